@@ -1,0 +1,43 @@
+cmake_minimum_required(VERSION 3.18)
+project(stackwell VERSION 0.1.0 LANGUAGES C)
+
+option(STACKWELL_TESTS "Build the unit tests" OFF)
+option(STACKWELL_WERROR "Treat warnings as errors" OFF)
+set(STACKWELL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 STACKWELL_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla)
+if(STACKWELL_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(STACKWELL_SANITIZE)
+  add_compile_options(-fsanitize=${STACKWELL_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${STACKWELL_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libbpf libelf libdw libzstd zlib liblzma)
+find_library(IBERTY_LIBRARY iberty REQUIRED)
+find_library(ZYDIS_LIBRARY Zydis REQUIRED)
+
+# Everything but main(), so that the unit tests can link it.
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER core_sources EXCLUDE REGEX "(/cli/main|\\.bpf)\\.c$")
+add_library(stackwell_core STATIC ${core_sources})
+target_include_directories(stackwell_core PUBLIC src)
+target_link_libraries(stackwell_core PUBLIC PkgConfig::LIBRARIES ${IBERTY_LIBRARY} ${ZYDIS_LIBRARY}
+                                            Threads::Threads ${CMAKE_DL_LIBS} m)
+
+if(STACKWELL_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()

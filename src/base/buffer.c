@@ -1,0 +1,74 @@
+#include "base/buffer.h"
+
+#include "base/vector.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void buffer_free(struct buffer *buffer)
+{
+    free(buffer->bytes);
+    *buffer = (struct buffer){0};
+}
+
+void *buffer_extend(struct buffer *buffer, size_t size)
+{
+    /* One byte always stays spare, for the NUL of buffer_text(). */
+    buffer->bytes = vector_grown(buffer->bytes, 1, buffer->size + size + 1, &buffer->capacity);
+    buffer->size += size;
+    return buffer->bytes + buffer->size - size;
+}
+
+void buffer_add(struct buffer *buffer, const void *bytes, size_t size)
+{
+    if (size)
+        memcpy(buffer_extend(buffer, size), bytes, size);
+}
+
+void buffer_add_byte(struct buffer *buffer, uint8_t byte)
+{
+    *(uint8_t *)buffer_extend(buffer, 1) = byte;
+}
+
+void buffer_add_string(struct buffer *buffer, const char *text)
+{
+    buffer_add(buffer, text, strlen(text));
+}
+
+void buffer_add_uleb(struct buffer *buffer, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        buffer_add_byte(buffer, (uint8_t)(value | 0x80));
+    buffer_add_byte(buffer, (uint8_t)value);
+}
+
+void buffer_add_utf8(struct buffer *buffer, uint32_t code_point)
+{
+    if (code_point > 0x10ffff || (code_point >= 0xd800 && code_point < 0xe000))
+        code_point = 0xfffd;
+    static const uint8_t lead[] = {0x00, 0xc0, 0xe0, 0xf0};
+    int following = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
+    buffer_add_byte(buffer, (uint8_t)(lead[following] | code_point >> (6 * following)));
+    while (following-- > 0)
+        buffer_add_byte(buffer, 0x80 | ((code_point >> (6 * following)) & 0x3f));
+}
+
+void buffer_printf(struct buffer *buffer, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    if (length <= 0)
+        return;
+    va_start(arguments, format);
+    vsnprintf(buffer_extend(buffer, (size_t)length), (size_t)length + 1, format, arguments);
+    va_end(arguments);
+}
+
+char *buffer_text(struct buffer *buffer)
+{
+    *(char *)buffer_extend(buffer, 0) = '\0';
+    return buffer->bytes;
+}

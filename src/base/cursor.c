@@ -1,0 +1,55 @@
+#include "base/cursor.h"
+
+static uint64_t read_leb(struct cursor *cursor, bool is_signed)
+{
+    uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64; shift += 7) {
+        uint8_t byte = cursor_u8(cursor);
+        value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte & 0x80)
+            continue;
+        if (is_signed && (byte & 0x40) && shift + 7 < 64)
+            value |= UINT64_MAX << (shift + 7);
+        return cursor->failed ? 0 : value;
+    }
+    cursor->failed = true;
+    return 0;
+}
+
+uint64_t cursor_uleb(struct cursor *cursor)
+{
+    return read_leb(cursor, false);
+}
+
+int64_t cursor_sleb(struct cursor *cursor)
+{
+    return (int64_t)read_leb(cursor, true);
+}
+
+const char *cursor_string(struct cursor *cursor)
+{
+    size_t remaining = cursor_remaining(cursor);
+    size_t length =
+        remaining ? strnlen((const char *)cursor->bytes + cursor->position, remaining) : 0;
+    const char *text = cursor_bytes(cursor, length + 1);
+    return text ? text : "";
+}
+
+struct cursor cursor_slice(struct cursor *cursor, uint64_t size)
+{
+    struct cursor slice = {.origin = cursor_offset(cursor), .big_endian = cursor->big_endian};
+    slice.bytes = cursor_bytes(cursor, size);
+    slice.size = slice.bytes ? size : 0;
+    slice.failed = !slice.bytes;
+    return slice;
+}
+
+struct cursor cursor_at(const struct cursor *cursor, uint64_t position)
+{
+    struct cursor moved = *cursor;
+    if (position <= moved.size)
+        moved.position = position;
+    else
+        moved.failed = true;
+    return moved;
+}

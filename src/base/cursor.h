@@ -1,0 +1,95 @@
+/*
+ * The checked reader that all outside bytes pass through.
+ *
+ * A read past the end gives zero and marks the cursor as failed, as do all reads after it. So a
+ * parser reads a whole record and tests `failed` once; cursor_offset() then names the place.
+ * The cursor borrows its bytes.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+struct cursor {
+    const uint8_t *bytes;
+    size_t size, position;
+    uint64_t origin; /* the file offset or address of bytes[0] */
+    bool big_endian;
+    bool failed;
+};
+
+static inline struct cursor cursor_over(const void *bytes, size_t size)
+{
+    return (struct cursor){.bytes = bytes, .size = size};
+}
+
+static inline size_t cursor_remaining(const struct cursor *cursor)
+{
+    return cursor->failed ? 0 : cursor->size - cursor->position;
+}
+
+static inline uint64_t cursor_offset(const struct cursor *cursor)
+{
+    return cursor->origin + cursor->position;
+}
+
+/* Steps over `size` bytes and returns them, or NULL if there are fewer. */
+static inline const void *cursor_bytes(struct cursor *cursor, uint64_t size)
+{
+    if (cursor->failed || !cursor->bytes || size > cursor->size - cursor->position) {
+        cursor->failed = true;
+        return NULL;
+    }
+    cursor->position += size;
+    return cursor->bytes + cursor->position - size;
+}
+
+/* An unsigned number of 1 to 8 bytes. */
+static inline uint64_t cursor_unsigned(struct cursor *cursor, size_t size)
+{
+    _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "hosts are little-endian");
+    uint64_t value = 0;
+    const void *bytes = cursor_bytes(cursor, size - 1 < sizeof value ? size : UINT64_MAX);
+    if (!bytes)
+        return 0;
+    memcpy(&value, bytes, size);
+    return cursor->big_endian ? __builtin_bswap64(value) >> (64 - 8 * size) : value;
+}
+
+static inline int64_t cursor_signed(struct cursor *cursor, size_t size)
+{
+    uint64_t value = cursor_unsigned(cursor, size);
+    return value ? (int64_t)(value << (64 - 8 * size)) >> (64 - 8 * size) : 0;
+}
+
+static inline uint8_t cursor_u8(struct cursor *cursor)
+{
+    return (uint8_t)cursor_unsigned(cursor, 1);
+}
+
+static inline uint16_t cursor_u16(struct cursor *cursor)
+{
+    return (uint16_t)cursor_unsigned(cursor, 2);
+}
+
+static inline uint32_t cursor_u32(struct cursor *cursor)
+{
+    return (uint32_t)cursor_unsigned(cursor, 4);
+}
+
+static inline uint64_t cursor_u64(struct cursor *cursor)
+{
+    return cursor_unsigned(cursor, 8);
+}
+
+/* LEB128, which is also the varint of protocol buffers. */
+uint64_t cursor_uleb(struct cursor *cursor);
+int64_t cursor_sleb(struct cursor *cursor);
+/* A string that ends with a NUL inside the cursor; "" on failure. */
+const char *cursor_string(struct cursor *cursor);
+/* Steps over `size` bytes and returns a cursor over them, failed if there are fewer. */
+struct cursor cursor_slice(struct cursor *cursor, uint64_t size);
+/* A copy of the cursor that stands at `position`, failed if that is outside. */
+struct cursor cursor_at(const struct cursor *cursor, uint64_t position);

@@ -1,0 +1,29 @@
+/* Hashes for tables in memory. Their values are never stored. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+/* Folds one more word into a hash. */
+static inline uint64_t hash_mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash * 0x9e3779b97f4a7c15 ^ word) * 0xd6e8feb86659fd93;
+    hash ^= hash >> 32;
+    hash *= 0xd6e8feb86659fd93;
+    return hash ^ hash >> 32;
+}
+
+static inline uint64_t hash_bytes(const void *bytes, size_t size)
+{
+    const char *next = bytes;
+    uint64_t hash = size;
+    uint64_t word;
+    for (; size >= sizeof word; size -= sizeof word, next += sizeof word) {
+        memcpy(&word, next, sizeof word);
+        hash = hash_mix(hash, word);
+    }
+    for (word = 0; size > 0; size--)
+        word = word << 8 | (uint8_t)*next++;
+    return hash_mix(hash, word);
+}

@@ -1,0 +1,61 @@
+#include "base/memory.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static void *required(void *memory)
+{
+    if (!memory) {
+        fputs("stackwell: out of memory\n", stderr);
+        _exit(1);
+    }
+    return memory;
+}
+
+void *allocate(size_t count, size_t size)
+{
+    return required(calloc(count ? count : 1, size ? size : 1));
+}
+
+void *reallocate(void *memory, size_t count, size_t size)
+{
+    return required(reallocarray(memory, count ? count : 1, size ? size : 1));
+}
+
+void *copy_bytes(const void *bytes, size_t size)
+{
+    void *copy = reallocate(NULL, size, 1);
+    return size ? memcpy(copy, bytes, size) : copy;
+}
+
+char *copy_string(const char *text)
+{
+    return required(strdup(text));
+}
+
+char *format_string(const char *format, ...)
+{
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return required(length < 0 ? NULL : text);
+}
+
+void free_indirect(void *pointer_variable)
+{
+    free(*(void **)pointer_variable);
+}
+
+void close_indirect(int *descriptor)
+{
+    int saved = errno;
+    if (*descriptor >= 0)
+        close(take_descriptor(descriptor));
+    errno = saved;
+}

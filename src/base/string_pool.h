@@ -1,0 +1,22 @@
+/*
+ * Interned strings: equal texts get the same pointer, which lives as long as the pool.
+ * A zeroed pool is empty.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/hash_index.h"
+#include "base/vector.h"
+
+struct string_pool {
+    struct arena arena;
+    VECTOR(const char *) strings;
+    struct hash_index index;
+};
+
+void string_pool_free(struct string_pool *pool);
+
+/* Takes at most `length` bytes, and stops at a NUL. */
+const char *string_pool_add(struct string_pool *pool, const char *text, size_t length);
+/* NULL is taken as the empty string. */
+const char *string_pool_intern(struct string_pool *pool, const char *text);

@@ -1,0 +1,49 @@
+#include "base/system.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+uint64_t clock_nanoseconds(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+}
+
+bool write_all(int descriptor, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written =
+            TEMP_FAILURE_RETRY(write(descriptor, (const char *)bytes + done, size - done));
+        if (written < 0)
+            return false;
+        done += (size_t)written;
+    }
+    return true;
+}
+
+bool read_file(const char *path, struct buffer *contents)
+{
+    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return false;
+    for (;;) {
+        char block[16384];
+        ssize_t size = TEMP_FAILURE_RETRY(read(descriptor, block, sizeof block));
+        if (size <= 0)
+            return size == 0;
+        buffer_add(contents, block, (size_t)size);
+    }
+}
+
+long read_number(const char *path, long fallback)
+{
+    CLEANUP(buffer_free) struct buffer contents = {0};
+    if (!read_file(path, &contents))
+        return fallback;
+    char *end;
+    long number = strtol(buffer_text(&contents), &end, 10);
+    return end == contents.bytes ? fallback : number;
+}

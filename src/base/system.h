@@ -1,0 +1,38 @@
+/* Small helpers over the C library: whole reads and writes, clocks, names of files. */
+#pragma once
+
+#include "base/buffer.h"
+
+#include <stdbool.h>
+#include <string.h>
+#include <time.h>
+
+#define MILLISECOND UINT64_C(1000000)
+#define SECOND UINT64_C(1000000000)
+
+uint64_t clock_nanoseconds(clockid_t clock);
+
+/* These leave the cause of a failure in errno. */
+bool write_all(int descriptor, const void *bytes, size_t size);
+/* Appends a file that we named ourselves, such as one in /proc, to `contents`. */
+bool read_file(const char *path, struct buffer *contents);
+/* The number that a file such as a sysctl starts with, or `fallback`. */
+long read_number(const char *path, long fallback);
+
+/* The part after the last slash. */
+static inline const char *base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static inline bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static inline bool ends_with(const char *text, const char *suffix)
+{
+    size_t length = strlen(text);
+    return length >= strlen(suffix) && strcmp(text + length - strlen(suffix), suffix) == 0;
+}

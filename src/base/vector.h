@@ -1,0 +1,62 @@
+/* A growable array of any type. A zeroed one is empty. Growth moves the items. */
+#pragma once
+
+#include "base/memory.h"
+
+#include <stdlib.h>
+
+#define VECTOR(type)                                                                               \
+    struct {                                                                                       \
+        type *items;                                                                               \
+        size_t count, capacity;                                                                    \
+    }
+
+#define vector_item_size(vector) sizeof(__typeof__(*(vector)->items))
+
+#define vector_free(vector)                                                                        \
+    (free((vector)->items), (vector)->items = NULL, (vector)->count = (vector)->capacity = 0)
+
+#define vector_reserve(vector, wanted)                                                             \
+    ((vector)->items =                                                                             \
+         vector_grown((vector)->items, vector_item_size(vector), (wanted), &(vector)->capacity))
+
+/* The item must not be read out of the same vector. */
+#define vector_push(vector, ...)                                                                   \
+    (vector_reserve(vector, (vector)->count + 1), (vector)->items[(vector)->count] = __VA_ARGS__,  \
+     (void)(vector)->count++)
+
+/* Sets the count; items that are added are zeroed. */
+#define vector_resize(vector, wanted)                                                              \
+    (vector_reserve(vector, wanted),                                                               \
+     vector_set_count((vector)->items, vector_item_size(vector), (wanted), &(vector)->count))
+
+#define vector_last(vector) (&(vector)->items[(vector)->count - 1])
+
+#define vector_sort(vector, compare)                                                               \
+    ((vector)->count ? qsort((vector)->items, (vector)->count, vector_item_size(vector), compare)  \
+                     : (void)0)
+
+/* `item` points to each item in turn. The vector must not grow meanwhile. */
+#define vector_for_each(item, vector)                                                              \
+    for (__typeof__(*(vector)->items) *item = (vector)->items;                                     \
+         item && item < (vector)->items + (vector)->count; item++)
+
+/*
+ * In a vector sorted by the uint64_t `member`: the number of items whose member is at most `key`.
+ * So the item that may hold an address is the one before that position.
+ */
+#define vector_count_up_to(vector, member, key)                                                    \
+    count_up_to((vector)->items, (vector)->count, vector_item_size(vector),                        \
+                offsetof(__typeof__(*(vector)->items), member), (key))
+
+void *vector_enlarge(void *items, size_t item_size, size_t wanted, size_t *capacity)
+    __attribute__((returns_nonnull));
+void vector_set_count(void *items, size_t item_size, size_t wanted, size_t *count);
+size_t count_up_to(const void *items, size_t count, size_t item_size, size_t key_offset,
+                   uint64_t key);
+
+static inline void *vector_grown(void *items, size_t item_size, size_t wanted, size_t *capacity)
+{
+    return items && wanted <= *capacity ? items
+                                        : vector_enlarge(items, item_size, wanted, capacity);
+}

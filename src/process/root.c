@@ -1,0 +1,188 @@
+#include "process/root.h"
+
+#include "base/system.h"
+#include "base/vector.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/fsuid.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#ifdef SYS_setgroups32
+#define SYS_SETGROUPS SYS_setgroups32
+#else
+#define SYS_SETGROUPS SYS_setgroups
+#endif
+
+struct identity {
+    uid_t user;
+    gid_t group;
+    VECTOR(gid_t) groups;
+};
+
+struct root {
+    atomic_int references;
+    int folder;
+    bool is_ours;
+    bool other_user; /* we are root, and must take on `identity` */
+    struct identity identity;
+};
+
+struct root *root_of_folder(const char *path)
+{
+    int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        return NULL;
+    struct root *root = allocate(1, sizeof *root);
+    root->references = 1;
+    root->folder = folder;
+    /* The mount tells apart a mount namespace that has the same root folder as ours. */
+    struct statx theirs;
+    struct statx ours;
+    root->is_ours = statx(folder, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &theirs) == 0 &&
+                    statx(AT_FDCWD, "/", 0, STATX_INO | STATX_MNT_ID, &ours) == 0 &&
+                    theirs.stx_ino == ours.stx_ino && theirs.stx_mnt_id == ours.stx_mnt_id &&
+                    theirs.stx_dev_major == ours.stx_dev_major &&
+                    theirs.stx_dev_minor == ours.stx_dev_minor;
+    return root;
+}
+
+/* The last of the four ids on a line of a status file is the one that the file system checks. */
+static bool read_file_system_id(char *status, const char *label, unsigned *id)
+{
+    char *next = strstr(status, label);
+    if (!next)
+        return false;
+    next += strlen(label);
+    for (int i = 0; i < 4; i++)
+        *id = (unsigned)strtoul(next, &next, 10);
+    return true;
+}
+
+static bool read_identity(pid_t pid, struct identity *identity)
+{
+    AUTO_FREE char *path = format_string("/proc/%d/status", pid);
+    CLEANUP(buffer_free) struct buffer status = {0};
+    if (!read_file(path, &status) ||
+        !read_file_system_id(buffer_text(&status), "\nUid:", &identity->user) ||
+        !read_file_system_id(status.bytes, "\nGid:", &identity->group))
+        return false;
+    char *next = strstr(status.bytes, "\nGroups:");
+    for (next = next ? next + strlen("\nGroups:") : NULL; next;) {
+        char *number = next;
+        gid_t group = (gid_t)strtoul(number, &next, 10);
+        if (next == number)
+            break;
+        vector_push(&identity->groups, group);
+    }
+    return true;
+}
+
+struct root *root_of_process(pid_t pid)
+{
+    AUTO_FREE char *path = format_string("/proc/%d/root", pid);
+    struct root *root = root_of_folder(path);
+    if (!root || geteuid() != 0)
+        return root;
+    if (!read_identity(pid, &root->identity)) {
+        root_release(root);
+        return NULL;
+    }
+    root->other_user = root->identity.user != 0;
+    return root;
+}
+
+struct root *root_retain(struct root *root)
+{
+    if (root)
+        root->references++;
+    return root;
+}
+
+void root_release(struct root *root)
+{
+    if (!root || --root->references > 0)
+        return;
+    close(root->folder);
+    vector_free(&root->identity.groups);
+    free(root);
+}
+
+bool root_is_ours(const struct root *root)
+{
+    return root->is_ours;
+}
+
+/* For this thread alone: the C library's setgroups() would change every thread. */
+static bool assume(const struct identity *identity)
+{
+    bool groups_set = syscall(SYS_SETGROUPS, identity->groups.count, identity->groups.items) == 0;
+    setfsgid(identity->group);
+    setfsuid(identity->user);
+    return groups_set && (uid_t)setfsuid(identity->user) == identity->user;
+}
+
+/* Without openat2() a link could lead out of the root, so none is followed, and no "..". */
+static int locate_without_links(int folder, const char *path)
+{
+    AUTO_FREE char *copy = copy_string(path);
+    int current = fcntl(folder, F_DUPFD_CLOEXEC, 0);
+    char *rest = NULL;
+    for (char *part = strtok_r(copy, "/", &rest); part && current >= 0;
+         part = strtok_r(NULL, "/", &rest)) {
+        AUTO_CLOSE int parent = current;
+        errno = EACCES;
+        current = strcmp(part, "..") ? openat(parent, part, O_PATH | O_NOFOLLOW | O_CLOEXEC) : -1;
+    }
+    return current;
+}
+
+static int locate(const struct root *root, const char *path)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC,
+                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    int located = (int)syscall(SYS_openat2, root->folder, path, &how, sizeof how);
+    if (located >= 0 || (errno != ENOSYS && errno != EPERM && errno != EAGAIN))
+        return located;
+    if (root->is_ours && path[0] == '/')
+        return open(path, O_PATH | O_CLOEXEC);
+    return locate_without_links(root->folder, path);
+}
+
+static int open_regular(const struct root *root, const char *path)
+{
+    AUTO_CLOSE int located = locate(root, path);
+    struct stat status;
+    if (located < 0 || fstat(located, &status) != 0)
+        return -1;
+    if (!S_ISREG(status.st_mode)) {
+        errno = EINVAL;
+        return -1;
+    }
+    char link[64];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", located);
+    /* O_NONBLOCK, because a lease on the file would otherwise hold us up. */
+    return open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
+int root_open(const struct root *root, const char *path)
+{
+    if (!root->other_user)
+        return open_regular(root, path);
+    struct identity own = {.user = geteuid(), .group = getegid()};
+    vector_resize(&own.groups, (size_t)getgroups(0, NULL));
+    int descriptor = -1;
+    if (getgroups((int)own.groups.count, own.groups.items) >= 0) {
+        descriptor = assume(&root->identity) ? open_regular(root, path) : -1;
+        int cause = errno;
+        assume(&own);
+        errno = cause;
+    }
+    vector_free(&own.groups);
+    return descriptor;
+}

@@ -1,0 +1,103 @@
+/*
+ * The stream that every source produces and every output consumes.
+ *
+ * Events refer by id to the definitions in a `struct profile`. Timed events come in time order.
+ * The values of the enums here are stored in recordings: never change or reuse one.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+enum event_kind {
+    /* Timed */
+    EVENT_SAMPLE = 0, /* a timer, a counter or a tracepoint fired */
+    EVENT_LOSS = 1,
+    EVENT_ENTER = 2,
+    EVENT_LEAVE = 3,
+    EVENT_FORK = 4,   /* `thread` is the new thread or process */
+    EVENT_EXEC = 5,   /* `thread` bears the new name */
+    EVENT_RENAME = 6, /* likewise */
+    EVENT_EXIT = 7,
+    EVENT_MAPPING = 8,
+    /* Without a time */
+    EVENT_SUM = 9,
+    EVENT_CALL_SUM = 10,
+};
+
+enum thread_state {
+    STATE_RUNNING = 0,
+    STATE_WAITING = 1,  /* asleep: for a lock, a device or a timer */
+    STATE_RUNNABLE = 2, /* waiting for a CPU */
+};
+
+#define CPU_UNKNOWN (-1)
+#define TYPE_UNKNOWN UINT32_MAX
+
+struct sample {
+    type_id type;
+    stack_id stack;
+    uint64_t weight; /* in the type's unit */
+    enum thread_state state;
+    uint64_t counter_id; /* perf's id of the counter that fired, or 0 */
+    const void *payload; /* laid out as the type's fields say; borrowed for the call */
+    uint32_t payload_size;
+};
+
+struct loss {
+    type_id type; /* TYPE_UNKNOWN when the buffer was shared */
+    uint64_t count;
+};
+
+/* A function was entered or left. The leaf of `stack` is that function. */
+struct call {
+    type_id type;
+    stack_id stack;
+};
+
+struct fork {
+    int32_t parent_pid, parent_tid;
+};
+
+/* Code was mapped into the thread's process. It turns a frame's address back into a pointer. */
+struct mapping {
+    module_id module;
+    uint64_t start, size, file_offset;
+    uint64_t module_address; /* what frames call the byte at `start` */
+};
+
+struct sum {
+    type_id type;
+    stack_id stack;
+    uint64_t weight;
+    uint64_t samples; /* 0 if unknown */
+    enum thread_state state;
+};
+
+/* Exact calls of the leaf of `stack` by the rest of it. */
+struct call_sum {
+    type_id type;
+    stack_id stack;
+    uint64_t calls, self, total;
+};
+
+struct event {
+    enum event_kind kind;
+    thread_id thread;
+    int32_t cpu;
+    uint64_t time; /* nanoseconds */
+    union {
+        struct sample sample;
+        struct loss loss;
+        struct call call;
+        struct fork fork;
+        struct mapping mapping;
+        struct sum sum;
+        struct call_sum call_sum;
+    };
+};
+
+/* Whatever consumes events. Embed it, and get back to the owner with CONTAINER_OF. */
+struct sink {
+    bool (*accept)(struct sink *sink, const struct event *event, struct error *error);
+};

@@ -1,0 +1,53 @@
+#include "profile/gap.h"
+
+static const struct {
+    const char *name, *advice;
+} gaps[GAP_COUNT] = {
+    [GAP_NONE] = {"", ""},
+    [GAP_TOO_MANY_FRAMES] = {"[truncated: more than 2048 frames]",
+                             "Only the innermost 2,048 frames of a stack are kept."},
+    [GAP_STACK_CUT] = {"[truncated: stack copy ended]",
+                       "The bpf sampler copies up to 512 KiB of a stack; the perf sampler up to "
+                       "64 KiB, and only as far as the first untouched page."},
+    [GAP_NO_RULES] = {"[broken: no unwind rules]",
+                      "Build the code under this frame with -fasynchronous-unwind-tables or "
+                      "-fno-omit-frame-pointer."},
+    [GAP_NO_FILE] = {"[broken: file not readable]",
+                     "The file of the code under this frame was gone, changed or not readable. "
+                     "Keep it in place while recording."},
+    [GAP_BAD_FRAME] = {"[broken: bad return address]",
+                       "The stack was being switched, or the unwind rules of the code under this "
+                       "frame are wrong."},
+    [GAP_PYTHON_MISSING] = {"[python frames missing]",
+                            "The interpreter had only just been loaded, or was changing its "
+                            "frames at that instant."},
+    [GAP_NO_USER_STACK] = {"[user stack missing]",
+                           "The kernel gave the event but not the thread's stack. Record fewer "
+                           "events, or at a lower rate."},
+};
+
+const char *gap_name(enum gap gap)
+{
+    return gaps[gap].name;
+}
+
+const char *gap_advice(enum gap gap)
+{
+    return gaps[gap].advice;
+}
+
+frame_id profile_add_gap(struct profile *profile, enum gap gap)
+{
+    enum code_kind kind = gap == GAP_PYTHON_MISSING ? CODE_PYTHON : CODE_NATIVE;
+    struct function function = {.kind = kind, .name = gap_name(gap), .gap = gap};
+    struct location location = {.function = profile_add_function(profile, &function)};
+    return profile_add_frame(
+        profile, &(struct frame){.kind = kind, .locations = &location, .location_count = 1});
+}
+
+enum gap frame_gap(const struct profile *profile, frame_id frame)
+{
+    const struct frame *row = &profile->frames.items[frame];
+    return row->location_count ? profile->functions.items[row->locations[0].function].gap
+                               : GAP_NONE;
+}

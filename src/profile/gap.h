@@ -1,0 +1,13 @@
+/* The frames that stand where part of a stack is missing, and what a user can do about each. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* The frame's name, such as "[broken: no unwind rules]". */
+const char *gap_name(enum gap gap);
+/* One sentence on the cause and the remedy. */
+const char *gap_advice(enum gap gap);
+
+frame_id profile_add_gap(struct profile *profile, enum gap gap);
+/* The gap that a frame stands for, if any. */
+enum gap frame_gap(const struct profile *profile, frame_id frame);

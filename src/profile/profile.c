@@ -1,0 +1,272 @@
+#include "profile/profile.h"
+
+#include "base/hash.h"
+#include "base/map.h"
+#include "base/system.h"
+
+#include <inttypes.h>
+
+static const char *intern(struct profile *profile, const char *text)
+{
+    return string_pool_intern(&profile->strings, text);
+}
+
+struct profile *profile_new(void)
+{
+    struct profile *profile = allocate(1, sizeof *profile);
+    profile_add_process(profile, &(struct process){.pid = -1, .parent_pid = -1});
+    profile_add_thread(profile, &(struct thread){.tid = -1});
+    profile_add_module(profile, NULL, NULL);
+    profile_add_function(profile, &(struct function){0});
+    profile_add_frame(profile, &(struct frame){0});
+    vector_push(&profile->stacks, (struct stack){0});
+    return profile;
+}
+
+void profile_free(struct profile *profile)
+{
+    if (!profile)
+        return;
+    vector_free(&profile->properties);
+    vector_free(&profile->types);
+    vector_free(&profile->processes);
+    vector_free(&profile->threads);
+    vector_free(&profile->modules);
+    vector_free(&profile->functions);
+    vector_free(&profile->frames);
+    vector_free(&profile->stacks);
+    vector_free(&profile->named_frames);
+    string_pool_free(&profile->strings);
+    arena_free(&profile->arena);
+    hash_index_free(&profile->process_index);
+    hash_index_free(&profile->thread_index);
+    hash_index_free(&profile->module_index);
+    hash_index_free(&profile->function_index);
+    hash_index_free(&profile->frame_index);
+    hash_index_free(&profile->stack_index);
+    free(profile);
+}
+
+void profile_free_indirect(struct profile **profile)
+{
+    profile_free(*profile);
+}
+
+/* Appends a row to a table and to its index, and gives the row's id. */
+#define APPEND(table, index, hash, row)                                                            \
+    (hash_index_add(index, hash, (uint32_t)(table)->count), vector_push(table, row),               \
+     (uint32_t)(table)->count - 1)
+
+void profile_add_property(struct profile *profile, const char *key, const char *value)
+{
+    struct property added = {intern(profile, key), intern(profile, value)};
+    vector_for_each (known, &profile->properties)
+        if (known->key == added.key && known->value == added.value)
+            return;
+    vector_push(&profile->properties, added);
+}
+
+const char *profile_property(const struct profile *profile, const char *key)
+{
+    for (size_t i = profile->properties.count; i-- > 0;)
+        if (strcmp(profile->properties.items[i].key, key) == 0)
+            return profile->properties.items[i].value;
+    return NULL;
+}
+
+static bool same_field(const struct field *a, const struct field *b)
+{
+    return strcmp(a->name, b->name) == 0 && a->kind == b->kind && a->place == b->place &&
+           a->offset == b->offset && a->size == b->size && a->element_size == b->element_size &&
+           a->is_signed == b->is_signed;
+}
+
+static bool same_type(const struct event_type *a, const struct event_type *b)
+{
+    if (a->name != b->name || a->unit != b->unit || a->is_tracepoint != b->is_tracepoint ||
+        a->big_endian != b->big_endian || a->field_count != b->field_count)
+        return false;
+    for (uint32_t i = 0; i < a->field_count; i++)
+        if (!same_field(&a->fields[i], &b->fields[i]))
+            return false;
+    return true;
+}
+
+type_id profile_add_type(struct profile *profile, const struct event_type *type)
+{
+    struct event_type added = *type;
+    added.name = intern(profile, type->name);
+    added.unit = intern(profile, type->unit);
+    for (type_id id = 0; id < profile->types.count; id++)
+        if (same_type(&profile->types.items[id], &added))
+            return id;
+    struct field *fields =
+        arena_copy(&profile->arena, type->fields, type->field_count * sizeof *fields);
+    for (uint32_t i = 0; i < type->field_count; i++)
+        fields[i].name = intern(profile, fields[i].name);
+    added.fields = fields;
+    vector_push(&profile->types, added);
+    return (type_id)profile->types.count - 1;
+}
+
+process_id profile_add_process(struct profile *profile, const struct process *process)
+{
+    struct process added = *process;
+    added.name = intern(profile, process->name);
+    uint64_t hash = hash_mix((uint32_t)added.pid, (uintptr_t)added.name);
+    hash_index_for_each (probe, &profile->process_index, hash) {
+        const struct process *known = &profile->processes.items[probe.row];
+        if (known->pid == added.pid && known->parent_pid == added.parent_pid &&
+            known->name == added.name)
+            return probe.row;
+    }
+    return APPEND(&profile->processes, &profile->process_index, hash, added);
+}
+
+thread_id profile_add_thread(struct profile *profile, const struct thread *thread)
+{
+    struct thread added = *thread;
+    added.name = intern(profile, thread->name);
+    uint64_t hash =
+        hash_mix(key_of_pair(added.process, (uint32_t)added.tid), (uintptr_t)added.name);
+    hash_index_for_each (probe, &profile->thread_index, hash) {
+        const struct thread *known = &profile->threads.items[probe.row];
+        if (known->process == added.process && known->tid == added.tid && known->name == added.name)
+            return probe.row;
+    }
+    return APPEND(&profile->threads, &profile->thread_index, hash, added);
+}
+
+module_id profile_add_module(struct profile *profile, const char *path, const char *build_id)
+{
+    struct module added = {.path = intern(profile, path), .build_id = intern(profile, build_id)};
+    uint64_t hash = hash_mix((uintptr_t)added.path, (uintptr_t)added.build_id);
+    hash_index_for_each (probe, &profile->module_index, hash) {
+        const struct module *known = &profile->modules.items[probe.row];
+        if (known->path == added.path && known->build_id == added.build_id)
+            return probe.row;
+    }
+    added.name = intern(profile, base_name(added.path));
+    return APPEND(&profile->modules, &profile->module_index, hash, added);
+}
+
+function_id profile_add_function(struct profile *profile, const struct function *function)
+{
+    struct function added = *function;
+    added.name = intern(profile, function->name);
+    added.file = intern(profile, function->file);
+    uint64_t hash = hash_mix(hash_mix(added.module, (uintptr_t)added.name), (uintptr_t)added.file);
+    hash_index_for_each (probe, &profile->function_index, hash) {
+        const struct function *known = &profile->functions.items[probe.row];
+        if (known->kind == added.kind && known->module == added.module &&
+            known->name == added.name && known->file == added.file && known->gap == added.gap)
+            return probe.row;
+    }
+    return APPEND(&profile->functions, &profile->function_index, hash, added);
+}
+
+static const struct location *copy_locations(struct profile *profile,
+                                             const struct location *locations, uint32_t count)
+{
+    struct location *copy = arena_copy(&profile->arena, locations, count * sizeof *copy);
+    for (uint32_t i = 0; i < count; i++)
+        copy[i].file = intern(profile, copy[i].file);
+    return copy;
+}
+
+static bool same_frame(const struct frame *known, const struct frame *frame)
+{
+    if (known->kind != frame->kind || known->module != frame->module ||
+        known->address != frame->address || known->flags != frame->flags)
+        return false;
+    if (frame->module)
+        return true;
+    if (known->location_count != frame->location_count)
+        return false;
+    for (uint32_t i = 0; i < frame->location_count; i++) {
+        const struct location *a = &known->locations[i];
+        const struct location *b = &frame->locations[i];
+        if (a->function != b->function || a->line != b->line ||
+            (a->file != b->file && strcmp(a->file, b->file ? b->file : "") != 0))
+            return false;
+    }
+    return true;
+}
+
+static frame_id intern_frame(struct profile *profile, const struct frame *frame)
+{
+    uint64_t hash = hash_mix(key_of_pair(frame->module, frame->flags), frame->address);
+    for (uint32_t i = 0; !frame->module && i < frame->location_count; i++)
+        hash = hash_mix(hash, key_of_pair(frame->locations[i].function, frame->locations[i].line));
+    hash_index_for_each (probe, &profile->frame_index, hash)
+        if (same_frame(&profile->frames.items[probe.row], frame))
+            return probe.row;
+    struct frame added = *frame;
+    added.location_count = frame->module ? 0 : frame->location_count;
+    added.locations = added.location_count
+                          ? copy_locations(profile, frame->locations, frame->location_count)
+                          : NULL;
+    return APPEND(&profile->frames, &profile->frame_index, hash, added);
+}
+
+frame_id profile_add_frame(struct profile *profile, const struct frame *frame)
+{
+    frame_id id = intern_frame(profile, frame);
+    profile_name_frame(profile, id, frame->locations, frame->location_count);
+    return id;
+}
+
+stack_id profile_add_stack(struct profile *profile, stack_id caller, frame_id frame)
+{
+    uint64_t hash = hash_mix(0, key_of_pair(caller, frame));
+    hash_index_for_each (probe, &profile->stack_index, hash) {
+        const struct stack *known = &profile->stacks.items[probe.row];
+        if (known->caller == caller && known->frame == frame)
+            return probe.row;
+    }
+    struct stack added = {caller, frame};
+    return APPEND(&profile->stacks, &profile->stack_index, hash, added);
+}
+
+void profile_name_frame(struct profile *profile, frame_id frame, const struct location *locations,
+                        uint32_t count)
+{
+    struct frame *named = &profile->frames.items[frame];
+    if (!named->module || named->location_count || !count)
+        return;
+    named->locations = copy_locations(profile, locations, count);
+    named->location_count = count;
+    vector_push(&profile->named_frames, frame);
+}
+
+function_id profile_add_unnamed_function(struct profile *profile, enum code_kind kind,
+                                         module_id module, uint64_t address,
+                                         enum function_role role)
+{
+    AUTO_FREE char *name =
+        format_string("%s+0x%" PRIx64, profile->modules.items[module].name, address);
+    return profile_add_function(
+        profile, &(struct function){.kind = kind, .module = module, .name = name, .role = role});
+}
+
+void profile_name_remaining_frames(struct profile *profile)
+{
+    for (frame_id id = 1; id < profile->frames.count; id++) {
+        const struct frame *frame = &profile->frames.items[id];
+        if (frame->location_count)
+            continue;
+        struct location location = {
+            .function = profile_add_unnamed_function(profile, frame->kind, frame->module,
+                                                     frame->address, ROLE_ORDINARY)};
+        profile_name_frame(profile, id, &location, 1);
+    }
+}
+
+const char *code_kind_name(enum code_kind kind)
+{
+    static const char *const names[] = {
+        [CODE_NATIVE] = "native", [CODE_KERNEL] = "kernel", [CODE_PYTHON] = "python",
+        [CODE_DOTNET] = "dotnet", [CODE_JIT] = "jit",
+    };
+    return names[kind];
+}

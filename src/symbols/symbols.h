@@ -1,0 +1,39 @@
+/*
+ * Names for the addresses of one binary: symbols, source lines and inlined functions, from the
+ * binary and from its debug files.
+ *
+ * Everything is read on first use, which can take seconds. One thread uses a `struct symbols`
+ * at a time, and it owns the strings that it hands out.
+ */
+#pragma once
+
+#include "process/binary.h"
+
+/* One function that is active at an address. Unknown files are "" and unknown lines 0. */
+struct source_frame {
+    const char *name; /* bare and demangled; NULL if the code has no symbol */
+    const char *definition_file;
+    uint32_t definition_line;
+    const char *file; /* of the instruction, or of the call to the next inlined function */
+    uint32_t line;
+};
+
+enum {
+    SOURCE_FRAMES_MAX = 128
+};
+
+struct symbols;
+
+/* Retains the binary. */
+struct symbols *symbols_new(struct binary *binary);
+void symbols_free(struct symbols *symbols);
+
+/*
+ * Fills `frames` with the real function at an ELF address and then those inlined into it,
+ * outermost first, and returns how many: at least one. Only the first can be without a name.
+ *
+ * `unwind_start` is where the unwind entry that covers the address starts, or 0 if there is
+ * none. It bounds symbols that have no size.
+ */
+size_t symbols_look_up(struct symbols *symbols, uint64_t address, uint64_t unwind_start,
+                       struct source_frame frames[SOURCE_FRAMES_MAX]);
