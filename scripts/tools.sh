@@ -1,0 +1,48 @@
+# Installs what does not come from the distribution: packages of PyPI, npm and conda-forge.
+# Each keeps a copy of the list that it was made from, and is left alone while that matches.
+
+# The distribution's own interpreter; `python3` on PATH may be any other.
+system_python=/usr/bin/python3
+venv=$cache/venv
+
+need_venv() {
+    cmp -s tests/requirements.txt "$venv/requirements.txt" || exclusively make_venv
+}
+
+make_venv() {
+    say "installing tests/requirements.txt in $venv"
+    [[ -x $venv/bin/pip ]] || "$system_python" -m venv --clear "$venv"
+    "$venv/bin/pip" install --quiet --requirement tests/requirements.txt >&2
+    cp tests/requirements.txt "$venv/"
+}
+
+need_node_modules() {
+    cmp -s package-lock.json node_modules/.installed-lock.json && return
+    say "installing package-lock.json in node_modules"
+    npm ci --include=dev --ignore-scripts --no-audit --no-fund --loglevel=error >&2
+    cp package-lock.json node_modules/.installed-lock.json
+}
+
+# The tests skip, with a reason, each interpreter that cannot be had.
+need_conda_pythons() {
+    local source version
+    has_command micromamba || return 0
+    while read -r source version; do
+        if [[ $source == conda-forge && ! -e $cache/conda-forge/$version/.complete ]]; then
+            exclusively make_conda_python "$version" </dev/null
+        fi
+    done < <(read_list tests/pythons.txt)
+}
+
+make_conda_python() {
+    local prefix=$cache/conda-forge/$1
+    [[ -e $prefix/.complete ]] && return
+    say "installing CPython $1 from conda-forge in $prefix"
+    rm -rf "$prefix"
+    if micromamba create --yes --quiet --prefix "$prefix" --override-channels \
+        --channel conda-forge "python=$1" >&2; then
+        touch "$prefix/.complete"
+    else
+        say "cannot install CPython $1; its tests will be skipped"
+    fi
+}

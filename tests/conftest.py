@@ -1,0 +1,115 @@
+"""The fixtures and markers of the scenario tests. docs/development.md lists them."""
+
+import os
+import shutil
+import signal
+
+import pytest
+
+from support import paths, privileges
+from support.browser import open_browser, watch
+from support.compiler import Compiler, need_command
+from support.processes import Runner
+from support.pythons import find_python, wanted_pythons
+
+
+def pytest_configure():
+    # These would change what Stackwell does: ask a server, or run commands as another user.
+    for name in ("DEBUGINFOD_URLS", "SUDO_UID", "SUDO_GID", "SUDO_USER"):
+        os.environ.pop(name, None)
+    # A shell's background job ignores SIGINT, and every command of the tests would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("root") and os.geteuid() != 0:
+        pytest.skip("needs root")
+    if item.get_closest_marker("bpf") and (reason := privileges.why_no_bpf()):
+        pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def stackwell_path():
+    if not paths.STACKWELL.is_file():
+        pytest.fail(f"{paths.STACKWELL} does not exist; run ./dev build", pytrace=False)
+    return paths.STACKWELL
+
+
+@pytest.fixture
+def stackwell(stackwell_path, tmp_path):
+    """`stackwell("report", "missing", status=1)` runs it in tmp_path; `.start()` does not wait."""
+    with Runner(tmp_path, [stackwell_path]) as runner:
+        yield runner
+
+
+@pytest.fixture
+def run(tmp_path):
+    """The same for any other command: `run("strip", path)`, `run.start(program)`."""
+    with Runner(tmp_path) as runner:
+        yield runner
+
+
+@pytest.fixture
+def unprivileged_run():
+    """Like `run`, as a user without rights, in that user's own `.folder`."""
+    options = privileges.unprivileged_options()
+    with privileges.public_folder() as folder, Runner(folder, **options) as runner:
+        os.chown(folder, options.get("user", -1), options.get("group", -1))
+        yield runner
+
+
+@pytest.fixture
+def unprivileged_stackwell(stackwell_path, unprivileged_run):
+    """Like `stackwell`, as that user and in that `.folder`, which holds a copy of the program."""
+    folder = unprivileged_run.folder
+    copy = shutil.copy(stackwell_path, folder)
+    with Runner(folder, [copy], **privileges.unprivileged_options()) as runner:
+        yield runner
+
+
+@pytest.fixture(scope="session")
+def build():
+    """`build.program("spin.c", "-O0", compiler="clang")`, `.library()` and `.extension()`."""
+    with privileges.public_folder() as folder:
+        yield Compiler(folder)
+
+
+def python_or_skip(name):
+    return find_python(name) or pytest.skip(f"the Python '{name}' is not installed")
+
+
+@pytest.fixture(scope="session", params=wanted_pythons())
+def python(request):
+    """Runs the test once for each interpreter of tests/pythons.txt."""
+    return python_or_skip(request.param)
+
+
+@pytest.fixture(scope="session")
+def system_python():
+    """The distribution's own, stripped interpreter."""
+    return python_or_skip("distribution")
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The folder of other tools' real files."""
+    if not paths.CORPUS.is_dir():
+        pytest.skip(f"there is no corpus in {paths.CORPUS}; set STACKWELL_CORPUS")
+    return paths.CORPUS
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with open_browser(need_command("chromium")) as chromium:
+        yield chromium
+
+
+@pytest.fixture
+def page(browser):
+    """A Playwright page. An error on its console, or any request it makes, fails the test."""
+    with browser.new_context(viewport={"width": 1280, "height": 800}, offline=True) as context:
+        context.set_default_timeout(15_000)
+        opened = context.new_page()
+        problems = watch(opened)
+        yield opened
+    assert not problems, "\n".join(problems)

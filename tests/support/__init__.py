@@ -1,0 +1,1 @@
+"""Helpers of the scenario tests. tests/conftest.py offers most of them as fixtures."""

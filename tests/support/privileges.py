@@ -1,0 +1,45 @@
+"""What this process may do, and how to run a command that may do less."""
+
+import contextlib
+import os
+import re
+import tempfile
+from pathlib import Path
+
+NOBODY = 65534
+
+CAP_SYS_ADMIN = 21
+CAP_PERFMON = 38
+CAP_BPF = 39
+
+
+def has_capability(number):
+    effective = re.search(r"^CapEff:\s*(\w+)", Path("/proc/self/status").read_text(), re.MULTILINE)
+    return bool(int(effective[1], 16) >> number & 1)
+
+
+def in_user_namespace():
+    return Path("/proc/self/uid_map").read_text().split() != ["0", "0", "4294967295"]
+
+
+def why_no_bpf():
+    """None where the BPF sampler should work. Stackwell is not asked: its bugs must not skip."""
+    if not Path("/sys/kernel/btf/vmlinux").exists():
+        return "the BPF sampler needs a kernel with BTF"
+    capable = has_capability(CAP_SYS_ADMIN) or all(map(has_capability, (CAP_BPF, CAP_PERFMON)))
+    if not capable or in_user_namespace():
+        return "the BPF sampler needs root, or CAP_BPF and CAP_PERFMON"
+    return None
+
+
+def unprivileged_options():
+    """Popen's options for a user without rights: nobody if we are root, else ourselves."""
+    return {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
+
+
+@contextlib.contextmanager
+def public_folder():
+    """A temporary folder that every user can reach, unlike pytest's own."""
+    with tempfile.TemporaryDirectory(prefix="stackwell-test-") as name:
+        os.chmod(name, 0o755)
+        yield Path(name)
