@@ -40,4 +40,5 @@ target_link_libraries(stackwell_core PUBLIC PkgConfig::LIBRARIES ${IBERTY_LIBRAR
 if(STACKWELL_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)
+  add_subdirectory(tests/drivers)
 endif()

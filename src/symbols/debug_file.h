@@ -10,3 +10,7 @@ enum debug_search {
 
 /* A descriptor of a file that is proven to match by build id or checksum, or -1. */
 int debug_file_open(const struct binary *binary, enum debug_search search);
+/* The same file, or NULL. The caller releases it. */
+struct binary *debug_file_find(const struct binary *binary, enum debug_search search);
+/* The file that holds what dwz moved out of `file`, or NULL. The caller releases it. */
+struct binary *debug_file_find_supplement(const struct binary *file, enum debug_search search);

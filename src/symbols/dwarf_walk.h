@@ -1,0 +1,36 @@
+/*
+ * Visits the entries below a DWARF entry, parents before children. Whatever the file says, it
+ * visits each at most once and goes no deeper than DWARF_DEPTH_MAX.
+ *
+ *     struct dwarf_walk walk;
+ *     for (dwarf_walk_start(&walk, root); dwarf_walk_next(&walk);)
+ *         walk.descend = is_interesting(walk.entry);
+ */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    DWARF_DEPTH_MAX = 512
+};
+
+#define NO_ROW UINT32_MAX
+
+struct dwarf_walk {
+    Dwarf_Die *entry;
+    bool descend; /* set by the caller to visit the children of `entry` */
+    /* Set by the caller for an entry that it keeps. Until then, that of the nearest one above. */
+    uint32_t row;
+
+    size_t depth;
+    Dwarf_Die path[DWARF_DEPTH_MAX];
+    uint32_t rows[DWARF_DEPTH_MAX];
+};
+
+void dwarf_walk_start(struct dwarf_walk *walk, const Dwarf_Die *root);
+bool dwarf_walk_next(struct dwarf_walk *walk);
+
+/* The value of an entry's own attribute, or 0. */
+uint32_t dwarf_number(Dwarf_Die *entry, unsigned name);

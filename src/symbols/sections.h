@@ -1,0 +1,15 @@
+/* Small helpers over the sections of an ELF file. What they return belongs to the handle. */
+#pragma once
+
+#include "base/cursor.h"
+
+#include <gelf.h>
+
+/* Fills in the header and returns the name, which is "" if the section is malformed. */
+const char *section_describe(Elf *elf, Elf_Scn *section, GElf_Shdr *header);
+/* The first section of this type, or NULL. */
+Elf_Scn *section_of_type(Elf *elf, uint32_t type);
+/* The contents as they are in the file; a failed cursor if there are none or `section` is NULL. */
+struct cursor section_bytes(Elf_Scn *section);
+/* Whether there is DWARF that describes functions. */
+bool sections_have_dwarf(Elf *elf);

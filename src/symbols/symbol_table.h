@@ -1,0 +1,21 @@
+/*
+ * The ELF symbols and PLT stubs of one binary, merged: one name for each piece of code.
+ * Once made, a table reads no file. The names that it returns are bare, and belong to its pool.
+ */
+#pragma once
+
+#include "base/string_pool.h"
+
+#include <libelf.h>
+
+struct symbol_table;
+
+/* Either handle may be NULL. Borrows the pool. */
+struct symbol_table *symbol_table_new(Elf *binary, Elf *debug_file, struct string_pool *pool);
+void symbol_table_free(struct symbol_table *table);
+
+/* NULL unless a symbol surely covers the address. See symbols_look_up() for `unwind_start`. */
+const char *symbol_table_look_up(const struct symbol_table *table, uint64_t address,
+                                 uint64_t unwind_start);
+/* "read" for "__libc_read": the name that the table gives to this function, or else `name`. */
+const char *symbol_table_public_name(const struct symbol_table *table, const char *name);

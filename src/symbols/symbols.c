@@ -1,0 +1,169 @@
+#include "symbols/symbols.h"
+
+#include "symbols/debug_file.h"
+#include "symbols/dwarf_index.h"
+#include "symbols/dwarf_names.h"
+#include "symbols/dwarf_walk.h"
+#include "symbols/names.h"
+#include "symbols/sections.h"
+#include "symbols/source_path.h"
+#include "symbols/symbol_table.h"
+
+#include <dwarf.h>
+
+struct symbols {
+    struct binary *binary;
+    struct string_pool pool;
+    struct symbol_table *table; /* NULL until the first look-up */
+    struct dwarf_file *dwarf;   /* NULL without DWARF, and so is the index */
+    struct dwarf_index *index;
+    struct dwarf_names names;
+};
+
+struct symbols *symbols_new(struct binary *binary)
+{
+    struct symbols *symbols = allocate(1, sizeof *symbols);
+    symbols->binary = binary_retain(binary);
+    symbols->names.pool = &symbols->pool;
+    return symbols;
+}
+
+void symbols_free(struct symbols *symbols)
+{
+    if (!symbols)
+        return;
+    dwarf_names_free(&symbols->names);
+    dwarf_index_free(symbols->index);
+    dwarf_file_close(symbols->dwarf);
+    symbol_table_free(symbols->table);
+    string_pool_free(&symbols->pool);
+    binary_release(symbols->binary);
+    free(symbols);
+}
+
+static Elf *open_if_unchanged(const struct binary *file)
+{
+    return file && !binary_changed(file) ? elf_open(file->descriptor) : NULL;
+}
+
+static struct symbol_table *read_table(struct symbols *symbols, const struct binary *debug_file)
+{
+    CLEANUP(elf_end_indirect) Elf *own = open_if_unchanged(symbols->binary);
+    CLEANUP(elf_end_indirect) Elf *separate = open_if_unchanged(debug_file);
+    struct symbol_table *table = symbol_table_new(own, separate, &symbols->pool);
+    if (!(own && binary_changed(symbols->binary)) && !(separate && binary_changed(debug_file)))
+        return table;
+    symbol_table_free(table);
+    return symbol_table_new(NULL, NULL, &symbols->pool);
+}
+
+static void load(struct symbols *symbols)
+{
+    CLEANUP(elf_end_indirect) Elf *elf = open_if_unchanged(symbols->binary);
+    struct binary *debug_file = elf && sections_have_dwarf(elf)
+                                    ? NULL
+                                    : debug_file_find(symbols->binary, DEBUG_SEARCH_EVERYWHERE);
+    symbols->table = read_table(symbols, debug_file);
+    if (debug_file || elf)
+        symbols->dwarf = dwarf_file_open(debug_file ? debug_file : symbols->binary);
+    if (symbols->dwarf)
+        symbols->index = dwarf_index_new(symbols->dwarf);
+    binary_release(debug_file);
+}
+
+/* Chooses between the symbol's name for a real function and the one that its inlined copies get. */
+static const char *choose_name(const char *symbol, const char *described,
+                               const struct function_identity *identity)
+{
+    if (!symbol || !described)
+        return symbol ? symbol : described;
+    if (identity->source == NAME_LINKAGE)
+        return described;
+    if (identity->source == NAME_PLAIN)
+        return identity->is_c && name_privacy(described) == 0 ? described : symbol;
+    /* Minimal debug information leaves out the scopes, and then the symbol says more. */
+    size_t length = strcspn(described, ":<");
+    bool same_start = strncmp(described, symbol, length) == 0 && strchr(":<(", symbol[length]);
+    return same_start ? described : symbol;
+}
+
+static struct source_frame frame_of(const struct symbols *symbols,
+                                    const struct function_identity *identity)
+{
+    return (struct source_frame){.name = symbol_table_public_name(symbols->table, identity->name),
+                                 .definition_file = identity->file,
+                                 .definition_line = identity->line,
+                                 .file = ""};
+}
+
+/* gcc splits a function and may inline the part back, as a call from the function's own name. */
+static bool is_rejoined_part(Dwarf_Die *call, const struct function_identity *caller,
+                             const struct function_identity *callee)
+{
+    uint32_t line = dwarf_number(call, DW_AT_call_line);
+    return caller->name == callee->name && caller->line == callee->line && callee->column &&
+           line == callee->line && dwarf_number(call, DW_AT_call_column) == callee->column;
+}
+
+static void set_line(struct symbols *symbols, const struct dwarf_location *location,
+                     struct source_frame *frame)
+{
+    int line;
+    if (!location->row || dwarf_lineno(location->row, &line) != 0 || line <= 0)
+        return;
+    frame->line = (uint32_t)line;
+    frame->file = source_path_in_unit(&symbols->pool, location->unit,
+                                      dwarf_linesrc(location->row, NULL, NULL));
+}
+
+/* Fills in the first frame, which has the symbol's name, and adds the inlined ones. */
+static size_t describe(struct symbols *symbols, struct dwarf_location *location,
+                       struct source_frame *frames)
+{
+    struct source_frame *last = frames;
+    const struct function_identity *caller = NULL;
+    for (size_t i = 0; i < location->count; i++) {
+        Dwarf_Die *entry = &location->functions[i];
+        const struct function_identity *callee = dwarf_names_identify(&symbols->names, entry);
+        struct source_frame frame = frame_of(symbols, callee);
+        if (!caller) {
+            frame.name = choose_name(frames->name, frame.name, callee);
+        } else if (is_rejoined_part(entry, caller, callee)) {
+            continue;
+        } else {
+            Dwarf_Attribute file;
+            last->file =
+                source_path_of_attribute(&symbols->pool, dwarf_attr(entry, DW_AT_call_file, &file));
+            last->line = dwarf_number(entry, DW_AT_call_line);
+            if (!frame.name) /* What is inlined below would seem to be called from here. */
+                return (size_t)(last - frames) + 1;
+            last++;
+        }
+        *last = frame;
+        caller = callee;
+    }
+    set_line(symbols, location, last);
+    return (size_t)(last - frames) + 1;
+}
+
+size_t symbols_look_up(struct symbols *symbols, uint64_t address, uint64_t unwind_start,
+                       struct source_frame frames[SOURCE_FRAMES_MAX])
+{
+    if (!symbols->table)
+        load(symbols);
+    const struct source_frame plain = {
+        .name = symbol_table_look_up(symbols->table, address, unwind_start),
+        .definition_file = "",
+        .file = ""};
+    frames[0] = plain;
+    struct dwarf_location location;
+    if (!symbols->dwarf || dwarf_file_changed(symbols->dwarf) ||
+        !dwarf_index_locate(symbols->index, address, &location))
+        return 1;
+    size_t count = describe(symbols, &location, frames);
+    /* DWARF is read in place, so the file must have been the same from first to last. */
+    if (!dwarf_file_changed(symbols->dwarf))
+        return count;
+    frames[0] = plain;
+    return 1;
+}
