@@ -30,8 +30,7 @@ command_test_vm() {
     need_packages build extension venv vm
     build_in build
     if [[ ${1:-} == --run ]]; then
-        cd "$caller_folder" || exit
-        STACKWELL_CACHE=$cache PYTHONPATH=$root/tests "$system_python" -m support.vm "$2"
+        STACKWELL_CACHE=$cache PYTHONPATH=$root/tests "$system_python" -m vm "$2"
     else
         need_venv
         run_pytest --override-ini testpaths=tests/vm "$@"
