@@ -1,0 +1,22 @@
+#include "unwind/architecture.h"
+
+static const struct architecture *const architectures[] = {
+    &architecture_x86_64,
+};
+
+const struct architecture *architecture_named(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(architectures); i++)
+        if (strcmp(architectures[i]->name, name) == 0)
+            return architectures[i];
+    return NULL;
+}
+
+const struct architecture *architecture_of_host(void)
+{
+#ifdef __x86_64__
+    return &architecture_x86_64;
+#else
+    return NULL;
+#endif
+}

@@ -1,0 +1,52 @@
+/*
+ * What the unwinder knows about each instruction set.
+ *
+ * To port:
+ *  1. Add unwind/NAME.c with a `struct architecture`, and a row in architecture.c.
+ *  2. Give abi/capture.h the number of registers in a capture.
+ *  3. Teach capture/bpf/machine.h to read the registers, the thread pointer and a signal frame.
+ */
+#pragma once
+
+#include "unwind/cfi_section.h"
+#include "unwind/rules.h"
+
+/* A place in the code of one binary that no unwind entry covers. */
+struct code_place {
+    struct cursor code; /* its executable segment; `origin` is the address */
+    uint64_t address;
+    bool is_return;                 /* a callee will return to `address` */
+    struct address_range uncovered; /* the space between the neighbouring entries */
+};
+
+enum inference {
+    INFERRED_NOTHING,
+    INFERRED_RULES,
+    /* Rules for a parent in clone(). Its child is at the same address, and has no caller. */
+    INFERRED_RULES_OR_NEW_THREAD,
+    INFERRED_THREAD_START,
+};
+
+struct architecture {
+    const char *name; /* as uname -m */
+    uint16_t machine; /* as in ELF */
+    uint8_t word_size;
+    uint8_t stack_pointer, frame_pointer, program_counter, result_register;
+    uint64_t preserved_registers; /* those that a call leaves alone */
+
+    /* perf's number of each DWARF register. */
+    const uint8_t *perf_registers;
+    uint8_t register_count;
+
+    void (*frame_pointer_rules)(struct rule_set *rules);
+    /* Whether the instruction that ends at `address` can be a call. */
+    bool (*follows_call)(struct cursor code, uint64_t address);
+    /* Works out rules from the instructions themselves. */
+    enum inference (*infer_rules)(const struct code_place *place, struct rule_set *rules);
+};
+
+extern const struct architecture architecture_x86_64;
+
+/* NULL if it is not supported. */
+const struct architecture *architecture_named(const char *name);
+const struct architecture *architecture_of_host(void);

@@ -1,0 +1,238 @@
+#include "unwind/table.h"
+
+#include "base/map.h"
+#include "symbols/debug_file.h"
+#include "unwind/cfi_program.h"
+
+#include <gelf.h>
+
+enum {
+    /* How far the start-up code of a program or of the dynamic loader reaches from its entry. */
+    ENTRY_CODE_SIZE = 80,
+    DEBUG_FRAME_SIZE_MAX = 256 << 20,
+};
+
+struct unwind_table {
+    struct binary *binary;
+    const struct architecture *architecture;
+    Elf *elf;
+    struct cursor file;
+    struct cfi_section eh_frame, debug_frame;
+    bool debug_frame_tried;
+    int debug_descriptor;
+    Elf *debug_elf;
+    struct map sites; /* by address and whether it is a return address */
+    struct arena arena;
+};
+
+struct site *site_new(struct arena *arena, enum site_kind kind, const struct rule_set *rules)
+{
+    size_t count = 0;
+    for (size_t number = 0; number < REGISTERS_MAX; number++)
+        count += rules->registers[number].kind != RULE_SAME;
+    struct site *site = arena_allocate(arena, sizeof *site + count * sizeof(struct rule));
+    site->kind = (uint8_t)kind;
+    site->signal_frame = rules->signal_frame;
+    site->return_register = rules->return_register;
+    site->cfa = rules->cfa;
+    site->cfa_addend = rules->cfa_addend;
+    for (size_t number = 0; number < REGISTERS_MAX; number++) {
+        if (rules->registers[number].kind == RULE_SAME)
+            continue;
+        site->rules[site->rule_count] = rules->registers[number];
+        site->rules[site->rule_count++].target = (uint8_t)number;
+    }
+    return site;
+}
+
+/* The segment that holds an address, with its own address as the origin. */
+static struct cursor segment_around(const struct unwind_table *table, uint64_t address)
+{
+    vector_for_each (segment, &table->binary->segments) {
+        if (address - segment->address < segment->size) {
+            struct cursor rest = cursor_at(&table->file, segment->file_offset);
+            struct cursor bytes = cursor_slice(&rest, segment->size);
+            bytes.origin = segment->address;
+            return bytes;
+        }
+    }
+    return (struct cursor){.failed = true};
+}
+
+static struct cursor bytes_from(const struct unwind_table *table, uint64_t address, uint64_t limit)
+{
+    struct cursor segment = segment_around(table, address);
+    struct cursor rest = cursor_at(&segment, address - segment.origin);
+    return cursor_slice(&rest, min_u64(cursor_remaining(&rest), limit));
+}
+
+static void load_eh_frame(struct unwind_table *table)
+{
+    struct cfi_section *section = &table->eh_frame;
+    GElf_Phdr segment;
+    uint64_t address;
+    for (int i = 0; gelf_getphdr(table->elf, i, &segment); i++)
+        if (segment.p_type == PT_GNU_EH_FRAME &&
+            cfi_section_use_header(section, bytes_from(table, segment.p_vaddr, segment.p_filesz),
+                                   &address))
+            section->bytes = bytes_from(table, address, UINT64_MAX);
+    if (section->header_table.size)
+        return;
+    /* Static programs are linked without the header. */
+    GElf_Shdr header;
+    if (gelf_getshdr(elf_section_named(table->elf, ".eh_frame"), &header))
+        section->bytes = bytes_from(table, header.sh_addr, header.sh_size);
+    cfi_section_build_index(section);
+}
+
+static bool load_debug_frame_of(struct unwind_table *table, Elf *elf)
+{
+    Elf_Scn *section = elf ? elf_section_named(elf, ".debug_frame") : NULL;
+    GElf_Chdr compression;
+    if (!section || (gelf_getchdr(section, &compression) &&
+                     (compression.ch_size > DEBUG_FRAME_SIZE_MAX || elf_compress(section, 0, 0) < 0)))
+        return false;
+    const Elf_Data *data = elf_getdata(section, NULL);
+    if (!data)
+        return false;
+    table->debug_frame.bytes = cursor_over(data->d_buf, data->d_size);
+    cfi_section_build_index(&table->debug_frame);
+    return true;
+}
+
+static void load_debug_frame(struct unwind_table *table)
+{
+    table->debug_frame_tried = true;
+    if (load_debug_frame_of(table, table->elf))
+        return;
+    AUTO_CLOSE int descriptor = debug_file_open(table->binary, DEBUG_SEARCH_DISK);
+    CLEANUP(elf_end_indirect) Elf *elf = descriptor >= 0 ? elf_open(descriptor) : NULL;
+    if (load_debug_frame_of(table, elf)) {
+        table->debug_descriptor = take_descriptor(&descriptor);
+        table->debug_elf = TAKE(elf);
+    }
+}
+
+struct unwind_table *unwind_table_new(struct binary *binary,
+                                      const struct architecture *architecture)
+{
+    Elf *elf = binary->machine == architecture->machine ? elf_open(binary->descriptor) : NULL;
+    if (!elf)
+        return NULL;
+    struct unwind_table *table = allocate(1, sizeof *table);
+    table->binary = binary_retain(binary);
+    table->architecture = architecture;
+    table->elf = elf;
+    table->debug_descriptor = -1;
+    table->file.bytes = (const uint8_t *)elf_rawfile(elf, &table->file.size);
+    table->eh_frame.is_eh_frame = true;
+    table->eh_frame.word_size = table->debug_frame.word_size = architecture->word_size;
+    load_eh_frame(table);
+    return table;
+}
+
+void unwind_table_free(struct unwind_table *table)
+{
+    if (!table)
+        return;
+    cfi_section_free(&table->eh_frame);
+    cfi_section_free(&table->debug_frame);
+    elf_end(table->debug_elf);
+    close_indirect(&table->debug_descriptor);
+    elf_end(table->elf);
+    binary_release(table->binary);
+    map_free(&table->sites);
+    arena_free(&table->arena);
+    free(table);
+}
+
+static bool find_entry(struct unwind_table *table, uint64_t address, struct cfi_entry *entry,
+                       struct address_range *uncovered)
+{
+    if (cfi_section_find(&table->eh_frame, address, entry, uncovered))
+        return true;
+    if (!table->debug_frame_tried)
+        load_debug_frame(table);
+    return cfi_section_find(&table->debug_frame, address, entry, uncovered);
+}
+
+static struct site *described_site(struct unwind_table *table, const struct cfi_entry *entry,
+                                   uint64_t address)
+{
+    struct rule_set rules = {0};
+    enum site_kind kind = SITE_NO_RULES;
+    if (cfi_program_run(entry, address, &rules))
+        kind = rules.registers[rules.return_register].kind == RULE_UNDEFINED ? SITE_ROOT
+                                                                             : SITE_DESCRIBED;
+    struct site *site = site_new(&table->arena, kind, &rules);
+    site->function_start = entry->start;
+    return site;
+}
+
+static bool is_entry_code(const struct unwind_table *table, const struct code_place *place)
+{
+    uint64_t entry = table->binary->entry;
+    return entry >= place->uncovered.start && place->address - entry < ENTRY_CODE_SIZE;
+}
+
+static struct site *inferred_site(struct unwind_table *table, const struct code_place *place)
+{
+    struct rule_set rules = {0};
+    enum inference inference = table->architecture->infer_rules(place, &rules);
+    enum site_kind kind = SITE_INFERRED;
+    if (inference == INFERRED_THREAD_START)
+        kind = SITE_ROOT;
+    else if (inference == INFERRED_NOTHING)
+        kind = is_entry_code(table, place) ? SITE_ROOT : SITE_NO_RULES;
+    struct site *site = site_new(&table->arena, kind, &rules);
+    site->may_be_new_thread = inference == INFERRED_RULES_OR_NEW_THREAD;
+    return site;
+}
+
+/* A coroutine's first function "returns" to the first instruction of a trampoline. */
+static struct site *planted_root(struct unwind_table *table, uint64_t address)
+{
+    struct cfi_entry entry;
+    if (!find_entry(table, address, &entry, &(struct address_range){0}) || entry.start != address)
+        return NULL;
+    struct site *site = entry.signal_frame
+                            ? described_site(table, &entry, address)
+                            : site_new(&table->arena, SITE_ROOT, &(struct rule_set){0});
+    site->function_start = address;
+    site->can_be_returned_to = entry.signal_frame;
+    return site;
+}
+
+static struct site *work_out_site(struct unwind_table *table, uint64_t address, bool is_return)
+{
+    /* A call can be the last instruction of its function, so look at the call itself. */
+    uint64_t inside = address - is_return;
+    struct code_place place = {
+        .code = segment_around(table, inside), .address = address, .is_return = is_return};
+    place.uncovered = (struct address_range){place.code.origin, place.code.origin + place.code.size};
+    bool after_call = is_return && table->architecture->follows_call(place.code, address);
+    struct site *site = is_return && !after_call ? planted_root(table, address) : NULL;
+    if (site)
+        return site;
+
+    struct cfi_entry entry;
+    site = find_entry(table, inside, &entry, &place.uncovered)
+               ? described_site(table, &entry, inside)
+               : inferred_site(table, &place);
+    site->is_return = is_return && !site->signal_frame;
+    site->can_be_returned_to = after_call || site->signal_frame;
+    return site;
+}
+
+const struct site *unwind_table_site(struct unwind_table *table, uint64_t address, bool is_return)
+{
+    uint64_t key = address << 1 | is_return;
+    struct site *site = map_pointer(&table->sites, key);
+    if (!site) {
+        site = binary_changed(table->binary)
+                   ? site_new(&table->arena, SITE_NO_RULES, &(struct rule_set){0})
+                   : work_out_site(table, address, is_return);
+        map_insert(&table->sites, key)->pointer = site;
+    }
+    return site;
+}

@@ -1,0 +1,44 @@
+/*
+ * The unwind knowledge of one binary. An address is worked out on first use, from .eh_frame,
+ * .debug_frame or the instructions, and kept in a compact form for as long as the table lives.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "process/binary.h"
+#include "unwind/architecture.h"
+
+enum site_kind {
+    SITE_NO_RULES,
+    SITE_DESCRIBED, /* by the compiler */
+    SITE_INFERRED,  /* by us, so the result has to be checked */
+    SITE_ROOT,      /* a thread starts here */
+};
+
+/* What is known at one address. */
+struct site {
+    uint64_t function_start; /* of the unwind entry, or 0 if there is none */
+    uint8_t kind;
+    bool is_return; /* false also for an address that was put on the stack without a call */
+    bool can_be_returned_to;
+    bool may_be_new_thread;
+    bool signal_frame;
+    uint8_t return_register;
+    uint8_t rule_count;
+    int32_t cfa_addend;
+    struct rule cfa;
+    struct rule rules[]; /* only those that change a register */
+};
+
+/* A site with these rules, allocated in the arena. */
+struct site *site_new(struct arena *arena, enum site_kind kind, const struct rule_set *rules);
+
+struct unwind_table;
+
+/* Retains the binary. NULL if it is for another architecture. */
+struct unwind_table *unwind_table_new(struct binary *binary,
+                                      const struct architecture *architecture);
+void unwind_table_free(struct unwind_table *table);
+
+/* `address` is an ELF address: a return address as it stands on the stack, or a sampled one. */
+const struct site *unwind_table_site(struct unwind_table *table, uint64_t address, bool is_return);

@@ -1,0 +1,220 @@
+#include "unwind/unwinder.h"
+
+#include "unwind/expression.h"
+
+enum {
+    RED_ZONE_SIZE = 128,
+    /* The largest frame of a start-up function that is searched for its return address. */
+    START_UP_FRAME_WORDS = 32,
+};
+
+/* One frame on the way up. */
+struct position {
+    struct registers registers;
+    struct code_region region;
+    const struct site *site; /* NULL where there is no table */
+    bool is_return;
+};
+
+struct walk {
+    const struct unwinder *unwinder;
+    struct code_finder *finder;
+    const struct stack_memory *memory;
+};
+
+void unwinder_init(struct unwinder *unwinder, const struct architecture *architecture)
+{
+    *unwinder = (struct unwinder){.architecture = architecture};
+    struct rule_set rules;
+    architecture->frame_pointer_rules(&rules);
+    unwinder->frame_pointer_site = site_new(&unwinder->arena, SITE_INFERRED, &rules);
+}
+
+void unwinder_free(struct unwinder *unwinder)
+{
+    vector_free(&unwinder->frames);
+    arena_free(&unwinder->arena);
+}
+
+static uint64_t stack_pointer(const struct walk *walk, const struct position *position)
+{
+    return position->registers.value[walk->unwinder->architecture->stack_pointer];
+}
+
+/* Finds the code at the position's program counter. */
+static bool locate(const struct walk *walk, struct position *position)
+{
+    uint64_t pc = position->registers.pc;
+    struct code_region *region = &position->region;
+    if (!walk->finder->find(walk->finder, pc - position->is_return, region))
+        return false;
+    position->site =
+        region->table ? unwind_table_site(region->table, pc - region->bias, position->is_return)
+                      : NULL;
+    if (position->site)
+        position->is_return = position->site->is_return;
+    return true;
+}
+
+static enum evaluation apply_rule(const struct walk *walk, const struct rule *rule,
+                                  const struct registers *registers, const uint64_t *cfa,
+                                  uint64_t *value)
+{
+    if (rule->kind == RULE_EXPRESSION_VALUE || rule->kind == RULE_EXPRESSION_STORED) {
+        enum evaluation status =
+            expression_evaluate(cursor_over(rule->expression, rule->expression_size), registers,
+                                walk->memory, cfa, value);
+        if (status != EVALUATED || rule->kind == RULE_EXPRESSION_VALUE)
+            return status;
+    } else {
+        if (rule->kind != RULE_VALUE && rule->kind != RULE_STORED)
+            return EVALUATION_INVALID;
+        if (rule->base == BASE_CFA && cfa)
+            *value = *cfa;
+        else if (!register_get(registers, rule->base, value))
+            return EVALUATION_INVALID;
+        *value += (uint64_t)rule->offset;
+        if (rule->kind == RULE_VALUE)
+            return EVALUATED;
+    }
+    uint64_t address = *value;
+    if (stack_read(walk->memory, address, walk->memory->word_size, value))
+        return EVALUATED;
+    /* An epilogue pops registers and leaves their rules in force. perf copies no red zone. */
+    uint64_t popped = registers->value[walk->unwinder->architecture->stack_pointer] - address;
+    if (cfa && popped - 1 < RED_ZONE_SIZE && register_get(registers, rule->target, value))
+        return EVALUATED;
+    return EVALUATION_OFF_STACK;
+}
+
+static enum evaluation apply_site(const struct walk *walk, const struct site *site,
+                                  const struct registers *callee, struct registers *caller)
+{
+    const struct architecture *architecture = walk->unwinder->architecture;
+    uint64_t cfa;
+    enum evaluation status = apply_rule(walk, &site->cfa, callee, NULL, &cfa);
+    if (status != EVALUATED)
+        return status;
+    cfa += (uint64_t)(int64_t)site->cfa_addend;
+
+    *caller = *callee;
+    caller->known &= architecture->preserved_registers;
+    register_set(caller, architecture->stack_pointer, cfa);
+    for (size_t i = 0; i < site->rule_count; i++) {
+        const struct rule *rule = &site->rules[i];
+        uint64_t value;
+        status = apply_rule(walk, rule, callee, &cfa, &value);
+        if (status == EVALUATED)
+            register_set(caller, rule->target, value);
+        else if (rule->target == site->return_register)
+            return status;
+        else
+            caller->known &= ~(UINT64_C(1) << rule->target);
+    }
+    if (!register_get(caller, site->return_register, &caller->pc))
+        return EVALUATION_INVALID;
+    register_set(caller, architecture->program_counter, caller->pc);
+    return EVALUATED;
+}
+
+static enum gap step_by(const struct walk *walk, const struct site *site,
+                        const struct position *callee, struct position *caller)
+{
+    bool described = site->kind == SITE_DESCRIBED;
+    enum gap failure = described ? GAP_BAD_FRAME : GAP_NO_RULES;
+    enum evaluation status = apply_site(walk, site, &callee->registers, &caller->registers);
+    if (status != EVALUATED)
+        return status == EVALUATION_OFF_STACK && callee->site ? GAP_STACK_CUT : failure;
+
+    /* Only a leaf can be without a frame, and only a signal leads to another stack. */
+    if (!site->signal_frame &&
+        stack_pointer(walk, caller) < stack_pointer(walk, callee) + callee->is_return)
+        return failure;
+    caller->is_return = !site->signal_frame;
+    if (!locate(walk, caller))
+        return failure;
+    bool plausible = site->signal_frame || !caller->site || caller->site->can_be_returned_to;
+    return described || plausible ? GAP_NONE : failure;
+}
+
+/*
+ * A C library without unwind tables, such as musl, starts a program or a thread in a function
+ * that never returns, so no rules can be inferred for it. The first return address above it is
+ * accepted only if it is a root, which a stale one would not be.
+ */
+static bool step_to_root(const struct walk *walk, const struct position *callee,
+                         struct position *caller)
+{
+    const struct architecture *architecture = walk->unwinder->architecture;
+    uint64_t slot = stack_pointer(walk, callee);
+    for (int i = 0; i < START_UP_FRAME_WORDS; i++, slot += architecture->word_size) {
+        *caller = (struct position){.is_return = true};
+        register_set(&caller->registers, architecture->stack_pointer,
+                     slot + architecture->word_size);
+        if (!stack_read(walk->memory, slot, architecture->word_size, &caller->registers.pc))
+            return false;
+        if (locate(walk, caller) && caller->site && caller->site->can_be_returned_to)
+            return caller->site->kind == SITE_ROOT;
+    }
+    return false;
+}
+
+static enum gap step(const struct walk *walk, const struct position *callee,
+                     struct position *caller)
+{
+    if (callee->region.is_generated)
+        return step_by(walk, walk->unwinder->frame_pointer_site, callee, caller);
+    if (!callee->site)
+        return GAP_NO_FILE;
+    if (callee->site->kind != SITE_NO_RULES)
+        return step_by(walk, callee->site, callee, caller);
+    return callee->is_return && step_to_root(walk, callee, caller) ? GAP_NONE : GAP_NO_RULES;
+}
+
+/* After a step has failed: whether that is because clone() has just made this thread. */
+static bool is_new_thread(const struct walk *walk, const struct position *position)
+{
+    uint64_t result;
+    return position->site && position->site->may_be_new_thread &&
+           register_get(&position->registers, walk->unwinder->architecture->result_register,
+                        &result) &&
+           result == 0;
+}
+
+static struct native_frame frame_at(const struct walk *walk, const struct position *position)
+{
+    return (struct native_frame){
+        .image = position->region.image,
+        .address = position->registers.pc - position->region.bias - position->is_return,
+        .function_start = position->site ? position->site->function_start : 0,
+        .is_return = position->is_return,
+        .stack_low = stack_pointer(walk, position),
+        .stack_high = stack_pointer(walk, position),
+    };
+}
+
+enum gap unwind(struct unwinder *unwinder, struct code_finder *finder,
+                const struct registers *registers, const struct stack_memory *memory, size_t limit)
+{
+    const struct walk walk = {unwinder, finder, memory};
+    struct position positions[2] = {{.registers = *registers}};
+    unwinder->frames.count = 0;
+    if (!locate(&walk, &positions[0])) {
+        positions[0].region = (struct code_region){0};
+        vector_push(&unwinder->frames, frame_at(&walk, &positions[0]));
+        return GAP_NO_FILE;
+    }
+    for (size_t depth = 0; depth < limit; depth++) {
+        const struct position *callee = &positions[depth % 2];
+        struct position *caller = &positions[(depth + 1) % 2];
+        vector_push(&unwinder->frames, frame_at(&walk, callee));
+        if (callee->site && callee->site->kind == SITE_ROOT)
+            return GAP_NONE;
+        enum gap gap = step(&walk, callee, caller);
+        if (gap != GAP_NONE)
+            return is_new_thread(&walk, callee) ? GAP_NONE : gap;
+        if (!callee->site || !callee->site->signal_frame)
+            vector_last(&unwinder->frames)->stack_high = stack_pointer(&walk, caller);
+    }
+    return GAP_TOO_MANY_FRAMES;
+}

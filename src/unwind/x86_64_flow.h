@@ -1,0 +1,31 @@
+/*
+ * Unwind rules for x86-64 code that has none, such as the assembly kernels of OpenBLAS.
+ *
+ * It follows the instructions from an address to the function's return, keeping each register as
+ * an expression in the registers at the start. What is left at the return is the caller's state.
+ */
+#pragma once
+
+#include "unwind/architecture.h"
+
+/* DWARF's numbering. */
+enum x86_register {
+    X86_RAX,
+    X86_RDX,
+    X86_RCX,
+    X86_RBX,
+    X86_RSI,
+    X86_RDI,
+    X86_RBP,
+    X86_RSP,
+    X86_R8,
+    X86_R12 = 12,
+    X86_RIP = 16,
+};
+
+#define X86_PRESERVED (1U << X86_RBX | 1U << X86_RBP | 0xfU << X86_R12)
+
+/* False if no path to a return was found, as in a function that loops for ever. */
+bool x86_flow_to_return(const struct code_place *place, struct rule_set *rules);
+/* Whether the code at `start` sets up a frame pointer and can go on to reach the place with it. */
+bool x86_flow_keeps_frame_pointer(const struct code_place *place, uint64_t start);
