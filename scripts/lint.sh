@@ -27,7 +27,7 @@ tidy_file() {
             "-D__TARGET_ARCH_$(uname -m | sed 's/x86_64/x86/; s/aarch64/arm64/')"
             -idirafter "/usr/include/$(gcc -print-multiarch)")
         ;;
-    src/* | tests/unit/*) flags=() ;;
+    src/* | tests/drivers/* | tests/unit/*) flags=() ;;
     *.c) flags+=(-std=gnu11 -isystem "$(python_headers)") ;;
     *) flags+=(-std=gnu++17 -isystem "$(python_headers)") ;;
     esac
@@ -70,7 +70,7 @@ check_python_types() {
 run_checks() {
     check clang-format '\.(c|h|cc|cpp)$' clang-format --dry-run --Werror
     check layers '^(src|agent)/.*\.[ch]$' "$system_python" scripts/check_layers.py
-    check "build with -Werror" '^(src|agent|tests/unit)/|CMakeLists\.txt$|\.cmake$' build_strictly
+    check "build with -Werror" '^(src|agent|tests/drivers|tests/unit)/|CMakeLists\.txt$|\.cmake$' build_strictly
     check clang-tidy '\.(c|cc|cpp)$' tidy_files
     check "ruff check" '\.pyi?$' "$venv/bin/ruff" check --quiet
     check "ruff format" '\.pyi?$' "$venv/bin/ruff" format --quiet --diff
@@ -92,6 +92,6 @@ command_lint() {
     need_venv
     need_node_modules
     run_checks
-    ((${#failed_checks[@]} == 0)) || die "failed: $(printf '%s, ' "${failed_checks[@]}" | sed 's/, $//')"
+    ((${#failed_checks[@]} == 0)) || die "these checks failed:$(printf '\n  %s' "${failed_checks[@]}")"
     say "all checks passed"
 }

@@ -28,11 +28,11 @@ command_test_vm() {
         die_of_usage "--run takes one command, in quotes"
     fi
     need_packages build extension venv vm
+    need_venv
     build_in build
     if [[ ${1:-} == --run ]]; then
-        STACKWELL_CACHE=$cache PYTHONPATH=$root/tests "$system_python" -m vm "$2"
+        STACKWELL_CACHE=$cache PYTHONPATH=$root/tests "$venv/bin/python" -m vm "$2"
     else
-        need_venv
         run_pytest --override-ini testpaths=tests/vm "$@"
     fi
 }

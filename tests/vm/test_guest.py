@@ -63,3 +63,8 @@ def test_hung_guest_is_ended_and_boots_again(guest, monkeypatch):
             # The parent is what enforces the limit inside the guest.
             guest.run("kill -STOP $PPID", timeout=1)
     assert guest.run("cat /proc/sys/kernel/random/boot_id").stdout not in ("", boot)
+
+
+def test_one_off_command(run):
+    result = run(ROOT / "dev", "test-vm", "--run", "uname -r; exit 5", status=5, timeout=600)
+    assert result.stdout.startswith("6.1.")
