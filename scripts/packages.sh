@@ -57,6 +57,6 @@ need_packages() {
     ((${#missing[@]})) || return 0
     say "installing ${missing[*]}"
     apt_install "${missing[@]}" >&2 ||
-        die "cannot install the missing packages. As root, run:" \
-            $'\n'"  apt-get update && apt-get install --no-install-recommends ${missing[*]}"
+        die "cannot install the missing packages. As root, run:"$'\n' \
+            " apt-get update && apt-get install --no-install-recommends ${missing[*]}"
 }
