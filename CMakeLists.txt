@@ -37,6 +37,10 @@ target_include_directories(stackwell_core PUBLIC src)
 target_link_libraries(stackwell_core PUBLIC PkgConfig::LIBRARIES ${IBERTY_LIBRARY} ${ZYDIS_LIBRARY}
                                             Threads::Threads ${CMAKE_DL_LIBS} m)
 
+add_executable(stackwell src/cli/main.c)
+target_link_libraries(stackwell PRIVATE stackwell_core)
+install(TARGETS stackwell)
+
 if(STACKWELL_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)

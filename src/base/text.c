@@ -1,0 +1,132 @@
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdbool.h>
+#include <stdio.h>
+
+#define INVALID_CHARACTER UINT32_MAX
+
+static bool continues_character(char byte)
+{
+    return ((uint8_t)byte & 0xc0) == 0x80;
+}
+
+/* Steps over one character, or over one byte if none starts there. */
+static uint32_t next_character(const char **text)
+{
+    static const uint32_t smallest[] = {0, 0x80, 0x800, 0x10000};
+    const char *start = (*text)++;
+    uint32_t character = (uint8_t)*start;
+    if (character < 0x80)
+        return character;
+    if (character < 0xc0 || character > 0xf4)
+        return INVALID_CHARACTER;
+    int following = 1 + (character >= 0xe0) + (character >= 0xf0);
+    character &= 0x3fU >> following;
+    for (int i = 1; i <= following; i++) {
+        if (!continues_character(start[i]))
+            return INVALID_CHARACTER;
+        character = character << 6 | ((uint8_t)start[i] & 0x3f);
+    }
+    if (character < smallest[following] || character > 0x10ffff ||
+        (character >= 0xd800 && character < 0xe000))
+        return INVALID_CHARACTER;
+    *text += following;
+    return character;
+}
+
+/* Controls, line separators, overrides of the writing direction, and what XML forbids. */
+static bool is_unprintable(uint32_t character)
+{
+    return character < 0x20 || (character >= 0x7f && character < 0xa0) ||
+           (character >= 0x2028 && character <= 0x202e) ||
+           (character >= 0x2066 && character <= 0x2069) || character == 0xfeff ||
+           character == 0xfffe || character == 0xffff;
+}
+
+static bool is_markup(uint32_t character)
+{
+    return character == '<' || character == '>' || character == '&';
+}
+
+static void add_printable(struct buffer *buffer, const char *text, bool for_xml)
+{
+    static const char *const entities[] = {
+        ['<'] = "&lt;", ['>'] = "&gt;", ['&'] = "&amp;", ['"'] = "&quot;", ['\''] = "&#39;",
+    };
+    while (*text) {
+        const char *start = text;
+        uint32_t character = next_character(&text);
+        if (character == INVALID_CHARACTER)
+            buffer_printf(buffer, "\\x%02x", (uint8_t)*start);
+        else if (is_unprintable(character))
+            buffer_printf(buffer, character < 0x80 ? "\\x%02x" : "\\u%04x", character);
+        else if (for_xml && character < COUNT_OF(entities) && entities[character])
+            buffer_add_string(buffer, entities[character]);
+        else
+            buffer_add(buffer, start, (size_t)(text - start));
+    }
+}
+
+void buffer_add_printable(struct buffer *buffer, const char *text)
+{
+    add_printable(buffer, text, false);
+}
+
+void buffer_add_xml(struct buffer *buffer, const char *text)
+{
+    add_printable(buffer, text, true);
+}
+
+void buffer_add_json(struct buffer *buffer, const char *text)
+{
+    buffer_add_byte(buffer, '"');
+    while (*text) {
+        uint32_t character = next_character(&text);
+        if (character == '"' || character == '\\')
+            buffer_printf(buffer, "\\%c", (char)character);
+        else if (is_unprintable(character) || is_markup(character))
+            buffer_printf(buffer, "\\u%04x", character);
+        else
+            buffer_add_utf8(buffer, character);
+    }
+    buffer_add_byte(buffer, '"');
+}
+
+void buffer_add_count(struct buffer *buffer, uint64_t count)
+{
+    char digits[24];
+    int length = snprintf(digits, sizeof digits, "%" PRIu64, count);
+    for (int i = 0; i < length; i++) {
+        if (i && (length - i) % 3 == 0)
+            buffer_add_byte(buffer, ',');
+        buffer_add_byte(buffer, (uint8_t)digits[i]);
+    }
+}
+
+void buffer_add_duration(struct buffer *buffer, uint64_t nanoseconds)
+{
+    static const char *const units[] = {"ns", "us", "ms", "s"};
+    double value = (double)nanoseconds;
+    size_t unit = 0;
+    for (; value >= 999.5 && unit + 1 < COUNT_OF(units); unit++)
+        value /= 1000;
+    int decimals = unit ? (value < 9.995) + (value < 99.95) : 0;
+    buffer_printf(buffer, "%.*f %s", decimals, value, units[unit]);
+}
+
+size_t text_length(const char *text)
+{
+    size_t length = 0;
+    for (; *text; text++)
+        length += !continues_character(*text);
+    return length;
+}
+
+size_t text_prefix_size(const char *text, size_t characters)
+{
+    const char *end = text;
+    for (; *end && characters; characters--)
+        next_character(&end);
+    return (size_t)(end - text);
+}

@@ -1,0 +1,28 @@
+/*
+ * Puts untrusted text and numbers into the forms that outputs need. Whatever bytes go in, the
+ * result is valid UTF-8 that means nothing to a terminal, a browser or a parser but text.
+ */
+#pragma once
+
+#include "base/buffer.h"
+
+/* Control characters and invalid bytes become visible escapes, such as \x1b. */
+void buffer_add_printable(struct buffer *buffer, const char *text);
+/* Printable, and with entities for markup. Also fit for the value of an attribute. */
+void buffer_add_xml(struct buffer *buffer, const char *text);
+/* A quoted JSON string that may stand inside a script element. Invalid bytes become U+FFFD. */
+void buffer_add_json(struct buffer *buffer, const char *text);
+/* "1,234,567" */
+void buffer_add_count(struct buffer *buffer, uint64_t count);
+/* "1.25 s", "31.0 ms" */
+void buffer_add_duration(struct buffer *buffer, uint64_t nanoseconds);
+
+/* The number of characters of valid UTF-8. */
+size_t text_length(const char *text);
+/* The number of bytes that its first `characters` take. */
+size_t text_prefix_size(const char *text, size_t characters);
+
+static inline double percent_of(uint64_t part, uint64_t whole)
+{
+    return whole ? 100.0 * (double)part / (double)whole : 0;
+}

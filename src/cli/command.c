@@ -1,0 +1,79 @@
+#include "cli/command.h"
+
+#include "base/system.h"
+#include "base/text.h"
+#include "formats/stream.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+int print_help(const struct command *command)
+{
+    CLEANUP(buffer_free) struct buffer help = {0};
+    command->describe(&help);
+    return print_output(&help);
+}
+
+/* Messages quote names from inputs and targets, which must not reach the terminal as they are. */
+static void print_message(const char *prefix, const char *text)
+{
+    CLEANUP(buffer_free) struct buffer line = {0};
+    buffer_add_string(&line, prefix);
+    buffer_add_printable(&line, text);
+    buffer_add_byte(&line, '\n');
+    write_all(STDERR_FILENO, line.bytes, line.size);
+}
+
+int print_error(const struct error *error)
+{
+    print_message("stackwell: ", error->cause);
+    if (*error->remedy)
+        print_message("  ", error->remedy);
+    return error->usage ? STATUS_USAGE : STATUS_FAILED;
+}
+
+int print_output(const struct buffer *text)
+{
+    if (write_all(STDOUT_FILENO, text->bytes, text->size))
+        return STATUS_OK;
+    struct error error;
+    fail_to_write(&error, "standard output");
+    return print_error(&error);
+}
+
+void print_warning(const char *text)
+{
+    print_message("stackwell: warning: ", text);
+}
+
+void print_warnings(const remark_list *warnings)
+{
+    vector_for_each (warning, warnings)
+        print_warning(*warning);
+}
+
+void ignore_write_signals(void)
+{
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+int next_option(int count, char **arguments, const char *letters, const struct option *options,
+                struct error *error)
+{
+    opterr = 0;
+    int before = optind;
+    int option = getopt_long(count, arguments, letters, options, NULL);
+    if (option != ':' && option != '?')
+        return option;
+    /* Inside a group of letters, optind has not moved on yet. */
+    bool is_long = optind > before && starts_with(arguments[optind - 1], "--");
+    const char letter[] = {'-', (char)optopt, '\0'};
+    const char *given = is_long ? arguments[optind - 1] : letter;
+    if (option == ':')
+        fail_usage(error, NULL, "%s needs a value", given);
+    else
+        fail_usage(error, NULL, "%s has no option %s", arguments[0], given);
+    fail_remedy(error, "See `stackwell %s --help`.", arguments[0]);
+    return OPTION_INVALID;
+}

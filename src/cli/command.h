@@ -1,0 +1,50 @@
+/* What every command shares: its row in the table of main.c, its options and its messages. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "profile/totals.h"
+
+#include <getopt.h>
+
+enum exit_status {
+    STATUS_OK = 0,
+    STATUS_FAILED = 1,
+    STATUS_USAGE = 2
+};
+
+struct command {
+    const char *name;
+    const char *summary; /* one line for the list of commands */
+    void (*describe)(struct buffer *help);
+    /* arguments[0] is the command's name. Gives the exit status. */
+    int (*run)(int count, char **arguments);
+};
+
+extern const struct command convert_command, report_command;
+
+/* These print, and give the exit status to end with. */
+int print_help(const struct command *command);
+int print_error(const struct error *error);
+int print_output(const struct buffer *text);
+
+void print_warning(const char *text);
+void print_warnings(const remark_list *warnings);
+
+/*
+ * Turns a closed pipe and a file size limit into errors that can be reported. Children inherit
+ * this, so call it only after the last one has been started.
+ */
+void ignore_write_signals(void);
+
+enum {
+    OPTIONS_END = -1,
+    OPTION_INVALID = '?'
+};
+
+/*
+ * getopt_long(), with its complaints put into `error` when it gives OPTION_INVALID. Start `letters`
+ * with ":", or with "+:" to stop at the first operand.
+ */
+int next_option(int count, char **arguments, const char *letters, const struct option *options,
+                struct error *error);

@@ -1,0 +1,33 @@
+/*
+ * The outputs of a command that records.
+ *
+ * Events stream into one recording: the first .data output, or else a temporary file. At the end,
+ * one pass over it makes the other outputs and the summary.
+ */
+#pragma once
+
+#include "formats/outputs.h"
+
+#define DEFAULT_RECORDING "stackwell.data"
+
+struct live_outputs;
+
+/* Opens every output, or DEFAULT_RECORDING if there is none. Borrows the profile. */
+struct live_outputs *live_outputs_open(const struct output_request *request,
+                                       const struct profile *profile, struct error *error);
+/* Leaves no trace of what was not published. */
+void live_outputs_free(struct live_outputs *outputs);
+
+struct sink *live_outputs_sink(struct live_outputs *outputs);
+/* Gives a .data output its name. Call it once the target is known to run. */
+bool live_outputs_publish(struct live_outputs *outputs, struct error *error);
+/* Makes all that has been recorded so far survive our being killed. */
+bool live_outputs_flush(struct live_outputs *outputs, struct error *error);
+
+/*
+ * Ends the recording, writes the other outputs as `filters` say (NULL for none), and prints the
+ * summary to standard error. Call it even after a failed write, to save what there is. If an
+ * output fails, a temporary recording is kept and the remedy names it.
+ */
+bool live_outputs_finish(struct live_outputs *outputs, const struct filters *filters,
+                         struct error *error);

@@ -1,0 +1,70 @@
+/*
+ * Finds the command and runs it. Signals and the environment are left as they were found, since a
+ * command that is recorded inherits them.
+ */
+#include "cli/command.h"
+
+#include <string.h>
+
+static const struct command *const commands[] = {
+    &report_command,
+    &convert_command,
+};
+
+static void describe_program(struct buffer *help)
+{
+    buffer_add_string(help, "Usage: stackwell COMMAND [OPTIONS]\n"
+                            "\n"
+                            "Profiles Python, native and kernel code in one stack.\n"
+                            "\n"
+                            "Commands:\n");
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        buffer_printf(help, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+    buffer_add_string(help, "\n"
+                            "Example:\n"
+                            "  stackwell record -o profile.html -- python3 app.py\n"
+                            "\n"
+                            "`stackwell help COMMAND` gives a command's options, and\n"
+                            "`stackwell --version` the version.\n");
+}
+
+static const struct command *find_command(const char *name, struct error *error)
+{
+    CLEANUP(buffer_free) struct buffer names = {0};
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (name && strcmp(commands[i]->name, name) == 0)
+            return commands[i];
+        buffer_printf(&names, "%s%s", i ? ", " : "", commands[i]->name);
+    }
+    if (name)
+        fail_usage(error, NULL, "there is no command '%s'", name);
+    else
+        fail_usage(error, NULL, "usage: stackwell COMMAND [OPTIONS]");
+    fail_remedy(error, "The commands are: %s. See `stackwell --help`.", buffer_text(&names));
+    return NULL;
+}
+
+static bool is_one_of(const char *word, const char *a, const char *b, const char *c)
+{
+    return word && (strcmp(word, a) == 0 || strcmp(word, b) == 0 || strcmp(word, c) == 0);
+}
+
+int main(int count, char **arguments)
+{
+    const char *word = count > 1 ? arguments[1] : NULL;
+    bool wants_help = is_one_of(word, "help", "--help", "-h");
+    CLEANUP(buffer_free) struct buffer text = {0};
+    if (is_one_of(word, "version", "--version", "-V")) {
+        buffer_add_string(&text, "stackwell " STACKWELL_VERSION "\n");
+        return print_output(&text);
+    }
+    if (wants_help && count == 2) {
+        describe_program(&text);
+        return print_output(&text);
+    }
+    struct error error;
+    const struct command *command = find_command(wants_help ? arguments[2] : word, &error);
+    if (!command)
+        return print_error(&error);
+    return wants_help ? print_help(command) : command->run(count - 1, arguments + 1);
+}

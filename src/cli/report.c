@@ -1,0 +1,109 @@
+/* stackwell report: where the time went, as text or JSON. */
+#include "ui/report.h"
+#include "cli/filter_options.h"
+#include "cli/live_outputs.h"
+#include "formats/conversion.h"
+
+struct report_options {
+    VECTOR(const char *) inputs;
+    struct filters filters;
+    bool json, graph, help;
+};
+
+static void report_options_free(struct report_options *options)
+{
+    vector_free(&options->inputs);
+    filters_free(&options->filters);
+}
+
+static void describe(struct buffer *help)
+{
+    buffer_add_string(
+        help, "Usage: stackwell report [FILE]... [--json] [--graph] [FILTERS]\n"
+              "\n"
+              "Prints where the time went: by layer, by process and by function. FILE is anything\n"
+              "that `stackwell convert` reads, and " DEFAULT_RECORDING " by default.\n"
+              "\n"
+              "Options:\n"
+              "  --graph             show the callers and callees of each function\n"
+              "  --json              print JSON\n"
+              "  -i, --input FILE    another way to name an input\n"
+              "\n");
+    describe_filter_options(help);
+    buffer_add_string(help, "\nExamples:\n"
+                            "  stackwell report --only-module 'myext*' --lines\n"
+                            "  stackwell report --graph --focus '^parse'\n");
+}
+
+static bool parse(int count, char **arguments, struct report_options *options, struct error *error)
+{
+    enum {
+        OPTION_JSON = FIRST_COMMAND_OPTION
+    };
+    static const struct option known[] = {
+        {"json", no_argument, NULL, OPTION_JSON},
+        {"graph", no_argument, NULL, 'g'},
+        {"input", required_argument, NULL, 'i'},
+        {"help", no_argument, NULL, 'h'},
+        FILTER_OPTIONS,
+        {0},
+    };
+    for (int option;
+         (option = next_option(count, arguments, ":i:gh", known, error)) != OPTIONS_END;) {
+        if (option == OPTION_JSON)
+            options->json = true;
+        else if (option == 'g')
+            options->graph = true;
+        else if (option == 'i')
+            vector_push(&options->inputs, optarg);
+        else if (option == 'h')
+            options->help = true;
+        else if (!apply_filter_option(&options->filters, option, optarg, error))
+            return false;
+    }
+    for (int i = optind; i < count; i++)
+        vector_push(&options->inputs, arguments[i]);
+    if (!options->inputs.count)
+        vector_push(&options->inputs, DEFAULT_RECORDING);
+    return true;
+}
+
+static bool report(const struct report_options *options, struct buffer *text, struct error *error)
+{
+    output_list no_outputs = {0};
+    CLEANUP(conversion_free_indirect)
+    struct conversion *conversion = conversion_new(&options->filters, &no_outputs);
+    const struct totals *totals = NULL;
+    if (conversion_read_files(conversion, options->inputs.items, options->inputs.count, error))
+        totals = conversion_sum_up(conversion, error);
+    print_warnings(conversion_warnings(conversion));
+    if (!totals)
+        return false;
+    if (options->json)
+        report_json(text, totals, options->graph);
+    else if (options->graph)
+        report_call_graph(text, totals);
+    else
+        report_functions(text, totals);
+    return true;
+}
+
+static int run(int count, char **arguments)
+{
+    CLEANUP(report_options_free) struct report_options options = {0};
+    struct error error;
+    if (!parse(count, arguments, &options, &error))
+        return print_error(&error);
+    if (options.help)
+        return print_help(&report_command);
+    ignore_write_signals();
+    CLEANUP(buffer_free) struct buffer text = {0};
+    return report(&options, &text, &error) ? print_output(&text) : print_error(&error);
+}
+
+const struct command report_command = {
+    .name = "report",
+    .summary = "print where the time went",
+    .describe = describe,
+    .run = run,
+};

@@ -1,0 +1,201 @@
+#include "formats/conversion.h"
+
+#include "profile/view.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+/* The way to one output. A format that takes single events has a view and a profile of its own. */
+struct branch {
+    const struct output *output;
+    struct stream stream;
+    struct profile *profile;
+    struct event_writer *writer;
+};
+
+struct conversion {
+    struct sink sink;
+    const struct filters *filters;
+    VECTOR(struct branch) branches;
+    VECTOR(struct view *) views; /* the tally's, then those of the branches */
+    struct profile *profile;
+    struct tally tally;
+    struct totals totals;
+    remark_list warnings;
+};
+
+static bool distribute(struct sink *sink, const struct event *event, struct error *error)
+{
+    struct conversion *conversion = CONTAINER_OF(sink, struct conversion, sink);
+    vector_for_each (view, &conversion->views)
+        if (!view_accept(*view, event, error))
+            return false;
+    return true;
+}
+
+static void start_branch(struct conversion *conversion, struct branch *branch,
+                         const struct output *output)
+{
+    branch->output = output;
+    branch->stream.descriptor = output->file->descriptor;
+    branch->stream.name = output->file->name;
+    if (!output->format->new_writer)
+        return;
+    branch->profile = profile_new();
+    branch->writer = output->format->new_writer(branch->profile, &branch->stream);
+    unsigned flags = output->format->is_recording ? VIEW_ALL_FRAMES : 0;
+    vector_push(&conversion->views,
+                view_new(conversion->filters, flags, branch->profile, &branch->writer->sink));
+}
+
+struct conversion *conversion_new(const struct filters *filters, const output_list *outputs)
+{
+    struct conversion *conversion = allocate(1, sizeof *conversion);
+    conversion->sink.accept = distribute;
+    conversion->filters = filters;
+    conversion->profile = profile_new();
+    tally_init(&conversion->tally);
+    vector_push(&conversion->views,
+                view_new(filters, VIEW_ALL_EVENTS, conversion->profile, &conversion->tally.sink));
+    vector_resize(&conversion->branches, outputs->count);
+    for (size_t i = 0; i < outputs->count; i++)
+        start_branch(conversion, &conversion->branches.items[i], &outputs->items[i]);
+    return conversion;
+}
+
+void conversion_free(struct conversion *conversion)
+{
+    if (!conversion)
+        return;
+    vector_for_each (view, &conversion->views)
+        view_free(*view);
+    vector_for_each (branch, &conversion->branches) {
+        if (branch->writer)
+            branch->writer->free(branch->writer);
+        profile_free(branch->profile);
+        stream_free(&branch->stream);
+    }
+    vector_free(&conversion->views);
+    vector_free(&conversion->branches);
+    profile_free(conversion->profile);
+    tally_free(&conversion->tally);
+    remark_list_free(&conversion->warnings);
+    free(conversion);
+}
+
+void conversion_free_indirect(struct conversion **conversion)
+{
+    conversion_free(*conversion);
+}
+
+bool conversion_read(struct conversion *conversion, struct input *input, struct error *error)
+{
+    const struct format *format = format_of_input(input, error);
+    if (!format)
+        return fail_within(error, "%s", input->name);
+    CLEANUP(profile_free_indirect) struct profile *source = profile_new();
+    struct reading reading = {input, source, &conversion->sink, &conversion->warnings};
+    vector_for_each (view, &conversion->views)
+        view_begin_source(*view, source);
+    bool read = format->read(&reading, error);
+    if (read && input->cut)
+        reading_warn(&reading, "the compressed data is cut short; using what comes before the cut");
+    vector_for_each (view, &conversion->views)
+        view_end_source(*view);
+    return read || fail_within(error, "%s", input->name);
+}
+
+/* Looks at an input without opening it for reading, which would disturb a named pipe. */
+static bool check_input(const struct conversion *conversion, const char *path, struct error *error)
+{
+    AUTO_CLOSE int descriptor =
+        strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_PATH | O_CLOEXEC);
+    if (descriptor < 0)
+        return fail_errno(error, "Check the path. `stackwell record` makes a recording.",
+                          "%s: cannot open", path);
+    vector_for_each (branch, &conversion->branches)
+        if (output_file_destroys(branch->output->file, descriptor))
+            return fail(error, "Choose another name for the output.",
+                        "writing %s would overwrite the input %s", branch->stream.name, path);
+    return true;
+}
+
+bool conversion_read_files(struct conversion *conversion, const char *const *paths, size_t count,
+                           struct error *error)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!check_input(conversion, paths[i], error))
+            return false;
+    for (size_t i = 0; i < count; i++) {
+        CLEANUP(input_close) struct input input;
+        if (!input_open(&input, paths[i], error))
+            return fail_within(error, "%s", input.name);
+        if (!conversion_read(conversion, &input, error))
+            return false;
+    }
+    return true;
+}
+
+/* Merged inputs can hold different events, and it must not look as if all had been added. */
+static void note_other_events(struct conversion *conversion, type_id chosen)
+{
+    struct profile *profile = conversion->profile;
+    CLEANUP(buffer_free) struct buffer others = {0};
+    for (type_id type = 0; type < profile->types.count; type++)
+        if (type != chosen && tally_of_type(&conversion->tally, type)->entries.count)
+            buffer_printf(&others, "%s%s", others.size ? ", " : "",
+                          profile->types.items[type].name);
+    if (!others.size)
+        return;
+    AUTO_FREE char *text = format_string("showing only %s; --event chooses another: %s",
+                                         profile->types.items[chosen].name, buffer_text(&others));
+    bool sums_needed = !conversion->branches.count;
+    vector_for_each (branch, &conversion->branches)
+        sums_needed |= !branch->writer;
+    if (sums_needed)
+        vector_push(&conversion->warnings, TAKE(text));
+}
+
+const struct totals *conversion_sum_up(struct conversion *conversion, struct error *error)
+{
+    const struct filters *filters = conversion->filters;
+    const struct view *view = conversion->views.items[0];
+    type_id type;
+    if (!tally_choose_type(&conversion->tally, conversion->profile, filters->event, &type, error))
+        return NULL;
+    if (!tally_of_type(&conversion->tally, type)->entries.count && view_dropped_samples(view)) {
+        view_explain_emptiness(view, error);
+        return NULL;
+    }
+    if (filters->hide.count && !view_hid_functions(view))
+        vector_push(&conversion->warnings,
+                    copy_string("--hide matches no function; `stackwell report` lists them"));
+    if (!filters->event)
+        note_other_events(conversion, type);
+    conversion->totals = totals_of_type(conversion->profile, &conversion->tally, filters, type);
+    return &conversion->totals;
+}
+
+static bool finish_branch(struct branch *branch, const struct totals *totals, struct error *error)
+{
+    if (!branch->writer)
+        branch->output->format->write_totals(totals, &branch->stream);
+    else if (!branch->writer->finish(branch->writer, error))
+        return false;
+    return stream_flush(&branch->stream, error) && output_file_publish(branch->output->file, error);
+}
+
+bool conversion_write(struct conversion *conversion, struct error *error)
+{
+    bool all_written = true;
+    struct error later_error;
+    vector_for_each (branch, &conversion->branches)
+        all_written &=
+            finish_branch(branch, &conversion->totals, all_written ? error : &later_error);
+    return all_written;
+}
+
+const remark_list *conversion_warnings(const struct conversion *conversion)
+{
+    return &conversion->warnings;
+}

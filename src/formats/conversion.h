@@ -1,0 +1,26 @@
+/*
+ * One pass from any inputs, through the filters, to any outputs and to the totals that a report
+ * needs. Several inputs merge.
+ */
+#pragma once
+
+#include "formats/outputs.h"
+
+struct conversion;
+
+/* Borrows the filters and the outputs, of which there may be none. */
+struct conversion *conversion_new(const struct filters *filters, const output_list *outputs);
+void conversion_free(struct conversion *conversion);
+void conversion_free_indirect(struct conversion **conversion);
+
+bool conversion_read(struct conversion *conversion, struct input *input, struct error *error);
+/* Reads files by name, "-" being standard input. Missing ones fail before any is read. */
+bool conversion_read_files(struct conversion *conversion, const char *const *paths, size_t count,
+                           struct error *error);
+
+/* Ends the reading. NULL if the event is unknown, or if the filters have left nothing. */
+const struct totals *conversion_sum_up(struct conversion *conversion, struct error *error);
+/* After that: completes and publishes each output that it can, and reports the first failure. */
+bool conversion_write(struct conversion *conversion, struct error *error);
+
+const remark_list *conversion_warnings(const struct conversion *conversion);

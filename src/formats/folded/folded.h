@@ -1,0 +1,12 @@
+/* Folded stacks: `process;outer;...;leaf WEIGHT`, one line for each stack. */
+#pragma once
+
+#include "formats/format.h"
+
+#define SUFFIX_KERNEL "_[k]"
+#define SUFFIX_INLINED "_[i]"
+#define SUFFIX_JIT "_[j]"
+
+bool folded_recognize(struct cursor head);
+bool folded_read(struct reading *reading, struct error *error);
+void folded_write(const struct totals *totals, struct stream *stream);

@@ -1,0 +1,290 @@
+#include "formats/folded/folded.h"
+
+#include "base/system.h"
+#include "formats/line_reader.h"
+#include "profile/gap.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#define DIGITS "0123456789"
+#define BLANKS " \t"
+
+struct weight {
+    uint64_t whole;
+    double fraction;
+};
+
+/* One item between semicolons, taken apart. */
+struct item {
+    struct function function;
+    uint32_t line;
+    bool inlined;
+};
+
+struct parser {
+    struct reading *reading;
+    struct line_reader lines;
+    type_id type;
+    bool has_two_weights; /* "before after", as in the input of a differential flame graph */
+    bool has_fractions;
+    double remainder;                  /* what rounding owes to the next line */
+    VECTOR(struct location) locations; /* of the frame being put together */
+};
+
+static void parser_free(struct parser *parser)
+{
+    line_reader_free(&parser->lines);
+    vector_free(&parser->locations);
+}
+
+static void trim_end(char *text)
+{
+    size_t length = strlen(text);
+    while (length && strchr(BLANKS "\r", text[length - 1]))
+        text[--length] = '\0';
+}
+
+/* Takes a number off the end of the line, if there is one with something before it. */
+static bool cut_weight(char *line, struct weight *weight)
+{
+    char *number = line + strlen(line);
+    while (number > line && strchr(DIGITS ".", number[-1]))
+        number--;
+    if (number == line || !strchr(BLANKS, number[-1]) || !strspn(number, DIGITS))
+        return false;
+    char *end;
+    errno = 0;
+    *weight = (struct weight){.whole = strtoull(number, &end, 10)};
+    if (errno || (*end && end[1 + strspn(end + 1, DIGITS)]))
+        return false;
+    weight->fraction = strtod(end, NULL);
+    *number = '\0';
+    trim_end(line);
+    return true;
+}
+
+/* A comment starts with "# ". A bare "#" may start the name of a thread. */
+static bool is_blank_or_comment(const char *line)
+{
+    return !*line || (line[0] == '#' && (!line[1] || line[1] == ' ' || !strchr(line, ';')));
+}
+
+/* How many numbers end every whole line of the text, up to two. The first line decides on one. */
+static int count_weights(char *text, bool is_cut)
+{
+    int fewest = 0;
+    for (char *line; (line = strsep(&text, "\n")) && (text || !is_cut);) {
+        struct weight weight;
+        trim_end(line);
+        if (is_blank_or_comment(line))
+            continue;
+        if (!cut_weight(line, &weight))
+            return fewest ? 1 : 0;
+        if (!cut_weight(line, &weight))
+            return 1;
+        fewest = 2;
+    }
+    return fewest;
+}
+
+static int weights_in_head(struct cursor head)
+{
+    head.size = min_u64(head.size, FORMAT_HEAD_SIZE);
+    AUTO_FREE char *text = text_of_head(head);
+    if (!text)
+        return 0;
+    bool is_cut = head.size == FORMAT_HEAD_SIZE;
+    /* One stack can be longer than the head. */
+    if (is_cut && !strchr(text, '\n'))
+        return strchr(text, ';') != NULL;
+    return count_weights(text, is_cut);
+}
+
+bool folded_recognize(struct cursor head)
+{
+    return weights_in_head(head) > 0;
+}
+
+/* Like strsep() at semicolons, but for the one in a Rust type such as `[u8; 2]`. */
+static char *next_item(char **rest)
+{
+    char *item = *rest;
+    size_t open_brackets = 0;
+    for (char *next = item; next && *next; next++) {
+        if (*next == '[') {
+            open_brackets++;
+        } else if (*next == ']' && open_brackets) {
+            open_brackets--;
+        } else if (*next == ';' && !(open_brackets && next[1] == ' ')) {
+            *next = '\0';
+            *rest = next + 1;
+            return item;
+        }
+    }
+    *rest = NULL;
+    return item;
+}
+
+static bool cut_suffix(char *text, const char *suffix)
+{
+    if (!ends_with(text, suffix) || strlen(text) == strlen(suffix))
+        return false;
+    text[strlen(text) - strlen(suffix)] = '\0';
+    return true;
+}
+
+static bool is_python_file(const char *file)
+{
+    return ends_with(file, ".py") || (file[0] == '<' && ends_with(file, ">"));
+}
+
+/* Takes " (file.py)" or " (file:line)" off the name. Other parentheses belong to the name. */
+static void cut_source(char *text, struct item *item)
+{
+    char *open = strrchr(text, '(');
+    if (!open || open - text < 2 || open[-1] != ' ' || !ends_with(open, ")"))
+        return;
+    char *file = open + 1;
+    char *end = file + strlen(file) - 1;
+    char *colon = strrchr(file, ':');
+    size_t digits = colon ? strspn(colon + 1, DIGITS) : 0;
+    bool has_line = digits && digits < 10 && colon > file && colon + 1 + digits == end;
+    char *file_end = has_line ? colon : end;
+    *file_end = '\0';
+    bool is_python = is_python_file(file);
+    if (!has_line && !is_python) {
+        *file_end = ')';
+        return;
+    }
+    open[-1] = '\0';
+    item->function.file = file;
+    item->line = has_line ? (uint32_t)strtoul(colon + 1, NULL, 10) : 0;
+    if (is_python && item->function.kind == CODE_NATIVE && !item->inlined)
+        item->function.kind = CODE_PYTHON;
+}
+
+static struct item parse_item(char *text)
+{
+    struct item item = {.function.name = text};
+    if (cut_suffix(text, SUFFIX_KERNEL))
+        item.function.kind = CODE_KERNEL;
+    else if (cut_suffix(text, SUFFIX_JIT))
+        item.function.kind = CODE_JIT;
+    else
+        item.inlined = cut_suffix(text, SUFFIX_INLINED);
+    cut_source(text, &item);
+    for (enum gap gap = 1; gap < GAP_COUNT && text[0] == '['; gap++)
+        if (strcmp(text, gap_name(gap)) == 0)
+            item.function.gap = gap;
+    return item;
+}
+
+/* Not every tool starts its lines with a process. */
+static bool is_plainly_code(const struct item *item)
+{
+    return item->function.kind != CODE_NATIVE || item->function.file || item->function.gap ||
+           item->inlined;
+}
+
+static thread_id thread_named(struct profile *profile, const char *name)
+{
+    struct process process = {.pid = -1, .parent_pid = -1, .name = name};
+    struct thread thread = {profile_add_process(profile, &process), -1, name};
+    return profile_add_thread(profile, &thread);
+}
+
+/* Puts the frame that has been gathered, if any, on top of the stack. */
+static stack_id push_frame(struct parser *parser, stack_id stack)
+{
+    struct profile *profile = parser->reading->profile;
+    if (!parser->locations.count)
+        return stack;
+    struct frame frame = {
+        .kind = profile->functions.items[parser->locations.items[0].function].kind,
+        .locations = parser->locations.items,
+        .location_count = (uint32_t)parser->locations.count,
+    };
+    parser->locations.count = 0;
+    return profile_add_stack(profile, stack, profile_add_frame(profile, &frame));
+}
+
+static void parse_stack(struct parser *parser, char *rest, struct event *event)
+{
+    struct profile *profile = parser->reading->profile;
+    for (bool first = true; rest; first = false) {
+        char *text = next_item(&rest);
+        if (!*text)
+            continue;
+        struct item item = parse_item(text);
+        if (first && !is_plainly_code(&item)) {
+            event->thread = thread_named(profile, text);
+            continue;
+        }
+        if (!item.inlined)
+            event->sum.stack = push_frame(parser, event->sum.stack);
+        struct location location = {profile_add_function(profile, &item.function), item.line,
+                                    item.function.file};
+        vector_push(&parser->locations, location);
+    }
+    event->sum.stack = push_frame(parser, event->sum.stack);
+}
+
+/* Rounds so that the sum of all lines stays right. */
+static uint64_t round_weight(struct parser *parser, struct weight weight)
+{
+    parser->has_fractions |= weight.fraction > 0;
+    parser->remainder += weight.fraction;
+    if (parser->remainder < 0.5 || weight.whole == UINT64_MAX)
+        return weight.whole;
+    parser->remainder -= 1;
+    return weight.whole + 1;
+}
+
+static bool parse_line(struct parser *parser, char *line, struct error *error)
+{
+    trim_end(line);
+    if (is_blank_or_comment(line))
+        return true;
+    struct weight weight;
+    struct weight before;
+    if (!cut_weight(line, &weight))
+        return fail(error, "Each line of folded stacks is `process;outer;...;leaf WEIGHT`.",
+                    "line %" PRIu64 " does not end in a weight from 0 to 2^64",
+                    parser->lines.number);
+    if (parser->has_two_weights)
+        cut_weight(line, &before);
+    struct event event = {.kind = EVENT_SUM, .cpu = CPU_UNKNOWN, .sum.type = parser->type};
+    event.sum.weight = event.sum.samples = round_weight(parser, weight);
+    parse_stack(parser, line, &event);
+    return parser->reading->sink->accept(parser->reading->sink, &event, error);
+}
+
+bool folded_read(struct reading *reading, struct error *error)
+{
+    struct cursor head;
+    if (!input_peek(reading->input, FORMAT_HEAD_SIZE, &head, error))
+        return false;
+    struct event_type type = {.name = "samples", .unit = UNIT_COUNT};
+    CLEANUP(parser_free)
+    struct parser parser = {
+        .reading = reading,
+        .lines.input = reading->input,
+        .type = profile_add_type(reading->profile, &type),
+        .has_two_weights = weights_in_head(head) == 2,
+    };
+    for (;;) {
+        char *line;
+        if (!line_reader_next(&parser.lines, &line, error))
+            return false;
+        if (!line)
+            break;
+        if (!parse_line(&parser, line, error))
+            return false;
+    }
+    if (parser.has_two_weights)
+        reading_warn(reading, "the lines have two weights; using the second");
+    if (parser.has_fractions)
+        reading_warn(reading, "fractional weights were rounded to whole numbers");
+    return true;
+}

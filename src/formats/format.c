@@ -1,0 +1,117 @@
+#include "formats/format.h"
+
+#include "base/system.h"
+#include "formats/folded/folded.h"
+#include "formats/recording/recording.h"
+
+#include <fnmatch.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+/* Inputs are tried in this order, so formats with a magic number come before text. */
+static const struct format formats[] = {
+    {
+        .name = "data",
+        .description = "a Stackwell recording, with every event",
+        .file_names = {"*.data"},
+        .is_recording = true,
+        .recognize = recording_recognize,
+        .read = recording_read,
+        .new_writer = recording_writer_new,
+    },
+    {
+        .name = "folded",
+        .description = "one line of text for each stack",
+        .file_names = {"*.folded", "*.collapsed"},
+        .recognize = folded_recognize,
+        .read = folded_read,
+        .write_totals = folded_write,
+    },
+};
+
+static const struct format *const formats_end = formats + COUNT_OF(formats);
+
+void reading_warn(struct reading *reading, const char *format, ...)
+{
+    char text[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    vector_push(reading->warnings, format_string("%s: %s", reading->input->name, text));
+    AUTO_FREE char *note = format_string("%s: %s.", base_name(reading->input->name), text);
+    profile_add_property(reading->profile, PROPERTY_NOTE, note);
+}
+
+static bool is_writable(const struct format *format)
+{
+    return format->write_totals || format->new_writer;
+}
+
+static bool suits_path(const struct format *format, const char *path)
+{
+    for (size_t i = 0; i < COUNT_OF(format->file_names) && format->file_names[i]; i++)
+        if (fnmatch(format->file_names[i], base_name(path), FNM_CASEFOLD) == 0)
+            return true;
+    return false;
+}
+
+const struct format *format_for_output(const char *path, const char *name, struct error *error)
+{
+    if (!name && strcmp(path, "-") == 0)
+        name = "folded";
+    if (!name && strcmp(path, "/dev/null") == 0)
+        name = "data";
+    CLEANUP(buffer_free) struct buffer choices = {0};
+    for (const struct format *format = formats; format < formats_end; format++) {
+        if (!is_writable(format))
+            continue;
+        if (name ? strcmp(format->name, name) == 0 : suits_path(format, path))
+            return format;
+        buffer_printf(&choices, "%s%s", choices.size ? ", " : "",
+                      name ? format->name : format->file_names[0]);
+    }
+    if (name) {
+        fail_usage(error, NULL, "there is no output format '%s'", name);
+        fail_remedy(error, "The formats are: %s.", buffer_text(&choices));
+    } else {
+        fail_usage(error, NULL, "cannot tell the format of %s from its name", path);
+        fail_remedy(error, "Name it like %s, or give --to FORMAT.", buffer_text(&choices));
+    }
+    return NULL;
+}
+
+const struct format *format_of_input(struct input *input, struct error *error)
+{
+    struct cursor head;
+    if (!input_peek(input, FORMAT_HEAD_SIZE, &head, error))
+        return NULL;
+    if (!head.size) {
+        fail(error, "Check the command that wrote it, or record again.",
+             input->cut ? "the compressed data is cut short before its first byte" : "is empty");
+        return NULL;
+    }
+    head.size = min_u64(head.size, FORMAT_HEAD_SIZE);
+    CLEANUP(buffer_free) struct buffer choices = {0};
+    for (const struct format *format = formats; format < formats_end; format++) {
+        if (!format->recognize)
+            continue;
+        if (format->recognize(head))
+            return format;
+        buffer_printf(&choices, "%s (%s), ", format->name, format->description);
+    }
+    fail(error, NULL, "not a profile: no known format starts like the bytes at offset 0");
+    fail_remedy(error, "Stackwell reads %splain or in gzip or zstd.", buffer_text(&choices));
+    return NULL;
+}
+
+void describe_formats(struct buffer *text)
+{
+    for (const struct format *format = formats; format < formats_end; format++)
+        buffer_printf(text, "  %-8s %-10s %-12s %s\n", format->name,
+                      format->file_names[0] ? format->file_names[0] : "",
+                      !format->read         ? "write"
+                      : is_writable(format) ? "read, write"
+                                            : "read",
+                      format->description);
+}

@@ -1,0 +1,113 @@
+#include "formats/line_reader.h"
+
+#include <inttypes.h>
+
+enum {
+    MAX_LINE_SIZE = 16 << 20,
+    LONGEST_CHARACTER = 4
+};
+
+/* Steps over a byte-order mark. Without one, UTF-16 shows by the zero half of an ASCII letter. */
+static enum text_encoding detect_encoding(struct cursor *text)
+{
+    struct cursor probe = *text;
+    uint16_t first = cursor_u16(&probe);
+    if (probe.failed)
+        return ENCODING_UTF8;
+    if (first == 0xfeff || first == 0xfffe) {
+        *text = probe;
+        return first == 0xfeff ? ENCODING_UTF16_LE : ENCODING_UTF16_BE;
+    }
+    if (first == 0xbbef && cursor_u8(&probe) == 0xbf)
+        *text = probe;
+    if (first < 0x100)
+        return ENCODING_UTF16_LE;
+    return first & 0xff ? ENCODING_UTF8 : ENCODING_UTF16_BE;
+}
+
+/* False if the text ends inside the character, in which case nothing is taken. */
+static bool next_utf16(struct cursor *text, uint32_t *character)
+{
+    struct cursor probe = *text;
+    *character = cursor_u16(&probe);
+    if ((*character & 0xfc00) == 0xd800) {
+        uint32_t low = cursor_u16(&probe);
+        if ((low & 0xfc00) == 0xdc00)
+            *character = 0x10000 + ((*character & 0x3ff) << 10) + (low & 0x3ff);
+        else if (!probe.failed)
+            probe.position -= 2;
+    }
+    if (!probe.failed)
+        *text = probe;
+    return !probe.failed;
+}
+
+/* Appends the text up to and with the next newline, and tells whether there was one. */
+static bool decode_line(enum text_encoding encoding, struct cursor *text, struct buffer *line)
+{
+    if (encoding == ENCODING_UTF8) {
+        const uint8_t *start = text->bytes + text->position;
+        const uint8_t *newline = memchr(start, '\n', cursor_remaining(text));
+        size_t size = newline ? (size_t)(newline - start) + 1 : cursor_remaining(text);
+        buffer_add(line, cursor_bytes(text, size), size);
+        return newline;
+    }
+    text->big_endian = encoding == ENCODING_UTF16_BE;
+    uint32_t character = 0;
+    while (character != '\n' && next_utf16(text, &character))
+        buffer_add_utf8(line, character);
+    return character == '\n';
+}
+
+void line_reader_free(struct line_reader *reader)
+{
+    buffer_free(&reader->line);
+}
+
+static bool gather_line(struct line_reader *reader, bool *whole, struct error *error)
+{
+    struct cursor text;
+    do {
+        if (!input_peek(reader->input, LONGEST_CHARACTER, &text, error))
+            return false;
+        if (!reader->encoding)
+            reader->encoding = detect_encoding(&text);
+        *whole = decode_line(reader->encoding, &text, &reader->line);
+        input_consume(reader->input, text.position);
+        if (reader->line.size > MAX_LINE_SIZE)
+            return fail(error, "Check that the file is a profile.",
+                        "line %" PRIu64 " is longer than %d MiB", reader->number,
+                        MAX_LINE_SIZE >> 20);
+    } while (!*whole && text.position);
+    return true;
+}
+
+bool line_reader_next(struct line_reader *reader, char **line, struct error *error)
+{
+    struct buffer *text = &reader->line;
+    bool whole;
+    text->size = 0;
+    reader->number++;
+    *line = NULL;
+    if (!gather_line(reader, &whole, error))
+        return false;
+    /* The last line of a stream that was cut may have lost the end of a name or a number. */
+    if (!text->size || (!whole && reader->input->cut))
+        return true;
+    if (memchr(text->bytes, '\0', text->size))
+        return fail(error, "Check that the file is text, and not damaged.",
+                    "line %" PRIu64 " holds a NUL byte", reader->number);
+    while (text->size && strchr("\r\n", text->bytes[text->size - 1]))
+        text->size--;
+    *line = buffer_text(text);
+    return true;
+}
+
+char *text_of_head(struct cursor head)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    enum text_encoding encoding = detect_encoding(&head);
+    while (decode_line(encoding, &head, &text))
+        continue;
+    return strlen(buffer_text(&text)) == text.size ? TAKE(text.bytes) : NULL;
+}

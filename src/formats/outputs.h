@@ -1,0 +1,25 @@
+/* The outputs of one command, each with its format. A zeroed list is empty. */
+#pragma once
+
+#include "formats/format.h"
+#include "formats/output_file.h"
+
+struct output {
+    const struct format *format;
+    struct output_file *file;
+};
+
+typedef VECTOR(struct output) output_list;
+
+/* What the command line asks for. */
+struct output_request {
+    const char *const *paths;
+    size_t count;
+    const char *format;             /* from --to; NULL to go by each path's ending */
+    const struct file_owner *owner; /* NULL for ourselves */
+};
+
+/* Opens them all, so that a bad one fails before any work. Free the list even then. */
+bool output_list_open(output_list *outputs, const struct output_request *request,
+                      struct error *error);
+void output_list_free(output_list *outputs);

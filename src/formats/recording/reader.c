@@ -1,0 +1,197 @@
+/*
+ * Walks the chunks of a recording twice: first for the definitions, then for the events. That way
+ * a name which was recorded after its samples is there when they are delivered.
+ */
+#include "formats/recording/recording.h"
+
+#include "formats/recording/decode.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zstd.h>
+
+struct chunk {
+    uint64_t offset; /* of its header */
+    uint32_t kind, stored_size, size, checksum;
+};
+
+struct reader {
+    struct reading *reading;
+    int descriptor;
+    uint64_t file_size; /* when we began: the file may still be growing */
+    struct decoder decoder;
+    ZSTD_DCtx *decompressor;
+    struct buffer stored, records;
+    VECTOR(struct chunk) event_chunks;
+};
+
+static void reader_free(struct reader *reader)
+{
+    decoder_free(&reader->decoder);
+    ZSTD_freeDCtx(reader->decompressor);
+    buffer_free(&reader->stored);
+    buffer_free(&reader->records);
+    vector_free(&reader->event_chunks);
+}
+
+bool recording_recognize(struct cursor head)
+{
+    size_t size = min_u64(head.size, RECORDING_MAGIC_SIZE);
+    return size >= 2 && memcmp(head.bytes, RECORDING_MAGIC, size) == 0;
+}
+
+static bool fail_damaged(struct error *error, const struct chunk *chunk, const char *fault)
+{
+    fail(error, NULL, "the recording is damaged in the chunk at offset %" PRIu64 ": %s",
+         chunk->offset, fault);
+    return fail_remedy(error,
+                       "Copy it again, or keep the part before the damage: "
+                       "head -c %" PRIu64 " FILE > part.data",
+                       chunk->offset);
+}
+
+/* The bytes hold until the next call. */
+static bool read_at(struct reader *reader, uint64_t offset, size_t size, struct cursor *bytes,
+                    struct error *error)
+{
+    reader->stored.size = 0;
+    void *space = buffer_extend(&reader->stored, size);
+    *bytes = cursor_over(space, size);
+    ssize_t result = TEMP_FAILURE_RETRY(pread(reader->descriptor, space, size, (off_t)offset));
+    if (result < 0)
+        return fail_errno(error, "Check the disk.", "cannot read at offset %" PRIu64, offset);
+    return (size_t)result == size ||
+           fail(error, "Try again.", "the file shrank while offset %" PRIu64 " was read", offset);
+}
+
+static bool check_version(struct reader *reader, struct error *error)
+{
+    if (reader->file_size < FILE_HEADER_SIZE)
+        return fail(error, "Copy it again, or record again.",
+                    "the recording is cut short at offset %" PRIu64 ", inside its header",
+                    reader->file_size);
+    struct cursor version;
+    if (!read_at(reader, RECORDING_MAGIC_SIZE, 4, &version, error))
+        return false;
+    unsigned major = cursor_u16(&version);
+    unsigned minor = cursor_u16(&version);
+    return major == RECORDING_MAJOR ||
+           fail(error, "Open it with a newer Stackwell.",
+                "the recording has format version %u.%u (offset %d), and this Stackwell reads %d.x",
+                major, minor, RECORDING_MAGIC_SIZE, RECORDING_MAJOR);
+}
+
+static uint64_t end_of(const struct chunk *chunk)
+{
+    return chunk->offset + CHUNK_HEADER_SIZE + chunk->stored_size;
+}
+
+/* Fills in the chunk at `chunk->offset`. The header's own checksum tells damage from a cut. */
+static bool read_chunk_header(struct reader *reader, struct chunk *chunk, struct error *error)
+{
+    struct cursor header;
+    if (!read_at(reader, chunk->offset, CHUNK_HEADER_SIZE, &header, error))
+        return false;
+    chunk->kind = cursor_u32(&header);
+    chunk->stored_size = cursor_u32(&header);
+    chunk->size = cursor_u32(&header);
+    chunk->checksum = cursor_u32(&header);
+    uint32_t expected = checksum_of(header.bytes, header.position);
+    if (cursor_u32(&header) != expected)
+        return fail_damaged(error, chunk, "its header fails the checksum");
+    return max_u64(chunk->stored_size, chunk->size) <= MAX_CHUNK_SIZE ||
+           fail_damaged(error, chunk, "it is too large");
+}
+
+static bool load_chunk(struct reader *reader, const struct chunk *chunk, struct cursor *records,
+                       struct error *error)
+{
+    struct cursor stored;
+    if (!read_at(reader, chunk->offset + CHUNK_HEADER_SIZE, chunk->stored_size, &stored, error))
+        return false;
+    if (checksum_of(stored.bytes, stored.size) != chunk->checksum)
+        return fail_damaged(error, chunk, "its content fails the checksum");
+    reader->records.size = 0;
+    void *space = buffer_extend(&reader->records, chunk->size);
+    *records = cursor_over(space, chunk->size);
+    return ZSTD_decompressDCtx(reader->decompressor, space, chunk->size, stored.bytes,
+                               stored.size) == chunk->size ||
+           fail_damaged(error, chunk, "it does not decompress");
+}
+
+static bool read_records(struct reader *reader, const struct chunk *chunk, struct error *error)
+{
+    struct cursor records = {0};
+    if (!load_chunk(reader, chunk, &records, error))
+        return false;
+    struct sink *sink = reader->reading->sink;
+    struct event_context context = {0};
+    while (cursor_remaining(&records)) {
+        uint64_t tag = cursor_uleb(&records);
+        struct cursor record = cursor_slice(&records, cursor_uleb(&records));
+        struct event event;
+        if (chunk->kind == CHUNK_DEFINITIONS)
+            decode_definition(&reader->decoder, tag, &record);
+        else if (decode_event(&reader->decoder, &context, tag, &record, &event) &&
+                 !sink->accept(sink, &event, error))
+            return false;
+        if (record.failed)
+            return fail_damaged(error, chunk, "a record is short, or has a value out of range");
+    }
+    return true;
+}
+
+/* Reads the definitions and lists the chunks of events, up to the end mark or the cut. */
+static bool survey_chunks(struct reader *reader, struct error *error)
+{
+    struct chunk chunk = {.offset = FILE_HEADER_SIZE};
+    for (; chunk.offset + CHUNK_HEADER_SIZE <= reader->file_size; chunk.offset = end_of(&chunk)) {
+        if (!read_chunk_header(reader, &chunk, error))
+            return false;
+        if (end_of(&chunk) > reader->file_size)
+            break;
+        if (chunk.kind == CHUNK_DEFINITIONS && !read_records(reader, &chunk, error))
+            return false;
+        if (chunk.kind == CHUNK_EVENTS)
+            vector_push(&reader->event_chunks, chunk);
+        if (chunk.kind != CHUNK_END)
+            continue;
+        if (end_of(&chunk) < reader->file_size)
+            reading_warn(reader->reading,
+                         "ignoring what follows the end of the recording at offset %" PRIu64,
+                         end_of(&chunk));
+        return true;
+    }
+    reading_warn(reader->reading,
+                 "the recording is incomplete (cut short, or still being written); using its "
+                 "whole chunks, up to offset %" PRIu64,
+                 chunk.offset);
+    return true;
+}
+
+bool recording_read(struct reading *reading, struct error *error)
+{
+    int descriptor = input_as_file(reading->input, error);
+    struct stat status;
+    if (descriptor < 0)
+        return false;
+    if (fstat(descriptor, &status) != 0)
+        return fail_errno(error, "Check the disk.", "cannot read");
+    CLEANUP(reader_free)
+    struct reader reader = {
+        .reading = reading,
+        .descriptor = descriptor,
+        .file_size = (uint64_t)status.st_size,
+        .decompressor = ZSTD_createDCtx(),
+    };
+    decoder_init(&reader.decoder, reading->profile);
+    if (!check_version(&reader, error) || !survey_chunks(&reader, error))
+        return false;
+    profile_name_remaining_frames(reading->profile);
+    vector_for_each (chunk, &reader.event_chunks)
+        if (!read_records(&reader, chunk, error))
+            return false;
+    return true;
+}

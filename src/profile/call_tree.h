@@ -1,0 +1,37 @@
+/*
+ * The stacks of one event merged into a tree: the root, then processes by name, then one node for
+ * each function on a path, inlined or not. It borrows the strings of the profile.
+ */
+#pragma once
+
+#include "profile/totals.h"
+
+/* What a node stands for. Nodes that stand for the same share one label. */
+struct label {
+    function_id function; /* 0 for the root and for a process */
+    const char *name;
+    const char *file; /* of `line` if there is one, or else of the function */
+    uint32_t line;    /* 0 without --lines */
+    bool inlined;
+    enum layer layer;
+};
+
+struct call_node {
+    uint32_t label;
+    uint32_t parent, depth;
+    uint64_t self, total;
+    uint64_t samples; /* in and under the node */
+    uint64_t calls;
+};
+
+struct call_tree {
+    VECTOR(struct label) labels;
+    /* Node 0 is the root. A node is followed by all that is under it, with children by name. */
+    VECTOR(struct call_node) nodes;
+};
+
+struct call_tree call_tree_build(const struct totals *totals);
+void call_tree_free(struct call_tree *tree);
+
+/* "name", "name (file.py)" or "name (file:line)", not yet escaped for any output. */
+void describe_label(struct buffer *text, const struct label *label);

@@ -1,0 +1,125 @@
+#include "profile/filters.h"
+
+#include "base/system.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+
+static void pattern_list_free(pattern_list *list)
+{
+    vector_for_each (pattern, list) {
+        regfree(pattern->compiled);
+        free(pattern->compiled);
+    }
+    vector_free(list);
+}
+
+void filters_free(struct filters *filters)
+{
+    vector_free(&filters->pids);
+    vector_free(&filters->threads);
+    vector_free(&filters->modules);
+    pattern_list_free(&filters->focus);
+    pattern_list_free(&filters->hide);
+}
+
+bool filters_add_pids(struct filters *filters, const char *text, struct error *error)
+{
+    for (const char *next = text;;) {
+        char *end;
+        long long pid = strtoll(next, &end, 10);
+        if (!isdigit((unsigned char)*next) || pid > INT32_MAX || (*end && *end != ','))
+            return fail_usage(error, "Give numbers, as in --pid 4021 or --pid 4021,4022.",
+                              "'%s' is not a process id", text);
+        vector_push(&filters->pids, (int32_t)pid);
+        if (!*end)
+            return true;
+        next = end + 1;
+    }
+}
+
+/* Leaves `nanoseconds` alone if the text is empty. */
+static bool parse_seconds(const char *text, size_t length, uint64_t *nanoseconds)
+{
+    if (!length)
+        return true;
+    char *end;
+    double seconds = strtod(text, &end);
+    if (strspn(text, "0123456789.") != length || end != text + length || seconds > 1e10)
+        return false;
+    *nanoseconds = (uint64_t)(seconds * (double)SECOND + 0.5);
+    return true;
+}
+
+bool filters_set_time(struct filters *filters, const char *text, struct error *error)
+{
+    static const char remedy[] =
+        "Give seconds from the start of the recording, as in --time 1.5-3, --time 2- or --time -2.";
+    const char *dash = strchr(text, '-');
+    filters->time = text;
+    filters->time_from = 0;
+    filters->time_to = UINT64_MAX;
+    if (!dash || !parse_seconds(text, (size_t)(dash - text), &filters->time_from) ||
+        !parse_seconds(dash + 1, strlen(dash + 1), &filters->time_to))
+        return fail_usage(error, remedy, "'%s' is not a range of time", text);
+    if (filters->time_from >= filters->time_to)
+        return fail_usage(error, remedy, "the range '%s' does not end after it starts", text);
+    return true;
+}
+
+bool pattern_list_add(pattern_list *list, const char *text, struct error *error)
+{
+    AUTO_FREE regex_t *compiled = allocate(1, sizeof *compiled);
+    int code = regcomp(compiled, text, REG_EXTENDED | REG_NOSUB);
+    if (code) {
+        char reason[128];
+        regerror(code, compiled, reason, sizeof reason);
+        return fail_usage(error, "Put a backslash before ( [ { * + ? to mean the character itself.",
+                          "'%s' is not a regular expression: %s", text, reason);
+    }
+    vector_push(list, (struct pattern){text, TAKE(compiled)});
+    return true;
+}
+
+bool filters_have_pid(const struct filters *filters, int32_t pid)
+{
+    vector_for_each (wanted, &filters->pids)
+        if (*wanted == pid)
+            return true;
+    return false;
+}
+
+bool pattern_list_matches(const pattern_list *list, const char *text)
+{
+    vector_for_each (pattern, list)
+        if (regexec(pattern->compiled, text, 0, NULL, 0) == 0)
+            return true;
+    return false;
+}
+
+bool glob_list_matches(const glob_list *list, const char *text)
+{
+    /* A name such as "[kernel]" or "[NET 0]" should match itself, though it reads as a glob. */
+    vector_for_each (glob, list)
+        if (strcmp(*glob, text) == 0 || fnmatch(*glob, text, 0) == 0)
+            return true;
+    return false;
+}
+
+char *filters_describe(const struct filters *filters)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    vector_for_each (pid, &filters->pids)
+        buffer_printf(&text, " --pid %d", *pid);
+    vector_for_each (glob, &filters->threads)
+        buffer_printf(&text, " --thread '%s'", *glob);
+    if (filters->time)
+        buffer_printf(&text, " --time %s", filters->time);
+    vector_for_each (pattern, &filters->focus)
+        buffer_printf(&text, " --focus '%s'", pattern->text);
+    vector_for_each (pattern, &filters->hide)
+        buffer_printf(&text, " --hide '%s'", pattern->text);
+    vector_for_each (glob, &filters->modules)
+        buffer_printf(&text, " --only-module '%s'", *glob);
+    return copy_string(text.size ? buffer_text(&text) + 1 : "");
+}

@@ -1,0 +1,45 @@
+/* What the user chose to see. A zeroed set keeps every sample. view.h applies it. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+
+#include <regex.h>
+
+typedef VECTOR(const char *) glob_list;
+
+struct pattern {
+    const char *text;
+    regex_t *compiled;
+};
+
+typedef VECTOR(struct pattern) pattern_list;
+
+/* Texts are borrowed. Within one list, any entry may match. */
+struct filters {
+    const char *event;
+    VECTOR(int32_t) pids;
+    glob_list threads;
+    const char *time;            /* as it was given, or NULL */
+    uint64_t time_from, time_to; /* nanoseconds from the start; the end is excluded */
+    pattern_list focus, hide;
+    glob_list modules;
+    bool all_frames;
+    bool lines;
+};
+
+void filters_free(struct filters *filters);
+
+/* "12" or "12,34" */
+bool filters_add_pids(struct filters *filters, const char *text, struct error *error);
+/* "1.5-3", "1.5-" or "-3", in seconds */
+bool filters_set_time(struct filters *filters, const char *text, struct error *error);
+/* A POSIX extended regular expression. */
+bool pattern_list_add(pattern_list *list, const char *text, struct error *error);
+
+bool filters_have_pid(const struct filters *filters, int32_t pid);
+bool pattern_list_matches(const pattern_list *list, const char *text);
+bool glob_list_matches(const glob_list *list, const char *text);
+
+/* The options that drop samples or frames, as on a command line. The caller frees the text. */
+char *filters_describe(const struct filters *filters);

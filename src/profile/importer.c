@@ -1,0 +1,123 @@
+#include "profile/importer.h"
+
+void importer_free(struct importer *importer)
+{
+    vector_free(&importer->types);
+    vector_free(&importer->threads);
+    vector_free(&importer->functions);
+    vector_free(&importer->frames);
+    vector_free(&importer->locations);
+}
+
+static uint32_t *translation_of(id_list *list, uint32_t id)
+{
+    if (id >= list->count)
+        vector_resize(list, (size_t)id + 1);
+    return &list->items[id];
+}
+
+void import_header(struct importer *importer)
+{
+    const struct profile *source = importer->source;
+    for (; importer->property_count < source->properties.count; importer->property_count++) {
+        const struct property *property = &source->properties.items[importer->property_count];
+        profile_add_property(importer->target, property->key, property->value);
+    }
+    while (importer->types.count < source->types.count) {
+        type_id type =
+            profile_add_type(importer->target, &source->types.items[importer->types.count]);
+        vector_push(&importer->types, type);
+    }
+}
+
+thread_id import_thread(struct importer *importer, thread_id thread)
+{
+    thread_id *known = translation_of(&importer->threads, thread);
+    if (thread && !*known) {
+        struct thread copy = importer->source->threads.items[thread];
+        copy.process =
+            profile_add_process(importer->target, &importer->source->processes.items[copy.process]);
+        *known = profile_add_thread(importer->target, &copy);
+    }
+    return *known;
+}
+
+module_id import_module(struct importer *importer, module_id module)
+{
+    const struct module *row = &importer->source->modules.items[module];
+    return profile_add_module(importer->target, row->path, row->build_id);
+}
+
+static function_id import_function(struct importer *importer, function_id function)
+{
+    function_id *known = translation_of(&importer->functions, function);
+    if (!*known) {
+        struct function copy = importer->source->functions.items[function];
+        copy.module = import_module(importer, copy.module);
+        copy.name = *copy.name ? copy.name : "[unknown]";
+        *known = profile_add_function(importer->target, &copy);
+    }
+    return *known;
+}
+
+static bool same_locations(const struct frame *a, const struct frame *b)
+{
+    if (a->location_count != b->location_count)
+        return false;
+    for (uint32_t i = 0; i < a->location_count; i++)
+        if (a->locations[i].function != b->locations[i].function ||
+            a->locations[i].line != b->locations[i].line)
+            return false;
+    return true;
+}
+
+/* Copies a frame with those of its `count` levels that are not hidden. */
+static frame_id copy_frame(struct importer *importer, const struct level *levels, size_t count)
+{
+    struct frame copy = importer->source->frames.items[levels->frame];
+    importer->locations.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (levels[i].hidden)
+            continue;
+        struct location location = copy.location_count ? copy.locations[i] : (struct location){0};
+        location.function = import_function(importer, location.function);
+        vector_push(&importer->locations, location);
+    }
+    copy.locations = importer->locations.items;
+    copy.location_count = (uint32_t)importer->locations.count;
+    copy.module = copy.location_count == count ? import_module(importer, copy.module) : 0;
+    frame_id id = profile_add_frame(importer->target, &copy);
+    if (same_locations(&importer->target->frames.items[id], &copy))
+        return id;
+    /* Another input had other code at this address, as kernels have from boot to boot. */
+    copy.module = 0;
+    return profile_add_frame(importer->target, &copy);
+}
+
+/* 0 if every level of the frame is hidden. */
+static frame_id import_frame(struct importer *importer, const struct level *levels, size_t count)
+{
+    size_t hidden = 0;
+    for (size_t i = 0; i < count; i++)
+        hidden += levels[i].hidden;
+    if (hidden)
+        return hidden == count ? 0 : copy_frame(importer, levels, count);
+    frame_id *known = translation_of(&importer->frames, levels->frame);
+    if (!*known)
+        *known = copy_frame(importer, levels, count);
+    return *known;
+}
+
+stack_id import_levels(struct importer *importer, const level_list *levels)
+{
+    stack_id stack = 0;
+    for (size_t start = 0, end = 0; start < levels->count; start = end) {
+        do
+            end++;
+        while (end < levels->count && levels->items[end].inline_depth);
+        frame_id frame = import_frame(importer, &levels->items[start], end - start);
+        if (frame)
+            stack = profile_add_stack(importer->target, stack, frame);
+    }
+    return stack;
+}

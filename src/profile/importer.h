@@ -1,0 +1,28 @@
+/*
+ * Copies definitions from one profile to another as they are asked for, each once, and translates
+ * their ids. A zeroed importer with its two profiles set is ready; it owns neither.
+ */
+#pragma once
+
+#include "profile/level.h"
+
+typedef VECTOR(uint32_t) id_list;
+
+struct importer {
+    const struct profile *source;
+    struct profile *target;
+
+    size_t property_count;
+    id_list types, threads, functions,
+        frames; /* by source id; 0 if not copied yet, but for types */
+    VECTOR(struct location) locations;
+};
+
+void importer_free(struct importer *importer);
+
+/* Copies the properties and event types that are new. Call it before using `types`. */
+void import_header(struct importer *importer);
+thread_id import_thread(struct importer *importer, thread_id thread);
+module_id import_module(struct importer *importer, module_id module);
+/* The stack that is made of the levels which are not hidden. */
+stack_id import_levels(struct importer *importer, const level_list *levels);

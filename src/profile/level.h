@@ -1,0 +1,22 @@
+/* A stack spelled out, with one level for each function in it, inlined or not. */
+#pragma once
+
+#include "profile/profile.h"
+
+struct level {
+    frame_id frame;
+    uint32_t inline_depth; /* the position among the frame's locations; 0 for the real function */
+    function_id function;
+    bool hidden;
+};
+
+typedef VECTOR(struct level) level_list;
+
+/* Replaces the list by the levels of `stack`, outermost first. An unnamed frame has function 0. */
+void levels_of_stack(const struct profile *profile, stack_id stack, level_list *levels);
+
+/* Marks the levels that are an interpreter's own workings, going by each function's role. */
+void levels_hide_interpreter(const struct profile *profile, level_list *levels);
+
+/* The path of a function's module, or of its source file if it is interpreted. May be "". */
+const char *function_origin(const struct profile *profile, const struct function *function);

@@ -1,0 +1,60 @@
+#include "profile/task_costs.h"
+
+#include "base/map.h"
+
+#include <string.h>
+
+static int compare_costs(const void *left, const void *right)
+{
+    const struct task_cost *a = left;
+    const struct task_cost *b = right;
+    int order = compare_u64(b->total, a->total);
+    order = order ? order
+                  : compare_u64(key_of_pair((uint32_t)a->pid, (uint32_t)a->tid),
+                                key_of_pair((uint32_t)b->pid, (uint32_t)b->tid));
+    return order ? order : strcmp(a->name, b->name);
+}
+
+static task_cost_list costs_by_task(const struct totals *totals, bool by_thread)
+{
+    const struct profile *profile = totals->profile;
+    task_cost_list costs = {0};
+    CLEANUP(map_free) struct map rows = {0};
+    vector_for_each (entry, &totals->event->entries) {
+        const struct thread *thread = &profile->threads.items[entry->thread];
+        const struct process *process = &profile->processes.items[thread->process];
+        uint32_t task = by_thread ? entry->thread : thread->process;
+        if (!task)
+            continue;
+        union map_value *row = map_insert(&rows, task);
+        if (!row->number) {
+            vector_push(&costs, (struct task_cost){
+                                    .pid = process->pid,
+                                    .tid = by_thread ? thread->tid : -1,
+                                    .name = by_thread ? thread->name : process->name,
+                                });
+            row->number = costs.count;
+        }
+        struct task_cost *cost = &costs.items[row->number - 1];
+        cost->total += entry->weight;
+        if (layer_of_stack(profile, entry->stack) == LAYER_KERNEL)
+            cost->kernel += entry->weight;
+    }
+    vector_sort(&costs, compare_costs);
+    return costs;
+}
+
+task_cost_list costs_by_process(const struct totals *totals)
+{
+    return costs_by_task(totals, false);
+}
+
+task_cost_list costs_by_thread(const struct totals *totals)
+{
+    return costs_by_task(totals, true);
+}
+
+void task_cost_list_free(task_cost_list *costs)
+{
+    vector_free(costs);
+}

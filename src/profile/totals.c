@@ -1,0 +1,173 @@
+#include "profile/totals.h"
+
+#include "base/text.h"
+#include "profile/gap.h"
+
+#include <math.h>
+#include <string.h>
+
+enum layer layer_of_stack(const struct profile *profile, stack_id stack)
+{
+    if (!stack)
+        return LAYER_PROCESS;
+    const struct frame *leaf = &profile->frames.items[profile->stacks.items[stack].frame];
+    return layer_of_function(&profile->functions.items[leaf->locations[0].function], false);
+}
+
+/* For each stack, one bit for each kind of gap in it. A caller always precedes its callees. */
+static uint32_t *find_gaps(const struct profile *profile)
+{
+    uint32_t *gaps = allocate(profile->stacks.count, sizeof *gaps);
+    for (stack_id id = 1; id < profile->stacks.count; id++) {
+        const struct stack *stack = &profile->stacks.items[id];
+        enum gap gap = frame_gap(profile, stack->frame);
+        gaps[id] = gaps[stack->caller] | (gap ? 1U << gap : 0);
+    }
+    return gaps;
+}
+
+static void measure_gaps(struct totals *totals)
+{
+    AUTO_FREE uint32_t *gaps = find_gaps(totals->profile);
+    bool by_samples = totals->event->samples;
+    uint64_t whole = by_samples ? totals->event->samples : totals->event->weight;
+    uint64_t broken = 0;
+    uint64_t by_gap[GAP_COUNT] = {0};
+    vector_for_each (entry, &totals->event->entries) {
+        uint64_t amount = by_samples ? entry->samples : entry->weight;
+        broken += gaps[entry->stack] ? amount : 0;
+        for (enum gap gap = 1; gap < GAP_COUNT; gap++)
+            by_gap[gap] += gaps[entry->stack] >> gap & 1 ? amount : 0;
+    }
+    totals->complete = broken ? (double)(whole - broken) / (double)whole : 1;
+    for (enum gap gap = 1; gap < GAP_COUNT; gap++) {
+        totals->gap_shares[gap] = percent_of(by_gap[gap], whole) / 100;
+        if (by_gap[gap] > by_gap[totals->commonest_gap])
+            totals->commonest_gap = gap;
+    }
+}
+
+/* Merged recordings each bring a start and an end. */
+static uint64_t recorded_duration(const struct profile *profile)
+{
+    uint64_t duration = 0;
+    uint64_t start = UINT64_MAX;
+    vector_for_each (property, &profile->properties) {
+        uint64_t time = strtoull(property->value, NULL, 10);
+        if (strcmp(property->key, PROPERTY_START) == 0) {
+            start = time;
+        } else if (strcmp(property->key, PROPERTY_END) == 0 && time >= start) {
+            duration += time - start;
+            start = time;
+        }
+    }
+    return duration;
+}
+
+struct totals totals_of_type(const struct profile *profile, const struct tally *tally,
+                             const struct filters *filters, type_id type)
+{
+    struct totals totals = {
+        .profile = profile,
+        .tally = tally,
+        .filters = filters,
+        .type = {.name = "samples", .unit = UNIT_COUNT},
+        .event = tally_of_type(tally, type),
+        .duration = recorded_duration(profile),
+    };
+    if (type != TYPE_UNKNOWN)
+        totals.type = profile->types.items[type];
+    vector_for_each (entry, &totals.event->entries)
+        totals.by_layer[layer_of_stack(profile, entry->stack)] += entry->weight;
+    measure_gaps(&totals);
+    return totals;
+}
+
+const char *totals_title(const struct totals *totals)
+{
+    const char *command = profile_property(totals->profile, PROPERTY_COMMAND);
+    return command && *command ? command : "Flame graph";
+}
+
+void describe_weight(struct buffer *text, const struct totals *totals, uint64_t weight)
+{
+    if (strcmp(totals->type.unit, UNIT_NANOSECONDS) == 0) {
+        buffer_add_duration(text, weight);
+        return;
+    }
+    buffer_add_count(text, weight);
+    if (strcmp(totals->type.unit, UNIT_COUNT) != 0)
+        buffer_printf(text, " %s", totals->type.unit);
+}
+
+static void describe_samples(struct buffer *text, uint64_t count)
+{
+    buffer_add_count(text, count);
+    buffer_add_string(text, count == 1 ? " sample" : " samples");
+}
+
+void describe_amount(struct buffer *text, const struct totals *totals)
+{
+    const struct event_tally *event = totals->event;
+    if (event->samples || !event->weight) {
+        describe_samples(text, event->samples);
+        if (event->weight == event->samples) {
+            if (strcmp(totals->type.name, "samples") != 0)
+                buffer_printf(text, " of %s", totals->type.name);
+            return;
+        }
+        buffer_add_string(text, ", ");
+    }
+    describe_weight(text, totals, event->weight);
+    buffer_printf(text, " of %s", totals->type.name);
+}
+
+void describe_layers(struct buffer *text, const struct totals *totals)
+{
+    const char *separator = "";
+    for (enum layer layer = 0; layer < LAYER_COUNT; layer++) {
+        if (!totals->by_layer[layer])
+            continue;
+        buffer_printf(text, "%s%s %.1f%%", separator,
+                      layer == LAYER_PROCESS ? "no frames" : layer_style(layer)->name,
+                      percent_of(totals->by_layer[layer], totals->event->weight));
+        separator = ", ";
+    }
+}
+
+void describe_trust(struct buffer *text, const struct totals *totals)
+{
+    /* Rounded down, so that "100%" means all of them. */
+    if (totals->event->entries.count)
+        buffer_printf(text, "%g%% of stacks complete, ",
+                      floor(totals->complete * 10000 + 1e-9) / 100);
+    describe_samples(text, totals->tally->lost);
+    buffer_add_string(text, " lost");
+}
+
+remark_list totals_remarks(const struct totals *totals)
+{
+    remark_list remarks = {0};
+    enum gap gap = totals->commonest_gap;
+    if (gap)
+        vector_push(&remarks, format_string("%.2f%% of stacks hold %s. %s",
+                                            fmax(100 * totals->gap_shares[gap], 0.01),
+                                            gap_name(gap), gap_advice(gap)));
+    if (totals->tally->lost)
+        vector_push(&remarks, copy_string("Lost samples are in none of the totals. A lower rate "
+                                          "(record -F) loses fewer."));
+    vector_for_each (property, &totals->profile->properties)
+        if (strcmp(property->key, PROPERTY_NOTE) == 0)
+            vector_push(&remarks, copy_string(property->value));
+    AUTO_FREE char *options = filters_describe(totals->filters);
+    if (*options)
+        vector_push(&remarks, format_string("Filtered by %s.", options));
+    return remarks;
+}
+
+void remark_list_free(remark_list *remarks)
+{
+    vector_for_each (remark, remarks)
+        free(*remark);
+    vector_free(remarks);
+}

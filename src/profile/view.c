@@ -1,0 +1,312 @@
+#include "profile/view.h"
+
+#include "base/system.h"
+#include "profile/importer.h"
+
+#include <stdio.h>
+
+/* What the filters make of one thread, function or stack. Each is judged once. */
+enum verdict {
+    JUDGED = 1 << 0,
+    MATCHES_PID = 1 << 1,
+    MATCHES_THREAD = 1 << 2,
+    MATCHES_TIME = 1 << 3,
+    MATCHES_FOCUS = 1 << 4,
+    MATCHES_MODULE = 1 << 5,
+    MATCHES_HIDE = 1 << 6,
+    IMPORTED = 1 << 7,
+};
+
+#define STACK_KEPT (MATCHES_FOCUS | MATCHES_MODULE)
+#define SAMPLE_KEPT (MATCHES_PID | MATCHES_THREAD | MATCHES_TIME | STACK_KEPT)
+
+struct judgement {
+    unsigned verdict;
+    stack_id imported;
+};
+
+typedef VECTOR(struct judgement) judgement_list;
+
+struct view {
+    const struct filters *filters;
+    unsigned flags;
+    struct sink *next;
+    struct importer importer;
+    level_list levels;
+
+    /* Of the present source */
+    judgement_list threads, functions, stacks;
+    bool has_start;
+    uint64_t start;
+
+    /* Of all sources, to say why nothing was left */
+    unsigned ever_matched;
+    bool dropped_samples, has_times;
+    uint64_t latest;
+    struct string_pool process_names, thread_names, module_names;
+    struct string_pool function_names; /* only with --focus */
+};
+
+struct view *view_new(const struct filters *filters, unsigned flags, struct profile *target,
+                      struct sink *next)
+{
+    struct view *view = allocate(1, sizeof *view);
+    view->filters = filters;
+    view->flags = flags | (filters->all_frames ? VIEW_ALL_FRAMES : 0);
+    view->next = next;
+    view->importer.target = target;
+    return view;
+}
+
+static void forget_source(struct view *view)
+{
+    importer_free(&view->importer);
+    view->importer = (struct importer){.target = view->importer.target};
+    vector_free(&view->threads);
+    vector_free(&view->functions);
+    vector_free(&view->stacks);
+    view->has_start = false;
+}
+
+void view_free(struct view *view)
+{
+    if (!view)
+        return;
+    forget_source(view);
+    vector_free(&view->levels);
+    string_pool_free(&view->process_names);
+    string_pool_free(&view->thread_names);
+    string_pool_free(&view->module_names);
+    string_pool_free(&view->function_names);
+    free(view);
+}
+
+void view_begin_source(struct view *view, const struct profile *source)
+{
+    view->importer.source = source;
+}
+
+void view_end_source(struct view *view)
+{
+    import_header(&view->importer);
+    forget_source(view);
+}
+
+static struct judgement *judgement_of(judgement_list *list, uint32_t id)
+{
+    if (id >= list->count)
+        vector_resize(list, (size_t)id + 1);
+    return &list->items[id];
+}
+
+static unsigned judge_thread(struct view *view, thread_id id)
+{
+    unsigned *verdict = &judgement_of(&view->threads, id)->verdict;
+    if (*verdict)
+        return *verdict;
+    const struct filters *filters = view->filters;
+    const struct thread *thread = &view->importer.source->threads.items[id];
+    const struct process *process = &view->importer.source->processes.items[thread->process];
+    char tid[16];
+    snprintf(tid, sizeof tid, "%d", thread->tid);
+    *verdict = JUDGED;
+    if (!filters->pids.count || filters_have_pid(filters, process->pid))
+        *verdict |= MATCHES_PID;
+    if (!filters->threads.count || glob_list_matches(&filters->threads, thread->name) ||
+        glob_list_matches(&filters->threads, tid))
+        *verdict |= MATCHES_THREAD;
+    if (process->pid >= 0) {
+        AUTO_FREE char *name = format_string("%d (%s)", process->pid, process->name);
+        string_pool_intern(&view->process_names, name);
+    }
+    if (*thread->name)
+        string_pool_intern(&view->thread_names, thread->name);
+    return *verdict;
+}
+
+static unsigned judge_function(struct view *view, function_id id)
+{
+    unsigned *verdict = &judgement_of(&view->functions, id)->verdict;
+    if (*verdict)
+        return *verdict;
+    const struct filters *filters = view->filters;
+    const struct function *function = &view->importer.source->functions.items[id];
+    const char *origin = function_origin(view->importer.source, function);
+    *verdict = JUDGED;
+    if (pattern_list_matches(&filters->focus, function->name))
+        *verdict |= MATCHES_FOCUS;
+    if (pattern_list_matches(&filters->hide, function->name))
+        *verdict |= MATCHES_HIDE;
+    if (!filters->modules.count || glob_list_matches(&filters->modules, origin) ||
+        glob_list_matches(&filters->modules, base_name(origin)))
+        *verdict |= MATCHES_MODULE;
+    if (*origin)
+        string_pool_intern(&view->module_names, base_name(origin));
+    if (filters->focus.count && function->role == ROLE_ORDINARY)
+        string_pool_intern(&view->function_names, function->name);
+    return *verdict;
+}
+
+/* Spells the stack out in view->levels, marks what is hidden, and gives the verdict on it. */
+static unsigned judge_levels(struct view *view, stack_id stack)
+{
+    const struct profile *source = view->importer.source;
+    levels_of_stack(source, stack, &view->levels);
+    if (!(view->flags & VIEW_ALL_FRAMES))
+        levels_hide_interpreter(source, &view->levels);
+    unsigned verdict = JUDGED | (view->filters->focus.count ? 0 : MATCHES_FOCUS) |
+                       (view->filters->modules.count ? 0 : MATCHES_MODULE);
+    vector_for_each (level, &view->levels) {
+        unsigned matches = judge_function(view, level->function);
+        verdict |= matches & (MATCHES_FOCUS | MATCHES_HIDE);
+        if (source->functions.items[level->function].gap)
+            continue;
+        level->hidden |= (matches & MATCHES_HIDE) || !(matches & MATCHES_MODULE);
+        if (!level->hidden)
+            verdict |= MATCHES_MODULE;
+    }
+    return verdict;
+}
+
+/* Completes the verdict on a sample with that on its stack, which is translated if it is kept. */
+static unsigned judge_stack(struct view *view, unsigned verdict, stack_id *stack)
+{
+    struct judgement *known = judgement_of(&view->stacks, *stack);
+    bool spelled_out = !known->verdict;
+    if (spelled_out)
+        known->verdict = judge_levels(view, *stack);
+    verdict |= known->verdict;
+    if ((verdict & SAMPLE_KEPT) == SAMPLE_KEPT && !(known->verdict & IMPORTED)) {
+        if (!spelled_out)
+            judge_levels(view, *stack);
+        known->imported = import_levels(&view->importer, &view->levels);
+        known->verdict |= IMPORTED;
+    }
+    *stack = known->imported;
+    return verdict;
+}
+
+static unsigned judge_time(struct view *view, const struct event *event)
+{
+    if (!view->filters->time)
+        return MATCHES_TIME;
+    if (event->kind == EVENT_SUM || event->kind == EVENT_CALL_SUM)
+        return 0;
+    if (!view->has_start) {
+        const char *start = profile_property(view->importer.source, PROPERTY_START);
+        view->start = start ? strtoull(start, NULL, 10) : event->time;
+        view->has_start = view->has_times = true;
+    }
+    uint64_t elapsed = event->time - min_u64(event->time, view->start);
+    view->latest = max_u64(view->latest, elapsed);
+    bool inside = elapsed >= view->filters->time_from && elapsed < view->filters->time_to;
+    return inside ? MATCHES_TIME : 0;
+}
+
+/* Translates the type, and tells whether --event keeps it. */
+static bool keep_type(const struct view *view, type_id *type)
+{
+    const char *name = view->importer.source->types.items[*type].name;
+    *type = view->importer.types.items[*type];
+    return !view->filters->event || (view->flags & VIEW_ALL_EVENTS) ||
+           strcmp(name, view->filters->event) == 0;
+}
+
+static bool keep_sample(struct view *view, const struct event *event, type_id *type,
+                        stack_id *stack)
+{
+    if (!keep_type(view, type))
+        return false;
+    unsigned verdict = judge_thread(view, event->thread) | judge_time(view, event);
+    verdict = judge_stack(view, verdict, stack);
+    view->ever_matched |= verdict;
+    bool kept = (verdict & SAMPLE_KEPT) == SAMPLE_KEPT;
+    view->dropped_samples |= !kept;
+    return kept;
+}
+
+/* Translates the ids that are special to the event's kind, and tells whether it is kept. */
+static bool keep_event(struct view *view, struct event *event)
+{
+    switch (event->kind) {
+    case EVENT_SAMPLE:
+        return keep_sample(view, event, &event->sample.type, &event->sample.stack);
+    case EVENT_ENTER:
+    case EVENT_LEAVE:
+        return keep_sample(view, event, &event->call.type, &event->call.stack);
+    case EVENT_SUM:
+        return keep_sample(view, event, &event->sum.type, &event->sum.stack);
+    case EVENT_CALL_SUM:
+        return keep_sample(view, event, &event->call_sum.type, &event->call_sum.stack);
+    case EVENT_LOSS:
+        /* What was lost may have belonged to any thread. */
+        return judge_time(view, event) &&
+               (event->loss.type == TYPE_UNKNOWN || keep_type(view, &event->loss.type));
+    default:
+        /* The life of a process explains its later samples, so --time leaves it alone. */
+        if (!(judge_thread(view, event->thread) & MATCHES_PID))
+            return false;
+        if (event->kind == EVENT_MAPPING)
+            event->mapping.module = import_module(&view->importer, event->mapping.module);
+        return true;
+    }
+}
+
+bool view_accept(struct view *view, const struct event *event, struct error *error)
+{
+    import_header(&view->importer);
+    struct event copy = *event;
+    if (!keep_event(view, &copy))
+        return true;
+    copy.thread = import_thread(&view->importer, copy.thread);
+    return view->next->accept(view->next, &copy, error);
+}
+
+bool view_dropped_samples(const struct view *view)
+{
+    return view->dropped_samples;
+}
+
+bool view_hid_functions(const struct view *view)
+{
+    return view->ever_matched & MATCHES_HIDE;
+}
+
+static bool offer_names(struct error *error, const char *what, const struct string_pool *names)
+{
+    enum {
+        ROOM = sizeof error->remedy - 100
+    };
+    if (!names->strings.count)
+        return fail_remedy(error, "The input does not identify its %s.", what);
+    CLEANUP(buffer_free) struct buffer list = {0};
+    size_t shown = 0;
+    for (; shown < names->strings.count; shown++) {
+        if (shown && list.size + strlen(names->strings.items[shown]) > ROOM)
+            break;
+        buffer_printf(&list, "%s%s", shown ? ", " : "", names->strings.items[shown]);
+    }
+    if (shown < names->strings.count)
+        buffer_printf(&list, " and %zu more", names->strings.count - shown);
+    return fail_remedy(error, "The %s are: %s.", what, buffer_text(&list));
+}
+
+bool view_explain_emptiness(const struct view *view, struct error *error)
+{
+    AUTO_FREE char *options = filters_describe(view->filters);
+    fail(error, NULL, "no sample matches %s", options);
+    if (!(view->ever_matched & MATCHES_PID))
+        return offer_names(error, "processes", &view->process_names);
+    if (!(view->ever_matched & MATCHES_THREAD))
+        return offer_names(error, "threads", &view->thread_names);
+    if (!(view->ever_matched & MATCHES_TIME) && !view->has_times)
+        return fail_remedy(error, "The input holds sums without times. Leave out --time.");
+    if (!(view->ever_matched & MATCHES_TIME))
+        return fail_remedy(error, "The last sample is %.3f seconds after the start.",
+                           (double)view->latest / (double)SECOND);
+    if (!(view->ever_matched & MATCHES_FOCUS))
+        return offer_names(error, "functions", &view->function_names);
+    if (!(view->ever_matched & MATCHES_MODULE))
+        return offer_names(error, "modules", &view->module_names);
+    return fail_remedy(error, "Each filter matches some samples, but none passes them all.");
+}
