@@ -161,3 +161,18 @@ bool binary_address_of(const struct binary *binary, uint64_t file_offset, uint64
     }
     return false;
 }
+
+struct cursor binary_segment_around(const struct binary *binary, Elf *elf, uint64_t address)
+{
+    struct cursor file = {0};
+    file.bytes = (const uint8_t *)elf_rawfile(elf, &file.size);
+    vector_for_each (segment, &binary->segments) {
+        if (address - segment->address < segment->size) {
+            struct cursor rest = cursor_at(&file, segment->file_offset);
+            struct cursor bytes = cursor_slice(&rest, segment->size);
+            bytes.origin = segment->address;
+            return bytes;
+        }
+    }
+    return (struct cursor){.failed = true};
+}

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "base/cursor.h"
 #include "base/vector.h"
 #include "process/root.h"
 
@@ -50,6 +51,8 @@ bool binary_changed(const struct binary *binary);
 /* The ELF address of the start of an executable mapping. False if it maps no code of this file. */
 bool binary_address_of(const struct binary *binary, uint64_t file_offset, uint64_t size,
                        uint64_t *address);
+/* The segment that holds an address, read through `elf`, with its own address as the origin. */
+struct cursor binary_segment_around(const struct binary *binary, Elf *elf, uint64_t address);
 
 /*
  * A handle on any ELF file, or NULL; end it with elf_end(). The descriptor must outlive it. If

@@ -154,9 +154,10 @@ static int locate(const struct root *root, const char *path)
     return locate_without_links(root->folder, path);
 }
 
-static int open_regular(const struct root *root, const char *path)
+/* Takes a descriptor that was opened with O_PATH. */
+static int open_regular(int taken)
 {
-    AUTO_CLOSE int located = locate(root, path);
+    AUTO_CLOSE int located = taken;
     struct stat status;
     if (located < 0 || fstat(located, &status) != 0)
         return -1;
@@ -173,16 +174,21 @@ static int open_regular(const struct root *root, const char *path)
 int root_open(const struct root *root, const char *path)
 {
     if (!root->other_user)
-        return open_regular(root, path);
+        return open_regular(locate(root, path));
     struct identity own = {.user = geteuid(), .group = getegid()};
     vector_resize(&own.groups, (size_t)getgroups(0, NULL));
     int descriptor = -1;
     if (getgroups((int)own.groups.count, own.groups.items) >= 0) {
-        descriptor = assume(&root->identity) ? open_regular(root, path) : -1;
+        descriptor = assume(&root->identity) ? open_regular(locate(root, path)) : -1;
         int cause = errno;
         assume(&own);
         errno = cause;
     }
     vector_free(&own.groups);
     return descriptor;
+}
+
+int root_open_mapped(const char *link)
+{
+    return open_regular(open(link, O_PATH | O_CLOEXEC));
 }

@@ -24,3 +24,5 @@ bool root_is_ours(const struct root *root);
 
 /* A descriptor for reading, or -1 with errno set. Never blocks on a FIFO or opens a device. */
 int root_open(const struct root *root, const char *path);
+/* The same for a link in /proc to a file that the process has mapped, and so has read itself. */
+int root_open_mapped(const char *link);

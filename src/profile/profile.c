@@ -139,11 +139,19 @@ thread_id profile_add_thread(struct profile *profile, const struct thread *threa
 
 module_id profile_add_module(struct profile *profile, const char *path, const char *build_id)
 {
-    struct module added = {.path = intern(profile, path), .build_id = intern(profile, build_id)};
-    uint64_t hash = hash_mix((uintptr_t)added.path, (uintptr_t)added.build_id);
+    return profile_add_module_variant(profile, path, build_id, 0);
+}
+
+module_id profile_add_module_variant(struct profile *profile, const char *path,
+                                     const char *build_id, uint64_t variant)
+{
+    struct module added = {
+        .path = intern(profile, path), .build_id = intern(profile, build_id), .variant = variant};
+    uint64_t hash = hash_mix((uintptr_t)added.path + variant, (uintptr_t)added.build_id);
     hash_index_for_each (probe, &profile->module_index, hash) {
         const struct module *known = &profile->modules.items[probe.row];
-        if (known->path == added.path && known->build_id == added.build_id)
+        if (known->path == added.path && known->build_id == added.build_id &&
+            known->variant == variant)
             return probe.row;
     }
     added.name = intern(profile, base_name(added.path));

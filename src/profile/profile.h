@@ -84,7 +84,8 @@ enum code_kind {
 struct module {
     const char *path;     /* as the target saw it, or a name such as "[vdso]" */
     const char *build_id; /* lowercase hexadecimal, or "" */
-    const char *name;     /* the last part of the path; filled in by profile_add_module() */
+    const char *name;     /* the last part of the path */
+    uint64_t variant;     /* tells apart files whose path and build id do not; otherwise 0 */
 };
 
 /* What a function is to an interpreter, which decides whether it is shown by default. */
@@ -201,6 +202,8 @@ type_id profile_add_type(struct profile *profile, const struct event_type *type)
 process_id profile_add_process(struct profile *profile, const struct process *process);
 thread_id profile_add_thread(struct profile *profile, const struct thread *thread);
 module_id profile_add_module(struct profile *profile, const char *path, const char *build_id);
+module_id profile_add_module_variant(struct profile *profile, const char *path,
+                                     const char *build_id, uint64_t variant);
 function_id profile_add_function(struct profile *profile, const struct function *function);
 frame_id profile_add_frame(struct profile *profile, const struct frame *frame);
 stack_id profile_add_stack(struct profile *profile, stack_id caller, frame_id frame);

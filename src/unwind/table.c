@@ -16,7 +16,6 @@ struct unwind_table {
     struct binary *binary;
     const struct architecture *architecture;
     Elf *elf;
-    struct cursor file;
     struct cfi_section eh_frame, debug_frame;
     bool debug_frame_tried;
     int debug_descriptor;
@@ -45,23 +44,9 @@ struct site *site_new(struct arena *arena, enum site_kind kind, const struct rul
     return site;
 }
 
-/* The segment that holds an address, with its own address as the origin. */
-static struct cursor segment_around(const struct unwind_table *table, uint64_t address)
-{
-    vector_for_each (segment, &table->binary->segments) {
-        if (address - segment->address < segment->size) {
-            struct cursor rest = cursor_at(&table->file, segment->file_offset);
-            struct cursor bytes = cursor_slice(&rest, segment->size);
-            bytes.origin = segment->address;
-            return bytes;
-        }
-    }
-    return (struct cursor){.failed = true};
-}
-
 static struct cursor bytes_from(const struct unwind_table *table, uint64_t address, uint64_t limit)
 {
-    struct cursor segment = segment_around(table, address);
+    struct cursor segment = binary_segment_around(table->binary, table->elf, address);
     struct cursor rest = cursor_at(&segment, address - segment.origin);
     return cursor_slice(&rest, min_u64(cursor_remaining(&rest), limit));
 }
@@ -124,7 +109,6 @@ struct unwind_table *unwind_table_new(struct binary *binary,
     table->architecture = architecture;
     table->elf = elf;
     table->debug_descriptor = -1;
-    table->file.bytes = (const uint8_t *)elf_rawfile(elf, &table->file.size);
     table->eh_frame.is_eh_frame = true;
     table->eh_frame.word_size = table->debug_frame.word_size = architecture->word_size;
     load_eh_frame(table);
@@ -208,7 +192,7 @@ static struct site *work_out_site(struct unwind_table *table, uint64_t address, 
     /* A call can be the last instruction of its function, so look at the call itself. */
     uint64_t inside = address - is_return;
     struct code_place place = {
-        .code = segment_around(table, inside), .address = address, .is_return = is_return};
+        .code = binary_segment_around(table->binary, table->elf, inside), .address = address, .is_return = is_return};
     place.uncovered = (struct address_range){place.code.origin, place.code.origin + place.code.size};
     bool after_call = is_return && table->architecture->follows_call(place.code, address);
     struct site *site = is_return && !after_call ? planted_root(table, address) : NULL;

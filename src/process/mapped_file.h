@@ -1,0 +1,33 @@
+/* Opens the very file that a process has mapped, though its path may now lead to another. */
+#pragma once
+
+#include "process/binary.h"
+
+/* An executable mapping, as the kernel describes it: with a build id or with an inode. */
+struct memory_mapping {
+    int32_t pid, tid;
+    uint64_t start, size, file_offset;
+    const char *path;
+    const char *build_id; /* hexadecimal, or "" */
+    uint64_t device, inode;
+};
+
+struct mapped_file {
+    struct binary *binary; /* owned by the caller; NULL if no matching ELF file was found */
+    uint64_t fingerprint;  /* of the file's inode, size and time */
+    bool is_copy;          /* the binary is a copy in memory, so it does not pin the inode */
+};
+
+/* Whether the path is the kernel's name for memory that has no file on disk. */
+bool mapping_is_anonymous(const char *path);
+/* The path without the " (deleted)" that the kernel may have added. The caller frees it. */
+char *mapping_plain_path(const char *path);
+
+/*
+ * `mapped_at` is on the real-time clock. `root` is the process's last known root, or NULL; it is
+ * brought up to date if the process is still there.
+ */
+struct mapped_file mapped_file_open(const struct memory_mapping *mapping, uint64_t mapped_at,
+                                    struct root **root);
+/* The vDSO that this kernel gives to processes like ours, or NULL. */
+struct binary *own_vdso(void);

@@ -1,0 +1,123 @@
+#include "process/procfs.h"
+
+#include "base/map.h"
+#include "base/system.h"
+
+#include <dirent.h>
+#include <stdio.h>
+#include <unistd.h>
+
+void id_list_free(struct id_list *list)
+{
+    vector_free(&list->ids);
+}
+
+bool id_list_contains(const struct id_list *list, int32_t id)
+{
+    vector_for_each (member, &list->ids)
+        if (*member == id)
+            return true;
+    return false;
+}
+
+static void list_numbered_entries(const char *path, struct id_list *list)
+{
+    DIR *folder = opendir(path);
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        int32_t id = (int32_t)strtol(entry->d_name, NULL, 10);
+        if (id > 0)
+            vector_push(&list->ids, id);
+    }
+    closedir(folder);
+}
+
+void procfs_list_processes(struct id_list *pids)
+{
+    list_numbered_entries("/proc", pids);
+}
+
+void procfs_list_threads(int32_t pid, struct id_list *tids)
+{
+    AUTO_FREE char *path = format_string("/proc/%d/task", pid);
+    list_numbered_entries(path, tids);
+}
+
+bool procfs_has_thread(int32_t pid, int32_t tid)
+{
+    AUTO_FREE char *path = format_string("/proc/%d/task/%d", pid, tid);
+    return access(path, F_OK) == 0;
+}
+
+/* The kernel escapes newlines in the name, so a label cannot be forged. */
+static const char *value_after(const char *text, const char *label)
+{
+    const char *found = strstr(text, label);
+    return found ? found + strlen(label) : "";
+}
+
+bool procfs_read_status(int32_t tid, struct task_status *status)
+{
+    AUTO_FREE char *path = format_string("/proc/%d/status", tid);
+    CLEANUP(buffer_free) struct buffer contents = {0};
+    if (!read_file(path, &contents))
+        return false;
+    const char *text = buffer_text(&contents);
+    const char *name = value_after(text, "Name:\t");
+    snprintf(status->name, sizeof status->name, "%.*s", (int)strcspn(name, "\n"), name);
+    status->pid = (int32_t)strtol(value_after(text, "\nTgid:"), NULL, 10);
+    status->parent_pid = (int32_t)strtol(value_after(text, "\nPPid:"), NULL, 10);
+    status->is_zombie = *value_after(text, "\nState:\t") == 'Z';
+    return status->pid > 0;
+}
+
+void mapping_list_free(struct mapping_list *list)
+{
+    vector_free(&list->mappings);
+    buffer_free(&list->text);
+}
+
+/* Reads a number and steps over the one character after it. */
+static uint64_t take_number(char **next, int base)
+{
+    uint64_t number = strtoull(*next, next, base);
+    *next += **next != '\0';
+    return number;
+}
+
+/* "start-end rwxp offset major:minor inode   path" */
+static bool parse_executable_mapping(char *line, struct memory_mapping *mapping)
+{
+    mapping->start = take_number(&line, 16);
+    mapping->size = take_number(&line, 16) - mapping->start;
+    if (strlen(line) < 5 || line[2] != 'x')
+        return false;
+    line += 5;
+    mapping->file_offset = take_number(&line, 16);
+    uint32_t major = (uint32_t)take_number(&line, 16);
+    mapping->device = key_of_pair(major, (uint32_t)take_number(&line, 16));
+    mapping->inode = take_number(&line, 10);
+    mapping->path = line + strspn(line, " ");
+    return true;
+}
+
+bool procfs_read_mappings(int32_t pid, int32_t tid, struct mapping_list *list)
+{
+    AUTO_FREE char *path = format_string("/proc/%d/maps", tid);
+    if (!read_file(path, &list->text))
+        return false;
+    char *rest = buffer_text(&list->text);
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        struct memory_mapping mapping = {.pid = pid, .tid = tid, .build_id = ""};
+        if (parse_executable_mapping(line, &mapping))
+            vector_push(&list->mappings, mapping);
+    }
+    return true;
+}
+
+bool procfs_is_ours(void)
+{
+    char self[32] = "";
+    return readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid();
+}

@@ -1,0 +1,42 @@
+/* What /proc says about processes that were there before the recording began. */
+#pragma once
+
+#include "base/buffer.h"
+#include "process/mapped_file.h"
+
+enum {
+    TASK_NAME_SIZE = 64
+};
+
+struct id_list {
+    VECTOR(int32_t) ids;
+};
+
+void id_list_free(struct id_list *list);
+bool id_list_contains(const struct id_list *list, int32_t id);
+
+/* These append. */
+void procfs_list_processes(struct id_list *pids);
+void procfs_list_threads(int32_t pid, struct id_list *tids);
+bool procfs_has_thread(int32_t pid, int32_t tid);
+
+struct task_status {
+    char name[TASK_NAME_SIZE];
+    int32_t pid, parent_pid;
+    bool is_zombie;
+};
+
+/* Of a process or of one thread. False if it is gone. */
+bool procfs_read_status(int32_t tid, struct task_status *status);
+
+struct mapping_list {
+    VECTOR(struct memory_mapping) mappings;
+    struct buffer text; /* holds their paths */
+};
+
+void mapping_list_free(struct mapping_list *list);
+/* The executable mappings, as one thread sees them. False, with errno set, on failure. */
+bool procfs_read_mappings(int32_t pid, int32_t tid, struct mapping_list *list);
+
+/* Whether the numbers in /proc are those of our own PID namespace. */
+bool procfs_is_ours(void);

@@ -1,0 +1,126 @@
+#include "process/tasks.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static void free_process(struct live_process *process)
+{
+    if (!process)
+        return;
+    process_clear_for_exec(process);
+    root_release(process->root);
+    free(process);
+}
+
+void tasks_free(struct tasks *tasks)
+{
+    map_for_each (entry, &tasks->processes)
+        free_process(entry->value.pointer);
+    map_free(&tasks->processes);
+}
+
+struct live_process *tasks_find(const struct tasks *tasks, int32_t pid)
+{
+    return map_pointer(&tasks->processes, (uint32_t)pid);
+}
+
+struct live_process *tasks_add(struct tasks *tasks, int32_t pid, const struct live_process *parent)
+{
+    struct live_process *process = allocate(1, sizeof *process);
+    process->pid = pid;
+    process->parent_pid = parent ? parent->pid : -1;
+    if (parent) {
+        address_space_copy(&process->space, &parent->space);
+        process->root = root_retain(parent->root);
+        process->interpreter = parent->interpreter;
+        process->out_of_date = parent->out_of_date;
+    }
+    union map_value *slot = map_insert(&tasks->processes, (uint32_t)pid);
+    free_process(slot->pointer);
+    slot->pointer = process;
+    return process;
+}
+
+static void forget_ended_threads(struct live_process *process, uint64_t time)
+{
+    if (process->threads.count == process->running_threads)
+        return;
+    struct map kept = {0};
+    map_for_each (entry, &process->threads) {
+        struct live_thread *thread = entry->value.pointer;
+        if (thread->ended_at && thread->ended_at < time)
+            free(thread);
+        else
+            map_insert(&kept, entry->key)->pointer = thread;
+    }
+    map_free(&process->threads);
+    process->threads = kept;
+}
+
+void tasks_forget_ended(struct tasks *tasks, uint64_t time)
+{
+    struct map kept = {0};
+    map_for_each (entry, &tasks->processes) {
+        struct live_process *process = entry->value.pointer;
+        forget_ended_threads(process, time);
+        if (process->threads.count)
+            map_insert(&kept, entry->key)->pointer = process;
+        else
+            free_process(process);
+    }
+    map_free(&tasks->processes);
+    tasks->processes = kept;
+}
+
+struct live_thread *process_find_thread(const struct live_process *process, int32_t tid)
+{
+    return map_pointer(&process->threads, (uint32_t)tid);
+}
+
+struct live_thread *process_set_thread(struct live_process *process, int32_t tid, const char *name)
+{
+    struct live_thread named = {.tid = tid};
+    snprintf(named.name, sizeof named.name, "%s", name);
+    union map_value *slot = map_insert(&process->threads, (uint32_t)tid);
+    struct live_thread *thread = slot->pointer;
+    process->running_threads += !thread || thread->ended_at;
+    if (!thread)
+        slot->pointer = thread = allocate(1, sizeof *thread);
+    *thread = named;
+    if (tid == process->pid || !process->name[0]) {
+        memcpy(process->name, named.name, sizeof process->name);
+        process->row = 0;
+    }
+    return thread;
+}
+
+void process_end_thread(struct live_process *process, struct live_thread *thread, uint64_t time)
+{
+    process->running_threads -= !thread->ended_at;
+    thread->ended_at = max_u64(time, 1);
+}
+
+void process_clear_for_exec(struct live_process *process)
+{
+    map_for_each (entry, &process->threads)
+        free(entry->value.pointer);
+    map_free(&process->threads);
+    process->running_threads = 0;
+    address_space_free(&process->space);
+    process->interpreter = (struct region){0};
+    process->out_of_date = false;
+}
+
+thread_id process_thread_row(struct live_process *process, struct live_thread *thread,
+                             struct profile *profile)
+{
+    if (!process->row)
+        process->row = profile_add_process(
+            profile, &(struct process){process->pid, process->parent_pid, process->name});
+    if (!thread->row || thread->row_process != process->row) {
+        thread->row =
+            profile_add_thread(profile, &(struct thread){process->row, thread->tid, thread->name});
+        thread->row_process = process->row;
+    }
+    return thread->row;
+}

@@ -1,0 +1,52 @@
+/* The processes and threads of a recording as they are at the present point of the stream. */
+#pragma once
+
+#include "base/map.h"
+#include "process/address_space.h"
+#include "process/procfs.h"
+#include "profile/profile.h"
+
+struct live_thread {
+    int32_t tid;
+    char name[TASK_NAME_SIZE];
+    uint64_t ended_at; /* 0 while it runs */
+    /* Its row in the profile, which holds while the process's row is this one. */
+    thread_id row;
+    process_id row_process;
+};
+
+struct live_process {
+    int32_t pid, parent_pid;
+    char name[TASK_NAME_SIZE];
+    struct map threads; /* of struct live_thread, by tid */
+    size_t running_threads;
+    struct address_space space;
+    struct root *root;         /* the last one known, or NULL */
+    struct region interpreter; /* its image is NULL if there is none */
+    bool out_of_date;          /* records were lost, so /proc has to be read again */
+    process_id row;            /* 0 until an event needs it */
+};
+
+/* A zeroed table is empty. */
+struct tasks {
+    struct map processes; /* of struct live_process, by pid */
+};
+
+void tasks_free(struct tasks *tasks);
+
+struct live_process *tasks_find(const struct tasks *tasks, int32_t pid);
+/* A process without threads that replaces any with this pid. It inherits from `parent`, if any. */
+struct live_process *tasks_add(struct tasks *tasks, int32_t pid, const struct live_process *parent);
+/* Forgets the threads that ended before `time`, and the processes that then have none. */
+void tasks_forget_ended(struct tasks *tasks, uint64_t time);
+
+struct live_thread *process_find_thread(const struct live_process *process, int32_t tid);
+/* Starts a thread, or renames one that is there. The main thread names the process. */
+struct live_thread *process_set_thread(struct live_process *process, int32_t tid, const char *name);
+void process_end_thread(struct live_process *process, struct live_thread *thread, uint64_t time);
+/* Leaves it without threads and mappings. */
+void process_clear_for_exec(struct live_process *process);
+
+/* Adds the thread and its process to the profile, under their present names. */
+thread_id process_thread_row(struct live_process *process, struct live_thread *thread,
+                             struct profile *profile);
