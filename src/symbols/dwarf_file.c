@@ -28,30 +28,38 @@ static unsigned needed_section(const char *name)
     return 0;
 }
 
-/* libelf learned zstd only in version 0.189. False if the section is unusable. */
-static bool unpack_zstd(struct dwarf_file *file, Elf_Scn *section, GElf_Shdr *header)
+/* libelf learned zstd only in version 0.189. */
+static bool unpack_zstd(struct dwarf_file *file, Elf_Scn *section, GElf_Shdr *header,
+                        size_t unpacked_size)
 {
-    GElf_Chdr compression;
-    if (!(header->sh_flags & SHF_COMPRESSED) || !gelf_getchdr(section, &compression) ||
-        compression.ch_type != ELFCOMPRESS_ZSTD)
-        return true;
     struct cursor packed = section_bytes(section);
     cursor_bytes(&packed, gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT));
     size_t size = cursor_remaining(&packed);
     Elf_Data *data = elf_getdata(section, NULL);
-    if (!data || !compression.ch_size || compression.ch_size / COMPRESSION_RATIO_MAX >= size)
+    if (!data || !unpacked_size || unpacked_size / COMPRESSION_RATIO_MAX >= size)
         return false;
     /* Not allocate(): a size that is too large must not end the program. */
-    AUTO_FREE void *contents = malloc(compression.ch_size);
-    if (!contents || ZSTD_decompress(contents, compression.ch_size, cursor_bytes(&packed, size),
-                                     size) != compression.ch_size)
+    AUTO_FREE void *contents = malloc(unpacked_size);
+    if (!contents || ZSTD_decompress(contents, unpacked_size, cursor_bytes(&packed, size), size) !=
+                         unpacked_size)
         return false;
     data->d_buf = contents;
-    data->d_size = compression.ch_size;
+    data->d_size = unpacked_size;
     data->d_type = ELF_T_BYTE;
     vector_push(&file->unpacked, TAKE(contents));
     header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
     return gelf_update_shdr(section, header);
+}
+
+static bool make_readable(struct dwarf_file *file, Elf_Scn *section, GElf_Shdr *header)
+{
+    GElf_Chdr compression;
+    if (!(header->sh_flags & SHF_COMPRESSED))
+        return true;
+    if (!gelf_getchdr(section, &compression) || compression.ch_size > UINT32_MAX)
+        return false;
+    return compression.ch_type != ELFCOMPRESS_ZSTD ||
+           unpack_zstd(file, section, header, compression.ch_size);
 }
 
 /*
@@ -71,7 +79,7 @@ static bool prepare_sections(struct dwarf_file *file)
             continue;
         unsigned bit = needed_section(name) & ~seen;
         seen |= bit;
-        if (bit && unpack_zstd(file, section, &header))
+        if (bit && make_readable(file, section, &header))
             continue;
         header.sh_type = SHT_NOBITS;
         if (!gelf_update_shdr(section, &header))
@@ -81,7 +89,7 @@ static bool prepare_sections(struct dwarf_file *file)
     return true;
 }
 
-/* Before version 0.189, libdw hands out strings that run past the end of their section. */
+/* Some versions of libdw hand out strings that run past the end of their section. */
 static bool strings_end(Elf *elf)
 {
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {

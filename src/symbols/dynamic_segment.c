@@ -1,9 +1,7 @@
 #include "symbols/dynamic_segment.h"
 
-#include "base/cursor.h"
 #include "base/memory.h"
-
-#include <gelf.h>
+#include "symbols/sections.h"
 
 struct dynamic_tables {
     uint64_t symbols, names, names_size, hash, gnu_hash;
@@ -20,7 +18,7 @@ static struct cursor bytes_from(Elf *elf, uint64_t address)
         uint64_t skipped = address - segment.p_vaddr;
         if (segment.p_type == PT_LOAD && skipped < segment.p_filesz) {
             file = cursor_at(&file, segment.p_offset + skipped);
-            return cursor_slice(&file, segment.p_filesz - skipped);
+            return cursor_slice(&file, min_u64(segment.p_filesz - skipped, TABLE_SIZE_MAX));
         }
     }
     return (struct cursor){.failed = true};

@@ -56,7 +56,7 @@ static bool is_obsolete(const struct table *table, int index, const char *name)
 
 static void read_table(struct elf_symbols *symbols, const struct table *table)
 {
-    if (!table->symbols || !table->names || !table->names->d_buf)
+    if (!table->symbols || !table->names)
         return;
     const char *names = arena_copy(&symbols->names, table->names->d_buf, table->names->d_size);
     size_t first = symbols->list.count;
@@ -92,8 +92,8 @@ static bool find_table(Elf *elf, uint32_t type, struct table *table)
     if (!gelf_getshdr(section, &header))
         return false;
     *table = (struct table){.elf = elf,
-                            .symbols = elf_getdata(section, NULL),
-                            .names = elf_getdata(elf_getscn(elf, header.sh_link), NULL)};
+                            .symbols = section_data(section),
+                            .names = section_data(elf_getscn(elf, header.sh_link))};
     return true;
 }
 
@@ -105,7 +105,7 @@ void elf_symbols_read(struct elf_symbols *symbols, Elf *elf)
         read_table(symbols, &table);
     }
     if (find_table(elf, SHT_DYNSYM, &table)) {
-        table.versions = elf_getdata(section_of_type(elf, SHT_GNU_versym), NULL);
+        table.versions = section_data(section_of_type(elf, SHT_GNU_versym));
         read_table(symbols, &table);
     } else if (!section_of_type(elf, SHT_SYMTAB)) {
         table = (struct table){.elf = elf};

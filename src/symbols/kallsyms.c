@@ -28,7 +28,7 @@ void kallsyms_free(struct kallsyms *table)
 static bool names_no_code(const char *name)
 {
     if (name[0] != '_')
-        return name[0] == '$' || name[0] == '.' || name[0] == '\0';
+        return false;
     return starts_with(name, "__pfx_") || starts_with(name, "__cfi_") ||
            ends_with(name, "_text_end") || strcmp(name, "_etext") == 0 ||
            strcmp(name, "_einittext") == 0;
@@ -54,6 +54,8 @@ static void parse_line(struct kallsyms *table, char *line)
     if (!entry.start || next[0] != ' ' || !next[1] || next[2] != ' ')
         return;
     char *name = next + 3;
+    if (strchr("$.", name[0])) /* an assembler's label, which may lie inside a function */
+        return;
     char *end = name + strcspn(name, "\t ");
     if (*end && end[1] == '[')
         entry.module = end + 1;

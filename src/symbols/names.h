@@ -18,5 +18,5 @@ const char *name_bounded(struct string_pool *pool, const char *name);
 
 /* Negative if `a` is the better of two names for one piece of code, going by spelling alone. */
 int name_compare_aliases(const char *a, const char *b);
-/* The number of underscores in front, which mark a name as internal. 0 for a mangled name. */
+/* From 0 to 4: how clearly the underscores in front mark a name as internal. */
 size_t name_privacy(const char *name);

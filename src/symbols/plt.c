@@ -84,9 +84,9 @@ void plt_free(struct plt *plt)
 static void read_relocations(struct reader *reader, Elf_Scn *section, const GElf_Shdr *header,
                              bool is_indexed)
 {
-    Elf_Data *data = elf_getdata(section, NULL);
+    Elf_Data *data = section_data(section);
     Elf_Scn *table = elf_getscn(reader->elf, header->sh_link);
-    Elf_Data *symbols = elf_getdata(table, NULL);
+    Elf_Data *symbols = section_data(table);
     GElf_Shdr table_header = {0};
     gelf_getshdr(table, &table_header);
     const struct architecture *architecture = reader->architecture;

@@ -21,9 +21,21 @@ Elf_Scn *section_of_type(Elf *elf, uint32_t type)
     return NULL;
 }
 
+static bool has_sane_size(Elf_Scn *section)
+{
+    GElf_Shdr header;
+    return gelf_getshdr(section, &header) && header.sh_size <= TABLE_SIZE_MAX;
+}
+
+Elf_Data *section_data(Elf_Scn *section)
+{
+    Elf_Data *data = has_sane_size(section) ? elf_getdata(section, NULL) : NULL;
+    return data && data->d_buf ? data : NULL;
+}
+
 struct cursor section_bytes(Elf_Scn *section)
 {
-    const Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
+    const Elf_Data *data = has_sane_size(section) ? elf_rawdata(section, NULL) : NULL;
     return data && data->d_buf ? cursor_over(data->d_buf, data->d_size)
                                : (struct cursor){.failed = true};
 }

@@ -5,10 +5,17 @@
 
 #include <gelf.h>
 
+enum {
+    /* Larger tables count as absent: a sparse file can claim any size at no cost to its owner. */
+    TABLE_SIZE_MAX = 1 << 30
+};
+
 /* Fills in the header and returns the name, which is "" if the section is malformed. */
 const char *section_describe(Elf *elf, Elf_Scn *section, GElf_Shdr *header);
 /* The first section of this type, or NULL. */
 Elf_Scn *section_of_type(Elf *elf, uint32_t type);
+/* The contents, or NULL if there are none or `section` is NULL. */
+Elf_Data *section_data(Elf_Scn *section);
 /* The contents as they are in the file; a failed cursor if there are none or `section` is NULL. */
 struct cursor section_bytes(Elf_Scn *section);
 /* Whether there is DWARF that describes functions. */

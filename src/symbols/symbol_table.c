@@ -1,11 +1,17 @@
 #include "symbols/symbol_table.h"
 
 #include "base/map.h"
-#include "base/system.h"
 #include "symbols/elf_symbols.h"
 #include "symbols/names.h"
 #include "symbols/plt.h"
 #include "symbols/spans.h"
+#include "symbols/vdso.h"
+
+#include <string.h>
+
+enum {
+    ALIAS_LENGTH_MAX = 128 /* bounds the work of relating names to each other */
+};
 
 struct label {
     uint64_t start, end; /* equal if only an unwind entry can tell the end */
@@ -32,7 +38,9 @@ static unsigned demerit(const struct elf_symbol *symbol)
 static int compare_aliases(const struct elf_symbol *a, const struct elf_symbol *b)
 {
     /* Weak against strong decides only between unrelated names: "pread", not "pread64". */
-    bool related = starts_with(a->name, b->name) || starts_with(b->name, a->name);
+    size_t shorter =
+        min_u64(strnlen(a->name, ALIAS_LENGTH_MAX), strnlen(b->name, ALIAS_LENGTH_MAX));
+    bool related = strncmp(a->name, b->name, shorter) == 0;
     int order = compare_u64(demerit(a) >> related, demerit(b) >> related);
     return order ? order : name_compare_aliases(a->name, b->name);
 }
@@ -56,7 +64,8 @@ static void add_span(struct symbol_table *table, struct spans *spans, uint64_t s
 /* Unrelated names are left alone: they can be different functions that the linker folded. */
 static void note_public_name(struct symbol_table *table, const char *alias, const char *chosen)
 {
-    if (name_privacy(alias) == 0 || starts_with(alias, "__GI_") || name_is_mangled(chosen))
+    if (name_privacy(alias) == 0 || name_is_mangled(chosen) ||
+        strnlen(alias, ALIAS_LENGTH_MAX) == ALIAS_LENGTH_MAX)
         return;
     const char *internal = name_bare(table->pool, alias);
     const char *public = name_bare(table->pool, chosen);
@@ -126,7 +135,8 @@ static void add_stubs(struct symbol_table *table, Elf *binary, const struct elf_
     spans_flatten(&table->stubs);
 }
 
-struct symbol_table *symbol_table_new(Elf *binary, Elf *debug_file, struct string_pool *pool)
+struct symbol_table *symbol_table_new(const char *path, Elf *binary, Elf *debug_file,
+                                      struct string_pool *pool)
 {
     struct symbol_table *table = allocate(1, sizeof *table);
     table->pool = pool;
@@ -137,6 +147,8 @@ struct symbol_table *symbol_table_new(Elf *binary, Elf *debug_file, struct strin
         elf_symbols_read(&symbols, binary);
     if (binary && !symbols.has_symtab)
         elf_symbols_read_mini_debug_info(&symbols, binary);
+    if (binary && strcmp(path, VDSO_PATH) == 0)
+        vdso_name_bodies(&symbols, binary);
     vector_sort(&symbols.list, compare_extents);
     add_symbols(table, &symbols);
     if (binary)

@@ -10,8 +10,9 @@
 
 struct symbol_table;
 
-/* Either handle may be NULL. Borrows the pool. */
-struct symbol_table *symbol_table_new(Elf *binary, Elf *debug_file, struct string_pool *pool);
+/* `path` is that of the binary. Either handle may be NULL. Borrows the pool. */
+struct symbol_table *symbol_table_new(const char *path, Elf *binary, Elf *debug_file,
+                                      struct string_pool *pool);
 void symbol_table_free(struct symbol_table *table);
 
 /* NULL unless a symbol surely covers the address. See symbols_look_up() for `unwind_start`. */

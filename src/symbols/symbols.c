@@ -48,13 +48,14 @@ static Elf *open_if_unchanged(const struct binary *file)
 
 static struct symbol_table *read_table(struct symbols *symbols, const struct binary *debug_file)
 {
+    const char *path = symbols->binary->path;
     CLEANUP(elf_end_indirect) Elf *own = open_if_unchanged(symbols->binary);
     CLEANUP(elf_end_indirect) Elf *separate = open_if_unchanged(debug_file);
-    struct symbol_table *table = symbol_table_new(own, separate, &symbols->pool);
+    struct symbol_table *table = symbol_table_new(path, own, separate, &symbols->pool);
     if (!(own && binary_changed(symbols->binary)) && !(separate && binary_changed(debug_file)))
         return table;
     symbol_table_free(table);
-    return symbol_table_new(NULL, NULL, &symbols->pool);
+    return symbol_table_new(path, NULL, NULL, &symbols->pool);
 }
 
 static void load(struct symbols *symbols)

@@ -13,9 +13,8 @@
 struct source_frame {
     const char *name; /* bare and demangled; NULL if the code has no symbol */
     const char *definition_file;
-    uint32_t definition_line;
     const char *file; /* of the instruction, or of the call to the next inlined function */
-    uint32_t line;
+    uint32_t definition_line, line;
 };
 
 enum {
