@@ -37,6 +37,10 @@ target_include_directories(stackwell_core PUBLIC src)
 target_link_libraries(stackwell_core PUBLIC PkgConfig::LIBRARIES ${IBERTY_LIBRARY} ${ZYDIS_LIBRARY}
                                             Threads::Threads ${CMAKE_DL_LIBS} m)
 
+file(GLOB web_files CONFIGURE_DEPENDS web/*)
+set_source_files_properties(src/formats/flame/web_files.c PROPERTIES
+  OBJECT_DEPENDS "${web_files}" COMPILE_DEFINITIONS WEB_FOLDER="${PROJECT_SOURCE_DIR}/web")
+
 add_executable(stackwell src/cli/main.c)
 target_link_libraries(stackwell PRIVATE stackwell_core)
 install(TARGETS stackwell)

@@ -1,6 +1,7 @@
 #include "formats/format.h"
 
 #include "base/system.h"
+#include "formats/flame/flame.h"
 #include "formats/folded/folded.h"
 #include "formats/recording/recording.h"
 
@@ -18,6 +19,18 @@ static const struct format formats[] = {
         .recognize = recording_recognize,
         .read = recording_read,
         .new_writer = recording_writer_new,
+    },
+    {
+        .name = "html",
+        .description = "a flame graph to explore in a browser",
+        .file_names = {"*.html", "*.htm"},
+        .write_totals = html_write,
+    },
+    {
+        .name = "svg",
+        .description = "a flame graph as an image",
+        .file_names = {"*.svg"},
+        .write_totals = svg_write,
     },
     {
         .name = "folded",

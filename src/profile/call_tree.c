@@ -191,3 +191,11 @@ void describe_label(struct buffer *text, const struct label *label)
     else if (label->layer == LAYER_PYTHON)
         buffer_printf(text, " (%s)", base_name(label->file));
 }
+
+void describe_source(struct buffer *text, const struct profile *profile, const struct label *label)
+{
+    uint32_t line = label->line ? label->line : profile->functions.items[label->function].line;
+    buffer_add_string(text, label->file);
+    if (*label->file && line)
+        buffer_printf(text, ":%u", line);
+}

@@ -35,3 +35,5 @@ void call_tree_free(struct call_tree *tree);
 
 /* "name", "name (file.py)" or "name (file:line)", not yet escaped for any output. */
 void describe_label(struct buffer *text, const struct label *label);
+/* "/path/file:line": the label's line, or else where its function is defined. May add nothing. */
+void describe_source(struct buffer *text, const struct profile *profile, const struct label *label);

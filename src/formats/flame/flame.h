@@ -1,0 +1,7 @@
+/* Flame graphs, as one file that needs nothing else. */
+#pragma once
+
+#include "formats/format.h"
+
+void svg_write(const struct totals *totals, struct stream *stream);
+void html_write(const struct totals *totals, struct stream *stream);
