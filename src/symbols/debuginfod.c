@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 /* Unless DEBUGINFOD_TIMEOUT is set. The library's own 90 seconds a file would look like a hang. */
-#define PATIENCE (5 * SECOND)
+#define PATIENCE (10 * SECOND)
 
 enum {
     /* Before the first byte arrives, the library reports its turns of waiting as progress. */
