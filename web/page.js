@@ -45,8 +45,7 @@ class Page {
       byId("tooltip").hidden = true;
       graph.paint();
     });
-    const resizes = new ResizeObserver(() => graph.layOut());
-    resizes.observe(graph.scroller);
+    new ResizeObserver(() => graph.layOut()).observe(graph.scroller);
     this.search.addEventListener("input", () => this.runSearch());
     byId("reset").addEventListener("click", () => this.zoomTo(0));
     byId("flip").addEventListener("click", () => this.flip());
@@ -122,6 +121,7 @@ class Page {
 
   flip() {
     this.graph.rootAtBottom = !this.graph.rootAtBottom;
+    this.graph.scrollTo(0);
     this.graph.scrollTo(this.graph.zoomed);
     this.graph.paint();
   }

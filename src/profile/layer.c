@@ -5,7 +5,7 @@ const struct layer_style *layer_style(enum layer layer)
     static const struct layer_style styles[LAYER_COUNT] = {
         [LAYER_PYTHON] = {"Python", 208, 72},
         [LAYER_DOTNET] = {".NET", 272, 56},
-        [LAYER_JIT] = {"JIT", 176, 48},
+        [LAYER_JIT] = {"JIT", 186, 44},
         [LAYER_NATIVE] = {"native", 28, 88},
         [LAYER_INLINED] = {"inlined", 48, 82},
         [LAYER_KERNEL] = {"kernel", 135, 40},

@@ -137,6 +137,11 @@ void describe_layers(struct buffer *text, const struct totals *totals)
 
 void describe_trust(struct buffer *text, const struct totals *totals)
 {
+    if (!profile_property(totals->profile, PROPERTY_SAMPLER) && !totals->commonest_gap &&
+        !totals->tally->lost) {
+        buffer_add_string(text, "no broken stacks or losses marked in the input");
+        return;
+    }
     /* Rounded down, so that "100%" means all of them. */
     if (totals->event->entries.count)
         buffer_printf(text, "%g%% of stacks complete, ",

@@ -1,0 +1,53 @@
+#include "unit.h"
+
+#include "base/text.h"
+
+#define ASSERT_GIVES(function, input, expected)                                                    \
+    do {                                                                                           \
+        CLEANUP(buffer_free) struct buffer text = {0};                                             \
+        function(&text, input);                                                                    \
+        assert_string_equal(buffer_text(&text), expected);                                         \
+    } while (0)
+
+TEST(printable_text_keeps_letters_and_shows_controls)
+{
+    ASSERT_GIVES(buffer_add_printable, "größe 漢 😀 <a>", "größe 漢 😀 <a>");
+    ASSERT_GIVES(buffer_add_printable, "\x1b[2J\n\x7f", "\\x1b[2J\\x0a\\x7f");
+    ASSERT_GIVES(buffer_add_printable, "\xc2\x9b\xe2\x80\xa8", "\\u009b\\u2028");
+}
+
+TEST(invalid_utf8_is_shown_byte_by_byte)
+{
+    ASSERT_GIVES(buffer_add_printable, "\xc0\xaf", "\\xc0\\xaf");
+    ASSERT_GIVES(buffer_add_printable, "\xed\xa0\x80", "\\xed\\xa0\\x80");
+    ASSERT_GIVES(buffer_add_printable, "\xf4\x90\x80\x80", "\\xf4\\x90\\x80\\x80");
+    ASSERT_GIVES(buffer_add_printable, "x\xe2\x82", "x\\xe2\\x82");
+}
+
+TEST(markup_is_escaped)
+{
+    ASSERT_GIVES(buffer_add_xml, "<a b=\"'\">&\x01", "&lt;a b=&quot;&#39;&quot;&gt;&amp;\\x01");
+    ASSERT_GIVES(buffer_add_json, "</\"\\\n\xff", "\"\\u003c/\\\"\\\\\\u000a\xef\xbf\xbd\"");
+}
+
+TEST(numbers_are_readable)
+{
+    ASSERT_GIVES(buffer_add_count, 0, "0");
+    ASSERT_GIVES(buffer_add_count, 123456, "123,456");
+    ASSERT_GIVES(buffer_add_count, UINT64_MAX, "18,446,744,073,709,551,615");
+    ASSERT_GIVES(buffer_add_duration, 999, "999 ns");
+    ASSERT_GIVES(buffer_add_duration, 999999999, "1.00 s");
+    ASSERT_GIVES(buffer_add_duration, 31040000, "31.0 ms");
+    ASSERT_GIVES(buffer_add_duration, 3600000000000, "3600 s");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(printable_text_keeps_letters_and_shows_controls),
+        cmocka_unit_test(invalid_utf8_is_shown_byte_by_byte),
+        cmocka_unit_test(markup_is_escaped),
+        cmocka_unit_test(numbers_are_readable),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
