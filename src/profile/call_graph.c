@@ -121,8 +121,6 @@ static int compare_edges(const void *left, const void *right)
 static void sort_graph(struct call_graph *graph)
 {
     uint32_t count = (uint32_t)graph->functions.count;
-    if (!count)
-        return;
     AUTO_FREE struct function_cost *old = copy_bytes(graph->functions.items, count * sizeof *old);
     AUTO_FREE uint32_t *order = allocate(count, sizeof *order);
     AUTO_FREE uint32_t *places = allocate(count, sizeof *places);
@@ -152,8 +150,10 @@ struct call_graph call_graph_build(const struct totals *totals)
             step = enter_function(&builder, *vector_last(&builder.path), node, label);
         vector_push(&builder.path, step);
     }
-    choose_hosts(&builder);
-    sort_graph(&builder.graph);
+    if (builder.graph.functions.count) {
+        choose_hosts(&builder);
+        sort_graph(&builder.graph);
+    }
     hash_index_free(&builder.function_index);
     map_free(&builder.edges);
     map_free(&builder.host_weights);

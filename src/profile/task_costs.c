@@ -18,28 +18,23 @@ static int compare_costs(const void *left, const void *right)
 static task_cost_list costs_by_task(const struct totals *totals, bool by_thread)
 {
     const struct profile *profile = totals->profile;
-    task_cost_list costs = {0};
-    CLEANUP(map_free) struct map rows = {0};
+    size_t count = by_thread ? profile->threads.count : profile->processes.count;
+    AUTO_FREE struct task_cost *by_id = allocate(count, sizeof *by_id);
     vector_for_each (entry, &totals->event->entries) {
         const struct thread *thread = &profile->threads.items[entry->thread];
         const struct process *process = &profile->processes.items[thread->process];
-        uint32_t task = by_thread ? entry->thread : thread->process;
-        if (!task)
-            continue;
-        union map_value *row = map_insert(&rows, task);
-        if (!row->number) {
-            vector_push(&costs, (struct task_cost){
-                                    .pid = process->pid,
-                                    .tid = by_thread ? thread->tid : -1,
-                                    .name = by_thread ? thread->name : process->name,
-                                });
-            row->number = costs.count;
-        }
-        struct task_cost *cost = &costs.items[row->number - 1];
+        struct task_cost *cost = &by_id[by_thread ? entry->thread : thread->process];
+        cost->pid = process->pid;
+        cost->tid = by_thread ? thread->tid : -1;
+        cost->name = by_thread ? thread->name : process->name;
         cost->total += entry->weight;
         if (layer_of_stack(profile, entry->stack) == LAYER_KERNEL)
             cost->kernel += entry->weight;
     }
+    task_cost_list costs = {0};
+    for (size_t id = 1; id < count; id++)
+        if (by_id[id].name)
+            vector_push(&costs, by_id[id]);
     vector_sort(&costs, compare_costs);
     return costs;
 }
