@@ -24,7 +24,7 @@ static void print_message(const char *prefix, const char *text)
     write_all(STDERR_FILENO, line.bytes, line.size);
 }
 
-int print_error(const struct error *error)
+int print_failure(const struct error *error)
 {
     print_message("stackwell: ", error->cause);
     if (*error->remedy)
@@ -38,7 +38,7 @@ int print_output(const struct buffer *text)
         return STATUS_OK;
     struct error error;
     fail_to_write(&error, "standard output");
-    return print_error(&error);
+    return print_failure(&error);
 }
 
 void print_warning(const char *text)

@@ -25,7 +25,7 @@ extern const struct command convert_command, report_command;
 
 /* These print, and give the exit status to end with. */
 int print_help(const struct command *command);
-int print_error(const struct error *error);
+int print_failure(const struct error *error);
 int print_output(const struct buffer *text);
 
 void print_warning(const char *text);

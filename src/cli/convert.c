@@ -97,11 +97,11 @@ static int run(int count, char **arguments)
     CLEANUP(convert_options_free) struct convert_options options = {0};
     struct error error;
     if (!parse(count, arguments, &options, &error))
-        return print_error(&error);
+        return print_failure(&error);
     if (options.help)
         return print_help(&convert_command);
     ignore_write_signals();
-    return convert(&options, &error) ? STATUS_OK : print_error(&error);
+    return convert(&options, &error) ? STATUS_OK : print_failure(&error);
 }
 
 const struct command convert_command = {

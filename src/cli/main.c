@@ -65,6 +65,6 @@ int main(int count, char **arguments)
     struct error error;
     const struct command *command = find_command(wants_help ? arguments[2] : word, &error);
     if (!command)
-        return print_error(&error);
+        return print_failure(&error);
     return wants_help ? print_help(command) : command->run(count - 1, arguments + 1);
 }

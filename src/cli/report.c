@@ -93,12 +93,12 @@ static int run(int count, char **arguments)
     CLEANUP(report_options_free) struct report_options options = {0};
     struct error error;
     if (!parse(count, arguments, &options, &error))
-        return print_error(&error);
+        return print_failure(&error);
     if (options.help)
         return print_help(&report_command);
     ignore_write_signals();
     CLEANUP(buffer_free) struct buffer text = {0};
-    return report(&options, &text, &error) ? print_output(&text) : print_error(&error);
+    return report(&options, &text, &error) ? print_output(&text) : print_failure(&error);
 }
 
 const struct command report_command = {
