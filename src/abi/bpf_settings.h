@@ -1,0 +1,29 @@
+/* What the BPF program and its loader share, beyond the records of abi/capture.h. */
+#pragma once
+
+#include "abi/types.h"
+
+/* A program cannot tell which inherited perf event ran it, so each event has its own. */
+#define FOR_EACH_COUNTER_SLOT(ACTION)                                                              \
+    ACTION(0) ACTION(1) ACTION(2) ACTION(3) ACTION(4) ACTION(5) ACTION(6) ACTION(7)
+
+enum {
+    COUNTER_SLOTS = 8,
+    BPF_PROCESSES_MAX = 65536,
+};
+
+/* A tracepoint runs its program for every task of the machine, so the program must choose. */
+enum bpf_scope {
+    SCOPE_EVERYTHING,
+    SCOPE_FOLLOWED,
+    SCOPE_CGROUP,
+};
+
+struct bpf_settings {
+    uint64_t wake_up_size;  /* the ring wakes its reader when it holds this much */
+    uint32_t pid_namespace; /* its inode; 0 for the initial one */
+    uint32_t scope;
+    uint32_t counters_in_scope; /* counters cover whole CPUs, and need the same choice */
+    uint32_t counter_events[COUNTER_SLOTS];
+    uint32_t paced_slots; /* a bit for each that interrupts the target, and may be thinned out */
+};

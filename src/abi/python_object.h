@@ -1,0 +1,181 @@
+/*
+ * Reads CPython's objects out of a target: the lower half of the frame walker.
+ *
+ * Nothing read is trusted. Whoever includes this defines python_host_read().
+ */
+#pragma once
+
+#include "abi/capture.h"
+#include "abi/python_layout.h"
+
+/* Copies the target's memory, or fails without harm. */
+ABI_INLINE bool python_host_read(void *host, void *copy, uint32_t size, uint64_t address);
+
+enum {
+    PYTHON_WINDOW_WORDS = 32,
+    PYTHON_NAME_WINDOW = 128,
+    PYTHON_FILE_WINDOW = 8 * PYTHON_WINDOW_WORDS,
+};
+
+/* The first bytes of an object, fetched at once because each read has a price. */
+struct python_window {
+    uint64_t words[PYTHON_WINDOW_WORDS];
+};
+
+/* The fields of a code object. */
+struct python_code {
+    uint64_t address, type, name, file, line_table, size;
+    int32_t first_line;
+};
+
+ABI_INLINE bool python_fetch(void *host, struct python_window *window, uint32_t size,
+                             uint64_t address)
+{
+    return python_host_read(host, window, (uint32_t)at_most(size, sizeof *window), address);
+}
+
+/* The bytes from `offset` to the end of its word. */
+ABI_INLINE uint64_t python_field(const struct python_window *window, uint32_t offset)
+{
+    return window->words[offset / 8 % PYTHON_WINDOW_WORDS] >> (offset % 8 * 8);
+}
+
+/* 0 if it cannot be read. */
+ABI_INLINE uint64_t python_pointer(void *host, uint64_t address)
+{
+    uint64_t value = 0;
+    return python_host_read(host, &value, sizeof value, address) ? value : 0;
+}
+
+ABI_INLINE uint64_t python_mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+    return hash ^ hash >> 29;
+}
+
+ABI_INLINE bool python_read_code(void *host, const struct python_layout *layout,
+                                 struct python_window *window, uint64_t address,
+                                 struct python_code *code)
+{
+    if (!python_fetch(host, window, layout->code_line_table + 8U, address))
+        return false;
+    code->address = address;
+    code->type = python_field(window, layout->object_type);
+    code->size = python_field(window, layout->object_size);
+    code->name = python_field(window, layout->code_name);
+    code->file = python_field(window, layout->code_file);
+    code->line_table = python_field(window, layout->code_line_table);
+    code->first_line = (int32_t)python_field(window, layout->code_first_line);
+    return true;
+}
+
+ABI_INLINE uint64_t python_code_identity(const struct python_code *code)
+{
+    uint64_t hash = python_mix(python_mix(code->address, 0), code->name);
+    hash = python_mix(python_mix(hash, code->file), code->line_table);
+    return python_mix(hash, code->size << 32 | (uint32_t)code->first_line);
+}
+
+/* By name, since a program that embeds Python can have its own copy of the type's symbol. */
+ABI_INLINE bool python_is_code_type(void *host, const struct python_layout *layout, uint64_t type)
+{
+    uint64_t name = 0;
+    return python_host_read(host, &name, 5, python_pointer(host, type + layout->type_name)) &&
+           name == ('c' | 'o' << 8 | 'd' << 16 | 'e' << 24);
+}
+
+struct python_text {
+    uint64_t size;
+    uint32_t offset; /* of the characters in the object, or else of a pointer to them */
+    uint8_t width;
+    bool compact;
+};
+
+/* Of the string whose header is in the window. */
+ABI_INLINE struct python_text python_text_of(const struct python_layout *layout,
+                                             const struct python_window *window)
+{
+    uint64_t state = python_field(window, layout->string_state);
+    struct python_text text = {.width = state >> 2 & 7, .compact = state >> 5 & 1};
+    text.size = python_field(window, layout->string_length) * text.width;
+    text.offset = (state >> 5 & 3) == 3 ? layout->ascii_data : layout->compact_data;
+    return text;
+}
+
+/*
+ * A hash of as much of a string as fits in `window_size`. Code that is compiled, freed and
+ * compiled again tends to get the very same addresses, so only its text tells it apart.
+ */
+ABI_INLINE uint64_t python_text_digest(void *host, const struct python_layout *layout,
+                                       struct python_window *window, uint32_t window_size,
+                                       uint64_t string)
+{
+    /* The next page may be absent. */
+    uint32_t rest_of_page = 4096 - (uint32_t)(string % 4096);
+    if (!python_fetch(host, window, window_size, string)) {
+        if (rest_of_page >= window_size || !python_fetch(host, window, rest_of_page, string))
+            return 0;
+        window_size = rest_of_page;
+    }
+    struct python_text text = python_text_of(layout, window);
+    uint64_t end = at_most(text.offset + text.size, window_size);
+    uint64_t hash = text.size;
+    for (uint32_t i = 0; i < PYTHON_WINDOW_WORDS; i++) {
+        uint32_t offset = text.offset + 8 * i;
+        if (offset >= end)
+            break;
+        uint64_t beyond = end - offset < 8 ? 8 - (end - offset) : 0;
+        hash = python_mix(hash, python_field(window, offset) << 8 * beyond);
+    }
+    return hash;
+}
+
+/* Returns how many bytes it copied, and clears `record->complete` if it could not. */
+ABI_INLINE uint32_t python_copy_text(void *host, const struct python_layout *layout,
+                                     struct python_window *window, uint64_t string,
+                                     struct python_code_record *record, uint8_t *copy,
+                                     uint32_t limit, uint8_t *width)
+{
+    if (python_fetch(host, window, layout->ascii_data, string)) {
+        struct python_text text = python_text_of(layout, window);
+        uint64_t address = string + text.offset;
+        if (!text.compact)
+            address = python_pointer(host, address);
+        *width = text.width;
+        uint64_t size = at_most(text.size, limit);
+        if (python_host_read(host, copy, (uint32_t)size, address))
+            return (uint32_t)size;
+    }
+    record->complete = false;
+    return 0;
+}
+
+/* Fills all of a record but its key and pid, and returns the size to send. */
+ABI_INLINE uint64_t python_describe_code(void *host, const struct python_layout *layout,
+                                         struct python_window *window,
+                                         const struct python_code *code,
+                                         struct python_code_record *record)
+{
+    record->kind = RECORD_PYTHON_CODE;
+    record->address = code->address;
+    record->identity = python_code_identity(code);
+    record->first_line = code->first_line;
+    record->complete = true;
+    record->name_size = python_copy_text(host, layout, window, code->name, record, record->bytes,
+                                         PYTHON_NAME_MAX, &record->name_width);
+    uint64_t used = at_most(record->name_size, PYTHON_NAME_MAX);
+    record->file_size =
+        python_copy_text(host, layout, window, code->file, record, record->bytes + used,
+                         PYTHON_FILE_MAX, &record->file_width);
+    used = at_most(record->name_size + record->file_size, PYTHON_NAME_MAX + PYTHON_FILE_MAX);
+
+    uint64_t size = at_most(python_pointer(host, code->line_table + layout->object_size),
+                            PYTHON_LINE_TABLE_MAX);
+    if (!size || !python_host_read(host, record->bytes + used, (uint32_t)size,
+                                   code->line_table + layout->bytes_data)) {
+        record->complete = false;
+        size = 0;
+    }
+    record->line_table_size = (uint32_t)size;
+    return offsetof(struct python_code_record, bytes) + used + size;
+}

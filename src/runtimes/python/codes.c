@@ -1,0 +1,152 @@
+#include "runtimes/python/codes.h"
+
+#include "abi/python_object.h"
+#include "base/buffer.h"
+#include "runtimes/python/line_table.h"
+
+#include <sys/uio.h>
+
+enum {
+    GENERATION_SIZE = 16384,
+    RECORD_HEAD_SIZE = offsetof(struct python_code_record, bytes),
+};
+
+struct code {
+    function_id function;
+    int32_t first_line;
+    struct map frames; /* by instruction and kind of entry */
+    size_t line_table_size;
+    uint8_t line_table[];
+};
+
+static void free_generation(struct map *generation)
+{
+    map_for_each (entry, generation) {
+        struct code *code = entry->value.pointer;
+        map_free(&code->frames);
+        free(code);
+    }
+    map_free(generation);
+}
+
+void python_codes_free(struct python_codes *codes)
+{
+    free_generation(&codes->current);
+    free_generation(&codes->previous);
+}
+
+ABI_INLINE bool python_host_read(void *host, void *copy, uint32_t size, uint64_t address)
+{
+    struct iovec local = {copy, size};
+    struct iovec remote = {(void *)(uintptr_t)address, size};
+    return process_vm_readv(*(const int32_t *)host, &local, 1, &remote, 1, 0) == (ssize_t)size;
+}
+
+/* Replaces the record if the same code object is still there and can be read whole. */
+static void read_again(struct python_code_record *record, const struct python_layout *layout)
+{
+    struct python_window window;
+    struct python_code code;
+    if (!python_read_code(&record->pid, layout, &window, record->address, &code) ||
+        python_code_identity(&code) != record->identity)
+        return;
+    AUTO_FREE struct python_code_record *again = copy_bytes(record, sizeof *record);
+    size_t size = python_describe_code(&record->pid, layout, &window, &code, again);
+    if (again->complete)
+        memcpy(record, again, size);
+}
+
+static const char *decode_text(struct cursor characters, size_t width, struct buffer *text)
+{
+    while (cursor_remaining(&characters)) {
+        uint32_t character = (uint32_t)cursor_unsigned(&characters, width);
+        /* Python keeps the bytes of a file name that is not UTF-8 as these surrogates. */
+        if (character >= 0xdc80 && character <= 0xdcff)
+            buffer_add_byte(text, (uint8_t)character);
+        else
+            buffer_add_utf8(text, character);
+    }
+    return buffer_text(text);
+}
+
+static struct code *code_from(const struct python_code_record *record, size_t size,
+                              struct profile *profile)
+{
+    struct cursor bytes = cursor_over(record->bytes, size - RECORD_HEAD_SIZE);
+    CLEANUP(buffer_free) struct buffer name = {0};
+    CLEANUP(buffer_free) struct buffer file = {0};
+    struct function function = {.kind = CODE_PYTHON, .line = (uint32_t)record->first_line};
+    function.name = decode_text(cursor_slice(&bytes, record->name_size), record->name_width, &name);
+    function.file = decode_text(cursor_slice(&bytes, record->file_size), record->file_width, &file);
+    const void *line_table = cursor_bytes(&bytes, record->line_table_size);
+    if (!line_table || !function.name[0])
+        return NULL;
+
+    struct code *code = allocate(1, sizeof *code + record->line_table_size);
+    code->function = profile_add_function(profile, &function);
+    code->first_line = record->first_line;
+    code->line_table_size = record->line_table_size;
+    memcpy(code->line_table, line_table, code->line_table_size);
+    return code;
+}
+
+int32_t python_code_record_pid(struct cursor record)
+{
+    record = cursor_at(&record, offsetof(struct python_code_record, pid));
+    return (int32_t)cursor_u32(&record);
+}
+
+void python_codes_add(struct python_codes *codes, struct profile *profile, struct cursor record,
+                      const struct python_layout *layout)
+{
+    size_t size = min_u64(cursor_remaining(&record), sizeof(struct python_code_record));
+    if (size < RECORD_HEAD_SIZE)
+        return;
+    AUTO_FREE struct python_code_record *copy = allocate(1, sizeof *copy);
+    memcpy(copy, cursor_bytes(&record, size), size);
+    if (map_find(&codes->current, copy->key))
+        return;
+    if (!copy->complete && layout) {
+        read_again(copy, layout);
+        size = sizeof *copy;
+    }
+    struct code *code = code_from(copy, size, profile);
+    if (code)
+        map_insert(&codes->current, copy->key)->pointer = code;
+}
+
+bool python_codes_expire(struct python_codes *codes)
+{
+    if (codes->current.count < GENERATION_SIZE)
+        return false;
+    free_generation(&codes->previous);
+    codes->previous = codes->current;
+    codes->current = (struct map){0};
+    return true;
+}
+
+frame_id python_codes_frame(struct python_codes *codes, struct profile *profile,
+                            const struct python_entry *entry)
+{
+    struct code *code = map_pointer(&codes->current, entry->value);
+    if (!code)
+        code = map_pointer(&codes->previous, entry->value);
+    if (!code)
+        return 0;
+    union map_value *known =
+        map_insert(&code->frames, key_of_pair(entry->kind, (uint32_t)entry->instruction));
+    if (!known->number) {
+        struct location location = {
+            .function = code->function,
+            .line = python_line_at(cursor_over(code->line_table, code->line_table_size),
+                                   code->first_line, entry->instruction),
+            .file = profile->functions.items[code->function].file,
+        };
+        struct frame frame = {.kind = CODE_PYTHON,
+                              .flags = entry->kind == PYTHON_CALLING_FRAME ? FRAME_CALLING : 0,
+                              .locations = &location,
+                              .location_count = 1};
+        known->number = profile_add_frame(profile, &frame);
+    }
+    return (frame_id)known->number;
+}

@@ -1,0 +1,17 @@
+/* Recognizes a CPython executable or library by its symbols, which even a stripped one has. */
+#pragma once
+
+#include "abi/python_layout.h"
+#include "process/binary.h"
+
+/* Addresses are those of the ELF file. */
+struct python_interpreter {
+    uint32_t version; /* as in PY_VERSION_HEX; 0 if the file does not say */
+    bool supported;
+    struct python_layout layout;
+    uint64_t runtime;
+    uint64_t loop_start, loop_size; /* the evaluation loop, without its cold part */
+};
+
+/* NULL if the binary holds no interpreter. The caller frees it. */
+struct python_interpreter *python_interpreter_of(const struct binary *binary);

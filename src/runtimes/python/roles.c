@@ -1,0 +1,70 @@
+#include "runtimes/python/roles.h"
+
+#include <fnmatch.h>
+
+// clang-format off
+static const char *const plumbing[] = {
+    /* The evaluation loop and its frames */
+    "_PyEval_Eval*", "_PyEval_Vector", "_PyEvalFrame*", "_PyEval_Frame*", "PyEval_Eval*",
+    "_TAIL_CALL_*", "_PyFrame_*", "_PyThreadState_P*Frame", "_PyThreadState_BumpFramePointer*",
+    "initialize_locals", "clear_thread_frame", "clear_gen_frame", "frame_dealloc", "PyFrame_New",
+    "_Py_CheckFunctionResult", "_Py_*RecursiveCall*", "_Py_HandlePending", "eval_frame_handle_*",
+    /* Calls */
+    "*[vV]ector[cC]all*", "*[fF]ast[cC]all*", "*PyObject_Call*", "_PyObject_MakeTpCall",
+    "PyEval_Call*", "*PyCFunction_Call", "cfunction_call*", "cfunction_enter_call", "method_call",
+    "method_enter_call", "function_call", "call_function", "do_call_core", "trace_call_function",
+    "object_vacall", "callmethod", "call_method", "call_unbound*", "call_attribute",
+    "_Py_Call*_StackRef*", "_Py_Builtin*_StackRef*", "_PyCallMethodDescriptor*", "_PyStack_Unpack*",
+    "type_call", "slot_*", "_Py_slot_*", "wrap_*func*", "wrap_init", "wrap_call", "wrap_next",
+    "wrapper_call", "wrapperdescr_*call", "tp_new_wrapper", "partial_call", "context_run",
+    "property_descr_[gs]et", "getset_[gs]et", "builtin___build_class__",
+    /* Generators and coroutines */
+    "gen_send*", "gen_iternext", "gen_throw", "_gen_throw", "PyGen_am_send", "_PyGen_Send",
+    "PyIter_Send", "PyIter_Next*", "coro_wrapper_*", "async_gen_asend_*",
+    /* Operators on their way to a type's slot */
+    "PyNumber_*", "binary_op*", "binary_iop*", "ternary_op", "do_richcompare",
+    "PyObject_RichCompare*", "PyObject_[GS]etItem", "*PyObject_*[GS]etAttr*", "_PyObject_GetMethod*",
+    /* Starting a program or a thread */
+    "main", "Py_BytesMain", "Py_Main", "Py_RunMain", "pymain_*", "*PyRun_*", "pyrun_*", "run_mod",
+    "run_eval_code_obj", "thread_run", "t_bootstrap", "pythread_wrapper",
+};
+
+static const char *const helpers[] = {
+    /* Memory */
+    "*PyObject_Malloc", "*PyObject_Free", "*PyObject_Realloc", "*PyMem_*", "pymalloc_*",
+    "allocate_from_new_pool", "insert_to_*pool", "*mi_*", "*_dealloc", "*Dealloc*", "*_alloc",
+    "*PyObject_New*", "*PyObject_Init*", "*PyObject_GC_*", "*PyType_*Alloc*", "_PyTrash_*",
+    "_Py_NewReference", "*Py_*REF*", "_Py_*Ref*", "_PyTraceMalloc_*", "_PyReftracerTrack",
+    /* Small numbers */
+    "*PyLong_From[LSUD]*", "*PyLong_As*", "_PyLong_New", "_PyLong_Add", "_PyLong_Subtract",
+    "_PyLong_Multiply", "_PyLong_*Compact*", "_PyCompactLong_*", "long_add*", "long_sub*",
+    "long_mul*", "long_mod*", "long_and", "long_or", "long_xor", "long_bitwise", "long_?shift*",
+    "long_div", "long_richcompare", "long_compare", "long_normalize", "long_hash", "long_bool",
+    "l_mod", "l_divmod", "fast_mod", "fast_floor_div", "x_add", "x_sub", "maybe_small_long",
+    "get_small_int", "PyFloat_FromDouble", "PyFloat_AsDouble", "float_add", "float_sub",
+    "float_mul", "float_div", "float_richcompare", "PyBool_FromLong", "PyIndex_Check",
+    /* Names, attributes and iteration */
+    "*lookdict*", "_Py_dict_lookup*", "unicodekeys_lookup_*", "_PyDict_LoadGlobal*",
+    "*PyDict_[GS]etItem*", "insertdict", "_PyType_Lookup*", "PyType_IsSubtype", "PyObject_IsTrue",
+    "PyObject_GetIter", "*rangeiter_next", "range_iter", "listiter_next", "tupleiter_next",
+    "PyTuple_New", "_PyTuple_From*", "PyMethod_New", "PyCell_New", "_Py_Specialize_*",
+    "*Py*State_G[eE][tT]",
+};
+// clang-format on
+
+static bool matches_any(const char *name, const char *const *patterns, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (fnmatch(patterns[i], name, 0) == 0)
+            return true;
+    return false;
+}
+
+enum function_role python_role_of(const char *name)
+{
+    if (!name)
+        return ROLE_ANONYMOUS;
+    if (matches_any(name, plumbing, COUNT_OF(plumbing)))
+        return ROLE_PLUMBING;
+    return matches_any(name, helpers, COUNT_OF(helpers)) ? ROLE_HELPER : ROLE_BUILTIN;
+}
