@@ -135,7 +135,6 @@ struct mapped_file mapped_file_open(const struct memory_mapping *mapping, uint64
 
 struct binary *own_vdso(void)
 {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): that is how the kernel passes it
     const ElfW(Ehdr) *header = (const ElfW(Ehdr) *)getauxval(AT_SYSINFO_EHDR);
     if (!header)
         return NULL;

@@ -74,8 +74,9 @@ static bool load_debug_frame_of(struct unwind_table *table, Elf *elf)
 {
     Elf_Scn *section = elf ? elf_section_named(elf, ".debug_frame") : NULL;
     GElf_Chdr compression;
-    if (!section || (gelf_getchdr(section, &compression) &&
-                     (compression.ch_size > DEBUG_FRAME_SIZE_MAX || elf_compress(section, 0, 0) < 0)))
+    if (!section ||
+        (gelf_getchdr(section, &compression) &&
+         (compression.ch_size > DEBUG_FRAME_SIZE_MAX || elf_compress(section, 0, 0) < 0)))
         return false;
     const Elf_Data *data = elf_getdata(section, NULL);
     if (!data)
@@ -191,9 +192,11 @@ static struct site *work_out_site(struct unwind_table *table, uint64_t address, 
 {
     /* A call can be the last instruction of its function, so look at the call itself. */
     uint64_t inside = address - is_return;
-    struct code_place place = {
-        .code = binary_segment_around(table->binary, table->elf, inside), .address = address, .is_return = is_return};
-    place.uncovered = (struct address_range){place.code.origin, place.code.origin + place.code.size};
+    struct code_place place = {.code = binary_segment_around(table->binary, table->elf, inside),
+                               .address = address,
+                               .is_return = is_return};
+    place.uncovered =
+        (struct address_range){place.code.origin, place.code.origin + place.code.size};
     bool after_call = is_return && table->architecture->follows_call(place.code, address);
     struct site *site = is_return && !after_call ? planted_root(table, address) : NULL;
     if (site)

@@ -48,9 +48,9 @@ static bool locate(const struct walk *walk, struct position *position)
     struct code_region *region = &position->region;
     if (!walk->finder->find(walk->finder, pc - position->is_return, region))
         return false;
-    position->site =
-        region->table ? unwind_table_site(region->table, pc - region->bias, position->is_return)
-                      : NULL;
+    position->site = region->table
+                         ? unwind_table_site(region->table, pc - region->bias, position->is_return)
+                         : NULL;
     if (position->site)
         position->is_return = position->site->is_return;
     return true;

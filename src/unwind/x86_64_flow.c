@@ -199,9 +199,9 @@ static bool decode(const struct search *search, uint64_t address, struct instruc
     size_t size = min_u64(cursor_remaining(&code), ZYDIS_MAX_INSTRUCTION_LENGTH);
     ZydisDecoder decoder;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    return size && ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, cursor_bytes(&code, size), size,
-                                                       &instruction->decoded,
-                                                       instruction->operands));
+    return size &&
+           ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, cursor_bytes(&code, size), size,
+                                               &instruction->decoded, instruction->operands));
 }
 
 static bool is_uncovered(const struct search *search, uint64_t address)
@@ -272,7 +272,6 @@ static bool find_path(struct search search, struct path *path);
  * return with the stack as it was at the call. A real function shows the same only when it calls
  * a local function without aligning the stack, and then the callee can be seen to return.
  */
-// NOLINTNEXTLINE(misc-no-recursion): bounded by CALLEE_DEPTH_MAX
 static bool is_own_return(const struct search *search, const struct path *path)
 {
     struct value stack = path->registers[X86_RSP];
@@ -290,7 +289,6 @@ static bool is_own_return(const struct search *search, const struct path *path)
 }
 
 /* Takes the start in `path`, and leaves there the state at the goal. */
-// NOLINTNEXTLINE(misc-no-recursion): bounded by CALLEE_DEPTH_MAX
 static bool find_path(struct search search, struct path *path)
 {
     bool found = false;

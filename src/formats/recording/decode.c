@@ -119,7 +119,9 @@ static void decode_module(struct decoder *decoder, struct cursor *record)
 {
     const char *path = cursor_string(record);
     const char *build_id = cursor_string(record);
-    vector_push(&decoder->modules, profile_add_module(decoder->profile, path, build_id));
+    uint64_t variant = cursor_uleb(record);
+    vector_push(&decoder->modules,
+                profile_add_module_variant(decoder->profile, path, build_id, variant));
 }
 
 static void decode_function(struct decoder *decoder, struct cursor *record)

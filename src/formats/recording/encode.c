@@ -99,6 +99,7 @@ static void encode_module(struct buffer *out, const struct module *module)
     size_t start = begin_record(out, TAG_MODULE);
     add_text(out, module->path);
     add_text(out, module->build_id);
+    buffer_add_uleb(out, module->variant);
     end_part(out, start);
 }
 

@@ -1,0 +1,23 @@
+/* What one instant of one thread yields, from whichever sampler or file. It borrows its parts. */
+#pragma once
+
+#include "abi/capture.h"
+#include "unwind/machine.h"
+
+/* Where and when something happened. */
+struct moment {
+    uint64_t time;
+    int32_t pid, tid, cpu;
+};
+
+struct capture {
+    struct moment moment;
+    uint32_t flags;               /* enum capture_flags */
+    const uint64_t *kernel_chain; /* leaf first */
+    size_t kernel_count;
+    struct registers registers;
+    struct stack_memory memory;
+    uint64_t python_runtime; /* the interpreter that was walked, or 0 */
+    const struct python_entry *python;
+    size_t python_count;
+};

@@ -1,0 +1,36 @@
+/* One image for each distinct file that is mapped, shared by all the processes that map it. */
+#pragma once
+
+#include "base/map.h"
+#include "process/address_space.h"
+#include "process/mapped_file.h"
+#include "profile/profile.h"
+#include "runtimes/python/interpreter.h"
+#include "unwind/table.h"
+
+struct image {
+    module_id module;
+    enum code_kind kind;               /* CODE_JIT for memory without a file */
+    struct mapped_file file;           /* its binary is NULL if there is none to read */
+    struct unwind_table *table;        /* made on first use */
+    struct python_interpreter *python; /* NULL unless it is a CPython */
+    uint64_t last_in_use;
+};
+
+struct images {
+    struct profile *profile;
+    VECTOR(struct image *) all;
+    struct map by_module;
+    struct map by_description; /* by what the kernel says of a mapping */
+};
+
+void images_init(struct images *images, struct profile *profile);
+void images_free(struct images *images);
+
+/* The region for a mapping. Its file is opened now if it is new: see mapped_file_open(). */
+struct region images_map(struct images *images, const struct memory_mapping *mapping,
+                         uint64_t mapped_at, struct root **root);
+
+/* Closes the images last in use before `time`, telling `forget` of each binary first. */
+void images_close_unused(struct images *images, uint64_t time,
+                         void (*forget)(void *context, struct binary *binary), void *context);

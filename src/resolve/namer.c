@@ -1,0 +1,294 @@
+#include "resolve/namer.h"
+
+#include "base/map.h"
+#include "base/system.h"
+#include "runtimes/python/roles.h"
+#include "symbols/kernel_symbols.h"
+#include "symbols/symbols.h"
+
+#include <pthread.h>
+
+enum job_kind {
+    JOB_NATIVE,
+    JOB_KERNEL,
+    JOB_KERNEL_SYMBOL,
+    JOB_FORGET,
+};
+
+/* Goes to the thread as a question, and comes back with the answer. */
+struct job {
+    struct job *next;
+    enum job_kind kind;
+    frame_id frame;
+    struct binary *binary;
+    uint64_t address, function_start, size;
+    bool in_interpreter;
+
+    struct arena text; /* holds what follows */
+    const char *module;
+    struct source_frame *sources;
+    size_t source_count;
+};
+
+struct job_queue {
+    struct job *first, *last;
+};
+
+struct namer {
+    struct profile *profile;
+    struct job_queue asked; /* not passed on yet */
+    size_t open_count;
+    pthread_t thread;
+    bool has_thread;
+
+    pthread_mutex_t lock; /* guards this group */
+    pthread_cond_t has_questions, is_idle;
+    struct job_queue questions, answers;
+    bool busy, stopping;
+
+    struct map symbols; /* by binary. This group is the thread's own. */
+    struct kernel_symbols *kernel;
+};
+
+static void queue_join(struct job_queue *queue, struct job_queue added)
+{
+    if (!added.first)
+        return;
+    *(queue->first ? &queue->last->next : &queue->first) = added.first;
+    queue->last = added.last;
+}
+
+static struct job *queue_take(struct job_queue *queue)
+{
+    struct job *job = queue->first;
+    if (job)
+        queue->first = TAKE(job->next);
+    return job;
+}
+
+static void free_job(struct job *job)
+{
+    binary_release(job->binary);
+    arena_free(&job->text);
+    free(job);
+}
+
+static const char *keep_text(struct job *job, const char *text)
+{
+    return text ? arena_copy(&job->text, text, strlen(text)) : NULL;
+}
+
+static void set_sources(struct job *job, const struct source_frame *sources, size_t count)
+{
+    job->sources = arena_copy(&job->text, sources, count * sizeof *sources);
+    job->source_count = count;
+    for (struct source_frame *source = job->sources; source < job->sources + count; source++) {
+        source->name = keep_text(job, source->name);
+        source->definition_file = keep_text(job, source->definition_file);
+        source->file = keep_text(job, source->file);
+    }
+}
+
+static void answer_native(struct namer *namer, struct job *job)
+{
+    union map_value *symbols = map_insert(&namer->symbols, (uintptr_t)job->binary);
+    if (!symbols->pointer)
+        symbols->pointer = symbols_new(job->binary);
+    struct source_frame sources[SOURCE_FRAMES_MAX];
+    set_sources(job, sources,
+                symbols_look_up(symbols->pointer, job->address, job->function_start, sources));
+}
+
+static void answer_kernel(struct namer *namer, struct job *job)
+{
+    struct kernel_symbol symbol;
+    if (!kernel_symbols_look_up(namer->kernel, job->address, &symbol))
+        symbol = (struct kernel_symbol){0};
+    set_sources(job, &(struct source_frame){.name = symbol.name}, 1);
+    job->module = keep_text(job, symbol.module);
+}
+
+static void answer(struct namer *namer, struct job *job)
+{
+    switch (job->kind) {
+    case JOB_NATIVE:
+        answer_native(namer, job);
+        break;
+    case JOB_KERNEL:
+        answer_kernel(namer, job);
+        break;
+    case JOB_KERNEL_SYMBOL:
+        kernel_symbols_add(namer->kernel, job->address, job->size, job->sources[0].name,
+                           job->module);
+        break;
+    case JOB_FORGET: {
+        struct symbols *symbols = map_pointer(&namer->symbols, (uintptr_t)job->binary);
+        if (symbols)
+            symbols_free(symbols);
+        map_remove(&namer->symbols, (uintptr_t)job->binary);
+        break;
+    }
+    }
+}
+
+/* Called with the lock held. */
+static void answer_questions(struct namer *namer)
+{
+    namer->busy = true;
+    for (struct job *job; !namer->stopping && (job = queue_take(&namer->questions));) {
+        pthread_mutex_unlock(&namer->lock);
+        answer(namer, job);
+        pthread_mutex_lock(&namer->lock);
+        queue_join(&namer->answers, (struct job_queue){job, job});
+    }
+    namer->busy = false;
+    pthread_cond_signal(&namer->is_idle);
+}
+
+static void *serve(void *argument)
+{
+    struct namer *namer = argument;
+    pthread_mutex_lock(&namer->lock);
+    for (answer_questions(namer); !namer->stopping; answer_questions(namer))
+        pthread_cond_wait(&namer->has_questions, &namer->lock);
+    pthread_mutex_unlock(&namer->lock);
+    return NULL;
+}
+
+struct namer *namer_new(struct profile *profile)
+{
+    struct namer *namer = allocate(1, sizeof *namer);
+    namer->profile = profile;
+    namer->kernel = kernel_symbols_new(NULL);
+    pthread_mutex_init(&namer->lock, NULL);
+    pthread_cond_init(&namer->has_questions, NULL);
+    pthread_cond_init(&namer->is_idle, NULL);
+    namer->has_thread = pthread_create(&namer->thread, NULL, serve, namer) == 0;
+    return namer;
+}
+
+void namer_free(struct namer *namer)
+{
+    if (!namer)
+        return;
+    pthread_mutex_lock(&namer->lock);
+    namer->stopping = true;
+    bool stuck = namer->busy;
+    pthread_cond_signal(&namer->has_questions);
+    pthread_mutex_unlock(&namer->lock);
+    /* A download cannot be interrupted. Whoever would not wait for it is about to exit. */
+    if (stuck) {
+        pthread_detach(namer->thread);
+        return;
+    }
+    if (namer->has_thread)
+        pthread_join(namer->thread, NULL);
+    queue_join(&namer->asked, namer->questions);
+    queue_join(&namer->asked, namer->answers);
+    for (struct job *job; (job = queue_take(&namer->asked));)
+        free_job(job);
+    map_for_each (entry, &namer->symbols)
+        symbols_free(entry->value.pointer);
+    map_free(&namer->symbols);
+    kernel_symbols_free(namer->kernel);
+    free(namer);
+}
+
+static struct job *ask(struct namer *namer, struct job question)
+{
+    struct job *job = copy_bytes(&question, sizeof question);
+    binary_retain(job->binary);
+    if (job->frame)
+        job->address = namer->profile->frames.items[job->frame].address;
+    queue_join(&namer->asked, (struct job_queue){job, job});
+    namer->open_count++;
+    return job;
+}
+
+void namer_ask_native(struct namer *namer, frame_id frame, struct binary *binary,
+                      uint64_t function_start, bool in_interpreter)
+{
+    ask(namer, (struct job){.kind = JOB_NATIVE,
+                            .frame = frame,
+                            .binary = binary,
+                            .function_start = function_start,
+                            .in_interpreter = in_interpreter});
+}
+
+void namer_ask_kernel(struct namer *namer, frame_id frame)
+{
+    ask(namer, (struct job){.kind = JOB_KERNEL, .frame = frame});
+}
+
+void namer_add_kernel_symbol(struct namer *namer, uint64_t start, uint64_t size, const char *name,
+                             const char *module)
+{
+    struct job *job =
+        ask(namer, (struct job){.kind = JOB_KERNEL_SYMBOL, .address = start, .size = size});
+    set_sources(job, &(struct source_frame){.name = name}, 1);
+    job->module = keep_text(job, module);
+}
+
+void namer_forget(struct namer *namer, struct binary *binary)
+{
+    ask(namer, (struct job){.kind = JOB_FORGET, .binary = binary});
+}
+
+static function_id function_of(struct profile *profile, const struct job *job,
+                               const struct source_frame *source)
+{
+    const struct frame *frame = &profile->frames.items[job->frame];
+    struct function function = {
+        .kind = frame->kind,
+        .module = job->module ? profile_add_module(profile, job->module, NULL) : frame->module,
+        .name = source->name,
+        .file = source->definition_file,
+        .line = source->definition_line,
+        .role = job->in_interpreter ? python_role_of(source->name) : ROLE_ORDINARY,
+    };
+    if (source->name)
+        return profile_add_function(profile, &function);
+    return profile_add_unnamed_function(profile, function.kind, function.module,
+                                        job->function_start ? job->function_start : job->address,
+                                        function.role);
+}
+
+static void apply_answer(struct profile *profile, const struct job *job)
+{
+    struct location locations[SOURCE_FRAMES_MAX];
+    for (size_t i = 0; i < job->source_count; i++) {
+        const struct source_frame *source = &job->sources[i];
+        locations[i] =
+            (struct location){function_of(profile, job, source), source->line, source->file};
+    }
+    profile_name_frame(profile, job->frame, locations, (uint32_t)job->source_count);
+}
+
+bool namer_exchange(struct namer *namer, uint64_t patience)
+{
+    if (!namer->open_count)
+        return true;
+    uint64_t end = clock_nanoseconds(CLOCK_MONOTONIC) + patience;
+    struct timespec deadline = {(time_t)(end / SECOND), (long)(end % SECOND)};
+
+    pthread_mutex_lock(&namer->lock);
+    queue_join(&namer->questions, namer->asked);
+    namer->asked = (struct job_queue){0};
+    if (!namer->has_thread)
+        answer_questions(namer);
+    if (namer->questions.first)
+        pthread_cond_signal(&namer->has_questions);
+    while (patience && (namer->busy || namer->questions.first) &&
+           pthread_cond_clockwait(&namer->is_idle, &namer->lock, CLOCK_MONOTONIC, &deadline) == 0)
+        ;
+    struct job_queue answers = namer->answers;
+    namer->answers = (struct job_queue){0};
+    pthread_mutex_unlock(&namer->lock);
+
+    for (struct job *job; (job = queue_take(&answers)); namer->open_count--) {
+        if (job->frame)
+            apply_answer(namer->profile, job);
+        free_job(job);
+    }
+    return !namer->open_count;
+}

@@ -1,0 +1,30 @@
+/*
+ * Names frames on a thread of its own, so that reading debug information never holds up samples.
+ * Only the thread that owns the profile calls these functions, and only it touches the profile.
+ */
+#pragma once
+
+#include "process/binary.h"
+#include "profile/profile.h"
+
+struct namer;
+
+struct namer *namer_new(struct profile *profile);
+/* Drops the questions that are still open. */
+void namer_free(struct namer *namer);
+
+/* `function_start` is that of the unwind entry, or 0. Retains the binary. */
+void namer_ask_native(struct namer *namer, frame_id frame, struct binary *binary,
+                      uint64_t function_start, bool in_interpreter);
+void namer_ask_kernel(struct namer *namer, frame_id frame);
+/* Code that the kernel has just loaded, such as a BPF program. */
+void namer_add_kernel_symbol(struct namer *namer, uint64_t start, uint64_t size, const char *name,
+                             const char *module);
+/* Releases the binary's debug information, after the questions so far. */
+void namer_forget(struct namer *namer, struct binary *binary);
+
+/*
+ * Passes on the questions asked since the last call, and names the frames that have an answer.
+ * Waits up to `patience` nanoseconds for the rest, and returns whether none is left.
+ */
+bool namer_exchange(struct namer *namer, uint64_t patience);

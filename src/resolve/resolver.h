@@ -1,0 +1,76 @@
+/*
+ * Captures in, events out.
+ *
+ * A source tells the resolver, in time order, what its tasks do. The resolver keeps their address
+ * spaces, makes stacks, and passes events to a sink. If the sink fails, it drops the events that
+ * follow and reports that from resolver_maintain().
+ */
+#pragma once
+
+#include "abi/python_layout.h"
+#include "process/mapped_file.h"
+#include "profile/event.h"
+#include "resolve/capture.h"
+#include "unwind/architecture.h"
+
+/* What a sampler that works inside the kernel or the target needs to hear. */
+struct process_listener {
+    /* A process began or changed. `python` is its interpreter, or NULL. */
+    void (*update)(struct process_listener *listener, int32_t pid,
+                   const struct python_process *python);
+    void (*remove)(struct process_listener *listener, int32_t pid);
+    /* From now on each code object has to be announced again. */
+    void (*forget_codes)(struct process_listener *listener);
+};
+
+struct resolver_options {
+    const struct architecture *architecture;
+    uint64_t wall_offset;              /* from the events' clock to the real-time clock */
+    bool kernel_is_hidden;             /* its addresses cannot be named, and are not kept */
+    struct process_listener *listener; /* NULL if the sampler does not walk interpreters */
+    const char *no_python_note;        /* what to say then on meeting one */
+};
+
+struct resolver;
+
+/* Borrows the profile and the sink. */
+struct resolver *resolver_new(struct profile *profile, struct sink *sink,
+                              const struct resolver_options *options);
+void resolver_free(struct resolver *resolver);
+
+/* Reads the threads and mappings of a running process from /proc. */
+void resolver_adopt(struct resolver *resolver, int32_t pid, uint64_t time);
+/* Follows a process whose present program is of no interest. */
+void resolver_expect_exec(struct resolver *resolver, int32_t pid, int32_t parent_pid);
+/* Opens a mapping's file at once, ahead of its turn in the stream, in case it is deleted. */
+void resolver_prepare(struct resolver *resolver, const struct memory_mapping *mapping,
+                      uint64_t time);
+
+void resolver_fork(struct resolver *resolver, const struct moment *child, const struct fork *fork);
+void resolver_rename(struct resolver *resolver, const struct moment *moment, const char *name,
+                     bool is_exec);
+void resolver_exit(struct resolver *resolver, const struct moment *moment);
+void resolver_map(struct resolver *resolver, const struct moment *moment,
+                  const struct memory_mapping *mapping);
+void resolver_kernel_symbol(struct resolver *resolver, uint64_t start, uint64_t size,
+                            const char *name, const char *module);
+void resolver_python_code(struct resolver *resolver, struct cursor record);
+
+/* Whether it is followed, or was until a moment ago. */
+bool resolver_knows(const struct resolver *resolver, int32_t pid);
+bool resolver_is_running(const struct resolver *resolver, int32_t pid);
+const char *resolver_thread_name(struct resolver *resolver, const struct moment *moment);
+
+stack_id resolver_stack(struct resolver *resolver, const struct capture *capture);
+/* A stack that is only a gap. */
+stack_id resolver_gap(struct resolver *resolver, enum gap gap);
+void resolver_sample(struct resolver *resolver, const struct moment *moment,
+                     const struct sample *sample);
+void resolver_loss(struct resolver *resolver, const struct moment *moment, const struct loss *loss);
+/* Records of forks or mappings may have been lost, so what is known has to be checked. */
+void resolver_distrust_tasks(struct resolver *resolver);
+
+/* Call it often. It takes in new names, and lets go of what ended long before `time`. */
+bool resolver_maintain(struct resolver *resolver, uint64_t time, struct error *error);
+/* Waits up to `patience` nanoseconds for the outstanding names. True when there are none. */
+bool resolver_await_names(struct resolver *resolver, uint64_t patience);

@@ -1,0 +1,38 @@
+/* Makes one stack out of a capture: kernel frames, native frames, and Python frames between them.
+ */
+#pragma once
+
+#include "process/tasks.h"
+#include "resolve/capture.h"
+#include "resolve/namer.h"
+#include "runtimes/python/codes.h"
+#include "unwind/unwinder.h"
+
+/* The Python frames that one activation of the evaluation loop is running. */
+struct python_run {
+    uint64_t anchor;
+    size_t first, end; /* among the capture's entries */
+    bool is_broken;
+};
+
+/* Its owner fills in the first group, which it borrows, and sets up the unwinder. */
+struct stack_builder {
+    struct profile *profile;
+    struct namer *namer;
+    struct python_codes *codes;
+    bool expects_python; /* the sampler walks interpreters */
+    bool kernel_is_hidden;
+
+    struct unwinder unwinder;
+    module_id kernel_module;
+    VECTOR(struct python_run) runs; /* by anchor */
+    VECTOR(frame_id) frames;        /* leaf first */
+    size_t counted_frames;          /* those that count against the limit */
+    /* The stack before, root first. Most of the next one is usually the same. */
+    VECTOR(stack_id) previous;
+};
+
+void stack_builder_free(struct stack_builder *builder);
+
+stack_id stack_builder_build(struct stack_builder *builder, const struct live_process *process,
+                             const struct capture *capture);
