@@ -25,7 +25,8 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libbpf libelf libdw libzstd zlib liblzma)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libbpf libelf libdw libzstd zlib liblzma
+                  libtraceevent)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 
@@ -36,6 +37,7 @@ add_library(stackwell_core STATIC ${core_sources})
 target_include_directories(stackwell_core PUBLIC src)
 target_link_libraries(stackwell_core PUBLIC PkgConfig::LIBRARIES ${IBERTY_LIBRARY} ${ZYDIS_LIBRARY}
                                             Threads::Threads ${CMAKE_DL_LIBS} m)
+include(cmake/bpf.cmake)
 
 file(GLOB web_files CONFIGURE_DEPENDS web/*)
 set_source_files_properties(src/formats/flame/web_files.c PROPERTIES

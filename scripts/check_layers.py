@@ -26,7 +26,7 @@ INCLUDE = re.compile(r'\s*#\s*include\s*"([^"/]+)/[^"]*"')
 
 def usable_layers(path: Path) -> tuple[str, ...]:
     # These run in the target or in the kernel, where nothing else of ours exists.
-    if path.parts[0] == "agent" or path.name.endswith(".bpf.c"):
+    if path.parts[0] == "agent" or path.parent.name == "bpf":
         return ("abi",)
     return LAYERS[: LAYERS.index(path.parts[1]) + 1]
 

@@ -7,6 +7,7 @@
 #include <string.h>
 
 static const struct command *const commands[] = {
+    &record_command,
     &report_command,
     &convert_command,
 };

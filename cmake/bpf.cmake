@@ -1,0 +1,27 @@
+# Compiles the BPF program, and makes the header that embeds it: generated/sampler.skeleton.h.
+find_program(CLANG NAMES clang REQUIRED)
+find_program(BPFTOOL NAMES bpftool HINTS /usr/sbin /sbin REQUIRED)
+
+set(bpf_architecture_x86_64 x86)
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+file(GLOB bpf_inputs CONFIGURE_DEPENDS src/abi/*.h src/capture/bpf/*)
+
+# `gen object` drops the DWARF, and keeps the BTF that relocation needs.
+add_custom_command(
+  OUTPUT ${generated}/sampler.skeleton.h
+  COMMAND ${CLANG} -target bpf -mcpu=v3 -O2 -g -ffreestanding -Wall -Wextra
+          $<$<BOOL:${STACKWELL_WERROR}>:-Werror>
+          -D__TARGET_ARCH_${bpf_architecture_${CMAKE_SYSTEM_PROCESSOR}}
+          -ffile-prefix-map=${PROJECT_SOURCE_DIR}=. -I ${PROJECT_SOURCE_DIR}/src
+          -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+          -c ${PROJECT_SOURCE_DIR}/src/capture/bpf/sampler.bpf.c -o sampler.compiled.o
+  COMMAND ${BPFTOOL} gen object sampler.bpf.o sampler.compiled.o
+  COMMAND ${BPFTOOL} gen skeleton sampler.bpf.o name sampler_bpf > sampler.skeleton.new
+  COMMAND ${CMAKE_COMMAND} -E rename sampler.skeleton.new sampler.skeleton.h
+  WORKING_DIRECTORY ${generated}
+  DEPENDS ${bpf_inputs}
+  COMMENT "Building the BPF program"
+  COMMAND_EXPAND_LISTS)
+target_sources(stackwell_core PRIVATE ${generated}/sampler.skeleton.h)
+target_include_directories(stackwell_core SYSTEM PRIVATE ${generated})

@@ -1,0 +1,53 @@
+/* The few kernel fields that the program reads. libbpf finds their offsets in the kernel's BTF. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/bpf_perf_event.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#define RELOCATED __attribute__((preserve_access_index))
+
+#define PF_KTHREAD 0x00200000
+
+struct ns_common {
+    unsigned int inum;
+} RELOCATED;
+
+struct pid_namespace {
+    struct ns_common ns;
+} RELOCATED;
+
+struct upid {
+    int nr;
+    struct pid_namespace *ns;
+} RELOCATED;
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+} RELOCATED;
+
+struct mm_struct {
+    unsigned long start_code, start_stack;
+} RELOCATED;
+
+struct vm_area_struct {
+    unsigned long vm_end;
+} RELOCATED;
+
+struct thread_struct {
+    unsigned long fsbase;
+} RELOCATED;
+
+struct task_struct {
+    unsigned int flags;
+    int pid, tgid;
+    struct mm_struct *mm;
+    struct task_struct *real_parent, *group_leader;
+    struct pid *thread_pid;
+    unsigned long sas_ss_sp, sas_ss_size;
+    __u64 self_exec_id;
+    struct thread_struct thread;
+} RELOCATED;

@@ -1,0 +1,79 @@
+/* The part of the BPF program that depends on the architecture. */
+#pragma once
+
+#include "abi/capture.h"
+#include "kernel_types.h"
+
+#ifdef __TARGET_ARCH_x86
+
+enum {
+    STACK_POINTER = 7,
+    PROGRAM_COUNTER = 16,
+    USER_CODE_SEGMENT_64 = 0x33,
+};
+
+/* Fills in the registers that the thread had in user space, and the flags that go with them. */
+static __always_inline void read_user_registers(struct task_struct *task,
+                                                struct capture_record *capture)
+{
+    struct pt_regs saved;
+    if (bpf_probe_read_kernel(&saved, sizeof saved, (void *)bpf_task_pt_regs(task)))
+        return;
+    uint64_t *registers = capture->registers;
+    registers[0] = saved.rax;
+    registers[1] = saved.rdx;
+    registers[2] = saved.rcx;
+    registers[3] = saved.rbx;
+    registers[4] = saved.rsi;
+    registers[5] = saved.rdi;
+    registers[6] = saved.rbp;
+    registers[7] = saved.rsp;
+    registers[8] = saved.r8;
+    registers[9] = saved.r9;
+    registers[10] = saved.r10;
+    registers[11] = saved.r11;
+    registers[12] = saved.r12;
+    registers[13] = saved.r13;
+    registers[14] = saved.r14;
+    registers[15] = saved.r15;
+    registers[16] = saved.rip;
+    /* The workers of io_uring belong to a process but never run its code. */
+    if (saved.rip)
+        capture->flags |= CAPTURE_HAS_USER;
+    if ((uint16_t)saved.cs != USER_CODE_SEGMENT_64)
+        capture->flags |= CAPTURE_FOREIGN_ABI;
+}
+
+/* It is also pthread_self(), and lies just above the stack of a thread that libc made. */
+static __always_inline uint64_t thread_pointer(struct task_struct *task)
+{
+    return task->thread.fsbase;
+}
+
+/*
+ * The stack pointer that a signal interrupted, from the frame that the kernel built at the top of
+ * an alternate stack, or 0. That frame ends where the vector registers begin and points to them,
+ * but their size depends on the processor.
+ */
+static __always_inline uint64_t interrupted_stack_pointer(uint64_t top)
+{
+    enum {
+        ALIGNMENT = 64,
+        VECTOR_STATE_MIN = 512,
+        VECTOR_STATE_MAX = 12288,
+        BACK_TO_STATE_POINTER = 224,
+        BACK_TO_STACK_POINTER = 288,
+    };
+    uint64_t state = (top - VECTOR_STATE_MIN) & ~(uint64_t)(ALIGNMENT - 1);
+    for (int i = 0; i < VECTOR_STATE_MAX / ALIGNMENT; i++, state -= ALIGNMENT) {
+        uint64_t word = 0;
+        bpf_probe_read_user(&word, sizeof word, (void *)(state - BACK_TO_STATE_POINTER));
+        if (word == state) {
+            bpf_probe_read_user(&word, sizeof word, (void *)(state - BACK_TO_STACK_POINTER));
+            return word;
+        }
+    }
+    return 0;
+}
+
+#endif

@@ -1,0 +1,77 @@
+/* Finds the used part of a thread's stack, and copies it into the ring. */
+#pragma once
+
+#include "machine.h"
+
+enum {
+    COPY_BLOCK = 4096,
+    /* A coroutine's stack has no known top, and may lie in a heap of any size. */
+    UNKNOWN_STACK_COPY = 128 * 1024,
+};
+
+static long note_mapping_end(struct task_struct *task __attribute__((unused)),
+                             struct vm_area_struct *mapping, uint64_t *end)
+{
+    *end = mapping->vm_end;
+    return 0;
+}
+
+/* Not by pid == tid: a child that was forked from a thread runs on that thread's stack. */
+static __always_inline uint64_t stack_top(struct task_struct *task, uint64_t pointer)
+{
+    uint64_t to_main_top = task->mm->start_stack - pointer;
+    uint64_t to_thread_top = thread_pointer(task) - pointer;
+    uint64_t distance = to_main_top < to_thread_top ? to_main_top : to_thread_top;
+    if (distance <= CAPTURE_STACK_MAX)
+        return pointer + distance;
+
+    /* Looking up the mapping is slow, so it is kept for very deep stacks and coroutines. */
+    uint64_t end = 0;
+    if (bpf_find_vma(task, pointer, note_mapping_end, &end, 0) || end - pointer > distance)
+        return pointer + CAPTURE_STACK_MAX;
+    return pointer + at_most(end - pointer, UNKNOWN_STACK_COPY);
+}
+
+static __always_inline void set_copy(struct capture_stack_copy *copy, uint64_t pointer,
+                                     uint64_t top)
+{
+    copy->address = pointer - CAPTURE_RED_ZONE;
+    copy->size = at_most(top - pointer, CAPTURE_STACK_MAX) + CAPTURE_RED_ZONE;
+}
+
+static __always_inline void plan_stack_copies(struct task_struct *task,
+                                              struct capture_record *capture)
+{
+    uint64_t pointer = capture->registers[STACK_POINTER];
+    if (pointer - task->sas_ss_sp < task->sas_ss_size) {
+        uint64_t top = task->sas_ss_sp + task->sas_ss_size;
+        set_copy(&capture->stacks[1], pointer, top);
+        pointer = interrupted_stack_pointer(top);
+    }
+    if (pointer)
+        set_copy(&capture->stacks[0], pointer, stack_top(task, pointer));
+}
+
+/*
+ * Page by page, so that a page that was never touched costs only itself: it is left as zeros.
+ * The record must have COPY_BLOCK spare bytes at its end, as a slice has a fixed size.
+ */
+static __always_inline void copy_stack(struct bpf_dynptr *record, uint32_t offset,
+                                       const struct capture_stack_copy *copy, uint64_t *done)
+{
+    /* Progress is kept in a map, where the verifier does not track it for each turn. */
+    *(volatile uint64_t *)done = 0;
+    for (int i = 0; i < CAPTURE_STACK_MAX / COPY_BLOCK + 2; i++) {
+        uint64_t position = *(volatile uint64_t *)done;
+        if (position >= copy->size)
+            break;
+        uint64_t address = copy->address + position;
+        uint64_t end_of_page = (address | (COPY_BLOCK - 1)) + 1;
+        uint64_t size = at_most(at_most(copy->size - position, end_of_page - address), COPY_BLOCK);
+        *(volatile uint64_t *)done = position + size;
+        void *slice = bpf_dynptr_data(record, offset + (uint32_t)position, COPY_BLOCK);
+        if (!slice)
+            break;
+        bpf_probe_read_user(slice, (uint32_t)size, (void *)address);
+    }
+}

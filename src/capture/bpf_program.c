@@ -1,0 +1,237 @@
+#include "capture/bpf_program.h"
+
+#include "abi/capture.h"
+#include "capture/perf_ring.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "sampler.skeleton.h"
+
+enum {
+    RING_SIZE_PER_CPU = 2 << 20,
+    RING_SIZE_MIN = 16 << 20,
+    RING_SIZE_MAX = 32 << 20,
+    WAKE_UPS_PER_RING = 8,
+    /* A record is being written for a few microseconds, unless its CPU is taken away. */
+    BUSY_TRIES_MAX = 1000,
+};
+
+struct loaded_bpf {
+    struct process_listener listener;
+    struct sampler_bpf *skeleton;
+    struct bpf_program *counter_programs[COUNTER_SLOTS];
+    VECTOR(struct bpf_link *) links;
+    bool keeps_followed;
+
+    /* The kernel maps the data twice in a row, so that no record wraps around. */
+    size_t page_size, ring_size;
+    unsigned long *consumer;
+    const unsigned long *producer;
+    unsigned long next; /* where the record that was peeked at ends */
+};
+
+static void update_process(struct process_listener *listener, int32_t pid,
+                           const struct python_process *python)
+{
+    const struct loaded_bpf *bpf = CONTAINER_OF(listener, struct loaded_bpf, listener);
+    int interpreters = bpf_map__fd(bpf->skeleton->maps.interpreters);
+    if (python)
+        bpf_map_update_elem(interpreters, &pid, python, BPF_ANY);
+    else
+        bpf_map_delete_elem(interpreters, &pid);
+    if (bpf->keeps_followed)
+        bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.followed), &pid, &(uint8_t){1},
+                            BPF_ANY);
+}
+
+static void remove_process(struct process_listener *listener, int32_t pid)
+{
+    const struct loaded_bpf *bpf = CONTAINER_OF(listener, struct loaded_bpf, listener);
+    bpf_map_delete_elem(bpf_map__fd(bpf->skeleton->maps.interpreters), &pid);
+    if (bpf->keeps_followed)
+        bpf_map_delete_elem(bpf_map__fd(bpf->skeleton->maps.followed), &pid);
+}
+
+static void forget_codes(struct process_listener *listener)
+{
+    CONTAINER_OF(listener, struct loaded_bpf, listener)->skeleton->bss->python_key_salt++;
+}
+
+static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+    return level == LIBBPF_WARN && getenv("STACKWELL_DEBUG") ? vfprintf(stderr, format, arguments)
+                                                             : 0;
+}
+
+static bool fail_to_load(struct error *error)
+{
+    if (errno == EPERM)
+        return fail(error,
+                    geteuid() ? "Run stackwell with sudo."
+                              : "In a container, add the capabilities BPF and PERFMON.",
+                    "BPF is not permitted");
+    if (errno == ENOSYS)
+        return fail(error, "It has to be built with CONFIG_BPF_SYSCALL, and not filtered out.",
+                    "this kernel has no BPF");
+    if (access("/sys/kernel/btf/vmlinux", R_OK) != 0)
+        return fail(error, "It has to be built with CONFIG_DEBUG_INFO_BTF, and /sys mounted.",
+                    "this kernel has no BTF (/sys/kernel/btf/vmlinux)");
+    return fail_errno(error, "It needs Linux 6.1 or later. STACKWELL_DEBUG=1 shows the details.",
+                      "the kernel refused the BPF program");
+}
+
+/* Loading takes a while to fail, and then not always with the true cause. */
+static bool is_permitted(void)
+{
+    const struct bpf_insn code[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
+                                    {.code = BPF_JMP | BPF_EXIT}};
+    AUTO_CLOSE int program =
+        bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, NULL, "GPL", code, COUNT_OF(code), NULL);
+    return program >= 0;
+}
+
+static void configure(struct loaded_bpf *bpf, const struct bpf_request *request)
+{
+    struct sampler_bpf *skeleton = bpf->skeleton;
+    int possible_cpus = libbpf_num_possible_cpus();
+    long online_cpus = sysconf(_SC_NPROCESSORS_ONLN);
+    for (bpf->ring_size = RING_SIZE_MIN; bpf->ring_size < RING_SIZE_MAX &&
+                                         bpf->ring_size / RING_SIZE_PER_CPU < (size_t)online_cpus;)
+        bpf->ring_size *= 2;
+    bpf_map__set_max_entries(skeleton->maps.ring, (uint32_t)bpf->ring_size);
+    bpf_map__set_max_entries(skeleton->maps.scratches,
+                             (uint32_t)(possible_cpus > 0 ? possible_cpus : online_cpus));
+    skeleton->rodata->settings = request->settings;
+    skeleton->rodata->settings.wake_up_size = bpf->ring_size / WAKE_UPS_PER_RING;
+    bpf->keeps_followed = request->settings.scope == SCOPE_FOLLOWED &&
+                          (request->has_tracepoints || request->settings.counters_in_scope);
+
+#define LIST_PROGRAM(slot) bpf->counter_programs[slot] = skeleton->progs.on_counter_##slot;
+    FOR_EACH_COUNTER_SLOT(LIST_PROGRAM)
+    for (unsigned slot = 0; slot < COUNTER_SLOTS; slot++)
+        bpf_program__set_autoload(bpf->counter_programs[slot], slot < request->counter_count);
+    bpf_program__set_autoload(skeleton->progs.on_tracepoint, request->has_tracepoints);
+}
+
+static void *map_ring(const struct loaded_bpf *bpf, size_t size, int protection, size_t offset)
+{
+    void *memory =
+        mmap(NULL, size, protection, MAP_SHARED, loaded_bpf_descriptor(bpf), (off_t)offset);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+static bool load(struct loaded_bpf *bpf, const struct bpf_request *request)
+{
+    libbpf_set_print(print_libbpf);
+    if (!is_permitted() || !(bpf->skeleton = sampler_bpf__open()))
+        return false;
+    configure(bpf, request);
+    if (sampler_bpf__load(bpf->skeleton) != 0)
+        return false;
+    if (request->settings.scope == SCOPE_CGROUP &&
+        bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.cgroup), &(uint32_t){0},
+                            &request->cgroup, BPF_ANY) != 0)
+        return false;
+    bpf->consumer = map_ring(bpf, bpf->page_size, PROT_READ | PROT_WRITE, 0);
+    bpf->producer = map_ring(bpf, bpf->page_size + 2 * bpf->ring_size, PROT_READ, bpf->page_size);
+    return bpf->consumer && bpf->producer;
+}
+
+struct loaded_bpf *loaded_bpf_new(const struct bpf_request *request, struct error *error)
+{
+    struct loaded_bpf *bpf = allocate(1, sizeof *bpf);
+    bpf->listener = (struct process_listener){update_process, remove_process, forget_codes};
+    bpf->page_size = (size_t)sysconf(_SC_PAGESIZE);
+    if (load(bpf, request))
+        return bpf;
+    fail_to_load(error);
+    loaded_bpf_free(bpf);
+    return NULL;
+}
+
+void loaded_bpf_free(struct loaded_bpf *bpf)
+{
+    if (!bpf)
+        return;
+    vector_for_each (link, &bpf->links)
+        bpf_link__destroy(*link);
+    vector_free(&bpf->links);
+    if (bpf->consumer)
+        munmap(bpf->consumer, bpf->page_size);
+    if (bpf->producer)
+        munmap((void *)bpf->producer, bpf->page_size + 2 * bpf->ring_size);
+    sampler_bpf__destroy(bpf->skeleton);
+    free(bpf);
+}
+
+struct process_listener *loaded_bpf_listener(struct loaded_bpf *bpf)
+{
+    return &bpf->listener;
+}
+
+int loaded_bpf_counter_program(const struct loaded_bpf *bpf, unsigned slot)
+{
+    return bpf_program__fd(bpf->counter_programs[slot]);
+}
+
+bool loaded_bpf_attach_tracepoint(struct loaded_bpf *bpf, uint64_t tracepoint, uint32_t event)
+{
+    /* The program belongs to the tracepoint. This event, on ourselves, merely holds it there. */
+    struct perf_event_attr attributes = perf_common_attributes();
+    attributes.type = PERF_TYPE_TRACEPOINT;
+    attributes.config = tracepoint;
+    AUTO_CLOSE int holder = perf_open(&attributes, 0, -1, 0);
+    if (holder < 0)
+        return false;
+    LIBBPF_OPTS(bpf_perf_event_opts, options, .bpf_cookie = event);
+    struct bpf_link *link =
+        bpf_program__attach_perf_event_opts(bpf->skeleton->progs.on_tracepoint, holder, &options);
+    if (!link)
+        return false;
+    take_descriptor(&holder);
+    vector_push(&bpf->links, link);
+    return true;
+}
+
+uint64_t loaded_bpf_lost(const struct loaded_bpf *bpf)
+{
+    return __atomic_load_n(&bpf->skeleton->bss->lost_captures, __ATOMIC_RELAXED);
+}
+
+int loaded_bpf_descriptor(const struct loaded_bpf *bpf)
+{
+    return bpf_map__fd(bpf->skeleton->maps.ring);
+}
+
+/* libbpf's reader cannot stop at a record and leave it, which merging by time needs. */
+bool loaded_bpf_peek(struct loaded_bpf *bpf, struct cursor *record)
+{
+    const uint8_t *data = (const uint8_t *)bpf->producer + bpf->page_size;
+    for (int tries = 0; tries < BUSY_TRIES_MAX; tries++) {
+        unsigned long position = *bpf->consumer;
+        if (position == __atomic_load_n(bpf->producer, __ATOMIC_ACQUIRE))
+            return false;
+        const uint8_t *header = data + (position & (bpf->ring_size - 1));
+        uint32_t size = __atomic_load_n((const uint32_t *)header, __ATOMIC_ACQUIRE);
+        if (size & BPF_RINGBUF_BUSY_BIT) {
+            sched_yield();
+            continue;
+        }
+        *record = cursor_over(header + BPF_RINGBUF_HDR_SZ, size & ~BPF_RINGBUF_DISCARD_BIT);
+        bpf->next = position + (BPF_RINGBUF_HDR_SZ + record->size + 7) / 8 * 8;
+        if (!(size & BPF_RINGBUF_DISCARD_BIT))
+            return true;
+        loaded_bpf_release(bpf);
+    }
+    return false;
+}
+
+void loaded_bpf_release(struct loaded_bpf *bpf)
+{
+    __atomic_store_n(bpf->consumer, bpf->next, __ATOMIC_RELEASE);
+}

@@ -1,0 +1,32 @@
+/* The BPF program: loads it, tells it about processes, and reads its ring. */
+#pragma once
+
+#include "abi/bpf_settings.h"
+#include "base/error.h"
+#include "resolve/resolver.h"
+
+struct bpf_request {
+    struct bpf_settings settings; /* the loader fills in the wake-up size */
+    unsigned counter_count;
+    bool has_tracepoints;
+    int cgroup; /* for SCOPE_CGROUP */
+};
+
+struct loaded_bpf;
+
+struct loaded_bpf *loaded_bpf_new(const struct bpf_request *request, struct error *error);
+void loaded_bpf_free(struct loaded_bpf *bpf);
+
+struct process_listener *loaded_bpf_listener(struct loaded_bpf *bpf);
+/* The descriptor of the program to attach to a perf event. */
+int loaded_bpf_counter_program(const struct loaded_bpf *bpf, unsigned slot);
+/* Captures will bear `event`. False sets errno. */
+bool loaded_bpf_attach_tracepoint(struct loaded_bpf *bpf, uint64_t tracepoint, uint32_t event);
+uint64_t loaded_bpf_lost(const struct loaded_bpf *bpf);
+
+/* It turns readable on each wake-up, and stays so while the ring holds anything. */
+int loaded_bpf_descriptor(const struct loaded_bpf *bpf);
+/* The oldest record, in place. False if there is none. */
+bool loaded_bpf_peek(struct loaded_bpf *bpf, struct cursor *record);
+/* Gives the record that was peeked at back to the kernel. */
+void loaded_bpf_release(struct loaded_bpf *bpf);

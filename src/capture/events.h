@@ -1,0 +1,38 @@
+/* The events to record, from the names that the user gave. */
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+#define DEFAULT_EVENT "cpu-clock"
+
+struct chosen_event {
+    type_id type; /* in the profile, which has its name */
+    uint32_t perf_type;
+    uint64_t perf_config;
+    uint64_t period;    /* 0 if the kernel adjusts it to reach `frequency` */
+    uint64_t frequency; /* hertz */
+    bool exclude_user, exclude_kernel;
+    uint8_t precision;
+    bool user_stack;
+};
+
+typedef VECTOR(struct chosen_event) event_list;
+
+/* How often to sample what is not a tracepoint. */
+struct event_rate {
+    uint64_t frequency;
+    bool frequency_given; /* otherwise software events other than clocks are all recorded */
+    uint64_t period;      /* if not 0, it overrides the frequency */
+};
+
+/* `names` is perf's: "cycles:u,page-faults,sched:*". An event that is already there is skipped. */
+bool events_add(event_list *events, const char *names, const struct event_rate *rate,
+                struct profile *profile, struct error *error);
+/* The scheduler's and the interrupts' tracepoints, without user stacks. */
+bool events_add_scheduling(event_list *events, struct profile *profile, struct error *error);
+
+bool event_is_tracepoint(const struct chosen_event *event);
+bool event_is_clock(const struct chosen_event *event);
+/* Whether it interrupts the target, as clocks and hardware counters do. */
+bool event_interrupts(const struct chosen_event *event);

@@ -1,0 +1,199 @@
+#include "capture/kernel_feed.h"
+
+#include "base/hash.h"
+#include "base/system.h"
+#include "capture/capture_record.h"
+#include "capture/perf_side_band.h"
+#include "profile/field.h"
+
+/* The two records of one firing are microseconds apart, unless a virtual CPU is paused between. */
+#define FIRING_TIME_MAX (50 * MILLISECOND)
+
+void kernel_feed_free(struct kernel_feed *feed)
+{
+    map_for_each (entry, &feed->firings)
+        free(entry->value.pointer);
+    map_free(&feed->firings);
+    buffer_free(&feed->payload);
+}
+
+static void note(const struct kernel_feed *feed, const char *text)
+{
+    profile_add_property(feed->sampling->profile, PROPERTY_NOTE, text);
+}
+
+/* perf gives the number 0 both to the idle task and to every task outside our PID namespace. */
+static bool is_wanted(const struct kernel_feed *feed, const struct moment *moment,
+                      const struct chosen_event *event)
+{
+    if (moment->pid < 0 || moment->tid < 0 || (moment->pid == 0 && feed->in_pid_namespace))
+        return false;
+    /* A thread's own events also fire when a stranger wakes it. */
+    bool from_anyone = feed->counters->per_cpu || (event && event_is_tracepoint(event));
+    return !from_anyone || !target_is_tasks(feed->sampling->target) ||
+           resolver_knows(feed->resolver, moment->pid);
+}
+
+static bool is_idleness(const struct kernel_feed *feed, const struct capture *capture,
+                        const struct chosen_event *event)
+{
+    return capture->moment.pid == 0 && !feed->sampling->include_idle && event_interrupts(event) &&
+           !capture_is_in_interrupt(capture, &feed->interrupts);
+}
+
+static struct moment moment_of(const struct kernel_feed *feed, const struct perf_record *record)
+{
+    return perf_record_moment(&feed->counters->plans.items[0].attributes, record);
+}
+
+void kernel_feed_preview(const struct kernel_feed *feed, const struct perf_record *record)
+{
+    struct memory_mapping mapping;
+    char build_id[BUILD_ID_TEXT_SIZE];
+    if (record->type != PERF_RECORD_MMAP2 || !perf_parse_mapping(record, &mapping, build_id))
+        return;
+    struct moment moment = moment_of(feed, record);
+    if (!mapping_is_anonymous(mapping.path) && is_wanted(feed, &moment, NULL))
+        resolver_prepare(feed->resolver, &mapping, moment.time);
+}
+
+void kernel_feed_side_band(struct kernel_feed *feed, const struct perf_record *record)
+{
+    struct moment moment = moment_of(feed, record);
+    if (record->type == PERF_RECORD_LOST) {
+        note(feed, "Processes changed faster than they could be followed, so some stacks may be "
+                   "broken.");
+        resolver_distrust_tasks(feed->resolver);
+    } else if (!target_is_tasks(feed->sampling->target) || record->type == PERF_RECORD_KSYMBOL ||
+               is_wanted(feed, &moment, NULL)) {
+        perf_apply_side_band(feed->resolver, record, moment);
+    }
+}
+
+static struct firing *firing_of(struct kernel_feed *feed, int32_t cpu,
+                                const struct chosen_event *event)
+{
+    union map_value *slot = map_insert(&feed->firings, key_of_pair((uint32_t)cpu, event->type));
+    if (!slot->pointer)
+        slot->pointer = allocate(1, sizeof(struct firing));
+    return slot->pointer;
+}
+
+/* When one of our threads wakes another, the events of both report it. */
+static bool is_repeated(struct firing *firing, const struct perf_sample *sample)
+{
+    uint64_t digest = hash_mix(hash_bytes(sample->payload.bytes, sample->payload.size),
+                               (uint32_t)sample->moment.tid);
+    bool repeated = digest == firing->digest && sample->stream_id != firing->stream_id;
+    firing->digest = repeated ? 0 : digest;
+    firing->stream_id = sample->stream_id;
+    return repeated;
+}
+
+static stack_id take_stack(const struct kernel_feed *feed, struct firing *firing,
+                           const struct moment *moment)
+{
+    bool matches = firing->has_stack && firing->moment.tid == moment->tid &&
+                   moment->time - firing->moment.time < FIRING_TIME_MAX;
+    firing->has_stack = false;
+    return matches ? firing->stack : resolver_gap(feed->resolver, GAP_NO_USER_STACK);
+}
+
+/* The scheduler's fields name other tasks, which may be outside our PID namespace. */
+static const void *without_strangers(struct kernel_feed *feed, const struct chosen_event *event,
+                                     const struct perf_sample *sample)
+{
+    feed->payload.size = 0;
+    buffer_add(&feed->payload, sample->payload.bytes, sample->payload.size);
+    const char *own_name = resolver_thread_name(feed->resolver, &sample->moment);
+    const struct event_type *type = &feed->sampling->profile->types.items[event->type];
+    for (const struct field *field = type->fields; field < type->fields + type->field_count;
+         field++) {
+        if (field->kind != FIELD_STRING || !ends_with(field->name, "comm"))
+            continue;
+        struct cursor name = field_bytes(field, sample->payload);
+        if (name.size && strncmp((const char *)name.bytes, own_name, name.size) != 0)
+            memset(feed->payload.bytes + (name.bytes - sample->payload.bytes), 0, name.size);
+    }
+    return feed->payload.bytes;
+}
+
+static void feed_sample(struct kernel_feed *feed, const struct perf_record *record)
+{
+    struct cursor body = record->body;
+    const union map_value *plan = map_find(&feed->counters->plan_by_id, cursor_u64(&body));
+    struct perf_sample parsed;
+    if (!plan || !plan->number ||
+        !perf_parse_sample(&feed->counters->plans.items[plan->number].attributes, record, &parsed))
+        return;
+    const struct chosen_event *event = &feed->sampling->events->items[plan->number - 1];
+    if (!is_wanted(feed, &parsed.moment, event))
+        return;
+    struct sample sample = {.type = event->type,
+                            .weight = parsed.period,
+                            .payload = parsed.payload.bytes,
+                            .payload_size = (uint32_t)parsed.payload.size};
+    struct firing *firing =
+        event_is_tracepoint(event) ? firing_of(feed, parsed.moment.cpu, event) : NULL;
+    if (firing && !feed->counters->per_cpu && is_repeated(firing, &parsed))
+        return;
+    if (firing && feed->in_pid_namespace)
+        sample.payload = without_strangers(feed, event, &parsed);
+
+    if (firing && feed->bpf_gives_stacks && event->user_stack) {
+        sample.stack = take_stack(feed, firing, &parsed.moment);
+    } else {
+        uint64_t chain[CAPTURE_KERNEL_FRAMES_MAX];
+        struct capture capture = perf_sample_capture(&parsed, feed->architecture, chain);
+        if (is_idleness(feed, &capture, event))
+            return;
+        sample.stack = resolver_stack(feed->resolver, &capture);
+    }
+    resolver_sample(feed->resolver, &parsed.moment, &sample);
+}
+
+void kernel_feed_loss(const struct kernel_feed *feed, uint64_t time, int cpu, uint64_t count)
+{
+    const event_list *events = feed->sampling->events;
+    struct loss loss = {events->count == 1 ? events->items[0].type : TYPE_UNKNOWN, count};
+    resolver_loss(feed->resolver, &(struct moment){time, -1, -1, cpu}, &loss);
+}
+
+void kernel_feed_perf(struct kernel_feed *feed, const struct perf_record *record)
+{
+    if (record->type == PERF_RECORD_SAMPLE) {
+        feed_sample(feed, record);
+    } else if (record->type == PERF_RECORD_LOST) {
+        struct cursor count = cursor_at(&record->body, sizeof(uint64_t));
+        uint64_t lost = cursor_u64(&count);
+        struct moment moment = moment_of(feed, record);
+        feed->lost_samples += lost;
+        kernel_feed_loss(feed, moment.time, moment.cpu, lost);
+    } else if (record->type == PERF_RECORD_THROTTLE) {
+        note(feed, "The kernel held back samples that came too fast. Use a lower -F.");
+    }
+}
+
+void kernel_feed_bpf(struct kernel_feed *feed, struct cursor record)
+{
+    if (record_kind(record) == RECORD_PYTHON_CODE)
+        resolver_python_code(feed->resolver, record);
+    const struct capture_record *head = capture_record_head(record);
+    struct capture capture;
+    if (!head || !capture_record_parse(record, feed->architecture, &capture))
+        return;
+    const struct chosen_event *event = &feed->sampling->events->items[head->event];
+    if (!is_wanted(feed, &capture.moment, event) || is_idleness(feed, &capture, event))
+        return;
+    stack_id stack = resolver_stack(feed->resolver, &capture);
+    if (event_is_tracepoint(event)) {
+        struct firing *firing = firing_of(feed, capture.moment.cpu, event);
+        firing->has_stack = true;
+        firing->moment = capture.moment;
+        firing->stack = stack;
+        return;
+    }
+    uint64_t weight = event->period ? event->period : head->period;
+    resolver_sample(feed->resolver, &capture.moment,
+                    &(struct sample){.type = event->type, .stack = stack, .weight = weight});
+}

@@ -1,0 +1,41 @@
+/* Decides which of the kernel's records belong in the recording, and hands them to the resolver. */
+#pragma once
+
+#include "capture/counters.h"
+#include "capture/idle.h"
+#include "capture/sampler.h"
+
+/* What the latest firing of a tracepoint on one CPU has left for the next record. */
+struct firing {
+    /* From the BPF program, waiting for perf's record with the fields. */
+    bool has_stack;
+    struct moment moment;
+    stack_id stack;
+    /* From perf's record. */
+    uint64_t stream_id, digest;
+};
+
+/* It borrows what it points to. The counters' plans follow the events, after the first. */
+struct kernel_feed {
+    const struct sampling *sampling;
+    const struct counters *counters;
+    const struct architecture *architecture;
+    struct resolver *resolver;
+    bool bpf_gives_stacks;
+    bool in_pid_namespace;
+    struct interrupt_code interrupts;
+
+    struct map firings; /* of struct firing, by CPU and event */
+    struct buffer payload;
+    uint64_t lost_samples; /* as far as the rings have told */
+};
+
+void kernel_feed_free(struct kernel_feed *feed);
+
+/* Lets the resolver open a mapped file ahead of the record's turn. */
+void kernel_feed_preview(const struct kernel_feed *feed, const struct perf_record *record);
+void kernel_feed_side_band(struct kernel_feed *feed, const struct perf_record *record);
+/* A record from a ring of samples. */
+void kernel_feed_perf(struct kernel_feed *feed, const struct perf_record *record);
+void kernel_feed_bpf(struct kernel_feed *feed, struct cursor record);
+void kernel_feed_loss(const struct kernel_feed *feed, uint64_t time, int cpu, uint64_t count);

@@ -1,0 +1,42 @@
+/* The ways of taking samples, behind one interface. */
+#pragma once
+
+#include "capture/events.h"
+#include "capture/target.h"
+#include "resolve/resolver.h"
+
+/* What to record. A sampler borrows it. */
+struct sampling {
+    const struct target *target;
+    const event_list *events;
+    bool include_idle;
+    struct profile *profile; /* takes notes on what is missing */
+};
+
+/* Each kind embeds this. */
+struct sampler {
+    const struct sampler_kind *kind;
+    int descriptor; /* readable when it is time to drain */
+    struct resolver_options resolver_options;
+};
+
+struct sampler_kind {
+    const char *name;
+    /* Fails if this kind is not permitted or not possible here. It leaves the target alone. */
+    struct sampler *(*open)(const struct sampling *sampling, struct error *error);
+    void (*close)(struct sampler *sampler);
+    /* Attaches. A command is sampled from its exec on. Borrows the resolver. */
+    bool (*start)(struct sampler *sampler, struct resolver *resolver, struct error *error);
+    /* Passes on what has been captured up to `time`, which is from kernel_clock(). */
+    void (*drain)(struct sampler *sampler, uint64_t time);
+    /* Stops, and passes on the rest. */
+    void (*stop)(struct sampler *sampler);
+};
+
+extern const struct sampler_kind bpf_sampler, perf_sampler;
+
+/* Whether `name` is a sampler's, or "auto". */
+bool sampler_check_name(const char *name, struct error *error);
+/* "auto" takes the first kind that works, and notes what was lost by passing over a better one. */
+struct sampler *sampler_open(const char *name, const struct sampling *sampling,
+                             struct error *error);

@@ -1,0 +1,30 @@
+/* Whom to record. */
+#pragma once
+
+#include "base/error.h"
+#include "process/procfs.h"
+
+enum target_kind {
+    TARGET_COMMAND, /* a child of ours that is waiting to exec */
+    TARGET_PROCESSES,
+    TARGET_CGROUP,
+    TARGET_MACHINE,
+};
+
+struct target {
+    enum target_kind kind;
+    struct id_list pids; /* for the first two kinds */
+    char *cgroup;        /* its folder */
+};
+
+void target_free(struct target *target);
+
+/* `list` is "PID[,PID]". A thread stands for its process. */
+bool target_add_processes(struct target *target, const char *list, struct error *error);
+/* `path` is a cgroup's folder, or its name as /proc/PID/cgroup gives it. */
+bool target_set_cgroup(struct target *target, const char *path, struct error *error);
+
+/* The processes that belong to the target now, descendants included. */
+void target_list_processes(const struct target *target, struct id_list *pids);
+/* Whether it is made of tasks and their descendants, rather than of whatever a CPU runs. */
+bool target_is_tasks(const struct target *target);

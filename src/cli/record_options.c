@@ -1,0 +1,196 @@
+#include "cli/record_options.h"
+
+#include "base/system.h"
+#include "capture/sampler.h"
+#include "formats/format.h"
+
+#include <errno.h>
+
+enum {
+    DEFAULT_FREQUENCY = 999,
+    DEFAULT_MACHINE_FREQUENCY = 99,
+};
+
+enum {
+    OPTION_TO = FIRST_COMMAND_OPTION,
+    OPTION_SAMPLER,
+    OPTION_CGROUP,
+    OPTION_SCHED,
+    OPTION_IDLE,
+    OPTION_AS_ROOT,
+    OPTION_CALL_GRAPH,
+};
+
+void record_options_describe(struct buffer *help)
+{
+    buffer_add_string(
+        help,
+        "Usage: stackwell record [OPTIONS] -- COMMAND [ARGUMENTS]\n"
+        "       stackwell record [OPTIONS] (-p PID[,PID] | --cgroup PATH | -a) [-- sleep 10]\n"
+        "\n"
+        "Samples the stacks of a program, with its threads and children, until it ends or you\n"
+        "press Ctrl-C. Exits with the command's status.\n"
+        "\n"
+        "Target:\n"
+        "  -p, --pid PID[,PID]  running processes, and their descendants\n"
+        "  --cgroup PATH        a service or a container, such as system.slice/nginx.service\n"
+        "  -a, --all-cpus       the whole machine\n"
+        "  With one of these, a command only sets how long to record.\n"
+        "\n"
+        "Options:\n"
+        "  -o, --output OUT     where to write; the ending picks the format; may be repeated\n"
+        "                       (default stackwell.data)\n"
+        "  --to FORMAT          the format, whatever the ending\n"
+        "  -F, --freq HZ        samples a second (default 999, or 99 with -a)\n"
+        "  -d, --duration TIME  stop after so many seconds, or 500ms, 2m, 1h; a command runs on\n"
+        "  -e, --event EVENT    by perf's name: cycles, page-faults, sched:sched_switch, "
+        "'sched:*';\n"
+        "                       may be repeated (default cpu-clock)\n"
+        "  -c, --count N        sample every Nth hardware or software event\n"
+        "  --sched              scheduling and interrupt events, without user stacks\n"
+        "  --idle               with -a, keep the time that CPUs are idle\n"
+        "  --sampler NAME       auto (default), bpf or perf\n"
+        "  --as-root            under sudo, run the command as root and not as you\n"
+        "  --all-frames         show the interpreter's own frames in the outputs\n"
+        "  --lines              split functions by source line in the outputs\n"
+        "  -g, --call-graph M   accepted as in perf; stacks are always recorded\n"
+        "\n"
+        "Formats:\n");
+    describe_formats(help);
+    buffer_add_string(help, "\nExamples:\n"
+                            "  sudo stackwell record -o profile.html -- python3 app.py\n"
+                            "  sudo stackwell record -p 1234 -d 10\n"
+                            "  sudo stackwell record -a -o cpu.svg -- sleep 10\n");
+}
+
+static bool parse_count(const char *flag, const char *text, uint64_t limit, uint64_t *count,
+                        struct error *error)
+{
+    char *end;
+    long long number = strtoll(text, &end, 10);
+    *count = (uint64_t)number;
+    return (number > 0 && *count <= limit && !*end) ||
+           fail_usage(error, "For example: -F 999, or -c 10000",
+                      "%s needs a positive whole number, not '%s'", flag, text);
+}
+
+static bool parse_duration(const char *text, uint64_t *duration, struct error *error)
+{
+    static const struct {
+        const char *suffix;
+        double seconds;
+    } units[] = {{"", 1}, {"s", 1}, {"ms", 1e-3}, {"m", 60}, {"h", 3600}};
+    char *end;
+    double number = strtod(text, &end);
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        double nanoseconds = number * units[i].seconds * (double)SECOND;
+        if (strcmp(end, units[i].suffix) == 0 && nanoseconds >= 1 && nanoseconds < 1e18) {
+            *duration = (uint64_t)nanoseconds;
+            return true;
+        }
+    }
+    return fail_usage(error, "For example: -d 10, -d 0.5 or -d 2m",
+                      "-d needs a positive number of seconds, not '%s'", text);
+}
+
+static bool is_only_target(const struct target *target, enum target_kind kind, struct error *error)
+{
+    return target->kind == TARGET_COMMAND || (target->kind == kind && kind != TARGET_CGROUP) ||
+           fail_usage(error, "Give only one of them.", "-p, --cgroup and -a each name the target");
+}
+
+static bool apply(struct record_options *options, int option, char *value, struct error *error)
+{
+    struct target *target = &options->target;
+    switch (option) {
+    case 'p':
+        return is_only_target(target, TARGET_PROCESSES, error) &&
+               target_add_processes(target, value, error);
+    case OPTION_CGROUP:
+        return is_only_target(target, TARGET_CGROUP, error) &&
+               target_set_cgroup(target, value, error);
+    case 'a':
+        if (!is_only_target(target, TARGET_MACHINE, error))
+            return false;
+        target->kind = TARGET_MACHINE;
+        return true;
+    case 'o':
+        vector_push(&options->outputs, value);
+        return true;
+    case 'e':
+        vector_push(&options->events, value);
+        return true;
+    case 'F':
+        options->rate.frequency_given = true;
+        return parse_count("-F", value, SECOND, &options->rate.frequency, error);
+    case 'c':
+        return parse_count("-c", value, INT64_MAX - 1, &options->rate.period, error);
+    case 'd':
+        return parse_duration(value, &options->duration, error);
+    case OPTION_TO:
+        options->format = value;
+        return true;
+    case OPTION_SAMPLER:
+        options->sampler = value;
+        return sampler_check_name(value, error);
+    case OPTION_SCHED:
+    case OPTION_IDLE:
+    case OPTION_AS_ROOT:
+    case 'h':
+        options->scheduling |= option == OPTION_SCHED;
+        options->include_idle |= option == OPTION_IDLE;
+        options->as_root |= option == OPTION_AS_ROOT;
+        options->help |= option == 'h';
+        return true;
+    case 'g':
+    case OPTION_CALL_GRAPH:
+        return true;
+    default:
+        return apply_filter_option(&options->filters, option, value, error);
+    }
+}
+
+bool record_options_parse(int count, char **arguments, struct record_options *options,
+                          struct error *error)
+{
+    static const struct option known[] = {
+        {"pid", required_argument, NULL, 'p'},
+        {"cgroup", required_argument, NULL, OPTION_CGROUP},
+        {"all-cpus", no_argument, NULL, 'a'},
+        {"output", required_argument, NULL, 'o'},
+        {"to", required_argument, NULL, OPTION_TO},
+        {"freq", required_argument, NULL, 'F'},
+        {"duration", required_argument, NULL, 'd'},
+        {"event", required_argument, NULL, 'e'},
+        {"count", required_argument, NULL, 'c'},
+        {"sched", no_argument, NULL, OPTION_SCHED},
+        {"idle", no_argument, NULL, OPTION_IDLE},
+        {"sampler", required_argument, NULL, OPTION_SAMPLER},
+        {"as-root", no_argument, NULL, OPTION_AS_ROOT},
+        {"all-frames", no_argument, NULL, OPTION_ALL_FRAMES},
+        {"lines", no_argument, NULL, OPTION_LINES},
+        {"call-graph", required_argument, NULL, OPTION_CALL_GRAPH},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    options->sampler = "auto";
+    for (int option; (option = next_option(count, arguments, "+:p:ao:F:d:e:c:gh", known, error)) !=
+                     OPTIONS_END;)
+        if (!apply(options, option, optarg, error))
+            return false;
+    options->command = optind < count ? arguments + optind : NULL;
+    if (!options->rate.frequency_given)
+        options->rate.frequency =
+            options->target.kind == TARGET_MACHINE ? DEFAULT_MACHINE_FREQUENCY : DEFAULT_FREQUENCY;
+    return options->help || options->command || options->target.kind != TARGET_COMMAND ||
+           fail_usage(error, "For example: stackwell record -o profile.html -- python3 app.py",
+                      "record needs a command, -p PID, --cgroup PATH or -a");
+}
+
+void record_options_free(struct record_options *options)
+{
+    target_free(&options->target);
+    vector_free(&options->outputs);
+    vector_free(&options->events);
+    filters_free(&options->filters);
+}

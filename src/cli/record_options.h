@@ -1,0 +1,25 @@
+/* The command line of `stackwell record`. */
+#pragma once
+
+#include "capture/events.h"
+#include "capture/target.h"
+#include "cli/filter_options.h"
+
+struct record_options {
+    struct target target; /* a command's pid is added once it is known */
+    char **command;       /* the target, or else what sets the duration; NULL if there is none */
+    VECTOR(const char *) outputs, events;
+    const char *format;
+    const char *sampler;
+    struct event_rate rate;
+    uint64_t duration; /* nanoseconds; 0 for no limit */
+    bool scheduling, include_idle, as_root, help;
+    struct filters filters;
+};
+
+/* Start from a zeroed one, and free it even on failure. It borrows the arguments. */
+bool record_options_parse(int count, char **arguments, struct record_options *options,
+                          struct error *error);
+void record_options_free(struct record_options *options);
+
+void record_options_describe(struct buffer *help);

@@ -1,0 +1,65 @@
+#include "cli/record_properties.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+void add_number_property(struct profile *profile, const char *key, uint64_t value)
+{
+    AUTO_FREE char *text = format_string("%" PRIu64, value);
+    profile_add_property(profile, key, text);
+}
+
+void add_host_properties(struct profile *profile, uint64_t wall_offset)
+{
+    struct utsname host = {0};
+    uname(&host);
+    profile_add_property(profile, PROPERTY_VERSION, STACKWELL_VERSION);
+    profile_add_property(profile, PROPERTY_HOST, host.nodename);
+    profile_add_property(profile, PROPERTY_KERNEL, host.release);
+    profile_add_property(profile, PROPERTY_ARCHITECTURE, host.machine);
+    add_number_property(profile, PROPERTY_CPUS, (uint64_t)sysconf(_SC_NPROCESSORS_ONLN));
+    profile_add_property(profile, PROPERTY_CLOCK, "monotonic");
+    add_number_property(profile, PROPERTY_WALL_OFFSET, wall_offset);
+}
+
+static void add_shell_word(struct buffer *text, const char *word)
+{
+    bool quoted = !*word || strpbrk(word, " \t\n'\"\\$`|&;<>()*?[]{}#~!");
+    buffer_add_string(text, quoted ? "'" : "");
+    for (; *word; word++)
+        if (*word == '\'')
+            buffer_add_string(text, "'\\''");
+        else
+            buffer_add_byte(text, (uint8_t)*word);
+    buffer_add_string(text, quoted ? "'" : "");
+}
+
+void add_target_property(struct profile *profile, const struct record_options *options)
+{
+    const struct target *target = &options->target;
+    CLEANUP(buffer_free) struct buffer text = {0};
+    switch (target->kind) {
+    case TARGET_COMMAND:
+        for (char **word = options->command; *word; word++) {
+            buffer_add_string(&text, text.size ? " " : "");
+            add_shell_word(&text, *word);
+        }
+        break;
+    case TARGET_PROCESSES:
+        vector_for_each (pid, &target->pids.ids) {
+            struct task_status status = {0};
+            procfs_read_status(*pid, &status);
+            buffer_printf(&text, "%s%s (pid %d)", text.size ? ", " : "", status.name, *pid);
+        }
+        break;
+    case TARGET_CGROUP:
+        buffer_printf(&text, "cgroup %s", target->cgroup);
+        break;
+    case TARGET_MACHINE:
+        buffer_add_string(&text, "all processes");
+        break;
+    }
+    profile_add_property(profile, PROPERTY_COMMAND, buffer_text(&text));
+}
