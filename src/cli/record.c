@@ -220,7 +220,7 @@ static int run(int count, char **arguments)
     CLEANUP(record_options_free) struct record_options options = {0};
     struct error error;
     if (!record_options_parse(count, arguments, &options, &error))
-        return print_error(&error);
+        return print_failure(&error);
     if (options.help)
         return print_help(&record_command);
 
@@ -229,10 +229,10 @@ static int run(int count, char **arguments)
                                 .profile = profile_new(),
                                 .signals = {.descriptor = -1, .witness = -1}};
     if (!start(&recorder, &error))
-        return print_error(&error);
-    int failure = record(&recorder, &error) ? STATUS_OK : print_error(&error);
+        return print_failure(&error);
+    int failure = record(&recorder, &error) ? STATUS_OK : print_failure(&error);
     if (!finish(&recorder, &error) && !failure)
-        failure = print_error(&error);
+        failure = print_failure(&error);
     await_command(&recorder);
     return failure ? failure : recorder.launch.status;
 }
