@@ -2,7 +2,7 @@
 // around it has the graph's full height, and scrolling repaints the rows that come into sight.
 
 const ROW_HEIGHT = 19;
-const TEXT_MARGIN = 4;
+const TEXT_MARGIN = 3;
 const NARROWEST_TEXT = 26;
 
 /**
@@ -134,7 +134,7 @@ class FlameGraph {
       if (fits(`${label.name.slice(0, middle)}…`)) short = middle;
       else long = middle;
     }
-    return short > 1 ? `${label.name.slice(0, short)}…` : "";
+    return short > 0 ? `${label.name.slice(0, short)}…` : "";
   }
 
   /**
