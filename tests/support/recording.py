@@ -86,7 +86,7 @@ class Recording:
     def native(self, path, *names, file="", line=0, role=0):
         """The first name is the real function, and the others are inlined."""
         kind = KERNEL if path == "[kernel]" else NATIVE
-        module = self.define(MODULE, path, "")
+        module = self.define(MODULE, path, "", 0)
         functions = [self.define(FUNCTION, kind, module, name, file, 1, role, 0) for name in names]
         locations = encode(*(self.part(function, line, file) for function in functions))
         frame = self.define(FRAME, kind, module, zlib.crc32(locations), 0, 0)
