@@ -45,7 +45,7 @@ thread_id import_thread(struct importer *importer, thread_id thread)
 module_id import_module(struct importer *importer, module_id module)
 {
     const struct module *row = &importer->source->modules.items[module];
-    return profile_add_module(importer->target, row->path, row->build_id);
+    return profile_add_module_variant(importer->target, row->path, row->build_id, row->variant);
 }
 
 static function_id import_function(struct importer *importer, function_id function)
