@@ -218,5 +218,11 @@ function_id profile_add_unnamed_function(struct profile *profile, enum code_kind
 /* Names by its address every frame that still has no name, as in a recording that was cut. */
 void profile_name_remaining_frames(struct profile *profile);
 
+static inline const struct process *process_of_thread(const struct profile *profile,
+                                                      thread_id thread)
+{
+    return &profile->processes.items[profile->threads.items[thread].process];
+}
+
 /* "native", "kernel", "python", "dotnet" or "jit". */
 const char *code_kind_name(enum code_kind kind);

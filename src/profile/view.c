@@ -244,7 +244,7 @@ static bool keep_event(struct view *view, struct event *event)
                (event->loss.type == TYPE_UNKNOWN || keep_type(view, &event->loss.type));
     default:
         /* The life of a process explains its later samples, so --time leaves it alone. */
-        if (!(judge_thread(view, event->thread) & MATCHES_PID))
+        if (!(judge_thread(view, event->thread) & MATCHES_PID) && !(view->flags & VIEW_ALL_TASKS))
             return false;
         if (event->kind == EVENT_MAPPING)
             event->mapping.module = import_module(&view->importer, event->mapping.module);

@@ -15,6 +15,7 @@ struct view;
 enum view_flags {
     VIEW_ALL_EVENTS = 1, /* ignore --event */
     VIEW_ALL_FRAMES = 2, /* as if --all-frames were given */
+    VIEW_ALL_TASKS = 4,  /* keep the forks, names, mappings and exits that --pid would drop */
 };
 
 /* Borrows all that it is given. */

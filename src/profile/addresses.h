@@ -1,0 +1,38 @@
+/*
+ * Turns frames back into the addresses that they had in a process, by following the mappings,
+ * forks, execs and exits in a stream of events. A zeroed book is empty.
+ *
+ * A writer that uses it wants VIEW_ALL_TASKS, or --pid takes away what a child has inherited.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "profile/event.h"
+
+enum {
+    ENDED_PROCESSES_KEPT = 256 /* a task still runs for a moment after its exit is reported */
+};
+
+struct address_book {
+    struct map processes; /* by pid */
+    int32_t ended[ENDED_PROCESSES_KEPT];
+    size_t ended_count;
+};
+
+typedef VECTOR(uint64_t) address_list;
+
+void address_book_free(struct address_book *book);
+
+/* Give it every event, in order. */
+void address_book_follow(struct address_book *book, const struct profile *profile,
+                         const struct event *event);
+
+/*
+ * The address as perf shows it: a return address is the one after the call. Without a mapping it
+ * is the frame's own address. 0 for a frame that has none, such as a Python frame or a gap.
+ */
+uint64_t address_of_frame(const struct address_book *book, const struct profile *profile,
+                          int32_t pid, frame_id frame);
+/* Replaces the list by the addresses of those frames of the stack that have one, leaf first. */
+void addresses_of_stack(const struct address_book *book, const struct profile *profile, int32_t pid,
+                        stack_id stack, address_list *addresses);
