@@ -89,7 +89,9 @@ static bool convert(const struct convert_options *options, struct error *error)
     print_warnings(conversion_warnings(conversion));
     if (totals && !totals->event->entries.count)
         print_warning("the input holds no samples");
-    return totals && conversion_write(conversion, error);
+    bool written = totals && conversion_write(conversion, error);
+    print_warnings(conversion_writer_warnings(conversion));
+    return written;
 }
 
 static int run(int count, char **arguments)

@@ -52,7 +52,8 @@ struct live_outputs *live_outputs_open(const struct output_request *request,
                                        const struct profile *profile, struct error *error)
 {
     static const char *const default_path = DEFAULT_RECORDING;
-    struct output_request by_default = {&default_path, 1, NULL, request->owner};
+    struct output_request by_default = {
+        .paths = &default_path, .count = 1, .owner = request->owner};
     struct live_outputs *outputs = allocate(1, sizeof *outputs);
     if (output_list_open(&outputs->others, request->count ? request : &by_default, error)) {
         outputs->recording = take_recording(&outputs->others);
@@ -105,7 +106,7 @@ static void describe_files(struct buffer *text, const struct live_outputs *outpu
     buffer_add_printable(text, recording ? recording : "");
     vector_for_each (output, &outputs->others) {
         buffer_add_string(text, recording || output > outputs->others.items ? ", " : "");
-        buffer_add_printable(text, output->file->name);
+        buffer_add_printable(text, output->name);
     }
     buffer_add_byte(text, '\n');
     if (!recording)
@@ -133,6 +134,7 @@ static bool convert_recording(struct live_outputs *outputs, const struct filters
     if (!totals)
         return false;
     bool written = conversion_write(conversion, error);
+    print_warnings(conversion_writer_warnings(conversion));
     CLEANUP(buffer_free) struct buffer summary = {0};
     report_summary(&summary, totals);
     if (written)

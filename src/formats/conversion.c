@@ -10,6 +10,7 @@ struct branch {
     const struct output *output;
     struct stream stream;
     struct profile *profile;
+    struct writing writing;
     struct event_writer *writer;
 };
 
@@ -21,7 +22,7 @@ struct conversion {
     struct profile *profile;
     struct tally tally;
     struct totals totals;
-    remark_list warnings;
+    remark_list warnings, writer_warnings;
 };
 
 static bool distribute(struct sink *sink, const struct event *event, struct error *error)
@@ -37,15 +38,23 @@ static void start_branch(struct conversion *conversion, struct branch *branch,
                          const struct output *output)
 {
     branch->output = output;
-    branch->stream.descriptor = output->file->descriptor;
-    branch->stream.name = output->file->name;
+    branch->stream.descriptor = output->file ? output->file->descriptor : -1;
+    branch->stream.name = output->name;
     if (!output->format->new_writer)
         return;
     branch->profile = profile_new();
-    branch->writer = output->format->new_writer(branch->profile, &branch->stream);
-    unsigned flags = output->format->is_recording ? VIEW_ALL_FRAMES : 0;
-    vector_push(&conversion->views,
-                view_new(conversion->filters, flags, branch->profile, &branch->writer->sink));
+    branch->writing = (struct writing){
+        .name = output->name,
+        .profile = branch->profile,
+        .stream = &branch->stream,
+        .folder = output->folder,
+        .filters = conversion->filters,
+        .options = &output->options,
+        .warnings = &conversion->writer_warnings,
+    };
+    branch->writer = output->format->new_writer(&branch->writing);
+    vector_push(&conversion->views, view_new(conversion->filters, output->format->view_flags,
+                                             branch->profile, &branch->writer->sink));
 }
 
 struct conversion *conversion_new(const struct filters *filters, const output_list *outputs)
@@ -80,6 +89,7 @@ void conversion_free(struct conversion *conversion)
     profile_free(conversion->profile);
     tally_free(&conversion->tally);
     remark_list_free(&conversion->warnings);
+    remark_list_free(&conversion->writer_warnings);
     free(conversion);
 }
 
@@ -114,7 +124,7 @@ static bool check_input(const struct conversion *conversion, const char *path, s
         return fail_errno(error, "Check the path. `stackwell record` makes a recording.",
                           "%s: cannot open", path);
     vector_for_each (branch, &conversion->branches)
-        if (output_file_destroys(branch->output->file, descriptor))
+        if (branch->output->file && output_file_destroys(branch->output->file, descriptor))
             return fail(error, "Choose another name for the output.",
                         "writing %s would overwrite the input %s", branch->stream.name, path);
     return true;
@@ -149,10 +159,10 @@ static void note_other_events(struct conversion *conversion, type_id chosen)
         return;
     AUTO_FREE char *text = format_string("showing only %s; --event chooses another: %s",
                                          profile->types.items[chosen].name, buffer_text(&others));
-    bool sums_needed = !conversion->branches.count;
+    bool shows_one = !conversion->branches.count;
     vector_for_each (branch, &conversion->branches)
-        sums_needed |= !branch->writer;
-    if (sums_needed)
+        shows_one |= !branch->output->format->has_every_event;
+    if (shows_one)
         vector_push(&conversion->warnings, TAKE(text));
 }
 
@@ -178,10 +188,13 @@ const struct totals *conversion_sum_up(struct conversion *conversion, struct err
 
 static bool finish_branch(struct branch *branch, const struct totals *totals, struct error *error)
 {
+    branch->writing.totals = totals;
     if (!branch->writer)
         branch->output->format->write_totals(totals, &branch->stream);
     else if (!branch->writer->finish(branch->writer, error))
         return false;
+    if (branch->output->folder)
+        return output_folder_publish(branch->output->folder, error);
     return stream_flush(&branch->stream, error) && output_file_publish(branch->output->file, error);
 }
 
@@ -198,4 +211,9 @@ bool conversion_write(struct conversion *conversion, struct error *error)
 const remark_list *conversion_warnings(const struct conversion *conversion)
 {
     return &conversion->warnings;
+}
+
+const remark_list *conversion_writer_warnings(const struct conversion *conversion)
+{
+    return &conversion->writer_warnings;
 }

@@ -23,4 +23,7 @@ const struct totals *conversion_sum_up(struct conversion *conversion, struct err
 /* After that: completes and publishes each output that it can, and reports the first failure. */
 bool conversion_write(struct conversion *conversion, struct error *error);
 
+/* On the inputs and the filters, after conversion_sum_up(). */
 const remark_list *conversion_warnings(const struct conversion *conversion);
+/* On the outputs, after conversion_write(). */
+const remark_list *conversion_writer_warnings(const struct conversion *conversion);

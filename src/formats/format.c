@@ -16,9 +16,11 @@ static const struct format formats[] = {
         .description = "a Stackwell recording, with every event",
         .file_names = {"*.data"},
         .is_recording = true,
+        .has_every_event = true,
+        .view_flags = VIEW_ALL_FRAMES,
         .recognize = recording_recognize,
         .read = recording_read,
-        .new_writer = recording_writer_new,
+        .new_writer = recording_output_new,
     },
     {
         .name = "html",
@@ -56,6 +58,31 @@ void reading_warn(struct reading *reading, const char *format, ...)
     profile_add_property(reading->profile, PROPERTY_NOTE, note);
 }
 
+void writing_warn(const struct writing *writing, const char *format, ...)
+{
+    char text[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    vector_push(writing->warnings, format_string("%s: %s", writing->name, text));
+}
+
+bool writing_check_times(const struct writing *writing, uint64_t timed, uint64_t sums,
+                         struct error *error)
+{
+    if (sums && !timed)
+        return fail(
+            error,
+            "Convert a recording, a perf.data file or perf script text. Sums can become "
+            "a flame graph, callgrind, speedscope or dot.",
+            "cannot write %s: it needs the time of each sample, and the input has only sums",
+            writing->name);
+    if (sums)
+        writing_warn(writing, "leaving out the part of the input that has sums without times");
+    return true;
+}
+
 static bool is_writable(const struct format *format)
 {
     return format->write_totals || format->new_writer;
@@ -63,8 +90,11 @@ static bool is_writable(const struct format *format)
 
 static bool suits_path(const struct format *format, const char *path)
 {
+    AUTO_FREE char *trimmed = copy_string(path);
+    while (format->recognize_part && ends_with(trimmed, "/"))
+        trimmed[strlen(trimmed) - 1] = '\0';
     for (size_t i = 0; i < COUNT_OF(format->file_names) && format->file_names[i]; i++)
-        if (fnmatch(format->file_names[i], base_name(path), FNM_CASEFOLD) == 0)
+        if (fnmatch(format->file_names[i], base_name(trimmed), FNM_CASEFOLD) == 0)
             return true;
     return false;
 }
@@ -121,7 +151,7 @@ const struct format *format_of_input(struct input *input, struct error *error)
 void describe_formats(struct buffer *text)
 {
     for (const struct format *format = formats; format < formats_end; format++)
-        buffer_printf(text, "  %-8s %-10s %-12s %s\n", format->name,
+        buffer_printf(text, "  %-11s %-17s %-11s  %s\n", format->name,
                       format->file_names[0] ? format->file_names[0] : "",
                       !format->read         ? "write"
                       : is_writable(format) ? "read, write"

@@ -6,8 +6,10 @@
 #pragma once
 
 #include "formats/input.h"
+#include "formats/output_folder.h"
 #include "formats/stream.h"
 #include "profile/totals.h"
+#include "profile/view.h"
 
 /* One input being read. A frame must have its name before an event uses it. */
 struct reading {
@@ -20,7 +22,39 @@ struct reading {
 /* For what is wrong with an input that can still be used. Outputs carry it as a note. */
 void reading_warn(struct reading *reading, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* A writer that takes the events one by one. Embed it. */
+/* Choices for the formats that have any. A zeroed set is the default. */
+struct writer_options {
+    bool task_events; /* --all */
+    bool wall_clock;  /* --tod */
+    bool as_cycles;
+};
+
+/* One output being written event by event. It outlives its writer. */
+struct writing {
+    const char *name;              /* for messages */
+    const struct profile *profile; /* grows as events come; every frame in it has a name */
+    struct stream *stream;         /* for a file */
+    struct output_folder *folder;  /* for a folder */
+    const struct filters *filters; /* already applied to the events */
+    const struct writer_options *options;
+    remark_list *warnings;
+    /* Only during `finish`: the chosen event and its sums, with ids of another profile. */
+    const struct totals *totals;
+};
+
+/* For what an output that can still be written leaves out or changes. */
+void writing_warn(const struct writing *writing, const char *format, ...) PRINTF_LIKE(2, 3);
+/*
+ * For the `finish` of a format with a time axis, which has taken `timed` events and passed over
+ * `sums`: fails if there were only sums, and warns if there were both.
+ */
+bool writing_check_times(const struct writing *writing, uint64_t timed, uint64_t sums,
+                         struct error *error);
+
+/*
+ * A writer that takes the events one by one. Embed it. A failure of `accept` ends every output,
+ * and one of `finish` only this one.
+ */
 struct event_writer {
     struct sink sink;
     bool (*finish)(struct event_writer *writer, struct error *error);
@@ -30,16 +64,19 @@ struct event_writer {
 struct format {
     const char *name; /* for --to */
     const char *description;
-    const char *file_names[2]; /* globs */
-    bool is_recording;         /* binary, private, and with the interpreter's frames kept */
+    const char *file_names[2];       /* globs */
+    bool is_recording;               /* binary and private */
+    bool has_every_event;            /* not only the one that --event chooses */
+    unsigned view_flags;             /* what `new_writer` needs beyond the filtered events */
+    part_recognizer *recognize_part; /* set if it is written as a folder */
 
     /* NULL if it cannot be read. `head` is the start of the input, FORMAT_HEAD_SIZE at most. */
     bool (*recognize)(struct cursor head);
     bool (*read)(struct reading *reading, struct error *error);
 
-    /* At most one of these. The writer borrows the profile and the stream. */
+    /* At most one of these. */
     void (*write_totals)(const struct totals *totals, struct stream *stream);
-    struct event_writer *(*new_writer)(const struct profile *profile, struct stream *stream);
+    struct event_writer *(*new_writer)(const struct writing *writing);
 };
 
 #define FORMAT_HEAD_SIZE ((size_t)1 << 20)

@@ -22,7 +22,7 @@ static bool names_a_descriptor(const char *path)
            starts_with(path, "/dev/fd/") || starts_with(path, "/proc/self/fd/");
 }
 
-static char *new_temporary_name(void)
+char *new_temporary_name(void)
 {
     return format_string(".stackwell-%d-%" PRIx64, getpid(), clock_nanoseconds(CLOCK_MONOTONIC));
 }

@@ -38,6 +38,9 @@ void output_file_free(struct output_file *file);
 /* Gives the file its name, and an older recording NAME.old. Writing may go on afterwards. */
 bool output_file_publish(struct output_file *file, struct error *error);
 
+/* A hidden name for what is not published yet. The caller frees it. */
+char *new_temporary_name(void);
+
 /* Whether writing or publishing would destroy the file that `descriptor` is open on. */
 bool output_file_destroys(const struct output_file *file, int descriptor);
 bool output_files_collide(const struct output_file *a, const struct output_file *b);

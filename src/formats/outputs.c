@@ -2,24 +2,58 @@
 
 #include <unistd.h>
 
-static bool open_output(output_list *outputs, const char *path,
+static bool open_file(struct output *output, const struct file_owner *owner, struct error *error)
+{
+    struct output_file_options options = {output->format->is_recording, owner};
+    output->file = output_file_open(output->name, &options, error);
+    if (!output->file)
+        return false;
+    output->name = output->file->name;
+    return !output->format->is_recording || !isatty(output->file->descriptor) ||
+           fail_usage(error, "Name a file with -o, or redirect the output.",
+                      "a recording is binary, and %s is a terminal", output->name);
+}
+
+static bool open_folder(struct output *output, const struct file_owner *owner, struct error *error)
+{
+    if (strcmp(output->name, "-") == 0)
+        return fail_usage(error, "Name a folder with -o.",
+                          "%s is a folder, and cannot go to standard output", output->format->name);
+    output->folder = output_folder_open(output->name, output->format->recognize_part, owner, error);
+    return output->folder;
+}
+
+static bool check_outside(const struct output *inner, const struct output *outer,
+                          struct error *error)
+{
+    return !outer->folder ||
+           !output_folder_covers(outer->folder, inner->file ? inner->file->path : inner->name) ||
+           fail_usage(error, "Give each output its own place.",
+                      "the folder %s would replace the output %s", outer->name, inner->name);
+}
+
+static bool check_apart(const struct output *a, const struct output *b, struct error *error)
+{
+    if (a->folder || b->folder)
+        return check_outside(a, b, error) && check_outside(b, a, error);
+    return !output_files_collide(a->file, b->file) ||
+           fail_usage(error, "Give each output its own name.", "%s is given twice", b->name);
+}
+
+static bool open_output(output_list *outputs, const char *path, const char *format_name,
                         const struct output_request *request, struct error *error)
 {
-    const struct format *format = format_for_output(path, request->format, error);
+    const struct format *format = format_for_output(path, format_name, error);
     if (!format)
         return false;
-    struct output_file_options options = {format->is_recording, request->owner};
-    struct output_file *file = output_file_open(path, &options, error);
-    if (!file)
+    vector_push(outputs,
+                (struct output){.format = format, .name = path, .options = request->options});
+    struct output *output = vector_last(outputs);
+    if (!(format->recognize_part ? open_folder : open_file)(output, request->owner, error))
         return false;
-    vector_push(outputs, (struct output){format, file});
-    if (format->is_recording && isatty(file->descriptor))
-        return fail_usage(error, "Name a file with -o, or redirect the output.",
-                          "a recording is binary, and %s is a terminal", file->name);
     for (size_t i = 0; i + 1 < outputs->count; i++)
-        if (output_files_collide(outputs->items[i].file, file))
-            return fail_usage(error, "Give each output its own name.", "%s is given twice",
-                              file->name);
+        if (!check_apart(&outputs->items[i], output, error))
+            return false;
     return true;
 }
 
@@ -27,14 +61,16 @@ bool output_list_open(output_list *outputs, const struct output_request *request
                       struct error *error)
 {
     for (size_t i = 0; i < request->count; i++)
-        if (!open_output(outputs, request->paths[i], request, error))
+        if (!open_output(outputs, request->paths[i], request->format, request, error))
             return false;
-    return true;
+    return !request->ctf_folder || open_output(outputs, request->ctf_folder, "ctf", request, error);
 }
 
 void output_list_free(output_list *outputs)
 {
-    vector_for_each (output, outputs)
+    vector_for_each (output, outputs) {
         output_file_free(output->file);
+        output_folder_free(output->folder);
+    }
     vector_free(outputs);
 }

@@ -6,7 +6,10 @@
 
 struct output {
     const struct format *format;
-    struct output_file *file;
+    const char *name;         /* for messages; borrowed */
+    struct output_file *file; /* NULL for a folder */
+    struct output_folder *folder;
+    struct writer_options options;
 };
 
 typedef VECTOR(struct output) output_list;
@@ -17,6 +20,8 @@ struct output_request {
     size_t count;
     const char *format;             /* from --to; NULL to go by each path's ending */
     const struct file_owner *owner; /* NULL for ourselves */
+    const char *ctf_folder;         /* from --to-ctf: one more output, whatever its name */
+    struct writer_options options;
 };
 
 /* Opens them all, so that a bad one fails before any work. Free the list even then. */

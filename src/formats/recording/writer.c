@@ -104,3 +104,8 @@ struct event_writer *recording_writer_new(const struct profile *profile, struct 
     buffer_add(&stream->pending, version, sizeof version);
     return &writer->base;
 }
+
+struct event_writer *recording_output_new(const struct writing *writing)
+{
+    return recording_writer_new(writing->profile, writing->stream);
+}
