@@ -1,5 +1,7 @@
 #include "profile/gap.h"
 
+#include <string.h>
+
 static const struct {
     const char *name, *advice;
 } gaps[GAP_COUNT] = {
@@ -29,6 +31,14 @@ static const struct {
 const char *gap_name(enum gap gap)
 {
     return gaps[gap].name;
+}
+
+enum gap gap_named(const char *name)
+{
+    for (enum gap gap = 1; gap < GAP_COUNT && name[0] == '['; gap++)
+        if (strcmp(name, gaps[gap].name) == 0)
+            return gap;
+    return GAP_NONE;
 }
 
 const char *gap_advice(enum gap gap)

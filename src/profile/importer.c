@@ -60,17 +60,6 @@ static function_id import_function(struct importer *importer, function_id functi
     return *known;
 }
 
-static bool same_locations(const struct frame *a, const struct frame *b)
-{
-    if (a->location_count != b->location_count)
-        return false;
-    for (uint32_t i = 0; i < a->location_count; i++)
-        if (a->locations[i].function != b->locations[i].function ||
-            a->locations[i].line != b->locations[i].line)
-            return false;
-    return true;
-}
-
 /* Copies a frame with those of its `count` levels that are not hidden. */
 static frame_id copy_frame(struct importer *importer, const struct level *levels, size_t count)
 {
@@ -86,12 +75,7 @@ static frame_id copy_frame(struct importer *importer, const struct level *levels
     copy.locations = importer->locations.items;
     copy.location_count = (uint32_t)importer->locations.count;
     copy.module = copy.location_count == count ? import_module(importer, copy.module) : 0;
-    frame_id id = profile_add_frame(importer->target, &copy);
-    if (same_locations(&importer->target->frames.items[id], &copy))
-        return id;
-    /* Another input had other code at this address, as kernels have from boot to boot. */
-    copy.module = 0;
-    return profile_add_frame(importer->target, &copy);
+    return profile_add_named_frame(importer->target, &copy);
 }
 
 /* 0 if every level of the frame is hidden. */

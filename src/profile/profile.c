@@ -224,6 +224,27 @@ frame_id profile_add_frame(struct profile *profile, const struct frame *frame)
     return id;
 }
 
+static bool same_locations(const struct frame *a, const struct frame *b)
+{
+    if (a->location_count != b->location_count)
+        return false;
+    for (uint32_t i = 0; i < a->location_count; i++)
+        if (a->locations[i].function != b->locations[i].function ||
+            a->locations[i].line != b->locations[i].line)
+            return false;
+    return true;
+}
+
+frame_id profile_add_named_frame(struct profile *profile, const struct frame *frame)
+{
+    frame_id id = profile_add_frame(profile, frame);
+    if (same_locations(&profile->frames.items[id], frame))
+        return id;
+    struct frame without_module = *frame;
+    without_module.module = 0;
+    return profile_add_frame(profile, &without_module);
+}
+
 stack_id profile_add_stack(struct profile *profile, stack_id caller, frame_id frame)
 {
     uint64_t hash = hash_mix(0, key_of_pair(caller, frame));

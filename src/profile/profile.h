@@ -206,6 +206,11 @@ module_id profile_add_module_variant(struct profile *profile, const char *path,
                                      const char *build_id, uint64_t variant);
 function_id profile_add_function(struct profile *profile, const struct function *function);
 frame_id profile_add_frame(struct profile *profile, const struct frame *frame);
+/*
+ * For a frame that has its locations. It loses its module if other code has had its address, as
+ * happens from one boot to the next, and with a JIT.
+ */
+frame_id profile_add_named_frame(struct profile *profile, const struct frame *frame);
 stack_id profile_add_stack(struct profile *profile, stack_id caller, frame_id frame);
 
 /* Names a frame of machine code. A frame that has a name keeps it. */
