@@ -1,11 +1,13 @@
 /* stackwell convert: any inputs to any outputs. */
 #include "cli/filter_options.h"
+#include "cli/reader_options.h"
 #include "formats/conversion.h"
 
 struct convert_options {
     VECTOR(const char *) inputs, outputs;
     const char *format;
     struct filters filters;
+    struct reader_options reader;
     bool help;
 };
 
@@ -27,8 +29,9 @@ static void describe(struct buffer *help)
               "Options:\n"
               "  -o, --output OUT    where to write; the ending picks the format\n"
               "  --to FORMAT         the format, whatever the ending; folded for -o -\n"
-              "  -i, --input FILE    another way to name an input\n"
-              "\n");
+              "  -i, --input FILE    another way to name an input\n");
+    describe_reader_options(help);
+    buffer_add_byte(help, '\n');
     describe_filter_options(help);
     buffer_add_string(help, "\nFormats:\n");
     describe_formats(help);
@@ -47,6 +50,7 @@ static bool parse(int count, char **arguments, struct convert_options *options, 
         {"input", required_argument, NULL, 'i'},
         {"to", required_argument, NULL, OPTION_TO},
         {"help", no_argument, NULL, 'h'},
+        READER_OPTIONS,
         FILTER_OPTIONS,
         {0},
     };
@@ -60,7 +64,8 @@ static bool parse(int count, char **arguments, struct convert_options *options, 
             options->format = optarg;
         else if (option == 'h')
             options->help = true;
-        else if (!apply_filter_option(&options->filters, option, optarg, error))
+        else if (!apply_reader_option(&options->reader, option, optarg) &&
+                 !apply_filter_option(&options->filters, option, optarg, error))
             return false;
     }
     for (int i = optind; i < count; i++)
@@ -84,7 +89,8 @@ static bool convert(const struct convert_options *options, struct error *error)
     CLEANUP(conversion_free_indirect)
     struct conversion *conversion = conversion_new(&options->filters, &outputs);
     const struct totals *totals = NULL;
-    if (conversion_read_files(conversion, options->inputs.items, options->inputs.count, error))
+    if (conversion_read_files(conversion, options->inputs.items, options->inputs.count,
+                              &options->reader, error))
         totals = conversion_sum_up(conversion, error);
     print_warnings(conversion_warnings(conversion));
     if (totals && !totals->event->entries.count)

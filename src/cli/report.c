@@ -2,11 +2,13 @@
 #include "ui/report.h"
 #include "cli/filter_options.h"
 #include "cli/live_outputs.h"
+#include "cli/reader_options.h"
 #include "formats/conversion.h"
 
 struct report_options {
     VECTOR(const char *) inputs;
     struct filters filters;
+    struct reader_options reader;
     bool json, graph, help;
 };
 
@@ -27,8 +29,9 @@ static void describe(struct buffer *help)
               "Options:\n"
               "  --graph             show the callers and callees of each function\n"
               "  --json              print JSON\n"
-              "  -i, --input FILE    another way to name an input\n"
-              "\n");
+              "  -i, --input FILE    another way to name an input\n");
+    describe_reader_options(help);
+    buffer_add_byte(help, '\n');
     describe_filter_options(help);
     buffer_add_string(help, "\nExamples:\n"
                             "  stackwell report --only-module 'myext*' --lines\n"
@@ -45,6 +48,7 @@ static bool parse(int count, char **arguments, struct report_options *options, s
         {"graph", no_argument, NULL, 'g'},
         {"input", required_argument, NULL, 'i'},
         {"help", no_argument, NULL, 'h'},
+        READER_OPTIONS,
         FILTER_OPTIONS,
         {0},
     };
@@ -58,7 +62,8 @@ static bool parse(int count, char **arguments, struct report_options *options, s
             vector_push(&options->inputs, optarg);
         else if (option == 'h')
             options->help = true;
-        else if (!apply_filter_option(&options->filters, option, optarg, error))
+        else if (!apply_reader_option(&options->reader, option, optarg) &&
+                 !apply_filter_option(&options->filters, option, optarg, error))
             return false;
     }
     for (int i = optind; i < count; i++)
@@ -74,7 +79,8 @@ static bool report(const struct report_options *options, struct buffer *text, st
     CLEANUP(conversion_free_indirect)
     struct conversion *conversion = conversion_new(&options->filters, &no_outputs);
     const struct totals *totals = NULL;
-    if (conversion_read_files(conversion, options->inputs.items, options->inputs.count, error))
+    if (conversion_read_files(conversion, options->inputs.items, options->inputs.count,
+                              &options->reader, error))
         totals = conversion_sum_up(conversion, error);
     print_warnings(conversion_warnings(conversion));
     if (!totals)

@@ -98,13 +98,21 @@ void conversion_free_indirect(struct conversion **conversion)
     conversion_free(*conversion);
 }
 
-bool conversion_read(struct conversion *conversion, struct input *input, struct error *error)
+static bool read_input(struct conversion *conversion, struct input *input,
+                       const struct reader_options *options, struct error *error)
 {
     const struct format *format = format_of_input(input, error);
     if (!format)
         return fail_within(error, "%s", input->name);
     CLEANUP(profile_free_indirect) struct profile *source = profile_new();
-    struct reading reading = {input, source, &conversion->sink, &conversion->warnings};
+    struct reading reading = {
+        .input = input,
+        .profile = source,
+        .sink = &conversion->sink,
+        .warnings = &conversion->warnings,
+        .options = options,
+        .only_totals = conversion->views.count == 1,
+    };
     vector_for_each (view, &conversion->views)
         view_begin_source(*view, source);
     bool read = format->read(&reading, error);
@@ -113,6 +121,11 @@ bool conversion_read(struct conversion *conversion, struct input *input, struct 
     vector_for_each (view, &conversion->views)
         view_end_source(*view);
     return read || fail_within(error, "%s", input->name);
+}
+
+bool conversion_read(struct conversion *conversion, struct input *input, struct error *error)
+{
+    return read_input(conversion, input, &(struct reader_options){0}, error);
 }
 
 /* Looks at an input without opening it for reading, which would disturb a named pipe. */
@@ -130,8 +143,16 @@ static bool check_input(const struct conversion *conversion, const char *path, s
     return true;
 }
 
+static bool streams_to_terminal(const struct conversion *conversion)
+{
+    vector_for_each (branch, &conversion->branches)
+        if (branch->writer && isatty(branch->stream.descriptor))
+            return true;
+    return false;
+}
+
 bool conversion_read_files(struct conversion *conversion, const char *const *paths, size_t count,
-                           struct error *error)
+                           const struct reader_options *options, struct error *error)
 {
     for (size_t i = 0; i < count; i++)
         if (!check_input(conversion, paths[i], error))
@@ -140,7 +161,9 @@ bool conversion_read_files(struct conversion *conversion, const char *const *pat
         CLEANUP(input_close) struct input input;
         if (!input_open(&input, paths[i], error))
             return fail_within(error, "%s", input.name);
-        if (!conversion_read(conversion, &input, error))
+        if (!streams_to_terminal(conversion))
+            progress_begin(&input.progress, input.name);
+        if (!read_input(conversion, &input, options, error))
             return false;
     }
     return true;

@@ -14,9 +14,12 @@ void conversion_free(struct conversion *conversion);
 void conversion_free_indirect(struct conversion **conversion);
 
 bool conversion_read(struct conversion *conversion, struct input *input, struct error *error);
-/* Reads files by name, "-" being standard input. Missing ones fail before any is read. */
+/*
+ * Reads files by name, "-" being standard input, and shows the progress on a terminal. Missing
+ * ones fail before any is read.
+ */
 bool conversion_read_files(struct conversion *conversion, const char *const *paths, size_t count,
-                           struct error *error);
+                           const struct reader_options *options, struct error *error);
 
 /* Ends the reading. NULL if the event is unknown, or if the filters have left nothing. */
 const struct totals *conversion_sum_up(struct conversion *conversion, struct error *error);

@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "formats/flame/flame.h"
 #include "formats/folded/folded.h"
+#include "formats/perf_script/perf_script.h"
 #include "formats/recording/recording.h"
 
 #include <fnmatch.h>
@@ -33,6 +34,12 @@ static const struct format formats[] = {
         .description = "a flame graph as an image",
         .file_names = {"*.svg"},
         .write_totals = svg_write,
+    },
+    {
+        .name = "perf-script",
+        .description = "the text of perf script, for the Firefox Profiler",
+        .recognize = perf_script_recognize,
+        .read = perf_script_read,
     },
     {
         .name = "folded",

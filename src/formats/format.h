@@ -11,12 +11,19 @@
 #include "profile/totals.h"
 #include "profile/view.h"
 
+/* Where readers find the binaries that a file only refers to. NULL for what is not given. */
+struct reader_options {
+    const char *exe;
+};
+
 /* One input being read. A frame must have its name before an event uses it. */
 struct reading {
     struct input *input;
     struct profile *profile;
     struct sink *sink;
     remark_list *warnings;
+    const struct reader_options *options;
+    bool only_totals; /* no output needs single events, or the addresses of named frames */
 };
 
 /* For what is wrong with an input that can still be used. Outputs carry it as a note. */

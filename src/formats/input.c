@@ -13,12 +13,15 @@ enum {
     MAGIC_SIZE = 4
 };
 
-static bool read_block(int descriptor, struct buffer *buffer, size_t *size, struct error *error)
+static bool read_block(struct input *input, struct buffer *buffer, size_t *size,
+                       struct error *error)
 {
     void *space = buffer_extend(buffer, READ_SIZE);
-    ssize_t result = TEMP_FAILURE_RETRY(read(descriptor, space, READ_SIZE));
+    ssize_t result = TEMP_FAILURE_RETRY(read(input->descriptor, space, READ_SIZE));
     *size = result > 0 ? (size_t)result : 0;
     buffer->size -= READ_SIZE - *size;
+    input->bytes_read += *size;
+    progress_update(&input->progress, input->bytes_read, input->file_size);
     return result >= 0 || fail_errno(error, "Check the file and its disk.", "cannot read");
 }
 
@@ -32,7 +35,7 @@ static bool fill_compressed(struct input *input, struct error *error)
     uint64_t offset = cursor_offset(&input->compressed);
     size_t size;
     input->raw.size = 0;
-    if (!read_block(input->descriptor, &input->raw, &size, error))
+    if (!read_block(input, &input->raw, &size, error))
         return false;
     input->compressed = cursor_over(input->raw.bytes, size);
     input->compressed.origin = offset;
@@ -51,7 +54,7 @@ static bool fill(struct input *input, struct error *error)
     if (input->decompressor)
         return fill_compressed(input, error);
     size_t size;
-    bool read = read_block(input->descriptor, &input->window, &size, error);
+    bool read = read_block(input, &input->window, &size, error);
     input->ended = !size;
     return read;
 }
@@ -86,6 +89,7 @@ static bool start(struct input *input, int descriptor, const char *name, struct 
     if (isatty(descriptor))
         return fail(error, "Name a file, or pipe one in.", "is a terminal, not a profile");
     input->is_plain_file = S_ISREG(status.st_mode) && lseek(descriptor, 0, SEEK_CUR) == 0;
+    input->file_size = input->is_plain_file ? (uint64_t)status.st_size : 0;
     struct cursor head;
     if (!input_peek(input, MAGIC_SIZE, &head, error))
         return false;
@@ -115,6 +119,7 @@ bool input_open_descriptor(struct input *input, int descriptor, const char *name
 
 void input_close(struct input *input)
 {
+    progress_end(&input->progress);
     close_indirect(&input->descriptor);
     close_indirect(&input->spool);
     decompressor_free(TAKE(input->decompressor));

@@ -5,11 +5,15 @@
 #pragma once
 
 #include "formats/decompressor.h"
+#include "formats/progress.h"
 
 struct input {
     const char *name; /* borrowed */
     bool ended;       /* there is no more than input_peek() shows */
     bool cut;         /* the compressed stream stopped short */
+    /* It follows input_peek(). A reader that uses input_as_file() updates it itself. */
+    struct progress progress;
+    uint64_t bytes_read, file_size; /* before decompression; the size is 0 for a pipe */
 
     int descriptor, spool;
     bool is_plain_file; /* the descriptor can be read at any offset */

@@ -82,6 +82,11 @@ static bool gather_line(struct line_reader *reader, bool *whole, struct error *e
     return true;
 }
 
+static bool is_line_end(char character)
+{
+    return character == '\n' || character == '\r';
+}
+
 bool line_reader_next(struct line_reader *reader, char **line, struct error *error)
 {
     struct buffer *text = &reader->line;
@@ -97,8 +102,9 @@ bool line_reader_next(struct line_reader *reader, char **line, struct error *err
     if (memchr(text->bytes, '\0', text->size))
         return fail(error, "Check that the file is text, and not damaged.",
                     "line %" PRIu64 " holds a NUL byte", reader->number);
-    while (text->size && strchr("\r\n", text->bytes[text->size - 1]))
+    while (text->size && is_line_end(text->bytes[text->size - 1]))
         text->size--;
+    reader->is_unfinished = !whole;
     *line = buffer_text(text);
     return true;
 }

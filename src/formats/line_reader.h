@@ -16,6 +16,7 @@ enum text_encoding {
 struct line_reader {
     struct input *input; /* borrowed */
     uint64_t number;     /* of the last line, from 1 */
+    bool is_unfinished;  /* it had no line end */
     enum text_encoding encoding;
     struct buffer line;
 };

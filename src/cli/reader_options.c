@@ -1,0 +1,19 @@
+#include "cli/reader_options.h"
+
+bool apply_reader_option(struct reader_options *options, int option, const char *value)
+{
+    switch (option) {
+    case OPTION_EXE:
+        options->exe = value;
+        return true;
+    default:
+        return false;
+    }
+}
+
+void describe_reader_options(struct buffer *help)
+{
+    buffer_add_string(
+        help,
+        "  --exe PROGRAM       the program that a gmon.out, gperftools or pprof file is of\n");
+}

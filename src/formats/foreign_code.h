@@ -1,0 +1,13 @@
+/* What the name of a module or a function, as another tool wrote it, says about the code. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* `path` may be "" and `address` 0. */
+enum code_kind foreign_code_kind(const char *path, uint64_t address);
+
+/* "app.py", or a name such as "<string>". */
+bool is_python_file(const char *path);
+
+/* The function for code in a module of which nothing more is known: "[libfoo.so]". */
+struct function function_for_module(struct profile *profile, enum code_kind kind, module_id module);

@@ -1,0 +1,13 @@
+/* The text that `perf script` prints, with any set of fields, and simpleperf's form of it. */
+#pragma once
+
+#include "formats/format.h"
+
+/* The one field of a tracepoint that was read from text: all that perf printed for it. */
+#define TRACE_TEXT_FIELD "trace"
+/* The Firefox Profiler drops frames with a blank in the module, or "(" at the start of the name. */
+#define ESCAPED_BLANK "\\x20"
+#define GLOBAL_SCOPE "::"
+
+bool perf_script_recognize(struct cursor head);
+bool perf_script_read(struct reading *reading, struct error *error);
