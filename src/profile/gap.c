@@ -26,6 +26,13 @@ static const struct {
     [GAP_NO_USER_STACK] = {"[user stack missing]",
                            "The kernel gave the event but not the thread's stack. Record fewer "
                            "events, or at a lower rate."},
+    [GAP_CHAIN_CUT] = {"[truncated: call chain limit]",
+                       "The kernel keeps kernel.perf_event_max_stack frames of a call chain, and "
+                       "the processor's branch recorder 32. Raise the sysctl, or use `stackwell "
+                       "record`."},
+    [GAP_NOT_UNWOUND] = {"[not unwound: other architecture]",
+                         "Record with frame pointers (`perf record -g`), or read the output of "
+                         "`perf script` from that machine."},
 };
 
 const char *gap_name(enum gap gap)

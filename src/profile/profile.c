@@ -66,6 +66,12 @@ void profile_add_property(struct profile *profile, const char *key, const char *
     vector_push(&profile->properties, added);
 }
 
+void profile_add_number(struct profile *profile, const char *key, uint64_t value)
+{
+    AUTO_FREE char *text = format_string("%" PRIu64, value);
+    profile_add_property(profile, key, text);
+}
+
 const char *profile_property(const struct profile *profile, const char *key)
 {
     for (size_t i = profile->properties.count; i-- > 0;)

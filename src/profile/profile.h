@@ -107,6 +107,8 @@ enum gap {
     GAP_BAD_FRAME = 5,
     GAP_PYTHON_MISSING = 6,
     GAP_NO_USER_STACK = 7,
+    GAP_CHAIN_CUT = 8,
+    GAP_NOT_UNWOUND = 9,
     GAP_COUNT
 };
 
@@ -195,6 +197,7 @@ void profile_free_indirect(struct profile **profile);
 
 /* The same key and value a second time are ignored. */
 void profile_add_property(struct profile *profile, const char *key, const char *value);
+void profile_add_number(struct profile *profile, const char *key, uint64_t value);
 /* The latest value, or NULL. */
 const char *profile_property(const struct profile *profile, const char *key);
 
