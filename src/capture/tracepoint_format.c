@@ -10,7 +10,9 @@ static struct field field_of(const struct tep_format_field *source)
         .size = (uint32_t)source->size,
         .element_size = (uint32_t)source->size,
         .is_signed = source->flags & TEP_FIELD_IS_SIGNED,
-        .is_address = source->flags & TEP_FIELD_IS_POINTER,
+        /* An unsigned long is most often an address or a set of flags. */
+        .is_address = source->flags & (TEP_FIELD_IS_POINTER | TEP_FIELD_IS_LONG) &&
+                      !(source->flags & TEP_FIELD_IS_SIGNED),
     };
     if (source->flags & TEP_FIELD_IS_DYNAMIC)
         field.place = source->flags & TEP_FIELD_IS_RELATIVE ? FIELD_AFTER_FIELD : FIELD_AT_OFFSET;

@@ -13,24 +13,46 @@ struct builder {
     VECTOR(stack_id) pending;
 };
 
-static uint32_t intern_label(struct builder *builder, const struct label *label)
+uint32_t label_intern(label_list *labels, struct hash_index *index, const struct label *label)
 {
     uint64_t hash = hash_mix((uintptr_t)label->name, key_of_pair(label->function, label->line));
-    hash_index_for_each (probe, &builder->label_index, hash) {
-        const struct label *known = &builder->tree.labels.items[probe.row];
+    hash_index_for_each (probe, index, hash) {
+        const struct label *known = &labels->items[probe.row];
         if (known->function == label->function && known->name == label->name &&
             known->file == label->file && known->line == label->line &&
             known->inlined == label->inlined)
             return probe.row;
     }
-    hash_index_add(&builder->label_index, hash, (uint32_t)builder->tree.labels.count);
-    vector_push(&builder->tree.labels, *label);
-    return (uint32_t)builder->tree.labels.count - 1;
+    hash_index_add(index, hash, (uint32_t)labels->count);
+    vector_push(labels, *label);
+    return (uint32_t)labels->count - 1;
+}
+
+struct label label_of_location(const struct profile *profile, const struct frame *frame,
+                               uint32_t inline_depth, bool lines)
+{
+    const struct location *location = &frame->locations[inline_depth];
+    const struct function *function = &profile->functions.items[location->function];
+    struct label label = {
+        .function = location->function,
+        .name = function->name,
+        .file = function->file,
+        .inlined = inline_depth > 0,
+        .layer = layer_of_function(function, inline_depth > 0),
+    };
+    if (lines && location->line) {
+        label.file = *location->file ? location->file : function->file;
+        label.line = location->line;
+    }
+    return label;
 }
 
 static uint32_t child_of(struct builder *builder, uint32_t parent, const struct label *label)
 {
-    struct call_node child = {.label = intern_label(builder, label), .parent = parent};
+    struct call_node child = {
+        .label = label_intern(&builder->tree.labels, &builder->label_index, label),
+        .parent = parent,
+    };
     uint64_t hash = hash_mix(0, key_of_pair(parent, child.label));
     hash_index_for_each (probe, &builder->node_index, hash) {
         const struct call_node *known = &builder->tree.nodes.items[probe.row];
@@ -62,19 +84,7 @@ static uint32_t node_of_thread(struct builder *builder, thread_id thread)
 static uint32_t node_of_frame(struct builder *builder, uint32_t node, const struct frame *frame)
 {
     for (uint32_t i = 0; i < frame->location_count; i++) {
-        const struct location *location = &frame->locations[i];
-        const struct function *function = &builder->profile->functions.items[location->function];
-        struct label label = {
-            .function = location->function,
-            .name = function->name,
-            .file = function->file,
-            .inlined = i > 0,
-            .layer = layer_of_function(function, i > 0),
-        };
-        if (builder->lines && location->line) {
-            label.file = *location->file ? location->file : function->file;
-            label.line = location->line;
-        }
+        struct label label = label_of_location(builder->profile, frame, i, builder->lines);
         node = child_of(builder, node, &label);
     }
     return node;

@@ -16,6 +16,8 @@ struct label {
     enum layer layer;
 };
 
+typedef VECTOR(struct label) label_list;
+
 struct call_node {
     uint32_t label;
     uint32_t parent, depth;
@@ -25,13 +27,18 @@ struct call_node {
 };
 
 struct call_tree {
-    VECTOR(struct label) labels;
+    label_list labels;
     /* Node 0 is the root. A node is followed by all that is under it, with children by name. */
     VECTOR(struct call_node) nodes;
 };
 
 struct call_tree call_tree_build(const struct totals *totals);
 void call_tree_free(struct call_tree *tree);
+
+struct label label_of_location(const struct profile *profile, const struct frame *frame,
+                               uint32_t inline_depth, bool lines);
+/* The label's position in the list, to which it is added if it is new. */
+uint32_t label_intern(label_list *labels, struct hash_index *index, const struct label *label);
 
 /* "name", "name (file.py)" or "name (file:line)", not yet escaped for any output. */
 void describe_label(struct buffer *text, const struct label *label);

@@ -2,7 +2,20 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "profile/profile.h"
+#include "profile/event.h"
 
-/* The field's bytes; failed and empty if they lie outside the payload. */
+struct cursor payload_of_sample(const struct event_type *type, const struct sample *sample);
+
+/*
+ * The field's bytes; failed and empty if they lie outside the payload. A string or an array that
+ * is in place and has no size runs to the end of the payload.
+ */
 struct cursor field_bytes(const struct field *field, struct cursor payload);
+
+/* These take the field's bytes. */
+
+/* An integer or the next item of an array, extended by its sign if it has one. */
+uint64_t field_next_integer(const struct field *field, struct cursor *bytes);
+size_t field_item_count(const struct field *field, struct cursor bytes);
+/* The caller frees the text. */
+char *field_copy_text(struct cursor bytes);
