@@ -5,7 +5,8 @@
 
 struct convert_options {
     VECTOR(const char *) inputs, outputs;
-    const char *format;
+    const char *format, *ctf_folder;
+    struct writer_options writer;
     struct filters filters;
     struct reader_options reader;
     bool help;
@@ -31,7 +32,15 @@ static void describe(struct buffer *help)
               "  --to FORMAT         the format, whatever the ending; folded for -o -\n"
               "  -i, --input FILE    another way to name an input\n");
     describe_reader_options(help);
-    buffer_add_byte(help, '\n');
+    buffer_add_string(
+        help, "\n"
+              "For CTF:\n"
+              "  --to-ctf DIR        as in perf: writes DIR, from perf.data if no FILE is given\n"
+              "  --all               also forks, exits, new names, mappings and losses\n"
+              "  --tod               the time of day, not the time since boot\n"
+              "  --as-cycles         for Trace Compass's flame graph: calls the event \"cycles\",\n"
+              "                      and gives each function an address in names/functions.map\n"
+              "\n");
     describe_filter_options(help);
     buffer_add_string(help, "\nFormats:\n");
     describe_formats(help);
@@ -43,37 +52,73 @@ static void describe(struct buffer *help)
 static bool parse(int count, char **arguments, struct convert_options *options, struct error *error)
 {
     enum {
-        OPTION_TO = FIRST_COMMAND_OPTION
+        OPTION_TO = FIRST_COMMAND_OPTION,
+        OPTION_TO_CTF,
+        OPTION_ALL,
+        OPTION_TOD,
+        OPTION_AS_CYCLES,
     };
     static const struct option known[] = {
         {"output", required_argument, NULL, 'o'},
         {"input", required_argument, NULL, 'i'},
         {"to", required_argument, NULL, OPTION_TO},
+        {"to-ctf", required_argument, NULL, OPTION_TO_CTF},
+        {"all", no_argument, NULL, OPTION_ALL},
+        {"tod", no_argument, NULL, OPTION_TOD},
+        {"as-cycles", no_argument, NULL, OPTION_AS_CYCLES},
+        {"force", no_argument, NULL, 'f'}, /* perf's, which changes nothing here */
         {"help", no_argument, NULL, 'h'},
         READER_OPTIONS,
         FILTER_OPTIONS,
         {0},
     };
     for (int option;
-         (option = next_option(count, arguments, ":o:i:h", known, error)) != OPTIONS_END;) {
+         (option = next_option(count, arguments, ":o:i:fh", known, error)) != OPTIONS_END;) {
         if (option == 'o')
             vector_push(&options->outputs, optarg);
         else if (option == 'i')
             vector_push(&options->inputs, optarg);
         else if (option == OPTION_TO)
             options->format = optarg;
+        else if (option == OPTION_TO_CTF)
+            options->ctf_folder = optarg;
+        else if (option == OPTION_ALL)
+            options->writer.task_events = true;
+        else if (option == OPTION_TOD)
+            options->writer.wall_clock = true;
+        else if (option == OPTION_AS_CYCLES)
+            options->writer.as_cycles = true;
         else if (option == 'h')
             options->help = true;
-        else if (!apply_reader_option(&options->reader, option, optarg) &&
+        else if (option != 'f' && !apply_reader_option(&options->reader, option, optarg) &&
                  !apply_filter_option(&options->filters, option, optarg, error))
             return false;
     }
     for (int i = optind; i < count; i++)
         vector_push(&options->inputs, arguments[i]);
-    return options->help || (options->inputs.count && options->outputs.count) ||
+    if (options->ctf_folder && !options->inputs.count)
+        vector_push(&options->inputs, "perf.data");
+    return options->help ||
+           (options->inputs.count && (options->outputs.count || options->ctf_folder)) ||
            fail_usage(error, "For example: stackwell convert stackwell.data -o profile.html",
                       options->inputs.count ? "convert needs an output (-o)"
                                             : "convert needs a file to read");
+}
+
+static bool check_ctf_options(const struct writer_options *options, const output_list *outputs,
+                              struct error *error)
+{
+    const char *given = options->task_events  ? "--all"
+                        : options->wall_clock ? "--tod"
+                                              : "--as-cycles";
+    vector_for_each (output, outputs)
+        if (strcmp(output->format->name, "ctf") == 0)
+            return true;
+    return !(options->task_events || options->wall_clock || options->as_cycles) ||
+           fail_usage(
+               error,
+               "Leave it out, or add -o NAME.ctf. For the interpreter's frames, give --all-frames.",
+               "%s applies only to CTF", given);
 }
 
 static bool convert(const struct convert_options *options, struct error *error)
@@ -82,9 +127,12 @@ static bool convert(const struct convert_options *options, struct error *error)
         .paths = options->outputs.items,
         .count = options->outputs.count,
         .format = options->format,
+        .ctf_folder = options->ctf_folder,
+        .options = options->writer,
     };
     CLEANUP(output_list_free) output_list outputs = {0};
-    if (!output_list_open(&outputs, &request, error))
+    if (!output_list_open(&outputs, &request, error) ||
+        !check_ctf_options(&options->writer, &outputs, error))
         return false;
     CLEANUP(conversion_free_indirect)
     struct conversion *conversion = conversion_new(&options->filters, &outputs);

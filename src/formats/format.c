@@ -1,10 +1,15 @@
 #include "formats/format.h"
 
 #include "base/system.h"
+#include "formats/callgrind/callgrind.h"
+#include "formats/chrome/chrome.h"
+#include "formats/ctf/ctf.h"
+#include "formats/dot/dot.h"
 #include "formats/flame/flame.h"
 #include "formats/folded/folded.h"
 #include "formats/perf_script/perf_script.h"
 #include "formats/recording/recording.h"
+#include "formats/speedscope/speedscope.h"
 
 #include <fnmatch.h>
 #include <stdarg.h>
@@ -48,6 +53,42 @@ static const struct format formats[] = {
         .recognize = folded_recognize,
         .read = folded_read,
         .write_totals = folded_write,
+    },
+    {
+        .name = "callgrind",
+        .description = "callers and source lines, for KCachegrind",
+        .file_names = {"*.callgrind", "callgrind.out*"},
+        .has_every_event = true,
+        .write_totals = callgrind_write,
+    },
+    {
+        .name = "ctf",
+        .description = "a folder, for Trace Compass and Babeltrace",
+        .file_names = {"*.ctf"},
+        .has_every_event = true,
+        .view_flags = VIEW_ALL_FRAMES | VIEW_ALL_TASKS,
+        .recognize_part = ctf_recognize_part,
+        .new_writer = ctf_writer_new,
+    },
+    {
+        .name = "speedscope",
+        .description = "each thread in time order, for speedscope",
+        .file_names = {"*.speedscope.json"},
+        .has_every_event = true,
+        .new_writer = speedscope_writer_new,
+    },
+    {
+        .name = "chrome",
+        .description = "a timeline, for Perfetto",
+        .file_names = {"*.trace.json"},
+        .has_every_event = true,
+        .new_writer = chrome_writer_new,
+    },
+    {
+        .name = "dot",
+        .description = "a call graph, for Graphviz",
+        .file_names = {"*.dot", "*.gv"},
+        .write_totals = dot_write,
     },
 };
 

@@ -53,13 +53,12 @@ static bool is_part(const struct sweep *sweep, int folder, const char *name, con
     if (!sweep->recognize)
         return true;
     AUTO_CLOSE int file = openat(folder, name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
-    char head[64];
+    char head[4096];
     ssize_t size = file < 0 ? -1 : read(file, head, sizeof head);
     return size >= 0 && sweep->recognize(path, cursor_over(head, (size_t)size));
 }
 
 /* True if the folder holds nothing but parts. `prefix` is "" at the top. */
-/* NOLINTNEXTLINE(misc-no-recursion): it goes down one level */
 static bool sweep_folder(struct sweep *sweep, int parent, const char *name, const char *prefix)
 {
     AUTO_CLOSE int descriptor = openat(parent, name, OPEN_FOLDER);

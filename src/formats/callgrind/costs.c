@@ -1,0 +1,203 @@
+#include "formats/callgrind/costs.h"
+
+#include "base/hash.h"
+#include "base/map.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "profile/level.h"
+
+#include <inttypes.h>
+
+#define UNKNOWN_TEXT "???"
+
+struct builder {
+    const struct profile *profile;
+    struct cost_table table;
+    struct map texts;            /* by the profile's pointer */
+    struct map functions, roots; /* positions plus one, by id and by name */
+    struct map namesakes;        /* how many wanted each file and name */
+    struct hash_index line_index;
+    level_list levels;
+    size_t visit; /* counts the stacks */
+};
+
+/* A line of one of the table's functions. */
+struct place {
+    uint32_t function, line;
+    const char *file;
+};
+
+static const char *printable(struct builder *builder, const char *text)
+{
+    CLEANUP(buffer_free) struct buffer escaped = {0};
+    buffer_add_printable(&escaped, text + strspn(text, " "));
+    return string_pool_intern(&builder->table.texts,
+                              escaped.size ? buffer_text(&escaped) : UNKNOWN_TEXT);
+}
+
+/* For a text that the profile has interned. */
+static const char *printable_path(struct builder *builder, const char *path)
+{
+    union map_value *known = map_insert(&builder->texts, (uintptr_t)path);
+    if (!known->pointer)
+        known->pointer = (void *)printable(builder, path);
+    return known->pointer;
+}
+
+/* How many functions have asked for this file and name before. */
+static uint64_t count_namesakes(struct builder *builder, const char *file, const char *name)
+{
+    AUTO_FREE char *both = format_string("%s:%s", file, name);
+    const char *key = string_pool_intern(&builder->table.texts, both);
+    return map_insert(&builder->namesakes, (uintptr_t)key)->number++;
+}
+
+static uint32_t add_function(struct builder *builder, struct cost_function function)
+{
+    for (uint64_t earlier; (earlier = count_namesakes(builder, function.file, function.name));) {
+        const char *object = base_name(function.object);
+        AUTO_FREE char *name = earlier == 1 && strcmp(object, UNKNOWN_TEXT) != 0
+                                   ? format_string("%s (in %s)", function.name, object)
+                                   : format_string("%s (%" PRIu64 ")", function.name, earlier + 1);
+        function.name = string_pool_intern(&builder->table.texts, name);
+    }
+    vector_push(&builder->table.functions, function);
+    return (uint32_t)builder->table.functions.count - 1;
+}
+
+/* Every stack starts at a function that nothing calls, or a recursive root would lose its total. */
+static struct place root_of(struct builder *builder, thread_id thread)
+{
+    const struct process *process = process_of_thread(builder->profile, thread);
+    const char *unknown = printable(builder, "");
+    union map_value *known = map_insert(&builder->roots, (uintptr_t)process->name);
+    if (!known->number) {
+        AUTO_FREE char *name = process->pid >= 0
+                                   ? format_string("[process %s]", process->name)
+                                   : copy_string(*process->name ? process->name : "[all]");
+        struct cost_function root = {
+            .object = unknown, .file = unknown, .name = printable(builder, name)};
+        known->number = add_function(builder, root) + 1;
+    }
+    return (struct place){.function = (uint32_t)known->number - 1, .file = unknown};
+}
+
+static struct place place_of(struct builder *builder, const struct level *level)
+{
+    const struct profile *profile = builder->profile;
+    const struct function *function = &profile->functions.items[level->function];
+    const struct location *location =
+        &profile->frames.items[level->frame].locations[level->inline_depth];
+    union map_value *known = map_insert(&builder->functions, level->function);
+    if (!known->number) {
+        struct cost_function added = {
+            .object = printable_path(builder, function_origin(profile, function)),
+            .file = printable_path(builder, *function->file ? function->file : location->file),
+            .name = printable(builder, function->name),
+            .line = function->line,
+        };
+        known->number = add_function(builder, added) + 1;
+    }
+    struct place place = {.function = (uint32_t)known->number - 1, .line = location->line};
+    place.file = location->line && *location->file
+                     ? printable_path(builder, location->file)
+                     : builder->table.functions.items[place.function].file;
+    return place;
+}
+
+static struct cost_line *line_at(struct builder *builder, struct place place, uint32_t callee)
+{
+    struct cost_table *table = &builder->table;
+    uint64_t hash = hash_mix(key_of_pair(place.function, callee), place.line);
+    hash_index_for_each (probe, &builder->line_index, hash) {
+        struct cost_line *known = &table->lines.items[probe.row];
+        if (known->function == place.function && known->callee == callee &&
+            known->line == place.line && known->file == place.file)
+            return known;
+    }
+    hash_index_add(&builder->line_index, hash, (uint32_t)table->lines.count);
+    vector_push(&table->lines, (struct cost_line){.function = place.function,
+                                                  .callee = callee,
+                                                  .file = place.file,
+                                                  .line = place.line,
+                                                  .first_cost = table->costs.count});
+    vector_resize(&table->costs, table->costs.count + table->columns.count);
+    return vector_last(&table->lines);
+}
+
+static bool is_first_visit(const struct builder *builder, size_t *last_visit)
+{
+    bool is_first = *last_visit != builder->visit;
+    *last_visit = builder->visit;
+    return is_first;
+}
+
+static void add_entry(struct builder *builder, size_t column, const struct tally_entry *entry)
+{
+    struct cost_table *table = &builder->table;
+    builder->visit++;
+    levels_of_stack(builder->profile, entry->stack, &builder->levels);
+    struct place caller = root_of(builder, entry->thread);
+    vector_for_each (level, &builder->levels) {
+        struct place callee = place_of(builder, level);
+        struct cost_line *call = line_at(builder, caller, callee.function);
+        if (is_first_visit(builder, &table->functions.items[callee.function].last_visit))
+            table->costs.items[call->first_cost + column] += entry->weight;
+        if (table->has_call_counts)
+            call->calls += level == vector_last(&builder->levels) ? entry->calls : 0;
+        else if (is_first_visit(builder, &call->last_visit))
+            call->calls += column || !entry->samples ? !call->calls : entry->samples;
+        caller = callee;
+    }
+    size_t first_cost = line_at(builder, caller, NO_CALLEE)->first_cost;
+    table->costs.items[first_cost + column] += entry->weight;
+}
+
+static void choose_columns(struct cost_table *table, const struct totals *totals)
+{
+    vector_push(&table->columns, (struct cost_column){&totals->type, totals->event});
+    for (type_id type = 0; !totals->filters->event && type < totals->profile->types.count; type++) {
+        const struct event_tally *tally = tally_of_type(totals->tally, type);
+        if (tally != totals->event && tally->entries.count)
+            vector_push(&table->columns,
+                        (struct cost_column){&totals->profile->types.items[type], tally});
+    }
+    vector_for_each (column, &table->columns)
+        table->has_call_counts |= column->tally->calls > 0;
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+    const struct cost_line *a = left;
+    const struct cost_line *b = right;
+    int order = compare_u64(a->function, b->function);
+    order = order ? order : strcmp(a->file, b->file);
+    order = order ? order : compare_u64(a->line, b->line);
+    return order ? order : compare_u64(b->callee, a->callee);
+}
+
+struct cost_table cost_table_build(const struct totals *totals)
+{
+    struct builder builder = {.profile = totals->profile};
+    choose_columns(&builder.table, totals);
+    for (size_t column = 0; column < builder.table.columns.count; column++)
+        vector_for_each (entry, &builder.table.columns.items[column].tally->entries)
+            add_entry(&builder, column, entry);
+    vector_sort(&builder.table.lines, compare_lines);
+    map_free(&builder.texts);
+    map_free(&builder.functions);
+    map_free(&builder.roots);
+    map_free(&builder.namesakes);
+    hash_index_free(&builder.line_index);
+    vector_free(&builder.levels);
+    return builder.table;
+}
+
+void cost_table_free(struct cost_table *table)
+{
+    string_pool_free(&table->texts);
+    vector_free(&table->columns);
+    vector_free(&table->functions);
+    vector_free(&table->lines);
+    vector_free(&table->costs);
+}

@@ -1,0 +1,46 @@
+/*
+ * What a callgrind file says: the cost of each source line, and of each call from a line, with a
+ * column for each event.
+ *
+ * Readers take a function's total to be the sum of the calls to it. So a sample is charged only to
+ * the outermost call of each function on its stack, and recursive calls cost nothing.
+ */
+#pragma once
+
+#include "profile/totals.h"
+
+#define NO_CALLEE UINT32_MAX
+
+/* Texts are printable and interned. No two have the same file and name, as readers require. */
+struct cost_function {
+    const char *object, *file, *name;
+    uint32_t line;
+    size_t last_visit;
+};
+
+struct cost_line {
+    uint32_t function, callee; /* positions in `functions` */
+    const char *file;
+    uint32_t line;
+    uint64_t calls;    /* or samples, where calls were not counted */
+    size_t first_cost; /* in `costs` */
+    size_t last_visit;
+};
+
+struct cost_column {
+    const struct event_type *type;
+    const struct event_tally *tally;
+};
+
+struct cost_table {
+    struct string_pool texts;
+    VECTOR(struct cost_column) columns; /* the chosen event first */
+    VECTOR(struct cost_function) functions;
+    VECTOR(struct cost_line) lines; /* by function */
+    VECTOR(uint64_t) costs;
+    bool has_call_counts;
+};
+
+/* It borrows the totals. */
+struct cost_table cost_table_build(const struct totals *totals);
+void cost_table_free(struct cost_table *table);

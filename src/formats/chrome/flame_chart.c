@@ -1,0 +1,106 @@
+#include "formats/chrome/flame_chart.h"
+
+#include "base/system.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+
+/* Stands for a sample without frames, which would otherwise vanish. */
+#define EMPTY_PATH 0
+#define FIRST_WIDTH (MILLISECOND / 4)
+
+void flame_chart_free(struct flame_chart *chart)
+{
+    vector_free(&chart->open);
+}
+
+static void end_slices(struct flame_chart *chart, struct canvas *canvas, size_t kept)
+{
+    for (; chart->open.count > kept; chart->open.count--) {
+        const struct open_slice *slice = vector_last(&chart->open);
+        struct buffer *out = trace_events_begin(&canvas->events, "E", chart->row, chart->end);
+        if (chart->samples > slice->samples_before)
+            buffer_printf(out, ",\"args\":{\"samples\":%" PRIu64 ",\"weight\":%" PRIu64 "}",
+                          chart->samples - slice->samples_before,
+                          chart->weight - slice->weight_before);
+        buffer_add_byte(out, '}');
+    }
+}
+
+static void begin_slice(struct flame_chart *chart, struct canvas *canvas, struct open_slice *slice)
+{
+    static const struct label no_frames = {.name = "[no frames]", .file = "", .layer = LAYER_GAP};
+    const struct label_paths *paths = &canvas->paths;
+    const struct label *label = slice->path == EMPTY_PATH
+                                    ? &no_frames
+                                    : &paths->labels.items[paths->paths.items[slice->path].label];
+    slice->weight_before = chart->weight;
+    slice->samples_before = chart->samples;
+    CLEANUP(buffer_free) struct buffer name = {0};
+    describe_label(&name, label);
+    struct buffer *out = trace_events_begin(&canvas->events, "B", chart->row, chart->end);
+    buffer_printf(out, ",\"cat\":\"%s\",\"name\":", layer_style(label->layer)->name);
+    buffer_add_json(out, buffer_text(&name));
+    buffer_add_byte(out, '}');
+}
+
+/* At the chart's end, closes and opens slices until they spell the path. */
+static void open_path(struct flame_chart *chart, struct canvas *canvas, path_id path, size_t depth)
+{
+    const struct label_path *paths = canvas->paths.paths.items;
+    size_t shared = depth;
+    for (path_id id = path; shared; id = paths[id].caller, shared--)
+        if (shared <= chart->open.count && chart->open.items[shared - 1].path == id)
+            break;
+    end_slices(chart, canvas, shared);
+    vector_resize(&chart->open, depth);
+    for (size_t i = depth; i-- > shared; path = paths[path].caller)
+        chart->open.items[i].path = path;
+    for (size_t i = shared; i < depth; i++)
+        begin_slice(chart, canvas, &chart->open.items[i]);
+}
+
+/* The time since the thread's last sample, unless the thread seems to have slept in between. */
+static uint64_t estimate_width(const struct flame_chart *chart, uint64_t time)
+{
+    if (!chart->latest_width || time < chart->latest_time)
+        return FIRST_WIDTH;
+    uint64_t limit = max_u64(2 * chart->latest_width, FIRST_WIDTH);
+    return max_u64(min_u64(time - chart->latest_time, limit), 1);
+}
+
+/*
+ * A sample stands for the time that leads up to it. It keeps its exact width, and is moved to touch
+ * the one before if they overlap, or if the space between them is too small to have been measured.
+ */
+void flame_chart_add_sample(struct flame_chart *chart, struct canvas *canvas,
+                            const struct event *event, bool weight_is_time)
+{
+    uint64_t width = weight_is_time ? event->sample.weight : estimate_width(chart, event->time);
+    uint64_t start = event->time - min_u64(event->time, width);
+    bool starts_anew = event->time + width < chart->latest_time; /* as a merged input may */
+    if (starts_anew || start >= chart->end + width || !chart->open.count) {
+        flame_chart_close(chart, canvas);
+        chart->end = start;
+    }
+    path_id path = label_paths_find(&canvas->paths, event->sample.stack);
+    open_path(chart, canvas, path, max_u64(canvas->paths.paths.items[path].depth, 1));
+    chart->end += width;
+    chart->latest_time = event->time;
+    chart->latest_width = width;
+    chart->weight += event->sample.weight;
+    chart->samples++;
+}
+
+void flame_chart_move(struct flame_chart *chart, struct canvas *canvas, path_id path, uint64_t time)
+{
+    if (time < chart->end)
+        flame_chart_close(chart, canvas);
+    chart->end = time;
+    open_path(chart, canvas, path, canvas->paths.paths.items[path].depth);
+}
+
+void flame_chart_close(struct flame_chart *chart, struct canvas *canvas)
+{
+    end_slices(chart, canvas, 0);
+}

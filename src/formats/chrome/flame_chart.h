@@ -1,0 +1,37 @@
+/*
+ * The slices of one row. Samples that follow one another share the slices of the callers that they
+ * have in common. Zeroed and with `row` set, a chart is ready.
+ */
+#pragma once
+
+#include "formats/chrome/trace_events.h"
+#include "profile/label_paths.h"
+
+struct open_slice {
+    path_id path;
+    uint64_t weight_before, samples_before;
+};
+
+struct flame_chart {
+    struct row row;
+    VECTOR(struct open_slice) open; /* outermost first */
+    uint64_t end;                   /* of what is drawn */
+    uint64_t latest_time, latest_width;
+    uint64_t weight, samples; /* so far */
+};
+
+/* What all charts draw with. */
+struct canvas {
+    struct trace_events events;
+    struct label_paths paths;
+};
+
+void flame_chart_free(struct flame_chart *chart);
+
+/* A weight that is not a time gets a width from the spacing of the samples. */
+void flame_chart_add_sample(struct flame_chart *chart, struct canvas *canvas,
+                            const struct event *event, bool weight_is_time);
+/* From `time` on, the thread is in exactly these calls. */
+void flame_chart_move(struct flame_chart *chart, struct canvas *canvas, path_id path,
+                      uint64_t time);
+void flame_chart_close(struct flame_chart *chart, struct canvas *canvas);

@@ -1,0 +1,210 @@
+/* Gives each thread and event its row. Perfetto ignores the format's own kind of sample. */
+#include "formats/chrome/chrome.h"
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "formats/chrome/tracepoints.h"
+
+#include <inttypes.h>
+
+/* The tracepoints of a thread share one row. */
+#define ALL_TRACEPOINTS TYPE_UNKNOWN
+
+struct track {
+    type_id type;
+    struct row thread_ids;
+    thread_id thread; /* with its latest name */
+    struct flame_chart chart;
+};
+
+struct chrome_writer {
+    struct event_writer base;
+    const struct writing *writing;
+    struct canvas canvas;
+    VECTOR(struct track) tracks;
+    struct hash_index track_index;
+    struct map used_tids;
+    struct cpu_rows cpus;
+    uint64_t timed_count, sum_count;
+    bool has_times, has_calls;
+};
+
+/* A thread's first track takes its tid, and its others get ids that no thread has. */
+static struct track *add_track(struct chrome_writer *writer, struct track track)
+{
+    struct row row = track.thread_ids;
+    if (row.tid <= 0 || map_insert(&writer->used_tids, (uint32_t)row.tid)->number++)
+        row.tid = FIRST_SPARE_ID + 1 + (int32_t)writer->tracks.count;
+    if (row.pid < 0)
+        row.pid = track.thread_ids.tid >= 0 ? track.thread_ids.tid : row.tid;
+    track.chart.row = row;
+    vector_push(&writer->tracks, track);
+    return vector_last(&writer->tracks);
+}
+
+static struct track *track_of(struct chrome_writer *writer, type_id type, thread_id thread)
+{
+    const struct profile *profile = writer->writing->profile;
+    struct row ids = {process_of_thread(profile, thread)->pid, profile->threads.items[thread].tid};
+    uint64_t hash = hash_mix(type, key_of_pair((uint32_t)ids.pid, (uint32_t)ids.tid));
+    hash_index_for_each (probe, &writer->track_index, hash) {
+        struct track *known = &writer->tracks.items[probe.row];
+        if (known->type == type && known->thread_ids.pid == ids.pid &&
+            known->thread_ids.tid == ids.tid) {
+            known->thread = thread;
+            return known;
+        }
+    }
+    hash_index_add(&writer->track_index, hash, (uint32_t)writer->tracks.count);
+    return add_track(writer, (struct track){.type = type, .thread_ids = ids, .thread = thread});
+}
+
+static void add_sample(struct chrome_writer *writer, const struct event *event)
+{
+    const struct event_type *type = &writer->writing->profile->types.items[event->sample.type];
+    struct track *track =
+        track_of(writer, type->is_tracepoint ? ALL_TRACEPOINTS : event->sample.type, event->thread);
+    if (type->is_tracepoint) {
+        add_tracepoint_mark(&writer->canvas, track->chart.row, event);
+        cpu_rows_follow(&writer->cpus, &writer->canvas, event);
+    } else {
+        flame_chart_add_sample(&track->chart, &writer->canvas, event,
+                               strcmp(type->unit, UNIT_NANOSECONDS) == 0);
+    }
+}
+
+static void add_call(struct chrome_writer *writer, const struct event *event)
+{
+    const struct profile *profile = writer->writing->profile;
+    stack_id stack = event->call.stack;
+    if (event->kind == EVENT_LEAVE)
+        stack = profile->stacks.items[stack].caller;
+    struct track *track = track_of(writer, event->call.type, event->thread);
+    flame_chart_move(&track->chart, &writer->canvas, label_paths_find(&writer->canvas.paths, stack),
+                     event->time);
+    writer->has_calls = true;
+}
+
+static void add_loss(struct chrome_writer *writer, const struct event *event)
+{
+    struct buffer *out =
+        trace_events_begin(&writer->canvas.events, "i", (struct row){0}, event->time);
+    buffer_printf(
+        out,
+        ",\"s\":\"g\",\"cat\":\"loss\",\"name\":\"lost samples\",\"args\":{\"count\":%" PRIu64 "}}",
+        event->loss.count);
+}
+
+static bool accept_event(struct sink *sink, const struct event *event, struct error *error)
+{
+    (void)error;
+    struct chrome_writer *writer = CONTAINER_OF(sink, struct chrome_writer, base.sink);
+    bool is_call = event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE;
+    if (event->kind == EVENT_SAMPLE)
+        add_sample(writer, event);
+    else if (is_call)
+        add_call(writer, event);
+    else if (event->kind == EVENT_LOSS)
+        add_loss(writer, event);
+    if (event->kind == EVENT_SAMPLE || is_call) {
+        writer->timed_count++;
+        writer->has_times |= event->time > 0;
+    }
+    writer->sum_count +=
+        event->kind == EVENT_SUM || (event->kind == EVENT_CALL_SUM && !writer->has_calls);
+    return true;
+}
+
+static void name_track(struct chrome_writer *writer, const struct track *track, bool with_event)
+{
+    const struct profile *profile = writer->writing->profile;
+    const char *thread_name = profile->threads.items[track->thread].name;
+    const char *event_name =
+        track->type == ALL_TRACEPOINTS ? "tracepoints" : profile->types.items[track->type].name;
+    CLEANUP(buffer_free) struct buffer name = {0};
+    buffer_add_string(&name, thread_name);
+    if (track->chart.row.tid != track->thread_ids.tid)
+        buffer_printf(&name, " %d", track->thread_ids.tid);
+    if (with_event)
+        buffer_printf(&name, " (%s)", event_name);
+    trace_events_name(&writer->canvas.events, "thread_name", track->chart.row, buffer_text(&name));
+}
+
+static void finish_tracks(struct chrome_writer *writer)
+{
+    const struct profile *profile = writer->writing->profile;
+    CLEANUP(map_free) struct map processes = {0}; /* the latest row of each pid */
+    bool has_several_events = false;
+    vector_for_each (track, &writer->tracks)
+        has_several_events |= track->type != writer->tracks.items->type;
+    vector_for_each (track, &writer->tracks) {
+        flame_chart_close(&track->chart, &writer->canvas);
+        name_track(writer, track, has_several_events);
+        union map_value *latest = map_insert(&processes, (uint32_t)track->chart.row.pid);
+        latest->number = max_u64(latest->number, profile->threads.items[track->thread].process);
+    }
+    map_for_each (entry, &processes)
+        trace_events_name(&writer->canvas.events, "process_name",
+                          (struct row){(int32_t)entry->key, (int32_t)entry->key},
+                          profile->processes.items[entry->value.number].name);
+}
+
+static void add_facts(struct buffer *out, const struct totals *totals)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    describe_amount(&text, totals);
+    buffer_add_string(&text, "; ");
+    describe_trust(&text, totals);
+    buffer_add_byte(&text, '.');
+    CLEANUP(remark_list_free) remark_list remarks = totals_remarks(totals);
+    vector_for_each (remark, &remarks)
+        buffer_printf(&text, " %s", *remark);
+    const char *command = profile_property(totals->profile, PROPERTY_COMMAND);
+    buffer_add_string(
+        out,
+        ",\n\"displayTimeUnit\":\"ms\",\"otherData\":{\"version\":\"stackwell " STACKWELL_VERSION
+        "\",\"command\":");
+    buffer_add_json(out, command ? command : "");
+    buffer_add_string(out, ",\"summary\":");
+    buffer_add_json(out, buffer_text(&text));
+    buffer_add_string(out, "}}\n");
+}
+
+static bool finish(struct event_writer *base, struct error *error)
+{
+    struct chrome_writer *writer = CONTAINER_OF(base, struct chrome_writer, base);
+    const struct writing *writing = writer->writing;
+    if (!writing_check_times(writing, writer->timed_count, writer->sum_count, error))
+        return false;
+    if (writer->timed_count && !writer->has_times)
+        writing_warn(writing, "the input has no times, so the samples only follow one another");
+    finish_tracks(writer);
+    trace_events_close(&writer->canvas.events);
+    add_facts(&writing->stream->pending, writing->totals);
+    return true;
+}
+
+static void release(struct event_writer *base)
+{
+    struct chrome_writer *writer = CONTAINER_OF(base, struct chrome_writer, base);
+    vector_for_each (track, &writer->tracks)
+        flame_chart_free(&track->chart);
+    vector_free(&writer->tracks);
+    hash_index_free(&writer->track_index);
+    map_free(&writer->used_tids);
+    cpu_rows_free(&writer->cpus);
+    label_paths_free(&writer->canvas.paths);
+    free(writer);
+}
+
+struct event_writer *chrome_writer_new(const struct writing *writing)
+{
+    struct chrome_writer *writer = allocate(1, sizeof *writer);
+    writer->base = (struct event_writer){{accept_event}, finish, release};
+    writer->writing = writing;
+    writer->canvas = (struct canvas){
+        .events = {.stream = writing->stream},
+        .paths = {.profile = writing->profile, .lines = writing->filters->lines},
+    };
+    return &writer->base;
+}

@@ -1,0 +1,180 @@
+#include "formats/ctf/metadata.h"
+
+#include "base/system.h"
+#include "base/text.h"
+#include "formats/ctf/fields.h"
+
+#define TYPES                                                                                      \
+    "typealias integer { size = 32; align = 8; signed = true; } := int32_t;\n"                     \
+    "typealias integer { size = 64; align = 8; signed = true; } := int64_t;\n"                     \
+    "typealias integer { size = 32; align = 8; signed = false; } := uint32_t;\n"                   \
+    "typealias integer { size = 64; align = 8; signed = false; } := uint64_t;\n"                   \
+    "typealias integer { size = 64; align = 8; signed = false; base = 16; } := address_t;\n"
+
+#define TRACE                                                                                      \
+    "trace {\n\tmajor = 1;\n\tminor = 8;\n\tbyte_order = le;\n"                                    \
+    "\tpacket.header := struct { uint32_t magic; uint32_t stream_id; };\n};\n"
+
+#define TASK_FIELDS "uint32_t pid; uint32_t ppid; uint32_t tid; uint32_t ptid; uint64_t time;"
+#define MAPPING_FIELDS                                                                             \
+    "uint32_t pid; uint32_t tid; address_t start; string filename;\n"                              \
+    "\t\taddress_t size; address_t file_offset; string build_id;"
+#define CALL_FIELDS "address_t addr; int32_t vtid; int32_t vpid; string procname; string function;"
+
+static const struct {
+    const char *name, *fields;
+} fixed_classes[CLASS_FIRST_TYPE] = {
+    [CLASS_COMM] = {"perf_comm", "uint32_t pid; uint32_t tid; string comm;"},
+    [CLASS_FORK] = {"perf_fork", TASK_FIELDS},
+    [CLASS_EXIT] = {"perf_exit", TASK_FIELDS},
+    [CLASS_KERNEL_MAPPING] = {"perf_mmap", MAPPING_FIELDS},
+    [CLASS_MAPPING] = {"perf_mmap2", MAPPING_FIELDS},
+    [CLASS_LOSS] = {"perf_lost", "uint64_t count; string event_name;"},
+    [CLASS_ENTER] = {"func_entry", CALL_FIELDS},
+    [CLASS_LEAVE] = {"func_exit", CALL_FIELDS},
+};
+
+bool ctf_type_has_state(const struct event_type *type)
+{
+    return strcmp(type->name, "wall") == 0;
+}
+
+bool ctf_is_kernel_trace(const struct ctf_contents *contents)
+{
+    return contents->has_tracepoints || !contents->has_class[CLASS_ENTER];
+}
+
+/* Leaves the entry out if there is no value. */
+static void add_entry(struct buffer *text, const char *key, const char *value)
+{
+    if (!value)
+        return;
+    CLEANUP(buffer_free) struct buffer printable = {0};
+    buffer_add_printable(&printable, value);
+    buffer_printf(text, "\t%s = \"", key);
+    for (const char *next = buffer_text(&printable); *next; next++) {
+        if (*next == '"' || *next == '\\')
+            buffer_add_byte(text, '\\');
+        buffer_add_byte(text, (uint8_t)*next);
+    }
+    buffer_add_string(text, "\";\n");
+}
+
+static void describe_environment(struct buffer *text, const struct ctf_contents *contents)
+{
+    const struct profile *profile = contents->profile;
+    bool is_kernel = ctf_is_kernel_trace(contents);
+    buffer_add_string(text, "\nenv {\n");
+    add_entry(text, "host", profile_property(profile, PROPERTY_HOST));
+    add_entry(text, "sysname", "Linux");
+    add_entry(text, "release", profile_property(profile, PROPERTY_KERNEL));
+    add_entry(text, "version", "stackwell " STACKWELL_VERSION);
+    add_entry(text, "machine", profile_property(profile, PROPERTY_ARCHITECTURE));
+    /* By these two, Trace Compass knows which events to look for. */
+    add_entry(text, "domain", is_kernel ? "kernel" : "ust");
+    add_entry(text, "tracer_name", is_kernel ? "perf" : "stackwell");
+    add_entry(text, "command", profile_property(profile, PROPERTY_COMMAND));
+    add_entry(text, "sampler", profile_property(profile, PROPERTY_SAMPLER));
+    add_entry(text, "shown_as_cycles", contents->as_cycles);
+    unsigned count = 0;
+    vector_for_each (property, &profile->properties) {
+        if (strcmp(property->key, PROPERTY_NOTE) != 0)
+            continue;
+        AUTO_FREE char *key = format_string("note_%u", ++count);
+        add_entry(text, key, property->value);
+    }
+    buffer_add_string(text, "};\n");
+}
+
+static void describe_clock(struct buffer *text, const struct ctf_contents *contents)
+{
+    const char *source = profile_property(contents->profile, PROPERTY_CLOCK);
+    buffer_add_string(text, "\nclock {\n\tname = " CTF_CLOCK ";\n");
+    add_entry(text, "description", contents->wall_clock ? "time of day" : source);
+    buffer_printf(text,
+                  "\tfreq = 1000000000;\n\toffset_s = 0;\n\toffset = 0;\n\tabsolute = %s;\n};\n\n"
+                  "typealias integer {\n"
+                  "\tsize = 64; align = 8; signed = false; map = clock." CTF_CLOCK ".value;\n"
+                  "} := timestamp_t;\n",
+                  contents->wall_clock ? "TRUE" : "FALSE");
+}
+
+static void declare_sample_fields(struct buffer *text, const struct event_type *type)
+{
+    static const struct {
+        const char *type, *name, *length;
+    } common[] = {
+        {"address_t", "perf_ip", ""},
+        {"int32_t", "perf_tid", ""},
+        {"int32_t", "perf_pid", ""},
+        {"uint64_t", "perf_id", ""},
+        {"uint64_t", "perf_period", ""},
+        {"uint32_t", "perf_callchain_size", ""},
+        {"address_t", "perf_callchain", "[perf_callchain_size]"},
+    };
+    CLEANUP(field_names_free) struct field_names names = {0};
+    for (size_t i = 0; i < COUNT_OF(common); i++)
+        buffer_printf(text, "\t\t%s %s%s;\n", common[i].type,
+                      field_names_take(&names, common[i].name), common[i].length);
+    ctf_declare_payload(text, &names, type);
+    buffer_printf(text, "\t\tstring %s;\n", field_names_take(&names, "thread_name"));
+    if (ctf_type_has_state(type))
+        buffer_printf(text, "\t\tstring %s;\n", field_names_take(&names, "thread_state"));
+    const char *size = field_names_take(&names, "stack_size");
+    buffer_printf(text, "\t\tuint32_t %s;\n\t\tstring %s[%s];\n", size,
+                  field_names_take(&names, "stack"), size);
+}
+
+static void begin_class(struct buffer *text, const char *name, size_t id, enum stream_class stream)
+{
+    buffer_add_string(text, "\nevent {\n");
+    add_entry(text, "name", *name ? name : "[unknown]");
+    buffer_printf(text, "\tid = %zu;\n\tstream_id = %u;\n\tfields := struct {\n", id, stream);
+}
+
+/* The flame graph adds up every event whose name starts with "cycles". */
+static char *class_name_of(const struct event_type *type, const char *as_cycles)
+{
+    if (as_cycles && strcmp(type->name, as_cycles) == 0)
+        return copy_string("cycles");
+    return format_string("%s%s", as_cycles && starts_with(type->name, "cycles") ? "other:" : "",
+                         type->name);
+}
+
+static void describe_stream(struct buffer *text, const struct ctf_contents *contents,
+                            enum stream_class stream)
+{
+    buffer_printf(text,
+                  "\nstream {\n\tid = %u;\n"
+                  "\tevent.header := struct { uint32_t id; timestamp_t timestamp; };\n"
+                  "\tpacket.context := struct {\n"
+                  "\t\ttimestamp_t timestamp_begin; timestamp_t timestamp_end;\n"
+                  "\t\tuint64_t content_size; uint64_t packet_size;\n"
+                  "\t\tuint64_t events_discarded;%s\n\t};\n};\n",
+                  stream, stream == STREAM_OF_CPU ? " uint32_t cpu_id;" : "");
+    for (size_t id = 0; id < CLASS_FIRST_TYPE; id++) {
+        if (!contents->has_class[id])
+            continue;
+        begin_class(text, fixed_classes[id].name, id, stream);
+        buffer_printf(text, "\t\t%s\n\t};\n};\n", fixed_classes[id].fields);
+    }
+    for (size_t id = 0; id < contents->profile->types.count; id++) {
+        const struct event_type *type = &contents->profile->types.items[id];
+        AUTO_FREE char *name = class_name_of(type, contents->as_cycles);
+        begin_class(text, name, CLASS_FIRST_TYPE + id, stream);
+        declare_sample_fields(text, type);
+        buffer_add_string(text, "\t};\n};\n");
+    }
+}
+
+void ctf_describe(struct buffer *text, const struct ctf_contents *contents)
+{
+    buffer_add_string(text, CTF_SIGNATURE " */\n\n" TYPES "\n" TRACE);
+    describe_clock(text, contents);
+    describe_environment(text, contents);
+    const bool *has_class = contents->streams->has_class;
+    if (has_class[STREAM_OF_CPU] || !has_class[STREAM_WITHOUT_CPU])
+        describe_stream(text, contents, STREAM_OF_CPU);
+    if (has_class[STREAM_WITHOUT_CPU])
+        describe_stream(text, contents, STREAM_WITHOUT_CPU);
+}

@@ -1,0 +1,36 @@
+/* The text that describes a trace. The fields that it declares are those that writer.c writes. */
+#pragma once
+
+#include "formats/ctf/streams.h"
+#include "profile/profile.h"
+
+#define CTF_SIGNATURE "/* CTF 1.8"
+#define CTF_CLOCK "perf_clock"
+
+enum event_class {
+    CLASS_COMM,
+    CLASS_FORK,
+    CLASS_EXIT,
+    CLASS_KERNEL_MAPPING,
+    CLASS_MAPPING,
+    CLASS_LOSS,
+    CLASS_ENTER,
+    CLASS_LEAVE,
+    CLASS_FIRST_TYPE /* the samples of each event type, in the profile's order */
+};
+
+struct ctf_contents {
+    const struct profile *profile;
+    const struct ctf_streams *streams;
+    bool has_class[CLASS_FIRST_TYPE];
+    bool has_tracepoints;
+    bool wall_clock;
+    const char *as_cycles; /* the event to call "cycles", or NULL */
+};
+
+/* Whether samples of the type say if their thread was running. */
+bool ctf_type_has_state(const struct event_type *type);
+/* A trace has one domain, and Trace Compass shows calls only outside the kernel's. */
+bool ctf_is_kernel_trace(const struct ctf_contents *contents);
+
+void ctf_describe(struct buffer *text, const struct ctf_contents *contents);

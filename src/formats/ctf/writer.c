@@ -1,0 +1,354 @@
+/* Turns each event into a CTF event, with the fields that metadata.c declares. */
+#include "formats/ctf/ctf.h"
+
+#include "base/system.h"
+#include "formats/ctf/fields.h"
+#include "formats/ctf/metadata.h"
+#include "formats/ctf/values.h"
+#include "profile/addresses.h"
+#include "profile/label_paths.h"
+
+#include <inttypes.h>
+
+#define METADATA_FILE "metadata"
+/* Readers take every file beside the metadata for a stream. */
+#define NAMES_FILE "names/functions.map"
+
+enum {
+    /* The addresses that stand for labels. They are far from any real code, and from each other. */
+    LABEL_ADDRESS_BITS = 60,
+    LABEL_SPACING = 16,
+};
+
+struct ctf_writer {
+    struct event_writer base;
+    const struct writing *writing;
+    struct ctf_streams streams;
+    struct ctf_contents contents;
+    struct address_book book;
+    address_list addresses;
+    struct label_paths paths;
+    struct buffer label_texts;   /* as CTF strings, one after another */
+    VECTOR(size_t) label_starts; /* in `label_texts`, and then its end */
+    struct map first_threads;    /* by tid */
+
+    /* perf describes at time 0 what was there before the recording. */
+    VECTOR(struct event) undated;
+    uint64_t latest_time;
+    size_t known_properties;
+    uint64_t wall_offset;
+    uint64_t timed_count, sum_count;
+};
+
+bool ctf_recognize_part(const char *path, struct cursor head)
+{
+    if (strcmp(path, METADATA_FILE) == 0) {
+        const char *start = cursor_bytes(&head, strlen(CTF_SIGNATURE));
+        return start && memcmp(start, CTF_SIGNATURE, strlen(CTF_SIGNATURE)) == 0 &&
+               memmem(head.bytes, head.size, CTF_CLOCK, strlen(CTF_CLOCK));
+    }
+    if (starts_with(path, CTF_STREAM_PREFIX) && !strchr(path, '/'))
+        return !head.size || cursor_u32(&head) == CTF_MAGIC;
+    return strcmp(path, NAMES_FILE) == 0;
+}
+
+static uint64_t address_of_label(uint32_t label)
+{
+    return (UINT64_C(1) << LABEL_ADDRESS_BITS) + (uint64_t)label * LABEL_SPACING;
+}
+
+static path_id find_path(struct ctf_writer *writer, stack_id stack)
+{
+    path_id path = label_paths_find(&writer->paths, stack);
+    while (writer->label_starts.count <= writer->paths.labels.count) {
+        CLEANUP(buffer_free) struct buffer plain = {0};
+        describe_label(&plain, &writer->paths.labels.items[writer->label_starts.count - 1]);
+        ctf_add_string(&writer->label_texts, buffer_text(&plain));
+        vector_push(&writer->label_starts, writer->label_texts.size);
+    }
+    return path;
+}
+
+static void add_label(struct buffer *bytes, const struct ctf_writer *writer, uint32_t label)
+{
+    const size_t *start = &writer->label_starts.items[label];
+    buffer_add(bytes, writer->label_texts.bytes + start[0], start[1] - start[0]);
+}
+
+/* Merged inputs each have their own offset, so it goes into the times and not into the clock. */
+static uint64_t time_of(struct ctf_writer *writer, const struct event *event)
+{
+    const struct profile *profile = writer->writing->profile;
+    if (writer->contents.wall_clock && writer->known_properties != profile->properties.count) {
+        const char *offset = profile_property(profile, PROPERTY_WALL_OFFSET);
+        writer->wall_offset = offset ? strtoull(offset, NULL, 10) : 0;
+        writer->known_properties = profile->properties.count;
+    }
+    return event->time + writer->wall_offset;
+}
+
+static struct buffer *begin_event(struct ctf_writer *writer, const struct event *event,
+                                  uint32_t event_class)
+{
+    if (event_class < CLASS_FIRST_TYPE)
+        writer->contents.has_class[event_class] = true;
+    return ctf_streams_add_event(&writer->streams, event->cpu, time_of(writer, event), event_class);
+}
+
+static void add_callchain(struct buffer *bytes, struct ctf_writer *writer, path_id path)
+{
+    address_list *addresses = &writer->addresses;
+    if (writer->writing->options->as_cycles) {
+        const struct label_path *paths = writer->paths.paths.items;
+        for (addresses->count = 0; path; path = paths[path].caller)
+            vector_push(addresses, address_of_label(paths[path].label));
+    }
+    ctf_add_u32(bytes, (uint32_t)addresses->count);
+    buffer_add(bytes, addresses->items, addresses->count * sizeof *addresses->items);
+}
+
+static const char *state_name(enum thread_state state)
+{
+    if (state == STATE_RUNNING)
+        return "running";
+    return state == STATE_WAITING ? "waiting" : "runnable";
+}
+
+static void write_sample(struct ctf_writer *writer, const struct event *event)
+{
+    const struct profile *profile = writer->writing->profile;
+    const struct sample *sample = &event->sample;
+    const struct event_type *type = &profile->types.items[sample->type];
+    const struct thread *thread = &profile->threads.items[event->thread];
+    int32_t pid = process_of_thread(profile, event->thread)->pid;
+    path_id path = find_path(writer, sample->stack);
+    addresses_of_stack(&writer->book, profile, pid, sample->stack, &writer->addresses);
+    writer->contents.has_tracepoints |= type->is_tracepoint;
+
+    struct buffer *bytes = begin_event(writer, event, CLASS_FIRST_TYPE + sample->type);
+    ctf_add_u64(bytes, writer->addresses.count ? writer->addresses.items[0] : 0);
+    ctf_add_u32(bytes, (uint32_t)thread->tid);
+    ctf_add_u32(bytes, (uint32_t)pid);
+    ctf_add_u64(bytes, sample->counter_id);
+    ctf_add_u64(bytes, sample->weight);
+    add_callchain(bytes, writer, path);
+    ctf_add_payload(bytes, type, sample);
+    ctf_add_string(bytes, thread->name);
+    if (ctf_type_has_state(type))
+        ctf_add_string(bytes, state_name(sample->state));
+    const struct label_path *paths = writer->paths.paths.items;
+    ctf_add_u32(bytes, paths[path].depth);
+    for (; path; path = paths[path].caller)
+        add_label(bytes, writer, paths[path].label);
+}
+
+static void write_call(struct ctf_writer *writer, const struct event *event)
+{
+    const struct profile *profile = writer->writing->profile;
+    path_id path = find_path(writer, event->call.stack);
+    if (!path)
+        return;
+    uint32_t label = writer->paths.paths.items[path].label;
+    int32_t tid = profile->threads.items[event->thread].tid;
+    /* Trace Compass would start a new stack for a thread that changes its name. */
+    union map_value *first = map_insert(&writer->first_threads, (uint32_t)tid);
+    first->number = first->number ? first->number : event->thread;
+
+    struct buffer *bytes =
+        begin_event(writer, event, event->kind == EVENT_ENTER ? CLASS_ENTER : CLASS_LEAVE);
+    ctf_add_u64(bytes, address_of_label(label));
+    ctf_add_u32(bytes, (uint32_t)tid);
+    ctf_add_u32(bytes, (uint32_t)process_of_thread(profile, event->thread)->pid);
+    ctf_add_string(bytes, profile->threads.items[first->number].name);
+    add_label(bytes, writer, label);
+}
+
+static void write_loss(struct ctf_writer *writer, const struct event *event)
+{
+    const struct loss *loss = &event->loss;
+    ctf_streams_add_loss(&writer->streams, event->cpu, time_of(writer, event), loss->count);
+    if (!writer->writing->options->task_events)
+        return;
+    const struct event_type *types = writer->writing->profile->types.items;
+    struct buffer *bytes = begin_event(writer, event, CLASS_LOSS);
+    ctf_add_u64(bytes, loss->count);
+    ctf_add_string(bytes, loss->type == TYPE_UNKNOWN ? "" : types[loss->type].name);
+}
+
+static void write_fork_or_exit(struct ctf_writer *writer, const struct event *event)
+{
+    const struct profile *profile = writer->writing->profile;
+    const struct process *process = process_of_thread(profile, event->thread);
+    bool is_fork = event->kind == EVENT_FORK;
+    struct fork parent =
+        is_fork ? event->fork : (struct fork){process->parent_pid, process->parent_pid};
+    struct buffer *bytes = begin_event(writer, event, is_fork ? CLASS_FORK : CLASS_EXIT);
+    ctf_add_u32(bytes, (uint32_t)process->pid);
+    ctf_add_u32(bytes, (uint32_t)parent.parent_pid);
+    ctf_add_u32(bytes, (uint32_t)profile->threads.items[event->thread].tid);
+    ctf_add_u32(bytes, (uint32_t)parent.parent_tid);
+    ctf_add_u64(bytes, event->time);
+}
+
+static void write_name_or_mapping(struct ctf_writer *writer, const struct event *event)
+{
+    const struct profile *profile = writer->writing->profile;
+    const struct thread *thread = &profile->threads.items[event->thread];
+    int32_t pid = process_of_thread(profile, event->thread)->pid;
+    enum event_class mapping_class = pid < 0 ? CLASS_KERNEL_MAPPING : CLASS_MAPPING;
+    struct buffer *bytes =
+        begin_event(writer, event, event->kind == EVENT_MAPPING ? mapping_class : CLASS_COMM);
+    ctf_add_u32(bytes, (uint32_t)pid);
+    ctf_add_u32(bytes, (uint32_t)thread->tid);
+    if (event->kind != EVENT_MAPPING) {
+        ctf_add_string(bytes, thread->name);
+        return;
+    }
+    const struct module *module = &profile->modules.items[event->mapping.module];
+    ctf_add_u64(bytes, event->mapping.start);
+    ctf_add_string(bytes, module->path);
+    ctf_add_u64(bytes, event->mapping.size);
+    ctf_add_u64(bytes, event->mapping.file_offset);
+    ctf_add_string(bytes, module->build_id);
+}
+
+/* Anything but a sample or a call. */
+static void write_side_event(struct ctf_writer *writer, const struct event *event)
+{
+    if (event->kind == EVENT_LOSS)
+        write_loss(writer, event);
+    else if (event->kind == EVENT_FORK || event->kind == EVENT_EXIT)
+        write_fork_or_exit(writer, event);
+    else
+        write_name_or_mapping(writer, event);
+}
+
+static void write_undated(struct ctf_writer *writer)
+{
+    vector_for_each (event, &writer->undated) {
+        event->time = writer->latest_time;
+        write_side_event(writer, event);
+    }
+    writer->undated.count = 0;
+}
+
+static bool wants_side_event(const struct writing *writing, const struct event *event)
+{
+    int32_t pid = process_of_thread(writing->profile, event->thread)->pid;
+    return event->kind == EVENT_LOSS ||
+           (writing->options->task_events &&
+            (!writing->filters->pids.count || filters_have_pid(writing->filters, pid)));
+}
+
+static bool accept_event(struct sink *sink, const struct event *event, struct error *error)
+{
+    struct ctf_writer *writer = CONTAINER_OF(sink, struct ctf_writer, base.sink);
+    if (event->kind == EVENT_SUM || event->kind == EVENT_CALL_SUM) {
+        writer->sum_count += event->kind == EVENT_SUM || !writer->contents.has_class[CLASS_ENTER];
+        return true;
+    }
+    bool is_call = event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE;
+    address_book_follow(&writer->book, writer->writing->profile, event);
+    if (event->kind != EVENT_SAMPLE && !is_call && !wants_side_event(writer->writing, event))
+        return true;
+    if (event->time) {
+        writer->latest_time = event->time;
+        write_undated(writer);
+    }
+    writer->timed_count += event->kind == EVENT_SAMPLE || is_call;
+    if (event->kind == EVENT_SAMPLE)
+        write_sample(writer, event);
+    else if (is_call)
+        write_call(writer, event);
+    else if (event->time)
+        write_side_event(writer, event);
+    else
+        vector_push(&writer->undated, *event);
+    return output_folder_check(writer->writing->folder, error);
+}
+
+static void write_file(const struct ctf_writer *writer, const char *path, const struct buffer *text)
+{
+    struct output_folder *folder = writer->writing->folder;
+    output_folder_append(folder, output_folder_add(folder, path), text->bytes, text->size);
+}
+
+static void write_names(const struct ctf_writer *writer)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    for (uint32_t label = 0; label < writer->paths.labels.count; label++)
+        buffer_printf(&text, "%" PRIx64 " 1 %s\n", address_of_label(label),
+                      writer->label_texts.bytes + writer->label_starts.items[label]);
+    write_file(writer, NAMES_FILE, &text);
+}
+
+static void warn_of_shortfalls(const struct ctf_writer *writer)
+{
+    const struct writing *writing = writer->writing;
+    if (writer->timed_count && !writer->latest_time)
+        writing_warn(writing, "the input has no times, so every event is at time 0");
+    if (writer->streams.postponed_events)
+        writing_warn(writing, "%" PRIu64 " events are too far out of order, and get a later time",
+                     writer->streams.postponed_events);
+    if (writer->contents.has_tracepoints && writer->contents.has_class[CLASS_ENTER])
+        writing_warn(writing, "Trace Compass draws no flame chart of calls in a trace with "
+                              "tracepoints; write each to its own trace with --event");
+}
+
+static bool finish(struct event_writer *base, struct error *error)
+{
+    struct ctf_writer *writer = CONTAINER_OF(base, struct ctf_writer, base);
+    const struct writing *writing = writer->writing;
+    if (!writing_check_times(writing, writer->timed_count, writer->sum_count, error))
+        return false;
+    if (writer->contents.wall_clock && !profile_property(writing->profile, PROPERTY_WALL_OFFSET))
+        return fail(error, "Leave out --tod, or record with stackwell or `perf record -k mono`.",
+                    "cannot write %s: the input does not relate its clock to the time of day",
+                    writing->name);
+    write_undated(writer);
+    ctf_streams_flush(&writer->streams);
+    warn_of_shortfalls(writer);
+    if (writing->options->as_cycles)
+        writer->contents.as_cycles = writing->totals->type.name;
+    if (writing->options->as_cycles || writer->contents.has_class[CLASS_ENTER])
+        write_names(writer);
+    CLEANUP(buffer_free) struct buffer metadata = {0};
+    ctf_describe(&metadata, &writer->contents);
+    write_file(writer, METADATA_FILE, &metadata);
+    return true;
+}
+
+static void release(struct event_writer *base)
+{
+    struct ctf_writer *writer = CONTAINER_OF(base, struct ctf_writer, base);
+    ctf_streams_free(&writer->streams);
+    address_book_free(&writer->book);
+    vector_free(&writer->addresses);
+    label_paths_free(&writer->paths);
+    buffer_free(&writer->label_texts);
+    vector_free(&writer->label_starts);
+    map_free(&writer->first_threads);
+    vector_free(&writer->undated);
+    free(writer);
+}
+
+struct event_writer *ctf_writer_new(const struct writing *writing)
+{
+    struct ctf_writer *writer = allocate(1, sizeof *writer);
+    writer->base = (struct event_writer){{accept_event}, finish, release};
+    writer->writing = writing;
+    writer->streams.folder = writing->folder;
+    writer->contents = (struct ctf_contents){
+        .profile = writing->profile,
+        .streams = &writer->streams,
+        .wall_clock = writing->options->wall_clock,
+    };
+    /* The addresses are those of all frames, as in perf. The names are as in any other output. */
+    writer->paths = (struct label_paths){
+        .profile = writing->profile,
+        .lines = writing->filters->lines,
+        .hides_interpreter = !writing->filters->all_frames,
+    };
+    vector_push(&writer->label_starts, 0);
+    return &writer->base;
+}
