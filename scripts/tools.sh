@@ -35,12 +35,13 @@ need_conda_pythons() {
 }
 
 make_conda_python() {
-    local prefix=$cache/conda-forge/$1
+    local prefix=$cache/conda-forge/$1 package="python=$1"
+    [[ $1 == *t ]] && package="python=${1%t}.*=*_cp${1/./}"
     [[ -e $prefix/.complete ]] && return
     say "installing CPython $1 from conda-forge in $prefix"
     rm -rf "$prefix"
     if micromamba create --yes --quiet --prefix "$prefix" --override-channels \
-        --channel conda-forge "python=$1" >&2; then
+        --channel conda-forge "$package" >&2; then
         touch "$prefix/.complete"
     else
         say "cannot install CPython $1; its tests will be skipped"

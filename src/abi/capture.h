@@ -52,7 +52,7 @@ struct capture_record {
  * executing, and its anchor is an address inside that activation's native frame.
  */
 enum python_entry_kind {
-    PYTHON_RUN,           /* `value` is the anchor */
+    PYTHON_RUN,           /* `value` is the anchor, or 0 if it has none */
     PYTHON_BROKEN_RUN,    /* the same, but its frames were being changed and are left out */
     PYTHON_FRAME,         /* `value` is the key of a code record */
     PYTHON_CALLING_FRAME, /* the same, at a call instruction */
@@ -66,6 +66,7 @@ struct python_entry {
 
 enum {
     PYTHON_ENTRIES_MAX = 2 * CAPTURE_FRAMES_MAX + 64,
+    PYTHON_SENT_KEYS = 1 << 16,
     PYTHON_NAME_MAX = 1024,
     PYTHON_FILE_MAX = 4096,
     PYTHON_LINE_TABLE_MAX = 32768,
@@ -80,6 +81,7 @@ struct python_code_record {
     int32_t first_line;
     uint32_t name_size, file_size, line_table_size;
     uint8_t name_width, file_width; /* bytes for each character */
-    uint8_t complete;               /* no part of it was on a page that was not present */
+    uint8_t line_table_format;
+    uint8_t complete; /* no part of it was on a page that was not present */
     uint8_t bytes[PYTHON_NAME_MAX + PYTHON_FILE_MAX + PYTHON_LINE_TABLE_MAX];
 };

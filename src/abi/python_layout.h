@@ -3,23 +3,41 @@
 
 #include "abi/types.h"
 
+/* What ties the frames to the native stack. */
+enum python_anchoring {
+    PYTHON_UNANCHORED,   /* up to 3.10: every frame has an activation of the loop to itself */
+    PYTHON_CFRAMES,      /* 3.11 and 3.12: each activation links a _PyCFrame into a list */
+    PYTHON_ENTRY_FRAMES, /* from 3.13: each puts a shim on the native stack, under its frames */
+};
+
 struct python_layout {
+    uint16_t anchoring;
+
     uint16_t runtime_interpreters;
     uint16_t interpreter_next, interpreter_threads;
     uint16_t interpreter_thread_serial; /* counts the thread states ever made */
 
-    uint16_t thread_next, thread_id, thread_cframe;
-    uint16_t cframe_frame, cframe_previous;
+    uint16_t thread_next, thread_id;
+    uint16_t thread_frame; /* the innermost frame, or cframe */
+    uint16_t thread_root_cframe, cframe_frame, cframe_previous;
 
-    uint16_t frame_previous, frame_code, frame_instruction, frame_owner;
-    uint16_t entry_owner; /* the owner of the shim frame that starts a run; 0 if there is none */
+    uint16_t frame_previous, frame_code, frame_owner;
+    uint16_t frame_instruction;
+    uint16_t instruction_size; /* if not 0, a frame holds an index in this unit, not a pointer */
+    uint16_t entry_owner;      /* the owner of a shim frame; 0 if there are none */
+    uint16_t frame_is_entry;   /* 3.11 has no shims, and flags the outermost frame of a run */
+    /* Free-threaded builds give each thread a copy of the instructions. 0 in others. */
+    uint16_t frame_copy_index, code_copies;
 
     uint16_t object_type, object_size, type_name;
-    uint16_t code_name, code_file, code_line_table, code_first_line, code_instructions;
+    uint16_t code_name, code_file, code_line_table, code_first_line;
+    uint16_t code_instructions; /* in place, or a bytes object where frames hold an index */
 
-    uint16_t string_length, string_state, ascii_data, compact_data, bytes_data;
+    uint16_t string_length, string_state, string_width_bit, ascii_data, compact_data, bytes_data;
 
-    uint64_t call_opcodes[4]; /* a bit for each opcode that calls something */
+    uint16_t frame_size, code_size; /* as far as the fields above reach */
+    uint16_t line_table_format;     /* only passed on */
+    uint64_t call_opcodes[4];       /* a bit for each opcode that calls something */
 };
 
 /* An interpreter in one process. */

@@ -1,5 +1,5 @@
 /*
- * Reads CPython's objects out of a target: the lower half of the frame walker.
+ * Reads CPython's objects out of a target for the frame walker.
  *
  * Nothing read is trusted. Whoever includes this defines python_host_read().
  */
@@ -25,6 +25,7 @@ struct python_window {
 /* The fields of a code object. */
 struct python_code {
     uint64_t address, type, name, file, line_table, size;
+    uint64_t instructions; /* the bytes object, or the array of copies, where there is one */
     int32_t first_line;
 };
 
@@ -57,11 +58,12 @@ ABI_INLINE bool python_read_code(void *host, const struct python_layout *layout,
                                  struct python_window *window, uint64_t address,
                                  struct python_code *code)
 {
-    if (!python_fetch(host, window, layout->code_line_table + 8U, address))
+    if (!python_fetch(host, window, layout->code_size, address))
         return false;
     code->address = address;
     code->type = python_field(window, layout->object_type);
     code->size = python_field(window, layout->object_size);
+    code->instructions = python_field(window, layout->code_copies ?: layout->code_instructions);
     code->name = python_field(window, layout->code_name);
     code->file = python_field(window, layout->code_file);
     code->line_table = python_field(window, layout->code_line_table);
@@ -95,10 +97,10 @@ struct python_text {
 ABI_INLINE struct python_text python_text_of(const struct python_layout *layout,
                                              const struct python_window *window)
 {
-    uint64_t state = python_field(window, layout->string_state);
-    struct python_text text = {.width = state >> 2 & 7, .compact = state >> 5 & 1};
+    uint64_t state = python_field(window, layout->string_state) >> (layout->string_width_bit & 31);
+    struct python_text text = {.width = state & 7, .compact = state >> 3 & 1};
     text.size = python_field(window, layout->string_length) * text.width;
-    text.offset = (state >> 5 & 3) == 3 ? layout->ascii_data : layout->compact_data;
+    text.offset = (state >> 3 & 3) == 3 ? layout->ascii_data : layout->compact_data;
     return text;
 }
 
@@ -160,6 +162,7 @@ ABI_INLINE uint64_t python_describe_code(void *host, const struct python_layout 
     record->address = code->address;
     record->identity = python_code_identity(code);
     record->first_line = code->first_line;
+    record->line_table_format = (uint8_t)layout->line_table_format;
     record->complete = true;
     record->name_size = python_copy_text(host, layout, window, code->name, record, record->bytes,
                                          PYTHON_NAME_MAX, &record->name_width);
@@ -169,10 +172,12 @@ ABI_INLINE uint64_t python_describe_code(void *host, const struct python_layout 
                          PYTHON_FILE_MAX, &record->file_width);
     used = at_most(record->name_size + record->file_size, PYTHON_NAME_MAX + PYTHON_FILE_MAX);
 
-    uint64_t size = at_most(python_pointer(host, code->line_table + layout->object_size),
-                            PYTHON_LINE_TABLE_MAX);
-    if (!size || !python_host_read(host, record->bytes + used, (uint32_t)size,
-                                   code->line_table + layout->bytes_data)) {
+    uint64_t size = 0;
+    bool has_size =
+        python_host_read(host, &size, sizeof size, code->line_table + layout->object_size);
+    size = at_most(size, PYTHON_LINE_TABLE_MAX);
+    if (!has_size || !python_host_read(host, record->bytes + used, (uint32_t)size,
+                                       code->line_table + layout->bytes_data)) {
         record->complete = false;
         size = 0;
     }

@@ -16,14 +16,12 @@ struct build {
     struct stack_builder *builder;
     const struct live_process *process;
     const struct capture *capture;
-    bool python_walked;
-    size_t placed_entries; /* the Python entries up to the outermost run that has found its place */
 };
 
 void stack_builder_free(struct stack_builder *builder)
 {
     unwinder_free(&builder->unwinder);
-    vector_free(&builder->runs);
+    python_interleaving_free(&builder->python);
     vector_free(&builder->frames);
     vector_free(&builder->previous);
 }
@@ -96,12 +94,10 @@ static bool find_code(struct code_finder *finder, uint64_t address, struct code_
     return true;
 }
 
-/* The interpreter that a frame is part of, if its Python frames stand in for it. */
-static const struct python_interpreter *interpreter_of(const struct stack_builder *builder,
-                                                       const struct native_frame *native)
+/* Whether a frame is part of an interpreter whose Python frames stand in for it. */
+static bool is_in_interpreter(const struct stack_builder *builder, const struct image *image)
 {
-    const struct python_interpreter *python = native->image ? native->image->python : NULL;
-    return builder->expects_python && python && python->supported ? python : NULL;
+    return builder->expects_python && image && image->python && image->python->supported;
 }
 
 static bool has_room(struct stack_builder *builder)
@@ -111,7 +107,7 @@ static bool has_room(struct stack_builder *builder)
 
 static bool add_native_frame(struct stack_builder *builder, const struct native_frame *native)
 {
-    bool in_interpreter = interpreter_of(builder, native);
+    bool in_interpreter = is_in_interpreter(builder, native->image);
     if (!in_interpreter && !has_room(builder))
         return false;
     struct profile *profile = builder->profile;
@@ -136,68 +132,48 @@ static bool add_native_frame(struct stack_builder *builder, const struct native_
     return true;
 }
 
-static bool is_run_start(const struct python_entry *entry)
-{
-    return entry->kind == PYTHON_RUN || entry->kind == PYTHON_BROKEN_RUN;
-}
-
-static bool add_python_frames(struct build *build, size_t first, size_t end)
+static bool add_python_frames(const struct build *build, const struct python_span *span)
 {
     struct stack_builder *builder = build->builder;
-    for (size_t i = first; i < end; i++) {
+    if (span->is_missing)
+        add_gap(builder, GAP_PYTHON_MISSING);
+    for (size_t i = span->first; i < span->end; i++) {
         const struct python_entry *entry = &build->capture->python[i];
         if (entry->kind == PYTHON_RUN)
             continue;
         if (!has_room(builder))
             return false;
-        frame_id frame =
-            is_run_start(entry) ? 0 : python_codes_frame(builder->codes, builder->profile, entry);
+        frame_id frame = entry->kind == PYTHON_BROKEN_RUN
+                             ? 0
+                             : python_codes_frame(builder->codes, builder->profile, entry);
         if (frame)
             vector_push(&builder->frames, frame);
         else
             add_gap(builder, GAP_PYTHON_MISSING);
     }
-    build->placed_entries = max_u64(build->placed_entries, end);
     return true;
 }
 
-static int compare_runs(const void *a, const void *b)
+/* False if the process has no interpreter. */
+static bool interleave_python(const struct build *build, bool reaches_root)
 {
-    return compare_u64(((const struct python_run *)a)->anchor,
-                       ((const struct python_run *)b)->anchor);
-}
-
-static void collect_runs(const struct build *build)
-{
-    struct stack_builder *builder = build->builder;
-    builder->runs.count = 0;
-    for (size_t i = 0; build->python_walked && i < build->capture->python_count; i++) {
-        const struct python_entry *entry = &build->capture->python[i];
-        if (is_run_start(entry))
-            vector_push(&builder->runs,
-                        (struct python_run){entry->value, i, i, entry->kind == PYTHON_BROKEN_RUN});
-        if (builder->runs.count)
-            vector_last(&builder->runs)->end = i + 1;
-    }
-    vector_sort(&builder->runs, compare_runs);
-}
-
-/* Adds the Python frames that a native frame is running, if it is the evaluation loop. */
-static bool add_run_of(struct build *build, const struct native_frame *native)
-{
-    struct stack_builder *builder = build->builder;
-    const struct python_interpreter *python = interpreter_of(builder, native);
-    if (!python)
-        return true;
-    size_t after = vector_count_up_to(&builder->runs, anchor, native->stack_high - 1);
-    const struct python_run *run = after ? &builder->runs.items[after - 1] : NULL;
-    if (run && run->anchor >= native->stack_low)
-        return add_python_frames(build, run->first, run->end);
-
-    /* A loop that was caught entering or leaving has no frames. One that has called out must. */
-    bool in_loop = native->address - python->loop_start < python->loop_size;
-    if (in_loop && (native->is_return || !build->python_walked))
-        add_gap(builder, GAP_PYTHON_MISSING);
+    const struct region *region = &build->process->interpreter;
+    const struct capture *capture = build->capture;
+    if (!region->image)
+        return false;
+    struct python_stack stack = {
+        .image = region->image,
+        .interpreter = region->image->python,
+        /* The sampler may have gone by what it knew of the process before an exec. */
+        .was_walked = (capture->flags & CAPTURE_PYTHON_FOUND) &&
+                      capture->python_runtime == region->image->python->runtime + region->bias,
+        .entries = capture->python,
+        .entry_count = capture->python_count,
+        .natives = build->builder->unwinder.frames.items,
+        .native_count = build->builder->unwinder.frames.count,
+        .reaches_root = reaches_root,
+    };
+    python_interleave(&build->builder->python, &stack);
     return true;
 }
 
@@ -207,28 +183,22 @@ static enum gap add_user_frames(struct build *build)
     const struct capture *capture = build->capture;
     enum gap gap = unwind(&builder->unwinder, &build->finder, &capture->registers, &capture->memory,
                           NATIVE_FRAMES_MAX);
-    collect_runs(build);
-    vector_for_each (native, &builder->unwinder.frames)
-        if (!add_run_of(build, native) || !add_native_frame(builder, native))
+    bool has_python = interleave_python(build, gap == GAP_NONE);
+    for (size_t i = 0; i < builder->unwinder.frames.count; i++)
+        if ((has_python && !add_python_frames(build, &builder->python.spans.items[i])) ||
+            !add_native_frame(builder, &builder->unwinder.frames.items[i]))
             return GAP_TOO_MANY_FRAMES;
     if (capture->flags & CAPTURE_FOREIGN_ABI)
         return GAP_NO_RULES;
 
     /* Python's own chain still tells who called the code that could not be unwound. */
-    if (gap != GAP_NONE && build->python_walked && build->placed_entries < capture->python_count) {
+    const struct python_span *outer = &builder->python.outer;
+    if (has_python && outer->first < outer->end) {
         add_gap(builder, gap);
-        if (!add_python_frames(build, build->placed_entries, capture->python_count))
+        if (!add_python_frames(build, outer))
             return GAP_TOO_MANY_FRAMES;
     }
     return gap;
-}
-
-/* The sampler may have walked by what it knew of the process before an exec. */
-static bool was_python_walked(const struct live_process *process, const struct capture *capture)
-{
-    const struct region *region = &process->interpreter;
-    return (capture->flags & CAPTURE_PYTHON_FOUND) && region->image &&
-           capture->python_runtime == region->image->python->runtime + region->bias;
 }
 
 static stack_id intern_frames(struct stack_builder *builder)
@@ -253,11 +223,7 @@ stack_id stack_builder_build(struct stack_builder *builder, const struct live_pr
     builder->frames.count = builder->counted_frames = 0;
     add_kernel_frames(builder, capture);
     if (capture->flags & CAPTURE_HAS_USER) {
-        struct build build = {.finder = {find_code},
-                              .builder = builder,
-                              .process = process,
-                              .capture = capture,
-                              .python_walked = was_python_walked(process, capture)};
+        struct build build = {{find_code}, builder, process, capture};
         enum gap gap = add_user_frames(&build);
         if (gap != GAP_NONE)
             add_gap(builder, gap);

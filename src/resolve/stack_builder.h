@@ -6,14 +6,8 @@
 #include "resolve/capture.h"
 #include "resolve/namer.h"
 #include "runtimes/python/codes.h"
+#include "runtimes/python/interleave.h"
 #include "unwind/unwinder.h"
-
-/* The Python frames that one activation of the evaluation loop is running. */
-struct python_run {
-    uint64_t anchor;
-    size_t first, end; /* among the capture's entries */
-    bool is_broken;
-};
 
 /* Its owner fills in the first group, which it borrows, and sets up the unwinder. */
 struct stack_builder {
@@ -25,9 +19,9 @@ struct stack_builder {
 
     struct unwinder unwinder;
     module_id kernel_module;
-    VECTOR(struct python_run) runs; /* by anchor */
-    VECTOR(frame_id) frames;        /* leaf first */
-    size_t counted_frames;          /* those that count against the limit */
+    struct python_interleaving python;
+    VECTOR(frame_id) frames; /* leaf first */
+    size_t counted_frames;   /* those that count against the limit */
     /* The stack before, root first. Most of the next one is usually the same. */
     VECTOR(stack_id) previous;
 };

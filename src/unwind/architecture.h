@@ -43,10 +43,13 @@ struct architecture {
     bool (*follows_call)(struct cursor code, uint64_t address);
     /* Works out rules from the instructions themselves. */
     enum inference (*infer_rules)(const struct code_place *place, struct rule_set *rules);
+    /* An address in the part that the compiler split off from a function, or 0. */
+    uint64_t (*find_cold_code)(struct cursor function);
 };
 
 extern const struct architecture architecture_x86_64;
 
 /* NULL if it is not supported. */
 const struct architecture *architecture_named(const char *name);
+const struct architecture *architecture_of_machine(uint16_t machine);
 const struct architecture *architecture_of_host(void);

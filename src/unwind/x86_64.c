@@ -5,6 +5,8 @@
 enum {
     PROLOGUE_DISTANCE_MAX = 32768,
     PROLOGUE_CANDIDATES_MAX = 3,
+    COLD_DISTANCE_MAX = 16 << 20,
+    COLD_BRANCHES_MIN = 3,
 };
 
 #define SYSCALL "\x0f\x05"
@@ -124,6 +126,30 @@ static enum inference infer_rules(const struct code_place *place, struct rule_se
     return INFERRED_RULES;
 }
 
+static int compare_addresses(const void *a, const void *b)
+{
+    return compare_u64(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+/* The middle one of the conditional branches that leave it: other bytes can look like one. */
+static uint64_t find_cold_code(struct cursor function)
+{
+    VECTOR(uint64_t) targets = {0};
+    for (size_t position = 0; position < function.size; position++) {
+        struct cursor code = cursor_at(&function, position);
+        if ((cursor_u16(&code) & 0xf0ff) != 0x800f)
+            continue;
+        int64_t distance = cursor_signed(&code, 4);
+        uint64_t target = cursor_offset(&code) + (uint64_t)distance;
+        if (target - function.origin >= function.size && llabs(distance) < COLD_DISTANCE_MAX)
+            vector_push(&targets, target);
+    }
+    vector_sort(&targets, compare_addresses);
+    uint64_t middle = targets.count >= COLD_BRANCHES_MIN ? targets.items[targets.count / 2] : 0;
+    vector_free(&targets);
+    return middle;
+}
+
 static const uint8_t perf_registers[] = {0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8};
 
 const struct architecture architecture_x86_64 = {
@@ -140,4 +166,5 @@ const struct architecture architecture_x86_64 = {
     .frame_pointer_rules = frame_pointer_rules,
     .follows_call = follows_call,
     .infer_rules = infer_rules,
+    .find_cold_code = find_cold_code,
 };

@@ -9,9 +9,13 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 enum {
     PID_NAMESPACE_DEPTH_MAX = 32,
     ANCESTORS_MAX = 6,
-    /* A CPU rests three times as long as a capture took. The cap forgives a stalled machine. */
-    REST_FACTOR = 3,
-    CAPTURE_TIME_CAP = 250000,
+    /*
+     * Captures that interrupt may take a quarter of a CPU, after a burst of a few milliseconds.
+     * The cap forgives one during which a virtual CPU was paused.
+     */
+    PACE_FACTOR = 4,
+    PACE_BURST = 10000000,
+    CAPTURE_TIME_CAP = 1000000,
 };
 
 const volatile struct bpf_settings settings;
@@ -24,7 +28,8 @@ uint64_t python_sent_keys[PYTHON_SENT_KEYS];
 struct scratch {
     struct capture_record capture;
     uint64_t kernel_chain[CAPTURE_KERNEL_FRAMES_MAX];
-    uint64_t copied, rest_until;
+    uint64_t copied;
+    uint64_t paid_until; /* when the captures so far will have been within the pace */
     struct python_walk walk;
 };
 
@@ -134,6 +139,7 @@ static __noinline void walk_python(struct task_struct *task, struct scratch *scr
     else
         walk->cache.runtime = 0;
     walk->key_salt = python_key_salt;
+    __builtin_memcpy(walk->hints, capture->registers, sizeof walk->hints);
     walk->record.pid = capture->pid;
 
     python_walk_begin(walk, NULL, thread_pointer(task));
@@ -201,7 +207,7 @@ static __noinline void capture(void *context, uint32_t event, uint64_t period, b
     if (!scratch)
         return;
     uint64_t start = bpf_ktime_get_ns();
-    if (paced && start < scratch->rest_until) {
+    if (paced && scratch->paid_until > start + PACE_BURST) {
         __sync_fetch_and_add(&lost_captures, 1);
         return;
     }
@@ -223,10 +229,9 @@ static __noinline void capture(void *context, uint32_t event, uint64_t period, b
     if (!send_capture(scratch) && period)
         __sync_fetch_and_add(&lost_captures, 1);
 
-    if (paced) {
-        uint64_t end = bpf_ktime_get_ns();
-        scratch->rest_until = end + REST_FACTOR * at_most(end - start, CAPTURE_TIME_CAP);
-    }
+    if (paced)
+        scratch->paid_until = (scratch->paid_until > start ? scratch->paid_until : start) +
+                              PACE_FACTOR * at_most(bpf_ktime_get_ns() - start, CAPTURE_TIME_CAP);
 }
 
 static __noinline bool is_in_scope(void)

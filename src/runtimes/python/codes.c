@@ -15,6 +15,7 @@ struct code {
     function_id function;
     int32_t first_line;
     struct map frames; /* by instruction and kind of entry */
+    enum line_table_format line_table_format;
     size_t line_table_size;
     uint8_t line_table[];
 };
@@ -85,6 +86,7 @@ static struct code *code_from(const struct python_code_record *record, size_t si
     struct code *code = allocate(1, sizeof *code + record->line_table_size);
     code->function = profile_add_function(profile, &function);
     code->first_line = record->first_line;
+    code->line_table_format = record->line_table_format;
     code->line_table_size = record->line_table_size;
     memcpy(code->line_table, line_table, code->line_table_size);
     return code;
@@ -138,7 +140,8 @@ frame_id python_codes_frame(struct python_codes *codes, struct profile *profile,
     if (!known->number) {
         struct location location = {
             .function = code->function,
-            .line = python_line_at(cursor_over(code->line_table, code->line_table_size),
+            .line = python_line_at(code->line_table_format,
+                                   cursor_over(code->line_table, code->line_table_size),
                                    code->first_line, entry->instruction),
             .file = profile->functions.items[code->function].file,
         };

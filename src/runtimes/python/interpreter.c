@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "runtimes/python/versions.h"
+#include "unwind/table.h"
 
 #include <gelf.h>
 
@@ -14,7 +15,26 @@ enum {
 
 struct wanted_symbols {
     GElf_Sym loop, runtime, version;
+    uint32_t apparent_version;
 };
+
+/* Py_Version came with 3.11. An older version shows in the newest function that it has. */
+static uint32_t version_that_added(const char *name)
+{
+    static const struct {
+        const char *name;
+        uint32_t version;
+    } landmarks[] = {
+        {"PyCode_NewWithPosOnlyArgs", 0x030800f0},
+        {"PyFrame_GetCode", 0x030900f0},
+        {"PyIter_Send", 0x030a00f0},
+        {"PyFrame_GetLocals", 0x030b0000}, /* without its Py_Version it counts as unknown */
+    };
+    for (size_t i = 0; i < COUNT_OF(landmarks); i++)
+        if (strcmp(landmarks[i].name, name) == 0)
+            return landmarks[i].version;
+    return 0;
+}
 
 static void search_table(Elf *elf, Elf_Scn *section, const GElf_Shdr *header,
                          struct wanted_symbols *wanted)
@@ -37,17 +57,31 @@ static void search_table(Elf *elf, Elf_Scn *section, const GElf_Shdr *header,
             wanted->runtime = symbol;
         else if (strcmp(name, "Py_Version") == 0)
             wanted->version = symbol;
+        else
+            wanted->apparent_version =
+                (uint32_t)max_u64(wanted->apparent_version, version_that_added(name));
     }
 }
 
-static uint32_t read_version(const struct binary *binary, Elf *elf, const GElf_Sym *symbol)
+static struct cursor contents_of(const struct binary *binary, Elf *elf, const GElf_Sym *symbol)
 {
     struct cursor bytes = binary_segment_around(binary, elf, symbol->st_value);
     bytes = cursor_at(&bytes, symbol->st_value - bytes.origin);
-    return (uint32_t)cursor_unsigned(&bytes, symbol->st_size);
+    return cursor_slice(&bytes, min_u64(symbol->st_size, cursor_remaining(&bytes)));
 }
 
-struct python_interpreter *python_interpreter_of(const struct binary *binary)
+/* A stripped file does not name the cold part, but the loop branches into it. */
+static uint64_t find_cold_part(struct binary *binary, struct cursor loop)
+{
+    const struct architecture *architecture = architecture_of_machine(binary->machine);
+    struct unwind_table *table = architecture ? unwind_table_new(binary, architecture) : NULL;
+    uint64_t inside = table ? architecture->find_cold_code(loop) : 0;
+    uint64_t start = inside ? unwind_table_site(table, inside, false)->function_start : 0;
+    unwind_table_free(table);
+    return start;
+}
+
+struct python_interpreter *python_interpreter_of(struct binary *binary)
 {
     CLEANUP(elf_end_indirect) Elf *elf = elf_open(binary->descriptor);
     struct wanted_symbols wanted = {0};
@@ -62,11 +96,15 @@ struct python_interpreter *python_interpreter_of(const struct binary *binary)
         return NULL;
 
     struct python_interpreter *interpreter = allocate(1, sizeof *interpreter);
-    interpreter->version = read_version(binary, elf, &wanted.version);
+    struct cursor version = contents_of(binary, elf, &wanted.version);
+    interpreter->version = version.size ? cursor_u32(&version) : wanted.apparent_version;
+    interpreter->cold_loop_start = find_cold_part(binary, contents_of(binary, elf, &wanted.loop));
     interpreter->runtime = wanted.runtime.st_value;
     interpreter->loop_start = wanted.loop.st_value;
     interpreter->loop_size = wanted.loop.st_size;
-    interpreter->supported = interpreter->runtime && gelf_getclass(elf) == ELFCLASS64 &&
-                             python_layout_of(interpreter->version, &interpreter->layout);
+    interpreter->supported =
+        interpreter->runtime && gelf_getclass(elf) == ELFCLASS64 &&
+        python_layout_of(interpreter->version, contents_of(binary, elf, &wanted.runtime),
+                         &interpreter->layout);
     return interpreter;
 }

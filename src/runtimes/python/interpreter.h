@@ -6,12 +6,13 @@
 
 /* Addresses are those of the ELF file. */
 struct python_interpreter {
-    uint32_t version; /* as in PY_VERSION_HEX; 0 if the file does not say */
+    uint32_t version; /* as in PY_VERSION_HEX; before 3.11, without the patch level */
     bool supported;
     struct python_layout layout;
     uint64_t runtime;
-    uint64_t loop_start, loop_size; /* the evaluation loop, without its cold part */
+    uint64_t loop_start, loop_size; /* the evaluation loop */
+    uint64_t cold_loop_start; /* its rarely used paths, if the compiler split them off; or 0 */
 };
 
 /* NULL if the binary holds no interpreter. The caller frees it. */
-struct python_interpreter *python_interpreter_of(const struct binary *binary);
+struct python_interpreter *python_interpreter_of(struct binary *binary);

@@ -36,7 +36,7 @@ static const char *const helpers[] = {
     "*PyObject_New*", "*PyObject_Init*", "*PyObject_GC_*", "*PyType_*Alloc*", "_PyTrash_*",
     "_Py_NewReference", "*Py_*REF*", "_Py_*Ref*", "_PyTraceMalloc_*", "_PyReftracerTrack",
     /* Small numbers */
-    "*PyLong_From[LSUD]*", "*PyLong_As*", "_PyLong_New", "_PyLong_Add", "_PyLong_Subtract",
+    "*PyLong_From[LSUDM]*", "*PyLong_As*", "_PyLong_New", "_PyLong_Add", "_PyLong_Subtract",
     "_PyLong_Multiply", "_PyLong_*Compact*", "_PyCompactLong_*", "long_add*", "long_sub*",
     "long_mul*", "long_mod*", "long_and", "long_or", "long_xor", "long_bitwise", "long_?shift*",
     "long_div", "long_richcompare", "long_compare", "long_normalize", "long_hash", "long_bool",
@@ -48,7 +48,8 @@ static const char *const helpers[] = {
     "*PyDict_[GS]etItem*", "insertdict", "_PyType_Lookup*", "PyType_IsSubtype", "PyObject_IsTrue",
     "PyObject_GetIter", "*rangeiter_next", "range_iter", "listiter_next", "tupleiter_next",
     "PyTuple_New", "_PyTuple_From*", "PyMethod_New", "PyCell_New", "_Py_Specialize_*",
-    "*Py*State_G[eE][tT]",
+    "*Py*State_G[eE][tT]", "get_*state", "*@plt", "Py_SIZE", "Py_SET_*", "Py_TYPE", "Py_IS_TYPE",
+    "*PyStackRef_*", "_PyFreeList_*", "_Py_atomic_*", "_PyLong_ExactDealloc", "_Py_Is*",
 };
 // clang-format on
 

@@ -1,52 +1,168 @@
 #include "runtimes/python/versions.h"
 
 #include "base/memory.h"
+#include "runtimes/python/line_table.h"
 
-#define COMMON_64_BIT                                                                              \
-    .runtime_interpreters = 40, .thread_next = 8, .object_type = 8, .object_size = 16,             \
-    .type_name = 24, .string_length = 16, .string_state = 32, .bytes_data = 32
-
-static const struct version {
-    unsigned minor;
-    struct python_layout layout;
-    uint8_t call_opcodes[32]; /* up to the first 0 */
-} versions[] = {
-    {
-        .minor = 11,
-        .layout = {COMMON_64_BIT, .interpreter_threads = 16, .interpreter_thread_serial = 8,
-                   .thread_id = 152, .thread_cframe = 56, .cframe_frame = 8, .cframe_previous = 16,
-                   .frame_previous = 48, .frame_code = 32, .frame_instruction = 56,
-                   .frame_owner = 69, .code_name = 128, .code_file = 112, .code_line_table = 136,
-                   .code_first_line = 72, .code_instructions = 184, .ascii_data = 48,
-                   .compact_data = 72},
-        .call_opcodes = {22, 23, 24, 64,  65,  66,  67,  72,  73,  76,  77, 78,
-                         79, 80, 81, 113, 121, 127, 141, 142, 143, 166, 171},
-    },
-    {
-        .minor = 12,
-        .layout = {COMMON_64_BIT, .interpreter_threads = 72, .interpreter_thread_serial = 64,
-                   .thread_id = 136, .thread_cframe = 56, .cframe_previous = 8, .frame_previous = 8,
-                   .frame_instruction = 56, .frame_owner = 70, .entry_owner = 3, .code_name = 128,
-                   .code_file = 112, .code_line_table = 136, .code_first_line = 68,
-                   .code_instructions = 192, .ascii_data = 40, .compact_data = 56},
-        .call_opcodes = {23, 24, 28, 29, 34, 38, 39,  40,  41,  42, 43,
-                         44, 45, 46, 47, 48, 56, 142, 171, 241, 244},
-    },
+/* Where _Py_DebugOffsets has the offsets of the structures that change even in a patch release. */
+struct debug_offsets {
+    uint16_t thread_next, thread_frame, thread_id;
 };
 
-bool python_layout_of(uint32_t version, struct python_layout *layout)
+enum {
+    DEBUG_VERSION = 8,
+    DEBUG_FREE_THREADED = 16,
+    DEBUG_RUNTIME_INTERPRETERS = 40,
+    DEBUG_INTERPRETER_NEXT = 64,
+    DEBUG_INTERPRETER_THREADS = 72,
+    /* The header of every object is this much larger without the GIL. */
+    FREE_THREADED_HEADER = 16,
+};
+
+// clang-format off
+#define OBJECTS                                                                                    \
+    .object_type = 8, .object_size = 16, .type_name = 24, .bytes_data = 32,                        \
+    .string_length = 16, .string_state = 32, .string_width_bit = 2
+#define FRAME_OBJECTS                                                                              \
+    OBJECTS, .anchoring = PYTHON_UNANCHORED, .ascii_data = 48, .compact_data = 72,                 \
+    .runtime_interpreters = 32, .interpreter_threads = 8,                                          \
+    .thread_next = 8, .thread_id = 176, .thread_frame = 24, .frame_previous = 24, .frame_code = 32,\
+    .code_name = 112, .code_file = 104, .code_line_table = 120, .code_first_line = 40,             \
+    .code_instructions = 48
+#define INTERPRETER_FRAMES                                                                         \
+    OBJECTS, .line_table_format = LINES_BY_LOCATION, .frame_instruction = 56,                      \
+    .code_name = 128, .code_file = 112, .code_line_table = 136
+#define ENTRY_FRAMES                                                                               \
+    INTERPRETER_FRAMES, .entry_owner = 3, .frame_previous = 8, .code_first_line = 68,              \
+    .ascii_data = 40, .compact_data = 56
+
+/* These describe 64-bit builds with the GIL. */
+static const struct version {
+    struct python_layout layout;
+    unsigned minor;
+    struct debug_offsets debug;
+    uint8_t call_opcodes[32]; /* up to the first 0 */
+} versions[] = {
+    {.minor = 8,
+     .layout = {FRAME_OBJECTS, .interpreter_thread_serial = 2664, .frame_instruction = 104,
+                .instruction_size = 1, .line_table_format = LINES_BY_START},
+     .call_opcodes = {131, 141, 142, 161}},
+    {.minor = 9,
+     .layout = {FRAME_OBJECTS, .interpreter_thread_serial = 3496, .frame_instruction = 104,
+                .instruction_size = 1, .line_table_format = LINES_BY_START},
+     .call_opcodes = {131, 141, 142, 161}},
+    {.minor = 10,
+     .layout = {FRAME_OBJECTS, .interpreter_thread_serial = 3448, .frame_instruction = 96,
+                .instruction_size = 2, .line_table_format = LINES_BY_RANGE},
+     .call_opcodes = {131, 141, 142, 161}},
+    {.minor = 11,
+     .layout = {INTERPRETER_FRAMES, .anchoring = PYTHON_CFRAMES, .runtime_interpreters = 40,
+                .interpreter_threads = 16, .interpreter_thread_serial = 8,
+                .thread_next = 8, .thread_id = 152, .thread_frame = 56, .thread_root_cframe = 336,
+                .cframe_frame = 8, .cframe_previous = 16,
+                .frame_previous = 48, .frame_code = 32, .frame_owner = 69, .frame_is_entry = 68,
+                .code_first_line = 72, .code_instructions = 184,
+                .ascii_data = 48, .compact_data = 72},
+     .call_opcodes = {22, 23, 24, 64, 65, 66, 67, 72, 73, 76, 77, 78, 79, 80, 81, 113, 121, 127,
+                      141, 142, 143, 166, 171}},
+    {.minor = 12,
+     .layout = {ENTRY_FRAMES, .anchoring = PYTHON_CFRAMES, .runtime_interpreters = 40,
+                .interpreter_threads = 72, .interpreter_thread_serial = 64,
+                .thread_next = 8, .thread_id = 136, .thread_frame = 56, .thread_root_cframe = 272,
+                .cframe_previous = 8, .frame_owner = 70, .code_instructions = 192},
+     .call_opcodes = {23, 24, 28, 29, 34, 38, 39, 40, 41, 42, 43, 44, 45, 46, 47, 48, 56, 142, 171,
+                      241, 244}},
+    {.minor = 13,
+     .layout = {ENTRY_FRAMES, .anchoring = PYTHON_ENTRY_FRAMES, .frame_owner = 70,
+                .code_instructions = 200},
+     .debug = {168, 184, 192},
+     .call_opcodes = {53, 54, 57, 162, 163, 164, 165, 166, 167, 168, 169, 170, 171, 172, 173, 174,
+                      175, 176, 177, 178, 179, 180, 181, 244, 245, 246}},
+    {.minor = 14,
+     .layout = {ENTRY_FRAMES, .anchoring = PYTHON_ENTRY_FRAMES, .frame_owner = 74,
+                .code_instructions = 208},
+     .debug = {192, 208, 216},
+     .call_opcodes = {4, 52, 55, 143, 144, 145, 146, 147, 148, 149, 150, 151, 152, 153, 154, 155,
+                      156, 157, 158, 159, 160, 161, 162, 163, 164, 165, 250, 251, 252}},
+    {.minor = 15,
+     .layout = {ENTRY_FRAMES, .anchoring = PYTHON_ENTRY_FRAMES, .frame_owner = 74,
+                .code_instructions = 208},
+     .debug = {192, 208, 240},
+     .call_opcodes = {4, 50, 53, 144, 145, 146, 147, 148, 149, 150, 151, 152, 153, 154, 155, 156,
+                      157, 158, 159, 160, 161, 162, 163, 164, 165, 166, 167, 168, 249, 250, 251}},
+};
+// clang-format on
+
+static void make_free_threaded(unsigned minor, struct python_layout *layout)
+{
+    uint16_t *in_objects[] = {
+        &layout->object_type,     &layout->object_size,       &layout->type_name,
+        &layout->code_name,       &layout->code_file,         &layout->code_line_table,
+        &layout->code_first_line, &layout->code_instructions, &layout->string_length,
+        &layout->string_state,    &layout->ascii_data,        &layout->compact_data,
+        &layout->bytes_data,
+    };
+    for (size_t i = 0; i < COUNT_OF(in_objects); i++)
+        *in_objects[i] += FREE_THREADED_HEADER;
+    if (minor < 14)
+        return;
+    layout->string_width_bit = 8;
+    layout->code_copies = layout->code_instructions;
+    layout->code_instructions += sizeof(uint64_t);
+    layout->frame_copy_index = 72;
+    layout->frame_owner += sizeof(uint32_t);
+}
+
+static uint64_t word_at(struct cursor runtime, size_t position)
+{
+    runtime = cursor_at(&runtime, position);
+    return cursor_u64(&runtime);
+}
+
+static bool apply_debug_offsets(const struct version *row, uint32_t version, struct cursor runtime,
+                                struct python_layout *layout)
+{
+    const char *cookie = cursor_bytes(&runtime, 8);
+    if (!cookie || memcmp(cookie, "xdebugpy", 8) != 0 || word_at(runtime, DEBUG_VERSION) != version)
+        return false;
+    const struct {
+        uint16_t *field;
+        size_t position, limit;
+    } fields[] = {
+        {&layout->runtime_interpreters, DEBUG_RUNTIME_INTERPRETERS, UINT16_MAX},
+        {&layout->interpreter_next, DEBUG_INTERPRETER_NEXT, UINT16_MAX},
+        {&layout->interpreter_threads, DEBUG_INTERPRETER_THREADS, UINT16_MAX},
+        {&layout->thread_id, row->debug.thread_id, 248},
+        {&layout->thread_next, row->debug.thread_next, word_at(runtime, row->debug.thread_id)},
+        {&layout->thread_frame, row->debug.thread_frame, word_at(runtime, row->debug.thread_id)},
+    };
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        uint64_t offset = word_at(runtime, fields[i].position);
+        if (!offset || offset > fields[i].limit)
+            return false;
+        *fields[i].field = (uint16_t)offset;
+    }
+    layout->interpreter_thread_serial = layout->interpreter_threads - sizeof(uint64_t);
+    if (word_at(runtime, DEBUG_FREE_THREADED))
+        make_free_threaded(row->minor, layout);
+    return true;
+}
+
+bool python_layout_of(uint32_t version, struct cursor runtime, struct python_layout *layout)
 {
     /* The structures still change between one alpha or beta and the next. */
     const unsigned release_candidate = 0xc;
-    if (version >> 24 != 3 || ((version >> 4) & 0xf) < release_candidate)
+    const struct version *row = versions;
+    while (row < versions + COUNT_OF(versions) && version >> 16 != (0x300 | row->minor))
+        row++;
+    if (row == versions + COUNT_OF(versions) || ((version >> 4) & 0xf) < release_candidate)
         return false;
-    for (const struct version *row = versions; row < versions + COUNT_OF(versions); row++) {
-        if (row->minor != ((version >> 16) & 0xff))
-            continue;
-        *layout = row->layout;
-        for (const uint8_t *opcode = row->call_opcodes; *opcode; opcode++)
-            layout->call_opcodes[*opcode / 64] |= UINT64_C(1) << *opcode % 64;
-        return true;
-    }
-    return false;
+    *layout = row->layout;
+    if (row->debug.thread_id && !apply_debug_offsets(row, version, runtime, layout))
+        return false;
+    layout->frame_size =
+        (uint16_t)max_u64(layout->frame_owner + 1U, layout->frame_instruction + 8U);
+    layout->code_size = (uint16_t)max_u64(layout->code_line_table, layout->code_copies) + 8;
+    for (const uint8_t *opcode = row->call_opcodes; *opcode; opcode++)
+        layout->call_opcodes[*opcode / 64] |= UINT64_C(1) << *opcode % 64;
+    return true;
 }

@@ -7,8 +7,12 @@
 #pragma once
 
 #include "abi/python_layout.h"
+#include "base/cursor.h"
 
-#define PYTHON_VERSIONS_TEXT "3.11 and 3.12"
+#define PYTHON_VERSIONS_TEXT "3.8 to 3.15"
 
-/* `version` is as in PY_VERSION_HEX. False if it is not supported. */
-bool python_layout_of(uint32_t version, struct python_layout *layout);
+/*
+ * `version` is as in PY_VERSION_HEX. `runtime` is what _PyRuntime holds in the file: from 3.13 it
+ * starts with offsets for debuggers. False if the build is not supported.
+ */
+bool python_layout_of(uint32_t version, struct cursor runtime, struct python_layout *layout);

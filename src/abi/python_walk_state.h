@@ -1,0 +1,59 @@
+/* All that the frame walker remembers: during one walk, and about a thread between walks. */
+#pragma once
+
+#include "abi/python_object.h"
+
+enum {
+    /* A thread has a state in each subinterpreter that it has entered. */
+    PYTHON_STATES_MAX = 4,
+    PYTHON_HINTS = 16,
+};
+
+/* What the host keeps for each thread, to spare a search of all thread states. */
+struct python_thread_cache {
+    uint64_t runtime, thread_id;
+    uint64_t generation; /* changes when a thread state is made */
+    uint64_t code_type;
+    uint64_t states[PYTHON_STATES_MAX];
+    uint32_t state_count;
+    /* A new state bears its creator's id until its thread starts, so a miss is tried again. */
+    uint32_t search_interval, walks_until_search;
+};
+
+enum python_phase {
+    PYTHON_COUNT_STATES,
+    PYTHON_SEARCH_STATES,
+    PYTHON_NEXT_STATE,
+    PYTHON_NEXT_RUN,
+    PYTHON_NEXT_FRAME,
+};
+
+struct python_walk {
+    /* The host fills in this group. */
+    struct python_process process;
+    struct python_thread_cache cache;
+    uint64_t key_salt;            /* a new salt makes every code object be sent again */
+    uint64_t hints[PYTHON_HINTS]; /* the thread's registers */
+
+    uint32_t phase;
+    uint64_t interpreter, thread_state, generation;
+    uint32_t interpreter_count, next_state;
+
+    uint64_t head; /* the state's innermost frame or cframe */
+    uint64_t cframe, frame;
+    uint64_t run_end;    /* with cframes, the first frame of the next run */
+    uint64_t cycle_mark; /* a frame seen before, moved at each power of two of `links` */
+    uint32_t links;
+    uint32_t state_start, run_start; /* among the entries */
+    uint32_t run_number, frame_count;
+    uint32_t next_hint;
+    bool from_hint; /* the chain being followed starts at one */
+
+    struct python_code code; /* of the latest frame, with its key */
+    uint64_t code_key, digested_file, file_digest;
+    struct python_window window;
+
+    uint32_t entry_count;
+    struct python_entry entries[PYTHON_ENTRIES_MAX + 1];
+    struct python_code_record record;
+};

@@ -1,0 +1,115 @@
+#include "runtimes/python/interleave.h"
+
+enum {
+    /* How far into the evaluation loop it may still be linking its first frame. */
+    PROLOGUE_SIZE = 256
+};
+
+void python_interleaving_free(struct python_interleaving *interleaving)
+{
+    vector_free(&interleaving->runs);
+    vector_free(&interleaving->spans);
+}
+
+static bool is_loop(const struct python_stack *stack, const struct native_frame *native)
+{
+    const struct python_interpreter *python = stack->interpreter;
+    return native->image == stack->image &&
+           (native->address - python->loop_start < python->loop_size ||
+            (python->cold_loop_start && native->function_start == python->cold_loop_start));
+}
+
+static bool is_in_prologue(const struct python_stack *stack, const struct native_frame *native)
+{
+    return !native->is_return && native->address - stack->interpreter->loop_start < PROLOGUE_SIZE;
+}
+
+static void collect_runs(struct python_interleaving *interleaving, const struct python_stack *stack)
+{
+    interleaving->runs.count = 0;
+    for (size_t i = 0; stack->was_walked && i < stack->entry_count; i++) {
+        const struct python_entry *entry = &stack->entries[i];
+        bool is_broken = entry->kind == PYTHON_BROKEN_RUN;
+        if (is_broken || entry->kind == PYTHON_RUN)
+            vector_push(&interleaving->runs,
+                        (struct python_run){entry->value, {i + 1, i + 1, is_broken}});
+        else if (interleaving->runs.count)
+            vector_last(&interleaving->runs)->span.end = i + 1;
+    }
+}
+
+static int compare_anchors(const void *a, const void *b)
+{
+    return compare_u64(((const struct python_run *)a)->anchor,
+                       ((const struct python_run *)b)->anchor);
+}
+
+/* A run belongs to the native frame whose part of the stack holds its anchor. */
+static void place_by_anchor(struct python_interleaving *interleaving,
+                            const struct python_stack *stack)
+{
+    vector_sort(&interleaving->runs, compare_anchors);
+    bool lost_track =
+        !stack->was_walked || (interleaving->runs.count && !interleaving->runs.items[0].anchor);
+    for (size_t i = 0; i < stack->native_count; i++) {
+        const struct native_frame *native = &stack->natives[i];
+        struct python_span *span = &interleaving->spans.items[i];
+        if (native->image != stack->image)
+            continue;
+        size_t after = vector_count_up_to(&interleaving->runs, anchor, native->stack_high - 1);
+        if (after && interleaving->runs.items[after - 1].anchor >= native->stack_low) {
+            *span = interleaving->runs.items[after - 1].span;
+            span->is_missing &= !is_in_prologue(stack, native);
+            interleaving->outer.first = max_u64(interleaving->outer.first, span->end);
+        } else {
+            /* A loop caught entering or leaving has no frames. One that has called out must. */
+            span->is_missing = is_loop(stack, native) && (native->is_return || lost_track);
+        }
+    }
+}
+
+/* Each activation of the loop runs one frame, but the innermost may have none at the moment. */
+static void place_by_count(struct python_interleaving *interleaving,
+                           const struct python_stack *stack)
+{
+    size_t loops = 0;
+    const struct native_frame *innermost = NULL;
+    for (size_t i = stack->native_count; i-- > 0;) {
+        if (is_loop(stack, &stack->natives[i])) {
+            innermost = &stack->natives[i];
+            loops++;
+        }
+    }
+    size_t runs = interleaving->runs.count;
+    bool counted_all = stack->reaches_root && runs <= CAPTURE_FRAMES_MAX;
+    bool skip = counted_all ? loops == runs + 1 : innermost && is_in_prologue(stack, innermost);
+    bool agrees = stack->was_walked && (counted_all ? loops == runs + skip : true) &&
+                  !(runs && vector_last(&interleaving->runs)->span.is_missing);
+    size_t next = 0;
+    for (size_t i = 0; i < stack->native_count; i++) {
+        struct python_span *span = &interleaving->spans.items[i];
+        if (!is_loop(stack, &stack->natives[i]) ||
+            (agrees && skip && &stack->natives[i] == innermost))
+            continue;
+        if (agrees && next < runs)
+            *span = interleaving->runs.items[next++].span;
+        else
+            span->is_missing = true;
+        interleaving->outer.first = max_u64(interleaving->outer.first, span->end);
+    }
+}
+
+void python_interleave(struct python_interleaving *interleaving, const struct python_stack *stack)
+{
+    collect_runs(interleaving, stack);
+    interleaving->spans.count = 0;
+    vector_resize(&interleaving->spans, stack->native_count);
+    interleaving->outer = (struct python_span){0};
+    if (stack->interpreter->layout.anchoring == PYTHON_UNANCHORED)
+        place_by_count(interleaving, stack);
+    else
+        place_by_anchor(interleaving, stack);
+    /* Frames left over from a whole stack are on another one, that of a suspended coroutine. */
+    bool has_outer = stack->was_walked && !stack->reaches_root;
+    interleaving->outer.end = has_outer ? stack->entry_count : interleaving->outer.first;
+}

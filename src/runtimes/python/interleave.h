@@ -1,0 +1,38 @@
+/* Decides which Python frames each native frame of a stack is running. */
+#pragma once
+
+#include "abi/capture.h"
+#include "runtimes/python/interpreter.h"
+#include "unwind/unwinder.h"
+
+/* A stretch of a capture's Python entries. */
+struct python_span {
+    size_t first, end;
+    bool is_missing; /* there must be frames, but the capture does not have them */
+};
+
+struct python_run {
+    uint64_t anchor;
+    struct python_span span;
+};
+
+/* It is reused from one stack to the next. A zeroed one is empty. */
+struct python_interleaving {
+    VECTOR(struct python_run) runs;
+    VECTOR(struct python_span) spans; /* one for each native frame */
+    struct python_span outer;         /* the frames beyond the last native frame */
+};
+
+struct python_stack {
+    const struct image *image; /* of the interpreter */
+    const struct python_interpreter *interpreter;
+    bool was_walked;
+    const struct python_entry *entries;
+    size_t entry_count;
+    const struct native_frame *natives; /* leaf first */
+    size_t native_count;
+    bool reaches_root;
+};
+
+void python_interleaving_free(struct python_interleaving *interleaving);
+void python_interleave(struct python_interleaving *interleaving, const struct python_stack *stack);
