@@ -43,3 +43,14 @@ def public_folder():
     with tempfile.TemporaryDirectory(prefix="stackwell-test-") as name:
         os.chmod(name, 0o755)
         yield Path(name)
+
+
+def perf_paranoia():
+    return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+
+
+def why_no_perf():
+    capable = has_capability(CAP_SYS_ADMIN) or has_capability(CAP_PERFMON)
+    if perf_paranoia() > 2 and (not capable or in_user_namespace()):
+        return "the perf sampler needs root, or kernel.perf_event_paranoid at 2 or below"
+    return None

@@ -1,0 +1,127 @@
+"""Runs the scene that the first argument names."""
+
+import asyncio
+import multiprocessing
+import os
+import sys
+import threading
+import time
+
+import workload
+
+
+def spin(seconds=0.2):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        for _ in range(10000):  # the hot line
+            pass
+
+
+def from_native_thread():
+    spin()
+
+
+def native_thread():
+    workload.call_in_thread(from_native_thread)
+
+
+def worker(_=None):
+    workload.compute(0.15)
+
+
+def pool():
+    with multiprocessing.get_context(sys.argv[2]).Pool(2) as workers:
+        workers.map(worker, range(2), chunksize=1)
+
+
+def fork_and_wait():
+    if os.fork() == 0:
+        worker()
+        os._exit(0)
+    os.wait()
+
+
+def fork_from_thread():
+    thread = threading.Thread(target=fork_and_wait)
+    thread.start()
+    thread.join()
+
+
+def first_thread():
+    spin(0.1)
+
+
+def second_thread():
+    spin(0.1)
+
+
+def threads():
+    started = [threading.Thread(target=target) for target in (first_thread, second_thread) * 2]
+    for thread in started:
+        thread.start()
+    for thread in started:
+        thread.join()
+
+
+def descend(depth):
+    return descend(depth - 1) if depth else spin()
+
+
+def descend_through_c(depth):
+    return workload.call(lambda: descend_through_c(depth - 1)) if depth else spin()
+
+
+def recursion():
+    sys.setrecursionlimit(10000)
+    globals()[sys.argv[2]](int(sys.argv[3]))
+
+
+def generator():
+    yield spin(0.1)
+
+
+async def inner_coroutine():
+    await asyncio.sleep(0)
+    spin(0.1)
+
+
+async def outer_coroutine():
+    await inner_coroutine()
+
+
+def generators():
+    list(generator())
+    asyncio.run(outer_coroutine())
+
+
+def names():
+    for name in ("größe", "計算", "𠀋"):
+        scope = {"spin": spin}
+        exec(compile(f"def {name}(): spin(0.05)\n{name}()", "données.py", "exec"), scope)
+
+
+def replaced_code():
+    """Each function is freed before the next is made, which then gets the same addresses."""
+    for number in range(10, 30):
+        scope = {"spin": spin}
+        exec(compile(f"def made_{number}(): spin(0.02)", f"file_{number}.py", "exec"), scope)
+        scope[f"made_{number}"]()
+        scope.clear()
+
+
+def builtin():
+    numbers = [i * 7919 % 100003 for i in range(100000)]
+    end = time.thread_time() + 0.3
+    while time.thread_time() < end:
+        sorted(numbers)
+
+
+def serve():
+    threading.Thread(target=spin, args=(100,), daemon=True).start()
+    print("ready", flush=True)
+    while True:
+        worker()
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]]()

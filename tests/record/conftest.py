@@ -1,0 +1,36 @@
+"""Fixtures for the tests that record."""
+
+import pytest
+
+from support import privileges
+from support.recorded import Recorded
+
+
+def need_sampler(name):
+    reason = {"bpf": privileges.why_no_bpf, "perf": privileges.why_no_perf}[name]()
+    if reason:
+        pytest.skip(reason)
+    return name
+
+
+@pytest.fixture(params=["bpf", "perf"])
+def sampler(request):
+    """Runs the test once for each sampler. Parametrize it indirectly to choose."""
+    return need_sampler(request.param)
+
+
+@pytest.fixture
+def record(stackwell, sampler):
+    """`record(COMMAND...)` records it with the test's sampler."""
+
+    def run(*command, flags=(), **options):
+        arguments = ("--sampler", sampler, "-o", "out.data", *flags, "--", *command)
+        return Recorded(stackwell, "out.data", stackwell("record", *arguments, **options))
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def native(build):
+    """The scenes of native.c, at -O2 and without frame pointers."""
+    return build.program("record/native.c")

@@ -1,0 +1,164 @@
+"""Python frames among native ones, on real interpreters."""
+
+import json
+import sys
+
+import pytest
+
+from support.recorded import SCENES, SHARES, is_kernel, workload_environment
+
+pytestmark = pytest.mark.parametrize("sampler", ["bpf"], indirect=True)
+
+
+def py(*names):
+    return [f"{name} (scenes.py)" for name in names]
+
+
+@pytest.fixture
+def scene_on(record, build):
+    def run(python, *arguments):
+        return record(python, SCENES, *arguments, env=workload_environment(build, python))
+
+    return run
+
+
+@pytest.fixture
+def scene(scene_on, system_python):
+    return lambda *arguments: scene_on(system_python, *arguments)
+
+
+# The frames of shares.py and workload.c that a true stack can have, after main().
+TRUE_PATHS = [
+    ("pure",),
+    ("calls", "fibonacci"),
+    ("native", "compute", "inlined_step_[i]"),
+    ("round_trip", "call", "callback", "read_zeros"),
+    ("crossings", "call", "tiny"),
+]
+
+
+def own_frames(stack):
+    """Those frames, with recursion folded."""
+    native = {"compute", "inlined_step_[i]", "call", "read_zeros"}
+    names = [frame.split(" (")[0] for frame in stack if frame in native or "(shares.py)" in frame]
+    return tuple(
+        name for i, name in enumerate(names) if name != "fibonacci" or names[i - 1] != name
+    )
+
+
+def is_true(stack):
+    frames = own_frames(stack)
+    return any(frames == ("<module>", "main", *path)[: len(frames)] for path in TRUE_PATHS)
+
+
+def test_known_shares_are_met_and_no_stack_is_wrong(record, build, python, sampler):
+    recorded = record(python, SHARES, 0.04, env=workload_environment(build, python))
+    spent = json.loads(recorded.result.stdout)
+    stacks = recorded.stacks.through("main (shares.py)")
+    for phase, seconds in spent.items():
+        share = stacks.share(f"{phase} (shares.py)")
+        assert share == pytest.approx(seconds / sum(spent.values()), abs=0.03), phase
+    assert stacks.total() == pytest.approx(sum(spent.values()) * 1e9, rel=0.15)
+    wrong = recorded.stacks.where(lambda stack: not is_true(stack))
+    assert wrong.total() <= 0.001 * stacks.total(), str(wrong)
+    assert recorded.report["complete_stacks"] >= 0.995
+    for path in TRUE_PATHS[:4]:
+        assert ("<module>", "main", *path) in set(map(own_frames, stacks))
+    if sampler == "bpf":
+        assert stacks.through("callback (shares.py)", "read_zeros", "read", "read_zero_[k]")
+
+
+def test_lines_and_names_outside_ascii(scene_on, python):
+    hot = next(n for n, line in enumerate(SCENES.read_text().split("\n"), 1) if "hot line" in line)
+    stacks = scene_on(python, "names").folded("--lines")
+    for name in ("größe", "計算", "𠀋"):
+        under = stacks.through("<module> (données.py:2)", f"{name} (données.py:1)")
+        in_loop = under.share(f"spin (scenes.py:{hot})") + under.share(
+            f"spin (scenes.py:{hot + 1})"
+        )
+        assert in_loop > 0.7, str(under)
+
+
+def test_generators_and_coroutines_sit_under_what_resumes_them(scene_on, python):
+    recorded = scene_on(python, "generators")
+    recorded.whole(*py("generators", "generator", "spin"), share=0.1)
+    recorded.whole(*py("generators", "outer_coroutine", "inner_coroutine", "spin"), share=0.1)
+
+
+def test_code_that_is_freed_and_replaced_keeps_its_own_name(scene_on, python):
+    stacks = scene_on(python, "replaced_code").stacks
+    for number in range(10, 30):
+        assert 8e6 <= stacks.through(f"made_{number} (file_{number}.py)").total() <= 36e6
+
+
+def test_a_thread_made_in_c_has_its_native_and_python_frames(scene_on, python):
+    recorded = scene_on(python, "native_thread")
+    recorded.whole("native_thread", "burn_[i]", share=0.1)
+    called_back = recorded.whole("native_thread", *py("from_native_thread", "spin"), share=0.25)
+    assert "<module> (scenes.py)" not in called_back.frames()
+
+
+def test_threads_keep_their_own_frames(scene_on, python):
+    recorded = scene_on(python, "threads")
+    recorded.whole(*py("first_thread", "spin"), share=0.25)
+    recorded.whole(*py("second_thread", "spin"), share=0.25)
+    assert not recorded.stacks.through(*py("threads", "spin"))
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_multiprocessing_workers_appear(scene, method):
+    recorded = scene("pool", method)
+    assert recorded.whole(*py("worker"), "compute", share=0.2).total() > 0.25e9
+    assert len(recorded.report["processes"]) >= 2
+
+
+def test_a_child_forked_from_a_thread_runs_on_that_stack(scene):
+    scene("fork_from_thread").whole(*py("fork_and_wait", "worker"), "compute", share=0.4)
+
+
+def test_an_exec_into_python_is_followed(record, build, system_python):
+    command = f"exec env {system_python} {SCENES} spin"
+    recorded = record("sh", "-c", command, env=workload_environment(build, system_python))
+    assert {stack[0] for stack in recorded.whole(*py("spin"), share=0.4)} == {"python3"}
+
+
+@pytest.mark.parametrize("function", ["descend", "descend_through_c"])
+def test_recursion_900_deep_is_whole(scene, function):
+    depth = 900 if function == "descend" else 450  # two Python frames to a level
+    stacks = scene("recursion", function, depth).whole("_start", *py("spin"), share=0.4)
+    assert {stack.count(*py(function)) for stack in stacks} == {depth + 1}
+
+
+def test_deeper_recursion_than_the_limit_says_so(scene):
+    stacks = scene("recursion", "descend", 3000).stacks.through(*py("spin"))
+    assert {stack[1] for stack in stacks} == {"[truncated: more than 2048 frames]"}
+
+
+def test_plumbing_is_hidden_unless_asked_for_and_builtins_stay(scene):
+    recorded = scene("builtin")
+    assert "_PyEval_EvalFrameDefault" not in recorded.stacks.frames()
+    assert recorded.folded("--all-frames").share("_PyEval_EvalFrameDefault", *py("builtin")) > 0.6
+    sorting = recorded.stacks.through(*py("builtin"))
+    in_native = sorting.where(lambda stack: "(scenes.py)" not in stack[-1])
+    assert in_native.total() > 0.7 * sorting.total()
+
+
+def test_a_python_loop_owns_its_time(scene_on, python):
+    stacks = scene_on(python, "spin").stacks.through(*py("spin"))
+    own = stacks.where(lambda stack: stack[-1] in py("spin") or is_kernel(stack[-1]))
+    assert own.total() > 0.8 * stacks.total(), str(stacks)
+
+
+def test_numpy_matrix_products_are_whole(record):
+    """OpenBLAS's kernels have neither unwind rules nor frame pointers."""
+    script = (
+        "import numpy\n"
+        "def products(kind):\n"
+        "    a = numpy.ones((500, 500), kind)\n"
+        "    for _ in range(12): a @ a\n"
+        "for kind in 'fdFD': products(kind)\n"
+    )
+    recorded = record(sys.executable, "-c", script, env={"OPENBLAS_NUM_THREADS": 2})
+    assert recorded.report["complete_stacks"] >= 0.995, str(recorded.stacks)
+    under_python = recorded.stacks.through("_start", "products (<string>)")
+    assert any("gemm_kernel" in frame for frame in under_python.frames())

@@ -1,0 +1,51 @@
+"""A recording, read back through the command line."""
+
+import json
+from functools import cached_property
+
+from support.folded import parse_folded
+from support.paths import PROGRAMS
+
+SCENES = PROGRAMS / "record" / "scenes.py"
+SHARES = PROGRAMS / "record" / "shares.py"
+
+
+def is_kernel(frame):
+    return frame.endswith("_[k]")
+
+
+def is_gap(frame):
+    return frame.startswith(("[broken", "[truncated", "[python frames", "[user stack"))
+
+
+def workload_environment(build, python):
+    """Lets `python` import the extension of workload.c."""
+    return {"PYTHONPATH": build.extension("record/workload.c", python).parent}
+
+
+class Recorded:
+    def __init__(self, stackwell, path, result=None):
+        self._stackwell = stackwell
+        self.path = path
+        self.result = result
+
+    def folded(self, *filters):
+        return parse_folded(self._stackwell("convert", self.path, "-o", "-", *filters).stdout)
+
+    def json(self, *filters):
+        return json.loads(self._stackwell("report", self.path, "--json", *filters).stdout)
+
+    @cached_property
+    def stacks(self):
+        return self.folded()
+
+    @cached_property
+    def report(self):
+        return self.json()
+
+    def whole(self, *frames, share=0.8):
+        """Checks that most time goes through these frames, in stacks without a gap."""
+        found = self.stacks.through(*frames)
+        assert found.total() >= share * self.stacks.total() > 0, str(self.stacks)[:6000]
+        assert not any(map(is_gap, found.frames())), str(found)[:6000]
+        return found
