@@ -7,6 +7,11 @@
 enum {
     WORD = 8,
     BUILD_ID_FIELD_SIZE = 20,
+    WORDS_PER_BRANCH = 3,
+    /* Newer than the headers of some distributions. */
+    BRANCH_HARDWARE_INDEX = 1 << 17,
+    BRANCH_COUNTERS = 1 << 19,
+    REGISTERS_ABI_SIMD = 4,
 };
 
 static struct cursor take_words(struct cursor *body, uint64_t count)
@@ -37,15 +42,69 @@ static void take_cpu(struct cursor *body, uint64_t fields, struct moment *moment
     }
 }
 
+static unsigned count_bits(uint64_t mask)
+{
+    return (unsigned)__builtin_popcountll(mask);
+}
+
+static unsigned time_words(uint64_t format)
+{
+    return count_bits(format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
+}
+
+/* A group has its times once, before the readings. A single counter has them inside its reading. */
+static struct cursor take_readings(struct cursor *body, uint64_t format)
+{
+    uint64_t words = 1 + count_bits(format & (PERF_FORMAT_ID | READ_FORMAT_LOST));
+    if (!(format & PERF_FORMAT_GROUP))
+        return take_words(body, words + time_words(format));
+    uint64_t count = min_u64(cursor_u64(body), UINT32_MAX);
+    take_words(body, time_words(format));
+    return take_words(body, count * words);
+}
+
+bool perf_next_reading(const struct perf_event_attr *attributes, struct cursor *readings,
+                       struct perf_reading *reading)
+{
+    uint64_t format = attributes->read_format;
+    reading->value = cursor_u64(readings);
+    take_words(readings, format & PERF_FORMAT_GROUP ? 0 : time_words(format));
+    reading->id = take_if(readings, format & PERF_FORMAT_ID);
+    take_if(readings, format & READ_FORMAT_LOST);
+    return !readings->failed;
+}
+
+static struct cursor take_branches(struct cursor *body, uint64_t kinds)
+{
+    uint64_t count = min_u64(cursor_u64(body), UINT32_MAX);
+    take_if(body, kinds & BRANCH_HARDWARE_INDEX);
+    struct cursor branches = take_words(body, count * WORDS_PER_BRANCH);
+    take_words(body, kinds & BRANCH_COUNTERS ? count : 0);
+    return branches;
+}
+
+/* Vectors, then predicates: each a number of registers and the words in one. */
+static void skip_simd_registers(struct cursor *body)
+{
+    uint64_t words = 0;
+    for (int kind = 0; kind < 2; kind++) {
+        uint64_t count = cursor_u16(body);
+        words += count * cursor_u16(body);
+    }
+    take_words(body, words);
+}
+
 static void take_user_state(const struct perf_event_attr *attributes, struct cursor *body,
                             struct perf_sample *sample)
 {
-    sample->registers_abi = take_if(body, attributes->sample_type & PERF_SAMPLE_REGS_USER);
-    if (sample->registers_abi) {
+    uint64_t abi = take_if(body, attributes->sample_type & PERF_SAMPLE_REGS_USER);
+    if (abi) {
+        sample->registers_abi = abi & ~(uint64_t)REGISTERS_ABI_SIMD;
         sample->registers_mask = attributes->sample_regs_user;
-        sample->registers =
-            take_words(body, (unsigned)__builtin_popcountll(sample->registers_mask));
+        sample->registers = take_words(body, count_bits(sample->registers_mask));
     }
+    if (abi & REGISTERS_ABI_SIMD)
+        skip_simd_registers(body);
     uint64_t reserved = take_if(body, attributes->sample_type & PERF_SAMPLE_STACK_USER);
     if (reserved) {
         sample->stack = cursor_slice(body, reserved);
@@ -68,11 +127,16 @@ bool perf_parse_sample(const struct perf_event_attr *attributes, const struct pe
     sample->stream_id = take_if(&body, fields & PERF_SAMPLE_STREAM_ID);
     take_cpu(&body, fields, &sample->moment);
     sample->period = fields & PERF_SAMPLE_PERIOD ? cursor_u64(&body) : attributes->sample_period;
+    if (fields & PERF_SAMPLE_READ)
+        sample->readings = take_readings(&body, attributes->read_format);
     if (fields & PERF_SAMPLE_CALLCHAIN)
         sample->chain = take_words(&body, cursor_u64(&body));
     if (fields & PERF_SAMPLE_RAW)
         sample->payload = cursor_slice(&body, cursor_u32(&body));
+    if (fields & PERF_SAMPLE_BRANCH_STACK)
+        sample->branches = take_branches(&body, attributes->branch_sample_type);
     take_user_state(attributes, &body, sample);
+    /* The fields after these, from the weight on, say nothing about time or stacks. */
     return !body.failed;
 }
 
@@ -82,7 +146,7 @@ struct moment perf_record_moment(const struct perf_event_attr *attributes,
     const uint64_t in_trailer = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
                                 PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
     uint64_t fields = attributes->sample_id_all ? attributes->sample_type & in_trailer : 0;
-    uint64_t size = (uint64_t)__builtin_popcountll(fields) * WORD;
+    uint64_t size = (uint64_t)count_bits(fields) * WORD;
     struct cursor trailer = cursor_at(&record->body, record->body.size - size);
     struct moment moment;
     take_task_and_time(&trailer, fields, &moment);
@@ -92,33 +156,48 @@ struct moment perf_record_moment(const struct perf_event_attr *attributes,
     return moment;
 }
 
+static void take_file_identity(struct cursor *body, uint16_t misc, struct perf_mapping *mapping)
+{
+    struct cursor identity = cursor_slice(body, 4 + BUILD_ID_FIELD_SIZE);
+    if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+        size_t size = min_u64(cursor_u8(&identity), BUILD_ID_FIELD_SIZE);
+        cursor_bytes(&identity, 3);
+        build_id_text(cursor_bytes(&identity, size), size, mapping->build_id);
+    } else {
+        uint32_t major = cursor_u32(&identity);
+        mapping->memory.device = key_of_pair(major, cursor_u32(&identity));
+        mapping->memory.inode = cursor_u64(&identity);
+        mapping->inode_generation = cursor_u64(&identity);
+    }
+}
+
+bool perf_parse_any_mapping(const struct perf_record *record, struct perf_mapping *mapping)
+{
+    struct cursor body = record->body;
+    *mapping = (struct perf_mapping){.memory.build_id = mapping->build_id};
+    struct memory_mapping *memory = &mapping->memory;
+    memory->pid = (int32_t)cursor_u32(&body);
+    memory->tid = (int32_t)cursor_u32(&body);
+    memory->start = cursor_u64(&body);
+    memory->size = cursor_u64(&body);
+    memory->file_offset = cursor_u64(&body);
+    if (record->type == PERF_RECORD_MMAP2) {
+        take_file_identity(&body, record->misc, mapping);
+        cursor_bytes(&body, 8); /* the protection and the flags */
+    }
+    memory->path = cursor_string(&body);
+    return !body.failed;
+}
+
 bool perf_parse_mapping(const struct perf_record *record, struct memory_mapping *mapping,
                         char build_id[BUILD_ID_TEXT_SIZE])
 {
-    struct cursor body = record->body;
-    build_id[0] = '\0';
-    *mapping = (struct memory_mapping){.build_id = build_id};
-    mapping->pid = (int32_t)cursor_u32(&body);
-    mapping->tid = (int32_t)cursor_u32(&body);
-    mapping->start = cursor_u64(&body);
-    mapping->size = cursor_u64(&body);
-    mapping->file_offset = cursor_u64(&body);
-    if (record->type == PERF_RECORD_MMAP2) {
-        struct cursor identity = cursor_slice(&body, 4 + BUILD_ID_FIELD_SIZE);
-        if (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
-            size_t size = min_u64(cursor_u8(&identity), BUILD_ID_FIELD_SIZE);
-            cursor_bytes(&identity, 3);
-            build_id_text(cursor_bytes(&identity, size), size, build_id);
-        } else {
-            uint32_t major = cursor_u32(&identity);
-            mapping->device = key_of_pair(major, cursor_u32(&identity));
-            mapping->inode = cursor_u64(&identity);
-        }
-        cursor_bytes(&body, 8); /* the protection and the flags */
-    }
-    mapping->path = cursor_string(&body);
-    return !body.failed && !(record->misc & PERF_RECORD_MISC_MMAP_DATA) &&
-           (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
+    struct perf_mapping parsed;
+    bool is_whole = perf_parse_any_mapping(record, &parsed);
+    *mapping = parsed.memory;
+    mapping->build_id = memcpy(build_id, parsed.build_id, BUILD_ID_TEXT_SIZE);
+    return is_whole && !(record->misc & PERF_RECORD_MISC_MMAP_DATA) &&
+           perf_record_mode(record) == PERF_RECORD_MISC_USER;
 }
 
 uint64_t perf_register_mask(const struct architecture *architecture)
@@ -129,32 +208,38 @@ uint64_t perf_register_mask(const struct architecture *architecture)
     return mask;
 }
 
-static size_t take_kernel_chain(struct cursor words, uint64_t chain[CAPTURE_KERNEL_FRAMES_MAX])
+size_t perf_chain_part(struct cursor chain, uint64_t context, uint64_t *part, size_t limit)
 {
     size_t count = 0;
-    bool in_kernel = false;
-    while (cursor_remaining(&words) && count < CAPTURE_KERNEL_FRAMES_MAX) {
-        uint64_t word = cursor_u64(&words);
+    uint64_t present = (uint64_t)PERF_CONTEXT_USER;
+    while (cursor_remaining(&chain) && count < limit) {
+        uint64_t word = cursor_u64(&chain);
         if (word >= (uint64_t)PERF_CONTEXT_MAX)
-            in_kernel = word == (uint64_t)PERF_CONTEXT_KERNEL;
-        else if (in_kernel)
-            chain[count++] = word;
+            present = word;
+        else if (present == context)
+            part[count++] = word;
     }
     return count;
 }
 
 /* The values stand in the order of the bits in the mask. */
+bool perf_sample_register(const struct perf_sample *sample, unsigned number, uint64_t *value)
+{
+    uint64_t bit = UINT64_C(1) << number;
+    uint64_t position = count_bits(sample->registers_mask & (bit - 1));
+    struct cursor word = cursor_at(&sample->registers, position * WORD);
+    *value = cursor_u64(&word);
+    return sample->registers_mask & bit;
+}
+
 static struct registers registers_of(const struct perf_sample *sample,
                                      const struct architecture *architecture)
 {
     struct registers registers = {0};
-    for (unsigned number = 0; number < architecture->register_count; number++) {
-        uint64_t bit = UINT64_C(1) << architecture->perf_registers[number];
-        uint64_t position = (unsigned)__builtin_popcountll(sample->registers_mask & (bit - 1));
-        struct cursor value = cursor_at(&sample->registers, position * WORD);
-        if (sample->registers_mask & bit)
-            register_set(&registers, number, cursor_u64(&value));
-    }
+    uint64_t value;
+    for (unsigned number = 0; number < architecture->register_count; number++)
+        if (perf_sample_register(sample, architecture->perf_registers[number], &value))
+            register_set(&registers, number, value);
     registers.pc = registers.value[architecture->program_counter];
     return registers;
 }
@@ -166,7 +251,8 @@ struct capture perf_sample_capture(const struct perf_sample *sample,
     struct capture capture = {
         .moment = sample->moment,
         .kernel_chain = chain,
-        .kernel_count = take_kernel_chain(sample->chain, chain),
+        .kernel_count = perf_chain_part(sample->chain, (uint64_t)PERF_CONTEXT_KERNEL, chain,
+                                        CAPTURE_KERNEL_FRAMES_MAX),
         .registers = registers_of(sample, architecture),
         .memory = {.copies = {sample->stack}, .word_size = architecture->word_size},
     };

@@ -31,16 +31,17 @@ static struct field field_of(const struct tep_format_field *source)
     return field;
 }
 
-static type_id add_type(struct profile *profile, const struct tep_event *event, bool big_endian)
+static type_id add_type(struct profile *profile, const char *name, const struct tep_event *event,
+                        bool big_endian)
 {
     VECTOR(struct field) fields = {0};
     const struct tep_format_field *lists[] = {event->format.common_fields, event->format.fields};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         for (const struct tep_format_field *field = lists[i]; field; field = field->next)
             vector_push(&fields, field_of(field));
-    AUTO_FREE char *name = format_string("%s:%s", event->system, event->name);
+    AUTO_FREE char *own_name = format_string("%s:%s", event->system, event->name);
     type_id type = profile_add_type(profile, &(struct event_type){
-                                                 .name = name,
+                                                 .name = name ? name : own_name,
                                                  .unit = UNIT_COUNT,
                                                  .period = 1,
                                                  .is_tracepoint = true,
@@ -52,8 +53,9 @@ static type_id add_type(struct profile *profile, const struct tep_event *event, 
     return type;
 }
 
-bool tracepoint_add_type(struct profile *profile, const char *system, struct cursor format,
-                         struct tracepoint_machine machine, type_id *type, uint64_t *id)
+bool tracepoint_add_named_type(struct profile *profile, const char *name, const char *system,
+                               struct cursor format, struct tracepoint_machine machine,
+                               type_id *type, uint64_t *id)
 {
     /* The print format is C that is of no use here, and that the library often trips over. */
     size_t size = cursor_remaining(&format);
@@ -70,9 +72,15 @@ bool tracepoint_add_type(struct profile *profile, const char *system, struct cur
     struct tep_event *event = NULL;
     bool parsed = tep_parse_format(parser, &event, fields_only, strlen(fields_only), system) == 0;
     if (parsed) {
-        *type = add_type(profile, event, machine.big_endian);
+        *type = add_type(profile, name, event, machine.big_endian);
         *id = (uint64_t)event->id;
     }
     tep_free(parser);
     return parsed;
+}
+
+bool tracepoint_add_type(struct profile *profile, const char *system, struct cursor format,
+                         struct tracepoint_machine machine, type_id *type, uint64_t *id)
+{
+    return tracepoint_add_named_type(profile, NULL, system, format, machine, type, id);
 }

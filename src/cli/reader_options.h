@@ -6,12 +6,16 @@
 
 enum reader_option {
     OPTION_EXE = 0x200, /* above the filters and every command's own options */
+    OPTION_SYMFS,
+    OPTION_KALLSYMS,
 };
 
 /* Rows for a command's table of long options. */
 // clang-format off
 #define READER_OPTIONS \
-    {"exe", required_argument, NULL, OPTION_EXE}
+    {"exe", required_argument, NULL, OPTION_EXE}, \
+    {"symfs", required_argument, NULL, OPTION_SYMFS}, \
+    {"kallsyms", required_argument, NULL, OPTION_KALLSYMS}
 // clang-format on
 
 /* False if it is none of these options. */

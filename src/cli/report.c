@@ -5,6 +5,10 @@
 #include "cli/reader_options.h"
 #include "formats/conversion.h"
 
+#include <unistd.h>
+
+#define PERF_RECORDING "perf.data"
+
 struct report_options {
     VECTOR(const char *) inputs;
     struct filters filters;
@@ -24,7 +28,8 @@ static void describe(struct buffer *help)
         help, "Usage: stackwell report [FILE]... [--json] [--graph] [FILTERS]\n"
               "\n"
               "Prints where the time went: by layer, by process and by function. FILE is anything\n"
-              "that `stackwell convert` reads, and " DEFAULT_RECORDING " by default.\n"
+              "that `stackwell convert` reads; by default " DEFAULT_RECORDING
+              ", or else " PERF_RECORDING ".\n"
               "\n"
               "Options:\n"
               "  --graph             show the callers and callees of each function\n"
@@ -36,6 +41,12 @@ static void describe(struct buffer *help)
     buffer_add_string(help, "\nExamples:\n"
                             "  stackwell report --only-module 'myext*' --lines\n"
                             "  stackwell report --graph --focus '^parse'\n");
+}
+
+static const char *default_input(void)
+{
+    bool only_perfs = access(DEFAULT_RECORDING, F_OK) != 0 && access(PERF_RECORDING, F_OK) == 0;
+    return only_perfs ? PERF_RECORDING : DEFAULT_RECORDING;
 }
 
 static bool parse(int count, char **arguments, struct report_options *options, struct error *error)
@@ -69,7 +80,7 @@ static bool parse(int count, char **arguments, struct report_options *options, s
     for (int i = optind; i < count; i++)
         vector_push(&options->inputs, arguments[i]);
     if (!options->inputs.count)
-        vector_push(&options->inputs, DEFAULT_RECORDING);
+        vector_push(&options->inputs, default_input());
     return true;
 }
 

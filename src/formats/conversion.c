@@ -1,5 +1,6 @@
 #include "formats/conversion.h"
 
+#include "formats/perf_data/perf_data.h"
 #include "profile/view.h"
 
 #include <fcntl.h>
@@ -158,8 +159,9 @@ bool conversion_read_files(struct conversion *conversion, const char *const *pat
         if (!check_input(conversion, paths[i], error))
             return false;
     for (size_t i = 0; i < count; i++) {
+        AUTO_FREE char *path = perf_data_file_of(paths[i]);
         CLEANUP(input_close) struct input input;
-        if (!input_open(&input, paths[i], error))
+        if (!input_open(&input, path, error))
             return fail_within(error, "%s", input.name);
         if (!streams_to_terminal(conversion))
             progress_begin(&input.progress, input.name);

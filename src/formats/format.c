@@ -7,6 +7,7 @@
 #include "formats/dot/dot.h"
 #include "formats/flame/flame.h"
 #include "formats/folded/folded.h"
+#include "formats/perf_data/perf_data.h"
 #include "formats/perf_script/perf_script.h"
 #include "formats/recording/recording.h"
 #include "formats/speedscope/speedscope.h"
@@ -27,6 +28,12 @@ static const struct format formats[] = {
         .recognize = recording_recognize,
         .read = recording_read,
         .new_writer = recording_output_new,
+    },
+    {
+        .name = "perf-data",
+        .description = "perf.data, from perf record",
+        .recognize = perf_data_recognize,
+        .read = perf_data_read,
     },
     {
         .name = "html",

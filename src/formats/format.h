@@ -14,6 +14,8 @@
 /* Where readers find the binaries that a file only refers to. NULL for what is not given. */
 struct reader_options {
     const char *exe;
+    const char *symfs;    /* a folder that stands for the root of the recorded machine */
+    const char *kallsyms; /* a copy of its /proc/kallsyms */
 };
 
 /* One input being read. A frame must have its name before an event uses it. */

@@ -5,11 +5,6 @@
 #define VDSO "[vdso]"
 #define GENERATED "[jit]"
 
-enum {
-    /* Its frames have file offsets for addresses, so they must not mix with a readable file's. */
-    VARIANT_UNREADABLE = 1
-};
-
 void images_init(struct images *images, struct profile *profile)
 {
     *images = (struct images){.profile = profile};
@@ -67,6 +62,15 @@ static uint64_t description_of(const struct memory_mapping *mapping)
     return hash_mix(hash_mix(hash, mapping->device), mapping->inode);
 }
 
+/* Takes the file. */
+static struct image *image_of_file(struct images *images, struct mapped_file file)
+{
+    const char *build_id = file.binary->build_id;
+    module_id module = profile_add_module_variant(images->profile, file.binary->path, build_id,
+                                                  build_id[0] ? 0 : file.fingerprint);
+    return image_of_module(images, module, CODE_NATIVE, file);
+}
+
 static struct image *image_with_file(struct images *images, const struct memory_mapping *mapping,
                                      uint64_t mapped_at, struct root **root)
 {
@@ -84,18 +88,15 @@ static struct image *image_with_file(struct images *images, const struct memory_
                                       : mapped_file_open(mapping, mapped_at, root);
     if (!file.binary)
         return NULL;
-    const char *build_id = file.binary->build_id;
-    module_id module = profile_add_module_variant(images->profile, file.binary->path, build_id,
-                                                  build_id[0] ? 0 : file.fingerprint);
-    struct image *image = image_of_module(images, module, CODE_NATIVE, file);
+    struct image *image = image_of_file(images, file);
     map_insert(&images->by_description, description_of(mapping))->pointer = image;
     return image;
 }
 
-struct region images_map(struct images *images, const struct memory_mapping *mapping,
-                         uint64_t mapped_at, struct root **root)
+/* `image` may be NULL. */
+static struct region region_of(struct images *images, const struct memory_mapping *mapping,
+                               struct image *image)
 {
-    struct image *image = image_with_file(images, mapping, mapped_at, root);
     uint64_t address;
     if (!image ||
         !binary_address_of(image->file.binary, mapping->file_offset, mapping->size, &address)) {
@@ -104,6 +105,19 @@ struct region images_map(struct images *images, const struct memory_mapping *map
     }
     return (struct region){mapping->start, mapping->start + mapping->size, mapping->start - address,
                            image};
+}
+
+struct region images_map(struct images *images, const struct memory_mapping *mapping,
+                         uint64_t mapped_at, struct root **root)
+{
+    return region_of(images, mapping, image_with_file(images, mapping, mapped_at, root));
+}
+
+struct region images_map_file(struct images *images, const struct memory_mapping *mapping,
+                              struct mapped_file file)
+{
+    return region_of(images, mapping,
+                     binary_retain(file.binary) ? image_of_file(images, file) : NULL);
 }
 
 static void drop_unused_entries(struct map *map, uint64_t time)

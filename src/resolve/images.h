@@ -8,6 +8,11 @@
 #include "runtimes/python/interpreter.h"
 #include "unwind/table.h"
 
+enum {
+    /* Its frames have file offsets for addresses, so they must not mix with a readable file's. */
+    VARIANT_UNREADABLE = 1
+};
+
 struct image {
     module_id module;
     enum code_kind kind;               /* CODE_JIT for memory without a file */
@@ -30,6 +35,9 @@ void images_free(struct images *images);
 /* The region for a mapping. Its file is opened now if it is new: see mapped_file_open(). */
 struct region images_map(struct images *images, const struct memory_mapping *mapping,
                          uint64_t mapped_at, struct root **root);
+/* The same with a file that was found elsewhere. Retains its binary, which may be NULL. */
+struct region images_map_file(struct images *images, const struct memory_mapping *mapping,
+                              struct mapped_file file);
 
 /* Closes the images last in use before `time`, telling `forget` of each binary first. */
 void images_close_unused(struct images *images, uint64_t time,

@@ -36,7 +36,8 @@ struct job_queue {
 
 struct namer {
     struct profile *profile;
-    struct job_queue asked; /* not passed on yet */
+    struct recorded_machine *recorded; /* NULL for the machine that we run on */
+    struct job_queue asked;            /* not passed on yet */
     size_t open_count;
     pthread_t thread;
     bool has_thread;
@@ -103,7 +104,9 @@ static void answer_kernel(struct namer *namer, struct job *job)
 {
     struct kernel_symbol symbol;
     if (!kernel_symbols_look_up(namer->kernel, job->address, &symbol))
-        symbol = (struct kernel_symbol){0};
+        symbol = namer->recorded
+                     ? namer->recorded->name_kernel_address(namer->recorded, job->address)
+                     : (struct kernel_symbol){0};
     set_sources(job, &(struct source_frame){.name = symbol.name}, 1);
     job->module = keep_text(job, symbol.module);
 }
@@ -155,15 +158,17 @@ static void *serve(void *argument)
     return NULL;
 }
 
-struct namer *namer_new(struct profile *profile)
+struct namer *namer_new(struct profile *profile, struct recorded_machine *recorded)
 {
     struct namer *namer = allocate(1, sizeof *namer);
     namer->profile = profile;
-    namer->kernel = kernel_symbols_new(NULL);
+    namer->recorded = recorded;
+    /* For a recorded machine the table holds only the code that its kernel announced. */
+    namer->kernel = kernel_symbols_new(recorded ? "/dev/null" : NULL);
     pthread_mutex_init(&namer->lock, NULL);
     pthread_cond_init(&namer->has_questions, NULL);
     pthread_cond_init(&namer->is_idle, NULL);
-    namer->has_thread = pthread_create(&namer->thread, NULL, serve, namer) == 0;
+    namer->has_thread = !recorded && pthread_create(&namer->thread, NULL, serve, namer) == 0;
     return namer;
 }
 
@@ -205,19 +210,26 @@ static struct job *ask(struct namer *namer, struct job question)
     return job;
 }
 
+static void ask_for_name(struct namer *namer, struct job question)
+{
+    ask(namer, question);
+    if (namer->recorded)
+        namer_exchange(namer, 0);
+}
+
 void namer_ask_native(struct namer *namer, frame_id frame, struct binary *binary,
                       uint64_t function_start, bool in_interpreter)
 {
-    ask(namer, (struct job){.kind = JOB_NATIVE,
-                            .frame = frame,
-                            .binary = binary,
-                            .function_start = function_start,
-                            .in_interpreter = in_interpreter});
+    ask_for_name(namer, (struct job){.kind = JOB_NATIVE,
+                                     .frame = frame,
+                                     .binary = binary,
+                                     .function_start = function_start,
+                                     .in_interpreter = in_interpreter});
 }
 
 void namer_ask_kernel(struct namer *namer, frame_id frame)
 {
-    ask(namer, (struct job){.kind = JOB_KERNEL, .frame = frame});
+    ask_for_name(namer, (struct job){.kind = JOB_KERNEL, .frame = frame});
 }
 
 void namer_add_kernel_symbol(struct namer *namer, uint64_t start, uint64_t size, const char *name,

@@ -6,10 +6,12 @@
 
 #include "process/binary.h"
 #include "profile/profile.h"
+#include "resolve/recorded_machine.h"
 
 struct namer;
 
-struct namer *namer_new(struct profile *profile);
+/* With a recorded machine, which it borrows, it has no thread and answers each question at once. */
+struct namer *namer_new(struct profile *profile, struct recorded_machine *recorded);
 /* Drops the questions that are still open. */
 void namer_free(struct namer *namer);
 

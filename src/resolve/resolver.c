@@ -36,7 +36,7 @@ struct resolver *resolver_new(struct profile *profile, struct sink *sink,
     resolver->profile = profile;
     resolver->sink = sink;
     resolver->options = *options;
-    resolver->namer = namer_new(profile);
+    resolver->namer = namer_new(profile, options->recorded);
     resolver->own_root = root_of_folder("/");
     images_init(&resolver->images, profile);
     resolver->builder = (struct stack_builder){.profile = profile,
@@ -59,6 +59,11 @@ void resolver_free(struct resolver *resolver)
     images_free(&resolver->images);
     root_release(resolver->own_root);
     free(resolver);
+}
+
+static bool may_ask_procfs(const struct resolver *resolver)
+{
+    return !resolver->options.recorded;
 }
 
 /* Records from different CPUs can be a few instructions out of order. */
@@ -128,11 +133,10 @@ static struct region open_mapping(struct resolver *resolver, const struct memory
     return region;
 }
 
-static void add_mapping(struct resolver *resolver, struct live_process *process,
-                        const struct moment *moment, thread_id thread,
-                        const struct memory_mapping *mapping)
+static void add_region(struct resolver *resolver, struct live_process *process,
+                       const struct moment *moment, thread_id thread,
+                       const struct memory_mapping *mapping, struct region region)
 {
-    struct region region = open_mapping(resolver, mapping, moment->time);
     const struct region *known = address_space_find(&process->space, region.start);
     if (known && known->image == region.image && known->bias == region.bias &&
         known->end >= region.end)
@@ -175,7 +179,8 @@ static void read_from_proc(struct resolver *resolver, struct live_process *proce
     thread_id thread =
         process_thread_row(process, process_find_thread(process, moment.tid), resolver->profile);
     vector_for_each (mapping, &list.mappings)
-        add_mapping(resolver, process, &moment, thread, mapping);
+        add_region(resolver, process, &moment, thread, mapping,
+                   open_mapping(resolver, mapping, time));
     announce(resolver, process);
 }
 
@@ -186,12 +191,13 @@ static struct live_process *process_of(struct resolver *resolver, int32_t pid, u
         process = tasks_add(&resolver->tasks, pid, NULL);
         process->out_of_date = true;
     }
-    if (process->out_of_date)
+    if (process->out_of_date && may_ask_procfs(resolver))
         read_from_proc(resolver, process, time);
     return process;
 }
 
-static struct live_thread *thread_of(struct live_process *process, int32_t tid)
+static struct live_thread *thread_of(const struct resolver *resolver, struct live_process *process,
+                                     int32_t tid)
 {
     struct live_thread *thread = process_find_thread(process, tid);
     if (thread)
@@ -199,7 +205,7 @@ static struct live_thread *thread_of(struct live_process *process, int32_t tid)
     if (process->pid == 0)
         return process_set_thread(process, tid, "swapper");
     struct task_status status;
-    if (procfs_read_status(tid, &status))
+    if (may_ask_procfs(resolver) && procfs_read_status(tid, &status))
         return process_set_thread(process, tid, status.name);
     return process_set_thread(process, tid, process->name[0] ? process->name : "[unknown]");
 }
@@ -207,7 +213,8 @@ static struct live_thread *thread_of(struct live_process *process, int32_t tid)
 static thread_id row_of(struct resolver *resolver, const struct moment *moment)
 {
     struct live_process *process = process_of(resolver, moment->pid, moment->time);
-    return process_thread_row(process, thread_of(process, moment->tid), resolver->profile);
+    return process_thread_row(process, thread_of(resolver, process, moment->tid),
+                              resolver->profile);
 }
 
 void resolver_adopt(struct resolver *resolver, int32_t pid, uint64_t time)
@@ -238,11 +245,20 @@ void resolver_fork(struct resolver *resolver, const struct moment *child, const 
     if (parent && child->pid != fork->parent_pid)
         process = tasks_add(&resolver->tasks, child->pid, parent);
     if (parent)
-        process_set_thread(process, child->tid, thread_of(parent, fork->parent_tid)->name);
+        process_set_thread(process, child->tid,
+                           thread_of(resolver, parent, fork->parent_tid)->name);
     if (process != parent)
         announce(resolver, process);
     emit(resolver, child, row_of(resolver, child),
          (struct event){.kind = EVENT_FORK, .fork = *fork});
+}
+
+void resolver_introduce(struct resolver *resolver, const struct moment *task,
+                        const struct fork *fork)
+{
+    if (task->pid != fork->parent_pid)
+        process_of(resolver, task->pid, task->time)->parent_pid = fork->parent_pid;
+    emit(resolver, task, row_of(resolver, task), (struct event){.kind = EVENT_FORK, .fork = *fork});
 }
 
 void resolver_rename(struct resolver *resolver, const struct moment *moment, const char *name,
@@ -273,7 +289,19 @@ void resolver_map(struct resolver *resolver, const struct moment *moment,
                   const struct memory_mapping *mapping)
 {
     thread_id thread = row_of(resolver, moment);
-    add_mapping(resolver, process_of(resolver, moment->pid, moment->time), moment, thread, mapping);
+    struct live_process *process = process_of(resolver, moment->pid, moment->time);
+    add_region(resolver, process, moment, thread, mapping,
+               open_mapping(resolver, mapping, moment->time));
+}
+
+void resolver_map_file(struct resolver *resolver, const struct moment *moment,
+                       const struct memory_mapping *mapping, struct mapped_file file)
+{
+    thread_id thread = row_of(resolver, moment);
+    struct region region = images_map_file(&resolver->images, mapping, file);
+    region.image->last_in_use = moment->time;
+    add_region(resolver, process_of(resolver, moment->pid, moment->time), moment, thread, mapping,
+               region);
 }
 
 void resolver_kernel_symbol(struct resolver *resolver, uint64_t start, uint64_t size,
@@ -304,7 +332,7 @@ bool resolver_is_running(const struct resolver *resolver, int32_t pid)
 
 const char *resolver_thread_name(struct resolver *resolver, const struct moment *moment)
 {
-    return thread_of(process_of(resolver, moment->pid, moment->time), moment->tid)->name;
+    return thread_of(resolver, process_of(resolver, moment->pid, moment->time), moment->tid)->name;
 }
 
 stack_id resolver_stack(struct resolver *resolver, const struct capture *capture)
@@ -361,7 +389,7 @@ static void sweep(struct resolver *resolver, uint64_t time)
     tasks_forget_ended(&resolver->tasks, time - min_u64(time, TASK_GRACE));
     map_for_each (entry, &resolver->tasks.processes) {
         struct live_process *process = entry->value.pointer;
-        if (time >= resolver->next_roll_call)
+        if (time >= resolver->next_roll_call && may_ask_procfs(resolver))
             end_vanished_threads(resolver, process, time);
         vector_for_each (region, &process->space.regions)
             region->image->last_in_use = time;

@@ -11,6 +11,7 @@
 #include "process/mapped_file.h"
 #include "profile/event.h"
 #include "resolve/capture.h"
+#include "resolve/recorded_machine.h"
 #include "unwind/architecture.h"
 
 /* What a sampler that works inside the kernel or the target needs to hear. */
@@ -29,6 +30,7 @@ struct resolver_options {
     bool kernel_is_hidden;             /* its addresses cannot be named, and are not kept */
     struct process_listener *listener; /* NULL if the sampler does not walk interpreters */
     const char *no_python_note;        /* what to say then on meeting one */
+    struct recorded_machine *recorded; /* NULL if the tasks run here and now; borrowed */
 };
 
 struct resolver;
@@ -47,11 +49,17 @@ void resolver_prepare(struct resolver *resolver, const struct memory_mapping *ma
                       uint64_t time);
 
 void resolver_fork(struct resolver *resolver, const struct moment *child, const struct fork *fork);
+/* The same for a task that was already there, and so has mappings of its own. */
+void resolver_introduce(struct resolver *resolver, const struct moment *task,
+                        const struct fork *fork);
 void resolver_rename(struct resolver *resolver, const struct moment *moment, const char *name,
                      bool is_exec);
 void resolver_exit(struct resolver *resolver, const struct moment *moment);
 void resolver_map(struct resolver *resolver, const struct moment *moment,
                   const struct memory_mapping *mapping);
+/* The same with a file that the source has found. Retains its binary, which may be NULL. */
+void resolver_map_file(struct resolver *resolver, const struct moment *moment,
+                       const struct memory_mapping *mapping, struct mapped_file file);
 void resolver_kernel_symbol(struct resolver *resolver, uint64_t start, uint64_t size,
                             const char *name, const char *module);
 void resolver_python_code(struct resolver *resolver, struct cursor record);

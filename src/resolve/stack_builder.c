@@ -217,11 +217,41 @@ static stack_id intern_frames(struct stack_builder *builder)
     return stack;
 }
 
+static struct native_frame frame_of_chain(struct build *build, uint64_t address, bool is_return)
+{
+    is_return &= address != 0;
+    struct code_region region = {0};
+    find_code(&build->finder, address - is_return, &region);
+    const struct site *site =
+        region.table ? unwind_table_site(region.table, address - region.bias, is_return) : NULL;
+    is_return = site ? site->is_return : is_return;
+    return (struct native_frame){.image = region.image,
+                                 .address = address - region.bias - is_return,
+                                 .function_start = site ? site->function_start : 0,
+                                 .is_return = is_return};
+}
+
+static void add_ready_chain(struct stack_builder *builder, const struct live_process *process,
+                            const struct ready_chain *chain)
+{
+    struct build build = {.finder = {find_code}, .builder = builder, .process = process};
+    enum gap gap = chain->gap;
+    for (size_t i = 0; i < chain->count && gap != GAP_TOO_MANY_FRAMES; i++) {
+        struct native_frame native = frame_of_chain(&build, chain->addresses[i], i > 0);
+        if (!add_native_frame(builder, &native))
+            gap = GAP_TOO_MANY_FRAMES;
+    }
+    if (gap != GAP_NONE)
+        add_gap(builder, gap);
+}
+
 stack_id stack_builder_build(struct stack_builder *builder, const struct live_process *process,
                              const struct capture *capture)
 {
     builder->frames.count = builder->counted_frames = 0;
     add_kernel_frames(builder, capture);
+    if (capture->user_chain)
+        add_ready_chain(builder, process, capture->user_chain);
     if (capture->flags & CAPTURE_HAS_USER) {
         struct build build = {{find_code}, builder, process, capture};
         enum gap gap = add_user_frames(&build);

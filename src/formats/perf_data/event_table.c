@@ -1,0 +1,202 @@
+#include "formats/perf_data/event_table.h"
+
+#include "base/hash.h"
+#include "base/system.h"
+#include "formats/perf_data/attributes.h"
+#include "formats/perf_data/layout.h"
+
+enum {
+    EVENTS_MAX = 16384,
+    LEGACY_NAME_SIZE = 64,
+    UPDATE_OF_NAME = 2,
+};
+
+void event_table_free(struct event_table *table)
+{
+    vector_free(&table->events);
+    map_free(&table->by_id);
+    vector_free(&table->described);
+    vector_free(&table->legacy);
+    tracing_data_free(&table->tracing);
+    map_free(&table->name_uses);
+    arena_free(&table->arena);
+}
+
+bool event_table_add(struct event_table *table, struct cursor attributes, struct cursor ids,
+                     struct error *error)
+{
+    if (attributes.failed || attributes.size < PERF_ATTR_SIZE_VER0)
+        return fail_malformed(error, attributes.origin, "an event has an impossible size");
+    if (table->events.count == EVENTS_MAX)
+        return fail_malformed(error, attributes.origin, "there are too many events");
+    struct recorded_event *event = arena_allocate(&table->arena, sizeof *event);
+    event->attributes = attributes_parse(attributes);
+    event->position = table->events.count;
+    event->type = TYPE_UNKNOWN;
+    vector_push(&table->events, event);
+    while (cursor_remaining(&ids) >= WORD_SIZE)
+        map_insert(&table->by_id, cursor_u64(&ids))->pointer = event;
+    return true;
+}
+
+/* NULL if it is empty. */
+static const char *take_name(struct event_table *table, struct cursor *bytes, uint64_t size)
+{
+    const char *name = cursor_bytes(bytes, size);
+    size_t length = name ? strnlen(name, size) : 0;
+    return length ? arena_copy(&table->arena, name, length) : NULL;
+}
+
+void event_table_take_descriptions(struct event_table *table, struct cursor *bytes)
+{
+    uint32_t count = cursor_u32(bytes);
+    uint32_t attributes_size = cursor_u32(bytes);
+    table->described.count = 0;
+    while (table->described.count < min_u64(count, EVENTS_MAX) && !bytes->failed) {
+        struct listed_name entry = {attributes_parse(cursor_slice(bytes, attributes_size)).config,
+                                    NULL};
+        uint64_t id_count = cursor_u32(bytes);
+        entry.name = take_name(table, bytes, cursor_u32(bytes));
+        struct cursor ids = cursor_slice(bytes, id_count * WORD_SIZE);
+        struct recorded_event *event = id_count ? event_table_find(table, cursor_u64(&ids)) : NULL;
+        if (event && !event->name)
+            event->name = entry.name;
+        vector_push(&table->described, entry);
+    }
+}
+
+void event_table_take_legacy_names(struct event_table *table, struct cursor *bytes)
+{
+    while (cursor_remaining(bytes) && table->legacy.count < EVENTS_MAX) {
+        struct listed_name entry = {.config = cursor_u64(bytes)};
+        entry.name = take_name(table, bytes, min_u64(cursor_remaining(bytes), LEGACY_NAME_SIZE));
+        vector_push(&table->legacy, entry);
+    }
+}
+
+void event_table_take_update(struct event_table *table, struct cursor *bytes)
+{
+    uint64_t kind = cursor_u64(bytes);
+    struct recorded_event *event = event_table_find(table, cursor_u64(bytes));
+    if (event && kind == UPDATE_OF_NAME)
+        event->name = take_name(table, bytes, cursor_remaining(bytes));
+}
+
+void event_table_take_simpleperf_ids(struct event_table *table, struct cursor *bytes)
+{
+    for (uint64_t count = cursor_u64(bytes); count && !bytes->failed; count--) {
+        uint64_t position = cursor_u64(bytes);
+        uint64_t id = cursor_u64(bytes);
+        if (position < table->events.count)
+            map_insert(&table->by_id, id)->pointer = table->events.items[position];
+    }
+}
+
+struct recorded_event *event_table_find(const struct event_table *table, uint64_t id)
+{
+    return map_pointer(&table->by_id, id);
+}
+
+/* Events either agree on where the id stands, or all have an identifier. */
+static uint64_t id_position(uint64_t fields, const struct perf_record *record)
+{
+    uint64_t before = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR;
+    uint64_t after = PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU;
+    if (fields & PERF_SAMPLE_IDENTIFIER)
+        before = after = 0;
+    if (record->type == PERF_RECORD_SAMPLE)
+        return (uint64_t)__builtin_popcountll(fields & before) * WORD_SIZE;
+    return record->body.size - (uint64_t)(1 + __builtin_popcountll(fields & after)) * WORD_SIZE;
+}
+
+struct recorded_event *event_table_writer_of(const struct event_table *table,
+                                             const struct perf_record *record)
+{
+    struct recorded_event *first = table->events.items[0];
+    uint64_t fields = first->attributes.sample_type;
+    bool is_sample = record->type == PERF_RECORD_SAMPLE;
+    if (table->events.count == 1 || !(fields & (PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER)))
+        return first;
+    struct cursor word = cursor_at(&record->body, id_position(fields, record));
+    uint64_t id = cursor_u64(&word);
+    struct recorded_event *event = event_table_find(table, id);
+    /* What the recorder makes up itself has the first event's layout, and the id 0. */
+    return event || (is_sample && id) ? event : first;
+}
+
+bool event_table_is_ambiguous(const struct event_table *table)
+{
+    size_t count = 0;
+    vector_for_each (event, &table->events)
+        count += !attributes_are_dummy(&(*event)->attributes) &&
+                 !((*event)->attributes.sample_type & (PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER));
+    return count > 1;
+}
+
+static const char *name_in(const name_list *list, const struct recorded_event *event)
+{
+    const struct listed_name *entry =
+        event->position < list->count ? &list->items[event->position] : NULL;
+    return entry && entry->config == event->attributes.config ? entry->name : NULL;
+}
+
+/* Viewers know a tracepoint by its plain name, without the terms that it was recorded with. */
+static char *name_of(const struct event_table *table, const struct recorded_event *event,
+                     const struct recorded_format *format)
+{
+    const char *name = event->name ? event->name : name_in(&table->described, event);
+    if (!name)
+        name = name_in(&table->legacy, event);
+    if (format &&
+        (!name || (starts_with(name, format->name) && strchr("/:", name[strlen(format->name)]))))
+        name = format->name;
+    return name ? copy_string(name) : attributes_name(&event->attributes);
+}
+
+/* Two events with one name would be added together. */
+static char *unique_name(struct event_table *table, const char *name)
+{
+    uint64_t uses = ++map_insert(&table->name_uses, hash_bytes(name, strlen(name)))->number;
+    return uses == 1 ? copy_string(name) : format_string("%s#%" PRIu64, name, uses);
+}
+
+static void define_type(struct event_table *table, struct recorded_event *event,
+                        struct profile *profile)
+{
+    const struct perf_event_attr *attributes = &event->attributes;
+    bool is_tracepoint = attributes->type == PERF_TYPE_TRACEPOINT;
+    const struct recorded_format *format =
+        is_tracepoint ? map_pointer(&table->tracing.formats, attributes->config) : NULL;
+    AUTO_FREE char *given_name = name_of(table, event, format);
+    AUTO_FREE char *name = unique_name(table, given_name);
+    uint64_t id;
+    if (format && tracepoint_add_named_type(profile, name, format->system, format->text,
+                                            format->machine, &event->type, &id))
+        return;
+    table->lacks_formats |= is_tracepoint;
+    struct event_type type = {
+        .name = name,
+        .unit = attributes_are_clock(attributes) ? UNIT_NANOSECONDS : UNIT_COUNT,
+        .period = attributes_usual_period(attributes),
+        .is_tracepoint = is_tracepoint,
+    };
+    event->type = profile_add_type(profile, &type);
+}
+
+void event_table_define_types(struct event_table *table, struct profile *profile)
+{
+    for (; table->defined_count < table->events.count; table->defined_count++) {
+        struct recorded_event *event = table->events.items[table->defined_count];
+        if (!attributes_are_dummy(&event->attributes))
+            define_type(table, event, profile);
+    }
+}
+
+type_id event_table_type_of(struct event_table *table, struct recorded_event *event,
+                            struct profile *profile)
+{
+    event_table_define_types(table, profile);
+    if (event->type == TYPE_UNKNOWN)
+        define_type(table, event, profile);
+    return event->type;
+}

@@ -1,0 +1,266 @@
+#include "formats/perf_data/file_finder.h"
+
+#include "base/hash.h"
+#include "base/system.h"
+#include "formats/perf_data/build_id_cache.h"
+#include "symbols/vdso.h"
+
+#include <linux/fs.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/sysmacros.h>
+
+enum {
+    /* perf keeps only this much of a build id. */
+    RECORDED_ID_LENGTH_MAX = 40,
+    /* overlayfs may put the number of a layer above these bits. */
+    INODE_BITS = 48,
+};
+
+struct file_finder {
+    const struct metadata *metadata;
+    const char *symfs;
+    struct root *own_root, *symfs_root;
+    uint64_t written_at;
+    struct map files; /* of struct mapped_file, by what the recording says of them */
+};
+
+struct search {
+    const struct file_finder *finder;
+    const struct perf_mapping *mapping;
+    const char *path;
+    uint64_t latest_change; /* that the mapped file can have had, on the real-time clock */
+};
+
+/* A recording of a whole machine maps more files than the usual soft limit lets us keep open. */
+static void allow_many_files(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+struct file_finder *file_finder_new(const struct metadata *metadata, const char *symfs,
+                                    uint64_t written_at, struct error *error)
+{
+    struct root *symfs_root = symfs ? root_of_folder(symfs) : NULL;
+    if (symfs && !symfs_root) {
+        fail_errno(error, "Give --symfs the folder that stands for the recorded machine's root.",
+                   "cannot open the folder %s", symfs);
+        return NULL;
+    }
+    allow_many_files();
+    struct file_finder finder = {metadata, symfs, root_of_folder("/"), symfs_root, written_at, {0}};
+    return copy_bytes(&finder, sizeof finder);
+}
+
+void file_finder_free(struct file_finder *finder)
+{
+    if (!finder)
+        return;
+    map_for_each (entry, &finder->files) {
+        binary_release(((struct mapped_file *)entry->value.pointer)->binary);
+        free(entry->value.pointer);
+    }
+    map_free(&finder->files);
+    root_release(finder->own_root);
+    root_release(finder->symfs_root);
+    free(finder);
+}
+
+static uint64_t nanoseconds_of(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+}
+
+static struct binary *open_in(const struct search *search, struct root *root, const char *path)
+{
+    int descriptor = root ? root_open(root, path) : -1;
+    return descriptor >= 0 ? binary_new(descriptor, search->path, root) : NULL;
+}
+
+/* Takes the binary, which may be NULL, and gives it back if it passes. */
+static struct binary *keep_if(const struct search *search, struct binary *binary,
+                              bool (*passes)(const struct search *, const struct binary *))
+{
+    if (binary && passes(search, binary))
+        return binary;
+    binary_release(binary);
+    return NULL;
+}
+
+static bool has_build_id(const struct search *search, const struct binary *binary)
+{
+    return strncmp(binary->build_id, search->mapping->build_id, RECORDED_ID_LENGTH_MAX) == 0;
+}
+
+static bool is_on_device(const struct search *search, const struct binary *binary)
+{
+    dev_t device = binary->status.st_dev;
+    return key_of_pair(major(device), minor(device)) == search->mapping->memory.device;
+}
+
+enum likeness {
+    OTHER_INODE,
+    SAME_NUMBER, /* which a new file often takes over from the one that it replaces */
+    SAME_GENERATION,
+};
+
+static enum likeness compare_inodes(const struct search *search, const struct binary *binary)
+{
+    const struct perf_mapping *mapping = search->mapping;
+    if ((binary->status.st_ino ^ mapping->memory.inode) << (64 - INODE_BITS))
+        return OTHER_INODE;
+    long generation = 0;
+    if (!mapping->inode_generation ||
+        ioctl(binary->descriptor, FS_IOC_GETVERSION, &generation) != 0 || !generation)
+        return SAME_NUMBER;
+    return (uint32_t)generation == mapping->inode_generation ? SAME_GENERATION : OTHER_INODE;
+}
+
+/* A package manager gives a new file an old time of modification, but not of change. */
+static bool is_evidently_mapped(const struct search *search, const struct binary *binary)
+{
+    const struct metadata *metadata = search->finder->metadata;
+    if (nanoseconds_of(binary->status.st_mtim) > search->latest_change)
+        return false;
+    bool is_unchanged = nanoseconds_of(binary->status.st_ctim) <= search->latest_change;
+    if (!search->mapping->memory.inode)
+        return is_unchanged && metadata_is_of_this_host(metadata);
+    enum likeness likeness = compare_inodes(search, binary);
+    if (likeness != SAME_NUMBER)
+        return likeness == SAME_GENERATION;
+    return is_unchanged &&
+           (metadata->host ? metadata_is_of_this_host(metadata) : is_on_device(search, binary));
+}
+
+/*
+ * perf fills its table of build ids when the recording ends, from the files as they then are. So
+ * for a program that was rebuilt meanwhile, the table has the id of its successor.
+ */
+static bool was_replaced_meanwhile(const struct search *search)
+{
+    const struct file_finder *finder = search->finder;
+    if (!search->mapping->memory.inode || !metadata_is_of_this_host(finder->metadata))
+        return false;
+    struct binary *binary =
+        keep_if(search, open_in(search, finder->own_root, search->path), has_build_id);
+    bool replaced = binary && is_on_device(search, binary) &&
+                    compare_inodes(search, binary) == OTHER_INODE &&
+                    nanoseconds_of(binary->status.st_ctim) < finder->written_at;
+    binary_release(binary);
+    return replaced;
+}
+
+static struct binary *find_in_cache(const struct search *search, const char *kind)
+{
+    const struct file_finder *finder = search->finder;
+    AUTO_FREE char *path = build_id_cache_find(finder->symfs, search->mapping->build_id, kind);
+    AUTO_FREE char *absolute = path ? realpath(path, NULL) : NULL;
+    return absolute ? keep_if(search, open_in(search, finder->own_root, absolute), has_build_id)
+                    : NULL;
+}
+
+static struct binary *find_by_build_id(const struct search *search)
+{
+    const struct file_finder *finder = search->finder;
+    const struct {
+        struct root *root;
+        const char *path;
+    } places[] = {
+        {finder->symfs_root, search->path},
+        {finder->symfs_root, strrchr(search->path, '/')},
+        {finder->own_root, search->path},
+    };
+    struct binary *binary = NULL;
+    for (size_t i = 0; i < COUNT_OF(places) && !binary && search->path[0] == '/'; i++)
+        binary = keep_if(search, open_in(search, places[i].root, places[i].path), has_build_id);
+    return binary ? binary : find_in_cache(search, "elf");
+}
+
+static struct binary *find_by_evidence(const struct search *search)
+{
+    const struct file_finder *finder = search->finder;
+    if (mapping_is_anonymous(search->path))
+        return NULL;
+    struct binary *binary = open_in(search, finder->symfs_root, search->path);
+    return binary ? binary
+                  : keep_if(search, open_in(search, finder->own_root, search->path),
+                            is_evidently_mapped);
+}
+
+static bool is_narrow(const struct perf_mapping *mapping)
+{
+    return mapping->memory.start <= UINT32_MAX;
+}
+
+static struct binary *find_vdso(const struct search *search)
+{
+    if (search->mapping->build_id[0]) {
+        struct binary *binary = keep_if(search, own_vdso(), has_build_id);
+        return binary ? binary : find_in_cache(search, "vdso");
+    }
+    bool is_ours = metadata_is_of_this_host(search->finder->metadata) &&
+                   is_narrow(search->mapping) == (UINTPTR_MAX == UINT32_MAX);
+    return is_ours ? own_vdso() : NULL;
+}
+
+/* A 64-bit kernel has a second vDSO for 32-bit programs. */
+static const char *listed_build_id(const struct metadata *metadata,
+                                   const struct perf_mapping *mapping)
+{
+    bool is_second_vdso = strcmp(mapping->memory.path, VDSO_PATH) == 0 && is_narrow(mapping) &&
+                          metadata->architecture && strstr(metadata->architecture, "64");
+    return metadata_build_id(metadata, is_second_vdso ? "[vdso32]" : mapping->memory.path);
+}
+
+static uint64_t latest_change_at(const struct file_finder *finder, uint64_t time)
+{
+    if (finder->metadata->wall_offset && time)
+        return time + finder->metadata->wall_offset;
+    return finder->written_at ? finder->written_at : clock_nanoseconds(CLOCK_REALTIME);
+}
+
+static struct mapped_file search_for(const struct file_finder *finder,
+                                     const struct perf_mapping *mapping, uint64_t time)
+{
+    AUTO_FREE char *path = mapping_plain_path(mapping->memory.path);
+    const struct search search = {finder, mapping, path, latest_change_at(finder, time)};
+    struct mapped_file file = {0};
+    if (strcmp(path, VDSO_PATH) == 0)
+        file.binary = find_vdso(&search);
+    else if (!mapping->build_id[0])
+        file.binary = find_by_evidence(&search);
+    else if (!was_replaced_meanwhile(&search))
+        file.binary = find_by_build_id(&search);
+    if (file.binary)
+        file.fingerprint =
+            hash_mix(file.binary->status.st_ino, nanoseconds_of(file.binary->status.st_mtim));
+    return file;
+}
+
+static uint64_t description_of(const struct perf_mapping *mapping)
+{
+    const struct memory_mapping *memory = &mapping->memory;
+    uint64_t hash = hash_mix(hash_bytes(memory->path, strlen(memory->path)),
+                             hash_bytes(mapping->build_id, strlen(mapping->build_id)));
+    hash = hash_mix(hash_mix(hash, memory->device), memory->inode);
+    return hash_mix(hash_mix(hash, mapping->inode_generation), is_narrow(mapping));
+}
+
+struct mapped_file file_finder_find(struct file_finder *finder, struct perf_mapping *mapping,
+                                    uint64_t time)
+{
+    if (!mapping->build_id[0])
+        snprintf(mapping->build_id, sizeof mapping->build_id, "%s",
+                 listed_build_id(finder->metadata, mapping));
+    union map_value *known = map_insert(&finder->files, description_of(mapping));
+    if (!known->pointer) {
+        struct mapped_file file = search_for(finder, mapping, time);
+        known->pointer = copy_bytes(&file, sizeof file);
+    }
+    return *(struct mapped_file *)known->pointer;
+}

@@ -1,0 +1,24 @@
+/*
+ * Finds the files that were mapped when a recording was made, and never another in their place.
+ * Each is looked for once.
+ */
+#pragma once
+
+#include "formats/perf_data/metadata.h"
+
+struct file_finder;
+
+/*
+ * Borrows the metadata and `symfs`, which may be NULL. `written_at` is when the recording was
+ * last written to, on the real-time clock, or 0.
+ */
+struct file_finder *file_finder_new(const struct metadata *metadata, const char *symfs,
+                                    uint64_t written_at, struct error *error);
+void file_finder_free(struct file_finder *finder);
+
+/*
+ * The file of a mapping that was made at `time`. The finder owns its binary, which may be NULL.
+ * The mapping gets its build id, if the recording has it elsewhere.
+ */
+struct mapped_file file_finder_find(struct file_finder *finder, struct perf_mapping *mapping,
+                                    uint64_t time);

@@ -1,0 +1,230 @@
+#include "formats/perf_data/replay.h"
+
+#include "base/system.h"
+#include "formats/perf_data/attributes.h"
+#include "formats/perf_data/deferred_chains.h"
+#include "formats/perf_data/record_stream.h"
+#include "formats/perf_data/translator.h"
+
+enum {
+    /* Held whatever the rounds say, since not every recorder keeps their promise. */
+    HELD_SIZE_MIN = 4 << 20,
+    /* Beyond this the oldest record goes, even if an older one may yet come. */
+    HELD_SIZE_MAX = 96 << 20,
+};
+
+#define HARMLESS_DELAY MILLISECOND
+
+struct replay {
+    struct reading *reading;
+    struct metadata *metadata;
+    struct translator *translator;
+    struct ordering ordering;
+    struct deferred_chains deferred;
+
+    /* Of the records that were added */
+    uint64_t earliest, latest, previous;
+    uint64_t latest_of_last_round;
+    uint64_t horizon; /* no record that is still to come is older */
+
+    bool has_started;
+    uint64_t now; /* of the latest record that was passed on */
+    uint64_t late_count, stray_count, first_stray_offset;
+};
+
+struct replay *replay_new(struct reading *reading, struct metadata *metadata, struct error *error)
+{
+    struct replay replay = {.reading = reading,
+                            .metadata = metadata,
+                            .translator = translator_new(reading, metadata, error)};
+    return replay.translator ? copy_bytes(&replay, sizeof replay) : NULL;
+}
+
+void replay_free(struct replay *replay)
+{
+    if (!replay)
+        return;
+    translator_free(replay->translator);
+    ordering_free(&replay->ordering);
+    deferred_chains_free(&replay->deferred);
+    free(replay);
+}
+
+/* The records that describe what was there before the recording have the time 0. */
+static void start(struct replay *replay)
+{
+    struct profile *profile = replay->reading->profile;
+    replay->has_started = true;
+    replay->now = replay->earliest;
+    metadata_add_properties(replay->metadata, profile);
+    if (replay->earliest)
+        profile_add_number(profile, PROPERTY_START, replay->earliest);
+    event_table_define_types(&replay->metadata->events, profile);
+}
+
+static void pass_on_sample(struct replay *replay, const struct held_record *held)
+{
+    struct recorded_sample sample = {.attributes = &held->event->attributes,
+                                     .mode = perf_record_mode(&held->record)};
+    perf_parse_sample(sample.attributes, &held->record, &sample.fields);
+    sample.fields.moment.time = replay->now;
+    sample.is_deferred = deferred_chain_detach(&sample.fields);
+    if (sample.is_deferred)
+        sample.deferred_chain = deferred_chains_find(&replay->deferred, held->chain_key);
+    translate_sample(replay->translator, held->event, &sample);
+}
+
+static bool pass_on_oldest(struct replay *replay, struct error *error)
+{
+    if (!replay->has_started)
+        start(replay);
+    const struct held_record *held = ordering_oldest(&replay->ordering);
+    replay->now = max_u64(replay->now, held->time);
+    replay->late_count += held->time && replay->now - held->time > HARMLESS_DELAY;
+    if (held->record.type == PERF_RECORD_SAMPLE)
+        pass_on_sample(replay, held);
+    else if (held->record.type == RECORD_CALLCHAIN_DEFERRED)
+        deferred_chains_remove(&replay->deferred, held);
+    else
+        translate_record(replay->translator, held->event, &held->record, replay->now);
+    ordering_drop_oldest(&replay->ordering);
+    return translator_maintain(replay->translator, replay->now, error);
+}
+
+static bool is_oldest_due(const struct replay *replay)
+{
+    const struct held_record *held = ordering_oldest(&replay->ordering);
+    if (replay->ordering.size <= HELD_SIZE_MIN)
+        return false;
+    bool awaits_chain = held->record.type == PERF_RECORD_SAMPLE && held->chain_key &&
+                        !deferred_chains_find(&replay->deferred, held->chain_key);
+    return replay->ordering.size > HELD_SIZE_MAX ||
+           (replay->horizon && held->time <= replay->horizon && !awaits_chain);
+}
+
+/* The size of the fixed fields of each kind of record that is of use, and 0 for the others. */
+static size_t fixed_size_of(uint32_t type)
+{
+    static const uint8_t sizes[] = {
+        [PERF_RECORD_MMAP] = 32,          [PERF_RECORD_LOST] = 16,
+        [PERF_RECORD_COMM] = 8,           [PERF_RECORD_EXIT] = 16,
+        [PERF_RECORD_FORK] = 16,          [PERF_RECORD_MMAP2] = 64,
+        [PERF_RECORD_LOST_SAMPLES] = 8,   [PERF_RECORD_KSYMBOL] = 16,
+        [RECORD_CALLCHAIN_DEFERRED] = 16,
+    };
+    return type < COUNT_OF(sizes) ? sizes[type] : 0;
+}
+
+static bool is_whole(const struct perf_record *record)
+{
+    if (record->type == RECORD_CALLCHAIN_DEFERRED)
+        return !deferred_chain_words(record).failed;
+    struct cursor rest = cursor_at(&record->body, fixed_size_of(record->type));
+    if (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2 ||
+        record->type == PERF_RECORD_COMM)
+        cursor_string(&rest);
+    return !rest.failed;
+}
+
+static struct held_record *hold(struct replay *replay, const struct perf_record *record,
+                                struct recorded_event *event, uint64_t time)
+{
+    if (time == UINT64_MAX) /* perf's other way to say that there is none */
+        time = 0;
+    if (time) {
+        replay->earliest = replay->earliest ? min_u64(replay->earliest, time) : time;
+        replay->latest = max_u64(replay->latest, time);
+        replay->previous = time;
+    } else if (!attributes_time_every_record(&event->attributes)) {
+        time = replay->previous;
+    }
+    struct held_record *held = ordering_add(&replay->ordering, record, time);
+    held->event = event;
+    return held;
+}
+
+static bool add_sample(struct replay *replay, const struct perf_record *record,
+                       struct recorded_event *event, struct error *error)
+{
+    if (!event) {
+        if (!replay->stray_count++)
+            replay->first_stray_offset = record_offset(record);
+        return true;
+    }
+    struct perf_sample sample;
+    if (!perf_parse_sample(&event->attributes, record, &sample))
+        return fail_malformed(error, record_offset(record), "a sample is shorter than its fields");
+    hold(replay, record, event, sample.moment.time)->chain_key = deferred_chain_detach(&sample);
+    return true;
+}
+
+static bool add_other(struct replay *replay, const struct perf_record *record,
+                      struct recorded_event *event, struct error *error)
+{
+    if (!is_whole(record))
+        return fail_malformed(error, record_offset(record), "a record is shorter than its fields");
+    struct moment moment = perf_record_moment(&event->attributes, record);
+    struct held_record *held = hold(replay, record, event, moment.time);
+    if (record->type == RECORD_CALLCHAIN_DEFERRED)
+        deferred_chains_add(&replay->deferred, held, moment.tid);
+    return true;
+}
+
+bool replay_add(struct replay *replay, const struct perf_record *record, uint64_t *time,
+                struct error *error)
+{
+    bool is_sample = record->type == PERF_RECORD_SAMPLE;
+    if (!is_sample && !fixed_size_of(record->type))
+        return true;
+    const struct event_table *events = &replay->metadata->events;
+    if (!events->events.count)
+        return fail_malformed(error, record_offset(record), "a record comes before any event");
+    struct recorded_event *event = event_table_writer_of(events, record);
+    if (!(is_sample ? add_sample : add_other)(replay, record, event, error))
+        return false;
+    *time = replay->previous;
+    while (is_oldest_due(replay))
+        if (!pass_on_oldest(replay, error))
+            return false;
+    return true;
+}
+
+/* A buffer that was emptied early in this round may hold records as old as the round before. */
+void replay_end_round(struct replay *replay)
+{
+    replay->horizon = replay->latest_of_last_round;
+    replay->latest_of_last_round = replay->latest;
+}
+
+static void warn_of_oddities(const struct replay *replay)
+{
+    struct reading *reading = replay->reading;
+    if (replay->stray_count)
+        reading_warn(reading,
+                     "leaving out samples of no known event: %" PRIu64
+                     ", the first at offset %" PRIu64,
+                     replay->stray_count, replay->first_stray_offset);
+    if (replay->late_count)
+        reading_warn(reading,
+                     "records too far out of order to be sorted: %" PRIu64
+                     "; they are kept with a later time, and their names may be wrong",
+                     replay->late_count);
+    if (event_table_is_ambiguous(&replay->metadata->events))
+        reading_warn(reading, "the samples do not say which event they are of; taking the first");
+    if (replay->metadata->events.lacks_formats)
+        reading_warn(reading,
+                     "the formats of the tracepoints are missing, and so are their fields");
+}
+
+bool replay_finish(struct replay *replay, struct error *error)
+{
+    if (!replay->has_started)
+        start(replay);
+    while (ordering_oldest(&replay->ordering))
+        if (!pass_on_oldest(replay, error))
+            return false;
+    if (replay->now)
+        profile_add_number(replay->reading->profile, PROPERTY_END, replay->now);
+    warn_of_oddities(replay);
+    return translator_finish(replay->translator, replay->now, error);
+}

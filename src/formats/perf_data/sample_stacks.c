@@ -1,0 +1,162 @@
+#include "formats/perf_data/sample_stacks.h"
+
+#include "base/system.h"
+#include "formats/perf_data/deferred_chains.h"
+
+enum {
+    USUAL_CHAIN_LIMIT = 127,
+    BRANCH_SIZE = 3 * WORD_SIZE,
+    BRANCH_STACK_DEPTH_MAX = 32,
+};
+
+/* The registers that perf asks for tell the machine, when the recording does not. */
+struct instruction_set {
+    const char *prefix; /* of its names in uname -m */
+    uint64_t usual_registers;
+    unsigned program_counter; /* by perf's number */
+};
+
+static const struct instruction_set instruction_sets[] = {
+    {"x86_64", 0xff0fff, 8}, {"i", 0xfff, 8},     {"aarch64", 0x1ffffffff, 32},
+    {"arm64", 0, 32},        {"arm", 0xffff, 15}, {"ppc", 0, 32},
+    {"s390", 0, 33},         {"riscv", 0, 0},     {"loongarch", 0, 0},
+    {"mips", 0, 0},
+};
+
+const struct architecture *sample_stacks_architecture(void)
+{
+    return &architecture_x86_64;
+}
+
+/* NULL if it is unknown. */
+static const struct instruction_set *instruction_set_of(const struct sample_stacks *stacks,
+                                                        const struct recorded_sample *sample)
+{
+    const char *name = stacks->metadata->architecture;
+    for (size_t i = 0; i < COUNT_OF(instruction_sets); i++) {
+        const struct instruction_set *set = &instruction_sets[i];
+        if (name ? starts_with(name, set->prefix)
+                 : set->usual_registers && set->usual_registers == sample->fields.registers_mask)
+            return set;
+    }
+    return NULL;
+}
+
+static bool has_stack_copy(const struct recorded_sample *sample)
+{
+    return (sample->attributes->sample_type & PERF_SAMPLE_STACK_USER) &&
+           sample->fields.registers_abi;
+}
+
+static bool can_unwind(const struct sample_stacks *stacks, const struct recorded_sample *sample)
+{
+    const struct instruction_set *set = instruction_set_of(stacks, sample);
+    return set && strcmp(set->prefix, sample_stacks_architecture()->name) == 0;
+}
+
+static bool has_call_branches(const struct recorded_sample *sample)
+{
+    return (sample->attributes->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK) &&
+           sample->fields.branches.size;
+}
+
+/* The processor keeps the calls that have not returned. Each is given by the call's own address. */
+static void add_call_branches(struct sample_stacks *stacks, struct cursor branches,
+                              struct ready_chain *chain)
+{
+    chain->count = min_u64(chain->count, 1);
+    if (branches.size / BRANCH_SIZE == BRANCH_STACK_DEPTH_MAX)
+        chain->gap = GAP_CHAIN_CUT;
+    while (cursor_remaining(&branches) && chain->count + 2 <= CHAIN_WORDS_MAX) {
+        struct cursor branch = cursor_slice(&branches, BRANCH_SIZE);
+        uint64_t call = cursor_u64(&branch);
+        if (!chain->count)
+            stacks->user[chain->count++] = cursor_u64(&branch);
+        if (call)
+            stacks->user[chain->count++] = call + 1;
+    }
+}
+
+static void add_foreign_frame(struct sample_stacks *stacks, const struct recorded_sample *sample,
+                              struct ready_chain *chain)
+{
+    const struct instruction_set *set = instruction_set_of(stacks, sample);
+    if (!chain->count && set &&
+        perf_sample_register(&sample->fields, set->program_counter, &stacks->user[0]))
+        chain->count = stacks->user[0] != 0;
+    chain->gap = GAP_NOT_UNWOUND;
+}
+
+static bool is_in_kernel(const struct recorded_sample *sample)
+{
+    return sample->mode == PERF_RECORD_MISC_KERNEL || (!sample->mode && sample->fields.ip >> 63);
+}
+
+static bool is_in_user(const struct recorded_sample *sample)
+{
+    return sample->mode == PERF_RECORD_MISC_USER || (!sample->mode && !is_in_kernel(sample));
+}
+
+static size_t take_kernel_chain(struct sample_stacks *stacks, const struct recorded_sample *sample)
+{
+    size_t count = perf_chain_part(sample->fields.chain, (uint64_t)PERF_CONTEXT_KERNEL,
+                                   stacks->kernel, CHAIN_WORDS_MAX);
+    if (!count && is_in_kernel(sample) && sample->fields.ip)
+        stacks->kernel[count++] = sample->fields.ip;
+    return count;
+}
+
+static struct ready_chain take_user_chain(struct sample_stacks *stacks,
+                                          const struct recorded_sample *sample, size_t kernel_count)
+{
+    struct cursor words = sample->deferred_chain ? deferred_chain_words(sample->deferred_chain)
+                                                 : sample->fields.chain;
+    struct ready_chain chain = {
+        .addresses = stacks->user,
+        .count = perf_chain_part(words, (uint64_t)PERF_CONTEXT_USER, stacks->user, CHAIN_WORDS_MAX),
+    };
+    size_t limit = sample->attributes->sample_max_stack;
+    if (sample->is_deferred && !sample->deferred_chain)
+        chain.gap = GAP_NO_USER_STACK;
+    else if (!sample->is_deferred &&
+             kernel_count + chain.count == (limit ? limit : USUAL_CHAIN_LIMIT))
+        chain.gap = GAP_CHAIN_CUT;
+    if (!chain.count && is_in_user(sample) && sample->fields.ip)
+        stacks->user[chain.count++] = sample->fields.ip;
+    return chain;
+}
+
+/* These addresses mean nothing in the host's kernel or in its processes. */
+static stack_id stack_outside_host(struct profile *profile, unsigned mode)
+{
+    struct function function = {
+        .kind = mode == PERF_RECORD_MISC_GUEST_USER ? CODE_NATIVE : CODE_KERNEL,
+        .name = mode == PERF_RECORD_MISC_HYPERVISOR ? "[hypervisor]" : "[guest]",
+    };
+    struct location location = {.function = profile_add_function(profile, &function)};
+    struct frame frame = {.kind = function.kind, .locations = &location, .location_count = 1};
+    return profile_add_stack(profile, 0, profile_add_frame(profile, &frame));
+}
+
+stack_id sample_stacks_make(struct sample_stacks *stacks, const struct recorded_sample *sample)
+{
+    if (!is_in_kernel(sample) && !is_in_user(sample))
+        return stack_outside_host(stacks->profile, sample->mode);
+    bool unwinds = has_stack_copy(sample) && can_unwind(stacks, sample);
+    struct capture capture = {.moment = sample->fields.moment};
+    if (unwinds)
+        capture =
+            perf_sample_capture(&sample->fields, sample_stacks_architecture(), stacks->kernel);
+    capture.kernel_chain = stacks->kernel;
+    capture.kernel_count = take_kernel_chain(stacks, sample);
+    if (capture.flags & CAPTURE_HAS_USER)
+        return resolver_stack(stacks->resolver, &capture);
+
+    struct ready_chain chain = take_user_chain(stacks, sample, capture.kernel_count);
+    if (has_call_branches(sample))
+        add_call_branches(stacks, sample->fields.branches, &chain);
+    else if (has_stack_copy(sample) && !unwinds && chain.count <= 1)
+        add_foreign_frame(stacks, sample, &chain);
+    capture.user_chain = &chain;
+    return resolver_stack(stacks->resolver, &capture);
+}

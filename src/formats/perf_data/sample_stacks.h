@@ -1,0 +1,32 @@
+/* Makes the stack of a sample from whatever it has: a stack copy, a chain, branches or an address.
+ */
+#pragma once
+
+#include "capture/perf_record.h"
+#include "formats/perf_data/metadata.h"
+#include "resolve/resolver.h"
+
+enum {
+    CHAIN_WORDS_MAX = UINT16_MAX / WORD_SIZE /* all that a record can hold */
+};
+
+/* Its owner fills in the first group, which it borrows. */
+struct sample_stacks {
+    struct profile *profile;
+    struct resolver *resolver;
+    const struct metadata *metadata;
+
+    uint64_t kernel[CHAIN_WORDS_MAX], user[CHAIN_WORDS_MAX];
+};
+
+struct recorded_sample {
+    const struct perf_event_attr *attributes;
+    unsigned mode; /* PERF_RECORD_MISC_KERNEL and so on */
+    struct perf_sample fields;
+    bool is_deferred;
+    const struct perf_record *deferred_chain; /* NULL if it never came */
+};
+
+/* What the resolver must unwind. */
+const struct architecture *sample_stacks_architecture(void);
+stack_id sample_stacks_make(struct sample_stacks *stacks, const struct recorded_sample *sample);

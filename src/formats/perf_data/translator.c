@@ -1,0 +1,243 @@
+#include "formats/perf_data/translator.h"
+
+#include "base/hash.h"
+#include "base/system.h"
+#include "capture/perf_side_band.h"
+#include "formats/perf_data/attributes.h"
+#include "formats/perf_data/file_finder.h"
+#include "formats/perf_data/shortfalls.h"
+#include "symbols/vdso.h"
+
+#include <unistd.h>
+
+enum {
+    MISC_FORK_OF_EXISTING_TASK = 1 << 13,
+    MISC_DROPPED_BY_FILTER = 1 << 15,
+};
+
+struct translator {
+    struct reading *reading;
+    struct metadata *metadata;
+    struct resolver *resolver;
+    struct file_finder *files;
+    struct recorded_kernel kernel;
+    struct map last_readings; /* of the counters */
+    uint64_t lost_in_buffers, lost_in_all;
+    struct sample_stacks stacks;
+};
+
+static uint64_t time_of_last_write(const struct input *input)
+{
+    struct stat status;
+    if (fstat(input->descriptor, &status) != 0 || !S_ISREG(status.st_mode))
+        return 0;
+    return (uint64_t)status.st_mtim.tv_sec * SECOND + (uint64_t)status.st_mtim.tv_nsec;
+}
+
+static bool check_listing(const char *path, struct error *error)
+{
+    const char *remedy = "Give --kallsyms a copy of the recorded machine's /proc/kallsyms.";
+    struct stat status;
+    if (stat(path, &status) != 0 || access(path, R_OK) != 0)
+        return fail_errno(error, remedy, "cannot open %s", path);
+    return S_ISREG(status.st_mode) || fail(error, remedy, "%s is not a regular file", path);
+}
+
+struct translator *translator_new(struct reading *reading, struct metadata *metadata,
+                                  struct error *error)
+{
+    const struct reader_options *options = reading->options;
+    if (options->kallsyms && !check_listing(options->kallsyms, error))
+        return NULL;
+    struct file_finder *files =
+        file_finder_new(metadata, options->symfs, time_of_last_write(reading->input), error);
+    if (!files)
+        return NULL;
+    struct translator *translator = allocate(1, sizeof *translator);
+    translator->reading = reading;
+    translator->metadata = metadata;
+    translator->files = files;
+    recorded_kernel_init(&translator->kernel, metadata, options);
+    struct resolver_options settings = {
+        .architecture = sample_stacks_architecture(),
+        .recorded = &translator->kernel.machine,
+        .no_python_note = "perf does not record Python frames; `stackwell record` does.",
+    };
+    translator->resolver = resolver_new(reading->profile, reading->sink, &settings);
+    translator->stacks.profile = reading->profile;
+    translator->stacks.resolver = translator->resolver;
+    translator->stacks.metadata = metadata;
+    return translator;
+}
+
+void translator_free(struct translator *translator)
+{
+    if (!translator)
+        return;
+    resolver_free(translator->resolver);
+    file_finder_free(translator->files);
+    recorded_kernel_free(&translator->kernel);
+    map_free(&translator->last_readings);
+    free(translator);
+}
+
+static type_id type_of(const struct translator *translator, struct recorded_event *event)
+{
+    return event_table_type_of(&translator->metadata->events, event, translator->reading->profile);
+}
+
+static void emit_sample(struct translator *translator, struct recorded_event *event,
+                        const struct perf_sample *fields, struct sample sample)
+{
+    sample.type = type_of(translator, event);
+    if (event->attributes.type == PERF_TYPE_TRACEPOINT) {
+        sample.payload = fields->payload.bytes;
+        sample.payload_size = (uint32_t)fields->payload.size;
+    }
+    resolver_sample(translator->resolver, &fields->moment, &sample);
+}
+
+/* An inherited counter has one id, but counts for each thread. */
+static uint64_t increase_of(struct translator *translator, const struct recorded_sample *sample,
+                            struct perf_reading reading)
+{
+    uint32_t tid = sample->attributes->inherit ? (uint32_t)sample->fields.moment.tid : 0;
+    union map_value *last = map_insert(&translator->last_readings, hash_mix(reading.id, tid));
+    uint64_t increase = reading.value - (reading.value >= last->number ? last->number : 0);
+    last->number = reading.value;
+    return increase;
+}
+
+/* One event fires for its whole group, and each member weighs what it has counted since. */
+static void emit_readings(struct translator *translator, struct recorded_event *leader,
+                          const struct recorded_sample *sample, stack_id stack)
+{
+    struct perf_sample without_payload = {.moment = sample->fields.moment};
+    struct cursor readings = sample->fields.readings;
+    for (struct perf_reading reading; perf_next_reading(sample->attributes, &readings, &reading);) {
+        struct recorded_event *event = leader;
+        if (sample->attributes->read_format & PERF_FORMAT_GROUP)
+            event = event_table_find(&translator->metadata->events, reading.id);
+        uint64_t weight = increase_of(translator, sample, reading);
+        if (event && (weight || event == leader))
+            emit_sample(
+                translator, event, event == leader ? &sample->fields : &without_payload,
+                (struct sample){.stack = stack, .weight = weight, .counter_id = reading.id});
+    }
+}
+
+/* An event that was sampled by frequency, without its periods, has only that to go by. */
+static uint64_t weight_of(const struct recorded_sample *sample)
+{
+    if (sample->attributes->sample_type & PERF_SAMPLE_PERIOD)
+        return sample->fields.period;
+    return max_u64(attributes_usual_period(sample->attributes), 1);
+}
+
+void translate_sample(struct translator *translator, struct recorded_event *event,
+                      const struct recorded_sample *sample)
+{
+    event->has_samples = true;
+    stack_id stack = sample_stacks_make(&translator->stacks, sample);
+    const struct perf_sample *fields = &sample->fields;
+    if (fields->readings.size && (sample->attributes->read_format & PERF_FORMAT_ID) &&
+        translator->metadata->events.by_id.count)
+        emit_readings(translator, event, sample, stack);
+    else
+        emit_sample(
+            translator, event, fields,
+            (struct sample){.stack = stack, .weight = weight_of(sample), .counter_id = fields->id});
+}
+
+static void translate_mapping(struct translator *translator, const struct perf_record *record,
+                              struct moment moment)
+{
+    struct perf_mapping mapping;
+    perf_parse_any_mapping(record, &mapping);
+    if (perf_record_mode(record) == PERF_RECORD_MISC_KERNEL)
+        recorded_kernel_map(&translator->kernel, &mapping.memory);
+    if (perf_record_mode(record) != PERF_RECORD_MISC_USER ||
+        (record->misc & PERF_RECORD_MISC_MMAP_DATA) || mapping.memory.pid <= 0)
+        return;
+    moment.pid = mapping.memory.pid;
+    moment.tid = mapping.memory.tid > 0 ? mapping.memory.tid : moment.pid;
+    /* Old kernels give the address of the vDSO as its offset. */
+    if (strcmp(mapping.memory.path, VDSO_PATH) == 0)
+        mapping.memory.file_offset = 0;
+    struct mapped_file file = file_finder_find(translator->files, &mapping, moment.time);
+    resolver_map_file(translator->resolver, &moment, &mapping.memory, file);
+}
+
+static void introduce_task(struct translator *translator, const struct perf_record *record,
+                           struct moment moment)
+{
+    struct perf_task_change change = perf_parse_task_change(record);
+    moment.pid = change.pid;
+    moment.tid = change.tid;
+    if (change.pid > 0 && change.tid > 0)
+        resolver_introduce(translator->resolver, &moment, &change.parent);
+}
+
+/* Events share their buffers. */
+static void emit_buffer_loss(struct translator *translator, const struct moment *moment,
+                             uint64_t count)
+{
+    struct profile *profile = translator->reading->profile;
+    event_table_define_types(&translator->metadata->events, profile);
+    struct loss loss = {profile->types.count == 1 ? 0 : TYPE_UNKNOWN, count};
+    translator->lost_in_buffers += count;
+    resolver_loss(translator->resolver, moment, &loss);
+}
+
+static void translate_loss(struct translator *translator, struct recorded_event *event,
+                           const struct perf_record *record, const struct moment *moment,
+                           bool is_synthesized)
+{
+    struct cursor body = record->body;
+    if (record->type == PERF_RECORD_LOST) {
+        cursor_u64(&body); /* the id of an event that uses the buffer */
+        emit_buffer_loss(translator, moment, cursor_u64(&body));
+    } else if (record->misc & MISC_DROPPED_BY_FILTER) {
+        return;
+    } else if (is_synthesized && (event->attributes.read_format & READ_FORMAT_LOST)) {
+        /* perf's closing count, which includes what the buffers have reported. */
+        translator->lost_in_all += cursor_u64(&body);
+    } else {
+        resolver_loss(translator->resolver, moment,
+                      &(struct loss){type_of(translator, event), cursor_u64(&body)});
+    }
+}
+
+void translate_record(struct translator *translator, struct recorded_event *event,
+                      const struct perf_record *record, uint64_t time)
+{
+    struct moment moment = perf_record_moment(&event->attributes, record);
+    bool is_synthesized = !moment.time && attributes_time_every_record(&event->attributes);
+    moment.time = time;
+    if (is_synthesized)
+        moment.cpu = CPU_UNKNOWN;
+    if (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2)
+        translate_mapping(translator, record, moment);
+    else if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
+        translate_loss(translator, event, record, &moment, is_synthesized);
+    else if (record->type == PERF_RECORD_FORK &&
+             (is_synthesized || (record->misc & MISC_FORK_OF_EXISTING_TASK)))
+        introduce_task(translator, record, moment);
+    else
+        perf_apply_side_band(translator->resolver, record, moment);
+}
+
+bool translator_maintain(struct translator *translator, uint64_t time, struct error *error)
+{
+    return resolver_maintain(translator->resolver, time, error);
+}
+
+bool translator_finish(struct translator *translator, uint64_t time, struct error *error)
+{
+    if (translator->lost_in_all > translator->lost_in_buffers)
+        emit_buffer_loss(translator, &(struct moment){time, -1, -1, CPU_UNKNOWN},
+                         translator->lost_in_all - translator->lost_in_buffers);
+    warn_of_missing_names(translator->reading, translator->kernel.fault);
+    note_missing_stacks(translator->reading->profile, translator->metadata);
+    return translator_maintain(translator, time, error);
+}
