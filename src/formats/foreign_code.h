@@ -9,5 +9,8 @@ enum code_kind foreign_code_kind(const char *path, uint64_t address);
 /* "app.py", or a name such as "<string>". */
 bool is_python_file(const char *path);
 
+/* A process of one thread, of which only the name is known. */
+thread_id thread_named(struct profile *profile, const char *name);
+
 /* The function for code in a module of which nothing more is known: "[libfoo.so]". */
 struct function function_for_module(struct profile *profile, enum code_kind kind, module_id module);

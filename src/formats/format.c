@@ -7,8 +7,11 @@
 #include "formats/dot/dot.h"
 #include "formats/flame/flame.h"
 #include "formats/folded/folded.h"
+#include "formats/gmon/gmon.h"
+#include "formats/gperftools/gperftools.h"
 #include "formats/perf_data/perf_data.h"
 #include "formats/perf_script/perf_script.h"
+#include "formats/pprof/pprof.h"
 #include "formats/recording/recording.h"
 #include "formats/speedscope/speedscope.h"
 
@@ -48,10 +51,38 @@ static const struct format formats[] = {
         .write_totals = svg_write,
     },
     {
+        .name = "gperftools",
+        .description = "a CPU profile as libprofiler writes it, with native frames alone",
+        .file_names = {"*.prof"},
+        .view_flags = VIEW_ALL_FRAMES | VIEW_ALL_TASKS,
+        .recognize = gperftools_recognize,
+        .read = gperftools_read,
+        .new_writer = gperftools_writer_new,
+    },
+    {
+        .name = "gmon",
+        .description = "gprof's gmon.out, with --exe",
+        .recognize = gmon_recognize,
+        .read = gmon_read,
+    },
+    {
+        .name = "pprof",
+        .description = "a profile for pprof, Pyroscope and Parca",
+        .file_names = {"*.pb.gz", "*.pprof"},
+        .has_every_event = true,
+        .view_flags = VIEW_ALL_TASKS,
+        .recognize = pprof_recognize,
+        .read = pprof_read,
+        .new_writer = pprof_writer_new,
+    },
+    {
         .name = "perf-script",
         .description = "the text of perf script, for the Firefox Profiler",
+        .file_names = {"*.perf"},
+        .has_every_event = true,
         .recognize = perf_script_recognize,
         .read = perf_script_read,
+        .new_writer = perf_script_writer_new,
     },
     {
         .name = "folded",

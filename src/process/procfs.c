@@ -86,8 +86,7 @@ static uint64_t take_number(char **next, int base)
     return number;
 }
 
-/* "start-end rwxp offset major:minor inode   path" */
-static bool parse_executable_mapping(char *line, struct memory_mapping *mapping)
+bool procfs_parse_mapping(char *line, struct memory_mapping *mapping)
 {
     mapping->start = take_number(&line, 16);
     mapping->size = take_number(&line, 16) - mapping->start;
@@ -110,7 +109,7 @@ bool procfs_read_mappings(int32_t pid, int32_t tid, struct mapping_list *list)
     char *rest = buffer_text(&list->text);
     for (char *line; (line = strsep(&rest, "\n"));) {
         struct memory_mapping mapping = {.pid = pid, .tid = tid, .build_id = ""};
-        if (parse_executable_mapping(line, &mapping))
+        if (procfs_parse_mapping(line, &mapping))
             vector_push(&list->mappings, mapping);
     }
     return true;

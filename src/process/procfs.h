@@ -35,6 +35,8 @@ struct mapping_list {
 };
 
 void mapping_list_free(struct mapping_list *list);
+/* Takes "start-end rwxp offset major:minor inode   path" apart. False unless it is executable. */
+bool procfs_parse_mapping(char *line, struct memory_mapping *mapping);
 /* The executable mappings, as one thread sees them. False, with errno set, on failure. */
 bool procfs_read_mappings(int32_t pid, int32_t tid, struct mapping_list *list);
 

@@ -1,6 +1,7 @@
 #include "formats/folded/folded.h"
 
 #include "base/system.h"
+#include "formats/foreign_code.h"
 #include "formats/line_reader.h"
 #include "profile/gap.h"
 
@@ -134,11 +135,6 @@ static bool cut_suffix(char *text, const char *suffix)
     return true;
 }
 
-static bool is_python_file(const char *file)
-{
-    return ends_with(file, ".py") || (file[0] == '<' && ends_with(file, ">"));
-}
-
 /* Takes " (file.py)" or " (file:line)" off the name. Other parentheses belong to the name. */
 static void cut_source(char *text, struct item *item)
 {
@@ -174,9 +170,7 @@ static struct item parse_item(char *text)
     else
         item.inlined = cut_suffix(text, SUFFIX_INLINED);
     cut_source(text, &item);
-    for (enum gap gap = 1; gap < GAP_COUNT && text[0] == '['; gap++)
-        if (strcmp(text, gap_name(gap)) == 0)
-            item.function.gap = gap;
+    item.function.gap = gap_named(text);
     return item;
 }
 
@@ -185,13 +179,6 @@ static bool is_plainly_code(const struct item *item)
 {
     return item->function.kind != CODE_NATIVE || item->function.file || item->function.gap ||
            item->inlined;
-}
-
-static thread_id thread_named(struct profile *profile, const char *name)
-{
-    struct process process = {.pid = -1, .parent_pid = -1, .name = name};
-    struct thread thread = {profile_add_process(profile, &process), -1, name};
-    return profile_add_thread(profile, &thread);
 }
 
 /* Puts the frame that has been gathered, if any, on top of the stack. */

@@ -9,5 +9,12 @@
 #define ESCAPED_BLANK "\\x20"
 #define GLOBAL_SCOPE "::"
 
+#define HEADER_RULE "# ========"
+#define LOST_RECORD "PERF_RECORD_LOST lost "
+
+/* Whether the periods of this event are nanoseconds. The text has no units. */
+bool is_clock_event(const char *name);
+
 bool perf_script_recognize(struct cursor head);
 bool perf_script_read(struct reading *reading, struct error *error);
+struct event_writer *perf_script_writer_new(const struct writing *writing);

@@ -1,9 +1,9 @@
 #include "formats/perf_script/preamble.h"
 
 #include "base/system.h"
-#include "formats/format.h"
 #include "formats/line_reader.h"
 #include "formats/perf_script/frame_line.h"
+#include "formats/perf_script/perf_script.h"
 #include "formats/perf_script/sample_line.h"
 
 #include <fnmatch.h>
@@ -142,7 +142,7 @@ struct text_layout text_layout_of(struct cursor head)
         line[strcspn(line, "\r")] = '\0';
         if (!rest && layout.has_sample_lines)
             break;
-        layout.is_perf_script |= starts_with(line, "# captured on") || is_indented_frame(line);
+        layout.is_perf_script |= strcmp(line, HEADER_RULE) == 0 || is_indented_frame(line);
         bool belongs_to_frames = line[0] == '\t' || line[0] == '|' ||
                                  (is_source_line(line) && !sample_line_parse(line, false).has_time);
         if (!*word_after(line).start || preamble_take_line(&preamble, line, NULL) ||

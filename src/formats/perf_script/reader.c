@@ -7,6 +7,7 @@
 #include "formats/perf_script/preamble.h"
 #include "formats/perf_script/sample_line.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 
 enum {
@@ -59,13 +60,15 @@ bool perf_script_recognize(struct cursor head)
     return text_layout_of(head).is_perf_script;
 }
 
-static bool is_clock(struct word event)
+bool is_clock_event(const char *name)
 {
-    size_t length = strcspn(event.start, ":/");
-    return starts_with(event.start, "cpu-clock") || starts_with(event.start, "task-clock") ||
-           starts_with(event.start, "offcpu-time") ||
-           (length == strlen("wall") && starts_with(event.start, "wall")) ||
-           strcmp(event.start, "cpu") == 0;
+    /* The last four are pprof's and our own. */
+    static const char *const clocks[] = {"cpu-clock*", "task-clock*", "offcpu-time*", "wall",
+                                         "cpu",        "time",        "delay"};
+    for (size_t i = 0; i < COUNT_OF(clocks); i++)
+        if (fnmatch(clocks[i], name, 0) == 0)
+            return true;
+    return false;
 }
 
 static type_id add_type(struct parser *parser, const struct sample_line *sample, const char *name)
@@ -81,7 +84,7 @@ static type_id add_type(struct parser *parser, const struct sample_line *sample,
         name = parser->preamble.event;
     struct event_type type = {
         .name = *name ? name : "samples",
-        .unit = sample->has_period && is_clock(word_after(name)) ? UNIT_NANOSECONDS : UNIT_COUNT,
+        .unit = sample->has_period && is_clock_event(name) ? UNIT_NANOSECONDS : UNIT_COUNT,
         .is_tracepoint = sample->is_tracepoint,
         .fields = &text,
         .field_count = sample->is_tracepoint,
@@ -194,12 +197,11 @@ static bool end_sample(struct parser *parser, struct error *error)
 static bool take_side_band(struct parser *parser, const struct sample_line *record,
                            struct error *error)
 {
-    static const char lost[] = "PERF_RECORD_LOST lost ";
     parser->place = IN_SIDE_BAND;
     struct event event = {.kind = EVENT_LOSS, .cpu = record->cpu, .time = record->time};
     event.loss.type = TYPE_UNKNOWN;
-    if (!starts_with(record->text.start, lost) ||
-        !word_as_decimal(word_after(record->text.start + strlen(lost)), &event.loss.count))
+    if (!starts_with(record->text.start, LOST_RECORD) ||
+        !word_as_decimal(word_after(record->text.start + strlen(LOST_RECORD)), &event.loss.count))
         return true;
     return parser->reading->sink->accept(parser->reading->sink, &event, error);
 }

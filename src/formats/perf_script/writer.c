@@ -1,0 +1,249 @@
+/* Prints what `perf script -F +pid --ns` would, in a way that the Firefox Profiler takes whole. */
+#include "formats/perf_script/perf_script.h"
+
+#include "base/system.h"
+#include "base/text.h"
+#include "formats/foreign_code.h"
+#include "profile/field.h"
+
+#include <inttypes.h>
+
+enum {
+    REPEATS_MAX = 1 << 20
+};
+
+struct span {
+    size_t start, size;
+};
+
+struct writer {
+    struct event_writer base;
+    const struct writing *writing;
+    struct buffer texts;
+    VECTOR(struct span) frames; /* in `texts`, by frame */
+    bool has_sums, has_other_types, has_varying_weights;
+    type_id first_type;
+    uint64_t first_weight, sample_count;
+};
+
+static void add_without_blanks(struct buffer *out, const char *text)
+{
+    CLEANUP(buffer_free) struct buffer printable = {0};
+    buffer_add_printable(&printable, text);
+    for (const char *next = buffer_text(&printable); *next; next++)
+        if (*next == ' ')
+            buffer_add_string(out, ESCAPED_BLANK);
+        else
+            buffer_add_byte(out, (uint8_t)*next);
+}
+
+/* Readers cut "+0x1a40" off a symbol, so code without one is written as simpleperf does it. */
+static void add_symbol(struct buffer *out, const struct function *function, const char *module_name)
+{
+    const char *offset = *module_name && starts_with(function->name, module_name)
+                             ? function->name + strlen(module_name)
+                             : "";
+    if (starts_with(offset, "+0x")) {
+        AUTO_FREE char *name = format_string("%s[+%s]", module_name, offset + strlen("+0x"));
+        buffer_add_printable(out, name);
+        return;
+    }
+    if (function->name[0] == '(')
+        buffer_add_string(out, GLOBAL_SCOPE);
+    buffer_add_printable(out, function->name);
+    const char *plus = strrchr(function->name, '+');
+    if (plus && starts_with(plus, "+0x"))
+        buffer_add_string(out, "+0x0");
+}
+
+/* Readers tell the kind of code by its module. */
+static const char *module_text(const struct profile *profile, const struct function *function)
+{
+    const char *origin = function->kind == CODE_PYTHON
+                             ? function->file
+                             : profile->modules.items[function->module].path;
+    bool shows_kind = foreign_code_kind(origin, 0) == function->kind;
+    if (function->kind == CODE_KERNEL && (!shows_kind || strcmp(origin, "[kernel]") == 0))
+        return "[kernel.kallsyms]";
+    if (function->kind == CODE_JIT && !shows_kind)
+        return "[jit]";
+    return *origin ? origin : "[unknown]";
+}
+
+static void describe_frame(struct buffer *out, const struct profile *profile,
+                           const struct frame *frame)
+{
+    for (uint32_t i = frame->location_count; i-- > 0;) {
+        const struct function *function = &profile->functions.items[frame->locations[i].function];
+        buffer_printf(out, "\t%16" PRIx64 " ", frame->address);
+        add_symbol(out, function, profile->modules.items[function->module].name);
+        buffer_add_string(out, " (");
+        add_without_blanks(out, i ? "inlined" : module_text(profile, function));
+        buffer_add_string(out, ")\n");
+    }
+}
+
+static void add_stack(struct writer *writer, stack_id stack)
+{
+    const struct profile *profile = writer->writing->profile;
+    struct buffer *out = &writer->writing->stream->pending;
+    vector_resize(&writer->frames, profile->frames.count);
+    for (; stack; stack = profile->stacks.items[stack].caller) {
+        frame_id frame = profile->stacks.items[stack].frame;
+        struct span *span = &writer->frames.items[frame];
+        if (!span->size) {
+            span->start = writer->texts.size;
+            describe_frame(&writer->texts, profile, &profile->frames.items[frame]);
+            span->size = writer->texts.size - span->start;
+        }
+        buffer_add(out, writer->texts.bytes + span->start, span->size);
+    }
+    buffer_add_byte(out, '\n');
+}
+
+static void add_field_value(struct buffer *out, const struct field *field, struct cursor bytes)
+{
+    if (field->kind == FIELD_STRING) {
+        CLEANUP(buffer_free) struct buffer text = {0};
+        buffer_add(&text, bytes.bytes, cursor_remaining(&bytes));
+        buffer_add_printable(out, buffer_text(&text));
+        return;
+    }
+    for (bool first = true; cursor_remaining(&bytes); first = false) {
+        buffer_add_string(out, first ? "" : ",");
+        if (field->is_signed && !field->is_address)
+            buffer_printf(out, "%" PRId64, cursor_signed(&bytes, field->element_size));
+        else
+            buffer_printf(out, field->is_address ? "0x%" PRIx64 : "%" PRIu64,
+                          cursor_unsigned(&bytes, field->element_size));
+    }
+}
+
+static void add_fields(struct buffer *out, const struct event_type *type,
+                       const struct sample *sample)
+{
+    struct cursor payload = cursor_over(sample->payload, sample->payload_size);
+    payload.big_endian = type->big_endian;
+    for (uint32_t i = 0; sample->payload_size && i < type->field_count; i++) {
+        const struct field *field = &type->fields[i];
+        if (starts_with(field->name, "common_"))
+            continue;
+        buffer_add_byte(out, ' ');
+        if (type->field_count > 1 || strcmp(field->name, TRACE_TEXT_FIELD) != 0) {
+            buffer_add_printable(out, field->name);
+            buffer_add_byte(out, '=');
+        }
+        add_field_value(out, field, field_bytes(field, payload));
+    }
+}
+
+/* The importer needs a name and ids that are not negative, and takes "#" for a comment. */
+static void add_columns(struct writer *writer, const struct event *event)
+{
+    const struct profile *profile = writer->writing->profile;
+    struct buffer *out = &writer->writing->stream->pending;
+    const struct thread *thread = &profile->threads.items[event->thread];
+    int32_t pid = process_of_thread(profile, event->thread)->pid;
+    const char *name = thread->name + strspn(thread->name, " ");
+    buffer_add_string(out, name[0] == '#' ? "\\x23" : "");
+    buffer_add_printable(out, *name ? name + (name[0] == '#') : "[unknown]");
+    /* It tells threads apart by their ids alone. */
+    buffer_printf(out, " %5d/%-5d ", pid < 0 ? 0 : pid,
+                  thread->tid < 0 ? (int32_t)event->thread : thread->tid);
+    if (event->cpu >= 0)
+        buffer_printf(out, "[%03d] ", event->cpu);
+    buffer_printf(out, "%5" PRIu64 ".%09" PRIu64 ": ", event->time / SECOND, event->time % SECOND);
+}
+
+static void write_sample(struct writer *writer, const struct event *event)
+{
+    const struct event_type *type = &writer->writing->profile->types.items[event->sample.type];
+    struct buffer *out = &writer->writing->stream->pending;
+    if (!writer->sample_count++) {
+        writer->first_type = event->sample.type;
+        writer->first_weight = event->sample.weight;
+    }
+    writer->has_other_types |= event->sample.type != writer->first_type;
+    writer->has_varying_weights |= event->sample.weight / 2 > writer->first_weight ||
+                                   writer->first_weight / 2 > event->sample.weight;
+    add_columns(writer, event);
+    /* A period of a clock is read as nanoseconds, so a mere count must not pass for one. */
+    if (event->sample.weight != 1 || strcmp(type->unit, UNIT_COUNT) != 0 ||
+        !is_clock_event(type->name))
+        buffer_printf(out, "%10" PRIu64 " ", event->sample.weight);
+    add_without_blanks(out, type->name);
+    buffer_add_byte(out, ':');
+    add_fields(out, type, &event->sample);
+    buffer_add_byte(out, '\n');
+    add_stack(writer, event->sample.stack);
+    stream_drain(writer->writing->stream);
+}
+
+/* Where the number of samples is real, and not just the weight again, each gets its lines. */
+static void write_sum(struct writer *writer, const struct event *event, const struct sum *sum)
+{
+    const struct event_type *type = &writer->writing->profile->types.items[sum->type];
+    bool is_counted =
+        sum->samples && sum->samples <= REPEATS_MAX &&
+        (sum->samples != sum->weight || sum->samples == 1 || strcmp(type->name, "samples") != 0);
+    uint64_t count = is_counted ? sum->samples : 1;
+    writer->has_sums = true;
+    struct event sample = {.kind = EVENT_SAMPLE, .thread = event->thread, .cpu = CPU_UNKNOWN};
+    sample.sample = (struct sample){.type = sum->type, .stack = sum->stack};
+    for (uint64_t i = 0; i < count && sum->weight && !writer->writing->stream->failure; i++) {
+        sample.sample.weight = sum->weight / count + (i < sum->weight % count);
+        write_sample(writer, &sample);
+    }
+}
+
+static bool accept_event(struct sink *sink, const struct event *event, struct error *error)
+{
+    struct writer *writer = CONTAINER_OF(sink, struct writer, base.sink);
+    struct stream *stream = writer->writing->stream;
+    if (event->kind == EVENT_SAMPLE) {
+        write_sample(writer, event);
+    } else if (event->kind == EVENT_SUM) {
+        write_sum(writer, event, &event->sum);
+    } else if (event->kind == EVENT_CALL_SUM) {
+        const struct call_sum *calls = &event->call_sum;
+        write_sum(writer, event,
+                  &(struct sum){.type = calls->type, .stack = calls->stack, .weight = calls->self});
+    } else if (event->kind == EVENT_LOSS) {
+        add_columns(writer, event);
+        buffer_printf(&stream->pending, LOST_RECORD "%" PRIu64 "\n\n", event->loss.count);
+    }
+    return !stream->failure || stream_flush(stream, error);
+}
+
+static bool finish(struct event_writer *base, struct error *error)
+{
+    (void)error;
+    const struct writer *writer = CONTAINER_OF(base, struct writer, base);
+    const struct writing *writing = writer->writing;
+    if (!writer->sample_count)
+        buffer_add_string(&writing->stream->pending, HEADER_RULE "\n" HEADER_RULE "\n");
+    if (writer->has_sums)
+        writing_warn(writing, "the input has sums without times, which are all put at time 0");
+    if (writer->has_other_types)
+        writing_warn(writing, "the Firefox Profiler mixes all events; --event keeps one");
+    else if (writer->has_varying_weights)
+        writing_warn(writing,
+                     "the periods vary, but the Firefox Profiler counts every sample alike");
+    return true;
+}
+
+static void writer_free(struct event_writer *base)
+{
+    struct writer *writer = CONTAINER_OF(base, struct writer, base);
+    buffer_free(&writer->texts);
+    vector_free(&writer->frames);
+    free(writer);
+}
+
+struct event_writer *perf_script_writer_new(const struct writing *writing)
+{
+    struct writer *writer = allocate(1, sizeof *writer);
+    writer->base = (struct event_writer){{accept_event}, finish, writer_free};
+    writer->writing = writing;
+    return &writer->base;
+}

@@ -1,0 +1,8 @@
+/* pprof's profile.proto: a protocol buffer, usually in gzip. */
+#pragma once
+
+#include "formats/format.h"
+
+bool pprof_recognize(struct cursor head);
+bool pprof_read(struct reading *reading, struct error *error);
+struct event_writer *pprof_writer_new(const struct writing *writing);

@@ -1,0 +1,249 @@
+#include "formats/pprof/pprof.h"
+
+#include "base/system.h"
+#include "formats/pprof/definitions.h"
+#include "formats/pprof/schema.h"
+#include "formats/pprof/wire.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <zlib.h>
+
+enum {
+    BLOCK_SIZE = 64 << 10,
+    GZIP_WINDOW_BITS = 16 + MAX_WBITS,
+    ZLIB_MEMORY_LEVEL = 8,
+};
+
+enum measure {
+    MEASURE_SAMPLES,
+    MEASURE_WEIGHT,
+    MEASURE_CALLS,
+};
+
+struct column {
+    type_id type;
+    enum measure measure;
+};
+
+struct writer {
+    struct event_writer base;
+    const struct writing *writing;
+    struct code_layout layout;
+    struct pprof_definitions definitions;
+    VECTOR(struct column) columns;
+    z_stream gzip;
+    struct buffer message, part; /* kept for their memory */
+};
+
+static void compress_output(struct writer *writer, int flush)
+{
+    struct buffer *output = &writer->definitions.output;
+    struct stream *stream = writer->writing->stream;
+    if (flush != Z_FINISH && output->size < BLOCK_SIZE)
+        return;
+    writer->gzip.next_in = (Bytef *)output->bytes;
+    writer->gzip.avail_in = (uInt)output->size;
+    do {
+        writer->gzip.next_out = buffer_extend(&stream->pending, BLOCK_SIZE);
+        writer->gzip.avail_out = BLOCK_SIZE;
+        deflate(&writer->gzip, flush);
+        stream->pending.size -= writer->gzip.avail_out;
+        stream_drain(stream);
+    } while (!writer->gzip.avail_out);
+    output->size = 0;
+}
+
+static void add_value_type(struct writer *writer, unsigned field, const char *name,
+                           const char *unit)
+{
+    wire_add_number(&writer->part, VALUE_TYPE_NAME,
+                    pprof_define_string(&writer->definitions, name));
+    wire_add_number(&writer->part, VALUE_TYPE_UNIT,
+                    pprof_define_string(&writer->definitions, unit));
+    wire_move_bytes(&writer->definitions.output, field, &writer->part);
+}
+
+static void add_column(struct writer *writer, struct column column, const char *name,
+                       const char *unit)
+{
+    add_value_type(writer, PROFILE_SAMPLE_TYPE, name, unit);
+    vector_push(&writer->columns, column);
+}
+
+/* Servers and compilers that take pprof files look for CPU time under the name "cpu". */
+static bool is_cpu_time(const struct event_type *type)
+{
+    return strcmp(type->unit, UNIT_NANOSECONDS) == 0 &&
+           (starts_with(type->name, "cpu-clock") || starts_with(type->name, "task-clock"));
+}
+
+static void add_columns_of(struct writer *writer, type_id id, const char *name, const char *unit,
+                           bool is_alone)
+{
+    const struct event_tally *event = tally_of_type(&writer->layout.tally, id);
+    bool counts_itself =
+        is_alone && event->samples == event->weight && strcmp(name, COLUMN_SAMPLES) == 0;
+    AUTO_FREE char *count_name = format_string("%s_" COLUMN_SAMPLES, name);
+    AUTO_FREE char *calls_name = format_string("%s_calls", name);
+    if ((event->samples || !event->weight) && !counts_itself)
+        add_column(writer, (struct column){id, MEASURE_SAMPLES},
+                   is_alone && !event->calls ? COLUMN_SAMPLES : count_name, UNIT_COUNT);
+    add_column(writer, (struct column){id, MEASURE_WEIGHT}, name, unit);
+    if (event->calls)
+        add_column(writer, (struct column){id, MEASURE_CALLS}, is_alone ? "calls" : calls_name,
+                   UNIT_COUNT);
+}
+
+static bool is_other_event(const struct writer *writer, type_id type, type_id chosen)
+{
+    return type != chosen && tally_of_type(&writer->layout.tally, type)->entries.count;
+}
+
+static void add_columns(struct writer *writer)
+{
+    const struct profile *profile = writer->writing->profile;
+    const struct event_type *shown = &writer->writing->totals->type;
+    type_id chosen = chosen_type(writer->writing);
+    bool is_alone = true;
+    bool is_renamed = is_cpu_time(shown);
+    for (type_id type = 0; type < profile->types.count; type++) {
+        is_alone &= !is_other_event(writer, type, chosen);
+        is_renamed &= strcmp(profile->types.items[type].name, COLUMN_CPU) != 0;
+    }
+    const char *name = is_renamed ? COLUMN_CPU : shown->name;
+    add_columns_of(writer, chosen, name, shown->unit, is_alone);
+    for (type_id type = 0; type < profile->types.count; type++)
+        if (is_other_event(writer, type, chosen))
+            add_columns_of(writer, type, profile->types.items[type].name,
+                           profile->types.items[type].unit, false);
+
+    struct pprof_definitions *definitions = &writer->definitions;
+    const struct event_tally *event = tally_of_type(&writer->layout.tally, chosen);
+    uint64_t mean = event->samples ? event->weight / event->samples : 0;
+    add_value_type(writer, PROFILE_PERIOD_TYPE, name, shown->unit);
+    wire_add_number(&definitions->output, PROFILE_PERIOD, shown->period ? shown->period : mean);
+    wire_add_number(&definitions->output, PROFILE_DEFAULT_TYPE,
+                    pprof_define_string(definitions, name));
+    if (is_renamed)
+        pprof_add_comment(definitions, COMMENT_CPU_EVENT "%s", shown->name);
+}
+
+static void add_facts(struct writer *writer)
+{
+    static const char *const keys[] = {PROPERTY_SAMPLER, PROPERTY_COMMAND,      PROPERTY_HOST,
+                                       PROPERTY_KERNEL,  PROPERTY_ARCHITECTURE, PROPERTY_NOTE};
+    struct pprof_definitions *definitions = &writer->definitions;
+    const struct totals *totals = writer->writing->totals;
+    const char *start = profile_property(totals->profile, PROPERTY_START);
+    const char *offset = profile_property(totals->profile, PROPERTY_WALL_OFFSET);
+    if (start && offset)
+        wire_add_number(&definitions->output, PROFILE_TIME,
+                        strtoull(start, NULL, 10) + strtoull(offset, NULL, 10));
+    wire_add_number(&definitions->output, PROFILE_DURATION, totals->duration);
+    vector_for_each (property, &totals->profile->properties)
+        for (size_t i = 0; i < COUNT_OF(keys); i++)
+            if (strcmp(property->key, keys[i]) == 0)
+                pprof_add_comment(definitions, COMMENT_PROPERTY "%s %s", keys[i], property->value);
+    if (totals->tally->lost)
+        pprof_add_comment(definitions, COMMENT_LOST "%" PRIu64, totals->tally->lost);
+    CLEANUP(remark_list_free) remark_list remarks = totals_remarks(totals);
+    vector_for_each (remark, &remarks)
+        pprof_add_comment(definitions, "%s", *remark);
+}
+
+static void add_label(struct writer *writer, const char *key, const char *text)
+{
+    if (!*text)
+        return;
+    wire_add_number(&writer->part, LABEL_KEY, pprof_define_string(&writer->definitions, key));
+    wire_add_number(&writer->part, LABEL_STRING, pprof_define_string(&writer->definitions, text));
+    wire_move_bytes(&writer->message, SAMPLE_LABEL, &writer->part);
+}
+
+/* As text, since pprof scales numbers like sizes, and drops a 0. */
+static void add_id_label(struct writer *writer, const char *key, int32_t id)
+{
+    char text[16];
+    snprintf(text, sizeof text, "%d", id);
+    add_label(writer, key, id < 0 ? "" : text);
+}
+
+static void add_sample(struct writer *writer, type_id type, const struct tally_entry *entry)
+{
+    static const char *const states[] = {
+        [STATE_RUNNING] = "", [STATE_WAITING] = "waiting", [STATE_RUNNABLE] = "runnable"};
+    const struct profile *profile = writer->writing->profile;
+    for (stack_id id = entry->stack; id; id = profile->stacks.items[id].caller)
+        buffer_add_uleb(&writer->part, pprof_define_location(&writer->definitions,
+                                                             profile->stacks.items[id].frame));
+    wire_move_bytes(&writer->message, SAMPLE_LOCATION, &writer->part);
+    const uint64_t measures[] = {[MEASURE_SAMPLES] = entry->samples,
+                                 [MEASURE_WEIGHT] = entry->weight,
+                                 [MEASURE_CALLS] = entry->calls};
+    vector_for_each (column, &writer->columns)
+        buffer_add_uleb(&writer->part, column->type == type ? measures[column->measure] : 0);
+    wire_move_bytes(&writer->message, SAMPLE_VALUE, &writer->part);
+
+    const struct thread *thread = &profile->threads.items[entry->thread];
+    const struct process *process = process_of_thread(profile, entry->thread);
+    add_label(writer, LABEL_PROCESS, process->name);
+    add_id_label(writer, LABEL_PID, process->pid);
+    add_label(writer, LABEL_THREAD, thread->name);
+    add_id_label(writer, LABEL_TID, thread->tid);
+    add_label(writer, LABEL_STATE, states[entry->state]);
+    wire_move_bytes(&writer->definitions.output, PROFILE_SAMPLE, &writer->message);
+}
+
+static bool finish(struct event_writer *base, struct error *error)
+{
+    struct writer *writer = CONTAINER_OF(base, struct writer, base);
+    const struct tally *tally = &writer->layout.tally;
+    vector_for_each (event, &tally->events)
+        if ((event->weight | event->samples | event->calls) > INT64_MAX)
+            return fail(error, "Check that the input is sound, or scale its weights down.",
+                        "cannot write %s: the weights add up to more than pprof's 63 bits",
+                        writer->writing->name);
+    if (deflateInit2(&writer->gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
+                     ZLIB_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
+        return fail(error, "Free some memory.", "cannot compress %s", writer->writing->name);
+    code_layout_arrange(&writer->layout, TYPE_UNKNOWN);
+    pprof_definitions_begin(&writer->definitions);
+    add_columns(writer);
+    add_facts(writer);
+    for (type_id type = 0; type < tally->events.count; type++) {
+        vector_for_each (entry, &tally->events.items[type].entries) {
+            add_sample(writer, type, entry);
+            compress_output(writer, Z_NO_FLUSH);
+        }
+    }
+    compress_output(writer, Z_FINISH);
+    deflateEnd(&writer->gzip);
+    return true;
+}
+
+static bool accept_event(struct sink *sink, const struct event *event, struct error *error)
+{
+    return code_layout_accept(&CONTAINER_OF(sink, struct writer, base.sink)->layout, event, error);
+}
+
+static void writer_free(struct event_writer *base)
+{
+    struct writer *writer = CONTAINER_OF(base, struct writer, base);
+    code_layout_free(&writer->layout);
+    pprof_definitions_free(&writer->definitions);
+    vector_free(&writer->columns);
+    buffer_free(&writer->message);
+    buffer_free(&writer->part);
+    free(writer);
+}
+
+struct event_writer *pprof_writer_new(const struct writing *writing)
+{
+    struct writer *writer = allocate(1, sizeof *writer);
+    writer->base = (struct event_writer){{accept_event}, finish, writer_free};
+    writer->writing = writing;
+    code_layout_init(&writer->layout, writing->profile);
+    writer->definitions.layout = &writer->layout;
+    return &writer->base;
+}
