@@ -93,6 +93,19 @@ void buffer_add_json(struct buffer *buffer, const char *text)
     buffer_add_byte(buffer, '"');
 }
 
+void buffer_add_quoted(struct buffer *buffer, const char *text)
+{
+    CLEANUP(buffer_free) struct buffer printable = {0};
+    buffer_add_printable(&printable, text);
+    buffer_add_byte(buffer, '"');
+    for (const char *next = buffer_text(&printable); *next; next++) {
+        if (*next == '"' || *next == '\\')
+            buffer_add_byte(buffer, '\\');
+        buffer_add_byte(buffer, (uint8_t)*next);
+    }
+    buffer_add_byte(buffer, '"');
+}
+
 void buffer_add_count(struct buffer *buffer, uint64_t count)
 {
     char digits[24];

@@ -12,6 +12,8 @@ void buffer_add_printable(struct buffer *buffer, const char *text);
 void buffer_add_xml(struct buffer *buffer, const char *text);
 /* A quoted JSON string that may stand inside a script element. Invalid bytes become U+FFFD. */
 void buffer_add_json(struct buffer *buffer, const char *text);
+/* Printable, and then quoted as in C. It is also JSON, for readers that do not decode \u. */
+void buffer_add_quoted(struct buffer *buffer, const char *text);
 /* "1,234,567" */
 void buffer_add_count(struct buffer *buffer, uint64_t count);
 /* "1.25 s", "31.0 ms" */

@@ -91,7 +91,9 @@ static struct place place_of(struct builder *builder, const struct level *level)
     union map_value *known = map_insert(&builder->functions, level->function);
     if (!known->number) {
         struct cost_function added = {
-            .object = printable_path(builder, function_origin(profile, function)),
+            .object = function->kind == CODE_PYTHON
+                          ? printable(builder, "[Python]")
+                          : printable_path(builder, function_origin(profile, function)),
             .file = printable_path(builder, *function->file ? function->file : location->file),
             .name = printable(builder, function->name),
             .line = function->line,

@@ -40,7 +40,7 @@ static void begin_slice(struct flame_chart *chart, struct canvas *canvas, struct
     describe_label(&name, label);
     struct buffer *out = trace_events_begin(&canvas->events, "B", chart->row, chart->end);
     buffer_printf(out, ",\"cat\":\"%s\",\"name\":", layer_style(label->layer)->name);
-    buffer_add_json(out, buffer_text(&name));
+    buffer_add_quoted(out, buffer_text(&name));
     buffer_add_byte(out, '}');
 }
 

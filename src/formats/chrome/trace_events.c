@@ -28,7 +28,7 @@ void trace_events_name(struct trace_events *events, const char *key, struct row 
 {
     struct buffer *out = begin_object(events, "M", row);
     buffer_printf(out, ",\"name\":\"%s\",\"args\":{\"name\":", key);
-    buffer_add_json(out, name);
+    buffer_add_quoted(out, name);
     buffer_add_string(out, "}}");
 }
 

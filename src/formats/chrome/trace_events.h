@@ -2,7 +2,8 @@
  * The syntax of the list of trace events. Zeroed and with `stream` set, it is ready.
  *
  * Slices are written as a begin and an end. With a duration, a reader's rounding could make one
- * stick out of its caller.
+ * stick out of its caller. Texts are added with buffer_add_quoted(), since Perfetto would show the
+ * \u003c of buffer_add_json() as it stands.
  */
 #pragma once
 

@@ -32,7 +32,7 @@ static void add_value(struct buffer *out, const struct field *field, struct curs
 {
     if (field->kind == FIELD_STRING) {
         AUTO_FREE char *text = field_copy_text(bytes);
-        buffer_add_json(out, text);
+        buffer_add_quoted(out, text);
     } else if (field->kind == FIELD_INTEGER) {
         add_integer(out, field, &bytes);
     } else {
@@ -53,7 +53,7 @@ static void add_stack(struct buffer *out, struct label_paths *paths, stack_id st
         buffer_add_string(&text, text.size ? " \u2190 " : "");
         describe_label(&text, &paths->labels.items[paths->paths.items[path].label]);
     }
-    buffer_add_json(out, buffer_text(&text));
+    buffer_add_quoted(out, buffer_text(&text));
 }
 
 void add_tracepoint_mark(struct canvas *canvas, struct row row, const struct event *event)
@@ -61,7 +61,7 @@ void add_tracepoint_mark(struct canvas *canvas, struct row row, const struct eve
     const struct event_type *type = &canvas->paths.profile->types.items[event->sample.type];
     struct buffer *out = trace_events_begin(&canvas->events, "i", row, event->time);
     buffer_add_string(out, ",\"s\":\"t\",\"cat\":\"tracepoint\",\"name\":");
-    buffer_add_json(out, type->name);
+    buffer_add_quoted(out, type->name);
     buffer_printf(out, ",\"args\":{\"weight\":%" PRIu64 ",\"stack\":", event->sample.weight);
     add_stack(out, &canvas->paths, event->sample.stack);
     if (event->cpu != CPU_UNKNOWN)
@@ -74,7 +74,7 @@ void add_tracepoint_mark(struct canvas *canvas, struct row row, const struct eve
             continue;
         buffer_add_string(out, separator);
         separator = ",";
-        buffer_add_json(out, type->fields[i].name);
+        buffer_add_quoted(out, type->fields[i].name);
         buffer_add_byte(out, ':');
         add_value(out, &type->fields[i], field_bytes(&type->fields[i], payload));
     }
@@ -110,7 +110,7 @@ static void add_turn(struct canvas *canvas, struct turn *turn, const struct even
     struct buffer *out = trace_events_begin(&canvas->events, "B", row, turn->start);
     buffer_printf(out,
                   ",\"cat\":\"scheduler\",\"args\":{\"tid\":%" PRIu64 "},\"name\":", turn->tid);
-    buffer_add_json(out, name);
+    buffer_add_quoted(out, name);
     buffer_add_byte(out, '}');
     buffer_add_byte(trace_events_begin(&canvas->events, "E", row, event->time), '}');
 }

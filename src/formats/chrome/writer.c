@@ -164,9 +164,9 @@ static void add_facts(struct buffer *out, const struct totals *totals)
         out,
         ",\n\"displayTimeUnit\":\"ms\",\"otherData\":{\"version\":\"stackwell " STACKWELL_VERSION
         "\",\"command\":");
-    buffer_add_json(out, command ? command : "");
+    buffer_add_quoted(out, command ? command : "");
     buffer_add_string(out, ",\"summary\":");
-    buffer_add_json(out, buffer_text(&text));
+    buffer_add_quoted(out, buffer_text(&text));
     buffer_add_string(out, "}}\n");
 }
 

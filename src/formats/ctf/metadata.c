@@ -49,15 +49,9 @@ static void add_entry(struct buffer *text, const char *key, const char *value)
 {
     if (!value)
         return;
-    CLEANUP(buffer_free) struct buffer printable = {0};
-    buffer_add_printable(&printable, value);
-    buffer_printf(text, "\t%s = \"", key);
-    for (const char *next = buffer_text(&printable); *next; next++) {
-        if (*next == '"' || *next == '\\')
-            buffer_add_byte(text, '\\');
-        buffer_add_byte(text, (uint8_t)*next);
-    }
-    buffer_add_string(text, "\";\n");
+    buffer_printf(text, "\t%s = ", key);
+    buffer_add_quoted(text, value);
+    buffer_add_string(text, ";\n");
 }
 
 static void describe_environment(struct buffer *text, const struct ctf_contents *contents)

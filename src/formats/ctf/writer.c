@@ -223,10 +223,11 @@ static void write_side_event(struct ctf_writer *writer, const struct event *even
         write_name_or_mapping(writer, event);
 }
 
+/* They go just before the first real time, so that they come first whatever their stream. */
 static void write_undated(struct ctf_writer *writer)
 {
     vector_for_each (event, &writer->undated) {
-        event->time = writer->latest_time;
+        event->time = writer->latest_time - (writer->latest_time > 0);
         write_side_event(writer, event);
     }
     writer->undated.count = 0;
