@@ -18,6 +18,7 @@ command_test() {
     need_packages build extension venv test
     need_venv
     need_conda_pythons
+    need_node_modules
     build_in build
     run_unit_tests
     run_pytest "$@"

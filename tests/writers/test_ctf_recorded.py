@@ -1,0 +1,116 @@
+"""CTF of real recordings, and event by event against perf's own conversion."""
+
+from collections import Counter
+
+import pytest
+
+from support.compiler import need_command
+from support.folded import read_folded
+from support.processes import Runner
+
+pytestmark = pytest.mark.root
+
+MOUNT = 'mountpoint -q /sys/kernel/tracing || mount -t tracefs nodev /sys/kernel/tracing && "$@"'
+WORK = ("sh", "-c", "ls / >/dev/null; sleep 0.01")
+TRACEPOINTS = "sched:sched_switch,sched:sched_process_exec,raw_syscalls:sys_enter,kmem:kmalloc"
+FIRST_CONTEXT_MARKER = 2**64 - 4095
+
+
+@pytest.fixture
+def with_tracefs(tmp_path):
+    with Runner(tmp_path, ["unshare", "--mount", "sh", "-c", MOUNT, "sh"]) as runner:
+        if (result := runner("true", status=None)).status:
+            pytest.skip(f"cannot mount tracefs: {result.stderr.strip()}")
+        yield runner
+
+
+@pytest.fixture
+def perf(with_tracefs, tmp_path):
+    command = need_command("perf")
+    if "--to-ctf" not in with_tracefs(command, "data", "convert", "-h", status=None).stderr:
+        pytest.skip("this perf cannot write CTF")
+    return lambda *arguments: with_tracefs(command, *arguments, env={"HOME": tmp_path})
+
+
+def test_record_writes_scheduling_events_in_one_step(with_tracefs, stackwell_path, read_ctf):
+    with_tracefs(stackwell_path, "record", "--sched", "-o", "a.ctf", "--", *WORK)
+    events = read_ctf("a.ctf").events
+    switches = [event for event in events if event.name == "sched:sched_switch"]
+    naps = [event for event in switches if event.fields["prev_comm"] == "sleep"]
+    assert any(event.fields["prev_state"] == 1 for event in naps)
+    assert all(event.fields["prev_pid"] == event.fields["perf_tid"] for event in naps)
+    assert all(event.cpu is not None for event in switches)
+
+
+@pytest.mark.bpf
+def test_record_writes_samples_with_the_addresses_of_the_process(
+    stackwell, build, run, read_ctf, tmp_path
+):
+    program = build.program("record/native.c", "-no-pie")
+    stackwell("record", "-F", "199", "-o", "a.ctf", "-o", "a.folded", "--", program, "plain")
+    samples = [event.fields for event in read_ctf("a.ctf").events]
+    total = read_folded(tmp_path / "a.folded").total()
+    assert sum(sample["perf_period"] for sample in samples) == total
+    in_leaf = [sample for sample in samples if sample["stack"][:2] == ["burn", "leaf"]]
+    assert len(in_leaf) > len(samples) / 2
+    addresses = [hex(sample["perf_ip"]) for sample in in_leaf]
+    functions = run("addr2line", "-fie", program, *addresses).stdout.splitlines()[::2]
+    assert functions == ["burn", "leaf"] * len(addresses)
+
+
+def in_order(events):
+    return sorted(events, key=lambda event: (event.time, event.cpu, event.name))
+
+
+def without_markers(fields):
+    chain = [address for address in fields["perf_callchain"] if address < FIRST_CONTEXT_MARKER]
+    return fields | {"perf_callchain": chain, "perf_callchain_size": len(chain)}
+
+
+@pytest.mark.parametrize("options", [[], ["--tod"]])
+def test_samples_equal_those_of_perf(perf, stackwell, read_ctf, options):
+    perf("record", "-k", "mono", "--kernel-callchains", "-g", "-e", TRACEPOINTS, "--", *WORK)
+    perf("data", "convert", *options, "--to-ctf", "theirs")
+    stackwell("convert", *options, "--to-ctf", "ours")
+    theirs, ours = read_ctf("theirs"), read_ctf("ours")
+    assert set(theirs.types) == set(TRACEPOINTS.split(","))
+    for name, types in theirs.types.items():
+        assert list(ours.types[name].items())[: len(types)] == list(types.items())
+    for their, our in zip(in_order(theirs.events), in_order(ours.events), strict=True):
+        assert (our.name, our.time, our.cpu) == (their.name, their.time, their.cpu)
+        assert {key: our.fields[key] for key in their.fields} == without_markers(their.fields)
+    for key in ("host", "sysname", "release", "machine", "domain", "tracer_name"):
+        assert ours.environment[key] == theirs.environment[key]
+
+
+def test_all_holds_the_events_of_perf(perf, stackwell, read_ctf):
+    perf("record", "-e", "sched:sched_process_exec", "--", *WORK)
+    perf("data", "convert", "--all", "--to-ctf", "theirs")
+    stackwell("convert", "-i", "perf.data", "--all", "--force", "--to-ctf", "ours")
+    theirs, ours = read_ctf("theirs"), read_ctf("ours")
+    # A fork or an exit has a second time, a moment after its first; we keep only one.
+    compared = {
+        "perf_comm": ("pid", "tid", "comm"),
+        "perf_fork": ("pid", "ppid", "tid", "ptid"),
+        "perf_exit": ("pid", "tid"),
+        "perf_mmap2": ("pid", "tid", "start", "filename"),
+    }
+
+    def count(trace, name):
+        keys = compared[name]
+        events = (event for event in trace.events if event.name == name)
+        return Counter(tuple(event.fields[key] for key in keys) for event in events)
+
+    for name in compared:
+        assert ours.types[name].items() >= theirs.types[name].items()
+        assert count(ours, name) == count(theirs, name)
+    assert min(event.time for event in ours.events) > 0
+
+
+def test_a_recording_without_cpus_names_none(perf, stackwell, read_ctf, build):
+    program = build.program("record/native.c")
+    perf("record", "-e", "cpu-clock", "-F", "99", "--call-graph", "dwarf", "--", program, "plain")
+    stackwell("convert", "--to-ctf", "ours")
+    events = read_ctf("ours").events
+    assert {event.cpu for event in events} == {None}
+    assert any(event.fields["stack"][1:4] == ["leaf", "plain", "main"] for event in events)
