@@ -8,6 +8,9 @@
 #include "runtimes/python/interpreter.h"
 #include "unwind/table.h"
 
+/* The module of an address outside every known mapping. */
+#define UNKNOWN_MODULE_NAME "[unknown]"
+
 enum {
     /* Its frames have file offsets for addresses, so they must not mix with a readable file's. */
     VARIANT_UNREADABLE = 1

@@ -114,7 +114,7 @@ static bool add_native_frame(struct stack_builder *builder, const struct native_
     const struct image *image = native->image;
     struct frame frame = {
         .kind = image ? image->kind : CODE_NATIVE,
-        .module = image ? image->module : profile_add_module(profile, "[unknown]", NULL),
+        .module = image ? image->module : profile_add_module(profile, UNKNOWN_MODULE_NAME, NULL),
         .address = native->address,
         .flags = native->is_return ? FRAME_RETURN : 0,
     };

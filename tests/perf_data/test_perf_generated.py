@@ -8,6 +8,8 @@ import struct
 import pytest
 
 from support import perf_data as perf
+from support.compiler import need_command
+from support.folded import parse_folded
 from support.perf_data import DEFERRED, IN_KERNEL, IN_USER, KERNEL, START, Event, PerfData
 
 CODE = 0x400000
@@ -105,9 +107,9 @@ def test_records_out_of_order(fold, with_rounds):
     steps, each = 40, 2000
     for step in range(steps):
         time = START + step * 1_000_000_000
-        # The mapping for the next step is only written in the round after its first sample.
         records += [data.sample(time + 1 + n, IN_USER, CODE) for n in range(1, each)]
         records += [data.mapping(f"/nowhere/{step}", CODE, time=time)]
+        # This one is written a round before its mapping.
         records += [data.sample(time + 1_000_000_001, IN_USER, CODE)] * (step + 1 < steps)
         records += [data.round()] * with_rounds
     stacks = fold(data.file(*records))
@@ -115,17 +117,21 @@ def test_records_out_of_order(fold, with_rounds):
     assert "out of order" not in stacks.stderr
 
 
-def test_memory_is_bounded_without_rounds(stackwell_path, run, tmp_path):
+@pytest.mark.parametrize("with_rounds", [True, False])
+def test_memory_is_bounded(stackwell_path, run, tmp_path, with_rounds):
+    """The file's last record belongs before all its samples, which only a round can wait for."""
     data = PerfData()
     with (tmp_path / "large").open("wb") as file:
-        file.write(data.pipe(program(data)))
-        for n in [*range(1, 5000), 0]:
-            file.write(data.sample(START + n * 10_000_000, IN_USER, CODE, rest=bytes(60_000)))
-    # The limit leaves the libraries alone, and would not hold the 300 MB of the input.
-    result = run("sh", "-c", 'ulimit -d 190000; "$0" convert large -o -', stackwell_path)
+        file.write(data.pipe(program(data), data.round() * with_rounds))
+        for n in range(4000):
+            file.write(data.sample(START + n * 10**7, IN_USER, CODE + n % 2, rest=bytes(60_000)))
+        file.write(data.name("renamed", START - 1))
+    # The limit leaves the libraries alone, and would not hold the 240 MB of the input.
+    result = run("sh", "-c", 'ulimit -d 150000; "$0" convert large -o -', stackwell_path)
     (tmp_path / "large").unlink()
-    assert result.stdout == "app;app+0x0 5000\n"
-    assert "too far out of order to be sorted: 1;" in result.stderr
+    assert parse_folded(result.stdout).total() == 4000
+    assert (result.stdout == "renamed;app+0x0 2000\nrenamed;app+0x1 2000\n") == with_rounds
+    assert ("too far out of order to be sorted: 1;" in result.stderr) != with_rounds
 
 
 def test_what_was_there_before_starts_with_the_first_sample(report):
@@ -173,6 +179,40 @@ def test_a_chain_at_the_kernels_limit_is_marked(fold):
     data = PerfData()
     stacks = fold(data.file(program(data), data.sample(START, IN_USER, *[CODE + 1] * 127)))
     assert [stack[1] for stack in stacks] == ["[truncated: call chain limit]"]
+
+
+def test_a_chain_that_leaves_the_code_is_kept_with_a_note(fold, report):
+    data = PerfData()
+    made = data.file(program(data), data.sample(START, IN_USER, CODE + 0x10, 0))
+    assert fold(made) == {("app", "[unknown]+0x0", LEAF): 1}
+    made = data.file(program(data), data.sample(START, IN_USER, CODE + 0x10, 0x1234))
+    assert any("frame pointers" in note for note in report(made)["notes"])
+
+
+@BOTH_MODES
+@pytest.mark.parametrize(("order", "long"), [("<", "Q"), (">", "Q"), (">", "I")])
+def test_the_fields_of_a_tracepoint(stackwell, run, as_file, mode, order, long):
+    size = struct.calcsize(long)
+    text = (
+        "name: open\nID: 77\nformat:\n"
+        "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
+        "\tfield:short result;\toffset:2;\tsize:2;\tsigned:1;\n"
+        "\tfield:__data_loc char[] path;\toffset:4;\tsize:4;\tsigned:1;\n"
+        f"\tfield:unsigned long flags;\toffset:8;\tsize:{size};\tsigned:0;\n\n"
+        'print fmt: "%d", REC->result\n'
+    )
+    event = Event(type=2, config=77, fields=perf.USUAL_FIELDS | perf.RAW)
+    data = PerfData(event, order=order, long_size=size)
+    payload = data.pack(f"HhI{long}", 77, -2, 4 << 16 | 16, 258).ljust(16, b"\0") + b"/tm\0"
+    sample = data.sample(START, CODE, rest=data.pack("I", len(payload)) + payload)
+    tracing = perf.padded(data.tracing_data("files", text))
+    if mode == "file":
+        data.features[1] = tracing
+    before = data.record(66, data.pack("II", len(tracing), 0)) + tracing if mode == "pipe" else b""
+    stackwell("convert", as_file(getattr(data, mode)(before, sample)), "-o", "out.ctf")
+    printed = run(need_command("babeltrace2"), "out.ctf").stdout
+    assert "files:open" in printed
+    assert 'result = -2, path = "/tm", flags = 0x102' in printed
 
 
 def test_branches_with_an_index_and_counters_before_vector_registers(fold):

@@ -120,10 +120,10 @@ static bool has_feature(struct cursor bits, size_t long_size, unsigned feature)
     return cursor_unsigned(&word, long_size) >> feature % (8 * long_size) & 1;
 }
 
-/* The bits are in the recorder's longs, whose size only shows in where the usual ones are set. */
+/* The bits are in the recorder's longs, whose size only shows in that the lowest 32 are in use. */
 static size_t long_size_of(struct cursor bits)
 {
-    return has_feature(bits, 4, FEATURE_HOST) && !has_feature(bits, 8, FEATURE_HOST) ? 4 : 8;
+    return (uint32_t)cursor_u64(&bits) ? 8 : 4;
 }
 
 /* A table after the data has a section for each bit that is set. */

@@ -7,15 +7,18 @@
 #pragma once
 
 #include "capture/perf_record.h"
+#include "formats/perf_data/spill.h"
 
 struct recorded_event;
 
 struct held_record {
     struct held_record *next; /* in its run */
     uint64_t time, sequence;
-    /* These two are the owner's. */
+    /* These three are the owner's. */
     struct recorded_event *event;
     uint64_t chain_key;
+    struct spill_ticket ticket;
+
     struct perf_record record; /* over `bytes` */
     uint8_t bytes[];
 };

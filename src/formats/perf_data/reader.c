@@ -113,6 +113,13 @@ static bool open_parts(struct reader *reader, struct error *error)
     return true;
 }
 
+/* The rounds of one file say nothing about the others. */
+static bool ends_round(const struct reader *reader, const struct perf_record *record)
+{
+    return reader->parts.count == 1 &&
+           (record->type == TOOL_FINISHED_ROUND || record->type == TOOL_FINISHED_START);
+}
+
 static bool read_burst(struct reader *reader, struct part *part, struct error *error)
 {
     for (int count = 0; count < BURST; count++) {
@@ -121,7 +128,7 @@ static bool read_burst(struct reader *reader, struct part *part, struct error *e
             return false;
         if (part->stream.ended)
             break;
-        if (record.type == TOOL_FINISHED_ROUND && reader->parts.count == 1)
+        if (ends_round(reader, &record))
             replay_end_round(reader->replay);
         if (record.type >= TOOL_ATTRIBUTES
                 ? !metadata_take_record(&reader->metadata, &record, error)

@@ -9,6 +9,9 @@
 enum {
     /* Held whatever the rounds say, since not every recorder keeps their promise. */
     HELD_SIZE_MIN = 4 << 20,
+    /* Beyond this large samples wait in a file, if there are rounds to end their wait. */
+    HELD_SIZE_TO_SPILL = 64 << 20,
+    SPILLED_SIZE_MIN = 1024,
     /* Beyond this the oldest record goes, even if an older one may yet come. */
     HELD_SIZE_MAX = 96 << 20,
 };
@@ -20,10 +23,12 @@ struct replay {
     struct metadata *metadata;
     struct translator *translator;
     struct ordering ordering;
+    struct spill spill;
     struct deferred_chains deferred;
 
     /* Of the records that were added */
     uint64_t earliest, latest, previous;
+    bool has_rounds;
     uint64_t latest_of_last_round;
     uint64_t horizon; /* no record that is still to come is older */
 
@@ -46,6 +51,7 @@ void replay_free(struct replay *replay)
         return;
     translator_free(replay->translator);
     ordering_free(&replay->ordering);
+    spill_free(&replay->spill);
     deferred_chains_free(&replay->deferred);
     free(replay);
 }
@@ -62,11 +68,12 @@ static void start(struct replay *replay)
     event_table_define_types(&replay->metadata->events, profile);
 }
 
-static void pass_on_sample(struct replay *replay, const struct held_record *held)
+static void pass_on_sample(struct replay *replay, const struct held_record *held,
+                           const struct perf_record *record)
 {
     struct recorded_sample sample = {.attributes = &held->event->attributes,
-                                     .mode = perf_record_mode(&held->record)};
-    perf_parse_sample(sample.attributes, &held->record, &sample.fields);
+                                     .mode = perf_record_mode(record)};
+    perf_parse_sample(sample.attributes, record, &sample.fields);
     sample.fields.moment.time = replay->now;
     sample.is_deferred = deferred_chain_detach(&sample.fields);
     if (sample.is_deferred)
@@ -81,12 +88,15 @@ static bool pass_on_oldest(struct replay *replay, struct error *error)
     const struct held_record *held = ordering_oldest(&replay->ordering);
     replay->now = max_u64(replay->now, held->time);
     replay->late_count += held->time && replay->now - held->time > HARMLESS_DELAY;
-    if (held->record.type == PERF_RECORD_SAMPLE)
-        pass_on_sample(replay, held);
-    else if (held->record.type == RECORD_CALLCHAIN_DEFERRED)
+    struct perf_record record = held->record;
+    if (held->ticket.size && !spill_take(&replay->spill, held->ticket, &record.body, error))
+        return false;
+    if (record.type == PERF_RECORD_SAMPLE)
+        pass_on_sample(replay, held, &record);
+    else if (record.type == RECORD_CALLCHAIN_DEFERRED)
         deferred_chains_remove(&replay->deferred, held);
     else
-        translate_record(replay->translator, held->event, &held->record, replay->now);
+        translate_record(replay->translator, held->event, &record, replay->now);
     ordering_drop_oldest(&replay->ordering);
     return translator_maintain(replay->translator, replay->now, error);
 }
@@ -126,6 +136,13 @@ static bool is_whole(const struct perf_record *record)
     return !rest.failed;
 }
 
+/* One round of stack copies from many CPUs can be larger than all the memory that we allow. */
+static bool should_spill(const struct replay *replay, const struct perf_record *record)
+{
+    return replay->has_rounds && replay->latest && replay->ordering.size > HELD_SIZE_TO_SPILL &&
+           record->type == PERF_RECORD_SAMPLE && record->body.size >= SPILLED_SIZE_MIN;
+}
+
 static struct held_record *hold(struct replay *replay, const struct perf_record *record,
                                 struct recorded_event *event, uint64_t time)
 {
@@ -138,8 +155,14 @@ static struct held_record *hold(struct replay *replay, const struct perf_record 
     } else if (!attributes_time_every_record(&event->attributes)) {
         time = replay->previous;
     }
-    struct held_record *held = ordering_add(&replay->ordering, record, time);
+    struct perf_record kept = *record;
+    struct spill_ticket ticket = {0};
+    if (should_spill(replay, record))
+        ticket = spill_put(&replay->spill, record->body);
+    kept.body.size -= ticket.size;
+    struct held_record *held = ordering_add(&replay->ordering, &kept, time);
     held->event = event;
+    held->ticket = ticket;
     return held;
 }
 
@@ -192,6 +215,7 @@ bool replay_add(struct replay *replay, const struct perf_record *record, uint64_
 /* A buffer that was emptied early in this round may hold records as old as the round before. */
 void replay_end_round(struct replay *replay)
 {
+    replay->has_rounds = true;
     replay->horizon = replay->latest_of_last_round;
     replay->latest_of_last_round = replay->latest;
 }

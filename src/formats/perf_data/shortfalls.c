@@ -90,6 +90,15 @@ static bool has_gap(const struct profile *profile, enum gap gap)
     return false;
 }
 
+static bool has_caller_outside_code(const struct profile *profile)
+{
+    vector_for_each (frame, &profile->frames)
+        if ((frame->flags & FRAME_RETURN) &&
+            strcmp(profile->modules.items[frame->module].path, UNKNOWN_MODULE_NAME) == 0)
+            return true;
+    return false;
+}
+
 static void note(struct profile *profile, const char *text)
 {
     profile_add_property(profile, PROPERTY_NOTE, text);
@@ -108,6 +117,9 @@ void note_missing_stacks(struct profile *profile, const struct metadata *metadat
     }
     if (has_samples && !has_callers)
         note(profile, "The samples have no callers; `perf record --call-graph dwarf` takes them.");
+    if (has_caller_outside_code(profile))
+        note(profile, "Some call chains lead outside all code, as they do without frame pointers; "
+                      "`perf record --call-graph dwarf` needs none.");
     if (has_gap(profile, GAP_STACK_CUT))
         note(profile, "perf copies more of each stack with `--call-graph dwarf,65528`.");
     if (has_gap(profile, GAP_NOT_UNWOUND))

@@ -1,0 +1,46 @@
+#include "formats/perf_data/spill.h"
+
+#include "formats/temporary_file.h"
+
+#include <unistd.h>
+
+/* Any record fits. What a slot leaves unused is a hole in the file. */
+#define SLOT_SIZE ((off_t)1 << 16)
+
+void spill_free(struct spill *spill)
+{
+    if (spill->is_open)
+        close_indirect(&spill->descriptor);
+    vector_free(&spill->free_slots);
+    buffer_free(&spill->taken);
+}
+
+struct spill_ticket spill_put(struct spill *spill, struct cursor body)
+{
+    if (!spill->is_open && !spill->has_failed) {
+        struct error ignored;
+        spill->descriptor = temporary_file_open(&ignored);
+        spill->is_open = spill->descriptor >= 0;
+        spill->has_failed = !spill->is_open;
+    }
+    if (spill->has_failed)
+        return (struct spill_ticket){0};
+    uint32_t slot = spill->free_slots.count ? spill->free_slots.items[--spill->free_slots.count]
+                                            : spill->slot_count++;
+    spill->has_failed =
+        pwrite(spill->descriptor, body.bytes, body.size, slot * SLOT_SIZE) != (ssize_t)body.size;
+    return (struct spill_ticket){slot, spill->has_failed ? 0 : (uint32_t)body.size};
+}
+
+bool spill_take(struct spill *spill, struct spill_ticket ticket, struct cursor *body,
+                struct error *error)
+{
+    spill->taken.size = 0;
+    void *bytes = buffer_extend(&spill->taken, ticket.size);
+    body->bytes = bytes;
+    body->size = ticket.size;
+    vector_push(&spill->free_slots, ticket.slot);
+    return pread(spill->descriptor, bytes, ticket.size, ticket.slot * SLOT_SIZE) == ticket.size ||
+           fail_errno(error, "Set TMPDIR to another folder.", "cannot read back a file in %s",
+                      temporary_folder());
+}
