@@ -36,7 +36,7 @@ static void describe(struct buffer *help)
         help, "\n"
               "For CTF:\n"
               "  --to-ctf DIR        as in perf: writes DIR, from perf.data if no FILE is given\n"
-              "  --all               also forks, exits, new names, mappings and losses\n"
+              "  --all               also forks, exits, new names and mappings\n"
               "  --tod               the time of day, not the time since boot\n"
               "  --as-cycles         for Trace Compass's flame graph: calls the event \"cycles\",\n"
               "                      and gives each function an address in names/functions.map\n"

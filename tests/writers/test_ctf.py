@@ -34,7 +34,7 @@ def test_every_sample_of_every_event_is_there(ctf):
     clock = [event for event in trace.events if event.name == "cpu-clock"]
     assert [event.time for event in clock] == [START + i * 100 * MILLISECOND for i in range(10)]
     assert values(trace, "perf_period") == [MILLISECOND] * 10 + [2]
-    assert trace.events[-1].name == "page-faults"
+    assert [event.name for event in trace.events[10:]] == ["page-faults", "perf_lost"]
     worker = clock[7].fields
     assert (worker["perf_pid"], worker["perf_tid"], worker["thread_name"]) == (100, 101, "worker 1")
     assert trace.losses == [[START + 960 * MILLISECOND, 7]]
@@ -53,7 +53,7 @@ def test_filters_choose_the_names_and_the_interpreter_keeps_its_addresses(ctf):
     assert whole.events[0].fields["stack"][2:] == ["main (app.py:7)", "_PyEval_EvalFrameDefault"]
     assert whole.events[0].fields["perf_callchain"] == plain["perf_callchain"]
     assert plain["perf_callchain_size"] == 2
-    assert len(whole.events) == 9
+    assert len(values(whole, "stack")) == 9
 
 
 @pytest.fixture
@@ -113,7 +113,7 @@ def test_options_of_ctf_are_not_ignored_elsewhere(stackwell, option):
     assert f"{option} applies only to CTF" in stderr
 
 
-def test_an_unknown_cpu_is_not_cpu_0_and_each_loss_is_counted(ctf, tmp_path):
+def test_an_unknown_cpu_is_not_cpu_0_and_each_loss_is_counted(ctf, run, tmp_path):
     timeline = Timeline()
     for index, cpu in enumerate([-1, 3, -1]):
         timeline.cpu = cpu
@@ -122,9 +122,12 @@ def test_an_unknown_cpu_is_not_cpu_0_and_each_loss_is_counted(ctf, tmp_path):
         timeline.sample(index + 0.5, timeline.thread(1, "app"), [])
     timeline.save(tmp_path / "cpus.data")
     trace = ctf("cpus.data")
-    assert [event.cpu for event in trace.events] == [None, 3, None]
+    assert [event.cpu for event in trace.events if event.name == "cpu-clock"] == [None, 3, None]
     assert sorted(trace.losses) == [[START + i * 10**9, n] for i in range(3) for n in (1, 10 + i)]
-    assert values(ctf("cpus.data", "--all"), "count") == [10, 1, 11, 1, 12, 1]
+    assert values(trace, "count") == [0, 10, 1, 0, 11, 1, 12, 1]
+    # Trace Compass stops reading at a packet without events.
+    details = run(need_command("babeltrace2"), "out.ctf", "-c", "sink.text.details").stdout
+    assert details.count("Packet beginning") == len(trace.events)
 
 
 @pytest.mark.parametrize("order", ["<", ">"])
@@ -206,7 +209,7 @@ def read_names(tmp_path):
 
 def test_as_cycles_gives_each_function_one_named_address(ctf, tmp_path):
     trace = ctf("in.data", "--as-cycles")
-    assert Counter(event.name for event in trace.events) == {"cycles": 10, "page-faults": 1}
+    assert [event.name for event in trace.events[:11]] == ["cycles"] * 10 + ["page-faults"]
     names = read_names(tmp_path)
     chains = values(trace, "perf_callchain")
     assert [[names[address] for address in chain] for chain in chains] == values(trace, "stack")

@@ -29,7 +29,8 @@ struct ctf_stream {
     struct buffer packet; /* empty, or with room for its head */
     size_t counted_memory;
     uint64_t begin, latest, discarded;
-    bool has_packets;
+    bool has_events;
+    bool ends_packet; /* with its latest event */
 };
 
 void ctf_streams_free(struct ctf_streams *streams)
@@ -53,6 +54,7 @@ static void open_packet(struct ctf_stream *stream)
     if (class_of(stream->cpu) == STREAM_OF_CPU)
         ctf_add_u32(&stream->packet, (uint32_t)stream->cpu);
     stream->begin = stream->latest;
+    stream->has_events = true;
 }
 
 static void close_packet(struct ctf_streams *streams, struct ctf_stream *stream)
@@ -71,7 +73,7 @@ static void close_packet(struct ctf_streams *streams, struct ctf_stream *stream)
     memcpy(stream->packet.bytes, &head, sizeof head);
     output_folder_append(streams->folder, stream->file, stream->packet.bytes, stream->packet.size);
     stream->packet.size = 0;
-    stream->has_packets = true;
+    stream->ends_packet = false;
 }
 
 void ctf_streams_flush(struct ctf_streams *streams)
@@ -118,7 +120,7 @@ static struct ctf_stream *stream_for(struct ctf_streams *streams, int32_t cpu, u
 
 static void make_room(struct ctf_streams *streams, struct ctf_stream *stream)
 {
-    if (stream->packet.size >= PACKET_SIZE)
+    if (stream->packet.size >= PACKET_SIZE || stream->ends_packet)
         close_packet(streams, stream);
     streams->memory += stream->packet.capacity - stream->counted_memory;
     stream->counted_memory = stream->packet.capacity;
@@ -140,21 +142,19 @@ struct buffer *ctf_streams_add_event(struct ctf_streams *streams, int32_t cpu, u
     return &stream->packet;
 }
 
-/*
- * Readers take a loss from the step in the count between two packets, and place it between their
- * ends. So it gets an empty packet of its own, which must not be the first.
- */
-void ctf_streams_add_loss(struct ctf_streams *streams, int32_t cpu, uint64_t time, uint64_t count)
+bool ctf_streams_is_unused(struct ctf_streams *streams, int32_t cpu, uint64_t time)
 {
-    time = min_u64(time, LATEST_TIME);
-    struct ctf_stream *stream = stream_for(streams, cpu, time);
-    if (!stream->has_packets && !stream->packet.size) {
-        stream->latest = time;
-        open_packet(stream);
-    }
+    return !stream_for(streams, cpu, min_u64(time, LATEST_TIME))->has_events;
+}
+
+/* Readers take a loss from the step in the count between two packets, and place it between them. */
+struct buffer *ctf_streams_add_loss(struct ctf_streams *streams, int32_t cpu, uint64_t time,
+                                    uint32_t event_class, uint64_t count)
+{
+    struct ctf_stream *stream = stream_for(streams, cpu, min_u64(time, LATEST_TIME));
     close_packet(streams, stream);
-    open_packet(stream);
-    stream->latest = max_u64(stream->latest, time);
     stream->discarded += count;
-    close_packet(streams, stream);
+    struct buffer *bytes = ctf_streams_add_event(streams, cpu, time, event_class);
+    stream->ends_packet = true;
+    return bytes;
 }

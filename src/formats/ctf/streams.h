@@ -33,5 +33,12 @@ void ctf_streams_free(struct ctf_streams *streams);
 /* Starts an event. Append its fields to the result before the next call. */
 struct buffer *ctf_streams_add_event(struct ctf_streams *streams, int32_t cpu, uint64_t time,
                                      uint32_t event_class);
-void ctf_streams_add_loss(struct ctf_streams *streams, int32_t cpu, uint64_t time, uint64_t count);
+/*
+ * The same for an event that reports a loss, which is also counted in the stream. It must be an
+ * event, because Trace Compass stops reading at a packet that has none.
+ */
+struct buffer *ctf_streams_add_loss(struct ctf_streams *streams, int32_t cpu, uint64_t time,
+                                    uint32_t event_class, uint64_t count);
+/* Whether an event would be the first of its stream. */
+bool ctf_streams_is_unused(struct ctf_streams *streams, int32_t cpu, uint64_t time);
 void ctf_streams_flush(struct ctf_streams *streams);

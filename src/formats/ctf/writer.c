@@ -166,13 +166,20 @@ static void write_call(struct ctf_writer *writer, const struct event *event)
 static void write_loss(struct ctf_writer *writer, const struct event *event)
 {
     const struct loss *loss = &event->loss;
-    ctf_streams_add_loss(&writer->streams, event->cpu, time_of(writer, event), loss->count);
-    if (!writer->writing->options->task_events)
-        return;
     const struct event_type *types = writer->writing->profile->types.items;
-    struct buffer *bytes = begin_event(writer, event, CLASS_LOSS);
+    const char *name = loss->type == TYPE_UNKNOWN ? "" : types[loss->type].name;
+    uint64_t time = time_of(writer, event);
+    /* Babeltrace gives no count for a loss in the first packet, so a loss of 0 goes before it. */
+    if (ctf_streams_is_unused(&writer->streams, event->cpu, time)) {
+        struct buffer *opening = begin_event(writer, event, CLASS_LOSS);
+        ctf_add_u64(opening, 0);
+        ctf_add_string(opening, name);
+    }
+    writer->contents.has_class[CLASS_LOSS] = true;
+    struct buffer *bytes =
+        ctf_streams_add_loss(&writer->streams, event->cpu, time, CLASS_LOSS, loss->count);
     ctf_add_u64(bytes, loss->count);
-    ctf_add_string(bytes, loss->type == TYPE_UNKNOWN ? "" : types[loss->type].name);
+    ctf_add_string(bytes, name);
 }
 
 static void write_fork_or_exit(struct ctf_writer *writer, const struct event *event)
