@@ -38,6 +38,7 @@ target_include_directories(stackwell_core PUBLIC src)
 target_link_libraries(stackwell_core PUBLIC PkgConfig::LIBRARIES ${IBERTY_LIBRARY} ${ZYDIS_LIBRARY}
                                             Threads::Threads ${CMAKE_DL_LIBS} m)
 include(cmake/bpf.cmake)
+include(cmake/agent.cmake)
 
 file(GLOB web_files CONFIGURE_DEPENDS web/*)
 set_source_files_properties(src/formats/flame/web_files.c PROPERTIES

@@ -1,15 +1,13 @@
 /*
  * Reads CPython's objects out of a target for the frame walker.
  *
- * Nothing read is trusted. Whoever includes this defines python_host_read().
+ * Nothing read is trusted.
  */
 #pragma once
 
 #include "abi/capture.h"
+#include "abi/host.h"
 #include "abi/python_layout.h"
-
-/* Copies the target's memory, or fails without harm. */
-ABI_INLINE bool python_host_read(void *host, void *copy, uint32_t size, uint64_t address);
 
 enum {
     PYTHON_WINDOW_WORDS = 32,
@@ -32,20 +30,13 @@ struct python_code {
 ABI_INLINE bool python_fetch(void *host, struct python_window *window, uint32_t size,
                              uint64_t address)
 {
-    return python_host_read(host, window, (uint32_t)at_most(size, sizeof *window), address);
+    return host_read(host, window, (uint32_t)at_most(size, sizeof *window), address);
 }
 
 /* The bytes from `offset` to the end of its word. */
 ABI_INLINE uint64_t python_field(const struct python_window *window, uint32_t offset)
 {
     return window->words[offset / 8 % PYTHON_WINDOW_WORDS] >> (offset % 8 * 8);
-}
-
-/* 0 if it cannot be read. */
-ABI_INLINE uint64_t python_pointer(void *host, uint64_t address)
-{
-    uint64_t value = 0;
-    return python_host_read(host, &value, sizeof value, address) ? value : 0;
 }
 
 ABI_INLINE uint64_t python_mix(uint64_t hash, uint64_t word)
@@ -82,7 +73,7 @@ ABI_INLINE uint64_t python_code_identity(const struct python_code *code)
 ABI_INLINE bool python_is_code_type(void *host, const struct python_layout *layout, uint64_t type)
 {
     uint64_t name = 0;
-    return python_host_read(host, &name, 5, python_pointer(host, type + layout->type_name)) &&
+    return host_read(host, &name, 5, host_pointer(host, type + layout->type_name)) &&
            name == ('c' | 'o' << 8 | 'd' << 16 | 'e' << 24);
 }
 
@@ -142,10 +133,10 @@ ABI_INLINE uint32_t python_copy_text(void *host, const struct python_layout *lay
         struct python_text text = python_text_of(layout, window);
         uint64_t address = string + text.offset;
         if (!text.compact)
-            address = python_pointer(host, address);
+            address = host_pointer(host, address);
         *width = text.width;
         uint64_t size = at_most(text.size, limit);
-        if (python_host_read(host, copy, (uint32_t)size, address))
+        if (host_read(host, copy, (uint32_t)size, address))
             return (uint32_t)size;
     }
     record->complete = false;
@@ -173,11 +164,10 @@ ABI_INLINE uint64_t python_describe_code(void *host, const struct python_layout 
     used = at_most(record->name_size + record->file_size, PYTHON_NAME_MAX + PYTHON_FILE_MAX);
 
     uint64_t size = 0;
-    bool has_size =
-        python_host_read(host, &size, sizeof size, code->line_table + layout->object_size);
+    bool has_size = host_read(host, &size, sizeof size, code->line_table + layout->object_size);
     size = at_most(size, PYTHON_LINE_TABLE_MAX);
-    if (!has_size || !python_host_read(host, record->bytes + used, (uint32_t)size,
-                                       code->line_table + layout->bytes_data)) {
+    if (!has_size || !host_read(host, record->bytes + used, (uint32_t)size,
+                                code->line_table + layout->bytes_data)) {
         record->complete = false;
         size = 0;
     }

@@ -9,7 +9,7 @@ enum {
 
 ABI_INLINE uint64_t python_first_interpreter(const struct python_walk *walk, void *host)
 {
-    return python_pointer(host, walk->process.runtime + walk->process.layout.runtime_interpreters);
+    return host_pointer(host, walk->process.runtime + walk->process.layout.runtime_interpreters);
 }
 
 /* Whether a state still belongs to this thread. It sets `thread_state` and `head`. */
@@ -47,8 +47,8 @@ ABI_INLINE void python_count_states(struct python_walk *walk, void *host)
     if (walk->interpreter) {
         walk->generation =
             python_mix(walk->generation + walk->interpreter,
-                       python_pointer(host, walk->interpreter + layout->interpreter_thread_serial));
-        walk->interpreter = python_pointer(host, walk->interpreter + layout->interpreter_next);
+                       host_pointer(host, walk->interpreter + layout->interpreter_thread_serial));
+        walk->interpreter = host_pointer(host, walk->interpreter + layout->interpreter_next);
         walk->interpreter_count++;
     } else if (python_cache_holds(walk, host)) {
         walk->phase = PYTHON_NEXT_STATE;
@@ -80,8 +80,8 @@ ABI_INLINE void python_search_states(struct python_walk *walk, void *host)
         uint64_t next = python_field(&walk->window, layout->thread_next);
         walk->thread_state = next == state ? 0 : next;
     } else if (walk->interpreter) {
-        walk->thread_state = python_pointer(host, walk->interpreter + layout->interpreter_threads);
-        walk->interpreter = python_pointer(host, walk->interpreter + layout->interpreter_next);
+        walk->thread_state = host_pointer(host, walk->interpreter + layout->interpreter_threads);
+        walk->interpreter = host_pointer(host, walk->interpreter + layout->interpreter_next);
     } else {
         walk->phase = PYTHON_NEXT_STATE;
     }

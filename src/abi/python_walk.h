@@ -13,7 +13,7 @@
  * that is about to be stored is then in a register. So when the innermost links do not hold, the
  * walker tries each register in their place.
  *
- * Whoever includes this defines the python_host_* functions.
+ * Whoever includes this defines host_read() and the python_host_* functions.
  */
 #pragma once
 
@@ -85,9 +85,9 @@ ABI_INLINE bool python_is_cframe(struct python_walk *walk, void *host, uint64_t 
     if (python_field(&walk->window, layout->cframe_previous) == root)
         return true;
     uint64_t frame = python_field(&walk->window, layout->cframe_frame);
-    uint64_t code = python_pointer(host, frame + layout->frame_code);
+    uint64_t code = host_pointer(host, frame + layout->frame_code);
     return code &&
-           python_check_code_type(walk, host, python_pointer(host, code + layout->object_type));
+           python_check_code_type(walk, host, host_pointer(host, code + layout->object_type));
 }
 
 ABI_INLINE void python_next_cframe(struct python_walk *walk, void *host)
@@ -104,7 +104,7 @@ ABI_INLINE void python_next_cframe(struct python_walk *walk, void *host)
         outer = walk->hints[(walk->next_hint - 1) % PYTHON_HINTS];
     if (walk->run_number ? outer != 0 : python_is_cframe(walk, host, outer)) {
         python_open_run(walk, walk->cframe, PYTHON_RUN);
-        walk->run_end = python_pointer(host, outer + layout->cframe_frame);
+        walk->run_end = host_pointer(host, outer + layout->cframe_frame);
         walk->cframe = outer;
         walk->next_hint = 0;
         walk->from_hint = false;
@@ -134,14 +134,14 @@ ABI_INLINE uint64_t python_instructions(const struct python_walk *walk, void *ho
         return walk->code.instructions + layout->bytes_data;
     /* The array of copies starts with its size. */
     if (layout->code_copies && copy)
-        return python_pointer(host, walk->code.instructions + 8 + 8 * (uint64_t)copy);
+        return host_pointer(host, walk->code.instructions + 8 + 8 * (uint64_t)copy);
     return walk->code.address + layout->code_instructions;
 }
 
 ABI_INLINE bool python_is_calling(const struct python_walk *walk, void *host, uint64_t instruction)
 {
     uint8_t opcode = 0;
-    return python_host_read(host, &opcode, 1, instruction) &&
+    return host_read(host, &opcode, 1, instruction) &&
            walk->process.layout.call_opcodes[opcode / 64] >> opcode % 64 & 1;
 }
 
@@ -245,4 +245,13 @@ ABI_INLINE bool python_walk_step(struct python_walk *walk, void *host)
             python_mend_chain(walk);
         return true;
     }
+}
+
+/* Tells a capture of the finished walk. The host sends the entries after it. */
+ABI_INLINE void python_walk_report(const struct python_walk *walk, struct capture_record *capture)
+{
+    capture->python_runtime = walk->process.runtime;
+    capture->python_count = walk->entry_count;
+    if (walk->cache.state_count)
+        capture->flags |= CAPTURE_PYTHON_FOUND;
 }

@@ -17,6 +17,7 @@ static bool classify(struct error *error, const char *remedy, bool usage)
 {
     snprintf(error->remedy, sizeof error->remedy, "%s", remedy ? remedy : "");
     error->usage = usage;
+    error->number = 0;
     return false;
 }
 
@@ -44,8 +45,9 @@ bool fail_errno(struct error *error, const char *remedy, const char *format, ...
     int number = errno;
     FORMAT_INTO(error->cause, format);
     append_cause(error, strerror(number));
-    errno = number;
-    return classify(error, remedy, false);
+    classify(error, remedy, false);
+    errno = error->number = number;
+    return false;
 }
 
 bool fail_within(struct error *error, const char *format, ...)

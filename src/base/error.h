@@ -13,6 +13,7 @@
 struct error {
     char cause[1024]; /* names the file or process; no capital, no full stop */
     char remedy[512]; /* may be empty */
+    int number;       /* the errno behind it, or 0 */
     bool usage;       /* the command line is wrong: exit status 2 */
 };
 

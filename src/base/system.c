@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 uint64_t clock_nanoseconds(clockid_t clock)
@@ -46,4 +48,21 @@ long read_number(const char *path, long fallback)
     char *end;
     long number = strtol(buffer_text(&contents), &end, 10);
     return end == contents.bytes ? fallback : number;
+}
+
+uint64_t raise_descriptor_limit(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+    return limit.rlim_cur;
+}
+
+void close_descriptors_from(int first)
+{
+    if (syscall(SYS_close_range, first, ~0U, 0) == 0)
+        return;
+    for (int end = (int)min_u64((uint64_t)sysconf(_SC_OPEN_MAX), 1 << 16); first < end; first++)
+        close(first);
 }

@@ -19,6 +19,10 @@ bool read_file(const char *path, struct buffer *contents);
 /* The number that a file such as a sysctl starts with, or `fallback`. */
 long read_number(const char *path, long fallback);
 
+/* Returns the new limit. Children inherit it. */
+uint64_t raise_descriptor_limit(void);
+void close_descriptors_from(int first);
+
 /* The part after the last slash. */
 static inline const char *base_name(const char *path)
 {

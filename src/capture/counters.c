@@ -1,5 +1,6 @@
 #include "capture/counters.h"
 
+#include "base/system.h"
 #include "capture/cpus.h"
 #include "capture/perf_errors.h"
 #include "capture/perf_side_band.h"
@@ -8,7 +9,6 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -16,16 +16,6 @@ enum {
     PER_THREAD_DESCRIPTORS_MAX = 32768,
     ATTACH_ROUNDS_MAX = 8,
 };
-
-/* Returns the limit. */
-static uint64_t raise_descriptor_limit(void)
-{
-    struct rlimit limit = {0};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-    return limit.rlim_cur;
-}
 
 static void list_threads(const struct target *target, struct id_list *tids)
 {
@@ -53,15 +43,25 @@ static bool is_too_large(const struct target *target, size_t event_count, uint64
            min_u64(limit / 4 * 3, PER_THREAD_DESCRIPTORS_MAX);
 }
 
+/* It cannot in a version 1 hierarchy, nor in a version 2 one that has never had a controller. */
+static int open_cgroup_for_perf(const char *path)
+{
+    struct perf_event_attr attributes = perf_common_attributes();
+    AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int event = perf_open(&attributes, folder, sched_getcpu(), PERF_FLAG_PID_CGROUP);
+    return event >= 0 ? take_descriptor(&folder) : -1;
+}
+
 void counters_init(struct counters *counters, const struct target *target, size_t event_count)
 {
     uint64_t limit = raise_descriptor_limit();
     *counters = (struct counters){.target = target, .cgroup = -1};
-    counters->per_cpu =
-        !target_is_tasks(target) || (target->kind == TARGET_PROCESSES &&
-                                     is_too_large(target, event_count, limit) && may_cover_cpus());
     if (target->kind == TARGET_CGROUP)
-        counters->cgroup = open(target->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        counters->cgroup = open_cgroup_for_perf(target->cgroup);
+    counters->follows_processes = target->kind != TARGET_MACHINE && counters->cgroup < 0;
+    counters->per_cpu = target->kind == TARGET_PROCESSES
+                            ? is_too_large(target, event_count, limit) && may_cover_cpus()
+                            : target->kind != TARGET_COMMAND;
 }
 
 void counters_free(struct counters *counters)
@@ -97,7 +97,7 @@ static int open_as_supported(struct perf_event_attr *attributes, int pid, int cp
 /* `tid` is -1 for a whole CPU, and `cpu` for a thread wherever it runs. False sets errno. */
 static bool open_counter(struct counters *counters, struct counter_plan *plan, int tid, int cpu)
 {
-    bool in_cgroup = counters->target->kind == TARGET_CGROUP;
+    bool in_cgroup = counters->cgroup >= 0;
     plan->attributes.inherit = !counters->per_cpu;
     plan->attributes.enable_on_exec = counters->target->kind == TARGET_COMMAND;
     AUTO_CLOSE int descriptor =
@@ -131,10 +131,6 @@ static bool cover_cpu(struct counters *counters, int cpu, struct error *error)
             continue;
         if (errno == ENODEV && plan == counters->plans.items)
             return true; /* it has just gone offline */
-        if (counters->target->kind == TARGET_CGROUP && plan == counters->plans.items &&
-            errno != EACCES && errno != EPERM)
-            return fail_errno(error, "Name it in the cgroup2 hierarchy, or in that of perf_event.",
-                              "cannot record the cgroup %s", counters->target->cgroup);
         return fail_perf_open(plan->name, &plan->attributes, -1, error);
     }
     vector_push(&counters->covered_cpus.ids, cpu);

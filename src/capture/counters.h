@@ -23,12 +23,13 @@ struct counter {
 
 struct counters {
     const struct target *target;
-    bool per_cpu; /* events cover whole CPUs, and whoever reads them must choose */
+    bool per_cpu;                      /* events cover whole CPUs */
+    bool follows_processes;            /* and not all that the events cover, where that is more */
     VECTOR(struct counter_plan) plans; /* the first gives the records of forks and mappings */
     VECTOR(struct counter) open;
     struct map plan_by_id; /* by the id that a sample bears */
     struct id_list covered_cpus;
-    int cgroup;
+    int cgroup; /* -1 unless the kernel can limit the events to it */
 };
 
 /*

@@ -30,7 +30,7 @@ static bool is_wanted(const struct kernel_feed *feed, const struct moment *momen
         return false;
     /* A thread's own events also fire when a stranger wakes it. */
     bool from_anyone = feed->counters->per_cpu || (event && event_is_tracepoint(event));
-    return !from_anyone || !target_is_tasks(feed->sampling->target) ||
+    return !from_anyone || !feed->counters->follows_processes ||
            resolver_knows(feed->resolver, moment->pid);
 }
 
@@ -64,7 +64,7 @@ void kernel_feed_side_band(struct kernel_feed *feed, const struct perf_record *r
         note(feed, "Processes changed faster than they could be followed, so some stacks may be "
                    "broken.");
         resolver_distrust_tasks(feed->resolver);
-    } else if (!target_is_tasks(feed->sampling->target) || record->type == PERF_RECORD_KSYMBOL ||
+    } else if (!feed->counters->follows_processes || record->type == PERF_RECORD_KSYMBOL ||
                is_wanted(feed, &moment, NULL)) {
         perf_apply_side_band(feed->resolver, record, moment);
     }

@@ -5,6 +5,7 @@
 #include "base/system.h"
 #include "capture/kernel_queues.h"
 #include "capture/perf_errors.h"
+#include "capture/program.h"
 #include "symbols/kernel_symbols.h"
 
 #include <errno.h>
@@ -14,6 +15,8 @@
 #include <unistd.h>
 
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
+#define DRAIN_INTERVAL (100 * MILLISECOND)
+#define REVIEW_INTERVAL (500 * MILLISECOND)
 #define READ_FORMAT_LOST (1U << 4)
 
 enum {
@@ -31,7 +34,7 @@ struct kernel_sampler {
     struct kernel_queues queues;
     struct kernel_feed feed;
     bool sees_kernel;
-    uint64_t reported_bpf_losses, latest_cpu_check;
+    uint64_t reported_bpf_losses, latest_review;
 };
 
 static const char *name_of(const struct sampling *sampling, const struct chosen_event *event)
@@ -86,7 +89,7 @@ static bool load_program(struct kernel_sampler *self, struct error *error)
     struct bpf_request request = {.cgroup = self->counters.cgroup};
     struct bpf_settings *settings = &request.settings;
     settings->pid_namespace = own_pid_namespace();
-    settings->counters_in_scope = self->counters.per_cpu && target_is_tasks(sampling->target);
+    settings->counters_in_scope = self->counters.per_cpu && self->counters.follows_processes;
     vector_for_each (event, sampling->events) {
         request.has_tracepoints |= event_is_tracepoint(event) && event->user_stack;
         if (event_is_tracepoint(event))
@@ -99,7 +102,7 @@ static bool load_program(struct kernel_sampler *self, struct error *error)
         settings->counter_events[request.counter_count++] =
             (uint32_t)(event - sampling->events->items);
     }
-    if (target_is_tasks(sampling->target))
+    if (self->counters.follows_processes)
         settings->scope = SCOPE_FOLLOWED;
     else if (sampling->target->kind == TARGET_CGROUP && request.has_tracepoints)
         settings->scope = SCOPE_CGROUP;
@@ -184,13 +187,15 @@ static bool prepare(struct kernel_sampler *self, struct error *error)
     vector_for_each (event, sampling->events)
         vector_push(&self->counters.plans, event_plan(self, event, &slot));
 
+    self->sampler.drain_interval = DRAIN_INTERVAL;
     self->sampler.descriptor = self->queues.descriptor;
     self->sampler.resolver_options = (struct resolver_options){
         .architecture = self->feed.architecture,
         .kernel_is_hidden = self->sees_kernel && kernel_addresses_hidden(),
         .listener = self->bpf ? loaded_bpf_listener(self->bpf) : NULL,
-        .no_python_note = "Python frames are missing: the perf sampler sees only the interpreter's "
-                          "native frames. The bpf sampler has them; run stackwell with sudo.",
+        .no_python_note =
+            "Python frames are missing: the perf sampler sees only the interpreter's "
+            "native frames. Run stackwell with sudo, or start the program with --sampler signal.",
     };
     return true;
 }
@@ -231,6 +236,11 @@ static void note_what_is_missing(const struct kernel_sampler *self)
                              "Kernel addresses are hidden, so all kernel time is in one frame. To "
                              "see its functions, run stackwell with sudo, after: sudo sysctl "
                              "kernel.kptr_restrict=1");
+    if (self->sampling->target->kind == TARGET_COMMAND &&
+        program_kind_of(self->sampling->command[0]) == PROGRAM_PRIVILEGED)
+        profile_add_property(profile, PROPERTY_NOTE,
+                             "The kernel ends the sampling of a program that is setuid or has "
+                             "capabilities. Use: sudo stackwell record --as-root");
     if (self->feed.in_pid_namespace && self->sampling->target->kind == TARGET_MACHINE)
         profile_add_property(profile, PROPERTY_NOTE,
                              "This is a PID namespace, so only its own processes are recorded. Run "
@@ -251,6 +261,14 @@ static bool attach_tracepoints(struct kernel_sampler *self, struct error *error)
     return true;
 }
 
+static void adopt_processes(const struct kernel_sampler *self, uint64_t time)
+{
+    CLEANUP(id_list_free) struct id_list pids = {0};
+    target_list_processes(self->sampling->target, &pids);
+    vector_for_each (pid, &pids.ids)
+        resolver_adopt(self->feed.resolver, *pid, time);
+}
+
 /* Changes are reported from before /proc is read, and samples start after, so none is orphaned. */
 static bool start(struct sampler *sampler, struct resolver *resolver, struct error *error)
 {
@@ -264,14 +282,10 @@ static bool start(struct sampler *sampler, struct resolver *resolver, struct err
         return false;
     note_what_is_missing(self);
 
-    CLEANUP(id_list_free) struct id_list pids = {0};
-    target_list_processes(target, &pids);
-    vector_for_each (pid, &pids.ids) {
-        if (target->kind == TARGET_COMMAND)
-            resolver_expect_exec(resolver, *pid, getpid());
-        else
-            resolver_adopt(resolver, *pid, time);
-    }
+    if (target->kind == TARGET_COMMAND)
+        resolver_expect_exec(resolver, target->pids.ids.items[0], getpid());
+    else
+        adopt_processes(self, time);
     if (!attach_tracepoints(self, error))
         return false;
     kernel_queues_drain(&self->queues, kernel_clock());
@@ -291,9 +305,12 @@ static void drain(struct sampler *sampler, uint64_t time)
     if (lost > self->reported_bpf_losses)
         kernel_feed_loss(&self->feed, time, CPU_UNKNOWN, lost - self->reported_bpf_losses);
     self->reported_bpf_losses = lost;
-    if (time > self->latest_cpu_check + SECOND) {
+    if (time > self->latest_review + REVIEW_INTERVAL) {
         counters_follow_cpus(&self->counters);
-        self->latest_cpu_check = time;
+        /* Nothing tells of a process that is moved into a cgroup. */
+        if (self->sampling->target->kind == TARGET_CGROUP)
+            adopt_processes(self, time);
+        self->latest_review = time;
     }
 }
 
@@ -301,7 +318,7 @@ static void stop(struct sampler *sampler)
 {
     struct kernel_sampler *self = CONTAINER_OF(sampler, struct kernel_sampler, sampler);
     counters_enable(&self->counters, false);
-    uint64_t time = self->latest_cpu_check = kernel_clock();
+    uint64_t time = self->latest_review = kernel_clock();
     drain(sampler, time);
     /* A ring tells of a loss only with the next record that fits. */
     uint64_t lost = counters_lost(&self->counters);
@@ -319,5 +336,6 @@ static struct sampler *open_perf(const struct sampling *sampling, struct error *
     return open_kind(&perf_sampler, sampling, error);
 }
 
-const struct sampler_kind bpf_sampler = {"bpf", open_bpf, close_sampler, start, drain, stop};
-const struct sampler_kind perf_sampler = {"perf", open_perf, close_sampler, start, drain, stop};
+const struct sampler_kind bpf_sampler = {"bpf", NULL, open_bpf, close_sampler, start, drain, stop};
+const struct sampler_kind perf_sampler = {"perf", "Python", open_perf, close_sampler,
+                                          start,  drain,    stop};

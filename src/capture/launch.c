@@ -57,9 +57,12 @@ static bool become(const struct invoking_user *user)
 static _Noreturn void run_child(int channel, char *const *arguments,
                                 const struct invoking_user *user)
 {
-    char go;
-    if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) != 1)
+    ssize_t size = TEMP_FAILURE_RETRY(recv(channel, NULL, 0, MSG_PEEK | MSG_TRUNC));
+    char *variables = allocate(size > 0 ? (size_t)size : 0, 1);
+    if (size <= 0 || read(channel, variables, (size_t)size) != size)
         _exit(STATUS_NOT_RUN);
+    for (char *variable = variables; *variable; variable += strlen(variable) + 1)
+        putenv(variable);
     struct launch_failure failure = {.in_exec = !user || become(user)};
     if (failure.in_exec)
         execvp(arguments[0], arguments);
@@ -117,10 +120,13 @@ static bool fail_to_run(const char *program, struct launch_failure failure, stru
                       "cannot run %s", program);
 }
 
-bool launch_release(struct launch *launch, struct error *error)
+bool launch_release(struct launch *launch, const struct buffer *variables, struct error *error)
 {
     struct launch_failure failure;
-    send(launch->channel, "", 1, MSG_NOSIGNAL);
+    CLEANUP(buffer_free) struct buffer message = {0};
+    buffer_add(&message, variables->bytes, variables->size);
+    buffer_add_byte(&message, '\0');
+    send(launch->channel, message.bytes, message.size, MSG_NOSIGNAL);
     if (TEMP_FAILURE_RETRY(read(launch->channel, &failure, sizeof failure)) == sizeof failure)
         return fail_to_run(launch->program, failure, error);
     close_indirect(&launch->channel);

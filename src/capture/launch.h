@@ -1,6 +1,7 @@
 /* Starts a command in two steps, so that it can be sampled from its first instruction. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
 
 #include <sys/types.h>
@@ -30,7 +31,7 @@ bool launch_prepare(struct launch *launch, char *const *arguments, const struct 
 /* A child that was never released ends without running the command. */
 void launch_free(struct launch *launch);
 
-/* Lets the child exec, and fails if that does. */
-bool launch_release(struct launch *launch, struct error *error);
+/* Lets the child exec, and fails if that does. `variables` are "NAME=VALUE", each with a NUL. */
+bool launch_release(struct launch *launch, const struct buffer *variables, struct error *error);
 /* Whether the child has ended. */
 bool launch_has_ended(struct launch *launch);

@@ -1,6 +1,7 @@
 /* The ways of taking samples, behind one interface. */
 #pragma once
 
+#include "abi/agent.h"
 #include "capture/events.h"
 #include "capture/target.h"
 #include "resolve/resolver.h"
@@ -8,7 +9,9 @@
 /* What to record. A sampler borrows it. */
 struct sampling {
     const struct target *target;
+    char *const *command; /* for TARGET_COMMAND */
     const event_list *events;
+    bool frequency_given;
     bool include_idle;
     struct profile *profile; /* takes notes on what is missing */
 };
@@ -16,12 +19,16 @@ struct sampling {
 /* Each kind embeds this. */
 struct sampler {
     const struct sampler_kind *kind;
-    int descriptor; /* readable when it is time to drain */
+    int descriptor;          /* readable when it is time to drain */
+    uint64_t drain_interval; /* and it wants that at least this often */
+    struct buffer variables; /* for the command's environment: "NAME=VALUE", each with a NUL */
+    const struct agent_invitation *invitation; /* for TARGET_CALLER */
     struct resolver_options resolver_options;
 };
 
 struct sampler_kind {
     const char *name;
+    const char *missing_layer;
     /* Fails if this kind is not permitted or not possible here. It leaves the target alone. */
     struct sampler *(*open)(const struct sampling *sampling, struct error *error);
     void (*close)(struct sampler *sampler);
@@ -33,10 +40,15 @@ struct sampler_kind {
     void (*stop)(struct sampler *sampler);
 };
 
-extern const struct sampler_kind bpf_sampler, perf_sampler;
+enum {
+    SAMPLER_KIND_COUNT = 3
+};
+
+extern const struct sampler_kind bpf_sampler, signal_sampler, perf_sampler;
+extern const struct sampler_kind *const sampler_kinds[SAMPLER_KIND_COUNT];
 
 /* Whether `name` is a sampler's, or "auto". */
 bool sampler_check_name(const char *name, struct error *error);
-/* "auto" takes the first kind that works, and notes what was lost by passing over a better one. */
+/* "auto" takes the permitted kind with the fullest stacks, and notes what they lack. */
 struct sampler *sampler_open(const char *name, const struct sampling *sampling,
                              struct error *error);

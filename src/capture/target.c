@@ -14,24 +14,13 @@ void target_free(struct target *target)
     free(target->cgroup);
 }
 
-static bool has_live_thread(int32_t pid)
-{
-    CLEANUP(id_list_free) struct id_list tids = {0};
-    procfs_list_threads(pid, &tids);
-    struct task_status status;
-    vector_for_each (tid, &tids.ids)
-        if (procfs_read_status(*tid, &status) && !status.is_zombie)
-            return true;
-    return false;
-}
-
 static bool add_process(struct target *target, int32_t id, struct error *error)
 {
     const char *remedy = "Look up the number with `pgrep -a NAME`.";
     struct task_status status;
     if (!procfs_read_status(id, &status))
         return fail(error, remedy, "there is no process %d", id);
-    if (!has_live_thread(status.pid))
+    if (!procfs_live_thread(status.pid))
         return fail(error, remedy, "process %d has already ended", id);
     if (status.pid == getpid())
         return fail(error, remedy, "process %d is Stackwell itself", id);
@@ -133,9 +122,4 @@ void target_list_processes(const struct target *target, struct id_list *pids)
         for (size_t i = 0; i < pids->ids.count; i++)
             add_children(pids->ids.items[i], pids);
     }
-}
-
-bool target_is_tasks(const struct target *target)
-{
-    return target->kind == TARGET_COMMAND || target->kind == TARGET_PROCESSES;
 }

@@ -7,13 +7,14 @@
 enum target_kind {
     TARGET_COMMAND, /* a child of ours that is waiting to exec */
     TARGET_PROCESSES,
+    TARGET_CALLER, /* the process that has called stackwell_start() */
     TARGET_CGROUP,
     TARGET_MACHINE,
 };
 
 struct target {
     enum target_kind kind;
-    struct id_list pids; /* for the first two kinds */
+    struct id_list pids; /* for the first three kinds */
     char *cgroup;        /* its folder */
 };
 
@@ -26,5 +27,3 @@ bool target_set_cgroup(struct target *target, const char *path, struct error *er
 
 /* The processes that belong to the target now, descendants included. */
 void target_list_processes(const struct target *target, struct id_list *pids);
-/* Whether it is made of tasks and their descendants, rather than of whatever a CPU runs. */
-bool target_is_tasks(const struct target *target);

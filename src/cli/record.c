@@ -3,6 +3,7 @@
 #include "capture/launch.h"
 #include "capture/merge.h"
 #include "capture/sampler.h"
+#include "cli/caller.h"
 #include "cli/live_outputs.h"
 #include "cli/record_properties.h"
 #include "cli/signal_relay.h"
@@ -12,7 +13,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#define DRAIN_INTERVAL (100 * MILLISECOND)
+#define NAMING_INTERVAL (100 * MILLISECOND)
 #define FLUSH_INTERVAL (900 * MILLISECOND)
 /* How long a command that was told to end is still recorded. */
 #define STOP_GRACE SECOND
@@ -98,8 +99,12 @@ static bool open_outputs_and_fork(struct recorder *recorder, struct error *error
 static bool start_sampler(struct recorder *recorder, struct error *error)
 {
     const struct record_options *options = recorder->options;
-    recorder->sampling = (struct sampling){&options->target, &recorder->events,
-                                           options->include_idle, recorder->profile};
+    recorder->sampling = (struct sampling){.target = &options->target,
+                                           .command = options->command,
+                                           .events = &recorder->events,
+                                           .frequency_given = options->rate.frequency_given,
+                                           .include_idle = options->include_idle,
+                                           .profile = recorder->profile};
     struct sampler *sampler = sampler_open(options->sampler, &recorder->sampling, error);
     if (!sampler)
         return false;
@@ -126,7 +131,8 @@ static bool start(struct recorder *recorder, struct error *error)
         !start_sampler(recorder, error))
         return false;
     add_number_property(recorder->profile, PROPERTY_START, kernel_clock());
-    return !recorder->options->command || launch_release(&recorder->launch, error);
+    return !recorder->options->command ||
+           launch_release(&recorder->launch, &recorder->sampler->variables, error);
 }
 
 static bool target_has_ended(struct recorder *recorder)
@@ -134,6 +140,8 @@ static bool target_has_ended(struct recorder *recorder)
     const struct record_options *options = recorder->options;
     if (options->command && launch_has_ended(&recorder->launch))
         return true;
+    if (options->target.kind == TARGET_CALLER)
+        return caller_request() == HELPER_STOP;
     if (options->target.kind != TARGET_PROCESSES)
         return false;
     vector_for_each (pid, &options->target.pids.ids)
@@ -156,12 +164,15 @@ static bool record(struct recorder *recorder, struct error *error)
     struct sampler *sampler = recorder->sampler;
     if (!live_outputs_publish(recorder->outputs, error))
         return false;
-    if (!options->command && !options->duration)
+    if (options->target.kind == TARGET_CALLER)
+        caller_reply(NULL, sampler->invitation);
+    else if (!options->command && !options->duration)
         fputs("stackwell: recording; press Ctrl-C to stop\n", stderr);
     uint64_t now = kernel_clock();
     uint64_t deadline = options->duration ? now + options->duration : UINT64_MAX;
     for (uint64_t flushed = now; now < deadline && !target_has_ended(recorder);) {
-        if (wait_for(recorder, sampler->descriptor, min_u64(deadline - now, DRAIN_INTERVAL)) &&
+        if (wait_for(recorder, sampler->descriptor,
+                     min_u64(deadline - now, sampler->drain_interval)) &&
             signal_relay_handle(&recorder->signals, recorder->launch.pid) == STOP_SOON)
             deadline = min_u64(deadline, kernel_clock() + (options->command ? STOP_GRACE : 0));
         now = kernel_clock();
@@ -181,8 +192,8 @@ static bool record(struct recorder *recorder, struct error *error)
 static void await_names(struct recorder *recorder)
 {
     signal_relay_handle(&recorder->signals, recorder->launch.pid);
-    for (uint64_t waited = 0; !resolver_await_names(recorder->resolver, DRAIN_INTERVAL);) {
-        waited += DRAIN_INTERVAL;
+    for (uint64_t waited = 0; !resolver_await_names(recorder->resolver, NAMING_INTERVAL);) {
+        waited += NAMING_INTERVAL;
         if (waited == 3 * SECOND)
             fputs("stackwell: reading debug information; Ctrl-C skips the rest\n", stderr);
         if (signal_relay_handle(&recorder->signals, recorder->launch.pid) != STOP_NONE &&
@@ -215,26 +226,40 @@ static void await_command(struct recorder *recorder)
             signal_relay_handle(&recorder->signals, recorder->launch.pid);
 }
 
+/* It prints a failure at once, since the command may run on for long. */
+static bool run_recorder(struct record_options *options, int *status, struct error *error)
+{
+    CLEANUP(recorder_free)
+    struct recorder recorder = {
+        .options = options, .profile = profile_new(), .signals = {.descriptor = -1, .witness = -1}};
+    if (!start(&recorder, error)) {
+        *status = print_failure(error);
+        return false;
+    }
+    int failure = record(&recorder, error) ? STATUS_OK : print_failure(error);
+    struct error later;
+    if (!finish(&recorder, failure ? &later : error) && !failure)
+        failure = print_failure(error);
+    await_command(&recorder);
+    *status = failure ? failure : recorder.launch.status;
+    return !failure;
+}
+
 static int run(int count, char **arguments)
 {
     CLEANUP(record_options_free) struct record_options options = {0};
     struct error error;
-    if (!record_options_parse(count, arguments, &options, &error))
-        return print_failure(&error);
-    if (options.help)
-        return print_help(&record_command);
-
-    CLEANUP(recorder_free)
-    struct recorder recorder = {.options = &options,
-                                .profile = profile_new(),
-                                .signals = {.descriptor = -1, .witness = -1}};
-    if (!start(&recorder, &error))
-        return print_failure(&error);
-    int failure = record(&recorder, &error) ? STATUS_OK : print_failure(&error);
-    if (!finish(&recorder, &error) && !failure)
-        failure = print_failure(&error);
-    await_command(&recorder);
-    return failure ? failure : recorder.launch.status;
+    int status;
+    bool done = record_options_parse(count, arguments, &options, &error);
+    if (!done)
+        status = print_failure(&error);
+    else if (options.help)
+        status = print_help(&record_command);
+    else
+        done = run_recorder(&options, &status, &error);
+    if (options.target.kind == TARGET_CALLER)
+        caller_reply(done ? NULL : &error, NULL);
+    return status;
 }
 
 const struct command record_command = {

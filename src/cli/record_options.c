@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "capture/sampler.h"
+#include "cli/caller.h"
 #include "formats/format.h"
 
 #include <errno.h>
@@ -19,6 +20,7 @@ enum {
     OPTION_IDLE,
     OPTION_AS_ROOT,
     OPTION_CALL_GRAPH,
+    OPTION_SERVE,
 };
 
 void record_options_describe(struct buffer *help)
@@ -49,7 +51,7 @@ void record_options_describe(struct buffer *help)
         "  -c, --count N        sample every Nth hardware or software event\n"
         "  --sched              scheduling and interrupt events, without user stacks\n"
         "  --idle               with -a, keep the time that CPUs are idle\n"
-        "  --sampler NAME       auto (default), bpf or perf\n"
+        "  --sampler NAME       auto (default), bpf, signal or perf\n"
         "  --as-root            under sudo, run the command as root and not as you\n"
         "  --all-frames         show the interpreter's own frames in the outputs\n"
         "  --lines              split functions by source line in the outputs\n"
@@ -99,6 +101,16 @@ static bool is_only_target(const struct target *target, enum target_kind kind, s
            fail_usage(error, "Give only one of them.", "-p, --cgroup and -a each name the target");
 }
 
+static bool target_set_caller(struct target *target, struct error *error)
+{
+    pid_t pid;
+    if (!is_only_target(target, TARGET_CALLER, error) || !caller_connect(&pid, error))
+        return false;
+    target->kind = TARGET_CALLER;
+    vector_push(&target->pids.ids, pid);
+    return true;
+}
+
 static bool apply(struct record_options *options, int option, char *value, struct error *error)
 {
     struct target *target = &options->target;
@@ -142,6 +154,9 @@ static bool apply(struct record_options *options, int option, char *value, struc
         options->as_root |= option == OPTION_AS_ROOT;
         options->help |= option == 'h';
         return true;
+    case OPTION_SERVE:
+        options->sampler = signal_sampler.name;
+        return target_set_caller(target, error);
     case 'g':
     case OPTION_CALL_GRAPH:
         return true;
@@ -170,6 +185,7 @@ bool record_options_parse(int count, char **arguments, struct record_options *op
         {"all-frames", no_argument, NULL, OPTION_ALL_FRAMES},
         {"lines", no_argument, NULL, OPTION_LINES},
         {"call-graph", required_argument, NULL, OPTION_CALL_GRAPH},
+        {"serve", no_argument, NULL, OPTION_SERVE},
         {"help", no_argument, NULL, 'h'},
         {0},
     };

@@ -48,6 +48,7 @@ void add_target_property(struct profile *profile, const struct record_options *o
         }
         break;
     case TARGET_PROCESSES:
+    case TARGET_CALLER:
         vector_for_each (pid, &target->pids.ids) {
             struct task_status status = {0};
             procfs_read_status(*pid, &status);

@@ -6,7 +6,6 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,9 +20,7 @@ static _Noreturn void be_witness(int channel)
 {
     prctl(PR_SET_NAME, "signal-witness");
     dup2(channel, STDIN_FILENO);
-    if (syscall(SYS_close_range, 1, ~0U, 0) != 0)
-        for (int descriptor = 1; descriptor < 1024; descriptor++)
-            close(descriptor);
+    close_descriptors_from(STDIN_FILENO + 1);
     for (uint8_t number; read(STDIN_FILENO, &number, 1) == 1;) {
         sigset_t wanted;
         sigemptyset(&wanted);

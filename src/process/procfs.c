@@ -4,6 +4,7 @@
 #include "base/system.h"
 
 #include <dirent.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -69,7 +70,24 @@ bool procfs_read_status(int32_t tid, struct task_status *status)
     status->pid = (int32_t)strtol(value_after(text, "\nTgid:"), NULL, 10);
     status->parent_pid = (int32_t)strtol(value_after(text, "\nPPid:"), NULL, 10);
     status->is_zombie = *value_after(text, "\nState:\t") == 'Z';
+    status->is_running = *value_after(text, "\nState:\t") == 'R';
+    status->blocked_signals = strtoull(value_after(text, "\nSigBlk:"), NULL, 16);
     return status->pid > 0;
+}
+
+int32_t procfs_live_thread(int32_t pid)
+{
+    struct task_status status;
+    if (!procfs_read_status(pid, &status))
+        return 0;
+    if (!status.is_zombie)
+        return pid;
+    CLEANUP(id_list_free) struct id_list tids = {0};
+    procfs_list_threads(pid, &tids);
+    vector_for_each (tid, &tids.ids)
+        if (procfs_read_status(*tid, &status) && !status.is_zombie)
+            return *tid;
+    return 0;
 }
 
 void mapping_list_free(struct mapping_list *list)
@@ -113,6 +131,16 @@ bool procfs_read_mappings(int32_t pid, int32_t tid, struct mapping_list *list)
             vector_push(&list->mappings, mapping);
     }
     return true;
+}
+
+bool mapping_list_has_inode(const struct mapping_list *list, uint64_t inode, const char *path)
+{
+    AUTO_FREE char *column = format_string(" %" PRIu64 " ", inode);
+    const char *end = list->text.bytes + list->text.size;
+    for (const char *line = list->text.bytes; line < end; line += strlen(line) + 1)
+        if (strstr(line, path) && strstr(line, column))
+            return true;
+    return false;
 }
 
 bool procfs_is_ours(void)

@@ -23,11 +23,15 @@ bool procfs_has_thread(int32_t pid, int32_t tid);
 struct task_status {
     char name[TASK_NAME_SIZE];
     int32_t pid, parent_pid;
-    bool is_zombie;
+    bool is_running, is_zombie;
+    uint64_t blocked_signals;
 };
 
 /* Of a process or of one thread. False if it is gone. */
 bool procfs_read_status(int32_t tid, struct task_status *status);
+
+/* The main thread, or another if that has ended; 0 if the process has. */
+int32_t procfs_live_thread(int32_t pid);
 
 struct mapping_list {
     VECTOR(struct memory_mapping) mappings;
@@ -39,6 +43,9 @@ void mapping_list_free(struct mapping_list *list);
 bool procfs_parse_mapping(char *line, struct memory_mapping *mapping);
 /* The executable mappings, as one thread sees them. False, with errno set, on failure. */
 bool procfs_read_mappings(int32_t pid, int32_t tid, struct mapping_list *list);
+
+/* Among all mappings, executable or not. `path` may be just its beginning. */
+bool mapping_list_has_inode(const struct mapping_list *list, uint64_t inode, const char *path);
 
 /* Whether the numbers in /proc are those of our own PID namespace. */
 bool procfs_is_ours(void);

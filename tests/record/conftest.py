@@ -2,18 +2,11 @@
 
 import pytest
 
-from support import privileges
+from support.privileges import need_sampler
 from support.recorded import Recorded
 
 
-def need_sampler(name):
-    reason = {"bpf": privileges.why_no_bpf, "perf": privileges.why_no_perf}[name]()
-    if reason:
-        pytest.skip(reason)
-    return name
-
-
-@pytest.fixture(params=["bpf", "perf"])
+@pytest.fixture(params=["bpf", "signal", "perf"])
 def sampler(request):
     """Runs the test once for each sampler. Parametrize it indirectly to choose."""
     return need_sampler(request.param)

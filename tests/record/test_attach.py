@@ -6,7 +6,13 @@ import shutil
 
 import pytest
 
+from support.privileges import need_sampler
 from support.recorded import SCENES, Recorded, workload_environment
+
+
+@pytest.fixture(params=["bpf", "perf"])
+def sampler(request):
+    return need_sampler(request.param)
 
 
 @pytest.fixture

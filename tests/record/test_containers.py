@@ -9,6 +9,7 @@ from support.processes import Runner
 from support.recorded import SCENES, Recorded, workload_environment
 
 pytestmark = pytest.mark.root
+kernel_samplers = pytest.mark.parametrize("sampler", ["bpf", "perf"], indirect=True)
 
 CONTAINER = ("unshare", "--user", "--map-root-user", "--mount", "--pid", "--fork", "--kill-child")
 OWN_PIDS = ("unshare", "--pid", "--fork", "--mount-proc", "--kill-child")
@@ -36,12 +37,14 @@ def image(request, build, run, tmp_path):
     return root
 
 
+@kernel_samplers
 def test_a_launched_container_resolves_from_the_host(record, image):
     record(*CONTAINER, f"--root={image}", "/bin/sh", "libc_callback").whole(
         "_start", "main", "libc_callback", "compare", "leaf"
     )
 
 
+@kernel_samplers
 def test_a_running_container_resolves_from_the_host(stackwell, sampler, run, image):
     target = run.start(*CONTAINER, f"--root={image}", "/bin/sh", "many_threads", 1)
     target.wait_for_output("ready")
@@ -49,7 +52,7 @@ def test_a_running_container_resolves_from_the_host(stackwell, sampler, run, ima
     Recorded(stackwell, "stackwell.data").whole("thread_main", "leaf")
 
 
-@pytest.mark.parametrize("sampler", ["bpf"], indirect=True)
+@pytest.mark.parametrize("sampler", ["bpf", "signal"], indirect=True)
 def test_python_and_files_that_only_the_container_sees(record, build, system_python, tmp_path):
     extension = build.extension("record/workload.c", system_python)
     script = (
@@ -61,6 +64,7 @@ def test_python_and_files_that_only_the_container_sees(record, build, system_pyt
     assert not list((tmp_path / "private").iterdir())
 
 
+@kernel_samplers
 def test_inside_a_pid_namespace_all_means_only_what_is_visible(
     stackwell, stackwell_path, sampler, run, build, native, system_python, tmp_path
 ):

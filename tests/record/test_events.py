@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.privileges import need_sampler
 from support.processes import Runner
 from support.recorded import Recorded
 
@@ -12,6 +13,11 @@ NAPPING = "import time\ndef nap():\n    for _ in range(50): time.sleep(0.001)\nn
 
 def in_own_mounts(script, stackwell_path, folder):
     return Runner(folder, ["unshare", "--mount", "sh", "-c", script, "sh", stackwell_path])
+
+
+@pytest.fixture(params=["bpf", "perf"])
+def sampler(request):
+    return need_sampler(request.param)
 
 
 @pytest.fixture

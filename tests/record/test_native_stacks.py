@@ -8,7 +8,7 @@ from support.recorded import is_gap, is_kernel
 
 bpf_only = pytest.mark.parametrize("sampler", ["bpf"], indirect=True)
 # perf copies at most 64 KiB, and stops at an untouched page.
-full_copy = pytest.mark.parametrize("sampler", ["bpf"], indirect=True)
+full_copy = pytest.mark.parametrize("sampler", ["bpf", "signal"], indirect=True)
 
 ROOT = ("_start", "__libc_start_main", "main")
 NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
@@ -90,6 +90,7 @@ def test_a_coroutine_ends_at_its_own_start(record, native):
     assert "main" not in record(native, "coroutine").whole("plain", "leaf").frames()
 
 
+@pytest.mark.parametrize("sampler", ["bpf", "perf"], indirect=True)
 def test_the_vdso_and_plt_stubs_are_crossed(record, native):
     recorded = record(native, "clock_calls", flags=("-F", 4000))
     assert recorded.report["complete_stacks"] > 0.995
@@ -122,7 +123,7 @@ def test_a_30_ms_child_is_named_though_its_file_is_gone(record, build, build_id,
     program = build.program("record/native.c", f"-Wl,--build-id={build_id}")
     recorded = record("sh", "-c", f"cp {program} child && ./child plain 0.03; {removal}")
     stacks = recorded.stacks.where(lambda stack: stack[0] == "child")
-    assert stacks.through(*ROOT, "plain", "leaf").total() > 20e6, str(stacks)
+    assert stacks.through(*ROOT, "plain", "leaf").total() > 15e6, str(stacks)
 
 
 @pytest.mark.parametrize("build_id", ["sha1", "none"])

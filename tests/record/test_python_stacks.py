@@ -7,7 +7,7 @@ import pytest
 
 from support.recorded import SCENES, SHARES, is_kernel, workload_environment
 
-pytestmark = pytest.mark.parametrize("sampler", ["bpf"], indirect=True)
+pytestmark = pytest.mark.parametrize("sampler", ["bpf", "signal"], indirect=True)
 
 
 def py(*names):
@@ -53,14 +53,15 @@ def is_true(stack):
 
 def test_known_shares_are_met_and_no_stack_is_wrong(record, build, python, sampler):
     recorded = record(python, SHARES, 0.04, env=workload_environment(build, python))
+    points, wrong_share = (3, 0.001) if sampler == "bpf" else (5, 0.002)
     spent = json.loads(recorded.result.stdout)
     stacks = recorded.stacks.through("main (shares.py)")
     for phase, seconds in spent.items():
         share = stacks.share(f"{phase} (shares.py)")
-        assert share == pytest.approx(seconds / sum(spent.values()), abs=0.03), phase
+        assert share == pytest.approx(seconds / sum(spent.values()), abs=points / 100), phase
     assert stacks.total() == pytest.approx(sum(spent.values()) * 1e9, rel=0.15)
     wrong = recorded.stacks.where(lambda stack: not is_true(stack))
-    assert wrong.total() <= 0.001 * stacks.total(), str(wrong)
+    assert wrong.total() <= wrong_share * stacks.total(), str(wrong)
     assert recorded.report["complete_stacks"] >= 0.995
     for path in TRUE_PATHS[:4]:
         assert ("<module>", "main", *path) in set(map(own_frames, stacks))

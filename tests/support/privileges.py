@@ -6,6 +6,8 @@ import re
 import tempfile
 from pathlib import Path
 
+import pytest
+
 NOBODY = 65534
 
 CAP_SYS_ADMIN = 21
@@ -54,3 +56,11 @@ def why_no_perf():
     if perf_paranoia() > 2 and (not capable or in_user_namespace()):
         return "the perf sampler needs root, or kernel.perf_event_paranoid at 2 or below"
     return None
+
+
+def need_sampler(name):
+    """Returns the name, or skips the test."""
+    checks = {"bpf": why_no_bpf, "perf": why_no_perf}
+    if reason := name in checks and checks[name]():
+        pytest.skip(reason)
+    return name

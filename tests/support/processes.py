@@ -122,12 +122,12 @@ class Runner:
     def __init__(self, folder, prefix=(), **defaults):
         self.folder = folder
         self.prefix = prefix
-        self._defaults = {"cwd": folder} | defaults
+        self.defaults = {"cwd": folder} | defaults
         self._started = []
 
     def start(self, *arguments, **options):
         """Starts it in the background."""
-        self._started.append(Process([*self.prefix, *arguments], **self._defaults | options))
+        self._started.append(Process([*self.prefix, *arguments], **self.defaults | options))
         return self._started[-1]
 
     def __call__(self, *arguments, status=0, timeout=TIMEOUT, **options):

@@ -44,36 +44,10 @@ static __always_inline void read_user_registers(struct task_struct *task,
         capture->flags |= CAPTURE_FOREIGN_ABI;
 }
 
-/* It is also pthread_self(), and lies just above the stack of a thread that libc made. */
+/* It is also pthread_self(). */
 static __always_inline uint64_t thread_pointer(struct task_struct *task)
 {
     return task->thread.fsbase;
-}
-
-/*
- * The stack pointer that a signal interrupted, from the frame that the kernel built at the top of
- * an alternate stack, or 0. That frame ends where the vector registers begin and points to them,
- * but their size depends on the processor.
- */
-static __always_inline uint64_t interrupted_stack_pointer(uint64_t top)
-{
-    enum {
-        ALIGNMENT = 64,
-        VECTOR_STATE_MIN = 512,
-        VECTOR_STATE_MAX = 12288,
-        BACK_TO_STATE_POINTER = 224,
-        BACK_TO_STACK_POINTER = 288,
-    };
-    uint64_t state = (top - VECTOR_STATE_MIN) & ~(uint64_t)(ALIGNMENT - 1);
-    for (int i = 0; i < VECTOR_STATE_MAX / ALIGNMENT; i++, state -= ALIGNMENT) {
-        uint64_t word = 0;
-        bpf_probe_read_user(&word, sizeof word, (void *)(state - BACK_TO_STATE_POINTER));
-        if (word == state) {
-            bpf_probe_read_user(&word, sizeof word, (void *)(state - BACK_TO_STACK_POINTER));
-            return word;
-        }
-    }
-    return 0;
 }
 
 #endif

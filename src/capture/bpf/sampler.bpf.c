@@ -74,8 +74,8 @@ struct {
     __type(value, uint32_t);
 } cgroup SEC(".maps");
 
-ABI_INLINE bool python_host_read(void *host __attribute__((unused)), void *copy, uint32_t size,
-                                 uint64_t address)
+ABI_INLINE bool host_read(void *host __attribute__((unused)), void *copy, uint32_t size,
+                          uint64_t address)
 {
     return bpf_probe_read_user(copy, size, (void *)address) == 0;
 }
@@ -150,10 +150,7 @@ static __noinline void walk_python(struct task_struct *task, struct scratch *scr
         *cache = walk->cache;
     else
         bpf_map_update_elem(&python_threads, &capture->tid, &walk->cache, BPF_ANY);
-    capture->python_runtime = walk->process.runtime;
-    capture->python_count = walk->entry_count;
-    if (walk->cache.state_count)
-        capture->flags |= CAPTURE_PYTHON_FOUND;
+    python_walk_report(walk, capture);
 }
 
 static __noinline void capture_user(struct task_struct *task, struct scratch *scratch)

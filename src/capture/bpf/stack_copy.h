@@ -1,12 +1,11 @@
 /* Finds the used part of a thread's stack, and copies it into the ring. */
 #pragma once
 
+#include "abi/stack_extent.h"
 #include "machine.h"
 
 enum {
     COPY_BLOCK = 4096,
-    /* A coroutine's stack has no known top, and may lie in a heap of any size. */
-    UNKNOWN_STACK_COPY = 128 * 1024,
 };
 
 static long note_mapping_end(struct task_struct *task __attribute__((unused)),
@@ -16,27 +15,15 @@ static long note_mapping_end(struct task_struct *task __attribute__((unused)),
     return 0;
 }
 
-/* Not by pid == tid: a child that was forked from a thread runs on that thread's stack. */
-static __always_inline uint64_t stack_top(struct task_struct *task, uint64_t pointer)
+static __always_inline uint64_t used_stack_size(struct task_struct *task, uint64_t pointer)
 {
-    uint64_t to_main_top = task->mm->start_stack - pointer;
-    uint64_t to_thread_top = thread_pointer(task) - pointer;
-    uint64_t distance = to_main_top < to_thread_top ? to_main_top : to_thread_top;
-    if (distance <= CAPTURE_STACK_MAX)
-        return pointer + distance;
-
+    uint64_t distance = distance_to_stack_top(pointer, task->mm->start_stack, thread_pointer(task));
     /* Looking up the mapping is slow, so it is kept for very deep stacks and coroutines. */
     uint64_t end = 0;
-    if (bpf_find_vma(task, pointer, note_mapping_end, &end, 0) || end - pointer > distance)
-        return pointer + CAPTURE_STACK_MAX;
-    return pointer + at_most(end - pointer, UNKNOWN_STACK_COPY);
-}
-
-static __always_inline void set_copy(struct capture_stack_copy *copy, uint64_t pointer,
-                                     uint64_t top)
-{
-    copy->address = pointer - CAPTURE_RED_ZONE;
-    copy->size = at_most(top - pointer, CAPTURE_STACK_MAX) + CAPTURE_RED_ZONE;
+    if (distance <= CAPTURE_STACK_MAX || bpf_find_vma(task, pointer, note_mapping_end, &end, 0) ||
+        end - pointer > distance)
+        return distance;
+    return at_most(end - pointer, UNKNOWN_STACK_COPY);
 }
 
 static __always_inline void plan_stack_copies(struct task_struct *task,
@@ -45,11 +32,11 @@ static __always_inline void plan_stack_copies(struct task_struct *task,
     uint64_t pointer = capture->registers[STACK_POINTER];
     if (pointer - task->sas_ss_sp < task->sas_ss_size) {
         uint64_t top = task->sas_ss_sp + task->sas_ss_size;
-        set_copy(&capture->stacks[1], pointer, top);
-        pointer = interrupted_stack_pointer(top);
+        capture->stacks[1] = stack_copy_from(pointer, top - pointer);
+        pointer = interrupted_stack_pointer(NULL, top);
     }
     if (pointer)
-        set_copy(&capture->stacks[0], pointer, stack_top(task, pointer));
+        capture->stacks[0] = stack_copy_from(pointer, used_stack_size(task, pointer));
 }
 
 /*

@@ -36,7 +36,7 @@ void python_codes_free(struct python_codes *codes)
     free_generation(&codes->previous);
 }
 
-ABI_INLINE bool python_host_read(void *host, void *copy, uint32_t size, uint64_t address)
+ABI_INLINE bool host_read(void *host, void *copy, uint32_t size, uint64_t address)
 {
     struct iovec local = {copy, size};
     struct iovec remote = {(void *)(uintptr_t)address, size};

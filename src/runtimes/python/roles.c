@@ -34,10 +34,12 @@ static const char *const helpers[] = {
     "*PyObject_Malloc", "*PyObject_Free", "*PyObject_Realloc", "*PyMem_*", "pymalloc_*",
     "allocate_from_new_pool", "insert_to_*pool", "*mi_*", "*_dealloc", "*Dealloc*", "*_alloc",
     "*PyObject_New*", "*PyObject_Init*", "*PyObject_GC_*", "*PyType_*Alloc*", "_PyTrash_*",
+    "*PyObject_Mi*", "address_in_range", "arena_map_*", "has_own_state", "new_reference",
     "_Py_NewReference", "*Py_*REF*", "_Py_*Ref*", "_PyTraceMalloc_*", "_PyReftracerTrack",
     /* Small numbers */
     "*PyLong_From[LSUDM]*", "*PyLong_As*", "_PyLong_New", "_PyLong_Add", "_PyLong_Subtract",
-    "_PyLong_Multiply", "_PyLong_*Compact*", "_PyCompactLong_*", "long_add*", "long_sub*",
+    "_PyLong_Multiply", "_PyLong_*Compact*", "_PyLong_IsSmallInt",
+    "_PyLong_Set*", "_PyCompactLong_*", "long_add*", "long_sub*",
     "long_mul*", "long_mod*", "long_and", "long_or", "long_xor", "long_bitwise", "long_?shift*",
     "long_div", "long_richcompare", "long_compare", "long_normalize", "long_hash", "long_bool",
     "l_mod", "l_divmod", "fast_mod", "fast_floor_div", "x_add", "x_sub", "maybe_small_long",

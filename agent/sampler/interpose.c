@@ -1,0 +1,151 @@
+#include "interpose.h"
+
+#include "session.h"
+#include "signals.h"
+#include "timers.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static struct real_functions real;
+static bool interposed;
+
+/* Where the library comes after libc there is no next definition, but nothing to skip either. */
+static void *find_real(const char *name)
+{
+    void *function = dlsym(RTLD_NEXT, name);
+    return function ? function : dlsym(RTLD_DEFAULT, name);
+}
+
+static bool is_own(const void *address)
+{
+    Dl_info found;
+    Dl_info own;
+    return dladdr(address, &found) && dladdr(&real, &own) && found.dli_fbase == own.dli_fbase;
+}
+
+/* Other libraries' constructors can call us before our own has run. */
+const struct real_functions *real_functions(void)
+{
+    if (real.exit)
+        return &real;
+    real.pthread_create = find_real("pthread_create");
+    real.pthread_sigmask = find_real("pthread_sigmask");
+    real.sigaction = find_real("sigaction");
+    real.signal = find_real("signal");
+    real.dlclose = find_real("dlclose");
+    real.exit = find_real("_exit");
+    return &real;
+}
+
+/* Before any thread or signal handler can need them, since dlsym() takes a lock. */
+__attribute__((constructor(101))) static void look_up_early(void)
+{
+    real_functions();
+    interposed = is_own(dlsym(RTLD_DEFAULT, "pthread_sigmask"));
+}
+
+bool is_interposed(void)
+{
+    return interposed;
+}
+
+/* glibc links pthread_atfork() to a function that musl lacks, which would stop musl's loader. */
+bool call_after_fork(void (*function)(void))
+{
+    int (*add)(void (*)(void), void (*)(void), void (*)(void), void *) =
+        dlsym(RTLD_DEFAULT, "__register_atfork");
+    if (!add)
+        add = dlsym(RTLD_DEFAULT, "pthread_atfork");
+    return add && add(NULL, NULL, function, NULL) == 0;
+}
+
+struct thread_start {
+    void *(*function)(void *);
+    void *argument;
+    bool seemed_blocked;
+};
+
+/* It is always optimized, so that the tail call leaves no frame of ours under the thread's. */
+static void *begin_thread(void *argument)
+{
+    struct thread_start start = *(struct thread_start *)argument;
+    free(argument);
+    signals_open_thread(start.seemed_blocked);
+    timers_add_own_thread();
+    return start.function(start.argument);
+}
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved
+
+EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+                            void *(*function)(void *), void *argument)
+{
+    struct thread_start *start = session_is_active() ? malloc(sizeof *start) : NULL;
+    if (!start)
+        return real_functions()->pthread_create(thread, attributes, function, argument);
+    *start = (struct thread_start){function, argument, signals_seem_blocked()};
+    int result = real_functions()->pthread_create(thread, attributes, begin_thread, start);
+    if (result != 0)
+        free(start);
+    return result;
+}
+
+EXPORTED int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
+{
+    return signals_set_mask(how, set, old);
+}
+
+EXPORTED int sigprocmask(int how, const sigset_t *set, sigset_t *old)
+{
+    int result = signals_set_mask(how, set, old);
+    if (result != 0)
+        errno = result;
+    return result != 0 ? -1 : 0;
+}
+
+EXPORTED int sigaction(int number, const struct sigaction *action, struct sigaction *old)
+{
+    return signals_set_action(number, action, old);
+}
+
+static sighandler_t set_handler(int number, sighandler_t handler, int flags)
+{
+    struct sigaction action = {.sa_handler = handler, .sa_flags = flags};
+    struct sigaction old;
+    return signals_set_action(number, &action, &old) == 0 ? old.sa_handler : SIG_ERR;
+}
+
+EXPORTED sighandler_t signal(int number, sighandler_t handler)
+{
+    return number == AGENT_SIGNAL ? set_handler(number, handler, SA_RESTART)
+                                  : real_functions()->signal(number, handler);
+}
+
+/* What signal() is called in a program that is compiled as strict C. */
+EXPORTED sighandler_t __sysv_signal(int number, sighandler_t handler)
+{
+    return set_handler(number, handler, (int)(SA_RESETHAND | SA_NODEFER));
+}
+
+EXPORTED int dlclose(void *handle)
+{
+    session_settle(false);
+    return real_functions()->dlclose(handle);
+}
+
+EXPORTED void _exit(int status)
+{
+    session_settle(false);
+    real_functions()->exit(status);
+    __builtin_unreachable();
+}
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+__attribute__((destructor)) static void settle_at_exit(void)
+{
+    session_settle(false);
+}

@@ -1,0 +1,86 @@
+#include "memory.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+void reader_begin(struct reader *reader, pid_t own_tid)
+{
+    reader->tid = own_tid;
+    reader->next_block = 0;
+    memset(reader->addresses, 0, sizeof reader->addresses);
+}
+
+static size_t rest_of_block(uint64_t address, size_t size)
+{
+    size_t rest = BLOCK_SIZE - address % BLOCK_SIZE;
+    return size < rest ? size : rest;
+}
+
+/* This call reads the set before it rejects the operation, and is allowed in every sandbox. */
+static bool is_readable(uint64_t address)
+{
+    address -= address % BLOCK_SIZE;
+    return address && syscall(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) != 0 &&
+           errno == EINVAL;
+}
+
+/* For where process_vm_readv() is filtered out. A page can go between the test and the copy. */
+static size_t probe_and_copy(char *copy, size_t size, uint64_t address)
+{
+    size_t done = 0;
+    while (done < size && is_readable(address + done)) {
+        size_t part = rest_of_block(address + done, size - done);
+        /* Not memcpy(), which a sanitizer would check against the bounds of objects. */
+        const volatile char *source = (const char *)(uintptr_t)address;
+        for (size_t end = done + part; done < end; done++)
+            copy[done] = source[done];
+    }
+    return done;
+}
+
+size_t reader_copy(const struct reader *reader, void *copy, size_t size, uint64_t address)
+{
+    static bool is_refused;
+    if (!is_refused) {
+        struct iovec local = {copy, size};
+        struct iovec remote = {(void *)(uintptr_t)address, size};
+        long copied = syscall(SYS_process_vm_readv, reader->tid, &local, 1, &remote, 1, 0);
+        if (copied >= 0 || errno == EFAULT || errno == ENOMEM)
+            return copied > 0 ? (size_t)copied : 0;
+        is_refused = true;
+    }
+    return probe_and_copy(copy, size, address);
+}
+
+static const uint8_t *block_at(struct reader *reader, uint64_t address)
+{
+    if (!address)
+        return NULL;
+    for (size_t i = 0; i < CACHED_BLOCKS; i++)
+        if (reader->addresses[i] == address)
+            return reader->blocks[i];
+    uint32_t slot = reader->next_block % CACHED_BLOCKS;
+    reader->addresses[slot] = 0;
+    if (reader_copy(reader, reader->blocks[slot], BLOCK_SIZE, address) != BLOCK_SIZE)
+        return NULL;
+    reader->addresses[slot] = address;
+    reader->next_block++;
+    return reader->blocks[slot];
+}
+
+bool reader_read(struct reader *reader, void *copy, size_t size, uint64_t address)
+{
+    for (size_t done = 0; done < size;) {
+        size_t offset = (address + done) % BLOCK_SIZE;
+        size_t part = rest_of_block(address + done, size - done);
+        const uint8_t *block = block_at(reader, address + done - offset);
+        if (!block)
+            return false;
+        memcpy((char *)copy + done, block + offset, part);
+        done += part;
+    }
+    return true;
+}

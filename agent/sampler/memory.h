@@ -1,0 +1,28 @@
+/*
+ * Reads this process's own memory without the risk of a fault. The kernel does the copying, so
+ * that it is safe even while another thread unmaps what is being read.
+ */
+#pragma once
+
+#include "abi/types.h"
+
+#include <sys/types.h>
+
+enum {
+    BLOCK_SIZE = 4096,
+    CACHED_BLOCKS = 32,
+};
+
+/* A system call for each small read would cost too much, so one sample's reads share blocks. */
+struct reader {
+    pid_t tid;
+    uint32_t next_block;
+    uint64_t addresses[CACHED_BLOCKS]; /* 0 for a block that is not in use */
+    uint8_t blocks[CACHED_BLOCKS][BLOCK_SIZE];
+};
+
+/* Forgets what was read before. */
+void reader_begin(struct reader *reader, pid_t own_tid);
+bool reader_read(struct reader *reader, void *copy, size_t size, uint64_t address);
+/* Without the cache. Returns how many bytes there were before the first that is not mapped. */
+size_t reader_copy(const struct reader *reader, void *copy, size_t size, uint64_t address);

@@ -1,0 +1,163 @@
+#include "sample.h"
+
+#include "abi/python_walk.h"
+#include "abi/stack_extent.h"
+#include "libraries.h"
+#include "ring.h"
+#include "session.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    /* The ticks of all CPUs come at the same moment. */
+    WORKSPACES = 256,
+    /* A top that is farther away belongs to another stack. */
+    STACK_SIZE_MAX = 64 << 20,
+};
+
+/* All that is large stays off the signal stack, which may be the program's own small one. */
+struct workspace {
+    struct agent_memory *memory;
+    struct capture_record capture;
+    struct reader reader;
+    struct python_walk walk;
+};
+
+static struct workspace *_Atomic workspaces[WORKSPACES];
+static atomic_bool in_use[WORKSPACES];
+static struct python_thread_cache *caches; /* by slot */
+static uint64_t main_stack_top;
+
+bool sample_prepare(void)
+{
+    /* The kernel puts these bytes above the arguments of main(). */
+    main_stack_top = getauxval(AT_RANDOM);
+    caches = reserve_memory(AGENT_THREADS_MAX * sizeof *caches);
+    return caches;
+}
+
+void sample_reset_after_fork(void)
+{
+    for (size_t i = 0; i < WORKSPACES; i++)
+        in_use[i] = false;
+}
+
+ABI_INLINE bool host_read(void *host, void *copy, uint32_t size, uint64_t address)
+{
+    return reader_read(&((struct workspace *)host)->reader, copy, size, address);
+}
+
+ABI_INLINE bool python_host_send_code(void *host, struct python_code_record *record, uint64_t size)
+{
+    struct reservation place = ring_reserve(((struct workspace *)host)->memory, size);
+    if (!place.record)
+        return false;
+    place.record->libraries = libraries_count();
+    memcpy(place.record + 1, record, size);
+    ring_seal(place);
+    return true;
+}
+
+ABI_INLINE uint64_t *python_host_sent_keys(void *host)
+{
+    return ((struct workspace *)host)->memory->sent_keys;
+}
+
+/* Returns the stack pointer. */
+static uint64_t read_registers(const ucontext_t *context, uint64_t *registers)
+{
+    static const int by_dwarf_number[CAPTURE_REGISTER_COUNT] = {
+        REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
+        REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+    for (size_t i = 0; i < CAPTURE_REGISTER_COUNT; i++)
+        registers[i] = (uint64_t)context->uc_mcontext.gregs[by_dwarf_number[i]];
+    return (uint64_t)context->uc_mcontext.gregs[REG_RSP];
+}
+
+static void plan_stack_copies(struct workspace *work, const stack_t *alternate, uint64_t pointer)
+{
+    if (pointer - (uintptr_t)alternate->ss_sp < alternate->ss_size) {
+        uint64_t top = (uintptr_t)alternate->ss_sp + alternate->ss_size;
+        work->capture.stacks[1] = stack_copy_from(pointer, top - pointer);
+        pointer = interrupted_stack_pointer(work, top);
+    }
+    uint64_t distance = distance_to_stack_top(pointer, main_stack_top, (uintptr_t)pthread_self());
+    if (pointer)
+        work->capture.stacks[0] =
+            stack_copy_from(pointer, distance <= STACK_SIZE_MAX ? distance : UNKNOWN_STACK_COPY);
+}
+
+static void walk_python(struct workspace *work, struct python_thread_cache *cache)
+{
+    struct python_walk *walk = &work->walk;
+    walk->process = work->memory->python;
+    walk->cache = *cache;
+    walk->key_salt = work->memory->key_salt;
+    memcpy(walk->hints, work->capture.registers, sizeof walk->hints);
+    python_walk_begin(walk, work, (uintptr_t)pthread_self());
+    for (int i = 0; i < PYTHON_STEPS_MAX && python_walk_step(walk, work); i++)
+        ;
+    *cache = walk->cache;
+    python_walk_report(walk, &work->capture);
+}
+
+static bool send_capture(struct workspace *work)
+{
+    struct capture_record *capture = &work->capture;
+    size_t python = capture->python_count * sizeof(struct python_entry);
+    struct reservation place = ring_reserve(
+        work->memory, sizeof *capture + python + capture->stacks[0].size + capture->stacks[1].size);
+    if (!place.record)
+        return false;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    capture->time = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    place.record->libraries = libraries_check(&work->reader);
+    prctl(PR_GET_NAME, place.record->thread_name);
+
+    char *next = (char *)(place.record + 1) + sizeof *capture;
+    next = mempcpy(next, work->walk.entries, python);
+    for (struct capture_stack_copy *copy = capture->stacks;
+         copy < capture->stacks + CAPTURE_STACK_COPIES; copy++) {
+        copy->size = copy->size ? reader_copy(&work->reader, next, copy->size, copy->address) : 0;
+        next += copy->size;
+    }
+    memcpy(place.record + 1, capture, sizeof *capture);
+    ring_seal(place);
+    return true;
+}
+
+void sample_take(struct agent_memory *memory, uint32_t slot, const ucontext_t *context,
+                 uint64_t weight)
+{
+    size_t number = 0;
+    while (number < WORKSPACES && atomic_exchange(&in_use[number], true))
+        number++;
+    if (number < WORKSPACES && !workspaces[number])
+        workspaces[number] = reserve_memory(sizeof(struct workspace));
+    struct workspace *work = number < WORKSPACES ? workspaces[number] : NULL;
+    if (work) {
+        work->memory = memory;
+        work->capture = (struct capture_record){.kind = RECORD_CAPTURE,
+                                                .period = weight,
+                                                .tid = own_thread_id(),
+                                                .cpu = sched_getcpu(),
+                                                .flags = CAPTURE_HAS_USER};
+        reader_begin(&work->reader, work->capture.tid);
+        uint64_t pointer = read_registers(context, work->capture.registers);
+        plan_stack_copies(work, &context->uc_stack, pointer);
+        if (memory->has_python)
+            walk_python(work, &caches[slot]);
+    }
+    if (!work || !send_capture(work))
+        memory->lost++;
+    if (number < WORKSPACES)
+        in_use[number] = false;
+}

@@ -1,0 +1,34 @@
+/*
+ * This process's part in a recording: from its hello to the stackwell process until it leaves.
+ *
+ * All of the agent runs inside someone else's program. It keeps errno, holds no descriptor, and
+ * in a signal handler or after a fork it neither waits for a lock nor allocates.
+ */
+#pragma once
+
+#include "abi/agent.h"
+
+#include <sys/types.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+
+/* Returns 0 or a negated errno. From then on forked children join by themselves. */
+int session_join(const struct agent_invitation *invitation, enum agent_origin origin);
+void session_leave(void);
+/* Whether it has joined a recording that still goes on. */
+bool session_is_active(void);
+
+/* The shared memory, kept from being unmapped until session_release(). NULL if there is none. */
+struct agent_memory *session_hold(void);
+void session_release(void);
+
+/*
+ * Waits briefly, if it must, until the stackwell process has read the mappings that the samples
+ * so far need. Call it before they vanish. With `always`, also if there are no samples.
+ */
+void session_settle(bool always);
+
+pid_t own_thread_id(void);
+/* Private, zeroed, and backed only where touched. NULL on failure. */
+void *reserve_memory(size_t size);
+void nap(void);

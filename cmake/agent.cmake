@@ -1,0 +1,33 @@
+# The libraries that run inside a target. They link libc alone, and use only src/abi.
+include(GNUInstallDirs)
+
+file(GLOB sampler_sources CONFIGURE_DEPENDS agent/sampler/*.c)
+add_library(agent_sampler OBJECT ${sampler_sources})
+target_include_directories(agent_sampler PUBLIC src include agent)
+set_target_properties(agent_sampler PROPERTIES POSITION_INDEPENDENT_CODE ON
+                                               C_VISIBILITY_PRESET hidden)
+# No sanitizer can run in someone else's program, and musl, into which a preload can also be
+# inherited, lacks the fortified and the 64-suffixed functions.
+target_compile_options(agent_sampler PUBLIC -O2 -fno-sanitize=all -U_FORTIFY_SOURCE -U_FILE_OFFSET_BITS)
+# Lazy binding would run the loader inside a signal handler, and a handler must never be unmapped.
+target_link_options(agent_sampler PUBLIC -fno-sanitize=all
+                    LINKER:-z,now,-z,nodelete,-z,defs,-Bsymbolic-functions)
+target_link_libraries(agent_sampler PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+
+add_library(libstackwell SHARED)
+target_link_libraries(libstackwell PRIVATE agent_sampler)
+set_target_properties(libstackwell PROPERTIES OUTPUT_NAME stackwell)
+install(TARGETS libstackwell)
+install(FILES include/stackwell.h TYPE INCLUDE)
+
+# One file for using the build folder as it is, and one that finds wherever it is installed.
+set(pc_libdir ${PROJECT_BINARY_DIR})
+set(pc_includedir ${PROJECT_SOURCE_DIR}/include)
+configure_file(cmake/stackwell.pc.in stackwell.pc @ONLY)
+file(RELATIVE_PATH to_includes ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+set(pc_libdir "\${pcfiledir}/..")
+set(pc_includedir "\${libdir}/${to_includes}")
+configure_file(cmake/stackwell.pc.in installed/stackwell.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/installed/stackwell.pc
+        DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+target_compile_definitions(stackwell_core PRIVATE LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}")

@@ -1,0 +1,100 @@
+/*
+ * How the agent in a target talks to the stackwell process.
+ *
+ * Each process makes shared memory of its own, so that one that dies in mid-record holds up no
+ * other. It passes that over a socket, in a hello, and then keeps no descriptor.
+ */
+#pragma once
+
+#include "abi/capture.h"
+#include "abi/python_layout.h"
+
+#include <stdatomic.h>
+
+/* Its value is an invitation: "SOCKET TOKEN PERIOD", all hexadecimal. */
+#define AGENT_VARIABLE "STACKWELL_AGENT"
+/* In the abstract namespace, and followed by SOCKET. */
+#define AGENT_SOCKET_PREFIX "stackwell-"
+#define AGENT_MEMORY_NAME "stackwell-ring"
+
+/* It is ignored by default, and so does no harm when it is still pending after an exec. */
+#define AGENT_SIGNAL SIGURG
+
+enum {
+    AGENT_PROTOCOL = 1,
+    AGENT_RING_SIZE = 16 << 20,
+    AGENT_THREADS_MAX = 16384,
+    AGENT_WANTED_MAX = 64,
+    AGENT_NAME_SIZE = 16,
+    /* The value of a queued signal that asks a thread to give itself a timer. */
+    AGENT_NUDGE = 0x53574c4c,
+};
+
+struct agent_invitation {
+    uint64_t socket;
+    uint64_t token;  /* anyone can see the socket's name, but not this */
+    uint64_t period; /* nanoseconds of CPU time */
+};
+
+enum agent_origin {
+    AGENT_FROM_EXEC,
+    AGENT_FROM_FORK,
+    AGENT_FROM_START,
+};
+
+struct agent_hello {
+    uint64_t token;
+    uint32_t protocol;
+    uint32_t origin;
+    int32_t pid, parent_pid; /* in its own PID namespace */
+    bool sees_new_threads;
+    char name[AGENT_NAME_SIZE];
+};
+
+/* Records follow one another at multiples of this header's size, and never wrap around. */
+struct agent_record {
+    _Atomic uint64_t seal; /* its position plus one, once it is complete */
+    uint32_t size;         /* with this header */
+    uint32_t libraries;    /* a count of the changes to what is loaded */
+    char thread_name[AGENT_NAME_SIZE];
+    /* A record of abi/capture.h follows, unless this one only fills the ring to its end. */
+};
+
+/* The stackwell process trusts nothing in here. */
+struct agent_memory {
+    /* Written by the agent. */
+    _Alignas(64) _Atomic uint64_t head;
+    _Atomic uint64_t lost;
+    _Atomic uint32_t thread_count;
+    _Atomic bool lost_signal; /* the program replaced the handler */
+
+    /* Written by the stackwell process. */
+    _Alignas(64) _Atomic uint64_t tail;
+    _Atomic uint32_t known_libraries; /* the count for which it has read the mappings */
+    _Atomic bool stopped;
+    _Atomic bool has_python; /* set after `python` is filled in */
+    _Atomic uint64_t key_salt;
+    struct python_process python;
+    _Atomic int32_t wanted[AGENT_WANTED_MAX]; /* threads without a timer; the agent takes them */
+
+    _Atomic int32_t threads[AGENT_THREADS_MAX]; /* those with a timer */
+    uint64_t sent_keys[PYTHON_SENT_KEYS];
+    _Alignas(4096) uint8_t ring[AGENT_RING_SIZE];
+};
+
+/*
+ * stackwell_start() runs `stackwell record --serve` with a socket as this descriptor. The helper
+ * answers its start and each request with a reply, and takes the socket's closing as HELPER_STOP.
+ */
+enum {
+    HELPER_DESCRIPTOR = 3,
+    HELPER_STOP = 's',
+    HELPER_MESSAGE_SIZE = 8192,
+};
+
+struct helper_reply {
+    int32_t error; /* an errno, or 0 */
+    int32_t pid;
+    struct agent_invitation invitation;
+    char message[HELPER_MESSAGE_SIZE]; /* what it has printed since its last reply */
+};

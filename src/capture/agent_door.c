@@ -1,0 +1,136 @@
+#include "capture/agent_door.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+enum {
+    BACKLOG = 4096,
+    /* Anyone can connect, and stay silent. */
+    CALLERS_MAX = 256,
+};
+
+static bool watch(const struct agent_door *door, int descriptor)
+{
+    return epoll_ctl(door->descriptor, EPOLL_CTL_ADD, descriptor,
+                     &(struct epoll_event){.events = EPOLLIN | EPOLLET}) == 0;
+}
+
+bool agent_door_open(struct agent_door *door, uint64_t period, struct error *error)
+{
+    *door = (struct agent_door){
+        .descriptor = epoll_create1(EPOLL_CLOEXEC),
+        .listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
+    bool is_secret =
+        getrandom(&door->invitation, sizeof door->invitation, 0) == sizeof door->invitation;
+    door->invitation.period = period;
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    int length = snprintf(address.sun_path + 1, sizeof address.sun_path - 1,
+                          AGENT_SOCKET_PREFIX "%016" PRIx64, door->invitation.socket);
+    socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
+    return (is_secret && door->listener >= 0 &&
+            bind(door->listener, (struct sockaddr *)&address, size) == 0 &&
+            listen(door->listener, BACKLOG) == 0 && watch(door, door->listener)) ||
+           fail_errno(error, "The signal sampler needs Unix sockets.", "cannot make a socket");
+}
+
+void agent_door_close(struct agent_door *door)
+{
+    vector_for_each (caller, &door->callers)
+        close(*caller);
+    vector_free(&door->callers);
+    close_indirect(&door->listener);
+    close_indirect(&door->descriptor);
+}
+
+/* The seal keeps the target from cutting the file short under us. */
+static bool map_memory(int file, struct agent_arrival *arrival)
+{
+    struct stat status;
+    int seals = fcntl(file, F_GET_SEALS);
+    if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(file, &status) != 0 ||
+        status.st_size != sizeof *arrival->memory)
+        return false;
+    arrival->memory_inode = status.st_ino;
+    arrival->memory =
+        mmap(NULL, sizeof *arrival->memory, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    return arrival->memory != MAP_FAILED;
+}
+
+/* False with EAGAIN if it has said nothing yet. */
+static bool hear(const struct agent_door *door, int caller, struct agent_arrival *arrival)
+{
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(sizeof(int))];
+    } control = {0};
+    struct msghdr message = {.msg_iov = &(struct iovec){&arrival->hello, sizeof arrival->hello},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = CMSG_LEN(sizeof(int))};
+    ssize_t size = recvmsg(caller, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    if (size < 0)
+        return false;
+    AUTO_CLOSE int file = -1;
+    if (message.msg_controllen && control.header.cmsg_type == SCM_RIGHTS &&
+        control.header.cmsg_len == CMSG_LEN(sizeof file))
+        memcpy(&file, CMSG_DATA(&control.header), sizeof file);
+    struct ucred peer = {0};
+    getsockopt(caller, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    arrival->pid = peer.pid;
+    arrival->hello.name[AGENT_NAME_SIZE - 1] = '\0';
+    bool welcome = size == sizeof arrival->hello && peer.pid > 0 &&
+                   arrival->hello.token == door->invitation.token &&
+                   arrival->hello.protocol == AGENT_PROTOCOL && map_memory(file, arrival);
+    errno = 0;
+    return welcome;
+}
+
+static void hang_up(struct agent_door *door, size_t position)
+{
+    int *callers = door->callers.items;
+    close(callers[position]);
+    memmove(callers + position, callers + position + 1,
+            (--door->callers.count - position) * sizeof *callers);
+}
+
+static bool hear_any(struct agent_door *door, size_t first, struct agent_arrival *arrival)
+{
+    for (size_t i = first; i < door->callers.count;) {
+        bool welcome = hear(door, door->callers.items[i], arrival);
+        if (!welcome && errno == EAGAIN) {
+            i++;
+            continue;
+        }
+        hang_up(door, i);
+        if (welcome)
+            return true;
+    }
+    return false;
+}
+
+/* In the order of their calls, since a process says hello again after an exec. */
+bool agent_door_admit(struct agent_door *door, struct agent_arrival *arrival)
+{
+    struct epoll_event wake_ups[16];
+    epoll_wait(door->descriptor, wake_ups, COUNT_OF(wake_ups), 0);
+    for (size_t first = 0; !hear_any(door, first, arrival); first = door->callers.count - 1) {
+        int caller = accept4(door->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (caller < 0)
+            return false;
+        if (door->callers.count == CALLERS_MAX)
+            hang_up(door, 0);
+        vector_push(&door->callers, caller);
+        watch(door, caller);
+    }
+    return true;
+}

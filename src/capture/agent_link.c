@@ -1,0 +1,238 @@
+#include "capture/agent_link.h"
+
+#include "base/hash.h"
+#include "base/system.h"
+#include "capture/agent_threads.h"
+#include "capture/capture_record.h"
+#include "runtimes/python/codes.h"
+
+#include <sys/mman.h>
+
+/* Generated code comes without a change to the loader's list. */
+#define MAPPINGS_AGE_MAX SECOND
+#define MAPPINGS_AGE_MIN (10 * MILLISECOND)
+#define THREADS_INTERVAL (500 * MILLISECOND)
+#define UNSEEN_THREADS_INTERVAL (3 * MILLISECOND)
+#define INTERVAL_PER_THREAD (MILLISECOND / 10)
+
+static struct moment moment_of(const struct agent_link *link, uint64_t time)
+{
+    return (struct moment){time, link->agent.pid, link->agent.pid, CPU_UNKNOWN};
+}
+
+/* After an exec the number is the same but the mappings are not, and the agent's memory is gone. */
+static bool read_own_mappings(const struct agent_link *link, struct mapping_list *list)
+{
+    int32_t tid = procfs_live_thread(link->agent.pid);
+    return tid && procfs_read_mappings(link->agent.pid, tid, list) &&
+           mapping_list_has_inode(list, link->agent.memory_inode, "/memfd:" AGENT_MEMORY_NAME);
+}
+
+static void read_mappings(struct agent_link *link, uint64_t time)
+{
+    link->mappings_read_at = link->context->now;
+    CLEANUP(mapping_list_free) struct mapping_list list = {0};
+    if (!read_own_mappings(link, &list)) {
+        link->has_ended = true;
+        return;
+    }
+    CLEANUP(map_free) struct map before = link->descriptions;
+    link->descriptions = (struct map){0};
+    struct moment moment = moment_of(link, time);
+    vector_for_each (mapping, &list.mappings) {
+        uint64_t description = hash_mix(hash_mix(mapping->start, mapping->size), mapping->inode);
+        map_insert(&link->descriptions, description);
+        if (map_find(&before, description))
+            continue;
+        resolver_map(link->context->resolver, &moment, mapping);
+        address_space_map(&link->mapped, &(struct region){mapping->start,
+                                                          mapping->start + mapping->size, 0, NULL});
+    }
+}
+
+static void update_mappings(struct agent_link *link, const struct capture *capture)
+{
+    uint64_t age = link->context->now - link->mappings_read_at;
+    bool is_news = (int32_t)(link->next.libraries - link->libraries) > 0;
+    if (!link->has_ended &&
+        (is_news || age > MAPPINGS_AGE_MAX ||
+         (age > MAPPINGS_AGE_MIN && !address_space_find(&link->mapped, capture->registers.pc))))
+        read_mappings(link, capture->moment.time);
+    if (is_news)
+        link->agent.memory->known_libraries = link->libraries = link->next.libraries;
+}
+
+static void take_capture(struct agent_link *link, struct cursor record)
+{
+    const struct agent_context *context = link->context;
+    const struct capture_record *head = capture_record_head(record);
+    struct capture capture;
+    if (!head || head->kernel_count || head->tid <= 0 ||
+        !capture_record_parse(record, architecture_of_host(), &capture))
+        return;
+    struct moment *moment = &capture.moment;
+    moment->time = link->next_time;
+    moment->pid = link->agent.pid;
+    if (moment->tid == link->agent.hello.pid)
+        moment->tid = moment->pid;
+    if (moment->cpu < 0 || moment->cpu > UINT16_MAX)
+        moment->cpu = CPU_UNKNOWN;
+    update_mappings(link, &capture);
+
+    char *name = link->next.thread_name;
+    name[AGENT_NAME_SIZE - 1] = '\0';
+    if (strcmp(name, resolver_thread_name(context->resolver, moment)) != 0)
+        resolver_rename(context->resolver, moment, name, false);
+    resolver_sample(context->resolver, moment,
+                    &(struct sample){.type = context->type,
+                                     .stack = resolver_stack(context->resolver, &capture),
+                                     .weight = head->period});
+}
+
+static void take_record(struct agent_link *link, const struct buffer *copy)
+{
+    struct cursor record = cursor_over(copy->bytes, copy->size);
+    /* A code record with a pid would make us read that process, with our own rights. */
+    if (record_kind(record) != RECORD_PYTHON_CODE)
+        take_capture(link, record);
+    else if (python_code_record_pid(record) == 0)
+        resolver_python_code(link->context->resolver, record);
+}
+
+static const uint8_t *next_bytes(const struct agent_link *link)
+{
+    return link->agent.memory->ring + link->tail % AGENT_RING_SIZE;
+}
+
+static struct cursor next_body(const struct agent_link *link)
+{
+    return cursor_over(next_bytes(link) + sizeof link->next, link->next.size - sizeof link->next);
+}
+
+static bool peek(struct record_queue *queue, uint64_t *time)
+{
+    struct agent_link *link = CONTAINER_OF(queue, struct agent_link, queue);
+    if (((const struct agent_record *)next_bytes(link))->seal != link->tail + 1)
+        return false;
+    memcpy(&link->next, next_bytes(link), sizeof link->next);
+    /* One lap at most, so that a ring that is being forged cannot hold us. */
+    if (!link->next.size || link->next.size % sizeof link->next ||
+        link->next.size > AGENT_RING_SIZE - link->tail % AGENT_RING_SIZE ||
+        link->tail >= link->drain_limit)
+        return false;
+    /* The target's clock can be another, in a time namespace. */
+    const struct capture_record *head = capture_record_head(next_body(link));
+    uint64_t stated = head && link->next.libraries ? head->time : 0;
+    *time = link->next_time = stated > link->context->now + SECOND ? link->context->now : stated;
+    return true;
+}
+
+static void consume(struct record_queue *queue)
+{
+    struct agent_link *link = CONTAINER_OF(queue, struct agent_link, queue);
+    if (link->next.libraries) {
+        /* A copy, since the target could change the record while we parse it. */
+        struct buffer *copy = &link->context->record;
+        struct cursor body = next_body(link);
+        copy->size = 0;
+        buffer_add(copy, body.bytes, body.size);
+        take_record(link, copy);
+    }
+    link->agent.memory->tail = link->tail += link->next.size;
+}
+
+struct agent_link *agent_link_new(struct agent_context *context,
+                                  const struct agent_arrival *arrival)
+{
+    struct agent_link *link = allocate(1, sizeof *link);
+    *link = (struct agent_link){.queue = {peek, consume},
+                                .context = context,
+                                .agent = *arrival,
+                                .drain_limit = AGENT_RING_SIZE,
+                                .libraries = 1,
+                                .threads_read_at = context->now};
+    return link;
+}
+
+void agent_link_free(struct agent_link *link)
+{
+    link->agent.memory->stopped = true;
+    munmap(link->agent.memory, sizeof *link->agent.memory);
+    address_space_free(&link->mapped);
+    map_free(&link->descriptions);
+    id_list_free(&link->unarmed);
+    free(link);
+}
+
+static ino_t program_of(const struct agent_link *link)
+{
+    AUTO_FREE char *path = format_string("/proc/%d/exe", link->agent.pid);
+    struct stat status;
+    return stat(path, &status) == 0 ? status.st_ino : 0;
+}
+
+bool agent_link_was_replaced(const struct agent_link *link)
+{
+    ino_t program = program_of(link);
+    return program && program != link->program;
+}
+
+static bool shares_pid_namespace(const struct agent_link *link)
+{
+    return link->agent.hello.pid == link->agent.pid;
+}
+
+void agent_link_introduce(struct agent_link *link)
+{
+    struct resolver *resolver = link->context->resolver;
+    const struct agent_hello *hello = &link->agent.hello;
+    struct moment moment = moment_of(link, link->context->now);
+    int32_t parent = shares_pid_namespace(link) ? hello->parent_pid : -1;
+    if (hello->origin == AGENT_FROM_FORK && parent != moment.pid &&
+        resolver_knows(resolver, parent)) {
+        resolver_fork(resolver, &moment, &(struct fork){parent, parent});
+    } else if (hello->origin == AGENT_FROM_EXEC) {
+        resolver_expect_exec(resolver, moment.pid, parent);
+        resolver_rename(resolver, &moment, hello->name, true);
+    }
+    link->program = program_of(link);
+    read_mappings(link, moment.time);
+    link->agent.memory->known_libraries = link->libraries;
+}
+
+void agent_link_set_python(const struct agent_link *link, const struct python_process *python)
+{
+    struct agent_memory *memory = link->agent.memory;
+    memory->python = *python;
+    memory->has_python = true;
+}
+
+void agent_link_maintain(struct agent_link *link)
+{
+    const struct agent_context *context = link->context;
+    struct agent_memory *memory = link->agent.memory;
+    link->drain_limit = link->tail + AGENT_RING_SIZE;
+    uint64_t lost = memory->lost;
+    if (lost > link->lost && lost - link->lost <= UINT32_MAX) {
+        struct moment moment = moment_of(link, context->now);
+        resolver_loss(context->resolver, &moment, &(struct loss){context->type, lost - link->lost});
+    }
+    link->lost = lost;
+    if (memory->lost_signal)
+        profile_add_property(context->profile, PROPERTY_NOTE,
+                             "The program replaced the handler of SIGURG, so samples stop there. "
+                             "Install that handler before the profile starts.");
+
+    uint64_t interval =
+        link->agent.hello.sees_new_threads
+            ? THREADS_INTERVAL
+            : UNSEEN_THREADS_INTERVAL +
+                  min_u64(memory->thread_count, AGENT_THREADS_MAX) * INTERVAL_PER_THREAD;
+    if (link->has_ended || context->now - link->threads_read_at < interval)
+        return;
+    link->threads_read_at = context->now;
+    /* Only its own namespace's numbers mean anything to the agent. */
+    if (shares_pid_namespace(link))
+        agent_find_new_threads(link->agent.pid, memory, &link->unarmed);
+    link->has_ended = !procfs_has_thread(link->agent.pid, link->agent.pid);
+}

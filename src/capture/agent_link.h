@@ -1,0 +1,51 @@
+/* One process with an agent in it: its ring, its mappings, and its threads without a timer. */
+#pragma once
+
+#include "base/map.h"
+#include "capture/agent_door.h"
+#include "capture/merge.h"
+#include "process/address_space.h"
+#include "process/procfs.h"
+#include "resolve/resolver.h"
+
+/* What all the links of one recording share. */
+struct agent_context {
+    struct resolver *resolver;
+    struct profile *profile;
+    type_id type;
+    uint64_t now; /* of the present drain */
+    struct buffer record;
+};
+
+struct agent_link {
+    struct record_queue queue;
+    struct agent_context *context;
+    struct agent_arrival agent;
+    bool has_ended; /* by exit or exec: what its ring holds is the last */
+    unsigned drains_since_end;
+    ino_t program; /* the inode of its executable */
+
+    uint64_t tail, drain_limit, lost;
+    struct agent_record next; /* the header that was peeked at */
+    uint64_t next_time;
+
+    uint32_t libraries;
+    uint64_t mappings_read_at, threads_read_at;
+    struct address_space mapped; /* without images */
+    struct map descriptions;     /* of the mappings that the resolver has been told of */
+    struct id_list unarmed;      /* at the latest look */
+};
+
+/* Takes the arrival's memory. */
+struct agent_link *agent_link_new(struct agent_context *context,
+                                  const struct agent_arrival *arrival);
+/* Tells the agent to stop. */
+void agent_link_free(struct agent_link *link);
+
+/* Tells the resolver of the process and its mappings. */
+void agent_link_introduce(struct agent_link *link);
+/* Whether the process now runs another program. */
+bool agent_link_was_replaced(const struct agent_link *link);
+void agent_link_set_python(const struct agent_link *link, const struct python_process *python);
+/* After each drain: passes on losses, finds new threads, and notices the end of the process. */
+void agent_link_maintain(struct agent_link *link);

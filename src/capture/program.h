@@ -1,0 +1,16 @@
+/* What can be told about a command from its file, before it runs. */
+#pragma once
+
+#include <stdbool.h>
+
+enum program_kind {
+    PROGRAM_ORDINARY, /* also one that cannot be found or read */
+    PROGRAM_STATIC,
+    PROGRAM_PRIVILEGED, /* it gains a user, a group or capabilities as it starts */
+    PROGRAM_FOREIGN,    /* for another architecture than ours */
+};
+
+/* `name` is looked up as execvp() would. A script counts as its interpreter. */
+enum program_kind program_kind_of(const char *name);
+/* A guess, from its name, its arguments and whether it is a script. */
+bool command_may_run_python(char *const *command);

@@ -1,0 +1,272 @@
+/* The signal sampler: the stackwell process's half. The other half is the agent in each target. */
+#include "base/system.h"
+#include "capture/agent_link.h"
+#include "capture/program.h"
+#include "capture/sampler.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <unistd.h>
+
+#define LIBRARY "libstackwell.so"
+/* An agent has no descriptor to wake us with, and may be waiting to unload a library or to exit. */
+#define ACTIVE_INTERVAL (5 * MILLISECOND)
+#define CENSUS_INTERVAL (200 * MILLISECOND)
+
+struct signal_sampler {
+    struct sampler sampler;
+    const struct sampling *sampling;
+    struct process_listener listener;
+    struct agent_door door;
+    struct agent_context context;
+    struct map links; /* by pid */
+    struct merge merge;
+    uint64_t key_salt;
+    uint64_t census_at;
+    struct id_list agentless; /* at the latest census */
+};
+
+static struct signal_sampler *from_sampler(struct sampler *sampler)
+{
+    return CONTAINER_OF(sampler, struct signal_sampler, sampler);
+}
+
+static void update_process(struct process_listener *listener, int32_t pid,
+                           const struct python_process *python)
+{
+    const struct signal_sampler *self = CONTAINER_OF(listener, struct signal_sampler, listener);
+    const struct agent_link *link = map_pointer(&self->links, (uint32_t)pid);
+    if (link && python)
+        agent_link_set_python(link, python);
+}
+
+static void remove_process(struct process_listener *listener, int32_t pid)
+{
+    const struct signal_sampler *self = CONTAINER_OF(listener, struct signal_sampler, listener);
+    struct agent_link *link = map_pointer(&self->links, (uint32_t)pid);
+    if (link && !procfs_live_thread(pid))
+        link->has_ended = true;
+}
+
+static void forget_codes(struct process_listener *listener)
+{
+    struct signal_sampler *self = CONTAINER_OF(listener, struct signal_sampler, listener);
+    self->key_salt++;
+    map_for_each (entry, &self->links)
+        ((struct agent_link *)entry->value.pointer)->agent.memory->key_salt = self->key_salt;
+}
+
+/* Side by side, as in a build folder or a wheel, or as installed. The caller frees it. */
+static char *find_library(struct error *error)
+{
+    AUTO_FREE char *folder = realpath("/proc/self/exe", NULL);
+    static const char *const places[] = {"", "/../" LIBRARY_FOLDER, "/../lib"};
+    for (size_t i = 0; folder && i < COUNT_OF(places); i++) {
+        AUTO_FREE char *path = format_string(
+            "%.*s%s/" LIBRARY, (int)(base_name(folder) - folder - 1), folder, places[i]);
+        AUTO_FREE char *found = realpath(path, NULL);
+        if (found && !strpbrk(found, " :"))
+            return TAKE(found);
+        if (found) {
+            fail(error, "Move Stackwell to another folder.",
+                 "%s cannot be preloaded from a path with a space or a colon", found);
+            return NULL;
+        }
+    }
+    fail(error, "Keep it beside the stackwell program, or install both with `cmake --install`.",
+         "cannot find " LIBRARY);
+    return NULL;
+}
+
+static bool check_command(const char *name, struct error *error)
+{
+    const char *remedy = "Use --sampler perf, or run stackwell with sudo.";
+    switch (program_kind_of(name)) {
+    case PROGRAM_STATIC:
+        return fail(error, remedy, "%s is statically linked, so the signal sampler cannot enter it",
+                    name);
+    case PROGRAM_FOREIGN:
+        return fail(error, remedy, "%s is for another architecture than the signal sampler", name);
+    case PROGRAM_PRIVILEGED:
+        return fail(error, "Run it as that user: sudo stackwell record --as-root -- COMMAND",
+                    "%s is setuid or has capabilities, so the signal sampler cannot enter it",
+                    name);
+    default:
+        return true;
+    }
+}
+
+static bool check_request(const struct sampling *sampling, struct error *error)
+{
+    enum target_kind kind = sampling->target->kind;
+    if (kind != TARGET_COMMAND && kind != TARGET_CALLER)
+        return fail(error, "Use the bpf or the perf sampler, or let Stackwell start the command.",
+                    "the signal sampler cannot attach to what is already running");
+    if (sampling->events->count != 1 || !event_is_clock(sampling->events->items) ||
+        sampling->events->items[0].exclude_user)
+        return fail(error, "Use the bpf or the perf sampler for other events.",
+                    "the signal sampler records only " DEFAULT_EVENT);
+    return kind == TARGET_CALLER || check_command(sampling->command[0], error);
+}
+
+static bool invite_command(struct signal_sampler *self, struct error *error)
+{
+    AUTO_FREE char *library = find_library(error);
+    if (!library)
+        return false;
+    const char *others = getenv("LD_PRELOAD");
+    const struct agent_invitation *invitation = &self->door.invitation;
+    struct buffer *variables = &self->sampler.variables;
+    buffer_printf(variables, "LD_PRELOAD=%s%s%s%c", others ? others : "",
+                  others && *others ? ":" : "", library, '\0');
+    buffer_printf(variables, AGENT_VARIABLE "=%" PRIx64 " %" PRIx64 " %" PRIx64 "%c",
+                  invitation->socket, invitation->token, invitation->period, '\0');
+    return true;
+}
+
+static void close_sampler(struct sampler *sampler)
+{
+    struct signal_sampler *self = from_sampler(sampler);
+    map_for_each (entry, &self->links)
+        agent_link_free(entry->value.pointer);
+    map_free(&self->links);
+    merge_free(&self->merge);
+    agent_door_close(&self->door);
+    buffer_free(&self->context.record);
+    buffer_free(&sampler->variables);
+    id_list_free(&self->agentless);
+    free(self);
+}
+
+static struct sampler *open_sampler(const struct sampling *sampling, struct error *error)
+{
+    if (!check_request(sampling, error))
+        return NULL;
+    struct signal_sampler *self = allocate(1, sizeof *self);
+    raise_descriptor_limit();
+    self->sampling = sampling;
+    self->listener = (struct process_listener){update_process, remove_process, forget_codes};
+    const struct chosen_event *event = sampling->events->items;
+    self->context = (struct agent_context){.profile = sampling->profile, .type = event->type};
+    bool opened = agent_door_open(&self->door, event->period, error);
+    self->sampler = (struct sampler){
+        .kind = &signal_sampler,
+        .descriptor = self->door.descriptor,
+        .drain_interval = ACTIVE_INTERVAL,
+        .invitation = &self->door.invitation,
+        .resolver_options = {.architecture = architecture_of_host(), .listener = &self->listener},
+    };
+    if (opened && (sampling->target->kind == TARGET_CALLER || invite_command(self, error)))
+        return &self->sampler;
+    close_sampler(&self->sampler);
+    return NULL;
+}
+
+static bool start(struct sampler *sampler, struct resolver *resolver, struct error *error)
+{
+    (void)error;
+    struct signal_sampler *self = from_sampler(sampler);
+    self->context.resolver = resolver;
+    struct timespec tick;
+    if (self->sampling->frequency_given && clock_getres(CLOCK_MONOTONIC_COARSE, &tick) == 0 &&
+        (uint64_t)tick.tv_nsec > self->door.invitation.period * 11 / 10) {
+        AUTO_FREE char *note = format_string(
+            "Signals come at most at this kernel's tick, %" PRIu64 " Hz; each sample weighs more.",
+            (SECOND + (uint64_t)tick.tv_nsec / 2) / (uint64_t)tick.tv_nsec);
+        profile_add_property(self->context.profile, PROPERTY_NOTE, note);
+    }
+    return true;
+}
+
+static void drain_links(struct signal_sampler *self, uint64_t horizon)
+{
+    self->merge.queues.count = 0;
+    map_for_each (entry, &self->links)
+        vector_push(&self->merge.queues, &((struct agent_link *)entry->value.pointer)->queue);
+    merge_drain(&self->merge, horizon);
+}
+
+/* What the earlier program of the same process has left is read first, with its own mappings. */
+static void admit(struct signal_sampler *self, const struct agent_arrival *arrival)
+{
+    struct agent_link *earlier = map_pointer(&self->links, (uint32_t)arrival->pid);
+    if (earlier) {
+        earlier->has_ended = true;
+        self->context.now = kernel_clock();
+        drain_links(self, self->context.now);
+        agent_link_maintain(earlier);
+        agent_link_free(earlier);
+    }
+    struct agent_link *link = agent_link_new(&self->context, arrival);
+    map_insert(&self->links, (uint32_t)arrival->pid)->pointer = link;
+    link->agent.memory->key_salt = self->key_salt;
+    agent_link_introduce(link);
+}
+
+static void drop_ended_links(struct signal_sampler *self)
+{
+    CLEANUP(id_list_free) struct id_list ended = {0};
+    map_for_each (entry, &self->links) {
+        struct agent_link *link = entry->value.pointer;
+        /* One more drain after the end is noticed, for what it wrote just before. */
+        if (link->has_ended && link->drains_since_end++)
+            vector_push(&ended.ids, link->agent.pid);
+        agent_link_maintain(link);
+    }
+    vector_for_each (pid, &ended.ids) {
+        agent_link_free(map_pointer(&self->links, (uint32_t)*pid));
+        map_remove(&self->links, (uint32_t)*pid);
+    }
+}
+
+/* A descendant that is without an agent twice in a row is not just about to get one. */
+static void take_census(struct signal_sampler *self)
+{
+    CLEANUP(id_list_free) struct id_list pids = {0};
+    target_list_processes(self->sampling->target, &pids);
+    CLEANUP(id_list_free) struct id_list before = self->agentless;
+    self->agentless = (struct id_list){0};
+    vector_for_each (pid, &pids.ids) {
+        struct agent_link *link = map_pointer(&self->links, (uint32_t)*pid);
+        struct task_status status;
+        if ((link && !agent_link_was_replaced(link)) || !procfs_read_status(*pid, &status) ||
+            status.is_zombie)
+            continue;
+        vector_push(&self->agentless.ids, *pid);
+        if (!id_list_contains(&before, *pid))
+            continue;
+        AUTO_FREE char *note = format_string(
+            self->sampling->target->kind == TARGET_CALLER
+                ? "%s is not sampled: only forked children are. To follow other programs too, use "
+                  "`stackwell record`."
+                : "%s is not sampled: it is static or setuid, or was started without LD_PRELOAD. "
+                  "Use --sampler perf, or run stackwell with sudo.",
+            status.name);
+        profile_add_property(self->context.profile, PROPERTY_NOTE, note);
+    }
+}
+
+static void drain(struct sampler *sampler, uint64_t time)
+{
+    struct signal_sampler *self = from_sampler(sampler);
+    self->context.now = time;
+    drain_links(self, time);
+    drop_ended_links(self);
+    for (struct agent_arrival arrival; agent_door_admit(&self->door, &arrival);)
+        admit(self, &arrival);
+    if (time > self->census_at + CENSUS_INTERVAL) {
+        take_census(self);
+        self->census_at = time;
+    }
+}
+
+/* The first round admits those who have only just said hello. */
+static void stop(struct sampler *sampler)
+{
+    from_sampler(sampler)->census_at = kernel_clock();
+    for (int round = 0; round < 2; round++)
+        drain(sampler, kernel_clock());
+}
+
+const struct sampler_kind signal_sampler = {"signal", "kernel", open_sampler, close_sampler,
+                                            start,    drain,    stop};

@@ -1,0 +1,105 @@
+"""The sampler that needs no privileges, and lives inside the target."""
+
+import shutil
+
+import pytest
+
+from support.processes import Runner
+from support.recorded import SCENES, Recorded, workload_environment
+
+pytestmark = pytest.mark.parametrize("sampler", ["signal"], indirect=True)
+
+
+@pytest.fixture(scope="module")
+def coexist(build):
+    return build.program("record/coexist.c")
+
+
+@pytest.fixture
+def in_container(unprivileged_stackwell, build, sampler):
+    """Stackwell as a user, with bpf and perf_event_open refused by seccomp."""
+    sandbox = build.program("record/sandbox.c")
+
+    def record(*command, strict=False, **options):
+        outer = unprivileged_stackwell
+        with Runner(outer.folder, [sandbox, *["--strict"] * strict], **outer.defaults) as runner:
+            result = runner(*outer.prefix, "record", "--", *command, **options)
+        return Recorded(outer, "stackwell.data", result)
+
+    return record
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_it_is_chosen_in_a_container_and_has_python_frames(
+    in_container, unprivileged_run, build, system_python, strict
+):
+    command = (system_python, shutil.copy(SCENES, unprivileged_run.folder), "pool", "spawn")
+    recorded = in_container(*command, strict=strict, env=workload_environment(build, system_python))
+    assert recorded.report["sampler"] == "signal"
+    assert "no kernel frames" in recorded.result.stderr
+    recorded.whole("_start", "worker (scenes.py)", "compute", "inlined_step_[i]", share=0.2)
+
+
+@pytest.mark.parametrize(
+    "scene", ["own_handlers", "blocked_signals", "small_stack", "blocking_calls", "forks_and_execs"]
+)
+def test_the_program_notices_nothing_and_is_sampled(record, coexist, scene):
+    assert record(coexist, scene).whole("work", share=0.2).total() > 0.2e9
+
+
+def test_a_thread_has_no_frame_of_the_agent(record, native):
+    report = record(native, "thread").report
+    assert not [
+        row for row in report["functions"] if "stackwell" in row["module"] and row["total"] > 0.1e9
+    ]
+
+
+def test_a_thread_that_began_unseen_is_found(record, coexist):
+    assert record(coexist, "c11_thread").whole("c11_thread_main", "work").total() > 0.5e9
+
+
+def test_long_system_calls_get_their_true_share(record, coexist):
+    recorded = record(coexist, "long_calls")
+    truth = float(recorded.result.stdout)
+    assert recorded.stacks.share("in_kernel", "read") == pytest.approx(truth, abs=0.05)
+
+
+def test_children_on_musl_and_with_a_sanitizer_run_and_are_sampled(record, build):
+    musl = build.program("record/native.c", compiler="musl-gcc", name="on_musl")
+    sanitized = build.program("record/native.c", "-fsanitize=address", name="sanitized")
+    recorded = record("sh", "-c", f"{musl} thread && {sanitized} plain")
+    recorded.whole("on_musl", "thread_main", "leaf", share=0.2)
+    recorded.whole("sanitized", "main", "leaf", share=0.2)
+
+
+def test_another_preload_is_kept(record, build):
+    library = build.library("record/plugin.c")
+    maps = record("cat", "/proc/self/maps", env={"LD_PRELOAD": library}).result.stdout
+    assert str(library) in maps
+
+
+def test_a_static_command_is_refused_before_it_runs(record, in_container, build):
+    static = build.program("record/native.c", "-static", "-DSTATIC")
+    for attempt in (record, in_container):
+        assert "statically linked" in attempt(static, "plain", 100, status=1).result.stderr
+
+
+def test_a_static_child_is_named_as_missing(record, build):
+    static = build.program("record/native.c", "-static", "-DSTATIC", name="sealed")
+    assert "sealed is not sampled" in record("sh", "-c", f"{static} plain 0.7").result.stderr
+
+
+@pytest.mark.root
+def test_a_setuid_command_is_explained(unprivileged_stackwell, native, sampler):
+    privileged = unprivileged_stackwell.folder / "privileged"
+    shutil.copy(native, privileged)
+    privileged.chmod(0o4755)
+    command = ("record", "--sampler", sampler, privileged, "plain")
+    assert "setuid" in unprivileged_stackwell(*command, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"), [(("-e", "faults"), "only cpu-clock"), (("-p", 1), "cannot attach")]
+)
+def test_what_it_cannot_do_is_refused(record, flags, cause):
+    assert cause in record("true", flags=flags, status=1).result.stderr
