@@ -23,12 +23,13 @@ enum {
 struct slot {
     pid_t tid; /* 0 if it is free */
     int timer;
-    char *stack; /* it stays with the slot, since a thread keeps it until its end */
+    uint64_t charged; /* the thread's CPU time that its samples so far stand for */
+    char *stack;      /* it stays with the slot, since a thread keeps it until its end */
 };
 
 static struct slot *slots;
 static uint32_t slot_count, next_probed;
-static uint64_t period;
+static uint64_t period, tick;
 static atomic_bool locked;
 
 /* A signal handler only tries, as the holder may be the very thread that it has interrupted. */
@@ -81,15 +82,48 @@ static struct slot *claim_slot(pid_t tid)
     return slot;
 }
 
+enum cpu_clock {
+    CLOCK_OF_TICKS = 4,
+    CLOCK_OF_RUNNING = 6,
+};
+
 /*
  * The kernel looks at CPU timers on its tick, and the signal waits for the end of a system call.
- * This clock counts just the ticks that hit the thread, so a late signal brings along exactly the
+ * On the clock that counts the ticks that hit the thread, a late signal brings along exactly the
  * ticks of that call, as overruns. The precise clock would also charge it the time before them.
  */
-static clockid_t tick_clock_of(pid_t tid)
+static clockid_t clock_of(pid_t tid, enum cpu_clock kind)
 {
-    const unsigned per_thread = 4;
-    return (clockid_t)(~(unsigned)tid << 3 | per_thread);
+    return (clockid_t)(~(unsigned)tid << 3 | kind);
+}
+
+static uint64_t nanoseconds_of(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+static uint64_t cpu_time_of(pid_t tid)
+{
+    struct timespec time = {0};
+    syscall(SYS_clock_gettime, clock_of(tid, CLOCK_OF_RUNNING), &time);
+    return nanoseconds_of(time);
+}
+
+/*
+ * A thread that shares its CPU can keep missing the ticks, or keep being hit. So the precise clock
+ * corrects whatever goes beyond the rounding to ticks and periods.
+ */
+static uint64_t weigh(struct slot *slot, int overruns)
+{
+    int64_t weight = (int64_t)period * (1 + overruns);
+    int64_t owed = (int64_t)(cpu_time_of(slot->tid) - slot->charged);
+    int64_t slack = (int64_t)(period + tick);
+    if (weight < owed - slack)
+        weight = owed - slack;
+    else if (weight > owed + slack)
+        weight = owed + slack > 0 ? owed + slack : 0;
+    slot->charged += (uint64_t)weight;
+    return (uint64_t)weight;
 }
 
 static struct timespec timespec_of(uint64_t nanoseconds)
@@ -108,8 +142,9 @@ static struct slot *arm(struct agent_memory *memory, pid_t tid)
                              .sigev_signo = AGENT_SIGNAL,
                              .sigev_value.sival_ptr = slot,
                              ._sigev_un._tid = tid};
-    if (syscall(SYS_timer_create, tick_clock_of(tid), &event, &slot->timer) != 0)
+    if (syscall(SYS_timer_create, clock_of(tid, CLOCK_OF_TICKS), &event, &slot->timer) != 0)
         return NULL;
+    slot->charged = cpu_time_of(tid);
     /* An arbitrary first interval gives threads that live less than a period their fair share. */
     uint64_t first = 1 + ((uint64_t)tid * 0x9e3779b97f4a7c15 >> 16) % period;
     struct itimerspec times = {timespec_of(period), timespec_of(first)};
@@ -161,6 +196,9 @@ void timers_add_own_thread(void)
 int timers_start(uint64_t wanted_period)
 {
     period = wanted_period;
+    struct timespec resolution = {0};
+    clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
+    tick = nanoseconds_of(resolution);
     struct agent_memory *memory = session_hold();
     int result = add_own_thread(memory);
     DIR *threads = result ? NULL : opendir("/proc/self/task");
@@ -222,8 +260,9 @@ static void on_timer(struct agent_memory *memory, struct slot *slot, const sigin
                      ucontext_t *context)
 {
     if (!memory->stopped) {
-        sample_take(memory, (uint32_t)(slot - slots), context,
-                    period * (1 + (uint64_t)info->si_overrun));
+        uint64_t weight = weigh(slot, info->si_overrun);
+        if (weight)
+            sample_take(memory, (uint32_t)(slot - slots), context, weight);
         /* The return from the handler installs it. */
         provide_stack(slot, &context->uc_stack);
         arm_wanted_threads(memory, false);

@@ -11,9 +11,10 @@
 /* Generated code comes without a change to the loader's list. */
 #define MAPPINGS_AGE_MAX SECOND
 #define MAPPINGS_AGE_MIN (10 * MILLISECOND)
-#define THREADS_INTERVAL (500 * MILLISECOND)
+#define THREADS_INTERVAL (50 * MILLISECOND)
 #define UNSEEN_THREADS_INTERVAL (3 * MILLISECOND)
 #define INTERVAL_PER_THREAD (MILLISECOND / 10)
+#define INTERVAL_PER_PROCESS (2 * MILLISECOND)
 
 static struct moment moment_of(const struct agent_link *link, uint64_t time)
 {
@@ -151,11 +152,13 @@ struct agent_link *agent_link_new(struct agent_context *context,
                                 .drain_limit = AGENT_RING_SIZE,
                                 .libraries = 1,
                                 .threads_read_at = context->now};
+    context->link_count++;
     return link;
 }
 
 void agent_link_free(struct agent_link *link)
 {
+    link->context->link_count--;
     link->agent.memory->stopped = true;
     munmap(link->agent.memory, sizeof *link->agent.memory);
     address_space_free(&link->mapped);
@@ -207,6 +210,16 @@ void agent_link_set_python(const struct agent_link *link, const struct python_pr
     memory->has_python = true;
 }
 
+/* Often where the agent does not see threads start, but never at more than a small cost. */
+static uint64_t threads_interval(const struct agent_link *link)
+{
+    bool is_urgent = !link->agent.hello.sees_new_threads || link->unarmed.ids.count;
+    uint64_t threads =
+        min_u64(link->agent.memory->thread_count, AGENT_THREADS_MAX) + link->unarmed.ids.count;
+    return (is_urgent ? UNSEEN_THREADS_INTERVAL : THREADS_INTERVAL) +
+           threads * INTERVAL_PER_THREAD + (link->context->link_count - 1) * INTERVAL_PER_PROCESS;
+}
+
 void agent_link_maintain(struct agent_link *link)
 {
     const struct agent_context *context = link->context;
@@ -223,12 +236,7 @@ void agent_link_maintain(struct agent_link *link)
                              "The program replaced the handler of SIGURG, so samples stop there. "
                              "Install that handler before the profile starts.");
 
-    uint64_t interval =
-        link->agent.hello.sees_new_threads
-            ? THREADS_INTERVAL
-            : UNSEEN_THREADS_INTERVAL +
-                  min_u64(memory->thread_count, AGENT_THREADS_MAX) * INTERVAL_PER_THREAD;
-    if (link->has_ended || context->now - link->threads_read_at < interval)
+    if (link->has_ended || context->now - link->threads_read_at < threads_interval(link))
         return;
     link->threads_read_at = context->now;
     /* Only its own namespace's numbers mean anything to the agent. */

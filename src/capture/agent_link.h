@@ -14,6 +14,7 @@ struct agent_context {
     struct profile *profile;
     type_id type;
     uint64_t now; /* of the present drain */
+    size_t link_count;
     struct buffer record;
 };
 

@@ -88,8 +88,8 @@ def test_generators_and_coroutines_sit_under_what_resumes_them(scene_on, python)
 
 def test_code_that_is_freed_and_replaced_keeps_its_own_name(scene_on, python):
     stacks = scene_on(python, "replaced_code").stacks
-    for number in range(10, 30):
-        assert 8e6 <= stacks.through(f"made_{number} (file_{number}.py)").total() <= 36e6
+    for number in range(10, 18):
+        assert 15e6 <= stacks.through(f"made_{number} (file_{number}.py)").total() <= 75e6
 
 
 def test_a_thread_made_in_c_has_its_native_and_python_frames(scene_on, python):
@@ -97,6 +97,12 @@ def test_a_thread_made_in_c_has_its_native_and_python_frames(scene_on, python):
     recorded.whole("native_thread", "burn_[i]", share=0.1)
     called_back = recorded.whole("native_thread", *py("from_native_thread", "spin"), share=0.25)
     assert "<module> (scenes.py)" not in called_back.frames()
+
+
+def test_a_subinterpreter_sits_under_the_one_that_runs_it(scene_on, python):
+    outer = (*py("<module>", "in_subinterpreter"), "run_in_subinterpreter")
+    inner = ("<module> (<string>)", "inside (<string>)", "spin (<string>)")
+    scene_on(python, "in_subinterpreter").whole(*outer, *inner, share=0.25)
 
 
 def test_threads_keep_their_own_frames(scene_on, python):

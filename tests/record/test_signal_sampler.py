@@ -55,7 +55,7 @@ def test_a_thread_has_no_frame_of_the_agent(record, native):
 
 
 def test_a_thread_that_began_unseen_is_found(record, coexist):
-    assert record(coexist, "c11_thread").whole("c11_thread_main", "work").total() > 0.5e9
+    assert record(coexist, "c11_thread").whole("c11_thread_main", "work").total() > 0.3e9
 
 
 def test_long_system_calls_get_their_true_share(record, coexist):

@@ -121,7 +121,7 @@ static KEEP void forks_and_execs(void)
 
 static KEEP int c11_thread_main(__attribute__((unused)) void *unused)
 {
-    work(1.5);
+    work(0.5);
     return 0;
 }
 
@@ -138,12 +138,12 @@ static KEEP void in_user(void)
     work(0.012);
 }
 
-/* Prints the true share of system calls that are about one tick of 4 ms long. */
 static KEEP void in_kernel(int zeros, char *block, size_t size)
 {
     assert(read(zeros, block, size) == (ssize_t)size);
 }
 
+/* Prints the true share of system calls that are about one tick long. */
 static KEEP void long_calls(void)
 {
     const size_t size = 64 << 20;

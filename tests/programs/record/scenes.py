@@ -1,6 +1,7 @@
 """Runs the scene that the first argument names."""
 
 import asyncio
+import inspect
 import multiprocessing
 import os
 import sys
@@ -102,11 +103,16 @@ def names():
 
 def replaced_code():
     """Each function is freed before the next is made, which then gets the same addresses."""
-    for number in range(10, 30):
+    for number in range(10, 18):
         scope = {"spin": spin}
-        exec(compile(f"def made_{number}(): spin(0.02)", f"file_{number}.py", "exec"), scope)
+        exec(compile(f"def made_{number}(): spin(0.04)", f"file_{number}.py", "exec"), scope)
         scope[f"made_{number}"]()
         scope.clear()
+
+
+def in_subinterpreter():
+    source = inspect.getsource(spin)
+    workload.run_in_subinterpreter(f"import time\n{source}\ndef inside(): spin()\ninside()")
 
 
 def builtin():

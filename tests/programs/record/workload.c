@@ -52,11 +52,24 @@ static KEEP PyObject *call_in_thread(__attribute__((unused)) PyObject *module, P
     Py_RETURN_NONE;
 }
 
+static KEEP PyObject *run_in_subinterpreter(__attribute__((unused)) PyObject *module,
+                                            PyObject *source)
+{
+    const char *text = PyUnicode_AsUTF8(source);
+    PyThreadState *outer = PyThreadState_Get();
+    PyThreadState *inner = Py_NewInterpreter();
+    PyRun_SimpleString(text);
+    Py_EndInterpreter(inner);
+    PyThreadState_Swap(outer);
+    Py_RETURN_NONE;
+}
+
 static PyMethodDef methods[] = {
     {"compute", compute, METH_O, NULL},
     {"read_zeros", read_zeros, METH_O, NULL},
     {"call", call, METH_O, NULL},
     {"call_in_thread", call_in_thread, METH_O, NULL},
+    {"run_in_subinterpreter", run_in_subinterpreter, METH_O, NULL},
     {NULL, NULL, 0, NULL},
 };
 
