@@ -30,7 +30,7 @@ struct search {
     const struct file_finder *finder;
     const struct perf_mapping *mapping;
     const char *path;
-    uint64_t latest_change; /* that the mapped file can have had, on the real-time clock */
+    uint64_t mapped_before; /* on the real-time clock */
 };
 
 /* A recording of a whole machine maps more files than the usual soft limit lets us keep open. */
@@ -125,9 +125,9 @@ static enum likeness compare_inodes(const struct search *search, const struct bi
 static bool is_evidently_mapped(const struct search *search, const struct binary *binary)
 {
     const struct metadata *metadata = search->finder->metadata;
-    if (nanoseconds_of(binary->status.st_mtim) > search->latest_change)
+    if (nanoseconds_of(binary->status.st_mtim) >= search->mapped_before)
         return false;
-    bool is_unchanged = nanoseconds_of(binary->status.st_ctim) <= search->latest_change;
+    bool is_unchanged = nanoseconds_of(binary->status.st_ctim) < search->mapped_before;
     if (!search->mapping->memory.inode)
         return is_unchanged && metadata_is_of_this_host(metadata);
     enum likeness likeness = compare_inodes(search, binary);
@@ -217,7 +217,7 @@ static const char *listed_build_id(const struct metadata *metadata,
     return metadata_build_id(metadata, is_second_vdso ? "[vdso32]" : mapping->memory.path);
 }
 
-static uint64_t latest_change_at(const struct file_finder *finder, uint64_t time)
+static uint64_t time_after_mapping(const struct file_finder *finder, uint64_t time)
 {
     if (finder->metadata->wall_offset && time)
         return time + finder->metadata->wall_offset;
@@ -228,7 +228,7 @@ static struct mapped_file search_for(const struct file_finder *finder,
                                      const struct perf_mapping *mapping, uint64_t time)
 {
     AUTO_FREE char *path = mapping_plain_path(mapping->memory.path);
-    const struct search search = {finder, mapping, path, latest_change_at(finder, time)};
+    const struct search search = {finder, mapping, path, time_after_mapping(finder, time)};
     struct mapped_file file = {0};
     if (strcmp(path, VDSO_PATH) == 0)
         file.binary = find_vdso(&search);

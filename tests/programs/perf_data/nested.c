@@ -11,7 +11,7 @@
 static volatile unsigned long sink;
 
 /* The slot in its frame makes the compiler set up a frame pointer, if it is asked to keep them. */
-__attribute__((noipa)) static void INNER(void)
+__attribute__((noinline)) static void INNER(void)
 {
     for (volatile int i = 0; i < 100000; i++)
         sink += i;
@@ -19,13 +19,13 @@ __attribute__((noipa)) static void INNER(void)
     sink++;
 }
 
-__attribute__((noipa)) static void outer(void)
+__attribute__((noinline)) static void outer(void)
 {
     INNER();
     sink++;
 }
 
-__attribute__((noipa)) static void ask_the_time(void)
+__attribute__((noinline)) static void ask_the_time(void)
 {
     struct timespec now;
     for (int i = 0; i < 1000; i++)
