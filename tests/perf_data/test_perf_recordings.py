@@ -139,11 +139,18 @@ def test_a_rebuilt_program_gives_no_names(record, fold, build, nested, options, 
     assert "--symfs" in stacks.stderr
 
 
-def test_a_program_rebuilt_while_perf_records(perf, run, build, nested, fold):
+@pytest.mark.parametrize(
+    ("options", "rebuild"),
+    [([], 'cp "$1" new; mv new "$0"'), (["-k", "monotonic"], 'cp "$1" "$0"')],
+    ids=["replaced", "overwritten"],
+)
+def test_a_program_rebuilt_while_perf_records(perf, run, build, nested, fold, options, rebuild):
     successor = build.program("perf_data/nested.c", "-DINNER=impostor")
-    script = '"$0"; cp "$1" new; mv new "$0"; sleep 0.05'
-    run(*perf, *CLOCK, "-o", "perf.data", "sh", "-c", script, nested, successor)
-    assert "impostor" not in fold("perf.data").frames()
+    script = f'"$0"; {rebuild}; sleep 0.05'
+    run(*perf, *CLOCK, *options, "-o", "perf.data", "sh", "-c", script, nested, successor)
+    stacks = fold("perf.data")
+    assert "impostor" not in stacks.frames()
+    assert "no names for nested" in stacks.stderr
 
 
 @pytest.mark.parametrize("options", [[], ["--no-buildid"]], ids=str)

@@ -5,6 +5,7 @@
 #include "formats/perf_data/build_id_cache.h"
 #include "symbols/vdso.h"
 
+#include <fcntl.h>
 #include <linux/fs.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -121,38 +122,54 @@ static enum likeness compare_inodes(const struct search *search, const struct bi
     return (uint32_t)generation == mapping->inode_generation ? SAME_GENERATION : OTHER_INODE;
 }
 
-/* A package manager gives a new file an old time of modification, but not of change. */
+/* The time of change is a poorer bound: perf's cache moves it, by linking to the file. */
+static uint64_t creation_time_of(const struct binary *binary)
+{
+    struct statx status;
+    if (statx(binary->descriptor, "", AT_EMPTY_PATH, STATX_BTIME, &status) != 0 ||
+        !(status.stx_mask & STATX_BTIME))
+        return nanoseconds_of(binary->status.st_ctim);
+    return (uint64_t)status.stx_btime.tv_sec * SECOND + status.stx_btime.tv_nsec;
+}
+
+/* An old time of modification is not enough, since a package manager gives one to a new file. */
 static bool is_evidently_mapped(const struct search *search, const struct binary *binary)
 {
     const struct metadata *metadata = search->finder->metadata;
     if (nanoseconds_of(binary->status.st_mtim) >= search->mapped_before)
         return false;
-    bool is_unchanged = nanoseconds_of(binary->status.st_ctim) < search->mapped_before;
     if (!search->mapping->memory.inode)
-        return is_unchanged && metadata_is_of_this_host(metadata);
+        return nanoseconds_of(binary->status.st_ctim) < search->mapped_before &&
+               metadata_is_of_this_host(metadata);
     enum likeness likeness = compare_inodes(search, binary);
     if (likeness != SAME_NUMBER)
         return likeness == SAME_GENERATION;
-    return is_unchanged &&
+    return creation_time_of(binary) < search->mapped_before &&
            (metadata->host ? metadata_is_of_this_host(metadata) : is_on_device(search, binary));
 }
 
-/*
- * perf fills its table of build ids when the recording ends, from the files as they then are. So
- * for a program that was rebuilt meanwhile, the table has the id of its successor.
- */
-static bool was_replaced_meanwhile(const struct search *search)
+/* Whether the file took the place of the mapped one while the recording went on. */
+static bool is_successor(const struct search *search, const struct binary *binary)
+{
+    uint64_t end = search->finder->written_at;
+    uint64_t modified = nanoseconds_of(binary->status.st_mtim);
+    if (!is_on_device(search, binary))
+        return false;
+    if (compare_inodes(search, binary) == OTHER_INODE)
+        return creation_time_of(binary) < end;
+    return search->mapped_before <= modified && modified < end;
+}
+
+/* perf fills its table of build ids when the recording ends, from the files as they then are. */
+static bool has_id_of_successor(const struct search *search)
 {
     const struct file_finder *finder = search->finder;
     if (!search->mapping->memory.inode || !metadata_is_of_this_host(finder->metadata))
         return false;
-    struct binary *binary =
-        keep_if(search, open_in(search, finder->own_root, search->path), has_build_id);
-    bool replaced = binary && is_on_device(search, binary) &&
-                    compare_inodes(search, binary) == OTHER_INODE &&
-                    nanoseconds_of(binary->status.st_ctim) < finder->written_at;
+    struct binary *binary = open_in(search, finder->own_root, search->path);
+    bool is_misled = binary && has_build_id(search, binary) && is_successor(search, binary);
     binary_release(binary);
-    return replaced;
+    return is_misled;
 }
 
 static struct binary *find_in_cache(const struct search *search, const char *kind)
@@ -234,7 +251,7 @@ static struct mapped_file search_for(const struct file_finder *finder,
         file.binary = find_vdso(&search);
     else if (!mapping->build_id[0])
         file.binary = find_by_evidence(&search);
-    else if (!was_replaced_meanwhile(&search))
+    else if (!has_id_of_successor(&search))
         file.binary = find_by_build_id(&search);
     if (file.binary)
         file.fingerprint =
