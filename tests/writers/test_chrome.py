@@ -41,6 +41,14 @@ def one_sample(name, seconds):
     return timeline
 
 
+def idle():
+    timeline = Timeline()
+    for cpu in range(2):
+        timeline.cpu = cpu
+        timeline.sample(0.001, timeline.thread(0, "swapper"), [timeline.native("[kernel]", "idle")])
+    return timeline
+
+
 def switches():
     timeline = Timeline()
     switch = timeline.tracepoint_type(
@@ -60,7 +68,7 @@ def switches():
 def query(browser, stackwell_path, tmp_path_factory):
     folder = tmp_path_factory.mktemp("perfetto")
     scenes = [recording.example(), recording.hostile(), traced_calls(), jitter(), cycles()]
-    scenes += [one_sample("late", 9), one_sample("early", 1), switches()]
+    scenes += [one_sample("late", 9), one_sample("early", 1), idle(), switches()]
     for index, scene in enumerate(scenes):
         (folder / str(index)).write_bytes(scene.to_bytes())
     with Runner(folder, [stackwell_path]) as stackwell:
@@ -114,6 +122,11 @@ def test_counts_take_their_width_from_the_spacing(query):
 
 def test_merged_inputs_keep_their_times(query):
     assert slices_of(query, 40) == [("early", 999, 1), ("late", 8999, 1)]
+
+
+def test_the_idle_task_has_a_row_for_each_cpu(query):
+    rows = query(f"select thread.name, ts {SLICES} where slice.name = 'idle' order by 1")
+    assert rows == [(f"swapper on CPU {cpu} (cpu-clock)", START) for cpu in range(2)]
 
 
 def test_calls_are_exact(query):

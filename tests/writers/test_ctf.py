@@ -154,11 +154,18 @@ def test_fields_of_every_kind_and_name(ctf, tmp_path, order):
     trace = ctf("fields.data")
     whole, cut = (event.fields for event in trace.events)
     expected = {"small": -2, "pointer": 0xF00D, "comm": "größen", "pair": [5, 6]}
-    expected |= {"list": [-1, 2, 3], "list_size_dupl_1": 3, "rest": r"tail\x0a", "thread_name": "😀"}
+    expected |= {
+        "list": [-1, 2, 3],
+        "list_size_dupl_1": 3,
+        "rest": r"tail\x0a",
+        "thread_name": "😀",
+    }
     expected |= dict.fromkeys(["event", "uint32_t", "perf_ip_dupl_1", "a", "a_dupl_2", "stack"], 5)
     assert whole.items() >= expected.items()
     assert list(whole.values()).count(5) == len(names)
-    assert cut.items() >= {"small": -2, "pointer": 0, "comm": "", "pair": [0, 0], "list": []}.items()
+    assert (
+        cut.items() >= {"small": -2, "pointer": 0, "comm": "", "pair": [0, 0], "list": []}.items()
+    )
     types = {"small": "s32", "pointer": "u64x", "pair": "u32[2]", "list": "s32[]"}
     assert trace.types["odd:fields"].items() >= types.items()
 

@@ -63,7 +63,11 @@ def test_each_thread_and_event_is_a_profile(sandwich):
 
 
 def test_sums_need_no_times(sandwich, tmp_path):
-    assert sandwich("in.folded")[0][1] == {"app": ("8", "1"), "main": ("7", "2"), "work": ("5", "5")}
+    assert sandwich("in.folded")[0][1] == {
+        "app": ("8", "1"),
+        "main": ("7", "2"),
+        "work": ("5", "5"),
+    }
     traced_calls().save(tmp_path / "calls.data")
     assert sandwich("calls.data")[0][1]["main"] == ("10.00ms", "5.00ms")
 

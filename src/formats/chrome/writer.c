@@ -13,6 +13,7 @@
 struct track {
     type_id type;
     struct row thread_ids;
+    int32_t cpu;      /* for the idle task and for unknown threads, which run on many at once */
     thread_id thread; /* with its latest name */
     struct flame_chart chart;
 };
@@ -42,28 +43,32 @@ static struct track *add_track(struct chrome_writer *writer, struct track track)
     return vector_last(&writer->tracks);
 }
 
-static struct track *track_of(struct chrome_writer *writer, type_id type, thread_id thread)
+static struct track *track_of(struct chrome_writer *writer, type_id type, const struct event *event)
 {
+    thread_id thread = event->thread;
     const struct profile *profile = writer->writing->profile;
     struct row ids = {process_of_thread(profile, thread)->pid, profile->threads.items[thread].tid};
-    uint64_t hash = hash_mix(type, key_of_pair((uint32_t)ids.pid, (uint32_t)ids.tid));
+    int32_t cpu = ids.tid > 0 ? CPU_UNKNOWN : event->cpu;
+    uint64_t hash = hash_mix(key_of_pair(type, (uint32_t)cpu),
+                             key_of_pair((uint32_t)ids.pid, (uint32_t)ids.tid));
     hash_index_for_each (probe, &writer->track_index, hash) {
         struct track *known = &writer->tracks.items[probe.row];
-        if (known->type == type && known->thread_ids.pid == ids.pid &&
+        if (known->type == type && known->cpu == cpu && known->thread_ids.pid == ids.pid &&
             known->thread_ids.tid == ids.tid) {
             known->thread = thread;
             return known;
         }
     }
     hash_index_add(&writer->track_index, hash, (uint32_t)writer->tracks.count);
-    return add_track(writer, (struct track){.type = type, .thread_ids = ids, .thread = thread});
+    return add_track(writer,
+                     (struct track){.type = type, .thread_ids = ids, .cpu = cpu, .thread = thread});
 }
 
 static void add_sample(struct chrome_writer *writer, const struct event *event)
 {
     const struct event_type *type = &writer->writing->profile->types.items[event->sample.type];
     struct track *track =
-        track_of(writer, type->is_tracepoint ? ALL_TRACEPOINTS : event->sample.type, event->thread);
+        track_of(writer, type->is_tracepoint ? ALL_TRACEPOINTS : event->sample.type, event);
     if (type->is_tracepoint) {
         add_tracepoint_mark(&writer->canvas, track->chart.row, event);
         cpu_rows_follow(&writer->cpus, &writer->canvas, event);
@@ -79,7 +84,7 @@ static void add_call(struct chrome_writer *writer, const struct event *event)
     stack_id stack = event->call.stack;
     if (event->kind == EVENT_LEAVE)
         stack = profile->stacks.items[stack].caller;
-    struct track *track = track_of(writer, event->call.type, event->thread);
+    struct track *track = track_of(writer, event->call.type, event);
     flame_chart_move(&track->chart, &writer->canvas, label_paths_find(&writer->canvas.paths, stack),
                      event->time);
     writer->has_calls = true;
@@ -123,7 +128,9 @@ static void name_track(struct chrome_writer *writer, const struct track *track, 
         track->type == ALL_TRACEPOINTS ? "tracepoints" : profile->types.items[track->type].name;
     CLEANUP(buffer_free) struct buffer name = {0};
     buffer_add_string(&name, thread_name);
-    if (track->chart.row.tid != track->thread_ids.tid)
+    if (track->cpu != CPU_UNKNOWN)
+        buffer_printf(&name, " on CPU %d", track->cpu);
+    else if (track->chart.row.tid != track->thread_ids.tid && track->thread_ids.tid >= 0)
         buffer_printf(&name, " %d", track->thread_ids.tid);
     if (with_event)
         buffer_printf(&name, " (%s)", event_name);
