@@ -236,7 +236,12 @@ static struct outcome read_into(struct profile *profile, const char *bytes, size
     assert_true(input_open_descriptor(&input, descriptor, "test", &outcome.error));
     struct transcript transcript = {{transcribe}, profile ? profile : own, {0}};
     CLEANUP(remark_list_free) remark_list warnings = {0};
-    struct reading reading = {&input, profile ? profile : own, &transcript.sink, &warnings};
+    struct reading reading = {
+        .input = &input,
+        .profile = profile ? profile : own,
+        .sink = &transcript.sink,
+        .warnings = &warnings,
+    };
     outcome.read = recording_read(&reading, &outcome.error);
     outcome.warnings = warnings.count;
     outcome.transcript = transcript.text;

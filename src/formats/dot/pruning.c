@@ -9,6 +9,7 @@ enum {
     EDGES_MAX = 150,    /* and then only the largest call of each function that has none yet */
     FUNCTION_CUT = 200, /* of the total: what is under 1/200 is left out */
     EDGE_CUT = 1000,
+    SLOT_COUNT = 2 * FUNCTIONS_MAX * FUNCTIONS_MAX, /* direct and indirect */
 };
 
 struct candidate {
@@ -70,54 +71,59 @@ static uint32_t position_of(const struct pruned_graph *pruned, const struct labe
     return NONE;
 }
 
+/* One of all the calls that there could be between the functions that are kept. */
+struct slot {
+    struct pruned_edge edge;
+    bool is_used;
+    uint32_t on_path; /* how often it is */
+};
+
 /* One node on the path from the root to where the walk is. */
 struct step {
     uint32_t nearest; /* the last function up to here that is kept, or NONE */
     bool is_kept;
-    uint32_t edge; /* or NONE */
+    struct slot *call; /* that leads here, or NULL */
 };
 
-static uint32_t intern_edge(struct pruned_graph *pruned, struct map *known, struct pruned_edge edge)
+/* As in the whole graph, a sample counts once for a call, however often it is on the stack. */
+static struct step enter_node(struct slot *slots, struct step above, uint32_t position,
+                              const struct call_node *node)
 {
-    union map_value *id =
-        map_insert(known, key_of_pair(2 * edge.caller + edge.is_indirect, edge.callee));
-    if (!id->number) {
-        vector_push(&pruned->edges, edge);
-        id->number = pruned->edges.count;
-    }
-    return (uint32_t)id->number - 1;
+    if (position == NONE)
+        return (struct step){.nearest = above.nearest};
+    if (above.nearest == NONE)
+        return (struct step){.nearest = position, .is_kept = true};
+    struct slot *call = &slots[2 * (above.nearest * FUNCTIONS_MAX + position) + above.is_kept];
+    call->is_used = true;
+    call->edge.caller = above.nearest;
+    call->edge.callee = position;
+    call->edge.is_indirect = !above.is_kept;
+    call->edge.calls += node->calls;
+    if (!call->on_path++)
+        call->edge.weight += node->total;
+    return (struct step){.nearest = position, .is_kept = true, .call = call};
 }
 
-/* As in the whole graph, a sample counts once for a call, however often it is on the stack. */
 static void connect_functions(struct pruned_graph *pruned, const struct totals *totals)
 {
     CLEANUP(call_tree_free) struct call_tree tree = call_tree_build(totals);
     AUTO_FREE uint32_t *positions = allocate(tree.labels.count, sizeof *positions);
     for (size_t i = 0; i < tree.labels.count; i++)
         positions[i] = position_of(pruned, &tree.labels.items[i]);
-    CLEANUP(map_free) struct map edges = {0};
-    AUTO_FREE uint32_t *on_path = allocate(2 * FUNCTIONS_MAX * FUNCTIONS_MAX, sizeof *on_path);
+    AUTO_FREE struct slot *slots = allocate(SLOT_COUNT, sizeof *slots);
     VECTOR(struct step) path = {0};
-    vector_push(&path, (struct step){NONE, false, NONE});
+    vector_push(&path, (struct step){.nearest = NONE});
     vector_for_each (node, &tree.nodes) {
         for (; path.count > node->depth + 1; path.count--)
-            if (vector_last(&path)->edge != NONE)
-                on_path[vector_last(&path)->edge]--;
-        struct step above = *vector_last(&path);
-        uint32_t position = positions[node->label];
-        struct step step = {position == NONE ? above.nearest : position, position != NONE, NONE};
-        if (step.is_kept && above.nearest != NONE) {
-            step.edge = intern_edge(pruned, &edges,
-                                    (struct pruned_edge){.caller = above.nearest,
-                                                         .callee = position,
-                                                         .is_indirect = !above.is_kept});
-            pruned->edges.items[step.edge].calls += node->calls;
-            if (!on_path[step.edge]++)
-                pruned->edges.items[step.edge].weight += node->total;
-        }
+            if (vector_last(&path)->call)
+                vector_last(&path)->call->on_path--;
+        struct step step = enter_node(slots, *vector_last(&path), positions[node->label], node);
         vector_push(&path, step);
     }
     vector_free(&path);
+    for (size_t i = 0; i < SLOT_COUNT; i++)
+        if (slots[i].is_used)
+            vector_push(&pruned->edges, slots[i].edge);
 }
 
 static int compare_edges(const void *left, const void *right)
