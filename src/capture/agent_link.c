@@ -11,6 +11,8 @@
 /* Generated code comes without a change to the loader's list. */
 #define MAPPINGS_AGE_MAX SECOND
 #define MAPPINGS_AGE_MIN (10 * MILLISECOND)
+/* A forged weight must not overflow the totals. */
+#define WEIGHT_MAX (3600 * SECOND)
 #define THREADS_INTERVAL (50 * MILLISECOND)
 #define UNSEEN_THREADS_INTERVAL (3 * MILLISECOND)
 #define INTERVAL_PER_THREAD (MILLISECOND / 10)
@@ -68,7 +70,7 @@ static void take_capture(struct agent_link *link, struct cursor record)
     const struct agent_context *context = link->context;
     const struct capture_record *head = capture_record_head(record);
     struct capture capture;
-    if (!head || head->kernel_count || head->tid <= 0 ||
+    if (!head || head->kernel_count || head->tid <= 0 || head->period > WEIGHT_MAX ||
         !capture_record_parse(record, architecture_of_host(), &capture))
         return;
     struct moment *moment = &capture.moment;

@@ -48,7 +48,8 @@ static void hide_call_paths(const struct profile *profile, level_list *levels)
         const struct function *function = &profile->functions.items[level->function];
         if (function->role == ROLE_ANONYMOUS)
             level->hidden |= leads_on;
-        else if (function->role == ROLE_ORDINARY && !level->inline_depth)
+        else if ((function->role == ROLE_ORDINARY || function->role == ROLE_GLUE) &&
+                 !level->inline_depth)
             leads_on = is_call_target(profile, function);
     }
 }
@@ -56,7 +57,7 @@ static void hide_call_paths(const struct profile *profile, level_list *levels)
 static bool is_hidden_under(const struct frame *visible_caller, enum function_role role)
 {
     bool under_python = visible_caller->kind == CODE_PYTHON;
-    return role == ROLE_PLUMBING || (role == ROLE_HELPER && under_python) ||
+    return role == ROLE_PLUMBING || role == ROLE_GLUE || (role == ROLE_HELPER && under_python) ||
            (role == ROLE_ANONYMOUS && under_python && !(visible_caller->flags & FRAME_CALLING));
 }
 

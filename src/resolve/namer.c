@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "base/system.h"
+#include "runtimes/python/bindings.h"
 #include "runtimes/python/roles.h"
 #include "symbols/kernel_symbols.h"
 #include "symbols/symbols.h"
@@ -250,13 +251,16 @@ static function_id function_of(struct profile *profile, const struct job *job,
                                const struct source_frame *source)
 {
     const struct frame *frame = &profile->frames.items[job->frame];
+    AUTO_FREE char *in_cython =
+        source->name ? cython_name_of(source->name, profile->modules.items[frame->module].name)
+                     : NULL;
     struct function function = {
         .kind = frame->kind,
         .module = job->module ? profile_add_module(profile, job->module, NULL) : frame->module,
-        .name = source->name,
+        .name = in_cython ? in_cython : source->name,
         .file = source->definition_file,
         .line = source->definition_line,
-        .role = job->in_interpreter ? python_role_of(source->name) : ROLE_ORDINARY,
+        .role = python_role_of(source->name, job->in_interpreter),
     };
     if (source->name)
         return profile_add_function(profile, &function);

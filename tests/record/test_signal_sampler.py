@@ -103,3 +103,9 @@ def test_a_setuid_command_is_explained(unprivileged_stackwell, native, sampler):
 )
 def test_what_it_cannot_do_is_refused(record, flags, cause):
     assert cause in record("true", flags=flags, status=1).result.stderr
+
+
+def test_a_target_that_scribbles_on_its_ring_leaves_a_readable_recording(record, build, native):
+    scribbler = build.program("record/scribbler.c")
+    recorded = record("sh", "-c", f"{scribbler} && {native} plain")
+    assert recorded.stacks.through("native", "main", "plain", "leaf").total() > 0.15e9

@@ -131,7 +131,7 @@ static void decode_function(struct decoder *decoder, struct cursor *record)
     function.name = cursor_string(record);
     function.file = cursor_string(record);
     function.line = read_u32(record);
-    function.role = read_up_to(record, ROLE_BUILTIN);
+    function.role = read_up_to(record, ROLE_GLUE);
     function.gap = read_up_to(record, GAP_COUNT - 1);
     vector_push(&decoder->functions, profile_add_function(decoder->profile, &function));
 }

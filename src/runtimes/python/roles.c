@@ -1,5 +1,7 @@
 #include "runtimes/python/roles.h"
 
+#include "runtimes/python/bindings.h"
+
 #include <fnmatch.h>
 
 // clang-format off
@@ -63,8 +65,10 @@ static bool matches_any(const char *name, const char *const *patterns, size_t co
     return false;
 }
 
-enum function_role python_role_of(const char *name)
+enum function_role python_role_of(const char *name, bool in_interpreter)
 {
+    if (!in_interpreter)
+        return name && is_binding_glue(name) ? ROLE_GLUE : ROLE_ORDINARY;
     if (!name)
         return ROLE_ANONYMOUS;
     if (matches_any(name, plumbing, COUNT_OF(plumbing)))

@@ -1,0 +1,61 @@
+#include "runtimes/python/bindings.h"
+
+#include "base/system.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+
+bool is_binding_glue(const char *name)
+{
+    static const char *const patterns[] = {
+        "pybind11::cpp_function::initialize*",
+        "pybind11::cpp_function::cpp_function*",
+        "pybind11::detail::argument_loader<*>::call*",
+        "pybind11::detail::function_ref<*",
+        "pybind11::detail::object_api<*>::operator()*",
+        "pybind11::detail::*_collector<*>::call",
+        "pybind11::cpp_function::call_impl*",
+        "nanobind::detail::func_create*",
+        "pyo3::impl_::trampoline::*",
+        "__Pyx_Py*Call*",
+        "__Pyx__Py*Call*",
+        "__Pyx_CyFunction_*[Cc]all*",
+    };
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        if (name[0] == patterns[i][0] && fnmatch(patterns[i], name, 0) == 0)
+            return true;
+    return false;
+}
+
+/* A scope is its length, its name and an underscore. Gives the name, or NULL. */
+static const char *scope_at(const char *text, size_t *length)
+{
+    char *name;
+    *length = isdigit((unsigned char)*text) ? strtoul(text, &name, 10) : 0;
+    return *length && *length + 1 < strlen(name) && name[*length] == '_' ? name : NULL;
+}
+
+char *cython_name_of(const char *symbol, const char *module)
+{
+    /* A `def` has a wrapper that parses its arguments, and a body. A `cdef` has only a body. */
+    bool is_wrapper = starts_with(symbol, "__pyx_pw_");
+    bool is_def = is_wrapper || starts_with(symbol, "__pyx_pf_");
+    if (!is_def && !starts_with(symbol, "__pyx_f_"))
+        return NULL;
+    const char *rest = strchr(symbol + strlen("__pyx_"), '_') + 1;
+    CLEANUP(buffer_free) struct buffer name = {0};
+    bool past_module = false;
+    size_t length;
+    for (const char *scope; (scope = scope_at(rest, &length)); rest = scope + length + 1) {
+        /* A `def` has a serial number before its name, so "3get_item" looks like a scope too. */
+        if (is_def && past_module && !isupper((unsigned char)scope[strspn(scope, "_")]))
+            break;
+        buffer_printf(&name, "%.*s.", (int)length, scope);
+        past_module |= strncmp(scope, module, length) == 0 && module[length] == '.';
+    }
+    if (!name.size || (is_def && !past_module))
+        return NULL;
+    return format_string("%s%s%s", buffer_text(&name), rest + strspn(rest, "0123456789"),
+                         is_wrapper ? ".<wrapper>" : "");
+}

@@ -1,0 +1,71 @@
+"""Python inside other programs, extensions made by binding tools, and unknown versions."""
+
+import shutil
+import sys
+
+import pybind11
+import pytest
+
+from support.paths import PROGRAMS
+from support.recorded import is_kernel
+
+pytestmark = pytest.mark.parametrize("sampler", ["bpf", "signal"], indirect=True)
+
+CALLER = "import {0}\ndef callback(): sum(range(3000000))\ndef main(): {0}.{1}(callback)\nmain()"
+
+
+def hottest_under(stacks, frame):
+    stack = stacks.through(frame).most_common(1)[0][0]
+    return [name for name in stack[stack.index(frame) + 1 :] if not is_kernel(name)]
+
+
+@pytest.mark.parametrize("linking", ["shared", "static"])
+def test_an_embedded_interpreter_that_is_started_twice(record, run, build, system_python, linking):
+    library = f"python{system_python.version[0]}.{system_python.version[1]}"
+    folder = run(f"{system_python}-config", "--configdir").stdout.strip()
+    static = (f"{folder}/lib{library}.a", "-lm", "-lz", "-lexpat")
+    flags = static if linking == "static" else (f"-l{library}",)
+    program = build.program(
+        "record/embedder.c", f"-I{system_python.include}", "-fno-pie", "-no-pie", *flags
+    )
+    recorded = record(program)
+    scripted = ("run_script", "<module> (<string>)", "scripted (<string>)")
+    recorded.whole("_start", "main", *scripted, share=0.6)
+    recorded.whole("main", "run_again", *scripted, share=0.3)
+
+
+def test_cython_functions_have_the_names_of_the_source(record, run, build, system_python, tmp_path):
+    run(sys.executable, "-m", "cython", PROGRAMS / "record" / "cythonic.pyx", "-o", "cythonic.c")
+    extension = build.extension(tmp_path / "cythonic.c", system_python)
+    script = CALLER.format("cythonic", "Series().total")
+    stacks = record(system_python, "-c", script, env={"PYTHONPATH": extension.parent}).stacks
+    assert [name.removesuffix("_[i]") for name in hottest_under(stacks, "main (<string>)")] == [
+        "cythonic.Series.total.<wrapper>",
+        "cythonic.Series.total",
+        "cythonic.harmonic",
+    ]
+    assert stacks.through("cythonic.Series.total.<wrapper>", "callback (<string>)")
+
+
+def test_the_glue_of_pybind11_is_hidden(record, build, system_python):
+    extension = build.extension("record/bound.cpp", system_python, f"-I{pybind11.get_include()}")
+    script = CALLER.format("bound", "Mesh().refine")
+    recorded = record(system_python, "-c", script, env={"PYTHONPATH": extension.parent})
+    method = ["pybind11::cpp_function::dispatcher", "geometry::mesh::refine<double>"]
+    assert hottest_under(recorded.stacks, "main (<string>)") == [*method, "burn_[i]"]
+    calling = recorded.stacks.through("callback (<string>)")
+    assert {stack[stack.index("callback (<string>)") - 1] for stack in calling} == {method[1]}
+    assert any("argument_loader" in frame for frame in recorded.folded("--all-frames").frames())
+
+
+def test_an_unknown_version_gives_native_stacks_and_a_message(record, run, system_python, tmp_path):
+    """The distribution's interpreter, claiming to be 3.99."""
+    future = shutil.copy(system_python.path, tmp_path / "future")
+    version = int(run(system_python, "-c", "import sys; print(sys.hexversion)").stdout)
+    image = future.read_bytes()
+    claim = (version & ~0xFF0000 | 99 << 16).to_bytes(8, "little")
+    future.write_bytes(image.replace(version.to_bytes(8, "little"), claim))
+    recorded = record(future, "-c", "sum(i for i in range(5000000))", env={"PYTHONHOME": "/usr"})
+    assert "future has only native frames" in recorded.result.stderr
+    recorded.whole("_start", "_PyEval_EvalFrameDefault", share=0.7)
+    assert "python" not in {row["kind"] for row in recorded.report["functions"]}

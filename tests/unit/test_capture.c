@@ -1,0 +1,82 @@
+#include "unit.h"
+
+#include "capture/counter_names.h"
+#include "capture/cpus.h"
+#include "capture/merge.h"
+
+#include <linux/perf_event.h>
+
+enum {
+    QUEUES = 513, /* two rings for each of 256 CPUs, and BPF's */
+    RECORDS_EACH = 20,
+};
+
+struct counting_queue {
+    struct record_queue queue;
+    uint64_t first, taken;
+};
+
+static uint64_t latest, consumed;
+
+static bool peek(struct record_queue *queue, uint64_t *time)
+{
+    const struct counting_queue *self = CONTAINER_OF(queue, struct counting_queue, queue);
+    *time = self->first + self->taken * QUEUES;
+    return self->taken < RECORDS_EACH;
+}
+
+static void consume(struct record_queue *queue)
+{
+    uint64_t time;
+    assert_true(peek(queue, &time));
+    assert_int_equal(time, latest + 1);
+    latest = time;
+    consumed++;
+    CONTAINER_OF(queue, struct counting_queue, queue)->taken++;
+}
+
+TEST(the_rings_of_256_cpus_merge_in_order_up_to_the_horizon)
+{
+    static struct counting_queue queues[QUEUES];
+    CLEANUP(merge_free) struct merge merge = {0};
+    for (uint64_t i = 0; i < QUEUES; i++) {
+        queues[i] = (struct counting_queue){{peek, consume}, 1 + i * 7 % QUEUES, 0};
+        vector_push(&merge.queues, &queues[i].queue);
+    }
+    merge_drain(&merge, 3000);
+    assert_int_equal(consumed, 3000);
+    merge_drain(&merge, UINT64_MAX);
+    assert_int_equal(consumed, QUEUES * RECORDS_EACH);
+}
+
+TEST(cpu_lists_can_have_gaps)
+{
+    CLEANUP(id_list_free) struct id_list cpus = {0};
+    cpus_parse("0,2-3,128-255\n", &cpus);
+    assert_int_equal(cpus.ids.count, 131);
+    assert_false(id_list_contains(&cpus, 1));
+    assert_true(id_list_contains(&cpus, 255));
+}
+
+TEST(hardware_events_have_perfs_codes)
+{
+    uint32_t type;
+    uint64_t config;
+    assert_true(counter_named("LLC-store-misses", &type, &config));
+    assert_int_equal(type, PERF_TYPE_HW_CACHE);
+    assert_int_equal(config, 0x10102);
+    assert_true(counter_named("r01c2", &type, &config));
+    assert_int_equal(type, PERF_TYPE_RAW);
+    assert_int_equal(config, 0x1c2);
+    assert_false(counter_named("rubbish", &type, &config));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_rings_of_256_cpus_merge_in_order_up_to_the_horizon),
+        cmocka_unit_test(cpu_lists_can_have_gaps),
+        cmocka_unit_test(hardware_events_have_perfs_codes),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,192 @@
+/* The frame walker on a made-up interpreter, in states that a real one passes too fast to test. */
+#include "unit.h"
+
+#include "abi/python_walk.h"
+#include "runtimes/python/bindings.h"
+#include "runtimes/python/versions.h"
+
+#include "base/memory.h"
+
+#include <stdlib.h>
+
+enum {
+    /* Where things are in the made-up memory. */
+    RUNTIME = 0x1000,
+    INTERPRETER = 0x2000,
+    STATE = 0x3000,
+    CODE_TYPE = 0x4000,
+    TYPE_NAME = 0x4100,
+    CODES = 0x5000,
+    FRAMES = 0x7000,
+    INNER_CFRAME = 0x9000,
+    INNER_SHIM = 0x9100,
+    OUTER_CFRAME = 0xa000,
+    OUTER_SHIM = 0xa100,
+    MEMORY_SIZE = 0xc000,
+    OBJECT_SIZE = 0x200,
+    THREAD_ID = 77,
+};
+
+static uint8_t memory[MEMORY_SIZE];
+static uint64_t sent_keys[PYTHON_SENT_KEYS];
+static struct python_walk walk;
+static const struct python_layout *const layout = &walk.process.layout;
+
+ABI_INLINE bool host_read(__attribute__((unused)) void *host, void *copy, uint32_t size,
+                          uint64_t address)
+{
+    if (address < RUNTIME || address > MEMORY_SIZE || size > MEMORY_SIZE - address)
+        return false;
+    memcpy(copy, memory + address, size);
+    return true;
+}
+
+ABI_INLINE bool python_host_send_code(__attribute__((unused)) void *host,
+                                      __attribute__((unused)) struct python_code_record *record,
+                                      __attribute__((unused)) uint64_t size)
+{
+    return true;
+}
+
+ABI_INLINE uint64_t *python_host_sent_keys(__attribute__((unused)) void *host)
+{
+    return sent_keys;
+}
+
+static void put(uint64_t address, uint64_t value)
+{
+    memcpy(memory + address, &value, sizeof value);
+}
+
+static uint64_t frame(unsigned number)
+{
+    return FRAMES + number * OBJECT_SIZE;
+}
+
+/* A CPython 3.12 that runs frames 3 and 2 in an inner run, and 1 in an outer one. */
+static int make_interpreter(__attribute__((unused)) void **state)
+{
+    memset(memory, 0, sizeof memory);
+    memset(&walk, 0, sizeof walk);
+    walk.process.runtime = RUNTIME;
+    assert_true(python_layout_of(0x030c01f0, (struct cursor){0}, &walk.process.layout));
+    put(RUNTIME + layout->runtime_interpreters, INTERPRETER);
+    put(INTERPRETER + layout->interpreter_threads, STATE);
+    put(STATE + layout->thread_id, THREAD_ID);
+    put(STATE + layout->thread_frame, INNER_CFRAME);
+    put(CODE_TYPE + layout->type_name, TYPE_NAME);
+    strcpy((char *)memory + TYPE_NAME, "code");
+    const uint64_t callers[] = {0, OUTER_SHIM, INNER_SHIM, frame(2)};
+    for (unsigned number = 1; number <= 3; number++) {
+        uint64_t code = CODES + number * OBJECT_SIZE;
+        put(code + layout->object_type, CODE_TYPE);
+        put(code + layout->code_first_line, 1);
+        put(frame(number) + layout->frame_code, code);
+        put(frame(number) + layout->frame_instruction, code + layout->code_instructions + number);
+        put(frame(number) + layout->frame_previous, callers[number]);
+    }
+    memory[INNER_SHIM + layout->frame_owner] = memory[OUTER_SHIM + layout->frame_owner] = 3;
+    put(INNER_SHIM + layout->frame_previous, frame(1));
+    put(INNER_CFRAME + layout->cframe_frame, frame(3));
+    put(INNER_CFRAME + layout->cframe_previous, OUTER_CFRAME);
+    put(OUTER_CFRAME + layout->cframe_frame, frame(1));
+    put(OUTER_CFRAME + layout->cframe_previous, STATE + layout->thread_root_cframe);
+    return 0;
+}
+
+/* "(" for a run, "!" for a broken one, and each frame's number. */
+static const char *walked(void)
+{
+    static char text[PYTHON_ENTRIES_MAX + 1];
+    python_walk_begin(&walk, NULL, THREAD_ID);
+    for (int i = 0; i < PYTHON_STEPS_MAX && python_walk_step(&walk, NULL); i++)
+        ;
+    for (uint32_t i = 0; i < walk.entry_count; i++) {
+        const struct python_entry *entry = &walk.entries[i];
+        text[i] = (char)(entry->kind == PYTHON_RUN          ? '('
+                         : entry->kind == PYTHON_BROKEN_RUN ? '!'
+                                                            : '0' + entry->instruction);
+    }
+    text[walk.entry_count] = '\0';
+    return text;
+}
+
+TEST(frames_come_in_runs_with_their_anchors)
+{
+    assert_string_equal(walked(), "(32(1");
+    assert_int_equal(walk.entries[0].value, INNER_CFRAME);
+    assert_int_equal(walk.entries[3].value, OUTER_CFRAME);
+}
+
+TEST(a_cycle_or_an_early_end_costs_only_its_own_run)
+{
+    put(frame(2) + layout->frame_previous, frame(3));
+    assert_string_equal(walked(), "!(1");
+    put(frame(2) + layout->frame_previous, 0);
+    assert_string_equal(walked(), "!(1");
+}
+
+TEST(links_that_are_not_stored_yet_come_from_the_registers)
+{
+    put(frame(3) + layout->frame_previous, 0xdead);
+    walk.hints[2] = INNER_SHIM;
+    walk.hints[5] = frame(2);
+    assert_string_equal(walked(), "(2(1");
+    put(INNER_CFRAME + layout->cframe_previous, CODES);
+    assert_string_equal(walked(), "!");
+    walk.hints[9] = OUTER_CFRAME;
+    assert_string_equal(walked(), "(2(1");
+}
+
+TEST(a_state_that_went_to_another_thread_is_not_walked)
+{
+    assert_string_equal(walked(), "(32(1");
+    put(STATE + layout->thread_id, THREAD_ID + 1);
+    assert_string_equal(walked(), "");
+}
+
+TEST(cyclic_lists_of_states_and_interpreters_end)
+{
+    put(INTERPRETER + layout->interpreter_next, INTERPRETER);
+    assert_string_equal(walked(), "");
+}
+
+TEST(unknown_and_unfinished_versions_have_no_layout)
+{
+    struct python_layout unused;
+    const uint32_t versions[] = {0, 0x030710f0, 0x030c00b1, 0x031000f0, 0x040c00f0};
+    for (size_t i = 0; i < COUNT_OF(versions); i++)
+        assert_false(python_layout_of(versions[i], (struct cursor){0}, &unused));
+    /* From 3.13 the file must also carry its own offsets. */
+    assert_false(python_layout_of(0x030d00f0, cursor_over(memory, 512), &unused));
+}
+
+TEST(cython_names_read_like_the_source)
+{
+    const char *const names[][2] = {
+        {"__pyx_f_3pkg_4fast_6Series_sum_up", "pkg.fast.Series.sum_up"},
+        {"__pyx_pf_4fast_3get_item", "fast.get_item"},
+        {"__pyx_pw_4fast_6Series_11__init__", "fast.Series.__init__.<wrapper>"},
+        {"__pyx_pf_5other_2run", ""},
+        {"__pyx_f_99", ""},
+    };
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        AUTO_FREE char *name = cython_name_of(names[i][0], "fast.cpython-311-x86_64-linux-gnu.so");
+        assert_string_equal(name ? name : "", names[i][1]);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup(frames_come_in_runs_with_their_anchors, make_interpreter),
+        cmocka_unit_test_setup(a_cycle_or_an_early_end_costs_only_its_own_run, make_interpreter),
+        cmocka_unit_test_setup(links_that_are_not_stored_yet_come_from_the_registers,
+                               make_interpreter),
+        cmocka_unit_test_setup(a_state_that_went_to_another_thread_is_not_walked, make_interpreter),
+        cmocka_unit_test_setup(cyclic_lists_of_states_and_interpreters_end, make_interpreter),
+        cmocka_unit_test(unknown_and_unfinished_versions_have_no_layout),
+        cmocka_unit_test(cython_names_read_like_the_source),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
