@@ -19,6 +19,7 @@ command_test() {
     need_venv
     need_conda_pythons
     need_node_modules
+    need_pprof
     build_in build
     run_unit_tests
     run_pytest "$@"

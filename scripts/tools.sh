@@ -1,4 +1,4 @@
-# Installs what does not come from the distribution: packages of PyPI, npm and conda-forge.
+# Installs what does not come from the distribution: packages of PyPI, npm, Go and conda-forge.
 # Each keeps a copy of the list that it was made from, and is left alone while that matches.
 
 # The distribution's own interpreter; `python3` on PATH may be any other.
@@ -46,4 +46,22 @@ make_conda_python() {
     else
         say "cannot install CPython $1; its tests will be skipped"
     fi
+}
+
+# The judge of the pprof and gperftools files that we write. Its tests skip without it.
+need_pprof() {
+    has_command go || return 0
+    cmp -s tests/go-tools.txt "$cache/go/tools.txt" || exclusively make_go_tools
+}
+
+make_go_tools() {
+    local module
+    say "installing tests/go-tools.txt in $cache/go"
+    while read -r module; do
+        if ! GOBIN=$cache/go go install "$module" >&2 </dev/null; then
+            say "cannot install $module; its tests will be skipped"
+            return 0
+        fi
+    done < <(read_list tests/go-tools.txt)
+    cp tests/go-tools.txt "$cache/go/tools.txt"
 }

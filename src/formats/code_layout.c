@@ -79,25 +79,30 @@ struct code_range *code_layout_find(const struct code_layout *layout, const stru
     return best;
 }
 
+static void weigh_event(struct code_layout *layout, const struct event_tally *event,
+                        struct code_range *const *ranges_of_frames)
+{
+    const struct stack *stacks = layout->profile->stacks.items;
+    vector_for_each (entry, &event->entries) {
+        for (stack_id id = entry->stack; id; id = stacks[id].caller) {
+            struct code_range *range = ranges_of_frames[stacks[id].frame];
+            if (!range || range->last_entry == entry)
+                continue;
+            range->last_entry = entry;
+            range->weight += max_u64(entry->samples, 1);
+        }
+    }
+}
+
 static void weigh_ranges(struct code_layout *layout, type_id only)
 {
     const struct profile *profile = layout->profile;
-    AUTO_FREE uint64_t *weights = allocate(profile->stacks.count, sizeof *weights);
+    AUTO_FREE struct code_range **ranges = allocate(profile->frames.count, sizeof(void *));
+    for (frame_id id = 1; id < profile->frames.count; id++)
+        ranges[id] = code_layout_find(layout, &profile->frames.items[id]);
     for (type_id type = 0; type < profile->types.count; type++)
         if (only == TYPE_UNKNOWN || type == only)
-            vector_for_each (entry, &tally_of_type(&layout->tally, type)->entries)
-                weights[entry->stack] += min_u64(max_u64(entry->samples, 1), UINT32_MAX);
-    /* A stack's id is greater than its caller's. */
-    for (size_t id = profile->stacks.count - 1; id > 0; id--) {
-        const struct stack *stack = &profile->stacks.items[id];
-        weights[stack->caller] += weights[id];
-        struct code_range *range =
-            weights[id] ? code_layout_find(layout, &profile->frames.items[stack->frame]) : NULL;
-        if (range) {
-            range->is_used = true;
-            range->weight += weights[id];
-        }
-    }
+            weigh_event(layout, tally_of_type(&layout->tally, type), ranges);
 }
 
 static int compare_ranges(const void *left, const void *right, void *context)
@@ -127,7 +132,7 @@ void code_layout_arrange(struct code_layout *layout, type_id type)
 {
     weigh_ranges(layout, type);
     for (uint32_t i = 0; i < layout->ranges.count; i++)
-        if (layout->ranges.items[i].is_used)
+        if (layout->ranges.items[i].last_entry)
             vector_push(&layout->placed, i);
     if (layout->placed.count)
         qsort_r(layout->placed.items, layout->placed.count, sizeof(uint32_t), compare_ranges,

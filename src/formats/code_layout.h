@@ -10,9 +10,9 @@
 
 struct code_range {
     struct mapping mapping;
-    uint64_t weight; /* the number of samples with a frame in it, more or less */
+    uint64_t weight; /* the number of samples with a frame in it */
     uint32_t next;   /* the position, plus one, of another range of the module */
-    bool is_used;
+    const struct tally_entry *last_entry; /* that has counted for it; NULL if it is unused */
 };
 
 struct code_layout {

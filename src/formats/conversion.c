@@ -171,13 +171,38 @@ bool conversion_read_files(struct conversion *conversion, const char *const *pat
     return true;
 }
 
+static bool is_other_event(const struct conversion *conversion, type_id type, type_id chosen)
+{
+    return type != chosen && tally_of_type(&conversion->tally, type)->entries.count;
+}
+
+static bool is_namesake(const struct profile *profile, type_id type, type_id chosen)
+{
+    return profile->types.items[type].name == profile->types.items[chosen].name;
+}
+
+/* --event cannot tell these apart. */
+static void note_namesakes(struct conversion *conversion, type_id chosen)
+{
+    const struct event_type *types = conversion->profile->types.items;
+    for (type_id type = 0; type < conversion->profile->types.count; type++)
+        if (is_other_event(conversion, type, chosen) &&
+            is_namesake(conversion->profile, type, chosen))
+            vector_push(
+                &conversion->warnings,
+                format_string(
+                    "another input has %s with a different %s, so it is not added; read it alone",
+                    types[type].name,
+                    types[type].unit == types[chosen].unit ? "set of fields" : "unit"));
+}
+
 /* Merged inputs can hold different events, and it must not look as if all had been added. */
 static void note_other_events(struct conversion *conversion, type_id chosen)
 {
     struct profile *profile = conversion->profile;
     CLEANUP(buffer_free) struct buffer others = {0};
     for (type_id type = 0; type < profile->types.count; type++)
-        if (type != chosen && tally_of_type(&conversion->tally, type)->entries.count)
+        if (is_other_event(conversion, type, chosen) && !is_namesake(profile, type, chosen))
             buffer_printf(&others, "%s%s", others.size ? ", " : "",
                           profile->types.items[type].name);
     if (!others.size)
@@ -205,6 +230,7 @@ const struct totals *conversion_sum_up(struct conversion *conversion, struct err
     if (filters->hide.count && !view_hid_functions(view))
         vector_push(&conversion->warnings,
                     copy_string("--hide matches no function; `stackwell report` lists them"));
+    note_namesakes(conversion, type);
     if (!filters->event)
         note_other_events(conversion, type);
     conversion->totals = totals_of_type(conversion->profile, &conversion->tally, filters, type);

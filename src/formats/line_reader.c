@@ -42,21 +42,29 @@ static bool next_utf16(struct cursor *text, uint32_t *character)
     return !probe.failed;
 }
 
-/* Appends the text up to and with the next newline, and tells whether there was one. */
-static bool decode_line(enum text_encoding encoding, struct cursor *text, struct buffer *line)
+/* A carriage return ends lines only in a text that has no newline. */
+static char detect_line_end(struct cursor text)
+{
+    return memchr(text.bytes, '\r', text.size) && !memchr(text.bytes, '\n', text.size) ? '\r'
+                                                                                       : '\n';
+}
+
+/* Appends the text up to and with the next line end, and tells whether there was one. */
+static bool decode_line(enum text_encoding encoding, char line_end, struct cursor *text,
+                        struct buffer *line)
 {
     if (encoding == ENCODING_UTF8) {
         const uint8_t *start = text->bytes + text->position;
-        const uint8_t *newline = memchr(start, '\n', cursor_remaining(text));
+        const uint8_t *newline = memchr(start, line_end, cursor_remaining(text));
         size_t size = newline ? (size_t)(newline - start) + 1 : cursor_remaining(text);
         buffer_add(line, cursor_bytes(text, size), size);
         return newline;
     }
     text->big_endian = encoding == ENCODING_UTF16_BE;
     uint32_t character = 0;
-    while (character != '\n' && next_utf16(text, &character))
+    while (character != (uint8_t)line_end && next_utf16(text, &character))
         buffer_add_utf8(line, character);
-    return character == '\n';
+    return character == (uint8_t)line_end;
 }
 
 void line_reader_free(struct line_reader *reader)
@@ -72,7 +80,9 @@ static bool gather_line(struct line_reader *reader, bool *whole, struct error *e
             return false;
         if (!reader->encoding)
             reader->encoding = detect_encoding(&text);
-        *whole = decode_line(reader->encoding, &text, &reader->line);
+        if (!reader->line_end)
+            reader->line_end = detect_line_end(text);
+        *whole = decode_line(reader->encoding, reader->line_end, &text, &reader->line);
         input_consume(reader->input, text.position);
         if (reader->line.size > MAX_LINE_SIZE)
             return fail(error, "Check that the file is a profile.",
@@ -113,7 +123,15 @@ char *text_of_head(struct cursor head)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
     enum text_encoding encoding = detect_encoding(&head);
-    while (decode_line(encoding, &head, &text))
-        continue;
-    return strlen(buffer_text(&text)) == text.size ? TAKE(text.bytes) : NULL;
+    char line_end = detect_line_end(head);
+    while (decode_line(encoding, line_end, &head, &text))
+        text.bytes[text.size - 1] = '\n';
+    if (strlen(buffer_text(&text)) == text.size)
+        return TAKE(text.bytes);
+    /* The lines before the damage show the format, whose reader can then say where it is. */
+    char *last_newline = strrchr(text.bytes, '\n');
+    if (!last_newline)
+        return NULL;
+    last_newline[1] = '\0';
+    return TAKE(text.bytes);
 }

@@ -18,6 +18,7 @@ struct line_reader {
     uint64_t number;     /* of the last line, from 1 */
     bool is_unfinished;  /* it had no line end */
     enum text_encoding encoding;
+    char line_end;
     struct buffer line;
 };
 

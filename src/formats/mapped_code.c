@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "formats/foreign_code.h"
+#include "formats/perf_data/build_id_cache.h"
 #include "process/procfs.h"
 #include "resolve/images.h"
 
@@ -112,7 +113,7 @@ static void assume_mappings(struct mapped_code *code)
     }
 }
 
-bool mapped_code_use_exe(struct mapped_code *code, struct error *error)
+static bool use_exe(struct mapped_code *code, struct error *error)
 {
     static const char remedy[] = "Give --exe the very build that was profiled, or leave it out.";
     const char *path = code->reading->options->exe;
@@ -139,6 +140,18 @@ bool mapped_code_use_exe(struct mapped_code *code, struct error *error)
                 mapping->path);
 }
 
+bool mapped_code_use_options(struct mapped_code *code, struct error *error)
+{
+    const char *symfs = code->reading->options->symfs;
+    struct root *root = symfs ? root_of_folder(symfs) : NULL;
+    if (symfs && !root)
+        return fail_errno(error,
+                          "Give --symfs the folder that stands for the recorded machine's root.",
+                          "cannot open the folder %s", symfs);
+    root_release(root);
+    return use_exe(code, error);
+}
+
 /* libprofiler writes 0 for every device. */
 static bool is_same_inode(uint64_t device, uint64_t inode, const struct memory_mapping *wanted)
 {
@@ -163,44 +176,65 @@ static bool is_mapped_as(const struct binary *binary, const struct memory_mappin
     return false;
 }
 
-/* A program that is built again often gets the inode of the one that it replaces. */
+/*
+ * A new file often gets the inode of the one that it replaces. A package manager gives it an old
+ * time of modification, but not of change.
+ */
 static bool is_newer_than_input(const struct binary *binary, const struct input *input)
 {
     struct stat status;
     if (fstat(input->descriptor, &status) != 0 || !S_ISREG(status.st_mode))
         return false;
-    const struct timespec *changed = &binary->status.st_mtim;
+    const struct timespec *changed = &binary->status.st_ctim;
     return changed->tv_sec != status.st_mtim.tv_sec ? changed->tv_sec > status.st_mtim.tv_sec
                                                     : changed->tv_nsec > status.st_mtim.tv_nsec;
 }
 
-static struct binary *open_under(const char *folder, const char *path)
+/* Keeps the file at `path` under `folder` if it can be the mapping's. */
+static struct binary *open_matching(const char *folder, const char *path,
+                                    const struct code_mapping *mapping)
 {
-    struct root *root = root_of_folder(folder);
+    struct root *root = folder && path ? root_of_folder(folder) : NULL;
     int descriptor = root ? root_open(root, path) : -1;
-    struct binary *binary = descriptor >= 0 ? binary_new(descriptor, path, root) : NULL;
+    struct binary *binary =
+        descriptor >= 0 ? binary_new(descriptor, mapping->described.path, root) : NULL;
     root_release(root);
-    return binary;
+    const char *build_id = mapping->described.build_id;
+    if (binary &&
+        (*build_id ? strcmp(build_id, binary->build_id) == 0 : fits_code(binary, mapping)))
+        return binary;
+    binary_release(binary);
+    return NULL;
 }
 
-static struct binary *find_binary(const struct mapped_code *code, const struct code_mapping *wanted)
+static struct binary *find_by_build_id(const struct code_mapping *mapping, const char *symfs)
 {
-    const struct memory_mapping *mapping = &wanted->described;
+    struct binary *binary = open_matching("/", mapping->described.path, mapping);
+    if (binary)
+        return binary;
+    AUTO_FREE char *cached = build_id_cache_find(symfs, mapping->described.build_id, "elf");
+    AUTO_FREE char *whole_path = cached ? realpath(cached, NULL) : NULL;
+    return open_matching("/", whole_path, mapping);
+}
+
+static struct binary *find_binary(const struct mapped_code *code,
+                                  const struct code_mapping *mapping)
+{
+    const struct memory_mapping *described = &mapping->described;
     const struct memory_mapping *of_exe = &code->mappings.items[code->exe_position].described;
-    if (code->exe && mapping->path == of_exe->path && mapping->build_id == of_exe->build_id)
+    if (code->exe && described->path == of_exe->path && described->build_id == of_exe->build_id)
         return binary_retain(code->exe);
     const char *symfs = code->reading->options->symfs;
-    if (!*mapping->path || (!symfs && !*mapping->build_id && !mapping->inode))
-        return NULL;
-    struct binary *binary = open_under(symfs ? symfs : "/", mapping->path);
-    if (!binary)
-        return NULL;
-    bool is_same = *mapping->build_id
-                       ? strcmp(mapping->build_id, binary->build_id) == 0
-                       : fits_code(binary, wanted) &&
-                             (symfs || (is_mapped_as(binary, mapping) &&
-                                        !is_newer_than_input(binary, code->reading->input)));
-    if (is_same)
+    struct binary *binary = open_matching(symfs, described->path, mapping);
+    if (!binary && *described->build_id)
+        binary = open_matching(symfs, base_name(described->path), mapping);
+    if (binary)
+        return binary;
+    if (*described->build_id)
+        return find_by_build_id(mapping, symfs);
+    binary = described->inode ? open_matching("/", described->path, mapping) : NULL;
+    if (binary && is_mapped_as(binary, described) &&
+        !is_newer_than_input(binary, code->reading->input))
         return binary;
     binary_release(binary);
     return NULL;

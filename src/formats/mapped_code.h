@@ -40,8 +40,8 @@ void mapped_code_free(struct mapped_code *code);
 size_t mapped_code_add(struct mapped_code *code, const struct memory_mapping *mapping);
 /* Notes a return address, by which a file without a build id can be checked. */
 void mapped_code_add_return(struct mapped_code *code, size_t position, uint64_t address);
-/* After the last mapping: finds the one that --exe stands for, and fails if it is another file. */
-bool mapped_code_use_exe(struct mapped_code *code, struct error *error);
+/* After the last mapping. Fails if --exe is none of their files, or --symfs no folder. */
+bool mapped_code_use_options(struct mapped_code *code, struct error *error);
 /* The name of the program, going by the first mapping that is no library, or NULL. */
 const char *mapped_code_program(const struct mapped_code *code);
 

@@ -65,10 +65,14 @@ static bool cut_weight(char *line, struct weight *weight)
     return true;
 }
 
-/* A comment starts with "# ". A bare "#" may start the name of a thread. */
+/* The name of a thread can start with "#" too. */
 static bool is_blank_or_comment(const char *line)
 {
-    return !*line || (line[0] == '#' && (!line[1] || line[1] == ' ' || !strchr(line, ';')));
+    if (line[0] != '#')
+        return !*line;
+    const char *last_word = strrchr(line, ' ');
+    bool has_weight = last_word && !last_word[1 + strspn(last_word + 1, DIGITS)];
+    return !strchr(line, ';') || (line[1] == ' ' && !has_weight);
 }
 
 /* How many numbers end every whole line of the text, up to two. The first line decides on one. */
@@ -160,12 +164,18 @@ static void cut_source(char *text, struct item *item)
         item->function.kind = CODE_PYTHON;
 }
 
+/* async-profiler marks interpreted methods and those of the first compiler in this way. */
+static bool cut_jvm_tier(char *text)
+{
+    return cut_suffix(text, "_[0]") || cut_suffix(text, "_[1]");
+}
+
 static struct item parse_item(char *text)
 {
     struct item item = {.function.name = text};
     if (cut_suffix(text, SUFFIX_KERNEL))
         item.function.kind = CODE_KERNEL;
-    else if (cut_suffix(text, SUFFIX_JIT))
+    else if (cut_suffix(text, SUFFIX_JIT) || cut_jvm_tier(text))
         item.function.kind = CODE_JIT;
     else
         item.inlined = cut_suffix(text, SUFFIX_INLINED);

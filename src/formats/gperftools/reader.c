@@ -300,5 +300,5 @@ bool gperftools_read(struct reading *reading, struct error *error)
                      "their names; let the program exit, or call ProfilerStop",
                      parser.offset);
     note_returns(&parser);
-    return mapped_code_use_exe(&parser.code, error) && pass_on(&parser, error);
+    return mapped_code_use_options(&parser.code, error) && pass_on(&parser, error);
 }

@@ -95,9 +95,13 @@ bool is_perf_message(const char *line)
 /* A line of folded stacks can look like some of the columns, but not like these. */
 static bool is_convincing(const char *line, const struct sample_line *sample, const char *rest)
 {
-    if (word_length(sample->name) > NAME_LENGTH_MAX)
+    if (word_length(sample->name) > NAME_LENGTH_MAX && !(sample->has_time && sample->has_period))
         return false;
     if (sample->has_time || sample->is_side_band || (sample->has_ids && sample->cpu >= 0))
+        return true;
+    /* -F comm,tid: a padded name and a number, which is no weight. */
+    if (sample->has_ids && sample->name.end == line + 16 && ends_with(line, " ") &&
+        !strchr(line, ';'))
         return true;
     if (sample->frame && word_width(line, word_after(sample->frame)) >= 16)
         return true;

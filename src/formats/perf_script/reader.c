@@ -248,10 +248,10 @@ static bool is_frame(const struct parser *parser, const char *line, const struct
 static bool is_sample(const struct parser *parser, const struct sample_line *sample)
 {
     const struct text_layout *layout = &parser->layout;
-    if (sample->has_time)
-        return true;
+    if (sample->has_time && !word_length(sample->event))
+        return !layout->has_events || sample->frame;
     if (word_length(sample->event))
-        return !layout->has_times || sample->has_ids;
+        return sample->has_time || !layout->has_times || sample->has_ids;
     return layout->has_sample_lines && !layout->has_times && !layout->has_events;
 }
 

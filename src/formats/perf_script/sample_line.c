@@ -91,19 +91,31 @@ static bool is_event(struct word word)
                : isalpha((uint8_t)word.start[0]) || word.start[0] == '_';
 }
 
-/* The time comes before any event that lies beyond the reach of the thread's name. */
+static bool follows_ids(const char *line, struct word word)
+{
+    int32_t id;
+    struct word before = word_before(line, word.start);
+    if (parse_cpu(before, &id))
+        before = word_before(line, before.start);
+    return memchr(before.start, '/', word_length(before)) && parse_ids(before, &id, &id);
+}
+
+/* A time-like word in a tracepoint's text is none, and it comes after the event's colon. */
 static struct word find_time(const char *line, uint64_t *time)
 {
     struct word found = {line, line};
+    bool is_past_event = false;
     for (struct word word = word_after(line); *word.start; word = word_after(word.end)) {
         if (word.end[-1] != ':')
             continue;
         uint64_t value;
-        if (parse_time(word, &value)) {
+        bool is_time = parse_time(word, &value) && (!is_past_event || follows_ids(line, word));
+        if (is_time) {
             found = word;
             *time = value;
         }
-        if (!may_be_in_name(line, word))
+        is_past_event = !may_be_in_name(line, word);
+        if (is_past_event && word_length(found))
             break;
     }
     return found;
@@ -112,7 +124,10 @@ static struct word find_time(const char *line, uint64_t *time)
 static bool is_address(const char *line, struct word word)
 {
     uint64_t address;
-    return word_as_hexadecimal(word, &address) && word_width(line, word) >= ADDRESS_WIDTH;
+    /* The column of names is as wide, but has no blank before it. */
+    bool is_first = !word_length(word_before(line, word.start));
+    return word_as_hexadecimal(word, &address) &&
+           word_width(line, word) >= (size_t)ADDRESS_WIDTH + is_first;
 }
 
 /* Above 0 if the word is more likely an event than part of a name such as "tmux: server". */

@@ -70,9 +70,21 @@ static const char *module_text(const struct profile *profile, const struct funct
     return *origin ? origin : "[unknown]";
 }
 
-static void describe_frame(struct buffer *out, const struct profile *profile,
+static void add_source(struct buffer *out, const struct location *location,
+                       const struct function *function)
+{
+    const char *file = *location->file ? location->file : function->file;
+    if (!location->line || !*file)
+        return;
+    buffer_add_string(out, "  ");
+    buffer_add_printable(out, file);
+    buffer_printf(out, ":%" PRIu32 "\n", location->line);
+}
+
+static void describe_frame(struct buffer *out, const struct writing *writing,
                            const struct frame *frame)
 {
+    const struct profile *profile = writing->profile;
     for (uint32_t i = frame->location_count; i-- > 0;) {
         const struct function *function = &profile->functions.items[frame->locations[i].function];
         buffer_printf(out, "\t%16" PRIx64 " ", frame->address);
@@ -80,6 +92,8 @@ static void describe_frame(struct buffer *out, const struct profile *profile,
         buffer_add_string(out, " (");
         add_without_blanks(out, i ? "inlined" : module_text(profile, function));
         buffer_add_string(out, ")\n");
+        if (writing->filters->lines)
+            add_source(out, &frame->locations[i], function);
     }
 }
 
@@ -93,7 +107,7 @@ static void add_stack(struct writer *writer, stack_id stack)
         struct span *span = &writer->frames.items[frame];
         if (!span->size) {
             span->start = writer->texts.size;
-            describe_frame(&writer->texts, profile, &profile->frames.items[frame]);
+            describe_frame(&writer->texts, writer->writing, &profile->frames.items[frame]);
             span->size = writer->texts.size - span->start;
         }
         buffer_add(out, writer->texts.bytes + span->start, span->size);

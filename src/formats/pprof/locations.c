@@ -53,7 +53,7 @@ static bool read_function(struct pprof_locations *locations, size_t position,
     function->gap = gap_named(function->name);
     if (function->kind == CODE_NATIVE && is_python_file(function->file))
         function->kind = CODE_PYTHON;
-    bool is_bare = function->kind == CODE_PYTHON || function->kind == CODE_DOTNET ||
+    bool is_bare = locations->names_are_bare || function->kind == CODE_PYTHON ||
                    ends_with(function->file, ".go");
     function->name = is_bare ? name_bounded(strings, function->name)
                              : printed_name_bare(strings, function->name);

@@ -10,6 +10,7 @@
 struct pprof_locations {
     const struct pprof_tables *tables;
     struct mapped_code code;
+    bool names_are_bare;
     VECTOR(frame_id) frames; /* by position; 0 until it is used */
     VECTOR(struct location) lines;
 };

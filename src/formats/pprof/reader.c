@@ -218,7 +218,9 @@ static bool read_comments(struct parser *parser, struct error *error)
         const char *text =
             *index < parser->tables.strings.count ? parser->tables.strings.items[*index] : "";
         const char *value = strchrnul(text, '=') + 1;
-        if (starts_with(text, COMMENT_CPU_EVENT)) {
+        if (starts_with(text, COMMENT_VERSION)) {
+            parser->locations.names_are_bare = true;
+        } else if (starts_with(text, COMMENT_CPU_EVENT)) {
             parser->cpu_event = value;
         } else if (starts_with(text, COMMENT_KIND)) {
             set_kind(parser, value);
@@ -254,7 +256,7 @@ static bool prepare_for_samples(struct parser *parser, struct error *error)
         return fail(error, "Check that the file is a whole pprof profile, or fetch it again.",
                     "the table of strings is missing, which comes last in most files");
     if (!pprof_locations_add_mappings(&parser->locations, error) || !read_comments(parser, error) ||
-        !mapped_code_use_exe(code, error))
+        !mapped_code_use_options(code, error))
         return false;
     parser->program = mapped_code_program(code);
     code->thread = parser->program ? thread_named(profile, parser->program) : 0;

@@ -78,7 +78,8 @@ enum function_field {
 #define LABEL_STATE "state"
 
 /* pprof does not show a comment that starts with "#". */
-#define COMMENT_CPU_EVENT "#stackwell cpu=" /* what the column "cpu" is really called */
-#define COMMENT_KIND "#stackwell mapping="  /* "ID KIND": the kind of code in a mapping */
+#define COMMENT_VERSION "#stackwell version=" /* so its names need no tidying */
+#define COMMENT_CPU_EVENT "#stackwell cpu="   /* what the column "cpu" is really called */
+#define COMMENT_KIND "#stackwell mapping="    /* "ID KIND": the kind of code in a mapping */
 #define COMMENT_LOST "#stackwell lost="
 #define COMMENT_PROPERTY "#stackwell property=" /* "KEY VALUE" */

@@ -145,6 +145,7 @@ static void add_facts(struct writer *writer)
         for (size_t i = 0; i < COUNT_OF(keys); i++)
             if (strcmp(property->key, keys[i]) == 0)
                 pprof_add_comment(definitions, COMMENT_PROPERTY "%s %s", keys[i], property->value);
+    pprof_add_comment(definitions, COMMENT_VERSION STACKWELL_VERSION);
     if (totals->tally->lost)
         pprof_add_comment(definitions, COMMENT_LOST "%" PRIu64, totals->tally->lost);
     CLEANUP(remark_list_free) remark_list remarks = totals_remarks(totals);
