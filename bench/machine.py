@@ -1,4 +1,4 @@
-"""What `record -a` costs at 99 Hz: the recorder's CPU time against what it profiles, and its memory.
+"""What `record -a` costs at 99 Hz: its CPU time against what it profiles, and its memory.
 
 It runs in a PID namespace of its own, so it sees only the loads that it starts. The first
 seconds, in which symbols are read, are given apart from the steady state.

@@ -130,7 +130,7 @@ static bool start(struct recorder *recorder, struct error *error)
     if (!choose_events(recorder, error) || !open_outputs_and_fork(recorder, error) ||
         !start_sampler(recorder, error))
         return false;
-    add_number_property(recorder->profile, PROPERTY_START, kernel_clock());
+    profile_add_number(recorder->profile, PROPERTY_START, kernel_clock());
     return !recorder->options->command ||
            launch_release(&recorder->launch, &recorder->sampler->variables, error);
 }
@@ -208,7 +208,7 @@ static void await_names(struct recorder *recorder)
 static bool finish(struct recorder *recorder, struct error *error)
 {
     recorder->sampler->kind->stop(recorder->sampler);
-    add_number_property(recorder->profile, PROPERTY_END, kernel_clock());
+    profile_add_number(recorder->profile, PROPERTY_END, kernel_clock());
     struct error reported_by_finish;
     live_outputs_flush(recorder->outputs, &reported_by_finish);
     await_names(recorder);

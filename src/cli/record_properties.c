@@ -1,15 +1,8 @@
 #include "cli/record_properties.h"
 
-#include <inttypes.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
-
-void add_number_property(struct profile *profile, const char *key, uint64_t value)
-{
-    AUTO_FREE char *text = format_string("%" PRIu64, value);
-    profile_add_property(profile, key, text);
-}
 
 void add_host_properties(struct profile *profile, uint64_t wall_offset)
 {
@@ -19,9 +12,9 @@ void add_host_properties(struct profile *profile, uint64_t wall_offset)
     profile_add_property(profile, PROPERTY_HOST, host.nodename);
     profile_add_property(profile, PROPERTY_KERNEL, host.release);
     profile_add_property(profile, PROPERTY_ARCHITECTURE, host.machine);
-    add_number_property(profile, PROPERTY_CPUS, (uint64_t)sysconf(_SC_NPROCESSORS_ONLN));
+    profile_add_number(profile, PROPERTY_CPUS, (uint64_t)sysconf(_SC_NPROCESSORS_ONLN));
     profile_add_property(profile, PROPERTY_CLOCK, "monotonic");
-    add_number_property(profile, PROPERTY_WALL_OFFSET, wall_offset);
+    profile_add_number(profile, PROPERTY_WALL_OFFSET, wall_offset);
 }
 
 static void add_shell_word(struct buffer *text, const char *word)

@@ -3,7 +3,6 @@
 
 #include "cli/record_options.h"
 
-void add_number_property(struct profile *profile, const char *key, uint64_t value);
 void add_host_properties(struct profile *profile, uint64_t wall_offset);
 /* The command as a shell would take it, or else a description of the target. */
 void add_target_property(struct profile *profile, const struct record_options *options);

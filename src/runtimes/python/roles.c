@@ -27,7 +27,7 @@ static const char *const plumbing[] = {
     "PyNumber_*", "binary_op*", "binary_iop*", "ternary_op", "do_richcompare",
     "PyObject_RichCompare*", "PyObject_[GS]etItem", "*PyObject_*[GS]etAttr*", "_PyObject_GetMethod*",
     /* Starting a program or a thread */
-    "main", "Py_BytesMain", "Py_Main", "Py_RunMain", "pymain_*", "*PyRun_*", "pyrun_*", "run_mod",
+    "Py_BytesMain", "Py_Main", "Py_RunMain", "pymain_*", "*PyRun_*", "pyrun_*", "run_mod",
     "run_eval_code_obj", "thread_run", "t_bootstrap", "pythread_wrapper",
 };
 
