@@ -27,9 +27,10 @@ tidy_file() {
             "-D__TARGET_ARCH_$(uname -m | sed 's/x86_64/x86/; s/aarch64/arm64/')"
             -idirafter "/usr/include/$(gcc -print-multiarch)")
         ;;
-    src/* | tests/drivers/* | tests/unit/*) flags=() ;;
-    *.c) flags+=(-std=gnu11 -isystem "$(python_headers)") ;;
-    *) flags+=(-std=gnu++17 -isystem "$(python_headers)") ;;
+    agent/* | src/* | tests/drivers/* | tests/unit/*) flags=() ;;
+    *.c) flags+=(-std=gnu11 -I include -isystem "$(python_headers)") ;;
+    *) flags+=(-std=gnu++17 -isystem "$(python_headers)"
+        -isystem "$("$venv/bin/python" -c 'import pybind11; print(pybind11.get_include())')") ;;
     esac
     # The output is held back so that parallel runs do not mix their lines.
     output=$(clang-tidy --quiet -p build/lint "$1" ${flags[0]:+--} "${flags[@]}" 2>&1) && return
@@ -38,7 +39,7 @@ tidy_file() {
 }
 
 tidy_files() {
-    export system_python
+    export system_python venv
     export -f tidy_file python_headers
     # shellcheck disable=SC2016 # the inner shell expands $1
     printf '%s\0' "$@" | xargs -0 -n 1 -P "$(nproc)" bash -c 'tidy_file "$1"' tidy

@@ -91,10 +91,10 @@ enum program_kind program_kind_of(const char *name)
 
 bool command_may_run_python(char *const *command)
 {
+    AUTO_FREE char *path = find_on_path(command[0]);
     for (char *const *word = command; *word; word++)
         if (strstr(*word, "python") || strstr(*word, "pytest") || strstr(*word, ".py"))
             return true;
-    AUTO_FREE char *path = find_on_path(command[0]);
     AUTO_FREE char *interpreter = path ? interpreter_of(path) : NULL;
     return interpreter;
 }

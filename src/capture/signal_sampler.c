@@ -60,7 +60,7 @@ static void forget_codes(struct process_listener *listener)
 static char *find_library(struct error *error)
 {
     AUTO_FREE char *folder = realpath("/proc/self/exe", NULL);
-    static const char *const places[] = {"", "/../" LIBRARY_FOLDER, "/../lib"};
+    static const char *const places[] = {"", ("/../" LIBRARY_FOLDER), "/../lib"};
     for (size_t i = 0; folder && i < COUNT_OF(places); i++) {
         AUTO_FREE char *path = format_string(
             "%.*s%s/" LIBRARY, (int)(base_name(folder) - folder - 1), folder, places[i]);

@@ -124,11 +124,8 @@ static bool start_sampler(struct recorder *recorder, struct error *error)
 /* Everything that can be checked is, before the command runs or an older file is touched. */
 static bool start(struct recorder *recorder, struct error *error)
 {
-    if (!procfs_is_ours())
-        return fail(error, "Mount it: mount -t proc proc /proc",
-                    "/proc is missing, or belongs to another PID namespace");
-    if (!choose_events(recorder, error) || !open_outputs_and_fork(recorder, error) ||
-        !start_sampler(recorder, error))
+    if (!procfs_check(error) || !choose_events(recorder, error) ||
+        !open_outputs_and_fork(recorder, error) || !start_sampler(recorder, error))
         return false;
     profile_add_number(recorder->profile, PROPERTY_START, kernel_clock());
     return !recorder->options->command ||

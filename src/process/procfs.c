@@ -143,8 +143,11 @@ bool mapping_list_has_inode(const struct mapping_list *list, uint64_t inode, con
     return false;
 }
 
-bool procfs_is_ours(void)
+bool procfs_check(struct error *error)
 {
     char self[32] = "";
-    return readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid();
+    return (readlink("/proc/self", self, sizeof self - 1) > 0 &&
+            strtol(self, NULL, 10) == getpid()) ||
+           fail(error, "Mount it: mount -t proc proc /proc",
+                "/proc is missing, or belongs to another PID namespace");
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/error.h"
 #include "process/mapped_file.h"
 
 enum {
@@ -47,5 +48,5 @@ bool procfs_read_mappings(int32_t pid, int32_t tid, struct mapping_list *list);
 /* Among all mappings, executable or not. `path` may be just its beginning. */
 bool mapping_list_has_inode(const struct mapping_list *list, uint64_t inode, const char *path);
 
-/* Whether the numbers in /proc are those of our own PID namespace. */
-bool procfs_is_ours(void);
+/* Fails unless the numbers in /proc are those of our own PID namespace. */
+bool procfs_check(struct error *error);

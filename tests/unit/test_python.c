@@ -75,7 +75,7 @@ static int make_interpreter(__attribute__((unused)) void **state)
     put(STATE + layout->thread_id, THREAD_ID);
     put(STATE + layout->thread_frame, INNER_CFRAME);
     put(CODE_TYPE + layout->type_name, TYPE_NAME);
-    strcpy((char *)memory + TYPE_NAME, "code");
+    memcpy(memory + TYPE_NAME, "code", sizeof "code");
     const uint64_t callers[] = {0, OUTER_SHIM, INNER_SHIM, frame(2)};
     for (unsigned number = 1; number <= 3; number++) {
         uint64_t code = CODES + number * OBJECT_SIZE;

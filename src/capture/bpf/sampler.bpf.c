@@ -4,7 +4,7 @@
 #include "stack_copy.h"
 
 /* The kernel keeps its helpers for reading memory from programs under other licences. */
-char LICENSE[] SEC("license") = "Dual MIT/GPL";
+char program_license[] SEC("license") = "Dual MIT/GPL";
 
 enum {
     PID_NAMESPACE_DEPTH_MAX = 32,

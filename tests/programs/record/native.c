@@ -26,7 +26,7 @@ static KEEP void leaf(double seconds)
 
 static KEEP void plain(void)
 {
-    leaf(argument ? strtod(argument, NULL) : 0.2);
+    leaf(*argument ? strtod(argument, NULL) : 0.2);
 }
 
 static KEEP void descend(long depth)
@@ -191,7 +191,7 @@ static KEEP void generated_code(void)
                                                        : "\x55\x31\xed\x90\xff\xd7\x5d\xc3";
     void *page =
         mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    argument = NULL;
+    argument = "";
     ((void (*)(void (*)(void)))memcpy(page, code, 8))(plain);
 }
 #endif
@@ -202,7 +202,7 @@ static KEEP void generated_code(void)
 
 KEEP int main(int count, char **arguments)
 {
-    argument = count > 2 ? arguments[2] : NULL;
+    argument = count > 2 ? arguments[2] : "";
     SCENE(plain);
     SCENE(recursion);
     SCENE(large_frame);
