@@ -11,7 +11,10 @@ from support.compiler import need_command
 from support.corpus import corpus_rows
 from support.pprof import existing, pprof_stacks
 
-MAPS = b"build=/opt\n1000-2000 r-xp 00003000 00:00 0 $build/app\n5000-6000 r-xp 0 00:00 0 /lib/a b.so\n"
+MAPS = b"""build=/opt
+1000-2000 r-xp 00003000 00:00 0 $build/app
+5000-6000 r-xp 00000000 00:00 0 /lib/a b.so
+"""
 
 
 def profile(*records, word="<Q", maps=MAPS):

@@ -6,7 +6,6 @@ from collections import Counter
 import pytest
 
 from support.compiler import need_command
-from support.folded import Stacks
 
 RECORDINGS = {
     "chains": ["-g", "-e", "cpu-clock"],
@@ -64,6 +63,8 @@ def script(request, build, tmp_path_factory):
 
     def text(arguments):
         result = perf("script", "-i", "perf.data", "--no-inline", *arguments.split())
+        if result.returncode < 0:
+            pytest.skip(f"perf itself died of signal {-result.returncode}")
         assert result.returncode == 0, result.stderr
         return result.stdout
 
@@ -91,7 +92,7 @@ def test_threads_and_weights_are_those_of_perf(script, fold):
     stacks = fold(text, "--event", event)
     assert {"[NET 0]", "tmux: server", "pool 2", "dd"} <= set(expected)
     for name, weight in expected.items():
-        assert Stacks.through(stacks, name).total() == weight
+        assert stacks.through(name).total() == weight
     assert stacks.share("work") > 0.1
 
 

@@ -1,5 +1,7 @@
 """perf script text that is written out here, and the corpus's."""
 
+from collections import Counter
+
 import pytest
 
 from support.corpus import corpus_rows
@@ -11,22 +13,21 @@ SAMPLE = HEAD + CHAIN + "\n"
 STACK = ("app", "main", "leaf")
 
 
+def by_depth(stacks):
+    return sum((Counter({len(stack): weight}) for stack, weight in stacks.items()), Counter())
+
+
 @pytest.mark.parametrize("row", corpus_rows("perf-script"))
 def test_the_corpus(corpus, events, fold, row):
     path = corpus / row["path"]
     assert sum(samples for _, samples, _ in events(path).values()) == int(row["expected_samples"])
     if row["expected_file"] == "none upstream":
         return
-    ours, theirs = (
-        sorted((len(stack) for stack in stacks))
-        for stacks in (fold(path), read_folded(corpus / row["expected_file"]))
-    )
-    expected = read_folded(corpus / row["expected_file"]).total()
-    if "leaves out" in row["special"]:
-        expected += expected // (int(row["expected_samples"]) - 1)
-    assert fold(path).total() == expected
-    # The other tools split Java's names at semicolons in places, and keep overloads apart.
-    assert set(theirs) <= set(ours) or "Java" in row["special"]
+    ours, theirs = fold(path), read_folded(corpus / row["expected_file"])
+    # The tools differ on names, so this compares the weight at each depth.
+    assert not by_depth(theirs) - by_depth(ours)
+    last_sample = theirs.total() // (int(row["expected_samples"]) - 1 or 1)
+    assert ours.total() == theirs.total() + last_sample * ("leaves out" in row["special"])
 
 
 NAMES = [
@@ -188,7 +189,8 @@ def test_the_text_of_a_tracepoint_is_no_frame_and_is_kept(stackwell, as_file, ev
     text = f"  app 12 [001] 5.000001: kmem:kfree: {detail}\nsecond line\n" * 2
     assert events(text) == {"kmem:kfree": ("count", 2, 2)}
     assert fold(text) == {("app",): 2}
-    assert detail in stackwell("convert", as_file(text), "--to", "perf-script", "-o", "-").stdout
+    written = stackwell("convert", as_file(text), "--to", "perf-script", "-o", "-").stdout
+    assert detail.replace("1.5:", "1.5\\x3a") in written
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])

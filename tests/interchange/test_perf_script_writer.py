@@ -66,7 +66,8 @@ def test_sums_are_written_with_a_warning(write, fold):
 
 
 def test_losses_and_several_events_are_kept(write, report, events):
-    text = "a 1 1.0: 5 cycles:\n\t1 f (/a)\n\na 1 1.5: PERF_RECORD_LOST lost 3\na 1 2.0: cpu-clock:\n\t1 f (/a)\n"
+    text = "a 1 1.0: 5 cycles:\n\t1 f (/a)\n\na 1 1.5: PERF_RECORD_LOST lost 3\n"
+    text += "a 1 2.0: cpu-clock:\n\t1 f (/a)\n"
     result = write(text)
     assert "--event keeps one" in result.stderr
     assert events(result.stdout) == {"cycles": ("count", 1, 5), "cpu-clock": ("count", 1, 1)}

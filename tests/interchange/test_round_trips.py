@@ -93,3 +93,7 @@ def test_progress_shows_on_a_terminal_and_is_erased(stackwell_path, tmp_path):
     assert process.returncode == 0
     assert b"MB/s  standard input" in shown
     assert shown.endswith(b"\r\x1b[K")
+
+
+def test_async_profilers_tiers_are_jit_frames(fold):
+    assert fold("java;a_[0];b_[1];c_[j] 1\n") == {("java", "a_[j]", "b_[j]", "c_[j]"): 1}

@@ -123,8 +123,8 @@ static void add_bin(struct parser *parser, uint64_t low, uint64_t high, uint64_t
     size_t owner_count = 0;
     uint64_t step = (high - low) / BYTES_PER_BIN_MAX + 1;
     bool has_symbol;
-    for (uint64_t distance = 0; distance < high - low; distance += step) {
-        owners[owner_count] = function_at(parser, low + distance, &has_symbol);
+    for (uint64_t i = 0; i < BYTES_PER_BIN_MAX && i * step < high - low; i++) {
+        owners[owner_count] = function_at(parser, low + i * step, &has_symbol);
         owner_count += has_symbol;
     }
     if (!owner_count)

@@ -83,6 +83,7 @@ bool is_perf_message(const char *line)
         "No kallsyms or vmlinux with build-id *",
         "Kernel address maps (/proc/{kallsyms,modules}) *",
         "*addr2line: *",
+        "addr2line *: *",
         "BFD: *",
         "unwind: *",
     };

@@ -115,12 +115,30 @@ static void add_stack(struct writer *writer, stack_id stack)
     buffer_add_byte(out, '\n');
 }
 
+/* The importer takes the last word of a line that is like "12:" for the sample's time. */
+static void add_without_times(struct buffer *out, const char *text)
+{
+    CLEANUP(buffer_free) struct buffer printable = {0};
+    buffer_add_printable(&printable, text);
+    const char *next = buffer_text(&printable);
+    while (*next) {
+        size_t digits = out->bytes[out->size - 1] == ' ' ? strspn(next, "0123456789.") : 0;
+        if (digits && next[digits] == ':') {
+            buffer_add(out, next, digits);
+            buffer_add_string(out, "\\x3a");
+            next += digits + 1;
+        } else {
+            buffer_add_byte(out, (uint8_t)*next++);
+        }
+    }
+}
+
 static void add_field_value(struct buffer *out, const struct field *field, struct cursor bytes)
 {
     if (field->kind == FIELD_STRING) {
         CLEANUP(buffer_free) struct buffer text = {0};
         buffer_add(&text, bytes.bytes, cursor_remaining(&bytes));
-        buffer_add_printable(out, buffer_text(&text));
+        add_without_times(out, buffer_text(&text));
         return;
     }
     for (bool first = true; cursor_remaining(&bytes); first = false) {

@@ -22,6 +22,6 @@ void pprof_definitions_free(struct pprof_definitions *definitions);
 /* Its index. Invalid UTF-8, which would make strict readers refuse the file, is escaped. */
 uint64_t pprof_define_string(struct pprof_definitions *definitions, const char *text);
 /* Its id. */
-uint64_t pprof_define_location(struct pprof_definitions *definitions, frame_id frame);
+uint64_t pprof_define_location(struct pprof_definitions *definitions, frame_id id);
 void pprof_add_comment(struct pprof_definitions *definitions, const char *format, ...)
     PRINTF_LIKE(2, 3);

@@ -9,17 +9,17 @@ static inline __attribute__((always_inline)) void churn(long steps)
         sink = sink * 31 + 7;
 }
 
-static __attribute__((noinline, noipa)) void heavy(long steps)
+static __attribute__((noinline)) void heavy(long steps)
 {
     churn(3 * steps);
 }
 
-static __attribute__((noinline, noipa)) void light(long steps)
+static __attribute__((noinline)) void light(long steps)
 {
     churn(steps);
 }
 
-static __attribute__((noinline, noipa)) void descend(int depth, long steps)
+static __attribute__((noinline)) void descend(int depth, long steps)
 {
     if (depth)
         descend(depth - 1, steps);
@@ -28,7 +28,7 @@ static __attribute__((noinline, noipa)) void descend(int depth, long steps)
     sink++;
 }
 
-static __attribute__((noinline, noipa)) void round_of_work(long steps)
+static __attribute__((noinline)) void round_of_work(long steps)
 {
     heavy(steps);
     descend(2, steps / 2);
