@@ -34,6 +34,8 @@ static struct workspace *_Atomic workspaces[WORKSPACES];
 static atomic_bool in_use[WORKSPACES];
 static struct python_thread_cache *caches; /* by slot */
 static uint64_t main_stack_top;
+static struct sample_filter filter;
+static _Atomic uint64_t taken, lost;
 
 bool sample_prepare(void)
 {
@@ -47,6 +49,17 @@ void sample_reset_after_fork(void)
 {
     for (size_t i = 0; i < WORKSPACES; i++)
         in_use[i] = false;
+}
+
+void sample_begin(struct sample_filter chosen)
+{
+    filter = chosen;
+    taken = lost = 0;
+}
+
+struct sample_counts sample_counts(void)
+{
+    return (struct sample_counts){taken, lost};
 }
 
 ABI_INLINE bool host_read(void *host, void *copy, uint32_t size, uint64_t address)
@@ -137,6 +150,8 @@ static bool send_capture(struct workspace *work)
 void sample_take(struct agent_memory *memory, uint32_t slot, const ucontext_t *context,
                  uint64_t weight)
 {
+    if (filter.accepts && !filter.accepts(filter.argument))
+        return;
     size_t number = 0;
     while (number < WORKSPACES && atomic_exchange(&in_use[number], true))
         number++;
@@ -156,8 +171,12 @@ void sample_take(struct agent_memory *memory, uint32_t slot, const ucontext_t *c
         if (memory->has_python)
             walk_python(work, &caches[slot]);
     }
-    if (!work || !send_capture(work))
+    if (work && send_capture(work)) {
+        taken++;
+    } else {
+        lost++;
         memory->lost++;
+    }
     if (number < WORKSPACES)
         in_use[number] = false;
 }

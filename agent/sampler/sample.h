@@ -8,6 +8,20 @@
 bool sample_prepare(void);
 void sample_reset_after_fork(void);
 
+/* Runs in the signal handler of the sampled thread. A sample is kept if it returns nonzero. */
+struct sample_filter {
+    int (*accepts)(void *argument); /* NULL to keep all */
+    void *argument;
+};
+
+struct sample_counts {
+    uint64_t taken, lost;
+};
+
+/* Sets the filter, and counts from zero. Only while there is no session. */
+void sample_begin(struct sample_filter chosen);
+struct sample_counts sample_counts(void);
+
 /* `slot` is the thread's place among those with a timer. `weight` is in nanoseconds. */
 void sample_take(struct agent_memory *memory, uint32_t slot, const ucontext_t *context,
                  uint64_t weight);

@@ -27,6 +27,7 @@ static struct agent_memory *_Atomic shared;
 static atomic_int holders;
 static struct agent_invitation invited;
 static pid_t joined_pid;
+static bool excludes_forks;
 static bool recorder_is_silent; /* it was killed or stopped, so waiting for it is in vain */
 
 pid_t own_thread_id(void)
@@ -166,7 +167,8 @@ static void join_after_fork(void)
     holders = 0;
     sample_reset_after_fork();
     timers_reset_after_fork();
-    if (inherited && !inherited->stopped && share_memory(AGENT_FROM_FORK, inherited) == 0)
+    if (inherited && !inherited->stopped && !excludes_forks &&
+        share_memory(AGENT_FROM_FORK, inherited) == 0)
         timers_add_own_thread();
     if (inherited)
         munmap(inherited, sizeof *inherited);
@@ -204,6 +206,11 @@ void session_leave(void)
     timers_stop(); /* a handler may have added one meanwhile */
     memory->lost_signal = !signals_give_back();
     munmap(memory, sizeof *memory);
+}
+
+void session_exclude_forks(void)
+{
+    excludes_forks = true;
 }
 
 void session_settle(bool always)

@@ -89,6 +89,7 @@ struct agent_memory {
 enum {
     HELPER_DESCRIPTOR = 3,
     HELPER_STOP = 's',
+    HELPER_FLUSH = 'f', /* write the first output as it stands, and go on */
     HELPER_MESSAGE_SIZE = 8192,
 };
 

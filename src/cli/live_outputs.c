@@ -99,6 +99,37 @@ bool live_outputs_flush(struct live_outputs *outputs, struct error *error)
     return recording_writer_flush(outputs->writer, error);
 }
 
+/* The reader shares the writer's place in the file, so that is put back. */
+static bool read_back(const struct live_outputs *outputs, struct conversion *conversion,
+                      struct error *error)
+{
+    CLEANUP(input_close) struct input input;
+    const struct output_file *recording = outputs->recording;
+    bool done = input_open_descriptor(&input, recording->descriptor, recording->name, error) &&
+                conversion_read(conversion, &input, error);
+    lseek(recording->descriptor, 0, SEEK_END);
+    return done;
+}
+
+bool live_outputs_preview(struct live_outputs *outputs, const struct filters *filters,
+                          struct error *error)
+{
+    if (!live_outputs_flush(outputs, error))
+        return false;
+    const struct output *first = outputs->others.items;
+    if (!outputs->others.count || !first->file || first->file->in_place)
+        return true;
+    struct output_request request = {
+        .paths = &first->name, .count = 1, .format = first->format->name};
+    CLEANUP(output_list_free) output_list preview = {0};
+    if (!output_list_open(&preview, &request, error))
+        return false;
+    CLEANUP(conversion_free_indirect)
+    struct conversion *conversion = conversion_new(filters, &preview);
+    return read_back(outputs, conversion, error) && conversion_sum_up(conversion, error) &&
+           conversion_write(conversion, error);
+}
+
 static void describe_files(struct buffer *text, const struct live_outputs *outputs)
 {
     const char *recording = outputs->is_temporary ? NULL : outputs->recording->name;
@@ -124,10 +155,7 @@ static bool convert_recording(struct live_outputs *outputs, const struct filters
 {
     CLEANUP(conversion_free_indirect)
     struct conversion *conversion = conversion_new(filters, &outputs->others);
-    CLEANUP(input_close) struct input input;
-    const struct output_file *recording = outputs->recording;
-    if (!input_open_descriptor(&input, recording->descriptor, recording->name, error) ||
-        !conversion_read(conversion, &input, error))
+    if (!read_back(outputs, conversion, error))
         return false;
     const struct totals *totals = conversion_sum_up(conversion, error);
     print_warnings(conversion_warnings(conversion));

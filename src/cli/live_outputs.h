@@ -25,6 +25,13 @@ bool live_outputs_publish(struct live_outputs *outputs, struct error *error);
 bool live_outputs_flush(struct live_outputs *outputs, struct error *error);
 
 /*
+ * Writes the first output that is not the recording from what there is so far, unless it is a
+ * folder or cannot be replaced. Frames whose names are still being looked up have none in it.
+ */
+bool live_outputs_preview(struct live_outputs *outputs, const struct filters *filters,
+                          struct error *error);
+
+/*
  * Ends the recording, writes the other outputs as `filters` say (NULL for none), and prints the
  * summary to standard error. Call it even after a failed write, to save what there is. If an
  * output fails, a temporary recording is kept and the remedy names it.

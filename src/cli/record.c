@@ -82,6 +82,7 @@ static bool open_outputs_and_fork(struct recorder *recorder, struct error *error
         .paths = options->outputs.items,
         .count = options->outputs.count,
         .format = options->format,
+        .extra_path = options->extra_output,
         .owner = under_sudo ? &(struct file_owner){user.uid, user.gid} : NULL,
     };
     recorder->outputs = live_outputs_open(&request, recorder->profile, error);
@@ -132,13 +133,28 @@ static bool start(struct recorder *recorder, struct error *error)
            launch_release(&recorder->launch, &recorder->sampler->variables, error);
 }
 
+/* False once the caller wants no more. */
+static bool serve_caller(struct recorder *recorder)
+{
+    char request = caller_request();
+    if (request == HELPER_FLUSH) {
+        recorder->sampler->kind->drain(recorder->sampler, kernel_clock());
+        struct error error;
+        bool written = live_outputs_preview(recorder->outputs, &recorder->options->filters, &error);
+        if (!written)
+            print_failure(&error);
+        caller_reply(written ? NULL : &error, NULL);
+    }
+    return request != HELPER_STOP;
+}
+
 static bool target_has_ended(struct recorder *recorder)
 {
     const struct record_options *options = recorder->options;
     if (options->command && launch_has_ended(&recorder->launch))
         return true;
     if (options->target.kind == TARGET_CALLER)
-        return caller_request() == HELPER_STOP;
+        return !serve_caller(recorder);
     if (options->target.kind != TARGET_PROCESSES)
         return false;
     vector_for_each (pid, &options->target.pids.ids)

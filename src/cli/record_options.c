@@ -21,6 +21,7 @@ enum {
     OPTION_AS_ROOT,
     OPTION_CALL_GRAPH,
     OPTION_SERVE,
+    OPTION_EXTRA_OUTPUT,
 };
 
 void record_options_describe(struct buffer *help)
@@ -142,6 +143,9 @@ static bool apply(struct record_options *options, int option, char *value, struc
     case OPTION_TO:
         options->format = value;
         return true;
+    case OPTION_EXTRA_OUTPUT:
+        options->extra_output = value;
+        return true;
     case OPTION_SAMPLER:
         options->sampler = value;
         return sampler_check_name(value, error);
@@ -186,6 +190,7 @@ bool record_options_parse(int count, char **arguments, struct record_options *op
         {"lines", no_argument, NULL, OPTION_LINES},
         {"call-graph", required_argument, NULL, OPTION_CALL_GRAPH},
         {"serve", no_argument, NULL, OPTION_SERVE},
+        {"extra-output", required_argument, NULL, OPTION_EXTRA_OUTPUT},
         {"help", no_argument, NULL, 'h'},
         {0},
     };

@@ -10,6 +10,7 @@ struct record_options {
     char **command;       /* the target, or else what sets the duration; NULL if there is none */
     VECTOR(const char *) outputs, events;
     const char *format;
+    const char *extra_output; /* from the gperftools drop-in; `format` does not apply to it */
     const char *sampler;
     struct event_rate rate;
     uint64_t duration; /* nanoseconds; 0 for no limit */

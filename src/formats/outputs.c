@@ -63,6 +63,8 @@ bool output_list_open(output_list *outputs, const struct output_request *request
     for (size_t i = 0; i < request->count; i++)
         if (!open_output(outputs, request->paths[i], request->format, request, error))
             return false;
+    if (request->extra_path && !open_output(outputs, request->extra_path, NULL, request, error))
+        return false;
     return !request->ctf_folder || open_output(outputs, request->ctf_folder, "ctf", request, error);
 }
 

@@ -21,6 +21,7 @@ struct output_request {
     const char *format;             /* from --to; NULL to go by each path's ending */
     const struct file_owner *owner; /* NULL for ourselves */
     const char *ctf_folder;         /* from --to-ctf: one more output, whatever its name */
+    const char *extra_path;         /* one more output, by its ending whatever `format` is */
     struct writer_options options;
 };
 
