@@ -31,3 +31,14 @@ configure_file(cmake/stackwell.pc.in installed/stackwell.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/installed/stackwell.pc
         DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 target_compile_definitions(stackwell_core PRIVATE LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}")
+
+# The drop-in for gperftools. In a folder of its own, the loader takes it only when told to.
+file(GLOB gperftools_sources CONFIGURE_DEPENDS agent/gperftools/*.c)
+add_library(libprofiler SHARED ${gperftools_sources})
+target_link_libraries(libprofiler PRIVATE agent_sampler)
+set(gperftools_exports ${PROJECT_SOURCE_DIR}/agent/gperftools/exports.map)
+target_link_options(libprofiler PRIVATE LINKER:--version-script=${gperftools_exports})
+set_target_properties(libprofiler PROPERTIES OUTPUT_NAME profiler SOVERSION 0
+                      LIBRARY_OUTPUT_DIRECTORY gperftools C_VISIBILITY_PRESET hidden
+                      LINK_DEPENDS ${gperftools_exports})
+install(TARGETS libprofiler LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/stackwell)

@@ -27,7 +27,7 @@ enum {
 static char *library_path;
 
 /* Now, since a relative path would not survive a change of folder. */
-__attribute__((constructor)) static void locate_library(void)
+__attribute__((constructor(101))) static void locate_library(void)
 {
     Dl_info own;
     if (!dladdr(&library_path, &own))

@@ -1,0 +1,116 @@
+#include "region.h"
+
+#include "helper.h"
+#include "interpose.h"
+#include "session.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+
+static _Atomic enum {
+    STOPPED,
+    STARTED,
+    INHERITED, /* a forked child of a process that has started */
+} state;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct helper helper = {.channel = -1};
+static struct helper_reply reply;
+
+/* The helper ends when its channel closes, so a child must not hold that open. */
+static void after_fork(void)
+{
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    helper_disown(&helper);
+    if (state == STARTED)
+        state = INHERITED;
+}
+
+/* A thread that was cancelled inside would leave the lock held. */
+struct region_guard region_lock(void)
+{
+    struct region_guard guard = {.saved_errno = errno};
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &guard.cancel_state);
+    static atomic_bool registered;
+    if (!atomic_exchange(&registered, true))
+        call_after_fork(after_fork);
+    pthread_mutex_lock(&lock);
+    return guard;
+}
+
+void region_unlock(const struct region_guard *guard)
+{
+    pthread_mutex_unlock(&lock);
+    pthread_setcancelstate(guard->cancel_state, NULL);
+    errno = guard->saved_errno;
+}
+
+int region_fail(int number, const char *message)
+{
+    return helper_fail(&reply, number, message);
+}
+
+static int fail_to_join(int number)
+{
+    char message[256];
+    snprintf(message, sizeof message,
+             "cannot set up sampling: %s\n`stackwell doctor` shows what this system allows.",
+             strerror(number));
+    return region_fail(number, message);
+}
+
+int region_start(const char *const *arguments, struct sample_filter filter)
+{
+    if (state == STARTED)
+        return region_fail(EALREADY, "a profile has already been started\nStop it first: regions "
+                                     "cannot be nested.");
+    if (state == STOPPED && session_is_active())
+        return region_fail(EBUSY,
+                           "`stackwell record` is already sampling this process with signals\nRun "
+                           "the program by itself, or record it with --sampler bpf.");
+    int result = helper_start(&helper, arguments, &reply);
+    if (result)
+        return result;
+
+    session_leave();
+    state = STOPPED;
+    sample_begin(filter);
+    result = session_join(&reply.invitation, AGENT_FROM_START);
+    if (result) {
+        helper_finish(&helper);
+        return fail_to_join(-result);
+    }
+    session_settle(true);
+    state = STARTED;
+    return 0;
+}
+
+int region_flush(void)
+{
+    return state == STARTED ? helper_request(&helper, HELPER_FLUSH, &reply) : 0;
+}
+
+int region_stop(void)
+{
+    if (state == STOPPED)
+        return region_fail(EINVAL, "no profile has been started\nStart one first.");
+    session_settle(false);
+    session_leave();
+    reply.message[0] = '\0';
+    int result = state == STARTED ? helper_request(&helper, HELPER_STOP, &reply) : 0;
+    if (state == STARTED)
+        helper_finish(&helper);
+    state = STOPPED;
+    return result;
+}
+
+bool region_is_started(void)
+{
+    return state == STARTED;
+}
+
+const char *region_message(void)
+{
+    return reply.message;
+}

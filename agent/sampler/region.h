@@ -1,0 +1,33 @@
+/*
+ * The one profile that a program can start and stop by itself, with a helper to record it.
+ *
+ * Call these inside EXCLUSIVELY(). Those that can fail return 0 or a negated errno.
+ */
+#pragma once
+
+#include "sample.h"
+
+/* `arguments` is the helper's command line, up to a NULL. */
+int region_start(const char *const *arguments, struct sample_filter filter);
+/* Returns once the first output holds all the samples so far. */
+int region_flush(void);
+int region_stop(void);
+
+/* Sets the message, and returns the number, negated. */
+int region_fail(int number, const char *message);
+
+/* These two need no lock. A forked child has not started its parent's profile. */
+bool region_is_started(void);
+/* The cause and the remedy of the latest failure, or the summary after a stop. */
+const char *region_message(void);
+
+struct region_guard {
+    int saved_errno, cancel_state;
+};
+
+struct region_guard region_lock(void);
+void region_unlock(const struct region_guard *guard);
+
+/* Holds the lock until the end of the scope, and keeps errno. */
+#define EXCLUSIVELY()                                                                              \
+    __attribute__((cleanup(region_unlock), unused)) struct region_guard guard = region_lock()
