@@ -1,4 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
+include(cmake/requirements.cmake)
 project(stackwell VERSION 0.1.0 LANGUAGES C)
 
 option(STACKWELL_TESTS "Build the unit tests" OFF)
@@ -24,11 +25,15 @@ if(STACKWELL_SANITIZE)
 endif()
 
 find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libbpf libelf libdw libzstd zlib liblzma
+find_package(PkgConfig)
+require(PKG_CONFIG_FOUND pkg-config)
+pkg_check_modules(LIBRARIES IMPORTED_TARGET libbpf libelf libdw libzstd zlib liblzma
                   libtraceevent)
-find_library(IBERTY_LIBRARY iberty REQUIRED)
-find_library(ZYDIS_LIBRARY Zydis REQUIRED)
+require(LIBRARIES_FOUND "the libraries named above")
+find_library(IBERTY_LIBRARY iberty)
+require(IBERTY_LIBRARY libiberty)
+find_library(ZYDIS_LIBRARY Zydis)
+require(ZYDIS_LIBRARY libZydis)
 
 # Everything but main(), so that the unit tests can link it.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
@@ -47,6 +52,7 @@ set_source_files_properties(src/formats/flame/web_files.c PROPERTIES
 add_executable(stackwell src/cli/main.c)
 target_link_libraries(stackwell PRIVATE stackwell_core)
 install(TARGETS stackwell)
+include(cmake/wheel.cmake)
 
 if(STACKWELL_TESTS)
   enable_testing()

@@ -1,6 +1,8 @@
 # Compiles the BPF program, and makes the header that embeds it: generated/sampler.skeleton.h.
-find_program(CLANG NAMES clang REQUIRED)
-find_program(BPFTOOL NAMES bpftool HINTS /usr/sbin /sbin REQUIRED)
+find_program(CLANG NAMES clang)
+require(CLANG clang)
+find_program(BPFTOOL NAMES bpftool HINTS /usr/sbin /sbin)
+require(BPFTOOL bpftool)
 
 set(bpf_architecture_x86_64 x86)
 set(generated ${PROJECT_BINARY_DIR}/generated)
