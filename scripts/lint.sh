@@ -27,7 +27,7 @@ tidy_file() {
             "-D__TARGET_ARCH_$(uname -m | sed 's/x86_64/x86/; s/aarch64/arm64/')"
             -idirafter "/usr/include/$(gcc -print-multiarch)")
         ;;
-    agent/* | src/* | tests/drivers/* | tests/unit/*) flags=() ;;
+    agent/* | python/* | src/* | tests/drivers/* | tests/unit/*) flags=() ;;
     *.c) flags+=(-std=gnu11 -I include -isystem "$(python_headers)") ;;
     *) flags+=(-std=gnu++17 -isystem "$(python_headers)"
         -isystem "$("$venv/bin/python" -c 'import pybind11; print(pybind11.get_include())')") ;;

@@ -9,6 +9,8 @@ from pathlib import Path
 from types import FrameType
 
 _NOTE = re.compile(r"^(?:Note: +|stackwell: warning: )(.*)", re.MULTILINE)
+# A few stray stacks are normal, and must not now and then fail a program under -W error.
+_SLIGHT = re.compile(r"<?[0-4](\.\d+)?% of stacks")
 
 
 class ProfileWarning(RuntimeWarning):
@@ -27,7 +29,8 @@ def warn(message: str) -> None:
 
 def warn_of_notes(summary: str) -> None:
     for note in _NOTE.findall(summary):
-        warn(note)
+        if not _SLIGHT.match(note):
+            warn(note)
 
 
 def without_output(summary: str, path: Path) -> str:

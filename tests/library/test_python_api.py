@@ -1,0 +1,105 @@
+"""profile(), start() and stop()."""
+
+import shutil
+
+import pytest
+
+from support.folded import read_folded
+from support.paths import PROGRAMS
+
+pytestmark = pytest.mark.usefixtures("package")
+
+REGIONS = PROGRAMS / "library" / "regions.py"
+
+
+@pytest.fixture
+def play(run, system_python):
+    return lambda scene, **options: run(system_python, REGIONS, scene, **options)
+
+
+@pytest.fixture
+def seconds_in(tmp_path):
+    def seconds(name, *functions):
+        frames = [f"{function} (regions.py)" for function in functions]
+        return read_folded(tmp_path / f"{name}.folded").through(*frames).total() / 1e9
+
+    return seconds
+
+
+def about(seconds):
+    return pytest.approx(seconds, rel=0.4)
+
+
+def test_regions_repeat_on_every_version(run, python, seconds_in, tmp_path):
+    result = run(python, "-W", "error", REGIONS, "repeated")
+    assert result.stderr == ""
+    assert result.stdout == ("False\n" if python.name.endswith("t") else "True\n")
+    assert seconds_in("first", "repeated", "first", "burn") == about(0.1)
+    assert seconds_in("first", "second", "burn") == about(0.1)
+    assert "second (regions.py:" in (tmp_path / "second.folded").read_text()
+    assert "burn" in (tmp_path / "second é.html").read_text()
+    assert not any("outside" in path.read_text() for path in tmp_path.glob("*.folded"))
+
+
+def test_every_version_has_the_method_that_announces_threads(run, python):
+    run(python, "-c", "from stackwell import _threads; assert _threads._original")
+
+
+def test_a_format_and_all_frames_can_be_chosen(play, tmp_path):
+    play("options")
+    assert read_folded(tmp_path / "out.txt").share("_PyEval_EvalFrameDefault") > 0.8
+
+
+def test_older_and_short_threads_are_covered_and_hooks_are_kept(play, seconds_in):
+    play("threads")
+    assert seconds_in("out", "second") == about(0.1)
+    assert seconds_in("out", "first") == about(0.4)
+
+
+def test_every_kind_of_function_can_be_decorated(play, stackwell, seconds_in):
+    assert play("decorated").stderr == ""
+    for name in ("recursive", "generator", "coroutine", "stream"):
+        assert seconds_in(name, f"decorated.<locals>.{name}", "first") == about(0.1), name
+    assert "second" in stackwell("report").stdout
+
+
+def test_misuse_raises_with_cause_and_remedy(play, seconds_in, tmp_path):
+    printed = play("misuse").stdout
+    for expected in (
+        "RuntimeError: no profile has been started\nCall stackwell.start()",
+        "FileNotFoundError: [Errno 2] cannot ",
+        f"ValueError: cannot tell the format of {tmp_path}/out.unknown from its name\nName it",
+        "holds a null character",
+        "ValueError: a frequency of -1",
+        "RuntimeError: a profile has already been started\nStop it first",
+    ):
+        assert expected in printed
+    assert [path.name for path in tmp_path.iterdir()] == ["out.folded"]
+    assert seconds_in("out", "misuse", "first") == about(0.1)
+
+
+def test_an_exception_survives_even_a_failure_to_write(play, seconds_in, tmp_path):
+    assert play("raising", env={"TMPDIR": tmp_path}).stdout == "KeyError: 'mine'\n" * 2
+    assert seconds_in("out", "first") == about(0.1)
+
+
+def test_a_forked_child_that_leaves_the_block_ends_only_its_own_part(play, seconds_in):
+    assert play("forked").stderr == ""
+    assert seconds_in("out", "forked", "second") == about(0.1)
+    assert seconds_in("out", "forked", "first") == about(0.1)
+
+
+def test_a_region_that_runs_at_exit_is_complete_by_then(play, seconds_in):
+    play("unstopped", status=3)
+    assert seconds_in("out", "unstopped", "first") == about(0.1)
+
+
+def test_an_unknown_version_is_a_warning_at_the_users_line(run, system_python, tmp_path):
+    future = shutil.copy(system_python.path, tmp_path / "future")
+    version = int(run(system_python, "-c", "import sys; print(sys.hexversion)").stdout)
+    claim = (version & ~0xFF0000 | 99 << 16).to_bytes(8, "little")
+    future.write_bytes(future.read_bytes().replace(version.to_bytes(8, "little"), claim))
+    warning = run(future, REGIONS, "options", env={"PYTHONHOME": "/usr"}).stderr
+    assert warning.startswith(f"{REGIONS}:")
+    assert "ProfileWarning" in warning
+    assert "future has only native frames" in warning
