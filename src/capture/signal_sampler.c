@@ -65,11 +65,11 @@ static char *find_library(struct error *error)
         AUTO_FREE char *path = format_string(
             "%.*s%s/" LIBRARY, (int)(base_name(folder) - folder - 1), folder, places[i]);
         AUTO_FREE char *found = realpath(path, NULL);
-        if (found && !strpbrk(found, " :"))
+        if (found && !strchr(found, ':'))
             return TAKE(found);
         if (found) {
             fail(error, "Move Stackwell to another folder.",
-                 "%s cannot be preloaded from a path with a space or a colon", found);
+                 "%s cannot be preloaded from a path with a colon", found);
             return NULL;
         }
     }
@@ -109,16 +109,32 @@ static bool check_request(const struct sampling *sampling, struct error *error)
     return kind == TARGET_CALLER || check_command(sampling->command[0], error);
 }
 
+static void append_to_variable(struct buffer *variables, const char *name, const char *item)
+{
+    const char *others = getenv(name);
+    buffer_printf(variables, "%s=%s%s%s%c", name, others ? others : "",
+                  others && *others ? ":" : "", item, '\0');
+}
+
+/* The loader splits LD_PRELOAD at spaces too, but not its search path. */
+static void preload(struct buffer *variables, const char *library)
+{
+    bool has_space = strchr(library, ' ');
+    append_to_variable(variables, "LD_PRELOAD", has_space ? base_name(library) : library);
+    if (!has_space)
+        return;
+    AUTO_FREE char *folder = format_string("%.*s", (int)(base_name(library) - library), library);
+    append_to_variable(variables, "LD_LIBRARY_PATH", folder);
+}
+
 static bool invite_command(struct signal_sampler *self, struct error *error)
 {
     AUTO_FREE char *library = find_library(error);
     if (!library)
         return false;
-    const char *others = getenv("LD_PRELOAD");
     const struct agent_invitation *invitation = &self->door.invitation;
     struct buffer *variables = &self->sampler.variables;
-    buffer_printf(variables, "LD_PRELOAD=%s%s%s%c", others ? others : "",
-                  others && *others ? ":" : "", library, '\0');
+    preload(variables, library);
     buffer_printf(variables, AGENT_VARIABLE "=%" PRIx64 " %" PRIx64 " %" PRIx64 "%c",
                   invitation->socket, invitation->token, invitation->period, '\0');
     return true;
