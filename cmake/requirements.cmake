@@ -16,6 +16,13 @@ function(require variable what)
                       "counterparts of these packages. A wheel needs none of them.")
 endfunction()
 
+# pip's build sets CC to the compiler that built Python, which this machine may not have.
+if(SKBUILD AND "$ENV{CC}" MATCHES "^([^ ]+)")
+  find_program(PYTHONS_C_COMPILER "${CMAKE_MATCH_1}")
+  if(NOT PYTHONS_C_COMPILER)
+    unset(ENV{CC})
+  endif()
+endif()
 if(NOT CMAKE_C_COMPILER AND NOT CMAKE_TOOLCHAIN_FILE AND NOT DEFINED ENV{CC})
   find_program(ANY_C_COMPILER NAMES cc gcc clang)
   require(ANY_C_COMPILER "a C compiler")

@@ -147,7 +147,7 @@ def profile(
     path: AnyPath | None = None,
     *more_paths: AnyPath,
     frequency: int | None = None,
-    format: str | None = None,  # noqa: A002
+    format: str | None = None,
     all_frames: bool = False,
     lines: bool = False,
 ) -> Profile: ...
