@@ -104,6 +104,13 @@ class FlameGraph {
     else if (top + ROW_HEIGHT > this.height) this.scroller.scrollTop += top + margin - this.height;
   }
 
+  /** Brings the row where the graph first branches to the middle. */
+  scrollPastTrunk() {
+    const { total } = this.tree;
+    const fork = this.rows.findIndex((row) => row.every((node) => total[node] < 0.8 * total[0]));
+    this.scroller.scrollTop = (fork < 0 ? this.rows.length : fork) * ROW_HEIGHT - this.height / 2;
+  }
+
   /**
    * The node at a point of the canvas, or -1.
    * @param {number} x

@@ -30,7 +30,20 @@ class Page {
     this.setDark(matchMedia("(prefers-color-scheme: dark)").matches);
     this.zoomTo(0);
     this.listen();
-    this.graph.scroller.focus();
+    // In a notebook the keyboard belongs to the next cell, and IPython's frames would fill the view.
+    if (window.parent === window) this.graph.scroller.focus();
+    else this.skipTrunkOnceShown();
+  }
+
+  /** A frame may have no size yet when its script runs. */
+  skipTrunkOnceShown() {
+    const observer = new ResizeObserver(() => {
+      if (!this.graph.scroller.clientHeight) return;
+      observer.disconnect();
+      this.graph.layOut();
+      this.graph.scrollPastTrunk();
+    });
+    observer.observe(this.graph.scroller);
   }
 
   listen() {

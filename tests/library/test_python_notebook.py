@@ -54,6 +54,9 @@ def test_a_block_shows_a_working_graph_and_leaves_no_file(cell, folder, page):
     assert "Wrote:" not in shown["text/plain"]
     page.set_content(shown["text/html"])
     graph = page.frame_locator("iframe")
+    expect(graph.locator("#title")).to_contain_text("python")
+    assert page.evaluate("document.activeElement.tagName") == "BODY"
+    expect(graph.locator("#graph")).not_to_have_js_property("scrollTop", 0)
     graph.locator("#search").fill("crunch")
     expect(graph.locator("#matched")).to_contain_text("%")
     assert page.frames[1].evaluate("origin") == "null"
