@@ -5,6 +5,7 @@ import sysconfig
 from pathlib import Path
 
 BENCH = Path(__file__).resolve().parent
+PROGRAMS = BENCH.parent / "tests" / "programs" / "record"
 STACKWELL = str(BENCH.parent / "build" / "stackwell")
 PYTHON = "/usr/bin/python3"
 

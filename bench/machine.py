@@ -12,9 +12,17 @@ import tempfile
 import time
 from pathlib import Path
 
-from common import BENCH, PYTHON, STACKWELL, compile_c, compile_extension, nested_calls, output_of
+from common import (
+    BENCH,
+    PROGRAMS,
+    PYTHON,
+    STACKWELL,
+    compile_c,
+    compile_extension,
+    nested_calls,
+    output_of,
+)
 
-PROGRAMS = BENCH.parent / "tests" / "programs" / "record"
 WARM_UP = 5
 SECONDS = int(os.environ.get("BENCH_SECONDS", "30"))
 BUSY_PYTHON = (

@@ -166,6 +166,7 @@ static void join_after_fork(void)
     struct agent_memory *inherited = atomic_exchange(&shared, NULL);
     holders = 0;
     sample_reset_after_fork();
+    signals_reset_after_fork();
     timers_reset_after_fork();
     if (inherited && !inherited->stopped && !excludes_forks &&
         share_memory(AGENT_FROM_FORK, inherited) == 0)

@@ -4,8 +4,10 @@
 #include "timers.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 static atomic_bool taken;
+static pid_t owner; /* the child of vfork() shares our variables, but has handlers of its own */
 static struct sigaction program_action;
 /* Many libraries block every signal in their workers, which would hide those from us. */
 static __thread bool seems_blocked __attribute__((tls_model("initial-exec")));
@@ -64,8 +66,14 @@ void signals_take(void)
     if (!is_installed(&current))
         program_action = current;
     install();
+    owner = getpid();
     taken = true;
     signals_open_thread(seems_blocked);
+}
+
+void signals_reset_after_fork(void)
+{
+    owner = getpid();
 }
 
 bool signals_give_back(void)
@@ -91,7 +99,7 @@ static int set_real_mask(int how, sigset_t *old)
 
 int signals_set_action(int number, const struct sigaction *action, struct sigaction *old)
 {
-    if (number != AGENT_SIGNAL || !taken)
+    if (number != AGENT_SIGNAL || !taken || getpid() != owner)
         return real_functions()->sigaction(number, action, old);
     struct sigaction before = program_action;
     if (action) {

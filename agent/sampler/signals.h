@@ -8,6 +8,7 @@
 #include <stdbool.h>
 
 void signals_take(void);
+void signals_reset_after_fork(void);
 /* False if the program has replaced our handler behind our back. */
 bool signals_give_back(void);
 

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "formats/stream.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -35,6 +36,9 @@ int print_failure(const struct error *error)
 int print_output(const struct buffer *text)
 {
     if (write_all(STDOUT_FILENO, text->bytes, text->size))
+        return STATUS_OK;
+    /* As with `| head`: whoever was reading has all that they wanted. */
+    if (errno == EPIPE)
         return STATUS_OK;
     struct error error;
     fail_to_write(&error, "standard output");

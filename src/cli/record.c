@@ -8,6 +8,7 @@
 #include "cli/record_properties.h"
 #include "cli/signal_relay.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -258,11 +259,20 @@ static bool run_recorder(struct record_options *options, int *status, struct err
     return !failure;
 }
 
+/* Or one of our files would get its number, and our messages. The command finds it closed. */
+static void fill_closed_standard_descriptors(void)
+{
+    for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
+        if (fcntl(descriptor, F_GETFD) < 0)
+            open("/dev/null", O_RDWR | O_CLOEXEC);
+}
+
 static int run(int count, char **arguments)
 {
     CLEANUP(record_options_free) struct record_options options = {0};
     struct error error;
     int status;
+    fill_closed_standard_descriptors();
     bool done = record_options_parse(count, arguments, &options, &error);
     if (!done)
         status = print_failure(&error);

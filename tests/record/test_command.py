@@ -59,6 +59,13 @@ def test_the_command_inherits_what_it_would_alone(record, run):
     assert record("sh", "-c", DESCRIBE_SELF, stdin="input").result.stdout == alone
 
 
+def test_closed_standard_descriptors_stay_closed_and_spoil_nothing(stackwell, run, native, sampler):
+    command = f"test ! -e /proc/self/fd/2 && {native} plain"
+    recorder = (*stackwell.prefix, "record", "--sampler", sampler, "sh", "-c", command)
+    run("sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh", *recorder)
+    Recorded(stackwell, "stackwell.data").whole("main", "leaf")
+
+
 @pytest.mark.parametrize("frequency", [50, 200])
 def test_the_frequency_sets_the_number_of_samples_but_not_their_sum(record, native, frequency):
     event = record(native, "plain", 0.5, flags=("-F", frequency)).report["events"][0]

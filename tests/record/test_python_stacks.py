@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from programs.record.true_paths import TRUE_PATHS, is_true, own_frames
 from support.recorded import SCENES, SHARES, is_kernel, workload_environment
 
 pytestmark = pytest.mark.parametrize("sampler", ["bpf", "signal"], indirect=True)
@@ -25,30 +26,6 @@ def scene_on(record, build):
 @pytest.fixture
 def scene(scene_on, system_python):
     return lambda *arguments: scene_on(system_python, *arguments)
-
-
-# The frames of shares.py and workload.c that a true stack can have, after main().
-TRUE_PATHS = [
-    ("pure",),
-    ("calls", "fibonacci"),
-    ("native", "compute", "inlined_step_[i]"),
-    ("round_trip", "call", "callback", "read_zeros"),
-    ("crossings", "call", "tiny"),
-]
-
-
-def own_frames(stack):
-    """Those frames, with recursion folded."""
-    native = {"compute", "inlined_step_[i]", "call", "read_zeros"}
-    names = [frame.split(" (")[0] for frame in stack if frame in native or "(shares.py)" in frame]
-    return tuple(
-        name for i, name in enumerate(names) if name != "fibonacci" or names[i - 1] != name
-    )
-
-
-def is_true(stack):
-    frames = own_frames(stack)
-    return any(frames == ("<module>", "main", *path)[: len(frames)] for path in TRUE_PATHS)
 
 
 def test_known_shares_are_met_and_no_stack_is_wrong(record, build, python, sampler):

@@ -47,6 +47,16 @@ def test_the_program_notices_nothing_and_is_sampled(record, coexist, scene):
     assert record(coexist, scene).whole("work", share=0.2).total() > 0.2e9
 
 
+def test_a_handler_survives_a_subprocess(record, system_python):
+    """subprocess resets the handlers in a child that shares the parent's memory."""
+    script = (
+        "import signal, subprocess\n"
+        "signal.signal(signal.SIGURG, lambda *_: print('handled'))\n"
+        "subprocess.run('true'); signal.raise_signal(signal.SIGURG)"
+    )
+    assert record(system_python, "-c", script).result.stdout == "handled\n"
+
+
 def test_a_thread_has_no_frame_of_the_agent(record, native):
     report = record(native, "thread").report
     assert not [

@@ -123,8 +123,8 @@ def leaf_shares(stacks):
 
 @pytest.mark.parametrize("load", ["dd", "loopback"])
 def test_the_kernel_hot_spots_are_those_that_perf_finds(machine, system_python, load):
-    """One after the other, so that neither profiles the other."""
-    command = DD if load == "dd" else f"{system_python} -c {shlex.quote(LOOPBACK)}"
+    """One after the other, on one CPU: how long locks are contended depends on the host's load."""
+    command = DD if load == "dd" else f"taskset -c 1 {system_python} -c {shlex.quote(LOOPBACK)}"
     name = "dd" if load == "dd" else "python3"
     script = f"""
         sleep 3
