@@ -2,9 +2,11 @@
 
 #include "base/system.h"
 
+#include <inttypes.h>
 #include <linux/perf_event.h>
 #include <stdlib.h>
 
+/* Of several names for one counter, the usual one comes first. */
 struct name {
     const char *text;
     uint64_t config;
@@ -42,6 +44,13 @@ static const struct name software[] = {
     {"alignment-faults", PERF_COUNT_SW_ALIGNMENT_FAULTS},
     {"emulation-faults", PERF_COUNT_SW_EMULATION_FAULTS},
     {"cgroup-switches", PERF_COUNT_SW_CGROUP_SWITCHES},
+    {0},
+};
+
+/* They count nothing, so a user cannot choose them. */
+static const struct name carriers[] = {
+    {"dummy", PERF_COUNT_SW_DUMMY},
+    {"bpf-output", PERF_COUNT_SW_BPF_OUTPUT},
     {0},
 };
 
@@ -110,4 +119,49 @@ bool counter_named(const char *name, uint32_t *type, uint64_t *config)
     else
         return false;
     return true;
+}
+
+/* NULL if it has none. */
+static const char *name_of(const struct name *names, uint64_t config)
+{
+    while (names->text && names->config != config)
+        names++;
+    return names->text;
+}
+
+static bool add_name(struct buffer *name, const struct name *names, uint64_t config)
+{
+    const char *text = name_of(names, config);
+    if (text)
+        buffer_add_string(name, text);
+    return text;
+}
+
+static bool add_cache_name(struct buffer *name, uint32_t config)
+{
+    uint32_t cache = config & UINT8_MAX;
+    const char *use = name_of(cache_uses, config - cache);
+    if (!use || !add_name(name, caches, cache))
+        return false;
+    buffer_add_string(name, use);
+    return true;
+}
+
+bool counter_add_name(struct buffer *name, uint32_t type, uint64_t config)
+{
+    /* On a processor with two kinds of core, the upper half says which. */
+    uint32_t counter = (uint32_t)config;
+    switch (type) {
+    case PERF_TYPE_HARDWARE:
+        return add_name(name, hardware, counter);
+    case PERF_TYPE_SOFTWARE:
+        return add_name(name, software, config) || add_name(name, carriers, config);
+    case PERF_TYPE_HW_CACHE:
+        return add_cache_name(name, counter);
+    case PERF_TYPE_RAW:
+        buffer_printf(name, "r%" PRIx64, config);
+        return true;
+    default:
+        return false;
+    }
 }

@@ -136,7 +136,12 @@ bool perf_parse_sample(const struct perf_event_attr *attributes, const struct pe
     if (fields & PERF_SAMPLE_BRANCH_STACK)
         sample->branches = take_branches(&body, attributes->branch_sample_type);
     take_user_state(attributes, &body, sample);
-    /* The fields after these, from the weight on, say nothing about time or stacks. */
+    sample->weight = take_if(&body, fields & PERF_SAMPLE_WEIGHT_TYPE);
+    if (fields & PERF_SAMPLE_WEIGHT_STRUCT) /* the upper half holds two more latencies */
+        sample->weight &= UINT32_MAX;
+    sample->data_source = take_if(&body, fields & PERF_SAMPLE_DATA_SRC);
+    sample->transaction = take_if(&body, fields & PERF_SAMPLE_TRANSACTION);
+    /* Nothing needs the fields after these. */
     return !body.failed;
 }
 

@@ -29,6 +29,7 @@ struct perf_sample {
     uint64_t registers_abi, registers_mask;
     struct cursor registers;
     struct cursor stack; /* as far as it was really copied */
+    uint64_t weight, data_source, transaction;
 };
 
 struct perf_reading {

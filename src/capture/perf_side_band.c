@@ -28,7 +28,7 @@ static void apply_task_change(struct resolver *resolver, const struct perf_recor
     if (record->type == PERF_RECORD_FORK)
         resolver_fork(resolver, &moment, &change.parent);
     else
-        resolver_exit(resolver, &moment);
+        resolver_exit(resolver, &moment, &change.parent);
 }
 
 static void apply_name(struct resolver *resolver, const struct perf_record *record,

@@ -18,8 +18,12 @@ enum event_kind {
     EVENT_FORK = 4,   /* `thread` is the new thread or process */
     EVENT_EXEC = 5,   /* `thread` bears the new name */
     EVENT_RENAME = 6, /* likewise */
-    EVENT_EXIT = 7,
+    EVENT_EXIT = 7,   /* `fork` is its parent by then, or zeros */
     EVENT_MAPPING = 8,
+    /* A mapping as a perf.data has it, also of data or the kernel. No frame depends on it. If it is
+     * of a process's code, an EVENT_MAPPING may follow. */
+    EVENT_PERF_MMAP = 11,
+    EVENT_PERF_MMAP2 = 12,
     /* Without a time */
     EVENT_SUM = 9,
     EVENT_CALL_SUM = 10,
@@ -34,6 +38,25 @@ enum thread_state {
 #define CPU_UNKNOWN (-1)
 #define TYPE_UNKNOWN UINT32_MAX
 
+enum sample_extra {
+    EXTRA_STREAM_ID = 1,
+    EXTRA_WEIGHT = 2, /* the cost of the sampled instruction, such as its latency */
+    EXTRA_DATA_SOURCE = 4,
+    EXTRA_TRANSACTION = 8,
+    EXTRAS_ALL = 15,
+};
+
+/*
+ * What else perf has sampled. It is no part of the type, so that inputs with and without it merge.
+ * There is a 64-bit word for each kind, in their order. Any more words are the skid of a precise
+ * sample: the addresses that perf's chain has in place of the leaf.
+ */
+struct sample_extras {
+    uint32_t kinds;
+    uint32_t word_count;
+    const void *words; /* not aligned; borrowed for the call */
+};
+
 struct sample {
     type_id type;
     stack_id stack;
@@ -42,6 +65,7 @@ struct sample {
     uint64_t counter_id; /* perf's id of the counter that fired, or 0 */
     const void *payload; /* laid out as the type's fields say; borrowed for the call */
     uint32_t payload_size;
+    struct sample_extras extras;
 };
 
 struct loss {
@@ -96,6 +120,12 @@ struct event {
         struct call_sum call_sum;
     };
 };
+
+static inline bool event_has_mapping(const struct event *event)
+{
+    return event->kind == EVENT_MAPPING || event->kind == EVENT_PERF_MMAP ||
+           event->kind == EVENT_PERF_MMAP2;
+}
 
 /* Whatever consumes events. Embed it, and get back to the owner with CONTAINER_OF. */
 struct sink {

@@ -47,6 +47,8 @@ struct field {
     bool is_address; /* best shown in hexadecimal */
 };
 
+#define FIELD_OF_BPF_OUTPUT "raw_data"
+
 #define UNIT_NANOSECONDS "nanoseconds"
 #define UNIT_COUNT "count"
 

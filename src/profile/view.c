@@ -246,7 +246,7 @@ static bool keep_event(struct view *view, struct event *event)
         /* The life of a process explains its later samples, so --time leaves it alone. */
         if (!(judge_thread(view, event->thread) & MATCHES_PID) && !(view->flags & VIEW_ALL_TASKS))
             return false;
-        if (event->kind == EVENT_MAPPING)
+        if (event_has_mapping(event))
             event->mapping.module = import_module(&view->importer, event->mapping.module);
         return true;
     }

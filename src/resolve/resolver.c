@@ -274,14 +274,17 @@ void resolver_rename(struct resolver *resolver, const struct moment *moment, con
          (struct event){.kind = is_exec ? EVENT_EXEC : EVENT_RENAME});
 }
 
-void resolver_exit(struct resolver *resolver, const struct moment *moment)
+void resolver_exit(struct resolver *resolver, const struct moment *moment,
+                   const struct fork *parent)
 {
+    if (resolver->options.recorded)
+        row_of(resolver, moment); /* the exit may be all that a recording has of a task */
     struct live_process *process = tasks_find(&resolver->tasks, moment->pid);
     struct live_thread *thread = process ? process_find_thread(process, moment->tid) : NULL;
     if (!thread)
         return;
     emit(resolver, moment, process_thread_row(process, thread, resolver->profile),
-         (struct event){.kind = EVENT_EXIT});
+         (struct event){.kind = EVENT_EXIT, .fork = *parent});
     end_thread(resolver, process, thread, moment->time);
 }
 
@@ -302,6 +305,21 @@ void resolver_map_file(struct resolver *resolver, const struct moment *moment,
     region.image->last_in_use = moment->time;
     add_region(resolver, process_of(resolver, moment->pid, moment->time), moment, thread, mapping,
                region);
+}
+
+void resolver_list_mapping(struct resolver *resolver, const struct moment *moment,
+                           enum event_kind kind, const struct memory_mapping *mapping)
+{
+    struct profile *profile = resolver->profile;
+    thread_id thread = moment->pid > 0
+                           ? row_of(resolver, moment)
+                           : profile_add_thread(profile, &(struct thread){.tid = moment->tid});
+    struct mapping listed = {.module =
+                                 profile_add_module(profile, mapping->path, mapping->build_id),
+                             .start = mapping->start,
+                             .size = mapping->size,
+                             .file_offset = mapping->file_offset};
+    emit(resolver, moment, thread, (struct event){.kind = kind, .mapping = listed});
 }
 
 void resolver_kernel_symbol(struct resolver *resolver, uint64_t start, uint64_t size,

@@ -54,12 +54,16 @@ void resolver_introduce(struct resolver *resolver, const struct moment *task,
                         const struct fork *fork);
 void resolver_rename(struct resolver *resolver, const struct moment *moment, const char *name,
                      bool is_exec);
-void resolver_exit(struct resolver *resolver, const struct moment *moment);
+void resolver_exit(struct resolver *resolver, const struct moment *moment,
+                   const struct fork *parent);
 void resolver_map(struct resolver *resolver, const struct moment *moment,
                   const struct memory_mapping *mapping);
 /* The same with a file that the source has found. Retains its binary, which may be NULL. */
 void resolver_map_file(struct resolver *resolver, const struct moment *moment,
                        const struct memory_mapping *mapping, struct mapped_file file);
+/* Passes on an EVENT_PERF_MMAP or EVENT_PERF_MMAP2. The kernel's pid is -1. */
+void resolver_list_mapping(struct resolver *resolver, const struct moment *moment,
+                           enum event_kind kind, const struct memory_mapping *mapping);
 void resolver_kernel_symbol(struct resolver *resolver, uint64_t start, uint64_t size,
                             const char *name, const char *module);
 void resolver_python_code(struct resolver *resolver, struct cursor record);

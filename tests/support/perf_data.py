@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 IP, TID, TIME, ADDR, READ, CALLCHAIN, ID, CPU, PERIOD = (1 << bit for bit in range(9))
 RAW, BRANCH_STACK, REGS_USER, STACK_USER = (1 << bit for bit in range(10, 14))
-IDENTIFIER = 1 << 16
+STREAM_ID, WEIGHT, DATA_SOURCE = 1 << 9, 1 << 14, 1 << 15
+IDENTIFIER, TRANSACTION, WEIGHT_STRUCT = 1 << 16, 1 << 17, 1 << 24
 USUAL_FIELDS = IP | TID | TIME | CALLCHAIN | PERIOD | IDENTIFIER
 
 KERNEL, USER, GUEST_KERNEL = 1, 2, 4
@@ -65,21 +66,25 @@ class PerfData:
             (TID, self.pack("ii", pid, pid)),
             (TIME, self.words(time)),
             (ID, self.words(event.id)),
+            (STREAM_ID, self.words(event.id)),
             (CPU, self.words(0)),
             (IDENTIFIER, self.words(event.id)),
         ]
         return self.record(kind, padded(body) + self.chosen(event, trailer), misc)
 
-    def sample(self, time, *chain, period=1, event=None, mode=USER, pid=PID, read=b"", rest=b""):
+    def sample(
+        self, time, *chain, period=1, event=None, mode=USER, pid=PID, read=b"", rest=b"", ip=0
+    ):
         """`chain` is leaf first. `rest` is what follows it, from the raw data on."""
         event = event or self.events[0]
         fields = [
             (IDENTIFIER, self.words(event.id)),
-            (IP, self.words(next((word for word in chain if word < DEFERRED), 0))),
+            (IP, self.words(ip or next((word for word in chain if word < DEFERRED), 0))),
             (TID, self.pack("ii", pid, pid)),
             (TIME, self.words(time)),
             (ADDR, self.words(0)),
             (ID, self.words(event.id)),
+            (STREAM_ID, self.words(event.id)),
             (CPU, self.words(0)),
             (PERIOD, self.words(period)),
             (READ, read),

@@ -71,6 +71,22 @@ TEST(hardware_events_have_perfs_codes)
     assert_false(counter_named("rubbish", &type, &config));
 }
 
+TEST(a_counter_gets_its_usual_name_back)
+{
+    static const char *const names[][2] = {{"cpu-cycles", "cycles"},
+                                           {"cs", "context-switches"},
+                                           {"dTLB-store-misses", "dTLB-store-misses"},
+                                           {"r01c2", "r1c2"}};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        uint32_t type;
+        uint64_t config;
+        CLEANUP(buffer_free) struct buffer name = {0};
+        assert_true(counter_named(names[i][0], &type, &config));
+        assert_true(counter_add_name(&name, type, config));
+        assert_string_equal(buffer_text(&name), names[i][1]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {

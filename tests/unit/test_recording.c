@@ -79,14 +79,18 @@ static bool transcribe(struct sink *sink, const struct event *event, struct erro
                       sample->payload_size);
         for (uint32_t i = 0; i < sample->payload_size; i++)
             buffer_printf(text, "%02x", ((const uint8_t *)sample->payload)[i]);
+        const struct sample_extras *extras = &sample->extras;
+        buffer_printf(text, " %u ", extras->kinds);
+        for (size_t i = 0; i < extras->word_count * sizeof(uint64_t); i++)
+            buffer_printf(text, "%02x", ((const uint8_t *)extras->words)[i]);
     } else if (event->kind == EVENT_LOSS) {
         spell_type(text, profile, event->loss.type);
         spell_numbers(text, event->loss.count, 0, 0, 0);
     } else if (event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE) {
         spell_stack(text, profile, event->call.type, event->call.stack);
-    } else if (event->kind == EVENT_FORK) {
+    } else if (event->kind == EVENT_FORK || event->kind == EVENT_EXIT) {
         buffer_printf(text, " %d %d", event->fork.parent_pid, event->fork.parent_tid);
-    } else if (event->kind == EVENT_MAPPING) {
+    } else if (event_has_mapping(event)) {
         const struct mapping *mapping = &event->mapping;
         spell_module(text, profile, mapping->module);
         spell_numbers(text, mapping->start, mapping->size, mapping->file_offset,
@@ -117,16 +121,18 @@ static const struct event example_events[] = {
     {EVENT_FORK, THREAD, CPU_UNKNOWN, 5, .fork = {1, -1}},
     {EVENT_EXEC, THREAD, 0, 6, {{0}}},
     {EVENT_MAPPING, THREAD, 1, 7, .mapping = {LIBRARY, UINT64_MAX - 9, 8, 4096, 0x1000}},
-    {EVENT_SAMPLE, THREAD, 1, 8, .sample = {CLOCK, STACK, 1001, STATE_WAITING, 0, NULL, 0}},
-    {EVENT_SAMPLE, THREAD, 1, 9, .sample = {CLOCK, STACK, 1001, STATE_WAITING, 0, NULL, 0}},
-    {EVENT_SAMPLE, 0, 4095, 9, .sample = {TRACEPOINT, 0, 1, STATE_RUNNABLE, 77, payload, 300}},
-    {EVENT_SAMPLE, THREAD, 0, 4, .sample = {CLOCK, 1, 0, STATE_RUNNING, 0, NULL, 0}},
+    {EVENT_SAMPLE, THREAD, 1, 8, .sample = {CLOCK, STACK, 1001, STATE_WAITING, 0, NULL, 0, {0}}},
+    {EVENT_SAMPLE, THREAD, 1, 9, .sample = {CLOCK, STACK, 1001, STATE_WAITING, 0, NULL, 0, {0}}},
+    {EVENT_SAMPLE, 0, 4095, 9,
+     .sample = {TRACEPOINT, 0, 1, STATE_RUNNABLE, 77, payload, 300, {EXTRA_WEIGHT, 2, payload}}},
+    {EVENT_SAMPLE, THREAD, 0, 4, .sample = {CLOCK, 1, 0, STATE_RUNNING, 0, NULL, 0, {0}}},
     {EVENT_LOSS, 0, 0, 10, .loss = {TYPE_UNKNOWN, 3}},
     {EVENT_LOSS, 0, 0, 11, .loss = {TRACEPOINT, UINT64_MAX}},
     {EVENT_ENTER, THREAD, 0, 12, .call = {CLOCK, STACK}},
     {EVENT_LEAVE, THREAD, 0, 13, .call = {CLOCK, 2}},
     {EVENT_RENAME, THREAD, 0, 14, {{0}}},
-    {EVENT_EXIT, THREAD, 0, UINT64_MAX, {{0}}},
+    {EVENT_EXIT, THREAD, 0, UINT64_MAX, .fork = {3, 4}},
+    {EVENT_PERF_MMAP2, THREAD, 1, UINT64_MAX, .mapping = {LIBRARY, 1, 2, 3, 0}},
     {EVENT_SUM, THREAD, CPU_UNKNOWN, 0, .sum = {CLOCK, STACK, 900, 9, STATE_WAITING}},
     {EVENT_CALL_SUM, THREAD, CPU_UNKNOWN, 0, .call_sum = {TRACEPOINT, STACK, 12, 34, 56}},
 };

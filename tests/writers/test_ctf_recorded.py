@@ -1,7 +1,5 @@
 """CTF of real recordings, and event by event against perf's own conversion."""
 
-from collections import Counter
-
 import pytest
 
 from support.compiler import need_command
@@ -63,7 +61,7 @@ def in_order(events):
 
 
 def without_markers(fields):
-    chain = [address for address in fields["perf_callchain"] if address < FIRST_CONTEXT_MARKER]
+    chain = [address for address in fields["perf_callchain"] if 0 < address < FIRST_CONTEXT_MARKER]
     return fields | {"perf_callchain": chain, "perf_callchain_size": len(chain)}
 
 
@@ -83,28 +81,56 @@ def test_samples_equal_those_of_perf(perf, stackwell, read_ctf, options):
         assert ours.environment[key] == theirs.environment[key]
 
 
-def test_all_holds_the_events_of_perf(perf, stackwell, read_ctf):
-    perf("record", "-e", "sched:sched_process_exec", "--", *WORK)
+def assert_holds_all_of(theirs, ours):
+    """A fork or an exit has a second time, a moment after its first; we keep only one."""
+    assert theirs.events
+    for name, types in theirs.types.items():
+        assert ours.types[name].items() >= types.items()
+        keys = [key for key in types if key != "time" and "callchain" not in key]
+        their, our = (
+            [event.fields for event in trace.events if event.name == name]
+            for trace in (theirs, ours)
+        )
+        their, our = (
+            sorted(rows, key=lambda row, keys=keys: [row[key] for key in keys])
+            for rows in (their, our)
+        )
+        for expected, found in zip(their, our, strict=True):
+            assert [found[key] for key in keys] == [expected[key] for key in keys]
+            if "perf_callchain" in types:
+                chain = without_markers(expected)["perf_callchain"]
+                assert found["perf_callchain"][: len(chain)] == chain
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["-e", "sched:sched_process_exec"],
+        ["-e", "page-faults", "-c", "9", "--data", "--weight", "--transaction"],
+    ],
+    ids=["tracepoint", "data"],
+)
+def test_all_holds_the_events_of_perf(perf, stackwell, read_ctf, options):
+    perf("record", *options, "--", *WORK)
     perf("data", "convert", "--all", "--to-ctf", "theirs")
     stackwell("convert", "-i", "perf.data", "--all", "--force", "--to-ctf", "ours")
-    theirs, ours = read_ctf("theirs"), read_ctf("ours")
-    # A fork or an exit has a second time, a moment after its first; we keep only one.
-    compared = {
-        "perf_comm": ("pid", "tid", "comm"),
-        "perf_fork": ("pid", "ppid", "tid", "ptid"),
-        "perf_exit": ("pid", "tid"),
-        "perf_mmap2": ("pid", "tid", "start", "filename"),
-    }
-
-    def count(trace, name):
-        keys = compared[name]
-        events = (event for event in trace.events if event.name == name)
-        return Counter(tuple(event.fields[key] for key in keys) for event in events)
-
-    for name in compared:
-        assert ours.types[name].items() >= theirs.types[name].items()
-        assert count(ours, name) == count(theirs, name)
+    ours = read_ctf("ours")
+    assert_holds_all_of(read_ctf("theirs"), ours)
     assert min(event.time for event in ours.events) > 0
+    stackwell("convert", "perf.data", "-o", "copy.data")
+    stackwell("convert", "copy.data", "--all", "--to-ctf", "copy")
+    assert read_ctf("copy").events == ours.events
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["singleprocess-3.4", "lost_samples-4.4", "vector-static-gcc", "vector-static-gcc.lbr"],
+)
+def test_other_machines_files_equal_those_of_perf(perf, stackwell, read_ctf, corpus, name):
+    path = corpus / "perf-data" / f"{name}.data"
+    perf("data", "convert", "--force", "--all", "-i", path, "--to-ctf", "theirs")
+    stackwell("convert", path, "--all", "--to-ctf", "ours")
+    assert_holds_all_of(read_ctf("theirs"), read_ctf("ours"))
 
 
 def test_a_recording_without_cpus_names_none(perf, stackwell, read_ctf, build):

@@ -95,7 +95,9 @@ static void declare_field(struct buffer *text, struct field_names *names, const 
     } else if (fixed_length(field)) {
         buffer_printf(text, "\t\t%s %s[%u];\n", type_of(field), name, fixed_length(field));
     } else {
-        AUTO_FREE char *wanted = format_string("%s_size", name);
+        AUTO_FREE char *wanted = strcmp(name, FIELD_OF_BPF_OUTPUT) == 0
+                                     ? copy_string("raw_len") /* as in perf */
+                                     : format_string("%s_size", name);
         const char *size = field_names_take(names, wanted);
         buffer_printf(text, "\t\tuint32_t %s;\n\t\t%s %s[%s];\n", size, type_of(field), name, size);
     }

@@ -27,12 +27,17 @@ static const struct {
     [CLASS_COMM] = {"perf_comm", "uint32_t pid; uint32_t tid; string comm;"},
     [CLASS_FORK] = {"perf_fork", TASK_FIELDS},
     [CLASS_EXIT] = {"perf_exit", TASK_FIELDS},
-    [CLASS_KERNEL_MAPPING] = {"perf_mmap", MAPPING_FIELDS},
-    [CLASS_MAPPING] = {"perf_mmap2", MAPPING_FIELDS},
+    [CLASS_MMAP] = {"perf_mmap", MAPPING_FIELDS},
+    [CLASS_MMAP2] = {"perf_mmap2", MAPPING_FIELDS},
     [CLASS_LOSS] = {"perf_lost", "uint64_t count; string event_name;"},
     [CLASS_ENTER] = {"func_entry", CALL_FIELDS},
     [CLASS_LEAVE] = {"func_exit", CALL_FIELDS},
 };
+
+uint32_t ctf_sample_class(type_id type, uint32_t extras)
+{
+    return CLASS_FIRST_TYPE + type * (EXTRAS_ALL + 1) + extras;
+}
 
 bool ctf_type_has_state(const struct event_type *type)
 {
@@ -93,23 +98,30 @@ static void describe_clock(struct buffer *text, const struct ctf_contents *conte
                   contents->wall_clock ? "TRUE" : "FALSE");
 }
 
-static void declare_sample_fields(struct buffer *text, const struct event_type *type)
+static void declare_sample_fields(struct buffer *text, const struct event_type *type,
+                                  uint32_t extras)
 {
     static const struct {
         const char *type, *name, *length;
+        uint32_t extra; /* that it depends on, or 0 */
     } common[] = {
-        {"address_t", "perf_ip", ""},
-        {"int32_t", "perf_tid", ""},
-        {"int32_t", "perf_pid", ""},
-        {"uint64_t", "perf_id", ""},
-        {"uint64_t", "perf_period", ""},
-        {"uint32_t", "perf_callchain_size", ""},
-        {"address_t", "perf_callchain", "[perf_callchain_size]"},
+        {"address_t", "perf_ip", "", 0},
+        {"int32_t", "perf_tid", "", 0},
+        {"int32_t", "perf_pid", "", 0},
+        {"uint64_t", "perf_id", "", 0},
+        {"uint64_t", "perf_stream_id", "", EXTRA_STREAM_ID},
+        {"uint64_t", "perf_period", "", 0},
+        {"uint64_t", "perf_weight", "", EXTRA_WEIGHT},
+        {"uint64_t", "perf_data_src", "", EXTRA_DATA_SOURCE},
+        {"uint64_t", "perf_transaction", "", EXTRA_TRANSACTION},
+        {"uint32_t", "perf_callchain_size", "", 0},
+        {"address_t", "perf_callchain", "[perf_callchain_size]", 0},
     };
     CLEANUP(field_names_free) struct field_names names = {0};
     for (size_t i = 0; i < COUNT_OF(common); i++)
-        buffer_printf(text, "\t\t%s %s%s;\n", common[i].type,
-                      field_names_take(&names, common[i].name), common[i].length);
+        if (!(common[i].extra & ~extras))
+            buffer_printf(text, "\t\t%s %s%s;\n", common[i].type,
+                          field_names_take(&names, common[i].name), common[i].length);
     ctf_declare_payload(text, &names, type);
     buffer_printf(text, "\t\tstring %s;\n", field_names_take(&names, "thread_name"));
     if (ctf_type_has_state(type))
@@ -135,6 +147,24 @@ static char *class_name_of(const struct event_type *type, const char *as_cycles)
                          type->name);
 }
 
+/* A type without samples is declared too, which tells a viewer that it was recorded. */
+static void describe_type(struct buffer *text, const struct ctf_contents *contents, type_id id,
+                          enum stream_class stream)
+{
+    const struct event_type *type = &contents->profile->types.items[id];
+    AUTO_FREE char *name = class_name_of(type, contents->as_cycles);
+    bool is_declared = false;
+    for (uint32_t extras = EXTRAS_ALL + 1; extras-- > 0;) {
+        uint32_t class_id = ctf_sample_class(id, extras);
+        if (!map_find(&contents->sample_classes, class_id) && (extras || is_declared))
+            continue;
+        begin_class(text, name, class_id, stream);
+        declare_sample_fields(text, type, extras);
+        buffer_add_string(text, "\t};\n};\n");
+        is_declared = true;
+    }
+}
+
 static void describe_stream(struct buffer *text, const struct ctf_contents *contents,
                             enum stream_class stream)
 {
@@ -152,13 +182,8 @@ static void describe_stream(struct buffer *text, const struct ctf_contents *cont
         begin_class(text, fixed_classes[id].name, id, stream);
         buffer_printf(text, "\t\t%s\n\t};\n};\n", fixed_classes[id].fields);
     }
-    for (size_t id = 0; id < contents->profile->types.count; id++) {
-        const struct event_type *type = &contents->profile->types.items[id];
-        AUTO_FREE char *name = class_name_of(type, contents->as_cycles);
-        begin_class(text, name, CLASS_FIRST_TYPE + id, stream);
-        declare_sample_fields(text, type);
-        buffer_add_string(text, "\t};\n};\n");
-    }
+    for (type_id id = 0; id < contents->profile->types.count; id++)
+        describe_type(text, contents, id, stream);
 }
 
 void ctf_describe(struct buffer *text, const struct ctf_contents *contents)

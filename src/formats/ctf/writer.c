@@ -31,6 +31,7 @@ struct ctf_writer {
     struct buffer label_texts;   /* as CTF strings, one after another */
     VECTOR(size_t) label_starts; /* in `label_texts`, and then its end */
     struct map first_threads;    /* by tid */
+    bool follows_listed_mapping;
 
     /* perf describes at time 0 what was there before the recording. */
     VECTOR(struct event) undated;
@@ -95,16 +96,42 @@ static struct buffer *begin_event(struct ctf_writer *writer, const struct event 
     return ctf_streams_add_event(&writer->streams, event->cpu, time_of(writer, event), event_class);
 }
 
-static void add_callchain(struct buffer *bytes, struct ctf_writer *writer, path_id path)
+/* `skid` is what perf's chain has in place of the leaf. */
+static void add_callchain(struct buffer *bytes, struct ctf_writer *writer, path_id path,
+                          struct cursor skid)
 {
+    const struct writing *writing = writer->writing;
     address_list *addresses = &writer->addresses;
-    if (writer->writing->options->as_cycles) {
+    if (writing->options->as_cycles) {
         const struct label_path *paths = writer->paths.paths.items;
         for (addresses->count = 0; path; path = paths[path].caller)
             vector_push(addresses, address_of_label(paths[path].label));
     }
-    ctf_add_u32(bytes, (uint32_t)addresses->count);
-    buffer_add(bytes, addresses->items, addresses->count * sizeof *addresses->items);
+    bool may_lack_leaf = writing->options->as_cycles || writing->filters->hide.count ||
+                         writing->filters->modules.count || !addresses->count;
+    size_t skid_count = may_lack_leaf ? 0 : cursor_remaining(&skid) / sizeof(uint64_t);
+    size_t first = skid_count > 0;
+    ctf_add_u32(bytes, (uint32_t)(skid_count + addresses->count - first));
+    for (size_t i = 0; i < skid_count; i++)
+        ctf_add_u64(bytes, cursor_u64(&skid));
+    for (size_t i = first; i < addresses->count; i++)
+        ctf_add_u64(bytes, addresses->items[i]);
+}
+
+/* From perf_id to perf_callchain. */
+static void add_perf_values(struct buffer *bytes, struct ctf_writer *writer,
+                            const struct sample *sample, path_id path)
+{
+    const struct sample_extras *extras = &sample->extras;
+    struct cursor words = cursor_over(extras->words, extras->word_count * sizeof(uint64_t));
+    ctf_add_u64(bytes, sample->counter_id);
+    if (extras->kinds & EXTRA_STREAM_ID)
+        ctf_add_u64(bytes, cursor_u64(&words));
+    ctf_add_u64(bytes, sample->weight);
+    for (uint32_t kind = EXTRA_WEIGHT; kind & EXTRAS_ALL; kind <<= 1)
+        if (extras->kinds & kind)
+            ctf_add_u64(bytes, cursor_u64(&words));
+    add_callchain(bytes, writer, path, words);
 }
 
 static const char *state_name(enum thread_state state)
@@ -125,13 +152,13 @@ static void write_sample(struct ctf_writer *writer, const struct event *event)
     addresses_of_stack(&writer->book, profile, pid, sample->stack, &writer->addresses);
     writer->contents.has_tracepoints |= type->is_tracepoint;
 
-    struct buffer *bytes = begin_event(writer, event, CLASS_FIRST_TYPE + sample->type);
+    uint32_t class_id = ctf_sample_class(sample->type, sample->extras.kinds);
+    map_insert(&writer->contents.sample_classes, class_id);
+    struct buffer *bytes = begin_event(writer, event, class_id);
     ctf_add_u64(bytes, writer->addresses.count ? writer->addresses.items[0] : 0);
     ctf_add_u32(bytes, (uint32_t)thread->tid);
     ctf_add_u32(bytes, (uint32_t)pid);
-    ctf_add_u64(bytes, sample->counter_id);
-    ctf_add_u64(bytes, sample->weight);
-    add_callchain(bytes, writer, path);
+    add_perf_values(bytes, writer, sample, path);
     ctf_add_payload(bytes, type, sample);
     ctf_add_string(bytes, thread->name);
     if (ctf_type_has_state(type))
@@ -187,8 +214,9 @@ static void write_fork_or_exit(struct ctf_writer *writer, const struct event *ev
     const struct profile *profile = writer->writing->profile;
     const struct process *process = process_of_thread(profile, event->thread);
     bool is_fork = event->kind == EVENT_FORK;
-    struct fork parent =
-        is_fork ? event->fork : (struct fork){process->parent_pid, process->parent_pid};
+    struct fork parent = event->fork;
+    if (!is_fork && !parent.parent_pid)
+        parent = (struct fork){process->parent_pid, process->parent_pid};
     struct buffer *bytes = begin_event(writer, event, is_fork ? CLASS_FORK : CLASS_EXIT);
     ctf_add_u32(bytes, (uint32_t)process->pid);
     ctf_add_u32(bytes, (uint32_t)parent.parent_pid);
@@ -202,12 +230,12 @@ static void write_name_or_mapping(struct ctf_writer *writer, const struct event 
     const struct profile *profile = writer->writing->profile;
     const struct thread *thread = &profile->threads.items[event->thread];
     int32_t pid = process_of_thread(profile, event->thread)->pid;
-    enum event_class mapping_class = pid < 0 ? CLASS_KERNEL_MAPPING : CLASS_MAPPING;
+    enum event_class mapping_class = event->kind == EVENT_PERF_MMAP ? CLASS_MMAP : CLASS_MMAP2;
     struct buffer *bytes =
-        begin_event(writer, event, event->kind == EVENT_MAPPING ? mapping_class : CLASS_COMM);
+        begin_event(writer, event, event_has_mapping(event) ? mapping_class : CLASS_COMM);
     ctf_add_u32(bytes, (uint32_t)pid);
     ctf_add_u32(bytes, (uint32_t)thread->tid);
-    if (event->kind != EVENT_MAPPING) {
+    if (!event_has_mapping(event)) {
         ctf_add_string(bytes, thread->name);
         return;
     }
@@ -248,6 +276,14 @@ static bool wants_side_event(const struct writing *writing, const struct event *
             (!writing->filters->pids.count || filters_have_pid(writing->filters, pid)));
 }
 
+/* Whether a mapping of code is the one that was just listed in perf's own words. */
+static bool is_repetition(struct ctf_writer *writer, const struct event *event)
+{
+    bool repeats = event->kind == EVENT_MAPPING && writer->follows_listed_mapping;
+    writer->follows_listed_mapping = event_has_mapping(event) && event->kind != EVENT_MAPPING;
+    return repeats;
+}
+
 static bool accept_event(struct sink *sink, const struct event *event, struct error *error)
 {
     struct ctf_writer *writer = CONTAINER_OF(sink, struct ctf_writer, base.sink);
@@ -257,7 +293,8 @@ static bool accept_event(struct sink *sink, const struct event *event, struct er
     }
     bool is_call = event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE;
     address_book_follow(&writer->book, writer->writing->profile, event);
-    if (event->kind != EVENT_SAMPLE && !is_call && !wants_side_event(writer->writing, event))
+    if (is_repetition(writer, event) ||
+        (event->kind != EVENT_SAMPLE && !is_call && !wants_side_event(writer->writing, event)))
         return true;
     if (event->time) {
         writer->latest_time = event->time;
@@ -336,6 +373,7 @@ static void release(struct event_writer *base)
     buffer_free(&writer->label_texts);
     vector_free(&writer->label_starts);
     map_free(&writer->first_threads);
+    map_free(&writer->contents.sample_classes);
     vector_free(&writer->undated);
     free(writer);
 }

@@ -1,6 +1,7 @@
 #include "formats/perf_data/attributes.h"
 
 #include "base/system.h"
+#include "capture/counter_names.h"
 
 #include <inttypes.h>
 
@@ -45,48 +46,11 @@ struct perf_event_attr attributes_parse(struct cursor bytes)
     return attributes;
 }
 
-static bool add_cache_name(struct buffer *name, uint32_t config)
-{
-    static const char *const caches[] = {"L1-dcache", "L1-icache", "LLC", "dTLB",
-                                         "iTLB",      "branch",    "node"};
-    static const char *const uses[][2] = {
-        {"loads", "load-misses"}, {"stores", "store-misses"}, {"prefetches", "prefetch-misses"}};
-    uint32_t cache = config & UINT8_MAX;
-    uint32_t use = config >> 8 & UINT8_MAX;
-    uint32_t result = config >> 16;
-    if (cache >= COUNT_OF(caches) || use >= COUNT_OF(uses) || result >= COUNT_OF(uses[0]))
-        return false;
-    buffer_printf(name, "%s-%s", caches[cache], uses[use][result]);
-    return true;
-}
-
 static void add_counter_name(struct buffer *name, uint32_t type, uint64_t config)
 {
-    static const char *const hardware[] = {"cycles",
-                                           "instructions",
-                                           "cache-references",
-                                           "cache-misses",
-                                           "branches",
-                                           "branch-misses",
-                                           "bus-cycles",
-                                           "stalled-cycles-frontend",
-                                           "stalled-cycles-backend",
-                                           "ref-cycles"};
-    static const char *const software[] = {
-        "cpu-clock",        "task-clock",   "page-faults",  "context-switches",
-        "cpu-migrations",   "minor-faults", "major-faults", "alignment-faults",
-        "emulation-faults", "dummy",        "bpf-output",   "cgroup-switches"};
-    /* On a processor with two kinds of core, the upper half says which. */
-    uint32_t counter = (uint32_t)config;
-    if (type == PERF_TYPE_HARDWARE && counter < COUNT_OF(hardware))
-        buffer_add_string(name, hardware[counter]);
-    else if (type == PERF_TYPE_SOFTWARE && config < COUNT_OF(software))
-        buffer_add_string(name, software[config]);
-    else if (type == PERF_TYPE_TRACEPOINT)
+    if (type == PERF_TYPE_TRACEPOINT)
         buffer_printf(name, "tracepoint-%" PRIu64, config);
-    else if (type == PERF_TYPE_RAW)
-        buffer_printf(name, "r%" PRIx64, config);
-    else if (type != PERF_TYPE_HW_CACHE || !add_cache_name(name, counter))
+    else if (!counter_add_name(name, type, config))
         buffer_printf(name, "type-%" PRIu32 "/config=0x%" PRIx64 "/", type, config);
 }
 
@@ -110,6 +74,11 @@ bool attributes_are_clock(const struct perf_event_attr *attributes)
 bool attributes_are_dummy(const struct perf_event_attr *attributes)
 {
     return attributes->type == PERF_TYPE_SOFTWARE && attributes->config == PERF_COUNT_SW_DUMMY;
+}
+
+bool attributes_are_bpf_output(const struct perf_event_attr *attributes)
+{
+    return attributes->type == PERF_TYPE_SOFTWARE && attributes->config == PERF_COUNT_SW_BPF_OUTPUT;
 }
 
 uint64_t attributes_usual_period(const struct perf_event_attr *attributes)

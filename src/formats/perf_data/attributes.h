@@ -14,6 +14,8 @@ char *attributes_name(const struct perf_event_attr *attributes);
 bool attributes_are_clock(const struct perf_event_attr *attributes);
 /* Whether it is only there for its records of tasks and mappings. */
 bool attributes_are_dummy(const struct perf_event_attr *attributes);
+/* Whether its samples carry what a BPF program wrote. */
+bool attributes_are_bpf_output(const struct perf_event_attr *attributes);
 /* The weight of most samples, or 0 if it varies. */
 uint64_t attributes_usual_period(const struct perf_event_attr *attributes);
 /* Whether not only its samples have a time. */

@@ -31,6 +31,7 @@ bool event_table_add(struct event_table *table, struct cursor attributes, struct
         return fail_malformed(error, attributes.origin, "there are too many events");
     struct recorded_event *event = arena_allocate(&table->arena, sizeof *event);
     event->attributes = attributes_parse(attributes);
+    table->big_endian = attributes.big_endian;
     event->position = table->events.count;
     event->type = TYPE_UNKNOWN;
     vector_push(&table->events, event);
@@ -160,6 +161,9 @@ static char *unique_name(struct event_table *table, const char *name)
     return uses == 1 ? copy_string(name) : format_string("%s#%" PRIu64, name, uses);
 }
 
+static const struct field bpf_output_field = {
+    .name = FIELD_OF_BPF_OUTPUT, .kind = FIELD_ARRAY, .element_size = sizeof(uint32_t)};
+
 static void define_type(struct event_table *table, struct recorded_event *event,
                         struct profile *profile)
 {
@@ -180,6 +184,11 @@ static void define_type(struct event_table *table, struct recorded_event *event,
         .period = attributes_usual_period(attributes),
         .is_tracepoint = is_tracepoint,
     };
+    if (attributes_are_bpf_output(attributes)) {
+        type.big_endian = table->big_endian;
+        type.fields = &bpf_output_field;
+        type.field_count = 1;
+    }
     event->type = profile_add_type(profile, &type);
 }
 

@@ -30,7 +30,8 @@ struct event_table {
     struct tracing_data tracing;
     size_t defined_count;
     struct map name_uses; /* by the hash of a name */
-    bool lacks_formats;   /* a tracepoint was defined without its fields */
+    bool big_endian;
+    bool lacks_formats; /* a tracepoint was defined without its fields */
     struct arena arena;
 };
 

@@ -97,13 +97,35 @@ static bool is_in_user(const struct recorded_sample *sample)
     return sample->mode == PERF_RECORD_MISC_USER || (!sample->mode && !is_in_kernel(sample));
 }
 
+/* The processor notes a precise address, but the chain is taken at the interrupt that follows. */
+static bool may_skid(const struct recorded_sample *sample)
+{
+    return sample->attributes->precise_ip && sample->fields.ip;
+}
+
+static void correct_leaf(struct sample_stacks *stacks, uint64_t *leaf, uint64_t address)
+{
+    if (*leaf != address || stacks->skid_count)
+        stacks->skid[stacks->skid_count++] = *leaf;
+    *leaf = address;
+}
+
 static size_t take_kernel_chain(struct sample_stacks *stacks, const struct recorded_sample *sample)
 {
     size_t count = perf_chain_part(sample->fields.chain, (uint64_t)PERF_CONTEXT_KERNEL,
                                    stacks->kernel, CHAIN_WORDS_MAX);
     if (!count && is_in_kernel(sample) && sample->fields.ip)
         stacks->kernel[count++] = sample->fields.ip;
-    return count;
+    if (!may_skid(sample))
+        return count;
+    if (is_in_kernel(sample)) {
+        correct_leaf(stacks, &stacks->kernel[0], sample->fields.ip);
+        return count;
+    }
+    /* The thread entered the kernel only after the sampled instruction. */
+    memcpy(stacks->skid, stacks->kernel, count * sizeof *stacks->skid);
+    stacks->skid_count = count;
+    return 0;
 }
 
 static struct ready_chain take_user_chain(struct sample_stacks *stacks,
@@ -123,6 +145,8 @@ static struct ready_chain take_user_chain(struct sample_stacks *stacks,
         chain.gap = GAP_CHAIN_CUT;
     if (!chain.count && is_in_user(sample) && sample->fields.ip)
         stacks->user[chain.count++] = sample->fields.ip;
+    if (may_skid(sample) && is_in_user(sample))
+        correct_leaf(stacks, &stacks->user[0], sample->fields.ip);
     return chain;
 }
 
@@ -140,6 +164,7 @@ static stack_id stack_outside_host(struct profile *profile, unsigned mode)
 
 stack_id sample_stacks_make(struct sample_stacks *stacks, const struct recorded_sample *sample)
 {
+    stacks->skid_count = 0;
     if (!is_in_kernel(sample) && !is_in_user(sample))
         return stack_outside_host(stacks->profile, sample->mode);
     bool unwinds = has_stack_copy(sample) && can_unwind(stacks, sample);
@@ -149,10 +174,14 @@ stack_id sample_stacks_make(struct sample_stacks *stacks, const struct recorded_
             perf_sample_capture(&sample->fields, sample_stacks_architecture(), stacks->kernel);
     capture.kernel_chain = stacks->kernel;
     capture.kernel_count = take_kernel_chain(stacks, sample);
-    if (capture.flags & CAPTURE_HAS_USER)
+    size_t dropped = is_in_user(sample) ? stacks->skid_count : 0;
+    if (capture.flags & CAPTURE_HAS_USER) {
+        if (dropped)
+            stacks->skid[stacks->skid_count++] = capture.registers.pc;
         return resolver_stack(stacks->resolver, &capture);
+    }
 
-    struct ready_chain chain = take_user_chain(stacks, sample, capture.kernel_count);
+    struct ready_chain chain = take_user_chain(stacks, sample, capture.kernel_count + dropped);
     if (has_call_branches(sample))
         add_call_branches(stacks, sample->fields.branches, &chain);
     else if (has_stack_copy(sample) && !unwinds && chain.count <= 1)

@@ -17,6 +17,10 @@ struct sample_stacks {
     const struct metadata *metadata;
 
     uint64_t kernel[CHAIN_WORDS_MAX], user[CHAIN_WORDS_MAX];
+    /* What the latest chain had in place of the sampled address, if that was precise and another.
+     */
+    uint64_t skid[CHAIN_WORDS_MAX + 1];
+    size_t skid_count;
 };
 
 struct recorded_sample {

@@ -24,6 +24,7 @@ struct translator {
     struct map last_readings; /* of the counters */
     uint64_t lost_in_buffers, lost_in_all;
     struct sample_stacks stacks;
+    VECTOR(uint64_t) extra_words;
 };
 
 static uint64_t time_of_last_write(const struct input *input)
@@ -78,6 +79,7 @@ void translator_free(struct translator *translator)
     file_finder_free(translator->files);
     recorded_kernel_free(&translator->kernel);
     map_free(&translator->last_readings);
+    vector_free(&translator->extra_words);
     free(translator);
 }
 
@@ -86,11 +88,40 @@ static type_id type_of(const struct translator *translator, struct recorded_even
     return event_table_type_of(&translator->metadata->events, event, translator->reading->profile);
 }
 
+/* They hold until the next call. The sample's stack must be the latest one made. */
+static struct sample_extras extras_of(struct translator *translator,
+                                      const struct recorded_sample *sample)
+{
+    const struct perf_sample *fields = &sample->fields;
+    const struct {
+        enum sample_extra kind;
+        uint64_t sampled_as, value;
+    } known[] = {
+        {EXTRA_STREAM_ID, PERF_SAMPLE_STREAM_ID, fields->stream_id},
+        {EXTRA_WEIGHT, PERF_SAMPLE_WEIGHT_TYPE, fields->weight},
+        {EXTRA_DATA_SOURCE, PERF_SAMPLE_DATA_SRC, fields->data_source},
+        {EXTRA_TRANSACTION, PERF_SAMPLE_TRANSACTION, fields->transaction},
+    };
+    uint32_t kinds = 0;
+    translator->extra_words.count = 0;
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        if (sample->attributes->sample_type & known[i].sampled_as) {
+            kinds |= known[i].kind;
+            vector_push(&translator->extra_words, known[i].value);
+        }
+    }
+    for (size_t i = 0; i < translator->stacks.skid_count; i++)
+        vector_push(&translator->extra_words, translator->stacks.skid[i]);
+    return (struct sample_extras){kinds, (uint32_t)translator->extra_words.count,
+                                  translator->extra_words.items};
+}
+
 static void emit_sample(struct translator *translator, struct recorded_event *event,
                         const struct perf_sample *fields, struct sample sample)
 {
     sample.type = type_of(translator, event);
-    if (event->attributes.type == PERF_TYPE_TRACEPOINT) {
+    if (event->attributes.type == PERF_TYPE_TRACEPOINT ||
+        attributes_are_bpf_output(&event->attributes)) {
         sample.payload = fields->payload.bytes;
         sample.payload_size = (uint32_t)fields->payload.size;
     }
@@ -110,7 +141,7 @@ static uint64_t increase_of(struct translator *translator, const struct recorded
 
 /* One event fires for its whole group, and each member weighs what it has counted since. */
 static void emit_readings(struct translator *translator, struct recorded_event *leader,
-                          const struct recorded_sample *sample, stack_id stack)
+                          const struct recorded_sample *sample, struct sample made)
 {
     struct perf_sample without_payload = {.moment = sample->fields.moment};
     struct cursor readings = sample->fields.readings;
@@ -118,11 +149,11 @@ static void emit_readings(struct translator *translator, struct recorded_event *
         struct recorded_event *event = leader;
         if (sample->attributes->read_format & PERF_FORMAT_GROUP)
             event = event_table_find(&translator->metadata->events, reading.id);
-        uint64_t weight = increase_of(translator, sample, reading);
-        if (event && (weight || event == leader))
-            emit_sample(
-                translator, event, event == leader ? &sample->fields : &without_payload,
-                (struct sample){.stack = stack, .weight = weight, .counter_id = reading.id});
+        made.weight = increase_of(translator, sample, reading);
+        made.counter_id = reading.id;
+        if (event && (made.weight || event == leader))
+            emit_sample(translator, event, event == leader ? &sample->fields : &without_payload,
+                        made);
     }
 }
 
@@ -138,15 +169,27 @@ void translate_sample(struct translator *translator, struct recorded_event *even
                       const struct recorded_sample *sample)
 {
     event->has_samples = true;
-    stack_id stack = sample_stacks_make(&translator->stacks, sample);
     const struct perf_sample *fields = &sample->fields;
+    struct sample made = {.stack = sample_stacks_make(&translator->stacks, sample),
+                          .weight = weight_of(sample),
+                          .counter_id = fields->id};
+    made.extras = extras_of(translator, sample);
     if (fields->readings.size && (sample->attributes->read_format & PERF_FORMAT_ID) &&
         translator->metadata->events.by_id.count)
-        emit_readings(translator, event, sample, stack);
+        emit_readings(translator, event, sample, made);
     else
-        emit_sample(
-            translator, event, fields,
-            (struct sample){.stack = stack, .weight = weight_of(sample), .counter_id = fields->id});
+        emit_sample(translator, event, fields, made);
+}
+
+static void list_mapping(struct translator *translator, const struct perf_record *record,
+                         const struct moment *moment, struct memory_mapping mapping)
+{
+    if (!mapping.build_id[0])
+        mapping.build_id =
+            metadata_build_id(translator->metadata,
+                              starts_with(mapping.path, KERNEL_PATH) ? KERNEL_PATH : mapping.path);
+    enum event_kind kind = record->type == PERF_RECORD_MMAP ? EVENT_PERF_MMAP : EVENT_PERF_MMAP2;
+    resolver_list_mapping(translator->resolver, moment, kind, &mapping);
 }
 
 static void translate_mapping(struct translator *translator, const struct perf_record *record,
@@ -154,13 +197,14 @@ static void translate_mapping(struct translator *translator, const struct perf_r
 {
     struct perf_mapping mapping;
     perf_parse_any_mapping(record, &mapping);
+    moment.pid = mapping.memory.pid;
+    moment.tid = mapping.memory.tid > 0 || moment.pid <= 0 ? mapping.memory.tid : moment.pid;
+    list_mapping(translator, record, &moment, mapping.memory);
     if (perf_record_mode(record) == PERF_RECORD_MISC_KERNEL)
         recorded_kernel_map(&translator->kernel, &mapping.memory);
     if (perf_record_mode(record) != PERF_RECORD_MISC_USER ||
         (record->misc & PERF_RECORD_MISC_MMAP_DATA) || mapping.memory.pid <= 0)
         return;
-    moment.pid = mapping.memory.pid;
-    moment.tid = mapping.memory.tid > 0 ? mapping.memory.tid : moment.pid;
     /* Old kernels give the address of the vDSO as its offset. */
     if (strcmp(mapping.memory.path, VDSO_PATH) == 0)
         mapping.memory.file_offset = 0;

@@ -210,6 +210,12 @@ static void decode_sample(const struct decoder *decoder, struct sample *carried,
         sample->payload_size = read_u32(record);
         sample->payload = cursor_bytes(record, sample->payload_size);
     }
+    if (bits & SAMPLE_HAS_EXTRAS) {
+        struct sample_extras *extras = &sample->extras;
+        extras->kinds = read_up_to(record, EXTRAS_ALL);
+        extras->word_count = read_u32(record);
+        extras->words = cursor_bytes(record, extras->word_count * sizeof(uint64_t));
+    }
 }
 
 static void decode_loss(const struct decoder *decoder, struct cursor *record, struct loss *loss)
@@ -265,10 +271,15 @@ static void decode_details(const struct decoder *decoder, struct event_context *
         event->call.stack = read_id(record, &decoder->stacks);
         break;
     case EVENT_FORK:
+    case EVENT_EXIT:
+        if (event->kind == EVENT_EXIT && !cursor_remaining(record))
+            break;
         event->fork.parent_pid = read_i32(record);
         event->fork.parent_tid = read_i32(record);
         break;
     case EVENT_MAPPING:
+    case EVENT_PERF_MMAP:
+    case EVENT_PERF_MMAP2:
         decode_mapping(decoder, record, &event->mapping);
         break;
     case EVENT_SUM:
@@ -279,7 +290,6 @@ static void decode_details(const struct decoder *decoder, struct event_context *
         break;
     case EVENT_EXEC:
     case EVENT_RENAME:
-    case EVENT_EXIT:
         break;
     }
 }
@@ -289,7 +299,7 @@ bool decode_event(const struct decoder *decoder, struct event_context *context, 
 {
     /* Events of kinds still to come start with their time too, and the next one builds on it. */
     context->time += (uint64_t)zigzag_decode(cursor_uleb(record));
-    if (tag > EVENT_CALL_SUM)
+    if (tag > EVENT_PERF_MMAP2)
         return false;
     *event = (struct event){.kind = (enum event_kind)tag, .time = context->time};
     event->thread = read_id(record, &decoder->threads);

@@ -189,7 +189,8 @@ static void encode_sample(struct buffer *out, struct sample *previous, const str
                     (sample->weight != previous->weight ? SAMPLE_HAS_WEIGHT : 0) |
                     (sample->state != previous->state ? SAMPLE_HAS_STATE : 0) |
                     (sample->counter_id != previous->counter_id ? SAMPLE_HAS_COUNTER : 0) |
-                    (sample->payload_size ? SAMPLE_HAS_PAYLOAD : 0);
+                    (sample->payload_size ? SAMPLE_HAS_PAYLOAD : 0) |
+                    (sample->extras.word_count ? SAMPLE_HAS_EXTRAS : 0);
     buffer_add_uleb(out, sample->stack);
     buffer_add_uleb(out, bits);
     if (bits & SAMPLE_HAS_TYPE)
@@ -203,6 +204,11 @@ static void encode_sample(struct buffer *out, struct sample *previous, const str
     if (bits & SAMPLE_HAS_PAYLOAD) {
         buffer_add_uleb(out, sample->payload_size);
         buffer_add(out, sample->payload, sample->payload_size);
+    }
+    if (bits & SAMPLE_HAS_EXTRAS) {
+        buffer_add_uleb(out, sample->extras.kinds);
+        buffer_add_uleb(out, sample->extras.word_count);
+        buffer_add(out, sample->extras.words, sample->extras.word_count * sizeof(uint64_t));
     }
     *previous = *sample;
 }
@@ -231,10 +237,13 @@ static void encode_details(struct buffer *out, struct event_context *context,
         ADD_NUMBERS(out, event->call.type, event->call.stack);
         break;
     case EVENT_FORK:
+    case EVENT_EXIT:
         add_signed(out, event->fork.parent_pid);
         add_signed(out, event->fork.parent_tid);
         break;
     case EVENT_MAPPING:
+    case EVENT_PERF_MMAP:
+    case EVENT_PERF_MMAP2:
         ADD_NUMBERS(out, event->mapping.module, event->mapping.start, event->mapping.size,
                     event->mapping.file_offset, event->mapping.module_address);
         break;
@@ -248,7 +257,6 @@ static void encode_details(struct buffer *out, struct event_context *context,
         break;
     case EVENT_EXEC:
     case EVENT_RENAME:
-    case EVENT_EXIT:
         break;
     }
 }

@@ -54,6 +54,7 @@ enum sample_bits {
     SAMPLE_HAS_STATE = 4,
     SAMPLE_HAS_COUNTER = 8,
     SAMPLE_HAS_PAYLOAD = 16, /* never carried over */
+    SAMPLE_HAS_EXTRAS = 32,  /* likewise */
 };
 
 /* What the events of a chunk are relative to. All zero at its start. */
