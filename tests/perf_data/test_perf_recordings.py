@@ -180,16 +180,32 @@ def test_the_build_id_cache(record, fold, build, nested, home):
     assert_whole_stacks(fold(path, env={"PERF_BUILDID_DIR": moved}))
 
 
-@pytest.mark.root
-def test_the_running_kernel_needs_its_build_id_or_the_users_word(record, fold):
-    def names_kernel(stacks):
-        return stacks.through("main", "ask_the_time", "do_syscall_64_[k]")
+def names_kernel(stacks):
+    return stacks.through("main", "ask_the_time", "do_syscall_64_[k]")
 
-    assert names_kernel(fold(record(*DWARF)))
-    unidentified = fold(record(*DWARF, "--no-buildid"))
-    assert not names_kernel(unidentified)
-    assert "--kallsyms" in unidentified.stderr
-    assert names_kernel(fold("perf.data", "--kallsyms", "/proc/kallsyms"))
+
+@pytest.mark.root
+@pytest.mark.parametrize("options", [[], ["--no-buildid"], ["-z"]], ids=str)
+def test_the_kernel_that_recorded_is_named(record, fold, options):
+    assert names_kernel(fold(record(*DWARF, *options)))
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("other", ["host", "release", "address"])
+def test_without_a_build_id_another_kernel_needs_the_users_word(record, fold, tmp_path, other):
+    recorded = (tmp_path / record(*DWARF, "--no-buildid")).read_bytes()
+    if other == "address":
+        end = recorded.index(b"[kernel.kallsyms]_text")
+        ours = recorded[end - 8 : end]
+        theirs = (int.from_bytes(ours, "little") + 2**21).to_bytes(8, "little")
+        changed = recorded[: end - 8] + theirs + recorded[end:]
+    else:
+        ours = (os.uname().nodename if other == "host" else os.uname().release).encode() + b"\0"
+        changed = recorded.replace(ours, b"?" + ours[1:])
+        assert names_kernel(fold(changed, "--kallsyms", "/proc/kallsyms"))
+    stacks = fold(changed)
+    assert all(name.startswith("[") for name in stacks.frames() if name.endswith("_[k]"))
+    assert "--kallsyms" in stacks.stderr
 
 
 @pytest.fixture

@@ -72,6 +72,16 @@ static bool use_listing(struct recorded_kernel *kernel, const char *path)
     return kernel->listing.entries.count > 0;
 }
 
+/*
+ * Without a build id, the host, the release and the kernel's address must all be ours. Where that
+ * address is random, they single out one boot.
+ */
+static bool is_of_this_boot(const struct recorded_kernel *kernel)
+{
+    return kernel->reference && metadata_is_of_this_host(kernel->metadata) &&
+           address_of(RUNNING_LISTING, kernel->reference) == kernel->reference_address;
+}
+
 /* The running kernel comes before the cache, whose copy may have another boot's modules. */
 static enum kernel_fault find_listing(struct recorded_kernel *kernel)
 {
@@ -82,6 +92,8 @@ static enum kernel_fault find_listing(struct recorded_kernel *kernel)
         bool is_other = *build_id && strcmp(given, RUNNING_LISTING) == 0 && !is_running(build_id);
         return !is_other && use_listing(kernel, given) ? KERNEL_SOUND : KERNEL_LISTING_UNFIT;
     }
+    if (!*build_id && is_of_this_boot(kernel) && use_listing(kernel, RUNNING_LISTING))
+        return KERNEL_SOUND;
     if (!*build_id || !kernel->reference)
         return KERNEL_NOT_IDENTIFIED;
     if (is_running(build_id) && use_listing(kernel, RUNNING_LISTING))
