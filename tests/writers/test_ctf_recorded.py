@@ -81,7 +81,7 @@ def test_samples_equal_those_of_perf(perf, stackwell, read_ctf, options):
         assert ours.environment[key] == theirs.environment[key]
 
 
-def assert_holds_all_of(theirs, ours):
+def assert_holds_all_of(theirs, ours, depth=None):
     """A fork or an exit has a second time, a moment after its first; we keep only one."""
     assert theirs.events
     for name, types in theirs.types.items():
@@ -98,7 +98,7 @@ def assert_holds_all_of(theirs, ours):
         for expected, found in zip(their, our, strict=True):
             assert [found[key] for key in keys] == [expected[key] for key in keys]
             if "perf_callchain" in types:
-                chain = without_markers(expected)["perf_callchain"]
+                chain = without_markers(expected)["perf_callchain"][:depth]
                 assert found["perf_callchain"][: len(chain)] == chain
 
 
@@ -130,7 +130,8 @@ def test_other_machines_files_equal_those_of_perf(perf, stackwell, read_ctf, cor
     path = corpus / "perf-data" / f"{name}.data"
     perf("data", "convert", "--force", "--all", "-i", path, "--to-ctf", "theirs")
     stackwell("convert", path, "--all", "--to-ctf", "ours")
-    assert_holds_all_of(read_ctf("theirs"), read_ctf("ours"))
+    # The processor's call stack replaces the callers that were found by frame pointers.
+    assert_holds_all_of(read_ctf("theirs"), read_ctf("ours"), 1 if "lbr" in name else None)
 
 
 def test_a_recording_without_cpus_names_none(perf, stackwell, read_ctf, build):
