@@ -63,6 +63,16 @@ def test_all_libraries_but_glibc_are_its_own_and_have_a_notice(run, native):
         assert any((native / "licenses" / name.partition(".")[0]).iterdir())
 
 
+def test_the_gperftools_drop_in_finds_the_program(run, native, system_python, tmp_path):
+    variables = {
+        "LD_LIBRARY_PATH": native / "lib" / "stackwell",
+        "LD_PRELOAD": "libprofiler.so",
+        "CPUPROFILE": "out.prof",
+    }
+    run(system_python, "-c", "sum(range(10**7))", env=variables)
+    assert "python3" in run(native / "bin" / "stackwell", "report", tmp_path / "out.prof").stdout
+
+
 def test_a_user_can_import_it(unprivileged_run, environment):
     script = shutil.copy(PROGRAMS / "library" / "regions.py", unprivileged_run.folder)
     unprivileged_run(environment / "python", script, "repeated")
