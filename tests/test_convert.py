@@ -311,4 +311,7 @@ def test_a_full_disk_and_a_closed_pipe_are_clean_errors(stackwell, command):
     read_end, write_end = os.pipe()
     os.close(read_end)
     with open(write_end, "wb") as pipe:
-        assert "Broken pipe" in stackwell(*command, stdout=pipe, status=1).stderr
+        if command[0] == "report":  # as under `| head`
+            assert stackwell(*command, stdout=pipe).stderr == ""
+        else:
+            assert "Broken pipe" in stackwell(*command, stdout=pipe, status=1).stderr

@@ -108,11 +108,10 @@ def test_a_setuid_command_is_explained(unprivileged_stackwell, native, sampler):
     assert "setuid" in unprivileged_stackwell(*command, status=1).stderr
 
 
-@pytest.mark.parametrize(
-    ("flags", "cause"), [(("-e", "faults"), "only cpu-clock"), (("-p", 1), "cannot attach")]
-)
-def test_what_it_cannot_do_is_refused(record, flags, cause):
-    assert cause in record("true", flags=flags, status=1).result.stderr
+def test_what_it_cannot_do_is_refused(record, run):
+    assert "only cpu-clock" in record("true", flags=("-e", "faults"), status=1).result.stderr
+    running = run.start("sleep", 60)
+    assert "cannot attach" in record("true", flags=("-p", running.pid), status=1).result.stderr
 
 
 def test_a_target_that_scribbles_on_its_ring_leaves_a_readable_recording(record, build, native):
