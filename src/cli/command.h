@@ -21,7 +21,7 @@ struct command {
     int (*run)(int count, char **arguments);
 };
 
-extern const struct command convert_command, record_command, report_command;
+extern const struct command convert_command, doctor_command, record_command, report_command;
 
 /* These print, and give the exit status to end with. */
 int print_help(const struct command *command);

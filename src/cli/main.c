@@ -10,6 +10,7 @@ static const struct command *const commands[] = {
     &record_command,
     &report_command,
     &convert_command,
+    &doctor_command,
 };
 
 static void describe_program(struct buffer *help)
