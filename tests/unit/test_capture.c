@@ -93,6 +93,7 @@ int main(void)
         cmocka_unit_test(the_rings_of_256_cpus_merge_in_order_up_to_the_horizon),
         cmocka_unit_test(cpu_lists_can_have_gaps),
         cmocka_unit_test(hardware_events_have_perfs_codes),
+        cmocka_unit_test(a_counter_gets_its_usual_name_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
