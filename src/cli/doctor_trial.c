@@ -43,6 +43,9 @@ static void attempt_free(struct attempt *attempt)
     }
     if (attempt->sampler)
         attempt->sampler->kind->close(attempt->sampler);
+    /* Its thread would otherwise be left running, into the fork of the next trial. */
+    if (attempt->resolver)
+        resolver_await_names(attempt->resolver, PATIENCE);
     resolver_free(attempt->resolver);
     target_free(&attempt->target);
     vector_free(&attempt->events);
