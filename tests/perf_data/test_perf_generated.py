@@ -120,6 +120,8 @@ def test_records_out_of_order(fold, with_rounds):
 @pytest.mark.parametrize("with_rounds", [True, False])
 def test_memory_is_bounded(stackwell_path, run, tmp_path, with_rounds):
     """The file's last record belongs before all its samples, which only a round can wait for."""
+    if "libasan" in run("ldd", stackwell_path).stdout:
+        pytest.skip("AddressSanitizer cannot start under a limit on memory")
     data = PerfData()
     with (tmp_path / "large").open("wb") as file:
         file.write(data.pipe(program(data), data.round() * with_rounds))
