@@ -49,7 +49,7 @@ def test_unprivileged_user_owns_its_folder(unprivileged_run):
 def test_interpreter_is_the_one_named(python, run):
     version = "{}.{}".format(*python.version)
     assert run(python, "--version").stdout.startswith(f"Python {version}.")
-    assert python.name == "distribution" or python.name.endswith(version)
+    assert python.name == "distribution" or python.name.removesuffix("t").endswith(version)
     assert (python.include / "Python.h").is_file()
 
 
