@@ -1,7 +1,8 @@
 """How long one sample pauses a thread with a 30-frame Python stack, against perf without stacks.
 
 The thread reads the clock in a loop. At 999 Hz most of the gaps in its running are samples, so
-their median is the pause. The tools take turns, and each figure is the median of its rounds.
+their median is the pause. The mean also counts the occasional longer sample. The tools
+take turns, and each figure is the median of its rounds.
 """
 
 import json
@@ -13,6 +14,8 @@ from common import BENCH, PYTHON, STACKWELL, compile_extension, nested_calls, ou
 
 ROUNDS = 7
 SECONDS = 1.5
+# A longer gap is another process's turn.
+GAP_MAX = 200_000
 BASELINE = "perf record, no stacks"
 TOOLS = {
     BASELINE: ["perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", "999", "-o", "perf.data"],
@@ -21,7 +24,7 @@ TOOLS = {
 
 
 def main() -> None:
-    pauses: dict[str, list[float]] = {name: [] for name in TOOLS}
+    rounds: dict[str, list[list[int]]] = {name: [] for name in TOOLS}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         compile_extension(BENCH / "gaps.c", folder)
@@ -30,11 +33,11 @@ def main() -> None:
         for _ in range(ROUNDS):
             for tool, command in TOOLS.items():
                 gaps = json.loads(output_of([*command, "--", PYTHON, "deep.py"], folder))
-                pauses[tool].append(statistics.median(gaps) / 1000)
-    for tool, values in pauses.items():
-        pause = statistics.median(values)
-        ratio = pause / statistics.median(pauses[BASELINE])
-        print(f"{tool:24} {pause:5.1f} us ({min(values):.1f} to {max(values):.1f})  {ratio:.2f}x")
+                rounds[tool].append([gap for gap in gaps if gap < GAP_MAX])
+    for label, summarize in (("median", statistics.median), ("mean", statistics.fmean)):
+        pauses = {tool: statistics.median(map(summarize, gaps)) for tool, gaps in rounds.items()}
+        for tool, pause in pauses.items():
+            print(f"{label:7} {tool:24} {pause / 1000:5.1f} us  {pause / pauses[BASELINE]:.2f}x")
 
 
 if __name__ == "__main__":

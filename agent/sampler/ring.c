@@ -1,9 +1,18 @@
 #include "ring.h"
 
 enum {
-    /* An empty ring starts over from here, so that most of it is never touched. */
-    WORKING_SIZE = 1 << 20
+    RECORDS_PER_THREAD = 8,
+    WORKING_SIZE_MIN = 128 * 1024,
 };
+
+/*
+ * An empty ring starts over once it is this far along, so that most of it is never touched. That
+ * much is then all the room there is, until the reader has caught up.
+ */
+static uint64_t working_size(const struct agent_memory *memory, size_t record_size)
+{
+    return WORKING_SIZE_MIN + (uint64_t)RECORDS_PER_THREAD * memory->thread_count * record_size;
+}
 
 static struct reservation reservation_at(struct agent_memory *memory, uint64_t position,
                                          uint64_t size)
@@ -24,7 +33,7 @@ struct reservation ring_reserve(struct agent_memory *memory, size_t size)
         uint64_t tail = memory->tail;
         uint64_t offset = head % AGENT_RING_SIZE;
         bool starts_over = offset + size > AGENT_RING_SIZE ||
-                           (head == tail && offset >= WORKING_SIZE && offset >= 16 * size);
+                           (head == tail && offset >= working_size(memory, size));
         filler = starts_over ? AGENT_RING_SIZE - offset : 0;
         if ((int64_t)(head + filler + size - tail) > AGENT_RING_SIZE)
             return (struct reservation){0};

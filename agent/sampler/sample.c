@@ -34,6 +34,8 @@ static struct workspace *_Atomic workspaces[WORKSPACES];
 static atomic_bool in_use[WORKSPACES];
 static struct python_thread_cache *caches; /* by slot */
 static uint64_t main_stack_top;
+static uint64_t
+    recordings; /* in the keys, since a walk remembers some that an earlier reader got */
 static struct sample_filter filter;
 static _Atomic uint64_t taken, lost;
 
@@ -54,6 +56,7 @@ void sample_reset_after_fork(void)
 void sample_begin(struct sample_filter chosen)
 {
     filter = chosen;
+    recordings++;
     taken = lost = 0;
 }
 
@@ -112,7 +115,7 @@ static void walk_python(struct workspace *work, struct python_thread_cache *cach
     struct python_walk *walk = &work->walk;
     walk->process = work->memory->python;
     walk->cache = *cache;
-    walk->key_salt = work->memory->key_salt;
+    walk->key_salt = work->memory->key_salt + (recordings << 32);
     memcpy(walk->hints, work->capture.registers, sizeof walk->hints);
     python_walk_begin(walk, work, (uintptr_t)pthread_self());
     for (int i = 0; i < PYTHON_STEPS_MAX && python_walk_step(walk, work); i++)

@@ -40,7 +40,7 @@ ABI_INLINE bool python_identify_code(struct python_walk *walk, void *host, uint6
     struct python_code *code = &walk->code;
     if (address && address == code->address)
         return true;
-    if (!python_read_code(host, layout, &walk->window, address, code) ||
+    if (!python_read_code(host, layout, &walk->code_block, address, code) ||
         !python_check_code_type(walk, host, code->type)) {
         code->address = 0;
         return false;

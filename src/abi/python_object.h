@@ -11,6 +11,8 @@
 
 enum {
     PYTHON_WINDOW_WORDS = 32,
+    PYTHON_BLOCK_SIZE =
+        2048, /* it divides a page, so a block adds no page to those of its object */
     PYTHON_NAME_WINDOW = 128,
     PYTHON_FILE_WINDOW = 8 * PYTHON_WINDOW_WORDS,
 };
@@ -18,6 +20,15 @@ enum {
 /* The first bytes of an object, fetched at once because each read has a price. */
 struct python_window {
     uint64_t words[PYTHON_WINDOW_WORDS];
+};
+
+/*
+ * An object with its neighbours. Frames lie one above the other, and the code objects of a module
+ * side by side, so one read of a block often serves many.
+ */
+struct python_block {
+    uint64_t start, end;
+    uint64_t words[2 * PYTHON_BLOCK_SIZE / 8];
 };
 
 /* The fields of a code object. */
@@ -45,20 +56,45 @@ ABI_INLINE uint64_t python_mix(uint64_t hash, uint64_t word)
     return hash ^ hash >> 29;
 }
 
+ABI_INLINE bool python_fetch_block(void *host, struct python_block *block, uint64_t object,
+                                   uint32_t size)
+{
+    uint64_t end = object + size;
+    if (object % 8 || end < object)
+        return false;
+    if (object >= block->start && end <= block->end)
+        return true;
+    block->start = object - object % PYTHON_BLOCK_SIZE;
+    block->end = end - block->start > PYTHON_BLOCK_SIZE ? end : block->start + PYTHON_BLOCK_SIZE;
+    if (!host_read(host, block->words,
+                   (uint32_t)at_most(block->end - block->start, sizeof block->words), block->start))
+        block->end = 0;
+    return block->end;
+}
+
+/* As python_field(), of an object that has been fetched. */
+ABI_INLINE uint64_t python_block_field(const struct python_block *block, uint64_t object,
+                                       uint32_t offset)
+{
+    return block->words[(object - block->start + offset) % sizeof block->words / 8] >>
+           (offset % 8 * 8);
+}
+
 ABI_INLINE bool python_read_code(void *host, const struct python_layout *layout,
-                                 struct python_window *window, uint64_t address,
+                                 struct python_block *block, uint64_t address,
                                  struct python_code *code)
 {
-    if (!python_fetch(host, window, layout->code_size, address))
+    if (!python_fetch_block(host, block, address, layout->code_size))
         return false;
     code->address = address;
-    code->type = python_field(window, layout->object_type);
-    code->size = python_field(window, layout->object_size);
-    code->instructions = python_field(window, layout->code_copies ?: layout->code_instructions);
-    code->name = python_field(window, layout->code_name);
-    code->file = python_field(window, layout->code_file);
-    code->line_table = python_field(window, layout->code_line_table);
-    code->first_line = (int32_t)python_field(window, layout->code_first_line);
+    code->type = python_block_field(block, address, layout->object_type);
+    code->size = python_block_field(block, address, layout->object_size);
+    code->instructions =
+        python_block_field(block, address, layout->code_copies ?: layout->code_instructions);
+    code->name = python_block_field(block, address, layout->code_name);
+    code->file = python_block_field(block, address, layout->code_file);
+    code->line_table = python_block_field(block, address, layout->code_line_table);
+    code->first_line = (int32_t)python_block_field(block, address, layout->code_first_line);
     return true;
 }
 

@@ -23,6 +23,8 @@
 enum {
     PYTHON_STEPS_MAX = 32768,
     PYTHON_POINTER_TAGS = 3,
+    PYTHON_STREAK_TO_TRUST = 32,
+    PYTHON_RECHECK_INTERVAL = 4,
 };
 
 /* `thread_id` is pthread_self(). */
@@ -31,11 +33,12 @@ ABI_INLINE void python_walk_begin(struct python_walk *walk, void *host, uint64_t
     if (walk->cache.runtime != walk->process.runtime || walk->cache.thread_id != thread_id)
         walk->cache =
             (struct python_thread_cache){.runtime = walk->process.runtime, .thread_id = thread_id};
+    walk->cache.walks++;
     walk->phase = PYTHON_COUNT_STATES;
     walk->interpreter = python_first_interpreter(walk, host);
     walk->generation = 1;
     walk->interpreter_count = walk->next_state = walk->frame_count = walk->entry_count = 0;
-    walk->code.address = walk->digested_file = 0;
+    walk->code.address = walk->digested_file = walk->frame_block.end = walk->code_block.end = 0;
 }
 
 ABI_INLINE struct python_entry *python_entry_at(struct python_walk *walk, uint32_t position)
@@ -145,28 +148,61 @@ ABI_INLINE bool python_is_calling(const struct python_walk *walk, void *host, ui
            walk->process.layout.call_opcodes[opcode / 64] >> opcode % 64 & 1;
 }
 
-/* Adds the frame that is in the window. False if it is none. */
-ABI_INLINE bool python_add_frame(struct python_walk *walk, void *host)
+/* Fills in the entry, or gives it no key if the frame is to be left out. False if it is none. */
+ABI_INLINE bool python_examine_frame(struct python_walk *walk, void *host, uint64_t frame,
+                                     struct python_entry *entry)
 {
     const struct python_layout *layout = &walk->process.layout;
-    uint64_t place = python_field(&walk->window, layout->frame_instruction);
-    uint32_t copy = (uint32_t)python_field(&walk->window, layout->frame_copy_index);
-    uint64_t code = python_field(&walk->window, layout->frame_code);
+    uint64_t place = python_block_field(&walk->frame_block, frame, layout->frame_instruction);
+    uint32_t copy =
+        (uint32_t)python_block_field(&walk->frame_block, frame, layout->frame_copy_index);
+    uint64_t code = python_block_field(&walk->frame_block, frame, layout->frame_code);
     if (!python_identify_code(walk, host, code & ~(uint64_t)PYTHON_POINTER_TAGS))
         return false;
-    /* The interpreter's own code for checking what __init__ returns. */
-    if (walk->code.name == walk->code.file && !walk->code.first_line)
-        return true;
-
     uint64_t start = python_instructions(walk, host, copy);
-    int32_t offset =
+    entry->instruction =
         (int32_t)(layout->instruction_size ? place * layout->instruction_size : place - start);
     /* Only the innermost frame of a run can have native code under it. */
-    bool calling =
-        walk->entry_count == walk->run_start + 1 && python_is_calling(walk, host, start + offset);
-    *python_entry_at(walk, walk->entry_count++) = (struct python_entry){
-        walk->code_key, offset, calling ? PYTHON_CALLING_FRAME : PYTHON_FRAME};
-    walk->frame_count++;
+    bool calling = walk->entry_count == walk->run_start + 1 &&
+                   python_is_calling(walk, host, start + entry->instruction);
+    entry->kind = calling ? PYTHON_CALLING_FRAME : PYTHON_FRAME;
+    /* The interpreter has code of its own for checking what __init__ returns. */
+    bool is_shim = walk->code.name == walk->code.file && !walk->code.first_line;
+    entry->value = is_shim ? 0 : walk->code_key;
+    return true;
+}
+
+/*
+ * Most of a deep stack stands still, and reading its code objects is most of the pause. So a frame
+ * that has had the same address, code and instruction for many walks in a row is examined only in
+ * some. If that ever misses a replacement, by three samples at most, the thread loses this trust.
+ */
+ABI_INLINE bool python_add_frame(struct python_walk *walk, void *host, uint64_t frame)
+{
+    const struct python_layout *layout = &walk->process.layout;
+    struct python_thread_cache *cache = &walk->cache;
+    struct python_memo *memo = &walk->memos[frame / 64 % PYTHON_MEMOS];
+    uint64_t stamp = python_mix(frame + walk->key_salt + (walk->entry_count == walk->run_start + 1),
+                                python_block_field(&walk->frame_block, frame, layout->frame_code));
+    stamp = python_mix(
+        stamp + cache->thread_id,
+        (uint32_t)python_block_field(&walk->frame_block, frame, layout->frame_instruction));
+    bool is_same = memo->stamp == stamp + cache->walks - 1;
+    memo->streak = is_same ? memo->streak + 1 : 0;
+    memo->stamp = 0;
+    if (memo->streak < PYTHON_STREAK_TO_TRUST || cache->replaces_code ||
+        cache->walks % PYTHON_RECHECK_INTERVAL == 0) {
+        uint64_t key_before = memo->entry.value;
+        if (!python_examine_frame(walk, host, frame, &memo->entry))
+            return false;
+        cache->replaces_code |=
+            memo->streak >= PYTHON_STREAK_TO_TRUST && memo->entry.value != key_before;
+    }
+    memo->stamp = stamp + cache->walks;
+    if (memo->entry.value) {
+        *python_entry_at(walk, walk->entry_count++) = memo->entry;
+        walk->frame_count++;
+    }
     return true;
 }
 
@@ -176,19 +212,22 @@ ABI_INLINE bool python_take_frame(struct python_walk *walk, void *host)
     const struct python_layout *layout = &walk->process.layout;
     uint64_t frame = walk->frame;
     bool is_hint = walk->from_hint && !walk->links;
-    if (frame == walk->cycle_mark || !python_fetch(host, &walk->window, layout->frame_size, frame))
+    if (frame == walk->cycle_mark ||
+        !python_fetch_block(host, &walk->frame_block, frame, layout->frame_size))
         return false;
     if ((walk->links & (walk->links + 1)) == 0)
         walk->cycle_mark = frame;
     walk->links++;
-    walk->frame = python_field(&walk->window, layout->frame_previous);
+    walk->frame = python_block_field(&walk->frame_block, frame, layout->frame_previous);
 
     bool is_shim = layout->entry_owner &&
-                   (uint8_t)python_field(&walk->window, layout->frame_owner) == layout->entry_owner;
-    bool ends_run = is_shim || layout->anchoring == PYTHON_UNANCHORED ||
-                    (layout->frame_is_entry && walk->frame == walk->run_end &&
-                     (uint8_t)python_field(&walk->window, layout->frame_is_entry));
-    if (is_shim ? is_hint : !python_add_frame(walk, host))
+                   (uint8_t)python_block_field(&walk->frame_block, frame, layout->frame_owner) ==
+                       layout->entry_owner;
+    bool ends_run =
+        is_shim || layout->anchoring == PYTHON_UNANCHORED ||
+        (layout->frame_is_entry && walk->frame == walk->run_end &&
+         (uint8_t)python_block_field(&walk->frame_block, frame, layout->frame_is_entry));
+    if (is_shim ? is_hint : !python_add_frame(walk, host, frame))
         return false;
     if (layout->anchoring == PYTHON_CFRAMES && ends_run != (walk->frame == walk->run_end))
         return false;

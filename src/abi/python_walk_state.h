@@ -7,6 +7,7 @@ enum {
     /* A thread has a state in each subinterpreter that it has entered. */
     PYTHON_STATES_MAX = 4,
     PYTHON_HINTS = 16,
+    PYTHON_MEMOS = 512,
 };
 
 /* What the host keeps for each thread, to spare a search of all thread states. */
@@ -18,6 +19,15 @@ struct python_thread_cache {
     uint32_t state_count;
     /* A new state bears its creator's id until its thread starts, so a miss is tried again. */
     uint32_t search_interval, walks_until_search;
+    uint32_t walks;
+    bool replaces_code; /* it was seen to run new code at the very addresses of old code */
+};
+
+/* What a frame gave in the thread's latest walk. */
+struct python_memo {
+    uint64_t stamp; /* of the walk, the frame's address, its code and its instruction */
+    struct python_entry entry;
+    uint64_t streak; /* the walks in a row that found it the same */
 };
 
 enum python_phase {
@@ -52,6 +62,8 @@ struct python_walk {
     struct python_code code; /* of the latest frame, with its key */
     uint64_t code_key, digested_file, file_digest;
     struct python_window window;
+    struct python_block frame_block, code_block;
+    struct python_memo memos[PYTHON_MEMOS]; /* by the frame's address; kept from walk to walk */
 
     uint32_t entry_count;
     struct python_entry entries[PYTHON_ENTRIES_MAX + 1];

@@ -44,6 +44,11 @@ static __always_inline void read_user_registers(struct task_struct *task,
         capture->flags |= CAPTURE_FOREIGN_ABI;
 }
 
+static __always_inline bool was_in_kernel(struct bpf_perf_event_data *context)
+{
+    return (int64_t)context->regs.rip < 0;
+}
+
 /* It is also pthread_self(). */
 static __always_inline uint64_t thread_pointer(struct task_struct *task)
 {

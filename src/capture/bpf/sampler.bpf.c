@@ -193,7 +193,8 @@ static __noinline bool send_capture(struct scratch *scratch)
     return true;
 }
 
-static __noinline void capture(void *context, uint32_t event, uint64_t period, bool paced)
+static __noinline void capture(void *context, uint32_t event, uint64_t period, bool paced,
+                               bool in_kernel)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     int32_t pid = visible_pid(task);
@@ -217,7 +218,9 @@ static __noinline void capture(void *context, uint32_t event, uint64_t period, b
     record->pid = pid;
     record->tid = visible_id(task);
     record->cpu = (int32_t)bpf_get_smp_processor_id();
-    long size = bpf_get_stack(context, scratch->kernel_chain, sizeof scratch->kernel_chain, 0);
+    long size = in_kernel
+                    ? bpf_get_stack(context, scratch->kernel_chain, sizeof scratch->kernel_chain, 0)
+                    : 0;
     record->kernel_count = size > 0 ? (uint32_t)size / sizeof(uint64_t) : 0;
     capture_user(task, scratch);
     if (record->flags == CAPTURE_HAS_USER)
@@ -253,7 +256,7 @@ static __noinline bool is_in_scope(void)
     {                                                                                              \
         if (!settings.counters_in_scope || is_in_scope())                                          \
             capture(context, settings.counter_events[slot], context->sample_period ?: 1,           \
-                    settings.paced_slots >> (slot)&1);                                             \
+                    settings.paced_slots >> (slot)&1, was_in_kernel(context));                     \
         return 0;                                                                                  \
     }
 FOR_EACH_COUNTER_SLOT(COUNTER_PROGRAM)
@@ -266,6 +269,6 @@ SEC("tracepoint")
 int on_tracepoint(void *context)
 {
     if (is_in_scope())
-        capture(context, (uint32_t)bpf_get_attach_cookie(context), 0, false);
+        capture(context, (uint32_t)bpf_get_attach_cookie(context), 0, false, true);
     return 1;
 }

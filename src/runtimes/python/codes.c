@@ -47,8 +47,9 @@ ABI_INLINE bool host_read(void *host, void *copy, uint32_t size, uint64_t addres
 static void read_again(struct python_code_record *record, const struct python_layout *layout)
 {
     struct python_window window;
+    struct python_block block = {0};
     struct python_code code;
-    if (!python_read_code(&record->pid, layout, &window, record->address, &code) ||
+    if (!python_read_code(&record->pid, layout, &block, record->address, &code) ||
         python_code_identity(&code) != record->identity)
         return;
     AUTO_FREE struct python_code_record *again = copy_bytes(record, sizeof *record);
