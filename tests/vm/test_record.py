@@ -207,7 +207,9 @@ def test_without_btf_it_falls_back_to_perf(machine):
 
 
 def test_overload_is_counted_and_the_machine_goes_on(machine):
-    machine.record(f"-a -F 20000 -- {machine.native} large_frame 400000")
+    """Large stacks come fast, and for a while the recorder reads none of them."""
+    work = f"{machine.native} large_frame 400000"
+    machine.record(f"-a -F 20000 -- sh -c '{work}; kill -STOP $PPID; {work}; kill -CONT $PPID'")
     assert machine.report()["lost"] > 0
     assert machine.stacks().through("_start", "large_frame", "leaf")
 
