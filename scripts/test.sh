@@ -1,4 +1,4 @@
-# ./dev setup, ./dev test and ./dev test-vm.
+# ./dev test and ./dev test-vm.
 
 run_unit_tests() {
     build_in build/sanitize -DSTACKWELL_TESTS=ON -DSTACKWELL_SANITIZE=address,undefined
@@ -14,22 +14,12 @@ run_pytest() {
     STACKWELL_CACHE=$cache "$venv/bin/python" -m pytest "${arguments[@]}"
 }
 
-need_test_tools() {
+command_test() {
     need_packages build extension venv test
     need_venv
     need_conda_pythons
     need_node_modules
     need_pprof
-}
-
-command_setup() {
-    (($# == 0)) || die_of_usage "setup takes no arguments"
-    need_test_tools
-    need_packages lint
-}
-
-command_test() {
-    need_test_tools
     build_in build
     run_unit_tests
     run_pytest "$@"
