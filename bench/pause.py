@@ -8,6 +8,7 @@ take turns, and each figure is the median of its rounds.
 import json
 import statistics
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from common import BENCH, PYTHON, STACKWELL, compile_extension, nested_calls, output_of
@@ -16,6 +17,10 @@ ROUNDS = 7
 SECONDS = 1.5
 # A longer gap is another process's turn.
 GAP_MAX = 200_000
+SUMMARIES: dict[str, Callable[[list[int]], float]] = {
+    "median": statistics.median,
+    "mean": statistics.fmean,
+}
 BASELINE = "perf record, no stacks"
 TOOLS = {
     BASELINE: ["perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", "999", "-o", "perf.data"],
@@ -34,7 +39,7 @@ def main() -> None:
             for tool, command in TOOLS.items():
                 gaps = json.loads(output_of([*command, "--", PYTHON, "deep.py"], folder))
                 rounds[tool].append([gap for gap in gaps if gap < GAP_MAX])
-    for label, summarize in (("median", statistics.median), ("mean", statistics.fmean)):
+    for label, summarize in SUMMARIES.items():
         pauses = {tool: statistics.median(map(summarize, gaps)) for tool, gaps in rounds.items()}
         for tool, pause in pauses.items():
             print(f"{label:7} {tool:24} {pause / 1000:5.1f} us  {pause / pauses[BASELINE]:.2f}x")

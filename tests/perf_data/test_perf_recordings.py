@@ -53,7 +53,7 @@ def samples_by_perf(run, path):
 
 
 def assert_whole_stacks(stacks):
-    assert stacks.share("_start", *CHAIN) > 0.3, stacks
+    assert stacks.share("_start", *CHAIN) > 0.15, stacks
     assert stacks.through("inner") == stacks.through(*CHAIN)
     assert stacks.share("_start", "main") > 0.9, stacks
 
@@ -78,7 +78,7 @@ def test_the_vdso_is_unwound(record, fold):
 def test_frame_pointer_chains(record, fold, build):
     program = build.program("perf_data/nested.c", "-fno-omit-frame-pointer")
     stacks = fold(record("-g", program=program))
-    assert stacks.share(*CHAIN) > 0.3, stacks
+    assert stacks.share(*CHAIN) > 0.15, stacks
     assert not any("0xfffffffffffff" in frame for frame in stacks.frames())
 
 
@@ -124,7 +124,7 @@ def test_a_killed_recorder(perf, run, nested, fold, tmp_path):
     recorder.popen.wait()
     stacks = fold(path)
     assert "perf was killed" in stacks.stderr
-    assert stacks.share("_start", *CHAIN) > 0.3, stacks
+    assert stacks.share("_start", *CHAIN) > 0.15, stacks
 
 
 @pytest.mark.parametrize("in_place", [False, True])

@@ -27,6 +27,7 @@ def rejoined(frames):
         frame
         for frame, callee in zip(frames, [*frames[1:], None], strict=True)
         if not callee
+        or frame["FileName"].endswith(".rs")  # its drop glue nests on one line, and truly
         or (function_of(frame), frame["Line"]) != (function_of(callee), callee["StartLine"])
     ]
 
