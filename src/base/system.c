@@ -11,7 +11,7 @@ uint64_t clock_nanoseconds(clockid_t clock)
 {
     struct timespec now;
     clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+    return nanoseconds_of(now);
 }
 
 bool write_all(int descriptor, const void *bytes, size_t size)

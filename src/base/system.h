@@ -10,6 +10,11 @@
 #define MILLISECOND UINT64_C(1000000)
 #define SECOND UINT64_C(1000000000)
 
+static inline uint64_t nanoseconds_of(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+}
+
 uint64_t clock_nanoseconds(clockid_t clock);
 
 /* These leave the cause of a failure in errno. */

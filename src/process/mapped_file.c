@@ -34,11 +34,6 @@ char *mapping_plain_path(const char *path)
     return plain;
 }
 
-static uint64_t nanoseconds_of(struct timespec time)
-{
-    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
-}
-
 struct search {
     const struct memory_mapping *mapping;
     const char *path;

@@ -4,14 +4,6 @@ static const struct architecture *const architectures[] = {
     &architecture_x86_64,
 };
 
-const struct architecture *architecture_named(const char *name)
-{
-    for (size_t i = 0; i < COUNT_OF(architectures); i++)
-        if (strcmp(architectures[i]->name, name) == 0)
-            return architectures[i];
-    return NULL;
-}
-
 const struct architecture *architecture_of_machine(uint16_t machine)
 {
     for (size_t i = 0; i < COUNT_OF(architectures); i++)

@@ -50,6 +50,5 @@ struct architecture {
 extern const struct architecture architecture_x86_64;
 
 /* NULL if it is not supported. */
-const struct architecture *architecture_named(const char *name);
 const struct architecture *architecture_of_machine(uint16_t machine);
 const struct architecture *architecture_of_host(void);

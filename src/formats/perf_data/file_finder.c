@@ -72,11 +72,6 @@ void file_finder_free(struct file_finder *finder)
     free(finder);
 }
 
-static uint64_t nanoseconds_of(struct timespec time)
-{
-    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
-}
-
 static struct binary *open_in(const struct search *search, struct root *root, const char *path)
 {
     int descriptor = root ? root_open(root, path) : -1;
