@@ -134,14 +134,14 @@ static int compare_siblings(const void *left, const void *right, void *context)
     return order ? order : compare_u64(a->label, b->label);
 }
 
-/* Moves every node to its place in a walk of the tree, which follows from the subtrees' sizes. */
-static void put_in_preorder(struct call_tree *tree)
+/* A node's place in a walk of the tree follows from the subtrees' sizes. */
+static uint32_t *put_in_preorder(struct call_tree *tree)
 {
     uint32_t count = (uint32_t)tree->nodes.count;
     AUTO_FREE struct call_node *old = copy_bytes(tree->nodes.items, count * sizeof *old);
     AUTO_FREE uint32_t *sizes = allocate(count, sizeof *sizes);
     AUTO_FREE uint32_t *order = allocate(count, sizeof *order);
-    AUTO_FREE uint32_t *places = allocate(count, sizeof *places);
+    uint32_t *places = allocate(count, sizeof *places);
     for (uint32_t i = count; i-- > 1;) {
         sizes[old[i].parent] += ++sizes[i];
         order[i] = i;
@@ -160,6 +160,13 @@ static void put_in_preorder(struct call_tree *tree)
         places[order[i]] = next_place;
         next_place += sizes[order[i]];
     }
+    return places;
+}
+
+uint32_t *call_tree_arrange(struct call_tree *tree)
+{
+    sum_upwards(tree);
+    return put_in_preorder(tree);
 }
 
 struct call_tree call_tree_build(const struct totals *totals)
@@ -180,8 +187,7 @@ struct call_tree call_tree_build(const struct totals *totals)
     hash_index_free(&builder.node_index);
     map_free(&builder.stack_nodes);
     vector_free(&builder.pending);
-    sum_upwards(&builder.tree);
-    put_in_preorder(&builder.tree);
+    free(call_tree_arrange(&builder.tree));
     return builder.tree;
 }
 

@@ -35,6 +35,12 @@ struct call_tree {
 struct call_tree call_tree_build(const struct totals *totals);
 void call_tree_free(struct call_tree *tree);
 
+/*
+ * For a tree that was put together node by node, parents first, each total being only the node's
+ * own: adds up and sorts it. Gives the new position of each node, which the caller frees.
+ */
+uint32_t *call_tree_arrange(struct call_tree *tree);
+
 struct label label_of_location(const struct profile *profile, const struct frame *frame,
                                uint32_t inline_depth, bool lines);
 /* The label's position in the list, to which it is added if it is new. */

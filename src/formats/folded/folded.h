@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/format.h"
+#include "profile/call_tree.h"
 
 #define SUFFIX_KERNEL "_[k]"
 #define SUFFIX_INLINED "_[i]"
@@ -10,3 +11,6 @@
 bool folded_recognize(struct cursor head);
 bool folded_read(struct reading *reading, struct error *error);
 void folded_write(const struct totals *totals, struct stream *stream);
+
+/* One item of a line, with its suffix and without any semicolon. */
+void folded_add_label(struct buffer *text, const struct label *label);

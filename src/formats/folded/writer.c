@@ -40,16 +40,22 @@ static const char *suffix_of(const struct label *label)
     return label->layer == LAYER_JIT ? SUFFIX_JIT : "";
 }
 
-static const char *text_of_label(struct folder *folder, const struct label *label)
+void folded_add_label(struct buffer *text, const struct label *label)
 {
     CLEANUP(buffer_free) struct buffer plain = {0};
-    CLEANUP(buffer_free) struct buffer text = {0};
+    size_t start = text->size;
     describe_label(&plain, label);
-    buffer_add_printable(&text, buffer_text(&plain));
-    buffer_add_string(&text, suffix_of(label));
-    for (char *next = buffer_text(&text); (next = strchr(next, ';'));)
+    buffer_add_printable(text, buffer_text(&plain));
+    buffer_add_string(text, suffix_of(label));
+    for (char *next = buffer_text(text) + start; (next = strchr(next, ';'));)
         *next = ':';
-    return string_pool_intern(&folder->texts, text.bytes);
+}
+
+static const char *text_of_label(struct folder *folder, const struct label *label)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    folded_add_label(&text, label);
+    return string_pool_intern(&folder->texts, buffer_text(&text));
 }
 
 /* For each label, the first one that reads the same. */
