@@ -18,6 +18,7 @@ command_test() {
     need_packages build extension venv test
     need_venv
     need_conda_pythons
+    need_dotnets
     need_node_modules
     need_pprof
     build_in build

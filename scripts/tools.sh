@@ -48,6 +48,29 @@ make_conda_python() {
     fi
 }
 
+# Without their dependencies, of which the tests would use none. A missing one is skipped.
+need_dotnets() {
+    local version packages
+    has_command micromamba || return 0
+    while read -r version packages; do
+        exclusively make_dotnet "$cache/dotnet/$version" "$packages" </dev/null
+    done < <(read_list tests/dotnets.txt)
+}
+
+make_dotnet() {
+    local prefix=$1 packages
+    cmp -s - "$prefix/.complete" <<<"$2" && return
+    read -ra packages <<<"$2"
+    say "installing $2 from conda-forge in $prefix"
+    rm -rf "$prefix"
+    if micromamba create --yes --quiet --no-deps --prefix "$prefix" --override-channels \
+        --channel conda-forge "${packages[@]}" >&2; then
+        printf '%s\n' "$2" >"$prefix/.complete"
+    else
+        say "cannot install $2; its tests will be skipped"
+    fi
+}
+
 # The judge of the pprof and gperftools files that we write. Its tests skip without it.
 need_pprof() {
     has_command go || return 0

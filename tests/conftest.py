@@ -9,6 +9,7 @@ import pytest
 from support import paths, privileges
 from support.browser import open_browser, watch
 from support.compiler import Compiler, need_command
+from support.dotnet import CSharp, need_dotnet, wanted_dotnets
 from support.processes import Runner
 from support.pythons import find_python, wanted_pythons
 
@@ -89,6 +90,19 @@ def python(request):
 def system_python():
     """The distribution's own, stripped interpreter."""
     return python_or_skip("distribution")
+
+
+@pytest.fixture(scope="session", params=wanted_dotnets(), ids="net{}".format)
+def dotnet(request):
+    """Runs the test once for each runtime of tests/dotnets.txt."""
+    return need_dotnet(request.param)
+
+
+@pytest.fixture(scope="session")
+def csharp():
+    """`csharp.program("dotnet/Web.cs", web=True)` and `.library()`."""
+    with privileges.public_folder() as folder:
+        yield CSharp(folder)
 
 
 @pytest.fixture(scope="session")
