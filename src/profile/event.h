@@ -73,10 +73,17 @@ struct loss {
     uint64_t count;
 };
 
-/* A function was entered or left. The leaf of `stack` is that function. */
+/* The type of calls that hooks have timed. Its unit is elapsed nanoseconds. */
+#define TYPE_NAME_TRACED "traced"
+
+/*
+ * A function was entered or left. The leaf of `stack` is that function. The calls of a thread nest,
+ * and none of them is also in a sum.
+ */
 struct call {
     type_id type;
     stack_id stack;
+    bool continued; /* it was entered earlier, as before a fork: it takes time but is not counted */
 };
 
 struct fork {
@@ -98,11 +105,15 @@ struct sum {
     enum thread_state state;
 };
 
-/* Exact calls of the leaf of `stack` by the rest of it. */
+/*
+ * Exact calls of the leaf of `stack` by the rest of it. Sums for one stack add up. Where the time
+ * comes from samples, it has their type and no time, and the stack may start at the caller.
+ */
 struct call_sum {
     type_id type;
     stack_id stack;
-    uint64_t calls, self, total;
+    uint64_t calls;
+    uint64_t self, total; /* with exactly this stack open, and with any that starts with it */
 };
 
 struct event {

@@ -171,6 +171,8 @@ struct stack {
 #define PROPERTY_WALL_OFFSET "wall_offset" /* add to an event time for nanoseconds since 1970 */
 #define PROPERTY_START "start"             /* on the events' clock */
 #define PROPERTY_END "end"
+/* With code_kind_name() after it: the nanoseconds that the hooks add to one call of such code. */
+#define PROPERTY_HOOK_COST "hook_cost."
 #define PROPERTY_NOTE "note" /* a line for the reader on what is missing; there may be several */
 
 struct property {

@@ -269,6 +269,7 @@ static void decode_details(const struct decoder *decoder, struct event_context *
     case EVENT_LEAVE:
         event->call.type = read_id(record, &decoder->types);
         event->call.stack = read_id(record, &decoder->stacks);
+        event->call.continued = cursor_remaining(record) && (cursor_uleb(record) & CALL_CONTINUED);
         break;
     case EVENT_FORK:
     case EVENT_EXIT:

@@ -235,6 +235,8 @@ static void encode_details(struct buffer *out, struct event_context *context,
     case EVENT_ENTER:
     case EVENT_LEAVE:
         ADD_NUMBERS(out, event->call.type, event->call.stack);
+        if (event->call.continued)
+            buffer_add_uleb(out, CALL_CONTINUED);
         break;
     case EVENT_FORK:
     case EVENT_EXIT:

@@ -13,7 +13,7 @@
 enum {
     RECORDING_MAGIC_SIZE = sizeof RECORDING_MAGIC - 1,
     RECORDING_MAJOR = 1,
-    RECORDING_MINOR = 0,
+    RECORDING_MINOR = 1,
     FILE_HEADER_SIZE = RECORDING_MAGIC_SIZE + 4,
     CHUNK_HEADER_SIZE = 20,
     MAX_CHUNK_SIZE = 64 << 20, /* before and after compression */
@@ -45,6 +45,9 @@ enum type_bits {
 enum field_bits {
     FIELD_IS_SIGNED = 1,
     FIELD_IS_ADDRESS = 2
+};
+enum call_bits {
+    CALL_CONTINUED = 1
 };
 
 /* The fields that a sample spells out. The others are as in the chunk's sample before it. */
