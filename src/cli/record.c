@@ -1,82 +1,29 @@
-/* stackwell record: runs a sampler for as long as the target lasts, then writes the outputs. */
+/* stackwell record: keeps the recorder's events in a recording, then writes the outputs. */
 #include "base/system.h"
-#include "capture/launch.h"
 #include "capture/merge.h"
-#include "capture/sampler.h"
 #include "cli/caller.h"
 #include "cli/live_outputs.h"
-#include "cli/record_properties.h"
-#include "cli/signal_relay.h"
+#include "cli/recorder.h"
 
-#include <fcntl.h>
-#include <poll.h>
 #include <stdio.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
-#define NAMING_INTERVAL (100 * MILLISECOND)
 #define FLUSH_INTERVAL (900 * MILLISECOND)
-/* How long a command that was told to end is still recorded. */
-#define STOP_GRACE SECOND
 
-enum {
-    /* Above the target's, so that a busy machine does not keep us from the rings. */
-    DRAIN_PRIORITY = -10
-};
-
-struct recorder {
-    struct record_options *options;
-    struct profile *profile;
-    event_list events;
-    struct sampling sampling;
+struct file_consumer {
+    struct consumer consumer;
     struct live_outputs *outputs;
-    struct launch launch;
-    struct signal_relay signals;
-    struct sampler *sampler;
-    struct resolver *resolver;
+    uint64_t flushed;
 };
 
-static void stop_using_sampler(struct recorder *recorder)
+static struct file_consumer *files_of(struct consumer *consumer)
 {
-    if (recorder->sampler)
-        recorder->sampler->kind->close(recorder->sampler);
-    recorder->sampler = NULL;
-    resolver_free(TAKE(recorder->resolver));
+    return CONTAINER_OF(consumer, struct file_consumer, consumer);
 }
 
-static void recorder_free(struct recorder *recorder)
-{
-    stop_using_sampler(recorder);
-    signal_relay_free(&recorder->signals);
-    launch_free(&recorder->launch);
-    if (recorder->outputs)
-        live_outputs_free(recorder->outputs);
-    vector_free(&recorder->events);
-    profile_free(recorder->profile);
-}
-
-static bool choose_events(struct recorder *recorder, struct error *error)
+static struct sink *open_outputs(struct consumer *consumer, struct recorder *recorder,
+                                 struct error *error)
 {
     const struct record_options *options = recorder->options;
-    bool by_default =
-        !options->events.count && (!options->scheduling || options->rate.frequency_given);
-    if (by_default &&
-        !events_add(&recorder->events, DEFAULT_EVENT, &options->rate, recorder->profile, error))
-        return false;
-    vector_for_each (names, &options->events)
-        if (!events_add(&recorder->events, *names, &options->rate, recorder->profile, error))
-            return false;
-    if (options->scheduling && options->target.kind != TARGET_MACHINE)
-        profile_add_property(recorder->profile, PROPERTY_NOTE,
-                             "Scheduling events are only those that fire while the target runs. "
-                             "Add -a for whole timelines of the CPUs.");
-    return !options->scheduling ||
-           events_add_scheduling(&recorder->events, recorder->profile, error);
-}
-
-static bool open_outputs_and_fork(struct recorder *recorder, struct error *error)
-{
-    struct record_options *options = recorder->options;
     struct invoking_user user = {0};
     bool under_sudo = invoking_user(&user);
     struct output_request request = {
@@ -86,185 +33,83 @@ static bool open_outputs_and_fork(struct recorder *recorder, struct error *error
         .extra_path = options->extra_output,
         .owner = under_sudo ? &(struct file_owner){user.uid, user.gid} : NULL,
     };
-    recorder->outputs = live_outputs_open(&request, recorder->profile, error);
-    if (!recorder->outputs)
-        return false;
-    if (options->command && !launch_prepare(&recorder->launch, options->command,
-                                            under_sudo && !options->as_root ? &user : NULL, error))
-        return false;
-    if (options->target.kind == TARGET_COMMAND)
-        vector_push(&options->target.pids.ids, recorder->launch.pid);
-    ignore_write_signals();
-    return signal_relay_init(&recorder->signals, options->command, error);
+    struct file_consumer *files = files_of(consumer);
+    files->outputs = live_outputs_open(&request, recorder->profile, error);
+    return files->outputs ? live_outputs_sink(files->outputs) : NULL;
 }
 
-static bool start_sampler(struct recorder *recorder, struct error *error)
+static void close_outputs(struct consumer *consumer)
+{
+    live_outputs_free(files_of(consumer)->outputs);
+}
+
+static bool announce(struct consumer *consumer, struct recorder *recorder, struct error *error)
 {
     const struct record_options *options = recorder->options;
-    recorder->sampling = (struct sampling){.target = &options->target,
-                                           .command = options->command,
-                                           .events = &recorder->events,
-                                           .frequency_given = options->rate.frequency_given,
-                                           .include_idle = options->include_idle,
-                                           .profile = recorder->profile};
-    struct sampler *sampler = sampler_open(options->sampler, &recorder->sampling, error);
-    if (!sampler)
+    struct file_consumer *files = files_of(consumer);
+    if (!live_outputs_publish(files->outputs, error))
         return false;
-    recorder->sampler = sampler;
-    struct resolver_options settings = sampler->resolver_options;
-    settings.wall_offset = clock_nanoseconds(CLOCK_REALTIME) - kernel_clock();
-    profile_add_property(recorder->profile, PROPERTY_SAMPLER, sampler->kind->name);
-    add_host_properties(recorder->profile, settings.wall_offset);
-    add_target_property(recorder->profile, options);
-    recorder->resolver =
-        resolver_new(recorder->profile, live_outputs_sink(recorder->outputs), &settings);
-    /* For this thread alone, and only where permitted. */
-    setpriority(PRIO_PROCESS, 0, DRAIN_PRIORITY);
-    return sampler->kind->start(sampler, recorder->resolver, error);
+    if (options->target.kind == TARGET_CALLER)
+        caller_reply(NULL, recorder->sampler->invitation);
+    else if (!options->command && !options->duration)
+        fputs("stackwell: recording; press Ctrl-C to stop\n", stderr);
+    files->flushed = kernel_clock();
+    return true;
 }
 
-/* Everything that can be checked is, before the command runs or an older file is touched. */
-static bool start(struct recorder *recorder, struct error *error)
+static bool flush_when_due(struct consumer *consumer, struct recorder *recorder, uint64_t now,
+                           struct error *error)
 {
-    if (!procfs_check(error) || !choose_events(recorder, error) ||
-        !open_outputs_and_fork(recorder, error) || !start_sampler(recorder, error))
-        return false;
-    profile_add_number(recorder->profile, PROPERTY_START, kernel_clock());
-    return !recorder->options->command ||
-           launch_release(&recorder->launch, &recorder->sampler->variables, error);
+    (void)recorder;
+    struct file_consumer *files = files_of(consumer);
+    if (now - files->flushed < FLUSH_INTERVAL)
+        return true;
+    files->flushed = now;
+    return live_outputs_flush(files->outputs, error);
 }
 
-/* False once the caller wants no more. */
-static bool serve_caller(struct recorder *recorder)
+/* True once the caller wants no more. */
+static bool serve_caller(struct consumer *consumer, struct recorder *recorder)
 {
+    if (recorder->options->target.kind != TARGET_CALLER)
+        return false;
     char request = caller_request();
     if (request == HELPER_FLUSH) {
         recorder->sampler->kind->drain(recorder->sampler, kernel_clock());
         struct error error;
-        bool written = live_outputs_preview(recorder->outputs, &recorder->options->filters, &error);
+        bool written =
+            live_outputs_preview(files_of(consumer)->outputs, &recorder->options->filters, &error);
         if (!written)
             print_failure(&error);
         caller_reply(written ? NULL : &error, NULL);
     }
-    return request != HELPER_STOP;
+    return request == HELPER_STOP;
 }
 
-static bool target_has_ended(struct recorder *recorder)
+static void flush_last_events(struct consumer *consumer, struct recorder *recorder)
 {
-    const struct record_options *options = recorder->options;
-    if (options->command && launch_has_ended(&recorder->launch))
-        return true;
-    if (options->target.kind == TARGET_CALLER)
-        return !serve_caller(recorder);
-    if (options->target.kind != TARGET_PROCESSES)
-        return false;
-    vector_for_each (pid, &options->target.pids.ids)
-        if (resolver_is_running(recorder->resolver, *pid))
-            return false;
-    return true;
-}
-
-/* True if it is a signal that ends the wait. */
-static bool wait_for(const struct recorder *recorder, int descriptor, uint64_t time)
-{
-    struct pollfd waits[] = {{recorder->signals.descriptor, POLLIN, 0}, {descriptor, POLLIN, 0}};
-    poll(waits, COUNT_OF(waits), (int)((time + MILLISECOND - 1) / MILLISECOND));
-    return waits[0].revents;
-}
-
-static bool record(struct recorder *recorder, struct error *error)
-{
-    const struct record_options *options = recorder->options;
-    struct sampler *sampler = recorder->sampler;
-    if (!live_outputs_publish(recorder->outputs, error))
-        return false;
-    if (options->target.kind == TARGET_CALLER)
-        caller_reply(NULL, sampler->invitation);
-    else if (!options->command && !options->duration)
-        fputs("stackwell: recording; press Ctrl-C to stop\n", stderr);
-    uint64_t now = kernel_clock();
-    uint64_t deadline = options->duration ? now + options->duration : UINT64_MAX;
-    for (uint64_t flushed = now; now < deadline && !target_has_ended(recorder);) {
-        if (wait_for(recorder, sampler->descriptor,
-                     min_u64(deadline - now, sampler->drain_interval)) &&
-            signal_relay_handle(&recorder->signals, recorder->launch.pid) == STOP_SOON)
-            deadline = min_u64(deadline, kernel_clock() + (options->command ? STOP_GRACE : 0));
-        now = kernel_clock();
-        sampler->kind->drain(sampler, now);
-        if (!resolver_maintain(recorder->resolver, now, error))
-            return false;
-        if (now - flushed >= FLUSH_INTERVAL) {
-            flushed = now;
-            if (!live_outputs_flush(recorder->outputs, error))
-                return false;
-        }
-    }
-    return true;
-}
-
-/* Large debug files and downloads can take long, and the user may rather do without. */
-static void await_names(struct recorder *recorder)
-{
-    signal_relay_handle(&recorder->signals, recorder->launch.pid);
-    for (uint64_t waited = 0; !resolver_await_names(recorder->resolver, NAMING_INTERVAL);) {
-        waited += NAMING_INTERVAL;
-        if (waited == 3 * SECOND)
-            fputs("stackwell: reading debug information; Ctrl-C skips the rest\n", stderr);
-        if (signal_relay_handle(&recorder->signals, recorder->launch.pid) != STOP_NONE &&
-            waited >= 3 * SECOND) {
-            profile_add_property(recorder->profile, PROPERTY_NOTE,
-                                 "Naming was interrupted, so some frames have only an address.");
-            return;
-        }
-    }
-}
-
-static bool finish(struct recorder *recorder, struct error *error)
-{
-    recorder->sampler->kind->stop(recorder->sampler);
-    profile_add_number(recorder->profile, PROPERTY_END, kernel_clock());
+    (void)recorder;
     struct error reported_by_finish;
-    live_outputs_flush(recorder->outputs, &reported_by_finish);
-    await_names(recorder);
-    stop_using_sampler(recorder);
-    return live_outputs_finish(recorder->outputs, &recorder->options->filters, error);
+    live_outputs_flush(files_of(consumer)->outputs, &reported_by_finish);
 }
 
-/* The command keeps its terminal and its parent for as long as it wants them. */
-static void await_command(struct recorder *recorder)
+static bool write_outputs(struct consumer *consumer, struct recorder *recorder, struct error *error)
 {
-    if (!launch_has_ended(&recorder->launch))
-        fprintf(stderr, "stackwell: no longer recording; waiting for the command to end\n");
-    while (!launch_has_ended(&recorder->launch))
-        if (wait_for(recorder, -1, SECOND))
-            signal_relay_handle(&recorder->signals, recorder->launch.pid);
+    return live_outputs_finish(files_of(consumer)->outputs, &recorder->options->filters, error);
 }
 
-/* It prints a failure at once, since the command may run on for long. */
-static bool run_recorder(struct record_options *options, int *status, struct error *error)
+static bool record_to_files(struct record_options *options, int *status, struct error *error)
 {
-    CLEANUP(recorder_free)
-    struct recorder recorder = {
-        .options = options, .profile = profile_new(), .signals = {.descriptor = -1, .witness = -1}};
-    if (!start(&recorder, error)) {
-        *status = print_failure(error);
-        return false;
-    }
-    int failure = record(&recorder, error) ? STATUS_OK : print_failure(error);
-    struct error later;
-    if (!finish(&recorder, failure ? &later : error) && !failure)
-        failure = print_failure(error);
-    await_command(&recorder);
-    *status = failure ? failure : recorder.launch.status;
-    return !failure;
-}
-
-/* Or one of our files would get its number, and our messages. The command finds it closed. */
-static void fill_closed_standard_descriptors(void)
-{
-    for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
-        if (fcntl(descriptor, F_GETFD) < 0)
-            open("/dev/null", O_RDWR | O_CLOEXEC);
+    struct file_consumer files = {.consumer = {
+                                      .open = open_outputs,
+                                      .begin = announce,
+                                      .tick = flush_when_due,
+                                      .has_enough = serve_caller,
+                                      .stopped = flush_last_events,
+                                      .finish = write_outputs,
+                                      .close = close_outputs,
+                                  }};
+    return recorder_run(options, &files.consumer, status, error);
 }
 
 static int run(int count, char **arguments)
@@ -279,7 +124,7 @@ static int run(int count, char **arguments)
     else if (options.help)
         status = print_help(&record_command);
     else
-        done = run_recorder(&options, &status, &error);
+        done = record_to_files(&options, &status, &error);
     if (options.target.kind == TARGET_CALLER)
         caller_reply(done ? NULL : &error, NULL);
     return status;

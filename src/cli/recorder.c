@@ -1,0 +1,222 @@
+#include "cli/recorder.h"
+
+#include "base/system.h"
+#include "capture/merge.h"
+#include "cli/command.h"
+#include "cli/record_properties.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define NAMING_INTERVAL (100 * MILLISECOND)
+/* How long a command that was told to end is still recorded. */
+#define STOP_GRACE SECOND
+
+enum {
+    /* Above the target's, so that a busy machine does not keep us from the rings. */
+    DRAIN_PRIORITY = -10
+};
+
+static void stop_using_sampler(struct recorder *recorder)
+{
+    if (recorder->sampler)
+        recorder->sampler->kind->close(recorder->sampler);
+    recorder->sampler = NULL;
+    resolver_free(TAKE(recorder->resolver));
+}
+
+static void recorder_free(struct recorder *recorder)
+{
+    stop_using_sampler(recorder);
+    signal_relay_free(&recorder->signals);
+    launch_free(&recorder->launch);
+    if (recorder->consumer->close)
+        recorder->consumer->close(recorder->consumer);
+    vector_free(&recorder->events);
+    profile_free(recorder->profile);
+}
+
+static bool choose_events(struct recorder *recorder, struct error *error)
+{
+    const struct record_options *options = recorder->options;
+    bool by_default =
+        !options->events.count && (!options->scheduling || options->rate.frequency_given);
+    if (by_default &&
+        !events_add(&recorder->events, DEFAULT_EVENT, &options->rate, recorder->profile, error))
+        return false;
+    vector_for_each (names, &options->events)
+        if (!events_add(&recorder->events, *names, &options->rate, recorder->profile, error))
+            return false;
+    if (options->scheduling && options->target.kind != TARGET_MACHINE)
+        profile_add_property(recorder->profile, PROPERTY_NOTE,
+                             "Scheduling events are only those that fire while the target runs. "
+                             "Add -a for whole timelines of the CPUs.");
+    return !options->scheduling ||
+           events_add_scheduling(&recorder->events, recorder->profile, error);
+}
+
+static bool fork_command(struct recorder *recorder, struct error *error)
+{
+    struct record_options *options = recorder->options;
+    struct invoking_user user = {0};
+    bool under_sudo = invoking_user(&user);
+    if (options->command && !launch_prepare(&recorder->launch, options->command,
+                                            under_sudo && !options->as_root ? &user : NULL, error))
+        return false;
+    if (options->target.kind == TARGET_COMMAND)
+        vector_push(&options->target.pids.ids, recorder->launch.pid);
+    ignore_write_signals();
+    return signal_relay_init(&recorder->signals, options->command, error);
+}
+
+static bool start_sampler(struct recorder *recorder, struct sink *sink, struct error *error)
+{
+    const struct record_options *options = recorder->options;
+    recorder->sampling = (struct sampling){.target = &options->target,
+                                           .command = options->command,
+                                           .events = &recorder->events,
+                                           .frequency_given = options->rate.frequency_given,
+                                           .include_idle = options->include_idle,
+                                           .profile = recorder->profile};
+    struct sampler *sampler = sampler_open(options->sampler, &recorder->sampling, error);
+    if (!sampler)
+        return false;
+    recorder->sampler = sampler;
+    struct resolver_options settings = sampler->resolver_options;
+    settings.wall_offset = clock_nanoseconds(CLOCK_REALTIME) - kernel_clock();
+    profile_add_property(recorder->profile, PROPERTY_SAMPLER, sampler->kind->name);
+    add_host_properties(recorder->profile, settings.wall_offset);
+    add_target_property(recorder->profile, options);
+    recorder->resolver = resolver_new(recorder->profile, sink, &settings);
+    /* For this thread alone, and only where permitted. */
+    setpriority(PRIO_PROCESS, 0, DRAIN_PRIORITY);
+    return sampler->kind->start(sampler, recorder->resolver, error);
+}
+
+/* Everything that can be checked is, before the command runs or an older file is touched. */
+static bool start(struct recorder *recorder, struct error *error)
+{
+    if (!procfs_check(error) || !choose_events(recorder, error))
+        return false;
+    struct sink *sink = recorder->consumer->open(recorder->consumer, recorder, error);
+    if (!sink || !fork_command(recorder, error) || !start_sampler(recorder, sink, error))
+        return false;
+    profile_add_number(recorder->profile, PROPERTY_START, kernel_clock());
+    return !recorder->options->command ||
+           launch_release(&recorder->launch, &recorder->sampler->variables, error);
+}
+
+static bool target_has_ended(struct recorder *recorder)
+{
+    const struct record_options *options = recorder->options;
+    if (options->command && launch_has_ended(&recorder->launch))
+        return true;
+    if (options->target.kind != TARGET_PROCESSES)
+        return false;
+    vector_for_each (pid, &options->target.pids.ids)
+        if (resolver_is_running(recorder->resolver, *pid))
+            return false;
+    return true;
+}
+
+/* True if it is a signal that ends the wait. */
+static bool wait_for(const struct recorder *recorder, int descriptor, uint64_t time)
+{
+    struct pollfd waits[] = {{recorder->signals.descriptor, POLLIN, 0}, {descriptor, POLLIN, 0}};
+    poll(waits, COUNT_OF(waits), (int)((time + MILLISECOND - 1) / MILLISECOND));
+    return waits[0].revents;
+}
+
+static bool record(struct recorder *recorder, struct error *error)
+{
+    const struct record_options *options = recorder->options;
+    struct sampler *sampler = recorder->sampler;
+    struct consumer *consumer = recorder->consumer;
+    if (consumer->begin && !consumer->begin(consumer, recorder, error))
+        return false;
+    uint64_t now = kernel_clock();
+    uint64_t deadline = options->duration ? now + options->duration : UINT64_MAX;
+    while (now < deadline && !target_has_ended(recorder) &&
+           !(consumer->has_enough && consumer->has_enough(consumer, recorder))) {
+        if (wait_for(recorder, sampler->descriptor,
+                     min_u64(deadline - now, sampler->drain_interval)) &&
+            signal_relay_handle(&recorder->signals, recorder->launch.pid) == STOP_SOON)
+            deadline = min_u64(deadline, kernel_clock() + (options->command ? STOP_GRACE : 0));
+        now = kernel_clock();
+        sampler->kind->drain(sampler, now);
+        if (!resolver_maintain(recorder->resolver, now, error))
+            return false;
+        if (consumer->tick && !consumer->tick(consumer, recorder, now, error))
+            return false;
+    }
+    return true;
+}
+
+/* Large debug files and downloads can take long, and the user may rather do without. */
+static void await_names(struct recorder *recorder)
+{
+    signal_relay_handle(&recorder->signals, recorder->launch.pid);
+    for (uint64_t waited = 0; !resolver_await_names(recorder->resolver, NAMING_INTERVAL);) {
+        waited += NAMING_INTERVAL;
+        if (waited == 3 * SECOND)
+            fputs("stackwell: reading debug information; Ctrl-C skips the rest\n", stderr);
+        if (signal_relay_handle(&recorder->signals, recorder->launch.pid) != STOP_NONE &&
+            waited >= 3 * SECOND) {
+            profile_add_property(recorder->profile, PROPERTY_NOTE,
+                                 "Naming was interrupted, so some frames have only an address.");
+            return;
+        }
+    }
+}
+
+static bool finish(struct recorder *recorder, struct error *error)
+{
+    recorder->sampler->kind->stop(recorder->sampler);
+    profile_add_number(recorder->profile, PROPERTY_END, kernel_clock());
+    if (recorder->consumer->stopped)
+        recorder->consumer->stopped(recorder->consumer, recorder);
+    await_names(recorder);
+    stop_using_sampler(recorder);
+    return recorder->consumer->finish(recorder->consumer, recorder, error);
+}
+
+/* The command keeps its terminal and its parent for as long as it wants them. */
+static void await_command(struct recorder *recorder)
+{
+    if (!launch_has_ended(&recorder->launch))
+        fprintf(stderr, "stackwell: no longer recording; waiting for the command to end\n");
+    while (!launch_has_ended(&recorder->launch))
+        if (wait_for(recorder, -1, SECOND))
+            signal_relay_handle(&recorder->signals, recorder->launch.pid);
+}
+
+bool recorder_run(struct record_options *options, struct consumer *consumer, int *status,
+                  struct error *error)
+{
+    CLEANUP(recorder_free)
+    struct recorder recorder = {.options = options,
+                                .consumer = consumer,
+                                .profile = profile_new(),
+                                .signals = {.descriptor = -1, .witness = -1}};
+    if (!start(&recorder, error)) {
+        *status = print_failure(error);
+        return false;
+    }
+    int failure = record(&recorder, error) ? STATUS_OK : print_failure(error);
+    struct error later;
+    if (!finish(&recorder, failure ? &later : error) && !failure)
+        failure = print_failure(error);
+    await_command(&recorder);
+    *status = failure ? failure : recorder.launch.status;
+    return !failure;
+}
+
+void fill_closed_standard_descriptors(void)
+{
+    for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
+        if (fcntl(descriptor, F_GETFD) < 0)
+            open("/dev/null", O_RDWR | O_CLOEXEC);
+}

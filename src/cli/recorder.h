@@ -1,0 +1,57 @@
+/*
+ * Samples a target for as long as it lasts, and hands the events to a consumer.
+ *
+ * It chooses the events, launches the command, starts the sampler, drains it and relays signals.
+ * The hooks run on the thread that drains, so one that takes long makes the rings overflow.
+ */
+#pragma once
+
+#include "capture/launch.h"
+#include "capture/sampler.h"
+#include "cli/record_options.h"
+#include "cli/signal_relay.h"
+
+/* Hooks may read it. */
+struct recorder {
+    struct record_options *options;
+    struct consumer *consumer;
+    struct profile *profile;
+    event_list events;
+    struct sampling sampling;
+    struct launch launch;
+    struct signal_relay signals;
+    struct sampler *sampler; /* from `begin` to `stopped` */
+    struct resolver *resolver;
+};
+
+/* Embed it, and get back to the owner with CONTAINER_OF. Only `open` and `finish` are required. */
+struct consumer {
+    /*
+     * Gives the sink for the events, or NULL on failure. It runs before the command is forked, so
+     * it must not start a thread or change what a child inherits.
+     */
+    struct sink *(*open)(struct consumer *consumer, struct recorder *recorder, struct error *error);
+    /* The target runs and is being sampled. */
+    bool (*begin)(struct consumer *consumer, struct recorder *recorder, struct error *error);
+    /* After each drain. `now` is from kernel_clock(). */
+    bool (*tick)(struct consumer *consumer, struct recorder *recorder, uint64_t now,
+                 struct error *error);
+    /* Asked before each wait. True ends the sampling. */
+    bool (*has_enough)(struct consumer *consumer, struct recorder *recorder);
+    /* The last event has come, but names are still awaited, which can take long. */
+    void (*stopped)(struct consumer *consumer, struct recorder *recorder);
+    /* Runs whenever `begin` has been reached, also after a failure. */
+    bool (*finish)(struct consumer *consumer, struct recorder *recorder, struct error *error);
+    /* Always runs, even if `open` has not, as the last use of the profile. */
+    void (*close)(struct consumer *consumer);
+};
+
+/*
+ * Returns when the command, if there is one, has ended. It prints a failure at once, since the
+ * command may run on for long. `status` is the exit status to end with.
+ */
+bool recorder_run(struct record_options *options, struct consumer *consumer, int *status,
+                  struct error *error);
+
+/* Or one of our files would get its number, and our messages. The command finds it closed. */
+void fill_closed_standard_descriptors(void);
