@@ -45,7 +45,7 @@ target_link_libraries(stackwell_core PUBLIC PkgConfig::LIBRARIES ${IBERTY_LIBRAR
 include(cmake/bpf.cmake)
 include(cmake/agent.cmake)
 
-file(GLOB web_files CONFIGURE_DEPENDS web/*)
+file(GLOB_RECURSE web_files CONFIGURE_DEPENDS web/*)
 set_source_files_properties(src/formats/flame/web_files.c PROPERTIES
   OBJECT_DEPENDS "${web_files}" COMPILE_DEFINITIONS WEB_FOLDER="${PROJECT_SOURCE_DIR}/web")
 

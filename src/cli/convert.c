@@ -30,7 +30,8 @@ static void describe(struct buffer *help)
               "Options:\n"
               "  -o, --output OUT    where to write; the ending picks the format\n"
               "  --to FORMAT         the format, whatever the ending; folded for -o -\n"
-              "  -i, --input FILE    another way to name an input\n");
+              "  -i, --input FILE    another way to name an input\n"
+              "  --no-source         leave source code out of an HTML page, for sharing\n");
     describe_reader_options(help);
     buffer_add_string(
         help, "\n"
@@ -57,6 +58,7 @@ static bool parse(int count, char **arguments, struct convert_options *options, 
         OPTION_ALL,
         OPTION_TOD,
         OPTION_AS_CYCLES,
+        OPTION_NO_SOURCE,
     };
     static const struct option known[] = {
         {"output", required_argument, NULL, 'o'},
@@ -66,6 +68,7 @@ static bool parse(int count, char **arguments, struct convert_options *options, 
         {"all", no_argument, NULL, OPTION_ALL},
         {"tod", no_argument, NULL, OPTION_TOD},
         {"as-cycles", no_argument, NULL, OPTION_AS_CYCLES},
+        {"no-source", no_argument, NULL, OPTION_NO_SOURCE},
         {"force", no_argument, NULL, 'f'}, /* perf's, which changes nothing here */
         {"help", no_argument, NULL, 'h'},
         READER_OPTIONS,
@@ -88,6 +91,8 @@ static bool parse(int count, char **arguments, struct convert_options *options, 
             options->writer.wall_clock = true;
         else if (option == OPTION_AS_CYCLES)
             options->writer.as_cycles = true;
+        else if (option == OPTION_NO_SOURCE)
+            options->writer.no_source = true;
         else if (option == 'h')
             options->help = true;
         else if (option != 'f' && !apply_reader_option(&options->reader, option, optarg) &&

@@ -119,8 +119,10 @@ bool live_outputs_preview(struct live_outputs *outputs, const struct filters *fi
     const struct output *first = outputs->others.items;
     if (!outputs->others.count || !first->file || first->file->in_place)
         return true;
-    struct output_request request = {
-        .paths = &first->name, .count = 1, .format = first->format->name};
+    struct output_request request = {.paths = &first->name,
+                                     .count = 1,
+                                     .format = first->format->name,
+                                     .options = first->options};
     CLEANUP(output_list_free) output_list preview = {0};
     if (!output_list_open(&preview, &request, error))
         return false;

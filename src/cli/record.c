@@ -32,6 +32,7 @@ static struct sink *open_outputs(struct consumer *consumer, struct recorder *rec
         .format = options->format,
         .extra_path = options->extra_output,
         .owner = under_sudo ? &(struct file_owner){user.uid, user.gid} : NULL,
+        .options.no_source = options->no_source,
     };
     struct file_consumer *files = files_of(consumer);
     files->outputs = live_outputs_open(&request, recorder->profile, error);

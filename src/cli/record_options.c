@@ -22,6 +22,7 @@ enum {
     OPTION_CALL_GRAPH,
     OPTION_SERVE,
     OPTION_EXTRA_OUTPUT,
+    OPTION_NO_SOURCE,
 };
 
 void record_options_describe(struct buffer *help)
@@ -56,6 +57,7 @@ void record_options_describe(struct buffer *help)
         "  --as-root            under sudo, run the command as root and not as you\n"
         "  --all-frames         show the interpreter's own frames in the outputs\n"
         "  --lines              split functions by source line in the outputs\n"
+        "  --no-source          leave source code out of an HTML page, for sharing\n"
         "  -g, --call-graph M   accepted as in perf; stacks are always recorded\n"
         "\n"
         "Formats:\n");
@@ -146,6 +148,9 @@ static bool apply(struct record_options *options, int option, char *value, struc
     case OPTION_EXTRA_OUTPUT:
         options->extra_output = value;
         return true;
+    case OPTION_NO_SOURCE:
+        options->no_source = true;
+        return true;
     case OPTION_SAMPLER:
         options->sampler = value;
         return sampler_check_name(value, error);
@@ -188,6 +193,7 @@ bool record_options_parse(int count, char **arguments, struct record_options *op
         {"as-root", no_argument, NULL, OPTION_AS_ROOT},
         {"all-frames", no_argument, NULL, OPTION_ALL_FRAMES},
         {"lines", no_argument, NULL, OPTION_LINES},
+        {"no-source", no_argument, NULL, OPTION_NO_SOURCE},
         {"call-graph", required_argument, NULL, OPTION_CALL_GRAPH},
         {"serve", no_argument, NULL, OPTION_SERVE},
         {"extra-output", required_argument, NULL, OPTION_EXTRA_OUTPUT},

@@ -15,6 +15,7 @@ struct record_options {
     struct event_rate rate;
     uint64_t duration; /* nanoseconds; 0 for no limit */
     bool scheduling, include_idle, as_root, help;
+    bool no_source;
     struct filters filters;
 };
 

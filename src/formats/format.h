@@ -36,6 +36,7 @@ struct writer_options {
     bool task_events; /* --all */
     bool wall_clock;  /* --tod */
     bool as_cycles;
+    bool no_source;
 };
 
 /* One output being written event by event. It outlives its writer. */

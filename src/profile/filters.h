@@ -37,6 +37,11 @@ bool filters_set_time(struct filters *filters, const char *text, struct error *e
 /* A POSIX extended regular expression. */
 bool pattern_list_add(pattern_list *list, const char *text, struct error *error);
 
+static inline bool filters_drop_frames(const struct filters *filters)
+{
+    return filters->hide.count || filters->modules.count;
+}
+
 bool filters_have_pid(const struct filters *filters, int32_t pid);
 bool pattern_list_matches(const pattern_list *list, const char *text);
 bool glob_list_matches(const glob_list *list, const char *text);

@@ -52,7 +52,8 @@ struct view *view_new(const struct filters *filters, unsigned flags, struct prof
 {
     struct view *view = allocate(1, sizeof *view);
     view->filters = filters;
-    view->flags = flags | (filters->all_frames ? VIEW_ALL_FRAMES : 0);
+    bool whole_stacks = (flags & VIEW_WHOLE_STACKS) && !filters_drop_frames(filters);
+    view->flags = flags | (filters->all_frames || whole_stacks ? VIEW_ALL_FRAMES : 0);
     view->next = next;
     view->importer.target = target;
     return view;

@@ -16,6 +16,8 @@ enum view_flags {
     VIEW_ALL_EVENTS = 1, /* ignore --event */
     VIEW_ALL_FRAMES = 2, /* as if --all-frames were given */
     VIEW_ALL_TASKS = 4,  /* keep the forks, names, mappings and exits that --pid would drop */
+    /* VIEW_ALL_FRAMES unless the filters drop frames, which changes what counts as plumbing. */
+    VIEW_WHOLE_STACKS = 8,
 };
 
 /* Borrows all that it is given. */
