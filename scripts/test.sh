@@ -1,4 +1,4 @@
-# ./dev test and ./dev test-vm.
+# ./dev test.
 
 run_unit_tests() {
     build_in build/sanitize -DSTACKWELL_TESTS=ON -DSTACKWELL_SANITIZE=address,undefined
@@ -24,18 +24,4 @@ command_test() {
     build_in build
     run_unit_tests
     run_pytest "$@"
-}
-
-command_test_vm() {
-    if [[ ${1:-} == --run ]] && (($# != 2)); then
-        die_of_usage "--run takes one command, in quotes"
-    fi
-    need_packages build extension venv vm
-    need_venv
-    build_in build
-    if [[ ${1:-} == --run ]]; then
-        STACKWELL_CACHE=$cache PYTHONPATH=$root/tests "$venv/bin/python" -m vm "$2"
-    else
-        run_pytest --override-ini testpaths=tests/vm "$@"
-    fi
 }

@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from support.paths import CACHE, ROOT, STACKWELL
+from support.paths import CACHE, ROOT
 from support.processes import Result
 from vm.image import GuestError, Image
 
@@ -39,8 +39,9 @@ def share(tag, folder, *options):
 class Guest:
     """A context manager. The guest boots for the first command, and again after it has hung.
 
-    It sees the host's files read-only, and may keep what it has once read. Its /tmp is its own.
-    `scratch` is writable, has the same path on both sides, and is where commands start.
+    It sees its root, the checkout and the cache read-only, and may keep what it has once read.
+    Its /tmp is its own. `scratch` is writable, has the same path on both sides, and is where
+    commands start.
     """
 
     def __init__(self, machine, scratch):
@@ -81,13 +82,18 @@ class Guest:
             raise GuestError(f"cannot load the module {name}: {result.stderr}")
 
     def _prologue(self):
-        scratch, programs = shlex.quote(str(self.scratch)), shlex.quote(str(STACKWELL.parent))
+        scratch = shlex.quote(str(self.scratch))
+        programs = shlex.quote(str(self.machine.stackwell.parent))
         return (
             f"export HOME=/tmp LANG=C.UTF-8 SCRATCH={scratch} PATH={programs}:$PATH; cd {scratch}"
         )
 
     def _boot(self):
-        visible = "".join(f"{folder}\n" for folder in sorted({ROOT, CACHE, STACKWELL.parent}))
+        folders = sorted({ROOT, CACHE, self.machine.stackwell.parent})
+        for folder in folders:
+            # The guest cannot make a mount point in its read-only root.
+            (self.machine.root / folder.relative_to("/")).mkdir(parents=True, exist_ok=True)
+        visible = "".join(f"{folder}\n" for folder in folders)
         files = {"visible.txt": visible, "scratch.txt": f"{self.scratch}\n"}
         self._image.write_initramfs(self._folder / "initramfs", files)
         if self.machine.is_native and has_kvm() and self.accelerator != "tcg":

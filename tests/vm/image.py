@@ -1,4 +1,4 @@
-"""A guest's kernel and initramfs, made from Debian's packages without installing them."""
+"""A guest's kernel, initramfs and root, made from Debian's packages without installing them."""
 
 import fcntl
 import re
@@ -8,10 +8,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from support.paths import CACHE
+from support.paths import CACHE, ROOT
+from vm.machines import KERNEL_SERIES
 
 # What it takes to reach the shared folders and the host. Their dependencies come with them.
 BOOT_MODULES = ("virtio_pci", "virtio_console", "9pnet_virtio", "9p")
+# What a guest of another architecture has, beside the libraries of its cross build.
+ROOT_PACKAGES = (
+    *("base-files", "base-passwd", "bash", "coreutils", "dash", "findutils", "grep", "gzip"),
+    *("kmod", "libc-bin", "libpython3-dev", "linux-perf", "mawk", "mount", "procps", "python3"),
+    *("sed", "strace", "util-linux"),
+)
 
 
 class GuestError(Exception):
@@ -25,63 +32,59 @@ def output_of(*command, **options):
     return result.stdout
 
 
-def private_apt_options(machine, folder):
-    """With package lists of its own, apt needs no root and serves any architecture."""
-    (folder / "lists" / "partial").mkdir(parents=True)
-    settings = {
-        "APT::Architecture": machine.architecture,
-        "APT::Architectures": machine.architecture,
-        "Acquire::Languages": "none",
-        "Dir::Cache": folder,
-        "Dir::State::lists": folder / "lists",
-        "Dir::State::status": "/dev/null",
-    }
-    return [f"-o{name}={value}" for name, value in settings.items()]
+def unpack(machine, tree, *packages):
+    script = ROOT / "scripts" / "debian_tree.py"
+    output_of(sys.executable, script, machine.architecture, tree, *packages)
 
 
-def download_packages(machine, folder):
-    apt = private_apt_options(machine, folder)
-    # One unreachable source fails the update, though the others may have all that we need.
-    update = subprocess.run(
-        ["apt-get", *apt, "update"], capture_output=True, text=True, check=False
+def unpack_kernel(machine, tree):
+    unpack(machine, tree, machine.kernel_package, "busybox-static")
+    release = kernel_release(tree)
+    if not release.startswith(f"{KERNEL_SERIES}."):
+        shutil.rmtree(tree)
+        raise GuestError(f"apt offers Linux {release}, not {KERNEL_SERIES}; run this on Debian 12")
+    if not (tree / "lib" / "modules" / release / "modules.dep").exists():
+        output_of("depmod", "--basedir", tree, release)
+
+
+def unpack_root(machine):
+    """Also does the little that is needed of what the packages' own scripts would do."""
+    root = machine.root
+    unpack(machine, root, *ROOT_PACKAGES)
+    if (root / "etc" / "passwd").exists():
+        return
+    # The root is read-only, and under emulation each import would take seconds to compile.
+    output_of(
+        "/usr/bin/python3",
+        "-m",
+        "compileall",
+        "-q",
+        "-s",
+        root,
+        "-p",
+        "/",
+        "-x",
+        "/test/",
+        root / "usr" / "lib" / "python3.11",
     )
-    depends = subprocess.run(
-        ["apt-cache", *apt, "depends", machine.kernel_package],
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    kernel = re.search(rf"linux-image-{re.escape(machine.kernel_series)}\.\S+", depends.stdout)
-    if not kernel:
-        raise GuestError(
-            f"apt's sources offer no {machine.kernel_package} of version {machine.kernel_series}; "
-            f"run this on Debian 12\n{update.stderr}"
-        )
-    output_of("apt-get", *apt, "download", kernel[0], "busybox-static", cwd=folder)
-    return folder.glob("*.deb")
+    (root / "usr" / "bin" / "awk").symlink_to("mawk")
+    for name in ("group", "passwd"):
+        shutil.copy(root / "usr" / "share" / "base-passwd" / f"{name}.master", root / "etc" / name)
 
 
 class Image:
     """The unpacked packages of one kind of guest. They are fetched on first use."""
 
     def __init__(self, machine):
-        self.tree = CACHE / "vm" / machine.architecture
+        self.tree = CACHE / "debian" / f"{machine.architecture}-kernel"
         self.tree.parent.mkdir(parents=True, exist_ok=True)
         with self.tree.with_suffix(".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            if not self.tree.exists():
-                self._fetch(machine)
+            unpack_kernel(machine, self.tree)
+            if not machine.is_native:
+                unpack_root(machine)
         self.release = kernel_release(self.tree)
         self.kernel = self.tree / "boot" / f"vmlinuz-{self.release}"
-
-    def _fetch(self, machine):
-        print(f"unpacking Debian's {machine.kernel_series} kernel in {self.tree}", file=sys.stderr)
-        with tempfile.TemporaryDirectory(dir=self.tree.parent) as name:
-            tree = Path(name) / "tree"
-            for package in download_packages(machine, Path(name)):
-                output_of("dpkg-deb", "--extract", package, tree)
-            output_of("depmod", "--basedir", tree, kernel_release(tree))
-            tree.rename(self.tree)
 
     @property
     def modprobe(self):

@@ -1,39 +1,74 @@
 """The kinds of guest.
 
-To add one: write its row, add its QEMU package to scripts/packages.txt, and give it a `root`
-that holds a Debian tree of its architecture. Its kernel and busybox are fetched by `architecture`.
+To add one: write its row, and add its QEMU package to scripts/packages.txt. One that is not the
+host's kind also needs a toolchain file and a cross compiler, as `./dev cross` does.
 """
 
+import os
 import platform
 from dataclasses import dataclass
 from pathlib import Path
+
+from support.paths import CACHE, ROOT, STACKWELL
+
+KERNEL_SERIES = "6.1"
 
 
 @dataclass(frozen=True)
 class Machine:
     architecture: str  # Debian's name
     kernel_package: str  # depends on the current kernel
-    kernel_series: str
     qemu: tuple[str, ...]  # the emulator, and the options that choose a board with PCI
     console: str
-    native_on: str  # `uname -m` of the hosts that can run it under KVM
-    root: Path  # shared read-only as the guest's /
+    uname: str  # what `uname -m` says in it
+    triplet: str
 
     @property
     def is_native(self):
-        return platform.machine() == self.native_on
+        return platform.machine() == self.uname
+
+    @property
+    def root(self):
+        """Shared read-only as the guest's /. A foreign one is also the cross build's sysroot."""
+        return Path("/") if self.is_native else CACHE / "debian" / self.architecture
+
+    @property
+    def stackwell(self):
+        return STACKWELL if self.is_native else ROOT / "build" / self.architecture / "stackwell"
 
 
 MACHINES = {
     "amd64": Machine(
         architecture="amd64",
         kernel_package="linux-image-amd64",
-        kernel_series="6.1",
         qemu=("qemu-system-x86_64", "-machine", "q35", "-cpu", "max"),
         console="ttyS0",
-        native_on="x86_64",
-        root=Path("/"),
+        uname="x86_64",
+        triplet="x86_64-linux-gnu",
+    ),
+    "arm64": Machine(
+        architecture="arm64",
+        kernel_package="linux-image-arm64",
+        # QEMU's own hash signs pointers many times faster than the architecture's cipher.
+        qemu=("qemu-system-aarch64", "-machine", "virt", "-cpu", "max,pauth-impdef=on,sve=off"),
+        console="ttyAMA0",
+        uname="aarch64",
+        triplet="aarch64-linux-gnu",
+    ),
+    "armhf": Machine(
+        architecture="armhf",
+        kernel_package="linux-image-armmp",
+        # This kernel, like a Raspberry Pi's, reaches nothing above 4 GiB.
+        qemu=("qemu-system-arm", "-machine", "virt,highmem=off", "-cpu", "cortex-a15"),
+        console="ttyAMA0",
+        uname="armv7l",
+        triplet="arm-linux-gnueabihf",
     ),
 }
 
-DEFAULT_MACHINE = MACHINES["amd64"]
+DEFAULT_MACHINE = "amd64"
+
+
+def chosen_machines(otherwise):
+    """The names that `./dev test-vm --machine` was given."""
+    return os.environ.get("STACKWELL_MACHINES", "").split() or otherwise

@@ -4,11 +4,32 @@ import pytest
 
 from support.paths import ROOT
 from vm.image import GuestError
+from vm.machines import MACHINES
+
+pytestmark = pytest.mark.machines(*MACHINES)
 
 
-def test_kernel_is_debians_with_btf(guest):
-    assert guest.run("uname -r").stdout.startswith("6.1.")
+def test_kernel_is_debians(guest):
+    release, processor = guest.run("uname -rm").stdout.split()
+    assert release.startswith("6.1.")
+    assert processor == guest.machine.uname
+
+
+@pytest.mark.machines("amd64", "arm64")
+def test_kernel_has_btf(guest):
     assert guest.run("head -c 2 /sys/kernel/btf/vmlinux").stdout_bytes == b"\x9f\xeb"
+
+
+@pytest.mark.machines("arm64")
+def test_processor_authenticates_pointers(guest):
+    assert "paca" in guest.run("grep Features /proc/cpuinfo").stdout.split()
+
+
+def test_python_imports_an_extension_built_for_it(guest, build, system_python):
+    extension = build.extension("record/workload.c", system_python)
+    script = "import workload; print(workload.__file__)"
+    result = guest.run(f"PYTHONPATH={extension.parent} {system_python} -c '{script}'")
+    assert result.stdout == f"{extension}\n", result.stderr
 
 
 def test_perf_samples_the_whole_machine(guest):
@@ -55,6 +76,7 @@ def test_slow_command_is_ended_and_the_guest_goes_on(guest):
     assert guest.run("true").status == 0
 
 
+@pytest.mark.machines("amd64")
 def test_hung_guest_is_ended_and_boots_again(guest, monkeypatch):
     boot = guest.run("cat /proc/sys/kernel/random/boot_id").stdout
     with monkeypatch.context() as patch:
@@ -65,6 +87,6 @@ def test_hung_guest_is_ended_and_boots_again(guest, monkeypatch):
     assert guest.run("cat /proc/sys/kernel/random/boot_id").stdout not in ("", boot)
 
 
-def test_one_off_command(run):
-    result = run(ROOT / "dev", "test-vm", "--run", "uname -r; exit 5", status=5, timeout=600)
-    assert result.stdout.startswith("6.1.")
+def test_one_off_command(guest, run):
+    command = ("test-vm", "--machine", guest.machine.architecture, "--run", "uname -m; exit 5")
+    assert run(ROOT / "dev", *command, status=5, timeout=600).stdout == f"{guest.machine.uname}\n"

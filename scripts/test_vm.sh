@@ -1,0 +1,35 @@
+# ./dev test-vm.
+
+build_for_guest() {
+    case $1 in
+    "$(dpkg --print-architecture)") ;;
+    arm64 | armhf) command_cross "$1" ;;
+    *) die_of_usage "there is no guest '$1' on this host" ;;
+    esac
+}
+
+command_test_vm() {
+    local machine machines=() default_machines=(amd64 arm64 armhf)
+    while [[ ${1:-} == --machine ]]; do
+        machines+=("${2:-}")
+        shift 2 || die_of_usage "--machine takes a guest's name"
+    done
+    if [[ ${1:-} == --run ]]; then
+        (($# == 2)) || die_of_usage "--run takes one command, in quotes"
+        default_machines=(amd64)
+    fi
+    ((${#machines[@]})) || machines=("${default_machines[@]}")
+    export STACKWELL_MACHINES=${machines[*]}
+
+    need_packages build extension venv vm
+    need_venv
+    for machine in "${machines[@]}"; do
+        build_for_guest "$machine"
+    done
+    build_in build
+    if [[ ${1:-} == --run ]]; then
+        STACKWELL_CACHE=$cache PYTHONPATH=$root/tests "$venv/bin/python" -m vm "$2"
+    else
+        run_pytest --override-ini testpaths=tests/vm "$@"
+    fi
+}
