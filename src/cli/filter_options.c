@@ -1,5 +1,24 @@
 #include "cli/filter_options.h"
 
+#include <string.h>
+#include <sys/stat.h>
+
+static bool is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static bool add_source_path(struct filters *filters, const char *value, struct error *error)
+{
+    const char *equals = strchr(value, '=');
+    if (!is_folder(value) && !(equals && is_folder(equals + 1)))
+        return fail_usage(error, "For example: --source-path ~/app, or --source-path /build=src",
+                          "--source-path: %s is not a folder", equals ? equals + 1 : value);
+    vector_push(&filters->source_paths, value);
+    return true;
+}
+
 bool apply_filter_option(struct filters *filters, int option, const char *value,
                          struct error *error)
 {
@@ -30,6 +49,8 @@ bool apply_filter_option(struct filters *filters, int option, const char *value,
     case OPTION_LINES:
         filters->lines = true;
         return true;
+    case OPTION_SOURCE_PATH:
+        return add_source_path(filters, value, error);
     default:
         return false;
     }
@@ -47,5 +68,6 @@ void describe_filter_options(struct buffer *help)
               "  --hide RE           drop matching functions; their time goes to the caller\n"
               "  --only-module GLOB  drop the frames of all other libraries and Python files\n"
               "  --all-frames        also show the interpreter's own frames\n"
-              "  --lines             tell source lines apart\n");
+              "  --lines             tell source lines apart\n"
+              "  --source-path DIR   look for source files here too; OLD=NEW replaces a prefix\n");
 }

@@ -13,6 +13,7 @@ enum filter_option {
     OPTION_ONLY_MODULE,
     OPTION_ALL_FRAMES,
     OPTION_LINES,
+    OPTION_SOURCE_PATH,
     FIRST_COMMAND_OPTION /* where a command's own long options start */
 };
 
@@ -27,6 +28,7 @@ enum filter_option {
     {"hide", required_argument, NULL, OPTION_HIDE},               \
     {"only-module", required_argument, NULL, OPTION_ONLY_MODULE}, \
     {"all-frames", no_argument, NULL, OPTION_ALL_FRAMES},         \
+    {"source-path", required_argument, NULL, OPTION_SOURCE_PATH}, \
     {"lines", no_argument, NULL, OPTION_LINES}
 // clang-format on
 

@@ -58,6 +58,7 @@ void record_options_describe(struct buffer *help)
         "  --all-frames         show the interpreter's own frames in the outputs\n"
         "  --lines              split functions by source line in the outputs\n"
         "  --no-source          leave source code out of an HTML page, for sharing\n"
+        "  --source-path DIR    look for source files here too; OLD=NEW replaces a prefix\n"
         "  -g, --call-graph M   accepted as in perf; stacks are always recorded\n"
         "\n"
         "Formats:\n");
@@ -194,6 +195,7 @@ bool record_options_parse(int count, char **arguments, struct record_options *op
         {"all-frames", no_argument, NULL, OPTION_ALL_FRAMES},
         {"lines", no_argument, NULL, OPTION_LINES},
         {"no-source", no_argument, NULL, OPTION_NO_SOURCE},
+        {"source-path", required_argument, NULL, OPTION_SOURCE_PATH},
         {"call-graph", required_argument, NULL, OPTION_CALL_GRAPH},
         {"serve", no_argument, NULL, OPTION_SERVE},
         {"extra-output", required_argument, NULL, OPTION_EXTRA_OUTPUT},

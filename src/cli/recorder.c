@@ -35,6 +35,7 @@ static void recorder_free(struct recorder *recorder)
     launch_free(&recorder->launch);
     if (recorder->consumer->close)
         recorder->consumer->close(recorder->consumer);
+    owner_log_free(&recorder->owners);
     vector_free(&recorder->events);
     profile_free(recorder->profile);
 }
@@ -90,7 +91,8 @@ static bool start_sampler(struct recorder *recorder, struct sink *sink, struct e
     profile_add_property(recorder->profile, PROPERTY_SAMPLER, sampler->kind->name);
     add_host_properties(recorder->profile, settings.wall_offset);
     add_target_property(recorder->profile, options);
-    recorder->resolver = resolver_new(recorder->profile, sink, &settings);
+    owner_log_init(&recorder->owners, recorder->profile, sink);
+    recorder->resolver = resolver_new(recorder->profile, &recorder->owners.sink, &settings);
     /* For this thread alone, and only where permitted. */
     setpriority(PRIO_PROCESS, 0, DRAIN_PRIORITY);
     return sampler->kind->start(sampler, recorder->resolver, error);
@@ -112,6 +114,9 @@ static bool start(struct recorder *recorder, struct error *error)
 static bool target_has_ended(struct recorder *recorder)
 {
     const struct record_options *options = recorder->options;
+    /* Once it has been waited for, there is no telling whose it was. */
+    if (options->target.kind == TARGET_COMMAND && recorder->launch.pid)
+        owner_log_look(&recorder->owners, recorder->launch.pid, kernel_clock());
     if (options->command && launch_has_ended(&recorder->launch))
         return true;
     if (options->target.kind != TARGET_PROCESSES)
@@ -147,6 +152,7 @@ static bool record(struct recorder *recorder, struct error *error)
             deadline = min_u64(deadline, kernel_clock() + (options->command ? STOP_GRACE : 0));
         now = kernel_clock();
         sampler->kind->drain(sampler, now);
+        owner_log_update(&recorder->owners, now);
         if (!resolver_maintain(recorder->resolver, now, error))
             return false;
         if (consumer->tick && !consumer->tick(consumer, recorder, now, error))
@@ -175,6 +181,7 @@ static void await_names(struct recorder *recorder)
 static bool finish(struct recorder *recorder, struct error *error)
 {
     recorder->sampler->kind->stop(recorder->sampler);
+    owner_log_finish(&recorder->owners, kernel_clock());
     profile_add_number(recorder->profile, PROPERTY_END, kernel_clock());
     if (recorder->consumer->stopped)
         recorder->consumer->stopped(recorder->consumer, recorder);

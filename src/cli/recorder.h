@@ -10,6 +10,7 @@
 #include "capture/sampler.h"
 #include "cli/record_options.h"
 #include "cli/signal_relay.h"
+#include "process/owners.h"
 
 /* Hooks may read it. */
 struct recorder {
@@ -18,6 +19,7 @@ struct recorder {
     struct profile *profile;
     event_list events;
     struct sampling sampling;
+    struct owner_log owners;
     struct launch launch;
     struct signal_relay signals;
     struct sampler *sampler; /* from `begin` to `stopped` */

@@ -1,11 +1,13 @@
 #include "process/root.h"
 
+#include "base/hash.h"
 #include "base/system.h"
-#include "base/vector.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <linux/openat2.h>
+#include <pwd.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/fsuid.h>
@@ -19,16 +21,11 @@
 #define SYS_SETGROUPS SYS_setgroups
 #endif
 
-struct identity {
-    uid_t user;
-    gid_t group;
-    VECTOR(gid_t) groups;
-};
-
 struct root {
     atomic_int references;
     int folder;
     bool is_ours;
+    uint64_t fingerprint;
     bool other_user; /* we are root, and must take on `identity` */
     struct identity identity;
 };
@@ -42,13 +39,15 @@ struct root *root_of_folder(const char *path)
     root->references = 1;
     root->folder = folder;
     /* The mount tells apart a mount namespace that has the same root folder as ours. */
-    struct statx theirs;
+    struct statx theirs = {0};
     struct statx ours;
     root->is_ours = statx(folder, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &theirs) == 0 &&
                     statx(AT_FDCWD, "/", 0, STATX_INO | STATX_MNT_ID, &ours) == 0 &&
                     theirs.stx_ino == ours.stx_ino && theirs.stx_mnt_id == ours.stx_mnt_id &&
                     theirs.stx_dev_major == ours.stx_dev_major &&
                     theirs.stx_dev_minor == ours.stx_dev_minor;
+    root->fingerprint =
+        hash_mix(hash_mix(theirs.stx_dev_major, theirs.stx_dev_minor), theirs.stx_ino) | 1;
     return root;
 }
 
@@ -64,7 +63,7 @@ static bool read_file_system_id(char *status, const char *label, unsigned *id)
     return true;
 }
 
-static bool read_identity(pid_t pid, struct identity *identity)
+bool identity_of_process(pid_t pid, struct identity *identity)
 {
     AUTO_FREE char *path = format_string("/proc/%d/status", pid);
     CLEANUP(buffer_free) struct buffer status = {0};
@@ -83,13 +82,39 @@ static bool read_identity(pid_t pid, struct identity *identity)
     return true;
 }
 
-struct root *root_of_process(pid_t pid)
+struct identity identity_of_user(uid_t user)
+{
+    enum {
+        GROUPS_MAX = 1024,
+        NO_GROUP = 65534,
+    };
+    const struct passwd *account = getpwuid(user);
+    struct identity identity = {.user = user, .group = account ? account->pw_gid : NO_GROUP};
+    int count = GROUPS_MAX;
+    vector_reserve(&identity.groups, GROUPS_MAX);
+    if (account &&
+        getgrouplist(account->pw_name, identity.group, identity.groups.items, &count) > 0)
+        identity.groups.count = (size_t)count;
+    return identity;
+}
+
+void identity_free(struct identity *identity)
+{
+    vector_free(&identity->groups);
+}
+
+static struct root *folder_of_process(pid_t pid)
 {
     AUTO_FREE char *path = format_string("/proc/%d/root", pid);
-    struct root *root = root_of_folder(path);
+    return root_of_folder(path);
+}
+
+struct root *root_of_process(pid_t pid)
+{
+    struct root *root = folder_of_process(pid);
     if (!root || geteuid() != 0)
         return root;
-    if (!read_identity(pid, &root->identity)) {
+    if (!identity_of_process(pid, &root->identity)) {
         root_release(root);
         return NULL;
     }
@@ -109,13 +134,28 @@ void root_release(struct root *root)
     if (!root || --root->references > 0)
         return;
     close(root->folder);
-    vector_free(&root->identity.groups);
+    identity_free(&root->identity);
     free(root);
 }
 
 bool root_is_ours(const struct root *root)
 {
     return root->is_ours;
+}
+
+uint64_t root_fingerprint(const struct root *root)
+{
+    return root->fingerprint;
+}
+
+bool root_of_process_differs(pid_t pid, uint64_t *fingerprint)
+{
+    struct root *root = folder_of_process(pid);
+    if (!root)
+        return false;
+    *fingerprint = root->is_ours ? 0 : root->fingerprint;
+    root_release(root);
+    return true;
 }
 
 /* For this thread alone: the C library's setgroups() would change every thread. */
@@ -173,18 +213,22 @@ static int open_regular(int taken)
 
 int root_open(const struct root *root, const char *path)
 {
-    if (!root->other_user)
-        return open_regular(locate(root, path));
+    return root->other_user ? root_open_as(root, &root->identity, path)
+                            : open_regular(locate(root, path));
+}
+
+int root_open_as(const struct root *root, const struct identity *identity, const char *path)
+{
     struct identity own = {.user = geteuid(), .group = getegid()};
     vector_resize(&own.groups, (size_t)getgroups(0, NULL));
     int descriptor = -1;
     if (getgroups((int)own.groups.count, own.groups.items) >= 0) {
-        descriptor = assume(&root->identity) ? open_regular(locate(root, path)) : -1;
+        descriptor = assume(identity) ? open_regular(locate(root, path)) : -1;
         int cause = errno;
         assume(&own);
         errno = cause;
     }
-    vector_free(&own.groups);
+    identity_free(&own);
     return descriptor;
 }
 

@@ -7,8 +7,22 @@
  */
 #pragma once
 
+#include "base/vector.h"
+
 #include <stdbool.h>
 #include <sys/types.h>
+
+struct identity {
+    uid_t user;
+    gid_t group;
+    VECTOR(gid_t) groups;
+};
+
+/* Start from a zeroed one. False if the process is gone. */
+bool identity_of_process(pid_t pid, struct identity *identity);
+/* With the groups of the user's account, if there is one. */
+struct identity identity_of_user(uid_t user);
+void identity_free(struct identity *identity);
 
 struct root;
 
@@ -21,8 +35,14 @@ void root_release(struct root *root);
 
 /* Whether this is the root that we see ourselves. */
 bool root_is_ours(const struct root *root);
+/* Never 0. It is the same for the same folder, however that is reached. */
+uint64_t root_fingerprint(const struct root *root);
+/* Gives the fingerprint of a process's root, or 0 if that is ours. False if it cannot be seen. */
+bool root_of_process_differs(pid_t pid, uint64_t *fingerprint);
 
 /* A descriptor for reading, or -1 with errno set. Never blocks on a FIFO or opens a device. */
 int root_open(const struct root *root, const char *path);
+/* The same with the rights of another user. Only root can do this. */
+int root_open_as(const struct root *root, const struct identity *identity, const char *path);
 /* The same for a link in /proc to a file that the process has mapped, and so has read itself. */
 int root_open_mapped(const char *link);

@@ -19,6 +19,7 @@ void filters_free(struct filters *filters)
     vector_free(&filters->pids);
     vector_free(&filters->threads);
     vector_free(&filters->modules);
+    vector_free(&filters->source_paths);
     pattern_list_free(&filters->focus);
     pattern_list_free(&filters->hide);
 }

@@ -26,6 +26,7 @@ struct filters {
     glob_list modules;
     bool all_frames;
     bool lines;
+    VECTOR(const char *) source_paths; /* "FOLDER" or "OLD=NEW", for process/sources.h */
 };
 
 void filters_free(struct filters *filters);

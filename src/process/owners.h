@@ -1,0 +1,55 @@
+/*
+ * Whose each recorded process was, kept in a profile's properties, so that the files that it names
+ * can later be opened with its rights and in its root.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "process/root.h"
+#include "profile/event.h"
+
+/* "UID:GID:GROUP,GROUP:ROOT PID PID...", or "? PID PID..." for processes that were gone too soon */
+#define PROPERTY_OWNER "owner"
+/* The uid of another user who could have written an input, and so whatever it claims. */
+#define PROPERTY_SUPPLIER "supplier"
+/* The working folder of the recorder. */
+#define PROPERTY_FOLDER "folder"
+
+struct owner {
+    const char *description; /* the first word of its property */
+    bool is_known;
+    struct identity identity;
+    uint64_t root; /* root_fingerprint() if its root was not the recorder's, or else 0 */
+    VECTOR(int32_t) pids;
+};
+
+struct owner_table {
+    VECTOR(struct owner) owners; /* the first one is not known */
+    struct map by_pid;           /* positions in `owners` */
+    struct string_pool descriptions;
+};
+
+/* A process that was root and then another user counts as that user's. */
+struct owner_table owner_table_of(const struct profile *profile);
+void owner_table_free(struct owner_table *table);
+
+/* Watches the events of live processes on their way to another sink. */
+struct owner_log {
+    struct sink sink;
+    struct sink *next;
+    struct profile *profile;
+    struct map processes; /* of struct sighting, by pid */
+    VECTOR(int32_t) active;
+    struct owner_table unwritten;
+    uint64_t written_at;
+};
+
+void owner_log_init(struct owner_log *log, struct profile *profile, struct sink *next);
+void owner_log_free(struct owner_log *log);
+
+/* Looks at one process, which may be a zombie. `now` is on the events' clock. */
+void owner_log_look(struct owner_log *log, int32_t pid, uint64_t now);
+/* Looks at those that had events since the last call. Adds properties once a second at most. */
+void owner_log_update(struct owner_log *log, uint64_t now);
+/* The same, holding nothing back. */
+void owner_log_finish(struct owner_log *log, uint64_t now);

@@ -1,0 +1,15 @@
+/* Decides whether a file that a profile names may be shown as source. */
+#pragma once
+
+#include "base/error.h"
+#include "process/root.h"
+
+/* Those who must all be able to read a file that is not public. */
+struct audience {
+    VECTOR(const struct identity *) members;
+    bool is_anyone; /* a member is not known, so only public files will do */
+};
+
+/* A descriptor for reading, or -1. `error->number` is ENOENT if there is no such file. */
+int source_open(const struct root *root, const struct audience *audience, const char *path,
+                struct error *error);
