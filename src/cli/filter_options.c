@@ -36,6 +36,8 @@ bool apply_filter_option(struct filters *filters, int option, const char *value,
         return true;
     case OPTION_TIME:
         return filters_set_time(filters, value, error) || fail_within(error, "--time");
+    case OPTION_STATE:
+        return filters_add_states(filters, value, error) || fail_within(error, "--state");
     case OPTION_FOCUS:
         return pattern_list_add(&filters->focus, value, error) || fail_within(error, "--focus");
     case OPTION_HIDE:
@@ -64,6 +66,8 @@ void describe_filter_options(struct buffer *help)
               "  --pid N[,N]         keep these processes\n"
               "  --thread GLOB       keep the threads with such a name or id\n"
               "  --time FROM-TO      keep these seconds from the start; either end is optional\n"
+              "  --state STATE       of record --wall, keep running or waiting time, or one kind of\n"
+              "                      waiting: sleep, io, lock, gil, child, run-queue, ...\n"
               "  --focus RE          keep the stacks that hold a matching function\n"
               "  --hide RE           drop matching functions; their time goes to the caller\n"
               "  --only-module GLOB  drop the frames of all other libraries and Python files\n"

@@ -8,6 +8,7 @@ enum filter_option {
     OPTION_PID,
     OPTION_THREAD,
     OPTION_TIME,
+    OPTION_STATE,
     OPTION_FOCUS,
     OPTION_HIDE,
     OPTION_ONLY_MODULE,
@@ -24,6 +25,7 @@ enum filter_option {
     {"pid", required_argument, NULL, OPTION_PID},                 \
     {"thread", required_argument, NULL, OPTION_THREAD},           \
     {"time", required_argument, NULL, OPTION_TIME},               \
+    {"state", required_argument, NULL, OPTION_STATE},             \
     {"focus", required_argument, NULL, OPTION_FOCUS},             \
     {"hide", required_argument, NULL, OPTION_HIDE},               \
     {"only-module", required_argument, NULL, OPTION_ONLY_MODULE}, \

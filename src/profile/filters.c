@@ -1,9 +1,13 @@
 #include "profile/filters.h"
 
 #include "base/system.h"
+#include "profile/wait.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <strings.h>
+
+#define EVERY_WAIT ((1U << WAIT_COUNT) - 1 - (1U << WAIT_NONE))
 
 static void pattern_list_free(pattern_list *list)
 {
@@ -68,6 +72,38 @@ bool filters_set_time(struct filters *filters, const char *text, struct error *e
     return true;
 }
 
+static unsigned waits_of_keyword(const char *keyword)
+{
+    for (enum wait wait = 0; wait < WAIT_COUNT; wait++)
+        if (strcasecmp(keyword, wait_keyword(wait)) == 0)
+            return 1U << wait;
+    return strcasecmp(keyword, "waiting") == 0 ? EVERY_WAIT : 0;
+}
+
+static void add_keywords(struct buffer *text, unsigned waits, const char *separator)
+{
+    for (enum wait wait = 0; wait < WAIT_COUNT; wait++)
+        if (waits >> wait & 1)
+            buffer_printf(text, "%s%s", wait_keyword(wait), waits >> wait > 1 ? separator : "");
+}
+
+bool filters_add_states(struct filters *filters, const char *text, struct error *error)
+{
+    AUTO_FREE char *copy = copy_string(text);
+    char *rest = copy;
+    for (const char *keyword; (keyword = strsep(&rest, ","));) {
+        filters->waits |= waits_of_keyword(keyword);
+        if (waits_of_keyword(keyword))
+            continue;
+        CLEANUP(buffer_free) struct buffer known = {0};
+        add_keywords(&known, EVERY_WAIT, ", ");
+        fail_usage(error, NULL, "'%s' is not a state", keyword);
+        return fail_remedy(error, "Give running, waiting, or what was waited for: %s.",
+                           buffer_text(&known));
+    }
+    return true;
+}
+
 bool pattern_list_add(pattern_list *list, const char *text, struct error *error)
 {
     AUTO_FREE regex_t *compiled = allocate(1, sizeof *compiled);
@@ -116,6 +152,10 @@ char *filters_describe(const struct filters *filters)
         buffer_printf(&text, " --thread '%s'", *glob);
     if (filters->time)
         buffer_printf(&text, " --time %s", filters->time);
+    if (filters->waits)
+        buffer_printf(&text, " --state %s", filters->waits == EVERY_WAIT ? "waiting" : "");
+    if (filters->waits != EVERY_WAIT)
+        add_keywords(&text, filters->waits, ",");
     vector_for_each (pattern, &filters->focus)
         buffer_printf(&text, " --focus '%s'", pattern->text);
     vector_for_each (pattern, &filters->hide)

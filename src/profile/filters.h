@@ -22,6 +22,7 @@ struct filters {
     glob_list threads;
     const char *time;            /* as it was given, or NULL */
     uint64_t time_from, time_to; /* nanoseconds from the start; the end is excluded */
+    unsigned waits;              /* a bit for each `enum wait` that is kept; 0 for all */
     pattern_list focus, hide;
     glob_list modules;
     bool all_frames;
@@ -35,6 +36,8 @@ void filters_free(struct filters *filters);
 bool filters_add_pids(struct filters *filters, const char *text, struct error *error);
 /* "1.5-3", "1.5-" or "-3", in seconds */
 bool filters_set_time(struct filters *filters, const char *text, struct error *error);
+/* "running", "waiting", or keywords of profile/wait.h: "lock,gil" */
+bool filters_add_states(struct filters *filters, const char *text, struct error *error);
 /* A POSIX extended regular expression. */
 bool pattern_list_add(pattern_list *list, const char *text, struct error *error);
 

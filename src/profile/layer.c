@@ -1,5 +1,7 @@
 #include "profile/layer.h"
 
+#include "profile/wait.h"
+
 const struct layer_style *layer_style(enum layer layer)
 {
     static const struct layer_style styles[LAYER_COUNT] = {
@@ -9,6 +11,7 @@ const struct layer_style *layer_style(enum layer layer)
         [LAYER_NATIVE] = {"native", 28, 88},
         [LAYER_INLINED] = {"inlined", 48, 82},
         [LAYER_KERNEL] = {"kernel", 135, 40},
+        [LAYER_WAITING] = {"waiting", 245, 28},
         [LAYER_GAP] = {"missing frames", 345, 78},
         [LAYER_PROCESS] = {"process", 220, 8},
     };
@@ -23,5 +26,7 @@ enum layer layer_of_function(const struct function *function, bool inlined)
     };
     if (function->gap)
         return LAYER_GAP;
+    if (wait_named(function->name))
+        return LAYER_WAITING;
     return inlined && function->kind == CODE_NATIVE ? LAYER_INLINED : by_kind[function->kind];
 }

@@ -10,6 +10,7 @@ enum layer {
     LAYER_NATIVE,
     LAYER_INLINED,
     LAYER_KERNEL,
+    LAYER_WAITING, /* not code: the frames of profile/wait.h */
     LAYER_GAP,
     LAYER_PROCESS, /* not code: the root, and the processes under it */
     LAYER_COUNT

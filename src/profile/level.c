@@ -1,6 +1,7 @@
 #include "profile/level.h"
 
 #include "base/system.h"
+#include "profile/wait.h"
 
 void levels_of_stack(const struct profile *profile, stack_id stack, level_list *levels)
 {
@@ -35,7 +36,7 @@ static bool is_call_target(const struct profile *profile, const struct function 
 {
     if (function->kind == CODE_PYTHON)
         return true;
-    return function->kind == CODE_NATIVE && !function->gap &&
+    return function->kind == CODE_NATIVE && !function->gap && !wait_named(function->name) &&
            !is_c_library(profile->modules.items[function->module].name);
 }
 
