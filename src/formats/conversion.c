@@ -119,8 +119,10 @@ static bool read_input(struct conversion *conversion, struct input *input,
     bool read = format->read(&reading, error);
     if (read && input->cut)
         reading_warn(&reading, "the compressed data is cut short; using what comes before the cut");
-    vector_for_each (view, &conversion->views)
+    vector_for_each (view, &conversion->views) {
+        read = read && view_close_calls(*view, error);
         view_end_source(*view);
+    }
     return read || fail_within(error, "%s", input->name);
 }
 

@@ -27,7 +27,7 @@ static const struct format formats[] = {
         .file_names = {"*.data"},
         .is_recording = true,
         .has_every_event = true,
-        .view_flags = VIEW_ALL_FRAMES,
+        .view_flags = VIEW_ALL_FRAMES | VIEW_TIMELINE,
         .recognize = recording_recognize,
         .read = recording_read,
         .new_writer = recording_output_new,
@@ -104,7 +104,7 @@ static const struct format formats[] = {
         .description = "a folder, for Trace Compass and Babeltrace",
         .file_names = {"*.ctf"},
         .has_every_event = true,
-        .view_flags = VIEW_ALL_FRAMES | VIEW_ALL_TASKS,
+        .view_flags = VIEW_ALL_FRAMES | VIEW_ALL_TASKS | VIEW_TIMELINE,
         .recognize_part = ctf_recognize_part,
         .new_writer = ctf_writer_new,
     },
@@ -120,6 +120,7 @@ static const struct format formats[] = {
         .description = "a timeline, for Perfetto",
         .file_names = {"*.trace.json"},
         .has_every_event = true,
+        .view_flags = VIEW_TIMELINE,
         .new_writer = chrome_writer_new,
     },
     {
@@ -157,6 +158,12 @@ void writing_warn(const struct writing *writing, const char *format, ...)
 bool writing_check_times(const struct writing *writing, uint64_t timed, uint64_t sums,
                          struct error *error)
 {
+    if (sums && !timed && totals_are_traced(writing->totals))
+        return fail(error,
+                    "Trace with --timeline. Sums can become a flame graph, callgrind, speedscope "
+                    "or dot.",
+                    "cannot write %s: it needs the time of each call, and the input has only sums",
+                    writing->name);
     if (sums && !timed)
         return fail(
             error,

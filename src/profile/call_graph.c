@@ -59,6 +59,8 @@ static struct step enter_function(struct builder *builder, struct step caller,
     cost->calls += node->calls;
     if (!builder->functions_on_path.items[step.function]++)
         cost->total += node->total;
+    else
+        cost->recursive_calls += node->calls;
     if (label->inlined)
         map_insert(&builder->host_weights, key_of_pair(step.function, step.host))->number +=
             node->total;
@@ -104,6 +106,7 @@ static int compare_costs(const void *left, const void *right, void *context)
     const struct function_cost *b = &costs[*(const uint32_t *)right];
     int order = compare_u64(b->self, a->self);
     order = order ? order : compare_u64(b->total, a->total);
+    order = order ? order : compare_u64(b->calls, a->calls);
     order = order ? order : strcmp(a->label.name, b->label.name);
     return order ? order : (a > b) - (a < b);
 }
@@ -113,6 +116,7 @@ static int compare_edges(const void *left, const void *right)
     const struct call_edge *a = left;
     const struct call_edge *b = right;
     int order = compare_u64(b->weight, a->weight);
+    order = order ? order : compare_u64(b->calls, a->calls);
     return order
                ? order
                : compare_u64(key_of_pair(a->caller, a->callee), key_of_pair(b->caller, b->callee));

@@ -11,7 +11,8 @@
 struct function_cost {
     struct label label; /* `inlined` is set if it was inlined anywhere */
     uint64_t self, total, calls;
-    function_id host; /* the real function that most of its inlined time is in, or 0 */
+    uint64_t recursive_calls; /* those of `calls` that were made while it was on the stack */
+    function_id host;         /* the real function that most of its inlined time is in, or 0 */
     uint32_t host_count;
 };
 

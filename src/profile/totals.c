@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "profile/gap.h"
+#include "profile/hook_costs.h"
 
 #include <math.h>
 #include <string.h>
@@ -83,6 +84,11 @@ struct totals totals_of_type(const struct profile *profile, const struct tally *
     return totals;
 }
 
+bool totals_are_traced(const struct totals *totals)
+{
+    return strcmp(totals->type.name, TYPE_NAME_TRACED) == 0;
+}
+
 const char *totals_title(const struct totals *totals)
 {
     const char *command = profile_property(totals->profile, PROPERTY_COMMAND);
@@ -100,17 +106,31 @@ void describe_weight(struct buffer *text, const struct totals *totals, uint64_t 
         buffer_printf(text, " %s", totals->type.unit);
 }
 
-static void describe_samples(struct buffer *text, uint64_t count)
+static void describe_number_of(struct buffer *text, uint64_t count, const char *thing)
 {
     buffer_add_count(text, count);
-    buffer_add_string(text, count == 1 ? " sample" : " samples");
+    buffer_printf(text, " %s%s", thing, count == 1 ? "" : "s");
+}
+
+void describe_calls(struct buffer *text, uint64_t calls)
+{
+    describe_number_of(text, calls, "call");
 }
 
 void describe_amount(struct buffer *text, const struct totals *totals)
 {
     const struct event_tally *event = totals->event;
+    if (event->calls || totals_are_traced(totals)) {
+        describe_calls(text, event->calls);
+        buffer_add_string(text, ", ");
+    }
+    if (totals_are_traced(totals)) {
+        describe_weight(text, totals, event->weight);
+        buffer_add_string(text, " of elapsed time");
+        return;
+    }
     if (event->samples || !event->weight) {
-        describe_samples(text, event->samples);
+        describe_number_of(text, event->samples, "sample");
         if (event->weight == event->samples) {
             if (strcmp(totals->type.name, "samples") != 0)
                 buffer_printf(text, " of %s", totals->type.name);
@@ -146,7 +166,7 @@ void describe_trust(struct buffer *text, const struct totals *totals)
     if (totals->event->entries.count)
         buffer_printf(text, "%g%% of stacks complete, ",
                       floor(totals->complete * 10000 + 1e-9) / 100);
-    describe_samples(text, totals->tally->lost);
+    describe_number_of(text, totals->tally->lost, totals_are_traced(totals) ? "event" : "sample");
     buffer_add_string(text, " lost");
 }
 
@@ -158,9 +178,15 @@ remark_list totals_remarks(const struct totals *totals)
         vector_push(&remarks, format_string("%.2f%% of stacks hold %s. %s",
                                             fmax(100 * totals->gap_shares[gap], 0.01),
                                             gap_name(gap), gap_advice(gap)));
-    if (totals->tally->lost)
+    if (totals->tally->lost && totals_are_traced(totals))
+        vector_push(&remarks, copy_string("Some calls were lost, so the counts are too low. "
+                                          "Trace fewer functions (trace --only)."));
+    else if (totals->tally->lost)
         vector_push(&remarks, copy_string("Lost samples are in none of the totals. A lower rate "
                                           "(record -F) loses fewer."));
+    char *hooks = hook_costs_remark(totals);
+    if (hooks)
+        vector_push(&remarks, hooks);
     vector_for_each (property, &totals->profile->properties)
         if (strcmp(property->key, PROPERTY_NOTE) == 0)
             vector_push(&remarks, copy_string(property->value));

@@ -26,6 +26,9 @@ struct totals {
 struct totals totals_of_type(const struct profile *profile, const struct tally *tally,
                              const struct filters *filters, type_id type);
 
+/* Whether the weights are times that hooks measured, and not samples. */
+bool totals_are_traced(const struct totals *totals);
+
 /* The layer that the stack's own time belongs to. LAYER_PROCESS for an empty stack. */
 enum layer layer_of_stack(const struct profile *profile, stack_id stack);
 
@@ -35,7 +38,9 @@ enum layer layer_of_stack(const struct profile *profile, stack_id stack);
 const char *totals_title(const struct totals *totals);
 /* "1.25 s", or "1,250" for a count */
 void describe_weight(struct buffer *text, const struct totals *totals, uint64_t weight);
-/* "2,997 samples, 3.00 s of cpu-clock" */
+/* "1,250 calls" */
+void describe_calls(struct buffer *text, uint64_t calls);
+/* "2,997 samples, 3.00 s of cpu-clock", or "1,250 calls, 3.00 s of elapsed time" */
 void describe_amount(struct buffer *text, const struct totals *totals);
 /* "Python 41.0%, native 52.5%, kernel 6.5%" */
 void describe_layers(struct buffer *text, const struct totals *totals);
@@ -44,6 +49,7 @@ void describe_trust(struct buffer *text, const struct totals *totals);
 
 typedef VECTOR(char *) remark_list;
 
-/* What a reader should know: the commonest gap and its remedy, losses, notes and filters. */
+/* What a reader should know: the commonest gap and its remedy, losses, the cost of hooks, notes and
+ * filters. */
 remark_list totals_remarks(const struct totals *totals);
 void remark_list_free(remark_list *remarks);

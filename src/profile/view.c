@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "profile/importer.h"
+#include "profile/open_calls.h"
 
 #include <stdio.h>
 
@@ -15,6 +16,7 @@ enum verdict {
     MATCHES_MODULE = 1 << 5,
     MATCHES_HIDE = 1 << 6,
     IMPORTED = 1 << 7,
+    SHOWS_LEAF = 1 << 8,
 };
 
 #define STACK_KEPT (MATCHES_FOCUS | MATCHES_MODULE)
@@ -36,6 +38,7 @@ struct view {
 
     /* Of the present source */
     judgement_list threads, functions, stacks;
+    struct open_calls calls;
     bool has_start;
     uint64_t start;
 
@@ -56,6 +59,8 @@ struct view *view_new(const struct filters *filters, unsigned flags, struct prof
     view->flags = flags | (filters->all_frames || whole_stacks ? VIEW_ALL_FRAMES : 0);
     view->next = next;
     view->importer.target = target;
+    view->calls =
+        (struct open_calls){.profile = target, .next = next, .as_sums = !(flags & VIEW_TIMELINE)};
     return view;
 }
 
@@ -66,6 +71,7 @@ static void forget_source(struct view *view)
     vector_free(&view->threads);
     vector_free(&view->functions);
     vector_free(&view->stacks);
+    open_calls_free(&view->calls);
     view->has_start = false;
 }
 
@@ -85,6 +91,11 @@ void view_free(struct view *view)
 void view_begin_source(struct view *view, const struct profile *source)
 {
     view->importer.source = source;
+}
+
+bool view_close_calls(struct view *view, struct error *error)
+{
+    return open_calls_close(&view->calls, error);
 }
 
 void view_end_source(struct view *view)
@@ -166,6 +177,8 @@ static unsigned judge_levels(struct view *view, stack_id stack)
         if (!level->hidden)
             verdict |= MATCHES_MODULE;
     }
+    if (view->levels.count && !vector_last(&view->levels)->hidden)
+        verdict |= SHOWS_LEAF;
     return verdict;
 }
 
@@ -226,19 +239,62 @@ static bool keep_sample(struct view *view, const struct event *event, type_id *t
     return kept;
 }
 
+/* The time of a hidden function goes to its caller, but its calls go to nobody. */
+static bool keep_call_sum(struct view *view, const struct event *event, struct call_sum *sum)
+{
+    stack_id original = sum->stack;
+    if (!keep_sample(view, event, &sum->type, &sum->stack))
+        return false;
+    if (!(view->stacks.items[original].verdict & SHOWS_LEAF))
+        sum->calls = 0;
+    return sum->calls || sum->self;
+}
+
+static uint64_t time_after_start(const struct view *view, uint64_t elapsed)
+{
+    return view->start + min_u64(elapsed, UINT64_MAX - view->start);
+}
+
+/* A call outside --time may reach into it, so it is for the open calls to cut it. */
+static bool accept_call(struct view *view, const struct event *event, struct error *error)
+{
+    const struct profile *source = view->importer.source;
+    const struct filters *filters = view->filters;
+    bool enters = event->kind == EVENT_ENTER;
+    struct call_step step = {
+        .type = event->call.type,
+        .pid = process_of_thread(source, event->thread)->pid,
+        .tid = source->threads.items[event->thread].tid,
+        .cpu = event->cpu,
+        .time = event->time,
+        .stack = enters ? event->call.stack : source->stacks.items[event->call.stack].caller,
+    };
+    if (!keep_type(view, &step.type))
+        return true;
+    unsigned in_time = judge_time(view, event);
+    step.from = filters->time ? time_after_start(view, filters->time_from) : 0;
+    step.to = filters->time ? time_after_start(view, filters->time_to) : UINT64_MAX;
+    unsigned verdict =
+        judge_stack(view, judge_thread(view, event->thread) | MATCHES_TIME, &step.stack);
+    bool kept = (verdict & SAMPLE_KEPT) == SAMPLE_KEPT;
+    view->ever_matched |= (verdict & ~MATCHES_TIME) | in_time;
+    view->dropped_samples |= !kept || !in_time;
+    step.stack = kept ? step.stack : 0;
+    step.thread = kept ? import_thread(&view->importer, event->thread) : 0;
+    step.is_call = enters && !event->call.continued && (verdict & SHOWS_LEAF);
+    return open_calls_step(&view->calls, &step, error);
+}
+
 /* Translates the ids that are special to the event's kind, and tells whether it is kept. */
 static bool keep_event(struct view *view, struct event *event)
 {
     switch (event->kind) {
     case EVENT_SAMPLE:
         return keep_sample(view, event, &event->sample.type, &event->sample.stack);
-    case EVENT_ENTER:
-    case EVENT_LEAVE:
-        return keep_sample(view, event, &event->call.type, &event->call.stack);
     case EVENT_SUM:
         return keep_sample(view, event, &event->sum.type, &event->sum.stack);
     case EVENT_CALL_SUM:
-        return keep_sample(view, event, &event->call_sum.type, &event->call_sum.stack);
+        return keep_call_sum(view, event, &event->call_sum);
     case EVENT_LOSS:
         /* What was lost may have belonged to any thread. */
         return judge_time(view, event) &&
@@ -256,6 +312,8 @@ static bool keep_event(struct view *view, struct event *event)
 bool view_accept(struct view *view, const struct event *event, struct error *error)
 {
     import_header(&view->importer);
+    if (event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE)
+        return accept_call(view, event, error);
     struct event copy = *event;
     if (!keep_event(view, &copy))
         return true;

@@ -16,6 +16,7 @@ enum view_flags {
     VIEW_ALL_EVENTS = 1, /* ignore --event */
     VIEW_ALL_FRAMES = 2, /* as if --all-frames were given */
     VIEW_ALL_TASKS = 4,  /* keep the forks, names, mappings and exits that --pid would drop */
+    VIEW_TIMELINE = 8,   /* keep entries and exits, which otherwise become sums of calls */
     /* VIEW_ALL_FRAMES unless the filters drop frames, which changes what counts as plumbing. */
     VIEW_WHOLE_STACKS = 8,
 };
@@ -28,6 +29,8 @@ void view_free(struct view *view);
 /* The source must live until view_end_source(). */
 void view_begin_source(struct view *view, const struct profile *source);
 bool view_accept(struct view *view, const struct event *event, struct error *error);
+/* After a source's last event: ends the calls that it has left open. */
+bool view_close_calls(struct view *view, struct error *error);
 void view_end_source(struct view *view);
 
 /* Whether the filters have dropped a sample. */

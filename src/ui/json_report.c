@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "profile/call_graph.h"
 #include "profile/gap.h"
+#include "profile/hook_costs.h"
 #include "profile/level.h"
 #include "profile/task_costs.h"
 #include "ui/json.h"
@@ -26,6 +27,8 @@ static void add_events(struct buffer *out, const struct totals *totals)
         json_text(out, "unit", totals->profile->types.items[id].unit);
         json_number(out, "samples", event->samples);
         json_number(out, "total", event->weight);
+        if (event->calls)
+            json_number(out, "calls", event->calls);
         buffer_add_byte(out, '}');
     }
     buffer_add_byte(out, ']');
@@ -49,6 +52,8 @@ static void add_functions(struct buffer *out, const struct totals *totals,
         json_number(out, "total", cost->total);
         if (totals->event->calls)
             json_number(out, "calls", cost->calls);
+        if (cost->recursive_calls)
+            json_number(out, "recursive_calls", cost->recursive_calls);
         if (cost->host)
             json_text(out, "inlined_into", profile->functions.items[cost->host].name);
         buffer_add_byte(out, '}');
@@ -115,6 +120,22 @@ static void add_notes(struct buffer *out, const struct profile *profile)
     buffer_add_byte(out, ']');
 }
 
+static void add_hook_costs(struct buffer *out, const struct totals *totals)
+{
+    CLEANUP(hook_cost_list_free) hook_cost_list costs = hook_costs(totals);
+    if (!costs.count)
+        return;
+    json_begin_list(out, "hooks");
+    vector_for_each (cost, &costs) {
+        json_begin_row(out);
+        json_text(out, "kind", code_kind_name(cost->kind));
+        json_number(out, "cost", cost->per_call);
+        json_number(out, "calls", cost->calls);
+        buffer_add_byte(out, '}');
+    }
+    buffer_add_byte(out, ']');
+}
+
 void report_json(struct buffer *out, const struct totals *totals, bool with_graph)
 {
     CLEANUP(call_graph_free) struct call_graph graph = call_graph_build(totals);
@@ -130,6 +151,7 @@ void report_json(struct buffer *out, const struct totals *totals, bool with_grap
     add_tasks(out, totals, true);
     add_gaps(out, totals);
     add_notes(out, totals->profile);
+    add_hook_costs(out, totals);
     add_functions(out, totals, &graph);
     if (with_graph)
         add_edges(out, totals, &graph);

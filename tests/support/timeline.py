@@ -4,7 +4,6 @@ from support.recording import (
     FRAME,
     FRAME_NAME,
     FUNCTION,
-    MILLISECOND,
     MODULE,
     NATIVE,
     SAMPLE,
@@ -75,8 +74,6 @@ def traced_calls():
     steps = [(ENTER, 0, main), (ENTER, 1, work), (LEAVE, 3, work), (ENTER, 4, work)]
     for tag, at, frames in [*steps, (LEAVE, 7, work), (LEAVE, 10, main)]:
         timeline.event(tag, at / 1000, thread, timeline.type("time"), timeline.stack(frames))
-    timeline.call_sum(thread, main, 1, 5 * MILLISECOND, 10 * MILLISECOND)
-    timeline.call_sum(thread, work, 2, 5 * MILLISECOND, 5 * MILLISECOND)
     return timeline
 
 

@@ -155,6 +155,27 @@ static void add_entry(struct builder *builder, size_t column, const struct tally
     table->costs.items[first_cost + column] += entry->weight;
 }
 
+/*
+ * Samples can show a call at a line where none was counted. The format would count that as one
+ * more, so its cost goes to a line that has counts for the same two functions.
+ */
+static void move_uncounted_calls(struct cost_table *table)
+{
+    CLEANUP(map_free) struct map counted = {0};
+    vector_for_each (line, &table->lines)
+        if (line->calls)
+            map_insert(&counted, key_of_pair(line->function, line->callee))->pointer = line;
+    vector_for_each (line, &table->lines) {
+        const struct cost_line *other =
+            line->calls ? NULL : map_pointer(&counted, key_of_pair(line->function, line->callee));
+        for (size_t column = 0; other && column < table->columns.count; column++) {
+            uint64_t *cost = &table->costs.items[line->first_cost + column];
+            table->costs.items[other->first_cost + column] += *cost;
+            *cost = 0;
+        }
+    }
+}
+
 static void choose_columns(struct cost_table *table, const struct totals *totals)
 {
     vector_push(&table->columns, (struct cost_column){&totals->type, totals->event});
@@ -185,6 +206,8 @@ struct cost_table cost_table_build(const struct totals *totals)
     for (size_t column = 0; column < builder.table.columns.count; column++)
         vector_for_each (entry, &builder.table.columns.items[column].tally->entries)
             add_entry(&builder, column, entry);
+    if (builder.table.has_call_counts)
+        move_uncounted_calls(&builder.table);
     vector_sort(&builder.table.lines, compare_lines);
     map_free(&builder.texts);
     map_free(&builder.functions);

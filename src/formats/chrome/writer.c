@@ -27,7 +27,7 @@ struct chrome_writer {
     struct map used_tids;
     struct cpu_rows cpus;
     uint64_t timed_count, sum_count;
-    bool has_times, has_calls;
+    bool has_times;
 };
 
 /* A thread's first track takes its tid, and its others get ids that no thread has. */
@@ -87,7 +87,6 @@ static void add_call(struct chrome_writer *writer, const struct event *event)
     struct track *track = track_of(writer, event->call.type, event);
     flame_chart_move(&track->chart, &writer->canvas, label_paths_find(&writer->canvas.paths, stack),
                      event->time);
-    writer->has_calls = true;
 }
 
 static void add_loss(struct chrome_writer *writer, const struct event *event)
@@ -115,8 +114,7 @@ static bool accept_event(struct sink *sink, const struct event *event, struct er
         writer->timed_count++;
         writer->has_times |= event->time > 0;
     }
-    writer->sum_count +=
-        event->kind == EVENT_SUM || (event->kind == EVENT_CALL_SUM && !writer->has_calls);
+    writer->sum_count += event->kind == EVENT_SUM || event->kind == EVENT_CALL_SUM;
     return true;
 }
 

@@ -173,7 +173,8 @@ static void write_call(struct ctf_writer *writer, const struct event *event)
 {
     const struct profile *profile = writer->writing->profile;
     path_id path = find_path(writer, event->call.stack);
-    if (!path)
+    bool is_hidden = path == find_path(writer, profile->stacks.items[event->call.stack].caller);
+    if (!path || is_hidden)
         return;
     uint32_t label = writer->paths.paths.items[path].label;
     int32_t tid = profile->threads.items[event->thread].tid;
@@ -288,7 +289,7 @@ static bool accept_event(struct sink *sink, const struct event *event, struct er
 {
     struct ctf_writer *writer = CONTAINER_OF(sink, struct ctf_writer, base.sink);
     if (event->kind == EVENT_SUM || event->kind == EVENT_CALL_SUM) {
-        writer->sum_count += event->kind == EVENT_SUM || !writer->contents.has_class[CLASS_ENTER];
+        writer->sum_count++;
         return true;
     }
     bool is_call = event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE;

@@ -31,6 +31,7 @@ static int compare_candidates(const void *left, const void *right)
     const struct candidate *b = right;
     int order = (score_of(b) > score_of(a)) - (score_of(b) < score_of(a));
     order = order ? order : compare_u64(b->cost->total, a->cost->total);
+    order = order ? order : compare_u64(b->cost->calls, a->cost->calls);
     return order ? order : (a->cost > b->cost) - (a->cost < b->cost);
 }
 

@@ -60,12 +60,6 @@ static void describe_share(struct buffer *text, const struct totals *totals, uin
     buffer_add_byte(text, ')');
 }
 
-static void describe_calls(struct buffer *text, uint64_t calls)
-{
-    buffer_add_count(text, calls);
-    buffer_add_string(text, calls == 1 ? " call" : " calls");
-}
-
 static void add_legend(struct buffer *out, const struct totals *totals,
                        const struct pruned_graph *graph)
 {

@@ -219,8 +219,9 @@ static void write_sum(struct writer *writer, const struct event *event, const st
         sum->samples && sum->samples <= REPEATS_MAX &&
         (sum->samples != sum->weight || sum->samples == 1 || strcmp(type->name, "samples") != 0);
     uint64_t count = is_counted ? sum->samples : 1;
-    writer->has_sums = true;
-    struct event sample = {.kind = EVENT_SAMPLE, .thread = event->thread, .cpu = CPU_UNKNOWN};
+    writer->has_sums |= !event->time;
+    struct event sample = {
+        .kind = EVENT_SAMPLE, .thread = event->thread, .cpu = CPU_UNKNOWN, .time = event->time};
     sample.sample = (struct sample){.type = sum->type, .stack = sum->stack};
     for (uint64_t i = 0; i < count && sum->weight && !writer->writing->stream->failure; i++) {
         sample.sample.weight = sum->weight / count + (i < sum->weight % count);
