@@ -16,9 +16,9 @@ enum view_flags {
     VIEW_ALL_EVENTS = 1, /* ignore --event */
     VIEW_ALL_FRAMES = 2, /* as if --all-frames were given */
     VIEW_ALL_TASKS = 4,  /* keep the forks, names, mappings and exits that --pid would drop */
-    VIEW_TIMELINE = 8,   /* keep entries and exits, which otherwise become sums of calls */
     /* VIEW_ALL_FRAMES unless the filters drop frames, which changes what counts as plumbing. */
     VIEW_WHOLE_STACKS = 8,
+    VIEW_TIMELINE = 16, /* keep entries and exits, which otherwise become sums of calls */
 };
 
 /* Borrows all that it is given. */
