@@ -10,7 +10,8 @@
 enum exit_status {
     STATUS_OK = 0,
     STATUS_FAILED = 1,
-    STATUS_USAGE = 2
+    STATUS_USAGE = 2,
+    STATUS_REGRESSION = 3,
 };
 
 struct command {
@@ -21,7 +22,11 @@ struct command {
     int (*run)(int count, char **arguments);
 };
 
-extern const struct command convert_command, doctor_command, record_command, report_command;
+extern const struct command convert_command;
+extern const struct command diff_command;
+extern const struct command doctor_command;
+extern const struct command record_command;
+extern const struct command report_command;
 
 /* These print, and give the exit status to end with. */
 int print_help(const struct command *command);

@@ -7,10 +7,7 @@
 #include <string.h>
 
 static const struct command *const commands[] = {
-    &record_command,
-    &report_command,
-    &convert_command,
-    &doctor_command,
+    &record_command, &report_command, &convert_command, &diff_command, &doctor_command,
 };
 
 static void describe_program(struct buffer *help)

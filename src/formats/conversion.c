@@ -131,18 +131,14 @@ bool conversion_read(struct conversion *conversion, struct input *input, struct 
     return read_input(conversion, input, &(struct reader_options){0}, error);
 }
 
-/* Looks at an input without opening it for reading, which would disturb a named pipe. */
 static bool check_input(const struct conversion *conversion, const char *path, struct error *error)
 {
-    AUTO_CLOSE int descriptor =
-        strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_PATH | O_CLOEXEC);
-    if (descriptor < 0)
+    if (strcmp(path, "-") != 0 && faccessat(AT_FDCWD, path, F_OK, AT_EACCESS) != 0)
         return fail_errno(error, "Check the path. `stackwell record` makes a recording.",
                           "%s: cannot open", path);
     vector_for_each (branch, &conversion->branches)
-        if (branch->output->file && output_file_destroys(branch->output->file, descriptor))
-            return fail(error, "Choose another name for the output.",
-                        "writing %s would overwrite the input %s", branch->stream.name, path);
+        if (branch->output->file && !output_file_check_spares(branch->output->file, path, error))
+            return false;
     return true;
 }
 

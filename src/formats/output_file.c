@@ -160,11 +160,12 @@ bool output_file_publish(struct output_file *file, struct error *error)
     return true;
 }
 
-bool output_file_destroys(const struct output_file *file, int descriptor)
+static bool destroys(const struct output_file *file, const char *input)
 {
     struct stat precious;
     struct stat status;
-    if (fstat(descriptor, &precious) != 0 || !S_ISREG(precious.st_mode))
+    int failed = strcmp(input, "-") == 0 ? fstat(STDIN_FILENO, &precious) : stat(input, &precious);
+    if (failed || !S_ISREG(precious.st_mode))
         return false;
     if (file->in_place)
         return fstat(file->descriptor, &status) == 0 && same_file(&status, &precious);
@@ -174,6 +175,14 @@ bool output_file_destroys(const struct output_file *file, int descriptor)
     return same_file(&status, &precious) ||
            (file->keeps_old && fstatat(file->folder, old_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
             same_file(&status, &precious));
+}
+
+bool output_file_check_spares(const struct output_file *file, const char *input,
+                              struct error *error)
+{
+    return !destroys(file, input) ||
+           fail(error, "Choose another name for the output.",
+                "writing %s would overwrite the input %s", file->name, input);
 }
 
 bool output_files_collide(const struct output_file *a, const struct output_file *b)

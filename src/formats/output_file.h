@@ -41,6 +41,7 @@ bool output_file_publish(struct output_file *file, struct error *error);
 /* A hidden name for what is not published yet. The caller frees it. */
 char *new_temporary_name(void);
 
-/* Whether writing or publishing would destroy the file that `descriptor` is open on. */
-bool output_file_destroys(const struct output_file *file, int descriptor);
+/* Fails if writing or publishing would destroy an input, of which "-" is standard input. */
+bool output_file_check_spares(const struct output_file *file, const char *input,
+                              struct error *error);
 bool output_files_collide(const struct output_file *a, const struct output_file *b);

@@ -1,0 +1,263 @@
+/* stackwell diff: what changed between two profiles, and a gate for continuous integration. */
+#include "ui/diff/diff.h"
+#include "base/system.h"
+#include "cli/filter_options.h"
+#include "cli/reader_options.h"
+#include "formats/conversion.h"
+
+#include <errno.h>
+#include <math.h>
+#include <unistd.h>
+
+#define EXAMPLE "For example: stackwell diff old.data new.data --fail-above 5"
+
+static const struct diff_format {
+    const char *name, *ending;
+    void (*write)(const struct comparison *comparison, struct stream *stream);
+} diff_formats[] = {
+    {"html", ".html", diff_write_html},       {"svg", ".svg", diff_write_svg},
+    {"folded", ".folded", diff_write_folded}, {"json", ".json", diff_write_json},
+    {"text", ".txt", diff_write_text},
+};
+
+struct diff_output {
+    const char *path;
+    const struct diff_format *format;
+    struct output_file *file;
+};
+
+struct diff {
+    VECTOR(const char *) inputs;
+    VECTOR(struct diff_output) outputs;
+    const char *format;
+    double limit; /* of --fail-above, or negative */
+    bool json, by_share, help;
+    struct reader_options reader;
+    /* AFTER's are a copy that owns nothing, with BEFORE's event where it has that. */
+    struct filters filters[SIDE_COUNT];
+    struct conversion *conversions[SIDE_COUNT];
+    const struct totals *totals[SIDE_COUNT];
+};
+
+static void diff_free(struct diff *diff)
+{
+    conversion_free(diff->conversions[BEFORE]);
+    conversion_free(diff->conversions[AFTER]);
+    filters_free(&diff->filters[BEFORE]);
+    vector_for_each (output, &diff->outputs)
+        output_file_free(output->file);
+    vector_free(&diff->outputs);
+    vector_free(&diff->inputs);
+}
+
+static void describe(struct buffer *help)
+{
+    buffer_add_string(
+        help,
+        "Usage: stackwell diff BEFORE AFTER [-o OUT]... [--fail-above PERCENT] [FILTERS]\n"
+        "\n"
+        "Prints how each function's self time has changed, and whether sampling noise explains\n"
+        "it. The files are anything that `stackwell convert` reads.\n"
+        "\n"
+        "Options:\n"
+        "  -o, --output OUT    also write a differential flame graph (.html, .svg), folded\n"
+        "                      stacks with two weights (.folded), or the table (.txt, .json)\n"
+        "  --to FORMAT         html, svg, folded, text or json, whatever the ending\n"
+        "  --fail-above P      exit with 3 if a function's self time has grown, beyond noise,\n"
+        "                      by more than P percent of BEFORE's total\n"
+        "  --shares            compare shares of each total, for runs of different lengths\n"
+        "  --json              print JSON\n");
+    describe_reader_options(help);
+    buffer_add_byte(help, '\n');
+    describe_filter_options(help);
+    buffer_add_string(help, "\nExamples:\n"
+                            "  stackwell diff stackwell.data.old stackwell.data -o diff.html\n"
+                            "  stackwell diff main.data branch.data --fail-above 5\n");
+}
+
+static bool parse_limit(const char *text, double *limit, struct error *error)
+{
+    char *end;
+    *limit = strtod(text, &end);
+    return (end != text && (!*end || strcmp(end, "%") == 0) && isfinite(*limit) && *limit >= 0) ||
+           fail_usage(error, EXAMPLE, "--fail-above takes a percentage, not '%s'", text);
+}
+
+static bool parse(int count, char **arguments, struct diff *diff, struct error *error)
+{
+    enum {
+        OPTION_TO = FIRST_COMMAND_OPTION,
+        OPTION_FAIL_ABOVE,
+        OPTION_SHARES,
+        OPTION_JSON,
+    };
+    static const struct option known[] = {
+        {"output", required_argument, NULL, 'o'},
+        {"to", required_argument, NULL, OPTION_TO},
+        {"fail-above", required_argument, NULL, OPTION_FAIL_ABOVE},
+        {"shares", no_argument, NULL, OPTION_SHARES},
+        {"json", no_argument, NULL, OPTION_JSON},
+        {"help", no_argument, NULL, 'h'},
+        READER_OPTIONS,
+        FILTER_OPTIONS,
+        {0},
+    };
+    for (int option;
+         (option = next_option(count, arguments, ":o:h", known, error)) != OPTIONS_END;) {
+        bool valid = true;
+        if (option == 'o')
+            vector_push(&diff->outputs, (struct diff_output){.path = optarg});
+        else if (option == OPTION_TO)
+            diff->format = optarg;
+        else if (option == OPTION_FAIL_ABOVE)
+            valid = parse_limit(optarg, &diff->limit, error);
+        else if (option == OPTION_SHARES)
+            diff->by_share = true;
+        else if (option == OPTION_JSON)
+            diff->json = true;
+        else if (option == 'h')
+            diff->help = true;
+        else
+            valid = apply_reader_option(&diff->reader, option, optarg) ||
+                    apply_filter_option(&diff->filters[BEFORE], option, optarg, error);
+        if (!valid)
+            return false;
+    }
+    for (int i = optind; i < count; i++)
+        vector_push(&diff->inputs, arguments[i]);
+    if (diff->help)
+        return true;
+    if (diff->inputs.count != SIDE_COUNT)
+        return fail_usage(error, EXAMPLE, "diff takes two files, not %zu", diff->inputs.count);
+    if (diff->format && !diff->outputs.count)
+        vector_push(&diff->outputs, (struct diff_output){.path = "-"});
+    return strcmp(diff->inputs.items[BEFORE], "-") != 0 ||
+           strcmp(diff->inputs.items[AFTER], "-") != 0 ||
+           fail_usage(error, "Give the other one as a file.", "only one input can be -");
+}
+
+static const struct diff_format *format_of(const char *path, const char *name, struct error *error)
+{
+    if (!name && strcmp(path, "-") == 0)
+        name = "folded";
+    for (const struct diff_format *format = diff_formats;
+         format < diff_formats + COUNT_OF(diff_formats); format++)
+        if (name ? strcmp(name, format->name) == 0 : ends_with(path, format->ending))
+            return format;
+    if (name)
+        fail_usage(error, "It writes html, svg, folded, json and text.",
+                   "diff has no output format '%s'", name);
+    else
+        fail_usage(error, "End it in .html, .svg, .folded, .json or .txt, or give --to FORMAT.",
+                   "cannot tell the format of %s from its name", path);
+    return NULL;
+}
+
+static bool open_outputs(struct diff *diff, struct error *error)
+{
+    vector_for_each (output, &diff->outputs) {
+        output->format = format_of(output->path, diff->format, error);
+        if (output->format)
+            output->file = output_file_open(output->path, &(struct output_file_options){0}, error);
+        if (!output->file)
+            return false;
+        vector_for_each (input, &diff->inputs)
+            if (!output_file_check_spares(output->file, *input, error))
+                return false;
+    }
+    return true;
+}
+
+static const struct totals *sum_up(struct diff *diff, enum side side, struct error *error)
+{
+    struct filters *filters = &diff->filters[side];
+    if (side == AFTER && !filters->event) {
+        filters->event = diff->totals[BEFORE]->type.name;
+        const struct totals *same_event = conversion_sum_up(diff->conversions[side], error);
+        if (same_event && same_event->event->weight)
+            return same_event;
+        filters->event = NULL;
+    }
+    return conversion_sum_up(diff->conversions[side], error);
+}
+
+static bool read_side(struct diff *diff, enum side side, struct error *error)
+{
+    static const output_list no_outputs;
+    const char *path = diff->inputs.items[side];
+    struct conversion *conversion = conversion_new(&diff->filters[side], &no_outputs);
+    diff->conversions[side] = conversion;
+    bool read = conversion_read_files(conversion, &path, 1, &diff->reader, error);
+    diff->totals[side] = read ? sum_up(diff, side, error) : NULL;
+    print_warnings(conversion_warnings(conversion));
+    if (!diff->totals[side])
+        return read && fail_within(error, "%s", path);
+    /* A gate must not pass because the second run recorded nothing. */
+    return diff->totals[side]->event->weight ||
+           fail(error, "Record it again with more work, or at a higher rate (record -F).",
+                "%s holds no samples to compare", path);
+}
+
+static bool write_outputs(const struct diff *diff, const struct comparison *comparison,
+                          struct error *error)
+{
+    bool output_is_taken = false;
+    vector_for_each (output, &diff->outputs) {
+        CLEANUP(stream_free)
+        struct stream stream = {.descriptor = output->file->descriptor, .name = output->file->name};
+        output->format->write(comparison, &stream);
+        if (!stream_flush(&stream, error) || !output_file_publish(output->file, error))
+            return false;
+        output_is_taken |= output->file->in_place;
+    }
+    if (output_is_taken)
+        return true;
+    CLEANUP(stream_free) struct stream stream = {STDOUT_FILENO, "standard output", {0}, 0};
+    (diff->json ? diff_write_json : diff_write_text)(comparison, &stream);
+    /* As with `| head`, after which the gate still has to be passed. */
+    return stream_flush(&stream, error) || stream.failure == EPIPE;
+}
+
+static int check_gate(const struct comparison *comparison, double limit)
+{
+    int status = STATUS_OK;
+    vector_for_each (function, &comparison->functions) {
+        if (limit < 0 || !is_regression(function, limit))
+            continue;
+        struct error regression;
+        fail(
+            &regression, NULL,
+            "regression: %.400s has grown by %.2f%% of the total before (limit %g%%, noise %.2f%%)",
+            function->label->name, function->self.growth, limit, function->self.noise);
+        print_failure(&regression);
+        status = STATUS_REGRESSION;
+    }
+    return status;
+}
+
+static int run(int count, char **arguments)
+{
+    CLEANUP(diff_free) struct diff diff = {.limit = -1};
+    struct error error;
+    if (!parse(count, arguments, &diff, &error))
+        return print_failure(&error);
+    if (diff.help)
+        return print_help(&diff_command);
+    ignore_write_signals();
+    diff.filters[AFTER] = diff.filters[BEFORE];
+    if (!open_outputs(&diff, &error) || !read_side(&diff, BEFORE, &error) ||
+        !read_side(&diff, AFTER, &error))
+        return print_failure(&error);
+    CLEANUP(comparison_free)
+    struct comparison comparison = comparison_build(diff.inputs.items, diff.totals, diff.by_share);
+    if (!write_outputs(&diff, &comparison, &error))
+        return print_failure(&error);
+    return check_gate(&comparison, diff.limit);
+}
+
+const struct command diff_command = {
+    .name = "diff",
+    .summary = "compare two profiles, and fail on a regression",
+    .describe = describe,
+    .run = run,
+};

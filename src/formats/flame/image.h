@@ -1,0 +1,36 @@
+/*
+ * Draws a call tree as an SVG image, with the root at the top. web/svg.js brings it to life.
+ *
+ * Embed it, set `tree` and `paint`, add the header's parts from the top down, and write it. All
+ * text that it is given is plain.
+ */
+#pragma once
+
+#include "formats/stream.h"
+#include "profile/call_tree.h"
+
+struct flame_look {
+    int hue, saturation, lightness; /* as in CSS */
+    bool dashed;
+};
+
+struct flame_image {
+    const struct call_tree *tree;
+    /* Gives a node's look, and adds the lines that follow its name in the tooltip. */
+    struct flame_look (*paint)(const struct flame_image *image, const struct call_node *node,
+                               remark_list *details);
+    bool inside_html;
+
+    struct buffer header;
+    int top;      /* of what is added next */
+    double key_x; /* of the legend's next key; 0 outside the legend */
+};
+
+void flame_image_add_title(struct flame_image *image, const char *text);
+void flame_image_add_key(struct flame_image *image, struct flame_look look, const char *text);
+/* Text across the image, broken at spaces into as many rows as it needs. */
+void flame_image_add_paragraph(struct flame_image *image, const char *text);
+void flame_image_add_remarks(struct flame_image *image, const remark_list *remarks);
+
+/* Also frees the header. */
+void flame_image_write(struct flame_image *image, struct stream *stream);

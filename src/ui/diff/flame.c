@@ -1,0 +1,148 @@
+/*
+ * A comparison by call path. Each frame is as wide as the larger of its two sides, so that code
+ * which has vanished is drawn as well as code which is new.
+ */
+#include "ui/diff/diff.h"
+
+#include "base/text.h"
+#include "formats/flame/image.h"
+#include "formats/folded/folded.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+struct differential_image {
+    struct flame_image image;
+    const struct comparison *comparison;
+};
+
+static const struct flame_look unchanged = {.hue = 220, .saturation = 8, .lightness = 88};
+
+/* `strength` runs from -1, for code that has vanished, to 1 for code that is new. */
+static struct flame_look look_of_change(double strength)
+{
+    return (struct flame_look){.hue = strength > 0 ? 6 : 212,
+                               .saturation = 85,
+                               .lightness = (int)lround(88 - 24 * sqrt(fabs(strength))),
+                               .dashed = strength <= -1};
+}
+
+static char *new_change_line(const struct comparison *comparison, const char *title,
+                             const uint64_t weights[SIDE_COUNT])
+{
+    struct buffer text = {0};
+    buffer_printf(&text, "%s ", title);
+    describe_compared(&text, comparison, BEFORE, weights[BEFORE]);
+    buffer_add_string(&text, " before, ");
+    describe_compared(&text, comparison, AFTER, weights[AFTER]);
+    struct change change = change_of(comparison, weights);
+    buffer_printf(&text, " after: %+.2f%%, %s the noise of %.2f%%", change.growth,
+                  is_beyond_noise(change) ? "beyond" : "within", change.noise);
+    return buffer_text(&text);
+}
+
+static struct flame_look paint(const struct flame_image *image, const struct call_node *node,
+                               remark_list *details)
+{
+    const struct comparison *comparison =
+        CONTAINER_OF(image, struct differential_image, image)->comparison;
+    const struct amounts *amounts = &comparison->nodes[node - image->tree->nodes.items];
+    vector_push(details, new_change_line(comparison, "total", amounts->total));
+    vector_push(details, new_change_line(comparison, "self", amounts->self));
+    vector_push(details, copy_string(comparison->matching.functions.items[node->label].module));
+    struct change change = change_of(comparison, amounts->total);
+    if (!is_beyond_noise(change))
+        return unchanged;
+    if (!amounts->total[AFTER])
+        return look_of_change(-1);
+    enum side larger = change.growth > 0 ? AFTER : BEFORE;
+    return look_of_change(
+        change.growth / ((double)amounts->total[larger] * comparison->percent_per_weight[larger]));
+}
+
+static void write_image(const struct comparison *comparison, bool inside_html,
+                        struct stream *stream)
+{
+    struct differential_image differential = {
+        {.tree = &comparison->tree, .paint = paint, .inside_html = inside_html}, comparison};
+    struct flame_image *image = &differential.image;
+    AUTO_FREE char *title =
+        format_string("From %s to %s", comparison->names[BEFORE], comparison->names[AFTER]);
+    flame_image_add_title(image, title);
+    flame_image_add_key(image, look_of_change(1), "new");
+    flame_image_add_key(image, look_of_change(0.3), "grown");
+    flame_image_add_key(image, unchanged, "within noise");
+    flame_image_add_key(image, look_of_change(-0.3), "shrunk");
+    flame_image_add_key(image, look_of_change(-1), "gone");
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
+        CLEANUP(buffer_free) struct buffer text = {0};
+        buffer_add_string(&text, side == BEFORE ? "Before, " : "After, ");
+        describe_side(&text, comparison, side);
+        flame_image_add_paragraph(image, buffer_text(&text));
+    }
+    flame_image_add_paragraph(image, "A frame is as wide as the larger of the two, and its colour "
+                                     "is that of its total.");
+    flame_image_add_remarks(image, &comparison->remarks);
+    flame_image_write(image, stream);
+}
+
+void diff_write_svg(const struct comparison *comparison, struct stream *stream)
+{
+    write_image(comparison, false, stream);
+}
+
+void diff_write_html(const struct comparison *comparison, struct stream *stream)
+{
+    struct buffer *out = &stream->pending;
+    buffer_add_string(out, "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+                           "<link rel=\"icon\" href=\"data:,\">\n"
+                           "<title>What changed</title>\n<body style=\"margin: 0\">\n"
+                           "<section style=\"max-height: 65vh; overflow-y: auto\">\n");
+    write_image(comparison, true, stream);
+    CLEANUP(stream_free) struct stream table = {.descriptor = -1};
+    diff_write_text(comparison, &table);
+    buffer_add_string(out, "</section>\n<pre style=\"margin: 10px; overflow-x: auto\">");
+    for (char *rest = buffer_text(&table.pending), *line; (line = strsep(&rest, "\n"));) {
+        buffer_add_xml(out, line);
+        buffer_add_byte(out, '\n');
+    }
+    buffer_add_string(out, "</pre>\n</body>\n</html>\n");
+}
+
+/* Shares are written as parts of the larger total, so that the two columns can be compared. */
+static uint64_t folded_weight(const struct comparison *comparison, enum side side, uint64_t weight)
+{
+    const uint64_t *wholes = comparison->nodes[0].total;
+    uint64_t larger = max_u64(wholes[BEFORE], wholes[AFTER]);
+    if (!comparison->by_share || wholes[side] == larger || !weight)
+        return weight;
+    if (weight == wholes[side])
+        return larger;
+    return (uint64_t)round((double)weight / (double)wholes[side] * (double)larger);
+}
+
+void diff_write_folded(const struct comparison *comparison, struct stream *stream)
+{
+    const struct call_tree *tree = &comparison->tree;
+    CLEANUP(buffer_free) struct buffer path = {0};
+    VECTOR(size_t) ends = {0}; /* of the path's parts, by depth */
+    for (size_t i = 0; i < tree->nodes.count; i++) {
+        const struct call_node *node = &tree->nodes.items[i];
+        const uint64_t *self = comparison->nodes[i].self;
+        vector_resize(&ends, (size_t)node->depth + 1);
+        if (node->depth) {
+            path.size = ends.items[node->depth - 1];
+            buffer_add_string(&path, node->depth > 1 ? ";" : "");
+            folded_add_label(&path, &tree->labels.items[node->label]);
+            ends.items[node->depth] = path.size;
+        }
+        if (self[BEFORE] || self[AFTER])
+            buffer_printf(&stream->pending, "%s %" PRIu64 " %" PRIu64 "\n",
+                          node->depth ? buffer_text(&path) : "[unknown]",
+                          folded_weight(comparison, BEFORE, self[BEFORE]),
+                          folded_weight(comparison, AFTER, self[AFTER]));
+        stream_drain(stream);
+    }
+    vector_free(&ends);
+}
