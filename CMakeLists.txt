@@ -13,7 +13,8 @@ set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 STACKWELL_VERSION="${PROJECT_VERSION}")
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 _TIME_BITS=64
+                        STACKWELL_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla)
 if(STACKWELL_WERROR)
   add_compile_options(-Werror)
@@ -32,17 +33,18 @@ pkg_check_modules(LIBRARIES IMPORTED_TARGET libbpf libelf libdw libzstd zlib lib
 require(LIBRARIES_FOUND "the libraries named above")
 find_library(IBERTY_LIBRARY iberty)
 require(IBERTY_LIBRARY libiberty)
-find_library(ZYDIS_LIBRARY Zydis)
-require(ZYDIS_LIBRARY libZydis)
 
 # Everything but main(), so that the unit tests can link it.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER core_sources EXCLUDE REGEX "(/cli/main|\\.bpf)\\.c$")
+include(cmake/machine.cmake)
 add_library(stackwell_core STATIC ${core_sources})
 target_include_directories(stackwell_core PUBLIC src)
-target_link_libraries(stackwell_core PUBLIC PkgConfig::LIBRARIES ${IBERTY_LIBRARY} ${ZYDIS_LIBRARY}
-                                            Threads::Threads ${CMAKE_DL_LIBS} m)
-include(cmake/bpf.cmake)
+target_link_libraries(stackwell_core PUBLIC PkgConfig::LIBRARIES ${IBERTY_LIBRARY}
+                                            ${machine_libraries} Threads::Threads ${CMAKE_DL_LIBS} m)
+if(bpf_architecture)
+  include(cmake/bpf.cmake)
+endif()
 include(cmake/agent.cmake)
 
 file(GLOB_RECURSE web_files CONFIGURE_DEPENDS web/*)

@@ -8,7 +8,8 @@ set_target_properties(agent_sampler PROPERTIES POSITION_INDEPENDENT_CODE ON
                                                C_VISIBILITY_PRESET hidden)
 # No sanitizer can run in someone else's program, and musl, into which a preload can also be
 # inherited, lacks the fortified and the 64-suffixed functions.
-target_compile_options(agent_sampler PUBLIC -O2 -fno-sanitize=all -U_FORTIFY_SOURCE -U_FILE_OFFSET_BITS)
+target_compile_options(agent_sampler PUBLIC -O2 -fno-sanitize=all -U_FORTIFY_SOURCE
+                       -U_FILE_OFFSET_BITS -U_TIME_BITS)
 # Lazy binding would run the loader inside a signal handler, and a handler must never be unmapped.
 target_link_options(agent_sampler PUBLIC -fno-sanitize=all
                     LINKER:-z,now,-z,nodelete,-z,defs,-Bsymbolic-functions)

@@ -4,7 +4,6 @@ require(CLANG clang)
 find_program(BPFTOOL NAMES bpftool HINTS /usr/sbin /sbin)
 require(BPFTOOL bpftool)
 
-set(bpf_architecture_x86_64 x86)
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
 file(GLOB bpf_inputs CONFIGURE_DEPENDS src/abi/*.h src/capture/bpf/*)
@@ -14,9 +13,10 @@ add_custom_command(
   OUTPUT ${generated}/sampler.skeleton.h
   COMMAND ${CLANG} -target bpf -mcpu=v3 -O2 -g -ffreestanding -Wall -Wextra
           $<$<BOOL:${STACKWELL_WERROR}>:-Werror>
-          -D__TARGET_ARCH_${bpf_architecture_${CMAKE_SYSTEM_PROCESSOR}}
+          -D__TARGET_ARCH_${bpf_architecture}
           -ffile-prefix-map=${PROJECT_SOURCE_DIR}=. -I ${PROJECT_SOURCE_DIR}/src
-          -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+          -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+          -idirafter ${CMAKE_SYSROOT}/usr/include -nostdlibinc
           -c ${PROJECT_SOURCE_DIR}/src/capture/bpf/sampler.bpf.c -o sampler.compiled.o
   COMMAND ${BPFTOOL} gen object sampler.bpf.o sampler.compiled.o
   COMMAND ${BPFTOOL} gen skeleton sampler.bpf.o name sampler_bpf > sampler.skeleton.new

@@ -23,7 +23,8 @@ static size_t rest_of_block(uint64_t address, size_t size)
 static bool is_readable(uint64_t address)
 {
     address -= address % BLOCK_SIZE;
-    return address && syscall(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) != 0 &&
+    return address &&
+           syscall(SYS_rt_sigprocmask, -1, (uintptr_t)address, NULL, sizeof(uint64_t)) != 0 &&
            errno == EINVAL;
 }
 
@@ -44,6 +45,8 @@ static size_t probe_and_copy(char *copy, size_t size, uint64_t address)
 size_t reader_copy(const struct reader *reader, void *copy, size_t size, uint64_t address)
 {
     static bool is_refused;
+    if (address != (uintptr_t)address)
+        return 0;
     if (!is_refused) {
         struct iovec local = {copy, size};
         struct iovec remote = {(void *)(uintptr_t)address, size};

@@ -2,6 +2,7 @@
 
 #include "abi/python_walk.h"
 #include "abi/stack_extent.h"
+#include "context.h"
 #include "libraries.h"
 #include "ring.h"
 #include "session.h"
@@ -86,17 +87,6 @@ ABI_INLINE uint64_t *python_host_sent_keys(void *host)
     return ((struct workspace *)host)->memory->sent_keys;
 }
 
-/* Returns the stack pointer. */
-static uint64_t read_registers(const ucontext_t *context, uint64_t *registers)
-{
-    static const int by_dwarf_number[CAPTURE_REGISTER_COUNT] = {
-        REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
-        REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
-    for (size_t i = 0; i < CAPTURE_REGISTER_COUNT; i++)
-        registers[i] = (uint64_t)context->uc_mcontext.gregs[by_dwarf_number[i]];
-    return (uint64_t)context->uc_mcontext.gregs[REG_RSP];
-}
-
 static void plan_stack_copies(struct workspace *work, const stack_t *alternate, uint64_t pointer)
 {
     if (pointer - (uintptr_t)alternate->ss_sp < alternate->ss_size) {
@@ -169,8 +159,8 @@ void sample_take(struct agent_memory *memory, uint32_t slot, const ucontext_t *c
                                                 .cpu = sched_getcpu(),
                                                 .flags = CAPTURE_HAS_USER};
         reader_begin(&work->reader, work->capture.tid);
-        uint64_t pointer = read_registers(context, work->capture.registers);
-        plan_stack_copies(work, &context->uc_stack, pointer);
+        read_registers(context, work->capture.registers);
+        plan_stack_copies(work, &context->uc_stack, work->capture.registers[CAPTURE_STACK_POINTER]);
         if (memory->has_python)
             walk_python(work, &caches[slot]);
     }

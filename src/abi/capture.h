@@ -1,13 +1,8 @@
 /* The records that a sampler in the kernel or in the target sends to the stackwell process. */
 #pragma once
 
+#include "abi/machine.h"
 #include "abi/types.h"
-
-#if defined(__x86_64__) || defined(__TARGET_ARCH_x86)
-#define CAPTURE_REGISTER_COUNT 17
-#else
-#error "Stackwell does not support this architecture"
-#endif
 
 enum {
     CAPTURE_STACK_MAX = 512 * 1024,

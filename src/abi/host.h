@@ -10,6 +10,6 @@ ABI_INLINE bool host_read(void *host, void *copy, uint32_t size, uint64_t addres
 /* 0 if it cannot be read. */
 ABI_INLINE uint64_t host_pointer(void *host, uint64_t address)
 {
-    uint64_t value = 0;
+    uintptr_t value = 0;
     return host_read(host, &value, sizeof value, address) ? value : 0;
 }

@@ -10,16 +10,17 @@
 #include "abi/python_layout.h"
 
 enum {
-    PYTHON_WINDOW_WORDS = 32,
+    PYTHON_WORD = sizeof(void *), /* only interpreters of our own word size are walked */
+    PYTHON_WINDOW_WORDS = 256 / PYTHON_WORD,
     PYTHON_BLOCK_SIZE =
         2048, /* it divides a page, so a block adds no page to those of its object */
     PYTHON_NAME_WINDOW = 128,
-    PYTHON_FILE_WINDOW = 8 * PYTHON_WINDOW_WORDS,
+    PYTHON_FILE_WINDOW = PYTHON_WORD * PYTHON_WINDOW_WORDS,
 };
 
 /* The first bytes of an object, fetched at once because each read has a price. */
 struct python_window {
-    uint64_t words[PYTHON_WINDOW_WORDS];
+    uintptr_t words[PYTHON_WINDOW_WORDS];
 };
 
 /*
@@ -28,7 +29,7 @@ struct python_window {
  */
 struct python_block {
     uint64_t start, end;
-    uint64_t words[2 * PYTHON_BLOCK_SIZE / 8];
+    uintptr_t words[2 * PYTHON_BLOCK_SIZE / PYTHON_WORD];
 };
 
 /* The fields of a code object. */
@@ -47,7 +48,7 @@ ABI_INLINE bool python_fetch(void *host, struct python_window *window, uint32_t 
 /* The bytes from `offset` to the end of its word. */
 ABI_INLINE uint64_t python_field(const struct python_window *window, uint32_t offset)
 {
-    return window->words[offset / 8 % PYTHON_WINDOW_WORDS] >> (offset % 8 * 8);
+    return window->words[offset / PYTHON_WORD % PYTHON_WINDOW_WORDS] >> (offset % PYTHON_WORD * 8);
 }
 
 ABI_INLINE uint64_t python_mix(uint64_t hash, uint64_t word)
@@ -60,7 +61,7 @@ ABI_INLINE bool python_fetch_block(void *host, struct python_block *block, uint6
                                    uint32_t size)
 {
     uint64_t end = object + size;
-    if (object % 8 || end < object)
+    if (object % PYTHON_WORD || end < object)
         return false;
     if (object >= block->start && end <= block->end)
         return true;
@@ -76,8 +77,8 @@ ABI_INLINE bool python_fetch_block(void *host, struct python_block *block, uint6
 ABI_INLINE uint64_t python_block_field(const struct python_block *block, uint64_t object,
                                        uint32_t offset)
 {
-    return block->words[(object - block->start + offset) % sizeof block->words / 8] >>
-           (offset % 8 * 8);
+    return block->words[(object - block->start + offset) % sizeof block->words / PYTHON_WORD] >>
+           (offset % PYTHON_WORD * 8);
 }
 
 ABI_INLINE bool python_read_code(void *host, const struct python_layout *layout,
@@ -150,10 +151,10 @@ ABI_INLINE uint64_t python_text_digest(void *host, const struct python_layout *l
     uint64_t end = at_most(text.offset + text.size, window_size);
     uint64_t hash = text.size;
     for (uint32_t i = 0; i < PYTHON_WINDOW_WORDS; i++) {
-        uint32_t offset = text.offset + 8 * i;
+        uint32_t offset = text.offset + PYTHON_WORD * i;
         if (offset >= end)
             break;
-        uint64_t beyond = end - offset < 8 ? 8 - (end - offset) : 0;
+        uint64_t beyond = 8 - (end - offset < PYTHON_WORD ? end - offset : PYTHON_WORD);
         hash = python_mix(hash, python_field(window, offset) << 8 * beyond);
     }
     return hash;
@@ -199,9 +200,9 @@ ABI_INLINE uint64_t python_describe_code(void *host, const struct python_layout 
                          PYTHON_FILE_MAX, &record->file_width);
     used = at_most(record->name_size + record->file_size, PYTHON_NAME_MAX + PYTHON_FILE_MAX);
 
-    uint64_t size = 0;
-    bool has_size = host_read(host, &size, sizeof size, code->line_table + layout->object_size);
-    size = at_most(size, PYTHON_LINE_TABLE_MAX);
+    uintptr_t stated = 0;
+    bool has_size = host_read(host, &stated, sizeof stated, code->line_table + layout->object_size);
+    uint64_t size = at_most(stated, PYTHON_LINE_TABLE_MAX);
     if (!has_size || !host_read(host, record->bytes + used, (uint32_t)size,
                                 code->line_table + layout->bytes_data)) {
         record->complete = false;

@@ -17,10 +17,12 @@ ABI_INLINE bool python_enter_state(struct python_walk *walk, void *host, uint64_
 {
     const struct python_layout *layout = &walk->process.layout;
     walk->thread_state = state;
-    if (!python_fetch(host, &walk->window, layout->thread_id + 8U, state))
+    if (!python_fetch(host, &walk->window, layout->thread_id + PYTHON_WORD, state))
         return false;
     walk->head = python_field(&walk->window, layout->thread_frame);
-    return python_field(&walk->window, layout->thread_id) == walk->cache.thread_id;
+    uint64_t owner = python_field(&walk->window, layout->thread_id);
+    return walk->cache.thread_id == PYTHON_ONLY_THREAD ||
+           walk->cache.thread_id - owner <= THREAD_DESCRIPTOR_SIZE_MAX;
 }
 
 /* Of the state just entered. An idle one has no head, or one that lies within itself. */

@@ -27,7 +27,7 @@ enum {
     PYTHON_RECHECK_INTERVAL = 4,
 };
 
-/* `thread_id` is pthread_self(). */
+/* `thread_id` is pthread_self(), the thread pointer, or PYTHON_ONLY_THREAD. */
 ABI_INLINE void python_walk_begin(struct python_walk *walk, void *host, uint64_t thread_id)
 {
     if (walk->cache.runtime != walk->process.runtime || walk->cache.thread_id != thread_id)
@@ -83,7 +83,7 @@ ABI_INLINE bool python_is_cframe(struct python_walk *walk, void *host, uint64_t 
     if (cframe == root)
         return true;
     if (cframe == walk->cframe ||
-        !python_fetch(host, &walk->window, layout->cframe_previous + 8U, cframe))
+        !python_fetch(host, &walk->window, layout->cframe_previous + PYTHON_WORD, cframe))
         return false;
     if (python_field(&walk->window, layout->cframe_previous) == root)
         return true;
@@ -97,7 +97,7 @@ ABI_INLINE void python_next_cframe(struct python_walk *walk, void *host)
 {
     const struct python_layout *layout = &walk->process.layout;
     if (walk->cframe == walk->thread_state + layout->thread_root_cframe ||
-        !python_fetch(host, &walk->window, layout->cframe_previous + 8U, walk->cframe)) {
+        !python_fetch(host, &walk->window, layout->cframe_previous + PYTHON_WORD, walk->cframe)) {
         walk->phase = PYTHON_NEXT_STATE;
         return;
     }
@@ -137,7 +137,7 @@ ABI_INLINE uint64_t python_instructions(const struct python_walk *walk, void *ho
         return walk->code.instructions + layout->bytes_data;
     /* The array of copies starts with its size. */
     if (layout->code_copies && copy)
-        return host_pointer(host, walk->code.instructions + 8 + 8 * (uint64_t)copy);
+        return host_pointer(host, walk->code.instructions + PYTHON_WORD * (1 + (uint64_t)copy));
     return walk->code.address + layout->code_instructions;
 }
 
@@ -181,7 +181,7 @@ ABI_INLINE bool python_add_frame(struct python_walk *walk, void *host, uint64_t 
 {
     const struct python_layout *layout = &walk->process.layout;
     struct python_thread_cache *cache = &walk->cache;
-    struct python_memo *memo = &walk->memos[frame / 64 % PYTHON_MEMOS];
+    struct python_memo *memo = &walk->memos[frame / PYTHON_WORD / 8 % PYTHON_MEMOS];
     uint64_t stamp = python_mix(frame + walk->key_salt + (walk->entry_count == walk->run_start + 1),
                                 python_block_field(&walk->frame_block, frame, layout->frame_code));
     stamp = python_mix(

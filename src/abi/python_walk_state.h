@@ -6,8 +6,10 @@
 enum {
     /* A thread has a state in each subinterpreter that it has entered. */
     PYTHON_STATES_MAX = 4,
-    PYTHON_HINTS = 16,
+    PYTHON_HINTS = CAPTURE_REGISTER_COUNT / 16 * 16, /* a power of two, for the BPF verifier */
     PYTHON_MEMOS = 512,
+    /* As a thread's id: the process has no other, so every state is this one's. */
+    PYTHON_ONLY_THREAD = 1,
 };
 
 /* What the host keeps for each thread, to spare a search of all thread states. */

@@ -25,7 +25,17 @@ enum x86_register {
 
 #define X86_PRESERVED (1U << X86_RBX | 1U << X86_RBP | 0xfU << X86_R12)
 
+#ifdef __x86_64__
+
 /* False if no path to a return was found, as in a function that loops for ever. */
 bool x86_flow_to_return(const struct code_place *place, struct rule_set *rules);
 /* Whether the code at `start` sets up a frame pointer and can go on to reach the place with it. */
 bool x86_flow_keeps_frame_pointer(const struct code_place *place, uint64_t start);
+
+#else
+
+/* Other hosts do without the decoder, and unwind x86-64 recordings by their tables alone. */
+#define x86_flow_to_return(place, rules) false
+#define x86_flow_keeps_frame_pointer(place, start) false
+
+#endif

@@ -9,6 +9,7 @@
 
 #define RELOCATED __attribute__((preserve_access_index))
 
+#define PF_FORKNOEXEC 0x00000040
 #define PF_KTHREAD 0x00200000
 
 struct ns_common {
@@ -38,7 +39,14 @@ struct vm_area_struct {
 } RELOCATED;
 
 struct thread_struct {
-    unsigned long fsbase;
+    unsigned long fsbase; /* x86-64 */
+    struct {
+        unsigned long tp_value;
+    } RELOCATED uw; /* aarch64 */
+} RELOCATED;
+
+struct signal_struct {
+    int nr_threads;
 } RELOCATED;
 
 struct task_struct {
@@ -47,6 +55,7 @@ struct task_struct {
     struct mm_struct *mm;
     struct task_struct *real_parent, *group_leader;
     struct pid *thread_pid;
+    struct signal_struct *signal;
     unsigned long sas_ss_sp, sas_ss_size;
     __u64 self_exec_id;
     struct thread_struct thread;

@@ -1,14 +1,12 @@
 /* The part of the BPF program that depends on the architecture. */
 #pragma once
 
-#include "abi/capture.h"
+#include "abi/python_walk_state.h"
 #include "kernel_types.h"
 
-#ifdef __TARGET_ARCH_x86
+#if defined(MACHINE_X86_64)
 
 enum {
-    STACK_POINTER = 7,
-    PROGRAM_COUNTER = 16,
     USER_CODE_SEGMENT_64 = 0x33,
 };
 
@@ -49,10 +47,53 @@ static __always_inline bool was_in_kernel(struct bpf_perf_event_data *context)
     return (int64_t)context->regs.rip < 0;
 }
 
-/* It is also pthread_self(). */
 static __always_inline uint64_t thread_pointer(struct task_struct *task)
 {
     return task->thread.fsbase;
+}
+
+/* What python_walk_begin() is to know the thread by. */
+static __always_inline uint64_t python_thread_id(struct task_struct *task)
+{
+    return thread_pointer(task);
+}
+
+#elif defined(MACHINE_AARCH64)
+
+enum {
+    STATE_IS_32_BIT = 0x10,
+};
+
+static __always_inline void read_user_registers(struct task_struct *task,
+                                                struct capture_record *capture)
+{
+    const struct user_pt_regs *saved = (void *)bpf_task_pt_regs(task);
+    uint64_t state;
+    if (bpf_probe_read_kernel(capture->registers, sizeof capture->registers, saved) ||
+        bpf_probe_read_kernel(&state, sizeof state, &saved->pstate))
+        return;
+    if (capture->registers[CAPTURE_PROGRAM_COUNTER])
+        capture->flags |= CAPTURE_HAS_USER;
+    if (state & STATE_IS_32_BIT)
+        capture->flags |= CAPTURE_FOREIGN_ABI;
+}
+
+static __always_inline bool was_in_kernel(struct bpf_perf_event_data *context)
+{
+    return (int64_t)context->regs.pc < 0;
+}
+
+/* A program sets the register itself. The kernel notes it only in a switch, a fork or a clone. */
+static __always_inline uint64_t thread_pointer(struct task_struct *task)
+{
+    return task->thread.uw.tp_value;
+}
+
+/* So after an exec the pointer can be the old program's for as long as the CPU is not given up. */
+static __always_inline uint64_t python_thread_id(struct task_struct *task)
+{
+    bool is_alone = !(task->flags & PF_FORKNOEXEC) && task->signal->nr_threads == 1;
+    return is_alone ? PYTHON_ONLY_THREAD : thread_pointer(task);
 }
 
 #endif

@@ -142,7 +142,7 @@ static __noinline void walk_python(struct task_struct *task, struct scratch *scr
     __builtin_memcpy(walk->hints, capture->registers, sizeof walk->hints);
     walk->record.pid = capture->pid;
 
-    python_walk_begin(walk, NULL, thread_pointer(task));
+    python_walk_begin(walk, NULL, python_thread_id(task));
     struct scratch *argument = scratch;
     bpf_loop(PYTHON_STEPS_MAX, step_python, &argument, 0);
 

@@ -29,7 +29,7 @@ static __always_inline uint64_t used_stack_size(struct task_struct *task, uint64
 static __always_inline void plan_stack_copies(struct task_struct *task,
                                               struct capture_record *capture)
 {
-    uint64_t pointer = capture->registers[STACK_POINTER];
+    uint64_t pointer = capture->registers[CAPTURE_STACK_POINTER];
     if (pointer - task->sas_ss_sp < task->sas_ss_size) {
         uint64_t top = task->sas_ss_sp + task->sas_ss_size;
         capture->stacks[1] = stack_copy_from(pointer, top - pointer);

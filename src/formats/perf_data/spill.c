@@ -40,7 +40,8 @@ bool spill_take(struct spill *spill, struct spill_ticket ticket, struct cursor *
     body->bytes = bytes;
     body->size = ticket.size;
     vector_push(&spill->free_slots, ticket.slot);
-    return pread(spill->descriptor, bytes, ticket.size, ticket.slot * SLOT_SIZE) == ticket.size ||
+    return pread(spill->descriptor, bytes, ticket.size, ticket.slot * SLOT_SIZE) ==
+               (ssize_t)ticket.size ||
            fail_errno(error, "Set TMPDIR to another folder.", "cannot read back a file in %s",
                       temporary_folder());
 }
