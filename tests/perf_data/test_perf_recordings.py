@@ -202,7 +202,8 @@ def test_without_a_build_id_another_kernel_needs_the_users_word(record, fold, tm
     else:
         ours = (os.uname().nodename if other == "host" else os.uname().release).encode() + b"\0"
         changed = recorded.replace(ours, b"?" + ours[1:])
-        assert names_kernel(fold(changed, "--kallsyms", "/proc/kallsyms"))
+        # Whether libc is still taken for the recorded one depends on the file system.
+        assert "do_syscall_64_[k]" in fold(changed, "--kallsyms", "/proc/kallsyms").frames()
     stacks = fold(changed)
     assert all(name.startswith("[") for name in stacks.frames() if name.endswith("_[k]"))
     assert "--kallsyms" in stacks.stderr
