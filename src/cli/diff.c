@@ -27,7 +27,7 @@ struct diff_output {
 };
 
 struct diff {
-    VECTOR(const char *) inputs;
+    const char *inputs[SIDE_COUNT];
     VECTOR(struct diff_output) outputs;
     const char *format;
     double limit; /* of --fail-above, or negative */
@@ -47,7 +47,6 @@ static void diff_free(struct diff *diff)
     vector_for_each (output, &diff->outputs)
         output_file_free(output->file);
     vector_free(&diff->outputs);
-    vector_free(&diff->inputs);
 }
 
 static void describe(struct buffer *help)
@@ -123,16 +122,15 @@ static bool parse(int count, char **arguments, struct diff *diff, struct error *
         if (!valid)
             return false;
     }
-    for (int i = optind; i < count; i++)
-        vector_push(&diff->inputs, arguments[i]);
     if (diff->help)
         return true;
-    if (diff->inputs.count != SIDE_COUNT)
-        return fail_usage(error, EXAMPLE, "diff takes two files, not %zu", diff->inputs.count);
+    if (count - optind != SIDE_COUNT)
+        return fail_usage(error, EXAMPLE, "diff takes two files, not %d", count - optind);
+    diff->inputs[BEFORE] = arguments[optind];
+    diff->inputs[AFTER] = arguments[optind + 1];
     if (diff->format && !diff->outputs.count)
         vector_push(&diff->outputs, (struct diff_output){.path = "-"});
-    return strcmp(diff->inputs.items[BEFORE], "-") != 0 ||
-           strcmp(diff->inputs.items[AFTER], "-") != 0 ||
+    return strcmp(diff->inputs[BEFORE], "-") != 0 || strcmp(diff->inputs[AFTER], "-") != 0 ||
            fail_usage(error, "Give the other one as a file.", "only one input can be -");
 }
 
@@ -161,8 +159,8 @@ static bool open_outputs(struct diff *diff, struct error *error)
             output->file = output_file_open(output->path, &(struct output_file_options){0}, error);
         if (!output->file)
             return false;
-        vector_for_each (input, &diff->inputs)
-            if (!output_file_check_spares(output->file, *input, error))
+        for (enum side side = BEFORE; side < SIDE_COUNT; side++)
+            if (!output_file_check_spares(output->file, diff->inputs[side], error))
                 return false;
     }
     return true;
@@ -184,7 +182,7 @@ static const struct totals *sum_up(struct diff *diff, enum side side, struct err
 static bool read_side(struct diff *diff, enum side side, struct error *error)
 {
     static const output_list no_outputs;
-    const char *path = diff->inputs.items[side];
+    const char *path = diff->inputs[side];
     struct conversion *conversion = conversion_new(&diff->filters[side], &no_outputs);
     diff->conversions[side] = conversion;
     bool read = conversion_read_files(conversion, &path, 1, &diff->reader, error);
@@ -249,7 +247,7 @@ static int run(int count, char **arguments)
         !read_side(&diff, AFTER, &error))
         return print_failure(&error);
     CLEANUP(comparison_free)
-    struct comparison comparison = comparison_build(diff.inputs.items, diff.totals, diff.by_share);
+    struct comparison comparison = comparison_build(diff.inputs, diff.totals, diff.by_share);
     if (!write_outputs(&diff, &comparison, &error))
         return print_failure(&error);
     return check_gate(&comparison, diff.limit);
