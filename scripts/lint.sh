@@ -21,6 +21,8 @@ check() {
 # Runs clang-tidy on one file. What CMake does not compile itself gets its flags here.
 tidy_file() {
     local flags=(-Wall -Wextra) output
+    # The analyzer's steps for each function. Its default would take half of CI's time.
+    local budget=(-Xclang -analyzer-config -Xclang max-nodes=30000)
     case $1 in
     *.bpf.c)
         flags+=(-target bpf -O2 -ffreestanding -I src -I build/lint/generated
@@ -33,7 +35,8 @@ tidy_file() {
         -isystem "$("$venv/bin/python" -c 'import pybind11; print(pybind11.get_include())')") ;;
     esac
     # The output is held back so that parallel runs do not mix their lines.
-    output=$(clang-tidy --quiet -p build/lint "$1" ${flags[0]:+--} "${flags[@]}" 2>&1) && return
+    output=$(clang-tidy --quiet -p build/lint "${budget[@]/#/--extra-arg=}" "$1" \
+        ${flags[0]:+--} "${flags[@]}" 2>&1) && return
     grep -Ev '^[0-9]+ warnings? generated' <<<"$output"
     return 1
 }

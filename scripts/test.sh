@@ -1,5 +1,8 @@
 # ./dev test.
 
+# More failures than this are not put down to tests disturbing one another.
+MOST_DISTURBED=8
+
 run_unit_tests() {
     build_in build/sanitize -DSTACKWELL_TESTS=ON -DSTACKWELL_SANITIZE=address,undefined
     UBSAN_OPTIONS=print_stacktrace=1 ctest --test-dir build/sanitize --output-on-failure \
@@ -14,14 +17,32 @@ run_pytest() {
     STACKWELL_CACHE=$cache "$venv/bin/python" -m pytest "${arguments[@]}"
 }
 
-command_test() {
-    need_packages build extension venv test
+# Tests run side by side, and then those that are known to need a CPU to themselves. Sampling is
+# less exact beside other work, so a test that fails there has its say alone too.
+run_all_scenarios() {
+    local status=0
+    run_pytest --cache-clear --numprocesses "$(nproc)" --dist loadfile -m "not alone" || status=$?
+    if ((status == 1)) && (($(grep -c '::' build/pytest/v/cache/lastfailed) <= MOST_DISTURBED)); then
+        say "running the tests that failed again, with nothing beside them"
+        run_pytest --last-failed -m "not alone" && status=0
+    fi
+    run_pytest -m alone || status=$?
+    return "$status"
+}
+
+need_test_tools() {
     need_venv
     need_conda_pythons
     need_dotnets
     need_node_modules
     need_pprof
+}
+
+command_test() {
+    need_packages build extension venv test
+    need_test_tools &
     build_in build
     run_unit_tests
-    run_pytest "$@"
+    wait $!
+    if (($#)); then run_pytest "$@"; else run_all_scenarios; fi
 }

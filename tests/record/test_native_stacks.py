@@ -117,6 +117,7 @@ def test_libraries_loaded_at_one_address_keep_their_own_names(record, build, nat
     recorded.whole(*ROOT, "plugins", "run", "second", share=0.4)
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("build_id", ["sha1", "none"])
 @pytest.mark.parametrize("removal", ["rm child", "echo gone > child"])
 def test_a_30_ms_child_is_named_though_its_file_is_gone(record, build, sampler, build_id, removal):
