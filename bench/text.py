@@ -23,7 +23,9 @@ def main() -> None:
         script = f"{WORKLOAD} {BENCH / 'real_job.py'} 50"
         perf = ["perf", "record", "-q", "-N", "-g", "-e", "cpu-clock", "-F", "10000"]
         output_of([*perf, "-o", "perf.data", "sh", "-c", script], folder)
-        text = subprocess.run(["perf", "script"], cwd=folder, capture_output=True, check=True).stdout
+        text = subprocess.run(
+            ["perf", "script"], cwd=folder, capture_output=True, check=True
+        ).stdout
         for megabytes in MEGABYTES:
             repeats = max(1, round(megabytes * 1e6 / len(text)))
             with open(folder / "script.txt", "wb") as file:

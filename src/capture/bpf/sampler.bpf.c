@@ -120,9 +120,15 @@ static __always_inline struct python_process *interpreter_of(struct task_struct 
     return bpf_map_lookup_elem(&interpreters, &pid);
 }
 
+/* Not static, so that the verifier goes through it once, and not again for each turn of the loop. */
+__noinline int take_python_step(struct python_walk *walk)
+{
+    return walk && python_walk_step(walk, NULL);
+}
+
 static long step_python(uint32_t turn __attribute__((unused)), struct scratch **scratch)
 {
-    return !python_walk_step(&(*scratch)->walk, NULL);
+    return !take_python_step(&(*scratch)->walk);
 }
 
 static __noinline void walk_python(struct task_struct *task, struct scratch *scratch)
