@@ -1,0 +1,148 @@
+#include "abi/dotnet_name.h"
+
+#include <ctype.h>
+#include <stdbool.h>
+#include <string.h>
+
+enum {
+    /* Of generated names within one another, as for an async lambda in a local function. */
+    NESTING_MAX = 8
+};
+
+struct piece {
+    const char *start, *end;
+};
+
+/* The compiler's names have the form "<inner>suffix", and the suffix tells what they are for. */
+struct generated_name {
+    struct piece inner, suffix;
+};
+
+struct output {
+    char *text;
+    size_t size, room;
+};
+
+static size_t length_of(struct piece piece)
+{
+    return (size_t)(piece.end - piece.start);
+}
+
+static bool has_prefix(struct piece piece, const char *prefix)
+{
+    return length_of(piece) >= strlen(prefix) && memcmp(piece.start, prefix, strlen(prefix)) == 0;
+}
+
+/* The first of these characters outside any brackets, or the end. */
+static const char *find_outside_brackets(struct piece piece, const char *characters)
+{
+    int depth = 0;
+    for (const char *next = piece.start; next < piece.end; next++) {
+        if (depth <= 0 && strchr(characters, *next))
+            return next;
+        depth += (*next == '<' || *next == '[') - (*next == '>' || *next == ']');
+    }
+    return piece.end;
+}
+
+static bool parse_generated(struct piece piece, struct generated_name *name)
+{
+    if (!has_prefix(piece, "<"))
+        return false;
+    const char *close = find_outside_brackets((struct piece){piece.start + 1, piece.end}, ">");
+    if (close == piece.end)
+        return false;
+    *name = (struct generated_name){{piece.start + 1, close}, {close + 1, piece.end}};
+    return true;
+}
+
+static struct piece whole(const char *text)
+{
+    return (struct piece){text, text + strlen(text)};
+}
+
+static void add(struct output *name, struct piece piece)
+{
+    for (; piece.start < piece.end && name->size + 1 < name->room; piece.start++)
+        name->text[name->size++] = *piece.start;
+    name->text[name->size] = '\0';
+}
+
+static void add_part(struct output *name, struct piece piece)
+{
+    if (name->size)
+        add(name, whole("."));
+    add(name, piece);
+}
+
+/* A method that implements an interface explicitly has the interface's full name before its own. */
+static struct piece without_interface(struct piece method)
+{
+    for (struct piece rest = method; rest.start < rest.end;) {
+        const char *dot = find_outside_brackets(rest, ".-");
+        if (dot == rest.start || dot + 1 >= rest.end || isdigit((unsigned char)dot[1]))
+            break;
+        method.start = rest.start = dot + 1;
+    }
+    return method;
+}
+
+static void add_method(struct output *name, struct piece method, int depth)
+{
+    struct generated_name generated;
+    if (depth == NESTING_MAX || !parse_generated(method, &generated) ||
+        !length_of(generated.inner)) {
+        add_part(name, without_interface(method));
+        return;
+    }
+    add_method(name, generated.inner, depth + 1);
+    struct piece suffix = generated.suffix;
+    if (has_prefix(suffix, "g__")) {
+        suffix.start += strlen("g__");
+        add_part(name, (struct piece){suffix.start, find_outside_brackets(suffix, "|")});
+    } else if (has_prefix(suffix, "b__")) {
+        const char *number = (const char *)memrchr(suffix.start, '_', length_of(suffix)) + 1;
+        add(name, whole(".lambda#"));
+        add(name, (struct piece){number, suffix.end});
+    }
+}
+
+/* Adds one name of the type's path. True if it is the state machine of a method. */
+static bool add_type(struct output *name, struct piece type, bool *is_closure)
+{
+    type.end = find_outside_brackets(type, "`[");
+    struct generated_name generated;
+    bool is_generated = parse_generated(type, &generated);
+    *is_closure = is_generated && !length_of(generated.inner) && has_prefix(generated.suffix, "c");
+    if (*is_closure)
+        return false;
+    if (is_generated && length_of(generated.inner) && has_prefix(generated.suffix, "d")) {
+        add_method(name, generated.inner, 0);
+        return true;
+    }
+    /* A type that is local to a file: "<File>F", a checksum, "__" and its name. */
+    const char *own = is_generated && has_prefix(generated.suffix, "F")
+                          ? memmem(generated.suffix.start, length_of(generated.suffix), "__", 2)
+                          : NULL;
+    add_part(name, (struct piece){own ? own + 2 : type.start, type.end});
+    return false;
+}
+
+void dotnet_name_write(char *text, size_t room, const char *type, const char *method)
+{
+    struct output *name = &(struct output){.text = text, .room = room};
+    *text = '\0';
+    bool is_state_machine = false;
+    bool is_closure = false;
+    for (struct piece rest = whole(type); rest.start < rest.end;) {
+        const char *end = find_outside_brackets(rest, ".+/");
+        is_state_machine = add_type(name, (struct piece){rest.start, end}, &is_closure);
+        rest.start = end + (end < rest.end);
+    }
+    if (is_state_machine && strcmp(method, "MoveNext") == 0)
+        return;
+    /* Or its constructors would pass for those of the type around it. */
+    if (is_closure && method[0] != '<')
+        add(name, whole(".closure"));
+    add_method(name, whole(method), 0);
+}
