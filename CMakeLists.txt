@@ -4,6 +4,7 @@ project(stackwell VERSION 0.1.0 LANGUAGES C)
 
 option(STACKWELL_TESTS "Build the unit tests" OFF)
 option(STACKWELL_WERROR "Treat warnings as errors" OFF)
+option(STACKWELL_STATIC "Link the program statically, for an old armhf board" OFF)
 set(STACKWELL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -14,7 +15,8 @@ set(CMAKE_C_EXTENSIONS ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 _TIME_BITS=64
-                        STACKWELL_VERSION="${PROJECT_VERSION}")
+                        STACKWELL_VERSION="${PROJECT_VERSION}"
+                        STACKWELL_STATIC=$<BOOL:${STACKWELL_STATIC}>)
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla)
 if(STACKWELL_WERROR)
   add_compile_options(-Werror)
@@ -25,6 +27,9 @@ if(STACKWELL_SANITIZE)
   add_link_options(-fsanitize=${STACKWELL_SANITIZE})
 endif()
 
+if(STACKWELL_STATIC)
+  set(CMAKE_FIND_LIBRARY_SUFFIXES .a)
+endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig)
 require(PKG_CONFIG_FOUND pkg-config)
@@ -55,6 +60,9 @@ add_executable(stackwell src/cli/main.c)
 target_link_libraries(stackwell PRIVATE stackwell_core)
 install(TARGETS stackwell)
 include(cmake/wheel.cmake)
+if(STACKWELL_STATIC)
+  include(cmake/static.cmake)
+endif()
 
 if(STACKWELL_TESTS)
   enable_testing()

@@ -3,7 +3,7 @@
 # Unpacks an architecture's copies of the libraries that the build needs.
 need_sysroot() {
     local libraries
-    mapfile -t libraries < <(packages_for build | grep -- '-dev$')
+    mapfile -t libraries < <(packages_for build sysroot | grep -- '-dev$')
     "$system_python" scripts/debian_tree.py "$1" "$cache/debian/$1" "${libraries[@]}"
 }
 
@@ -19,6 +19,10 @@ cross_build_in() {
 command_cross() {
     case $* in
     arm64 | armhf) cross_build_in "$1" "build/$1" ;;
-    *) die_of_usage "cross takes arm64 or armhf" ;;
+    "armhf --static" | "--static armhf")
+        cross_build_in armhf build/armhf-static -DSTACKWELL_STATIC=ON
+        say "copy $root/build/armhf-static/stackwell to the board"
+        ;;
+    *) die_of_usage "cross takes arm64, armhf, or armhf --static" ;;
     esac
 }

@@ -1,6 +1,8 @@
 """Unpacks Debian packages of any architecture, and what they depend on, into a folder.
 
-Usage: debian_tree.py ARCHITECTURE FOLDER PACKAGE...
+Usage: debian_tree.py ARCHITECTURE[/RELEASE] FOLDER PACKAGE...
+
+A RELEASE other than the host's, such as bullseye, comes from the same mirror.
 
 Nothing is installed and no package's script runs, so this needs neither root nor a foreign
 architecture in dpkg. The folder only grows: builds and guests may be using it meanwhile.
@@ -20,7 +22,8 @@ MERGED_FOLDERS = ("bin", "sbin", "lib")
 class Apt:
     """The host's apt and its sources, with a state of its own in which nothing is installed."""
 
-    def __init__(self, architecture: str, folder: Path) -> None:
+    def __init__(self, kind: str, folder: Path) -> None:
+        architecture, _, release = kind.partition("/")
         (folder / "lists" / "partial").mkdir(parents=True)
         settings = {
             "APT::Architecture": architecture,
@@ -35,8 +38,19 @@ class Apt:
         }
         self._command = ["apt-get", *(f"-o{name}={value}" for name, value in settings.items())]
         self._folder = folder
+        self._update_problems = ""
+        if release:
+            self._switch_to(release)
         # One unreachable source fails the update, though the others may have all that we need.
         self._update_problems = self._run("update").stderr
+
+    def _switch_to(self, release: str) -> None:
+        listed = self._output_of("indextargets", "--no-release-info", "--format", "$(REPO_URI)")
+        mirrors = {uri for uri in listed.split() if uri.endswith("/debian/")}
+        sources = self._folder / "sources.list"
+        options = "[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]"
+        sources.write_text("".join(f"deb {options} {uri} {release} main\n" for uri in mirrors))
+        self._command += [f"-oDir::Etc::sourcelist={sources}", "-oDir::Etc::sourceparts=/dev/null"]
 
     def with_dependencies(self, packages: list[str]) -> set[str]:
         plan = self._output_of("install", "--simulate", *packages)
@@ -85,15 +99,15 @@ def make_links_relative(tree: Path) -> None:
             link.symlink_to(os.path.relpath(tree / target.relative_to("/"), link.parent))
 
 
-def unpack(architecture: str, tree: Path, packages: list[str]) -> None:
+def unpack(kind: str, tree: Path, packages: list[str]) -> None:
     record = tree / ".packages"
     present = set(record.read_text().split()) if record.exists() else set()
     if present.issuperset(packages):
         return
-    print(f"unpacking Debian's {architecture} packages in {tree}", file=sys.stderr)
+    print(f"unpacking Debian's {kind} packages in {tree}", file=sys.stderr)
     merge_usr(tree)
     with tempfile.TemporaryDirectory(dir=tree.parent) as folder:
-        apt = Apt(architecture, Path(folder))
+        apt = Apt(kind, Path(folder))
         needed = apt.with_dependencies(packages)
         for package in apt.download(needed - present):
             extract(package, tree)
@@ -101,12 +115,12 @@ def unpack(architecture: str, tree: Path, packages: list[str]) -> None:
     record.write_text("".join(f"{name}\n" for name in sorted({*present, *needed, *packages})))
 
 
-def main(architecture: str, folder: str, *packages: str) -> None:
+def main(kind: str, folder: str, *packages: str) -> None:
     tree = Path(folder).resolve()
     tree.mkdir(parents=True, exist_ok=True)
     with (tree / ".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        unpack(architecture, tree, list(packages))
+        unpack(kind, tree, list(packages))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,11 @@
 build_for_guest() {
     case $1 in
     "$(dpkg --print-architecture)") ;;
-    arm64 | armhf) command_cross "$1" ;;
+    arm64) command_cross arm64 ;;
+    armhf)
+        command_cross armhf
+        command_cross armhf --static
+        ;;
     *) die_of_usage "there is no guest '$1' on this host" ;;
     esac
 }

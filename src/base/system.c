@@ -50,6 +50,12 @@ long read_number(const char *path, long fallback)
     return end == contents.bytes ? fallback : number;
 }
 
+const char *temporary_folder(void)
+{
+    const char *folder = getenv("TMPDIR");
+    return folder && *folder ? folder : "/tmp";
+}
+
 uint64_t raise_descriptor_limit(void)
 {
     struct rlimit limit = {0};

@@ -24,6 +24,9 @@ bool read_file(const char *path, struct buffer *contents);
 /* The number that a file such as a sysctl starts with, or `fallback`. */
 long read_number(const char *path, long fallback);
 
+/* $TMPDIR, or /tmp. */
+const char *temporary_folder(void);
+
 /* Returns the new limit. Children inherit it. */
 uint64_t raise_descriptor_limit(void);
 void close_descriptors_from(int first);

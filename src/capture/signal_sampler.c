@@ -1,6 +1,7 @@
 /* The signal sampler: the stackwell process's half. The other half is the agent in each target. */
 #include "base/system.h"
 #include "capture/agent_link.h"
+#include "capture/carried_library.h"
 #include "capture/program.h"
 #include "capture/sampler.h"
 
@@ -129,7 +130,8 @@ static void preload(struct buffer *variables, const char *library)
 
 static bool invite_command(struct signal_sampler *self, struct error *error)
 {
-    AUTO_FREE char *library = find_library(error);
+    AUTO_FREE char *library =
+        STACKWELL_STATIC ? carried_library_unpack(LIBRARY, error) : find_library(error);
     if (!library)
         return false;
     const struct agent_invitation *invitation = &self->door.invitation;

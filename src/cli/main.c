@@ -3,6 +3,7 @@
  * command that is recorded inherits them.
  */
 #include "cli/command.h"
+#include "cli/static_program.h"
 
 #include <string.h>
 
@@ -65,5 +66,6 @@ int main(int count, char **arguments)
     const struct command *command = find_command(wants_help ? arguments[2] : word, &error);
     if (!command)
         return print_failure(&error);
+    prepare_static_program();
     return wants_help ? print_help(command) : command->run(count - 1, arguments + 1);
 }

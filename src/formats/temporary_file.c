@@ -1,14 +1,10 @@
 #include "formats/temporary_file.h"
 
+#include "base/system.h"
+
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-const char *temporary_folder(void)
-{
-    const char *folder = getenv("TMPDIR");
-    return folder && *folder ? folder : "/tmp";
-}
 
 int temporary_file_open(struct error *error)
 {

@@ -3,7 +3,5 @@
 
 #include "base/error.h"
 
-/* $TMPDIR, or /tmp. */
-const char *temporary_folder(void);
 /* A descriptor that the caller closes, or -1. */
 int temporary_file_open(struct error *error);

@@ -59,7 +59,7 @@ int debuginfod_fetch(const char *build_id)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     const char *servers = getenv("DEBUGINFOD_URLS");
-    if (!servers || !servers[strspn(servers, " ")])
+    if (STACKWELL_STATIC || !servers || !servers[strspn(servers, " ")])
         return -1;
     pthread_once(&once, load_library);
     debuginfod_client *client = library.loaded && !library.stalled ? library.begin() : NULL;

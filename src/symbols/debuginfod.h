@@ -3,6 +3,6 @@
 
 /*
  * A descriptor of what a server or the cache holds for a hexadecimal build id, or -1. It does
- * nothing if the variable is not set. The caller verifies the file.
+ * nothing if the variable is not set, or in the static program. The caller verifies the file.
  */
 int debuginfod_fetch(const char *build_id);

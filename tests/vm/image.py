@@ -32,13 +32,13 @@ def output_of(*command, **options):
     return result.stdout
 
 
-def unpack(machine, tree, *packages):
+def unpack(kind, tree, *packages):
     script = ROOT / "scripts" / "debian_tree.py"
-    output_of(sys.executable, script, machine.architecture, tree, *packages)
+    output_of(sys.executable, script, kind, tree, *packages)
 
 
 def unpack_kernel(machine, tree):
-    unpack(machine, tree, machine.kernel_package, "busybox-static")
+    unpack(machine.architecture, tree, machine.kernel_package, "busybox-static")
     release = kernel_release(tree)
     if not release.startswith(f"{KERNEL_SERIES}."):
         shutil.rmtree(tree)
@@ -50,7 +50,7 @@ def unpack_kernel(machine, tree):
 def unpack_root(machine):
     """Also does the little that is needed of what the packages' own scripts would do."""
     root = machine.root
-    unpack(machine, root, *ROOT_PACKAGES)
+    unpack(machine.architecture, root, *ROOT_PACKAGES)
     if (root / "etc" / "passwd").exists():
         return
     # The root is read-only, and under emulation each import would take seconds to compile.

@@ -1,5 +1,6 @@
 #include "formats/perf_data/spill.h"
 
+#include "base/system.h"
 #include "formats/temporary_file.h"
 
 #include <unistd.h>
