@@ -30,6 +30,7 @@ static void describe(struct buffer *help)
               "Prints where the time went: by layer, by process and by function. FILE is anything\n"
               "that `stackwell convert` reads; by default " DEFAULT_RECORDING
               ", or else " PERF_RECORDING ".\n"
+              "Where calls were counted, it adds their number and the time per call.\n"
               "\n"
               "Options:\n"
               "  --graph             show the callers and callees of each function\n"
