@@ -1,7 +1,5 @@
 #include "base/buffer.h"
 
-#include "base/vector.h"
-
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -10,25 +8,6 @@ void buffer_free(struct buffer *buffer)
 {
     free(buffer->bytes);
     *buffer = (struct buffer){0};
-}
-
-void *buffer_extend(struct buffer *buffer, size_t size)
-{
-    /* One byte always stays spare, for the NUL of buffer_text(). */
-    buffer->bytes = vector_grown(buffer->bytes, 1, buffer->size + size + 1, &buffer->capacity);
-    buffer->size += size;
-    return buffer->bytes + buffer->size - size;
-}
-
-void buffer_add(struct buffer *buffer, const void *bytes, size_t size)
-{
-    if (size)
-        memcpy(buffer_extend(buffer, size), bytes, size);
-}
-
-void buffer_add_byte(struct buffer *buffer, uint8_t byte)
-{
-    *(uint8_t *)buffer_extend(buffer, 1) = byte;
 }
 
 void buffer_add_string(struct buffer *buffer, const char *text)
@@ -56,12 +35,17 @@ void buffer_add_utf8(struct buffer *buffer, uint32_t code_point)
 
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
+    /* Most texts are short, and so are formatted only once. */
+    char first_try[256];
     va_list arguments;
     va_start(arguments, format);
-    int length = vsnprintf(NULL, 0, format, arguments);
+    int length = vsnprintf(first_try, sizeof first_try, format, arguments);
     va_end(arguments);
-    if (length <= 0)
+    if (length < (int)sizeof first_try) {
+        if (length > 0)
+            memcpy(buffer_extend(buffer, (size_t)length), first_try, (size_t)length + 1);
         return;
+    }
     va_start(arguments, format);
     vsnprintf(buffer_extend(buffer, (size_t)length), (size_t)length + 1, format, arguments);
     va_end(arguments);

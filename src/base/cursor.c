@@ -43,13 +43,3 @@ struct cursor cursor_slice(struct cursor *cursor, uint64_t size)
     slice.failed = !slice.bytes;
     return slice;
 }
-
-struct cursor cursor_at(const struct cursor *cursor, uint64_t position)
-{
-    struct cursor moved = *cursor;
-    if (position <= moved.size)
-        moved.position = position;
-    else
-        moved.failed = true;
-    return moved;
-}

@@ -54,7 +54,11 @@ static inline uint64_t cursor_unsigned(struct cursor *cursor, size_t size)
     const void *bytes = cursor_bytes(cursor, size - 1 < sizeof value ? size : UINT64_MAX);
     if (!bytes)
         return 0;
-    memcpy(&value, bytes, size);
+    /* A whole word is the usual case, and its copy is one instruction even if `size` varies. */
+    if (size == sizeof value)
+        memcpy(&value, bytes, sizeof value);
+    else
+        memcpy(&value, bytes, size);
     return cursor->big_endian ? __builtin_bswap64(value) >> (64 - 8 * size) : value;
 }
 
@@ -92,4 +96,12 @@ const char *cursor_string(struct cursor *cursor);
 /* Steps over `size` bytes and returns a cursor over them, failed if there are fewer. */
 struct cursor cursor_slice(struct cursor *cursor, uint64_t size);
 /* A copy of the cursor that stands at `position`, failed if that is outside. */
-struct cursor cursor_at(const struct cursor *cursor, uint64_t position);
+static inline struct cursor cursor_at(const struct cursor *cursor, uint64_t position)
+{
+    struct cursor moved = *cursor;
+    if (position <= moved.size)
+        moved.position = position;
+    else
+        moved.failed = true;
+    return moved;
+}

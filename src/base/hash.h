@@ -14,16 +14,24 @@ static inline uint64_t hash_mix(uint64_t hash, uint64_t word)
     return hash ^ hash >> 32;
 }
 
+/* Long texts are mixed cheaply word by word, and thoroughly only at the end. */
 static inline uint64_t hash_bytes(const void *bytes, size_t size)
 {
     const char *next = bytes;
     uint64_t hash = size;
-    uint64_t word;
-    for (; size >= sizeof word; size -= sizeof word, next += sizeof word) {
-        memcpy(&word, next, sizeof word);
-        hash = hash_mix(hash, word);
+    uint64_t word = 0;
+    if (size < sizeof word) {
+        for (; size > 0; size--)
+            word = word << 8 | (uint8_t)*next++;
+        return hash_mix(hash, word);
     }
-    for (word = 0; size > 0; size--)
-        word = word << 8 | (uint8_t)*next++;
+    const char *last = next + size - sizeof word;
+    for (; next < last; next += sizeof word) {
+        memcpy(&word, next, sizeof word);
+        word *= 0xd6e8feb86659fd93;
+        hash = (hash ^ word ^ word >> 32) * 0x9e3779b97f4a7c15;
+        hash = hash << 29 | hash >> 35;
+    }
+    memcpy(&word, last, sizeof word);
     return hash_mix(hash, word);
 }

@@ -69,11 +69,6 @@ bool input_peek(struct input *input, size_t wanted, struct cursor *bytes, struct
     return true;
 }
 
-void input_consume(struct input *input, size_t size)
-{
-    input->position += size;
-}
-
 /* Takes over the result of an open() or a dup(). */
 static bool start(struct input *input, int descriptor, const char *name, struct error *error)
 {

@@ -33,8 +33,18 @@ void input_close(struct input *input);
 
 /* Shows at least `wanted` bytes, unless the input ends first. They hold until the next call. */
 bool input_peek(struct input *input, size_t wanted, struct cursor *bytes, struct error *error);
-/* Steps over bytes that input_peek() has shown. */
-void input_consume(struct input *input, size_t size);
+
+/* What has been read and not consumed, which may be nothing. */
+static inline struct cursor input_at_hand(const struct input *input)
+{
+    return cursor_over(input->window.bytes + input->position, input->window.size - input->position);
+}
+
+/* Steps over bytes that have been shown. */
+static inline void input_consume(struct input *input, size_t size)
+{
+    input->position += size;
+}
 
 /*
  * For readers that need random access, before anything is consumed: a descriptor of the whole

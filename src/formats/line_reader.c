@@ -72,6 +72,20 @@ void line_reader_free(struct line_reader *reader)
     buffer_free(&reader->line);
 }
 
+/* The usual case: the whole line has been read already, and needs no decoding. */
+static bool take_plain_line(struct line_reader *reader)
+{
+    struct cursor text = input_at_hand(reader->input);
+    const uint8_t *end =
+        reader->encoding == ENCODING_UTF8 ? memchr(text.bytes, reader->line_end, text.size) : NULL;
+    if (!end)
+        return false;
+    size_t size = (size_t)(end - text.bytes) + 1;
+    buffer_add(&reader->line, text.bytes, size);
+    input_consume(reader->input, size);
+    return true;
+}
+
 static bool gather_line(struct line_reader *reader, bool *whole, struct error *error)
 {
     struct cursor text;
@@ -100,11 +114,11 @@ static bool is_line_end(char character)
 bool line_reader_next(struct line_reader *reader, char **line, struct error *error)
 {
     struct buffer *text = &reader->line;
-    bool whole;
+    bool whole = true;
     text->size = 0;
     reader->number++;
     *line = NULL;
-    if (!gather_line(reader, &whole, error))
+    if (!take_plain_line(reader) && !gather_line(reader, &whole, error))
         return false;
     /* The last line of a stream that was cut may have lost the end of a name or a number. */
     if (!text->size || (!whole && reader->input->cut))

@@ -6,6 +6,8 @@
 #include "symbols/names.h"
 #include "symbols/spans.h"
 
+#include <pthread.h>
+
 enum {
     SMALLEST_PAGE = 4096,
     BPF_CHUNK = 64, /* JIT code is allocated in multiples of this */
@@ -46,11 +48,27 @@ static void note_landmark(struct kallsyms *table, const char *name, uint64_t add
         table->init_end = address;
 }
 
+/* As strtoull() does, in a third of its time, which counts for 200,000 lines. */
+static uint64_t parse_address(char *text, char **end)
+{
+    uint64_t address = 0;
+    for (unsigned digit;; text++, address = address << 4 | digit) {
+        digit = (uint8_t)*text - '0';
+        if (digit > 9) {
+            digit = ((uint8_t)*text | ' ') - 'a' + 10;
+            if (digit < 10 || digit > 15)
+                break;
+        }
+    }
+    *end = text;
+    return address;
+}
+
 /* "ADDRESS TYPE NAME", and a tab and "[MODULE]" if it is in one. */
 static void parse_line(struct kallsyms *table, char *line)
 {
     char *next;
-    struct kallsyms_entry entry = {.start = strtoull(line, &next, 16)};
+    struct kallsyms_entry entry = {.start = parse_address(line, &next)};
     if (!entry.start || next[0] != ' ' || !next[1] || next[2] != ' ')
         return;
     char *name = next + 3;
@@ -113,6 +131,24 @@ static int compare_starts(const void *a, const void *b)
 {
     return compare_u64(((const struct kallsyms_entry *)a)->start,
                        ((const struct kallsyms_entry *)b)->start);
+}
+
+/* The kernel proper comes first and is in order, so only what follows it needs sorting. */
+static void sort_entries(struct kallsyms *table)
+{
+    struct kallsyms_entry *entries = table->entries.items;
+    size_t count = table->entries.count;
+    size_t sorted = 1;
+    while (sorted < count && entries[sorted - 1].start <= entries[sorted].start)
+        sorted++;
+    uint64_t lowest = UINT64_MAX;
+    for (size_t i = sorted; i < count; i++)
+        lowest = min_u64(lowest, entries[i].start);
+    if (sorted >= count)
+        return;
+    while (sorted && entries[sorted - 1].start > lowest)
+        sorted--;
+    qsort(entries + sorted, count - sorted, sizeof *entries, compare_starts);
 }
 
 static void keep_best_aliases(struct kallsyms *table)
@@ -183,7 +219,7 @@ void kallsyms_read(struct kallsyms *table, const char *path)
     char *rest = buffer_text(&table->text);
     for (char *line; (line = strsep(&rest, "\n"));)
         parse_line(table, line);
-    vector_sort(&table->entries, compare_starts);
+    sort_entries(table);
     keep_best_aliases(table);
 
     struct extents extents = {0};
@@ -193,6 +229,38 @@ void kallsyms_read(struct kallsyms *table, const char *path)
     set_ends(table, &extents);
     spans_free(&extents.modules);
     map_free(&extents.bpf_lengths);
+}
+
+struct kallsyms_reading {
+    pthread_t thread;
+    const char *path;
+    struct kallsyms table;
+};
+
+static void *read_meanwhile(void *argument)
+{
+    struct kallsyms_reading *reading = argument;
+    kallsyms_read(&reading->table, reading->path);
+    return NULL;
+}
+
+struct kallsyms_reading *kallsyms_read_ahead(const char *path)
+{
+    AUTO_FREE struct kallsyms_reading *reading = allocate(1, sizeof *reading);
+    reading->path = path;
+    return pthread_create(&reading->thread, NULL, read_meanwhile, reading) ? NULL : TAKE(reading);
+}
+
+void kallsyms_end_reading(struct kallsyms_reading *reading, struct kallsyms *table)
+{
+    if (!reading)
+        return;
+    pthread_join(reading->thread, NULL);
+    if (table)
+        *table = reading->table;
+    else
+        kallsyms_free(&reading->table);
+    free(reading);
 }
 
 const struct kallsyms_entry *kallsyms_find(const struct kallsyms *table, uint64_t address)

@@ -37,11 +37,14 @@ bool word_consists_of(struct word word, const char *characters)
 
 bool word_as_decimal(struct word word, uint64_t *number)
 {
-    *number = 0;
-    for (const char *next = word.start; next < word.end; next++)
-        if (*next < '0' || *next > '9' || __builtin_mul_overflow(*number, 10, number) ||
-            __builtin_add_overflow(*number, *next - '0', number))
+    uint64_t value = *number = 0;
+    for (const char *next = word.start; next < word.end; next++) {
+        unsigned digit = (uint8_t)*next - '0';
+        if (digit > 9 || __builtin_mul_overflow(value, 10U, &value) ||
+            __builtin_add_overflow(value, digit, &value))
             return false;
+    }
+    *number = value;
     return word.end > word.start;
 }
 
