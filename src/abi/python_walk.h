@@ -27,12 +27,12 @@ enum {
     PYTHON_RECHECK_INTERVAL = 4,
 };
 
-/* `thread_id` is pthread_self(), the thread pointer, or PYTHON_ONLY_THREAD. */
-ABI_INLINE void python_walk_begin(struct python_walk *walk, void *host, uint64_t thread_id)
+/* `thread` is pthread_self(), the thread pointer, or PYTHON_ONLY_THREAD. */
+ABI_INLINE void python_walk_begin(struct python_walk *walk, void *host, uint64_t thread)
 {
-    if (walk->cache.runtime != walk->process.runtime || walk->cache.thread_id != thread_id)
+    if (walk->cache.runtime != walk->process.runtime || walk->cache.thread_id != thread)
         walk->cache =
-            (struct python_thread_cache){.runtime = walk->process.runtime, .thread_id = thread_id};
+            (struct python_thread_cache){.runtime = walk->process.runtime, .thread_id = thread};
     walk->cache.walks++;
     walk->phase = PYTHON_COUNT_STATES;
     walk->interpreter = python_first_interpreter(walk, host);

@@ -1,28 +1,14 @@
-/* All that the frame walker remembers: during one walk, and about a thread between walks. */
+/* All that the frame walker remembers during one walk. */
 #pragma once
 
 #include "abi/python_object.h"
+#include "abi/python_thread_cache.h"
 
 enum {
-    /* A thread has a state in each subinterpreter that it has entered. */
-    PYTHON_STATES_MAX = 4,
     PYTHON_HINTS = CAPTURE_REGISTER_COUNT / 16 * 16, /* a power of two, for the BPF verifier */
     PYTHON_MEMOS = 512,
     /* As a thread's id: the process has no other, so every state is this one's. */
     PYTHON_ONLY_THREAD = 1,
-};
-
-/* What the host keeps for each thread, to spare a search of all thread states. */
-struct python_thread_cache {
-    uint64_t runtime, thread_id;
-    uint64_t generation; /* changes when a thread state is made */
-    uint64_t code_type;
-    uint64_t states[PYTHON_STATES_MAX];
-    uint32_t state_count;
-    /* A new state bears its creator's id until its thread starts, so a miss is tried again. */
-    uint32_t search_interval, walks_until_search;
-    uint32_t walks;
-    bool replaces_code; /* it was seen to run new code at the very addresses of old code */
 };
 
 /* What a frame gave in the thread's latest walk. */

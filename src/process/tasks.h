@@ -9,7 +9,8 @@
 struct live_thread {
     int32_t tid;
     char name[TASK_NAME_SIZE];
-    uint64_t ended_at; /* 0 while it runs */
+    uint64_t ended_at;      /* 0 while it runs */
+    stack_id running_stack; /* of its latest sample on a CPU, or 0 */
     /* Its row in the profile, which holds while the process's row is this one. */
     thread_id row;
     process_id row_process;

@@ -21,7 +21,7 @@ void levels_of_stack(const struct profile *profile, stack_id stack, level_list *
     }
 }
 
-static bool is_c_library(const char *module_name)
+bool is_c_library(const char *module_name)
 {
     static const char *const prefixes[] = {"libc.",       "libc-",       "libm.", "libm-",
                                            "libpthread.", "libpthread-", "ld-",   "[vdso]"};

@@ -18,5 +18,8 @@ void levels_of_stack(const struct profile *profile, stack_id stack, level_list *
 /* Marks the levels that are an interpreter's own workings, going by each function's role. */
 void levels_hide_interpreter(const struct profile *profile, level_list *levels);
 
+/* Whether a module of this name is part of the C library. */
+bool is_c_library(const char *module_name);
+
 /* The path of a function's module, or of its source file if it is interpreted. May be "". */
 const char *function_origin(const struct profile *profile, const struct function *function);

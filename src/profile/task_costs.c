@@ -1,6 +1,7 @@
 #include "profile/task_costs.h"
 
 #include "base/map.h"
+#include "profile/wait.h"
 
 #include <string.h>
 
@@ -28,8 +29,12 @@ static task_cost_list costs_by_task(const struct totals *totals, bool by_thread)
         cost->tid = by_thread ? thread->tid : -1;
         cost->name = by_thread ? thread->name : process->name;
         cost->total += entry->weight;
-        if (layer_of_stack(profile, entry->stack) == LAYER_KERNEL)
+        if (wait_of_sample(profile, entry->stack, entry->state))
+            cost->waiting += entry->weight;
+        else if (layer_of_stack(profile, entry->stack) == LAYER_KERNEL)
             cost->kernel += entry->weight;
+        else
+            cost->user += entry->weight;
     }
     task_cost_list costs = {0};
     for (size_t id = 1; id < count; id++)

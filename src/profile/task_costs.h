@@ -1,4 +1,4 @@
-/* The cost of each process and thread, split between user code and the kernel. */
+/* The cost of each process and thread, split between user code, the kernel and waiting. */
 #pragma once
 
 #include "profile/totals.h"
@@ -6,7 +6,7 @@
 struct task_cost {
     int32_t pid, tid; /* -1 if unknown; a process has no tid */
     const char *name; /* borrowed from the profile */
-    uint64_t total, kernel;
+    uint64_t total, user, kernel, waiting;
 };
 
 typedef VECTOR(struct task_cost) task_cost_list;

@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "profile/importer.h"
 #include "profile/open_calls.h"
+#include "profile/wait.h"
 
 #include <stdio.h>
 
@@ -17,10 +18,11 @@ enum verdict {
     MATCHES_HIDE = 1 << 6,
     IMPORTED = 1 << 7,
     SHOWS_LEAF = 1 << 8,
+    MATCHES_STATE = 1 << 9,
 };
 
 #define STACK_KEPT (MATCHES_FOCUS | MATCHES_MODULE)
-#define SAMPLE_KEPT (MATCHES_PID | MATCHES_THREAD | MATCHES_TIME | STACK_KEPT)
+#define SAMPLE_KEPT (MATCHES_PID | MATCHES_THREAD | MATCHES_TIME | MATCHES_STATE | STACK_KEPT)
 
 struct judgement {
     unsigned verdict;
@@ -48,6 +50,7 @@ struct view {
     uint64_t latest;
     struct string_pool process_names, thread_names, module_names;
     struct string_pool function_names; /* only with --focus */
+    struct string_pool state_names;    /* only with --state */
 };
 
 struct view *view_new(const struct filters *filters, unsigned flags, struct profile *target,
@@ -85,6 +88,7 @@ void view_free(struct view *view)
     string_pool_free(&view->thread_names);
     string_pool_free(&view->module_names);
     string_pool_free(&view->function_names);
+    string_pool_free(&view->state_names);
     free(view);
 }
 
@@ -171,7 +175,8 @@ static unsigned judge_levels(struct view *view, stack_id stack)
     vector_for_each (level, &view->levels) {
         unsigned matches = judge_function(view, level->function);
         verdict |= matches & (MATCHES_FOCUS | MATCHES_HIDE);
-        if (source->functions.items[level->function].gap)
+        const struct function *function = &source->functions.items[level->function];
+        if (function->gap || wait_named(function->name))
             continue;
         level->hidden |= (matches & MATCHES_HIDE) || !(matches & MATCHES_MODULE);
         if (!level->hidden)
@@ -217,6 +222,17 @@ static unsigned judge_time(struct view *view, const struct event *event)
     return inside ? MATCHES_TIME : 0;
 }
 
+static unsigned judge_state(struct view *view, const struct event *event, stack_id stack)
+{
+    if (!view->filters->waits)
+        return MATCHES_STATE;
+    enum thread_state state = event->kind == EVENT_SUM ? event->sum.state : STATE_RUNNING;
+    enum wait wait = wait_of_sample(view->importer.source, stack,
+                                    event->kind == EVENT_SAMPLE ? event->sample.state : state);
+    string_pool_intern(&view->state_names, wait_keyword(wait));
+    return view->filters->waits >> wait & 1 ? MATCHES_STATE : 0;
+}
+
 /* Translates the type, and tells whether --event keeps it. */
 static bool keep_type(const struct view *view, type_id *type)
 {
@@ -231,7 +247,8 @@ static bool keep_sample(struct view *view, const struct event *event, type_id *t
 {
     if (!keep_type(view, type))
         return false;
-    unsigned verdict = judge_thread(view, event->thread) | judge_time(view, event);
+    unsigned verdict = judge_thread(view, event->thread) | judge_time(view, event) |
+                       judge_state(view, event, *stack);
     verdict = judge_stack(view, verdict, stack);
     view->ever_matched |= verdict;
     bool kept = (verdict & SAMPLE_KEPT) == SAMPLE_KEPT;
@@ -274,8 +291,9 @@ static bool accept_call(struct view *view, const struct event *event, struct err
     unsigned in_time = judge_time(view, event);
     step.from = filters->time ? time_after_start(view, filters->time_from) : 0;
     step.to = filters->time ? time_after_start(view, filters->time_to) : UINT64_MAX;
-    unsigned verdict =
-        judge_stack(view, judge_thread(view, event->thread) | MATCHES_TIME, &step.stack);
+    unsigned verdict = judge_stack(
+        view, judge_thread(view, event->thread) | judge_state(view, event, 0) | MATCHES_TIME,
+        &step.stack);
     bool kept = (verdict & SAMPLE_KEPT) == SAMPLE_KEPT;
     view->ever_matched |= (verdict & ~MATCHES_TIME) | in_time;
     view->dropped_samples |= !kept || !in_time;
@@ -363,6 +381,8 @@ bool view_explain_emptiness(const struct view *view, struct error *error)
     if (!(view->ever_matched & MATCHES_TIME))
         return fail_remedy(error, "The last sample is %.3f seconds after the start.",
                            (double)view->latest / (double)SECOND);
+    if (!(view->ever_matched & MATCHES_STATE))
+        return offer_names(error, "states", &view->state_names);
     if (!(view->ever_matched & MATCHES_FOCUS))
         return offer_names(error, "functions", &view->function_names);
     if (!(view->ever_matched & MATCHES_MODULE))

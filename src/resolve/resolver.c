@@ -25,6 +25,7 @@ struct resolver {
     struct stack_builder builder;
     struct root *own_root;
     uint64_t latest_time, latest_sweep, next_roll_call;
+    uint64_t code_generation;
     bool failed;
     struct error error;
 };
@@ -77,17 +78,25 @@ static void emit(struct resolver *resolver, const struct moment *moment, thread_
         resolver->failed = !resolver->sink->accept(resolver->sink, &event, &resolver->error);
 }
 
+static struct known_interpreter interpreter_of(const struct resolver *resolver,
+                                               const struct live_process *process)
+{
+    const struct region *region = process ? &process->interpreter : NULL;
+    if (!region || !region->image)
+        return (struct known_interpreter){0};
+    const struct python_interpreter *python = region->image->python;
+    return (struct known_interpreter){{python->runtime + region->bias, python->layout},
+                                      python->runtime_size,
+                                      resolver->code_generation};
+}
+
 static void announce(const struct resolver *resolver, const struct live_process *process)
 {
     struct process_listener *listener = resolver->options.listener;
     if (!listener)
         return;
-    const struct region *region = &process->interpreter;
-    struct python_process python = {0};
-    if (region->image)
-        python = (struct python_process){region->image->python->runtime + region->bias,
-                                         region->image->python->layout};
-    listener->update(listener, process->pid, region->image ? &python : NULL);
+    struct python_process python = interpreter_of(resolver, process).process;
+    listener->update(listener, process->pid, python.runtime ? &python : NULL);
 }
 
 static void end_thread(const struct resolver *resolver, struct live_process *process,
@@ -353,6 +362,27 @@ const char *resolver_thread_name(struct resolver *resolver, const struct moment 
     return thread_of(resolver, process_of(resolver, moment->pid, moment->time), moment->tid)->name;
 }
 
+void resolver_list_processes(const struct resolver *resolver, struct id_list *pids)
+{
+    map_for_each (entry, &resolver->tasks.processes) {
+        const struct live_process *process = entry->value.pointer;
+        if (process->running_threads)
+            vector_push(&pids->ids, process->pid);
+    }
+}
+
+struct known_interpreter resolver_interpreter(const struct resolver *resolver, int32_t pid)
+{
+    return interpreter_of(resolver, tasks_find(&resolver->tasks, pid));
+}
+
+stack_id resolver_running_stack(const struct resolver *resolver, int32_t pid, int32_t tid)
+{
+    const struct live_process *process = tasks_find(&resolver->tasks, pid);
+    const struct live_thread *thread = process ? process_find_thread(process, tid) : NULL;
+    return thread ? thread->running_stack : 0;
+}
+
 stack_id resolver_stack(struct resolver *resolver, const struct capture *capture)
 {
     if ((capture->flags & CAPTURE_HAS_USER) && (capture->flags & CAPTURE_FOREIGN_ABI))
@@ -371,7 +401,11 @@ stack_id resolver_gap(struct resolver *resolver, enum gap gap)
 void resolver_sample(struct resolver *resolver, const struct moment *moment,
                      const struct sample *sample)
 {
-    emit(resolver, moment, row_of(resolver, moment),
+    struct live_process *process = process_of(resolver, moment->pid, moment->time);
+    struct live_thread *thread = thread_of(resolver, process, moment->tid);
+    if (sample->state == STATE_RUNNING)
+        thread->running_stack = sample->stack;
+    emit(resolver, moment, process_thread_row(process, thread, resolver->profile),
          (struct event){.kind = EVENT_SAMPLE, .sample = *sample});
 }
 
@@ -418,8 +452,10 @@ static void sweep(struct resolver *resolver, uint64_t time)
         resolver->next_roll_call = time + ROLL_CALL_INTERVAL;
     images_close_unused(&resolver->images, time - min_u64(time, IMAGE_GRACE), forget_binary,
                         resolver->namer);
-    if (python_codes_expire(&resolver->codes))
+    if (python_codes_expire(&resolver->codes)) {
+        resolver->code_generation++;
         resolver->options.listener->forget_codes(resolver->options.listener);
+    }
     resolver->latest_sweep = time;
 }
 

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "abi/python_layout.h"
-#include "process/mapped_file.h"
+#include "process/procfs.h"
 #include "profile/event.h"
 #include "resolve/capture.h"
 #include "resolve/recorded_machine.h"
@@ -31,6 +31,12 @@ struct resolver_options {
     struct process_listener *listener; /* NULL if the sampler does not walk interpreters */
     const char *no_python_note;        /* what to say then on meeting one */
     struct recorded_machine *recorded; /* NULL if the tasks run here and now; borrowed */
+};
+
+struct known_interpreter {
+    struct python_process process; /* zeros if there is none */
+    uint64_t runtime_size;
+    uint64_t code_generation; /* changes whenever each code object has to be announced again */
 };
 
 struct resolver;
@@ -72,6 +78,11 @@ void resolver_python_code(struct resolver *resolver, struct cursor record);
 bool resolver_knows(const struct resolver *resolver, int32_t pid);
 bool resolver_is_running(const struct resolver *resolver, int32_t pid);
 const char *resolver_thread_name(struct resolver *resolver, const struct moment *moment);
+/* Appends those that are running. */
+void resolver_list_processes(const struct resolver *resolver, struct id_list *pids);
+struct known_interpreter resolver_interpreter(const struct resolver *resolver, int32_t pid);
+/* That of the thread's latest sample on a CPU, or 0. */
+stack_id resolver_running_stack(const struct resolver *resolver, int32_t pid, int32_t tid);
 
 stack_id resolver_stack(struct resolver *resolver, const struct capture *capture);
 /* A stack that is only a gap. */

@@ -7,6 +7,7 @@
 #include "profile/level.h"
 #include "profile/task_costs.h"
 #include "ui/json.h"
+#include "ui/wait_report.h"
 
 /* A negative id is unknown. */
 static void add_task_id(struct buffer *out, const char *key, int32_t id)
@@ -89,8 +90,10 @@ static void add_tasks(struct buffer *out, const struct totals *totals, bool thre
             add_task_id(out, "tid", cost->tid);
         json_text(out, "name", cost->name);
         json_number(out, "total", cost->total);
-        json_number(out, "user", cost->total - cost->kernel);
+        json_number(out, "user", cost->user);
         json_number(out, "kernel", cost->kernel);
+        if (totals->by_layer[LAYER_WAITING] || cost->waiting)
+            json_number(out, "waiting", cost->waiting);
         buffer_add_byte(out, '}');
     }
     buffer_add_byte(out, ']');
@@ -149,6 +152,7 @@ void report_json(struct buffer *out, const struct totals *totals, bool with_grap
     add_events(out, totals);
     add_tasks(out, totals, false);
     add_tasks(out, totals, true);
+    wait_report_add_json(out, totals);
     add_gaps(out, totals);
     add_notes(out, totals->profile);
     add_hook_costs(out, totals);

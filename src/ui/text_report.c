@@ -4,9 +4,12 @@
 #include "profile/task_costs.h"
 #include "ui/amounts.h"
 #include "ui/function_table.h"
+#include "ui/wait_report.h"
 
 enum {
-    PROCESSES_SHOWN = 10
+    PROCESSES_SHOWN = 10,
+    WAITS_SHOWN = 20,
+    WAITS_IN_SUMMARY = 5,
 };
 
 static void add_field(struct buffer *out, const char *title, const char *value)
@@ -39,9 +42,12 @@ static void describe_modes(struct buffer *text, const struct totals *totals)
 {
     uint64_t whole = totals->event->weight;
     uint64_t kernel = totals->by_layer[LAYER_KERNEL];
+    uint64_t waiting = totals->by_layer[LAYER_WAITING];
     if (whole && !totals_are_traced(totals))
-        buffer_printf(text, "user %.1f%%, kernel %.1f%%", percent_of(whole - kernel, whole),
-                      percent_of(kernel, whole));
+        buffer_printf(text, "user %.1f%%, kernel %.1f%%",
+                      percent_of(whole - kernel - waiting, whole), percent_of(kernel, whole));
+    if (waiting)
+        buffer_printf(text, ", waiting %.1f%%", percent_of(waiting, whole));
 }
 
 static void add_remarks(struct buffer *out, const struct totals *totals)
@@ -62,14 +68,18 @@ static void add_processes(struct buffer *out, const struct totals *totals)
     bool has_modes = !totals_are_traced(totals);
     if (has_modes)
         buffer_printf(out, "%7s %7s ", "User", "Kernel");
+    if (totals->by_layer[LAYER_WAITING])
+        buffer_add_string(out, "Waiting ");
     buffer_printf(out, "%8s  Process\n", "PID");
     for (size_t i = 0; i < min_u64(costs.count, PROCESSES_SHOWN); i++) {
         const struct task_cost *cost = &costs.items[i];
         add_amount(out, totals, cost->total, width);
         if (has_modes) {
-            add_percent(out, totals, cost->total - cost->kernel);
+            add_percent(out, totals, cost->user);
             add_percent(out, totals, cost->kernel);
         }
+        if (totals->by_layer[LAYER_WAITING])
+            add_percent(out, totals, cost->waiting);
         if (cost->pid < 0)
             buffer_printf(out, "%8s  ", "-");
         else
@@ -88,6 +98,7 @@ static void add_source(struct buffer *out, const struct totals *totals)
         add_field(out, "Sampler:", profile_property(totals->profile, PROPERTY_SAMPLER));
     add_described(out, is_traced ? "Traced:" : "Samples:", totals, describe_recording);
     add_described(out, "Layers:", totals, describe_layers);
+    add_described(out, "States:", totals, describe_states);
 }
 
 static void add_header(struct buffer *out, const struct totals *totals)
@@ -98,6 +109,7 @@ static void add_header(struct buffer *out, const struct totals *totals)
     add_described(out, "Trust:", totals, describe_trust);
     add_remarks(out, totals);
     add_processes(out, totals);
+    wait_report_add_table(out, totals, WAITS_SHOWN);
 }
 
 void report_functions(struct buffer *out, const struct totals *totals)
@@ -115,6 +127,7 @@ void report_call_graph(struct buffer *out, const struct totals *totals)
 void report_summary(struct buffer *out, const struct totals *totals)
 {
     function_table_add_top(out, totals);
+    wait_report_add_table(out, totals, WAITS_IN_SUMMARY);
     buffer_add_byte(out, '\n');
     add_source(out, totals);
     add_described(out, "Trust:", totals, describe_trust);

@@ -100,6 +100,7 @@ struct python_interpreter *python_interpreter_of(struct binary *binary)
     interpreter->version = version.size ? cursor_u32(&version) : wanted.apparent_version;
     interpreter->cold_loop_start = find_cold_part(binary, contents_of(binary, elf, &wanted.loop));
     interpreter->runtime = wanted.runtime.st_value;
+    interpreter->runtime_size = wanted.runtime.st_size;
     interpreter->loop_start = wanted.loop.st_value;
     interpreter->loop_size = wanted.loop.st_size;
     interpreter->supported =

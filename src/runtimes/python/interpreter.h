@@ -9,7 +9,7 @@ struct python_interpreter {
     uint32_t version; /* as in PY_VERSION_HEX; before 3.11, without the patch level */
     bool supported;
     struct python_layout layout;
-    uint64_t runtime;
+    uint64_t runtime, runtime_size;
     uint64_t loop_start, loop_size; /* the evaluation loop */
     uint64_t cold_loop_start; /* its rarely used paths, if the compiler split them off; or 0 */
 };
