@@ -26,11 +26,10 @@ bool capture_record_parse(struct cursor record, const struct architecture *archi
         .kernel_count = head.kernel_count,
         .python_runtime = head.python_runtime,
         .python_count = head.python_count,
-        .memory.word_size = architecture->word_size,
     };
     for (unsigned number = 0; number < CAPTURE_REGISTER_COUNT; number++)
         register_set(&capture->registers, number, head.registers[number]);
-    capture->registers.pc = head.registers[architecture->program_counter];
+    capture_set_architecture(capture, architecture);
     capture->kernel_chain = cursor_bytes(&record, (uint64_t)head.kernel_count * sizeof(uint64_t));
     capture->python =
         cursor_bytes(&record, (uint64_t)head.python_count * sizeof(struct python_entry));

@@ -245,7 +245,6 @@ static struct registers registers_of(const struct perf_sample *sample,
     for (unsigned number = 0; number < architecture->register_count; number++)
         if (perf_sample_register(sample, architecture->perf_registers[number], &value))
             register_set(&registers, number, value);
-    registers.pc = registers.value[architecture->program_counter];
     return registers;
 }
 
@@ -259,13 +258,14 @@ struct capture perf_sample_capture(const struct perf_sample *sample,
         .kernel_count = perf_chain_part(sample->chain, (uint64_t)PERF_CONTEXT_KERNEL, chain,
                                         CAPTURE_KERNEL_FRAMES_MAX),
         .registers = registers_of(sample, architecture),
-        .memory = {.copies = {sample->stack}, .word_size = architecture->word_size},
+        .memory.copies = {sample->stack},
     };
-    capture.memory.copies[0].origin = capture.registers.value[architecture->stack_pointer];
+    if (sample->registers_abi == PERF_SAMPLE_REGS_ABI_32 && architecture->word_size != 4)
+        capture.flags = CAPTURE_FOREIGN_ABI;
+    capture_set_architecture(&capture, architecture);
+    capture.memory.copies[0].origin = capture.registers.value[capture.architecture->stack_pointer];
     /* A process in the middle of an exec or an exit has registers, but no stack under them. */
     if (capture.registers.pc && (sample->stack.size || !capture.kernel_count))
-        capture.flags = CAPTURE_HAS_USER;
-    if (sample->registers_abi == PERF_SAMPLE_REGS_ABI_32 && architecture->word_size != 4)
-        capture.flags |= CAPTURE_FOREIGN_ABI;
+        capture.flags |= CAPTURE_HAS_USER;
     return capture;
 }

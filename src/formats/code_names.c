@@ -2,11 +2,10 @@
 
 struct code_names code_names_of(struct binary *binary)
 {
-    const struct architecture *architecture = architecture_of_host();
     return (struct code_names){
         .binary = binary,
         .symbols = symbols_new(binary),
-        .table = architecture ? unwind_table_new(binary, architecture) : NULL,
+        .table = unwind_table_new(binary),
     };
 }
 
@@ -47,14 +46,17 @@ uint32_t code_names_look_up(struct code_names *names, struct profile *profile,
 
 size_t count_false_returns(const struct binary *binary, const uint64_t *addresses, size_t count)
 {
-    const struct architecture *architecture = architecture_of_host();
-    if (!architecture || architecture->machine != binary->machine)
+    const struct architecture *architecture = architecture_of_machine(binary->machine);
+    if (!architecture)
         return 0;
     CLEANUP(elf_end_indirect) Elf *elf = elf_open(binary->descriptor);
     size_t found = 0;
     for (size_t i = 0; elf && i < count; i++) {
         struct cursor code = binary_segment_around(binary, elf, addresses[i] - 1);
-        found += !cursor_remaining(&code) || !architecture->follows_call(code, addresses[i]);
+        /* Not every profiler keeps the Thumb bit. */
+        found += !cursor_remaining(&code) ||
+                 !(architecture->follows_call(code, addresses[i]) ||
+                   architecture->follows_call(code, addresses[i] | architecture->thumb_bit));
     }
     return found;
 }

@@ -10,7 +10,7 @@
 struct code_names {
     struct binary *binary;
     struct symbols *symbols;
-    struct unwind_table *table; /* NULL for another architecture */
+    struct unwind_table *table; /* NULL for an unknown architecture */
 };
 
 /* Takes over the binary. */

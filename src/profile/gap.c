@@ -33,6 +33,10 @@ static const struct {
     [GAP_NOT_UNWOUND] = {"[not unwound: other architecture]",
                          "Record with frame pointers (`perf record -g`), or read the output of "
                          "`perf script` from that machine."},
+    [GAP_CALLER_MISSING] =
+        {"[caller missing]",
+         "A chain of frame pointers skips the caller of a function without a "
+         "frame. On aarch64, perf 5.17 and later record it with `--call-graph fp`."},
 };
 
 const char *gap_name(enum gap gap)

@@ -112,6 +112,7 @@ enum gap {
     GAP_NO_USER_STACK = 7,
     GAP_CHAIN_CUT = 8,
     GAP_NOT_UNWOUND = 9,
+    GAP_CALLER_MISSING = 10,
     GAP_COUNT
 };
 

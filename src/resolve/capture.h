@@ -3,7 +3,7 @@
 
 #include "abi/capture.h"
 #include "profile/profile.h"
-#include "unwind/machine.h"
+#include "unwind/chain.h"
 
 /* Where and when something happened. */
 struct moment {
@@ -11,22 +11,19 @@ struct moment {
     int32_t pid, tid, cpu;
 };
 
-/* A user stack that someone else has walked: the sampled address, then return addresses. */
-struct ready_chain {
-    const uint64_t *addresses;
-    size_t count;
-    enum gap gap; /* why it stops short of the root, if that is known */
-};
-
 struct capture {
     struct moment moment;
     uint32_t flags;               /* enum capture_flags */
     const uint64_t *kernel_chain; /* leaf first */
     size_t kernel_count;
-    const struct ready_chain *user_chain; /* or NULL; excludes CAPTURE_HAS_USER */
+    const struct ready_chain *user_chain;    /* or NULL; excludes CAPTURE_HAS_USER */
+    const struct architecture *architecture; /* NULL for that of the capture before */
     struct registers registers;
     struct stack_memory memory;
     uint64_t python_runtime; /* the interpreter that was walked, or 0 */
     const struct python_entry *python;
     size_t python_count;
 };
+
+/* Completes a capture whose flags and registers are as a kernel of this architecture gave them. */
+void capture_set_architecture(struct capture *capture, const struct architecture *architecture);

@@ -89,7 +89,7 @@ static bool find_code(struct code_finder *finder, uint64_t address, struct code_
         return false;
     struct image *image = region->image;
     if (!image->table && image->file.binary)
-        image->table = unwind_table_new(image->file.binary, build->builder->unwinder.architecture);
+        image->table = unwind_table_new(image->file.binary);
     *found = (struct code_region){image, image->table, region->bias, image->kind == CODE_JIT};
     return true;
 }
@@ -217,28 +217,17 @@ static stack_id intern_frames(struct stack_builder *builder)
     return stack;
 }
 
-static struct native_frame frame_of_chain(struct build *build, uint64_t address, bool is_return)
-{
-    is_return &= address != 0;
-    struct code_region region = {0};
-    find_code(&build->finder, address - is_return, &region);
-    const struct site *site =
-        region.table ? unwind_table_site(region.table, address - region.bias, is_return) : NULL;
-    is_return = site ? site->is_return : is_return;
-    return (struct native_frame){.image = region.image,
-                                 .address = address - region.bias - is_return,
-                                 .function_start = site ? site->function_start : 0,
-                                 .is_return = is_return};
-}
-
 static void add_ready_chain(struct stack_builder *builder, const struct live_process *process,
-                            const struct ready_chain *chain)
+                            const struct capture *capture)
 {
     struct build build = {.finder = {find_code}, .builder = builder, .process = process};
-    enum gap gap = chain->gap;
-    for (size_t i = 0; i < chain->count && gap != GAP_TOO_MANY_FRAMES; i++) {
-        struct native_frame native = frame_of_chain(&build, chain->addresses[i], i > 0);
-        if (!add_native_frame(builder, &native))
+    bool has_caller =
+        unwind_chain(&builder->unwinder, &build.finder, capture->user_chain, &capture->registers);
+    enum gap gap = capture->user_chain->gap;
+    for (size_t i = 0; i < builder->unwinder.frames.count && gap != GAP_TOO_MANY_FRAMES; i++) {
+        if (i == 1 && !has_caller)
+            add_gap(builder, GAP_CALLER_MISSING);
+        if (!add_native_frame(builder, &builder->unwinder.frames.items[i]))
             gap = GAP_TOO_MANY_FRAMES;
     }
     if (gap != GAP_NONE)
@@ -249,9 +238,11 @@ stack_id stack_builder_build(struct stack_builder *builder, const struct live_pr
                              const struct capture *capture)
 {
     builder->frames.count = builder->counted_frames = 0;
+    if (capture->architecture)
+        unwinder_switch(&builder->unwinder, capture->architecture);
     add_kernel_frames(builder, capture);
     if (capture->user_chain)
-        add_ready_chain(builder, process, capture->user_chain);
+        add_ready_chain(builder, process, capture);
     if (capture->flags & CAPTURE_HAS_USER) {
         struct build build = {{find_code}, builder, process, capture};
         enum gap gap = add_user_frames(&build);

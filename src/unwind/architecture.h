@@ -33,6 +33,12 @@ struct architecture {
     uint8_t word_size;
     uint8_t stack_pointer, frame_pointer, program_counter, result_register;
     uint64_t preserved_registers; /* those that a call leaves alone */
+    uint8_t link_register;        /* where a call leaves its return address; 0 for the stack */
+    uint8_t thumb_bit;            /* is set in a return address that leads to Thumb code */
+    /* If return addresses can be signed: the bits that an address may have, falling, up to a 0. */
+    const uint8_t *address_widths;
+    /* That of its 32-bit programs, if they can be unwound. They have its first registers. */
+    const struct architecture *narrow;
 
     /* perf's number of each DWARF register. */
     const uint8_t *perf_registers;
@@ -43,7 +49,7 @@ struct architecture {
     bool (*follows_call)(struct cursor code, uint64_t address);
     /* Works out rules from the instructions themselves. */
     enum inference (*infer_rules)(const struct code_place *place, struct rule_set *rules);
-    /* An address in the part that the compiler split off from a function, or 0. */
+    /* An address in the part that the compiler split off from a function, or 0. May be NULL. */
     uint64_t (*find_cold_code)(struct cursor function);
 };
 

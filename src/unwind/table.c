@@ -99,10 +99,10 @@ static void load_debug_frame(struct unwind_table *table)
     }
 }
 
-struct unwind_table *unwind_table_new(struct binary *binary,
-                                      const struct architecture *architecture)
+struct unwind_table *unwind_table_new(struct binary *binary)
 {
-    Elf *elf = binary->machine == architecture->machine ? elf_open(binary->descriptor) : NULL;
+    const struct architecture *architecture = architecture_of_machine(binary->machine);
+    Elf *elf = architecture ? elf_open(binary->descriptor) : NULL;
     if (!elf)
         return NULL;
     struct unwind_table *table = allocate(1, sizeof *table);

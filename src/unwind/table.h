@@ -35,9 +35,8 @@ struct site *site_new(struct arena *arena, enum site_kind kind, const struct rul
 
 struct unwind_table;
 
-/* Retains the binary. NULL if it is for another architecture. */
-struct unwind_table *unwind_table_new(struct binary *binary,
-                                      const struct architecture *architecture);
+/* Retains the binary. NULL if its architecture is unknown. */
+struct unwind_table *unwind_table_new(struct binary *binary);
 void unwind_table_free(struct unwind_table *table);
 
 /* `address` is an ELF address: a return address as it stands on the stack, or a sampled one. */

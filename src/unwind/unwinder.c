@@ -36,6 +36,14 @@ void unwinder_free(struct unwinder *unwinder)
     arena_free(&unwinder->arena);
 }
 
+void unwinder_switch(struct unwinder *unwinder, const struct architecture *architecture)
+{
+    if (unwinder->architecture == architecture)
+        return;
+    unwinder_free(unwinder);
+    unwinder_init(unwinder, architecture);
+}
+
 static uint64_t stack_pointer(const struct walk *walk, const struct position *position)
 {
     return position->registers.value[walk->unwinder->architecture->stack_pointer];
@@ -44,13 +52,9 @@ static uint64_t stack_pointer(const struct walk *walk, const struct position *po
 /* Finds the code at the position's program counter. */
 static bool locate(const struct walk *walk, struct position *position)
 {
-    uint64_t pc = position->registers.pc;
-    struct code_region *region = &position->region;
-    if (!walk->finder->find(walk->finder, pc - position->is_return, region))
+    if (!code_finder_locate(walk->finder, walk->unwinder->architecture, &position->registers.pc,
+                            position->is_return, &position->region, &position->site))
         return false;
-    position->site = region->table
-                         ? unwind_table_site(region->table, pc - region->bias, position->is_return)
-                         : NULL;
     if (position->site)
         position->is_return = position->site->is_return;
     return true;
@@ -97,8 +101,10 @@ static enum evaluation apply_site(const struct walk *walk, const struct site *si
         return status;
     cfa += (uint64_t)(int64_t)site->cfa_addend;
 
+    /* The link register has the return address unless a rule says otherwise. */
+    uint64_t link = architecture->link_register ? UINT64_C(1) << architecture->link_register : 0;
     *caller = *callee;
-    caller->known &= architecture->preserved_registers;
+    caller->known &= architecture->preserved_registers | link;
     register_set(caller, architecture->stack_pointer, cfa);
     for (size_t i = 0; i < site->rule_count; i++) {
         const struct rule *rule = &site->rules[i];
@@ -114,6 +120,8 @@ static enum evaluation apply_site(const struct walk *walk, const struct site *si
     if (!register_get(caller, site->return_register, &caller->pc))
         return EVALUATION_INVALID;
     register_set(caller, architecture->program_counter, caller->pc);
+    if (!site->signal_frame)
+        caller->known &= ~link;
     return EVALUATED;
 }
 

@@ -2,22 +2,7 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "unwind/table.h"
-
-struct image;
-
-/* What lies at an address of the target. */
-struct code_region {
-    struct image *image;        /* the caller's; only passed through */
-    struct unwind_table *table; /* NULL for generated code and for a file that cannot be read */
-    uint64_t bias;              /* an address in the target, less the same address in the image */
-    bool is_generated;
-};
-
-struct code_finder {
-    /* False if nothing executable is mapped there. */
-    bool (*find)(struct code_finder *finder, uint64_t address, struct code_region *region);
-};
+#include "unwind/code_finder.h"
 
 struct native_frame {
     struct image *image;     /* NULL for a sampled address outside every known mapping */
@@ -37,6 +22,8 @@ struct unwinder {
 
 void unwinder_init(struct unwinder *unwinder, const struct architecture *architecture);
 void unwinder_free(struct unwinder *unwinder);
+/* One recording can hold the programs of two architectures. */
+void unwinder_switch(struct unwinder *unwinder, const struct architecture *architecture);
 
 /* Fills `frames` with at most `limit`, and returns why it stopped short of the root, if it did. */
 enum gap unwind(struct unwinder *unwinder, struct code_finder *finder,

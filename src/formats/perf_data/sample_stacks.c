@@ -65,6 +65,7 @@ static void add_call_branches(struct sample_stacks *stacks, struct cursor branch
                               struct ready_chain *chain)
 {
     chain->count = min_u64(chain->count, 1);
+    chain->by_branches = true;
     if (branches.size / BRANCH_SIZE == BRANCH_STACK_DEPTH_MAX)
         chain->gap = GAP_CHAIN_CUT;
     while (cursor_remaining(&branches) && chain->count + 2 <= CHAIN_WORDS_MAX) {

@@ -74,7 +74,8 @@ static struct cursor contents_of(const struct binary *binary, Elf *elf, const GE
 static uint64_t find_cold_part(struct binary *binary, struct cursor loop)
 {
     const struct architecture *architecture = architecture_of_machine(binary->machine);
-    struct unwind_table *table = architecture ? unwind_table_new(binary, architecture) : NULL;
+    struct unwind_table *table =
+        architecture && architecture->find_cold_code ? unwind_table_new(binary) : NULL;
     uint64_t inside = table ? architecture->find_cold_code(loop) : 0;
     uint64_t start = inside ? unwind_table_site(table, inside, false)->function_start : 0;
     unwind_table_free(table);

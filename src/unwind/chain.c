@@ -1,0 +1,74 @@
+#include "unwind/chain.h"
+
+struct link {
+    struct native_frame frame;
+    const struct site *site; /* may be NULL */
+};
+
+static struct link link_at(const struct unwinder *unwinder, struct code_finder *finder,
+                           uint64_t address, bool is_return)
+{
+    is_return &= address > unwinder->architecture->thumb_bit;
+    struct code_region region = {0};
+    const struct site *site;
+    code_finder_locate(finder, unwinder->architecture, &address, is_return, &region, &site);
+    is_return = site ? site->is_return : is_return;
+    return (struct link){{.image = region.image,
+                          .address = address - region.bias - is_return,
+                          .function_start = site ? site->function_start : 0,
+                          .is_return = is_return},
+                         site};
+}
+
+static bool has_return_in_register(const struct site *site)
+{
+    if (!site || (site->kind != SITE_DESCRIBED && site->kind != SITE_INFERRED) ||
+        site->signal_frame)
+        return false;
+    for (size_t i = 0; i < site->rule_count; i++)
+        if (site->rules[i].target == site->return_register)
+            return site->rules[i].kind == RULE_VALUE;
+    return true;
+}
+
+/*
+ * A prologue saves the register before it links its frame. Once that is linked, the register
+ * repeats the chain or, after a call, points into the function itself.
+ */
+static bool is_skipped_caller(const struct link *leaf, const struct link *linked,
+                              const struct native_frame *next)
+{
+    const struct native_frame *frame = &linked->frame;
+    if (!linked->site || !linked->site->can_be_returned_to)
+        return frame->image && !linked->site && has_return_in_register(leaf->site);
+    if (has_return_in_register(leaf->site))
+        return true;
+    bool is_own =
+        frame->image == leaf->frame.image && frame->function_start == leaf->frame.function_start;
+    bool is_next = next->image == frame->image && next->address == frame->address;
+    return leaf->frame.function_start && !is_own && !is_next;
+}
+
+bool unwind_chain(struct unwinder *unwinder, struct code_finder *finder,
+                  const struct ready_chain *chain, const struct registers *registers)
+{
+    unwinder->frames.count = 0;
+    for (size_t i = 0; i < chain->count; i++)
+        vector_push(&unwinder->frames, link_at(unwinder, finder, chain->addresses[i], i > 0).frame);
+    unsigned link_register = unwinder->architecture->link_register;
+    if (!link_register || chain->by_branches || chain->count < 2)
+        return true;
+
+    struct link leaf = link_at(unwinder, finder, chain->addresses[0], false);
+    uint64_t address;
+    if (!register_get(registers, link_register, &address))
+        return !has_return_in_register(leaf.site);
+    struct link linked = link_at(unwinder, finder, address, true);
+    if (!is_skipped_caller(&leaf, &linked, &unwinder->frames.items[1]))
+        return !has_return_in_register(leaf.site);
+    vector_resize(&unwinder->frames, chain->count + 1);
+    struct native_frame *frames = unwinder->frames.items;
+    memmove(frames + 2, frames + 1, (chain->count - 1) * sizeof *frames);
+    frames[1] = linked.frame;
+    return true;
+}

@@ -1,0 +1,20 @@
+/* Turns a chain of frame pointers that someone else has walked into native frames. */
+#pragma once
+
+#include "unwind/unwinder.h"
+
+/* The sampled address, then return addresses. */
+struct ready_chain {
+    const uint64_t *addresses;
+    size_t count;
+    enum gap gap;     /* why it stops short of the root, if that is known */
+    bool by_branches; /* it is the processor's record of calls, which skips no function */
+};
+
+/*
+ * Fills the unwinder's `frames`. Where calls leave their return address in a register, the chain
+ * skips the caller of a function that has no frame, and `registers` may have it. Returns false if
+ * that caller is known to be missing.
+ */
+bool unwind_chain(struct unwinder *unwinder, struct code_finder *finder,
+                  const struct ready_chain *chain, const struct registers *registers);

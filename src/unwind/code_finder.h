@@ -1,0 +1,28 @@
+/* How the unwinder gets from an address of the target to the code there, and what it knows of it.
+ */
+#pragma once
+
+#include "unwind/table.h"
+
+struct image;
+
+/* What lies at an address of the target. */
+struct code_region {
+    struct image *image;        /* the caller's; only passed through */
+    struct unwind_table *table; /* NULL for generated code and for a file that cannot be read */
+    uint64_t bias;              /* an address in the target, less the same address in the image */
+    bool is_generated;
+};
+
+struct code_finder {
+    /* False if nothing executable is mapped there. */
+    bool (*find)(struct code_finder *finder, uint64_t address, struct code_region *region);
+};
+
+/*
+ * Finds the region and the site, which is NULL without a table. A return address comes as the
+ * program keeps it, and is left without its signature and its Thumb bit.
+ */
+bool code_finder_locate(struct code_finder *finder, const struct architecture *architecture,
+                        uint64_t *address, bool is_return, struct code_region *region,
+                        const struct site **site);
