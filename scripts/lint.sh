@@ -29,7 +29,7 @@ tidy_file() {
             "-D__TARGET_ARCH_$(uname -m | sed 's/x86_64/x86/; s/aarch64/arm64/')"
             -idirafter "/usr/include/$(gcc -print-multiarch)")
         ;;
-    agent/* | python/* | src/* | tests/drivers/* | tests/unit/*) flags=() ;;
+    agent/* | python/* | src/* | tests/drivers/* | tests/fuzz/* | tests/unit/*) flags=() ;;
     *.c) flags+=(-std=gnu11 -I include -isystem "$(python_headers)") ;;
     *) flags+=(-std=gnu++17 -isystem "$(python_headers)"
         -isystem "$("$venv/bin/python" -c 'import pybind11; print(pybind11.get_include())')") ;;
@@ -74,7 +74,7 @@ check_python_types() {
 run_checks() {
     check clang-format '\.(c|h|cc|cpp)$' clang-format --dry-run --Werror
     check layers '^(src|agent)/.*\.[ch]$' "$system_python" scripts/check_layers.py
-    check "build with -Werror" '^(src|agent|tests/drivers|tests/unit)/|CMakeLists\.txt$|\.cmake$' build_strictly
+    check "build with -Werror" '^(src|agent|tests/drivers|tests/fuzz|tests/unit)/|CMakeLists\.txt$|\.cmake$' build_strictly
     check clang-tidy '\.(c|cc|cpp)$' tidy_files
     check "ruff check" '\.pyi?$' "$venv/bin/ruff" check --quiet
     check "ruff format" '\.pyi?$' "$venv/bin/ruff" format --quiet --diff

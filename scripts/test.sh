@@ -3,8 +3,11 @@
 # More failures than this are not put down to tests disturbing one another.
 MOST_DISTURBED=8
 
+# With clang, so that the fuzz targets can use the same build.
 run_unit_tests() {
-    build_in build/sanitize -DSTACKWELL_TESTS=ON -DSTACKWELL_SANITIZE=address,undefined
+    grep -qs "CMAKE_C_COMPILER:.*clang" build/sanitize/CMakeCache.txt || rm -rf build/sanitize
+    CC=clang build_in build/sanitize -DSTACKWELL_TESTS=ON -DCMAKE_C_FLAGS_RELWITHDEBINFO='-O1 -g' \
+        -DSTACKWELL_SANITIZE=address,undefined,fuzzer-no-link
     UBSAN_OPTIONS=print_stacktrace=1 ctest --test-dir build/sanitize --output-on-failure \
         --no-tests=error --timeout 120 --parallel "$(nproc)"
 }

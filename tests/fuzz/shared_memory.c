@@ -1,0 +1,86 @@
+/* The memory that a target shares with us, and may scribble on. */
+#include "fuzz.h"
+
+#include "base/system.h"
+#include "capture/agent_link.h"
+#include "symbols/vdso.h"
+
+#include <sys/mman.h>
+
+enum {
+    TARGET_PID = 100,
+    CODE_ADDRESS = 0x10000,
+};
+
+static bool ignore_event(struct sink *sink __attribute__((unused)),
+                         const struct event *event __attribute__((unused)),
+                         struct error *error __attribute__((unused)))
+{
+    return true;
+}
+
+static struct kernel_symbol name_nothing(struct recorded_machine *machine __attribute__((unused)),
+                                         uint64_t address __attribute__((unused)))
+{
+    return (struct kernel_symbol){.module = ""};
+}
+
+/* Of a process that has only the vDSO, and that is not looked for on this machine. */
+static struct resolver *new_resolver(struct profile *profile)
+{
+    static struct sink sink = {ignore_event};
+    static struct recorded_machine machine = {.name_kernel_address = name_nothing};
+    struct resolver *resolver = resolver_new(
+        profile, &sink,
+        &(struct resolver_options){.architecture = architecture_of_host(), .recorded = &machine});
+    struct moment moment = {.pid = TARGET_PID, .tid = TARGET_PID};
+    struct memory_mapping mapping = {TARGET_PID, TARGET_PID, CODE_ADDRESS,  0x2000,
+                                     0,          VDSO_PATH,  .build_id = ""};
+    struct mapped_file file = {.binary = own_vdso()};
+    resolver_rename(resolver, &moment, "target", true);
+    resolver_map_file(resolver, &moment, &mapping, file);
+    binary_release(file.binary);
+    return resolver;
+}
+
+/* The input is a series of records, each after 16 bits of size. Only their seals are put right. */
+static void fill_ring(struct agent_memory *memory, struct cursor bytes)
+{
+    enum {
+        UNIT = sizeof(struct agent_record)
+    };
+    for (uint64_t position = 0; cursor_remaining(&bytes);) {
+        size_t stated = cursor_u16(&bytes);
+        struct cursor body = cursor_slice(&bytes, min_u64(stated, cursor_remaining(&bytes)));
+        if (body.failed)
+            return;
+        struct agent_record *record = (struct agent_record *)(memory->ring + position);
+        record->seal = position + 1;
+        record->size = (uint32_t)((stated + UNIT - 1) / UNIT + 1) * UNIT;
+        record->libraries = 1;
+        memcpy(record + 1, body.bytes, body.size);
+        position += record->size;
+    }
+}
+
+void fuzz_ring(struct cursor bytes)
+{
+    struct agent_memory *memory =
+        mmap(NULL, sizeof *memory, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    fill_ring(memory, bytes);
+    CLEANUP(profile_free_indirect) struct profile *profile = profile_new();
+    struct agent_context context = {
+        .resolver = new_resolver(profile),
+        .profile = profile,
+        .type = profile_add_type(profile, &(struct event_type){.name = "cpu-clock"}),
+        .now = SECOND,
+    };
+    struct agent_link *link =
+        agent_link_new(&context, &(struct agent_arrival){.pid = TARGET_PID, .memory = memory});
+    link->has_ended = true;
+    for (uint64_t time; link->queue.peek(&link->queue, &time);)
+        link->queue.consume(&link->queue);
+    agent_link_free(link);
+    resolver_free(context.resolver);
+    buffer_free(&context.record);
+}
