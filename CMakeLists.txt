@@ -51,6 +51,7 @@ if(bpf_architecture)
   include(cmake/bpf.cmake)
 endif()
 include(cmake/agent.cmake)
+include(cmake/calls.cmake)
 
 file(GLOB_RECURSE web_files CONFIGURE_DEPENDS web/*)
 set_source_files_properties(src/formats/flame/web_files.c PROPERTIES

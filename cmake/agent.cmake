@@ -1,19 +1,22 @@
 # The libraries that run inside a target. They link libc alone, and use only src/abi.
 include(GNUInstallDirs)
 
-file(GLOB sampler_sources CONFIGURE_DEPENDS agent/sampler/*.c)
-add_library(agent_sampler OBJECT ${sampler_sources})
-target_include_directories(agent_sampler PUBLIC src include agent)
-set_target_properties(agent_sampler PROPERTIES POSITION_INDEPENDENT_CODE ON
-                                               C_VISIBILITY_PRESET hidden)
+add_library(in_target INTERFACE)
+target_include_directories(in_target INTERFACE src include agent)
 # No sanitizer can run in someone else's program, and musl, into which a preload can also be
 # inherited, lacks the fortified and the 64-suffixed functions.
-target_compile_options(agent_sampler PUBLIC -O2 -fno-sanitize=all -U_FORTIFY_SOURCE
+target_compile_options(in_target INTERFACE -O2 -fno-sanitize=all -U_FORTIFY_SOURCE
                        -U_FILE_OFFSET_BITS -U_TIME_BITS)
 # Lazy binding would run the loader inside a signal handler, and a handler must never be unmapped.
-target_link_options(agent_sampler PUBLIC -fno-sanitize=all
+target_link_options(in_target INTERFACE -fno-sanitize=all
                     LINKER:-z,now,-z,nodelete,-z,defs,-Bsymbolic-functions)
-target_link_libraries(agent_sampler PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(in_target INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
+
+file(GLOB sampler_sources CONFIGURE_DEPENDS agent/sampler/*.c agent/common/*.c)
+add_library(agent_sampler OBJECT ${sampler_sources})
+target_link_libraries(agent_sampler PUBLIC in_target)
+set_target_properties(agent_sampler PROPERTIES POSITION_INDEPENDENT_CODE ON
+                                               C_VISIBILITY_PRESET hidden)
 
 add_library(libstackwell SHARED)
 target_link_libraries(libstackwell PRIVATE agent_sampler)

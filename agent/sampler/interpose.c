@@ -12,13 +12,6 @@
 static struct real_functions real;
 static bool interposed;
 
-/* Where the library comes after libc there is no next definition, but nothing to skip either. */
-static void *find_real(const char *name)
-{
-    void *function = dlsym(RTLD_NEXT, name);
-    return function ? function : dlsym(RTLD_DEFAULT, name);
-}
-
 static bool is_own(const void *address)
 {
     Dl_info found;
@@ -50,16 +43,6 @@ __attribute__((constructor(101))) static void look_up_early(void)
 bool is_interposed(void)
 {
     return interposed;
-}
-
-/* glibc links pthread_atfork() to a function that musl lacks, which would stop musl's loader. */
-bool call_after_fork(void (*function)(void))
-{
-    int (*add)(void (*)(void), void (*)(void), void (*)(void), void *) =
-        dlsym(RTLD_DEFAULT, "__register_atfork");
-    if (!add)
-        add = dlsym(RTLD_DEFAULT, "pthread_atfork");
-    return add && add(NULL, NULL, function, NULL) == 0;
 }
 
 struct thread_start {

@@ -18,7 +18,5 @@ struct real_functions {
 };
 
 const struct real_functions *real_functions(void);
-/* As pthread_atfork() for the child. */
-bool call_after_fork(void (*function)(void));
 /* False after dlopen(): then the program's calls go straight to the C library. */
 bool is_interposed(void);

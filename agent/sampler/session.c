@@ -7,19 +7,10 @@
 #include "timers.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <pthread.h>
-#include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/socket.h>
-#include <sys/syscall.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 enum {
-    NAP_NANOSECONDS = 200000,
     SETTLE_NAPS_MAX = 500,
 };
 
@@ -29,24 +20,6 @@ static struct agent_invitation invited;
 static pid_t joined_pid;
 static bool excludes_forks;
 static bool recorder_is_silent; /* it was killed or stopped, so waiting for it is in vain */
-
-pid_t own_thread_id(void)
-{
-    return (pid_t)syscall(SYS_gettid);
-}
-
-void *reserve_memory(size_t size)
-{
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    return memory == MAP_FAILED ? NULL : memory;
-}
-
-/* Not nanosleep(), at which a thread can be cancelled. */
-void nap(void)
-{
-    syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
-}
 
 struct agent_memory *session_hold(void)
 {
@@ -72,91 +45,28 @@ bool session_is_active(void)
     return active;
 }
 
-static socklen_t address_of_recorder(struct sockaddr_un *address)
-{
-    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
-    char *next = stpcpy(address->sun_path + 1, AGENT_SOCKET_PREFIX);
-    for (int shift = 60; shift >= 0; shift -= 4)
-        *next++ = "0123456789abcdef"[invited.socket >> shift & 0xf];
-    return (socklen_t)(next - (char *)address);
-}
-
-/* Never blocks, and waits for no answer. */
-static int say_hello(int memory, enum agent_origin origin)
-{
-    struct agent_hello hello = {.token = invited.token,
-                                .protocol = AGENT_PROTOCOL,
-                                .origin = origin,
-                                .pid = getpid(),
-                                .parent_pid = getppid(),
-                                .sees_new_threads = is_interposed()};
-    prctl(PR_GET_NAME, hello.name);
-    union {
-        struct cmsghdr header;
-        char bytes[CMSG_SPACE(sizeof memory)];
-    } control = {.header = {.cmsg_len = CMSG_LEN(sizeof memory),
-                            .cmsg_level = SOL_SOCKET,
-                            .cmsg_type = SCM_RIGHTS}};
-    memcpy(CMSG_DATA(&control.header), &memory, sizeof memory);
-    struct msghdr message = {.msg_iov = &(struct iovec){&hello, sizeof hello},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = sizeof control};
-    struct sockaddr_un address;
-    socklen_t size = address_of_recorder(&address);
-    int channel = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (channel < 0)
-        return -errno;
-    bool sent = connect(channel, (struct sockaddr *)&address, size) == 0 &&
-                sendmsg(channel, &message, MSG_NOSIGNAL) >= 0;
-    int result = sent ? 0 : -errno;
-    close(channel);
-    return result;
-}
-
-/* A process is sent SIGXFSZ for making a file, even this one, beyond its limit. */
-static int make_memory_file(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof(struct agent_memory))
-        return -EFBIG;
-    int file = memfd_create(AGENT_MEMORY_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (file < 0)
-        return -errno;
-    if (ftruncate(file, sizeof(struct agent_memory)) == 0 &&
-        fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
-        return file;
-    int result = -errno;
-    close(file);
-    return result;
-}
-
 /* `inherited` is the parent's memory, or NULL. */
 static int share_memory(enum agent_origin origin, const struct agent_memory *inherited)
 {
-    int file = make_memory_file();
+    void *mapped;
+    int file = shared_memory_make(AGENT_MEMORY_NAME, sizeof *inherited, &mapped);
     if (file < 0)
         return file;
-    struct agent_memory *memory =
-        mmap(NULL, sizeof *memory, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    int result = memory == MAP_FAILED ? -errno : 0;
-    if (!result) {
-        madvise(memory, sizeof *memory, MADV_DONTDUMP);
-        if (inherited && inherited->has_python) {
-            memory->python = inherited->python;
-            memory->has_python = true;
-        }
-        result = say_hello(file, origin);
-        if (result)
-            munmap(memory, sizeof *memory);
+    struct agent_memory *memory = mapped;
+    if (inherited && inherited->has_python) {
+        memory->python = inherited->python;
+        memory->has_python = true;
     }
+    int result = say_hello(&invited, origin, is_interposed(), file);
     close(file);
-    if (!result) {
-        joined_pid = getpid();
-        recorder_is_silent = false;
-        shared = memory;
+    if (result) {
+        munmap(memory, sizeof *memory);
+        return result;
     }
-    return result;
+    joined_pid = getpid();
+    recorder_is_silent = false;
+    shared = memory;
+    return 0;
 }
 
 /* A child has neither its parent's other threads nor any of its timers. */

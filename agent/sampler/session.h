@@ -6,11 +6,7 @@
  */
 #pragma once
 
-#include "abi/agent.h"
-
-#include <sys/types.h>
-
-#define EXPORTED __attribute__((visibility("default")))
+#include "common/common.h"
 
 /* Returns 0 or a negated errno. From then on forked children join by themselves. */
 int session_join(const struct agent_invitation *invitation, enum agent_origin origin);
@@ -29,8 +25,3 @@ void session_release(void);
  * so far need. Call it before they vanish. With `always`, also if there are no samples.
  */
 void session_settle(bool always);
-
-pid_t own_thread_id(void);
-/* Private, zeroed, and backed only where touched. NULL on failure. */
-void *reserve_memory(size_t size);
-void nap(void);

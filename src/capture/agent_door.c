@@ -25,10 +25,12 @@ static bool watch(const struct agent_door *door, int descriptor)
                      &(struct epoll_event){.events = EPOLLIN | EPOLLET}) == 0;
 }
 
-bool agent_door_open(struct agent_door *door, uint64_t period, struct error *error)
+bool agent_door_open(struct agent_door *door, uint64_t period, size_t memory_size,
+                     struct error *error)
 {
     *door = (struct agent_door){
         .descriptor = epoll_create1(EPOLL_CLOEXEC),
+        .memory_size = memory_size,
         .listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
     bool is_secret =
         getrandom(&door->invitation, sizeof door->invitation, 0) == sizeof door->invitation;
@@ -40,7 +42,8 @@ bool agent_door_open(struct agent_door *door, uint64_t period, struct error *err
     return (is_secret && door->listener >= 0 &&
             bind(door->listener, (struct sockaddr *)&address, size) == 0 &&
             listen(door->listener, BACKLOG) == 0 && watch(door, door->listener)) ||
-           fail_errno(error, "The signal sampler needs Unix sockets.", "cannot make a socket");
+           fail_errno(error, "The signal sampler and the call hooks need Unix sockets.",
+                      "cannot make a socket");
 }
 
 void agent_door_close(struct agent_door *door)
@@ -53,16 +56,15 @@ void agent_door_close(struct agent_door *door)
 }
 
 /* The seal keeps the target from cutting the file short under us. */
-static bool map_memory(int file, struct agent_arrival *arrival)
+static bool map_memory(int file, size_t size, struct agent_arrival *arrival)
 {
     struct stat status;
     int seals = fcntl(file, F_GET_SEALS);
     if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(file, &status) != 0 ||
-        status.st_size != sizeof *arrival->memory)
+        status.st_size != (off_t)size)
         return false;
     arrival->memory_inode = status.st_ino;
-    arrival->memory =
-        mmap(NULL, sizeof *arrival->memory, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    arrival->memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     return arrival->memory != MAP_FAILED;
 }
 
@@ -90,7 +92,8 @@ static bool hear(const struct agent_door *door, int caller, struct agent_arrival
     arrival->hello.name[AGENT_NAME_SIZE - 1] = '\0';
     bool welcome = size == sizeof arrival->hello && peer.pid > 0 &&
                    arrival->hello.token == door->invitation.token &&
-                   arrival->hello.protocol == AGENT_PROTOCOL && map_memory(file, arrival);
+                   arrival->hello.protocol == AGENT_PROTOCOL &&
+                   map_memory(file, door->memory_size, arrival);
     errno = 0;
     return welcome;
 }
@@ -133,4 +136,13 @@ bool agent_door_admit(struct agent_door *door, struct agent_arrival *arrival)
         watch(door, caller);
     }
     return true;
+}
+
+bool agent_read_mappings(const struct agent_arrival *agent, const char *name,
+                         struct mapping_list *list)
+{
+    int32_t tid = procfs_live_thread(agent->pid);
+    AUTO_FREE char *path = format_string("/memfd:%s", name);
+    return tid && procfs_read_mappings(agent->pid, tid, list) &&
+           mapping_list_has_inode(list, agent->memory_inode, path);
 }

@@ -3,27 +3,35 @@
 
 #include "abi/agent.h"
 #include "base/error.h"
-#include "base/vector.h"
+#include "process/procfs.h"
 
 #include <sys/types.h>
 
 struct agent_door {
     int descriptor; /* readable when there may be an arrival */
     int listener;
+    size_t memory_size; /* what each agent has to bring */
     struct agent_invitation invitation;
     VECTOR(int) callers; /* connected, but silent so far */
 };
 
 struct agent_arrival {
     struct agent_hello hello;
-    pid_t pid;                   /* in our PID namespace, as the kernel vouches */
-    struct agent_memory *memory; /* the caller unmaps it */
+    pid_t pid; /* in our PID namespace, as the kernel vouches */
+    union {    /* the caller unmaps it */
+        struct agent_memory *memory;
+        struct call_memory *call_memory;
+    };
     ino_t memory_inode;
 };
 
 /* Close it even on failure. */
-bool agent_door_open(struct agent_door *door, uint64_t period, struct error *error);
+bool agent_door_open(struct agent_door *door, uint64_t period, size_t memory_size,
+                     struct error *error);
 void agent_door_close(struct agent_door *door);
 
 /* The next agent that was invited and has brought sound memory. Never waits. */
 bool agent_door_admit(struct agent_door *door, struct agent_arrival *arrival);
+/* False if the process no longer has its memory, which is called `name`: it has ended or exec'd. */
+bool agent_read_mappings(const struct agent_arrival *agent, const char *name,
+                         struct mapping_list *list);

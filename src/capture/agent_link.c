@@ -23,19 +23,11 @@ static struct moment moment_of(const struct agent_link *link, uint64_t time)
     return (struct moment){time, link->agent.pid, link->agent.pid, CPU_UNKNOWN};
 }
 
-/* After an exec the number is the same but the mappings are not, and the agent's memory is gone. */
-static bool read_own_mappings(const struct agent_link *link, struct mapping_list *list)
-{
-    int32_t tid = procfs_live_thread(link->agent.pid);
-    return tid && procfs_read_mappings(link->agent.pid, tid, list) &&
-           mapping_list_has_inode(list, link->agent.memory_inode, "/memfd:" AGENT_MEMORY_NAME);
-}
-
 static void read_mappings(struct agent_link *link, uint64_t time)
 {
     link->mappings_read_at = link->context->now;
     CLEANUP(mapping_list_free) struct mapping_list list = {0};
-    if (!read_own_mappings(link, &list)) {
+    if (!agent_read_mappings(&link->agent, AGENT_MEMORY_NAME, &list)) {
         link->has_ended = true;
         return;
     }

@@ -13,6 +13,7 @@ struct sampling {
     const event_list *events;
     bool frequency_given;
     bool include_idle;
+    struct tracing *tracing; /* for the call tracer alone */
     struct profile *profile; /* takes notes on what is missing */
 };
 

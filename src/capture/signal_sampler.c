@@ -1,7 +1,7 @@
 /* The signal sampler: the stackwell process's half. The other half is the agent in each target. */
 #include "base/system.h"
 #include "capture/agent_link.h"
-#include "capture/carried_library.h"
+#include "capture/preload.h"
 #include "capture/program.h"
 #include "capture/sampler.h"
 
@@ -57,28 +57,6 @@ static void forget_codes(struct process_listener *listener)
         ((struct agent_link *)entry->value.pointer)->agent.memory->key_salt = self->key_salt;
 }
 
-/* Side by side, as in a build folder or a wheel, or as installed. The caller frees it. */
-static char *find_library(struct error *error)
-{
-    AUTO_FREE char *folder = realpath("/proc/self/exe", NULL);
-    static const char *const places[] = {"", ("/../" LIBRARY_FOLDER), "/../lib"};
-    for (size_t i = 0; folder && i < COUNT_OF(places); i++) {
-        AUTO_FREE char *path = format_string(
-            "%.*s%s/" LIBRARY, (int)(base_name(folder) - folder - 1), folder, places[i]);
-        AUTO_FREE char *found = realpath(path, NULL);
-        if (found && !strchr(found, ':'))
-            return TAKE(found);
-        if (found) {
-            fail(error, "Move Stackwell to another folder.",
-                 "%s cannot be preloaded from a path with a colon", found);
-            return NULL;
-        }
-    }
-    fail(error, "Keep it beside the stackwell program, or install both with `cmake --install`.",
-         "cannot find " LIBRARY);
-    return NULL;
-}
-
 static bool check_command(const char *name, struct error *error)
 {
     const char *remedy = "Use --sampler perf, or run stackwell with sudo.";
@@ -110,35 +88,11 @@ static bool check_request(const struct sampling *sampling, struct error *error)
     return kind == TARGET_CALLER || check_command(sampling->command[0], error);
 }
 
-static void append_to_variable(struct buffer *variables, const char *name, const char *item)
-{
-    const char *others = getenv(name);
-    buffer_printf(variables, "%s=%s%s%s%c", name, others ? others : "",
-                  others && *others ? ":" : "", item, '\0');
-}
-
-/* The loader splits LD_PRELOAD at spaces too, but not its search path. */
-static void preload(struct buffer *variables, const char *library)
-{
-    bool has_space = strchr(library, ' ');
-    append_to_variable(variables, "LD_PRELOAD", has_space ? base_name(library) : library);
-    if (!has_space)
-        return;
-    AUTO_FREE char *folder = format_string("%.*s", (int)(base_name(library) - library), library);
-    append_to_variable(variables, "LD_LIBRARY_PATH", folder);
-}
-
 static bool invite_command(struct signal_sampler *self, struct error *error)
 {
-    AUTO_FREE char *library =
-        STACKWELL_STATIC ? carried_library_unpack(LIBRARY, error) : find_library(error);
-    if (!library)
+    if (!preload_add(&self->sampler.variables, LIBRARY, error))
         return false;
-    const struct agent_invitation *invitation = &self->door.invitation;
-    struct buffer *variables = &self->sampler.variables;
-    preload(variables, library);
-    buffer_printf(variables, AGENT_VARIABLE "=%" PRIx64 " %" PRIx64 " %" PRIx64 "%c",
-                  invitation->socket, invitation->token, invitation->period, '\0');
+    preload_invite(&self->sampler.variables, AGENT_VARIABLE, &self->door.invitation);
     return true;
 }
 
@@ -166,7 +120,7 @@ static struct sampler *open_sampler(const struct sampling *sampling, struct erro
     self->listener = (struct process_listener){update_process, remove_process, forget_codes};
     const struct chosen_event *event = sampling->events->items;
     self->context = (struct agent_context){.profile = sampling->profile, .type = event->type};
-    bool opened = agent_door_open(&self->door, event->period, error);
+    bool opened = agent_door_open(&self->door, event->period, sizeof(struct agent_memory), error);
     self->sampler = (struct sampler){
         .kind = &signal_sampler,
         .descriptor = self->door.descriptor,

@@ -26,7 +26,7 @@ extern const struct command convert_command;
 extern const struct command diff_command;
 extern const struct command doctor_command;
 extern const struct command record_command;
-extern const struct command report_command;
+extern const struct command report_command, trace_command;
 
 /* These print, and give the exit status to end with. */
 int print_help(const struct command *command);

@@ -17,6 +17,7 @@ struct record_options {
     bool scheduling, include_idle, as_root, help;
     bool no_source;
     struct filters filters;
+    struct tracing *tracing; /* for `stackwell trace`, in place of events and a sampler */
 };
 
 /* Start from a zeroed one, and free it even on failure. It borrows the arguments. */

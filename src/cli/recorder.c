@@ -1,6 +1,7 @@
 #include "cli/recorder.h"
 
 #include "base/system.h"
+#include "capture/calls/tracing.h"
 #include "capture/merge.h"
 #include "cli/command.h"
 #include "cli/record_properties.h"
@@ -43,6 +44,8 @@ static void recorder_free(struct recorder *recorder)
 static bool choose_events(struct recorder *recorder, struct error *error)
 {
     const struct record_options *options = recorder->options;
+    if (options->tracing)
+        return true;
     bool by_default =
         !options->events.count && (!options->scheduling || options->rate.frequency_given);
     if (by_default &&
@@ -81,8 +84,11 @@ static bool start_sampler(struct recorder *recorder, struct sink *sink, struct e
                                            .events = &recorder->events,
                                            .frequency_given = options->rate.frequency_given,
                                            .include_idle = options->include_idle,
+                                           .tracing = options->tracing,
                                            .profile = recorder->profile};
-    struct sampler *sampler = sampler_open(options->sampler, &recorder->sampling, error);
+    struct sampler *sampler = options->tracing
+                                  ? call_tracer.open(&recorder->sampling, error)
+                                  : sampler_open(options->sampler, &recorder->sampling, error);
     if (!sampler)
         return false;
     recorder->sampler = sampler;

@@ -37,6 +37,10 @@ static const struct {
         {"[caller missing]",
          "A chain of frame pointers skips the caller of a function without a "
          "frame. On aarch64, perf 5.17 and later record it with `--call-graph fp`."},
+    [GAP_CALLERS_FOLDED] =
+        {"[folded: outer callers not kept]",
+         "Below 2,000 frames, or after a million distinct paths, a traced call keeps its count, "
+         "its own time and its direct caller only. --only makes for fewer paths."},
 };
 
 const char *gap_name(enum gap gap)

@@ -35,7 +35,8 @@ char *hook_costs_remark(const struct totals *totals)
     vector_for_each (cost, &costs) {
         buffer_add_string(&text, cost == costs.items ? "The hooks cost " : ", ");
         buffer_add_duration(&text, cost->per_call);
-        enum layer layer = layer_of_function(&(struct function){.kind = cost->kind}, false);
+        enum layer layer =
+            layer_of_function(&(struct function){.kind = cost->kind, .name = ""}, false);
         buffer_printf(&text, " per %s call", layer_style(layer)->name);
         sum += cost->per_call * cost->calls;
     }

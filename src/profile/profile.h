@@ -113,6 +113,7 @@ enum gap {
     GAP_CHAIN_CUT = 8,
     GAP_NOT_UNWOUND = 9,
     GAP_CALLER_MISSING = 10,
+    GAP_CALLERS_FOLDED = 11,
     GAP_COUNT
 };
 

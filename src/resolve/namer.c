@@ -23,7 +23,7 @@ struct job {
     frame_id frame;
     struct binary *binary;
     uint64_t address, function_start, size;
-    bool in_interpreter;
+    bool in_interpreter, is_whole_function;
 
     struct arena text; /* holds what follows */
     const char *module;
@@ -97,8 +97,13 @@ static void answer_native(struct namer *namer, struct job *job)
     if (!symbols->pointer)
         symbols->pointer = symbols_new(job->binary);
     struct source_frame sources[SOURCE_FRAMES_MAX];
-    set_sources(job, sources,
-                symbols_look_up(symbols->pointer, job->address, job->function_start, sources));
+    size_t count = symbols_look_up(symbols->pointer, job->address, job->function_start, sources);
+    if (job->is_whole_function) {
+        count = 1;
+        sources->file = sources->definition_file;
+        sources->line = sources->definition_line;
+    }
+    set_sources(job, sources, count);
 }
 
 static void answer_kernel(struct namer *namer, struct job *job)
@@ -226,6 +231,14 @@ void namer_ask_native(struct namer *namer, frame_id frame, struct binary *binary
                                      .binary = binary,
                                      .function_start = function_start,
                                      .in_interpreter = in_interpreter});
+}
+
+void namer_ask_function(struct namer *namer, frame_id frame, struct binary *binary)
+{
+    ask_for_name(namer, (struct job){.kind = JOB_NATIVE,
+                                     .frame = frame,
+                                     .binary = binary,
+                                     .is_whole_function = true});
 }
 
 void namer_ask_kernel(struct namer *namer, frame_id frame)

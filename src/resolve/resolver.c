@@ -421,6 +421,38 @@ void resolver_distrust_tasks(struct resolver *resolver)
         ((struct live_process *)entry->value.pointer)->out_of_date = true;
 }
 
+frame_id resolver_function_frame(struct resolver *resolver, int32_t pid, uint64_t address)
+{
+    struct profile *profile = resolver->profile;
+    const struct region *region =
+        address_space_find(&process_of(resolver, pid, resolver->latest_time)->space, address);
+    struct frame frame = {.module = region ? region->image->module
+                                           : profile_add_module(profile, UNKNOWN_MODULE_NAME, NULL),
+                          .address = address - (region ? region->bias : 0)};
+    size_t known = profile->frames.count;
+    frame_id id = profile_add_frame(profile, &frame);
+    if (id >= known && region && region->image->file.binary) {
+        namer_ask_function(resolver->namer, id, region->image->file.binary);
+    } else if (id >= known) {
+        function_id function = profile_add_unnamed_function(profile, frame.kind, frame.module,
+                                                            frame.address, ROLE_ORDINARY);
+        profile_name_frame(profile, id, &(struct location){.function = function}, 1);
+    }
+    return id;
+}
+
+thread_id resolver_thread_row(struct resolver *resolver, const struct moment *moment,
+                              const char *name)
+{
+    process_set_thread(process_of(resolver, moment->pid, moment->time), moment->tid, name);
+    return row_of(resolver, moment);
+}
+
+void resolver_pass_on(struct resolver *resolver, const struct event *event)
+{
+    emit(resolver, &(struct moment){.time = event->time, .cpu = event->cpu}, event->thread, *event);
+}
+
 static void end_vanished_threads(struct resolver *resolver, struct live_process *process,
                                  uint64_t time)
 {

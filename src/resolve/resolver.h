@@ -93,6 +93,14 @@ void resolver_loss(struct resolver *resolver, const struct moment *moment, const
 /* Records of forks or mappings may have been lost, so what is known has to be checked. */
 void resolver_distrust_tasks(struct resolver *resolver);
 
+/* For a source that makes its own stacks and events. */
+/* The frame for the whole native function around an address. */
+frame_id resolver_function_frame(struct resolver *resolver, int32_t pid, uint64_t address);
+/* The thread's row, after giving it this name. */
+thread_id resolver_thread_row(struct resolver *resolver, const struct moment *moment,
+                              const char *name);
+void resolver_pass_on(struct resolver *resolver, const struct event *event);
+
 /* Call it often. It takes in new names, and lets go of what ended long before `time`. */
 bool resolver_maintain(struct resolver *resolver, uint64_t time, struct error *error);
 /* Waits up to `patience` nanoseconds for the outstanding names. True when there are none. */

@@ -1,0 +1,211 @@
+#include "calls/functions.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <string.h>
+
+enum {
+    BUCKET_BITS = 15,
+    MAPPINGS_MAX = 1024,
+};
+
+/* Two threads may both add one function. That does no harm: it gets the same name twice. */
+struct function_index {
+    _Atomic uint32_t buckets[1 << BUCKET_BITS];
+    struct {
+        uint32_t next;
+        bool is_retired;
+    } entries[CALLS_FUNCTIONS_MAX];
+};
+
+static struct function_index *known;
+/* For each mapping that the stackwell process has told of, the function that it told it for. */
+static _Atomic uint32_t witnesses[MAPPINGS_MAX];
+static _Atomic uint32_t witness_count;
+
+static uint32_t up_to(uint32_t count, uint32_t limit)
+{
+    return count < limit ? count : limit;
+}
+
+bool functions_prepare(void)
+{
+    known = reserve_memory(sizeof *known);
+    return known;
+}
+
+void functions_inherit(struct call_memory *child, const struct call_memory *parent)
+{
+    child->function_count = up_to(parent->function_count, CALLS_FUNCTIONS_MAX);
+    child->text_size = up_to(parent->text_size, CALLS_TEXT_SIZE);
+    memcpy(child->functions, parent->functions, child->function_count * sizeof *child->functions);
+    memcpy(child->text, parent->text, child->text_size);
+    witness_count = 0;
+}
+
+static _Atomic uint32_t *bucket_of(uint64_t hash)
+{
+    return &known->buckets[hash * 0x9e3779b97f4a7c15 >> (64 - BUCKET_BITS)];
+}
+
+/* The start of `size` more items, or `limit` if there is no room. */
+static uint32_t take_room(_Atomic uint32_t *count, uint32_t size, uint32_t limit)
+{
+    uint32_t start = *count < limit ? atomic_fetch_add(count, size) : limit;
+    return start < limit && size <= limit - start ? start : limit;
+}
+
+static uint32_t add_function(_Atomic uint32_t *bucket, const struct call_function *function)
+{
+    uint32_t id = take_room(&trace_link.memory->function_count, 1, CALLS_FUNCTIONS_MAX);
+    if (id == CALLS_FUNCTIONS_MAX)
+        return FUNCTION_LOST;
+    trace_link.memory->functions[id] = *function;
+    uint32_t *next = &known->entries[id].next;
+    for (*next = *bucket; !atomic_compare_exchange_weak(bucket, next, id);)
+        ;
+    return id;
+}
+
+static bool is_in_known_mapping(uintptr_t address)
+{
+    for (uint32_t i = up_to(witness_count, MAPPINGS_MAX); i-- > 0;) {
+        const struct call_function *witness = &trace_link.memory->functions[witnesses[i]];
+        if (address >= witness->mapping_start && address < witness->mapping_end)
+            return true;
+    }
+    return false;
+}
+
+/* Only the stackwell process knows names, and it must see a mapping while that is still there. */
+static bool is_wanted(struct call_thread *asker, uint32_t id)
+{
+    struct call_function *function = &trace_link.memory->functions[id];
+    bool is_mapped = is_in_known_mapping((uintptr_t)function->address);
+    if (is_mapped && (function->verdict != VERDICT_NONE || !trace_link.patterns))
+        return function->verdict != VERDICT_UNWANTED;
+    asker->question = id;
+    link_ask();
+    asker->question = 0;
+    if (!is_mapped)
+        witnesses[witness_count++ % MAPPINGS_MAX] = id;
+    return function->verdict != VERDICT_UNWANTED;
+}
+
+uint32_t function_at(struct call_thread *asker, uintptr_t address, enum hook_kind kind)
+{
+    _Atomic uint32_t *bucket = bucket_of(address);
+    uint32_t id = *bucket;
+    while (id && (trace_link.memory->functions[id].address != address || function_is_retired(id)))
+        id = known->entries[id].next;
+    if (!id)
+        id = add_function(bucket, &(struct call_function){.address = address, .kind = kind});
+    return id == FUNCTION_LOST || is_wanted(asker, id) ? id : 0;
+}
+
+bool function_is_retired(uint32_t function)
+{
+    return function < CALLS_FUNCTIONS_MAX && known->entries[function].is_retired;
+}
+
+static void retire_mapping(const struct call_function *witness)
+{
+    const struct call_memory *memory = trace_link.memory;
+    for (uint32_t id = up_to(memory->function_count, CALLS_FUNCTIONS_MAX); --id;)
+        if (memory->functions[id].address >= witness->mapping_start &&
+            memory->functions[id].address < witness->mapping_end)
+            known->entries[id].is_retired = true;
+}
+
+static void retire_unloaded_functions(void)
+{
+    struct call_memory *memory = trace_link.memory;
+    bool any = false;
+    for (uint32_t id = 1; id < up_to(memory->function_count, CALLS_FUNCTIONS_MAX); id++) {
+        const struct call_function *function = &memory->functions[id];
+        Dl_info library;
+        if (function->mapping_end && !function_is_retired(id) &&
+            !dladdr((void *)(uintptr_t)function->address, &library)) {
+            retire_mapping(function);
+            any = true;
+        }
+    }
+    if (!any)
+        return;
+    witness_count = 0;
+    memory->unloads++;
+    link_begin_epoch();
+}
+
+/* Afterwards the next library can get the very same addresses. */
+EXPORTED int dlclose(void *handle)
+{
+    static int (*real)(void *);
+    if (!real)
+        real = find_real("dlclose");
+    int result = real(handle);
+    int saved = errno;
+    if (trace_link.memory && trace_link.memory->function_count > 1 && link_check())
+        retire_unloaded_functions();
+    errno = saved;
+    return result;
+}
+
+bool stackwell_calls_are_chosen(void)
+{
+    return link_check() && trace_link.patterns;
+}
+
+static bool is_chosen(const char *name, const char *origin)
+{
+    const char *slash = strrchr(origin, '/');
+    for (const char *pattern = trace_link.patterns; *pattern; pattern += strlen(pattern) + 1)
+        if (fnmatch(pattern, name, 0) == 0 || fnmatch(pattern, origin, 0) == 0 ||
+            (slash && fnmatch(pattern, slash + 1, 0) == 0))
+            return true;
+    return false;
+}
+
+static uint64_t hash_text(uint64_t hash, const char *text)
+{
+    for (; *text; text++)
+        hash = (hash ^ (uint8_t)*text) * 0x100000001b3;
+    return hash;
+}
+
+static bool is_described_as(uint32_t id, enum hook_kind kind, const char *name, const char *origin,
+                            uint32_t line)
+{
+    const struct call_function *function = &trace_link.memory->functions[id];
+    const char *text = trace_link.memory->text + function->text;
+    return function->kind == kind && function->line == line &&
+           strncmp(text, name, CALLS_STRING_MAX - 1) == 0 &&
+           strncmp(text + strlen(text) + 1, origin, CALLS_STRING_MAX - 1) == 0;
+}
+
+static uint32_t define(enum hook_kind kind, const char *name, const char *origin, uint32_t line)
+{
+    _Atomic uint32_t *bucket = bucket_of(hash_text(hash_text(line, name), origin));
+    for (uint32_t id = *bucket; id; id = known->entries[id].next)
+        if (is_described_as(id, kind, name, origin, line))
+            return id;
+    struct call_memory *memory = trace_link.memory;
+    uint32_t name_size = (uint32_t)strnlen(name, CALLS_STRING_MAX - 1);
+    uint32_t origin_size = (uint32_t)strnlen(origin, CALLS_STRING_MAX - 1);
+    uint32_t text = take_room(&memory->text_size, name_size + origin_size + 2, CALLS_TEXT_SIZE);
+    if (text == CALLS_TEXT_SIZE)
+        return FUNCTION_LOST;
+    memcpy(memory->text + text, name, name_size);
+    memcpy(memory->text + text + name_size + 1, origin, origin_size);
+    return add_function(bucket, &(struct call_function){.kind = kind, .text = text, .line = line});
+}
+
+uint32_t stackwell_calls_define(enum hook_kind kind, const char *name, const char *origin,
+                                uint32_t line)
+{
+    int saved = errno;
+    bool wanted = link_check() && (!trace_link.patterns || is_chosen(name, origin));
+    errno = saved;
+    return wanted ? define(kind, name, origin, line) : 0;
+}

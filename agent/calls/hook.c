@@ -1,0 +1,88 @@
+#include "calls/hook.h"
+
+enum {
+    DEFERRED_MAX = CALLS_SCALE << 16,
+    /* The kernel puts more than this between a signal handler and what it interrupts. */
+    SIGNAL_FRAME_SIZE = 512,
+};
+
+/* Handlers can interrupt one another here too, but all have returned before any step is taken. */
+static void defer(struct thread *thread, const struct deferred_step *step)
+{
+    if (!thread->deferred) {
+        SHELTERED;
+        if (!thread->deferred)
+            thread->deferred = reserve_memory(DEFERRED_MAX * sizeof *step);
+    }
+    uint32_t place = thread->deferred && thread->deferred_count < DEFERRED_MAX
+                         ? thread->deferred_count++
+                         : DEFERRED_MAX;
+    if (place < DEFERRED_MAX) {
+        thread->deferred[place] = *step;
+        thread->shared->deferred += step->is_call;
+    } else {
+        trace_link.memory->lost += step->is_call;
+    }
+}
+
+void hook_take_deferred(struct thread *thread)
+{
+    SHELTERED;
+    hook_set_busy(thread, stack_pointer());
+    for (uint32_t i = 0; i < thread->deferred_count && i < DEFERRED_MAX; i++) {
+        struct deferred_step *deferred = &thread->deferred[i];
+        if (deferred->step)
+            deferred->step(thread, &deferred->seen, deferred->time);
+        deferred->step = NULL;
+    }
+    thread->shared->deferred = 0;
+    thread->deferred_count = 0;
+    hook_set_busy(thread, 0);
+}
+
+/* Whether the hook that is at work will never go on, if the stack pointer is now `stack`. */
+static bool is_abandoned(struct thread *thread, uintptr_t stack)
+{
+    thread_find_signal_stack(thread);
+    bool was_there = is_on_signal_stack(thread, thread->busy_at);
+    if (was_there != is_on_signal_stack(thread, stack))
+        return was_there;
+    return stack + SIGNAL_FRAME_SIZE > thread->busy_at;
+}
+
+void hook_notice_jump(uintptr_t stack)
+{
+    struct thread *thread = own_thread;
+    if (thread->busy_at && is_abandoned(thread, stack))
+        hook_set_busy(thread, 0);
+}
+
+void hook_run_slowly(step_function *step, const struct sighting *seen, bool is_call)
+{
+    hook_notice_jump(stack_pointer());
+    struct thread *thread = own_thread;
+    if (thread->epoch != trace_link.gate->epoch && !(thread = thread_prepare())) {
+        if (is_call && trace_link.memory && !trace_link.is_over)
+            trace_link.memory->lost++;
+        return;
+    }
+    if (thread->busy_at) {
+        defer(thread, &(struct deferred_step){step, *seen, cycle_counter(), is_call});
+        return;
+    }
+    if (hook_has_deferred(thread))
+        hook_take_deferred(thread);
+    hook_set_busy(thread, stack_pointer());
+    step(thread, seen, 0);
+    hook_set_busy(thread, 0);
+    if (hook_has_deferred(thread))
+        hook_take_deferred(thread);
+}
+
+/* A signal handler that has interrupted a hook may call exit(). */
+__attribute__((destructor)) static void take_last_steps(void)
+{
+    struct thread *thread = own_thread;
+    if (thread->busy_at && trace_link.gate->epoch && thread->life == trace_link.life)
+        hook_take_deferred(thread);
+}

@@ -1,0 +1,165 @@
+/*
+ * The hooks of -finstrument-functions.
+ *
+ * A function that was inlined calls them too, with the stack pointer and the return address of its
+ * host. A longjmp skips the exit hook, and so does an exception in code from clang or from C.
+ */
+#include "calls/hook.h"
+#include "calls/liveness.h"
+#include "calls/rehearsal.h"
+
+#define CALLER_STACK ((uintptr_t)__builtin_dwarf_cfa())
+#define RETURN_ADDRESS ((uintptr_t)__builtin_return_address(0))
+
+enum {
+    SEARCH_SIZE_MAX = 16 << 10
+};
+
+/* The place of a function's return address, which is in its frame; or `limit` if that comes first.
+ */
+static uintptr_t find_return_address(const struct sighting *seen, uintptr_t limit)
+{
+    uintptr_t place = seen->stack;
+    while (place < limit && word_at(place) != seen->call_site)
+        place += sizeof place;
+    return place;
+}
+
+static bool is_inlined_in(const struct sighting *seen, const struct frame *host)
+{
+    return host->kind == FRAME_INSTRUMENTED && host->seen.call_site == seen->call_site &&
+           host->seen.stack >= seen->stack;
+}
+
+/* No place in the code is entered twice on one frame, unless the first call is over. */
+static void end_earlier_entry(struct thread *thread, const struct sighting *seen, uint64_t time)
+{
+    for (const struct frame *frame = thread->top;
+         frame->kind == FRAME_INSTRUMENTED && frame->seen.stack == seen->stack; frame--)
+        if (frame->seen.detail == seen->detail) {
+            thread_unwind_to(thread, frame - 1, time);
+            return;
+        }
+}
+
+/* Ends the calls whose frames the new one lies in. Gives the stack pointer that it goes by. */
+static __attribute__((noinline)) uintptr_t make_way(struct thread *thread, struct sighting seen,
+                                                    uint64_t time)
+{
+    uintptr_t live = time ? 0 : seen.stack;
+    end_calls_below(thread, seen.stack, live, time);
+    while (thread->top->kind == FRAME_INSTRUMENTED) {
+        const struct frame *top = thread->top;
+        uintptr_t limit = top->seen.stack;
+        if (limit - seen.stack > SEARCH_SIZE_MAX ||
+            (live ? find_return_address(&seen, limit) < limit : seen.stack < limit))
+            break;
+        if (is_inlined_in(&seen, top)) {
+            seen.stack = limit;
+            end_earlier_entry(thread, &seen, time);
+            break;
+        }
+        thread_pop(thread, time);
+    }
+    return seen.stack;
+}
+
+/* In code that also has -pg, that hook has just counted this very call. */
+static bool take_over_from_gprof(struct thread *thread, const struct sighting *seen)
+{
+    struct frame *top = thread->top;
+    if (top->seen.call_site != seen->call_site || seen->detail - top->seen.key > SEARCH_SIZE_MAX)
+        return false;
+    top->seen = *seen;
+    top->kind = FRAME_INSTRUMENTED;
+    return true;
+}
+
+ALWAYS_INLINE void enter(struct thread *thread, const struct sighting *sighting, uint64_t time)
+{
+    struct sighting seen = *sighting;
+    const struct frame *top = thread->top;
+    /* Usually the return address lies right below the frame of the innermost open call. */
+    uintptr_t gap = top->seen.stack - seen.stack - 1;
+    bool is_direct = !time && top->kind == FRAME_INSTRUMENTED && gap < 512 &&
+                     word_at(top->seen.stack - sizeof gap) == seen.call_site;
+    if (!is_direct && top->kind != FRAME_ROOT) {
+        seen.stack = make_way(thread, seen, time);
+        if (UNLIKELY(thread->top->kind == FRAME_GPROF) && take_over_from_gprof(thread, sighting))
+            return;
+    }
+    thread_push(thread, &seen, FRAME_INSTRUMENTED, CALL_ENTERED, time);
+}
+
+/*
+ * Of the open calls of the function, the one that ends is the innermost whose frame is still there.
+ * If the compiler has jumped to the hook, the frame is gone already, and it is the next one in.
+ */
+static __attribute__((noinline)) void leave_slowly(struct thread *thread, struct sighting seen,
+                                                   uint64_t time)
+{
+    bool is_jump = seen.detail == seen.call_site;
+    const struct frame *found = NULL;
+    for (const struct frame *frame = thread->top; frame > thread->frames; frame--) {
+        bool is_native = frame->kind == FRAME_INSTRUMENTED;
+        bool is_there = is_native && frame->seen.stack >= seen.stack && !frame->is_on_signal_stack;
+        if (is_there && is_jump && found)
+            break;
+        if (is_native && frame->seen.key == seen.key)
+            found = frame;
+        if (is_there && found)
+            break;
+        if (found && !is_native && frame->kind != FRAME_GPROF)
+            break;
+    }
+    if (found)
+        thread_unwind_to(thread, found - 1, time);
+}
+
+ALWAYS_INLINE void leave(struct thread *thread, const struct sighting *seen, uint64_t time)
+{
+    const struct frame *top = thread->top;
+    bool is_top = top->seen.key == seen->key &&
+                  (seen->detail == seen->call_site
+                       ? top[-1].kind != FRAME_INSTRUMENTED || top[-1].seen.stack >= seen->stack
+                       : top->seen.stack >= seen->stack);
+    if (LIKELY(is_top))
+        thread_pop(thread, time);
+    else
+        leave_slowly(thread, *seen, time);
+}
+
+EXPORTED void __cyg_profile_func_enter(void *function, void *call_site);
+EXPORTED void __cyg_profile_func_exit(void *function, void *call_site);
+
+__attribute__((noinline)) void __cyg_profile_func_enter(void *function, void *call_site)
+{
+    hook_run(
+        enter,
+        (struct sighting){(uintptr_t)function, CALLER_STACK, (uintptr_t)call_site, RETURN_ADDRESS},
+        true);
+}
+
+__attribute__((noinline)) void __cyg_profile_func_exit(void *function, void *call_site)
+{
+    hook_run(
+        leave,
+        (struct sighting){(uintptr_t)function, CALLER_STACK, (uintptr_t)call_site, RETURN_ADDRESS},
+        false);
+}
+
+static __attribute__((noinline)) void rehearsed_call(bool hooked)
+{
+    if (hooked) {
+        __cyg_profile_func_enter(rehearsed_call, __builtin_return_address(0));
+        __cyg_profile_func_exit(rehearsed_call, __builtin_return_address(0));
+    }
+    __asm__ volatile("");
+}
+
+void rehearse_instrumented(void *context, bool hooked)
+{
+    (void)context;
+    for (int i = 0; i < CALLS_REHEARSED; i++)
+        rehearsed_call(hooked);
+}

@@ -1,0 +1,18 @@
+/*
+ * Tells which open calls have ended without a word: by an exception, by a jump, or, for -pg, by an
+ * ordinary return. It goes by where their frames were, on a stack that grows down.
+ */
+#pragma once
+
+#include "calls/thread.h"
+
+/*
+ * Ends the native calls that cannot be open while the stack pointer is `stack`. `live` is any
+ * address in the stack that is in use now, or 0 if the stack is no longer as it was.
+ */
+void end_calls_below(struct thread *thread, uintptr_t stack, uintptr_t live, uint64_t time);
+
+ALWAYS_INLINE uintptr_t word_at(uintptr_t address)
+{
+    return *(const volatile uintptr_t *)address;
+}

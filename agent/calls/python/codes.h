@@ -1,0 +1,15 @@
+/* What the hooks know of a code object. It is kept in the object, and so goes away with it. */
+#pragma once
+
+#include "calls/python/api.h"
+
+struct code_facts {
+    uint32_t function; /* 0 if it is not traced */
+    bool can_yield;
+};
+
+bool codes_prepare(void);
+/* While it is set, new code is traced whatever --only says, and gets no name. */
+void codes_set_rehearsing(bool is_rehearsing);
+/* Keeps the exception that is being raised, if there is one. */
+struct code_facts code_facts_of(object *code);

@@ -1,0 +1,129 @@
+#include "calls/python/codes.h"
+#include "calls/python/hooks.h"
+#include "calls/python/more_stack.h"
+
+#include <dlfcn.h>
+
+enum {
+    /* Of a 3.8 interpreter's state, in which the evaluator has to be looked for. */
+    STATE_WORDS_MAX = 128,
+    OWNED_BY_THREAD = 0,
+    OPCODE_RETURN_GENERATOR = 75,
+};
+
+/* The beginnings of the frames of versions that no longer change. */
+struct frame_3_8 {
+    void *head[4];
+    object *code;
+    void *others[8];
+    int last_instruction;
+};
+
+struct frame_3_10 {
+    void *head[4];
+    object *code;
+    void *others[5];
+    int stack_depth;
+    char traces[2];
+    void *generator;
+    int last_instruction;
+};
+
+struct frame_3_11 {
+    void *head[4];
+    object *code;
+    void *others[2];
+    const uint8_t *previous_instruction;
+    int stack_top;
+    bool is_entry;
+    char owner;
+};
+
+typedef object *evaluator(void *thread, void *frame, int is_thrown_into);
+typedef object *evaluator_3_8(void *frame, int is_thrown_into);
+
+struct evaluation {
+    void *thread, *frame;
+    int is_thrown_into;
+    object *result;
+};
+
+static void *interpreter;
+static void *next_evaluator;
+static void **place_3_8;
+static void (*set_evaluator)(void *interpreter, evaluator *function);
+
+static void evaluate_next(void *argument)
+{
+    struct evaluation *work = argument;
+    work->result =
+        python.minor_version == 8
+            ? ((evaluator_3_8 *)next_evaluator)(work->frame, work->is_thrown_into)
+            : ((evaluator *)next_evaluator)(work->thread, work->frame, work->is_thrown_into);
+}
+
+static bool has_started(const void *frame)
+{
+    switch (python.minor_version) {
+    case 11:
+        return *((const struct frame_3_11 *)frame)->previous_instruction != OPCODE_RETURN_GENERATOR;
+    case 10:
+        return ((const struct frame_3_10 *)frame)->last_instruction >= 0;
+    default:
+        return ((const struct frame_3_8 *)frame)->last_instruction >= 0;
+    }
+}
+
+static object *evaluate(void *thread, void *frame, int is_thrown_into)
+{
+    const struct frame_3_11 *common = frame; /* the code is at one place in all */
+    struct code_facts facts = code_facts_of(common->code);
+    /* 3.11 runs a generator's function once just to make the generator. */
+    if (facts.can_yield && python.minor_version == 11 && common->owner == OWNED_BY_THREAD)
+        facts.function = 0;
+    if (facts.can_yield && (is_thrown_into || has_started(frame)))
+        stackwell_calls_resume(facts.function, 0);
+    else
+        stackwell_calls_enter(facts.function, 0);
+    struct evaluation work = {thread, frame, is_thrown_into, NULL};
+    if (is_stack_low())
+        run_with_more_stack(evaluate_next, &work);
+    else
+        evaluate_next(&work);
+    stackwell_calls_leave(facts.function);
+    return work.result;
+}
+
+static object *evaluate_3_8(void *frame, int is_thrown_into)
+{
+    return evaluate(NULL, frame, is_thrown_into);
+}
+
+static bool prepare(void)
+{
+    void *(*main_interpreter)(void) = dlsym(RTLD_DEFAULT, "PyInterpreterState_Main");
+    void *(*get_evaluator)(void *) = dlsym(RTLD_DEFAULT, "_PyInterpreterState_GetEvalFrameFunc");
+    set_evaluator = dlsym(RTLD_DEFAULT, "_PyInterpreterState_SetEvalFrameFunc");
+    if (!main_interpreter)
+        return false;
+    interpreter = main_interpreter();
+    if (get_evaluator && set_evaluator)
+        return (next_evaluator = get_evaluator(interpreter));
+    next_evaluator = dlsym(RTLD_DEFAULT, "_PyEval_EvalFrameDefault");
+    for (void **word = interpreter; next_evaluator && word < (void **)interpreter + STATE_WORDS_MAX;
+         word++)
+        if (*word == next_evaluator)
+            return (place_3_8 = word);
+    return false;
+}
+
+static bool turn_on(void)
+{
+    if (place_3_8)
+        *place_3_8 = evaluate_3_8;
+    else
+        set_evaluator(interpreter, evaluate);
+    return true;
+}
+
+const struct python_hooks evaluator_hooks = {prepare, turn_on};

@@ -1,0 +1,17 @@
+/*
+ * The two ways of hearing of Python calls. Each covers all threads of the interpreter, and leaves
+ * sys.setprofile() and sys.settrace() to the program.
+ */
+#pragma once
+
+#include "calls/python/api.h"
+
+struct python_hooks {
+    bool (*prepare)(void);
+    bool (*turn_on)(void);
+};
+
+/* sys.monitoring, from 3.12 on. */
+extern const struct python_hooks monitoring_hooks;
+/* A function in front of the evaluation loop (PEP 523), up to 3.11. */
+extern const struct python_hooks evaluator_hooks;

@@ -1,0 +1,112 @@
+#include "calls/python/codes.h"
+#include "calls/python/hooks.h"
+
+enum {
+    FAST_CALL = 0x80,
+    /* The others are meant for debuggers, coverage, profilers such as cProfile, and optimizers. */
+    FIRST_FREE_TOOL = 3,
+    LAST_FREE_TOOL = 4,
+};
+
+static object *monitoring, *disable;
+static int tool;
+static long events;
+
+/* A function that is not traced then runs at full speed. */
+static object *reply(uint32_t function)
+{
+    if (function)
+        return python.none;
+    python.retain(disable);
+    return disable;
+}
+
+static object *on_start(object *self, object *const *arguments, ssize_t count)
+{
+    (void)self;
+    uint32_t function = count ? code_facts_of(arguments[0]).function : 0;
+    stackwell_calls_enter(function, 0);
+    return reply(function);
+}
+
+static object *on_resume(object *self, object *const *arguments, ssize_t count)
+{
+    (void)self;
+    uint32_t function = count ? code_facts_of(arguments[0]).function : 0;
+    stackwell_calls_resume(function, 0);
+    return reply(function);
+}
+
+static object *on_return(object *self, object *const *arguments, ssize_t count)
+{
+    (void)self;
+    uint32_t function = count ? code_facts_of(arguments[0]).function : 0;
+    stackwell_calls_leave(function);
+    return reply(function);
+}
+
+/* The events of exceptions cannot be disabled. */
+static object *on_throw(object *self, object *const *arguments, ssize_t count)
+{
+    object *result = on_resume(self, arguments, count);
+    python.release(result);
+    return python.none;
+}
+
+static object *on_unwind(object *self, object *const *arguments, ssize_t count)
+{
+    object *result = on_return(self, arguments, count);
+    python.release(result);
+    return python.none;
+}
+
+/* Each is named after its event. */
+static struct python_method callbacks[] = {
+    {"PY_START", on_start, FAST_CALL, NULL},  {"PY_RESUME", on_resume, FAST_CALL, NULL},
+    {"PY_THROW", on_throw, FAST_CALL, NULL},  {"PY_RETURN", on_return, FAST_CALL, NULL},
+    {"PY_YIELD", on_return, FAST_CALL, NULL}, {"PY_UNWIND", on_unwind, FAST_CALL, NULL},
+};
+
+static bool succeeded(object *result)
+{
+    python.release(result);
+    python.clear_error();
+    return result;
+}
+
+static bool register_callback(object *all_events, struct python_method *callback)
+{
+    object *event = python.attribute(all_events, callback->name);
+    object *function = event ? python.new_function(callback, NULL, NULL) : NULL;
+    bool done = function && succeeded(python.call_method(monitoring, "register_callback", "iOO",
+                                                         tool, event, function));
+    events |= done ? python.number_of(event) : 0;
+    python.release(function);
+    python.release(event);
+    return done;
+}
+
+static bool prepare(void)
+{
+    monitoring = python.system_object("monitoring");
+    if (!monitoring)
+        return false;
+    for (tool = LAST_FREE_TOOL;
+         !succeeded(python.call_method(monitoring, "use_tool_id", "is", tool, "stackwell"));)
+        if (--tool < FIRST_FREE_TOOL)
+            return false;
+    disable = python.attribute(monitoring, "DISABLE");
+    object *all_events = disable ? python.attribute(monitoring, "events") : NULL;
+    bool done = all_events;
+    for (size_t i = 0; done && i < sizeof callbacks / sizeof *callbacks; i++)
+        done = register_callback(all_events, &callbacks[i]);
+    python.release(all_events);
+    return done;
+}
+
+static bool turn_on(void)
+{
+    return succeeded(python.call_method(monitoring, "set_events", "il", tool, events));
+}
+
+const struct python_hooks monitoring_hooks = {prepare, turn_on};

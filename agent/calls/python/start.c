@@ -1,0 +1,137 @@
+/*
+ * Installs the hooks once the interpreter is ready. An audit hook is the one thing that can be
+ * registered before the interpreter starts, and it is called with all that the C API needs.
+ */
+#include "calls/python/codes.h"
+#include "calls/python/hooks.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <link.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define REHEARSAL                                                                                  \
+    "def call(): pass\n"                                                                           \
+    "def run(count):\n"                                                                            \
+    "    for _ in range(count): call()\n"
+
+enum {
+    FILE_INPUT = 257
+};
+
+struct rehearsal {
+    const struct python_hooks *hooks;
+    object *function;
+    bool is_on;
+};
+
+/* The head of the interpreter's list of audit hooks. An entry starts with the next one. */
+static void **audit_list;
+static bool awaits_script;
+
+static void rehearse(void *context, bool hooked)
+{
+    struct rehearsal *rehearsal = context;
+    if (hooked && !rehearsal->is_on)
+        rehearsal->is_on = rehearsal->hooks->turn_on();
+    python.release(python.call_method(rehearsal->function, "__call__", "i", CALLS_REHEARSED));
+    python.clear_error();
+}
+
+static bool install(const struct python_hooks *hooks)
+{
+    if (!codes_prepare() || !hooks->prepare())
+        return false;
+    struct rehearsal rehearsal = {.hooks = hooks};
+    object *globals = python.new_dictionary();
+    object *result =
+        globals ? python.run_text(REHEARSAL, FILE_INPUT, globals, globals, NULL) : NULL;
+    rehearsal.function = result ? python.call_method(globals, "get", "s", "run") : NULL;
+    python.clear_error();
+    codes_set_rehearsing(true);
+    if (rehearsal.function)
+        stackwell_calls_rehearse(HOOK_PYTHON, rehearse, &rehearsal);
+    codes_set_rehearsing(false);
+    /* The functions and their globals are a cycle, which the program's collector is not to find. */
+    python.release(result ? python.call_method(globals, "clear", NULL) : NULL);
+    python.release(rehearsal.function);
+    python.release(result);
+    python.release(globals);
+    return rehearsal.is_on || hooks->turn_on();
+}
+
+/*
+ * Our entry leaves the list, so that it slows nothing down. Also, the interpreter would free it
+ * with another allocator than it came from, under -X dev or PYTHONMALLOC.
+ */
+static void stop_auditing(void)
+{
+    if (audit_list)
+        *audit_list = *(void **)*audit_list;
+}
+
+static int on_audit_event(const char *event, object *arguments, void *data)
+{
+    (void)arguments;
+    (void)data;
+    static bool is_done;
+    bool is_ending = strcmp(event, "cpython.PyInterpreterState_Clear") == 0;
+    bool is_ready = python.is_initialized() &&
+                    (!awaits_script || strncmp(event, "cpython.run_", strlen("cpython.run_")) == 0);
+    if (is_done || !(is_ready || is_ending))
+        return 0;
+    is_done = true;
+    stop_auditing();
+    if (is_ending)
+        return 0;
+    stackwell_calls_state_fact(
+        install(python.minor_version >= 12 ? &monitoring_hooks : &evaluator_hooks)
+            ? CALLS_PYTHON_HOOKED
+            : CALLS_PYTHON_REFUSED);
+    python.clear_error();
+    return 0;
+}
+
+/* The list is the one word of the runtime's state that gets a value from this. */
+static void start_auditing(void)
+{
+    void **state = dlsym(RTLD_DEFAULT, "_PyRuntime");
+    int (*describe)(const void *, Dl_info *, void **, int) = dlsym(RTLD_DEFAULT, "dladdr1");
+    const ElfW(Sym) *symbol = NULL;
+    if (state && describe)
+        describe(state, &(Dl_info){0}, (void **)&symbol, RTLD_DL_SYMENT);
+    size_t count = symbol ? symbol->st_size / sizeof *state : 0;
+    bool *was_null = count ? reserve_memory(count) : NULL;
+    for (size_t i = 0; was_null && i < count; i++)
+        was_null[i] = !state[i];
+    python.add_audit_hook(on_audit_event, NULL);
+    for (size_t i = 0; was_null && i < count && !audit_list; i++)
+        if (was_null[i] && (uintptr_t)state[i] > UINT16_MAX)
+            audit_list = &state[i];
+    if (was_null)
+        munmap(was_null, count);
+}
+
+/* The start-up of the python command is left out. In a program that embeds it, nothing marks its
+ * end. */
+static bool is_python_command(void)
+{
+    char path[PATH_MAX] = "";
+    const char *slash =
+        readlink("/proc/self/exe", path, sizeof path - 1) > 0 ? strrchr(path, '/') : NULL;
+    return slash && strncmp(slash, "/python3", strlen("/python3")) == 0;
+}
+
+__attribute__((constructor(102))) static void watch_for_python(void)
+{
+    int saved = errno;
+    if (stackwell_calls_active() && python_find_api() && !python.is_initialized()) {
+        awaits_script = is_python_command();
+        start_auditing();
+    }
+    dlerror();
+    errno = saved;
+}

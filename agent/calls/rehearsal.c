@@ -1,0 +1,45 @@
+/* Measures the cost of the hooks where they run: in this process, on this CPU, in this mode. */
+#include "calls/rehearsal.h"
+
+#include "calls/thread.h"
+
+enum {
+    ROUNDS = 5
+};
+
+static uint64_t fastest_round(void (*run)(void *context, bool hooked), void *context, bool hooked)
+{
+    uint64_t fastest = UINT64_MAX;
+    for (int round = 0; round < ROUNDS; round++) {
+        uint64_t start = cycle_counter();
+        run(context, hooked);
+        uint64_t ticks = cycle_counter() - start;
+        fastest = ticks < fastest ? ticks : fastest;
+    }
+    return fastest;
+}
+
+void stackwell_calls_rehearse(enum hook_kind kind, void (*run)(void *context, bool hooked),
+                              void *context)
+{
+    static _Atomic bool is_in_use;
+    if (!link_check() || trace_link.memory->cost[kind] || atomic_exchange(&is_in_use, true))
+        return;
+    SHELTERED;
+    struct thread *real = own_thread;
+    struct thread *stand_in = thread_for_rehearsal();
+    if (stand_in) {
+        own_thread = stand_in;
+        uint64_t bare = fastest_round(run, context, false);
+        uint64_t hooked = fastest_round(run, context, true);
+        trace_link.memory->cost[kind] = hooked > bare ? hooked - bare : 1;
+        own_thread = real;
+    }
+    is_in_use = false;
+}
+
+void rehearse_native_hooks(void)
+{
+    stackwell_calls_rehearse(HOOK_INSTRUMENTED, rehearse_instrumented, NULL);
+    stackwell_calls_rehearse(HOOK_GPROF, rehearse_gprof, NULL);
+}

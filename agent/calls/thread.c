@@ -1,0 +1,270 @@
+#include "calls/thread.h"
+
+#include "calls/rehearsal.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    FRAMES_FIRST = 256,
+    /* With so many slots in use, some are most likely of threads that have ended. */
+    SLOTS_BETWEEN_WAKES = 64,
+    NO_SLOT = CALLS_THREADS_MAX,
+};
+
+/* Their epoch never comes. */
+static struct thread not_seen_yet = {.epoch = UINT32_MAX}, without_slot = {.epoch = UINT32_MAX};
+__thread struct thread *own_thread = &not_seen_yet;
+
+/* Each has pages of its own. One from before a fork belongs to no slot. */
+static struct thread *by_slot[CALLS_THREADS_MAX];
+
+static bool resize_stack(struct thread *thread, size_t count)
+{
+    size_t old_size = (size_t)(thread->last_frame + 1 - thread->frames) * sizeof(struct frame);
+    struct frame *frames = thread->frames ? (void *)syscall(SYS_mremap, thread->frames, old_size,
+                                                            count * sizeof *frames, MREMAP_MAYMOVE)
+                                          : reserve_memory(count * sizeof *frames);
+    if (!frames || frames == MAP_FAILED)
+        return false;
+    thread->top = frames + (thread->top - thread->frames);
+    thread->frames = frames;
+    thread->last_frame = frames + count - 1;
+    return true;
+}
+
+bool thread_grow_stack(struct thread *thread)
+{
+    SHELTERED;
+    if (resize_stack(thread, 2 * (size_t)(thread->last_frame + 1 - thread->frames)))
+        return true;
+    trace_link.memory->lost++;
+    return false;
+}
+
+static uint32_t claim_free_slot(struct call_memory *memory)
+{
+    for (uint32_t slot = CALLS_THREAD_OF_REHEARSAL + 1; slot < CALLS_THREADS_MAX; slot++) {
+        uint32_t state = memory->threads[slot].state;
+        if (state != THREAD_FREE ||
+            !atomic_compare_exchange_strong(&memory->threads[slot].state, &state, THREAD_CLAIMED))
+            continue;
+        uint32_t count = memory->thread_count;
+        while (count <= slot &&
+               !atomic_compare_exchange_weak(&memory->thread_count, &count, slot + 1))
+            ;
+        return slot;
+    }
+    return NO_SLOT;
+}
+
+/* The stackwell process sees threads end too, but later, and not in another PID namespace. */
+static bool mark_ended_threads(struct call_memory *memory)
+{
+    bool any = false;
+    pid_t pid = getpid();
+    for (uint32_t slot = 0; slot < memory->thread_count && slot < CALLS_THREADS_MAX; slot++) {
+        struct call_thread *other = &memory->threads[slot];
+        uint32_t state = other->state;
+        pid_t tid = other->tid;
+        if (state == THREAD_RUNNING && syscall(SYS_tgkill, pid, tid, 0) != 0 && errno == ESRCH &&
+            other->tid == tid)
+            atomic_compare_exchange_strong(&other->state, &state, THREAD_ENDED);
+        any |= other->state == THREAD_ENDED;
+    }
+    return any;
+}
+
+static uint32_t claim_slot(void)
+{
+    struct call_memory *memory = trace_link.memory;
+    uint32_t slot = claim_free_slot(memory);
+    if (slot % SLOTS_BETWEEN_WAKES != 0 || !mark_ended_threads(memory))
+        return slot;
+    link_ask();
+    return slot == NO_SLOT ? claim_free_slot(memory) : slot;
+}
+
+/* It keeps the frames that `thread` has. */
+static bool attach(struct thread *thread, uint32_t slot)
+{
+    struct call_memory *memory = trace_link.memory;
+    tree_free(&thread->tree);
+    if (!tree_init(&thread->tree) || (!thread->frames && !resize_stack(thread, FRAMES_FIRST)))
+        return false;
+    thread->nodes = memory->nodes;
+    thread->shared = &memory->threads[slot];
+    thread->shared->root = thread->tree.root;
+    thread->ring =
+        trace_link.mode == CALLS_TIMELINE ? memory->events + calls_ring_start(slot) : NULL;
+    thread->ring_mask = calls_ring_size(slot) - 1;
+    thread->ring_check = 0;
+    thread->life = trace_link.life;
+    thread->slot = slot;
+    thread->has_timer = false;
+    by_slot[slot] = thread;
+    return true;
+}
+
+static struct thread *thread_of_slot(uint32_t slot)
+{
+    struct thread *thread = by_slot[slot];
+    if (!thread || thread->life != trace_link.life || thread->slot != slot) {
+        thread = reserve_memory(sizeof *thread);
+        if (!thread || !attach(thread, slot))
+            return NULL;
+    }
+    thread->top = thread->frames;
+    thread->busy_at = thread->signal_stack_size = 0;
+    thread->deferred_count = 0;
+    return thread;
+}
+
+static void begin(struct thread *thread)
+{
+    struct call_thread *shared = thread->shared;
+    *thread->frames = (struct frame){.node = thread->tree.root, .charged = thread->tree.root};
+    if (thread->has_timer)
+        syscall(SYS_timer_delete, thread->timer);
+    thread->has_timer = thread->has_tried_timer = false;
+    thread->returns_to_root = 0;
+    shared->tid = own_thread_id();
+    shared->charged = thread->tree.root;
+    shared->since = cycle_counter();
+    shared->deferred = shared->is_stamping = 0;
+    thread_note_name(thread);
+    shared->state = THREAD_RUNNING;
+}
+
+/* The calls that were open at a fork were counted by the parent, but their time goes on here. */
+static void continue_calls(struct thread *thread)
+{
+    for (struct frame *frame = thread->frames + 1; frame <= thread->top; frame++) {
+        const struct frame *caller = frame - 1;
+        uint32_t node = frame->is_recorded
+                            ? thread_find_callee(thread, caller, frame->seen.key, frame->kind)
+                            : 0;
+        frame->is_recorded = node != NODE_UNWANTED && node != NODE_LOST;
+        frame->node = frame->is_recorded ? node : caller->node;
+        frame->charged = caller->charged;
+        if (frame->is_recorded && is_timed(thread, frame->kind)) {
+            frame->charged = node;
+            thread_switch(thread, CALL_CONTINUED, node, node, 0);
+        }
+    }
+}
+
+/* `forked` is what this thread had in the parent process, or NULL. */
+static struct thread *start(struct thread *forked)
+{
+    uint32_t slot = claim_slot();
+    if (slot == NO_SLOT)
+        return &without_slot;
+    /* A slot that is in use again has a tree already, which its reader goes on with. */
+    bool is_fresh = !trace_link.memory->threads[slot].root;
+    struct thread *thread =
+        forked && is_fresh && attach(forked, slot) ? forked : thread_of_slot(slot);
+    if (!thread)
+        return &without_slot;
+    begin(thread);
+    continue_calls(thread);
+    return thread;
+}
+
+struct thread *thread_prepare(void)
+{
+    if (!link_check() || own_thread == &without_slot)
+        return NULL;
+    SHELTERED;
+    uint32_t epoch = trace_link.gate->epoch;
+    struct thread *thread = own_thread;
+    if (thread == &not_seen_yet || thread->life != trace_link.life)
+        own_thread = thread = start(thread == &not_seen_yet ? NULL : thread);
+    if (thread == &without_slot)
+        return NULL;
+    /* The hook that this one has interrupted may be looking at the tree. */
+    if (!thread->busy_at) {
+        tree_check_unloads(&thread->tree);
+        thread->epoch = epoch;
+    }
+    return thread;
+}
+
+struct thread *thread_for_rehearsal(void)
+{
+    SHELTERED;
+    struct thread *thread = thread_of_slot(CALLS_THREAD_OF_REHEARSAL);
+    if (thread) {
+        begin(thread);
+        thread->has_tried_timer = true;
+    }
+    return thread;
+}
+
+static uint32_t function_of(const struct thread *thread, uintptr_t key, enum frame_kind kind)
+{
+    if (kind == FRAME_MANAGED)
+        return function_of_key(key);
+    if (thread->slot == CALLS_THREAD_OF_REHEARSAL)
+        return 1;
+    rehearse_native_hooks();
+    return function_at(thread->shared, key, kind == FRAME_GPROF ? HOOK_GPROF : HOOK_INSTRUMENTED);
+}
+
+uint32_t thread_find_callee(struct thread *thread, const struct frame *caller, uintptr_t key,
+                            enum frame_kind kind)
+{
+    uint64_t start = cycle_counter();
+    uint32_t function = function_of(thread, key, kind);
+    SHELTERED;
+    uint32_t node = function ? tree_callee(&thread->tree, caller->node, function) : NODE_UNWANTED;
+    tree_remember(&thread->tree, caller->node, key, node);
+    /* The caller is not to pay for a wait for the stackwell process. */
+    if (!thread->ring)
+        thread->shared->since += cycle_counter() - start;
+    return node;
+}
+
+void thread_await_room(struct thread *thread)
+{
+    struct call_thread *shared = thread->shared;
+    uint32_t size = thread->ring_mask + 1;
+    uint32_t head = shared->head;
+    thread->ring_check = head + size / 4;
+    if (thread->slot == CALLS_THREAD_OF_REHEARSAL || head - shared->tail < size / 4)
+        return;
+    /* A signal handler that jumps out of the wait must find the ring still full. */
+    thread->ring_check = head;
+    link_wake();
+    for (uint32_t tail; head - (tail = shared->tail) > size - size / 4;)
+        if (!link_await_change(&shared->tail, tail))
+            break;
+    thread->ring_check = head + size / 4;
+}
+
+void thread_note_name(struct thread *thread)
+{
+    int saved = errno;
+    syscall(SYS_prctl, PR_GET_NAME, thread->shared->name, 0, 0, 0);
+    errno = saved;
+}
+
+void thread_find_signal_stack(struct thread *thread)
+{
+    int saved = errno;
+    stack_t stack = {0};
+    syscall(SYS_sigaltstack, NULL, &stack);
+    thread->signal_stack = (uintptr_t)stack.ss_sp;
+    thread->signal_stack_size = stack.ss_size;
+    errno = saved;
+}
+
+void thread_unwind_to(struct thread *thread, const struct frame *frame, uint64_t time)
+{
+    while (thread->top > frame)
+        thread_pop(thread, time);
+}

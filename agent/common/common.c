@@ -1,0 +1,160 @@
+#include "common/common.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    NAP_NANOSECONDS = 200000
+};
+
+pid_t own_thread_id(void)
+{
+    return (pid_t)syscall(SYS_gettid);
+}
+
+void *reserve_memory(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+void nap(void)
+{
+    syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+}
+
+const char *variable_named(const char *name)
+{
+    for (char **entry = getauxval(AT_SECURE) ? NULL : environ; entry && *entry; entry++) {
+        size_t same = 0;
+        while (name[same] && name[same] == (*entry)[same])
+            same++;
+        if (!name[same] && (*entry)[same] == '=')
+            return *entry + same + 1;
+    }
+    return NULL;
+}
+
+static uint64_t take_hexadecimal(const char **text)
+{
+    uint64_t number = 0;
+    for (char digit; (digit = **text) && *(*text)++ != ' ';)
+        number = number << 4 | (uint64_t)((digit <= '9' ? digit - '0' : digit - 'a' + 10) & 0xf);
+    return number;
+}
+
+bool invitation_read(const char *variable, struct agent_invitation *invitation)
+{
+    const char *text = variable_named(variable);
+    if (!text)
+        return false;
+    invitation->socket = take_hexadecimal(&text);
+    invitation->token = take_hexadecimal(&text);
+    invitation->period = take_hexadecimal(&text);
+    return invitation->period;
+}
+
+/* Closes a descriptor, and gives the result of what was done with it. */
+static int conclude(int descriptor, bool succeeded)
+{
+    int result = succeeded ? 0 : -errno;
+    syscall(SYS_close, descriptor);
+    return result;
+}
+
+/* A process is sent SIGXFSZ for making a file, even this one, beyond its limit. */
+int shared_memory_make(const char *name, size_t size, void **memory)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size)
+        return -EFBIG;
+    int file = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (file < 0)
+        return -errno;
+    if (ftruncate(file, (off_t)size) != 0 || fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK) != 0)
+        return conclude(file, false);
+    *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (*memory == MAP_FAILED)
+        return conclude(file, false);
+    madvise(*memory, size, MADV_DONTDUMP);
+    return file;
+}
+
+/* `message` may be NULL. */
+static int call_recorder(const struct agent_invitation *invitation, const struct msghdr *message)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = "\0" AGENT_SOCKET_PREFIX};
+    char *next = address.sun_path + sizeof AGENT_SOCKET_PREFIX;
+    for (int shift = 60; shift >= 0; shift -= 4)
+        *next++ = "0123456789abcdef"[invitation->socket >> shift & 0xf];
+    int channel = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (channel < 0)
+        return -errno;
+    return conclude(channel,
+                    syscall(SYS_connect, channel, &address, next - (char *)&address) == 0 &&
+                        (!message || syscall(SYS_sendmsg, channel, message, MSG_NOSIGNAL) >= 0));
+}
+
+int say_hello(const struct agent_invitation *invitation, enum agent_origin origin,
+              bool sees_new_threads, int file)
+{
+    struct agent_hello hello = {.token = invitation->token,
+                                .protocol = AGENT_PROTOCOL,
+                                .origin = origin,
+                                .pid = getpid(),
+                                .parent_pid = getppid(),
+                                .sees_new_threads = sees_new_threads};
+    syscall(SYS_prctl, PR_GET_NAME, hello.name, 0, 0, 0);
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(sizeof file)];
+    } control = {.header = {.cmsg_len = CMSG_LEN(sizeof file),
+                            .cmsg_level = SOL_SOCKET,
+                            .cmsg_type = SCM_RIGHTS}};
+    __builtin_memcpy(CMSG_DATA(&control.header), &file, sizeof file);
+    struct msghdr message = {.msg_iov = &(struct iovec){&hello, sizeof hello},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    return call_recorder(invitation, &message);
+}
+
+int knock(const struct agent_invitation *invitation)
+{
+    return call_recorder(invitation, NULL);
+}
+
+/* Where the library comes after libc there is no next definition, but nothing to skip either. */
+void *find_real(const char *name)
+{
+    void *function = dlsym(RTLD_NEXT, name);
+    return function ? function : dlsym(RTLD_DEFAULT, name);
+}
+
+/* glibc links pthread_atfork() to a function that musl lacks, which would stop musl's loader. */
+bool call_after_fork(void (*function)(void))
+{
+    int (*add)(void (*)(void), void (*)(void), void (*)(void), void *) =
+        dlsym(RTLD_DEFAULT, "__register_atfork");
+    if (!add)
+        add = dlsym(RTLD_DEFAULT, "pthread_atfork");
+    return add && add(NULL, NULL, function, NULL) == 0;
+}
+
+/* AddressSanitizer would otherwise refuse to start behind a preloaded library. */
+EXPORTED const char *__asan_default_options(void);
+EXPORTED const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
+}

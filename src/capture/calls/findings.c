@@ -1,0 +1,125 @@
+#include "capture/calls/findings.h"
+
+#include "base/system.h"
+#include "base/text.h"
+#include "capture/calls/runtimes.h"
+
+#define BUILD_REMEDY                                                                               \
+    "Compile the code to be counted with -finstrument-functions, or with -pg. To profile it as "   \
+    "it is, use `stackwell record`."
+#define LOAD_REMEDY                                                                                \
+    "Link it dynamically, and let it keep LD_PRELOAD and " CALLS_VARIABLE                          \
+    ": put `stackwell trace --` after env -i, sudo or a container's command. The hooks also need " \
+    "Unix sockets, and no ulimit -f or -v below 300 MB."
+
+static void add_note(const struct trace_context *context, const char *text)
+{
+    profile_add_property(context->calls.profile, PROPERTY_NOTE, text);
+}
+
+static void add_failure_note(const struct trace_context *context, const struct error *error)
+{
+    AUTO_FREE char *note = format_string("%s. %s", error->cause, error->remedy);
+    if (starts_with(note, "the "))
+        note[0] = 'T';
+    add_note(context, note);
+}
+
+/* Both kinds of native hook are one kind of code, so each weighs by its calls. */
+static void state_costs(const struct trace_context *context)
+{
+    static const enum code_kind code_of[HOOK_KIND_COUNT] = {
+        [HOOK_PYTHON] = CODE_PYTHON, [HOOK_DOTNET] = CODE_DOTNET};
+    for (enum code_kind code = CODE_NATIVE; code <= CODE_DOTNET; code++) {
+        double time = 0;
+        double calls = 0;
+        for (size_t kind = 0; kind < HOOK_KIND_COUNT; kind++) {
+            if (code_of[kind] != code || !context->fastest_cost[kind])
+                continue;
+            uint64_t cost = call_clock_duration(&context->calls.clock, context->fastest_cost[kind]);
+            time += (double)context->calls.calls[kind] * (double)cost / CALLS_REHEARSED;
+            calls += (double)context->calls.calls[kind];
+        }
+        AUTO_FREE char *key = format_string(PROPERTY_HOOK_COST "%s", code_kind_name(code));
+        if (calls > 0)
+            profile_add_number(context->calls.profile, key,
+                               max_u64(1, (uint64_t)(time / calls + 0.5)));
+    }
+}
+
+static void state_gprof_time(const struct trace_context *context)
+{
+    if (!context->calls.calls[HOOK_GPROF])
+        return;
+    add_note(context,
+             context->calls.mode == CALLS_SUMMED
+                 ? "Code built with -pg has exact counts; its time is CPU time from samples."
+                 : "Code built with -pg reports no returns, so each such call seems to last "
+                   "until the next call or sample. -finstrument-functions gives exact ends.");
+    if (context->facts & CALLS_NO_TIMER)
+        add_note(context, "Some -pg code could not be sampled, since the program handles SIGURG or "
+                          "may not make a timer. Build with -finstrument-functions for its time.");
+}
+
+static void state_losses(const struct trace_context *context)
+{
+    if (context->calls.is_damaged)
+        add_note(context, "The program overwrote the memory of the hooks, so calls are missing and "
+                          "counts may be wrong.");
+    if (!context->lost)
+        return;
+    CLEANUP(buffer_free) struct buffer note = {0};
+    buffer_add_count(&note, context->lost);
+    buffer_add_string(&note, " calls are not counted: the hooks had no room for more threads, "
+                             "functions or callers, or the program died in a signal handler. "
+                             "Trace fewer functions with --only.");
+    add_note(context, buffer_text(&note));
+}
+
+static bool check_loading(const struct attendance *attendance, const char *program,
+                          struct error *error)
+{
+    return (attendance->hooked_count && !*attendance->unhooked) ||
+           fail(error, LOAD_REMEDY, "the hooks did not load in %s",
+                *attendance->unhooked ? attendance->unhooked : program);
+}
+
+static void explain_emptiness(const struct trace_context *context, const char *program,
+                              struct error *error)
+{
+    const glob_list *only = &context->calls.tracing->only;
+    if (only->count &&
+        (context->unwanted_count || context->facts & (CALLS_PYTHON_HOOKED | CALLS_DOTNET_HOOKED)))
+        fail(error,
+             "A pattern has to match the whole name of a function, or of its module or Python "
+             "file, as in 'parse_*' or 'myext*'. Native code needs -finstrument-functions or -pg.",
+             "no function that ran matches --only '%s'%s", only->items[0],
+             only->count > 1 ? " or the other patterns" : "");
+    else
+        fail(error, BUILD_REMEDY " A program that it starts needs dynamic linking and LD_PRELOAD.",
+             "nothing to trace: %s ran no code with hooks", program);
+}
+
+void findings_state(const struct trace_context *context, const struct attendance *attendance,
+                    const struct sampling *sampling)
+{
+    struct tracing *tracing = sampling->tracing;
+    const uint64_t *calls = context->calls.calls;
+    state_costs(context);
+    state_gprof_time(context);
+    state_losses(context);
+    tracing->found_nothing = true;
+    for (size_t kind = 0; kind < HOOK_KIND_COUNT; kind++)
+        tracing->found_nothing &= !calls[kind];
+
+    bool is_whole = check_loading(attendance, sampling->command[0], &tracing->reason) &&
+                    runtimes_check(context, sampling->command, &tracing->reason);
+    if (is_whole && tracing->found_nothing)
+        explain_emptiness(context, sampling->command[0], &tracing->reason);
+    else if (!is_whole && !tracing->found_nothing)
+        add_failure_note(context, &tracing->reason);
+    if (calls[HOOK_PYTHON] && !calls[HOOK_INSTRUMENTED] && !calls[HOOK_GPROF] &&
+        !tracing->only.count)
+        add_note(context, "Only Python functions were traced. To count those of an extension too, "
+                          "compile it with -finstrument-functions or -pg.");
+}

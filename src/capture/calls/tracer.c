@@ -1,0 +1,272 @@
+/* The stackwell process's half of `stackwell trace`. The other half is agent/calls in each target.
+ */
+#include "abi/calls_machine.h"
+#include "base/system.h"
+#include "capture/calls/findings.h"
+#include "capture/calls/runtimes.h"
+#include "capture/preload.h"
+#include "capture/program.h"
+
+#define LIBRARY "libstackwell-calls.so"
+#define DRAIN_INTERVAL (5 * MILLISECOND)
+#define ROLL_CALL_TIME_PER_THREAD (MILLISECOND / 5)
+#define CENSUS_INTERVAL (200 * MILLISECOND)
+/* A thread's mark that it is taking a time can reach us this much later than it took it. */
+#define STAMP_DELAY_NANOSECONDS 5000
+
+struct tracer {
+    struct sampler sampler;
+    const struct sampling *sampling;
+    struct agent_door door;
+    struct trace_context context;
+    VECTOR(struct traced_process *) processes;
+    struct merge merge;
+    struct attendance attendance;
+    struct id_list unhooked; /* at the latest census */
+    uint64_t started_at, next_roll_call, next_census, next_sums;
+};
+
+static struct tracer *from_sampler(struct sampler *sampler)
+{
+    return CONTAINER_OF(sampler, struct tracer, sampler);
+}
+
+static bool check_command(const char *name, struct error *error)
+{
+#ifdef CALLS_UNSUPPORTED
+    return fail(error, "Use `stackwell record` here.",
+                "cannot trace %s: the call hooks are for x86-64 and aarch64 only", name);
+#endif
+    switch (program_kind_of(name)) {
+    case PROGRAM_STATIC:
+        return fail(error, "Link it without -static, or sample it with `stackwell record`.",
+                    "%s is statically linked, so the hooks cannot be loaded into it", name);
+    case PROGRAM_FOREIGN:
+        return fail(error, "Use a build of Stackwell for that architecture.",
+                    "%s is for another architecture than the hooks", name);
+    case PROGRAM_PRIVILEGED:
+        return fail(error, "Run it as that user: sudo stackwell trace --as-root -- COMMAND",
+                    "%s is setuid or has capabilities, so the hooks cannot be loaded into it",
+                    name);
+    default:
+        return true;
+    }
+}
+
+static bool invite_command(struct tracer *self, struct error *error)
+{
+    struct buffer *variables = &self->sampler.variables;
+    if (!preload_add(variables, LIBRARY, error))
+        return false;
+    preload_invite(variables, CALLS_VARIABLE, &self->door.invitation);
+    buffer_add_string(variables, CALLS_ONLY_VARIABLE "=");
+    vector_for_each (pattern, &self->sampling->tracing->only)
+        buffer_printf(variables, "%s\n", *pattern);
+    buffer_add_byte(variables, '\0');
+    return runtimes_add_variables(variables, error);
+}
+
+static void close_tracer(struct sampler *sampler)
+{
+    struct tracer *self = from_sampler(sampler);
+    vector_for_each (process, &self->processes)
+        traced_process_free(*process);
+    vector_free(&self->processes);
+    merge_free(&self->merge);
+    agent_door_close(&self->door);
+    id_list_free(&self->unhooked);
+    buffer_free(&sampler->variables);
+    free(self);
+}
+
+static struct sampler *open_tracer(const struct sampling *sampling, struct error *error)
+{
+    if (!check_command(sampling->command[0], error))
+        return NULL;
+    const struct tracing *tracing = sampling->tracing;
+    enum calls_mode mode = tracing->timeline || tracing->listener ? CALLS_TIMELINE : CALLS_SUMMED;
+    struct tracer *self = allocate(1, sizeof *self);
+    raise_descriptor_limit();
+    self->sampling = sampling;
+    struct event_type type = {.name = TYPE_NAME_TRACED, .unit = UNIT_NANOSECONDS};
+    self->context.calls = (struct call_context){.profile = sampling->profile,
+                                                .tracing = tracing,
+                                                .mode = mode,
+                                                .type = profile_add_type(sampling->profile, &type)};
+    call_clock_init(&self->context.calls.clock);
+    bool opened = agent_door_open(&self->door, mode, calls_memory_size(mode), error);
+    self->sampler = (struct sampler){
+        .kind = &call_tracer,
+        .descriptor = self->door.descriptor,
+        .drain_interval = DRAIN_INTERVAL,
+        .resolver_options = {.architecture = architecture_of_host(),
+                             .no_python_note = "The interpreter's own code has hooks too. "
+                                               "--only-module leaves it out of a report."},
+    };
+    if (opened && invite_command(self, error))
+        return &self->sampler;
+    close_tracer(&self->sampler);
+    return NULL;
+}
+
+static bool start(struct sampler *sampler, struct resolver *resolver, struct error *error)
+{
+    (void)error;
+    struct tracer *self = from_sampler(sampler);
+    self->context.resolver = resolver;
+    self->started_at = kernel_clock();
+    self->next_sums = self->started_at + SECOND;
+    return true;
+}
+
+static struct traced_process *process_with_pid(const struct tracer *self, int32_t pid)
+{
+    vector_for_each (process, &self->processes)
+        if ((*process)->agent.pid == pid && !(*process)->ended_at)
+            return *process;
+    return NULL;
+}
+
+static void drain_timelines(struct tracer *self)
+{
+    struct trace_context *context = &self->context;
+    const struct call_clock *clock = &context->calls.clock;
+    uint64_t horizon = clock->now;
+    if (context->calls.mode == CALLS_TIMELINE) {
+        horizon -= (uint64_t)(STAMP_DELAY_NANOSECONDS / clock->tick_length);
+        vector_for_each (process, &self->processes)
+            horizon = min_u64(horizon, traced_process_horizon(*process));
+    }
+    self->merge.queues.count = 0;
+    vector_for_each (process, &self->processes) {
+        traced_process_look(*process);
+        vector_for_each (thread, &(*process)->reader.threads)
+            vector_push(&self->merge.queues, &(*thread)->queue);
+    }
+    context->horizon = max_u64(context->horizon, horizon);
+    merge_drain(&self->merge, context->horizon);
+}
+
+/* One that has ended waits until the others' timelines have come as far as its own. */
+static void serve_processes(struct tracer *self, bool drops_all_ended)
+{
+    size_t kept = 0;
+    vector_for_each (entry, &self->processes) {
+        struct traced_process *process = *entry;
+        if (process->ended_at && (drops_all_ended || process->ended_at <= self->context.horizon)) {
+            traced_process_free(process);
+            continue;
+        }
+        traced_process_serve(process);
+        self->processes.items[kept++] = process;
+    }
+    self->processes.count = kept;
+    struct call_listener *listener = self->sampling->tracing->listener;
+    if (listener)
+        listener->pause(listener);
+}
+
+/* What the earlier program of the same process has left is read first, with its own mappings. */
+static void admit(struct tracer *self, const struct agent_arrival *arrival)
+{
+    struct traced_process *earlier = process_with_pid(self, arrival->pid);
+    if (earlier) {
+        call_clock_update(&self->context.calls.clock);
+        traced_process_end_now(earlier);
+        drain_timelines(self);
+        serve_processes(self, true);
+    }
+    vector_push(&self->processes, traced_process_new(&self->context, arrival));
+    self->attendance.hooked_count++;
+}
+
+/*
+ * A forked child says hello only at its first call, and until then has its parent's memory. One
+ * whose mappings are hidden from us gets the benefit of the doubt if it has said hello.
+ */
+static bool has_hooks(int32_t pid, bool has_said_hello)
+{
+    CLEANUP(mapping_list_free) struct mapping_list list = {0};
+    int32_t tid = procfs_live_thread(pid);
+    if (!tid || !procfs_read_mappings(pid, tid, &list))
+        return !tid || has_said_hello;
+    return memmem(list.text.bytes, list.text.size, CALLS_MEMORY_NAME, strlen(CALLS_MEMORY_NAME));
+}
+
+/* A descendant that has no hooks twice in a row is not just about to get them. */
+static void take_census(struct tracer *self)
+{
+    CLEANUP(id_list_free) struct id_list pids = {0};
+    target_list_processes(self->sampling->target, &pids);
+    CLEANUP(id_list_free) struct id_list before = self->unhooked;
+    self->unhooked = (struct id_list){0};
+    vector_for_each (pid, &pids.ids) {
+        struct traced_process *process = process_with_pid(self, *pid);
+        struct task_status status;
+        if (has_hooks(*pid, process) || !procfs_read_status(*pid, &status))
+            continue;
+        vector_push(&self->unhooked.ids, *pid);
+        if (!id_list_contains(&before, *pid))
+            continue;
+        memcpy(self->attendance.unhooked, status.name, sizeof status.name);
+        if (process)
+            traced_process_end_now(process);
+    }
+}
+
+static void keep_schedule(struct tracer *self, uint64_t time)
+{
+    if (time >= self->next_roll_call) {
+        self->next_roll_call = time + DRAIN_INTERVAL / 2;
+        vector_for_each (process, &self->processes)
+            self->next_roll_call += traced_process_call_roll(*process) * ROLL_CALL_TIME_PER_THREAD;
+    }
+    if (time >= self->next_census) {
+        take_census(self);
+        self->next_census = time + CENSUS_INTERVAL;
+    }
+    /* Ever more rarely, so that a recording that is cut has most, and a whole one stays small. */
+    if (time >= self->next_sums) {
+        vector_for_each (process, &self->processes)
+            vector_for_each (thread, &(*process)->reader.threads)
+                thread_reader_sum(*thread);
+        self->next_sums = time + (time - self->started_at);
+    }
+}
+
+static void drain(struct sampler *sampler, uint64_t time)
+{
+    struct tracer *self = from_sampler(sampler);
+    /* A process that says hello after this has no call from before. */
+    call_clock_update(&self->context.calls.clock);
+    for (struct agent_arrival arrival; agent_door_admit(&self->door, &arrival);)
+        admit(self, &arrival);
+    drain_timelines(self);
+    serve_processes(self, false);
+    keep_schedule(self, time);
+}
+
+static void stop(struct sampler *sampler)
+{
+    struct tracer *self = from_sampler(sampler);
+    self->next_census = self->next_roll_call = UINT64_MAX;
+    drain(sampler, kernel_clock());
+    call_clock_update(&self->context.calls.clock);
+    vector_for_each (process, &self->processes)
+        if (!(*process)->ended_at)
+            traced_process_end_now(*process);
+    drain_timelines(self);
+    serve_processes(self, true);
+    const struct trace_context *context = &self->context;
+    if (context->lost)
+        resolver_loss(context->resolver, &(struct moment){.cpu = CPU_UNKNOWN},
+                      &(struct loss){context->calls.type, context->lost});
+    findings_state(context, &self->attendance, self->sampling);
+}
+
+const struct sampler_kind call_tracer = {.name = "trace",
+                                         .open = open_tracer,
+                                         .close = close_tracer,
+                                         .start = start,
+                                         .drain = drain,
+                                         .stop = stop};

@@ -1,0 +1,12 @@
+/* Gets one of our libraries into a command, by its environment: "NAME=VALUE", each with a NUL. */
+#pragma once
+
+#include "abi/agent.h"
+#include "base/buffer.h"
+#include "base/error.h"
+
+/* Side by side with us, as in a build folder or a wheel, or as installed. The caller frees it. */
+char *preload_find_library(const char *name, struct error *error);
+bool preload_add(struct buffer *variables, const char *name, struct error *error);
+void preload_invite(struct buffer *variables, const char *variable,
+                    const struct agent_invitation *invitation);

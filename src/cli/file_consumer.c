@@ -1,0 +1,120 @@
+#include "cli/file_consumer.h"
+
+#include "base/system.h"
+#include "capture/calls/tracing.h"
+#include "capture/merge.h"
+#include "cli/caller.h"
+#include "cli/live_outputs.h"
+
+#include <stdio.h>
+
+#define FLUSH_INTERVAL (900 * MILLISECOND)
+
+struct file_consumer {
+    struct consumer consumer;
+    struct live_outputs *outputs;
+    uint64_t flushed;
+};
+
+static struct file_consumer *files_of(struct consumer *consumer)
+{
+    return CONTAINER_OF(consumer, struct file_consumer, consumer);
+}
+
+static struct sink *open_outputs(struct consumer *consumer, struct recorder *recorder,
+                                 struct error *error)
+{
+    const struct record_options *options = recorder->options;
+    struct invoking_user user = {0};
+    bool under_sudo = invoking_user(&user);
+    struct output_request request = {
+        .paths = options->outputs.items,
+        .count = options->outputs.count,
+        .format = options->format,
+        .extra_path = options->extra_output,
+        .owner = under_sudo ? &(struct file_owner){user.uid, user.gid} : NULL,
+        .options.no_source = options->no_source,
+    };
+    struct file_consumer *files = files_of(consumer);
+    files->outputs = live_outputs_open(&request, recorder->profile, error);
+    return files->outputs ? live_outputs_sink(files->outputs) : NULL;
+}
+
+static void close_outputs(struct consumer *consumer)
+{
+    live_outputs_free(files_of(consumer)->outputs);
+}
+
+static bool announce(struct consumer *consumer, struct recorder *recorder, struct error *error)
+{
+    const struct record_options *options = recorder->options;
+    struct file_consumer *files = files_of(consumer);
+    if (!live_outputs_publish(files->outputs, error))
+        return false;
+    if (options->target.kind == TARGET_CALLER)
+        caller_reply(NULL, recorder->sampler->invitation);
+    else if (!options->command && !options->duration)
+        fputs("stackwell: recording; press Ctrl-C to stop\n", stderr);
+    files->flushed = kernel_clock();
+    return true;
+}
+
+static bool flush_when_due(struct consumer *consumer, struct recorder *recorder, uint64_t now,
+                           struct error *error)
+{
+    (void)recorder;
+    struct file_consumer *files = files_of(consumer);
+    if (now - files->flushed < FLUSH_INTERVAL)
+        return true;
+    files->flushed = now;
+    return live_outputs_flush(files->outputs, error);
+}
+
+/* True once the caller wants no more. */
+static bool serve_caller(struct consumer *consumer, struct recorder *recorder)
+{
+    if (recorder->options->target.kind != TARGET_CALLER)
+        return false;
+    char request = caller_request();
+    if (request == HELPER_FLUSH) {
+        recorder->sampler->kind->drain(recorder->sampler, kernel_clock());
+        struct error error;
+        bool written =
+            live_outputs_preview(files_of(consumer)->outputs, &recorder->options->filters, &error);
+        if (!written)
+            print_failure(&error);
+        caller_reply(written ? NULL : &error, NULL);
+    }
+    return request == HELPER_STOP;
+}
+
+static void flush_last_events(struct consumer *consumer, struct recorder *recorder)
+{
+    (void)recorder;
+    struct error reported_by_finish;
+    live_outputs_flush(files_of(consumer)->outputs, &reported_by_finish);
+}
+
+static bool write_outputs(struct consumer *consumer, struct recorder *recorder, struct error *error)
+{
+    const struct tracing *tracing = recorder->options->tracing;
+    if (tracing && tracing->found_nothing) {
+        *error = tracing->reason;
+        return false;
+    }
+    return live_outputs_finish(files_of(consumer)->outputs, &recorder->options->filters, error);
+}
+
+bool record_to_files(struct record_options *options, int *status, struct error *error)
+{
+    struct file_consumer files = {.consumer = {
+                                      .open = open_outputs,
+                                      .begin = announce,
+                                      .tick = flush_when_due,
+                                      .has_enough = serve_caller,
+                                      .stopped = flush_last_events,
+                                      .finish = write_outputs,
+                                      .close = close_outputs,
+                                  }};
+    return recorder_run(options, &files.consumer, status, error);
+}

@@ -1,0 +1,14 @@
+/* The indented log of entries and exits that `stackwell trace --print` shows. */
+#pragma once
+
+#include "base/buffer.h"
+#include "capture/calls/tracing.h"
+
+struct call_log {
+    struct call_listener listener;
+    int descriptor;
+    struct buffer text; /* not written yet */
+};
+
+void call_log_init(struct call_log *log, int descriptor);
+void call_log_free(struct call_log *log);
