@@ -10,7 +10,7 @@ from typing import Sequence
 
 from . import _files
 
-HEIGHT = 480
+HEIGHT = 600
 
 
 def _shell() -> object:

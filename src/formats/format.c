@@ -9,6 +9,7 @@
 #include "formats/folded/folded.h"
 #include "formats/gmon/gmon.h"
 #include "formats/gperftools/gperftools.h"
+#include "formats/html/html.h"
 #include "formats/perf_data/perf_data.h"
 #include "formats/perf_script/perf_script.h"
 #include "formats/pprof/pprof.h"
@@ -40,9 +41,11 @@ static const struct format formats[] = {
     },
     {
         .name = "html",
-        .description = "a flame graph to explore in a browser",
+        .description = "a page with a flame graph, a timeline and source",
         .file_names = {"*.html", "*.htm"},
-        .write_totals = html_write,
+        .has_every_event = true,
+        .view_flags = VIEW_WHOLE_STACKS,
+        .new_writer = html_writer_new,
     },
     {
         .name = "svg",

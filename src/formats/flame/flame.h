@@ -4,4 +4,3 @@
 #include "formats/format.h"
 
 void svg_write(const struct totals *totals, struct stream *stream);
-void html_write(const struct totals *totals, struct stream *stream);

@@ -6,9 +6,20 @@
     __asm__(".pushsection .rodata\n.global " #symbol "\n" #symbol ":\n" files                      \
             ".byte 0\n.popsection")
 
-EMBED(web_page_markup, WEB_FILE("page.html"));
-EMBED(web_page_style, WEB_FILE("page.css"));
-EMBED(web_page_script, WEB_FILE("search.js") WEB_FILE("call_tree.js") WEB_FILE("flame_graph.js")
-                           WEB_FILE("page.js"));
+#define PAGE_SCRIPT(name) WEB_FILE("page/" #name ".js")
+
+EMBED(web_page_markup, WEB_FILE("page/page.html"));
+EMBED(web_page_style, WEB_FILE("page/page.css") WEB_FILE("page/views.css"));
+// clang-format off
+EMBED(web_page_script, WEB_FILE("search.js")
+      PAGE_SCRIPT(format) PAGE_SCRIPT(dom) PAGE_SCRIPT(colours)
+      PAGE_SCRIPT(text_fitter) PAGE_SCRIPT(short_names)
+      PAGE_SCRIPT(unpack) PAGE_SCRIPT(profile) PAGE_SCRIPT(state)
+      PAGE_SCRIPT(labels) PAGE_SCRIPT(call_tree) PAGE_SCRIPT(analysis) PAGE_SCRIPT(costs)
+      PAGE_SCRIPT(flame_trees) PAGE_SCRIPT(flame_graph) PAGE_SCRIPT(flame_view)
+      PAGE_SCRIPT(tracks) PAGE_SCRIPT(timeline_canvas) PAGE_SCRIPT(timeline)
+      PAGE_SCRIPT(function_table) PAGE_SCRIPT(source_view) PAGE_SCRIPT(details)
+      PAGE_SCRIPT(summary) PAGE_SCRIPT(controls) PAGE_SCRIPT(keys) PAGE_SCRIPT(app));
+// clang-format on
 EMBED(web_svg_style, WEB_FILE("svg.css"));
 EMBED(web_svg_script, WEB_FILE("search.js") WEB_FILE("svg.js"));

@@ -1,0 +1,159 @@
+#include "formats/html/samples.h"
+
+#include "base/hash.h"
+#include "base/map.h"
+#include "profile/wait.h"
+
+enum {
+    MOST_TICKS = 100000,
+    FEWEST_TICKS = 100, /* that are kept, however many cells that takes */
+    MOST_CELLS = 1 << 20,
+};
+
+void page_samples_init(struct page_samples *samples, const struct profile *profile)
+{
+    *samples = (struct page_samples){.profile = profile, .tick = 1, .cell_limit = 2 * MOST_CELLS};
+    vector_resize(&samples->rows, LOSS_ROW + 1);
+}
+
+void page_samples_free(struct page_samples *samples)
+{
+    vector_free(&samples->rows);
+    vector_free(&samples->cells);
+    hash_index_free(&samples->row_index);
+}
+
+static uint32_t row_of(struct page_samples *samples, thread_id thread, type_id type, stack_id stack,
+                       enum thread_state state)
+{
+    bool is_waiting = wait_of_sample(samples->profile, stack, state) != WAIT_NONE;
+    uint64_t hash = hash_mix(type, key_of_pair(thread, stack));
+    hash_index_for_each (probe, &samples->row_index, hash) {
+        const struct sample_row *known = &samples->rows.items[probe.row];
+        if (known->type == type && known->thread == thread && known->stack == stack &&
+            known->is_waiting == is_waiting)
+            return probe.row;
+    }
+    struct sample_row added = {
+        .type = type, .thread = thread, .stack = stack, .is_waiting = is_waiting};
+    hash_index_add(&samples->row_index, hash, (uint32_t)samples->rows.count);
+    vector_push(&samples->rows, added);
+    return (uint32_t)samples->rows.count - 1;
+}
+
+static int compare_cells(const void *left, const void *right)
+{
+    const struct cell *a = left;
+    const struct cell *b = right;
+    return a->time != b->time ? compare_u64(a->time, b->time) : compare_u64(a->row, b->row);
+}
+
+static void merge_cells(struct page_samples *samples)
+{
+    vector_for_each (cell, &samples->cells)
+        cell->time -= cell->time % samples->tick;
+    vector_sort(&samples->cells, compare_cells);
+    struct cell *cells = samples->cells.items;
+    size_t count = 0;
+    vector_for_each (cell, &samples->cells) {
+        if (count && compare_cells(&cells[count - 1], cell) == 0)
+            amount_add(&cells[count - 1].amount, cell->amount);
+        else
+            cells[count++] = *cell;
+    }
+    samples->cells.count = count;
+}
+
+static void thin_out(struct page_samples *samples)
+{
+    merge_cells(samples);
+    while (samples->cells.count > MOST_CELLS && samples->end / samples->tick / 10 >= FEWEST_TICKS) {
+        samples->tick *= 10;
+        merge_cells(samples);
+    }
+    samples->cell_limit = 2 * (size_t)max_u64(samples->cells.count, MOST_CELLS);
+}
+
+static void add_to_cell(struct page_samples *samples, uint32_t row, uint64_t time,
+                        struct amount amount)
+{
+    struct cell added = {time - time % samples->tick, row, amount};
+    size_t *latest = &samples->rows.items[row].latest_cell;
+    if (*latest < samples->cells.count &&
+        compare_cells(&samples->cells.items[*latest], &added) == 0) {
+        amount_add(&samples->cells.items[*latest].amount, amount);
+        return;
+    }
+    *latest = samples->cells.count;
+    vector_push(&samples->cells, added);
+    if (samples->cells.count >= samples->cell_limit)
+        thin_out(samples);
+}
+
+/* As for --time, each of several inputs has its own start, and the first event stands in for it. */
+static uint64_t elapsed_at(struct page_samples *samples, uint64_t time)
+{
+    if (samples->property_count != samples->profile->properties.count || !samples->has_start) {
+        const char *start = profile_property(samples->profile, PROPERTY_START);
+        if (start || !samples->has_start)
+            samples->start = start ? strtoull(start, NULL, 10) : time;
+        samples->has_start = true;
+        samples->property_count = samples->profile->properties.count;
+    }
+    uint64_t elapsed = min_u64(time - min_u64(time, samples->start), INT64_MAX);
+    samples->end = max_u64(samples->end, elapsed + 1);
+    while (samples->end / samples->tick > MOST_TICKS)
+        samples->tick *= 10;
+    return elapsed;
+}
+
+/* The time between two entries or exits of a timeline is cut at the ticks, as --time cuts it. */
+static void add_stretch(struct page_samples *samples, uint32_t row, const struct event *event)
+{
+    uint64_t from = elapsed_at(samples, event->time - event->call_sum.self);
+    uint64_t to = elapsed_at(samples, event->time);
+    /* Of a call that was open at the start, what came before goes into the first tick. */
+    struct amount amount = {event->call_sum.self - (to - from), 0, event->call_sum.calls};
+    do {
+        uint64_t length = min_u64(to - from, samples->tick - from % samples->tick);
+        amount.weight += length;
+        add_to_cell(samples, row, from, amount);
+        amount = (struct amount){0};
+        from += length;
+    } while (from < to);
+}
+
+void page_samples_add(struct page_samples *samples, const struct event *event)
+{
+    if (event->kind == EVENT_SAMPLE) {
+        const struct sample *sample = &event->sample;
+        uint32_t row = row_of(samples, event->thread, sample->type, sample->stack, sample->state);
+        add_to_cell(samples, row, elapsed_at(samples, event->time),
+                    (struct amount){.weight = sample->weight, .samples = 1});
+    } else if (event->kind == EVENT_SUM) {
+        const struct sum *sum = &event->sum;
+        uint32_t row = row_of(samples, event->thread, sum->type, sum->stack, sum->state);
+        amount_add(&samples->rows.items[row].untimed,
+                   (struct amount){.weight = sum->weight, .samples = sum->samples});
+    } else if (event->kind == EVENT_CALL_SUM) {
+        const struct call_sum *sum = &event->call_sum;
+        uint32_t row = row_of(samples, event->thread, sum->type, sum->stack, STATE_RUNNING);
+        if (event->time && event->time >= sum->self)
+            add_stretch(samples, row, event);
+        else
+            amount_add(&samples->rows.items[row].untimed,
+                       (struct amount){.weight = sum->self, .calls = sum->calls});
+    } else if (event->kind == EVENT_LOSS && event->time) {
+        add_to_cell(samples, LOSS_ROW, elapsed_at(samples, event->time),
+                    (struct amount){.samples = event->loss.count});
+    }
+}
+
+void page_samples_finish(struct page_samples *samples, uint64_t limit)
+{
+    const char *text = profile_property(samples->profile, PROPERTY_END);
+    uint64_t end = text ? strtoull(text, NULL, 10) : 0;
+    if (samples->has_start && end > samples->start)
+        elapsed_at(samples, samples->start + min_u64(end - samples->start, limit) - 1);
+    thin_out(samples);
+}

@@ -1,0 +1,62 @@
+/*
+ * The samples of a page: a row for each event, thread, state and stack, and a cell for each tick in
+ * which a row has had any.
+ *
+ * A tick is a power of ten of nanoseconds, so a range of whole ticks holds exactly what --time
+ * would keep. It grows with the recording, which bounds the number of cells.
+ */
+#pragma once
+
+#include "profile/event.h"
+
+struct amount {
+    uint64_t weight, samples, calls;
+};
+
+/* The tally refuses an input whose sums would overflow. */
+static inline void amount_add(struct amount *sum, struct amount amount)
+{
+    sum->weight += amount.weight;
+    sum->samples += amount.samples;
+    sum->calls += amount.calls;
+}
+
+/* The row whose cells count lost samples. */
+#define LOSS_ROW 0
+
+struct sample_row {
+    type_id type;
+    thread_id thread;
+    stack_id stack;
+    bool is_waiting;
+    struct amount untimed;
+    size_t latest_cell; /* a guess, which saves most of the sorting */
+};
+
+struct cell {
+    uint64_t time; /* from the start, rounded down to a tick */
+    uint32_t row;
+    struct amount amount;
+};
+
+struct page_samples {
+    const struct profile *profile;
+    VECTOR(struct sample_row) rows;
+    VECTOR(struct cell) cells;
+    uint64_t tick;
+    uint64_t end; /* after the last event or the recording's end, from the start */
+
+    struct hash_index row_index;
+    size_t cell_limit;
+    size_t property_count;
+    bool has_start;
+    uint64_t start;
+};
+
+/* Borrows the profile, which may go on growing. */
+void page_samples_init(struct page_samples *samples, const struct profile *profile);
+void page_samples_free(struct page_samples *samples);
+
+void page_samples_add(struct page_samples *samples, const struct event *event);
+/* Settles the tick, and puts the cells in order of time. Nothing from `limit` on was asked for. */
+void page_samples_finish(struct page_samples *samples, uint64_t limit);

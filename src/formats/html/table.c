@@ -1,0 +1,65 @@
+#include "formats/html/table.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <zlib.h>
+
+void page_add_text(struct buffer *out, const char *before, const char *text)
+{
+    CLEANUP(buffer_free) struct buffer printable = {0};
+    buffer_add_printable(&printable, text);
+    buffer_add_string(out, before);
+    buffer_add_json(out, buffer_text(&printable));
+}
+
+void page_table_free(struct page_table *table)
+{
+    for (size_t i = 0; i < TABLE_MOST_COLUMNS; i++)
+        buffer_free(&table->columns[i]);
+}
+
+void page_table_add_row(struct page_table *table, const uint64_t *values)
+{
+    for (size_t i = 0; i < TABLE_MOST_COLUMNS && table->names[i]; i++)
+        buffer_add_uleb(&table->columns[i], values[i]);
+    table->count++;
+}
+
+/* Without padding, which browsers do not need. */
+static void add_base64(struct buffer *out, const uint8_t *bytes, size_t size)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    uint32_t bits = 0;
+    unsigned bit_count = 0;
+    for (size_t i = 0; i < size; i++) {
+        bits = bits << 8 | bytes[i];
+        for (bit_count += 8; bit_count >= 6; bit_count -= 6)
+            buffer_add_byte(out, digits[bits >> (bit_count - 6) & 63]);
+    }
+    if (bit_count)
+        buffer_add_byte(out, digits[bits << (6 - bit_count) & 63]);
+}
+
+static void write_column(const struct buffer *column, struct stream *stream)
+{
+    uLongf size = compressBound(column->size);
+    AUTO_FREE uint8_t *packed = allocate(size, 1);
+    if (compress(packed, &size, (const Bytef *)column->bytes, column->size) == Z_OK)
+        add_base64(&stream->pending, packed, size);
+    else
+        stream->failure = ENOMEM;
+    stream_drain(stream);
+}
+
+void page_table_write(const struct page_table *table, const char *before, struct stream *stream)
+{
+    struct buffer *out = &stream->pending;
+    buffer_printf(out, "%s{\"count\":%zu,\"columns\":{", before, table->count);
+    for (size_t i = 0; i < TABLE_MOST_COLUMNS && table->names[i]; i++) {
+        buffer_printf(out, "%s\n\"%s\":\"", i ? "," : "", table->names[i]);
+        write_column(&table->columns[i], stream);
+        buffer_add_byte(out, '"');
+    }
+    buffer_add_string(out, "}}");
+}

@@ -1,0 +1,126 @@
+// The panel on one function: its cost, its callers and callees, and its source.
+
+const NEIGHBOURS_AT_FIRST = 6;
+
+class Details {
+  /** @param {App} app */
+  constructor(app) {
+    this.app = app;
+    this.panel = byId("details");
+    this.inputs = new Inputs();
+  }
+
+  render() {
+    const { analysis, state, profile } = this.app;
+    const isTable = state.view === "functions";
+    if (this.panel.hidden) return;
+    const chosen = isTable
+      ? this.app.table.currentFunction()
+      : profile.functionsByKey.get(state.selected);
+    if (!this.inputs.changed(analysis.sums, chosen, isTable)) return;
+    const func = chosen ?? this.suggestion();
+    refill(
+      this.panel,
+      func ? this.describe(func) : [element("p.faint", "There is no function to show.")],
+    );
+    const source = this.panel.querySelector(".source");
+    const hottest = this.panel.querySelector(".hottest");
+    if (source && hottest) {
+      source.scrollTop =
+        hottest.getBoundingClientRect().top -
+        source.getBoundingClientRect().top -
+        source.clientHeight / 2;
+    }
+  }
+
+  /** Until one is chosen: the function with the most own time, among those with source if any. */
+  suggestion() {
+    const { sums, profile } = this.app.analysis;
+    const costs = functionCosts(sums, null).sort((a, b) => b.self - a.self);
+    const withSource = costs.find(({ func }) => profile.sources.get(func.file)?.excerpts.length);
+    return (withSource ?? costs[0])?.func;
+  }
+
+  /** @param {Func} func */
+  describe(func) {
+    const { analysis } = this.app;
+    const { sums } = analysis;
+    const { self, total, calls } = functionCosts(sums, null, func)[0] ?? {
+      self: 0,
+      total: 0,
+      calls: 0,
+    };
+    const { callers, callees } = neighboursOf(sums, func);
+    const figures = [
+      `Self ${analysis.describe(self)}`,
+      `total ${analysis.describe(total)}`,
+      ...(calls ? [formatCountOf(calls, "call")] : []),
+    ];
+    const where = [func.module, formatPlace(func.file, func.line)].filter(Boolean).join(" · ");
+    const origin = [baseName(func.module), formatPlace(baseName(func.file), func.line)].filter(
+      Boolean,
+    );
+    const facts = element(
+      "p",
+      element("span.figures", figures.join(", ")),
+      Object.assign(element("span.faint", origin.join(" · ")), { title: where }),
+    );
+    const neighbours = element(
+      "div.neighbours",
+      this.list("Callers", callers, total, NEIGHBOURS_AT_FIRST),
+      this.list("Callees", callees, total, NEIGHBOURS_AT_FIRST),
+    );
+    const last = func.advice ? element("p.remark", func.advice) : sourceOf(func, analysis);
+    return [this.heading(func), facts, neighbours, last];
+  }
+
+  /** @param {Func} func */
+  heading(func) {
+    const { app } = this;
+    const title = element("h2", swatch(app.profile.layers[func.layer]), func.name);
+    const tools = [
+      button("tool", "Keep only the stacks that hold it (o)", () => app.focusOn(func), "Focus"),
+    ];
+    if (!func.advice) {
+      tools.push(button("tool", "Give its time to its callers (h)", () => app.hide(func), "Hide"));
+    }
+    if (app.state.view !== "functions") {
+      const close = button("plain", "Close (s)", () => app.change({ details: false }), "✕");
+      tools.push(Object.assign(close, { ariaLabel: "Close" }));
+    }
+    return element("div.heading", title, ...tools);
+  }
+
+  /**
+   * @param {string} title
+   * @param {Cost[]} costs
+   * @param {number} whole
+   * @param {number} limit
+   * @returns {HTMLElement}
+   */
+  list(title, costs, whole, limit) {
+    const { analysis, profile } = this.app;
+    const entries = costs.slice(0, limit).map(({ func, total, calls }) => {
+      const select = () => this.app.change({ selected: func.key });
+      const share = withBar(element("span.share", analysis.share(total)), total, whole);
+      const count = element("span.faint", calls ? formatCountOf(calls, "call") : "");
+      return button(
+        "neighbour",
+        analysis.amount(total),
+        select,
+        share,
+        nameCell(func, profile, 36),
+        count,
+      );
+    });
+    const list = element(`section.${title.toLowerCase()}`, element("h3", title), ...entries);
+    if (!costs.length) list.append(element("span.faint", "None"));
+    if (costs.length > limit) {
+      const showMore = () => list.replaceWith(this.list(title, costs, whole, limit + 500));
+      list.append(
+        button("plain.faint", "", showMore, `${formatCount(costs.length - limit)} more…`),
+      );
+    }
+    return list;
+  }
+}

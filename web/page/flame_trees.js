@@ -1,0 +1,251 @@
+// The frames of a flame graph, from the root down or inverted. The children of a frame are made
+// when they are first asked for, so the work follows what is on the screen.
+
+/**
+ * @typedef {object} Frame
+ * @property {Label} label
+ * @property {Frame | null} parent
+ * @property {number} depth
+ * @property {number} start The weight to the left of it.
+ * @property {number} total
+ * @property {number} from With `to`: the range of the tree's nodes or leaves that it stands for.
+ * @property {number} to
+ * @property {Frame[] | null} children
+ *
+ * @typedef {{self: number | null, samples: number, calls: number}} FrameFacts
+ *
+ * @typedef {object} Direction
+ * @property {Frame} root
+ * @property {(frame: Frame) => Frame[]} expand Makes its children, once.
+ * @property {(frame: Frame) => FrameFacts} factsOf
+ * @property {(frame: Frame, matches: Matches) => number} matchedWeight
+ * @property {(matches: Matches, limit: number) => Label[][]} pathsToMatches The heaviest ones.
+ */
+
+/**
+ * @param {Label} label
+ * @param {Frame | null} parent
+ * @param {number} total
+ * @param {number} from
+ * @param {number} to
+ * @returns {Frame}
+ */
+function newFrame(label, parent, total, from, to) {
+  return {
+    label,
+    parent,
+    depth: parent ? parent.depth + 1 : 0,
+    start: 0,
+    total,
+    from,
+    to,
+    children: null,
+  };
+}
+
+/** @implements {Direction} */
+class Downwards {
+  /** @param {Sums} sums */
+  constructor(sums) {
+    this.sums = sums;
+    this.root = newFrame(sums.tree.labelOf(0), null, sums.whole, 0, sums.tree.count);
+  }
+
+  /** @param {Frame} frame */
+  expand(frame) {
+    const { tree, total } = this.sums;
+    const children = [];
+    for (let node = frame.from + 1; node < frame.to; node = tree.end[node]) {
+      if (!total[node]) continue;
+      children.push(newFrame(tree.labelOf(node), frame, total[node], node, tree.end[node]));
+    }
+    return children;
+  }
+
+  /** @param {Frame} frame */
+  factsOf({ from }) {
+    const { self, samples, calls } = this.sums;
+    return { self: self[from], samples: samples[from], calls: calls[from] };
+  }
+
+  /**
+   * @param {Frame} frame
+   * @param {Matches} matches
+   */
+  matchedWeight({ from, to }, { covered }) {
+    const { self } = this.sums;
+    let weight = 0;
+    for (let node = from; node < to; node++) weight += covered[node] * self[node];
+    return weight;
+  }
+
+  /**
+   * @param {Matches} matches
+   * @param {number} limit
+   */
+  pathsToMatches({ covered }, limit) {
+    const { tree, total } = this.sums;
+    const outermost = [];
+    for (let node = 1; node < tree.count; node = covered[node] ? tree.end[node] : node + 1) {
+      if (covered[node] && total[node]) outermost.push(node);
+    }
+    outermost.sort((a, b) => total[b] - total[a]);
+    return outermost.slice(0, limit).map((node) => {
+      const path = [];
+      for (; node; node = tree.parent[node]) path.push(tree.labelOf(node));
+      return path.reverse();
+    });
+  }
+}
+
+/**
+ * A frame stands for a range of `leaves`. Expanding it groups that range by the next caller.
+ * @implements {Direction}
+ */
+class Upwards {
+  /** @param {Sums} sums */
+  constructor(sums) {
+    const { tree, self } = sums;
+    const leaves = [];
+    for (let node = 1; node < tree.count; node++) if (self[node]) leaves.push(node);
+    this.sums = sums;
+    this.leaves = Uint32Array.from(leaves);
+    /** For each leaf, the node on its way to the root that is to be shown next. */
+    this.next = this.leaves.slice();
+    this.root = newFrame(tree.labelOf(0), null, sums.whole, 0, leaves.length);
+  }
+
+  /** @param {Frame} frame */
+  expand(frame) {
+    const { tree, self } = this.sums;
+    const leaves = this.leaves.slice(frame.from, frame.to);
+    const next = this.next.slice(frame.from, frame.to);
+    /** @type {Map<number, Frame>} Until it is placed, `to` counts a child's leaves. */
+    const byLabel = new Map();
+    const owners = Array.from(next, (node, i) => {
+      let child = byLabel.get(tree.label[node]);
+      if (!child)
+        byLabel.set(tree.label[node], (child = newFrame(tree.labelOf(node), frame, 0, 0, 0)));
+      child.total += self[leaves[i]];
+      child.to++;
+      return child;
+    });
+    let taken = frame.from;
+    for (const child of byLabel.values()) {
+      child.from = taken;
+      taken += child.to;
+      child.to = child.from;
+    }
+    owners.forEach((child, i) => {
+      this.leaves[child.to] = leaves[i];
+      this.next[child.to++] = tree.parent[next[i]];
+    });
+    byLabel.delete(tree.label[0]);
+    return [...byLabel.values()];
+  }
+
+  /**
+   * @param {Frame} frame
+   * @param {(leaf: number) => number} amountOf
+   */
+  sumOver({ from, to }, amountOf) {
+    return this.leaves.subarray(from, to).reduce((sum, leaf) => sum + amountOf(leaf), 0);
+  }
+
+  /** @param {Frame} frame */
+  factsOf(frame) {
+    const { ownSamples, calls } = this.sums;
+    return {
+      self: null,
+      samples: this.sumOver(frame, (leaf) => ownSamples[leaf]),
+      calls: frame.depth === 1 ? this.sumOver(frame, (leaf) => calls[leaf]) : 0,
+    };
+  }
+
+  /**
+   * @param {Frame} frame
+   * @param {Matches} matches
+   */
+  matchedWeight(frame, { covered }) {
+    return this.sumOver(frame, (leaf) => covered[leaf] * this.sums.self[leaf]);
+  }
+
+  /**
+   * @param {Matches} matches
+   * @param {number} limit
+   */
+  pathsToMatches({ covered, byLabel }, limit) {
+    const { tree, self } = this.sums;
+    const leaves = this.leaves.filter((leaf) => covered[leaf]).sort((a, b) => self[b] - self[a]);
+    return Array.from(leaves.subarray(0, limit), (node) => {
+      const path = [tree.labelOf(node)];
+      while (!byLabel[tree.label[node]]) path.push(tree.labelOf((node = tree.parent[node])));
+      return path;
+    });
+  }
+}
+
+class FlameTree {
+  /**
+   * @param {Sums} sums
+   * @param {boolean} inverted Its frames are always in order of size.
+   * @param {boolean} bySize
+   */
+  constructor(sums, inverted, bySize) {
+    /** @type {Direction} */
+    this.direction = inverted ? new Upwards(sums) : new Downwards(sums);
+    this.root = this.direction.root;
+    this.bySize = bySize || inverted;
+  }
+
+  /** @param {Frame} frame */
+  childrenOf(frame) {
+    if (frame.children) return frame.children;
+    frame.children = this.direction
+      .expand(frame)
+      .sort(
+        (a, b) =>
+          (this.bySize ? b.total - a.total : 0) ||
+          compareText(a.label.name, b.label.name) ||
+          a.label.line - b.label.line,
+      );
+    let { start } = frame;
+    for (const child of frame.children) {
+      child.start = start;
+      start += child.total;
+    }
+    return frame.children;
+  }
+
+  /**
+   * Follows labels from the root, and passes over those that are no longer on the way.
+   * @param {string[]} keys
+   */
+  find(keys) {
+    return keys.reduce(
+      (frame, key) => this.childrenOf(frame).find((child) => child.label.key === key) ?? frame,
+      this.root,
+    );
+  }
+
+  /**
+   * The frames that match and have no match between them and the root, the largest first.
+   * @param {Matches} matches
+   */
+  largestMatches(matches) {
+    const limit = 500;
+    const paths = this.direction.pathsToMatches(matches, limit);
+    const frames = new Set(paths.map((path) => this.find(path.map((label) => label.key))));
+    return [...frames].sort((a, b) => b.total - a.total);
+  }
+}
+
+/**
+ * The frames from the root to this one.
+ * @param {Frame} last
+ */
+function framesTo(last) {
+  const frames = [last];
+  for (let frame = last.parent; frame; frame = frame.parent) frames.push(frame);
+  return frames.reverse();
+}

@@ -1,0 +1,66 @@
+// Numbers and places as text. Shares are in search.js, which the SVG image uses too.
+
+const COUNT_FORMAT = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+
+/** @param {number} count */
+function formatCount(count) {
+  return COUNT_FORMAT.format(count);
+}
+
+/**
+ * "1 sample", "1,200 samples"
+ * @param {number} count
+ * @param {string} noun
+ */
+function formatCountOf(count, noun) {
+  return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** @param {number} nanoseconds */
+function formatDuration(nanoseconds) {
+  const units = ["ns", "µs", "ms", "s"];
+  let [value, step] = [nanoseconds, 0];
+  for (; value >= 999.5 && step < units.length - 1; step++) value /= 1000;
+  const decimals = step ? Number(value < 9.995) + Number(value < 99.95) : 0;
+  return `${value.toFixed(decimals)} ${units[step]}`;
+}
+
+/**
+ * @param {number} weight
+ * @param {string} unit
+ */
+function formatWeight(weight, unit) {
+  if (unit === "nanoseconds") return formatDuration(weight);
+  return formatCount(weight) + (unit === "count" ? "" : ` ${unit}`);
+}
+
+/** @param {string} path */
+function baseName(path) {
+  return path.slice(path.lastIndexOf("/") + 1);
+}
+
+/**
+ * @param {string} file
+ * @param {number} line
+ */
+function formatPlace(file, line) {
+  return file && line ? `${file}:${line}` : file;
+}
+
+/**
+ * @param {number} value
+ * @param {number} low
+ * @param {number} high
+ */
+function clamp(value, low, high) {
+  return Math.max(low, Math.min(value, high));
+}
+
+/**
+ * By code unit, as in the other outputs. It is many times faster than localeCompare.
+ * @param {string} a
+ * @param {string} b
+ */
+function compareText(a, b) {
+  return a < b ? -1 : Number(a > b);
+}

@@ -1,0 +1,81 @@
+// What the nodes of a call tree stand for.
+
+/**
+ * @typedef {object} Label
+ * @property {number} id
+ * @property {string} key The same in every tree of a profile, for the URL.
+ * @property {string} name
+ * @property {string} suffix The file of a Python frame, or a line: " (app.py:7)".
+ * @property {number} layer
+ * @property {Func | null} func Null for the root and for a process.
+ * @property {number} line 0 unless functions are split by line.
+ * @property {string} source
+ * @property {string[]} [forms] Its text, ever shorter. Made when it is first painted.
+ */
+
+class Labels {
+  /** @param {Profile} profile */
+  constructor(profile) {
+    this.profile = profile;
+    /** @type {Label[]} The first is the root's. */
+    this.all = [];
+    /** @type {Map<string, Label>} */
+    this.byKey = new Map();
+    this.intern("", "all", profile.embedded.processLayer);
+  }
+
+  /**
+   * @param {string} key
+   * @param {string} name
+   * @param {number} layer
+   */
+  intern(key, name, layer) {
+    let label = this.byKey.get(key);
+    if (!label) {
+      const id = this.all.length;
+      label = { id, key, name, suffix: "", layer, func: null, line: 0, source: "" };
+      this.all.push(label);
+      this.byKey.set(key, label);
+    }
+    return label;
+  }
+
+  /**
+   * For each embedded thread, the id of its process's label, which namesakes share. That is the
+   * root's if the input has no processes.
+   */
+  ofThreads() {
+    const { threads, processLayer } = this.profile.embedded;
+    /** @type {Map<string, number>} */
+    const firstThreads = new Map();
+    return threads.map((thread, id) => {
+      if (!thread) return 0;
+      const name = thread[2] || "[unknown]";
+      if (!firstThreads.has(name)) firstThreads.set(name, id);
+      return this.intern(`P${firstThreads.get(name)}`, name, processLayer).id;
+    });
+  }
+
+  /**
+   * @param {Stacks["places"]} places
+   * @param {number} place
+   * @param {boolean} lines
+   */
+  ofPlace(places, place, lines) {
+    const func = this.profile.functions[places.func[place]];
+    const layer = places.layer[place];
+    const line = lines ? places.line[place] : 0;
+    const inlined = layer === func.layer ? "" : "I";
+    const key = func.id.toString(36) + inlined + (line ? `L${line}F${places.file[place]}` : "");
+    const label = this.intern(key, func.name, layer);
+    if (!label.func) {
+      const file = line ? this.profile.embedded.paths[places.file[place]] : func.file;
+      label.func = func;
+      label.line = line;
+      label.source = formatPlace(file, line || func.line);
+      // A Python function has a file where others have a module.
+      if (file && (line || !func.module)) label.suffix = ` (${formatPlace(baseName(file), line)})`;
+    }
+    return label;
+  }
+}
