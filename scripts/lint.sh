@@ -82,7 +82,7 @@ run_checks() {
     check eslint '\.m?js$' node_modules/.bin/eslint --max-warnings 0
     check tsc '^web/.*\.[jt]s$' check_javascript_types
     check shellcheck '^(dev|\.ci/run|scripts/.*\.sh)$' check_shell
-    check "shellcheck of other scripts" '^(bench|examples|tests)/.*\.sh$' shellcheck
+    check "shellcheck of other scripts" '^(bench|examples|packaging|tests)/.*\.(ba)?sh$' shellcheck
 }
 
 command_lint() {

@@ -42,7 +42,7 @@ need_test_tools() {
 }
 
 command_test() {
-    need_packages build extension venv test
+    need_packages build deb extension venv test
     need_test_tools &
     build_in build
     run_unit_tests
