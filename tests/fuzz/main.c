@@ -42,3 +42,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     fputs("FUZZ_TARGET names no target\n", stderr);
     abort();
 }
+
+/* It loses a few bytes when it gives up on a malformed format. */
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libtraceevent";
+}
