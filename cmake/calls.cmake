@@ -8,3 +8,5 @@ target_link_libraries(libcalls PRIVATE in_target)
 target_compile_options(libcalls PRIVATE -mgeneral-regs-only -fno-plt -ftls-model=initial-exec)
 set_target_properties(libcalls PROPERTIES OUTPUT_NAME stackwell-calls C_VISIBILITY_PRESET hidden)
 install(TARGETS libcalls)
+
+include(cmake/coreclr.cmake)

@@ -53,6 +53,8 @@ enum calls_fact {
     CALLS_PYTHON_HOOKED = 2,
     CALLS_DOTNET_HOOKED = 4,
     CALLS_NO_TIMER = 8, /* so -pg code has counts but no time */
+    CALLS_DOTNET_SEEN = 16,
+    CALLS_DOTNET_TAIL_CALLS = 32,
 };
 
 enum call_verdict {

@@ -61,6 +61,13 @@ static void state_gprof_time(const struct trace_context *context)
                           "may not make a timer. Build with -finstrument-functions for its time.");
 }
 
+static void state_tail_calls(const struct trace_context *context)
+{
+    if (context->facts & CALLS_DOTNET_TAIL_CALLS)
+        add_note(context, "Some .NET methods ended in a tail call. Such a call is counted, but "
+                          "stands under the method's caller.");
+}
+
 static void state_losses(const struct trace_context *context)
 {
     if (context->calls.is_damaged)
@@ -107,6 +114,7 @@ void findings_state(const struct trace_context *context, const struct attendance
     const uint64_t *calls = context->calls.calls;
     state_costs(context);
     state_gprof_time(context);
+    state_tail_calls(context);
     state_losses(context);
     tracing->found_nothing = true;
     for (size_t kind = 0; kind < HOOK_KIND_COUNT; kind++)

@@ -1,13 +1,22 @@
 #include "capture/calls/runtimes.h"
 
+#include "abi/coreclr.h"
+#include "capture/calls/dotnet.h"
 #include "runtimes/python/versions.h"
 
 /* Python needs none: the preloaded hooks find the interpreter. */
 bool runtimes_add_variables(struct buffer *variables, struct error *error)
 {
-    (void)variables;
     (void)error;
+    dotnet_add_variables(variables);
     return true;
+}
+
+void runtimes_notice(struct traced_process *process, const struct mapping_list *list)
+{
+    vector_for_each (mapping, &list->mappings)
+        if (coreclr_is_mapped_by(mapping->path))
+            process->reader.memory->facts |= CALLS_DOTNET_SEEN;
 }
 
 bool runtimes_check(const struct trace_context *context, char *const *command, struct error *error)
@@ -16,5 +25,5 @@ bool runtimes_check(const struct trace_context *context, char *const *command, s
     if (context->facts & CALLS_PYTHON_REFUSED)
         return fail(error, "Use CPython " PYTHON_VERSIONS_TEXT ", or `stackwell record`.",
                     "the hooks for Python functions could not be installed");
-    return true;
+    return !context->dotnet_lacked_hooks || dotnet_explain_absence(error);
 }

@@ -94,7 +94,9 @@ static void end_thread(struct traced_process *process, struct thread_reader *thr
 
 static void take_totals(struct trace_context *context, const struct call_reader *reader)
 {
-    context->facts |= reader->memory->facts;
+    uint32_t facts = reader->memory->facts;
+    context->facts |= facts;
+    context->dotnet_lacked_hooks |= (facts & CALLS_DOTNET_SEEN) && !(facts & CALLS_DOTNET_HOOKED);
     context->lost += reader->lost + min_u64(reader->memory->lost, UINT64_MAX >> 16);
     for (size_t kind = 0; kind < HOOK_KIND_COUNT; kind++) {
         uint64_t cost = reader->memory->cost[kind];

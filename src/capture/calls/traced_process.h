@@ -11,6 +11,7 @@ struct trace_context {
     struct resolver *resolver;
     uint64_t horizon; /* in ticks: the timelines have been passed on up to here */
     uint32_t facts;   /* of all that have ended */
+    bool dotnet_lacked_hooks;
     uint64_t lost;
     uint64_t fastest_cost[HOOK_KIND_COUNT]; /* or 0 */
     size_t unwanted_count;                  /* native functions that --only left out */

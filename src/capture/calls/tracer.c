@@ -184,12 +184,14 @@ static void admit(struct tracer *self, const struct agent_arrival *arrival)
  * A forked child says hello only at its first call, and until then has its parent's memory. One
  * whose mappings are hidden from us gets the benefit of the doubt if it has said hello.
  */
-static bool has_hooks(int32_t pid, bool has_said_hello)
+static bool has_hooks(int32_t pid, struct traced_process *process)
 {
     CLEANUP(mapping_list_free) struct mapping_list list = {0};
     int32_t tid = procfs_live_thread(pid);
     if (!tid || !procfs_read_mappings(pid, tid, &list))
-        return !tid || has_said_hello;
+        return !tid || process;
+    if (process)
+        runtimes_notice(process, &list);
     return memmem(list.text.bytes, list.text.size, CALLS_MEMORY_NAME, strlen(CALLS_MEMORY_NAME));
 }
 

@@ -1,0 +1,185 @@
+#include "methods.h"
+
+#include "abi/dotnet_name.h"
+#include "tracer.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct compiled {
+    struct compiled *next;
+    clr_function function;
+};
+
+struct module {
+    struct module *next;
+    clr_module id;
+    bool is_watched;
+    struct method **methods; /* by row; NULL if not judged yet */
+    size_t capacity;
+    char path[RUNTIME_TEXT_MAX];
+};
+
+/* Never held while the runtime is asked anything, since that calls us with locks of its own. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct module *modules;
+static struct method untraced;
+static bool is_self_contained;
+
+static bool has_prefix(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* Where an application brings its own runtime, only the name tells. CoreLib is loaded first. */
+static bool is_framework(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    bool is_shared = strstr(path, "/shared/Microsoft.");
+    if (strcmp(name, "System.Private.CoreLib.dll") == 0 && !is_shared)
+        is_self_contained = true;
+    return is_shared ||
+           (is_self_contained && (has_prefix(name, "System.") || has_prefix(name, "Microsoft.")));
+}
+
+static bool is_watched(const char *path)
+{
+    return tracer_chooses() || !is_framework(path);
+}
+
+bool module_is_watched(clr_module module)
+{
+    char path[RUNTIME_TEXT_MAX];
+    return !runtime_module_path(module, path) || is_watched(path);
+}
+
+/* With the lock. Gives the end of the list if the module is not in it. */
+static struct module **find_module(clr_module id)
+{
+    struct module **link = &modules;
+    while (*link && (*link)->id != id)
+        link = &(*link)->next;
+    return link;
+}
+
+void module_forget(clr_module id)
+{
+    pthread_mutex_lock(&lock);
+    struct module **link = find_module(id);
+    struct module *module = *link;
+    if (module) {
+        *link = module->next;
+        free(module->methods);
+        free(module);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static struct module *module_of(clr_module id)
+{
+    pthread_mutex_lock(&lock);
+    struct module *known = *find_module(id);
+    pthread_mutex_unlock(&lock);
+    struct module *added = known ? NULL : calloc(1, sizeof *added);
+    if (!added)
+        return known;
+    added->id = id;
+    added->is_watched = runtime_module_path(id, added->path) && is_watched(added->path);
+    pthread_mutex_lock(&lock);
+    struct module **link = find_module(id);
+    if (*link)
+        free(added);
+    else
+        *link = added;
+    known = *link;
+    pthread_mutex_unlock(&lock);
+    return known;
+}
+
+static bool has_suffix(const char *text, const char *suffix)
+{
+    size_t size = strlen(text);
+    return size >= strlen(suffix) && strcmp(text + size - strlen(suffix), suffix) == 0;
+}
+
+static struct method *judge(const struct module *module, struct definition definition)
+{
+    char type[RUNTIME_TEXT_MAX];
+    char own_name[RUNTIME_TEXT_MAX];
+    char name[DOTNET_NAME_MAX];
+    /* "<Main>" only waits for an async Main, and would pass for a second call of it. */
+    if (!runtime_method_name(definition, type, own_name) || strcmp(own_name, "<Main>") == 0)
+        return &untraced;
+    dotnet_name_write(name, sizeof name, type, own_name);
+    uint32_t id = tracer_define(name, module->path);
+    size_t size = strlen(name) + 1;
+    struct method *method = id ? calloc(1, sizeof *method + size) : NULL;
+    if (!method)
+        return &untraced;
+    method->id = id;
+    method->resumes = strcmp(own_name, "MoveNext") == 0 && !has_suffix(name, ".MoveNext");
+    memcpy(method->name, name, size);
+    return method;
+}
+
+/* With the lock. */
+static bool make_room(struct module *module, uint32_t row)
+{
+    if (row < module->capacity)
+        return true;
+    size_t capacity = 2 * (size_t)row;
+    struct method **methods = realloc(module->methods, capacity * sizeof(struct method *));
+    if (!methods)
+        return false;
+    for (size_t i = module->capacity; i < capacity; i++)
+        methods[i] = NULL;
+    module->methods = methods;
+    module->capacity = capacity;
+    return true;
+}
+
+/* The verdict that stands. If there is none yet, that is `proposed`, which may be NULL. */
+static struct method *settle(struct module *module, uint32_t row, struct method *proposed)
+{
+    pthread_mutex_lock(&lock);
+    struct method *method = &untraced;
+    if (make_room(module, row)) {
+        if (!module->methods[row])
+            module->methods[row] = proposed;
+        method = module->methods[row];
+    }
+    pthread_mutex_unlock(&lock);
+    if (proposed != method && proposed != &untraced)
+        free(proposed);
+    return method;
+}
+
+struct method *method_of(clr_function function)
+{
+    struct definition definition;
+    struct module *module =
+        runtime_definition(function, &definition) ? module_of(definition.module) : NULL;
+    if (!module || !module->is_watched)
+        return NULL;
+    struct method *method = settle(module, definition.row, NULL);
+    if (!method)
+        method = settle(module, definition.row, judge(module, definition));
+    return method == &untraced ? NULL : method;
+}
+
+bool method_is_compiled_again(struct method *method, clr_function function)
+{
+    pthread_mutex_lock(&lock);
+    const struct compiled *known = method->compiled;
+    while (known && known->function != function)
+        known = known->next;
+    struct compiled *added = known ? NULL : malloc(sizeof *added);
+    if (added) {
+        *added = (struct compiled){method->compiled, function};
+        method->compiled = added;
+    }
+    pthread_mutex_unlock(&lock);
+    return known;
+}

@@ -1,0 +1,23 @@
+/* Decides which methods are traced, and keeps what the hooks need to know of them. */
+#pragma once
+
+#include "runtime.h"
+
+/* It stays for as long as the process does. */
+struct method {
+    uint32_t id; /* the tracer's */
+    /* It is the body of an async method or an iterator, whose call was counted when it began. */
+    bool resumes;
+    struct compiled *compiled;
+    char name[];
+};
+
+/* Whether the module may have methods that are traced. It need not have finished loading. */
+bool module_is_watched(clr_module module);
+/* An unloaded module's id can be given to another. */
+void module_forget(clr_module module);
+
+/* NULL unless it is traced. */
+struct method *method_of(clr_function function);
+/* Notes that a function of the method is being compiled, and tells whether it has been before. */
+bool method_is_compiled_again(struct method *method, clr_function function);

@@ -1,0 +1,46 @@
+/* What the profiler asks of the runtime: its ICorProfilerInfo3, and the metadata of modules. */
+#pragma once
+
+#include "com.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef uintptr_t clr_function; /* one instantiation of a method */
+typedef uintptr_t clr_module;
+
+enum {
+    RUNTIME_TEXT_MAX = 1024, /* in bytes of UTF-8; longer names and paths are cut */
+};
+
+/* A method as its module defines it. */
+struct definition {
+    clr_module module;
+    uint32_t row; /* in the module's table of methods, from 1 */
+};
+
+/* Says what the hooks are to be given for a function, and whether it is to have any. */
+typedef uintptr_t function_mapper(clr_function function, void *unused, com_bool *has_hooks);
+
+struct hook_set {
+    com_function enter, leave, tail_call;
+};
+
+/* `unknown` is what the runtime passes to Initialize. */
+bool runtime_start(struct com_object *unknown, function_mapper *mapper,
+                   const struct hook_set *hooks);
+/* Decides whether code that is compiled from now on may have hooks. Not for two threads at once. */
+void runtime_offer_hooks(bool offers);
+
+/* False for code without metadata, such as a DynamicMethod. */
+bool runtime_definition(clr_function function, struct definition *definition);
+/* A module that was not loaded from a file has just its name. */
+bool runtime_module_path(clr_module module, char path[RUNTIME_TEXT_MAX]);
+/* `type` is as reflection writes it: "Shop.Cart`1+Line". */
+bool runtime_method_name(struct definition definition, char type[RUNTIME_TEXT_MAX],
+                         char method[RUNTIME_TEXT_MAX]);
+/* As [MethodImpl(MethodImplOptions.NoInlining)] does. */
+void runtime_mark_no_inlining(struct definition definition);
+
+/* At the start of a catch or finally block: the stack pointer of its frame, or else 0. */
+uintptr_t runtime_handler_frame(void);
