@@ -21,8 +21,7 @@ static bool is_runnable(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
 }
 
-/* NULL if there is none. The caller frees it. */
-static char *find_on_path(const char *name)
+char *program_path(const char *name)
 {
     if (strchr(name, '/'))
         return is_runnable(name) ? copy_string(name) : NULL;
@@ -78,7 +77,7 @@ static enum program_kind kind_of_elf(const char *path)
 
 enum program_kind program_kind_of(const char *name)
 {
-    AUTO_FREE char *path = find_on_path(name);
+    AUTO_FREE char *path = program_path(name);
     for (int depth = 0; path && depth < SCRIPT_DEPTH_MAX; depth++) {
         AUTO_FREE char *interpreter = interpreter_of(path);
         if (!interpreter)
@@ -91,7 +90,7 @@ enum program_kind program_kind_of(const char *name)
 
 bool command_may_run_python(char *const *command)
 {
-    AUTO_FREE char *path = find_on_path(command[0]);
+    AUTO_FREE char *path = program_path(command[0]);
     for (char *const *word = command; *word; word++)
         if (strstr(*word, "python") || strstr(*word, "pytest") || strstr(*word, ".py"))
             return true;

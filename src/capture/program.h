@@ -10,7 +10,9 @@ enum program_kind {
     PROGRAM_FOREIGN,    /* for another architecture than ours */
 };
 
-/* `name` is looked up as execvp() would. A script counts as its interpreter. */
+/* The file that execvp() would run, or NULL. The caller frees it. */
+char *program_path(const char *name);
+/* `name` is looked up in the same way. A script counts as its interpreter. */
 enum program_kind program_kind_of(const char *name);
 /* A guess, from its name, its arguments and whether it is a script. */
 bool command_may_run_python(char *const *command);

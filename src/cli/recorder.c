@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "capture/calls/tracing.h"
 #include "capture/merge.h"
+#include "capture/program.h"
 #include "cli/command.h"
 #include "cli/record_properties.h"
 
@@ -34,6 +35,7 @@ static void recorder_free(struct recorder *recorder)
     stop_using_sampler(recorder);
     signal_relay_free(&recorder->signals);
     launch_free(&recorder->launch);
+    preparation_free(&recorder->preparation);
     if (recorder->consumer->close)
         recorder->consumer->close(recorder->consumer);
     owner_log_free(&recorder->owners);
@@ -67,9 +69,16 @@ static bool fork_command(struct recorder *recorder, struct error *error)
     struct record_options *options = recorder->options;
     struct invoking_user user = {0};
     bool under_sudo = invoking_user(&user);
-    if (options->command && !launch_prepare(&recorder->launch, options->command,
-                                            under_sudo && !options->as_root ? &user : NULL, error))
+    char *const *command = options->command;
+    if (command && !options->tracing && options->target.kind != TARGET_PROCESSES) {
+        AUTO_FREE char *program = program_path(command[0]);
+        preparation_init(&recorder->preparation, command, program);
+        command = recorder->preparation.arguments.items;
+    }
+    if (command && !launch_prepare(&recorder->launch, command,
+                                   under_sudo && !options->as_root ? &user : NULL, error))
         return false;
+    recorder->preparation.pid = recorder->launch.pid;
     if (options->target.kind == TARGET_COMMAND)
         vector_push(&options->target.pids.ids, recorder->launch.pid);
     ignore_write_signals();
@@ -94,6 +103,8 @@ static bool start_sampler(struct recorder *recorder, struct sink *sink, struct e
     recorder->sampler = sampler;
     struct resolver_options settings = sampler->resolver_options;
     settings.wall_offset = clock_nanoseconds(CLOCK_REALTIME) - kernel_clock();
+    settings.preparation = &recorder->preparation;
+    settings.greets_runtimes = options->target.kind == TARGET_PROCESSES;
     profile_add_property(recorder->profile, PROPERTY_SAMPLER, sampler->kind->name);
     add_host_properties(recorder->profile, settings.wall_offset);
     add_target_property(recorder->profile, options);
@@ -113,8 +124,9 @@ static bool start(struct recorder *recorder, struct error *error)
     if (!sink || !fork_command(recorder, error) || !start_sampler(recorder, sink, error))
         return false;
     profile_add_number(recorder->profile, PROPERTY_START, kernel_clock());
-    return !recorder->options->command ||
-           launch_release(&recorder->launch, &recorder->sampler->variables, error);
+    struct buffer *variables = &recorder->preparation.variables;
+    buffer_add(variables, recorder->sampler->variables.bytes, recorder->sampler->variables.size);
+    return !recorder->options->command || launch_release(&recorder->launch, variables, error);
 }
 
 static bool target_has_ended(struct recorder *recorder)

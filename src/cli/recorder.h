@@ -11,6 +11,7 @@
 #include "cli/record_options.h"
 #include "cli/signal_relay.h"
 #include "process/owners.h"
+#include "runtimes/preparation.h"
 
 /* Hooks may read it. */
 struct recorder {
@@ -20,6 +21,7 @@ struct recorder {
     event_list events;
     struct sampling sampling;
     struct owner_log owners;
+    struct preparation preparation;
     struct launch launch;
     struct signal_relay signals;
     struct sampler *sampler; /* from `begin` to `stopped` */

@@ -3,16 +3,20 @@
 #include "base/hash.h"
 #include "base/system.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <grp.h>
 #include <linux/openat2.h>
 #include <pwd.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/fsuid.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #ifdef SYS_setgroups32
@@ -109,9 +113,9 @@ static struct root *folder_of_process(pid_t pid)
     return root_of_folder(path);
 }
 
-struct root *root_of_process(pid_t pid)
+/* Takes the root, which may be NULL. */
+static struct root *with_user_of(pid_t pid, struct root *root)
 {
-    struct root *root = folder_of_process(pid);
     if (!root || geteuid() != 0)
         return root;
     if (!identity_of_process(pid, &root->identity)) {
@@ -120,6 +124,17 @@ struct root *root_of_process(pid_t pid)
     }
     root->other_user = root->identity.user != 0;
     return root;
+}
+
+struct root *root_of_process(pid_t pid)
+{
+    return with_user_of(pid, folder_of_process(pid));
+}
+
+struct root *root_of_working_folder(pid_t pid)
+{
+    AUTO_FREE char *path = format_string("/proc/%d/cwd", pid);
+    return with_user_of(pid, root_of_folder(path));
 }
 
 struct root *root_retain(struct root *root)
@@ -195,7 +210,7 @@ static int locate(const struct root *root, const char *path)
 }
 
 /* Takes a descriptor that was opened with O_PATH. */
-static int open_regular(int taken)
+static int open_regular(int taken, int flags)
 {
     AUTO_CLOSE int located = taken;
     struct stat status;
@@ -208,31 +223,98 @@ static int open_regular(int taken)
     char link[64];
     snprintf(link, sizeof link, "/proc/self/fd/%d", located);
     /* O_NONBLOCK, because a lease on the file would otherwise hold us up. */
-    return open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return open(link, flags | O_NONBLOCK | O_CLOEXEC);
+}
+
+/* Another user's rights, for one scope of one thread. */
+struct disguise {
+    bool holds, must_end;
+    struct identity own;
+};
+
+#define AUTO_DISGUISE CLEANUP(disguise_end)
+
+/* With NULL, we stay who we are. */
+static struct disguise disguise_as(const struct identity *identity)
+{
+    if (!identity)
+        return (struct disguise){.holds = true};
+    struct disguise disguise = {.own = {.user = geteuid(), .group = getegid()}};
+    vector_resize(&disguise.own.groups, (size_t)getgroups(0, NULL));
+    disguise.must_end = getgroups((int)disguise.own.groups.count, disguise.own.groups.items) >= 0;
+    disguise.holds = disguise.must_end && assume(identity);
+    return disguise;
+}
+
+static void disguise_end(struct disguise *disguise)
+{
+    int cause = errno;
+    if (disguise->must_end)
+        assume(&disguise->own);
+    identity_free(&disguise->own);
+    errno = cause;
+}
+
+static const struct identity *user_of(const struct root *root)
+{
+    return root->other_user ? &root->identity : NULL;
 }
 
 int root_open(const struct root *root, const char *path)
 {
-    return root->other_user ? root_open_as(root, &root->identity, path)
-                            : open_regular(locate(root, path));
+    return root_open_as(root, user_of(root), path);
 }
 
 int root_open_as(const struct root *root, const struct identity *identity, const char *path)
 {
-    struct identity own = {.user = geteuid(), .group = getegid()};
-    vector_resize(&own.groups, (size_t)getgroups(0, NULL));
-    int descriptor = -1;
-    if (getgroups((int)own.groups.count, own.groups.items) >= 0) {
-        descriptor = assume(identity) ? open_regular(locate(root, path)) : -1;
-        int cause = errno;
-        assume(&own);
-        errno = cause;
-    }
-    identity_free(&own);
-    return descriptor;
+    AUTO_DISGUISE struct disguise disguise = disguise_as(identity);
+    return disguise.holds ? open_regular(locate(root, path), O_RDONLY) : -1;
 }
 
 int root_open_mapped(const char *link)
 {
-    return open_regular(open(link, O_PATH | O_CLOEXEC));
+    return open_regular(open(link, O_PATH | O_CLOEXEC), O_RDONLY);
+}
+
+int root_open_link(const struct root *root, const char *link, int flags)
+{
+    AUTO_CLOSE int located = open(link, O_PATH | O_CLOEXEC);
+    AUTO_DISGUISE struct disguise disguise = disguise_as(user_of(root));
+    return disguise.holds ? open_regular(take_descriptor(&located), flags) : -1;
+}
+
+int root_connect(const struct root *root, const char *path)
+{
+    AUTO_DISGUISE struct disguise disguise = disguise_as(user_of(root));
+    AUTO_CLOSE int located = disguise.holds ? locate(root, path) : -1;
+    if (located < 0)
+        return -1;
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d", located);
+    AUTO_CLOSE int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (connection < 0 || connect(connection, (struct sockaddr *)&address, sizeof address) != 0)
+        return -1;
+    return take_descriptor(&connection);
+}
+
+void root_remove(const struct root *root, const char *path)
+{
+    AUTO_FREE char *above = format_string("%.*s.", (int)(base_name(path) - path), path);
+    AUTO_DISGUISE struct disguise disguise = disguise_as(user_of(root));
+    AUTO_CLOSE int folder = disguise.holds ? locate(root, above) : -1;
+    if (folder >= 0)
+        unlinkat(folder, base_name(path), 0);
+}
+
+void root_remove_matching(const struct root *root, const char *pattern)
+{
+    AUTO_DISGUISE struct disguise disguise = disguise_as(user_of(root));
+    struct dirent **entries = NULL;
+    int count = disguise.holds ? scandirat(root->folder, ".", &entries, NULL, NULL) : 0;
+    for (int i = 0; i < count; i++) {
+        if (fnmatch(pattern, entries[i]->d_name, 0) == 0)
+            unlinkat(root->folder, entries[i]->d_name, 0);
+        free(entries[i]);
+    }
+    free(entries);
 }

@@ -28,6 +28,8 @@ struct root;
 
 /* The root and the user of a live process, or NULL if it is gone or not ours to look at. */
 struct root *root_of_process(pid_t pid);
+/* The same with its working folder taken as the root. */
+struct root *root_of_working_folder(pid_t pid);
 /* A folder taken as the root, with our own rights; "/" is our own view. NULL sets errno. */
 struct root *root_of_folder(const char *path);
 struct root *root_retain(struct root *root);
@@ -46,3 +48,11 @@ int root_open(const struct root *root, const char *path);
 int root_open_as(const struct root *root, const struct identity *identity, const char *path);
 /* The same for a link in /proc to a file that the process has mapped, and so has read itself. */
 int root_open_mapped(const char *link);
+/* Opens, with the root's user's rights, the regular file that a link in /proc leads to. */
+int root_open_link(const struct root *root, const char *link, int flags);
+
+/* A stream socket that does not block, or -1 with errno set. */
+int root_connect(const struct root *root, const char *path);
+/* These remove, with the user's rights, files that the target has made because we asked. */
+void root_remove(const struct root *root, const char *path);
+void root_remove_matching(const struct root *root, const char *pattern);

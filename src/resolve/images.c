@@ -3,7 +3,6 @@
 #include "base/hash.h"
 
 #define VDSO "[vdso]"
-#define GENERATED "[jit]"
 
 void images_init(struct images *images, struct profile *profile)
 {
@@ -13,6 +12,8 @@ void images_init(struct images *images, struct profile *profile)
 static void free_image(struct image *image)
 {
     unwind_table_free(image->table);
+    if (image->runtime)
+        image->runtime->close_image(image->runtime_state);
     binary_release(image->file.binary);
     free(image->python);
     free(image);
@@ -47,7 +48,8 @@ static struct image *image_of_module(struct images *images, module_id module, en
 static struct image *image_without_file(struct images *images, const struct memory_mapping *mapping)
 {
     if (mapping_is_anonymous(mapping->path) && strcmp(mapping->path, VDSO) != 0)
-        return image_of_module(images, profile_add_module(images->profile, GENERATED, NULL),
+        return image_of_module(images,
+                               profile_add_module(images->profile, GENERATED_MODULE_NAME, NULL),
                                CODE_JIT, (struct mapped_file){0});
     AUTO_FREE char *path = mapping_plain_path(mapping->path);
     module_id module =
@@ -118,6 +120,15 @@ struct region images_map_file(struct images *images, const struct memory_mapping
 {
     return region_of(images, mapping,
                      binary_retain(file.binary) ? image_of_file(images, file) : NULL);
+}
+
+void image_prepare_for_unwinding(struct image *image)
+{
+    if (image->table || !image->file.binary)
+        return;
+    image->table = unwind_table_new(image->file.binary);
+    if (image->table)
+        image->runtime = runtime_in_image(image->file.binary, &image->runtime_state);
 }
 
 static void drop_unused_entries(struct map *map, uint64_t time)

@@ -6,10 +6,12 @@
 #include "process/mapped_file.h"
 #include "profile/profile.h"
 #include "runtimes/python/interpreter.h"
+#include "runtimes/runtime.h"
 #include "unwind/table.h"
 
 /* The module of an address outside every known mapping. */
 #define UNKNOWN_MODULE_NAME "[unknown]"
+#define GENERATED_MODULE_NAME "[jit]"
 
 enum {
     /* Its frames have file offsets for addresses, so they must not mix with a readable file's. */
@@ -22,6 +24,8 @@ struct image {
     struct mapped_file file;           /* its binary is NULL if there is none to read */
     struct unwind_table *table;        /* made on first use */
     struct python_interpreter *python; /* NULL unless it is a CPython */
+    const struct runtime *runtime;     /* one that is compiled into it, or NULL */
+    void *runtime_state;
     uint64_t last_in_use;
 };
 
@@ -41,6 +45,9 @@ struct region images_map(struct images *images, const struct memory_mapping *map
 /* The same with a file that was found elsewhere. Retains its binary, which may be NULL. */
 struct region images_map_file(struct images *images, const struct memory_mapping *mapping,
                               struct mapped_file file);
+
+/* Makes the table and finds the runtime, which few of the mapped files ever need. */
+void image_prepare_for_unwinding(struct image *image);
 
 /* Closes the images last in use before `time`, telling `forget` of each binary first. */
 void images_close_unused(struct images *images, uint64_t time,

@@ -21,6 +21,7 @@ struct resolver {
     struct tasks tasks;
     struct images images;
     struct python_codes codes;
+    struct generated_code generated;
     struct namer *namer;
     struct stack_builder builder;
     struct root *own_root;
@@ -40,9 +41,14 @@ struct resolver *resolver_new(struct profile *profile, struct sink *sink,
     resolver->namer = namer_new(profile, options->recorded);
     resolver->own_root = root_of_folder("/");
     images_init(&resolver->images, profile);
+    resolver->generated = (struct generated_code){
+        .profile = profile,
+        .settings = {options->jit_archive, options->preparation, options->wall_offset},
+        .walks_python = options->listener};
     resolver->builder = (struct stack_builder){.profile = profile,
                                                .namer = resolver->namer,
                                                .codes = &resolver->codes,
+                                               .generated = &resolver->generated,
                                                .expects_python = options->listener,
                                                .kernel_is_hidden = options->kernel_is_hidden};
     unwinder_init(&resolver->builder.unwinder, options->architecture);
@@ -53,6 +59,7 @@ void resolver_free(struct resolver *resolver)
 {
     if (!resolver)
         return;
+    generated_code_free(&resolver->generated);
     stack_builder_free(&resolver->builder);
     namer_free(resolver->namer);
     python_codes_free(&resolver->codes);
@@ -146,6 +153,8 @@ static void add_region(struct resolver *resolver, struct live_process *process,
                        const struct moment *moment, thread_id thread,
                        const struct memory_mapping *mapping, struct region region)
 {
+    AUTO_FREE char *path = mapping_plain_path(mapping->path);
+    generated_code_notice(&resolver->generated, process, path, moment->time);
     const struct region *known = address_space_find(&process->space, region.start);
     if (known && known->image == region.image && known->bias == region.bias &&
         known->end >= region.end)
@@ -228,7 +237,9 @@ static thread_id row_of(struct resolver *resolver, const struct moment *moment)
 
 void resolver_adopt(struct resolver *resolver, int32_t pid, uint64_t time)
 {
-    process_of(resolver, pid, time);
+    const struct live_process *process = process_of(resolver, pid, time);
+    if (resolver->options.greets_runtimes)
+        generated_code_greet(&resolver->generated, process, time);
 }
 
 void resolver_expect_exec(struct resolver *resolver, int32_t pid, int32_t parent_pid)
@@ -256,8 +267,10 @@ void resolver_fork(struct resolver *resolver, const struct moment *child, const 
     if (parent)
         process_set_thread(process, child->tid,
                            thread_of(resolver, parent, fork->parent_tid)->name);
-    if (process != parent)
+    if (process != parent) {
+        generated_code_fork(&resolver->generated, process, child->time);
         announce(resolver, process);
+    }
     emit(resolver, child, row_of(resolver, child),
          (struct event){.kind = EVENT_FORK, .fork = *fork});
 }
@@ -276,6 +289,7 @@ void resolver_rename(struct resolver *resolver, const struct moment *moment, con
     struct live_process *process = process_of(resolver, moment->pid, moment->time);
     if (is_exec) {
         process_clear_for_exec(process);
+        generated_code_forget(&resolver->generated, process->pid);
         announce(resolver, process);
     }
     process_set_thread(process, moment->tid, name);
@@ -480,6 +494,7 @@ static void sweep(struct resolver *resolver, uint64_t time)
         if (process->interpreter.image)
             process->interpreter.image->last_in_use = time;
     }
+    generated_code_sweep(&resolver->generated, &resolver->tasks, time);
     if (time >= resolver->next_roll_call)
         resolver->next_roll_call = time + ROLL_CALL_INTERVAL;
     images_close_unused(&resolver->images, time - min_u64(time, IMAGE_GRACE), forget_binary,
@@ -503,5 +518,6 @@ bool resolver_maintain(struct resolver *resolver, uint64_t time, struct error *e
 
 bool resolver_await_names(struct resolver *resolver, uint64_t patience)
 {
+    generated_code_settle(&resolver->generated);
     return namer_exchange(resolver->namer, patience);
 }

@@ -12,6 +12,7 @@
 #include "profile/event.h"
 #include "resolve/capture.h"
 #include "resolve/recorded_machine.h"
+#include "runtimes/jit_process.h"
 #include "unwind/architecture.h"
 
 /* What a sampler that works inside the kernel or the target needs to hear. */
@@ -26,11 +27,14 @@ struct process_listener {
 
 struct resolver_options {
     const struct architecture *architecture;
-    uint64_t wall_offset;              /* from the events' clock to the real-time clock */
-    bool kernel_is_hidden;             /* its addresses cannot be named, and are not kept */
-    struct process_listener *listener; /* NULL if the sampler does not walk interpreters */
-    const char *no_python_note;        /* what to say then on meeting one */
-    struct recorded_machine *recorded; /* NULL if the tasks run here and now; borrowed */
+    uint64_t wall_offset;                  /* from the events' clock to the real-time clock */
+    bool kernel_is_hidden;                 /* its addresses cannot be named, and are not kept */
+    struct process_listener *listener;     /* NULL if the sampler does not walk interpreters */
+    const char *no_python_note;            /* what to say then on meeting one */
+    struct recorded_machine *recorded;     /* NULL if the tasks run here and now; borrowed */
+    struct jit_archive *jit_archive;       /* likewise */
+    const struct preparation *preparation; /* of the command, or NULL; borrowed */
+    bool greets_runtimes; /* asks each adopted process for its names at once, and not on need */
 };
 
 struct known_interpreter {

@@ -16,6 +16,7 @@ struct build {
     struct stack_builder *builder;
     const struct live_process *process;
     const struct capture *capture;
+    struct generator *generator; /* or NULL */
 };
 
 void stack_builder_free(struct stack_builder *builder)
@@ -85,13 +86,27 @@ static bool find_code(struct code_finder *finder, uint64_t address, struct code_
 {
     const struct build *build = CONTAINER_OF(finder, struct build, finder);
     const struct region *region = address_space_find(&build->process->space, address);
-    if (!region)
-        return false;
-    struct image *image = region->image;
-    if (!image->table && image->file.binary)
-        image->table = unwind_table_new(image->file.binary);
-    *found = (struct code_region){image, image->table, region->bias, image->kind == CODE_JIT};
-    return true;
+    *found = (struct code_region){0};
+    if (region) {
+        struct image *image = region->image;
+        image_prepare_for_unwinding(image);
+        *found = (struct code_region){.image = image,
+                                      .table = image->table,
+                                      .bias = region->bias,
+                                      .is_generated = image->kind == CODE_JIT,
+                                      .needs_plan = image->runtime};
+    }
+    if (build->generator && !found->needs_plan)
+        generator_describe(build->generator, address, build->capture->moment.time, found);
+    return region || found->piece;
+}
+
+static void plan_step(struct code_finder *finder, const struct position *position,
+                      const struct jit_piece *callee, struct step_plan *plan)
+{
+    const struct build *build = CONTAINER_OF(finder, struct build, finder);
+    generator_plan_step(build->generator, build->builder->unwinder.architecture, position, callee,
+                        plan);
 }
 
 /* Whether a frame is part of an interpreter whose Python frames stand in for it. */
@@ -105,11 +120,29 @@ static bool has_room(struct stack_builder *builder)
     return ++builder->counted_frames <= CAPTURE_FRAMES_MAX;
 }
 
-static bool add_native_frame(struct stack_builder *builder, const struct native_frame *native)
+/* A method that was replaced on the stack is there twice, and hides its caller from a chain. */
+static void add_generated_frame(const struct build *build, const struct native_frame *native)
 {
+    struct stack_builder *builder = build->builder;
+    const struct jit_piece *callee =
+        native > builder->unwinder.frames.items ? native[-1].piece : NULL;
+    if (!jit_piece_replaces(callee, native->piece))
+        vector_push(&builder->frames,
+                    generator_add_frame(build->generator, native, build->capture->moment.time));
+    else if (native->way != STEP_BY_SIZE)
+        add_gap(builder, GAP_CALLER_MISSING);
+}
+
+static bool add_native_frame(const struct build *build, const struct native_frame *native)
+{
+    struct stack_builder *builder = build->builder;
     bool in_interpreter = is_in_interpreter(builder, native->image);
     if (!in_interpreter && !has_room(builder))
         return false;
+    if (native->is_generated && build->generator) {
+        add_generated_frame(build, native);
+        return true;
+    }
     struct profile *profile = builder->profile;
     const struct image *image = native->image;
     struct frame frame = {
@@ -186,7 +219,7 @@ static enum gap add_user_frames(struct build *build)
     bool has_python = interleave_python(build, gap == GAP_NONE);
     for (size_t i = 0; i < builder->unwinder.frames.count; i++)
         if ((has_python && !add_python_frames(build, &builder->python.spans.items[i])) ||
-            !add_native_frame(builder, &builder->unwinder.frames.items[i]))
+            !add_native_frame(build, &builder->unwinder.frames.items[i]))
             return GAP_TOO_MANY_FRAMES;
     if (capture->flags & CAPTURE_FOREIGN_ABI)
         return GAP_NO_RULES;
@@ -217,17 +250,17 @@ static stack_id intern_frames(struct stack_builder *builder)
     return stack;
 }
 
-static void add_ready_chain(struct stack_builder *builder, const struct live_process *process,
-                            const struct capture *capture)
+static void add_ready_chain(struct build *build)
 {
-    struct build build = {.finder = {find_code}, .builder = builder, .process = process};
+    struct stack_builder *builder = build->builder;
+    const struct capture *capture = build->capture;
     bool has_caller =
-        unwind_chain(&builder->unwinder, &build.finder, capture->user_chain, &capture->registers);
+        unwind_chain(&builder->unwinder, &build->finder, capture->user_chain, &capture->registers);
     enum gap gap = capture->user_chain->gap;
     for (size_t i = 0; i < builder->unwinder.frames.count && gap != GAP_TOO_MANY_FRAMES; i++) {
         if (i == 1 && !has_caller)
             add_gap(builder, GAP_CALLER_MISSING);
-        if (!add_native_frame(builder, &builder->unwinder.frames.items[i]))
+        if (!add_native_frame(build, &builder->unwinder.frames.items[i]))
             gap = GAP_TOO_MANY_FRAMES;
     }
     if (gap != GAP_NONE)
@@ -241,10 +274,14 @@ stack_id stack_builder_build(struct stack_builder *builder, const struct live_pr
     if (capture->architecture)
         unwinder_switch(&builder->unwinder, capture->architecture);
     add_kernel_frames(builder, capture);
+    struct build build = {{find_code, plan_step},
+                          builder,
+                          process,
+                          capture,
+                          generated_code_of(builder->generated, process->pid)};
     if (capture->user_chain)
-        add_ready_chain(builder, process, capture);
+        add_ready_chain(&build);
     if (capture->flags & CAPTURE_HAS_USER) {
-        struct build build = {{find_code}, builder, process, capture};
         enum gap gap = add_user_frames(&build);
         if (gap != GAP_NONE)
             add_gap(builder, gap);

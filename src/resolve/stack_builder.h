@@ -4,6 +4,7 @@
 
 #include "process/tasks.h"
 #include "resolve/capture.h"
+#include "resolve/generated_code.h"
 #include "resolve/namer.h"
 #include "runtimes/python/codes.h"
 #include "runtimes/python/interleave.h"
@@ -14,6 +15,7 @@ struct stack_builder {
     struct profile *profile;
     struct namer *namer;
     struct python_codes *codes;
+    struct generated_code *generated;
     bool expects_python; /* the sampler walks interpreters */
     bool kernel_is_hidden;
 

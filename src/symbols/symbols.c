@@ -4,6 +4,7 @@
 #include "symbols/dwarf_index.h"
 #include "symbols/dwarf_names.h"
 #include "symbols/dwarf_walk.h"
+#include "symbols/go_functions.h"
 #include "symbols/names.h"
 #include "symbols/sections.h"
 #include "symbols/source_path.h"
@@ -18,6 +19,7 @@ struct symbols {
     struct dwarf_file *dwarf;   /* NULL without DWARF, and so is the index */
     struct dwarf_index *index;
     struct dwarf_names names;
+    struct go_functions *go; /* or NULL */
 };
 
 struct symbols *symbols_new(struct binary *binary)
@@ -36,6 +38,7 @@ void symbols_free(struct symbols *symbols)
     dwarf_index_free(symbols->index);
     dwarf_file_close(symbols->dwarf);
     symbol_table_free(symbols->table);
+    go_functions_free(symbols->go);
     string_pool_free(&symbols->pool);
     binary_release(symbols->binary);
     free(symbols);
@@ -69,7 +72,18 @@ static void load(struct symbols *symbols)
         symbols->dwarf = dwarf_file_open(debug_file ? debug_file : symbols->binary);
     if (symbols->dwarf)
         symbols->index = dwarf_index_new(symbols->dwarf);
+    if (elf)
+        symbols->go = go_functions_new(symbols->binary);
     binary_release(debug_file);
+}
+
+/* Go's own table survives stripping, and has no suffix for the calling convention. */
+static const char *symbol_at(struct symbols *symbols, uint64_t address, uint64_t unwind_start)
+{
+    struct go_function function;
+    if (symbols->go && go_functions_find(symbols->go, address, &function))
+        return name_bounded(&symbols->pool, function.name);
+    return symbol_table_look_up(symbols->table, address, unwind_start);
 }
 
 /* Chooses between the symbol's name for a real function and the one that its inlined copies get. */
@@ -153,9 +167,7 @@ size_t symbols_look_up(struct symbols *symbols, uint64_t address, uint64_t unwin
     if (!symbols->table)
         load(symbols);
     const struct source_frame plain = {
-        .name = symbol_table_look_up(symbols->table, address, unwind_start),
-        .definition_file = "",
-        .file = ""};
+        .name = symbol_at(symbols, address, unwind_start), .definition_file = "", .file = ""};
     frames[0] = plain;
     struct dwarf_location location;
     if (!symbols->dwarf || dwarf_file_changed(symbols->dwarf) ||

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "unwind/cfi_section.h"
+#include "unwind/frame_shape.h"
 #include "unwind/rules.h"
 
 /* A place in the code of one binary that no unwind entry covers. */
@@ -51,6 +52,8 @@ struct architecture {
     enum inference (*infer_rules)(const struct code_place *place, struct rule_set *rules);
     /* An address in the part that the compiler split off from a function, or 0. May be NULL. */
     uint64_t (*find_cold_code)(struct cursor function);
+    /* For generated code, whose frames are otherwise taken to be linked. May be NULL. */
+    void (*find_frame_shapes)(struct cursor function, struct frame_shapes *shapes);
 };
 
 extern const struct architecture architecture_x86_64;

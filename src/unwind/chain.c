@@ -16,7 +16,10 @@ static struct link link_at(const struct unwinder *unwinder, struct code_finder *
     return (struct link){{.image = region.image,
                           .address = address - region.bias - is_return,
                           .function_start = site ? site->function_start : 0,
-                          .is_return = is_return},
+                          .is_return = is_return,
+                          .is_generated = region.is_generated,
+                          .bias = region.bias,
+                          .piece = region.piece},
                          site};
 }
 

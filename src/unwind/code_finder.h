@@ -2,9 +2,11 @@
  */
 #pragma once
 
+#include "unwind/step_plan.h"
 #include "unwind/table.h"
 
 struct image;
+struct jit_piece;
 
 /* What lies at an address of the target. */
 struct code_region {
@@ -12,11 +14,25 @@ struct code_region {
     struct unwind_table *table; /* NULL for generated code and for a file that cannot be read */
     uint64_t bias;              /* an address in the target, less the same address in the image */
     bool is_generated;
+    bool needs_plan;
+    struct jit_piece *piece; /* of generated code, or NULL; only passed through */
+    struct cursor code;      /* of that piece, if it can be read */
+};
+
+/* One frame on the way up. */
+struct position {
+    struct registers registers;
+    struct code_region region;
+    const struct site *site; /* NULL where there is no table */
+    bool is_return;
 };
 
 struct code_finder {
     /* False if nothing executable is mapped there. */
     bool (*find)(struct code_finder *finder, uint64_t address, struct code_region *region);
+    /* Fills in an empty plan, for a region that needs one. `callee` may be NULL. */
+    void (*plan)(struct code_finder *finder, const struct position *position,
+                 const struct jit_piece *callee, struct step_plan *plan);
 };
 
 /*

@@ -8,14 +8,6 @@ enum {
     START_UP_FRAME_WORDS = 32,
 };
 
-/* One frame on the way up. */
-struct position {
-    struct registers registers;
-    struct code_region region;
-    const struct site *site; /* NULL where there is no table */
-    bool is_return;
-};
-
 struct walk {
     const struct unwinder *unwinder;
     struct code_finder *finder;
@@ -167,16 +159,101 @@ static bool step_to_root(const struct walk *walk, const struct position *callee,
     return false;
 }
 
-static enum gap step(const struct walk *walk, const struct position *callee,
-                     struct position *caller)
+static enum gap step_by_table(const struct walk *walk, const struct position *callee,
+                              struct position *caller)
 {
-    if (callee->region.is_generated)
-        return step_by(walk, walk->unwinder->frame_pointer_site, callee, caller);
     if (!callee->site)
         return GAP_NO_FILE;
     if (callee->site->kind != SITE_NO_RULES)
         return step_by(walk, callee->site, callee, caller);
     return callee->is_return && step_to_root(walk, callee, caller) ? GAP_NONE : GAP_NO_RULES;
+}
+
+static enum evaluation apply_shape(const struct walk *walk, struct frame_shape shape,
+                                   const struct registers *callee, struct registers *caller)
+{
+    const struct architecture *architecture = walk->unwinder->architecture;
+    uint64_t low = callee->value[architecture->stack_pointer];
+    uint64_t top = low + shape.size;
+    *caller = (struct registers){0};
+    if (!stack_read(walk->memory, top - architecture->word_size, architecture->word_size,
+                    &caller->pc))
+        return EVALUATION_OFF_STACK;
+    register_set(caller, architecture->stack_pointer, top);
+    uint64_t pointer;
+    if (shape.saved_at
+            ? !stack_read(walk->memory, top - shape.saved_at, architecture->word_size, &pointer)
+            : !register_get(callee, architecture->frame_pointer, &pointer))
+        return EVALUATED;
+    register_set(caller, architecture->frame_pointer, pointer);
+    /* A caller's frame cannot be inside this one. Some other code has linked a frame for it. */
+    return !shape.saved_at && pointer - low < shape.size ? EVALUATION_INVALID : EVALUATED;
+}
+
+/* A size is easily wrong where a frame pointer is not, so it needs more of a proof. */
+static bool is_plausible(const struct walk *walk, enum step_way way, const struct position *caller)
+{
+    const struct code_region *region = &caller->region;
+    if (caller->site)
+        return caller->site->can_be_returned_to;
+    if (way == STEP_BY_FRAME_POINTER)
+        return true;
+    return region->code.size
+               ? walk->unwinder->architecture->follows_call(region->code, caller->registers.pc)
+               : region->piece != NULL;
+}
+
+static enum gap attempt_step(const struct walk *walk, const struct step_plan *plan,
+                             const struct step_attempt *attempt, const struct position *callee,
+                             struct position *caller)
+{
+    if (attempt->way == STEP_BY_TABLE)
+        return step_by_table(walk, callee, caller);
+    enum evaluation status =
+        attempt->way == STEP_BY_SIZE
+            ? apply_shape(walk, attempt->shape, &callee->registers, &caller->registers)
+            : apply_site(walk, walk->unwinder->frame_pointer_site, &callee->registers,
+                         &caller->registers);
+    if (status != EVALUATED)
+        return status == EVALUATION_OFF_STACK && (callee->site || callee->region.piece)
+                   ? GAP_STACK_CUT
+                   : GAP_NO_RULES;
+    caller->is_return = !plan->caller_was_interrupted;
+    bool rises = stack_pointer(walk, caller) > stack_pointer(walk, callee);
+    return (rises || plan->may_switch_stacks) && locate(walk, caller) &&
+                   (plan->is_trusted || is_plausible(walk, attempt->way, caller))
+               ? GAP_NONE
+               : GAP_NO_RULES;
+}
+
+static enum gap step_by_plan(const struct walk *walk, const struct step_plan *plan,
+                             const struct position *callee, struct position *caller,
+                             enum step_way *way)
+{
+    enum gap gap = GAP_NO_RULES;
+    for (size_t i = 0; i < plan->count; i++) {
+        gap = attempt_step(walk, plan, &plan->attempts[i], callee, caller);
+        if (gap == GAP_NONE) {
+            *way = plan->attempts[i].way;
+            break;
+        }
+    }
+    return gap;
+}
+
+static struct step_plan plan_for(const struct walk *walk, const struct position *position)
+{
+    struct step_plan plan = {0};
+    const struct unwinder *unwinder = walk->unwinder;
+    size_t depth = unwinder->frames.count;
+    if (position->region.needs_plan)
+        walk->finder->plan(walk->finder, position,
+                           depth ? unwinder->frames.items[depth - 1].piece : NULL, &plan);
+    else
+        step_plan_add(&plan, position->region.is_generated ? STEP_BY_FRAME_POINTER : STEP_BY_TABLE);
+    plan.is_root |= plan.attempts[0].way == STEP_BY_TABLE && position->site &&
+                    position->site->kind == SITE_ROOT;
+    return plan;
 }
 
 /* After a step has failed: whether that is because clone() has just made this thread. */
@@ -196,6 +273,9 @@ static struct native_frame frame_at(const struct walk *walk, const struct positi
         .address = position->registers.pc - position->region.bias - position->is_return,
         .function_start = position->site ? position->site->function_start : 0,
         .is_return = position->is_return,
+        .is_generated = position->region.is_generated,
+        .bias = position->region.bias,
+        .piece = position->region.piece,
         .stack_low = stack_pointer(walk, position),
         .stack_high = stack_pointer(walk, position),
     };
@@ -215,10 +295,12 @@ enum gap unwind(struct unwinder *unwinder, struct code_finder *finder,
     for (size_t depth = 0; depth < limit; depth++) {
         const struct position *callee = &positions[depth % 2];
         struct position *caller = &positions[(depth + 1) % 2];
+        struct step_plan plan = plan_for(&walk, callee);
         vector_push(&unwinder->frames, frame_at(&walk, callee));
-        if (callee->site && callee->site->kind == SITE_ROOT)
+        if (plan.is_root)
             return GAP_NONE;
-        enum gap gap = step(&walk, callee, caller);
+        enum gap gap =
+            step_by_plan(&walk, &plan, callee, caller, &vector_last(&unwinder->frames)->way);
         if (gap != GAP_NONE)
             return is_new_thread(&walk, callee) ? GAP_NONE : gap;
         if (!callee->site || !callee->site->signal_frame)

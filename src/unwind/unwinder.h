@@ -9,6 +9,10 @@ struct native_frame {
     uint64_t address;        /* in the image; inside the call if `is_return` */
     uint64_t function_start; /* in the image; 0 if unknown */
     bool is_return;
+    bool is_generated;
+    uint64_t bias;           /* of its region */
+    struct jit_piece *piece; /* likewise */
+    enum step_way way;       /* by which it was left, if it is generated */
     /* The frame's part of the stack. It is empty if the unwinder could not step out of it. */
     uint64_t stack_low, stack_high;
 };

@@ -167,4 +167,5 @@ const struct architecture architecture_x86_64 = {
     .follows_call = follows_call,
     .infer_rules = infer_rules,
     .find_cold_code = find_cold_code,
+    .find_frame_shapes = x86_flow_find_shapes,
 };

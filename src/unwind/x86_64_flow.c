@@ -45,6 +45,13 @@ struct instruction {
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 };
 
+/* A search that notes the state at each instruction, and has no goal that it could reach. */
+struct survey {
+    struct frame_shapes *shapes;
+    struct path at_switch; /* after the indirect jump with the most on the stack, if any */
+    bool is_guessing;      /* that the code which was not reached is the cases of that switch */
+};
+
 struct search {
     const struct code_place *place;
     uint64_t goal; /* an address to reach, or 0 for a return */
@@ -52,6 +59,7 @@ struct search {
     int depth;
     struct map visited;
     VECTOR(struct path) pending;
+    struct survey *survey; /* or NULL */
 };
 
 static int register_number(ZydisRegister name)
@@ -221,6 +229,49 @@ static void fork_path(struct search *search, struct path *path, uint64_t target)
         vector_push(&search->pending, other);
 }
 
+static bool is_at_start(struct value value, int base)
+{
+    return value.kind == COMPUTED && value.base == base;
+}
+
+static uint32_t depth_of(struct value address)
+{
+    return is_at_start(address, X86_RSP) && address.offset <= 0 && address.offset > -INT32_MAX
+               ? (uint32_t)(WORD - address.offset)
+               : 0;
+}
+
+static struct frame_shape shape_of(const struct path *path)
+{
+    struct frame_shape shape = {.size = depth_of(path->registers[X86_RSP])};
+    struct value pointer = path->registers[X86_RBP];
+    if (is_at_start(pointer, X86_RBP) && !pointer.offset)
+        return shape;
+    for (size_t i = 0; i < path->save_count; i++)
+        if (is_at_start(path->saves[i].value, X86_RBP) && !path->saves[i].value.offset)
+            shape.saved_at = depth_of(path->saves[i].address);
+    shape.is_linked = depth_of(pointer) == 2 * WORD;
+    shape.size = shape.saved_at ? shape.size : 0;
+    return shape;
+}
+
+static void note_shape(struct survey *survey, const struct path *path,
+                       const struct instruction *instruction)
+{
+    struct shape_run run = {path->address - instruction->decoded.length, path->address,
+                            shape_of(path)};
+    if (survey->is_guessing) {
+        /* An exception handler loads the frame pointer, which a case would not. */
+        if (run.shape.is_linked || !run.shape.saved_at || !shape_of(&survey->at_switch).is_linked)
+            frame_shapes_add(survey->shapes, run);
+        return;
+    }
+    frame_shapes_add(survey->shapes, run);
+    if (instruction->decoded.mnemonic == ZYDIS_MNEMONIC_JMP && !destination(path, instruction) &&
+        run.shape.size > depth_of(survey->at_switch.registers[X86_RSP]))
+        survey->at_switch = *path;
+}
+
 /* Runs one path, queueing its branches. True if it arrives at the goal. */
 static bool follow(struct search *search, struct path *path)
 {
@@ -231,6 +282,8 @@ static bool follow(struct search *search, struct path *path)
             !decode(search, path->address, &instruction))
             return false;
         path->address += instruction.decoded.length;
+        if (search->survey)
+            note_shape(search->survey, path, &instruction);
         uint64_t target = destination(path, &instruction);
         switch (instruction.decoded.mnemonic) {
         case ZYDIS_MNEMONIC_RET:
@@ -345,4 +398,34 @@ bool x86_flow_keeps_frame_pointer(const struct code_place *place, uint64_t start
     return find_path((struct search){.place = place, .goal = place->address, .budget = &budget},
                      &path) &&
            same_address(path.registers[X86_RBP], pushed);
+}
+
+static void survey_from(struct search *search, struct path path, uint64_t address)
+{
+    path.address = address;
+    vector_push(&search->pending, path);
+    while (search->pending.count) {
+        path = search->pending.items[--search->pending.count];
+        follow(search, &path);
+    }
+}
+
+void x86_flow_find_shapes(struct cursor code, struct frame_shapes *shapes)
+{
+    int budget = INSTRUCTIONS_MAX;
+    struct code_place place = {.code = code, .uncovered = {code.origin, code.origin + code.size}};
+    struct survey survey = {.shapes = shapes};
+    struct search search = {
+        .place = &place, .goal = UINT64_MAX, .budget = &budget, .survey = &survey};
+    survey_from(&search, path_from(0), code.origin);
+    survey.is_guessing = survey.at_switch.address;
+    struct instruction instruction;
+    for (uint64_t address = code.origin;
+         survey.is_guessing && budget > 0 && decode(&search, address, &instruction);
+         address += instruction.decoded.length)
+        if (!map_find(&search.visited, address))
+            survey_from(&search, survey.at_switch, address);
+    map_free(&search.visited);
+    vector_free(&search.pending);
+    frame_shapes_sort(shapes);
 }

@@ -31,11 +31,14 @@ enum x86_register {
 bool x86_flow_to_return(const struct code_place *place, struct rule_set *rules);
 /* Whether the code at `start` sets up a frame pointer and can go on to reach the place with it. */
 bool x86_flow_keeps_frame_pointer(const struct code_place *place, uint64_t start);
+/* Follows every path from the start of a function. */
+void x86_flow_find_shapes(struct cursor code, struct frame_shapes *shapes);
 
 #else
 
 /* Other hosts do without the decoder, and unwind x86-64 recordings by their tables alone. */
 #define x86_flow_to_return(place, rules) false
 #define x86_flow_keeps_frame_pointer(place, start) false
+#define x86_flow_find_shapes NULL
 
 #endif

@@ -39,7 +39,7 @@ static uint64_t place_in(const struct segment *segment, uint64_t number)
 static void unwind_segment(struct binary *binary, const struct segment *segment)
 {
     const struct architecture *architecture = architecture_of_machine(binary->machine);
-    struct whole_space space = {.finder = {find_code}};
+    struct whole_space space = {.finder = {.find = find_code}};
     if (!architecture || !(space.table = unwind_table_new(binary, architecture)))
         return;
     CLEANUP(buffer_free) struct buffer stack = {0};

@@ -276,3 +276,14 @@ struct mapped_file file_finder_find(struct file_finder *finder, struct perf_mapp
     }
     return *(struct mapped_file *)known->pointer;
 }
+
+int file_finder_open_list(const struct file_finder *finder, const char *path)
+{
+    int descriptor = -1;
+    if (finder->symfs_root && (descriptor = root_open(finder->symfs_root, path)) < 0)
+        descriptor = root_open(finder->symfs_root, strrchr(path, '/'));
+    /* Process numbers mean nothing on another host. */
+    if (descriptor < 0 && (!finder->metadata->host || metadata_is_of_this_host(finder->metadata)))
+        descriptor = root_open(finder->own_root, path);
+    return descriptor;
+}

@@ -22,3 +22,6 @@ void file_finder_free(struct file_finder *finder);
  */
 struct mapped_file file_finder_find(struct file_finder *finder, struct perf_mapping *mapping,
                                     uint64_t time);
+
+/* A descriptor for the perf map or the jitdump that a recorded process had at this path, or -1. */
+int file_finder_open_list(const struct file_finder *finder, const char *path);

@@ -21,6 +21,7 @@ struct translator {
     struct resolver *resolver;
     struct file_finder *files;
     struct recorded_kernel kernel;
+    struct jit_archive jit_archive;
     struct map last_readings; /* of the counters */
     uint64_t lost_in_buffers, lost_in_all;
     struct sample_stacks stacks;
@@ -44,6 +45,20 @@ static bool check_listing(const char *path, struct error *error)
     return S_ISREG(status.st_mode) || fail(error, remedy, "%s is not a regular file", path);
 }
 
+static int open_jit_list(struct jit_archive *archive, const char *path)
+{
+    return file_finder_open_list(CONTAINER_OF(archive, struct translator, jit_archive)->files,
+                                 path);
+}
+
+static bool has_monotonic_clock(struct jit_archive *archive)
+{
+    const struct event_table *table =
+        &CONTAINER_OF(archive, struct translator, jit_archive)->metadata->events;
+    const struct perf_event_attr *first = &table->events.items[0]->attributes;
+    return first->use_clockid && first->clockid == CLOCK_MONOTONIC;
+}
+
 struct translator *translator_new(struct reading *reading, struct metadata *metadata,
                                   struct error *error)
 {
@@ -59,9 +74,11 @@ struct translator *translator_new(struct reading *reading, struct metadata *meta
     translator->metadata = metadata;
     translator->files = files;
     recorded_kernel_init(&translator->kernel, metadata, options);
+    translator->jit_archive = (struct jit_archive){open_jit_list, has_monotonic_clock};
     struct resolver_options settings = {
         .architecture = sample_stacks_architecture(),
         .recorded = &translator->kernel.machine,
+        .jit_archive = &translator->jit_archive,
         .no_python_note = "perf does not record Python frames; `stackwell record` does.",
     };
     translator->resolver = resolver_new(reading->profile, reading->sink, &settings);

@@ -1,0 +1,107 @@
+#include "process/process_facts.h"
+
+#include "base/system.h"
+#include "process/mapped_file.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <unistd.h>
+
+enum {
+    START_TIME_FIELD = 22,
+    FIELD_AFTER_NAME = 3,
+};
+
+static bool read_proc_file(int32_t pid, const char *name, struct buffer *contents)
+{
+    AUTO_FREE char *path = format_string("/proc/%d/%s", pid, name);
+    bool is_read = read_file(path, contents);
+    buffer_text(contents);
+    return is_read;
+}
+
+static unsigned long last_number_on_line(const char *text, const char *label,
+                                         unsigned long fallback)
+{
+    const char *line = strstr(text, label);
+    const char *tab = line ? memrchr(line + 1, '\t', strcspn(line + 1, "\n")) : NULL;
+    return tab ? strtoul(tab, NULL, 10) : fallback;
+}
+
+static uint64_t start_ticks_in(const char *stat_line)
+{
+    const char *field = strrchr(stat_line, ')');
+    for (int number = FIELD_AFTER_NAME; field && number <= START_TIME_FIELD; number++)
+        field = strchr(field + 1, ' ');
+    return field ? strtoull(field, NULL, 10) : 0;
+}
+
+bool process_facts_read(int32_t pid, struct process_facts *facts)
+{
+    CLEANUP(buffer_free) struct buffer status = {0};
+    CLEANUP(buffer_free) struct buffer stat_line = {0};
+    if (!read_proc_file(pid, "status", &status) || !read_proc_file(pid, "stat", &stat_line))
+        return false;
+    facts->own_pid = (int32_t)last_number_on_line(status.bytes, "\nNSpid:", (unsigned long)pid);
+    facts->user = (uid_t)last_number_on_line(status.bytes, "\nUid:", 0);
+    facts->start_ticks = start_ticks_in(stat_line.bytes);
+    facts->started_at = clock_nanoseconds(CLOCK_REALTIME) - clock_nanoseconds(CLOCK_BOOTTIME) +
+                        facts->start_ticks * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    read_proc_file(pid, "cmdline", &facts->arguments);
+    read_proc_file(pid, "environ", &facts->environment);
+    return true;
+}
+
+void process_facts_free(struct process_facts *facts)
+{
+    buffer_free(&facts->arguments);
+    buffer_free(&facts->environment);
+}
+
+const char *process_facts_variable(const struct process_facts *facts, const char *name)
+{
+    const struct buffer *all = &facts->environment;
+    for (size_t at = 0; at < all->size; at += strlen(all->bytes + at) + 1)
+        if (starts_with(all->bytes + at, name) && all->bytes[at + strlen(name)] == '=')
+            return all->bytes + at + strlen(name) + 1;
+    return NULL;
+}
+
+bool process_facts_mention(const struct process_facts *facts, const char *text)
+{
+    return facts->arguments.size &&
+           memmem(facts->arguments.bytes, facts->arguments.size, text, strlen(text));
+}
+
+static bool leads_to_name(const char *link, const char *name)
+{
+    char target[PATH_MAX] = "";
+    if (readlink(link, target, sizeof target - 1) < 0)
+        return false;
+    AUTO_FREE char *path = mapping_plain_path(target);
+    return strcmp(base_name(path), name) == 0;
+}
+
+char *process_find_open_file(int32_t pid, const char *name)
+{
+    AUTO_FREE char *path = format_string("/proc/%d/fd", pid);
+    DIR *folder = opendir(path);
+    char *newest = NULL;
+    uint64_t newest_time = 0;
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        AUTO_FREE char *link = format_string("%s/%s", path, entry->d_name);
+        struct stat status;
+        if (!leads_to_name(link, name) || stat(link, &status) != 0)
+            continue;
+        /* Emptying a file makes it new, but of no use. */
+        uint64_t time = status.st_size ? nanoseconds_of(status.st_mtim) : 0;
+        if (time >= newest_time) {
+            free(newest);
+            newest = TAKE(link);
+            newest_time = time;
+        }
+    }
+    if (folder)
+        closedir(folder);
+    return newest;
+}

@@ -1,0 +1,365 @@
+#include "resolve/generated_code.h"
+
+#include "base/system.h"
+#include "symbols/names.h"
+
+/* How long a frame waits for its name, once its process is known to list code as it goes. */
+#define NAMING_PATIENCE (3 * SECOND)
+
+enum {
+    /* A note is worth it when more than one frame in so many stays without a name. */
+    UNNAMED_SHARE_INVERSE = 100,
+    /* Many programs have a few trampolines, without being compilers. */
+    UNNAMED_WITHOUT_RUNTIME_MIN = 100,
+};
+
+struct waiting_frame {
+    frame_id frame;
+    uint64_t time, uses;
+    /* What it is called if no name comes. */
+    module_id module;
+    uint64_t offset;
+};
+
+struct generator {
+    struct generated_code *code;
+    struct jit_process *process;
+    module_id module;
+    VECTOR(struct waiting_frame) waiting;
+    struct map waiting_rows; /* by frame, counted from 1 */
+    uint64_t uses, unnamed_uses;
+};
+
+struct generator *generated_code_of(const struct generated_code *code, int32_t pid)
+{
+    return map_pointer(&code->generators, (uint32_t)pid);
+}
+
+static enum code_kind kind_of(const struct generator *generator)
+{
+    return generator->process->runtime ? generator->process->runtime->kind : CODE_JIT;
+}
+
+static function_id function_of(const struct generator *generator, struct jit_name *name)
+{
+    struct profile *profile = generator->code->profile;
+    struct function function = {.kind = name->kind,
+                                .name = name_bounded(&profile->strings, buffer_text(&name->name)),
+                                .file = buffer_text(&name->file),
+                                .line = name->line};
+    if (name->kind != CODE_PYTHON)
+        function.module = profile_add_module(
+            profile, name->module.size ? buffer_text(&name->module) : GENERATED_MODULE_NAME, NULL);
+    if (name->kind == CODE_PYTHON && generator->code->walks_python)
+        function =
+            (struct function){.kind = CODE_JIT,
+                              .module = profile_add_module(profile, GENERATED_MODULE_NAME, NULL),
+                              .name = "[trampoline]",
+                              .role = ROLE_PLUMBING};
+    return profile_add_function(profile, &function);
+}
+
+static function_id function_of_piece(const struct generator *generator, struct jit_piece *piece)
+{
+    if (!piece->function)
+        piece->function = function_of(generator, &piece->name);
+    return piece->function;
+}
+
+/* False if it goes on waiting. */
+static bool name_waiting_frame(struct generator *generator, const struct waiting_frame *waiting,
+                               uint64_t deadline)
+{
+    struct profile *profile = generator->code->profile;
+    struct jit_piece *piece = jit_process_find(
+        generator->process, profile->frames.items[waiting->frame].address, waiting->time);
+    if (!piece && waiting->time >= deadline)
+        return false;
+    generator->unnamed_uses += piece ? 0 : waiting->uses;
+    struct location location = {
+        .function = piece
+                        ? function_of_piece(generator, piece)
+                        : profile_add_unnamed_function(profile, kind_of(generator), waiting->module,
+                                                       waiting->offset, ROLE_ORDINARY)};
+    profile_name_frame(profile, waiting->frame, &location, 1);
+    return true;
+}
+
+/* Those from before `deadline` get their address if they are still not listed. */
+static void name_waiting_frames(struct generator *generator, uint64_t deadline)
+{
+    map_free(&generator->waiting_rows);
+    size_t kept = 0;
+    vector_for_each (waiting, &generator->waiting) {
+        if (name_waiting_frame(generator, waiting, deadline))
+            continue;
+        generator->waiting.items[kept++] = *waiting;
+        map_insert(&generator->waiting_rows, waiting->frame)->number = kept;
+    }
+    generator->waiting.count = kept;
+}
+
+static void note_unread_rest(struct profile *profile, const struct jit_file *file)
+{
+    if (!file || !file->list.fault)
+        return;
+    AUTO_FREE char *note = format_string("%s was not read to its end, as %s. Names may be missing.",
+                                         file->path, file->list.fault);
+    profile_add_property(profile, PROPERTY_NOTE, note);
+}
+
+static void note_missing_names(const struct generator *generator)
+{
+    struct profile *profile = generator->code->profile;
+    const struct jit_process *process = generator->process;
+    const struct runtime *runtime = process->runtime;
+    note_unread_rest(profile, process->dump);
+    note_unread_rest(profile, process->map);
+    if (process->parent || generator->unnamed_uses * UNNAMED_SHARE_INVERSE <= generator->uses ||
+        (!runtime && generator->unnamed_uses < UNNAMED_WITHOUT_RUNTIME_MIN))
+        return;
+    AUTO_FREE char *note = runtime
+                               ? format_string("Code that %s has compiled lacks names. %s",
+                                               runtime->name, runtime->remedy)
+                               : copy_string("Generated code lacks names. Have its runtime write "
+                                             "/tmp/perf-PID.map or a jitdump, as for perf.");
+    profile_add_property(profile, PROPERTY_NOTE, process->fault ? process->fault : note);
+}
+
+static void settle(struct generator *generator)
+{
+    struct jit_process *process = generator->process;
+    if (generator->waiting.count || process->removes_lists)
+        jit_process_finish(process);
+    name_waiting_frames(generator, UINT64_MAX);
+    note_missing_names(generator);
+}
+
+static void free_generator(struct generator *generator)
+{
+    settle(generator);
+    jit_process_release(generator->process);
+    vector_free(&generator->waiting);
+    free(generator);
+}
+
+void generated_code_free(struct generated_code *code)
+{
+    map_for_each (entry, &code->generators)
+        free_generator(entry->value.pointer);
+    map_free(&code->generators);
+}
+
+void generated_code_forget(struct generated_code *code, int32_t pid)
+{
+    struct generator *generator = generated_code_of(code, pid);
+    if (!generator)
+        return;
+    free_generator(generator);
+    map_remove(&code->generators, (uint32_t)pid);
+}
+
+static struct generator *add_generator(struct generated_code *code,
+                                       const struct live_process *process,
+                                       struct jit_process *parent, uint64_t time)
+{
+    struct generator *generator = allocate(1, sizeof *generator);
+    generator->code = code;
+    generator->process =
+        jit_process_new(&code->settings, process->pid, process->root, parent, time);
+    map_insert(&code->generators, (uint32_t)process->pid)->pointer = generator;
+    return generator;
+}
+
+void generated_code_notice(struct generated_code *code, const struct live_process *process,
+                           const char *path, uint64_t time)
+{
+    if (!jit_process_is_implied_by(path))
+        return;
+    struct generator *generator = generated_code_of(code, process->pid);
+    if (!generator)
+        generator = add_generator(code, process, NULL, time);
+    jit_process_notice(generator->process, path, time);
+}
+
+void generated_code_fork(struct generated_code *code, const struct live_process *child,
+                         uint64_t time)
+{
+    generated_code_forget(code, child->pid);
+    const struct generator *parent = generated_code_of(code, child->parent_pid);
+    if (parent)
+        add_generator(code, child, parent->process, time);
+}
+
+/* A runtime maps its own first library early in its start, and others only by running code. */
+static bool has_several_foreign_files(const struct live_process *process)
+{
+    const struct image *first = NULL;
+    vector_for_each (region, &process->space.regions) {
+        if (region->image->kind == CODE_JIT || region->image->file.binary)
+            continue;
+        if (first && first != region->image)
+            return true;
+        first = region->image;
+    }
+    return false;
+}
+
+void generated_code_greet(struct generated_code *code, const struct live_process *process,
+                          uint64_t time)
+{
+    struct generator *generator = generated_code_of(code, process->pid);
+    if (!generator)
+        return;
+    generator->process->runs_generated_code |= has_several_foreign_files(process);
+    jit_process_catch_up(generator->process, time);
+}
+
+void generated_code_sweep(struct generated_code *code, const struct tasks *tasks, uint64_t time)
+{
+    CLEANUP(id_list_free) struct id_list ended = {0};
+    map_for_each (entry, &code->generators) {
+        struct generator *generator = entry->value.pointer;
+        struct jit_process *process = generator->process;
+        if (!tasks_find(tasks, process->pid))
+            vector_push(&ended.ids, process->pid);
+        if (!generator->waiting.count)
+            continue;
+        jit_process_catch_up(process, time);
+        bool may_come_at_exit =
+            process->runtime ? process->runtime->lists_late : !process->dump && !process->map;
+        name_waiting_frames(generator,
+                            may_come_at_exit ? 0 : time - min_u64(time, NAMING_PATIENCE));
+    }
+    vector_for_each (pid, &ended.ids)
+        generated_code_forget(code, *pid);
+}
+
+void generated_code_settle(struct generated_code *code)
+{
+    map_for_each (entry, &code->generators)
+        settle(entry->value.pointer);
+}
+
+void generator_describe(struct generator *generator, uint64_t address, uint64_t time,
+                        struct code_region *region)
+{
+    struct jit_process *process = generator->process;
+    const struct runtime *runtime = process->runtime;
+    const struct image *image = region->image;
+    if (image && image->file.binary && !(runtime && runtime->has_code_in_files))
+        return;
+    if (region->table) {
+        const struct site *site = unwind_table_site(region->table, address - region->bias, false);
+        if (site->kind != SITE_NO_RULES && site->kind != SITE_INFERRED)
+            return;
+    }
+    bool is_in_foreign_file = image && !image->file.binary && runtime && runtime->file_suffix &&
+                              ends_with(generator->code->profile->modules.items[image->module].name,
+                                        runtime->file_suffix);
+    region->is_generated |= is_in_foreign_file;
+    process->runs_generated_code |= region->is_generated;
+    jit_process_catch_up(process, time);
+    region->piece = jit_process_find(process, address, time);
+    region->needs_plan = true;
+    if (!region->piece)
+        return;
+    region->is_generated = true;
+    region->table = NULL;
+    region->code = region->piece->code;
+}
+
+static void plan_by_shape(const struct frame_shape *shape, struct step_plan *plan)
+{
+    if (shape && shape->size && !shape->is_linked)
+        step_plan_add_size(plan, shape->size, shape->saved_at);
+    step_plan_add(plan, STEP_BY_FRAME_POINTER);
+}
+
+void generator_plan_step(const struct generator *generator, const struct architecture *architecture,
+                         const struct position *position, const struct jit_piece *callee,
+                         struct step_plan *plan)
+{
+    const struct code_region *region = &position->region;
+    const struct image *image = region->image;
+    struct step step = {
+        .architecture = architecture,
+        .position = position,
+        .callee = callee,
+        .shape = region->piece
+                     ? jit_piece_shape(region->piece, architecture, position->registers.pc)
+                     : NULL,
+        .image_state = image ? image->runtime_state : NULL,
+        .all_code_is_listed = generator && generator->process->all_code_is_listed,
+    };
+    if (region->is_generated)
+        plan_by_shape(step.shape, plan);
+    else
+        step_plan_add(plan, STEP_BY_TABLE);
+    const struct runtime *runtime = step.image_state ? image->runtime
+                                    : generator      ? generator->process->runtime
+                                                     : NULL;
+    if (runtime && runtime->correct_step)
+        runtime->correct_step(&step, plan);
+}
+
+static void await_name(struct generator *generator, frame_id frame,
+                       const struct native_frame *native, uint64_t time)
+{
+    union map_value *row = map_insert(&generator->waiting_rows, frame);
+    if (!row->number) {
+        bool in_file = native->image && native->image->kind != CODE_JIT;
+        vector_push(&generator->waiting,
+                    (struct waiting_frame){frame, time, 0,
+                                           in_file ? native->image->module : generator->module,
+                                           native->address});
+        row->number = generator->waiting.count;
+    }
+    generator->waiting.items[row->number - 1].uses++;
+    generator->process->has_missed = true;
+    /* A recording's frames are named before they are used, and its lists will not grow. */
+    if (generator->code->settings.archive)
+        name_waiting_frames(generator, UINT64_MAX);
+}
+
+static function_id known_function(const struct generator *generator,
+                                  const struct native_frame *native)
+{
+    if (native->piece)
+        return function_of_piece(generator, native->piece);
+    const struct runtime *runtime = generator->process->runtime;
+    if (!runtime || !runtime->stub_name || native->way != STEP_BY_SIZE)
+        return 0;
+    struct profile *profile = generator->code->profile;
+    struct function stub = {.kind = runtime->kind,
+                            .module = profile_add_module(profile, GENERATED_MODULE_NAME, NULL),
+                            .name = runtime->stub_name};
+    return profile_add_function(profile, &stub);
+}
+
+frame_id generator_add_frame(struct generator *generator, const struct native_frame *native,
+                             uint64_t time)
+{
+    struct profile *profile = generator->code->profile;
+    if (!generator->module)
+        generator->module = profile_add_module_variant(profile, GENERATED_MODULE_NAME, NULL,
+                                                       ++generator->code->count);
+    generator->uses++;
+    struct location location = {.function = known_function(generator, native)};
+    struct frame frame = {.kind = location.function
+                                      ? profile->functions.items[location.function].kind
+                                      : kind_of(generator),
+                          .module = generator->module,
+                          .address = native->address + native->bias,
+                          .flags = native->is_return ? FRAME_RETURN : 0,
+                          .locations = &location,
+                          .location_count = location.function != 0};
+    if (location.function)
+        return profile_add_named_frame(profile, &frame);
+    frame_id id = profile_add_frame(profile, &frame);
+    if (profile->frames.items[id].location_count)
+        generator->unnamed_uses++;
+    else
+        await_name(generator, id, native, time);
+    return id;
+}

@@ -1,0 +1,108 @@
+/* .NET's row in the table of runtimes: how its jitdump spells names, and how its frames lie. */
+#include "base/system.h"
+#include "runtimes/dotnet/listing.h"
+#include "runtimes/dotnet/names.h"
+#include "runtimes/jit_process.h"
+
+#define STUB_NAME "[.NET stub]"
+#define DYNAMIC_TYPE "dynamicClass"
+
+/* A single-file application has the runtime linked in, and shows only by its code memory. */
+static bool is_mapped_by(const char *path)
+{
+    return strcmp(base_name(path), "libcoreclr.so") == 0 ||
+           starts_with(path, "/memfd:doublemapper");
+}
+
+/* The parenthesis that opens the last list of parameters, or NULL. */
+static const char *find_parameters(const char *method)
+{
+    int depth = 0;
+    for (const char *next = strrchr(method, ')'); next && next > method; next--) {
+        depth += (*next == ')') - (*next == '(');
+        if (depth == 0)
+            return next;
+    }
+    return NULL;
+}
+
+/* "instance void [Assembly] Namespace.Type`1[Arguments]::Method(parameters)[Tier]" */
+static bool read_method(const char *listed, struct jit_name *name)
+{
+    const char *colons = strstr(listed, "::");
+    const char *parameters = colons ? find_parameters(colons + 2) : NULL;
+    const char *assembly_end = NULL;
+    for (const char *next = listed; parameters && (next = strstr(next, "] ")) && next < colons;)
+        assembly_end = next++;
+    const char *assembly =
+        assembly_end ? memrchr(listed, '[', (size_t)(assembly_end - listed)) : NULL;
+    if (!assembly)
+        return false;
+    AUTO_FREE char *type =
+        format_string("%.*s", (int)(colons - assembly_end - 2), assembly_end + 2);
+    AUTO_FREE char *method = format_string("%.*s", (int)(parameters - colons - 2), colons + 2);
+    dotnet_readable_name(&name->name, strcmp(type, DYNAMIC_TYPE) == 0 ? "" : type, method);
+    buffer_printf(&name->module, "%.*s.dll", (int)(assembly_end - assembly - 1), assembly + 1);
+    name->replaces_caller = ends_with(listed, "OSR]");
+    return true;
+}
+
+/* Stubs are listed under the C++ function that made them, and only some are, so all share a name.
+ */
+static bool read_name(const char *listed, struct jit_name *name)
+{
+    if (read_method(listed, name))
+        return true;
+    if (!(starts_with(listed, "stub<") || starts_with(listed, "stub ")) || !ends_with(listed, ">"))
+        return false;
+    buffer_add_string(&name->name, STUB_NAME);
+    return true;
+}
+
+/* A stub jumps on with nothing on the stack, or with one register. */
+static void plan_for_stub(const struct step *step, struct step_plan *plan)
+{
+    uint32_t word = step->architecture->word_size;
+    plan->count = 0;
+    step_plan_add_size(plan, word, 0);
+    step_plan_add_size(plan, 2 * word, 0);
+    step_plan_add(plan, STEP_BY_FRAME_POINTER);
+}
+
+static void correct_step(const struct step *step, struct step_plan *plan)
+{
+    const struct position *position = step->position;
+    const struct jit_piece *piece = position->region.piece;
+    if (!position->region.is_generated)
+        return;
+    bool is_stub = piece ? strcmp(piece->name.name.bytes, STUB_NAME) == 0 && !step->shape
+                         : step->all_code_is_listed;
+    if (is_stub && !position->is_return && !step->architecture->link_register)
+        plan_for_stub(step, plan);
+
+    /*
+     * Code that replaces a method on the stack links its frame past the first version's, to the
+     * caller's. So the frame pointer is the caller's already, and only the size leads on.
+     */
+    if (jit_piece_replaces(step->callee, piece) && step->shape && step->shape->size) {
+        plan->count = 0;
+        step_plan_add_size(plan, step->shape->size, step->shape->saved_at);
+        step_plan_add(plan, STEP_BY_FRAME_POINTER);
+    }
+}
+
+const struct runtime dotnet_runtime = {
+    .name = ".NET",
+    .kind = CODE_DOTNET,
+    .is_mapped_by = is_mapped_by,
+    .prepare = dotnet_prepare,
+    .join = dotnet_join,
+    .refresh = dotnet_refresh,
+    .leave = dotnet_leave,
+    .read_name = read_name,
+    .correct_step = correct_step,
+    .remedy = "Start it with DOTNET_PerfMapEnabled=2 and DOTNET_PerfMapStubGranularity=2, and keep "
+              "its /tmp/jit-PID.dump; or start dotnet with `stackwell record`.",
+    .file_suffix = ".dll",
+    .stub_name = STUB_NAME,
+};

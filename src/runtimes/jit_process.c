@@ -1,0 +1,283 @@
+#include "runtimes/jit_process.h"
+
+#include "base/system.h"
+#include "process/mapped_file.h"
+
+#include <fcntl.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+/* For the coarseness of file times, and for a process that was gone before we could ask its age. */
+#define AGE_TOLERANCE SECOND
+/* A recording may come through a pipe while its processes still run. */
+#define ARCHIVE_INTERVAL (100 * MILLISECOND)
+
+enum {
+    PIECE_CODE_MAX = 1 << 20,
+    PROCESS_CODE_MAX = 128 << 20,
+};
+
+char *jit_dump_name(int32_t pid)
+{
+    return format_string("jit-%d.dump", pid);
+}
+
+char *perf_map_path(const char *folder, int32_t pid)
+{
+    return format_string("%s/perf-%d.map", folder, pid);
+}
+
+static bool is_live(const struct jit_process *process)
+{
+    return !process->settings->archive;
+}
+
+static uint64_t now_of(const struct jit_process *process)
+{
+    return is_live(process) ? clock_nanoseconds(CLOCK_REALTIME) - process->settings->wall_offset
+                            : 0;
+}
+
+struct jit_process *jit_process_new(const struct jit_settings *settings, int32_t pid,
+                                    struct root *root, struct jit_process *parent, uint64_t time)
+{
+    struct jit_process *process = allocate(1, sizeof *process);
+    *process = (struct jit_process){.pid = pid,
+                                    .settings = settings,
+                                    .root = root_retain(root),
+                                    .facts = {.own_pid = pid},
+                                    .folder = copy_string(USUAL_LIST_FOLDER),
+                                    .references = 1,
+                                    .parent = parent,
+                                    .forked_at = time};
+    if (parent) {
+        parent->references++;
+        process->runtime = parent->runtime;
+    }
+    process->has_facts = is_live(process) && process_facts_read(pid, &process->facts);
+    if (!process->has_facts)
+        process->facts.started_at = time + settings->wall_offset;
+    return process;
+}
+
+/* A fork has none of the runtime's threads, and nothing of its own to ask or to clear up. */
+static const struct runtime *joined_runtime(const struct jit_process *process)
+{
+    return is_live(process) && !process->parent ? process->runtime : NULL;
+}
+
+void jit_process_release(struct jit_process *process)
+{
+    if (!process || --process->references > 0)
+        return;
+    const struct runtime *runtime = joined_runtime(process);
+    if (runtime && runtime->leave)
+        runtime->leave(process);
+    vector_for_each (piece, &process->pieces) {
+        jit_name_free(&(*piece)->name);
+        frame_shapes_free(&(*piece)->shapes);
+        free((void *)(*piece)->code.bytes);
+        free(*piece);
+    }
+    vector_free(&process->pieces);
+    jit_file_free(process->dump);
+    jit_file_free(process->map);
+    jit_process_release(process->parent);
+    process_facts_free(&process->facts);
+    root_release(process->root);
+    free(process->folder);
+    free(process->fault);
+    free(process->announced_dump);
+    free(process);
+}
+
+bool jit_process_is_implied_by(const char *path)
+{
+    static const char *const kernel_pages[] = {"[vdso]", "[vsyscall]", "[vectors]", "[sigpage]",
+                                               "[uprobes]"};
+    for (size_t i = 0; i < COUNT_OF(kernel_pages); i++)
+        if (strcmp(path, kernel_pages[i]) == 0)
+            return false;
+    return mapping_is_anonymous(path) || jit_path_is_dump(path) || runtime_mapped_by(path);
+}
+
+void jit_process_notice(struct jit_process *process, const char *path, uint64_t time)
+{
+    if (jit_path_is_dump(path) && path[0] == '/') {
+        free(process->announced_dump);
+        process->announced_dump = copy_string(path);
+        process->announced_at = time;
+        process->read_until = 0;
+    }
+    if (process->runtime)
+        return;
+    process->runtime = runtime_mapped_by(path);
+    const struct runtime *runtime = joined_runtime(process);
+    if (runtime && runtime->join)
+        runtime->join(process);
+}
+
+/* Process numbers are used again, and anyone can write to /tmp. */
+static bool is_own_file(const struct jit_process *process, const struct stat *status)
+{
+    return !is_live(process) ||
+           (nanoseconds_of(status->st_mtim) + AGE_TOLERANCE >= process->facts.started_at &&
+            (!process->has_facts || status->st_uid == process->facts.user || !status->st_uid));
+}
+
+/* Takes the descriptor, which may be -1. True if the place now holds that file. */
+static bool take_file(struct jit_process *process, struct jit_file **place, int taken,
+                      const char *path)
+{
+    AUTO_CLOSE int descriptor = taken;
+    struct stat status;
+    if (descriptor < 0 || fstat(descriptor, &status) != 0 || !is_own_file(process, &status))
+        return false;
+    if (*place && (*place)->status.st_ino == status.st_ino &&
+        (*place)->status.st_dev == status.st_dev)
+        return true;
+    jit_file_free(*place);
+    *place = jit_file_new(take_descriptor(&descriptor), path, place == &process->dump);
+    return true;
+}
+
+static bool open_file(struct jit_process *process, struct jit_file **place, const char *path)
+{
+    struct jit_archive *archive = process->settings->archive;
+    return take_file(process, place,
+                     archive ? archive->open(archive, path) : root_open(process->root, path), path);
+}
+
+static void open_dump(struct jit_process *process, bool among_deleted)
+{
+    AUTO_FREE char *name = jit_dump_name(process->facts.own_pid);
+    AUTO_FREE char *path = TAKE(process->announced_dump);
+    among_deleted |= path != NULL;
+    if (!path && is_live(process))
+        path = format_string("%s/%s", process->folder, name);
+    if (!path || open_file(process, &process->dump, path) || !among_deleted || !is_live(process))
+        return;
+    AUTO_FREE char *link = process_find_open_file(process->pid, base_name(path));
+    if (link)
+        take_file(process, &process->dump, root_open_link(process->root, link, O_RDONLY), path);
+}
+
+/* An open file is as good to us, and is not left behind if we are killed. */
+static void read_list(struct jit_process *process, struct jit_file *file)
+{
+    if (!file)
+        return;
+    jit_file_catch_up(file, now_of(process), process->settings->wall_offset);
+    if (process->removes_lists && file->status.st_nlink)
+        root_remove(process->root, file->path);
+}
+
+void jit_process_reopen_dump(struct jit_process *process)
+{
+    open_dump(process, true);
+    read_list(process, process->dump);
+}
+
+/* perf's usual clock is not that of the dump, but the dump was mapped just as it was begun. */
+static void align_clocks(struct jit_process *process)
+{
+    struct jit_archive *archive = process->settings->archive;
+    const struct jit_list *list = &process->dump->list;
+    if (process->announced_at && list->entries.count && !archive->has_monotonic_clock(archive))
+        process->dump_clock_offset =
+            (int64_t)(min_u64(list->created_at, list->entries.items[0].time) -
+                      process->announced_at);
+}
+
+void jit_process_catch_up(struct jit_process *process, uint64_t time)
+{
+    if (process->read_until && time <= process->read_until)
+        return;
+    const struct runtime *runtime = joined_runtime(process);
+    if (runtime && runtime->refresh)
+        runtime->refresh(process);
+    process->read_until = is_live(process) ? now_of(process) : time + ARCHIVE_INTERVAL;
+    if (!process->dump || process->announced_dump)
+        open_dump(process, false);
+    read_list(process, process->dump);
+    if (!process->map || (!process->map->status.st_nlink && !process->removes_lists)) {
+        AUTO_FREE char *path = perf_map_path(process->folder, process->facts.own_pid);
+        open_file(process, &process->map, path);
+    }
+    read_list(process, process->map);
+    if (!is_live(process) && process->dump) {
+        align_clocks(process);
+        process->all_code_is_listed = jit_file_is_whole(process->dump);
+    }
+}
+
+void jit_process_finish(struct jit_process *process)
+{
+    process->is_ending = true;
+    process->read_until = 0;
+    jit_process_catch_up(process, 0);
+}
+
+/* Memory may hold other code by now. What is inferred from it is checked against the stack. */
+static struct cursor read_code(struct jit_process *process, const struct jit_entry *entry)
+{
+    if (entry->size > PIECE_CODE_MAX || process->code_bytes > PROCESS_CODE_MAX)
+        return (struct cursor){0};
+    struct iovec local = {allocate((size_t)entry->size, 1), (size_t)entry->size};
+    struct iovec remote = {(void *)(uintptr_t)entry->start, local.iov_len};
+    ssize_t wanted = (ssize_t)local.iov_len;
+    bool is_read =
+        (entry->code_offset && pread(process->dump->descriptor, local.iov_base, local.iov_len,
+                                     (off_t)entry->code_offset) == wanted) ||
+        (process->has_facts && process_vm_readv(process->pid, &local, 1, &remote, 1, 0) == wanted);
+    if (!is_read) {
+        free(local.iov_base);
+        return (struct cursor){0};
+    }
+    process->code_bytes += local.iov_len;
+    return (struct cursor){.bytes = local.iov_base, .size = local.iov_len, .origin = entry->start};
+}
+
+static struct jit_piece *piece_of(struct jit_process *process, struct jit_entry *entry)
+{
+    if (entry->attached)
+        return entry->attached;
+    struct jit_piece *piece = entry->attached = allocate(1, sizeof *piece);
+    piece->start = entry->start;
+    piece->code = read_code(process, entry);
+    jit_name_read(process->runtime, entry->name, &piece->name);
+    buffer_text(&piece->name.name);
+    vector_push(&process->pieces, piece);
+    return piece;
+}
+
+struct jit_piece *jit_process_find(struct jit_process *process, uint64_t address, uint64_t time)
+{
+    struct jit_entry *entry = NULL;
+    if (process->dump)
+        entry = jit_list_find(&process->dump->list, address,
+                              time + (uint64_t)process->dump_clock_offset);
+    if (!entry && process->map)
+        entry = jit_list_find(&process->map->list, address, time);
+    if (entry)
+        return piece_of(process, entry);
+    if (!process->parent)
+        return NULL;
+    jit_process_catch_up(process->parent, process->forked_at);
+    return jit_process_find(process->parent, address, process->forked_at);
+}
+
+const struct frame_shape *jit_piece_shape(struct jit_piece *piece,
+                                          const struct architecture *architecture, uint64_t address)
+{
+    if (!piece->has_shapes && piece->code.size && architecture->find_frame_shapes)
+        architecture->find_frame_shapes(piece->code, &piece->shapes);
+    piece->has_shapes = true;
+    return frame_shapes_find(&piece->shapes, address);
+}
+
+bool jit_piece_replaces(const struct jit_piece *callee, const struct jit_piece *caller)
+{
+    return callee && caller && callee->name.replaces_caller && !caller->name.replaces_caller &&
+           strcmp(callee->name.name.bytes, caller->name.name.bytes) == 0;
+}

@@ -1,0 +1,92 @@
+/*
+ * The generated code of one program in one process: finds its perf map and its jitdump, follows
+ * them, and tells what was at an address at a given time. It is counted by reference.
+ */
+#pragma once
+
+#include "process/process_facts.h"
+#include "runtimes/runtime.h"
+#include "symbols/jit_file.h"
+
+#define USUAL_LIST_FOLDER "/tmp"
+
+/* Where the lists of a recording are found, when it is read later. */
+struct jit_archive {
+    /* A descriptor of a regular file, or -1. */
+    int (*open)(struct jit_archive *archive, const char *path);
+    /* Whether the recording's clock is that of jitdumps. */
+    bool (*has_monotonic_clock)(struct jit_archive *archive);
+};
+
+struct jit_settings {
+    struct jit_archive *archive;           /* NULL if the processes run here and now */
+    const struct preparation *preparation; /* of the command, or NULL */
+    uint64_t wall_offset;                  /* from the events' clock to the real-time clock */
+};
+
+/* Listed code that a stack has met. It lives as long as its process. */
+struct jit_piece {
+    uint64_t start;
+    struct jit_name name;
+    function_id function; /* 0 until the owner of the profile sets it */
+    struct cursor code;   /* empty if it could not be read */
+    struct frame_shapes shapes;
+    bool has_shapes;
+};
+
+struct jit_process {
+    /* Runtimes read this group. */
+    int32_t pid;
+    const struct jit_settings *settings;
+    struct root *root; /* NULL with an archive */
+    struct process_facts facts;
+    bool has_facts; /* it was still there to be looked at */
+    struct jit_file *dump, *map;
+    bool has_missed;          /* an address was not listed; the runtime may clear this */
+    bool runs_generated_code; /* a stack has shown it, or it is long past its start */
+    bool is_ending;           /* this is the last chance for names */
+
+    /* And may set this one. */
+    void *state;
+    char *folder;            /* of its lists */
+    bool removes_lists;      /* they exist only because we asked */
+    bool all_code_is_listed; /* but for the runtime's own stubs */
+    char *fault;             /* a note on why names are missing, with the remedy */
+
+    int references;
+    const struct runtime *runtime; /* or NULL */
+    struct jit_process *parent;    /* whose code it has from a fork */
+    uint64_t forked_at, read_until;
+    char *announced_dump;
+    uint64_t announced_at;
+    int64_t dump_clock_offset;
+    VECTOR(struct jit_piece *) pieces;
+    size_t code_bytes;
+};
+
+/* Borrows the settings, and retains the root and the parent, which may be NULL. */
+struct jit_process *jit_process_new(const struct jit_settings *settings, int32_t pid,
+                                    struct root *root, struct jit_process *parent, uint64_t time);
+void jit_process_release(struct jit_process *process);
+
+/* Whether a mapping is a sign of generated code. */
+bool jit_process_is_implied_by(const char *path);
+/* Tell it of each such mapping. */
+void jit_process_notice(struct jit_process *process, const char *path, uint64_t time);
+
+/* Brings the lists up to date, if they may lack something from before `time`. */
+void jit_process_catch_up(struct jit_process *process, uint64_t time);
+/* The same for the last time, which may wait for the runtime. */
+void jit_process_finish(struct jit_process *process);
+/* NULL if the address is not listed. */
+struct jit_piece *jit_process_find(struct jit_process *process, uint64_t address, uint64_t time);
+const struct frame_shape *
+jit_piece_shape(struct jit_piece *piece, const struct architecture *architecture, uint64_t address);
+/* Whether `callee` has taken over from its caller's frame. Either may be NULL. */
+bool jit_piece_replaces(const struct jit_piece *callee, const struct jit_piece *caller);
+
+/* For the runtimes. Looks for the jitdump again, also among deleted files, and reads it. */
+void jit_process_reopen_dump(struct jit_process *process);
+/* The caller frees these. */
+char *jit_dump_name(int32_t pid);
+char *perf_map_path(const char *folder, int32_t pid);

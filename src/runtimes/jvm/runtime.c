@@ -1,0 +1,118 @@
+/* The row of HotSpot, the virtual machine of OpenJDK, in the table of runtimes. */
+#include "base/system.h"
+#include "runtimes/jit_process.h"
+#include "runtimes/preparation.h"
+
+#define KEEP_FRAME_POINTER "-XX:+PreserveFramePointer"
+#define UNLOCK "-XX:+UnlockDiagnosticVMOptions"
+#define WRITE_MAP "-XX:+DumpPerfMapAtExit"
+
+enum {
+    FIRST_VERSION_WITH_MAP = 17
+};
+
+static bool is_mapped_by(const char *path)
+{
+    return strcmp(base_name(path), "libjvm.so") == 0;
+}
+
+/* By the `release` file beside its folder. 0 unless it is HotSpot's `java`. */
+static long version_of(const char *program)
+{
+    if (!ends_with(program, "/bin/java"))
+        return 0;
+    AUTO_FREE char *path =
+        format_string("%.*s/release", (int)(strlen(program) - strlen("/bin/java")), program);
+    CLEANUP(buffer_free) struct buffer release = {0};
+    const char *label = "JAVA_VERSION=\"";
+    const char *version = read_file(path, &release) ? strstr(buffer_text(&release), label) : NULL;
+    return version && !strcasestr(release.bytes, "openj9")
+               ? strtol(version + strlen(label), NULL, 10)
+               : 0;
+}
+
+static bool is_chosen(const struct preparation *preparation, const char *option)
+{
+    static const char *const variables[] = {"JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS",
+                                            "_JAVA_OPTIONS"};
+    const char *name = option + strlen("-XX:+");
+    for (size_t i = 0; i < COUNT_OF(variables); i++) {
+        const char *value = getenv(variables[i]);
+        if (value && strstr(value, name))
+            return true;
+    }
+    return preparation_mentions(preparation, name);
+}
+
+/* As arguments, since the virtual machine prints any options that it finds in its environment. */
+static bool prepare(struct preparation *preparation)
+{
+    if (version_of(preparation->program) < FIRST_VERSION_WITH_MAP)
+        return false;
+    if (!is_chosen(preparation, KEEP_FRAME_POINTER))
+        preparation_insert(preparation, KEEP_FRAME_POINTER);
+    /* An agent may write a map of its own, under the same name. */
+    if (is_chosen(preparation, WRITE_MAP) || preparation_mentions(preparation, "-agentpath:"))
+        return false;
+    preparation_insert(preparation, WRITE_MAP);
+    preparation_insert(preparation, UNLOCK);
+    return true;
+}
+
+/* "Ljava/util/List;" */
+static void add_descriptor(struct buffer *name, const char *start, const char *end)
+{
+    for (const char *next = start + 1; next < end; next++)
+        buffer_add_byte(name, *next == '/' ? '.' : *next);
+}
+
+/* Agents write "Lpackage/Class;method(I)V" or "Lpackage/Class;::method". */
+static bool read_agent_name(const char *listed, struct jit_name *name)
+{
+    const char *end = strchr(listed, ';');
+    if (listed[0] != 'L' || !end || memchr(listed, ' ', (size_t)(end - listed)))
+        return false;
+    add_descriptor(&name->name, listed, end);
+    const char *method = end + 1 + strspn(end + 1, ":.");
+    buffer_printf(&name->name, ".%.*s", (int)strcspn(method, "(-"), method);
+    return true;
+}
+
+/* HotSpot writes "long package.Class.method(int)", with "/0xADDRESS" after a hidden class. */
+static bool read_name(const char *listed, struct jit_name *name)
+{
+    if (read_agent_name(listed, name))
+        return true;
+    const char *start = strchr(listed, ' ');
+    const char *end = start ? start + 1 + strcspn(start + 1, " (") : NULL;
+    const char *dot = end ? memrchr(start, '.', (size_t)(end - start)) : NULL;
+    if (!dot || *end != '(' || !ends_with(listed, ")"))
+        return false;
+    start++;
+    const char *slash = memchr(start, '/', (size_t)(dot - start));
+    buffer_add(&name->name, start, (size_t)((slash ? slash : dot) - start));
+    buffer_add(&name->name, dot, (size_t)(end - dot));
+    return true;
+}
+
+/* The interpreter is one piece of code with many entries, and makes its own return addresses. */
+static void correct_step(const struct step *step, struct step_plan *plan)
+{
+    const struct jit_piece *piece = step->position->region.piece;
+    if (piece && strcmp(piece->name.name.bytes, "Interpreter") == 0) {
+        plan->count = 0;
+        step_plan_add(plan, STEP_BY_FRAME_POINTER);
+    }
+}
+
+const struct runtime jvm_runtime = {
+    .name = "Java",
+    .kind = CODE_JIT,
+    .is_mapped_by = is_mapped_by,
+    .prepare = prepare,
+    .read_name = read_name,
+    .correct_step = correct_step,
+    .remedy = "Run `jcmd PID Compiler.perfmap` before the recording ends, and start it "
+              "with " KEEP_FRAME_POINTER " for whole stacks.",
+    .lists_late = true,
+};

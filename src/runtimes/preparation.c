@@ -1,0 +1,117 @@
+#include "runtimes/preparation.h"
+
+#include "base/system.h"
+#include "runtimes/jit_process.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+enum {
+    SCRIPT_SIZE_MAX = 16384,
+    /* As /tmp, for a command that changes its user, but only we can list it. */
+    FOLDER_MODE = 01733,
+};
+
+static void read_script(const char *path, bool needs_first_line, struct buffer *script)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return;
+    AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC);
+    char text[SCRIPT_SIZE_MAX + 1] = "";
+    if (read(file, text, SCRIPT_SIZE_MAX) > 0 && (!needs_first_line || starts_with(text, "#!")))
+        buffer_add_string(script, text);
+}
+
+void preparation_init(struct preparation *preparation, char *const *command, const char *program)
+{
+    *preparation = (struct preparation){.program = program ? realpath(program, NULL) : NULL};
+    if (!preparation->program)
+        preparation->program = copy_string("");
+    for (char *const *word = command; *word; word++)
+        vector_push(&preparation->arguments, *word);
+    vector_push(&preparation->arguments, NULL);
+    read_script(preparation->program, true, &preparation->script);
+    if (!preparation->script.size && command[1] && ends_with(command[0], "sh"))
+        read_script(command[1], false, &preparation->script);
+    buffer_text(&preparation->script);
+    for (size_t i = 0; i < RUNTIME_COUNT; i++)
+        preparation->has_prepared[i] = runtimes[i]->prepare && runtimes[i]->prepare(preparation);
+}
+
+static void remove_folder(const char *path)
+{
+    DIR *folder = opendir(path);
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        unlinkat(dirfd(folder), entry->d_name, 0);
+    closedir(folder);
+    rmdir(path);
+}
+
+void preparation_free(struct preparation *preparation)
+{
+    /* A list that is written at exit comes too late for a recording that ended earlier. */
+    for (size_t i = 0; i < RUNTIME_COUNT && preparation->pid; i++) {
+        if (preparation->has_prepared[i] && runtimes[i]->lists_late) {
+            AUTO_FREE char *path = perf_map_path(USUAL_LIST_FOLDER, preparation->pid);
+            unlink(path);
+        }
+    }
+    if (preparation->folder)
+        remove_folder(preparation->folder);
+    free(preparation->folder);
+    free(preparation->program);
+    buffer_free(&preparation->script);
+    buffer_free(&preparation->variables);
+    vector_free(&preparation->arguments);
+}
+
+bool preparation_covers(const struct preparation *preparation, const struct runtime *runtime)
+{
+    for (size_t i = 0; preparation && i < RUNTIME_COUNT; i++)
+        if (runtimes[i] == runtime)
+            return preparation->has_prepared[i];
+    return false;
+}
+
+bool preparation_mentions(const struct preparation *preparation, const char *text)
+{
+    for (char *const *word = preparation->arguments.items; *word; word++)
+        if (strstr(*word, text))
+            return true;
+    return false;
+}
+
+void preparation_set(struct preparation *preparation, const char *name, const char *value)
+{
+    buffer_printf(&preparation->variables, "%s=%s%c", name, value, '\0');
+}
+
+void preparation_insert(struct preparation *preparation, const char *option)
+{
+    vector_push(&preparation->arguments, NULL);
+    char **words = preparation->arguments.items;
+    memmove(words + 2, words + 1, (preparation->arguments.count - 2) * sizeof *words);
+    words[1] = (char *)option;
+}
+
+bool preparation_make_folder(struct preparation *preparation)
+{
+    const char *const places[] = {"/tmp", getenv("TMPDIR"), "/var/tmp", "/dev/shm"};
+    for (size_t i = 0; i < COUNT_OF(places) && !preparation->folder; i++) {
+        struct statvfs system;
+        if (!places[i] || places[i][0] != '/' || statvfs(places[i], &system) != 0 ||
+            system.f_flag & ST_NOEXEC)
+            continue;
+        AUTO_FREE char *path = format_string("%s/stackwell-jit-XXXXXX", places[i]);
+        if (mkdtemp(path)) {
+            chmod(path, FOLDER_MODE);
+            preparation->folder = TAKE(path);
+        }
+    }
+    return preparation->folder;
+}

@@ -1,0 +1,31 @@
+/* What a function has done to the stack at each of its instructions, as read from its code. */
+#pragma once
+
+#include "base/vector.h"
+
+#include <stdbool.h>
+
+struct frame_shape {
+    /* From the stack pointer to just above the return address, or 0 if that is not known. */
+    uint32_t size;
+    /* How far below that top the caller's frame pointer is saved, or 0 if it is untouched. */
+    uint32_t saved_at;
+    bool is_linked; /* the frame pointer points at that place, right under the return address */
+};
+
+struct shape_run {
+    uint64_t start, end;
+    struct frame_shape shape;
+};
+
+/* Add instructions in any order, sort them once, then find. A zeroed set is empty. */
+struct frame_shapes {
+    VECTOR(struct shape_run) runs;
+};
+
+void frame_shapes_free(struct frame_shapes *shapes);
+
+void frame_shapes_add(struct frame_shapes *shapes, struct shape_run run);
+void frame_shapes_sort(struct frame_shapes *shapes);
+/* Before the instruction at this address runs. NULL if it is not known. */
+const struct frame_shape *frame_shapes_find(const struct frame_shapes *shapes, uint64_t address);
