@@ -47,10 +47,8 @@ static void on_signal(int number, siginfo_t *info, void *context)
     (void)number;
     if (info->si_code != SI_TIMER || info->si_value.sival_int != TIMER_MARK)
         return;
-    hook_run(take_sample,
-             (struct sighting){.stack = CONTEXT_STACK((ucontext_t *)context),
-                               .detail = (uintptr_t)(1 + info->si_overrun) * PERIOD_NANOSECONDS},
-             false);
+    hook_run(take_sample, 0, CONTEXT_STACK((ucontext_t *)context), 0,
+             (uintptr_t)(1 + info->si_overrun) * PERIOD_NANOSECONDS);
 }
 
 /* The program's own handler stays. */
@@ -86,47 +84,61 @@ static __attribute__((noinline)) void start_timer(struct thread *thread)
         shelter.signals &= ~(UINT64_C(1) << (AGENT_SIGNAL - 1));
 }
 
-/* The saved frame pointer leads to the nearest caller that has one. */
-ALWAYS_INLINE bool unwind_to_frame_pointer(struct thread *thread, uintptr_t pointer, uint64_t time)
+/* The saved frame pointer leads to the nearest caller that has one. NULL if that has no hook. */
+ALWAYS_INLINE struct frame *find_caller(const struct thread *thread, uintptr_t pointer)
 {
-    const struct frame *frame = thread->top;
+    struct frame *frame = thread->top;
     for (int i = 0; i < SKIPPED_FRAMES_MAX && frame->kind == FRAME_GPROF; i++, frame--) {
-        if (frame->seen.stack == pointer + sizeof pointer) {
-            while (thread->top > frame)
-                thread_pop(thread, time);
-            return true;
-        }
+        if (frame->seen.stack == pointer + sizeof pointer)
+            return frame;
         if (!frame->seen.detail)
             break;
     }
-    return false;
+    return NULL;
 }
 
-ALWAYS_INLINE void enter(struct thread *thread, const struct sighting *seen, uint64_t time)
+static void enter(struct thread *thread, const struct sighting *seen, uint64_t time)
 {
-    if (UNLIKELY(!thread->has_tried_timer))
+    if (!thread->has_tried_timer)
         start_timer(thread);
-    if (!unwind_to_frame_pointer(thread, seen->detail, time))
+    const struct frame *caller = find_caller(thread, seen->detail);
+    if (caller)
+        stack_unwind_to(thread, caller, time);
+    else
         end_calls_below(thread, seen->stack + 1, time ? 0 : seen->stack, time);
-    thread_push(thread, seen, FRAME_GPROF, CALL_ENTERED, time);
+    stack_push(thread, seen, FRAME_GPROF, CALL_ENTERED, time);
+}
+
+/* Without a timeline, there is nothing to ending a -pg call but forgetting it. */
+ALWAYS_INLINE bool try_to_enter(struct thread *thread, const struct sighting *seen)
+{
+    struct frame *caller =
+        thread->ring || !thread->has_tried_timer ? NULL : find_caller(thread, seen->detail);
+    if (!caller)
+        return false;
+    thread->top = caller;
+    return stack_try_push(thread, seen, FRAME_GPROF);
 }
 
 __attribute__((noinline, used)) void gprof_enter(uintptr_t address, uintptr_t place,
                                                  bool has_frame_pointer)
 {
-    hook_run(enter,
-             (struct sighting){address, place, word_at(place),
-                               has_frame_pointer ? word_at(place - sizeof place) : 0},
-             true);
+    struct sighting seen = {address, place, word_at(place),
+                            has_frame_pointer ? word_at(place - sizeof place) : 0};
+    if (!hook_try(try_to_enter, seen))
+        hook_count(enter, seen.key, seen.stack, seen.call_site, seen.detail);
 }
 
 void rehearse_gprof(void *context, bool hooked)
 {
     (void)context;
-    uintptr_t frame[2] = {0};
+    /* The frame records of a callee and of its caller. */
+    uintptr_t records[4] = {(uintptr_t)&records[2]};
+    if (hooked)
+        gprof_enter((uintptr_t)rehearse_gprof, (uintptr_t)&records[3], true);
     for (int i = 0; i < CALLS_REHEARSED; i++) {
         if (hooked)
-            gprof_enter((uintptr_t)rehearse_gprof, (uintptr_t)&frame[1], true);
+            gprof_enter((uintptr_t)rehearse_gprof, (uintptr_t)&records[1], true);
         __asm__ volatile("");
     }
 }

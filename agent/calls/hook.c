@@ -57,7 +57,7 @@ void hook_notice_jump(uintptr_t stack)
         hook_set_busy(thread, 0);
 }
 
-void hook_run_slowly(step_function *step, const struct sighting *seen, bool is_call)
+static void run(step_function *step, const struct sighting *seen, bool is_call)
 {
     hook_notice_jump(stack_pointer());
     struct thread *thread = own_thread;
@@ -77,6 +77,18 @@ void hook_run_slowly(step_function *step, const struct sighting *seen, bool is_c
     hook_set_busy(thread, 0);
     if (hook_has_deferred(thread))
         hook_take_deferred(thread);
+}
+
+void hook_run(step_function *step, uintptr_t key, uintptr_t stack, uintptr_t call_site,
+              uintptr_t detail)
+{
+    run(step, &(struct sighting){key, stack, call_site, detail}, false);
+}
+
+void hook_count(step_function *step, uintptr_t key, uintptr_t stack, uintptr_t call_site,
+                uintptr_t detail)
+{
+    run(step, &(struct sighting){key, stack, call_site, detail}, true);
 }
 
 /* A signal handler that has interrupted a hook may call exit(). */

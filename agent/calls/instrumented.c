@@ -8,11 +8,11 @@
 #include "calls/liveness.h"
 #include "calls/rehearsal.h"
 
-#define CALLER_STACK ((uintptr_t)__builtin_dwarf_cfa())
 #define RETURN_ADDRESS ((uintptr_t)__builtin_return_address(0))
 
 enum {
-    SEARCH_SIZE_MAX = 16 << 10
+    SEARCH_SIZE_MAX = 16 << 10,
+    USUAL_FRAME_SIZE_MAX = 4096,
 };
 
 /* The place of a function's return address, which is in its frame; or `limit` if that comes first.
@@ -32,19 +32,17 @@ static bool is_inlined_in(const struct sighting *seen, const struct frame *host)
 }
 
 /* No place in the code is entered twice on one frame, unless the first call is over. */
-static void end_earlier_entry(struct thread *thread, const struct sighting *seen, uint64_t time)
+ALWAYS_INLINE const struct frame *find_earlier_entry(const struct thread *thread,
+                                                     const struct sighting *seen)
 {
-    for (const struct frame *frame = thread->top;
-         frame->kind == FRAME_INSTRUMENTED && frame->seen.stack == seen->stack; frame--)
-        if (frame->seen.detail == seen->detail) {
-            thread_unwind_to(thread, frame - 1, time);
-            return;
-        }
+    for (const struct frame *frame = thread->top; frame->seen.stack == seen->stack; frame--)
+        if (frame->seen.detail == seen->detail)
+            return frame;
+    return NULL;
 }
 
 /* Ends the calls whose frames the new one lies in. Gives the stack pointer that it goes by. */
-static __attribute__((noinline)) uintptr_t make_way(struct thread *thread, struct sighting seen,
-                                                    uint64_t time)
+static uintptr_t make_way(struct thread *thread, struct sighting seen, uint64_t time)
 {
     uintptr_t live = time ? 0 : seen.stack;
     end_calls_below(thread, seen.stack, live, time);
@@ -56,10 +54,12 @@ static __attribute__((noinline)) uintptr_t make_way(struct thread *thread, struc
             break;
         if (is_inlined_in(&seen, top)) {
             seen.stack = limit;
-            end_earlier_entry(thread, &seen, time);
+            const struct frame *earlier = find_earlier_entry(thread, &seen);
+            if (earlier)
+                stack_unwind_to(thread, earlier - 1, time);
             break;
         }
-        thread_pop(thread, time);
+        stack_pop(thread, time);
     }
     return seen.stack;
 }
@@ -75,37 +75,45 @@ static bool take_over_from_gprof(struct thread *thread, const struct sighting *s
     return true;
 }
 
-ALWAYS_INLINE void enter(struct thread *thread, const struct sighting *sighting, uint64_t time)
+static void enter(struct thread *thread, const struct sighting *sighting, uint64_t time)
 {
     struct sighting seen = *sighting;
+    seen.stack = make_way(thread, seen, time);
+    if (thread->top->kind != FRAME_GPROF || !take_over_from_gprof(thread, sighting))
+        stack_push(thread, &seen, FRAME_INSTRUMENTED, CALL_ENTERED, time);
+}
+
+/* Usually the return address lies right below the frame of the innermost open call. */
+ALWAYS_INLINE bool is_surely_inside_top(const struct thread *thread, const struct sighting *seen)
+{
     const struct frame *top = thread->top;
-    /* Usually the return address lies right below the frame of the innermost open call. */
-    uintptr_t gap = top->seen.stack - seen.stack - 1;
-    bool is_direct = !time && top->kind == FRAME_INSTRUMENTED && gap < 512 &&
-                     word_at(top->seen.stack - sizeof gap) == seen.call_site;
-    if (!is_direct && top->kind != FRAME_ROOT) {
-        seen.stack = make_way(thread, seen, time);
-        if (UNLIKELY(thread->top->kind == FRAME_GPROF) && take_over_from_gprof(thread, sighting))
-            return;
-    }
-    thread_push(thread, &seen, FRAME_INSTRUMENTED, CALL_ENTERED, time);
+    if (top->kind != FRAME_INSTRUMENTED)
+        return top->kind != FRAME_GPROF;
+    if (top->seen.stack == seen->stack)
+        return top->seen.call_site == seen->call_site && !find_earlier_entry(thread, seen);
+    return top->seen.stack - seen->stack < USUAL_FRAME_SIZE_MAX &&
+           word_at(top->seen.stack - sizeof(uintptr_t)) == seen->call_site;
+}
+
+ALWAYS_INLINE bool try_to_enter(struct thread *thread, const struct sighting *seen)
+{
+    return is_surely_inside_top(thread, seen) && stack_try_push(thread, seen, FRAME_INSTRUMENTED);
 }
 
 /*
  * Of the open calls of the function, the one that ends is the innermost whose frame is still there.
  * If the compiler has jumped to the hook, the frame is gone already, and it is the next one in.
  */
-static __attribute__((noinline)) void leave_slowly(struct thread *thread, struct sighting seen,
-                                                   uint64_t time)
+static void leave(struct thread *thread, const struct sighting *seen, uint64_t time)
 {
-    bool is_jump = seen.detail == seen.call_site;
+    bool is_jump = seen->detail == seen->call_site;
     const struct frame *found = NULL;
     for (const struct frame *frame = thread->top; frame > thread->frames; frame--) {
         bool is_native = frame->kind == FRAME_INSTRUMENTED;
-        bool is_there = is_native && frame->seen.stack >= seen.stack && !frame->is_on_signal_stack;
+        bool is_there = is_native && frame->seen.stack >= seen->stack && !frame->is_on_signal_stack;
         if (is_there && is_jump && found)
             break;
-        if (is_native && frame->seen.key == seen.key)
+        if (is_native && frame->seen.key == seen->key)
             found = frame;
         if (is_there && found)
             break;
@@ -113,20 +121,17 @@ static __attribute__((noinline)) void leave_slowly(struct thread *thread, struct
             break;
     }
     if (found)
-        thread_unwind_to(thread, found - 1, time);
+        stack_unwind_to(thread, found - 1, time);
 }
 
-ALWAYS_INLINE void leave(struct thread *thread, const struct sighting *seen, uint64_t time)
+ALWAYS_INLINE bool try_to_leave(struct thread *thread, const struct sighting *seen)
 {
     const struct frame *top = thread->top;
-    bool is_top = top->seen.key == seen->key &&
-                  (seen->detail == seen->call_site
-                       ? top[-1].kind != FRAME_INSTRUMENTED || top[-1].seen.stack >= seen->stack
-                       : top->seen.stack >= seen->stack);
-    if (LIKELY(is_top))
-        thread_pop(thread, time);
-    else
-        leave_slowly(thread, *seen, time);
+    return top->seen.key == seen->key &&
+           (seen->detail == seen->call_site
+                ? top[-1].kind != FRAME_INSTRUMENTED || top[-1].seen.stack >= seen->stack
+                : top->seen.stack >= seen->stack) &&
+           stack_try_pop(thread);
 }
 
 EXPORTED void __cyg_profile_func_enter(void *function, void *call_site);
@@ -134,18 +139,18 @@ EXPORTED void __cyg_profile_func_exit(void *function, void *call_site);
 
 __attribute__((noinline)) void __cyg_profile_func_enter(void *function, void *call_site)
 {
-    hook_run(
-        enter,
-        (struct sighting){(uintptr_t)function, CALLER_STACK, (uintptr_t)call_site, RETURN_ADDRESS},
-        true);
+    struct sighting seen = {(uintptr_t)function, CALLER_STACK, (uintptr_t)call_site,
+                            RETURN_ADDRESS};
+    if (!hook_try(try_to_enter, seen))
+        hook_count(enter, seen.key, seen.stack, seen.call_site, seen.detail);
 }
 
 __attribute__((noinline)) void __cyg_profile_func_exit(void *function, void *call_site)
 {
-    hook_run(
-        leave,
-        (struct sighting){(uintptr_t)function, CALLER_STACK, (uintptr_t)call_site, RETURN_ADDRESS},
-        false);
+    struct sighting seen = {(uintptr_t)function, CALLER_STACK, (uintptr_t)call_site,
+                            RETURN_ADDRESS};
+    if (!hook_try(try_to_leave, seen))
+        hook_run(leave, seen.key, seen.stack, seen.call_site, seen.detail);
 }
 
 static __attribute__((noinline)) void rehearsed_call(bool hooked)

@@ -40,14 +40,14 @@ static void land(struct thread *thread, const struct sighting *seen, uint64_t ti
     end_calls_below(thread, seen->stack, 0, time);
     while (thread->top->kind == FRAME_INSTRUMENTED && thread->top[-1].kind == FRAME_INSTRUMENTED &&
            thread->top->seen.stack == seen->stack && thread->top[-1].seen.stack == seen->stack)
-        thread_pop(thread, time);
+        stack_pop(thread, time);
 }
 
 static _Noreturn void jump(jump_function **real, const char *name, jmp_buf buffer, int value)
 {
     if (knows_secret && own_thread->frames) {
         hook_notice_jump(stack_in(buffer));
-        hook_run(land, (struct sighting){.stack = stack_in(buffer)}, false);
+        hook_run(land, 0, stack_in(buffer), 0, 0);
     }
     (*real ? *real : (jump_function *)find_real(name))(buffer, value);
     __builtin_unreachable();

@@ -71,5 +71,5 @@ static bool has_ended(struct thread *thread, const struct frame *frame, uintptr_
 void end_calls_below(struct thread *thread, uintptr_t stack, uintptr_t live, uint64_t time)
 {
     while (has_ended(thread, thread->top, stack, live))
-        thread_pop(thread, time);
+        stack_pop(thread, time);
 }

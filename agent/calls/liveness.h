@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "calls/thread.h"
+#include "calls/stack.h"
 
 /*
  * Ends the native calls that cannot be open while the stack pointer is `stack`. `live` is any

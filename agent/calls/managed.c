@@ -10,43 +10,39 @@ static void end_native_calls(struct thread *thread, uintptr_t stack, uint64_t ti
     while (frame->kind == FRAME_GPROF)
         frame--;
     if (frame->kind == FRAME_MANAGED && frame->seen.stack == stack)
-        thread_unwind_to(thread, frame, time);
+        stack_unwind_to(thread, frame, time);
 }
 
-ALWAYS_INLINE void open_call(struct thread *thread, const struct sighting *seen,
-                             enum call_event_kind how, uint64_t time)
+static void open_call(struct thread *thread, const struct sighting *seen, enum call_event_kind how,
+                      uint64_t time)
 {
     enum frame_kind kind = thread->top->kind;
     if (kind == FRAME_INSTRUMENTED || kind == FRAME_GPROF)
         end_native_calls(thread, seen->stack, time);
     if (how == CALL_ENTERED || !seen->detail || thread->top->seen.key != seen->key)
-        thread_push(thread, seen, FRAME_MANAGED, how, time);
+        stack_push(thread, seen, FRAME_MANAGED, how, time);
 }
 
-ALWAYS_INLINE void enter(struct thread *thread, const struct sighting *seen, uint64_t time)
+static void enter(struct thread *thread, const struct sighting *seen, uint64_t time)
 {
     open_call(thread, seen, CALL_ENTERED, time);
 }
 
-ALWAYS_INLINE void resume(struct thread *thread, const struct sighting *seen, uint64_t time)
+static void resume(struct thread *thread, const struct sighting *seen, uint64_t time)
 {
     open_call(thread, seen, CALL_CONTINUED, time);
 }
 
-ALWAYS_INLINE void leave(struct thread *thread, const struct sighting *seen, uint64_t time)
+static void leave(struct thread *thread, const struct sighting *seen, uint64_t time)
 {
-    if (LIKELY(thread->top->seen.key == seen->key)) {
-        thread_pop(thread, time);
-        return;
-    }
     for (const struct frame *frame = thread->top; frame > thread->frames; frame--)
         if (frame->seen.key == seen->key) {
-            thread_unwind_to(thread, frame - 1, time);
+            stack_unwind_to(thread, frame - 1, time);
             return;
         }
 }
 
-ALWAYS_INLINE void unwind(struct thread *thread, const struct sighting *seen, uint64_t time)
+static void unwind(struct thread *thread, const struct sighting *seen, uint64_t time)
 {
     for (const struct frame *frame = thread->top; frame > thread->frames; frame--) {
         if (frame->kind != FRAME_MANAGED || !frame->seen.detail)
@@ -54,31 +50,53 @@ ALWAYS_INLINE void unwind(struct thread *thread, const struct sighting *seen, ui
         if (frame->seen.detail > seen->detail)
             break;
         while (thread->top >= frame)
-            thread_pop(thread, time);
+            stack_pop(thread, time);
     }
+}
+
+ALWAYS_INLINE bool try_to_enter(struct thread *thread, const struct sighting *seen)
+{
+    enum frame_kind kind = thread->top->kind;
+    return (kind == FRAME_MANAGED || kind == FRAME_ROOT) &&
+           stack_try_push(thread, seen, FRAME_MANAGED);
+}
+
+ALWAYS_INLINE bool try_to_leave(struct thread *thread, const struct sighting *seen)
+{
+    return thread->top->seen.key == seen->key && stack_try_pop(thread);
+}
+
+ALWAYS_INLINE bool try_to_unwind(struct thread *thread, const struct sighting *seen)
+{
+    const struct frame *top = thread->top;
+    return top->kind == FRAME_MANAGED && top->seen.detail - 1 < seen->detail &&
+           (top[-1].kind == FRAME_ROOT ||
+            (top[-1].kind == FRAME_MANAGED && top[-1].seen.detail > seen->detail)) &&
+           stack_try_pop(thread);
 }
 
 void stackwell_calls_enter(uint32_t function, uintptr_t frame)
 {
-    if (function)
-        hook_run(enter, (struct sighting){key_of_function(function), stack_pointer(), 0, frame},
-                 true);
+    uintptr_t key = key_of_function(function);
+    if (function && !hook_try(try_to_enter, (struct sighting){key, CALLER_STACK, 0, frame}))
+        hook_count(enter, key, CALLER_STACK, 0, frame);
 }
 
 void stackwell_calls_resume(uint32_t function, uintptr_t frame)
 {
     if (function)
-        hook_run(resume, (struct sighting){key_of_function(function), stack_pointer(), 0, frame},
-                 false);
+        hook_run(resume, key_of_function(function), CALLER_STACK, 0, frame);
 }
 
 void stackwell_calls_leave(uint32_t function)
 {
-    if (function)
-        hook_run(leave, (struct sighting){.key = key_of_function(function)}, false);
+    uintptr_t key = key_of_function(function);
+    if (function && !hook_try(try_to_leave, (struct sighting){.key = key}))
+        hook_run(leave, key, 0, 0, 0);
 }
 
 void stackwell_calls_unwind(uintptr_t frame)
 {
-    hook_run(unwind, (struct sighting){.detail = frame}, false);
+    if (!hook_try(try_to_unwind, (struct sighting){.detail = frame}))
+        hook_run(unwind, 0, 0, 0, frame);
 }

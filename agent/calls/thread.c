@@ -1,6 +1,7 @@
 #include "calls/thread.h"
 
 #include "calls/rehearsal.h"
+#include "calls/stack.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -102,7 +103,7 @@ static bool attach(struct thread *thread, uint32_t slot)
     thread->ring =
         trace_link.mode == CALLS_TIMELINE ? memory->events + calls_ring_start(slot) : NULL;
     thread->ring_mask = calls_ring_size(slot) - 1;
-    thread->ring_check = 0;
+    thread->room = calls_ring_size(slot) / 4;
     thread->life = trace_link.life;
     thread->slot = slot;
     thread->has_timer = false;
@@ -140,24 +141,6 @@ static void begin(struct thread *thread)
     shared->state = THREAD_RUNNING;
 }
 
-/* The calls that were open at a fork were counted by the parent, but their time goes on here. */
-static void continue_calls(struct thread *thread)
-{
-    for (struct frame *frame = thread->frames + 1; frame <= thread->top; frame++) {
-        const struct frame *caller = frame - 1;
-        uint32_t node = frame->is_recorded
-                            ? thread_find_callee(thread, caller, frame->seen.key, frame->kind)
-                            : 0;
-        frame->is_recorded = node != NODE_UNWANTED && node != NODE_LOST;
-        frame->node = frame->is_recorded ? node : caller->node;
-        frame->charged = caller->charged;
-        if (frame->is_recorded && is_timed(thread, frame->kind)) {
-            frame->charged = node;
-            thread_switch(thread, CALL_CONTINUED, node, node, 0);
-        }
-    }
-}
-
 /* `forked` is what this thread had in the parent process, or NULL. */
 static struct thread *start(struct thread *forked)
 {
@@ -171,7 +154,7 @@ static struct thread *start(struct thread *forked)
     if (!thread)
         return &without_slot;
     begin(thread);
-    continue_calls(thread);
+    stack_continue_after_fork(thread);
     return thread;
 }
 
@@ -229,23 +212,6 @@ uint32_t thread_find_callee(struct thread *thread, const struct frame *caller, u
     return node;
 }
 
-void thread_await_room(struct thread *thread)
-{
-    struct call_thread *shared = thread->shared;
-    uint32_t size = thread->ring_mask + 1;
-    uint32_t head = shared->head;
-    thread->ring_check = head + size / 4;
-    if (thread->slot == CALLS_THREAD_OF_REHEARSAL || head - shared->tail < size / 4)
-        return;
-    /* A signal handler that jumps out of the wait must find the ring still full. */
-    thread->ring_check = head;
-    link_wake();
-    for (uint32_t tail; head - (tail = shared->tail) > size - size / 4;)
-        if (!link_await_change(&shared->tail, tail))
-            break;
-    thread->ring_check = head + size / 4;
-}
-
 void thread_note_name(struct thread *thread)
 {
     int saved = errno;
@@ -261,10 +227,4 @@ void thread_find_signal_stack(struct thread *thread)
     thread->signal_stack = (uintptr_t)stack.ss_sp;
     thread->signal_stack_size = stack.ss_size;
     errno = saved;
-}
-
-void thread_unwind_to(struct thread *thread, const struct frame *frame, uint64_t time)
-{
-    while (thread->top > frame)
-        thread_pop(thread, time);
 }

@@ -52,7 +52,7 @@ struct thread {
 
     struct call_event *ring; /* NULL unless this is a timeline */
     uint32_t ring_mask;
-    uint32_t ring_check; /* the head at which to look at the tail again */
+    uint32_t room; /* the events that fit before the tail has to be looked at again */
 
     struct frame *frames;
     uint32_t life;
@@ -71,13 +71,11 @@ struct thread *thread_prepare(void);
 /* One whose calls the stackwell process ignores, or NULL. */
 struct thread *thread_for_rehearsal(void);
 
-/* These are the rare parts of what follows. */
+/* The node for a call that the tree has no edge for yet. It may wait for the stackwell process. */
 uint32_t thread_find_callee(struct thread *thread, const struct frame *caller, uintptr_t key,
                             enum frame_kind kind);
 bool thread_grow_stack(struct thread *thread);
-void thread_await_room(struct thread *thread);
 void thread_note_name(struct thread *thread);
-
 /* Looks up where the thread's signal stack is now. */
 void thread_find_signal_stack(struct thread *thread);
 
@@ -85,83 +83,3 @@ ALWAYS_INLINE bool is_on_signal_stack(const struct thread *thread, uintptr_t add
 {
     return address - thread->signal_stack < thread->signal_stack_size;
 }
-
-/* Ends the time of the running node. A late step, or a change of CPU, never takes time back. */
-ALWAYS_INLINE uint64_t thread_charge(struct thread *thread, uint32_t next, uint64_t time)
-{
-    struct call_thread *shared = thread->shared;
-    time = time ? time : cycle_counter();
-    time = time > shared->since ? time : shared->since;
-    thread->nodes[shared->charged].self += time - shared->since;
-    shared->since = time;
-    shared->charged = next;
-    return time;
-}
-
-ALWAYS_INLINE void thread_switch(struct thread *thread, enum call_event_kind kind, uint32_t node,
-                                 uint32_t next, uint64_t time)
-{
-    if (!thread->ring) {
-        thread_charge(thread, next, time);
-        return;
-    }
-    struct call_thread *shared = thread->shared;
-    uint32_t head = atomic_load_explicit(&shared->head, memory_order_relaxed);
-    if (UNLIKELY(head == thread->ring_check))
-        thread_await_room(thread);
-    atomic_store_explicit(&shared->is_stamping, true, memory_order_relaxed);
-    thread->ring[head & thread->ring_mask] =
-        (struct call_event){thread_charge(thread, next, time), node, kind};
-    atomic_store_explicit(&shared->head, head + 1, memory_order_release);
-    atomic_store_explicit(&shared->is_stamping, false, memory_order_release);
-}
-
-/* No hook sees a -pg function return, so only a timeline, which must have an end, times it. */
-ALWAYS_INLINE bool is_timed(const struct thread *thread, enum frame_kind kind)
-{
-    return kind != FRAME_GPROF || thread->ring;
-}
-
-ALWAYS_INLINE void thread_push(struct thread *thread, const struct sighting *seen,
-                               enum frame_kind kind, enum call_event_kind how, uint64_t time)
-{
-    if (UNLIKELY(thread->top == thread->last_frame) && !thread_grow_stack(thread))
-        return;
-    struct frame *caller = thread->top;
-    const struct edge *edge = tree_edge(&thread->tree, caller->node, seen->key);
-    uint32_t node =
-        LIKELY(edge->key) ? edge->node : thread_find_callee(thread, caller, seen->key, kind);
-    struct frame *frame = caller + 1;
-    *frame = (struct frame){*seen, caller->node, caller->charged,
-                            kind,  false,        is_on_signal_stack(thread, seen->stack)};
-    if (UNLIKELY(node == NODE_LOST)) {
-        trace_link.memory->lost += how == CALL_ENTERED;
-    } else if (node != NODE_UNWANTED) {
-        thread->nodes[node].calls += how == CALL_ENTERED;
-        frame->node = node;
-        frame->is_recorded = true;
-        if (is_timed(thread, kind)) {
-            frame->charged = node;
-            thread_switch(thread, how, node, node, time);
-        }
-    }
-    atomic_signal_fence(memory_order_seq_cst);
-    thread->top = frame;
-}
-
-ALWAYS_INLINE void thread_pop(struct thread *thread, uint64_t time)
-{
-    const struct frame *frame = thread->top--;
-    atomic_signal_fence(memory_order_seq_cst);
-    if (frame->is_recorded && is_timed(thread, frame->kind))
-        thread_switch(thread, CALL_LEFT, frame->node, thread->top->charged, time);
-    /* A thread names itself after its first call, and nothing tells which return is its last. */
-    if (UNLIKELY(thread->top == thread->frames)) {
-        uint32_t count = ++thread->returns_to_root;
-        if (!(count & (count - 1)))
-            thread_note_name(thread);
-    }
-}
-
-/* Ends every call inside `frame`. */
-void thread_unwind_to(struct thread *thread, const struct frame *frame, uint64_t time);
