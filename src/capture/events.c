@@ -10,6 +10,14 @@ enum {
     SHORTEST_CLOCK_PERIOD = 10000 /* the kernel rounds a shorter one up */
 };
 
+const struct chosen_event *events_wall(const event_list *events)
+{
+    vector_for_each (event, events)
+        if (event->counts_waiting)
+            return event;
+    return NULL;
+}
+
 bool event_is_tracepoint(const struct chosen_event *event)
 {
     return event->perf_type == PERF_TYPE_TRACEPOINT;
@@ -82,8 +90,10 @@ static bool add_event(event_list *events, const char *name, const struct event_r
     size_t length = strcspn(name, ":");
     const char *rest = name + length + (name[length] == ':');
     AUTO_FREE char *first = format_string("%.*s", (int)length, name);
-    struct chosen_event event = {.user_stack = true};
-    if (counter_named(first, &event.perf_type, &event.perf_config)) {
+    struct chosen_event event = {.user_stack = true,
+                                 .counts_waiting = strcmp(name, WALL_EVENT) == 0};
+    if (counter_named(event.counts_waiting ? DEFAULT_EVENT : first, &event.perf_type,
+                      &event.perf_config)) {
         if (!apply_modifiers(&event, rest, name, error))
             return false;
         apply_rate(&event, rate);

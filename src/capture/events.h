@@ -5,6 +5,8 @@
 #include "profile/profile.h"
 
 #define DEFAULT_EVENT "cpu-clock"
+/* The same clock, and the time that threads wait. */
+#define WALL_EVENT "wall"
 
 struct chosen_event {
     type_id type; /* in the profile, which has its name */
@@ -15,6 +17,7 @@ struct chosen_event {
     bool exclude_user, exclude_kernel;
     uint8_t precision;
     bool user_stack;
+    bool counts_waiting;
 };
 
 typedef VECTOR(struct chosen_event) event_list;
@@ -31,6 +34,9 @@ bool events_add(event_list *events, const char *names, const struct event_rate *
                 struct profile *profile, struct error *error);
 /* The scheduler's and the interrupts' tracepoints, without user stacks. */
 bool events_add_scheduling(event_list *events, struct profile *profile, struct error *error);
+
+/* The event that counts waiting, or NULL. */
+const struct chosen_event *events_wall(const event_list *events);
 
 bool event_is_tracepoint(const struct chosen_event *event);
 bool event_is_clock(const struct chosen_event *event);

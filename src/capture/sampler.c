@@ -3,11 +3,13 @@
 #include "base/system.h"
 #include "capture/perf_ring.h"
 #include "capture/program.h"
+#include "capture/wall_sampler.h"
 
 const struct sampler_kind *const sampler_kinds[SAMPLER_KIND_COUNT] = {
     &bpf_sampler,
     &signal_sampler,
     &perf_sampler,
+    &ptrace_sampler,
 };
 
 static const struct sampler_kind *kind_named(const char *name)
@@ -29,39 +31,74 @@ bool sampler_check_name(const char *name, struct error *error)
     return fail_remedy(error, "The samplers are: auto%s.", buffer_text(&names));
 }
 
-/* Without BPF it is Python frames or kernel frames, and the second only where perf may see them. */
-static bool perf_gives_more(const struct sampling *sampling)
+static struct sampler *open_kind(const struct sampler_kind *kind, const struct sampling *sampling,
+                                 struct error *error)
 {
-    if (sampling->target->kind != TARGET_COMMAND)
-        return true;
+    struct sampler *sampler = kind->open(sampling, error);
+    bool sees_only_running = kind == &signal_sampler || kind == &perf_sampler;
+    return sampler && sees_only_running && events_wall(sampling->events)
+               ? wall_sampler_around(sampler, sampling, error)
+               : sampler;
+}
+
+static bool perf_sees_kernel(void)
+{
     struct perf_event_attr attributes = perf_common_attributes();
     attributes.exclude_kernel = false;
     AUTO_CLOSE int descriptor = perf_open(&attributes, 0, -1, 0);
-    return descriptor >= 0 && !command_may_run_python(sampling->command);
+    return descriptor >= 0;
+}
+
+/*
+ * Without BPF it is Python frames or kernel frames, and the second only where perf may see them.
+ * For attaching, the other choice stops threads, so perf is kept wherever it loses no frames, and
+ * no time that --wall would miss.
+ */
+static bool perf_gives_more(const struct sampling *sampling)
+{
+    const struct target *target = sampling->target;
+    if (target->kind == TARGET_COMMAND)
+        return perf_sees_kernel() && !command_may_run_python(sampling->command);
+    return target->kind != TARGET_PROCESSES ||
+           (!target_runs_python(target) && (!events_wall(sampling->events) || perf_sees_kernel()));
+}
+
+static void note_ptrace_refusal(const struct sampling *sampling, const struct error *refusal)
+{
+    AUTO_FREE char *note = format_string("The ptrace sampler would have Python frames, but %s. %s",
+                                         refusal->cause, refusal->remedy);
+    profile_add_property(sampling->profile, PROPERTY_NOTE, note);
 }
 
 static struct sampler *open_fallback(const struct sampling *sampling, struct error *error)
 {
+    enum target_kind target = sampling->target->kind;
+    const struct sampler_kind *other =
+        target == TARGET_PROCESSES ? &ptrace_sampler : &signal_sampler;
     bool perf_first = perf_gives_more(sampling);
     struct error perf_refused;
-    struct sampler *sampler = perf_first ? perf_sampler.open(sampling, &perf_refused) : NULL;
-    struct error signal_refused;
+    struct sampler *sampler = perf_first ? open_kind(&perf_sampler, sampling, &perf_refused) : NULL;
+    struct error other_refused;
     if (!sampler)
-        sampler = signal_sampler.open(sampling, &signal_refused);
-    if (!sampler && !perf_first)
-        sampler = perf_sampler.open(sampling, &perf_refused);
+        sampler = open_kind(other, sampling, &other_refused);
+    if (!sampler && !perf_first) {
+        sampler = open_kind(&perf_sampler, sampling, &perf_refused);
+        if (sampler && other == &ptrace_sampler && sampling->events->count == 1 &&
+            event_is_clock(sampling->events->items))
+            note_ptrace_refusal(sampling, &other_refused);
+    }
     if (sampler)
         return sampler;
     *error = perf_refused;
-    if (sampling->target->kind == TARGET_COMMAND)
-        fail_within(error, "%s, and for the other samplers", signal_refused.cause);
+    if (target == TARGET_COMMAND || target == TARGET_PROCESSES)
+        fail_within(error, "%s, and for the other samplers", other_refused.cause);
     return NULL;
 }
 
 struct sampler *sampler_open(const char *name, const struct sampling *sampling, struct error *error)
 {
     const struct sampler_kind *chosen = kind_named(name);
-    struct sampler *sampler = (chosen ? chosen : &bpf_sampler)->open(sampling, error);
+    struct sampler *sampler = open_kind(chosen ? chosen : &bpf_sampler, sampling, error);
     if (sampler || chosen)
         return sampler;
     struct error bpf_refused = *error;

@@ -42,10 +42,10 @@ struct sampler_kind {
 };
 
 enum {
-    SAMPLER_KIND_COUNT = 3
+    SAMPLER_KIND_COUNT = 4
 };
 
-extern const struct sampler_kind bpf_sampler, signal_sampler, perf_sampler;
+extern const struct sampler_kind bpf_sampler, signal_sampler, perf_sampler, ptrace_sampler;
 extern const struct sampler_kind *const sampler_kinds[SAMPLER_KIND_COUNT];
 
 /* Whether `name` is a sampler's, or "auto". */

@@ -73,21 +73,6 @@ bool target_set_cgroup(struct target *target, const char *path, struct error *er
                 "there is no cgroup '%s'", path);
 }
 
-/* A cgroup lists a process outside our PID namespace as 0. */
-static void add_listed_ids(const char *path, struct id_list *list)
-{
-    CLEANUP(buffer_free) struct buffer text = {0};
-    if (!read_file(path, &text))
-        return;
-    char *end = buffer_text(&text);
-    for (char *next = NULL; next != end;) {
-        next = end;
-        int32_t id = (int32_t)strtol(next, &end, 10);
-        if (id > 0 && id != getpid() && !id_list_contains(list, id))
-            vector_push(&list->ids, id);
-    }
-}
-
 static void list_cgroup(char *folder, struct id_list *pids)
 {
     FTS *walk =
@@ -96,7 +81,7 @@ static void list_cgroup(char *folder, struct id_list *pids)
         return;
     for (const FTSENT *entry; (entry = fts_read(walk));)
         if (strcmp(entry->fts_name, "cgroup.procs") == 0)
-            add_listed_ids(entry->fts_path, pids);
+            procfs_list_ids_in(entry->fts_path, pids);
     fts_close(walk);
 }
 
@@ -104,10 +89,8 @@ static void add_children(int32_t pid, struct id_list *pids)
 {
     CLEANUP(id_list_free) struct id_list tids = {0};
     procfs_list_threads(pid, &tids);
-    vector_for_each (tid, &tids.ids) {
-        AUTO_FREE char *path = format_string("/proc/%d/task/%d/children", pid, *tid);
-        add_listed_ids(path, pids);
-    }
+    vector_for_each (tid, &tids.ids)
+        procfs_list_children(pid, *tid, pids);
 }
 
 void target_list_processes(const struct target *target, struct id_list *pids)
@@ -122,4 +105,24 @@ void target_list_processes(const struct target *target, struct id_list *pids)
         for (size_t i = 0; i < pids->ids.count; i++)
             add_children(pids->ids.items[i], pids);
     }
+}
+
+static bool maps_python(int32_t pid)
+{
+    CLEANUP(mapping_list_free) struct mapping_list list = {0};
+    procfs_read_mappings(pid, procfs_live_thread(pid), &list);
+    vector_for_each (mapping, &list.mappings)
+        if (strstr(base_name(mapping->path), "python"))
+            return true;
+    return false;
+}
+
+bool target_runs_python(const struct target *target)
+{
+    CLEANUP(id_list_free) struct id_list pids = {0};
+    target_list_processes(target, &pids);
+    vector_for_each (pid, &pids.ids)
+        if (maps_python(*pid))
+            return true;
+    return false;
 }

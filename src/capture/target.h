@@ -27,3 +27,5 @@ bool target_set_cgroup(struct target *target, const char *path, struct error *er
 
 /* The processes that belong to the target now, descendants included. */
 void target_list_processes(const struct target *target, struct id_list *pids);
+/* A guess, from the names of the files that those processes map. */
+bool target_runs_python(const struct target *target);

@@ -25,6 +25,7 @@ struct command {
 extern const struct command convert_command;
 extern const struct command diff_command;
 extern const struct command doctor_command;
+extern const struct command dump_command;
 extern const struct command record_command;
 extern const struct command report_command, trace_command;
 

@@ -17,6 +17,7 @@ enum {
     OPTION_SAMPLER,
     OPTION_CGROUP,
     OPTION_SCHED,
+    OPTION_WALL,
     OPTION_IDLE,
     OPTION_AS_ROOT,
     OPTION_CALL_GRAPH,
@@ -45,15 +46,17 @@ void record_options_describe(struct buffer *help)
         "  -o, --output OUT     where to write; the ending picks the format; may be repeated\n"
         "                       (default stackwell.data)\n"
         "  --to FORMAT          the format, whatever the ending\n"
-        "  -F, --freq HZ        samples a second (default 999, or 99 with -a)\n"
+        "  -F, --freq HZ        samples a second (default 999, or 99 with -a or ptrace)\n"
         "  -d, --duration TIME  stop after so many seconds, or 500ms, 2m, 1h; a command runs on\n"
         "  -e, --event EVENT    by perf's name: cycles, page-faults, sched:sched_switch, "
         "'sched:*';\n"
         "                       may be repeated (default cpu-clock)\n"
         "  -c, --count N        sample every Nth hardware or software event\n"
+        "  --wall               running and waiting time: sleep, I/O, locks, the GIL, the run "
+        "queue\n"
         "  --sched              scheduling and interrupt events, without user stacks\n"
         "  --idle               with -a, keep the time that CPUs are idle\n"
-        "  --sampler NAME       auto (default), bpf, signal or perf\n"
+        "  --sampler NAME       auto (default), bpf, signal, perf or ptrace\n"
         "  --as-root            under sudo, run the command as root and not as you\n"
         "  --all-frames         show the interpreter's own frames in the outputs\n"
         "  --lines              split functions by source line in the outputs\n"
@@ -136,6 +139,9 @@ static bool apply(struct record_options *options, int option, char *value, struc
     case 'e':
         vector_push(&options->events, value);
         return true;
+    case OPTION_WALL:
+        vector_push(&options->events, WALL_EVENT);
+        return true;
     case 'F':
         options->rate.frequency_given = true;
         return parse_count("-F", value, SECOND, &options->rate.frequency, error);
@@ -189,6 +195,7 @@ bool record_options_parse(int count, char **arguments, struct record_options *op
         {"event", required_argument, NULL, 'e'},
         {"count", required_argument, NULL, 'c'},
         {"sched", no_argument, NULL, OPTION_SCHED},
+        {"wall", no_argument, NULL, OPTION_WALL},
         {"idle", no_argument, NULL, OPTION_IDLE},
         {"sampler", required_argument, NULL, OPTION_SAMPLER},
         {"as-root", no_argument, NULL, OPTION_AS_ROOT},

@@ -45,6 +45,27 @@ void procfs_list_threads(int32_t pid, struct id_list *tids)
     list_numbered_entries(path, tids);
 }
 
+/* A cgroup lists a process outside our PID namespace as 0. */
+void procfs_list_ids_in(const char *path, struct id_list *list)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    if (!read_file(path, &text))
+        return;
+    char *end = buffer_text(&text);
+    for (char *next = NULL; next != end;) {
+        next = end;
+        int32_t id = (int32_t)strtol(next, &end, 10);
+        if (id > 0 && id != getpid() && !id_list_contains(list, id))
+            vector_push(&list->ids, id);
+    }
+}
+
+void procfs_list_children(int32_t pid, int32_t tid, struct id_list *pids)
+{
+    AUTO_FREE char *path = format_string("/proc/%d/task/%d/children", pid, tid);
+    procfs_list_ids_in(path, pids);
+}
+
 bool procfs_has_thread(int32_t pid, int32_t tid)
 {
     AUTO_FREE char *path = format_string("/proc/%d/task/%d", pid, tid);
@@ -69,6 +90,13 @@ bool procfs_read_status(int32_t tid, struct task_status *status)
     snprintf(status->name, sizeof status->name, "%.*s", (int)strcspn(name, "\n"), name);
     status->pid = (int32_t)strtol(value_after(text, "\nTgid:"), NULL, 10);
     status->parent_pid = (int32_t)strtol(value_after(text, "\nPPid:"), NULL, 10);
+    status->tracer_tid = (int32_t)strtol(value_after(text, "\nTracerPid:"), NULL, 10);
+    status->inner_tid = tid;
+    for (const char *next = value_after(text, "\nNSpid:"); *next == '\t';) {
+        char *end;
+        status->inner_tid = (int32_t)strtol(next + 1, &end, 10);
+        next = end;
+    }
     status->is_zombie = *value_after(text, "\nState:\t") == 'Z';
     status->is_running = *value_after(text, "\nState:\t") == 'R';
     status->blocked_signals = strtoull(value_after(text, "\nSigBlk:"), NULL, 16);

@@ -19,11 +19,16 @@ bool id_list_contains(const struct id_list *list, int32_t id);
 /* These append. */
 void procfs_list_processes(struct id_list *pids);
 void procfs_list_threads(int32_t pid, struct id_list *tids);
+/* A cgroup's file of members, or the like. It leaves out ourselves and those already listed. */
+void procfs_list_ids_in(const char *path, struct id_list *list);
+void procfs_list_children(int32_t pid, int32_t tid, struct id_list *pids);
 bool procfs_has_thread(int32_t pid, int32_t tid);
 
 struct task_status {
     char name[TASK_NAME_SIZE];
     int32_t pid, parent_pid;
+    int32_t inner_tid;  /* in its own PID namespace */
+    int32_t tracer_tid; /* or 0 */
     bool is_running, is_zombie;
     uint64_t blocked_signals;
 };

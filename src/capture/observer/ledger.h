@@ -1,0 +1,54 @@
+/*
+ * Turns looks at one thread into samples.
+ *
+ * The kernel counts exactly how long a thread has run and waited for a CPU, and the rest of its
+ * time it was blocked. Looks only tell where. Each stands for the time since the one before, which
+ * is fair to short phases. But on a busy machine we tend to get a CPU when the target gives it up,
+ * so the weights are never let stray far from the kernel's counts.
+ */
+#pragma once
+
+#include "capture/observer/thread_files.h"
+
+/* What the ledgers of one recording share. */
+struct ledger_terms {
+    struct profile *profile;
+    type_id type;
+    uint64_t period;
+    bool counts_running, counts_waiting;
+};
+
+struct ledger {
+    const struct ledger_terms *terms;
+    /* What the kernel has counted, less what samples have told. */
+    int64_t running, blocked, runnable;
+    uint64_t running_share; /* of the latest look that found it running, until there is a stack */
+
+    /* Where it was last seen blocked, and for how long that is known but not told yet. */
+    stack_id blocked_stack;
+    enum wait wait;
+    uint64_t untold;
+};
+
+/* It has stayed where it was last seen blocked. */
+void ledger_stay(struct ledger *ledger, uint64_t elapsed);
+/* Tells that time. It is put off, so that idle threads cost little. */
+void ledger_flush(struct ledger *ledger, struct resolver *resolver, struct moment moment);
+/* It has run. `gained` is what its times have grown by. */
+void ledger_advance(struct ledger *ledger, uint64_t elapsed, const struct thread_times *gained);
+
+/* After ledger_advance(), what the look has found. */
+void ledger_blocked(struct ledger *ledger, struct resolver *resolver, struct moment moment,
+                    uint64_t elapsed, stack_id stack, enum wait wait);
+/* Tells the time that it has waited for a CPU, if that has come to a period. */
+void ledger_runnable(struct ledger *ledger, struct resolver *resolver, struct moment moment,
+                     stack_id stack);
+/* A sample on a CPU, that stands for about `share`. */
+void ledger_running(struct ledger *ledger, struct resolver *resolver, struct moment moment,
+                    uint64_t share, stack_id stack);
+/* Time on a CPU that is known to belong to a stack. */
+void ledger_charge(struct ledger *ledger, struct resolver *resolver, struct moment moment,
+                   uint64_t time, stack_id stack);
+
+/* Tells what is left, at the end of a thread, a program or the recording. */
+void ledger_close(struct ledger *ledger, struct resolver *resolver, struct moment moment);

@@ -1,0 +1,173 @@
+#include "capture/observer/look.h"
+
+#include "capture/observer/reading.h"
+
+#include <errno.h>
+
+enum {
+    /* Waiting that no look could place is told without a stack once it is this many periods. */
+    UNPLACED_PERIODS_MAX = 20,
+    /* Likewise, time on a CPU then goes to a stack that is waking up. */
+    UNPLACED_RUNNING_PERIODS_MAX = 10,
+};
+
+void look_assume_settled(struct watched_thread *thread, uint64_t until)
+{
+    if (!thread->is_settled || until <= thread->looked_at)
+        return;
+    ledger_stay(&thread->ledger, until - thread->looked_at);
+    thread->looked_at = until;
+}
+
+static stack_id running_stack(const struct looking *looking, const struct watched_thread *thread)
+{
+    return resolver_running_stack(looking->watch.resolver, thread->subject.id.pid,
+                                  thread->subject.id.tid);
+}
+
+static void see_blocked(struct looking *looking, struct watched_thread *thread, uint64_t elapsed,
+                        bool was_running)
+{
+    struct watch *watch = &looking->watch;
+    struct ledger *ledger = &thread->ledger;
+    struct moment moment = watch_moment(watch, thread);
+    struct blocked_thread blocked = {.wait = WAIT_OTHER};
+    if (!watch_read_blocked(watch, thread, &blocked)) {
+        if (ledger->blocked < UNPLACED_PERIODS_MAX * (int64_t)looking->terms.period)
+            return;
+        blocked.stack = resolver_gap(watch->resolver, GAP_NO_USER_STACK);
+        blocked.stayed = false;
+    }
+    /* It has waited for a CPU where it was preempted, or else where it was woken. */
+    stack_id delayed = was_running ? running_stack(looking, thread) : ledger->blocked_stack;
+    ledger_runnable(ledger, watch->resolver, moment, delayed ? delayed : blocked.stack);
+    ledger_blocked(ledger, watch->resolver, moment, elapsed, blocked.stack, blocked.wait);
+    thread->is_settled = blocked.stayed;
+}
+
+static void stop_unless_risky(struct looking *looking, struct watched_thread *thread,
+                              uint64_t share)
+{
+    struct watch *watch = &looking->watch;
+    struct ledger *ledger = &thread->ledger;
+    struct caution *caution = &thread->caution;
+    uint64_t in_kernel = caution_observe(caution, thread->stat.system_time, watch->now);
+    if (!caution_allows_stop(caution, watch->now)) {
+        ledger_charge(ledger, watch->resolver, watch_moment(watch, thread), in_kernel,
+                      caution->call_stack);
+        return;
+    }
+    ledger->running_share = share;
+    if (thread->is_stopping)
+        return;
+    struct stop_request request = {*watch_subject(watch, thread), thread->times.runs,
+                                   caution_allows_repeat(caution)};
+    thread->is_stopping = stopper_request(looking->stopper, &request);
+}
+
+static void see_running(struct looking *looking, struct watched_thread *thread, uint64_t share)
+{
+    struct moment moment = watch_moment(&looking->watch, thread);
+    ledger_flush(&thread->ledger, looking->watch.resolver, moment);
+    if (looking->stopper)
+        stop_unless_risky(looking, thread, share);
+    else
+        ledger_runnable(&thread->ledger, looking->watch.resolver, moment,
+                        running_stack(looking, thread));
+}
+
+/* After an exec by another thread, the main thread's number bears that one's smaller counts. */
+static struct thread_times times_gained(struct thread_times now, struct thread_times before)
+{
+    return (struct thread_times){now.running - min_u64(now.running, before.running),
+                                 now.runnable - min_u64(now.runnable, before.runnable),
+                                 now.runs - before.runs};
+}
+
+bool look_at_thread(struct looking *looking, struct watched_thread *thread)
+{
+    struct watch *watch = &looking->watch;
+    thread->ledger.terms = &looking->terms;
+    struct thread_times times;
+    thread->has_ended = !thread_read_times(thread->subject.id, thread->schedstat, &times);
+    if (thread->has_ended)
+        return false;
+    struct thread_times gained = times_gained(times, thread->times);
+    bool has_run = gained.runs || gained.running;
+    if (thread->is_settled && !has_run) {
+        look_assume_settled(thread, watch->now);
+        return false;
+    }
+    uint64_t elapsed = watch->now - thread->looked_at;
+    bool was_running = thread->stat.state == 'R';
+    thread->process->explained_time += gained.running;
+    thread->times = times;
+    thread->looked_at = watch->now;
+    thread->is_settled = false;
+    ledger_advance(&thread->ledger, elapsed, &gained);
+
+    thread->has_ended = !watch_update_thread(watch, thread);
+    if (thread->has_ended)
+        return has_run;
+    if (thread->stat.state == 'R')
+        see_running(looking, thread, elapsed - min_u64(elapsed, gained.runnable));
+    else if (looking->terms.counts_waiting)
+        see_blocked(looking, thread, elapsed, was_running);
+    else
+        thread->is_settled = true;
+    return has_run;
+}
+
+/* On a busy machine a thread is long runnable after its sleep, which is not where it computes. */
+static bool is_waking_up(const struct looking *looking, const struct watched_thread *thread,
+                         const struct stop *stop)
+{
+    return stop->was_waking &&
+           thread->ledger.running < UNPLACED_RUNNING_PERIODS_MAX * (int64_t)looking->terms.period;
+}
+
+static void take_stop(struct looking *looking, struct watched_thread *thread,
+                      const struct stop *stop)
+{
+    struct watch *watch = &looking->watch;
+    struct ledger *ledger = &thread->ledger;
+    thread->subject = stop->request.subject;
+    stack_id stack = watch_resolve(watch, thread, stop->snapshot);
+    struct moment moment = watch_moment(watch, thread);
+    ledger_runnable(ledger, watch->resolver, moment, stack);
+    /* During a pause, the kernel's part has been charged and the rest is not this call's. */
+    bool was_charged = thread->caution.pause && stop->cut;
+    moment.cpu = thread->stat.cpu;
+    if (!was_charged && !is_waking_up(looking, thread, stop))
+        ledger_running(ledger, watch->resolver, moment, ledger->running_share, stack);
+    caution_learn(&thread->caution, stop->cut, stack, watch->now);
+}
+
+static void note_refusal(const struct looking *looking, const struct watched_thread *thread)
+{
+    AUTO_FREE char *note = format_string(
+        "At times %s could not be stopped, as when a debugger is attached to it. Its time on a CPU "
+        "went to its next sample.",
+        thread->stat.name);
+    profile_add_property(looking->watch.profile, PROPERTY_NOTE, note);
+}
+
+void look_collect_stops(struct looking *looking)
+{
+    struct watch *watch = &looking->watch;
+    for (const struct stop *stop; looking->stopper && (stop = stopper_collect(looking->stopper));) {
+        struct task_id id = stop->request.subject.id;
+        const struct watched_process *process = map_pointer(&watch->processes, (uint32_t)id.pid);
+        struct watched_thread *thread =
+            process ? map_pointer(&process->threads, (uint32_t)id.tid) : NULL;
+        looking->cut_calls += stop->cut && !stop->repeated;
+        if (!thread)
+            continue;
+        thread->is_stopping = false;
+        /* After an exec the stack is not of the program whose mappings are known. */
+        if (!stop->error && stop->program == process->program)
+            take_stop(looking, thread, stop);
+        else if (stop->error == EPERM && thread->stat.state == 'R' && procfs_live_thread(id.tid))
+            note_refusal(looking, thread);
+    }
+}

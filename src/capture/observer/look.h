@@ -1,0 +1,20 @@
+/* One look at one thread: what it has done since the last, and where it is now. */
+#pragma once
+
+#include "capture/observer/stopper.h"
+#include "capture/observer/watched.h"
+
+/* What all looks share. */
+struct looking {
+    struct watch watch;
+    struct ledger_terms terms;
+    struct stopper *stopper; /* NULL if another sampler takes the threads that run */
+    uint64_t cut_calls;
+};
+
+/* True if it has run. It may set `has_ended`. */
+bool look_at_thread(struct looking *looking, struct watched_thread *thread);
+/* Counts a thread as having stayed where it is, without a look. */
+void look_assume_settled(struct watched_thread *thread, uint64_t until);
+/* Makes samples of the stops that have ended. */
+void look_collect_stops(struct looking *looking);

@@ -1,0 +1,262 @@
+#include "capture/observer/observer.h"
+
+#include "base/hash.h"
+#include "base/system.h"
+#include "capture/merge.h"
+#include "capture/observer/look.h"
+
+#include <inttypes.h>
+
+#define DEFAULT_PERIOD (SECOND / 99)
+#define SHORTEST_PERIOD MILLISECOND
+/* A thread that has run is looked at in every round for this long. */
+#define LIVELY_TIME SECOND
+#define FLUSH_INTERVAL (100 * MILLISECOND)
+#define FLUSH_INTERVAL_PER_THREAD MILLISECOND
+/* A process that could not be added is not tried again for this long. */
+#define REFUSAL_TIME (2 * SECOND)
+#define LAST_STOPS_PATIENCE (50 * MILLISECOND)
+
+enum {
+    /* Rounds and censuses are at least this many times as far apart as they take. */
+    ROUND_PACE = 4,
+    CENSUS_PACE = 20,
+};
+
+struct observer {
+    struct looking looking;
+    const struct target *target;
+    struct map refused;   /* the pids of processes that have ended or are not ours to look into */
+    struct id_list found; /* processes to add after this round */
+    uint64_t previous_round, next_round, next_flush, refusals_end;
+};
+
+static uint64_t own_cpu_time(void)
+{
+    return clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+}
+
+static void look(struct observer *observer, struct watched_thread *thread)
+{
+    struct watch *watch = &observer->looking.watch;
+    if (look_at_thread(&observer->looking, thread)) {
+        thread->ran_at = watch->now;
+        if (watch->is_alone)
+            procfs_list_children(thread->subject.id.pid, thread->subject.id.tid, &observer->found);
+    }
+    if (!thread->is_lively)
+        vector_push(&thread->process->lively, thread);
+    thread->is_lively = true;
+}
+
+static void close_ledger(struct watch *watch, struct watched_thread *thread)
+{
+    look_assume_settled(thread, thread->process->quiet_until);
+    ledger_close(&thread->ledger, watch->resolver, watch_moment(watch, thread));
+}
+
+static void prune_lively(struct watch *watch, struct watched_process *process)
+{
+    size_t kept = 0;
+    vector_for_each (item, &process->lively) {
+        struct watched_thread *thread = *item;
+        thread->is_lively = !thread->is_settled || watch->now < thread->ran_at + LIVELY_TIME;
+        if (thread->has_ended) {
+            close_ledger(watch, thread);
+            watch_remove_thread(watch, thread);
+        } else if (thread->is_lively) {
+            process->lively.items[kept++] = thread;
+        }
+    }
+    process->lively.count = kept;
+}
+
+/* Looks at every thread that the round has not. */
+static void take_census(struct observer *observer, struct watched_process *process)
+{
+    struct watch *watch = &observer->looking.watch;
+    uint64_t start = own_cpu_time();
+    watch_find_threads(watch, process);
+    uint64_t listing = own_cpu_time() - start;
+    map_for_each (entry, &process->threads) {
+        struct watched_thread *thread = entry->value.pointer;
+        if (thread->is_lively)
+            continue;
+        look_assume_settled(thread, process->quiet_until);
+        look(observer, thread);
+    }
+    /* By the listing, since reading the stacks of those that have run is no waste. */
+    process->next_census = watch->now + 2 * CENSUS_PACE * listing;
+}
+
+static bool read_cpu_time(int32_t pid, uint64_t *time)
+{
+    clockid_t clock;
+    struct timespec value;
+    if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &value) != 0)
+        return false;
+    *time = nanoseconds_of(value);
+    return true;
+}
+
+/*
+ * The process's CPU time is read before that of its threads, so it can exceed theirs only by what
+ * the others have used: those that were quiet, are new, or have ended.
+ */
+static void visit(struct observer *observer, struct watched_process *process)
+{
+    struct watch *watch = &observer->looking.watch;
+    uint64_t total = 0;
+    bool exists = read_cpu_time(process->pid, &total);
+    vector_for_each (thread, &process->lively)
+        look(observer, *thread);
+    bool is_quiet = exists && process->next_census &&
+                    total <= process->explained_time + process->unexplained_time;
+    if (!is_quiet && (!exists || watch->now >= process->next_census)) {
+        take_census(observer, process);
+        process->unexplained_time =
+            max_u64(process->unexplained_time, total - min_u64(total, process->explained_time));
+        is_quiet = true;
+    }
+    if (is_quiet)
+        process->quiet_until = watch->now;
+    prune_lively(watch, process);
+    process->has_ended = !process->threads.count && !procfs_live_thread(process->pid);
+}
+
+static void add_found_processes(struct observer *observer)
+{
+    struct watch *watch = &observer->looking.watch;
+    const struct target *target = observer->target;
+    if (watch->now > observer->refusals_end) {
+        map_free(&observer->refused);
+        observer->refusals_end = watch->now + REFUSAL_TIME;
+    }
+    /* A visit may add to the list. */
+    for (size_t i = 0; i < observer->found.ids.count; i++) {
+        uint32_t pid = (uint32_t)observer->found.ids.items[i];
+        if (map_find(&watch->processes, pid) || map_find(&observer->refused, pid))
+            continue;
+        bool is_new = target->kind == TARGET_COMMAND ||
+                      (observer->previous_round && !id_list_contains(&target->pids, (int32_t)pid));
+        struct watched_process *process = watch_add_process(watch, (int32_t)pid, is_new);
+        if (!process) {
+            map_insert(&observer->refused, pid);
+            continue;
+        }
+        process->quiet_until = observer->previous_round ? observer->previous_round : watch->now;
+        visit(observer, process);
+    }
+    observer->found.ids.count = 0;
+}
+
+static void remove_ended_processes(struct watch *watch)
+{
+    VECTOR(struct watched_process *) ended = {0};
+    map_for_each (entry, &watch->processes)
+        if (((struct watched_process *)entry->value.pointer)->has_ended)
+            vector_push(&ended, entry->value.pointer);
+    vector_for_each (process, &ended)
+        watch_remove_process(watch, *process);
+    vector_free(&ended);
+}
+
+/* Gives the number of threads. */
+static size_t flush_ledgers(struct watch *watch, bool is_last)
+{
+    size_t count = 0;
+    map_for_each (entry, &watch->processes) {
+        const struct watched_process *process = entry->value.pointer;
+        count += process->threads.count;
+        map_for_each (member, &process->threads) {
+            struct watched_thread *thread = member->value.pointer;
+            look_assume_settled(thread, process->quiet_until);
+            (is_last ? ledger_close : ledger_flush)(&thread->ledger, watch->resolver,
+                                                    watch_moment(watch, thread));
+        }
+    }
+    return count;
+}
+
+static void make_round(struct observer *observer, uint64_t time)
+{
+    struct watch *watch = &observer->looking.watch;
+    watch->now = time;
+    look_collect_stops(&observer->looking);
+    map_for_each (entry, &watch->processes)
+        visit(observer, entry->value.pointer);
+    if (!watch->is_alone)
+        resolver_list_processes(watch->resolver, &observer->found);
+    else if (!observer->previous_round)
+        target_list_processes(observer->target, &observer->found);
+    add_found_processes(observer);
+    remove_ended_processes(watch);
+    if (time >= observer->next_flush)
+        observer->next_flush =
+            time + FLUSH_INTERVAL + flush_ledgers(watch, false) * FLUSH_INTERVAL_PER_THREAD;
+    observer->previous_round = time;
+}
+
+struct observer *observer_new(const struct sampling *sampling, const struct chosen_event *event,
+                              struct resolver *resolver, bool is_alone)
+{
+    struct observer *observer = allocate(1, sizeof *observer);
+    uint64_t period =
+        sampling->frequency_given ? max_u64(event->period, SHORTEST_PERIOD) : DEFAULT_PERIOD;
+    if (is_alone)
+        sampling->profile->types.items[event->type].period = period;
+    observer->target = sampling->target;
+    observer->looking.terms = (struct ledger_terms){.profile = sampling->profile,
+                                                    .type = event->type,
+                                                    .period = period,
+                                                    .counts_running = is_alone,
+                                                    .counts_waiting = event->counts_waiting};
+    observer->looking.stopper = is_alone ? stopper_new() : NULL;
+    watch_init(&observer->looking.watch, resolver, sampling->profile, is_alone);
+    return observer;
+}
+
+void observer_free(struct observer *observer)
+{
+    if (!observer)
+        return;
+    stopper_free(observer->looking.stopper);
+    watch_free(&observer->looking.watch);
+    map_free(&observer->refused);
+    id_list_free(&observer->found);
+    free(observer);
+}
+
+uint64_t observer_drain(struct observer *observer, uint64_t time)
+{
+    if (time >= observer->next_round) {
+        uint64_t period = observer->looking.terms.period;
+        uint64_t start = own_cpu_time();
+        bool is_first = !observer->previous_round;
+        make_round(observer, time);
+        uint64_t rest = is_first ? 0 : ROUND_PACE * (own_cpu_time() - start);
+        /* Unevenly, so as not to fall into step with the target. */
+        uint64_t interval = period * 3 / 4 + hash_mix(time, period) % (period / 2);
+        observer->next_round =
+            max_u64(max_u64(observer->next_round, time - period / 2) + interval, time + rest);
+    }
+    return observer->next_round - min_u64(observer->next_round, kernel_clock());
+}
+
+void observer_stop(struct observer *observer)
+{
+    struct looking *looking = &observer->looking;
+    make_round(observer, kernel_clock());
+    if (looking->stopper)
+        stopper_await(looking->stopper, LAST_STOPS_PATIENCE);
+    look_collect_stops(looking);
+    stopper_free(TAKE(looking->stopper));
+    flush_ledgers(&looking->watch, true);
+    if (!looking->cut_calls)
+        return;
+    AUTO_FREE char *note =
+        format_string("Stopping a thread may have cut %" PRIu64 " reads or writes short. Such "
+                      "threads were sampled less often while in the kernel.",
+                      looking->cut_calls);
+    profile_add_property(looking->watch.profile, PROPERTY_NOTE, note);
+}

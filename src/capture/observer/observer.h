@@ -1,0 +1,20 @@
+/*
+ * Samples threads from outside, in rounds, with no help from the kernel's samplers.
+ *
+ * A blocked thread is read where it lies, once, and costs almost nothing until it runs again. A
+ * running one is either stopped with ptrace, or left to another sampler.
+ */
+#pragma once
+
+#include "capture/sampler.h"
+
+struct observer;
+
+/* With `is_alone` it stops running threads, and follows the target's processes itself. */
+struct observer *observer_new(const struct sampling *sampling, const struct chosen_event *event,
+                              struct resolver *resolver, bool is_alone);
+void observer_free(struct observer *observer);
+
+/* Makes a round if one is due. Gives the time until the next. */
+uint64_t observer_drain(struct observer *observer, uint64_t time);
+void observer_stop(struct observer *observer);

@@ -1,0 +1,130 @@
+#include "capture/observer/reading.h"
+
+#include "base/system.h"
+#include "profile/gap.h"
+
+enum {
+    /* Mappings are read when they are this many times as old as reading them takes. */
+    MAPPINGS_AGE_FACTOR = 400,
+    MAPPINGS_AGE_FACTOR_IF_BROKEN = 20,
+    BLOCKED_TRIES = 6,
+};
+
+/* True if there are new ones. */
+static bool refresh_mappings(struct watch *watch, const struct watched_thread *thread,
+                             uint64_t age_factor)
+{
+    struct watched_process *process = thread->process;
+    if (watch->now - process->mappings_read_at <= age_factor * process->mappings_cost)
+        return false;
+    uint64_t start = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+    struct moment moment = watch_moment(watch, thread);
+    CLEANUP(mapping_list_free) struct mapping_list list = {0};
+    if (!procfs_read_mappings(moment.pid, moment.tid, &list))
+        return false;
+    process->mappings_read_at = watch->now;
+    process->mappings_cost = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - start;
+    return mapping_news_tell(&process->mappings, &list, watch->resolver, &moment);
+}
+
+struct subject *watch_subject(struct watch *watch, struct watched_thread *thread)
+{
+    struct subject *subject = &thread->subject;
+    refresh_mappings(watch, thread, MAPPINGS_AGE_FACTOR);
+    subject->main_stack_top = thread->stat.main_stack_top;
+    subject->python = resolver_interpreter(watch->resolver, subject->id.pid);
+    if (!subject->descriptor)
+        subject->descriptor = thread_descriptor_address(subject->id);
+    return subject;
+}
+
+static bool has_gap(const struct profile *profile, stack_id stack)
+{
+    for (; stack; stack = profile->stacks.items[stack].caller)
+        if (frame_gap(profile, profile->stacks.items[stack].frame))
+            return true;
+    return false;
+}
+
+stack_id watch_resolve(struct watch *watch, struct watched_thread *thread,
+                       struct snapshot *snapshot)
+{
+    struct moment moment = watch_moment(watch, thread);
+    stack_id stack = snapshot_resolve(snapshot, watch->resolver, &moment);
+    if (has_gap(watch->profile, stack) &&
+        refresh_mappings(watch, thread, MAPPINGS_AGE_FACTOR_IF_BROKEN))
+        stack = snapshot_resolve(snapshot, watch->resolver, &moment);
+    return stack;
+}
+
+/* A 32-bit program under a 64-bit kernel has other numbers for its system calls. */
+static bool is_foreign(const struct subject *subject)
+{
+    return sizeof(void *) > sizeof(uint32_t) && subject->main_stack_top <= UINT32_MAX;
+}
+
+static bool snapshot_in_place(struct watch *watch, struct watched_thread *thread,
+                              const struct blocked_place *place)
+{
+    struct subject *subject = &thread->subject;
+    /* Only a match with the descriptor holds for good. */
+    if (subject->python.process.runtime && !(subject->python_id && subject->descriptor))
+        python_owners_identify(&thread->process->python_owners, subject, place->stack_pointer,
+                               watch->now);
+    const struct architecture *architecture = architecture_of_host();
+    struct registers registers = {.pc = place->program_counter};
+    register_set(&registers, architecture->program_counter, place->program_counter);
+    register_set(&registers, architecture->stack_pointer, place->stack_pointer);
+    /* The workers of io_uring belong to a process but never run its code. */
+    uint32_t flags = (place->program_counter ? CAPTURE_HAS_USER : 0) |
+                     (is_foreign(subject) ? CAPTURE_FOREIGN_ABI : 0);
+    return snapshot_take(watch->snapshot, subject, &registers, flags);
+}
+
+static enum wait wait_of(const struct watched_thread *thread, const struct system_call *call)
+{
+    if (thread_is_stopped(&thread->stat))
+        return WAIT_STOPPED;
+    return is_foreign(&thread->subject) ? WAIT_OTHER
+                                        : system_call_wait(call, &thread->subject.python);
+}
+
+static bool has_run_since(const struct watched_thread *thread, struct thread_times *times)
+{
+    uint64_t runs = times->runs;
+    return !thread_read_times(thread->subject.id, thread->schedstat, times) || times->runs != runs;
+}
+
+/*
+ * A copy is good if the thread was not given a CPU meanwhile. Some never wait that long, so two
+ * copies that give the same whole stack will also do: a torn one would not come twice.
+ */
+bool watch_read_blocked(struct watch *watch, struct watched_thread *thread,
+                        struct blocked_thread *blocked)
+{
+    struct thread_times times = thread->times;
+    stack_id unconfirmed = 0;
+    for (int i = 0; i < BLOCKED_TRIES; i++) {
+        uint64_t runtime = watch_subject(watch, thread)->python.process.runtime;
+        struct blocked_place place;
+        if (!thread_read_place(thread->subject.id, &place) ||
+            !snapshot_in_place(watch, thread, &place))
+            continue;
+        bool has_run = has_run_since(thread, &times);
+        *blocked = (struct blocked_thread){
+            .call = place.call,
+            .wait = wait_of(thread, &place.call),
+            .stack = watch_resolve(watch, thread, watch->snapshot),
+        };
+        bool is_whole = !has_gap(watch->profile, blocked->stack);
+        /* It may be broken by a library that is too new for the mappings to be read again yet. */
+        blocked->stayed = times.runs == thread->times.runs &&
+                          (is_whole || thread->process->mappings_read_at == watch->now);
+        if (runtime != resolver_interpreter(watch->resolver, thread->process->pid).process.runtime)
+            continue;
+        if (!has_run || (is_whole && blocked->stack == unconfirmed))
+            return true;
+        unconfirmed = blocked->stack;
+    }
+    return false;
+}

@@ -1,0 +1,33 @@
+/*
+ * Makes a capture of a thread of another process by reading its memory. The thread has to stand
+ * still meanwhile. Taking one touches nothing else of ours, so any of our threads may do it.
+ */
+#pragma once
+
+#include "abi/python_thread_cache.h"
+#include "capture/observer/thread_files.h"
+
+/* What has to be known of a thread beforehand. Taking a snapshot updates the cache. */
+struct subject {
+    struct task_id id;
+    uint64_t main_stack_top;
+    uint64_t descriptor; /* an address in the C library's, which lies above the stack; or 0 */
+    struct known_interpreter python;
+    uint64_t python_id; /* as for python_walk_begin(); 0 if unknown */
+    struct python_thread_cache python_cache;
+};
+
+struct snapshot;
+
+struct snapshot *snapshot_new(void);
+void snapshot_free(struct snapshot *snapshot);
+
+/* `flags` are those of the capture. False, with errno set, if the stack cannot be read. */
+bool snapshot_take(struct snapshot *snapshot, struct subject *subject,
+                   const struct registers *registers, uint32_t flags);
+/* Hands the code objects that were met to the resolver, and makes the stack. */
+stack_id snapshot_resolve(struct snapshot *snapshot, struct resolver *resolver,
+                          const struct moment *moment);
+
+/* Gives the number of bytes read, which end at the first page that is not readable. */
+size_t read_task_memory(int32_t tid, void *copy, size_t size, uint64_t address);

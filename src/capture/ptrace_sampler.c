@@ -1,0 +1,79 @@
+/* The ptrace sampler: an observer that has no other sampler beside it. */
+#include "capture/merge.h"
+#include "capture/observer/access.h"
+#include "capture/observer/observer.h"
+#include "capture/observer/watched.h"
+
+struct ptrace_sampler {
+    struct sampler sampler;
+    const struct sampling *sampling;
+    struct observer *observer;
+};
+
+static struct ptrace_sampler *from_sampler(struct sampler *sampler)
+{
+    return CONTAINER_OF(sampler, struct ptrace_sampler, sampler);
+}
+
+static bool check_request(const struct sampling *sampling, struct error *error)
+{
+    const struct target *target = sampling->target;
+    const struct chosen_event *event = sampling->events->items;
+    if (target->kind != TARGET_COMMAND && target->kind != TARGET_PROCESSES)
+        return fail(error, "Use the bpf or the perf sampler, or name processes with -p.",
+                    "the ptrace sampler cannot record a cgroup or the whole machine");
+    if (sampling->events->count != 1 || !event_is_clock(event) || event->exclude_user)
+        return fail(error, "Use the bpf or the perf sampler for other events.",
+                    "the ptrace sampler records only " DEFAULT_EVENT);
+    vector_for_each (pid, &target->pids.ids)
+        if (!process_check_stopping(*pid, error))
+            return false;
+    return true;
+}
+
+static struct sampler *open_sampler(const struct sampling *sampling, struct error *error)
+{
+    if (!check_request(sampling, error))
+        return NULL;
+    struct ptrace_sampler *self = allocate(1, sizeof *self);
+    self->sampling = sampling;
+    self->sampler = (struct sampler){
+        .kind = &ptrace_sampler,
+        .descriptor = -1,
+        .resolver_options = watch_resolver_options(),
+    };
+    return &self->sampler;
+}
+
+static void close_sampler(struct sampler *sampler)
+{
+    observer_free(from_sampler(sampler)->observer);
+    free(from_sampler(sampler));
+}
+
+static void drain(struct sampler *sampler, uint64_t time)
+{
+    sampler->drain_interval = observer_drain(from_sampler(sampler)->observer, time);
+}
+
+static bool start(struct sampler *sampler, struct resolver *resolver, struct error *error)
+{
+    (void)error;
+    struct ptrace_sampler *self = from_sampler(sampler);
+    const struct sampling *sampling = self->sampling;
+    profile_add_property(sampling->profile, PROPERTY_NOTE,
+                         "The ptrace sampler stops each running thread for a moment. That can "
+                         "interrupt a system call, which then ends short or with EINTR.");
+    self->observer = observer_new(sampling, sampling->events->items, resolver, true);
+    if (sampling->target->kind != TARGET_COMMAND)
+        drain(sampler, kernel_clock());
+    return true;
+}
+
+static void stop(struct sampler *sampler)
+{
+    observer_stop(from_sampler(sampler)->observer);
+}
+
+const struct sampler_kind ptrace_sampler = {"ptrace", "kernel", open_sampler, close_sampler,
+                                            start,    drain,    stop};

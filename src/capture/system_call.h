@@ -1,0 +1,29 @@
+/* What the number and arguments of a system call say about the thread that is in it. */
+#pragma once
+
+#include "profile/wait.h"
+#include "resolve/resolver.h"
+
+enum {
+    NO_SYSTEM_CALL = -1,
+    SYSTEM_CALL_ARGUMENTS = 6,
+};
+
+struct system_call {
+    long number; /* of our own architecture */
+    uint64_t arguments[SYSTEM_CALL_ARGUMENTS];
+};
+
+/* What a thread that is asleep in the call waits for. `python` is of its process. */
+enum wait system_call_wait(const struct system_call *call, const struct known_interpreter *python);
+/* The address of the futex that it waits on, or 0. */
+uint64_t system_call_futex(const struct system_call *call);
+
+/* Whether waiting is all that the call is for, unlike a read or a write. */
+bool system_call_only_waits(const struct system_call *call);
+/* Whether the call has had no effect if it fails with EINTR, and so can be made again. */
+bool system_call_can_restart(const struct system_call *call);
+/* Whether a pending signal may be why the call has moved only `result` bytes. */
+bool system_call_was_cut(const struct system_call *call, int64_t result);
+/* Whether it reads zeros or random bytes, so that starting it over loses nothing. */
+bool system_call_can_repeat(const struct system_call *call, int32_t tid);
