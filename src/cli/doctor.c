@@ -56,6 +56,8 @@ static void examine_sampler(const struct sampler_kind *kind, const struct rights
         rights_unlock_bpf(rights, finding);
     if (!result.works && kind == &perf_sampler)
         rights_unlock_perf(rights, finding);
+    if (!result.works && kind == &ptrace_sampler)
+        rights_unlock_ptrace(rights, finding);
     take_notes(finding, &result);
 }
 
@@ -112,11 +114,43 @@ static void examine_feature(const struct trial *trial, const char *gives, struct
         finding_fail(finding, &result.error);
 }
 
+/* The first of these samplers that works, or NULL. */
+static const char *first_working(const struct findings *findings,
+                                 const struct sampler_kind *const *kinds)
+{
+    for (; *kinds; kinds++)
+        if (works(findings, *kinds))
+            return (*kinds)->name;
+    return NULL;
+}
+
+#define FIRST_WORKING(findings, ...)                                                               \
+    first_working(findings, (const struct sampler_kind *const[]){__VA_ARGS__, NULL})
+
+static void examine_attaching(const struct rights *rights, struct findings *findings)
+{
+    struct finding *attach = &findings->features[FEATURE_ATTACH];
+    const char *sampler = FIRST_WORKING(findings, &bpf_sampler, &perf_sampler, &ptrace_sampler);
+    if (sampler)
+        examine_feature(&(struct trial){sampler, .attaches = true},
+                        geteuid() ? "-p on your own processes" : "-p", attach);
+    else
+        fail_for_want_of(attach, "bpf, the perf or the ptrace");
+    if (sampler == ptrace_sampler.name)
+        rights_judge_strangers(rights, attach);
+
+    struct finding *dump = &findings->features[FEATURE_DUMP];
+    dump->works = works(findings, &ptrace_sampler);
+    if (dump->works)
+        dump->summary = copy_string(geteuid() ? "dump -p on your own processes" : "dump -p");
+    else
+        fail_for_want_of(dump, ptrace_sampler.name);
+    rights_judge_strangers(rights, dump);
+}
+
 static void examine_kernel_features(const char *sampler, const struct rights *rights,
                                     struct finding *features)
 {
-    examine_feature(&(struct trial){sampler, .attaches = true},
-                    geteuid() ? "-p on your own processes" : "-p", &features[FEATURE_ATTACH]);
     rights_judge_machine(rights, &features[FEATURE_MACHINE]);
     examine_feature(&(struct trial){sampler, "sched:sched_switch", .goal = GOAL_START},
                     "--sched and -e SYSTEM:NAME", &features[FEATURE_TRACEPOINTS]);
@@ -129,20 +163,27 @@ static void examine_features(const struct rights *rights, struct findings *findi
     static const char *const names[FEATURE_COUNT] = {
         [FEATURE_PYTHON] = "python3",    [FEATURE_ATTACH] = "attach",
         [FEATURE_MACHINE] = "machine",   [FEATURE_TRACEPOINTS] = "tracepoints",
-        [FEATURE_COUNTERS] = "counters",
+        [FEATURE_COUNTERS] = "counters", [FEATURE_WALL] = "wall",
+        [FEATURE_DUMP] = "dump",
     };
     struct finding *features = findings->features;
     for (size_t i = 0; i < FEATURE_COUNT; i++)
         features[i].name = names[i];
-    bool has_bpf = works(findings, &bpf_sampler);
-    if (has_bpf || works(findings, &signal_sampler))
-        examine_python(has_bpf ? bpf_sampler.name : signal_sampler.name, &features[FEATURE_PYTHON]);
+    const char *sampler = FIRST_WORKING(findings, &bpf_sampler, &signal_sampler, &ptrace_sampler);
+    if (sampler) {
+        examine_python(sampler, &features[FEATURE_PYTHON]);
+        examine_feature(&(struct trial){sampler, .event = WALL_EVENT}, "--wall",
+                        &features[FEATURE_WALL]);
+    } else {
+        for (size_t i = FEATURE_PYTHON; i <= FEATURE_WALL; i++)
+            fail_for_want_of(&features[i], "bpf, the signal or the ptrace");
+    }
+    examine_attaching(rights, findings);
+    sampler = FIRST_WORKING(findings, &bpf_sampler, &perf_sampler);
+    if (sampler)
+        examine_kernel_features(sampler, rights, features);
     else
-        fail_for_want_of(&features[FEATURE_PYTHON], "bpf or the signal");
-    if (has_bpf || works(findings, &perf_sampler))
-        examine_kernel_features(has_bpf ? bpf_sampler.name : perf_sampler.name, rights, features);
-    else
-        for (size_t i = FEATURE_ATTACH; i < FEATURE_COUNT; i++)
+        for (size_t i = FEATURE_MACHINE; i < FEATURE_COUNT; i++)
             fail_for_want_of(&features[i], "bpf or the perf");
 }
 

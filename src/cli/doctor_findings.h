@@ -18,6 +18,8 @@ struct finding {
 
 enum feature {
     FEATURE_PYTHON,
+    FEATURE_WALL,
+    FEATURE_DUMP,
     FEATURE_ATTACH,
     FEATURE_MACHINE,
     FEATURE_TRACEPOINTS,

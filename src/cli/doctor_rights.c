@@ -1,6 +1,7 @@
 #include "cli/doctor_rights.h"
 
 #include "base/system.h"
+#include "capture/observer/access.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -43,6 +44,7 @@ struct rights rights_of_self(void)
         .in_pid_namespace = is_in_namespace("/proc/self/ns/pid", INITIAL_PID_NAMESPACE),
         .has_seccomp_filter = status_field(status, "\nSeccomp:") == SECCOMP_MODE_FILTER,
         .paranoia = read_number("/proc/sys/kernel/perf_event_paranoid", 2),
+        .ptrace_scope = yama_ptrace_scope(),
     };
 }
 
@@ -133,6 +135,30 @@ void rights_unlock_perf(const struct rights *rights, struct finding *finding)
     if (!is_allowed && unlock(rights, CAPABILITY(PERFMON), SYS_perf_event_open, finding) &&
         rights->paranoia > 2)
         vector_push(&finding->commands, copy_string("sudo sysctl kernel.perf_event_paranoid=2"));
+}
+
+void rights_unlock_ptrace(const struct rights *rights, struct finding *finding)
+{
+    if (!rights->has_seccomp_filter || probe(SYS_ptrace) == ESRCH)
+        return;
+    replace_advice(finding, "A seccomp filter refuses the system call, even to root.");
+    vector_push(&finding->commands, copy_string("docker run --cap-add SYS_PTRACE IMAGE"));
+}
+
+void rights_judge_strangers(const struct rights *rights, struct finding *finding)
+{
+    if (!finding->works || !rights->ptrace_scope || rights->effective & CAPABILITY(SYS_PTRACE))
+        return;
+    finding->works = false;
+    free(finding->summary);
+    finding->summary = format_string("kernel.yama.ptrace_scope is %ld, which allows ptrace only on "
+                                     "commands that Stackwell starts",
+                                     rights->ptrace_scope);
+    AUTO_FREE char *path = own_path();
+    vector_push(&finding->commands, rights->bounding & CAPABILITY(SYS_PTRACE)
+                                        ? format_string("sudo %s dump -p PID", path)
+                                        : copy_string("docker run --cap-add SYS_PTRACE IMAGE"));
+    vector_push(&finding->commands, copy_string("sudo sysctl kernel.yama.ptrace_scope=0"));
 }
 
 void rights_judge_machine(const struct rights *rights, struct finding *finding)

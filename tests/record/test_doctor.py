@@ -31,8 +31,8 @@ def sandbox(build):
 @pytest.mark.bpf
 def test_root_has_every_sampler(stackwell, system_python, run):
     found = examine(stackwell)
-    assert working(found["samplers"]) == {"bpf", "signal", "perf"}
-    assert working(found["features"]) >= {"python3", "attach", "machine"}
+    assert working(found["samplers"]) == {"bpf", "signal", "perf", "ptrace"}
+    assert working(found["features"]) >= {"python3", "wall", "dump", "attach", "machine"}
     assert run(system_python, "-V").stdout.split()[1] in found["features"]["python3"]["summary"]
     assert found["record"] == {"python": "bpf", "native": "bpf"}
 
@@ -76,6 +76,15 @@ def test_under_seccomp_it_is_signals_or_docker_flags(run, sandbox, stackwell_pat
         assert command.startswith("docker run --cap-add BPF --cap-add PERFMON")
 
 
+def test_a_default_container_attaches_with_ptrace(run, sandbox, stackwell_path):
+    if privileges.why_no_ptrace():
+        pytest.skip(privileges.why_no_ptrace())
+    found = examine(run, sandbox, stackwell_path)
+    assert working(found["samplers"]) == {"signal", "ptrace"}
+    assert working(found["features"]) == {"python3", "wall", "dump", "attach"}
+    assert "with ptrace" in found["features"]["attach"]["summary"]
+
+
 @pytest.mark.root
 @pytest.mark.bpf
 def test_dropped_capabilities_are_not_left_to_sudo(run, stackwell_path):
@@ -104,7 +113,9 @@ def test_a_python3_that_gives_no_frames(stackwell, tmp_path):
 
 
 def test_it_fails_when_nothing_works(run, sandbox, stackwell_path, tmp_path):
-    lines = run(sandbox, shutil.copy(stackwell_path, tmp_path), "doctor", status=1).stdout
+    lines = run(
+        sandbox, "--strict", shutil.copy(stackwell_path, tmp_path), "doctor", status=1
+    ).stdout
     assert "\n  signal       no   cannot find libstackwell.so\n" in lines
     assert " yes " not in lines
 

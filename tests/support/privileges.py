@@ -10,6 +10,7 @@ import pytest
 
 NOBODY = 65534
 
+CAP_SYS_PTRACE = 19
 CAP_SYS_ADMIN = 21
 CAP_PERFMON = 38
 CAP_BPF = 39
@@ -58,9 +59,21 @@ def why_no_perf():
     return None
 
 
+def ptrace_scope():
+    path = Path("/proc/sys/kernel/yama/ptrace_scope")
+    return int(path.read_text()) if path.exists() else 0
+
+
+def why_no_ptrace():
+    """For attaching to a process that is not a descendant."""
+    if ptrace_scope() > (2 if has_capability(CAP_SYS_PTRACE) else 0):
+        return "attaching with ptrace needs root, or kernel.yama.ptrace_scope at 0"
+    return None
+
+
 def need_sampler(name):
     """Returns the name, or skips the test."""
-    checks = {"bpf": why_no_bpf, "perf": why_no_perf}
+    checks = {"bpf": why_no_bpf, "perf": why_no_perf, "ptrace": why_no_ptrace}
     if reason := name in checks and checks[name]():
         pytest.skip(reason)
     return name

@@ -8,7 +8,10 @@
 #include <sys/ptrace.h>
 #include <unistd.h>
 
-#define YAMA_SCOPE "/proc/sys/kernel/yama/ptrace_scope"
+long yama_ptrace_scope(void)
+{
+    return read_number("/proc/sys/kernel/yama/ptrace_scope", 0);
+}
 
 /* An address that is not mapped gives EFAULT only to those who may read. */
 bool process_check_access(int32_t pid, struct error *error)
@@ -20,7 +23,7 @@ bool process_check_access(int32_t pid, struct error *error)
     int cause = errno;
     AUTO_FREE char *path = format_string("/proc/%d/maps", tid);
     CLEANUP(buffer_free) struct buffer maps = {0};
-    long scope = read_number(YAMA_SCOPE, 0);
+    long scope = yama_ptrace_scope();
     if (!read_file(path, &maps))
         return fail(error,
                     geteuid() ? "Run stackwell with sudo."
