@@ -146,8 +146,10 @@ bool snapshot_take(struct snapshot *snapshot, struct subject *subject,
 {
     const struct architecture *architecture = architecture_of_host();
     struct capture *capture = &snapshot->capture;
-    *capture = (struct capture){
-        .flags = flags, .registers = *registers, .memory.word_size = architecture->word_size};
+    *capture = (struct capture){.architecture = architecture,
+                                .flags = flags,
+                                .registers = *registers,
+                                .memory.word_size = architecture->word_size};
     if (flags != CAPTURE_HAS_USER)
         return true;
     snapshot->tid = subject->id.tid;
