@@ -174,7 +174,7 @@ static bool prepare(struct kernel_sampler *self, struct error *error)
         return false;
     self->feed = (struct kernel_feed){.sampling = sampling,
                                       .counters = &self->counters,
-                                      .architecture = architecture_of_host(),
+                                      .architecture = architecture_of_kernel(),
                                       .bpf_gives_stacks = self->bpf,
                                       .in_pid_namespace = own_pid_namespace()};
     bool perf_writes_samples = !self->bpf;

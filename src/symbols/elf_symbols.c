@@ -61,6 +61,8 @@ static void read_table(struct elf_symbols *symbols, const struct table *table)
     const char *names = arena_copy(&symbols->names, table->names->d_buf, table->names->d_size);
     size_t first = symbols->list.count;
     bool has_local_functions = false;
+    GElf_Ehdr header;
+    bool is_arm = gelf_getehdr(table->elf, &header) && header.e_machine == EM_ARM;
     GElf_Sym raw;
     for (int i = 1; gelf_getsym(table->symbols, i, &raw); i++) {
         if (raw.st_shndx == SHN_UNDEF || !raw.st_value || raw.st_name >= table->names->d_size)
@@ -71,6 +73,8 @@ static void read_table(struct elf_symbols *symbols, const struct table *table)
                                     .type = GELF_ST_TYPE(raw.st_info),
                                     .binding = GELF_ST_BIND(raw.st_info)};
         bool is_function = symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC;
+        symbol.is_thumb = is_arm && is_function && symbol.start % 2;
+        symbol.start -= symbol.is_thumb;
         if (!is_function || !symbol.size)
             symbol.limit = end_of_code(table->elf, &raw);
         if (!symbol.name[0] || (!is_function && (!symbol.limit || is_marker(symbol.name))))

@@ -14,6 +14,7 @@ struct elf_symbol {
     const char *name;
     uint8_t type, binding; /* STT_ and STB_ */
     bool obsolete;         /* an old version, kept for programs that were linked against it */
+    bool is_thumb;         /* on 32-bit ARM; `start` is without the bit that says so */
 };
 
 /* Owns copies of the names, so it outlives the files. A zeroed list is empty. */

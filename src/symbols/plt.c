@@ -71,14 +71,60 @@ static bool decode_aarch64(struct cursor code, struct jump *jump)
     return true;
 }
 
+/* The constant of an `add`: a byte, rotated. */
+static uint32_t arm_constant(uint32_t word)
+{
+    unsigned rotation = word >> 7 & 30;
+    return (word & 0xff) >> rotation | (word & 0xff) << (32 - rotation) % 32;
+}
+
+static bool decode_arm(struct cursor code, struct jump *jump)
+{
+    size_t start = code.position;
+    if (skip(&code, "\x78\x47")) /* bx pc, for callers in Thumb code */
+        cursor_u16(&code);
+    uint32_t slot = (uint32_t)cursor_offset(&code) + 8;
+    uint32_t word = cursor_u32(&code);
+    if (word >> 12 != 0xe28fc) /* add ip, pc, #n */
+        return false;
+    for (int i = 0; i < 3 && (i == 0 || word >> 12 == 0xe28cc); i++) { /* add ip, ip, #n */
+        slot += arm_constant(word);
+        word = cursor_u32(&code);
+    }
+    *jump = (struct jump){.slot = slot + (word & 0xfff), .size = code.position - start};
+    return word >> 12 == 0xe5bcf; /* ldr pc, [ip, #n]! */
+}
+
 static const struct architecture architectures[] = {
     {EM_X86_64, R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT, R_X86_64_IRELATIVE, 8, decode_x86_64},
     {EM_AARCH64, R_AARCH64_JUMP_SLOT, R_AARCH64_GLOB_DAT, R_AARCH64_IRELATIVE, 4, decode_aarch64},
+    {EM_ARM, R_ARM_JUMP_SLOT, R_ARM_GLOB_DAT, R_ARM_IRELATIVE, 4, decode_arm},
 };
 
 void plt_free(struct plt *plt)
 {
     vector_free(&plt->stubs);
+}
+
+/* Where a relocation has no addend, that is in the slot. This one is without a Thumb bit. */
+static uint64_t address_in_slot(Elf *elf, uint64_t slot)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = elf_section_named(elf, ".got");
+    if (!gelf_getshdr(section, &header))
+        return 0;
+    struct cursor table = section_bytes(section);
+    table = cursor_at(&table, slot - header.sh_addr);
+    return cursor_u32(&table) & ~1U;
+}
+
+static bool read_relocation(Elf_Data *data, int number, GElf_Rela *relocation)
+{
+    GElf_Rel plain;
+    if (!gelf_getrel(data, number, &plain))
+        return gelf_getrela(data, number, relocation);
+    *relocation = (GElf_Rela){plain.r_offset, plain.r_info, 0};
+    return true;
 }
 
 static void read_relocations(struct reader *reader, Elf_Scn *section, const GElf_Shdr *header,
@@ -91,12 +137,14 @@ static void read_relocations(struct reader *reader, Elf_Scn *section, const GElf
     gelf_getshdr(table, &table_header);
     const struct architecture *architecture = reader->architecture;
     GElf_Rela relocation;
-    for (int i = 0; gelf_getrela(data, i, &relocation); i++) {
+    for (int i = 0; read_relocation(data, i, &relocation); i++) {
         uint64_t type = GELF_R_TYPE(relocation.r_info);
         struct plt_stub callee = {0};
         GElf_Sym symbol;
         if (type == architecture->indirect)
-            callee.resolver = (uint64_t)relocation.r_addend;
+            callee.resolver = header->sh_type == SHT_REL
+                                  ? address_in_slot(reader->elf, relocation.r_offset)
+                                  : (uint64_t)relocation.r_addend;
         else if ((type == architecture->jump_slot || type == architecture->global_data) &&
                  gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol))
             callee.callee = elf_strptr(reader->elf, table_header.sh_link, symbol.st_name);
@@ -136,7 +184,8 @@ static Elf_Scn *find_section(Elf *elf, const char *name, GElf_Shdr *header)
 
 void plt_read(struct plt *plt, Elf *elf)
 {
-    static const char *const relocations[] = {".rela.plt", ".rela.dyn", ".rela.iplt"};
+    static const char *const relocations[] = {".rela.plt", ".rela.dyn", ".rela.iplt",
+                                              ".rel.plt",  ".rel.dyn",  ".rel.iplt"};
     static const char *const stubs[] = {".plt", ".plt.sec", ".plt.got", ".plt.bnd", ".iplt"};
     struct reader reader = {.elf = elf};
     GElf_Ehdr file_header;

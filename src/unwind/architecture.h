@@ -3,8 +3,10 @@
  *
  * To port:
  *  1. Add unwind/NAME.c with a `struct architecture`, and a row in architecture.c.
- *  2. Give abi/capture.h the number of registers in a capture.
- *  3. Teach capture/bpf/machine.h to read the registers, the thread pointer and a signal frame.
+ *     That is all that its perf.data needs. Names of PLT stubs come from symbols/plt.c.
+ *  2. Give abi/machine.h its registers, and abi/signal_frame.h its signal frame.
+ *  3. Teach agent/sampler/context.h and capture/bpf/machine.h to read the registers.
+ *  4. Name it in cmake/machine.cmake, and add a guest in tests/vm/machines.py.
  */
 #pragma once
 
@@ -14,8 +16,10 @@
 
 /* A place in the code of one binary that no unwind entry covers. */
 struct code_place {
-    struct cursor code; /* its executable segment; `origin` is the address */
-    uint64_t address;
+    const struct architecture *architecture;
+    struct survey *survey;          /* what is known of the binary's functions; only on ARM */
+    struct cursor code;             /* its executable segment; `origin` is the address */
+    uint64_t address;               /* with the Thumb bit, in Thumb code */
     bool is_return;                 /* a callee will return to `address` */
     struct address_range uncovered; /* the space between the neighbouring entries */
 };
@@ -45,9 +49,14 @@ struct architecture {
     const uint8_t *perf_registers;
     uint8_t register_count;
 
+    const struct instruction_set *instructions; /* only on ARM: see arm/instruction.h */
+
     void (*frame_pointer_rules)(struct rule_set *rules);
     /* Whether the instruction that ends at `address` can be a call. */
     bool (*follows_call)(struct cursor code, uint64_t address);
+    /* These two go before any unwind entry, and may be NULL. */
+    bool (*signal_return_rules)(const struct code_place *place, struct rule_set *rules);
+    bool (*is_in_clone)(const struct code_place *place);
     /* Works out rules from the instructions themselves. */
     enum inference (*infer_rules)(const struct code_place *place, struct rule_set *rules);
     /* An address in the part that the compiler split off from a function, or 0. May be NULL. */
@@ -56,8 +65,10 @@ struct architecture {
     void (*find_frame_shapes)(struct cursor function, struct frame_shapes *shapes);
 };
 
-extern const struct architecture architecture_x86_64;
+extern const struct architecture architecture_x86_64, architecture_aarch64, architecture_arm;
 
 /* NULL if it is not supported. */
 const struct architecture *architecture_of_machine(uint16_t machine);
 const struct architecture *architecture_of_host(void);
+/* It differs for a 32-bit Stackwell on a 64-bit kernel, which gives registers in its own way. */
+const struct architecture *architecture_of_kernel(void);

@@ -5,6 +5,7 @@
 enum {
     REMEMBERED_MAX = 8,
     OPERAND_MASK = 0x3f, /* three instructions keep an operand in their low bits */
+    NEGATE_RA_STATE_WITH_PC = 0x2c,
 };
 
 struct program {
@@ -142,6 +143,9 @@ static void execute(struct program *program, uint8_t operation)
         cursor_uleb(code);
         break;
     case DW_CFA_nop:
+    /* Whether a return address is signed shows in itself, where it is looked up. */
+    case DW_CFA_AARCH64_negate_ra_state:
+    case NEGATE_RA_STATE_WITH_PC:
         break;
     default: {
         uint64_t number = cursor_uleb(code);
@@ -163,7 +167,8 @@ bool cfi_program_run(const struct cfi_entry *entry, uint64_t address, struct rul
     if (entry->return_register >= REGISTERS_MAX)
         return false;
     *rules = (struct rule_set){.return_register = (uint8_t)entry->return_register,
-                               .signal_frame = entry->signal_frame};
+                               .signal_frame = entry->signal_frame,
+                               .function_start = entry->start};
     struct program program = {.entry = entry, .location = entry->start, .rules = rules};
     if (!run(&program, entry->initial_instructions, address))
         return false;

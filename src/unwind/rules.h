@@ -31,7 +31,8 @@ struct rule_set {
     struct rule cfa;
     int32_t cfa_addend; /* added to what `cfa` gives */
     uint8_t return_register;
-    bool signal_frame; /* the caller was interrupted: its address is not a return address */
+    bool signal_frame;       /* the caller was interrupted: its address is not a return address */
+    uint64_t function_start; /* 0 if it is not known */
     struct rule registers[REGISTERS_MAX];
 };
 

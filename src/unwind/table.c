@@ -2,6 +2,8 @@
 
 #include "base/map.h"
 #include "symbols/debug_file.h"
+#include "unwind/arm/exception_index.h"
+#include "unwind/arm/survey.h"
 #include "unwind/cfi_program.h"
 
 #include <gelf.h>
@@ -17,6 +19,8 @@ struct unwind_table {
     const struct architecture *architecture;
     Elf *elf;
     struct cfi_section eh_frame, debug_frame;
+    struct exception_index exception_index;
+    struct survey *survey;
     bool debug_frame_tried;
     int debug_descriptor;
     Elf *debug_elf;
@@ -31,6 +35,7 @@ struct site *site_new(struct arena *arena, enum site_kind kind, const struct rul
         count += rules->registers[number].kind != RULE_SAME;
     struct site *site = arena_allocate(arena, sizeof *site + count * sizeof(struct rule));
     site->kind = (uint8_t)kind;
+    site->function_start = rules->function_start;
     site->signal_frame = rules->signal_frame;
     site->return_register = rules->return_register;
     site->cfa = rules->cfa;
@@ -68,6 +73,16 @@ static void load_eh_frame(struct unwind_table *table)
     if (gelf_getshdr(elf_section_named(table->elf, ".eh_frame"), &header))
         section->bytes = bytes_from(table, header.sh_addr, header.sh_size);
     cfi_section_build_index(section);
+}
+
+static void load_exception_index(struct unwind_table *table)
+{
+    GElf_Phdr segment;
+    for (int i = 0; table->binary->machine == EM_ARM && gelf_getphdr(table->elf, i, &segment); i++)
+        if (segment.p_type == PT_ARM_EXIDX)
+            table->exception_index = (struct exception_index){
+                bytes_from(table, segment.p_vaddr, segment.p_filesz),
+                binary_segment_around(table->binary, table->elf, segment.p_vaddr)};
 }
 
 static bool load_debug_frame_of(struct unwind_table *table, Elf *elf)
@@ -112,7 +127,9 @@ struct unwind_table *unwind_table_new(struct binary *binary)
     table->debug_descriptor = -1;
     table->eh_frame.is_eh_frame = true;
     table->eh_frame.word_size = table->debug_frame.word_size = architecture->word_size;
+    table->survey = architecture->instructions ? survey_new(elf) : NULL;
     load_eh_frame(table);
+    load_exception_index(table);
     return table;
 }
 
@@ -122,6 +139,7 @@ void unwind_table_free(struct unwind_table *table)
         return;
     cfi_section_free(&table->eh_frame);
     cfi_section_free(&table->debug_frame);
+    survey_free(table->survey);
     elf_end(table->debug_elf);
     close_indirect(&table->debug_descriptor);
     elf_end(table->elf);
@@ -144,19 +162,23 @@ static bool find_entry(struct unwind_table *table, uint64_t address, struct cfi_
 static struct site *described_site(struct unwind_table *table, const struct cfi_entry *entry,
                                    uint64_t address)
 {
-    struct rule_set rules = {0};
+    struct rule_set rules = {.function_start = entry->start};
     enum site_kind kind = SITE_NO_RULES;
     if (cfi_program_run(entry, address, &rules))
         kind = rules.registers[rules.return_register].kind == RULE_UNDEFINED ? SITE_ROOT
                                                                              : SITE_DESCRIBED;
-    struct site *site = site_new(&table->arena, kind, &rules);
-    site->function_start = entry->start;
-    return site;
+    return site_new(&table->arena, kind, &rules);
+}
+
+/* A call can be the last instruction of its function, so look at the call itself. */
+static uint64_t address_inside(const struct code_place *place)
+{
+    return (place->address & ~(uint64_t)place->architecture->thumb_bit) - place->is_return;
 }
 
 static bool is_entry_code(const struct unwind_table *table, const struct code_place *place)
 {
-    uint64_t entry = table->binary->entry;
+    uint64_t entry = table->binary->entry & ~(uint64_t)table->architecture->thumb_bit;
     return entry >= place->uncovered.start && place->address - entry < ENTRY_CODE_SIZE;
 }
 
@@ -164,6 +186,10 @@ static struct site *inferred_site(struct unwind_table *table, const struct code_
 {
     struct rule_set rules = {0};
     enum inference inference = table->architecture->infer_rules(place, &rules);
+    /* The index is exact at a call. Inference fails in no prologue or epilogue. */
+    if ((inference == INFERRED_NOTHING || (inference == INFERRED_RULES && place->is_return)) &&
+        exception_index_rules(&table->exception_index, address_inside(place), &rules))
+        inference = INFERRED_RULES;
     enum site_kind kind = SITE_INFERRED;
     if (inference == INFERRED_THREAD_START)
         kind = SITE_ROOT;
@@ -188,26 +214,38 @@ static struct site *planted_root(struct unwind_table *table, uint64_t address)
     return site;
 }
 
-static struct site *work_out_site(struct unwind_table *table, uint64_t address, bool is_return)
+static struct code_place place_of(const struct unwind_table *table, uint64_t address,
+                                  bool is_return)
 {
-    /* A call can be the last instruction of its function, so look at the call itself. */
-    uint64_t inside = address - is_return;
-    struct code_place place = {.code = binary_segment_around(table->binary, table->elf, inside),
-                               .address = address,
+    struct code_place place = {table->architecture, table->survey, .address = address,
                                .is_return = is_return};
+    place.code = binary_segment_around(table->binary, table->elf, address_inside(&place));
     place.uncovered =
         (struct address_range){place.code.origin, place.code.origin + place.code.size};
-    bool after_call = is_return && table->architecture->follows_call(place.code, address);
-    struct site *site = is_return && !after_call ? planted_root(table, address) : NULL;
-    if (site)
-        return site;
+    if (table->architecture->thumb_bit && !is_return)
+        place.address = survey_with_thumb_bit(table->survey, place.code, address);
+    return place;
+}
 
+static struct site *work_out_site(struct unwind_table *table, uint64_t address, bool is_return)
+{
+    const struct architecture *architecture = table->architecture;
+    struct code_place place = place_of(table, address, is_return);
+    bool after_call = is_return && architecture->follows_call(place.code, address);
+    struct rule_set rules;
     struct cfi_entry entry;
-    site = find_entry(table, inside, &entry, &place.uncovered)
-               ? described_site(table, &entry, inside)
-               : inferred_site(table, &place);
+    struct site *site;
+    if (architecture->signal_return_rules && architecture->signal_return_rules(&place, &rules))
+        site = site_new(&table->arena, SITE_INFERRED, &rules);
+    else if (is_return && !after_call && (site = planted_root(table, address_inside(&place) + 1)))
+        return site;
+    else if (find_entry(table, address_inside(&place), &entry, &place.uncovered))
+        site = described_site(table, &entry, address_inside(&place));
+    else
+        site = inferred_site(table, &place);
     site->is_return = is_return && !site->signal_frame;
     site->can_be_returned_to = after_call || site->signal_frame;
+    site->may_be_new_thread |= architecture->is_in_clone && architecture->is_in_clone(&place);
     return site;
 }
 

@@ -1,6 +1,7 @@
 /*
  * The unwind knowledge of one binary. An address is worked out on first use, from .eh_frame,
- * .debug_frame or the instructions, and kept in a compact form for as long as the table lives.
+ * .debug_frame, .ARM.exidx or the instructions, and kept in a compact form for as long as the table
+ * lives.
  */
 #pragma once
 
@@ -17,7 +18,7 @@ enum site_kind {
 
 /* What is known at one address. */
 struct site {
-    uint64_t function_start; /* of the unwind entry, or 0 if there is none */
+    uint64_t function_start; /* 0 if it is not known */
     uint8_t kind;
     bool is_return; /* false also for an address that was put on the stack without a call */
     bool can_be_returned_to;

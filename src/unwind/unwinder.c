@@ -256,7 +256,7 @@ static struct step_plan plan_for(const struct walk *walk, const struct position 
     return plan;
 }
 
-/* After a step has failed: whether that is because clone() has just made this thread. */
+/* Whether clone() has just made this thread, given that it seems to have no caller. */
 static bool is_new_thread(const struct walk *walk, const struct position *position)
 {
     uint64_t result;
@@ -297,7 +297,8 @@ enum gap unwind(struct unwinder *unwinder, struct code_finder *finder,
         struct position *caller = &positions[(depth + 1) % 2];
         struct step_plan plan = plan_for(&walk, callee);
         vector_push(&unwinder->frames, frame_at(&walk, callee));
-        if (plan.is_root)
+        /* A new thread has its parent's link register, so a step from there would not fail. */
+        if (plan.is_root || (unwinder->architecture->link_register && is_new_thread(&walk, callee)))
             return GAP_NONE;
         enum gap gap =
             step_by_plan(&walk, &plan, callee, caller, &vector_last(&unwinder->frames)->way);

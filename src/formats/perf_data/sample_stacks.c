@@ -13,20 +13,23 @@ enum {
 struct instruction_set {
     const char *prefix; /* of its names in uname -m */
     uint64_t usual_registers;
-    unsigned program_counter; /* by perf's number */
+    unsigned program_counter;                /* by perf's number */
+    const struct architecture *architecture; /* NULL if its stacks cannot be unwound */
 };
 
 static const struct instruction_set instruction_sets[] = {
-    {"x86_64", 0xff0fff, 8}, {"i", 0xfff, 8},     {"aarch64", 0x1ffffffff, 32},
-    {"arm64", 0, 32},        {"arm", 0xffff, 15}, {"ppc", 0, 32},
-    {"s390", 0, 33},         {"riscv", 0, 0},     {"loongarch", 0, 0},
-    {"mips", 0, 0},
+    {"x86_64", 0xff0fff, 8, &architecture_x86_64},
+    {"i", 0xfff, 8, NULL},
+    {"aarch64", 0x1ffffffff, 32, &architecture_aarch64},
+    {"arm64", 0x40000000, 32, &architecture_aarch64},  /* frame pointers, with the link register */
+    {"armv8", 0x1ffffffff, 32, &architecture_aarch64}, /* the same kernel, under linux32 */
+    {"arm", 0xffff, 15, &architecture_arm},
+    {"ppc", 0, 32, NULL},
+    {"s390", 0, 33, NULL},
+    {"riscv", 0, 0, NULL},
+    {"loongarch", 0, 0, NULL},
+    {"mips", 0, 0, NULL},
 };
-
-const struct architecture *sample_stacks_architecture(void)
-{
-    return &architecture_x86_64;
-}
 
 /* NULL if it is unknown. */
 static const struct instruction_set *instruction_set_of(const struct sample_stacks *stacks,
@@ -46,12 +49,6 @@ static bool has_stack_copy(const struct recorded_sample *sample)
 {
     return (sample->attributes->sample_type & PERF_SAMPLE_STACK_USER) &&
            sample->fields.registers_abi;
-}
-
-static bool can_unwind(const struct sample_stacks *stacks, const struct recorded_sample *sample)
-{
-    const struct instruction_set *set = instruction_set_of(stacks, sample);
-    return set && strcmp(set->prefix, sample_stacks_architecture()->name) == 0;
 }
 
 static bool has_call_branches(const struct recorded_sample *sample)
@@ -168,11 +165,14 @@ stack_id sample_stacks_make(struct sample_stacks *stacks, const struct recorded_
     stacks->skid_count = 0;
     if (!is_in_kernel(sample) && !is_in_user(sample))
         return stack_outside_host(stacks->profile, sample->mode);
-    bool unwinds = has_stack_copy(sample) && can_unwind(stacks, sample);
-    struct capture capture = {.moment = sample->fields.moment};
-    if (unwinds)
-        capture =
-            perf_sample_capture(&sample->fields, sample_stacks_architecture(), stacks->kernel);
+    const struct instruction_set *set = instruction_set_of(stacks, sample);
+    const struct architecture *architecture = set ? set->architecture : NULL;
+    bool unwinds = has_stack_copy(sample) && architecture;
+    struct capture capture = {.moment = sample->fields.moment, .architecture = architecture};
+    if (architecture && sample->fields.registers_abi)
+        capture = perf_sample_capture(&sample->fields, architecture, stacks->kernel);
+    if (!unwinds)
+        capture.flags = 0;
     capture.kernel_chain = stacks->kernel;
     capture.kernel_count = take_kernel_chain(stacks, sample);
     size_t dropped = is_in_user(sample) ? stacks->skid_count : 0;

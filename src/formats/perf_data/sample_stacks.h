@@ -31,6 +31,4 @@ struct recorded_sample {
     const struct perf_record *deferred_chain; /* NULL if it never came */
 };
 
-/* What the resolver must unwind. */
-const struct architecture *sample_stacks_architecture(void);
 stack_id sample_stacks_make(struct sample_stacks *stacks, const struct recorded_sample *sample);

@@ -123,8 +123,8 @@ void note_missing_stacks(struct profile *profile, const struct metadata *metadat
     if (has_gap(profile, GAP_STACK_CUT))
         note(profile, "perf copies more of each stack with `--call-graph dwarf,65528`.");
     if (has_gap(profile, GAP_NOT_UNWOUND))
-        note(profile, "Only the stack copies of x86-64 are unwound, so the samples have no callers "
-                      "in user code.");
+        note(profile, "Only the stack copies of x86-64 and ARM are unwound, so the samples have no "
+                      "callers in user code.");
     if (metadata->has_hardware_trace)
         note(profile,
              "The hardware trace is not decoded; `perf inject --itrace` makes samples of it.");

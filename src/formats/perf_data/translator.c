@@ -76,7 +76,7 @@ struct translator *translator_new(struct reading *reading, struct metadata *meta
     recorded_kernel_init(&translator->kernel, metadata, options);
     translator->jit_archive = (struct jit_archive){open_jit_list, has_monotonic_clock};
     struct resolver_options settings = {
-        .architecture = sample_stacks_architecture(),
+        .architecture = architecture_of_host(), /* until a sample says otherwise */
         .recorded = &translator->kernel.machine,
         .jit_archive = &translator->jit_archive,
         .no_python_note = "perf does not record Python frames; `stackwell record` does.",

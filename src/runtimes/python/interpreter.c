@@ -102,7 +102,8 @@ struct python_interpreter *python_interpreter_of(struct binary *binary)
     interpreter->cold_loop_start = find_cold_part(binary, contents_of(binary, elf, &wanted.loop));
     interpreter->runtime = wanted.runtime.st_value;
     interpreter->runtime_size = wanted.runtime.st_size;
-    interpreter->loop_start = wanted.loop.st_value;
+    interpreter->loop_start =
+        wanted.loop.st_value & (binary->machine == EM_ARM ? ~UINT64_C(1) : UINT64_MAX);
     interpreter->loop_size = wanted.loop.st_size;
     interpreter->supported =
         interpreter->runtime && gelf_getclass(elf) == ELFCLASS64 &&
