@@ -8,6 +8,10 @@
 
 #include "calls/thread.h"
 
+enum {
+    PREFETCHED_EVENTS = 32
+};
+
 /* `time` is 0 for the present. */
 void stack_push(struct thread *thread, const struct sighting *seen, enum frame_kind kind,
                 enum call_event_kind how, uint64_t time);
@@ -50,6 +54,7 @@ ALWAYS_INLINE void stack_switch(struct thread *thread, enum call_event_kind kind
     atomic_store_explicit(&shared->is_stamping, true, memory_order_relaxed);
     time = stack_charge(thread, next, time);
     uint32_t head = atomic_load_explicit(&shared->head, memory_order_relaxed);
+    __builtin_prefetch(&thread->ring[(head + PREFETCHED_EVENTS) & thread->ring_mask], 1);
     thread->ring[head & thread->ring_mask] = (struct call_event){time, node, kind};
     atomic_store_explicit(&shared->head, head + 1, memory_order_release);
     atomic_store_explicit(&shared->is_stamping, false, memory_order_release);

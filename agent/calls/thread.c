@@ -184,6 +184,8 @@ struct thread *thread_for_rehearsal(void)
     if (thread) {
         begin(thread);
         thread->has_tried_timer = true;
+        /* A ring in use has no page left to fault in. */
+        thread->ring_mask = CALLS_REHEARSED - 1;
     }
     return thread;
 }

@@ -17,9 +17,8 @@ void buffer_add_string(struct buffer *buffer, const char *text)
 
 void buffer_add_uleb(struct buffer *buffer, uint64_t value)
 {
-    for (; value >= 0x80; value >>= 7)
-        buffer_add_byte(buffer, (uint8_t)(value | 0x80));
-    buffer_add_byte(buffer, (uint8_t)value);
+    uint8_t *start = buffer_extend(buffer, ULEB_SIZE_MAX);
+    buffer->size -= ULEB_SIZE_MAX - (size_t)(put_uleb(start, value) - start);
 }
 
 void buffer_add_utf8(struct buffer *buffer, uint32_t code_point)

@@ -39,3 +39,16 @@ void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2
 
 /* The contents with a NUL after them. Holds until the buffer next changes. */
 char *buffer_text(struct buffer *buffer) __attribute__((returns_nonnull));
+
+enum {
+    ULEB_SIZE_MAX = 10
+};
+
+/* For room that buffer_extend() has given. Returns where the number ends. */
+static inline uint8_t *put_uleb(uint8_t *next, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *next++ = (uint8_t)(value | 0x80);
+    *next++ = (uint8_t)value;
+    return next;
+}

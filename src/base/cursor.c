@@ -18,6 +18,8 @@ static uint64_t read_leb(struct cursor *cursor, bool is_signed)
 
 uint64_t cursor_uleb(struct cursor *cursor)
 {
+    if (cursor_remaining(cursor) && cursor->bytes && cursor->bytes[cursor->position] < 0x80)
+        return cursor->bytes[cursor->position++] & 0x7f;
     return read_leb(cursor, false);
 }
 

@@ -116,7 +116,7 @@ static bool watch(struct sink *sink, const struct event *event, struct error *er
         known->changed_at = event->time;
     bool has_stack = event->kind == EVENT_SAMPLE || event->kind == EVENT_ENTER ||
                      event->kind == EVENT_SUM || event->kind == EVENT_CALL_SUM;
-    if (has_stack && pid > 0) {
+    if (has_stack && pid > 0 && !(log->active.count && *vector_last(&log->active) == pid)) {
         struct sighting *sighting = sighting_of(log, pid);
         if (!sighting->is_active)
             vector_push(&log->active, pid);

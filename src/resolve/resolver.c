@@ -75,14 +75,20 @@ static bool may_ask_procfs(const struct resolver *resolver)
 }
 
 /* Records from different CPUs can be a few instructions out of order. */
+void resolver_pass_on(struct resolver *resolver, struct event *event)
+{
+    event->time = resolver->latest_time = max_u64(resolver->latest_time, event->time);
+    if (!resolver->failed)
+        resolver->failed = !resolver->sink->accept(resolver->sink, event, &resolver->error);
+}
+
 static void emit(struct resolver *resolver, const struct moment *moment, thread_id thread,
                  struct event event)
 {
-    event.time = resolver->latest_time = max_u64(resolver->latest_time, moment->time);
+    event.time = moment->time;
     event.cpu = moment->cpu;
     event.thread = thread;
-    if (!resolver->failed)
-        resolver->failed = !resolver->sink->accept(resolver->sink, &event, &resolver->error);
+    resolver_pass_on(resolver, &event);
 }
 
 static struct known_interpreter interpreter_of(const struct resolver *resolver,
@@ -460,11 +466,6 @@ thread_id resolver_thread_row(struct resolver *resolver, const struct moment *mo
 {
     process_set_thread(process_of(resolver, moment->pid, moment->time), moment->tid, name);
     return row_of(resolver, moment);
-}
-
-void resolver_pass_on(struct resolver *resolver, const struct event *event)
-{
-    emit(resolver, &(struct moment){.time = event->time, .cpu = event->cpu}, event->thread, *event);
 }
 
 static void end_vanished_threads(struct resolver *resolver, struct live_process *process,

@@ -103,7 +103,8 @@ frame_id resolver_function_frame(struct resolver *resolver, int32_t pid, uint64_
 /* The thread's row, after giving it this name. */
 thread_id resolver_thread_row(struct resolver *resolver, const struct moment *moment,
                               const char *name);
-void resolver_pass_on(struct resolver *resolver, const struct event *event);
+/* It moves the time up to that of the event before. */
+void resolver_pass_on(struct resolver *resolver, struct event *event);
 
 /* Call it often. It takes in new names, and lets go of what ended long before `time`. */
 bool resolver_maintain(struct resolver *resolver, uint64_t time, struct error *error);

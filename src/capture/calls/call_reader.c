@@ -17,6 +17,7 @@ void call_reader_free(struct call_reader *reader)
     vector_for_each (thread, &reader->threads) {
         vector_free(&(*thread)->nodes);
         vector_free(&(*thread)->open);
+        buffer_free(&(*thread)->backlog);
         free(*thread);
     }
     vector_free(&reader->threads);

@@ -19,6 +19,7 @@ struct call_context {
     type_id type;
     struct call_clock clock;
     uint64_t calls[HOOK_KIND_COUNT];
+    size_t backlog_size; /* of all threads, in bytes */
     bool is_damaged;
 };
 
@@ -28,7 +29,7 @@ struct thread_reader;
 struct call_host {
     frame_id (*native_frame)(struct call_host *host, uint64_t address);
     thread_id (*thread_row)(struct call_host *host, const struct thread_reader *thread);
-    void (*emit)(struct call_host *host, const struct event *event);
+    void (*emit)(struct call_host *host, struct event *event);
 };
 
 struct node_copy {
@@ -49,7 +50,7 @@ struct open_call {
 
 /* One slot of the memory, and the thread that has it now. */
 struct thread_reader {
-    struct record_queue queue;
+    struct record_queue queue; /* its timeline, in ticks */
     struct call_reader *reader;
     struct call_thread *shared;
     VECTOR(struct node_copy) nodes; /* parents first */
@@ -61,9 +62,14 @@ struct thread_reader {
     uint64_t seen_alive; /* in ticks; the host keeps it up */
 
     const struct call_event *ring;
-    uint32_t ring_mask, head, tail;
-    struct call_event next;
-    uint64_t latest_time;
+    uint32_t ring_mask, tail;
+    /* The events that are out of the ring but not passed on, each relative to the one before. */
+    struct buffer backlog;
+    size_t backlog_position;
+    uint64_t newest_ticks;
+    struct call_event next; /* the first of them, if `has_next` */
+    bool has_next;
+    struct event latest;
     VECTOR(struct open_call) open;
 };
 
@@ -80,13 +86,11 @@ struct call_reader {
 
 void call_reader_free(struct call_reader *reader);
 
-/* Takes in the new threads and nodes, and notes how far each ring is filled. */
+/* Takes in the new threads and nodes, and empties each ring into its thread's queue. */
 void call_reader_look(struct call_reader *reader);
 /* 0 if there is no such function. */
 frame_id call_reader_frame(struct call_reader *reader, uint32_t function);
 
-/* A thread's `queue` gives its timeline in ticks. Afterwards this tells it of the room. */
-void thread_reader_free_room(struct thread_reader *thread);
 /* Passes on what the thread has summed since the last time, if sums are wanted. */
 void thread_reader_sum(struct thread_reader *thread);
 /* Passes on the rest of a thread that has ended. Its open calls last until `seen_alive`. */

@@ -62,7 +62,7 @@ static thread_id thread_row(struct call_host *host, const struct thread_reader *
     return resolver_thread_row(resolver, &moment, thread->name);
 }
 
-static void emit(struct call_host *host, const struct event *event)
+static void emit(struct call_host *host, struct event *event)
 {
     resolver_pass_on(process_of(host)->context->resolver, event);
 }
@@ -123,11 +123,11 @@ void traced_process_free(struct traced_process *process)
     free(process);
 }
 
-void traced_process_look(struct traced_process *process)
+bool traced_process_listen(struct traced_process *process)
 {
     process->reader.memory->heartbeat++;
     process->asked = process->reader.memory->asked;
-    call_reader_look(&process->reader);
+    return process->asked != process->reader.memory->answered;
 }
 
 uint64_t traced_process_horizon(const struct traced_process *process)
@@ -141,7 +141,7 @@ uint64_t traced_process_horizon(const struct traced_process *process)
         if (memory->threads[slot].is_stamping)
             horizon = min_u64(horizon, since);
     }
-    uint64_t held = max_u64(horizon, process->context->horizon);
+    uint64_t held = max_u64(horizon, process->context->complete_until);
     return held < clock->now && call_clock_duration(clock, clock->now - held) < HOLD_MAX
                ? held
                : clock->now;
@@ -216,8 +216,9 @@ void traced_process_serve(struct traced_process *process)
     bool is_answered = true;
     vector_for_each (entry, &process->reader.threads) {
         struct thread_reader *thread = *entry;
-        thread_reader_free_room(thread);
-        if (thread->shared->state == THREAD_ENDED && thread->tail == thread->shared->head)
+        if (thread->shared->state == THREAD_ENDED && !thread->has_next &&
+            (!thread->ring || thread->tail == thread->shared->head) &&
+            thread->seen_alive <= process->context->horizon)
             end_thread(process, thread);
         if (has_questions && is_answered)
             is_answered = answer(process, thread->shared->question);

@@ -9,8 +9,9 @@
 struct trace_context {
     struct call_context calls;
     struct resolver *resolver;
-    uint64_t horizon; /* in ticks: the timelines have been passed on up to here */
-    uint32_t facts;   /* of all that have ended */
+    uint64_t horizon;        /* in ticks: the timelines have been passed on up to here */
+    uint64_t complete_until; /* and up to here they have been taken from the rings */
+    uint32_t facts;          /* of all that have ended */
     bool dotnet_lacked_hooks;
     uint64_t lost;
     uint64_t fastest_cost[HOOK_KIND_COUNT]; /* or 0 */
@@ -36,8 +37,8 @@ struct traced_process *traced_process_new(struct trace_context *context,
 /* Passes on all that is left, and lets the process run on without us. */
 void traced_process_free(struct traced_process *process);
 
-/* Before a drain: notes its questions, and takes in what is new. */
-void traced_process_look(struct traced_process *process);
+/* Before a drain: notes its questions, and tells whether there are any. */
+bool traced_process_listen(struct traced_process *process);
 /* The time, in ticks, before which it will add nothing more to its timelines. */
 uint64_t traced_process_horizon(const struct traced_process *process);
 /* After a drain: takes the threads that have ended, and answers. */

@@ -14,6 +14,15 @@
 /* A thread's mark that it is taking a time can reach us this much later than it took it. */
 #define STAMP_DELAY_NANOSECONDS 5000
 
+/* How long the rings may be left alone while events are passed on. */
+#define SLICE (MILLISECOND / 2)
+#define BURST_PAUSE (20 * MILLISECOND)
+
+enum {
+    BURST_SIZE = 32 << 10, /* of what one drain adds to the backlog */
+    BACKLOG_SIZE_MAX = 256 << 20,
+};
+
 struct tracer {
     struct sampler sampler;
     const struct sampling *sampling;
@@ -24,6 +33,7 @@ struct tracer {
     struct attendance attendance;
     struct id_list unhooked; /* at the latest census */
     uint64_t started_at, next_roll_call, next_census, next_sums;
+    uint64_t burst_until; /* in ticks */
 };
 
 static struct tracer *from_sampler(struct sampler *sampler)
@@ -127,24 +137,63 @@ static struct traced_process *process_with_pid(const struct tracer *self, int32_
     return NULL;
 }
 
-static void drain_timelines(struct tracer *self)
+static uint64_t ticks_of(const struct tracer *self, uint64_t nanoseconds)
+{
+    return (uint64_t)((double)nanoseconds / self->context.calls.clock.tick_length);
+}
+
+static void look_at_processes(struct tracer *self)
 {
     struct trace_context *context = &self->context;
-    const struct call_clock *clock = &context->calls.clock;
-    uint64_t horizon = clock->now;
+    uint64_t complete = context->calls.clock.now;
     if (context->calls.mode == CALLS_TIMELINE) {
-        horizon -= (uint64_t)(STAMP_DELAY_NANOSECONDS / clock->tick_length);
+        complete -= ticks_of(self, STAMP_DELAY_NANOSECONDS);
         vector_for_each (process, &self->processes)
-            horizon = min_u64(horizon, traced_process_horizon(*process));
+            complete = min_u64(complete, traced_process_horizon(*process));
     }
+    context->complete_until = max_u64(context->complete_until, complete);
     self->merge.queues.count = 0;
     vector_for_each (process, &self->processes) {
-        traced_process_look(*process);
+        call_reader_look(&(*process)->reader);
         vector_for_each (thread, &(*process)->reader.threads)
-            vector_push(&self->merge.queues, &(*thread)->queue);
+            if ((*thread)->has_next)
+                vector_push(&self->merge.queues, &(*thread)->queue);
     }
-    context->horizon = max_u64(context->horizon, horizon);
-    merge_drain(&self->merge, context->horizon);
+}
+
+static uint64_t earliest_event(const struct tracer *self)
+{
+    uint64_t earliest = self->context.complete_until;
+    uint64_t time;
+    vector_for_each (queue, &self->merge.queues)
+        if ((*queue)->peek(*queue, &time))
+            earliest = min_u64(earliest, time);
+    return earliest;
+}
+
+/*
+ * A program can make calls several times as fast as we can write them. To wait for us would stretch
+ * its timeline, so during a burst we only empty its rings, for as long as there is memory.
+ */
+static void drain_timelines(struct tracer *self, bool must_catch_up)
+{
+    struct trace_context *context = &self->context;
+    size_t size_before = context->calls.backlog_size;
+    look_at_processes(self);
+    if (context->calls.backlog_size - size_before > BURST_SIZE)
+        self->burst_until = context->calls.clock.now + ticks_of(self, BURST_PAUSE);
+    bool is_burst = context->calls.clock.now < self->burst_until;
+    uint64_t deadline = must_catch_up ? UINT64_MAX
+                        : is_burst    ? 0
+                                      : cycle_counter() + ticks_of(self, SLICE);
+    while (context->horizon < context->complete_until &&
+           (cycle_counter() < deadline || context->calls.backlog_size > BACKLOG_SIZE_MAX)) {
+        uint64_t start = max_u64(context->horizon, earliest_event(self));
+        context->horizon = min_u64(start + ticks_of(self, SLICE / 4), context->complete_until);
+        merge_drain(&self->merge, context->horizon);
+    }
+    bool is_behind = context->horizon < context->complete_until;
+    self->sampler.drain_interval = is_behind && !is_burst ? 0 : DRAIN_INTERVAL;
 }
 
 /* One that has ended waits until the others' timelines have come as far as its own. */
@@ -173,7 +222,7 @@ static void admit(struct tracer *self, const struct agent_arrival *arrival)
     if (earlier) {
         call_clock_update(&self->context.calls.clock);
         traced_process_end_now(earlier);
-        drain_timelines(self);
+        drain_timelines(self, true);
         serve_processes(self, true);
     }
     vector_push(&self->processes, traced_process_new(&self->context, arrival));
@@ -239,11 +288,15 @@ static void keep_schedule(struct tracer *self, uint64_t time)
 static void drain(struct sampler *sampler, uint64_t time)
 {
     struct tracer *self = from_sampler(sampler);
+    /* An answer is an event in the timeline too, and can be that ended threads have been taken. */
+    bool must_catch_up = self->sampling->tracing->listener || !self->sampling->tracing->timeline;
+    vector_for_each (process, &self->processes)
+        must_catch_up |= traced_process_listen(*process);
     /* A process that says hello after this has no call from before. */
     call_clock_update(&self->context.calls.clock);
     for (struct agent_arrival arrival; agent_door_admit(&self->door, &arrival);)
         admit(self, &arrival);
-    drain_timelines(self);
+    drain_timelines(self, must_catch_up);
     serve_processes(self, false);
     keep_schedule(self, time);
 }
@@ -257,7 +310,7 @@ static void stop(struct sampler *sampler)
     vector_for_each (process, &self->processes)
         if (!(*process)->ended_at)
             traced_process_end_now(*process);
-    drain_timelines(self);
+    drain_timelines(self, true);
     serve_processes(self, true);
     const struct trace_context *context = &self->context;
     if (context->lost)

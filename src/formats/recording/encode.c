@@ -232,12 +232,6 @@ static void encode_details(struct buffer *out, struct event_context *context,
     case EVENT_LOSS:
         ADD_NUMBERS(out, event->loss.type, event->loss.count);
         break;
-    case EVENT_ENTER:
-    case EVENT_LEAVE:
-        ADD_NUMBERS(out, event->call.type, event->call.stack);
-        if (event->call.continued)
-            buffer_add_uleb(out, CALL_CONTINUED);
-        break;
     case EVENT_FORK:
     case EVENT_EXIT:
         add_signed(out, event->fork.parent_pid);
@@ -257,14 +251,41 @@ static void encode_details(struct buffer *out, struct event_context *context,
         ADD_NUMBERS(out, event->call_sum.type, event->call_sum.stack, event->call_sum.calls,
                     event->call_sum.self, event->call_sum.total);
         break;
+    case EVENT_ENTER:
+    case EVENT_LEAVE:
     case EVENT_EXEC:
     case EVENT_RENAME:
         break;
     }
 }
 
+/* A traced program waits for these, by the million. The tag and the length take a byte each. */
+static void encode_call(struct buffer *chunk, struct event_context *context,
+                        const struct event *event)
+{
+    enum {
+        SIZE_MOST = 3 + 5 * ULEB_SIZE_MAX
+    };
+    uint8_t *start = buffer_extend(chunk, SIZE_MOST);
+    uint8_t *next = put_uleb(start + 2, zigzag_encode((int64_t)(event->time - context->time)));
+    context->time = event->time;
+    next = put_uleb(next, event->thread);
+    next = put_uleb(next, zigzag_encode(event->cpu));
+    next = put_uleb(next, event->call.type);
+    next = put_uleb(next, event->call.stack);
+    if (event->call.continued)
+        *next++ = CALL_CONTINUED;
+    start[0] = (uint8_t)event->kind;
+    start[1] = (uint8_t)(next - start - 2);
+    chunk->size -= SIZE_MOST - (size_t)(next - start);
+}
+
 void encode_event(struct buffer *chunk, struct event_context *context, const struct event *event)
 {
+    if (event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE) {
+        encode_call(chunk, context, event);
+        return;
+    }
     size_t start = begin_record(chunk, event->kind);
     add_signed(chunk, (int64_t)(event->time - context->time));
     context->time = event->time;
