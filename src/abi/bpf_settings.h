@@ -20,7 +20,10 @@ enum bpf_scope {
 };
 
 struct bpf_settings {
-    uint64_t wake_up_size;  /* the ring wakes its reader when it holds this much */
+    uint64_t wake_up_size;    /* the ring wakes its reader when it holds this much */
+    uint64_t wait_period;     /* 0 without --wall */
+    uint32_t sees_resumption; /* the kernel has a tracepoint for the end of a switch */
+    uint32_t cpu_count;
     uint32_t pid_namespace; /* its inode; 0 for the initial one */
     uint32_t scope;
     uint32_t counters_in_scope; /* counters cover whole CPUs, and need the same choice */

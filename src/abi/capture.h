@@ -16,6 +16,7 @@ enum {
 enum record_kind {
     RECORD_CAPTURE = 1,
     RECORD_PYTHON_CODE = 2,
+    RECORD_WAIT = 3,
 };
 
 enum capture_flags {
@@ -40,6 +41,26 @@ struct capture_record {
     uint64_t python_runtime; /* the interpreter that was walked, or 0 */
     struct capture_stack_copy stacks[CAPTURE_STACK_COPIES];
     uint64_t registers[CAPTURE_REGISTER_COUNT]; /* by DWARF number */
+};
+
+enum {
+    /* As a capture's event: it is the user stack of the wait whose serial number is its period. */
+    WAIT_STACK_EVENT = 0x7fffffff,
+    FOREIGN_SYSTEM_CALL = 0x7fffffff,
+};
+
+/* Time that a thread has waited, sent by the BPF program after the capture of that wait. */
+struct wait_record {
+    uint32_t kind;
+    int32_t call; /* the system call's number; negative outside one */
+    uint64_t time;
+    int32_t pid, tid;
+    uint64_t serial;
+    uint64_t blocked, runnable;
+    uint64_t arguments[2];
+    uint32_t is_stopped;
+    uint32_t kernel_count; /* 0 if it is as before; only so much of the chain is sent */
+    uint64_t kernel_chain[CAPTURE_KERNEL_FRAMES_MAX];
 };
 
 /*

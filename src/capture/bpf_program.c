@@ -30,6 +30,7 @@ struct loaded_bpf {
     struct sampler_bpf *skeleton;
     struct bpf_program *counter_programs[COUNTER_SLOTS];
     VECTOR(struct bpf_link *) links;
+    int sweep_link; /* borrowed from one of those */
     bool keeps_followed;
 
     /* The kernel maps the data twice in a row, so that no record wraps around. */
@@ -99,6 +100,28 @@ static bool is_permitted(void)
     return program >= 0;
 }
 
+static bool kernel_traces_resumption(void)
+{
+    return libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0;
+}
+
+static bool is_about_waits(const struct bpf_program *program)
+{
+    return bpf_program__type(program) == BPF_PROG_TYPE_TRACING;
+}
+
+static void choose_wait_programs(struct sampler_bpf *skeleton, const struct bpf_settings *settings)
+{
+    for (struct bpf_program *program = NULL;
+         (program = bpf_object__next_program(skeleton->obj, program));)
+        if (is_about_waits(program))
+            bpf_program__set_autoload(program, settings->wait_period);
+    bpf_program__set_autoload(settings->sees_resumption ? skeleton->progs.on_call_end
+                                                        : skeleton->progs.on_resumption,
+                              false);
+    bpf_map__set_autocreate(skeleton->maps.waiters, settings->wait_period);
+}
+
 static void configure(struct loaded_bpf *bpf, const struct bpf_request *request)
 {
     struct sampler_bpf *skeleton = bpf->skeleton;
@@ -108,12 +131,18 @@ static void configure(struct loaded_bpf *bpf, const struct bpf_request *request)
                                          bpf->ring_size / RING_SIZE_PER_CPU < (size_t)online_cpus;)
         bpf->ring_size *= 2;
     bpf_map__set_max_entries(skeleton->maps.ring, (uint32_t)bpf->ring_size);
-    bpf_map__set_max_entries(skeleton->maps.scratches,
-                             (uint32_t)(possible_cpus > 0 ? possible_cpus : online_cpus));
-    skeleton->rodata->settings = request->settings;
-    skeleton->rodata->settings.wake_up_size = bpf->ring_size / WAKE_UPS_PER_RING;
-    bpf->keeps_followed = request->settings.scope == SCOPE_FOLLOWED &&
-                          (request->has_tracepoints || request->settings.counters_in_scope);
+    struct bpf_settings settings = request->settings;
+    settings.wake_up_size = bpf->ring_size / WAKE_UPS_PER_RING;
+    settings.cpu_count = (uint32_t)(possible_cpus > 0 ? possible_cpus : online_cpus);
+    settings.sees_resumption = settings.wait_period && kernel_traces_resumption();
+    skeleton->rodata->settings = settings;
+    bpf_map__set_max_entries(skeleton->maps.scratches, settings.wait_period
+                                                           ? 2 * settings.cpu_count + 1
+                                                           : settings.cpu_count);
+    bpf->keeps_followed =
+        settings.wait_period || (settings.scope == SCOPE_FOLLOWED &&
+                                 (request->has_tracepoints || settings.counters_in_scope));
+    choose_wait_programs(skeleton, &settings);
 
 #define LIST_PROGRAM(slot) bpf->counter_programs[slot] = skeleton->progs.on_counter_##slot;
     FOR_EACH_COUNTER_SLOT(LIST_PROGRAM)
@@ -200,6 +229,33 @@ bool loaded_bpf_attach_tracepoint(struct loaded_bpf *bpf, uint64_t tracepoint, u
     take_descriptor(&holder);
     vector_push(&bpf->links, link);
     return true;
+}
+
+bool loaded_bpf_watch_waits(struct loaded_bpf *bpf)
+{
+    for (struct bpf_program *program = NULL;
+         (program = bpf_object__next_program(bpf->skeleton->obj, program));) {
+        if (!is_about_waits(program) || !bpf_program__autoload(program))
+            continue;
+        struct bpf_link *link = bpf_program__attach(program);
+        if (!link)
+            return false;
+        vector_push(&bpf->links, link);
+        if (program == bpf->skeleton->progs.sweep)
+            bpf->sweep_link = bpf_link__fd(link);
+    }
+    return true;
+}
+
+/* The program prints nothing, so one read runs it for every task. */
+bool loaded_bpf_sweep_waits(struct loaded_bpf *bpf)
+{
+    bpf->skeleton->bss->sweep_is_unfinished = false;
+    AUTO_CLOSE int sweep = bpf_iter_create(bpf->sweep_link);
+    char nothing;
+    while (sweep >= 0 && read(sweep, &nothing, 1) < 0 && errno == EAGAIN)
+        ;
+    return !bpf->skeleton->bss->sweep_is_unfinished;
 }
 
 uint64_t loaded_bpf_lost(const struct loaded_bpf *bpf)

@@ -6,7 +6,8 @@
 #include "resolve/resolver.h"
 
 struct bpf_request {
-    struct bpf_settings settings; /* the loader fills in the wake-up size */
+    struct bpf_settings
+        settings; /* the loader fills in the wake-up size, and what it learns of the machine */
     unsigned counter_count;
     bool has_tracepoints;
     int cgroup; /* for SCOPE_CGROUP */
@@ -22,6 +23,10 @@ struct process_listener *loaded_bpf_listener(struct loaded_bpf *bpf);
 int loaded_bpf_counter_program(const struct loaded_bpf *bpf, unsigned slot);
 /* Captures will bear `event`. False sets errno. */
 bool loaded_bpf_attach_tracepoint(struct loaded_bpf *bpf, uint64_t tracepoint, uint32_t event);
+/* For a program with a wait period. False sets errno. */
+bool loaded_bpf_watch_waits(struct loaded_bpf *bpf);
+/* Samples the waits that are going on. False if the ring has to be read before it can finish. */
+bool loaded_bpf_sweep_waits(struct loaded_bpf *bpf);
 uint64_t loaded_bpf_lost(const struct loaded_bpf *bpf);
 
 /* It turns readable on each wake-up, and stays so while the ring holds anything. */

@@ -12,6 +12,13 @@ const struct capture_record *capture_record_head(struct cursor record)
                : NULL;
 }
 
+const struct wait_record *wait_record_of(struct cursor record)
+{
+    return record_kind(record) == RECORD_WAIT
+               ? cursor_bytes(&record, offsetof(struct wait_record, kernel_chain))
+               : NULL;
+}
+
 bool capture_record_parse(struct cursor record, const struct architecture *architecture,
                           struct capture *capture)
 {

@@ -14,6 +14,7 @@ void kernel_feed_free(struct kernel_feed *feed)
     map_for_each (entry, &feed->firings)
         free(entry->value.pointer);
     map_free(&feed->firings);
+    kernel_waits_free(&feed->waits);
     buffer_free(&feed->payload);
 }
 
@@ -60,6 +61,8 @@ void kernel_feed_preview(const struct kernel_feed *feed, const struct perf_recor
 void kernel_feed_side_band(struct kernel_feed *feed, const struct perf_record *record)
 {
     struct moment moment = moment_of(feed, record);
+    if (record->type == PERF_RECORD_EXIT)
+        kernel_waits_forget(&feed->waits, moment.tid);
     if (record->type == PERF_RECORD_LOST) {
         note(feed, "Processes changed faster than they could be followed, so some stacks may be "
                    "broken.");
@@ -178,10 +181,19 @@ void kernel_feed_bpf(struct kernel_feed *feed, struct cursor record)
 {
     if (record_kind(record) == RECORD_PYTHON_CODE)
         resolver_python_code(feed->resolver, record);
+    const struct wait_record *wait = wait_record_of(record);
+    if (wait && wait->pid > 0 && wait->tid > 0)
+        kernel_waits_sample(&feed->waits, wait, feed->resolver, feed->sampling->profile,
+                            events_wall(feed->sampling->events)->type);
     const struct capture_record *head = capture_record_head(record);
     struct capture capture;
     if (!head || !capture_record_parse(record, feed->architecture, &capture))
         return;
+    if (head->event == WAIT_STACK_EVENT) {
+        kernel_waits_hold(&feed->waits, head->tid, head->period,
+                          resolver_stack(feed->resolver, &capture));
+        return;
+    }
     const struct chosen_event *event = &feed->sampling->events->items[head->event];
     if (!is_wanted(feed, &capture.moment, event) || is_idleness(feed, &capture, event))
         return;

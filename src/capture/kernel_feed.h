@@ -3,6 +3,7 @@
 
 #include "capture/counters.h"
 #include "capture/idle.h"
+#include "capture/kernel_waits.h"
 #include "capture/sampler.h"
 
 /* What the latest firing of a tracepoint on one CPU has left for the next record. */
@@ -26,6 +27,7 @@ struct kernel_feed {
     struct interrupt_code interrupts;
 
     struct map firings; /* of struct firing, by CPU and event */
+    struct kernel_waits waits;
     struct buffer payload;
     uint64_t lost_samples; /* as far as the rings have told */
 };

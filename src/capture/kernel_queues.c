@@ -88,7 +88,8 @@ static bool peek_bpf(struct record_queue *queue, uint64_t *time)
     if (!loaded_bpf_peek(bpf->bpf, &bpf->record))
         return false;
     const struct capture_record *head = capture_record_head(bpf->record);
-    *time = head ? head->time : 0;
+    const struct wait_record *wait = wait_record_of(bpf->record);
+    *time = head ? head->time : wait ? wait->time : 0;
     return true;
 }
 

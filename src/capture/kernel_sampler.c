@@ -17,6 +17,7 @@
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 #define DRAIN_INTERVAL (100 * MILLISECOND)
 #define REVIEW_INTERVAL (500 * MILLISECOND)
+#define SWEEP_INTERVAL_MAX SECOND
 #define READ_FORMAT_LOST (1U << 4)
 
 enum {
@@ -24,6 +25,9 @@ enum {
     PERF_STACK_MAX = 65528,
     PERF_STACK_OF_FREQUENT_EVENT = 16384,
     PERF_SAMPLES_PER_RING_MIN = 16,
+    /* Sweeps for waits are this many times as far apart as they take. */
+    SWEEP_PACE = 1000,
+    SWEEP_ROUNDS_MAX = 64,
 };
 
 struct kernel_sampler {
@@ -35,6 +39,7 @@ struct kernel_sampler {
     struct kernel_feed feed;
     bool sees_kernel;
     uint64_t reported_bpf_losses, latest_review;
+    uint64_t next_sweep; /* 0 unless it times waits */
 };
 
 static const char *name_of(const struct sampling *sampling, const struct chosen_event *event)
@@ -91,6 +96,8 @@ static bool load_program(struct kernel_sampler *self, struct error *error)
     settings->pid_namespace = own_pid_namespace();
     settings->counters_in_scope = self->counters.per_cpu && self->counters.follows_processes;
     vector_for_each (event, sampling->events) {
+        if (event->counts_waiting)
+            settings->wait_period = event->period;
         request.has_tracepoints |= event_is_tracepoint(event) && event->user_stack;
         if (event_is_tracepoint(event))
             continue;
@@ -269,6 +276,28 @@ static void adopt_processes(const struct kernel_sampler *self, uint64_t time)
         resolver_adopt(self->feed.resolver, *pid, time);
 }
 
+/* Gives the CPU time that it took. */
+static uint64_t sweep_waits(struct kernel_sampler *self)
+{
+    uint64_t start = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+    for (int round = 0; round < SWEEP_ROUNDS_MAX && !loaded_bpf_sweep_waits(self->bpf); round++)
+        kernel_queues_drain(&self->queues, kernel_clock());
+    return clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - start;
+}
+
+static bool watch_waits(struct kernel_sampler *self, struct error *error)
+{
+    if (!self->bpf || !events_wall(self->sampling->events))
+        return true;
+    if (!loaded_bpf_watch_waits(self->bpf))
+        return fail_errno(error, "Use --sampler signal, or for -p, --sampler ptrace.",
+                          "cannot attach the BPF program to the scheduler");
+    if (self->sampling->target->kind != TARGET_COMMAND)
+        sweep_waits(self);
+    self->next_sweep = kernel_clock() + DRAIN_INTERVAL;
+    return true;
+}
+
 /* Changes are reported from before /proc is read, and samples start after, so none is orphaned. */
 static bool start(struct sampler *sampler, struct resolver *resolver, struct error *error)
 {
@@ -291,7 +320,7 @@ static bool start(struct sampler *sampler, struct resolver *resolver, struct err
     kernel_queues_drain(&self->queues, kernel_clock());
     if (target->kind != TARGET_COMMAND)
         counters_enable(&self->counters, true);
-    return true;
+    return watch_waits(self, error);
 }
 
 static void drain(struct sampler *sampler, uint64_t time)
@@ -300,6 +329,9 @@ static void drain(struct sampler *sampler, uint64_t time)
     struct epoll_event wake_ups[64];
     epoll_wait(sampler->descriptor, wake_ups, COUNT_OF(wake_ups), 0);
     kernel_queues_drain(&self->queues, time);
+    if (self->next_sweep && time >= self->next_sweep)
+        self->next_sweep =
+            time + min_u64(DRAIN_INTERVAL / 2 + SWEEP_PACE * sweep_waits(self), SWEEP_INTERVAL_MAX);
 
     uint64_t lost = self->bpf ? loaded_bpf_lost(self->bpf) : 0;
     if (lost > self->reported_bpf_losses)
@@ -318,6 +350,9 @@ static void stop(struct sampler *sampler)
 {
     struct kernel_sampler *self = CONTAINER_OF(sampler, struct kernel_sampler, sampler);
     counters_enable(&self->counters, false);
+    if (self->next_sweep)
+        sweep_waits(self);
+    self->next_sweep = 0;
     uint64_t time = self->latest_review = kernel_clock();
     drain(sampler, time);
     /* A ring tells of a loss only with the next record that fits. */

@@ -9,6 +9,9 @@
 
 #define RELOCATED __attribute__((preserve_access_index))
 
+#define TASK_HALTED 0xc /* by job control or a debugger */
+
+#define PF_EXITING 0x00000004
 #define PF_FORKNOEXEC 0x00000040
 #define PF_KTHREAD 0x00200000
 
@@ -50,7 +53,9 @@ struct signal_struct {
 } RELOCATED;
 
 struct task_struct {
-    unsigned int flags;
+    unsigned int flags, __state;
+    int on_cpu;
+    unsigned long nvcsw, nivcsw;
     int pid, tgid;
     struct mm_struct *mm;
     struct task_struct *real_parent, *group_leader;
@@ -59,4 +64,8 @@ struct task_struct {
     unsigned long sas_ss_sp, sas_ss_size;
     __u64 self_exec_id;
     struct thread_struct thread;
+} RELOCATED;
+
+struct bpf_iter__task {
+    struct task_struct *task;
 } RELOCATED;

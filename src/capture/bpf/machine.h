@@ -42,6 +42,17 @@ static __always_inline void read_user_registers(struct task_struct *task,
         capture->flags |= CAPTURE_FOREIGN_ABI;
 }
 
+static __always_inline void read_system_call(struct task_struct *task, struct wait_record *wait)
+{
+    struct pt_regs saved;
+    bpf_probe_read_kernel(&saved, sizeof saved, (void *)bpf_task_pt_regs(task));
+    wait->call = (int32_t)saved.orig_rax;
+    if (wait->call >= 0 && (uint16_t)saved.cs != USER_CODE_SEGMENT_64)
+        wait->call = FOREIGN_SYSTEM_CALL;
+    wait->arguments[0] = saved.rdi;
+    wait->arguments[1] = saved.rsi;
+}
+
 static __always_inline bool was_in_kernel(struct bpf_perf_event_data *context)
 {
     return (int64_t)context->regs.rip < 0;
@@ -76,6 +87,23 @@ static __always_inline void read_user_registers(struct task_struct *task,
         capture->flags |= CAPTURE_HAS_USER;
     if (state & STATE_IS_32_BIT)
         capture->flags |= CAPTURE_FOREIGN_ABI;
+}
+
+static __always_inline void read_system_call(struct task_struct *task, struct wait_record *wait)
+{
+    /* How the kernel's own struct pt_regs begins. */
+    struct {
+        struct user_pt_regs user;
+        uint64_t first_argument;
+        int32_t call;
+    } *saved = (void *)bpf_task_pt_regs(task);
+    uint64_t state;
+    bpf_probe_read_kernel(&state, sizeof state, &saved->user.pstate);
+    bpf_probe_read_kernel(&wait->call, sizeof wait->call, &saved->call);
+    if (wait->call >= 0 && state & STATE_IS_32_BIT)
+        wait->call = FOREIGN_SYSTEM_CALL;
+    bpf_probe_read_kernel(&wait->arguments[0], sizeof(uint64_t), &saved->first_argument);
+    bpf_probe_read_kernel(&wait->arguments[1], sizeof(uint64_t), &saved->user.regs[1]);
 }
 
 static __always_inline bool was_in_kernel(struct bpf_perf_event_data *context)

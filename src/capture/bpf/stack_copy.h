@@ -27,13 +27,13 @@ static __always_inline uint64_t used_stack_size(struct task_struct *task, uint64
 }
 
 static __always_inline void plan_stack_copies(struct task_struct *task,
-                                              struct capture_record *capture)
+                                              struct capture_record *capture, void *host)
 {
     uint64_t pointer = capture->registers[CAPTURE_STACK_POINTER];
     if (pointer - task->sas_ss_sp < task->sas_ss_size) {
         uint64_t top = task->sas_ss_sp + task->sas_ss_size;
         capture->stacks[1] = stack_copy_from(pointer, top - pointer);
-        pointer = interrupted_stack_pointer(NULL, top);
+        pointer = interrupted_stack_pointer(host, top);
     }
     if (pointer)
         capture->stacks[0] = stack_copy_from(pointer, used_stack_size(task, pointer));
@@ -44,7 +44,8 @@ static __always_inline void plan_stack_copies(struct task_struct *task,
  * The record must have COPY_BLOCK spare bytes at its end, as a slice has a fixed size.
  */
 static __always_inline void copy_stack(struct bpf_dynptr *record, uint32_t offset,
-                                       const struct capture_stack_copy *copy, uint64_t *done)
+                                       const struct capture_stack_copy *copy, uint64_t *done,
+                                       void *host)
 {
     /* Progress is kept in a map, where the verifier does not track it for each turn. */
     *(volatile uint64_t *)done = 0;
@@ -59,6 +60,6 @@ static __always_inline void copy_stack(struct bpf_dynptr *record, uint32_t offse
         void *slice = bpf_dynptr_data(record, offset + (uint32_t)position, COPY_BLOCK);
         if (!slice)
             break;
-        bpf_probe_read_user(slice, (uint32_t)size, (void *)address);
+        host_read(host, slice, (uint32_t)size, address);
     }
 }

@@ -1,0 +1,326 @@
+/*
+ * Times the waits of threads, for --wall.
+ *
+ * A switch only reads the clock. Once a thread's waits add up to a period, the wait that got it
+ * there is sampled. That is known when the wait ends, but another task's memory is then in place,
+ * so the user stack is captured a moment later, by the thread itself and before it can change.
+ * Waits that go on are sampled by a sweep over all tasks, which the recorder runs.
+ *
+ * Before Linux 6.16 no tracepoint fires as a thread resumes, so the end of the system call has to
+ * do. Other waits, such as for a CPU, are then captured early, as they begin, and at most once in a
+ * period; the time of the rest goes to the next that is.
+ */
+#pragma once
+
+#include "captures.h"
+
+enum {
+    /* Captures of waits may take this part of a CPU, after a burst. */
+    WAIT_PACE_FACTOR = 25,
+    WAIT_PACE_BURST = 50000000,
+    THINNED_WEIGHT_MAX = 1000000000,
+};
+
+struct wait_times {
+    uint64_t blocked, runnable;
+};
+
+struct waiter {
+    uint64_t serial;   /* of its latest wait */
+    uint64_t since;    /* up to when that wait is counted; 0 on a CPU. Claimed atomically. */
+    uint64_t woken_at; /* 0 while it is blocked */
+    uint32_t task_state;
+    uint32_t is_early;
+    struct wait_times unsampled[2]; /* by `is_early` */
+    uint64_t captured, captured_at; /* the wait whose user stack the recorder has */
+    uint64_t swept;                 /* and whose kernel stack */
+    uint64_t exec_id;
+    bool is_due; /* `record` is to be sent when the thread has resumed */
+    struct wait_record record;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, struct waiter);
+} waiters SEC(".maps");
+
+/* The latest sweep found the ring full. */
+bool sweep_is_unfinished;
+
+static __always_inline struct waiter *waiter_of(struct task_struct *task)
+{
+    return bpf_task_storage_get(&waiters, task, NULL, 0);
+}
+
+static __always_inline bool is_followed(struct task_struct *task)
+{
+    int32_t pid = visible_pid(task);
+    return bpf_map_lookup_elem(&followed, &pid);
+}
+
+/* It starts at a random point of a period, which is fair to threads that wait for less. */
+static __always_inline struct waiter *enrol(struct task_struct *task)
+{
+    struct waiter *waiter =
+        bpf_task_storage_get(&waiters, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    if (!waiter || waiter->serial)
+        return NULL;
+    waiter->serial = 1;
+    waiter->unsampled[0].blocked = bpf_get_prandom_u32() % settings.wait_period;
+    waiter->unsampled[0].runnable = bpf_get_prandom_u32() % settings.wait_period;
+    return waiter;
+}
+
+static __always_inline void begin_wait(struct task_struct *task, struct waiter *waiter,
+                                       uint32_t task_state, uint64_t now)
+{
+    if (!settings.sees_resumption) {
+        read_system_call(task, &waiter->record);
+        waiter->is_early = !task_state || task_state & TASK_HALTED || waiter->record.call < 0;
+    }
+    waiter->task_state = task_state;
+    waiter->woken_at = task_state ? 0 : now;
+    waiter->since = now;
+}
+
+static __always_inline struct wait_times split_wait(const struct waiter *waiter, uint64_t from,
+                                                    uint64_t to)
+{
+    uint64_t woken_at = waiter->woken_at;
+    uint64_t border = !woken_at || woken_at > to ? to : woken_at < from ? from : woken_at;
+    return (struct wait_times){border - from, to - border};
+}
+
+/* The task must be off its CPU. */
+static __always_inline void describe_wait(struct task_struct *task, const struct waiter *waiter,
+                                          struct wait_record *record, bool with_kernel)
+{
+    record->serial = waiter->serial;
+    record->is_stopped = waiter->task_state & TASK_HALTED;
+    read_system_call(task, record);
+    long size = with_kernel
+                    ? bpf_get_task_stack(task, record->kernel_chain, sizeof record->kernel_chain, 0)
+                    : 0;
+    record->kernel_count = size > 0 ? (uint32_t)size / sizeof(uint64_t) : 0;
+}
+
+static __noinline void send_wait(struct task_struct *task, struct wait_record *record)
+{
+    record->kind = RECORD_WAIT;
+    record->pid = visible_pid(task);
+    record->tid = visible_id(task);
+    uint64_t size = at_most(offsetof(struct wait_record, kernel_chain) +
+                                record->kernel_count * sizeof(uint64_t),
+                            sizeof *record);
+    record->time = bpf_ktime_get_ns();
+    if (bpf_ringbuf_output(&ring, record, size, ring_wake_up_flag(size)))
+        __sync_fetch_and_add(&lost_captures, 1);
+}
+
+/* The capture bears the wait's serial number in place of a period. */
+static __always_inline void capture_own_wait(struct task_struct *task, struct waiter *waiter,
+                                             struct scratch *scratch, uint64_t serial)
+{
+    uint64_t start = bpf_ktime_get_ns();
+    if (begin_capture(task, scratch, WAIT_STACK_EVENT, serial) &&
+        finish_capture(task, scratch, NULL))
+        waiter->captured = serial;
+    waiter->captured_at = start;
+    pay_for_capture(scratch, start, WAIT_PACE_FACTOR);
+}
+
+/* Beyond the pace, light samples are kept by chance and made heavier, so that sums stay true. */
+static __always_inline bool survives_thinning(const struct scratch *scratch,
+                                              struct wait_record *record)
+{
+    uint64_t allowed = bpf_ktime_get_ns() + WAIT_PACE_BURST;
+    uint64_t weight = record->blocked + record->runnable;
+    if (scratch->paid_until <= allowed || !weight)
+        return true;
+    uint64_t factor = at_most(scratch->paid_until - allowed, THINNED_WEIGHT_MAX) / weight + 1;
+    record->blocked *= factor;
+    record->runnable *= factor;
+    return bpf_get_prandom_u32() % factor == 0;
+}
+
+static __noinline void sample_ended_wait(struct task_struct *task, struct waiter *waiter)
+{
+    waiter->is_due = false;
+    struct scratch *scratch = scratch_for(SCRATCH_OF_WAITS);
+    if (!scratch || !survives_thinning(scratch, &waiter->record))
+        return;
+    /* After an execve() the stack that waited is gone. */
+    if (waiter->exec_id == task->self_exec_id)
+        capture_own_wait(task, waiter, scratch, waiter->record.serial);
+    send_wait(task, &waiter->record);
+}
+
+static __always_inline void capture_early(struct task_struct *task, struct waiter *waiter,
+                                          uint64_t now)
+{
+    if (!waiter->is_early || now - waiter->captured_at < settings.wait_period)
+        return;
+    struct scratch *scratch = scratch_for(SCRATCH_OF_WAITS);
+    if (scratch && scratch->paid_until < now + WAIT_PACE_BURST)
+        capture_own_wait(task, waiter, scratch, waiter->serial);
+}
+
+static __always_inline void switch_out(struct task_struct *task, struct waiter *waiter,
+                                       bool is_preempted, uint64_t now)
+{
+    if (task->flags & PF_EXITING)
+        return;
+    /* One system call can wait many times. */
+    if (!settings.sees_resumption && waiter->is_due)
+        sample_ended_wait(task, waiter);
+    waiter->serial++;
+    begin_wait(task, waiter, is_preempted ? 0 : task->__state, now);
+    if (!settings.sees_resumption)
+        capture_early(task, waiter, now);
+}
+
+static __always_inline uint64_t take_whole_periods(uint64_t *time)
+{
+    uint64_t whole = *time - *time % settings.wait_period;
+    *time -= whole;
+    return whole;
+}
+
+static __always_inline void switch_in(struct task_struct *task, struct waiter *waiter, uint64_t now)
+{
+    uint64_t since = __sync_lock_test_and_set(&waiter->since, 0);
+    if (!since || since > now)
+        return;
+    struct wait_times times = split_wait(waiter, since, now);
+    struct wait_times *unsampled = &waiter->unsampled[waiter->is_early & 1];
+    unsampled->blocked += times.blocked;
+    unsampled->runnable += times.runnable;
+    bool is_captured = waiter->captured == waiter->serial;
+    if ((unsampled->blocked < settings.wait_period && unsampled->runnable < settings.wait_period) ||
+        (waiter->is_early && !is_captured))
+        return;
+    struct wait_record *record = &waiter->record;
+    record->blocked = take_whole_periods(&unsampled->blocked);
+    record->runnable = take_whole_periods(&unsampled->runnable);
+    describe_wait(task, waiter, record, true);
+    waiter->exec_id = task->self_exec_id;
+    waiter->is_due = !is_captured;
+    if (is_captured)
+        send_wait(task, record);
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch(const uint64_t *arguments)
+{
+    struct task_struct *previous = (void *)arguments[1];
+    struct task_struct *next = (void *)arguments[2];
+    struct waiter *leaving = waiter_of(previous);
+    struct waiter *arriving = waiter_of(next);
+    if (!leaving && !arriving)
+        return 0;
+    uint64_t now = bpf_ktime_get_ns();
+    if (leaving)
+        switch_out(previous, leaving, (uint8_t)arguments[0], now);
+    if (arriving)
+        switch_in(next, arriving, now);
+    return 0;
+}
+
+SEC("tp_btf/sched_wakeup")
+int on_wake_up(const uint64_t *arguments)
+{
+    struct waiter *waiter = waiter_of((void *)arguments[0]);
+    if (waiter && !waiter->woken_at)
+        waiter->woken_at = bpf_ktime_get_ns();
+    return 0;
+}
+
+static __always_inline int resume(void)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct waiter *waiter = waiter_of(task);
+    if (waiter && waiter->is_due)
+        sample_ended_wait(task, waiter);
+    return 0;
+}
+
+SEC("tp_btf/sched_exit_tp")
+int on_resumption(void *context __attribute__((unused)))
+{
+    return resume();
+}
+
+SEC("tp_btf/sys_exit")
+int on_call_end(void *context __attribute__((unused)))
+{
+    return resume();
+}
+
+SEC("tp_btf/sched_process_fork")
+int on_fork(const uint64_t *arguments)
+{
+    struct task_struct *child = (void *)arguments[1];
+    struct waiter *waiter = waiter_of((void *)arguments[0]) ? enrol(child) : NULL;
+    if (waiter)
+        begin_wait(child, waiter, 0, bpf_ktime_get_ns());
+    return 0;
+}
+
+/* A command counts from its exec on. */
+SEC("tp_btf/sched_process_exec")
+int on_exec(const uint64_t *arguments)
+{
+    struct task_struct *task = (void *)arguments[0];
+    if (is_followed(task))
+        enrol(task);
+    return 0;
+}
+
+static __always_inline void sample_lasting_wait(struct task_struct *task, struct waiter *waiter)
+{
+    struct scratch *scratch = scratch_for(SCRATCH_OF_SWEEP);
+    uint64_t serial = *(volatile uint64_t *)&waiter->serial;
+    uint64_t since = *(volatile uint64_t *)&waiter->since;
+    uint64_t now = bpf_ktime_get_ns();
+    if (!scratch || !since || since + settings.wait_period > now || is_on_cpu(task))
+        return;
+    if (waiter->captured != serial) {
+        if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >
+            bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 2) {
+            sweep_is_unfinished = true;
+            return;
+        }
+        if (!begin_capture(task, scratch, WAIT_STACK_EVENT, serial) ||
+            !finish_capture(task, scratch, task))
+            return;
+    }
+    struct wait_record *record = &scratch->wait;
+    struct wait_times times = split_wait(waiter, since, now);
+    record->blocked = times.blocked;
+    record->runnable = times.runnable;
+    describe_wait(task, waiter, record, waiter->swept != serial);
+    if (__sync_val_compare_and_swap(&waiter->since, since, now) != since)
+        return;
+    waiter->captured = waiter->swept = record->serial = serial;
+    send_wait(task, record);
+}
+
+/* It also takes in the threads that were there before us. */
+SEC("iter.s/task")
+int sweep(struct bpf_iter__task *context)
+{
+    struct task_struct *task = context->task;
+    if (!task || task->flags & (PF_KTHREAD | PF_EXITING))
+        return 0;
+    struct waiter *waiter = waiter_of(task);
+    if (waiter) {
+        sample_lasting_wait(task, waiter);
+        return 0;
+    }
+    waiter = is_followed(task) ? enrol(task) : NULL;
+    if (waiter && !is_on_cpu(task))
+        begin_wait(task, waiter, task->__state, bpf_ktime_get_ns());
+    return 0;
+}
