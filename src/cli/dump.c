@@ -84,7 +84,7 @@ static bool dump_process(int32_t pid, const struct dump_options *options, struct
     settings.wall_offset = clock_nanoseconds(CLOCK_REALTIME) - kernel_clock();
     struct sink sink = {ignore_event};
     struct resolver *resolver = resolver_new(profile, &sink, &settings);
-    CLEANUP(survey_free) struct survey survey = {0};
+    CLEANUP(thread_survey_free) struct thread_survey survey = {0};
     bool surveyed = survey_process(pid, resolver, profile, &survey, error);
     await_names(resolver);
     resolver_free(resolver);

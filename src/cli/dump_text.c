@@ -103,7 +103,7 @@ static void add_thread(struct buffer *out, const struct profile *profile,
         add_frame(out, frame);
 }
 
-static const struct surveyed_thread *owner_for(const struct survey *survey,
+static const struct surveyed_thread *owner_for(const struct thread_survey *survey,
                                                const struct surveyed_thread *thread)
 {
     vector_for_each (other, &survey->threads)
@@ -114,7 +114,7 @@ static const struct surveyed_thread *owner_for(const struct survey *survey,
 
 /* Whether following the holders of locks leads back to the thread, and past none with a lower id.
  */
-static bool leads_deadlock(const struct survey *survey, const struct surveyed_thread *first)
+static bool leads_deadlock(const struct thread_survey *survey, const struct surveyed_thread *first)
 {
     const struct surveyed_thread *thread = first;
     for (size_t steps = 0; steps < survey->threads.count; steps++) {
@@ -125,7 +125,7 @@ static bool leads_deadlock(const struct survey *survey, const struct surveyed_th
     return thread == first;
 }
 
-static void add_deadlocks(struct buffer *out, const struct survey *survey)
+static void add_deadlocks(struct buffer *out, const struct thread_survey *survey)
 {
     vector_for_each (first, &survey->threads) {
         if (!first->lock_owner || !leads_deadlock(survey, first))
@@ -138,8 +138,8 @@ static void add_deadlocks(struct buffer *out, const struct survey *survey)
     }
 }
 
-void dump_add_text(struct buffer *out, const struct profile *profile, const struct survey *survey,
-                   bool all_frames)
+void dump_add_text(struct buffer *out, const struct profile *profile,
+                   const struct thread_survey *survey, bool all_frames)
 {
     buffer_printf(out, "%sProcess %d: ", out->size ? "\n" : "", survey->pid);
     buffer_add_printable(out, survey->command);
@@ -183,8 +183,8 @@ static void add_json_thread(struct buffer *out, const struct profile *profile,
     buffer_add_string(out, "]}");
 }
 
-void dump_add_json(struct buffer *out, const struct profile *profile, const struct survey *survey,
-                   bool all_frames)
+void dump_add_json(struct buffer *out, const struct profile *profile,
+                   const struct thread_survey *survey, bool all_frames)
 {
     buffer_add_byte(out, '{');
     json_number(out, "pid", (uint32_t)survey->pid);

@@ -3,8 +3,8 @@
 
 #include "capture/observer/survey.h"
 
-void dump_add_text(struct buffer *out, const struct profile *profile, const struct survey *survey,
-                   bool all_frames);
+void dump_add_text(struct buffer *out, const struct profile *profile,
+                   const struct thread_survey *survey, bool all_frames);
 /* One object for the process. */
-void dump_add_json(struct buffer *out, const struct profile *profile, const struct survey *survey,
-                   bool all_frames);
+void dump_add_json(struct buffer *out, const struct profile *profile,
+                   const struct thread_survey *survey, bool all_frames);

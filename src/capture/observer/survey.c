@@ -138,7 +138,7 @@ static int compare_threads(const void *a, const void *b)
 }
 
 bool survey_process(int32_t pid, struct resolver *resolver, struct profile *profile,
-                    struct survey *survey, struct error *error)
+                    struct thread_survey *survey, struct error *error)
 {
     if (!process_check_access(pid, error))
         return false;
@@ -162,7 +162,7 @@ bool survey_process(int32_t pid, struct resolver *resolver, struct profile *prof
     return survey->threads.count || fail(error, NULL, "process %d has ended", pid);
 }
 
-void survey_free(struct survey *survey)
+void thread_survey_free(struct thread_survey *survey)
 {
     free(survey->command);
     vector_free(&survey->threads);

@@ -13,7 +13,7 @@ struct surveyed_thread {
     int error;          /* an errno, if there is no stack */
 };
 
-struct survey {
+struct thread_survey {
     int32_t pid;
     char *command;
     VECTOR(struct surveyed_thread) threads; /* by their ids */
@@ -21,5 +21,5 @@ struct survey {
 
 /* The resolver's options must be those of watch_resolver_options(). Start from a zeroed survey. */
 bool survey_process(int32_t pid, struct resolver *resolver, struct profile *profile,
-                    struct survey *survey, struct error *error);
-void survey_free(struct survey *survey);
+                    struct thread_survey *survey, struct error *error);
+void thread_survey_free(struct thread_survey *survey);
