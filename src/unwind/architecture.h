@@ -17,7 +17,7 @@
 /* A place in the code of one binary that no unwind entry covers. */
 struct code_place {
     const struct architecture *architecture;
-    struct survey *survey;          /* what is known of the binary's functions; only on ARM */
+    struct code_survey *survey;     /* what is known of the binary's functions; only on ARM */
     struct cursor code;             /* its executable segment; `origin` is the address */
     uint64_t address;               /* with the Thumb bit, in Thumb code */
     bool is_return;                 /* a callee will return to `address` */

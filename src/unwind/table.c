@@ -2,8 +2,8 @@
 
 #include "base/map.h"
 #include "symbols/debug_file.h"
+#include "unwind/arm/code_survey.h"
 #include "unwind/arm/exception_index.h"
-#include "unwind/arm/survey.h"
 #include "unwind/cfi_program.h"
 
 #include <gelf.h>
@@ -20,7 +20,7 @@ struct unwind_table {
     Elf *elf;
     struct cfi_section eh_frame, debug_frame;
     struct exception_index exception_index;
-    struct survey *survey;
+    struct code_survey *survey;
     bool debug_frame_tried;
     int debug_descriptor;
     Elf *debug_elf;
@@ -127,7 +127,7 @@ struct unwind_table *unwind_table_new(struct binary *binary)
     table->debug_descriptor = -1;
     table->eh_frame.is_eh_frame = true;
     table->eh_frame.word_size = table->debug_frame.word_size = architecture->word_size;
-    table->survey = architecture->instructions ? survey_new(elf) : NULL;
+    table->survey = architecture->instructions ? code_survey_new(elf) : NULL;
     load_eh_frame(table);
     load_exception_index(table);
     return table;
@@ -139,7 +139,7 @@ void unwind_table_free(struct unwind_table *table)
         return;
     cfi_section_free(&table->eh_frame);
     cfi_section_free(&table->debug_frame);
-    survey_free(table->survey);
+    code_survey_free(table->survey);
     elf_end(table->debug_elf);
     close_indirect(&table->debug_descriptor);
     elf_end(table->elf);
@@ -223,7 +223,7 @@ static struct code_place place_of(const struct unwind_table *table, uint64_t add
     place.uncovered =
         (struct address_range){place.code.origin, place.code.origin + place.code.size};
     if (table->architecture->thumb_bit && !is_return)
-        place.address = survey_with_thumb_bit(table->survey, place.code, address);
+        place.address = code_survey_with_thumb_bit(table->survey, place.code, address);
     return place;
 }
 

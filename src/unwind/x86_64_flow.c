@@ -46,7 +46,7 @@ struct instruction {
 };
 
 /* A search that notes the state at each instruction, and has no goal that it could reach. */
-struct survey {
+struct code_survey {
     struct frame_shapes *shapes;
     struct path at_switch; /* after the indirect jump with the most on the stack, if any */
     bool is_guessing;      /* that the code which was not reached is the cases of that switch */
@@ -59,7 +59,7 @@ struct search {
     int depth;
     struct map visited;
     VECTOR(struct path) pending;
-    struct survey *survey; /* or NULL */
+    struct code_survey *survey; /* or NULL */
 };
 
 static int register_number(ZydisRegister name)
@@ -255,7 +255,7 @@ static struct frame_shape shape_of(const struct path *path)
     return shape;
 }
 
-static void note_shape(struct survey *survey, const struct path *path,
+static void note_shape(struct code_survey *survey, const struct path *path,
                        const struct instruction *instruction)
 {
     struct shape_run run = {path->address - instruction->decoded.length, path->address,
@@ -414,7 +414,7 @@ void x86_flow_find_shapes(struct cursor code, struct frame_shapes *shapes)
 {
     int budget = INSTRUCTIONS_MAX;
     struct code_place place = {.code = code, .uncovered = {code.origin, code.origin + code.size}};
-    struct survey survey = {.shapes = shapes};
+    struct code_survey survey = {.shapes = shapes};
     struct search search = {
         .place = &place, .goal = UINT64_MAX, .budget = &budget, .survey = &survey};
     survey_from(&search, path_from(0), code.origin);

@@ -1,7 +1,7 @@
 #include "unwind/arm/inference.h"
 
 #include "base/map.h"
-#include "unwind/arm/survey.h"
+#include "unwind/arm/code_survey.h"
 
 enum {
     INSTRUCTIONS_MAX = 20000,
@@ -76,7 +76,7 @@ static bool undo_preamble(const struct code_place *place, struct path *path, uin
         (struct address_range){place->code.origin, place->code.origin + place->code.size};
     struct rule_set rules;
     unsigned stack = place->architecture->stack_pointer;
-    if (survey_rules(&prologue, ADOPT_NOTHING, &rules) != REACHED || rules.cfa.base != stack ||
+    if (code_survey_rules(&prologue, ADOPT_NOTHING, &rules) != REACHED || rules.cfa.base != stack ||
         path->state.registers[stack].kind != VALUE_COMPUTED ||
         __builtin_add_overflow(path->state.registers[stack].offset, rules.cfa.offset,
                                &path->state.registers[stack].offset))
@@ -133,14 +133,14 @@ static enum ending flow_to_ending(const struct code_place *place, struct rule_se
 
 static bool find_rules(const struct code_place *place, struct rule_set *rules)
 {
-    enum coverage coverage = survey_rules(place, ADOPT_NOTHING, rules);
+    enum coverage coverage = code_survey_rules(place, ADOPT_NOTHING, rules);
     if (coverage >= REACHED_WITHOUT_RULES)
         return coverage == REACHED;
     enum ending ending = place->is_return ? NO_ENDING : flow_to_ending(place, rules);
     if (ending >= ENDS_IN_PROLOGUE)
         return true;
     struct rule_set adopted;
-    if (survey_rules(place, ending == ENDS_IN_JUMP ? ADOPT_CASES : ADOPT_ANYTHING, &adopted) !=
+    if (code_survey_rules(place, ending == ENDS_IN_JUMP ? ADOPT_CASES : ADOPT_ANYTHING, &adopted) !=
         REACHED)
         return ending == ENDS_IN_JUMP;
     *rules = adopted;

@@ -1,4 +1,4 @@
-#include "unwind/arm/survey.h"
+#include "unwind/arm/code_survey.h"
 
 #include "base/map.h"
 #include "symbols/elf_symbols.h"
@@ -20,21 +20,21 @@ struct symbol {
     bool is_thumb;
 };
 
-struct survey {
+struct code_survey {
     Elf *elf;
     bool has_read_symbols;
     VECTOR(struct symbol) symbols; /* sorted */
     struct map functions;          /* by start */
 };
 
-struct survey *survey_new(Elf *elf)
+struct code_survey *code_survey_new(Elf *elf)
 {
-    struct survey *survey = allocate(1, sizeof *survey);
+    struct code_survey *survey = allocate(1, sizeof *survey);
     survey->elf = elf;
     return survey;
 }
 
-void survey_free(struct survey *survey)
+void code_survey_free(struct code_survey *survey)
 {
     if (!survey)
         return;
@@ -52,7 +52,7 @@ static int compare_symbols(const void *left, const void *right)
     return a->start != b->start ? compare_u64(a->start, b->start) : compare_u64(a->size, b->size);
 }
 
-static void read_symbols(struct survey *survey)
+static void read_symbols(struct code_survey *survey)
 {
     survey->has_read_symbols = true;
     CLEANUP(elf_symbols_free) struct elf_symbols all = {0};
@@ -70,7 +70,7 @@ static void read_symbols(struct survey *survey)
 }
 
 /* The symbol around an address, or NULL. Narrows `bounds` to the space between its neighbours. */
-static const struct symbol *symbol_around(struct survey *survey, uint64_t address,
+static const struct symbol *symbol_around(struct code_survey *survey, uint64_t address,
                                           struct address_range *bounds)
 {
     if (!survey->has_read_symbols)
@@ -103,7 +103,8 @@ static int evidence_at(struct cursor code, uint64_t address)
     return is_wide_thumb || rare_conditions >> (top >> 4) & 1 ? -1 : 0;
 }
 
-uint64_t survey_with_thumb_bit(struct survey *survey, struct cursor code, uint64_t address)
+uint64_t code_survey_with_thumb_bit(struct code_survey *survey, struct cursor code,
+                                    uint64_t address)
 {
     if (address % 4 == 2)
         return address | 1;
@@ -186,8 +187,8 @@ static enum coverage rules_by_prologue(const struct code_place *place, struct ad
     return coverage;
 }
 
-enum coverage survey_rules(const struct code_place *place, enum adoption adoption,
-                           struct rule_set *rules)
+enum coverage code_survey_rules(const struct code_place *place, enum adoption adoption,
+                                struct rule_set *rules)
 {
     struct address_range bounds = place->uncovered;
     uint64_t inside = without_thumb_bit(place->address) - place->is_return;
