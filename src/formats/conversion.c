@@ -1,9 +1,11 @@
 #include "formats/conversion.h"
 
 #include "formats/perf_data/perf_data.h"
+#include "process/owners.h"
 #include "profile/view.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* The way to one output. A format that takes single events has a view and a profile of its own. */
@@ -99,6 +101,14 @@ void conversion_free_indirect(struct conversion **conversion)
     conversion_free(*conversion);
 }
 
+/* What another user's file says about its processes must give that user no more rights. */
+static void note_supplier(struct profile *source, const struct input *input)
+{
+    struct stat status;
+    if (fstat(input->descriptor, &status) == 0 && status.st_uid && status.st_uid != geteuid())
+        profile_add_number(source, PROPERTY_SUPPLIER, status.st_uid);
+}
+
 static bool read_input(struct conversion *conversion, struct input *input,
                        const struct reader_options *options, struct error *error)
 {
@@ -117,6 +127,7 @@ static bool read_input(struct conversion *conversion, struct input *input,
     vector_for_each (view, &conversion->views)
         view_begin_source(*view, source);
     bool read = format->read(&reading, error);
+    note_supplier(source, input);
     if (read && input->cut)
         reading_warn(&reading, "the compressed data is cut short; using what comes before the cut");
     vector_for_each (view, &conversion->views) {
