@@ -4,15 +4,12 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#define INVALID_CHARACTER UINT32_MAX
-
 static bool continues_character(char byte)
 {
     return ((uint8_t)byte & 0xc0) == 0x80;
 }
 
-/* Steps over one character, or over one byte if none starts there. */
-static uint32_t next_character(const char **text)
+uint32_t text_next_character(const char **text)
 {
     static const uint32_t smallest[] = {0, 0x80, 0x800, 0x10000};
     const char *start = (*text)++;
@@ -56,7 +53,7 @@ static void add_printable(struct buffer *buffer, const char *text, bool for_xml)
     };
     while (*text) {
         const char *start = text;
-        uint32_t character = next_character(&text);
+        uint32_t character = text_next_character(&text);
         if (character == INVALID_CHARACTER)
             buffer_printf(buffer, "\\x%02x", (uint8_t)*start);
         else if (is_unprintable(character))
@@ -82,7 +79,7 @@ void buffer_add_json(struct buffer *buffer, const char *text)
 {
     buffer_add_byte(buffer, '"');
     while (*text) {
-        uint32_t character = next_character(&text);
+        uint32_t character = text_next_character(&text);
         if (character == '"' || character == '\\')
             buffer_printf(buffer, "\\%c", (char)character);
         else if (is_unprintable(character) || is_markup(character))
@@ -140,6 +137,6 @@ size_t text_prefix_size(const char *text, size_t characters)
 {
     const char *end = text;
     for (; *end && characters; characters--)
-        next_character(&end);
+        text_next_character(&end);
     return (size_t)(end - text);
 }

@@ -19,6 +19,10 @@ void buffer_add_count(struct buffer *buffer, uint64_t count);
 /* "1.25 s", "31.0 ms" */
 void buffer_add_duration(struct buffer *buffer, uint64_t nanoseconds);
 
+#define INVALID_CHARACTER UINT32_MAX
+
+/* Steps over one character, or over one byte if none starts there. */
+uint32_t text_next_character(const char **text);
 /* The number of characters of valid UTF-8. */
 size_t text_length(const char *text);
 /* The number of bytes that its first `characters` take. */

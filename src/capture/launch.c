@@ -84,6 +84,8 @@ bool launch_prepare(struct launch *launch, char *const *arguments, const struct 
         return fail_errno(error, NULL, "cannot start %s", arguments[0]);
     if (pid == 0) {
         close(ours);
+        if (launch->in_child)
+            launch->in_child(launch->context);
         run_child(theirs, arguments, user);
     }
     /* While it is ignored, the kernel keeps no exit status for us. */

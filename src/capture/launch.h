@@ -20,6 +20,9 @@ struct launch {
     int channel;
     const char *program;
     int status; /* as a shell would give it, once the child has ended */
+    /* If set before launch_prepare(), the child calls it first of all. */
+    void (*in_child)(void *context);
+    void *context;
 };
 
 /*

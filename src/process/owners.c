@@ -89,6 +89,18 @@ void owner_table_free(struct owner_table *table)
     *table = (struct owner_table){0};
 }
 
+void owners_keep_latest(struct profile *profile, size_t count)
+{
+    size_t left = 0;
+    vector_for_each (property, &profile->properties)
+        left += strcmp(property->key, PROPERTY_OWNER) == 0;
+    size_t kept = 0;
+    vector_for_each (property, &profile->properties)
+        if (strcmp(property->key, PROPERTY_OWNER) != 0 || left-- <= count)
+            profile->properties.items[kept++] = *property;
+    profile->properties.count = kept;
+}
+
 struct sighting {
     bool is_active, is_written;
     uid_t user;
@@ -133,11 +145,16 @@ void owner_log_init(struct owner_log *log, struct profile *profile, struct sink 
         profile_add_property(profile, PROPERTY_FOLDER, folder);
 }
 
-void owner_log_free(struct owner_log *log)
+void owner_log_forget(struct owner_log *log)
 {
     map_for_each (entry, &log->processes)
         free(entry->value.pointer);
     map_free(&log->processes);
+}
+
+void owner_log_free(struct owner_log *log)
+{
+    owner_log_forget(log);
     vector_free(&log->active);
     owner_table_free(&log->unwritten);
 }

@@ -33,6 +33,13 @@ struct owner_table {
 struct owner_table owner_table_of(const struct profile *profile);
 void owner_table_free(struct owner_table *table);
 
+enum {
+    OWNER_PROPERTIES_KEPT = 512
+};
+
+/* For a profile that lives on and on: drops all but the latest `count` of these properties. */
+void owners_keep_latest(struct profile *profile, size_t count);
+
 /* Watches the events of live processes on their way to another sink. */
 struct owner_log {
     struct sink sink;
@@ -47,6 +54,8 @@ struct owner_log {
 void owner_log_init(struct owner_log *log, struct profile *profile, struct sink *next);
 void owner_log_free(struct owner_log *log);
 
+/* Each process will be described anew when it next has an event. */
+void owner_log_forget(struct owner_log *log);
 /* Looks at one process, which may be a zombie. `now` is on the events' clock. */
 void owner_log_look(struct owner_log *log, int32_t pid, uint64_t now);
 /* Looks at those that had events since the last call. Adds properties once a second at most. */

@@ -118,6 +118,15 @@ bool pattern_list_add(pattern_list *list, const char *text, struct error *error)
     return true;
 }
 
+struct filters filters_for_whole_stacks(const struct filters *filters)
+{
+    struct filters copy = *filters;
+    copy.focus = copy.hide = (pattern_list){0};
+    copy.modules = (glob_list){0};
+    copy.all_frames = true;
+    return copy;
+}
+
 bool filters_have_pid(const struct filters *filters, int32_t pid)
 {
     vector_for_each (wanted, &filters->pids)

@@ -46,6 +46,10 @@ static inline bool filters_drop_frames(const struct filters *filters)
     return filters->hide.count || filters->modules.count;
 }
 
+/* A copy that keeps the same samples, or more, with all their frames. It borrows; do not free it.
+ */
+struct filters filters_for_whole_stacks(const struct filters *filters);
+
 bool filters_have_pid(const struct filters *filters, int32_t pid);
 bool pattern_list_matches(const pattern_list *list, const char *text);
 bool glob_list_matches(const glob_list *list, const char *text);

@@ -3,8 +3,8 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "profile/call_graph.h"
-#include "profile/level.h"
 #include "ui/amounts.h"
+#include "ui/names.h"
 
 enum {
     MAX_MODULE_WIDTH = 28,
@@ -41,11 +41,7 @@ struct table {
 
 static const char *module_of(const struct totals *totals, const struct function_cost *cost)
 {
-    const struct function *function = &totals->profile->functions.items[cost->label.function];
-    const char *name = base_name(function_origin(totals->profile, function));
-    if (*name)
-        return name;
-    return function->kind == CODE_KERNEL ? "[kernel]" : "-";
+    return module_name_of(totals->profile, &totals->profile->functions.items[cost->label.function]);
 }
 
 /* Only the first `row_limit` functions are kept. */

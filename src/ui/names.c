@@ -1,0 +1,174 @@
+#include "ui/names.h"
+
+#include "base/system.h"
+#include "profile/level.h"
+
+#include <ctype.h>
+
+enum {
+    SUGGESTIONS_MAX = 5,
+    SUGGESTION_SIZE_MAX = 80,
+    COMPARED_SIZE_MAX = 64,
+};
+
+/* The ">" that closes the template arguments at `start`, or NULL if they are something else. */
+static const char *end_of_arguments(const char *name, const char *start)
+{
+    static const size_t keyword = sizeof "operator" - 1;
+    if (start == name || !(isalnum((uint8_t)start[-1]) || start[-1] == '_') ||
+        (start >= name + keyword && starts_with(start - keyword, "operator")))
+        return NULL;
+    size_t depth = 0;
+    for (const char *next = start; *next; next++) {
+        depth += *next == '<';
+        if (*next == '>' && next[-1] != '-' && --depth == 0)
+            return next;
+    }
+    return start + strlen(start) - 1;
+}
+
+static void add_without_arguments(struct buffer *text, const char *name, const char *stand_in)
+{
+    for (const char *next = name; *next; next++) {
+        const char *end = *next == '<' ? end_of_arguments(name, next) : NULL;
+        if (end) {
+            buffer_add_string(text, stand_in);
+            next = end;
+        } else {
+            buffer_add_byte(text, (uint8_t)*next);
+        }
+    }
+}
+
+void add_short_name(struct buffer *text, const char *name)
+{
+    add_without_arguments(text, name, "<...>");
+}
+
+const char *module_name_of(const struct profile *profile, const struct function *function)
+{
+    const char *path = function_origin(profile, function);
+    const char *name = base_name(path);
+    if (name > path && strcmp(name, "__init__.py") == 0)
+        for (name--; name > path && name[-1] != '/';)
+            name--;
+    if (*name)
+        return name;
+    return function->kind == CODE_KERNEL ? "[kernel]" : "-";
+}
+
+static bool ends_after(const char *text, const char *ending, const char *separators)
+{
+    size_t start = strlen(text) - strlen(ending);
+    return ends_with(text, ending) && (!start || strchr(separators, text[start - 1]));
+}
+
+static bool is_called(const char *full_name, const char *name, bool exactly)
+{
+    if (exactly)
+        return strcmp(full_name, name) == 0;
+    CLEANUP(buffer_free) struct buffer plain = {0};
+    add_without_arguments(&plain, full_name, "");
+    return ends_after(full_name, name, ".:") || ends_after(buffer_text(&plain), name, ".:");
+}
+
+static bool collect(const struct profile *profile, const char *place, const char *name,
+                    function_list *found)
+{
+    for (int exactly = 1; exactly >= 0 && !found->count; exactly--)
+        for (function_id id = 1; id < profile->functions.count; id++) {
+            const struct function *function = &profile->functions.items[id];
+            if (is_called(function->name, name, exactly) &&
+                (!place || ends_after(function->file, place, "/") ||
+                 ends_after(function_origin(profile, function), place, "/")))
+                vector_push(found, id);
+        }
+    return found->count;
+}
+
+/* Levenshtein's distance, whatever the case. */
+static size_t distance(const char *a, const char *b)
+{
+    size_t length = strlen(b);
+    if (length > COMPARED_SIZE_MAX || strlen(a) > COMPARED_SIZE_MAX)
+        return SIZE_MAX;
+    size_t row[COMPARED_SIZE_MAX + 1];
+    for (size_t i = 0; i <= length; i++)
+        row[i] = i;
+    for (; *a; a++) {
+        size_t diagonal = row[0]++;
+        for (size_t i = 1; i <= length; i++) {
+            size_t replaced = diagonal + (tolower((uint8_t)*a) != tolower((uint8_t)b[i - 1]));
+            diagonal = row[i];
+            row[i] = min_u64(replaced, min_u64(row[i], row[i - 1]) + 1);
+        }
+    }
+    return row[length];
+}
+
+struct suggestion {
+    const char *name;
+    size_t distance;
+};
+
+/* SIZE_MAX if it is too far from what was typed. */
+static size_t distance_of_name(const char *full_name, const char *typed)
+{
+    CLEANUP(buffer_free) struct buffer plain = {0};
+    add_without_arguments(&plain, full_name, "");
+    const char *last_part = buffer_text(&plain) + plain.size;
+    while (last_part > plain.bytes && !strchr(".:", last_part[-1]))
+        last_part--;
+    size_t limit = strlen(typed) < 4 ? 1 : 2 + strlen(typed) / 8;
+    size_t edits = min_u64(distance(plain.bytes, typed), distance(last_part, typed));
+    if (edits <= limit)
+        return edits;
+    return strcasestr(plain.bytes, typed) ? limit + plain.size : SIZE_MAX;
+}
+
+static int compare_suggestions(const void *left, const void *right)
+{
+    const struct suggestion *a = left;
+    const struct suggestion *b = right;
+    return a->distance != b->distance ? compare_u64(a->distance, b->distance)
+                                      : strcmp(a->name, b->name);
+}
+
+static void add_suggestions(struct buffer *text, const struct profile *profile, const char *typed)
+{
+    VECTOR(struct suggestion) near = {0};
+    for (function_id id = 1; id < profile->functions.count; id++) {
+        const char *name = profile->functions.items[id].name;
+        struct suggestion suggestion = {name, distance_of_name(name, typed)};
+        if (suggestion.distance != SIZE_MAX)
+            vector_push(&near, suggestion);
+    }
+    vector_sort(&near, compare_suggestions);
+    for (size_t i = 0, shown = 0; i < near.count && shown < SUGGESTIONS_MAX; i++) {
+        if (i && near.items[i].name == near.items[i - 1].name)
+            continue;
+        CLEANUP(buffer_free) struct buffer name = {0};
+        if (strlen(near.items[i].name) > SUGGESTION_SIZE_MAX)
+            add_without_arguments(&name, near.items[i].name, "");
+        buffer_printf(text, "%s%.*s", shown++ ? ", " : "", SUGGESTION_SIZE_MAX,
+                      name.size ? buffer_text(&name) : near.items[i].name);
+    }
+    vector_free(&near);
+}
+
+bool find_functions(const struct profile *profile, const char *name, function_list *found,
+                    struct error *error)
+{
+    if (collect(profile, NULL, name, found))
+        return true;
+    const char *colon = strchr(name, ':');
+    bool has_place = colon && colon[1] != ':';
+    AUTO_FREE char *place = has_place ? format_string("%.*s", (int)(colon - name), name) : NULL;
+    if (place && collect(profile, place, colon + 1, found))
+        return true;
+    CLEANUP(buffer_free) struct buffer similar = {0};
+    add_suggestions(&similar, profile, place ? colon + 1 : name);
+    fail(error, "`stackwell report` lists those that were; --all-frames adds the interpreter's.",
+         "no function called '%s' was sampled", name);
+    return similar.size && fail_remedy(error, "Did you mean: %s?", buffer_text(&similar));
+}

@@ -1,0 +1,19 @@
+/* Functions as people name them: typed in part or wrongly, and shown in little room. */
+#pragma once
+
+#include "profile/totals.h"
+
+typedef VECTOR(function_id) function_list;
+
+/*
+ * Appends the functions called `name`, or else those that have it as the last part of their name:
+ * "parse" for "Reader::parse<char>". "FILE:NAME" narrows them to a source file or a module. The
+ * error suggests similar names.
+ */
+bool find_functions(const struct profile *profile, const char *name, function_list *found,
+                    struct error *error);
+
+/* The name with "<...>" for the arguments of each template. */
+void add_short_name(struct buffer *text, const char *name);
+/* "libc.so.6", "app.py", "json/__init__.py", "[kernel]" or "-" */
+const char *module_name_of(const struct profile *profile, const struct function *function);
