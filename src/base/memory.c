@@ -10,7 +10,9 @@
 static void *required(void *memory)
 {
     if (!memory) {
-        fputs("stackwell: out of memory\n", stderr);
+        fputs("stackwell: out of memory\n"
+              "  Raise the limit (ulimit -v), or use filters that keep less of the profile.\n",
+              stderr);
         _exit(1);
     }
     return memory;

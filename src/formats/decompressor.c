@@ -9,13 +9,16 @@
 
 enum {
     STEP_SIZE = 128 * 1024,
-    GZIP_WINDOW = 16 + MAX_WBITS
+    GZIP_WINDOW = 16 + MAX_WBITS,
+    UNCHECKED_SIZE = 256 << 20,
+    EXPANSION_MAX = 1000,
 };
 
 struct decompressor {
     ZSTD_DCtx *zstd; /* NULL for gzip */
     z_stream gzip;
     bool at_boundary;
+    struct expansion expansion;
 };
 
 struct decompressor *decompressor_for(struct cursor head)
@@ -74,6 +77,16 @@ static const char *step_gzip(struct decompressor *decompressor, ZSTD_inBuffer *f
     return NULL;
 }
 
+bool expansion_add(struct expansion *sums, uint64_t compressed, uint64_t plain, struct error *error)
+{
+    sums->compressed += compressed;
+    sums->plain += plain;
+    return sums->plain <= UNCHECKED_SIZE || sums->plain / EXPANSION_MAX <= sums->compressed ||
+           fail(error, "Real profiles do not. If you trust it, and can, decompress it first.",
+                "the compressed data grows to over %d MiB and over %d times its size",
+                UNCHECKED_SIZE >> 20, EXPANSION_MAX);
+}
+
 bool decompressor_step(struct decompressor *decompressor, struct cursor *compressed,
                        struct buffer *plain, struct error *error)
 {
@@ -83,9 +96,11 @@ bool decompressor_step(struct decompressor *decompressor, struct cursor *compres
     const char *fault = (decompressor->zstd ? step_zstd : step_gzip)(decompressor, &from, &to);
     compressed->position += from.pos;
     plain->size -= STEP_SIZE - to.pos;
-    return !fault || fail(error, "Copy or compress the file again.",
-                          "the %s data is damaged near offset %" PRIu64 ": %s",
-                          decompressor->zstd ? "zstd" : "gzip", cursor_offset(compressed), fault);
+    if (!fault)
+        return expansion_add(&decompressor->expansion, from.pos, to.pos, error);
+    return fail(error, "Copy or compress the file again.",
+                "the %s data is damaged near offset %" PRIu64 ": %s",
+                decompressor->zstd ? "zstd" : "gzip", cursor_offset(compressed), fault);
 }
 
 bool decompressor_at_boundary(const struct decompressor *decompressor)

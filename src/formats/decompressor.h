@@ -5,6 +5,15 @@
 #include "base/cursor.h"
 #include "base/error.h"
 
+/* The sizes so far of compressed data and of what it holds. */
+struct expansion {
+    uint64_t compressed, plain;
+};
+
+/* Fails once a small file has turned out to hold enough to fill a disk, or to take hours. */
+bool expansion_add(struct expansion *sums, uint64_t compressed, uint64_t plain,
+                   struct error *error);
+
 struct decompressor;
 
 /* NULL if the bytes do not start a compressed stream. */

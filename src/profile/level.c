@@ -3,12 +3,15 @@
 #include "base/system.h"
 #include "profile/wait.h"
 
-void levels_of_stack(const struct profile *profile, stack_id stack, level_list *levels)
+bool levels_of_stack(const struct profile *profile, stack_id stack, level_list *levels)
 {
     const struct stack *stacks = profile->stacks.items;
     size_t count = 0;
-    for (stack_id id = stack; id; id = stacks[id].caller)
+    for (stack_id id = stack; id && count <= LEVELS_MAX; id = stacks[id].caller)
         count += max_u64(profile->frames.items[stacks[id].frame].location_count, 1);
+    levels->count = 0;
+    if (count > LEVELS_MAX)
+        return false;
     vector_resize(levels, count);
     for (stack_id id = stack; id; id = stacks[id].caller) {
         const struct frame *frame = &profile->frames.items[stacks[id].frame];
@@ -19,6 +22,13 @@ void levels_of_stack(const struct profile *profile, stack_id stack, level_list *
                 .function = frame->location_count ? frame->locations[depth].function : 0,
             };
     }
+    return true;
+}
+
+bool fail_too_deep(struct error *error)
+{
+    return fail(error, "No thread has such a stack. Check that the file is not damaged.",
+                "a stack has more than %d frames", LEVELS_MAX);
 }
 
 bool is_c_library(const char *module_name)

@@ -1,6 +1,7 @@
 /* A stack spelled out, with one level for each function in it, inlined or not. */
 #pragma once
 
+#include "base/error.h"
 #include "profile/profile.h"
 
 struct level {
@@ -12,8 +13,16 @@ struct level {
 
 typedef VECTOR(struct level) level_list;
 
-/* Replaces the list by the levels of `stack`, outermost first. An unnamed frame has function 0. */
-void levels_of_stack(const struct profile *profile, stack_id stack, level_list *levels);
+enum {
+    LEVELS_MAX = 1 << 20
+};
+
+/*
+ * Replaces the list by the levels of `stack`, outermost first. An unnamed frame has function 0.
+ * False, and empty, for more than LEVELS_MAX, which no stack has that has passed a view.
+ */
+bool levels_of_stack(const struct profile *profile, stack_id stack, level_list *levels);
+bool fail_too_deep(struct error *error);
 
 /* Marks the levels that are an interpreter's own workings, going by each function's role. */
 void levels_hide_interpreter(const struct profile *profile, level_list *levels);

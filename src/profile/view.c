@@ -37,6 +37,7 @@ struct view {
     struct sink *next;
     struct importer importer;
     level_list levels;
+    bool met_too_deep;
 
     /* Of the present source */
     judgement_list threads, functions, stacks;
@@ -167,7 +168,7 @@ static unsigned judge_function(struct view *view, function_id id)
 static unsigned judge_levels(struct view *view, stack_id stack)
 {
     const struct profile *source = view->importer.source;
-    levels_of_stack(source, stack, &view->levels);
+    view->met_too_deep |= !levels_of_stack(source, stack, &view->levels);
     if (!(view->flags & VIEW_ALL_FRAMES))
         levels_hide_interpreter(source, &view->levels);
     unsigned verdict = JUDGED | (view->filters->focus.count ? 0 : MATCHES_FOCUS) |
@@ -327,16 +328,21 @@ static bool keep_event(struct view *view, struct event *event)
     }
 }
 
-bool view_accept(struct view *view, const struct event *event, struct error *error)
+static bool accept_other(struct view *view, const struct event *event, struct error *error)
 {
-    import_header(&view->importer);
-    if (event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE)
-        return accept_call(view, event, error);
     struct event copy = *event;
     if (!keep_event(view, &copy))
         return true;
     copy.thread = import_thread(&view->importer, copy.thread);
     return view->next->accept(view->next, &copy, error);
+}
+
+bool view_accept(struct view *view, const struct event *event, struct error *error)
+{
+    import_header(&view->importer);
+    bool is_call = event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE;
+    return (is_call ? accept_call : accept_other)(view, event, error) &&
+           (!view->met_too_deep || fail_too_deep(error));
 }
 
 bool view_dropped_samples(const struct view *view)

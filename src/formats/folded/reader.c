@@ -4,6 +4,7 @@
 #include "formats/foreign_code.h"
 #include "formats/line_reader.h"
 #include "profile/gap.h"
+#include "profile/level.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -206,15 +207,18 @@ static stack_id push_frame(struct parser *parser, stack_id stack)
     return profile_add_stack(profile, stack, profile_add_frame(profile, &frame));
 }
 
-static void parse_stack(struct parser *parser, char *rest, struct event *event)
+/* False if it is too deep. */
+static bool parse_stack(struct parser *parser, char *rest, struct event *event)
 {
     struct profile *profile = parser->reading->profile;
-    for (bool first = true; rest; first = false) {
+    for (size_t position = 0; rest; position++) {
+        if (position > LEVELS_MAX)
+            return false;
         char *text = next_item(&rest);
         if (!*text)
             continue;
         struct item item = parse_item(text);
-        if (first && !is_plainly_code(&item)) {
+        if (!position && !is_plainly_code(&item)) {
             event->thread = thread_named(profile, text);
             continue;
         }
@@ -225,6 +229,7 @@ static void parse_stack(struct parser *parser, char *rest, struct event *event)
         vector_push(&parser->locations, location);
     }
     event->sum.stack = push_frame(parser, event->sum.stack);
+    return true;
 }
 
 /* Rounds so that the sum of all lines stays right. */
@@ -253,7 +258,8 @@ static bool parse_line(struct parser *parser, char *line, struct error *error)
         cut_weight(line, &before);
     struct event event = {.kind = EVENT_SUM, .cpu = CPU_UNKNOWN, .sum.type = parser->type};
     event.sum.weight = event.sum.samples = round_weight(parser, weight);
-    parse_stack(parser, line, &event);
+    if (!parse_stack(parser, line, &event))
+        return fail_too_deep(error);
     return parser->reading->sink->accept(parser->reading->sink, &event, error);
 }
 

@@ -5,6 +5,7 @@
 #include "formats/pprof/columns.h"
 #include "formats/pprof/locations.h"
 #include "formats/pprof/schema.h"
+#include "profile/level.h"
 
 #include <inttypes.h>
 
@@ -176,6 +177,8 @@ static bool read_sample(struct parser *parser, struct cursor message, struct err
         return pprof_fail(message, "is malformed", error);
     if (parser->values.count != parser->tables.sample_types.rows.count)
         return pprof_fail(message, "does not have one value for each sample type", error);
+    if (parser->ids.count > LEVELS_MAX)
+        return fail_too_deep(error);
     struct event event = {
         .kind = EVENT_SUM, .thread = thread_of(parser, origin), .cpu = CPU_UNKNOWN};
     event.sum.state = origin.state;
@@ -269,9 +272,12 @@ static bool handle_next(struct parser *parser, struct cursor *rest, field_handle
 {
     struct cursor place = {.origin = cursor_offset(rest)};
     struct wire_field field;
+    struct cursor head = *rest;
+    if (wire_next_head(&head, &field) && field.type == WIRE_BYTES && field.value > FIELD_SIZE_MAX)
+        return pprof_fail(place, "is malformed, or larger than 16 MiB", error);
     if (!wire_next(rest, &field))
         return pprof_fail(place, "is malformed or cut short", error);
-    if (!has_right_type(&field) || field.bytes.size > FIELD_SIZE_MAX)
+    if (!has_right_type(&field))
         return pprof_fail(place, "is not what a profile has there", error);
     return handle(parser, field, error);
 }

@@ -23,6 +23,7 @@ struct reader {
     uint64_t file_size; /* when we began: the file may still be growing */
     struct decoder decoder;
     ZSTD_DCtx *decompressor;
+    struct expansion expansion;
     struct buffer stored, records;
     VECTOR(struct chunk) event_chunks;
 };
@@ -152,6 +153,8 @@ static bool survey_chunks(struct reader *reader, struct error *error)
             return false;
         if (end_of(&chunk) > reader->file_size)
             break;
+        if (!expansion_add(&reader->expansion, end_of(&chunk) - chunk.offset, chunk.size, error))
+            return false;
         if (chunk.kind == CHUNK_DEFINITIONS && !read_records(reader, &chunk, error))
             return false;
         if (chunk.kind == CHUNK_EVENTS)
