@@ -38,13 +38,16 @@ pkg_check_modules(LIBRARIES IMPORTED_TARGET libbpf libelf libdw libzstd zlib lib
 require(LIBRARIES_FOUND "the libraries named above")
 find_library(IBERTY_LIBRARY iberty)
 require(IBERTY_LIBRARY libiberty)
+# Only the header: the library is loaded when it is needed.
+find_path(CURL_HEADERS curl/curl.h)
+require(CURL_HEADERS "libcurl's headers")
 
 # Everything but main(), so that the unit tests can link it.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER core_sources EXCLUDE REGEX "(/cli/main|\\.bpf)\\.c$")
 include(cmake/machine.cmake)
 add_library(stackwell_core STATIC ${core_sources})
-target_include_directories(stackwell_core PUBLIC src)
+target_include_directories(stackwell_core PUBLIC src PRIVATE ${CURL_HEADERS})
 target_link_libraries(stackwell_core PUBLIC PkgConfig::LIBRARIES ${IBERTY_LIBRARY}
                                             ${machine_libraries} Threads::Threads ${CMAKE_DL_LIBS} m)
 if(bpf_architecture)
@@ -60,6 +63,7 @@ set_source_files_properties(src/formats/flame/web_files.c PROPERTIES
 add_executable(stackwell src/cli/main.c)
 target_link_libraries(stackwell PRIVATE stackwell_core)
 install(TARGETS stackwell)
+include(cmake/systemd.cmake)
 include(cmake/wheel.cmake)
 include(cmake/packaging.cmake)
 if(STACKWELL_STATIC)

@@ -26,6 +26,9 @@ install(DIRECTORY python/stackwell DESTINATION lib/python3/dist-packages
         PATTERN __pycache__ EXCLUDE)
 
 set(CPACK_GENERATOR DEB)
+# So that the systemd unit gets the final paths, and not those of the staging folder.
+set(CPACK_SET_DESTDIR ON)
+set(CPACK_INSTALL_PREFIX /usr)
 set(CPACK_PACKAGE_CONTACT "The Stackwell maintainers")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "profiler for kernel, native, Python and .NET code")
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Samples or traces unmodified programs, and reads and writes

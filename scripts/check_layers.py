@@ -17,6 +17,7 @@ LAYERS = (
     "resolve",
     "capture",
     "formats",
+    "push",
     "ui",
     "cli",
 )

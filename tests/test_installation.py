@@ -111,3 +111,12 @@ def test_completion(installed, helps, run, complete):
     assert options_in(helps["record"]) <= complete(run, installed, "record -")
     assert {"speedscope", "svg"} <= complete(run, installed, "convert --to s")
     assert {"sha1sum", "sha256sum"} <= complete(run, installed, "record -F 99 -- sha")
+
+
+def test_the_unit_is_valid_and_runs_the_installed_program(installed, package, run):
+    name = "lib/systemd/system/stackwell.service"
+    result = run(need_command("systemd-analyze"), "verify", "--man=no", installed / name)
+    assert "stackwell" not in result.stderr
+    assert f'ExecStart="{installed}/bin/stackwell" record' in (installed / name).read_text()
+    packaged = package.parent / "root" / "usr" / name
+    assert 'ExecStart="/usr/bin/stackwell" record' in packaged.read_text()

@@ -26,18 +26,25 @@ bool write_all(int descriptor, const void *bytes, size_t size)
     return true;
 }
 
-bool read_file(const char *path, struct buffer *contents)
+bool read_all(int descriptor, size_t limit, struct buffer *contents)
 {
-    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return false;
     for (;;) {
         char block[16384];
         ssize_t size = TEMP_FAILURE_RETRY(read(descriptor, block, sizeof block));
         if (size <= 0)
             return size == 0;
+        if (__builtin_sub_overflow(limit, (size_t)size, &limit)) {
+            errno = EFBIG;
+            return false;
+        }
         buffer_add(contents, block, (size_t)size);
     }
+}
+
+bool read_file(const char *path, struct buffer *contents)
+{
+    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    return descriptor >= 0 && read_all(descriptor, SIZE_MAX, contents);
 }
 
 long read_number(const char *path, long fallback)

@@ -19,6 +19,8 @@ uint64_t clock_nanoseconds(clockid_t clock);
 
 /* These leave the cause of a failure in errno. */
 bool write_all(int descriptor, const void *bytes, size_t size);
+/* Appends the rest of a file to `contents`. More than `limit` bytes is EFBIG. */
+bool read_all(int descriptor, size_t limit, struct buffer *contents);
 /* Appends a file that we named ourselves, such as one in /proc, to `contents`. */
 bool read_file(const char *path, struct buffer *contents);
 /* The number that a file such as a sysctl starts with, or `fallback`. */

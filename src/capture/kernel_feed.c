@@ -96,7 +96,8 @@ static bool is_repeated(struct firing *firing, const struct perf_sample *sample)
 static stack_id take_stack(const struct kernel_feed *feed, struct firing *firing,
                            const struct moment *moment)
 {
-    bool matches = firing->has_stack && firing->moment.tid == moment->tid &&
+    bool matches = firing->has_stack && firing->generation == feed->sampling->profile->generation &&
+                   firing->moment.tid == moment->tid &&
                    moment->time - firing->moment.time < FIRING_TIME_MAX;
     firing->has_stack = false;
     return matches ? firing->stack : resolver_gap(feed->resolver, GAP_NO_USER_STACK);
@@ -203,6 +204,7 @@ void kernel_feed_bpf(struct kernel_feed *feed, struct cursor record)
         firing->has_stack = true;
         firing->moment = capture.moment;
         firing->stack = stack;
+        firing->generation = feed->sampling->profile->generation;
         return;
     }
     uint64_t weight = event->period ? event->period : head->period;

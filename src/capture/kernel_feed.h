@@ -12,6 +12,7 @@ struct firing {
     bool has_stack;
     struct moment moment;
     stack_id stack;
+    uint32_t generation; /* of the profile that has the stack */
     /* From perf's record. */
     uint64_t stream_id, digest;
 };

@@ -45,6 +45,11 @@ int print_output(const struct buffer *text)
     return print_failure(&error);
 }
 
+void print_note(const char *text)
+{
+    print_message("stackwell: ", text);
+}
+
 void print_warning(const char *text)
 {
     print_message("stackwell: warning: ", text);
@@ -80,4 +85,22 @@ int next_option(int count, char **arguments, const char *letters, const struct o
         fail_usage(error, NULL, "%s has no option %s", arguments[0], given);
     fail_remedy(error, "See `stackwell %s --help`.", arguments[0]);
     return OPTION_INVALID;
+}
+
+bool parse_duration(const char *text, uint64_t *duration)
+{
+    static const struct {
+        const char *suffix;
+        double seconds;
+    } units[] = {{"", 1}, {"s", 1}, {"ms", 1e-3}, {"m", 60}, {"h", 3600}};
+    char *end;
+    double number = strtod(text, &end);
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        double nanoseconds = number * units[i].seconds * (double)SECOND;
+        if (strcmp(end, units[i].suffix) == 0 && nanoseconds >= 1 && nanoseconds < 1e18) {
+            *duration = (uint64_t)nanoseconds;
+            return true;
+        }
+    }
+    return false;
 }

@@ -34,6 +34,8 @@ int print_help(const struct command *command);
 int print_failure(const struct error *error);
 int print_output(const struct buffer *text);
 
+/* To standard error, as the next two. */
+void print_note(const char *text);
 void print_warning(const char *text);
 void print_warnings(const remark_list *warnings);
 
@@ -54,3 +56,6 @@ enum {
  */
 int next_option(int count, char **arguments, const char *letters, const struct option *options,
                 struct error *error);
+
+/* Seconds, or with a unit: 500ms, 2m, 1h. False unless it is positive. Gives nanoseconds. */
+bool parse_duration(const char *text, uint64_t *duration);

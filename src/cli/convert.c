@@ -1,7 +1,10 @@
 /* stackwell convert: any inputs to any outputs. */
+#include "base/system.h"
 #include "cli/filter_options.h"
+#include "cli/push_options.h"
 #include "cli/reader_options.h"
 #include "formats/conversion.h"
+#include "push/upload.h"
 
 struct convert_options {
     VECTOR(const char *) inputs, outputs;
@@ -9,6 +12,7 @@ struct convert_options {
     struct writer_options writer;
     struct filters filters;
     struct reader_options reader;
+    struct push_options push;
     bool help;
 };
 
@@ -17,12 +21,14 @@ static void convert_options_free(struct convert_options *options)
     vector_free(&options->inputs);
     vector_free(&options->outputs);
     filters_free(&options->filters);
+    push_options_free(&options->push);
 }
 
 static void describe(struct buffer *help)
 {
     buffer_add_string(
         help, "Usage: stackwell convert FILE... -o OUT [-o OUT]... [--to FORMAT] [FILTERS]\n"
+              "       stackwell convert FILE... --push URL [--label KEY=VALUE]... [FILTERS]\n"
               "\n"
               "Writes profiles in another format. Inputs are recognized by their content, also in\n"
               "gzip or zstd, and several are merged. - is standard input or output.\n"
@@ -42,12 +48,21 @@ static void describe(struct buffer *help)
               "  --as-cycles         for Trace Compass's flame graph: calls the event \"cycles\",\n"
               "                      and gives each function an address in names/functions.map\n"
               "\n");
+    describe_push_options(help, false);
     describe_filter_options(help);
     buffer_add_string(help, "\nFormats:\n");
     describe_formats(help);
     buffer_add_string(help, "\nExamples:\n"
                             "  stackwell convert stackwell.data -o profile.html -o profile.svg\n"
                             "  stackwell convert stackwell.data --only-module 'myext*' -o -\n");
+}
+
+static bool apply_shared_option(struct convert_options *options, int option, struct error *error)
+{
+    if (is_push_option(option))
+        return apply_push_option(&options->push, option, optarg, error);
+    return apply_reader_option(&options->reader, option, optarg) ||
+           apply_filter_option(&options->filters, option, optarg, error);
 }
 
 static bool parse(int count, char **arguments, struct convert_options *options, struct error *error)
@@ -71,6 +86,7 @@ static bool parse(int count, char **arguments, struct convert_options *options, 
         {"no-source", no_argument, NULL, OPTION_NO_SOURCE},
         {"force", no_argument, NULL, 'f'}, /* perf's, which changes nothing here */
         {"help", no_argument, NULL, 'h'},
+        PUSH_OPTIONS,
         READER_OPTIONS,
         FILTER_OPTIONS,
         {0},
@@ -95,16 +111,17 @@ static bool parse(int count, char **arguments, struct convert_options *options, 
             options->writer.no_source = true;
         else if (option == 'h')
             options->help = true;
-        else if (option != 'f' && !apply_reader_option(&options->reader, option, optarg) &&
-                 !apply_filter_option(&options->filters, option, optarg, error))
+        else if (option != 'f' && !apply_shared_option(options, option, error))
             return false;
     }
     for (int i = optind; i < count; i++)
         vector_push(&options->inputs, arguments[i]);
     if (options->ctf_folder && !options->inputs.count)
         vector_push(&options->inputs, "perf.data");
-    return options->help ||
-           (options->inputs.count && (options->outputs.count || options->ctf_folder)) ||
+    if (!complete_push_options(&options->push, error))
+        return false;
+    bool has_output = options->outputs.count || options->ctf_folder || options->push.url;
+    return options->help || (options->inputs.count && has_output) ||
            fail_usage(error, "For example: stackwell convert stackwell.data -o profile.html",
                       options->inputs.count ? "convert needs an output (-o)"
                                             : "convert needs a file to read");
@@ -126,6 +143,20 @@ static bool check_ctf_options(const struct writer_options *options, const output
                "%s applies only to CTF", given);
 }
 
+static bool push(const struct convert_options *options, const struct destination *destination,
+                 const struct totals *totals, struct error *error)
+{
+    CLEANUP(buffer_free) struct buffer summary = {0};
+    const char *input = base_name(options->inputs.items[0]);
+    input = strcmp(input, "-") == 0 ? "" : input;
+    AUTO_FREE char *name = format_string("%.*s", (int)strcspn(input, "."), input);
+    if (!upload_totals(destination, &options->push.labels, totals, name, print_warning, &summary,
+                       error))
+        return false;
+    print_note(buffer_text(&summary));
+    return true;
+}
+
 static bool convert(const struct convert_options *options, struct error *error)
 {
     struct output_request request = {
@@ -135,12 +166,17 @@ static bool convert(const struct convert_options *options, struct error *error)
         .ctf_folder = options->ctf_folder,
         .options = options->writer,
     };
+    CLEANUP(destination_free) struct destination destination = {0};
+    if (options->push.url && !destination_load(&destination, &options->push, print_warning, error))
+        return false;
     CLEANUP(output_list_free) output_list outputs = {0};
     if (!output_list_open(&outputs, &request, error) ||
         !check_ctf_options(&options->writer, &outputs, error))
         return false;
     CLEANUP(conversion_free_indirect)
     struct conversion *conversion = conversion_new(&options->filters, &outputs);
+    if (options->push.url)
+        conversion_take_every_event(conversion);
     const struct totals *totals = NULL;
     if (conversion_read_files(conversion, options->inputs.items, options->inputs.count,
                               &options->reader, error))
@@ -150,7 +186,8 @@ static bool convert(const struct convert_options *options, struct error *error)
         print_warning("the input holds no samples");
     bool written = totals && conversion_write(conversion, error);
     print_warnings(conversion_writer_warnings(conversion));
-    return written;
+    /* Last, since it gives up root. */
+    return written && (!options->push.url || push(options, &destination, totals, error));
 }
 
 static int run(int count, char **arguments)

@@ -4,17 +4,10 @@
 #include "capture/calls/tracing.h"
 #include "capture/merge.h"
 #include "cli/caller.h"
-#include "cli/live_outputs.h"
 
 #include <stdio.h>
 
 #define FLUSH_INTERVAL (900 * MILLISECOND)
-
-struct file_consumer {
-    struct consumer consumer;
-    struct live_outputs *outputs;
-    uint64_t flushed;
-};
 
 static struct file_consumer *files_of(struct consumer *consumer)
 {
@@ -105,9 +98,9 @@ static bool write_outputs(struct consumer *consumer, struct recorder *recorder, 
     return live_outputs_finish(files_of(consumer)->outputs, &recorder->options->filters, error);
 }
 
-bool record_to_files(struct record_options *options, int *status, struct error *error)
+struct file_consumer file_consumer_new(void)
 {
-    struct file_consumer files = {.consumer = {
+    return (struct file_consumer){.consumer = {
                                       .open = open_outputs,
                                       .begin = announce,
                                       .tick = flush_when_due,
@@ -116,5 +109,10 @@ bool record_to_files(struct record_options *options, int *status, struct error *
                                       .finish = write_outputs,
                                       .close = close_outputs,
                                   }};
+}
+
+bool record_to_files(struct record_options *options, int *status, struct error *error)
+{
+    struct file_consumer files = file_consumer_new();
     return recorder_run(options, &files.consumer, status, error);
 }

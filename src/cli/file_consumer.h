@@ -1,7 +1,16 @@
 /* Keeps the recorder's events in a recording, and then writes the outputs. */
 #pragma once
 
+#include "cli/live_outputs.h"
 #include "cli/recorder.h"
+
+struct file_consumer {
+    struct consumer consumer;
+    struct live_outputs *outputs;
+    uint64_t flushed;
+};
+
+struct file_consumer file_consumer_new(void);
 
 /* As recorder_run(). */
 bool record_to_files(struct record_options *options, int *status, struct error *error);

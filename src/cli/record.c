@@ -1,6 +1,7 @@
-/* stackwell record: samples a target into files. */
+/* stackwell record: samples a target into files, or for a server. */
 #include "cli/caller.h"
 #include "cli/file_consumer.h"
+#include "cli/record_push.h"
 
 static int run(int count, char **arguments)
 {
@@ -13,6 +14,8 @@ static int run(int count, char **arguments)
         status = print_failure(&error);
     else if (options.help)
         status = print_help(&record_command);
+    else if (options.push.url)
+        done = record_and_push(&options, &status, &error);
     else
         done = record_to_files(&options, &status, &error);
     if (options.target.kind == TARGET_CALLER)

@@ -63,13 +63,15 @@ void record_options_describe(struct buffer *help)
         "  --no-source          leave source code out of an HTML page, for sharing\n"
         "  --source-path DIR    look for source files here too; OLD=NEW replaces a prefix\n"
         "  -g, --call-graph M   accepted as in perf; stacks are always recorded\n"
-        "\n"
-        "Formats:\n");
+        "\n");
+    describe_push_options(help, true);
+    buffer_add_string(help, "Formats:\n");
     describe_formats(help);
     buffer_add_string(help, "\nExamples:\n"
                             "  sudo stackwell record -o profile.html -- python3 app.py\n"
                             "  sudo stackwell record -p 1234 -d 10\n"
-                            "  sudo stackwell record -a -o cpu.svg -- sleep 10\n");
+                            "  sudo stackwell record -a -o cpu.svg -- sleep 10\n"
+                            "  sudo stackwell record -a --push http://localhost:4040\n");
 }
 
 static bool parse_count(const char *flag, const char *text, uint64_t limit, uint64_t *count,
@@ -81,25 +83,6 @@ static bool parse_count(const char *flag, const char *text, uint64_t limit, uint
     return (number > 0 && *count <= limit && !*end) ||
            fail_usage(error, "For example: -F 999, or -c 10000",
                       "%s needs a positive whole number, not '%s'", flag, text);
-}
-
-static bool parse_duration(const char *text, uint64_t *duration, struct error *error)
-{
-    static const struct {
-        const char *suffix;
-        double seconds;
-    } units[] = {{"", 1}, {"s", 1}, {"ms", 1e-3}, {"m", 60}, {"h", 3600}};
-    char *end;
-    double number = strtod(text, &end);
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
-        double nanoseconds = number * units[i].seconds * (double)SECOND;
-        if (strcmp(end, units[i].suffix) == 0 && nanoseconds >= 1 && nanoseconds < 1e18) {
-            *duration = (uint64_t)nanoseconds;
-            return true;
-        }
-    }
-    return fail_usage(error, "For example: -d 10, -d 0.5 or -d 2m",
-                      "-d needs a positive number of seconds, not '%s'", text);
 }
 
 static bool is_only_target(const struct target *target, enum target_kind kind, struct error *error)
@@ -148,7 +131,9 @@ static bool apply(struct record_options *options, int option, char *value, struc
     case 'c':
         return parse_count("-c", value, INT64_MAX - 1, &options->rate.period, error);
     case 'd':
-        return parse_duration(value, &options->duration, error);
+        return parse_duration(value, &options->duration) ||
+               fail_usage(error, "For example: -d 10, -d 0.5 or -d 2m",
+                          "-d needs a positive number of seconds, not '%s'", value);
     case OPTION_TO:
         options->format = value;
         return true;
@@ -177,6 +162,8 @@ static bool apply(struct record_options *options, int option, char *value, struc
     case OPTION_CALL_GRAPH:
         return true;
     default:
+        if (is_push_option(option))
+            return apply_push_option(&options->push, option, value, error);
         return apply_filter_option(&options->filters, option, value, error);
     }
 }
@@ -207,6 +194,8 @@ bool record_options_parse(int count, char **arguments, struct record_options *op
         {"serve", no_argument, NULL, OPTION_SERVE},
         {"extra-output", required_argument, NULL, OPTION_EXTRA_OUTPUT},
         {"help", no_argument, NULL, 'h'},
+        PUSH_OPTIONS,
+        CONTINUOUS_PUSH_OPTIONS,
         {0},
     };
     options->sampler = "auto";
@@ -214,6 +203,8 @@ bool record_options_parse(int count, char **arguments, struct record_options *op
                      OPTIONS_END;)
         if (!apply(options, option, optarg, error))
             return false;
+    if (!complete_push_options(&options->push, error))
+        return false;
     options->command = optind < count ? arguments + optind : NULL;
     if (!options->rate.frequency_given)
         options->rate.frequency =
@@ -229,4 +220,5 @@ void record_options_free(struct record_options *options)
     vector_free(&options->outputs);
     vector_free(&options->events);
     filters_free(&options->filters);
+    push_options_free(&options->push);
 }

@@ -4,6 +4,7 @@
 #include "capture/events.h"
 #include "capture/target.h"
 #include "cli/filter_options.h"
+#include "cli/push_options.h"
 
 struct record_options {
     struct target target; /* a command's pid is added once it is known */
@@ -17,6 +18,7 @@ struct record_options {
     bool scheduling, include_idle, as_root, help;
     bool no_source;
     struct filters filters;
+    struct push_options push;
     struct tracing *tracing; /* for `stackwell trace`, in place of events and a sampler */
 };
 

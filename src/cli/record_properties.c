@@ -49,10 +49,10 @@ void add_target_property(struct profile *profile, const struct record_options *o
         }
         break;
     case TARGET_CGROUP:
-        buffer_printf(&text, "cgroup %s", target->cgroup);
+        buffer_printf(&text, COMMAND_OF_CGROUP "%s", target->cgroup);
         break;
     case TARGET_MACHINE:
-        buffer_add_string(&text, "all processes");
+        buffer_add_string(&text, COMMAND_OF_MACHINE);
         break;
     }
     profile_add_property(profile, PROPERTY_COMMAND, buffer_text(&text));

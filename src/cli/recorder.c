@@ -109,7 +109,9 @@ static bool start_sampler(struct recorder *recorder, struct sink *sink, struct e
     add_host_properties(recorder->profile, settings.wall_offset);
     add_target_property(recorder->profile, options);
     owner_log_init(&recorder->owners, recorder->profile, sink);
-    recorder->resolver = resolver_new(recorder->profile, &recorder->owners.sink, &settings);
+    if (!recorder->consumer->ignores_owners)
+        sink = &recorder->owners.sink;
+    recorder->resolver = resolver_new(recorder->profile, sink, &settings);
     /* For this thread alone, and only where permitted. */
     setpriority(PRIO_PROCESS, 0, DRAIN_PRIORITY);
     return sampler->kind->start(sampler, recorder->resolver, error);

@@ -26,6 +26,7 @@ struct conversion {
     struct tally tally;
     struct totals totals;
     remark_list warnings, writer_warnings;
+    bool takes_every_event;
 };
 
 static bool distribute(struct sink *sink, const struct event *event, struct error *error)
@@ -107,6 +108,11 @@ static void note_supplier(struct profile *source, const struct input *input)
     struct stat status;
     if (fstat(input->descriptor, &status) == 0 && status.st_uid && status.st_uid != geteuid())
         profile_add_number(source, PROPERTY_SUPPLIER, status.st_uid);
+}
+
+void conversion_take_every_event(struct conversion *conversion)
+{
+    conversion->takes_every_event = true;
 }
 
 static bool read_input(struct conversion *conversion, struct input *input,
@@ -218,7 +224,7 @@ static void note_other_events(struct conversion *conversion, type_id chosen)
         return;
     AUTO_FREE char *text = format_string("showing only %s; --event chooses another: %s",
                                          profile->types.items[chosen].name, buffer_text(&others));
-    bool shows_one = !conversion->branches.count;
+    bool shows_one = !conversion->branches.count && !conversion->takes_every_event;
     vector_for_each (branch, &conversion->branches)
         shows_one |= !branch->output->format->has_every_event;
     if (shows_one)

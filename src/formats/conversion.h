@@ -13,6 +13,9 @@ struct conversion *conversion_new(const struct filters *filters, const output_li
 void conversion_free(struct conversion *conversion);
 void conversion_free_indirect(struct conversion **conversion);
 
+/* The caller will use the sums of all events, so it needs no warning that one was chosen. */
+void conversion_take_every_event(struct conversion *conversion);
+
 bool conversion_read(struct conversion *conversion, struct input *input, struct error *error);
 /*
  * Reads files by name, "-" being standard input, and shows the progress on a terminal. Missing

@@ -72,6 +72,16 @@ void tasks_forget_ended(struct tasks *tasks, uint64_t time)
     tasks->processes = kept;
 }
 
+void tasks_forget_rows(struct tasks *tasks)
+{
+    map_for_each (entry, &tasks->processes) {
+        struct live_process *process = entry->value.pointer;
+        process->row = 0;
+        map_for_each (thread, &process->threads)
+            ((struct live_thread *)thread->value.pointer)->row = 0;
+    }
+}
+
 struct live_thread *process_find_thread(const struct live_process *process, int32_t tid)
 {
     return map_pointer(&process->threads, (uint32_t)tid);

@@ -40,6 +40,8 @@ struct live_process *tasks_find(const struct tasks *tasks, int32_t pid);
 struct live_process *tasks_add(struct tasks *tasks, int32_t pid, const struct live_process *parent);
 /* Forgets the threads that ended before `time`, and the processes that then have none. */
 void tasks_forget_ended(struct tasks *tasks, uint64_t time);
+/* After a renewal of the profile. */
+void tasks_forget_rows(struct tasks *tasks);
 
 struct live_thread *process_find_thread(const struct live_process *process, int32_t tid);
 /* Starts a thread, or renames one that is there. The main thread names the process. */

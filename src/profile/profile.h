@@ -177,6 +177,10 @@ struct stack {
 #define PROPERTY_HOOK_COST "hook_cost."
 #define PROPERTY_NOTE "note" /* a line for the reader on what is missing; there may be several */
 
+/* The command of a recording of the whole machine, and how that of a cgroup starts. */
+#define COMMAND_OF_MACHINE "all processes"
+#define COMMAND_OF_CGROUP "cgroup "
+
 struct property {
     const char *key, *value;
 };
@@ -191,6 +195,7 @@ struct profile {
     VECTOR(struct frame) frames;
     VECTOR(struct stack) stacks;
     VECTOR(frame_id) named_frames; /* the frames of machine code, in the order they were named */
+    uint32_t generation;           /* ids hold only while this stays the same: see renewal.h */
 
     struct string_pool strings;
     struct arena arena;

@@ -89,6 +89,13 @@ bool totals_are_traced(const struct totals *totals)
     return strcmp(totals->type.name, TYPE_NAME_TRACED) == 0;
 }
 
+uint64_t totals_start_date(const struct totals *totals)
+{
+    const char *start = profile_property(totals->profile, PROPERTY_START);
+    const char *offset = profile_property(totals->profile, PROPERTY_WALL_OFFSET);
+    return start && offset ? strtoull(start, NULL, 10) + strtoull(offset, NULL, 10) : 0;
+}
+
 const char *totals_title(const struct totals *totals)
 {
     const char *command = profile_property(totals->profile, PROPERTY_COMMAND);

@@ -29,6 +29,9 @@ struct totals totals_of_type(const struct profile *profile, const struct tally *
 /* Whether the weights are times that hooks measured, and not samples. */
 bool totals_are_traced(const struct totals *totals);
 
+/* When the recording began, in nanoseconds since 1970; 0 if unknown. */
+uint64_t totals_start_date(const struct totals *totals);
+
 /* The layer that the stack's own time belongs to. LAYER_PROCESS for an empty stack. */
 enum layer layer_of_stack(const struct profile *profile, stack_id stack);
 

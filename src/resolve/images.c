@@ -158,3 +158,14 @@ void images_close_unused(struct images *images, uint64_t time,
     }
     images->all.count = kept;
 }
+
+void images_renew(struct images *images, const struct profile *old)
+{
+    map_free(&images->by_module);
+    vector_for_each (image, &images->all) {
+        const struct module *module = &old->modules.items[(*image)->module];
+        (*image)->module = profile_add_module_variant(images->profile, module->path,
+                                                      module->build_id, module->variant);
+        map_insert(&images->by_module, (*image)->module)->pointer = *image;
+    }
+}

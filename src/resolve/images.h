@@ -52,3 +52,5 @@ void image_prepare_for_unwinding(struct image *image);
 /* Closes the images last in use before `time`, telling `forget` of each binary first. */
 void images_close_unused(struct images *images, uint64_t time,
                          void (*forget)(void *context, struct binary *binary), void *context);
+/* Gives each image its module in the renewed profile. */
+void images_renew(struct images *images, const struct profile *old);

@@ -21,6 +21,7 @@ struct job {
     struct job *next;
     enum job_kind kind;
     frame_id frame;
+    uint32_t generation; /* of the profile that has the frame */
     struct binary *binary;
     uint64_t address, function_start, size;
     bool in_interpreter, is_whole_function;
@@ -209,6 +210,7 @@ static struct job *ask(struct namer *namer, struct job question)
 {
     struct job *job = copy_bytes(&question, sizeof question);
     binary_retain(job->binary);
+    job->generation = namer->profile->generation;
     if (job->frame)
         job->address = namer->profile->frames.items[job->frame].address;
     queue_join(&namer->asked, (struct job_queue){job, job});
@@ -258,6 +260,23 @@ void namer_add_kernel_symbol(struct namer *namer, uint64_t start, uint64_t size,
 void namer_forget(struct namer *namer, struct binary *binary)
 {
     ask(namer, (struct job){.kind = JOB_FORGET, .binary = binary});
+}
+
+void namer_drop_frames(struct namer *namer)
+{
+    pthread_mutex_lock(&namer->lock);
+    struct job_queue open = namer->questions;
+    queue_join(&open, namer->asked);
+    namer->questions = namer->asked = (struct job_queue){0};
+    pthread_mutex_unlock(&namer->lock);
+    for (struct job *job; (job = queue_take(&open));) {
+        if (job->frame) {
+            free_job(job);
+            namer->open_count--;
+        } else {
+            queue_join(&namer->asked, (struct job_queue){job, job});
+        }
+    }
 }
 
 static function_id function_of(struct profile *profile, const struct job *job,
@@ -315,7 +334,7 @@ bool namer_exchange(struct namer *namer, uint64_t patience)
     pthread_mutex_unlock(&namer->lock);
 
     for (struct job *job; (job = queue_take(&answers)); namer->open_count--) {
-        if (job->frame)
+        if (job->frame && job->generation == namer->profile->generation)
             apply_answer(namer->profile, job);
         free_job(job);
     }

@@ -26,6 +26,8 @@ void namer_add_kernel_symbol(struct namer *namer, uint64_t start, uint64_t size,
                              const char *module);
 /* Releases the binary's debug information, after the questions so far. */
 void namer_forget(struct namer *namer, struct binary *binary);
+/* Drops the open questions about frames, ahead of a renewal of the profile. */
+void namer_drop_frames(struct namer *namer);
 
 /*
  * Passes on the questions asked since the last call, and names the frames that have an answer.

@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "profile/gap.h"
+#include "profile/renewal.h"
 #include "resolve/images.h"
 #include "resolve/stack_builder.h"
 #include "runtimes/python/versions.h"
@@ -362,8 +363,7 @@ void resolver_python_code(struct resolver *resolver, struct cursor record)
     const struct live_process *process =
         tasks_find(&resolver->tasks, python_code_record_pid(record));
     const struct image *image = process ? process->interpreter.image : NULL;
-    python_codes_add(&resolver->codes, resolver->profile, record,
-                     image ? &image->python->layout : NULL);
+    python_codes_add(&resolver->codes, record, image ? &image->python->layout : NULL);
 }
 
 bool resolver_knows(const struct resolver *resolver, int32_t pid)
@@ -505,6 +505,16 @@ static void sweep(struct resolver *resolver, uint64_t time)
         resolver->options.listener->forget_codes(resolver->options.listener);
     }
     resolver->latest_sweep = time;
+}
+
+void resolver_renew(struct resolver *resolver)
+{
+    namer_drop_frames(resolver->namer);
+    CLEANUP(profile_free_indirect) struct profile *old = profile_renew(resolver->profile);
+    tasks_forget_rows(&resolver->tasks);
+    images_renew(&resolver->images, old);
+    python_codes_forget_frames(&resolver->codes);
+    stack_builder_forget_ids(&resolver->builder);
 }
 
 bool resolver_maintain(struct resolver *resolver, uint64_t time, struct error *error)

@@ -106,6 +106,12 @@ thread_id resolver_thread_row(struct resolver *resolver, const struct moment *mo
 /* It moves the time up to that of the event before. */
 void resolver_pass_on(struct resolver *resolver, struct event *event);
 
+/*
+ * Empties the profile's tables, as profile_renew() does, and goes on with the same tasks. Call it
+ * between drains, and when the sink has no more use for the ids so far.
+ */
+void resolver_renew(struct resolver *resolver);
+
 /* Call it often. It takes in new names, and lets go of what ended long before `time`. */
 bool resolver_maintain(struct resolver *resolver, uint64_t time, struct error *error);
 /* Waits up to `patience` nanoseconds for the outstanding names. True when there are none. */

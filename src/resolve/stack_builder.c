@@ -27,6 +27,12 @@ void stack_builder_free(struct stack_builder *builder)
     vector_free(&builder->previous);
 }
 
+void stack_builder_forget_ids(struct stack_builder *builder)
+{
+    builder->kernel_module = 0;
+    builder->previous.count = 0;
+}
+
 static frame_id add_frame(struct stack_builder *builder, const struct frame *frame, bool *is_new)
 {
     size_t known = builder->profile->frames.count;

@@ -29,6 +29,8 @@ struct stack_builder {
 };
 
 void stack_builder_free(struct stack_builder *builder);
+/* After a renewal of the profile. */
+void stack_builder_forget_ids(struct stack_builder *builder);
 
 stack_id stack_builder_build(struct stack_builder *builder, const struct live_process *process,
                              const struct capture *capture);

@@ -71,8 +71,7 @@ static void add_column(struct writer *writer, struct column column, const char *
     vector_push(&writer->columns, column);
 }
 
-/* Servers and compilers that take pprof files look for CPU time under the name "cpu". */
-static bool is_cpu_time(const struct event_type *type)
+bool pprof_is_cpu_time(const struct event_type *type)
 {
     return strcmp(type->unit, UNIT_NANOSECONDS) == 0 &&
            (starts_with(type->name, "cpu-clock") || starts_with(type->name, "task-clock"));
@@ -106,7 +105,7 @@ static void add_columns(struct writer *writer)
     const struct event_type *shown = &writer->writing->totals->type;
     type_id chosen = chosen_type(writer->writing);
     bool is_alone = true;
-    bool is_renamed = is_cpu_time(shown);
+    bool is_renamed = pprof_is_cpu_time(shown);
     for (type_id type = 0; type < profile->types.count; type++) {
         is_alone &= !is_other_event(writer, type, chosen);
         is_renamed &= strcmp(profile->types.items[type].name, COLUMN_CPU) != 0;
@@ -135,11 +134,7 @@ static void add_facts(struct writer *writer)
                                        PROPERTY_KERNEL,  PROPERTY_ARCHITECTURE, PROPERTY_NOTE};
     struct pprof_definitions *definitions = &writer->definitions;
     const struct totals *totals = writer->writing->totals;
-    const char *start = profile_property(totals->profile, PROPERTY_START);
-    const char *offset = profile_property(totals->profile, PROPERTY_WALL_OFFSET);
-    if (start && offset)
-        wire_add_number(&definitions->output, PROFILE_TIME,
-                        strtoull(start, NULL, 10) + strtoull(offset, NULL, 10));
+    wire_add_number(&definitions->output, PROFILE_TIME, totals_start_date(totals));
     wire_add_number(&definitions->output, PROFILE_DURATION, totals->duration);
     vector_for_each (property, &totals->profile->properties)
         for (size_t i = 0; i < COUNT_OF(keys); i++)

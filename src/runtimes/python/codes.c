@@ -12,7 +12,7 @@ enum {
 };
 
 struct code {
-    function_id function;
+    char *name, *file;
     int32_t first_line;
     struct map frames; /* by instruction and kind of entry */
     enum line_table_format line_table_format;
@@ -25,6 +25,8 @@ static void free_generation(struct map *generation)
     map_for_each (entry, generation) {
         struct code *code = entry->value.pointer;
         map_free(&code->frames);
+        free(code->name);
+        free(code->file);
         free(code);
     }
     map_free(generation);
@@ -58,7 +60,7 @@ static void read_again(struct python_code_record *record, const struct python_la
         memcpy(record, again, size);
 }
 
-static const char *decode_text(struct cursor characters, size_t width, struct buffer *text)
+static void decode_text(struct cursor characters, size_t width, struct buffer *text)
 {
     while (cursor_remaining(&characters)) {
         uint32_t character = (uint32_t)cursor_unsigned(&characters, width);
@@ -68,24 +70,22 @@ static const char *decode_text(struct cursor characters, size_t width, struct bu
         else
             buffer_add_utf8(text, character);
     }
-    return buffer_text(text);
 }
 
-static struct code *code_from(const struct python_code_record *record, size_t size,
-                              struct profile *profile)
+static struct code *code_from(const struct python_code_record *record, size_t size)
 {
     struct cursor bytes = cursor_over(record->bytes, size - RECORD_HEAD_SIZE);
     CLEANUP(buffer_free) struct buffer name = {0};
     CLEANUP(buffer_free) struct buffer file = {0};
-    struct function function = {.kind = CODE_PYTHON, .line = (uint32_t)record->first_line};
-    function.name = decode_text(cursor_slice(&bytes, record->name_size), record->name_width, &name);
-    function.file = decode_text(cursor_slice(&bytes, record->file_size), record->file_width, &file);
+    decode_text(cursor_slice(&bytes, record->name_size), record->name_width, &name);
+    decode_text(cursor_slice(&bytes, record->file_size), record->file_width, &file);
     const void *line_table = cursor_bytes(&bytes, record->line_table_size);
-    if (!line_table || !function.name[0])
+    if (!line_table || !*buffer_text(&name))
         return NULL;
 
     struct code *code = allocate(1, sizeof *code + record->line_table_size);
-    code->function = profile_add_function(profile, &function);
+    code->name = copy_string(buffer_text(&name));
+    code->file = copy_string(buffer_text(&file));
     code->first_line = record->first_line;
     code->line_table_format = record->line_table_format;
     code->line_table_size = record->line_table_size;
@@ -99,7 +99,7 @@ int32_t python_code_record_pid(struct cursor record)
     return (int32_t)cursor_u32(&record);
 }
 
-void python_codes_add(struct python_codes *codes, struct profile *profile, struct cursor record,
+void python_codes_add(struct python_codes *codes, struct cursor record,
                       const struct python_layout *layout)
 {
     size_t size = min_u64(cursor_remaining(&record), sizeof(struct python_code_record));
@@ -113,7 +113,7 @@ void python_codes_add(struct python_codes *codes, struct profile *profile, struc
         read_again(copy, layout);
         size = sizeof *copy;
     }
-    struct code *code = code_from(copy, size, profile);
+    struct code *code = code_from(copy, size);
     if (code)
         map_insert(&codes->current, copy->key)->pointer = code;
 }
@@ -128,6 +128,14 @@ bool python_codes_expire(struct python_codes *codes)
     return true;
 }
 
+void python_codes_forget_frames(struct python_codes *codes)
+{
+    map_for_each (entry, &codes->current)
+        map_free(&((struct code *)entry->value.pointer)->frames);
+    map_for_each (entry, &codes->previous)
+        map_free(&((struct code *)entry->value.pointer)->frames);
+}
+
 frame_id python_codes_frame(struct python_codes *codes, struct profile *profile,
                             const struct python_entry *entry)
 {
@@ -139,12 +147,16 @@ frame_id python_codes_frame(struct python_codes *codes, struct profile *profile,
     union map_value *known =
         map_insert(&code->frames, key_of_pair(entry->kind, (uint32_t)entry->instruction));
     if (!known->number) {
+        struct function function = {.kind = CODE_PYTHON,
+                                    .name = code->name,
+                                    .file = code->file,
+                                    .line = (uint32_t)code->first_line};
         struct location location = {
-            .function = code->function,
+            .function = profile_add_function(profile, &function),
             .line = python_line_at(code->line_table_format,
                                    cursor_over(code->line_table, code->line_table_size),
                                    code->first_line, entry->instruction),
-            .file = profile->functions.items[code->function].file,
+            .file = code->file,
         };
         struct frame frame = {.kind = CODE_PYTHON,
                               .flags = entry->kind == PYTHON_CALLING_FRAME ? FRAME_CALLING : 0,

@@ -18,7 +18,7 @@ void python_codes_free(struct python_codes *codes);
  * Takes in a code record. With `layout`, the parts that the sampler could not read are fetched
  * from the live process: the tables of frozen modules lie in pages that nothing has touched.
  */
-void python_codes_add(struct python_codes *codes, struct profile *profile, struct cursor record,
+void python_codes_add(struct python_codes *codes, struct cursor record,
                       const struct python_layout *layout);
 /* The process that a code record came from. */
 int32_t python_code_record_pid(struct cursor record);
@@ -28,6 +28,8 @@ int32_t python_code_record_pid(struct cursor record);
  * object anew.
  */
 bool python_codes_expire(struct python_codes *codes);
+/* After a renewal of the profile. */
+void python_codes_forget_frames(struct python_codes *codes);
 
 /* 0 if the code object is unknown. */
 frame_id python_codes_frame(struct python_codes *codes, struct profile *profile,

@@ -1,0 +1,24 @@
+/* Sends one part at a time to Pyroscope's /ingest, and never blocks on the network. */
+#pragma once
+
+#include "push/answer.h"
+#include "push/destination.h"
+#include "push/parts.h"
+
+struct client;
+
+/*
+ * For good, it makes this process give up root and all capabilities, and then loads libcurl.
+ * Borrows the destination. NULL on failure.
+ */
+struct client *client_new(const struct destination *destination, struct error *error);
+void client_free(struct client *client);
+void client_free_indirect(struct client **client);
+
+/* Borrows the part until there is an answer. */
+void client_send(struct client *client, const struct part *part);
+/*
+ * Carries the request on, if there is one, and is true once that has its answer. It may return
+ * earlier than after `patience` nanoseconds, and does if `descriptor` is readable; -1 is none.
+ */
+bool client_wait(struct client *client, int descriptor, uint64_t patience, struct answer *answer);

@@ -1,0 +1,140 @@
+#include "push/delivery.h"
+
+#include "base/system.h"
+
+#include <inttypes.h>
+
+#define COMPLAINT_INTERVAL (600 * SECOND)
+#define FINISH_PATIENCE (5 * SECOND)
+
+enum {
+    /* Being asked to wait is normal while a backlog is sent, unless it goes on. */
+    BUSY_ANSWERS_TO_BEAR = 3
+};
+
+static uint64_t now(void)
+{
+    return clock_nanoseconds(CLOCK_MONOTONIC);
+}
+
+void delivery_free(struct delivery *delivery)
+{
+    client_free(delivery->client);
+    part_free(&delivery->part);
+    spool_entry_free(&delivery->sending);
+    spool_free(&delivery->spool);
+}
+
+void delivery_add(struct delivery *delivery, const part_list *parts)
+{
+    struct spool *spool = &delivery->spool;
+    struct error full;
+    fail(&full, "--spool-size allows more.", "the spool is full at %" PRIu64 " KiB",
+         spool->size_max >> 10);
+    vector_for_each (part, parts) {
+        for (struct time_span removed; spool_make_room(spool, part, &removed);)
+            drops_add(&delivery->drops, DROP_SPOOL_FULL, removed, &full);
+        struct error error;
+        if (!spool_add(spool, part, &error))
+            drops_add(&delivery->drops, DROP_NOT_STORED, part->time, &error);
+    }
+}
+
+static bool send_next(struct delivery *delivery)
+{
+    while (spool_take(&delivery->spool, &delivery->sending)) {
+        part_free(&delivery->part);
+        if (spool_read(&delivery->sending, &delivery->part)) {
+            client_send(delivery->client, &delivery->part);
+            return true;
+        }
+        struct error damage;
+        fail(&damage, "A loss of power can do that.", "a file in the spool is damaged");
+        drops_add(&delivery->drops, DROP_DAMAGED, delivery->part.time, &damage);
+        if (!spool_remove(&delivery->spool, &delivery->sending))
+            break;
+    }
+    return false;
+}
+
+static void complain(struct delivery *delivery)
+{
+    const struct answer *answer = &delivery->latest;
+    if (now() < delivery->next_complaint ||
+        (answer->verdict == ANSWER_BUSY && delivery->failures <= BUSY_ANSWERS_TO_BEAR))
+        return;
+    AUTO_FREE char *text =
+        format_string("%s. %s Trying again, and keeping the profiles in %s.", answer->problem.cause,
+                      answer->problem.remedy, delivery->spool.path);
+    delivery->drops.warn(text);
+    delivery->has_complained = true;
+    delivery->next_complaint = now() + COMPLAINT_INTERVAL;
+}
+
+static void try_later(struct delivery *delivery)
+{
+    spool_entry_free(&delivery->sending);
+    delivery->next_try = now() + retry_delay(&delivery->latest, ++delivery->failures);
+    complain(delivery);
+}
+
+static void count_success(struct delivery *delivery)
+{
+    delivery->accepted++;
+    if (!delivery->has_complained)
+        return;
+    delivery->drops.warn("the server takes profiles again");
+    delivery->has_complained = false;
+    delivery->next_complaint = 0;
+}
+
+static void settle(struct delivery *delivery)
+{
+    struct answer *answer = &delivery->latest;
+    if (answer_is_temporary(answer) || answer->verdict == ANSWER_BAD_SETUP) {
+        try_later(delivery);
+        return;
+    }
+    delivery->failures = 0;
+    delivery->progress_at = now();
+    /* One that stays would be sent over and over, as on a disk that has turned read-only. */
+    if (!spool_remove(&delivery->spool, &delivery->sending))
+        delivery->next_try = now() + COMPLAINT_INTERVAL;
+    CLEANUP(part_list_free) part_list smaller = {0};
+    if (answer->verdict == ANSWER_ACCEPTED)
+        count_success(delivery);
+    else if (answer->verdict == ANSWER_TOO_LARGE && part_split(&delivery->part, &smaller))
+        delivery_add(delivery, &smaller);
+    else
+        drops_add(&delivery->drops, DROP_REJECTED, delivery->part.time, &answer->problem);
+}
+
+bool delivery_step(struct delivery *delivery, int descriptor, uint64_t patience)
+{
+    uint64_t time = now();
+    if (time < delivery->next_try)
+        patience = min_u64(patience, delivery->next_try - time);
+    else if (!delivery->sending.name && !send_next(delivery) && descriptor < 0)
+        return false;
+    drops_tell(&delivery->drops, time);
+    if (client_wait(delivery->client, descriptor, patience, &delivery->latest))
+        settle(delivery);
+    return true;
+}
+
+void delivery_finish(struct delivery *delivery)
+{
+    /* The server may have come back during a long pause. One that it has asked for holds. */
+    if (!delivery->latest.retry_after)
+        delivery->next_try = 0;
+    delivery->failures = 0;
+    delivery->progress_at = now();
+    for (uint64_t time = now(); time < delivery->progress_at + FINISH_PATIENCE; time = now()) {
+        uint64_t deadline = delivery->progress_at + FINISH_PATIENCE;
+        bool is_hopeless = delivery->failures && delivery->latest.verdict == ANSWER_BAD_SETUP;
+        if (is_hopeless || delivery->next_try > deadline ||
+            !delivery_step(delivery, -1, deadline - time))
+            break;
+    }
+    drops_tell(&delivery->drops, UINT64_MAX);
+}

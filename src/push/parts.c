@@ -1,0 +1,241 @@
+#include "push/parts.h"
+
+#include "base/cursor.h"
+#include "base/system.h"
+#include "formats/pprof/pprof.h"
+#include "profile/importer.h"
+#include "push/labels.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define CUT_NAME "[truncated: more than 1000 frames]"
+
+enum {
+    SAMPLES_MAX = 16000,
+    DEPTH_MAX = 1000,
+    /* Uncompressed. A request above the rate limit's burst of 2 MB would be refused for ever. */
+    PART_SIZE_MAX = 1 << 20,
+    /* Compressed. A server that finds even this too large has some other fault. */
+    SPLIT_SIZE_MIN = 4096,
+};
+
+/* One event of a profile, in the form that the server should get. */
+struct digest {
+    struct profile *profile; /* with that one type */
+    struct importer importer;
+    level_list levels;
+    struct tally tally;
+    struct totals totals;
+};
+
+/* What all the parts that are being made have in common. */
+struct packing {
+    const char *series;
+    struct time_span time;
+    size_t size_max;
+    part_list *parts;
+};
+
+static const struct filters no_filters = {.all_frames = true};
+
+void part_free(struct part *part)
+{
+    free(TAKE(part->series));
+    buffer_free(&part->body);
+}
+
+void part_list_free(part_list *parts)
+{
+    vector_for_each (part, parts)
+        part_free(part);
+    vector_free(parts);
+}
+
+static void digest_free(struct digest *digest)
+{
+    tally_free(&digest->tally);
+    vector_free(&digest->levels);
+    importer_free(&digest->importer);
+    profile_free(digest->profile);
+}
+
+/* The server joins names and units with ":" to identify a kind of profile, and refuses a "-". */
+static void add_type(struct profile *profile, const struct event_type *type)
+{
+    AUTO_FREE char *name = copy_string(type->name);
+    AUTO_FREE char *unit = copy_string(type->unit);
+    if (!pprof_is_cpu_time(type))
+        keep_to_plain_characters(name, "");
+    keep_to_plain_characters(unit, "");
+    profile_add_type(profile,
+                     &(struct event_type){.name = name, .unit = unit, .period = type->period});
+}
+
+/*
+ * Each value of a sample's label becomes a series, of which a server keeps only a few thousand. So
+ * only the name of the process stays, and of "kworker/3:1" only what all its kind share.
+ */
+static thread_id coarse_thread(struct digest *digest, thread_id thread)
+{
+    const char *whole = process_of_thread(digest->importer.source, thread)->name;
+    AUTO_FREE char *name = format_string("%.*s", (int)min_u64(strcspn(whole, "/"), 255), whole);
+    process_id process = profile_add_process(
+        digest->profile, &(struct process){.pid = -1, .parent_pid = -1, .name = name});
+    return profile_add_thread(digest->profile, &(struct thread){.process = process, .tid = -1});
+}
+
+/* The server would silently drop the innermost frames, where the time is spent. */
+static stack_id shallow_stack(struct digest *digest, stack_id deep)
+{
+    struct profile *profile = digest->profile;
+    levels_of_stack(profile, deep, &digest->levels);
+    struct location cut = {.function =
+                               profile_add_function(profile, &(struct function){.name = CUT_NAME})};
+    stack_id stack = profile_add_stack(
+        profile, 0,
+        profile_add_frame(profile, &(struct frame){.locations = &cut, .location_count = 1}));
+    for (size_t i = digest->levels.count - (DEPTH_MAX - 1); i < digest->levels.count; i++)
+        if (!digest->levels.items[i].inline_depth)
+            stack = profile_add_stack(profile, stack, digest->levels.items[i].frame);
+    return stack;
+}
+
+static void add_sum(struct sink *sink, const struct tally_entry *entry)
+{
+    struct event sum = {
+        .kind = EVENT_SUM,
+        .thread = entry->thread,
+        .sum = {.stack = entry->stack,
+                .weight = entry->weight,
+                .samples = entry->samples,
+                .state = entry->state},
+    };
+    struct error impossible; /* these sums have all been added up before */
+    sink->accept(sink, &sum, &impossible);
+}
+
+/* It has none of the source's properties: a command line can hold secrets. */
+static void digest_init(struct digest *digest, const struct totals *source, type_id type,
+                        struct time_span time)
+{
+    struct profile *profile = profile_new();
+    *digest = (struct digest){.profile = profile,
+                              .importer = {.source = source->profile, .target = profile}};
+    add_type(profile, &source->profile->types.items[type]);
+    profile_add_number(profile, PROPERTY_WALL_OFFSET, 0);
+    profile_add_number(profile, PROPERTY_START, time.from);
+    profile_add_number(profile, PROPERTY_END, time.until);
+    tally_init(&digest->tally);
+    vector_for_each (entry, &tally_of_type(source->tally, type)->entries) {
+        if (!entry->weight)
+            continue;
+        struct tally_entry copy = *entry;
+        copy.thread = coarse_thread(digest, entry->thread);
+        levels_of_stack(source->profile, entry->stack, &digest->levels);
+        copy.stack = import_levels(&digest->importer, &digest->levels);
+        if (digest->levels.count > DEPTH_MAX)
+            copy.stack = shallow_stack(digest, copy.stack);
+        add_sum(&digest->tally.sink, &copy);
+    }
+    digest->totals = totals_of_type(profile, &digest->tally, &no_filters, 0);
+}
+
+static bool encode(const struct digest *digest, const struct tally_entry *entries, size_t count,
+                   struct buffer *body, struct error *error)
+{
+    AUTO_CLOSE int file = memfd_create("part", MFD_CLOEXEC);
+    if (file < 0)
+        return fail_errno(error, NULL, "cannot make room for a profile");
+    CLEANUP(stream_free) struct stream stream = {.descriptor = file, .name = "a profile"};
+    CLEANUP(remark_list_free) remark_list warnings = {0};
+    struct writing writing = {.name = stream.name,
+                              .profile = digest->profile,
+                              .stream = &stream,
+                              .filters = &no_filters,
+                              .options = &(struct writer_options){0},
+                              .warnings = &warnings,
+                              .totals = &digest->totals};
+    struct event_writer *writer = pprof_writer_new(&writing);
+    for (size_t i = 0; i < count; i++)
+        add_sum(&writer->sink, &entries[i]);
+    bool written = writer->finish(writer, error) && stream_flush(&stream, error);
+    writer->free(writer);
+    return written && ((lseek(file, 0, SEEK_SET) == 0 && read_all(file, SIZE_MAX, body)) ||
+                       fail_errno(error, NULL, "cannot read back a profile"));
+}
+
+/* It ends every gzip file. */
+static size_t uncompressed_size(const struct buffer *gzip)
+{
+    struct cursor whole = cursor_over(gzip->bytes, gzip->size);
+    struct cursor trailer = cursor_at(&whole, gzip->size - sizeof(uint32_t));
+    return cursor_u32(&trailer);
+}
+
+/* Names take most of the room, so only a trial tells how many samples fit. */
+static bool pack(const struct digest *digest, const struct packing *packing, struct error *error)
+{
+    const struct event_tally *event = digest->totals.event;
+    size_t count = SAMPLES_MAX;
+    for (size_t done = 0; done < event->entries.count;) {
+        count = min_u64(count, event->entries.count - done);
+        CLEANUP(part_free) struct part part = {copy_string(packing->series), packing->time, {0}};
+        if (!encode(digest, event->entries.items + done, count, &part.body, error))
+            return false;
+        if (uncompressed_size(&part.body) > packing->size_max && count > 1) {
+            count = (count + 1) / 2;
+            continue;
+        }
+        vector_push(packing->parts, part);
+        part = (struct part){0};
+        done += count;
+    }
+    return true;
+}
+
+static bool pack_events(const struct totals *totals, const struct packing *packing,
+                        struct error *error)
+{
+    const char *chosen = totals->filters->event;
+    for (type_id type = 0; type < totals->profile->types.count; type++) {
+        if (chosen && strcmp(totals->profile->types.items[type].name, chosen) != 0)
+            continue;
+        CLEANUP(digest_free) struct digest digest;
+        digest_init(&digest, totals, type, packing->time);
+        if (!pack(&digest, packing, error))
+            return false;
+    }
+    return true;
+}
+
+bool parts_of_totals(const struct totals *totals, const char *series, struct time_span time,
+                     part_list *parts, struct error *error)
+{
+    return pack_events(totals, &(struct packing){series, time, PART_SIZE_MAX, parts}, error);
+}
+
+bool part_split(const struct part *part, part_list *parts)
+{
+    struct error ignored;
+    AUTO_CLOSE int file = memfd_create("part", MFD_CLOEXEC);
+    if (part->body.size < SPLIT_SIZE_MIN || file < 0 ||
+        !write_all(file, part->body.bytes, part->body.size))
+        return false;
+    CLEANUP(conversion_free_indirect)
+    struct conversion *conversion = conversion_new(&no_filters, &(output_list){0});
+    const struct totals *totals = totals_of_file(conversion, file, &ignored);
+    size_t before = parts->count;
+    struct packing packing = {part->series, part->time, uncompressed_size(&part->body) * 3 / 4,
+                              parts};
+    return totals && pack_events(totals, &packing, &ignored) && parts->count - before > 1;
+}
+
+const struct totals *totals_of_file(struct conversion *conversion, int file, struct error *error)
+{
+    lseek(file, 0, SEEK_SET);
+    CLEANUP(input_close) struct input input;
+    bool read = input_open_descriptor(&input, file, "a profile", error) &&
+                conversion_read(conversion, &input, error);
+    return read ? conversion_sum_up(conversion, error) : NULL;
+}

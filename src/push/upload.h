@@ -1,0 +1,13 @@
+/* Pushes a finished profile from this process, with no spool: the input is still there. */
+#pragma once
+
+#include "push/destination.h"
+#include "push/parts.h"
+
+/*
+ * Gives up root for good. `name` is the input's, for a service that nothing else names. Adds a line
+ * on what was sent to `summary`.
+ */
+bool upload_totals(const struct destination *destination, const label_list *labels,
+                   const struct totals *totals, const char *name, warning_printer *warn,
+                   struct buffer *summary, struct error *error);

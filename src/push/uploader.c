@@ -1,0 +1,228 @@
+#include "push/uploader.h"
+
+#include "base/system.h"
+#include "push/delivery.h"
+#include "push/labels.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* How soon it notices what another recorder has left in the spool. */
+#define IDLE_TIME (10 * SECOND)
+
+enum {
+    /* The kernel then holds a few dozen recordings for an uploader that does not keep up. */
+    CHANNEL_SIZE = 16 << 10,
+    OWN_CHANNEL = STDIN_FILENO,
+};
+
+/* A time span, with the descriptor of its recording attached. */
+struct handover {
+    struct time_span time;
+    struct iovec data;
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+    struct msghdr message;
+};
+
+/* The child's state. */
+struct service {
+    const struct push_options *options;
+    const struct filters *filters;
+    struct destination destination;
+    struct delivery delivery;
+    uint64_t lost_samples;
+};
+
+static void handover_init(struct handover *handover)
+{
+    *handover = (struct handover){.data = {&handover->time, sizeof handover->time},
+                                  .message = {.msg_iov = &handover->data,
+                                              .msg_iovlen = 1,
+                                              .msg_control = handover->control,
+                                              .msg_controllen = sizeof handover->control}};
+}
+
+static void take_recording(struct service *service, int file, struct time_span time)
+{
+    CLEANUP(conversion_free_indirect)
+    struct conversion *conversion = conversion_new(service->filters, &(output_list){0});
+    struct error error;
+    const struct totals *totals = totals_of_file(conversion, file, &error);
+    AUTO_FREE char *series =
+        totals ? series_name(&service->options->labels, totals->profile, "") : NULL;
+    CLEANUP(part_list_free) part_list parts = {0};
+    if (!totals || !parts_of_totals(totals, series, time, &parts, &error))
+        drops_add(&service->delivery.drops, DROP_NOT_STORED, time, &error);
+    delivery_add(&service->delivery, &parts);
+    if (!totals || !totals->tally->lost)
+        return;
+    if (!service->lost_samples)
+        service->delivery.drops.warn("samples are being lost; a lower rate (-F) loses fewer");
+    service->lost_samples += totals->tally->lost;
+}
+
+/* False once the recorder has finished or died. */
+static bool take_recordings(struct service *service)
+{
+    for (;;) {
+        struct handover handover;
+        handover_init(&handover);
+        ssize_t size = recvmsg(OWN_CHANNEL, &handover.message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+        if (size <= 0)
+            return size < 0 && errno == EAGAIN;
+        AUTO_CLOSE int file = -1;
+        const struct cmsghdr *attached = CMSG_FIRSTHDR(&handover.message);
+        if (attached)
+            memcpy(&file, CMSG_DATA(attached), sizeof file);
+        take_recording(service, file, handover.time);
+    }
+}
+
+static void summarize(const struct service *service, struct upload_outcome *outcome)
+{
+    const struct delivery *delivery = &service->delivery;
+    CLEANUP(buffer_free) struct buffer text = {0};
+    buffer_add_string(&text, "pushed ");
+    buffer_add_profiles(&text, delivery->accepted);
+    buffer_printf(&text, " to %s", service->destination.url);
+    if (delivery->drops.total) {
+        buffer_add_string(&text, "; dropped ");
+        buffer_add_profiles(&text, delivery->drops.total);
+    }
+    size_t waiting = spool_count(&delivery->spool);
+    if (waiting) {
+        buffer_add_string(&text, "; left ");
+        buffer_add_profiles(&text, waiting);
+        buffer_printf(&text, " in %s for the next run to send", delivery->spool.path);
+    }
+    if (service->lost_samples)
+        buffer_printf(&text, "; lost %llu samples", (unsigned long long)service->lost_samples);
+    snprintf(outcome->summary, sizeof outcome->summary, "%s", buffer_text(&text));
+    outcome->failed =
+        delivery->latest.verdict != ANSWER_ACCEPTED && !answer_is_temporary(&delivery->latest);
+    outcome->error = delivery->latest.problem;
+}
+
+/* A signal to the whole group or service is the recorder's to act on, and we follow it. */
+static void detach(int channel)
+{
+    static const int signals[] = {SIGINT,  SIGTERM, SIGHUP,  SIGQUIT,
+                                  SIGUSR1, SIGUSR2, SIGPIPE, SIGXFSZ};
+    for (size_t i = 0; i < COUNT_OF(signals); i++)
+        signal(signals[i], SIG_IGN);
+    prctl(PR_SET_NAME, "stackwell-push");
+    dup2(channel, OWN_CHANNEL);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    close_descriptors_from(STDERR_FILENO + 1);
+}
+
+static bool set_up(struct service *service, int channel, warning_printer *warn, struct error *error)
+{
+    /* First, since a file may be named through a descriptor, as /dev/stdin is. */
+    bool loaded = destination_load(&service->destination, service->options, warn, error);
+    detach(channel);
+    credentials_wipe_environment();
+    struct delivery *delivery = &service->delivery;
+    *delivery =
+        (struct delivery){.drops.warn = warn, .sending = NO_SPOOL_ENTRY, .spool.folder = -1};
+    if (loaded && spool_open(&delivery->spool, service->options,
+                             destination_key(&service->destination), warn, error))
+        delivery->client = client_new(&service->destination, error);
+    return delivery->client;
+}
+
+/* It sends one outcome when it is ready, and one when it is done. */
+static _Noreturn void serve(struct service *service, int channel, warning_printer *warn)
+{
+    struct upload_outcome outcome = {0};
+    outcome.failed = !set_up(service, channel, warn, &outcome.error);
+    send(OWN_CHANNEL, &outcome, sizeof outcome, MSG_NOSIGNAL);
+    if (outcome.failed)
+        _exit(1);
+    while (take_recordings(service))
+        delivery_step(&service->delivery, OWN_CHANNEL, IDLE_TIME);
+    delivery_finish(&service->delivery);
+    summarize(service, &outcome);
+    send(OWN_CHANNEL, &outcome, sizeof outcome, MSG_NOSIGNAL);
+    /* Freeing the client could wait for a name server. */
+    _exit(0);
+}
+
+bool uploader_start(struct uploader *uploader, const struct push_options *options,
+                    const struct filters *filters, warning_printer *warn, struct error *error)
+{
+    int channels[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channels) != 0)
+        return fail_errno(error, NULL, "cannot start the uploader");
+    AUTO_CLOSE int ours = channels[0];
+    AUTO_CLOSE int theirs = channels[1];
+    setsockopt(ours, SOL_SOCKET, SO_SNDBUF, &(int){CHANNEL_SIZE}, sizeof(int));
+    pid_t pid = fork();
+    if (pid < 0)
+        return fail_errno(error, NULL, "cannot start the uploader");
+    if (pid == 0)
+        serve(&(struct service){.options = options, .filters = filters}, theirs, warn);
+    close_indirect(&theirs);
+    credentials_wipe_environment();
+    *uploader = (struct uploader){pid, take_descriptor(&ours)};
+    struct upload_outcome outcome = uploader_outcome(uploader);
+    *error = outcome.error;
+    return !outcome.failed;
+}
+
+void uploader_free(struct uploader *uploader)
+{
+    if (!uploader->pid)
+        return;
+    close_indirect(&uploader->channel);
+    if (waitpid(uploader->pid, NULL, WNOHANG) == 0 && kill(uploader->pid, SIGKILL) == 0)
+        TEMP_FAILURE_RETRY(waitpid(uploader->pid, NULL, 0));
+}
+
+static bool fail_as_gone(struct error *error)
+{
+    return fail(error, "Start again; what is in the spool is then sent.", "the uploader has died");
+}
+
+bool uploader_give(const struct uploader *uploader, int file, struct time_span time,
+                   struct error *error)
+{
+    struct handover handover;
+    handover_init(&handover);
+    handover.time = time;
+    struct cmsghdr attached = {
+        .cmsg_len = CMSG_LEN(sizeof file), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(handover.control, &attached, sizeof attached);
+    memcpy(handover.control + CMSG_LEN(0), &file, sizeof file);
+    if (sendmsg(uploader->channel, &handover.message, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0)
+        return true;
+    if (errno == EAGAIN)
+        return fail_errno(error, "Use a lower -F, or fewer events.",
+                          "the uploader does not keep up");
+    return fail_as_gone(error);
+}
+
+void uploader_stop(const struct uploader *uploader)
+{
+    shutdown(uploader->channel, SHUT_WR);
+}
+
+struct upload_outcome uploader_outcome(const struct uploader *uploader)
+{
+    struct upload_outcome outcome;
+    if (TEMP_FAILURE_RETRY(read(uploader->channel, &outcome, sizeof outcome)) != sizeof outcome) {
+        outcome = (struct upload_outcome){.failed = true};
+        fail_as_gone(&outcome.error);
+    }
+    /* It has less trust than we have. */
+    outcome.summary[sizeof outcome.summary - 1] = '\0';
+    outcome.error.cause[sizeof outcome.error.cause - 1] = '\0';
+    outcome.error.remedy[sizeof outcome.error.remedy - 1] = '\0';
+    return outcome;
+}
