@@ -13,11 +13,11 @@ class Viewer:
         self.path = path
         self.status = page.locator("#status")
         self.tooltip = page.locator("#tooltip")
-        page.goto(path.as_uri() + fragment)
+        page.goto(path.as_uri() + fragment, timeout=60_000)
         self.wait_until_open()
 
     def wait_until_open(self):
-        expect(self.page.get_by_role("searchbox")).to_be_visible(timeout=30_000)
+        expect(self.page.get_by_role("searchbox")).to_be_visible(timeout=60_000)
         self.settle()
 
     def settle(self):

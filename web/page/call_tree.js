@@ -1,38 +1,36 @@
 // Merges the stacks of one event into a tree: the root, then processes by name, then a node for
 // each frame that is shown. It has no weights, so that narrowing the samples leaves it as it is.
 
-/** Gives each pair of a parent and a label one node. A Map would take several times as long. */
+/**
+ * Gives each pair of a parent and a label one node. Most nodes have one child, which is found
+ * without a look-up.
+ */
 class TreeBuilder {
-  count = 1;
-  parent = new Uint32Array(1024);
-  label = new Uint32Array(1024);
-  /** Open addressing, at most half full. The root is nobody's child, so 0 marks a free slot. */
-  slots = new Uint32Array(2048);
+  /** @param {number} capacity Grows when needed. */
+  constructor(capacity) {
+    this.count = 1;
+    this.parent = new Uint32Array(capacity);
+    this.label = new Uint32Array(capacity);
+    this.firstChild = new Uint32Array(capacity);
+    /** @type {Map<number, Map<number, number>>} By parent and label. */
+    this.otherChildren = new Map();
+  }
 
   /**
    * @param {number} parent
    * @param {number} label
    */
-  slotOf(parent, label) {
-    const mask = this.slots.length - 1;
-    const hash = Math.imul(Math.imul(parent, 0x9e3779b1) ^ label, 0x85ebca6b);
-    for (let slot = (hash ^ (hash >>> 15)) & mask; ; slot = (slot + 1) & mask) {
-      const node = this.slots[slot];
-      if (!node || (this.parent[node] === parent && this.label[node] === label)) return slot;
+  add(parent, label) {
+    if (this.count === this.parent.length) {
+      for (const column of /** @type {const} */ (["parent", "label", "firstChild"])) {
+        const grown = new Uint32Array(2 * this.count);
+        grown.set(this[column]);
+        this[column] = grown;
+      }
     }
-  }
-
-  /** @param {number} capacity */
-  reserve(capacity) {
-    if (capacity <= this.parent.length) return;
-    const { parent, label } = this;
-    const size = 2 ** Math.ceil(Math.log2(capacity));
-    (this.parent = new Uint32Array(size)).set(parent);
-    (this.label = new Uint32Array(size)).set(label);
-    this.slots = new Uint32Array(2 * size);
-    for (let node = 1; node < this.count; node++) {
-      this.slots[this.slotOf(parent[node], label[node])] = node;
-    }
+    this.parent[this.count] = parent;
+    this.label[this.count] = label;
+    return this.count++;
   }
 
   /**
@@ -41,14 +39,14 @@ class TreeBuilder {
    */
   child(parent, label) {
     if (label < 0) return parent;
-    this.reserve(this.count + 1);
-    const slot = this.slotOf(parent, label);
-    if (!this.slots[slot]) {
-      this.parent[this.count] = parent;
-      this.label[this.count] = label;
-      this.slots[slot] = this.count++;
-    }
-    return this.slots[slot];
+    const first = this.firstChild[parent] || this.add(parent, label);
+    this.firstChild[parent] = first;
+    if (this.label[first] === label) return first;
+    let others = this.otherChildren.get(parent);
+    if (!others) this.otherChildren.set(parent, (others = new Map()));
+    const child = others.get(label) ?? this.add(parent, label);
+    others.set(label, child);
+    return child;
   }
 
   /** Each node's position in a walk of the tree, and the size of its subtree. */
@@ -70,13 +68,12 @@ class TreeBuilder {
 class CallTree {
   /**
    * @param {Profile} profile
-   * @param {number[]} rows
+   * @param {Group[]} groups
    * @param {State} state
    */
-  constructor(profile, rows, state) {
+  constructor(profile, groups, state) {
     const { stacks, pathOfRow } = profile.stacksFor(state.allFrames);
     this.profile = profile;
-    this.rows = rows;
     this.stacks = stacks;
     this.pathOfRow = pathOfRow;
     this.labels = new Labels(profile);
@@ -84,18 +81,34 @@ class CallTree {
     this.labelOfPlace = this.labelPlaces(state);
     this.nodeOfRow = new Uint32Array(pathOfRow.length);
 
-    const builder = this.merge();
-    const { position, size } = builder.walk();
+    const builder = this.merge(groups);
     this.count = builder.count;
     this.parent = new Uint32Array(this.count);
     this.label = new Uint32Array(this.count);
     this.end = new Uint32Array(this.count);
-    for (let node = 0; node < this.count; node++) {
-      this.parent[position[node]] = position[builder.parent[node]];
-      this.label[position[node]] = builder.label[node];
-      this.end[position[node]] = position[node] + size[node];
+    /** The layer that a node's own time belongs to. */
+    this.layer = new Uint8Array(this.count);
+    this.putInPreorder(builder);
+    /** 0 for none. */
+    this.functionOfLabel = Uint32Array.from(this.labels.all, ({ func }) => func?.id ?? 0);
+  }
+
+  /** @param {TreeBuilder} builder */
+  putInPreorder(builder) {
+    const { parent, label, end, layer, nodeOfRow } = this;
+    const { position, size } = builder.walk();
+    const layers = Uint8Array.from(
+      this.labels.all,
+      (each) => this.profile.layers[each.layer].countsAs,
+    );
+    for (let node = 0; node < builder.count; node++) {
+      const place = position[node];
+      parent[place] = position[builder.parent[node]];
+      label[place] = builder.label[node];
+      layer[place] = layers[builder.label[node]];
+      end[place] = place + size[node];
     }
-    for (const row of rows) this.nodeOfRow[row] = position[this.nodeOfRow[row]];
+    for (let row = 0; row < nodeOfRow.length; row++) nodeOfRow[row] = position[nodeOfRow[row]];
   }
 
   /** @param {State} state */
@@ -112,27 +125,38 @@ class CallTree {
     );
   }
 
-  /** Takes one process after another, so that one note for each path says where it has led. */
-  merge() {
+  /**
+   * Takes one process after another, so that one note for each path says where it has led.
+   * @param {Group[]} groups
+   */
+  merge(groups) {
+    const { pathOfRow, nodeOfRow, labelOfPlace } = this;
     const { caller, place } = this.stacks;
-    const { thread } = this.profile.rows;
     const processes = this.labels.ofThreads();
-    const builder = new TreeBuilder();
-    builder.reserve(caller.length + processes.length);
+    const builder = new TreeBuilder(caller.length + processes.length);
     const processOfPath = new Int32Array(caller.length).fill(-1);
     const nodeOfPath = new Uint32Array(caller.length);
-    const pending = [];
-    const rows = [...this.rows].sort((a, b) => processes[thread[a]] - processes[thread[b]]);
-    for (const row of rows) {
-      const process = processes[thread[row]];
-      let path = this.pathOfRow[row];
-      for (; path && processOfPath[path] !== process; path = caller[path]) pending.push(path);
-      let node = path ? nodeOfPath[path] : builder.child(0, process || -1);
-      while ((path = pending.pop() ?? 0)) {
-        node = nodeOfPath[path] = builder.child(node, this.labelOfPlace[place[path]]);
+    const pending = new Uint32Array(caller.length);
+
+    /** @type {(path: number, process: number) => number} */
+    const nodeOf = (path, process) => {
+      let count = 0;
+      for (; processOfPath[path] !== process; path = caller[path]) pending[count++] = path;
+      let node = nodeOfPath[path];
+      while (count) {
+        path = pending[--count];
+        node = nodeOfPath[path] = builder.child(node, labelOfPlace[place[path]]);
         processOfPath[path] = process;
       }
-      this.nodeOfRow[row] = node;
+      return node;
+    };
+    const inOrder = [...groups].sort(
+      (a, b) => processes[a.embeddedThread] - processes[b.embeddedThread],
+    );
+    for (const { embeddedThread, from, to } of inOrder) {
+      const process = (processOfPath[0] = processes[embeddedThread]);
+      nodeOfPath[0] = builder.child(0, process || -1);
+      for (let row = from; row < to; row++) nodeOfRow[row] = nodeOf(pathOfRow[row], process);
     }
     return builder;
   }
@@ -143,22 +167,16 @@ class CallTree {
   }
 
   /**
-   * The layer that the time of a row's samples belongs to.
-   * @param {number} row
+   * The node whose calls each row counts. The time of a hidden function goes to its caller, but
+   * its calls go to nobody, for which the root stands.
    */
-  layerOfRow(row) {
-    return this.profile.layers[this.labelOf(this.nodeOfRow[row]).layer].countsAs;
-  }
-
-  /**
-   * The time of a hidden function goes to its caller, but its calls go to nobody.
-   * @param {number} row
-   */
-  showsLeafOf(row) {
+  calledNodes() {
     const { stacks: whole, pathOfRow } = this.profile.stacksFor(true);
-    const leaf = whole.places.func[whole.place[pathOfRow[row]]];
-    const shown = this.stacks.place[this.pathOfRow[row]];
-    return this.labelOfPlace[shown] >= 0 && this.stacks.places.func[shown] === leaf;
+    return this.nodeOfRow.map((node, row) => {
+      const leaf = whole.places.func[whole.place[pathOfRow[row]]];
+      const shown = this.stacks.place[this.pathOfRow[row]];
+      return this.labelOfPlace[shown] >= 0 && this.stacks.places.func[shown] === leaf ? node : 0;
+    });
   }
 
   /**

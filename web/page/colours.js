@@ -9,19 +9,30 @@ function themeColour(name) {
   return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 }
 
+const SHADE_COUNT = 9;
+
 /**
- * For a frame, which has text on it. Its name varies it a little, so that neighbours stand apart.
- * @param {Layer} layer
+ * A frame's name varies its colour a little, so that neighbours stand apart.
  * @param {string} name
- * @param {boolean} dark
  */
-function frameColour(layer, name, dark) {
+function shadeOf(name) {
   let hash = 4;
   for (let i = Math.max(name.length - 24, 0); i < name.length; i++) {
     hash = (hash * 31 + name.charCodeAt(i)) % 1009;
   }
-  const lightness = (dark ? 28 : 70) + (hash % 9);
-  return `hsl(${layer.hue} ${layer.saturation * (dark ? 0.75 : 1)}% ${lightness}%)`;
+  return hash % SHADE_COUNT;
+}
+
+/**
+ * By shade. Frames have text on them, so these follow the theme.
+ * @param {Layer} layer
+ */
+function frameColours({ hue, saturation }) {
+  const [lightness, strength] = isDark() ? [28, 0.75] : [70, 1];
+  return Array.from(
+    { length: SHADE_COUNT },
+    (_, shade) => `hsl(${hue} ${saturation * strength}% ${lightness + shade}%)`,
+  );
 }
 
 /**

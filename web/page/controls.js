@@ -32,6 +32,7 @@ class Controls {
   constructor(app) {
     this.app = app;
     this.menuInputs = new Inputs();
+    this.filterInputs = new Inputs();
     const { events, stacks } = app.profile;
     fillMenu(
       "event",
@@ -109,10 +110,7 @@ class Controls {
   showMatchedShare() {
     const { analysis } = this.app;
     const { sums, matches } = analysis;
-    const weight = sums.rows.reduce(
-      (sum, row) => sum + (matches?.covered[sums.tree.nodeOfRow[row]] ? sums.weightOfRow[row] : 0),
-      0,
-    );
+    const weight = matches ? sums.matchedWeight(0, matches) : 0;
     const inZoom = this.app.view().matchedInZoom();
     const share = `Matched ${analysis.share(weight)}${inZoom && ` of all, ${inZoom} of the zoom`}`;
     byId("matched").textContent = matches ? (weight ? share : "No match") : "";
@@ -147,6 +145,7 @@ class Controls {
   showFilters() {
     const { app } = this;
     const { state, sums, event } = app.analysis;
+    if (!this.filterInputs.changed(sums, state.span, state.view)) return;
     const chips = this.filters().map(([text, change]) =>
       button("chip", "Take this filter away", () => app.change(change), text),
     );
@@ -155,10 +154,11 @@ class Controls {
     } else if (state.span) {
       chips.push(button("plain.link", "z", () => app.zoomTimeline(), "Zoom the timeline out"));
     }
+    const samples = chips.length ? sums.allSamples() : 0;
     const amounts = [
       sums.allCalls ? formatCountOf(sums.allCalls, "call") : "",
-      sums.samples[0] ? formatCountOf(sums.samples[0], "sample") : "",
-      sums.samples[0] === sums.whole && sums.whole ? "" : app.analysis.amount(sums.whole),
+      samples ? formatCountOf(samples, "sample") : "",
+      samples === sums.whole && sums.whole ? "" : app.analysis.amount(sums.whole),
     ];
     const kept = `${formatShare(sums.whole, event.whole)} of the profile: ${amounts.filter(Boolean).join(", ")}`;
     refill(byId("filters"), chips.length ? [element("span.kept", kept), ...chips] : []);

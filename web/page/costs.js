@@ -7,68 +7,59 @@
  * @property {number} self
  * @property {number} total
  * @property {number} calls
- * @property {boolean} matched By the search.
- * @property {number} countedUpTo The nodes before it are in `total` already.
  *
- * @typedef {{self: number, total: number, lastRow: number}} LineCost
+ * @typedef {{self: number, total: number, lastPath: number}} LineCost
  */
 
 class CostList {
   /** @param {Sums} sums */
   constructor(sums) {
+    const count = sums.tree.profile.functions.length;
     this.sums = sums;
-    /** @type {(Cost | undefined)[]} */
-    this.byFunction = new Array(sums.tree.profile.functions.length).fill(undefined);
+    this.self = new Float64Array(count);
+    this.total = new Float64Array(count);
+    this.calls = new Float64Array(count);
+    /** The nodes before it are in the total already. */
+    this.countedUpTo = new Uint32Array(count);
   }
 
   /**
    * Nodes must come in preorder.
-   * @param {Func} func
+   * @param {number} func
    * @param {number} node
    */
   add(func, node) {
-    const { tree, total, calls } = this.sums;
-    const cost = (this.byFunction[func.id] ??= {
-      func,
-      self: 0,
-      total: 0,
-      calls: 0,
-      matched: false,
-      countedUpTo: 0,
-    });
-    cost.calls += calls[node];
-    if (node >= cost.countedUpTo) {
-      cost.total += total[node];
-      cost.countedUpTo = tree.end[node];
-    }
-    return cost;
+    const { tree, self, total, calls } = this.sums;
+    this.self[func] += self[node];
+    this.calls[func] += calls[node];
+    if (node < this.countedUpTo[func]) return;
+    this.total[func] += total[node];
+    this.countedUpTo[func] = tree.end[node];
+  }
+
+  /**
+   * @param {Func} func
+   * @returns {Cost}
+   */
+  of(func) {
+    const { id } = func;
+    return { func, self: this.self[id], total: this.total[id], calls: this.calls[id] };
   }
 
   /** The largest first. */
   sorted() {
-    return this.byFunction
-      .filter((cost) => cost !== undefined)
-      .filter((cost) => cost.total || cost.calls)
+    return this.sums.tree.profile.functions
+      .filter(({ id }) => id && (this.total[id] || this.calls[id]))
+      .map((func) => this.of(func))
       .sort((a, b) => b.total - a.total || b.calls - a.calls);
   }
 }
 
-/**
- * @param {Sums} sums
- * @param {Matches | null} matches
- * @param {Func} [only]
- */
-function functionCosts(sums, matches, only) {
-  const { tree } = sums;
+/** @param {Sums} sums */
+function functionCosts(sums) {
+  const { functionOfLabel, label, count } = sums.tree;
   const costs = new CostList(sums);
-  for (let node = 1; node < tree.count; node++) {
-    if (!sums.total[node] && !sums.calls[node]) continue;
-    const { func } = tree.labelOf(node);
-    if (!func || (only && func !== only)) continue;
-    const cost = costs.add(func, node);
-    cost.self += sums.self[node];
-    if (matches?.byLabel[tree.label[node]]) cost.matched = true;
-  }
+  for (let node = 1; node < count; node++) costs.add(functionOfLabel[label[node]], node);
   return costs.sorted();
 }
 
@@ -76,16 +67,18 @@ function functionCosts(sums, matches, only) {
  * @param {Sums} sums
  * @param {Func} func
  */
-function neighboursOf(sums, func) {
-  const { tree } = sums;
-  const [callers, callees] = [new CostList(sums), new CostList(sums)];
-  for (let node = 1; node < tree.count; node++) {
-    const caller = tree.labelOf(tree.parent[node]).func;
-    const callee = tree.labelOf(node).func;
-    if (callee === func && caller) callers.add(caller, node);
-    if (caller === func && callee) callees.add(callee, node);
+function costsAround(sums, func) {
+  const { functionOfLabel, label, parent, count } = sums.tree;
+  const [own, callers, callees] = [new CostList(sums), new CostList(sums), new CostList(sums)];
+  for (let node = 1; node < count; node++) {
+    const caller = functionOfLabel[label[parent[node]]];
+    const callee = functionOfLabel[label[node]];
+    if (caller === func.id) callees.add(callee, node);
+    if (callee !== func.id) continue;
+    callers.add(caller, node);
+    own.add(callee, node);
   }
-  return { callers: callers.sorted(), callees: callees.sorted() };
+  return { own: own.of(func), callers: callers.sorted(), callees: callees.sorted() };
 }
 
 /**
@@ -105,18 +98,20 @@ function lineCosts(sums, func) {
   }
   /** @type {Map<string, Map<number, LineCost>>} */
   const files = new Map();
-  for (const row of sums.rows) {
-    const weight = sums.weightOfRow[row];
-    let leaf = weight && nearest[pathOfRow[row]] ? pathOfRow[row] : 0;
+  const weights = sums.addUp("weight", pathOfRow, caller.length);
+  for (let whole = 1; whole < weights.length; whole++) {
+    const weight = weights[whole];
+    if (!weight || !nearest[whole]) continue;
+    let leaf = whole;
     while (leaf && labelOfPlace[place[leaf]] < 0) leaf = caller[leaf];
     for (let path = nearest[leaf]; path; path = nearest[caller[path]]) {
       const [file, line] = [fileNames[places.file[place[path]]], places.line[place[path]]];
       const lines = files.get(file) ?? new Map();
-      const cost = lines.get(line) ?? { self: 0, total: 0, lastRow: -1 };
+      const cost = lines.get(line) ?? { self: 0, total: 0, lastPath: -1 };
       files.set(file, lines.set(line, cost));
       if (path === leaf) cost.self += weight;
-      if (cost.lastRow !== row) cost.total += weight;
-      cost.lastRow = row;
+      if (cost.lastPath !== whole) cost.total += weight;
+      cost.lastPath = whole;
     }
   }
   return files;

@@ -36,7 +36,7 @@ class Details {
   /** Until one is chosen: the function with the most own time, among those with source if any. */
   suggestion() {
     const { sums, profile } = this.app.analysis;
-    const costs = functionCosts(sums, null).sort((a, b) => b.self - a.self);
+    const costs = functionCosts(sums).sort((a, b) => b.self - a.self);
     const withSource = costs.find(({ func }) => profile.sources.get(func.file)?.excerpts.length);
     return (withSource ?? costs[0])?.func;
   }
@@ -44,13 +44,8 @@ class Details {
   /** @param {Func} func */
   describe(func) {
     const { analysis } = this.app;
-    const { sums } = analysis;
-    const { self, total, calls } = functionCosts(sums, null, func)[0] ?? {
-      self: 0,
-      total: 0,
-      calls: 0,
-    };
-    const { callers, callees } = neighboursOf(sums, func);
+    const { own, callers, callees } = costsAround(analysis.sums, func);
+    const { self, total, calls } = own;
     const figures = [
       `Self ${analysis.describe(self)}`,
       `total ${analysis.describe(total)}`,

@@ -66,6 +66,9 @@ function refill(parent, children) {
   if (position >= 0) (buttons()[position] ?? buttons()[0])?.focus({ preventScroll: true });
 }
 
+/** Reading devicePixelRatio is too slow to be done for each rectangle. */
+let pixelRatio = 1;
+
 /**
  * Sizes and clears a canvas, with one pixel for each of the screen's.
  * @param {HTMLCanvasElement} canvas
@@ -73,15 +76,21 @@ function refill(parent, children) {
  * @param {number} height
  */
 function prepareCanvas(canvas, width, height) {
-  canvas.width = Math.round(width * devicePixelRatio);
-  canvas.height = Math.round(height * devicePixelRatio);
+  pixelRatio = devicePixelRatio;
+  canvas.width = Math.round(width * pixelRatio);
+  canvas.height = Math.round(height * pixelRatio);
   canvas.style.width = `${width}px`;
   canvas.style.height = `${height}px`;
   const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-  context.scale(devicePixelRatio, devicePixelRatio);
+  context.scale(pixelRatio, pixelRatio);
   context.font = `12px ${getComputedStyle(canvas).fontFamily}`;
   context.textBaseline = "middle";
   return context;
+}
+
+/** @param {number} position */
+function snap(position) {
+  return Math.round(position * pixelRatio) / pixelRatio;
 }
 
 /**
@@ -93,8 +102,6 @@ function prepareCanvas(canvas, width, height) {
  * @param {number} height
  */
 function fillSharp(context, x, y, width, height) {
-  /** @type {(position: number) => number} */
-  const snap = (position) => Math.round(position * devicePixelRatio) / devicePixelRatio;
   context.fillRect(snap(x), snap(y), snap(x + width) - snap(x), snap(y + height) - snap(y));
 }
 

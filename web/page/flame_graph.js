@@ -129,7 +129,8 @@ class FlameGraph {
    */
   paint(layers, selected) {
     const context = prepareCanvas(this.canvas, this.width, this.height);
-    const [ink, matchColour, dark] = [themeColour("ink"), themeColour("match"), isDark()];
+    const [ink, matchColour] = [themeColour("ink"), themeColour("match")];
+    const colours = layers.map(frameColours);
     const { scrollTop } = this.scroller;
     this.rows.forEach((row, depth) => {
       const top = this.topOf(depth) - scrollTop;
@@ -141,13 +142,13 @@ class FlameGraph {
         const matched = this.matches?.byLabel[label.id];
         const faded = depth < this.zoomed.depth || (this.matches && !matched);
         context.globalAlpha = faded ? 0.45 : 1;
-        context.fillStyle = matched
-          ? matchColour
-          : frameColour(layers[label.layer], label.name, dark);
+        context.fillStyle = matched ? matchColour : colours[label.layer][label.shade];
         fillSharp(context, left, top, width, ROW_HEIGHT - 1);
+        const isSelected = label.func?.key === selected;
+        if (width < NARROWEST_TEXT && !isSelected) continue;
         context.globalAlpha = faded ? 0.75 : 1;
         context.fillStyle = ink;
-        if (label.func?.key === selected) fillSharp(context, left, top + ROW_HEIGHT - 3, width, 2);
+        if (isSelected) fillSharp(context, left, top + ROW_HEIGHT - 3, width, 2);
         if (width < NARROWEST_TEXT) continue;
         const text = this.textOf(label, context, width - 2 * TEXT_MARGIN);
         context.fillText(text, left + TEXT_MARGIN, top + ROW_HEIGHT / 2);

@@ -12,12 +12,13 @@
  * @property {number} to
  * @property {Frame[] | null} children
  *
- * @typedef {{self: number | null, samples: number, calls: number}} FrameFacts
+ * @typedef {{samples: number, calls: number}} Counts
  *
  * @typedef {object} Direction
  * @property {Frame} root
  * @property {(frame: Frame) => Frame[]} expand Makes its children, once.
- * @property {(frame: Frame) => FrameFacts} factsOf
+ * @property {(frame: Frame) => number | null} selfOf
+ * @property {(frame: Frame) => Counts} countsOf
  * @property {(frame: Frame, matches: Matches) => number} matchedWeight
  * @property {(matches: Matches, limit: number) => Label[][]} pathsToMatches The heaviest ones.
  */
@@ -63,20 +64,21 @@ class Downwards {
   }
 
   /** @param {Frame} frame */
-  factsOf({ from }) {
-    const { self, samples, calls } = this.sums;
-    return { self: self[from], samples: samples[from], calls: calls[from] };
+  selfOf({ from }) {
+    return this.sums.self[from];
+  }
+
+  /** @param {Frame} frame */
+  countsOf({ from, to }) {
+    return { samples: sumOfRange(this.sums.ownSamples(), from, to), calls: this.sums.calls[from] };
   }
 
   /**
    * @param {Frame} frame
    * @param {Matches} matches
    */
-  matchedWeight({ from, to }, { covered }) {
-    const { self } = this.sums;
-    let weight = 0;
-    for (let node = from; node < to; node++) weight += covered[node] * self[node];
-    return weight;
+  matchedWeight({ from }, matches) {
+    return this.sums.matchedWeight(from, matches);
   }
 
   /**
@@ -149,14 +151,20 @@ class Upwards {
    * @param {(leaf: number) => number} amountOf
    */
   sumOver({ from, to }, amountOf) {
-    return this.leaves.subarray(from, to).reduce((sum, leaf) => sum + amountOf(leaf), 0);
+    let sum = 0;
+    for (let i = from; i < to; i++) sum += amountOf(this.leaves[i]);
+    return sum;
+  }
+
+  /** All of a frame's weight is the own time of the function that it leads to. */
+  selfOf() {
+    return null;
   }
 
   /** @param {Frame} frame */
-  factsOf(frame) {
-    const { ownSamples, calls } = this.sums;
+  countsOf(frame) {
+    const [ownSamples, calls] = [this.sums.ownSamples(), this.sums.calls];
     return {
-      self: null,
       samples: this.sumOver(frame, (leaf) => ownSamples[leaf]),
       calls: frame.depth === 1 ? this.sumOver(frame, (leaf) => calls[leaf]) : 0,
     };

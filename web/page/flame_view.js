@@ -101,7 +101,7 @@ class FlameView {
     const { graph } = this;
     const { analysis } = this.app;
     const shown = frame ?? graph.zoomed;
-    const { self } = graph.tree.direction.factsOf(shown);
+    const self = graph.tree.direction.selfOf(shown);
     const own = self === null ? "" : `, self ${analysis.describe(self)}`;
     const name = shortName(shown.label.name, 100) + shown.label.suffix;
     this.current = frame;
@@ -117,7 +117,8 @@ class FlameView {
     const { analysis, profile } = this.app;
     const { label, total } = frame;
     const { zoomed, tree } = this.graph;
-    const { self, samples, calls } = tree.direction.factsOf(frame);
+    const self = tree.direction.selfOf(frame);
+    const { samples, calls } = tree.direction.countsOf(frame);
     const isInZoom = zoomed.parent && frame.depth > zoomed.depth;
     const facts = definitionList([
       ["Total", analysis.describe(total)],

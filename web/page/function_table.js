@@ -108,7 +108,9 @@ class FunctionTable {
     if (this.inputs.changed(sums, matches, state.sort)) {
       const sign = state.sort.startsWith("-") ? -1 : 1;
       const order = COLUMNS.find(({ key }) => key === state.sort.replace(/^-/, "")) ?? COLUMNS[0];
-      this.costs = functionCosts(sums, matches).filter((cost) => !matches || cost.matched);
+      this.costs = functionCosts(sums).filter(
+        ({ func }) => !matches || matches.functions.has(func),
+      );
       this.costs.sort((a, b) => sign * order.compare(a, b));
       refill(
         byId("table-head"),

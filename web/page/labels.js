@@ -7,6 +7,7 @@
  * @property {string} name
  * @property {string} suffix The file of a Python frame, or a line: " (app.py:7)".
  * @property {number} layer
+ * @property {number} shade
  * @property {Func | null} func Null for the root and for a process.
  * @property {number} line 0 unless functions are split by line.
  * @property {string} source
@@ -32,8 +33,8 @@ class Labels {
   intern(key, name, layer) {
     let label = this.byKey.get(key);
     if (!label) {
-      const id = this.all.length;
-      label = { id, key, name, suffix: "", layer, func: null, line: 0, source: "" };
+      const [id, shade] = [this.all.length, shadeOf(name)];
+      label = { id, key, name, suffix: "", layer, shade, func: null, line: 0, source: "" };
       this.all.push(label);
       this.byKey.set(key, label);
     }

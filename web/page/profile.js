@@ -35,8 +35,10 @@
  * @property {string[]} names Of the functions.
  * @property {PackedTable} functions
  * @property {{places: PackedTable, paths: PackedTable}[]} stacks
+ * @property {PackedTable} groups
  * @property {PackedTable} rows
  * @property {PackedTable} cells
+ * @property {PackedTable} losses
  * @property {SourceFile[] | null} sources
  */
 
@@ -52,9 +54,9 @@
  * @property {string} advice For a frame that stands for missing ones.
  *
  * @typedef {object} Stacks A path is a place under another path. Path 0 is empty.
- * @property {Record<string, Float64Array>} places By column: func, layer, file and line.
- * @property {Uint32Array} caller By path. It is less than the path.
- * @property {Uint32Array} place By path.
+ * @property {Table} places With func, layer, file and line.
+ * @property {Numbers} caller By path. It is less than the path.
+ * @property {Numbers} place By path.
  *
  * @typedef {object} Process
  * @property {string} key
@@ -62,15 +64,19 @@
  * @property {Set<string>} names
  *
  * @typedef {object} Thread One thread, under all the names that it has had.
- * @property {number} id
  * @property {string} key
  * @property {string} title
  * @property {Set<string>} names
  * @property {Process} process
+ *
+ * @typedef {object} Group The rows of one event, embedded thread and state.
+ * @property {number} event
+ * @property {number} embeddedThread
+ * @property {Thread} thread
+ * @property {boolean} isWaiting
+ * @property {number} from
+ * @property {number} to
  */
-
-/** The row whose cells count lost samples. It belongs to no event. */
-const LOSS_ROW = 0;
 
 /** @param {Embedded} embedded */
 async function readFunctions({ names, functions, paths, advice }) {
@@ -119,8 +125,7 @@ function readThreads(embedded) {
     process.title = titleOfTask(process.names.add(processName), pid);
 
     const key = `${processKey}/${tid < 0 ? name : tid}`;
-    const id = threads.size;
-    const thread = threads.get(key) ?? { id, key, title: "", names: new Set(), process };
+    const thread = threads.get(key) ?? { key, title: "", names: new Set(), process };
     threads.set(key, thread);
     thread.title = titleOfTask(thread.names.add(name || processName), tid);
     return thread;
@@ -133,47 +138,68 @@ function readThreads(embedded) {
  */
 async function readStacks(packed) {
   const [places, paths] = await Promise.all([packed.places, packed.paths].map(unpackTable));
-  const caller = new Uint32Array(paths.distance);
+  const caller = paths.distance;
   for (let path = 0; path < caller.length; path++) caller[path] = path - caller[path];
-  return { places, caller, place: new Uint32Array(paths.place) };
+  return { places, caller, place: paths.place };
 }
 
 class Profile {
   /** @param {Embedded} embedded */
   static async load(embedded) {
-    const [functions, stacks, rows, cells] = await Promise.all([
+    const [functions, stacks, tables] = await Promise.all([
       readFunctions(embedded),
       Promise.all(embedded.stacks.map(readStacks)),
-      unpackTable(embedded.rows),
-      unpackTable(embedded.cells),
+      Promise.all(
+        [embedded.groups, embedded.rows, embedded.cells, embedded.losses].map(unpackTable),
+      ),
     ]);
-    for (let cell = 1; cell < cells.tick.length; cell++) cells.tick[cell] += cells.tick[cell - 1];
-    return new Profile(embedded, functions, stacks, rows, cells);
+    return new Profile(embedded, functions, stacks, tables);
   }
 
   /**
    * @param {Embedded} embedded
    * @param {Func[]} functions
-   * @param {Stacks[]} stacks As shown at first and, if that differs, with the interpreter's frames.
-   * @param {Record<string, Float64Array>} rows By column: event, thread, waiting, path and
-   *   wholePath, which tell rows apart, and the weight, samples and calls that have no time.
-   * @param {Record<string, Float64Array>} cells In order of time: tick, row, weight, samples, calls.
+   * @param {Stacks[]} stacks Without the interpreter's frames and, if it has any, with them.
+   * @param {Table[]} tables
    */
-  constructor(embedded, functions, stacks, rows, cells) {
+  constructor(embedded, functions, stacks, [groups, rows, cells, losses]) {
     this.embedded = embedded;
     this.layers = embedded.layers;
     this.events = embedded.events;
     this.stacks = stacks;
-    this.rows = rows;
-    this.cells = cells;
     this.functions = functions;
     this.functionsByKey = new Map(functions.slice(1).map((func) => [func.key, func]));
     this.threadOf = readThreads(embedded);
     this.sources = new Map(embedded.sources?.map((source) => [source.file, source]));
     /** The times at which samples were lost. */
-    this.losses = cells.tick
-      .filter((_, cell) => cells.row[cell] === LOSS_ROW)
-      .map((tick) => tick * embedded.tick);
+    this.losses = Array.from(losses.tick, (tick) => tick * embedded.tick);
+
+    /** A stack of a group: path and wholePath, and the weight, samples and calls without a time. */
+    this.rows = rows;
+    this.rowCount = embedded.rows.count;
+    /** The weight, samples and calls of a row in one tick. */
+    this.cells = cells;
+    /** By row. Its cells end where those of the next begin. */
+    this.firstCell = new Uint32Array(this.rowCount + 1);
+    /** @type {Group[]} */
+    this.groups = Array.from(groups.firstRow, (from, id) => ({
+      event: groups.event[id],
+      embeddedThread: groups.thread[id],
+      thread: this.threadOf[groups.thread[id]],
+      isWaiting: groups.waiting[id] > 0,
+      from,
+      to: groups.firstRow[id + 1] ?? this.rowCount,
+    }));
+    this.undoDistances();
+  }
+
+  undoDistances() {
+    const { rows, firstCell, rowCount } = this;
+    for (const { from, to } of this.groups) accumulate(rows.path, from, to);
+    firstCell.set(rows.cells, 1);
+    accumulate(firstCell, 0, rowCount + 1);
+    const { tick } = this.cells;
+    for (let row = 0; row < rowCount; row++) accumulate(tick, firstCell[row], firstCell[row + 1]);
   }
 
   /**
@@ -186,22 +212,13 @@ class Profile {
       : { stacks: this.stacks[0], pathOfRow: this.rows.path };
   }
 
-  /** @param {number} row */
-  threadOfRow(row) {
-    return this.threadOf[this.rows.thread[row]];
-  }
-
   /**
-   * The position of the first cell at or after a tick.
-   * @param {number} tick
+   * All that a group has of a column, at any time.
+   * @param {Group} group
+   * @param {string} column
    */
-  firstCellFrom(tick) {
-    let [low, high] = [0, this.cells.tick.length];
-    while (low < high) {
-      const middle = (low + high) >>> 1;
-      if (this.cells.tick[middle] < tick) low = middle + 1;
-      else high = middle;
-    }
-    return low;
+  sumOf({ from, to }, column) {
+    const timed = sumOfRange(this.cells[column], this.firstCell[from], this.firstCell[to]);
+    return sumOfRange(this.rows[column], from, to) + timed;
   }
 }

@@ -32,7 +32,6 @@ class TimelineCanvas {
     this.scroller = byId("timeline");
     this.canvas = /** @type {HTMLCanvasElement} */ (byId("tracks"));
     this.fitter = new TextFitter();
-    this.cells = new CellsByThread(profile);
     /** @type {Thread[]} Those with a track. One alone has the overview. */
     this.threads = [];
     /** @type {Span} */
@@ -42,6 +41,7 @@ class TimelineCanvas {
     /** @type {Tracks | null} */
     this.tracks = null;
     this.trackInputs = new Inputs();
+    this.paintInputs = new Inputs();
     this.heightInputs = new Inputs();
   }
 
@@ -67,13 +67,14 @@ class TimelineCanvas {
     if (
       this.trackInputs.changed(
         analysis.tree,
-        analysis.rows,
+        analysis.groups,
+        analysis.focused,
         analysis.matches,
         ...this.span,
         this.width,
       )
     ) {
-      this.tracks = new Tracks(analysis, this.cells, this.span, this.width);
+      this.tracks = new Tracks(analysis, this.span, this.width);
     }
   }
 
@@ -118,9 +119,11 @@ class TimelineCanvas {
   paint(analysis) {
     const { tracks, threads } = this;
     const { clientWidth, clientHeight, scrollTop } = this.scroller;
-    if (!tracks || !clientHeight) return;
+    const { time, thread: keys } = analysis.state;
+    const looks = [clientWidth, clientHeight, scrollTop, isDark(), devicePixelRatio];
+    if (!tracks || !clientHeight || !this.paintInputs.changed(tracks, time, keys, ...looks)) return;
     const context = prepareCanvas(this.canvas, clientWidth, clientHeight);
-    const chosen = new Set(analysis.state.thread);
+    const chosen = new Set(keys);
     const full = tracks.isTime ? tracks.busyWeight() : tracks.peakOf(threads[0] ?? null);
     const first = Math.floor(scrollTop / TRACK_HEIGHT);
     threads.slice(first, first + Math.ceil(clientHeight / TRACK_HEIGHT)).forEach((thread, i) => {
@@ -135,7 +138,7 @@ class TimelineCanvas {
     const highest = threads.length > 1 ? Math.max(tracks.peakOf(null), full) : full;
     this.paintTrack(context, null, [title, ""], [RULER_HEIGHT, OVERVIEW_HEIGHT], highest);
     this.paintRuler(context);
-    this.paintRange(context, analysis.state.time);
+    this.paintRange(context, time);
   }
 
   /**

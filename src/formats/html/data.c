@@ -1,15 +1,22 @@
 #include "formats/html/data.h"
 
-#include "base/hash.h"
 #include "base/map.h"
 #include "formats/html/table.h"
 #include "profile/gap.h"
 #include "profile/label_paths.h"
+#include "profile/wait.h"
+
+#include <inttypes.h>
 
 /* Samples that differ only in their addresses read the same, and share one. */
 struct page_row {
-    struct sample_row first;
+    uint32_t event;
+    thread_id thread;
+    bool is_waiting;
     path_id path, whole_path;
+    struct amount untimed;
+    uint32_t sample_row;
+    size_t cell_count;
 };
 
 struct data {
@@ -17,9 +24,7 @@ struct data {
     struct stream *stream;
     struct label_paths shown, whole;
     bool has_switch; /* for the interpreter's frames; without it, `whole` is not used */
-    VECTOR(struct page_row) rows;
-    struct hash_index row_index;
-    uint32_t *merged_rows; /* by row of the samples */
+    VECTOR(struct page_row) rows; /* in order; a group is those of one event, thread and state */
     VECTOR(const char *) paths;
     struct map path_numbers;
 };
@@ -29,8 +34,6 @@ static void data_free(struct data *data)
     label_paths_free(&data->shown);
     label_paths_free(&data->whole);
     vector_free(&data->rows);
-    hash_index_free(&data->row_index);
-    free(data->merged_rows);
     vector_free(&data->paths);
     map_free(&data->path_numbers);
 }
@@ -54,35 +57,60 @@ static bool has_interpreter(const struct profile *profile)
     return false;
 }
 
-static uint32_t merge_row(struct data *data, const struct sample_row *row)
+static int compare_groups(const struct page_row *a, const struct page_row *b)
 {
-    struct page_row added = {
-        .first = *row,
-        .path = label_paths_find(&data->shown, row->stack),
-        .whole_path = data->has_switch ? label_paths_find(&data->whole, row->stack) : 0,
-    };
-    uint64_t hash =
-        hash_mix(key_of_pair(row->type, row->thread), key_of_pair(added.path, added.whole_path));
-    hash_index_for_each (probe, &data->row_index, hash) {
-        struct page_row *known = &data->rows.items[probe.row];
-        if (known->first.type == row->type && known->first.thread == row->thread &&
-            known->first.is_waiting == row->is_waiting && known->path == added.path &&
-            known->whole_path == added.whole_path) {
-            amount_add(&known->first.untimed, row->untimed);
-            return probe.row;
-        }
-    }
-    hash_index_add(&data->row_index, hash, (uint32_t)data->rows.count);
-    vector_push(&data->rows, added);
-    return (uint32_t)data->rows.count - 1;
+    int order = compare_u64(key_of_pair(a->event, a->thread), key_of_pair(b->event, b->thread));
+    return order ? order : a->is_waiting - b->is_waiting;
 }
 
-static void merge_rows(struct data *data, const struct page_samples *samples)
+static int compare_rows(const void *left, const void *right)
 {
-    data->merged_rows = allocate(samples->rows.count, sizeof *data->merged_rows);
-    vector_resize(&data->rows, LOSS_ROW + 1);
-    for (size_t row = LOSS_ROW + 1; row < samples->rows.count; row++)
-        data->merged_rows[row] = merge_row(data, &samples->rows.items[row]);
+    const struct page_row *a = left;
+    const struct page_row *b = right;
+    int order = compare_groups(a, b);
+    return order ? order
+                 : compare_u64(key_of_pair(a->path, a->whole_path),
+                               key_of_pair(b->path, b->whole_path));
+}
+
+static void list_rows(struct data *data, const struct page_samples *samples,
+                      const uint32_t *event_of_type)
+{
+    for (uint32_t id = LOSS_ROW + 1; id < samples->rows.count; id++) {
+        const struct sample_row *row = &samples->rows.items[id];
+        struct page_row added = {
+            .event = event_of_type[row->type],
+            .thread = row->thread,
+            .is_waiting = wait_of_sample(data->profile, row->stack, row->state) != WAIT_NONE,
+            .path = label_paths_find(&data->shown, row->stack),
+            .whole_path = data->has_switch ? label_paths_find(&data->whole, row->stack) : 0,
+            .untimed = row->untimed,
+            .sample_row = id,
+        };
+        vector_push(&data->rows, added);
+    }
+    vector_sort(&data->rows, compare_rows);
+}
+
+/* After it, the row of a cell is a position in the list plus one, or LOSS_ROW. */
+static void merge_rows(struct data *data, struct page_samples *samples,
+                       const struct filters *filters)
+{
+    AUTO_FREE uint32_t *new_rows = allocate(samples->rows.count, sizeof *new_rows);
+    struct page_row *rows = data->rows.items;
+    uint32_t count = 0;
+    vector_for_each (row, &data->rows) {
+        if (count && compare_rows(&rows[count - 1], row) == 0)
+            amount_add(&rows[count - 1].untimed, row->untimed);
+        else
+            rows[count++] = *row;
+        new_rows[row->sample_row] = count;
+    }
+    data->rows.count = count;
+    page_samples_finish(samples, filters, new_rows);
+    vector_for_each (cell, &samples->cells)
+        if (cell->row != LOSS_ROW && cell->row <= count)
+            rows[cell->row - 1].cell_count++;
 }
 
 static void add_threads(const struct data *data)
@@ -138,34 +166,50 @@ static void add_stacks(struct data *data, const struct label_paths *stacks, cons
     buffer_add_byte(&data->stream->pending, '}');
 }
 
-static void add_rows(const struct data *data, const uint32_t *event_of_type)
+/* A row's path is given by its distance from the one before it in the group. */
+static void add_rows(const struct data *data)
 {
     CLEANUP(page_table_free)
-    struct page_table table = {
-        .names = {"event", "thread", "waiting", "path", "wholePath", "weight", "samples", "calls"}};
+    struct page_table groups = {.names = {"event", "thread", "waiting", "firstRow"}};
+    CLEANUP(page_table_free)
+    struct page_table rows = {
+        .names = {"path", "wholePath", "cells", "weight", "samples", "calls"}};
     vector_for_each (row, &data->rows) {
-        const struct sample_row *first = &row->first;
-        uint32_t event = table.count == LOSS_ROW ? 0 : event_of_type[first->type];
-        page_table_add_row(&table, (uint64_t[]){event, first->thread, first->is_waiting, row->path,
-                                                row->whole_path, first->untimed.weight,
-                                                first->untimed.samples, first->untimed.calls});
+        bool is_first = !rows.count || compare_groups(row - 1, row) != 0;
+        if (is_first)
+            page_table_add_row(&groups,
+                               (uint64_t[]){row->event, row->thread, row->is_waiting, rows.count});
+        page_table_add_row(&rows,
+                           (uint64_t[]){row->path - (is_first ? 0 : row[-1].path), row->whole_path,
+                                        row->cell_count, row->untimed.weight, row->untimed.samples,
+                                        row->untimed.calls});
     }
-    page_table_write(&table, ",\n\"rows\":", data->stream);
+    page_table_write(&groups, ",\n\"groups\":", data->stream);
+    page_table_write(&rows, ",\n\"rows\":", data->stream);
 }
 
+/* Likewise a cell's tick, from the one before it in the row. */
 static void add_cells(const struct data *data, const struct page_samples *samples)
 {
+    CLEANUP(page_table_free) struct page_table losses = {.names = {"tick"}};
     CLEANUP(page_table_free)
-    struct page_table table = {.names = {"tick", "row", "weight", "samples", "calls"}};
-    uint64_t time = 0;
+    struct page_table cells = {.names = {"tick", "weight", "samples", "calls"}};
+    uint64_t tick = samples->tick;
     vector_for_each (cell, &samples->cells) {
-        const struct amount *amount = &cell->amount;
-        page_table_add_row(&table, (uint64_t[]){(cell->time - time) / samples->tick,
-                                                data->merged_rows[cell->row], amount->weight,
-                                                amount->samples, amount->calls});
-        time = cell->time;
+        uint64_t before = cells.count && cell[-1].row == cell->row ? cell[-1].time : 0;
+        if (cell->row == LOSS_ROW)
+            page_table_add_row(&losses, (uint64_t[]){cell->time / tick});
+        else
+            page_table_add_row(&cells,
+                               (uint64_t[]){(cell->time - before) / tick, cell->amount.weight,
+                                            cell->amount.samples, cell->amount.calls});
     }
-    page_table_write(&table, ",\n\"cells\":", data->stream);
+    page_table_write(&losses, ",\n\"losses\":", data->stream);
+    page_table_write(&cells, ",\n\"cells\":", data->stream);
+    uint64_t begin = samples->begin / tick;
+    buffer_printf(&data->stream->pending,
+                  ",\n\"tick\":%" PRIu64 ",\"extent\":[%" PRIu64 ",%" PRIu64 "]", tick, begin,
+                  max_u64((samples->end + tick - 1) / tick, begin + 1));
 }
 
 static void add_paths(const struct data *data)
@@ -177,7 +221,7 @@ static void add_paths(const struct data *data)
     buffer_add_byte(&data->stream->pending, ']');
 }
 
-void page_add_data(const struct writing *writing, const struct page_samples *samples,
+void page_add_data(const struct writing *writing, struct page_samples *samples,
                    const uint32_t *event_of_type)
 {
     const struct profile *profile = writing->profile;
@@ -190,14 +234,15 @@ void page_add_data(const struct writing *writing, const struct page_samples *sam
         .whole = {.profile = profile, .lines = true},
         .has_switch = has_switch,
     };
-    merge_rows(&data, samples);
+    list_rows(&data, samples, event_of_type);
+    merge_rows(&data, samples, writing->filters);
     add_threads(&data);
     add_functions(&data);
     add_stacks(&data, &data.shown, ",\n\"stacks\":[");
     if (has_switch)
         add_stacks(&data, &data.whole, ",");
     buffer_add_byte(&data.stream->pending, ']');
-    add_rows(&data, event_of_type);
+    add_rows(&data);
     add_cells(&data, samples);
     add_paths(&data);
 }

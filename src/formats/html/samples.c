@@ -2,7 +2,6 @@
 
 #include "base/hash.h"
 #include "base/map.h"
-#include "profile/wait.h"
 
 enum {
     MOST_TICKS = 100000,
@@ -26,16 +25,14 @@ void page_samples_free(struct page_samples *samples)
 static uint32_t row_of(struct page_samples *samples, thread_id thread, type_id type, stack_id stack,
                        enum thread_state state)
 {
-    bool is_waiting = wait_of_sample(samples->profile, stack, state) != WAIT_NONE;
     uint64_t hash = hash_mix(type, key_of_pair(thread, stack));
     hash_index_for_each (probe, &samples->row_index, hash) {
         const struct sample_row *known = &samples->rows.items[probe.row];
         if (known->type == type && known->thread == thread && known->stack == stack &&
-            known->is_waiting == is_waiting)
+            known->state == state)
             return probe.row;
     }
-    struct sample_row added = {
-        .type = type, .thread = thread, .stack = stack, .is_waiting = is_waiting};
+    struct sample_row added = {.type = type, .thread = thread, .stack = stack, .state = state};
     hash_index_add(&samples->row_index, hash, (uint32_t)samples->rows.count);
     vector_push(&samples->rows, added);
     return (uint32_t)samples->rows.count - 1;
@@ -45,7 +42,7 @@ static int compare_cells(const void *left, const void *right)
 {
     const struct cell *a = left;
     const struct cell *b = right;
-    return a->time != b->time ? compare_u64(a->time, b->time) : compare_u64(a->row, b->row);
+    return a->row != b->row ? compare_u64(a->row, b->row) : compare_u64(a->time, b->time);
 }
 
 static void merge_cells(struct page_samples *samples)
@@ -149,11 +146,18 @@ void page_samples_add(struct page_samples *samples, const struct event *event)
     }
 }
 
-void page_samples_finish(struct page_samples *samples, uint64_t limit)
+void page_samples_finish(struct page_samples *samples, const struct filters *filters,
+                         const uint32_t *new_rows)
 {
     const char *text = profile_property(samples->profile, PROPERTY_END);
     uint64_t end = text ? strtoull(text, NULL, 10) : 0;
+    uint64_t limit = filters->time ? filters->time_to : UINT64_MAX;
     if (samples->has_start && end > samples->start)
         elapsed_at(samples, samples->start + min_u64(end - samples->start, limit) - 1);
+    samples->begin = min_u64(filters->time_from, samples->end);
+    vector_for_each (cell, &samples->cells) {
+        cell->row = new_rows[cell->row];
+        samples->begin = min_u64(samples->begin, cell->time);
+    }
     thin_out(samples);
 }

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "profile/event.h"
+#include "profile/filters.h"
 
 struct amount {
     uint64_t weight, samples, calls;
@@ -28,7 +29,7 @@ struct sample_row {
     type_id type;
     thread_id thread;
     stack_id stack;
-    bool is_waiting;
+    enum thread_state state;
     struct amount untimed;
     size_t latest_cell; /* a guess, which saves most of the sorting */
 };
@@ -44,7 +45,7 @@ struct page_samples {
     VECTOR(struct sample_row) rows;
     VECTOR(struct cell) cells;
     uint64_t tick;
-    uint64_t end; /* after the last event or the recording's end, from the start */
+    uint64_t begin, end; /* of the time that they cover, from the start */
 
     struct hash_index row_index;
     size_t cell_limit;
@@ -58,5 +59,9 @@ void page_samples_init(struct page_samples *samples, const struct profile *profi
 void page_samples_free(struct page_samples *samples);
 
 void page_samples_add(struct page_samples *samples, const struct event *event);
-/* Settles the tick, and puts the cells in order of time. Nothing from `limit` on was asked for. */
-void page_samples_finish(struct page_samples *samples, uint64_t limit);
+/*
+ * Settles the tick and the extent, gives the cells the rows of `new_rows`, and puts them in order
+ * of row and time. The filters are those that the events have passed.
+ */
+void page_samples_finish(struct page_samples *samples, const struct filters *filters,
+                         const uint32_t *new_rows);

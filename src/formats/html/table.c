@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <zlib.h>
 
 void page_add_text(struct buffer *out, const char *before, const char *text)
@@ -16,13 +17,17 @@ void page_add_text(struct buffer *out, const char *before, const char *text)
 void page_table_free(struct page_table *table)
 {
     for (size_t i = 0; i < TABLE_MOST_COLUMNS; i++)
-        buffer_free(&table->columns[i]);
+        buffer_free(&table->columns[i].numbers);
 }
 
 void page_table_add_row(struct page_table *table, const uint64_t *values)
 {
-    for (size_t i = 0; i < TABLE_MOST_COLUMNS && table->names[i]; i++)
-        buffer_add_uleb(&table->columns[i], values[i]);
+    for (size_t i = 0; i < TABLE_MOST_COLUMNS && table->names[i]; i++) {
+        struct page_column *column = &table->columns[i];
+        buffer_add_uleb(&column->numbers, values[i]);
+        column->smallest = table->count ? min_u64(column->smallest, values[i]) : values[i];
+        column->largest = max_u64(column->largest, values[i]);
+    }
     table->count++;
 }
 
@@ -41,11 +46,11 @@ static void add_base64(struct buffer *out, const uint8_t *bytes, size_t size)
         buffer_add_byte(out, digits[bits << (6 - bit_count) & 63]);
 }
 
-static void write_column(const struct buffer *column, struct stream *stream)
+static void write_numbers(const struct buffer *numbers, struct stream *stream)
 {
-    uLongf size = compressBound(column->size);
+    uLongf size = compressBound(numbers->size);
     AUTO_FREE uint8_t *packed = allocate(size, 1);
-    if (compress(packed, &size, (const Bytef *)column->bytes, column->size) == Z_OK)
+    if (compress(packed, &size, (const Bytef *)numbers->bytes, numbers->size) == Z_OK)
         add_base64(&stream->pending, packed, size);
     else
         stream->failure = ENOMEM;
@@ -57,9 +62,12 @@ void page_table_write(const struct page_table *table, const char *before, struct
     struct buffer *out = &stream->pending;
     buffer_printf(out, "%s{\"count\":%zu,\"columns\":{", before, table->count);
     for (size_t i = 0; i < TABLE_MOST_COLUMNS && table->names[i]; i++) {
-        buffer_printf(out, "%s\n\"%s\":\"", i ? "," : "", table->names[i]);
-        write_column(&table->columns[i], stream);
-        buffer_add_byte(out, '"');
+        const struct page_column *column = &table->columns[i];
+        buffer_printf(out, "%s\n\"%s\":[%" PRIu64 ",\"", i ? "," : "", table->names[i],
+                      column->largest);
+        if (column->smallest != column->largest)
+            write_numbers(&column->numbers, stream);
+        buffer_add_string(out, "\"]");
     }
     buffer_add_string(out, "}}");
 }

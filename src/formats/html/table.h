@@ -9,10 +9,15 @@ void page_add_text(struct buffer *out, const char *before, const char *text);
 
 #define TABLE_MOST_COLUMNS 8
 
+struct page_column {
+    struct buffer numbers;
+    uint64_t smallest, largest;
+};
+
 /* web/page/unpack.js reads it. Zeroed and with its names set, it is empty. */
 struct page_table {
     const char *names[TABLE_MOST_COLUMNS];
-    struct buffer columns[TABLE_MOST_COLUMNS];
+    struct page_column columns[TABLE_MOST_COLUMNS];
     size_t count;
 };
 

@@ -7,8 +7,6 @@
 #include "formats/html/excerpts.h"
 #include "formats/html/table.h"
 
-#include <inttypes.h>
-
 struct html_writer {
     struct event_writer writer;
     const struct writing *writing;
@@ -102,17 +100,7 @@ static uint32_t *add_events(struct buffer *out, const struct page_samples *sampl
     return positions;
 }
 
-static void add_times(struct buffer *out, const struct page_samples *samples,
-                      const struct filters *filters)
-{
-    uint64_t first = samples->cells.count ? samples->cells.items->time : 0;
-    uint64_t from = min_u64(first, filters->time_from) / samples->tick;
-    uint64_t to = max_u64((samples->end + samples->tick - 1) / samples->tick, from + 1);
-    buffer_printf(out, ",\n\"tick\":%" PRIu64 ",\"extent\":[%" PRIu64 ",%" PRIu64 "]",
-                  samples->tick, from, to);
-}
-
-static void add_profile(const struct writing *writing, const struct page_samples *samples)
+static void add_profile(const struct writing *writing, struct page_samples *samples)
 {
     struct buffer *out = &writing->stream->pending;
     buffer_add_byte(out, '{');
@@ -120,7 +108,6 @@ static void add_profile(const struct writing *writing, const struct page_samples
     add_layers(out);
     buffer_printf(out, ",\n\"defaults\":{\"allFrames\":%s,\"lines\":%s}",
                   json_bool(writing->filters->all_frames), json_bool(writing->filters->lines));
-    add_times(out, samples, writing->filters);
     AUTO_FREE uint32_t *event_of_type = add_events(out, samples, writing->totals);
     page_add_data(writing, samples, event_of_type);
     buffer_add_string(out, ",\n\"sources\":");
@@ -144,8 +131,6 @@ static bool html_finish(struct event_writer *base, struct error *error)
     struct html_writer *writer = CONTAINER_OF(base, struct html_writer, writer);
     const struct writing *writing = writer->writing;
     struct buffer *out = &writing->stream->pending;
-    page_samples_finish(&writer->samples,
-                        writing->filters->time ? writing->filters->time_to : UINT64_MAX);
     buffer_printf(out, "%s<title>", page_start);
     buffer_add_xml(out, totals_title(writing->totals));
     buffer_printf(out, " - Stackwell</title>\n<style>\n%s</style>\n</head>\n<body>\n%s",
