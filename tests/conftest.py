@@ -64,7 +64,8 @@ def unprivileged_stackwell(stackwell_path, unprivileged_run):
     """Like `stackwell`, as that user and in that `.folder`, which holds a copy of the program."""
     folder = unprivileged_run.folder
     copy = shutil.copy(stackwell_path, folder)
-    shutil.copy(stackwell_path.with_name("libstackwell.so"), folder)
+    for library in stackwell_path.parent.glob("libstackwell*.so"):
+        shutil.copy(library, folder)
     with Runner(folder, [copy], **privileges.unprivileged_options()) as runner:
         yield runner
 

@@ -41,6 +41,16 @@ ALWAYS_INLINE const struct frame *find_earlier_entry(const struct thread *thread
     return NULL;
 }
 
+/* Where an inlined function was left, the stack does not show; its host's later calls seemed its
+ * own. */
+static void end_late(struct thread *thread, const struct frame *frame, uint64_t time)
+{
+    if (frame < thread->top && frame->kind == FRAME_INSTRUMENTED &&
+        frame[1].seen.stack == frame->seen.stack)
+        trace_link.memory->facts |= CALLS_INLINED_EXIT_SKIPPED;
+    stack_unwind_to(thread, frame, time);
+}
+
 /* Ends the calls whose frames the new one lies in. Gives the stack pointer that it goes by. */
 static uintptr_t make_way(struct thread *thread, struct sighting seen, uint64_t time)
 {
@@ -56,7 +66,7 @@ static uintptr_t make_way(struct thread *thread, struct sighting seen, uint64_t 
             seen.stack = limit;
             const struct frame *earlier = find_earlier_entry(thread, &seen);
             if (earlier)
-                stack_unwind_to(thread, earlier - 1, time);
+                end_late(thread, earlier - 1, time);
             break;
         }
         stack_pop(thread, time);
@@ -120,8 +130,10 @@ static void leave(struct thread *thread, const struct sighting *seen, uint64_t t
         if (found && !is_native && frame->kind != FRAME_GPROF)
             break;
     }
-    if (found)
-        stack_unwind_to(thread, found - 1, time);
+    if (!found)
+        return;
+    end_late(thread, found, time);
+    stack_pop(thread, time);
 }
 
 ALWAYS_INLINE bool try_to_leave(struct thread *thread, const struct sighting *seen)

@@ -7,6 +7,7 @@
 
 enum {
     PAGE_SIZE_MIN = 4096,
+    CHECKED_FRAMES_MAX = 8,
     /* Two addresses that are closer are on one stack, and two that are farther are not. */
     SAME_STACK_DISTANCE = 4096,
     OTHER_STACK_DISTANCE = 1 << 30,
@@ -52,8 +53,7 @@ static bool is_overwritten(const struct sighting *seen, uintptr_t live)
            (seen->detail && !holds(seen->stack - sizeof(uintptr_t), seen->detail, live));
 }
 
-static bool has_ended(struct thread *thread, const struct frame *frame, uintptr_t stack,
-                      uintptr_t live)
+static bool has_ended(struct thread *thread, const struct frame *frame, uintptr_t stack)
 {
     if (frame->kind != FRAME_INSTRUMENTED && frame->kind != FRAME_GPROF)
         return false;
@@ -63,13 +63,24 @@ static bool has_ended(struct thread *thread, const struct frame *frame, uintptr_
     if (frame->is_on_signal_stack != is_on_signal_stack(thread, stack) &&
         frame->is_on_signal_stack == is_on_signal_stack(thread, place))
         return frame->is_on_signal_stack;
-    if (place < stack)
-        return frame->kind == FRAME_GPROF || stack - place < OTHER_STACK_DISTANCE;
-    return live && frame->kind == FRAME_GPROF && is_overwritten(&frame->seen, live);
+    return place < stack && (frame->kind == FRAME_GPROF || stack - place < OTHER_STACK_DISTANCE);
+}
+
+/* A frame that is gone can lie untouched in a gap of a later one, so its callers have a say too. */
+static const struct frame *outermost_overwritten(const struct thread *thread, uintptr_t live)
+{
+    const struct frame *found = NULL;
+    const struct frame *frame = thread->top;
+    for (int i = 0; i < CHECKED_FRAMES_MAX && frame->kind == FRAME_GPROF; i++, frame--)
+        if (is_overwritten(&frame->seen, live))
+            found = frame;
+    return found;
 }
 
 void end_calls_below(struct thread *thread, uintptr_t stack, uintptr_t live, uint64_t time)
 {
-    while (has_ended(thread, thread->top, stack, live))
+    while (has_ended(thread, thread->top, stack))
         stack_pop(thread, time);
+    for (const struct frame *gone; live && (gone = outermost_overwritten(thread, live));)
+        stack_unwind_to(thread, gone - 1, time);
 }

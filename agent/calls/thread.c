@@ -208,6 +208,7 @@ uint32_t thread_find_callee(struct thread *thread, const struct frame *caller, u
     SHELTERED;
     uint32_t node = function ? tree_callee(&thread->tree, caller->node, function) : NODE_UNWANTED;
     tree_remember(&thread->tree, caller->node, key, node);
+    thread_note_name(thread);
     /* The caller is not to pay for a wait for the stackwell process. */
     if (!thread->ring)
         thread->shared->since += cycle_counter() - start;

@@ -55,6 +55,7 @@ enum calls_fact {
     CALLS_NO_TIMER = 8, /* so -pg code has counts but no time */
     CALLS_DOTNET_SEEN = 16,
     CALLS_DOTNET_TAIL_CALLS = 32,
+    CALLS_INLINED_EXIT_SKIPPED = 64, /* so some calls may have had the wrong caller */
 };
 
 enum call_verdict {

@@ -1,7 +1,6 @@
 #include "cli/file_consumer.h"
 
 #include "base/system.h"
-#include "capture/calls/tracing.h"
 #include "capture/merge.h"
 #include "cli/caller.h"
 
@@ -90,11 +89,6 @@ static void flush_last_events(struct consumer *consumer, struct recorder *record
 
 static bool write_outputs(struct consumer *consumer, struct recorder *recorder, struct error *error)
 {
-    const struct tracing *tracing = recorder->options->tracing;
-    if (tracing && tracing->found_nothing) {
-        *error = tracing->reason;
-        return false;
-    }
     return live_outputs_finish(files_of(consumer)->outputs, &recorder->options->filters, error);
 }
 

@@ -235,11 +235,13 @@ void namer_ask_native(struct namer *namer, frame_id frame, struct binary *binary
                                      .in_interpreter = in_interpreter});
 }
 
-void namer_ask_function(struct namer *namer, frame_id frame, struct binary *binary)
+void namer_ask_function(struct namer *namer, frame_id frame, struct binary *binary,
+                        uint64_t function_start)
 {
     ask_for_name(namer, (struct job){.kind = JOB_NATIVE,
                                      .frame = frame,
                                      .binary = binary,
+                                     .function_start = function_start,
                                      .is_whole_function = true});
 }
 

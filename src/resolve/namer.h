@@ -19,7 +19,8 @@ void namer_free(struct namer *namer);
 void namer_ask_native(struct namer *namer, frame_id frame, struct binary *binary,
                       uint64_t function_start, bool in_interpreter);
 /* The same for the real function around the frame's address, without those inlined there. */
-void namer_ask_function(struct namer *namer, frame_id frame, struct binary *binary);
+void namer_ask_function(struct namer *namer, frame_id frame, struct binary *binary,
+                        uint64_t function_start);
 void namer_ask_kernel(struct namer *namer, frame_id frame);
 /* Code that the kernel has just loaded, such as a BPF program. */
 void namer_add_kernel_symbol(struct namer *namer, uint64_t start, uint64_t size, const char *name,

@@ -452,7 +452,12 @@ frame_id resolver_function_frame(struct resolver *resolver, int32_t pid, uint64_
     size_t known = profile->frames.count;
     frame_id id = profile_add_frame(profile, &frame);
     if (id >= known && region && region->image->file.binary) {
-        namer_ask_function(resolver->namer, id, region->image->file.binary);
+        struct image *image = region->image;
+        image_prepare_for_unwinding(image);
+        namer_ask_function(
+            resolver->namer, id, image->file.binary,
+            image->table ? unwind_table_site(image->table, frame.address, false)->function_start
+                         : 0);
     } else if (id >= known) {
         function_id function = profile_add_unnamed_function(profile, frame.kind, frame.module,
                                                             frame.address, ROLE_ORDINARY);

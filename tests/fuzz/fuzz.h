@@ -11,6 +11,8 @@ void fuzz_records(struct cursor bytes);
 void fuzz_binary(struct cursor bytes);
 /* The sampling agent's shared memory. */
 void fuzz_ring(struct cursor bytes);
+/* The call hooks' shared memory. */
+void fuzz_calls(struct cursor bytes);
 /* A function's name, mangled or printed by another tool, or a line of /proc/PID/maps. */
 void fuzz_name(struct cursor bytes);
 void fuzz_kallsyms(struct cursor bytes);

@@ -13,6 +13,7 @@ static const struct target {
 } targets[] = {
     {"profile", fuzz_profile}, {"records", fuzz_records}, {"binary", fuzz_binary},
     {"ring", fuzz_ring},       {"name", fuzz_name},       {"kallsyms", fuzz_kallsyms},
+    {"calls", fuzz_calls},
 };
 
 const char *file_holding(struct cursor bytes)

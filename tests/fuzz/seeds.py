@@ -146,6 +146,25 @@ def ring(_):
     yield b"".join(struct.pack("<H", len(record)) + record for record in (code, capture))
 
 
+def calls(_):
+    """A native function that calls a Python one, summed and as a timeline; see call_memory.c."""
+    thread = struct.pack("<Q4Ii3I16s", 50, 2, 4, 0, 2, 100, 1, 0, 0, b"target")
+    functions = bytes(40) + struct.pack("<3Q4I", 0x10900, 0, 0, 0, 0, 0, 0)
+    functions += struct.pack("<3Q4I", 0, 0, 0, 0, 1, 2, 0)
+    nodes = [(0, 0, 0, 0, 0), (0, 0, 0, 0, 2), (1, 20, 1, 1, 3), (1, 10, 2, 2, 0)]
+    events = [(10, 2, 0), (20, 3, 0), (30, 3, 1), (40, 2, 1)]
+    parts = (
+        struct.pack("<I", 2),
+        bytes(128) + thread,
+        functions,
+        b"f\0a.py\0",
+        b"".join(struct.pack("<QQIII4x", *node) for node in nodes),
+        b"".join(struct.pack("<QII", *event) for event in events),
+    )
+    for mode in b"\0", b"\1":
+        yield mode + b"".join(struct.pack("<H", len(part)) + part for part in parts)
+
+
 def names(_):
     yield from (
         b"_ZNK6shapes3boxIlE4areaEv.cold.1@@V2",

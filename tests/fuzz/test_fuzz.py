@@ -31,6 +31,7 @@ LIMITS = ["-timeout=20", "-malloc_limit_mb=512", "-rss_limit_mb=2048", "-max_len
         ("profile", seeds.gmon, 400),
         ("binary", seeds.binaries, 600),
         ("ring", seeds.ring, 1000),
+        ("calls", seeds.calls, 2000),
         ("name", seeds.names, 10000),
         ("kallsyms", seeds.kallsyms, 2000),
     ],

@@ -4,13 +4,15 @@
 #include "base/text.h"
 #include "capture/calls/runtimes.h"
 
+#include <ctype.h>
+
 #define BUILD_REMEDY                                                                               \
     "Compile the code to be counted with -finstrument-functions, or with -pg. To profile it as "   \
     "it is, use `stackwell record`."
 #define LOAD_REMEDY                                                                                \
     "Link it dynamically, and let it keep LD_PRELOAD and " CALLS_VARIABLE                          \
     ": put `stackwell trace --` after env -i, sudo or a container's command. The hooks also need " \
-    "Unix sockets, and no ulimit -f or -v below 300 MB."
+    "Unix sockets, and no ulimit -f or -v below 600 MB."
 
 static void add_note(const struct trace_context *context, const char *text)
 {
@@ -20,8 +22,8 @@ static void add_note(const struct trace_context *context, const char *text)
 static void add_failure_note(const struct trace_context *context, const struct error *error)
 {
     AUTO_FREE char *note = format_string("%s. %s", error->cause, error->remedy);
-    if (starts_with(note, "the "))
-        note[0] = 'T';
+    if (starts_with(note, "the ") || starts_with(note, "no"))
+        note[0] = (char)toupper(note[0]);
     add_note(context, note);
 }
 
@@ -73,6 +75,10 @@ static void state_losses(const struct trace_context *context)
     if (context->calls.is_damaged)
         add_note(context, "The program overwrote the memory of the hooks, so calls are missing and "
                           "counts may be wrong.");
+    if (context->facts & CALLS_INLINED_EXIT_SKIPPED)
+        add_note(context, "An exception skipped the exit hook of an inlined function, as in code "
+                          "from clang. The counts are exact, but calls after the catch can have "
+                          "that function as their caller. Compile with -fno-inline, or with gcc.");
     if (!context->lost)
         return;
     CLEANUP(buffer_free) struct buffer note = {0};
@@ -91,43 +97,41 @@ static bool check_loading(const struct attendance *attendance, const char *progr
                 *attendance->unhooked ? attendance->unhooked : program);
 }
 
-static void explain_emptiness(const struct trace_context *context, const char *program,
-                              struct error *error)
+static bool check_calls(const struct trace_context *context, const char *program,
+                        struct error *error)
 {
+    for (size_t kind = 0; kind < HOOK_KIND_COUNT; kind++)
+        if (context->calls.calls[kind])
+            return true;
     const glob_list *only = &context->calls.tracing->only;
     if (only->count &&
         (context->unwanted_count || context->facts & (CALLS_PYTHON_HOOKED | CALLS_DOTNET_HOOKED)))
-        fail(error,
-             "A pattern has to match the whole name of a function, or of its module or Python "
-             "file, as in 'parse_*' or 'myext*'. Native code needs -finstrument-functions or -pg.",
-             "no function that ran matches --only '%s'%s", only->items[0],
-             only->count > 1 ? " or the other patterns" : "");
-    else
-        fail(error, BUILD_REMEDY " A program that it starts needs dynamic linking and LD_PRELOAD.",
-             "nothing to trace: %s ran no code with hooks", program);
+        return fail(
+            error,
+            "A pattern has to match the whole name of a function, or of its module or Python "
+            "file, as in 'parse_*' or 'myext*'. Native code needs -finstrument-functions or -pg.",
+            "no function that ran matches --only '%s'%s", only->items[0],
+            only->count > 1 ? " or the other patterns" : "");
+    return fail(error,
+                BUILD_REMEDY " A program that it starts must be linked dynamically and keep its "
+                             "environment, with LD_PRELOAD.",
+                "nothing to trace: %s ran no code with hooks", program);
 }
 
 void findings_state(const struct trace_context *context, const struct attendance *attendance,
-                    const struct sampling *sampling)
+                    char *const *command)
 {
-    struct tracing *tracing = sampling->tracing;
     const uint64_t *calls = context->calls.calls;
     state_costs(context);
     state_gprof_time(context);
     state_tail_calls(context);
     state_losses(context);
-    tracing->found_nothing = true;
-    for (size_t kind = 0; kind < HOOK_KIND_COUNT; kind++)
-        tracing->found_nothing &= !calls[kind];
-
-    bool is_whole = check_loading(attendance, sampling->command[0], &tracing->reason) &&
-                    runtimes_check(context, sampling->command, &tracing->reason);
-    if (is_whole && tracing->found_nothing)
-        explain_emptiness(context, sampling->command[0], &tracing->reason);
-    else if (!is_whole && !tracing->found_nothing)
-        add_failure_note(context, &tracing->reason);
+    struct error error;
+    if (!check_loading(attendance, command[0], &error) ||
+        !runtimes_check(context, command, &error) || !check_calls(context, command[0], &error))
+        add_failure_note(context, &error);
     if (calls[HOOK_PYTHON] && !calls[HOOK_INSTRUMENTED] && !calls[HOOK_GPROF] &&
-        !tracing->only.count)
+        !context->calls.tracing->only.count)
         add_note(context, "Only Python functions were traced. To count those of an extension too, "
                           "compile it with -finstrument-functions or -pg.");
 }

@@ -9,6 +9,6 @@ struct attendance {
     char unhooked[TASK_NAME_SIZE]; /* the name of one, or "" */
 };
 
-/* Adds properties to the profile, and sets the outcome in `sampling->tracing`. */
+/* Adds properties to the profile. */
 void findings_state(const struct trace_context *context, const struct attendance *attendance,
-                    const struct sampling *sampling);
+                    char *const *command);

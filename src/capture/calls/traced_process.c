@@ -185,8 +185,11 @@ static bool answer(struct traced_process *process, uint32_t id)
     struct call_function *function = &memory->functions[id];
     uint64_t address = function->address;
     uint32_t unloads = memory->unloads;
-    if (unloads != process->unloads)
+    if (unloads != process->unloads) {
+        /* The last calls of the code that is gone need the mappings as they were. */
+        call_reader_look(&process->reader);
         process->mapped.regions.count = 0;
+    }
     process->unloads = unloads;
     if (!address_space_find(&process->mapped, address))
         read_mapping_of(process, address);
@@ -214,8 +217,8 @@ void traced_process_serve(struct traced_process *process)
     struct call_memory *memory = process->reader.memory;
     bool has_questions = memory->answered != process->asked;
     bool is_answered = true;
-    vector_for_each (entry, &process->reader.threads) {
-        struct thread_reader *thread = *entry;
+    for (size_t slot = 0; slot < process->reader.threads.count; slot++) {
+        struct thread_reader *thread = process->reader.threads.items[slot];
         if (thread->shared->state == THREAD_ENDED && !thread->has_next &&
             (!thread->ring || thread->tail == thread->shared->head) &&
             thread->seen_alive <= process->context->horizon)

@@ -316,7 +316,7 @@ static void stop(struct sampler *sampler)
     if (context->lost)
         resolver_loss(context->resolver, &(struct moment){.cpu = CPU_UNKNOWN},
                       &(struct loss){context->calls.type, context->lost});
-    findings_state(context, &self->attendance, self->sampling);
+    findings_state(context, &self->attendance, self->sampling->command);
 }
 
 const struct sampler_kind call_tracer = {.name = "trace",

@@ -17,9 +17,6 @@ struct tracing {
     glob_list only;
     bool timeline;
     struct call_listener *listener; /* or NULL */
-    /* Set at the end, if not one call was traced. */
-    bool found_nothing;
-    struct error reason;
 };
 
 extern const struct sampler_kind call_tracer;

@@ -1,0 +1,63 @@
+"""Python functions, and the C around them, in every interpreter."""
+
+import pytest
+
+from support.paths import PROGRAMS
+from support.traced import GPROF, INSTRUMENT
+
+SCENES = PROGRAMS / "trace" / "scenes.py"
+
+
+def with_extension(build, python, flags):
+    return {"PYTHONPATH": build.extension("trace/myext.c", python, *flags).parent}
+
+
+def check_mixed_calls(traced):
+    assert traced.callers("work") == {"mixed": 100, "called_back": 100}
+    assert traced.callers("step") == {"work": 1200, "call_back": 101}
+    assert traced.callers("called_back") == {"call_back": 100}
+    assert traced.callers("failing_callback") == {"call_back": 1}
+    assert traced.callers("after_c") == {"mixed": 101}
+    assert traced.callers("from_c_thread") == {"own_thread": 1}
+
+
+def test_counts_and_callers_are_exact(trace, run, build, python):
+    environment = with_extension(build, python, INSTRUMENT)
+    traced = trace(python, "-X", "dev", SCENES, env=environment)
+    assert traced.result.stdout == run(python, SCENES, env=environment).stdout
+    assert traced.callers("fibonacci") == {"<module>": 1, "fibonacci": 1972}
+    assert traced.callers("thrower") == {"catcher": 100, "thrower": 400}
+    assert traced.callers("recover") == {"catcher": 100}
+    assert traced.callers("generator") == {"suspending": 2}
+    assert traced.callers("in_generator") == {"generator": 6}
+    assert traced.callers("coroutine") == {"suspending": 1}
+    assert traced.callers("in_thread") == {"worker": 4000}
+    assert traced.callers("in_child") == {"forks": 1}
+    assert traced.calls["forks"] == 1
+    assert (traced.calls["one"], traced.calls["two"]) == (2, 1)
+    assert traced.callers("under_own_profiler") == {"own_profiler": 1}
+    assert traced.calls["descend"] == int(traced.result.stdout.split()[-1]) + 1
+    check_mixed_calls(traced)
+    assert traced.function("fibonacci")["file"] == str(SCENES)
+    assert {hook["kind"] for hook in traced.report["hooks"]} == {"native", "python"}
+
+
+def test_an_extension_built_with_pg(trace, build, python):
+    check_mixed_calls(trace(python, SCENES, env=with_extension(build, python, GPROF)))
+
+
+def test_only_module_leaves_the_extension(trace, build, system_python):
+    traced = trace(system_python, SCENES, env=with_extension(build, system_python, INSTRUMENT))
+    report = traced.json("--only-module", "myext*")
+    assert {function["module"] for function in report["functions"]} == {"myext.so"}
+    assert {f["name"]: f["calls"] for f in report["functions"]}["step"] == 1301
+    assert sum(f["self"] for f in report["functions"]) == report["events"][0]["total"]
+
+
+@pytest.mark.parametrize("mode", [(), ("--timeline",)], ids=["summed", "timeline"])
+def test_only_chooses_among_python_and_native(trace, build, system_python, mode):
+    flags = (*mode, "--only", "mixe?", "--only", "myext*")
+    environment = with_extension(build, system_python, INSTRUMENT)
+    traced = trace(system_python, SCENES, flags=flags, env=environment)
+    assert {f["name"] for f in traced.report["functions"] if f["kind"] == "python"} == {"mixed"}
+    assert traced.callers("work") == {"mixed": 100, "call_back": 100}
