@@ -28,5 +28,6 @@ struct bpf_settings {
     uint32_t scope;
     uint32_t counters_in_scope; /* counters cover whole CPUs, and need the same choice */
     uint32_t counter_events[COUNTER_SLOTS];
-    uint32_t paced_slots; /* a bit for each that interrupts the target, and may be thinned out */
+    uint32_t waiter_slots; /* a bit for each that is only for threads whose waits are timed */
+    uint32_t paced_slots;  /* a bit for each that interrupts the target, and may be thinned out */
 };

@@ -1,6 +1,5 @@
 #include "capture/agent_link.h"
 
-#include "base/hash.h"
 #include "base/system.h"
 #include "capture/agent_threads.h"
 #include "capture/capture_record.h"
@@ -15,7 +14,8 @@
 #define WEIGHT_MAX (3600 * SECOND)
 #define THREADS_INTERVAL (50 * MILLISECOND)
 #define UNSEEN_THREADS_INTERVAL (3 * MILLISECOND)
-#define INTERVAL_PER_THREAD (MILLISECOND / 10)
+#define INTERVAL_PER_THREAD (2 * MILLISECOND)
+#define UNSEEN_INTERVAL_PER_THREAD (MILLISECOND / 10)
 #define INTERVAL_PER_PROCESS (2 * MILLISECOND)
 
 static struct moment moment_of(const struct agent_link *link, uint64_t time)
@@ -31,18 +31,12 @@ static void read_mappings(struct agent_link *link, uint64_t time)
         link->has_ended = true;
         return;
     }
-    CLEANUP(map_free) struct map before = link->descriptions;
-    link->descriptions = (struct map){0};
     struct moment moment = moment_of(link, time);
-    vector_for_each (mapping, &list.mappings) {
-        uint64_t description = hash_mix(hash_mix(mapping->start, mapping->size), mapping->inode);
-        map_insert(&link->descriptions, description);
-        if (map_find(&before, description))
-            continue;
-        resolver_map(link->context->resolver, &moment, mapping);
+    if (!mapping_news_tell(&link->news, &list, link->context->resolver, &moment))
+        return;
+    vector_for_each (mapping, &list.mappings)
         address_space_map(&link->mapped, &(struct region){mapping->start,
                                                           mapping->start + mapping->size, 0, NULL});
-    }
 }
 
 static void update_mappings(struct agent_link *link, const struct capture *capture)
@@ -133,6 +127,7 @@ static void consume(struct record_queue *queue)
         buffer_add(copy, body.bytes, body.size);
         take_record(link, copy);
     }
+    link->context->active_at = link->context->now;
     link->agent.memory->tail = link->tail += link->next.size;
 }
 
@@ -147,6 +142,7 @@ struct agent_link *agent_link_new(struct agent_context *context,
                                 .libraries = 1,
                                 .threads_read_at = context->now};
     context->link_count++;
+    context->active_at = context->now;
     return link;
 }
 
@@ -156,7 +152,7 @@ void agent_link_free(struct agent_link *link)
     link->agent.memory->stopped = true;
     munmap(link->agent.memory, sizeof *link->agent.memory);
     address_space_free(&link->mapped);
-    map_free(&link->descriptions);
+    mapping_news_free(&link->news);
     id_list_free(&link->unarmed);
     free(link);
 }
@@ -210,8 +206,9 @@ static uint64_t threads_interval(const struct agent_link *link)
     bool is_urgent = !link->agent.hello.sees_new_threads || link->unarmed.ids.count;
     uint64_t threads =
         min_u64(link->agent.memory->thread_count, AGENT_THREADS_MAX) + link->unarmed.ids.count;
-    return (is_urgent ? UNSEEN_THREADS_INTERVAL : THREADS_INTERVAL) +
-           threads * INTERVAL_PER_THREAD + (link->context->link_count - 1) * INTERVAL_PER_PROCESS;
+    return (is_urgent ? UNSEEN_THREADS_INTERVAL + threads * UNSEEN_INTERVAL_PER_THREAD
+                      : THREADS_INTERVAL + threads * INTERVAL_PER_THREAD) +
+           (link->context->link_count - 1) * INTERVAL_PER_PROCESS;
 }
 
 void agent_link_maintain(struct agent_link *link)

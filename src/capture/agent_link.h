@@ -1,8 +1,8 @@
 /* One process with an agent in it: its ring, its mappings, and its threads without a timer. */
 #pragma once
 
-#include "base/map.h"
 #include "capture/agent_door.h"
+#include "capture/mapping_news.h"
 #include "capture/merge.h"
 #include "process/address_space.h"
 #include "process/procfs.h"
@@ -13,7 +13,8 @@ struct agent_context {
     struct resolver *resolver;
     struct profile *profile;
     type_id type;
-    uint64_t now; /* of the present drain */
+    uint64_t now;       /* of the present drain */
+    uint64_t active_at; /* when an agent last arrived or sent something */
     size_t link_count;
     struct buffer record;
 };
@@ -33,8 +34,8 @@ struct agent_link {
     uint32_t libraries;
     uint64_t mappings_read_at, threads_read_at;
     struct address_space mapped; /* without images */
-    struct map descriptions;     /* of the mappings that the resolver has been told of */
-    struct id_list unarmed;      /* at the latest look */
+    struct mapping_news news;
+    struct id_list unarmed; /* at the latest look */
 };
 
 /* Takes the arrival's memory. */

@@ -258,6 +258,11 @@ bool loaded_bpf_sweep_waits(struct loaded_bpf *bpf)
     return !bpf->skeleton->bss->sweep_is_unfinished;
 }
 
+uint64_t loaded_bpf_switches(const struct loaded_bpf *bpf)
+{
+    return __atomic_load_n(&bpf->skeleton->bss->switch_count, __ATOMIC_RELAXED);
+}
+
 uint64_t loaded_bpf_lost(const struct loaded_bpf *bpf)
 {
     return __atomic_load_n(&bpf->skeleton->bss->lost_captures, __ATOMIC_RELAXED);

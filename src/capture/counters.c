@@ -99,7 +99,8 @@ static bool open_counter(struct counters *counters, struct counter_plan *plan, i
 {
     bool in_cgroup = counters->cgroup >= 0;
     plan->attributes.inherit = !counters->per_cpu;
-    plan->attributes.enable_on_exec = counters->target->kind == TARGET_COMMAND;
+    plan->attributes.enable_on_exec =
+        counters->target->kind == TARGET_COMMAND && !counters->per_cpu;
     AUTO_CLOSE int descriptor =
         open_as_supported(&plan->attributes, in_cgroup ? counters->cgroup : tid, cpu,
                           in_cgroup ? PERF_FLAG_PID_CGROUP : 0);
@@ -216,6 +217,22 @@ void counters_enable(const struct counters *counters, bool enabled)
 {
     vector_for_each (counter, &counters->open)
         ioctl(counter->descriptor, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void counters_move_to_cpus(struct counters *counters)
+{
+    counters_enable(counters, false);
+    CLEANUP(counters_free) struct counters unused = {.open = counters->open, .cgroup = -1};
+    counters->open = (counter_list){0};
+    counters->per_cpu = true;
+    struct error ignored;
+    if (!counters_attach(counters, NULL, &ignored)) {
+        counter_list of_threads = unused.open;
+        unused.open = counters->open;
+        counters->open = of_threads;
+        counters->per_cpu = false;
+    }
+    counters_enable(counters, true);
 }
 
 void counters_follow_cpus(struct counters *counters)

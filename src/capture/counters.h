@@ -21,12 +21,14 @@ struct counter {
     uint32_t plan;
 };
 
+typedef VECTOR(struct counter) counter_list;
+
 struct counters {
     const struct target *target;
     bool per_cpu;                      /* events cover whole CPUs */
     bool follows_processes;            /* and not all that the events cover, where that is more */
     VECTOR(struct counter_plan) plans; /* the first gives the records of forks and mappings */
-    VECTOR(struct counter) open;
+    counter_list open;
     struct map plan_by_id; /* by the id that a sample bears */
     struct id_list covered_cpus;
     int cgroup; /* -1 unless the kernel can limit the events to it */
@@ -42,6 +44,11 @@ void counters_free(struct counters *counters);
 /* Opens every plan. The first starts at once, the others when they are enabled or at the exec. */
 bool counters_attach(struct counters *counters, struct profile *profile, struct error *error);
 void counters_enable(const struct counters *counters, bool enabled);
+/*
+ * Replaces the threads' events by events on the CPUs, or leaves them if that fails. Either way, the
+ * records of a moment are lost.
+ */
+void counters_move_to_cpus(struct counters *counters);
 /* Covers the CPUs that have come online. One that went offline has lost its events for good. */
 void counters_follow_cpus(struct counters *counters);
 

@@ -6,6 +6,7 @@
 #include "capture/kernel_queues.h"
 #include "capture/perf_errors.h"
 #include "capture/program.h"
+#include "capture/wait_timer.h"
 #include "symbols/kernel_symbols.h"
 
 #include <errno.h>
@@ -17,7 +18,6 @@
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 #define DRAIN_INTERVAL (100 * MILLISECOND)
 #define REVIEW_INTERVAL (500 * MILLISECOND)
-#define SWEEP_INTERVAL_MAX SECOND
 #define READ_FORMAT_LOST (1U << 4)
 
 enum {
@@ -25,9 +25,6 @@ enum {
     PERF_STACK_MAX = 65528,
     PERF_STACK_OF_FREQUENT_EVENT = 16384,
     PERF_SAMPLES_PER_RING_MIN = 16,
-    /* Sweeps for waits are this many times as far apart as they take. */
-    SWEEP_PACE = 1000,
-    SWEEP_ROUNDS_MAX = 64,
 };
 
 struct kernel_sampler {
@@ -37,9 +34,9 @@ struct kernel_sampler {
     struct counters counters;
     struct kernel_queues queues;
     struct kernel_feed feed;
+    struct wait_timer waits;
     bool sees_kernel;
     uint64_t reported_bpf_losses, latest_review;
-    uint64_t next_sweep; /* 0 unless it times waits */
 };
 
 static const char *name_of(const struct sampling *sampling, const struct chosen_event *event)
@@ -105,6 +102,8 @@ static bool load_program(struct kernel_sampler *self, struct error *error)
             return fail(error, "Record fewer at once; tracepoints do not count.",
                         "the bpf sampler takes at most %d hardware and software events",
                         COUNTER_SLOTS);
+        if (event->counts_waiting && !self->counters.per_cpu)
+            settings->waiter_slots = 1U << request.counter_count;
         settings->paced_slots |= (uint32_t)event_interrupts(event) << request.counter_count;
         settings->counter_events[request.counter_count++] =
             (uint32_t)(event - sampling->events->items);
@@ -194,7 +193,7 @@ static bool prepare(struct kernel_sampler *self, struct error *error)
     vector_for_each (event, sampling->events)
         vector_push(&self->counters.plans, event_plan(self, event, &slot));
 
-    self->sampler.drain_interval = DRAIN_INTERVAL;
+    self->sampler.drain_interval = events_wall(sampling->events) ? 0 : DRAIN_INTERVAL;
     self->sampler.descriptor = self->queues.descriptor;
     self->sampler.resolver_options = (struct resolver_options){
         .architecture = self->feed.architecture,
@@ -276,28 +275,6 @@ static void adopt_processes(const struct kernel_sampler *self, uint64_t time)
         resolver_adopt(self->feed.resolver, *pid, time);
 }
 
-/* Gives the CPU time that it took. */
-static uint64_t sweep_waits(struct kernel_sampler *self)
-{
-    uint64_t start = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
-    for (int round = 0; round < SWEEP_ROUNDS_MAX && !loaded_bpf_sweep_waits(self->bpf); round++)
-        kernel_queues_drain(&self->queues, kernel_clock());
-    return clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - start;
-}
-
-static bool watch_waits(struct kernel_sampler *self, struct error *error)
-{
-    if (!self->bpf || !events_wall(self->sampling->events))
-        return true;
-    if (!loaded_bpf_watch_waits(self->bpf))
-        return fail_errno(error, "Use --sampler signal, or for -p, --sampler ptrace.",
-                          "cannot attach the BPF program to the scheduler");
-    if (self->sampling->target->kind != TARGET_COMMAND)
-        sweep_waits(self);
-    self->next_sweep = kernel_clock() + DRAIN_INTERVAL;
-    return true;
-}
-
 /* Changes are reported from before /proc is read, and samples start after, so none is orphaned. */
 static bool start(struct sampler *sampler, struct resolver *resolver, struct error *error)
 {
@@ -320,7 +297,8 @@ static bool start(struct sampler *sampler, struct resolver *resolver, struct err
     kernel_queues_drain(&self->queues, kernel_clock());
     if (target->kind != TARGET_COMMAND)
         counters_enable(&self->counters, true);
-    return watch_waits(self, error);
+    return !self->bpf ||
+           wait_timer_start(&self->waits, self->bpf, &self->queues, &self->counters, error);
 }
 
 static void drain(struct sampler *sampler, uint64_t time)
@@ -329,9 +307,7 @@ static void drain(struct sampler *sampler, uint64_t time)
     struct epoll_event wake_ups[64];
     epoll_wait(sampler->descriptor, wake_ups, COUNT_OF(wake_ups), 0);
     kernel_queues_drain(&self->queues, time);
-    if (self->next_sweep && time >= self->next_sweep)
-        self->next_sweep =
-            time + min_u64(DRAIN_INTERVAL / 2 + SWEEP_PACE * sweep_waits(self), SWEEP_INTERVAL_MAX);
+    sampler->drain_interval = min_u64(wait_timer_review(&self->waits, time), DRAIN_INTERVAL);
 
     uint64_t lost = self->bpf ? loaded_bpf_lost(self->bpf) : 0;
     if (lost > self->reported_bpf_losses)
@@ -350,9 +326,7 @@ static void stop(struct sampler *sampler)
 {
     struct kernel_sampler *self = CONTAINER_OF(sampler, struct kernel_sampler, sampler);
     counters_enable(&self->counters, false);
-    if (self->next_sweep)
-        sweep_waits(self);
-    self->next_sweep = 0;
+    wait_timer_stop(&self->waits);
     uint64_t time = self->latest_review = kernel_clock();
     drain(sampler, time);
     /* A ring tells of a loss only with the next record that fits. */

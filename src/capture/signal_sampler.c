@@ -12,7 +12,14 @@
 #define LIBRARY "libstackwell.so"
 /* An agent has no descriptor to wake us with, and may be waiting to unload a library or to exit. */
 #define ACTIVE_INTERVAL (5 * MILLISECOND)
+#define IDLE_INTERVAL (25 * MILLISECOND)
+#define IDLE_AFTER SECOND
 #define CENSUS_INTERVAL (200 * MILLISECOND)
+
+enum {
+    /* Censuses are at least this many times as far apart as they take. */
+    CENSUS_PACE = 1000
+};
 
 struct signal_sampler {
     struct sampler sampler;
@@ -23,7 +30,7 @@ struct signal_sampler {
     struct map links; /* by pid */
     struct merge merge;
     uint64_t key_salt;
-    uint64_t census_at;
+    uint64_t next_census;
     struct id_list agentless; /* at the latest census */
 };
 
@@ -226,16 +233,20 @@ static void drain(struct sampler *sampler, uint64_t time)
     drop_ended_links(self);
     for (struct agent_arrival arrival; agent_door_admit(&self->door, &arrival);)
         admit(self, &arrival);
-    if (time > self->census_at + CENSUS_INTERVAL) {
+    if (time > self->next_census) {
+        uint64_t start = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
         take_census(self);
-        self->census_at = time;
+        uint64_t cost = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - start;
+        self->next_census = time + max_u64(CENSUS_INTERVAL, CENSUS_PACE * cost);
     }
+    bool is_idle = time > self->context.active_at + IDLE_AFTER;
+    sampler->drain_interval = is_idle ? IDLE_INTERVAL : ACTIVE_INTERVAL;
 }
 
 /* The first round admits those who have only just said hello. */
 static void stop(struct sampler *sampler)
 {
-    from_sampler(sampler)->census_at = kernel_clock();
+    from_sampler(sampler)->next_census = UINT64_MAX;
     for (int round = 0; round < 2; round++)
         drain(sampler, kernel_clock());
 }

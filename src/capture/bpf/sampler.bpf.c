@@ -51,11 +51,18 @@ static __noinline bool is_in_scope(void)
     return false;
 }
 
+static __always_inline bool counts_for_current_task(unsigned slot)
+{
+    if (settings.waiter_slots >> slot & 1)
+        return waiter_of(bpf_get_current_task_btf());
+    return !settings.counters_in_scope || is_in_scope();
+}
+
 /* Returning 0 keeps perf from writing a sample of its own. */
 #define COUNTER_PROGRAM(slot)                                                                      \
     SEC("perf_event") int on_counter_##slot(struct bpf_perf_event_data *context)                   \
     {                                                                                              \
-        if (!settings.counters_in_scope || is_in_scope())                                          \
+        if (counts_for_current_task(slot))                                                         \
             capture(context, settings.counter_events[slot], context->sample_period ?: 1,           \
                     settings.paced_slots >> (slot)&1, was_in_kernel(context));                     \
         return 0;                                                                                  \

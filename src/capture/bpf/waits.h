@@ -19,6 +19,7 @@ enum {
     WAIT_PACE_FACTOR = 25,
     WAIT_PACE_BURST = 50000000,
     THINNED_WEIGHT_MAX = 1000000000,
+    SWITCH_COUNT_STEP = 32,
 };
 
 struct wait_times {
@@ -48,6 +49,10 @@ struct {
 
 /* The latest sweep found the ring full. */
 bool sweep_is_unfinished;
+/* Of all waiters, in steps, so that CPUs seldom contend for it. */
+uint64_t switch_count;
+/* Those with `is_due`. Mostly there are none, which spares every task of the machine a look-up. */
+int64_t due_waiters;
 
 static __always_inline struct waiter *waiter_of(struct task_struct *task)
 {
@@ -148,6 +153,7 @@ static __always_inline bool survives_thinning(const struct scratch *scratch,
 static __noinline void sample_ended_wait(struct task_struct *task, struct waiter *waiter)
 {
     waiter->is_due = false;
+    __sync_fetch_and_add(&due_waiters, -1);
     struct scratch *scratch = scratch_for(SCRATCH_OF_WAITS);
     if (!scratch || !survives_thinning(scratch, &waiter->record))
         return;
@@ -170,12 +176,13 @@ static __always_inline void capture_early(struct task_struct *task, struct waite
 static __always_inline void switch_out(struct task_struct *task, struct waiter *waiter,
                                        bool is_preempted, uint64_t now)
 {
-    if (task->flags & PF_EXITING)
-        return;
     /* One system call can wait many times. */
     if (!settings.sees_resumption && waiter->is_due)
         sample_ended_wait(task, waiter);
-    waiter->serial++;
+    if (task->flags & PF_EXITING)
+        return;
+    if (++waiter->serial % SWITCH_COUNT_STEP == 0)
+        __sync_fetch_and_add(&switch_count, SWITCH_COUNT_STEP);
     begin_wait(task, waiter, is_preempted ? 0 : task->__state, now);
     if (!settings.sees_resumption)
         capture_early(task, waiter, now);
@@ -206,9 +213,12 @@ static __always_inline void switch_in(struct task_struct *task, struct waiter *w
     record->runnable = take_whole_periods(&unsampled->runnable);
     describe_wait(task, waiter, record, true);
     waiter->exec_id = task->self_exec_id;
-    waiter->is_due = !is_captured;
-    if (is_captured)
+    if (is_captured) {
         send_wait(task, record);
+    } else if (!waiter->is_due) {
+        waiter->is_due = true;
+        __sync_fetch_and_add(&due_waiters, 1);
+    }
 }
 
 SEC("tp_btf/sched_switch")
@@ -239,6 +249,8 @@ int on_wake_up(const uint64_t *arguments)
 
 static __always_inline int resume(void)
 {
+    if (!due_waiters)
+        return 0;
     struct task_struct *task = bpf_get_current_task_btf();
     struct waiter *waiter = waiter_of(task);
     if (waiter && waiter->is_due)

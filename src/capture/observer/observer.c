@@ -11,6 +11,8 @@
 #define SHORTEST_PERIOD MILLISECOND
 /* A thread that has run is looked at in every round for this long. */
 #define LIVELY_TIME SECOND
+/* The kernel goes through all threads to add up the CPU time of a process. */
+#define CHECK_INTERVAL_PER_THREAD (MILLISECOND / 8)
 #define FLUSH_INTERVAL (100 * MILLISECOND)
 #define FLUSH_INTERVAL_PER_THREAD MILLISECOND
 /* A process that could not be added is not tried again for this long. */
@@ -20,7 +22,7 @@
 enum {
     /* Rounds and censuses are at least this many times as far apart as they take. */
     ROUND_PACE = 4,
-    CENSUS_PACE = 20,
+    CENSUS_PACE = 40,
 };
 
 struct observer {
@@ -29,6 +31,8 @@ struct observer {
     struct map refused;   /* the pids of processes that have ended or are not ours to look into */
     struct id_list found; /* processes to add after this round */
     uint64_t previous_round, next_round, next_flush, refusals_end;
+    uint64_t next_need; /* before this no process needs a round */
+    bool is_ending;
 };
 
 static uint64_t own_cpu_time(void)
@@ -71,13 +75,13 @@ static void prune_lively(struct watch *watch, struct watched_process *process)
     process->lively.count = kept;
 }
 
-/* Looks at every thread that the round has not. */
-static void take_census(struct observer *observer, struct watched_process *process)
+/* Looks at every thread that the round has not. Gives the CPU time that finding them took. */
+static uint64_t take_census(struct observer *observer, struct watched_process *process)
 {
-    struct watch *watch = &observer->looking.watch;
     uint64_t start = own_cpu_time();
-    watch_find_threads(watch, process);
-    uint64_t listing = own_cpu_time() - start;
+    watch_find_threads(&observer->looking.watch, process);
+    uint64_t cost = own_cpu_time() - start;
+    process->has_had_census = true;
     map_for_each (entry, &process->threads) {
         struct watched_thread *thread = entry->value.pointer;
         if (thread->is_lively)
@@ -85,8 +89,7 @@ static void take_census(struct observer *observer, struct watched_process *proce
         look_assume_settled(thread, process->quiet_until);
         look(observer, thread);
     }
-    /* By the listing, since reading the stacks of those that have run is no waste. */
-    process->next_census = watch->now + 2 * CENSUS_PACE * listing;
+    return cost;
 }
 
 static bool read_cpu_time(int32_t pid, uint64_t *time)
@@ -106,22 +109,25 @@ static bool read_cpu_time(int32_t pid, uint64_t *time)
 static void visit(struct observer *observer, struct watched_process *process)
 {
     struct watch *watch = &observer->looking.watch;
+    bool checks = watch->now >= process->next_check || observer->is_ending;
     uint64_t total = 0;
-    bool exists = read_cpu_time(process->pid, &total);
+    bool exists = !checks || read_cpu_time(process->pid, &total);
     vector_for_each (thread, &process->lively)
         look(observer, *thread);
-    bool is_quiet = exists && process->next_census &&
-                    total <= process->explained_time + process->unexplained_time;
-    if (!is_quiet && (!exists || watch->now >= process->next_census)) {
-        take_census(observer, process);
+    if (checks) {
+        uint64_t pause = process->threads.count * CHECK_INTERVAL_PER_THREAD;
+        if (!exists || !process->has_had_census ||
+            total > process->explained_time + process->unexplained_time)
+            pause = max_u64(pause, CENSUS_PACE * take_census(observer, process));
         process->unexplained_time =
             max_u64(process->unexplained_time, total - min_u64(total, process->explained_time));
-        is_quiet = true;
-    }
-    if (is_quiet)
         process->quiet_until = watch->now;
+        process->next_check = watch->now + pause;
+    }
     prune_lively(watch, process);
     process->has_ended = !process->threads.count && !procfs_live_thread(process->pid);
+    observer->next_need =
+        min_u64(observer->next_need, process->lively.count ? 0 : process->next_check);
 }
 
 static void add_found_processes(struct observer *observer)
@@ -182,6 +188,7 @@ static void make_round(struct observer *observer, uint64_t time)
 {
     struct watch *watch = &observer->looking.watch;
     watch->now = time;
+    observer->next_need = watch->processes.count ? time + FLUSH_INTERVAL : 0;
     look_collect_stops(&observer->looking);
     map_for_each (entry, &watch->processes)
         visit(observer, entry->value.pointer);
@@ -237,8 +244,8 @@ uint64_t observer_drain(struct observer *observer, uint64_t time)
         uint64_t rest = is_first ? 0 : ROUND_PACE * (own_cpu_time() - start);
         /* Unevenly, so as not to fall into step with the target. */
         uint64_t interval = period * 3 / 4 + hash_mix(time, period) % (period / 2);
-        observer->next_round =
-            max_u64(max_u64(observer->next_round, time - period / 2) + interval, time + rest);
+        uint64_t due = max_u64(observer->next_round, time - period / 2) + interval;
+        observer->next_round = max_u64(max_u64(due, time + rest), observer->next_need);
     }
     return observer->next_round - min_u64(observer->next_round, kernel_clock());
 }
@@ -246,6 +253,7 @@ uint64_t observer_drain(struct observer *observer, uint64_t time)
 void observer_stop(struct observer *observer)
 {
     struct looking *looking = &observer->looking;
+    observer->is_ending = true;
     make_round(observer, kernel_clock());
     if (looking->stopper)
         stopper_await(looking->stopper, LAST_STOPS_PATIENCE);

@@ -122,7 +122,7 @@ static void add_thread(struct watch *watch, struct watched_process *process, int
         thread->schedstat = thread_open_file(thread->subject.id, "schedstat");
     watch->spare_descriptors -= thread->schedstat >= 0;
     /* What it did before the recording does not count. */
-    if (!process->is_new && !process->next_census) {
+    if (!process->is_new && !process->has_had_census) {
         thread_read_times(thread->subject.id, thread->schedstat, &thread->times);
         process->explained_time += thread->times.running;
     } else if (watch->is_alone && tid != process->pid) {

@@ -38,7 +38,8 @@ struct watched_process {
     /* The CPU time of the process tells, in one call, whether any other thread has run. */
     uint64_t explained_time, unexplained_time;
     uint64_t quiet_until; /* none had, up to then */
-    uint64_t next_census;
+    uint64_t next_check;
+    bool has_had_census;
 
     struct mapping_news mappings;
     uint64_t mappings_read_at, mappings_cost;
