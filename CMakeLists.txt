@@ -53,6 +53,7 @@ target_link_libraries(stackwell_core PUBLIC PkgConfig::LIBRARIES ${IBERTY_LIBRAR
 if(bpf_architecture)
   include(cmake/bpf.cmake)
 endif()
+include(cmake/curses.cmake)
 include(cmake/agent.cmake)
 include(cmake/calls.cmake)
 

@@ -27,6 +27,7 @@ extern const struct command diff_command;
 extern const struct command doctor_command;
 extern const struct command dump_command;
 extern const struct command record_command;
+extern const struct command top_command;
 extern const struct command report_command, trace_command;
 
 /* These print, and give the exit status to end with. */

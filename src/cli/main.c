@@ -8,8 +8,8 @@
 #include <string.h>
 
 static const struct command *const commands[] = {
-    &record_command, &trace_command, &report_command, &convert_command,
-    &diff_command,   &dump_command,  &doctor_command,
+    &record_command,  &trace_command, &report_command, &top_command,
+    &convert_command, &diff_command,  &dump_command,   &doctor_command,
 };
 
 static void describe_program(struct buffer *help)

@@ -205,7 +205,8 @@ static bool finish(struct recorder *recorder, struct error *error)
     profile_add_number(recorder->profile, PROPERTY_END, kernel_clock());
     if (recorder->consumer->stopped)
         recorder->consumer->stopped(recorder->consumer, recorder);
-    await_names(recorder);
+    if (!recorder->consumer->skips_names)
+        await_names(recorder);
     stop_using_sampler(recorder);
     return recorder->consumer->finish(recorder->consumer, recorder, error);
 }

@@ -50,6 +50,8 @@ struct consumer {
     void (*close)(struct consumer *consumer);
     /* It reads no source files, so it needs no record of each process's owner, which only grows. */
     bool ignores_owners;
+    /* `stopped` may set it, if nobody is left to read the names that are still awaited. */
+    bool skips_names;
 };
 
 /*

@@ -1,0 +1,273 @@
+#include "cli/top/display.h"
+
+#include "base/text.h"
+#include "cli/command.h"
+#include "process/owners.h"
+#include "profile/fading.h"
+#include "ui/browser/plain_table.h"
+#include "ui/browser/terminal.h"
+
+#include <errno.h>
+#include <math.h>
+#include <poll.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* Until the screen has something on it. */
+#define FIRST_INTERVAL (250 * MILLISECOND)
+
+enum {
+    /* Updates that take long come less often, so as to leave the CPU to the target. */
+    REST_PER_WORK = 4
+};
+
+struct display {
+    struct display_settings settings;
+    pthread_t thread;
+    int doorbell; /* wakes the thread */
+    _Atomic(char *) final_state;
+    atomic_bool stopping, has_ended;
+
+    /* The rest is the thread's own. */
+    struct browser *browser;
+    struct live_status status;
+    struct dataset *latest;
+    struct dataset *shown; /* the same as `latest` unless paused */
+    bool is_paused, is_final;
+    uint64_t began, updated, next_update;
+    uint64_t samples, samples_per_second, unnamed;
+    size_t notes_printed;
+};
+
+static uint64_t now(void)
+{
+    return clock_nanoseconds(CLOCK_MONOTONIC);
+}
+
+static void describe_status(struct display *display)
+{
+    struct live_status *status = &display->status;
+    status->state.size = status->samples.size = 0;
+    if (display->is_paused)
+        buffer_add_string(&status->state, "PAUSED; f resumes");
+    else if (display->is_final && display->final_state)
+        buffer_add_string(&status->state, display->final_state);
+    else
+        buffer_printf(&status->state, "%s%.0f s", display->browser ? "live, " : "After ",
+                      (double)(display->updated - display->began) / (double)SECOND);
+    buffer_text(&status->state);
+    buffer_add_count(&status->samples, display->samples);
+    buffer_add_string(&status->samples, " samples");
+    if (!display->is_final) {
+        buffer_add_string(&status->samples, ", ");
+        buffer_add_count(&status->samples, display->samples_per_second);
+        buffer_add_string(&status->samples, "/s");
+    }
+    /* A few always do, for a moment. */
+    if (display->unnamed > display->samples_per_second / 2) {
+        buffer_add_string(&status->samples, ", ");
+        buffer_add_count(&status->samples, display->unnamed);
+        buffer_add_string(&status->samples, " more await names");
+    }
+    buffer_text(&status->samples);
+}
+
+static void show_latest(struct display *display)
+{
+    struct dataset *before = display->shown;
+    struct error all_filtered;
+    if (!display->is_paused && before != display->latest) {
+        display->shown = display->latest;
+        if (display->browser)
+            browser_set_input(display->browser, display->shown->profile, &display->shown->tally,
+                              &all_filtered);
+        dataset_free(before);
+    }
+    describe_status(display);
+}
+
+/* With `forget`, all that came before is faded to nothing. */
+static void update(struct display *display, bool forget)
+{
+    struct dataset *batch = feed_take(display->settings.feed, &display->unnamed);
+    uint64_t start = now();
+    uint64_t elapsed = max_u64(start - display->updated, 1);
+    uint64_t samples = 0;
+    vector_for_each (event, &batch->tally.events)
+        samples += event->samples;
+    display->samples += samples;
+    display->samples_per_second = samples * SECOND / max_u64(elapsed, FIRST_INTERVAL);
+    display->updated = start;
+
+    struct dataset *old = display->latest;
+    double half_lives = (double)elapsed / (double)display->settings.half_life;
+    if (forget) {
+        tally_free(&batch->tally);
+        display->samples = 0;
+    }
+    display->latest = fade_and_add(old, forget ? INFINITY : half_lives, batch);
+    display->latest->tally.lost *= !forget;
+    owners_keep_latest(display->latest->profile, OWNER_PROPERTIES_KEPT);
+    dataset_free(batch);
+    if (old != display->shown)
+        dataset_free(old);
+    show_latest(display);
+
+    bool is_blank = display->browser && !display->samples;
+    uint64_t interval = display->settings.interval;
+    interval = is_blank ? min_u64(interval, FIRST_INTERVAL) : interval;
+    display->next_update = start + max_u64(interval, (now() - start) * (1 + REST_PER_WORK));
+}
+
+static int milliseconds_to_update(const struct display *display)
+{
+    uint64_t left = display->next_update - min_u64(display->next_update, now());
+    return display->is_final ? -1 : (int)min_u64((left + MILLISECOND - 1) / MILLISECOND, INT32_MAX);
+}
+
+static void print_new_notes(struct display *display)
+{
+    size_t count = 0;
+    vector_for_each (property, &display->latest->profile->properties)
+        if (strcmp(property->key, PROPERTY_NOTE) == 0 && ++count > display->notes_printed)
+            print_warning(property->value);
+    display->notes_printed = count;
+}
+
+static bool print_table(struct display *display)
+{
+    print_new_notes(display);
+    CLEANUP(selection_free) struct selection selection;
+    selection_init(&selection, display->settings.filters);
+    struct error all_filtered;
+    selection_set_input(&selection, display->latest->profile, &display->latest->tally,
+                        &all_filtered);
+    CLEANUP(buffer_free) struct buffer text = {0};
+    add_plain_table(&text, &selection, &display->status);
+    return write_all(STDOUT_FILENO, text.bytes, text.size);
+}
+
+/* These two are false if it is they who want no more. */
+
+static bool print_tables(struct display *display)
+{
+    for (;;) {
+        poll(&(struct pollfd){display->doorbell, POLLIN, 0}, 1, milliseconds_to_update(display));
+        if (display->stopping)
+            return true;
+        if (now() < display->next_update)
+            continue;
+        update(display, false);
+        if (!print_table(display))
+            return false;
+    }
+}
+
+static bool browse(struct display *display)
+{
+    for (eventfd_t rings; eventfd_read(display->doorbell, &rings), !display->stopping;) {
+        bool is_last = !display->is_final && display->final_state;
+        if (is_last || (!display->is_final && now() >= display->next_update)) {
+            display->is_final = is_last;
+            update(display, false);
+        }
+        if (display->settings.output)
+            held_output_copy(display->settings.output, &display->status.output);
+        browser_draw(display->browser);
+        uint32_t key = terminal_wait(display->doorbell, milliseconds_to_update(display));
+        enum browser_request request = browser_press(display->browser, key);
+        if (request == REQUEST_QUIT)
+            return false;
+        if (request != REQUEST_NONE && !display->is_final) {
+            display->is_paused = request == REQUEST_PAUSE && !display->is_paused;
+            update(display, request == REQUEST_RESET);
+        }
+        if (request == REQUEST_PAUSE && display->is_final) {
+            display->is_paused = false;
+            show_latest(display);
+        }
+    }
+    return true;
+}
+
+static void *run(void *argument)
+{
+    struct display *display = argument;
+    setpriority(PRIO_PROCESS, 0, display->settings.niceness);
+    update(display, false);
+    bool was_stopped = display->browser ? browse(display) : print_tables(display);
+    if (display->browser)
+        terminal_close();
+    browser_free(TAKE(display->browser));
+    if (was_stopped && !display->is_final) {
+        display->is_paused = false;
+        display->is_final = true;
+        update(display, false);
+        print_table(display);
+    }
+    display->has_ended = true;
+    return NULL;
+}
+
+static void display_free(struct display *display)
+{
+    browser_free(display->browser);
+    if (display->shown != display->latest)
+        dataset_free(display->shown);
+    dataset_free(display->latest);
+    buffer_free(&display->status.state);
+    buffer_free(&display->status.samples);
+    buffer_free(&display->status.output);
+    close_indirect(&display->doorbell);
+    free(display->final_state);
+    free(display);
+}
+
+static bool start_thread(struct display *display, struct error *error)
+{
+    if (display->doorbell < 0)
+        return fail_errno(error, NULL, "cannot start a thread");
+    if (display->browser && !terminal_open(error))
+        return false;
+    int failure = pthread_create(&display->thread, NULL, run, display);
+    if (failure && display->browser)
+        terminal_close();
+    errno = failure;
+    return !failure || fail_errno(error, NULL, "cannot start a thread");
+}
+
+struct display *display_start(const struct display_settings *settings, struct error *error)
+{
+    struct display *display = allocate(1, sizeof *display);
+    display->settings = *settings;
+    display->began = display->updated = now();
+    display->status.has_output = settings->output;
+    if (settings->interactive)
+        display->browser = browser_new(settings->filters, &display->status);
+    display->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (start_thread(display, error))
+        return display;
+    display_free(display);
+    return NULL;
+}
+
+bool display_has_ended(const struct display *display)
+{
+    return display->has_ended;
+}
+
+void display_hold(struct display *display, const char *state)
+{
+    display->final_state = copy_string(state);
+    eventfd_write(display->doorbell, 1);
+}
+
+void display_stop(struct display *display)
+{
+    display->stopping = true;
+    eventfd_write(display->doorbell, 1);
+    pthread_join(display->thread, NULL);
+    display_free(display);
+}

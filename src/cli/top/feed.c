@@ -1,0 +1,85 @@
+#include "cli/top/feed.h"
+
+#include "process/owners.h"
+
+enum {
+    /* Reached only if nobody takes the batches, as when the output is blocked. */
+    BATCH_STACKS_MAX = 1 << 20
+};
+
+void feed_init(struct feed *feed, struct profile *profile, const struct filters *filters)
+{
+    *feed = (struct feed){.profile = profile,
+                          .filters = filters_for_whole_stacks(filters),
+                          .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .batch = dataset_new()};
+    tally_init(&feed->pending);
+}
+
+void feed_free(struct feed *feed)
+{
+    tally_free(&feed->pending);
+    dataset_free(TAKE(feed->batch));
+}
+
+struct sorting {
+    const struct profile *profile;
+    struct tally held;
+    uint64_t held_samples;
+};
+
+static bool is_named(const struct profile *profile, stack_id stack)
+{
+    for (; stack; stack = profile->stacks.items[stack].caller)
+        if (!profile->frames.items[profile->stacks.items[stack].frame].location_count)
+            return false;
+    return true;
+}
+
+static bool hold_unless_named(void *context, type_id type, struct tally_entry *entry)
+{
+    struct sorting *sorting = context;
+    if (is_named(sorting->profile, entry->stack))
+        return true;
+    struct event event = {.kind = EVENT_SUM,
+                          .thread = entry->thread,
+                          .sum = {type, entry->stack, entry->weight, entry->samples, entry->state}};
+    struct error cannot_overflow;
+    sorting->held.sink.accept(&sorting->held.sink, &event, &cannot_overflow);
+    sorting->held_samples += entry->samples;
+    return false;
+}
+
+void feed_pass_on(struct feed *feed, bool everything)
+{
+    if (everything)
+        profile_name_remaining_frames(feed->profile);
+    struct sorting sorting = {.profile = feed->profile};
+    tally_init(&sorting.held);
+    struct dataset_source source = {feed->profile, &feed->pending, &feed->filters,
+                                    hold_unless_named, &sorting};
+    pthread_mutex_lock(&feed->lock);
+    if (feed->batch->profile->stacks.count > BATCH_STACKS_MAX) {
+        dataset_free(feed->batch);
+        feed->batch = dataset_new();
+    }
+    struct error all_filtered;
+    dataset_add(feed->batch, &source, &all_filtered);
+    owners_keep_latest(feed->batch->profile, OWNER_PROPERTIES_KEPT);
+    feed->unnamed = sorting.held_samples;
+    pthread_mutex_unlock(&feed->lock);
+    owners_keep_latest(feed->profile, 0);
+    tally_free(&feed->pending);
+    feed->pending = sorting.held;
+}
+
+struct dataset *feed_take(struct feed *feed, uint64_t *unnamed)
+{
+    struct dataset *empty = dataset_new();
+    pthread_mutex_lock(&feed->lock);
+    struct dataset *batch = feed->batch;
+    feed->batch = empty;
+    *unnamed = feed->unnamed;
+    pthread_mutex_unlock(&feed->lock);
+    return batch;
+}

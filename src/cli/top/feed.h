@@ -1,0 +1,30 @@
+/*
+ * Carries samples from the thread that drains the sampler to the one that draws.
+ *
+ * The recorder's profile belongs to the first thread, so samples are copied, once their frames
+ * have names, into a batch with a profile of its own. Neither thread waits for the other's work.
+ */
+#pragma once
+
+#include "profile/dataset.h"
+
+#include <pthread.h>
+
+struct feed {
+    struct tally pending; /* its sink takes the recorder's events */
+    struct profile *profile;
+    struct filters filters;
+
+    pthread_mutex_t lock; /* guards this group */
+    struct dataset *batch;
+    uint64_t unnamed; /* samples that are held back */
+};
+
+/* Borrows the profile, and what the filters point to. */
+void feed_init(struct feed *feed, struct profile *profile, const struct filters *filters);
+void feed_free(struct feed *feed);
+
+/* For the draining thread. With `everything`, frames that still have no name get their address. */
+void feed_pass_on(struct feed *feed, bool everything);
+/* For the drawing thread: all that was passed on since the last call. The caller frees it. */
+struct dataset *feed_take(struct feed *feed, uint64_t *unnamed);

@@ -1,0 +1,211 @@
+/* stackwell top: hands the recorder's samples to a display while they come. */
+#include "base/system.h"
+#include "cli/browsing.h"
+#include "cli/recorder.h"
+#include "cli/top/display.h"
+#include "cli/top/options.h"
+#include "profile/renewal.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/resource.h>
+
+#define FEED_INTERVAL (100 * MILLISECOND)
+/* The display keeps only the latest owners, so those who are still there are told again. */
+#define OWNER_INTERVAL (30 * SECOND)
+#define TERMINATION_GRACE (5 * SECOND)
+
+enum {
+    /* Some tens of megabytes. Renewal has the frames that are still in use looked up again. */
+    DEFINITIONS_MAX = 1 << 20,
+    WAIT_MILLISECONDS = 20,
+};
+
+struct top {
+    struct consumer consumer;
+    struct display_settings settings;
+    struct feed feed;
+    struct held_output output;
+    struct display *display;
+    uint64_t fed, owners_told;
+    bool holds_screen;  /* the target has ended by itself, and the user may read on */
+    bool ended_command; /* so its status is none of its own doing */
+};
+
+static struct top *top_of(struct consumer *consumer)
+{
+    return CONTAINER_OF(consumer, struct top, consumer);
+}
+
+static void isolate_command(void *output)
+{
+    held_output_isolate(output);
+}
+
+static struct sink *open_feed(struct consumer *consumer, struct recorder *recorder,
+                              struct error *error)
+{
+    struct top *top = top_of(consumer);
+    feed_init(&top->feed, recorder->profile, &recorder->options->filters);
+    if (!top->settings.interactive)
+        return &top->feed.pending.sink;
+    if (!held_output_open(&top->output, error))
+        return NULL;
+    recorder->launch.in_child = isolate_command;
+    recorder->launch.context = &top->output;
+    top->settings.output = recorder->options->command ? &top->output : NULL;
+    return &top->feed.pending.sink;
+}
+
+static bool start_display(struct consumer *consumer, struct recorder *recorder, struct error *error)
+{
+    (void)recorder;
+    struct top *top = top_of(consumer);
+    feed_pass_on(&top->feed, false);
+    if (top->settings.interactive && !held_output_begin(&top->output, error))
+        return false;
+    top->display = display_start(&top->settings, error);
+    return top->display;
+}
+
+static bool feed_when_due(struct consumer *consumer, struct recorder *recorder, uint64_t now,
+                          struct error *error)
+{
+    (void)error;
+    struct top *top = top_of(consumer);
+    if (now - top->fed < FEED_INTERVAL)
+        return true;
+    top->fed = now;
+    bool is_full = profile_definition_count(recorder->profile) > DEFINITIONS_MAX;
+    feed_pass_on(&top->feed, is_full);
+    if (is_full)
+        resolver_renew(recorder->resolver);
+    if (now - top->owners_told >= OWNER_INTERVAL) {
+        top->owners_told = now;
+        owner_log_forget(&recorder->owners);
+    }
+    return true;
+}
+
+static bool has_enough(struct consumer *consumer, struct recorder *recorder)
+{
+    (void)recorder;
+    return display_has_ended(top_of(consumer)->display);
+}
+
+static bool has_ended_by_itself(const struct recorder *recorder)
+{
+    const struct target *target = &recorder->options->target;
+    if (recorder->signals.latest_interrupt)
+        return false;
+    if (target->kind == TARGET_COMMAND)
+        return !recorder->launch.pid;
+    vector_for_each (pid, &target->pids.ids)
+        if (resolver_is_running(recorder->resolver, *pid))
+            return false;
+    return target->kind == TARGET_PROCESSES;
+}
+
+static void decide_ending(struct consumer *consumer, struct recorder *recorder)
+{
+    struct top *top = top_of(consumer);
+    bool is_watched = top->display && !display_has_ended(top->display);
+    top->holds_screen = is_watched && top->settings.interactive && has_ended_by_itself(recorder);
+    consumer->skips_names = !is_watched;
+}
+
+static void pause_briefly(const struct recorder *recorder)
+{
+    poll(&(struct pollfd){recorder->signals.descriptor, POLLIN, 0}, 1, WAIT_MILLISECONDS);
+}
+
+static void hold_screen(struct top *top, struct recorder *recorder)
+{
+    AUTO_FREE char *state = recorder->options->target.kind == TARGET_COMMAND
+                                ? format_string("ENDED with status %d", recorder->launch.status)
+                                : copy_string("ENDED");
+    display_hold(top->display, state);
+    while (!display_has_ended(top->display) &&
+           signal_relay_handle(&recorder->signals, 0) == STOP_NONE)
+        pause_briefly(recorder);
+}
+
+/* On the screen it leads a session of its own, and its children go with it. */
+static void end_command(struct top *top, struct recorder *recorder)
+{
+    if (launch_has_ended(&recorder->launch))
+        return;
+    top->ended_command = true;
+    pid_t receiver = top->settings.interactive ? -recorder->launch.pid : recorder->launch.pid;
+    kill(receiver, SIGTERM);
+    uint64_t deadline = clock_nanoseconds(CLOCK_MONOTONIC) + TERMINATION_GRACE;
+    while (!launch_has_ended(&recorder->launch)) {
+        if (signal_relay_handle(&recorder->signals, 0) != STOP_NONE ||
+            clock_nanoseconds(CLOCK_MONOTONIC) > deadline)
+            kill(receiver, SIGKILL);
+        pause_briefly(recorder);
+    }
+}
+
+static bool finish(struct consumer *consumer, struct recorder *recorder, struct error *error)
+{
+    (void)error;
+    struct top *top = top_of(consumer);
+    feed_pass_on(&top->feed, true);
+    if (top->holds_screen)
+        hold_screen(top, recorder);
+    if (top->display)
+        display_stop(TAKE(top->display));
+    end_command(top, recorder);
+    held_output_release(&top->output);
+    return true;
+}
+
+static void close_feed(struct consumer *consumer)
+{
+    feed_free(&top_of(consumer)->feed);
+    held_output_free(&top_of(consumer)->output);
+}
+
+static int show(struct top_options *options)
+{
+    bool interactive = !options->plain && may_browse();
+    uint64_t usual_interval = interactive ? SECOND : 2 * SECOND;
+    struct top top = {
+        .consumer = {.open = open_feed,
+                     .begin = start_display,
+                     .tick = feed_when_due,
+                     .has_enough = has_enough,
+                     .stopped = decide_ending,
+                     .finish = finish,
+                     .close = close_feed},
+        .settings = {.feed = &top.feed,
+                     .filters = &options->recording.filters,
+                     .interval = options->interval ? options->interval : usual_interval,
+                     .half_life = options->half_life,
+                     .interactive = interactive,
+                     .niceness = getpriority(PRIO_PROCESS, 0)},
+        .output = {.reader = -1, .writer = -1},
+    };
+    struct error error;
+    int status;
+    bool done = recorder_run(&options->recording, &top.consumer, &status, &error);
+    return done && top.ended_command ? STATUS_OK : status;
+}
+
+static int run(int count, char **arguments)
+{
+    CLEANUP(top_options_free) struct top_options options = {0};
+    struct error error;
+    fill_closed_standard_descriptors();
+    if (!top_options_parse(count, arguments, &options, &error))
+        return print_failure(&error);
+    return options.recording.help ? print_help(&top_command) : show(&options);
+}
+
+const struct command top_command = {
+    .name = "top",
+    .summary = "show where the time goes, live",
+    .describe = top_options_describe,
+    .run = run,
+};

@@ -1,0 +1,324 @@
+#include "ui/browser/outline.h"
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "ui/names.h"
+
+#include <strings.h>
+
+enum {
+    /* The expansion is recursive, and an input's stacks can be of any depth. */
+    LEVELS_MAX = 2000
+};
+
+/* The shares, of the row where it began, down to which rows open by themselves. */
+#define DEEP_PERCENT 0.5
+#define HOT_PATH_PERCENT 20.0
+
+void outline_free(struct outline *outline)
+{
+    buffer_free(&outline->filter);
+    map_free(&outline->folds);
+    vector_free(&outline->rows);
+}
+
+/* One of the places in the tree that a row stands for. */
+struct place {
+    uint32_t node;
+    uint32_t origin; /* where the way up through the callers began */
+    uint32_t next;   /* of the same row: a position plus one */
+};
+
+struct group {
+    struct row row;
+    uint32_t first; /* a position in `places` plus one */
+};
+
+/* The rows that come directly under one row, on one side of it. */
+struct siblings {
+    VECTOR(struct place) places;
+    VECTOR(struct group) groups;
+};
+
+static void siblings_free(struct siblings *siblings)
+{
+    vector_free(&siblings->places);
+    vector_free(&siblings->groups);
+}
+
+struct filler {
+    struct outline *outline;
+    const struct selection *selection;
+    const struct cost_tree *tree;
+    uint32_t *group_of_subject; /* a position plus one, while siblings are being gathered */
+};
+
+static uint64_t sort_value(const struct cost *cost, enum sort_key key)
+{
+    const uint64_t values[SORT_KEY_COUNT] = {cost->self, cost->total, cost->waiting, cost->calls};
+    return values[key];
+}
+
+static int compare_rows(const void *left, const void *right, void *context)
+{
+    const struct row *a = left;
+    const struct row *b = right;
+    enum sort_key key = *(const enum sort_key *)context;
+    int order = key == SORT_NAME
+                    ? strcasecmp(a->name, b->name)
+                    : compare_u64(sort_value(&b->cost, key), sort_value(&a->cost, key));
+    order = order ? order : compare_u64(b->cost.total, a->cost.total);
+    order = order ? order : strcmp(a->name, b->name);
+    return order ? order : compare_u64(a->key, b->key);
+}
+
+/* Each item starts with its row. */
+static void sort_rows(void *items, size_t count, size_t size, enum sort_key key)
+{
+    if (count)
+        qsort_r(items, count, size, compare_rows, &key);
+}
+
+static void add_place(struct filler *filler, struct siblings *siblings, const struct row *parent,
+                      enum relation relation, struct place place)
+{
+    const struct tree_node *nodes = filler->tree->nodes.items;
+    const struct tree_node *node = &nodes[place.node];
+    uint32_t *position = &filler->group_of_subject[node->subject];
+    if (!*position) {
+        const struct subject *subject = &filler->tree->subjects.items[node->subject];
+        struct row row = {.key = hash_mix(hash_mix(parent->key, relation), subject->key),
+                          .subject = subject,
+                          .name = subject->label.name,
+                          .relation = relation,
+                          .is_inlined = true};
+        vector_push(&siblings->groups, (struct group){.row = row});
+        *position = (uint32_t)siblings->groups.count;
+    }
+    struct group *group = &siblings->groups.items[*position - 1];
+    struct cost cost = node->cost;
+    if (relation == RELATION_CALLER) {
+        cost = nodes[place.origin].cost;
+        cost.self = nodes[place.origin].own;
+    }
+    cost_add(&group->row.cost, &cost);
+    group->row.can_open |= relation == RELATION_CALLER ? node->parent != 0 : node->has_callees;
+    group->row.is_inlined &= node->is_inlined;
+    place.next = group->first;
+    vector_push(&siblings->places, place);
+    group->first = (uint32_t)siblings->places.count;
+}
+
+static struct siblings gather(struct filler *filler, const struct place *places,
+                              const struct group *parent, enum relation relation)
+{
+    const struct tree_node *nodes = filler->tree->nodes.items;
+    struct siblings siblings = {0};
+    for (uint32_t next = parent->first; next; next = places[next - 1].next) {
+        struct place place = places[next - 1];
+        const struct tree_node *node = &nodes[place.node];
+        if (relation == RELATION_CALLER) {
+            place.node = node->parent;
+            if (place.node)
+                add_place(filler, &siblings, &parent->row, relation, place);
+            continue;
+        }
+        for (place.node = node->first_child; place.node;
+             place.node = nodes[place.node].next_sibling)
+            if (nodes[place.node].is_present)
+                add_place(filler, &siblings, &parent->row, relation, place);
+    }
+    vector_for_each (group, &siblings.groups)
+        filler->group_of_subject[group->row.subject - filler->tree->subjects.items] = 0;
+    sort_rows(siblings.groups.items, siblings.groups.count, sizeof(struct group), SORT_TOTAL);
+    return siblings;
+}
+
+static uint64_t part_of(uint64_t weight, double percent)
+{
+    return (uint64_t)((double)weight * percent / 100);
+}
+
+/*
+ * Adds the row, and tells whether it is open. Unless the user has chosen, it is if its total
+ * reaches `*threshold`, which is updated for the rows under it.
+ */
+static bool add_row(struct filler *filler, struct row *row, bool open_anyway, uint64_t *threshold)
+{
+    const union map_value *chosen = map_find(&filler->outline->folds, row->key);
+    enum fold fold = chosen ? (enum fold)chosen->number : FOLD_DEFAULT;
+    row->can_open &= row->level < LEVELS_MAX;
+    row->is_open = row->can_open &&
+                   (fold ? fold != FOLD_CLOSED : open_anyway || row->cost.total >= *threshold);
+    if (fold == FOLD_DEEP)
+        *threshold = part_of(row->cost.total, DEEP_PERCENT);
+    vector_push(&filler->outline->rows, *row);
+    return row->is_open;
+}
+
+/* As in perf, a path that does not fork opens as one piece and is not indented. */
+static void add_siblings(struct filler *filler,
+                         const struct place *places, // NOLINT(misc-no-recursion)
+                         const struct group *parent, enum relation relation, bool parent_is_alone,
+                         uint64_t threshold)
+{
+    CLEANUP(siblings_free) struct siblings siblings = gather(filler, places, parent, relation);
+    bool is_root = !parent->row.subject;
+    bool alone = siblings.groups.count == 1 && parent->row.relation;
+    vector_for_each (group, &siblings.groups) {
+        group->row.level = is_root ? 0 : parent->row.level + 1;
+        group->row.indent = is_root ? 0 : parent->row.indent + !(alone && parent_is_alone);
+        uint64_t inner_threshold = threshold;
+        if (add_row(filler, &group->row, alone, &inner_threshold))
+            add_siblings(filler, siblings.places.items, group, relation, alone, inner_threshold);
+    }
+}
+
+static void add_function(struct filler *filler, struct row row, uint64_t threshold)
+{
+    if (!add_row(filler, &row, false, &threshold))
+        return;
+    const struct tree_node *nodes = filler->tree->nodes.items;
+    CLEANUP(siblings_free) struct siblings own = {0};
+    for (uint32_t id = row.subject->first_occurrence; id; id = nodes[id].next_occurrence)
+        if (nodes[id].is_present) {
+            struct place place = {id, id, (uint32_t)own.places.count};
+            vector_push(&own.places, place);
+        }
+    struct group group = {row, (uint32_t)own.places.count};
+    add_siblings(filler, own.places.items, &group, RELATION_CALLER, false, threshold);
+    add_siblings(filler, own.places.items, &group, RELATION_CALLEE, false, threshold);
+}
+
+static bool passes_filter(struct outline *outline, const char *name, const char *other_name)
+{
+    const char *filter = buffer_text(&outline->filter);
+    return !*filter || strcasestr(name, filter) || strcasestr(other_name, filter);
+}
+
+static const char *module_of_subject(const struct filler *filler, const struct subject *subject)
+{
+    const struct profile *profile = filler->selection->profile;
+    return module_name_of(profile, &profile->functions.items[subject->label.function]);
+}
+
+static uint64_t threshold_of_all(const struct filler *filler)
+{
+    const struct outline *outline = filler->outline;
+    uint64_t whole = filler->selection->totals.event->weight;
+    if (outline->all == FOLD_DEEP)
+        return part_of(whole, DEEP_PERCENT);
+    bool shows_hot_path = outline->tab == TAB_TREE && outline->all == FOLD_DEFAULT;
+    return shows_hot_path ? part_of(whole, HOT_PATH_PERCENT) : UINT64_MAX;
+}
+
+static void fill_functions(struct filler *filler)
+{
+    struct outline *outline = filler->outline;
+    VECTOR(struct row) top = {0};
+    vector_for_each (subject, &filler->tree->subjects)
+        if (selection_lists(filler->selection, subject) &&
+            passes_filter(outline, subject->label.name, module_of_subject(filler, subject)))
+            vector_push(&top, (struct row){.key = subject->key,
+                                           .subject = subject,
+                                           .name = subject->label.name,
+                                           .cost = subject->cost,
+                                           .can_open = true,
+                                           .is_inlined = subject->is_inlined});
+    sort_rows(top.items, top.count, sizeof *top.items, outline->sort);
+    vector_for_each (row, &top)
+        add_function(filler, *row, threshold_of_all(filler));
+    vector_free(&top);
+}
+
+static void fill_tree(struct filler *filler)
+{
+    add_siblings(filler, &(struct place){0}, &(struct group){.first = 1}, RELATION_CALLEE, false,
+                 threshold_of_all(filler));
+}
+
+/* The row with this key, which starts as a copy of `like`. */
+static struct row *row_like(struct outline *outline, struct map *positions, struct row like)
+{
+    union map_value *position = map_insert(positions, like.key);
+    if (!position->number) {
+        vector_push(&outline->rows, like);
+        position->number = outline->rows.count;
+    }
+    return &outline->rows.items[position->number - 1];
+}
+
+static void fill_modules(struct filler *filler)
+{
+    struct outline *outline = filler->outline;
+    const struct cost_tree *tree = filler->tree;
+    CLEANUP(map_free) struct map positions = {0};
+    AUTO_FREE size_t *row_of_subject = allocate(tree->subjects.count, sizeof *row_of_subject);
+    vector_for_each (subject, &tree->subjects) {
+        const char *name = module_of_subject(filler, subject);
+        if (!subject->is_present || !passes_filter(outline, name, ""))
+            continue;
+        struct row like = {.key = subject->module_key, .subject = subject, .name = name};
+        struct row *row = row_like(outline, &positions, like);
+        row->cost.self += subject->cost.self;
+        row->cost.calls += subject->cost.calls;
+        row_of_subject[subject - tree->subjects.items] = (size_t)(row - outline->rows.items) + 1;
+    }
+    AUTO_FREE const struct tally_entry **charged =
+        allocate(outline->rows.count + 1, sizeof(void *));
+    vector_for_each (entry, &filler->selection->totals.event->entries)
+        for (uint32_t id = tree->node_of_stack[entry->stack]; id;
+             id = tree->nodes.items[id].parent) {
+            size_t row = row_of_subject[tree->nodes.items[id].subject];
+            if (!row || charged[row] == entry)
+                continue;
+            charged[row] = entry;
+            outline->rows.items[row - 1].cost.total += entry->weight;
+            outline->rows.items[row - 1].cost.waiting += cost_of_entry(entry).waiting;
+        }
+}
+
+static void fill_tasks(struct filler *filler, enum zoom_kind kind)
+{
+    const struct profile *profile = filler->selection->profile;
+    CLEANUP(map_free) struct map positions = {0};
+    vector_for_each (entry, &filler->selection->totals.event->entries) {
+        const char *process = process_of_thread(profile, entry->thread)->name;
+        const char *thread = profile->threads.items[entry->thread].name;
+        const char *name = kind == ZOOM_THREAD && *thread ? thread : process;
+        if (!passes_filter(filler->outline, name, process))
+            continue;
+        struct row like = {.key = key_of_task(profile, entry->thread, kind),
+                           .thread = entry->thread,
+                           .name = *name ? name : "[unknown]"};
+        struct cost cost = cost_of_entry(entry);
+        cost_add(&row_like(filler->outline, &positions, like)->cost, &cost);
+    }
+}
+
+void outline_fill(struct outline *outline, const struct selection *selection)
+{
+    AUTO_FREE uint32_t *scratch = allocate(selection->tree.subjects.count, sizeof *scratch);
+    struct filler filler = {outline, selection, &selection->tree, scratch};
+    outline->rows.count = 0;
+    if (outline->tab == TAB_FUNCTIONS) {
+        fill_functions(&filler);
+    } else if (outline->tab == TAB_TREE) {
+        fill_tree(&filler);
+    } else {
+        if (outline->tab == TAB_MODULES)
+            fill_modules(&filler);
+        else
+            fill_tasks(&filler, outline->tab == TAB_THREADS ? ZOOM_THREAD : ZOOM_PROCESS);
+        sort_rows(outline->rows.items, outline->rows.count, sizeof(struct row), outline->sort);
+    }
+}
+
+size_t outline_rows_under(const struct outline *outline, size_t position)
+{
+    size_t end = position + 1;
+    while (end < outline->rows.count &&
+           outline->rows.items[end].level > outline->rows.items[position].level)
+        end++;
+    return end - position - 1;
+}

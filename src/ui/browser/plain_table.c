@@ -1,0 +1,52 @@
+#include "ui/browser/plain_table.h"
+
+#include "base/text.h"
+#include "ui/amounts.h"
+#include "ui/browser/outline.h"
+#include "ui/names.h"
+
+enum {
+    ROWS_SHOWN = 20,
+    MODULE_WIDTH = 24,
+};
+
+static void add_row(struct buffer *out, const struct selection *selection, const struct row *row)
+{
+    const struct profile *profile = selection->profile;
+    const struct label *label = &row->subject->label;
+    add_percent(out, &selection->totals, row->cost.self);
+    add_percent(out, &selection->totals, row->cost.total);
+    CLEANUP(buffer_free) struct buffer text = {0};
+    buffer_add_printable(&text, module_name_of(profile, &profile->functions.items[label->function]));
+    size_t padding = MODULE_WIDTH - min_u64(text_length(buffer_text(&text)), MODULE_WIDTH);
+    buffer_printf(out, " %s%*s  ", text.bytes, (int)padding, "");
+    text.size = 0;
+    if (label->line)
+        describe_label(&text, label);
+    buffer_add_printable(out, text.size ? buffer_text(&text) : label->name);
+    buffer_add_byte(out, '\n');
+}
+
+void add_plain_table(struct buffer *out, const struct selection *selection,
+                     const struct live_status *status)
+{
+    const struct totals *totals = &selection->totals;
+    CLEANUP(buffer_free) struct buffer line = {0};
+    buffer_printf(&line, "%s: %s; ", status->state.bytes, status->samples.bytes);
+    describe_trust(&line, totals);
+    buffer_add_printable(out, buffer_text(&line));
+    buffer_add_byte(out, '\n');
+    line.size = 0;
+    buffer_printf(&line, "%s: %s", totals->type.name, totals->event->weight ? "" : "idle");
+    describe_layers(&line, totals);
+    buffer_add_printable(out, buffer_text(&line));
+    buffer_add_byte(out, '\n');
+
+    CLEANUP(outline_free) struct outline outline = {0};
+    outline_fill(&outline, selection);
+    if (outline.rows.count)
+        buffer_printf(out, "%7s %7s  %-*s  Function\n", "Self", "Total", MODULE_WIDTH, "Module");
+    for (size_t i = 0; i < min_u64(outline.rows.count, ROWS_SHOWN); i++)
+        add_row(out, selection, &outline.rows.items[i]);
+    buffer_add_byte(out, '\n');
+}

@@ -1,0 +1,231 @@
+#include "ui/browser/selection.h"
+
+#include "base/hash.h"
+#include "base/map.h"
+#include "profile/wait.h"
+
+void selection_init(struct selection *selection, const struct filters *filters)
+{
+    *selection = (struct selection){.filters = *filters, .type = TYPE_UNKNOWN};
+}
+
+void selection_free(struct selection *selection)
+{
+    vector_for_each (zoom, &selection->zooms)
+        free(zoom->title);
+    vector_free(&selection->zooms);
+    dataset_free(selection->filtered);
+    cost_tree_free(&selection->tree);
+    tally_free(&selection->zoomed);
+}
+
+bool selection_set_input(struct selection *selection, const struct profile *profile,
+                         const struct tally *tally, struct error *error)
+{
+    selection->whole_profile = profile;
+    selection->whole_tally = tally;
+    selection->has_interpreter = false;
+    vector_for_each (function, &profile->functions)
+        selection->has_interpreter |= function->role != ROLE_ORDINARY;
+    return selection_rebuild(selection, error);
+}
+
+bool selection_rebuild(struct selection *selection, struct error *error)
+{
+    struct filters filters = selection->filters;
+    filters.time = NULL; /* sums have none, and whoever made them has applied it */
+    cost_tree_free(&selection->tree);
+    dataset_free(TAKE(selection->filtered));
+    selection->profile = selection->whole_profile;
+    selection->tally = selection->whole_tally;
+    bool has_samples = true;
+    if ((selection->has_interpreter && !filters.all_frames) || filters.focus.count ||
+        filters.hide.count || filters.modules.count) {
+        struct dataset_source source = {
+            .profile = selection->profile, .tally = selection->tally, .filters = &filters};
+        selection->filtered = dataset_new();
+        has_samples = dataset_add(selection->filtered, &source, error);
+        selection->profile = selection->filtered->profile;
+        selection->tally = &selection->filtered->tally;
+    }
+    selection->tree = cost_tree_build(selection->profile, filters.lines);
+    selection_update(selection);
+    return has_samples;
+}
+
+uint64_t key_of_task(const struct profile *profile, thread_id thread, enum zoom_kind kind)
+{
+    const struct process *process = process_of_thread(profile, thread);
+    const struct thread *row = &profile->threads.items[thread];
+    uint64_t key = key_of_text((uint32_t)process->pid, process->name);
+    return kind == ZOOM_PROCESS ? key : key_of_text(hash_mix(key, (uint32_t)row->tid), row->name);
+}
+
+struct zoom zoom_to_task(const struct profile *profile, thread_id thread, enum zoom_kind kind)
+{
+    const struct process *process = process_of_thread(profile, thread);
+    const struct thread *row = &profile->threads.items[thread];
+    bool is_thread = kind == ZOOM_THREAD;
+    int32_t id = is_thread ? row->tid : process->pid;
+    struct buffer title = {0};
+    buffer_printf(&title, "%s %s", is_thread ? "thread" : "process",
+                  is_thread && *row->name ? row->name : process->name);
+    if (id >= 0)
+        buffer_printf(&title, " (%d)", id);
+    return (struct zoom){kind, key_of_task(profile, thread, kind), buffer_text(&title)};
+}
+
+static bool is_task_zoom(const struct zoom *zoom)
+{
+    return zoom->kind == ZOOM_PROCESS || zoom->kind == ZOOM_THREAD;
+}
+
+static bool is_inside(const struct zoom *zoom, const struct profile *profile,
+                      const struct subject *subject)
+{
+    if (zoom->kind == ZOOM_KERNEL)
+        return subject->label.layer == LAYER_KERNEL;
+    if (zoom->kind == ZOOM_MODULE)
+        return subject->module_key == zoom->key;
+    return subject->key == zoom->key ||
+           (subject->label.line && key_of_function(profile, subject->label.function) == zoom->key);
+}
+
+/* For each node, whether the path to it meets the zoom. The caller frees it. */
+static bool *mark_paths(const struct selection *selection, const struct zoom *zoom)
+{
+    const struct cost_tree *tree = &selection->tree;
+    AUTO_FREE bool *subjects = allocate(tree->subjects.count, sizeof *subjects);
+    for (size_t id = 0; id < tree->subjects.count; id++)
+        subjects[id] = is_inside(zoom, selection->profile, &tree->subjects.items[id]);
+    bool *nodes = allocate(tree->nodes.count, sizeof *nodes);
+    for (size_t id = 1; id < tree->nodes.count; id++)
+        nodes[id] = nodes[tree->nodes.items[id].parent] || subjects[tree->nodes.items[id].subject];
+    return nodes;
+}
+
+static void apply_zoom(const struct selection *selection, const struct zoom *zoom,
+                       struct event_tally *event)
+{
+    AUTO_FREE bool *paths = is_task_zoom(zoom) ? NULL : mark_paths(selection, zoom);
+    size_t kept = 0;
+    vector_for_each (entry, &event->entries)
+        if (paths ? paths[selection->tree.node_of_stack[entry->stack]]
+                  : key_of_task(selection->profile, entry->thread, zoom->kind) == zoom->key)
+            event->entries.items[kept++] = *entry;
+    event->entries.count = kept;
+}
+
+static void fill_zoomed(struct selection *selection, struct event_tally *zoomed)
+{
+    vector_for_each (entry, &tally_of_type(selection->tally, selection->shown_type)->entries) {
+        struct tally_entry copy = *entry;
+        copy.state = wait_state(wait_of_sample(selection->profile, entry->stack, entry->state));
+        bool waits = copy.state != STATE_RUNNING;
+        selection->has_waiting |= waits;
+        if (selection->states != (waits ? STATES_RUNNING : STATES_WAITING))
+            vector_push(&zoomed->entries, copy);
+    }
+    vector_for_each (zoom, &selection->zooms)
+        apply_zoom(selection, zoom, zoomed);
+    vector_for_each (entry, &zoomed->entries) {
+        zoomed->weight += entry->weight;
+        zoomed->samples += entry->samples;
+        zoomed->calls += entry->calls;
+    }
+}
+
+void selection_update(struct selection *selection)
+{
+    struct error unknown_event;
+    selection->shown_type = selection->type;
+    if (selection->type == TYPE_UNKNOWN)
+        tally_choose_type(selection->tally, selection->profile, selection->filters.event,
+                          &selection->shown_type, &unknown_event);
+    tally_free(&selection->zoomed);
+    selection->zoomed = *selection->tally;
+    memset(&selection->zoomed.events, 0, sizeof selection->zoomed.events);
+    selection->has_waiting = false;
+    if (selection->shown_type != TYPE_UNKNOWN) {
+        vector_resize(&selection->zoomed.events, (size_t)selection->shown_type + 1);
+        fill_zoomed(selection, vector_last(&selection->zoomed.events));
+    }
+    selection->totals = totals_of_type(selection->profile, &selection->zoomed, &selection->filters,
+                                       selection->shown_type);
+    cost_tree_weigh(&selection->tree, selection->totals.event);
+}
+
+static bool remove_zoom(struct selection *selection, enum zoom_kind kind)
+{
+    vector_for_each (zoom, &selection->zooms) {
+        if (zoom->kind != kind)
+            continue;
+        free(zoom->title);
+        memmove(zoom, zoom + 1, (size_t)(vector_last(&selection->zooms) - zoom) * sizeof *zoom);
+        selection->zooms.count--;
+        return true;
+    }
+    return false;
+}
+
+void selection_zoom_in(struct selection *selection, struct zoom zoom)
+{
+    remove_zoom(selection, zoom.kind);
+    if (zoom.kind == ZOOM_MODULE || zoom.kind == ZOOM_KERNEL)
+        remove_zoom(selection, zoom.kind == ZOOM_MODULE ? ZOOM_KERNEL : ZOOM_MODULE);
+    vector_push(&selection->zooms, zoom);
+    selection_update(selection);
+}
+
+bool selection_zoom_out(struct selection *selection, enum zoom_kind kind)
+{
+    bool existed = remove_zoom(selection, kind);
+    if (existed)
+        selection_update(selection);
+    return existed;
+}
+
+bool selection_step_event(struct selection *selection, int step)
+{
+    size_t count = selection->profile->types.count;
+    for (size_t i = 1; i < count; i++) {
+        type_id type = (type_id)((selection->shown_type + (step > 0 ? i : count - i)) % count);
+        if (tally_of_type(selection->tally, type)->entries.count) {
+            selection->type = type;
+            selection->states = STATES_ALL;
+            selection_update(selection);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool selection_lists(const struct selection *selection, const struct subject *subject)
+{
+    vector_for_each (zoom, &selection->zooms)
+        if ((zoom->kind == ZOOM_MODULE || zoom->kind == ZOOM_KERNEL) &&
+            !is_inside(zoom, selection->profile, subject))
+            return false;
+    return subject->is_present;
+}
+
+thread_id selection_busiest_task(const struct selection *selection, const struct subject *subject,
+                                 enum zoom_kind kind)
+{
+    AUTO_FREE bool *paths =
+        mark_paths(selection, &(struct zoom){.kind = ZOOM_FUNCTION, .key = subject->key});
+    CLEANUP(map_free) struct map weights = {0};
+    thread_id busiest = 0;
+    uint64_t most = 0;
+    vector_for_each (entry, &selection->totals.event->entries) {
+        if (!paths[selection->tree.node_of_stack[entry->stack]])
+            continue;
+        uint64_t key = key_of_task(selection->profile, entry->thread, kind);
+        uint64_t weight = map_insert(&weights, key)->number += entry->weight;
+        if (weight >= most) {
+            most = weight;
+            busiest = entry->thread;
+        }
+    }
+    return busiest;
+}

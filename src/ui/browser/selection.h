@@ -1,0 +1,76 @@
+/*
+ * The part of a profile that the browser shows: one event, narrowed by zooms. Choices are kept as
+ * keys, not ids, so that they outlast the profile, which `top` replaces at each update.
+ */
+#pragma once
+
+#include "profile/dataset.h"
+#include "ui/browser/cost_tree.h"
+
+enum zoom_kind {
+    ZOOM_PROCESS,
+    ZOOM_THREAD,
+    /* These keep the stacks that pass through it. The last two also list only its functions. */
+    ZOOM_FUNCTION,
+    ZOOM_MODULE,
+    ZOOM_KERNEL,
+};
+
+struct zoom {
+    enum zoom_kind kind;
+    uint64_t key;
+    char *title;
+};
+
+enum state_choice {
+    STATES_ALL,
+    STATES_RUNNING,
+    STATES_WAITING,
+    STATE_CHOICE_COUNT
+};
+
+struct selection {
+    /* The choices. After changing one, call the function that it names. */
+    const struct profile *whole_profile; /* selection_set_input() */
+    const struct tally *whole_tally;
+    struct filters filters; /* a shallow copy; selection_rebuild() */
+    type_id type;           /* TYPE_UNKNOWN for the first with samples; selection_update() */
+    enum state_choice states;
+    VECTOR(struct zoom) zooms;
+
+    /* What follows from them */
+    bool has_interpreter;
+    struct dataset *filtered; /* NULL if the filters would change nothing */
+    const struct profile *profile;
+    const struct tally *tally;
+    type_id shown_type;
+    struct cost_tree tree;
+    struct tally zoomed;
+    struct totals totals; /* of `zoomed` */
+    bool has_waiting;     /* before zooming */
+};
+
+void selection_init(struct selection *selection, const struct filters *filters);
+void selection_free(struct selection *selection);
+
+/* Borrows stacks with all their frames. These fail, harmlessly, if the filters leave nothing. */
+bool selection_set_input(struct selection *selection, const struct profile *profile,
+                         const struct tally *tally, struct error *error);
+bool selection_rebuild(struct selection *selection, struct error *error);
+void selection_update(struct selection *selection);
+
+/* These three update. There is one zoom of a kind at most. Takes the title. */
+void selection_zoom_in(struct selection *selection, struct zoom zoom);
+/* False if there was no such zoom. */
+bool selection_zoom_out(struct selection *selection, enum zoom_kind kind);
+/* Moves on by `step` among the events that have samples. False if there is no other. */
+bool selection_step_event(struct selection *selection, int step);
+
+/* Whether the zooms to a module or the kernel let it be listed. */
+bool selection_lists(const struct selection *selection, const struct subject *subject);
+/* A zoom to the thread itself or to its process. The caller owns the title. */
+struct zoom zoom_to_task(const struct profile *profile, thread_id thread, enum zoom_kind kind);
+uint64_t key_of_task(const struct profile *profile, thread_id thread, enum zoom_kind kind);
+/* A thread of the thread or process in which the subject has the most time, or 0. */
+thread_id selection_busiest_task(const struct selection *selection, const struct subject *subject,
+                                 enum zoom_kind kind);

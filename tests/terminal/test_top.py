@@ -1,0 +1,126 @@
+"""`top`, on a terminal and without one."""
+
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.privileges import need_sampler
+from support.processes import wait_until
+
+# Runs first() until the file "switch" exists, and then second().
+PHASES = """
+import os, sys
+def first():
+    for i in range(100000): pass
+def second():
+    for i in range(100000): pass
+open("pid", "w").write(str(os.getpid()))
+print("\\x1b[2J\\x1b[31mwrecking\\x1b[0m")
+print("input:", repr(sys.stdin.read()), file=sys.stderr, flush=True)
+while not os.path.exists("end"):
+    second() if os.path.exists("switch") else first()
+sys.exit(7)
+"""
+
+
+@pytest.fixture
+def phases(system_python, tmp_path):
+    (tmp_path / "phases.py").write_text(PHASES)
+    return [system_python.path, "phases.py"]
+
+
+def self_share(screen, name):
+    found = re.search(rf"([\d.]+)% +[\d.]+% +phases.py +(?:\+ )?{name}$", screen, re.MULTILINE)
+    return float(found[1]) if found else 0
+
+
+def has_ended(tmp_path):
+    return not Path(f"/proc/{(tmp_path / 'pid').read_text()}").exists()
+
+
+def test_a_launched_command_live(terminal, stackwell_path, phases, tmp_path):
+    terminal.run(stackwell_path, "top", "--interval", "0.1", "--half-life", "0.2", "--", *phases)
+    assert "wrecking" not in terminal.wait_for("stackwell top", "phases.py + first")
+    terminal.type("/first\n")
+    terminal.press("Enter")
+    terminal.wait_for("called by <module>")
+    terminal.press("a")
+    terminal.wait_for("Source of first", "% 4 for i in range(100000): pass")
+    terminal.press("q", "C", "Escape", "Home", "O")
+    terminal.wait_for("\nwrecking\ninput: ''")
+
+    terminal.press("q", "f")
+    paused = terminal.wait_for("PAUSED", "+ first")
+    (tmp_path / "switch").touch()
+    count = re.search(r"([\d,]+) samples,", paused)[0]
+    assert "second" not in terminal.wait_for("PAUSED", without=count)
+    terminal.press("f")
+    wait_until(lambda: self_share(terminal.wait_for("live"), "second") > 80, "first() to fade")
+
+    terminal.press("q")
+    assert "wrecking" in terminal.wait_until_restored()
+    assert has_ended(tmp_path)
+
+
+def test_reset_and_the_end_of_the_command(terminal, stackwell_path, phases, tmp_path):
+    terminal.run(stackwell_path, "top", "--interval", "0.1", "--half-life", "1h", "--", *phases)
+    terminal.wait_for("+ first")
+    (tmp_path / "switch").touch()
+    terminal.wait_for("+ first", "+ second")
+    terminal.press("z")
+    terminal.wait_for("+ second", without="+ first")
+    (tmp_path / "end").touch()
+    terminal.wait_for("ENDED with status 7", "+ second")
+    terminal.press("C-c")
+    terminal.wait_until_restored(7)
+
+
+@pytest.mark.bpf
+def test_an_attached_process_outlives_it(terminal, stackwell_path, run, phases, tmp_path):
+    target = run.start(*phases)
+    target.wait_for_output("input:")
+    terminal.run(stackwell_path, "top", "-p", target.pid)
+    terminal.wait_for("+ first")
+    terminal.press("C-z")
+    terminal.wait_until_restored(128 + signal.SIGTSTP)
+    terminal.run("fg")
+    terminal.wait_for("+ first")
+    os.kill(terminal.command_pid(), signal.SIGTERM)
+    terminal.wait_until_restored()
+    assert not has_ended(tmp_path)
+
+
+@pytest.mark.parametrize("sampler", ["bpf", "signal", "ptrace"])
+def test_plain_tables_without_a_terminal(stackwell, phases, tmp_path, sampler):
+    top = stackwell.start("top", "--sampler", need_sampler(sampler), "--interval", "0.2", *phases)
+    wait_until(lambda: top.stdout.count(" first\n") > 1, "two tables")
+    (tmp_path / "end").touch()
+    last = top.wait(7).stdout.split("After ")[-1]
+    assert self_share(last, "first") > 30
+    assert "\x1b" not in last
+
+
+def test_it_ends_with_its_duration_or_its_reader(stackwell, build):
+    program = build.program("terminal/lines.c")
+    endless = ["--", "sh", "-c", f"{program}; exec sleep 100"]
+    assert "After " in stackwell("top", "-d", "0.3", *endless).stdout
+    top = stackwell.start("top", "--interval", "0.1", *endless, stdout=subprocess.PIPE)
+    top.popen.stdout.close()
+    top.wait(0)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "top needs -p PID"),
+        (["-o", "x.svg", "true"], "top has no option -o"),
+        (["--interval", "soon", "true"], "--interval needs a positive number"),
+        (["--half-life", "2h", "true"], "an hour at most"),
+    ],
+)
+def test_wrong_usage(stackwell, arguments, message):
+    assert message in stackwell("top", *arguments, status=2).stderr
