@@ -1,7 +1,7 @@
 #include "sample.h"
 
+#include "abi/goroutine.h"
 #include "abi/python_walk.h"
-#include "abi/stack_extent.h"
 #include "context.h"
 #include "libraries.h"
 #include "ring.h"
@@ -93,6 +93,9 @@ static void plan_stack_copies(struct workspace *work, const stack_t *alternate, 
         uint64_t top = (uintptr_t)alternate->ss_sp + alternate->ss_size;
         work->capture.stacks[1] = stack_copy_from(pointer, top - pointer);
         pointer = interrupted_stack_pointer(work, top);
+    } else if (plan_goroutine_copies(work, pointer, main_stack_top, (uintptr_t)pthread_self(),
+                                     work->capture.stacks)) {
+        return;
     }
     uint64_t distance = distance_to_stack_top(pointer, main_stack_top, (uintptr_t)pthread_self());
     if (pointer)

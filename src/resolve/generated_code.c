@@ -269,9 +269,11 @@ void generator_describe(struct generator *generator, uint64_t address, uint64_t 
     region->code = region->piece->code;
 }
 
-static void plan_by_shape(const struct frame_shape *shape, struct step_plan *plan)
+static void plan_by_shape(const struct frame_shape *shape, bool knows_frame_pointer,
+                          struct step_plan *plan)
 {
-    if (shape && shape->size && !shape->is_linked)
+    /* Of a thread that is read while it is blocked, the frame pointer may be unknown. */
+    if (shape && shape->size && !(shape->is_linked && knows_frame_pointer))
         step_plan_add_size(plan, shape->size, shape->saved_at);
     step_plan_add(plan, STEP_BY_FRAME_POINTER);
 }
@@ -293,7 +295,8 @@ void generator_plan_step(const struct generator *generator, const struct archite
         .all_code_is_listed = generator && generator->process->all_code_is_listed,
     };
     if (region->is_generated)
-        plan_by_shape(step.shape, plan);
+        plan_by_shape(step.shape, position->registers.known >> architecture->frame_pointer & 1,
+                      plan);
     else
         step_plan_add(plan, STEP_BY_TABLE);
     const struct runtime *runtime = step.image_state ? image->runtime

@@ -1,7 +1,7 @@
 /* Finds the used part of a thread's stack, and copies it into the ring. */
 #pragma once
 
-#include "abi/stack_extent.h"
+#include "abi/goroutine.h"
 #include "machine.h"
 
 enum {
@@ -34,6 +34,9 @@ static __always_inline void plan_stack_copies(struct task_struct *task,
         uint64_t top = task->sas_ss_sp + task->sas_ss_size;
         capture->stacks[1] = stack_copy_from(pointer, top - pointer);
         pointer = interrupted_stack_pointer(host, top);
+    } else if (plan_goroutine_copies(host, pointer, task->mm->start_stack, thread_pointer(task),
+                                     capture->stacks)) {
+        return;
     }
     if (pointer)
         capture->stacks[0] = stack_copy_from(pointer, used_stack_size(task, pointer));
