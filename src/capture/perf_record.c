@@ -260,6 +260,11 @@ struct capture perf_sample_capture(const struct perf_sample *sample,
         .registers = registers_of(sample, architecture),
         .memory.copies = {sample->stack},
     };
+    uint64_t *rest = chain + capture.kernel_count;
+    capture.linked_frames = (struct ready_chain){
+        .addresses = rest,
+        .count = perf_chain_part(sample->chain, (uint64_t)PERF_CONTEXT_USER, rest,
+                                 CAPTURE_KERNEL_FRAMES_MAX - capture.kernel_count)};
     if (sample->registers_abi == PERF_SAMPLE_REGS_ABI_32 && architecture->word_size != 4)
         capture.flags = CAPTURE_FOREIGN_ABI;
     capture_set_architecture(&capture, architecture);

@@ -126,19 +126,14 @@ static void note_missing_names(const struct generator *generator)
     profile_add_property(profile, PROPERTY_NOTE, process->fault ? process->fault : note);
 }
 
-static void settle(struct generator *generator)
+static void free_generator(struct generator *generator)
 {
     struct jit_process *process = generator->process;
     if (generator->waiting.count || process->removes_lists)
         jit_process_finish(process);
     name_waiting_frames(generator, UINT64_MAX);
     note_missing_names(generator);
-}
-
-static void free_generator(struct generator *generator)
-{
-    settle(generator);
-    jit_process_release(generator->process);
+    jit_process_release(process);
     vector_free(&generator->waiting);
     free(generator);
 }
@@ -235,10 +230,17 @@ void generated_code_sweep(struct generated_code *code, const struct tasks *tasks
         generated_code_forget(code, *pid);
 }
 
-void generated_code_settle(struct generated_code *code)
+void generated_code_forget_ids(struct generated_code *code)
 {
-    map_for_each (entry, &code->generators)
-        settle(entry->value.pointer);
+    map_for_each (entry, &code->generators) {
+        struct generator *generator = entry->value.pointer;
+        generator->module = 0;
+        generator->waiting.count = 0;
+        map_free(&generator->waiting_rows);
+        for (struct jit_process *process = generator->process; process; process = process->parent)
+            vector_for_each (piece, &process->pieces)
+                (*piece)->function = 0;
+    }
 }
 
 void generator_describe(struct generator *generator, uint64_t address, uint64_t time,

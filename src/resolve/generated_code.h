@@ -39,8 +39,8 @@ void generated_code_greet(struct generated_code *code, const struct live_process
                           uint64_t time);
 /* Takes in late names, and lets go of the processes that are no longer among the tasks. */
 void generated_code_sweep(struct generated_code *code, const struct tasks *tasks, uint64_t time);
-/* Gives every frame a name, if only its address. */
-void generated_code_settle(struct generated_code *code);
+/* After a renewal of the profile. */
+void generated_code_forget_ids(struct generated_code *code);
 
 /* NULL if the process has shown no sign of generating code. */
 struct generator *generated_code_of(const struct generated_code *code, int32_t pid);

@@ -534,6 +534,5 @@ bool resolver_maintain(struct resolver *resolver, uint64_t time, struct error *e
 
 bool resolver_await_names(struct resolver *resolver, uint64_t patience)
 {
-    generated_code_settle(&resolver->generated);
     return namer_exchange(resolver->namer, patience);
 }

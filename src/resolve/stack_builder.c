@@ -222,6 +222,10 @@ static enum gap add_user_frames(struct build *build)
     const struct capture *capture = build->capture;
     enum gap gap = unwind(&builder->unwinder, &build->finder, &capture->registers, &capture->memory,
                           NATIVE_FRAMES_MAX);
+    if (builder->unwinder.other_stack &&
+        unwind_other_stack(&builder->unwinder, &build->finder, &capture->linked_frames,
+                           &capture->registers, &capture->memory))
+        gap = GAP_NONE;
     bool has_python = interleave_python(build, gap == GAP_NONE);
     for (size_t i = 0; i < builder->unwinder.frames.count; i++)
         if ((has_python && !add_python_frames(build, &builder->python.spans.items[i])) ||

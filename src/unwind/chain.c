@@ -75,3 +75,28 @@ bool unwind_chain(struct unwinder *unwinder, struct code_finder *finder,
     frames[1] = linked.frame;
     return true;
 }
+
+bool unwind_other_stack(struct unwinder *unwinder, struct code_finder *finder,
+                        const struct ready_chain *chain, const struct registers *registers,
+                        const struct stack_memory *memory)
+{
+    /* The kernel has taken one address for each link, so the copy tells its place in the chain. */
+    uint64_t pointer = registers->value[unwinder->architecture->frame_pointer];
+    size_t next = 1;
+    for (; pointer != unwinder->other_stack; next++)
+        if (next >= chain->count || !stack_read(memory, pointer, memory->word_size, &pointer))
+            return false;
+    for (; next < chain->count; next++) {
+        struct position position = {.registers.pc = chain->addresses[next], .is_return = true};
+        if (!code_finder_locate(finder, unwinder->architecture, &position.registers.pc, true,
+                                &position.region, &position.site) ||
+            !position.region.needs_plan)
+            return false;
+        vector_push(&unwinder->frames, link_at(unwinder, finder, chain->addresses[next], true).frame);
+        struct step_plan plan = {0};
+        finder->plan(finder, &position, NULL, &plan);
+        if (plan.is_root)
+            return true;
+    }
+    return false;
+}

@@ -18,3 +18,11 @@ struct ready_chain {
  */
 bool unwind_chain(struct unwinder *unwinder, struct code_finder *finder,
                   const struct ready_chain *chain, const struct registers *registers);
+
+/*
+ * Goes on where unwind() has stopped at a switch to a stack that was not copied, by the kernel's
+ * chain of the same sample. True if that leads to the root, through code that links its frames.
+ */
+bool unwind_other_stack(struct unwinder *unwinder, struct code_finder *finder,
+                        const struct ready_chain *chain, const struct registers *registers,
+                        const struct stack_memory *memory);

@@ -287,6 +287,7 @@ enum gap unwind(struct unwinder *unwinder, struct code_finder *finder,
     const struct walk walk = {unwinder, finder, memory};
     struct position positions[2] = {{.registers = *registers}};
     unwinder->frames.count = 0;
+    unwinder->other_stack = 0;
     if (!locate(&walk, &positions[0])) {
         positions[0].region = (struct code_region){0};
         vector_push(&unwinder->frames, frame_at(&walk, &positions[0]));
@@ -302,6 +303,8 @@ enum gap unwind(struct unwinder *unwinder, struct code_finder *finder,
             return GAP_NONE;
         enum gap gap =
             step_by_plan(&walk, &plan, callee, caller, &vector_last(&unwinder->frames)->way);
+        if (gap == GAP_STACK_CUT && plan.may_switch_stacks)
+            unwinder->other_stack = callee->registers.value[unwinder->architecture->frame_pointer];
         if (gap != GAP_NONE)
             return is_new_thread(&walk, callee) ? GAP_NONE : gap;
         if (!callee->site || !callee->site->signal_frame)

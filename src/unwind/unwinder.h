@@ -20,6 +20,7 @@ struct native_frame {
 struct unwinder {
     const struct architecture *architecture;
     VECTOR(struct native_frame) frames; /* of the latest stack, leaf first */
+    uint64_t other_stack; /* the frame pointer that led that one out of the copies, or 0 */
     const struct site *frame_pointer_site;
     struct arena arena;
 };
