@@ -137,7 +137,8 @@ static void ask_perf_for_stacks(const struct kernel_sampler *self, const struct 
     /* A thread that runs Go has two stacks, and only frame pointers lead to the second. */
     attributes->exclude_callchain_user = false;
     attributes->exclude_callchain_kernel = attributes->exclude_kernel;
-    attributes->sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attributes->sample_type |=
+        PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     attributes->sample_regs_user = perf_register_mask(self->feed.architecture);
     attributes->sample_stack_user =
         (uint32_t)min_u64(event_interrupts(event) ? PERF_STACK_MAX : PERF_STACK_OF_FREQUENT_EVENT,

@@ -21,7 +21,7 @@ struct capture {
     struct registers registers;
     struct stack_memory memory;
     struct ready_chain linked_frames; /* of the same stack, if the kernel has walked those too */
-    uint64_t python_runtime; /* the interpreter that was walked, or 0 */
+    uint64_t python_runtime;          /* the interpreter that was walked, or 0 */
     const struct python_entry *python;
     size_t python_count;
 };

@@ -519,6 +519,7 @@ void resolver_renew(struct resolver *resolver)
     tasks_forget_rows(&resolver->tasks);
     images_renew(&resolver->images, old);
     python_codes_forget_frames(&resolver->codes);
+    generated_code_forget_ids(&resolver->generated);
     stack_builder_forget_ids(&resolver->builder);
 }
 

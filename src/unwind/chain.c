@@ -92,7 +92,8 @@ bool unwind_other_stack(struct unwinder *unwinder, struct code_finder *finder,
                                 &position.region, &position.site) ||
             !position.region.needs_plan)
             return false;
-        vector_push(&unwinder->frames, link_at(unwinder, finder, chain->addresses[next], true).frame);
+        vector_push(&unwinder->frames,
+                    link_at(unwinder, finder, chain->addresses[next], true).frame);
         struct step_plan plan = {0};
         finder->plan(finder, &position, NULL, &plan);
         if (plan.is_root)

@@ -1,7 +1,7 @@
 #include "capture/observer/snapshot.h"
 
+#include "abi/goroutine.h"
 #include "abi/python_walk.h"
-#include "abi/stack_extent.h"
 
 #include <sys/uio.h>
 
@@ -87,17 +87,24 @@ ABI_INLINE uint64_t *python_host_sent_keys(void *host)
     return ((struct snapshot *)host)->sent_keys;
 }
 
+static struct cursor copy_range(const struct snapshot *snapshot, struct capture_stack_copy range,
+                                uint8_t *bytes)
+{
+    struct cursor copy =
+        cursor_over(bytes, read_task_memory(snapshot->tid, bytes, range.size, range.address));
+    copy.origin = range.address;
+    return copy;
+}
+
 static struct cursor copy_stack(struct snapshot *snapshot, const struct subject *subject,
                                 uint64_t pointer, uint8_t *bytes)
 {
     uint64_t distance =
         distance_to_stack_top(pointer, subject->main_stack_top, subject->descriptor);
-    struct capture_stack_copy range =
-        stack_copy_from(pointer, distance <= STACK_SIZE_MAX ? distance : UNKNOWN_STACK_COPY);
-    struct cursor copy =
-        cursor_over(bytes, read_task_memory(snapshot->tid, bytes, range.size, range.address));
-    copy.origin = range.address;
-    return copy;
+    return copy_range(
+        snapshot,
+        stack_copy_from(pointer, distance <= STACK_SIZE_MAX ? distance : UNKNOWN_STACK_COPY),
+        bytes);
 }
 
 /*
@@ -157,6 +164,13 @@ bool snapshot_take(struct snapshot *snapshot, struct subject *subject,
 
     struct cursor *copies = capture->memory.copies;
     uint64_t pointer = registers->value[architecture->stack_pointer];
+    struct capture_stack_copy of_go[CAPTURE_STACK_COPIES] = {0};
+    if (plan_goroutine_copies(snapshot, pointer, subject->main_stack_top, subject->descriptor,
+                              of_go)) {
+        for (size_t i = 0; i < CAPTURE_STACK_COPIES; i++)
+            copies[i] = copy_range(snapshot, of_go[i], snapshot->stacks[i]);
+        return copies[0].size;
+    }
     copies[0] = copy_stack(snapshot, subject, pointer, snapshot->stacks[0]);
     if (!copies[0].size)
         return false;
