@@ -21,7 +21,7 @@ enum record_kind {
 
 enum capture_flags {
     CAPTURE_HAS_USER = 1,     /* kernel threads and exiting processes have no user part */
-    CAPTURE_FOREIGN_ABI = 2,  /* a 32-bit program: only the program counter means anything */
+    CAPTURE_FOREIGN_ABI = 2,  /* a 32-bit program under a 64-bit kernel */
     CAPTURE_PYTHON_FOUND = 4, /* the interpreter has a state for this thread */
 };
 

@@ -12,6 +12,7 @@ enum python_anchoring {
 
 struct python_layout {
     uint16_t anchoring;
+    uint16_t word_size;
 
     uint16_t runtime_interpreters;
     uint16_t interpreter_next, interpreter_threads;

@@ -127,13 +127,17 @@ static void notice_interpreter(struct resolver *resolver, struct live_process *p
                                const struct region *region)
 {
     const struct image *image = region->image;
-    if (!image->python->supported) {
+    if (!image->python->has_layout) {
         AUTO_FREE char *note = format_string(
             "%s has only native frames: Python frames need CPython " PYTHON_VERSIONS_TEXT ".",
             resolver->profile->modules.items[image->module].name);
         profile_add_property(resolver->profile, PROPERTY_NOTE, note);
     } else if (!resolver->options.listener) {
         profile_add_property(resolver->profile, PROPERTY_NOTE, resolver->options.no_python_note);
+    } else if (!image->python->supported) {
+        profile_add_property(resolver->profile, PROPERTY_NOTE,
+                             "Python frames are missing: a 32-bit interpreter needs a 32-bit "
+                             "Stackwell, and a 64-bit one a 64-bit Stackwell.");
     } else if (!process->interpreter.image || process->interpreter.image == image) {
         process->interpreter = *region;
         announce(resolver, process);

@@ -49,6 +49,21 @@ struct site *site_new(struct arena *arena, enum site_kind kind, const struct rul
     return site;
 }
 
+bool site_finds_frame_record(const struct site *site, const struct architecture *architecture,
+                             uint64_t *distance)
+{
+    if (site->cfa.kind != RULE_VALUE || site->cfa.base != architecture->stack_pointer)
+        return false;
+    for (const struct rule *rule = site->rules; rule < site->rules + site->rule_count; rule++) {
+        if (rule->target == architecture->frame_pointer && rule->kind == RULE_STORED &&
+            rule->base == BASE_CFA) {
+            *distance = (uint64_t)site->cfa.offset + (uint64_t)rule->offset;
+            return true;
+        }
+    }
+    return false;
+}
+
 static struct cursor bytes_from(const struct unwind_table *table, uint64_t address, uint64_t limit)
 {
     struct cursor segment = binary_segment_around(table->binary, table->elf, address);

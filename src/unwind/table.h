@@ -34,6 +34,10 @@ struct site {
 /* A site with these rules, allocated in the arena. */
 struct site *site_new(struct arena *arena, enum site_kind kind, const struct rule_set *rules);
 
+/* If the frame goes by the stack pointer: how far above that it has saved the frame pointer. */
+bool site_finds_frame_record(const struct site *site, const struct architecture *architecture,
+                             uint64_t *distance);
+
 struct unwind_table;
 
 /* Retains the binary. NULL if its architecture is unknown. */

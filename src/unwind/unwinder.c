@@ -203,6 +203,22 @@ static bool is_plausible(const struct walk *walk, enum step_way way, const struc
                : region->piece != NULL;
 }
 
+/*
+ * On aarch64 a frame record may lie anywhere in its frame, and so does not give the caller's stack
+ * pointer. The caller's rules tell how far that is from its own record.
+ */
+static void mend_stack_pointer(const struct walk *walk, struct position *caller)
+{
+    const struct architecture *architecture = walk->unwinder->architecture;
+    uint64_t record;
+    uint64_t distance;
+    if (architecture->machine == EM_AARCH64 && caller->site &&
+        site_finds_frame_record(caller->site, architecture, &distance) &&
+        register_get(&caller->registers, architecture->frame_pointer, &record) &&
+        record - distance >= stack_pointer(walk, caller))
+        register_set(&caller->registers, architecture->stack_pointer, record - distance);
+}
+
 static enum gap attempt_step(const struct walk *walk, const struct step_plan *plan,
                              const struct step_attempt *attempt, const struct position *callee,
                              struct position *caller)
@@ -220,10 +236,11 @@ static enum gap attempt_step(const struct walk *walk, const struct step_plan *pl
                    : GAP_NO_RULES;
     caller->is_return = !plan->caller_was_interrupted;
     bool rises = stack_pointer(walk, caller) > stack_pointer(walk, callee);
-    return (rises || plan->may_switch_stacks) && locate(walk, caller) &&
-                   (plan->is_trusted || is_plausible(walk, attempt->way, caller))
-               ? GAP_NONE
-               : GAP_NO_RULES;
+    if (!(rises || plan->may_switch_stacks) || !locate(walk, caller) ||
+        !(plan->is_trusted || is_plausible(walk, attempt->way, caller)))
+        return GAP_NO_RULES;
+    mend_stack_pointer(walk, caller);
+    return GAP_NONE;
 }
 
 static enum gap step_by_plan(const struct walk *walk, const struct step_plan *plan,

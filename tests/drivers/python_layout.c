@@ -23,7 +23,7 @@ int main(int count, char **arguments)
         count == 2 ? binary_new(open(arguments[1], O_RDONLY), arguments[1], NULL) : NULL;
     AUTO_FREE struct python_interpreter *python = binary ? python_interpreter_of(binary) : NULL;
     binary_release(binary);
-    if (!python || !python->supported)
+    if (!python || !python->has_layout)
         return 1;
 #define PRINT(field) printf(#field " %u\n", python->layout.field);
     FOR_EACH_FIELD(PRINT)

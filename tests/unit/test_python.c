@@ -69,7 +69,7 @@ static int make_interpreter(__attribute__((unused)) void **state)
     memset(memory, 0, sizeof memory);
     memset(&walk, 0, sizeof walk);
     walk.process.runtime = RUNTIME;
-    assert_true(python_layout_of(0x030c01f0, (struct cursor){0}, &walk.process.layout));
+    assert_true(python_layout_of(0x030c01f0, 8, (struct cursor){0}, &walk.process.layout));
     put(RUNTIME + layout->runtime_interpreters, INTERPRETER);
     put(INTERPRETER + layout->interpreter_threads, STATE);
     put(STATE + layout->thread_id, THREAD_ID);
@@ -171,9 +171,9 @@ TEST(unknown_and_unfinished_versions_have_no_layout)
     struct python_layout unused;
     const uint32_t versions[] = {0, 0x030710f0, 0x030c00b1, 0x031000f0, 0x040c00f0};
     for (size_t i = 0; i < COUNT_OF(versions); i++)
-        assert_false(python_layout_of(versions[i], (struct cursor){0}, &unused));
+        assert_false(python_layout_of(versions[i], 8, (struct cursor){0}, &unused));
     /* From 3.13 the file must also carry its own offsets. */
-    assert_false(python_layout_of(0x030d00f0, cursor_over(memory, 512), &unused));
+    assert_false(python_layout_of(0x030d00f0, 8, cursor_over(memory, 512), &unused));
 }
 
 TEST(cython_names_read_like_the_source)

@@ -192,7 +192,7 @@ static __noinline void capture_user(struct task_struct *task, struct scratch *sc
     if (task->flags & PF_KTHREAD || !task->mm || !task->mm->start_code)
         return;
     read_user_registers(task, &scratch->capture);
-    if (scratch->capture.flags == CAPTURE_HAS_USER)
+    if ((scratch->capture.flags & ~UNWINDABLE_FLAGS) == CAPTURE_HAS_USER)
         plan_stack_copies(task, &scratch->capture, host);
 }
 

@@ -8,6 +8,7 @@
 
 enum {
     USER_CODE_SEGMENT_64 = 0x33,
+    UNWINDABLE_FLAGS = 0, /* those with which a stack is still worth copying */
 };
 
 /* Fills in the registers that the thread had in user space, and the flags that go with them. */
@@ -73,6 +74,8 @@ static __always_inline uint64_t python_thread_id(struct task_struct *task)
 
 enum {
     STATE_IS_32_BIT = 0x10,
+    A32_STACK_POINTER = 13,
+    UNWINDABLE_FLAGS = CAPTURE_FOREIGN_ABI,
 };
 
 static __always_inline void read_user_registers(struct task_struct *task,
@@ -85,8 +88,10 @@ static __always_inline void read_user_registers(struct task_struct *task,
         return;
     if (capture->registers[CAPTURE_PROGRAM_COUNTER])
         capture->flags |= CAPTURE_HAS_USER;
-    if (state & STATE_IS_32_BIT)
+    if (state & STATE_IS_32_BIT) {
         capture->flags |= CAPTURE_FOREIGN_ABI;
+        capture->registers[CAPTURE_STACK_POINTER] = (uint32_t)capture->registers[A32_STACK_POINTER];
+    }
 }
 
 static __always_inline void read_system_call(struct task_struct *task, struct wait_record *wait)

@@ -1,6 +1,10 @@
 #include "capture/observer/machine.h"
 
+#include "abi/machine.h"
+
+#include <elf.h>
 #include <sys/ptrace.h>
+#include <sys/uio.h>
 #include <sys/user.h>
 
 #ifdef __x86_64__
@@ -42,6 +46,65 @@ bool machine_restart_call(int32_t tid, bool unless_handled)
 {
     long result = unless_handled ? RESTART_UNLESS_HANDLED : RESTART_ALWAYS;
     return ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), result) == 0;
+}
+
+#elif defined(__aarch64__)
+
+#define SYSTEM_CALL_INSTRUCTION 0xd4000001
+
+const bool machine_can_stop_threads = true;
+
+/* Returns the size that the kernel gave, or 0. */
+static size_t read_register_set(int32_t tid, uintptr_t set, void *values, size_t size)
+{
+    struct iovec vector = {values, size};
+    return ptrace(PTRACE_GETREGSET, tid, set, &vector) == 0 ? vector.iov_len : 0;
+}
+
+/* The kernel forgets a call before it stops, and has gone back to one that it will make again. */
+static void find_call(int32_t tid, const struct user_regs_struct *saved,
+                      struct machine_state *state)
+{
+    uint64_t around = (uint64_t)ptrace(PTRACE_PEEKTEXT, tid, saved->pc - 4, NULL);
+    bool has_ended = (uint32_t)around == SYSTEM_CALL_INSTRUCTION;
+    if (!has_ended && around >> 32 != SYSTEM_CALL_INSTRUCTION)
+        return;
+    state->call.number = (long)saved->regs[8];
+    memcpy(state->call.arguments, saved->regs, sizeof state->call.arguments);
+    state->result = has_ended ? (int64_t)saved->regs[0] : 0;
+}
+
+bool machine_read_state(int32_t tid, struct machine_state *state)
+{
+    union {
+        struct user_regs_struct wide;
+        uint32_t narrow[16];
+    } saved;
+    size_t size = read_register_set(tid, NT_PRSTATUS, &saved, sizeof saved);
+    if (!size)
+        return false;
+    *state =
+        (struct machine_state){.is_foreign = size < sizeof saved, .call.number = NO_SYSTEM_CALL};
+    if (state->is_foreign) {
+        state->registers.pc = saved.narrow[15];
+        return true;
+    }
+    for (unsigned number = 0; number < COUNT_OF(saved.wide.regs); number++)
+        register_set(&state->registers, number, saved.wide.regs[number]);
+    register_set(&state->registers, CAPTURE_STACK_POINTER, saved.wide.sp);
+    register_set(&state->registers, CAPTURE_PROGRAM_COUNTER, saved.wide.pc);
+    state->registers.pc = saved.wide.pc;
+    read_register_set(tid, NT_ARM_TLS, &state->thread_pointer, sizeof state->thread_pointer);
+    find_call(tid, &saved.wide, state);
+    return true;
+}
+
+/* The result has overwritten the first argument, of which the kernel shows no copy. */
+bool machine_restart_call(int32_t tid, bool unless_handled)
+{
+    (void)tid;
+    (void)unless_handled;
+    return false;
 }
 
 #else

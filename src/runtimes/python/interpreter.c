@@ -105,9 +105,11 @@ struct python_interpreter *python_interpreter_of(struct binary *binary)
     interpreter->loop_start =
         wanted.loop.st_value & (binary->machine == EM_ARM ? ~UINT64_C(1) : UINT64_MAX);
     interpreter->loop_size = wanted.loop.st_size;
-    interpreter->supported =
-        interpreter->runtime && gelf_getclass(elf) == ELFCLASS64 &&
-        python_layout_of(interpreter->version, contents_of(binary, elf, &wanted.runtime),
+    unsigned word_size = gelf_getclass(elf) == ELFCLASS64 ? 8 : 4;
+    interpreter->has_layout =
+        interpreter->runtime && (word_size == 8 || binary->machine == EM_ARM) &&
+        python_layout_of(interpreter->version, word_size, contents_of(binary, elf, &wanted.runtime),
                          &interpreter->layout);
+    interpreter->supported = interpreter->has_layout && word_size == sizeof(void *);
     return interpreter;
 }

@@ -7,7 +7,8 @@
 /* Addresses are those of the ELF file. */
 struct python_interpreter {
     uint32_t version; /* as in PY_VERSION_HEX; before 3.11, without the patch level */
-    bool supported;
+    bool has_layout;
+    bool supported; /* it also has our word size, so that it can be walked */
     struct python_layout layout;
     uint64_t runtime, runtime_size;
     uint64_t loop_start, loop_size; /* the evaluation loop */

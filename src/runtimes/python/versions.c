@@ -16,11 +16,12 @@ enum {
     DEBUG_INTERPRETER_THREADS = 72,
     /* The header of every object is this much larger without the GIL. */
     FREE_THREADED_HEADER = 16,
+    NARROW_FREE_THREADED_HEADER = 12,
 };
 
 // clang-format off
 #define OBJECTS                                                                                    \
-    .object_type = 8, .object_size = 16, .type_name = 24, .bytes_data = 32,                        \
+    .word_size = 8, .object_type = 8, .object_size = 16, .type_name = 24, .bytes_data = 32,        \
     .string_length = 16, .string_state = 32, .string_width_bit = 2
 #define FRAME_OBJECTS                                                                              \
     OBJECTS, .anchoring = PYTHON_UNANCHORED, .ascii_data = 48, .compact_data = 72,                 \
@@ -35,9 +36,25 @@ enum {
     INTERPRETER_FRAMES, .entry_owner = 3, .frame_previous = 8, .code_first_line = 68,              \
     .ascii_data = 40, .compact_data = 56
 
-/* These describe 64-bit builds with the GIL. */
+#define NARROW_OBJECTS                                                                             \
+    .word_size = 4, .object_type = 4, .object_size = 8, .type_name = 12, .bytes_data = 16,         \
+    .string_length = 8, .string_state = 16, .string_width_bit = 2, .runtime_interpreters = 28,     \
+    .thread_next = 4
+#define NARROW_FRAME_OBJECTS                                                                       \
+    NARROW_OBJECTS, .ascii_data = 24, .compact_data = 36, .interpreter_threads = 4,                \
+    .thread_id = 96, .thread_frame = 12, .frame_previous = 12, .frame_code = 16,                   \
+    .frame_instruction = 52, .code_name = 68, .code_file = 64, .code_line_table = 72,              \
+    .code_first_line = 32, .code_instructions = 36
+#define NARROW_INTERPRETER_FRAMES                                                                  \
+    NARROW_OBJECTS, .frame_instruction = 28, .code_name = 88, .code_file = 80, .code_line_table = 92
+#define NARROW_ENTRY_FRAMES                                                                        \
+    NARROW_INTERPRETER_FRAMES, .frame_previous = 4, .frame_owner = 38, .code_first_line = 44,      \
+    .ascii_data = 20, .compact_data = 28
+
+/* These describe builds with the GIL. */
 static const struct version {
     struct python_layout layout;
+    struct python_layout narrow; /* only the offsets, for 32-bit ARM */
     unsigned minor;
     struct debug_offsets debug;
     uint8_t call_opcodes[32]; /* up to the first 0 */
@@ -45,14 +62,17 @@ static const struct version {
     {.minor = 8,
      .layout = {FRAME_OBJECTS, .interpreter_thread_serial = 2664, .frame_instruction = 104,
                 .instruction_size = 1, .line_table_format = LINES_BY_START},
+     .narrow = {NARROW_FRAME_OBJECTS, .interpreter_thread_serial = 1392},
      .call_opcodes = {131, 141, 142, 161}},
     {.minor = 9,
      .layout = {FRAME_OBJECTS, .interpreter_thread_serial = 3496, .frame_instruction = 104,
                 .instruction_size = 1, .line_table_format = LINES_BY_START},
+     .narrow = {NARROW_FRAME_OBJECTS, .interpreter_thread_serial = 1848},
      .call_opcodes = {131, 141, 142, 161}},
     {.minor = 10,
      .layout = {FRAME_OBJECTS, .interpreter_thread_serial = 3448, .frame_instruction = 96,
                 .instruction_size = 2, .line_table_format = LINES_BY_RANGE},
+     .narrow = {NARROW_FRAME_OBJECTS, .interpreter_thread_serial = 1824},
      .call_opcodes = {131, 141, 142, 161}},
     {.minor = 11,
      .layout = {INTERPRETER_FRAMES, .anchoring = PYTHON_CFRAMES, .runtime_interpreters = 40,
@@ -62,6 +82,12 @@ static const struct version {
                 .frame_previous = 48, .frame_code = 32, .frame_owner = 69, .frame_is_entry = 68,
                 .code_first_line = 72, .code_instructions = 184,
                 .ascii_data = 48, .compact_data = 72},
+     .narrow = {NARROW_INTERPRETER_FRAMES, .interpreter_threads = 16,
+                .interpreter_thread_serial = 8, .thread_id = 88, .thread_frame = 40,
+                .thread_root_cframe = 192, .cframe_frame = 4, .cframe_previous = 8,
+                .frame_previous = 24, .frame_code = 16, .frame_owner = 37, .frame_is_entry = 36,
+                .code_first_line = 48, .code_instructions = 116,
+                .ascii_data = 24, .compact_data = 36},
      .call_opcodes = {22, 23, 24, 64, 65, 66, 67, 72, 73, 76, 77, 78, 79, 80, 81, 113, 121, 127,
                       141, 142, 143, 166, 171}},
     {.minor = 12,
@@ -69,23 +95,29 @@ static const struct version {
                 .interpreter_threads = 72, .interpreter_thread_serial = 64,
                 .thread_next = 8, .thread_id = 136, .thread_frame = 56, .thread_root_cframe = 272,
                 .cframe_previous = 8, .frame_owner = 70, .code_instructions = 192},
+     .narrow = {NARROW_ENTRY_FRAMES, .interpreter_threads = 64, .interpreter_thread_serial = 56,
+                .thread_id = 80, .thread_frame = 40, .thread_root_cframe = 156,
+                .cframe_previous = 4, .code_instructions = 124},
      .call_opcodes = {23, 24, 28, 29, 34, 38, 39, 40, 41, 42, 43, 44, 45, 46, 47, 48, 56, 142, 171,
                       241, 244}},
     {.minor = 13,
      .layout = {ENTRY_FRAMES, .anchoring = PYTHON_ENTRY_FRAMES, .frame_owner = 70,
                 .code_instructions = 200},
+     .narrow = {NARROW_ENTRY_FRAMES, .code_instructions = 124},
      .debug = {168, 184, 192},
      .call_opcodes = {53, 54, 57, 162, 163, 164, 165, 166, 167, 168, 169, 170, 171, 172, 173, 174,
                       175, 176, 177, 178, 179, 180, 181, 244, 245, 246}},
     {.minor = 14,
      .layout = {ENTRY_FRAMES, .anchoring = PYTHON_ENTRY_FRAMES, .frame_owner = 74,
                 .code_instructions = 208},
+     .narrow = {NARROW_ENTRY_FRAMES, .code_instructions = 128},
      .debug = {192, 208, 216},
      .call_opcodes = {4, 52, 55, 143, 144, 145, 146, 147, 148, 149, 150, 151, 152, 153, 154, 155,
                       156, 157, 158, 159, 160, 161, 162, 163, 164, 165, 250, 251, 252}},
     {.minor = 15,
      .layout = {ENTRY_FRAMES, .anchoring = PYTHON_ENTRY_FRAMES, .frame_owner = 74,
                 .code_instructions = 208},
+     .narrow = {NARROW_ENTRY_FRAMES, .code_instructions = 128},
      .debug = {192, 208, 240},
      .call_opcodes = {4, 50, 53, 144, 145, 146, 147, 148, 149, 150, 151, 152, 153, 154, 155, 156,
                       157, 158, 159, 160, 161, 162, 163, 164, 165, 166, 167, 168, 249, 250, 251}},
@@ -101,14 +133,15 @@ static void make_free_threaded(unsigned minor, struct python_layout *layout)
         &layout->string_state,    &layout->ascii_data,        &layout->compact_data,
         &layout->bytes_data,
     };
+    bool is_narrow = layout->word_size == 4;
     for (size_t i = 0; i < COUNT_OF(in_objects); i++)
-        *in_objects[i] += FREE_THREADED_HEADER;
+        *in_objects[i] += is_narrow ? NARROW_FREE_THREADED_HEADER : FREE_THREADED_HEADER;
     if (minor < 14)
         return;
     layout->string_width_bit = 8;
     layout->code_copies = layout->code_instructions;
-    layout->code_instructions += sizeof(uint64_t);
-    layout->frame_copy_index = 72;
+    layout->code_instructions += layout->word_size;
+    layout->frame_copy_index = is_narrow ? 36 : 72;
     layout->frame_owner += sizeof(uint32_t);
 }
 
@@ -147,7 +180,18 @@ static bool apply_debug_offsets(const struct version *row, uint32_t version, str
     return true;
 }
 
-bool python_layout_of(uint32_t version, struct cursor runtime, struct python_layout *layout)
+static struct python_layout layout_in(const struct version *row, unsigned word_size)
+{
+    struct python_layout layout = word_size == 4 ? row->narrow : row->layout;
+    layout.anchoring = row->layout.anchoring;
+    layout.instruction_size = row->layout.instruction_size;
+    layout.entry_owner = row->layout.entry_owner;
+    layout.line_table_format = row->layout.line_table_format;
+    return layout;
+}
+
+bool python_layout_of(uint32_t version, unsigned word_size, struct cursor runtime,
+                      struct python_layout *layout)
 {
     /* The structures still change between one alpha or beta and the next. */
     const unsigned release_candidate = 0xc;
@@ -156,12 +200,13 @@ bool python_layout_of(uint32_t version, struct cursor runtime, struct python_lay
         row++;
     if (row == versions + COUNT_OF(versions) || ((version >> 4) & 0xf) < release_candidate)
         return false;
-    *layout = row->layout;
+    *layout = layout_in(row, word_size);
     if (row->debug.thread_id && !apply_debug_offsets(row, version, runtime, layout))
         return false;
     layout->frame_size =
-        (uint16_t)max_u64(layout->frame_owner + 1U, layout->frame_instruction + 8U);
-    layout->code_size = (uint16_t)max_u64(layout->code_line_table, layout->code_copies) + 8;
+        (uint16_t)max_u64(layout->frame_owner + 1U, layout->frame_instruction + word_size);
+    layout->code_size =
+        (uint16_t)(max_u64(layout->code_line_table, layout->code_copies) + word_size);
     for (const uint8_t *opcode = row->call_opcodes; *opcode; opcode++)
         layout->call_opcodes[*opcode / 64] |= UINT64_C(1) << *opcode % 64;
     return true;

@@ -13,6 +13,8 @@
 
 /*
  * `version` is as in PY_VERSION_HEX. `runtime` is what _PyRuntime holds in the file: from 3.13 it
- * starts with offsets for debuggers. False if the build is not supported.
+ * starts with offsets for debuggers. A `word_size` of 4 stands for 32-bit ARM. False if the build
+ * is not supported.
  */
-bool python_layout_of(uint32_t version, struct cursor runtime, struct python_layout *layout);
+bool python_layout_of(uint32_t version, unsigned word_size, struct cursor runtime,
+                      struct python_layout *layout);
