@@ -181,6 +181,13 @@ def test_wide_and_combining_characters_keep_the_columns(terminal, browse):
     assert sum(row.endswith("…") for row in rows) == 1
 
 
+def test_long_names_keep_their_ends(terminal, browse):
+    browse(profile=with_one_function("outer::" * 20 + "Table<" + "Key, " * 40 + "int>::insert"))
+    terminal.wait_for("+ …outer::", "outer::Table<...>::insert")
+    terminal.press(*">" * 9)
+    terminal.wait_for("Key, Key")
+
+
 def test_without_utf_8_or_colour(terminal, browse):
     browse(profile=with_one_function("解é"), before="LC_ALL=C NO_COLOR=1")
     assert terminal.wait_for(r"+ \u89e3\u00e9").isascii()

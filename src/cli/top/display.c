@@ -93,6 +93,7 @@ static void update(struct display *display, bool forget)
 {
     struct dataset *batch = feed_take(display->settings.feed, &display->unnamed);
     uint64_t start = now();
+    uint64_t work_start = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
     uint64_t elapsed = max_u64(start - display->updated, 1);
     uint64_t samples = 0;
     vector_for_each (event, &batch->tally.events)
@@ -118,7 +119,8 @@ static void update(struct display *display, bool forget)
     bool is_blank = display->browser && !display->samples;
     uint64_t interval = display->settings.interval;
     interval = is_blank ? min_u64(interval, FIRST_INTERVAL) : interval;
-    display->next_update = start + max_u64(interval, (now() - start) * (1 + REST_PER_WORK));
+    uint64_t work = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - work_start;
+    display->next_update = max_u64(start + interval, now() + work * REST_PER_WORK);
 }
 
 static int milliseconds_to_update(const struct display *display)

@@ -17,7 +17,8 @@ static void add_row(struct buffer *out, const struct selection *selection, const
     add_percent(out, &selection->totals, row->cost.self);
     add_percent(out, &selection->totals, row->cost.total);
     CLEANUP(buffer_free) struct buffer text = {0};
-    buffer_add_printable(&text, module_name_of(profile, &profile->functions.items[label->function]));
+    buffer_add_printable(&text,
+                         module_name_of(profile, &profile->functions.items[label->function]));
     size_t padding = MODULE_WIDTH - min_u64(text_length(buffer_text(&text)), MODULE_WIDTH);
     buffer_printf(out, " %s%*s  ", text.bytes, (int)padding, "");
     text.size = 0;

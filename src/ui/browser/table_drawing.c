@@ -11,11 +11,15 @@ enum {
     PLACE_WIDTH_MIN = 10,
     PLACE_WIDTH_MAX = 24,
     INDENT_WIDTH = 2,
+    SHORTENED_SIZE_MAX = 2048,
 };
 
 /* The widths of the columns before the name; 0 for those that are left out. */
 struct columns {
     int self, total, amount, waiting, calls, place;
+    int name;               /* what they leave */
+    int indent;             /* of one step */
+    uint32_t hidden_indent; /* steps */
 };
 
 /* A column gets room only if names keep theirs. */
@@ -47,6 +51,7 @@ static struct columns choose_columns(const struct browser *browser, int width)
     columns.place =
         claim(&room, tab != TAB_MODULES, (int)min_u64((uint64_t)place, PLACE_WIDTH_MAX));
     columns.amount = claim(&room, !browser->live, (int)max_u64(amount_width(totals), SHARE_WIDTH));
+    columns.name = room;
     return columns;
 }
 
@@ -117,13 +122,41 @@ static void draw_numbers(struct pen *pen, const struct browser *browser,
         pen_cell(pen, columns->calls, STYLE_PLAIN, buffer_text(&calls));
 }
 
-static char *place_of(const struct browser *browser, const struct row *row)
+/* Template arguments go first, then namespaces, since it is the end that tells names apart. */
+static char *shortened(const char *name, int width)
+{
+    if (width_of(name) <= width)
+        return copy_string(name);
+    CLEANUP(buffer_free) struct buffer text = {0};
+    add_short_name(&text, name);
+    text.size = min_u64(text.size, SHORTENED_SIZE_MAX);
+    const char *whole = buffer_text(&text);
+    const char *rest = whole;
+    for (const char *next = whole; *next && text_length(rest) + (rest > whole) > (size_t)width;) {
+        next += strcspn(next, ".:<(");
+        if (starts_with(next, "<...>"))
+            next += strlen("<...>");
+        else if (*next == '.' || *next == ':')
+            rest = next += strspn(next, ".:");
+        else
+            break;
+    }
+    return rest == whole || !*rest ? copy_string(whole)
+                                   : format_string("%s%s", symbol("…", "~"), rest);
+}
+
+static char *place_of(const struct browser *browser, const struct row *row, int width)
 {
     const struct profile *profile = browser->selection.profile;
     if (row->subject) {
         const struct function *function = &profile->functions.items[row->subject->label.function];
         const char *module = module_name_of(profile, function);
-        return format_string(" %s", strcmp(module, "-") == 0 ? "" : module);
+        if (!ends_with(module, ".dll") || width_of(module) < width)
+            return format_string(" %s", strcmp(module, "-") == 0 ? "" : module);
+        AUTO_FREE char *assembly = copy_string(module);
+        *strrchr(assembly, '.') = '\0';
+        AUTO_FREE char *ending = shortened(assembly, width - 1);
+        return format_string(" %s", ending);
     }
     int32_t id = browser->table.outline.tab == TAB_THREADS
                      ? profile->threads.items[row->thread].tid
@@ -138,10 +171,24 @@ static const char *relation_text(const struct row *row)
     return row->level == 1 ? "calls " : symbol("→ ", "-> ");
 }
 
-/* Deep rows keep most of the width for their names. */
-static void draw_branch(struct pen *pen, const struct browser *browser, const struct row *row)
+/* Deep in a tree, the indentation that all rows in sight share is left out, and the rest halved. */
+static void fit_indentation(struct columns *columns, const struct row *rows, int count)
 {
-    int indent = (int)row->indent * INDENT_WIDTH - pen->skip;
+    uint32_t least = UINT32_MAX;
+    uint32_t most = 0;
+    for (int i = 0; i < count; i++) {
+        least = (uint32_t)min_u64(least, rows[i].indent);
+        most = (uint32_t)max_u64(most, rows[i].indent);
+    }
+    uint32_t room = (uint32_t)columns->name / 4;
+    columns->hidden_indent = most * INDENT_WIDTH > room ? least : 0;
+    columns->indent = (most - columns->hidden_indent) * INDENT_WIDTH > room ? 1 : INDENT_WIDTH;
+}
+
+static void draw_branch(struct pen *pen, const struct browser *browser,
+                        const struct columns *columns, const struct row *row)
+{
+    int indent = (int)(row->indent - columns->hidden_indent) * columns->indent - pen->skip;
     int most = pen_room(pen) / 2;
     pen->skip = indent < 0 ? -indent : 0;
     pen->column += indent < 0 ? 0 : indent < most ? indent : most;
@@ -154,10 +201,9 @@ static void draw_name(struct pen *pen, const struct browser *browser, const stru
 {
     const struct label *label = row->subject ? &row->subject->label : NULL;
     unsigned style = label ? style_of_layer(label->layer) : STYLE_PLAIN;
-    CLEANUP(buffer_free) struct buffer name = {0};
-    if (width_of(row->name) > pen_room(pen) && !browser->table.scroller.shift)
-        add_short_name(&name, row->name);
-    pen_write(pen, style, name.size ? buffer_text(&name) : row->name);
+    bool shortens = label && !browser->table.scroller.shift;
+    AUTO_FREE char *name = shortens ? shortened(row->name, pen_room(pen)) : copy_string(row->name);
+    pen_write(pen, style, name);
     const struct profile *profile = browser->selection.profile;
     const char *process = process_of_thread(profile, row->thread)->name;
     if (*process && process != row->name)
@@ -172,11 +218,11 @@ static void draw_row(struct pen pen, const struct browser *browser, const struct
                      const struct row *row)
 {
     draw_numbers(&pen, browser, columns, &row->cost);
-    AUTO_FREE char *place = place_of(browser, row);
+    AUTO_FREE char *place = place_of(browser, row, columns->place);
     if (columns->place)
         pen_cell(&pen, -columns->place, STYLE_PLAIN, place);
     pen.skip = browser->table.scroller.shift;
-    draw_branch(&pen, browser, row);
+    draw_branch(&pen, browser, columns, row);
     draw_name(&pen, browser, row);
 }
 
@@ -212,6 +258,8 @@ static void draw_heading(const struct browser *browser, int row)
         if (current || shows_all)
             pen_printf(&pen, current ? STYLE_REVERSE | STYLE_BOLD : STYLE_PLAIN, " %d %s ", tab + 1,
                        names[tab]);
+        else if (!narrowing.size)
+            pen_printf(&pen, STYLE_PLAIN, " %d ", tab + 1);
     }
     pen_printf(&pen, STYLE_YELLOW | STYLE_BOLD, " %s", buffer_text(&narrowing));
 }
@@ -250,6 +298,8 @@ void table_page_draw(struct browser *browser, const struct layout *layout)
         draw_titles(browser, &columns, layout->titles_row);
     }
     int count = scroller_fit(&page->scroller, layout->body, page->outline.rows.count);
+    if (count)
+        fit_indentation(&columns, &page->outline.rows.items[page->scroller.top], count);
     for (int i = 0; i < count; i++) {
         size_t position = page->scroller.top + (size_t)i;
         int row = layout->body.top + i;
