@@ -1,6 +1,7 @@
 #include "capture/bpf_program.h"
 
 #include "abi/capture.h"
+#include "capture/merge.h"
 #include "capture/perf_ring.h"
 
 #include <bpf/bpf.h>
@@ -256,6 +257,11 @@ bool loaded_bpf_sweep_waits(struct loaded_bpf *bpf)
     while (sweep >= 0 && read(sweep, &nothing, 1) < 0 && errno == EAGAIN)
         ;
     return !bpf->skeleton->bss->sweep_is_unfinished;
+}
+
+void loaded_bpf_forget_waits(struct loaded_bpf *bpf)
+{
+    bpf->skeleton->bss->waits_forgotten_at = kernel_clock();
 }
 
 uint64_t loaded_bpf_switches(const struct loaded_bpf *bpf)

@@ -310,6 +310,7 @@ static void drain(struct sampler *sampler, uint64_t time)
     struct kernel_sampler *self = CONTAINER_OF(sampler, struct kernel_sampler, sampler);
     struct epoll_event wake_ups[64];
     epoll_wait(sampler->descriptor, wake_ups, COUNT_OF(wake_ups), 0);
+    wait_timer_follow_renewal(&self->waits);
     kernel_queues_drain(&self->queues, time);
     sampler->drain_interval = min_u64(wait_timer_review(&self->waits, time), DRAIN_INTERVAL);
 

@@ -47,6 +47,13 @@ bool wait_timer_start(struct wait_timer *timer, struct loaded_bpf *bpf,
     return true;
 }
 
+void wait_timer_follow_renewal(struct wait_timer *timer)
+{
+    struct kernel_feed *feed = timer->bpf ? timer->queues->bpf.feed : NULL;
+    if (feed && kernel_waits_follow_renewal(&feed->waits, feed->sampling->profile))
+        loaded_bpf_forget_waits(timer->bpf);
+}
+
 static void review_switches(struct wait_timer *timer, uint64_t time)
 {
     uint64_t switches = loaded_bpf_switches(timer->bpf);
@@ -72,6 +79,7 @@ uint64_t wait_timer_review(struct wait_timer *timer, uint64_t time)
 
 void wait_timer_stop(struct wait_timer *timer)
 {
+    wait_timer_follow_renewal(timer);
     if (timer->bpf)
         sweep(timer);
     *timer = (struct wait_timer){0};

@@ -22,6 +22,8 @@ struct wait_timer {
 /* It stays idle if no event of the queues' feed counts waiting. */
 bool wait_timer_start(struct wait_timer *timer, struct loaded_bpf *bpf,
                       struct kernel_queues *queues, struct counters *counters, struct error *error);
+/* Before each drain. */
+void wait_timer_follow_renewal(struct wait_timer *timer);
 /* After each drain. Gives the time within which it wants the next. */
 uint64_t wait_timer_review(struct wait_timer *timer, uint64_t time);
 void wait_timer_stop(struct wait_timer *timer);

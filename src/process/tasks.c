@@ -77,8 +77,11 @@ void tasks_forget_rows(struct tasks *tasks)
     map_for_each (entry, &tasks->processes) {
         struct live_process *process = entry->value.pointer;
         process->row = 0;
-        map_for_each (thread, &process->threads)
-            ((struct live_thread *)thread->value.pointer)->row = 0;
+        map_for_each (member, &process->threads) {
+            struct live_thread *thread = member->value.pointer;
+            thread->row = 0;
+            thread->running_stack = 0;
+        }
     }
 }
 

@@ -4,6 +4,7 @@
 #include "profile/gap.h"
 #include "resolve/images.h"
 #include "symbols/kernel_symbols.h"
+#include "unwind/lost_frame_pointer.h"
 
 enum {
     /* The interpreter's own frames are mostly hidden, so they do not count against the limit. */
@@ -220,8 +221,9 @@ static enum gap add_user_frames(struct build *build)
 {
     struct stack_builder *builder = build->builder;
     const struct capture *capture = build->capture;
-    enum gap gap = unwind(&builder->unwinder, &build->finder, &capture->registers, &capture->memory,
-                          NATIVE_FRAMES_MAX);
+    enum gap gap =
+        unwind_with_any_frame_pointer(&builder->unwinder, &build->finder, &capture->registers,
+                                      &capture->memory, NATIVE_FRAMES_MAX);
     if (builder->unwinder.other_stack &&
         unwind_other_stack(&builder->unwinder, &build->finder, &capture->linked_frames,
                            &capture->registers, &capture->memory))

@@ -54,6 +54,8 @@ struct architecture {
     void (*frame_pointer_rules)(struct rule_set *rules);
     /* Whether the instruction that ends at `address` can be a call. */
     bool (*follows_call)(struct cursor code, uint64_t address);
+    /* Where that call leads, or 0 for one through a pointer or a stub. May be NULL. */
+    uint64_t (*direct_callee)(struct cursor code, uint64_t address);
     /* These two go before any unwind entry, and may be NULL. */
     bool (*signal_return_rules)(const struct code_place *place, struct rule_set *rules);
     bool (*is_in_clone)(const struct code_place *place);

@@ -24,7 +24,8 @@ struct unwind_table {
     bool debug_frame_tried;
     int debug_descriptor;
     Elf *debug_elf;
-    struct map sites; /* by address and whether it is a return address */
+    struct map sites;       /* by address and whether it is a return address */
+    struct map frame_sizes; /* by address */
     struct arena arena;
 };
 
@@ -160,6 +161,7 @@ void unwind_table_free(struct unwind_table *table)
     elf_end(table->elf);
     binary_release(table->binary);
     map_free(&table->sites);
+    map_free(&table->frame_sizes);
     arena_free(&table->arena);
     free(table);
 }
@@ -275,4 +277,29 @@ const struct site *unwind_table_site(struct unwind_table *table, uint64_t addres
         map_insert(&table->sites, key)->pointer = site;
     }
     return site;
+}
+
+uint32_t unwind_table_linked_frame_size(struct unwind_table *table, uint64_t address)
+{
+    const union map_value *known = map_find(&table->frame_sizes, address);
+    if (known)
+        return (uint32_t)known->number;
+    struct cfi_entry entry;
+    CLEANUP(frame_shapes_free) struct frame_shapes shapes = {0};
+    if (table->architecture->find_frame_shapes && !binary_changed(table->binary) &&
+        find_entry(table, address, &entry, &(struct address_range){0}))
+        table->architecture->find_frame_shapes(
+            bytes_from(table, entry.start, entry.end - entry.start), &shapes);
+    const struct frame_shape *shape = frame_shapes_find(&shapes, address);
+    uint32_t size = shape && shape->is_linked ? shape->size : 0;
+    map_insert(&table->frame_sizes, address)->number = size;
+    return size;
+}
+
+uint64_t unwind_table_callee(struct unwind_table *table, uint64_t return_address)
+{
+    if (!table->architecture->direct_callee || binary_changed(table->binary))
+        return 0;
+    return table->architecture->direct_callee(
+        binary_segment_around(table->binary, table->elf, return_address - 1), return_address);
 }

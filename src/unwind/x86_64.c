@@ -61,6 +61,15 @@ static bool follows_call(struct cursor code, uint64_t address)
     return HAS_BYTES(code, address - 5, "\xe8");
 }
 
+static uint64_t direct_callee(struct cursor code, uint64_t address)
+{
+    struct cursor call = cursor_at(&code, address - 5 - code.origin);
+    uint64_t target = cursor_u8(&call) == 0xe8 ? address + (uint64_t)cursor_signed(&call, 4) : 0;
+    /* An entry of the PLT is a jump through memory, at most after endbr64 and a prefix. */
+    bool is_stub = HAS_BYTES_WITHIN(code, target, 7, "\xff\x25");
+    return is_stub ? 0 : target;
+}
+
 /* The trampoline that a signal handler returns to has the kernel's ucontext on its stack. */
 static bool infer_signal_return(const struct code_place *place, struct rule_set *rules)
 {
@@ -165,6 +174,7 @@ const struct architecture architecture_x86_64 = {
     .register_count = COUNT_OF(perf_registers),
     .frame_pointer_rules = frame_pointer_rules,
     .follows_call = follows_call,
+    .direct_callee = direct_callee,
     .infer_rules = infer_rules,
     .find_cold_code = find_cold_code,
     .find_frame_shapes = x86_flow_find_shapes,

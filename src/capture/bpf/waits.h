@@ -49,6 +49,8 @@ struct {
 
 /* The latest sweep found the ring full. */
 bool sweep_is_unfinished;
+/* The recorder has no stack that was captured before this. */
+uint64_t waits_forgotten_at;
 /* Of all waiters, in steps, so that CPUs seldom contend for it. */
 uint64_t switch_count;
 /* Those with `is_due`. Mostly there are none, which spares every task of the machine a look-up. */
@@ -57,6 +59,11 @@ int64_t due_waiters;
 static __always_inline struct waiter *waiter_of(struct task_struct *task)
 {
     return bpf_task_storage_get(&waiters, task, NULL, 0);
+}
+
+static __always_inline bool is_captured(const struct waiter *waiter, uint64_t serial)
+{
+    return waiter->captured == serial && waiter->captured_at > waits_forgotten_at;
 }
 
 static __always_inline bool is_followed(struct task_struct *task)
@@ -204,16 +211,16 @@ static __always_inline void switch_in(struct task_struct *task, struct waiter *w
     struct wait_times *unsampled = &waiter->unsampled[waiter->is_early & 1];
     unsampled->blocked += times.blocked;
     unsampled->runnable += times.runnable;
-    bool is_captured = waiter->captured == waiter->serial;
+    bool has_stack = is_captured(waiter, waiter->serial);
     if ((unsampled->blocked < settings.wait_period && unsampled->runnable < settings.wait_period) ||
-        (waiter->is_early && !is_captured))
+        (waiter->is_early && !has_stack))
         return;
     struct wait_record *record = &waiter->record;
     record->blocked = take_whole_periods(&unsampled->blocked);
     record->runnable = take_whole_periods(&unsampled->runnable);
     describe_wait(task, waiter, record, true);
     waiter->exec_id = task->self_exec_id;
-    if (is_captured) {
+    if (has_stack) {
         send_wait(task, record);
     } else if (!waiter->is_due) {
         waiter->is_due = true;
@@ -298,7 +305,7 @@ static __always_inline void sample_lasting_wait(struct task_struct *task, struct
     uint64_t now = bpf_ktime_get_ns();
     if (!scratch || !since || since + settings.wait_period > now || is_on_cpu(task))
         return;
-    if (waiter->captured != serial) {
+    if (!is_captured(waiter, serial)) {
         if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >
             bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 2) {
             sweep_is_unfinished = true;
@@ -307,6 +314,8 @@ static __always_inline void sample_lasting_wait(struct task_struct *task, struct
         if (!begin_capture(task, scratch, WAIT_STACK_EVENT, serial) ||
             !finish_capture(task, scratch, task))
             return;
+        waiter->captured_at = now;
+        waiter->swept = 0;
     }
     struct wait_record *record = &scratch->wait;
     struct wait_times times = split_wait(waiter, since, now);

@@ -90,6 +90,14 @@ void ledger_charge(struct ledger *ledger, struct resolver *resolver, struct mome
     tell(ledger, resolver, moment, stack, WAIT_NONE, time);
 }
 
+void ledger_forget_stack(struct ledger *ledger)
+{
+    ledger->blocked += (int64_t)ledger->untold;
+    ledger->untold = 0;
+    ledger->blocked_stack = 0;
+    ledger->wait = WAIT_NONE;
+}
+
 void ledger_close(struct ledger *ledger, struct resolver *resolver, struct moment moment)
 {
     ledger_flush(ledger, resolver, moment);

@@ -49,6 +49,7 @@ void ledger_running(struct ledger *ledger, struct resolver *resolver, struct mom
 /* Time on a CPU that is known to belong to a stack. */
 void ledger_charge(struct ledger *ledger, struct resolver *resolver, struct moment moment,
                    uint64_t time, stack_id stack);
-
+/* After a renewal of the profile. What is untold goes to the next stack. */
+void ledger_forget_stack(struct ledger *ledger);
 /* Tells what is left, at the end of a thread, a program or the recording. */
 void ledger_close(struct ledger *ledger, struct resolver *resolver, struct moment moment);

@@ -109,6 +109,9 @@ bool look_at_thread(struct looking *looking, struct watched_thread *thread)
     thread->has_ended = !watch_update_thread(watch, thread);
     if (thread->has_ended)
         return has_run;
+    /* A stop of our own is no wait of the thread's. */
+    if (thread->stat.state == 't' && thread->is_stopping)
+        thread->stat.state = 'R';
     if (thread->stat.state == 'R')
         see_running(looking, thread, elapsed - min_u64(elapsed, gained.runnable));
     else if (looking->terms.counts_waiting)

@@ -31,13 +31,21 @@ struct observer {
     struct map refused;   /* the pids of processes that have ended or are not ours to look into */
     struct id_list found; /* processes to add after this round */
     uint64_t previous_round, next_round, next_flush, refusals_end;
-    uint64_t next_need; /* before this no process needs a round */
+    uint64_t next_need;  /* before this no process needs a round */
+    uint32_t generation; /* of the profile that has the stacks which are kept */
     bool is_ending;
 };
 
 static uint64_t own_cpu_time(void)
 {
     return clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+}
+
+static void make_lively(struct watched_thread *thread)
+{
+    if (!thread->is_lively)
+        vector_push(&thread->process->lively, thread);
+    thread->is_lively = true;
 }
 
 static void look(struct observer *observer, struct watched_thread *thread)
@@ -48,9 +56,7 @@ static void look(struct observer *observer, struct watched_thread *thread)
         if (watch->is_alone)
             procfs_list_children(thread->subject.id.pid, thread->subject.id.tid, &observer->found);
     }
-    if (!thread->is_lively)
-        vector_push(&thread->process->lively, thread);
-    thread->is_lively = true;
+    make_lively(thread);
 }
 
 static void close_ledger(struct watch *watch, struct watched_thread *thread)
@@ -184,10 +190,27 @@ static size_t flush_ledgers(struct watch *watch, bool is_last)
     return count;
 }
 
+static void forget_stacks(struct watch *watch)
+{
+    map_for_each (entry, &watch->processes) {
+        struct watched_process *process = entry->value.pointer;
+        map_for_each (member, &process->threads) {
+            struct watched_thread *thread = member->value.pointer;
+            ledger_forget_stack(&thread->ledger);
+            thread->caution = (struct caution){0};
+            thread->is_settled = false;
+            make_lively(thread);
+        }
+    }
+}
+
 static void make_round(struct observer *observer, uint64_t time)
 {
     struct watch *watch = &observer->looking.watch;
     watch->now = time;
+    if (observer->generation != watch->profile->generation)
+        forget_stacks(watch);
+    observer->generation = watch->profile->generation;
     observer->next_need = watch->processes.count ? time + FLUSH_INTERVAL : 0;
     look_collect_stops(&observer->looking);
     map_for_each (entry, &watch->processes)

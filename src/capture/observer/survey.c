@@ -112,7 +112,6 @@ static int look_once(struct surveyor *surveyor, struct watched_thread *thread,
                      struct surveyed_thread *result)
 {
     struct watch *watch = &surveyor->watch;
-    watch->now = kernel_clock();
     if (!thread_read_times(thread->subject.id, thread->schedstat, &thread->times) ||
         !watch_update_thread(watch, thread))
         return ESRCH;
@@ -151,8 +150,11 @@ bool survey_process(int32_t pid, struct resolver *resolver, struct profile *prof
     watch_find_threads(&surveyor.watch, process);
     map_for_each (entry, &process->threads) {
         struct surveyed_thread result = {.tid = (int32_t)entry->key, .error = EAGAIN};
-        for (int i = 0; i < TRIES && result.error == EAGAIN; i++)
+        for (int i = 0; i < TRIES && result.error == EAGAIN; i++) {
+            if (i > 0)
+                surveyor.watch.now = kernel_clock();
             result.error = look_once(&surveyor, entry->value.pointer, &result);
+        }
         if (result.error != ESRCH)
             vector_push(&survey->threads, result);
     }
