@@ -24,7 +24,6 @@ struct link trace_link = {.gate = &first_gate};
 
 static struct agent_invitation invitation;
 static _Atomic uint32_t epochs;
-static pid_t joined_pid;
 
 struct shelter shelter_enter(void)
 {
@@ -109,7 +108,7 @@ static bool join(void)
     }
     syscall(SYS_close, file);
     trace_link.life++;
-    joined_pid = getpid();
+    trace_link.pid = getpid();
     return result == 0;
 }
 
@@ -133,7 +132,7 @@ bool link_check(void)
 /* For kernels and emulators that do not wipe the gate. */
 static void close_gate_in_child(void)
 {
-    if (getpid() != joined_pid)
+    if (getpid() != trace_link.pid)
         *trace_link.gate = (struct gate){0};
 }
 

@@ -23,6 +23,7 @@ struct link {
     struct gate *gate;
     struct call_memory *memory; /* a child's is at the same address */
     enum calls_mode mode;
+    pid_t pid;
     uint32_t life; /* the number of times that it has joined: one more after each fork */
     bool is_over;  /* it was not invited, could not join, or the trace has ended */
     const char *patterns;

@@ -4,7 +4,7 @@
 #include "calls/thread.h"
 
 enum {
-    ROUNDS = 5
+    ROUNDS = 8
 };
 
 static uint64_t fastest_round(void (*run)(void *context, bool hooked), void *context, bool hooked)

@@ -12,6 +12,7 @@
 
 enum {
     FRAMES_FIRST = 256,
+    EDGES_WITH_NAME_MAX = 256,
     /* With so many slots in use, some are most likely of threads that have ended. */
     SLOTS_BETWEEN_WAKES = 64,
     NO_SLOT = CALLS_THREADS_MAX,
@@ -165,6 +166,9 @@ struct thread *thread_prepare(void)
     SHELTERED;
     uint32_t epoch = trace_link.gate->epoch;
     struct thread *thread = own_thread;
+    /* The child of vfork() would take a slot for its parent's thread, and end it with itself. */
+    if (thread == &not_seen_yet && getpid() != trace_link.pid)
+        return NULL;
     if (thread == &not_seen_yet || thread->life != trace_link.life)
         own_thread = thread = start(thread == &not_seen_yet ? NULL : thread);
     if (thread == &without_slot)
@@ -208,7 +212,9 @@ uint32_t thread_find_callee(struct thread *thread, const struct frame *caller, u
     SHELTERED;
     uint32_t node = function ? tree_callee(&thread->tree, caller->node, function) : NODE_UNWANTED;
     tree_remember(&thread->tree, caller->node, key, node);
-    thread_note_name(thread);
+    /* It may have named itself by now, and may end without a return. */
+    if (thread->tree.count < EDGES_WITH_NAME_MAX)
+        thread_note_name(thread);
     /* The caller is not to pay for a wait for the stackwell process. */
     if (!thread->ring)
         thread->shared->since += cycle_counter() - start;

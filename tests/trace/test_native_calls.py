@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from support.paths import ROOT
 from support.traced import GPROF, INSTRUMENT
 
 BUILDS = {
@@ -123,10 +124,10 @@ def test_deep_recursion_keeps_counts_and_callers(trace, program, mode):
     assert traced.function("main")["total"] == traced.report["events"][0]["total"]
 
 
-def test_more_paths_than_there_is_room_for(trace, instrumented):
-    traced = trace(instrumented, "paths")
-    half = 2**19
-    assert traced.callers("left") == {"paths": 1, "left": half, "right": half - 1}
+def test_more_paths_than_there_is_room_for(trace, build, mode):
+    traced = trace(build.program("trace/paths.c", *INSTRUMENT, f"-I{ROOT}/src"), flags=mode)
+    half = 2**11
+    assert traced.callers("left") == {"main": 1, "left": half, "right": half - 1}
     assert traced.callers("right") == {"left": half, "right": half - 1}
     assert [gap["name"] for gap in traced.report["gaps"]] == [FOLDED]
 

@@ -36,7 +36,8 @@ def test_counts_and_callers_are_exact(trace, run, build, python):
     assert traced.calls["forks"] == 1
     assert (traced.calls["one"], traced.calls["two"]) == (2, 1)
     assert traced.callers("under_own_profiler") == {"own_profiler": 1}
-    assert traced.calls["descend"] == int(traced.result.stdout.split()[-1]) + 1
+    endless, depth = map(int, traced.result.stdout.split()[-2:])
+    assert (traced.calls["endless"], traced.calls["descend"]) == (endless, depth + 1)
     check_mixed_calls(traced)
     assert traced.function("fibonacci")["file"] == str(SCENES)
     assert {hook["kind"] for hook in traced.report["hooks"]} == {"native", "python"}
@@ -61,3 +62,12 @@ def test_only_chooses_among_python_and_native(trace, build, system_python, mode)
     traced = trace(system_python, SCENES, flags=flags, env=environment)
     assert {f["name"] for f in traced.report["functions"] if f["kind"] == "python"} == {"mixed"}
     assert traced.callers("work") == {"mixed": 100, "call_back": 100}
+
+
+def test_an_embedded_interpreter_that_is_started_twice(trace, build, system_python):
+    library = "-lpython{}.{}".format(*system_python.version)
+    flags = (*INSTRUMENT, f"-I{system_python.include}", library)
+    traced = trace(build.program("record/embedder.c", *flags))
+    assert traced.callers("run_script") == {"main": 1, "run_again": 1}
+    assert traced.callers("scripted") == {"<module>": 2}
+    assert traced.folded().through("run_again", "run_script", "scripted (<string>)")

@@ -16,6 +16,7 @@ static const struct {
     {&python.none, "_Py_NoneStruct", NULL},
     {&python.is_initialized, "Py_IsInitialized", NULL},
     {&python.add_audit_hook, "PySys_AddAuditHook", NULL},
+    {&python.at_exit, "Py_AtExit", NULL},
     {&python.retain, "Py_IncRef", NULL},
     {&python.release, "Py_DecRef", NULL},
     {&python.fetch_error, "PyErr_Fetch", NULL},

@@ -11,7 +11,7 @@ enum {
     OPCODE_RETURN_GENERATOR = 75,
 };
 
-/* The beginnings of the frames of versions that no longer change. */
+/* The beginnings of the frames and thread states of versions that no longer change. */
 struct frame_3_8 {
     void *head[4];
     object *code;
@@ -39,6 +39,18 @@ struct frame_3_11 {
     char owner;
 };
 
+struct thread_3_8 {
+    void *head[4];
+    int depth;
+    char may_go_deeper; /* from 3.10 on, the low byte of a small count */
+};
+
+struct thread_3_11 {
+    void *head[3];
+    int flags[2];
+    int calls_remaining, limit, may_go_deeper;
+};
+
 typedef object *evaluator(void *thread, void *frame, int is_thrown_into);
 typedef object *evaluator_3_8(void *frame, int is_thrown_into);
 
@@ -52,6 +64,8 @@ static void *interpreter;
 static void *next_evaluator;
 static void **place_3_8;
 static void (*set_evaluator)(void *interpreter, evaluator *function);
+static void *(*present_thread)(void);
+static int (*recursion_limit)(void);
 
 static void evaluate_next(void *argument)
 {
@@ -74,12 +88,22 @@ static bool has_started(const void *frame)
     }
 }
 
+/* Such a call raises RecursionError without ever starting. */
+static bool is_too_deep(const void *thread)
+{
+    const struct thread_3_8 *older = thread;
+    const struct thread_3_11 *newer = thread;
+    return python.minor_version == 11 ? newer->calls_remaining <= 0 && !newer->may_go_deeper
+                                      : older->depth >= recursion_limit() && !older->may_go_deeper;
+}
+
 static object *evaluate(void *thread, void *frame, int is_thrown_into)
 {
     const struct frame_3_11 *common = frame; /* the code is at one place in all */
     struct code_facts facts = code_facts_of(common->code);
     /* 3.11 runs a generator's function once just to make the generator. */
-    if (facts.can_yield && python.minor_version == 11 && common->owner == OWNED_BY_THREAD)
+    if ((facts.can_yield && python.minor_version == 11 && common->owner == OWNED_BY_THREAD) ||
+        is_too_deep(thread))
         facts.function = 0;
     if (facts.can_yield && (is_thrown_into || has_started(frame)))
         stackwell_calls_resume(facts.function, 0);
@@ -96,7 +120,7 @@ static object *evaluate(void *thread, void *frame, int is_thrown_into)
 
 static object *evaluate_3_8(void *frame, int is_thrown_into)
 {
-    return evaluate(NULL, frame, is_thrown_into);
+    return evaluate(present_thread(), frame, is_thrown_into);
 }
 
 static bool prepare(void)
@@ -104,7 +128,9 @@ static bool prepare(void)
     void *(*main_interpreter)(void) = dlsym(RTLD_DEFAULT, "PyInterpreterState_Main");
     void *(*get_evaluator)(void *) = dlsym(RTLD_DEFAULT, "_PyInterpreterState_GetEvalFrameFunc");
     set_evaluator = dlsym(RTLD_DEFAULT, "_PyInterpreterState_SetEvalFrameFunc");
-    if (!main_interpreter)
+    present_thread = dlsym(RTLD_DEFAULT, "PyThreadState_Get");
+    recursion_limit = dlsym(RTLD_DEFAULT, "Py_GetRecursionLimit");
+    if (!main_interpreter || !present_thread || !recursion_limit)
         return false;
     interpreter = main_interpreter();
     if (get_evaluator && set_evaluator)

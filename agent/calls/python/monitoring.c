@@ -88,6 +88,7 @@ static bool register_callback(object *all_events, struct python_method *callback
 
 static bool prepare(void)
 {
+    events = 0;
     monitoring = python.system_object("monitoring");
     if (!monitoring)
         return false;

@@ -30,7 +30,9 @@ struct rehearsal {
 
 /* The head of the interpreter's list of audit hooks. An entry starts with the next one. */
 static void **audit_list;
-static bool awaits_script;
+static bool awaits_script, is_auditing;
+
+static void start_auditing(void);
 
 static void rehearse(void *context, bool hooked)
 {
@@ -69,21 +71,21 @@ static bool install(const struct python_hooks *hooks)
  */
 static void stop_auditing(void)
 {
+    is_auditing = false;
     if (audit_list)
         *audit_list = *(void **)*audit_list;
+    audit_list = NULL;
 }
 
 static int on_audit_event(const char *event, object *arguments, void *data)
 {
     (void)arguments;
     (void)data;
-    static bool is_done;
     bool is_ending = strcmp(event, "cpython.PyInterpreterState_Clear") == 0;
     bool is_ready = python.is_initialized() &&
                     (!awaits_script || strncmp(event, "cpython.run_", strlen("cpython.run_")) == 0);
-    if (is_done || !(is_ready || is_ending))
+    if (!is_auditing || !(is_ready || is_ending))
         return 0;
-    is_done = true;
     stop_auditing();
     if (is_ending)
         return 0;
@@ -92,6 +94,9 @@ static int on_audit_event(const char *event, object *arguments, void *data)
             ? CALLS_PYTHON_HOOKED
             : CALLS_PYTHON_REFUSED);
     python.clear_error();
+    /* A program that embeds the interpreter can start it again. */
+    if (!awaits_script)
+        python.at_exit(start_auditing);
     return 0;
 }
 
@@ -107,6 +112,7 @@ static void start_auditing(void)
     bool *was_null = count ? reserve_memory(count) : NULL;
     for (size_t i = 0; was_null && i < count; i++)
         was_null[i] = !state[i];
+    is_auditing = true;
     python.add_audit_hook(on_audit_event, NULL);
     for (size_t i = 0; was_null && i < count && !audit_list; i++)
         if (was_null[i] && (uintptr_t)state[i] > UINT16_MAX)

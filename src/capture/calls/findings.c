@@ -36,9 +36,9 @@ static void state_costs(const struct trace_context *context)
         double time = 0;
         double calls = 0;
         for (size_t kind = 0; kind < HOOK_KIND_COUNT; kind++) {
-            if (code_of[kind] != code || !context->fastest_cost[kind])
+            if (code_of[kind] != code || !context->costs[kind].count)
                 continue;
-            uint64_t cost = call_clock_duration(&context->calls.clock, context->fastest_cost[kind]);
+            uint64_t cost = context->costs[kind].sum / context->costs[kind].count;
             time += (double)context->calls.calls[kind] * (double)cost / CALLS_REHEARSED;
             calls += (double)context->calls.calls[kind];
         }

@@ -99,10 +99,9 @@ static void take_totals(struct trace_context *context, const struct call_reader 
     context->dotnet_lacked_hooks |= (facts & CALLS_DOTNET_SEEN) && !(facts & CALLS_DOTNET_HOOKED);
     context->lost += reader->lost + min_u64(reader->memory->lost, UINT64_MAX >> 16);
     for (size_t kind = 0; kind < HOOK_KIND_COUNT; kind++) {
-        uint64_t cost = reader->memory->cost[kind];
-        uint64_t *fastest = &context->fastest_cost[kind];
-        if (cost && (!*fastest || cost < *fastest))
-            *fastest = cost;
+        uint64_t cost = call_clock_duration(&context->calls.clock, reader->memory->cost[kind]);
+        context->costs[kind].sum += cost;
+        context->costs[kind].count += cost != 0;
     }
 }
 

@@ -14,8 +14,10 @@ struct trace_context {
     uint32_t facts;          /* of all that have ended */
     bool dotnet_lacked_hooks;
     uint64_t lost;
-    uint64_t fastest_cost[HOOK_KIND_COUNT]; /* or 0 */
-    size_t unwanted_count;                  /* native functions that --only left out */
+    struct {
+        uint64_t sum, count; /* over the processes: the nanoseconds of a rehearsal */
+    } costs[HOOK_KIND_COUNT];
+    size_t unwanted_count; /* native functions that --only left out */
 };
 
 struct traced_process {

@@ -355,33 +355,6 @@ APART void waiting(void)
     sink++;
 }
 
-APART void right(int depth);
-
-APART void left(int depth)
-{
-    if (depth) {
-        left(depth - 1);
-        right(depth - 1);
-    }
-    sink++;
-}
-
-APART void right(int depth)
-{
-    if (depth) {
-        right(depth - 1);
-        left(depth - 1);
-    }
-    sink--;
-}
-
-/* Every call has a path of its own. */
-APART void paths(void)
-{
-    left(20);
-    sink++;
-}
-
 #define SCENE(name)                                                                                \
     {                                                                                              \
 #name, name                                                                                \
@@ -395,8 +368,7 @@ int main(int count, char **words)
     } scenes[] = {SCENE(recursion),  SCENE(jumps),   SCENE(callback), SCENE(registers),
                   SCENE(threads),    SCENE(signals), SCENE(forks),    SCENE(many_threads),
                   SCENE(execs),      SCENE(deep),    SCENE(ending),   SCENE(plugins),
-                  SCENE(coroutines), SCENE(shares),  SCENE(nap),      SCENE(waiting),
-                  SCENE(paths)};
+                  SCENE(coroutines), SCENE(shares),  SCENE(nap),      SCENE(waiting)};
     arguments = words;
     for (int i = 1; i < count; i++)
         for (size_t k = 0; k < sizeof scenes / sizeof *scenes; k++)

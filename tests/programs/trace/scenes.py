@@ -141,7 +141,17 @@ def descend(depth):
     return descend(depth - 1) + 1 if depth else 0
 
 
+def endless(calls):
+    calls[0] += 1
+    endless(calls)
+
+
 def deep():
+    calls = [0]
+    try:
+        endless(calls)
+    except RecursionError:
+        print(calls[0])
     sys.setrecursionlimit(200_000)
     print(descend(100_000 if sys.version_info >= (3, 11) else 3000))
 
