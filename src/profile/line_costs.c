@@ -111,13 +111,13 @@ struct line_costs line_costs_of(const struct totals *totals, function_id functio
 {
     struct builder builder = {
         .profile = totals->profile, .host = host, .costs = {.function = function}};
+    vector_reserve(&builder.costs.lines, 1);
+    vector_reserve(&builder.last_entries, 1);
     vector_for_each (entry, &totals->event->entries)
         add_entry(&builder, entry);
-    if (builder.costs.lines.count) {
-        choose_callees(&builder);
-        qsort_r(builder.costs.lines.items, builder.costs.lines.count, sizeof(struct line_cost),
-                compare_lines, (void *)totals->profile->functions.items[function].file);
-    }
+    choose_callees(&builder);
+    qsort_r(builder.costs.lines.items, builder.costs.lines.count, sizeof(struct line_cost),
+            compare_lines, (void *)totals->profile->functions.items[function].file);
     hash_index_free(&builder.line_index);
     vector_free(&builder.last_entries);
     map_free(&builder.callee_weights);

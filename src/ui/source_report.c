@@ -38,6 +38,8 @@ static struct cost_list costs_of(const struct totals *totals, const function_id 
         struct line_costs costs = line_costs_of(totals, functions[i], host);
         if (costs.lines.count)
             vector_push(&list.costs, costs);
+        else
+            line_costs_free(&costs);
     }
     vector_sort(&list.costs, compare_costs);
     return list;

@@ -39,7 +39,8 @@ def self_share(screen, name):
 
 
 def has_ended(tmp_path):
-    return not Path(f"/proc/{(tmp_path / 'pid').read_text()}").exists()
+    """A zombie has no program."""
+    return not Path(f"/proc/{(tmp_path / 'pid').read_text()}/exe").exists()
 
 
 def test_a_launched_command_live(terminal, stackwell_path, phases, tmp_path):
@@ -73,6 +74,7 @@ def test_reset_and_the_end_of_the_command(terminal, stackwell_path, phases, tmp_
     terminal.wait_for("+ first", "+ second")
     terminal.press("z")
     terminal.wait_for("+ second", without="+ first")
+    wait_until(lambda: "live, 0 s" not in terminal.wait_for("live"), "more than a brief run")
     (tmp_path / "end").touch()
     terminal.wait_for("ENDED with status 7", "+ second")
     terminal.press("C-c")
@@ -104,13 +106,17 @@ def test_plain_tables_without_a_terminal(stackwell, phases, tmp_path, sampler):
     assert "\x1b" not in last
 
 
-def test_it_ends_with_its_duration_or_its_reader(stackwell, build):
-    program = build.program("terminal/lines.c")
-    endless = ["--", "sh", "-c", f"{program}; exec sleep 100"]
-    assert "After " in stackwell("top", "-d", "0.3", *endless).stdout
-    top = stackwell.start("top", "--interval", "0.1", *endless, stdout=subprocess.PIPE)
+def test_it_ends_with_its_reader_and_takes_the_commands_children(stackwell, phases, tmp_path):
+    shell = ["sh", "-c", '"$@"; true', "sh", *phases]
+    top = stackwell.start("top", "--interval", "0.1", "--", *shell, stdout=subprocess.PIPE)
+    top.wait_for_output("input:")
     top.popen.stdout.close()
     top.wait(0)
+    wait_until(lambda: has_ended(tmp_path), "the shell's child to end")
+
+
+def test_it_ends_with_its_duration(stackwell):
+    assert "idle" in stackwell("top", "-d", "0.2", "--focus", "none", "sleep", "100").stdout
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,8 @@
 #define FEED_INTERVAL (100 * MILLISECOND)
 /* The display keeps only the latest owners, so those who are still there are told again. */
 #define OWNER_INTERVAL (30 * SECOND)
+/* A command that ends this soon has most likely failed, and its message is what matters. */
+#define BRIEF_RUN (500 * MILLISECOND)
 #define TERMINATION_GRACE (5 * SECOND)
 
 enum {
@@ -27,7 +29,7 @@ struct top {
     struct feed feed;
     struct held_output output;
     struct display *display;
-    uint64_t fed, owners_told;
+    uint64_t began, fed, owners_told;
     bool holds_screen;  /* the target has ended by itself, and the user may read on */
     bool ended_command; /* so its status is none of its own doing */
 };
@@ -61,6 +63,7 @@ static bool start_display(struct consumer *consumer, struct recorder *recorder, 
 {
     (void)recorder;
     struct top *top = top_of(consumer);
+    top->began = clock_nanoseconds(CLOCK_MONOTONIC);
     feed_pass_on(&top->feed, false);
     if (top->settings.interactive && !held_output_begin(&top->output, error))
         return false;
@@ -110,7 +113,9 @@ static void decide_ending(struct consumer *consumer, struct recorder *recorder)
 {
     struct top *top = top_of(consumer);
     bool is_watched = top->display && !display_has_ended(top->display);
-    top->holds_screen = is_watched && top->settings.interactive && has_ended_by_itself(recorder);
+    bool was_brief = clock_nanoseconds(CLOCK_MONOTONIC) - top->began < BRIEF_RUN;
+    top->holds_screen =
+        is_watched && top->settings.interactive && !was_brief && has_ended_by_itself(recorder);
     consumer->skips_names = !is_watched;
 }
 
@@ -121,28 +126,38 @@ static void pause_briefly(const struct recorder *recorder)
 
 static void hold_screen(struct top *top, struct recorder *recorder)
 {
-    AUTO_FREE char *state = recorder->options->target.kind == TARGET_COMMAND
-                                ? format_string("ENDED with status %d", recorder->launch.status)
-                                : copy_string("ENDED");
+    AUTO_FREE char *state =
+        recorder->options->target.kind == TARGET_COMMAND
+            ? format_string("ENDED with status %d; O has its output", recorder->launch.status)
+            : copy_string("ENDED");
     display_hold(top->display, state);
     while (!display_has_ended(top->display) &&
            signal_relay_handle(&recorder->signals, 0) == STOP_NONE)
         pause_briefly(recorder);
 }
 
-/* On the screen it leads a session of its own, and its children go with it. */
+/* A shell that is ended would leave its children running. */
+static void signal_family(pid_t command, int number)
+{
+    CLEANUP(target_free) struct target family = {.kind = TARGET_PROCESSES};
+    vector_push(&family.pids.ids, command);
+    CLEANUP(id_list_free) struct id_list members = {0};
+    target_list_processes(&family, &members);
+    vector_for_each (pid, &members.ids)
+        kill(*pid, number);
+}
+
 static void end_command(struct top *top, struct recorder *recorder)
 {
     if (launch_has_ended(&recorder->launch))
         return;
     top->ended_command = true;
-    pid_t receiver = top->settings.interactive ? -recorder->launch.pid : recorder->launch.pid;
-    kill(receiver, SIGTERM);
+    signal_family(recorder->launch.pid, SIGTERM);
     uint64_t deadline = clock_nanoseconds(CLOCK_MONOTONIC) + TERMINATION_GRACE;
     while (!launch_has_ended(&recorder->launch)) {
         if (signal_relay_handle(&recorder->signals, 0) != STOP_NONE ||
             clock_nanoseconds(CLOCK_MONOTONIC) > deadline)
-            kill(receiver, SIGKILL);
+            signal_family(recorder->launch.pid, SIGKILL);
         pause_briefly(recorder);
     }
 }

@@ -47,7 +47,8 @@ void add_plain_table(struct buffer *out, const struct selection *selection,
     outline_fill(&outline, selection);
     if (outline.rows.count)
         buffer_printf(out, "%7s %7s  %-*s  Function\n", "Self", "Total", MODULE_WIDTH, "Module");
-    for (size_t i = 0; i < min_u64(outline.rows.count, ROWS_SHOWN); i++)
+    for (size_t i = 0;
+         i < min_u64(outline.rows.count, ROWS_SHOWN) && outline.rows.items[i].cost.self; i++)
         add_row(out, selection, &outline.rows.items[i]);
     buffer_add_byte(out, '\n');
 }
