@@ -256,13 +256,15 @@ void generator_describe(struct generator *generator, uint64_t address, uint64_t 
         if (site->kind != SITE_NO_RULES && site->kind != SITE_INFERRED)
             return;
     }
-    bool is_in_foreign_file = image && !image->file.binary && runtime && runtime->file_suffix &&
-                              ends_with(generator->code->profile->modules.items[image->module].name,
-                                        runtime->file_suffix);
+    const char *path = image ? generator->code->profile->modules.items[image->module].path : "";
+    bool is_in_foreign_file =
+        runtime && runtime->list_file && ends_with(path, runtime->file_suffix);
     region->is_generated |= is_in_foreign_file;
     process->runs_generated_code |= region->is_generated;
     jit_process_catch_up(process, time);
     region->piece = jit_process_find(process, address, time);
+    if (!region->piece && is_in_foreign_file && jit_process_list_file(process, path, region->bias))
+        region->piece = jit_process_find(process, address, time);
     region->needs_plan = true;
     if (!region->piece)
         return;

@@ -13,6 +13,7 @@
 #define ARCHIVE_INTERVAL (100 * MILLISECOND)
 
 enum {
+    FILE_SIZE_MAX = 256 << 20,
     PIECE_CODE_MAX = 1 << 20,
     PROCESS_CODE_MAX = 128 << 20,
 };
@@ -80,6 +81,8 @@ void jit_process_release(struct jit_process *process)
         free(*piece);
     }
     vector_free(&process->pieces);
+    jit_list_free(&process->precompiled);
+    map_free(&process->listed_files);
     jit_file_free(process->dump);
     jit_file_free(process->map);
     jit_process_release(process->parent);
@@ -218,6 +221,24 @@ void jit_process_finish(struct jit_process *process)
     jit_process_catch_up(process, 0);
 }
 
+bool jit_process_list_file(struct jit_process *process, const char *path, uint64_t bias)
+{
+    if (!is_live(process) || map_insert(&process->listed_files, bias)->number++)
+        return false;
+    AUTO_CLOSE int file = root_open(process->root, path);
+    struct stat status;
+    /* A file that is newer than the process may not be the one that it has mapped. */
+    if (file < 0 || fstat(file, &status) != 0 || status.st_size > FILE_SIZE_MAX ||
+        nanoseconds_of(status.st_ctim) > process->facts.started_at + AGE_TOLERANCE)
+        return false;
+    size_t size = (size_t)status.st_size;
+    AUTO_FREE void *bytes = allocate(size, 1);
+    if (pread(file, bytes, size, 0) != (ssize_t)size)
+        return false;
+    process->runtime->list_file(cursor_over(bytes, size), path, bias, &process->precompiled);
+    return true;
+}
+
 /* Memory may hold other code by now. What is inferred from it is checked against the stack. */
 static struct cursor read_code(struct jit_process *process, const struct jit_entry *entry)
 {
@@ -244,9 +265,10 @@ static struct jit_piece *piece_of(struct jit_process *process, struct jit_entry 
         return entry->attached;
     struct jit_piece *piece = entry->attached = allocate(1, sizeof *piece);
     piece->start = entry->start;
-    piece->code = read_code(process, entry);
     jit_name_read(process->runtime, entry->name, &piece->name);
     buffer_text(&piece->name.name);
+    if (!piece->name.is_interpreter)
+        piece->code = read_code(process, entry);
     vector_push(&process->pieces, piece);
     return piece;
 }
@@ -259,6 +281,8 @@ struct jit_piece *jit_process_find(struct jit_process *process, uint64_t address
                               time + (uint64_t)process->dump_clock_offset);
     if (!entry && process->map)
         entry = jit_list_find(&process->map->list, address, time);
+    if (!entry)
+        entry = jit_list_find(&process->precompiled, address, time);
     if (entry)
         return piece_of(process, entry);
     if (!process->parent)

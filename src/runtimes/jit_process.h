@@ -60,6 +60,8 @@ struct jit_process {
     char *announced_dump;
     uint64_t announced_at;
     int64_t dump_clock_offset;
+    struct jit_list precompiled;
+    struct map listed_files; /* by bias */
     VECTOR(struct jit_piece *) pieces;
     size_t code_bytes;
 };
@@ -78,6 +80,8 @@ void jit_process_notice(struct jit_process *process, const char *path, uint64_t 
 void jit_process_catch_up(struct jit_process *process, uint64_t time);
 /* The same for the last time, which may wait for the runtime. */
 void jit_process_finish(struct jit_process *process);
+/* Adds the precompiled code of a mapped file, once. False if there was nothing to do. */
+bool jit_process_list_file(struct jit_process *process, const char *path, uint64_t bias);
 /* NULL if the address is not listed. */
 struct jit_piece *jit_process_find(struct jit_process *process, uint64_t address, uint64_t time);
 const struct frame_shape *

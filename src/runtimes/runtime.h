@@ -12,6 +12,7 @@
 #include "unwind/step_plan.h"
 #include "unwind/unwinder.h"
 
+struct jit_list;
 struct jit_process;
 struct preparation;
 
@@ -22,6 +23,8 @@ struct jit_name {
     uint32_t line;
     /* It took over from a frame of the same function, which is still on the stack below it. */
     bool replaces_caller;
+    /* It has many entries and makes its own return addresses, so its instructions tell nothing. */
+    bool is_interpreter;
 };
 
 /* A frame that the unwinder is about to leave. */
@@ -52,6 +55,8 @@ struct runtime {
     void (*refresh)(struct jit_process *process);
     void (*leave)(struct jit_process *process);
 
+    /* Lists the code in a file with `file_suffix`, at its offsets plus `bias`. */
+    void (*list_file)(struct cursor file, const char *path, uint64_t bias, struct jit_list *list);
     /* False, with nothing filled in, if the name is not in this runtime's spelling. */
     bool (*read_name)(const char *listed, struct jit_name *name);
     /* Changes the plan, which comes as it would be for unknown code. */

@@ -64,7 +64,7 @@ static void spend(struct jit_list *list, uint64_t cost)
         list->fault = "it is too large";
 }
 
-static void add_entry(struct jit_list *list, struct jit_entry entry, size_t name_size)
+void jit_list_add(struct jit_list *list, struct jit_entry entry, size_t name_size)
 {
     unsigned level = 0;
     while (level < LEVEL_COUNT && entry.size > UINT64_C(1) << bucket_bits(level))
@@ -127,7 +127,7 @@ static void parse_line(struct jit_list *list, struct cursor line, uint64_t time)
     size = entry.name ? strnlen(entry.name, size) : 0;
     while (size && isspace((unsigned char)entry.name[size - 1]))
         size--;
-    add_entry(list, entry, size);
+    jit_list_add(list, entry, size);
 }
 
 /* Each of these three returns the size of what it has taken, or 0 if it needs more bytes. */
@@ -171,7 +171,7 @@ static void move_entry(struct jit_list *list, struct cursor *body, uint64_t time
         return;
     entry.name = old->name;
     entry.code_offset = entry.size == old->size ? old->code_offset : 0;
-    add_entry(list, entry, strlen(entry.name));
+    jit_list_add(list, entry, strlen(entry.name));
 }
 
 /* The name is enough: a writer may hold the end of the code in its buffer for a long time. */
@@ -183,7 +183,7 @@ static void load_entry(struct jit_list *list, struct cursor *body, uint64_t time
     entry.name = cursor_string(body);
     if (entry.size <= end - cursor_offset(body))
         entry.code_offset = cursor_offset(body);
-    add_entry(list, entry, strlen(entry.name));
+    jit_list_add(list, entry, strlen(entry.name));
 }
 
 static uint64_t take_record(struct jit_list *list, struct cursor bytes, uint64_t begin,

@@ -48,6 +48,8 @@ struct jit_list {
 /* Leaves it empty, and of the same format. */
 void jit_list_free(struct jit_list *list);
 
+/* Copies the name. An entry that is empty, nameless or absurdly large is ignored. */
+void jit_list_add(struct jit_list *list, struct jit_entry entry, size_t name_size);
 /* Takes the whole records in `bytes`, which begin at `list->offset`, and moves that past them. */
 void jit_list_parse(struct jit_list *list, struct cursor bytes, const struct jit_writing *writing);
 

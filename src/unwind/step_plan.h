@@ -22,6 +22,8 @@ struct step_plan {
     /* The first that leads to a plausible caller is taken. */
     struct step_attempt attempts[STEP_ATTEMPTS_MAX];
     size_t count;
+    /* How far below the frame pointer the caller's stack pointer is kept, or 0 if it is not. */
+    uint32_t stack_pointer_slot;
     bool is_root;
     bool is_trusted; /* the return address need not follow a call */
     bool may_switch_stacks;

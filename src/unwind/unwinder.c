@@ -230,6 +230,12 @@ static enum gap attempt_step(const struct walk *walk, const struct step_plan *pl
             ? apply_shape(walk, attempt->shape, &callee->registers, &caller->registers)
             : apply_site(walk, walk->unwinder->frame_pointer_site, &callee->registers,
                          &caller->registers);
+    const struct architecture *architecture = walk->unwinder->architecture;
+    if (status == EVALUATED && plan->stack_pointer_slot &&
+        !stack_read(walk->memory,
+                    callee->registers.value[architecture->frame_pointer] - plan->stack_pointer_slot,
+                    architecture->word_size, &caller->registers.value[architecture->stack_pointer]))
+        status = EVALUATION_OFF_STACK;
     if (status != EVALUATED)
         return status == EVALUATION_OFF_STACK && (callee->site || callee->region.piece)
                    ? GAP_STACK_CUT

@@ -193,7 +193,8 @@ static void begin(struct jit_process *process)
     } else if (listing->setting == SETTING_MAP ||
                (listing->setting == SETTING_NONE && !process->dump && has_map_open(process))) {
         /* Disabling a dump of ours would also end the user's map. */
-        give_up(process, "Precompiled .NET methods have no names, as only a perf map is enabled",
+        give_up(process,
+                "Some precompiled .NET methods have no names, as only a perf map is enabled",
                 "Unset DOTNET_" ENABLED ", or set it to 1.");
     } else if (listing->setting == SETTING_NONE || !is_writing_dump(process)) {
         /* A dump that another tool has enabled goes on. One that it has disabled begins anew. */

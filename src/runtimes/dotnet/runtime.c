@@ -2,6 +2,7 @@
 #include "base/system.h"
 #include "runtimes/dotnet/listing.h"
 #include "runtimes/dotnet/names.h"
+#include "runtimes/dotnet/ready_to_run.h"
 #include "runtimes/jit_process.h"
 
 #define STUB_NAME "[.NET stub]"
@@ -99,6 +100,7 @@ const struct runtime dotnet_runtime = {
     .join = dotnet_join,
     .refresh = dotnet_refresh,
     .leave = dotnet_leave,
+    .list_file = ready_to_run_list,
     .read_name = read_name,
     .correct_step = correct_step,
     .remedy = "Start it with DOTNET_PerfMapEnabled=2 and DOTNET_PerfMapStubGranularity=2, and keep "

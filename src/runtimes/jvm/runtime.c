@@ -81,7 +81,10 @@ static bool read_agent_name(const char *listed, struct jit_name *name)
 /* HotSpot writes "long package.Class.method(int)", with "/0xADDRESS" after a hidden class. */
 static bool read_name(const char *listed, struct jit_name *name)
 {
-    if (read_agent_name(listed, name))
+    name->is_interpreter = strcmp(listed, "Interpreter") == 0;
+    if (name->is_interpreter)
+        buffer_add_string(&name->name, listed);
+    if (name->is_interpreter || read_agent_name(listed, name))
         return true;
     const char *start = strchr(listed, ' ');
     const char *end = start ? start + 1 + strcspn(start + 1, " (") : NULL;
@@ -95,14 +98,12 @@ static bool read_name(const char *listed, struct jit_name *name)
     return true;
 }
 
-/* The interpreter is one piece of code with many entries, and makes its own return addresses. */
+/* An interpreted frame grows into its caller's, whose stack pointer it keeps under its link. */
 static void correct_step(const struct step *step, struct step_plan *plan)
 {
-    const struct jit_piece *piece = step->position->region.piece;
-    if (piece && strcmp(piece->name.name.bytes, "Interpreter") == 0) {
-        plan->count = 0;
-        step_plan_add(plan, STEP_BY_FRAME_POINTER);
-    }
+    const struct position *position = step->position;
+    if (position->region.piece && position->region.piece->name.is_interpreter)
+        plan->stack_pointer_slot = step->architecture->word_size;
 }
 
 const struct runtime jvm_runtime = {

@@ -19,6 +19,7 @@ public class Scenes {
     }
 
     public static void main(String[] arguments) {
+        System.out.println(ProcessHandle.current().pid());
         play(Double.parseDouble(arguments[0]));
     }
 }

@@ -20,5 +20,5 @@ function main() {
   console.log(sum > 0 ? "done" : "");
 }
 
-console.log("ready");
+console.log("ready", process.pid);
 setTimeout(main, 1);

@@ -1,0 +1,182 @@
+#include "runtimes/dotnet/metadata.h"
+
+#define SIGNATURE UINT32_C(0x424a5342)
+#define TABLE(number) (UINT64_C(1) << (number))
+
+enum {
+    TABLE_TYPES = 0x02,
+    TABLE_METHODS = 0x06,
+    TABLE_NESTING = 0x29,
+    TYPE_NAME = 1,
+    TYPE_NAMESPACE = 2,
+    TYPE_FIRST_METHOD = 5,
+    METHOD_NAME = 3,
+    NESTING_INNER = 0,
+    NESTING_OUTER = 1,
+
+    HEAP_FLAG_EXTRA_WORD = 0x40,
+    NESTING_MAX = 8,
+    PART_LENGTH_MAX = 512,
+};
+
+/*
+ * The columns of each table, up to the last that we read. A digit is a number of that size; s, g
+ * and b lead into the heaps of strings, GUIDs and blobs; other letters are references.
+ */
+static const char *const columns[TABLE_NESTING + 1] = {
+    "2sggg", "Rss", "4ssYFM",    "F",   "2sb",  "M",   "422sbP", "P",    "22s", "TY",  "Zsb",
+    "2Cb",   "AUb", "Hb",        "2Db", "24T",  "4F",  "b",      "TE",   "E",   "2sY", "TO",
+    "O",     "2sb", "2MS",       "TKK", "s",    "b",   "2WsL",   "4F",   "44",  "4",   "422224bss",
+    "4",     "444", "22224bssb", "4B",  "444B", "4sb", "44ssI",  "44sI", "TT",
+};
+
+/* A reference has a tag for the table that it leads to, and is short if all those tables are. */
+static const struct {
+    uint8_t tag_bits;
+    uint64_t tables;
+} references['Z' - 'A' + 1] = {
+    ['T' - 'A'] = {0, TABLE(0x02)},
+    ['F' - 'A'] = {0, TABLE(0x04)},
+    ['M' - 'A'] = {0, TABLE(0x06)},
+    ['P' - 'A'] = {0, TABLE(0x08)},
+    ['E' - 'A'] = {0, TABLE(0x14)},
+    ['O' - 'A'] = {0, TABLE(0x17)},
+    ['L' - 'A'] = {0, TABLE(0x1a)},
+    ['B' - 'A'] = {0, TABLE(0x23)},
+    /* ResolutionScope, TypeDefOrRef, MemberRefParent, HasConstant */
+    ['R' - 'A'] = {2, TABLE(0x00) | TABLE(0x01) | TABLE(0x1a) | TABLE(0x23)},
+    ['Y' - 'A'] = {2, TABLE(0x01) | TABLE(0x02) | TABLE(0x1b)},
+    ['Z' - 'A'] = {3, TABLE(0x01) | TABLE(0x02) | TABLE(0x06) | TABLE(0x1a) | TABLE(0x1b)},
+    ['C' - 'A'] = {2, TABLE(0x04) | TABLE(0x08) | TABLE(0x17)},
+    /* HasCustomAttribute, CustomAttributeType, HasFieldMarshal, HasDeclSecurity */
+    ['A' - 'A'] = {5, TABLE(0x00) | TABLE(0x01) | TABLE(0x02) | TABLE(0x04) | TABLE(0x06) |
+                          TABLE(0x08) | TABLE(0x09) | TABLE(0x0a) | TABLE(0x0e) | TABLE(0x11) |
+                          TABLE(0x14) | TABLE(0x17) | TABLE(0x1a) | TABLE(0x1b) | TABLE(0x20) |
+                          TABLE(0x23) | TABLE(0x26) | TABLE(0x27) | TABLE(0x28) | TABLE(0x2a) |
+                          TABLE(0x2b) | TABLE(0x2c)},
+    ['U' - 'A'] = {3, TABLE(0x06) | TABLE(0x0a)},
+    ['H' - 'A'] = {1, TABLE(0x04) | TABLE(0x08)},
+    ['D' - 'A'] = {2, TABLE(0x02) | TABLE(0x06) | TABLE(0x20)},
+    /* HasSemantics, MethodDefOrRef, MemberForwarded, Implementation */
+    ['S' - 'A'] = {1, TABLE(0x14) | TABLE(0x17)},
+    ['K' - 'A'] = {1, TABLE(0x06) | TABLE(0x0a)},
+    ['W' - 'A'] = {1, TABLE(0x04) | TABLE(0x06)},
+    ['I' - 'A'] = {2, TABLE(0x23) | TABLE(0x26) | TABLE(0x27)},
+};
+
+static unsigned column_size(const struct dotnet_metadata *metadata, char column)
+{
+    static const char heaps[] = "sgb";
+    if (column == '2' || column == '4')
+        return (unsigned)(column - '0');
+    if (strchr(heaps, column))
+        return metadata->wide_heaps >> (strchr(heaps, column) - heaps) & 1 ? 4 : 2;
+    for (uint64_t tables = references[column - 'A'].tables; tables; tables &= tables - 1)
+        if (metadata->rows[__builtin_ctzll(tables)] >> (16 - references[column - 'A'].tag_bits))
+            return 4;
+    return 2;
+}
+
+static bool lay_out_tables(struct dotnet_metadata *metadata)
+{
+    struct cursor header = metadata->tables;
+    cursor_bytes(&header, 6); /* the version */
+    metadata->wide_heaps = cursor_u8(&header);
+    cursor_u8(&header);
+    uint64_t present = cursor_u64(&header);
+    cursor_u64(&header); /* which are sorted */
+    for (unsigned table = 0; table < METADATA_TABLE_COUNT; table++)
+        metadata->rows[table] = present >> table & 1 ? cursor_u32(&header) : 0;
+    if (metadata->wide_heaps & HEAP_FLAG_EXTRA_WORD)
+        cursor_u32(&header);
+    for (size_t table = 0; table < COUNT_OF(columns); table++) {
+        for (const char *column = columns[table]; *column; column++)
+            metadata->row_sizes[table] += column_size(metadata, *column);
+        metadata->starts[table] = header.position;
+        cursor_bytes(&header, (uint64_t)metadata->rows[table] * metadata->row_sizes[table]);
+    }
+    return !header.failed;
+}
+
+bool dotnet_metadata_open(struct dotnet_metadata *metadata, struct cursor bytes)
+{
+    *metadata = (struct dotnet_metadata){0};
+    if (cursor_u32(&bytes) != SIGNATURE)
+        return false;
+    cursor_u64(&bytes);                       /* the version */
+    cursor_bytes(&bytes, cursor_u32(&bytes)); /* and its name */
+    cursor_u16(&bytes);
+    for (unsigned count = cursor_u16(&bytes); count && !bytes.failed; count--) {
+        struct cursor rest = cursor_at(&bytes, cursor_u32(&bytes));
+        struct cursor stream = cursor_slice(&rest, cursor_u32(&bytes));
+        const char *name = cursor_string(&bytes);
+        cursor_bytes(&bytes, -bytes.position % 4);
+        if (strcmp(name, "#~") == 0)
+            metadata->tables = stream;
+        else if (strcmp(name, "#Strings") == 0)
+            metadata->strings = stream;
+    }
+    return lay_out_tables(metadata);
+}
+
+uint32_t dotnet_metadata_method_count(const struct dotnet_metadata *metadata)
+{
+    return metadata->rows[TABLE_METHODS];
+}
+
+static uint32_t cell(const struct dotnet_metadata *metadata, unsigned table, uint32_t row,
+                     unsigned column)
+{
+    uint64_t position = metadata->starts[table] + (uint64_t)(row - 1) * metadata->row_sizes[table];
+    for (unsigned before = 0; before < column; before++)
+        position += column_size(metadata, columns[table][before]);
+    struct cursor cursor = cursor_at(&metadata->tables, position);
+    return (uint32_t)cursor_unsigned(&cursor, column_size(metadata, columns[table][column]));
+}
+
+/* In a table that is sorted by this column: the last row with at most this value, or 0. */
+static uint32_t last_row_up_to(const struct dotnet_metadata *metadata, unsigned table,
+                               unsigned column, uint32_t value)
+{
+    uint32_t low = 0;
+    for (uint32_t high = metadata->rows[table]; low < high;) {
+        uint32_t middle = high - (high - low) / 2;
+        if (cell(metadata, table, middle, column) <= value)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    return low;
+}
+
+/* False if it is empty. */
+static bool add_string(const struct dotnet_metadata *metadata, uint32_t offset, struct buffer *name)
+{
+    struct cursor rest = cursor_at(&metadata->strings, offset);
+    struct cursor part = cursor_slice(&rest, min_u64(cursor_remaining(&rest), PART_LENGTH_MAX));
+    const char *text = cursor_string(&part);
+    buffer_add_string(name, text);
+    return *text;
+}
+
+static void add_type(const struct dotnet_metadata *metadata, uint32_t type, int depth,
+                     struct buffer *name)
+{
+    uint32_t nesting = last_row_up_to(metadata, TABLE_NESTING, NESTING_INNER, type);
+    if (nesting && depth < NESTING_MAX &&
+        cell(metadata, TABLE_NESTING, nesting, NESTING_INNER) == type) {
+        add_type(metadata, cell(metadata, TABLE_NESTING, nesting, NESTING_OUTER), depth + 1, name);
+        buffer_add_byte(name, '+');
+    }
+    if (add_string(metadata, cell(metadata, TABLE_TYPES, type, TYPE_NAMESPACE), name))
+        buffer_add_byte(name, '.');
+    add_string(metadata, cell(metadata, TABLE_TYPES, type, TYPE_NAME), name);
+}
+
+void dotnet_metadata_add_name(const struct dotnet_metadata *metadata, uint32_t method,
+                              struct buffer *name)
+{
+    add_type(metadata, last_row_up_to(metadata, TABLE_TYPES, TYPE_FIRST_METHOD, method), 0, name);
+    buffer_add_string(name, "::");
+    add_string(metadata, cell(metadata, TABLE_METHODS, method, METHOD_NAME), name);
+}

@@ -1,0 +1,243 @@
+""".NET programs, launched and running, on each runtime."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from support import web_load
+from support.compiler import need_command
+from support.dotnet import need_dotnet
+from support.privileges import need_sampler
+from support.processes import wait_until
+from support.recorded import Recorded, is_gap, is_kernel
+
+# With this, methods are optimized at once, and small ones have no frame.
+OPTIMIZED = {"DOTNET_TieredCompilation": 0}
+RECURSION = [*["Recurse"] * 6, "Leaf"]
+ROOT = "__libc_start_main"
+
+
+def samplers(*names):
+    return pytest.mark.parametrize("sampler", names, indirect=True)
+
+
+@pytest.fixture(scope="session")
+def scenes(csharp):
+    return csharp.program("dotnet/Scenes.cs")
+
+
+def ours(*methods):
+    return [f"Demo.Scenes.{method}" for method in methods]
+
+
+def paths_to(stacks, method):
+    """The different ways from Play to a method, without the lambdas of the table of scenes."""
+    (target,) = ours(method)
+    paths = set()
+    for stack in stacks.through(target).where(lambda stack: not any(map(is_gap, stack))):
+        own = [frame.removeprefix("Demo.Scenes.") for frame in stack if frame.startswith("Demo.")]
+        paths.add(tuple(name for name in own[: own.index(method) + 1] if ".cctor" not in name))
+    return paths
+
+
+def share_with(stacks, predicate):
+    return stacks.where(lambda stack: any(map(predicate, stack))).total() / stacks.total()
+
+
+def is_unnamed_managed(frame):
+    return frame.startswith(("[jit]+", "[unknown]")) or ".dll+0x" in frame
+
+
+def assert_recursion(stacks):
+    assert stacks.share(ROOT, *ours("Main", "Play", *RECURSION)) > 0.3, str(stacks)[:6000]
+
+
+def lists_of(pid):
+    return [path.name for path in Path("/tmp").glob(f"*-{pid}.*")]
+
+
+def start(run, *command, **options):
+    target = run.start(*command, **options)
+    target.wait_for_output("ready")
+    return target
+
+
+def attach(stackwell, pid, *flags):
+    result = stackwell("record", "-p", pid, "-d", 0.5, "-o", "out.data", *flags)
+    return Recorded(stackwell, "out.data", result)
+
+
+def end(target):
+    """So that it removes its socket."""
+    target.send_signal(signal.SIGTERM)
+    target.wait(None)
+
+
+def test_managed_native_and_kernel_frames_are_in_one_stack(record, sampler, dotnet, scenes):
+    names = "replaced,async,iterator,closures,generics,native,kernel,library,faults"
+    recorded = record(dotnet, scenes, names, 0.05)
+    assert recorded.result.stdout == "ready\ndone\n"
+    stacks = recorded.stacks
+    played = (ROOT, *ours("Main", "Play"))
+    for frames in [
+        (*played, *ours("Closures", "Closures.lambda#1", "Closures.Local", "Leaf")),
+        (*played, *ours("Generics"), "Demo.Box.Lid.Open", *ours("Leaf")),
+        (*played, *ours("Yielding", "Leaf")),
+        (*played, *ours("Native"), "qsort_r", *ours("Compare", "Leaf")),
+        (*played, *ours("Library"), "System.Number.FormatDecimal"),
+        (*played, *ours("Faults", "Leaf")),
+        ("start_thread", *ours("Awaiting", "Leaf")),
+    ]:
+        assert stacks.through(*frames), f"{frames}\n{str(stacks)[:6000]}"
+    reading = stacks.through(*played, *ours("Kernel"), "SystemNative_PRead")
+    assert reading
+    assert any(map(is_kernel, reading.frames())) == (sampler != "signal")
+    # It is replaced on the stack.
+    assert paths_to(stacks, "Replaced") == {("Main", "Play", "Replaced")}
+    assert not stacks.through(*ours("Replaced", "Replaced"))
+    assert share_with(stacks, is_unnamed_managed) < 0.01
+    assert share_with(stacks, is_gap) < 0.03
+    tiers = [row for row in recorded.report["functions"] if "Leaf" in row["name"].split(".")]
+    assert [(row["kind"], row["module"]) for row in tiers] == [("dotnet", "Scenes.dll")]
+
+
+@samplers("perf")
+def test_methods_without_a_frame_keep_their_callers(record, dotnet, scenes):
+    environment = OPTIMIZED | {"DOTNET_ROOT": dotnet.root}
+    stacks = record(scenes.with_suffix(""), "calls", 0.3, env=environment).stacks
+    assert paths_to(stacks, "Tiny") == {("Main", "Play", "Calls", "Small", "Tiny")}
+    assert paths_to(stacks, "Small") == {("Main", "Play", "Calls", "Small")}
+
+
+@samplers("signal")
+def test_a_script_is_prepared_and_our_folder_is_removed(record, scenes, tmp_path):
+    script = f"{need_dotnet(10)} {scenes} recurse 0.3 >&2; echo $DOTNET_PerfMapJitDumpPath"
+    (tmp_path / "start").write_text(script)
+    recorded = record("sh", "start")
+    assert_recursion(recorded.stacks)
+    assert recorded.result.stdout.startswith("/")
+    assert not Path(recorded.result.stdout.strip()).exists()
+
+
+@samplers("bpf", "signal", "ptrace")
+def test_an_unforeseen_child_is_asked_and_other_commands_keep_their_environment(record, scenes):
+    environment = {"PROGRAM": f"{need_dotnet(10)} {scenes} recurse 0.6"}
+    recorded = record("sh", "-c", "echo $$; env; exec $PROGRAM", env=environment)
+    assert_recursion(recorded.stacks)
+    assert "PerfMap" not in recorded.result.stdout
+    assert not lists_of(recorded.result.stdout.split()[0])
+
+
+@samplers("signal")
+@pytest.mark.parametrize(("setting", "kept"), [(0, []), (1, ["jit", "perf"]), (3, ["perf"])])
+def test_the_users_settings_and_files_stay(record, scenes, tmp_path, setting, kept):
+    environment = {"DOTNET_PerfMapEnabled": setting, "DOTNET_PerfMapJitDumpPath": tmp_path}
+    recorded = record(need_dotnet(10), scenes, "recurse", 0.2, env=environment)
+    assert sorted(path.name.partition("-")[0] for path in tmp_path.glob("*-*")) == kept
+    if setting:
+        assert recorded.stacks.through(*ours(*RECURSION))
+    else:
+        assert "as DOTNET_PerfMapEnabled is 0. Unset it." in recorded.result.stderr
+
+
+def dump_sizes(pid):
+    links = [link for link in Path(f"/proc/{pid}/fd").iterdir() if link.exists()]
+    return [link.stat().st_size for link in links if ".dump" in os.readlink(link)]
+
+
+def test_a_running_process_is_named_by_each_sampler_and_left_as_found(
+    stackwell, run, dotnet, scenes
+):
+    target = start(run, dotnet, scenes, "recurse", 0)
+    for sampler in map(need_sampler, ("perf", "bpf", "ptrace")):
+        assert_recursion(attach(stackwell, target.pid, "--sampler", sampler).stacks)
+        assert not lists_of(target.pid)
+        assert not any(dump_sizes(target.pid))
+    assert "Demo.Scenes.Play" in stackwell("dump", "-p", target.pid).stdout
+    assert not any(dump_sizes(target.pid))
+    end(target)
+
+
+@pytest.mark.bpf
+def test_a_killed_recorder_leaves_no_file_and_the_next_clears_up(stackwell, run, scenes):
+    target = start(run, need_dotnet(9), scenes, "recurse", 0)
+    killed = stackwell.start("record", "-p", target.pid, "-o", "killed.data")
+    killed.wait_for_output("recording")
+    wait_until(lambda: dump_sizes(target.pid) and not lists_of(target.pid), "the dump")
+    killed.close()
+    assert_recursion(attach(stackwell, target.pid).stacks)
+    assert not dump_sizes(target.pid)
+    end(target)
+
+
+@pytest.mark.bpf
+def test_a_process_without_diagnostics_has_whole_stacks_and_a_remedy(stackwell, run, scenes):
+    target = start(run, need_dotnet(8), scenes, "recurse", 0, env={"DOTNET_EnableDiagnostics": 0})
+    recorded = attach(stackwell, target.pid)
+    assert "Start it without DOTNET_EnableDiagnostics=0." in recorded.result.stderr
+    assert recorded.stacks.share(ROOT) > 0.9
+
+
+@pytest.mark.bpf
+@pytest.mark.root
+def test_another_users_container_is_named_from_the_host(stackwell, run, scenes):
+    # Its /tmp is its own, and shows the runtime and the program only through open folders.
+    script = f"""
+        exec 3<{need_dotnet(9).root} 4<{scenes.parent}
+        mount -t tmpfs none /tmp && mkdir /tmp/runtime /tmp/app
+        mount -c --bind /proc/self/fd/3 /tmp/runtime && mount -c --bind /proc/self/fd/4 /tmp/app
+        cd /tmp && exec setpriv --reuid 65534 --regid 65534 --clear-groups \\
+            runtime/dotnet app/Scenes.dll recurse 0
+    """
+    namespaces = ("unshare", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child")
+    if run(*namespaces, "true", status=None).status:
+        pytest.skip("cannot make namespaces")
+    outer = start(run, *namespaces, "sh", "-c", script, env={"TMPDIR": ""})
+    pid = Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text().strip()
+    assert_recursion(attach(stackwell, pid).stacks)
+    assert not list(Path(f"/proc/{pid}/root/tmp").glob("jit-*"))
+
+
+@pytest.mark.root
+def test_perf_data_is_named_from_the_jitdump(stackwell, run, scenes, tmp_path):
+    environment = {"DOTNET_PerfMapEnabled": 2, "DOTNET_PerfMapJitDumpPath": tmp_path}
+    perf = (need_command("perf"), "record", "-N", "-e", "cpu-clock", "-F", 200, "-g")
+    run(*perf, need_dotnet(8), scenes, "recurse", 0.4, env=environment)
+    stacks = Recorded(stackwell, "perf.data").stacks
+    assert stacks.share(*ours("Main", "Recurse", "Recurse", "Leaf")) > 0.3, str(stacks)
+
+
+def assert_named_server(stackwell, path):
+    stacks = Recorded(stackwell, path).stacks
+    requests = "Microsoft.AspNetCore.Server.Kestrel.Core.Internal.Http.HttpProtocol.ProcessRequests"
+    assert stacks.through(requests, "Shop.Handlers.Digest")
+    unnamed = stacks.where(lambda stack: any(map(is_unnamed_managed, stack)))
+    assert unnamed.total() < 0.01 * stacks.total(), str(unnamed)[:6000]
+    assert share_with(stacks, is_gap) < 0.03
+
+
+def test_a_server_under_load_answers_the_same_and_is_named(stackwell, run, dotnet, csharp):
+    sampler = need_sampler({8: "bpf", 9: "perf", 10: "signal"}[dotnet.version])
+    command = (dotnet, csharp.program("dotnet/Web.cs", web=True))
+    plain = run.start(*command)
+    port = web_load.port_of(plain)
+    expected = web_load.load(port)
+    assert {status for _, status, _, _ in expected} == {200, 404}
+
+    attached = stackwell.start("record", "-p", plain.pid, "-o", "attached.data")
+    attached.wait_for_output("recording")
+    assert web_load.load(port) == expected
+    attached.interrupt()
+    attached.wait()
+    web_load.stop(port)
+    plain.wait()
+    assert_named_server(stackwell, "attached.data")
+
+    launched = stackwell.start("record", "--sampler", sampler, "-o", "out.data", "--", *command)
+    port = web_load.port_of(launched)
+    assert web_load.load(port) == expected
+    web_load.stop(port)
+    launched.wait()
+    assert_named_server(stackwell, "out.data")

@@ -1,0 +1,138 @@
+"""Node.js, the JVM, Go, and CPython's own perf map."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.compiler import need_command
+from support.paths import PROGRAMS
+from support.pythons import find_python
+from support.recorded import Recorded, is_gap, is_kernel
+
+SOURCES = PROGRAMS / "jit"
+SCRIPT = SOURCES / "scenes.js"
+ABOVE_GO_SCENES = ("runtime.goexit", "runtime.main", "main.main", "main.play")
+
+
+def samplers(*names):
+    return pytest.mark.parametrize("sampler", names, indirect=True)
+
+
+def gap_share(stacks):
+    return stacks.where(lambda stack: any(map(is_gap, stack))).total() / stacks.total()
+
+
+@samplers("bpf", "signal")
+def test_node_needs_nothing_and_leaves_nothing(record, tmp_path):
+    recorded = record(need_command("node"), SCRIPT, 0.6)
+    stacks = recorded.stacks
+    assert stacks.share("_start", "node::Start", "main_[j]", "fibonacci_[j]") > 0.1, str(stacks)
+    assert stacks.share("main_[j]", "render_[j]", "v8::internal::JsonStringify") > 0.02
+    assert gap_share(stacks) < 0.02
+    assert not any(frame.startswith("[jit]+") for frame in stacks.through("main_[j]").frames())
+    tiers = [row for row in recorded.report["functions"] if "fibonacci" in row["name"]]
+    assert [(row["kind"], row["file"]) for row in tiers] == [("jit", str(SCRIPT))]
+    assert os.listdir(tmp_path) == ["out.data"]
+    assert not Path(f"/tmp/perf-{recorded.result.stdout.split()[1]}.map").exists()
+
+
+@samplers("perf")
+def test_node_with_its_own_jitdump_keeps_it(record, tmp_path):
+    stacks = record(need_command("node"), "--perf-prof", SCRIPT, 0.5).stacks
+    assert stacks.share("fibonacci_[j]") > 0.1, str(stacks)
+    assert list(tmp_path.glob("jit-*.dump"))
+
+
+@pytest.mark.bpf
+def test_a_running_node_has_whole_stacks_and_a_remedy(stackwell, run):
+    target = run.start(need_command("node"), SCRIPT, 0)
+    target.wait_for_output("ready")
+    result = stackwell("record", "-p", target.pid, "-d", 1, "-o", "out.data")
+    assert "NODE_OPTIONS='--perf-basic-prof" in result.stderr
+    assert gap_share(Recorded(stackwell, "out.data").stacks) < 0.02
+
+
+@pytest.fixture(scope="module")
+def java(tmp_path_factory):
+    """The command that runs Scenes.java."""
+    folder = tmp_path_factory.mktemp("classes")
+    compiler = (need_command("javac"), "-J-XX:TieredStopAtLevel=1", "-d", folder)
+    subprocess.run([*compiler, SOURCES / "Scenes.java"], check=True, timeout=120)
+    return need_command("java"), "-cp", folder, "Scenes"
+
+
+@samplers("bpf", "signal")
+def test_java_needs_nothing_and_leaves_nothing(record, java):
+    recorded = record(*java, 0.5)
+    stacks = recorded.stacks
+    assert stacks.share("start_thread", "JavaMain", "Scenes.fibonacci_[j]") > 0.4, str(stacks)
+    assert gap_share(stacks) < 0.02
+    assert "Picked up" not in recorded.result.stderr
+    assert not Path(f"/tmp/perf-{recorded.result.stdout.split()[0]}.map").exists()
+
+
+@pytest.mark.bpf
+def test_a_running_java_is_named_by_the_remedy_that_is_given(stackwell, run, java):
+    target = run.start(*java, 0)
+    target.wait_for_output("ready")
+    attach = ("record", "-p", target.pid, "-d", 0.5, "-o", "out.data")
+    assert "jcmd PID Compiler.perfmap" in stackwell(*attach).stderr
+    run(need_command("jcmd"), target.pid, "Compiler.perfmap")
+    stackwell(*attach)
+    Path(f"/tmp/perf-{target.pid}.map").unlink()
+    target.send_signal(15)
+    target.wait(None)
+    stacks = Recorded(stackwell, "out.data").stacks
+    # Without frame pointers, the sizes of the frames are read from the code.
+    assert stacks.share("JavaMain", *["Scenes.fibonacci_[j]"] * 3) > 0.8, str(stacks)
+
+
+def build_go(folder, sources, *flags):
+    for source in sources:
+        shutil.copy(SOURCES / source, folder)
+    (folder / "go.mod").write_text("module scenes\n")
+    subprocess.run([need_command("go"), "build", *flags], cwd=folder, check=True, timeout=600)
+    return folder / "scenes"
+
+
+@pytest.fixture(scope="module")
+def go_with_c(tmp_path_factory):
+    return build_go(tmp_path_factory.mktemp("go"), ["scenes.go", "with_c.go", "with_c.c"])
+
+
+@samplers("bpf", "perf")
+def test_stripped_go_has_names_and_reaches_its_roots(record, tmp_path):
+    program = build_go(tmp_path, ["scenes.go"], "-ldflags=-s -w")
+    stacks = record(program, "plain", "allocate", "clock", "kernel").stacks
+    recursion = ["main.(*counter).recurse"] * 3
+    in_leaf = stacks.through("main.leaf").where(lambda stack: not any(map(is_gap, stack)))
+    callers = {stack[1 : stack.index("main.leaf")] for stack in in_leaf}
+    assert callers == {(*ABOVE_GO_SCENES, "main.plain", *recursion)}
+    assert stacks.share(*ABOVE_GO_SCENES, "main.clock", "time.Now") > 0.1
+    assert any(map(is_kernel, stacks.through(*ABOVE_GO_SCENES, "os.(*File).Read").frames()))
+    assert gap_share(stacks) < 0.03, str(stacks)
+
+
+@samplers("bpf", "signal", "perf", "ptrace")
+def test_go_and_c_are_in_one_stack(record, sampler, go_with_c):
+    stacks = record(go_with_c, "c", "callback").stacks
+    assert stacks.share(*ABOVE_GO_SCENES, "main.inC", "spin_in_c") > 0.25, str(stacks)
+    above = () if sampler == "perf" else (*ABOVE_GO_SCENES, "main.throughC", "call_back")
+    assert stacks.share(*above, "runtime.cgocallback", "main.leaf") > 0.25, str(stacks)
+
+
+@samplers("bpf", "perf")
+def test_pythons_own_map_gives_each_function_once(record, tmp_path):
+    python = find_python("conda-forge-3.13") or pytest.skip("Python 3.13 is not installed")
+    (tmp_path / "app.py").write_text(
+        "import os\ndef work():\n    sum(range(20_000_000))\nwork()\nprint(os.getpid())\n"
+    )
+    recorded = record(python, "-X", "perf", "app.py")
+    Path(f"/tmp/perf-{recorded.result.stdout.strip()}.map").unlink()
+    in_work = recorded.stacks.through("work (app.py)")
+    assert in_work.total() > recorded.stacks.total() / 2, str(recorded.stacks)
+    assert {stack.count("work (app.py)") for stack in in_work} == {1}
+    assert not any(frame.endswith("_[j]") for frame in in_work.frames())
