@@ -13,7 +13,6 @@ def show(stackwell, tmp_path, page):
             profile = profile.to_bytes()
         (tmp_path / "input").write_bytes(profile.encode() if isinstance(profile, str) else profile)
         stackwell("convert", "input", "-o", "out.html", *flags)
-        page.goto("about:blank")
         return Viewer(page, tmp_path / "out.html", fragment)
 
     return convert_and_open

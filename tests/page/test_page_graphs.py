@@ -128,10 +128,10 @@ def test_long_names_lose_what_says_least(example, page):
             "f::{lambda(a::b)#1}::operator()"
         ],
         "<alloc::Vec<T> as core::Drop>::drop": ["<alloc::Vec<…> as core::Drop>::drop", "drop"],
-        "Shop.Cart.Add": ["Cart.Add", "Add"],
+        "Shop.Orders.Cart.Add": ["Cart.Add", "Add"],
         "Parser.parse.<locals>.<listcomp>": ["parse.<locals>.<listcomp>"],
         "inflate.isra.0": [],
-        "_ext.cpython-311-x86_64-linux-gnu.so+0x1a40": ["_ext…+0x1a40"],
+        "_ext.cpython-311-x86_64-linux-gnu.so+0x1a40": ["_ext+0x1a40"],
     }
     for name, shorter in forms.items():
         assert page.evaluate("shorterNames", name) == [name, *shorter]

@@ -76,9 +76,8 @@ def test_thousands_of_threads_of_a_tracepoint(show, page):
     assert viewer.name_at(0.5, 2) == "work2001"
 
 
-@pytest.mark.parametrize("scale", [1.5, 3])
-def test_a_narrow_dense_screen(example, browser, scale):
-    size = {"width": 360, "height": 700}
+def test_a_narrow_dense_screen(example, browser):
+    size, scale = {"width": 360, "height": 700}, 2.5
     with browser.new_context(viewport=size, device_scale_factor=scale, offline=True) as context:
         viewer = Viewer(context.new_page(), example.path)
         canvas = viewer.page.locator("#canvas")

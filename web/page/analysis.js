@@ -28,6 +28,7 @@ class EventScope {
     this.threads.sort(
       (a, b) =>
         this.weightOf(b.process) - this.weightOf(a.process) ||
+        Number(a.process.key) - Number(b.process.key) ||
         compareText(a.process.key, b.process.key) ||
         this.weightOf(b) - this.weightOf(a),
     );

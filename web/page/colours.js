@@ -36,11 +36,11 @@ function frameColours({ hue, saturation }) {
 }
 
 /**
- * For small marks, in either theme.
+ * For small marks, in either theme. Waiting is pale, so that the work between stands out.
  * @param {Layer} layer
  */
-function markColour(layer) {
-  return `hsl(${layer.hue} ${layer.saturation * 0.9}% 58%)`;
+function markColour({ hue, saturation, isWaiting }) {
+  return `hsl(${hue} ${saturation * 0.9}% 58% / ${isWaiting ? 0.4 : 1})`;
 }
 
 /** @param {Layer} layer */

@@ -1,6 +1,8 @@
 // The panel on one function: its cost, its callers and callees, and its source.
 
-const NEIGHBOURS_AT_FIRST = 6;
+/** Of the lists of callers and callees: the entries shown at first, and the room for a name. */
+const BESIDE_SOURCE = { entries: 6, room: 26 };
+const ALONE = { entries: 10, room: 56 };
 
 class Details {
   /** @param {App} app */
@@ -60,12 +62,15 @@ class Details {
       element("span.figures", figures.join(", ")),
       Object.assign(element("span.faint", origin.join(" · ")), { title: where }),
     );
+    const last = func.advice ? element("p.remark", func.advice) : sourceOf(func, analysis);
+    // Without source, the lists have the panel to themselves.
+    const size = last.matches(".source") ? BESIDE_SOURCE : ALONE;
     const neighbours = element(
       "div.neighbours",
-      this.list("Callers", callers, total, NEIGHBOURS_AT_FIRST),
-      this.list("Callees", callees, total, NEIGHBOURS_AT_FIRST),
+      this.list("Callers", callers, total, size),
+      this.list("Callees", callees, total, size),
     );
-    const last = func.advice ? element("p.remark", func.advice) : sourceOf(func, analysis);
+    neighbours.classList.toggle("alone", size === ALONE);
     return [this.heading(func), facts, neighbours, last];
   }
 
@@ -90,10 +95,10 @@ class Details {
    * @param {string} title
    * @param {Cost[]} costs
    * @param {number} whole
-   * @param {number} limit
+   * @param {{entries: number, room: number}} size
    * @returns {HTMLElement}
    */
-  list(title, costs, whole, limit) {
+  list(title, costs, whole, { entries: limit, room }) {
     const { analysis, profile } = this.app;
     const entries = costs.slice(0, limit).map(({ func, total, calls }) => {
       const select = () => this.app.change({ selected: func.key });
@@ -104,14 +109,14 @@ class Details {
         analysis.amount(total),
         select,
         share,
-        nameCell(func, profile, 36),
+        nameCell(func, profile, calls ? room - 10 : room),
         count,
       );
     });
     const list = element(`section.${title.toLowerCase()}`, element("h3", title), ...entries);
     if (!costs.length) list.append(element("span.faint", "None"));
     if (costs.length > limit) {
-      const showMore = () => list.replaceWith(this.list(title, costs, whole, limit + 500));
+      const showMore = () => list.replaceWith(this.list(title, costs, whole, { entries: limit + 500, room }));
       list.append(
         button("plain.faint", "", showMore, `${formatCount(costs.length - limit)} more…`),
       );

@@ -140,7 +140,7 @@ class FlameGraph {
         const [left, right] = this.spanOf(frame);
         const width = right - left - Number(right - left > 2);
         const matched = this.matches?.byLabel[label.id];
-        const faded = depth < this.zoomed.depth || (this.matches && !matched);
+        const faded = depth < this.zoomed.depth || (this.matches?.any && !matched);
         context.globalAlpha = faded ? 0.45 : 1;
         context.fillStyle = matched ? matchColour : colours[label.layer][label.shade];
         fillSharp(context, left, top, width, ROW_HEIGHT - 1);

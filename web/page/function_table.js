@@ -1,6 +1,8 @@
 // The sortable table of functions. Only the rows in sight are in the document.
 
 const TABLE_ROW_HEIGHT = 22;
+/** On the generous side, for the swatch and for capitals. */
+const CHARACTER_WIDTH = 7.6;
 
 /**
  * @typedef {object} Column
@@ -8,7 +10,8 @@ const TABLE_ROW_HEIGHT = 22;
  * @property {string} title
  * @property {boolean} [needsCalls]
  * @property {(a: Cost, b: Cost) => number} compare In the order that a first click gives.
- * @property {(cost: Cost, analysis: Analysis) => HTMLElement} cell
+ * @property {(cost: Cost, analysis: Analysis, room: number) => HTMLElement} cell `room` is the
+ *   number of characters that fit in the column of names.
  */
 
 /**
@@ -35,6 +38,15 @@ function nameCell(func, profile, room) {
 /** @param {Func} func */
 function originOf(func) {
   return baseName(func.module || func.file);
+}
+
+/**
+ * The names of assemblies differ at their ends.
+ * @param {Func} func
+ */
+function shortOrigin(func) {
+  const origin = originOf(func);
+  return origin.endsWith(".dll") ? shortName(origin.replace(/\.dll$/, ""), 18) : origin;
 }
 
 /** @param {Cost} cost */
@@ -75,14 +87,14 @@ const COLUMNS = [
     key: "name",
     title: "Function",
     compare: (a, b) => compareText(a.func.name, b.func.name),
-    cell: ({ func }, { profile }) => nameCell(func, profile, 60),
+    cell: ({ func }, { profile }, room) => nameCell(func, profile, room),
   },
   {
     key: "origin",
     title: "Module or file",
     compare: (a, b) => compareText(originOf(a.func), originOf(b.func)),
     cell: ({ func }) =>
-      Object.assign(element("span.faint", originOf(func)), { title: func.module || func.file }),
+      Object.assign(element("span.faint", shortOrigin(func)), { title: func.module || func.file }),
   },
 ];
 
@@ -142,9 +154,10 @@ class FunctionTable {
     const first = Math.floor(scrollTop / TABLE_ROW_HEIGHT);
     const inSight = this.costs.slice(first, first + Math.ceil(clientHeight / TABLE_ROW_HEIGHT));
     const current = this.currentFunction();
+    const room = (byId("table-head").querySelector(".name")?.clientWidth ?? 0) / CHARACTER_WIDTH;
     const rows = inSight.map((cost, i) => {
       const cells = this.columns().map(({ key, cell }) => {
-        const made = Object.assign(cell(cost, this.app.analysis), { role: "gridcell" });
+        const made = Object.assign(cell(cost, this.app.analysis, room), { role: "gridcell" });
         made.classList.add(key);
         return made;
       });

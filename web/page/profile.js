@@ -7,6 +7,7 @@
  * @property {number} saturation
  * @property {number} countsAs The layer that gets its share of the time.
  * @property {boolean} isCode
+ * @property {boolean} isWaiting
  *
  * @typedef {object} EventType
  * @property {string} name
@@ -24,7 +25,6 @@
  * @property {[string, string][]} facts
  * @property {Layer[]} layers
  * @property {number} processLayer
- * @property {number} waitingLayer
  * @property {string[]} advice By kind of gap.
  * @property {EventType[]} events
  * @property {{allFrames: boolean, lines: boolean}} defaults
@@ -100,11 +100,11 @@ async function readFunctions({ names, functions, paths, advice }) {
 }
 
 /**
- * @param {Set<string>} names
+ * @param {Set<string>} names The latest is used.
  * @param {number} id Negative if the input has none.
  */
 function titleOfTask(names, id) {
-  const name = [...names].filter(Boolean).slice(-2).join(" → ") || "[unknown]";
+  const name = [...names].filter(Boolean).pop() || "[unknown]";
   return id < 0 ? name : `${name} (${id})`;
 }
 

@@ -35,24 +35,18 @@ const DEPENDENT_SCOPE =
   /^(::|\.)(operator\(\)|\{|<|\$_\d|\d|(isra|part|cold|constprop|lto_priv|llvm|func\d+|so|c?ctor)\b)/;
 
 /**
- * Ever shorter forms of a name, starting with the whole.
+ * Ever shorter forms of a name, from the whole down to the method with its class, and alone.
  * @param {string} name
  */
 function shorterNames(name) {
   // "libfoo.so.1+0x1a40" has no scopes.
-  if (/\+0x[\da-f]+$/.test(name)) return [name, name.replace(/\.(cpython|abi3|so)\b.*\+/, "…+")];
+  const unnamed = /^(.+?)(?:\.(?:cpython|abi3|so)\b.*)?(\+0x[\da-f]+)$/.exec(name);
+  if (unnamed) return [...new Set([name, unnamed[1] + unnamed[2]])];
   const scopes = scopesOf(name);
-  const names = [name, scopes.join("")];
-  for (let first = 1; first < scopes.length; first++) {
-    if (DEPENDENT_SCOPE.test(scopes[first])) continue;
-    names.push(
-      scopes
-        .slice(first)
-        .join("")
-        .replace(/^(::|[./])/, ""),
-    );
-  }
-  return [...new Set(names)];
+  const tails = scopes.flatMap((scope, first) =>
+    first && !DEPENDENT_SCOPE.test(scope) ? [scopes.slice(first).join("").replace(/^(::|[./])/, "")] : [],
+  );
+  return [...new Set([name, scopes.join(""), ...tails.slice(-2)])];
 }
 
 /**

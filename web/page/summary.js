@@ -57,7 +57,7 @@ class Summary {
     const weight = analysis.sums.byLayer[id];
     const name = id === profile.embedded.processLayer ? "no frames" : layer.name;
     const content = [swatch(layer), name, element("b", weight ? ` ${analysis.share(weight)}` : "")];
-    const change = this.switchOf(layer, id);
+    const change = this.switchOf(layer);
     if (!change) return element("span.layer", ...content);
     const isShown = layer.isCode ? !state.without.includes(name) : state.state !== "running";
     const hint = layer.isCode
@@ -70,14 +70,11 @@ class Summary {
 
   /**
    * @param {Layer} layer
-   * @param {number} id
    * @returns {Partial<State> | null}
    */
-  switchOf({ name, isCode }, id) {
+  switchOf({ name, isCode, isWaiting }) {
     const { without, state } = this.app.state;
-    if (id === this.app.profile.embedded.waitingLayer) {
-      return { state: state === "running" ? "" : "running" };
-    }
+    if (isWaiting) return { state: state === "running" ? "" : "running" };
     if (!isCode) return null;
     const others = without.filter((other) => other !== name);
     return { without: without.includes(name) ? others : [...others, name] };

@@ -121,6 +121,7 @@ class Matches {
     this.functions = new Set(
       tree.labels.all.map(({ id, func }) => (this.byLabel[id] ? func : null)),
     );
+    this.any = this.byLabel.includes(1);
     /** Whether a node matches, or one above it. */
     this.covered = new Uint8Array(tree.count);
     for (let node = 1; node < tree.count; node++) {

@@ -31,8 +31,24 @@ class TextFitter {
    */
   fit(context, forms, room) {
     const whole = forms.find((form) => this.prefix(context, form, room) === form);
-    if (whole !== undefined) return whole;
+    if (whole !== undefined) return this.withStartOfScope(context, forms, whole, room);
     const start = this.prefix(context, `…${forms[forms.length - 1]}`, room).slice(1);
     return start && `${start.replace(/…$/, "")}…`;
+  }
+
+  /**
+   * A bare "Start" says little, so room that is left over goes to its class: "AsyncTa…Start".
+   * @param {CanvasRenderingContext2D} context
+   * @param {string[]} forms
+   * @param {string} form
+   * @param {number} room
+   */
+  withStartOfScope(context, forms, form, room) {
+    const longer = forms[forms.indexOf(form) - 1] ?? "";
+    if (form !== forms[forms.length - 1] || !longer.endsWith(form)) return form;
+    const scope = longer.slice(0, -form.length);
+    const end = `…${form}`;
+    const start = this.prefix(context, end + scope, room).slice(end.length);
+    return start.length >= 4 ? start.replace(/…$/, "") + end : form;
   }
 }

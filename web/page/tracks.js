@@ -103,7 +103,7 @@ class Tracks {
       return weight && clamp((height * weight) / full, 1.5, height) / weight;
     });
     colours.forEach((colour, band) => {
-      context.globalAlpha = matches && band ? alpha * 0.35 : alpha;
+      context.globalAlpha = matches?.any && band ? alpha * 0.35 : alpha;
       context.fillStyle = colour;
       for (let bar = 0; bar < this.barCount; bar++) {
         const size = bars[bar * this.bandCount + band] * scales[bar];

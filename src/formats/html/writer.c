@@ -51,11 +51,12 @@ static void add_layers(struct buffer *out)
         const struct layer_style *style = layer_style(layer);
         bool is_code = layer != LAYER_WAITING && layer != LAYER_GAP && layer != LAYER_PROCESS;
         page_add_text(out, layer ? ",{\"name\":" : ",\n\"layers\":[{\"name\":", style->name);
-        buffer_printf(out, ",\"hue\":%d,\"saturation\":%d,\"countsAs\":%d,\"isCode\":%s}",
-                      style->hue, style->saturation, layer == LAYER_INLINED ? LAYER_NATIVE : layer,
-                      json_bool(is_code));
+        buffer_printf(out, ",\"hue\":%d,\"saturation\":%d,\"countsAs\":%d", style->hue,
+                      style->saturation, layer == LAYER_INLINED ? LAYER_NATIVE : layer);
+        buffer_printf(out, ",\"isCode\":%s,\"isWaiting\":%s}", json_bool(is_code),
+                      json_bool(layer == LAYER_WAITING));
     }
-    buffer_printf(out, "],\"processLayer\":%d,\"waitingLayer\":%d", LAYER_PROCESS, LAYER_WAITING);
+    buffer_printf(out, "],\"processLayer\":%d", LAYER_PROCESS);
 }
 
 static void add_event(struct buffer *out, const char *before, const struct totals *totals)
