@@ -23,7 +23,8 @@ static int read_options(const struct stackwell_options *given, struct stackwell_
         return region_fail(EINVAL,
                            "the options have no valid size\nSet options.size = sizeof options.");
     memcpy(options, given, given->size < sizeof *options ? given->size : sizeof *options);
-    bool is_newer = options->flags & ~(unsigned)(STACKWELL_ALL_FRAMES | STACKWELL_LINES);
+    unsigned known_flags = STACKWELL_ALL_FRAMES | STACKWELL_LINES | STACKWELL_NO_SOURCE;
+    bool is_newer = options->flags & ~known_flags;
     for (size_t i = sizeof *options; i < given->size; i++)
         is_newer |= ((const char *)given)[i] != 0;
     return is_newer
@@ -53,6 +54,8 @@ static int start(const char *path, const struct stackwell_options *options)
         *next++ = "--all-frames";
     if (options->flags & STACKWELL_LINES)
         *next++ = "--lines";
+    if (options->flags & STACKWELL_NO_SOURCE)
+        *next++ = "--no-source";
     return region_start(arguments, (struct sample_filter){0});
 }
 

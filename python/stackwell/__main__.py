@@ -28,6 +28,7 @@ Profiles a Python program with its threads and children, and exits with its stat
   --sampler NAME      bpf, signal or perf, instead of the best that is permitted
   --all-frames        show the interpreter's own frames
   --lines             split functions by source line
+  --no-source         leave source code out of an HTML page, for sharing
 
   --prefix            print the folder with the C header and libraries
   --version           print the version
@@ -41,7 +42,7 @@ WITH_VALUE = {
     "--to": "--to",
     "--sampler": "--sampler",
 }
-FLAGS = ("--all-frames", "--lines")
+FLAGS = ("--all-frames", "--lines", "--no-source")
 
 
 def fail_usage(cause: str) -> NoReturn:

@@ -16,6 +16,7 @@ from . import _files
 
 ALL_FRAMES = 1
 LINES = 2
+NO_SOURCE = 4
 FREQUENCY_MAX = 10**9
 
 
@@ -24,6 +25,7 @@ class Options(NamedTuple):
     format: str | None
     all_frames: bool
     lines: bool
+    source: bool
 
     def check(self) -> None:
         """Refuses what ctypes would silently cut or wrap around."""
@@ -84,7 +86,9 @@ def start(paths: Sequence[Path], options: Options) -> None:
     structure = _COptions(
         size=ctypes.sizeof(_COptions),
         frequency=options.frequency or 0,
-        flags=(ALL_FRAMES if options.all_frames else 0) | (LINES if options.lines else 0),
+        flags=(ALL_FRAMES if options.all_frames else 0)
+        | (LINES if options.lines else 0)
+        | (0 if options.source else NO_SOURCE),
         format=None if options.format is None else _c_string(options.format),
         more_paths=(ctypes.c_char_p * (len(others) + 1))(*others),
     )

@@ -150,6 +150,7 @@ def profile(
     format: str | None = None,
     all_frames: bool = False,
     lines: bool = False,
+    source: bool = True,
 ) -> Profile: ...
 
 
@@ -164,6 +165,7 @@ def profile(
     format: str | None = None,  # noqa: A002
     all_frames: bool = False,
     lines: bool = False,
+    source: bool = True,
 ) -> Profile | Callable[..., Any]:
     """Profiles a `with` block, or each call of the function that it decorates.
 
@@ -174,13 +176,14 @@ def profile(
         format: The format of all outputs, as for `stackwell convert --to`.
         all_frames: Show the interpreter's own frames too.
         lines: Split functions by source line.
+        source: Put the source code around the sampled lines into an HTML page.
 
     Raises:
         RuntimeError: Another region is running.
         ValueError: An ending, the format or the frequency is not valid.
         OSError: An output cannot be written.
     """
-    options = _library.Options(frequency, format, all_frames, lines)
+    options = _library.Options(frequency, format, all_frames, lines, source)
     if callable(path):
         return Profile(more_paths, options)(path)
     return Profile((path, *more_paths), options)
@@ -193,9 +196,11 @@ def start(
     format: str | None = None,  # noqa: A002
     all_frames: bool = False,
     lines: bool = False,
+    source: bool = True,
 ) -> None:
     """Begins a region that lasts until `stop` or the program's end. See `profile` for the rest."""
-    Profile((path, *more_paths), _library.Options(frequency, format, all_frames, lines))._start()
+    options = _library.Options(frequency, format, all_frames, lines, source)
+    Profile((path, *more_paths), options)._start()
 
 
 def stop() -> Profile:

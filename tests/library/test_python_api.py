@@ -38,6 +38,7 @@ def test_regions_repeat_on_every_version(run, python, seconds_in, tmp_path):
     assert seconds_in("first", "second", "burn") == about(0.1)
     assert "second (regions.py:" in (tmp_path / "second.folded").read_text()
     assert "burn" in (tmp_path / "second é.html").read_text()
+    assert "def burn" not in (tmp_path / "second é.html").read_text()
     assert not any("outside" in path.read_text() for path in tmp_path.glob("*.folded"))
 
 

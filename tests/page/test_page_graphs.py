@@ -35,6 +35,9 @@ def test_zooming_sorting_and_flipping_by_clicking(example, page):
     page.mouse.click(*example.point(0.8, 4))
     assert example.name_at(0.01, 5) == example.name_at(0.99, 5) == "vfs_write"
     assert example.name_at(0.01, 2) == "main"
+    for switch in ["Interpreter", "Lines"] * 2:
+        example.click(switch, "checkbox")
+        expect(example.status).to_contain_text("write: total 20.0%")
     page.get_by_role("searchbox").fill("vfs|mix")
     expect(page.locator("output")).to_have_text("Matched 60.0% of all, 100.0% of the zoom")
     example.click("Reset zoom")
@@ -82,6 +85,8 @@ def test_everything_is_reached_by_keyboard(example, page):
     expect(page.locator("#filters")).to_contain_text("3 samples")
     example.press("?")
     expect(page.get_by_role("dialog")).to_contain_text("bpf")
+    example.click("Close")
+    expect(page.get_by_role("dialog")).to_be_hidden()
 
 
 def test_the_url_holds_the_state_and_back_undoes_it(example, page):

@@ -91,10 +91,10 @@ class App {
     this.change({ focus: this.state.focus === func.key ? "" : func.key });
   }
 
-  /** @param {Func} func Frames that stand for missing ones always stay. */
+  /** @param {Func} func As with --hide, frames that stand for a gap or a wait always stay. */
   hide(func) {
-    if (!func.advice)
-      this.change({ hide: [...new Set([...this.state.hide, func.key])], selected: "" });
+    if (!this.profile.layers[func.layer].isCode) return;
+    this.change({ hide: [...new Set([...this.state.hide, func.key])], selected: "" });
   }
 
   /** In to the chosen range, or out again. */

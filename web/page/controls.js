@@ -64,7 +64,8 @@ class Controls {
       app.change({ details: !app.state.details }),
     );
     byId("theme").addEventListener("click", () => app.switchTheme());
-    byId("show-help").addEventListener("click", showHelp);
+    byId("show-help").addEventListener("click", () => helpDialog().showModal());
+    byId("close-help").addEventListener("click", () => helpDialog().close());
   }
 
   render() {

@@ -81,7 +81,7 @@ class Details {
     const tools = [
       button("tool", "Keep only the stacks that hold it (o)", () => app.focusOn(func), "Focus"),
     ];
-    if (!func.advice) {
+    if (app.profile.layers[func.layer].isCode) {
       tools.push(button("tool", "Give its time to its callers (h)", () => app.hide(func), "Hide"));
     }
     if (app.state.view !== "functions") {
@@ -116,7 +116,8 @@ class Details {
     const list = element(`section.${title.toLowerCase()}`, element("h3", title), ...entries);
     if (!costs.length) list.append(element("span.faint", "None"));
     if (costs.length > limit) {
-      const showMore = () => list.replaceWith(this.list(title, costs, whole, { entries: limit + 500, room }));
+      const showMore = () =>
+        list.replaceWith(this.list(title, costs, whole, { entries: limit + 500, room }));
       list.append(
         button("plain.faint", "", showMore, `${formatCount(costs.length - limit)} more…`),
       );

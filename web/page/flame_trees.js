@@ -193,6 +193,8 @@ class Upwards {
   }
 }
 
+const MOST_FRAMES_SEARCHED = 500;
+
 class FlameTree {
   /**
    * @param {Sums} sums
@@ -203,6 +205,7 @@ class FlameTree {
     /** @type {Direction} */
     this.direction = inverted ? new Upwards(sums) : new Downwards(sums);
     this.root = this.direction.root;
+    this.labels = sums.tree.labels;
     this.bySize = bySize || inverted;
   }
 
@@ -226,14 +229,34 @@ class FlameTree {
   }
 
   /**
-   * Follows labels from the root, and passes over those that are no longer on the way.
+   * Follows labels from the root. A switch may have taken frames off that way, put others on it or
+   * split them by line, and the zoom should outlast that.
    * @param {string[]} keys
    */
   find(keys) {
-    return keys.reduce(
-      (frame, key) => this.childrenOf(frame).find((child) => child.label.key === key) ?? frame,
-      this.root,
-    );
+    let frame = this.root;
+    for (const key of keys) {
+      const exact = this.childrenOf(frame).find((child) => child.label.key === key);
+      frame = exact ?? this.nearestLike(frame, key) ?? frame;
+    }
+    return frame;
+  }
+
+  /**
+   * The largest frame of a label's function in the first row under `top` that has one.
+   * @param {Frame} top
+   * @param {string} key
+   */
+  nearestLike(top, key) {
+    const wanted = functionPartOf(key);
+    if (!this.labels.functions.has(wanted)) return null;
+    let row = this.childrenOf(top);
+    for (let seen = 0; row.length && (seen += row.length) < MOST_FRAMES_SEARCHED;) {
+      const alike = row.filter(({ label }) => functionPartOf(label.key) === wanted);
+      if (alike.length) return alike.reduce((a, b) => (b.total > a.total ? b : a));
+      row = row.flatMap((frame) => this.childrenOf(frame));
+    }
+    return null;
   }
 
   /**

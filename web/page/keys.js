@@ -2,8 +2,8 @@
 
 /** @typedef {Record<string, ((event: KeyboardEvent) => void) | undefined>} Actions By key. */
 
-function showHelp() {
-  /** @type {HTMLDialogElement} */ (byId("help")).showModal();
+function helpDialog() {
+  return /** @type {HTMLDialogElement} */ (byId("help"));
 }
 
 function startSearch() {
@@ -38,7 +38,7 @@ function generalActions(app) {
     2: () => app.show("inverted"),
     3: () => app.show("functions"),
     "/": startSearch,
-    "?": showHelp,
+    "?": () => helpDialog().showModal(),
     n: () => app.view().nextMatch(1),
     N: () => app.view().nextMatch(-1),
     s: () => app.change({ selected, details: !state.details || selected !== state.selected }),
@@ -60,7 +60,7 @@ function generalActions(app) {
  */
 function actionFor(app, event) {
   const { key, target } = event;
-  if (byId("help").hasAttribute("open") || event.altKey) return undefined;
+  if (helpDialog().open || event.altKey) return undefined;
   // The browser's own search cannot see into a canvas.
   if (event.ctrlKey || event.metaKey) return key === "f" ? startSearch : undefined;
   if (key === "Escape") return () => goBack(app);

@@ -14,6 +14,15 @@
  * @property {string[]} [forms] Its text, ever shorter. Made when it is first painted.
  */
 
+/**
+ * A key is a function's id in base 36, then "I" if it is inlined, and "L" and "F" with its line and
+ * file. That of a process starts with "P".
+ * @param {string} key
+ */
+function functionPartOf(key) {
+  return key.replace(/[A-Z].*/, "");
+}
+
 class Labels {
   /** @param {Profile} profile */
   constructor(profile) {
@@ -22,6 +31,8 @@ class Labels {
     this.all = [];
     /** @type {Map<string, Label>} */
     this.byKey = new Map();
+    /** @type {Set<string>} The function parts of the keys. */
+    this.functions = new Set();
     this.intern("", "all", profile.embedded.processLayer);
   }
 
@@ -71,6 +82,7 @@ class Labels {
     const label = this.intern(key, func.name, layer);
     if (!label.func) {
       const file = line ? this.profile.embedded.paths[places.file[place]] : func.file;
+      this.functions.add(functionPartOf(key));
       label.func = func;
       label.line = line;
       label.source = formatPlace(file, line || func.line);

@@ -60,8 +60,7 @@
  *
  * @typedef {object} Process
  * @property {string} key
- * @property {string} title
- * @property {Set<string>} names
+ * @property {string} title With its latest name.
  *
  * @typedef {object} Thread One thread, under all the names that it has had.
  * @property {string} key
@@ -100,12 +99,11 @@ async function readFunctions({ names, functions, paths, advice }) {
 }
 
 /**
- * @param {Set<string>} names The latest is used.
+ * @param {string} name
  * @param {number} id Negative if the input has none.
  */
-function titleOfTask(names, id) {
-  const name = [...names].filter(Boolean).pop() || "[unknown]";
-  return id < 0 ? name : `${name} (${id})`;
+function titleOfTask(name, id) {
+  return (name || "[unknown]") + (id < 0 ? "" : ` (${id})`);
 }
 
 /**
@@ -120,14 +118,15 @@ function readThreads(embedded) {
   return embedded.threads.map((row) => {
     const [pid, tid, processName, name] = row ?? [-1, -1, "", ""];
     const processKey = pid < 0 ? processName || "-" : String(pid);
-    const process = processes.get(processKey) ?? { key: processKey, title: "", names: new Set() };
+    const process = processes.get(processKey) ?? { key: processKey, title: "" };
     processes.set(processKey, process);
-    process.title = titleOfTask(process.names.add(processName), pid);
+    process.title = titleOfTask(processName, pid);
 
     const key = `${processKey}/${tid < 0 ? name : tid}`;
     const thread = threads.get(key) ?? { key, title: "", names: new Set(), process };
     threads.set(key, thread);
-    thread.title = titleOfTask(thread.names.add(name || processName), tid);
+    thread.names.add(name);
+    thread.title = titleOfTask(name || processName, tid);
     return thread;
   });
 }

@@ -43,10 +43,16 @@ function shorterNames(name) {
   const unnamed = /^(.+?)(?:\.(?:cpython|abi3|so)\b.*)?(\+0x[\da-f]+)$/.exec(name);
   if (unnamed) return [...new Set([name, unnamed[1] + unnamed[2]])];
   const scopes = scopesOf(name);
-  const tails = scopes.flatMap((scope, first) =>
-    first && !DEPENDENT_SCOPE.test(scope) ? [scopes.slice(first).join("").replace(/^(::|[./])/, "")] : [],
+  const starts = [...scopes.keys()].filter(
+    (first) => first && !DEPENDENT_SCOPE.test(scopes[first]),
   );
-  return [...new Set([name, scopes.join(""), ...tails.slice(-2)])];
+  const tails = starts.slice(-2).map((first) =>
+    scopes
+      .slice(first)
+      .join("")
+      .replace(/^(::|[./])/, ""),
+  );
+  return [...new Set([name, scopes.join(""), ...tails])];
 }
 
 /**

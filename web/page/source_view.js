@@ -62,7 +62,10 @@ function listFile(func, path, costs, analysis) {
   const { sources, embedded } = analysis.profile;
   const texts = textsByLine(sources.get(path));
   const start = path === func.file && texts.has(func.line) ? [func.line] : [];
-  const lines = linesAround([...start, ...costs.keys()], texts);
+  // What comes before the definition is another function's, and would seem to cost nothing.
+  const lines = linesAround([...start, ...costs.keys()], texts).filter(
+    (line) => !start.length || line >= func.line - 1 || costs.has(line),
+  );
   const largest = [...costs.values()].reduce((most, { total }) => Math.max(most, total), 0);
   const rows = lines.flatMap((line, i) => {
     const { self, total } = costs.get(line) ?? { self: 0, total: 0 };

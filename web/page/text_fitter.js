@@ -33,7 +33,7 @@ class TextFitter {
     const whole = forms.find((form) => this.prefix(context, form, room) === form);
     if (whole !== undefined) return this.withStartOfScope(context, forms, whole, room);
     const start = this.prefix(context, `…${forms[forms.length - 1]}`, room).slice(1);
-    return start && `${start.replace(/…$/, "")}…`;
+    return start && `${start.replace(/[….]$/, "")}…`;
   }
 
   /**

@@ -98,7 +98,7 @@ class Timeline {
       (loss) => Math.abs(view.xOf(loss) - event.offsetX) <= GRIP,
     );
     const facts = definitionList([
-      ["Earlier", [...(thread?.names ?? [])].slice(0, -1).join(", ")],
+      ["Earlier", [...(thread?.names ?? [])].slice(-6, -1).join(", ")],
       ["Process", thread?.process.title ?? ""],
       ["In all", analysis.amount(thread ? analysis.event.weightOf(thread) : analysis.event.whole)],
       [

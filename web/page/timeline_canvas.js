@@ -53,7 +53,7 @@ class TimelineCanvas {
       ({ process }) => !state.process || process.key === state.process,
     );
     const count = this.threads.length > 1 ? this.threads.length : 0;
-    const inSight = Math.min(count, clamp(Math.floor((innerHeight - 450) / 80), 1, 8));
+    const inSight = Math.min(count, clamp(Math.floor((innerHeight - 450) / 80), 2, 8));
     byId("tracks-extent").style.height = `${FIXED_HEIGHT + count * TRACK_HEIGHT}px`;
     this.scroller.style.maxHeight = `min(70vh, ${FIXED_HEIGHT + count * TRACK_HEIGHT}px)`;
     if (this.heightInputs.changed(inSight, count)) {

@@ -52,7 +52,7 @@ def repeated():
         first()
     assert result.paths == (Path("first.folded").absolute(),)
     outside()
-    stackwell.start(b"second.folded", "second é.html", lines=True, frequency=200)
+    stackwell.start(b"second.folded", "second é.html", lines=True, source=False, frequency=200)
     second()
     assert "complete" in stackwell.stop().summary
     print(getattr(sys, "_is_gil_enabled", lambda: True)())
