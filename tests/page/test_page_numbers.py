@@ -184,3 +184,15 @@ def test_a_range_cuts_traced_calls_as_the_filter_does(show, check):
     viewer = show(made, fragment="#view=functions&time=0.25-0.75")
     check(viewer, "--time", "0.25-0.75")
     assert viewer.table()[0][:3] == ["300 ms", "300 ms", "2"]
+
+
+def test_too_many_cells_make_the_steps_coarser_and_keep_the_sums(show, page, check):
+    made = recording.Recording()
+    call = made.type("traced"), made.stack([made.native("/bin/app", "serve")])
+    threads = [made.thread(1, "app", tid) for tid in range(1, 25)]
+    for tag, seconds in [(ENTER, 0), (LEAVE, 0.0095)]:
+        for thread in threads:
+            made.event(tag, seconds, thread, *call)
+    viewer = show(made, fragment="#view=functions&time=0.0010001-0.005")
+    expect(page.locator(".chip")).to_have_text("0.001 – 0.005 s")
+    check(viewer, "--time", "0.001-0.005")

@@ -234,29 +234,30 @@ class FlameTree {
    * @param {string[]} keys
    */
   find(keys) {
-    let frame = this.root;
+    let candidates = [this.root];
     for (const key of keys) {
-      const exact = this.childrenOf(frame).find((child) => child.label.key === key);
-      frame = exact ?? this.nearestLike(frame, key) ?? frame;
+      const children = candidates.flatMap((frame) => this.childrenOf(frame));
+      const exact = children.filter(({ label }) => label.key === key);
+      const found = exact.length ? exact : this.nearestLike(children, key);
+      if (found.length) candidates = found;
     }
-    return frame;
+    return candidates.reduce((a, b) => (b.total > a.total ? b : a));
   }
 
   /**
-   * The largest frame of a label's function in the first row under `top` that has one.
-   * @param {Frame} top
+   * The frames of a label's function in this row, or else in the first under it that has any.
+   * @param {Frame[]} row
    * @param {string} key
    */
-  nearestLike(top, key) {
+  nearestLike(row, key) {
     const wanted = functionPartOf(key);
-    if (!this.labels.functions.has(wanted)) return null;
-    let row = this.childrenOf(top);
-    for (let seen = 0; row.length && (seen += row.length) < MOST_FRAMES_SEARCHED;) {
+    if (!this.labels.functions.has(wanted)) return [];
+    for (let seen = 0; row.length && seen < MOST_FRAMES_SEARCHED; seen += row.length) {
       const alike = row.filter(({ label }) => functionPartOf(label.key) === wanted);
-      if (alike.length) return alike.reduce((a, b) => (b.total > a.total ? b : a));
+      if (alike.length) return alike;
       row = row.flatMap((frame) => this.childrenOf(frame));
     }
-    return null;
+    return [];
   }
 
   /**
