@@ -25,28 +25,39 @@ struct module {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct module *modules;
 static struct method untraced;
-static bool is_self_contained;
+static char installation[RUNTIME_TEXT_MAX]; /* the folder with the shared frameworks, or "" */
 
 static bool has_prefix(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-/* Where an application brings its own runtime, only the name tells. CoreLib is loaded first. */
-static bool is_framework(const char *path)
+/* The first module, before any other thread runs, is System.Private.CoreLib. */
+static void find_installation(const char *first_path)
 {
+    static bool has_looked;
+    const char *shared = has_looked ? NULL : strstr(first_path, "/shared/Microsoft.NETCore.App/");
+    if (shared)
+        memcpy(installation, first_path, (size_t)(shared + 1 - first_path));
+    has_looked = true;
+}
+
+/* The SDK is left out for `dotnet run`. Where an application brings its runtime, only names tell. */
+static bool is_part_of_dotnet(const char *path)
+{
+    find_installation(path);
+    if (*installation && has_prefix(path, installation)) {
+        const char *rest = path + strlen(installation);
+        return has_prefix(rest, "shared/") || has_prefix(rest, "sdk/");
+    }
     const char *slash = strrchr(path, '/');
     const char *name = slash ? slash + 1 : path;
-    bool is_shared = strstr(path, "/shared/Microsoft.");
-    if (strcmp(name, "System.Private.CoreLib.dll") == 0 && !is_shared)
-        is_self_contained = true;
-    return is_shared ||
-           (is_self_contained && (has_prefix(name, "System.") || has_prefix(name, "Microsoft.")));
+    return !*installation && (has_prefix(name, "System.") || has_prefix(name, "Microsoft."));
 }
 
 static bool is_watched(const char *path)
 {
-    return tracer_chooses() || !is_framework(path);
+    return tracer_chooses() || !is_part_of_dotnet(path);
 }
 
 bool module_is_watched(clr_module module)

@@ -284,11 +284,26 @@ static class Small
     }
 }
 
+static unsafe class Native
+{
+    [UnmanagedCallersOnly]
+    static int Callback(int n) => n;
+
+    public static object Run()
+    {
+        nint library = NativeLibrary.Load(Environment.GetEnvironmentVariable("LIBRARY"));
+        var each = (delegate* unmanaged<int, delegate* unmanaged<int, int>, int>)
+            NativeLibrary.GetExport(library, "each");
+        return each(10, &Callback) + each(20, &Callback);
+    }
+}
+
 static class Crash
 {
     public static object Run()
     {
         Recursion.Fib(10);
+        Thread.Sleep(int.Parse(Environment.GetEnvironmentVariable("LINGER") ?? "0"));
         System.Diagnostics.Process.GetCurrentProcess().Kill();
         return null;
     }
