@@ -33,6 +33,7 @@ command_bench() {
     fi
     need_packages build extension venv bench
     need_venv
+    need_dotnets
     build_in build
     for name in "${names[@]}"; do
         say "bench/$name.py"

@@ -48,7 +48,7 @@ static bool is_part_of_dotnet(const char *path)
     find_installation(path);
     if (*installation && has_prefix(path, installation)) {
         const char *rest = path + strlen(installation);
-        return has_prefix(rest, "shared/") || has_prefix(rest, "sdk/");
+        return has_prefix(rest, "shared/") || has_prefix(rest, "sdk/") || has_prefix(rest, "packs/");
     }
     const char *slash = strrchr(path, '/');
     const char *name = slash ? slash + 1 : path;

@@ -66,6 +66,6 @@ bool dotnet_explain_absence(struct error *error)
     }
     return fail(error,
                 "Whatever starts .NET must pass on the CORECLR_ variables unchanged, and must not "
-                "set DOTNET_EnableDiagnostics=0; nor may runtimeconfig.json turn diagnostics off.",
+                "set DOTNET_EnableDiagnostics=0.",
                 ABSENT);
 }

@@ -239,6 +239,9 @@ static bool has_hooks(int32_t pid, struct traced_process *process)
     int32_t tid = procfs_live_thread(pid);
     if (!tid || !procfs_read_mappings(pid, tid, &list))
         return !tid || process;
+    /* It is ending, and a large process takes long to give its memory back. */
+    if (!list.text.size)
+        return true;
     if (process)
         runtimes_notice(process, &list);
     return memmem(list.text.bytes, list.text.size, CALLS_MEMORY_NAME, strlen(CALLS_MEMORY_NAME));
