@@ -36,19 +36,23 @@ static bool has_prefix(const char *text, const char *prefix)
 static void find_installation(const char *first_path)
 {
     static bool has_looked;
-    const char *shared = has_looked ? NULL : strstr(first_path, "/shared/Microsoft.NETCore.App/");
+    if (has_looked)
+        return;
+    has_looked = true;
+    const char *shared = strstr(first_path, "/shared/Microsoft.NETCore.App/");
     if (shared)
         memcpy(installation, first_path, (size_t)(shared + 1 - first_path));
-    has_looked = true;
 }
 
-/* The SDK is left out for `dotnet run`. Where an application brings its runtime, only names tell. */
+/* The SDK is left out for `dotnet run`. Where an application brings its runtime, only names tell.
+ */
 static bool is_part_of_dotnet(const char *path)
 {
     find_installation(path);
     if (*installation && has_prefix(path, installation)) {
         const char *rest = path + strlen(installation);
-        return has_prefix(rest, "shared/") || has_prefix(rest, "sdk/") || has_prefix(rest, "packs/");
+        return has_prefix(rest, "shared/") || has_prefix(rest, "sdk/") ||
+               has_prefix(rest, "packs/");
     }
     const char *slash = strrchr(path, '/');
     const char *name = slash ? slash + 1 : path;

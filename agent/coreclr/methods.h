@@ -15,7 +15,7 @@ struct method {
 /* Whether the module may have methods that are traced. It need not have finished loading. */
 bool module_is_watched(clr_module module);
 /* An unloaded module's id can be given to another. */
-void module_forget(clr_module module);
+void module_forget(clr_module id);
 
 /* NULL unless it is traced. */
 struct method *method_of(clr_function function);
