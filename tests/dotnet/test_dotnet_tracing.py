@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 from collections import Counter
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -221,6 +222,12 @@ def test_loaded_by_hand_it_logs(run, by_hand, dotnet, program, untraced):
     assert log_of(run(dotnet, program, "Small", env=by_hand).stderr) == SMALL_LOG
     optimized = by_hand | {"DOTNET_TieredCompilation": 0}
     assert run(dotnet, program, "Vectors", env=optimized).stdout.split() == [untraced["Vectors"]]
+
+
+def test_the_log_keeps_the_upper_halves_of_vector_registers(run, build):
+    if " avx " not in Path("/proc/cpuinfo").read_text():
+        pytest.skip("this CPU has no AVX")
+    run(build.program("dotnet/vector_registers.c", str(ROOT / "agent/coreclr/x86_64.S")))
 
 
 OTHER = {"CORECLR_ENABLE_PROFILING": 1, "CORECLR_PROFILER": f"{{{'1' * 8}{'-1111' * 4}{'1' * 8}}}"}

@@ -303,7 +303,6 @@ static class Crash
     public static object Run()
     {
         Recursion.Fib(10);
-        Thread.Sleep(int.Parse(Environment.GetEnvironmentVariable("LINGER") ?? "0"));
         System.Diagnostics.Process.GetCurrentProcess().Kill();
         return null;
     }
