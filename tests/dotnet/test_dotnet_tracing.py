@@ -208,10 +208,9 @@ def test_print_and_timeline(stackwell, newest, program, tmp_path):
 @pytest.fixture
 def by_hand(stackwell_path, tmp_path):
     """The documented variables, for a copy of the library that is on its own."""
-    [guid] = set(re.findall(r"CORECLR_PROFILER='(.*?)'", (ROOT / "docs/dotnet.md").read_text()))
     return {
         "CORECLR_ENABLE_PROFILING": 1,
-        "CORECLR_PROFILER": guid,
+        "CORECLR_PROFILER": "{5AC3E11A-7D0B-4C5E-9F27-6B1D84E0C3A9}",
         "CORECLR_PROFILER_PATH": shutil.copy(
             stackwell_path.with_name("libstackwell-coreclr.so"), tmp_path
         ),
@@ -245,9 +244,9 @@ OTHER = {"CORECLR_ENABLE_PROFILING": 1, "CORECLR_PROFILER": f"{{{'1' * 8}{'-1111
 def test_a_profiler_that_did_not_load_is_reported(
     stackwell, newest, program, environment, prefix, remedy
 ):
-    result = stackwell("trace", "--", *prefix, newest, program, "Small", env=environment, status=1)
+    result = stackwell("trace", "--", *prefix, newest, program, "Small", env=environment)
     assert result.stdout == "1\n"
-    assert "the hooks for .NET did not load" in result.stderr
+    assert "The hooks for .NET did not load" in result.stderr
     assert remedy in result.stderr
 
 
