@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -11,6 +12,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #define SCENE __attribute__((noinline))
@@ -185,6 +187,55 @@ static SCENE void stuck(void)
     KEEP_FRAME();
 }
 
+static void keep_to_one_cpu(void)
+{
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof one, &one);
+}
+
+static SCENE void *crowding(void *unused)
+{
+    compute(unit);
+    return unused;
+}
+
+static void crowd(void)
+{
+    keep_to_one_cpu();
+    pthread_t others[] = {start(crowding, NULL), start(crowding, NULL), start(crowding, NULL)};
+    for (int i = 0; i < 3; i++)
+        pthread_join(others[i], NULL);
+}
+
+static void *echo(void *socket)
+{
+    for (char ball; read(*(int *)socket, &ball, 1) == 1 && write(*(int *)socket, &ball, 1) == 1;)
+        ;
+    return NULL;
+}
+
+/* Waits of microseconds, and after each 500 of them one of 2 ms. Prints the time of those. */
+static SCENE void chatter(void)
+{
+    keep_to_one_cpu();
+    static int sockets[2];
+    socketpair(AF_UNIX, SOCK_STREAM, 0, sockets);
+    start(echo, &sockets[1]);
+    double begin = wall_time();
+    double napped = 0;
+    for (char ball = 0; wall_time() < begin + unit;) {
+        for (int i = 0; i < 500; i++)
+            if (write(sockets[0], &ball, 1) != 1 || read(sockets[0], &ball, 1) != 1)
+                exit(1);
+        napped -= wall_time();
+        nap(0.002);
+        napped += wall_time();
+    }
+    printf("{\"all\": %f, \"nap\": %f}\n", wall_time() - begin, napped);
+}
+
 static volatile sig_atomic_t signals_seen, is_done;
 
 static void count_signal(int number)
@@ -200,15 +251,15 @@ static SCENE void fragile(bool reads)
     signal(SIGRTMIN, count_signal);
     signal(SIGTERM, count_signal);
     int zeros = open("/dev/zero", O_RDONLY);
-    int events = epoll_create1(0);
+    sigset_t none;
+    sigemptyset(&none);
     int spoiled = 0;
     announce();
     while (!is_done) {
-        struct epoll_event event;
         int before = signals_seen;
         bool is_whole =
             reads ? read(zeros, buffer, sizeof buffer) == sizeof buffer
-                  : epoll_pwait2(events, &event, 1, &(struct timespec){0, 1000}, NULL) == 0;
+                  : sigtimedwait(&none, NULL, &(struct timespec){0, 1000}) < 0 && errno == EAGAIN;
         spoiled += !is_whole && !is_done && before == signals_seen;
         compute(20e-6);
     }
@@ -236,6 +287,10 @@ int main(int count, char **arguments)
         phases();
     else if (strcmp(scene, "stuck") == 0)
         stuck();
+    else if (strcmp(scene, "crowd") == 0)
+        crowd();
+    else if (strcmp(scene, "chatter") == 0)
+        chatter();
     else
         fragile(strcmp(scene, "reads") == 0);
     return 0;

@@ -1,0 +1,136 @@
+"""The ptrace sampler: true stacks, and a target that does not notice."""
+
+import json
+import os
+import signal
+import time
+
+import pytest
+
+from programs.record.true_paths import is_true
+from support import privileges
+from support.processes import wait_until
+from support.recorded import SHARES, Recorded, workload_environment
+from support.waiting import thread_states
+
+pytestmark = [
+    pytest.mark.parametrize("sampler", ["ptrace"], indirect=True),
+    pytest.mark.usefixtures("sampler"),
+]
+
+SPIN = "def spin():\n    print('ready', flush=True)\n    while True: pass\nspin()"
+
+
+@pytest.fixture
+def start_fragile(run, stackwell, build):
+    """Gives a target whose calls a stop could spoil, and the recorder that is attached to it."""
+
+    def start(scene):
+        target = run.start(build.program("wall/waiter.c", "-D_GNU_SOURCE"), scene)
+        target.wait_for_output("ready")
+        recorder = stackwell.start("record", "--sampler", "ptrace", "-F", 999, "-p", target.pid)
+        recorder.wait_for_output("recording")
+        return target, recorder
+
+    return start
+
+
+def end(target):
+    target.send_signal(signal.SIGTERM)
+    return json.loads(target.wait().stdout.splitlines()[-1])
+
+
+def test_known_shares_are_met_and_no_stack_is_wrong(record, build, python):
+    recorded = record(python, SHARES, 0.03, env=workload_environment(build, python))
+    spent = json.loads(recorded.result.stdout)
+    stacks = recorded.stacks.through("main (shares.py)")
+    for phase, seconds in spent.items():
+        share = stacks.share(f"{phase} (shares.py)")
+        assert share == pytest.approx(seconds / sum(spent.values()), abs=0.05), phase
+    assert stacks.total() == pytest.approx(sum(spent.values()) * 1e9, rel=0.15)
+    wrong = stacks.where(lambda stack: not is_true(stack))
+    assert wrong.total() <= 0.02 * stacks.total(), str(wrong)
+
+
+def test_a_user_attaches_to_python_with_it(unprivileged_stackwell, unprivileged_run, system_python):
+    if privileges.ptrace_scope():
+        pytest.skip("needs kernel.yama.ptrace_scope at 0")
+    target = unprivileged_run.start(system_python, "-c", SPIN)
+    target.wait_for_output("ready")
+    result = unprivileged_stackwell("record", "-p", target.pid, "-d", 0.5)
+    recorded = Recorded(unprivileged_stackwell, "stackwell.data")
+    recorded.whole("_start", "<module> (<string>)", "spin (<string>)")
+    assert recorded.report["sampler"] == "ptrace"
+    assert recorded.report["events"][0]["samples"] < 70
+    assert "can interrupt a system call" in result.stderr
+
+
+def test_it_follows_forks_and_execs_and_keeps_the_status(record, native):
+    recorded = record("sh", "-c", f"{native} plain 0.3; ({native} plain 0.3); exit 7", status=7)
+    recorded.whole(native.name, "_start", "main", "plain", "leaf")
+    assert len([row for row in recorded.report["processes"] if row["name"] == native.name]) == 2
+
+
+def test_signals_and_job_control_pass_and_no_call_fails(start_fragile, stackwell):
+    target, recorder = start_fragile("events")
+    time.sleep(0.5)
+    for _ in range(500):
+        target.send_signal(signal.SIGRTMIN)
+        target.send_signal(signal.SIGWINCH)
+        time.sleep(0.0005)
+    assert end(target) == {"spoiled": 0, "signals": 500}
+    recorder.wait()
+    assert Recorded(stackwell, "stackwell.data").stacks.through("main", "fragile")
+
+    target, recorder = start_fragile("events")
+    for _ in range(10):
+        target.send_signal(signal.SIGSTOP)
+        wait_until(lambda: thread_states(target.pid) == "T", "it to stop")
+        time.sleep(0.02)
+        assert thread_states(target.pid) in "Tt"
+        target.send_signal(signal.SIGCONT)
+        wait_until(lambda: thread_states(target.pid) in "RS", "it to go on")
+
+
+def test_large_reads_stay_whole_and_keep_their_time(start_fragile, stackwell):
+    target, recorder = start_fragile("reads")
+    time.sleep(1)
+    assert end(target)["spoiled"] == 0
+    recorder.wait()
+    Recorded(stackwell, "stackwell.data").whole("main", "fragile", "read")
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTSTP], ids=lambda item: item.name)
+def test_the_target_runs_on_when_stackwell_does_not(run, stackwell_path, native, number):
+    target = run.start(native, "plain", 60)
+    # In a group that is not orphaned, or Ctrl-Z would be ignored.
+    script = 'set -m; "$@" & echo $!; sleep 60'
+    for _ in range(3):
+        command = (stackwell_path, "record", "--sampler", "ptrace", "-F", 999, "-p", target.pid)
+        shell = run.start("bash", "-c", script, "bash", *command)
+        shell.wait_for_output("recording")
+        recorder = int(shell.stdout)
+        try:
+            time.sleep(0.05)
+            os.kill(recorder, number)
+            if number == signal.SIGTSTP:
+                wait_until(lambda pid=recorder: set(thread_states(pid)) == {"T"}, "it to stop")
+            wait_until(lambda: thread_states(target.pid) == "R", "the target to run", timeout=5)
+        finally:
+            if number != signal.SIGKILL:
+                os.kill(recorder, signal.SIGKILL)
+            for child in children_of(shell.pid):
+                os.kill(child, signal.SIGKILL)
+
+
+def children_of(pid):
+    with open(f"/proc/{pid}/task/{pid}/children") as file:
+        return list(map(int, file.read().split()))
+
+
+@pytest.mark.root
+def test_refusals_say_why(stackwell, unprivileged_stackwell, run, native):
+    target = run.start(native, "plain", 60)
+    attach = ("record", "--sampler", "ptrace", "-p", target.pid)
+    assert "another user's" in unprivileged_stackwell(*attach, status=1).stderr
+    assert "only cpu-clock" in stackwell(*attach, "-e", "page-faults", status=1).stderr
