@@ -15,7 +15,6 @@ ROUNDS = 5
 SECONDS = 2
 # A longer gap is another process's turn.
 GAP_MAX = 1e6
-SAMPLER = [STACKWELL, "record", "--sampler", "signal", "-F", "99", "--"]
 
 
 def share_in_gaps(prefix: list[str], folder: Path) -> float:
@@ -23,18 +22,17 @@ def share_in_gaps(prefix: list[str], folder: Path) -> float:
     return sum(gap for gap in gaps if gap < GAP_MAX) / (SECONDS * 1e9)
 
 
-def main() -> None:
+def measure(sampler: str) -> None:
+    prefix = [STACKWELL, "record", "--sampler", sampler, "-F", "99", "--"]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         compile_extension(BENCH / "gaps.c", folder)
         program = nested_calls(30, f"import gaps; print(gaps.measure({SECONDS}))")
         (folder / "deep.py").write_text(program)
-        rounds = [
-            (share_in_gaps([], folder), share_in_gaps(SAMPLER, folder)) for _ in range(ROUNDS)
-        ]
+        rounds = [(share_in_gaps([], folder), share_in_gaps(prefix, folder)) for _ in range(ROUNDS)]
     alone, sampled = map(statistics.median, zip(*rounds, strict=True))
     print(f"in gaps: {alone:.2%} alone, {sampled:.2%} sampled; the sampler: {sampled - alone:.2%}")
 
 
 if __name__ == "__main__":
-    main()
+    measure("signal")

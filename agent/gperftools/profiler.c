@@ -54,14 +54,26 @@ static void choose_paths(const char *name)
         current.extra_path[0] = '\0';
 }
 
+static bool wants_realtime(void)
+{
+    return secure_getenv("CPUPROFILE_REALTIME");
+}
+
 static int start_region(struct sample_filter filter)
 {
     char frequency[24];
     snprintf(frequency, sizeof frequency, "%ld", wanted_frequency());
-    const char *extra_option = current.extra_path[0] ? "--extra-output" : NULL;
-    const char *const arguments[] = {"stackwell",  "record",     "--serve",          "-F",
-                                     frequency,    "--to",       "gperftools",       "-o",
-                                     current.path, extra_option, current.extra_path, NULL};
+    const char *arguments[16] = {"stackwell", "record",     "--serve", "-F",        frequency,
+                                 "--to",      "gperftools", "-o",      current.path};
+    const char **next = arguments;
+    while (*next)
+        next++;
+    if (wants_realtime() && !filter.accepts)
+        *next++ = "--wall";
+    if (current.extra_path[0]) {
+        *next++ = "--extra-output";
+        *next++ = current.extra_path;
+    }
     return region_start(arguments, filter);
 }
 
@@ -80,11 +92,13 @@ static int start_with_or_without_extra(struct sample_filter filter)
     return result;
 }
 
+/* A filter runs in the thread that it judges, which a waiting one cannot do. */
 static void mention_realtime(void)
 {
     static bool mentioned;
-    if (!mentioned && secure_getenv("CPUPROFILE_REALTIME"))
-        say("stackwell: CPUPROFILE_REALTIME is not supported; recording CPU time instead\n");
+    if (!mentioned && wants_realtime())
+        say("stackwell: CPUPROFILE_REALTIME does not go with a filter; recording CPU time "
+            "instead\n");
     mentioned = true;
 }
 
@@ -104,7 +118,8 @@ static int start(const char *name, const struct ProfilerOptions *options)
     int result = start_with_or_without_extra(filter);
     if (result)
         return result;
-    mention_realtime();
+    if (filter.accepts)
+        mention_realtime();
     current.pid = getpid();
     current.state = (struct ProfilerState){.enabled = true, .start_time = time(NULL)};
     snprintf(current.state.profile_name, sizeof current.state.profile_name, "%s", name);

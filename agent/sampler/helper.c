@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -152,6 +153,14 @@ static void adopt_channel(struct helper *helper, int channel)
     helper->pid = 0;
 }
 
+/* It reads the stacks of blocked threads from outside, which Yama allows only to an ancestor. */
+static void admit_for_waiting(pid_t helper, const char *const *arguments)
+{
+    for (; *arguments; arguments++)
+        if (strcmp(*arguments, "--wall") == 0)
+            prctl(PR_SET_PTRACER, (unsigned long)helper);
+}
+
 int helper_start(struct helper *helper, const char *const *arguments, struct helper_reply *reply)
 {
     static char program[PATH_MAX];
@@ -175,6 +184,8 @@ int helper_start(struct helper *helper, const char *const *arguments, struct hel
     helper->pid = error || result == -EPIPE ? 0 : reply->pid;
     if (result)
         helper_finish(helper);
+    else
+        admit_for_waiting(helper->pid, arguments);
     return result;
 }
 

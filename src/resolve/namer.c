@@ -8,6 +8,7 @@
 #include "symbols/symbols.h"
 
 #include <pthread.h>
+#include <signal.h>
 
 enum job_kind {
     JOB_NATIVE,
@@ -175,7 +176,13 @@ struct namer *namer_new(struct profile *profile, struct recorded_machine *record
     pthread_mutex_init(&namer->lock, NULL);
     pthread_cond_init(&namer->has_questions, NULL);
     pthread_cond_init(&namer->is_idle, NULL);
+    /* It takes no signals, so that the ptrace sampler can put off Ctrl-Z for the whole process. */
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
     namer->has_thread = !recorded && pthread_create(&namer->thread, NULL, serve, namer) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
     return namer;
 }
 

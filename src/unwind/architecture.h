@@ -45,6 +45,9 @@ struct architecture {
     /* That of its 32-bit programs, if they can be unwound. They have its first registers. */
     const struct architecture *narrow;
 
+    /* Those of a system call's six arguments, if a return address can be in one; else NULL. */
+    const uint8_t *argument_registers;
+
     /* perf's number of each DWARF register. */
     const uint8_t *perf_registers;
     uint8_t register_count;

@@ -159,6 +159,9 @@ static uint64_t find_cold_code(struct cursor function)
     return middle;
 }
 
+/* vfork() keeps its return address in the first. */
+static const uint8_t argument_registers[] = {X86_RDI,    X86_RSI, X86_RDX,
+                                             X86_R8 + 2, X86_R8,  X86_R8 + 1};
 static const uint8_t perf_registers[] = {0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8};
 
 const struct architecture architecture_x86_64 = {
@@ -170,6 +173,7 @@ const struct architecture architecture_x86_64 = {
     .program_counter = X86_RIP,
     .result_register = X86_RAX,
     .preserved_registers = X86_PRESERVED,
+    .argument_registers = argument_registers,
     .perf_registers = perf_registers,
     .register_count = COUNT_OF(perf_registers),
     .frame_pointer_rules = frame_pointer_rules,

@@ -118,7 +118,6 @@ def test_a_signal_toggles_numbered_profiles(play, workers, tmp_path):
     [
         ({"CPUPROFILESIGNAL": "9"}, "CPUPROFILESIGNAL=9", []),
         ({"CPUPROFILE": "missing/cpu"}, "missing/cpu", []),
-        ({"CPUPROFILE_REALTIME": "1"}, "recording CPU time", ["cpu"]),
         ({"CPUPROFILE_ALSO": "nonsense"}, "cannot tell the format", ["cpu"]),
     ],
 )
@@ -165,3 +164,10 @@ def test_the_installed_one_stands_apart_and_works_in_a_sandbox(
     unprivileged_run(build.program("record/sandbox.c"), "env", *variables, program, "plain")
     assert b"stackwell.total" in (unprivileged_run.folder / "cpu").read_bytes()
     assert workers(unprivileged_run.folder / "cpu") == only("second")
+
+
+def test_realtime_counts_sleep(run, build, stackwell, library):
+    environment = {"LD_PRELOAD": library, "CPUPROFILE": "cpu", "CPUPROFILE_REALTIME": 1}
+    run(build.program("wall/waiter.c", "-D_GNU_SOURCE"), "phases", 0.02, env=environment)
+    stacks = parse_folded(stackwell("convert", "cpu", "-o", "-").stdout).through("phases")
+    assert stacks.share("sleeping") == pytest.approx(0.4, abs=0.15)

@@ -46,8 +46,14 @@ void ledger_flush(struct ledger *ledger, struct resolver *resolver, struct momen
     ledger->untold = 0;
 }
 
-void ledger_advance(struct ledger *ledger, uint64_t elapsed, const struct thread_times *gained)
+void ledger_advance(struct ledger *ledger, uint64_t elapsed, const struct thread_times *gained,
+                    bool was_blocked)
 {
+    /* The first look at a burst also stands for the part of it that will follow the last. */
+    if (was_blocked)
+        ledger->running_share = elapsed - min_u64(elapsed, gained->runnable);
+    else
+        ledger->running_share += gained->running;
     ledger->running += (int64_t)gained->running;
     ledger->runnable += (int64_t)gained->runnable;
     ledger->blocked += (int64_t)(elapsed - gained->running - gained->runnable);
@@ -78,15 +84,18 @@ void ledger_runnable(struct ledger *ledger, struct resolver *resolver, struct mo
 }
 
 void ledger_running(struct ledger *ledger, struct resolver *resolver, struct moment moment,
-                    uint64_t share, stack_id stack)
+                    stack_id stack)
 {
-    tell(ledger, resolver, moment, stack, WAIT_NONE, withdraw(ledger, &ledger->running, share));
+    tell(ledger, resolver, moment, stack, WAIT_NONE,
+         withdraw(ledger, &ledger->running, ledger->running_share));
+    ledger->running_share = 0;
 }
 
 void ledger_charge(struct ledger *ledger, struct resolver *resolver, struct moment moment,
                    uint64_t time, stack_id stack)
 {
     ledger->running -= (int64_t)time;
+    ledger->running_share -= min_u64(ledger->running_share, time);
     tell(ledger, resolver, moment, stack, WAIT_NONE, time);
 }
 

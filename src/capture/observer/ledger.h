@@ -22,7 +22,7 @@ struct ledger {
     const struct ledger_terms *terms;
     /* What the kernel has counted, less what samples have told. */
     int64_t running, blocked, runnable;
-    uint64_t running_share; /* of the latest look that found it running, until there is a stack */
+    uint64_t running_share; /* what its next sample on a CPU stands for */
 
     /* Where it was last seen blocked, and for how long that is known but not told yet. */
     stack_id blocked_stack;
@@ -34,8 +34,10 @@ struct ledger {
 void ledger_stay(struct ledger *ledger, uint64_t elapsed);
 /* Tells that time. It is put off, so that idle threads cost little. */
 void ledger_flush(struct ledger *ledger, struct resolver *resolver, struct moment moment);
-/* It has run. `gained` is what its times have grown by. */
-void ledger_advance(struct ledger *ledger, uint64_t elapsed, const struct thread_times *gained);
+/* It has run. `gained` is what its times have grown by since a look that found it blocked, or not.
+ */
+void ledger_advance(struct ledger *ledger, uint64_t elapsed, const struct thread_times *gained,
+                    bool was_blocked);
 
 /* After ledger_advance(), what the look has found. */
 void ledger_blocked(struct ledger *ledger, struct resolver *resolver, struct moment moment,
@@ -43,9 +45,8 @@ void ledger_blocked(struct ledger *ledger, struct resolver *resolver, struct mom
 /* Tells the time that it has waited for a CPU, if that has come to a period. */
 void ledger_runnable(struct ledger *ledger, struct resolver *resolver, struct moment moment,
                      stack_id stack);
-/* A sample on a CPU, that stands for about `share`. */
 void ledger_running(struct ledger *ledger, struct resolver *resolver, struct moment moment,
-                    uint64_t share, stack_id stack);
+                    stack_id stack);
 /* Time on a CPU that is known to belong to a stack. */
 void ledger_charge(struct ledger *ledger, struct resolver *resolver, struct moment moment,
                    uint64_t time, stack_id stack);

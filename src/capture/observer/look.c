@@ -45,8 +45,7 @@ static void see_blocked(struct looking *looking, struct watched_thread *thread, 
     thread->is_settled = blocked.stayed;
 }
 
-static void stop_unless_risky(struct looking *looking, struct watched_thread *thread,
-                              uint64_t share)
+static void stop_unless_risky(struct looking *looking, struct watched_thread *thread)
 {
     struct watch *watch = &looking->watch;
     struct ledger *ledger = &thread->ledger;
@@ -57,7 +56,6 @@ static void stop_unless_risky(struct looking *looking, struct watched_thread *th
                       caution->call_stack);
         return;
     }
-    ledger->running_share = share;
     if (thread->is_stopping)
         return;
     struct stop_request request = {*watch_subject(watch, thread), thread->times.runs,
@@ -65,12 +63,12 @@ static void stop_unless_risky(struct looking *looking, struct watched_thread *th
     thread->is_stopping = stopper_request(looking->stopper, &request);
 }
 
-static void see_running(struct looking *looking, struct watched_thread *thread, uint64_t share)
+static void see_running(struct looking *looking, struct watched_thread *thread)
 {
     struct moment moment = watch_moment(&looking->watch, thread);
     ledger_flush(&thread->ledger, looking->watch.resolver, moment);
     if (looking->stopper)
-        stop_unless_risky(looking, thread, share);
+        stop_unless_risky(looking, thread);
     else
         ledger_runnable(&thread->ledger, looking->watch.resolver, moment,
                         running_stack(looking, thread));
@@ -104,7 +102,7 @@ bool look_at_thread(struct looking *looking, struct watched_thread *thread)
     thread->times = times;
     thread->looked_at = watch->now;
     thread->is_settled = false;
-    ledger_advance(&thread->ledger, elapsed, &gained);
+    ledger_advance(&thread->ledger, elapsed, &gained, !was_running);
 
     thread->has_ended = !watch_update_thread(watch, thread);
     if (thread->has_ended)
@@ -113,7 +111,7 @@ bool look_at_thread(struct looking *looking, struct watched_thread *thread)
     if (thread->stat.state == 't' && thread->is_stopping)
         thread->stat.state = 'R';
     if (thread->stat.state == 'R')
-        see_running(looking, thread, elapsed - min_u64(elapsed, gained.runnable));
+        see_running(looking, thread);
     else if (looking->terms.counts_waiting)
         see_blocked(looking, thread, elapsed, was_running);
     else
@@ -142,7 +140,7 @@ static void take_stop(struct looking *looking, struct watched_thread *thread,
     bool was_charged = thread->caution.pause && stop->cut;
     moment.cpu = thread->stat.cpu;
     if (!was_charged && !is_waking_up(looking, thread, stop))
-        ledger_running(ledger, watch->resolver, moment, ledger->running_share, stack);
+        ledger_running(ledger, watch->resolver, moment, stack);
     caution_learn(&thread->caution, stop->cut, stack, watch->now);
 }
 

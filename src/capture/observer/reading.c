@@ -75,6 +75,10 @@ static bool snapshot_in_place(struct watch *watch, struct watched_thread *thread
     struct registers registers = {.pc = place->program_counter};
     register_set(&registers, architecture->program_counter, place->program_counter);
     register_set(&registers, architecture->stack_pointer, place->stack_pointer);
+    for (int i = 0;
+         architecture->argument_registers && place->call.number >= 0 && i < SYSTEM_CALL_ARGUMENTS;
+         i++)
+        register_set(&registers, architecture->argument_registers[i], place->call.arguments[i]);
     /* The workers of io_uring belong to a process but never run its code. */
     uint32_t flags = (place->program_counter ? CAPTURE_HAS_USER : 0) |
                      (is_foreign(subject) ? CAPTURE_FOREIGN_ABI : 0);

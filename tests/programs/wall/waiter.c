@@ -97,7 +97,7 @@ static SCENE void polling(void)
 }
 
 /* Prints the time that each phase took. */
-static void phases(void)
+static SCENE void phases(void)
 {
     void (*const steps[])(void) = {sleeping, computing, locking, polling};
     double spent[4] = {0};
