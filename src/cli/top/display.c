@@ -66,7 +66,8 @@ static void describe_status(struct display *display)
         buffer_add_string(&status->samples, "/s");
     }
     /* A few always do, for a moment. */
-    if (display->unnamed > display->samples_per_second / 2) {
+    status->awaits_names = display->unnamed > display->samples_per_second / 2;
+    if (status->awaits_names) {
         buffer_add_string(&status->samples, ", ");
         buffer_add_count(&status->samples, display->unnamed);
         buffer_add_string(&status->samples, " more await names");

@@ -7,6 +7,7 @@
 struct live_status {
     struct buffer state;   /* "live", "paused" */
     struct buffer samples; /* how many there have been */
+    bool awaits_names;     /* many samples are held back until their frames have names */
     bool has_output;
     struct buffer output; /* the latest of a launched command, as it came */
 };

@@ -38,7 +38,8 @@ void add_plain_table(struct buffer *out, const struct selection *selection,
     buffer_add_printable(out, buffer_text(&line));
     buffer_add_byte(out, '\n');
     line.size = 0;
-    buffer_printf(&line, "%s: %s", totals->type.name, totals->event->weight ? "" : "idle");
+    const char *why_empty = status->awaits_names ? "reading debug information" : "idle";
+    buffer_printf(&line, "%s: %s", totals->type.name, totals->event->weight ? "" : why_empty);
     describe_layers(&line, totals);
     buffer_add_printable(out, buffer_text(&line));
     buffer_add_byte(out, '\n');

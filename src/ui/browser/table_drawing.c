@@ -286,6 +286,8 @@ static const char *why_empty(const struct browser *browser)
         return "No name matches. Esc clears the filter.";
     if (browser->selection.zooms.count)
         return "No sample is inside the zoom. Esc zooms out.";
+    if (browser->live && browser->live->awaits_names)
+        return "Reading debug information...";
     return browser->live ? "No recent samples: the target is idle." : "No samples with a stack.";
 }
 
