@@ -45,10 +45,24 @@ static void on_signal(int number, siginfo_t *info, void *context)
         pass_on(number, info, context);
 }
 
+/*
+ * Go needs every handler on the alternate stack. .NET handles a fault there, and leaves that stack
+ * while its signal frame is still in use, so ours would overwrite it. It shows by the handler with
+ * which it interrupts its own threads, on their usual stacks.
+ */
+static int stack_flag(void)
+{
+    struct sigaction other;
+    bool uses_usual_stacks = real_functions()->sigaction(SIGRTMIN, NULL, &other) == 0 &&
+                             other.sa_handler != SIG_DFL && other.sa_handler != SIG_IGN &&
+                             !(other.sa_flags & SA_ONSTACK);
+    return uses_usual_stacks ? 0 : SA_ONSTACK;
+}
+
 /* With all signals blocked meanwhile, no other handler can jump out of a half-written record. */
 static void install(void)
 {
-    struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | stack_flag()};
     action.sa_flags |= program_has_handler() ? program_action.sa_flags & SA_RESTART : SA_RESTART;
     sigfillset(&action.sa_mask);
     real_functions()->sigaction(AGENT_SIGNAL, &action, NULL);
@@ -99,8 +113,14 @@ static int set_real_mask(int how, sigset_t *old)
 
 int signals_set_action(int number, const struct sigaction *action, struct sigaction *old)
 {
-    if (number != AGENT_SIGNAL || !taken || getpid() != owner)
+    if ((number != AGENT_SIGNAL && number != SIGRTMIN) || !taken || getpid() != owner)
         return real_functions()->sigaction(number, action, old);
+    if (number == SIGRTMIN) {
+        int result = real_functions()->sigaction(number, action, old);
+        if (result == 0 && action && is_installed(&(struct sigaction){0}))
+            install();
+        return result;
+    }
     struct sigaction before = program_action;
     if (action) {
         program_action = *action;
