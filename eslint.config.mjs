@@ -14,6 +14,7 @@ export default [
       "prefer-const": "error",
     },
   },
+  { files: ["tests/programs/**/*.js"], languageOptions: { globals: globals.node } },
   {
     // Plain scripts that are joined into one page. tsc sees them together, so it is the one that
     // checks the names that they share.

@@ -70,7 +70,7 @@ static bool fork_command(struct recorder *recorder, struct error *error)
     struct invoking_user user = {0};
     bool under_sudo = invoking_user(&user);
     char *const *command = options->command;
-    if (command && !options->tracing && options->target.kind != TARGET_PROCESSES) {
+    if (options->target.kind == TARGET_COMMAND && !options->tracing) {
         AUTO_FREE char *program = program_path(command[0]);
         preparation_init(&recorder->preparation, command, program);
         command = recorder->preparation.arguments.items;

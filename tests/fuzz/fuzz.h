@@ -15,6 +15,8 @@ void fuzz_ring(struct cursor bytes);
 void fuzz_calls(struct cursor bytes);
 /* A function's name, mangled or printed by another tool, or a line of /proc/PID/maps. */
 void fuzz_name(struct cursor bytes);
+/* A perf map, a jitdump or a ReadyToRun assembly. */
+void fuzz_generated_code(struct cursor bytes);
 void fuzz_kallsyms(struct cursor bytes);
 
 /* The path of a file in memory that holds these bytes until the next call. */

@@ -11,9 +11,10 @@ static const struct target {
     const char *name;
     void (*run)(struct cursor bytes);
 } targets[] = {
-    {"profile", fuzz_profile}, {"records", fuzz_records}, {"binary", fuzz_binary},
-    {"ring", fuzz_ring},       {"name", fuzz_name},       {"kallsyms", fuzz_kallsyms},
-    {"calls", fuzz_calls},
+    {"profile", fuzz_profile}, {"records", fuzz_records},
+    {"binary", fuzz_binary},   {"ring", fuzz_ring},
+    {"name", fuzz_name},       {"kallsyms", fuzz_kallsyms},
+    {"calls", fuzz_calls},     {"generated_code", fuzz_generated_code},
 };
 
 const char *file_holding(struct cursor bytes)

@@ -5,7 +5,7 @@ import struct
 
 from support import perf_data as perf
 from support import recording
-from support.paths import ROOT
+from support.paths import CACHE, ROOT
 from support.perf_data import IN_KERNEL, IN_USER, START, Event, PerfData
 
 CODE = 0x400000
@@ -174,6 +174,25 @@ def names(_):
         b"App.Program+<>c__DisplayClass0_0`1[System.__Canon]<<Main>b__0>d::MoveNext",
         b"7f00-7f10 r-xp 00001000 08:01 5    /a b.so (deleted)",
     )
+
+
+def generated_code(_):
+    spellings = [
+        b"void [App] A.B`1+<Run>d__1[System.__Canon]::MoveNext()[OptimizedTier1OSR]",
+        b"JS:*f /a.js:1:2",
+        b"long a.B$$Lambda/0x10.run(int)",
+        b"La/B;run(I)V",
+        b"py::f:/a.py",
+    ]
+    yield b"".join(b"0x%x 20 %s\n" % (CODE + 8 * n, name) for n, name in enumerate(spellings))
+    code = b"\x55\x48\x89\xe5\x74\x02\xff\xe0\xff\xd7\x5d\xc3"
+    dump = struct.pack("<6I2Q", 0x4A695444, 1, 40, 62, 0, 1, 0, 0)
+    for time, name in enumerate(spellings):
+        size = 57 + len(name) + len(code)
+        dump += struct.pack("<II6Q", 0, size, time, 0, 0, CODE, len(code), 0) + name + b"\0" + code
+    yield dump + struct.pack("<II7Q", 1, 64, 9, 0, 0, CODE, 2 * CODE, len(code), 0)
+    assemblies = CACHE.glob("dotnet/8/lib/dotnet/shared/*/*/System.ComponentModel.dll")
+    yield from (path.read_bytes() for path in assemblies)
 
 
 def kallsyms(_):

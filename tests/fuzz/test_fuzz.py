@@ -33,6 +33,7 @@ LIMITS = ["-timeout=20", "-malloc_limit_mb=512", "-rss_limit_mb=2048", "-max_len
         ("ring", seeds.ring, 1000),
         ("calls", seeds.calls, 2000),
         ("name", seeds.names, 10000),
+        ("generated_code", seeds.generated_code, 1000),
         ("kallsyms", seeds.kallsyms, 2000),
     ],
     ids=lambda value: getattr(value, "__name__", ""),

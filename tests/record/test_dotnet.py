@@ -103,6 +103,11 @@ def test_managed_native_and_kernel_frames_are_in_one_stack(record, sampler, dotn
     assert [(row["kind"], row["module"]) for row in tiers] == [("dotnet", "Scenes.dll")]
 
 
+@samplers("signal")
+def test_signals_do_not_disturb_the_runtimes_handling_of_faults(record, dotnet, scenes):
+    assert record(dotnet, scenes, "faults", 0.3).result.stdout == "ready\ndone\n"
+
+
 @samplers("perf")
 def test_methods_without_a_frame_keep_their_callers(record, dotnet, scenes):
     environment = OPTIMIZED | {"DOTNET_ROOT": dotnet.root}

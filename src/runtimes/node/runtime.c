@@ -49,10 +49,11 @@ struct logs {
 static void join(struct jit_process *process)
 {
     const struct process_facts *facts = &process->facts;
-    process->removes_lists = preparation_covers(process->settings->preparation, &node_runtime) &&
-                             !process_facts_mention(facts, "--perf-") &&
-                             !process_facts_mention(facts, "--prof") &&
-                             !process_facts_mention(facts, "--log");
+    const char *options = process_facts_variable(facts, "NODE_OPTIONS");
+    process->removes_lists =
+        preparation_covers(process->settings->preparation, &node_runtime) &&
+        (!options || strstr(options, OPTIONS)) && !process_facts_mention(facts, "--perf-") &&
+        !process_facts_mention(facts, "--prof") && !process_facts_mention(facts, "--log");
     if (!process->removes_lists)
         return;
     struct logs *logs = process->state = allocate(1, sizeof *logs);

@@ -118,7 +118,7 @@ public static class Scenes
         }
         catch (NullReferenceException)
         {
-            sink += Leaf(20_000);
+            sink += Leaf(10_000);
         }
         finally
         {
