@@ -151,12 +151,13 @@ static void warn_of_programs(const struct writer *writer)
     }
 }
 
-static uint64_t count_samples(const struct totals *totals)
+static uint64_t count_samples(const struct event_tally *event, const struct event_type *type)
 {
-    const struct event_tally *event = totals->event;
-    const struct event_type *type = &totals->type;
+    bool has_waits = false;
+    vector_for_each (entry, &event->entries)
+        has_waits |= entry->state != STATE_RUNNING;
     /* One sample of a wait can stand for many periods. */
-    if ((event->samples && !totals->by_layer[LAYER_WAITING]) || !event->weight)
+    if ((event->samples && !has_waits) || !event->weight)
         return event->samples;
     return max_u64(event->weight / (type->period ? type->period : 1), 1);
 }
@@ -178,7 +179,7 @@ static bool finish(struct event_writer *base, struct error *error)
                     writer->writing->name);
 
     bool is_time = strcmp(type->unit, UNIT_NANOSECONDS) == 0;
-    uint64_t count = count_samples(totals);
+    uint64_t count = count_samples(event, type);
     uint64_t period = count ? event->weight / count : type->period;
     period = is_time && period ? period / NANOSECONDS_PER_MICROSECOND : USUAL_PERIOD;
     const uint64_t header[] = {0, GPERFTOOLS_HEADER_WORDS, 0,
