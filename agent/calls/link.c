@@ -77,7 +77,8 @@ static bool accept_invitation(void)
 static bool install(struct call_memory *memory, size_t size)
 {
     memory->thread_count = CALLS_THREAD_OF_REHEARSAL + 1;
-    memory->function_count = memory->node_count = 1;
+    memory->function_count = 1;
+    memory->node_count = 1;
     struct call_memory *inherited = trace_link.memory;
     if (!inherited) {
         trace_link.memory = memory;

@@ -137,7 +137,8 @@ static void begin(struct thread *thread)
     shared->tid = own_thread_id();
     shared->charged = thread->tree.root;
     shared->since = cycle_counter();
-    shared->deferred = shared->is_stamping = 0;
+    shared->deferred = 0;
+    shared->is_stamping = false;
     thread_note_name(thread);
     shared->state = THREAD_RUNNING;
 }

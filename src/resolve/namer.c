@@ -99,12 +99,11 @@ static void answer_native(struct namer *namer, struct job *job)
     if (!symbols->pointer)
         symbols->pointer = symbols_new(job->binary);
     struct source_frame sources[SOURCE_FRAMES_MAX];
-    size_t count = symbols_look_up(symbols->pointer, job->address, job->function_start, sources);
-    if (job->is_whole_function) {
-        count = 1;
-        sources->file = sources->definition_file;
-        sources->line = sources->definition_line;
-    }
+    size_t count = 1;
+    if (job->is_whole_function)
+        sources[0] = symbols_look_up_function(symbols->pointer, job->address, job->function_start);
+    else
+        count = symbols_look_up(symbols->pointer, job->address, job->function_start, sources);
     set_sources(job, sources, count);
 }
 

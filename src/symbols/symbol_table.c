@@ -205,6 +205,12 @@ const char *symbol_table_look_up(const struct symbol_table *table, uint64_t addr
     return label ? name_bare(table->pool, label->name) : NULL;
 }
 
+bool symbol_table_is_in_part(const struct symbol_table *table, uint64_t address)
+{
+    const struct span *span = spans_find(&table->sized, address);
+    return span && strstr(table->names.items[span->row], ".part.");
+}
+
 const char *symbol_table_public_name(const struct symbol_table *table, const char *name)
 {
     const char *public = map_pointer(&table->public_names, (uintptr_t)name);

@@ -18,5 +18,7 @@ void symbol_table_free(struct symbol_table *table);
 /* NULL unless a symbol surely covers the address. See symbols_look_up() for `unwind_start`. */
 const char *symbol_table_look_up(const struct symbol_table *table, uint64_t address,
                                  uint64_t unwind_start);
+/* Whether the address is in a part that gcc has split off a function, and that is called apart. */
+bool symbol_table_is_in_part(const struct symbol_table *table, uint64_t address);
 /* "read" for "__libc_read": the name that the table gives to this function, or else `name`. */
 const char *symbol_table_public_name(const struct symbol_table *table, const char *name);

@@ -180,3 +180,18 @@ size_t symbols_look_up(struct symbols *symbols, uint64_t address, uint64_t unwin
     frames[0] = plain;
     return 1;
 }
+
+struct source_frame symbols_look_up_function(struct symbols *symbols, uint64_t address,
+                                             uint64_t unwind_start)
+{
+    struct source_frame frames[SOURCE_FRAMES_MAX];
+    symbols_look_up(symbols, address, unwind_start, frames);
+    struct source_frame function = frames[0];
+    function.file = function.definition_file;
+    function.line = function.definition_line;
+    if (function.name && symbol_table_is_in_part(symbols->table, address)) {
+        AUTO_FREE char *name = format_string("%s.part", function.name);
+        function.name = string_pool_intern(&symbols->pool, name);
+    }
+    return function;
+}

@@ -36,3 +36,9 @@ void symbols_free(struct symbols *symbols);
  */
 size_t symbols_look_up(struct symbols *symbols, uint64_t address, uint64_t unwind_start,
                        struct source_frame frames[SOURCE_FRAMES_MAX]);
+/*
+ * The real function alone, at its definition. A part that gcc has split off is "NAME.part", since
+ * one call of the function can enter both.
+ */
+struct source_frame symbols_look_up_function(struct symbols *symbols, uint64_t address,
+                                             uint64_t unwind_start);

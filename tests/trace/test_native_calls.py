@@ -76,6 +76,13 @@ def test_exceptions(trace, build, variant):
         assert not traced.report["notes"] or "-pg" in flags
 
 
+def test_a_split_function_is_not_counted_twice(trace, run, build):
+    program = build.program("trace/split.c", *GPROF)
+    if ".part." not in run("nm", program).stdout:
+        pytest.skip("this gcc does not split the function")
+    assert trace(program).calls == {"main": 1, "split": 100, "split.part": 50}
+
+
 def test_a_timeline_has_the_same_counts(trace, program):
     scenes = ("recursion", "jumps", "callback", "threads", "forks", "coroutines", "execs")
     summed = trace(program, *scenes)
@@ -108,10 +115,8 @@ def test_libraries_that_replace_one_another(trace, build, instrumented):
 
 @pytest.mark.parametrize("ending", ["exit", signal.SIGSEGV, signal.SIGKILL])
 def test_nothing_is_lost_however_it_ends(trace, instrumented, mode, ending):
-    status, word = (7, ending) if ending == "exit" else (128 + ending, int(ending))
-    traced = trace(
-        instrumented, "recursion", "ending", flags=mode, status=status, env={"ENDING": word}
-    )
+    status, variables = (7, {}) if ending == "exit" else (128 + ending, {"SIGNAL": int(ending)})
+    traced = trace(instrumented, "recursion", "ending", flags=mode, status=status, env=variables)
     assert traced.calls["fibonacci"] == 1973
     assert traced.callers("last_call") == {"ending": 1}
     assert traced.function("last_call")["self"] > 90e6

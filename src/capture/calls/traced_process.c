@@ -241,11 +241,18 @@ static void read_thread_name(struct thread_reader *thread)
     thread->row = 0;
 }
 
+/* Outside our PID namespace only the main thread can be found. The others end at their last event.
+ */
+static bool can_watch(const struct traced_process *process, const struct thread_reader *thread)
+{
+    return shares_pid_namespace(process) || thread->tid == process->agent.hello.pid;
+}
+
 size_t traced_process_call_roll(struct traced_process *process)
 {
     const struct call_clock *clock = &process->context->calls.clock;
     if (!process->ended_at && !procfs_live_thread(process->agent.pid))
-        process->ended_at = clock->now;
+        traced_process_end_now(process);
     bool reads_names =
         call_clock_duration(clock, clock->now - process->names_read_at) > THREAD_NAMES_INTERVAL;
     if (reads_names)
@@ -256,7 +263,8 @@ size_t traced_process_call_roll(struct traced_process *process)
         if (process->ended_at || !thread->is_running || thread->shared->state != THREAD_RUNNING)
             continue;
         count++;
-        /* Only in our own namespace do its threads' numbers mean anything. */
+        if (!can_watch(process, thread))
+            continue;
         if (shares_pid_namespace(process) && !procfs_has_thread(process->agent.pid, thread->tid)) {
             thread->shared->state = THREAD_ENDED;
             continue;
@@ -273,6 +281,6 @@ void traced_process_end_now(struct traced_process *process)
     process->ended_at = process->context->calls.clock.now;
     call_reader_look(&process->reader);
     vector_for_each (thread, &process->reader.threads)
-        if ((*thread)->shared->state == THREAD_RUNNING)
+        if ((*thread)->shared->state == THREAD_RUNNING && can_watch(process, *thread))
             (*thread)->seen_alive = process->context->calls.clock.now;
 }

@@ -92,6 +92,7 @@ APART void callback(void)
     sink++;
 }
 
+// NOLINTNEXTLINE(readability-function-size): one in every register
 APART double mix(double a, double b, long c, long d, long e, long f, long g, long h, double i)
 {
     return a + 2 * b + (double)(c + 2 * d + 3 * e + 4 * f + 5 * g + 6 * h) + 3 * i;
@@ -260,9 +261,10 @@ APART void deep(void)
 APART void last_call(void)
 {
     usleep(100000);
-    if (strcmp(getenv("ENDING"), "exit") == 0)
+    const char *number = getenv("SIGNAL");
+    if (!number)
         exit(7);
-    raise(atoi(getenv("ENDING")));
+    raise(atoi(number));
     sink++;
 }
 
