@@ -104,6 +104,7 @@ static bool start_sampler(struct recorder *recorder, struct sink *sink, struct e
     struct resolver_options settings = sampler->resolver_options;
     settings.wall_offset = clock_nanoseconds(CLOCK_REALTIME) - kernel_clock();
     settings.preparation = &recorder->preparation;
+    settings.names_promptly = recorder->consumer->is_live;
     settings.greets_runtimes = options->target.kind == TARGET_PROCESSES;
     profile_add_property(recorder->profile, PROPERTY_SAMPLER, sampler->kind->name);
     add_host_properties(recorder->profile, settings.wall_offset);

@@ -50,6 +50,8 @@ struct consumer {
     void (*close)(struct consumer *consumer);
     /* It reads no source files, so it needs no record of each process's owner, which only grows. */
     bool ignores_owners;
+    /* It shows or sends frames as they come, so none can wait for a name until its process ends. */
+    bool is_live;
     /* `stopped` may set it, if nobody is left to read the names that are still awaited. */
     bool skips_names;
 };

@@ -210,6 +210,16 @@ void generated_code_greet(struct generated_code *code, const struct live_process
     jit_process_catch_up(generator->process, time);
 }
 
+static uint64_t naming_deadline(const struct generator *generator, uint64_t time)
+{
+    const struct jit_process *process = generator->process;
+    if (generator->code->names_promptly)
+        return UINT64_MAX;
+    bool may_come_at_exit =
+        process->runtime ? process->runtime->lists_late : !process->dump && !process->map;
+    return may_come_at_exit ? 0 : time - min_u64(time, NAMING_PATIENCE);
+}
+
 void generated_code_sweep(struct generated_code *code, const struct tasks *tasks, uint64_t time)
 {
     CLEANUP(id_list_free) struct id_list ended = {0};
@@ -221,10 +231,9 @@ void generated_code_sweep(struct generated_code *code, const struct tasks *tasks
         if (!generator->waiting.count)
             continue;
         jit_process_catch_up(process, time);
-        bool may_come_at_exit =
-            process->runtime ? process->runtime->lists_late : !process->dump && !process->map;
-        name_waiting_frames(generator,
-                            may_come_at_exit ? 0 : time - min_u64(time, NAMING_PATIENCE));
+        name_waiting_frames(generator, naming_deadline(generator, time));
+        if (code->names_promptly && !process->dump)
+            note_missing_names(generator);
     }
     vector_for_each (pid, &ended.ids)
         generated_code_forget(code, *pid);
@@ -323,7 +332,6 @@ static void await_name(struct generator *generator, frame_id frame,
         row->number = generator->waiting.count;
     }
     generator->waiting.items[row->number - 1].uses++;
-    generator->process->has_missed = true;
     /* A recording's frames are named before they are used, and its lists will not grow. */
     if (generator->code->settings.archive)
         name_waiting_frames(generator, UINT64_MAX);
@@ -349,8 +357,8 @@ frame_id generator_add_frame(struct generator *generator, const struct native_fr
 {
     struct profile *profile = generator->code->profile;
     if (!generator->module)
-        generator->module = profile_add_module_variant(profile, GENERATED_MODULE_NAME, NULL,
-                                                       ++generator->code->count);
+        generator->module = profile_add_module_variant(
+            profile, GENERATED_MODULE_NAME, NULL, VARIANT_UNREADABLE + ++generator->code->count);
     generator->uses++;
     struct location location = {.function = known_function(generator, native)};
     struct frame frame = {.kind = location.function
@@ -363,6 +371,7 @@ frame_id generator_add_frame(struct generator *generator, const struct native_fr
                           .location_count = location.function != 0};
     if (location.function)
         return profile_add_named_frame(profile, &frame);
+    generator->process->has_missed = true;
     frame_id id = profile_add_frame(profile, &frame);
     if (profile->frames.items[id].location_count)
         generator->unnamed_uses++;

@@ -18,7 +18,8 @@ struct generator;
 struct generated_code {
     struct profile *profile;
     struct jit_settings settings;
-    bool walks_python; /* so CPython's own trampolines would show each function twice */
+    bool walks_python;   /* so CPython's own trampolines would show each function twice */
+    bool names_promptly; /* no frame waits beyond the next sweep */
 
     struct map generators; /* by pid */
     uint64_t count;        /* ever */

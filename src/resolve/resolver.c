@@ -45,7 +45,8 @@ struct resolver *resolver_new(struct profile *profile, struct sink *sink,
     resolver->generated = (struct generated_code){
         .profile = profile,
         .settings = {options->jit_archive, options->preparation, options->wall_offset},
-        .walks_python = options->listener};
+        .walks_python = options->listener,
+        .names_promptly = options->names_promptly};
     resolver->builder = (struct stack_builder){.profile = profile,
                                                .namer = resolver->namer,
                                                .codes = &resolver->codes,
@@ -539,5 +540,6 @@ bool resolver_maintain(struct resolver *resolver, uint64_t time, struct error *e
 
 bool resolver_await_names(struct resolver *resolver, uint64_t patience)
 {
+    generated_code_sweep(&resolver->generated, &resolver->tasks, resolver->latest_time);
     return namer_exchange(resolver->namer, patience);
 }

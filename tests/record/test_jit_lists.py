@@ -84,5 +84,6 @@ def test_perf_data_is_named_from_a_map_here_or_under_symfs(stackwell, run, compi
     here = recorded.folded()
     take_maps(result)
     (tmp_path / f"perf-{result.stdout.strip()}.map").write_text("20000000 8 moved\n")
+    assert "[jit]" not in stackwell("report", "perf.data").stderr
     assert "mine_[j]" in here.frames()
     assert "moved_[j]" in recorded.folded("--symfs", tmp_path).frames()

@@ -187,7 +187,8 @@ static int show(struct top_options *options)
     bool interactive = !options->plain && may_browse();
     uint64_t usual_interval = interactive ? SECOND : 2 * SECOND;
     struct top top = {
-        .consumer = {.open = open_feed,
+        .consumer = {.is_live = true,
+                     .open = open_feed,
                      .begin = start_display,
                      .tick = feed_when_due,
                      .has_enough = has_enough,
