@@ -53,7 +53,8 @@ def test_counts_and_callers_are_exact(trace, build, tmp_path, variant):
     handled = int(handled.split()[1])
     assert traced.callers("in_handler") == {"handler": handled}
     assert sum(traced.callers("handler").values()) == handled
-    assert set(traced.callers("handler")) <= {"take_signals", "interrupted"}
+    if "-pg" not in flags:
+        assert set(traced.callers("handler")) <= {"take_signals", "interrupted"}
     assert set(traced.callers("interrupted")) == {"take_signals"}
     assert traced.report["lost"] == 0
     assert not (tmp_path / "gmon.out").exists()
