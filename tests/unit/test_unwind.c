@@ -111,7 +111,10 @@ static enum inference infer(struct cursor code, unsigned offset, bool is_return,
                             struct rule_set *rules)
 {
     code.origin = CODE;
-    struct code_place place = {code, CODE + offset, is_return, {CODE, CODE + code.size}};
+    struct code_place place = {.code = code,
+                               .address = CODE + offset,
+                               .is_return = is_return,
+                               .uncovered = {CODE, CODE + code.size}};
     return architecture_x86_64.infer_rules(&place, rules);
 }
 
