@@ -99,6 +99,7 @@ bool procfs_read_status(int32_t tid, struct task_status *status)
     }
     status->is_zombie = *value_after(text, "\nState:\t") == 'Z';
     status->is_running = *value_after(text, "\nState:\t") == 'R';
+    status->is_stopped = *value_after(text, "\nState:\t") == 'T';
     status->blocked_signals = strtoull(value_after(text, "\nSigBlk:"), NULL, 16);
     return status->pid > 0;
 }

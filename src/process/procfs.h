@@ -29,7 +29,7 @@ struct task_status {
     int32_t pid, parent_pid;
     int32_t inner_tid;  /* in its own PID namespace */
     int32_t tracer_tid; /* or 0 */
-    bool is_running, is_zombie;
+    bool is_running, is_stopped, is_zombie;
     uint64_t blocked_signals;
 };
 

@@ -27,6 +27,7 @@ struct generator {
     module_id module;
     VECTOR(struct waiting_frame) waiting;
     struct map waiting_rows; /* by frame, counted from 1 */
+    struct map unnamed;      /* the frames that have got their address for a name */
     uint64_t uses, unnamed_uses;
 };
 
@@ -75,7 +76,10 @@ static bool name_waiting_frame(struct generator *generator, const struct waiting
         generator->process, profile->frames.items[waiting->frame].address, waiting->time);
     if (!piece && waiting->time >= deadline)
         return false;
-    generator->unnamed_uses += piece ? 0 : waiting->uses;
+    if (!piece) {
+        generator->unnamed_uses += waiting->uses;
+        map_insert(&generator->unnamed, waiting->frame);
+    }
     struct location location = {
         .function = piece
                         ? function_of_piece(generator, piece)
@@ -135,6 +139,7 @@ static void free_generator(struct generator *generator)
     note_missing_names(generator);
     jit_process_release(process);
     vector_free(&generator->waiting);
+    map_free(&generator->unnamed);
     free(generator);
 }
 
@@ -246,6 +251,7 @@ void generated_code_forget_ids(struct generated_code *code)
         generator->module = 0;
         generator->waiting.count = 0;
         map_free(&generator->waiting_rows);
+        map_free(&generator->unnamed);
         for (struct jit_process *process = generator->process; process; process = process->parent)
             vector_for_each (piece, &process->pieces)
                 (*piece)->function = 0;
@@ -374,7 +380,7 @@ frame_id generator_add_frame(struct generator *generator, const struct native_fr
     generator->process->has_missed = true;
     frame_id id = profile_add_frame(profile, &frame);
     if (profile->frames.items[id].location_count)
-        generator->unnamed_uses++;
+        generator->unnamed_uses += map_find(&generator->unnamed, id) != NULL;
     else
         await_name(generator, id, native, time);
     return id;

@@ -177,6 +177,18 @@ def test_a_killed_recorder_leaves_no_file_and_the_next_clears_up(stackwell, run,
     end(target)
 
 
+@pytest.mark.root
+def test_a_stopped_process_is_not_asked(stackwell, run, scenes):
+    target = start(run, need_dotnet(9), scenes, "recurse", 0)
+    target.send_signal(signal.SIGSTOP)
+    os.waitpid(target.pid, os.WUNTRACED)
+    result = stackwell("dump", "-p", target.pid)
+    assert "the process is stopped" in result.stdout + result.stderr
+    target.send_signal(signal.SIGCONT)
+    end(target)
+    assert not lists_of(target.pid)
+
+
 @pytest.mark.bpf
 def test_a_process_without_diagnostics_has_whole_stacks_and_a_remedy(stackwell, run, scenes):
     target = start(run, need_dotnet(8), scenes, "recurse", 0, env={"DOTNET_EnableDiagnostics": 0})

@@ -95,11 +95,16 @@ bool dotnet_prepare(struct preparation *preparation)
     return true;
 }
 
+static void explain(struct jit_process *process, const char *cause, const char *remedy)
+{
+    free(process->fault);
+    process->fault = format_string("%s. %s", cause, remedy);
+}
+
 static void give_up(struct jit_process *process, const char *cause, const char *remedy)
 {
     ((struct listing *)process->state)->has_given_up = true;
-    free(process->fault);
-    process->fault = format_string("%s. %s", cause, remedy);
+    explain(process, cause, remedy);
 }
 
 static bool has_map_open(const struct jit_process *process)
@@ -167,6 +172,13 @@ static void take_reply(struct jit_process *process, uint64_t patience)
 static void request_dump(struct jit_process *process)
 {
     struct listing *listing = process->state;
+    /* It would carry out the request after we have gone, and its file would stay. */
+    struct task_status status;
+    if (procfs_read_status(process->pid, &status) && status.is_stopped) {
+        explain(process, ".NET methods lack names, as the process is stopped and cannot list them",
+                "Let it continue first.");
+        return;
+    }
     listing->requested_at = clock_nanoseconds(CLOCK_MONOTONIC);
     listing->request = diagnostics_send(process, DIAGNOSTICS_ENABLE_JITDUMP);
     if (listing->request >= 0)
