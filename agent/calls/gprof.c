@@ -109,15 +109,21 @@ static void enter(struct thread *thread, const struct sighting *seen, uint64_t t
     stack_push(thread, seen, FRAME_GPROF, CALL_ENTERED, time);
 }
 
-/* Without a timeline, there is nothing to ending a -pg call but forgetting it. */
+/* In a timeline, the calls that are over end as this one begins. Otherwise they are just forgotten.
+ */
 ALWAYS_INLINE bool try_to_enter(struct thread *thread, const struct sighting *seen)
 {
-    struct frame *caller =
-        thread->ring || !thread->has_tried_timer ? NULL : find_caller(thread, seen->detail);
-    if (!caller)
+    struct frame *caller = thread->has_tried_timer ? find_caller(thread, seen->detail) : NULL;
+    if (!caller || (size_t)(thread->top - caller) > thread->room)
         return false;
+    uint64_t time = 0;
+    while (thread->ring && thread->top > caller) {
+        bool is_stamped = thread->top->is_recorded;
+        stack_close(thread, time);
+        time = is_stamped ? thread->shared->since : time;
+    }
     thread->top = caller;
-    return stack_try_push(thread, seen, FRAME_GPROF);
+    return stack_try_push(thread, seen, FRAME_GPROF, time);
 }
 
 __attribute__((noinline, used)) void gprof_enter(uintptr_t address, uintptr_t place,

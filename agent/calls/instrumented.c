@@ -107,7 +107,8 @@ ALWAYS_INLINE bool is_surely_inside_top(const struct thread *thread, const struc
 
 ALWAYS_INLINE bool try_to_enter(struct thread *thread, const struct sighting *seen)
 {
-    return is_surely_inside_top(thread, seen) && stack_try_push(thread, seen, FRAME_INSTRUMENTED);
+    return is_surely_inside_top(thread, seen) &&
+           stack_try_push(thread, seen, FRAME_INSTRUMENTED, 0);
 }
 
 /*

@@ -58,7 +58,7 @@ ALWAYS_INLINE bool try_to_enter(struct thread *thread, const struct sighting *se
 {
     enum frame_kind kind = thread->top->kind;
     return (kind == FRAME_MANAGED || kind == FRAME_ROOT) &&
-           stack_try_push(thread, seen, FRAME_MANAGED);
+           stack_try_push(thread, seen, FRAME_MANAGED, 0);
 }
 
 ALWAYS_INLINE bool try_to_leave(struct thread *thread, const struct sighting *seen)

@@ -92,13 +92,13 @@ ALWAYS_INLINE void stack_close(struct thread *thread, uint64_t time)
 }
 
 ALWAYS_INLINE bool stack_try_push(struct thread *thread, const struct sighting *seen,
-                                  enum frame_kind kind)
+                                  enum frame_kind kind, uint64_t time)
 {
     const struct edge *edge = tree_edge(&thread->tree, thread->top->node, seen->key);
     if (UNLIKELY(!edge->key || edge->node == NODE_LOST || thread->top == thread->last_frame ||
                  !thread->room))
         return false;
-    stack_open(thread, seen, kind, CALL_ENTERED, edge->node, 0);
+    stack_open(thread, seen, kind, CALL_ENTERED, edge->node, time);
     return true;
 }
 
