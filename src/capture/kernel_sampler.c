@@ -30,6 +30,7 @@ enum {
 struct kernel_sampler {
     struct sampler sampler;
     const struct sampling *sampling;
+    struct kallsyms_reading *kernel_listing;
     struct loaded_bpf *bpf; /* NULL for the perf sampler */
     struct counters counters;
     struct kernel_queues queues;
@@ -179,9 +180,16 @@ static struct counter_plan event_plan(struct kernel_sampler *self, const struct 
 static bool prepare(struct kernel_sampler *self, struct error *error)
 {
     const struct sampling *sampling = self->sampling;
-    if (!check_rights(self, error) ||
-        (self->sampler.kind == &bpf_sampler && !load_program(self, error)))
+    if (!check_rights(self, error))
         return false;
+    bool kernel_is_hidden = self->sees_kernel && kernel_addresses_hidden();
+    if (self->sampler.kind == &bpf_sampler) {
+        /* It takes about as long as the verifier, which leaves another CPU idle. */
+        if (self->sees_kernel && !kernel_is_hidden)
+            self->kernel_listing = kallsyms_read_ahead(NULL);
+        if (!load_program(self, error))
+            return false;
+    }
     self->feed = (struct kernel_feed){.sampling = sampling,
                                       .counters = &self->counters,
                                       .architecture = architecture_of_kernel(),
@@ -201,7 +209,8 @@ static bool prepare(struct kernel_sampler *self, struct error *error)
     self->sampler.descriptor = self->queues.descriptor;
     self->sampler.resolver_options = (struct resolver_options){
         .architecture = self->feed.architecture,
-        .kernel_is_hidden = self->sees_kernel && kernel_addresses_hidden(),
+        .kernel_is_hidden = kernel_is_hidden,
+        .kernel_listing = &self->kernel_listing,
         .listener = self->bpf ? loaded_bpf_listener(self->bpf) : NULL,
         .no_python_note =
             "Python frames are missing: the perf sampler sees only the interpreter's "
@@ -217,6 +226,7 @@ static void close_sampler(struct sampler *sampler)
     kernel_queues_free(&self->queues);
     kernel_feed_free(&self->feed);
     loaded_bpf_free(self->bpf);
+    kallsyms_end_reading(self->kernel_listing, NULL);
     free(self);
 }
 

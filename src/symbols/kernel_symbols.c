@@ -1,7 +1,6 @@
 #include "symbols/kernel_symbols.h"
 
 #include "base/system.h"
-#include "symbols/kallsyms.h"
 #include "symbols/names.h"
 
 #include <stdio.h>
@@ -11,6 +10,7 @@
 struct kernel_symbols {
     char *path; /* NULL for the running kernel */
     struct kallsyms listed;
+    struct kallsyms_reading *first_reading;  /* under way, or NULL */
     uint64_t read_at;                        /* 0 before the first reading */
     VECTOR(struct kallsyms_entry) announced; /* sorted, and not overlapping */
     struct string_pool pool;
@@ -27,11 +27,17 @@ void kernel_symbols_free(struct kernel_symbols *symbols)
 {
     if (!symbols)
         return;
+    kallsyms_end_reading(symbols->first_reading, NULL);
     free(symbols->path);
     kallsyms_free(&symbols->listed);
     vector_free(&symbols->announced);
     string_pool_free(&symbols->pool);
     free(symbols);
+}
+
+void kernel_symbols_adopt(struct kernel_symbols *symbols, struct kallsyms_reading *reading)
+{
+    symbols->first_reading = reading;
 }
 
 void kernel_symbols_add(struct kernel_symbols *symbols, uint64_t start, uint64_t size,
@@ -77,6 +83,10 @@ static bool may_be_new_code(const struct kernel_symbols *symbols, uint64_t addre
 
 static const struct kallsyms_entry *find_listed(struct kernel_symbols *symbols, uint64_t address)
 {
+    if (symbols->first_reading) {
+        kallsyms_end_reading(TAKE(symbols->first_reading), &symbols->listed);
+        symbols->read_at = 1; /* long ago: code may have been loaded since */
+    }
     if (!symbols->read_at)
         read_listing(symbols);
     const struct kallsyms_entry *entry = kallsyms_find(&symbols->listed, address);

@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "symbols/kallsyms.h"
 
 #define KERNEL_MODULE_NAME "[kernel]"
 
@@ -22,6 +21,8 @@ struct kernel_symbols;
  */
 struct kernel_symbols *kernel_symbols_new(const char *path);
 void kernel_symbols_free(struct kernel_symbols *symbols);
+/* Before any look-up: takes over a reading of the running kernel's symbols, which may be NULL. */
+void kernel_symbols_adopt(struct kernel_symbols *symbols, struct kallsyms_reading *reading);
 
 /* Adds code that the kernel announced, such as a BPF program. It replaces what it overlaps. */
 void kernel_symbols_add(struct kernel_symbols *symbols, uint64_t start, uint64_t size,
