@@ -30,14 +30,13 @@ spin()
 """
 
 UNITS = """
-cmake --install {build} --prefix /run/prefix >/dev/null
 mkdir /run/units && cd /run/units
-cp /run/prefix/lib/systemd/system/stackwell.service .
+cp $SCRATCH/prefix/lib/systemd/system/stackwell.service .
 for name in basic shutdown sysinit; do printf '[Unit]\\n' >$name.target; done
 printf '[Unit]\\nWants=stackwell.service workload.service\\n' >default.target
 printf '[Service]\\nUser=daemon\\nExecStart=/usr/bin/python3 /run/workload.py\\n' >workload.service
 mkdir service.d
-printf '[Service]\\nStandardOutput=append:/tmp/log\\n' >service.d/log.conf
+printf '[Service]\\nStandardOutput=append:%s/log\\n' $SCRATCH >service.d/log.conf
 """
 
 SCRIPT = """
@@ -49,8 +48,8 @@ mkdir /tmp/etc/stackwell && mount --bind /tmp/etc /etc && mount -t tmpfs tmpfs /
 PYTHONPATH={tests} {python} server.py & server=$!
 until test -s /etc/stackwell/push.env; do kill -0 $server; sleep 0.2; done
 container=test SYSTEMD_UNIT_PATH=/run/units \\
-    unshare --pid --fork --kill-child --mount-proc /lib/systemd/systemd >&2 & manager=$!
-trap 'kill -9 $manager; cat /tmp/log >&2' EXIT
+    unshare --pid --fork --kill-child --mount-proc /lib/systemd/systemd --log-target=console >>log 2>&1 & manager=$!
+trap 'kill -9 $manager; cat log >&2' EXIT
 until test -e /tmp/seen; do kill -0 $server; sleep 0.2; done
 systemctl="nsenter --target $(cat /proc/$manager/task/$manager/children) --pid --mount systemctl"
 $systemctl stop stackwell
@@ -60,10 +59,10 @@ wait $server
 """
 
 
-def test_service_pushes_the_whole_machine_and_stops_cleanly(guest):
+def test_service_pushes_the_whole_machine_and_stops_cleanly(guest, run):
     need_command("systemctl")
-    units = UNITS.format(build=STACKWELL.parent)
-    script = SCRIPT.format(units=units, tests=ROOT / "tests", python=sys.executable)
+    run("cmake", "--install", STACKWELL.parent, "--prefix", guest.scratch / "prefix")
+    script = SCRIPT.format(units=UNITS, tests=ROOT / "tests", python=sys.executable)
     for name, text in {"server.py": SERVER, "workload.py": WORKLOAD, "service.sh": script}.items():
         (guest.scratch / name).write_text(text)
     result = guest.run("unshare --mount sh service.sh", timeout=480)
