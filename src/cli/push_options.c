@@ -46,8 +46,9 @@ static bool parse_size(const char *text, uint64_t *size, struct error *error)
 {
     static const char *const suffixes[] = {"", "K", "M", "G"};
     char *end;
-    double bytes = strtod(text, &end);
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++, bytes *= 1024) {
+    double number = strtod(text, &end);
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        double bytes = number * (double)(UINT64_C(1) << 10 * i);
         if (strcasecmp(end, suffixes[i]) == 0 && bytes >= SPOOL_SIZE_MIN && bytes < 1e18) {
             *size = (uint64_t)bytes;
             return true;

@@ -180,15 +180,16 @@ static bool pack(const struct digest *digest, const struct packing *packing, str
     size_t count = SAMPLES_MAX;
     for (size_t done = 0; done < event->entries.count;) {
         count = min_u64(count, event->entries.count - done);
-        CLEANUP(part_free) struct part part = {copy_string(packing->series), packing->time, {0}};
-        if (!encode(digest, event->entries.items + done, count, &part.body, error))
+        CLEANUP(buffer_free) struct buffer body = {0};
+        if (!encode(digest, event->entries.items + done, count, &body, error))
             return false;
-        if (uncompressed_size(&part.body) > packing->size_max && count > 1) {
+        if (uncompressed_size(&body) > packing->size_max && count > 1) {
             count = (count + 1) / 2;
             continue;
         }
+        struct part part = {copy_string(packing->series), packing->time, {0}};
+        buffer_add(&part.body, body.bytes, body.size);
         vector_push(packing->parts, part);
-        part = (struct part){0};
         done += count;
     }
     return true;

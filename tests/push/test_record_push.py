@@ -37,6 +37,9 @@ class Pushing:
     def spooled(self):
         return sorted(self.stackwell.folder.glob("spool/*/*.part"))
 
+    def wait_for_pushed(self, count):
+        wait_until(lambda: len(self.server.profiles) >= count, f"{count} profiles")
+
     def wait_for_spooled(self, count):
         wait_until(lambda: len(self.spooled()) >= count, f"{count} profiles in the spool")
 
@@ -63,7 +66,7 @@ def stop(recorder, status=ENDED_BY_TERM):
 def test_profiles_follow_one_another_and_no_file_is_left(pushing, server, system_python, tmp_path):
     script = "def spin():\n    while True: pass\nspin()"
     recorder = pushing.start("--label", "zone=eu", command=(system_python, "-c", script))
-    server.wait_for(5)
+    pushing.wait_for_pushed(5)
     messages = stop(recorder)
     assert f"pushed {len(server.profiles)} profiles to {server.url}\n" in messages
     last = server.profiles[-1]
@@ -78,7 +81,7 @@ def test_profiles_follow_one_another_and_no_file_is_left(pushing, server, system
 
 def test_outage_loses_nothing(pushing, server, tmp_path):
     recorder = pushing.start("-o", "all.folded", every=f"{OUTAGE_SECONDS / 6}s")
-    server.wait_for(1)
+    pushing.wait_for_pushed(1)
     with server.away():
         time.sleep(OUTAGE_SECONDS)
         pushing.wait_for_spooled(3)
@@ -141,7 +144,7 @@ def test_full_spool_drops_the_oldest_and_says_so(pushing, server):
 def test_rejected_profile_is_dropped_and_the_rest_go_on(pushing, server):
     server.script = [(422, "invalid_argument: odd", {}), (503, "", {})]
     recorder = pushing.start()
-    server.wait_for(2)
+    pushing.wait_for_pushed(2)
     messages = stop(recorder)
     assert "answered 422: invalid_argument: odd" in messages
     assert "; dropped 1 profile\n" in messages
@@ -158,7 +161,7 @@ def test_wrong_credentials_fail_but_keep_the_profiles(pushing, server):
 def test_dead_uploader_ends_the_recording(pushing, server, run):
     target = run.start(*BUSY)
     recorder = pushing.start("--sampler", need_sampler("perf"), "-p", target.pid, command=())
-    server.wait_for(1)
+    pushing.wait_for_pushed(1)
     os.kill(int(Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text()), 9)
     assert "the uploader has died" in recorder.wait(status=1).stderr
 

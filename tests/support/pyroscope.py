@@ -14,7 +14,6 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from support.folded import Stacks
-from support.processes import wait_until
 
 MEGABYTE = 1 << 20
 SIZE_MAX, SAMPLES_MAX, DEPTH_MAX = 4 * MEGABYTE, 16_000, 1_000
@@ -220,9 +219,6 @@ class Pyroscope:
         self._allowance_time = now
         check(size <= self._allowance, "push rate limit exceeded", status=429)
         self._allowance -= size
-
-    def wait_for(self, count):
-        wait_until(lambda: len(self.profiles) >= count, f"{count} profiles")
 
     @property
     def stacks(self):

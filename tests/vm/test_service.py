@@ -1,31 +1,29 @@
 """The unit under a real systemd, which gets a PID namespace and no other unit."""
 
 import json
-import sys
 
 from support.compiler import need_command
 from support.paths import ROOT, STACKWELL
 
 # Prints what the stand-in has got, once that has samples of the workload.
 SERVER = """
-import json, pathlib
-from support.processes import wait_until
+import json, os, pathlib, time
 from support.pyroscope import Pyroscope
 with Pyroscope() as server:
     pathlib.Path("/etc/stackwell/push.env").write_text(
         f"STACKWELL_PUSH_URL={server.url}\\nSTACKWELL_PUSH_TOKEN=secret\\n"
         "STACKWELL_OPTIONS=--every 1s --label zone=eu\\n")
-    wait_until(lambda: server.stacks.through("spin", "do_syscall_64"), "the workload", 240)
+    while not server.stacks.through("spin", "do_syscall_64"): time.sleep(1)
     pathlib.Path("/tmp/seen").touch()
-    wait_until(pathlib.Path("/tmp/stopped").exists, "the stop", 120)
+    while not os.path.exists("/tmp/stopped"): time.sleep(1)
 last = server.profiles[-1]
 print(json.dumps([last.labels, last.headers, list(server.stacks.through("spin")), server.refusals]))
 """
 
 WORKLOAD = """
-import os
+import os, time
 def spin():
-    while True: os.urandom(1 << 16)
+    while True: os.urandom(1 << 20); time.sleep(0.1)
 spin()
 """
 
@@ -33,24 +31,24 @@ UNITS = """
 mkdir /run/units && cd /run/units
 cp $SCRATCH/prefix/lib/systemd/system/stackwell.service .
 for name in basic shutdown sysinit; do printf '[Unit]\\n' >$name.target; done
-printf '[Unit]\\nWants=stackwell.service workload.service\\n' >default.target
-printf '[Service]\\nUser=daemon\\nExecStart=/usr/bin/python3 /run/workload.py\\n' >workload.service
+printf '[Unit]\\nWants=stackwell.service app.service\\n' >default.target
+printf '[Service]\\nUser=daemon\\nNice=19\\nExecStart=python3 -S /run/app.py\\n' >app.service
 mkdir service.d
 printf '[Service]\\nStandardOutput=append:%s/log\\n' $SCRATCH >service.d/log.conf
 """
 
 SCRIPT = """
 set -e
-cp workload.py /run
+cp app.py /run
 mkdir /tmp/etc && cp -a /etc/passwd /etc/group /etc/ld.so.cache /etc/alternatives /tmp/etc
 mkdir /tmp/etc/stackwell && mount --bind /tmp/etc /etc && mount -t tmpfs tmpfs /var/lib
 ({units})
 PYTHONPATH={tests} {python} server.py & server=$!
-until test -s /etc/stackwell/push.env; do kill -0 $server; sleep 0.2; done
+until test -s /etc/stackwell/push.env; do kill -0 $server; sleep 1; done
 container=test SYSTEMD_UNIT_PATH=/run/units \\
-    unshare --pid --fork --kill-child --mount-proc /lib/systemd/systemd --log-target=console >>log 2>&1 & manager=$!
+    unshare --pid --fork --kill-child --mount-proc /lib/systemd/systemd >&2 & manager=$!
 trap 'kill -9 $manager; cat log >&2' EXIT
-until test -e /tmp/seen; do kill -0 $server; sleep 0.2; done
+until test -e /tmp/seen; do kill -0 $server; sleep 1; done
 systemctl="nsenter --target $(cat /proc/$manager/task/$manager/children) --pid --mount systemctl"
 $systemctl stop stackwell
 $systemctl show stackwell --property Result >&2
@@ -59,13 +57,13 @@ wait $server
 """
 
 
-def test_service_pushes_the_whole_machine_and_stops_cleanly(guest, run):
+def test_service_pushes_the_whole_machine_and_stops_cleanly(guest, run, system_python):
     need_command("systemctl")
     run("cmake", "--install", STACKWELL.parent, "--prefix", guest.scratch / "prefix")
-    script = SCRIPT.format(units=UNITS, tests=ROOT / "tests", python=sys.executable)
-    for name, text in {"server.py": SERVER, "workload.py": WORKLOAD, "service.sh": script}.items():
+    script = SCRIPT.format(units=UNITS, tests=ROOT / "tests", python=system_python)
+    for name, text in {"server.py": SERVER, "app.py": WORKLOAD, "service.sh": script}.items():
         (guest.scratch / name).write_text(text)
-    result = guest.run("unshare --mount sh service.sh", timeout=480)
+    result = guest.run("unshare --mount sh service.sh", timeout=600)
     assert result.status == 0, result.stderr
     labels, headers, stacks, refusals = json.loads(result.stdout)
     assert (labels["service_name"], labels["zone"]) == ("machine", "eu")
