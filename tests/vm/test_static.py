@@ -61,13 +61,14 @@ def board(guest):
 
 @pytest.fixture(scope="module")
 def recording(board):
-    board.run("./stackwell record --sampler signal -o python.data -- python3 -S app.py")
+    board.run("./stackwell record --sampler signal -F 49 -o python.data -- python3 -S app.py")
     return "python.data"
 
 
 def test_signal_sampler_gives_python_frames_on_an_older_glibc(board, recording):
     stacks = parse_folded(board.run(f"./stackwell convert {recording} -o -").stdout)
-    assert stacks.share("<module> (app.py)", "crunch (app.py)") > 0.6
+    # The script's own two seconds. Under emulation, starting the interpreter can take longer.
+    assert stacks.through("<module> (app.py)", "crunch (app.py)").total() > 1.5e9
 
 
 def test_perf_sampler_records(board):
@@ -78,18 +79,19 @@ def test_perf_sampler_records(board):
 
 
 def test_converts_with_no_other_file_on_the_machine(board, recording):
-    outputs = ("a.html", "a.svg", "a.callgrind", "a.speedscope.json", "a.trace.json", "a.dot")
-    flags = " ".join(f"-o {name}" for name in (*outputs, "a.pb.gz", "a.ctf"))
+    outputs = ("a.html", "a.svg", "a.callgrind", "a.speedscope.json", "a.trace.json")
+    flags = " ".join(f"-o {name}" for name in (*outputs, "a.pb.gz", "a.ctf", "a.dot"))
     result = board.guest.run(f"chroot {board.folder} /stackwell convert {recording} {flags}")
     assert result.status == 0, result.stderr
     for name in outputs:
         assert "crunch" in (board.folder / name).read_text(), name
     assert b"crunch" in gzip.decompress((board.folder / "a.pb.gz").read_bytes())
     assert (board.folder / "a.ctf" / "metadata").exists()
+    assert "python3.9" in (board.folder / "a.dot").read_text()
 
 
 def test_command_under_sudo_can_load_the_library(board):
-    command = "./stackwell record --sampler signal -o - -- python3 -S app.py"
+    command = "./stackwell record --sampler signal -F 49 -o - -- python3 -S app.py"
     result = board.run(f"umask 077; SUDO_UID=65534 SUDO_GID=65534 {command}")
     assert parse_folded(result.stdout).through("crunch (app.py)")
 
