@@ -23,8 +23,9 @@ enum {
 struct slot {
     pid_t tid; /* 0 if it is free */
     int timer;
-    uint64_t charged; /* the thread's CPU time that its samples so far stand for */
-    char *stack;      /* it stays with the slot, since a thread keeps it until its end */
+    uint64_t charged;   /* the thread's CPU time that its samples so far stand for */
+    uint64_t rested_at; /* its CPU time from which it may be sampled again */
+    char *stack;        /* it stays with the slot, since a thread keeps it until its end */
 };
 
 static struct slot *slots;
@@ -113,10 +114,10 @@ static uint64_t cpu_time_of(pid_t tid)
  * A thread that shares its CPU can keep missing the ticks, or keep being hit. So the precise clock
  * corrects whatever goes beyond the rounding to ticks and periods.
  */
-static uint64_t weigh(struct slot *slot, int overruns)
+static uint64_t weigh(struct slot *slot, int overruns, uint64_t cpu_time)
 {
     int64_t weight = (int64_t)period * (1 + overruns);
-    int64_t owed = (int64_t)(cpu_time_of(slot->tid) - slot->charged);
+    int64_t owed = (int64_t)(cpu_time - slot->charged);
     int64_t slack = (int64_t)(period + tick);
     if (weight < owed - slack)
         weight = owed - slack;
@@ -144,7 +145,7 @@ static struct slot *arm(struct agent_memory *memory, pid_t tid)
                              ._sigev_un._tid = tid};
     if (syscall(SYS_timer_create, clock_of(tid, CLOCK_OF_TICKS), &event, &slot->timer) != 0)
         return NULL;
-    slot->charged = cpu_time_of(tid);
+    slot->charged = slot->rested_at = cpu_time_of(tid);
     /* An arbitrary first interval gives threads that live less than a period their fair share. */
     uint64_t first = 1 + ((uint64_t)tid * 0x9e3779b97f4a7c15 >> 16) % period;
     struct itimerspec times = {timespec_of(period), timespec_of(first)};
@@ -256,13 +257,26 @@ static void arm_wanted_threads(struct agent_memory *memory, bool also_own)
     locked = false;
 }
 
+/*
+ * On a slow machine a sample can take longer than the period, and the thread would do nothing else.
+ * So it gets as much time as the last sample took. The next one makes up for the weight.
+ */
+static void sample_if_rested(struct agent_memory *memory, struct slot *slot, int overruns,
+                             const ucontext_t *context)
+{
+    uint64_t start = cpu_time_of(slot->tid);
+    uint64_t weight = start >= slot->rested_at ? weigh(slot, overruns, start) : 0;
+    if (!weight)
+        return;
+    sample_take(memory, (uint32_t)(slot - slots), context, weight);
+    slot->rested_at = 2 * cpu_time_of(slot->tid) - start;
+}
+
 static void on_timer(struct agent_memory *memory, struct slot *slot, const siginfo_t *info,
                      ucontext_t *context)
 {
     if (!memory->stopped) {
-        uint64_t weight = weigh(slot, info->si_overrun);
-        if (weight)
-            sample_take(memory, (uint32_t)(slot - slots), context, weight);
+        sample_if_rested(memory, slot, info->si_overrun, context);
         /* The return from the handler installs it. */
         provide_stack(slot, &context->uc_stack);
         arm_wanted_threads(memory, false);

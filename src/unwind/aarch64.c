@@ -34,6 +34,7 @@ static const uint8_t perf_registers[] = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9, 
 
 const struct architecture architecture_aarch64 = {
     .name = "aarch64",
+    .common_name = "aarch64",
     .machine = EM_AARCH64,
     .word_size = 8,
     .stack_pointer = A64_STACK_POINTER,

@@ -33,8 +33,9 @@ enum inference {
 };
 
 struct architecture {
-    const char *name; /* as uname -m */
-    uint16_t machine; /* as in ELF */
+    const char *name;        /* as uname -m */
+    const char *common_name; /* for messages */
+    uint16_t machine;        /* as in ELF */
     uint8_t word_size;
     uint8_t stack_pointer, frame_pointer, program_counter, result_register;
     uint64_t preserved_registers; /* those that a call leaves alone */

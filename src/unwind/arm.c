@@ -40,6 +40,7 @@ static const uint8_t perf_registers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 1
 
 const struct architecture architecture_arm = {
     .name = "arm",
+    .common_name = "32-bit ARM",
     .machine = EM_ARM,
     .word_size = 4,
     .stack_pointer = A32_STACK_POINTER,

@@ -166,6 +166,7 @@ static const uint8_t perf_registers[] = {0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19,
 
 const struct architecture architecture_x86_64 = {
     .name = "x86_64",
+    .common_name = "x86-64",
     .machine = EM_X86_64,
     .word_size = 8,
     .stack_pointer = X86_RSP,

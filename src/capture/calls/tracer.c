@@ -45,7 +45,7 @@ static bool check_command(const char *name, struct error *error)
 {
 #ifdef CALLS_UNSUPPORTED
     return fail(error, "Use `stackwell record` here.",
-                "cannot trace %s: the call hooks are for x86-64 and aarch64 only", name);
+                "cannot trace %s: there are no call hooks on 32-bit ARM", name);
 #endif
     switch (program_kind_of(name)) {
     case PROGRAM_STATIC:

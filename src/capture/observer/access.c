@@ -48,7 +48,7 @@ bool process_check_stopping(int32_t pid, struct error *error)
 {
     if (!machine_can_stop_threads)
         return fail(error, "Use another sampler.", "there is no ptrace sampler on %s",
-                    architecture_of_host()->name);
+                    architecture_of_host()->common_name);
     /* There is no process 0, which a filter on system calls does not get far enough to learn. */
     if (ptrace(PTRACE_SEIZE, 0, NULL, NULL) != 0 && errno != ESRCH)
         return fail_errno(error, "In a container, add the capability SYS_PTRACE.",

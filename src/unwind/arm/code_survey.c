@@ -8,7 +8,7 @@
 enum {
     FUNCTION_SIZE_MAX = 256 << 10,
     PROLOGUE_DISTANCE_MAX = 64 << 10,
-    PROLOGUES_TRIED_MAX = 6,
+    PROLOGUES_TRIED_MAX = 64, /* a pool of addresses can hold many false ones */
     /* How much can stand between a first change of the stack pointer and the saving of the link. */
     PREAMBLE_SIZE_MAX = 24,
     GUESS_DISTANCE_MAX = 1024,

@@ -118,6 +118,9 @@ static enum ending flow_to_ending(const struct code_place *place, struct rule_se
 {
     struct search search = {.place = place, .budget = INSTRUCTIONS_MAX};
     struct path path = path_from(place->address);
+    if (place->is_return)
+        path.state.registers[place->architecture->link_register] =
+            (struct value){.kind = VALUE_AFTER_CALL};
     queue(&search, &path);
     enum ending best = NO_ENDING;
     while (best != ENDS_IN_RETURN && search.pending.count) {
@@ -134,9 +137,13 @@ static enum ending flow_to_ending(const struct code_place *place, struct rule_se
 static bool find_rules(const struct code_place *place, struct rule_set *rules)
 {
     enum coverage coverage = code_survey_rules(place, ADOPT_NOTHING, rules);
-    if (coverage >= REACHED_WITHOUT_RULES)
+    if (coverage == REACHED || (coverage == REACHED_WITHOUT_RULES && !place->is_return))
         return coverage == REACHED;
-    enum ending ending = place->is_return ? NO_ENDING : flow_to_ending(place, rules);
+    /* A call may never return. So what follows it counts only for want of a function. */
+    if (place->is_return)
+        return code_survey_rules(place, ADOPT_ANYTHING, rules) == REACHED ||
+               flow_to_ending(place, rules) != NO_ENDING;
+    enum ending ending = flow_to_ending(place, rules);
     if (ending >= ENDS_IN_PROLOGUE)
         return true;
     struct rule_set adopted;
