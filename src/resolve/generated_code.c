@@ -297,6 +297,12 @@ static void plan_by_shape(const struct frame_shape *shape, bool knows_frame_poin
     step_plan_add(plan, STEP_BY_FRAME_POINTER);
 }
 
+static bool lists_all_of(const struct jit_process *process, const struct image *image)
+{
+    return process->all_code_is_listed ||
+           (process->generated_code_is_listed && image && image->kind == CODE_JIT);
+}
+
 void generator_plan_step(const struct generator *generator, const struct architecture *architecture,
                          const struct position *position, const struct jit_piece *callee,
                          struct step_plan *plan)
@@ -311,7 +317,7 @@ void generator_plan_step(const struct generator *generator, const struct archite
                      ? jit_piece_shape(region->piece, architecture, position->registers.pc)
                      : NULL,
         .image_state = image ? image->runtime_state : NULL,
-        .all_code_is_listed = generator && generator->process->all_code_is_listed,
+        .all_code_is_listed = generator && lists_all_of(generator->process, image),
     };
     if (region->is_generated)
         plan_by_shape(step.shape, position->registers.known >> architecture->frame_pointer & 1,

@@ -248,8 +248,9 @@ static struct cursor read_code(struct jit_process *process, const struct jit_ent
     struct iovec remote = {(void *)(uintptr_t)entry->start, local.iov_len};
     ssize_t wanted = (ssize_t)local.iov_len;
     bool is_read =
-        (entry->code_offset && pread(process->dump->descriptor, local.iov_base, local.iov_len,
-                                     (off_t)entry->code_offset) == wanted) ||
+        (entry->code_offset && process->dump &&
+         pread(process->dump->descriptor, local.iov_base, local.iov_len,
+               (off_t)entry->code_offset) == wanted) ||
         (process->has_facts && process_vm_readv(process->pid, &local, 1, &remote, 1, 0) == wanted);
     if (!is_read) {
         free(local.iov_base);

@@ -48,10 +48,11 @@ struct jit_process {
 
     /* And may set this one. */
     void *state;
-    char *folder;            /* of its lists */
-    bool removes_lists;      /* they exist only because we asked */
-    bool all_code_is_listed; /* but for the runtime's own stubs */
-    char *fault;             /* a note on why names are missing, with the remedy */
+    char *folder;                  /* of its lists */
+    bool removes_lists;            /* they exist only because we asked */
+    bool all_code_is_listed;       /* but for the runtime's own stubs */
+    bool generated_code_is_listed; /* the same, for what is not precompiled */
+    char *fault;                   /* a note on why names are missing, with the remedy */
 
     int references;
     const struct runtime *runtime; /* or NULL */

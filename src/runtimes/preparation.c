@@ -27,14 +27,13 @@ static void read_script(const char *path, bool needs_first_line, struct buffer *
 
 void preparation_init(struct preparation *preparation, char *const *command, const char *program)
 {
-    *preparation = (struct preparation){.program = program ? realpath(program, NULL) : NULL};
-    if (!preparation->program)
-        preparation->program = copy_string("");
+    char *real = program ? realpath(program, NULL) : NULL;
+    *preparation = (struct preparation){.program = real ? real : copy_string("")};
     for (char *const *word = command; *word; word++)
         vector_push(&preparation->arguments, *word);
     vector_push(&preparation->arguments, NULL);
     read_script(preparation->program, true, &preparation->script);
-    if (!preparation->script.size && command[1] && ends_with(command[0], "sh"))
+    if (!preparation->script.size && command[0] && command[1] && ends_with(command[0], "sh"))
         read_script(command[1], false, &preparation->script);
     buffer_text(&preparation->script);
     for (size_t i = 0; i < RUNTIME_COUNT; i++)

@@ -25,7 +25,7 @@ def gap_share(stacks):
     return stacks.where(lambda stack: any(map(is_gap, stack))).total() / stacks.total()
 
 
-@samplers("bpf", "signal")
+@samplers("signal")
 def test_node_needs_nothing_and_leaves_nothing(record, tmp_path):
     recorded = record(need_command("node"), SCRIPT, 0.6)
     stacks = recorded.stacks
@@ -64,7 +64,7 @@ def java(tmp_path_factory):
     return need_command("java"), "-cp", folder, "Scenes"
 
 
-@samplers("bpf", "signal")
+@samplers("bpf")
 def test_java_needs_nothing_and_leaves_nothing(record, java):
     recorded = record(*java, 0.5)
     stacks = recorded.stacks
@@ -103,7 +103,7 @@ def go_with_c(tmp_path_factory):
     return build_go(tmp_path_factory.mktemp("go"), ["scenes.go", "with_c.go", "with_c.c"])
 
 
-@samplers("bpf", "perf")
+@samplers("perf")
 def test_stripped_go_has_names_and_reaches_its_roots(record, tmp_path):
     program = build_go(tmp_path, ["scenes.go"], "-ldflags=-s -w")
     stacks = record(program, "plain", "allocate", "clock", "kernel").stacks

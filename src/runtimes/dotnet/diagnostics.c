@@ -13,6 +13,7 @@ enum {
     SET_PROCESS = 0x04,
     COMMAND_ENABLE_PERF_MAP = 0x05,
     COMMAND_DISABLE_PERF_MAP = 0x06,
+    PERF_MAP_BOTH = 1,
     PERF_MAP_JITDUMP = 2,
     SET_SERVER = 0xff,
     RESPONSE_OK = 0x00,
@@ -45,13 +46,13 @@ static int connect_to(const struct jit_process *process)
 
 int diagnostics_send(const struct jit_process *process, enum diagnostics_command command)
 {
-    bool enables = command == DIAGNOSTICS_ENABLE_JITDUMP;
+    bool enables = command != DIAGNOSTICS_DISABLE_LISTS;
     struct message message = {
         .magic = MAGIC,
         .size = enables ? sizeof message : offsetof(struct message, payload),
         .set = SET_PROCESS,
         .command = enables ? COMMAND_ENABLE_PERF_MAP : COMMAND_DISABLE_PERF_MAP,
-        .payload = PERF_MAP_JITDUMP,
+        .payload = command == DIAGNOSTICS_ENABLE_JITDUMP ? PERF_MAP_JITDUMP : PERF_MAP_BOTH,
     };
     AUTO_CLOSE int connection = connect_to(process);
     if (connection < 0 || send(connection, &message, message.size, MSG_NOSIGNAL) != message.size)

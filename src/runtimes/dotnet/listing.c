@@ -37,7 +37,7 @@ enum setting {
 struct listing {
     enum setting setting;
     bool has_begun, has_given_up;
-    bool must_disable;
+    bool must_disable, has_enabled_map;
     char *dump_link; /* in /proc, to the runtime's own descriptor */
     int request;     /* a connection that awaits its reply, or -1 */
     uint64_t requested_at, next_request;
@@ -110,7 +110,9 @@ static void give_up(struct jit_process *process, const char *cause, const char *
 static bool has_map_open(const struct jit_process *process)
 {
     AUTO_FREE char *path = perf_map_path(process->folder, process->facts.own_pid);
-    AUTO_FREE char *link = process_find_open_file(process->pid, base_name(path));
+    /* A deleted one is what is left of a recording that was killed. */
+    AUTO_CLOSE int map = root_open(process->root, path);
+    AUTO_FREE char *link = map >= 0 ? process_find_open_file(process->pid, base_name(path)) : NULL;
     return link;
 }
 
@@ -180,7 +182,11 @@ static void request_dump(struct jit_process *process)
         return;
     }
     listing->requested_at = clock_nanoseconds(CLOCK_MONOTONIC);
-    listing->request = diagnostics_send(process, DIAGNOSTICS_ENABLE_JITDUMP);
+    /* A dump that has stopped once will stop again, even in mid-list. A map never does. */
+    listing->has_enabled_map = listing->must_disable;
+    listing->request =
+        diagnostics_send(process, listing->has_enabled_map ? DIAGNOSTICS_ENABLE_JITDUMP_AND_MAP
+                                                           : DIAGNOSTICS_ENABLE_JITDUMP);
     if (listing->request >= 0)
         return;
     AUTO_FREE char *cause = format_string(
@@ -236,8 +242,10 @@ void dotnet_refresh(struct jit_process *process)
     if (!is_writing && !procfs_live_thread(process->pid))
         return;
     process->all_code_is_listed = is_writing;
-    if (is_writing || listing->has_given_up || !process->has_missed ||
-        (!process->is_ending && clock_nanoseconds(CLOCK_MONOTONIC) < listing->next_request))
+    process->generated_code_is_listed = listing->has_enabled_map && process->map;
+    bool needs_map = listing->must_disable && !listing->has_enabled_map;
+    bool is_due = process->is_ending || clock_nanoseconds(CLOCK_MONOTONIC) >= listing->next_request;
+    if (is_writing || listing->has_given_up || !(needs_map || (process->has_missed && is_due)))
         return;
     process->has_missed = false;
     request_dump(process);
@@ -253,7 +261,7 @@ static void disable_dump(const struct jit_process *process)
         return;
     /* .NET 8 never closes the file, whose space would stay in use. */
     AUTO_FREE char *link = format_string("/proc/self/fd/%d", process->dump->descriptor);
-    AUTO_CLOSE int emptied = root_open_link(process->root, link, O_WRONLY | O_TRUNC);
+    close_indirect(&(int){root_open_link(process->root, link, O_WRONLY | O_TRUNC)});
 }
 
 void dotnet_leave(struct jit_process *process)
@@ -269,6 +277,9 @@ void dotnet_leave(struct jit_process *process)
         take_reply(process, 0);
     if (process->removes_lists && process->dump)
         root_remove(process->root, process->dump->path);
+    AUTO_FREE char *map = perf_map_path(process->folder, process->facts.own_pid);
+    if (listing->has_enabled_map)
+        root_remove(process->root, map);
     close_indirect(&listing->request);
     free(listing->dump_link);
     free(listing);

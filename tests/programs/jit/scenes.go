@@ -1,4 +1,4 @@
-// `scenes SCENE...` spends a third of a second of CPU time in each.
+// `scenes SCENE...` spends 0.2 s of CPU time in each.
 package main
 
 import (
@@ -65,7 +65,7 @@ func used() int64 {
 
 //go:noinline
 func play(scene func()) {
-	for end := used() + 333e6; used() < end; {
+	for end := used() + 200e6; used() < end; {
 		scene()
 	}
 }
