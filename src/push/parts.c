@@ -116,16 +116,13 @@ static void add_sum(struct sink *sink, const struct tally_entry *entry)
 }
 
 /* It has none of the source's properties: a command line can hold secrets. */
-static void digest_init(struct digest *digest, const struct totals *source, type_id type,
-                        struct time_span time)
+static void digest_init(struct digest *digest, const struct totals *source, type_id type)
 {
     struct profile *profile = profile_new();
     *digest = (struct digest){.profile = profile,
                               .importer = {.source = source->profile, .target = profile}};
     add_type(profile, &source->profile->types.items[type]);
     profile_add_number(profile, PROPERTY_WALL_OFFSET, 0);
-    profile_add_number(profile, PROPERTY_START, time.from);
-    profile_add_number(profile, PROPERTY_END, time.until);
     tally_init(&digest->tally);
     vector_for_each (entry, &tally_of_type(source->tally, type)->entries) {
         if (!entry->weight)
@@ -141,9 +138,11 @@ static void digest_init(struct digest *digest, const struct totals *source, type
     digest->totals = totals_of_type(profile, &digest->tally, &no_filters, 0);
 }
 
-static bool encode(const struct digest *digest, const struct tally_entry *entries, size_t count,
-                   struct buffer *body, struct error *error)
+static bool encode(struct digest *digest, const struct tally_entry *entries, size_t count,
+                   struct time_span time, struct buffer *body, struct error *error)
 {
+    profile_add_number(digest->profile, PROPERTY_START, time.from);
+    digest->totals.duration = time.until - time.from;
     AUTO_CLOSE int file = memfd_create("part", MFD_CLOEXEC);
     if (file < 0)
         return fail_errno(error, NULL, "cannot make room for a profile");
@@ -173,21 +172,34 @@ static size_t uncompressed_size(const struct buffer *gzip)
     return cursor_u32(&trailer);
 }
 
+/*
+ * Of the profiles with the same labels and millisecond, the server counts only one. So each part
+ * has a share of the time of its own, which a further split divides again.
+ */
+static struct time_span share_of(struct time_span whole, size_t first, size_t count, size_t total)
+{
+    if (count == total)
+        return whole;
+    uint64_t step = min_u64(whole.until - whole.from, PARTS_SPREAD) / total;
+    return (struct time_span){whole.from + first * step, whole.from + (first + count) * step};
+}
+
 /* Names take most of the room, so only a trial tells how many samples fit. */
-static bool pack(const struct digest *digest, const struct packing *packing, struct error *error)
+static bool pack(struct digest *digest, const struct packing *packing, struct error *error)
 {
     const struct event_tally *event = digest->totals.event;
     size_t count = SAMPLES_MAX;
     for (size_t done = 0; done < event->entries.count;) {
         count = min_u64(count, event->entries.count - done);
         CLEANUP(buffer_free) struct buffer body = {0};
-        if (!encode(digest, event->entries.items + done, count, &body, error))
+        struct time_span time = share_of(packing->time, done, count, event->entries.count);
+        if (!encode(digest, event->entries.items + done, count, time, &body, error))
             return false;
         if (uncompressed_size(&body) > packing->size_max && count > 1) {
             count = (count + 1) / 2;
             continue;
         }
-        struct part part = {copy_string(packing->series), packing->time, {0}};
+        struct part part = {copy_string(packing->series), time, {0}};
         buffer_add(&part.body, body.bytes, body.size);
         vector_push(packing->parts, part);
         done += count;
@@ -203,7 +215,7 @@ static bool pack_events(const struct totals *totals, const struct packing *packi
         if (chosen && strcmp(totals->profile->types.items[type].name, chosen) != 0)
             continue;
         CLEANUP(digest_free) struct digest digest;
-        digest_init(&digest, totals, type, packing->time);
+        digest_init(&digest, totals, type);
         if (!pack(&digest, packing, error))
             return false;
     }

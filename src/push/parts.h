@@ -1,7 +1,11 @@
 /* Cuts a profile into pprof files that each fit one request under Pyroscope's default limits. */
 #pragma once
 
+#include "base/system.h"
 #include "formats/conversion.h"
+
+/* The parts of a profile are spread over this much of its time, or over all if that is less. */
+#define PARTS_SPREAD (10 * SECOND)
 
 /* Nanoseconds since 1970. */
 struct time_span {

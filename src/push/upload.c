@@ -19,8 +19,9 @@ static struct time_span time_of(const struct totals *totals, warning_printer *wa
 {
     uint64_t now = clock_nanoseconds(CLOCK_REALTIME);
     uint64_t start = totals_start_date(totals);
+    uint64_t duration = max_u64(totals->duration, PARTS_SPREAD);
     if (start + AGE_MAX > now && start < now + LEAD_MAX)
-        return (struct time_span){start, start + totals->duration};
+        return (struct time_span){start, start + duration};
     if (start) {
         CLEANUP(buffer_free) struct buffer text = {0};
         buffer_add_string(&text, "the profile is from ");
@@ -28,7 +29,7 @@ static struct time_span time_of(const struct totals *totals, warning_printer *wa
         buffer_add_string(&text, ", and Pyroscope takes only the last hour; filing it under now");
         warn(buffer_text(&text));
     }
-    return (struct time_span){now - min_u64(totals->duration, AGE_MAX), now};
+    return (struct time_span){now - min_u64(duration, AGE_MAX), now};
 }
 
 static struct answer send_patiently(struct client *client, const struct part *part,

@@ -59,7 +59,7 @@ def test_part_that_a_proxy_finds_too_large_is_split_further(push, server):
     server.interceptor = lambda headers, body: len(body) > 20_000 and (413, "<html>", {})
     push("-", stdin=many_stacks(1000, 100))
     assert (len(server.stacks), server.stacks.total()) == (1000, 500_500)
-    assert len({profile.start for profile in server.profiles}) == 1
+    assert len(server.profiles) > 2
 
 
 def test_deep_stack_keeps_its_leaf_and_says_that_it_is_cut(push, server):

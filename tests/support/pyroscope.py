@@ -91,6 +91,10 @@ class Profile:
     stacks: Stacks  # by the last column; each starts with the label `process`
     sample_labels: set
 
+    @property
+    def identity(self):
+        return self.labels, self.types, int(self.start * 1000)
+
 
 def parse_profile(labels, headers, body):
     data = gzip.decompress(body)
@@ -211,7 +215,11 @@ class Pyroscope:
         check(url.path == "/ingest", "no such path", status=404)
         check(query["format"] == "pprof" and int(query["from"]) < int(query["until"]), "query")
         self._spend(len(gzip.decompress(body)))
-        self.profiles.append(parse_profile(parse_labels(query["name"]), dict(headers), body))
+        profile = parse_profile(parse_labels(query["name"]), dict(headers), body)
+        # The real server takes such a twin, and then leaves it out of every query.
+        twin = any(profile.identity == known.identity for known in self.profiles)
+        check(not twin, "another profile has the same labels and millisecond")
+        self.profiles.append(profile)
 
     def _spend(self, size):
         now = time.monotonic()
