@@ -12,9 +12,9 @@ func init() {
 	scenes["callback"] = throughC
 }
 
-func inC() { sink += int(C.spin_in_c(1000000)) }
+func inC() { sink += int(C.spin_in_c(50000000)) }
 
-func throughC() { sink += int(C.call_back(1000000)) }
+func throughC() { sink += int(C.call_back(50000000)) }
 
 //export fromC
 func fromC(count C.long) C.long { return C.long(leaf(int(count))) }
