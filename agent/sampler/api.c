@@ -23,7 +23,8 @@ static int read_options(const struct stackwell_options *given, struct stackwell_
         return region_fail(EINVAL,
                            "the options have no valid size\nSet options.size = sizeof options.");
     memcpy(options, given, given->size < sizeof *options ? given->size : sizeof *options);
-    unsigned known_flags = STACKWELL_ALL_FRAMES | STACKWELL_LINES | STACKWELL_NO_SOURCE;
+    unsigned known_flags =
+        STACKWELL_ALL_FRAMES | STACKWELL_LINES | STACKWELL_NO_SOURCE | STACKWELL_WALL;
     bool is_newer = options->flags & ~known_flags;
     for (size_t i = sizeof *options; i < given->size; i++)
         is_newer |= ((const char *)given)[i] != 0;
@@ -35,7 +36,7 @@ static int read_options(const struct stackwell_options *given, struct stackwell_
 
 static int start(const char *path, const struct stackwell_options *options)
 {
-    const char *arguments[2 * PATHS_MAX + 16] = {"stackwell", "record", "--serve"};
+    const char *arguments[2 * PATHS_MAX + 24] = {"stackwell", "record", "--serve"};
     const char **next = arguments + 3;
     char frequency[16];
     snprintf(frequency, sizeof frequency, "%u", options->frequency);
@@ -56,6 +57,8 @@ static int start(const char *path, const struct stackwell_options *options)
         *next++ = "--lines";
     if (options->flags & STACKWELL_NO_SOURCE)
         *next++ = "--no-source";
+    if (options->flags & STACKWELL_WALL)
+        *next++ = "--wall";
     return region_start(arguments, (struct sample_filter){0});
 }
 

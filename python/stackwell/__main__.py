@@ -25,7 +25,8 @@ Profiles a Python program with its threads and children, and exits with its stat
   -o, --output OUT    write OUT, in the format of its ending; may be repeated (stackwell.data)
   -F, --frequency HZ  samples per second (999)
   --to FORMAT         the format of the outputs, whatever their endings
-  --sampler NAME      bpf, signal or perf, instead of the best that is permitted
+  --sampler NAME      bpf, signal, perf or ptrace, instead of the best that is permitted
+  --wall              also count the time that threads wait
   --all-frames        show the interpreter's own frames
   --lines             split functions by source line
   --no-source         leave source code out of an HTML page, for sharing
@@ -42,7 +43,7 @@ WITH_VALUE = {
     "--to": "--to",
     "--sampler": "--sampler",
 }
-FLAGS = ("--all-frames", "--lines", "--no-source")
+FLAGS = ("--all-frames", "--lines", "--no-source", "--wall")
 
 
 def fail_usage(cause: str) -> NoReturn:

@@ -17,6 +17,7 @@ from . import _files
 ALL_FRAMES = 1
 LINES = 2
 NO_SOURCE = 4
+WALL = 8
 FREQUENCY_MAX = 10**9
 
 
@@ -26,6 +27,7 @@ class Options(NamedTuple):
     all_frames: bool
     lines: bool
     source: bool
+    wall: bool
 
     def check(self) -> None:
         """Refuses what ctypes would silently cut or wrap around."""
@@ -88,7 +90,8 @@ def start(paths: Sequence[Path], options: Options) -> None:
         frequency=options.frequency or 0,
         flags=(ALL_FRAMES if options.all_frames else 0)
         | (LINES if options.lines else 0)
-        | (0 if options.source else NO_SOURCE),
+        | (0 if options.source else NO_SOURCE)
+        | (WALL if options.wall else 0),
         format=None if options.format is None else _c_string(options.format),
         more_paths=(ctypes.c_char_p * (len(others) + 1))(*others),
     )

@@ -151,6 +151,7 @@ def profile(
     all_frames: bool = False,
     lines: bool = False,
     source: bool = True,
+    wall: bool = False,
 ) -> Profile: ...
 
 
@@ -166,6 +167,7 @@ def profile(
     all_frames: bool = False,
     lines: bool = False,
     source: bool = True,
+    wall: bool = False,
 ) -> Profile | Callable[..., Any]:
     """Profiles a `with` block, or each call of the function that it decorates.
 
@@ -177,13 +179,14 @@ def profile(
         all_frames: Show the interpreter's own frames too.
         lines: Split functions by source line.
         source: Put the source code around the sampled lines into an HTML page.
+        wall: Also count the time that threads wait: for sleep, I/O, locks, the GIL or a CPU.
 
     Raises:
         RuntimeError: Another region is running.
         ValueError: An ending, the format or the frequency is not valid.
         OSError: An output cannot be written.
     """
-    options = _library.Options(frequency, format, all_frames, lines, source)
+    options = _library.Options(frequency, format, all_frames, lines, source, wall)
     if callable(path):
         return Profile(more_paths, options)(path)
     return Profile((path, *more_paths), options)
@@ -197,9 +200,10 @@ def start(
     all_frames: bool = False,
     lines: bool = False,
     source: bool = True,
+    wall: bool = False,
 ) -> None:
     """Begins a region that lasts until `stop` or the program's end. See `profile` for the rest."""
-    options = _library.Options(frequency, format, all_frames, lines, source)
+    options = _library.Options(frequency, format, all_frames, lines, source, wall)
     Profile((path, *more_paths), options)._start()
 
 

@@ -104,3 +104,16 @@ def test_an_unknown_version_is_a_warning_at_the_users_line(run, system_python, t
     assert warning.startswith(f"{REGIONS}:")
     assert "ProfileWarning" in warning
     assert "future has only native frames" in warning
+
+
+def test_wall_counts_waiting(run, system_python, tmp_path):
+    script = """
+import stackwell, time
+def nap(): time.sleep(0.4)
+time.sleep(0.3)
+with stackwell.profile("wall.folded", wall=True): nap()
+"""
+    run(system_python, "-c", script)
+    stacks = read_folded(tmp_path / "wall.folded").through("[waiting: sleep]")
+    assert stacks.total() / 1e9 == about(0.4)
+    assert stacks.share("nap (<string>)") > 0.9

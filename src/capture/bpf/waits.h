@@ -233,15 +233,15 @@ int on_switch(const uint64_t *arguments)
 {
     struct task_struct *previous = (void *)arguments[1];
     struct task_struct *next = (void *)arguments[2];
-    struct waiter *leaving = waiter_of(previous);
-    struct waiter *arriving = waiter_of(next);
-    if (!leaving && !arriving)
-        return 0;
-    uint64_t now = bpf_ktime_get_ns();
-    if (leaving)
-        switch_out(previous, leaving, (uint8_t)arguments[0], now);
-    if (arriving)
-        switch_in(next, arriving, now);
+    uint64_t now = 0;
+    struct waiter *waiter = waiter_of(previous);
+    if (waiter) {
+        now = bpf_ktime_get_ns();
+        switch_out(previous, waiter, (uint8_t)arguments[0], now);
+    }
+    waiter = waiter_of(next);
+    if (waiter)
+        switch_in(next, waiter, now ?: bpf_ktime_get_ns());
     return 0;
 }
 

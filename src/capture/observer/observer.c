@@ -17,6 +17,7 @@
 #define FLUSH_INTERVAL_PER_THREAD MILLISECOND
 /* A process that could not be added is not tried again for this long. */
 #define REFUSAL_TIME (2 * SECOND)
+#define REST_MAX (250 * MILLISECOND)
 #define LAST_STOPS_PATIENCE (50 * MILLISECOND)
 
 enum {
@@ -30,7 +31,7 @@ struct observer {
     const struct target *target;
     struct map refused;   /* the pids of processes that have ended or are not ours to look into */
     struct id_list found; /* processes to add after this round */
-    uint64_t previous_round, next_round, next_flush, refusals_end;
+    uint64_t previous_round, previous_cost, next_round, next_flush, refusals_end;
     uint64_t next_need;  /* before this no process needs a round */
     uint32_t generation; /* of the profile that has the stacks which are kept */
     bool is_ending;
@@ -124,7 +125,7 @@ static void visit(struct observer *observer, struct watched_process *process)
         uint64_t pause = process->threads.count * CHECK_INTERVAL_PER_THREAD;
         if (!exists || !process->has_had_census ||
             total > process->explained_time + process->unexplained_time)
-            pause = max_u64(pause, CENSUS_PACE * take_census(observer, process));
+            pause = max_u64(pause, min_u64(CENSUS_PACE * take_census(observer, process), REST_MAX));
         process->unexplained_time =
             max_u64(process->unexplained_time, total - min_u64(total, process->explained_time));
         process->quiet_until = watch->now;
@@ -257,14 +258,21 @@ void observer_free(struct observer *observer)
     free(observer);
 }
 
+/* How long to rest after a round. A single long one, as when files are opened, is forgiven. */
+static uint64_t pace(struct observer *observer, uint64_t cost)
+{
+    uint64_t usual = min_u64(cost, observer->previous_cost);
+    observer->previous_cost = cost;
+    return min_u64(ROUND_PACE * usual, REST_MAX);
+}
+
 uint64_t observer_drain(struct observer *observer, uint64_t time)
 {
     if (time >= observer->next_round) {
         uint64_t period = observer->looking.terms.period;
         uint64_t start = own_cpu_time();
-        bool is_first = !observer->previous_round;
         make_round(observer, time);
-        uint64_t rest = is_first ? 0 : ROUND_PACE * (own_cpu_time() - start);
+        uint64_t rest = pace(observer, own_cpu_time() - start);
         /* Unevenly, so as not to fall into step with the target. */
         uint64_t interval = period * 3 / 4 + hash_mix(time, period) % (period / 2);
         uint64_t due = max_u64(observer->next_round, time - period / 2) + interval;
