@@ -82,10 +82,12 @@ static __always_inline struct scratch *scratch_for(enum scratch_user user)
     return bpf_map_lookup_elem(&scratches, &slot);
 }
 
-/* Only the sweep reads another task. For the other programs the verifier drops that branch. */
+#define is_other_task(host) (!__builtin_constant_p(!(host)) || (host))
+
+/* Only the sweep reads another task. The compiler decides, or older verifiers would try both. */
 ABI_INLINE bool host_read(void *host, void *copy, uint32_t size, uint64_t address)
 {
-    if (host)
+    if (is_other_task(host))
         return bpf_copy_from_user_task(copy, size, (void *)address, host, 0) == 0;
     return bpf_probe_read_user(copy, size, (void *)address) == 0;
 }
@@ -150,8 +152,7 @@ static long step_python(uint32_t turn __attribute__((unused)), struct python_ste
 /* A task cannot be passed to a function that is not static. */
 static long step_other_python(uint32_t turn __attribute__((unused)), struct python_step *step)
 {
-    void *host = step->host;
-    return !host || !python_walk_step(step->walk, host);
+    return !python_walk_step(step->walk, step->host);
 }
 
 static __always_inline void walk_python(struct task_struct *task, struct scratch *scratch,
@@ -174,7 +175,7 @@ static __always_inline void walk_python(struct task_struct *task, struct scratch
 
     python_walk_begin(walk, host, python_thread_id(task));
     struct python_step step = {walk, host};
-    if (host)
+    if (is_other_task(host))
         bpf_loop(PYTHON_STEPS_MAX, step_other_python, &step, 0);
     else
         bpf_loop(PYTHON_STEPS_MAX, step_python, &step, 0);
@@ -186,7 +187,8 @@ static __always_inline void walk_python(struct task_struct *task, struct scratch
     python_walk_report(walk, capture);
 }
 
-static __noinline void capture_user(struct task_struct *task, struct scratch *scratch, void *host)
+static __always_inline void capture_user(struct task_struct *task, struct scratch *scratch,
+                                         void *host)
 {
     /* In the middle of an exec the registers are the old program's and the memory is new. */
     if (task->flags & PF_KTHREAD || !task->mm || !task->mm->start_code)
@@ -214,7 +216,7 @@ static __always_inline uint64_t ring_wake_up_flag(uint64_t size)
     return wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 }
 
-static __noinline bool send_capture(struct scratch *scratch, void *host)
+static __always_inline bool send_capture(struct scratch *scratch, void *host)
 {
     struct capture_record *capture = &scratch->capture;
     uint64_t head = at_most(sizeof *capture + capture->kernel_count * sizeof(uint64_t),
@@ -238,7 +240,7 @@ static __noinline bool send_capture(struct scratch *scratch, void *host)
                &scratch->copied, host);
 
     /* Another task may have run meanwhile, and torn the copy. */
-    if (host && (is_on_cpu(host) || switches_of(host) != scratch->switches)) {
+    if (is_other_task(host) && (is_on_cpu(host) || switches_of(host) != scratch->switches)) {
         bpf_ringbuf_discard_dynptr(&record, BPF_RB_NO_WAKEUP);
         return false;
     }
@@ -270,6 +272,16 @@ static __always_inline bool finish_capture(struct task_struct *task, struct scra
     if (scratch->capture.flags == CAPTURE_HAS_USER)
         walk_python(task, scratch, host);
     return send_capture(scratch, host);
+}
+
+static __noinline bool finish_own_capture(struct task_struct *task, struct scratch *scratch)
+{
+    return finish_capture(task, scratch, NULL);
+}
+
+static __noinline bool finish_other_capture(struct task_struct *task, struct scratch *scratch)
+{
+    return finish_capture(task, scratch, task);
 }
 
 static __always_inline void pay_for_capture(struct scratch *scratch, uint64_t start,

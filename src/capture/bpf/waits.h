@@ -136,8 +136,7 @@ static __always_inline void capture_own_wait(struct task_struct *task, struct wa
                                              struct scratch *scratch, uint64_t serial)
 {
     uint64_t start = bpf_ktime_get_ns();
-    if (begin_capture(task, scratch, WAIT_STACK_EVENT, serial) &&
-        finish_capture(task, scratch, NULL))
+    if (begin_capture(task, scratch, WAIT_STACK_EVENT, serial) && finish_own_capture(task, scratch))
         waiter->captured = serial;
     waiter->captured_at = start;
     pay_for_capture(scratch, start, WAIT_PACE_FACTOR);
@@ -312,7 +311,7 @@ static __always_inline void sample_lasting_wait(struct task_struct *task, struct
             return;
         }
         if (!begin_capture(task, scratch, WAIT_STACK_EVENT, serial) ||
-            !finish_capture(task, scratch, task))
+            !finish_other_capture(task, scratch))
             return;
         waiter->captured_at = now;
         waiter->swept = 0;

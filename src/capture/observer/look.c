@@ -99,6 +99,9 @@ bool look_at_thread(struct looking *looking, struct watched_thread *thread)
     uint64_t elapsed = watch->now - thread->looked_at;
     bool was_running = thread->stat.state == 'R';
     thread->process->explained_time += gained.running;
+    /* A new thread may be older than the look before, if its process was found late. */
+    if (!thread->times.runs)
+        elapsed = max_u64(elapsed, gained.running + gained.runnable);
     thread->times = times;
     thread->looked_at = watch->now;
     thread->is_settled = false;
