@@ -274,9 +274,11 @@ static __always_inline bool finish_capture(struct task_struct *task, struct scra
     return send_capture(scratch, host);
 }
 
-static __noinline bool finish_own_capture(struct task_struct *task, struct scratch *scratch)
+/* Not static, so that the verifier goes through it once, and not for each way of getting here. */
+__noinline int finish_own_capture(int user)
 {
-    return finish_capture(task, scratch, NULL);
+    struct scratch *scratch = scratch_for(user);
+    return scratch && finish_capture(bpf_get_current_task_btf(), scratch, NULL);
 }
 
 static __noinline bool finish_other_capture(struct task_struct *task, struct scratch *scratch)

@@ -12,8 +12,7 @@ enum {
 };
 
 /* Fills in the registers that the thread had in user space, and the flags that go with them. */
-static __always_inline void read_user_registers(struct task_struct *task,
-                                                struct capture_record *capture)
+static __noinline void read_user_registers(struct task_struct *task, struct capture_record *capture)
 {
     struct pt_regs saved;
     if (bpf_probe_read_kernel(&saved, sizeof saved, (void *)bpf_task_pt_regs(task)))
@@ -45,13 +44,15 @@ static __always_inline void read_user_registers(struct task_struct *task,
 
 static __always_inline void read_system_call(struct task_struct *task, struct wait_record *wait)
 {
-    struct pt_regs saved;
-    bpf_probe_read_kernel(&saved, sizeof saved, (void *)bpf_task_pt_regs(task));
-    wait->call = (int32_t)saved.orig_rax;
-    if (wait->call >= 0 && (uint16_t)saved.cs != USER_CODE_SEGMENT_64)
+    /* Field by field, since a copy of them all would take a third of the stack. */
+    const struct pt_regs *saved = (void *)bpf_task_pt_regs(task);
+    uint16_t segment;
+    bpf_probe_read_kernel(&segment, sizeof segment, &saved->cs);
+    bpf_probe_read_kernel(&wait->call, sizeof wait->call, &saved->orig_rax);
+    if (wait->call >= 0 && segment != USER_CODE_SEGMENT_64)
         wait->call = FOREIGN_SYSTEM_CALL;
-    wait->arguments[0] = saved.rdi;
-    wait->arguments[1] = saved.rsi;
+    bpf_probe_read_kernel(&wait->arguments[0], sizeof(uint64_t), &saved->rdi);
+    bpf_probe_read_kernel(&wait->arguments[1], sizeof(uint64_t), &saved->rsi);
 }
 
 static __always_inline bool was_in_kernel(struct bpf_perf_event_data *context)
@@ -78,8 +79,7 @@ enum {
     UNWINDABLE_FLAGS = CAPTURE_FOREIGN_ABI,
 };
 
-static __always_inline void read_user_registers(struct task_struct *task,
-                                                struct capture_record *capture)
+static __noinline void read_user_registers(struct task_struct *task, struct capture_record *capture)
 {
     const struct user_pt_regs *saved = (void *)bpf_task_pt_regs(task);
     uint64_t state;

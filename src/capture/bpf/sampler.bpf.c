@@ -29,7 +29,7 @@ static __noinline void capture(void *context, uint32_t event, uint64_t period, b
                     : 0;
     scratch->capture.kernel_count = size > 0 ? (uint32_t)size / sizeof(uint64_t) : 0;
     /* A tracepoint has no period here. Its sample is not lost with its stack. */
-    if (!finish_own_capture(task, scratch) && period)
+    if (!finish_own_capture(SCRATCH_OF_EVENTS) && period)
         __sync_fetch_and_add(&lost_captures, 1);
     if (paced)
         pay_for_capture(scratch, start, PACE_FACTOR);

@@ -136,7 +136,8 @@ static __always_inline void capture_own_wait(struct task_struct *task, struct wa
                                              struct scratch *scratch, uint64_t serial)
 {
     uint64_t start = bpf_ktime_get_ns();
-    if (begin_capture(task, scratch, WAIT_STACK_EVENT, serial) && finish_own_capture(task, scratch))
+    if (begin_capture(task, scratch, WAIT_STACK_EVENT, serial) &&
+        finish_own_capture(SCRATCH_OF_WAITS))
         waiter->captured = serial;
     waiter->captured_at = start;
     pay_for_capture(scratch, start, WAIT_PACE_FACTOR);
@@ -156,7 +157,7 @@ static __always_inline bool survives_thinning(const struct scratch *scratch,
     return bpf_get_prandom_u32() % factor == 0;
 }
 
-static __noinline void sample_ended_wait(struct task_struct *task, struct waiter *waiter)
+static __always_inline void sample_ended_wait(struct task_struct *task, struct waiter *waiter)
 {
     waiter->is_due = false;
     __sync_fetch_and_add(&due_waiters, -1);
