@@ -15,11 +15,13 @@ enum {
 int versioned_stat(int layout, const char *path, struct stat *status) __asm__("__xstat");
 int versioned_fstat(int layout, int descriptor, struct stat *status) __asm__("__fxstat");
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 int stat(const char *path, struct stat *status)
 {
     return versioned_stat(STAT_LAYOUT, path, status);
 }
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 int fstat(int descriptor, struct stat *status)
 {
     return versioned_fstat(STAT_LAYOUT, descriptor, status);

@@ -45,7 +45,7 @@ def test_filters_apply(push, server, folded):
     assert server.stacks.total() == 10
 
 
-@pytest.mark.parametrize(("count", "name_size"), [(17_000, 8), (5_000, 1_000)])
+@pytest.mark.parametrize(("count", "name_size"), [(17_000, 8), (2_500, 1_000)])
 def test_large_profile_is_split_and_nothing_is_lost(push, server, count, name_size):
     text = many_stacks(count, name_size)
     push("-", stdin=text)

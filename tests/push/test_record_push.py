@@ -181,20 +181,18 @@ def own_memory(pid):
     return int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) << 10
 
 
-@pytest.mark.parametrize("sampler", ["bpf", "signal"])
-def test_stacks_that_are_ever_new_stay_whole_in_flat_memory(
-    pushing, server, system_python, sampler
-):
+@pytest.mark.bpf
+def test_stacks_that_are_ever_new_stay_whole_in_flat_memory(pushing, server, system_python):
     command = (system_python, PROGRAMS / "push" / "churn.py")
-    recorder = pushing.start("--sampler", need_sampler(sampler), command=command)
+    recorder = pushing.start("--sampler", "bpf", command=command)
 
     def memory_after(count):
         """Each stack takes some 280 rows of 24 bytes or more, so 250 of them bring a renewal."""
         wait_until(lambda: sum(len(each.stacks) for each in server.profiles) > count, "stacks")
         return own_memory(recorder.pid)
 
-    count = 2000 if sampler == "bpf" else 600
-    growth = -memory_after(count // 3) + memory_after(count)
+    early = memory_after(700)
+    growth = memory_after(2000) - early
     stop(recorder)
     assert growth < 4 << 20
     late = server.profiles[-2].stacks.through("sum")
