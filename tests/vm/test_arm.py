@@ -25,6 +25,7 @@ only_armhf = pytest.mark.machines("armhf")
 SIGNED = "-mbranch-protection=standard"
 MOUNT_TRACEFS = "mountpoint -q /sys/kernel/tracing || mount -t tracefs nodev /sys/kernel/tracing"
 NUMBERS = itertools.count()
+PYTHON_ROOT = "__libc_start_main"  # armhf's interpreter has no symbol for _start
 
 
 class Board:
@@ -73,9 +74,11 @@ def assert_mixed(recorded, sampler):
     assert recorded.report["sampler"] == sampler
     assert recorded.report["complete_stacks"] > 0.9, recorded.report["gaps"]
     if sampler == "perf":
-        assert_whole(recorded.stacks, "_start", "Py_RunMain", "_PyEval_EvalFrameDefault", "compute")
+        assert_whole(
+            recorded.stacks, PYTHON_ROOT, "Py_RunMain", "_PyEval_EvalFrameDefault", "compute"
+        )
         return
-    main = ("_start", "<module> (mixed.py)", "on_main_thread (mixed.py)", "compute")
+    main = (PYTHON_ROOT, "<module> (mixed.py)", "on_main_thread (mixed.py)", "compute")
     assert_whole(recorded.stacks, *main)
     other = ("native_thread", "from_native_thread (mixed.py)", "spin (mixed.py)")
     assert_whole(recorded.stacks, *other)
@@ -89,7 +92,7 @@ def test_python_with_a_c_extension(board, system_python, sampler):
     recorded = board.record(f"--sampler {sampler} -- {board.mixed_program(system_python)}")
     assert_mixed(recorded, sampler)
     if sampler in ("bpf", "perf"):
-        assert recorded.stacks.through("_start", "handle_mm_fault_[k]")
+        assert recorded.stacks.through(PYTHON_ROOT, "handle_mm_fault_[k]")
 
 
 @pytest.mark.parametrize("sampler", ["signal", pytest.param("bpf", marks=only_arm64)])
@@ -101,7 +104,7 @@ def test_signal_handlers_threads_and_callbacks(board, sampler):
     leaves = stacks.through("leaf")
     assert not any(map(is_gap, leaves.frames())), str(leaves)
     for scene in ("signal_handler", "alternate_stack"):
-        assert leaves.through("_start", "main", scene, "raise", "handler"), str(leaves)
+        assert leaves.through("_start", "main", scene, "wait_for_signal", "handler"), str(leaves)
     assert leaves.through("_start", "main", "libc_callback"), str(leaves)
     assert leaves.through("_start", "main", "large_frame"), str(leaves)
     assert leaves.where(lambda stack: "main" not in stack), str(leaves)
