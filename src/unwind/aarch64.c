@@ -1,5 +1,6 @@
 #include "unwind/arm/a64.h"
 #include "unwind/arm/inference.h"
+#include "unwind/cfi_program.h"
 
 #include <elf.h>
 
@@ -28,6 +29,26 @@ static bool signal_return_rules(const struct code_place *place, struct rule_set 
     return true;
 }
 
+/*
+ * glibc's lazy binder describes, from its second instruction on, the link register that the PLT has
+ * pushed for it. But it leaves that push out of its frame, as no other function does.
+ */
+static void correct_rules(const struct cfi_entry *entry, struct rule_set *rules)
+{
+    const int32_t pushed = 16;
+    struct rule_set early;
+    if (entry->signal_frame || !cfi_program_run(entry, entry->start + 4, &early))
+        return;
+    struct rule link = early.registers[A64_LINK];
+    if (link.kind != RULE_STORED || link.offset != 8 || early.cfa.offset != 0 ||
+        rules->cfa.kind != RULE_VALUE)
+        return;
+    rules->cfa_addend = pushed;
+    for (struct rule *rule = rules->registers; rule < rules->registers + REGISTERS_MAX; rule++)
+        if (rule->kind == RULE_STORED)
+            rule->offset = (int64_t)((uint64_t)rule->offset - (uint64_t)pushed);
+}
+
 static const uint8_t perf_registers[] = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10,
                                          11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,
                                          22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32};
@@ -52,5 +73,6 @@ const struct architecture architecture_aarch64 = {
     .follows_call = follows_call,
     .signal_return_rules = signal_return_rules,
     .is_in_clone = arm_is_in_clone,
+    .correct_rules = correct_rules,
     .infer_rules = arm_infer_rules,
 };

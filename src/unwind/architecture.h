@@ -63,6 +63,8 @@ struct architecture {
     /* These two go before any unwind entry, and may be NULL. */
     bool (*signal_return_rules)(const struct code_place *place, struct rule_set *rules);
     bool (*is_in_clone)(const struct code_place *place);
+    /* Mends the rules of an unwind entry that is known to be wrong. May be NULL. */
+    void (*correct_rules)(const struct cfi_entry *entry, struct rule_set *rules);
     /* Works out rules from the instructions themselves. */
     enum inference (*infer_rules)(const struct code_place *place, struct rule_set *rules);
     /* An address in the part that the compiler split off from a function, or 0. May be NULL. */

@@ -176,24 +176,6 @@ static bool find_entry(struct unwind_table *table, uint64_t address, struct cfi_
     return cfi_section_find(&table->debug_frame, address, entry, uncovered);
 }
 
-/*
- * glibc's lazy binder on aarch64 describes the link register that the PLT has pushed for it, but
- * leaves that push out of its frame. Nothing saves a return address in its caller's frame.
- */
-static void include_pushed_link(const struct architecture *architecture, struct rule_set *rules)
-{
-    struct rule link = rules->registers[rules->return_register];
-    int64_t pushed = INT64_C(2) * architecture->word_size;
-    if (!architecture->link_register || link.kind != RULE_STORED || link.base != BASE_CFA ||
-        link.offset != architecture->word_size || rules->cfa.kind != RULE_VALUE ||
-        rules->signal_frame)
-        return;
-    rules->cfa_addend = (int32_t)pushed;
-    for (struct rule *rule = rules->registers; rule < rules->registers + REGISTERS_MAX; rule++)
-        if ((rule->kind == RULE_STORED || rule->kind == RULE_VALUE) && rule->base == BASE_CFA)
-            rule->offset = (int64_t)((uint64_t)rule->offset - (uint64_t)pushed);
-}
-
 static struct site *described_site(struct unwind_table *table, const struct cfi_entry *entry,
                                    uint64_t address)
 {
@@ -202,7 +184,8 @@ static struct site *described_site(struct unwind_table *table, const struct cfi_
     if (cfi_program_run(entry, address, &rules))
         kind = rules.registers[rules.return_register].kind == RULE_UNDEFINED ? SITE_ROOT
                                                                              : SITE_DESCRIBED;
-    include_pushed_link(table->architecture, &rules);
+    if (table->architecture->correct_rules)
+        table->architecture->correct_rules(entry, &rules);
     return site_new(&table->arena, kind, &rules);
 }
 
