@@ -1,4 +1,5 @@
 /* Targets for wall.py: `wall ping-pong ROUNDS` and `wall idle THREADS`. */
+#define _GNU_SOURCE
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>

@@ -63,7 +63,7 @@ def idle_share(sampler: str, program: str, folder: Path) -> float:
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        program = compile_c(BENCH / "wall.c", folder / "wall", "-D_GNU_SOURCE")
+        program = compile_c(BENCH / "wall.c", folder / "wall")
         ping_pong(program, folder)
         for sampler in SAMPLERS:
             share = idle_share(sampler, program, folder)

@@ -151,22 +151,32 @@ bool system_call_was_cut(const struct system_call *call, int64_t result)
     }
 }
 
-bool system_call_can_repeat(const struct system_call *call, int32_t tid)
+static enum repetition repetition_by_size(uint64_t size, uint64_t brief_size)
 {
-    if (call->number != SYS_read)
-        return call->number == SYS_getrandom;
-    AUTO_FREE char *path = format_string("/proc/%d/fd/%d", tid, (int)call->arguments[0]);
-    /* From the cache alone, since the thread is stopped and the file may be on a slow server. */
-    struct statx file;
-    if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &file) != 0)
-        return false;
+    return size <= brief_size ? REPETITION_BRIEF : REPETITION_SLOW;
+}
+
+enum repetition system_call_repetition(const struct system_call *call, int32_t tid)
+{
     enum {
         MEMORY_DEVICES = 1,
         ZERO = 5,
         RANDOM = 8,
         URANDOM = 9,
+        BRIEF_ZEROS = 4 << 20,
+        BRIEF_RANDOM_BYTES = 64 << 10,
     };
+    if (call->number == SYS_getrandom)
+        return repetition_by_size(call->arguments[1], BRIEF_RANDOM_BYTES);
+    AUTO_FREE char *path = format_string("/proc/%d/fd/%d", tid, (int)call->arguments[0]);
+    /* From the cache alone, since the thread is stopped and the file may be on a slow server. */
+    struct statx file;
+    if (call->number != SYS_read ||
+        statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &file) != 0 ||
+        !S_ISCHR(file.stx_mode) || file.stx_rdev_major != MEMORY_DEVICES)
+        return REPETITION_IMPOSSIBLE;
     uint32_t minor = file.stx_rdev_minor;
-    return S_ISCHR(file.stx_mode) && file.stx_rdev_major == MEMORY_DEVICES &&
-           (minor == ZERO || minor == RANDOM || minor == URANDOM);
+    if (minor != ZERO && minor != RANDOM && minor != URANDOM)
+        return REPETITION_IMPOSSIBLE;
+    return repetition_by_size(call->arguments[2], minor == ZERO ? BRIEF_ZEROS : BRIEF_RANDOM_BYTES);
 }

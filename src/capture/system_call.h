@@ -25,5 +25,12 @@ bool system_call_only_waits(const struct system_call *call);
 bool system_call_can_restart(const struct system_call *call);
 /* Whether a pending signal may be why the call has moved only `result` bytes. */
 bool system_call_was_cut(const struct system_call *call, int64_t result);
-/* Whether it reads zeros or random bytes, so that starting it over loses nothing. */
-bool system_call_can_repeat(const struct system_call *call, int32_t tid);
+
+/* Starting a read of zeros or random bytes over loses nothing but time. */
+enum repetition {
+    REPETITION_IMPOSSIBLE,
+    REPETITION_SLOW,
+    REPETITION_BRIEF, /* well within the shortest period */
+};
+
+enum repetition system_call_repetition(const struct system_call *call, int32_t tid);

@@ -168,6 +168,6 @@ def test_the_installed_one_stands_apart_and_works_in_a_sandbox(
 
 def test_realtime_counts_sleep(run, build, stackwell, library):
     environment = {"LD_PRELOAD": library, "CPUPROFILE": "cpu", "CPUPROFILE_REALTIME": 1}
-    run(build.program("wall/waiter.c", "-D_GNU_SOURCE"), "phases", 0.02, env=environment)
+    run(build.program("wall/waiter.c"), "phases", 0.02, env=environment)
     stacks = parse_folded(stackwell("convert", "cpu", "-o", "-").stdout).through("phases")
     assert stacks.share("sleeping") == pytest.approx(0.4, abs=0.15)

@@ -38,7 +38,7 @@ def state_of(threads, *callers):
 def test_blocked_threads_have_whole_stacks_and_sleep_on(
     unprivileged_stackwell, unprivileged_run, build, flags
 ):
-    target = start_stuck(unprivileged_run, build.program("wall/waiter.c", "-D_GNU_SOURCE", *flags))
+    target = start_stuck(unprivileged_run, build.program("wall/waiter.c", *flags))
     runs = runs_by_thread(target.pid)
     threads = threads_of(unprivileged_stackwell, target.pid)
     assert runs_by_thread(target.pid) == runs
@@ -52,7 +52,7 @@ def test_blocked_threads_have_whole_stacks_and_sleep_on(
 
 
 def test_the_text_names_a_deadlock_and_a_stopped_process_stays_so(stackwell, run, build):
-    target = start_stuck(run, build.program("wall/waiter.c", "-D_GNU_SOURCE"))
+    target = start_stuck(run, build.program("wall/waiter.c"))
     text = stackwell("dump", "-p", target.pid).stdout
     holders = dict(re.findall(r"Thread (\d+) .*: waiting: lock 0x\w+, held by thread (\d+)", text))
     first, second = sorted(holders, key=int)

@@ -26,7 +26,7 @@ def start_fragile(run, stackwell, build):
     """Gives a target whose calls a stop could spoil, and the recorder that is attached to it."""
 
     def start(scene):
-        target = run.start(build.program("wall/waiter.c", "-D_GNU_SOURCE"), scene)
+        target = run.start(build.program("wall/waiter.c"), scene)
         target.wait_for_output("ready")
         recorder = stackwell.start("record", "--sampler", "ptrace", "-F", 999, "-p", target.pid)
         recorder.wait_for_output("recording")

@@ -22,7 +22,7 @@ UNIT = 0.03
 
 @pytest.fixture(scope="session")
 def waiter(build):
-    return build.program("wall/waiter.c", "-D_GNU_SOURCE")
+    return build.program("wall/waiter.c")
 
 
 def check_phases(recorded, printed):

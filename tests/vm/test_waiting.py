@@ -11,7 +11,7 @@ AS_NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
 
 @pytest.fixture(scope="module")
 def waiter(build):
-    return build.program("wall/waiter.c", "-D_GNU_SOURCE")
+    return build.program("wall/waiter.c")
 
 
 def succeed(guest, script):

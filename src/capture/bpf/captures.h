@@ -240,7 +240,7 @@ static __always_inline bool send_capture(struct scratch *scratch, void *host)
                &scratch->copied, host);
 
     /* Another task may have run meanwhile, and torn the copy. */
-    if (is_other_task(host) && (is_on_cpu(host) || switches_of(host) != scratch->switches)) {
+    if (host && (is_on_cpu(host) || switches_of(host) != scratch->switches)) {
         bpf_ringbuf_discard_dynptr(&record, BPF_RB_NO_WAKEUP);
         return false;
     }

@@ -94,8 +94,9 @@ void ledger_running(struct ledger *ledger, struct resolver *resolver, struct mom
 void ledger_charge(struct ledger *ledger, struct resolver *resolver, struct moment moment,
                    uint64_t time, stack_id stack)
 {
+    time = min_u64(time, ledger->running_share);
     ledger->running -= (int64_t)time;
-    ledger->running_share -= min_u64(ledger->running_share, time);
+    ledger->running_share -= time;
     tell(ledger, resolver, moment, stack, WAIT_NONE, time);
 }
 

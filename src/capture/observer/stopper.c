@@ -51,9 +51,14 @@ static void mend_call(int32_t tid, struct stop *stop)
     const struct machine_state *state = &stop->state;
     if (state->result == -EINTR && system_call_can_restart(&state->call))
         machine_restart_call(tid, true);
-    stop->cut = system_call_was_cut(&state->call, state->result);
-    stop->repeated = stop->cut && stop->request.may_repeat_call &&
-                     system_call_can_repeat(&state->call, tid) && machine_restart_call(tid, false);
+    if (!system_call_was_cut(&state->call, state->result))
+        return;
+    enum repetition repetition = system_call_repetition(&state->call, tid);
+    bool is_brief = repetition == REPETITION_BRIEF;
+    stop->repeated =
+        (is_brief || (repetition == REPETITION_SLOW && stop->request.may_repeat_call)) &&
+        machine_restart_call(tid, false);
+    stop->cut = !(is_brief && stop->repeated);
 }
 
 static bool copy_stopped_thread(int32_t tid, struct stop *stop)

@@ -23,7 +23,7 @@ struct stop {
     struct stop_request request;
     uint64_t requested_at;
     int error; /* an errno; EAGAIN if the thread has blocked in the meantime; 0 for a snapshot */
-    bool cut;  /* it may have cut a system call short */
+    bool cut;  /* it may have cut a system call short, other than one that is quickly redone */
     bool repeated;    /* and that call starts over */
     bool was_waking;  /* it had no CPU, and was on its way out of a wait */
     uint64_t program; /* as in struct thread_stat */

@@ -1,4 +1,5 @@
 /* Waits in known ways. The first argument picks the scene. */
+#define _GNU_SOURCE
 #include <alloca.h>
 #include <errno.h>
 #include <fcntl.h>
