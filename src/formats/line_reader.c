@@ -111,26 +111,26 @@ static bool is_line_end(char character)
     return character == '\n' || character == '\r';
 }
 
-bool line_reader_next(struct line_reader *reader, char **line, struct error *error)
+char *line_reader_next(struct line_reader *reader, struct error *error)
 {
     struct buffer *text = &reader->line;
     bool whole = true;
     text->size = 0;
     reader->number++;
-    *line = NULL;
-    if (!take_plain_line(reader) && !gather_line(reader, &whole, error))
-        return false;
+    reader->failed = !take_plain_line(reader) && !gather_line(reader, &whole, error);
     /* The last line of a stream that was cut may have lost the end of a name or a number. */
-    if (!text->size || (!whole && reader->input->cut))
-        return true;
-    if (memchr(text->bytes, '\0', text->size))
-        return fail(error, "Check that the file is text, and not damaged.",
-                    "line %" PRIu64 " holds a NUL byte", reader->number);
+    if (reader->failed || !text->size || (!whole && reader->input->cut))
+        return NULL;
+    if (memchr(text->bytes, '\0', text->size)) {
+        fail(error, "Check that the file is text, and not damaged.",
+             "line %" PRIu64 " holds a NUL byte", reader->number);
+        reader->failed = true;
+        return NULL;
+    }
     while (text->size && is_line_end(text->bytes[text->size - 1]))
         text->size--;
     reader->is_unfinished = !whole;
-    *line = buffer_text(text);
-    return true;
+    return buffer_text(text);
 }
 
 char *text_of_head(struct cursor head)

@@ -17,6 +17,7 @@ struct line_reader {
     struct input *input; /* borrowed */
     uint64_t number;     /* of the last line, from 1 */
     bool is_unfinished;  /* it had no line end */
+    bool failed;
     enum text_encoding encoding;
     char line_end;
     struct buffer line;
@@ -24,8 +25,11 @@ struct line_reader {
 
 void line_reader_free(struct line_reader *reader);
 
-/* The line has no line end, may be changed, and holds until the next call. NULL at the end. */
-bool line_reader_next(struct line_reader *reader, char **line, struct error *error);
+/*
+ * The line has no line end, may be changed, and holds until the next call. NULL at the end, and
+ * also after an error, which sets `failed`.
+ */
+char *line_reader_next(struct line_reader *reader, struct error *error);
 
 /* For recognizers: the start of an input as UTF-8, which the caller frees. NULL if it is binary. */
 char *text_of_head(struct cursor head);

@@ -276,15 +276,11 @@ bool folded_read(struct reading *reading, struct error *error)
         .type = profile_add_type(reading->profile, &type),
         .has_two_weights = weights_in_head(head) == 2,
     };
-    for (;;) {
-        char *line;
-        if (!line_reader_next(&parser.lines, &line, error))
-            return false;
-        if (!line)
-            break;
+    for (char *line; (line = line_reader_next(&parser.lines, error));)
         if (!parse_line(&parser, line, error))
             return false;
-    }
+    if (parser.lines.failed)
+        return false;
     if (parser.has_two_weights)
         reading_warn(reading, "the lines have two weights; using the second");
     if (parser.has_fractions)

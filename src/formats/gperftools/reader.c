@@ -181,14 +181,9 @@ static bool read_maps(struct parser *parser, struct error *error)
 {
     CLEANUP(line_reader_free)
     struct line_reader lines = {.input = parser->reading->input, .encoding = ENCODING_UTF8};
-    for (;;) {
-        char *line;
-        if (!line_reader_next(&lines, &line, error))
-            return fail_within(error, "in the maps after offset %" PRIu64, parser->offset);
-        if (!line)
-            return true;
+    for (char *line; (line = line_reader_next(&lines, error));)
         take_maps_line(parser, line);
-    }
+    return !lines.failed || fail_within(error, "in the maps after offset %" PRIu64, parser->offset);
 }
 
 static int compare_starts(const void *left, const void *right)

@@ -344,15 +344,11 @@ bool perf_script_read(struct reading *reading, struct error *error)
         .layout = text_layout_of(head),
         .chain = {.profile = reading->profile, .keeps_addresses = !reading->only_totals},
     };
-    for (;;) {
-        char *line;
-        if (!line_reader_next(&parser.lines, &line, error))
-            return false;
-        if (!line)
-            break;
+    for (char *line; (line = line_reader_next(&parser.lines, error));)
         if (!take_line(&parser, line, error))
             return false;
-    }
+    if (parser.lines.failed)
+        return false;
     if (parser.stray_frame_count)
         reading_warn(reading, "the text starts inside a sample, which is left out");
     if (parser.message_count)
