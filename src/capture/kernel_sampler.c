@@ -7,6 +7,7 @@
 #include "capture/perf_errors.h"
 #include "capture/program.h"
 #include "capture/wait_timer.h"
+#include "process/procfs.h"
 #include "symbols/kernel_symbols.h"
 
 #include <errno.h>
@@ -15,7 +16,6 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#define INITIAL_PID_NAMESPACE 0xeffffffcU
 #define DRAIN_INTERVAL (100 * MILLISECOND)
 #define REVIEW_INTERVAL (500 * MILLISECOND)
 #define READ_FORMAT_LOST (1U << 4)
@@ -43,15 +43,6 @@ struct kernel_sampler {
 static const char *name_of(const struct sampling *sampling, const struct chosen_event *event)
 {
     return sampling->profile->types.items[event->type].name;
-}
-
-/* 0 for the initial one. */
-static uint32_t own_pid_namespace(void)
-{
-    struct stat status;
-    return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino != INITIAL_PID_NAMESPACE
-               ? (uint32_t)status.st_ino
-               : 0;
 }
 
 /* Opens an event on ourselves or on one CPU, to learn whether it is permitted. */
@@ -91,7 +82,7 @@ static bool load_program(struct kernel_sampler *self, struct error *error)
     const struct sampling *sampling = self->sampling;
     struct bpf_request request = {.cgroup = self->counters.cgroup};
     struct bpf_settings *settings = &request.settings;
-    settings->pid_namespace = own_pid_namespace();
+    settings->pid_namespace = procfs_nested_pid_namespace();
     settings->counters_in_scope = self->counters.per_cpu && self->counters.follows_processes;
     vector_for_each (event, sampling->events) {
         if (event->counts_waiting)
@@ -194,7 +185,7 @@ static bool prepare(struct kernel_sampler *self, struct error *error)
                                       .counters = &self->counters,
                                       .architecture = architecture_of_kernel(),
                                       .bpf_gives_stacks = self->bpf,
-                                      .in_pid_namespace = own_pid_namespace()};
+                                      .in_pid_namespace = procfs_nested_pid_namespace()};
     bool perf_writes_samples = !self->bpf;
     vector_for_each (event, sampling->events)
         perf_writes_samples |= event_is_tracepoint(event);

@@ -2,12 +2,12 @@
 
 #include "base/system.h"
 #include "capture/observer/access.h"
+#include "process/procfs.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <linux/capability.h>
 #include <linux/seccomp.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -15,20 +15,9 @@
 #define BTF_FOLDER "/sys/kernel/btf"
 #define DOCKER_RUN "docker run --cap-add BPF --cap-add PERFMON --cap-add SYS_PTRACE"
 
-/* The kernel gives the first namespace of each kind a fixed number. */
-#define INITIAL_USER_NAMESPACE 0xeffffffdU
-#define INITIAL_PID_NAMESPACE 0xeffffffcU
-
-static bool is_in_namespace(const char *path, ino_t initial)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && status.st_ino != initial;
-}
-
 static uint64_t status_field(const char *status, const char *key)
 {
-    const char *line = strstr(status, key);
-    return line ? strtoull(line + strlen(key), NULL, 16) : 0;
+    return strtoull(procfs_value(status, key), NULL, 16);
 }
 
 struct rights rights_of_self(void)
@@ -36,12 +25,12 @@ struct rights rights_of_self(void)
     CLEANUP(buffer_free) struct buffer file = {0};
     read_file("/proc/self/status", &file);
     const char *status = buffer_text(&file);
-    bool nested = is_in_namespace("/proc/self/ns/user", INITIAL_USER_NAMESPACE);
+    bool nested = procfs_nested_user_namespace();
     return (struct rights){
         .effective = nested ? 0 : status_field(status, "\nCapEff:"),
         .bounding = nested ? 0 : status_field(status, "\nCapBnd:"),
         .in_user_namespace = nested,
-        .in_pid_namespace = is_in_namespace("/proc/self/ns/pid", INITIAL_PID_NAMESPACE),
+        .in_pid_namespace = procfs_nested_pid_namespace(),
         .has_seccomp_filter = status_field(status, "\nSeccomp:") == SECCOMP_MODE_FILTER,
         .paranoia = read_number("/proc/sys/kernel/perf_event_paranoid", 2),
         .ptrace_scope = yama_ptrace_scope(),

@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "process/mapped_file.h"
+#include "process/procfs.h"
 
 #include <dirent.h>
 #include <limits.h>
@@ -11,22 +12,6 @@ enum {
     START_TIME_FIELD = 22,
     FIELD_AFTER_NAME = 3,
 };
-
-static bool read_proc_file(int32_t pid, const char *name, struct buffer *contents)
-{
-    AUTO_FREE char *path = format_string("/proc/%d/%s", pid, name);
-    bool is_read = read_file(path, contents);
-    buffer_text(contents);
-    return is_read;
-}
-
-static unsigned long last_number_on_line(const char *text, const char *label,
-                                         unsigned long fallback)
-{
-    const char *line = strstr(text, label);
-    const char *tab = line ? memrchr(line + 1, '\t', strcspn(line + 1, "\n")) : NULL;
-    return tab ? strtoul(tab, NULL, 10) : fallback;
-}
 
 static uint64_t start_ticks_in(const char *stat_line)
 {
@@ -40,15 +25,15 @@ bool process_facts_read(int32_t pid, struct process_facts *facts)
 {
     CLEANUP(buffer_free) struct buffer status = {0};
     CLEANUP(buffer_free) struct buffer stat_line = {0};
-    if (!read_proc_file(pid, "status", &status) || !read_proc_file(pid, "stat", &stat_line))
+    if (!procfs_read(pid, "status", &status) || !procfs_read(pid, "stat", &stat_line))
         return false;
-    facts->own_pid = (int32_t)last_number_on_line(status.bytes, "\nNSpid:", (unsigned long)pid);
-    facts->user = (uid_t)last_number_on_line(status.bytes, "\nUid:", 0);
+    facts->own_pid = (int32_t)procfs_last_number(status.bytes, "\nNSpid:", (uint32_t)pid);
+    facts->user = (uid_t)procfs_last_number(status.bytes, "\nUid:", 0);
     facts->start_ticks = start_ticks_in(stat_line.bytes);
     facts->started_at = clock_nanoseconds(CLOCK_REALTIME) - clock_nanoseconds(CLOCK_BOOTTIME) +
                         facts->start_ticks * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
-    read_proc_file(pid, "cmdline", &facts->arguments);
-    read_proc_file(pid, "environ", &facts->environment);
+    procfs_read(pid, "cmdline", &facts->arguments);
+    procfs_read(pid, "environ", &facts->environment);
     return true;
 }
 

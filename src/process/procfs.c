@@ -6,7 +6,12 @@
 #include <dirent.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+/* The kernel gives the first namespace of each kind a fixed number. */
+#define INITIAL_USER_NAMESPACE 0xeffffffdU
+#define INITIAL_PID_NAMESPACE 0xeffffffcU
 
 void id_list_free(struct id_list *list)
 {
@@ -72,35 +77,44 @@ bool procfs_has_thread(int32_t pid, int32_t tid)
     return access(path, F_OK) == 0;
 }
 
-/* The kernel escapes newlines in the name, so a label cannot be forged. */
-static const char *value_after(const char *text, const char *label)
+bool procfs_read(int32_t id, const char *name, struct buffer *contents)
 {
-    const char *found = strstr(text, label);
+    AUTO_FREE char *path = format_string("/proc/%d/%s", id, name);
+    bool is_read = read_file(path, contents);
+    buffer_text(contents);
+    return is_read;
+}
+
+/* The kernel escapes newlines in the name, so a label cannot be forged. */
+const char *procfs_value(const char *status, const char *label)
+{
+    const char *found = strstr(status, label);
     return found ? found + strlen(label) : "";
+}
+
+uint64_t procfs_last_number(const char *status, const char *label, uint64_t fallback)
+{
+    const char *value = procfs_value(status, label);
+    const char *tab = memrchr(value, '\t', strcspn(value, "\n"));
+    return tab ? strtoull(tab, NULL, 10) : fallback;
 }
 
 bool procfs_read_status(int32_t tid, struct task_status *status)
 {
-    AUTO_FREE char *path = format_string("/proc/%d/status", tid);
     CLEANUP(buffer_free) struct buffer contents = {0};
-    if (!read_file(path, &contents))
+    if (!procfs_read(tid, "status", &contents))
         return false;
-    const char *text = buffer_text(&contents);
-    const char *name = value_after(text, "Name:\t");
+    const char *text = contents.bytes;
+    const char *name = procfs_value(text, "Name:\t");
     snprintf(status->name, sizeof status->name, "%.*s", (int)strcspn(name, "\n"), name);
-    status->pid = (int32_t)strtol(value_after(text, "\nTgid:"), NULL, 10);
-    status->parent_pid = (int32_t)strtol(value_after(text, "\nPPid:"), NULL, 10);
-    status->tracer_tid = (int32_t)strtol(value_after(text, "\nTracerPid:"), NULL, 10);
-    status->inner_tid = tid;
-    for (const char *next = value_after(text, "\nNSpid:"); *next == '\t';) {
-        char *end;
-        status->inner_tid = (int32_t)strtol(next + 1, &end, 10);
-        next = end;
-    }
-    status->is_zombie = *value_after(text, "\nState:\t") == 'Z';
-    status->is_running = *value_after(text, "\nState:\t") == 'R';
-    status->is_stopped = *value_after(text, "\nState:\t") == 'T';
-    status->blocked_signals = strtoull(value_after(text, "\nSigBlk:"), NULL, 16);
+    status->pid = (int32_t)strtol(procfs_value(text, "\nTgid:"), NULL, 10);
+    status->parent_pid = (int32_t)strtol(procfs_value(text, "\nPPid:"), NULL, 10);
+    status->tracer_tid = (int32_t)strtol(procfs_value(text, "\nTracerPid:"), NULL, 10);
+    status->inner_tid = (int32_t)procfs_last_number(text, "\nNSpid:", (uint32_t)tid);
+    status->is_zombie = *procfs_value(text, "\nState:\t") == 'Z';
+    status->is_running = *procfs_value(text, "\nState:\t") == 'R';
+    status->is_stopped = *procfs_value(text, "\nState:\t") == 'T';
+    status->blocked_signals = strtoull(procfs_value(text, "\nSigBlk:"), NULL, 16);
     return status->pid > 0;
 }
 
@@ -150,10 +164,9 @@ bool procfs_parse_mapping(char *line, struct memory_mapping *mapping)
 
 bool procfs_read_mappings(int32_t pid, int32_t tid, struct mapping_list *list)
 {
-    AUTO_FREE char *path = format_string("/proc/%d/maps", tid);
-    if (!read_file(path, &list->text))
+    if (!procfs_read(tid, "maps", &list->text))
         return false;
-    char *rest = buffer_text(&list->text);
+    char *rest = list->text.bytes;
     for (char *line; (line = strsep(&rest, "\n"));) {
         struct memory_mapping mapping = {.pid = pid, .tid = tid, .build_id = ""};
         if (procfs_parse_mapping(line, &mapping))
@@ -170,6 +183,22 @@ bool mapping_list_has_inode(const struct mapping_list *list, uint64_t inode, con
         if (strstr(line, path) && strstr(line, column))
             return true;
     return false;
+}
+
+static uint32_t nested_namespace(const char *path, ino_t initial)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_ino != initial ? (uint32_t)status.st_ino : 0;
+}
+
+uint32_t procfs_nested_pid_namespace(void)
+{
+    return nested_namespace("/proc/self/ns/pid", INITIAL_PID_NAMESPACE);
+}
+
+uint32_t procfs_nested_user_namespace(void)
+{
+    return nested_namespace("/proc/self/ns/user", INITIAL_USER_NAMESPACE);
 }
 
 bool procfs_check(struct error *error)

@@ -1,4 +1,4 @@
-/* What /proc says about processes that were there before the recording began. */
+/* What /proc says about live processes: their threads, status, mappings and namespaces. */
 #pragma once
 
 #include "base/buffer.h"
@@ -23,6 +23,13 @@ void procfs_list_threads(int32_t pid, struct id_list *tids);
 void procfs_list_ids_in(const char *path, struct id_list *list);
 void procfs_list_children(int32_t pid, int32_t tid, struct id_list *pids);
 bool procfs_has_thread(int32_t pid, int32_t tid);
+
+/* Appends /proc/ID/NAME, which a NUL then follows even if this fails. Sets errno. */
+bool procfs_read(int32_t id, const char *name, struct buffer *contents);
+/* What follows a label such as "\nUid:" in the text of a status file, or "". */
+const char *procfs_value(const char *status, const char *label);
+/* The last number on that line: the id in the innermost namespace, or that for the file system. */
+uint64_t procfs_last_number(const char *status, const char *label, uint64_t fallback);
 
 struct task_status {
     char name[TASK_NAME_SIZE];
@@ -52,6 +59,10 @@ bool procfs_read_mappings(int32_t pid, int32_t tid, struct mapping_list *list);
 
 /* Among all mappings, executable or not. `path` may be just its beginning. */
 bool mapping_list_has_inode(const struct mapping_list *list, uint64_t inode, const char *path);
+
+/* The number of our own namespace of each kind, or 0 if that is the machine's first. */
+uint32_t procfs_nested_pid_namespace(void);
+uint32_t procfs_nested_user_namespace(void);
 
 /* Fails unless the numbers in /proc are those of our own PID namespace. */
 bool procfs_check(struct error *error);

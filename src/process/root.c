@@ -7,23 +7,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <grp.h>
 #include <linux/openat2.h>
-#include <pwd.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <sys/fsuid.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
-
-#ifdef SYS_setgroups32
-#define SYS_SETGROUPS SYS_setgroups32
-#else
-#define SYS_SETGROUPS SYS_setgroups
-#endif
 
 struct root {
     atomic_int references;
@@ -53,58 +44,6 @@ struct root *root_of_folder(const char *path)
     root->fingerprint =
         hash_mix(hash_mix(theirs.stx_dev_major, theirs.stx_dev_minor), theirs.stx_ino) | 1;
     return root;
-}
-
-/* The last of the four ids on a line of a status file is the one that the file system checks. */
-static bool read_file_system_id(char *status, const char *label, unsigned *id)
-{
-    char *next = strstr(status, label);
-    if (!next)
-        return false;
-    next += strlen(label);
-    for (int i = 0; i < 4; i++)
-        *id = (unsigned)strtoul(next, &next, 10);
-    return true;
-}
-
-bool identity_of_process(pid_t pid, struct identity *identity)
-{
-    AUTO_FREE char *path = format_string("/proc/%d/status", pid);
-    CLEANUP(buffer_free) struct buffer status = {0};
-    if (!read_file(path, &status) ||
-        !read_file_system_id(buffer_text(&status), "\nUid:", &identity->user) ||
-        !read_file_system_id(status.bytes, "\nGid:", &identity->group))
-        return false;
-    char *next = strstr(status.bytes, "\nGroups:");
-    for (next = next ? next + strlen("\nGroups:") : NULL; next;) {
-        char *number = next;
-        gid_t group = (gid_t)strtoul(number, &next, 10);
-        if (next == number)
-            break;
-        vector_push(&identity->groups, group);
-    }
-    return true;
-}
-
-struct identity identity_of_user(uid_t user)
-{
-    enum {
-        GROUPS_MAX = 1024,
-        NO_GROUP = 65534,
-    };
-    const struct passwd *account = getpwuid(user);
-    struct identity identity = {.user = user, .group = account ? account->pw_gid : NO_GROUP};
-    int count = GROUPS_MAX;
-    vector_reserve(&identity.groups, GROUPS_MAX);
-    if (account &&
-        getgrouplist(account->pw_name, identity.group, identity.groups.items, &count) > 0)
-        identity.groups.count = (size_t)count;
-    return identity;
-}
-
-void identity_free(struct identity *identity)
-{
-    vector_free(&identity->groups);
 }
 
 static struct root *folder_of_process(pid_t pid)
@@ -173,15 +112,6 @@ bool root_of_process_differs(pid_t pid, uint64_t *fingerprint)
     return true;
 }
 
-/* For this thread alone: the C library's setgroups() would change every thread. */
-static bool assume(const struct identity *identity)
-{
-    bool groups_set = syscall(SYS_SETGROUPS, identity->groups.count, identity->groups.items) == 0;
-    setfsgid(identity->group);
-    setfsuid(identity->user);
-    return groups_set && (uid_t)setfsuid(identity->user) == identity->user;
-}
-
 /* Without openat2() a link could lead out of the root, so none is followed, and no "..". */
 static int locate_without_links(int folder, const char *path)
 {
@@ -224,35 +154,6 @@ static int open_regular(int taken, int flags)
     snprintf(link, sizeof link, "/proc/self/fd/%d", located);
     /* O_NONBLOCK, because a lease on the file would otherwise hold us up. */
     return open(link, flags | O_NONBLOCK | O_CLOEXEC);
-}
-
-/* Another user's rights, for one scope of one thread. */
-struct disguise {
-    bool holds, must_end;
-    struct identity own;
-};
-
-#define AUTO_DISGUISE CLEANUP(disguise_end)
-
-/* With NULL, we stay who we are. */
-static struct disguise disguise_as(const struct identity *identity)
-{
-    if (!identity)
-        return (struct disguise){.holds = true};
-    struct disguise disguise = {.own = {.user = geteuid(), .group = getegid()}};
-    vector_resize(&disguise.own.groups, (size_t)getgroups(0, NULL));
-    disguise.must_end = getgroups((int)disguise.own.groups.count, disguise.own.groups.items) >= 0;
-    disguise.holds = disguise.must_end && assume(identity);
-    return disguise;
-}
-
-static void disguise_end(struct disguise *disguise)
-{
-    int cause = errno;
-    if (disguise->must_end)
-        assume(&disguise->own);
-    identity_free(&disguise->own);
-    errno = cause;
 }
 
 static const struct identity *user_of(const struct root *root)

@@ -7,22 +7,7 @@
  */
 #pragma once
 
-#include "base/vector.h"
-
-#include <stdbool.h>
-#include <sys/types.h>
-
-struct identity {
-    uid_t user;
-    gid_t group;
-    VECTOR(gid_t) groups;
-};
-
-/* Start from a zeroed one. False if the process is gone. */
-bool identity_of_process(pid_t pid, struct identity *identity);
-/* With the groups of the user's account, if there is one. */
-struct identity identity_of_user(uid_t user);
-void identity_free(struct identity *identity);
+#include "process/identity.h"
 
 struct root;
 

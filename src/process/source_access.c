@@ -18,14 +18,20 @@ static bool is_same_file(const struct stat *a, const struct stat *b)
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
+static bool read_real_path(int descriptor, char path[PATH_MAX])
+{
+    AUTO_FREE char *link = format_string("/proc/self/fd/%d", descriptor);
+    ssize_t size = readlink(link, path, PATH_MAX - 1);
+    path[size > 0 ? size : 0] = '\0';
+    return size > 0;
+}
+
 /* Whether the modes of the file, and of each folder above it, let everyone read it. */
 static bool is_public(int descriptor, const struct stat *status)
 {
-    char link[32];
-    char path[PATH_MAX] = "";
-    snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
+    char path[PATH_MAX];
     struct stat part;
-    if (!(status->st_mode & S_IROTH) || readlink(link, path, sizeof path - 1) < 0 ||
+    if (!(status->st_mode & S_IROTH) || !read_real_path(descriptor, path) ||
         stat(path, &part) != 0 || !is_same_file(&part, status))
         return false;
     for (char *slash; (slash = strrchr(path, '/')) && slash != path;) {
@@ -61,11 +67,9 @@ static bool has_source_ending(const char *path)
 /* It goes by the file's real name, since anyone can give a link another. */
 static bool looks_like_source(int descriptor)
 {
-    char link[32];
-    char path[PATH_MAX] = "";
+    char path[PATH_MAX];
     char start[2];
-    snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
-    return (readlink(link, path, sizeof path - 1) > 0 && has_source_ending(path)) ||
+    return (read_real_path(descriptor, path) && has_source_ending(path)) ||
            (pread(descriptor, start, sizeof start, 0) == sizeof start &&
             memcmp(start, "#!", sizeof start) == 0);
 }

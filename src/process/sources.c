@@ -114,14 +114,11 @@ struct sources *sources_new(const struct totals *totals)
     vector_push(&sources->owners_by_bit, 0);
     find_namers(sources, totals->tally);
     find_suppliers(sources);
-    const char *start = profile_property(profile, PROPERTY_START);
-    const char *offset = profile_property(profile, PROPERTY_WALL_OFFSET);
-    if (start && offset)
-        sources->began = strtoull(start, NULL, 10) + strtoull(offset, NULL, 10);
+    sources->began = totals_start_date(totals);
     return sources;
 }
 
-void sources_free(struct sources *sources)
+static void sources_free(struct sources *sources)
 {
     if (!sources)
         return;

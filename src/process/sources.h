@@ -22,7 +22,6 @@ struct sources;
 
 /* Borrows the profile and the filters of the totals. It covers every event of their tally. */
 struct sources *sources_new(const struct totals *totals);
-void sources_free(struct sources *sources);
 void sources_free_indirect(struct sources **sources);
 
 /*

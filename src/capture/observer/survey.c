@@ -78,9 +78,8 @@ static stack_id add_kernel_frames(struct profile *profile, stack_id stack, struc
 
 static char *read_command(int32_t pid)
 {
-    AUTO_FREE char *path = format_string("/proc/%d/cmdline", procfs_live_thread(pid));
     CLEANUP(buffer_free) struct buffer text = {0};
-    read_file(path, &text);
+    procfs_read(procfs_live_thread(pid), "cmdline", &text);
     while (text.size && !text.bytes[text.size - 1])
         text.size--;
     for (size_t i = 0; i < text.size; i++)
