@@ -6,6 +6,7 @@
 #include "formats/conversion.h"
 #include "formats/recording/recording.h"
 #include "formats/temporary_file.h"
+#include "ui/fields.h"
 #include "ui/report.h"
 
 #include <unistd.h>
@@ -135,13 +136,11 @@ bool live_outputs_preview(struct live_outputs *outputs, const struct filters *fi
 static void describe_files(struct buffer *text, const struct live_outputs *outputs)
 {
     const char *recording = outputs->is_temporary ? NULL : outputs->recording->name;
-    buffer_printf(text, "%-10s", "Wrote:");
-    buffer_add_printable(text, recording ? recording : "");
-    vector_for_each (output, &outputs->others) {
-        buffer_add_string(text, recording || output > outputs->others.items ? ", " : "");
-        buffer_add_printable(text, output->name);
-    }
-    buffer_add_byte(text, '\n');
+    CLEANUP(buffer_free) struct buffer names = {0};
+    buffer_add_string(&names, recording ? recording : "");
+    vector_for_each (output, &outputs->others)
+        buffer_printf(&names, "%s%s", names.size ? ", " : "", output->name);
+    add_field(text, "Wrote:", buffer_text(&names));
     if (!recording)
         return;
     bool needs_quotes = strpbrk(recording, " \t\"$&()*;<>?[\\`|");

@@ -72,6 +72,14 @@ static bool is_hidden_under(const struct frame *visible_caller, enum function_ro
            (role == ROLE_ANONYMOUS && under_python && !(visible_caller->flags & FRAME_CALLING));
 }
 
+bool profile_has_interpreter(const struct profile *profile)
+{
+    vector_for_each (function, &profile->functions)
+        if (function->role != ROLE_ORDINARY)
+            return true;
+    return false;
+}
+
 void levels_hide_interpreter(const struct profile *profile, level_list *levels)
 {
     hide_call_paths(profile, levels);

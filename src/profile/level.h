@@ -24,6 +24,8 @@ enum {
 bool levels_of_stack(const struct profile *profile, stack_id stack, level_list *levels);
 bool fail_too_deep(struct error *error);
 
+/* Whether levels_hide_interpreter() can have anything to hide. */
+bool profile_has_interpreter(const struct profile *profile);
 /* Marks the levels that are an interpreter's own workings, going by each function's role. */
 void levels_hide_interpreter(const struct profile *profile, level_list *levels);
 

@@ -1,6 +1,8 @@
 #include "ui/source_report.h"
 
 #include "base/text.h"
+#include "ui/amounts.h"
+#include "ui/fields.h"
 #include "ui/listing.h"
 #include "ui/names.h"
 
@@ -48,7 +50,7 @@ static struct cost_list costs_of(const struct totals *totals, const function_id 
 static void add_share(struct buffer *line, const struct totals *totals, uint64_t weight)
 {
     if (weight)
-        buffer_printf(line, "%6.2f%% ", percent_of(weight, totals->event->weight));
+        add_percent(line, totals, weight);
     else
         buffer_printf(line, "%8s", "");
 }
@@ -58,8 +60,7 @@ static void end_line(struct buffer *out, struct buffer *line)
 {
     while (line->size && line->bytes[line->size - 1] == ' ')
         line->size--;
-    buffer_add_printable(out, buffer_text(line));
-    buffer_add_byte(out, '\n');
+    add_printable_line(out, buffer_text(line));
     line->size = 0;
 }
 

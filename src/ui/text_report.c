@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "profile/task_costs.h"
 #include "ui/amounts.h"
+#include "ui/fields.h"
 #include "ui/function_table.h"
 #include "ui/wait_report.h"
 
@@ -11,15 +12,6 @@ enum {
     WAITS_SHOWN = 20,
     WAITS_IN_SUMMARY = 5,
 };
-
-static void add_field(struct buffer *out, const char *title, const char *value)
-{
-    if (!value || !*value)
-        return;
-    buffer_printf(out, "%-10s", title);
-    buffer_add_printable(out, value);
-    buffer_add_byte(out, '\n');
-}
 
 static void add_described(struct buffer *out, const char *title, const struct totals *totals,
                           void (*describe)(struct buffer *, const struct totals *))
@@ -84,8 +76,7 @@ static void add_processes(struct buffer *out, const struct totals *totals)
             buffer_printf(out, "%8s  ", "-");
         else
             buffer_printf(out, "%8d  ", cost->pid);
-        buffer_add_printable(out, cost->name);
-        buffer_add_byte(out, '\n');
+        add_printable_line(out, cost->name);
     }
     if (costs.count > PROCESSES_SHOWN)
         buffer_printf(out, "  and %zu more, which --json lists\n", costs.count - PROCESSES_SHOWN);

@@ -5,6 +5,7 @@
 #include "profile/level.h"
 #include "profile/wait_costs.h"
 #include "ui/amounts.h"
+#include "ui/fields.h"
 #include "ui/json.h"
 
 void describe_states(struct buffer *text, const struct totals *totals)
@@ -43,8 +44,7 @@ void wait_report_add_table(struct buffer *out, const struct totals *totals, size
                                        : copy_string(site->function ? function->name : "-");
         add_amount(out, totals, site->weight, width);
         buffer_printf(out, "%-*s  ", title_width, wait_title(site->wait));
-        buffer_add_printable(out, name);
-        buffer_add_byte(out, '\n');
+        add_printable_line(out, name);
     }
 }
 

@@ -4,6 +4,7 @@
 #include "formats/html/table.h"
 #include "profile/gap.h"
 #include "profile/label_paths.h"
+#include "profile/level.h"
 #include "profile/wait.h"
 
 #include <inttypes.h>
@@ -47,14 +48,6 @@ static uint32_t number_of_path(struct data *data, const char *path)
         known->number = data->paths.count;
     }
     return (uint32_t)known->number - 1;
-}
-
-static bool has_interpreter(const struct profile *profile)
-{
-    vector_for_each (function, &profile->functions)
-        if (function->role != ROLE_ORDINARY)
-            return true;
-    return false;
 }
 
 static int compare_groups(const struct page_row *a, const struct page_row *b)
@@ -225,7 +218,7 @@ void page_add_data(const struct writing *writing, struct page_samples *samples,
                    const uint32_t *event_of_type)
 {
     const struct profile *profile = writing->profile;
-    bool has_switch = has_interpreter(profile) && !filters_drop_frames(writing->filters);
+    bool has_switch = profile_has_interpreter(profile) && !filters_drop_frames(writing->filters);
     CLEANUP(data_free)
     struct data data = {
         .profile = profile,

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "ui/amounts.h"
 #include "ui/browser/outline.h"
+#include "ui/fields.h"
 #include "ui/names.h"
 
 enum {
@@ -24,8 +25,7 @@ static void add_row(struct buffer *out, const struct selection *selection, const
     text.size = 0;
     if (label->line)
         describe_label(&text, label);
-    buffer_add_printable(out, text.size ? buffer_text(&text) : label->name);
-    buffer_add_byte(out, '\n');
+    add_printable_line(out, text.size ? buffer_text(&text) : label->name);
 }
 
 void add_plain_table(struct buffer *out, const struct selection *selection,
@@ -35,14 +35,12 @@ void add_plain_table(struct buffer *out, const struct selection *selection,
     CLEANUP(buffer_free) struct buffer line = {0};
     buffer_printf(&line, "%s: %s; ", status->state.bytes, status->samples.bytes);
     describe_trust(&line, totals);
-    buffer_add_printable(out, buffer_text(&line));
-    buffer_add_byte(out, '\n');
+    add_printable_line(out, buffer_text(&line));
     line.size = 0;
     const char *why_empty = status->awaits_names ? "reading debug information" : "idle";
     buffer_printf(&line, "%s: %s", totals->type.name, totals->event->weight ? "" : why_empty);
     describe_layers(&line, totals);
-    buffer_add_printable(out, buffer_text(&line));
-    buffer_add_byte(out, '\n');
+    add_printable_line(out, buffer_text(&line));
 
     CLEANUP(outline_free) struct outline outline = {0};
     outline_fill(&outline, selection);

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/map.h"
+#include "profile/level.h"
 #include "profile/wait.h"
 
 void selection_init(struct selection *selection, const struct filters *filters)
@@ -24,9 +25,7 @@ bool selection_set_input(struct selection *selection, const struct profile *prof
 {
     selection->whole_profile = profile;
     selection->whole_tally = tally;
-    selection->has_interpreter = false;
-    vector_for_each (function, &profile->functions)
-        selection->has_interpreter |= function->role != ROLE_ORDINARY;
+    selection->has_interpreter = profile_has_interpreter(profile);
     return selection_rebuild(selection, error);
 }
 

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "ui/browser/pages.h"
 #include "ui/browser/terminal.h"
+#include "ui/fields.h"
 
 #include <string.h>
 
@@ -39,15 +40,6 @@ static const char help[] =
 static const char live_help[] = "f z        pause or resume; forget the samples so far\n"
                                 "O          the output of the launched command\n";
 
-static void add_field(struct buffer *text, const char *title, const char *value)
-{
-    if (!value || !*value)
-        return;
-    buffer_printf(text, "%-*s", FIELD_WIDTH, title);
-    buffer_add_printable(text, value);
-    buffer_add_byte(text, '\n');
-}
-
 static void add_events(struct buffer *text, const struct selection *selection)
 {
     CLEANUP(buffer_free) struct buffer names = {0};
@@ -55,7 +47,7 @@ static void add_events(struct buffer *text, const struct selection *selection)
         if (tally_of_type(selection->tally, type)->entries.count)
             buffer_printf(&names, "%s%s", names.size ? ", " : "",
                           selection->profile->types.items[type].name);
-    add_field(text, "Events:", buffer_text(&names));
+    add_field_at(text, FIELD_WIDTH, "Events:", buffer_text(&names));
 }
 
 static void add_information(struct buffer *text, const struct browser *browser)
@@ -66,21 +58,22 @@ static void add_information(struct buffer *text, const struct browser *browser)
     };
     const struct totals *totals = &browser->selection.totals;
     for (size_t i = 0; i < COUNT_OF(fields); i++)
-        add_field(text, fields[i].value, profile_property(totals->profile, fields[i].key));
+        add_field_at(text, FIELD_WIDTH, fields[i].value,
+                     profile_property(totals->profile, fields[i].key));
     add_events(text, &browser->selection);
     CLEANUP(buffer_free) struct buffer value = {0};
     if (totals->duration && !browser->live)
         buffer_add_duration(&value, totals->duration);
-    add_field(text, "Duration:", buffer_text(&value));
+    add_field_at(text, FIELD_WIDTH, "Duration:", buffer_text(&value));
     value.size = 0;
     describe_layers(&value, totals);
-    add_field(text, "Layers:", buffer_text(&value));
+    add_field_at(text, FIELD_WIDTH, "Layers:", buffer_text(&value));
     value.size = 0;
     describe_trust(&value, totals);
-    add_field(text, "Trust:", buffer_text(&value));
+    add_field_at(text, FIELD_WIDTH, "Trust:", buffer_text(&value));
     CLEANUP(remark_list_free) remark_list remarks = totals_remarks(totals);
     vector_for_each (remark, &remarks)
-        add_field(text, "Note:", *remark);
+        add_field_at(text, FIELD_WIDTH, "Note:", *remark);
 }
 
 /* Colours are dropped, and a line that was rewritten, as by a progress bar, has its last form. */

@@ -3,6 +3,7 @@
 
 #include "base/system.h"
 #include "base/text.h"
+#include "ui/fields.h"
 #include "ui/json.h"
 
 enum {
@@ -110,29 +111,22 @@ static void add_rows(struct buffer *out, const row_list *rows)
     }
 }
 
-static void add_line(struct buffer *out, const char *title, const char *text)
-{
-    buffer_printf(out, "%-10s", title);
-    buffer_add_printable(out, text);
-    buffer_add_byte(out, '\n');
-}
-
 static void add_header(struct buffer *out, const struct comparison *comparison)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
     for (enum side side = BEFORE; side < SIDE_COUNT; side++, text.size = 0) {
         describe_side(&text, comparison, side);
-        add_line(out, side == BEFORE ? "Before:" : "After:", buffer_text(&text));
+        add_field(out, side == BEFORE ? "Before:" : "After:", buffer_text(&text));
     }
     if (!comparison->by_share) {
         buffer_printf(&text, "%+.2f%%", change_of(comparison, comparison->nodes[0].total).growth);
-        add_line(out, "Overall:", buffer_text(&text));
+        add_field(out, "Overall:", buffer_text(&text));
     }
-    add_line(out, "Changes:",
-             comparison->by_share ? "in percentage points of each file's own total"
-                                  : "in percent of the total before");
+    add_field(out, "Changes:",
+              comparison->by_share ? "in percentage points of each file's own total"
+                                   : "in percent of the total before");
     vector_for_each (remark, &comparison->remarks)
-        add_line(out, "Note:", *remark);
+        add_field(out, "Note:", *remark);
     buffer_add_byte(out, '\n');
 }
 

@@ -1,0 +1,26 @@
+#include "ui/fields.h"
+
+#include "base/text.h"
+
+enum {
+    VALUE_COLUMN = 10
+};
+
+void add_field(struct buffer *out, const char *title, const char *value)
+{
+    add_field_at(out, VALUE_COLUMN, title, value);
+}
+
+void add_field_at(struct buffer *out, int column, const char *title, const char *value)
+{
+    if (!value || !*value)
+        return;
+    buffer_printf(out, "%-*s", column, title);
+    add_printable_line(out, value);
+}
+
+void add_printable_line(struct buffer *out, const char *text)
+{
+    buffer_add_printable(out, text);
+    buffer_add_byte(out, '\n');
+}
