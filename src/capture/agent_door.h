@@ -25,6 +25,12 @@ struct agent_arrival {
     ino_t memory_inode;
 };
 
+/* Whether it is in our PID namespace, so that the ids which it states mean the same to us. */
+static inline bool agent_shares_pids(const struct agent_arrival *agent)
+{
+    return agent->hello.pid == agent->pid;
+}
+
 /* Close it even on failure. */
 bool agent_door_open(struct agent_door *door, uint64_t period, size_t memory_size,
                      struct error *error);

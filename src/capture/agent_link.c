@@ -170,17 +170,12 @@ bool agent_link_was_replaced(const struct agent_link *link)
     return program && program != link->program;
 }
 
-static bool shares_pid_namespace(const struct agent_link *link)
-{
-    return link->agent.hello.pid == link->agent.pid;
-}
-
 void agent_link_introduce(struct agent_link *link)
 {
     struct resolver *resolver = link->context->resolver;
     const struct agent_hello *hello = &link->agent.hello;
     struct moment moment = moment_of(link, link->context->now);
-    int32_t parent = shares_pid_namespace(link) ? hello->parent_pid : -1;
+    int32_t parent = agent_shares_pids(&link->agent) ? hello->parent_pid : -1;
     if (hello->origin == AGENT_FROM_FORK && parent != moment.pid &&
         resolver_knows(resolver, parent)) {
         resolver_fork(resolver, &moment, &(struct fork){parent, parent});
@@ -231,7 +226,7 @@ void agent_link_maintain(struct agent_link *link)
         return;
     link->threads_read_at = context->now;
     /* Only its own namespace's numbers mean anything to the agent. */
-    if (shares_pid_namespace(link))
+    if (agent_shares_pids(&link->agent))
         agent_find_new_threads(link->agent.pid, memory, &link->unarmed);
     link->has_ended = !procfs_has_thread(link->agent.pid, link->agent.pid);
 }

@@ -107,7 +107,7 @@ struct client *client_new(const struct destination *destination, struct error *e
     return start(client, error) ? TAKE(client) : NULL;
 }
 
-void client_free(struct client *client)
+static void client_free(struct client *client)
 {
     if (!client)
         return;

@@ -12,7 +12,6 @@ struct client;
  * Borrows the destination. NULL on failure.
  */
 struct client *client_new(const struct destination *destination, struct error *error);
-void client_free(struct client *client);
 void client_free_indirect(struct client **client);
 
 /* Borrows the part until there is an answer. */

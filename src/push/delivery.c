@@ -17,14 +17,6 @@ static uint64_t now(void)
     return clock_nanoseconds(CLOCK_MONOTONIC);
 }
 
-void delivery_free(struct delivery *delivery)
-{
-    client_free(delivery->client);
-    part_free(&delivery->part);
-    spool_entry_free(&delivery->sending);
-    spool_free(&delivery->spool);
-}
-
 void delivery_add(struct delivery *delivery, const part_list *parts)
 {
     struct spool *spool = &delivery->spool;

@@ -5,7 +5,10 @@
 #include "push/drops.h"
 #include "push/spool.h"
 
-/* Its owner fills in the first group and the spool. Times are on CLOCK_MONOTONIC. */
+/*
+ * Its owner fills in the first group and the spool. It lasts as long as the process does. Times are
+ * on CLOCK_MONOTONIC.
+ */
 struct delivery {
     struct client *client;
     struct spool spool;
@@ -19,8 +22,6 @@ struct delivery {
     uint64_t accepted, progress_at;
     bool has_complained;
 };
-
-void delivery_free(struct delivery *delivery);
 
 /* Puts the parts in the spool. */
 void delivery_add(struct delivery *delivery, const part_list *parts);

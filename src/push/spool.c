@@ -100,12 +100,6 @@ bool spool_open(struct spool *spool, const struct push_options *options, uint64_
     return open_folder(spool, temporary_folder(), error);
 }
 
-void spool_free(struct spool *spool)
-{
-    close_indirect(&spool->folder);
-    free(TAKE(spool->path));
-}
-
 static void listing_free(listing *list)
 {
     vector_for_each (file, list)

@@ -28,7 +28,6 @@ struct spool_entry {
 /* Makes a folder for unprivileged_user(). `key` is the destination's. Free it even on failure. */
 bool spool_open(struct spool *spool, const struct push_options *options, uint64_t key,
                 warning_printer *warn, struct error *error);
-void spool_free(struct spool *spool);
 
 /* Until `part` fits, it removes the oldest entry, says what time that covered, and gives true. */
 bool spool_make_room(struct spool *spool, const struct part *part, struct time_span *removed);

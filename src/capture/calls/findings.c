@@ -119,7 +119,7 @@ static bool check_calls(const struct trace_context *context, const char *program
 }
 
 void findings_state(const struct trace_context *context, const struct attendance *attendance,
-                    char *const *command)
+                    const char *program)
 {
     const uint64_t *calls = context->calls.calls;
     state_costs(context);
@@ -127,8 +127,8 @@ void findings_state(const struct trace_context *context, const struct attendance
     state_tail_calls(context);
     state_losses(context);
     struct error error;
-    if (!check_loading(attendance, command[0], &error) ||
-        !runtimes_check(context, command, &error) || !check_calls(context, command[0], &error))
+    if (!check_loading(attendance, program, &error) || !runtimes_check(context, &error) ||
+        !check_calls(context, program, &error))
         add_failure_note(context, &error);
     if (calls[HOOK_PYTHON] && !calls[HOOK_INSTRUMENTED] && !calls[HOOK_GPROF] &&
         !context->calls.tracing->only.count)

@@ -11,4 +11,4 @@ struct attendance {
 
 /* Adds properties to the profile. */
 void findings_state(const struct trace_context *context, const struct attendance *attendance,
-                    char *const *command);
+                    const char *program);

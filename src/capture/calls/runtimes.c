@@ -5,11 +5,9 @@
 #include "runtimes/python/versions.h"
 
 /* Python needs none: the preloaded hooks find the interpreter. */
-bool runtimes_add_variables(struct buffer *variables, struct error *error)
+void runtimes_add_variables(struct buffer *variables)
 {
-    (void)error;
     dotnet_add_variables(variables);
-    return true;
 }
 
 void runtimes_notice(struct traced_process *process, const struct mapping_list *list)
@@ -19,9 +17,8 @@ void runtimes_notice(struct traced_process *process, const struct mapping_list *
             process->reader.memory->facts |= CALLS_DOTNET_SEEN;
 }
 
-bool runtimes_check(const struct trace_context *context, char *const *command, struct error *error)
+bool runtimes_check(const struct trace_context *context, struct error *error)
 {
-    (void)command;
     if (context->facts & CALLS_PYTHON_REFUSED)
         return fail(error, "Use CPython " PYTHON_VERSIONS_TEXT ", or `stackwell record`.",
                     "the hooks for Python functions could not be installed");

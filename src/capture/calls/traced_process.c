@@ -16,11 +16,6 @@ static struct traced_process *process_of(struct call_host *host)
     return CONTAINER_OF(host, struct traced_process, host);
 }
 
-static bool shares_pid_namespace(const struct traced_process *process)
-{
-    return process->agent.hello.pid == process->agent.pid;
-}
-
 /* Without a time, the resolver gives it that of the latest call. */
 static struct moment moment_of(const struct traced_process *process, int32_t tid)
 {
@@ -37,7 +32,7 @@ static void introduce(struct traced_process *process)
     const struct agent_hello *hello = &process->agent.hello;
     struct moment moment = moment_of(process, 0);
     resolver_expect_exec(process->context->resolver, moment.pid,
-                         shares_pid_namespace(process) ? hello->parent_pid : -1);
+                         agent_shares_pids(&process->agent) ? hello->parent_pid : -1);
     resolver_rename(process->context->resolver, &moment, hello->name,
                     hello->origin == AGENT_FROM_EXEC);
 }
@@ -245,7 +240,7 @@ static void read_thread_name(struct thread_reader *thread)
  */
 static bool can_watch(const struct traced_process *process, const struct thread_reader *thread)
 {
-    return shares_pid_namespace(process) || thread->tid == process->agent.hello.pid;
+    return agent_shares_pids(&process->agent) || thread->tid == process->agent.hello.pid;
 }
 
 size_t traced_process_call_roll(struct traced_process *process)
@@ -265,12 +260,13 @@ size_t traced_process_call_roll(struct traced_process *process)
         count++;
         if (!can_watch(process, thread))
             continue;
-        if (shares_pid_namespace(process) && !procfs_has_thread(process->agent.pid, thread->tid)) {
+        if (agent_shares_pids(&process->agent) &&
+            !procfs_has_thread(process->agent.pid, thread->tid)) {
             thread->shared->state = THREAD_ENDED;
             continue;
         }
         thread->seen_alive = clock->now;
-        if (reads_names && shares_pid_namespace(process))
+        if (reads_names && agent_shares_pids(&process->agent))
             read_thread_name(thread);
     }
     return count;

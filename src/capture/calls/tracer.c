@@ -73,7 +73,8 @@ static bool invite_command(struct tracer *self, struct error *error)
     vector_for_each (pattern, &self->sampling->tracing->only)
         buffer_printf(variables, "%s\n", *pattern);
     buffer_add_byte(variables, '\0');
-    return runtimes_add_variables(variables, error);
+    runtimes_add_variables(variables);
+    return true;
 }
 
 static void close_tracer(struct sampler *sampler)
@@ -319,7 +320,7 @@ static void stop(struct sampler *sampler)
     if (context->lost)
         resolver_loss(context->resolver, &(struct moment){.cpu = CPU_UNKNOWN},
                       &(struct loss){context->calls.type, context->lost});
-    findings_state(context, &self->attendance, self->sampling->command);
+    findings_state(context, &self->attendance, self->sampling->command[0]);
 }
 
 const struct sampler_kind call_tracer = {.name = "trace",

@@ -44,7 +44,8 @@ bool ctf_type_has_state(const struct event_type *type)
     return strcmp(type->name, "wall") == 0;
 }
 
-bool ctf_is_kernel_trace(const struct ctf_contents *contents)
+/* A trace has one domain, and Trace Compass shows calls only outside the kernel's. */
+static bool is_kernel_trace(const struct ctf_contents *contents)
 {
     return contents->has_tracepoints || !contents->has_class[CLASS_ENTER];
 }
@@ -62,7 +63,7 @@ static void add_entry(struct buffer *text, const char *key, const char *value)
 static void describe_environment(struct buffer *text, const struct ctf_contents *contents)
 {
     const struct profile *profile = contents->profile;
-    bool is_kernel = ctf_is_kernel_trace(contents);
+    bool is_kernel = is_kernel_trace(contents);
     buffer_add_string(text, "\nenv {\n");
     add_entry(text, "host", profile_property(profile, PROPERTY_HOST));
     add_entry(text, "sysname", "Linux");

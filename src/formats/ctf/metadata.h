@@ -34,7 +34,5 @@ struct ctf_contents {
 uint32_t ctf_sample_class(type_id type, uint32_t extras);
 /* Whether samples of the type say if their thread was running. */
 bool ctf_type_has_state(const struct event_type *type);
-/* A trace has one domain, and Trace Compass shows calls only outside the kernel's. */
-bool ctf_is_kernel_trace(const struct ctf_contents *contents);
 
 void ctf_describe(struct buffer *text, const struct ctf_contents *contents);

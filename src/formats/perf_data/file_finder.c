@@ -9,7 +9,6 @@
 #include <linux/fs.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
 #include <sys/sysmacros.h>
 
 enum {
@@ -34,16 +33,6 @@ struct search {
     uint64_t mapped_before; /* on the real-time clock */
 };
 
-/* A recording of a whole machine maps more files than the usual soft limit lets us keep open. */
-static void allow_many_files(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
-        return;
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 struct file_finder *file_finder_new(const struct metadata *metadata, const char *symfs,
                                     uint64_t written_at, struct error *error)
 {
@@ -53,7 +42,8 @@ struct file_finder *file_finder_new(const struct metadata *metadata, const char 
                    "cannot open the folder %s", symfs);
         return NULL;
     }
-    allow_many_files();
+    /* A recording of a whole machine maps more files than the usual soft limit allows. */
+    raise_descriptor_limit();
     struct file_finder finder = {metadata, symfs, root_of_folder("/"), symfs_root, written_at, {0}};
     return copy_bytes(&finder, sizeof finder);
 }
