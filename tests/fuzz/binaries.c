@@ -40,7 +40,7 @@ static void unwind_segment(struct binary *binary, const struct segment *segment)
 {
     const struct architecture *architecture = architecture_of_machine(binary->machine);
     struct whole_space space = {.finder = {.find = find_code}};
-    if (!architecture || !(space.table = unwind_table_new(binary, architecture)))
+    if (!architecture || !(space.table = unwind_table_new(binary)))
         return;
     CLEANUP(buffer_free) struct buffer stack = {0};
     for (uint64_t i = 0; i < STACK_WORDS; i++)
