@@ -22,6 +22,7 @@ void loaded_bpf_free(struct loaded_bpf *bpf)
         abort();                                                                                   \
     }
 
+// NOLINTBEGIN(misc-unused-parameters)
 NEVER_CALLED(struct process_listener *loaded_bpf_listener(struct loaded_bpf *bpf))
 NEVER_CALLED(int loaded_bpf_counter_program(const struct loaded_bpf *bpf, unsigned slot))
 NEVER_CALLED(bool loaded_bpf_attach_tracepoint(struct loaded_bpf *bpf, uint64_t tracepoint,
@@ -34,3 +35,4 @@ NEVER_CALLED(uint64_t loaded_bpf_lost(const struct loaded_bpf *bpf))
 NEVER_CALLED(int loaded_bpf_descriptor(const struct loaded_bpf *bpf))
 NEVER_CALLED(bool loaded_bpf_peek(struct loaded_bpf *bpf, struct cursor *record))
 NEVER_CALLED(void loaded_bpf_release(struct loaded_bpf *bpf))
+// NOLINTEND(misc-unused-parameters)

@@ -81,7 +81,7 @@ static const struct symbol *symbol_around(struct code_survey *survey, uint64_t a
         return before;
     if (before)
         bounds->start = max_u64(bounds->start, before->start + before->size);
-    if (count < survey->symbols.count)
+    if (survey->symbols.items && count < survey->symbols.count)
         bounds->end = min_u64(bounds->end, survey->symbols.items[count].start);
     return NULL;
 }
