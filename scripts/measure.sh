@@ -34,6 +34,7 @@ command_bench() {
     need_packages build extension venv bench
     need_venv
     need_dotnets
+    need_peers
     build_in build
     for name in "${names[@]}"; do
         say "bench/$name.py"

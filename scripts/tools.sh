@@ -53,11 +53,11 @@ need_dotnets() {
     local version packages
     has_command micromamba || return 0
     while read -r version packages; do
-        exclusively make_dotnet "$cache/dotnet/$version" "$packages" </dev/null
+        exclusively make_conda_prefix "$cache/dotnet/$version" "$packages" </dev/null
     done < <(read_list tests/dotnets.txt)
 }
 
-make_dotnet() {
+make_conda_prefix() {
     local prefix=$1 packages
     cmp -s - "$prefix/.complete" <<<"$2" && return
     read -ra packages <<<"$2"
@@ -67,7 +67,7 @@ make_dotnet() {
         --channel conda-forge "${packages[@]}" >&2; then
         printf '%s\n' "$2" >"$prefix/.complete"
     else
-        say "cannot install $2; its tests will be skipped"
+        say "cannot install $2; what needs it will be skipped"
     fi
 }
 
@@ -87,4 +87,9 @@ make_go_tools() {
         fi
     done < <(read_list tests/go-tools.txt)
     cp tests/go-tools.txt "$cache/go/tools.txt"
+}
+
+need_peers() {
+    has_command micromamba || return 0
+    exclusively make_conda_prefix "$cache/peers" "$(read_list bench/peers.txt | xargs)" </dev/null
 }

@@ -5,14 +5,10 @@
 const struct layer_style *layer_style(enum layer layer)
 {
     static const struct layer_style styles[LAYER_COUNT] = {
-        [LAYER_PYTHON] = {"Python", 208, 72},
-        [LAYER_DOTNET] = {".NET", 272, 56},
-        [LAYER_JIT] = {"JIT", 186, 44},
-        [LAYER_NATIVE] = {"native", 28, 88},
-        [LAYER_INLINED] = {"inlined", 48, 82},
-        [LAYER_KERNEL] = {"kernel", 135, 40},
-        [LAYER_WAITING] = {"waiting", 245, 28},
-        [LAYER_GAP] = {"missing frames", 345, 78},
+        [LAYER_PYTHON] = {"Python", 208, 72},   [LAYER_DOTNET] = {".NET", 272, 56},
+        [LAYER_JIT] = {"JIT", 186, 44},         [LAYER_NATIVE] = {"native", 28, 88},
+        [LAYER_INLINED] = {"inlined", 48, 82},  [LAYER_KERNEL] = {"kernel", 135, 40},
+        [LAYER_WAITING] = {"waiting", 245, 28}, [LAYER_GAP] = {"missing frames", 345, 78},
         [LAYER_PROCESS] = {"process", 220, 8},
     };
     return &styles[layer];
