@@ -105,3 +105,10 @@ static inline struct cursor cursor_at(const struct cursor *cursor, uint64_t posi
         moved.failed = true;
     return moved;
 }
+
+/* The unsigned number at `position`, or 0 if that is outside. The cursor stays as it is. */
+static inline uint64_t cursor_number_at(const struct cursor *cursor, uint64_t position, size_t size)
+{
+    struct cursor moved = cursor_at(cursor, position);
+    return cursor_unsigned(&moved, size);
+}

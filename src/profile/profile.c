@@ -80,6 +80,12 @@ const char *profile_property(const struct profile *profile, const char *key)
     return NULL;
 }
 
+uint64_t profile_number(const struct profile *profile, const char *key, uint64_t fallback)
+{
+    const char *text = profile_property(profile, key);
+    return text ? strtoull(text, NULL, 10) : fallback;
+}
+
 static bool same_field(const struct field *a, const struct field *b)
 {
     return strcmp(a->name, b->name) == 0 && a->kind == b->kind && a->place == b->place &&

@@ -212,6 +212,8 @@ void profile_add_property(struct profile *profile, const char *key, const char *
 void profile_add_number(struct profile *profile, const char *key, uint64_t value);
 /* The latest value, or NULL. */
 const char *profile_property(const struct profile *profile, const char *key);
+/* The latest value as a number, or `fallback`. */
+uint64_t profile_number(const struct profile *profile, const char *key, uint64_t fallback);
 
 type_id profile_add_type(struct profile *profile, const struct event_type *type);
 process_id profile_add_process(struct profile *profile, const struct process *process);

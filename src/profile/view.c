@@ -213,8 +213,7 @@ static unsigned judge_time(struct view *view, const struct event *event)
     if (event->kind == EVENT_SUM || event->kind == EVENT_CALL_SUM)
         return 0;
     if (!view->has_start) {
-        const char *start = profile_property(view->importer.source, PROPERTY_START);
-        view->start = start ? strtoull(start, NULL, 10) : event->time;
+        view->start = profile_number(view->importer.source, PROPERTY_START, event->time);
         view->has_start = view->has_times = true;
     }
     uint64_t elapsed = event->time - min_u64(event->time, view->start);

@@ -168,8 +168,7 @@ static bool encode(struct digest *digest, const struct tally_entry *entries, siz
 static size_t uncompressed_size(const struct buffer *gzip)
 {
     struct cursor whole = cursor_over(gzip->bytes, gzip->size);
-    struct cursor trailer = cursor_at(&whole, gzip->size - sizeof(uint32_t));
-    return cursor_u32(&trailer);
+    return (size_t)cursor_number_at(&whole, gzip->size - sizeof(uint32_t), sizeof(uint32_t));
 }
 
 /*

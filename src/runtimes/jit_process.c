@@ -18,11 +18,6 @@ enum {
     PROCESS_CODE_MAX = 128 << 20,
 };
 
-char *jit_dump_name(int32_t pid)
-{
-    return format_string("jit-%d.dump", pid);
-}
-
 char *perf_map_path(const char *folder, int32_t pid)
 {
     return format_string("%s/perf-%d.map", folder, pid);
@@ -153,7 +148,7 @@ static bool open_file(struct jit_process *process, struct jit_file **place, cons
 
 static void open_dump(struct jit_process *process, bool among_deleted)
 {
-    AUTO_FREE char *name = jit_dump_name(process->facts.own_pid);
+    AUTO_FREE char *name = format_string("jit-%d.dump", process->facts.own_pid);
     AUTO_FREE char *path = TAKE(process->announced_dump);
     among_deleted |= path != NULL;
     if (!path && is_live(process))

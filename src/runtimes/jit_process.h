@@ -92,6 +92,5 @@ bool jit_piece_replaces(const struct jit_piece *callee, const struct jit_piece *
 
 /* For the runtimes. Looks for the jitdump again, also among deleted files, and reads it. */
 void jit_process_reopen_dump(struct jit_process *process);
-/* The caller frees these. */
-char *jit_dump_name(int32_t pid);
+/* The caller frees it. */
 char *perf_map_path(const char *folder, int32_t pid);

@@ -35,12 +35,6 @@ struct go_functions {
     uint64_t text;
 };
 
-static uint64_t number_at(const struct cursor *bytes, uint64_t position, size_t size)
-{
-    struct cursor cursor = cursor_at(bytes, position);
-    return cursor_unsigned(&cursor, size);
-}
-
 static bool read_header(struct go_functions *functions, struct cursor table)
 {
     uint32_t magic = cursor_u32(&table);
@@ -51,10 +45,11 @@ static bool read_header(struct go_functions *functions, struct cursor table)
         return false;
     functions->table = table;
     functions->flags_offset = magic == MAGIC_1_18 ? FUNCTION_FLAGS_1_18 : FUNCTION_FLAGS_1_20;
-    functions->count = number_at(&table, table.position + HEADER_FUNCTION_COUNT * word, word);
-    functions->names = number_at(&table, table.position + HEADER_NAMES * word, word);
-    functions->values = number_at(&table, table.position + HEADER_VALUES * word, word);
-    functions->functions = number_at(&table, table.position + HEADER_FUNCTIONS * word, word);
+    functions->count =
+        cursor_number_at(&table, table.position + HEADER_FUNCTION_COUNT * word, word);
+    functions->names = cursor_number_at(&table, table.position + HEADER_NAMES * word, word);
+    functions->values = cursor_number_at(&table, table.position + HEADER_VALUES * word, word);
+    functions->functions = cursor_number_at(&table, table.position + HEADER_FUNCTIONS * word, word);
     return functions->count && functions->count < table.size / INDEX_ROW_SIZE;
 }
 
@@ -77,12 +72,12 @@ static bool find_table_in(struct go_functions *functions, const char *section)
     struct cursor data = bytes_at(functions, header.sh_addr);
     size_t word = gelf_getclass(functions->elf) == ELFCLASS32 ? 4 : 8;
     for (uint64_t at = 0; at < min_u64(data.size, header.sh_size); at += word) {
-        uint64_t table = number_at(&data, at, word);
-        uint64_t names = number_at(&data, at + MODULE_NAMES * word, word) - table;
+        uint64_t table = cursor_number_at(&data, at, word);
+        uint64_t names = cursor_number_at(&data, at + MODULE_NAMES * word, word) - table;
         /* The names follow the header. */
         if (names - 1 < 32 * word && read_header(functions, bytes_at(functions, table)) &&
             functions->names == names) {
-            functions->text = number_at(&data, at + MODULE_TEXT * word, word);
+            functions->text = cursor_number_at(&data, at + MODULE_TEXT * word, word);
             return true;
         }
     }
@@ -113,7 +108,7 @@ void go_functions_free(struct go_functions *functions)
 static uint64_t start_of_row(const struct go_functions *functions, uint64_t row)
 {
     return functions->text +
-           number_at(&functions->table, functions->functions + row * INDEX_ROW_SIZE, 4);
+           cursor_number_at(&functions->table, functions->functions + row * INDEX_ROW_SIZE, 4);
 }
 
 /* Pairs of a change in the value, with its sign in the low bit, and the code that it holds for. */
@@ -149,16 +144,16 @@ bool go_functions_find(const struct go_functions *functions, uint64_t address,
         *(start_of_row(functions, middle) <= address ? &low : &high) = middle;
     }
     const struct cursor *table = &functions->table;
-    uint64_t record =
-        functions->functions + number_at(table, functions->functions + low * INDEX_ROW_SIZE + 4, 4);
+    uint64_t record = functions->functions +
+                      cursor_number_at(table, functions->functions + low * INDEX_ROW_SIZE + 4, 4);
     struct cursor name =
-        cursor_at(table, functions->names + number_at(table, record + FUNCTION_NAME, 4));
-    uint64_t flags = number_at(table, record + functions->flags_offset, 1);
+        cursor_at(table, functions->names + cursor_number_at(table, record + FUNCTION_NAME, 4));
+    uint64_t flags = cursor_number_at(table, record + functions->flags_offset, 1);
     *function = (struct go_function){.start = start_of_row(functions, low),
                                      .name = cursor_string(&name),
                                      .is_outermost = flags & FLAG_TOP_FRAME,
                                      .switches_stacks = flags & FLAG_WRITES_STACK_POINTER};
-    function->has_depth =
-        read_depth(functions, number_at(table, record + FUNCTION_DEPTHS, 4), address, function);
+    function->has_depth = read_depth(
+        functions, cursor_number_at(table, record + FUNCTION_DEPTHS, 4), address, function);
     return *function->name;
 }

@@ -97,8 +97,7 @@ static uint64_t estimate_time(const struct jit_writing *writing, uint64_t begin,
 
 static uint8_t peek(const struct cursor *line, size_t ahead)
 {
-    struct cursor copy = cursor_at(line, line->position + ahead);
-    return cursor_u8(&copy);
+    return (uint8_t)cursor_number_at(line, line->position + ahead, 1);
 }
 
 /* A number with or without "0x", and the blanks after it, which must be there. */

@@ -81,8 +81,7 @@ static uint64_t time_of(struct ctf_writer *writer, const struct event *event)
 {
     const struct profile *profile = writer->writing->profile;
     if (writer->contents.wall_clock && writer->known_properties != profile->properties.count) {
-        const char *offset = profile_property(profile, PROPERTY_WALL_OFFSET);
-        writer->wall_offset = offset ? strtoull(offset, NULL, 10) : 0;
+        writer->wall_offset = profile_number(profile, PROPERTY_WALL_OFFSET, 0);
         writer->known_properties = profile->properties.count;
     }
     return event->time + writer->wall_offset;

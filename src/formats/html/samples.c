@@ -91,9 +91,8 @@ static void add_to_cell(struct page_samples *samples, uint32_t row, uint64_t tim
 static uint64_t elapsed_at(struct page_samples *samples, uint64_t time)
 {
     if (samples->property_count != samples->profile->properties.count || !samples->has_start) {
-        const char *start = profile_property(samples->profile, PROPERTY_START);
-        if (start || !samples->has_start)
-            samples->start = start ? strtoull(start, NULL, 10) : time;
+        samples->start = profile_number(samples->profile, PROPERTY_START,
+                                        samples->has_start ? samples->start : time);
         samples->has_start = true;
         samples->property_count = samples->profile->properties.count;
     }
@@ -149,8 +148,7 @@ void page_samples_add(struct page_samples *samples, const struct event *event)
 void page_samples_finish(struct page_samples *samples, const struct filters *filters,
                          const uint32_t *new_rows)
 {
-    const char *text = profile_property(samples->profile, PROPERTY_END);
-    uint64_t end = text ? strtoull(text, NULL, 10) : 0;
+    uint64_t end = profile_number(samples->profile, PROPERTY_END, 0);
     uint64_t limit = filters->time ? filters->time_to : UINT64_MAX;
     if (samples->has_start && end > samples->start)
         elapsed_at(samples, samples->start + min_u64(end - samples->start, limit) - 1);

@@ -130,8 +130,8 @@ static uint32_t cell(const struct dotnet_metadata *metadata, unsigned table, uin
     uint64_t position = metadata->starts[table] + (uint64_t)(row - 1) * metadata->row_sizes[table];
     for (unsigned before = 0; before < column; before++)
         position += column_size(metadata, columns[table][before]);
-    struct cursor cursor = cursor_at(&metadata->tables, position);
-    return (uint32_t)cursor_unsigned(&cursor, column_size(metadata, columns[table][column]));
+    return (uint32_t)cursor_number_at(&metadata->tables, position,
+                                      column_size(metadata, columns[table][column]));
 }
 
 /* In a table that is sorted by this column: the last row with at most this value, or 0. */

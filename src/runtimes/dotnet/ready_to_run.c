@@ -39,8 +39,7 @@ struct assembly {
 
 static uint32_t number_at(const struct cursor *bytes, uint64_t position, size_t size)
 {
-    struct cursor cursor = cursor_at(bytes, position);
-    return (uint32_t)cursor_unsigned(&cursor, size);
+    return (uint32_t)cursor_number_at(bytes, position, size);
 }
 
 /* From an address in the image to the end of its section. The origin is the offset in the file. */

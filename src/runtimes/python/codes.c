@@ -95,8 +95,8 @@ static struct code *code_from(const struct python_code_record *record, size_t si
 
 int32_t python_code_record_pid(struct cursor record)
 {
-    record = cursor_at(&record, offsetof(struct python_code_record, pid));
-    return (int32_t)cursor_u32(&record);
+    return (int32_t)cursor_number_at(&record, offsetof(struct python_code_record, pid),
+                                     sizeof(int32_t));
 }
 
 void python_codes_add(struct python_codes *codes, struct cursor record,

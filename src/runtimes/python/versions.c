@@ -147,8 +147,7 @@ static void make_free_threaded(unsigned minor, struct python_layout *layout)
 
 static uint64_t word_at(struct cursor runtime, size_t position)
 {
-    runtime = cursor_at(&runtime, position);
-    return cursor_u64(&runtime);
+    return cursor_number_at(&runtime, position, sizeof(uint64_t));
 }
 
 static bool apply_debug_offsets(const struct version *row, uint32_t version, struct cursor runtime,
