@@ -109,7 +109,8 @@ static void enter(struct thread *thread, const struct sighting *seen, uint64_t t
     stack_push(thread, seen, FRAME_GPROF, CALL_ENTERED, time);
 }
 
-/* In a timeline, the calls that are over end as this one begins. Otherwise they are just forgotten.
+/*
+ * In a timeline, the calls that are over end as this one begins. Otherwise they are just forgotten.
  */
 ALWAYS_INLINE bool try_to_enter(struct thread *thread, const struct sighting *seen)
 {
@@ -149,8 +150,10 @@ void rehearse_gprof(void *context, bool hooked)
     }
 }
 
-/* A program linked with -pg calls these. They would take SIGPROF, and write a gmon.out without
- * calls. */
+/*
+ * A program linked with -pg calls these. They would take SIGPROF, and write a gmon.out without
+ * calls.
+ */
 EXPORTED void __monstartup(unsigned long start, unsigned long end);
 EXPORTED void monstartup(unsigned long start, unsigned long end)
     __attribute__((alias("__monstartup")));

@@ -15,7 +15,8 @@ enum {
     USUAL_FRAME_SIZE_MAX = 4096,
 };
 
-/* The place of a function's return address, which is in its frame; or `limit` if that comes first.
+/*
+ * The place of a function's return address, which is in its frame; or `limit` if that comes first.
  */
 static uintptr_t find_return_address(const struct sighting *seen, uintptr_t limit)
 {
@@ -41,8 +42,10 @@ ALWAYS_INLINE const struct frame *find_earlier_entry(const struct thread *thread
     return NULL;
 }
 
-/* Where an inlined function was left, the stack does not show; its host's later calls seemed its
- * own. */
+/*
+ * Where an inlined function was left, the stack does not show; its host's later calls seemed its
+ * own.
+ */
 static void end_late(struct thread *thread, const struct frame *frame, uint64_t time)
 {
     if (frame < thread->top && frame->kind == FRAME_INSTRUMENTED &&

@@ -72,7 +72,8 @@ static bool accept_invitation(void)
     return true;
 }
 
-/* A hook that a fork has interrupted goes on where it was, and must not reach the parent's memory.
+/*
+ * A hook that a fork has interrupted goes on where it was, and must not reach the parent's memory.
  */
 static bool install(struct call_memory *memory, size_t size)
 {

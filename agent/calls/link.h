@@ -39,7 +39,8 @@ void link_begin_epoch(void);
 void link_wake(void);
 /* Waits for the stackwell process to change a futex. False if it is gone, which ends the trace. */
 bool link_await_change(_Atomic uint32_t *word, uint32_t value);
-/* Returns when the stackwell process has taken in every function and node, and given its verdicts.
+/*
+ * Returns when the stackwell process has taken in every function and node, and given its verdicts.
  */
 void link_ask(void);
 

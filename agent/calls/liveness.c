@@ -11,8 +11,10 @@ enum {
     /* Two addresses that are closer are on one stack, and two that are farther are not. */
     SAME_STACK_DISTANCE = 4096,
     OTHER_STACK_DISTANCE = 1 << 30,
-    /* A thread's own stack ends at its thread-local storage; the first thread's, at the
-     * environment. */
+    /*
+     * A thread's own stack ends at its thread-local storage; the first thread's, at the
+     * environment.
+     */
     THREAD_STACK_SIZE_MIN = 64 << 10,
     FIRST_STACK_SIZE_MIN = 64 << 20,
 };

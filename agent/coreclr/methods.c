@@ -44,7 +44,8 @@ static void find_installation(const char *first_path)
         memcpy(installation, first_path, (size_t)(shared + 1 - first_path));
 }
 
-/* The SDK is left out for `dotnet run`. Where an application brings its runtime, only names tell.
+/*
+ * The SDK is left out for `dotnet run`. Where an application brings its runtime, only names tell.
  */
 static bool is_part_of_dotnet(const char *path)
 {

@@ -1,4 +1,5 @@
-/* How the code of this folder reaches a target's memory. Whoever includes it defines host_read().
+/*
+ * How the code of this folder reaches a target's memory. Whoever includes it defines host_read().
  */
 #pragma once
 

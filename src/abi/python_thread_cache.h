@@ -1,4 +1,5 @@
-/* What the host of the frame walker keeps for each thread, to spare a search of all thread states.
+/*
+ * What the host of the frame walker keeps for each thread, to spare a search of all thread states.
  */
 #pragma once
 

@@ -1,5 +1,7 @@
-/* Makes samples of what the BPF program tells of waits: a user stack, and then times that go with
- * it. */
+/*
+ * Makes samples of what the BPF program tells of waits: a user stack, and then times that go with
+ * it.
+ */
 #pragma once
 
 #include "base/map.h"

@@ -1,4 +1,5 @@
-/* For samplers that learn of mappings by reading /proc: tells the resolver of those that are new.
+/*
+ * For samplers that learn of mappings by reading /proc: tells the resolver of those that are new.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* Adds waiting time to a sampler that sees only threads that run, by putting an observer beside it.
+/*
+ * Adds waiting time to a sampler that sees only threads that run, by putting an observer beside it.
  */
 #pragma once
 

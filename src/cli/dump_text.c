@@ -112,7 +112,8 @@ static const struct surveyed_thread *owner_for(const struct thread_survey *surve
     return NULL;
 }
 
-/* Whether following the holders of locks leads back to the thread, and past none with a lower id.
+/*
+ * Whether following the holders of locks leads back to the thread, and past none with a lower id.
  */
 static bool leads_deadlock(const struct thread_survey *survey, const struct surveyed_thread *first)
 {

@@ -1,4 +1,5 @@
-/* stackwell record --push: cuts the events into short recordings, and hands those to an uploader.
+/*
+ * stackwell record --push: cuts the events into short recordings, and hands those to an uploader.
  */
 #pragma once
 

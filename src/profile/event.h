@@ -20,8 +20,10 @@ enum event_kind {
     EVENT_RENAME = 6, /* likewise */
     EVENT_EXIT = 7,   /* `fork` is its parent by then, or zeros */
     EVENT_MAPPING = 8,
-    /* A mapping as a perf.data has it, also of data or the kernel. No frame depends on it. If it is
-     * of a process's code, an EVENT_MAPPING may follow. */
+    /*
+     * A mapping as a perf.data has it, also of data or the kernel. No frame depends on it. If it is
+     * of a process's code, an EVENT_MAPPING may follow.
+     */
     EVENT_PERF_MMAP = 11,
     EVENT_PERF_MMAP2 = 12,
     /* Without a time */

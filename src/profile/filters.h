@@ -46,7 +46,8 @@ static inline bool filters_drop_frames(const struct filters *filters)
     return filters->hide.count || filters->modules.count;
 }
 
-/* A copy that keeps the same samples, or more, with all their frames. It borrows; do not free it.
+/*
+ * A copy that keeps the same samples, or more, with all their frames. It borrows; do not free it.
  */
 struct filters filters_for_whole_stacks(const struct filters *filters);
 

@@ -143,7 +143,8 @@ static const struct candidate *end_of_origin(const struct candidate *first,
     return next;
 }
 
-/* If the namesakes that only one side has are to be one: the one that describes it, or else NULL.
+/*
+ * If the namesakes that only one side has are to be one: the one that describes it, or else NULL.
  */
 static const struct candidate *find_moved(const struct candidate *first,
                                           const struct candidate *end)

@@ -52,7 +52,9 @@ void describe_trust(struct buffer *text, const struct totals *totals);
 
 typedef VECTOR(char *) remark_list;
 
-/* What a reader should know: the commonest gap and its remedy, losses, the cost of hooks, notes and
- * filters. */
+/*
+ * What a reader should know: the commonest gap and its remedy, losses, the cost of hooks, notes and
+ * filters.
+ */
 remark_list totals_remarks(const struct totals *totals);
 void remark_list_free(remark_list *remarks);

@@ -15,7 +15,8 @@
 #include <unistd.h>
 #include <zlib.h>
 
-/* An entry is named FROM-UNTIL-KEY-UNIQUE.part. It holds a CRC-32, the series, a NUL and the body.
+/*
+ * An entry is named FROM-UNTIL-KEY-UNIQUE.part. It holds a CRC-32, the series, a NUL and the body.
  */
 #define ENDING ".part"
 #define UNFINISHED ".new"

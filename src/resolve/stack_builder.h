@@ -1,4 +1,5 @@
-/* Makes one stack out of a capture: kernel frames, native frames, and Python frames between them.
+/*
+ * Makes one stack out of a capture: kernel frames, native frames, and Python frames between them.
  */
 #pragma once
 

@@ -11,7 +11,8 @@ enum {
     HEADER_NAMES = 3,
     HEADER_VALUES = 6,
     HEADER_FUNCTIONS = 7,
-    /* The words of the runtime's description of its module, which begins with the table's address.
+    /*
+     * The words of the runtime's description of its module, which begins with the table's address.
      */
     MODULE_NAMES = 1,
     MODULE_TEXT = 22,

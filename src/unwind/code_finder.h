@@ -1,4 +1,5 @@
-/* How the unwinder gets from an address of the target to the code there, and what it knows of it.
+/*
+ * How the unwinder gets from an address of the target to the code there, and what it knows of it.
  */
 #pragma once
 

@@ -121,8 +121,10 @@ static void start_auditing(void)
         munmap(was_null, count);
 }
 
-/* The start-up of the python command is left out. In a program that embeds it, nothing marks its
- * end. */
+/*
+ * The start-up of the python command is left out. In a program that embeds it, nothing marks its
+ * end.
+ */
 static bool is_python_command(void)
 {
     char path[PATH_MAX] = "";

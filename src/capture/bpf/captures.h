@@ -132,7 +132,8 @@ static __always_inline struct python_process *interpreter_of(struct task_struct 
     return bpf_map_lookup_elem(&interpreters, &pid);
 }
 
-/* Not static, so that the verifier goes through it once, and not again for each turn of the loop.
+/*
+ * Not static, so that the verifier goes through it once, and not again for each turn of the loop.
  */
 __noinline int take_python_step(struct python_walk *walk)
 {

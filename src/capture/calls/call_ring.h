@@ -4,7 +4,8 @@
 #include "capture/calls/call_reader.h"
 
 void call_ring_init(struct thread_reader *thread, uint32_t slot);
-/* Moves what the ring has to the queue. That is quick enough for the thread never to have to wait.
+/*
+ * Moves what the ring has to the queue. That is quick enough for the thread never to have to wait.
  */
 void call_ring_look(struct thread_reader *thread);
 /* Passes on what is in the queue, and then leaves the calls that are still open. */

@@ -236,7 +236,8 @@ static void read_thread_name(struct thread_reader *thread)
     thread->row = 0;
 }
 
-/* Outside our PID namespace only the main thread can be found. The others end at their last event.
+/*
+ * Outside our PID namespace only the main thread can be found. The others end at their last event.
  */
 static bool can_watch(const struct traced_process *process, const struct thread_reader *thread)
 {

@@ -1,4 +1,5 @@
-/* The stackwell process's half of `stackwell trace`. The other half is agent/calls in each target.
+/*
+ * The stackwell process's half of `stackwell trace`. The other half is agent/calls in each target.
  */
 #include "abi/calls_machine.h"
 #include "base/system.h"

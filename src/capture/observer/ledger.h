@@ -34,7 +34,8 @@ struct ledger {
 void ledger_stay(struct ledger *ledger, uint64_t elapsed);
 /* Tells that time. It is put off, so that idle threads cost little. */
 void ledger_flush(struct ledger *ledger, struct resolver *resolver, struct moment moment);
-/* It has run. `gained` is what its times have grown by since a look that found it blocked, or not.
+/*
+ * It has run. `gained` is what its times have grown by since a look that found it blocked, or not.
  */
 void ledger_advance(struct ledger *ledger, uint64_t elapsed, const struct thread_times *gained,
                     bool was_blocked);

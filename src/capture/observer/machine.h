@@ -1,4 +1,5 @@
-/* The part of the ptrace sampler that depends on the architecture. The thread is in a ptrace stop.
+/*
+ * The part of the ptrace sampler that depends on the architecture. The thread is in a ptrace stop.
  */
 #pragma once
 
@@ -17,6 +18,7 @@ struct machine_state {
 extern const bool machine_can_stop_threads;
 
 bool machine_read_state(int32_t tid, struct machine_state *state);
-/* Has the thread make its system call again. With `unless_handled`, a signal handler gives EINTR.
+/*
+ * Has the thread make its system call again. With `unless_handled`, a signal handler gives EINTR.
  */
 bool machine_restart_call(int32_t tid, bool unless_handled);

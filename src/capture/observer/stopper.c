@@ -44,7 +44,8 @@ struct stopper {
     sigset_t job_control; /* those of its signals that were not blocked already */
 };
 
-/* A stop is like a signal to the call that it meets. The thread must not notice, if it can be had.
+/*
+ * A stop is like a signal to the call that it meets. The thread must not notice, if it can be had.
  */
 static void mend_call(int32_t tid, struct stop *stop)
 {
@@ -109,7 +110,8 @@ static bool make_stop(struct tracer *tracer)
     if (ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) != 0 || !await_stop(tracer, &event))
         return false;
     stop->error = copy_stopped_thread(event.si_pid, stop) ? 0 : errno;
-    /* Above the low byte is an event: our interruption, or a group stop, which goes on by itself.
+    /*
+     * Above the low byte is an event: our interruption, or a group stop, which goes on by itself.
      */
     uintptr_t signal = event.si_status >> 8 ? 0 : (uintptr_t)event.si_status;
     return ptrace(PTRACE_DETACH, event.si_pid, NULL, signal) == 0;

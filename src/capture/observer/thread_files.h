@@ -34,7 +34,8 @@ int thread_open_file(struct task_id id, const char *name);
 /* `schedstat` is that file, or -1 to open it just for this. */
 bool thread_read_times(struct task_id id, int schedstat, struct thread_times *times);
 bool thread_read_stat(struct task_id id, struct thread_stat *stat);
-/* Also false if the thread is not blocked, or not ours to look into; errno is then EAGAIN or EPERM.
+/*
+ * Also false if the thread is not blocked, or not ours to look into; errno is then EAGAIN or EPERM.
  */
 bool thread_read_place(struct task_id id, struct blocked_place *place);
 /* An address inside the C library's descriptor of the thread, or 0. */

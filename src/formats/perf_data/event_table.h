@@ -49,8 +49,10 @@ void event_table_take_simpleperf_ids(struct event_table *table, struct cursor *b
 
 /* NULL if there is none. */
 struct recorded_event *event_table_find(const struct event_table *table, uint64_t id);
-/* The event that wrote a kernel's record, in a table that has some. NULL for a sample with an
- * unknown id. */
+/*
+ * The event that wrote a kernel's record, in a table that has some. NULL for a sample with an
+ * unknown id.
+ */
 struct recorded_event *event_table_writer_of(const struct event_table *table,
                                              const struct perf_record *record);
 /* Whether several events make samples that do not say which. */

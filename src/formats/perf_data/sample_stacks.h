@@ -1,4 +1,5 @@
-/* Makes the stack of a sample from whatever it has: a stack copy, a chain, branches or an address.
+/*
+ * Makes the stack of a sample from whatever it has: a stack copy, a chain, branches or an address.
  */
 #pragma once
 
@@ -17,7 +18,8 @@ struct sample_stacks {
     const struct metadata *metadata;
 
     uint64_t kernel[CHAIN_WORDS_MAX], user[CHAIN_WORDS_MAX];
-    /* What the latest chain had in place of the sampled address, if that was precise and another.
+    /*
+     * What the latest chain had in place of the sampled address, if that was precise and another.
      */
     uint64_t skid[CHAIN_WORDS_MAX + 1];
     size_t skid_count;

@@ -10,7 +10,8 @@ struct preamble {
     const char *event; /* the last one that the header names */
 };
 
-/* Whether it is a comment, as --header prints. Its facts go into the profile, unless that is NULL.
+/*
+ * Whether it is a comment, as --header prints. Its facts go into the profile, unless that is NULL.
  */
 bool preamble_take_line(struct preamble *preamble, const char *line, struct profile *profile);
 

@@ -48,7 +48,8 @@ static bool read_method(const char *listed, struct jit_name *name)
     return true;
 }
 
-/* Stubs are listed under the C++ function that made them, and only some are, so all share a name.
+/*
+ * Stubs are listed under the C++ function that made them, and only some are, so all share a name.
  */
 static bool read_name(const char *listed, struct jit_name *name)
 {

@@ -11,7 +11,8 @@ struct scroller {
 
 /* False if the key is not one that moves. */
 bool scroller_press(struct scroller *scroller, uint32_t key, size_t count);
-/* Before drawing: scrolls the cursor into the area. Gives the number of items to draw from `top`.
+/*
+ * Before drawing: scrolls the cursor into the area. Gives the number of items to draw from `top`.
  */
 int scroller_fit(struct scroller *scroller, struct area area, size_t count);
 /* Scrolls so that as many as possible of `count` items after the cursor are in sight. */

@@ -345,7 +345,8 @@ static bool is_among_code(const struct function_map *map, uint64_t address)
     return map->is_exact || address < map->reach;
 }
 
-/* Compilers reach such code with the frame of the function's body. The mark is that of the place.
+/*
+ * Compilers reach such code with the frame of the function's body. The mark is that of the place.
  */
 static uint16_t adopt(struct function_map *map, const struct code_place *place)
 {

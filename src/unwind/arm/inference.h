@@ -14,7 +14,8 @@ int32_t arm_system_call_at(const struct code_place *place);
 /* Whether the place follows the system call of clone(), where a new thread starts out too. */
 bool arm_is_in_clone(const struct code_place *place);
 
-/* Rules for a signal frame that has all registers in order, from `offset` above the stack pointer.
+/*
+ * Rules for a signal frame that has all registers in order, from `offset` above the stack pointer.
  */
 void arm_signal_frame_rules(const struct architecture *architecture, int64_t offset,
                             struct rule_set *rules);
