@@ -14,5 +14,5 @@ void end_calls_below(struct thread *thread, uintptr_t stack, uintptr_t live, uin
 
 ALWAYS_INLINE uintptr_t word_at(uintptr_t address)
 {
-    return *(const volatile uintptr_t *)address;
+    return without_signature(*(const volatile uintptr_t *)address);
 }

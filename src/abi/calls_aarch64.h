@@ -17,6 +17,14 @@ ABI_INLINE uintptr_t stack_pointer(void)
     return value;
 }
 
+/* xpaclri, which does nothing on a processor without pointer authentication. */
+ABI_INLINE uintptr_t without_signature(uintptr_t word)
+{
+    register uintptr_t link __asm__("x30") = word;
+    __asm__("hint 7" : "+r"(link));
+    return link;
+}
+
 #define CONTEXT_STACK(context) ((uintptr_t)(context)->uc_mcontext.sp)
 #define JUMP_STACK_INDEX 13
 #define JUMP_ROTATION 0

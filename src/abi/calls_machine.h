@@ -9,6 +9,7 @@
  *   CONTEXT_STACK(context)   the stack pointer in a ucontext_t
  *   JUMP_STACK_INDEX, JUMP_ROTATION   where glibc's jmp_buf has it, and how far it is rotated left
  *   stack_pointer()
+ *   without_signature(word)   a saved return address as the compiler's builtin would give it
  */
 #pragma once
 

@@ -15,6 +15,11 @@ ABI_INLINE uintptr_t stack_pointer(void)
     return value;
 }
 
+ABI_INLINE uintptr_t without_signature(uintptr_t word)
+{
+    return word;
+}
+
 #define CONTEXT_STACK(context) ((uintptr_t)(context)->uc_mcontext.gregs[REG_RSP])
 #define JUMP_STACK_INDEX 6
 #define JUMP_ROTATION 17

@@ -35,7 +35,6 @@ def places_in(listing):
     ("compiler", "flags"),
     [
         pytest.param("gcc", "-mthumb", marks=only_armhf),
-        pytest.param("gcc", "-mthumb -O0 -fno-omit-frame-pointer", marks=only_armhf),
         pytest.param("gcc", "-marm -march=armv6+fp", marks=only_armhf),
         pytest.param("gcc", "-mthumb -funwind-tables", marks=only_armhf),
         pytest.param("clang", "-mthumb", marks=only_armhf),

@@ -3,6 +3,7 @@
 #include <Python.h>
 
 #if PY_MINOR_VERSION >= 13
+#include <internal/pycore_ceval.h>
 #include <internal/pycore_dict.h>
 #include <internal/pycore_frame.h>
 #include <internal/pycore_runtime.h>
