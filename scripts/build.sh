@@ -2,7 +2,8 @@
 
 # Configures and builds in the given folder; further arguments are options for CMake.
 build_in() {
-    CMAKE_GENERATOR=Ninja cmake -S . -B "$@" >/dev/null && cmake --build "$1" >&2
+    CMAKE_GENERATOR=Ninja cmake -S . -B "$@" ${STACKWELL_STRICT:+-DSTACKWELL_WERROR=ON} >/dev/null &&
+        cmake --build "$1" >&2
 }
 
 command_build() {

@@ -2,6 +2,8 @@
 
 lint_files=()
 failed_checks=()
+lint_build=build/lint
+[[ -z ${STACKWELL_STRICT:-} ]] || lint_build=build
 
 # Prints the project's files in or among the given paths.
 list_files() {
@@ -25,7 +27,7 @@ tidy_file() {
     local budget=(-Xclang -analyzer-config -Xclang max-nodes=30000)
     case $1 in
     *.bpf.c)
-        flags+=(-target bpf -O2 -ffreestanding -I src -I build/lint/generated
+        flags+=(-target bpf -O2 -ffreestanding -I src -I "$lint_build/generated"
             "-D__TARGET_ARCH_$(uname -m | sed 's/x86_64/x86/; s/aarch64/arm64/')"
             -idirafter "/usr/include/$(gcc -print-multiarch)")
         ;;
@@ -35,14 +37,14 @@ tidy_file() {
         -isystem "$("$venv/bin/python" -c 'import pybind11; print(pybind11.get_include())')") ;;
     esac
     # The output is held back so that parallel runs do not mix their lines.
-    output=$(clang-tidy --quiet -p build/lint "${budget[@]/#/--extra-arg=}" "$1" \
+    output=$(clang-tidy --quiet -p "$lint_build" "${budget[@]/#/--extra-arg=}" "$1" \
         ${flags[0]:+--} "${flags[@]}" 2>&1) && return
     grep -Ev '^[0-9]+ warnings? generated' <<<"$output"
     return 1
 }
 
 tidy_files() {
-    export system_python venv
+    export system_python venv lint_build
     export -f tidy_file python_headers
     # shellcheck disable=SC2016 # the inner shell expands $1
     printf '%s\0' "$@" | xargs -0 -n 1 -P "$(nproc)" bash -c 'tidy_file "$1"' tidy
@@ -51,7 +53,7 @@ tidy_files() {
 # The checks below look at their whole subject, whichever of its files were named.
 
 build_strictly() {
-    build_in build/lint -DSTACKWELL_TESTS=ON -DSTACKWELL_WERROR=ON
+    build_in "$lint_build" -DSTACKWELL_TESTS=ON -DSTACKWELL_WERROR=ON
 }
 
 check_javascript_types() {
