@@ -38,7 +38,9 @@ def places_in(listing):
         pytest.param("gcc", "-marm -march=armv6+fp", marks=only_armhf),
         pytest.param("gcc", "-mthumb -funwind-tables", marks=only_armhf),
         pytest.param("clang", "-mthumb", marks=only_armhf),
-        pytest.param("gcc", "-mbranch-protection=standard", marks=only_arm64),
+        pytest.param(
+            "gcc", "-mbranch-protection=standard -fno-omit-frame-pointer", marks=only_arm64
+        ),
     ],
 )
 def test_rules_without_tables_are_those_of_the_compiler(guest, build, run, compiler, flags):

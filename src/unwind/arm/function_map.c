@@ -372,7 +372,8 @@ static bool rules_of(const struct function_map *map, const struct code_place *pl
         base = architecture->stack_pointer;
     rules->return_register = (uint8_t)link;
     rules->cfa = rule_of(RULE_VALUE, base, -(int64_t)frame->registers[base].offset);
-    bool has_link = frame->saved >> link & 1;
+    /* A slot in the caller's frame shows that the start was guessed too late. */
+    bool has_link = frame->saved >> link & 1 && frame->slots[link] < 0;
     for (unsigned number = 0; number < architecture->register_count; number++) {
         if (frame->saved >> number & 1) {
             rules->registers[number] = rule_of(RULE_STORED, BASE_CFA, frame->slots[number]);
