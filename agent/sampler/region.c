@@ -76,12 +76,16 @@ int region_start(const char *const *arguments, struct sample_filter filter)
     session_leave();
     state = STOPPED;
     sample_begin(filter);
+    /* The region has not begun, and the recorder has yet to say where the interpreter is. */
+    sample_hold(true);
     result = session_join(&reply.invitation, AGENT_FROM_START);
+    if (!result)
+        session_settle(true);
+    sample_hold(false);
     if (result) {
         helper_finish(&helper);
         return fail_to_join(-result);
     }
-    session_settle(true);
     state = STARTED;
     return 0;
 }

@@ -54,6 +54,13 @@ void sample_reset_after_fork(void)
         in_use[i] = false;
 }
 
+static _Atomic bool is_held;
+
+void sample_hold(bool holds)
+{
+    is_held = holds;
+}
+
 void sample_begin(struct sample_filter chosen)
 {
     filter = chosen;
@@ -146,7 +153,7 @@ static bool send_capture(struct workspace *work)
 void sample_take(struct agent_memory *memory, uint32_t slot, const ucontext_t *context,
                  uint64_t weight)
 {
-    if (filter.accepts && !filter.accepts(filter.argument))
+    if (is_held || (filter.accepts && !filter.accepts(filter.argument)))
         return;
     size_t number = 0;
     while (number < WORKSPACES && atomic_exchange(&in_use[number], true))

@@ -21,6 +21,8 @@ struct sample_counts {
 /* Sets the filter, and counts from zero. Only while there is no session. */
 void sample_begin(struct sample_filter chosen);
 struct sample_counts sample_counts(void);
+/* While it holds, no sample is taken. */
+void sample_hold(bool holds);
 
 /* `slot` is the thread's place among those with a timer. `weight` is in nanoseconds. */
 void sample_take(struct agent_memory *memory, uint32_t slot, const ucontext_t *context,
