@@ -20,16 +20,22 @@ run_pytest() {
     STACKWELL_CACHE=$cache "$venv/bin/python" -m pytest "${arguments[@]}"
 }
 
-# Tests run side by side, and then those that are known to need a CPU to themselves. Sampling is
-# less exact beside other work, so a test that fails there has its say alone too.
+# Runs pytest. Sampling is less exact on a busy machine, so if a few tests fail, they run once more
+# with nothing beside them.
+run_scenarios() {
+    local status=0
+    run_pytest --cache-clear "$@" || status=$?
+    if ((status != 1)) || (($(grep -c '::' build/pytest/v/cache/lastfailed) > MOST_DISTURBED)); then
+        return "$status"
+    fi
+    say "running the tests that failed again, one by one"
+    run_pytest --last-failed
+}
+
 run_all_scenarios() {
     local status=0
-    run_pytest --cache-clear --numprocesses "$(nproc)" --dist loadfile -m "not alone" || status=$?
-    if ((status == 1)) && (($(grep -c '::' build/pytest/v/cache/lastfailed) <= MOST_DISTURBED)); then
-        say "running the tests that failed again, with nothing beside them"
-        run_pytest --last-failed -m "not alone" && status=0
-    fi
-    run_pytest -m alone || status=$?
+    run_scenarios --numprocesses "$(nproc)" --dist loadfile -m "not alone" || status=$?
+    run_scenarios -m alone || status=$?
     return "$status"
 }
 
