@@ -18,8 +18,9 @@ def pytest_configure():
     # These would change what Stackwell does: ask a server, or run commands as another user.
     for name in ("DEBUGINFOD_URLS", "SUDO_UID", "SUDO_GID", "SUDO_USER"):
         os.environ.pop(name, None)
-    # A shell's background job ignores SIGINT, and every command of the tests would inherit that.
+    # A shell's background job ignores these, and every command of the tests would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 def pytest_runtest_setup(item):

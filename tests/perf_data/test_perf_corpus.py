@@ -48,12 +48,12 @@ def test_nothing_on_this_machine_names_another_machines_code(corpus, fold, name)
     assert stacks.stderr.count("no names for") == 1
 
 
-def test_stack_copies_of_another_architecture_give_the_sampled_frame(corpus, fold, report):
+def test_arm_stack_copies_without_their_files_give_the_sampled_frame(corpus, fold, report):
     path = corpus / "perf-data" / "simpleperf-arm64-apk.data"
     stacks = fold(path)
-    assert {stack[1] for stack in stacks} == {"[not unwound: other architecture]"}
+    assert {stack[1] for stack in stacks} == {"[broken: file not readable]"}
     assert all(not stack[2].endswith("_[k]") for stack in stacks)
-    assert any("x86-64" in note for note in report(path)["notes"])
+    assert any("--symfs" in note for note in report(path)["notes"])
 
 
 def test_call_stacks_of_the_branch_recorder(corpus, fold):

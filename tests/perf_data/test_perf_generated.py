@@ -225,7 +225,17 @@ def test_branches_with_an_index_and_counters_before_vector_registers(fold):
     registers = data.words(6, CODE + 0x10) + data.pack("4H", 2, 2, 1, 1) + data.words(*[1000] * 5)
     rest = branches + registers + data.words(8, 0, 8)
     made = data.file(program(data), data.sample(START, IN_KERNEL, TEXT, mode=KERNEL, rest=rest))
-    assert [stack[1:3] for stack in fold(made)] == [("[not unwound: other architecture]", LEAF)]
+    assert [stack[1:3] for stack in fold(made)] == [("[broken: file not readable]", LEAF)]
+
+
+def test_stack_copies_of_an_unknown_architecture_say_so(fold, report):
+    fields = perf.USUAL_FIELDS | perf.REGS_USER | perf.STACK_USER
+    data = PerfData(Event(fields=fields, registers=1))
+    data.describe(perf.ARCHITECTURE, "riscv64")
+    rest = data.words(2, CODE + 0x10, 8, 0, 8)
+    made = data.file(program(data), data.sample(START, rest=rest, ip=CODE + 0x10))
+    assert [stack[1:] for stack in fold(made)] == [("[not unwound: other architecture]", LEAF)]
+    assert any("x86-64" in note for note in report(made)["notes"])
 
 
 @pytest.mark.parametrize("id_field", [perf.ID, perf.IDENTIFIER])
