@@ -1,4 +1,4 @@
-"""What a real Python job costs under Stackwell at 999 Hz, over perf without stacks: job.py [SECONDS]
+"""What a real Python job costs at 999 Hz, over perf without stacks: job.py [SECONDS]
 
 Runs of one job differ by more than the cost in question. So the two run at the same time and on the
 same CPU, where both meet the same disturbances. The recorders have the other CPUs. The cost is the

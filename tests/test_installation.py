@@ -1,4 +1,4 @@
-"""`cmake --install` and the Debian package, used away from the checkout by a user without rights."""
+"""`cmake --install` and the Debian package, used elsewhere by a user without rights."""
 
 import re
 from pathlib import Path
