@@ -61,10 +61,7 @@ static bool use_listing(struct recorded_kernel *kernel, const char *path)
     if ((kernel->reference && !listed) || kernel->slide % SMALLEST_PAGE)
         return false;
     kallsyms_free(&kernel->listing);
-    if (kernel->running_listing && strcmp(path, RUNNING_LISTING) == 0)
-        kallsyms_end_reading(TAKE(kernel->running_listing), &kernel->listing);
-    else
-        kallsyms_read(&kernel->listing, path);
+    kallsyms_read(&kernel->listing, path);
     vector_for_each (entry, &kernel->listing.entries) {
         if (!entry->module)
             continue;
@@ -160,7 +157,6 @@ void recorded_kernel_init(struct recorded_kernel *kernel, const struct metadata 
 
 void recorded_kernel_free(struct recorded_kernel *kernel)
 {
-    kallsyms_end_reading(kernel->running_listing, NULL);
     vector_free(&kernel->modules);
     kallsyms_free(&kernel->listing);
     map_free(&kernel->module_starts);
@@ -203,8 +199,5 @@ void recorded_kernel_map(struct recorded_kernel *kernel, const struct memory_map
     if (*reference && mapping->file_offset) {
         kernel->reference = string_pool_intern(&kernel->strings, reference);
         kernel->reference_address = mapping->file_offset;
-        if (!kernel->has_searched && !kernel->running_listing && !kernel->options->kallsyms &&
-            metadata_is_of_this_host(kernel->metadata))
-            kernel->running_listing = kallsyms_read_ahead(RUNNING_LISTING);
     }
 }

@@ -34,7 +34,6 @@ struct recorded_kernel {
     uint64_t reference_address;
     VECTOR(struct recorded_module) modules;
 
-    struct kallsyms_reading *running_listing; /* under way, if it is likely to be needed */
     bool has_searched;
     struct kallsyms listing;
     uint64_t slide;           /* an address in the recording, less the same in the listing */
