@@ -119,6 +119,7 @@ def gmon(_):
     data = struct.pack("<4sI12xBQQII16s", b"gmon", 1, 0, 0x400, 0x800, 16, 100, b"seconds")
     arcs = [struct.pack("<BQQI", 1, 0x400 + 64 * n, 0x7C0 - 48 * n, n + 1) for n in range(16)]
     yield data + struct.pack("<16H", *range(16)) + b"".join(arcs)
+    yield data[:20]
 
 
 def binaries(tools):

@@ -174,6 +174,8 @@ static bool pass_on_calls(const struct walk *walk, const struct arc_node *node, 
 bool arc_graph_pass_on(struct arc_graph *graph, struct profile *profile, const struct event *model,
                        struct sink *sink, struct error *error)
 {
+    if (!graph->nodes.count)
+        return true;
     struct walk walk = {
         .nodes = graph->nodes.items, .profile = profile, .event = *model, .sink = sink};
     add_up_totals(&walk, graph->nodes.count);
