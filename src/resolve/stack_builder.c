@@ -272,7 +272,10 @@ static void add_ready_chain(struct build *build)
     for (size_t i = 0; i < builder->unwinder.frames.count && gap != GAP_TOO_MANY_FRAMES; i++) {
         if (i == 1 && !has_caller)
             add_gap(builder, GAP_CALLER_MISSING);
-        if (!add_native_frame(build, &builder->unwinder.frames.items[i]))
+        const struct native_frame *native = &builder->unwinder.frames.items[i];
+        if (gap == GAP_NONE && native->is_return && !native->image && !native->is_generated)
+            gap = GAP_BAD_FRAME;
+        if (!add_native_frame(build, native))
             gap = GAP_TOO_MANY_FRAMES;
     }
     if (gap != GAP_NONE)

@@ -187,7 +187,10 @@ def test_a_chain_that_leaves_the_code_is_kept_with_a_note(fold, report):
     data = PerfData()
     made = data.file(program(data), data.sample(START, IN_USER, CODE + 0x10, 0))
     assert fold(made) == {("app", "[unknown]+0x0", LEAF): 1}
-    made = data.file(program(data), data.sample(START, IN_USER, CODE + 0x10, 0x1234))
+    astray = data.sample(START, IN_USER, CODE + 0x10, 0x1234)
+    made = data.file(program(data), astray, *samples(data, 3))
+    assert fold(made)["app", "[broken: bad return address]", "[unknown]+0x1233", LEAF] == 1
+    assert report(made)["complete_stacks"] == 0.75
     assert any("frame pointers" in note for note in report(made)["notes"])
 
 
