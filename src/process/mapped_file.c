@@ -104,6 +104,8 @@ static struct binary *copy_of(const struct binary *binary)
 struct mapped_file mapped_file_open(const struct memory_mapping *mapping, uint64_t mapped_at,
                                     struct root **root)
 {
+    /* /proc is read later than the event that calls for it, and shows what has come since. */
+    mapped_at = max_u64(mapped_at, mapping->listed_at);
     struct root *current = root_of_process(mapping->tid);
     if (current) {
         root_release(*root);

@@ -10,6 +10,7 @@ struct memory_mapping {
     const char *path;
     const char *build_id; /* hexadecimal, or "" */
     uint64_t device, inode;
+    uint64_t listed_at; /* when /proc showed it, on the real-time clock; or 0 */
 };
 
 struct mapped_file {

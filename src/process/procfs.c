@@ -164,11 +164,12 @@ bool procfs_parse_mapping(char *line, struct memory_mapping *mapping)
 
 bool procfs_read_mappings(int32_t pid, int32_t tid, struct mapping_list *list)
 {
+    uint64_t now = clock_nanoseconds(CLOCK_REALTIME);
     if (!procfs_read(tid, "maps", &list->text))
         return false;
     char *rest = list->text.bytes;
     for (char *line; (line = strsep(&rest, "\n"));) {
-        struct memory_mapping mapping = {.pid = pid, .tid = tid, .build_id = ""};
+        struct memory_mapping mapping = {.pid = pid, .tid = tid, .build_id = "", .listed_at = now};
         if (procfs_parse_mapping(line, &mapping))
             vector_push(&list->mappings, mapping);
     }
