@@ -2,9 +2,29 @@
 
 #include "base/system.h"
 #include "capture/carried_library.h"
+#include "capture/program.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+
+bool preload_check(const char *command, const char *library_title,
+                   const struct preload_remedies *remedies, struct error *error)
+{
+    switch (program_kind_of(command)) {
+    case PROGRAM_STATIC:
+        return fail(error, remedies->if_static, "%s is statically linked, so %s cannot enter it",
+                    command, library_title);
+    case PROGRAM_FOREIGN:
+        return fail(error, remedies->if_foreign, "%s is for another architecture than %s", command,
+                    library_title);
+    case PROGRAM_PRIVILEGED:
+        return fail(error, remedies->if_privileged,
+                    "%s is setuid or has capabilities, so %s cannot enter it", command,
+                    library_title);
+    default:
+        return true;
+    }
+}
 
 char *preload_find_library(const char *name, struct error *error)
 {

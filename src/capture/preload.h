@@ -5,6 +5,13 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+struct preload_remedies {
+    const char *if_static, *if_foreign, *if_privileged;
+};
+
+/* Fails if the command's file shows that no library can be preloaded into it. */
+bool preload_check(const char *command, const char *library_title,
+                   const struct preload_remedies *remedies, struct error *error);
 /* Side by side with us, as in a build folder or a wheel, or as installed. The caller frees it. */
 char *preload_find_library(const char *name, struct error *error);
 bool preload_add(struct buffer *variables, const char *name, struct error *error);

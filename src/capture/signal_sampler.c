@@ -1,8 +1,8 @@
 /* The signal sampler: the stackwell process's half. The other half is the agent in each target. */
 #include "base/system.h"
 #include "capture/agent_link.h"
+#include "capture/census.h"
 #include "capture/preload.h"
-#include "capture/program.h"
 #include "capture/sampler.h"
 
 #include <inttypes.h>
@@ -15,6 +15,8 @@
 #define IDLE_INTERVAL (25 * MILLISECOND)
 #define IDLE_AFTER SECOND
 #define CENSUS_INTERVAL (200 * MILLISECOND)
+/* How long a program may take to load. `top` and `--push` cannot keep a note until the end. */
+#define LOADING_PATIENCE (5 * SECOND)
 
 enum {
     /* Censuses are at least this many times as far apart as they take. */
@@ -31,7 +33,7 @@ struct signal_sampler {
     struct merge merge;
     uint64_t key_salt;
     uint64_t next_census;
-    struct id_list agentless; /* at the latest census */
+    struct census census;
 };
 
 static struct signal_sampler *from_sampler(struct sampler *sampler)
@@ -66,20 +68,12 @@ static void forget_codes(struct process_listener *listener)
 
 static bool check_command(const char *name, struct error *error)
 {
-    const char *remedy = "Use --sampler perf, or run stackwell with sudo.";
-    switch (program_kind_of(name)) {
-    case PROGRAM_STATIC:
-        return fail(error, remedy, "%s is statically linked, so the signal sampler cannot enter it",
-                    name);
-    case PROGRAM_FOREIGN:
-        return fail(error, remedy, "%s is for another architecture than the signal sampler", name);
-    case PROGRAM_PRIVILEGED:
-        return fail(error, "Run it as that user: sudo stackwell record --as-root -- COMMAND",
-                    "%s is setuid or has capabilities, so the signal sampler cannot enter it",
-                    name);
-    default:
-        return true;
-    }
+    static const struct preload_remedies remedies = {
+        .if_static = "Use --sampler perf, or run stackwell with sudo.",
+        .if_foreign = "Use --sampler perf, or run stackwell with sudo.",
+        .if_privileged = "Run it as that user: sudo stackwell record --as-root -- COMMAND",
+    };
+    return preload_check(name, "the signal sampler", &remedies, error);
 }
 
 static bool check_request(const struct sampling *sampling, struct error *error)
@@ -113,7 +107,7 @@ static void close_sampler(struct sampler *sampler)
     agent_door_close(&self->door);
     buffer_free(&self->context.record);
     buffer_free(&sampler->variables);
-    id_list_free(&self->agentless);
+    census_free(&self->census);
     free(self);
 }
 
@@ -180,6 +174,7 @@ static void admit(struct signal_sampler *self, const struct agent_arrival *arriv
     map_insert(&self->links, (uint32_t)arrival->pid)->pointer = link;
     link->agent.memory->key_salt = self->key_salt;
     agent_link_introduce(link);
+    census_excuse(&self->census, arrival->pid);
 }
 
 static void drop_ended_links(struct signal_sampler *self)
@@ -198,29 +193,28 @@ static void drop_ended_links(struct signal_sampler *self)
     }
 }
 
-/* A descendant that is without an agent twice in a row is not just about to get one. */
-static void take_census(struct signal_sampler *self)
+static void take_census(struct signal_sampler *self, uint64_t time)
 {
     CLEANUP(id_list_free) struct id_list pids = {0};
     target_list_processes(self->sampling->target, &pids);
-    CLEANUP(id_list_free) struct id_list before = self->agentless;
-    self->agentless = (struct id_list){0};
     vector_for_each (pid, &pids.ids) {
-        struct agent_link *link = map_pointer(&self->links, (uint32_t)*pid);
-        struct task_status status;
-        if ((link && !agent_link_was_replaced(link)) || !procfs_read_status(*pid, &status) ||
-            status.is_zombie)
-            continue;
-        vector_push(&self->agentless.ids, *pid);
-        if (!id_list_contains(&before, *pid))
-            continue;
+        const struct agent_link *link = map_pointer(&self->links, (uint32_t)*pid);
+        if (!link || agent_link_was_replaced(link))
+            census_add(&self->census, *pid, time);
+    }
+    census_end_round(&self->census, time);
+}
+
+static void note_absentees(struct signal_sampler *self, uint64_t seen_before)
+{
+    for (struct absentee absentee; census_take(&self->census, seen_before, &absentee);) {
         AUTO_FREE char *note = format_string(
             self->sampling->target->kind == TARGET_CALLER
                 ? "%s is not sampled: only forked children are. To follow other programs too, use "
                   "`stackwell record`."
                 : "%s is not sampled: it is static or setuid, or was started without LD_PRELOAD. "
                   "Use --sampler perf, or run stackwell with sudo.",
-            status.name);
+            absentee.name);
         profile_add_property(self->context.profile, PROPERTY_NOTE, note);
     }
 }
@@ -235,7 +229,8 @@ static void drain(struct sampler *sampler, uint64_t time)
         admit(self, &arrival);
     if (time > self->next_census) {
         uint64_t start = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
-        take_census(self);
+        take_census(self, time);
+        note_absentees(self, time - min_u64(time, LOADING_PATIENCE));
         uint64_t cost = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - start;
         self->next_census = time + max_u64(CENSUS_INTERVAL, CENSUS_PACE * cost);
     }
@@ -246,9 +241,11 @@ static void drain(struct sampler *sampler, uint64_t time)
 /* The first round admits those who have only just said hello. */
 static void stop(struct sampler *sampler)
 {
-    from_sampler(sampler)->next_census = UINT64_MAX;
+    struct signal_sampler *self = from_sampler(sampler);
+    self->next_census = UINT64_MAX;
     for (int round = 0; round < 2; round++)
         drain(sampler, kernel_clock());
+    note_absentees(self, UINT64_MAX);
 }
 
 const struct sampler_kind signal_sampler = {"signal", "kernel", open_sampler, close_sampler,

@@ -99,6 +99,27 @@ def test_a_static_child_is_named_as_missing(record, build):
     assert "sealed is not sampled" in record("sh", "-c", f"{static} plain 0.7").result.stderr
 
 
+def test_a_program_that_is_slow_to_load_is_not_named_as_missing(record, build):
+    slow = f"LD_AUDIT={build.library('record/slow_start.c')}"
+    assert "is not sampled" not in record("env", slow, "true").result.stderr
+
+
+def test_a_file_that_is_written_while_the_recorder_lags_is_named(record, build, system_python):
+    """The recorder finds it among the mappings when it comes to a sample from before that."""
+    script = f"""if True:
+        import os, signal, time
+        time.sleep(0.1)
+        os.kill(os.getppid(), signal.SIGSTOP)
+        import ctypes, shutil
+        end = time.process_time() + 0.1
+        while time.process_time() < end: pass
+        plugin = ctypes.CDLL(shutil.copy("{build.library("record/plugin.c")}", "./new.so"))
+        os.kill(os.getppid(), signal.SIGCONT)
+        plugin.run()
+    """
+    record(system_python, "-c", script).whole("run", "work", share=0.2)
+
+
 @pytest.mark.root
 def test_a_setuid_command_is_explained(unprivileged_stackwell, native, sampler):
     privileged = unprivileged_stackwell.folder / "privileged"

@@ -114,6 +114,13 @@ def test_a_cleared_environment_is_noticed(trace, instrumented):
     assert "LD_PRELOAD" in message
 
 
+def test_a_program_that_is_slow_to_load_is_not_said_to_lack_the_hooks(trace, build, instrumented):
+    slow = f"LD_AUDIT={build.library('record/slow_start.c')}"
+    traced = trace("env", slow, instrumented, "recursion")
+    assert traced.calls["fibonacci"] == 1973
+    assert "did not load" not in traced.result.stderr
+
+
 def test_a_program_that_scribbles_on_the_memory(stackwell, system_python):
     script = """if True:
         import ctypes, os, time

@@ -89,12 +89,9 @@ static void state_losses(const struct trace_context *context)
     add_note(context, buffer_text(&note));
 }
 
-static bool check_loading(const struct attendance *attendance, const char *program,
-                          struct error *error)
+static bool check_loading(const char *unhooked, struct error *error)
 {
-    return (attendance->hooked_count && !*attendance->unhooked) ||
-           fail(error, LOAD_REMEDY, "the hooks did not load in %s",
-                *attendance->unhooked ? attendance->unhooked : program);
+    return !unhooked || fail(error, LOAD_REMEDY, "the hooks did not load in %s", unhooked);
 }
 
 static bool check_calls(const struct trace_context *context, const char *program,
@@ -118,8 +115,7 @@ static bool check_calls(const struct trace_context *context, const char *program
                 "nothing to trace: %s ran no code with hooks", program);
 }
 
-void findings_state(const struct trace_context *context, const struct attendance *attendance,
-                    const char *program)
+void findings_state(const struct trace_context *context, const char *program, const char *unhooked)
 {
     const uint64_t *calls = context->calls.calls;
     state_costs(context);
@@ -127,7 +123,7 @@ void findings_state(const struct trace_context *context, const struct attendance
     state_tail_calls(context);
     state_losses(context);
     struct error error;
-    if (!check_loading(attendance, program, &error) || !runtimes_check(context, &error) ||
+    if (!check_loading(unhooked, &error) || !runtimes_check(context, &error) ||
         !check_calls(context, program, &error))
         add_failure_note(context, &error);
     if (calls[HOOK_PYTHON] && !calls[HOOK_INSTRUMENTED] && !calls[HOOK_GPROF] &&

@@ -5,8 +5,8 @@
 #include "base/system.h"
 #include "capture/calls/findings.h"
 #include "capture/calls/runtimes.h"
+#include "capture/census.h"
 #include "capture/preload.h"
-#include "capture/program.h"
 
 #define LIBRARY "libstackwell-calls.so"
 #define DRAIN_INTERVAL (5 * MILLISECOND)
@@ -31,8 +31,8 @@ struct tracer {
     struct trace_context context;
     VECTOR(struct traced_process *) processes;
     struct merge merge;
-    struct attendance attendance;
-    struct id_list unhooked; /* at the latest census */
+    size_t hooked_count;
+    struct census census;
     uint64_t started_at, next_roll_call, next_census, next_sums;
     uint64_t burst_until; /* in ticks */
 };
@@ -48,20 +48,12 @@ static bool check_command(const char *name, struct error *error)
     return fail(error, "Use `stackwell record` here.",
                 "cannot trace %s: there are no call hooks on 32-bit ARM", name);
 #endif
-    switch (program_kind_of(name)) {
-    case PROGRAM_STATIC:
-        return fail(error, "Link it without -static, or sample it with `stackwell record`.",
-                    "%s is statically linked, so the hooks cannot be loaded into it", name);
-    case PROGRAM_FOREIGN:
-        return fail(error, "Use a build of Stackwell for that architecture.",
-                    "%s is for another architecture than the hooks", name);
-    case PROGRAM_PRIVILEGED:
-        return fail(error, "Run it as that user: sudo stackwell trace --as-root -- COMMAND",
-                    "%s is setuid or has capabilities, so the hooks cannot be loaded into it",
-                    name);
-    default:
-        return true;
-    }
+    static const struct preload_remedies remedies = {
+        .if_static = "Link it without -static, or sample it with `stackwell record`.",
+        .if_foreign = "Use a build of Stackwell for that architecture.",
+        .if_privileged = "Run it as that user: sudo stackwell trace --as-root -- COMMAND",
+    };
+    return preload_check(name, "the hooks", &remedies, error);
 }
 
 static bool invite_command(struct tracer *self, struct error *error)
@@ -86,7 +78,7 @@ static void close_tracer(struct sampler *sampler)
     vector_free(&self->processes);
     merge_free(&self->merge);
     agent_door_close(&self->door);
-    id_list_free(&self->unhooked);
+    census_free(&self->census);
     buffer_free(&sampler->variables);
     free(self);
 }
@@ -228,7 +220,8 @@ static void admit(struct tracer *self, const struct agent_arrival *arrival)
         serve_processes(self, true);
     }
     vector_push(&self->processes, traced_process_new(&self->context, arrival));
-    self->attendance.hooked_count++;
+    self->hooked_count++;
+    census_excuse(&self->census, arrival->pid);
 }
 
 /*
@@ -249,25 +242,17 @@ static bool has_hooks(int32_t pid, struct traced_process *process)
     return memmem(list.text.bytes, list.text.size, CALLS_MEMORY_NAME, strlen(CALLS_MEMORY_NAME));
 }
 
-/* A descendant that has no hooks twice in a row is not just about to get them. */
-static void take_census(struct tracer *self)
+/* One that had the hooks and has lost them has become another program. */
+static void take_census(struct tracer *self, uint64_t time)
 {
     CLEANUP(id_list_free) struct id_list pids = {0};
     target_list_processes(self->sampling->target, &pids);
-    CLEANUP(id_list_free) struct id_list before = self->unhooked;
-    self->unhooked = (struct id_list){0};
     vector_for_each (pid, &pids.ids) {
         struct traced_process *process = process_with_pid(self, *pid);
-        struct task_status status;
-        if (has_hooks(*pid, process) || !procfs_read_status(*pid, &status))
-            continue;
-        vector_push(&self->unhooked.ids, *pid);
-        if (!id_list_contains(&before, *pid))
-            continue;
-        memcpy(self->attendance.unhooked, status.name, sizeof status.name);
-        if (process)
+        if (!has_hooks(*pid, process) && census_add(&self->census, *pid, time) && process)
             traced_process_end_now(process);
     }
+    census_end_round(&self->census, time);
 }
 
 static void keep_schedule(struct tracer *self, uint64_t time)
@@ -278,7 +263,7 @@ static void keep_schedule(struct tracer *self, uint64_t time)
             self->next_roll_call += traced_process_call_roll(*process) * ROLL_CALL_TIME_PER_THREAD;
     }
     if (time >= self->next_census) {
-        take_census(self);
+        take_census(self, time);
         self->next_census = time + CENSUS_INTERVAL;
     }
     /* Ever more rarely, so that a recording that is cut has most, and a whole one stays small. */
@@ -321,7 +306,12 @@ static void stop(struct sampler *sampler)
     if (context->lost)
         resolver_loss(context->resolver, &(struct moment){.cpu = CPU_UNKNOWN},
                       &(struct loss){context->calls.type, context->lost});
-    findings_state(context, &self->attendance, self->sampling->command[0]);
+    const char *program = self->sampling->command[0];
+    const char *unhooked = self->hooked_count ? NULL : program;
+    struct absentee absentee;
+    if (census_take(&self->census, UINT64_MAX, &absentee))
+        unhooked = absentee.name;
+    findings_state(context, program, unhooked);
 }
 
 const struct sampler_kind call_tracer = {.name = "trace",
