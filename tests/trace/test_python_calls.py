@@ -71,3 +71,24 @@ def test_an_embedded_interpreter_that_is_started_twice(trace, build, system_pyth
     assert traced.callers("run_script") == {"main": 1, "run_again": 1}
     assert traced.callers("scripted") == {"<module>": 2}
     assert traced.folded().through("run_again", "run_script", "scripted (<string>)")
+
+
+def test_another_user_of_code_extras_is_called_for_its_own_alone(trace, python):
+    """CPython's own test_code is one, and would crash if it were called during the exit."""
+    script = """if True:
+        import ctypes, gc
+        api, freed = ctypes.pythonapi, []
+        def find(*names):
+            return next(getattr(api, name) for name in names if hasattr(api, name))
+        request = find("PyUnstable_Eval_RequestCodeExtraIndex", "_PyEval_RequestCodeExtraIndex")
+        set_extra = find("PyUnstable_Code_SetExtra", "_PyCode_SetExtra")
+        free = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda value: freed.append(value))
+        index = ctypes.c_ssize_t(request(free))
+        theirs, other = eval("lambda: 1"), eval("lambda: 2")
+        theirs(), other()
+        set_extra(ctypes.py_object(theirs.__code__), index, ctypes.c_void_p(7))
+        del theirs, other
+        gc.collect()
+        print(freed)
+    """
+    assert trace(python, "-c", script).result.stdout == "[7]\n"

@@ -29,6 +29,7 @@ static const struct {
     {&python.number_of, "PyLong_AsLong", NULL},
     {&python.new_dictionary, "PyDict_New", NULL},
     {&python.new_function, "PyCFunction_NewEx", NULL},
+    {&python.compile, "Py_CompileString", NULL},
     {&python.run_text, "PyRun_StringFlags", NULL},
     {&python.system_object, "PySys_GetObject", NULL},
     {&python.request_extra, "_PyEval_RequestCodeExtraIndex",

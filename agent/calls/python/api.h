@@ -34,6 +34,7 @@ struct python_api {
     long (*number_of)(object *number);
     object *(*new_dictionary)(void);
     object *(*new_function)(struct python_method *method, object *self, object *module);
+    object *(*compile)(const char *text, const char *file, int start);
     object *(*run_text)(const char *text, int start, object *globals, object *locals, void *flags);
     object *(*system_object)(const char *name);
     ssize_t (*request_extra)(void (*release)(void *extra));

@@ -7,9 +7,18 @@ enum {
     IS_KNOWN = 1,
     CAN_YIELD = 2,
     FUNCTION_SHIFT = 2,
+    EVAL_INPUT = 258,
+    CODE_WORDS_MAX = 64,
+};
+
+/* What a code object keeps for all who have asked for an index. */
+struct extras {
+    ssize_t count;
+    void *values[];
 };
 
 static ssize_t extra_index;
+static size_t extras_place; /* in words from the start of a code object; 0 if it is unknown */
 static bool rehearsing;
 /* Free-threaded 3.13 does not guard a code object's extras. */
 static _Atomic bool is_setting;
@@ -17,12 +26,6 @@ static _Atomic bool is_setting;
 static void unlock(void)
 {
     is_setting = false;
-}
-
-bool codes_prepare(void)
-{
-    extra_index = python.request_extra(NULL);
-    return extra_index >= 0 && call_after_fork(unlock);
 }
 
 void codes_set_rehearsing(bool is_rehearsing)
@@ -47,6 +50,53 @@ static uint32_t number_of(object *code, const char *name)
     python.release(number);
     python.clear_error();
     return (uint32_t)value;
+}
+
+static struct extras *extras_of(object *code)
+{
+    return extras_place ? ((struct extras **)code)[extras_place] : NULL;
+}
+
+/* They are behind the one word of a code object that gets a value from setting one. */
+static void find_extras(void)
+{
+    object *code = python.compile("0", "", EVAL_INPUT);
+    object *type = code ? python.attribute(code, "__class__") : NULL;
+    size_t count = type ? number_of(type, "__basicsize__") / sizeof(void *) : 0;
+    if (count && count <= CODE_WORDS_MAX) {
+        void *const *words = (void *const *)code;
+        bool was_null[CODE_WORDS_MAX];
+        for (size_t i = 0; i < count; i++)
+            was_null[i] = !words[i];
+        python.set_extra(code, extra_index, NULL);
+        for (size_t i = 0; i < count; i++)
+            if (was_null[i] && words[i])
+                extras_place = i;
+    }
+    python.release(type);
+    python.release(code);
+    python.clear_error();
+}
+
+bool codes_prepare(void)
+{
+    extra_index = python.request_extra(NULL);
+    if (extra_index < 0)
+        return false;
+    find_extras();
+    return call_after_fork(unlock);
+}
+
+/*
+ * The interpreter makes room for every index, and in the end calls each one's destructor, also on an
+ * empty place. Without us it would not, and it may be too late by then for one that runs Python.
+ */
+static void set_only_our_extra(object *code, uintptr_t word)
+{
+    python.set_extra(code, extra_index, (void *)word);
+    struct extras *extras = extras_of(code);
+    while (extras && extras->count > extra_index + 1 && !extras->values[extras->count - 1])
+        extras->count--;
 }
 
 static uint32_t define(object *code)
@@ -75,7 +125,7 @@ static __attribute__((noinline)) uintptr_t learn(object *code)
         if (python.get_extra(code, extra_index, &kept) == 0 && kept)
             word = (uintptr_t)kept;
         else
-            python.set_extra(code, extra_index, (void *)word);
+            set_only_our_extra(code, word);
         unlock();
     }
     python.restore_error(type, value, traceback);
