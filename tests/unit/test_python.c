@@ -184,6 +184,7 @@ TEST(cython_names_read_like_the_source)
         {"__pyx_pw_4fast_6Series_11__init__", "fast.Series.__init__.<wrapper>"},
         {"__pyx_pf_5other_2run", ""},
         {"__pyx_f_99", ""},
+        {"__pyx_f_18446744073709551615a", ""},
     };
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         AUTO_FREE char *name = cython_name_of(names[i][0], "fast.cpython-311-x86_64-linux-gnu.so");

@@ -33,7 +33,8 @@ static const char *scope_at(const char *text, size_t *length)
 {
     char *name;
     *length = isdigit((unsigned char)*text) ? strtoul(text, &name, 10) : 0;
-    return *length && *length + 1 < strlen(name) && name[*length] == '_' ? name : NULL;
+    bool is_inside = *length && strnlen(name, *length) == *length;
+    return is_inside && name[*length] == '_' && name[*length + 1] ? name : NULL;
 }
 
 char *cython_name_of(const char *symbol, const char *module)
