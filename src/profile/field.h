@@ -4,6 +4,11 @@
 #include "base/cursor.h"
 #include "profile/event.h"
 
+enum {
+    FIELDS_MAX = 4096, /* of one type */
+    FIELD_END_MAX = 64 << 20,
+};
+
 struct cursor payload_of_sample(const struct event_type *type, const struct sample *sample);
 
 /*

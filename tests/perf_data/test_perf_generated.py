@@ -220,6 +220,23 @@ def test_the_fields_of_a_tracepoint(stackwell, run, as_file, mode, order, long):
     assert 'result = -2, path = "/tm", flags = 0x102' in printed
 
 
+@pytest.mark.parametrize(
+    "fields",
+    [
+        "\tfield:__data_loc char[\x7f",
+        "\tfield:int a;\toffset:-1;\tsize:4;\n",
+        "\tfield:int a;\toffset:0;\tsize:4;\n" * 4097,
+    ],
+    ids=["cut", "outside", "too many"],
+)
+def test_a_malformed_tracepoint_loses_only_its_fields(fold, fields):
+    data = PerfData(Event(type=2, config=77))
+    data.features[1] = data.tracing_data("files", f"name: open\nID: 77\nformat:\n{fields}")
+    stacks = fold(data.file(program(data), *samples(data, 3)))
+    assert stacks == {("app", CALLER, LEAF): 3}
+    assert "formats of the tracepoints are missing" in stacks.stderr
+
+
 def test_branches_with_an_index_and_counters_before_vector_registers(fold):
     fields = perf.USUAL_FIELDS | perf.BRANCH_STACK | perf.REGS_USER | perf.STACK_USER
     data = PerfData(Event(fields=fields, branch_kinds=1 << 17 | 1 << 19, registers=1 << 32))

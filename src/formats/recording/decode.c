@@ -1,7 +1,8 @@
 #include "formats/recording/decode.h"
 
+#include "profile/field.h"
+
 enum {
-    MAX_FIELDS = 4096,
     MAX_LOCATIONS = 65536
 };
 
@@ -74,9 +75,9 @@ static void decode_field(struct cursor *record, struct field *field)
     field->name = cursor_string(&part);
     field->kind = read_up_to(&part, FIELD_ARRAY);
     field->place = read_up_to(&part, FIELD_AFTER_FIELD);
-    field->offset = read_up_to(&part, MAX_CHUNK_SIZE);
-    field->size = read_up_to(&part, MAX_CHUNK_SIZE);
-    field->element_size = read_up_to(&part, MAX_CHUNK_SIZE);
+    field->offset = read_up_to(&part, FIELD_END_MAX);
+    field->size = read_up_to(&part, FIELD_END_MAX);
+    field->element_size = read_up_to(&part, FIELD_END_MAX);
     uint64_t bits = cursor_uleb(&part);
     field->is_signed = bits & FIELD_IS_SIGNED;
     field->is_address = bits & FIELD_IS_ADDRESS;
@@ -91,7 +92,7 @@ static void decode_type(struct decoder *decoder, struct cursor *record)
     uint64_t bits = cursor_uleb(record);
     type.is_tracepoint = bits & TYPE_IS_TRACEPOINT;
     type.big_endian = bits & TYPE_IS_BIG_ENDIAN;
-    type.field_count = read_up_to(record, MAX_FIELDS);
+    type.field_count = read_up_to(record, FIELDS_MAX);
     AUTO_FREE struct field *fields = allocate(type.field_count, sizeof *fields);
     for (uint32_t i = 0; i < type.field_count; i++)
         decode_field(record, &fields[i]);
