@@ -2,7 +2,7 @@
 file(GLOB fuzz_sources CONFIGURE_DEPENDS *.c)
 if(STACKWELL_SANITIZE MATCHES fuzzer-no-link)
   add_executable(fuzz ${fuzz_sources})
-  target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+  target_link_options(fuzz PRIVATE -fsanitize=fuzzer LINKER:--wrap=open64)
 else()
   add_library(fuzz OBJECT ${fuzz_sources})
 endif()

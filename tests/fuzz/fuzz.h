@@ -7,17 +7,35 @@
 void fuzz_profile(struct cursor bytes);
 /* The records of a recording, which a mutated file's checksums would keep out of reach. */
 void fuzz_records(struct cursor bytes);
-/* An ELF file: its symbols, DWARF and unwind tables, and the inference of rules from its code. */
+/* The format file of a tracepoint. */
+void fuzz_tracepoint(struct cursor bytes);
+/* An ELF file: its symbols, DWARF and unwind tables, and the runtimes in it. */
 void fuzz_binary(struct cursor bytes);
+/* Instructions, their unwind tables, and a thread that is running them. */
+void fuzz_unwinding(struct cursor bytes);
+/* The memory of a CPython process. */
+void fuzz_python(struct cursor bytes);
 /* The sampling agent's shared memory. */
 void fuzz_ring(struct cursor bytes);
 /* The call hooks' shared memory. */
 void fuzz_calls(struct cursor bytes);
-/* A function's name, mangled or printed by another tool, or a line of /proc/PID/maps. */
+/* An agent's hello, and the reply of a .NET runtime. */
+void fuzz_message(struct cursor bytes);
+/* Each file of a process in /proc. */
+void fuzz_proc(struct cursor bytes);
+/* A function's name, mangled or printed by another tool. */
 void fuzz_name(struct cursor bytes);
 /* A perf map, a jitdump or a ReadyToRun assembly. */
 void fuzz_generated_code(struct cursor bytes);
 void fuzz_kallsyms(struct cursor bytes);
+/* A file of credentials, a server's answer, and a file in the spool. Nothing is sent. */
+void fuzz_push(struct cursor bytes);
+/* The value of each option that has a syntax. */
+void fuzz_option(struct cursor bytes);
 
 /* The path of a file in memory that holds these bytes until the next call. */
 const char *file_holding(struct cursor bytes);
+/* Steps over the bytes up to eight dashes or the end. Unlike a size, those survive an insertion. */
+struct cursor next_part(struct cursor *bytes);
+/* The bytes up to the first NUL. The caller frees them. */
+char *text_of(struct cursor bytes);

@@ -11,10 +11,21 @@ static const struct target {
     const char *name;
     void (*run)(struct cursor bytes);
 } targets[] = {
-    {"profile", fuzz_profile}, {"records", fuzz_records},
-    {"binary", fuzz_binary},   {"ring", fuzz_ring},
-    {"name", fuzz_name},       {"kallsyms", fuzz_kallsyms},
-    {"calls", fuzz_calls},     {"generated_code", fuzz_generated_code},
+    {"profile", fuzz_profile},
+    {"records", fuzz_records},
+    {"tracepoint", fuzz_tracepoint},
+    {"binary", fuzz_binary},
+    {"unwinding", fuzz_unwinding},
+    {"python", fuzz_python},
+    {"ring", fuzz_ring},
+    {"calls", fuzz_calls},
+    {"message", fuzz_message},
+    {"proc", fuzz_proc},
+    {"name", fuzz_name},
+    {"generated_code", fuzz_generated_code},
+    {"kallsyms", fuzz_kallsyms},
+    {"push", fuzz_push},
+    {"option", fuzz_option},
 };
 
 const char *file_holding(struct cursor bytes)
@@ -31,9 +42,26 @@ const char *file_holding(struct cursor bytes)
     return path;
 }
 
+struct cursor next_part(struct cursor *bytes)
+{
+    static const char divider[] = "--------";
+    size_t left = cursor_remaining(bytes);
+    const uint8_t *start = bytes->bytes + bytes->position;
+    const uint8_t *end = memmem(start, left, divider, strlen(divider));
+    cursor_bytes(bytes, end ? (size_t)(end - start) + strlen(divider) : left);
+    return cursor_over(start, end ? (size_t)(end - start) : left);
+}
+
+char *text_of(struct cursor bytes)
+{
+    return format_string("%.*s", (int)bytes.size, (const char *)bytes.bytes);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
+    /* No made-up build id may reach a server. */
+    unsetenv("DEBUGINFOD_URLS");
     const char *name = getenv("FUZZ_TARGET");
     for (size_t i = 0; name && i < COUNT_OF(targets); i++) {
         if (strcmp(name, targets[i].name) == 0) {
@@ -45,9 +73,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     abort();
 }
 
-/* It loses a few bytes when it gives up on a malformed format. */
-const char *__lsan_default_suppressions(void);
-const char *__lsan_default_suppressions(void)
+/* One input frees far less than this. A larger quarantine only makes each touch fresh pages. */
+const char *sanitizer_options(void) __asm__("__asan_default_options");
+const char *sanitizer_options(void)
 {
-    return "leak:libtraceevent";
+    return "quarantine_size_mb=32:malloc_context_size=8";
 }

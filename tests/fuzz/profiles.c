@@ -1,9 +1,13 @@
 /* Profiles go through the commands themselves, so that all that can be read is also written. */
 #include "fuzz.h"
 
+#include "capture/tracepoint_format.h"
 #include "cli/command.h"
 #include "formats/recording/layout.h"
+#include "push/labels.h"
+#include "push/parts.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 #include <zstd.h>
 
@@ -20,30 +24,56 @@ static const struct use {
     {&report_command, {"--graph"}},
     {&report_command, {"--json", "--graph", "--lines"}},
     {&report_command, {"--only-module", "*e*", "--time", "0.1-"}},
-    {&diff_command, {INPUT, "-o", "out.html", "-o", "out.folded"}},
+    {&report_command, {"--source", "main", "--state", "running,lock", "--source-path", "."}},
+    {&diff_command, {INPUT, "-o", "out.html", "-o", "out.folded", "-o", "out.json"}},
     {&convert_command, {"-o", "out.data", "-o", "out.folded", "--hide", "a"}},
-    {&convert_command, {"-o", "out.html", "-o", "out.svg"}},
+    {&convert_command, {"-o", "out.html", "-o", "out.svg", "--source-path", "."}},
     {&convert_command, {"-o", "out.callgrind", "-o", "out.dot"}},
     {&convert_command, {"-o", "out.pb.gz", "-o", "out.prof"}},
     {&convert_command, {"-o", "out.speedscope.json", "-o", "out.trace.json", "-o", "out.perf"}},
     {&convert_command, {"-o", "out.ctf", "--all", "--tod"}},
 };
 
-void fuzz_profile(struct cursor bytes)
+/* What a profile refers to. Each is given if the working folder has it. */
+static const char *const companions[] = {"--exe=app", "--symfs=root", "--kallsyms=kallsyms"};
+
+static void run_command(const struct use *use, char *path)
 {
-    const struct use *use = &uses[bytes.size % COUNT_OF(uses)];
-    char *path = (char *)file_holding(bytes);
-    char *arguments[WORDS_MAX + 5] = {(char *)use->command->name, path};
+    char *arguments[2 + COUNT_OF(companions) + WORDS_MAX] = {(char *)use->command->name, path};
     int count = 2;
-    /* gmon.out means nothing without its program. */
-    if (getenv("FUZZ_EXE")) {
-        arguments[count++] = "--exe";
-        arguments[count++] = getenv("FUZZ_EXE");
-    }
+    for (size_t i = 0; i < COUNT_OF(companions); i++)
+        if (access(strchr(companions[i], '=') + 1, F_OK) == 0)
+            arguments[count++] = (char *)companions[i];
     for (const char *const *word = use->words; *word; word++)
         arguments[count++] = strcmp(*word, INPUT) == 0 ? path : (char *)*word;
     optind = 0;
     use->command->run(count, arguments);
+}
+
+/* All that `convert --push` does before it connects. */
+static void make_parts(const char *path)
+{
+    static const struct filters filters;
+    struct error error;
+    AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC);
+    CLEANUP(conversion_free_indirect)
+    struct conversion *conversion = conversion_new(&filters, &(output_list){0});
+    const struct totals *totals = totals_of_file(conversion, file, &error);
+    if (!totals)
+        return;
+    AUTO_FREE char *series = series_name(&(label_list){0}, totals->profile, path);
+    CLEANUP(part_list_free) part_list parts = {0};
+    parts_of_totals(totals, series, (struct time_span){SECOND, 2 * SECOND}, &parts, &error);
+}
+
+/* The size chooses the use, so that a seed is a plain file of its format. */
+void fuzz_profile(struct cursor bytes)
+{
+    size_t choice = bytes.size % (COUNT_OF(uses) + 1);
+    if (choice < COUNT_OF(uses))
+        run_command(&uses[choice], (char *)file_holding(bytes));
+    else
+        make_parts(file_holding(bytes));
 }
 
 static void add_chunk(struct buffer *file, enum chunk_kind kind, struct cursor records)
@@ -58,18 +88,20 @@ static void add_chunk(struct buffer *file, enum chunk_kind kind, struct cursor r
     buffer_add(file, stored, size);
 }
 
-/* Definitions, a line of eight dashes, and events. */
+/* The parts are the definitions and the events. */
 void fuzz_records(struct cursor bytes)
 {
-    static const char divider[] = "--------";
-    const uint8_t *middle = memmem(bytes.bytes, bytes.size, divider, strlen(divider));
-    if (!middle)
-        return;
     CLEANUP(buffer_free) struct buffer file = {0};
     buffer_add(&file, RECORDING_MAGIC, RECORDING_MAGIC_SIZE);
     buffer_add(&file, (const uint16_t[]){RECORDING_MAJOR, RECORDING_MINOR}, 2 * sizeof(uint16_t));
-    add_chunk(&file, CHUNK_DEFINITIONS, cursor_slice(&bytes, (size_t)(middle - bytes.bytes)));
-    cursor_bytes(&bytes, strlen(divider));
-    add_chunk(&file, CHUNK_EVENTS, cursor_slice(&bytes, cursor_remaining(&bytes)));
+    add_chunk(&file, CHUNK_DEFINITIONS, next_part(&bytes));
+    add_chunk(&file, CHUNK_EVENTS, next_part(&bytes));
     fuzz_profile(cursor_over(file.bytes, file.size));
+}
+
+void fuzz_tracepoint(struct cursor bytes)
+{
+    CLEANUP(profile_free_indirect) struct profile *profile = profile_new();
+    struct tracepoint_machine machine = {.long_size = bytes.size % 2 ? 4 : 8};
+    tracepoint_add_type(profile, "system", bytes, machine, &(type_id){0}, &(uint64_t){0});
 }

@@ -9,59 +9,61 @@ from types import SimpleNamespace
 
 import pytest
 
-from fuzz import seeds
+from fuzz import profile_seeds, target_seeds
 from support.paths import ROOT
 
 FUZZER = ROOT / "build" / "sanitize" / "tests" / "fuzz" / "fuzz"
 KEPT = ROOT / "build" / "fuzz"
 SECONDS = int(os.environ.get("STACKWELL_FUZZ_SECONDS", "0"))
 LIMITS = ["-timeout=20", "-malloc_limit_mb=512", "-rss_limit_mb=2048", "-max_len=20000"]
+QUIET = ["-close_fd_mask=3", "-verbosity=0", "-print_final_stats=1"]
+# With so many counters, the entropic schedule takes a third of the time.
+FASTER = ["-entropic=0"]
+
+# The target, what makes its seeds, and the length of the quick run.
+RUNS = [
+    ("profile", profile_seeds.recordings, 100),
+    ("records", profile_seeds.records, 600),
+    ("profile", profile_seeds.perf_data, 600),
+    ("profile", profile_seeds.perf_stacks, 300),
+    ("tracepoint", profile_seeds.tracepoints, 3000),
+    ("profile", profile_seeds.perf_script, 600),
+    ("profile", profile_seeds.folded, 400),
+    ("profile", profile_seeds.pprof, 600),
+    ("profile", profile_seeds.gperftools, 400),
+    ("profile", profile_seeds.gmon, 400),
+    ("push", profile_seeds.push, 2000),
+    ("option", profile_seeds.options, 3000),
+    ("binary", target_seeds.binaries, 600),
+    ("unwinding", target_seeds.unwinding, 1000),
+    ("python", target_seeds.python, 3000),
+    ("ring", target_seeds.ring, 1000),
+    ("calls", target_seeds.calls, 2000),
+    ("message", target_seeds.messages, 1000),
+    ("proc", target_seeds.proc, 1000),
+    ("name", target_seeds.names, 10000),
+    ("generated_code", target_seeds.generated_code, 1000),
+    ("kallsyms", target_seeds.kallsyms, 2000),
+]
 
 
 @pytest.mark.parametrize(
-    ("target", "make_seeds", "quick_runs"),
-    [
-        ("profile", seeds.recordings, 100),
-        ("records", seeds.records, 600),
-        ("profile", seeds.perf_data, 600),
-        ("profile", seeds.perf_script, 600),
-        ("profile", seeds.folded, 400),
-        ("profile", seeds.pprof, 600),
-        ("profile", seeds.gperftools, 400),
-        ("profile", seeds.gmon, 400),
-        ("binary", seeds.binaries, 600),
-        ("ring", seeds.ring, 1000),
-        ("calls", seeds.calls, 2000),
-        ("name", seeds.names, 10000),
-        ("generated_code", seeds.generated_code, 1000),
-        ("kallsyms", seeds.kallsyms, 2000),
-    ],
-    ids=lambda value: getattr(value, "__name__", ""),
+    ("target", "make_seeds", "quick_runs"), RUNS, ids=[run[1].__name__ for run in RUNS]
 )
 def test_no_input_crashes_hangs_or_leaks(
     stackwell, run, build, tmp_path, target, make_seeds, quick_runs
 ):
     if not FUZZER.exists():
         pytest.skip("build/sanitize was not built with clang; remove it and run ./dev test")
-    tools = SimpleNamespace(stackwell=stackwell, build=build, folder=tmp_path)
-    corpus = (KEPT if SECONDS else tmp_path) / make_seeds.__name__
-    for folder in (corpus, KEPT):
-        folder.mkdir(parents=True, exist_ok=True)
+    folder = (KEPT if SECONDS else tmp_path) / make_seeds.__name__
+    for needed in (folder / "corpus", KEPT):
+        needed.mkdir(parents=True, exist_ok=True)
+    tools = SimpleNamespace(stackwell=stackwell, run=run, build=build, folder=folder)
     for number, seed in enumerate(make_seeds(tools)):
-        (corpus / f"seed-{number}").write_bytes(seed)
+        (folder / "corpus" / f"seed-{number}").write_bytes(seed)
     extent = [f"-max_total_time={SECONDS}"] if SECONDS else ["-seed=1", f"-runs={quick_runs}"]
-    variables = {"FUZZ_TARGET": target, "HOME": str(tmp_path)}
-    if make_seeds is seeds.gmon:
-        variables["FUZZ_EXE"] = str(seeds.small_library(tools))
-    findings = f"-artifact_prefix={KEPT}/{make_seeds.__name__}-"
-    options = [
-        *LIMITS,
-        *extent,
-        findings,
-        "-close_fd_mask=3",
-        "-verbosity=0",
-        "-print_final_stats=1",
-    ]
-    result = run(FUZZER, *options, corpus, env=variables, timeout=SECONDS + 120)
+    options = [*LIMITS, *extent, *QUIET, *FASTER, f"-artifact_prefix={KEPT}/{make_seeds.__name__}-"]
+    variables = {"FUZZ_TARGET": target, "HOME": folder}
+    result = run(FUZZER, *options, "corpus", cwd=folder, env=variables, timeout=SECONDS + 120)
     print(result.stderr)
     assert "stat::number_of_executed_units" in result.stderr

@@ -1,0 +1,98 @@
+/* What the user and a Pyroscope server give us. Nothing here makes a connection. */
+#include "fuzz.h"
+
+#include "capture/counter_names.h"
+#include "cli/record_options.h"
+#include "push/answer.h"
+#include "push/destination.h"
+#include "push/spool.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+#include <zlib.h>
+
+static void ignore_warning(const char *text __attribute__((unused)))
+{
+}
+
+/* The spool is in the working folder. The checksum is put right unless the name's size is odd. */
+static void read_spool(struct cursor name_bytes, struct cursor contents)
+{
+    static struct spool spool;
+    if (!spool.path && !spool_open(&spool, &(struct push_options){.spool_folder = "spool"}, 1,
+                                   ignore_warning, &(struct error){0}))
+        abort();
+    AUTO_FREE char *name = text_of(name_bytes);
+    AUTO_CLOSE int file =
+        strchr(name, '/')
+            ? -1
+            : openat(spool.folder, name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    uint32_t checksum = (uint32_t)(crc32_z(0, contents.bytes, contents.size) + strlen(name) % 2);
+    if (file < 0 || !write_all(file, &checksum, contents.size ? sizeof checksum : 0) ||
+        !write_all(file, contents.bytes, contents.size))
+        return;
+    CLEANUP(spool_entry_free) struct spool_entry entry = NO_SPOOL_ENTRY;
+    CLEANUP(part_free) struct part part = {0};
+    CLEANUP(part_list_free) part_list smaller = {0};
+    if (spool_take(&spool, &entry) && spool_read(&entry, &part))
+        part_split(&part, &smaller);
+    unlinkat(spool.folder, name, 0);
+}
+
+/* The parts are the credentials, the answer after its status and delay, and a file's name and text.
+ */
+void fuzz_push(struct cursor bytes)
+{
+    CLEANUP(credentials_free) struct credentials credentials = {0};
+    credentials_read(&credentials, file_holding(next_part(&bytes)), &(struct error){0});
+    struct cursor response = next_part(&bytes);
+    long status = cursor_u16(&response);
+    uint64_t delay = cursor_u64(&response);
+    AUTO_FREE char *text =
+        text_of(cursor_over(response.bytes + response.position, cursor_remaining(&response)));
+    credentials_blot_out(&credentials, text);
+    struct answer answer = answer_of_status("the server", status, delay, text);
+    retry_delay(&answer, 1 + delay % 64);
+    struct cursor name = next_part(&bytes);
+    read_spool(name, next_part(&bytes));
+}
+
+static void parse_for_record(char *option, char *value)
+{
+    char *arguments[] = {"record", option, value, "--push=URL", "--", "COMMAND", NULL};
+    CLEANUP(record_options_free) struct record_options options = {0};
+    optind = 0;
+    record_options_parse(COUNT_OF(arguments) - 1, arguments, &options, &(struct error){0});
+}
+
+/* Regular expressions and globs are left out, since the C library parses them. */
+void fuzz_option(struct cursor bytes)
+{
+    static char *const of_record[] = {"-F",      "-c",           "-d",     "--sampler",
+                                      "--every", "--spool-size", "--label"};
+    AUTO_FREE char *value = text_of(bytes);
+    for (size_t i = 0; i < COUNT_OF(of_record); i++)
+        parse_for_record(of_record[i], value);
+
+    struct error error;
+    CLEANUP(filters_free) struct filters filters = {0};
+    filters_add_pids(&filters, value, &error);
+    filters_set_time(&filters, value, &error);
+    filters_add_states(&filters, value, &error);
+    free(filters_describe(&filters));
+
+    optind = 0;
+    diff_command.run(3, (char *[]){"diff", "--fail-above", value, NULL});
+    CLEANUP(destination_free) struct destination destination = {0};
+    destination_load(&destination, &(struct push_options){value, .credentials_file = "/dev/null"},
+                     ignore_warning, &error);
+
+    CLEANUP(profile_free_indirect) struct profile *profile = profile_new();
+    event_list events = {0};
+    /* Any other name with a colon would be looked for in this machine's tracefs. */
+    AUTO_FREE char *counter = format_string("%.*s", (int)strcspn(value, ":"), value);
+    if (!strchr(value, ':') ||
+        (!strchr(value, ',') && counter_named(counter, &(uint32_t){0}, &(uint64_t){0})))
+        events_add(&events, value, &(struct event_rate){.frequency = 1}, profile, &error);
+    vector_free(&events);
+}
