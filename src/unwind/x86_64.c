@@ -63,8 +63,7 @@ static bool follows_call(struct cursor code, uint64_t address)
 
 static uint64_t direct_callee(struct cursor code, uint64_t address)
 {
-    struct cursor call = cursor_at(&code, address - 5 - code.origin);
-    uint64_t target = cursor_u8(&call) == 0xe8 ? address + (uint64_t)cursor_signed(&call, 4) : 0;
+    uint64_t target = x86_callee_before(code, address);
     /* An entry of the PLT is a jump through memory, at most after endbr64 and a prefix. */
     bool is_stub = HAS_BYTES_WITHIN(code, target, 7, "\xff\x25");
     return is_stub ? 0 : target;

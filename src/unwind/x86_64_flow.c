@@ -1,48 +1,12 @@
 #include "unwind/x86_64_flow.h"
 
 #include "base/map.h"
-
-#include <Zydis/Zydis.h>
+#include "unwind/x86_64_path.h"
 
 enum {
     INSTRUCTIONS_MAX = 20000, /* for one question, callees included */
     PENDING_MAX = 512,
-    SAVES_MAX = 12,
-    CALLS_MAX = 4,
     CALLEE_DEPTH_MAX = 4,
-    WORD = 8,
-    NO_REGISTER = X86_RIP,
-};
-
-/* base + offset or, once loaded, the word there plus `addend`. The base is as at the start. */
-struct value {
-    enum {
-        UNKNOWN,
-        COMPUTED,
-        LOADED
-    } kind;
-    int base;
-    int64_t offset, addend;
-};
-
-struct save {
-    struct value address, value;
-};
-
-struct path {
-    uint64_t address;
-    struct value registers[NO_REGISTER + 1];
-    struct save saves[SAVES_MAX]; /* what this path has written that a return could need */
-    size_t save_count;
-    /* The calls made with the least on the stack; 0 stands for an indirect one. */
-    struct value call_level;
-    uint64_t callees[CALLS_MAX];
-    size_t callee_count;
-};
-
-struct instruction {
-    ZydisDecodedInstruction decoded;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 };
 
 /* A search that notes the state at each instruction, and has no goal that it could reach. */
@@ -61,156 +25,6 @@ struct search {
     VECTOR(struct path) pending;
     struct code_survey *survey; /* or NULL */
 };
-
-static int register_number(ZydisRegister name)
-{
-    static const int legacy[] = {X86_RAX, X86_RCX, X86_RDX, X86_RBX,
-                                 X86_RSP, X86_RBP, X86_RSI, X86_RDI};
-    if (name < ZYDIS_REGISTER_RAX || name > ZYDIS_REGISTER_R15)
-        return NO_REGISTER;
-    int position = (int)(name - ZYDIS_REGISTER_RAX);
-    return position < X86_R8 ? legacy[position] : position;
-}
-
-static struct value plus(struct value value, int64_t amount)
-{
-    *(value.kind == LOADED ? &value.addend : &value.offset) += amount;
-    return value;
-}
-
-static bool same_address(struct value a, struct value b)
-{
-    return a.kind == COMPUTED && b.kind == COMPUTED && a.base == b.base && a.offset == b.offset;
-}
-
-static struct value load(const struct path *path, struct value address)
-{
-    for (size_t i = 0; i < path->save_count; i++)
-        if (same_address(path->saves[i].address, address))
-            return path->saves[i].value;
-    address.kind = address.kind == COMPUTED ? LOADED : UNKNOWN;
-    return address;
-}
-
-static void store(struct path *path, struct value address, struct value value)
-{
-    for (size_t i = 0; i < path->save_count; i++) {
-        if (same_address(path->saves[i].address, address)) {
-            path->saves[i].value = value;
-            return;
-        }
-    }
-    bool needed = value.kind == COMPUTED && (X86_PRESERVED | 1U << X86_RSP) >> value.base & 1;
-    if (needed && address.kind == COMPUTED && path->save_count < SAVES_MAX)
-        path->saves[path->save_count++] = (struct save){address, value};
-}
-
-static struct value address_of(const struct path *path, const ZydisDecodedOperand *operand)
-{
-    if (operand->mem.index != ZYDIS_REGISTER_NONE || operand->mem.segment == ZYDIS_REGISTER_FS ||
-        register_number(operand->mem.base) == NO_REGISTER)
-        return (struct value){0};
-    return plus(path->registers[register_number(operand->mem.base)], operand->mem.disp.value);
-}
-
-static struct value read_operand(const struct path *path, const ZydisDecodedOperand *operand)
-{
-    if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->size == 64)
-        return load(path, address_of(path, operand));
-    if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-        register_number(operand->reg.value) != NO_REGISTER)
-        return path->registers[register_number(operand->reg.value)];
-    return (struct value){0};
-}
-
-static void write_operand(struct path *path, const ZydisDecodedOperand *operand, struct value value)
-{
-    if (operand->size != 64)
-        value = (struct value){0};
-    if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
-        store(path, address_of(path, operand), value);
-    else if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
-        path->registers[register_number(ZydisRegisterGetLargestEnclosing(
-            ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value))] = value;
-}
-
-static struct value pop(struct path *path)
-{
-    struct value value = load(path, path->registers[X86_RSP]);
-    path->registers[X86_RSP] = plus(path->registers[X86_RSP], WORD);
-    return value;
-}
-
-static void note_call(struct path *path, uint64_t callee)
-{
-    struct value level = path->registers[X86_RSP];
-    if (level.kind != COMPUTED)
-        return;
-    if (!path->callee_count || level.base != path->call_level.base ||
-        level.offset > path->call_level.offset) {
-        path->call_level = level;
-        path->callee_count = 0;
-    }
-    if (same_address(level, path->call_level) && path->callee_count < CALLS_MAX)
-        path->callees[path->callee_count++] = callee;
-}
-
-/* Where a direct call or jump leads, or 0. `path` is already past the instruction. */
-static uint64_t destination(const struct path *path, const struct instruction *instruction)
-{
-    const ZydisDecodedOperand *operand = &instruction->operands[0];
-    return operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE ? path->address + operand->imm.value.u : 0;
-}
-
-static void apply_effects(struct path *path, const struct instruction *instruction)
-{
-    const ZydisDecodedOperand *first = &instruction->operands[0];
-    const ZydisDecodedOperand *second = &instruction->operands[1];
-    ZydisMnemonic mnemonic = instruction->decoded.mnemonic;
-    if (mnemonic == ZYDIS_MNEMONIC_MOV) {
-        write_operand(path, first, read_operand(path, second));
-    } else if (mnemonic == ZYDIS_MNEMONIC_LEA) {
-        write_operand(path, first, address_of(path, second));
-    } else if ((mnemonic == ZYDIS_MNEMONIC_ADD || mnemonic == ZYDIS_MNEMONIC_SUB) &&
-               second->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
-        int64_t amount = second->imm.value.s;
-        write_operand(
-            path, first,
-            plus(read_operand(path, first), mnemonic == ZYDIS_MNEMONIC_ADD ? amount : -amount));
-    } else if (instruction->decoded.meta.category == ZYDIS_CATEGORY_PUSH) {
-        struct value value =
-            mnemonic == ZYDIS_MNEMONIC_PUSH ? read_operand(path, first) : (struct value){0};
-        path->registers[X86_RSP] = plus(path->registers[X86_RSP], -WORD);
-        store(path, path->registers[X86_RSP], value);
-    } else if (instruction->decoded.meta.category == ZYDIS_CATEGORY_POP) {
-        struct value value = pop(path);
-        if (mnemonic == ZYDIS_MNEMONIC_POP)
-            write_operand(path, first, value);
-    } else if (mnemonic == ZYDIS_MNEMONIC_LEAVE) {
-        path->registers[X86_RSP] = path->registers[X86_RBP];
-        path->registers[X86_RBP] = pop(path);
-    } else if (mnemonic == ZYDIS_MNEMONIC_CALL) {
-        note_call(path, destination(path, instruction));
-        for (int number = 0; number < NO_REGISTER; number++)
-            if (number != X86_RSP && !(X86_PRESERVED >> number & 1))
-                path->registers[number] = (struct value){0};
-    } else {
-        for (int i = 0; i < instruction->decoded.operand_count; i++)
-            if (instruction->operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
-                write_operand(path, &instruction->operands[i], (struct value){0});
-    }
-}
-
-static bool decode(const struct search *search, uint64_t address, struct instruction *instruction)
-{
-    struct cursor code = cursor_at(&search->place->code, address - search->place->code.origin);
-    size_t size = min_u64(cursor_remaining(&code), ZYDIS_MAX_INSTRUCTION_LENGTH);
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    return size &&
-           ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, cursor_bytes(&code, size), size,
-                                               &instruction->decoded, instruction->operands));
-}
 
 static bool is_uncovered(const struct search *search, uint64_t address)
 {
@@ -279,7 +93,7 @@ static bool follow(struct search *search, struct path *path)
     while (path->address != search->goal) {
         if (--*search->budget < 0 || !is_uncovered(search, path->address) ||
             map_insert(&search->visited, path->address)->number++ ||
-            !decode(search, path->address, &instruction))
+            !x86_decode(search->place, path->address, &instruction))
             return false;
         path->address += instruction.decoded.length;
         if (search->survey)
@@ -302,20 +116,12 @@ static bool follow(struct search *search, struct path *path)
         case ZYDIS_MNEMONIC_INT3:
             return false;
         default:
-            apply_effects(path, &instruction);
+            x86_path_execute(path, &instruction);
             if (instruction.decoded.meta.category == ZYDIS_CATEGORY_COND_BR && target)
                 fork_path(search, path, target);
         }
     }
     return true;
-}
-
-static struct path path_from(uint64_t address)
-{
-    struct path path = {.address = address};
-    for (int number = 0; number < NO_REGISTER; number++)
-        path.registers[number] = (struct value){.kind = COMPUTED, .base = number};
-    return path;
 }
 
 static bool find_path(struct search search, struct path *path);
@@ -334,7 +140,7 @@ static bool is_own_return(const struct search *search, const struct path *path)
     for (size_t i = 0; i < path->callee_count && same_address(stack, path->call_level); i++) {
         struct search inner = {
             .place = search->place, .budget = search->budget, .depth = search->depth + 1};
-        struct path callee = path_from(path->callees[i]);
+        struct path callee = x86_path_from(path->callees[i]);
         if (inner.depth > CALLEE_DEPTH_MAX || !find_path(inner, &callee))
             return false;
     }
@@ -363,19 +169,12 @@ static struct rule rule_for(struct value value)
                    value.offset);
 }
 
-/* The target of the direct call that ends at the place, or 0. */
-static uint64_t callee_before(const struct code_place *place)
-{
-    struct cursor call = cursor_at(&place->code, place->address - 5 - place->code.origin);
-    return cursor_u8(&call) == 0xe8 ? place->address + (uint64_t)cursor_signed(&call, 4) : 0;
-}
-
 bool x86_flow_to_return(const struct code_place *place, struct rule_set *rules)
 {
     int budget = INSTRUCTIONS_MAX;
-    struct path path = path_from(place->address);
+    struct path path = x86_path_from(place->address);
     if (place->is_return)
-        note_call(&path, callee_before(place));
+        x86_path_note_call(&path, x86_callee_before(place->code, place->address));
     if (!find_path((struct search){.place = place, .budget = &budget}, &path))
         return false;
 
@@ -393,7 +192,7 @@ bool x86_flow_to_return(const struct code_place *place, struct rule_set *rules)
 bool x86_flow_keeps_frame_pointer(const struct code_place *place, uint64_t start)
 {
     int budget = INSTRUCTIONS_MAX;
-    struct path path = path_from(start);
+    struct path path = x86_path_from(start);
     struct value pushed = plus(path.registers[X86_RSP], -WORD);
     return find_path((struct search){.place = place, .goal = place->address, .budget = &budget},
                      &path) &&
@@ -417,11 +216,11 @@ void x86_flow_find_shapes(struct cursor code, struct frame_shapes *shapes)
     struct code_survey survey = {.shapes = shapes};
     struct search search = {
         .place = &place, .goal = UINT64_MAX, .budget = &budget, .survey = &survey};
-    survey_from(&search, path_from(0), code.origin);
+    survey_from(&search, x86_path_from(0), code.origin);
     survey.is_guessing = survey.at_switch.address;
     struct instruction instruction;
     for (uint64_t address = code.origin;
-         survey.is_guessing && budget > 0 && decode(&search, address, &instruction);
+         survey.is_guessing && budget > 0 && x86_decode(&place, address, &instruction);
          address += instruction.decoded.length)
         if (!map_find(&search.visited, address))
             survey_from(&search, survey.at_switch, address);

@@ -25,6 +25,13 @@ enum x86_register {
 
 #define X86_PRESERVED (1U << X86_RBX | 1U << X86_RBP | 0xfU << X86_R12)
 
+/* The target of the direct call that ends at an address, or 0. */
+static inline uint64_t x86_callee_before(struct cursor code, uint64_t address)
+{
+    struct cursor call = cursor_at(&code, address - 5 - code.origin);
+    return cursor_u8(&call) == 0xe8 ? address + (uint64_t)cursor_signed(&call, 4) : 0;
+}
+
 #ifdef __x86_64__
 
 /* False if no path to a return was found, as in a function that loops for ever. */

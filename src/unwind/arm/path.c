@@ -66,8 +66,8 @@ static void store(struct path_state *state, const struct architecture *architect
     if (!is_relative_to(address, architecture->stack_pointer))
         return;
     release(state, owner_of(state, address.offset));
-    uint64_t wanted = architecture->preserved_registers | UINT64_C(1)
-                                                              << architecture->link_register;
+    uint64_t link_bit = UINT64_C(1) << architecture->link_register;
+    uint64_t wanted = architecture->preserved_registers | link_bit;
     if (value.kind == VALUE_COMPUTED && !value.offset &&
         (wanted & ~state->saved) >> value.base & 1) {
         state->saved |= UINT64_C(1) << value.base;
