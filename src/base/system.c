@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -55,6 +56,13 @@ long read_number(const char *path, long fallback)
     char *end;
     long number = strtol(buffer_text(&contents), &end, 10);
     return end == contents.bytes ? fallback : number;
+}
+
+struct descriptor_link descriptor_link(int descriptor)
+{
+    struct descriptor_link link;
+    snprintf(link.path, sizeof link.path, "/proc/self/fd/%d", descriptor);
+    return link;
 }
 
 const char *temporary_folder(void)

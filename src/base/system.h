@@ -26,6 +26,13 @@ bool read_file(const char *path, struct buffer *contents);
 /* The number that a file such as a sysctl starts with, or `fallback`. */
 long read_number(const char *path, long fallback);
 
+/* The link in /proc by which an open file can be named, linked or opened again. */
+struct descriptor_link {
+    char path[32];
+};
+
+struct descriptor_link descriptor_link(int descriptor);
+
 /* $TMPDIR, or /tmp. */
 const char *temporary_folder(void);
 

@@ -1,6 +1,7 @@
 /*
  * The descendants of a command that run without the library that it was given. A program also lacks
- * it while it is being loaded, which can take any time, so one that says hello after all is excused.
+ * it while it is being loaded, which can take any time, so one that says hello after all is
+ * excused.
  */
 #pragma once
 

@@ -127,9 +127,9 @@ void output_file_free(struct output_file *file)
 
 static bool link_under_temporary_name(struct output_file *file)
 {
-    AUTO_FREE char *source = format_string("/proc/self/fd/%d", file->descriptor);
+    struct descriptor_link source = descriptor_link(file->descriptor);
     AUTO_FREE char *name = new_temporary_name();
-    if (linkat(AT_FDCWD, source, file->folder, name, AT_SYMLINK_FOLLOW) != 0)
+    if (linkat(AT_FDCWD, source.path, file->folder, name, AT_SYMLINK_FOLLOW) != 0)
         return false;
     file->temporary_name = TAKE(name);
     return true;

@@ -248,10 +248,10 @@ bool output_folder_check(const struct output_folder *folder, struct error *error
 
 static bool settle_part(struct output_folder *folder, const struct part *part)
 {
-    AUTO_FREE char *source = format_string("/proc/self/fd/%d", part->unnamed);
+    struct descriptor_link source = descriptor_link(part->unnamed);
     return make_room_for(folder, part->path) &&
            (part->unnamed < 0 ||
-            linkat(AT_FDCWD, source, folder->hidden, part->path, AT_SYMLINK_FOLLOW) == 0) &&
+            linkat(AT_FDCWD, source.path, folder->hidden, part->path, AT_SYMLINK_FOLLOW) == 0) &&
            give_away(folder, folder->hidden, part->path);
 }
 

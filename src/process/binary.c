@@ -58,7 +58,8 @@ void build_id_text(const void *bytes, size_t size, char text[BUILD_ID_TEXT_SIZE]
         snprintf(text + 2 * i, 3, "%02x", ((const uint8_t *)bytes)[i]);
 }
 
-void elf_build_id(Elf *elf, char text[BUILD_ID_TEXT_SIZE])
+/* Leaves "" if there is none. */
+static void read_build_id(Elf *elf, char text[BUILD_ID_TEXT_SIZE])
 {
     const void *bytes = NULL;
     ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
@@ -90,7 +91,7 @@ static bool read_headers(struct binary *binary)
         return false;
     binary->machine = header.e_machine;
     binary->entry = header.e_entry;
-    elf_build_id(elf, binary->build_id);
+    read_build_id(elf, binary->build_id);
     GElf_Phdr segment;
     for (int i = 0; (size_t)i < count && gelf_getphdr(elf, i, &segment); i++)
         if (segment.p_type == PT_LOAD)

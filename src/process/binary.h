@@ -60,8 +60,6 @@ struct cursor binary_segment_around(const struct binary *binary, Elf *elf, uint6
  */
 Elf *elf_open(int descriptor);
 void elf_end_indirect(Elf **elf);
-/* Leaves "" if there is none. */
-void elf_build_id(Elf *elf, char text[BUILD_ID_TEXT_SIZE]);
 void build_id_text(const void *bytes, size_t size, char text[BUILD_ID_TEXT_SIZE]);
 /* The first section with this name that has contents in the file, or NULL. */
 Elf_Scn *elf_section_named(Elf *elf, const char *name);

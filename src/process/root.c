@@ -150,10 +150,8 @@ static int open_regular(int taken, int flags)
         errno = EINVAL;
         return -1;
     }
-    char link[64];
-    snprintf(link, sizeof link, "/proc/self/fd/%d", located);
     /* O_NONBLOCK, because a lease on the file would otherwise hold us up. */
-    return open(link, flags | O_NONBLOCK | O_CLOEXEC);
+    return open(descriptor_link(located).path, flags | O_NONBLOCK | O_CLOEXEC);
 }
 
 static const struct identity *user_of(const struct root *root)
@@ -191,7 +189,7 @@ int root_connect(const struct root *root, const char *path)
     if (located < 0)
         return -1;
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d", located);
+    snprintf(address.sun_path, sizeof address.sun_path, "%s", descriptor_link(located).path);
     AUTO_CLOSE int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (connection < 0 || connect(connection, (struct sockaddr *)&address, sizeof address) != 0)
         return -1;

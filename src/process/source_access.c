@@ -20,8 +20,7 @@ static bool is_same_file(const struct stat *a, const struct stat *b)
 
 static bool read_real_path(int descriptor, char path[PATH_MAX])
 {
-    AUTO_FREE char *link = format_string("/proc/self/fd/%d", descriptor);
-    ssize_t size = readlink(link, path, PATH_MAX - 1);
+    ssize_t size = readlink(descriptor_link(descriptor).path, path, PATH_MAX - 1);
     path[size > 0 ? size : 0] = '\0';
     return size > 0;
 }

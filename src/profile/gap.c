@@ -17,9 +17,10 @@ static const struct {
     [GAP_NO_FILE] = {"[broken: file not readable]",
                      "The file of the code under this frame was gone, changed or not readable. "
                      "Keep it in place while recording."},
-    [GAP_BAD_FRAME] = {"[broken: bad return address]",
-                       "The stack was being switched, or the code under this frame has wrong unwind "
-                       "rules or, for `perf record -g`, no frame pointer."},
+    [GAP_BAD_FRAME] =
+        {"[broken: bad return address]",
+         "The stack was being switched, or the code under this frame has wrong unwind "
+         "rules or, for `perf record -g`, no frame pointer."},
     [GAP_PYTHON_MISSING] = {"[python frames missing]",
                             "The interpreter had only just been loaded, or was changing its "
                             "frames at that instant."},

@@ -145,9 +145,9 @@ static struct binary *find_supplement_by_name(const struct wanted *wanted, const
     if (file)
         return file;
     /* The name is relative to where the file really is, and those in .build-id are often links. */
-    AUTO_FREE char *link = format_string("/proc/self/fd/%d", wanted->owner->descriptor);
+    struct descriptor_link link = descriptor_link(wanted->owner->descriptor);
     char real_path[PATH_MAX] = "";
-    return readlink(link, real_path, sizeof real_path - 1) > 0
+    return readlink(link.path, real_path, sizeof real_path - 1) > 0
                ? try_near(wanted, "", real_path, name)
                : NULL;
 }

@@ -88,8 +88,8 @@ bool codes_prepare(void)
 }
 
 /*
- * The interpreter makes room for every index, and in the end calls each one's destructor, also on an
- * empty place. Without us it would not, and it may be too late by then for one that runs Python.
+ * The interpreter makes room for every index, and in the end calls each one's destructor, also on
+ * an empty place. Without us it would not, and it may be too late by then for one that runs Python.
  */
 static void set_only_our_extra(object *code, uintptr_t word)
 {

@@ -260,8 +260,8 @@ static void disable_dump(const struct jit_process *process)
         !process->dump || process->dump->list.fault)
         return;
     /* .NET 8 never closes the file, whose space would stay in use. */
-    AUTO_FREE char *link = format_string("/proc/self/fd/%d", process->dump->descriptor);
-    close_indirect(&(int){root_open_link(process->root, link, O_WRONLY | O_TRUNC)});
+    struct descriptor_link link = descriptor_link(process->dump->descriptor);
+    close_indirect(&(int){root_open_link(process->root, link.path, O_WRONLY | O_TRUNC)});
 }
 
 void dotnet_leave(struct jit_process *process)
