@@ -78,6 +78,12 @@ def build():
         yield Compiler(folder)
 
 
+@pytest.fixture
+def waiter(build):
+    """The scenes of wall/waiter.c."""
+    return build.program("wall/waiter.c")
+
+
 def python_or_skip(name):
     return find_python(name) or pytest.skip(f"the Python '{name}' is not installed")
 

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from support.privileges import need_sampler
+from support.privileges import need_sampler, samplers
 from support.recorded import SCENES, Recorded, workload_environment
 
 
@@ -28,7 +28,7 @@ def recorded(stackwell):
     return Recorded(stackwell, "a.data")
 
 
-@pytest.mark.parametrize("sampler", ["bpf"], indirect=True)
+@samplers("bpf")
 def test_a_running_python_has_its_frames_in_every_thread(attach, recorded, run, build, python):
     target = run.start(python, SCENES, "serve", env=workload_environment(build, python))
     target.wait_for_output("ready")

@@ -1,15 +1,17 @@
 """Targets in other namespaces, and Stackwell itself in one."""
 
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 
-from support.processes import Runner
+from support.privileges import samplers
+from support.processes import Runner, wait_until
 from support.recorded import SCENES, Recorded, workload_environment
 
 pytestmark = pytest.mark.root
-kernel_samplers = pytest.mark.parametrize("sampler", ["bpf", "perf"], indirect=True)
+kernel_samplers = samplers("bpf", "perf")
 
 CONTAINER = ("unshare", "--user", "--map-root-user", "--mount", "--pid", "--fork", "--kill-child")
 OWN_PIDS = ("unshare", "--pid", "--fork", "--mount-proc", "--kill-child")
@@ -52,7 +54,7 @@ def test_a_running_container_resolves_from_the_host(stackwell, sampler, run, ima
     Recorded(stackwell, "stackwell.data").whole("thread_main", "leaf")
 
 
-@pytest.mark.parametrize("sampler", ["bpf", "signal"], indirect=True)
+@samplers("bpf", "signal")
 def test_python_and_files_that_only_the_container_sees(record, build, system_python, tmp_path):
     extension = build.extension("record/workload.c", system_python)
     script = (
@@ -84,6 +86,13 @@ def test_inside_a_pid_namespace_all_means_only_what_is_visible(
     recorded.whole("_start", "main", "plain", "leaf", share=0.1)
     if sampler == "bpf":
         recorded.whole("serve (scenes.py)", "compute", share=0.1)
+
+
+@kernel_samplers
+def test_top_of_all_that_is_visible_shows_names_while_it_runs(stackwell_path, sampler, run, native):
+    top = f"{stackwell_path} top --sampler {sampler} -a --interval 0.2"
+    running = run.start(*OWN_PIDS, "sh", "-c", f"{native} plain 60 & exec {top}")
+    wait_until(lambda: re.search(r"% +native +burn$", running.stdout, re.MULTILINE), "a name")
 
 
 def test_a_proc_of_another_namespace_is_refused(stackwell_path, tmp_path):

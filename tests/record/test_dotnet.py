@@ -9,7 +9,7 @@ import pytest
 from support import web_load
 from support.compiler import need_command
 from support.dotnet import need_dotnet
-from support.privileges import need_sampler
+from support.privileges import need_sampler, samplers
 from support.processes import wait_until
 from support.recorded import Recorded, is_gap, is_kernel
 
@@ -17,10 +17,6 @@ from support.recorded import Recorded, is_gap, is_kernel
 OPTIMIZED = {"DOTNET_TieredCompilation": 0}
 RECURSION = [*["Recurse"] * 6, "Leaf"]
 ROOT = "__libc_start_main"
-
-
-def samplers(*names):
-    return pytest.mark.parametrize("sampler", names, indirect=True)
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from support.privileges import samplers
 from support.recorded import Recorded, is_gap
 
 ENVIRONMENT = {"DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": 1}
@@ -17,7 +18,7 @@ def target(run, csharp, dotnet):
     return started
 
 
-@pytest.mark.parametrize("sampler", ["bpf", "ptrace"], indirect=True)
+@samplers("bpf", "ptrace")
 def test_managed_threads_have_whole_stacks(stackwell, target, sampler):
     stackwell("record", "--wall", "--sampler", sampler, "-p", target.pid, "-d", 0.5)
     stacks = Recorded(stackwell, "stackwell.data").stacks

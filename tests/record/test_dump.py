@@ -7,12 +7,13 @@ import signal
 
 import pytest
 
+from support.privileges import samplers
 from support.processes import wait_until
 from support.recorded import is_gap, workload_environment
 from support.waiting import WAITER, runs_by_thread, start_stuck, thread_states
 
 pytestmark = [
-    pytest.mark.parametrize("sampler", ["ptrace"], indirect=True),
+    samplers("ptrace"),
     pytest.mark.usefixtures("sampler"),
 ]
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.privileges import need_sampler
+from support.privileges import need_sampler, samplers
 from support.processes import Runner
 from support.recorded import Recorded
 
@@ -81,7 +81,7 @@ def test_a_tracepoint_has_its_whole_stack(trace, native):
 
 
 @pytest.mark.root
-@pytest.mark.parametrize("sampler", ["bpf"], indirect=True)
+@samplers("bpf")
 def test_a_glob_gives_each_tracepoint_with_python_frames(trace, system_python):
     recorded = trace("-e", "sched:sched_s*", "-e", "sched:*exit", system_python, "-c", NAPPING)
     assert samples(recorded)["sched:sched_process_exit"] == 1

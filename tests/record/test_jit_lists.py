@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from support.compiler import need_command
-from support.privileges import NOBODY
+from support.privileges import NOBODY, samplers
 from support.recorded import Recorded
 
-one_sampler = pytest.mark.parametrize("sampler", ["signal"], indirect=True)
+one_sampler = samplers("signal")
 
 
 @pytest.fixture(scope="session")

@@ -4,11 +4,12 @@ import shutil
 
 import pytest
 
+from support.privileges import samplers
 from support.recorded import is_gap, is_kernel
 
-bpf_only = pytest.mark.parametrize("sampler", ["bpf"], indirect=True)
+bpf_only = samplers("bpf")
 # perf copies at most 64 KiB, and stops at an untouched page.
-full_copy = pytest.mark.parametrize("sampler", ["bpf", "signal"], indirect=True)
+full_copy = samplers("bpf", "signal")
 
 ROOT = ("_start", "__libc_start_main", "main")
 NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
@@ -90,7 +91,7 @@ def test_a_coroutine_ends_at_its_own_start(record, native):
     assert "main" not in record(native, "coroutine").whole("plain", "leaf").frames()
 
 
-@pytest.mark.parametrize("sampler", ["bpf", "perf"], indirect=True)
+@samplers("bpf", "perf")
 def test_the_vdso_and_plt_stubs_are_crossed(record, native):
     recorded = record(native, "clock_calls", flags=("-F", 4000))
     assert recorded.report["complete_stacks"] > 0.995
@@ -159,7 +160,7 @@ def test_generated_code_without_one_ends_the_stack_with_the_reason(record, nativ
 
 
 @pytest.mark.root
-@pytest.mark.parametrize("sampler", ["bpf", "perf"], indirect=True)
+@samplers("bpf", "perf")
 def test_kernel_frames_follow_the_system_call(record):
     stacks = record("dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=6000").stacks
     reading = stacks.through("__libc_start_main", "read", "vfs_read_[k]", "read_zero_[k]")

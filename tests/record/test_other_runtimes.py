@@ -9,16 +9,13 @@ import pytest
 
 from support.compiler import need_command
 from support.paths import PROGRAMS
+from support.privileges import samplers
 from support.pythons import find_python
 from support.recorded import Recorded, is_gap, is_kernel
 
 SOURCES = PROGRAMS / "jit"
 SCRIPT = SOURCES / "scenes.js"
 ABOVE_GO_SCENES = ("runtime.goexit", "runtime.main", "main.main", "main.play")
-
-
-def samplers(*names):
-    return pytest.mark.parametrize("sampler", names, indirect=True)
 
 
 def gap_share(stacks):

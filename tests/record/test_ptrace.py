@@ -9,12 +9,13 @@ import pytest
 
 from programs.record.true_paths import is_true
 from support import privileges
+from support.privileges import samplers
 from support.processes import wait_until
 from support.recorded import SHARES, Recorded, workload_environment
 from support.waiting import thread_states
 
 pytestmark = [
-    pytest.mark.parametrize("sampler", ["ptrace"], indirect=True),
+    samplers("ptrace"),
     pytest.mark.usefixtures("sampler"),
 ]
 

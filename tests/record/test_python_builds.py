@@ -7,9 +7,10 @@ import pybind11
 import pytest
 
 from support.paths import PROGRAMS
+from support.privileges import samplers
 from support.recorded import is_kernel
 
-pytestmark = pytest.mark.parametrize("sampler", ["bpf", "signal"], indirect=True)
+pytestmark = samplers("bpf", "signal")
 
 CALLER = "import {0}\ndef callback(): sum(range(3000000))\ndef main(): {0}.{1}(callback)\nmain()"
 

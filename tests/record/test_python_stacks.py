@@ -6,9 +6,10 @@ import sys
 import pytest
 
 from programs.record.true_paths import TRUE_PATHS, is_true, own_frames
+from support.privileges import samplers
 from support.recorded import SCENES, SHARES, is_kernel, workload_environment
 
-pytestmark = pytest.mark.parametrize("sampler", ["bpf", "signal"], indirect=True)
+pytestmark = samplers("bpf", "signal")
 
 
 def py(*names):

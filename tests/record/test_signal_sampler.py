@@ -4,10 +4,11 @@ import shutil
 
 import pytest
 
+from support.privileges import samplers
 from support.processes import Runner
 from support.recorded import SCENES, Recorded, workload_environment
 
-pytestmark = pytest.mark.parametrize("sampler", ["signal"], indirect=True)
+pytestmark = samplers("signal")
 
 
 @pytest.fixture(scope="module")

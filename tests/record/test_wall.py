@@ -7,6 +7,7 @@ import signal
 import pytest
 
 from support import privileges
+from support.privileges import samplers
 from support.recorded import Recorded, is_gap, is_kernel, workload_environment
 from support.waiting import WAITER, runs_by_thread, start_stuck
 
@@ -18,11 +19,6 @@ PHASES = {
 }
 RUN_QUEUE = "[waiting: run queue]"
 UNIT = 0.03
-
-
-@pytest.fixture(scope="session")
-def waiter(build):
-    return build.program("wall/waiter.c")
 
 
 def check_phases(recorded, printed):
@@ -74,7 +70,7 @@ def test_known_times_for_a_user_who_attaches(unprivileged_stackwell, unprivilege
         assert recorded.report["sampler"] == "ptrace"
 
 
-@pytest.mark.parametrize("sampler", ["bpf", "ptrace", "perf"], indirect=True)
+@samplers("bpf", "ptrace", "perf")
 def test_threads_asleep_at_attach_count_and_are_not_woken(stackwell, run, waiter, sampler):
     target = start_stuck(run, waiter)
     runs = runs_by_thread(target.pid)
@@ -96,7 +92,7 @@ def test_threads_asleep_at_attach_count_and_are_not_woken(stackwell, run, waiter
         assert recorded.stacks.share(*path) == pytest.approx(threads / 7, abs=0.02), path
 
 
-@pytest.mark.parametrize("sampler", ["bpf", "signal", "ptrace"], indirect=True)
+@samplers("bpf", "signal", "ptrace")
 def test_python_waits_have_mixed_stacks(record, build, system_python):
     environment = workload_environment(build, system_python)
     recorded = record(system_python, WAITER, 0.7, flags=["--wall"], env=environment)
@@ -115,7 +111,7 @@ def test_python_waits_have_mixed_stacks(record, build, system_python):
     assert sites >= {("lock", "locking"), ("io", "reading"), ("gil", "spinning")}
 
 
-@pytest.mark.parametrize("sampler", ["bpf", "signal", "ptrace"], indirect=True)
+@samplers("bpf", "signal", "ptrace")
 def test_threads_that_share_a_cpu_wait_in_the_run_queue(record, waiter):
     recorded = record(waiter, "crowd", 0.6, flags=["--wall"])
     stacks = recorded.stacks.through("crowding", "compute")

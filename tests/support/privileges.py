@@ -71,6 +71,11 @@ def why_no_ptrace():
     return None
 
 
+def samplers(*names):
+    """Marks a test of tests/record to run with these samplers, in place of the usual ones."""
+    return pytest.mark.parametrize("sampler", names, indirect=True)
+
+
 def need_sampler(name):
     """Returns the name, or skips the test."""
     checks = {"bpf": why_no_bpf, "perf": why_no_perf, "ptrace": why_no_ptrace}

@@ -1,6 +1,7 @@
 """record on the distribution's kernel, and everything that needs a whole machine."""
 
 import json
+import re
 import shlex
 import shutil
 import textwrap
@@ -155,6 +156,18 @@ def test_a_cgroup_limits_it_to_a_service(machine, sampler, controllers):
     assert process_names(machine.report()) == {"native"}
     assert machine.stacks().share("thread_main", "leaf") > 0.5
     assert machine.stacks("--event", "sched:sched_process_exit").through("do_exit_[k]")
+
+
+@pytest.mark.parametrize(("target", "sees_others"), [("-a", True), ("--cgroup shop", False)])
+def test_top_shows_names_while_it_runs(machine, target, sees_others):
+    join = "mkdir -p /sys/fs/cgroup/shop; echo $$ > /sys/fs/cgroup/shop/cgroup.procs"
+    service = f"sh -c '{join}; exec {machine.native} many_threads 1'"
+    spinner = f"{shutil.copy(machine.native, machine.guest.scratch / 'outsider')} plain 600"
+    until_named_twice = "sed -E '/ native +burn$/ { x; /./ { x; q }; x; h }'"
+    script = f"stackwell top {target} -d 100 | {until_named_twice}"
+    tables = machine.run(script, [spinner, service]).stdout
+    assert len(re.findall(r" native +burn$", tables, re.MULTILINE)) == 2
+    assert (" outsider " in tables) == sees_others
 
 
 def test_sched_records_the_whole_machine(machine):

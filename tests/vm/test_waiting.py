@@ -9,11 +9,6 @@ from support.folded import parse_folded
 AS_NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
 
 
-@pytest.fixture(scope="module")
-def waiter(build):
-    return build.program("wall/waiter.c")
-
-
 def succeed(guest, script):
     result = guest.run(f"set -e; cd /tmp\n{script}", timeout=240)
     assert result.status == 0, result.stderr
