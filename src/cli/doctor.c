@@ -18,7 +18,7 @@ static char python_loop[] =
     "os.write(int(sys.argv[1]), os.fsencode(about))\n" TRIAL_FUNCTION "(os.getppid())\n";
 
 enum {
-    OPTION_JSON = 256
+    OPTION_JSON = 0x100 /* beyond the letters */
 };
 
 static void describe(struct buffer *help)
@@ -61,10 +61,10 @@ static void examine_sampler(const struct sampler_kind *kind, const struct rights
     take_notes(finding, &result);
 }
 
-static bool works(const struct findings *findings, const struct sampler_kind *kind)
+static bool works(const struct findings *findings, const char *sampler)
 {
     for (size_t i = 0; i < SAMPLER_KIND_COUNT; i++)
-        if (sampler_kinds[i] == kind)
+        if (strcmp(sampler_kinds[i]->name, sampler) == 0)
             return findings->samplers[i].works;
     return false;
 }
@@ -75,7 +75,7 @@ static const char *choice_for(const struct findings *findings, char *program)
     char *const command[] = {"/bin/sh", "-c", ":", program, NULL};
     CLEANUP(trial_result_free) struct trial_result result;
     trial_run(&(struct trial){.sampler = "auto", .command = command, .goal = GOAL_START}, &result);
-    return result.kind && works(findings, result.kind) ? result.kind->name : NULL;
+    return result.sampler && works(findings, result.sampler) ? result.sampler : NULL;
 }
 
 static void fail_for_want_of(struct finding *finding, const char *samplers)
@@ -109,7 +109,7 @@ static void examine_feature(const struct trial *trial, const char *gives, struct
     trial_run(trial, &result);
     finding->works = result.works;
     if (result.works)
-        finding->summary = format_string("%s, with %s", gives, result.kind->name);
+        finding->summary = format_string("%s, with %s", gives, result.sampler);
     else
         finding_fail(finding, &result.error);
 }
@@ -119,7 +119,7 @@ static const char *first_working(const struct findings *findings,
                                  const struct sampler_kind *const *kinds)
 {
     for (; *kinds; kinds++)
-        if (works(findings, *kinds))
+        if (works(findings, (*kinds)->name))
             return (*kinds)->name;
     return NULL;
 }
@@ -140,7 +140,7 @@ static void examine_attaching(const struct rights *rights, struct findings *find
         rights_judge_strangers(rights, attach);
 
     struct finding *dump = &findings->features[FEATURE_DUMP];
-    dump->works = works(findings, &ptrace_sampler);
+    dump->works = works(findings, ptrace_sampler.name);
     if (dump->works)
         dump->summary = copy_string(geteuid() ? "dump -p on your own processes" : "dump -p");
     else

@@ -140,7 +140,7 @@ void trial_run(const struct trial *trial, struct trial_result *result)
     *result = (struct trial_result){0};
     struct error *error = &result->error;
     result->works = prepare(&attempt, error) && start(&attempt, error) && observe(&attempt, error);
-    result->kind = attempt.sampler ? attempt.sampler->kind : NULL;
+    result->sampler = attempt.sampler ? attempt.sampler->kind->name : NULL;
     vector_for_each (property, &attempt.profile->properties)
         if (strcmp(property->key, PROPERTY_NOTE) == 0)
             vector_push(&result->notes, copy_string(property->value));

@@ -23,9 +23,9 @@ struct trial {
 
 struct trial_result {
     bool works;
-    struct error error;              /* if not */
-    const struct sampler_kind *kind; /* NULL if none could be opened */
-    VECTOR(char *) notes;            /* what a recording would say that it lacks */
+    struct error error;   /* if not */
+    const char *sampler;  /* its name, or NULL if none could be opened */
+    VECTOR(char *) notes; /* what a recording would say that it lacks */
 };
 
 void trial_run(const struct trial *trial, struct trial_result *result);

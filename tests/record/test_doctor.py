@@ -11,10 +11,14 @@ from support.compiler import need_command
 from support.processes import Runner
 from support.recorded import Recorded
 
-SYSTEM_PATH = {"PATH": "/usr/bin:/bin"}
+# The trials outlive their samplers, so glibc is to spoil whatever is freed.
+ENVIRONMENT = {
+    "PATH": "/usr/bin:/bin",
+    "GLIBC_TUNABLES": "glibc.malloc.perturb=165:glibc.malloc.tcache_count=0",
+}
 
 
-def examine(runner, *prefix, env=SYSTEM_PATH, **options):
+def examine(runner, *prefix, env=ENVIRONMENT, **options):
     return json.loads(runner(*prefix, "doctor", "--json", env=env, **options).stdout)
 
 
@@ -43,6 +47,7 @@ def test_a_user_is_told_what_record_does(unprivileged_stackwell):
         result = unprivileged_stackwell("record", "--sampler", name, "true", status=None)
         assert finding["works"] == (result.status == 0)
     assert "python3" in working(found["features"])
+    assert found["features"]["wall"]["summary"] == "--wall, with signal"
     unprivileged_stackwell("record", "true")
     recorded = Recorded(unprivileged_stackwell, "stackwell.data")
     assert recorded.report["sampler"] == found["record"]["native"]
