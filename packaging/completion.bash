@@ -17,6 +17,7 @@ _stackwell_choices() {
         fi
         ;;
     --sampler) echo auto bpf signal perf ptrace ;;
+    --state) echo running waiting sleep io lock gil child page-fault stopped run-queue other ;;
     -p | --pid) (cd /proc && echo [0-9]*) ;;
     *)
         if [[ $word == -* ]]; then

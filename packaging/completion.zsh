@@ -32,6 +32,7 @@ for line in ${(f)"$($program $words[2] --help 2>/dev/null)"}; do
         case $name in
         --to) action="($formats)" ;;
         --sampler) action='(auto bpf signal perf ptrace)' ;;
+        --state) action='(running waiting sleep io lock gil child page-fault stopped run-queue other)' ;;
         -p | --pid) action=_pids ;;
         *) [[ $value == (OUT|FILE|DIR|FOLDER|PROGRAM|PATH) ]] && action=_files || action=' ' ;;
         esac

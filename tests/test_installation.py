@@ -109,6 +109,8 @@ def complete_in_zsh(run, installed, line):
 def test_completion(installed, helps, run, complete):
     assert set(helps) <= complete(run, installed, "")
     assert options_in(helps["record"]) <= complete(run, installed, "record -")
+    assert {"--focus", "--idle", "--interval"} <= complete(run, installed, "top --")
+    assert {"running", "run-queue"} <= complete(run, installed, "report --state r")
     assert {"speedscope", "svg"} <= complete(run, installed, "convert --to s")
     assert {"sha1sum", "sha256sum"} <= complete(run, installed, "record -F 99 -- sha")
 

@@ -58,21 +58,32 @@ bool apply_filter_option(struct filters *filters, int option, const char *value,
     }
 }
 
+static void describe_common_filters(struct buffer *help)
+{
+    buffer_add_string(
+        help, "  --thread GLOB       keep the threads with such a name or id\n"
+              "  --state STATE       of --wall, keep running or waiting time, or one kind of\n"
+              "                      waiting: sleep, io, lock, gil, child, run-queue, ...\n"
+              "  --focus RE          keep the stacks that hold a matching function\n"
+              "  --hide RE           drop matching functions; their time goes to the caller\n"
+              "  --only-module GLOB  drop the frames of all other libraries and Python files\n"
+              "  --all-frames        also show the interpreter's own frames\n"
+              "  --lines             tell source lines apart\n"
+              "  --source-path DIR   look for source files here too; OLD=NEW replaces a prefix\n");
+}
+
 void describe_filter_options(struct buffer *help)
 {
     buffer_add_string(
-        help,
-        "Filters:\n"
-        "  --event NAME        use this event, not the first one with samples\n"
-        "  --pid N[,N]         keep these processes\n"
-        "  --thread GLOB       keep the threads with such a name or id\n"
-        "  --time FROM-TO      keep these seconds from the start; either end is optional\n"
-        "  --state STATE       of record --wall, keep running or waiting time, or one kind of\n"
-        "                      waiting: sleep, io, lock, gil, child, run-queue, ...\n"
-        "  --focus RE          keep the stacks that hold a matching function\n"
-        "  --hide RE           drop matching functions; their time goes to the caller\n"
-        "  --only-module GLOB  drop the frames of all other libraries and Python files\n"
-        "  --all-frames        also show the interpreter's own frames\n"
-        "  --lines             tell source lines apart\n"
-        "  --source-path DIR   look for source files here too; OLD=NEW replaces a prefix\n");
+        help, "Filters:\n"
+              "  --event NAME        use this event, not the first one with samples\n"
+              "  --pid N[,N]         keep these processes\n"
+              "  --time FROM-TO      keep these seconds from the start; either end is optional\n");
+    describe_common_filters(help);
+}
+
+void describe_live_filter_options(struct buffer *help)
+{
+    buffer_add_string(help, "Filters:\n");
+    describe_common_filters(help);
 }

@@ -38,3 +38,5 @@ enum filter_option {
 bool apply_filter_option(struct filters *filters, int option, const char *value,
                          struct error *error);
 void describe_filter_options(struct buffer *help);
+/* Without --event and --pid, which choose what `top` records, and without --time. */
+void describe_live_filter_options(struct buffer *help);

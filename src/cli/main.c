@@ -16,7 +16,7 @@ static void describe_program(struct buffer *help)
 {
     buffer_add_string(help, "Usage: stackwell COMMAND [OPTIONS]\n"
                             "\n"
-                            "Profiles Python, native and kernel code in one stack.\n"
+                            "Profiles kernel, native, Python and .NET code in one stack.\n"
                             "\n"
                             "Commands:\n");
     for (size_t i = 0; i < COUNT_OF(commands); i++)

@@ -49,12 +49,10 @@ void record_options_describe(struct buffer *help)
         "  --to FORMAT          the format, whatever the ending\n"
         "  -F, --freq HZ        samples a second (default 999, or 99 with -a or ptrace)\n"
         "  -d, --duration TIME  stop after so many seconds, or 500ms, 2m, 1h; a command runs on\n"
-        "  -e, --event EVENT    by perf's name: cycles, page-faults, sched:sched_switch, "
-        "'sched:*';\n"
-        "                       may be repeated (default cpu-clock)\n"
+        "  -e, --event EVENT    by perf's name: cycles, page-faults, sched:sched_switch,\n"
+        "                       'sched:*'; may be repeated (default cpu-clock)\n"
         "  -c, --count N        sample every Nth hardware or software event\n"
-        "  --wall               running and waiting time: sleep, I/O, locks, the GIL, the run "
-        "queue\n"
+        "  --wall               also the time spent waiting: sleep, I/O, locks, the GIL, a CPU\n"
         "  --sched              scheduling and interrupt events, without user stacks\n"
         "  --idle               with -a, keep the time that CPUs are idle\n"
         "  --sampler NAME       auto (default), bpf, signal, perf or ptrace\n"
@@ -63,11 +61,11 @@ void record_options_describe(struct buffer *help)
         "  --lines              split functions by source line in the outputs\n"
         "  --no-source          leave source code out of an HTML page, for sharing\n"
         "  --source-path DIR    look for source files here too; OLD=NEW replaces a prefix\n"
-        "  -g, --call-graph M   accepted as in perf; stacks are always recorded\n"
+        "  -g                   accepted as in perf; stacks are always recorded\n"
+        "  --call-graph MODE    likewise\n"
         "\n");
     describe_push_options(help, true);
-    buffer_add_string(help, "Formats:\n");
-    describe_formats(help);
+    describe_output_endings(help);
     buffer_add_string(help, "\nExamples:\n"
                             "  sudo stackwell record -o profile.html -- python3 app.py\n"
                             "  sudo stackwell record -p 1234 -d 10\n"
@@ -148,13 +146,16 @@ static bool apply(struct record_options *options, int option, char *value, struc
         options->sampler = value;
         return sampler_check_name(value, error);
     case OPTION_SCHED:
+        options->scheduling = true;
+        return true;
     case OPTION_IDLE:
+        options->include_idle = true;
+        return true;
     case OPTION_AS_ROOT:
+        options->as_root = true;
+        return true;
     case 'h':
-        options->scheduling |= option == OPTION_SCHED;
-        options->include_idle |= option == OPTION_IDLE;
-        options->as_root |= option == OPTION_AS_ROOT;
-        options->help |= option == 'h';
+        options->help = true;
         return true;
     case OPTION_SERVE:
         options->sampler = signal_sampler.name;

@@ -38,9 +38,8 @@ static void describe(struct buffer *help)
         "  --only-module GLOB   trace all, but show only these modules in the outputs\n"
         "  --as-root            under sudo, run the command as root and not as you\n"
         "  --no-source          leave source code out of an HTML page, for sharing\n"
-        "\n"
-        "Formats:\n");
-    describe_formats(help);
+        "\n");
+    describe_output_endings(help);
     buffer_add_string(help, "\nExamples:\n"
                             "  stackwell trace -- python3 app.py\n"
                             "  stackwell report --only-module 'myext*' --graph\n"
@@ -71,13 +70,16 @@ static bool apply(struct record_options *options, struct call_log *log, int opti
         options->tracing->listener = &log->listener;
         return true;
     case OPTION_TIMELINE:
+        options->tracing->timeline = true;
+        return true;
     case OPTION_AS_ROOT:
+        options->as_root = true;
+        return true;
     case OPTION_NO_SOURCE:
+        options->no_source = true;
+        return true;
     case 'h':
-        options->tracing->timeline |= option == OPTION_TIMELINE;
-        options->as_root |= option == OPTION_AS_ROOT;
-        options->no_source |= option == OPTION_NO_SOURCE;
-        options->help |= option == 'h';
+        options->help = true;
         return true;
     default:
         return apply_filter_option(&options->filters, option, optarg, error);

@@ -55,7 +55,7 @@ static const struct format formats[] = {
     },
     {
         .name = "gperftools",
-        .description = "a CPU profile as libprofiler writes it, with native frames alone",
+        .description = "libprofiler's CPU profile, of native frames",
         .file_names = {"*.prof"},
         .view_flags = VIEW_ALL_FRAMES | VIEW_ALL_TASKS,
         .recognize = gperftools_recognize,
@@ -253,4 +253,23 @@ void describe_formats(struct buffer *text)
                       : is_writable(format) ? "read, write"
                                             : "read",
                       format->description);
+}
+
+void describe_output_endings(struct buffer *text)
+{
+    enum {
+        WIDTH = 80
+    };
+    buffer_add_string(text, "Outputs (`stackwell convert --help` describes the formats):\n ");
+    size_t line_start = text->size;
+    for (const struct format *format = formats; format < formats_end; format++) {
+        if (!is_writable(format))
+            continue;
+        if (text->size - line_start + strlen(format->file_names[0]) > WIDTH) {
+            buffer_add_string(text, "\n ");
+            line_start = text->size;
+        }
+        buffer_printf(text, " %s", format->file_names[0]);
+    }
+    buffer_add_byte(text, '\n');
 }

@@ -97,3 +97,5 @@ const struct format *format_of_input(struct input *input, struct error *error);
 
 /* One line for each format, for --help. */
 void describe_formats(struct buffer *text);
+/* The short form, with a heading, for a command that only writes. */
+void describe_output_endings(struct buffer *text);

@@ -1,5 +1,6 @@
 #include "cli/top/options.h"
 
+#include "cli/filter_options.h"
 #include "profile/fading.h"
 
 #define DEFAULT_HALF_LIFE (5 * SECOND)
@@ -57,20 +58,19 @@ void top_options_describe(struct buffer *help)
         "  --stdio              print plain tables on a terminal too\n"
         "  -F, --freq HZ        samples a second\n"
         "  -e, --event EVENT    by perf's name; may be repeated, and Tab then switches\n"
-        "  --wall               running and waiting time\n"
+        "  -c, --count N        sample every Nth hardware or software event\n"
+        "  --wall               also the time spent waiting\n"
+        "  --sched              scheduling and interrupt events, without user stacks\n"
+        "  --idle               with -a, keep the time that CPUs are idle\n"
         "  --sampler NAME       auto (default), bpf, signal, perf or ptrace\n"
-        "  --all-frames         also show the interpreter's own frames\n"
-        "  --lines              tell source lines apart\n"
-        "  --source-path DIR    look for source files here too; OLD=NEW replaces a prefix\n"
-        "\n"
-        "It also takes record's -c, --sched, --idle and --as-root, and report's --thread, "
-        "--state,\n"
-        "--focus, --hide and --only-module.\n"
-        "\n"
-        "Examples:\n"
-        "  sudo stackwell top -p 1234\n"
-        "  stackwell top -- python3 app.py\n"
-        "  sudo stackwell top -a --interval 5 -d 1m > top.log\n");
+        "  --as-root            under sudo, run the command as root and not as you\n"
+        "\n");
+    describe_live_filter_options(help);
+    buffer_add_string(help, "\n"
+                            "Examples:\n"
+                            "  sudo stackwell top -p 1234\n"
+                            "  stackwell top -- python3 app.py\n"
+                            "  sudo stackwell top -a --interval 5 -d 1m > top.log\n");
 }
 
 static bool pass_on(struct top_options *options, int code)
