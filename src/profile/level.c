@@ -53,15 +53,18 @@ static bool is_call_target(const struct profile *profile, const struct function 
 /* Hides the nameless interpreter code that lies between a caller and what it really calls. */
 static void hide_call_paths(const struct profile *profile, level_list *levels)
 {
+    const struct function *callee = NULL; /* not judged yet */
     bool leads_on = false;
     for (size_t i = levels->count; i-- > 0;) {
         struct level *level = &levels->items[i];
         const struct function *function = &profile->functions.items[level->function];
-        if (function->role == ROLE_ANONYMOUS)
+        if (function->role == ROLE_ANONYMOUS) {
+            leads_on = callee ? is_call_target(profile, TAKE(callee)) : leads_on;
             level->hidden |= leads_on;
-        else if ((function->role == ROLE_ORDINARY || function->role == ROLE_GLUE) &&
-                 !level->inline_depth)
-            leads_on = is_call_target(profile, function);
+        } else if ((function->role == ROLE_ORDINARY || function->role == ROLE_GLUE) &&
+                   !level->inline_depth) {
+            callee = function;
+        }
     }
 }
 

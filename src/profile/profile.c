@@ -257,15 +257,27 @@ frame_id profile_add_named_frame(struct profile *profile, const struct frame *fr
     return profile_add_frame(profile, &without_module);
 }
 
+static bool same_stack(struct stack a, struct stack b)
+{
+    return a.caller == b.caller && a.frame == b.frame;
+}
+
+/*
+ * Most nodes are added right after their caller, as the rest of a new stack. Those are found there,
+ * and stay out of the index, where each look-up would be a cache miss.
+ */
 stack_id profile_add_stack(struct profile *profile, stack_id caller, frame_id frame)
 {
-    uint64_t hash = hash_mix(0, key_of_pair(caller, frame));
-    hash_index_for_each (probe, &profile->stack_index, hash) {
-        const struct stack *known = &profile->stacks.items[probe.row];
-        if (known->caller == caller && known->frame == frame)
-            return probe.row;
-    }
     struct stack added = {caller, frame};
+    stack_id next = caller + 1;
+    if (next == profile->stacks.count)
+        vector_push(&profile->stacks, added);
+    if (same_stack(profile->stacks.items[next], added))
+        return next;
+    uint64_t hash = hash_mix(0, key_of_pair(caller, frame));
+    hash_index_for_each (probe, &profile->stack_index, hash)
+        if (same_stack(profile->stacks.items[probe.row], added))
+            return probe.row;
     return APPEND(&profile->stacks, &profile->stack_index, hash, added);
 }
 

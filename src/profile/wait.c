@@ -42,7 +42,7 @@ enum thread_state wait_state(enum wait wait)
 
 enum wait wait_named(const char *name)
 {
-    if (!starts_with(name, NAME_PREFIX))
+    if (name[0] != NAME_PREFIX[0])
         return WAIT_NONE;
     for (enum wait wait = 1; wait < WAIT_COUNT; wait++)
         if (strcmp(name, waits[wait].name) == 0)

@@ -18,6 +18,7 @@ struct build {
     const struct live_process *process;
     const struct capture *capture;
     struct generator *generator; /* or NULL */
+    const struct region *region; /* the latest that was found, or NULL */
 };
 
 void stack_builder_free(struct stack_builder *builder)
@@ -34,11 +35,10 @@ void stack_builder_forget_ids(struct stack_builder *builder)
     builder->previous.count = 0;
 }
 
-static frame_id add_frame(struct stack_builder *builder, const struct frame *frame, bool *is_new)
+static frame_id intern_frame(struct profile *profile, const struct frame *frame, bool *is_new)
 {
-    size_t known = builder->profile->frames.count;
-    frame_id id = profile_add_frame(builder->profile, frame);
-    vector_push(&builder->frames, id);
+    size_t known = profile->frames.count;
+    frame_id id = profile_add_frame(profile, frame);
     *is_new = id >= known;
     return id;
 }
@@ -82,7 +82,8 @@ static void add_kernel_frames(struct stack_builder *builder, const struct captur
                               .address = capture->kernel_chain[i] - is_return,
                               .flags = is_return ? FRAME_RETURN : 0};
         bool is_new;
-        frame_id id = add_frame(builder, &frame, &is_new);
+        frame_id id = intern_frame(builder->profile, &frame, &is_new);
+        vector_push(&builder->frames, id);
         if (is_new)
             namer_ask_kernel(builder->namer, id);
         is_return = !is_interrupt_entry(builder->profile, id);
@@ -91,12 +92,16 @@ static void add_kernel_frames(struct stack_builder *builder, const struct captur
 
 static bool find_code(struct code_finder *finder, uint64_t address, struct code_region *found)
 {
-    const struct build *build = CONTAINER_OF(finder, struct build, finder);
-    const struct region *region = address_space_find(&build->process->space, address);
+    struct build *build = CONTAINER_OF(finder, struct build, finder);
+    const struct region *region = build->region;
+    if (!region || address < region->start || address >= region->end) {
+        region = build->region = address_space_find(&build->process->space, address);
+        if (region)
+            image_prepare_for_unwinding(region->image);
+    }
     *found = (struct code_region){0};
     if (region) {
         struct image *image = region->image;
-        image_prepare_for_unwinding(image);
         *found = (struct code_region){.image = image,
                                       .table = image->table,
                                       .bias = region->bias,
@@ -140,16 +145,9 @@ static void add_generated_frame(const struct build *build, const struct native_f
         add_gap(builder, GAP_CALLER_MISSING);
 }
 
-static bool add_native_frame(const struct build *build, const struct native_frame *native)
+static frame_id intern_native_frame(struct stack_builder *builder,
+                                    const struct native_frame *native)
 {
-    struct stack_builder *builder = build->builder;
-    bool in_interpreter = is_in_interpreter(builder, native->image);
-    if (!in_interpreter && !has_room(builder))
-        return false;
-    if (native->is_generated && build->generator) {
-        add_generated_frame(build, native);
-        return true;
-    }
     struct profile *profile = builder->profile;
     const struct image *image = native->image;
     struct frame frame = {
@@ -159,16 +157,39 @@ static bool add_native_frame(const struct build *build, const struct native_fram
         .flags = native->is_return ? FRAME_RETURN : 0,
     };
     bool is_new;
-    frame_id id = add_frame(builder, &frame, &is_new);
+    frame_id id = intern_frame(profile, &frame, &is_new);
     if (is_new && image && image->file.binary) {
         namer_ask_native(builder->namer, id, image->file.binary, native->function_start,
-                         in_interpreter);
+                         is_in_interpreter(builder, image));
     } else if (is_new) {
         struct location location = {
             .function = profile_add_unnamed_function(profile, frame.kind, frame.module,
                                                      frame.address, ROLE_ORDINARY)};
         profile_name_frame(profile, id, &location, 1);
     }
+    return id;
+}
+
+/* A site's note has its frame, and the generation of the profile in which that holds. */
+static frame_id frame_of_site(struct stack_builder *builder, const struct native_frame *native)
+{
+    struct site *site = native->site;
+    uint32_t generation = builder->profile->generation;
+    if (!site->note || site->note >> 32 != generation)
+        site->note = key_of_pair(generation, intern_native_frame(builder, native));
+    return (frame_id)site->note;
+}
+
+static bool add_native_frame(const struct build *build, const struct native_frame *native)
+{
+    struct stack_builder *builder = build->builder;
+    if (!is_in_interpreter(builder, native->image) && !has_room(builder))
+        return false;
+    if (native->is_generated && build->generator)
+        add_generated_frame(build, native);
+    else
+        vector_push(&builder->frames, native->site ? frame_of_site(builder, native)
+                                                   : intern_native_frame(builder, native));
     return true;
 }
 
@@ -293,7 +314,8 @@ stack_id stack_builder_build(struct stack_builder *builder, const struct live_pr
                           builder,
                           process,
                           capture,
-                          generated_code_of(builder->generated, process->pid)};
+                          generated_code_of(builder->generated, process->pid),
+                          NULL};
     if (capture->user_chain)
         add_ready_chain(&build);
     if (capture->flags & CAPTURE_HAS_USER) {

@@ -16,7 +16,7 @@ static bool find_signed(struct code_finder *finder, const uint8_t *widths, uint6
 
 bool code_finder_locate(struct code_finder *finder, const struct architecture *architecture,
                         uint64_t *address, bool is_return, struct code_region *region,
-                        const struct site **site)
+                        struct site **site)
 {
     uint64_t thumb_bit = *address & architecture->thumb_bit;
     *address -= thumb_bit;

@@ -24,7 +24,7 @@ struct code_region {
 struct position {
     struct registers registers;
     struct code_region region;
-    const struct site *site; /* NULL where there is no table */
+    struct site *site; /* NULL where there is no table */
     bool is_return;
 };
 
@@ -42,4 +42,4 @@ struct code_finder {
  */
 bool code_finder_locate(struct code_finder *finder, const struct architecture *architecture,
                         uint64_t *address, bool is_return, struct code_region *region,
-                        const struct site **site);
+                        struct site **site);

@@ -30,7 +30,7 @@ static enum evidence examine_record(const struct search *search, uint64_t record
     const struct architecture *architecture = search->unwinder->architecture;
     uint64_t address;
     struct code_region region;
-    const struct site *site;
+    struct site *site;
     if (!stack_read(search->memory, record + architecture->word_size, architecture->word_size,
                     &address) ||
         !code_finder_locate(search->finder, architecture, &address, true, &region, &site) ||

@@ -246,6 +246,24 @@ static struct code_place place_of(const struct unwind_table *table, uint64_t add
     return place;
 }
 
+static uint32_t saved_size_of(const struct site *site, const struct architecture *architecture)
+{
+    if (site->kind != SITE_DESCRIBED || site->signal_frame || site->may_be_new_thread ||
+        site->cfa.kind != RULE_VALUE || site->cfa_addend)
+        return 0;
+    bool saves_return_address = false;
+    uint64_t size = 0;
+    for (const struct rule *rule = site->rules; rule < site->rules + site->rule_count; rule++) {
+        if (rule->kind != RULE_STORED || rule->base != BASE_CFA || rule->offset < -INT32_MAX ||
+            rule->offset > -(int64_t)architecture->word_size ||
+            rule->target == architecture->stack_pointer)
+            return 0;
+        saves_return_address |= rule->target == site->return_register;
+        size = max_u64(size, (uint64_t)-rule->offset);
+    }
+    return saves_return_address ? (uint32_t)size : 0;
+}
+
 static struct site *work_out_site(struct unwind_table *table, uint64_t address, bool is_return)
 {
     const struct architecture *architecture = table->architecture;
@@ -265,10 +283,11 @@ static struct site *work_out_site(struct unwind_table *table, uint64_t address, 
     site->is_return = is_return && !site->signal_frame;
     site->can_be_returned_to = after_call || site->signal_frame;
     site->may_be_new_thread |= architecture->is_in_clone && architecture->is_in_clone(&place);
+    site->saved_size = saved_size_of(site, architecture);
     return site;
 }
 
-const struct site *unwind_table_site(struct unwind_table *table, uint64_t address, bool is_return)
+struct site *unwind_table_site(struct unwind_table *table, uint64_t address, bool is_return)
 {
     uint64_t key = address << 1 | is_return;
     struct site *site = map_pointer(&table->sites, key);

@@ -19,6 +19,8 @@ enum site_kind {
 /* What is known at one address. */
 struct site {
     uint64_t function_start; /* 0 if it is not known */
+    /* Zero at first, for the table's user to keep what it has made of this address. */
+    uint64_t note;
     uint8_t kind;
     bool is_return; /* false also for an address that was put on the stack without a call */
     bool can_be_returned_to;
@@ -27,6 +29,11 @@ struct site {
     uint8_t return_register;
     uint8_t rule_count;
     int32_t cfa_addend;
+    /*
+     * Not 0 for an ordinary frame: the compiler has described it, its top is at a fixed distance
+     * from a register, and all that it saves, the return address too, lies in so many bytes below.
+     */
+    uint32_t saved_size;
     struct rule cfa;
     struct rule rules[]; /* only those that change a register */
 };
@@ -45,7 +52,7 @@ struct unwind_table *unwind_table_new(struct binary *binary);
 void unwind_table_free(struct unwind_table *table);
 
 /* `address` is an ELF address: a return address as it stands on the stack, or a sampled one. */
-const struct site *unwind_table_site(struct unwind_table *table, uint64_t address, bool is_return);
+struct site *unwind_table_site(struct unwind_table *table, uint64_t address, bool is_return);
 /* The size of the frame at an instruction, if it has a frame record at its top; otherwise 0. */
 uint32_t unwind_table_linked_frame_size(struct unwind_table *table, uint64_t address);
 /* The function of this binary that is called before a return address, or 0 if that is not known. */

@@ -83,6 +83,11 @@ static enum evaluation apply_rule(const struct walk *walk, const struct rule *ru
     return EVALUATION_OFF_STACK;
 }
 
+static uint64_t link_register_bit(const struct architecture *architecture)
+{
+    return architecture->link_register ? UINT64_C(1) << architecture->link_register : 0;
+}
+
 static enum evaluation apply_site(const struct walk *walk, const struct site *site,
                                   const struct registers *callee, struct registers *caller)
 {
@@ -94,7 +99,7 @@ static enum evaluation apply_site(const struct walk *walk, const struct site *si
     cfa += (uint64_t)(int64_t)site->cfa_addend;
 
     /* The link register has the return address unless a rule says otherwise. */
-    uint64_t link = architecture->link_register ? UINT64_C(1) << architecture->link_register : 0;
+    uint64_t link = link_register_bit(architecture);
     *caller = *callee;
     caller->known &= architecture->preserved_registers | link;
     register_set(caller, architecture->stack_pointer, cfa);
@@ -293,6 +298,7 @@ static struct native_frame frame_at(const struct walk *walk, const struct positi
 {
     return (struct native_frame){
         .image = position->region.image,
+        .site = position->site,
         .address = position->registers.pc - position->region.bias - position->is_return,
         .function_start = position->site ? position->site->function_start : 0,
         .is_return = position->is_return,
@@ -304,34 +310,94 @@ static struct native_frame frame_at(const struct walk *walk, const struct positi
     };
 }
 
+/* Adds the frame at the position and moves to its caller, or else gives the reason to end. */
+static bool take_any_frame(struct unwinder *unwinder, const struct walk *walk,
+                           struct position *position, enum gap *gap)
+{
+    struct step_plan plan = plan_for(walk, position);
+    vector_push(&unwinder->frames, frame_at(walk, position));
+    struct native_frame *frame = vector_last(&unwinder->frames);
+    *gap = GAP_NONE;
+    /* A new thread has its parent's link register, so a step from there would not fail. */
+    if (plan.is_root || (unwinder->architecture->link_register && is_new_thread(walk, position)))
+        return false;
+    struct position caller = {0};
+    enum gap failure = step_by_plan(walk, &plan, position, &caller, &frame->way);
+    if (failure == GAP_STACK_CUT && plan.may_switch_stacks)
+        unwinder->other_stack = position->registers.value[unwinder->architecture->frame_pointer];
+    if (failure != GAP_NONE) {
+        *gap = is_new_thread(walk, position) ? GAP_NONE : failure;
+        return false;
+    }
+    if (!position->site || !position->site->signal_frame)
+        frame->stack_high = stack_pointer(walk, &caller);
+    *position = caller;
+    return true;
+}
+
+/* Whether the frame is an ordinary one, and all that it has saved is in the copy. */
+static bool find_saved(const struct walk *walk, const struct position *position, uint64_t *top,
+                       const uint8_t **saved)
+{
+    const struct site *site = position->site;
+    const struct cursor *copy = &walk->memory->copies[0];
+    if (!site || !site->saved_size || position->region.needs_plan ||
+        position->region.is_generated || copy->big_endian ||
+        !register_get(&position->registers, site->cfa.base, top))
+        return false;
+    *top += (uint64_t)site->cfa.offset;
+    struct cursor rest = cursor_at(copy, *top - site->saved_size - copy->origin);
+    *saved = cursor_bytes(&rest, site->saved_size);
+    return *saved && *top >= stack_pointer(walk, position) + position->is_return;
+}
+
+/* What take_any_frame() would do, in place and with fewer checks. Most frames go this way. */
+static bool take_ordinary_frame(struct unwinder *unwinder, const struct walk *walk,
+                                struct position *position, uint64_t top, const uint8_t *saved)
+{
+    const struct architecture *architecture = unwinder->architecture;
+    const struct site *site = position->site;
+    vector_push(&unwinder->frames, frame_at(walk, position));
+    struct registers *registers = &position->registers;
+    const struct cursor words = cursor_over(saved, site->saved_size);
+    uint64_t known = registers->known & architecture->preserved_registers;
+    for (const struct rule *rule = site->rules; rule < site->rules + site->rule_count; rule++) {
+        registers->value[rule->target] =
+            cursor_number_at(&words, words.size + (uint64_t)rule->offset, walk->memory->word_size);
+        known |= UINT64_C(1) << rule->target;
+    }
+    registers->known = known & ~link_register_bit(architecture);
+    registers->pc = registers->value[site->return_register];
+    register_set(registers, architecture->stack_pointer, top);
+    register_set(registers, architecture->program_counter, registers->pc);
+    position->is_return = true;
+    if (!locate(walk, position))
+        return false;
+    vector_last(&unwinder->frames)->way = STEP_BY_TABLE;
+    vector_last(&unwinder->frames)->stack_high = top;
+    return true;
+}
+
 enum gap unwind(struct unwinder *unwinder, struct code_finder *finder,
                 const struct registers *registers, const struct stack_memory *memory, size_t limit)
 {
     const struct walk walk = {unwinder, finder, memory};
-    struct position positions[2] = {{.registers = *registers}};
+    struct position position = {.registers = *registers};
     unwinder->frames.count = 0;
     unwinder->other_stack = 0;
-    if (!locate(&walk, &positions[0])) {
-        positions[0].region = (struct code_region){0};
-        vector_push(&unwinder->frames, frame_at(&walk, &positions[0]));
+    if (!locate(&walk, &position)) {
+        position.region = (struct code_region){0};
+        vector_push(&unwinder->frames, frame_at(&walk, &position));
         return GAP_NO_FILE;
     }
-    for (size_t depth = 0; depth < limit; depth++) {
-        const struct position *callee = &positions[depth % 2];
-        struct position *caller = &positions[(depth + 1) % 2];
-        struct step_plan plan = plan_for(&walk, callee);
-        vector_push(&unwinder->frames, frame_at(&walk, callee));
-        /* A new thread has its parent's link register, so a step from there would not fail. */
-        if (plan.is_root || (unwinder->architecture->link_register && is_new_thread(&walk, callee)))
-            return GAP_NONE;
-        enum gap gap =
-            step_by_plan(&walk, &plan, callee, caller, &vector_last(&unwinder->frames)->way);
-        if (gap == GAP_STACK_CUT && plan.may_switch_stacks)
-            unwinder->other_stack = callee->registers.value[unwinder->architecture->frame_pointer];
-        if (gap != GAP_NONE)
-            return is_new_thread(&walk, callee) ? GAP_NONE : gap;
-        if (!callee->site || !callee->site->signal_frame)
-            vector_last(&unwinder->frames)->stack_high = stack_pointer(&walk, caller);
+    while (unwinder->frames.count < limit) {
+        uint64_t top;
+        const uint8_t *saved;
+        enum gap gap = GAP_BAD_FRAME;
+        if (find_saved(&walk, &position, &top, &saved)
+                ? !take_ordinary_frame(unwinder, &walk, &position, top, saved)
+                : !take_any_frame(unwinder, &walk, &position, &gap))
+            return gap;
     }
     return GAP_TOO_MANY_FRAMES;
 }

@@ -6,6 +6,7 @@
 
 struct native_frame {
     struct image *image;     /* NULL for a sampled address outside every known mapping */
+    struct site *site;       /* NULL where there is no table */
     uint64_t address;        /* in the image; inside the call if `is_return` */
     uint64_t function_start; /* in the image; 0 if unknown */
     bool is_return;

@@ -3,6 +3,7 @@
 #include "runtimes/python/bindings.h"
 
 #include <fnmatch.h>
+#include <string.h>
 
 // clang-format off
 static const char *const plumbing[] = {
@@ -59,9 +60,15 @@ static const char *const helpers[] = {
 
 static bool matches_any(const char *name, const char *const *patterns, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        if (fnmatch(patterns[i], name, 0) == 0)
+    for (size_t i = 0; i < count; i++) {
+        /* fnmatch() is slow to start, and most patterns differ from the name at once. */
+        const char *pattern = patterns[i];
+        size_t same = 0;
+        while (pattern[same] && pattern[same] == name[same])
+            same++;
+        if (strchr("*?[", pattern[same]) && fnmatch(pattern, name, 0) == 0)
             return true;
+    }
     return false;
 }
 
