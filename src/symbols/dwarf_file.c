@@ -4,6 +4,7 @@
 #include "symbols/debug_file.h"
 #include "symbols/sections.h"
 
+#include <libdeflate.h>
 #include <zstd.h>
 
 #ifndef ELFCOMPRESS_ZSTD
@@ -11,7 +12,7 @@
 #endif
 
 enum {
-    /* The most that zlib can do, and libelf holds it to that. Real DWARF stays far below. */
+    /* The most that zlib can do. Real DWARF stays far below. */
     COMPRESSION_RATIO_MAX = 1032
 };
 
@@ -28,10 +29,24 @@ static unsigned needed_section(const char *name)
     return 0;
 }
 
-/* libelf learned zstd only in version 0.189. */
-static bool unpack_zstd(struct dwarf_file *file, Elf_Scn *section, GElf_Shdr *header,
-                        size_t unpacked_size)
+/* libelf learned zstd only in version 0.189, and its zlib takes three times as long. */
+static bool decompress(uint32_t type, const void *packed, size_t size, void *contents,
+                       size_t unpacked_size)
 {
+    if (type == ELFCOMPRESS_ZSTD)
+        return ZSTD_decompress(contents, unpacked_size, packed, size) == unpacked_size;
+    struct libdeflate_decompressor *inflater =
+        type == ELFCOMPRESS_ZLIB ? libdeflate_alloc_decompressor() : NULL;
+    bool done = inflater && libdeflate_zlib_decompress(inflater, packed, size, contents,
+                                                       unpacked_size, NULL) == LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(inflater);
+    return done;
+}
+
+static bool unpack(struct dwarf_file *file, Elf_Scn *section, GElf_Shdr *header,
+                   const GElf_Chdr *compression)
+{
+    size_t unpacked_size = compression->ch_size;
     struct cursor packed = section_bytes(section);
     cursor_bytes(&packed, gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT));
     size_t size = cursor_remaining(&packed);
@@ -40,8 +55,8 @@ static bool unpack_zstd(struct dwarf_file *file, Elf_Scn *section, GElf_Shdr *he
         return false;
     /* Not allocate(): a size that is too large must not end the program. */
     AUTO_FREE void *contents = malloc(unpacked_size);
-    if (!contents || ZSTD_decompress(contents, unpacked_size, cursor_bytes(&packed, size), size) !=
-                         unpacked_size)
+    if (!contents || !decompress(compression->ch_type, cursor_bytes(&packed, size), size, contents,
+                                 unpacked_size))
         return false;
     data->d_buf = contents;
     data->d_size = unpacked_size;
@@ -56,10 +71,8 @@ static bool make_readable(struct dwarf_file *file, Elf_Scn *section, GElf_Shdr *
     GElf_Chdr compression;
     if (!(header->sh_flags & SHF_COMPRESSED))
         return true;
-    if (!gelf_getchdr(section, &compression) || compression.ch_size > UINT32_MAX)
-        return false;
-    return compression.ch_type != ELFCOMPRESS_ZSTD ||
-           unpack_zstd(file, section, header, compression.ch_size);
+    return gelf_getchdr(section, &compression) && compression.ch_size <= UINT32_MAX &&
+           unpack(file, section, header, &compression);
 }
 
 /*
