@@ -30,7 +30,6 @@ enum {
 struct kernel_sampler {
     struct sampler sampler;
     const struct sampling *sampling;
-    struct kallsyms_reading *kernel_listing;
     struct loaded_bpf *bpf; /* NULL for the perf sampler */
     struct counters counters;
     struct kernel_queues queues;
@@ -173,14 +172,8 @@ static bool prepare(struct kernel_sampler *self, struct error *error)
     const struct sampling *sampling = self->sampling;
     if (!check_rights(self, error))
         return false;
-    bool kernel_is_hidden = self->sees_kernel && kernel_addresses_hidden();
-    if (self->sampler.kind == &bpf_sampler) {
-        /* It takes about as long as the verifier, which leaves another CPU idle. */
-        if (self->sees_kernel && !kernel_is_hidden)
-            self->kernel_listing = kallsyms_read_ahead(NULL);
-        if (!load_program(self, error))
-            return false;
-    }
+    if (self->sampler.kind == &bpf_sampler && !load_program(self, error))
+        return false;
     self->feed = (struct kernel_feed){.sampling = sampling,
                                       .counters = &self->counters,
                                       .architecture = architecture_of_kernel(),
@@ -200,8 +193,7 @@ static bool prepare(struct kernel_sampler *self, struct error *error)
     self->sampler.descriptor = self->queues.descriptor;
     self->sampler.resolver_options = (struct resolver_options){
         .architecture = self->feed.architecture,
-        .kernel_is_hidden = kernel_is_hidden,
-        .kernel_listing = &self->kernel_listing,
+        .kernel_is_hidden = self->sees_kernel && kernel_addresses_hidden(),
         .listener = self->bpf ? loaded_bpf_listener(self->bpf) : NULL,
         .no_python_note =
             "Python frames are missing: the perf sampler sees only the interpreter's "
@@ -217,7 +209,6 @@ static void close_sampler(struct sampler *sampler)
     kernel_queues_free(&self->queues);
     kernel_feed_free(&self->feed);
     loaded_bpf_free(self->bpf);
-    kallsyms_end_reading(self->kernel_listing, NULL);
     free(self);
 }
 

@@ -165,15 +165,13 @@ static void *serve(void *argument)
     return NULL;
 }
 
-struct namer *namer_new(struct profile *profile, struct recorded_machine *recorded,
-                        struct kallsyms_reading *kernel_listing)
+struct namer *namer_new(struct profile *profile, struct recorded_machine *recorded)
 {
     struct namer *namer = allocate(1, sizeof *namer);
     namer->profile = profile;
     namer->recorded = recorded;
     /* For a recorded machine the table holds only the code that its kernel announced. */
     namer->kernel = kernel_symbols_new(recorded ? "/dev/null" : NULL);
-    kernel_symbols_adopt(namer->kernel, kernel_listing);
     pthread_mutex_init(&namer->lock, NULL);
     pthread_cond_init(&namer->has_questions, NULL);
     pthread_cond_init(&namer->is_idle, NULL);

@@ -10,12 +10,8 @@
 
 struct namer;
 
-/*
- * With a recorded machine, which it borrows, it has no thread and answers each question at once.
- * It takes over the listing. Both may be NULL.
- */
-struct namer *namer_new(struct profile *profile, struct recorded_machine *recorded,
-                        struct kallsyms_reading *kernel_listing);
+/* With a recorded machine, which it borrows, it has no thread and answers each question at once. */
+struct namer *namer_new(struct profile *profile, struct recorded_machine *recorded);
 /* Drops the questions that are still open. */
 void namer_free(struct namer *namer);
 

@@ -19,8 +19,7 @@ struct resolver *resolver_new(struct profile *profile, struct sink *sink,
     resolver->profile = profile;
     resolver->sink = sink;
     resolver->options = *options;
-    resolver->namer = namer_new(profile, options->recorded,
-                                options->kernel_listing ? TAKE(*options->kernel_listing) : NULL);
+    resolver->namer = namer_new(profile, options->recorded);
     resolver->own_root = root_of_folder("/");
     images_init(&resolver->images, profile);
     resolver->generated = (struct generated_code){

@@ -27,14 +27,13 @@ struct process_listener {
 
 struct resolver_options {
     const struct architecture *architecture;
-    uint64_t wall_offset;                     /* from the events' clock to the real-time clock */
-    bool kernel_is_hidden;                    /* its addresses cannot be named, and are not kept */
-    struct process_listener *listener;        /* NULL if the sampler does not walk interpreters */
-    const char *no_python_note;               /* what to say then on meeting one */
-    struct recorded_machine *recorded;        /* NULL if the tasks run here and now; borrowed */
-    struct jit_archive *jit_archive;          /* likewise */
-    const struct preparation *preparation;    /* of the command, or NULL; borrowed */
-    struct kallsyms_reading **kernel_listing; /* or NULL; the resolver takes it from there */
+    uint64_t wall_offset;                  /* from the events' clock to the real-time clock */
+    bool kernel_is_hidden;                 /* its addresses cannot be named, and are not kept */
+    struct process_listener *listener;     /* NULL if the sampler does not walk interpreters */
+    const char *no_python_note;            /* what to say then on meeting one */
+    struct recorded_machine *recorded;     /* NULL if the tasks run here and now; borrowed */
+    struct jit_archive *jit_archive;       /* likewise */
+    const struct preparation *preparation; /* of the command, or NULL; borrowed */
     bool names_promptly;  /* generated code that is not listed gets its address within a second */
     bool greets_runtimes; /* asks each adopted process for its names at once, and not on need */
 };

@@ -6,8 +6,6 @@
 #include "symbols/names.h"
 #include "symbols/spans.h"
 
-#include <pthread.h>
-
 enum {
     SMALLEST_PAGE = 4096,
     BPF_CHUNK = 64, /* JIT code is allocated in multiples of this */
@@ -24,6 +22,12 @@ void kallsyms_free(struct kallsyms *table)
     buffer_free(&table->text);
     vector_free(&table->entries);
     *table = (struct kallsyms){0};
+}
+
+/* An assembler's label, which may lie inside a function. */
+static bool is_label(const char *name)
+{
+    return !name[0] || name[0] == '$' || name[0] == '.';
 }
 
 /* Padding before a function, and the ends of sections. */
@@ -72,7 +76,7 @@ static void parse_line(struct kallsyms *table, char *line)
     if (!entry.start || next[0] != ' ' || !next[1] || next[2] != ' ')
         return;
     char *name = next + 3;
-    if (strchr("$.", name[0])) /* an assembler's label, which may lie inside a function */
+    if (is_label(name))
         return;
     char *end = name + strcspn(name, "\t ");
     if (*end && end[1] == '[')
@@ -114,6 +118,13 @@ static bool is_section_start(const char *name)
 static bool is_native_system_call(const char *name)
 {
     return starts_with(name, "__x64_sys_") || starts_with(name, "__arm64_sys_");
+}
+
+bool kallsyms_would_keep(const char *name)
+{
+    bool may_alias_system_call = starts_with(name, "__do_sys_") || starts_with(name, "__ia32_sys_");
+    return !is_label(name) && !names_no_code(name) && !is_section_start(name) &&
+           !may_alias_system_call;
 }
 
 static bool is_better_alias(const char *name, const char *other)
@@ -229,38 +240,6 @@ void kallsyms_read(struct kallsyms *table, const char *path)
     set_ends(table, &extents);
     spans_free(&extents.modules);
     map_free(&extents.bpf_lengths);
-}
-
-struct kallsyms_reading {
-    pthread_t thread;
-    const char *path;
-    struct kallsyms table;
-};
-
-static void *read_meanwhile(void *argument)
-{
-    struct kallsyms_reading *reading = argument;
-    kallsyms_read(&reading->table, reading->path);
-    return NULL;
-}
-
-struct kallsyms_reading *kallsyms_read_ahead(const char *path)
-{
-    AUTO_FREE struct kallsyms_reading *reading = allocate(1, sizeof *reading);
-    reading->path = path;
-    return pthread_create(&reading->thread, NULL, read_meanwhile, reading) ? NULL : TAKE(reading);
-}
-
-void kallsyms_end_reading(struct kallsyms_reading *reading, struct kallsyms *table)
-{
-    if (!reading)
-        return;
-    pthread_join(reading->thread, NULL);
-    if (table)
-        *table = reading->table;
-    else
-        kallsyms_free(&reading->table);
-    free(reading);
 }
 
 const struct kallsyms_entry *kallsyms_find(const struct kallsyms *table, uint64_t address)

@@ -27,13 +27,8 @@ void kallsyms_free(struct kallsyms *table);
  */
 void kallsyms_read(struct kallsyms *table, const char *path);
 
-/*
- * The same on another thread, since the kernel takes tens of milliseconds to print its symbols.
- * Borrows the path. NULL if there can be no thread.
- */
-struct kallsyms_reading *kallsyms_read_ahead(const char *path);
-/* Waits, and fills the empty table unless that is NULL. Frees the reading, which may be NULL. */
-void kallsyms_end_reading(struct kallsyms_reading *reading, struct kallsyms *table);
+/* Whether this is the name of a function, and none that a table passes over for an alias. */
+bool kallsyms_would_keep(const char *name);
 
 /* NULL if no function covers the address. */
 const struct kallsyms_entry *kallsyms_find(const struct kallsyms *table, uint64_t address);

@@ -1,6 +1,7 @@
 #include "symbols/kernel_symbols.h"
 
 #include "base/system.h"
+#include "symbols/kernel_oracle.h"
 #include "symbols/names.h"
 
 #include <stdio.h>
@@ -10,7 +11,8 @@
 struct kernel_symbols {
     char *path; /* NULL for the running kernel */
     struct kallsyms listed;
-    struct kallsyms_reading *first_reading;  /* under way, or NULL */
+    struct kernel_oracle *oracle; /* or NULL */
+    bool has_tried_oracle;
     uint64_t read_at;                        /* 0 before the first reading */
     VECTOR(struct kallsyms_entry) announced; /* sorted, and not overlapping */
     struct string_pool pool;
@@ -27,17 +29,12 @@ void kernel_symbols_free(struct kernel_symbols *symbols)
 {
     if (!symbols)
         return;
-    kallsyms_end_reading(symbols->first_reading, NULL);
+    kernel_oracle_free(symbols->oracle);
     free(symbols->path);
     kallsyms_free(&symbols->listed);
     vector_free(&symbols->announced);
     string_pool_free(&symbols->pool);
     free(symbols);
-}
-
-void kernel_symbols_adopt(struct kernel_symbols *symbols, struct kallsyms_reading *reading)
-{
-    symbols->first_reading = reading;
 }
 
 void kernel_symbols_add(struct kernel_symbols *symbols, uint64_t start, uint64_t size,
@@ -83,10 +80,6 @@ static bool may_be_new_code(const struct kernel_symbols *symbols, uint64_t addre
 
 static const struct kallsyms_entry *find_listed(struct kernel_symbols *symbols, uint64_t address)
 {
-    if (symbols->first_reading) {
-        kallsyms_end_reading(TAKE(symbols->first_reading), &symbols->listed);
-        symbols->read_at = 1; /* long ago: code may have been loaded since */
-    }
     if (!symbols->read_at)
         read_listing(symbols);
     const struct kallsyms_entry *entry = kallsyms_find(&symbols->listed, address);
@@ -98,12 +91,22 @@ static const struct kallsyms_entry *find_listed(struct kernel_symbols *symbols, 
     return replaced ? NULL : entry;
 }
 
+static bool ask_kernel(struct kernel_symbols *symbols, uint64_t address,
+                       struct kallsyms_entry *entry)
+{
+    if (!symbols->has_tried_oracle && !symbols->path && !kernel_addresses_hidden())
+        symbols->oracle = kernel_oracle_new();
+    symbols->has_tried_oracle = true;
+    return kernel_oracle_ask(symbols->oracle, address, &entry->name, &entry->module);
+}
+
 bool kernel_symbols_look_up(struct kernel_symbols *symbols, uint64_t address,
                             struct kernel_symbol *symbol)
 {
+    struct kallsyms_entry answer;
     const struct kallsyms_entry *entry = find_announced(symbols, address, address);
     if (!entry)
-        entry = find_listed(symbols, address);
+        entry = ask_kernel(symbols, address, &answer) ? &answer : find_listed(symbols, address);
     if (!entry)
         return false;
     symbol->name = name_bare(&symbols->pool, entry->name);

@@ -16,13 +16,11 @@ struct kernel_symbol {
 struct kernel_symbols;
 
 /*
- * Reads a file in the format of /proc/kallsyms on first use. NULL means the running kernel, whose
- * table is read again when an address lies in code that was loaded since.
+ * Reads a file in the format of /proc/kallsyms on first use. NULL means the running kernel, which
+ * is asked directly where possible. Its table is read again when an address lies in newer code.
  */
 struct kernel_symbols *kernel_symbols_new(const char *path);
 void kernel_symbols_free(struct kernel_symbols *symbols);
-/* Before any look-up: takes over a reading of the running kernel's symbols, which may be NULL. */
-void kernel_symbols_adopt(struct kernel_symbols *symbols, struct kallsyms_reading *reading);
 
 /* Adds code that the kernel announced, such as a BPF program. It replaces what it overlaps. */
 void kernel_symbols_add(struct kernel_symbols *symbols, uint64_t start, uint64_t size,

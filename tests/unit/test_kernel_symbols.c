@@ -1,10 +1,12 @@
 #include "unit.h"
 
 #include "base/system.h"
+#include "symbols/kernel_oracle.h"
 #include "symbols/kernel_symbols.h"
 
 #include <bpf/bpf.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -145,6 +147,50 @@ TEST(a_bpf_program_loaded_later_is_named_up_to_its_end)
     kernel_symbols_free(symbols);
 }
 
+static bool is_listed_at(const char *text, uint64_t start, const char *name)
+{
+    for (const char *type = "tTwW"; *type; type++) {
+        AUTO_FREE char *line = format_string("%" PRIx64 " %c %s", start, *type, name);
+        if (strstr(text, line))
+            return true;
+    }
+    return false;
+}
+
+TEST(the_running_kernel_gives_the_names_of_its_listing)
+{
+    struct kernel_oracle *oracle = kernel_addresses_hidden() ? NULL : kernel_oracle_new();
+    if (!oracle) {
+        print_message("needs root, and a kernel that runs BPF programs\n");
+        skip();
+        return;
+    }
+    CLEANUP(kallsyms_free) struct kallsyms table = {0};
+    CLEANUP(buffer_free) struct buffer text = {0};
+    kallsyms_read(&table, NULL);
+    assert_true(read_file("/proc/kallsyms", &text));
+    size_t asked = 0;
+    size_t same = 0;
+    const char *name;
+    const char *module;
+    vector_for_each (entry, &table.entries) {
+        if (entry->start >= table.text_end || entry->end == entry->start || entry->module)
+            continue;
+        asked++;
+        if (!kernel_oracle_ask(oracle, entry->end - 1, &name, &module))
+            continue;
+        assert_null(module);
+        /* Code that only runs at boot has no other name than that with the prefix. */
+        if (strcmp(name, entry->name + (starts_with(entry->name, "__pi_") ? 5 : 0)) == 0)
+            same++;
+        else
+            assert_true(is_listed_at(buffer_text(&text), entry->start, name));
+    }
+    assert_true(same > asked / 10 * 9);
+    assert_false(kernel_oracle_ask(oracle, 1, &name, &module));
+    kernel_oracle_free(oracle);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -152,6 +198,7 @@ int main(void)
         cmocka_unit_test(hidden_addresses_name_nothing),
         cmocka_unit_test(announced_code_replaces_what_it_overlaps),
         cmocka_unit_test(a_bpf_program_loaded_later_is_named_up_to_its_end),
+        cmocka_unit_test(the_running_kernel_gives_the_names_of_its_listing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -54,12 +54,8 @@ static uint64_t address_of(const char *path, const char *symbol)
     return found;
 }
 
-static bool use_listing(struct recorded_kernel *kernel, const char *path)
+static bool read_listing(struct recorded_kernel *kernel, const char *path)
 {
-    uint64_t listed = kernel->reference ? address_of(path, kernel->reference) : 0;
-    kernel->slide = kernel->reference ? kernel->reference_address - listed : 0;
-    if ((kernel->reference && !listed) || kernel->slide % SMALLEST_PAGE)
-        return false;
     kallsyms_free(&kernel->listing);
     kallsyms_read(&kernel->listing, path);
     vector_for_each (entry, &kernel->listing.entries) {
@@ -70,6 +66,17 @@ static bool use_listing(struct recorded_kernel *kernel, const char *path)
         start->number = start->number ? start->number : entry->start;
     }
     return kernel->listing.entries.count > 0;
+}
+
+static bool use_listing(struct recorded_kernel *kernel, const char *path)
+{
+    uint64_t listed = kernel->reference ? address_of(path, kernel->reference) : 0;
+    kernel->slide = kernel->reference ? kernel->reference_address - listed : 0;
+    if ((kernel->reference && !listed) || kernel->slide % SMALLEST_PAGE)
+        return false;
+    if (listed && strcmp(path, RUNNING_LISTING) == 0)
+        kernel->oracle = kernel_oracle_new();
+    return kernel->oracle || read_listing(kernel, path);
 }
 
 /*
@@ -134,12 +141,28 @@ static const struct kallsyms_entry *find_in_kernel(const struct recorded_kernel 
     return entry && !entry->module ? entry : NULL;
 }
 
+/* NULL if the listing has to tell, which is then read. */
+static const char *ask_running_kernel(struct recorded_kernel *kernel, uint64_t address)
+{
+    const char *name;
+    const char *module;
+    if (address - kernel->reference_address < kernel->text_size &&
+        kernel_oracle_ask(kernel->oracle, address - kernel->slide, &name, &module) && !module)
+        return name;
+    kernel_oracle_free(TAKE(kernel->oracle));
+    read_listing(kernel, RUNNING_LISTING);
+    return NULL;
+}
+
 static struct kernel_symbol name_address(struct recorded_machine *machine, uint64_t address)
 {
     struct recorded_kernel *kernel = CONTAINER_OF(machine, struct recorded_kernel, machine);
     if (!kernel->has_searched)
         kernel->fault = find_listing(kernel);
     kernel->has_searched = true;
+    const char *name = kernel->oracle ? ask_running_kernel(kernel, address) : NULL;
+    if (name)
+        return (struct kernel_symbol){name_bare(&kernel->strings, name), KERNEL_MODULE_NAME};
     const struct kallsyms_entry *entry = find_in_kernel(kernel, address);
     const struct recorded_module *module = entry ? NULL : module_at(kernel, address);
     if (module)
@@ -158,6 +181,7 @@ void recorded_kernel_init(struct recorded_kernel *kernel, const struct metadata 
 void recorded_kernel_free(struct recorded_kernel *kernel)
 {
     vector_free(&kernel->modules);
+    kernel_oracle_free(kernel->oracle);
     kallsyms_free(&kernel->listing);
     map_free(&kernel->module_starts);
     string_pool_free(&kernel->strings);
@@ -199,5 +223,6 @@ void recorded_kernel_map(struct recorded_kernel *kernel, const struct memory_map
     if (*reference && mapping->file_offset) {
         kernel->reference = string_pool_intern(&kernel->strings, reference);
         kernel->reference_address = mapping->file_offset;
+        kernel->text_size = mapping->size;
     }
 }

@@ -8,7 +8,7 @@
 #include "formats/format.h"
 #include "formats/perf_data/metadata.h"
 #include "resolve/recorded_machine.h"
-#include "symbols/kallsyms.h"
+#include "symbols/kernel_oracle.h"
 
 struct recorded_module {
     uint64_t start, end;
@@ -32,9 +32,12 @@ struct recorded_kernel {
     const char *build_id;  /* from its mapping, or NULL */
     const char *reference; /* the name of a symbol, such as "_text", or NULL */
     uint64_t reference_address;
+    uint64_t text_size; /* from there */
     VECTOR(struct recorded_module) modules;
 
     bool has_searched;
+    /* If it is the running kernel, this stands in for the listing until it fails to answer. */
+    struct kernel_oracle *oracle;
     struct kallsyms listing;
     uint64_t slide;           /* an address in the recording, less the same in the listing */
     struct map module_starts; /* in the listing, by interned name */

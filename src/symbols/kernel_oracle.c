@@ -1,0 +1,118 @@
+#include "symbols/kernel_oracle.h"
+
+#include "base/system.h"
+
+#include <bpf/bpf.h>
+
+/* The name by which start-up code calls a function, before the kernel has been relocated. */
+#define BOOT_ALIAS_PREFIX "__pi_"
+
+/* The one value of a map, which the program reads and writes. */
+struct exchange {
+    uint64_t address;
+    char text[640]; /* the longest name, and a module's */
+};
+
+struct kernel_oracle {
+    int exchange_map, program;
+    struct exchange exchange;
+};
+
+static int create_map(uint32_t value_size, uint32_t flags)
+{
+    LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = flags);
+    return bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, sizeof(uint32_t), value_size, 1, &options);
+}
+
+/* The verifier takes a format only from a map that can no longer change. */
+static int create_format(void)
+{
+    static const char format[8] = "%ps";
+    AUTO_CLOSE int map = create_map(sizeof format, BPF_F_RDONLY_PROG);
+    if (map < 0 || bpf_map_update_elem(map, &(uint32_t){0}, format, BPF_ANY) != 0 ||
+        bpf_map_freeze(map) != 0)
+        return -1;
+    return take_descriptor(&map);
+}
+
+#define SET_NUMBER(target, number)                                                                 \
+    {                                                                                              \
+        .code = BPF_ALU64 | BPF_MOV, .dst_reg = (target), .imm = (number)                          \
+    }
+#define SET_POINTER(target, map, offset)                                                           \
+    {.code = BPF_LD | BPF_DW, .dst_reg = (target), .src_reg = BPF_PSEUDO_MAP_VALUE, .imm = (map)}, \
+    {                                                                                              \
+        .imm = (offset)                                                                            \
+    }
+
+/* Written out, so that builds without the BPF sampler have it too. */
+static int load_program(int exchange_map)
+{
+    AUTO_CLOSE int format = create_format();
+    const struct bpf_insn code[] = {
+        SET_POINTER(BPF_REG_1, exchange_map, offsetof(struct exchange, text)),
+        SET_NUMBER(BPF_REG_2, sizeof(struct exchange) - offsetof(struct exchange, text)),
+        SET_POINTER(BPF_REG_3, format, 0),
+        SET_POINTER(BPF_REG_4, exchange_map, offsetof(struct exchange, address)),
+        SET_NUMBER(BPF_REG_5, sizeof(uint64_t)),
+        {.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_snprintf},
+        {.code = BPF_JMP | BPF_EXIT},
+    };
+    return format < 0 ? -1
+                      : bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, "stackwell_names",
+                                      "Dual MIT/GPL", code, COUNT_OF(code), NULL);
+}
+
+struct kernel_oracle *kernel_oracle_new(void)
+{
+    AUTO_CLOSE int map = create_map(sizeof(struct exchange), 0);
+    int program = map < 0 ? -1 : load_program(map);
+    if (program < 0)
+        return NULL;
+    struct kernel_oracle *oracle = allocate(1, sizeof *oracle);
+    oracle->exchange_map = take_descriptor(&map);
+    oracle->program = program;
+    return oracle;
+}
+
+void kernel_oracle_free(struct kernel_oracle *oracle)
+{
+    if (!oracle)
+        return;
+    close_indirect(&oracle->program);
+    close_indirect(&oracle->exchange_map);
+    free(oracle);
+}
+
+/* An address without a symbol, and the code of BPF, tracers and probes. */
+static bool may_be_generated(const char *name)
+{
+    static const char *const prefixes[] = {
+        "0x",    "bpf_prog_",         "bpf_trampoline_", "bpf_dispatcher_",
+        "bpf__", "ftrace_trampoline", "kprobe_"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (starts_with(name, prefixes[i]))
+            return true;
+    return false;
+}
+
+bool kernel_oracle_ask(struct kernel_oracle *oracle, uint64_t address, const char **name,
+                       const char **module)
+{
+    if (!oracle)
+        return false;
+    struct exchange *exchange = &oracle->exchange;
+    *exchange = (struct exchange){.address = address};
+    const uint32_t key = 0;
+    LIBBPF_OPTS(bpf_test_run_opts, run);
+    if (bpf_map_update_elem(oracle->exchange_map, &key, exchange, BPF_ANY) != 0 ||
+        bpf_prog_test_run_opts(oracle->program, &run) != 0 ||
+        bpf_map_lookup_elem(oracle->exchange_map, &key, exchange) != 0)
+        return false;
+    char *rest = exchange->text;
+    *name = strsep(&rest, " ");
+    *module = rest;
+    if (starts_with(*name, BOOT_ALIAS_PREFIX))
+        *name += strlen(BOOT_ALIAS_PREFIX);
+    return !may_be_generated(*name) && kallsyms_would_keep(*name);
+}

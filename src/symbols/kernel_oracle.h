@@ -1,0 +1,21 @@
+/*
+ * Asks the running kernel for the name at one address, as it would print it in a log. That takes
+ * microseconds, where printing all of /proc/kallsyms takes it tens of milliseconds.
+ */
+#pragma once
+
+#include "symbols/kallsyms.h"
+
+struct kernel_oracle;
+
+/* NULL without the right to load BPF programs, and before Linux 5.13. */
+struct kernel_oracle *kernel_oracle_new(void);
+void kernel_oracle_free(struct kernel_oracle *oracle);
+
+/*
+ * Gives the name and the module as a listing has them, until the next call. False where only a
+ * listing can tell: the kernel names no other alias, and no module for code that it has generated.
+ * The oracle may be NULL.
+ */
+bool kernel_oracle_ask(struct kernel_oracle *oracle, uint64_t address, const char **name,
+                       const char **module);
