@@ -30,14 +30,18 @@ static bool is_label(const char *name)
     return !name[0] || name[0] == '$' || name[0] == '.';
 }
 
-/* Padding before a function, and the ends of sections. */
+bool kallsyms_is_padding(const char *name)
+{
+    return starts_with(name, "__pfx_") || starts_with(name, "__cfi_");
+}
+
+/* Padding, and the ends of sections. */
 static bool names_no_code(const char *name)
 {
     if (name[0] != '_')
         return false;
-    return starts_with(name, "__pfx_") || starts_with(name, "__cfi_") ||
-           ends_with(name, "_text_end") || strcmp(name, "_etext") == 0 ||
-           strcmp(name, "_einittext") == 0;
+    return kallsyms_is_padding(name) || ends_with(name, "_text_end") ||
+           strcmp(name, "_etext") == 0 || strcmp(name, "_einittext") == 0;
 }
 
 static void note_landmark(struct kallsyms *table, const char *name, uint64_t address)
@@ -120,11 +124,9 @@ static bool is_native_system_call(const char *name)
     return starts_with(name, "__x64_sys_") || starts_with(name, "__arm64_sys_");
 }
 
-bool kallsyms_would_keep(const char *name)
+bool kallsyms_is_function(const char *name)
 {
-    bool may_alias_system_call = starts_with(name, "__do_sys_") || starts_with(name, "__ia32_sys_");
-    return !is_label(name) && !names_no_code(name) && !is_section_start(name) &&
-           !may_alias_system_call;
+    return !is_label(name) && !names_no_code(name) && !is_section_start(name);
 }
 
 static bool is_better_alias(const char *name, const char *other)

@@ -27,8 +27,10 @@ void kallsyms_free(struct kallsyms *table);
  */
 void kallsyms_read(struct kallsyms *table, const char *path);
 
-/* Whether this is the name of a function, and none that a table passes over for an alias. */
-bool kallsyms_would_keep(const char *name);
+/* Whether this names the bytes that are kept free before a function. */
+bool kallsyms_is_padding(const char *name);
+/* Whether this is the name of a function, and not of a label or of a section's start or end. */
+bool kallsyms_is_function(const char *name);
 
 /* NULL if no function covers the address. */
 const struct kallsyms_entry *kallsyms_find(const struct kallsyms *table, uint64_t address);

@@ -3,9 +3,7 @@
 #include "base/system.h"
 
 #include <bpf/bpf.h>
-
-/* The name by which start-up code calls a function, before the kernel has been relocated. */
-#define BOOT_ALIAS_PREFIX "__pi_"
+#include <stdio.h>
 
 /* The one value of a map, which the program reads and writes. */
 struct exchange {
@@ -16,6 +14,7 @@ struct exchange {
 struct kernel_oracle {
     int exchange_map, program;
     struct exchange exchange;
+    char alias[32];
 };
 
 static int create_map(uint32_t value_size, uint32_t flags)
@@ -96,6 +95,34 @@ static bool may_be_generated(const char *name)
     return false;
 }
 
+/* On x86-64 these are one function for all ways in. The others have a function for each. */
+static bool takes_no_argument(const char *system_call)
+{
+    static const char *const calls[] = {
+        "fork",        "getegid",    "geteuid", "getgid",          "getpgrp",
+        "getpid",      "getppid",    "gettid",  "getuid",          "inotify_init",
+        "munlockall",  "ni_syscall", "pause",   "restart_syscall", "rt_sigreturn",
+        "sched_yield", "setsid",     "sync",    "vfork",           "vhangup"};
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        if (strcmp(system_call, calls[i]) == 0)
+            return true;
+    return false;
+}
+
+/* The kernel gives the first of a function's names, which is not always that of a table. */
+static const char *usual_alias(struct kernel_oracle *oracle, const char *name)
+{
+    if (starts_with(name, "__pi_")) /* for start-up code that is not relocated yet */
+        return name + strlen("__pi_");
+    if (!starts_with(name, "__do_sys_") && !starts_with(name, "__ia32_sys_"))
+        return name;
+    const char *system_call = strstr(name, "_sys_") + strlen("_sys_");
+    if (!takes_no_argument(system_call))
+        return name;
+    snprintf(oracle->alias, sizeof oracle->alias, "__x64_sys_%s", system_call);
+    return oracle->alias;
+}
+
 bool kernel_oracle_ask(struct kernel_oracle *oracle, uint64_t address, const char **name,
                        const char **module)
 {
@@ -110,9 +137,9 @@ bool kernel_oracle_ask(struct kernel_oracle *oracle, uint64_t address, const cha
         bpf_map_lookup_elem(oracle->exchange_map, &key, exchange) != 0)
         return false;
     char *rest = exchange->text;
-    *name = strsep(&rest, " ");
+    *name = usual_alias(oracle, strsep(&rest, " "));
     *module = rest;
-    if (starts_with(*name, BOOT_ALIAS_PREFIX))
-        *name += strlen(BOOT_ALIAS_PREFIX);
-    return !may_be_generated(*name) && kallsyms_would_keep(*name);
+    if (kallsyms_is_padding(*name))
+        *name = NULL;
+    return !*name || (!may_be_generated(*name) && kallsyms_is_function(*name));
 }

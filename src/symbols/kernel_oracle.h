@@ -13,9 +13,9 @@ struct kernel_oracle *kernel_oracle_new(void);
 void kernel_oracle_free(struct kernel_oracle *oracle);
 
 /*
- * Gives the name and the module as a listing has them, until the next call. False where only a
- * listing can tell: the kernel names no other alias, and no module for code that it has generated.
- * The oracle may be NULL.
+ * Gives the name and the module as a listing has them, until the next call. The name is NULL
+ * between two functions. False where only a listing can tell: the kernel gives a label as readily
+ * as a function, and no module for code that it has generated. The oracle may be NULL.
  */
 bool kernel_oracle_ask(struct kernel_oracle *oracle, uint64_t address, const char **name,
                        const char **module);

@@ -107,7 +107,7 @@ bool kernel_symbols_look_up(struct kernel_symbols *symbols, uint64_t address,
     const struct kallsyms_entry *entry = find_announced(symbols, address, address);
     if (!entry)
         entry = ask_kernel(symbols, address, &answer) ? &answer : find_listed(symbols, address);
-    if (!entry)
+    if (!entry || !entry->name)
         return false;
     symbol->name = name_bare(&symbols->pool, entry->name);
     symbol->module =

@@ -174,19 +174,22 @@ TEST(the_running_kernel_gives_the_names_of_its_listing)
     const char *name;
     const char *module;
     vector_for_each (entry, &table.entries) {
-        if (entry->start >= table.text_end || entry->end == entry->start || entry->module)
+        /* Code that only runs at boot has no other name than one with this prefix. */
+        const char *listed = entry->name + (starts_with(entry->name, "__pi_") ? 5 : 0);
+        if (entry->start >= table.text_end || entry->end == entry->start || entry->module ||
+            !kallsyms_is_function(listed))
             continue;
         asked++;
         if (!kernel_oracle_ask(oracle, entry->end - 1, &name, &module))
             continue;
+        assert_non_null(name);
         assert_null(module);
-        /* Code that only runs at boot has no other name than that with the prefix. */
-        if (strcmp(name, entry->name + (starts_with(entry->name, "__pi_") ? 5 : 0)) == 0)
+        if (strcmp(name, listed) == 0)
             same++;
         else
             assert_true(is_listed_at(buffer_text(&text), entry->start, name));
     }
-    assert_true(same > asked / 10 * 9);
+    assert_true(same > asked / 100 * 98);
     assert_false(kernel_oracle_ask(oracle, 1, &name, &module));
     kernel_oracle_free(oracle);
 }

@@ -141,17 +141,16 @@ static const struct kallsyms_entry *find_in_kernel(const struct recorded_kernel 
     return entry && !entry->module ? entry : NULL;
 }
 
-/* NULL if the listing has to tell, which is then read. */
-static const char *ask_running_kernel(struct recorded_kernel *kernel, uint64_t address)
+/* False if the listing has to tell, which is then read. */
+static bool ask_running_kernel(struct recorded_kernel *kernel, uint64_t address, const char **name)
 {
-    const char *name;
     const char *module;
     if (address - kernel->reference_address < kernel->text_size &&
-        kernel_oracle_ask(kernel->oracle, address - kernel->slide, &name, &module) && !module)
-        return name;
+        kernel_oracle_ask(kernel->oracle, address - kernel->slide, name, &module) && !module)
+        return true;
     kernel_oracle_free(TAKE(kernel->oracle));
     read_listing(kernel, RUNNING_LISTING);
-    return NULL;
+    return false;
 }
 
 static struct kernel_symbol name_address(struct recorded_machine *machine, uint64_t address)
@@ -160,9 +159,10 @@ static struct kernel_symbol name_address(struct recorded_machine *machine, uint6
     if (!kernel->has_searched)
         kernel->fault = find_listing(kernel);
     kernel->has_searched = true;
-    const char *name = kernel->oracle ? ask_running_kernel(kernel, address) : NULL;
-    if (name)
-        return (struct kernel_symbol){name_bare(&kernel->strings, name), KERNEL_MODULE_NAME};
+    const char *name;
+    if (kernel->oracle && ask_running_kernel(kernel, address, &name))
+        return (struct kernel_symbol){name ? name_bare(&kernel->strings, name) : NULL,
+                                      KERNEL_MODULE_NAME};
     const struct kallsyms_entry *entry = find_in_kernel(kernel, address);
     const struct recorded_module *module = entry ? NULL : module_at(kernel, address);
     if (module)
