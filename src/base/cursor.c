@@ -36,12 +36,3 @@ const char *cursor_string(struct cursor *cursor)
     const char *text = cursor_bytes(cursor, length + 1);
     return text ? text : "";
 }
-
-struct cursor cursor_slice(struct cursor *cursor, uint64_t size)
-{
-    struct cursor slice = {.origin = cursor_offset(cursor), .big_endian = cursor->big_endian};
-    slice.bytes = cursor_bytes(cursor, size);
-    slice.size = slice.bytes ? size : 0;
-    slice.failed = !slice.bytes;
-    return slice;
-}

@@ -93,8 +93,17 @@ uint64_t cursor_uleb(struct cursor *cursor);
 int64_t cursor_sleb(struct cursor *cursor);
 /* A string that ends with a NUL inside the cursor; "" on failure. */
 const char *cursor_string(struct cursor *cursor);
+
 /* Steps over `size` bytes and returns a cursor over them, failed if there are fewer. */
-struct cursor cursor_slice(struct cursor *cursor, uint64_t size);
+static inline struct cursor cursor_slice(struct cursor *cursor, uint64_t size)
+{
+    struct cursor slice = {.origin = cursor_offset(cursor), .big_endian = cursor->big_endian};
+    slice.bytes = cursor_bytes(cursor, size);
+    slice.size = slice.bytes ? size : 0;
+    slice.failed = !slice.bytes;
+    return slice;
+}
+
 /* A copy of the cursor that stands at `position`, failed if that is outside. */
 static inline struct cursor cursor_at(const struct cursor *cursor, uint64_t position)
 {

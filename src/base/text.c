@@ -53,6 +53,12 @@ static void add_printable(struct buffer *buffer, const char *text, bool for_xml)
     };
     while (*text) {
         const char *start = text;
+        while (!for_xml && *text >= ' ' && *text <= '~')
+            text++;
+        if (text > start) {
+            buffer_add(buffer, start, (size_t)(text - start));
+            continue;
+        }
         uint32_t character = text_next_character(&text);
         if (character == INVALID_CHARACTER)
             buffer_printf(buffer, "\\x%02x", (uint8_t)*start);

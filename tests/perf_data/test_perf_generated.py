@@ -117,8 +117,16 @@ def test_records_out_of_order(fold, with_rounds):
     assert "out of order" not in stacks.stderr
 
 
-@pytest.mark.parametrize("with_rounds", [True, False])
-def test_memory_is_bounded(stackwell_path, run, tmp_path, with_rounds):
+@pytest.mark.parametrize(
+    ("with_rounds", "command"),
+    [
+        (True, '"$0" convert large'),
+        (True, 'cat large | "$0" convert -'),
+        (False, '"$0" convert large'),
+    ],
+    ids=["file", "pipe", "no rounds"],
+)
+def test_memory_is_bounded(stackwell_path, run, tmp_path, with_rounds, command):
     """The file's last record belongs before all its samples, which only a round can wait for."""
     if "libasan" in run("ldd", stackwell_path).stdout:
         pytest.skip("AddressSanitizer cannot start under a limit on memory")
@@ -129,7 +137,7 @@ def test_memory_is_bounded(stackwell_path, run, tmp_path, with_rounds):
             file.write(data.sample(START + n * 10**7, IN_USER, CODE + n % 2, rest=bytes(60_000)))
         file.write(data.name("renamed", START - 1))
     # The limit leaves the libraries alone, and would not hold the 240 MB of the input.
-    result = run("sh", "-c", 'ulimit -d 150000; "$0" convert large -o -', stackwell_path)
+    result = run("sh", "-c", f"ulimit -d 150000; {command} -o -", stackwell_path)
     (tmp_path / "large").unlink()
     assert parse_folded(result.stdout).total() == 4000
     assert (result.stdout == "renamed;app+0x0 2000\nrenamed;app+0x1 2000\n") == with_rounds

@@ -132,7 +132,8 @@ static bool read_burst(struct reader *reader, struct part *part, struct error *e
             replay_end_round(reader->replay);
         if (record.type >= TOOL_ATTRIBUTES
                 ? !metadata_take_record(&reader->metadata, &record, error)
-                : !replay_add(reader->replay, &record, &part->time, error))
+                : !replay_add(reader->replay, &record, record_stream_file(&part->stream),
+                              &part->time, error))
             return false;
     }
     return true;

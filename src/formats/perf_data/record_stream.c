@@ -25,6 +25,11 @@ uint64_t record_offset(const struct perf_record *record)
     return record->body.origin - RECORD_HEADER_SIZE;
 }
 
+int record_stream_file(const struct record_stream *stream)
+{
+    return stream->input->is_plain_file && !stream->is_unpacking ? stream->input->descriptor : -1;
+}
+
 static enum outcome malformed(struct error *error, uint64_t offset, const char *fault)
 {
     fail_malformed(error, offset, fault);

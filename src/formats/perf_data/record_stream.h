@@ -42,3 +42,5 @@ bool record_stream_next(struct record_stream *stream, struct perf_record *record
 
 /* Where a record starts in the file, or else the compressed record that it came from. */
 uint64_t record_offset(const struct perf_record *record);
+/* The descriptor of a file that has the latest record at its offset, or -1 if none does. */
+int record_stream_file(const struct record_stream *stream);

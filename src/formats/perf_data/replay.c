@@ -11,6 +11,8 @@ enum {
     HELD_SIZE_MIN = 4 << 20,
     /* Beyond this large samples wait in a file, if there are rounds to end their wait. */
     HELD_SIZE_TO_SPILL = 64 << 20,
+    /* The same if that can be the input. Reading again costs less than memory that is new. */
+    HELD_SIZE_TO_READ_AGAIN = 2 * HELD_SIZE_MIN,
     SPILLED_SIZE_MIN = 1024,
     /* Beyond this the oldest record goes, even if an older one may yet come. */
     HELD_SIZE_MAX = 96 << 20,
@@ -137,13 +139,14 @@ static bool is_whole(const struct perf_record *record)
 }
 
 /* One round of stack copies from many CPUs can be larger than all the memory that we allow. */
-static bool should_spill(const struct replay *replay, const struct perf_record *record)
+static bool should_spill(const struct replay *replay, const struct perf_record *record, int file)
 {
-    return replay->has_rounds && replay->latest && replay->ordering.size > HELD_SIZE_TO_SPILL &&
+    return replay->has_rounds && replay->latest &&
+           replay->ordering.size > (file < 0 ? HELD_SIZE_TO_SPILL : HELD_SIZE_TO_READ_AGAIN) &&
            record->type == PERF_RECORD_SAMPLE && record->body.size >= SPILLED_SIZE_MIN;
 }
 
-static struct held_record *hold(struct replay *replay, const struct perf_record *record,
+static struct held_record *hold(struct replay *replay, const struct perf_record *record, int file,
                                 struct recorded_event *event, uint64_t time)
 {
     if (time == UINT64_MAX) /* perf's other way to say that there is none */
@@ -157,8 +160,8 @@ static struct held_record *hold(struct replay *replay, const struct perf_record 
     }
     struct perf_record kept = *record;
     struct spill_ticket ticket = {0};
-    if (should_spill(replay, record))
-        ticket = spill_put(&replay->spill, record->body);
+    if (should_spill(replay, record, file))
+        ticket = spill_put(&replay->spill, record->body, file);
     kept.body.size -= ticket.size;
     struct held_record *held = ordering_add(&replay->ordering, &kept, time);
     held->event = event;
@@ -166,7 +169,7 @@ static struct held_record *hold(struct replay *replay, const struct perf_record 
     return held;
 }
 
-static bool add_sample(struct replay *replay, const struct perf_record *record,
+static bool add_sample(struct replay *replay, const struct perf_record *record, int file,
                        struct recorded_event *event, struct error *error)
 {
     if (!event) {
@@ -177,7 +180,8 @@ static bool add_sample(struct replay *replay, const struct perf_record *record,
     struct perf_sample sample;
     if (!perf_parse_sample(&event->attributes, record, &sample))
         return fail_malformed(error, record_offset(record), "a sample is shorter than its fields");
-    hold(replay, record, event, sample.moment.time)->chain_key = deferred_chain_detach(&sample);
+    hold(replay, record, file, event, sample.moment.time)->chain_key =
+        deferred_chain_detach(&sample);
     return true;
 }
 
@@ -187,13 +191,13 @@ static bool add_other(struct replay *replay, const struct perf_record *record,
     if (!is_whole(record))
         return fail_malformed(error, record_offset(record), "a record is shorter than its fields");
     struct moment moment = perf_record_moment(&event->attributes, record);
-    struct held_record *held = hold(replay, record, event, moment.time);
+    struct held_record *held = hold(replay, record, -1, event, moment.time);
     if (record->type == RECORD_CALLCHAIN_DEFERRED)
         deferred_chains_add(&replay->deferred, held, moment.tid);
     return true;
 }
 
-bool replay_add(struct replay *replay, const struct perf_record *record, uint64_t *time,
+bool replay_add(struct replay *replay, const struct perf_record *record, int file, uint64_t *time,
                 struct error *error)
 {
     bool is_sample = record->type == PERF_RECORD_SAMPLE;
@@ -203,7 +207,8 @@ bool replay_add(struct replay *replay, const struct perf_record *record, uint64_
     if (!events->events.count)
         return fail_malformed(error, record_offset(record), "a record comes before any event");
     struct recorded_event *event = event_table_writer_of(events, record);
-    if (!(is_sample ? add_sample : add_other)(replay, record, event, error))
+    if (is_sample ? !add_sample(replay, record, file, event, error)
+                  : !add_other(replay, record, event, error))
         return false;
     *time = replay->previous;
     while (is_oldest_due(replay))

@@ -13,8 +13,11 @@ struct replay;
 struct replay *replay_new(struct reading *reading, struct metadata *metadata, struct error *error);
 void replay_free(struct replay *replay);
 
-/* Copies what it needs. `time` gets that of the record, if it has one. */
-bool replay_add(struct replay *replay, const struct perf_record *record, uint64_t *time,
+/*
+ * Copies what it needs, or reads it again from `file` unless that is -1: see record_stream_file().
+ * `time` gets that of the record, if it has one.
+ */
+bool replay_add(struct replay *replay, const struct perf_record *record, int file, uint64_t *time,
                 struct error *error);
 /* The recorder has emptied each of its buffers once more. */
 void replay_end_round(struct replay *replay);

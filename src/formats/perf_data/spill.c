@@ -16,8 +16,10 @@ void spill_free(struct spill *spill)
     buffer_free(&spill->taken);
 }
 
-struct spill_ticket spill_put(struct spill *spill, struct cursor body)
+struct spill_ticket spill_put(struct spill *spill, struct cursor body, int input)
 {
+    if (input >= 0)
+        return (struct spill_ticket){body.origin, input, (uint32_t)body.size};
     if (!spill->is_open && !spill->has_failed) {
         struct error ignored;
         spill->descriptor = temporary_file_open(&ignored);
@@ -30,7 +32,8 @@ struct spill_ticket spill_put(struct spill *spill, struct cursor body)
                                             : spill->slot_count++;
     spill->has_failed =
         pwrite(spill->descriptor, body.bytes, body.size, slot * SLOT_SIZE) != (ssize_t)body.size;
-    return (struct spill_ticket){slot, spill->has_failed ? 0 : (uint32_t)body.size};
+    return (struct spill_ticket){slot * SLOT_SIZE, spill->descriptor,
+                                 spill->has_failed ? 0 : (uint32_t)body.size};
 }
 
 bool spill_take(struct spill *spill, struct spill_ticket ticket, struct cursor *body,
@@ -40,9 +43,15 @@ bool spill_take(struct spill *spill, struct spill_ticket ticket, struct cursor *
     void *bytes = buffer_extend(&spill->taken, ticket.size);
     body->bytes = bytes;
     body->size = ticket.size;
-    vector_push(&spill->free_slots, ticket.slot);
-    return pread(spill->descriptor, bytes, ticket.size, ticket.slot * SLOT_SIZE) ==
-               (ssize_t)ticket.size ||
-           fail_errno(error, "Set TMPDIR to another folder.", "cannot read back a file in %s",
-                      temporary_folder());
+    bool is_temporary = spill->is_open && ticket.descriptor == spill->descriptor;
+    if (is_temporary)
+        vector_push(&spill->free_slots, (uint32_t)(ticket.offset / SLOT_SIZE));
+    ssize_t size = pread(ticket.descriptor, bytes, ticket.size, (off_t)ticket.offset);
+    if (size == (ssize_t)ticket.size)
+        return true;
+    if (is_temporary)
+        return fail_errno(error, "Set TMPDIR to another folder.", "cannot read back a file in %s",
+                          temporary_folder());
+    return size < 0 ? fail_errno(error, "Check the file and its disk.", "cannot read")
+                    : fail(error, "Try again.", "the file shrank while it was read");
 }

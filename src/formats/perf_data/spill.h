@@ -1,6 +1,7 @@
 /*
- * Keeps the bodies of records in a temporary file while there is no room for them in memory. The
- * file grows with the number that are kept at one time. A zeroed spill is empty.
+ * Keeps the bodies of records in a file while there is no room for them in memory: in the input, if
+ * they stand there as they are, and else in a temporary file. That grows with the number that are
+ * kept at one time. A zeroed spill is empty.
  */
 #pragma once
 
@@ -10,7 +11,8 @@
 #include "base/vector.h"
 
 struct spill_ticket {
-    uint32_t slot;
+    uint64_t offset;
+    int descriptor;
     uint32_t size; /* 0 for no ticket */
 };
 
@@ -24,8 +26,11 @@ struct spill {
 
 void spill_free(struct spill *spill);
 
-/* Gives no ticket if the file cannot be made or written. */
-struct spill_ticket spill_put(struct spill *spill, struct cursor body);
+/*
+ * `input` is the file that has the body at its origin, which is borrowed, or else -1. Gives no
+ * ticket if the temporary file cannot be made or written.
+ */
+struct spill_ticket spill_put(struct spill *spill, struct cursor body, int input);
 /* Uses up the ticket, and points `body` at the bytes until the next call. */
 bool spill_take(struct spill *spill, struct spill_ticket ticket, struct cursor *body,
                 struct error *error);
