@@ -219,3 +219,11 @@ def test_a_rebuild_passes_the_gate_and_a_planted_slowdown_fails_it(stackwell, bu
     gate = ["--fail-above", "10", "--hide", "^burn$"]
     result = stackwell("diff", "first.data", "slow.data", *gate, status=3)
     assert [line.split()[2] for line in result.stderr.splitlines()] == ["parse"]
+
+
+def test_a_long_module_name_does_not_shift_its_row(diff):
+    module = "/lib/myext.cpython-311-x86_64-linux-gnu.so"
+    made = profile_of("app", (module, "", "compute", 5), ("/lib/libm.so.6", "", "sine", 3))
+    other = profile_of("app", (module, "", "compute", 7), ("/lib/libm.so.6", "", "sine", 4))
+    title, *rows = diff(made, other).stdout.splitlines()[-3:]
+    assert {row[title.index("Function") :] for row in rows} == {"compute", "sine"}

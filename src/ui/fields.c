@@ -24,3 +24,16 @@ void add_printable_line(struct buffer *out, const char *text)
     buffer_add_printable(out, text);
     buffer_add_byte(out, '\n');
 }
+
+size_t add_shortened(struct buffer *out, const char *text, size_t width)
+{
+    CLEANUP(buffer_free) struct buffer safe = {0};
+    buffer_add_printable(&safe, text);
+    size_t length = text_length(buffer_text(&safe));
+    if (length > width) {
+        safe.size = text_prefix_size(safe.bytes, width - 3);
+        buffer_add_string(&safe, "...");
+    }
+    buffer_add(out, safe.bytes, safe.size);
+    return min_u64(length, width);
+}

@@ -4,29 +4,15 @@
 #include "base/text.h"
 #include "profile/call_graph.h"
 #include "ui/amounts.h"
+#include "ui/fields.h"
 #include "ui/names.h"
 
 enum {
-    MAX_MODULE_WIDTH = 28,
     PER_CALL_WIDTH = 10,
     TOP_FUNCTIONS = 5,
     TOP_COUNTED_FUNCTIONS = 10,
     TOP_NAME_WIDTH = 100,
 };
-
-/* Adds untrusted text, shortened to `width` characters, and gives the number that it took. */
-static size_t add_shortened(struct buffer *out, const char *text, size_t width)
-{
-    CLEANUP(buffer_free) struct buffer safe = {0};
-    buffer_add_printable(&safe, text);
-    size_t length = text_length(buffer_text(&safe));
-    if (length > width) {
-        safe.size = text_prefix_size(safe.bytes, width - 3);
-        buffer_add_string(&safe, "...");
-    }
-    buffer_add(out, safe.bytes, safe.size);
-    return min_u64(length, width);
-}
 
 /* The functions of a report, and how wide their columns are. */
 struct table {

@@ -17,12 +17,11 @@ static void add_row(struct buffer *out, const struct selection *selection, const
     const struct label *label = &row->subject->label;
     add_percent(out, &selection->totals, row->cost.self);
     add_percent(out, &selection->totals, row->cost.total);
+    buffer_add_byte(out, ' ');
+    const char *module = module_name_of(profile, &profile->functions.items[label->function]);
+    size_t taken = add_shortened(out, module, MODULE_WIDTH);
+    buffer_printf(out, "%*s  ", (int)(MODULE_WIDTH - taken), "");
     CLEANUP(buffer_free) struct buffer text = {0};
-    buffer_add_printable(&text,
-                         module_name_of(profile, &profile->functions.items[label->function]));
-    size_t padding = MODULE_WIDTH - min_u64(text_length(buffer_text(&text)), MODULE_WIDTH);
-    buffer_printf(out, " %s%*s  ", text.bytes, (int)padding, "");
-    text.size = 0;
     if (label->line)
         describe_label(&text, label);
     add_printable_line(out, text.size ? buffer_text(&text) : label->name);

@@ -9,7 +9,6 @@
 enum {
     /* Rows that only noise has changed are many, and say little. */
     NOISE_ROWS_SHOWN = 15,
-    MAX_MODULE_WIDTH = 28,
 };
 
 enum column {
@@ -81,8 +80,10 @@ static struct row row_of(const struct comparison *comparison,
     buffer_add_count(&text, amounts->calls[AFTER]);
     row.cells[COLUMN_CALLS] = take_cell(&text);
     const char *nowhere = function->function.kind == CODE_KERNEL ? "[kernel]" : "-";
-    buffer_add_string(&text, *function->function.module ? function->function.module : nowhere);
-    row.cells[COLUMN_MODULE] = take_cell(&text);
+    struct buffer module = {0};
+    add_shortened(&module, *function->function.module ? function->function.module : nowhere,
+                  MAX_MODULE_WIDTH);
+    row.cells[COLUMN_MODULE] = buffer_text(&module);
     buffer_add_string(&text, label->name);
     if (label->line && *label->file)
         buffer_printf(&text, " (%s:%u)", base_name(label->file), label->line);
@@ -96,13 +97,12 @@ static void add_rows(struct buffer *out, const row_list *rows)
     vector_for_each (row, rows)
         for (enum column column = 0; column < COLUMN_FUNCTION; column++)
             widths[column] = (size_t)max_u64(widths[column], text_length(row->cells[column]));
-    widths[COLUMN_MODULE] = (size_t)min_u64(widths[COLUMN_MODULE], MAX_MODULE_WIDTH);
     vector_for_each (row, rows) {
         for (enum column column = 0; column < COLUMN_FUNCTION; column++) {
             if (!*rows->items[0].cells[column])
                 continue;
             const char *cell = row->cells[column];
-            int padding = (int)(widths[column] - min_u64(text_length(cell), widths[column]));
+            int padding = (int)(widths[column] - text_length(cell));
             bool is_text = column == COLUMN_VERDICT || column == COLUMN_MODULE;
             buffer_printf(out, "%*s%s%*s  ", is_text ? 0 : padding, "", cell, is_text ? padding : 0,
                           "");
