@@ -145,10 +145,11 @@ static void describe_files(struct buffer *text, const struct live_outputs *outpu
         return;
     bool needs_quotes = strpbrk(recording, " \t\"$&()*;<>?[\\`|");
     AUTO_FREE char *word = format_string(needs_quotes ? "'%s'" : "%s", recording);
-    AUTO_FREE char *next = format_string(
-        "Next:     stackwell report %s, or stackwell convert %s -o profile.html", word, word);
-    buffer_add_printable(text, next);
-    buffer_add_byte(text, '\n');
+    CLEANUP(buffer_free) struct buffer next = {0};
+    buffer_printf(&next, "stackwell report %s", word);
+    if (!outputs->others.count)
+        buffer_printf(&next, ", or stackwell convert %s -o profile.html", word);
+    add_field(text, "Next:", buffer_text(&next));
 }
 
 static bool convert_recording(struct live_outputs *outputs, const struct filters *filters,
