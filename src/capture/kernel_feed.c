@@ -61,6 +61,7 @@ void kernel_feed_preview(const struct kernel_feed *feed, const struct perf_recor
 void kernel_feed_side_band(struct kernel_feed *feed, const struct perf_record *record)
 {
     struct moment moment = moment_of(feed, record);
+    feed->latest_change = moment.time;
     if (record->type == PERF_RECORD_EXIT)
         kernel_waits_forget(&feed->waits, moment.tid);
     if (record->type == PERF_RECORD_LOST) {

@@ -30,7 +30,8 @@ struct kernel_feed {
     struct map firings; /* of struct firing, by CPU and event */
     struct kernel_waits waits;
     struct buffer payload;
-    uint64_t lost_samples; /* as far as the rings have told */
+    uint64_t latest_change; /* of a task or a mapping */
+    uint64_t lost_samples;  /* as far as the rings have told */
 };
 
 void kernel_feed_free(struct kernel_feed *feed);

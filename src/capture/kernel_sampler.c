@@ -17,6 +17,8 @@
 #include <unistd.h>
 
 #define DRAIN_INTERVAL (100 * MILLISECOND)
+/* Just before the recording's next flush, which then has the names too. */
+#define QUIET_DRAIN_INTERVAL (850 * MILLISECOND)
 #define REVIEW_INTERVAL (500 * MILLISECOND)
 #define READ_FORMAT_LOST (1U << 4)
 
@@ -279,7 +281,7 @@ static bool start(struct sampler *sampler, struct resolver *resolver, struct err
     self->feed.resolver = resolver;
     if (target->kind == TARGET_MACHINE && !self->feed.in_pid_namespace)
         self->feed.interrupts = interrupt_code_of_kernel();
-    uint64_t time = kernel_clock();
+    uint64_t time = self->feed.latest_change = kernel_clock();
     if (!counters_attach(&self->counters, self->sampling->profile, error))
         return false;
     note_what_is_missing(self);
@@ -297,6 +299,19 @@ static bool start(struct sampler *sampler, struct resolver *resolver, struct err
            wait_timer_start(&self->waits, self->bpf, &self->queues, &self->counters, error);
 }
 
+/*
+ * Each drain starts with cold caches, so few large ones cost half as much as many small ones. But a
+ * new process may soon be gone, and generated code may soon be replaced.
+ */
+static uint64_t longest_wait(const struct kernel_sampler *self, uint64_t time)
+{
+    if (self->counters.per_cpu || events_wall(self->sampling->events) ||
+        resolver_has_generated_code(self->feed.resolver))
+        return DRAIN_INTERVAL;
+    uint64_t quiet = time - min_u64(time, self->feed.latest_change);
+    return min_u64(max_u64(quiet, DRAIN_INTERVAL), QUIET_DRAIN_INTERVAL);
+}
+
 static void drain(struct sampler *sampler, uint64_t time)
 {
     struct kernel_sampler *self = CONTAINER_OF(sampler, struct kernel_sampler, sampler);
@@ -304,7 +319,8 @@ static void drain(struct sampler *sampler, uint64_t time)
     epoll_wait(sampler->descriptor, wake_ups, COUNT_OF(wake_ups), 0);
     wait_timer_follow_renewal(&self->waits);
     kernel_queues_drain(&self->queues, time);
-    sampler->drain_interval = min_u64(wait_timer_review(&self->waits, time), DRAIN_INTERVAL);
+    sampler->drain_interval =
+        min_u64(wait_timer_review(&self->waits, time), longest_wait(self, time));
 
     uint64_t lost = self->bpf ? loaded_bpf_lost(self->bpf) : 0;
     if (lost > self->reported_bpf_losses)

@@ -37,6 +37,14 @@ static void close_outputs(struct consumer *consumer)
     live_outputs_free(files_of(consumer)->outputs);
 }
 
+/* A caller's requests are only seen between two waits, so those stay short. */
+static void plan_flush(struct file_consumer *files, const struct recorder *recorder, uint64_t now)
+{
+    files->flush_due = now + FLUSH_INTERVAL;
+    if (recorder->options->target.kind != TARGET_CALLER)
+        files->consumer.tick_due = files->flush_due;
+}
+
 static bool announce(struct consumer *consumer, struct recorder *recorder, struct error *error)
 {
     const struct record_options *options = recorder->options;
@@ -47,18 +55,17 @@ static bool announce(struct consumer *consumer, struct recorder *recorder, struc
         caller_reply(NULL, recorder->sampler->invitation);
     else if (!options->command && !options->duration)
         fputs("stackwell: recording; press Ctrl-C to stop\n", stderr);
-    files->flushed = kernel_clock();
+    plan_flush(files, recorder, kernel_clock());
     return true;
 }
 
 static bool flush_when_due(struct consumer *consumer, struct recorder *recorder, uint64_t now,
                            struct error *error)
 {
-    (void)recorder;
     struct file_consumer *files = files_of(consumer);
-    if (now - files->flushed < FLUSH_INTERVAL)
+    if (now < files->flush_due)
         return true;
-    files->flushed = now;
+    plan_flush(files, recorder, now);
     return live_outputs_flush(files->outputs, error);
 }
 

@@ -7,7 +7,7 @@
 struct file_consumer {
     struct consumer consumer;
     struct live_outputs *outputs;
-    uint64_t flushed;
+    uint64_t flush_due;
 };
 
 struct file_consumer file_consumer_new(void);

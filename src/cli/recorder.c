@@ -13,6 +13,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#define TICK_INTERVAL (100 * MILLISECOND)
 #define NAMING_INTERVAL (100 * MILLISECOND)
 /* How long a command that was told to end is still recorded. */
 #define STOP_GRACE SECOND
@@ -167,8 +168,9 @@ static bool record(struct recorder *recorder, struct error *error)
     uint64_t deadline = options->duration ? now + options->duration : UINT64_MAX;
     while (now < deadline && !target_has_ended(recorder) &&
            !(consumer->has_enough && consumer->has_enough(consumer, recorder))) {
+        uint64_t due = min_u64(deadline, consumer->tick_due ?: now + TICK_INTERVAL);
         if (wait_for(recorder, sampler->descriptor,
-                     min_u64(deadline - now, sampler->drain_interval)) &&
+                     min_u64(due - min_u64(due, now), sampler->drain_interval)) &&
             signal_relay_handle(&recorder->signals, recorder->launch.pid) == STOP_SOON)
             deadline = min_u64(deadline, kernel_clock() + (options->command ? STOP_GRACE : 0));
         now = kernel_clock();

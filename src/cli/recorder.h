@@ -48,6 +48,8 @@ struct consumer {
     bool (*finish)(struct consumer *consumer, struct recorder *recorder, struct error *error);
     /* Always runs, even if `open` has not, as the last use of the profile. */
     void (*close)(struct consumer *consumer);
+    /* When it needs its next tick. If that is 0, it gets ten in a second. */
+    uint64_t tick_due;
     /* It reads no source files, so it needs no record of each process's owner, which only grows. */
     bool ignores_owners;
     /* It shows or sends frames as they come, so none can wait for a name until its process ends. */

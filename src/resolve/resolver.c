@@ -124,6 +124,11 @@ frame_id resolver_function_frame(struct resolver *resolver, int32_t pid, uint64_
     return id;
 }
 
+bool resolver_has_generated_code(const struct resolver *resolver)
+{
+    return resolver->generated.generators.count;
+}
+
 static void forget_binary(void *namer, struct binary *binary)
 {
     namer_forget(namer, binary);

@@ -82,6 +82,8 @@ void resolver_python_code(struct resolver *resolver, struct cursor record);
 /* Whether it is followed, or was until a moment ago. */
 bool resolver_knows(const struct resolver *resolver, int32_t pid);
 bool resolver_is_running(const struct resolver *resolver, int32_t pid);
+/* Whether any process that is followed may generate code. */
+bool resolver_has_generated_code(const struct resolver *resolver);
 const char *resolver_thread_name(struct resolver *resolver, const struct moment *moment);
 /* Appends those that are running. */
 void resolver_list_processes(const struct resolver *resolver, struct id_list *pids);
