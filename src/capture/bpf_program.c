@@ -24,6 +24,8 @@ enum {
     WAKE_UPS_PER_RING = 8,
     /* A record is being written for a few microseconds, unless its CPU is taken away. */
     BUSY_TRIES_MAX = 1000,
+    CACHE_LINE = 64,
+    PREFETCH_SIZE_MAX = 3072,
 };
 
 struct loaded_bpf {
@@ -279,6 +281,15 @@ int loaded_bpf_descriptor(const struct loaded_bpf *bpf)
     return bpf_map__fd(bpf->skeleton->maps.ring);
 }
 
+/* The record is in no cache, and unwinding would miss one line after the other. */
+static void prefetch(const uint8_t *record, size_t size)
+{
+    for (size_t offset = CACHE_LINE; offset < min_u64(size, PREFETCH_SIZE_MAX);
+         offset += CACHE_LINE)
+        __builtin_prefetch(record + offset);
+    __builtin_prefetch(record + size);
+}
+
 /* libbpf's reader cannot stop at a record and leave it, which merging by time needs. */
 bool loaded_bpf_peek(struct loaded_bpf *bpf, struct cursor *record)
 {
@@ -295,8 +306,10 @@ bool loaded_bpf_peek(struct loaded_bpf *bpf, struct cursor *record)
         }
         *record = cursor_over(header + BPF_RINGBUF_HDR_SZ, size & ~BPF_RINGBUF_DISCARD_BIT);
         bpf->next = position + (BPF_RINGBUF_HDR_SZ + record->size + 7) / 8 * 8;
-        if (!(size & BPF_RINGBUF_DISCARD_BIT))
+        if (!(size & BPF_RINGBUF_DISCARD_BIT)) {
+            prefetch(header, bpf->next - position);
             return true;
+        }
         loaded_bpf_release(bpf);
     }
     return false;
