@@ -57,16 +57,25 @@ ABI_INLINE uint64_t python_mix(uint64_t hash, uint64_t word)
     return hash ^ hash >> 29;
 }
 
+/* Which of its neighbours are read with an object. */
+enum python_reach {
+    PYTHON_ALONE,
+    PYTHON_WITH_THOSE_BELOW,
+    PYTHON_WITH_ALL,
+};
+
 ABI_INLINE bool python_fetch_block(void *host, struct python_block *block, uint64_t object,
-                                   uint32_t size)
+                                   uint32_t size, enum python_reach reach)
 {
     uint64_t end = object + size;
     if (object % PYTHON_WORD || end < object)
         return false;
     if (object >= block->start && end <= block->end)
         return true;
-    block->start = object - object % PYTHON_BLOCK_SIZE;
-    block->end = end - block->start > PYTHON_BLOCK_SIZE ? end : block->start + PYTHON_BLOCK_SIZE;
+    block->start = reach == PYTHON_ALONE ? object : object - object % PYTHON_BLOCK_SIZE;
+    block->end = reach != PYTHON_WITH_ALL || end - block->start > PYTHON_BLOCK_SIZE
+                     ? end
+                     : block->start + PYTHON_BLOCK_SIZE;
     if (!host_read(host, block->words,
                    (uint32_t)at_most(block->end - block->start, sizeof block->words), block->start))
         block->end = 0;
@@ -85,7 +94,10 @@ ABI_INLINE bool python_read_code(void *host, const struct python_layout *layout,
                                  struct python_block *block, uint64_t address,
                                  struct python_code *code)
 {
-    if (!python_fetch_block(host, block, address, layout->code_size))
+    /* The next one is only worth reading along if this one is near the one before. */
+    bool is_near = block->end && (address ^ block->start) < 2 * PYTHON_BLOCK_SIZE;
+    if (!python_fetch_block(host, block, address, layout->code_size,
+                            is_near ? PYTHON_WITH_ALL : PYTHON_ALONE))
         return false;
     code->address = address;
     code->type = python_block_field(block, address, layout->object_type);

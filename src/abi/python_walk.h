@@ -213,7 +213,8 @@ ABI_INLINE bool python_take_frame(struct python_walk *walk, void *host)
     uint64_t frame = walk->frame;
     bool is_hint = walk->from_hint && !walk->links;
     if (frame == walk->cycle_mark ||
-        !python_fetch_block(host, &walk->frame_block, frame, layout->frame_size))
+        !python_fetch_block(host, &walk->frame_block, frame, layout->frame_size,
+                            PYTHON_WITH_THOSE_BELOW))
         return false;
     if ((walk->links & (walk->links + 1)) == 0)
         walk->cycle_mark = frame;
