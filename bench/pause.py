@@ -1,8 +1,9 @@
 """How long one sample pauses a thread with a 30-frame Python stack, against perf without stacks.
 
 The thread reads the clock in a loop. At 999 Hz most of the gaps in its running are samples, so
-their median is the pause. The mean also counts the occasional longer sample. The tools
-take turns, and each figure is the median of its rounds.
+their median is the pause. The mean also counts the occasional longer sample. On a shared
+host the pause changes by half from one second to the next. So the tools take turns in short rounds,
+and the result is the median of the rounds' ratios.
 """
 
 import json
@@ -13,18 +14,19 @@ from pathlib import Path
 
 from common import BENCH, PYTHON, STACKWELL, compile_extension, nested_calls, output_of
 
-ROUNDS = 7
-SECONDS = 1.5
+ROUNDS = 31
+SECONDS = 0.3
 # A longer gap is another process's turn.
 GAP_MAX = 200_000
 SUMMARIES: dict[str, Callable[[list[int]], float]] = {
     "median": statistics.median,
     "mean": statistics.fmean,
 }
-BASELINE = "perf record, no stacks"
+# Without its thread for BPF events, perf does not idle for a second between the two runs.
+PERF = ["perf", "record", "-q", "-N", "--no-bpf-event", "-o", "perf.data"]
 TOOLS = {
-    BASELINE: ["perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", "999", "-o", "perf.data"],
-    "stackwell, bpf": [STACKWELL, "record", "--sampler", "bpf", "-F", "999"],
+    "perf": [*PERF, "-e", "cpu-clock", "-F", "999"],
+    "stackwell": [STACKWELL, "record", "--sampler", "bpf", "-F", "999"],
 }
 
 
@@ -40,9 +42,12 @@ def main() -> None:
                 gaps = json.loads(output_of([*command, "--", PYTHON, "deep.py"], folder))
                 rounds[tool].append([gap for gap in gaps if gap < GAP_MAX])
     for label, summarize in SUMMARIES.items():
-        pauses = {tool: statistics.median(map(summarize, gaps)) for tool, gaps in rounds.items()}
-        for tool, pause in pauses.items():
-            print(f"{label:7} {tool:24} {pause / 1000:5.1f} us  {pause / pauses[BASELINE]:.2f}x")
+        theirs, ours = (list(map(summarize, rounds[tool])) for tool in TOOLS)
+        low, middle, high = statistics.quantiles(a / b for a, b in zip(ours, theirs, strict=True))
+        print(
+            f"{label:7} {statistics.median(ours) / 1000:.1f} us against perf's "
+            f"{statistics.median(theirs) / 1000:.1f}: {middle:.2f}x (quartiles {low:.2f}, {high:.2f})"
+        )
 
 
 if __name__ == "__main__":

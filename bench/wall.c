@@ -1,4 +1,4 @@
-/* Targets for wall.py: `wall ping-pong ROUNDS` and `wall idle THREADS`. */
+/* Targets for wall.py: `wall ping-pong PHASES` and `wall idle THREADS`. */
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <sched.h>
@@ -15,15 +15,31 @@ static double seconds(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-/* Two processes on one CPU, which is as fast as a core can switch. Prints the time of a switch. */
-static int ping_pong(long rounds)
+/* The seconds for a thousand rounds. */
+static double play(int to, int from)
+{
+    char ball = 0;
+    double start = seconds();
+    for (int round = 0; round < 1000; round++)
+        if (write(to, &ball, 1) != 1 || read(from, &ball, 1) != 1)
+            exit(1);
+    return seconds() - start;
+}
+
+/*
+ * Two processes on one CPU, which is as fast as a core can switch. For each phase of half a second
+ * it prints the time of a switch, and that of the same calls without one, which it does in between.
+ */
+static int ping_pong(long phases)
 {
     cpu_set_t one;
     CPU_ZERO(&one);
     CPU_SET(sched_getcpu(), &one);
     int there[2];
     int back[2];
-    if (sched_setaffinity(0, sizeof one, &one) != 0 || pipe(there) != 0 || pipe(back) != 0)
+    int own[2];
+    if (sched_setaffinity(0, sizeof one, &one) != 0 || pipe(there) != 0 || pipe(back) != 0 ||
+        pipe(own) != 0)
         return 1;
     char ball = 0;
     if (fork() == 0) {
@@ -32,11 +48,16 @@ static int ping_pong(long rounds)
             ;
         return 0;
     }
-    double start = seconds();
-    for (long i = 0; i < rounds; i++)
-        if (write(there[1], &ball, 1) != 1 || read(back[0], &ball, 1) != 1)
-            return 1;
-    printf("%g\n", (seconds() - start) / (double)rounds / 2);
+    for (long phase = 0; phase < phases; phase++) {
+        double switching = 0;
+        double staying = 0;
+        long thousands = 0;
+        for (; switching + staying < 0.5; thousands++) {
+            switching += play(there[1], back[0]);
+            staying += play(own[1], own[0]);
+        }
+        printf("%g %g\n", switching / 2e3 / (double)thousands, staying / 1e3 / (double)thousands);
+    }
     return 0;
 }
 

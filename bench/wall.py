@@ -1,9 +1,13 @@
 """What --wall costs: a pipe ping-pong on one CPU, and 500 threads that do nothing.
 
-The ping-pong runs alone and under each sampler in turn, and the best round of each counts. The cost
-of idle threads is all the CPU time of Stackwell and the target over some seconds after the start.
+The ping-pong runs alone and under each sampler in turn. A shared host changes its speed by a third
+from one second to the next, so a switch is measured against the same calls without a switch. The
+start is given apart: the kernel goes on switching perf's events for a second after they have left
+the target. The cost of idle threads is all the CPU time of Stackwell and the target over some
+seconds after the start.
 """
 
+import statistics
 import subprocess
 import tempfile
 import time
@@ -11,8 +15,9 @@ from pathlib import Path
 
 from common import BENCH, STACKWELL, compile_c, output_of
 
-ROUNDS = 7
-ROUND_TRIPS = 100_000
+ROUNDS = 3
+PHASES = 6
+STARTING_PHASES = 2
 THREADS = 500
 SETTLING_SECONDS = 2
 IDLE_SECONDS = 5
@@ -27,15 +32,22 @@ def recording(sampler: str) -> list[str]:
 
 def ping_pong(program: str, folder: Path) -> None:
     prefixes = {"alone": [], **{sampler: recording(sampler) for sampler in SAMPLERS}}
-    times: dict[str, list[float]] = {name: [] for name in prefixes}
+    first: dict[str, list[float]] = {name: [] for name in prefixes}
+    later: dict[str, list[float]] = {name: [] for name in prefixes}
+    switches_alone = []
     for _ in range(ROUNDS):
         for name, prefix in prefixes.items():
-            command = [*APART, *prefix, program, "ping-pong", str(ROUND_TRIPS)]
-            times[name].append(float(output_of(command, folder)))
-    alone = min(times.pop("alone"))
-    print(f"ping-pong alone: {1 / alone:,.0f} switches a second")
-    for name, rounds in times.items():
-        print(f"ping-pong, {name}: {min(rounds) / alone - 1:+.1%}")
+            command = [*APART, *prefix, program, "ping-pong", str(PHASES)]
+            for phase, line in enumerate(output_of(command, folder).splitlines()):
+                switching, staying = map(float, line.split())
+                (first if phase < STARTING_PHASES else later)[name].append(switching / staying)
+                if not prefix:
+                    switches_alone.append(1 / switching)
+    print(f"ping-pong alone: {statistics.median(switches_alone):,.0f} switches a second")
+    alone = statistics.median(first["alone"] + later["alone"])
+    for name in SAMPLERS:
+        start, rest = (statistics.median(ratios[name]) / alone - 1 for ratios in (first, later))
+        print(f"ping-pong, {name}: {start:+.1%} in the first second, then {rest:+.1%}")
 
 
 def cpu_seconds(pid: int) -> float:

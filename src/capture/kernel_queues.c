@@ -24,11 +24,11 @@ static void close_rings(ring_list *rings)
 }
 
 static bool open_rings_of_size(ring_list *rings, const struct id_list *cpus, size_t size,
-                               size_t wake_ups)
+                               size_t wake_ups, bool apart)
 {
     vector_for_each (cpu, &cpus->ids) {
         struct perf_ring ring;
-        if (!perf_ring_open(&ring, *cpu, size, wake_ups ? size / wake_ups : 1)) {
+        if (!perf_ring_open(&ring, *cpu, size, wake_ups ? size / wake_ups : 1, apart)) {
             int cause = errno;
             close_rings(rings);
             errno = cause;
@@ -39,14 +39,14 @@ static bool open_rings_of_size(ring_list *rings, const struct id_list *cpus, siz
     return true;
 }
 
-static bool open_rings(ring_list *rings, struct ring_budget budget, struct error *error)
+static bool open_rings(ring_list *rings, struct ring_budget budget, bool apart, struct error *error)
 {
     CLEANUP(id_list_free) struct id_list cpus = {0};
     cpus_list_present(&cpus);
     for (size_t size = budget.largest; size >= budget.smallest; size /= 2) {
         if (size * cpus.ids.count > budget.total && size > budget.smallest)
             continue;
-        if (open_rings_of_size(rings, &cpus, size, budget.wake_ups))
+        if (open_rings_of_size(rings, &cpus, size, budget.wake_ups, apart))
             return true;
         if (errno != EPERM && errno != ENOMEM)
             break;
@@ -128,8 +128,10 @@ bool kernel_queues_init(struct kernel_queues *queues, struct kernel_feed *feed,
     struct ring_budget side_band = side_band_budget;
     if (!bpf)
         side_band.largest /= 4;
-    if (!open_rings(&queues->side_band, side_band, error) ||
-        (with_samples && !open_rings(&queues->samples, sample_budget, error)))
+    /* The other events of --wall leave a target that switches fast. */
+    bool apart = bpf && events_wall(feed->sampling->events);
+    if (!open_rings(&queues->side_band, side_band, apart, error) ||
+        (with_samples && !open_rings(&queues->samples, sample_budget, apart, error)))
         return false;
     list_perf_queues(queues, feed, &queues->side_band);
     list_perf_queues(queues, feed, &queues->samples);

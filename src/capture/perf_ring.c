@@ -33,12 +33,14 @@ static size_t page_size(void)
     return (size_t)sysconf(_SC_PAGESIZE);
 }
 
-bool perf_ring_open(struct perf_ring *ring, int cpu, size_t size, size_t wake_up_size)
+bool perf_ring_open(struct perf_ring *ring, int cpu, size_t size, size_t wake_up_size, bool apart)
 {
     struct perf_event_attr attributes = perf_common_attributes();
     attributes.watermark = true;
     attributes.wakeup_watermark = (uint32_t)wake_up_size;
-    AUTO_CLOSE int descriptor = perf_open(&attributes, 0, cpu, 0);
+    AUTO_CLOSE int descriptor = apart ? perf_open(&attributes, -1, cpu, 0) : -1;
+    if (descriptor < 0)
+        descriptor = perf_open(&attributes, 0, cpu, 0);
     if (descriptor < 0)
         return false;
     void *memory =

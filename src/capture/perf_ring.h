@@ -23,8 +23,13 @@ struct perf_event_attr perf_common_attributes(void);
 /* perf_event_open(). -1 sets errno. */
 int perf_open(const struct perf_event_attr *attributes, int pid, int cpu, unsigned long flags);
 
-/* `size` is a power of two. False sets errno: EPERM or ENOMEM when it is too much to lock. */
-bool perf_ring_open(struct perf_ring *ring, int cpu, size_t size, size_t wake_up_size);
+/*
+ * `size` is a power of two. False sets errno: EPERM or ENOMEM when it is too much to lock.
+ *
+ * An event that is never enabled holds the ring. It is this thread's, or if `apart` and where
+ * permitted, no task's: perf takes part in every context switch while any task has an event.
+ */
+bool perf_ring_open(struct perf_ring *ring, int cpu, size_t size, size_t wake_up_size, bool apart);
 void perf_ring_close(struct perf_ring *ring);
 
 /*
