@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -127,6 +128,9 @@ bool agent_door_admit(struct agent_door *door, struct agent_arrival *arrival)
     struct epoll_event wake_ups[16];
     epoll_wait(door->descriptor, wake_ups, COUNT_OF(wake_ups), 0);
     for (size_t first = 0; !hear_any(door, first, arrival); first = door->callers.count - 1) {
+        /* accept() makes a whole socket before it finds that nobody is there. */
+        if (poll(&(struct pollfd){.fd = door->listener, .events = POLLIN}, 1, 0) == 0)
+            return false;
         int caller = accept4(door->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (caller < 0)
             return false;

@@ -135,15 +135,19 @@ bool launch_release(struct launch *launch, const struct buffer *variables, struc
     return true;
 }
 
-bool launch_has_ended(struct launch *launch)
+bool launch_is_zombie(const struct launch *launch)
 {
     /* A stop by the ptrace sampler is reported too, and must be left for that to take. */
     siginfo_t event = {0};
     if (launch->pid)
         waitid(P_PID, (id_t)launch->pid, &event, WEXITED | WNOHANG | WNOWAIT);
+    return event.si_pid && event.si_code != CLD_TRAPPED && event.si_code != CLD_STOPPED;
+}
+
+bool launch_has_ended(struct launch *launch)
+{
     int status;
-    if (event.si_pid && event.si_code != CLD_TRAPPED && event.si_code != CLD_STOPPED &&
-        waitpid(launch->pid, &status, WNOHANG) == launch->pid) {
+    if (launch_is_zombie(launch) && waitpid(launch->pid, &status, WNOHANG) == launch->pid) {
         launch->pid = 0;
         launch->status =
             WIFSIGNALED(status) ? STATUS_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);

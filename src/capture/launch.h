@@ -36,5 +36,7 @@ void launch_free(struct launch *launch);
 
 /* Lets the child exec, and fails if that does. `variables` are "NAME=VALUE", each with a NUL. */
 bool launch_release(struct launch *launch, const struct buffer *variables, struct error *error);
+/* Whether the child has ended, and launch_has_ended() has not taken its status yet. */
+bool launch_is_zombie(const struct launch *launch);
 /* Whether the child has ended. */
 bool launch_has_ended(struct launch *launch);

@@ -137,9 +137,11 @@ static bool target_has_ended(struct recorder *recorder)
 {
     const struct record_options *options = recorder->options;
     /* Once it has been waited for, there is no telling whose it was. */
+    bool is_zombie = launch_is_zombie(&recorder->launch);
     if (options->target.kind == TARGET_COMMAND && recorder->launch.pid)
-        owner_log_look(&recorder->owners, recorder->launch.pid, kernel_clock());
-    if (options->command && launch_has_ended(&recorder->launch))
+        (is_zombie ? owner_log_look : owner_log_glance)(&recorder->owners, recorder->launch.pid,
+                                                        kernel_clock());
+    if (is_zombie && launch_has_ended(&recorder->launch))
         return true;
     if (options->target.kind != TARGET_PROCESSES)
         return false;

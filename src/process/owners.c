@@ -101,6 +101,8 @@ void owners_keep_latest(struct profile *profile, size_t count)
     profile->properties.count = kept;
 }
 
+#define GLANCE_INTERVAL (50 * MILLISECOND)
+
 struct sighting {
     bool is_active, is_written;
     uid_t user;
@@ -209,10 +211,17 @@ void owner_log_look(struct owner_log *log, int32_t pid, uint64_t now)
     }
 }
 
+void owner_log_glance(struct owner_log *log, int32_t pid, uint64_t now)
+{
+    const struct sighting *sighting = sighting_of(log, pid);
+    if (sighting->changed_at >= sighting->looked_at || now - sighting->looked_at >= GLANCE_INTERVAL)
+        owner_log_look(log, pid, now);
+}
+
 static void look_at_active(struct owner_log *log, uint64_t now)
 {
     vector_for_each (pid, &log->active) {
-        owner_log_look(log, *pid, now);
+        owner_log_glance(log, *pid, now);
         sighting_of(log, *pid)->is_active = false;
     }
     log->active.count = 0;
