@@ -55,20 +55,17 @@ static const char *const helpers[] = {
     "PyTuple_New", "_PyTuple_From*", "PyMethod_New", "PyCell_New", "_Py_Specialize_*",
     "*Py*State_G[eE][tT]", "get_*state", "*@plt", "Py_SIZE", "Py_SET_*", "Py_TYPE", "Py_IS_TYPE",
     "*PyStackRef_*", "_PyFreeList_*", "_Py_atomic_*", "_PyLong_ExactDealloc", "_Py_Is*",
+    "_Py_TYPE", "_Py_RecursionLimit_*", "_Py_freelists_GET",
 };
 // clang-format on
 
 static bool matches_any(const char *name, const char *const *patterns, size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
-        /* fnmatch() is slow to start, and most patterns differ from the name at once. */
-        const char *pattern = patterns[i];
-        size_t same = 0;
-        while (pattern[same] && pattern[same] == name[same])
-            same++;
-        if (strchr("*?[", pattern[same]) && fnmatch(pattern, name, 0) == 0)
+    /* fnmatch() is slow to start, and most patterns differ from the name at once. */
+    for (size_t i = 0; i < count; i++)
+        if (strncmp(patterns[i], name, strcspn(patterns[i], "*?[")) == 0 &&
+            fnmatch(patterns[i], name, 0) == 0)
             return true;
-    }
     return false;
 }
 
