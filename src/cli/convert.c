@@ -6,6 +6,15 @@
 #include "formats/conversion.h"
 #include "push/upload.h"
 
+enum {
+    OPTION_TO = FIRST_COMMAND_OPTION,
+    OPTION_TO_CTF,
+    OPTION_ALL,
+    OPTION_TOD,
+    OPTION_AS_CYCLES,
+    OPTION_NO_SOURCE,
+};
+
 struct convert_options {
     VECTOR(const char *) inputs, outputs;
     const char *format, *ctf_folder;
@@ -57,24 +66,48 @@ static void describe(struct buffer *help)
                             "  stackwell convert stackwell.data --only-module 'myext*' -o -\n");
 }
 
-static bool apply_shared_option(struct convert_options *options, int option, struct error *error)
+static bool apply(struct convert_options *options, int option, struct error *error)
 {
-    if (is_push_option(option))
-        return apply_push_option(&options->push, option, optarg, error);
-    return apply_reader_option(&options->reader, option, optarg) ||
-           apply_filter_option(&options->filters, option, optarg, error);
+    switch (option) {
+    case 'o':
+        vector_push(&options->outputs, optarg);
+        return true;
+    case 'i':
+        vector_push(&options->inputs, optarg);
+        return true;
+    case OPTION_TO:
+        options->format = optarg;
+        return true;
+    case OPTION_TO_CTF:
+        options->ctf_folder = optarg;
+        return true;
+    case OPTION_ALL:
+        options->writer.task_events = true;
+        return true;
+    case OPTION_TOD:
+        options->writer.wall_clock = true;
+        return true;
+    case OPTION_AS_CYCLES:
+        options->writer.as_cycles = true;
+        return true;
+    case OPTION_NO_SOURCE:
+        options->writer.no_source = true;
+        return true;
+    case 'h':
+        options->help = true;
+        return true;
+    case 'f': /* perf's --force, which changes nothing here */
+        return true;
+    default:
+        if (is_push_option(option))
+            return apply_push_option(&options->push, option, optarg, error);
+        return apply_reader_option(&options->reader, option, optarg) ||
+               apply_filter_option(&options->filters, option, optarg, error);
+    }
 }
 
 static bool parse(int count, char **arguments, struct convert_options *options, struct error *error)
 {
-    enum {
-        OPTION_TO = FIRST_COMMAND_OPTION,
-        OPTION_TO_CTF,
-        OPTION_ALL,
-        OPTION_TOD,
-        OPTION_AS_CYCLES,
-        OPTION_NO_SOURCE,
-    };
     static const struct option known[] = {
         {"output", required_argument, NULL, 'o'},
         {"input", required_argument, NULL, 'i'},
@@ -84,7 +117,7 @@ static bool parse(int count, char **arguments, struct convert_options *options, 
         {"tod", no_argument, NULL, OPTION_TOD},
         {"as-cycles", no_argument, NULL, OPTION_AS_CYCLES},
         {"no-source", no_argument, NULL, OPTION_NO_SOURCE},
-        {"force", no_argument, NULL, 'f'}, /* perf's, which changes nothing here */
+        {"force", no_argument, NULL, 'f'},
         {"help", no_argument, NULL, 'h'},
         PUSH_OPTIONS,
         READER_OPTIONS,
@@ -92,28 +125,9 @@ static bool parse(int count, char **arguments, struct convert_options *options, 
         {0},
     };
     for (int option;
-         (option = next_option(count, arguments, ":o:i:fh", known, error)) != OPTIONS_END;) {
-        if (option == 'o')
-            vector_push(&options->outputs, optarg);
-        else if (option == 'i')
-            vector_push(&options->inputs, optarg);
-        else if (option == OPTION_TO)
-            options->format = optarg;
-        else if (option == OPTION_TO_CTF)
-            options->ctf_folder = optarg;
-        else if (option == OPTION_ALL)
-            options->writer.task_events = true;
-        else if (option == OPTION_TOD)
-            options->writer.wall_clock = true;
-        else if (option == OPTION_AS_CYCLES)
-            options->writer.as_cycles = true;
-        else if (option == OPTION_NO_SOURCE)
-            options->writer.no_source = true;
-        else if (option == 'h')
-            options->help = true;
-        else if (option != 'f' && !apply_shared_option(options, option, error))
+         (option = next_option(count, arguments, ":o:i:fh", known, error)) != OPTIONS_END;)
+        if (!apply(options, option, error))
             return false;
-    }
     for (int i = optind; i < count; i++)
         vector_push(&options->inputs, arguments[i]);
     if (options->ctf_folder && !options->inputs.count)

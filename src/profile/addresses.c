@@ -128,12 +128,6 @@ static uint64_t address_in(const struct mapped_process *process, const struct pr
     return address;
 }
 
-uint64_t address_of_frame(const struct address_book *book, const struct profile *profile,
-                          int32_t pid, frame_id frame)
-{
-    return address_in(find_process(book, pid), profile, frame);
-}
-
 void addresses_of_stack(const struct address_book *book, const struct profile *profile, int32_t pid,
                         stack_id stack, address_list *addresses)
 {

@@ -28,11 +28,9 @@ void address_book_follow(struct address_book *book, const struct profile *profil
                          const struct event *event);
 
 /*
- * The address as perf shows it: a return address is the one after the call. Without a mapping it
- * is the frame's own address. 0 for a frame that has none, such as a Python frame or a gap.
+ * Replaces the list by the addresses of the stack's frames, leaf first, as perf shows them: a
+ * return address is the one after the call. Without a mapping it is the frame's own address. A
+ * Python frame or a gap has none.
  */
-uint64_t address_of_frame(const struct address_book *book, const struct profile *profile,
-                          int32_t pid, frame_id frame);
-/* Replaces the list by the addresses of those frames of the stack that have one, leaf first. */
 void addresses_of_stack(const struct address_book *book, const struct profile *profile, int32_t pid,
                         stack_id stack, address_list *addresses);

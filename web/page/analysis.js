@@ -80,6 +80,12 @@ class Analysis {
       (state.search ? new Matches(this.tree, state.search) : null);
   }
 
+  /** The event's threads, of the chosen process if there is one. */
+  offeredThreads() {
+    const { process } = this.state;
+    return this.event.threads.filter((thread) => !process || thread.process.key === process);
+  }
+
   keptGroups() {
     const { process, state } = this.state;
     return this.event.groups.filter(

@@ -1,15 +1,5 @@
 // The menus, tabs and switches, the search box, and the list of filters that are in force.
 
-/** @param {string} id */
-function menu(id) {
-  return /** @type {HTMLSelectElement} */ (byId(id));
-}
-
-/** @param {string} id */
-function inputBox(id) {
-  return /** @type {HTMLInputElement} */ (byId(id));
-}
-
 /**
  * A menu with nothing to choose from is left out.
  * @param {string} id
@@ -93,9 +83,7 @@ class Controls {
       task.key,
       `${task.title} · ${formatShare(event.weightOf(task), event.whole)}`,
     ];
-    const threads = event.threads.filter(
-      ({ process }) => !state.process || process.key === state.process,
-    );
+    const threads = this.app.analysis.offeredThreads();
     fillMenu("process", event.processes.map(choice), "All processes");
     fillMenu("thread", threads.map(choice), "All threads");
     // Threads that are not told from their processes would only repeat the other menu.

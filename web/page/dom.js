@@ -5,6 +5,16 @@ function byId(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
 }
 
+/** @param {string} id */
+function menu(id) {
+  return /** @type {HTMLSelectElement} */ (byId(id));
+}
+
+/** @param {string} id */
+function inputBox(id) {
+  return /** @type {HTMLInputElement} */ (byId(id));
+}
+
 /**
  * @param {string} kind A tag and its classes, as in "span.faint".
  * @param {...(string | Node)} children Strings become text, never markup.

@@ -194,6 +194,7 @@ class Upwards {
 }
 
 const MOST_FRAMES_SEARCHED = 500;
+const MOST_MATCHES_VISITED = 500;
 
 class FlameTree {
   /**
@@ -265,8 +266,7 @@ class FlameTree {
    * @param {Matches} matches
    */
   largestMatches(matches) {
-    const limit = 500;
-    const paths = this.direction.pathsToMatches(matches, limit);
+    const paths = this.direction.pathsToMatches(matches, MOST_MATCHES_VISITED);
     const frames = new Set(paths.map((path) => this.find(path.map((label) => label.key))));
     return [...frames].sort((a, b) => b.total - a.total);
   }

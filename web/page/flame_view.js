@@ -47,21 +47,12 @@ class FlameView {
     const before = graph.zoomed;
     graph.matches = matches;
     graph.rootAtBottom = state.flipped;
-    if (
-      this.layoutInputs.changed(graph.tree, state.zoom, state.flipped, clientWidth, clientHeight)
-    ) {
-      graph.zoomed = graph.tree.find(state.zoom.split("."));
+    const { view, zoom, flipped, thread, process } = state;
+    if (this.layoutInputs.changed(graph.tree, zoom, flipped, clientWidth, clientHeight)) {
+      graph.zoomed = graph.tree.find(zoom.split("."));
       graph.layOut();
     }
-    if (
-      this.scrollInputs.changed(
-        sums.tree,
-        state.view,
-        state.flipped,
-        state.thread.join(),
-        state.process,
-      )
-    ) {
+    if (this.scrollInputs.changed(sums.tree, view, flipped, thread.join(), process)) {
       graph.scrollPastTrunk();
     } else if (graph.zoomed.depth !== before.depth) {
       if (graph.zoomed.parent) graph.scrollTo(graph.zoomed);

@@ -47,11 +47,9 @@ class TimelineCanvas {
 
   /** @param {Analysis} analysis */
   layOut(analysis) {
-    const { state, event } = analysis;
+    const { state, tree, groups, focused, matches } = analysis;
     const { tick, extent } = this.profile.embedded;
-    this.threads = event.threads.filter(
-      ({ process }) => !state.process || process.key === state.process,
-    );
+    this.threads = analysis.offeredThreads();
     const count = this.threads.length > 1 ? this.threads.length : 0;
     const inSight = Math.min(count, clamp(Math.floor((innerHeight - 450) / 80), 2, 8));
     byId("tracks-extent").style.height = `${FIXED_HEIGHT + count * TRACK_HEIGHT}px`;
@@ -64,16 +62,7 @@ class TimelineCanvas {
     this.span = state.span ?? [extent[0] * tick, extent[1] * tick];
     this.left = Math.min(210, Math.round(clientWidth / 4));
     this.width = Math.max(clientWidth - this.left - 12, 2) & ~1;
-    if (
-      this.trackInputs.changed(
-        analysis.tree,
-        analysis.groups,
-        analysis.focused,
-        analysis.matches,
-        ...this.span,
-        this.width,
-      )
-    ) {
+    if (this.trackInputs.changed(tree, groups, focused, matches, ...this.span, this.width)) {
       this.tracks = new Tracks(analysis, this.span, this.width);
     }
   }
