@@ -92,6 +92,8 @@ static void show_latest(struct display *display)
 /* With `forget`, all that came before is faded to nothing. */
 static void update(struct display *display, bool forget)
 {
+    if (forget)
+        feed_forget(display->settings.feed);
     struct dataset *batch = feed_take(display->settings.feed, &display->unnamed);
     uint64_t start = now();
     uint64_t work_start = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID);

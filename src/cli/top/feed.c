@@ -59,6 +59,11 @@ void feed_pass_on(struct feed *feed, bool everything)
     struct dataset_source source = {feed->profile, &feed->pending, &feed->filters,
                                     hold_unless_named, &sorting};
     pthread_mutex_lock(&feed->lock);
+    if (feed->forgets_pending) {
+        tally_free(&feed->pending);
+        tally_init(&feed->pending);
+        feed->forgets_pending = false;
+    }
     if (feed->batch->profile->stacks.count > BATCH_STACKS_MAX) {
         dataset_free(feed->batch);
         feed->batch = dataset_new();
@@ -82,4 +87,11 @@ struct dataset *feed_take(struct feed *feed, uint64_t *unnamed)
     *unnamed = feed->unnamed;
     pthread_mutex_unlock(&feed->lock);
     return batch;
+}
+
+void feed_forget(struct feed *feed)
+{
+    pthread_mutex_lock(&feed->lock);
+    feed->forgets_pending = true;
+    pthread_mutex_unlock(&feed->lock);
 }

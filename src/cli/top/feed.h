@@ -17,6 +17,7 @@ struct feed {
 
     pthread_mutex_t lock; /* guards this group */
     struct dataset *batch;
+    bool forgets_pending;
     uint64_t unnamed; /* samples that are held back */
 };
 
@@ -28,3 +29,5 @@ void feed_free(struct feed *feed);
 void feed_pass_on(struct feed *feed, bool everything);
 /* For the drawing thread: all that was passed on since the last call. The caller frees it. */
 struct dataset *feed_take(struct feed *feed, uint64_t *unnamed);
+/* Drops the samples that are in no batch yet, such as those that await names. For any thread. */
+void feed_forget(struct feed *feed);
