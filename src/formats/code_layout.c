@@ -1,6 +1,7 @@
 #include "formats/code_layout.h"
 
 #include "formats/mapped_code.h"
+#include "process/address_space.h"
 
 /* Between where Linux puts programs that are position-independent and those that are not. */
 #define SPARE_ADDRESS UINT64_C(0x100000000000)
@@ -8,6 +9,7 @@
 enum {
     SPACING = 2 << 20, /* pprof joins neighbours, and a move must keep the alignment */
     RANGES_PER_MODULE_MAX = 64,
+    MOVES_MAX = 1024,
 };
 
 void code_layout_init(struct code_layout *layout, const struct profile *profile)
@@ -117,15 +119,10 @@ static int compare_ranges(const void *left, const void *right, void *context)
     return order ? order : (a > b) - (a < b);
 }
 
-static bool is_taken(const struct code_layout *layout, size_t count, const struct mapping *wanted)
+static bool is_taken(const struct address_space *space, const struct mapping *wanted)
 {
-    for (size_t i = 0; i < count; i++) {
-        const struct mapping *other = &layout->ranges.items[layout->placed.items[i]].mapping;
-        if (wanted->start < other->start + other->size &&
-            other->start < wanted->start + wanted->size)
-            return true;
-    }
-    return false;
+    size_t count = vector_count_up_to(&space->regions, start, wanted->start + wanted->size - 1);
+    return space->regions.count && count && space->regions.items[count - 1].end > wanted->start;
 }
 
 void code_layout_arrange(struct code_layout *layout, type_id type)
@@ -137,13 +134,16 @@ void code_layout_arrange(struct code_layout *layout, type_id type)
     if (layout->placed.count)
         qsort_r(layout->placed.items, layout->placed.count, sizeof(uint32_t), compare_ranges,
                 layout);
-    for (size_t i = 0; i < layout->placed.count; i++) {
-        struct mapping *mapping = &layout->ranges.items[layout->placed.items[i]].mapping;
-        /* Each try passes a range that is in the way, unless that is absurdly large. */
-        for (size_t tries = 0; tries <= i && is_taken(layout, i, mapping); tries++) {
+    CLEANUP(address_space_free) struct address_space space = {0};
+    vector_for_each (position, &layout->placed) {
+        struct mapping *mapping = &layout->ranges.items[*position].mapping;
+        /* Hardly any range is among the spare addresses, unless it is absurdly large. */
+        for (int tries = 0; tries < MOVES_MAX && is_taken(&space, mapping); tries++) {
             mapping->start = layout->free_address + mapping->start % SPACING;
             layout->free_address += (mapping->size / SPACING + 2) * SPACING;
         }
+        address_space_map(&space, &(struct region){.start = mapping->start,
+                                                   .end = mapping->start + mapping->size});
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "formats/perf_data/perf_data.h"
 #include "process/owners.h"
+#include "profile/call_tree.h"
 #include "profile/view.h"
 
 #include <fcntl.h>
@@ -249,7 +250,7 @@ const struct totals *conversion_sum_up(struct conversion *conversion, struct err
     if (!filters->event)
         note_other_events(conversion, type);
     conversion->totals = totals_of_type(conversion->profile, &conversion->tally, filters, type);
-    return &conversion->totals;
+    return call_tree_check_size(&conversion->totals, error) ? &conversion->totals : NULL;
 }
 
 static bool finish_branch(struct branch *branch, const struct totals *totals, struct error *error)

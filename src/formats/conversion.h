@@ -24,7 +24,8 @@ bool conversion_read(struct conversion *conversion, struct input *input, struct 
 bool conversion_read_files(struct conversion *conversion, const char *const *paths, size_t count,
                            const struct reader_options *options, struct error *error);
 
-/* Ends the reading. NULL if the event is unknown, or if the filters have left nothing. */
+/* Ends the reading. NULL if the event is unknown, or if the filters have left nothing or too much.
+ */
 const struct totals *conversion_sum_up(struct conversion *conversion, struct error *error);
 /* After that: completes and publishes each output that it can, and reports the first failure. */
 bool conversion_write(struct conversion *conversion, struct error *error);

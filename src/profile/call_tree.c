@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/map.h"
 #include "base/system.h"
+#include "profile/level.h"
 
 struct builder {
     const struct profile *profile;
@@ -15,7 +16,8 @@ struct builder {
 
 uint32_t label_intern(label_list *labels, struct hash_index *index, const struct label *label)
 {
-    uint64_t hash = hash_mix((uintptr_t)label->name, key_of_pair(label->function, label->line));
+    uint64_t hash = hash_mix((uintptr_t)label->name ^ (uintptr_t)label->file << 1,
+                             key_of_pair(label->function, label->line));
     hash_index_for_each (probe, index, hash) {
         const struct label *known = &labels->items[probe.row];
         if (known->function == label->function && known->name == label->name &&
@@ -189,6 +191,70 @@ struct call_tree call_tree_build(const struct totals *totals)
     vector_free(&builder.pending);
     free(call_tree_arrange(&builder.tree));
     return builder.tree;
+}
+
+struct rooted_stack {
+    uintptr_t process_name;
+    stack_id stack;
+};
+
+static int compare_roots(const void *left, const void *right)
+{
+    return compare_u64(((const struct rooted_stack *)left)->process_name,
+                       ((const struct rooted_stack *)right)->process_name);
+}
+
+/* It stops counting past the limit. Each name of a process has a subtree of its own. */
+static uint64_t count_nodes(const struct profile *profile, const struct tally *tally,
+                            uint64_t limit)
+{
+    VECTOR(struct rooted_stack) leaves = {0};
+    vector_for_each (event, &tally->events)
+        vector_for_each (entry, &event->entries)
+            vector_push(&leaves, (struct rooted_stack){
+                                     (uintptr_t)process_of_thread(profile, entry->thread)->name,
+                                     entry->stack});
+    vector_sort(&leaves, compare_roots);
+    AUTO_FREE uintptr_t *counted_for = allocate(profile->stacks.count, sizeof *counted_for);
+    const struct stack *stacks = profile->stacks.items;
+    uint64_t count = 0;
+    vector_for_each (leaf, &leaves) {
+        for (stack_id id = leaf->stack;
+             id && counted_for[id] != leaf->process_name && count <= limit;
+             id = stacks[id].caller) {
+            counted_for[id] = leaf->process_name;
+            count += frame_level_count(profile, stacks[id].frame);
+        }
+    }
+    vector_free(&leaves);
+    return count;
+}
+
+/* As if the stacks shared nothing. That is quick to tell, and nearly always small enough. */
+static uint64_t count_levels(const struct profile *profile, const struct tally *tally)
+{
+    AUTO_FREE uint32_t *depths = allocate(profile->stacks.count, sizeof *depths);
+    for (stack_id id = 1; id < profile->stacks.count; id++) {
+        const struct stack *stack = &profile->stacks.items[id];
+        depths[id] = depths[stack->caller] + frame_level_count(profile, stack->frame);
+    }
+    uint64_t count = 0;
+    vector_for_each (event, &tally->events)
+        vector_for_each (entry, &event->entries)
+            count += depths[entry->stack];
+    return count;
+}
+
+bool call_tree_check_size(const struct totals *totals, struct error *error)
+{
+    const struct profile *profile = totals->profile;
+    uint64_t rows = profile->stacks.count;
+    vector_for_each (event, &totals->tally->events)
+        rows += event->entries.count;
+    uint64_t limit = tree_size_limit(rows);
+    return count_levels(profile, totals->tally) <= limit ||
+           count_nodes(profile, totals->tally, limit) <= limit ||
+           fail_too_large_a_tree(error, limit);
 }
 
 void call_tree_free(struct call_tree *tree)

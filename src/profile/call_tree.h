@@ -32,6 +32,8 @@ struct call_tree {
     VECTOR(struct call_node) nodes;
 };
 
+/* Fails if the tree of any event could be out of all proportion to the profile. */
+bool call_tree_check_size(const struct totals *totals, struct error *error);
 struct call_tree call_tree_build(const struct totals *totals);
 void call_tree_free(struct call_tree *tree);
 

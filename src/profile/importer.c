@@ -92,16 +92,8 @@ static frame_id import_frame(struct importer *importer, const struct level *leve
     return *known;
 }
 
-stack_id import_levels(struct importer *importer, const level_list *levels)
+stack_id import_levels(struct importer *importer, stack_id caller, const level_list *levels)
 {
-    stack_id stack = 0;
-    for (size_t start = 0, end = 0; start < levels->count; start = end) {
-        do
-            end++;
-        while (end < levels->count && levels->items[end].inline_depth);
-        frame_id frame = import_frame(importer, &levels->items[start], end - start);
-        if (frame)
-            stack = profile_add_stack(importer->target, stack, frame);
-    }
-    return stack;
+    frame_id frame = import_frame(importer, levels->items, levels->count);
+    return frame ? profile_add_stack(importer->target, caller, frame) : caller;
 }

@@ -24,5 +24,5 @@ void importer_free(struct importer *importer);
 void import_header(struct importer *importer);
 thread_id import_thread(struct importer *importer, thread_id thread);
 module_id import_module(struct importer *importer, module_id module);
-/* The stack that is made of the levels which are not hidden. */
-stack_id import_levels(struct importer *importer, const level_list *levels);
+/* Puts those levels of one frame that are not hidden under a stack of the target. */
+stack_id import_levels(struct importer *importer, stack_id caller, const level_list *levels);

@@ -7,10 +7,9 @@ void label_paths_free(struct label_paths *paths)
 {
     vector_free(&paths->labels);
     vector_free(&paths->paths);
-    vector_free(&paths->by_stack);
+    stack_fold_free(&paths->by_stack);
     hash_index_free(&paths->label_index);
     hash_index_free(&paths->path_index);
-    vector_free(&paths->levels);
 }
 
 static path_id extend(struct label_paths *paths, path_id caller, const struct level *level)
@@ -31,23 +30,22 @@ static path_id extend(struct label_paths *paths, path_id caller, const struct le
     return (path_id)paths->paths.count - 1;
 }
 
+static path_id extend_by_frame(struct stack_fold *fold, path_id path, level_list *levels)
+{
+    vector_for_each (level, levels)
+        if (!level->hidden)
+            path = extend(CONTAINER_OF(fold, struct label_paths, by_stack), path, level);
+    return path;
+}
+
 path_id label_paths_find(struct label_paths *paths, stack_id stack)
 {
-    if (!paths->paths.count)
+    if (!paths->paths.count) {
         vector_push(&paths->paths, (struct label_path){0});
-    if (stack >= paths->by_stack.count)
-        vector_resize(&paths->by_stack, (size_t)stack + 1);
-    if (paths->by_stack.items[stack])
-        return paths->by_stack.items[stack] - 1;
-    levels_of_stack(paths->profile, stack, &paths->levels);
-    if (paths->hides_interpreter)
-        levels_hide_interpreter(paths->profile, &paths->levels);
-    path_id path = 0;
-    vector_for_each (level, &paths->levels)
-        if (!level->hidden)
-            path = extend(paths, path, level);
-    paths->by_stack.items[stack] = path + 1;
-    return path;
+        paths->by_stack.extend = extend_by_frame;
+        paths->by_stack.hides_interpreter = paths->hides_interpreter;
+    }
+    return stack_fold_find(&paths->by_stack, paths->profile, stack).value;
 }
 
 void label_paths_spell(const struct label_paths *paths, path_id path, label_id_list *labels)

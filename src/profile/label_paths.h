@@ -6,7 +6,7 @@
 #pragma once
 
 #include "profile/call_tree.h"
-#include "profile/level.h"
+#include "profile/stack_fold.h"
 
 typedef uint32_t path_id; /* 0 is the empty path */
 
@@ -25,9 +25,8 @@ struct label_paths {
 
     label_list labels;
     VECTOR(struct label_path) paths;
-    VECTOR(path_id) by_stack; /* plus one; 0 if not known yet */
+    struct stack_fold by_stack;
     struct hash_index label_index, path_index;
-    level_list levels;
 };
 
 void label_paths_free(struct label_paths *paths);

@@ -3,32 +3,48 @@
 #include "base/system.h"
 #include "profile/wait.h"
 
+#include <inttypes.h>
+
+static struct level level_at(const struct profile *profile, frame_id id, uint32_t depth)
+{
+    const struct frame *frame = &profile->frames.items[id];
+    return (struct level){id, depth, frame->location_count ? frame->locations[depth].function : 0,
+                          false};
+}
+
 bool levels_of_stack(const struct profile *profile, stack_id stack, level_list *levels)
 {
     const struct stack *stacks = profile->stacks.items;
     size_t count = 0;
     for (stack_id id = stack; id && count <= LEVELS_MAX; id = stacks[id].caller)
-        count += max_u64(profile->frames.items[stacks[id].frame].location_count, 1);
+        count += frame_level_count(profile, stacks[id].frame);
     levels->count = 0;
     if (count > LEVELS_MAX)
         return false;
     vector_resize(levels, count);
-    for (stack_id id = stack; id; id = stacks[id].caller) {
-        const struct frame *frame = &profile->frames.items[stacks[id].frame];
-        for (uint32_t depth = (uint32_t)max_u64(frame->location_count, 1); depth-- > 0;)
-            levels->items[--count] = (struct level){
-                .frame = stacks[id].frame,
-                .inline_depth = depth,
-                .function = frame->location_count ? frame->locations[depth].function : 0,
-            };
-    }
+    for (stack_id id = stack; id; id = stacks[id].caller)
+        for (uint32_t depth = frame_level_count(profile, stacks[id].frame); depth-- > 0;)
+            levels->items[--count] = level_at(profile, stacks[id].frame, depth);
     return true;
+}
+
+void levels_of_frame(const struct profile *profile, frame_id frame, level_list *levels)
+{
+    levels->count = 0;
+    for (uint32_t depth = 0; depth < frame_level_count(profile, frame); depth++)
+        vector_push(levels, level_at(profile, frame, depth));
 }
 
 bool fail_too_deep(struct error *error)
 {
     return fail(error, "No thread has such a stack. Check that the file is not damaged.",
                 "a stack has more than %d frames", LEVELS_MAX);
+}
+
+bool fail_too_large_a_tree(struct error *error, uint64_t limit)
+{
+    return fail(error, "No program makes such stacks. Check that the file is not damaged.",
+                "the stacks make a call tree of more than %" PRIu64 " nodes", limit);
 }
 
 bool is_c_library(const char *module_name)
@@ -50,21 +66,46 @@ static bool is_call_target(const struct profile *profile, const struct function 
            !is_c_library(profile->modules.items[function->module].name);
 }
 
-/* Hides the nameless interpreter code that lies between a caller and what it really calls. */
-static void hide_call_paths(const struct profile *profile, level_list *levels)
+static const struct function *function_at(const struct profile *profile, frame_id frame,
+                                          uint32_t depth)
 {
-    const struct function *callee = NULL; /* not judged yet */
-    bool leads_on = false;
+    return &profile->functions.items[level_at(profile, frame, depth).function];
+}
+
+static bool ends_call_path(const struct function *function)
+{
+    return function->role == ROLE_ORDINARY || function->role == ROLE_GLUE;
+}
+
+bool frame_leads_on(const struct profile *profile, frame_id frame, bool callee_leads_on)
+{
+    const struct function *function = function_at(profile, frame, 0);
+    return ends_call_path(function) ? is_call_target(profile, function) : callee_leads_on;
+}
+
+bool frame_heeds_callees(const struct profile *profile, frame_id frame)
+{
+    /* It is asked once for each callee, so a long list is not searched. */
+    enum {
+        SEARCHED_MAX = 32
+    };
+    if (frame_level_count(profile, frame) > SEARCHED_MAX)
+        return true;
+    for (uint32_t depth = frame_level_count(profile, frame); --depth > 0;)
+        if (function_at(profile, frame, depth)->role == ROLE_ANONYMOUS)
+            return true;
+    return !ends_call_path(function_at(profile, frame, 0));
+}
+
+/* Hides the nameless interpreter code that lies between a caller and what it really calls. */
+static void hide_call_paths(const struct profile *profile, level_list *levels, bool leads_on)
+{
     for (size_t i = levels->count; i-- > 0;) {
         struct level *level = &levels->items[i];
-        const struct function *function = &profile->functions.items[level->function];
-        if (function->role == ROLE_ANONYMOUS) {
-            leads_on = callee ? is_call_target(profile, TAKE(callee)) : leads_on;
+        if (profile->functions.items[level->function].role == ROLE_ANONYMOUS)
             level->hidden |= leads_on;
-        } else if ((function->role == ROLE_ORDINARY || function->role == ROLE_GLUE) &&
-                   !level->inline_depth) {
-            callee = function;
-        }
+        else if (!level->inline_depth && i)
+            leads_on = frame_leads_on(profile, level->frame, leads_on);
     }
 }
 
@@ -83,10 +124,10 @@ bool profile_has_interpreter(const struct profile *profile)
     return false;
 }
 
-void levels_hide_interpreter(const struct profile *profile, level_list *levels)
+frame_id levels_hide_interpreter_in_frame(const struct profile *profile, level_list *levels,
+                                          frame_id visible_caller, bool leads_on)
 {
-    hide_call_paths(profile, levels);
-    frame_id visible_caller = 0;
+    hide_call_paths(profile, levels, leads_on);
     bool inside_plumbing = false;
     vector_for_each (level, levels) {
         enum function_role role = profile->functions.items[level->function].role;
@@ -96,6 +137,12 @@ void levels_hide_interpreter(const struct profile *profile, level_list *levels)
         if (!level->hidden)
             visible_caller = level->frame;
     }
+    return visible_caller;
+}
+
+void levels_hide_interpreter(const struct profile *profile, level_list *levels)
+{
+    levels_hide_interpreter_in_frame(profile, levels, 0, false);
 }
 
 const char *function_origin(const struct profile *profile, const struct function *function)

@@ -3,14 +3,23 @@
 #include "base/hash.h"
 #include "base/map.h"
 
+/* A stack together with all those that go on from it. */
+struct subtree {
+    uint64_t self, total;
+    uint32_t size; /* in stacks; 0 if the event has none of them */
+    uint32_t next_place;
+};
+
 struct builder {
     const struct profile *profile;
     function_id host;
     struct line_costs costs;
     struct hash_index line_index;
-    VECTOR(const struct tally_entry *) last_entries; /* that each line was charged for */
-    struct map callee_weights;                       /* by position of the line, and callee */
-    struct map inlined_callees;                      /* with the same keys */
+    /* Places in a walk of the stacks. A subtree is charged only if it is not in one that was. */
+    uint32_t place, function_charged_until;
+    VECTOR(uint32_t) lines_charged_until;
+    struct map callee_weights;  /* by position of the line, and callee */
+    struct map inlined_callees; /* with the same keys */
     struct map inlined;
 };
 
@@ -27,61 +36,97 @@ static uint32_t intern_line(struct builder *builder, const struct location *loca
     }
     hash_index_add(&builder->line_index, hash, (uint32_t)builder->costs.lines.count);
     vector_push(&builder->costs.lines, (struct line_cost){.file = file, .line = location->line});
-    vector_push(&builder->last_entries, NULL);
+    vector_push(&builder->lines_charged_until, 0);
     return (uint32_t)builder->costs.lines.count - 1;
 }
 
-static bool is_wanted(const struct builder *builder, const struct frame *frame, uint32_t depth)
+static void charge_once(const struct builder *builder, const struct subtree *subtree,
+                        uint32_t *charged_until, uint64_t *total)
 {
-    if (frame->locations[depth].function != builder->costs.function)
-        return false;
-    for (uint32_t outer = 0; outer < depth; outer++)
-        if (frame->locations[outer].function == builder->host)
-            return true;
-    return !builder->host;
+    if (builder->place < *charged_until)
+        return;
+    *charged_until = builder->place + subtree->size;
+    *total += subtree->total;
 }
 
-static void charge(struct builder *builder, const struct tally_entry *entry,
-                   const struct frame *frame, uint32_t depth, function_id callee)
+static void note_inlined(struct builder *builder, function_id function)
 {
-    uint32_t position = intern_line(builder, &frame->locations[depth]);
-    struct line_cost *cost = &builder->costs.lines.items[position];
-    if (!callee) {
-        cost->self += entry->weight;
-        builder->costs.self += entry->weight;
-    }
-    if (builder->last_entries.items[position] != entry)
-        cost->total += entry->weight;
-    builder->last_entries.items[position] = entry;
-    if (callee)
-        map_insert(&builder->callee_weights, key_of_pair(position, callee))->number +=
-            entry->weight;
-    if (depth + 1 < frame->location_count)
-        map_insert(&builder->inlined_callees, key_of_pair(position, callee));
-    for (uint32_t inner = depth + 1; inner < frame->location_count; inner++) {
-        function_id function = frame->locations[inner].function;
-        if (function != builder->costs.function &&
-            !map_insert(&builder->inlined, function)->number++)
-            vector_push(&builder->costs.inlined, function);
-    }
+    if (function != builder->costs.function && !map_insert(&builder->inlined, function)->number++)
+        vector_push(&builder->costs.inlined, function);
 }
 
-static void add_entry(struct builder *builder, const struct tally_entry *entry)
+/* Gives the position of the line that the frame's callees are called from, plus one, or else 0. */
+static uint32_t charge_frame(struct builder *builder, const struct frame *frame,
+                             const struct subtree *subtree, uint32_t calling_line)
+{
+    bool is_in_host = !builder->host;
+    bool has_met = false;
+    for (uint32_t depth = 0; depth < frame->location_count; depth++) {
+        function_id function = frame->locations[depth].function;
+        uint64_t call = key_of_pair(calling_line - 1, function);
+        if (calling_line)
+            map_insert(&builder->callee_weights, call)->number += subtree->total;
+        if (calling_line && depth)
+            map_insert(&builder->inlined_callees, call);
+        if (has_met)
+            note_inlined(builder, function);
+        calling_line = 0;
+        if (is_in_host && function == builder->costs.function) {
+            uint32_t position = intern_line(builder, &frame->locations[depth]);
+            charge_once(builder, subtree, &builder->lines_charged_until.items[position],
+                        &builder->costs.lines.items[position].total);
+            charge_once(builder, subtree, &builder->function_charged_until, &builder->costs.total);
+            calling_line = position + 1;
+            has_met = true;
+        }
+        is_in_host |= function == builder->host;
+    }
+    if (calling_line) {
+        builder->costs.lines.items[calling_line - 1].self += subtree->self;
+        builder->costs.self += subtree->self;
+    }
+    return calling_line;
+}
+
+/* Gives the event's stacks, each followed by all that go on from it. A caller has a lower id. */
+static stack_id *measure_subtrees(const struct totals *totals, struct subtree *subtrees)
+{
+    const struct stack *stacks = totals->profile->stacks.items;
+    vector_for_each (entry, &totals->event->entries) {
+        subtrees[entry->stack].self += entry->weight;
+        subtrees[entry->stack].total += entry->weight;
+        subtrees[entry->stack].size = 1;
+    }
+    for (size_t id = totals->profile->stacks.count; id-- > 1;) {
+        struct subtree *caller = &subtrees[stacks[id].caller];
+        caller->total += subtrees[id].total;
+        caller->size += subtrees[id].size + (subtrees[id].size && !caller->size);
+    }
+    stack_id *order = allocate(subtrees[0].size, sizeof *order);
+    subtrees[0].next_place = 1;
+    for (stack_id id = 1; id < totals->profile->stacks.count; id++) {
+        if (!subtrees[id].size)
+            continue;
+        uint32_t *place = &subtrees[stacks[id].caller].next_place;
+        order[*place] = id;
+        subtrees[id].next_place = *place + 1;
+        *place += subtrees[id].size;
+    }
+    return order;
+}
+
+static void charge_stacks(struct builder *builder, const struct totals *totals)
 {
     const struct profile *profile = builder->profile;
-    function_id callee = 0;
-    bool met = false;
-    for (stack_id id = entry->stack; id; id = profile->stacks.items[id].caller) {
-        const struct frame *frame = &profile->frames.items[profile->stacks.items[id].frame];
-        for (uint32_t depth = frame->location_count; depth-- > 0;) {
-            if (is_wanted(builder, frame, depth)) {
-                charge(builder, entry, frame, depth, callee);
-                met = true;
-            }
-            callee = frame->locations[depth].function;
-        }
+    AUTO_FREE struct subtree *subtrees = allocate(profile->stacks.count, sizeof *subtrees);
+    AUTO_FREE uint32_t *calling_lines = allocate(profile->stacks.count, sizeof *calling_lines);
+    AUTO_FREE stack_id *order = measure_subtrees(totals, subtrees);
+    for (builder->place = 1; builder->place < subtrees[0].size; builder->place++) {
+        stack_id id = order[builder->place];
+        const struct stack *stack = &profile->stacks.items[id];
+        calling_lines[id] = charge_frame(builder, &profile->frames.items[stack->frame],
+                                         &subtrees[id], calling_lines[stack->caller]);
     }
-    builder->costs.total += met ? entry->weight : 0;
 }
 
 static void choose_callees(struct builder *builder)
@@ -112,14 +157,13 @@ struct line_costs line_costs_of(const struct totals *totals, function_id functio
     struct builder builder = {
         .profile = totals->profile, .host = host, .costs = {.function = function}};
     vector_reserve(&builder.costs.lines, 1);
-    vector_reserve(&builder.last_entries, 1);
-    vector_for_each (entry, &totals->event->entries)
-        add_entry(&builder, entry);
+    vector_reserve(&builder.lines_charged_until, 1);
+    charge_stacks(&builder, totals);
     choose_callees(&builder);
     qsort_r(builder.costs.lines.items, builder.costs.lines.count, sizeof(struct line_cost),
             compare_lines, (void *)totals->profile->functions.items[function].file);
     hash_index_free(&builder.line_index);
-    vector_free(&builder.last_entries);
+    vector_free(&builder.lines_charged_until);
     map_free(&builder.callee_weights);
     map_free(&builder.inlined_callees);
     map_free(&builder.inlined);

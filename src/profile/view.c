@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "profile/importer.h"
 #include "profile/open_calls.h"
+#include "profile/stack_fold.h"
 #include "profile/wait.h"
 
 #include <stdio.h>
@@ -16,31 +17,25 @@ enum verdict {
     MATCHES_FOCUS = 1 << 4,
     MATCHES_MODULE = 1 << 5,
     MATCHES_HIDE = 1 << 6,
-    IMPORTED = 1 << 7,
-    SHOWS_LEAF = 1 << 8,
-    MATCHES_STATE = 1 << 9,
+    SHOWS_LEAF = 1 << 7,
+    MATCHES_STATE = 1 << 8,
 };
 
 #define STACK_KEPT (MATCHES_FOCUS | MATCHES_MODULE)
 #define SAMPLE_KEPT (MATCHES_PID | MATCHES_THREAD | MATCHES_TIME | MATCHES_STATE | STACK_KEPT)
 
-struct judgement {
-    unsigned verdict;
-    stack_id imported;
-};
-
-typedef VECTOR(struct judgement) judgement_list;
+typedef VECTOR(unsigned) verdict_list;
 
 struct view {
     const struct filters *filters;
     unsigned flags;
     struct sink *next;
     struct importer importer;
-    level_list levels;
     bool met_too_deep;
 
     /* Of the present source */
-    judgement_list threads, functions, stacks;
+    verdict_list threads, functions;
+    struct stack_fold stack_verdicts, imported_stacks;
     struct open_calls calls;
     bool has_start;
     uint64_t start;
@@ -74,7 +69,8 @@ static void forget_source(struct view *view)
     view->importer = (struct importer){.target = view->importer.target};
     vector_free(&view->threads);
     vector_free(&view->functions);
-    vector_free(&view->stacks);
+    stack_fold_free(&view->stack_verdicts);
+    stack_fold_free(&view->imported_stacks);
     open_calls_free(&view->calls);
     view->has_start = false;
 }
@@ -84,18 +80,12 @@ void view_free(struct view *view)
     if (!view)
         return;
     forget_source(view);
-    vector_free(&view->levels);
     string_pool_free(&view->process_names);
     string_pool_free(&view->thread_names);
     string_pool_free(&view->module_names);
     string_pool_free(&view->function_names);
     string_pool_free(&view->state_names);
     free(view);
-}
-
-void view_begin_source(struct view *view, const struct profile *source)
-{
-    view->importer.source = source;
 }
 
 bool view_close_calls(struct view *view, struct error *error)
@@ -109,7 +99,7 @@ void view_end_source(struct view *view)
     forget_source(view);
 }
 
-static struct judgement *judgement_of(judgement_list *list, uint32_t id)
+static unsigned *verdict_on(verdict_list *list, uint32_t id)
 {
     if (id >= list->count)
         vector_resize(list, (size_t)id + 1);
@@ -118,7 +108,7 @@ static struct judgement *judgement_of(judgement_list *list, uint32_t id)
 
 static unsigned judge_thread(struct view *view, thread_id id)
 {
-    unsigned *verdict = &judgement_of(&view->threads, id)->verdict;
+    unsigned *verdict = verdict_on(&view->threads, id);
     if (*verdict)
         return *verdict;
     const struct filters *filters = view->filters;
@@ -143,7 +133,7 @@ static unsigned judge_thread(struct view *view, thread_id id)
 
 static unsigned judge_function(struct view *view, function_id id)
 {
-    unsigned *verdict = &judgement_of(&view->functions, id)->verdict;
+    unsigned *verdict = verdict_on(&view->functions, id);
     if (*verdict)
         return *verdict;
     const struct filters *filters = view->filters;
@@ -164,45 +154,55 @@ static unsigned judge_function(struct view *view, function_id id)
     return *verdict;
 }
 
-/* Spells the stack out in view->levels, marks what is hidden, and gives the verdict on it. */
-static unsigned judge_levels(struct view *view, stack_id stack)
+/* Marks what the filters hide of one frame, and gives the verdict on it. */
+static unsigned judge_levels(struct view *view, level_list *levels)
 {
-    const struct profile *source = view->importer.source;
-    view->met_too_deep |= !levels_of_stack(source, stack, &view->levels);
-    if (!(view->flags & VIEW_ALL_FRAMES))
-        levels_hide_interpreter(source, &view->levels);
-    unsigned verdict = JUDGED | (view->filters->focus.count ? 0 : MATCHES_FOCUS) |
-                       (view->filters->modules.count ? 0 : MATCHES_MODULE);
-    vector_for_each (level, &view->levels) {
+    unsigned verdict = 0;
+    vector_for_each (level, levels) {
         unsigned matches = judge_function(view, level->function);
         verdict |= matches & (MATCHES_FOCUS | MATCHES_HIDE);
-        const struct function *function = &source->functions.items[level->function];
+        const struct function *function = &view->importer.source->functions.items[level->function];
         if (function->gap || wait_named(function->name))
             continue;
         level->hidden |= (matches & MATCHES_HIDE) || !(matches & MATCHES_MODULE);
         if (!level->hidden)
             verdict |= MATCHES_MODULE;
     }
-    if (view->levels.count && !vector_last(&view->levels)->hidden)
-        verdict |= SHOWS_LEAF;
-    return verdict;
+    return verdict | (vector_last(levels)->hidden ? 0 : SHOWS_LEAF);
+}
+
+static uint32_t judge_frame(struct stack_fold *fold, uint32_t caller, level_list *levels)
+{
+    return (caller & ~SHOWS_LEAF) |
+           judge_levels(CONTAINER_OF(fold, struct view, stack_verdicts), levels);
+}
+
+static stack_id import_frame(struct stack_fold *fold, stack_id caller, level_list *levels)
+{
+    struct view *view = CONTAINER_OF(fold, struct view, imported_stacks);
+    if (filters_drop_frames(view->filters))
+        judge_levels(view, levels);
+    return import_levels(&view->importer, caller, levels);
+}
+
+void view_begin_source(struct view *view, const struct profile *source)
+{
+    view->importer.source = source;
+    bool hides = !(view->flags & VIEW_ALL_FRAMES);
+    view->stack_verdicts = (struct stack_fold){judge_frame, .hides_interpreter = hides};
+    view->imported_stacks = (struct stack_fold){import_frame, .hides_interpreter = hides};
 }
 
 /* Completes the verdict on a sample with that on its stack, which is translated if it is kept. */
 static unsigned judge_stack(struct view *view, unsigned verdict, stack_id *stack)
 {
-    struct judgement *known = judgement_of(&view->stacks, *stack);
-    bool spelled_out = !known->verdict;
-    if (spelled_out)
-        known->verdict = judge_levels(view, *stack);
-    verdict |= known->verdict;
-    if ((verdict & SAMPLE_KEPT) == SAMPLE_KEPT && !(known->verdict & IMPORTED)) {
-        if (!spelled_out)
-            judge_levels(view, *stack);
-        known->imported = import_levels(&view->importer, &view->levels);
-        known->verdict |= IMPORTED;
-    }
-    *stack = known->imported;
+    const struct profile *source = view->importer.source;
+    struct folded_stack judged = stack_fold_find(&view->stack_verdicts, source, *stack);
+    view->met_too_deep |= judged.depth > LEVELS_MAX;
+    verdict |= judged.value | (view->filters->focus.count ? 0 : MATCHES_FOCUS) |
+               (view->filters->modules.count ? 0 : MATCHES_MODULE);
+    bool is_kept = (verdict & SAMPLE_KEPT) == SAMPLE_KEPT;
+    *stack = is_kept ? stack_fold_find(&view->imported_stacks, source, *stack).value : 0;
     return verdict;
 }
 
@@ -262,7 +262,8 @@ static bool keep_call_sum(struct view *view, const struct event *event, struct c
     stack_id original = sum->stack;
     if (!keep_sample(view, event, &sum->type, &sum->stack))
         return false;
-    if (!(view->stacks.items[original].verdict & SHOWS_LEAF))
+    if (!(stack_fold_find(&view->stack_verdicts, view->importer.source, original).value &
+          SHOWS_LEAF))
         sum->calls = 0;
     return sum->calls || sum->self;
 }
@@ -340,8 +341,11 @@ bool view_accept(struct view *view, const struct event *event, struct error *err
 {
     import_header(&view->importer);
     bool is_call = event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE;
-    return (is_call ? accept_call : accept_other)(view, event, error) &&
-           (!view->met_too_deep || fail_too_deep(error));
+    if (!(is_call ? accept_call : accept_other)(view, event, error))
+        return false;
+    uint64_t limit = tree_size_limit(view->stack_verdicts.frame_count);
+    return (!view->met_too_deep || fail_too_deep(error)) &&
+           (view->stack_verdicts.level_count <= limit || fail_too_large_a_tree(error, limit));
 }
 
 bool view_dropped_samples(const struct view *view)

@@ -2,7 +2,7 @@
 
 #include "base/map.h"
 #include "base/system.h"
-#include "profile/level.h"
+#include "profile/stack_fold.h"
 
 /* Such as Event.wait or Monitor.Wait, which say no more than the kind of wait does. */
 static bool is_standard_library(const struct profile *profile, const struct function *function)
@@ -21,19 +21,25 @@ static bool is_standard_library(const struct profile *profile, const struct func
     }
 }
 
-static function_id function_that_waits(const struct profile *profile, const level_list *levels)
+struct search {
+    struct stack_fold fold;
+    const struct profile *profile;
+};
+
+/* The innermost function outside the standard library, or else the innermost of all. */
+static function_id function_that_waits(struct stack_fold *fold, function_id chosen,
+                                       level_list *levels)
 {
-    function_id innermost = 0;
-    for (size_t i = levels->count; i-- > 0;) {
-        function_id id = levels->items[i].function;
-        const struct function *function = &profile->functions.items[id];
+    const struct profile *profile = CONTAINER_OF(fold, struct search, fold)->profile;
+    vector_for_each (level, levels) {
+        const struct function *function = &profile->functions.items[level->function];
         if (function->kind == CODE_KERNEL || function->gap || wait_named(function->name))
             continue;
-        if (!is_standard_library(profile, function))
-            return id;
-        innermost = innermost ? innermost : id;
+        if (!chosen || !is_standard_library(profile, function) ||
+            is_standard_library(profile, &profile->functions.items[chosen]))
+            chosen = level->function;
     }
-    return innermost;
+    return chosen;
 }
 
 static int compare_sites(const void *left, const void *right)
@@ -50,17 +56,16 @@ struct wait_costs wait_costs(const struct totals *totals)
 {
     struct wait_costs costs = {0};
     CLEANUP(map_free) struct map weights = {0};
-    level_list levels = {0};
+    struct search search = {{.extend = function_that_waits}, totals->profile};
     vector_for_each (entry, &totals->event->entries) {
         enum wait wait = wait_of_sample(totals->profile, entry->stack, entry->state);
         costs.by_wait[wait] += entry->weight;
         if (!wait)
             continue;
-        levels_of_stack(totals->profile, entry->stack, &levels);
-        function_id function = function_that_waits(totals->profile, &levels);
+        function_id function = stack_fold_find(&search.fold, search.profile, entry->stack).value;
         map_insert(&weights, key_of_pair(wait, function))->number += entry->weight;
     }
-    vector_free(&levels);
+    stack_fold_free(&search.fold);
     map_for_each (entry, &weights)
         vector_push(&costs.sites, (struct wait_site){(enum wait)(entry->key >> 32),
                                                      (function_id)entry->key, entry->value.number});

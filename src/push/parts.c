@@ -4,6 +4,7 @@
 #include "base/system.h"
 #include "formats/pprof/pprof.h"
 #include "profile/importer.h"
+#include "profile/stack_fold.h"
 #include "push/labels.h"
 
 #include <sys/mman.h>
@@ -24,7 +25,8 @@ enum {
 struct digest {
     struct profile *profile; /* with that one type */
     struct importer importer;
-    level_list levels;
+    struct stack_fold stacks;
+    VECTOR(frame_id) innermost;
     struct tally tally;
     struct totals totals;
 };
@@ -55,7 +57,8 @@ void part_list_free(part_list *parts)
 static void digest_free(struct digest *digest)
 {
     tally_free(&digest->tally);
-    vector_free(&digest->levels);
+    stack_fold_free(&digest->stacks);
+    vector_free(&digest->innermost);
     importer_free(&digest->importer);
     profile_free(digest->profile);
 }
@@ -89,16 +92,26 @@ static thread_id coarse_thread(struct digest *digest, thread_id thread)
 static stack_id shallow_stack(struct digest *digest, stack_id deep)
 {
     struct profile *profile = digest->profile;
-    levels_of_stack(profile, deep, &digest->levels);
+    for (size_t depth = 0;; deep = profile->stacks.items[deep].caller) {
+        depth += frame_level_count(profile, profile->stacks.items[deep].frame);
+        if (depth >= DEPTH_MAX)
+            break;
+        vector_push(&digest->innermost, profile->stacks.items[deep].frame);
+    }
     struct location cut = {.function =
                                profile_add_function(profile, &(struct function){.name = CUT_NAME})};
     stack_id stack = profile_add_stack(
         profile, 0,
         profile_add_frame(profile, &(struct frame){.locations = &cut, .location_count = 1}));
-    for (size_t i = digest->levels.count - (DEPTH_MAX - 1); i < digest->levels.count; i++)
-        if (!digest->levels.items[i].inline_depth)
-            stack = profile_add_stack(profile, stack, digest->levels.items[i].frame);
+    while (digest->innermost.count)
+        stack =
+            profile_add_stack(profile, stack, digest->innermost.items[--digest->innermost.count]);
     return stack;
+}
+
+static stack_id import_frame(struct stack_fold *fold, stack_id caller, level_list *levels)
+{
+    return import_levels(&CONTAINER_OF(fold, struct digest, stacks)->importer, caller, levels);
 }
 
 static void add_sum(struct sink *sink, const struct tally_entry *entry)
@@ -120,7 +133,8 @@ static void digest_init(struct digest *digest, const struct totals *source, type
 {
     struct profile *profile = profile_new();
     *digest = (struct digest){.profile = profile,
-                              .importer = {.source = source->profile, .target = profile}};
+                              .importer = {.source = source->profile, .target = profile},
+                              .stacks = {.extend = import_frame}};
     add_type(profile, &source->profile->types.items[type]);
     profile_add_number(profile, PROPERTY_WALL_OFFSET, 0);
     tally_init(&digest->tally);
@@ -129,10 +143,8 @@ static void digest_init(struct digest *digest, const struct totals *source, type
             continue;
         struct tally_entry copy = *entry;
         copy.thread = coarse_thread(digest, entry->thread);
-        levels_of_stack(source->profile, entry->stack, &digest->levels);
-        copy.stack = import_levels(&digest->importer, &digest->levels);
-        if (digest->levels.count > DEPTH_MAX)
-            copy.stack = shallow_stack(digest, copy.stack);
+        struct folded_stack whole = stack_fold_find(&digest->stacks, source->profile, entry->stack);
+        copy.stack = whole.depth > DEPTH_MAX ? shallow_stack(digest, whole.value) : whole.value;
         add_sum(&digest->tally.sink, &copy);
     }
     digest->totals = totals_of_type(profile, &digest->tally, &no_filters, 0);

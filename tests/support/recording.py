@@ -12,6 +12,7 @@ SAMPLE, LOSS = 0, 1
 NATIVE, KERNEL, PYTHON = range(3)
 PLUMBING = 1
 NO_RULES = 3
+BLOCK_SIZE = 1 << 17
 MILLISECOND = 1_000_000
 START = 5_000 * MILLISECOND
 
@@ -35,10 +36,11 @@ def encode(*fields):
 
 
 def chunk(kind, records):
-    """The zstd frame holds one block that is stored as it is."""
-    assert len(records) < 1 << 17
+    """The zstd frame holds blocks that are stored as they are."""
     stored = struct.pack("<IBI", 0xFD2FB528, 0xA0, len(records))
-    stored += (len(records) << 3 | 1).to_bytes(3, "little") + records
+    for start in range(0, len(records) or 1, BLOCK_SIZE):
+        block, is_last = records[start : start + BLOCK_SIZE], start + BLOCK_SIZE >= len(records)
+        stored += (len(block) << 3 | is_last).to_bytes(3, "little") + block
     header = struct.pack("<4I", kind, len(stored), len(records), zlib.crc32(stored))
     return header + struct.pack("<I", zlib.crc32(header)) + stored
 
@@ -48,7 +50,7 @@ class Recording:
 
     def __init__(self, trailer=b""):
         self.trailer = trailer
-        self.definitions = self.events = b""
+        self.definitions, self.events = bytearray(), bytearray()
         self.ids = {}
         self.time = 0
         self.property("sampler", "bpf")
@@ -93,9 +95,8 @@ class Recording:
         self.define(FRAME_NAME, frame, len(names), locations)
         return frame
 
-    def stack(self, frames):
+    def stack(self, frames, caller=0):
         known = self.ids.setdefault(STACK, {})
-        caller = 0
         for frame in frames:
             if (caller, frame) not in known:
                 known[caller, frame] = len(known) + 1

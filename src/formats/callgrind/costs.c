@@ -4,11 +4,24 @@
 #include "base/map.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "profile/call_tree.h"
 #include "profile/level.h"
 
 #include <inttypes.h>
 
 #define UNKNOWN_TEXT "???"
+
+/* A line of one of the table's functions. */
+struct place {
+    uint32_t function, line;
+    const char *file;
+};
+
+/* One node on the path from the root of a call tree to where the walk is. */
+struct step {
+    struct place place;
+    size_t call; /* the line that leads to it, plus one; 0 above the first function */
+};
 
 struct builder {
     const struct profile *profile;
@@ -17,14 +30,7 @@ struct builder {
     struct map functions, roots; /* positions plus one, by id and by name */
     struct map namesakes;        /* how many wanted each file and name */
     struct hash_index line_index;
-    level_list levels;
-    size_t visit; /* counts the stacks */
-};
-
-/* A line of one of the table's functions. */
-struct place {
-    uint32_t function, line;
-    const char *file;
+    VECTOR(struct step) path;
 };
 
 static const char *printable(struct builder *builder, const char *text)
@@ -66,51 +72,57 @@ static uint32_t add_function(struct builder *builder, struct cost_function funct
 }
 
 /* Every stack starts at a function that nothing calls, or a recursive root would lose its total. */
-static struct place root_of(struct builder *builder, thread_id thread)
+static void add_root(struct builder *builder, const struct process *process)
 {
-    const struct process *process = process_of_thread(builder->profile, thread);
-    const char *unknown = printable(builder, "");
     union map_value *known = map_insert(&builder->roots, (uintptr_t)process->name);
-    if (!known->number) {
-        AUTO_FREE char *name = process->pid >= 0
-                                   ? format_string("[process %s]", process->name)
-                                   : copy_string(*process->name ? process->name : "[all]");
-        struct cost_function root = {
-            .object = unknown, .file = unknown, .name = printable(builder, name)};
-        known->number = add_function(builder, root) + 1;
-    }
-    return (struct place){.function = (uint32_t)known->number - 1, .file = unknown};
+    if (known->number)
+        return;
+    const char *unknown = printable(builder, "");
+    AUTO_FREE char *name = process->pid >= 0
+                               ? format_string("[process %s]", process->name)
+                               : copy_string(*process->name ? process->name : "[all]");
+    struct cost_function root = {
+        .object = unknown, .file = unknown, .name = printable(builder, name)};
+    known->number = add_function(builder, root) + 1;
 }
 
-static struct place place_of(struct builder *builder, const struct level *level)
+/* A node whose label is no process's name stands for those without one. */
+static struct place root_of(struct builder *builder, const struct label *label)
+{
+    const union map_value *known = map_find(&builder->roots, (uintptr_t)label->name);
+    if (!known)
+        known = map_find(&builder->roots, (uintptr_t)builder->profile->processes.items[0].name);
+    return (struct place){.function = known ? (uint32_t)known->number - 1 : NO_CALLEE,
+                          .file = printable(builder, "")};
+}
+
+static struct place place_of(struct builder *builder, const struct label *label)
 {
     const struct profile *profile = builder->profile;
-    const struct function *function = &profile->functions.items[level->function];
-    const struct location *location =
-        &profile->frames.items[level->frame].locations[level->inline_depth];
-    union map_value *known = map_insert(&builder->functions, level->function);
+    const struct function *function = &profile->functions.items[label->function];
+    union map_value *known = map_insert(&builder->functions, label->function);
     if (!known->number) {
         struct cost_function added = {
             .object = function->kind == CODE_PYTHON
                           ? printable(builder, "[Python]")
                           : printable_path(builder, function_origin(profile, function)),
-            .file = printable_path(builder, *function->file ? function->file : location->file),
+            .file = printable_path(builder, *function->file ? function->file : label->file),
             .name = printable(builder, function->name),
             .line = function->line,
         };
         known->number = add_function(builder, added) + 1;
     }
-    struct place place = {.function = (uint32_t)known->number - 1, .line = location->line};
-    place.file = location->line && *location->file
-                     ? printable_path(builder, location->file)
-                     : builder->table.functions.items[place.function].file;
+    struct place place = {.function = (uint32_t)known->number - 1, .line = label->line};
+    place.file = label->line && *label->file ? printable_path(builder, label->file)
+                                             : builder->table.functions.items[place.function].file;
     return place;
 }
 
 static struct cost_line *line_at(struct builder *builder, struct place place, uint32_t callee)
 {
     struct cost_table *table = &builder->table;
-    uint64_t hash = hash_mix(key_of_pair(place.function, callee), place.line);
+    uint64_t hash =
+        hash_mix(key_of_pair(place.function, callee), (uintptr_t)place.file << 16 ^ place.line);
     hash_index_for_each (probe, &builder->line_index, hash) {
         struct cost_line *known = &table->lines.items[probe.row];
         if (known->function == place.function && known->callee == callee &&
@@ -127,32 +139,55 @@ static struct cost_line *line_at(struct builder *builder, struct place place, ui
     return vector_last(&table->lines);
 }
 
-static bool is_first_visit(const struct builder *builder, size_t *last_visit)
-{
-    bool is_first = *last_visit != builder->visit;
-    *last_visit = builder->visit;
-    return is_first;
-}
-
-static void add_entry(struct builder *builder, size_t column, const struct tally_entry *entry)
+static struct step enter_function(struct builder *builder, size_t column,
+                                  const struct call_node *node, const struct label *label)
 {
     struct cost_table *table = &builder->table;
-    builder->visit++;
-    levels_of_stack(builder->profile, entry->stack, &builder->levels);
-    struct place caller = root_of(builder, entry->thread);
-    vector_for_each (level, &builder->levels) {
-        struct place callee = place_of(builder, level);
-        struct cost_line *call = line_at(builder, caller, callee.function);
-        if (is_first_visit(builder, &table->functions.items[callee.function].last_visit))
-            table->costs.items[call->first_cost + column] += entry->weight;
-        if (table->has_call_counts)
-            call->calls += level == vector_last(&builder->levels) ? entry->calls : 0;
-        else if (is_first_visit(builder, &call->last_visit))
-            call->calls += column || !entry->samples ? !call->calls : entry->samples;
-        caller = callee;
+    struct place callee = place_of(builder, label);
+    struct cost_line *call = line_at(builder, vector_last(&builder->path)->place, callee.function);
+    if (!table->functions.items[callee.function].uses_on_path++)
+        table->costs.items[call->first_cost + column] += node->total;
+    bool is_outermost = !call->uses_on_path++;
+    if (table->has_call_counts)
+        call->calls += node->calls;
+    else if (is_outermost)
+        call->calls += column || !node->samples ? !call->calls : node->samples;
+    return (struct step){callee, (size_t)(call - table->lines.items) + 1};
+}
+
+static void leave_to_depth(struct builder *builder, uint32_t depth)
+{
+    while (builder->path.count > depth) {
+        struct step step = builder->path.items[--builder->path.count];
+        if (!step.call)
+            continue;
+        builder->table.functions.items[step.place.function].uses_on_path--;
+        builder->table.lines.items[step.call - 1].uses_on_path--;
     }
-    size_t first_cost = line_at(builder, caller, NO_CALLEE)->first_cost;
-    table->costs.items[first_cost + column] += entry->weight;
+}
+
+static void add_column(struct builder *builder, const struct totals *chosen, size_t column)
+{
+    struct cost_table *table = &builder->table;
+    struct totals totals = *chosen;
+    const struct filters by_line = {.lines = true};
+    totals.filters = &by_line;
+    totals.event = table->columns.items[column].tally;
+    vector_for_each (entry, &totals.event->entries)
+        add_root(builder, process_of_thread(builder->profile, entry->thread));
+    CLEANUP(call_tree_free) struct call_tree tree = call_tree_build(&totals);
+    vector_for_each (node, &tree.nodes) {
+        const struct label *label = &tree.labels.items[node->label];
+        leave_to_depth(builder, node->depth);
+        struct step step = label->function ? enter_function(builder, column, node, label)
+                                           : (struct step){root_of(builder, label), 0};
+        vector_push(&builder->path, step);
+        if (node->self || node->calls) {
+            size_t first_cost = line_at(builder, step.place, NO_CALLEE)->first_cost;
+            table->costs.items[first_cost + column] += node->self;
+        }
+    }
+    leave_to_depth(builder, 0);
 }
 
 /*
@@ -204,8 +239,7 @@ struct cost_table cost_table_build(const struct totals *totals)
     struct builder builder = {.profile = totals->profile};
     choose_columns(&builder.table, totals);
     for (size_t column = 0; column < builder.table.columns.count; column++)
-        vector_for_each (entry, &builder.table.columns.items[column].tally->entries)
-            add_entry(&builder, column, entry);
+        add_column(&builder, totals, column);
     if (builder.table.has_call_counts)
         move_uncounted_calls(&builder.table);
     vector_sort(&builder.table.lines, compare_lines);
@@ -214,7 +248,7 @@ struct cost_table cost_table_build(const struct totals *totals)
     map_free(&builder.roots);
     map_free(&builder.namesakes);
     hash_index_free(&builder.line_index);
-    vector_free(&builder.levels);
+    vector_free(&builder.path);
     return builder.table;
 }
 

@@ -15,7 +15,7 @@
 struct cost_function {
     const char *object, *file, *name;
     uint32_t line;
-    size_t last_visit;
+    uint32_t uses_on_path;
 };
 
 struct cost_line {
@@ -24,7 +24,7 @@ struct cost_line {
     uint32_t line;
     uint64_t calls;    /* or samples, where calls were not counted */
     size_t first_cost; /* in `costs` */
-    size_t last_visit;
+    uint32_t uses_on_path;
 };
 
 struct cost_column {

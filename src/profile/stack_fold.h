@@ -1,0 +1,36 @@
+/*
+ * Works out a value for each stack from that of its caller, so that a frame is looked at once, and
+ * not once for each stack through it. Zeroed and with its first fields set, it is ready.
+ */
+#pragma once
+
+#include "profile/level.h"
+
+struct folded_stack {
+    uint32_t value;
+    uint32_t depth;          /* in levels; 0 if the stack is empty, or not worked out yet */
+    frame_id visible_caller; /* see levels_hide_interpreter_in_frame() */
+};
+
+struct pending_stack {
+    stack_id stack;
+    bool leads_on;
+};
+
+struct stack_fold {
+    /* `caller` is 0 for the empty stack. `levels` are those of one frame, and may be changed. */
+    uint32_t (*extend)(struct stack_fold *fold, uint32_t caller, level_list *levels);
+    bool hides_interpreter;
+
+    uint64_t frame_count, level_count;    /* that have been extended by */
+    VECTOR(struct folded_stack) known[2]; /* by `leads_on` and stack */
+    VECTOR(struct pending_stack) pending;
+    level_list levels;
+};
+
+/* It is then ready for another profile. */
+void stack_fold_free(struct stack_fold *fold);
+
+/* The profile may go on growing. Past LEVELS_MAX the value is 0, and the depth only says so. */
+struct folded_stack stack_fold_find(struct stack_fold *fold, const struct profile *profile,
+                                    stack_id stack);
