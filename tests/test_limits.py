@@ -1,4 +1,4 @@
-"""Input past each limit of docs/limits.md is refused clearly, within a cap on memory."""
+"""Input past each limit of docs/limits.md is refused clearly, within caps on memory and time."""
 
 import resource
 import struct
@@ -7,12 +7,15 @@ import zlib
 import pytest
 
 from support import recording
-from support.perf_data import PerfData
+from support.perf_data import IN_USER, START, PerfData
 from support.pprof import Proto, field, varint
-from support.recording import FRAME, FUNCTION, NATIVE, Recording
+from support.recording import FRAME, FUNCTION, MODULE, NATIVE, PROCESS, SAMPLE, THREAD, Recording
 
 MEMORY_CAP = 512 << 20
+CPU_SECONDS_CAP = 10
 TOO_DEEP = "more than 1048576 frames"
+TOO_LARGE_A_TREE = "make a call tree of more than"
+TOO_MANY_MAPPINGS = "more than 8388608 mappings at once"
 TOO_COMPRESSED = "over 1000 times its size"
 
 
@@ -43,6 +46,28 @@ def deeply_inlined():
     return made.to_bytes()
 
 
+def inlined_into_many():
+    proto = Proto(("samples", "count"))
+    inlined = proto.location(*["f"] * 5000)
+    for number in range(5000):
+        proto.sample([inlined, proto.location(f"caller {number}")], [1])
+    return proto.bytes()
+
+
+def one_stack_in_many_processes():
+    made = Recording()
+    clock, stack = made.type("cpu-clock"), made.stack([made.python("f", "", 1)] * 5000)
+    for pid in range(1, 5000):
+        made.event(SAMPLE, 0, made.thread(pid, f"worker {pid}"), stack, 3, clock, 1)
+    return made.to_bytes()
+
+
+def perf_with_many_forks():
+    data = PerfData()
+    mappings = (data.mapping("/a", 8192 * number) for number in range(1, 4096))
+    return data.pipe(*mappings, *(data.fork(pid, 100, START) for pid in range(200, 10_000)))
+
+
 def perf_with_a_huge_section():
     return PerfData().pipe(struct.pack("<IHHII", 66, 0, 16, 1 << 30, 0))
 
@@ -58,6 +83,7 @@ def capped(stackwell, stackwell_path):
 
     def cap():
         resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
+        resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS_CAP, CPU_SECONDS_CAP))
 
     return lambda *arguments, **options: stackwell(*arguments, preexec_fn=cap, **options)
 
@@ -70,6 +96,9 @@ CASES = {
     ),
     "depth, pprof": (deep_pprof, TOO_DEEP),
     "depth, inlined": (deeply_inlined, TOO_DEEP),
+    "tree, inlined": (inlined_into_many, TOO_LARGE_A_TREE),
+    "tree, processes": (one_stack_in_many_processes, TOO_LARGE_A_TREE),
+    "mappings": (perf_with_many_forks, TOO_MANY_MAPPINGS),
     "line": (lambda: zstd(b"a;b 1\n", b"x", 100 << 20), "longer than 16 MiB"),
     "field of pprof": (
         lambda: Proto(("samples", "count")).bytes() + b"\x32" + varint(1 << 30) + bytes(1 << 21),
@@ -104,3 +133,74 @@ def test_a_stack_at_the_limit_is_read(capped):
 def test_a_very_long_symbol_is_cut_visibly(capped):
     text = f"app 1 1.0: cycles:\n\t1 {'n' * 10_000_000} (a)\n"
     assert capped("convert", "-", "-o", "-", stdin=text).stdout == f"app;{'n' * 2045}... 1\n"
+
+
+def test_any_other_string_is_cut_visibly(capped):
+    made = Recording()
+    made.sample(0, made.thread(1, "app"), [made.native("/a.so", "n" * 1_000_000)], 1)
+    result = capped("convert", "-", "-o", "-", stdin=made.to_bytes())
+    assert result.stdout == f"app;{'n' * 16381}... 1\n"
+
+
+def test_too_many_inherited_mappings_are_refused_for_ctf(capped):
+    made = Recording()
+    parent, mapping, fork = made.thread(1, "app"), 8, 4
+    for number in range(1, 4096):
+        made.event(mapping, 0, parent, made.define(MODULE, f"/{number}", "", 0), 0, 1, 0, 0)
+    for pid in range(2, 10_000):
+        made.event(fork, 0, made.thread(pid, "app"), recording.signed(1), recording.signed(1))
+    result = capped("convert", "-", "-o", "out.ctf", stdin=made.to_bytes(), status=1)
+    assert TOO_MANY_MAPPINGS in result.stderr
+
+
+# The inputs from here on would not fit in the cap on time if that grew with their square.
+MANY = 50_000
+
+
+@pytest.fixture(scope="module")
+def chain():
+    """Each stack is one frame deeper than the last, and ends in a wait."""
+    made = Recording()
+    clock, thread = made.type("cpu-clock"), made.thread(1, "app")
+    frame, wait, stack = made.python("f", "f.py", 1), made.native("", "[waiting: lock]"), 0
+    for _ in range(MANY):
+        stack = made.stack([frame], stack)
+        made.event(SAMPLE, 0, thread, made.stack([wait], stack), 3, clock, 1)
+    return made.to_bytes()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["report", "--graph", "--lines", "--hide", "absent"], "50,000 samples"),
+        (["report", "--source", "f"], "total 100.00%"),
+        (["convert", "-o", "-", "--to", "callgrind"], f"calls={MANY} "),
+        (["convert", "-o", "-", "--to", "html"], "f.py"),
+    ],
+    ids=["report", "source", "callgrind", "html"],
+)
+def test_stacks_that_share_their_frames_are_not_spelled_out(capped, chain, arguments, expected):
+    assert expected in capped(*arguments, "-", stdin=chain).stdout
+
+
+def test_definitions_that_differ_in_one_field_are_found_at_once(capped):
+    made = Recording()
+    function = made.define(FUNCTION, NATIVE, 0, "f", "", 0, 0, 0)
+    clock = made.type("cpu-clock")
+    for number in range(MANY):
+        made.property("key", str(number))
+        made.type(f"event {number}")
+        thread = made.define(THREAD, made.define(PROCESS, 2, 2 * number, "app"), 2, "app")
+        frame = made.define(FRAME, NATIVE, 0, 0, 0, 1, made.part(function, 1, f"{number}.c"))
+        made.event(SAMPLE, 0, thread, made.stack([frame]), 3, clock, 1)
+    assert capped("convert", "-", "-o", "-", stdin=made.to_bytes()).stdout == f"app;f {MANY}\n"
+
+
+def test_a_long_line_of_forks_over_a_long_time(capped):
+    data = PerfData()
+    records = [data.mapping("//anon", 0x1000)]
+    for pid in range(101, 101 + MANY):
+        time = START * pid
+        records += [data.fork(pid, pid - 1, time), data.sample(time, IN_USER, 0x1010, pid=pid)]
+    result = capped("convert", "-", "-o", "-", stdin=data.pipe(*records))
+    assert sum(int(line.split()[-1]) for line in result.stdout.splitlines()) == MANY

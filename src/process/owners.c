@@ -94,11 +94,14 @@ void owners_keep_latest(struct profile *profile, size_t count)
     size_t left = 0;
     vector_for_each (property, &profile->properties)
         left += strcmp(property->key, PROPERTY_OWNER) == 0;
-    size_t kept = 0;
-    vector_for_each (property, &profile->properties)
-        if (strcmp(property->key, PROPERTY_OWNER) != 0 || left-- <= count)
-            profile->properties.items[kept++] = *property;
-    profile->properties.count = kept;
+    size_t known = profile->properties.count;
+    profile->properties.count = 0;
+    hash_index_free(&profile->property_index);
+    for (size_t i = 0; i < known; i++) {
+        struct property property = profile->properties.items[i];
+        if (strcmp(property.key, PROPERTY_OWNER) != 0 || left-- <= count)
+            profile_add_property(profile, property.key, property.value);
+    }
 }
 
 #define GLANCE_INTERVAL (50 * MILLISECOND)

@@ -1,5 +1,7 @@
 #include "process/tasks.h"
 
+#include "profile/addresses.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -31,6 +33,7 @@ struct live_process *tasks_add(struct tasks *tasks, int32_t pid, const struct li
     process->parent_pid = parent ? parent->pid : -1;
     if (parent) {
         address_space_copy(&process->space, &parent->space);
+        tasks->copied_regions += parent->space.regions.count;
         process->root = root_retain(parent->root);
         process->interpreter = parent->interpreter;
         process->out_of_date = parent->out_of_date;
@@ -70,6 +73,22 @@ void tasks_forget_ended(struct tasks *tasks, uint64_t time)
     }
     map_free(&tasks->processes);
     tasks->processes = kept;
+}
+
+size_t tasks_count_regions(const struct tasks *tasks)
+{
+    size_t count = 0;
+    map_for_each (entry, &tasks->processes)
+        count += ((const struct live_process *)entry->value.pointer)->space.regions.count;
+    return count;
+}
+
+bool tasks_check_size(struct tasks *tasks, struct error *error)
+{
+    if (tasks->copied_regions < LIVE_MAPPINGS_MAX / 16)
+        return true;
+    tasks->copied_regions = 0;
+    return check_live_mappings(tasks_count_regions(tasks), error);
 }
 
 void tasks_forget_rows(struct tasks *tasks)

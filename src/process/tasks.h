@@ -30,7 +30,8 @@ struct live_process {
 
 /* A zeroed table is empty. */
 struct tasks {
-    struct map processes; /* of struct live_process, by pid */
+    struct map processes;  /* of struct live_process, by pid */
+    size_t copied_regions; /* by forks, since the last check of the size */
 };
 
 void tasks_free(struct tasks *tasks);
@@ -40,6 +41,10 @@ struct live_process *tasks_find(const struct tasks *tasks, int32_t pid);
 struct live_process *tasks_add(struct tasks *tasks, int32_t pid, const struct live_process *parent);
 /* Forgets the threads that ended before `time`, and the processes that then have none. */
 void tasks_forget_ended(struct tasks *tasks, uint64_t time);
+/* Of all processes together. */
+size_t tasks_count_regions(const struct tasks *tasks);
+/* Fails if forks have made more regions than a machine has. It is cheap enough for each event. */
+bool tasks_check_size(struct tasks *tasks, struct error *error);
 /* After a renewal of the profile. */
 void tasks_forget_rows(struct tasks *tasks);
 

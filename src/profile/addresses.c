@@ -10,8 +10,23 @@ struct placement {
 struct mapped_process {
     VECTOR(struct placement) placements; /* by module, and within one from old to new */
     uint64_t thread_count;               /* 0 if it began before the recording */
+    size_t inherited;
     bool has_ended;
 };
+
+bool check_live_mappings(size_t count, struct error *error)
+{
+    return count <= LIVE_MAPPINGS_MAX ||
+           fail(error, "No machine has so many. Check that the file is not damaged.",
+                "the processes have more than %d mappings at once", LIVE_MAPPINGS_MAX);
+}
+
+static void clear_mappings(struct address_book *book, struct mapped_process *process)
+{
+    vector_free(&process->placements);
+    book->inherited -= process->inherited;
+    process->inherited = 0;
+}
 
 static void process_free(struct mapped_process *process)
 {
@@ -67,13 +82,15 @@ static void follow_fork(struct address_book *book, int32_t pid, int32_t parent_p
         process->thread_count += process->thread_count > 0;
         return;
     }
-    process->placements.count = 0;
+    clear_mappings(book, process);
     process->thread_count = 1;
     process->has_ended = false;
     const struct mapped_process *parent = find_process(book, parent_pid);
     if (parent)
         vector_for_each (placement, &parent->placements)
             vector_push(&process->placements, *placement);
+    process->inherited = process->placements.count;
+    book->inherited += process->inherited;
 }
 
 static void follow_exit(struct address_book *book, int32_t pid)
@@ -85,14 +102,15 @@ static void follow_exit(struct address_book *book, int32_t pid)
     struct mapped_process *oldest = find_process(book, *slot);
     if (oldest && oldest != process && oldest->has_ended) {
         map_remove(&book->processes, (uint32_t)*slot);
+        clear_mappings(book, oldest);
         process_free(oldest);
     }
     *slot = pid;
     process->has_ended = true;
 }
 
-void address_book_follow(struct address_book *book, const struct profile *profile,
-                         const struct event *event)
+bool address_book_follow(struct address_book *book, const struct profile *profile,
+                         const struct event *event, struct error *error)
 {
     int32_t pid = process_of_thread(profile, event->thread)->pid;
     if (event->kind == EVENT_MAPPING)
@@ -100,9 +118,10 @@ void address_book_follow(struct address_book *book, const struct profile *profil
     else if (event->kind == EVENT_FORK)
         follow_fork(book, pid, event->fork.parent_pid);
     else if (event->kind == EVENT_EXEC)
-        process_of(book, pid)->placements.count = 0;
+        clear_mappings(book, process_of(book, pid));
     else if (event->kind == EVENT_EXIT)
         follow_exit(book, pid);
+    return check_live_mappings(book->inherited, error);
 }
 
 static uint64_t address_in(const struct mapped_process *process, const struct profile *profile,

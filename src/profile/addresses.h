@@ -6,17 +6,23 @@
  */
 #pragma once
 
+#include "base/error.h"
 #include "base/map.h"
 #include "profile/event.h"
 
 enum {
-    ENDED_PROCESSES_KEPT = 256 /* a task still runs for a moment after its exit is reported */
+    ENDED_PROCESSES_KEPT = 256, /* a task still runs for a moment after its exit is reported */
+    LIVE_MAPPINGS_MAX = 8 << 20,
 };
+
+/* A fork takes a few bytes of a file, and copies all mappings. `count` is for all processes. */
+bool check_live_mappings(size_t count, struct error *error);
 
 struct address_book {
     struct map processes; /* by pid */
     int32_t ended[ENDED_PROCESSES_KEPT];
     size_t ended_count;
+    size_t inherited; /* the mappings that the processes here have from forks */
 };
 
 typedef VECTOR(uint64_t) address_list;
@@ -24,8 +30,8 @@ typedef VECTOR(uint64_t) address_list;
 void address_book_free(struct address_book *book);
 
 /* Give it every event, in order. */
-void address_book_follow(struct address_book *book, const struct profile *profile,
-                         const struct event *event);
+bool address_book_follow(struct address_book *book, const struct profile *profile,
+                         const struct event *event, struct error *error);
 
 /*
  * Replaces the list by the addresses of the stack's frames, leaf first, as perf shows them: a

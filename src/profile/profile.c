@@ -6,9 +6,13 @@
 
 #include <inttypes.h>
 
+/* A name is printed and compared once for each use, and a file can use one very often. */
 static const char *intern(struct profile *profile, const char *text)
 {
-    return string_pool_intern(&profile->strings, text);
+    if (!text || strnlen(text, STRING_SIZE_MAX + 1) <= STRING_SIZE_MAX)
+        return string_pool_intern(&profile->strings, text);
+    AUTO_FREE char *cut = format_string("%.*s...", STRING_SIZE_MAX - 3, text);
+    return string_pool_intern(&profile->strings, cut);
 }
 
 struct profile *profile_new(void)
@@ -38,6 +42,8 @@ void profile_free(struct profile *profile)
     vector_free(&profile->named_frames);
     string_pool_free(&profile->strings);
     arena_free(&profile->arena);
+    hash_index_free(&profile->property_index);
+    hash_index_free(&profile->type_index);
     hash_index_free(&profile->process_index);
     hash_index_free(&profile->thread_index);
     hash_index_free(&profile->module_index);
@@ -59,10 +65,12 @@ void profile_free_indirect(struct profile **profile)
 
 void profile_add_property(struct profile *profile, const char *key, const char *value)
 {
-    struct property added = {intern(profile, key), intern(profile, value)};
-    vector_for_each (known, &profile->properties)
-        if (known->key == added.key && known->value == added.value)
+    struct property added = {intern(profile, key), string_pool_intern(&profile->strings, value)};
+    uint64_t hash = hash_mix((uintptr_t)added.key, (uintptr_t)added.value);
+    hash_index_for_each (probe, &profile->property_index, hash)
+        if (memcmp(&profile->properties.items[probe.row], &added, sizeof added) == 0)
             return;
+    hash_index_add(&profile->property_index, hash, (uint32_t)profile->properties.count);
     vector_push(&profile->properties, added);
 }
 
@@ -109,23 +117,27 @@ type_id profile_add_type(struct profile *profile, const struct event_type *type)
     struct event_type added = *type;
     added.name = intern(profile, type->name);
     added.unit = intern(profile, type->unit);
-    for (type_id id = 0; id < profile->types.count; id++)
-        if (same_type(&profile->types.items[id], &added))
-            return id;
+    uint64_t hash = hash_mix((uintptr_t)added.name, (uintptr_t)added.unit);
+    for (uint32_t i = 0; i < type->field_count; i++)
+        hash = hash_mix(hash + (uintptr_t)intern(profile, type->fields[i].name),
+                        key_of_pair(type->fields[i].offset, type->fields[i].size));
+    hash_index_for_each (probe, &profile->type_index, hash)
+        if (same_type(&profile->types.items[probe.row], &added))
+            return probe.row;
     struct field *fields =
         arena_copy(&profile->arena, type->fields, type->field_count * sizeof *fields);
     for (uint32_t i = 0; i < type->field_count; i++)
         fields[i].name = intern(profile, fields[i].name);
     added.fields = fields;
-    vector_push(&profile->types, added);
-    return (type_id)profile->types.count - 1;
+    return APPEND(&profile->types, &profile->type_index, hash, added);
 }
 
 process_id profile_add_process(struct profile *profile, const struct process *process)
 {
     struct process added = *process;
     added.name = intern(profile, process->name);
-    uint64_t hash = hash_mix((uint32_t)added.pid, (uintptr_t)added.name);
+    uint64_t hash = hash_mix(key_of_pair((uint32_t)added.pid, (uint32_t)added.parent_pid),
+                             (uintptr_t)added.name);
     hash_index_for_each (probe, &profile->process_index, hash) {
         const struct process *known = &profile->processes.items[probe.row];
         if (known->pid == added.pid && known->parent_pid == added.parent_pid &&
@@ -207,7 +219,8 @@ static bool same_frame(const struct frame *known, const struct frame *frame)
         const struct location *a = &known->locations[i];
         const struct location *b = &frame->locations[i];
         if (a->function != b->function || a->line != b->line ||
-            (a->file != b->file && strcmp(a->file, b->file ? b->file : "") != 0))
+            (a->file != b->file &&
+             strncmp(a->file, b->file ? b->file : "", STRING_SIZE_MAX - 3) != 0))
             return false;
     }
     return true;
@@ -216,8 +229,12 @@ static bool same_frame(const struct frame *known, const struct frame *frame)
 static frame_id intern_frame(struct profile *profile, const struct frame *frame)
 {
     uint64_t hash = hash_mix(key_of_pair(frame->module, frame->flags), frame->address);
-    for (uint32_t i = 0; !frame->module && i < frame->location_count; i++)
-        hash = hash_mix(hash, key_of_pair(frame->locations[i].function, frame->locations[i].line));
+    for (uint32_t i = 0; !frame->module && i < frame->location_count; i++) {
+        const struct location *location = &frame->locations[i];
+        hash = hash_mix(hash, key_of_pair(location->function, location->line));
+        if (location->file && *location->file)
+            hash ^= hash_bytes(location->file, strnlen(location->file, STRING_SIZE_MAX - 3));
+    }
     hash_index_for_each (probe, &profile->frame_index, hash)
         if (same_frame(&profile->frames.items[probe.row], frame))
             return probe.row;

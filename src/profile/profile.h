@@ -23,6 +23,11 @@ typedef uint32_t function_id;
 typedef uint32_t frame_id;
 typedef uint32_t stack_id;
 
+enum {
+    /* Of any string but a property's value. A longer one is cut, and ends in "...". */
+    STRING_SIZE_MAX = 16384
+};
+
 enum field_kind {
     FIELD_INTEGER = 0,
     FIELD_STRING = 1, /* ends at the first NUL */
@@ -199,8 +204,8 @@ struct profile {
 
     struct string_pool strings;
     struct arena arena;
-    struct hash_index process_index, thread_index, module_index, function_index, frame_index,
-        stack_index;
+    struct hash_index property_index, type_index, process_index, thread_index, module_index,
+        function_index, frame_index, stack_index;
 };
 
 struct profile *profile_new(void);

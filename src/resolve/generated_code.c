@@ -187,7 +187,7 @@ void generated_code_fork(struct generated_code *code, const struct live_process 
 {
     generated_code_forget(code, child->pid);
     const struct generator *parent = generated_code_of(code, child->parent_pid);
-    if (parent)
+    if (parent && parent->process->ancestor_count < JIT_ANCESTORS_MAX)
         add_generator(code, child, parent->process, time);
 }
 

@@ -156,6 +156,10 @@ static void sweep(struct resolver *resolver, uint64_t time)
         resolver->options.listener->forget_codes(resolver->options.listener);
     }
     resolver->latest_sweep = time;
+    /* In a file, time can leap at every record. */
+    if (resolver->options.recorded)
+        resolver->records_until_sweep =
+            resolver->tasks.processes.count / 16 + tasks_count_regions(&resolver->tasks) / 4096;
 }
 
 void resolver_renew(struct resolver *resolver)
@@ -171,7 +175,11 @@ void resolver_renew(struct resolver *resolver)
 
 bool resolver_maintain(struct resolver *resolver, uint64_t time, struct error *error)
 {
-    if (time >= resolver->latest_sweep + SWEEP_INTERVAL)
+    if (resolver->options.recorded && !tasks_check_size(&resolver->tasks, error))
+        return false;
+    if (resolver->records_until_sweep)
+        resolver->records_until_sweep--;
+    else if (time >= resolver->latest_sweep + SWEEP_INTERVAL)
         sweep(resolver, time);
     namer_exchange(resolver->namer, 0);
     if (resolver->failed)

@@ -17,6 +17,7 @@ struct resolver {
     struct stack_builder builder;
     struct root *own_root;
     uint64_t latest_time, latest_sweep, next_roll_call;
+    size_t records_until_sweep;
     uint64_t code_generation;
     bool failed;
     struct error error;

@@ -48,6 +48,7 @@ struct jit_process *jit_process_new(const struct jit_settings *settings, int32_t
                                     .forked_at = time};
     if (parent) {
         parent->references++;
+        process->ancestor_count = parent->ancestor_count + 1;
         process->runtime = parent->runtime;
     }
     process->has_facts = is_live(process) && process_facts_read(pid, &process->facts);

@@ -10,6 +10,11 @@
 
 #define USUAL_LIST_FOLDER "/tmp"
 
+enum {
+    /* Each is asked for an address that is not listed. A later fork inherits no names. */
+    JIT_ANCESTORS_MAX = 64
+};
+
 /* Where the lists of a recording are found, when it is read later. */
 struct jit_archive {
     /* A descriptor of a regular file, or -1. */
@@ -57,6 +62,7 @@ struct jit_process {
     int references;
     const struct runtime *runtime; /* or NULL */
     struct jit_process *parent;    /* whose code it has from a fork */
+    unsigned ancestor_count;
     uint64_t forked_at, read_until;
     char *announced_dump;
     uint64_t announced_at;

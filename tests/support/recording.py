@@ -25,7 +25,9 @@ def encode(*fields):
     """Numbers become varints, text gets its NUL, and bytes stay as they are."""
     encoded = bytearray()
     for field in fields:
-        if isinstance(field, int):
+        if isinstance(field, int) and field < 0x80:
+            encoded.append(field)
+        elif isinstance(field, int):
             groups = [field >> shift & 0x7F for shift in range(0, field.bit_length() or 1, 7)]
             encoded += bytes([*(group | 0x80 for group in groups[:-1]), groups[-1]])
         elif isinstance(field, str):

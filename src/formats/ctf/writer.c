@@ -292,7 +292,8 @@ static bool accept_event(struct sink *sink, const struct event *event, struct er
         return true;
     }
     bool is_call = event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE;
-    address_book_follow(&writer->book, writer->writing->profile, event);
+    if (!address_book_follow(&writer->book, writer->writing->profile, event, error))
+        return false;
     if (is_repetition(writer, event) ||
         (event->kind != EVENT_SAMPLE && !is_call && !wants_side_event(writer->writing, event)))
         return true;
