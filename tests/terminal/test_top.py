@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
@@ -79,6 +80,26 @@ def test_reset_and_the_end_of_the_command(terminal, stackwell_path, phases, tmp_
     terminal.wait_for("ENDED with status 7", "+ second")
     terminal.press("C-c")
     terminal.wait_until_restored(7)
+
+
+def test_reset_forgets_the_samples_that_await_names(terminal, stackwell_path, phases, tmp_path):
+    def held_back():
+        screen = terminal.wait_for("more await names")
+        return int(re.search(r"([\d,]+) more await", screen)[1].replace(",", ""))
+
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        server = f"DEBUGINFOD_URLS=http://127.0.0.1:{silent.getsockname()[1]}"
+        settings = [server, f"DEBUGINFOD_CACHE_PATH={tmp_path}/cache", "no_proxy=127.0.0.1"]
+        top = [stackwell_path, "top", "--interval", "0.1", "--half-life", "1h"]
+        terminal.run("env", *settings, *top, "--", *phases)
+        wait_until(lambda: held_back() > 150, "samples of first()")
+        (tmp_path / "switch").touch()
+        switched = held_back()
+        wait_until(lambda: held_back() > switched + 400, "the last of those")
+        terminal.press("z", "f")
+        terminal.wait_for("PAUSED")
+    terminal.press("f")
+    assert "+ first" not in terminal.wait_for("+ second", without="await names")
 
 
 @pytest.mark.bpf
