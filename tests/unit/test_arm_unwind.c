@@ -177,7 +177,7 @@ TEST(a_return_address_loses_its_signature_whatever_the_size_of_addresses)
     for (size_t i = 0; i < COUNT_OF(signed_returns); i++) {
         uint64_t address = signed_returns[i];
         struct code_region region;
-        const struct site *site;
+        struct site *site;
         assert_false(
             code_finder_locate(&finder, &architecture_aarch64, &address, false, &region, &site));
         assert_true(
