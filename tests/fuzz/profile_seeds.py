@@ -4,6 +4,7 @@ What an input refers to goes into `tools.folder`, where the fuzzer will run; see
 """
 
 import gzip
+import itertools
 import shutil
 import struct
 
@@ -16,6 +17,8 @@ from support.perf_data import IN_KERNEL, IN_USER, START, Event, PerfData
 from support.pprof import Proto, field
 
 KERNEL_TEXT = 0xFFFFFFFF81000000
+TEXT = 0x1000
+TEXT_OPTION = f"-Wl,--section-start=.text={TEXT:#x},-Bsymbolic"
 TRACEPOINT = """name: probe
 ID: 7
 format:
@@ -189,9 +192,7 @@ def perf_stacks(tools):
         ("aarch64", target_seeds.FOR_AARCH64, 0xF << 29, "/libjvm.so"),
         ("armv7l", [*target_seeds.FOR_THUMB, "-g0"], 0xE080, "/other"),
     ):
-        library = small_library(
-            tools, *flags, "-Wl,--section-start=.text=0x1000", source="runtimes.c"
-        )
+        library = small_library(tools, *flags, TEXT_OPTION, source="runtimes.c")
         shutil.copy(library, root / architecture)
         code = library.read_bytes().index(target_seeds.section_of(library.read_bytes(), ".text"))
         fields = perf.USUAL_FIELDS | perf.REGS_USER | perf.STACK_USER
@@ -205,7 +206,12 @@ def perf_stacks(tools):
             data.mapping(runtime, 4 * CODE),
             data.fork(101, perf.PID, START),
         ]
-        for pid, place in ((100, generated + 4), (101, CODE + 4), (100, generated + 0x400)):
+        for pid, place in (
+            (100, generated + 4),
+            (101, CODE + 4),
+            (100, generated + 0x400),
+            (100, CODE + 20),
+        ):
             values = {0x1C0: (0x7000, 0x7000), 0xE080: (0x7000, 0x7000, CODE + 9)}
             values = values.get(registers, (0x7000, CODE + 8, 0x7000))
             state = data.words(1 if architecture == "armv7l" else 2, *values, place)
@@ -237,32 +243,42 @@ def folded(tools):
     yield b"a;take::<[u8; 2]>;b_[j];c_[0] 1.5 2.25\r\n# comment\n"
 
 
+def add_program(tools):
+    """Puts `app` in place. Gives the offset of its code, and the places in it that follow calls."""
+    program = shutil.copy(small_library(tools, TEXT_OPTION), tools.folder / "app").read_bytes()
+    code = target_seeds.section_of(program, ".text")
+    return program.index(code), [at + 5 for at, byte in enumerate(code) if byte == 0xE8]
+
+
 def pprof(tools):
     yield gzip.decompress(converted(tools, recording.example().to_bytes(), "pb.gz"))
-    shutil.copy(small_library(tools), tools.folder / "app")
+    offset, returns = add_program(tools)
     proto = Proto(("samples", "count"), ("cpu", "nanoseconds"), packed=False)
-    mapping = proto.mapping("app", CODE, CODE + 4096)
-    unnamed = proto.location(mapping=mapping, address=CODE + 0x520)
+    mapping = proto.mapping("app", CODE, CODE + 4096, offset)
+    unnamed = proto.location(mapping=mapping, address=CODE + returns[0])
     proto.sample([unnamed, proto.location("inner", "main", file="a.go")], [1, 9], pid=7, thread="a")
+    proto.sample([unnamed], [1, 2**64 - 9], state="waiting")
     proto.fields += [field(number, proto.string("cpu")) for number in (7, 9, 10, 12, 13, 14)]
-    yield proto.bytes()
+    yield from (proto.bytes(), stored_zstd(proto.bytes()))
 
 
 def gperftools(tools):
-    shutil.copy(small_library(tools), tools.folder / "app")
-    maps = f"build=/b\n{CODE:x}-{CODE + 4096:x} r-xp 00000000 08:01 5 $build/app\n".encode()
+    offset, returns = add_program(tools)
+    stack = [CODE + place for place in returns[:2]]
+    maps = f"build=/b\n{CODE:x}-{CODE + 4096:x} r-xp {offset:08x} 08:01 5 $build/app\n".encode()
     for layout in ("<12Q", ">12I"):
-        yield (
-            struct.pack(layout, 0, 3, 0, 1000, 0, 5, 2, CODE + 0x500, CODE + 0x520, 0, 1, 0) + maps
-        )
+        yield struct.pack(layout, 0, 3, 0, 1000, 0, 5, 2, *stack, 0, 1, 0) + maps
 
 
 def gmon(tools):
-    shutil.copy(small_library(tools), tools.folder / "app")
-    data = struct.pack("<4sI12xBQQII16s", b"gmon", 1, 0, 0x400, 0x800, 16, 100, b"seconds")
-    arcs = [struct.pack("<BQQI", 1, 0x400 + 64 * n, 0x7C0 - 48 * n, n + 1) for n in range(16)]
-    yield data + struct.pack("<16H", *range(16)) + b"".join(arcs)
-    yield data[:20]
+    returns = [TEXT + place for place in add_program(tools)[1]]
+    header = struct.pack("<4sI12x", b"gmon", 1)
+    histogram = struct.pack(
+        "<BQQII16s16H", 0, TEXT + 2, TEXT + 130, 16, 100, b"seconds", *range(16)
+    )
+    pairs = itertools.product(returns, returns)
+    arcs = b"".join(struct.pack("<BQQI", 1, caller, callee, 3) for caller, callee in pairs)
+    yield from (header + histogram + arcs, header + arcs + struct.pack("<BI16x", 2, 1))
 
 
 def push(tools):

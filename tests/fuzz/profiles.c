@@ -8,6 +8,7 @@
 #include "push/parts.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
 
@@ -37,6 +38,21 @@ static const struct use {
 /* What a profile refers to. Each is given if the working folder has it. */
 static const char *const companions[] = {"--exe=app", "--symfs=root", "--kallsyms=kallsyms"};
 
+/* Whatever was taken in and written out must be taken in again. */
+static void read_back(const char *path)
+{
+    static const char *const readable[] = {"out.data", "out.folded", "out.pb.gz", "out.prof",
+                                           "out.perf"};
+    struct stat status;
+    for (size_t i = 0; i < COUNT_OF(readable); i++) {
+        if (strcmp(path, readable[i]) != 0 || stat(path, &status) != 0 || !status.st_size)
+            continue;
+        optind = 0;
+        if (report_command.run(2, (char *[]){"report", (char *)path, NULL}) != STATUS_OK)
+            abort();
+    }
+}
+
 static void run_command(const struct use *use, char *path)
 {
     char *arguments[2 + COUNT_OF(companions) + WORDS_MAX] = {(char *)use->command->name, path};
@@ -47,7 +63,10 @@ static void run_command(const struct use *use, char *path)
     for (const char *const *word = use->words; *word; word++)
         arguments[count++] = strcmp(*word, INPUT) == 0 ? path : (char *)*word;
     optind = 0;
-    use->command->run(count, arguments);
+    if (use->command->run(count, arguments) != STATUS_OK || use->command != &convert_command)
+        return;
+    for (const char *const *word = use->words; *word; word++)
+        read_back(*word);
 }
 
 /* All that `convert --push` does before it connects. */

@@ -18,7 +18,12 @@ NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-exceptions"]
 
 
 def small_library(tools, *flags, source="small.cpp", compiler="clang"):
-    options = ["-nostdlib", "-fuse-ld=lld", "-Wl,-z,max-page-size=16", *flags]
+    options = [
+        "-nostdlib",
+        "-fuse-ld=lld",
+        "-Wl,-z,max-page-size=16,--apply-dynamic-relocs",
+        *flags,
+    ]
     return tools.build.library(f"fuzz/{source}", *options, compiler=compiler)
 
 
@@ -36,11 +41,13 @@ def binaries(tools):
     ):
         yield small_library(tools, *flags).read_bytes()
     yield small_library(tools, "-gdwarf-5", compiler="g++").read_bytes()
-    yield small_library(tools, "-g0", source="runtimes.c").read_bytes()
+    yield small_library(tools, "-g0", "-Wl,-Bsymbolic", source="runtimes.c").read_bytes()
 
     whole = small_library(tools, "-gdwarf-5")
     yield objcopy(tools, whole, "--strip-sections")
     yield objcopy(tools, whole, "--compress-debug-sections=zlib")
+    tools.run("objcopy", "--compress-debug-sections=zstd", whole, tools.folder / "copy")
+    yield (tools.folder / "copy").read_bytes()
     objcopy(tools, whole, "--only-keep-debug", name="app.debug")
     yield objcopy(tools, whole, "--strip-all", f"--add-gnu-debuglink={tools.folder}/app.debug")
     symbols = objcopy(tools, whole, "--only-keep-debug", "--strip-debug")

@@ -61,6 +61,10 @@ def test_no_input_crashes_hangs_or_leaks(
     tools = SimpleNamespace(stackwell=stackwell, run=run, build=build, folder=folder)
     for number, seed in enumerate(make_seeds(tools)):
         (folder / "corpus" / f"seed-{number}").write_bytes(seed)
+        # One that is refused would keep its reader's inner parts out of reach.
+        if target == "profile":
+            program = ["--exe=app"] * (folder / "app").exists()
+            stackwell("report", *program, f"corpus/seed-{number}", cwd=folder)
     extent = [f"-max_total_time={SECONDS}"] if SECONDS else ["-seed=1", f"-runs={quick_runs}"]
     options = [*LIMITS, *extent, *QUIET, *FASTER, f"-artifact_prefix={KEPT}/{make_seeds.__name__}-"]
     variables = {"FUZZ_TARGET": target, "HOME": folder}
