@@ -130,6 +130,12 @@ def test_a_stack_at_the_limit_is_read(capped):
     assert capped("convert", "-", "-o", "-", stdin=line).stdout == line
 
 
+def test_a_recording_holds_as_many_inlined_frames_as_any_input(capped):
+    text = "app 1 1.0: cycles:\n" + "\t1 f (inlined)\n" * 100_000 + "\t1 g (a)\n"
+    capped("convert", "-", "-o", "out.data", stdin=text)
+    assert capped("convert", "out.data", "-o", "-").stdout == "app;g" + ";f_[i]" * 100_000 + " 1\n"
+
+
 def test_a_very_long_symbol_is_cut_visibly(capped):
     text = f"app 1 1.0: cycles:\n\t1 {'n' * 10_000_000} (a)\n"
     assert capped("convert", "-", "-o", "-", stdin=text).stdout == f"app;{'n' * 2045}... 1\n"

@@ -7,6 +7,8 @@
 #include <math.h>
 #include <string.h>
 
+#define IS_KNOWN (1U << GAP_NONE)
+
 enum layer layer_of_stack(const struct profile *profile, stack_id stack)
 {
     if (!stack)
@@ -15,28 +17,38 @@ enum layer layer_of_stack(const struct profile *profile, stack_id stack)
     return layer_of_function(&profile->functions.items[leaf->locations[0].function], false);
 }
 
-/* For each stack, one bit for each kind of gap in it. A caller always precedes its callees. */
-static uint32_t *find_gaps(const struct profile *profile)
+/*
+ * For each stack of the event, one bit for each kind of gap in it. Others are left alone, since a
+ * profile can have thousands of events.
+ */
+static uint32_t *find_gaps(const struct profile *profile, const struct event_tally *event)
 {
+    const struct stack *stacks = profile->stacks.items;
     uint32_t *gaps = allocate(profile->stacks.count, sizeof *gaps);
-    for (stack_id id = 1; id < profile->stacks.count; id++) {
-        const struct stack *stack = &profile->stacks.items[id];
-        enum gap gap = frame_gap(profile, stack->frame);
-        gaps[id] = gaps[stack->caller] | (gap ? 1U << gap : 0);
+    VECTOR(stack_id) pending = {0};
+    gaps[0] = IS_KNOWN;
+    vector_for_each (entry, &event->entries) {
+        for (stack_id id = entry->stack; !gaps[id]; id = stacks[id].caller)
+            vector_push(&pending, id);
+        while (pending.count) {
+            stack_id id = pending.items[--pending.count];
+            gaps[id] = gaps[stacks[id].caller] | 1U << frame_gap(profile, stacks[id].frame);
+        }
     }
+    vector_free(&pending);
     return gaps;
 }
 
 static void measure_gaps(struct totals *totals)
 {
-    AUTO_FREE uint32_t *gaps = find_gaps(totals->profile);
+    AUTO_FREE uint32_t *gaps = find_gaps(totals->profile, totals->event);
     bool by_samples = totals->event->samples;
     uint64_t whole = by_samples ? totals->event->samples : totals->event->weight;
     uint64_t broken = 0;
     uint64_t by_gap[GAP_COUNT] = {0};
     vector_for_each (entry, &totals->event->entries) {
         uint64_t amount = by_samples ? entry->samples : entry->weight;
-        broken += gaps[entry->stack] ? amount : 0;
+        broken += gaps[entry->stack] != IS_KNOWN ? amount : 0;
         for (enum gap gap = 1; gap < GAP_COUNT; gap++)
             by_gap[gap] += gaps[entry->stack] >> gap & 1 ? amount : 0;
     }

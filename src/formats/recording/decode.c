@@ -1,10 +1,7 @@
 #include "formats/recording/decode.h"
 
 #include "profile/field.h"
-
-enum {
-    MAX_LOCATIONS = 65536
-};
+#include "profile/level.h"
 
 void decoder_init(struct decoder *decoder, struct profile *profile)
 {
@@ -140,7 +137,7 @@ static void decode_function(struct decoder *decoder, struct cursor *record)
 /* Fills decoder->locations, and gives their number. */
 static uint32_t decode_locations(struct decoder *decoder, struct cursor *record)
 {
-    uint32_t count = read_up_to(record, MAX_LOCATIONS);
+    uint32_t count = read_up_to(record, (uint32_t)min_u64(LEVELS_MAX, cursor_remaining(record)));
     vector_resize(&decoder->locations, count);
     vector_for_each (location, &decoder->locations) {
         struct cursor part = read_part(record);
