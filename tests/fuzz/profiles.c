@@ -38,18 +38,30 @@ static const struct use {
 /* What a profile refers to. Each is given if the working folder has it. */
 static const char *const companions[] = {"--exe=app", "--symfs=root", "--kallsyms=kallsyms"};
 
-/* Whatever was taken in and written out must be taken in again. */
+/*
+ * Whatever was taken in and written out must be taken in again. The format is not recognized anew,
+ * since a process can be named so that its folded stack looks like a line of perf script.
+ */
 static void read_back(const char *path)
 {
-    static const char *const readable[] = {"out.data", "out.folded", "out.pb.gz", "out.prof",
-                                           "out.perf"};
+    struct error error;
+    const struct format *format = format_for_output(path, NULL, &error);
     struct stat status;
-    for (size_t i = 0; i < COUNT_OF(readable); i++) {
-        if (strcmp(path, readable[i]) != 0 || stat(path, &status) != 0 || !status.st_size)
-            continue;
-        optind = 0;
-        if (report_command.run(2, (char *[]){"report", (char *)path, NULL}) != STATUS_OK)
-            abort();
+    if (!format || !format->read || stat(path, &status) != 0 || !status.st_size)
+        return;
+    CLEANUP(input_close) struct input input;
+    CLEANUP(profile_free_indirect) struct profile *profile = profile_new();
+    CLEANUP(remark_list_free) remark_list warnings = {0};
+    CLEANUP(tally_free) struct tally tally;
+    tally_init(&tally);
+    struct reading reading = {.input = &input,
+                              .profile = profile,
+                              .sink = &tally.sink,
+                              .warnings = &warnings,
+                              .options = &(struct reader_options){0}};
+    if (!input_open(&input, path, &error) || !format->read(&reading, &error)) {
+        print_failure(&error);
+        abort();
     }
 }
 
@@ -66,7 +78,8 @@ static void run_command(const struct use *use, char *path)
     if (use->command->run(count, arguments) != STATUS_OK || use->command != &convert_command)
         return;
     for (const char *const *word = use->words; *word; word++)
-        read_back(*word);
+        if (starts_with(*word, "out."))
+            read_back(*word);
 }
 
 /* All that `convert --push` does before it connects. */

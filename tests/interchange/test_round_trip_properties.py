@@ -83,3 +83,12 @@ def test_the_addresses_and_counts_of_gperftools_come_back(stackwell):
             found[*rest[2 : 2 + rest[1]],] += rest[0]
             rest = rest[2 + rest[1] :]
         assert found == counts, seed
+
+
+@pytest.mark.parametrize("name", ["2nd-level", "(a)", "\udcff", "", "PERF_RECORD_X"])
+def test_any_name_of_an_event_gives_perf_script_that_can_be_read(stackwell, events, tmp_path, name):
+    made = Recording()
+    for kind in (made.type("cycles", "count"), made.type(name, "count")):
+        made.sample(0, made.thread(1, "app"), [made.native("/app", "f")], 5, kind)
+    stackwell("convert", "-", "-o", "out.perf", stdin=made.to_bytes())
+    assert list(events(tmp_path / "out.perf").values()) == [("count", 1, 5)] * 2

@@ -91,6 +91,11 @@ static bool is_event(struct word word)
                : isalpha((uint8_t)word.start[0]) || word.start[0] == '_';
 }
 
+bool is_event_column(struct word word)
+{
+    return is_event(word) && !starts_with(word.start, SIDE_BAND);
+}
+
 static bool follows_ids(const char *line, struct word word)
 {
     int32_t id;
@@ -219,7 +224,7 @@ static const char *parse_after_time(const char *line, const char *end, struct sa
         end = word.end;
         word = next;
     }
-    if (!is_event(word) || starts_with(word.start, SIDE_BAND))
+    if (!is_event_column(word))
         return end;
     sample->event = without_last(word);
     return word.end;

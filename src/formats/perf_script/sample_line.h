@@ -32,3 +32,5 @@ struct sample_line sample_line_parse(const char *line, bool ids_are_padded);
 
 /* The length of an event's name without modifiers such as ":u". */
 size_t event_stem_length(struct word event);
+/* Whether a word after the time, with its colon, is taken for the name of an event. */
+bool is_event_column(struct word word);

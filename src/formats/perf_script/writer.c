@@ -4,6 +4,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "formats/foreign_code.h"
+#include "formats/perf_script/sample_line.h"
 #include "profile/field.h"
 
 #include <inttypes.h>
@@ -187,6 +188,20 @@ static void add_columns(struct writer *writer, const struct event *event)
     buffer_printf(out, "%5" PRIu64 ".%09" PRIu64 ": ", event->time / SECOND, event->time % SECOND);
 }
 
+/* Other formats allow names that would not be read as one here, such as "2nd-level". */
+static void add_event(struct buffer *out, const char *name)
+{
+    size_t start = out->size;
+    add_without_blanks(out, name);
+    buffer_add_byte(out, ':');
+    if (is_event_column(word_after(buffer_text(out) + start)))
+        return;
+    out->size = start;
+    buffer_add_byte(out, '_');
+    add_without_blanks(out, name);
+    buffer_add_byte(out, ':');
+}
+
 static void write_sample(struct writer *writer, const struct event *event)
 {
     const struct event_type *type = &writer->writing->profile->types.items[event->sample.type];
@@ -203,8 +218,7 @@ static void write_sample(struct writer *writer, const struct event *event)
     if (event->sample.weight != 1 || strcmp(type->unit, UNIT_COUNT) != 0 ||
         !is_clock_event(type->name))
         buffer_printf(out, "%10" PRIu64 " ", event->sample.weight);
-    add_without_blanks(out, type->name);
-    buffer_add_byte(out, ':');
+    add_event(out, type->name);
     add_fields(out, type, &event->sample);
     buffer_add_byte(out, '\n');
     add_stack(writer, event->sample.stack);
