@@ -102,10 +102,13 @@ static void enter(struct thread *thread, const struct sighting *seen, uint64_t t
     if (!thread->has_tried_timer)
         start_timer(thread);
     const struct frame *caller = find_caller(thread, seen->detail);
+    if (!caller) {
+        end_calls_below(thread, seen->stack + 1, time ? 0 : seen->stack, time);
+        /* On aarch64 that leaves a smaller frame that was here before: its record lies higher. */
+        caller = find_caller(thread, seen->detail);
+    }
     if (caller)
         stack_unwind_to(thread, caller, time);
-    else
-        end_calls_below(thread, seen->stack + 1, time ? 0 : seen->stack, time);
     stack_push(thread, seen, FRAME_GPROF, CALL_ENTERED, time);
 }
 

@@ -43,7 +43,7 @@ static bool holds(uintptr_t address, uintptr_t value, uintptr_t live)
     uintptr_t word = 0;
     bool is_read = syscall(SYS_process_vm_readv, getpid(), &(struct iovec){&word, sizeof word}, 1,
                            &(struct iovec){(void *)address, sizeof word}, 1, 0) > 0;
-    bool result = is_read ? word == value : errno != EFAULT;
+    bool result = is_read ? without_signature(word) == value : errno != EFAULT;
     errno = saved;
     return result;
 }

@@ -16,6 +16,7 @@ from support.paths import PROGRAMS, ROOT
 from support.recorded import Recorded, is_gap, is_kernel
 from support.traced import GPROF, INSTRUMENT, Traced
 from vm.cross_compiler import CrossCompiler
+from vm.image import Image
 from vm.machines import MACHINES
 
 pytestmark = pytest.mark.machines("arm64", "armhf")
@@ -23,7 +24,6 @@ only_arm64 = pytest.mark.machines("arm64")
 only_armhf = pytest.mark.machines("armhf")
 
 SIGNED = "-mbranch-protection=standard"
-MOUNT_TRACEFS = "mountpoint -q /sys/kernel/tracing || mount -t tracefs nodev /sys/kernel/tracing"
 NUMBERS = itertools.count()
 PYTHON_ROOT = "__libc_start_main"  # armhf's interpreter has no symbol for _start
 
@@ -116,7 +116,8 @@ def test_a_scheduling_trace_becomes_ctf(board, run, recorder):
     record = {"stackwell": "stackwell record -F 19 -a --sched", "perf": "perf sched record -N"}
     trace = board.guest.scratch / f"{recorder}.ctf"
     board.run(
-        f"{MOUNT_TRACEFS}; {record[recorder]} -o /tmp/sched.data -- sleep 0.5 && "
+        "mount -t tracefs nodev /sys/kernel/tracing && "
+        f"{record[recorder]} -o /tmp/sched.data -- sleep 0.5 && umount /sys/kernel/tracing && "
         f"stackwell convert /tmp/sched.data -o {trace} && chmod -R a+rX {trace}"
     )
     text = run(need_command("babeltrace2"), trace).stdout
@@ -185,6 +186,7 @@ def test_calls_are_counted(board, flags):
     command = f"stackwell trace -o {{out}} -- {program} {scenes}"
     traced = Traced(board.stackwell, board.output_of(command))
     assert traced.callers("fibonacci") == {"recursion": 1, "fibonacci": 1972}
+    assert traced.callers("jumps") == {"main": 1}
     assert traced.callers("dive") == {"jumps": 100, "dive": 400}
     assert traced.callers("after_jump") == {"jumps": 100}
     assert traced.callers("compare") == {"callback": 1}
@@ -234,8 +236,9 @@ def test_doctor_says_what_is_lacking(board):
 @pytest.fixture
 def narrow_build(guest):
     armhf = MACHINES["armhf"]
-    if not (armhf.stackwell.exists() and (armhf.root / "etc" / "passwd").exists()):
+    if not armhf.stackwell.exists():
         pytest.skip("it needs what `./dev test-vm --machine armhf` builds")
+    Image(armhf)  # unpacks its root
     (armhf.root / ROOT.relative_to("/")).mkdir(parents=True, exist_ok=True)
     folder = guest.scratch / "armhf"
     folder.mkdir(exist_ok=True)
