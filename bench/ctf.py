@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from common import STACKWELL, output_of
+from common import PYTHON, STACKWELL, output_of
 from race import OUTPUT_FOLDER, Command, race
 
 # Each page that it touches is one sample.
@@ -26,7 +26,7 @@ def main() -> None:
     }
     for samples in sys.argv[1:] or ["200000", "2000000"]:
         with tempfile.TemporaryDirectory() as name:
-            output_of([*record, sys.executable, "-c", FAULTS, samples], Path(name))
+            output_of([*record, PYTHON, "-c", FAULTS, samples], Path(name))
             race(f"{int(samples):,} samples", commands, Path(name), rounds=3)
 
 

@@ -50,10 +50,13 @@ def main() -> None:
     seconds = float(sys.argv[1]) if len(sys.argv) > 1 else 30
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        calibration = float(output_of([*JOB, str(CALIBRATION_FILES)], folder))
+        files = CALIBRATION_FILES
+        taken = float(output_of([*JOB, str(files)], folder))
         excesses = []
         for _ in range(ROUNDS):
-            costs = run_together(round(CALIBRATION_FILES * seconds / calibration), folder)
+            files = round(files * seconds / taken)
+            costs = run_together(files, folder)
+            taken = costs["perf"][0]
             excesses.append(sum(costs["stackwell"]) / sum(costs["perf"]) - 1)
             parts = [f"{tool} {job:.2f} + {own:.3f} s" for tool, (job, own) in costs.items()]
             print(f"target + recorder: {', '.join(parts)}: {excesses[-1]:+.2%}")
