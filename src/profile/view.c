@@ -193,17 +193,29 @@ void view_begin_source(struct view *view, const struct profile *source)
     view->imported_stacks = (struct stack_fold){import_frame, .hides_interpreter = hides};
 }
 
+static uint32_t fold_stack(struct view *view, struct stack_fold *fold, stack_id stack)
+{
+    struct folded_stack folded = stack_fold_find(fold, view->importer.source, stack);
+    view->met_too_deep |= folded.depth > LEVELS_MAX;
+    return folded.value;
+}
+
 /* Completes the verdict on a sample with that on its stack, which is translated if it is kept. */
 static unsigned judge_stack(struct view *view, unsigned verdict, stack_id *stack)
 {
-    const struct profile *source = view->importer.source;
-    struct folded_stack judged = stack_fold_find(&view->stack_verdicts, source, *stack);
-    view->met_too_deep |= judged.depth > LEVELS_MAX;
-    verdict |= judged.value | (view->filters->focus.count ? 0 : MATCHES_FOCUS) |
-               (view->filters->modules.count ? 0 : MATCHES_MODULE);
+    const struct filters *filters = view->filters;
+    if (filters->focus.count || filters_drop_frames(filters))
+        verdict |= fold_stack(view, &view->stack_verdicts, *stack);
+    verdict |=
+        (filters->focus.count ? 0 : MATCHES_FOCUS) | (filters->modules.count ? 0 : MATCHES_MODULE);
     bool is_kept = (verdict & SAMPLE_KEPT) == SAMPLE_KEPT;
-    *stack = is_kept ? stack_fold_find(&view->imported_stacks, source, *stack).value : 0;
+    *stack = is_kept ? fold_stack(view, &view->imported_stacks, *stack) : 0;
     return verdict;
+}
+
+static bool shows_leaf(struct view *view, stack_id stack)
+{
+    return fold_stack(view, &view->stack_verdicts, stack) & SHOWS_LEAF;
 }
 
 static unsigned judge_time(struct view *view, const struct event *event)
@@ -262,8 +274,7 @@ static bool keep_call_sum(struct view *view, const struct event *event, struct c
     stack_id original = sum->stack;
     if (!keep_sample(view, event, &sum->type, &sum->stack))
         return false;
-    if (!(stack_fold_find(&view->stack_verdicts, view->importer.source, original).value &
-          SHOWS_LEAF))
+    if (!shows_leaf(view, original))
         sum->calls = 0;
     return sum->calls || sum->self;
 }
@@ -300,7 +311,7 @@ static bool accept_call(struct view *view, const struct event *event, struct err
     view->dropped_samples |= !kept || !in_time;
     step.stack = kept ? step.stack : 0;
     step.thread = kept ? import_thread(&view->importer, event->thread) : 0;
-    step.is_call = enters && !event->call.continued && (verdict & SHOWS_LEAF);
+    step.is_call = enters && !event->call.continued && shows_leaf(view, event->call.stack);
     return open_calls_step(&view->calls, &step, error);
 }
 
@@ -337,15 +348,20 @@ static bool accept_other(struct view *view, const struct event *event, struct er
     return view->next->accept(view->next, &copy, error);
 }
 
+static bool check_size(const struct stack_fold *fold, struct error *error)
+{
+    uint64_t limit = tree_size_limit(fold->frame_count);
+    return fold->level_count <= limit || fail_too_large_a_tree(error, limit);
+}
+
 bool view_accept(struct view *view, const struct event *event, struct error *error)
 {
     import_header(&view->importer);
     bool is_call = event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE;
     if (!(is_call ? accept_call : accept_other)(view, event, error))
         return false;
-    uint64_t limit = tree_size_limit(view->stack_verdicts.frame_count);
     return (!view->met_too_deep || fail_too_deep(error)) &&
-           (view->stack_verdicts.level_count <= limit || fail_too_large_a_tree(error, limit));
+           check_size(&view->stack_verdicts, error) && check_size(&view->imported_stacks, error);
 }
 
 bool view_dropped_samples(const struct view *view)

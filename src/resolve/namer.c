@@ -300,13 +300,18 @@ static function_id function_of(struct profile *profile, const struct job *job,
         .name = in_cython ? in_cython : source->name,
         .file = source->definition_file,
         .line = source->definition_line,
-        .role = python_role_of(source->name, job->in_interpreter),
     };
-    if (source->name)
-        return profile_add_function(profile, &function);
-    return profile_add_unnamed_function(profile, function.kind, function.module,
-                                        job->function_start ? job->function_start : job->address,
-                                        function.role);
+    if (!source->name)
+        return profile_add_unnamed_function(profile, function.kind, function.module,
+                                            job->function_start ? job->function_start
+                                                                : job->address,
+                                            python_role_of(NULL, job->in_interpreter));
+    /* Finding the role takes longer than all the rest, and a function has many frames. */
+    size_t known = profile->functions.count;
+    function_id id = profile_add_function(profile, &function);
+    if (id >= known)
+        profile->functions.items[id].role = python_role_of(source->name, job->in_interpreter);
+    return id;
 }
 
 static void apply_answer(struct profile *profile, const struct job *job)
