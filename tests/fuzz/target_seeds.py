@@ -72,12 +72,17 @@ def thread_in(code_size):
     return struct.pack(f"<{len(words)}H", *words)
 
 
-def with_expressions():
+def with_expressions(operations):
     """Calls, and an entry of .debug_frame for them whose rules are expressions."""
     code = b"\xff\xd0" * 16
     common = struct.pack("<i8B", -1, 1, 0, 1, 0x78, 16, 0x0C, 7, 8)
     cfa = bytes([0x77, 8, 0x12, 0x31, 0x28, 0, 0, 0x16, 0x1A, 0x38, 0x22])
     rules = bytes([0x0F, len(cfa), *cfa, 0x10, 16, 2, 0x38, 0x1C, 0x0A, 0x44, 0x16, 6, 1, 6, 0x0B])
+    # Each operation in turn, after two values and before an operand, for registers 0 to 15.
+    rules += b"".join(
+        bytes([0x16, number, 5, 0x32, 0x33, operation, 1, 0x96])
+        for number, operation in enumerate(operations)
+    )
     entry = struct.pack("<IQQ", 0, 0x1000, len(code)) + rules
     frames = b"".join(struct.pack("<I", len(part)) + part for part in (common, entry))
     return [code, b"", frames, b"", b""]
@@ -90,7 +95,8 @@ def unwinding(tools):
         for page, name in enumerate(sections, 1)
         if name != ".debug_frame"
     ]
-    made = [(X86_64, with_expressions())]
+    operations = [*range(0x08, 0x30), 0x92, 0x94]
+    made = [(X86_64, with_expressions(operations[first::3])) for first in range(3)]
     for architecture, flags in (
         (X86_64, []),
         (AARCH64, FOR_AARCH64),
