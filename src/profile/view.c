@@ -1,53 +1,9 @@
-#include "profile/view.h"
+#include "profile/view_state.h"
 
 #include "base/system.h"
-#include "profile/importer.h"
-#include "profile/open_calls.h"
-#include "profile/stack_fold.h"
 #include "profile/wait.h"
 
 #include <stdio.h>
-
-/* What the filters make of one thread, function or stack. Each is judged once. */
-enum verdict {
-    JUDGED = 1 << 0,
-    MATCHES_PID = 1 << 1,
-    MATCHES_THREAD = 1 << 2,
-    MATCHES_TIME = 1 << 3,
-    MATCHES_FOCUS = 1 << 4,
-    MATCHES_MODULE = 1 << 5,
-    MATCHES_HIDE = 1 << 6,
-    SHOWS_LEAF = 1 << 7,
-    MATCHES_STATE = 1 << 8,
-};
-
-#define STACK_KEPT (MATCHES_FOCUS | MATCHES_MODULE)
-#define SAMPLE_KEPT (MATCHES_PID | MATCHES_THREAD | MATCHES_TIME | MATCHES_STATE | STACK_KEPT)
-
-typedef VECTOR(unsigned) verdict_list;
-
-struct view {
-    const struct filters *filters;
-    unsigned flags;
-    struct sink *next;
-    struct importer importer;
-    bool met_too_deep;
-
-    /* Of the present source */
-    verdict_list threads, functions;
-    struct stack_fold stack_verdicts, imported_stacks;
-    struct open_calls calls;
-    bool has_start;
-    uint64_t start;
-
-    /* Of all sources, to say why nothing was left */
-    unsigned ever_matched;
-    bool dropped_samples, has_times;
-    uint64_t latest;
-    struct string_pool process_names, thread_names, module_names;
-    struct string_pool function_names; /* only with --focus */
-    struct string_pool state_names;    /* only with --state */
-};
 
 struct view *view_new(const struct filters *filters, unsigned flags, struct profile *target,
                       struct sink *next)
@@ -372,45 +328,4 @@ bool view_dropped_samples(const struct view *view)
 bool view_hid_functions(const struct view *view)
 {
     return view->ever_matched & MATCHES_HIDE;
-}
-
-static bool offer_names(struct error *error, const char *what, const struct string_pool *names)
-{
-    enum {
-        ROOM = sizeof error->remedy - 100
-    };
-    if (!names->strings.count)
-        return fail_remedy(error, "The input does not identify its %s.", what);
-    CLEANUP(buffer_free) struct buffer list = {0};
-    size_t shown = 0;
-    for (; shown < names->strings.count; shown++) {
-        if (shown && list.size + strlen(names->strings.items[shown]) > ROOM)
-            break;
-        buffer_printf(&list, "%s%s", shown ? ", " : "", names->strings.items[shown]);
-    }
-    if (shown < names->strings.count)
-        buffer_printf(&list, " and %zu more", names->strings.count - shown);
-    return fail_remedy(error, "The %s are: %s.", what, buffer_text(&list));
-}
-
-bool view_explain_emptiness(const struct view *view, struct error *error)
-{
-    AUTO_FREE char *options = filters_describe(view->filters);
-    fail(error, NULL, "no sample matches %s", options);
-    if (!(view->ever_matched & MATCHES_PID))
-        return offer_names(error, "processes", &view->process_names);
-    if (!(view->ever_matched & MATCHES_THREAD))
-        return offer_names(error, "threads", &view->thread_names);
-    if (!(view->ever_matched & MATCHES_TIME) && !view->has_times)
-        return fail_remedy(error, "The input holds sums without times. Leave out --time.");
-    if (!(view->ever_matched & MATCHES_TIME))
-        return fail_remedy(error, "The last sample is %.3f seconds after the start.",
-                           (double)view->latest / (double)SECOND);
-    if (!(view->ever_matched & MATCHES_STATE))
-        return offer_names(error, "states", &view->state_names);
-    if (!(view->ever_matched & MATCHES_FOCUS))
-        return offer_names(error, "functions", &view->function_names);
-    if (!(view->ever_matched & MATCHES_MODULE))
-        return offer_names(error, "modules", &view->module_names);
-    return fail_remedy(error, "Each filter matches some samples, but none passes them all.");
 }
