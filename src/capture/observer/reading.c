@@ -68,6 +68,8 @@ static bool snapshot_in_place(struct watch *watch, struct watched_thread *thread
 {
     struct subject *subject = &thread->subject;
     /* Only a match with the descriptor holds for good. */
+    /* A wait is read only once, so the search for a new thread's state cannot be put off. */
+    subject->python_cache.walks_until_search = 0;
     if (subject->python.process.runtime && !(subject->python_id && subject->descriptor))
         python_owners_identify(&thread->process->python_owners, subject, place->stack_pointer,
                                watch->now);
@@ -121,9 +123,14 @@ bool watch_read_blocked(struct watch *watch, struct watched_thread *thread,
             .stack = watch_resolve(watch, thread, watch->snapshot),
         };
         bool is_whole = !has_gap(watch->profile, blocked->stack);
-        /* It may be broken by a library that is too new for the mappings to be read again yet. */
+        /*
+         * It may be broken by a library that is too new for the mappings to be read again yet, or
+         * by a Python thread that is newer than this round's list of them.
+         */
         blocked->stayed = times.runs == thread->times.runs &&
-                          (is_whole || thread->process->mappings_read_at == watch->now);
+                          (is_whole || (thread->process->mappings_read_at == watch->now &&
+                                        thread->broken_after_runs == times.runs));
+        thread->broken_after_runs = is_whole ? 0 : times.runs;
         if (runtime != resolver_interpreter(watch->resolver, thread->process->pid).process.runtime)
             continue;
         if (!has_run || (is_whole && blocked->stack == unconfirmed))

@@ -19,9 +19,10 @@ struct watched_thread {
     struct thread_times times; /* at the latest look */
     struct thread_stat stat;   /* at the latest look that found it had run */
     uint64_t looked_at, ran_at;
-    bool is_settled;  /* it was seen blocked, and has not run since */
-    bool is_lively;   /* it is in its process's list of those */
-    bool is_stopping; /* a stop is under way */
+    uint64_t broken_after_runs; /* if the stack of its wait was last found broken; else 0 */
+    bool is_settled;            /* it was seen blocked, and has not run since */
+    bool is_lively;             /* it is in its process's list of those */
+    bool is_stopping;           /* a stop is under way */
     bool has_ended;
     struct ledger ledger;
     struct caution caution;
