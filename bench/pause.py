@@ -46,7 +46,8 @@ def main() -> None:
         low, middle, high = statistics.quantiles(a / b for a, b in zip(ours, theirs, strict=True))
         print(
             f"{label:7} {statistics.median(ours) / 1000:.1f} us against perf's "
-            f"{statistics.median(theirs) / 1000:.1f}: {middle:.2f}x (quartiles {low:.2f}, {high:.2f})"
+            f"{statistics.median(theirs) / 1000:.1f}: "
+            f"{middle:.2f}x (quartiles {low:.2f}, {high:.2f})"
         )
 
 

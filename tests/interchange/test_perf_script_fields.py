@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from support.compiler import need_command
+from support.privileges import perf_chain_options
 
 RECORDINGS = {
     "chains": ["-g", "-e", "cpu-clock"],
@@ -55,6 +56,7 @@ def script(request, build, tmp_path_factory):
         )
 
     options = ["-N", "-F", "500", "-d", "-I", "--sample-cpu", "-k", "monotonic", "--switch-events"]
+    options += perf_chain_options()
     recorded = perf(
         "record", "-o", "perf.data", *options, *RECORDINGS[request.param], "--", program
     )

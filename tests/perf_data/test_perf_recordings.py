@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from support.compiler import need_command
+from support.privileges import perf_chain_options
 from support.processes import wait_until
 
 CHAIN = ("main", "outer", "inner")
@@ -17,8 +18,8 @@ CLOCK = ("-e", "cpu-clock", "-c", "500000")
 
 @pytest.fixture(scope="session")
 def perf(tmp_path_factory):
-    command = [need_command("perf"), "record", "-q", "--no-bpf-event"]
-    trial = [*command, "-N", *CLOCK, "-o", tmp_path_factory.mktemp("perf") / "trial", "true"]
+    command = [need_command("perf"), "record", "-q", "--no-bpf-event", *perf_chain_options()]
+    trial = [*command, "-N", *CLOCK, "-g", "-o", tmp_path_factory.mktemp("perf") / "trial", "true"]
     result = subprocess.run(trial, capture_output=True, text=True, timeout=60, check=False)
     if result.returncode:
         pytest.skip(f"perf cannot record here: {result.stderr.strip()[:200]}")

@@ -76,6 +76,11 @@ def samplers(*names):
     return pytest.mark.parametrize("sampler", names, indirect=True)
 
 
+def perf_chain_options():
+    """New kernels refuse a user who asks for call chains that may have the kernel's part."""
+    return [] if os.geteuid() == 0 else ["--user-callchains"]
+
+
 def need_sampler(name):
     """Returns the name, or skips the test."""
     checks = {"bpf": why_no_bpf, "perf": why_no_perf, "ptrace": why_no_ptrace}
