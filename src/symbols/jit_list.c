@@ -133,7 +133,7 @@ static void parse_line(struct jit_list *list, struct cursor line, uint64_t time)
 static uint64_t take_line(struct jit_list *list, struct cursor bytes, uint64_t begin,
                           const struct jit_writing *writing)
 {
-    const uint8_t *newline = memchr(bytes.bytes, '\n', bytes.size);
+    const uint8_t *newline = bytes.size ? memchr(bytes.bytes, '\n', bytes.size) : NULL;
     if (!newline && bytes.size < JIT_WINDOW_SIZE)
         return 0;
     size_t size = newline ? (size_t)(newline + 1 - bytes.bytes) : bytes.size;
