@@ -42,10 +42,8 @@ static bool is_kernel_module(const char *path)
     static const char *const others[] = {"[unknown]", "[vdso",     "[vsyscall]",
                                          "[vvar",     "[heap]",    "[stack",
                                          "[vectors]", "[sigpage]", "[uprobes]"};
-    for (size_t i = 0; i < COUNT_OF(others); i++)
-        if (starts_with(path, others[i]))
-            return false;
-    return path[0] == '[' && ends_with(path, "]") && !strpbrk(path, " :./");
+    return !starts_with_any(path, others, COUNT_OF(others)) && path[0] == '[' &&
+           ends_with(path, "]") && !strpbrk(path, " :./");
 }
 
 enum code_kind foreign_code_kind(const char *path, uint64_t address)

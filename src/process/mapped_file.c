@@ -20,10 +20,7 @@ enum {
 bool mapping_is_anonymous(const char *path)
 {
     static const char *const prefixes[] = {"//", "/memfd:", "/dev/zero", "/SYSV", "/anon_hugepage"};
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (starts_with(path, prefixes[i]))
-            return true;
-    return path[0] != '/';
+    return starts_with_any(path, prefixes, COUNT_OF(prefixes)) || path[0] != '/';
 }
 
 char *mapping_plain_path(const char *path)

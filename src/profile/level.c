@@ -51,10 +51,7 @@ bool is_c_library(const char *module_name)
 {
     static const char *const prefixes[] = {"libc.",       "libc-",       "libm.", "libm-",
                                            "libpthread.", "libpthread-", "ld-",   "[vdso]"};
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (starts_with(module_name, prefixes[i]))
-            return true;
-    return false;
+    return starts_with_any(module_name, prefixes, COUNT_OF(prefixes));
 }
 
 /* Whether interpreter code that ends up in this function was only on its way to call it. */

@@ -89,10 +89,7 @@ static bool may_be_generated(const char *name)
     static const char *const prefixes[] = {
         "0x",    "bpf_prog_",         "bpf_trampoline_", "bpf_dispatcher_",
         "bpf__", "ftrace_trampoline", "kprobe_"};
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (starts_with(name, prefixes[i]))
-            return true;
-    return false;
+    return starts_with_any(name, prefixes, COUNT_OF(prefixes));
 }
 
 /* On x86-64 these are one function for all ways in. The others have a function for each. */
