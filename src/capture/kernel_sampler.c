@@ -300,7 +300,7 @@ static bool start(struct sampler *sampler, struct resolver *resolver, struct err
 }
 
 /*
- * Each drain starts with cold caches, so few large ones cost half as much as many small ones. But a
+ * Each drain starts with cold caches, so few large ones cost much less than many small ones. But a
  * new process may soon be gone, and generated code may soon be replaced.
  */
 static uint64_t longest_wait(const struct kernel_sampler *self, uint64_t time)

@@ -29,7 +29,7 @@ static unsigned needed_section(const char *name)
     return 0;
 }
 
-/* libelf learned zstd only in version 0.189, and its zlib takes three times as long. */
+/* libelf learned zstd only in version 0.189, and its zlib is slower than libdeflate. */
 static bool decompress(uint32_t type, const void *packed, size_t size, void *contents,
                        size_t unpacked_size)
 {

@@ -67,9 +67,9 @@ static bool snapshot_in_place(struct watch *watch, struct watched_thread *thread
                               const struct blocked_place *place)
 {
     struct subject *subject = &thread->subject;
-    /* Only a match with the descriptor holds for good. */
-    /* A wait is read only once, so the search for a new thread's state cannot be put off. */
+    /* A wait is seldom read again, so the search for a new thread's state cannot be put off. */
     subject->python_cache.walks_until_search = 0;
+    /* Only a match with the descriptor holds for good. */
     if (subject->python.process.runtime && !(subject->python_id && subject->descriptor))
         python_owners_identify(&thread->process->python_owners, subject, place->stack_pointer,
                                watch->now);
