@@ -15,6 +15,7 @@ void kernel_feed_free(struct kernel_feed *feed)
         free(entry->value.pointer);
     map_free(&feed->firings);
     kernel_waits_free(&feed->waits);
+    outsiders_free(&feed->outsiders);
     buffer_free(&feed->payload);
 }
 
@@ -123,7 +124,22 @@ static const void *without_strangers(struct kernel_feed *feed, const struct chos
     return feed->payload.bytes;
 }
 
-static void feed_sample(struct kernel_feed *feed, const struct perf_record *record)
+/*
+ * A viewer charges a task for the time since its CPU's last switch, so a whole machine's trace
+ * needs every switch to or from a task that it shows. Where the task that leaves is outside our PID
+ * namespace or was reaped, the switch goes to the idle task, without a stack.
+ */
+static void feed_unowned_switch(const struct kernel_feed *feed, struct moment moment,
+                                struct sample *sample)
+{
+    moment.pid = moment.tid = 0;
+    sample->stack = resolver_gap(feed->resolver, GAP_NO_USER_STACK);
+    resolver_sample(feed->resolver, &moment, sample);
+}
+
+/* `tasks` is NULL unless this is a sched_switch that was held. */
+static void feed_sample(struct kernel_feed *feed, const struct perf_record *record,
+                        const struct switch_tasks *tasks)
 {
     struct cursor body = record->body;
     const union map_value *plan = map_find(&feed->counters->plan_by_id, cursor_u64(&body));
@@ -132,17 +148,35 @@ static void feed_sample(struct kernel_feed *feed, const struct perf_record *reco
         !perf_parse_sample(&feed->counters->plans.items[plan->number].attributes, record, &parsed))
         return;
     const struct chosen_event *event = &feed->sampling->events->items[plan->number - 1];
-    if (!is_wanted(feed, &parsed.moment, event))
+    const struct event_type *type = &feed->sampling->profile->types.items[event->type];
+    bool is_switch = feed->sampling->target->kind == TARGET_MACHINE && type_is_switch(type);
+    if (is_switch && feed->masks_switches && !tasks) {
+        outsiders_hold_switch(&feed->outsiders, parsed.moment.cpu, record);
         return;
+    }
     struct sample sample = {.type = event->type,
                             .weight = parsed.period,
                             .payload = parsed.payload.bytes,
                             .payload_size = (uint32_t)parsed.payload.size};
+    if (tasks) {
+        feed->payload.size = 0;
+        buffer_add(&feed->payload, parsed.payload.bytes, parsed.payload.size);
+        sample.payload = feed->payload.bytes;
+        if (!outsiders_mask_switch(&feed->outsiders, type, &feed->payload, *tasks))
+            return;
+    }
+    if (!is_wanted(feed, &parsed.moment, event)) {
+        if (is_switch)
+            feed_unowned_switch(feed, parsed.moment, &sample);
+        return;
+    }
+    if (feed->masks_switches && outsiders_are_subject(&feed->outsiders, type, parsed.payload))
+        return;
     struct firing *firing =
         event_is_tracepoint(event) ? firing_of(feed, parsed.moment.cpu, event) : NULL;
     if (firing && !feed->counters->per_cpu && is_repeated(firing, &parsed))
         return;
-    if (firing && feed->in_pid_namespace)
+    if (firing && feed->in_pid_namespace && !tasks)
         sample.payload = without_strangers(feed, event, &parsed);
 
     if (firing && feed->bpf_gives_stacks && event->user_stack) {
@@ -157,6 +191,15 @@ static void feed_sample(struct kernel_feed *feed, const struct perf_record *reco
     resolver_sample(feed->resolver, &parsed.moment, &sample);
 }
 
+static void feed_held_switch(struct kernel_feed *feed, const struct perf_record *record)
+{
+    struct moment moment = moment_of(feed, record);
+    const struct perf_record *held = outsiders_take_switch(&feed->outsiders, moment.cpu);
+    struct cursor next_tid = cursor_at(&record->body, sizeof(uint32_t));
+    if (held && (record->misc & PERF_RECORD_MISC_SWITCH_OUT))
+        feed_sample(feed, held, &(struct switch_tasks){moment.tid, (int32_t)cursor_u32(&next_tid)});
+}
+
 void kernel_feed_loss(const struct kernel_feed *feed, uint64_t time, int cpu, uint64_t count)
 {
     const event_list *events = feed->sampling->events;
@@ -167,12 +210,16 @@ void kernel_feed_loss(const struct kernel_feed *feed, uint64_t time, int cpu, ui
 void kernel_feed_perf(struct kernel_feed *feed, const struct perf_record *record)
 {
     if (record->type == PERF_RECORD_SAMPLE) {
-        feed_sample(feed, record);
+        feed_sample(feed, record, NULL);
+    } else if (record->type == PERF_RECORD_SWITCH_CPU_WIDE) {
+        feed_held_switch(feed, record);
     } else if (record->type == PERF_RECORD_LOST) {
         struct cursor count = cursor_at(&record->body, sizeof(uint64_t));
         uint64_t lost = cursor_u64(&count);
         struct moment moment = moment_of(feed, record);
         feed->lost_samples += lost;
+        /* The next record of a switch may be that of another one. */
+        outsiders_take_switch(&feed->outsiders, moment.cpu);
         kernel_feed_loss(feed, moment.time, moment.cpu, lost);
     } else if (record->type == PERF_RECORD_THROTTLE) {
         note(feed, "The kernel held back samples that came too fast. Use a lower -F.");

@@ -4,6 +4,7 @@
 #include "capture/counters.h"
 #include "capture/idle.h"
 #include "capture/kernel_waits.h"
+#include "capture/outsiders.h"
 #include "capture/sampler.h"
 
 /* What the latest firing of a tracepoint on one CPU has left for the next record. */
@@ -25,10 +26,12 @@ struct kernel_feed {
     struct resolver *resolver;
     bool bpf_gives_stacks;
     bool in_pid_namespace;
+    bool masks_switches; /* it has those of every CPU, in a PID namespace */
     struct interrupt_code interrupts;
 
     struct map firings; /* of struct firing, by CPU and event */
     struct kernel_waits waits;
+    struct outsiders outsiders;
     struct buffer payload;
     uint64_t latest_change; /* of a task or a mapping */
     uint64_t lost_samples;  /* as far as the rings have told */

@@ -164,6 +164,9 @@ static struct counter_plan event_plan(struct kernel_sampler *self, const struct 
         attributes->sample_type |= PERF_SAMPLE_PERIOD;
     if (event_is_tracepoint(event))
         attributes->sample_type |= PERF_SAMPLE_RAW;
+    if (self->feed.in_pid_namespace && self->sampling->target->kind == TARGET_MACHINE &&
+        type_is_switch(&self->sampling->profile->types.items[event->type]))
+        attributes->context_switch = self->feed.masks_switches = true;
     if (!self->bpf || !event->user_stack)
         ask_perf_for_stacks(self, event, attributes);
     return plan;

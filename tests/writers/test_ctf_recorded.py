@@ -1,5 +1,9 @@
 """CTF of real recordings, and event by event against perf's own conversion."""
 
+import os
+import shutil
+from collections import Counter
+
 import pytest
 
 from support.compiler import need_command
@@ -38,6 +42,47 @@ def test_record_writes_scheduling_events_in_one_step(with_tracefs, stackwell_pat
     assert any(event.fields["prev_state"] == 1 for event in naps)
     assert all(event.fields["prev_pid"] == event.fields["perf_tid"] for event in naps)
     assert all(event.cpu is not None for event in switches)
+
+
+@pytest.mark.parametrize("sampler", [pytest.param("bpf", marks=pytest.mark.bpf), "perf"])
+@pytest.mark.parametrize("events", ["--sched", "--event=sched:sched_switch"])
+def test_switches_in_a_pid_namespace_are_whole_and_hide_outsiders(
+    with_tracefs, stackwell_path, read_ctf, build, run, tmp_path, sampler, events
+):
+    program = build.program("napping_threads.c", "-pthread", name="napping")
+    pinned = ("taskset", "-c", min(os.sched_getaffinity(0)))
+    outsider = run.start(*pinned, shutil.copy(program, tmp_path / "outsider"), 10**6)
+    record = (stackwell_path, "record", "--sampler", sampler, events, "-a", "-o", "a.ctf")
+    own_pids = ("unshare", "--pid", "--fork", "--mount-proc", "--kill-child")
+    with_tracefs(*own_pids, *record, "--", *pinned, program, 30)
+    recorded = read_ctf("a.ctf").events
+    switches = [event for event in recorded if event.name == "sched:sched_switch"]
+
+    # A viewer takes the task that leaves a CPU to have run since that CPU's last switch.
+    running, turns = {}, Counter()
+    for event in switches:
+        fields = event.fields
+        if fields["prev_comm"] == "napping":
+            assert running[event.cpu] == fields["prev_pid"]
+        if fields["next_comm"] == "napping":
+            assert running.get(event.cpu, fields["prev_pid"]) == fields["prev_pid"]
+            turns[fields["next_pid"]] += 1
+        running[event.cpu] = fields["next_pid"]
+    assert len(turns) == 1 + 30
+    assert min(turns.values()) >= 2
+
+    sides = {
+        tuple(event.fields[f"{side}_{key}"] for key in ("comm", "pid", "prio"))
+        for event in switches
+        for side in ("prev", "next")
+    }
+    assert {side for side in sides if side[0] not in {"stackwell", "taskset", "napping"}} == {
+        ("[idle or other]", 0, 0)
+    }
+    assert all(event.fields["prev_pid"] or event.fields["next_pid"] for event in switches)
+    for event in recorded:
+        assert "outsider" not in event.fields.values()
+        assert outsider.pid not in [event.fields[key] for key in event.fields if "pid" in key]
 
 
 @pytest.mark.bpf
