@@ -7,6 +7,7 @@
 #include "calls/hook.h"
 #include "calls/liveness.h"
 #include "calls/rehearsal.h"
+#include "calls/thread_end.h"
 
 #define RETURN_ADDRESS ((uintptr_t)__builtin_return_address(0))
 
@@ -90,6 +91,9 @@ static bool take_over_from_gprof(struct thread *thread, const struct sighting *s
 
 static void enter(struct thread *thread, const struct sighting *sighting, uint64_t time)
 {
+    /* A step that was put off can be taken by any kind of hook. */
+    if (!thread->is_end_watched && !time)
+        thread_end_watch(thread);
     struct sighting seen = *sighting;
     seen.stack = make_way(thread, seen, time);
     if (thread->top->kind != FRAME_GPROF || !take_over_from_gprof(thread, sighting))

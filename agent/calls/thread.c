@@ -133,6 +133,7 @@ static void begin(struct thread *thread)
     if (thread->has_timer)
         syscall(SYS_timer_delete, thread->timer);
     thread->has_timer = thread->has_tried_timer = false;
+    thread->is_end_watched = false;
     thread->returns_to_root = 0;
     shared->tid = own_thread_id();
     shared->charged = thread->tree.root;
@@ -188,7 +189,7 @@ struct thread *thread_for_rehearsal(void)
     struct thread *thread = thread_of_slot(CALLS_THREAD_OF_REHEARSAL);
     if (thread) {
         begin(thread);
-        thread->has_tried_timer = true;
+        thread->has_tried_timer = thread->is_end_watched = true;
         /* A ring in use has no page left to fault in. */
         thread->ring_mask = CALLS_REHEARSED - 1;
     }

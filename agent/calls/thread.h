@@ -61,6 +61,7 @@ struct thread {
     uintptr_t signal_stack, signal_stack_size; /* as last seen */
     struct deferred_step *_Atomic deferred;
     bool has_timer, has_tried_timer;
+    bool is_end_watched; /* by thread_end.h */
     int timer;
 };
 

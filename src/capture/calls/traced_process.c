@@ -247,7 +247,8 @@ static bool can_watch(const struct traced_process *process, const struct thread_
 size_t traced_process_call_roll(struct traced_process *process)
 {
     const struct call_clock *clock = &process->context->calls.clock;
-    if (!process->ended_at && !procfs_live_thread(process->agent.pid))
+    int32_t live_thread = process->ended_at ? 0 : procfs_live_thread(process->agent.pid);
+    if (!process->ended_at && !live_thread)
         traced_process_end_now(process);
     bool reads_names =
         call_clock_duration(clock, clock->now - process->names_read_at) > THREAD_NAMES_INTERVAL;
@@ -261,8 +262,10 @@ size_t traced_process_call_roll(struct traced_process *process)
         count++;
         if (!can_watch(process, thread))
             continue;
-        if (agent_shares_pids(&process->agent) &&
-            !procfs_has_thread(process->agent.pid, thread->tid)) {
+        /* A main thread that has ended stays in /proc, as a zombie, until the others have too. */
+        if (thread->tid == process->agent.hello.pid
+                ? live_thread != process->agent.pid
+                : !procfs_has_thread(process->agent.pid, thread->tid)) {
             thread->shared->state = THREAD_ENDED;
             continue;
         }
