@@ -177,6 +177,15 @@ void jit_process_reopen_dump(struct jit_process *process)
     read_list(process, process->dump);
 }
 
+void jit_process_read_map(struct jit_process *process)
+{
+    if (!process->map || (!process->map->status.st_nlink && !process->removes_lists)) {
+        AUTO_FREE char *path = perf_map_path(process->folder, process->facts.own_pid);
+        open_file(process, &process->map, path);
+    }
+    read_list(process, process->map);
+}
+
 /* perf's usual clock is not that of the dump, but the dump was mapped just as it was begun. */
 static void align_clocks(struct jit_process *process)
 {
@@ -199,11 +208,7 @@ void jit_process_catch_up(struct jit_process *process, uint64_t time)
     if (!process->dump || process->announced_dump)
         open_dump(process, false);
     read_list(process, process->dump);
-    if (!process->map || (!process->map->status.st_nlink && !process->removes_lists)) {
-        AUTO_FREE char *path = perf_map_path(process->folder, process->facts.own_pid);
-        open_file(process, &process->map, path);
-    }
-    read_list(process, process->map);
+    jit_process_read_map(process);
     if (!is_live(process) && process->dump) {
         align_clocks(process);
         process->all_code_is_listed = jit_file_is_whole(process->dump);

@@ -98,5 +98,7 @@ bool jit_piece_replaces(const struct jit_piece *callee, const struct jit_piece *
 
 /* For the runtimes. Looks for the jitdump again, also among deleted files, and reads it. */
 void jit_process_reopen_dump(struct jit_process *process);
+/* Looks for the perf map if none is open, and reads what is new in it. */
+void jit_process_read_map(struct jit_process *process);
 /* The caller frees it. */
 char *perf_map_path(const char *folder, int32_t pid);

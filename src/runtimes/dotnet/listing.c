@@ -159,6 +159,10 @@ static void take_reply(struct jit_process *process, uint64_t patience)
     listing->next_request =
         now + max_u64(REQUEST_INTERVAL_MIN, LISTING_SHARE_INVERSE * (now - listing->requested_at));
     jit_process_reopen_dump(process);
+    if (listing->has_enabled_map) {
+        jit_process_read_map(process);
+        process->generated_code_is_listed = process->map;
+    }
     const struct jit_list *list = process->dump ? &process->dump->list : NULL;
     if (listing->setting == SETTING_NONE && list && list->created_at != listing->earlier_dump)
         process->removes_lists = listing->must_disable = true;
@@ -242,15 +246,18 @@ void dotnet_refresh(struct jit_process *process)
     if (!is_writing && !procfs_live_thread(process->pid))
         return;
     process->all_code_is_listed = is_writing;
-    process->generated_code_is_listed = listing->has_enabled_map && process->map;
     bool needs_map = listing->must_disable && !listing->has_enabled_map;
     bool is_due = process->is_ending || clock_nanoseconds(CLOCK_MONOTONIC) >= listing->next_request;
     if (is_writing || listing->has_given_up || !(needs_map || (process->has_missed && is_due)))
         return;
     process->has_missed = false;
     request_dump(process);
-    if (listing->request >= 0 && process->is_ending)
-        take_reply(process, LAST_PATIENCE);
+    /*
+     * A stub is known only by being absent from a complete list. Until the map is there, a sample
+     * in one would get no name, and would be unwound past its caller.
+     */
+    if (listing->request >= 0 && (process->is_ending || needs_map))
+        take_reply(process, process->is_ending ? LAST_PATIENCE : FIRST_PATIENCE);
 }
 
 static void disable_dump(const struct jit_process *process)
