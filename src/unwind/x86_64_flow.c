@@ -7,6 +7,7 @@ enum {
     INSTRUCTIONS_MAX = 20000, /* for one question, callees included */
     PENDING_MAX = 512,
     CALLEE_DEPTH_MAX = 4,
+    EPILOGUE_INSTRUCTIONS_MAX = 16,
 };
 
 /* A search that notes the state at each instruction, and has no goal that it could reach. */
@@ -69,11 +70,43 @@ static struct frame_shape shape_of(const struct path *path)
     return shape;
 }
 
-static void note_shape(struct code_survey *survey, const struct path *path,
+/* From the pops that lead to a return or a tail call. The size is 0 if anything else comes first.
+ */
+static struct frame_shape shape_of_epilogue(const struct code_place *place, uint64_t address)
+{
+    struct frame_shape shape = {0};
+    struct instruction instruction;
+    for (int i = 0; i < EPILOGUE_INSTRUCTIONS_MAX && x86_decode(place, address, &instruction);
+         i++) {
+        ZydisMnemonic mnemonic = instruction.decoded.mnemonic;
+        const ZydisDecodedOperand *operand = &instruction.operands[0];
+        bool leaves = mnemonic == ZYDIS_MNEMONIC_RET || mnemonic == ZYDIS_MNEMONIC_JMP;
+        bool pops = mnemonic == ZYDIS_MNEMONIC_POP && operand->type == ZYDIS_OPERAND_TYPE_REGISTER;
+        if (!leaves && !pops)
+            break;
+        shape.size += WORD;
+        if (shape.saved_at || (pops && operand->reg.value == ZYDIS_REGISTER_RBP))
+            shape.saved_at += WORD;
+        if (leaves)
+            return shape;
+        address += instruction.decoded.length;
+    }
+    return (struct frame_shape){0};
+}
+
+static void note_shape(const struct search *search, const struct path *path,
                        const struct instruction *instruction)
 {
+    struct code_survey *survey = search->survey;
     struct shape_run run = {path->address - instruction->decoded.length, path->address,
                             shape_of(path)};
+    /*
+     * Code that replaces a method on the stack (.NET's OSR) ends by releasing that method's frame
+     * too. The stack pointer is then above where it began, and the way there says nothing.
+     */
+    struct value stack = path->registers[X86_RSP];
+    if (is_at_start(stack, X86_RSP) && stack.offset > 0)
+        run.shape = shape_of_epilogue(search->place, run.start);
     if (survey->is_guessing) {
         /* An exception handler loads the frame pointer, which a case would not. */
         if (run.shape.is_linked || !run.shape.saved_at || !shape_of(&survey->at_switch).is_linked)
@@ -97,7 +130,7 @@ static bool follow(struct search *search, struct path *path)
             return false;
         path->address += instruction.decoded.length;
         if (search->survey)
-            note_shape(search->survey, path, &instruction);
+            note_shape(search, path, &instruction);
         uint64_t target = destination(path, &instruction);
         switch (instruction.decoded.mnemonic) {
         case ZYDIS_MNEMONIC_RET:

@@ -15,6 +15,12 @@ from support.recorded import Recorded, is_gap, is_kernel
 
 # With this, methods are optimized at once, and small ones have no frame.
 OPTIMIZED = {"DOTNET_TieredCompilation": 0}
+# With these, each call of a method is replaced on the stack (OSR) after 0x64 rounds of a loop.
+ALWAYS_REPLACED = {
+    "DOTNET_TC_CallCounting": 0,
+    "DOTNET_OSR_HitLimit": 1,
+    "DOTNET_TC_OnStackReplacement_InitialCounter": 64,
+}
 RECURSION = [*["Recurse"] * 6, "Leaf"]
 ROOT = "__libc_start_main"
 
@@ -110,6 +116,15 @@ def test_methods_without_a_frame_keep_their_callers(record, dotnet, scenes):
     stacks = record(scenes.with_suffix(""), "calls", 0.3, env=environment).stacks
     assert paths_to(stacks, "Tiny") == {("Main", "Play", "Calls", "Small", "Tiny")}
     assert paths_to(stacks, "Small") == {("Main", "Play", "Calls", "Small")}
+
+
+@samplers("perf")
+def test_a_method_that_was_replaced_on_the_stack_keeps_its_callers_to_its_end(record, scenes):
+    command = (need_dotnet(9), scenes, "replacing", 1)
+    stacks = record(*command, flags=("-F", 10_000), env=ALWAYS_REPLACED).stacks
+    in_leaf = stacks.where(lambda stack: stack[-1] == "Demo.Scenes.Leaf")
+    assert not any(map(is_gap, in_leaf.frames())), str(in_leaf)
+    assert paths_to(in_leaf, "Leaf") == {("Main", "Play", "Replacing", "Leaf")}
 
 
 @samplers("signal")

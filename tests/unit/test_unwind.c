@@ -35,6 +35,23 @@ TEST(the_expression_of_a_plt_depends_on_the_place_in_the_stub)
     assert_int_equal(cfa, STACK + 16);
 }
 
+TEST(code_that_replaces_a_method_on_the_stack_leaves_both_frames_at_once)
+{
+    /* mov rax, [rbp]; push rax; mov rbp, rsp; add rsp, 96; pop rbx; pop rbp; ret */
+    struct cursor code = BYTES("\x48\x8b\x45\x00\x50\x48\x8b\xec\x48\x83\xc4\x60\x5b\x5d\xc3");
+    code.origin = CODE;
+    CLEANUP(frame_shapes_free) struct frame_shapes shapes = {0};
+    x86_flow_find_shapes(code, &shapes);
+    static const struct {
+        uint32_t offset, size, saved_at;
+    } expected[] = {{0, 8, 0}, {5, 16, 0}, {8, 0, 0}, {12, 24, 16}, {13, 16, 16}, {14, 8, 0}};
+    for (size_t i = 0; i < COUNT_OF(expected); i++) {
+        const struct frame_shape *shape = frame_shapes_find(&shapes, CODE + expected[i].offset);
+        assert_int_equal(shape->size, expected[i].size);
+        assert_int_equal(shape->saved_at, expected[i].saved_at);
+    }
+}
+
 TEST(expressions_read_the_stack_and_nothing_else)
 {
     uint64_t value;
@@ -177,6 +194,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_expression_of_a_plt_depends_on_the_place_in_the_stub),
+        cmocka_unit_test(code_that_replaces_a_method_on_the_stack_leaves_both_frames_at_once),
         cmocka_unit_test(expressions_read_the_stack_and_nothing_else),
         cmocka_unit_test(bad_expressions_are_refused),
         cmocka_unit_test(rules_follow_the_address_through_remembered_states),

@@ -57,6 +57,14 @@ public static class Scenes
             sink += i % 1000 == 0 ? Leaf(2000) : i;
     }
 
+    // Short calls to replace on the stack. Their lengths vary, so that samples meet their ends.
+    [MethodImpl(NoInlining)]
+    static void Replacing()
+    {
+        for (int i = 0; i < 20_000; i++)
+            sink += Leaf(200 + (sink & 63));
+    }
+
     [MethodImpl(NoInlining)]
     static long Recurse(int depth) => depth == 0 ? Leaf(200_000) : Recurse(depth - 1) + 1;
 
@@ -130,6 +138,7 @@ public static class Scenes
     {
         ["calls"] = Calls,
         ["replaced"] = Replaced,
+        ["replacing"] = Replacing,
         ["recurse"] = () => sink += Recurse(5),
         ["async"] = () => Awaiting().Wait(),
         ["iterator"] = () => sink += Yielding().Sum(),
