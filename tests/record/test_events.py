@@ -8,7 +8,15 @@ from support.recorded import Recorded
 
 MOUNT = 'mount -t tracefs nodev /sys/kernel/tracing && exec "$@"'
 UNMOUNT = 'umount -a -l -t tracefs,debugfs; exec "$@"'
-NAPPING = "import time\ndef nap():\n    for _ in range(50): time.sleep(0.001)\nnap()"
+# Stacks have Python frames once the recorder has found the interpreter. Python starts in 5 ms, and
+# on a busy machine the recorder may not have had a CPU by then.
+NAPPING = """
+import select, time
+def nap():
+    for _ in range(50): time.sleep(0.001)
+select.select([], [], [], 0.5)
+nap()
+"""
 
 
 def in_own_mounts(script, stackwell_path, folder):

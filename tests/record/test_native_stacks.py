@@ -1,5 +1,6 @@
 """Native code that is hard to unwind or to name."""
 
+import platform
 import shutil
 
 import pytest
@@ -92,12 +93,18 @@ def test_a_coroutine_ends_at_its_own_start(record, native):
 
 
 @samplers("bpf", "perf")
-def test_the_vdso_and_plt_stubs_are_crossed(record, native):
+def test_the_vdso_is_crossed(record, native):
     recorded = record(native, "clock_calls", flags=("-F", 4000))
     assert recorded.report["complete_stacks"] > 0.995
-    assert recorded.stacks.through(*ROOT, "clock_calls", "clock_gettime@plt")
+    assert recorded.stacks.share(*ROOT, "clock_calls", "clock_gettime") > 0.1
     in_vdso = sum(row["self"] for row in recorded.report["functions"] if row["module"] == "[vdso]")
     assert in_vdso > 0.1 * recorded.stacks.total()
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the program is x86-64 assembly")
+def test_a_plt_stub_is_named_and_crossed(record, build):
+    program = build.program("record/stub.c", "-Wl,-z,lazy")
+    record(program).whole(*ROOT, "call_through_stub", "getppid@plt")
 
 
 @bpf_only
