@@ -1,7 +1,7 @@
 # ./dev test.
 
-# More failures than this are not put down to tests disturbing one another.
-MOST_DISTURBED=8
+# The reason of each test that was skipped, a line for each. tests/support/skips.py appends to it.
+skips=build/skips.txt
 
 # With clang, so that the fuzz targets can use the same build.
 run_unit_tests() {
@@ -17,25 +17,29 @@ run_pytest() {
     for argument; do
         arguments+=("$(from_checkout "$argument")")
     done
-    STACKWELL_CACHE=$cache "$venv/bin/python" -m pytest "${arguments[@]}"
-}
-
-# Runs pytest. Sampling is less exact on a busy machine, so if a few tests fail, they run once more
-# with nothing beside them.
-run_scenarios() {
-    local status=0
-    run_pytest --cache-clear "$@" || status=$?
-    if ((status != 1)) || (($(grep -c '::' build/pytest/v/cache/lastfailed) > MOST_DISTURBED)); then
-        return "$status"
-    fi
-    say "running the tests that failed again, one by one"
-    run_pytest --last-failed
+    STACKWELL_CACHE=$cache "$venv/bin/python" -m pytest --skips="$skips" "${arguments[@]}"
 }
 
 run_all_scenarios() {
     local status=0
-    run_scenarios --numprocesses "$(nproc)" --dist loadfile -m "not alone" || status=$?
-    run_scenarios -m alone || status=$?
+    run_pytest --numprocesses "$(nproc)" --dist loadfile -m "not alone" || status=$?
+    run_pytest -m alone || status=$?
+    say "tests/vm is not part of this run; ./dev test-vm runs it"
+    return "$status"
+}
+
+# Runs a function that calls run_pytest, and then lists what its runs have skipped.
+listing_skips() {
+    local status=0
+    : >"$skips"
+    "$@" || status=$?
+    if [[ -s $skips ]]; then
+        say "NOT TESTED: $(wc -l <"$skips") skipped, for these reasons:"
+        sort "$skips" | uniq -c | sort -srn >&2
+    else
+        say "no test was skipped"
+    fi
+    ((status == 0)) || say "FAILED: see the output of pytest above"
     return "$status"
 }
 
@@ -53,5 +57,5 @@ command_test() {
     build_in build
     run_unit_tests
     wait $!
-    if (($#)); then run_pytest "$@"; else run_all_scenarios; fi
+    if (($#)); then listing_skips run_pytest "$@"; else listing_skips run_all_scenarios; fi
 }

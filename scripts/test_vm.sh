@@ -34,6 +34,6 @@ command_test_vm() {
     if [[ ${1:-} == --run ]]; then
         STACKWELL_CACHE=$cache PYTHONPATH=$root/tests "$venv/bin/python" -m vm "$2"
     else
-        run_pytest --override-ini testpaths=tests/vm "$@"
+        listing_skips run_pytest --override-ini testpaths=tests/vm "$@"
     fi
 }

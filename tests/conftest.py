@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 
 import pytest
 
@@ -10,22 +9,20 @@ from support import paths, privileges
 from support.browser import open_browser, watch
 from support.compiler import Compiler, need_command
 from support.dotnet import CSharp, need_dotnet, wanted_dotnets
-from support.processes import Runner
-from support.pythons import find_python, wanted_pythons
+from support.processes import Runner, keep_signal_settings_from_commands
+from support.pythons import need_python, wanted_pythons
 
 
 def pytest_configure():
     # These would change what Stackwell does: ask a server, or run commands as another user.
     for name in ("DEBUGINFOD_URLS", "SUDO_UID", "SUDO_GID", "SUDO_USER"):
         os.environ.pop(name, None)
-    # A shell's background job ignores these, and every command of the tests would inherit that.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+    keep_signal_settings_from_commands()
 
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("root") and os.geteuid() != 0:
-        pytest.skip("needs root")
+        pytest.skip("needs root; run ./dev test with sudo")
     if item.get_closest_marker("bpf") and (reason := privileges.why_no_bpf()):
         pytest.skip(reason)
 
@@ -84,20 +81,16 @@ def waiter(build):
     return build.program("wall/waiter.c")
 
 
-def python_or_skip(name):
-    return find_python(name) or pytest.skip(f"the Python '{name}' is not installed")
-
-
 @pytest.fixture(scope="session", params=wanted_pythons())
 def python(request):
     """Runs the test once for each interpreter of tests/pythons.txt."""
-    return python_or_skip(request.param)
+    return need_python(request.param)
 
 
 @pytest.fixture(scope="session")
 def system_python():
     """The distribution's own, stripped interpreter."""
-    return python_or_skip("distribution")
+    return need_python("distribution")
 
 
 @pytest.fixture(scope="session", params=wanted_dotnets(), ids="net{}".format)

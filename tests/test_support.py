@@ -1,14 +1,19 @@
 """The helpers must fail when they should: other tests' verdicts rest on them."""
 
 import os
+import re
+import sys
 from pathlib import Path
 
 import pytest
 
 from support.browser import watch
 from support.folded import parse_folded
+from support.paths import ROOT
 from support.privileges import NOBODY
 from support.processes import Runner, wait_until
+from support.recorded import is_gap
+from support.sampling import sampled_seconds, sampled_share
 
 
 def test_folded_text_is_summed_by_stack():
@@ -74,3 +79,37 @@ def test_quiet_page_passes(page, tmp_path):
     (tmp_path / "page.html").write_text("<title>quiet</title>")
     page.goto((tmp_path / "page.html").as_uri())
     assert page.title() == "quiet"
+
+
+def test_each_gap_of_the_program_is_known_as_one():
+    names = re.findall(r'"(\[[^"]+\])"', (ROOT / "src/profile/gap.c").read_text())
+    assert len(names) > 10
+    assert [name for name in names if not is_gap(name)] == []
+    assert not any(map(is_gap, ("[jit]+0x10", "[unknown]", "[.NET stub]", "[kernel]", "main")))
+
+
+def test_commands_do_not_inherit_ignored_or_blocked_signals(run):
+    script = """if True:
+        import os, signal, subprocess
+        from support.processes import keep_signal_settings_from_commands
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+        keep_signal_settings_from_commands()
+        os.kill(os.getpid(), signal.SIGHUP)
+        subprocess.run(["grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"])
+    """
+    status = run("nohup", sys.executable, "-c", script, env={"PYTHONPATH": ROOT / "tests"}).stdout
+    assert [int(mask, 16) & 0x7FFFFFFF for mask in status.split()[1::2]] == [0, 0]
+
+
+def test_the_bound_of_a_share_follows_the_number_of_samples():
+    assert sampled_share(0.5, 10_000) == 0.522
+    assert sampled_share(0.5, 10_000) != 0.523
+    assert sampled_share(0.5, 40_000) != 0.512
+    assert sampled_seconds(1, rate=1000) == 1.003
+    assert sampled_seconds(1, rate=1000) != 0.996
+    assert sampled_seconds(1, rate=1000, stretches=100) == 0.97
+
+
+def test_too_few_samples_confirm_nothing():
+    with pytest.raises(pytest.fail.Exception, match="run it longer"):
+        sampled_share(0.5, 100)

@@ -29,7 +29,7 @@ def profiled(run, tmp_path):
     """Runs a copy of a program under the real libprofiler. Gives the copy and the profile."""
     library = next(Path("/usr/lib").glob("*/libprofiler.so.0"), None)
     if not library:
-        pytest.skip("libprofiler is not installed")
+        pytest.skip("libgoogle-perftools-dev is not installed; ./dev test installs it")
 
     def start(program):
         copy = Path(shutil.copy(program, tmp_path / "app"))

@@ -10,7 +10,7 @@ import pytest
 from support.compiler import need_command
 from support.paths import PROGRAMS
 from support.privileges import samplers
-from support.pythons import find_python
+from support.pythons import need_python
 from support.recorded import Recorded, is_gap, is_kernel
 
 SOURCES = PROGRAMS / "jit"
@@ -123,7 +123,7 @@ def test_go_and_c_are_in_one_stack(record, sampler, go_with_c):
 
 @samplers("bpf", "perf")
 def test_pythons_own_map_gives_each_function_once(record, tmp_path):
-    python = find_python("conda-forge-3.13") or pytest.skip("Python 3.13 is not installed")
+    python = need_python("conda-forge-3.13")
     (tmp_path / "app.py").write_text(
         "import os\ndef work():\n    sum(range(20_000_000))\nwork()\nprint(os.getpid())\n"
     )

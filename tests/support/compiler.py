@@ -16,7 +16,8 @@ DEFAULT_FLAGS = ("-O2", "-g", "-fomit-frame-pointer")
 
 def need_command(name):
     """Returns the command's path, or skips the test."""
-    return shutil.which(name) or pytest.skip(f"{name} is not installed")
+    remedy = "get it from go.dev" if name == "go" else "see [test] in scripts/packages.txt"
+    return shutil.which(name) or pytest.skip(f"{name} is not on PATH; {remedy}")
 
 
 class Compiler:

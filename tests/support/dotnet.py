@@ -36,7 +36,9 @@ def wanted_dotnets():
 def need_dotnet(version):
     prefix = CACHE / "dotnet" / str(version)
     if not (prefix / ".complete").exists():
-        pytest.skip(f".NET {version} is not installed")
+        pytest.skip(
+            f".NET {version} is not installed; ./dev test installs it if micromamba is on PATH"
+        )
     return Dotnet(version, prefix / "lib" / "dotnet")
 
 

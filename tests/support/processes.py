@@ -35,6 +35,20 @@ def wait_until(condition, what, timeout=TIMEOUT):
     return value
 
 
+def keep_signal_settings_from_commands():
+    """Lets commands start with no signal ignored or blocked, however the tests were started.
+
+    nohup ignores SIGHUP, and a shell's background job SIGINT and SIGQUIT. exec() keeps that, but
+    resets a handler. So a handler that does nothing takes its place. Popen resets those that Python
+    itself ignores.
+    """
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ}:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+
+
 def contents(file):
     # The child shares the file's position, so it must not move.
     return os.pread(file.fileno(), os.fstat(file.fileno()).st_size, 0)

@@ -7,6 +7,8 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 from support.paths import CACHE, ROOT
 
 DESCRIBE = """
@@ -55,3 +57,13 @@ def find_python(name):
         return None
     version, include = json.loads(subprocess.check_output([path, "-c", DESCRIBE]))
     return Python(name, path, tuple(version), Path(include))
+
+
+def need_python(name):
+    """Returns the interpreter, or skips the test."""
+    source, _, version = name.rpartition("-")
+    remedy = {
+        "conda-forge": "./dev test installs it if micromamba is on PATH",
+        "pyenv": f"run pyenv install {version}",
+    }.get(source, "./dev test installs it")
+    return find_python(name) or pytest.skip(f"the Python '{name}' is not installed; {remedy}")

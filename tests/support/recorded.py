@@ -9,13 +9,25 @@ from support.paths import PROGRAMS
 SCENES = PROGRAMS / "record" / "scenes.py"
 SHARES = PROGRAMS / "record" / "shares.py"
 
+# How the frames begin that stand for a missing part of a stack, or for a missing sample.
+GAPS = (
+    "[broken",
+    "[caller missing]",
+    "[folded",
+    "[not unwound",
+    "[python frames missing]",
+    "[truncated",
+    "[unsampled",
+    "[user stack missing]",
+)
+
 
 def is_kernel(frame):
     return frame.endswith("_[k]")
 
 
 def is_gap(frame):
-    return frame.startswith(("[broken", "[truncated", "[python frames", "[user stack"))
+    return frame.startswith(GAPS)
 
 
 def workload_environment(build, python):

@@ -33,7 +33,7 @@ def read_ctf(run):
     def read(path):
         run(need_command("babeltrace2"), "--output-format=dummy", path)
         if run("/usr/bin/python3", "-c", "import bt2", status=None).status:
-            pytest.skip("python3-bt2 is not installed")
+            pytest.skip("python3-bt2 is not installed; ./dev test installs it")
         text = run("/usr/bin/python3", "-I", ROOT / "tests/support/ctf_to_json.py", path).stdout
         trace = SimpleNamespace(**json.loads(text))
         trace.events = [SimpleNamespace(**event) for event in trace.events]
