@@ -6,6 +6,7 @@ import pytest
 
 from support.folded import read_folded
 from support.processes import Runner, wait_until
+from support.sampling import sampled_seconds
 
 
 def link(build, pkg_config_path):
@@ -24,17 +25,12 @@ def seconds_in(path, *frames):
     return read_folded(path).through(*frames).total() / 1e9
 
 
-def about(seconds):
-    return pytest.approx(seconds, abs=0.07)
-
-
 def test_regions_can_be_repeated_and_hold_only_their_own_time(run, regions, tmp_path):
     result = run(regions, "repeated")
     assert result.stderr == ""
     assert "complete" in result.stdout
-    assert seconds_in(tmp_path / "first.folded", "_start", "main", "repeated", "first") == about(
-        0.2
-    )
+    first = seconds_in(tmp_path / "first.folded", "_start", "main", "repeated", "first")
+    assert first == sampled_seconds(0.2)
     assert "second (regions.c:" in (tmp_path / "second.folded").read_text()
     assert "second" in (tmp_path / "second.html").read_text()
     assert not any("outside" in path.read_text() for path in tmp_path.glob("*.folded"))
@@ -42,21 +38,21 @@ def test_regions_can_be_repeated_and_hold_only_their_own_time(run, regions, tmp_
 
 def test_older_and_newer_threads_are_covered(run, regions, tmp_path):
     run(regions, "threads")
-    assert seconds_in(tmp_path / "out.folded", "older_thread", "first") == about(0.2)
-    assert seconds_in(tmp_path / "out.folded", "second") == about(0.2)
+    assert seconds_in(tmp_path / "out.folded", "older_thread", "first") == sampled_seconds(0.2)
+    assert seconds_in(tmp_path / "out.folded", "second") == sampled_seconds(0.2)
 
 
 def test_a_forked_child_is_followed_and_stops_only_itself(run, regions, tmp_path):
     run(regions, "forked")
-    assert seconds_in(tmp_path / "out.folded", "forked", "in_child") == about(0.2)
-    assert seconds_in(tmp_path / "out.folded", "forked", "first") == about(0.2)
-    assert seconds_in(tmp_path / "out.folded") == about(0.4)
-    assert seconds_in(tmp_path / "child.folded", "second") == about(0.2)
+    assert seconds_in(tmp_path / "out.folded", "forked", "in_child") == sampled_seconds(0.2)
+    assert seconds_in(tmp_path / "out.folded", "forked", "first") == sampled_seconds(0.2)
+    assert seconds_in(tmp_path / "out.folded") == sampled_seconds(0.4, stretches=2)
+    assert seconds_in(tmp_path / "child.folded", "second") == sampled_seconds(0.2)
 
 
 def test_the_helper_is_no_child_and_holds_no_descriptor(run, regions, tmp_path):
     run(regions, "unseen_helper")
-    assert seconds_in(tmp_path / "out.folded", "first") == about(0.2)
+    assert seconds_in(tmp_path / "out.folded", "first") == sampled_seconds(0.2)
 
 
 @pytest.mark.parametrize(
@@ -65,7 +61,7 @@ def test_the_helper_is_no_child_and_holds_no_descriptor(run, regions, tmp_path):
 def test_the_output_is_written_without_a_proper_stop(run, regions, tmp_path, scene, status):
     run(regions, scene, status=status)
     wait_until((tmp_path / "out.folded").exists, "the helper to write the output")
-    assert seconds_in(tmp_path / "out.folded", "main", "first") == about(0.2)
+    assert seconds_in(tmp_path / "out.folded", "main", "first") == sampled_seconds(0.2)
 
 
 def test_misuse_gives_an_errno_and_a_message(run, regions, tmp_path):
@@ -83,5 +79,5 @@ def test_the_installed_layout_works_for_a_user(run, unprivileged_run, build, sta
     run("cmake", "--install", stackwell_path.parent, "--prefix", prefix)
     program = link(build, next(prefix.rglob("stackwell.pc")).parent)
     unprivileged_run(program, "threads")
-    assert seconds_in(unprivileged_run.folder / "out.folded", "second") == about(0.2)
+    assert seconds_in(unprivileged_run.folder / "out.folded", "second") == sampled_seconds(0.2)
     unprivileged_run(prefix / "bin" / "stackwell", "record", "--sampler", "signal", "true")

@@ -1,5 +1,6 @@
 """The drop-in libprofiler, under a program that was built against the real one."""
 
+import json
 import re
 import signal
 import struct
@@ -10,6 +11,7 @@ import pytest
 from support.compiler import need_command
 from support.folded import parse_folded, read_folded
 from support.pprof import existing, pprof_stacks
+from support.sampling import sampled_seconds, sampled_share
 
 TOTALS = r"PROFILE: interrupts/evictions/bytes = (\d+)/\d+/(\d+)\n"
 
@@ -17,7 +19,7 @@ TOTALS = r"PROFILE: interrupts/evictions/bytes = (\d+)/\d+/(\d+)\n"
 @pytest.fixture(scope="module")
 def program(build):
     if not Path("/usr/include/gperftools/profiler.h").exists():
-        pytest.skip("gperftools' header is not installed")
+        pytest.skip("libgoogle-perftools-dev is not installed; ./dev test installs it")
     return build.program("library/gperftools_user.c", "-lprofiler")
 
 
@@ -46,7 +48,7 @@ def workers(stackwell):
 
 
 def only(*names):
-    return pytest.approx(dict.fromkeys(names, 0.2), abs=0.07)
+    return dict.fromkeys(names, sampled_seconds(0.2, rate=100))
 
 
 def test_the_real_library_passes_the_same_checks(run, program):
@@ -100,9 +102,11 @@ def test_a_preloaded_shell_tells_its_children(run, program, library, workers, tm
 
 @pytest.mark.parametrize(("frequency", "period"), [("50", 20_000), ("fast", 10_000)])
 def test_the_frequency(play, tmp_path, frequency, period):
-    play("plain", CPUPROFILE="cpu", CPUPROFILE_FREQUENCY=frequency)
+    play("long_second", CPUPROFILE="cpu", CPUPROFILE_FREQUENCY=frequency)
     header = struct.unpack_from("5Q", (tmp_path / "cpu").read_bytes())
-    assert header == (0, 3, 0, pytest.approx(period, rel=0.4), 0)
+    assert header[:3] + header[4:] == (0, 3, 0, 0)
+    # The file states the period that was reached: the time over the number of samples.
+    assert period / header[3] == sampled_share(1, 1e6 / period, stretches=1)
 
 
 def test_a_signal_toggles_numbered_profiles(play, workers, tmp_path):
@@ -168,6 +172,8 @@ def test_the_installed_one_stands_apart_and_works_in_a_sandbox(
 
 def test_realtime_counts_sleep(run, build, stackwell, library):
     environment = {"LD_PRELOAD": library, "CPUPROFILE": "cpu", "CPUPROFILE_REALTIME": 1}
-    run(build.program("wall/waiter.c"), "phases", 0.02, env=environment)
+    spent = json.loads(run(build.program("wall/waiter.c"), "phases", 0.06, env=environment).stdout)
     stacks = parse_folded(stackwell("convert", "cpu", "-o", "-").stdout).through("phases")
-    assert stacks.share("sleeping") == pytest.approx(0.4, abs=0.15)
+    total = sum(spent.values())
+    expected = sampled_share(spent["sleeping"] / total, 100 * total, stretches=4)
+    assert stacks.share("sleeping") == expected

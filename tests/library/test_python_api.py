@@ -6,6 +6,7 @@ import pytest
 
 from support.folded import read_folded
 from support.paths import PROGRAMS
+from support.sampling import sampled_seconds
 
 pytestmark = pytest.mark.usefixtures("package")
 
@@ -26,16 +27,12 @@ def seconds_in(tmp_path):
     return seconds
 
 
-def about(seconds):
-    return pytest.approx(seconds, rel=0.4)
-
-
 def test_regions_repeat_on_every_version(run, python, seconds_in, tmp_path):
     result = run(python, "-W", "error", REGIONS, "repeated")
     assert result.stderr == ""
     assert result.stdout == ("False\n" if python.name.endswith("t") else "True\n")
-    assert seconds_in("first", "repeated", "first", "burn") == about(0.1)
-    assert seconds_in("first", "second", "burn") == about(0.1)
+    assert seconds_in("first", "repeated", "first", "burn") == sampled_seconds(0.2)
+    assert seconds_in("first", "second", "burn") == sampled_seconds(0.2)
     assert "second (regions.py:" in (tmp_path / "second.folded").read_text()
     assert "burn" in (tmp_path / "second é.html").read_text()
     assert "def burn" not in (tmp_path / "second é.html").read_text()
@@ -53,14 +50,16 @@ def test_a_format_and_all_frames_can_be_chosen(play, tmp_path):
 
 def test_older_and_short_threads_are_covered_and_hooks_are_kept(play, seconds_in):
     play("threads")
-    assert seconds_in("out", "second") == about(0.1)
-    assert seconds_in("out", "first") == about(0.4)
+    assert seconds_in("out", "second") == sampled_seconds(0.2)
+    assert seconds_in("out", "first") == sampled_seconds(0.4, stretches=40)
 
 
 def test_every_kind_of_function_can_be_decorated(play, stackwell, seconds_in):
     assert play("decorated").stderr == ""
     for name in ("recursive", "generator", "coroutine", "stream"):
-        assert seconds_in(name, f"decorated.<locals>.{name}", "first") == about(0.1), name
+        assert seconds_in(name, f"decorated.<locals>.{name}", "first") == sampled_seconds(
+            0.2, stretches=2
+        ), name
     assert "second" in stackwell("report").stdout
 
 
@@ -76,23 +75,23 @@ def test_misuse_raises_with_cause_and_remedy(play, seconds_in, tmp_path):
     ):
         assert expected in printed
     assert [path.name for path in tmp_path.iterdir()] == ["out.folded"]
-    assert seconds_in("out", "misuse", "first") == about(0.1)
+    assert seconds_in("out", "misuse", "first") == sampled_seconds(0.2)
 
 
 def test_an_exception_survives_even_a_failure_to_write(play, seconds_in, tmp_path):
     assert play("raising", env={"TMPDIR": tmp_path}).stdout == "KeyError: 'mine'\n" * 2
-    assert seconds_in("out", "first") == about(0.1)
+    assert seconds_in("out", "first") == sampled_seconds(0.2)
 
 
 def test_a_forked_child_that_leaves_the_block_ends_only_its_own_part(play, seconds_in):
     assert play("forked").stderr == ""
-    assert seconds_in("out", "forked", "second") == about(0.1)
-    assert seconds_in("out", "forked", "first") == about(0.1)
+    assert seconds_in("out", "forked", "second") == sampled_seconds(0.2)
+    assert seconds_in("out", "forked", "first") == sampled_seconds(0.2)
 
 
 def test_a_region_that_runs_at_exit_is_complete_by_then(play, seconds_in):
     play("unstopped", status=3)
-    assert seconds_in("out", "unstopped", "first") == about(0.1)
+    assert seconds_in("out", "unstopped", "first") == sampled_seconds(0.2)
 
 
 def test_an_unknown_version_is_a_warning_at_the_users_line(run, system_python, tmp_path):
@@ -115,5 +114,5 @@ with stackwell.profile("wall.folded", wall=True): nap()
 """
     run(system_python, "-c", script)
     stacks = read_folded(tmp_path / "wall.folded").through("[waiting: sleep]")
-    assert stacks.total() / 1e9 == about(0.4)
+    assert stacks.total() / 1e9 == sampled_seconds(0.4)
     assert stacks.share("nap (<string>)") > 0.9

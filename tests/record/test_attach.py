@@ -8,6 +8,7 @@ import pytest
 
 from support.privileges import need_sampler, samplers
 from support.recorded import SCENES, Recorded, workload_environment
+from support.sampling import sampled_seconds
 
 
 @pytest.fixture(params=["bpf", "perf"])
@@ -67,7 +68,7 @@ def test_children_are_followed_and_the_end_of_the_target_ends_it(
     (tmp_path / "go").touch()
     recorder.wait()
     recorded.whole("thread_main", "leaf", share=0.1)
-    assert recorded.whole("main", "plain", share=0.1).total() == pytest.approx(0.3e9, rel=0.15)
+    assert recorded.whole("main", "plain", share=0.1).total() / 1e9 == sampled_seconds(0.3)
 
 
 def test_several_processes_and_a_command_that_sets_the_time(attach, recorded, run, native):

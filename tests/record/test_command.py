@@ -10,6 +10,7 @@ import pytest
 from support import privileges
 from support.processes import wait_until
 from support.recorded import Recorded
+from support.sampling import sampled_seconds
 
 COUNT_SIGNALS = """
 import signal, sys, time
@@ -68,9 +69,9 @@ def test_closed_standard_descriptors_stay_closed_and_spoil_nothing(stackwell, ru
 
 @pytest.mark.parametrize("frequency", [50, 200])
 def test_the_frequency_sets_the_number_of_samples_but_not_their_sum(record, native, frequency):
-    event = record(native, "plain", 0.5, flags=("-F", frequency)).report["events"][0]
-    assert event["samples"] == pytest.approx(frequency / 2, rel=0.2)
-    assert event["total"] == pytest.approx(0.5e9, rel=0.2)
+    event = record(native, "plain", 1, flags=("-F", frequency)).report["events"][0]
+    assert event["samples"] / frequency == sampled_seconds(1, rate=frequency)
+    assert event["total"] / 1e9 == sampled_seconds(1, rate=frequency)
     assert (event["name"], event["unit"]) == ("cpu-clock", "nanoseconds")
 
 

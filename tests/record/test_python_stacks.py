@@ -8,6 +8,7 @@ import pytest
 from programs.record.true_paths import TRUE_PATHS, is_true, own_frames
 from support.privileges import samplers
 from support.recorded import SCENES, SHARES, is_kernel, workload_environment
+from support.sampling import TICK_RATE, sampled_seconds, sampled_share
 
 pytestmark = samplers("bpf", "signal")
 
@@ -31,13 +32,15 @@ def scene(scene_on, system_python):
 
 def test_known_shares_are_met_and_no_stack_is_wrong(record, build, python, sampler):
     recorded = record(python, SHARES, 0.04, env=workload_environment(build, python))
-    points, wrong_share = (3, 0.001) if sampler == "bpf" else (5, 0.002)
+    rate = TICK_RATE if sampler == "signal" else 999
+    wrong_share = 0.001 if sampler == "bpf" else 0.002
     spent = json.loads(recorded.result.stdout)
+    total = sum(spent.values())
     stacks = recorded.stacks.through("main (shares.py)")
     for phase, seconds in spent.items():
         share = stacks.share(f"{phase} (shares.py)")
-        assert share == pytest.approx(seconds / sum(spent.values()), abs=points / 100), phase
-    assert stacks.total() == pytest.approx(sum(spent.values()) * 1e9, rel=0.15)
+        assert share == sampled_share(seconds / total, rate * total, stretches=4), phase
+    assert stacks.total() / 1e9 == sampled_seconds(total)
     wrong = recorded.stacks.where(lambda stack: not is_true(stack))
     assert wrong.total() <= wrong_share * stacks.total(), str(wrong)
     assert recorded.report["complete_stacks"] >= 0.995

@@ -9,6 +9,7 @@ import pytest
 from support import privileges
 from support.privileges import samplers
 from support.recorded import Recorded, is_gap, is_kernel, workload_environment
+from support.sampling import sampled_seconds
 from support.waiting import WAITER, runs_by_thread, start_stuck
 
 PHASES = {
@@ -19,15 +20,18 @@ PHASES = {
 }
 RUN_QUEUE = "[waiting: run queue]"
 UNIT = 0.03
+# How often a thread is looked at in a second, without BPF.
+LOOK_RATE = 99
 
 
 def check_phases(recorded, printed):
     spent = json.loads(printed.splitlines()[-1])
     stacks = recorded.stacks.through("main", "phases")
     assert recorded.report["event"] == "wall"
-    assert stacks.total() == pytest.approx(sum(spent.values()) * 1e9, rel=0.1)
+    total = sum(spent.values())
+    assert stacks.total() / 1e9 == sampled_seconds(total, rate=LOOK_RATE)
     for phase, leaf in PHASES.items():
-        assert stacks.share(phase) == pytest.approx(spent[phase] / sum(spent.values()), abs=0.05)
+        assert stacks.share(phase) == pytest.approx(spent[phase] / total, abs=0.05)
         on_its_own = stacks.through(phase).where(lambda stack: stack[-1] != RUN_QUEUE)
         waiting = on_its_own.where(lambda stack: stack[-1].startswith("[waiting"))
         assert on_its_own.share(leaf) > 0.9 if leaf else not waiting, str(on_its_own)
@@ -115,7 +119,7 @@ def test_python_waits_have_mixed_stacks(record, build, system_python):
 def test_threads_that_share_a_cpu_wait_in_the_run_queue(record, waiter):
     recorded = record(waiter, "crowd", 0.6, flags=["--wall"])
     stacks = recorded.stacks.through("crowding", "compute")
-    assert stacks.total() == pytest.approx(3 * 0.6e9, rel=0.2)
+    assert stacks.total() / 1e9 == sampled_seconds(3 * 0.6, rate=LOOK_RATE, stretches=3)
     assert stacks.share(RUN_QUEUE) > 0.6
 
 

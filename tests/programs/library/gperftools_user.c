@@ -102,6 +102,11 @@ static KEEP void plain(void)
     second(NULL);
 }
 
+static KEEP void long_second(void)
+{
+    burn(1);
+}
+
 static KEEP void children(void)
 {
     pid_t child = fork();
@@ -155,9 +160,9 @@ int main(int count, char **arguments)
     static const struct {
         const char *name;
         void (*run)(void);
-    } scenes[] = {{"contract", contract}, {"flushed", flushed},   {"filtered", filtered},
-                  {"plain", plain},       {"children", children}, {"toggled", toggled},
-                  {"traced", traced}};
+    } scenes[] = {{"contract", contract}, {"flushed", flushed},        {"filtered", filtered},
+                  {"plain", plain},       {"children", children},      {"toggled", toggled},
+                  {"traced", traced},     {"long_second", long_second}};
     setvbuf(stdout, NULL, _IONBF, 0);
     for (size_t i = 0; count > 1 && i < sizeof scenes / sizeof *scenes; i++)
         if (strcmp(arguments[1], scenes[i].name) == 0)

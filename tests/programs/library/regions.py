@@ -19,12 +19,12 @@ def burn(seconds):
         sum(range(2000))
 
 
-def first(seconds=0.1):
+def first(seconds=0.2):
     burn(seconds)
 
 
 def second():
-    burn(0.1)
+    burn(0.2)
 
 
 def outside():
@@ -84,7 +84,7 @@ def decorated():
     @stackwell.profile("recursive.folded")
     def recursive(depth):
         """Its own words."""
-        first(0.05)
+        first(0.1)
         return depth and 1 + recursive(depth - 1)
 
     @stackwell.profile("generator.folded")
@@ -96,7 +96,7 @@ def decorated():
     @stackwell.profile("coroutine.folded")
     async def coroutine():
         await asyncio.sleep(0)
-        first(0.05)
+        first(0.1)
         return 3
 
     @stackwell.profile("stream.folded")
