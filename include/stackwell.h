@@ -27,14 +27,14 @@ enum stackwell_flags {
 /* Zero means the default for every field but the first. Later versions add fields at the end. */
 struct stackwell_options {
     size_t size;        /* sizeof(struct stackwell_options) */
-    unsigned frequency; /* samples per second of a thread's CPU time: 999, or the kernel's tick */
+    unsigned frequency; /* samples per second of a thread's CPU time: 999 */
     unsigned flags;     /* enum stackwell_flags */
     const char *format; /* as for `stackwell convert --to`; by default the ending of the path */
     const char *const *more_paths; /* further outputs, up to a NULL */
 };
 
 /*
- * Starts to sample all threads of this process, and of the children that it forks. `path` is the
+ * Starts to sample all threads of this process, and of its children. `path` is the
  * output, or NULL for stackwell.data. `options` may be NULL.
  *
  * Returns 0, or a negated errno: -EALREADY if it has been started, -EINVAL for a bad option or an

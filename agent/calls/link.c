@@ -106,7 +106,9 @@ static bool join(void)
     for (int tries = 0; result == -EAGAIN && tries < HELLO_TRIES; tries++) {
         if (tries)
             nap();
-        result = say_hello(&invitation, is_child ? AGENT_FROM_FORK : AGENT_FROM_EXEC, false, file);
+        result = say_hello(
+            &invitation,
+            (struct agent_hello){.origin = is_child ? AGENT_FROM_FORK : AGENT_FROM_EXEC}, file, -1);
     }
     syscall(SYS_close, file);
     trace_link.life++;

@@ -62,6 +62,7 @@ bool invitation_read(const char *variable, struct agent_invitation *invitation)
     invitation->socket = take_hexadecimal(&text);
     invitation->token = take_hexadecimal(&text);
     invitation->period = take_hexadecimal(&text);
+    invitation->perf = take_hexadecimal(&text);
     return invitation->period;
 }
 
@@ -106,27 +107,26 @@ static int call_recorder(const struct agent_invitation *invitation, const struct
                         (!message || syscall(SYS_sendmsg, channel, message, MSG_NOSIGNAL) >= 0));
 }
 
-int say_hello(const struct agent_invitation *invitation, enum agent_origin origin,
-              bool sees_new_threads, int file)
+int say_hello(const struct agent_invitation *invitation, struct agent_hello hello, int file,
+              int maps)
 {
-    struct agent_hello hello = {.token = invitation->token,
-                                .protocol = AGENT_PROTOCOL,
-                                .origin = origin,
-                                .pid = getpid(),
-                                .parent_pid = getppid(),
-                                .sees_new_threads = sees_new_threads};
+    hello.token = invitation->token;
+    hello.protocol = AGENT_PROTOCOL;
+    hello.pid = getpid();
+    hello.parent_pid = getppid();
     syscall(SYS_prctl, PR_GET_NAME, hello.name, 0, 0, 0);
+    const int files[] = {file, maps};
+    size_t size = maps < 0 ? sizeof file : sizeof files;
     union {
         struct cmsghdr header;
-        char bytes[CMSG_SPACE(sizeof file)];
-    } control = {.header = {.cmsg_len = CMSG_LEN(sizeof file),
-                            .cmsg_level = SOL_SOCKET,
-                            .cmsg_type = SCM_RIGHTS}};
-    __builtin_memcpy(CMSG_DATA(&control.header), &file, sizeof file);
+        char bytes[CMSG_SPACE(sizeof files)];
+    } control = {
+        .header = {.cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
+    __builtin_memcpy(CMSG_DATA(&control.header), files, sizeof files);
     struct msghdr message = {.msg_iov = &(struct iovec){&hello, sizeof hello},
                              .msg_iovlen = 1,
                              .msg_control = &control,
-                             .msg_controllen = sizeof control};
+                             .msg_controllen = CMSG_SPACE(size)};
     return call_recorder(invitation, &message);
 }
 

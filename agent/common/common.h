@@ -24,9 +24,12 @@ bool invitation_read(const char *variable, struct agent_invitation *invitation);
 
 /* Makes and maps memory to pass in a hello. Gives its descriptor, or a negated errno. */
 int shared_memory_make(const char *name, size_t size, void **memory);
-/* Never blocks, and waits for no answer. Gives 0 or a negated errno. */
-int say_hello(const struct agent_invitation *invitation, enum agent_origin origin,
-              bool sees_new_threads, int file);
+/*
+ * Completes the hello with who we are, and sends it with the memory's file and, unless that is -1,
+ * our /proc/self/maps. Never blocks, and waits for no answer. Gives 0 or a negated errno.
+ */
+int say_hello(const struct agent_invitation *invitation, struct agent_hello hello, int file,
+              int maps);
 /* Wakes the stackwell process. Gives 0 or a negated errno. */
 int knock(const struct agent_invitation *invitation);
 

@@ -63,8 +63,9 @@ static int start_region(struct sample_filter filter)
 {
     char frequency[24];
     snprintf(frequency, sizeof frequency, "%ld", wanted_frequency());
-    const char *arguments[16] = {"stackwell", "record",     "--serve", "-F",        frequency,
-                                 "--to",      "gperftools", "-o",      current.path};
+    const char *arguments[16] = {"stackwell", "record",    "--serve", "--samples-only",
+                                 "-F",        frequency,   "--to",    "gperftools",
+                                 "-o",        current.path};
     const char **next = arguments;
     while (*next)
         next++;

@@ -85,3 +85,23 @@ EXPORTED void stackwell_add_thread(void)
 {
     timers_add_own_thread();
 }
+
+/* These two are for the Python package, which has the workers of multiprocessing join a region. */
+
+EXPORTED size_t stackwell_private_invitation(const void **bytes);
+EXPORTED size_t stackwell_private_invitation(const void **bytes)
+{
+    *bytes = session_invitation();
+    return sizeof(struct agent_invitation);
+}
+
+EXPORTED int stackwell_private_join(const void *bytes, size_t size);
+EXPORTED int stackwell_private_join(const void *bytes, size_t size)
+{
+    EXCLUSIVELY();
+    struct agent_invitation invitation;
+    if (size != sizeof invitation)
+        return -EINVAL;
+    memcpy(&invitation, bytes, size);
+    return region_join(&invitation);
+}

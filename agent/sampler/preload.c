@@ -4,12 +4,20 @@
 
 #include <errno.h>
 
+extern void __tsan_init(void) __attribute__((weak, visibility("default")));
+
+/* ThreadSanitizer puts a signal off until its next call, far from where the timer fired. */
+static bool defers_signals(void)
+{
+    return __tsan_init;
+}
+
 __attribute__((constructor(102))) static void accept_invitation(void)
 {
     int saved = errno;
     struct agent_invitation invitation;
     /* A second copy of the library, loaded later by the program, must not join as well. */
-    if (is_interposed() && invitation_read(AGENT_VARIABLE, &invitation))
+    if (is_interposed() && invitation_read(AGENT_VARIABLE, &invitation) && !defers_signals())
         session_join(&invitation, AGENT_FROM_EXEC);
     errno = saved;
 }

@@ -12,7 +12,7 @@
 static _Atomic enum {
     STOPPED,
     STARTED,
-    INHERITED, /* a forked child of a process that has started */
+    INHERITED, /* a forked child or a worker of a process that has started */
 } state;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct helper helper = {.channel = -1};
@@ -87,6 +87,18 @@ int region_start(const char *const *arguments, struct sample_filter filter)
         return fail_to_join(-result);
     }
     state = STARTED;
+    return 0;
+}
+
+int region_join(const struct agent_invitation *invitation)
+{
+    if (state != STOPPED || session_is_active())
+        return -EBUSY;
+    int result = session_join(invitation, AGENT_FROM_EXEC);
+    if (result)
+        return result;
+    state = INHERITED;
+    session_settle(true);
     return 0;
 }
 

@@ -9,6 +9,8 @@
 
 /* `arguments` is the helper's command line, up to a NULL. */
 int region_start(const char *const *arguments, struct sample_filter filter);
+/* Takes part in the region of another process, as a forked child of it would. */
+int region_join(const struct agent_invitation *invitation);
 /* Returns once the first output holds all the samples so far. */
 int region_flush(void);
 int region_stop(void);

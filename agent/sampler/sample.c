@@ -151,7 +151,7 @@ static bool send_capture(struct workspace *work)
 }
 
 void sample_take(struct agent_memory *memory, uint32_t slot, const ucontext_t *context,
-                 uint64_t weight)
+                 struct sample_kind kind)
 {
     if (is_held || (filter.accepts && !filter.accepts(filter.argument)))
         return;
@@ -164,7 +164,7 @@ void sample_take(struct agent_memory *memory, uint32_t slot, const ucontext_t *c
     if (work) {
         work->memory = memory;
         work->capture = (struct capture_record){.kind = RECORD_CAPTURE,
-                                                .period = weight,
+                                                .period = kind.weight,
                                                 .tid = own_thread_id(),
                                                 .cpu = sched_getcpu(),
                                                 .flags = CAPTURE_HAS_USER};
@@ -173,6 +173,7 @@ void sample_take(struct agent_memory *memory, uint32_t slot, const ucontext_t *c
         plan_stack_copies(work, &context->uc_stack, work->capture.registers[CAPTURE_STACK_POINTER]);
         if (memory->has_python)
             walk_python(work, &caches[slot]);
+        work->capture.flags |= kind.in_kernel ? CAPTURE_IN_KERNEL : 0;
     }
     if (work && send_capture(work)) {
         taken++;

@@ -24,6 +24,11 @@ struct sample_counts sample_counts(void);
 /* While it holds, no sample is taken. */
 void sample_hold(bool holds);
 
-/* `slot` is the thread's place among those with a timer. `weight` is in nanoseconds. */
+struct sample_kind {
+    uint64_t weight; /* nanoseconds */
+    bool in_kernel;  /* it stands for the system call or the fault that has just ended */
+};
+
+/* `slot` is the thread's place among those with a timer. */
 void sample_take(struct agent_memory *memory, uint32_t slot, const ucontext_t *context,
-                 uint64_t weight);
+                 struct sample_kind kind);

@@ -7,7 +7,10 @@
 #include "timers.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -45,6 +48,26 @@ bool session_is_active(void)
     return active;
 }
 
+static uint64_t nanoseconds_in(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_usec * 1000;
+}
+
+static int introduce_process(enum agent_origin origin, int file)
+{
+    int maps = (int)syscall(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
+    struct rusage usage = {0};
+    getrusage(RUSAGE_SELF, &usage);
+    struct agent_hello hello = {.origin = origin,
+                                .user_time = nanoseconds_in(usage.ru_utime),
+                                .system_time = nanoseconds_in(usage.ru_stime),
+                                .sees_new_threads = is_interposed()};
+    int result = say_hello(&invited, hello, file, maps);
+    if (maps >= 0)
+        syscall(SYS_close, maps);
+    return result;
+}
+
 /* `inherited` is the parent's memory, or NULL. */
 static int share_memory(enum agent_origin origin, const struct agent_memory *inherited)
 {
@@ -57,7 +80,7 @@ static int share_memory(enum agent_origin origin, const struct agent_memory *inh
         memory->python = inherited->python;
         memory->has_python = true;
     }
-    int result = say_hello(&invited, origin, is_interposed(), file);
+    int result = introduce_process(origin, file);
     close(file);
     if (result) {
         munmap(memory, sizeof *memory);
@@ -100,7 +123,7 @@ int session_join(const struct agent_invitation *invitation, enum agent_origin or
     if (result)
         return result;
     signals_take();
-    result = timers_start(invitation->period);
+    result = timers_start(invitation);
     if (result)
         session_leave();
     return result;
@@ -117,6 +140,11 @@ void session_leave(void)
     timers_stop(); /* a handler may have added one meanwhile */
     memory->lost_signal = !signals_give_back();
     munmap(memory, sizeof *memory);
+}
+
+const struct agent_invitation *session_invitation(void)
+{
+    return &invited;
 }
 
 void session_exclude_forks(void)

@@ -11,6 +11,8 @@
 /* Returns 0 or a negated errno. From then on forked children join by themselves. */
 int session_join(const struct agent_invitation *invitation, enum agent_origin origin);
 void session_leave(void);
+/* That of the latest recording that it has joined. */
+const struct agent_invitation *session_invitation(void);
 /* Keeps forked children from joining, from now on. */
 void session_exclude_forks(void);
 /* Whether it has joined a recording that still goes on. */

@@ -4,6 +4,8 @@
 #include "timers.h"
 
 #include <errno.h>
+#include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 static atomic_bool taken;
@@ -36,10 +38,26 @@ static void pass_on(int number, siginfo_t *info, ucontext_t *context)
         action.sa_handler(number);
 }
 
+/*
+ * The program's handler may send the thread elsewhere, as Go's does to preempt it. A signal of ours
+ * that is waiting behind would then sample that place. One more of the program's is merged with
+ * this.
+ */
+static void take_waiting_signal(ucontext_t *context)
+{
+    uint64_t only_ours = UINT64_C(1) << (AGENT_SIGNAL - 1);
+    siginfo_t info;
+    if (syscall(SYS_rt_sigtimedwait, &only_ours, &info, &(struct timespec){0}, sizeof only_ours) >
+        0)
+        timers_handle(&info, context);
+}
+
 static void on_signal(int number, siginfo_t *info, void *context)
 {
     int saved = errno;
     bool is_ours = timers_handle(info, context);
+    if (!is_ours && program_has_handler())
+        take_waiting_signal(context);
     errno = saved;
     if (!is_ours)
         pass_on(number, info, context);

@@ -1,7 +1,11 @@
 #include "timers.h"
 
+#include "abi/cpu_clock.h"
+#include "interpose.h"
 #include "sample.h"
 #include "session.h"
+#include "user_timer.h"
+#include "weights.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -18,20 +22,35 @@ enum {
     /* Threads end unnoticed. Each new one looks at a few slots for one that is free again. */
     SLOTS_PROBED = 3,
     NO_TIMER = -1,
+    /* In nanoseconds. A timer that fires in the kernel tries again, which must leave it some time.
+     */
+    FIRST_INTERVAL_MIN = 25000,
+    /* From a timer's firing to our handler, or from our handler to the next signal. */
+    SIGNAL_DELAY_MAX = 60000,
+    /* Samples may take half of a thread's time, after this much. The first touches new pages. */
+    SAMPLING_BURST = 5000000,
 };
 
 struct slot {
     pid_t tid; /* 0 if it is free */
-    int timer;
-    uint64_t charged;   /* the thread's CPU time that its samples so far stand for */
-    uint64_t rested_at; /* its CPU time from which it may be sampled again */
-    char *stack;        /* it stays with the slot, since a thread keeps it until its end */
+    int timer; /* on the clock of ticks */
+    struct user_timer user_timer;
+    bool wants_user_timer; /* only the thread itself can make one */
+    /* The first comes after a random interval, which is fair to threads that live under a period.
+     */
+    uint64_t first_interval, first_due; /* the first is 0 once the timer repeats */
+    struct weights weights;
+    uint64_t sampled_until; /* the thread's CPU time when its latest sample was done */
+    uint64_t paid_until;    /* and when its samples so far will have been within their half */
+    char *stack;            /* it stays with the slot, since a thread keeps it until its end */
 };
 
 static struct slot *slots;
 static uint32_t slot_count, next_probed;
-static uint64_t period, tick;
+static uint64_t period, tick, perf_permission;
 static atomic_bool locked;
+/* It stays valid after the recording, for a signal that was still on its way. */
+static __thread struct slot *own_slot __attribute__((tls_model("initial-exec")));
 
 /* A signal handler only tries, as the holder may be the very thread that it has interrupted. */
 static bool try_lock(void)
@@ -56,6 +75,7 @@ static void delete_timer(struct slot *slot)
     if (slot->timer != NO_TIMER)
         syscall(SYS_timer_delete, slot->timer);
     slot->timer = NO_TIMER;
+    user_timer_stop(&slot->user_timer);
 }
 
 static struct slot *find_slot(pid_t tid)
@@ -83,53 +103,29 @@ static struct slot *claim_slot(pid_t tid)
     return slot;
 }
 
-enum cpu_clock {
-    CLOCK_OF_TICKS = 4,
-    CLOCK_OF_RUNNING = 6,
-};
-
-/*
- * The kernel looks at CPU timers on its tick, and the signal waits for the end of a system call.
- * On the clock that counts the ticks that hit the thread, a late signal brings along exactly the
- * ticks of that call, as overruns. The precise clock would also charge it the time before them.
- */
-static clockid_t clock_of(pid_t tid, enum cpu_clock kind)
-{
-    return (clockid_t)(~(unsigned)tid << 3 | kind);
-}
-
 static uint64_t nanoseconds_of(struct timespec time)
 {
     return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }
 
-static uint64_t cpu_time_of(pid_t tid)
+static uint64_t read_clock(pid_t tid, enum cpu_clock kind)
 {
     struct timespec time = {0};
-    syscall(SYS_clock_gettime, clock_of(tid, CLOCK_OF_RUNNING), &time);
+    syscall(SYS_clock_gettime, cpu_clock_of_thread(tid, kind), &time);
     return nanoseconds_of(time);
 }
 
-/*
- * A thread that shares its CPU can keep missing the ticks, or keep being hit. So the precise clock
- * corrects whatever goes beyond the rounding to ticks and periods.
- */
-static uint64_t weigh(struct slot *slot, int overruns, uint64_t cpu_time)
+static struct thread_clocks read_clocks(pid_t tid)
 {
-    int64_t weight = (int64_t)period * (1 + overruns);
-    int64_t owed = (int64_t)(cpu_time - slot->charged);
-    int64_t slack = (int64_t)(period + tick);
-    if (weight < owed - slack)
-        weight = owed - slack;
-    else if (weight > owed + slack)
-        weight = owed + slack > 0 ? owed + slack : 0;
-    slot->charged += (uint64_t)weight;
-    return (uint64_t)weight;
+    return (struct thread_clocks){read_clock(tid, CPU_CLOCK_EXACT),
+                                  read_clock(tid, CPU_CLOCK_TICKS),
+                                  read_clock(tid, CPU_CLOCK_USER_TICKS)};
 }
 
-static struct timespec timespec_of(uint64_t nanoseconds)
+/* Threads that begin one after the other get points that are spread evenly over the period. */
+static uint64_t phase_of(pid_t tid)
 {
-    return (struct timespec){(time_t)(nanoseconds / 1000000000), (long)(nanoseconds % 1000000000)};
+    return ((uint64_t)tid * 0x9e3779b97f4a7c15 >> 40) * (period >> 8) >> 16;
 }
 
 /* With the lock held. It replaces the timer of an earlier thread with the same number. */
@@ -143,16 +139,34 @@ static struct slot *arm(struct agent_memory *memory, pid_t tid)
                              .sigev_signo = AGENT_SIGNAL,
                              .sigev_value.sival_ptr = slot,
                              ._sigev_un._tid = tid};
-    if (syscall(SYS_timer_create, clock_of(tid, CLOCK_OF_TICKS), &event, &slot->timer) != 0)
+    if (syscall(SYS_timer_create, cpu_clock_of_thread(tid, CPU_CLOCK_TICKS), &event,
+                &slot->timer) != 0)
         return NULL;
-    slot->charged = slot->rested_at = cpu_time_of(tid);
-    /* An arbitrary first interval gives threads that live less than a period their fair share. */
-    uint64_t first = 1 + ((uint64_t)tid * 0x9e3779b97f4a7c15 >> 16) % period;
-    struct itimerspec times = {timespec_of(period), timespec_of(first)};
-    syscall(SYS_timer_settime, slot->timer, 0, &times, NULL);
+    slot->weights = weights_new(period, tick, phase_of(tid), read_clocks(tid));
+    slot->sampled_until = slot->paid_until = 0;
+    slot->wants_user_timer = perf_permission;
+    /* The kernel looks at it only on its tick, so it fires at each one. */
+    const struct timespec instant = {.tv_nsec = (long)tick / 8};
+    syscall(SYS_timer_settime, slot->timer, 0, &(struct itimerspec){instant, instant}, NULL);
     memory->threads[slot - slots] = tid;
     memory->thread_count = slot_count;
     return slot;
+}
+
+static void await_first_sample(struct slot *slot, uint64_t interval)
+{
+    slot->first_interval = interval < FIRST_INTERVAL_MIN ? FIRST_INTERVAL_MIN : interval;
+    user_timer_start(&slot->user_timer, perf_permission, slot->first_interval, false);
+    slot->first_due = read_clock(slot->tid, CPU_CLOCK_EXACT) + slot->first_interval;
+}
+
+/* With all signals blocked, in the slot's own thread. */
+static void start_user_timer(struct slot *slot)
+{
+    own_slot = slot;
+    if (slot->wants_user_timer)
+        await_first_sample(slot, phase_of(slot->tid));
+    slot->wants_user_timer = false;
 }
 
 /* Changes `current` to a stack of ours if the thread has none. Its own may be too full. */
@@ -172,6 +186,10 @@ static bool provide_stack(struct slot *slot, stack_t *current)
 
 static int add_own_thread(struct agent_memory *memory)
 {
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    real_functions()->pthread_sigmask(SIG_SETMASK, &all, &before);
     lock();
     struct slot *slot = arm(memory, own_thread_id());
     int result = slot ? 0 : -errno;
@@ -179,6 +197,9 @@ static int add_own_thread(struct agent_memory *memory)
     if (slot && sigaltstack(NULL, &stack) == 0 && provide_stack(slot, &stack))
         sigaltstack(&stack, NULL);
     locked = false;
+    if (slot)
+        start_user_timer(slot);
+    real_functions()->pthread_sigmask(SIG_SETMASK, &before, NULL);
     return result;
 }
 
@@ -194,9 +215,10 @@ void timers_add_own_thread(void)
     session_release();
 }
 
-int timers_start(uint64_t wanted_period)
+int timers_start(const struct agent_invitation *invitation)
 {
-    period = wanted_period;
+    period = invitation->period;
+    perf_permission = invitation->perf;
     struct timespec resolution = {0};
     clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
     tick = nanoseconds_of(resolution);
@@ -231,6 +253,7 @@ void timers_reset_after_fork(void)
     sigaltstack(NULL, &own);
     for (struct slot *slot = slots; slot < slots + slot_count; slot++) {
         slot->timer = NO_TIMER;
+        slot->user_timer.mapping = NULL;
         slot->tid = slot->stack && slot->stack + GUARD_SIZE == own.ss_sp ? own_thread_id() : 0;
     }
 }
@@ -257,47 +280,82 @@ static void arm_wanted_threads(struct agent_memory *memory, bool also_own)
     locked = false;
 }
 
-/*
- * On a slow machine a sample can take longer than the period, and the thread would do nothing else.
- * So it gets as much time as the last sample took. The next one makes up for the weight.
+/* On a slow machine a sample can take longer than the period, and the thread would do nothing else.
  */
-static void sample_if_rested(struct agent_memory *memory, struct slot *slot, int overruns,
-                             const ucontext_t *context)
+static void sample_if_rested(struct agent_memory *memory, struct slot *slot, uint64_t now,
+                             struct sample_kind kind, const ucontext_t *context)
 {
-    uint64_t start = cpu_time_of(slot->tid);
-    uint64_t weight = start >= slot->rested_at ? weigh(slot, overruns, start) : 0;
-    if (!weight)
+    if (slot->paid_until > now + SAMPLING_BURST) {
+        memory->lost++;
         return;
-    sample_take(memory, (uint32_t)(slot - slots), context, weight);
-    slot->rested_at = 2 * cpu_time_of(slot->tid) - start;
+    }
+    sample_take(memory, (uint32_t)(slot - slots), context, kind);
+    slot->sampled_until = read_clock(slot->tid, CPU_CLOCK_EXACT);
+    slot->paid_until =
+        (slot->paid_until > now ? slot->paid_until : now) + 2 * (slot->sampled_until - now);
 }
 
-static void on_timer(struct agent_memory *memory, struct slot *slot, const siginfo_t *info,
-                     ucontext_t *context)
+static void on_tick(struct agent_memory *memory, struct slot *slot, ucontext_t *context)
 {
-    if (!memory->stopped) {
-        sample_if_rested(memory, slot, info->si_overrun, context);
-        /* The return from the handler installs it. */
-        provide_stack(slot, &context->uc_stack);
-        arm_wanted_threads(memory, false);
-    } else if (try_lock()) {
-        delete_timer(slot);
-        locked = false;
+    struct thread_clocks now = read_clocks(slot->tid);
+    /* A tick that has met our own system calls says nothing about the program's. */
+    if (slot->user_timer.mapping && now.exact - slot->sampled_until < SIGNAL_DELAY_MAX / 4)
+        slot->weights.seen.ticks = now.ticks, slot->weights.seen.user_ticks = now.user_ticks;
+    struct tick_sample sample = weights_of_tick(&slot->weights, now, slot->user_timer.mapping);
+    memory->ticks++;
+    if (sample.is_locked)
+        memory->locked_ticks++;
+    if (sample.weight)
+        sample_if_rested(memory, slot, now.exact,
+                         (struct sample_kind){sample.weight, sample.in_kernel}, context);
+    /* The return from the handler installs it. */
+    provide_stack(slot, &context->uc_stack);
+    start_user_timer(slot);
+    arm_wanted_threads(memory, false);
+}
+
+static void on_user_timer(struct agent_memory *memory, struct slot *slot, const ucontext_t *context)
+{
+    uint64_t now = read_clock(slot->tid, CPU_CLOCK_EXACT);
+    uint64_t first = slot->first_interval;
+    /* A first one that is late was due in the kernel. The next that counts is a period after that.
+     */
+    uint64_t late = first && now > slot->first_due ? now - slot->first_due : 0;
+    if (late > SIGNAL_DELAY_MAX && late > first / 2) {
+        await_first_sample(slot, period - late % period);
+        return;
     }
+    weights_note_user_time(&slot->weights, now, first ? first : period);
+    sample_if_rested(memory, slot, now, (struct sample_kind){period, false}, context);
+    if (first)
+        user_timer_start(&slot->user_timer, perf_permission, period, true);
+    slot->first_interval = 0;
 }
 
 bool timers_handle(const siginfo_t *info, ucontext_t *context)
 {
     struct slot *slot = info->si_value.sival_ptr;
-    bool from_timer = info->si_code == SI_TIMER && slot >= slots && slot < slots + slot_count;
+    bool is_tick = info->si_code == SI_TIMER && slot >= slots && slot < slots + slot_count;
     bool is_nudge = info->si_code == SI_QUEUE && info->si_value.sival_int == AGENT_NUDGE;
-    struct agent_memory *memory = from_timer || is_nudge ? session_hold() : NULL;
-    if (memory) {
-        if (from_timer)
-            on_timer(memory, slot, info, context);
-        else
-            arm_wanted_threads(memory, true);
-        session_release();
+    if (!is_tick)
+        slot = own_slot;
+    if (!is_tick && !is_nudge && !(slot && user_timer_sent(info)))
+        return false;
+    struct agent_memory *memory = session_hold();
+    if (!memory)
+        return true;
+    if (is_nudge) {
+        arm_wanted_threads(memory, true);
+    } else if (memory->stopped) {
+        if (try_lock()) {
+            delete_timer(slot);
+            locked = false;
+        }
+    } else if (is_tick) {
+        on_tick(memory, slot, context);
+    } else if (slot->user_timer.mapping) {
+        on_user_timer(memory, slot, context);
     }
-    return from_timer || is_nudge;
+    session_release();
+    return true;
 }

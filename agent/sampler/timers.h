@@ -1,4 +1,4 @@
-/* A CPU timer and a signal stack for each thread, and what happens when a timer fires. */
+/* CPU timers and a signal stack for each thread, and what happens when a timer fires. */
 #pragma once
 
 #include "abi/agent.h"
@@ -8,7 +8,7 @@
 
 bool timers_prepare(void);
 /* Gives every thread that there is a timer. Returns 0 or a negated errno. */
-int timers_start(uint64_t period);
+int timers_start(const struct agent_invitation *invitation);
 void timers_stop(void);
 void timers_reset_after_fork(void);
 

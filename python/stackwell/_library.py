@@ -108,3 +108,10 @@ def stop() -> str:
 
 def add_thread() -> None:
     _load().stackwell_add_thread()
+
+
+def invitation() -> bytes:
+    """What another process needs to join the region that is running."""
+    address = ctypes.c_void_p()
+    size = _load().stackwell_private_invitation(ctypes.byref(address))
+    return ctypes.string_at(address, size)

@@ -11,7 +11,7 @@ import threading
 from pathlib import Path
 from typing import Any, Callable, Union, overload
 
-from . import _decorator, _library, _notebook, _summary, _threads
+from . import _decorator, _library, _notebook, _summary, _threads, _workers
 from ._decorator import Function
 
 AnyPath = Union[str, bytes, "os.PathLike[str]", "os.PathLike[bytes]"]
@@ -95,6 +95,7 @@ class Profile:
             self._owner, self._inline_path = os.getpid(), inline_path
             self.paths, self.summary, self._page = paths, "", None
             _threads.watch()
+            _workers.invite()
             undo.pop_all()
 
     def _stop(self) -> None:
@@ -102,6 +103,7 @@ class Profile:
         global _running  # noqa: PLW0603
         _running = None
         _threads.unwatch()
+        _workers.withdraw()
         inline_path = self._inline_path if self._owner == os.getpid() else None
         try:
             self.summary = _library.stop()
@@ -174,7 +176,7 @@ def profile(
     Args:
         path, more_paths: The outputs, in the formats that their endings name. The default is
             stackwell.data, and in a notebook just the inline flame graph.
-        frequency: Samples per second of a thread's CPU time: 999, or at most the kernel's tick.
+        frequency: Samples per second of a thread's CPU time; 999 by default.
         format: The format of all outputs, as for `stackwell convert --to`.
         all_frames: Show the interpreter's own frames too.
         lines: Split functions by source line.

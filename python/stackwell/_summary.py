@@ -10,7 +10,8 @@ from types import FrameType
 
 _NOTE = re.compile(r"^(?:Note: +|stackwell: warning: )(.*)", re.MULTILINE)
 # A few stray stacks are normal, and must not now and then fail a program under -W error.
-_SLIGHT = re.compile(r"<?[0-4](\.\d+)?% of stacks")
+# Nor must unsampled time, which is in the profile and varies from run to run.
+_SLIGHT = re.compile(r"<?[0-4](\.\d+)?% of stacks|[\d.]+% of the total is under \[unsampled")
 
 
 class ProfileWarning(RuntimeWarning):

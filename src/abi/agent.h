@@ -2,7 +2,8 @@
  * How the agent in a target talks to the stackwell process.
  *
  * Each process makes shared memory of its own, so that one that dies in mid-record holds up no
- * other. It passes that over a socket, in a hello, and then keeps no descriptor.
+ * other. It passes that over a socket, in a hello, and then keeps no descriptor. It may pass its
+ * /proc/self/maps as well, which stays readable if the process makes itself undumpable.
  */
 #pragma once
 
@@ -11,7 +12,7 @@
 
 #include <stdatomic.h>
 
-/* Its value is an invitation: "SOCKET TOKEN PERIOD", all hexadecimal. */
+/* Its value is an invitation: "SOCKET TOKEN PERIOD PERF", all hexadecimal. */
 #define AGENT_VARIABLE "STACKWELL_AGENT"
 /* In the abstract namespace, and followed by SOCKET. */
 #define AGENT_SOCKET_PREFIX "stackwell-"
@@ -21,7 +22,7 @@
 #define AGENT_SIGNAL SIGURG
 
 enum {
-    AGENT_PROTOCOL = 1,
+    AGENT_PROTOCOL = 2,
     AGENT_RING_SIZE = 16 << 20,
     AGENT_THREADS_MAX = 16384,
     AGENT_WANTED_MAX = 64,
@@ -34,6 +35,11 @@ struct agent_invitation {
     uint64_t socket;
     uint64_t token;  /* anyone can see the socket's name, but not this */
     uint64_t period; /* nanoseconds of CPU time */
+    /*
+     * 0 if perf events are refused. Else one more than the number of seccomp filters under which
+     * they were found to work. A further filter might kill a thread for asking.
+     */
+    uint64_t perf;
 };
 
 enum agent_origin {
@@ -46,7 +52,8 @@ struct agent_hello {
     uint64_t token;
     uint32_t protocol;
     uint32_t origin;
-    int32_t pid, parent_pid; /* in its own PID namespace */
+    int32_t pid, parent_pid;         /* in its own PID namespace */
+    uint64_t user_time, system_time; /* that the process has used so far */
     bool sees_new_threads;
     char name[AGENT_NAME_SIZE];
 };
@@ -66,7 +73,9 @@ struct agent_memory {
     _Alignas(64) _Atomic uint64_t head;
     _Atomic uint64_t lost;
     _Atomic uint32_t thread_count;
-    _Atomic bool lost_signal; /* the program replaced the handler */
+    _Atomic uint32_t ticks;        /* goes up with each signal from a thread's tick timer */
+    _Atomic uint32_t locked_ticks; /* and with each that is no fair sample: see lockstep.h */
+    _Atomic bool lost_signal;      /* the program replaced the handler */
 
     /* Written by the stackwell process. */
     _Alignas(64) _Atomic uint64_t tail;

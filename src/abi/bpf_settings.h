@@ -12,7 +12,7 @@ enum {
     BPF_PROCESSES_MAX = 65536,
 };
 
-/* A tracepoint runs its program for every task of the machine, so the program must choose. */
+/* A tracepoint or a CPU's timer runs its program for every task, so the program must choose. */
 enum bpf_scope {
     SCOPE_EVERYTHING,
     SCOPE_FOLLOWED,
@@ -26,8 +26,7 @@ struct bpf_settings {
     uint32_t cpu_count;
     uint32_t pid_namespace; /* its inode; 0 for the initial one */
     uint32_t scope;
-    uint32_t counters_in_scope; /* counters cover whole CPUs, and need the same choice */
     uint32_t counter_events[COUNTER_SLOTS];
-    uint32_t waiter_slots; /* a bit for each that is only for threads whose waits are timed */
+    uint32_t scoped_slots; /* a bit for each that may cover whole CPUs, and needs that choice */
     uint32_t paced_slots;  /* a bit for each that interrupts the target, and may be thinned out */
 };

@@ -1,8 +1,11 @@
 #include "capture/agent_door.h"
 
+#include "base/system.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
@@ -12,6 +15,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 enum {
@@ -69,24 +73,36 @@ static bool map_memory(int file, size_t size, struct agent_arrival *arrival)
     return arrival->memory != MAP_FAILED;
 }
 
+/* Any other file might never answer a read. */
+static bool is_list_of_mappings(int file)
+{
+    struct statfs system;
+    char path[64] = "";
+    return readlink(descriptor_link(file).path, path, sizeof path - 1) > 0 &&
+           starts_with(path, "/proc/") && ends_with(path, "/maps") && fstatfs(file, &system) == 0 &&
+           system.f_type == PROC_SUPER_MAGIC;
+}
+
 /* False with EAGAIN if it has said nothing yet. */
 static bool hear(const struct agent_door *door, int caller, struct agent_arrival *arrival)
 {
     union {
         struct cmsghdr header;
-        char bytes[CMSG_SPACE(sizeof(int))];
+        char bytes[CMSG_SPACE(2 * sizeof(int))];
     } control = {0};
     struct msghdr message = {.msg_iov = &(struct iovec){&arrival->hello, sizeof arrival->hello},
                              .msg_iovlen = 1,
                              .msg_control = &control,
-                             .msg_controllen = CMSG_LEN(sizeof(int))};
+                             .msg_controllen = CMSG_LEN(2 * sizeof(int))};
     ssize_t size = recvmsg(caller, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     if (size < 0)
         return false;
-    AUTO_CLOSE int file = -1;
-    if (message.msg_controllen && control.header.cmsg_type == SCM_RIGHTS &&
-        control.header.cmsg_len == CMSG_LEN(sizeof file))
-        memcpy(&file, CMSG_DATA(&control.header), sizeof file);
+    int files[] = {-1, -1};
+    if (message.msg_controllen && control.header.cmsg_type == SCM_RIGHTS)
+        memcpy(files, CMSG_DATA(&control.header),
+               min_u64(control.header.cmsg_len - CMSG_LEN(0), sizeof files));
+    AUTO_CLOSE int file = files[0];
+    AUTO_CLOSE int maps = files[1];
     struct ucred peer = {0};
     getsockopt(caller, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     arrival->pid = peer.pid;
@@ -95,6 +111,8 @@ static bool hear(const struct agent_door *door, int caller, struct agent_arrival
                    arrival->hello.token == door->invitation.token &&
                    arrival->hello.protocol == AGENT_PROTOCOL &&
                    map_memory(file, door->memory_size, arrival);
+    bool has_maps = welcome && door->takes_maps && maps >= 0 && is_list_of_mappings(maps);
+    arrival->maps = has_maps ? take_descriptor(&maps) : -1;
     errno = 0;
     return welcome;
 }
@@ -147,6 +165,8 @@ bool agent_read_mappings(const struct agent_arrival *agent, const char *name,
 {
     int32_t tid = procfs_live_thread(agent->pid);
     AUTO_FREE char *path = format_string("/memfd:%s", name);
-    return tid && procfs_read_mappings(agent->pid, tid, list) &&
+    return tid &&
+           (agent->maps < 0 ? procfs_read_mappings(agent->pid, tid, list)
+                            : procfs_read_mappings_from(agent->maps, agent->pid, tid, list)) &&
            mapping_list_has_inode(list, agent->memory_inode, path);
 }

@@ -11,6 +11,7 @@ struct agent_door {
     int descriptor; /* readable when there may be an arrival */
     int listener;
     size_t memory_size; /* what each agent has to bring */
+    bool takes_maps;
     struct agent_invitation invitation;
     VECTOR(int) callers; /* connected, but silent so far */
 };
@@ -23,6 +24,7 @@ struct agent_arrival {
         struct call_memory *call_memory;
     };
     ino_t memory_inode;
+    int maps; /* its /proc/self/maps, or -1; the caller closes it */
 };
 
 /* Whether it is in our PID namespace, so that the ids which it states mean the same to us. */

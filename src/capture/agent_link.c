@@ -6,6 +6,7 @@
 #include "runtimes/python/codes.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 /* Generated code comes without a change to the loader's list. */
 #define MAPPINGS_AGE_MAX SECOND
@@ -66,6 +67,9 @@ static void take_capture(struct agent_link *link, struct cursor record)
         moment->tid = moment->pid;
     if (moment->cpu < 0 || moment->cpu > UINT16_MAX)
         moment->cpu = CPU_UNKNOWN;
+    if (id_list_contains(&link->left_to_backup, moment->tid))
+        return;
+    link->sampled_time += head->period;
     update_mappings(link, &capture);
 
     char *name = link->next.thread_name;
@@ -154,6 +158,8 @@ void agent_link_free(struct agent_link *link)
     address_space_free(&link->mapped);
     mapping_news_free(&link->news);
     id_list_free(&link->unarmed);
+    id_list_free(&link->left_to_backup);
+    close_indirect(&link->agent.maps);
     free(link);
 }
 
@@ -166,8 +172,27 @@ static ino_t program_of(const struct agent_link *link)
 
 bool agent_link_was_replaced(const struct agent_link *link)
 {
+    char first;
+    if (link->agent.maps >= 0)
+        return pread(link->agent.maps, &first, 1, 0) <= 0;
     ino_t program = program_of(link);
     return program && program != link->program;
+}
+
+static void account_for_start(const struct agent_link *link, const struct moment *moment)
+{
+    struct accounting *accounting = link->context->accounting;
+    const struct agent_hello *hello = &link->agent.hello;
+    accounting_explain(accounting, moment->pid, GAP_NONE);
+    /* The caller of stackwell_start() is waiting for us, and its region begins when we are done. */
+    if (hello->origin == AGENT_FROM_START)
+        accounting_restart(accounting);
+    if (hello->origin == AGENT_FROM_EXEC &&
+        max_u64(hello->user_time, hello->system_time) < WEIGHT_MAX)
+        accounting_book(accounting, moment,
+                        (struct cpu_time){(int64_t)(hello->user_time + hello->system_time),
+                                          (int64_t)hello->system_time},
+                        GAP_UNSAMPLED_START);
 }
 
 void agent_link_introduce(struct agent_link *link)
@@ -175,7 +200,10 @@ void agent_link_introduce(struct agent_link *link)
     struct resolver *resolver = link->context->resolver;
     const struct agent_hello *hello = &link->agent.hello;
     struct moment moment = moment_of(link, link->context->now);
-    int32_t parent = agent_shares_pids(&link->agent) ? hello->parent_pid : -1;
+    struct task_status status = {.parent_pid = -1};
+    if (!agent_shares_pids(&link->agent))
+        procfs_read_status(moment.pid, &status);
+    int32_t parent = agent_shares_pids(&link->agent) ? hello->parent_pid : status.parent_pid;
     if (hello->origin == AGENT_FROM_FORK && parent != moment.pid &&
         resolver_knows(resolver, parent)) {
         resolver_fork(resolver, &moment, &(struct fork){parent, parent});
@@ -183,8 +211,9 @@ void agent_link_introduce(struct agent_link *link)
         resolver_expect_exec(resolver, moment.pid, parent);
         resolver_rename(resolver, &moment, hello->name, true);
     }
-    link->program = program_of(link);
+    link->program = link->agent.maps < 0 ? program_of(link) : 0;
     read_mappings(link, moment.time);
+    account_for_start(link, &moment);
     link->agent.memory->known_libraries = link->libraries;
 }
 
@@ -217,6 +246,9 @@ void agent_link_maintain(struct agent_link *link)
         resolver_loss(context->resolver, &moment, &(struct loss){context->type, lost - link->lost});
     }
     link->lost = lost;
+    if (memory->locked_ticks != link->locked_ticks)
+        accounting_explain(context->accounting, link->agent.pid, GAP_UNSAMPLED_LOCKSTEP);
+    link->locked_ticks = memory->locked_ticks;
     if (memory->lost_signal)
         profile_add_property(context->profile, PROPERTY_NOTE,
                              "The program replaced the handler of SIGURG, so samples stop there. "

@@ -1,6 +1,7 @@
 /* One process with an agent in it: its ring, its mappings, and its threads without a timer. */
 #pragma once
 
+#include "capture/accounting/accounting.h"
 #include "capture/agent_door.h"
 #include "capture/mapping_news.h"
 #include "capture/merge.h"
@@ -12,6 +13,7 @@
 struct agent_context {
     struct resolver *resolver;
     struct profile *profile;
+    struct accounting *accounting; /* or NULL */
     type_id type;
     uint64_t now;       /* of the present drain */
     uint64_t active_at; /* when an agent last arrived or sent something */
@@ -36,6 +38,10 @@ struct agent_link {
     struct address_space mapped; /* without images */
     struct mapping_news news;
     struct id_list unarmed; /* at the latest look */
+
+    uint64_t sampled_time;
+    uint32_t locked_ticks;
+    struct id_list left_to_backup; /* threads whose samples are dropped */
 };
 
 /* Takes the arrival's memory. */

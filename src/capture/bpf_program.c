@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* bpftool's header frees through libbpf, which the analyzer takes for a leak. */
@@ -43,6 +44,14 @@ struct loaded_bpf {
     unsigned long next; /* where the record that was peeked at ends */
 };
 
+void loaded_bpf_follow(const struct loaded_bpf *bpf, int32_t pid)
+{
+    AUTO_CLOSE int process = bpf->keeps_followed ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
+    if (process >= 0)
+        bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.followed), &process, &(uint8_t){1},
+                            BPF_NOEXIST);
+}
+
 static void update_process(struct process_listener *listener, int32_t pid,
                            const struct python_process *python)
 {
@@ -52,17 +61,13 @@ static void update_process(struct process_listener *listener, int32_t pid,
         bpf_map_update_elem(interpreters, &pid, python, BPF_ANY);
     else
         bpf_map_delete_elem(interpreters, &pid);
-    if (bpf->keeps_followed)
-        bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.followed), &pid, &(uint8_t){1},
-                            BPF_ANY);
+    loaded_bpf_follow(bpf, pid);
 }
 
 static void remove_process(struct process_listener *listener, int32_t pid)
 {
     const struct loaded_bpf *bpf = CONTAINER_OF(listener, struct loaded_bpf, listener);
     bpf_map_delete_elem(bpf_map__fd(bpf->skeleton->maps.interpreters), &pid);
-    if (bpf->keeps_followed)
-        bpf_map_delete_elem(bpf_map__fd(bpf->skeleton->maps.followed), &pid);
 }
 
 static void forget_codes(struct process_listener *listener)
@@ -108,16 +113,17 @@ static bool kernel_traces_resumption(void)
     return libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0;
 }
 
-static bool is_about_waits(const struct bpf_program *program)
+static bool is_about_waits(const struct sampler_bpf *skeleton, const struct bpf_program *program)
 {
-    return bpf_program__type(program) == BPF_PROG_TYPE_TRACING;
+    return bpf_program__type(program) == BPF_PROG_TYPE_TRACING &&
+           program != skeleton->progs.follow_child;
 }
 
 static void choose_wait_programs(struct sampler_bpf *skeleton, const struct bpf_settings *settings)
 {
     for (struct bpf_program *program = NULL;
          (program = bpf_object__next_program(skeleton->obj, program));)
-        if (is_about_waits(program))
+        if (is_about_waits(skeleton, program))
             bpf_program__set_autoload(program, settings->wait_period);
     bpf_program__set_autoload(settings->sees_resumption ? skeleton->progs.on_call_end
                                                         : skeleton->progs.on_resumption,
@@ -133,6 +139,8 @@ static void configure(struct loaded_bpf *bpf, const struct bpf_request *request)
     for (bpf->ring_size = RING_SIZE_MIN; bpf->ring_size < RING_SIZE_MAX &&
                                          bpf->ring_size / RING_SIZE_PER_CPU < (size_t)online_cpus;)
         bpf->ring_size *= 2;
+    if (request->only_filters)
+        bpf->ring_size = bpf->page_size;
     bpf_map__set_max_entries(skeleton->maps.ring, (uint32_t)bpf->ring_size);
     struct bpf_settings settings = request->settings;
     settings.wake_up_size = bpf->ring_size / WAKE_UPS_PER_RING;
@@ -143,8 +151,12 @@ static void configure(struct loaded_bpf *bpf, const struct bpf_request *request)
                                                            ? 2 * settings.cpu_count + 1
                                                            : settings.cpu_count);
     bpf->keeps_followed =
-        settings.wait_period || (settings.scope == SCOPE_FOLLOWED &&
-                                 (request->has_tracepoints || settings.counters_in_scope));
+        settings.wait_period ||
+        (settings.scope == SCOPE_FOLLOWED &&
+         (request->has_tracepoints || settings.scoped_slots || request->only_filters));
+    bpf_program__set_autoload(skeleton->progs.follow_child,
+                              bpf->keeps_followed && settings.scope == SCOPE_FOLLOWED);
+    bpf_program__set_autoload(skeleton->progs.keep_if_in_scope, request->only_filters);
     choose_wait_programs(skeleton, &settings);
 
 #define LIST_PROGRAM(slot) bpf->counter_programs[slot] = skeleton->progs.on_counter_##slot;
@@ -161,6 +173,15 @@ static void *map_ring(const struct loaded_bpf *bpf, size_t size, int protection,
     return memory == MAP_FAILED ? NULL : memory;
 }
 
+/* NULL sets errno. */
+static struct bpf_link *attach(struct loaded_bpf *bpf, const struct bpf_program *program)
+{
+    struct bpf_link *link = bpf_program__attach(program);
+    if (link)
+        vector_push(&bpf->links, link);
+    return link;
+}
+
 static bool load(struct loaded_bpf *bpf, const struct bpf_request *request)
 {
     libbpf_set_print(print_libbpf);
@@ -172,6 +193,9 @@ static bool load(struct loaded_bpf *bpf, const struct bpf_request *request)
     if (request->settings.scope == SCOPE_CGROUP &&
         bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.cgroup), &(uint32_t){0},
                             &request->cgroup, BPF_ANY) != 0)
+        return false;
+    const struct bpf_program *follow_child = bpf->skeleton->progs.follow_child;
+    if (bpf_program__autoload(follow_child) && !attach(bpf, follow_child))
         return false;
     bpf->consumer = map_ring(bpf, bpf->page_size, PROT_READ | PROT_WRITE, 0);
     bpf->producer = map_ring(bpf, bpf->page_size + 2 * bpf->ring_size, PROT_READ, bpf->page_size);
@@ -215,6 +239,11 @@ int loaded_bpf_counter_program(const struct loaded_bpf *bpf, unsigned slot)
     return bpf_program__fd(bpf->counter_programs[slot]);
 }
 
+int loaded_bpf_filter_program(const struct loaded_bpf *bpf)
+{
+    return bpf_program__fd(bpf->skeleton->progs.keep_if_in_scope);
+}
+
 bool loaded_bpf_attach_tracepoint(struct loaded_bpf *bpf, uint64_t tracepoint, uint32_t event)
 {
     /* The program belongs to the tracepoint. This event, on ourselves, merely holds it there. */
@@ -238,12 +267,11 @@ bool loaded_bpf_watch_waits(struct loaded_bpf *bpf)
 {
     for (struct bpf_program *program = NULL;
          (program = bpf_object__next_program(bpf->skeleton->obj, program));) {
-        if (!is_about_waits(program) || !bpf_program__autoload(program))
+        if (!is_about_waits(bpf->skeleton, program) || !bpf_program__autoload(program))
             continue;
-        struct bpf_link *link = bpf_program__attach(program);
+        const struct bpf_link *link = attach(bpf, program);
         if (!link)
             return false;
-        vector_push(&bpf->links, link);
         if (program == bpf->skeleton->progs.sweep)
             bpf->sweep_link = bpf_link__fd(link);
     }

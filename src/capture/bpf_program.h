@@ -10,7 +10,8 @@ struct bpf_request {
         settings; /* the loader fills in the wake-up size, and what it learns of the machine */
     unsigned counter_count;
     bool has_tracepoints;
-    int cgroup; /* for SCOPE_CGROUP */
+    bool only_filters; /* it is for loaded_bpf_filter_program() alone */
+    int cgroup;        /* for SCOPE_CGROUP */
 };
 
 struct loaded_bpf;
@@ -21,6 +22,10 @@ void loaded_bpf_free(struct loaded_bpf *bpf);
 struct process_listener *loaded_bpf_listener(struct loaded_bpf *bpf);
 /* The descriptor of the program to attach to a perf event. */
 int loaded_bpf_counter_program(const struct loaded_bpf *bpf, unsigned slot);
+/* That of a program which lets perf write only the samples of the processes that are followed. */
+int loaded_bpf_filter_program(const struct loaded_bpf *bpf);
+/* Follows a process, and the children that it has from now on. The listener does this too. */
+void loaded_bpf_follow(const struct loaded_bpf *bpf, int32_t pid);
 /* Captures will bear `event`. False sets errno. */
 bool loaded_bpf_attach_tracepoint(struct loaded_bpf *bpf, uint64_t tracepoint, uint32_t event);
 /* For a program with a wait period. False sets errno. */

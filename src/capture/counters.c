@@ -19,6 +19,10 @@ enum {
 
 static void list_threads(const struct target *target, struct id_list *tids)
 {
+    if (target->only_tid) {
+        vector_push(&tids->ids, target->only_tid);
+        return;
+    }
     CLEANUP(id_list_free) struct id_list pids = {0};
     target_list_processes(target, &pids);
     vector_for_each (pid, &pids.ids)
@@ -64,11 +68,17 @@ void counters_init(struct counters *counters, const struct target *target, size_
                             : target->kind != TARGET_COMMAND;
 }
 
+static void close_counters(counter_list *list)
+{
+    vector_for_each (counter, list)
+        close_indirect(&counter->descriptor);
+    vector_free(list);
+}
+
 void counters_free(struct counters *counters)
 {
-    vector_for_each (counter, &counters->open)
-        close_indirect(&counter->descriptor);
-    vector_free(&counters->open);
+    close_counters(&counters->open);
+    close_counters(&counters->cpu_timers);
     vector_free(&counters->plans);
     map_free(&counters->plan_by_id);
     id_list_free(&counters->covered_cpus);
@@ -83,8 +93,8 @@ static int open_as_supported(struct perf_event_attr *attributes, int pid, int cp
         int descriptor = perf_open(attributes, pid, cpu, flags);
         if (descriptor >= 0 || errno != EINVAL)
             return descriptor;
-        if (attributes->read_format)
-            attributes->read_format = 0;
+        if (attributes->read_format & READ_FORMAT_LOST)
+            attributes->read_format &= ~(uint64_t)READ_FORMAT_LOST;
         else if (attributes->build_id)
             attributes->build_id = false;
         else if (attributes->ksymbol)
@@ -94,34 +104,49 @@ static int open_as_supported(struct perf_event_attr *attributes, int pid, int cp
     }
 }
 
+static uint32_t number_of(const struct counters *counters, const struct counter_plan *plan)
+{
+    return (uint32_t)(plan - counters->plans.items);
+}
+
+/* Has an event write into its CPU's ring, if its plan has rings, and run `program` unless that is
+ * -1. */
+static bool connect_counter(struct counters *counters, const struct counter_plan *plan,
+                            int descriptor, int cpu, int program)
+{
+    if (program >= 0 && ioctl(descriptor, PERF_EVENT_IOC_SET_BPF, program) != 0)
+        return false;
+    if (!plan->rings)
+        return true;
+    uint64_t id;
+    int ring = -1;
+    vector_for_each (candidate, plan->rings)
+        ring = candidate->cpu == cpu ? candidate->descriptor : ring;
+    if (ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, ring) != 0 ||
+        ioctl(descriptor, PERF_EVENT_IOC_ID, &id) != 0)
+        return false;
+    map_insert(&counters->plan_by_id, id)->number = number_of(counters, plan);
+    return true;
+}
+
 /* `tid` is -1 for a whole CPU, and `cpu` for a thread wherever it runs. False sets errno. */
 static bool open_counter(struct counters *counters, struct counter_plan *plan, int tid, int cpu)
 {
     bool in_cgroup = counters->cgroup >= 0;
-    plan->attributes.inherit = !counters->per_cpu;
+    plan->attributes.inherit = !counters->per_cpu && !counters->target->only_tid;
+    plan->attributes.inherit_thread = plan->attributes.inherit && counters->target->is_one_program;
+    plan->attributes.remove_on_exec = counters->target->is_one_program;
     plan->attributes.enable_on_exec =
         counters->target->kind == TARGET_COMMAND && !counters->per_cpu;
     AUTO_CLOSE int descriptor =
         open_as_supported(&plan->attributes, in_cgroup ? counters->cgroup : tid, cpu,
                           in_cgroup ? PERF_FLAG_PID_CGROUP : 0);
-    if (descriptor < 0)
+    if (descriptor < 0 || !connect_counter(counters, plan, descriptor, cpu, plan->program))
         return false;
-    uint32_t number = (uint32_t)(plan - counters->plans.items);
-    if (plan->rings) {
-        uint64_t id;
-        int ring = -1;
-        vector_for_each (candidate, plan->rings)
-            ring = candidate->cpu == cpu ? candidate->descriptor : ring;
-        if (ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, ring) != 0 ||
-            ioctl(descriptor, PERF_EVENT_IOC_ID, &id) != 0)
-            return false;
-        map_insert(&counters->plan_by_id, id)->number = number;
-    } else if (ioctl(descriptor, PERF_EVENT_IOC_SET_BPF, plan->program) != 0) {
-        return false;
-    }
+    uint32_t number = number_of(counters, plan);
     if (number == 0 && !plan->attributes.enable_on_exec)
         ioctl(descriptor, PERF_EVENT_IOC_ENABLE, 0);
-    vector_push(&counters->open, (struct counter){take_descriptor(&descriptor), cpu, number});
+    vector_push(&counters->open, (struct counter){take_descriptor(&descriptor), cpu, number, 0});
     return true;
 }
 
@@ -186,7 +211,8 @@ static bool cover_threads(struct counters *counters, struct profile *profile, st
         list_threads(counters->target, &tids);
         if (round > 0)
             usleep(2000); /* a thread shows in /proc a little before its birth is reported */
-        mark_heirs(counters, &covered);
+        if (round > 0 || !counters->target->is_one_program)
+            mark_heirs(counters, &covered);
         size_t known = covered.count;
         vector_for_each (tid, &tids.ids) {
             if (map_find(&covered, (uint32_t)*tid))
@@ -195,7 +221,8 @@ static bool cover_threads(struct counters *counters, struct profile *profile, st
             if (!cover_thread(counters, *tid, error) && !may_skip(counters, *tid, profile))
                 return false;
         }
-        if (covered.count == known || counters->target->kind == TARGET_COMMAND)
+        if (covered.count == known || counters->target->kind == TARGET_COMMAND ||
+            counters->target->only_tid)
             break;
     }
     return true;
@@ -213,14 +240,97 @@ bool counters_attach(struct counters *counters, struct profile *profile, struct 
     return true;
 }
 
+static void enable(const struct counter *counter, bool enabled)
+{
+    ioctl(counter->descriptor, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
 void counters_enable(const struct counters *counters, bool enabled)
 {
     vector_for_each (counter, &counters->open)
-        ioctl(counter->descriptor, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+        enable(counter, enabled);
+    vector_for_each (counter, &counters->cpu_timers)
+        enable(counter, enabled);
+}
+
+/* Such a timer goes by the real time, so a round period would stay in step with the target's. */
+static uint64_t period_on_cpu(uint64_t period)
+{
+    return period % 1000 ? period : period + period / 61;
+}
+
+static bool open_cpu_timer(struct counters *counters, const struct counter_plan *plan, int cpu)
+{
+    struct perf_event_attr attributes = plan->attributes;
+    attributes.inherit = attributes.enable_on_exec = false;
+    attributes.config = PERF_COUNT_SW_CPU_CLOCK;
+    attributes.sample_period = period_on_cpu(attributes.sample_period);
+    AUTO_CLOSE int descriptor = perf_open(&attributes, -1, cpu, 0);
+    if (descriptor < 0 || !connect_counter(counters, plan, descriptor, cpu, plan->cpu_program))
+        return false;
+    vector_push(&counters->cpu_timers,
+                (struct counter){take_descriptor(&descriptor), cpu, number_of(counters, plan), 0});
+    return true;
+}
+
+static bool open_cpu_timers(struct counters *counters)
+{
+    CLEANUP(id_list_free) struct id_list online = {0};
+    cpus_list_online(&online);
+    vector_for_each (plan, &counters->plans)
+        vector_for_each (cpu, &online.ids)
+            if (plan->cpu_program >= 0 && !open_cpu_timer(counters, plan, *cpu))
+                return false;
+    return true;
+}
+
+void counters_time_on_cpus(struct counters *counters, bool on_cpus)
+{
+    if (counters->per_cpu)
+        return;
+    if (!on_cpus || (!counters->cpu_timers.count && !open_cpu_timers(counters)))
+        close_counters(&counters->cpu_timers);
+    vector_for_each (counter, &counters->open)
+        if (counters->plans.items[counter->plan].cpu_program >= 0)
+            enable(counter, !counters->cpu_timers.count);
+    vector_for_each (counter, &counters->cpu_timers)
+        enable(counter, true);
+}
+
+bool counters_add_task(struct counters *counters, struct task_id task, struct profile *profile,
+                       struct error *error)
+{
+    struct target one = {.kind = TARGET_PROCESSES,
+                         .pids.ids = {&task.pid, 1, 1},
+                         .is_one_program = true,
+                         .only_tid = task.tid};
+    const struct target *whole = counters->target;
+    size_t first = counters->open.count;
+    counters->target = &one;
+    bool is_covered = cover_threads(counters, profile, error);
+    counters->target = whole;
+    for (size_t i = first; i < counters->open.count; i++) {
+        counters->open.items[i].pid = task.pid;
+        enable(&counters->open.items[i], is_covered);
+    }
+    return is_covered;
+}
+
+void counters_remove_process(struct counters *counters, int32_t pid)
+{
+    size_t kept = 0;
+    vector_for_each (counter, &counters->open) {
+        if (counter->pid == pid)
+            close(counter->descriptor);
+        else
+            counters->open.items[kept++] = *counter;
+    }
+    counters->open.count = kept;
 }
 
 void counters_move_to_cpus(struct counters *counters)
 {
+    close_counters(&counters->cpu_timers);
     counters_enable(counters, false);
     CLEANUP(counters_free) struct counters unused = {.open = counters->open, .cgroup = -1};
     counters->open = (counter_list){0};
@@ -257,16 +367,36 @@ void counters_follow_cpus(struct counters *counters)
     }
 }
 
-uint64_t counters_lost(const struct counters *counters)
+static void add_readings(const counter_list *list, uint32_t plan, struct counter_totals *totals)
 {
-    uint64_t total = 0;
-    vector_for_each (counter, &counters->open) {
-        struct {
-            uint64_t count, lost;
-        } values;
-        if (counters->plans.items[counter->plan].attributes.read_format &&
-            read(counter->descriptor, &values, sizeof values) == sizeof values)
-            total += values.lost;
+    vector_for_each (counter, list) {
+        struct counter_totals values = {0};
+        if (counter->plan != plan || read(counter->descriptor, &values, sizeof values) < 0)
+            continue;
+        totals->count += values.count;
+        totals->time_enabled += values.time_enabled;
+        totals->time_running += values.time_running;
+        totals->lost += values.lost;
     }
-    return total;
+}
+
+struct counter_totals counters_read(const struct counters *counters, uint32_t plan)
+{
+    struct counter_totals totals = {0};
+    add_readings(&counters->open, plan, &totals);
+    add_readings(&counters->cpu_timers, plan, &totals);
+    /* A thread's event for one CPU also counts as enabled while the thread is on another. */
+    const ring_list *rings = counters->plans.items[plan].rings;
+    if (rings && !counters->per_cpu)
+        totals.time_enabled /= rings->count;
+    return totals;
+}
+
+uint64_t counter_totals_missed(const struct counter_totals *totals)
+{
+    /* The two times of many events are not read at one instant. */
+    if (!totals->time_running || totals->time_enabled <= totals->time_running / 100 * 101)
+        return 0;
+    double missed = (double)(totals->time_enabled - totals->time_running);
+    return (uint64_t)((double)totals->count * missed / (double)totals->time_running);
 }

@@ -4,6 +4,7 @@
 #include "capture/counter_names.h"
 #include "capture/tracefs.h"
 
+#include <inttypes.h>
 #include <linux/perf_event.h>
 
 enum {
@@ -14,6 +15,14 @@ const struct chosen_event *events_wall(const event_list *events)
 {
     vector_for_each (event, events)
         if (event->counts_waiting)
+            return event;
+    return NULL;
+}
+
+const struct chosen_event *events_cpu_clock(const event_list *events)
+{
+    vector_for_each (event, events)
+        if (event_is_clock(event) && !event->exclude_user && !event->exclude_kernel)
             return event;
     return NULL;
 }
@@ -34,6 +43,25 @@ bool event_interrupts(const struct chosen_event *event)
 {
     return event_is_clock(event) ||
            (event->perf_type != PERF_TYPE_SOFTWARE && !event_is_tracepoint(event));
+}
+
+uint64_t events_rate_limit(void)
+{
+    return (uint64_t)read_number("/proc/sys/kernel/perf_event_max_sample_rate", INT32_MAX);
+}
+
+/* The limit applies to each tick, so a rate that is just under it is still throttled at times. */
+struct event_rate events_permitted_rate(struct event_rate rate, struct profile *profile)
+{
+    uint64_t limit = events_rate_limit();
+    if (rate.frequency_given || rate.period || rate.frequency <= limit / 2)
+        return rate;
+    rate.frequency = (limit / 2 - (limit > 3)) | 1;
+    AUTO_FREE char *note = format_string(
+        "The rate is %" PRIu64 " Hz, since kernel.perf_event_max_sample_rate is %" PRIu64 ".",
+        rate.frequency, limit);
+    profile_add_property(profile, PROPERTY_NOTE, note);
+    return rate;
 }
 
 static void add_once(event_list *events, const struct chosen_event *event)

@@ -29,6 +29,11 @@ struct event_rate {
     uint64_t period;      /* if not 0, it overrides the frequency */
 };
 
+/* kernel.perf_event_max_sample_rate, beyond which the kernel throttles an event. */
+uint64_t events_rate_limit(void);
+/* Lowers a default frequency that would be throttled, and notes that. */
+struct event_rate events_permitted_rate(struct event_rate rate, struct profile *profile);
+
 /* `names` is perf's: "cycles:u,page-faults,sched:*". An event that is already there is skipped. */
 bool events_add(event_list *events, const char *names, const struct event_rate *rate,
                 struct profile *profile, struct error *error);
@@ -37,6 +42,8 @@ bool events_add_scheduling(event_list *events, struct profile *profile, struct e
 
 /* The event that counts waiting, or NULL. */
 const struct chosen_event *events_wall(const event_list *events);
+/* The first clock that counts all of a thread's CPU time, or NULL. */
+const struct chosen_event *events_cpu_clock(const event_list *events);
 
 bool event_is_tracepoint(const struct chosen_event *event);
 bool event_is_clock(const struct chosen_event *event);

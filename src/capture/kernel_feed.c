@@ -9,6 +9,9 @@
 /* The two records of one firing are microseconds apart, unless a virtual CPU is paused between. */
 #define FIRING_TIME_MAX (50 * MILLISECOND)
 
+#define THROTTLING_NOTE                                                                            \
+    "The kernel held back samples that came too fast. Use a lower -F, or a higher -c."
+
 void kernel_feed_free(struct kernel_feed *feed)
 {
     map_for_each (entry, &feed->firings)
@@ -31,7 +34,8 @@ static bool is_wanted(const struct kernel_feed *feed, const struct moment *momen
     if (moment->pid < 0 || moment->tid < 0 || (moment->pid == 0 && feed->in_pid_namespace))
         return false;
     /* A thread's own events also fire when a stranger wakes it. */
-    bool from_anyone = feed->counters->per_cpu || (event && event_is_tracepoint(event));
+    bool from_anyone = feed->counters->per_cpu ||
+                       (event && (event_is_tracepoint(event) || feed->counters->cpu_timers.count));
     return !from_anyone || !feed->counters->follows_processes ||
            resolver_knows(feed->resolver, moment->pid);
 }
@@ -41,6 +45,20 @@ static bool is_idleness(const struct kernel_feed *feed, const struct capture *ca
 {
     return capture->moment.pid == 0 && !feed->sampling->include_idle && event_interrupts(event) &&
            !capture_is_in_interrupt(capture, &feed->interrupts);
+}
+
+/*
+ * A CPU's timer still meets a process whose own events have ended: in its exit, or after the exec
+ * of a setuid program. Its mappings are then no longer known. False if nothing is left of the
+ * capture.
+ */
+static bool keep_what_is_known(const struct kernel_feed *feed, struct capture *capture)
+{
+    if (!feed->counters->cpu_timers.count ||
+        resolver_is_running(feed->resolver, capture->moment.pid))
+        return true;
+    capture->flags = 0;
+    return capture->kernel_count;
 }
 
 static struct moment moment_of(const struct kernel_feed *feed, const struct perf_record *record)
@@ -63,8 +81,14 @@ void kernel_feed_side_band(struct kernel_feed *feed, const struct perf_record *r
 {
     struct moment moment = moment_of(feed, record);
     feed->latest_change = moment.time;
+    if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT)
+        feed->latest_turnover = moment.time;
     if (record->type == PERF_RECORD_EXIT)
         kernel_waits_forget(&feed->waits, moment.tid);
+    /* A backup's events stay in their process. Its children are the signal sampler's again. */
+    if (feed->sampling->is_backup && record->type == PERF_RECORD_FORK &&
+        perf_parse_task_change(record).pid != moment.pid)
+        return;
     if (record->type == PERF_RECORD_LOST) {
         note(feed, "Processes changed faster than they could be followed, so some stacks may be "
                    "broken.");
@@ -184,7 +208,7 @@ static void feed_sample(struct kernel_feed *feed, const struct perf_record *reco
     } else {
         uint64_t chain[CAPTURE_KERNEL_FRAMES_MAX];
         struct capture capture = perf_sample_capture(&parsed, feed->architecture, chain);
-        if (is_idleness(feed, &capture, event))
+        if (is_idleness(feed, &capture, event) || !keep_what_is_known(feed, &capture))
             return;
         sample.stack = resolver_stack(feed->resolver, &capture);
     }
@@ -222,7 +246,8 @@ void kernel_feed_perf(struct kernel_feed *feed, const struct perf_record *record
         outsiders_take_switch(&feed->outsiders, moment.cpu);
         kernel_feed_loss(feed, moment.time, moment.cpu, lost);
     } else if (record->type == PERF_RECORD_THROTTLE) {
-        note(feed, "The kernel held back samples that came too fast. Use a lower -F.");
+        note(feed, THROTTLING_NOTE);
+        accounting_explain_overload(feed->sampling->accounting, moment_of(feed, record).time);
     }
 }
 
@@ -244,7 +269,8 @@ void kernel_feed_bpf(struct kernel_feed *feed, struct cursor record)
         return;
     }
     const struct chosen_event *event = &feed->sampling->events->items[head->event];
-    if (!is_wanted(feed, &capture.moment, event) || is_idleness(feed, &capture, event))
+    if (!is_wanted(feed, &capture.moment, event) || is_idleness(feed, &capture, event) ||
+        !keep_what_is_known(feed, &capture))
         return;
     stack_id stack = resolver_stack(feed->resolver, &capture);
     if (event_is_tracepoint(event)) {
@@ -255,7 +281,38 @@ void kernel_feed_bpf(struct kernel_feed *feed, struct cursor record)
         firing->generation = feed->sampling->profile->generation;
         return;
     }
-    uint64_t weight = event->period ? event->period : head->period;
+    uint64_t weight = event->period && !event_is_clock(event) ? event->period : head->period;
     resolver_sample(feed->resolver, &capture.moment,
                     &(struct sample){.type = event->type, .stack = stack, .weight = weight});
+}
+
+/* An event whose samples go to the BPF program has no ring in which the kernel would say so. */
+static bool was_throttled(const struct chosen_event *event, const struct counter_totals *totals)
+{
+    double seconds = (double)totals->time_running / (double)SECOND;
+    return event->period && event_interrupts(event) &&
+           (double)totals->count / (double)event->period >
+               0.8 * (double)events_rate_limit() * seconds;
+}
+
+void kernel_feed_finish(struct kernel_feed *feed, uint64_t time)
+{
+    const event_list *events = feed->sampling->events;
+    uint64_t lost = 0;
+    for (uint32_t i = 0; i < events->count; i++) {
+        const struct chosen_event *event = &events->items[i];
+        struct counter_totals totals = counters_read(feed->counters, i + 1);
+        lost += totals.lost;
+        if (was_throttled(event, &totals)) {
+            note(feed, THROTTLING_NOTE);
+            accounting_explain_overload(feed->sampling->accounting, time);
+        }
+        if (event_interrupts(event) && !event_is_clock(event))
+            resolver_unsampled(feed->resolver, 0, time,
+                               &(struct unsampled){event->type, GAP_UNSAMPLED_MULTIPLEXED,
+                                                   counter_totals_missed(&totals), false});
+    }
+    /* A ring tells of a loss only with the next record that fits. */
+    if (lost > feed->lost_samples)
+        kernel_feed_loss(feed, time, CPU_UNKNOWN, lost - feed->lost_samples);
 }

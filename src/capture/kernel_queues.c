@@ -128,10 +128,14 @@ bool kernel_queues_init(struct kernel_queues *queues, struct kernel_feed *feed,
     struct ring_budget side_band = side_band_budget;
     if (!bpf)
         side_band.largest /= 4;
+    /* A backup shares that allowance with the timers of the agents. */
+    struct ring_budget samples = sample_budget;
+    if (feed->sampling->is_backup)
+        samples.largest /= 4;
     /* The other events of --wall leave a target that switches fast. */
     bool apart = bpf && events_wall(feed->sampling->events);
     if (!open_rings(&queues->side_band, side_band, apart, error) ||
-        (with_samples && !open_rings(&queues->samples, sample_budget, apart, error)))
+        (with_samples && !open_rings(&queues->samples, samples, apart, error)))
         return false;
     list_perf_queues(queues, feed, &queues->side_band);
     list_perf_queues(queues, feed, &queues->samples);

@@ -6,6 +6,7 @@
 #include "capture/kernel_queues.h"
 #include "capture/perf_errors.h"
 #include "capture/program.h"
+#include "capture/timer_choice.h"
 #include "capture/wait_timer.h"
 #include "process/procfs.h"
 #include "symbols/kernel_symbols.h"
@@ -20,7 +21,6 @@
 /* Just before the recording's next flush, which then has the names too. */
 #define QUIET_DRAIN_INTERVAL (850 * MILLISECOND)
 #define REVIEW_INTERVAL (500 * MILLISECOND)
-#define READ_FORMAT_LOST (1U << 4)
 
 enum {
     /* perf reserves this much of the ring for every sample, however little the stack holds. */
@@ -32,8 +32,10 @@ enum {
 struct kernel_sampler {
     struct sampler sampler;
     const struct sampling *sampling;
-    struct loaded_bpf *bpf; /* NULL for the perf sampler */
+    struct loaded_bpf *bpf;    /* NULL for the perf sampler */
+    struct loaded_bpf *filter; /* where the perf sampler may have one, for timers on the CPUs */
     struct counters counters;
+    struct timer_choice timers;
     struct kernel_queues queues;
     struct kernel_feed feed;
     struct wait_timer waits;
@@ -61,12 +63,13 @@ static bool check_rights(struct kernel_sampler *self, struct error *error)
     self->sees_kernel = try_event(true, false, error);
     if (!try_event(false, self->counters.per_cpu, error))
         return false;
-    long limit = read_number("/proc/sys/kernel/perf_event_max_sample_rate", INT32_MAX);
+    uint64_t limit = events_rate_limit();
     vector_for_each (event, self->sampling->events) {
         uint64_t rate = event_is_clock(event) ? SECOND / event->period : event->frequency;
-        if (rate > (uint64_t)limit)
+        if (rate > limit)
             return fail(error, "Use a lower -F, or raise kernel.perf_event_max_sample_rate.",
-                        "this kernel allows %ld samples a second, not %" PRIu64, limit, rate);
+                        "this kernel allows %" PRIu64 " samples a second, not %" PRIu64, limit,
+                        rate);
         /* These fire only inside the kernel, so they would open and then stay silent. */
         bool needs_kernel = event->exclude_user || event_is_tracepoint(event) ||
                             (event->perf_type == PERF_TYPE_SOFTWARE &&
@@ -84,7 +87,6 @@ static bool load_program(struct kernel_sampler *self, struct error *error)
     struct bpf_request request = {.cgroup = self->counters.cgroup};
     struct bpf_settings *settings = &request.settings;
     settings->pid_namespace = procfs_nested_pid_namespace();
-    settings->counters_in_scope = self->counters.per_cpu && self->counters.follows_processes;
     vector_for_each (event, sampling->events) {
         if (event->counts_waiting)
             settings->wait_period = event->period;
@@ -95,8 +97,8 @@ static bool load_program(struct kernel_sampler *self, struct error *error)
             return fail(error, "Record fewer at once; tracepoints do not count.",
                         "the bpf sampler takes at most %d hardware and software events",
                         COUNTER_SLOTS);
-        if (event->counts_waiting && !self->counters.per_cpu)
-            settings->waiter_slots = 1U << request.counter_count;
+        if (self->counters.follows_processes && (self->counters.per_cpu || event_is_clock(event)))
+            settings->scoped_slots |= 1U << request.counter_count;
         settings->paced_slots |= (uint32_t)event_interrupts(event) << request.counter_count;
         settings->counter_events[request.counter_count++] =
             (uint32_t)(event - sampling->events->items);
@@ -109,9 +111,22 @@ static bool load_program(struct kernel_sampler *self, struct error *error)
     return self->bpf;
 }
 
+/* Without it, a timer on a CPU would copy the stacks of other programs. */
+static void try_loading_filter(struct kernel_sampler *self)
+{
+    bool has_clock = false;
+    vector_for_each (event, self->sampling->events)
+        has_clock |= event_is_clock(event);
+    struct error not_permitted;
+    if (has_clock && !self->counters.per_cpu && !self->sampling->is_backup)
+        self->filter = loaded_bpf_new(
+            &(struct bpf_request){.settings.scope = SCOPE_FOLLOWED, .only_filters = true},
+            &not_permitted);
+}
+
 static struct counter_plan side_band_plan(struct kernel_sampler *self)
 {
-    struct counter_plan plan = {"dummy", perf_common_attributes(), &self->queues.side_band, -1};
+    struct counter_plan plan = {"dummy", perf_common_attributes(), &self->queues.side_band, -1, -1};
     plan.attributes.mmap = plan.attributes.mmap2 = plan.attributes.build_id = true;
     plan.attributes.comm = plan.attributes.comm_exec = plan.attributes.task = true;
     plan.attributes.ksymbol = self->sees_kernel;
@@ -141,7 +156,8 @@ static void ask_perf_for_stacks(const struct kernel_sampler *self, const struct 
 static struct counter_plan event_plan(struct kernel_sampler *self, const struct chosen_event *event,
                                       unsigned *slot)
 {
-    struct counter_plan plan = {name_of(self->sampling, event), perf_common_attributes(), NULL, -1};
+    struct counter_plan plan = {name_of(self->sampling, event), perf_common_attributes(), NULL, -1,
+                                -1};
     struct perf_event_attr *attributes = &plan.attributes;
     attributes->type = event->perf_type;
     attributes->config = event->perf_config;
@@ -151,16 +167,19 @@ static struct counter_plan event_plan(struct kernel_sampler *self, const struct 
     attributes->exclude_kernel = event->exclude_kernel || !self->sees_kernel;
     attributes->exclude_hv = attributes->exclude_kernel;
     attributes->precise_ip = event->precision;
+    attributes->read_format = COUNTER_READ_FORMAT;
     if (self->bpf && !event_is_tracepoint(event)) {
         /* A precise event has its chain made early, and only if it was asked for. */
         if (event->precision)
             attributes->sample_type |= PERF_SAMPLE_CALLCHAIN;
         plan.program = loaded_bpf_counter_program(self->bpf, (*slot)++);
+        plan.cpu_program = event_is_clock(event) ? plan.program : -1;
         return plan;
     }
     plan.rings = &self->queues.samples;
-    attributes->read_format = READ_FORMAT_LOST;
-    if (attributes->freq || event_is_tracepoint(event))
+    if (self->filter && event_is_clock(event))
+        plan.cpu_program = loaded_bpf_filter_program(self->filter);
+    if (attributes->freq || event_is_tracepoint(event) || plan.cpu_program >= 0)
         attributes->sample_type |= PERF_SAMPLE_PERIOD;
     if (event_is_tracepoint(event))
         attributes->sample_type |= PERF_SAMPLE_RAW;
@@ -179,6 +198,8 @@ static bool prepare(struct kernel_sampler *self, struct error *error)
         return false;
     if (self->sampler.kind == &bpf_sampler && !load_program(self, error))
         return false;
+    if (!self->bpf)
+        try_loading_filter(self);
     self->feed = (struct kernel_feed){.sampling = sampling,
                                       .counters = &self->counters,
                                       .architecture = architecture_of_kernel(),
@@ -214,6 +235,7 @@ static void close_sampler(struct sampler *sampler)
     kernel_queues_free(&self->queues);
     kernel_feed_free(&self->feed);
     loaded_bpf_free(self->bpf);
+    loaded_bpf_free(self->filter);
     free(self);
 }
 
@@ -235,9 +257,11 @@ static void note_what_is_missing(const struct kernel_sampler *self)
 {
     struct profile *profile = self->sampling->profile;
     if (!self->sees_kernel)
+        accounting_explain_system_time(self->sampling->accounting);
+    if (!self->sees_kernel && !self->sampling->is_backup)
         profile_add_property(profile, PROPERTY_NOTE,
-                             "Time in the kernel is left out. To see it, run stackwell with sudo, "
-                             "or: sudo sysctl kernel.perf_event_paranoid=1");
+                             "Time in the kernel is not sampled. To see its stacks, run stackwell "
+                             "with sudo, or: sudo sysctl kernel.perf_event_paranoid=1");
     if (self->sampler.resolver_options.kernel_is_hidden)
         profile_add_property(profile, PROPERTY_NOTE,
                              "Kernel addresses are hidden, so all kernel time is in one frame. To "
@@ -276,6 +300,15 @@ static void adopt_processes(const struct kernel_sampler *self, uint64_t time)
         resolver_adopt(self->feed.resolver, *pid, time);
 }
 
+/* Those that are born from now on are followed by the program itself. */
+static void tell_filter_of_processes(const struct kernel_sampler *self)
+{
+    CLEANUP(id_list_free) struct id_list pids = {0};
+    target_list_processes(self->sampling->target, &pids);
+    vector_for_each (pid, &pids.ids)
+        loaded_bpf_follow(self->filter, *pid);
+}
+
 /* Changes are reported from before /proc is read, and samples start after, so none is orphaned. */
 static bool start(struct sampler *sampler, struct resolver *resolver, struct error *error)
 {
@@ -293,31 +326,37 @@ static bool start(struct sampler *sampler, struct resolver *resolver, struct err
         resolver_expect_exec(resolver, target->pids.ids.items[0], getpid());
     else
         adopt_processes(self, time);
+    if (self->filter)
+        tell_filter_of_processes(self);
     if (!attach_tracepoints(self, error))
         return false;
     kernel_queues_drain(&self->queues, kernel_clock());
-    if (target->kind != TARGET_COMMAND)
+    if (target->kind != TARGET_COMMAND) {
         counters_enable(&self->counters, true);
+        if (!self->sampling->is_backup)
+            accounting_restart(self->sampling->accounting);
+    }
     return !self->bpf ||
            wait_timer_start(&self->waits, self->bpf, &self->queues, &self->counters, error);
 }
 
 /*
  * Each drain starts with cold caches, so few large ones cost much less than many small ones. But a
- * new process may soon be gone, and generated code may soon be replaced.
+ * new process may soon be gone, generated code may soon be replaced, and system time that is not
+ * sampled can be read only while its process is there.
  */
 static uint64_t longest_wait(const struct kernel_sampler *self, uint64_t time)
 {
-    if (self->counters.per_cpu || events_wall(self->sampling->events) ||
+    if (self->counters.per_cpu || !self->sees_kernel || events_wall(self->sampling->events) ||
         resolver_has_generated_code(self->feed.resolver))
         return DRAIN_INTERVAL;
     uint64_t quiet = time - min_u64(time, self->feed.latest_change);
     return min_u64(max_u64(quiet, DRAIN_INTERVAL), QUIET_DRAIN_INTERVAL);
 }
 
-static void drain(struct sampler *sampler, uint64_t time)
+static void empty_rings(struct kernel_sampler *self, uint64_t time)
 {
-    struct kernel_sampler *self = CONTAINER_OF(sampler, struct kernel_sampler, sampler);
+    struct sampler *sampler = &self->sampler;
     struct epoll_event wake_ups[64];
     epoll_wait(sampler->descriptor, wake_ups, COUNT_OF(wake_ups), 0);
     wait_timer_follow_renewal(&self->waits);
@@ -329,6 +368,13 @@ static void drain(struct sampler *sampler, uint64_t time)
     if (lost > self->reported_bpf_losses)
         kernel_feed_loss(&self->feed, time, CPU_UNKNOWN, lost - self->reported_bpf_losses);
     self->reported_bpf_losses = lost;
+}
+
+static void drain(struct sampler *sampler, uint64_t time)
+{
+    struct kernel_sampler *self = CONTAINER_OF(sampler, struct kernel_sampler, sampler);
+    empty_rings(self, time);
+    timer_choice_review(&self->timers, &self->counters, self->feed.latest_turnover, time);
     if (time > self->latest_review + REVIEW_INTERVAL) {
         counters_follow_cpus(&self->counters);
         /* Nothing tells of a process that is moved into a cgroup. */
@@ -342,13 +388,30 @@ static void stop(struct sampler *sampler)
 {
     struct kernel_sampler *self = CONTAINER_OF(sampler, struct kernel_sampler, sampler);
     counters_enable(&self->counters, false);
+    if (!self->sampling->is_backup)
+        accounting_end(self->sampling->accounting);
     wait_timer_stop(&self->waits);
-    uint64_t time = self->latest_review = kernel_clock();
-    drain(sampler, time);
-    /* A ring tells of a loss only with the next record that fits. */
-    uint64_t lost = counters_lost(&self->counters);
-    if (lost > self->feed.lost_samples)
-        kernel_feed_loss(&self->feed, time, CPU_UNKNOWN, lost - self->feed.lost_samples);
+    uint64_t time = kernel_clock();
+    empty_rings(self, time);
+    kernel_feed_finish(&self->feed, time);
+}
+
+static bool add_task(struct sampler *sampler, struct task_id task, struct error *error)
+{
+    struct kernel_sampler *self = CONTAINER_OF(sampler, struct kernel_sampler, sampler);
+    uint64_t time = kernel_clock();
+    if (!counters_add_task(&self->counters, task, self->sampling->profile, error))
+        return false;
+    if (!task.tid)
+        resolver_adopt_anew(self->feed.resolver, task.pid, time);
+    return true;
+}
+
+static void remove_process(struct sampler *sampler, int32_t pid)
+{
+    struct kernel_sampler *self = CONTAINER_OF(sampler, struct kernel_sampler, sampler);
+    counters_remove_process(&self->counters, pid);
+    empty_rings(self, kernel_clock());
 }
 
 static struct sampler *open_bpf(const struct sampling *sampling, struct error *error)
@@ -361,6 +424,23 @@ static struct sampler *open_perf(const struct sampling *sampling, struct error *
     return open_kind(&perf_sampler, sampling, error);
 }
 
-const struct sampler_kind bpf_sampler = {"bpf", NULL, open_bpf, close_sampler, start, drain, stop};
-const struct sampler_kind perf_sampler = {"perf", "Python", open_perf, close_sampler,
-                                          start,  drain,    stop};
+const struct sampler_kind bpf_sampler = {
+    .name = "bpf",
+    .open = open_bpf,
+    .close = close_sampler,
+    .start = start,
+    .drain = drain,
+    .stop = stop,
+};
+
+const struct sampler_kind perf_sampler = {
+    .name = "perf",
+    .missing_layer = "Python",
+    .open = open_perf,
+    .close = close_sampler,
+    .start = start,
+    .drain = drain,
+    .stop = stop,
+    .add_task = add_task,
+    .remove_process = remove_process,
+};

@@ -7,6 +7,7 @@
 #include <pwd.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -144,11 +145,19 @@ bool launch_is_zombie(const struct launch *launch)
     return event.si_pid && event.si_code != CLD_TRAPPED && event.si_code != CLD_STOPPED;
 }
 
+static int64_t nanoseconds_in(struct timeval time)
+{
+    return (int64_t)time.tv_sec * (int64_t)SECOND + (int64_t)time.tv_usec * 1000;
+}
+
 bool launch_has_ended(struct launch *launch)
 {
     int status;
-    if (launch_is_zombie(launch) && waitpid(launch->pid, &status, WNOHANG) == launch->pid) {
+    struct rusage usage;
+    if (launch_is_zombie(launch) && wait4(launch->pid, &status, WNOHANG, &usage) == launch->pid) {
         launch->pid = 0;
+        int64_t system = nanoseconds_in(usage.ru_stime);
+        launch->cpu_time = (struct cpu_time){nanoseconds_in(usage.ru_utime) + system, system};
         launch->status =
             WIFSIGNALED(status) ? STATUS_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
     }

@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "capture/accounting/cpu_time.h"
 
 #include <sys/types.h>
 
@@ -19,7 +20,8 @@ struct launch {
     pid_t pid; /* 0 if there is no child, or no longer */
     int channel;
     const char *program;
-    int status; /* as a shell would give it, once the child has ended */
+    int status;               /* as a shell would give it, once the child has ended */
+    struct cpu_time cpu_time; /* likewise, with that of the children that it waited for */
     /* If set before launch_prepare(), the child calls it first of all. */
     void (*in_child)(void *context);
     void *context;

@@ -61,19 +61,49 @@ static bool start(struct sampler *sampler, struct resolver *resolver, struct err
     (void)error;
     struct ptrace_sampler *self = from_sampler(sampler);
     const struct sampling *sampling = self->sampling;
+    self->observer = observer_new(sampling, sampling->events->items, resolver, true);
+    if (sampling->is_backup)
+        return true;
+    accounting_explain_all(sampling->accounting, GAP_UNSAMPLED_NOT_CAUGHT);
     profile_add_property(sampling->profile, PROPERTY_NOTE,
                          "The ptrace sampler stops each running thread for a moment. That can "
                          "interrupt a system call, which then ends short or with EINTR.");
-    self->observer = observer_new(sampling, sampling->events->items, resolver, true);
-    if (sampling->target->kind != TARGET_COMMAND)
+    if (sampling->target->kind != TARGET_COMMAND) {
         drain(sampler, kernel_clock());
+        accounting_restart(sampling->accounting);
+    }
     return true;
 }
 
 static void stop(struct sampler *sampler)
 {
-    observer_stop(from_sampler(sampler)->observer);
+    struct ptrace_sampler *self = from_sampler(sampler);
+    if (!self->sampling->is_backup)
+        accounting_end(self->sampling->accounting);
+    observer_stop(self->observer);
 }
 
-const struct sampler_kind ptrace_sampler = {"ptrace", "kernel", open_sampler, close_sampler,
-                                            start,    drain,    stop};
+static bool add_task(struct sampler *sampler, struct task_id task, struct error *error)
+{
+    if (!process_check_stopping(task.pid, error))
+        return false;
+    observer_add_task(from_sampler(sampler)->observer, task);
+    return true;
+}
+
+static void remove_process(struct sampler *sampler, int32_t pid)
+{
+    observer_remove_process(from_sampler(sampler)->observer, pid);
+}
+
+const struct sampler_kind ptrace_sampler = {
+    .name = "ptrace",
+    .missing_layer = "kernel",
+    .open = open_sampler,
+    .close = close_sampler,
+    .start = start,
+    .drain = drain,
+    .stop = stop,
+    .add_task = add_task,
+    .remove_process = remove_process,
+};

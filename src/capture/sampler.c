@@ -1,7 +1,7 @@
 #include "capture/sampler.h"
 
 #include "base/system.h"
-#include "capture/perf_ring.h"
+#include "capture/perf_probe.h"
 #include "capture/program.h"
 #include "capture/wall_sampler.h"
 
@@ -41,14 +41,6 @@ static struct sampler *open_kind(const struct sampler_kind *kind, const struct s
                : sampler;
 }
 
-static bool perf_sees_kernel(void)
-{
-    struct perf_event_attr attributes = perf_common_attributes();
-    attributes.exclude_kernel = false;
-    AUTO_CLOSE int descriptor = perf_open(&attributes, 0, -1, 0);
-    return descriptor >= 0;
-}
-
 /*
  * Without BPF it is Python frames or kernel frames, and the second only where perf may see them.
  * For attaching, the other choice stops threads, so perf is kept wherever it loses no frames, and
@@ -70,12 +62,22 @@ static void note_ptrace_refusal(const struct sampling *sampling, const struct er
     profile_add_property(sampling->profile, PROPERTY_NOTE, note);
 }
 
+/* Whether the command's file shows that the agent cannot enter it, while other samplers can. */
+static bool shuts_agent_out(const struct sampling *sampling)
+{
+    if (sampling->target->kind != TARGET_COMMAND)
+        return false;
+    enum program_kind kind = program_kind_of(sampling->command[0]);
+    return kind == PROGRAM_STATIC || kind == PROGRAM_FOREIGN;
+}
+
 static struct sampler *open_fallback(const struct sampling *sampling, struct error *error)
 {
     enum target_kind target = sampling->target->kind;
+    bool is_sealed = shuts_agent_out(sampling);
     const struct sampler_kind *other =
-        target == TARGET_PROCESSES ? &ptrace_sampler : &signal_sampler;
-    bool perf_first = perf_gives_more(sampling);
+        target == TARGET_PROCESSES || is_sealed ? &ptrace_sampler : &signal_sampler;
+    bool perf_first = is_sealed || perf_gives_more(sampling);
     struct error perf_refused;
     struct sampler *sampler = perf_first ? open_kind(&perf_sampler, sampling, &perf_refused) : NULL;
     struct error other_refused;
@@ -92,6 +94,9 @@ static struct sampler *open_fallback(const struct sampling *sampling, struct err
     *error = perf_refused;
     if (target == TARGET_COMMAND || target == TARGET_PROCESSES)
         fail_within(error, "%s, and for the other samplers", other_refused.cause);
+    if (is_sealed)
+        fail_within(error, "%s is statically linked or for another architecture",
+                    sampling->command[0]);
     return NULL;
 }
 
@@ -99,14 +104,14 @@ struct sampler *sampler_open(const char *name, const struct sampling *sampling, 
 {
     const struct sampler_kind *chosen = kind_named(name);
     struct sampler *sampler = open_kind(chosen ? chosen : &bpf_sampler, sampling, error);
-    if (sampler || chosen)
+    if (sampler || (chosen && !(chosen == &signal_sampler && shuts_agent_out(sampling))))
         return sampler;
-    struct error bpf_refused = *error;
+    struct error refusal = *error;
     sampler = open_fallback(sampling, error);
     if (sampler) {
         AUTO_FREE char *note = format_string("Using the %s sampler, which has no %s frames: %s. %s",
                                              sampler->kind->name, sampler->kind->missing_layer,
-                                             bpf_refused.cause, bpf_refused.remedy);
+                                             refusal.cause, chosen ? "" : refusal.remedy);
         profile_add_property(sampling->profile, PROPERTY_NOTE, note);
     }
     return sampler;

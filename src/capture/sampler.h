@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/agent.h"
+#include "capture/accounting/accounting.h"
 #include "capture/events.h"
 #include "capture/target.h"
 #include "resolve/resolver.h"
@@ -13,8 +14,12 @@ struct sampling {
     const event_list *events;
     bool frequency_given;
     bool include_idle;
-    struct tracing *tracing; /* for the call tracer alone */
-    struct profile *profile; /* takes notes on what is missing */
+    struct tracing *tracing;       /* for the call tracer alone */
+    struct profile *profile;       /* takes notes on what is missing */
+    struct accounting *accounting; /* hears why time is unsampled; may be NULL */
+    /* It stands in for the signal sampler, and samples only what add_task() gives it. */
+    bool is_backup;
+    bool caller_alone; /* for TARGET_CALLER: its children are of no interest */
 };
 
 /* Each kind embeds this. */
@@ -39,6 +44,12 @@ struct sampler_kind {
     void (*drain)(struct sampler *sampler, uint64_t time);
     /* Stops, and passes on the rest. */
     void (*stop)(struct sampler *sampler);
+    /*
+     * Only for a backup, once it has started. It samples that thread, or with a tid of 0 the whole
+     * process, until the process is removed or runs another program.
+     */
+    bool (*add_task)(struct sampler *sampler, struct task_id task, struct error *error);
+    void (*remove_process)(struct sampler *sampler, int32_t pid);
 };
 
 enum {

@@ -1,9 +1,11 @@
 /* The signal sampler: the stackwell process's half. The other half is the agent in each target. */
 #include "base/system.h"
 #include "capture/agent_link.h"
-#include "capture/census.h"
+#include "capture/backup.h"
+#include "capture/perf_probe.h"
 #include "capture/preload.h"
 #include "capture/sampler.h"
+#include "symbols/kernel_symbols.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -14,14 +16,6 @@
 #define ACTIVE_INTERVAL (5 * MILLISECOND)
 #define IDLE_INTERVAL (25 * MILLISECOND)
 #define IDLE_AFTER SECOND
-#define CENSUS_INTERVAL (200 * MILLISECOND)
-/* How long a program may take to load. `top` and `--push` cannot keep a note until the end. */
-#define LOADING_PATIENCE (5 * SECOND)
-
-enum {
-    /* Censuses are at least this many times as far apart as they take. */
-    CENSUS_PACE = 1000
-};
 
 struct signal_sampler {
     struct sampler sampler;
@@ -32,8 +26,8 @@ struct signal_sampler {
     struct map links; /* by pid */
     struct merge merge;
     uint64_t key_salt;
-    uint64_t next_census;
-    struct census census;
+    int perf_event;        /* while any exists, the kernel opens the agents' at once; or -1 */
+    struct backup *backup; /* or NULL */
 };
 
 static struct signal_sampler *from_sampler(struct sampler *sampler)
@@ -100,6 +94,7 @@ static bool invite_command(struct signal_sampler *self, struct error *error)
 static void close_sampler(struct sampler *sampler)
 {
     struct signal_sampler *self = from_sampler(sampler);
+    backup_free(self->backup);
     map_for_each (entry, &self->links)
         agent_link_free(entry->value.pointer);
     map_free(&self->links);
@@ -107,7 +102,7 @@ static void close_sampler(struct sampler *sampler)
     agent_door_close(&self->door);
     buffer_free(&self->context.record);
     buffer_free(&sampler->variables);
-    census_free(&self->census);
+    close_indirect(&self->perf_event);
     free(self);
 }
 
@@ -120,14 +115,22 @@ static struct sampler *open_sampler(const struct sampling *sampling, struct erro
     self->sampling = sampling;
     self->listener = (struct process_listener){update_process, remove_process, forget_codes};
     const struct chosen_event *event = sampling->events->items;
-    self->context = (struct agent_context){.profile = sampling->profile, .type = event->type};
+    self->context = (struct agent_context){
+        .profile = sampling->profile, .accounting = sampling->accounting, .type = event->type};
     bool opened = agent_door_open(&self->door, event->period, sizeof(struct agent_memory), error);
+    self->door.takes_maps = true;
+    uint64_t filters;
+    self->perf_event = perf_probe_own_thread(&filters);
+    self->door.invitation.perf = self->perf_event >= 0 ? filters + 1 : 0;
     self->sampler = (struct sampler){
         .kind = &signal_sampler,
         .descriptor = self->door.descriptor,
         .drain_interval = ACTIVE_INTERVAL,
         .invitation = &self->door.invitation,
-        .resolver_options = {.architecture = architecture_of_host(), .listener = &self->listener},
+        .resolver_options = {.architecture = architecture_of_host(),
+                             .kernel_is_hidden = self->perf_event >= 0 && perf_sees_kernel() &&
+                                                 kernel_addresses_hidden(),
+                             .listener = &self->listener},
     };
     if (opened && (sampling->target->kind == TARGET_CALLER || invite_command(self, error)))
         return &self->sampler;
@@ -140,12 +143,20 @@ static bool start(struct sampler *sampler, struct resolver *resolver, struct err
     (void)error;
     struct signal_sampler *self = from_sampler(sampler);
     self->context.resolver = resolver;
-    struct timespec tick;
-    if (self->sampling->frequency_given && clock_getres(CLOCK_MONOTONIC_COARSE, &tick) == 0 &&
-        (uint64_t)tick.tv_nsec > self->door.invitation.period * 11 / 10) {
-        AUTO_FREE char *note = format_string(
-            "Signals come at most at this kernel's tick, %" PRIu64 " Hz; each sample weighs more.",
-            (SECOND + (uint64_t)tick.tv_nsec / 2) / (uint64_t)tick.tv_nsec);
+    const struct sampling *sampling = self->sampling;
+    if (!sampling->caller_alone)
+        self->backup = backup_new(sampling, resolver, &self->links);
+    if (self->perf_event >= 0) {
+        accounting_explain_system_time(sampling->accounting);
+        return true;
+    }
+    accounting_explain_all(sampling->accounting, GAP_UNSAMPLED_TICKS);
+    uint64_t tick = cpu_tick_length();
+    if (sampling->frequency_given && tick > self->door.invitation.period * 11 / 10) {
+        AUTO_FREE char *note =
+            format_string("Without perf events, signals come at most at this "
+                          "kernel's tick, %" PRIu64 " Hz; each sample weighs more.",
+                          (SECOND + tick / 2) / tick);
         profile_add_property(self->context.profile, PROPERTY_NOTE, note);
     }
     return true;
@@ -170,11 +181,11 @@ static void admit(struct signal_sampler *self, const struct agent_arrival *arriv
         agent_link_maintain(earlier);
         agent_link_free(earlier);
     }
+    backup_release(self->backup, arrival->pid);
     struct agent_link *link = agent_link_new(&self->context, arrival);
     map_insert(&self->links, (uint32_t)arrival->pid)->pointer = link;
     link->agent.memory->key_salt = self->key_salt;
     agent_link_introduce(link);
-    census_excuse(&self->census, arrival->pid);
 }
 
 static void drop_ended_links(struct signal_sampler *self)
@@ -193,60 +204,42 @@ static void drop_ended_links(struct signal_sampler *self)
     }
 }
 
-static void take_census(struct signal_sampler *self, uint64_t time)
+static void drain_agents(struct signal_sampler *self, uint64_t time)
 {
-    CLEANUP(id_list_free) struct id_list pids = {0};
-    target_list_processes(self->sampling->target, &pids);
-    vector_for_each (pid, &pids.ids) {
-        const struct agent_link *link = map_pointer(&self->links, (uint32_t)*pid);
-        if (!link || agent_link_was_replaced(link))
-            census_add(&self->census, *pid, time);
-    }
-    census_end_round(&self->census, time);
-}
-
-static void note_absentees(struct signal_sampler *self, uint64_t seen_before)
-{
-    for (struct absentee absentee; census_take(&self->census, seen_before, &absentee);) {
-        AUTO_FREE char *note = format_string(
-            self->sampling->target->kind == TARGET_CALLER
-                ? "%s is not sampled: only forked children are. To follow other programs too, use "
-                  "`stackwell record`."
-                : "%s is not sampled: it is static or setuid, or was started without LD_PRELOAD. "
-                  "Use --sampler perf, or run stackwell with sudo.",
-            absentee.name);
-        profile_add_property(self->context.profile, PROPERTY_NOTE, note);
-    }
-}
-
-static void drain(struct sampler *sampler, uint64_t time)
-{
-    struct signal_sampler *self = from_sampler(sampler);
     self->context.now = time;
     drain_links(self, time);
     drop_ended_links(self);
     for (struct agent_arrival arrival; agent_door_admit(&self->door, &arrival);)
         admit(self, &arrival);
-    if (time > self->next_census) {
-        uint64_t start = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
-        take_census(self, time);
-        note_absentees(self, time - min_u64(time, LOADING_PATIENCE));
-        uint64_t cost = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - start;
-        self->next_census = time + max_u64(CENSUS_INTERVAL, CENSUS_PACE * cost);
-    }
+}
+
+static void drain(struct sampler *sampler, uint64_t time)
+{
+    struct signal_sampler *self = from_sampler(sampler);
+    drain_agents(self, time);
     bool is_idle = time > self->context.active_at + IDLE_AFTER;
-    sampler->drain_interval = is_idle ? IDLE_INTERVAL : ACTIVE_INTERVAL;
+    /* The caller of stackwell_start() has no agent until it has heard from us. */
+    bool has_begun = self->context.active_at || self->sampling->target->kind != TARGET_CALLER;
+    sampler->drain_interval = min_u64(is_idle ? IDLE_INTERVAL : ACTIVE_INTERVAL,
+                                      backup_drain(has_begun ? self->backup : NULL, time));
 }
 
 /* The first round admits those who have only just said hello. */
 static void stop(struct sampler *sampler)
 {
     struct signal_sampler *self = from_sampler(sampler);
-    self->next_census = UINT64_MAX;
-    for (int round = 0; round < 2; round++)
-        drain(sampler, kernel_clock());
-    note_absentees(self, UINT64_MAX);
+    drain_agents(self, kernel_clock());
+    accounting_end(self->sampling->accounting);
+    drain_agents(self, kernel_clock());
+    backup_stop(self->backup);
 }
 
-const struct sampler_kind signal_sampler = {"signal", "kernel", open_sampler, close_sampler,
-                                            start,    drain,    stop};
+const struct sampler_kind signal_sampler = {
+    .name = "signal",
+    .missing_layer = "kernel",
+    .open = open_sampler,
+    .close = close_sampler,
+    .start = start,
+    .drain = drain,
+    .stop = stop,
+};

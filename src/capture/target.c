@@ -102,12 +102,12 @@ void target_list_processes(const struct target *target, struct id_list *pids)
     } else {
         vector_for_each (pid, &target->pids.ids)
             vector_push(&pids->ids, *pid);
-        for (size_t i = 0; i < pids->ids.count; i++)
+        for (size_t i = 0; i < pids->ids.count && !target->is_one_program; i++)
             add_children(pids->ids.items[i], pids);
     }
 }
 
-static bool maps_python(int32_t pid)
+bool process_runs_python(int32_t pid)
 {
     CLEANUP(mapping_list_free) struct mapping_list list = {0};
     procfs_read_mappings(pid, procfs_live_thread(pid), &list);
@@ -122,7 +122,7 @@ bool target_runs_python(const struct target *target)
     CLEANUP(id_list_free) struct id_list pids = {0};
     target_list_processes(target, &pids);
     vector_for_each (pid, &pids.ids)
-        if (maps_python(*pid))
+        if (process_runs_python(*pid))
             return true;
     return false;
 }

@@ -16,6 +16,9 @@ struct target {
     enum target_kind kind;
     struct id_list pids; /* for the first three kinds */
     char *cgroup;        /* its folder */
+    /* For TARGET_PROCESSES: without descendants, only until an exec, and perhaps one thread. */
+    bool is_one_program;
+    int32_t only_tid;
 };
 
 void target_free(struct target *target);
@@ -27,5 +30,6 @@ bool target_set_cgroup(struct target *target, const char *path, struct error *er
 
 /* The processes that belong to the target now, descendants included. */
 void target_list_processes(const struct target *target, struct id_list *pids);
-/* A guess, from the names of the files that those processes map. */
+/* Guesses, from the names of the files that are mapped. */
+bool process_runs_python(int32_t pid);
 bool target_runs_python(const struct target *target);

@@ -79,6 +79,7 @@ static bool serve_caller(struct consumer *consumer, struct recorder *recorder)
         recorder->sampler->kind->drain(recorder->sampler, kernel_clock());
         struct error error;
         bool written =
+            recorder_release(recorder, &error) &&
             live_outputs_preview(files_of(consumer)->outputs, &recorder->options->filters, &error);
         if (!written)
             print_failure(&error);

@@ -4,6 +4,13 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+enum {
+    /* Helpers that end with their parent take a moment to notice. */
+    SURVIVAL_NAPS = 20,
+    NAP_MICROSECONDS = 5000,
+    SURVIVORS_LISTED = 16,
+};
+
 void add_host_properties(struct profile *profile, uint64_t wall_offset)
 {
     struct utsname host = {0};
@@ -56,4 +63,34 @@ void add_target_property(struct profile *profile, const struct record_options *o
         break;
     }
     profile_add_property(profile, PROPERTY_COMMAND, buffer_text(&text));
+}
+
+void note_survivors(struct profile *profile, const struct accounting *accounting)
+{
+    CLEANUP(id_list_free) struct id_list pids = {0};
+    accounting_list_descendants(accounting, &pids);
+    for (int i = 0; pids.ids.count && i < SURVIVAL_NAPS; i++) {
+        usleep(NAP_MICROSECONDS);
+        pids.ids.count = 0;
+        accounting_list_descendants(accounting, &pids);
+    }
+    CLEANUP(buffer_free) struct buffer names = {0};
+    CLEANUP(buffer_free) struct buffer numbers = {0};
+    size_t listed = 0;
+    vector_for_each (pid, &pids.ids) {
+        /* -p includes the descendants. */
+        struct task_status status;
+        if (!procfs_read_status(*pid, &status) || id_list_contains(&pids, status.parent_pid) ||
+            listed++ >= SURVIVORS_LISTED)
+            continue;
+        buffer_printf(&names, "%s%s", names.size ? ", " : "", status.name);
+        buffer_printf(&numbers, "%s%d", numbers.size ? "," : "", *pid);
+    }
+    if (!listed)
+        return;
+    AUTO_FREE char *note = format_string(
+        "The command has ended, but its children run on unrecorded: %s%s. To record them, run "
+        "`stackwell record -p %s`, or keep the command in the foreground.",
+        buffer_text(&names), listed > SURVIVORS_LISTED ? " and more" : "", buffer_text(&numbers));
+    profile_add_property(profile, PROPERTY_NOTE, note);
 }

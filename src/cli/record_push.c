@@ -135,8 +135,12 @@ static bool tick(struct consumer *consumer, struct recorder *recorder, uint64_t 
     struct window *window = &pusher->window;
     if (pusher->files && !pusher->files->tick(pusher->files, recorder, now, error))
         return false;
-    if (now < window->due || (!resolver_await_names(recorder->resolver, NAMING_PATIENCE) &&
-                              now < window->due + OVERTIME_MAX))
+    if (now < window->due)
+        return true;
+    if (!recorder_release(recorder, error))
+        return false;
+    if (!resolver_await_names(recorder->resolver, NAMING_PATIENCE) &&
+        now < window->due + OVERTIME_MAX)
         return true;
     tell_notes(pusher, recorder->profile);
     if (!hand_over(pusher, now, error))

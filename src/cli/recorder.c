@@ -29,6 +29,7 @@ static void stop_using_sampler(struct recorder *recorder)
         recorder->sampler->kind->close(recorder->sampler);
     recorder->sampler = NULL;
     resolver_free(TAKE(recorder->resolver));
+    accounting_free(TAKE(recorder->accounting));
 }
 
 static void recorder_free(struct recorder *recorder)
@@ -49,13 +50,14 @@ static bool choose_events(struct recorder *recorder, struct error *error)
     const struct record_options *options = recorder->options;
     if (options->tracing)
         return true;
+    struct event_rate rate = events_permitted_rate(options->rate, recorder->profile);
     bool by_default =
         !options->events.count && (!options->scheduling || options->rate.frequency_given);
     if (by_default &&
-        !events_add(&recorder->events, DEFAULT_EVENT, &options->rate, recorder->profile, error))
+        !events_add(&recorder->events, DEFAULT_EVENT, &rate, recorder->profile, error))
         return false;
     vector_for_each (names, &options->events)
-        if (!events_add(&recorder->events, *names, &options->rate, recorder->profile, error))
+        if (!events_add(&recorder->events, *names, &rate, recorder->profile, error))
             return false;
     if (options->scheduling && options->target.kind != TARGET_MACHINE)
         profile_add_property(recorder->profile, PROPERTY_NOTE,
@@ -89,13 +91,20 @@ static bool fork_command(struct recorder *recorder, struct error *error)
 static bool start_sampler(struct recorder *recorder, struct sink *sink, struct error *error)
 {
     const struct record_options *options = recorder->options;
+    if (!options->samples_only)
+        recorder->accounting =
+            accounting_new(&options->target, &recorder->events, recorder->profile, sink);
+    if (recorder->accounting)
+        sink = accounting_sink(recorder->accounting);
     recorder->sampling = (struct sampling){.target = &options->target,
                                            .command = options->command,
                                            .events = &recorder->events,
                                            .frequency_given = options->rate.frequency_given,
                                            .include_idle = options->include_idle,
                                            .tracing = options->tracing,
-                                           .profile = recorder->profile};
+                                           .profile = recorder->profile,
+                                           .accounting = recorder->accounting,
+                                           .caller_alone = options->samples_only};
     struct sampler *sampler = options->tracing
                                   ? call_tracer.open(&recorder->sampling, error)
                                   : sampler_open(options->sampler, &recorder->sampling, error);
@@ -116,6 +125,7 @@ static bool start_sampler(struct recorder *recorder, struct sink *sink, struct e
     recorder->resolver = resolver_new(recorder->profile, sink, &settings);
     /* For this thread alone, and only where permitted. */
     setpriority(PRIO_PROCESS, 0, DRAIN_PRIORITY);
+    accounting_begin(recorder->accounting, recorder->resolver);
     return sampler->kind->start(sampler, recorder->resolver, error);
 }
 
@@ -133,6 +143,19 @@ static bool start(struct recorder *recorder, struct error *error)
     return !recorder->options->command || launch_release(&recorder->launch, variables, error);
 }
 
+/* Once it has been waited for, the kernel no longer tells its own time from its children's. */
+static bool reap_command(struct recorder *recorder)
+{
+    pid_t pid = recorder->launch.pid;
+    struct accounting *accounting =
+        recorder->options->target.kind == TARGET_COMMAND ? recorder->accounting : NULL;
+    accounting_read_now(accounting);
+    if (!launch_has_ended(&recorder->launch))
+        return false;
+    accounting_finalize(accounting, pid, recorder->launch.cpu_time);
+    return true;
+}
+
 static bool target_has_ended(struct recorder *recorder)
 {
     const struct record_options *options = recorder->options;
@@ -141,7 +164,7 @@ static bool target_has_ended(struct recorder *recorder)
     if (options->target.kind == TARGET_COMMAND && recorder->launch.pid)
         (is_zombie ? owner_log_look : owner_log_glance)(&recorder->owners, recorder->launch.pid,
                                                         kernel_clock());
-    if (is_zombie && launch_has_ended(&recorder->launch))
+    if (is_zombie && reap_command(recorder))
         return true;
     if (options->target.kind != TARGET_PROCESSES)
         return false;
@@ -155,8 +178,24 @@ static bool target_has_ended(struct recorder *recorder)
 static bool wait_for(const struct recorder *recorder, int descriptor, uint64_t time)
 {
     struct pollfd waits[] = {{recorder->signals.descriptor, POLLIN, 0}, {descriptor, POLLIN, 0}};
-    poll(waits, COUNT_OF(waits), (int)((time + MILLISECOND - 1) / MILLISECOND));
+    ppoll(waits, COUNT_OF(waits),
+          &(struct timespec){(time_t)(time / SECOND), (long)(time % SECOND)}, NULL);
     return waits[0].revents;
+}
+
+bool recorder_release(struct recorder *recorder, struct error *error)
+{
+    return accounting_release(recorder->accounting, false, error);
+}
+
+/* Events are held for as long as the consumer can do without them, since more even out better. */
+static bool release_when_due(struct recorder *recorder, uint64_t now, struct error *error)
+{
+    accounting_update(recorder->accounting, now);
+    if (now < (recorder->consumer->tick_due ?: recorder->next_release))
+        return true;
+    recorder->next_release = now + TICK_INTERVAL;
+    return recorder_release(recorder, error);
 }
 
 static bool record(struct recorder *recorder, struct error *error)
@@ -178,7 +217,8 @@ static bool record(struct recorder *recorder, struct error *error)
         now = kernel_clock();
         sampler->kind->drain(sampler, now);
         owner_log_update(&recorder->owners, now);
-        if (!resolver_maintain(recorder->resolver, now, error))
+        if (!release_when_due(recorder, now, error) ||
+            !resolver_maintain(recorder->resolver, now, error))
             return false;
         if (consumer->tick && !consumer->tick(consumer, recorder, now, error))
             return false;
@@ -206,14 +246,22 @@ static void await_names(struct recorder *recorder)
 static bool finish(struct recorder *recorder, struct error *error)
 {
     recorder->sampler->kind->stop(recorder->sampler);
+    struct error unreleased;
+    bool is_released = accounting_release(recorder->accounting, true, &unreleased);
     owner_log_finish(&recorder->owners, kernel_clock());
     profile_add_number(recorder->profile, PROPERTY_END, kernel_clock());
+    if (recorder->options->target.kind == TARGET_COMMAND && !recorder->launch.pid)
+        note_survivors(recorder->profile, recorder->accounting);
     if (recorder->consumer->stopped)
         recorder->consumer->stopped(recorder->consumer, recorder);
     if (!recorder->consumer->skips_names)
         await_names(recorder);
     stop_using_sampler(recorder);
-    return recorder->consumer->finish(recorder->consumer, recorder, error);
+    if (!recorder->consumer->finish(recorder->consumer, recorder, error))
+        return false;
+    if (!is_released)
+        *error = unreleased;
+    return is_released;
 }
 
 /* The command keeps its terminal and its parent for as long as it wants them. */

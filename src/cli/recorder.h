@@ -26,6 +26,8 @@ struct recorder {
     struct signal_relay signals;
     struct sampler *sampler; /* from `begin` to `stopped` */
     struct resolver *resolver;
+    struct accounting *accounting; /* or NULL */
+    uint64_t next_release;         /* of the events that it holds */
 };
 
 /* Embed it, and get back to the owner with CONTAINER_OF. Only `open` and `finish` are required. */
@@ -64,6 +66,9 @@ struct consumer {
  */
 bool recorder_run(struct record_options *options, struct consumer *consumer, int *status,
                   struct error *error);
+
+/* For a hook: passes on the events that are still held. It must come before resolver_renew(). */
+bool recorder_release(struct recorder *recorder, struct error *error);
 
 /* Or one of our files would get its number, and our messages. The command finds it closed. */
 void fill_closed_standard_descriptors(void);

@@ -4,6 +4,7 @@
 #include "base/system.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -115,6 +116,8 @@ bool procfs_read_status(int32_t tid, struct task_status *status)
     status->is_running = *procfs_value(text, "\nState:\t") == 'R';
     status->is_stopped = *procfs_value(text, "\nState:\t") == 'T';
     status->blocked_signals = strtoull(procfs_value(text, "\nSigBlk:"), NULL, 16);
+    status->pending_signals = strtoull(procfs_value(text, "\nSigPnd:"), NULL, 16);
+    status->seccomp_filters = strtoull(procfs_value(text, "\nSeccomp_filters:"), NULL, 10);
     return status->pid > 0;
 }
 
@@ -164,10 +167,18 @@ bool procfs_parse_mapping(char *line, struct memory_mapping *mapping)
 
 bool procfs_read_mappings(int32_t pid, int32_t tid, struct mapping_list *list)
 {
+    AUTO_FREE char *path = format_string("/proc/%d/maps", tid);
+    AUTO_CLOSE int maps = open(path, O_RDONLY | O_CLOEXEC);
+    return maps >= 0 && procfs_read_mappings_from(maps, pid, tid, list);
+}
+
+bool procfs_read_mappings_from(int maps, int32_t pid, int32_t tid, struct mapping_list *list)
+{
     uint64_t now = clock_nanoseconds(CLOCK_REALTIME);
-    if (!procfs_read(tid, "maps", &list->text))
+    lseek(maps, 0, SEEK_SET);
+    if (!read_all(maps, SIZE_MAX, &list->text))
         return false;
-    char *rest = list->text.bytes;
+    char *rest = buffer_text(&list->text);
     for (char *line; (line = strsep(&rest, "\n"));) {
         struct memory_mapping mapping = {.pid = pid, .tid = tid, .build_id = "", .listed_at = now};
         if (procfs_parse_mapping(line, &mapping))

@@ -9,6 +9,10 @@ enum {
     TASK_NAME_SIZE = 64
 };
 
+struct task_id {
+    int32_t pid, tid;
+};
+
 struct id_list {
     VECTOR(int32_t) ids;
 };
@@ -37,7 +41,8 @@ struct task_status {
     int32_t inner_tid;  /* in its own PID namespace */
     int32_t tracer_tid; /* or 0 */
     bool is_running, is_stopped, is_zombie;
-    uint64_t blocked_signals;
+    uint64_t blocked_signals, pending_signals;
+    uint64_t seccomp_filters;
 };
 
 /* Of a process or of one thread. False if it is gone. */
@@ -56,6 +61,9 @@ void mapping_list_free(struct mapping_list *list);
 bool procfs_parse_mapping(char *line, struct memory_mapping *mapping);
 /* The executable mappings, as one thread sees them. False, with errno set, on failure. */
 bool procfs_read_mappings(int32_t pid, int32_t tid, struct mapping_list *list);
+/* The same from a file that is open. It is empty once the process has ended or run another program.
+ */
+bool procfs_read_mappings_from(int maps, int32_t pid, int32_t tid, struct mapping_list *list);
 
 /* Among all mappings, executable or not. `path` may be just its beginning. */
 bool mapping_list_has_inode(const struct mapping_list *list, uint64_t inode, const char *path);

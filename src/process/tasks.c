@@ -119,6 +119,7 @@ struct live_thread *process_set_thread(struct live_process *process, int32_t tid
     if (!thread)
         slot->pointer = thread = allocate(1, sizeof *thread);
     *thread = named;
+    process->has_had_threads |= tid != process->pid;
     if (tid == process->pid || !process->name[0]) {
         memcpy(process->name, named.name, sizeof process->name);
         process->row = 0;
@@ -143,13 +144,18 @@ void process_clear_for_exec(struct live_process *process)
     process->out_of_date = false;
 }
 
-thread_id process_thread_row(struct live_process *process, struct live_thread *thread,
-                             struct profile *profile)
+process_id process_row(struct live_process *process, struct profile *profile)
 {
     if (!process->row)
         process->row = profile_add_process(
             profile, &(struct process){process->pid, process->parent_pid, process->name});
-    if (!thread->row || thread->row_process != process->row) {
+    return process->row;
+}
+
+thread_id process_thread_row(struct live_process *process, struct live_thread *thread,
+                             struct profile *profile)
+{
+    if (process_row(process, profile) != thread->row_process || !thread->row) {
         thread->row =
             profile_add_thread(profile, &(struct thread){process->row, thread->tid, thread->name});
         thread->row_process = process->row;

@@ -21,6 +21,7 @@ struct live_process {
     char name[TASK_NAME_SIZE];
     struct map threads; /* of struct live_thread, by tid */
     size_t running_threads;
+    bool has_had_threads; /* besides the main one */
     struct address_space space;
     struct root *root;         /* the last one known, or NULL */
     struct region interpreter; /* its image is NULL if there is none */
@@ -55,6 +56,7 @@ void process_end_thread(struct live_process *process, struct live_thread *thread
 /* Leaves it without threads and mappings. */
 void process_clear_for_exec(struct live_process *process);
 
-/* Adds the thread and its process to the profile, under their present names. */
+/* These add the process, or it and the thread, to the profile under their present names. */
+process_id process_row(struct live_process *process, struct profile *profile);
 thread_id process_thread_row(struct live_process *process, struct live_thread *thread,
                              struct profile *profile);

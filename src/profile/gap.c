@@ -42,6 +42,41 @@ static const struct {
         {"[folded: outer callers not kept]",
          "Below 2,000 frames, or after a million distinct paths, a traced call keeps its count, "
          "its own time and its direct caller only. --only makes for fewer paths."},
+    [GAP_UNSAMPLED_BETWEEN] = {"[unsampled: between samples]",
+                               "No timer runs while a task starts, ends or is switched, and a "
+                               "short run ends between two samples."},
+    [GAP_UNSAMPLED_THREADS] = {"[unsampled: short threads]",
+                               "Threads ended before their timer fired. The bpf sampler (run "
+                               "stackwell with sudo) samples them however short they are."},
+    [GAP_UNSAMPLED_CHILDREN] = {"[unsampled: ended children]",
+                                "It is the time of child processes that were too short to be "
+                                "sampled, and that of their exits. The bpf sampler (run stackwell "
+                                "with sudo) sees both."},
+    [GAP_UNSAMPLED_START] = {"[unsampled: program start]",
+                             "The exec and the loader run before the signal sampler is in a "
+                             "program. The bpf sampler (run stackwell with sudo) sees them."},
+    [GAP_UNSAMPLED_SYSTEM] = {"[unsampled: system time]",
+                              "The callers of this time in the kernel are not known. Run "
+                              "stackwell with sudo to see them."},
+    [GAP_UNSAMPLED_UNREACHED] = {"[unsampled: process not reached]",
+                                 "No sampler was in the process at that time. The bpf sampler "
+                                 "(run stackwell with sudo) reaches every process."},
+    [GAP_UNSAMPLED_NOT_CAUGHT] = {"[unsampled: not caught running]",
+                                  "The ptrace sampler misses threads that run only briefly, or "
+                                  "that are very many. The bpf sampler (run stackwell with sudo) "
+                                  "does not."},
+    [GAP_UNSAMPLED_TICKS] =
+        {"[unsampled: between ticks]",
+         "Without perf events the kernel's tick is the only timer, and a thread "
+         "that runs briefly or shares its CPU can miss it. Run stackwell with sudo."},
+    [GAP_UNSAMPLED_LOCKSTEP] = {"[unsampled: in step with the tick]",
+                                "Without perf events the kernel's tick is the only timer, and this "
+                                "work always met or always missed it. Run stackwell with sudo."},
+    [GAP_UNSAMPLED_RATE] = {"[unsampled: rate too high]",
+                            "Samples were throttled or lost. Use a lower rate (record -F)."},
+    [GAP_UNSAMPLED_MULTIPLEXED] = {"[unsampled: counter multiplexed]",
+                                   "The event had a hardware counter only part of the time, and "
+                                   "the rest is an estimate. Record fewer events at once."},
 };
 
 const char *gap_name(enum gap gap)
@@ -76,4 +111,14 @@ enum gap frame_gap(const struct profile *profile, frame_id frame)
     const struct frame *row = &profile->frames.items[frame];
     return row->location_count ? profile->functions.items[row->locations[0].function].gap
                                : GAP_NONE;
+}
+
+/* The gap is the root, and has at most the frame for the kernel under it. */
+enum gap stack_unsampled_reason(const struct profile *profile, stack_id stack)
+{
+    const struct stack *node = &profile->stacks.items[stack];
+    if (node->caller)
+        node = &profile->stacks.items[node->caller];
+    enum gap gap = node->caller ? GAP_NONE : frame_gap(profile, node->frame);
+    return gap_is_unsampled(gap) ? gap : GAP_NONE;
 }

@@ -13,3 +13,11 @@ const char *gap_advice(enum gap gap);
 frame_id profile_add_gap(struct profile *profile, enum gap gap);
 /* The gap that a frame stands for, if any. */
 enum gap frame_gap(const struct profile *profile, frame_id frame);
+
+static inline bool gap_is_unsampled(enum gap gap)
+{
+    return gap >= GAP_UNSAMPLED_BETWEEN && gap <= GAP_UNSAMPLED_MULTIPLEXED;
+}
+
+/* Why no sample placed the weight that a stack holds. GAP_NONE for the stack of a real sample. */
+enum gap stack_unsampled_reason(const struct profile *profile, stack_id stack);

@@ -119,6 +119,18 @@ enum gap {
     GAP_NOT_UNWOUND = 9,
     GAP_CALLER_MISSING = 10,
     GAP_CALLERS_FOLDED = 11,
+    /* These stand for a whole stack: they hold what the kernel counted and no sample placed. */
+    GAP_UNSAMPLED_BETWEEN = 12,
+    GAP_UNSAMPLED_THREADS = 13,
+    GAP_UNSAMPLED_CHILDREN = 14,
+    GAP_UNSAMPLED_START = 15,
+    GAP_UNSAMPLED_SYSTEM = 16,
+    GAP_UNSAMPLED_UNREACHED = 17,
+    GAP_UNSAMPLED_NOT_CAUGHT = 18,
+    GAP_UNSAMPLED_TICKS = 19,
+    GAP_UNSAMPLED_LOCKSTEP = 20,
+    GAP_UNSAMPLED_RATE = 21,
+    GAP_UNSAMPLED_MULTIPLEXED = 22,
     GAP_COUNT
 };
 
@@ -159,6 +171,12 @@ struct frame {
     uint32_t location_count;          /* 0 until it is named */
     const struct location *locations; /* the real function, then those inlined, outermost first */
 };
+
+/* Whether it is "[kernel]", which stands for system time whose functions are not known. */
+static inline bool frame_is_whole_kernel(const struct frame *frame)
+{
+    return frame->kind == CODE_KERNEL && !frame->module;
+}
 
 /* A node of the tree of all stacks: `frame` is the leaf, and `caller` the rest. */
 struct stack {

@@ -8,6 +8,8 @@
 #include <string.h>
 
 #define IS_KNOWN (1U << GAP_NONE)
+/* Below this share the Trust line is enough, since a little always falls between samples. */
+#define NOTEWORTHY_UNSAMPLED 0.02
 
 enum layer layer_of_stack(const struct profile *profile, stack_id stack)
 {
@@ -39,24 +41,43 @@ static uint32_t *find_gaps(const struct profile *profile, const struct event_tal
     return gaps;
 }
 
+uint64_t count_real_samples(const struct profile *profile, const struct event_tally *event)
+{
+    uint64_t count = event->samples;
+    vector_for_each (entry, &event->entries)
+        count -= stack_unsampled_reason(profile, entry->stack) ? entry->samples : 0;
+    return count;
+}
+
 static void measure_gaps(struct totals *totals)
 {
-    AUTO_FREE uint32_t *gaps = find_gaps(totals->profile, totals->event);
-    bool by_samples = totals->event->samples;
-    uint64_t whole = by_samples ? totals->event->samples : totals->event->weight;
+    const struct event_tally *event = totals->event;
+    AUTO_FREE uint32_t *gaps = find_gaps(totals->profile, event);
+    uint64_t whole = 0;
     uint64_t broken = 0;
     uint64_t by_gap[GAP_COUNT] = {0};
-    vector_for_each (entry, &totals->event->entries) {
-        uint64_t amount = by_samples ? entry->samples : entry->weight;
+    vector_for_each (entry, &event->entries) {
+        enum gap reason = stack_unsampled_reason(totals->profile, entry->stack);
+        if (reason) {
+            by_gap[reason] += entry->weight;
+            totals->unsampled += entry->weight;
+            continue;
+        }
+        uint64_t amount = totals->samples ? entry->samples : entry->weight;
+        whole += amount;
         broken += gaps[entry->stack] != IS_KNOWN ? amount : 0;
-        for (enum gap gap = 1; gap < GAP_COUNT; gap++)
-            by_gap[gap] += gaps[entry->stack] >> gap & 1 ? amount : 0;
+        for (enum gap gap = 1; gap < GAP_COUNT && gaps[entry->stack] != IS_KNOWN; gap++)
+            by_gap[gap] += gaps[entry->stack] >> gap & 1 && !gap_is_unsampled(gap) ? amount : 0;
     }
-    totals->complete = broken ? (double)(whole - broken) / (double)whole : 1;
+    double placed = 1 - percent_of(totals->unsampled, event->weight) / 100;
+    totals->complete = placed * (broken ? (double)(whole - broken) / (double)whole : 1);
     for (enum gap gap = 1; gap < GAP_COUNT; gap++) {
-        totals->gap_shares[gap] = percent_of(by_gap[gap], whole) / 100;
-        if (by_gap[gap] > by_gap[totals->commonest_gap])
-            totals->commonest_gap = gap;
+        bool is_reason = gap_is_unsampled(gap);
+        totals->gap_shares[gap] = is_reason ? percent_of(by_gap[gap], event->weight) / 100
+                                            : placed * percent_of(by_gap[gap], whole) / 100;
+        enum gap *commonest = is_reason ? &totals->commonest_reason : &totals->commonest_gap;
+        if (by_gap[gap] > by_gap[*commonest])
+            *commonest = gap;
     }
 }
 
@@ -92,6 +113,7 @@ struct totals totals_of_type(const struct profile *profile, const struct tally *
         totals.type = profile->types.items[type];
     vector_for_each (entry, &totals.event->entries)
         totals.by_layer[layer_of_stack(profile, entry->stack)] += entry->weight;
+    totals.samples = count_real_samples(profile, totals.event);
     measure_gaps(&totals);
     return totals;
 }
@@ -149,7 +171,7 @@ void describe_amount(struct buffer *text, const struct totals *totals)
         return;
     }
     if (event->samples || !event->weight) {
-        describe_number_of(text, event->samples, "sample");
+        describe_number_of(text, totals->samples, "sample");
         if (event->weight == event->samples) {
             if (strcmp(totals->type.name, "samples") != 0)
                 buffer_printf(text, " of %s", totals->type.name);
@@ -177,7 +199,7 @@ void describe_layers(struct buffer *text, const struct totals *totals)
 void describe_trust(struct buffer *text, const struct totals *totals)
 {
     if (!profile_property(totals->profile, PROPERTY_SAMPLER) && !totals->commonest_gap &&
-        !totals->tally->lost) {
+        !totals->unsampled && !totals->tally->lost) {
         buffer_add_string(text, "no broken stacks or losses marked in the input");
         return;
     }
@@ -185,6 +207,12 @@ void describe_trust(struct buffer *text, const struct totals *totals)
     if (totals->event->entries.count)
         buffer_printf(text, "%g%% of stacks complete, ",
                       floor(totals->complete * 10000 + 1e-9) / 100);
+    if (totals->unsampled) {
+        buffer_printf(text, "%.2f%% (",
+                      fmax(percent_of(totals->unsampled, totals->event->weight), 0.01));
+        describe_weight(text, totals, totals->unsampled);
+        buffer_add_string(text, ") unsampled, ");
+    }
     describe_number_of(text, totals->tally->lost, totals_are_traced(totals) ? "event" : "sample");
     buffer_add_string(text, " lost");
 }
@@ -197,11 +225,16 @@ remark_list totals_remarks(const struct totals *totals)
         vector_push(&remarks, format_string("%.2f%% of stacks hold %s. %s",
                                             fmax(100 * totals->gap_shares[gap], 0.01),
                                             gap_name(gap), gap_advice(gap)));
+    enum gap reason = totals->commonest_reason;
+    if (totals->gap_shares[reason] >= NOTEWORTHY_UNSAMPLED)
+        vector_push(&remarks, format_string("%.2f%% of the total is under %s. %s",
+                                            100 * totals->gap_shares[reason], gap_name(reason),
+                                            gap_advice(reason)));
     if (totals->tally->lost && totals_are_traced(totals))
         vector_push(&remarks, copy_string("Some calls were lost, so the counts are too low. "
                                           "Trace fewer functions (trace --only)."));
-    else if (totals->tally->lost)
-        vector_push(&remarks, copy_string("Lost samples are in none of the totals. A lower rate "
+    else if (totals->tally->lost && !totals->gap_shares[GAP_UNSAMPLED_RATE])
+        vector_push(&remarks, copy_string("Lost samples are in no function's total. A lower rate "
                                           "(record -F) loses fewer."));
     char *hooks = hook_costs_remark(totals);
     if (hooks)

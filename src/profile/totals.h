@@ -17,14 +17,21 @@ struct totals {
     const struct event_tally *event;
 
     uint64_t by_layer[LAYER_COUNT]; /* weight by the innermost frame; inlined counts as native */
-    double complete;                /* the share of samples without a gap, from 0 to 1 */
+    uint64_t samples;               /* that were really taken */
+    uint64_t unsampled;             /* the weight that none of them placed */
+    /* From 0 to 1. What is unsampled counts by its weight, and the samples share the rest. */
+    double complete;
     double gap_shares[GAP_COUNT];
-    enum gap commonest_gap;
-    uint64_t duration; /* of the recordings, in nanoseconds; 0 if unknown */
+    enum gap commonest_gap;    /* in the stacks of samples */
+    enum gap commonest_reason; /* of the unsampled weight */
+    uint64_t duration;         /* of the recordings, in nanoseconds; 0 if unknown */
 };
 
 struct totals totals_of_type(const struct profile *profile, const struct tally *tally,
                              const struct filters *filters, type_id type);
+
+/* Without the entries that only hold unsampled weight. */
+uint64_t count_real_samples(const struct profile *profile, const struct event_tally *event);
 
 /* Whether the weights are times that hooks measured, and not samples. */
 bool totals_are_traced(const struct totals *totals);
@@ -47,14 +54,14 @@ void describe_calls(struct buffer *text, uint64_t calls);
 void describe_amount(struct buffer *text, const struct totals *totals);
 /* "Python 41.0%, native 52.5%, kernel 6.5%" */
 void describe_layers(struct buffer *text, const struct totals *totals);
-/* "99.9% of stacks complete, 0 samples lost" */
+/* "99.6% of stacks complete, 0.30% (9.00 ms) unsampled, 0 samples lost" */
 void describe_trust(struct buffer *text, const struct totals *totals);
 
 typedef VECTOR(char *) remark_list;
 
 /*
- * What a reader should know: the commonest gap and its remedy, losses, the cost of hooks, notes and
- * filters.
+ * What a reader should know: the commonest gap and its remedy, what is unsampled, losses, the cost
+ * of hooks, notes and filters.
  */
 remark_list totals_remarks(const struct totals *totals);
 void remark_list_free(remark_list *remarks);

@@ -78,9 +78,21 @@ stack_id resolver_stack(struct resolver *resolver, const struct capture *capture
                                resolver_process(resolver, moment->pid, moment->time), capture);
 }
 
+stack_id resolver_in_kernel(struct resolver *resolver, stack_id stack)
+{
+    return profile_add_stack(resolver->profile, stack,
+                             stack_builder_whole_kernel(&resolver->builder));
+}
+
 stack_id resolver_gap(struct resolver *resolver, enum gap gap)
 {
     return profile_add_stack(resolver->profile, 0, profile_add_gap(resolver->profile, gap));
+}
+
+static stack_id without_whole_kernel(const struct profile *profile, stack_id stack)
+{
+    const struct stack *node = &profile->stacks.items[stack];
+    return frame_is_whole_kernel(&profile->frames.items[node->frame]) ? node->caller : stack;
 }
 
 void resolver_sample(struct resolver *resolver, const struct moment *moment,
@@ -89,9 +101,35 @@ void resolver_sample(struct resolver *resolver, const struct moment *moment,
     struct live_process *process = resolver_process(resolver, moment->pid, moment->time);
     struct live_thread *thread = resolver_thread(resolver, process, moment->tid);
     if (sample->state == STATE_RUNNING)
-        thread->running_stack = sample->stack;
+        thread->running_stack = without_whole_kernel(resolver->profile, sample->stack);
     resolver_emit(resolver, moment, process_thread_row(process, thread, resolver->profile),
                   (struct event){.kind = EVENT_SAMPLE, .sample = *sample});
+}
+
+static thread_id row_of_any_thread(struct resolver *resolver, int32_t pid, uint64_t time)
+{
+    struct profile *profile = resolver->profile;
+    struct live_process *process = resolver_process(resolver, pid, time);
+    struct live_thread *first = process_find_thread(process, pid);
+    if (first && !process->has_had_threads)
+        return process_thread_row(process, first, profile);
+    return profile_add_thread(profile,
+                              &(struct thread){process_row(process, profile), -1, process->name});
+}
+
+void resolver_unsampled(struct resolver *resolver, int32_t pid, uint64_t time,
+                        const struct unsampled *unsampled)
+{
+    if (!unsampled->weight)
+        return;
+    struct sample sample = {.type = unsampled->type,
+                            .stack = resolver_gap(resolver, unsampled->reason),
+                            .weight = unsampled->weight};
+    if (unsampled->in_kernel)
+        sample.stack = resolver_in_kernel(resolver, sample.stack);
+    resolver_emit(resolver, &(struct moment){.time = time, .cpu = CPU_UNKNOWN},
+                  pid > 0 ? row_of_any_thread(resolver, pid, time) : 0,
+                  (struct event){.kind = EVENT_SAMPLE, .sample = sample});
 }
 
 void resolver_loss(struct resolver *resolver, const struct moment *moment, const struct loss *loss)

@@ -53,6 +53,8 @@ void resolver_free(struct resolver *resolver);
 
 /* Reads the threads and mappings of a running process from /proc. */
 void resolver_adopt(struct resolver *resolver, int32_t pid, uint64_t time);
+/* The same for one that may have run another program since it was last heard of. */
+void resolver_adopt_anew(struct resolver *resolver, int32_t pid, uint64_t time);
 /* Follows a process whose present program is of no interest. */
 void resolver_expect_exec(struct resolver *resolver, int32_t pid, int32_t parent_pid);
 /* Opens a mapping's file at once, ahead of its turn in the stream, in case it is deleted. */
@@ -92,10 +94,23 @@ struct known_interpreter resolver_interpreter(const struct resolver *resolver, i
 stack_id resolver_running_stack(const struct resolver *resolver, int32_t pid, int32_t tid);
 
 stack_id resolver_stack(struct resolver *resolver, const struct capture *capture);
+/* The stack with "[kernel]" as its leaf: system time whose functions are not known. */
+stack_id resolver_in_kernel(struct resolver *resolver, stack_id stack);
 /* A stack that is only a gap. */
 stack_id resolver_gap(struct resolver *resolver, enum gap gap);
 void resolver_sample(struct resolver *resolver, const struct moment *moment,
                      const struct sample *sample);
+/* Weight that the kernel has counted for a process, and that no sample has placed. */
+struct unsampled {
+    type_id type;
+    enum gap reason;
+    uint64_t weight;
+    bool in_kernel;
+};
+
+/* It goes to the process's only thread, or else to one without an id. A pid of 0 is unknown. */
+void resolver_unsampled(struct resolver *resolver, int32_t pid, uint64_t time,
+                        const struct unsampled *unsampled);
 void resolver_loss(struct resolver *resolver, const struct moment *moment, const struct loss *loss);
 /* Records of forks or mappings may have been lost, so what is known has to be checked. */
 void resolver_distrust_tasks(struct resolver *resolver);

@@ -166,6 +166,13 @@ void resolver_adopt(struct resolver *resolver, int32_t pid, uint64_t time)
         generated_code_greet(&resolver->generated, process, time);
 }
 
+void resolver_adopt_anew(struct resolver *resolver, int32_t pid, uint64_t time)
+{
+    generated_code_forget(&resolver->generated, pid);
+    tasks_add(&resolver->tasks, pid, NULL)->out_of_date = true;
+    resolver_adopt(resolver, pid, time);
+}
+
 void resolver_expect_exec(struct resolver *resolver, int32_t pid, int32_t parent_pid)
 {
     struct live_process *process = tasks_add(&resolver->tasks, pid, NULL);

@@ -58,27 +58,33 @@ static bool is_interrupt_entry(const struct profile *profile, frame_id id)
            starts_with(profile->functions.items[frame->locations[0].function].name, "asm_");
 }
 
-static void add_hidden_kernel(struct stack_builder *builder)
+static module_id kernel_module(struct stack_builder *builder)
+{
+    if (!builder->kernel_module)
+        builder->kernel_module = profile_add_module(builder->profile, KERNEL_MODULE_NAME, NULL);
+    return builder->kernel_module;
+}
+
+frame_id stack_builder_whole_kernel(struct stack_builder *builder)
 {
     struct function function = {
-        .kind = CODE_KERNEL, .module = builder->kernel_module, .name = KERNEL_MODULE_NAME};
+        .kind = CODE_KERNEL, .module = kernel_module(builder), .name = KERNEL_MODULE_NAME};
     struct location location = {.function = profile_add_function(builder->profile, &function)};
     struct frame frame = {.kind = CODE_KERNEL, .locations = &location, .location_count = 1};
-    vector_push(&builder->frames, profile_add_frame(builder->profile, &frame));
+    return profile_add_frame(builder->profile, &frame);
 }
 
 static void add_kernel_frames(struct stack_builder *builder, const struct capture *capture)
 {
-    if (capture->kernel_count && !builder->kernel_module)
-        builder->kernel_module = profile_add_module(builder->profile, KERNEL_MODULE_NAME, NULL);
-    if (capture->kernel_count && builder->kernel_is_hidden) {
-        add_hidden_kernel(builder);
+    if (capture->flags & CAPTURE_IN_KERNEL ||
+        (capture->kernel_count && builder->kernel_is_hidden)) {
+        vector_push(&builder->frames, stack_builder_whole_kernel(builder));
         return;
     }
     bool is_return = false;
     for (size_t i = 0; i < capture->kernel_count; i++) {
         struct frame frame = {.kind = CODE_KERNEL,
-                              .module = builder->kernel_module,
+                              .module = kernel_module(builder),
                               .address = capture->kernel_chain[i] - is_return,
                               .flags = is_return ? FRAME_RETURN : 0};
         bool is_new;

@@ -35,3 +35,5 @@ void stack_builder_forget_ids(struct stack_builder *builder);
 
 stack_id stack_builder_build(struct stack_builder *builder, const struct live_process *process,
                              const struct capture *capture);
+/* "[kernel]": the frame for system time whose functions are not known. */
+frame_id stack_builder_whole_kernel(struct stack_builder *builder);

@@ -26,7 +26,7 @@ static void add_events(struct buffer *out, const struct totals *totals)
         json_begin_row(out);
         json_text(out, "name", totals->profile->types.items[id].name);
         json_text(out, "unit", totals->profile->types.items[id].unit);
-        json_number(out, "samples", event->samples);
+        json_number(out, "samples", count_real_samples(totals->profile, event));
         json_number(out, "total", event->weight);
         if (event->calls)
             json_number(out, "calls", event->calls);
@@ -146,6 +146,7 @@ void report_json(struct buffer *out, const struct totals *totals, bool with_grap
     json_text(out, "sampler", profile_property(totals->profile, PROPERTY_SAMPLER));
     json_number(out, "lost", totals->tally->lost);
     json_real(out, "complete_stacks", totals->complete);
+    json_number(out, "unsampled", totals->unsampled);
     json_text(out, "command", profile_property(totals->profile, PROPERTY_COMMAND));
     json_number(out, "duration", totals->duration);
     json_text(out, "event", totals->type.name);

@@ -1,11 +1,15 @@
 #include "ui/report.h"
 
+#include "base/system.h"
 #include "base/text.h"
 #include "profile/task_costs.h"
 #include "ui/amounts.h"
 #include "ui/fields.h"
 #include "ui/function_table.h"
 #include "ui/wait_report.h"
+
+/* More than this without a sample has another cause. */
+#define TOO_LITTLE_TIME (20 * MILLISECOND)
 
 enum {
     PROCESSES_SHOWN = 10,
@@ -122,7 +126,8 @@ void report_summary(struct buffer *out, const struct totals *totals)
     buffer_add_byte(out, '\n');
     add_source(out, totals);
     add_described(out, "Trust:", totals, describe_trust);
-    if (!totals->event->weight && !totals_are_traced(totals))
+    if (totals->event->weight == totals->unsampled && totals->unsampled < TOO_LITTLE_TIME &&
+        !totals_are_traced(totals))
         add_field(out, "Note:",
                   "The target used too little CPU time to be sampled. Give it more work, or "
                   "raise the rate with -F.");

@@ -75,8 +75,8 @@ void fuzz_ring(struct cursor bytes)
         .type = profile_add_type(profile, &(struct event_type){.name = "cpu-clock"}),
         .now = SECOND,
     };
-    struct agent_link *link =
-        agent_link_new(&context, &(struct agent_arrival){.pid = TARGET_PID, .memory = memory});
+    struct agent_link *link = agent_link_new(
+        &context, &(struct agent_arrival){.pid = TARGET_PID, .memory = memory, .maps = -1});
     link->has_ended = true;
     for (uint64_t time; link->queue.peek(&link->queue, &time);)
         link->queue.consume(&link->queue);

@@ -60,21 +60,6 @@ struct {
     __type(value, struct python_thread_cache);
 } python_threads SEC(".maps");
 
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(map_flags, BPF_F_NO_PREALLOC);
-    __uint(max_entries, BPF_PROCESSES_MAX);
-    __type(key, int32_t);
-    __type(value, uint8_t);
-} followed SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, uint32_t);
-    __type(value, uint32_t);
-} cgroup SEC(".maps");
-
 static __always_inline struct scratch *scratch_for(enum scratch_user user)
 {
     uint32_t slot =

@@ -6,7 +6,6 @@
 char program_license[] SEC("license") = "Dual MIT/GPL";
 
 enum {
-    ANCESTORS_MAX = 6,
     /* Captures that interrupt may take a quarter of a CPU, after a burst of a few milliseconds. */
     PACE_FACTOR = 4,
     PACE_BURST = 10000000,
@@ -35,34 +34,11 @@ static __noinline void capture(void *context, uint32_t event, uint64_t period, b
         pay_for_capture(scratch, start, PACE_FACTOR);
 }
 
-static __noinline bool is_in_scope(void)
-{
-    if (settings.scope == SCOPE_CGROUP)
-        return bpf_current_task_under_cgroup(&cgroup, 0) == 1;
-    if (settings.scope == SCOPE_EVERYTHING)
-        return true;
-    /* Ancestors count too, for a child that user space has not heard of yet. */
-    struct task_struct *task = (struct task_struct *)bpf_get_current_task();
-    for (int i = 0; i < ANCESTORS_MAX; i++, task = BPF_CORE_READ(task, real_parent)) {
-        int32_t pid = visible_pid(task);
-        if (bpf_map_lookup_elem(&followed, &pid))
-            return true;
-    }
-    return false;
-}
-
-static __always_inline bool counts_for_current_task(unsigned slot)
-{
-    if (settings.waiter_slots >> slot & 1)
-        return waiter_of(bpf_get_current_task_btf());
-    return !settings.counters_in_scope || is_in_scope();
-}
-
 /* Returning 0 keeps perf from writing a sample of its own. */
 #define COUNTER_PROGRAM(slot)                                                                      \
     SEC("perf_event") int on_counter_##slot(struct bpf_perf_event_data *context)                   \
     {                                                                                              \
-        if (counts_for_current_task(slot))                                                         \
+        if (!(settings.scoped_slots >> (slot)&1) || is_in_scope())                                 \
             capture(context, settings.counter_events[slot], context->sample_period ?: 1,           \
                     settings.paced_slots >> (slot)&1, was_in_kernel(context));                     \
         return 0;                                                                                  \

@@ -12,7 +12,7 @@
  */
 #pragma once
 
-#include "captures.h"
+#include "scope.h"
 
 enum {
     /* Captures of waits may take this part of a CPU, after a burst. */
@@ -64,12 +64,6 @@ static __always_inline struct waiter *waiter_of(struct task_struct *task)
 static __always_inline bool is_captured(const struct waiter *waiter, uint64_t serial)
 {
     return waiter->captured == serial && waiter->captured_at > waits_forgotten_at;
-}
-
-static __always_inline bool is_followed(struct task_struct *task)
-{
-    int32_t pid = visible_pid(task);
-    return bpf_map_lookup_elem(&followed, &pid);
 }
 
 /* It starts at a random point of a period, which is fair to threads that wait for less. */

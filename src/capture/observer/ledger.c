@@ -1,8 +1,19 @@
 #include "capture/observer/ledger.h"
 
+#include "base/system.h"
+
+/* In which /proc gives it. */
+#define SYSTEM_TIME_STEP ((int64_t)(10 * MILLISECOND))
+
 enum {
     /* How far, in periods, samples may be ahead of the kernel's counts, or behind them. */
-    TOLERANCE = 2
+    TOLERANCE = 2,
+    /* Likewise for time on a CPU, where a look finds all of a period or nothing. */
+    RUNNING_TOLERANCE = 4,
+    /* How many times its share a sample may be given, and how many periods are remembered for that.
+     */
+    RAISE_FACTOR_MAX = 2,
+    RUNNING_MEMORY = 7,
 };
 
 static void tell(const struct ledger *ledger, struct resolver *resolver, struct moment moment,
@@ -19,19 +30,25 @@ static void tell(const struct ledger *ledger, struct resolver *resolver, struct 
                          .state = wait_state(wait)});
 }
 
-/* Takes as near to `share` from the balance as the tolerance allows. */
-static uint64_t withdraw(const struct ledger *ledger, int64_t *balance, uint64_t share)
+/* As near to `share` as leaves the balance within the tolerance. */
+static uint64_t nearest_amount(int64_t balance, uint64_t share, int64_t tolerance)
 {
-    int64_t tolerance = TOLERANCE * (int64_t)ledger->terms->period;
     int64_t amount = (int64_t)share;
-    if (amount > *balance + tolerance)
-        amount = *balance + tolerance;
-    if (amount < *balance - tolerance)
-        amount = *balance - tolerance;
-    if (amount < 0)
-        amount = 0;
-    *balance -= amount;
-    return (uint64_t)amount;
+    if (amount > balance + tolerance)
+        amount = balance + tolerance;
+    if (amount < balance - tolerance)
+        amount = balance - tolerance;
+    return amount < 0 ? 0 : (uint64_t)amount;
+}
+
+static int64_t periods(const struct ledger *ledger, int count)
+{
+    return count * (int64_t)ledger->terms->period;
+}
+
+static int64_t within(int64_t value, int64_t limit)
+{
+    return value > limit ? limit : value < -limit ? -limit : value;
 }
 
 void ledger_stay(struct ledger *ledger, uint64_t elapsed)
@@ -46,15 +63,10 @@ void ledger_flush(struct ledger *ledger, struct resolver *resolver, struct momen
     ledger->untold = 0;
 }
 
-void ledger_advance(struct ledger *ledger, uint64_t elapsed, const struct thread_times *gained,
-                    bool was_blocked)
+void ledger_advance(struct ledger *ledger, uint64_t elapsed, const struct thread_times *gained)
 {
-    /* The first look at a burst also stands for the part of it that will follow the last. */
-    if (was_blocked)
-        ledger->running_share = elapsed - min_u64(elapsed, gained->runnable);
-    else
-        ledger->running_share += gained->running;
-    ledger->running += (int64_t)gained->running;
+    ledger->running =
+        within(ledger->running + (int64_t)gained->running, periods(ledger, RUNNING_MEMORY));
     ledger->runnable += (int64_t)gained->runnable;
     ledger->blocked += (int64_t)(elapsed - gained->running - gained->runnable);
     /* A thread that is woken looks as blocked as before until it gets a CPU. */
@@ -64,6 +76,14 @@ void ledger_advance(struct ledger *ledger, uint64_t elapsed, const struct thread
     ledger->blocked += (int64_t)mistaken;
 }
 
+void ledger_note_system_time(struct ledger *ledger, const struct thread_stat *before,
+                             const struct thread_stat *now)
+{
+    ledger->system = within(ledger->system + (int64_t)(now->system_time - before->system_time),
+                            periods(ledger, RUNNING_MEMORY) + SYSTEM_TIME_STEP);
+    ledger->has_faulted = now->faults != before->faults;
+}
+
 void ledger_blocked(struct ledger *ledger, struct resolver *resolver, struct moment moment,
                     uint64_t elapsed, stack_id stack, enum wait wait)
 {
@@ -71,7 +91,9 @@ void ledger_blocked(struct ledger *ledger, struct resolver *resolver, struct mom
         ledger_flush(ledger, resolver, moment);
     ledger->blocked_stack = stack;
     ledger->wait = wait;
-    ledger->untold += withdraw(ledger, &ledger->blocked, elapsed);
+    uint64_t amount = nearest_amount(ledger->blocked, elapsed, periods(ledger, TOLERANCE));
+    ledger->blocked -= (int64_t)amount;
+    ledger->untold += amount;
 }
 
 void ledger_runnable(struct ledger *ledger, struct resolver *resolver, struct moment moment,
@@ -83,20 +105,31 @@ void ledger_runnable(struct ledger *ledger, struct resolver *resolver, struct mo
     ledger->runnable = 0;
 }
 
+/*
+ * A stop comes after a page fault has ended, and one from another CPU tends to end up in the next
+ * system call. So the thread's system time has the last word on the mode.
+ */
 void ledger_running(struct ledger *ledger, struct resolver *resolver, struct moment moment,
-                    stack_id stack)
+                    uint64_t share, stack_id stack, bool in_system_call)
 {
-    tell(ledger, resolver, moment, stack, WAIT_NONE,
-         withdraw(ledger, &ledger->running, ledger->running_share));
-    ledger->running_share = 0;
+    uint64_t weight =
+        min_u64(nearest_amount(ledger->running, share, periods(ledger, RUNNING_TOLERANCE)),
+                RAISE_FACTOR_MAX * share);
+    bool in_kernel = in_system_call
+                         ? ledger->system > -periods(ledger, RUNNING_TOLERANCE) - SYSTEM_TIME_STEP
+                         : ledger->has_faulted && ledger->system > SYSTEM_TIME_STEP;
+    ledger->running -= (int64_t)weight;
+    ledger->system -= in_kernel ? (int64_t)weight : 0;
+    tell(ledger, resolver, moment, in_kernel ? resolver_in_kernel(resolver, stack) : stack,
+         WAIT_NONE, weight);
 }
 
 void ledger_charge(struct ledger *ledger, struct resolver *resolver, struct moment moment,
                    uint64_t time, stack_id stack)
 {
-    time = min_u64(time, ledger->running_share);
+    time = min_u64(time, ledger->running > 0 ? (uint64_t)ledger->running : 0);
     ledger->running -= (int64_t)time;
-    ledger->running_share -= time;
+    ledger->system -= (int64_t)time;
     tell(ledger, resolver, moment, stack, WAIT_NONE, time);
 }
 
@@ -113,10 +146,5 @@ void ledger_close(struct ledger *ledger, struct resolver *resolver, struct momen
     ledger_flush(ledger, resolver, moment);
     stack_id stack = resolver_running_stack(resolver, moment.pid, moment.tid);
     ledger_runnable(ledger, resolver, moment, stack ? stack : ledger->blocked_stack);
-    /* Beyond the tolerance is time that no look could place. */
-    uint64_t running = withdraw(ledger, &ledger->running, 0);
-    if (running && ledger->terms->counts_running)
-        tell(ledger, resolver, moment, stack ? stack : resolver_gap(resolver, GAP_NO_USER_STACK),
-             WAIT_NONE, running);
     *ledger = (struct ledger){.terms = ledger->terms};
 }

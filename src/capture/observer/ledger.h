@@ -4,7 +4,8 @@
  * The kernel counts exactly how long a thread has run and waited for a CPU, and the rest of its
  * time it was blocked. Looks only tell where. Each stands for the time since the one before, which
  * is fair to short phases. But on a busy machine we tend to get a CPU when the target gives it up,
- * so the weights are never let stray far from the kernel's counts.
+ * so the weights are never let stray far from the kernel's counts. Time on a CPU that looks have
+ * missed is not made up for later: it is left to capture/accounting, which shows it as unsampled.
  */
 #pragma once
 
@@ -22,7 +23,8 @@ struct ledger {
     const struct ledger_terms *terms;
     /* What the kernel has counted, less what samples have told. */
     int64_t running, blocked, runnable;
-    uint64_t running_share; /* what its next sample on a CPU stands for */
+    int64_t system;   /* the part of `running` that is in the kernel, as far as its ticks tell */
+    bool has_faulted; /* at the latest look */
 
     /* Where it was last seen blocked, and for how long that is known but not told yet. */
     stack_id blocked_stack;
@@ -34,11 +36,10 @@ struct ledger {
 void ledger_stay(struct ledger *ledger, uint64_t elapsed);
 /* Tells that time. It is put off, so that idle threads cost little. */
 void ledger_flush(struct ledger *ledger, struct resolver *resolver, struct moment moment);
-/*
- * It has run. `gained` is what its times have grown by since a look that found it blocked, or not.
- */
-void ledger_advance(struct ledger *ledger, uint64_t elapsed, const struct thread_times *gained,
-                    bool was_blocked);
+/* It has run. `gained` is what its times have grown by since the look before. */
+void ledger_advance(struct ledger *ledger, uint64_t elapsed, const struct thread_times *gained);
+void ledger_note_system_time(struct ledger *ledger, const struct thread_stat *before,
+                             const struct thread_stat *now);
 
 /* After ledger_advance(), what the look has found. */
 void ledger_blocked(struct ledger *ledger, struct resolver *resolver, struct moment moment,
@@ -46,8 +47,9 @@ void ledger_blocked(struct ledger *ledger, struct resolver *resolver, struct mom
 /* Tells the time that it has waited for a CPU, if that has come to a period. */
 void ledger_runnable(struct ledger *ledger, struct resolver *resolver, struct moment moment,
                      stack_id stack);
+/* `share` is the time that the look stands for. */
 void ledger_running(struct ledger *ledger, struct resolver *resolver, struct moment moment,
-                    stack_id stack);
+                    uint64_t share, stack_id stack, bool in_system_call);
 /* Time on a CPU that is known to belong to a stack. */
 void ledger_charge(struct ledger *ledger, struct resolver *resolver, struct moment moment,
                    uint64_t time, stack_id stack);

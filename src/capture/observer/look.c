@@ -1,15 +1,43 @@
 #include "capture/observer/look.h"
 
+#include "base/hash.h"
+#include "base/system.h"
 #include "capture/observer/reading.h"
 
 #include <errno.h>
 
+/* What "of late" means for a busy thread. */
+#define BUSY_MEMORY (200 * MILLISECOND)
+/* A tracer that has just had a CPU may not preempt another thread at once. */
+#define SIGHTING_DELAY_MIN (MILLISECOND / 4)
+
 enum {
     /* Waiting that no look could place is told without a stack once it is this many periods. */
     UNPLACED_PERIODS_MAX = 20,
-    /* Likewise, time on a CPU then goes to a stack that is waking up. */
-    UNPLACED_RUNNING_PERIODS_MAX = 10,
+    /* A look that comes late stands for at most this many. */
+    ROUND_PERIODS_MAX = 4,
+    /* A thread is busy if it has run for this part of the time of late. */
+    BUSY_PART = 16,
 };
+
+void look_begin_round(struct looking *looking, uint64_t previous, uint64_t due)
+{
+    if (!looking->stopper)
+        return;
+    uint64_t now = looking->watch.now;
+    looking->round = (struct stop_request){
+        .sighting.preemption = own_scheduling_preemption(due, looking->time_awake),
+        .only_if_running = !looking->terms.counts_waiting,
+        .weight =
+            previous ? min_u64(now - previous, ROUND_PERIODS_MAX * looking->terms.period) : 0};
+    look_collect_stops(looking);
+}
+
+void look_end_round(struct looking *looking)
+{
+    if (looking->stopper)
+        looking->time_awake = own_scheduling_time_awake();
+}
 
 void look_assume_settled(struct watched_thread *thread, uint64_t until)
 {
@@ -53,13 +81,21 @@ static void stop_unless_risky(struct looking *looking, struct watched_thread *th
     uint64_t in_kernel = caution_observe(caution, thread->stat.system_time, watch->now);
     if (!caution_allows_stop(caution, watch->now)) {
         ledger_charge(ledger, watch->resolver, watch_moment(watch, thread), in_kernel,
-                      caution->call_stack);
+                      resolver_in_kernel(watch->resolver, caution->call_stack));
         return;
     }
     if (thread->is_stopping)
         return;
-    struct stop_request request = {*watch_subject(watch, thread), thread->times.runs,
-                                   caution_allows_repeat(caution)};
+    struct stop_request request = looking->round;
+    request.subject = *watch_subject(watch, thread);
+    request.sighting.times = thread->times;
+    request.sighting.cpu = thread->stat.cpu;
+    request.sighting.state = thread->stat.state;
+    if (thread->is_busy)
+        request.sighting.delay =
+            SIGHTING_DELAY_MIN + hash_mix(watch->now, (uint32_t)thread->subject.id.tid) %
+                                     min_u64(looking->terms.period / 4, SIGHTING_DELAY_MIN * 4);
+    request.may_repeat_call = caution_allows_repeat(caution);
     thread->is_stopping = stopper_request(looking->stopper, &request);
 }
 
@@ -67,9 +103,7 @@ static void see_running(struct looking *looking, struct watched_thread *thread)
 {
     struct moment moment = watch_moment(&looking->watch, thread);
     ledger_flush(&thread->ledger, looking->watch.resolver, moment);
-    if (looking->stopper)
-        stop_unless_risky(looking, thread);
-    else
+    if (!looking->stopper)
         ledger_runnable(&thread->ledger, looking->watch.resolver, moment,
                         running_stack(looking, thread));
 }
@@ -79,10 +113,10 @@ static struct thread_times times_gained(struct thread_times now, struct thread_t
 {
     return (struct thread_times){now.running - min_u64(now.running, before.running),
                                  now.runnable - min_u64(now.runnable, before.runnable),
-                                 now.runs - before.runs};
+                                 now.runs - before.runs, now.runs_are_known};
 }
 
-bool look_at_thread(struct looking *looking, struct watched_thread *thread)
+static bool follow_thread(struct looking *looking, struct watched_thread *thread)
 {
     struct watch *watch = &looking->watch;
     thread->ledger.terms = &looking->terms;
@@ -105,11 +139,14 @@ bool look_at_thread(struct looking *looking, struct watched_thread *thread)
     thread->times = times;
     thread->looked_at = watch->now;
     thread->is_settled = false;
-    ledger_advance(&thread->ledger, elapsed, &gained, !was_running);
+    ledger_advance(&thread->ledger, elapsed, &gained);
 
+    struct thread_stat before = thread->stat;
     thread->has_ended = !watch_update_thread(watch, thread);
     if (thread->has_ended)
         return has_run;
+    if (before.state)
+        ledger_note_system_time(&thread->ledger, &before, &thread->stat);
     /* A stop of our own is no wait of the thread's. */
     if (thread->stat.state == 't' && thread->is_stopping)
         thread->stat.state = 'R';
@@ -122,12 +159,23 @@ bool look_at_thread(struct looking *looking, struct watched_thread *thread)
     return has_run;
 }
 
-/* On a busy machine a thread is long runnable after its sleep, which is not where it computes. */
-static bool is_waking_up(const struct looking *looking, const struct watched_thread *thread,
-                         const struct stop *stop)
+/*
+ * A busy thread is sighted a moment later, whatever it does now. That choice rests on its past
+ * alone, so either way each moment on a CPU has the same chance.
+ */
+bool look_at_thread(struct looking *looking, struct watched_thread *thread)
 {
-    return stop->was_waking &&
-           thread->ledger.running < UNPLACED_RUNNING_PERIODS_MAX * (int64_t)looking->terms.period;
+    uint64_t elapsed = min_u64(looking->watch.now - thread->looked_at, BUSY_MEMORY);
+    uint64_t ran_before = thread->times.running;
+    bool has_run = follow_thread(looking, thread);
+    if (!looking->stopper || thread->has_ended)
+        return has_run;
+    if (thread->is_busy || thread->stat.state == 'R')
+        stop_unless_risky(looking, thread);
+    thread->recent_time -= thread->recent_time * elapsed / BUSY_MEMORY;
+    thread->recent_time += min_u64(thread->times.running - ran_before, elapsed);
+    thread->is_busy = thread->recent_time > BUSY_MEMORY / BUSY_PART;
+    return has_run;
 }
 
 static void take_stop(struct looking *looking, struct watched_thread *thread,
@@ -142,8 +190,9 @@ static void take_stop(struct looking *looking, struct watched_thread *thread,
     /* During a pause, the kernel's part has been charged and the rest is not this call's. */
     bool was_charged = thread->caution.pause && stop->cut;
     moment.cpu = thread->stat.cpu;
-    if (!was_charged && !is_waking_up(looking, thread, stop))
-        ledger_running(ledger, watch->resolver, moment, stack);
+    if (!was_charged && stop->was_running)
+        ledger_running(ledger, watch->resolver, moment, stop->request.weight, stack,
+                       stop->state.call.number >= 0);
     caution_learn(&thread->caution, stop->cut, stack, watch->now);
 }
 
@@ -151,7 +200,7 @@ static void note_refusal(const struct looking *looking, const struct watched_thr
 {
     AUTO_FREE char *note = format_string(
         "At times %s could not be stopped, as when a debugger is attached to it. Its time on a CPU "
-        "went to its next sample.",
+        "is then unsampled.",
         thread->stat.name);
     profile_add_property(looking->watch.profile, PROPERTY_NOTE, note);
 }

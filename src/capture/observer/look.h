@@ -10,8 +10,16 @@ struct looking {
     struct ledger_terms terms;
     struct stopper *stopper; /* NULL if another sampler takes the threads that run */
     uint64_t cut_calls;
+
+    /* Of the present round, for the stops that it asks for. */
+    struct stop_request round;
+    uint64_t time_awake; /* our own, as the round before ended */
 };
 
+/* `previous` is the time of the round before, or 0. */
+void look_begin_round(struct looking *looking, uint64_t previous, uint64_t due);
+/* Call it last of all before waiting for the next. */
+void look_end_round(struct looking *looking);
 /* True if it has run. It may set `has_ended`. */
 bool look_at_thread(struct looking *looking, struct watched_thread *thread);
 /* Counts a thread as having stayed where it is, without a look. */

@@ -4,6 +4,7 @@
 #include "base/system.h"
 #include "capture/merge.h"
 #include "capture/observer/look.h"
+#include "capture/observer/own_scheduling.h"
 
 #include <inttypes.h>
 
@@ -29,6 +30,7 @@ enum {
 struct observer {
     struct looking looking;
     const struct target *target;
+    struct accounting *accounting;
     struct map refused;   /* the pids of processes that have ended or are not ours to look into */
     struct id_list found; /* processes to add after this round */
     uint64_t previous_round, previous_cost, next_round, next_flush, refusals_end;
@@ -99,16 +101,6 @@ static uint64_t take_census(struct observer *observer, struct watched_process *p
     return cost;
 }
 
-static bool read_cpu_time(int32_t pid, uint64_t *time)
-{
-    clockid_t clock;
-    struct timespec value;
-    if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &value) != 0)
-        return false;
-    *time = nanoseconds_of(value);
-    return true;
-}
-
 /*
  * The process's CPU time is read before that of its threads, so it can exceed theirs only by what
  * the others have used: those that were quiet, are new, or have ended.
@@ -118,7 +110,7 @@ static void visit(struct observer *observer, struct watched_process *process)
     struct watch *watch = &observer->looking.watch;
     bool checks = watch->now >= process->next_check || observer->is_ending;
     uint64_t total = 0;
-    bool exists = !checks || read_cpu_time(process->pid, &total);
+    bool exists = !checks || cpu_time_of_process(process->pid, &total);
     vector_for_each (thread, &process->lively)
         look(observer, *thread);
     if (checks) {
@@ -155,6 +147,8 @@ static void add_found_processes(struct observer *observer)
         struct watched_process *process = watch_add_process(watch, (int32_t)pid, is_new);
         if (!process) {
             map_insert(&observer->refused, pid);
+            if (watch->is_alone && procfs_live_thread((int32_t)pid))
+                accounting_explain(observer->accounting, (int32_t)pid, GAP_UNSAMPLED_UNREACHED);
             continue;
         }
         process->quiet_until = observer->previous_round ? observer->previous_round : watch->now;
@@ -213,12 +207,12 @@ static void make_round(struct observer *observer, uint64_t time)
         forget_stacks(watch);
     observer->generation = watch->profile->generation;
     observer->next_need = watch->processes.count ? time + FLUSH_INTERVAL : 0;
-    look_collect_stops(&observer->looking);
+    look_begin_round(&observer->looking, observer->previous_round, observer->next_round);
     map_for_each (entry, &watch->processes)
         visit(observer, entry->value.pointer);
-    if (!watch->is_alone)
+    if (!observer->looking.stopper)
         resolver_list_processes(watch->resolver, &observer->found);
-    else if (!observer->previous_round)
+    else if (watch->is_alone && !observer->previous_round)
         target_list_processes(observer->target, &observer->found);
     add_found_processes(observer);
     remove_ended_processes(watch);
@@ -228,22 +222,49 @@ static void make_round(struct observer *observer, uint64_t time)
     observer->previous_round = time;
 }
 
+void observer_add_task(struct observer *observer, struct task_id task)
+{
+    struct watch *watch = &observer->looking.watch;
+    watch->now = kernel_clock();
+    if (!task.tid)
+        resolver_adopt_anew(watch->resolver, task.pid, watch->now);
+    struct watched_process *process = map_pointer(&watch->processes, (uint32_t)task.pid)
+                                          ?: watch_add_process(watch, task.pid, false);
+    if (process && task.tid)
+        vector_push(&process->only_threads.ids, task.tid);
+    if (process)
+        process->has_had_census = false;
+    observer->next_need = observer->next_round = 0;
+}
+
+void observer_remove_process(struct observer *observer, int32_t pid)
+{
+    struct watch *watch = &observer->looking.watch;
+    struct watched_process *process = map_pointer(&watch->processes, (uint32_t)pid);
+    if (process)
+        watch_remove_process(watch, process);
+}
+
 struct observer *observer_new(const struct sampling *sampling, const struct chosen_event *event,
                               struct resolver *resolver, bool is_alone)
 {
     struct observer *observer = allocate(1, sizeof *observer);
     uint64_t period =
         sampling->frequency_given ? max_u64(event->period, SHORTEST_PERIOD) : DEFAULT_PERIOD;
-    if (is_alone)
+    if (is_alone && !sampling->is_backup)
         sampling->profile->types.items[event->type].period = period;
     observer->target = sampling->target;
+    observer->accounting = sampling->accounting;
     observer->looking.terms = (struct ledger_terms){.profile = sampling->profile,
                                                     .type = event->type,
                                                     .period = period,
                                                     .counts_running = is_alone,
                                                     .counts_waiting = event->counts_waiting};
     observer->looking.stopper = is_alone ? stopper_new() : NULL;
-    watch_init(&observer->looking.watch, resolver, sampling->profile, is_alone);
+    watch_init(&observer->looking.watch, resolver, sampling->profile,
+               is_alone && !sampling->is_backup);
+    if (is_alone)
+        own_scheduling_hurry();
     return observer;
 }
 
@@ -268,8 +289,9 @@ static uint64_t pace(struct observer *observer, uint64_t cost)
 
 uint64_t observer_drain(struct observer *observer, uint64_t time)
 {
+    struct looking *looking = &observer->looking;
+    uint64_t period = looking->terms.period;
     if (time >= observer->next_round) {
-        uint64_t period = observer->looking.terms.period;
         uint64_t start = own_cpu_time();
         make_round(observer, time);
         uint64_t rest = pace(observer, own_cpu_time() - start);
@@ -278,6 +300,7 @@ uint64_t observer_drain(struct observer *observer, uint64_t time)
         uint64_t due = max_u64(observer->next_round, time - period / 2) + interval;
         observer->next_round = max_u64(max_u64(due, time + rest), observer->next_need);
     }
+    look_end_round(looking);
     return observer->next_round - min_u64(observer->next_round, kernel_clock());
 }
 

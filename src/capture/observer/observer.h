@@ -10,10 +10,17 @@
 
 struct observer;
 
-/* With `is_alone` it stops running threads, and follows the target's processes itself. */
+/*
+ * With `is_alone` it stops running threads, and unless it is a backup, follows the target's
+ * processes itself.
+ */
 struct observer *observer_new(const struct sampling *sampling, const struct chosen_event *event,
                               struct resolver *resolver, bool is_alone);
 void observer_free(struct observer *observer);
+
+/* For a backup: see struct sampler_kind. */
+void observer_add_task(struct observer *observer, struct task_id task);
+void observer_remove_process(struct observer *observer, int32_t pid);
 
 /* Makes a round if one is due. Gives the time until the next. */
 uint64_t observer_drain(struct observer *observer, uint64_t time);

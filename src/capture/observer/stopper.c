@@ -36,6 +36,7 @@ struct tracer {
     sem_t work;
     _Atomic enum tracer_phase phase;
     atomic_bool is_dismissed;
+    struct on_cpu_tactics tactics;
     struct stop stop; /* the tracer's own while it is busy */
 };
 
@@ -69,10 +70,6 @@ static bool copy_stopped_thread(int32_t tid, struct stop *stop)
         return false;
     mend_call(tid, stop);
     struct subject *subject = &stop->request.subject;
-    struct thread_times times;
-    stop->was_waking = system_call_only_waits(&state->call) &&
-                       thread_read_times(subject->id, -1, &times) &&
-                       times.runs != stop->request.runs;
     if (state->thread_pointer)
         subject->descriptor = subject->python_id = state->thread_pointer;
     return snapshot_take(stop->snapshot, subject, &state->registers,
@@ -95,21 +92,29 @@ static bool await_stop(const struct tracer *tracer, siginfo_t *event)
 static bool make_stop(struct tracer *tracer)
 {
     struct stop *stop = &tracer->stop;
-    int32_t tid = stop->request.subject.id.tid;
+    struct task_id id = stop->request.subject.id;
+    int32_t tid = id.tid;
+    struct sighting *sighting = &stop->request.sighting;
     struct thread_stat stat;
     stop->error = EAGAIN;
-    if (!thread_read_stat(stop->request.subject.id, &stat) ||
-        (stat.state != 'R' && stat.state != 'T'))
+    if (sighting->delay && !on_cpu_await(&tracer->tactics, id, sighting))
+        return true;
+    if (stop->request.only_if_running && !on_cpu_is_possible(sighting))
+        return true;
+    if (!thread_read_stat(id, &stat) || (stat.state != 'R' && stat.state != 'T'))
         return true;
     stop->program = stat.program;
     if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) != 0) {
         stop->error = errno;
         return true;
     }
+    CLEANUP(on_cpu_test_free) struct on_cpu_test test = on_cpu_test_begin(id, sighting);
     siginfo_t event;
     if (ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) != 0 || !await_stop(tracer, &event))
         return false;
+    on_cpu_test_note_stop(&test);
     stop->error = copy_stopped_thread(event.si_pid, stop) ? 0 : errno;
+    stop->was_running = on_cpu_test_passes(&test, sighting, &stop->state.call);
     /*
      * Above the low byte is an event: our interruption, or a group stop, which goes on by itself.
      */

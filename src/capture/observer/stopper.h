@@ -11,11 +11,14 @@
 #pragma once
 
 #include "capture/observer/machine.h"
+#include "capture/observer/on_cpu.h"
 #include "capture/observer/snapshot.h"
 
 struct stop_request {
     struct subject subject;
-    uint64_t runs;        /* of the thread, when it was seen running */
+    struct sighting sighting;
+    uint64_t weight;      /* what the look stands for */
+    bool only_if_running; /* where it waits for a CPU is of no interest */
     bool may_repeat_call; /* start a call over that is cut short, where that is harmless */
 };
 
@@ -25,7 +28,7 @@ struct stop {
     int error; /* an errno; EAGAIN if the thread has blocked in the meantime; 0 for a snapshot */
     bool cut;  /* it may have cut a system call short, other than one that is quickly redone */
     bool repeated;    /* and that call starts over */
-    bool was_waking;  /* it had no CPU, and was on its way out of a wait */
+    bool was_running; /* it is where a timer would have met it, and not where it waited for a CPU */
     uint64_t program; /* as in struct thread_stat */
     struct machine_state state;
     struct snapshot *snapshot;

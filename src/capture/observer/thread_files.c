@@ -12,8 +12,13 @@
 /* As proc(5) numbers them. */
 enum stat_field {
     STAT_PARENT = 4,
+    STAT_FAULTS = 10,
+    STAT_CHILDREN_FAULTS = 11,
     STAT_USER_TIME = 14,
     STAT_SYSTEM_TIME = 15,
+    STAT_CHILDREN_USER_TIME = 16,
+    STAT_CHILDREN_SYSTEM_TIME = 17,
+    STAT_THREADS = 20,
     STAT_CODE_START = 26,
     STAT_CODE_END = 27,
     STAT_STACK_START = 28,
@@ -53,6 +58,7 @@ bool thread_read_times(struct task_id id, int schedstat, struct thread_times *ti
         times->running = strtoull(next, &next, 10);
         times->runnable = strtoull(next, &next, 10);
         times->runs = strtoull(next, &next, 10);
+        times->runs_are_known = true;
         return true;
     }
     /* Without CONFIG_SCHED_INFO there is no such file, and any thread may have run. */
@@ -86,6 +92,11 @@ bool thread_read_stat(struct task_id id, struct thread_stat *stat)
     stat->cpu = (int32_t)fields[STAT_CPU];
     stat->user_time = fields[STAT_USER_TIME] * tick;
     stat->system_time = fields[STAT_SYSTEM_TIME] * tick;
+    stat->faults = fields[STAT_FAULTS];
+    stat->children_user_time = fields[STAT_CHILDREN_USER_TIME] * tick;
+    stat->children_system_time = fields[STAT_CHILDREN_SYSTEM_TIME] * tick;
+    stat->children_faults = fields[STAT_CHILDREN_FAULTS];
+    stat->thread_count = fields[STAT_THREADS];
     stat->main_stack_top = fields[STAT_STACK_START];
     stat->program = stat->main_stack_top && fields[STAT_CODE_START]
                         ? hash_mix(stat->main_stack_top, fields[STAT_CODE_END])

@@ -4,14 +4,11 @@
 #include "capture/system_call.h"
 #include "process/procfs.h"
 
-struct task_id {
-    int32_t pid, tid;
-};
-
 /* In nanoseconds. A wait for a CPU is counted when it ends. */
 struct thread_times {
     uint64_t running, runnable;
-    uint64_t runs; /* how often it has been given a CPU */
+    uint64_t runs;       /* how often it has been given a CPU */
+    bool runs_are_known; /* otherwise it just differs at each reading */
 };
 
 struct thread_stat {
@@ -19,6 +16,10 @@ struct thread_stat {
     char state; /* as ps shows it */
     int32_t parent_pid, cpu;
     uint64_t user_time, system_time; /* nanoseconds, in steps of 10 ms */
+    uint64_t faults;
+    /* Of the whole process. Its children are those that it has waited for, with their own. */
+    uint64_t children_user_time, children_system_time, children_faults;
+    uint64_t thread_count;
     uint64_t main_stack_top;
     uint64_t program; /* changes with an exec; 0 during one, and if we may not look */
 };

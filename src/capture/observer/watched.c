@@ -49,6 +49,7 @@ static void process_free(struct watch *watch, struct watched_process *process)
     }
     map_free(&process->threads);
     vector_free(&process->lively);
+    id_list_free(&process->only_threads);
     mapping_news_free(&process->mappings);
     vector_free(&process->python_owners.by_id);
     free(process);
@@ -137,7 +138,8 @@ void watch_find_threads(struct watch *watch, struct watched_process *process)
     CLEANUP(id_list_free) struct id_list tids = {0};
     procfs_list_threads(process->pid, &tids);
     vector_for_each (tid, &tids.ids)
-        if (!map_find(&process->threads, (uint32_t)*tid))
+        if (!map_find(&process->threads, (uint32_t)*tid) &&
+            (!process->only_threads.ids.count || id_list_contains(&process->only_threads, *tid)))
             add_thread(watch, process, *tid);
 }
 

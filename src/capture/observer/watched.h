@@ -20,6 +20,8 @@ struct watched_thread {
     struct thread_stat stat;   /* at the latest look that found it had run */
     uint64_t looked_at, ran_at;
     uint64_t broken_after_runs; /* if the stack of its wait was last found broken; else 0 */
+    uint64_t recent_time;       /* on a CPU; it fades */
+    bool is_busy;               /* that is enough for each round to ask for a stop */
     bool is_settled;            /* it was seen blocked, and has not run since */
     bool is_lively;             /* it is in its process's list of those */
     bool is_stopping;           /* a stop is under way */
@@ -33,6 +35,7 @@ struct watched_process {
     uint64_t program;                       /* as in struct thread_stat */
     struct map threads;                     /* by tid */
     VECTOR(struct watched_thread *) lively; /* those that have run of late */
+    struct id_list only_threads;            /* if it has any, the others are left alone */
     bool is_new;                            /* it was started during the recording */
     bool has_ended;
 

@@ -74,12 +74,13 @@ static bool start_display(struct consumer *consumer, struct recorder *recorder, 
 static bool feed_when_due(struct consumer *consumer, struct recorder *recorder, uint64_t now,
                           struct error *error)
 {
-    (void)error;
     struct top *top = top_of(consumer);
     if (now - top->fed < FEED_INTERVAL)
         return true;
     top->fed = now;
     bool is_full = profile_definition_count(recorder->profile) > DEFINITIONS_MAX;
+    if (is_full && !recorder_release(recorder, error))
+        return false;
     feed_pass_on(&top->feed, is_full);
     if (is_full)
         resolver_renew(recorder->resolver);

@@ -13,7 +13,7 @@
 enum {
     RECORDING_MAGIC_SIZE = sizeof RECORDING_MAGIC - 1,
     RECORDING_MAJOR = 1,
-    RECORDING_MINOR = 1,
+    RECORDING_MINOR = 2,
     FILE_HEADER_SIZE = RECORDING_MAGIC_SIZE + 4,
     CHUNK_HEADER_SIZE = 20,
     MAX_CHUNK_SIZE = 64 << 20, /* before and after compression */

@@ -1,0 +1,58 @@
+/*
+ * Makes the total of a recording the CPU time that the kernel charged to the target.
+ *
+ * It stands between the resolver and the outputs, under every sampler. Time that no sample placed
+ * is added under "[unsampled: REASON]". Where samples stand for more than was charged, as when a
+ * virtual CPU was paused under them, they are scaled down. For that, events are held back until
+ * the next release.
+ */
+#pragma once
+
+#include "capture/accounting/cpu_time.h"
+#include "capture/events.h"
+#include "capture/target.h"
+#include "resolve/resolver.h"
+
+struct accounting;
+
+/*
+ * NULL where there is nothing to compare with: without a clock among the events, or for a cgroup or
+ * the whole machine. The other functions then do nothing.
+ */
+struct accounting *accounting_new(const struct target *target, const event_list *events,
+                                  struct profile *profile, struct sink *next);
+void accounting_free(struct accounting *accounting);
+/* For the resolver's events. It needs an accounting. */
+struct sink *accounting_sink(struct accounting *accounting);
+
+/* Borrows the resolver. A command counts from its fork. */
+void accounting_begin(struct accounting *accounting, struct resolver *resolver);
+/* After a drain: reads the kernel's figures if it is time, and books what is clearly missing. */
+void accounting_update(struct accounting *accounting, uint64_t now);
+/* Passes on the events that are held. With `is_last`, all that is still due goes with them. */
+bool accounting_release(struct accounting *accounting, bool is_last, struct error *error);
+/* The command is a zombie, and is about to be waited for. */
+void accounting_read_now(struct accounting *accounting);
+/* It has been, and this is what wait4() gave. */
+void accounting_finalize(struct accounting *accounting, int32_t pid, struct cpu_time with_children);
+
+/* For samplers. */
+
+/* Any other target counts from this call, which comes as sampling starts. */
+void accounting_restart(struct accounting *accounting);
+/* Takes the last reading, as sampling stops. */
+void accounting_end(struct accounting *accounting);
+/* Why samples of this process fall short from now on, or GAP_NONE. It need not be known yet. */
+void accounting_explain(struct accounting *accounting, int32_t pid, enum gap reason);
+/* The same for every process that has no reason of its own. */
+void accounting_explain_all(struct accounting *accounting, enum gap reason);
+/* The sampler meets system time seldom or never. */
+void accounting_explain_system_time(struct accounting *accounting);
+/* Samples were throttled at that time. Losses are noticed without this. */
+void accounting_explain_overload(struct accounting *accounting, uint64_t time);
+/* All that the process had been charged at some moment, and its samples do not cover, has a reason.
+ */
+void accounting_book(struct accounting *accounting, const struct moment *moment,
+                     struct cpu_time charged, enum gap reason);
+/* Appends the processes that are still there, and that are not the target's own first ones. */
+void accounting_list_descendants(const struct accounting *accounting, struct id_list *pids);

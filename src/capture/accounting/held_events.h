@@ -1,0 +1,18 @@
+/* Events that wait, in their order, until the weights of their samples are settled. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/vector.h"
+#include "profile/event.h"
+
+/* A zeroed one is empty. */
+struct held_events {
+    VECTOR(struct event) events;
+    struct arena payloads;
+};
+
+void held_events_free(struct held_events *held);
+
+void held_events_add(struct held_events *held, const struct event *event);
+/* Passes them on, and is then empty, also if the sink has failed. */
+bool held_events_release(struct held_events *held, struct sink *sink, struct error *error);

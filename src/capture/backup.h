@@ -1,0 +1,23 @@
+/*
+ * Samples from outside what the signal sampler's agent cannot: a program that is static, has a
+ * sanitizer or was started without the agent, one that has taken the signal for itself, and a
+ * thread that keeps it blocked. The perf or the ptrace sampler is opened for that when the first
+ * one runs.
+ */
+#pragma once
+
+#include "capture/sampler.h"
+
+struct backup;
+
+/* Borrows all that it is given. `links` has the struct agent_link of each process, by pid. */
+struct backup *backup_new(const struct sampling *sampling, struct resolver *resolver,
+                          const struct map *links);
+void backup_free(struct backup *backup);
+
+/* Drains the samplers, and now and then looks for more to give them. Gives the time until the next.
+ */
+uint64_t backup_drain(struct backup *backup, uint64_t time);
+/* An agent has said hello from the process. Call it before the resolver hears of that. */
+void backup_release(struct backup *backup, int32_t pid);
+void backup_stop(struct backup *backup);

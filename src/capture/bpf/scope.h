@@ -1,0 +1,50 @@
+/*
+ * Which tasks belong to the target. The recorder marks those that it finds, and a task's mark goes
+ * to its children as they are made, so the shortest is known from its first instruction.
+ */
+#pragma once
+
+#include "captures.h"
+
+struct {
+    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, uint8_t);
+} followed SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, uint32_t);
+    __type(value, uint32_t);
+} cgroup SEC(".maps");
+
+/* The recorder can mark only a main thread, which then stands for the others. */
+static __always_inline bool is_followed(struct task_struct *task)
+{
+    return bpf_task_storage_get(&followed, task, NULL, 0) ||
+           bpf_task_storage_get(&followed, task->group_leader, NULL, 0);
+}
+
+static __noinline bool is_in_scope(void)
+{
+    if (settings.scope == SCOPE_CGROUP)
+        return bpf_current_task_under_cgroup(&cgroup, 0) == 1;
+    return settings.scope == SCOPE_EVERYTHING || is_followed(bpf_get_current_task_btf());
+}
+
+SEC("tp_btf/sched_process_fork")
+int follow_child(const uint64_t *arguments)
+{
+    if (is_followed((void *)arguments[0]))
+        bpf_task_storage_get(&followed, (void *)arguments[1], NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    return 0;
+}
+
+/* For the perf sampler's timers on the CPUs: perf writes a sample only if this returns 1. */
+SEC("perf_event")
+int keep_if_in_scope(void *context __attribute__((unused)))
+{
+    return is_in_scope();
+}
