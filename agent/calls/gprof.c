@@ -103,6 +103,7 @@ static void enter(struct thread *thread, const struct sighting *seen, uint64_t t
         start_timer(thread);
     const struct frame *caller = find_caller(thread, seen->detail);
     if (!caller) {
+        thread->shared->callbacks[HOOK_GPROF]++;
         end_calls_below(thread, seen->stack + 1, time ? 0 : seen->stack, time);
         /* On aarch64 that leaves a smaller frame that was here before: its record lies higher. */
         caller = find_caller(thread, seen->detail);
@@ -141,14 +142,15 @@ __attribute__((noinline, used)) void gprof_enter(uintptr_t address, uintptr_t pl
 
 void rehearse_gprof(void *context, bool hooked)
 {
-    (void)context;
+    enum call_way way = *(enum call_way *)context;
+    uintptr_t callee = (uintptr_t)gprof_enter + way;
     /* The frame records of a callee and of its caller. */
     uintptr_t records[4] = {(uintptr_t)&records[2]};
     if (hooked)
         gprof_enter((uintptr_t)rehearse_gprof, (uintptr_t)&records[3], true);
     for (int i = 0; i < CALLS_REHEARSED; i++) {
         if (hooked)
-            gprof_enter((uintptr_t)rehearse_gprof, (uintptr_t)&records[1], true);
+            gprof_enter(callee, (uintptr_t)&records[1], way != WAY_CALLBACK);
         __asm__ volatile("");
     }
 }

@@ -94,6 +94,7 @@ static void enter(struct thread *thread, const struct sighting *sighting, uint64
     /* A step that was put off can be taken by any kind of hook. */
     if (!thread->is_end_watched && !time)
         thread_end_watch(thread);
+    thread->shared->callbacks[HOOK_INSTRUMENTED]++;
     struct sighting seen = *sighting;
     seen.stack = make_way(thread, seen, time);
     if (thread->top->kind != FRAME_GPROF || !take_over_from_gprof(thread, sighting))
@@ -173,18 +174,30 @@ __attribute__((noinline)) void __cyg_profile_func_exit(void *function, void *cal
         hook_run(leave, seen.key, seen.stack, seen.call_site, seen.detail);
 }
 
-static __attribute__((noinline)) void rehearsed_call(bool hooked)
+/* `function` is any address that stands for it, or NULL for a call without hooks. */
+static __attribute__((noinline)) void rehearsed_call(void *function)
 {
-    if (hooked) {
-        __cyg_profile_func_enter(rehearsed_call, __builtin_return_address(0));
-        __cyg_profile_func_exit(rehearsed_call, __builtin_return_address(0));
+    if (function) {
+        __cyg_profile_func_enter(function, __builtin_return_address(0));
+        __cyg_profile_func_exit(function, __builtin_return_address(0));
     }
     __asm__ volatile("");
 }
 
+static __attribute__((noinline)) void make_rehearsed_calls(void *function)
+{
+    for (int i = 0; i < CALLS_REHEARSED; i++)
+        rehearsed_call(function);
+}
+
 void rehearse_instrumented(void *context, bool hooked)
 {
-    (void)context;
-    for (int i = 0; i < CALLS_REHEARSED; i++)
-        rehearsed_call(hooked);
+    enum call_way way = *(enum call_way *)context;
+    bool has_outer_call = hooked && way == WAY_CALLBACK;
+    if (has_outer_call)
+        __cyg_profile_func_enter(rehearse_instrumented, __builtin_return_address(0));
+    make_rehearsed_calls(hooked ? (char *)rehearsed_call + way : NULL);
+    if (has_outer_call)
+        __cyg_profile_func_exit(rehearse_instrumented, __builtin_return_address(0));
+    __asm__ volatile("");
 }

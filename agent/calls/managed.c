@@ -30,6 +30,10 @@ static void enter(struct thread *thread, const struct sighting *seen, uint64_t t
 
 static void resume(struct thread *thread, const struct sighting *seen, uint64_t time)
 {
+    if (seen->detail)
+        thread->shared->dotnet_resumptions++;
+    else
+        thread->shared->python_resumptions++;
     open_call(thread, seen, CALL_CONTINUED, time);
 }
 

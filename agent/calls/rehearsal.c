@@ -7,6 +7,13 @@ enum {
     ROUNDS = 8
 };
 
+static enum call_way rehearsed_way;
+
+uint32_t rehearsed_function(void)
+{
+    return rehearsed_way != WAY_LEFT_OUT;
+}
+
 static uint64_t fastest_round(void (*run)(void *context, bool hooked), void *context, bool hooked)
 {
     uint64_t fastest = UINT64_MAX;
@@ -19,20 +26,21 @@ static uint64_t fastest_round(void (*run)(void *context, bool hooked), void *con
     return fastest;
 }
 
-void stackwell_calls_rehearse(enum hook_kind kind, void (*run)(void *context, bool hooked),
-                              void *context)
+void stackwell_calls_rehearse(enum hook_kind kind, enum call_way way,
+                              void (*run)(void *context, bool hooked), void *context)
 {
     static _Atomic bool is_in_use;
-    if (!link_check() || trace_link.memory->cost[kind] || atomic_exchange(&is_in_use, true))
+    if (!link_check() || trace_link.memory->cost[kind][way] || atomic_exchange(&is_in_use, true))
         return;
     SHELTERED;
     struct thread *real = own_thread;
     struct thread *stand_in = thread_for_rehearsal();
     if (stand_in) {
         own_thread = stand_in;
+        rehearsed_way = way;
         uint64_t bare = fastest_round(run, context, false);
         uint64_t hooked = fastest_round(run, context, true);
-        trace_link.memory->cost[kind] = hooked > bare ? hooked - bare : 1;
+        trace_link.memory->cost[kind][way] = hooked > bare ? hooked - bare : 1;
         own_thread = real;
     }
     is_in_use = false;
@@ -40,6 +48,10 @@ void stackwell_calls_rehearse(enum hook_kind kind, void (*run)(void *context, bo
 
 void rehearse_native_hooks(void)
 {
-    stackwell_calls_rehearse(HOOK_INSTRUMENTED, rehearse_instrumented, NULL);
-    stackwell_calls_rehearse(HOOK_GPROF, rehearse_gprof, NULL);
+    for (enum call_way way = WAY_USUAL; way < CALL_WAY_COUNT; way++) {
+        if (way == WAY_LEFT_OUT && !trace_link.patterns)
+            continue;
+        stackwell_calls_rehearse(HOOK_INSTRUMENTED, way, rehearse_instrumented, &way);
+        stackwell_calls_rehearse(HOOK_GPROF, way, rehearse_gprof, &way);
+    }
 }

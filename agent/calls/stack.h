@@ -78,6 +78,8 @@ ALWAYS_INLINE void stack_open(struct thread *thread, const struct sighting *seen
     thread->top = frame;
     if (is_recorded && how == CALL_ENTERED)
         thread->nodes[node].calls++;
+    if (!is_recorded && kind != FRAME_MANAGED)
+        thread->shared->left_out[kind == FRAME_GPROF ? HOOK_GPROF : HOOK_INSTRUMENTED]++;
     if (takes_time)
         stack_switch(thread, how, node, node, time);
 }

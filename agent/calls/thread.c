@@ -201,7 +201,7 @@ static uint32_t function_of(const struct thread *thread, uintptr_t key, enum fra
     if (kind == FRAME_MANAGED)
         return function_of_key(key);
     if (thread->slot == CALLS_THREAD_OF_REHEARSAL)
-        return 1;
+        return rehearsed_function();
     rehearse_native_hooks();
     return function_at(thread->shared, key, kind == FRAME_GPROF ? HOOK_GPROF : HOOK_INSTRUMENTED);
 }

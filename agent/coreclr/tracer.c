@@ -49,7 +49,7 @@ static void make_calls(void *method, bool hooked)
 void tracer_rehearse(const struct method *method)
 {
     if (!is_logging)
-        stackwell_calls_rehearse(HOOK_DOTNET, make_calls, (void *)method);
+        stackwell_calls_rehearse(HOOK_DOTNET, WAY_USUAL, make_calls, (void *)method);
 }
 
 static __attribute__((noinline)) void log_step(const struct method *entered, uintptr_t frame)

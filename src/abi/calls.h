@@ -47,6 +47,15 @@ enum hook_kind {
     HOOK_KIND_COUNT
 };
 
+/* The ways in which a call can pass the hooks. Each has its own cost. */
+enum call_way {
+    WAY_USUAL,
+    WAY_CALLBACK, /* of native code, from code without hooks, so its caller has to be searched for
+                   */
+    WAY_LEFT_OUT, /* by --only */
+    CALL_WAY_COUNT
+};
+
 /* Bits of `facts`. */
 enum calls_fact {
     CALLS_PYTHON_REFUSED = 1,
@@ -123,6 +132,9 @@ struct call_thread {
     _Atomic uint32_t question; /* the function for whose mapping and verdict it waits, or 0 */
     char name[AGENT_NAME_SIZE];
     _Alignas(64) _Atomic uint32_t tail; /* a futex */
+    /* Counts for the estimate of the hooks' cost. The first two are by the kind of native hook. */
+    uint64_t callbacks[HOOK_GPROF + 1], left_out[HOOK_GPROF + 1];
+    uint64_t python_resumptions, dotnet_resumptions;
 };
 
 /* The stackwell process trusts nothing in here. */
@@ -131,9 +143,10 @@ struct call_memory {
     _Atomic uint32_t thread_count, function_count, text_size, node_count;
     _Atomic uint32_t facts;
     _Atomic uint32_t asked;
-    _Atomic uint32_t unloads;       /* a count of the times that code was unloaded */
-    _Atomic uint64_t lost;          /* calls for which there was no room */
-    uint64_t cost[HOOK_KIND_COUNT]; /* or 0 */
+    _Atomic uint32_t unloads; /* a count of the times that code was unloaded */
+    _Atomic uint64_t lost;    /* calls for which there was no room */
+    uint64_t python_left_out; /* calls; the interpreter's lock guards it */
+    uint64_t cost[HOOK_KIND_COUNT][CALL_WAY_COUNT]; /* or 0 */
 
     /* Written by the stackwell process. */
     _Alignas(64) _Atomic uint32_t answered; /* a futex: it has seen all from before this question */

@@ -198,6 +198,9 @@ struct stack {
 #define PROPERTY_END "end"
 /* With code_kind_name() after it: the nanoseconds that the hooks add to one call of such code. */
 #define PROPERTY_HOOK_COST "hook_cost."
+/* These two begin with the recording's start, so that merged recordings each keep their own. */
+#define PROPERTY_HOOK_TIME "hook_time."  /* by kind: "START CALLS NANOSECONDS" of the whole run */
+#define PROPERTY_TRACED_CPU "traced_cpu" /* "START NANOSECONDS" of the traced processes */
 #define PROPERTY_NOTE "note" /* a line for the reader on what is missing; there may be several */
 
 /* The command of a recording of the whole machine, and how that of a cgroup starts. */

@@ -137,6 +137,11 @@ static void add_hook_costs(struct buffer *out, const struct totals *totals)
         buffer_add_byte(out, '}');
     }
     buffer_add_byte(out, ']');
+    struct hook_overhead overhead;
+    if (hook_overhead(totals, &overhead)) {
+        json_number(out, "hook_time", overhead.hook_time);
+        json_number(out, "traced_cpu_time", overhead.cpu_time);
+    }
 }
 
 void report_json(struct buffer *out, const struct totals *totals, bool with_graph)

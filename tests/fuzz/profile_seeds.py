@@ -83,7 +83,13 @@ def with_a_tracepoint():
 
 def with_waits_and_calls():
     made = recording.Recording()
-    for key, value in [("owner", "1:2:3,4:0 7 8"), ("folder", "/"), ("hook_cost.python", "90")]:
+    for key, value in [
+        ("owner", "1:2:3,4:0 7 8"),
+        ("folder", "/"),
+        ("hook_cost.python", "90"),
+        ("hook_time.python", "1 20 1800"),
+        ("traced_cpu", "1 5000"),
+    ]:
         made.property(key, value)
     main, thread = made.python("main", "app.py", 2), made.thread(7, "app")
     calls = made.type("traced")

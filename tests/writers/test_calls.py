@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from support.compiler import need_command
-from support.recording import MILLISECOND
+from support.recording import MILLISECOND, START
 from support.timeline import CALL_SUM, ENTER, LEAVE, Timeline
 
 MODULES = {"main": "app.py", "callback": "app.py", "even": "myext.so", "odd": "myext.so"}
@@ -168,9 +168,58 @@ def test_the_report_reads_like_gprofs(stackwell, tmp_path):
         "70.00% 14.0 ms 1,000/1,000 myext.so calls odd",
     ]
     assert (
-        "Note: The hooks cost 1.00 us per native call, 20.0 us per Python call: about 2.02 ms (10%)"
+        "Note: The hooks cost 1.00 us per native call, 20.0 us per Python call: about 2.02 ms for"
         in " ".join(lines())
     )
+
+
+def save_run(path, start, cpu_time=None):
+    """2 ms of hooks in `main` and 4 ms in `even`, whose thread also sleeps for ten seconds."""
+    calls = Calls()
+    calls.property("start", str(start))
+    if cpu_time:
+        calls.property("hook_time.python", f"{start} 100 {2 * MILLISECOND}")
+        calls.property("hook_time.native", f"{start} 4000 {4 * MILLISECOND}")
+        calls.property("traced_cpu", f"{start} {cpu_time * MILLISECOND}")
+    calls.add(CALL_SUM, 0, 7, ["main"], 100, 3 * MILLISECOND, 0)
+    calls.add(CALL_SUM, 0, 8, ["even"], 4000, 10_000 * MILLISECOND, 0)
+    calls.save(path)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "shown", "whole"),
+    [
+        ("a.data", "6.00 ms", (6, 8, 75)),
+        ("a.data --thread 7", "2.00 ms", (6, 8, 75)),
+        ("a.data --only-module myext*", "4.00 ms", (6, 8, 75)),
+        ("filtered.data", "2.00 ms", (6, 8, 75)),
+        ("a.data b.data", "12.0 ms", (12, 48, 25)),
+        ("overestimated.data", "6.00 ms", (5, 5, 100)),
+        ("old.data", "6.00 ms", None),
+        ("a.data old.data", "12.0 ms", None),
+        ("old.data a.data --thread 7", "4.00 ms", None),
+        ("a.data a.data", "12.0 ms", None),
+    ],
+)
+def test_the_hooks_share_is_of_the_cpu_time_of_whole_runs(
+    stackwell, tmp_path, arguments, shown, whole
+):
+    save_run(tmp_path / "a.data", START, cpu_time=8)
+    save_run(tmp_path / "overestimated.data", START, cpu_time=5)
+    save_run(tmp_path / "b.data", START + 1, cpu_time=40)
+    save_run(tmp_path / "old.data", START + 2)
+    stackwell("convert", "a.data", "--thread", "7", "-o", "filtered.data")
+    [note] = re.findall("The hooks cost .*", stackwell("report", *arguments.split()).stdout)
+    report = json.loads(stackwell("report", "--json", *arguments.split()).stdout)
+    assert f"about {shown} for the calls shown" in note
+    if whole:
+        hooks, cpu_time, share = whole
+        assert report["hook_time"] == hooks * MILLISECOND
+        assert report["traced_cpu_time"] == cpu_time * MILLISECOND
+        assert f"of CPU time ({share}%)" in note
+    else:
+        assert "%" not in note
+        assert not {"hook_time", "traced_cpu_time"} & set(report)
 
 
 @pytest.mark.parametrize("name", ["sums.data", "timeline.data"])

@@ -1,5 +1,7 @@
 #include "calls/python/codes.h"
 
+#include "calls/rehearsal.h"
+
 enum {
     /* In co_flags: a generator, a coroutine or an asynchronous generator. */
     YIELDING_FLAGS = 0x20 | 0x80 | 0x200,
@@ -117,8 +119,9 @@ static __attribute__((noinline)) uintptr_t learn(object *code)
     object *value;
     object *traceback;
     python.fetch_error(&type, &value, &traceback);
-    uintptr_t word = (uintptr_t)(rehearsing ? 1 : define(code)) << FUNCTION_SHIFT | IS_KNOWN |
-                     (number_of(code, "co_flags") & YIELDING_FLAGS ? CAN_YIELD : 0);
+    uintptr_t word = (uintptr_t)(rehearsing ? rehearsed_function() : define(code))
+                         << FUNCTION_SHIFT |
+                     IS_KNOWN | (number_of(code, "co_flags") & YIELDING_FLAGS ? CAN_YIELD : 0);
     /* If it is not kept now, it is learnt again the next time. */
     if (!atomic_exchange(&is_setting, true)) {
         void *kept = NULL;

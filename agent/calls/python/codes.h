@@ -9,7 +9,7 @@ struct code_facts {
 };
 
 bool codes_prepare(void);
-/* While it is set, new code is traced whatever --only says, and gets no name. */
+/* While it is set, new code is rehearsed_function() whatever --only says, and gets no name. */
 void codes_set_rehearsing(bool is_rehearsing);
 /* Keeps the exception that is being raised, if there is one. */
 struct code_facts code_facts_of(object *code);

@@ -1,3 +1,4 @@
+#include "calls/link.h"
 #include "calls/python/codes.h"
 #include "calls/python/hooks.h"
 #include "calls/python/more_stack.h"
@@ -101,6 +102,8 @@ static object *evaluate(void *thread, void *frame, int is_thrown_into)
 {
     const struct frame_3_11 *common = frame; /* the code is at one place in all */
     struct code_facts facts = code_facts_of(common->code);
+    if (!facts.function && link_check())
+        trace_link.memory->python_left_out++;
     /* 3.11 runs a generator's function once just to make the generator. */
     if ((facts.can_yield && python.minor_version == 11 && common->owner == OWNED_BY_THREAD) ||
         is_too_deep(thread))
@@ -152,4 +155,12 @@ static bool turn_on(void)
     return true;
 }
 
-const struct python_hooks evaluator_hooks = {prepare, turn_on};
+static void turn_off(void)
+{
+    if (place_3_8)
+        *place_3_8 = next_evaluator;
+    else
+        set_evaluator(interpreter, next_evaluator);
+}
+
+const struct python_hooks evaluator_hooks = {prepare, turn_on, turn_off};

@@ -9,6 +9,7 @@
 struct python_hooks {
     bool (*prepare)(void);
     bool (*turn_on)(void);
+    void (*turn_off)(void); /* only for hooks that also slow down what --only leaves out */
 };
 
 /* sys.monitoring, from 3.12 on. */

@@ -110,4 +110,4 @@ static bool turn_on(void)
     return succeeded(python.call_method(monitoring, "set_events", "il", tool, events));
 }
 
-const struct python_hooks monitoring_hooks = {prepare, turn_on};
+const struct python_hooks monitoring_hooks = {prepare, turn_on, NULL};

@@ -43,10 +43,9 @@ static void rehearse(void *context, bool hooked)
     python.clear_error();
 }
 
-static bool install(const struct python_hooks *hooks)
+/* Tells whether it has turned the hooks on. */
+static bool measure(const struct python_hooks *hooks, enum call_way way)
 {
-    if (!codes_prepare() || !hooks->prepare())
-        return false;
     struct rehearsal rehearsal = {.hooks = hooks};
     object *globals = python.new_dictionary();
     object *result =
@@ -55,14 +54,23 @@ static bool install(const struct python_hooks *hooks)
     python.clear_error();
     codes_set_rehearsing(true);
     if (rehearsal.function)
-        stackwell_calls_rehearse(HOOK_PYTHON, rehearse, &rehearsal);
+        stackwell_calls_rehearse(HOOK_PYTHON, way, rehearse, &rehearsal);
     codes_set_rehearsing(false);
     /* The functions and their globals are a cycle, which the program's collector is not to find. */
     python.release(result ? python.call_method(globals, "clear", NULL) : NULL);
     python.release(rehearsal.function);
     python.release(result);
     python.release(globals);
-    return rehearsal.is_on || hooks->turn_on();
+    return rehearsal.is_on;
+}
+
+static bool install(const struct python_hooks *hooks)
+{
+    if (!codes_prepare() || !hooks->prepare())
+        return false;
+    if (hooks->turn_off && stackwell_calls_are_chosen() && measure(hooks, WAY_LEFT_OUT))
+        hooks->turn_off();
+    return measure(hooks, WAY_USUAL) || hooks->turn_on();
 }
 
 /*

@@ -5,6 +5,7 @@
 #include "capture/calls/runtimes.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 
 #define BUILD_REMEDY                                                                               \
     "Compile the code to be counted with -finstrument-functions, or with -pg. To profile it as "   \
@@ -27,26 +28,54 @@ static void add_failure_note(const struct trace_context *context, const struct e
     add_note(context, note);
 }
 
+/* The nanoseconds that the hooks add to so many calls; 0 if that was not measured. */
+static double cost_of(const struct hook_account *hooks, enum call_way way, uint64_t calls)
+{
+    uint64_t rehearsed = hooks->costs[way].count * CALLS_REHEARSED;
+    return rehearsed ? (double)calls * (double)hooks->costs[way].sum / (double)rehearsed : 0;
+}
+
 /* Both kinds of native hook are one kind of code, so each weighs by its calls. */
-static void state_costs(const struct trace_context *context)
+static void state_cost_of_code(const struct trace_context *context, enum code_kind code,
+                               uint64_t start)
 {
     static const enum code_kind code_of[HOOK_KIND_COUNT] = {
         [HOOK_PYTHON] = CODE_PYTHON, [HOOK_DOTNET] = CODE_DOTNET};
-    for (enum code_kind code = CODE_NATIVE; code <= CODE_DOTNET; code++) {
-        double time = 0;
-        double calls = 0;
-        for (size_t kind = 0; kind < HOOK_KIND_COUNT; kind++) {
-            if (code_of[kind] != code || !context->costs[kind].count)
-                continue;
-            uint64_t cost = context->costs[kind].sum / context->costs[kind].count;
-            time += (double)context->calls.calls[kind] * (double)cost / CALLS_REHEARSED;
-            calls += (double)context->calls.calls[kind];
-        }
-        AUTO_FREE char *key = format_string(PROPERTY_HOOK_COST "%s", code_kind_name(code));
-        if (calls > 0)
-            profile_add_number(context->calls.profile, key,
-                               max_u64(1, (uint64_t)(time / calls + 0.5)));
+    uint64_t calls = 0;
+    double of_calls = 0;
+    double of_others = 0;
+    for (size_t kind = 0; kind < HOOK_KIND_COUNT; kind++) {
+        const struct hook_account *hooks = &context->hooks[kind];
+        if (code_of[kind] != code || !hooks->costs[WAY_USUAL].count)
+            continue;
+        uint64_t counted = context->calls.calls[kind];
+        uint64_t callbacks = min_u64(hooks->callbacks, counted);
+        calls += counted;
+        of_calls += cost_of(hooks, WAY_USUAL, counted - callbacks) +
+                    cost_of(hooks, WAY_CALLBACK, callbacks);
+        of_others += cost_of(hooks, WAY_USUAL, hooks->resumptions) +
+                     cost_of(hooks, WAY_LEFT_OUT, hooks->left_out);
     }
+    struct profile *profile = context->calls.profile;
+    AUTO_FREE char *cost_key = format_string(PROPERTY_HOOK_COST "%s", code_kind_name(code));
+    if (calls)
+        profile_add_number(profile, cost_key,
+                           max_u64(1, (uint64_t)(of_calls / (double)calls + 0.5)));
+    AUTO_FREE char *time_key = format_string(PROPERTY_HOOK_TIME "%s", code_kind_name(code));
+    AUTO_FREE char *sums =
+        format_string("%" PRIu64 " %" PRIu64 " %.0f", start, calls, of_calls + of_others);
+    if (of_calls + of_others > 0)
+        profile_add_property(profile, time_key, sums);
+}
+
+static void state_costs(const struct trace_context *context)
+{
+    struct profile *profile = context->calls.profile;
+    uint64_t start = profile_number(profile, PROPERTY_START, 0);
+    for (enum code_kind code = CODE_NATIVE; code <= CODE_DOTNET; code++)
+        state_cost_of_code(context, code, start);
+    AUTO_FREE char *cpu_time = format_string("%" PRIu64 " %" PRIu64, start, context->cpu_time);
+    profile_add_property(profile, PROPERTY_TRACED_CPU, cpu_time);
 }
 
 static void state_gprof_time(const struct trace_context *context)

@@ -93,10 +93,24 @@ static void take_totals(struct trace_context *context, const struct call_reader 
     context->facts |= facts;
     context->dotnet_lacked_hooks |= (facts & CALLS_DOTNET_SEEN) && !(facts & CALLS_DOTNET_HOOKED);
     context->lost += reader->lost + min_u64(reader->memory->lost, UINT64_MAX >> 16);
+    struct hook_account *hooks = context->hooks;
     for (size_t kind = 0; kind < HOOK_KIND_COUNT; kind++) {
-        uint64_t cost = call_clock_duration(&context->calls.clock, reader->memory->cost[kind]);
-        context->costs[kind].sum += cost;
-        context->costs[kind].count += cost != 0;
+        for (size_t way = 0; way < CALL_WAY_COUNT; way++) {
+            uint64_t cost =
+                call_clock_duration(&context->calls.clock, reader->memory->cost[kind][way]);
+            hooks[kind].costs[way].sum += cost;
+            hooks[kind].costs[way].count += cost != 0;
+        }
+    }
+    hooks[HOOK_PYTHON].left_out += reader->memory->python_left_out;
+    for (size_t slot = CALLS_THREAD_OF_REHEARSAL + 1; slot < reader->threads.count; slot++) {
+        const struct call_thread *thread = &reader->memory->threads[slot];
+        for (size_t kind = 0; kind < COUNT_OF(thread->callbacks); kind++) {
+            hooks[kind].callbacks += thread->callbacks[kind];
+            hooks[kind].left_out += thread->left_out[kind];
+        }
+        hooks[HOOK_PYTHON].resumptions += thread->python_resumptions;
+        hooks[HOOK_DOTNET].resumptions += thread->dotnet_resumptions;
     }
 }
 
@@ -111,6 +125,7 @@ void traced_process_free(struct traced_process *process)
     if (process->is_introduced)
         resolver_exit(process->context->resolver, &moment, &(struct fork){0});
     take_totals(process->context, &process->reader);
+    process->context->cpu_time += process->cpu_time;
     call_reader_free(&process->reader);
     address_space_free(&process->mapped);
     munmap(memory, calls_memory_size(process->context->calls.mode));
@@ -244,9 +259,21 @@ static bool can_watch(const struct traced_process *process, const struct thread_
     return agent_shares_pids(&process->agent) || thread->tid == process->agent.hello.pid;
 }
 
+bool traced_process_read_cpu_time(struct traced_process *process)
+{
+    clockid_t clock;
+    struct timespec time;
+    if (clock_getcpuclockid(process->agent.pid, &clock) != 0 || clock_gettime(clock, &time) != 0)
+        return false;
+    process->cpu_time = max_u64(process->cpu_time, nanoseconds_of(time));
+    return true;
+}
+
 size_t traced_process_call_roll(struct traced_process *process)
 {
     const struct call_clock *clock = &process->context->calls.clock;
+    if (!process->ended_at)
+        traced_process_read_cpu_time(process);
     int32_t live_thread = process->ended_at ? 0 : procfs_live_thread(process->agent.pid);
     if (!process->ended_at && !live_thread)
         traced_process_end_now(process);

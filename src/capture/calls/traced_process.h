@@ -5,6 +5,15 @@
 #include "capture/calls/call_reader.h"
 #include "process/address_space.h"
 
+/* For one kind of hook, over the processes that have ended: what its cost is estimated from. */
+struct hook_account {
+    struct {
+        uint64_t sum, count; /* the nanoseconds of a rehearsal */
+    } costs[CALL_WAY_COUNT];
+    uint64_t callbacks;             /* among the calls */
+    uint64_t resumptions, left_out; /* besides them */
+};
+
 /* What the processes of one trace share. */
 struct trace_context {
     struct call_context calls;
@@ -14,9 +23,8 @@ struct trace_context {
     uint32_t facts;          /* of all that have ended */
     bool dotnet_lacked_hooks;
     uint64_t lost;
-    struct {
-        uint64_t sum, count; /* over the processes: the nanoseconds of a rehearsal */
-    } costs[HOOK_KIND_COUNT];
+    struct hook_account hooks[HOOK_KIND_COUNT];
+    uint64_t cpu_time;     /* of all that have ended, as last seen */
     size_t unwanted_count; /* native functions that --only left out */
 };
 
@@ -31,6 +39,7 @@ struct traced_process {
     uint32_t unloads;
     struct address_space mapped; /* what the resolver has been told since then, without images */
     uint64_t names_read_at;
+    uint64_t cpu_time; /* as last seen, in nanoseconds; it goes on counting across an exec */
 };
 
 /* Takes the arrival's memory. */
@@ -47,5 +56,7 @@ uint64_t traced_process_horizon(const struct traced_process *process);
 void traced_process_serve(struct traced_process *process);
 /* Asks /proc which of its threads are still there. Gives the number of questions that took. */
 size_t traced_process_call_roll(struct traced_process *process);
+/* Brings `cpu_time` up to date. False if the process has been reaped. */
+bool traced_process_read_cpu_time(struct traced_process *process);
 /* It was there until a moment ago. */
 void traced_process_end_now(struct traced_process *process);

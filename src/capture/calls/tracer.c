@@ -8,6 +8,8 @@
 #include "capture/census.h"
 #include "capture/preload.h"
 
+#include <sys/resource.h>
+
 #define LIBRARY "libstackwell-calls.so"
 #define DRAIN_INTERVAL (5 * MILLISECOND)
 #define ROLL_CALL_TIME_PER_THREAD (MILLISECOND / 5)
@@ -34,7 +36,8 @@ struct tracer {
     size_t hooked_count;
     struct census census;
     uint64_t started_at, next_roll_call, next_census, next_sums;
-    uint64_t burst_until; /* in ticks */
+    uint64_t reaped_before; /* reaped_cpu_time() at the start */
+    uint64_t burst_until;   /* in ticks */
 };
 
 static struct tracer *from_sampler(struct sampler *sampler)
@@ -113,6 +116,15 @@ static struct sampler *open_tracer(const struct sampling *sampling, struct error
     return NULL;
 }
 
+/* Of our children that were waited for, and of all that those have waited for in turn. */
+static uint64_t reaped_cpu_time(void)
+{
+    struct rusage usage = {0};
+    getrusage(RUSAGE_CHILDREN, &usage);
+    return (uint64_t)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
+           (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * (MILLISECOND / 1000);
+}
+
 static bool start(struct sampler *sampler, struct resolver *resolver, struct error *error)
 {
     (void)error;
@@ -120,6 +132,7 @@ static bool start(struct sampler *sampler, struct resolver *resolver, struct err
     self->context.resolver = resolver;
     self->started_at = kernel_clock();
     self->next_sums = self->started_at + SECOND;
+    self->reaped_before = reaped_cpu_time();
     return true;
 }
 
@@ -214,6 +227,7 @@ static void admit(struct tracer *self, const struct agent_arrival *arrival)
 {
     struct traced_process *earlier = process_with_pid(self, arrival->pid);
     if (earlier) {
+        earlier->cpu_time = 0;
         call_clock_update(&self->context.calls.clock);
         traced_process_end_now(earlier);
         drain_timelines(self, true);
@@ -297,12 +311,20 @@ static void stop(struct sampler *sampler)
     self->next_census = self->next_roll_call = UINT64_MAX;
     drain(sampler, kernel_clock());
     call_clock_update(&self->context.calls.clock);
-    vector_for_each (process, &self->processes)
-        if (!(*process)->ended_at)
-            traced_process_end_now(*process);
+    uint64_t cpu_time = reaped_cpu_time() - self->reaped_before;
+    vector_for_each (process, &self->processes) {
+        if ((*process)->ended_at)
+            continue;
+        if (traced_process_read_cpu_time(*process))
+            cpu_time += (*process)->cpu_time;
+        traced_process_end_now(*process);
+    }
     drain_timelines(self, true);
     serve_processes(self, true);
-    const struct trace_context *context = &self->context;
+    struct trace_context *context = &self->context;
+    /* The first sum lacks the orphans that have ended, and the second each process's last moments.
+     */
+    context->cpu_time = max_u64(cpu_time, context->cpu_time);
     if (context->lost)
         resolver_loss(context->resolver, &(struct moment){.cpu = CPU_UNKNOWN},
                       &(struct loss){context->calls.type, context->lost});
