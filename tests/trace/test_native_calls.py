@@ -155,7 +155,6 @@ def test_instrumented_time_is_elapsed_time(trace, instrumented, mode):
     assert traced.function("main")["total"] >= traced.function("nap")["total"]
 
 
-@pytest.mark.alone
 def test_gprof_time_comes_from_samples(trace, profiled):
     traced = trace(profiled, "shares", "nap")
     assert traced.function("heavy")["self"] == pytest.approx(300e6, abs=30e6)

@@ -313,15 +313,25 @@ APART void coroutines(void)
     sink++;
 }
 
-UNSEEN void burn(long milliseconds)
+UNSEEN long long nanoseconds_on(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    long end = now.tv_sec * 1000 + now.tv_nsec / 1000000 + milliseconds;
-    while (now.tv_sec * 1000 + now.tv_nsec / 1000000 < end) {
-        for (int i = 0; i < 100000; i++)
-            sink++;
-        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    clock_gettime(clock, &now);
+    return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+/*
+ * Reading the CPU clock lets the scheduler switch threads between two ticks. A thread that does so
+ * all the time on a busy CPU is never there at a tick, and is not sampled. So this reads it rarely.
+ */
+UNSEEN void burn(long milliseconds)
+{
+    long long end = nanoseconds_on(CLOCK_THREAD_CPUTIME_ID) + milliseconds * 1000000LL;
+    for (long long left; (left = end - nanoseconds_on(CLOCK_THREAD_CPUTIME_ID)) > 0;) {
+        long long next_reading = nanoseconds_on(CLOCK_MONOTONIC) + left;
+        while (nanoseconds_on(CLOCK_MONOTONIC) < next_reading)
+            for (int i = 0; i < 10000; i++)
+                sink++;
     }
 }
 
