@@ -102,12 +102,12 @@ def test_commands_do_not_inherit_ignored_or_blocked_signals(run):
 
 
 def test_the_bound_of_a_share_follows_the_number_of_samples():
-    assert sampled_share(0.5, 10_000) == 0.522
-    assert sampled_share(0.5, 10_000) != 0.523
-    assert sampled_share(0.5, 40_000) != 0.512
-    assert sampled_seconds(1, rate=1000) == 1.003
-    assert sampled_seconds(1, rate=1000) != 0.996
-    assert sampled_seconds(1, rate=1000, stretches=100) == 0.97
+    assert sampled_share(0.5, 10_000) == 0.542
+    assert sampled_share(0.5, 10_000) != 0.543
+    assert sampled_share(0.5, 40_000) != 0.532
+    assert sampled_seconds(1, rate=1000) == 1.023
+    assert sampled_seconds(1, rate=1000) != 0.976
+    assert sampled_seconds(1, rate=1000, stretches=100) == 0.95
 
 
 def test_too_few_samples_confirm_nothing():

@@ -9,6 +9,9 @@ import pytest
 STANDARD_ERRORS = 4.5
 # A bound that is wider than this part of the true value would let real faults pass.
 WIDEST = 0.25
+# Of the whole. A program times itself with a clock that stops while a hypervisor has taken the CPU
+# away, and perf's clock runs on. Nor does it time its own start.
+CLOCK_DIFFERENCE = 0.02
 
 CLOCK_MONOTONIC_COARSE = 6
 # The kernel's tick. A sampler that rests on CPU timers takes no more samples in a second.
@@ -25,7 +28,7 @@ def sampled_share(share, samples, *, stretches=None):
     error = STANDARD_ERRORS * math.sqrt(variance) / samples
     if error > WIDEST * share:
         pytest.fail(f"{samples:.0f} samples cannot confirm a share of {share:.2f}; run it longer")
-    return pytest.approx(share, abs=error)
+    return pytest.approx(share, abs=error + CLOCK_DIFFERENCE)
 
 
 def sampled_seconds(seconds, *, rate=TICK_RATE, stretches=1):
