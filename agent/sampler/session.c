@@ -138,6 +138,7 @@ void session_leave(void)
     while (holders)
         nap();
     timers_stop(); /* a handler may have added one meanwhile */
+    memory->has_left = true;
     memory->lost_signal = !signals_give_back();
     munmap(memory, sizeof *memory);
 }

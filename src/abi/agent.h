@@ -75,6 +75,7 @@ struct agent_memory {
     _Atomic uint32_t thread_count;
     _Atomic uint32_t ticks;        /* goes up with each signal from a thread's tick timer */
     _Atomic uint32_t locked_ticks; /* and with each that is no fair sample: see lockstep.h */
+    _Atomic bool has_left;         /* the program has ended its own sampling */
     _Atomic bool lost_signal;      /* the program replaced the handler */
 
     /* Written by the stackwell process. */

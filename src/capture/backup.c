@@ -302,6 +302,8 @@ static void review_process(struct backup *self, int32_t pid)
         review_without_agent(self, process);
     else if (agent_link_was_replaced(link))
         link->has_ended = true;
+    else if (link->agent.memory->has_left)
+        accounting_explain(self->sampling.accounting, pid, GAP_UNSAMPLED_UNREACHED);
     else if (!link->has_ended)
         review_with_agent(self, process, link);
 }

@@ -34,8 +34,9 @@ struct loaded_bpf {
     struct sampler_bpf *skeleton;
     struct bpf_program *counter_programs[COUNTER_SLOTS];
     VECTOR(struct bpf_link *) links;
-    int sweep_link; /* borrowed from one of those */
+    int mark_link, sweep_link; /* borrowed from those */
     bool keeps_followed;
+    bool has_unmarked_threads;
 
     /* The kernel maps the data twice in a row, so that no record wraps around. */
     size_t page_size, ring_size;
@@ -44,18 +45,18 @@ struct loaded_bpf {
     unsigned long next; /* where the record that was peeked at ends */
 };
 
-void loaded_bpf_follow(const struct loaded_bpf *bpf, int32_t pid)
+void loaded_bpf_follow(struct loaded_bpf *bpf, int32_t pid)
 {
     AUTO_CLOSE int process = bpf->keeps_followed ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
-    if (process >= 0)
-        bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.followed), &process, &(uint8_t){1},
-                            BPF_NOEXIST);
+    if (process >= 0 && bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.followed), &process,
+                                            &(uint8_t){1}, BPF_NOEXIST) == 0)
+        bpf->has_unmarked_threads = true;
 }
 
 static void update_process(struct process_listener *listener, int32_t pid,
                            const struct python_process *python)
 {
-    const struct loaded_bpf *bpf = CONTAINER_OF(listener, struct loaded_bpf, listener);
+    struct loaded_bpf *bpf = CONTAINER_OF(listener, struct loaded_bpf, listener);
     int interpreters = bpf_map__fd(bpf->skeleton->maps.interpreters);
     if (python)
         bpf_map_update_elem(interpreters, &pid, python, BPF_ANY);
@@ -272,6 +273,8 @@ bool loaded_bpf_watch_waits(struct loaded_bpf *bpf)
         const struct bpf_link *link = attach(bpf, program);
         if (!link)
             return false;
+        if (program == bpf->skeleton->progs.mark_threads)
+            bpf->mark_link = bpf_link__fd(link);
         if (program == bpf->skeleton->progs.sweep)
             bpf->sweep_link = bpf_link__fd(link);
     }
@@ -279,13 +282,20 @@ bool loaded_bpf_watch_waits(struct loaded_bpf *bpf)
 }
 
 /* The program prints nothing, so one read runs it for every task. */
+static void run_for_every_task(int link)
+{
+    AUTO_CLOSE int iterator = bpf_iter_create(link);
+    char nothing;
+    while (iterator >= 0 && read(iterator, &nothing, 1) < 0 && errno == EAGAIN)
+        ;
+}
+
 bool loaded_bpf_sweep_waits(struct loaded_bpf *bpf)
 {
-    bpf->skeleton->bss->sweep_is_unfinished = false;
-    AUTO_CLOSE int sweep = bpf_iter_create(bpf->sweep_link);
-    char nothing;
-    while (sweep >= 0 && read(sweep, &nothing, 1) < 0 && errno == EAGAIN)
-        ;
+    if (bpf->has_unmarked_threads)
+        run_for_every_task(bpf->mark_link);
+    bpf->has_unmarked_threads = bpf->skeleton->bss->sweep_is_unfinished = false;
+    run_for_every_task(bpf->sweep_link);
     return !bpf->skeleton->bss->sweep_is_unfinished;
 }
 

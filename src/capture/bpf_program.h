@@ -25,7 +25,7 @@ int loaded_bpf_counter_program(const struct loaded_bpf *bpf, unsigned slot);
 /* That of a program which lets perf write only the samples of the processes that are followed. */
 int loaded_bpf_filter_program(const struct loaded_bpf *bpf);
 /* Follows a process, and the children that it has from now on. The listener does this too. */
-void loaded_bpf_follow(const struct loaded_bpf *bpf, int32_t pid);
+void loaded_bpf_follow(struct loaded_bpf *bpf, int32_t pid);
 /* Captures will bear `event`. False sets errno. */
 bool loaded_bpf_attach_tracepoint(struct loaded_bpf *bpf, uint64_t tracepoint, uint32_t event);
 /* For a program with a wait period. False sets errno. */

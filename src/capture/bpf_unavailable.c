@@ -26,7 +26,7 @@ void loaded_bpf_free(struct loaded_bpf *bpf)
 NEVER_CALLED(struct process_listener *loaded_bpf_listener(struct loaded_bpf *bpf))
 NEVER_CALLED(int loaded_bpf_counter_program(const struct loaded_bpf *bpf, unsigned slot))
 NEVER_CALLED(int loaded_bpf_filter_program(const struct loaded_bpf *bpf))
-NEVER_CALLED(void loaded_bpf_follow(const struct loaded_bpf *bpf, int32_t pid))
+NEVER_CALLED(void loaded_bpf_follow(struct loaded_bpf *bpf, int32_t pid))
 NEVER_CALLED(bool loaded_bpf_attach_tracepoint(struct loaded_bpf *bpf, uint64_t tracepoint,
                                                uint32_t event))
 NEVER_CALLED(bool loaded_bpf_watch_waits(struct loaded_bpf *bpf))

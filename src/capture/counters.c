@@ -253,18 +253,20 @@ void counters_enable(const struct counters *counters, bool enabled)
         enable(counter, enabled);
 }
 
-/* Such a timer goes by the real time, so a round period would stay in step with the target's. */
-static uint64_t period_on_cpu(uint64_t period)
-{
-    return period % 1000 ? period : period + period / 61;
-}
+/*
+ * A CPU's timer goes by the real time, so it could keep step with the target's timers. It even
+ * pulls them into step, since its interrupt also ends the sleeps that are nearly over. So four
+ * share the rate, as the roots of 2, 3, 5 and 7 do their sum. Together they have no rhythm.
+ */
+static const double rate_shares[] = {0.1761581, 0.2157487, 0.2785304, 0.3295628};
 
-static bool open_cpu_timer(struct counters *counters, const struct counter_plan *plan, int cpu)
+static bool open_cpu_timer(struct counters *counters, const struct counter_plan *plan, int cpu,
+                           double rate_share)
 {
     struct perf_event_attr attributes = plan->attributes;
     attributes.inherit = attributes.enable_on_exec = false;
     attributes.config = PERF_COUNT_SW_CPU_CLOCK;
-    attributes.sample_period = period_on_cpu(attributes.sample_period);
+    attributes.sample_period = (uint64_t)((double)attributes.sample_period / rate_share);
     AUTO_CLOSE int descriptor = perf_open(&attributes, -1, cpu, 0);
     if (descriptor < 0 || !connect_counter(counters, plan, descriptor, cpu, plan->cpu_program))
         return false;
@@ -279,8 +281,9 @@ static bool open_cpu_timers(struct counters *counters)
     cpus_list_online(&online);
     vector_for_each (plan, &counters->plans)
         vector_for_each (cpu, &online.ids)
-            if (plan->cpu_program >= 0 && !open_cpu_timer(counters, plan, *cpu))
-                return false;
+            for (size_t i = 0; plan->cpu_program >= 0 && i < COUNT_OF(rate_shares); i++)
+                if (!open_cpu_timer(counters, plan, *cpu, rate_shares[i]))
+                    return false;
     return true;
 }
 

@@ -281,7 +281,7 @@ void kernel_feed_bpf(struct kernel_feed *feed, struct cursor record)
         firing->generation = feed->sampling->profile->generation;
         return;
     }
-    uint64_t weight = event->period && !event_is_clock(event) ? event->period : head->period;
+    uint64_t weight = event->period ? event->period : head->period;
     resolver_sample(feed->resolver, &capture.moment,
                     &(struct sample){.type = event->type, .stack = stack, .weight = weight});
 }

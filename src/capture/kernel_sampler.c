@@ -179,7 +179,7 @@ static struct counter_plan event_plan(struct kernel_sampler *self, const struct 
     plan.rings = &self->queues.samples;
     if (self->filter && event_is_clock(event))
         plan.cpu_program = loaded_bpf_filter_program(self->filter);
-    if (attributes->freq || event_is_tracepoint(event) || plan.cpu_program >= 0)
+    if (attributes->freq || event_is_tracepoint(event))
         attributes->sample_type |= PERF_SAMPLE_PERIOD;
     if (event_is_tracepoint(event))
         attributes->sample_type |= PERF_SAMPLE_RAW;

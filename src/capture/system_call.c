@@ -22,7 +22,6 @@ enum trait {
     FUTEX = 2,    /* the first argument is one */
     POLLS = 4,    /* the second argument counts descriptors */
     SELECTS = 8,  /* the first does */
-    EPOLLS = 16,
 };
 
 struct known_call {
@@ -49,7 +48,7 @@ static const struct known_call known_calls[] = {
     {SYS_sendto, WAIT_IO, RESTARTS}, {SYS_sendmsg, WAIT_IO, RESTARTS},
     {SYS_sendmmsg, WAIT_IO, RESTARTS}, {SYS_accept, WAIT_IO, RESTARTS},
     {SYS_accept4, WAIT_IO, RESTARTS}, {SYS_connect, WAIT_IO, RESTARTS},
-    {SYS_epoll_pwait, WAIT_IO, RESTARTS | EPOLLS}, {CALL_EPOLL_PWAIT2, WAIT_IO, RESTARTS | EPOLLS},
+    {SYS_epoll_pwait, WAIT_IO, RESTARTS}, {CALL_EPOLL_PWAIT2, WAIT_IO, RESTARTS},
     {SYS_io_getevents, WAIT_IO, RESTARTS}, {SYS_io_uring_enter, WAIT_IO, RESTARTS},
     {SYS_ppoll, WAIT_IO, POLLS}, {SYS_pselect6, WAIT_IO, SELECTS},
     {SYS_pread64, WAIT_IO, 0}, {SYS_pwrite64, WAIT_IO, 0}, {SYS_preadv, WAIT_IO, 0},
@@ -64,7 +63,7 @@ static const struct known_call known_calls[] = {
     {SYS_msgsnd, WAIT_IO, 0}, {SYS_mq_timedreceive, WAIT_IO, 0}, {SYS_mq_timedsend, WAIT_IO, 0},
 
 #ifdef SYS_poll /* architectures that are older than aarch64 */
-    {SYS_poll, WAIT_IO, POLLS}, {SYS_epoll_wait, WAIT_IO, RESTARTS | EPOLLS},
+    {SYS_poll, WAIT_IO, POLLS}, {SYS_epoll_wait, WAIT_IO, RESTARTS},
     {SYS_pause, WAIT_SLEEP, 0}, {SYS_vfork, WAIT_CHILD, 0}, {SYS_open, WAIT_IO, 0}, {SYS_stat, WAIT_IO, 0},
     {SYS_unlink, WAIT_IO, 0}, {SYS_rename, WAIT_IO, 0}, {SYS_mkdir, WAIT_IO, 0},
 #endif
@@ -121,13 +120,6 @@ enum wait system_call_wait(const struct system_call *call, const struct known_in
     bool watches_nothing = (known.traits & POLLS && !(uint32_t)call->arguments[1]) ||
                            (known.traits & SELECTS && !(uint32_t)call->arguments[0]);
     return watches_nothing ? WAIT_SLEEP : known.wait;
-}
-
-bool system_call_only_waits(const struct system_call *call)
-{
-    struct known_call known = look_up(call);
-    return known.wait == WAIT_SLEEP || known.traits & (FUTEX | POLLS | SELECTS | EPOLLS) ||
-           call->number == SYS_wait4 || call->number == SYS_waitid;
 }
 
 bool system_call_can_restart(const struct system_call *call)

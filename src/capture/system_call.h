@@ -19,8 +19,6 @@ enum wait system_call_wait(const struct system_call *call, const struct known_in
 /* The address of the futex that it waits on, or 0. */
 uint64_t system_call_futex(const struct system_call *call);
 
-/* Whether waiting is all that the call is for, unlike a read or a write. */
-bool system_call_only_waits(const struct system_call *call);
 /* Whether the call has had no effect if it fails with EINTR, and so can be made again. */
 bool system_call_can_restart(const struct system_call *call);
 /* Whether a pending signal may be why the call has moved only `result` bytes. */

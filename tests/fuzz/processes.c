@@ -59,6 +59,7 @@ static void read_thread(void)
     const struct task_id id = {MADE_UP_PID, MADE_UP_PID};
     thread_read_times(id, -1, &(struct thread_times){0});
     thread_read_stat(id, &(struct thread_stat){0});
+    thread_switch_time(id);
     struct blocked_place place;
     if (thread_read_place(id, &place)) {
         system_call_wait(&place.call, &(struct known_interpreter){0});

@@ -46,7 +46,7 @@ def test_a_forked_child_is_followed_and_stops_only_itself(run, regions, tmp_path
     run(regions, "forked")
     assert seconds_in(tmp_path / "out.folded", "forked", "in_child") == sampled_seconds(0.2)
     assert seconds_in(tmp_path / "out.folded", "forked", "first") == sampled_seconds(0.2)
-    assert seconds_in(tmp_path / "out.folded") == sampled_seconds(0.4, stretches=2)
+    assert not {"outside", "second"} & read_folded(tmp_path / "out.folded").frames()
     assert seconds_in(tmp_path / "child.folded", "second") == sampled_seconds(0.2)
 
 

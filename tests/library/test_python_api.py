@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from support import privileges
 from support.folded import read_folded
 from support.paths import PROGRAMS
 from support.sampling import sampled_seconds
@@ -52,6 +53,17 @@ def test_older_and_short_threads_are_covered_and_hooks_are_kept(play, seconds_in
     play("threads")
     assert seconds_in("out", "second") == sampled_seconds(0.2)
     assert seconds_in("out", "first") == sampled_seconds(0.4, stretches=40)
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_workers_are_followed_however_they_start(run, system_python, seconds_in, method):
+    assert run(system_python, "-W", "error", REGIONS, "workers", method).stderr == ""
+    assert seconds_in("out", "first") == sampled_seconds(0.4, stretches=2)
+    assert seconds_in("out", "second") == sampled_seconds(0.2)
+    assert not seconds_in("out", "outside")
+    # One that is older than the region has no agent, and ptrace takes it where Yama allows.
+    assert seconds_in("out") > 1.6
+    assert seconds_in("out", "third") > 0.5 or privileges.why_no_ptrace()
 
 
 def test_every_kind_of_function_can_be_decorated(play, stackwell, seconds_in):

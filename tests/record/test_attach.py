@@ -36,7 +36,7 @@ def test_a_running_python_has_its_frames_in_every_thread(attach, recorded, run, 
     attach("-p", target.pid, "-d", 0.7).wait()
     recorded.whole("_start", "serve (scenes.py)", "worker (scenes.py)", "compute", share=0.2)
     recorded.whole("spin (scenes.py)", share=0.005)
-    assert recorded.report["complete_stacks"] > 0.99
+    assert recorded.complete_samples > 0.99
     assert target.popen.poll() is None
 
 

@@ -81,7 +81,7 @@ def test_managed_native_and_kernel_frames_are_in_one_stack(record, sampler, dotn
     names = "replaced,async,iterator,closures,generics,native,kernel,library,faults"
     recorded = record(dotnet, scenes, names, 0.05)
     assert recorded.result.stdout == "ready\ndone\n"
-    stacks = recorded.stacks
+    stacks = recorded.sampled
     played = (ROOT, *ours("Main", "Play"))
     for frames in [
         (*played, *ours("Closures", "Closures.lambda#1", "Closures.Local", "Leaf")),
@@ -95,7 +95,8 @@ def test_managed_native_and_kernel_frames_are_in_one_stack(record, sampler, dotn
         assert stacks.through(*frames), f"{frames}\n{str(stacks)[:6000]}"
     reading = stacks.through(*played, *ours("Kernel"), "SystemNative_PRead")
     assert reading
-    assert any(map(is_kernel, reading.frames())) == (sampler != "signal")
+    kernel = set(filter(is_kernel, reading.frames()))
+    assert kernel <= {"[kernel]_[k]"} if sampler == "signal" else len(kernel) > 1
     # It is replaced on the stack.
     assert paths_to(stacks, "Replaced") == {("Main", "Play", "Replaced")}
     assert not stacks.through(*ours("Replaced", "Replaced"))
@@ -238,7 +239,7 @@ def test_perf_data_is_named_from_the_jitdump(stackwell, run, scenes, tmp_path):
 
 
 def assert_named_server(stackwell, path):
-    stacks = Recorded(stackwell, path).stacks
+    stacks = Recorded(stackwell, path).sampled
     requests = "Microsoft.AspNetCore.Server.Kestrel.Core.Internal.Http.HttpProtocol.ProcessRequests"
     assert stacks.through(requests, "Shop.Handlers.Digest")
     unnamed = stacks.where(lambda stack: any(map(is_unnamed_managed, stack)))

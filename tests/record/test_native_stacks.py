@@ -95,7 +95,7 @@ def test_a_coroutine_ends_at_its_own_start(record, native):
 @samplers("bpf", "perf")
 def test_the_vdso_is_crossed(record, native):
     recorded = record(native, "clock_calls", flags=("-F", 4000))
-    assert recorded.report["complete_stacks"] > 0.995
+    assert recorded.complete_samples > 0.995
     assert recorded.stacks.share(*ROOT, "clock_calls", "clock_gettime") > 0.1
     in_vdso = sum(row["self"] for row in recorded.report["functions"] if row["module"] == "[vdso]")
     assert in_vdso > 0.1 * recorded.stacks.total()
@@ -111,7 +111,7 @@ def test_a_plt_stub_is_named_and_crossed(record, build):
 def test_both_sides_of_clone_are_whole(record, native):
     """glibc has no unwind rules for the instructions after that system call."""
     recorded = record(native, "thread_churn", flags=("-F", 4000))
-    assert recorded.report["complete_stacks"] > 0.995, str(recorded.stacks)
+    assert recorded.complete_samples > 0.995, str(recorded.stacks)
     assert recorded.stacks.through(*ROOT, "pthread_create", "kernel_clone_[k]")
 
 

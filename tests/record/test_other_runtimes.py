@@ -11,7 +11,7 @@ from support.compiler import need_command
 from support.paths import PROGRAMS
 from support.privileges import samplers
 from support.pythons import need_python
-from support.recorded import Recorded, is_gap, is_kernel
+from support.recorded import Recorded, is_gap, is_kernel, is_unsampled
 
 SOURCES = PROGRAMS / "jit"
 SCRIPT = SOURCES / "scenes.js"
@@ -19,7 +19,9 @@ ABOVE_GO_SCENES = ("runtime.goexit", "runtime.main", "main.main", "main.play")
 
 
 def gap_share(stacks):
-    return stacks.where(lambda stack: any(map(is_gap, stack))).total() / stacks.total()
+    """Among the real samples."""
+    sampled = stacks.where(lambda stack: not is_unsampled(stack))
+    return sampled.where(lambda stack: any(map(is_gap, stack))).total() / sampled.total()
 
 
 @samplers("signal")

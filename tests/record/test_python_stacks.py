@@ -43,7 +43,7 @@ def test_known_shares_are_met_and_no_stack_is_wrong(record, build, python, sampl
     assert stacks.total() / 1e9 == sampled_seconds(total)
     wrong = recorded.stacks.where(lambda stack: not is_true(stack))
     assert wrong.total() <= wrong_share * stacks.total(), str(wrong)
-    assert recorded.report["complete_stacks"] >= 0.995
+    assert recorded.complete_samples >= 0.995
     for path in TRUE_PATHS[:4]:
         assert ("<module>", "main", *path) in set(map(own_frames, stacks))
     if sampler == "bpf":
@@ -152,6 +152,6 @@ def test_numpy_matrix_products_are_whole(record):
         "for kind in 'fdFD': products(kind)\n"
     )
     recorded = record(sys.executable, "-c", script, env={"OPENBLAS_NUM_THREADS": 2})
-    assert recorded.report["complete_stacks"] >= 0.995, str(recorded.stacks)
+    assert recorded.complete_samples >= 0.995, str(recorded.stacks)
     under_python = recorded.stacks.through("_start", "products (<string>)")
     assert any("gemm_kernel" in frame for frame in under_python.frames())

@@ -89,20 +89,28 @@ def test_another_preload_is_kept(record, build):
     assert str(library) in maps
 
 
-def test_a_static_command_is_refused_before_it_runs(record, in_container, build):
+def test_a_static_command_gets_another_sampler_or_is_refused_before_it_runs(
+    record, in_container, build
+):
     static = build.program("record/native.c", "-static", "-DSTATIC")
-    for attempt in (record, in_container):
-        assert "statically linked" in attempt(static, "plain", 100, status=1).result.stderr
+    recorded = record(static, "plain")
+    recorded.whole("main", "plain", "leaf", share=0.5)
+    assert "statically linked" in recorded.result.stderr
+    refused = in_container(static, "plain", 100, strict=True, status=1)
+    assert "statically linked" in refused.result.stderr
 
 
-def test_a_static_child_is_named_as_missing(record, build):
+def test_a_child_that_nothing_can_sample_is_named_and_has_its_time(in_container, build):
     static = build.program("record/native.c", "-static", "-DSTATIC", name="sealed")
-    assert "sealed is not sampled" in record("sh", "-c", f"{static} plain 0.7").result.stderr
+    recorded = in_container("sh", "-c", f"{static} plain 0.7; true", strict=True)
+    assert "sealed is not sampled" in recorded.result.stderr
+    assert recorded.stacks.total() == pytest.approx(0.7e9, rel=0.03)
+    assert recorded.stacks.through("sealed", "[unsampled: process not reached]").total() > 0.3e9
 
 
 def test_a_program_that_is_slow_to_load_is_not_named_as_missing(record, build):
     slow = f"LD_AUDIT={build.library('record/slow_start.c')}"
-    assert "is not sampled" not in record("env", slow, "true").result.stderr
+    assert "without LD_PRELOAD" not in record("env", slow, "true").result.stderr
 
 
 def test_a_file_that_is_written_while_the_recorder_lags_is_named(record, build, system_python):

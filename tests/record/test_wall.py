@@ -35,7 +35,7 @@ def check_phases(recorded, printed):
         on_its_own = stacks.through(phase).where(lambda stack: stack[-1] != RUN_QUEUE)
         waiting = on_its_own.where(lambda stack: stack[-1].startswith("[waiting"))
         assert on_its_own.share(leaf) > 0.9 if leaf else not waiting, str(on_its_own)
-    assert recorded.report["complete_stacks"] > 0.98
+    assert recorded.complete_samples > 0.98
 
 
 def test_known_times_of_a_command(record, waiter, sampler):
@@ -81,7 +81,7 @@ def test_threads_asleep_at_attach_count_and_are_not_woken(stackwell, run, waiter
     stackwell("record", "--wall", "--sampler", sampler, "-p", target.pid, "-d", 0.5)
     assert runs_by_thread(target.pid) == runs
     recorded = Recorded(stackwell, "stackwell.data")
-    assert recorded.report["complete_stacks"] == 1
+    assert recorded.complete_samples == pytest.approx(1)
     assert len(recorded.report["threads"]) == len(runs)
     for thread in recorded.report["threads"]:
         assert thread["waiting"] == thread["total"]
@@ -119,7 +119,9 @@ def test_python_waits_have_mixed_stacks(record, build, system_python):
 def test_threads_that_share_a_cpu_wait_in_the_run_queue(record, waiter):
     recorded = record(waiter, "crowd", 0.6, flags=["--wall"])
     stacks = recorded.stacks.through("crowding", "compute")
-    assert stacks.total() / 1e9 == sampled_seconds(3 * 0.6, rate=LOOK_RATE, stretches=3)
+    # Of three threads that take turns, ptrace can meet one too seldom, and then says so.
+    missed = recorded.report["unsampled"]
+    assert (stacks.total() + missed) / 1e9 == sampled_seconds(3 * 0.6, rate=LOOK_RATE, stretches=3)
     assert stacks.share(RUN_QUEUE) > 0.6
 
 

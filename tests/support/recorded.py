@@ -30,6 +30,11 @@ def is_gap(frame):
     return frame.startswith(GAPS)
 
 
+def is_unsampled(stack):
+    """Whether it holds CPU time that no sample placed."""
+    return any(frame.startswith("[unsampled: ") for frame in stack)
+
+
 def workload_environment(build, python):
     """Lets `python` import the extension of workload.c."""
     return {"PYTHONPATH": build.extension("record/workload.c", python).parent}
@@ -52,8 +57,18 @@ class Recorded:
         return self.folded()
 
     @cached_property
+    def sampled(self):
+        """The stacks of real samples."""
+        return self.stacks.where(lambda stack: not is_unsampled(stack))
+
+    @cached_property
     def report(self):
         return self.json()
+
+    @property
+    def complete_samples(self):
+        """The share of the real samples whose stacks are whole."""
+        return self.report["complete_stacks"] * self.stacks.total() / self.sampled.total()
 
     def whole(self, *frames, share=0.8):
         """Checks that most time goes through these frames, in stacks without a gap."""

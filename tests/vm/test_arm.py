@@ -72,7 +72,7 @@ def assert_whole(stacks, *frames):
 
 def assert_mixed(recorded, sampler):
     assert recorded.report["sampler"] == sampler
-    assert recorded.report["complete_stacks"] > 0.9, recorded.report["gaps"]
+    assert recorded.complete_samples > 0.9, recorded.report["gaps"]
     if sampler == "perf":
         assert_whole(
             recorded.stacks, PYTHON_ROOT, "Py_RunMain", "_PyEval_EvalFrameDefault", "compute"

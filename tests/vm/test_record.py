@@ -68,7 +68,7 @@ def test_bpf_loads_and_samples_python_c_and_the_kernel(machine):
     machine.record(f"--sampler bpf -F 199 -- {machine.scene} native_thread")
     report, stacks = machine.report(), machine.stacks()
     assert report["sampler"] == "bpf"
-    assert report["complete_stacks"] > 0.99
+    assert report["complete_stacks"] + report["unsampled"] / stacks.total() > 0.99
     assert stacks.through("native_thread", "from_native_thread (scenes.py)", "spin (scenes.py)")
     assert stacks.through("_start", "<module> (scenes.py)", "do_syscall_64_[k]")
 

@@ -20,11 +20,20 @@ struct {
     __type(value, uint32_t);
 } cgroup SEC(".maps");
 
+static __always_inline bool is_marked(struct task_struct *task)
+{
+    return bpf_task_storage_get(&followed, task, NULL, 0);
+}
+
+static __always_inline void mark(struct task_struct *task)
+{
+    bpf_task_storage_get(&followed, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+}
+
 /* The recorder can mark only a main thread, which then stands for the others. */
 static __always_inline bool is_followed(struct task_struct *task)
 {
-    return bpf_task_storage_get(&followed, task, NULL, 0) ||
-           bpf_task_storage_get(&followed, task->group_leader, NULL, 0);
+    return is_marked(task) || is_marked(task->group_leader);
 }
 
 static __noinline bool is_in_scope(void)
@@ -38,7 +47,7 @@ SEC("tp_btf/sched_process_fork")
 int follow_child(const uint64_t *arguments)
 {
     if (is_followed((void *)arguments[0]))
-        bpf_task_storage_get(&followed, (void *)arguments[1], NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+        mark((void *)arguments[1]);
     return 0;
 }
 

@@ -322,6 +322,16 @@ static __always_inline void sample_lasting_wait(struct task_struct *task, struct
     send_wait(task, record);
 }
 
+/* The sweep may sleep, and so may not go from a thread to its main thread. This goes before it. */
+SEC("iter/task")
+int mark_threads(struct bpf_iter__task *context)
+{
+    struct task_struct *task = context->task;
+    if (task && is_followed(task))
+        mark(task);
+    return 0;
+}
+
 /* It also takes in the threads that were there before us. */
 SEC("iter.s/task")
 int sweep(struct bpf_iter__task *context)
@@ -334,7 +344,7 @@ int sweep(struct bpf_iter__task *context)
         sample_lasting_wait(task, waiter);
         return 0;
     }
-    waiter = is_followed(task) ? enrol(task) : NULL;
+    waiter = is_marked(task) ? enrol(task) : NULL;
     if (waiter && !is_on_cpu(task))
         begin_wait(task, waiter, task->__state, bpf_ktime_get_ns());
     return 0;

@@ -46,6 +46,13 @@ static int64_t periods(const struct ledger *ledger, int count)
     return count * (int64_t)ledger->terms->period;
 }
 
+/* How much time on a CPU may wait for a sample. */
+static int64_t running_memory(const struct ledger *ledger)
+{
+    int64_t memory = periods(ledger, RUNNING_MEMORY);
+    return memory > 3 * SYSTEM_TIME_STEP ? memory : 3 * SYSTEM_TIME_STEP;
+}
+
 static int64_t within(int64_t value, int64_t limit)
 {
     return value > limit ? limit : value < -limit ? -limit : value;
@@ -65,8 +72,7 @@ void ledger_flush(struct ledger *ledger, struct resolver *resolver, struct momen
 
 void ledger_advance(struct ledger *ledger, uint64_t elapsed, const struct thread_times *gained)
 {
-    ledger->running =
-        within(ledger->running + (int64_t)gained->running, periods(ledger, RUNNING_MEMORY));
+    ledger->running = within(ledger->running + (int64_t)gained->running, running_memory(ledger));
     ledger->runnable += (int64_t)gained->runnable;
     ledger->blocked += (int64_t)(elapsed - gained->running - gained->runnable);
     /* A thread that is woken looks as blocked as before until it gets a CPU. */
@@ -80,7 +86,7 @@ void ledger_note_system_time(struct ledger *ledger, const struct thread_stat *be
                              const struct thread_stat *now)
 {
     ledger->system = within(ledger->system + (int64_t)(now->system_time - before->system_time),
-                            periods(ledger, RUNNING_MEMORY) + SYSTEM_TIME_STEP);
+                            running_memory(ledger) + SYSTEM_TIME_STEP);
     ledger->has_faulted = now->faults != before->faults;
 }
 

@@ -20,23 +20,17 @@ enum {
     BUSY_PART = 16,
 };
 
-void look_begin_round(struct looking *looking, uint64_t previous, uint64_t due)
+void look_begin_round(struct looking *looking, uint64_t since_previous)
 {
-    if (!looking->stopper)
-        return;
-    uint64_t now = looking->watch.now;
-    looking->round = (struct stop_request){
-        .sighting.preemption = own_scheduling_preemption(due, looking->time_awake),
-        .only_if_running = !looking->terms.counts_waiting,
-        .weight =
-            previous ? min_u64(now - previous, ROUND_PERIODS_MAX * looking->terms.period) : 0};
-    look_collect_stops(looking);
+    if (looking->stopper)
+        looking->preemption = own_scheduling_preemption(looking->own_delay);
+    looking->weight = min_u64(since_previous, ROUND_PERIODS_MAX * looking->terms.period);
 }
 
 void look_end_round(struct looking *looking)
 {
     if (looking->stopper)
-        looking->time_awake = own_scheduling_time_awake();
+        looking->own_delay = own_scheduling_delay();
 }
 
 void look_assume_settled(struct watched_thread *thread, uint64_t until)
@@ -86,16 +80,19 @@ static void stop_unless_risky(struct looking *looking, struct watched_thread *th
     }
     if (thread->is_stopping)
         return;
-    struct stop_request request = looking->round;
-    request.subject = *watch_subject(watch, thread);
-    request.sighting.times = thread->times;
-    request.sighting.cpu = thread->stat.cpu;
-    request.sighting.state = thread->stat.state;
+    struct sighting sighting = {.cpu = thread->stat.cpu};
     if (thread->is_busy)
-        request.sighting.delay =
+        sighting.delay =
             SIGHTING_DELAY_MIN + hash_mix(watch->now, (uint32_t)thread->subject.id.tid) %
                                      min_u64(looking->terms.period / 4, SIGHTING_DELAY_MIN * 4);
-    request.may_repeat_call = caution_allows_repeat(caution);
+    else
+        sighting =
+            on_cpu_judge(thread->subject.id, &thread->stat, thread->times, &looking->preemption);
+    bool only_if_running = !looking->terms.counts_waiting;
+    if (only_if_running && !sighting.delay && sighting.verdict == SEEN_NOT_RUNNING)
+        return;
+    struct stop_request request = {*watch_subject(watch, thread), sighting, looking->weight,
+                                   only_if_running, caution_allows_repeat(caution)};
     thread->is_stopping = stopper_request(looking->stopper, &request);
 }
 

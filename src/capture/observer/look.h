@@ -12,12 +12,13 @@ struct looking {
     uint64_t cut_calls;
 
     /* Of the present round, for the stops that it asks for. */
-    struct stop_request round;
-    uint64_t time_awake; /* our own, as the round before ended */
+    struct preemption preemption;
+    uint64_t weight;
+    uint64_t own_delay; /* as the round before ended */
 };
 
-/* `previous` is the time of the round before, or 0. */
-void look_begin_round(struct looking *looking, uint64_t previous, uint64_t due);
+/* Call it first of all after waking. `since_previous` is the time since the round before. */
+void look_begin_round(struct looking *looking, uint64_t since_previous);
 /* Call it last of all before waiting for the next. */
 void look_end_round(struct looking *looking);
 /* True if it has run. It may set `has_ended`. */

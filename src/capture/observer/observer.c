@@ -207,7 +207,7 @@ static void make_round(struct observer *observer, uint64_t time)
         forget_stacks(watch);
     observer->generation = watch->profile->generation;
     observer->next_need = watch->processes.count ? time + FLUSH_INTERVAL : 0;
-    look_begin_round(&observer->looking, observer->previous_round, observer->next_round);
+    look_collect_stops(&observer->looking);
     map_for_each (entry, &watch->processes)
         visit(observer, entry->value.pointer);
     if (!observer->looking.stopper)
@@ -292,6 +292,7 @@ uint64_t observer_drain(struct observer *observer, uint64_t time)
     struct looking *looking = &observer->looking;
     uint64_t period = looking->terms.period;
     if (time >= observer->next_round) {
+        look_begin_round(looking, observer->previous_round ? time - observer->previous_round : 0);
         uint64_t start = own_cpu_time();
         make_round(observer, time);
         uint64_t rest = pace(observer, own_cpu_time() - start);
@@ -308,6 +309,7 @@ void observer_stop(struct observer *observer)
 {
     struct looking *looking = &observer->looking;
     observer->is_ending = true;
+    look_begin_round(looking, 0);
     make_round(observer, kernel_clock());
     if (looking->stopper)
         stopper_await(looking->stopper, LAST_STOPS_PATIENCE);

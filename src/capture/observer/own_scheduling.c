@@ -1,7 +1,5 @@
 #include "capture/observer/own_scheduling.h"
 
-#include "base/system.h"
-#include "capture/merge.h"
 #include "capture/observer/thread_files.h"
 
 #include <sched.h>
@@ -34,10 +32,15 @@ void own_scheduling_hurry(void)
     syscall(SYS_sched_setattr, 0, &own, 0);
 }
 
+static struct task_id own_id(void)
+{
+    return (struct task_id){getpid(), (int32_t)syscall(SYS_gettid)};
+}
+
 uint64_t own_scheduling_delay(void)
 {
     struct thread_times times = {0};
-    thread_read_times((struct task_id){getpid(), (int32_t)syscall(SYS_gettid)}, -1, &times);
+    thread_read_times(own_id(), -1, &times);
     return times.runnable;
 }
 
@@ -57,16 +60,8 @@ bool own_scheduling_place(int cpu, bool on_it)
     return sched_setaffinity(0, sizeof allowed, &allowed) == 0;
 }
 
-uint64_t own_scheduling_time_awake(void)
+struct preemption own_scheduling_preemption(uint64_t delay_before)
 {
-    uint64_t delay = own_scheduling_delay();
-    return delay + clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
-}
-
-struct preemption own_scheduling_preemption(uint64_t due, uint64_t time_awake)
-{
-    uint64_t ran = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
-    uint64_t now = kernel_clock();
-    uint64_t delay = min_u64(ran + own_scheduling_delay() - time_awake, now - min_u64(now, due));
-    return (struct preemption){sched_getcpu(), now - delay, delay};
+    uint64_t switched_at = thread_switch_time(own_id());
+    return (struct preemption){sched_getcpu(), switched_at, own_scheduling_delay() - delay_before};
 }

@@ -12,18 +12,15 @@ uint64_t own_scheduling_delay(void);
  */
 bool own_scheduling_place(int cpu, bool on_it);
 
-/*
- * That, and how long it has run. It takes both to tell when it was woken, since a thread that
- * preempts another is charged from then on, also while the other finishes a system call.
- */
-uint64_t own_scheduling_time_awake(void);
-
 /* A timer of ours has fired, and taken a CPU from whoever had it. */
 struct preemption {
     int32_t cpu;
-    uint64_t fired_at;
-    uint64_t delay; /* from then until we ran */
+    uint64_t switched_at; /* as from thread_switch_time() */
+    uint64_t delay;       /* how long before that the timer had fired */
 };
 
-/* Call it at once after a sleep until `due`. `time_awake` is from just before the sleep. */
-struct preemption own_scheduling_preemption(uint64_t due, uint64_t time_awake);
+/*
+ * Call it at once after a sleep, before reading any CPU clock. `delay_before` is
+ * own_scheduling_delay() from just before the sleep.
+ */
+struct preemption own_scheduling_preemption(uint64_t delay_before);

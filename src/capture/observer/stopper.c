@@ -99,7 +99,7 @@ static bool make_stop(struct tracer *tracer)
     stop->error = EAGAIN;
     if (sighting->delay && !on_cpu_await(&tracer->tactics, id, sighting))
         return true;
-    if (stop->request.only_if_running && !on_cpu_is_possible(sighting))
+    if (stop->request.only_if_running && sighting->verdict == SEEN_NOT_RUNNING)
         return true;
     if (!thread_read_stat(id, &stat) || (stat.state != 'R' && stat.state != 'T'))
         return true;
@@ -108,13 +108,12 @@ static bool make_stop(struct tracer *tracer)
         stop->error = errno;
         return true;
     }
-    CLEANUP(on_cpu_test_free) struct on_cpu_test test = on_cpu_test_begin(id, sighting);
+    on_cpu_refresh(id, sighting);
     siginfo_t event;
     if (ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) != 0 || !await_stop(tracer, &event))
         return false;
-    on_cpu_test_note_stop(&test);
     stop->error = copy_stopped_thread(event.si_pid, stop) ? 0 : errno;
-    stop->was_running = on_cpu_test_passes(&test, sighting, &stop->state.call);
+    stop->was_running = on_cpu_confirm(id, sighting, stop->state.call.number >= 0);
     /*
      * Above the low byte is an event: our interruption, or a group stop, which goes on by itself.
      */

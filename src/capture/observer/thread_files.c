@@ -126,6 +126,19 @@ bool thread_read_place(struct task_id id, struct blocked_place *place)
     return true;
 }
 
+/* "se.exec_start : MILLISECONDS.NANOSECONDS", after a line with the thread's name. */
+uint64_t thread_switch_time(struct task_id id)
+{
+    struct line line;
+    const char *label =
+        read_named_line(id, "sched", &line) ? strstr(line.text, "\nse.exec_start  ") : NULL;
+    char *next = label ? strchr(label, ':') : NULL;
+    if (!next)
+        return 0;
+    uint64_t milliseconds = strtoull(next + 1, &next, 10);
+    return *next == '.' ? milliseconds * MILLISECOND + strtoull(next + 1, NULL, 10) : 0;
+}
+
 /* glibc registers each thread's list of robust mutexes, whose head lies in the descriptor. */
 uint64_t thread_descriptor_address(struct task_id id)
 {

@@ -39,6 +39,12 @@ bool thread_read_stat(struct task_id id, struct thread_stat *stat);
  * Also false if the thread is not blocked, or not ours to look into; errno is then EAGAIN or EPERM.
  */
 bool thread_read_place(struct task_id id, struct blocked_place *place);
+/*
+ * When the scheduler last looked at a thread, on its CPU's own clock: at a switch, a tick or a
+ * reading of its CPU time. Both threads of a switch get the very same value. It is 0 in a kernel
+ * before 6.15 that was built without CONFIG_SCHED_DEBUG.
+ */
+uint64_t thread_switch_time(struct task_id id);
 /* An address inside the C library's descriptor of the thread, or 0. */
 uint64_t thread_descriptor_address(struct task_id id);
 

@@ -2,12 +2,14 @@
 
 import asyncio
 import inspect
+import multiprocessing
 import os
 import shutil
 import sys
 import threading
 import time
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import stackwell
@@ -15,8 +17,9 @@ import stackwell
 
 def burn(seconds):
     end = time.thread_time() + seconds
+    # Reading the clock is system time, which is sampled only at the kernel's tick.
     while time.thread_time() < end:
-        sum(range(2000))
+        sum(range(20000))
 
 
 def first(seconds=0.2):
@@ -25,6 +28,10 @@ def first(seconds=0.2):
 
 def second():
     burn(0.2)
+
+
+def third():
+    burn(1)
 
 
 def outside():
@@ -78,6 +85,23 @@ def threads():
             in_thread(first, 0.01).join()
     assert hooks == [hook]
     assert dict(vars(threading.Thread)) == before
+
+
+def workers():
+    context = multiprocessing.get_context(sys.argv[2])
+    with ProcessPoolExecutor(1, context) as older:
+        older.submit(outside).result()
+        with stackwell.profile("out.folded"):
+            with ProcessPoolExecutor(2, context) as pool:
+                list(pool.map(first, [0.2, 0.2]))
+            process = context.Process(target=second)
+            process.start()
+            process.join()
+            older.submit(third).result()
+    after = context.Process(target=outside)
+    after.start()
+    after.join()
+    assert (process.exitcode, after.exitcode) == (0, 0)
 
 
 def decorated():
@@ -161,4 +185,5 @@ def unstopped():
     sys.exit(3)
 
 
-globals()[sys.argv[1]]()
+if __name__ == "__main__":
+    globals()[sys.argv[1]]()

@@ -82,18 +82,18 @@ static KEEP void unwaited(int rounds)
     signal(SIGCHLD, SIG_DFL);
 }
 
-static KEEP void first(void)
+static KEEP void first(double seconds)
 {
-    work(first_number, 1e-3);
+    work(first_number, seconds);
 }
 
-static KEEP void second(void)
+static KEEP void second(double seconds)
 {
-    work(second_number, 1e-3);
+    work(second_number, seconds);
 }
 
 /* 20 ms is a whole number of ticks at 100, 250, 300 and 1,000 Hz. A tick falls into first(). */
-static KEEP void timer(int rounds)
+static KEEP void on_timer(int rounds, double seconds)
 {
     struct timespec next;
     clock_gettime(CLOCK_MONOTONIC, &next);
@@ -103,9 +103,20 @@ static KEEP void timer(int rounds)
         next.tv_sec += next.tv_nsec / 1000000000;
         next.tv_nsec %= 1000000000;
         clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &next, NULL);
-        first();
-        second();
+        first(seconds);
+        second(seconds);
     }
+}
+
+static KEEP void timer(int rounds)
+{
+    on_timer(rounds, 1e-3);
+}
+
+/* At 1,000 Hz, samples that keep step with it would give first() one in each round, or two. */
+static KEEP void half_timer(int rounds)
+{
+    on_timer(rounds, 1.5e-3);
 }
 
 static KEEP void in_burst(void)
@@ -222,6 +233,7 @@ KEEP int main(__attribute__((unused)) int count, char **arguments)
         PART(children);
         PART(unwaited);
         PART(timer);
+        PART(half_timer);
         PART(bursts);
         PART(calls);
         PART(steady);
