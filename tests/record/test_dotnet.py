@@ -79,7 +79,7 @@ def end(target):
 
 def test_managed_native_and_kernel_frames_are_in_one_stack(record, sampler, dotnet, scenes):
     names = "replaced,async,iterator,closures,generics,native,kernel,library,faults"
-    recorded = record(dotnet, scenes, names, 0.05)
+    recorded = record(dotnet, scenes, names, 0.15)
     assert recorded.result.stdout == "ready\ndone\n"
     stacks = recorded.sampled
     played = (ROOT, *ours("Main", "Play"))
@@ -250,7 +250,8 @@ def assert_named_server(stackwell, path):
 def test_a_server_under_load_answers_the_same_and_is_named(stackwell, run, dotnet, csharp):
     sampler = need_sampler({8: "bpf", 9: "perf", 10: "signal"}[dotnet.version])
     command = (dotnet, csharp.program("dotnet/Web.cs", web=True))
-    plain = run.start(*command)
+    environment = {"ROUNDS": 250_000}
+    plain = run.start(*command, env=environment)
     port = web_load.port_of(plain)
     expected = web_load.load(port)
     assert {status for _, status, _, _ in expected} == {200, 404}
@@ -264,7 +265,9 @@ def test_a_server_under_load_answers_the_same_and_is_named(stackwell, run, dotne
     plain.wait()
     assert_named_server(stackwell, "attached.data")
 
-    launched = stackwell.start("record", "--sampler", sampler, "-o", "out.data", "--", *command)
+    launched = stackwell.start(
+        "record", "--sampler", sampler, "-o", "out.data", "--", *command, env=environment
+    )
     port = web_load.port_of(launched)
     assert web_load.load(port) == expected
     web_load.stop(port)

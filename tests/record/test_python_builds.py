@@ -12,7 +12,7 @@ from support.recorded import is_kernel
 
 pytestmark = samplers("bpf", "signal")
 
-CALLER = "import {0}\ndef callback(): sum(range(3000000))\ndef main(): {0}.{1}(callback)\nmain()"
+CALLER = "import {0}\ndef callback(): sum(range(9000000))\ndef main(): {0}.{1}(callback)\nmain()"
 
 
 def hottest_under(stacks, frame):

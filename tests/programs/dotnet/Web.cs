@@ -36,10 +36,13 @@ public static class Handlers
         return Word.Replace(text.ToString(), match => match.Value.ToUpperInvariant());
     }
 
+    // More make it certain that a sampler meets Digest. A tracer counts each.
+    static readonly int Rounds = int.Parse(Environment.GetEnvironmentVariable("ROUNDS") ?? "20000");
+
     public static string Digest(int seed)
     {
         ulong state = (ulong)seed;
-        for (int i = 0; i < 20000; i++)
+        for (int i = 0; i < Rounds; i++)
             state = Mix(state);
         return state.ToString("x16");
     }
