@@ -5,11 +5,17 @@ enum {
      */
     RAISE_MAX = 3,
     DUE_MAX = 10,
+    FADING = 32, /* each sample of user mode takes this part off that */
 };
 
 static int64_t clamp(int64_t value, int64_t low, int64_t high)
 {
     return value < low ? low : value > high ? high : value;
+}
+
+static int64_t rounding(const struct weights *weights)
+{
+    return (int64_t)(weights->tick + weights->period);
 }
 
 struct weights weights_new(uint64_t period, uint64_t tick, uint64_t phase, struct thread_clocks now)
@@ -23,6 +29,9 @@ void weights_note_user_time(struct weights *weights, uint64_t exact, uint64_t in
     int64_t silent = (int64_t)(exact - weights->seen.exact - interval);
     weights->system_due = clamp(weights->system_due + silent, -limit, limit);
     weights->seen.exact = exact;
+    /* What no tick has met for a while belongs to code that is over. */
+    if (weights->system_due > rounding(weights))
+        weights->system_due -= (weights->system_due - rounding(weights)) / FADING;
 }
 
 /*
@@ -32,8 +41,8 @@ void weights_note_user_time(struct weights *weights, uint64_t exact, uint64_t in
 static uint64_t weigh_system_ticks(struct weights *weights, uint64_t by_ticks, uint64_t exact)
 {
     int64_t due = weights->system_due + (int64_t)exact;
-    int64_t weight = clamp((int64_t)by_ticks, due - (int64_t)(weights->tick + weights->period),
-                           due + (int64_t)weights->tick);
+    int64_t weight =
+        clamp((int64_t)by_ticks, due - rounding(weights), due + (int64_t)weights->tick);
     weight = clamp(weight, 0, (int64_t)(by_ticks + RAISE_MAX * weights->tick));
     weights->system_due = due - weight;
     return (uint64_t)weight;
