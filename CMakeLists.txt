@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.18)
 include(cmake/requirements.cmake)
-project(stackwell VERSION 0.2.1 LANGUAGES C)
+project(stackwell VERSION 0.3.0 LANGUAGES C)
 
 option(STACKWELL_TESTS "Build the unit tests" OFF)
 option(STACKWELL_WERROR "Treat warnings as errors" OFF)

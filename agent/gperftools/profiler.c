@@ -63,13 +63,15 @@ static int start_region(struct sample_filter filter)
 {
     char frequency[24];
     snprintf(frequency, sizeof frequency, "%ld", wanted_frequency());
-    const char *arguments[16] = {"stackwell", "record",    "--serve", "--samples-only",
+    const char *arguments[16] = {"stackwell", "record",    "--serve", "--caller-alone",
                                  "-F",        frequency,   "--to",    "gperftools",
                                  "-o",        current.path};
     const char **next = arguments;
     while (*next)
         next++;
-    if (wants_realtime() && !filter.accepts)
+    if (filter.accepts)
+        *next++ = "--samples-only";
+    else if (wants_realtime())
         *next++ = "--wall";
     if (current.extra_path[0]) {
         *next++ = "--extra-output";

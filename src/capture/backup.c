@@ -16,6 +16,7 @@
 #define SILENCE_MAX (150 * MILLISECOND)
 /* A program may still be loading, but `top` and `--push` cannot keep a note until the end. */
 #define NOTE_DELAY (5 * SECOND)
+#define NOTEWORTHY_TIME (100 * MILLISECOND)
 
 enum {
     /* Reviews are at least this many times as far apart as they take. */
@@ -137,7 +138,9 @@ static bool hand_over(struct backup *self, struct reviewed *process, int32_t tid
 
 static void add_note(const struct backup *self, struct reviewed *process)
 {
-    if (!process->note_due)
+    bool is_slight =
+        process->is_handed_over && process->cpu_time - process->compared_cpu_time < NOTEWORTHY_TIME;
+    if (!process->note_due || is_slight)
         return;
     process->note_due = 0;
     const char *cause = process->is_handed_over
@@ -162,6 +165,7 @@ static void take_back(struct reviewed *process)
         process->sampler->kind->remove_process(process->sampler, process->pid);
     process->sampler = NULL;
     process->is_handed_over = false;
+    process->note_due = 0;
 }
 
 static void forget(struct backup *self, struct reviewed *process)

@@ -47,7 +47,8 @@ bool event_interrupts(const struct chosen_event *event)
 
 uint64_t events_rate_limit(void)
 {
-    return (uint64_t)read_number("/proc/sys/kernel/perf_event_max_sample_rate", INT32_MAX);
+    return max_u64((uint64_t)read_number("/proc/sys/kernel/perf_event_max_sample_rate", INT32_MAX),
+                   1);
 }
 
 /* The limit applies to each tick, so a rate that is just under it is still throttled at times. */

@@ -19,7 +19,6 @@ struct sampling {
     struct accounting *accounting; /* hears why time is unsampled; may be NULL */
     /* It stands in for the signal sampler, and samples only what add_task() gives it. */
     bool is_backup;
-    bool caller_alone; /* for TARGET_CALLER: its children are of no interest */
 };
 
 /* Each kind embeds this. */

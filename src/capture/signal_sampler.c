@@ -121,6 +121,9 @@ static struct sampler *open_sampler(const struct sampling *sampling, struct erro
     self->door.takes_maps = true;
     uint64_t filters;
     self->perf_event = perf_probe_own_thread(&filters);
+    /* The agents would take the periods that the kernel holds back for system time. */
+    if (self->perf_event >= 0)
+        self->door.invitation.period = max_u64(event->period, 2 * SECOND / events_rate_limit());
     self->door.invitation.perf = self->perf_event >= 0 ? filters + 1 : 0;
     self->sampler = (struct sampler){
         .kind = &signal_sampler,
@@ -144,10 +147,14 @@ static bool start(struct sampler *sampler, struct resolver *resolver, struct err
     struct signal_sampler *self = from_sampler(sampler);
     self->context.resolver = resolver;
     const struct sampling *sampling = self->sampling;
-    if (!sampling->caller_alone)
+    if (!sampling->target->is_one_program)
         self->backup = backup_new(sampling, resolver, &self->links);
     if (self->perf_event >= 0) {
         accounting_explain_system_time(sampling->accounting);
+        if (self->door.invitation.period > sampling->events->items[0].period)
+            profile_add_property(sampling->profile, PROPERTY_NOTE,
+                                 "The rate is half of kernel.perf_event_max_sample_rate, since the "
+                                 "kernel would throttle more.");
         return true;
     }
     accounting_explain_all(sampling->accounting, GAP_UNSAMPLED_TICKS);

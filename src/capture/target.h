@@ -16,7 +16,7 @@ struct target {
     enum target_kind kind;
     struct id_list pids; /* for the first three kinds */
     char *cgroup;        /* its folder */
-    /* For TARGET_PROCESSES: without descendants, only until an exec, and perhaps one thread. */
+    /* For those with pids: without descendants, only until an exec, and perhaps one thread. */
     bool is_one_program;
     int32_t only_tid;
 };

@@ -23,6 +23,7 @@ enum {
     OPTION_CALL_GRAPH,
     OPTION_SERVE,
     OPTION_EXTRA_OUTPUT,
+    OPTION_CALLER_ALONE,
     OPTION_SAMPLES_ONLY,
     OPTION_NO_SOURCE,
 };
@@ -140,6 +141,9 @@ static bool apply(struct record_options *options, int option, char *value, struc
     case OPTION_EXTRA_OUTPUT:
         options->extra_output = value;
         return true;
+    case OPTION_CALLER_ALONE:
+        target->is_one_program = true;
+        return true;
     case OPTION_SAMPLES_ONLY:
         options->samples_only = true;
         return true;
@@ -199,6 +203,7 @@ bool record_options_parse(int count, char **arguments, struct record_options *op
         {"call-graph", required_argument, NULL, OPTION_CALL_GRAPH},
         {"serve", no_argument, NULL, OPTION_SERVE},
         {"extra-output", required_argument, NULL, OPTION_EXTRA_OUTPUT},
+        {"caller-alone", no_argument, NULL, OPTION_CALLER_ALONE},
         {"samples-only", no_argument, NULL, OPTION_SAMPLES_ONLY},
         {"help", no_argument, NULL, 'h'},
         PUSH_OPTIONS,

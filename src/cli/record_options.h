@@ -17,8 +17,7 @@ struct record_options {
     uint64_t duration; /* nanoseconds; 0 for no limit */
     bool scheduling, include_idle, as_root, help;
     bool no_source;
-    /* From the drop-in, whose format has one process and no room for time without an address. */
-    bool samples_only;
+    bool samples_only; /* from the drop-in with a filter, which leaves time out on purpose */
     struct filters filters;
     struct push_options push;
     struct tracing *tracing; /* for `stackwell trace`, in place of events and a sampler */

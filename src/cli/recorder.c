@@ -103,8 +103,7 @@ static bool start_sampler(struct recorder *recorder, struct sink *sink, struct e
                                            .include_idle = options->include_idle,
                                            .tracing = options->tracing,
                                            .profile = recorder->profile,
-                                           .accounting = recorder->accounting,
-                                           .caller_alone = options->samples_only};
+                                           .accounting = recorder->accounting};
     struct sampler *sampler = options->tracing
                                   ? call_tracer.open(&recorder->sampling, error)
                                   : sampler_open(options->sampler, &recorder->sampling, error);
@@ -192,7 +191,8 @@ bool recorder_release(struct recorder *recorder, struct error *error)
 static bool release_when_due(struct recorder *recorder, uint64_t now, struct error *error)
 {
     accounting_update(recorder->accounting, now);
-    if (now < (recorder->consumer->tick_due ?: recorder->next_release))
+    if (now < (recorder->consumer->tick_due ?: recorder->next_release) &&
+        !accounting_is_full(recorder->accounting))
         return true;
     recorder->next_release = now + TICK_INTERVAL;
     return recorder_release(recorder, error);

@@ -15,7 +15,7 @@ enum {
 void code_layout_init(struct code_layout *layout, const struct profile *profile)
 {
     *layout = (struct code_layout){.profile = profile, .free_address = SPARE_ADDRESS};
-    tally_init(&layout->tally);
+    tally_init(&layout->tally, profile);
 }
 
 void code_layout_free(struct code_layout *layout)

@@ -68,7 +68,7 @@ struct conversion *conversion_new(const struct filters *filters, const output_li
     conversion->sink.accept = distribute;
     conversion->filters = filters;
     conversion->profile = profile_new();
-    tally_init(&conversion->tally);
+    tally_init(&conversion->tally, conversion->profile);
     vector_push(&conversion->views,
                 view_new(filters, VIEW_ALL_EVENTS, conversion->profile, &conversion->tally.sink));
     vector_resize(&conversion->branches, outputs->count);

@@ -6,7 +6,7 @@ struct dataset *dataset_new(void)
 {
     struct dataset *dataset = allocate(1, sizeof *dataset);
     dataset->profile = profile_new();
-    tally_init(&dataset->tally);
+    tally_init(&dataset->tally, dataset->profile);
     return dataset;
 }
 

@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 #include "base/hash.h"
 #include "base/map.h"
+#include "profile/gap.h"
 
 static struct tally_entry *entry_like(struct event_tally *event, const struct tally_entry *like)
 {
@@ -52,7 +53,7 @@ static bool tally_accept(struct sink *sink, const struct event *event, struct er
         amount.stack = event->sample.stack;
         amount.state = event->sample.state;
         amount.weight = event->sample.weight;
-        amount.samples = 1;
+        amount.samples = !stack_unsampled_reason(tally->profile, amount.stack);
         return add(tally, event->sample.type, amount, error);
     case EVENT_SUM:
         amount.stack = event->sum.stack;
@@ -72,9 +73,9 @@ static bool tally_accept(struct sink *sink, const struct event *event, struct er
     }
 }
 
-void tally_init(struct tally *tally)
+void tally_init(struct tally *tally, const struct profile *profile)
 {
-    *tally = (struct tally){.sink.accept = tally_accept};
+    *tally = (struct tally){.sink.accept = tally_accept, .profile = profile};
 }
 
 void tally_free(struct tally *tally)

@@ -10,7 +10,7 @@ struct tally_entry {
     thread_id thread;
     stack_id stack;
     enum thread_state state;
-    uint64_t weight, samples, calls;
+    uint64_t weight, samples, calls; /* unsampled weight comes with no samples */
 };
 
 /* All that was counted of one event type. */
@@ -22,11 +22,13 @@ struct event_tally {
 
 struct tally {
     struct sink sink;
+    const struct profile *profile;
     VECTOR(struct event_tally) events; /* by type; may be shorter than the table of types */
     uint64_t lost;
 };
 
-void tally_init(struct tally *tally);
+/* `profile` has the events' stacks, and is borrowed. */
+void tally_init(struct tally *tally, const struct profile *profile);
 void tally_free(struct tally *tally);
 
 /* Empty for a type that had no events, and for TYPE_UNKNOWN. */

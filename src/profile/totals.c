@@ -41,14 +41,6 @@ static uint32_t *find_gaps(const struct profile *profile, const struct event_tal
     return gaps;
 }
 
-uint64_t count_real_samples(const struct profile *profile, const struct event_tally *event)
-{
-    uint64_t count = event->samples;
-    vector_for_each (entry, &event->entries)
-        count -= stack_unsampled_reason(profile, entry->stack) ? entry->samples : 0;
-    return count;
-}
-
 static void measure_gaps(struct totals *totals)
 {
     const struct event_tally *event = totals->event;
@@ -63,7 +55,7 @@ static void measure_gaps(struct totals *totals)
             totals->unsampled += entry->weight;
             continue;
         }
-        uint64_t amount = totals->samples ? entry->samples : entry->weight;
+        uint64_t amount = event->samples ? entry->samples : entry->weight;
         whole += amount;
         broken += gaps[entry->stack] != IS_KNOWN ? amount : 0;
         for (enum gap gap = 1; gap < GAP_COUNT && gaps[entry->stack] != IS_KNOWN; gap++)
@@ -113,7 +105,6 @@ struct totals totals_of_type(const struct profile *profile, const struct tally *
         totals.type = profile->types.items[type];
     vector_for_each (entry, &totals.event->entries)
         totals.by_layer[layer_of_stack(profile, entry->stack)] += entry->weight;
-    totals.samples = count_real_samples(profile, totals.event);
     measure_gaps(&totals);
     return totals;
 }
@@ -171,7 +162,7 @@ void describe_amount(struct buffer *text, const struct totals *totals)
         return;
     }
     if (event->samples || !event->weight) {
-        describe_number_of(text, totals->samples, "sample");
+        describe_number_of(text, event->samples, "sample");
         if (event->weight == event->samples) {
             if (strcmp(totals->type.name, "samples") != 0)
                 buffer_printf(text, " of %s", totals->type.name);

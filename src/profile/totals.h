@@ -17,8 +17,7 @@ struct totals {
     const struct event_tally *event;
 
     uint64_t by_layer[LAYER_COUNT]; /* weight by the innermost frame; inlined counts as native */
-    uint64_t samples;               /* that were really taken */
-    uint64_t unsampled;             /* the weight that none of them placed */
+    uint64_t unsampled;             /* the weight that no sample placed */
     /* From 0 to 1. What is unsampled counts by its weight, and the samples share the rest. */
     double complete;
     double gap_shares[GAP_COUNT];
@@ -29,9 +28,6 @@ struct totals {
 
 struct totals totals_of_type(const struct profile *profile, const struct tally *tally,
                              const struct filters *filters, type_id type);
-
-/* Without the entries that only hold unsampled weight. */
-uint64_t count_real_samples(const struct profile *profile, const struct event_tally *event);
 
 /* Whether the weights are times that hooks measured, and not samples. */
 bool totals_are_traced(const struct totals *totals);

@@ -137,7 +137,7 @@ static void digest_init(struct digest *digest, const struct totals *source, type
                               .stacks = {.extend = import_frame}};
     add_type(profile, &source->profile->types.items[type]);
     profile_add_number(profile, PROPERTY_WALL_OFFSET, 0);
-    tally_init(&digest->tally);
+    tally_init(&digest->tally, profile);
     vector_for_each (entry, &tally_of_type(source->tally, type)->entries) {
         if (!entry->weight)
             continue;

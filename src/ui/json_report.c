@@ -26,7 +26,7 @@ static void add_events(struct buffer *out, const struct totals *totals)
         json_begin_row(out);
         json_text(out, "name", totals->profile->types.items[id].name);
         json_text(out, "unit", totals->profile->types.items[id].unit);
-        json_number(out, "samples", count_real_samples(totals->profile, event));
+        json_number(out, "samples", event->samples);
         json_number(out, "total", event->weight);
         if (event->calls)
             json_number(out, "calls", event->calls);

@@ -53,7 +53,7 @@ static void read_back(const char *path)
     CLEANUP(profile_free_indirect) struct profile *profile = profile_new();
     CLEANUP(remark_list_free) remark_list warnings = {0};
     CLEANUP(tally_free) struct tally tally;
-    tally_init(&tally);
+    tally_init(&tally, profile);
     struct reading reading = {.input = &input,
                               .profile = profile,
                               .sink = &tally.sink,

@@ -52,7 +52,8 @@ def test_a_recording_of_python(stackwell, write, fold, events, system_python, tm
     )
     data = tmp_path / "a.data"
     text = write(data).stdout
-    assert as_firefox_reads(text).total() == events(data)["cpu-clock"][1]
+    unsampled = text.count("[unsampled: ")
+    assert as_firefox_reads(text).total() == events(data)["cpu-clock"][1] + unsampled
     assert events(text) == events(data)
     assert fold(text) == fold(data)
     assert fold(write(data, "--lines").stdout, "--lines") == fold(data, "--lines")

@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "capture/counter_names.h"
+#include "capture/counters.h"
 #include "capture/cpus.h"
 #include "capture/merge.h"
 
@@ -87,6 +88,14 @@ TEST(a_counter_gets_its_usual_name_back)
     }
 }
 
+TEST(a_multiplexed_counter_is_scaled_by_the_time_that_it_lacked)
+{
+    const struct counter_totals shared = {.count = 600, .time_enabled = 4000, .time_running = 1000};
+    assert_int_equal(counter_totals_missed(&shared), 1800);
+    const struct counter_totals alone = {.count = 600, .time_enabled = 4001, .time_running = 4000};
+    assert_int_equal(counter_totals_missed(&alone), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -94,6 +103,7 @@ int main(void)
         cmocka_unit_test(cpu_lists_can_have_gaps),
         cmocka_unit_test(hardware_events_have_perfs_codes),
         cmocka_unit_test(a_counter_gets_its_usual_name_back),
+        cmocka_unit_test(a_multiplexed_counter_is_scaled_by_the_time_that_it_lacked),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

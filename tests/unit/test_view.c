@@ -92,7 +92,7 @@ static void check(const struct filters *filters, const char *stacks, const char 
 {
     CLEANUP(profile_free_indirect) struct profile *target = profile_new();
     CLEANUP(tally_free) struct tally tally;
-    tally_init(&tally);
+    tally_init(&tally, target);
     struct view *view = view_new(filters, 0, target, &tally.sink);
     AUTO_FREE char *copy = copy_string(stacks);
     for (char *rest = copy, *stack; (stack = strsep(&rest, "|"));)

@@ -25,6 +25,7 @@ enum {
     /* The bounds, in periods, on how far chance is taken to put samples ahead or behind. */
     TOLERANCE_MIN = 4,
     TOLERANCE_MAX = 100,
+    HELD_EVENTS_MAX = 65536,
 };
 
 struct accounting {
@@ -150,14 +151,15 @@ struct accounting *accounting_new(const struct target *target, const event_list 
     if (!clock || target->kind == TARGET_CGROUP || target->kind == TARGET_MACHINE)
         return NULL;
     struct accounting *self = allocate(1, sizeof *self);
-    *self = (struct accounting){.sink = {accept_event},
-                                .next = next,
-                                .target = target,
-                                .profile = profile,
-                                .type = clock->type,
-                                .cpu_count = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN),
-                                .tick = cpu_tick_length(),
-                                .accounts.on_orphan = close_orphan};
+    *self = (struct accounting){
+        .sink = {accept_event},
+        .next = next,
+        .target = target,
+        .profile = profile,
+        .type = clock->type,
+        .cpu_count = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN),
+        .tick = cpu_tick_length(),
+        .accounts = {.ignores_children = target->is_one_program, .on_orphan = close_orphan}};
     vector_for_each (pid, &target->pids.ids)
         accounts_find(&self->accounts, *pid, -1)->knows_parent = true;
     return self;
@@ -325,6 +327,11 @@ static void book_all_that_is_due(struct accounting *self)
             book_due(self, account, balances[i],
                      (int64_t)((double)balances[i]->due.total * net / behind));
     }
+}
+
+bool accounting_is_full(const struct accounting *self)
+{
+    return self && self->held.events.count >= HELD_EVENTS_MAX;
 }
 
 bool accounting_release(struct accounting *self, bool is_last, struct error *error)

@@ -29,6 +29,8 @@ struct sink *accounting_sink(struct accounting *accounting);
 void accounting_begin(struct accounting *accounting, struct resolver *resolver);
 /* After a drain: reads the kernel's figures if it is time, and books what is clearly missing. */
 void accounting_update(struct accounting *accounting, uint64_t now);
+/* Whether it holds so many events that they should be released early. */
+bool accounting_is_full(const struct accounting *accounting);
 /* Passes on the events that are held. With `is_last`, all that is still due goes with them. */
 bool accounting_release(struct accounting *accounting, bool is_last, struct error *error);
 /* The command is a zombie, and is about to be waited for. */

@@ -64,6 +64,8 @@ static void read_children_time(const struct accounts *accounts, struct account *
     account->parent_pid = stat.parent_pid;
     account->knows_parent = true;
     account->thread_count = stat.thread_count;
+    if (accounts->ignores_children)
+        return;
     /* The shortest child has page faults, where its time is lost in the rounding. */
     if (stat.children_faults != account->children_faults)
         account->reaped_at = accounts->readings;

@@ -41,6 +41,7 @@ struct accounts {
     struct map by_pid;
     int32_t first_pid;
     uint64_t readings;
+    bool ignores_children;
     /* Gets each account that is about to be closed without a parent to take it over. */
     void (*on_orphan)(struct accounts *accounts, struct account *account);
 };

@@ -13,7 +13,7 @@ void feed_init(struct feed *feed, struct profile *profile, const struct filters 
                           .filters = filters_for_whole_stacks(filters),
                           .lock = PTHREAD_MUTEX_INITIALIZER,
                           .batch = dataset_new()};
-    tally_init(&feed->pending);
+    tally_init(&feed->pending, feed->profile);
 }
 
 void feed_free(struct feed *feed)
@@ -55,13 +55,13 @@ void feed_pass_on(struct feed *feed, bool everything)
     if (everything)
         profile_name_remaining_frames(feed->profile);
     struct sorting sorting = {.profile = feed->profile};
-    tally_init(&sorting.held);
+    tally_init(&sorting.held, feed->profile);
     struct dataset_source source = {feed->profile, &feed->pending, &feed->filters,
                                     hold_unless_named, &sorting};
     pthread_mutex_lock(&feed->lock);
     if (feed->forgets_pending) {
         tally_free(&feed->pending);
-        tally_init(&feed->pending);
+        tally_init(&feed->pending, feed->profile);
         feed->forgets_pending = false;
     }
     if (feed->batch->profile->stacks.count > BATCH_STACKS_MAX) {

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "formats/code_layout.h"
 #include "formats/mapped_code.h"
+#include "profile/gap.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -57,7 +58,8 @@ static void gather_addresses(struct writer *writer, stack_id stack)
         bool is_caller = writer->addresses.count;
         if (address)
             vector_push(&writer->addresses, address + is_caller);
-        else if (!profile->functions.items[frame->locations[0].function].gap)
+        else if (!frame_gap(profile, profile->stacks.items[stack].frame) &&
+                 !frame_is_whole_kernel(frame))
             writer->dropped[frame->kind] = true;
     }
     writer->has_addresses |= writer->addresses.count > 0;
