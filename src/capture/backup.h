@@ -13,11 +13,11 @@ struct backup;
 /* Borrows all that it is given. `links` has the struct agent_link of each process, by pid. */
 struct backup *backup_new(const struct sampling *sampling, struct resolver *resolver,
                           const struct map *links);
-void backup_free(struct backup *backup);
+void backup_free(struct backup *self);
 
 /* Drains the samplers, and now and then looks for more to give them. Gives the time until the next.
  */
-uint64_t backup_drain(struct backup *backup, uint64_t time);
+uint64_t backup_drain(struct backup *self, uint64_t time);
 /* An agent has said hello from the process. Call it before the resolver hears of that. */
-void backup_release(struct backup *backup, int32_t pid);
-void backup_stop(struct backup *backup);
+void backup_release(struct backup *self, int32_t pid);
+void backup_stop(struct backup *self);

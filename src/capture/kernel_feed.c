@@ -219,9 +219,14 @@ static void feed_held_switch(struct kernel_feed *feed, const struct perf_record 
 {
     struct moment moment = moment_of(feed, record);
     const struct perf_record *held = outsiders_take_switch(&feed->outsiders, moment.cpu);
-    struct cursor next_tid = cursor_at(&record->body, sizeof(uint32_t));
-    if (held && (record->misc & PERF_RECORD_MISC_SWITCH_OUT))
-        feed_sample(feed, held, &(struct switch_tasks){moment.tid, (int32_t)cursor_u32(&next_tid)});
+    struct cursor other_tid = cursor_at(&record->body, sizeof(uint32_t));
+    int32_t other = (int32_t)cursor_u32(&other_tid);
+    bool is_arrival = !(record->misc & PERF_RECORD_MISC_SWITCH_OUT);
+    struct switch_tasks tasks = {is_arrival ? other : moment.tid, is_arrival ? moment.tid : other};
+    if (outsiders_missed_switch(&feed->outsiders, moment.cpu, is_arrival, tasks))
+        kernel_feed_loss(feed, moment.time, moment.cpu, 1);
+    if (held && !is_arrival)
+        feed_sample(feed, held, &tasks);
 }
 
 void kernel_feed_loss(const struct kernel_feed *feed, uint64_t time, int cpu, uint64_t count)

@@ -19,6 +19,7 @@ void outsiders_free(struct outsiders *outsiders)
         free(held);
     }
     map_free(&outsiders->held);
+    map_free(&outsiders->expected);
     map_free(&outsiders->insiders);
 }
 
@@ -48,6 +49,15 @@ const struct perf_record *outsiders_take_switch(struct outsiders *outsiders, int
         return NULL;
     held->is_held = false;
     return &held->record;
+}
+
+bool outsiders_missed_switch(struct outsiders *outsiders, int32_t cpu, bool is_arrival,
+                             struct switch_tasks tasks)
+{
+    union map_value *expected = map_insert(&outsiders->expected, (uint32_t)cpu);
+    bool is_missed = is_arrival && tasks.next > 0 && expected->number != (uint32_t)tasks.next;
+    expected->number = is_arrival ? 0 : (uint32_t)tasks.next;
+    return is_missed;
 }
 
 /* 0 if the tracepoint has no such field. */

@@ -14,6 +14,7 @@
 /* A zeroed one is ready. */
 struct outsiders {
     struct map held;     /* of struct held_switch, by CPU */
+    struct map expected; /* the task that each CPU was last reported to switch to */
     struct map insiders; /* the kernel's numbers of the tasks that were seen to be inside */
 };
 
@@ -30,6 +31,13 @@ void outsiders_hold_switch(struct outsiders *outsiders, int32_t cpu,
                            const struct perf_record *record);
 /* NULL if none is held. The record lasts until the next one of that CPU is held. */
 const struct perf_record *outsiders_take_switch(struct outsiders *outsiders, int32_t cpu);
+/*
+ * Takes each of perf's records of a switch: one as a task leaves, then one as the next arrives.
+ * True if an insider arrives by a switch that the kernel did not report, as when a filter that
+ * someone else has set keeps it quiet about the task that left.
+ */
+bool outsiders_missed_switch(struct outsiders *outsiders, int32_t cpu, bool is_arrival,
+                             struct switch_tasks tasks);
 
 /* Erases the fields of each task that is not inside. False if neither is. */
 bool outsiders_mask_switch(struct outsiders *outsiders, const struct event_type *type,

@@ -22,13 +22,17 @@ def test_totals_survive_every_pair_of_formats(stackwell, events, fold, two_loops
     original = events(tmp_path / "first.data")
     heavy = fold(tmp_path / "first.data").through("main", "heavy").total()
     assert heavy > 0
+    # gperftools' samples all weigh the same, so each stack is rounded to a whole number of them.
+    _, samples, total = original["cpu-clock"]
+    rounding = total / samples**0.5
     for first, second in itertools.product(ENDINGS, ENDINGS):
         if second == "prof" and first in ("perf", "folded"):
             continue  # They have no mappings.
         stackwell("convert", f"first.{first}", "-o", f"second.{second}")
         path = tmp_path / f"second.{second}"
-        assert fold(path).total() == original["cpu-clock"][2], (first, second)
-        assert fold(path).through("main", "heavy").total() == heavy, (first, second)
+        assert fold(path).total() == total, (first, second)
+        found = fold(path).through("main", "heavy").total()
+        assert abs(found - heavy) <= rounding * ("prof" in (first, second)), (first, second)
         assert "folded" in (first, second) or events(path) == original, (first, second)
 
 

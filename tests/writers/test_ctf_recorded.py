@@ -59,15 +59,22 @@ def test_switches_in_a_pid_namespace_are_whole_and_hide_outsiders(
     switches = [event for event in recorded if event.name == "sched:sched_switch"]
 
     # A viewer takes the task that leaves a CPU to have run since that CPU's last switch.
-    running, turns = {}, Counter()
-    for event in switches:
+    # Some kernels report nothing while certain outsiders run, and that must show as a loss.
+    running, turns, losses = {}, Counter(), 0
+    for event in recorded:
         fields = event.fields
+        if event.name == "perf_lost":
+            running[event.cpu] = None
+            losses += fields["count"] if event.cpu == pinned[-1] else 0
+        if event.name != "sched:sched_switch":
+            continue
         if fields["prev_comm"] == "napping":
-            assert running[event.cpu] == fields["prev_pid"]
+            assert running[event.cpu] in (fields["prev_pid"], None)
+            turns[fields["prev_pid"]] += 1
         if fields["next_comm"] == "napping":
-            assert running.get(event.cpu, fields["prev_pid"]) == fields["prev_pid"]
-            turns[fields["next_pid"]] += 1
+            assert running.get(event.cpu) in (fields["prev_pid"], None)
         running[event.cpu] = fields["next_pid"]
+    assert losses < 30, "one for each thread would be every wake-up"
     assert len(turns) == 1 + 30
     assert min(turns.values()) >= 2
 

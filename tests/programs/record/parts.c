@@ -37,9 +37,11 @@ static inline __attribute__((always_inline)) void work(int function, double seco
 {
     double start = thread_seconds();
     double now = start;
-    for (; now < start + seconds; now = thread_seconds())
+    while (now < start + seconds) {
         for (int i = 0; i < 40000; i++)
             __asm__ volatile("");
+        now = thread_seconds();
+    }
     spent[function] += (long)((now - start) * 1e9);
 }
 
