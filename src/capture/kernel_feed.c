@@ -8,6 +8,9 @@
 
 /* The two records of one firing are microseconds apart, unless a virtual CPU is paused between. */
 #define FIRING_TIME_MAX (50 * MILLISECOND)
+/* Reading every counter costs too much to do it for a rate that the kernel has no trouble with. */
+#define RISKY_PERIOD (MILLISECOND / 5)
+#define REVIEW_INTERVAL (50 * MILLISECOND)
 
 #define THROTTLING_NOTE                                                                            \
     "The kernel held back samples that came too fast. Use a lower -F, or a higher -c."
@@ -252,7 +255,7 @@ void kernel_feed_perf(struct kernel_feed *feed, const struct perf_record *record
         kernel_feed_loss(feed, moment.time, moment.cpu, lost);
     } else if (record->type == PERF_RECORD_THROTTLE) {
         note(feed, THROTTLING_NOTE);
-        accounting_explain_overload(feed->sampling->accounting, moment_of(feed, record).time);
+        accounting_explain_overload(feed->sampling->accounting);
     }
 }
 
@@ -300,6 +303,20 @@ static bool was_throttled(const struct chosen_event *event, const struct counter
                0.8 * (double)events_rate_limit() * seconds;
 }
 
+void kernel_feed_review(struct kernel_feed *feed, uint64_t time)
+{
+    const event_list *events = feed->sampling->events;
+    const struct chosen_event *clock = events_cpu_clock(events);
+    if (!clock || clock->period > RISKY_PERIOD || time < feed->next_review)
+        return;
+    feed->next_review = time + REVIEW_INTERVAL;
+    struct counter_totals totals =
+        counters_read(feed->counters, (uint32_t)(clock - events->items) + 1);
+    if (totals.lost > feed->lost_at_review || was_throttled(clock, &totals))
+        accounting_explain_overload(feed->sampling->accounting);
+    feed->lost_at_review = totals.lost;
+}
+
 void kernel_feed_finish(struct kernel_feed *feed, uint64_t time)
 {
     const event_list *events = feed->sampling->events;
@@ -310,7 +327,7 @@ void kernel_feed_finish(struct kernel_feed *feed, uint64_t time)
         lost += totals.lost;
         if (was_throttled(event, &totals)) {
             note(feed, THROTTLING_NOTE);
-            accounting_explain_overload(feed->sampling->accounting, time);
+            accounting_explain_overload(feed->sampling->accounting);
         }
         if (event_interrupts(event) && !event_is_clock(event))
             resolver_unsampled(feed->resolver, 0, time,

@@ -374,6 +374,7 @@ static void drain(struct sampler *sampler, uint64_t time)
 {
     struct kernel_sampler *self = CONTAINER_OF(sampler, struct kernel_sampler, sampler);
     empty_rings(self, time);
+    kernel_feed_review(&self->feed, time);
     timer_choice_review(&self->timers, &self->counters, self->feed.latest_turnover, time);
     if (time > self->latest_review + REVIEW_INTERVAL) {
         counters_follow_cpus(&self->counters);

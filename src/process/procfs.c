@@ -136,6 +136,17 @@ int32_t procfs_live_thread(int32_t pid)
     return 0;
 }
 
+bool procfs_is_stopped(int32_t pid)
+{
+    CLEANUP(id_list_free) struct id_list tids = {0};
+    procfs_list_threads(pid, &tids);
+    struct task_status status;
+    vector_for_each (tid, &tids.ids)
+        if (procfs_read_status(*tid, &status) && status.is_stopped)
+            return true;
+    return false;
+}
+
 void mapping_list_free(struct mapping_list *list)
 {
     vector_free(&list->mappings);

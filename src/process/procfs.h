@@ -50,6 +50,8 @@ bool procfs_read_status(int32_t tid, struct task_status *status);
 
 /* The main thread, or another if that has ended; 0 if the process has. */
 int32_t procfs_live_thread(int32_t pid);
+/* By a signal. Any thread will do, since one that is being traced does not say so. */
+bool procfs_is_stopped(int32_t pid);
 
 struct mapping_list {
     VECTOR(struct memory_mapping) mappings;

@@ -174,6 +174,16 @@ def test_a_user_gets_the_rate_that_was_asked_for(way, parts, frequency):
     assert samples == pytest.approx(frequency, rel=0.15)
 
 
+@ways("bpf", "perf")
+def test_what_too_high_a_rate_loses_stands_under_that_reason(way, parts):
+    limit = int(Path("/proc/sys/kernel/perf_event_max_sample_rate").read_text())
+    recorded = way.record(parts, "steady=400", flags=("-F", limit))
+    recorded.check_total()
+    assert "The kernel held back samples" in recorded.result.stderr
+    unsampled = recorded.stacks.where(is_unsampled)
+    assert unsampled == unsampled.through("[unsampled: rate too high]")
+
+
 def test_system_time_is_the_kernels(way, parts):
     recorded = way.record(parts, "calls=1000")
     kernel = recorded.stacks.where(lambda stack: is_kernel(stack[-1]))

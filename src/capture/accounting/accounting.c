@@ -92,7 +92,7 @@ static bool accept_event(struct sink *sink, const struct event *event, struct er
     else if (event->kind == EVENT_FORK || event->kind == EVENT_EXEC || event->kind == EVENT_EXIT)
         follow_task(self, event);
     else if (event->kind == EVENT_LOSS)
-        accounting_explain_overload(self, event->time);
+        accounting_explain_overload(self);
     held_events_add(&self->held, event);
     return true;
 }
@@ -364,10 +364,10 @@ void accounting_explain_system_time(struct accounting *self)
         self->misses_system_time = true;
 }
 
-void accounting_explain_overload(struct accounting *self, uint64_t time)
+void accounting_explain_overload(struct accounting *self)
 {
     if (self)
-        self->overloaded_until = time + OVERLOAD_MEMORY;
+        self->overloaded_until = kernel_clock() + OVERLOAD_MEMORY;
 }
 
 void accounting_book(struct accounting *self, const struct moment *moment, struct cpu_time charged,

@@ -50,8 +50,8 @@ void accounting_explain(struct accounting *self, int32_t pid, enum gap reason);
 void accounting_explain_all(struct accounting *self, enum gap reason);
 /* The sampler meets system time seldom or never. */
 void accounting_explain_system_time(struct accounting *self);
-/* Samples were throttled at that time. Losses are noticed without this. */
-void accounting_explain_overload(struct accounting *self, uint64_t time);
+/* Samples were throttled of late. Losses are noticed without this. */
+void accounting_explain_overload(struct accounting *self);
 /* All that the process had been charged at some moment, and its samples do not cover, has a reason.
  */
 void accounting_book(struct accounting *self, const struct moment *moment, struct cpu_time charged,

@@ -76,6 +76,17 @@ static bool copy_stopped_thread(int32_t tid, struct stop *stop)
                          CAPTURE_HAS_USER | (state->is_foreign ? CAPTURE_FOREIGN_ABI : 0));
 }
 
+/* A thread of a stopped process needs a CPU to stop again, and until then it seems to run. */
+static void await_group_stop(int32_t tid)
+{
+    enum {
+        LOOKS = 200
+    };
+    struct task_status status;
+    for (int i = 0; i < LOOKS && procfs_read_status(tid, &status) && status.is_running; i++)
+        nanosleep(&(struct timespec){.tv_nsec = MILLISECOND / 4}, NULL);
+}
+
 /*
  * WNOWAIT leaves a signal that the thread has stopped for with the kernel, which delivers it even
  * if we are killed, and leaves an exit for the real parent. An exec can change the thread's id.
@@ -118,7 +129,11 @@ static bool make_stop(struct tracer *tracer)
      * Above the low byte is an event: our interruption, or a group stop, which goes on by itself.
      */
     uintptr_t signal = event.si_status >> 8 ? 0 : (uintptr_t)event.si_status;
-    return ptrace(PTRACE_DETACH, event.si_pid, NULL, signal) == 0;
+    if (ptrace(PTRACE_DETACH, event.si_pid, NULL, signal) != 0)
+        return false;
+    if (!signal && (event.si_status & UINT8_MAX) != SIGTRAP)
+        await_group_stop(event.si_pid);
+    return true;
 }
 
 static void *trace(void *argument)

@@ -179,8 +179,7 @@ static void request_dump(struct jit_process *process)
 {
     struct listing *listing = process->state;
     /* It would carry out the request after we have gone, and its file would stay. */
-    struct task_status status;
-    if (procfs_read_status(process->pid, &status) && status.is_stopped) {
+    if (procfs_is_stopped(process->pid)) {
         explain(process, ".NET methods lack names, as the process is stopped and cannot list them",
                 "Let it continue first.");
         return;
