@@ -92,3 +92,12 @@ def test_version_1_1_keeps_its_gaps(stackwell):
         "[caller missing]": 0.3,
         "[folded: outer callers not kept]": 0.2,
     }
+
+
+def test_version_1_2_keeps_its_unsampled_and_system_time(stackwell):
+    report = json.loads(
+        stackwell("report", RELEASED / "version-1.2-unsampled.data", "--json").stdout
+    )
+    assert (report["events"][0]["samples"], report["events"][0]["total"]) == (27, 153585000)
+    assert report["unsampled"] == 17906625
+    assert sum(row["kernel"] for row in report["processes"]) == 68238805
