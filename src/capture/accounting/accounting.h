@@ -23,7 +23,7 @@ struct accounting *accounting_new(const struct target *target, const event_list 
                                   struct profile *profile, struct sink *next);
 void accounting_free(struct accounting *self);
 /* For the resolver's events. It needs an accounting. */
-struct sink *accounting_sink(struct accounting *accounting);
+struct sink *accounting_sink(struct accounting *self);
 
 /* Borrows the resolver. A command counts from its fork. */
 void accounting_begin(struct accounting *self, struct resolver *resolver);
