@@ -106,10 +106,11 @@ def test_both_pprofs_name_what_we_write_of_two_processes(
     stackwell("record", "-o", "a.data", "-o", "a.prof", "--", "sh", "-c", f"{program}; {program}")
     data, written = tmp_path / "a.data", tmp_path / "a.prof"
     assert events(written) == events(data)
-    period = events(data)["cpu-clock"][2] // events(data)["cpu-clock"][1]
-    heavy = fold(data).through("heavy").total() // period
-    assert heavy > 0
-    assert fold(written).through("main", "round_of_work", "heavy").total() == heavy * period
+    # The format's samples all weigh the same, so each stack is rounded to a whole number of them.
+    _, samples, total = events(data)["cpu-clock"]
+    heavy = round(fold(written).through("main", "round_of_work", "heavy").total() / total * samples)
+    exact = fold(data).through("heavy").total() / total * samples
+    assert abs(heavy - exact) <= samples**0.5 < exact / 4
 
     stacks = pprof_stacks(run, program, written, options=["-sample_index=samples"])
     assert sum(count for stack, count in stacks.items() if "heavy" in stack) == heavy

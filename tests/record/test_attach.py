@@ -8,7 +8,7 @@ import pytest
 
 from support.privileges import need_sampler, samplers
 from support.recorded import SCENES, Recorded, workload_environment
-from support.sampling import sampled_seconds
+from support.sampling import TICK_RATE, sampled_seconds
 
 
 @pytest.fixture(params=["bpf", "perf"])
@@ -59,7 +59,7 @@ def test_children_are_followed_and_the_end_of_the_target_ends_it(
 ):
     script = (
         f"{native} many_threads 1 & until test -e go; do sleep 0.01; done;"
-        f"{native} plain 0.3; kill $!"
+        f"{native} plain 1; kill $!"
     )
     target = run.start("sh", "-c", script)
     target.wait_for_output("ready")
@@ -68,7 +68,9 @@ def test_children_are_followed_and_the_end_of_the_target_ends_it(
     (tmp_path / "go").touch()
     recorder.wait()
     recorded.whole("thread_main", "leaf", share=0.1)
-    assert recorded.whole("main", "plain", share=0.1).total() / 1e9 == sampled_seconds(0.3)
+    # On a shared CPU it gets a turn at each tick, which each of that CPU's four timers may miss.
+    expected = sampled_seconds(1, rate=999, stretches=4 * TICK_RATE)
+    assert recorded.whole("main", "plain", share=0.1).total() / 1e9 == expected
 
 
 def test_several_processes_and_a_command_that_sets_the_time(attach, recorded, run, native):
