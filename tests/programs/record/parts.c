@@ -69,6 +69,8 @@ static KEEP void children(int rounds)
 {
     for (int i = 0; i < rounds; i++) {
         if (fork() == 0) {
+            /* The page faults of its first clock and its first sum would be outside its timing. */
+            spent[in_child_number] += thread_seconds() < 0;
             in_child();
             _exit(0);
         }
