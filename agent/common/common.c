@@ -1,5 +1,7 @@
 #include "common/common.h"
 
+#include "common/seccomp.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -62,8 +64,41 @@ bool invitation_read(const char *variable, struct agent_invitation *invitation)
     invitation->socket = take_hexadecimal(&text);
     invitation->token = take_hexadecimal(&text);
     invitation->period = take_hexadecimal(&text);
-    invitation->perf = take_hexadecimal(&text);
+    invitation->filters = take_hexadecimal(&text);
+    invitation->permitted = take_hexadecimal(&text);
     return invitation->period;
+}
+
+/* In small pieces, since this may run on a small signal stack. */
+static bool read_value(const char *path, const char *label, char *value, size_t size)
+{
+    int file = (int)syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    char text[256];
+    size_t matched = 0;
+    size_t used = 0;
+    for (long got; used < size && (got = syscall(SYS_read, file, text, sizeof text)) > 0;) {
+        for (const char *next = text; next < text + got && used < size; next++) {
+            if (label[matched])
+                matched = *next == label[matched] ? matched + 1 : *next == '\n';
+            else
+                value[used++] = *next;
+        }
+    }
+    syscall(SYS_close, file);
+    return used == size;
+}
+
+bool proc_read_number(const char *path, const char *label, uint64_t *number)
+{
+    char digits[12];
+    if (!read_value(path, label, digits, sizeof digits))
+        return false;
+    *number = 0;
+    for (size_t i = 0; i < sizeof digits && digits[i] >= '0' && digits[i] <= '9'; i++)
+        *number = *number * 10 + (uint64_t)(digits[i] - '0');
+    return true;
 }
 
 /* Closes a descriptor, and gives the result of what was done with it. */
@@ -92,6 +127,17 @@ int shared_memory_make(const char *name, size_t size, void **memory)
     return file;
 }
 
+/* In our PID namespace. 0 before the first call, or if it is not in there. */
+static _Atomic pid_t recorder_pid;
+
+static void note_recorder(int channel)
+{
+    struct ucred peer = {0};
+    if (seccomp_allows(SYS_getsockopt))
+        syscall(SYS_getsockopt, channel, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    recorder_pid = peer.pid;
+}
+
 /* `message` may be NULL. */
 static int call_recorder(const struct agent_invitation *invitation, const struct msghdr *message)
 {
@@ -102,9 +148,10 @@ static int call_recorder(const struct agent_invitation *invitation, const struct
     int channel = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (channel < 0)
         return -errno;
-    return conclude(channel,
-                    syscall(SYS_connect, channel, &address, next - (char *)&address) == 0 &&
-                        (!message || syscall(SYS_sendmsg, channel, message, MSG_NOSIGNAL) >= 0));
+    if (syscall(SYS_connect, channel, &address, next - (char *)&address) != 0)
+        return conclude(channel, false);
+    note_recorder(channel);
+    return conclude(channel, !message || syscall(SYS_sendmsg, channel, message, MSG_NOSIGNAL) >= 0);
 }
 
 int say_hello(const struct agent_invitation *invitation, struct agent_hello hello, int file,
@@ -133,6 +180,20 @@ int say_hello(const struct agent_invitation *invitation, struct agent_hello hell
 int knock(const struct agent_invitation *invitation)
 {
     return call_recorder(invitation, NULL);
+}
+
+bool recorder_is_stopped(void)
+{
+    /* The number goes into the zeros from the right, and the path begins before its first digit. */
+    char path[] = "/proc/0000000000/status";
+    char *first = path + sizeof "/proc/0000000000" - 1;
+    for (pid_t rest = recorder_pid; rest > 0; rest /= 10)
+        *--first = (char)('0' + rest % 10);
+    for (size_t i = sizeof "/proc/" - 1; i-- > 0;)
+        *--first = "/proc/"[i];
+    char state;
+    return recorder_pid && read_value(first, "\nState:\t", &state, 1) &&
+           (state == 'T' || state == 't' || state == 'Z');
 }
 
 /* Where the library comes after libc there is no next definition, but nothing to skip either. */

@@ -32,6 +32,11 @@ int say_hello(const struct agent_invitation *invitation, struct agent_hello hell
               int maps);
 /* Wakes the stackwell process. Gives 0 or a negated errno. */
 int knock(const struct agent_invitation *invitation);
+/* As by Ctrl-Z or a debugger, so that waiting for it is in vain. It reads a file of /proc. */
+bool recorder_is_stopped(void);
+
+/* The number after a label, such as "\nThreads:\t", in a status file. */
+bool proc_read_number(const char *path, const char *label, uint64_t *number);
 
 /* These two use the loader. */
 

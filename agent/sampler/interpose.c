@@ -1,6 +1,7 @@
 #include "interpose.h"
 
 #include "session.h"
+#include "signal_stack.h"
 #include "signals.h"
 #include "timers.h"
 
@@ -28,6 +29,7 @@ const struct real_functions *real_functions(void)
     real.pthread_sigmask = find_real("pthread_sigmask");
     real.sigaction = find_real("sigaction");
     real.signal = find_real("signal");
+    real.sigaltstack = find_real("sigaltstack");
     real.dlclose = find_real("dlclose");
     real.exit = find_real("_exit");
     return &real;
@@ -48,7 +50,7 @@ bool is_interposed(void)
 struct thread_start {
     void *(*function)(void *);
     void *argument;
-    bool seemed_blocked;
+    int seemed_blocked;
 };
 
 /* It is always optimized, so that the tail call leaves no frame of ours under the thread's. */
@@ -66,7 +68,8 @@ static void *begin_thread(void *argument)
 EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                             void *(*function)(void *), void *argument)
 {
-    struct thread_start *start = session_is_active() ? malloc(sizeof *start) : NULL;
+    struct thread_start *start =
+        session_is_active() || signals_seem_blocked() ? malloc(sizeof *start) : NULL;
     if (!start)
         return real_functions()->pthread_create(thread, attributes, function, argument);
     *start = (struct thread_start){function, argument, signals_seem_blocked()};
@@ -103,7 +106,7 @@ static sighandler_t set_handler(int number, sighandler_t handler, int flags)
 
 EXPORTED sighandler_t signal(int number, sighandler_t handler)
 {
-    return number == AGENT_SIGNAL ? set_handler(number, handler, SA_RESTART)
+    return signals_handle(number) ? set_handler(number, handler, SA_RESTART)
                                   : real_functions()->signal(number, handler);
 }
 
@@ -111,6 +114,11 @@ EXPORTED sighandler_t signal(int number, sighandler_t handler)
 EXPORTED sighandler_t __sysv_signal(int number, sighandler_t handler)
 {
     return set_handler(number, handler, (int)(SA_RESETHAND | SA_NODEFER));
+}
+
+EXPORTED int sigaltstack(const stack_t *stack, stack_t *old)
+{
+    return signal_stack_set(stack, old);
 }
 
 EXPORTED int dlclose(void *handle)

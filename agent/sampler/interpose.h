@@ -13,6 +13,7 @@ struct real_functions {
     __typeof__(pthread_sigmask) *pthread_sigmask;
     __typeof__(sigaction) *sigaction;
     __typeof__(signal) *signal;
+    __typeof__(sigaltstack) *sigaltstack;
     int (*dlclose)(void *handle);
     void (*exit)(int status);
 };

@@ -6,6 +6,13 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+static bool is_refused;
+
+void reader_prepare(bool may_use_kernel)
+{
+    is_refused = !may_use_kernel;
+}
+
 void reader_begin(struct reader *reader, pid_t own_tid)
 {
     reader->tid = own_tid;
@@ -44,7 +51,6 @@ static size_t probe_and_copy(char *copy, size_t size, uint64_t address)
 
 size_t reader_copy(const struct reader *reader, void *copy, size_t size, uint64_t address)
 {
-    static bool is_refused;
     if (address != (uintptr_t)address)
         return 0;
     if (!is_refused) {

@@ -21,6 +21,8 @@ struct reader {
     uint8_t blocks[CACHED_BLOCKS][BLOCK_SIZE];
 };
 
+/* Says whether process_vm_readv() may be tried. */
+void reader_prepare(bool may_use_kernel);
 /* Forgets what was read before. */
 void reader_begin(struct reader *reader, pid_t own_tid);
 bool reader_read(struct reader *reader, void *copy, size_t size, uint64_t address);

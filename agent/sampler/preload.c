@@ -1,5 +1,7 @@
 /* Joins the recording that `stackwell record` has invited this process to, as it starts. */
+#include "common/seccomp.h"
 #include "interpose.h"
+#include "memory_limits.h"
 #include "session.h"
 
 #include <errno.h>
@@ -17,7 +19,8 @@ __attribute__((constructor(102))) static void accept_invitation(void)
     int saved = errno;
     struct agent_invitation invitation;
     /* A second copy of the library, loaded later by the program, must not join as well. */
-    if (is_interposed() && invitation_read(AGENT_VARIABLE, &invitation) && !defers_signals())
+    if (is_interposed() && invitation_read(AGENT_VARIABLE, &invitation) && !defers_signals() &&
+        seccomp_filter_count() == invitation.filters && !memory_limit_is_low())
         session_join(&invitation, AGENT_FROM_EXEC);
     errno = saved;
 }

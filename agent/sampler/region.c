@@ -1,5 +1,6 @@
 #include "region.h"
 
+#include "common/seccomp.h"
 #include "helper.h"
 #include "interpose.h"
 #include "session.h"
@@ -94,6 +95,8 @@ int region_join(const struct agent_invitation *invitation)
 {
     if (state != STOPPED || session_is_active())
         return -EBUSY;
+    if (seccomp_filter_count() != invitation->filters)
+        return -EPERM;
     int result = session_join(invitation, AGENT_FROM_EXEC);
     if (result)
         return result;

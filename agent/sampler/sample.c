@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -44,8 +45,22 @@ bool sample_prepare(void)
 {
     /* The kernel puts these bytes above the arguments of main(). */
     main_stack_top = getauxval(AT_RANDOM);
-    caches = reserve_memory(AGENT_THREADS_MAX * sizeof *caches);
+    if (!caches)
+        caches = reserve_memory(AGENT_THREADS_MAX * sizeof *caches);
     return caches;
+}
+
+void sample_release(void)
+{
+    munmap(caches, AGENT_THREADS_MAX * sizeof *caches);
+    caches = NULL;
+    for (size_t i = 0; i < WORKSPACES && workspaces[i]; i++)
+        munmap(atomic_exchange(&workspaces[i], NULL), sizeof(struct workspace));
+}
+
+bool sample_is_filtered(void)
+{
+    return filter.accepts;
 }
 
 void sample_reset_after_fork(void)

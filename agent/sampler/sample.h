@@ -6,6 +6,8 @@
 #include <ucontext.h>
 
 bool sample_prepare(void);
+/* Gives its memory back. Only while there is no session. */
+void sample_release(void);
 void sample_reset_after_fork(void);
 
 /* Runs in the signal handler of the sampled thread. A sample is kept if it returns nonzero. */
@@ -20,6 +22,7 @@ struct sample_counts {
 
 /* Sets the filter, and counts from zero. Only while there is no session. */
 void sample_begin(struct sample_filter chosen);
+bool sample_is_filtered(void);
 struct sample_counts sample_counts(void);
 /* While it holds, no sample is taken. */
 void sample_hold(bool holds);

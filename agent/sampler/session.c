@@ -1,7 +1,9 @@
 #include "session.h"
 
+#include "common/seccomp.h"
 #include "interpose.h"
 #include "libraries.h"
+#include "memory.h"
 #include "sample.h"
 #include "signals.h"
 #include "timers.h"
@@ -9,33 +11,55 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
     SETTLE_NAPS_MAX = 500,
+    SETTLE_NAPS_PER_LOOK = 50,
 };
 
 static struct agent_memory *_Atomic shared;
 static atomic_int holders;
+static __thread int own_holds __attribute__((tls_model("initial-exec")));
 static struct agent_invitation invited;
 static pid_t joined_pid;
 static bool excludes_forks;
 static bool recorder_is_silent; /* it was killed or stopped, so waiting for it is in vain */
 
+/*
+ * A filter can also be installed by a bare instruction. The first shows in the thread's seccomp
+ * mode. Under a container's, a further one shows by the giving up of new privileges before it.
+ */
+static int sandbox_sign(void)
+{
+    return prctl(invited.filters ? PR_GET_NO_NEW_PRIVS : PR_GET_SECCOMP, 0, 0, 0, 0);
+}
+
+static int sandbox_sign_at_join;
+static atomic_bool has_seen_sandbox;
+
+static bool is_sandboxed(void)
+{
+    return has_seen_sandbox || sandbox_sign() != sandbox_sign_at_join;
+}
+
 struct agent_memory *session_hold(void)
 {
+    own_holds++;
     holders++;
     struct agent_memory *memory = shared;
     if (!memory)
-        holders--;
+        session_release();
     return memory;
 }
 
 void session_release(void)
 {
     holders--;
+    own_holds--;
 }
 
 bool session_is_active(void)
@@ -61,7 +85,8 @@ static int introduce_process(enum agent_origin origin, int file)
     struct agent_hello hello = {.origin = origin,
                                 .user_time = nanoseconds_in(usage.ru_utime),
                                 .system_time = nanoseconds_in(usage.ru_stime),
-                                .sees_new_threads = is_interposed()};
+                                .sees_new_threads = is_interposed(),
+                                .chooses_samples = sample_is_filtered()};
     int result = say_hello(&invited, hello, file, maps);
     if (maps >= 0)
         syscall(SYS_close, maps);
@@ -97,7 +122,9 @@ static void join_after_fork(void)
 {
     int saved = errno;
     struct agent_memory *inherited = atomic_exchange(&shared, NULL);
-    holders = 0;
+    holders = own_holds;
+    if (inherited ? is_sandboxed() : has_seen_sandbox)
+        return;
     sample_reset_after_fork();
     signals_reset_after_fork();
     timers_reset_after_fork();
@@ -112,35 +139,86 @@ static void join_after_fork(void)
 int session_join(const struct agent_invitation *invitation, enum agent_origin origin)
 {
     static bool prepared;
-    if (!prepared) {
-        if (!sample_prepare() || !timers_prepare() || !call_after_fork(join_after_fork))
-            return -ENOMEM;
+    if (!sample_prepare() || !timers_prepare() || !(prepared || call_after_fork(join_after_fork)))
+        return -ENOMEM;
+    if (!prepared)
         libraries_prepare();
-        prepared = true;
-    }
+    prepared = true;
     invited = *invitation;
+    reader_prepare(invited.permitted & AGENT_MAY_READ_MEMORY);
+    sandbox_sign_at_join = sandbox_sign();
+    has_seen_sandbox = false;
     int result = share_memory(origin, NULL);
     if (result)
         return result;
-    signals_take();
+    if (!signals_take())
+        session_withdraw(AGENT_WITHDRAWN_FROM_SIGNAL);
     result = timers_start(invitation);
     if (result)
         session_leave();
     return result;
 }
 
-void session_leave(void)
+/* A handler of the program's can call us while its own thread holds the memory. That then stays. */
+static void end_session(enum agent_withdrawal withdrawal)
 {
-    timers_stop();
     struct agent_memory *memory = atomic_exchange(&shared, NULL);
+    while (memory && holders > own_holds)
+        nap();
+    timers_stop();
+    bool kept_signal = signals_give_back();
     if (!memory)
         return;
-    while (holders)
-        nap();
-    timers_stop(); /* a handler may have added one meanwhile */
-    memory->has_left = true;
-    memory->lost_signal = !signals_give_back();
+    memory->withdrawal = withdrawal;
+    memory->has_left = !withdrawal;
+    memory->lost_signal = !kept_signal;
+    if (own_holds)
+        return;
     munmap(memory, sizeof *memory);
+    if (withdrawal) {
+        sample_release();
+        timers_release();
+    }
+}
+
+void session_leave(void)
+{
+    end_session(AGENT_STAYS);
+}
+
+bool session_withdraw(enum agent_withdrawal withdrawal)
+{
+    if (!shared || !seccomp_allows(SYS_getpid) || getpid() != joined_pid)
+        return false;
+    int saved = errno;
+    session_settle(false);
+    end_session(withdrawal);
+    errno = saved;
+    return true;
+}
+
+void before_sandbox(void)
+{
+    session_withdraw(AGENT_WITHDRAWN_FROM_SANDBOX);
+    has_seen_sandbox = true;
+}
+
+bool session_leave_if_sandboxed(void)
+{
+    if (!shared || !is_sandboxed())
+        return false;
+    has_seen_sandbox = true;
+    end_session(AGENT_WITHDRAWN_FROM_SANDBOX);
+    return true;
+}
+
+void session_check_recorder(struct agent_memory *memory)
+{
+    static uint64_t tail_before;
+    uint64_t tail = memory->tail;
+    if (tail == tail_before && tail != memory->head && knock(&invited) == -ECONNREFUSED)
+        memory->stopped = true;
+    tail_before = tail;
 }
 
 const struct agent_invitation *session_invitation(void)
@@ -156,7 +234,8 @@ void session_exclude_forks(void)
 void session_settle(bool always)
 {
     /* The child of vfork() shares all of this, but none of it is its own. */
-    struct agent_memory *memory = getpid() == joined_pid ? session_hold() : NULL;
+    struct agent_memory *memory =
+        shared && !is_sandboxed() && getpid() == joined_pid ? session_hold() : NULL;
     if (!memory)
         return;
     int saved = errno;
@@ -164,7 +243,8 @@ void session_settle(bool always)
         if (always ? memory->known_libraries != 0
                    : memory->head == memory->tail || memory->known_libraries == libraries_count())
             break;
-        recorder_is_silent = naps == SETTLE_NAPS_MAX;
+        recorder_is_silent =
+            naps == SETTLE_NAPS_MAX || (naps % SETTLE_NAPS_PER_LOOK == 1 && recorder_is_stopped());
         nap();
     }
     errno = saved;

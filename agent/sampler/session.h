@@ -11,6 +11,15 @@
 /* Returns 0 or a negated errno. From then on forked children join by themselves. */
 int session_join(const struct agent_invitation *invitation, enum agent_origin origin);
 void session_leave(void);
+/*
+ * Leaves before the agent would harm the program, and has a sampler outside go on. Afterwards it
+ * makes no system call that the program has not asked for. False if there was nothing to leave.
+ */
+bool session_withdraw(enum agent_withdrawal withdrawal);
+/* Withdraws if the calling thread has a seccomp filter that was installed out of our sight. */
+bool session_leave_if_sandboxed(void);
+/* Stops the timers, each at its next signal, if the stackwell process has been killed. */
+void session_check_recorder(struct agent_memory *memory);
 /* That of the latest recording that it has joined. */
 const struct agent_invitation *session_invitation(void);
 /* Keeps forked children from joining, from now on. */

@@ -1,22 +1,31 @@
 /*
- * Shares the sampling signal with the program. The program sees, and may change, the handler and
- * the mask that it would have alone, and its handler gets every signal that is not ours.
+ * Borrows a signal that the program does not use, and gives it back as soon as the program does.
+ * Sharing it cannot be made safe: one of ours that is pending swallows one of the program's.
+ *
+ * The program sees, and may change, the action and the mask that it would have alone. Many
+ * libraries block every signal in their workers, which would hide those from us. So a thread that
+ * blocks ours along with all others only seems to, until one comes that is meant for the program.
  */
 #pragma once
 
 #include <signal.h>
 #include <stdbool.h>
 
-void signals_take(void);
+/* Gives the signal's number, or 0 if the program uses both. */
+int signals_take(void);
+/* The one that is borrowed, or 0. */
+int signals_taken(void);
+/* Whether the signal has our handler, which can outlast the borrowing. */
+bool signals_handle(int number);
 void signals_reset_after_fork(void);
-/* False if the program has replaced our handler behind our back. */
+/* Call it once the timers are stopped. False if the handler was replaced behind our back. */
 bool signals_give_back(void);
 
 /* As sigaction() and pthread_sigmask(), for the program. */
 int signals_set_action(int number, const struct sigaction *action, struct sigaction *old);
 int signals_set_mask(int how, const sigset_t *set, sigset_t *old);
 
-/* Whether the calling thread believes that it has the signal blocked. */
-bool signals_seem_blocked(void);
+/* The signal that the calling thread only seems to block, or 0. */
+int signals_seem_blocked(void);
 /* Lets the signal through to a new thread, whatever mask it began with. */
-void signals_open_thread(bool creator_seemed_blocked);
+void signals_open_thread(int creator_seemed_to_block);

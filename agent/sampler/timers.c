@@ -4,6 +4,8 @@
 #include "interpose.h"
 #include "sample.h"
 #include "session.h"
+#include "signal_stack.h"
+#include "signals.h"
 #include "user_timer.h"
 #include "weights.h"
 
@@ -16,12 +18,13 @@
 #include <unistd.h>
 
 enum {
-    /* The program's own handlers with SA_ONSTACK get to run on it too, so it is generous. */
-    SIGNAL_STACK_SIZE = 512 * 1024,
-    GUARD_SIZE = 64 * 1024,
+    /* In the value of a tick's signal, above the number of its slot. */
+    TICK_MARK = 0x5357 << 16,
     /* Threads end unnoticed. Each new one looks at a few slots for one that is free again. */
     SLOTS_PROBED = 3,
     NO_TIMER = -1,
+    /* So often the process makes sure that it still has a reader. */
+    TICKS_PER_LOOK = 128,
     /* In nanoseconds. A timer that fires in the kernel tries again, which must leave it some time.
      */
     FIRST_INTERVAL_MIN = 25000,
@@ -47,10 +50,11 @@ struct slot {
 
 static struct slot *slots;
 static uint32_t slot_count, next_probed;
-static uint64_t period, tick, perf_permission;
+static uint64_t period, tick;
+static bool may_use_perf;
 static atomic_bool locked;
-/* It stays valid after the recording, for a signal that was still on its way. */
-static __thread struct slot *own_slot __attribute__((tls_model("initial-exec")));
+/* The number of the calling thread's slot, if that has its id. */
+static __thread uint32_t own_slot __attribute__((tls_model("initial-exec")));
 
 /* A signal handler only tries, as the holder may be the very thread that it has interrupted. */
 static bool try_lock(void)
@@ -66,8 +70,16 @@ static void lock(void)
 
 bool timers_prepare(void)
 {
-    slots = reserve_memory(AGENT_THREADS_MAX * sizeof *slots);
+    if (!slots)
+        slots = reserve_memory(AGENT_THREADS_MAX * sizeof *slots);
     return slots;
+}
+
+void timers_release(void)
+{
+    slot_count = 0;
+    munmap(slots, AGENT_THREADS_MAX * sizeof *slots);
+    slots = NULL;
 }
 
 static void delete_timer(struct slot *slot)
@@ -136,52 +148,38 @@ static struct slot *arm(struct agent_memory *memory, pid_t tid)
         return NULL;
     delete_timer(slot);
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
-                             .sigev_signo = AGENT_SIGNAL,
-                             .sigev_value.sival_ptr = slot,
+                             .sigev_signo = signals_taken(),
+                             .sigev_value.sival_int = TICK_MARK | (int)(slot - slots),
                              ._sigev_un._tid = tid};
     if (syscall(SYS_timer_create, cpu_clock_of_thread(tid, CPU_CLOCK_TICKS), &event,
                 &slot->timer) != 0)
         return NULL;
     slot->weights = weights_new(period, tick, phase_of(tid), read_clocks(tid));
     slot->sampled_until = slot->paid_until = 0;
-    slot->wants_user_timer = perf_permission;
+    slot->wants_user_timer = may_use_perf;
     /* The kernel looks at it only on its tick, so it fires at each one. */
     const struct timespec instant = {.tv_nsec = (long)tick / 8};
     syscall(SYS_timer_settime, slot->timer, 0, &(struct itimerspec){instant, instant}, NULL);
     memory->threads[slot - slots] = tid;
     memory->thread_count = slot_count;
+    memory->signal = (uint32_t)event.sigev_signo;
     return slot;
 }
 
 static void await_first_sample(struct slot *slot, uint64_t interval)
 {
     slot->first_interval = interval < FIRST_INTERVAL_MIN ? FIRST_INTERVAL_MIN : interval;
-    user_timer_start(&slot->user_timer, perf_permission, slot->first_interval, false);
+    user_timer_start(&slot->user_timer, signals_taken(), slot->first_interval, false);
     slot->first_due = read_clock(slot->tid, CPU_CLOCK_EXACT) + slot->first_interval;
 }
 
 /* With all signals blocked, in the slot's own thread. */
 static void start_user_timer(struct slot *slot)
 {
-    own_slot = slot;
+    own_slot = (uint32_t)(slot - slots);
     if (slot->wants_user_timer)
         await_first_sample(slot, phase_of(slot->tid));
     slot->wants_user_timer = false;
-}
-
-/* Changes `current` to a stack of ours if the thread has none. Its own may be too full. */
-static bool provide_stack(struct slot *slot, stack_t *current)
-{
-    if (current->ss_size)
-        return false;
-    if (!slot->stack) {
-        slot->stack = reserve_memory(GUARD_SIZE + SIGNAL_STACK_SIZE);
-        if (!slot->stack)
-            return false;
-        mprotect(slot->stack, GUARD_SIZE, PROT_NONE);
-    }
-    *current = (stack_t){.ss_sp = slot->stack + GUARD_SIZE, .ss_size = SIGNAL_STACK_SIZE};
-    return true;
 }
 
 static int add_own_thread(struct agent_memory *memory)
@@ -194,8 +192,9 @@ static int add_own_thread(struct agent_memory *memory)
     struct slot *slot = arm(memory, own_thread_id());
     int result = slot ? 0 : -errno;
     stack_t stack;
-    if (slot && sigaltstack(NULL, &stack) == 0 && provide_stack(slot, &stack))
-        sigaltstack(&stack, NULL);
+    if (slot && real_functions()->sigaltstack(NULL, &stack) == 0 &&
+        signal_stack_provide(&slot->stack, &stack))
+        real_functions()->sigaltstack(&stack, NULL);
     locked = false;
     if (slot)
         start_user_timer(slot);
@@ -205,24 +204,25 @@ static int add_own_thread(struct agent_memory *memory)
 
 void timers_add_own_thread(void)
 {
-    struct agent_memory *memory = session_hold();
-    if (!memory)
-        return;
     int saved = errno;
-    if (!memory->stopped)
+    struct agent_memory *memory = session_leave_if_sandboxed() ? NULL : session_hold();
+    if (memory && !memory->stopped)
         add_own_thread(memory);
+    if (memory)
+        session_release();
     errno = saved;
-    session_release();
 }
 
 int timers_start(const struct agent_invitation *invitation)
 {
     period = invitation->period;
-    perf_permission = invitation->perf;
+    may_use_perf = invitation->permitted & AGENT_MAY_USE_PERF;
     struct timespec resolution = {0};
     clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
     tick = nanoseconds_of(resolution);
     struct agent_memory *memory = session_hold();
+    if (!memory)
+        return 0;
     int result = add_own_thread(memory);
     DIR *threads = result ? NULL : opendir("/proc/self/task");
     for (const struct dirent *entry; threads && (entry = readdir(threads));) {
@@ -249,12 +249,10 @@ void timers_stop(void)
 void timers_reset_after_fork(void)
 {
     locked = false;
-    stack_t own = {0};
-    sigaltstack(NULL, &own);
     for (struct slot *slot = slots; slot < slots + slot_count; slot++) {
         slot->timer = NO_TIMER;
         slot->user_timer.mapping = NULL;
-        slot->tid = slot->stack && slot->stack + GUARD_SIZE == own.ss_sp ? own_thread_id() : 0;
+        slot->tid = slot->stack && slot->stack == signal_stack_own() ? own_thread_id() : 0;
     }
 }
 
@@ -302,14 +300,15 @@ static void on_tick(struct agent_memory *memory, struct slot *slot, ucontext_t *
     if (slot->user_timer.mapping && now.exact - slot->sampled_until < SIGNAL_DELAY_MAX / 4)
         slot->weights.seen.ticks = now.ticks, slot->weights.seen.user_ticks = now.user_ticks;
     struct tick_sample sample = weights_of_tick(&slot->weights, now, slot->user_timer.mapping);
-    memory->ticks++;
+    if (++memory->ticks % TICKS_PER_LOOK == 0)
+        session_check_recorder(memory);
     if (sample.is_locked)
         memory->locked_ticks++;
     if (sample.weight)
         sample_if_rested(memory, slot, now.exact,
                          (struct sample_kind){sample.weight, sample.in_kernel}, context);
     /* The return from the handler installs it. */
-    provide_stack(slot, &context->uc_stack);
+    signal_stack_provide(&slot->stack, &context->uc_stack);
     start_user_timer(slot);
     arm_wanted_threads(memory, false);
 }
@@ -328,34 +327,40 @@ static void on_user_timer(struct agent_memory *memory, struct slot *slot, const 
     weights_note_user_time(&slot->weights, now, first ? first : period);
     sample_if_rested(memory, slot, now, (struct sample_kind){period, false}, context);
     if (first)
-        user_timer_start(&slot->user_timer, perf_permission, period, true);
+        user_timer_start(&slot->user_timer, signals_taken(), period, true);
     slot->first_interval = 0;
 }
 
-bool timers_handle(const siginfo_t *info, ucontext_t *context)
+static bool is_tick(const siginfo_t *info)
 {
-    struct slot *slot = info->si_value.sival_ptr;
-    bool is_tick = info->si_code == SI_TIMER && slot >= slots && slot < slots + slot_count;
-    bool is_nudge = info->si_code == SI_QUEUE && info->si_value.sival_int == AGENT_NUDGE;
-    if (!is_tick)
-        slot = own_slot;
-    if (!is_tick && !is_nudge && !(slot && user_timer_sent(info)))
-        return false;
+    return info->si_code == SI_TIMER && (info->si_value.sival_int & ~UINT16_MAX) == TICK_MARK;
+}
+
+bool timers_sent(const siginfo_t *info)
+{
+    return is_tick(info) || user_timer_sent(info);
+}
+
+/* A thread that has no user timer of its own gets such a signal from the stackwell process. */
+void timers_handle(const siginfo_t *info, ucontext_t *context)
+{
     struct agent_memory *memory = session_hold();
     if (!memory)
-        return true;
-    if (is_nudge) {
-        arm_wanted_threads(memory, true);
+        return;
+    uint32_t number = is_tick(info) ? (uint32_t)info->si_value.sival_int & UINT16_MAX : own_slot;
+    struct slot *slot = &slots[number < slot_count ? number : 0];
+    if (slot->tid != own_thread_id() || !(is_tick(info) || slot->user_timer.mapping)) {
+        if (!memory->stopped)
+            arm_wanted_threads(memory, true);
     } else if (memory->stopped) {
         if (try_lock()) {
             delete_timer(slot);
             locked = false;
         }
-    } else if (is_tick) {
+    } else if (is_tick(info)) {
         on_tick(memory, slot, context);
-    } else if (slot->user_timer.mapping) {
+    } else {
         on_user_timer(memory, slot, context);
     }
     session_release();
-    return true;
 }

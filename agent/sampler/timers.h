@@ -10,10 +10,14 @@ bool timers_prepare(void);
 /* Gives every thread that there is a timer. Returns 0 or a negated errno. */
 int timers_start(const struct agent_invitation *invitation);
 void timers_stop(void);
+/* Gives their memory back, apart from the stacks. Only while there is no session. */
+void timers_release(void);
 void timers_reset_after_fork(void);
 
 /* Does nothing outside a recording. */
 void timers_add_own_thread(void);
 
-/* Takes a sample. False if the signal is not one of ours. */
-bool timers_handle(const siginfo_t *info, ucontext_t *context);
+/* Whether the signal is one of ours. */
+bool timers_sent(const siginfo_t *info);
+/* Takes a sample. */
+void timers_handle(const siginfo_t *info, ucontext_t *context);

@@ -16,8 +16,8 @@ struct user_timer {
     void *mapping;
 };
 
-/* `permission` is the invitation's `perf`. False if this thread cannot have one. */
-bool user_timer_start(struct user_timer *timer, uint64_t permission, uint64_t period, bool repeats);
+/* False if this thread cannot have one. */
+bool user_timer_start(struct user_timer *timer, int signal, uint64_t period, bool repeats);
 /* Any thread may stop it. A child of fork() has none of the mappings, and must only forget them. */
 void user_timer_stop(struct user_timer *timer);
 

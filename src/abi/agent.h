@@ -12,40 +12,53 @@
 
 #include <stdatomic.h>
 
-/* Its value is an invitation: "SOCKET TOKEN PERIOD PERF", all hexadecimal. */
+/* Its value is an invitation: "SOCKET TOKEN PERIOD FILTERS PERMITTED", all hexadecimal. */
 #define AGENT_VARIABLE "STACKWELL_AGENT"
 /* In the abstract namespace, and followed by SOCKET. */
 #define AGENT_SOCKET_PREFIX "stackwell-"
 #define AGENT_MEMORY_NAME "stackwell-ring"
 
-/* It is ignored by default, and so does no harm when it is still pending after an exec. */
+/*
+ * The agent samples with the first that the program does not use. Both are ignored by default, and
+ * so do no harm when they are still pending after an exec.
+ */
 #define AGENT_SIGNAL SIGURG
+#define AGENT_SECOND_SIGNAL SIGWINCH
 
 enum {
-    AGENT_PROTOCOL = 2,
+    AGENT_PROTOCOL = 3,
     AGENT_RING_SIZE = 16 << 20,
     AGENT_THREADS_MAX = 16384,
     AGENT_WANTED_MAX = 64,
     AGENT_NAME_SIZE = 16,
-    /* The value of a queued signal that asks a thread to give itself a timer. */
-    AGENT_NUDGE = 0x53574c4c,
+};
+
+enum {
+    AGENT_MAY_USE_PERF = 1,
+    AGENT_MAY_READ_MEMORY = 2, /* with process_vm_readv() */
 };
 
 struct agent_invitation {
     uint64_t socket;
     uint64_t token;  /* anyone can see the socket's name, but not this */
     uint64_t period; /* nanoseconds of CPU time */
-    /*
-     * 0 if perf events are refused. Else one more than the number of seccomp filters under which
-     * they were found to work. A further filter might kill a thread for asking.
-     */
-    uint64_t perf;
+    /* How many seccomp filters the stackwell process has. A further one might kill us. */
+    uint64_t filters;
+    uint64_t permitted; /* what was found to work under those */
 };
 
 enum agent_origin {
     AGENT_FROM_EXEC,
     AGENT_FROM_FORK,
     AGENT_FROM_START,
+};
+
+/* Why an agent has stopped for good, and left its process to a sampler outside. */
+enum agent_withdrawal {
+    AGENT_STAYS,
+    AGENT_WITHDRAWN_FROM_SANDBOX,
+    AGENT_WITHDRAWN_FROM_SIGNAL,
+    AGENT_WITHDRAWN_FROM_MEMORY,
 };
 
 struct agent_hello {
@@ -55,6 +68,7 @@ struct agent_hello {
     int32_t pid, parent_pid;         /* in its own PID namespace */
     uint64_t user_time, system_time; /* that the process has used so far */
     bool sees_new_threads;
+    bool chooses_samples; /* by a function of the program's, which no other sampler can ask */
     char name[AGENT_NAME_SIZE];
 };
 
@@ -75,6 +89,8 @@ struct agent_memory {
     _Atomic uint32_t thread_count;
     _Atomic uint32_t ticks;        /* goes up with each signal from a thread's tick timer */
     _Atomic uint32_t locked_ticks; /* and with each that is no fair sample: see lockstep.h */
+    _Atomic uint32_t signal;       /* the one that it samples with */
+    _Atomic uint32_t withdrawal;   /* an enum agent_withdrawal */
     _Atomic bool has_left;         /* the program has ended its own sampling */
     _Atomic bool lost_signal;      /* the program replaced the handler */
 

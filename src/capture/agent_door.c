@@ -39,7 +39,11 @@ bool agent_door_open(struct agent_door *door, uint64_t period, size_t memory_siz
         .listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
     bool is_secret =
         getrandom(&door->invitation, sizeof door->invitation, 0) == sizeof door->invitation;
+    struct task_status own = {0};
+    procfs_read_status(getpid(), &own);
     door->invitation.period = period;
+    door->invitation.filters = own.seccomp_filters;
+    door->invitation.permitted = 0;
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     int length = snprintf(address.sun_path + 1, sizeof address.sun_path - 1,
                           AGENT_SOCKET_PREFIX "%016" PRIx64, door->invitation.socket);

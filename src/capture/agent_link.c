@@ -1,7 +1,6 @@
 #include "capture/agent_link.h"
 
 #include "base/system.h"
-#include "capture/agent_threads.h"
 #include "capture/capture_record.h"
 #include "runtimes/python/codes.h"
 
@@ -157,7 +156,7 @@ void agent_link_free(struct agent_link *link)
     munmap(link->agent.memory, sizeof *link->agent.memory);
     address_space_free(&link->mapped);
     mapping_news_free(&link->news);
-    id_list_free(&link->unarmed);
+    new_threads_free(&link->new_threads);
     id_list_free(&link->left_to_backup);
     close_indirect(&link->agent.maps);
     free(link);
@@ -217,6 +216,11 @@ void agent_link_introduce(struct agent_link *link)
     link->agent.memory->known_libraries = link->libraries;
 }
 
+uint64_t agent_link_signal_mask(const struct agent_link *link)
+{
+    return UINT64_C(1) << (agent_signal(link->agent.memory) - 1);
+}
+
 void agent_link_set_python(const struct agent_link *link, const struct python_process *python)
 {
     struct agent_memory *memory = link->agent.memory;
@@ -227,9 +231,9 @@ void agent_link_set_python(const struct agent_link *link, const struct python_pr
 /* Often where the agent does not see threads start, but never at more than a small cost. */
 static uint64_t threads_interval(const struct agent_link *link)
 {
-    bool is_urgent = !link->agent.hello.sees_new_threads || link->unarmed.ids.count;
-    uint64_t threads =
-        min_u64(link->agent.memory->thread_count, AGENT_THREADS_MAX) + link->unarmed.ids.count;
+    bool is_urgent = !link->agent.hello.sees_new_threads || link->new_threads.unarmed.ids.count;
+    uint64_t threads = min_u64(link->agent.memory->thread_count, AGENT_THREADS_MAX) +
+                       link->new_threads.unarmed.ids.count;
     return (is_urgent ? UNSEEN_THREADS_INTERVAL + threads * UNSEEN_INTERVAL_PER_THREAD
                       : THREADS_INTERVAL + threads * INTERVAL_PER_THREAD) +
            (link->context->link_count - 1) * INTERVAL_PER_PROCESS;
@@ -254,11 +258,12 @@ void agent_link_maintain(struct agent_link *link)
                              "The program replaced the handler of SIGURG, so samples stop there. "
                              "Install that handler before the profile starts.");
 
+    link->has_ended |= memory->withdrawal != AGENT_STAYS;
     if (link->has_ended || context->now - link->threads_read_at < threads_interval(link))
         return;
     link->threads_read_at = context->now;
     /* Only its own namespace's numbers mean anything to the agent. */
     if (agent_shares_pids(&link->agent))
-        agent_find_new_threads(link->agent.pid, memory, &link->unarmed);
+        agent_find_new_threads(link->agent.pid, memory, &link->new_threads);
     link->has_ended = !procfs_has_thread(link->agent.pid, link->agent.pid);
 }

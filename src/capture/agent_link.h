@@ -3,6 +3,7 @@
 
 #include "capture/accounting/accounting.h"
 #include "capture/agent_door.h"
+#include "capture/agent_threads.h"
 #include "capture/mapping_news.h"
 #include "capture/merge.h"
 #include "process/address_space.h"
@@ -25,7 +26,7 @@ struct agent_link {
     struct record_queue queue;
     struct agent_context *context;
     struct agent_arrival agent;
-    bool has_ended; /* by exit or exec: what its ring holds is the last */
+    bool has_ended; /* by exit, exec or withdrawal: what its ring holds is the last */
     unsigned drains_since_end;
     ino_t program; /* the inode of its executable */
 
@@ -37,7 +38,7 @@ struct agent_link {
     uint64_t mappings_read_at, threads_read_at;
     struct address_space mapped; /* without images */
     struct mapping_news news;
-    struct id_list unarmed; /* at the latest look */
+    struct new_threads new_threads;
 
     uint64_t sampled_time;
     uint32_t locked_ticks;
@@ -54,6 +55,8 @@ void agent_link_free(struct agent_link *link);
 void agent_link_introduce(struct agent_link *link);
 /* Whether the process now runs another program. */
 bool agent_link_was_replaced(const struct agent_link *link);
+/* Its sampling signal, as a bit of the masks in struct task_status. */
+uint64_t agent_link_signal_mask(const struct agent_link *link);
 void agent_link_set_python(const struct agent_link *link, const struct python_process *python);
 /* After each drain: passes on losses, finds new threads, and notices the end of the process. */
 void agent_link_maintain(struct agent_link *link);

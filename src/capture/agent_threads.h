@@ -4,5 +4,15 @@
 #include "abi/agent.h"
 #include "process/procfs.h"
 
-/* `unarmed` carries those that were found from one call to the next. */
-void agent_find_new_threads(int32_t pid, struct agent_memory *memory, struct id_list *unarmed);
+/* What is carried from one look to the next. A zeroed one is valid. */
+struct new_threads {
+    struct id_list unarmed;
+    struct id_list unreached; /* those of them that run, and that cannot be signalled safely */
+    VECTOR(int) nudges;       /* perf events */
+};
+
+void new_threads_free(struct new_threads *threads);
+
+/* The one of its two signals that the agent says it samples with. */
+int agent_signal(const struct agent_memory *memory);
+void agent_find_new_threads(int32_t pid, struct agent_memory *memory, struct new_threads *threads);

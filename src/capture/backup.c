@@ -1,7 +1,6 @@
 #include "capture/backup.h"
 
 #include "base/system.h"
-#include "capture/agent_link.h"
 #include "capture/observer/thread_files.h"
 #include "capture/program.h"
 
@@ -45,6 +44,7 @@ struct reviewed {
     struct id_list blocked;     /* the threads that had our signal waiting then */
 
     bool is_handed_over;
+    enum agent_withdrawal withdrawal;
     struct sampler *sampler; /* that has it or some of its threads, or NULL */
     uint64_t note_due;       /* or 0 */
 };
@@ -59,6 +59,7 @@ struct backup {
     const struct map *links;
     struct stand_in perf, ptrace;
     struct map processes; /* of struct reviewed, by pid */
+    bool is_barred;       /* the program chooses its samples, which only its agent can honour */
     uint64_t now, reviews, next_review, previous_cost;
 };
 
@@ -120,6 +121,8 @@ static struct sampler *sampler_of(struct backup *self, struct stand_in *stand_in
 /* perf never stops a thread, but has no Python frames. */
 static bool hand_over(struct backup *self, struct reviewed *process, int32_t tid)
 {
+    if (self->is_barred)
+        return false;
     bool runs_python = process_runs_python(process->pid);
     struct stand_in *choices[STAND_INS] = {runs_python ? &self->ptrace : &self->perf,
                                            runs_python ? &self->perf : &self->ptrace};
@@ -136,6 +139,24 @@ static bool hand_over(struct backup *self, struct reviewed *process, int32_t tid
     return false;
 }
 
+static const char *cause_of_handover(const struct reviewed *process)
+{
+    if (!process->is_handed_over)
+        return "it has threads that the sampling signal does not reach";
+    switch (process->withdrawal) {
+    case AGENT_WITHDRAWN_FROM_SANDBOX:
+        return "it sets up a sandbox, whose seccomp filter could kill it for the agent's calls";
+    case AGENT_WITHDRAWN_FROM_SIGNAL:
+        return "it uses SIGURG itself";
+    case AGENT_WITHDRAWN_FROM_MEMORY:
+        return "it locks or limits its memory, and the agent's would count";
+    default:
+        return "it is static or setuid, has a sanitizer, a seccomp filter or a low limit on "
+               "memory, "
+               "was started without LD_PRELOAD, or has taken SIGURG for itself";
+    }
+}
+
 static void add_note(const struct backup *self, struct reviewed *process)
 {
     bool is_slight =
@@ -143,10 +164,7 @@ static void add_note(const struct backup *self, struct reviewed *process)
     if (!process->note_due || is_slight)
         return;
     process->note_due = 0;
-    const char *cause = process->is_handed_over
-                            ? "it is static or setuid, has a sanitizer, was started without "
-                              "LD_PRELOAD, or has taken SIGURG for itself"
-                            : "it has threads that block SIGURG";
+    const char *cause = cause_of_handover(process);
     AUTO_FREE char *note =
         process->sampler
             ? format_string("The %s sampler stands in for %s: %s.", process->sampler->kind->name,
@@ -155,7 +173,7 @@ static void add_note(const struct backup *self, struct reviewed *process)
                             "stackwell with sudo.",
                             process->name, cause);
     /* In a region it is the usual way to follow a new program, and nothing is missing. */
-    if (!process->sampler || self->whole_target->kind != TARGET_CALLER)
+    if (!process->sampler || process->withdrawal || self->whole_target->kind != TARGET_CALLER)
         profile_add_property(self->sampling.profile, PROPERTY_NOTE, note);
 }
 
@@ -175,9 +193,11 @@ static void forget(struct backup *self, struct reviewed *process)
     reviewed_free(process);
 }
 
-void backup_release(struct backup *self, int32_t pid)
+void backup_release(struct backup *self, const struct agent_arrival *arrival)
 {
-    struct reviewed *process = self ? map_pointer(&self->processes, (uint32_t)pid) : NULL;
+    int32_t pid = arrival->pid;
+    self->is_barred |= arrival->hello.chooses_samples;
+    struct reviewed *process = map_pointer(&self->processes, (uint32_t)pid);
     struct thread_stat stat;
     if (process && thread_read_stat((struct task_id){pid, pid}, &stat) &&
         stat.program != process->program)
@@ -195,6 +215,7 @@ static void notice_program(struct backup *self, struct reviewed *process,
     /* What is there from the start of a region has been loaded long ago. */
     process->is_hopeless = program_kind_of(file) != PROGRAM_ORDINARY ||
                            (self->whole_target->kind == TARGET_CALLER && process->review == 1);
+    process->withdrawal = AGENT_STAYS;
     process->program = stat->program;
     process->has_program = true;
     process->compared_cpu_time = process->cpu_time;
@@ -238,7 +259,7 @@ static void hand_over_blocked_threads(struct backup *self, struct reviewed *proc
     vector_for_each (tid, &tids.ids) {
         struct task_status status;
         if (id_list_contains(&link->left_to_backup, *tid) || !procfs_read_status(*tid, &status) ||
-            !((status.blocked_signals & status.pending_signals) >> (AGENT_SIGNAL - 1) & 1))
+            !(status.blocked_signals & status.pending_signals & agent_link_signal_mask(link)))
             continue;
         if (id_list_contains(&before, *tid) && hand_over(self, process, *tid))
             vector_push(&link->left_to_backup.ids, *tid);
@@ -261,6 +282,15 @@ static bool has_fallen_silent(struct reviewed *process, const struct agent_link 
     return user_time > process->user_time_by_then + SILENCE_MAX;
 }
 
+/* Without perf events, a new thread gets no timer while no other thread of its process runs. */
+static void hand_over_unarmed_threads(struct backup *self, struct reviewed *process,
+                                      struct agent_link *link)
+{
+    vector_for_each (tid, &link->new_threads.unreached.ids)
+        if (!id_list_contains(&link->left_to_backup, *tid) && hand_over(self, process, *tid))
+            vector_push(&link->left_to_backup.ids, *tid);
+}
+
 static void review_with_agent(struct backup *self, struct reviewed *process,
                               struct agent_link *link)
 {
@@ -279,22 +309,48 @@ static void review_with_agent(struct backup *self, struct reviewed *process,
         return;
     memcpy(process->name, stat.name, sizeof process->name);
     process->program = stat.program;
+    hand_over_unarmed_threads(self, process, link);
     if (agent_shares_pids(&link->agent))
         hand_over_blocked_threads(self, process, link);
     if (has_fallen_silent(process, link))
         link->has_ended = process->has_program = process->is_hopeless = true;
 }
 
-static void review_process(struct backup *self, int32_t pid)
+static struct reviewed *reviewed_of(struct backup *self, int32_t pid)
 {
     struct reviewed *process = map_pointer(&self->processes, (uint32_t)pid);
-    uint64_t cpu_time;
-    if ((process && process->review == self->reviews) || !cpu_time_of_process(pid, &cpu_time))
-        return;
     if (!process) {
         process = copy_bytes(&(struct reviewed){.pid = pid}, sizeof *process);
         map_insert(&self->processes, (uint32_t)pid)->pointer = process;
     }
+    return process;
+}
+
+void backup_take_over(struct backup *self, const struct agent_link *link)
+{
+    int32_t pid = link->agent.pid;
+    enum agent_withdrawal withdrawal = link->agent.memory->withdrawal;
+    struct thread_stat stat;
+    if (!withdrawal || agent_link_was_replaced(link) ||
+        !thread_read_stat((struct task_id){pid, pid}, &stat))
+        return;
+    struct reviewed *process = reviewed_of(self, pid);
+    process->withdrawal = withdrawal;
+    process->program = stat.program;
+    process->has_program = process->is_hopeless = true;
+    cpu_time_of_process(pid, &process->cpu_time);
+    process->compared_cpu_time = process->cpu_time;
+    review_without_agent(self, process);
+}
+
+static void review_process(struct backup *self, int32_t pid)
+{
+    uint64_t cpu_time;
+    if (!cpu_time_of_process(pid, &cpu_time))
+        return;
+    struct reviewed *process = reviewed_of(self, pid);
+    if (process->review == self->reviews)
+        return;
     process->review = self->reviews;
     if (process->note_due && self->now > process->note_due)
         add_note(self, process);
@@ -358,8 +414,6 @@ uint64_t backup_drain(struct backup *self, uint64_t time)
 
 void backup_stop(struct backup *self)
 {
-    if (!self)
-        return;
     struct sampler *samplers[STAND_INS] = {self->perf.sampler, self->ptrace.sampler};
     for (size_t i = 0; i < STAND_INS; i++)
         if (samplers[i])

@@ -1,11 +1,12 @@
 /*
  * Samples from outside what the signal sampler's agent cannot: a program that is static, has a
- * sanitizer or was started without the agent, one that has taken the signal for itself, and a
+ * sanitizer or was started without the agent, one from which the agent has withdrawn, and a
  * thread that keeps it blocked. The perf or the ptrace sampler is opened for that when the first
  * one runs.
  */
 #pragma once
 
+#include "capture/agent_link.h"
 #include "capture/sampler.h"
 
 struct backup;
@@ -19,5 +20,7 @@ void backup_free(struct backup *self);
  */
 uint64_t backup_drain(struct backup *self, uint64_t time);
 /* An agent has said hello from the process. Call it before the resolver hears of that. */
-void backup_release(struct backup *self, int32_t pid);
+void backup_release(struct backup *self, const struct agent_arrival *arrival);
+/* A link is about to be dropped. If its agent has withdrawn, another sampler goes on at once. */
+void backup_take_over(struct backup *self, const struct agent_link *link);
 void backup_stop(struct backup *self);

@@ -1,6 +1,7 @@
 #include "capture/bpf_program.h"
 
 #include "abi/capture.h"
+#include "base/seccomp_probe.h"
 #include "capture/merge.h"
 #include "capture/perf_ring.h"
 
@@ -102,6 +103,8 @@ static bool fail_to_load(struct error *error)
 /* Loading takes a while to fail, and then not always with the true cause. */
 static bool is_permitted(void)
 {
+    if (!seccomp_spares(SYS_bpf))
+        return false;
     const struct bpf_insn code[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
                                     {.code = BPF_JMP | BPF_EXIT}};
     AUTO_CLOSE int program =

@@ -2,8 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stdint.h>
 
-/* An event on the calling thread that stays idle, or -1. Also counts our seccomp filters. */
-int perf_probe_own_thread(uint64_t *seccomp_filters);
+/* An event on the calling thread that stays idle, or -1. */
+int perf_probe_own_thread(void);
 bool perf_sees_kernel(void);

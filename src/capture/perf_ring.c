@@ -1,5 +1,7 @@
 #include "capture/perf_ring.h"
 
+#include "base/seccomp_probe.h"
+
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -25,6 +27,8 @@ struct perf_event_attr perf_common_attributes(void)
 int perf_open(const struct perf_event_attr *attributes, int pid, int cpu, unsigned long flags)
 {
     struct perf_event_attr writable = *attributes;
+    if (!seccomp_spares(SYS_perf_event_open))
+        return -1;
     return (int)syscall(SYS_perf_event_open, &writable, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
 }
 

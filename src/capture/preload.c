@@ -77,7 +77,7 @@ bool preload_add(struct buffer *variables, const char *name, struct error *error
 void preload_invite(struct buffer *variables, const char *variable,
                     const struct agent_invitation *invitation)
 {
-    buffer_printf(variables, "%s=%" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64 "%c", variable,
-                  invitation->socket, invitation->token, invitation->period, invitation->perf,
-                  '\0');
+    buffer_printf(variables, "%s=%" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64 "%c",
+                  variable, invitation->socket, invitation->token, invitation->period,
+                  invitation->filters, invitation->permitted, '\0');
 }

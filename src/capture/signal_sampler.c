@@ -1,4 +1,5 @@
 /* The signal sampler: the stackwell process's half. The other half is the agent in each target. */
+#include "base/seccomp_probe.h"
 #include "base/system.h"
 #include "capture/agent_link.h"
 #include "capture/backup.h"
@@ -9,6 +10,7 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define LIBRARY "libstackwell.so"
@@ -119,12 +121,13 @@ static struct sampler *open_sampler(const struct sampling *sampling, struct erro
         .profile = sampling->profile, .accounting = sampling->accounting, .type = event->type};
     bool opened = agent_door_open(&self->door, event->period, sizeof(struct agent_memory), error);
     self->door.takes_maps = true;
-    uint64_t filters;
-    self->perf_event = perf_probe_own_thread(&filters);
+    self->perf_event = perf_probe_own_thread();
     /* The agents would take the periods that the kernel holds back for system time. */
     if (self->perf_event >= 0)
         self->door.invitation.period = max_u64(event->period, 2 * SECOND / events_rate_limit());
-    self->door.invitation.perf = self->perf_event >= 0 ? filters + 1 : 0;
+    self->door.invitation.permitted =
+        (self->perf_event >= 0 ? AGENT_MAY_USE_PERF : 0) |
+        (seccomp_spares(SYS_process_vm_readv) ? AGENT_MAY_READ_MEMORY : 0);
     self->sampler = (struct sampler){
         .kind = &signal_sampler,
         .descriptor = self->door.descriptor,
@@ -147,8 +150,7 @@ static bool start(struct sampler *sampler, struct resolver *resolver, struct err
     struct signal_sampler *self = from_sampler(sampler);
     self->context.resolver = resolver;
     const struct sampling *sampling = self->sampling;
-    if (!sampling->target->is_one_program)
-        self->backup = backup_new(sampling, resolver, &self->links);
+    self->backup = backup_new(sampling, resolver, &self->links);
     if (self->perf_event >= 0) {
         accounting_explain_system_time(sampling->accounting);
         if (self->door.invitation.period > sampling->events->items[0].period)
@@ -188,7 +190,7 @@ static void admit(struct signal_sampler *self, const struct agent_arrival *arriv
         agent_link_maintain(earlier);
         agent_link_free(earlier);
     }
-    backup_release(self->backup, arrival->pid);
+    backup_release(self->backup, arrival);
     struct agent_link *link = agent_link_new(&self->context, arrival);
     map_insert(&self->links, (uint32_t)arrival->pid)->pointer = link;
     link->agent.memory->key_salt = self->key_salt;
@@ -206,7 +208,9 @@ static void drop_ended_links(struct signal_sampler *self)
         agent_link_maintain(link);
     }
     vector_for_each (pid, &ended.ids) {
-        agent_link_free(map_pointer(&self->links, (uint32_t)*pid));
+        struct agent_link *link = map_pointer(&self->links, (uint32_t)*pid);
+        backup_take_over(self->backup, link);
+        agent_link_free(link);
         map_remove(&self->links, (uint32_t)*pid);
     }
 }

@@ -117,7 +117,8 @@ bool procfs_read_status(int32_t tid, struct task_status *status)
     status->is_stopped = *procfs_value(text, "\nState:\t") == 'T';
     status->blocked_signals = strtoull(procfs_value(text, "\nSigBlk:"), NULL, 16);
     status->pending_signals = strtoull(procfs_value(text, "\nSigPnd:"), NULL, 16);
-    status->seccomp_filters = strtoull(procfs_value(text, "\nSeccomp_filters:"), NULL, 10);
+    status->seccomp_filters = procfs_last_number(
+        text, "\nSeccomp_filters:", procfs_last_number(text, "\nSeccomp:", 0) > 0);
     return status->pid > 0;
 }
 

@@ -42,7 +42,7 @@ struct task_status {
     int32_t tracer_tid; /* or 0 */
     bool is_running, is_stopped, is_zombie;
     uint64_t blocked_signals, pending_signals;
-    uint64_t seccomp_filters;
+    uint64_t seccomp_filters; /* before Linux 5.9, any number of them counts as one */
 };
 
 /* Of a process or of one thread. False if it is gone. */

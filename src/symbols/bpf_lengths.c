@@ -1,8 +1,10 @@
 #include "symbols/bpf_lengths.h"
 
 #include "base/memory.h"
+#include "base/seccomp_probe.h"
 
 #include <bpf/bpf.h>
+#include <sys/syscall.h>
 
 enum {
     FUNCTIONS_MAX = 256 /* the kernel's limit for one program */
@@ -26,6 +28,6 @@ static void read_program(uint32_t id, struct map *lengths)
 
 void bpf_lengths_read(struct map *lengths)
 {
-    for (uint32_t id = 0; bpf_prog_get_next_id(id, &id) == 0;)
+    for (uint32_t id = 0; seccomp_spares(SYS_bpf) && bpf_prog_get_next_id(id, &id) == 0;)
         read_program(id, lengths);
 }

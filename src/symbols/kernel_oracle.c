@@ -1,8 +1,10 @@
 #include "symbols/kernel_oracle.h"
 
 #include "base/system.h"
+#include "base/seccomp_probe.h"
 
 #include <bpf/bpf.h>
+#include <sys/syscall.h>
 #include <stdio.h>
 
 /* The one value of a map, which the program reads and writes. */
@@ -64,7 +66,7 @@ static int load_program(int exchange_map)
 
 struct kernel_oracle *kernel_oracle_new(void)
 {
-    AUTO_CLOSE int map = create_map(sizeof(struct exchange), 0);
+    AUTO_CLOSE int map = seccomp_spares(SYS_bpf) ? create_map(sizeof(struct exchange), 0) : -1;
     int program = map < 0 ? -1 : load_program(map);
     if (program < 0)
         return NULL;

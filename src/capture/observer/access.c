@@ -1,11 +1,13 @@
 #include "capture/observer/access.h"
 
+#include "base/seccomp_probe.h"
 #include "base/system.h"
 #include "capture/observer/machine.h"
 #include "capture/observer/snapshot.h"
 
 #include <errno.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 long yama_ptrace_scope(void)
@@ -18,7 +20,8 @@ bool process_check_access(int32_t pid, struct error *error)
 {
     int32_t tid = procfs_live_thread(pid);
     char byte;
-    if (!tid || read_task_memory(tid, &byte, 1, 0) || errno == EFAULT || errno == ESRCH)
+    if (!tid || (seccomp_spares(SYS_process_vm_readv) &&
+                 (read_task_memory(tid, &byte, 1, 0) || errno == EFAULT || errno == ESRCH)))
         return true;
     int cause = errno;
     AUTO_FREE char *path = format_string("/proc/%d/maps", tid);
@@ -50,7 +53,7 @@ bool process_check_stopping(int32_t pid, struct error *error)
         return fail(error, "Use another sampler.", "there is no ptrace sampler on %s",
                     architecture_of_host()->common_name);
     /* There is no process 0, which a filter on system calls does not get far enough to learn. */
-    if (ptrace(PTRACE_SEIZE, 0, NULL, NULL) != 0 && errno != ESRCH)
+    if (!seccomp_spares(SYS_ptrace) || (ptrace(PTRACE_SEIZE, 0, NULL, NULL) != 0 && errno != ESRCH))
         return fail_errno(error, "In a container, add the capability SYS_PTRACE.",
                           "ptrace is not permitted");
     struct task_status status;

@@ -1,0 +1,6 @@
+#include "common/seccomp.h"
+
+/* The hooks write to memory that they already share, which no filter can forbid. */
+void before_sandbox(void)
+{
+}

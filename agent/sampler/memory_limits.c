@@ -1,0 +1,89 @@
+#include "memory_limits.h"
+
+#include "session.h"
+#include "signal_stack.h"
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The agent's share of a higher one is under 2%. */
+#define LOW_LIMIT (64 * (uint64_t)sizeof(struct agent_memory))
+
+static bool is_low(int resource, uint64_t limit)
+{
+    return (resource == RLIMIT_AS || resource == RLIMIT_DATA) && limit < LOW_LIMIT;
+}
+
+bool memory_limit_is_low(void)
+{
+    struct rlimit space;
+    struct rlimit data;
+    return (getrlimit(RLIMIT_AS, &space) == 0 && is_low(RLIMIT_AS, space.rlim_cur)) ||
+           (getrlimit(RLIMIT_DATA, &data) == 0 && is_low(RLIMIT_DATA, data.rlim_cur));
+}
+
+static void make_room(void)
+{
+    if (session_withdraw(AGENT_WITHDRAWN_FROM_MEMORY))
+        signal_stack_release();
+}
+
+/* Passes on the result of a call that may have set a limit of this process. */
+static int after_setting(int result, int resource)
+{
+    if (result == 0 && is_low(resource, 0) && session_is_active() && memory_limit_is_low())
+        make_room();
+    return result;
+}
+
+/* By these names, since the headers turn some of them into others. */
+EXPORTED int own_setrlimit(int resource, const void *limit) __asm__("setrlimit");
+EXPORTED int own_setrlimit64(int resource, const void *limit) __asm__("setrlimit64");
+EXPORTED int own_prlimit(pid_t pid, int resource, const void *limit, void *old) __asm__("prlimit");
+EXPORTED int own_prlimit64(pid_t pid, int resource, const void *limit,
+                           void *old) __asm__("prlimit64");
+
+static __typeof__(own_setrlimit) *real_setrlimit;
+static __typeof__(own_prlimit) *real_prlimit;
+
+/* Early, since the functions may be called between fork() and exec, where dlsym() must not. */
+__attribute__((constructor(101))) static void look_up(void)
+{
+    real_setrlimit = find_real("setrlimit");
+    real_prlimit = find_real("prlimit");
+}
+
+int own_setrlimit(int resource, const void *limit)
+{
+    if (!real_setrlimit)
+        look_up();
+    return after_setting(real_setrlimit(resource, limit), resource);
+}
+
+int own_prlimit(pid_t pid, int resource, const void *limit, void *old)
+{
+    if (!real_prlimit)
+        look_up();
+    int result = real_prlimit(pid, resource, limit, old);
+    return limit ? after_setting(result, resource) : result;
+}
+
+int own_prlimit64(pid_t pid, int resource, const void *limit, void *old)
+{
+    int result = (int)syscall(SYS_prlimit64, pid, resource, limit, old);
+    return limit ? after_setting(result, resource) : result;
+}
+
+int own_setrlimit64(int resource, const void *limit)
+{
+    return own_prlimit64(0, resource, limit, NULL);
+}
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's names are reserved
+EXPORTED int mlockall(int flags)
+{
+    make_room();
+    return (int)syscall(SYS_mlockall, flags);
+}
