@@ -31,7 +31,7 @@ def frame(page, name):
 def test_the_header_gives_layers_and_trust(show, page, ending):
     show(EXAMPLE, ending)
     for text in [
-        "python3 app.py",
+        "python3",
         "Python 10.0%",
         "kernel 20.0%",
         "10 samples, 10.0 ms of cpu-clock, 90% of stacks complete, 7 samples lost",

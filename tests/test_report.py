@@ -94,7 +94,7 @@ def test_lines_split_a_function(report):
 def test_text_report(stackwell):
     lines = squeezed(stackwell("report", "-i", "stackwell.data").stdout)
     assert lines[:6] == [
-        "Command: python3 app.py",
+        "Command: python3",
         "Sampler: bpf",
         "Samples: 10 samples, 10.0 ms of cpu-clock, recorded over 1.00 s",
         "Layers: Python 10.0%, native 70.0%, kernel 20.0%",

@@ -29,6 +29,7 @@ Profiles a Python program with its threads and children, and exits with its stat
   --wall              also count the time that threads wait
   --all-frames        show the interpreter's own frames
   --lines             split functions by source line
+  --arguments         put the script's name and arguments into all outputs, not only .data
   --no-source         leave source code out of an HTML page, for sharing
 
   --prefix            print the folder with the C header and libraries
@@ -43,7 +44,7 @@ WITH_VALUE = {
     "--to": "--to",
     "--sampler": "--sampler",
 }
-FLAGS = ("--all-frames", "--lines", "--no-source", "--wall")
+FLAGS = ("--all-frames", "--lines", "--arguments", "--no-source", "--wall")
 
 
 def fail_usage(cause: str) -> NoReturn:
@@ -74,7 +75,7 @@ def split_arguments(arguments: list[str]) -> tuple[list[str], list[str]]:
         if word in FLAGS:
             options.append(word)
         elif name not in WITH_VALUE:
-            fail_usage(f"unknown option {word}")
+            fail_usage(f"unknown option {name}")
         elif value or rest:
             options += [WITH_VALUE[name], value or rest.pop(0)]
         else:

@@ -1,8 +1,10 @@
 #include "base/text.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <string.h>
 
 static bool continues_character(char byte)
 {
@@ -107,6 +109,54 @@ void buffer_add_quoted(struct buffer *buffer, const char *text)
         buffer_add_byte(buffer, (uint8_t)*next);
     }
     buffer_add_byte(buffer, '"');
+}
+
+static bool is_plain_in_shell(char byte)
+{
+    return (uint8_t)byte >= 0x80 || isalnum((uint8_t)byte) || strchr("_-+./:@%,=", byte);
+}
+
+void buffer_add_shell_word(struct buffer *buffer, const char *text)
+{
+    bool is_quoted = !*text || *text == '='; /* zsh expands =NAME */
+    for (const char *next = text; *next; next++)
+        is_quoted |= !is_plain_in_shell(*next);
+    buffer_add_string(buffer, is_quoted ? "'" : "");
+    for (; *text; text++)
+        if (*text == '\'')
+            buffer_add_string(buffer, "'\\''");
+        else
+            buffer_add_byte(buffer, (uint8_t)*text);
+    buffer_add_string(buffer, is_quoted ? "'" : "");
+}
+
+static bool is_printable(const char *text)
+{
+    while (*text) {
+        uint32_t character = text_next_character(&text);
+        if (character == INVALID_CHARACTER || is_unprintable(character))
+            return false;
+    }
+    return true;
+}
+
+/* dash lacks $'...', so that is used only for the final newlines, which $(...) would drop. */
+void buffer_add_printable_shell_word(struct buffer *buffer, const char *text)
+{
+    if (is_printable(text)) {
+        buffer_add_shell_word(buffer, text);
+        return;
+    }
+    const char *end = text + strlen(text);
+    while (end > text && end[-1] == '\n')
+        end--;
+    buffer_add_string(buffer, "\"$(printf '");
+    for (; text < end; text++)
+        buffer_printf(buffer, isalnum((uint8_t)*text) || strchr("_./", *text) ? "%c" : "\\%03o",
+                      (uint8_t)*text);
+    buffer_add_string(buffer, "')\"");
+    for (; *text; text++)
+        buffer_add_string(buffer, "$'\\n'");
 }
 
 void buffer_add_count(struct buffer *buffer, uint64_t count)

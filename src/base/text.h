@@ -14,6 +14,10 @@ void buffer_add_xml(struct buffer *buffer, const char *text);
 void buffer_add_json(struct buffer *buffer, const char *text);
 /* Printable, and then quoted as in C. It is also JSON, for readers that do not decode \u. */
 void buffer_add_quoted(struct buffer *buffer, const char *text);
+/* One word for a POSIX shell, quoted if it needs that. It holds the text's own bytes. */
+void buffer_add_shell_word(struct buffer *buffer, const char *text);
+/* The same word in printable characters, for a command that the user is to copy. */
+void buffer_add_printable_shell_word(struct buffer *buffer, const char *text);
 /* "1,234,567" */
 void buffer_add_count(struct buffer *buffer, uint64_t count);
 /* "1.25 s", "31.0 ms" */

@@ -1,6 +1,7 @@
 #include "cli/doctor_rights.h"
 
 #include "base/system.h"
+#include "base/text.h"
 #include "capture/observer/access.h"
 #include "process/procfs.h"
 
@@ -46,13 +47,8 @@ static bool covers(uint64_t held, uint64_t wanted)
 static char *own_path(void)
 {
     AUTO_FREE char *path = realpath("/proc/self/exe", NULL);
-    if (!path || !strpbrk(path, " \t\n!\"#$&'()*;<>?[\\`{|~"))
-        return copy_string(path ? path : "stackwell");
     struct buffer quoted = {0};
-    buffer_add_byte(&quoted, '\'');
-    for (const char *next = path; *next; next++)
-        buffer_printf(&quoted, *next == '\'' ? "'\\%c'" : "%c", *next);
-    buffer_add_byte(&quoted, '\'');
+    buffer_add_printable_shell_word(&quoted, path ? path : "stackwell");
     return buffer_text(&quoted);
 }
 

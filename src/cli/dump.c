@@ -17,7 +17,7 @@ enum {
 
 struct dump_options {
     struct target target;
-    bool as_json, all_frames, help;
+    bool as_json, all_frames, arguments, help;
 };
 
 static void dump_options_free(struct dump_options *options)
@@ -37,6 +37,7 @@ static void describe(struct buffer *help)
               "Options:\n"
               "  -p, --pid PID[,PID]  the processes\n"
               "  --all-frames         also show the interpreter's own frames\n"
+              "  --arguments          also show the command's arguments, which can hold secrets\n"
               "  --json               the same for programs\n");
 }
 
@@ -45,6 +46,7 @@ static bool parse(int count, char **arguments, struct dump_options *options, str
     static const struct option known[] = {
         {"pid", required_argument, NULL, 'p'},
         {"all-frames", no_argument, NULL, OPTION_ALL_FRAMES},
+        {"arguments", no_argument, NULL, OPTION_ARGUMENTS},
         {"json", no_argument, NULL, OPTION_JSON},
         {"help", no_argument, NULL, 'h'},
         {0},
@@ -55,6 +57,7 @@ static bool parse(int count, char **arguments, struct dump_options *options, str
             (option == 'p' && !target_add_processes(&options->target, optarg, error)))
             return false;
         options->all_frames |= option == OPTION_ALL_FRAMES;
+        options->arguments |= option == OPTION_ARGUMENTS;
         options->as_json |= option == OPTION_JSON;
         options->help |= option == 'h';
     }
@@ -88,6 +91,9 @@ static bool dump_process(int32_t pid, const struct dump_options *options, struct
     bool surveyed = survey_process(pid, resolver, profile, &survey, error);
     await_names(resolver);
     resolver_free(resolver);
+    /* At a space, since a program that sets its own title puts all of it into the first word. */
+    if (surveyed && !options->arguments)
+        survey.command[strcspn(survey.command, " ")] = '\0';
     if (surveyed)
         (options->as_json ? dump_add_json : dump_add_text)(out, profile, &survey,
                                                            options->all_frames);

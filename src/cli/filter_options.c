@@ -51,6 +51,9 @@ bool apply_filter_option(struct filters *filters, int option, const char *value,
     case OPTION_LINES:
         filters->lines = true;
         return true;
+    case OPTION_ARGUMENTS:
+        filters->arguments = true;
+        return true;
     case OPTION_SOURCE_PATH:
         return add_source_path(filters, value, error);
     default:
@@ -80,6 +83,8 @@ void describe_filter_options(struct buffer *help)
               "  --pid N[,N]         keep these processes\n"
               "  --time FROM-TO      keep these seconds from the start; either end is optional\n");
     describe_common_filters(help);
+    buffer_add_string(
+        help, "  --arguments         show the command's arguments, which can hold secrets\n");
 }
 
 void describe_live_filter_options(struct buffer *help)

@@ -15,6 +15,7 @@ enum filter_option {
     OPTION_ALL_FRAMES,
     OPTION_LINES,
     OPTION_SOURCE_PATH,
+    OPTION_ARGUMENTS,
     FIRST_COMMAND_OPTION /* where a command's own long options start */
 };
 
@@ -31,6 +32,7 @@ enum filter_option {
     {"only-module", required_argument, NULL, OPTION_ONLY_MODULE}, \
     {"all-frames", no_argument, NULL, OPTION_ALL_FRAMES},         \
     {"source-path", required_argument, NULL, OPTION_SOURCE_PATH}, \
+    {"arguments", no_argument, NULL, OPTION_ARGUMENTS},           \
     {"lines", no_argument, NULL, OPTION_LINES}
 // clang-format on
 

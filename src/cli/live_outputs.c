@@ -143,8 +143,10 @@ static void describe_files(struct buffer *text, const struct live_outputs *outpu
     add_field(text, "Wrote:", buffer_text(&names));
     if (!recording)
         return;
-    bool needs_quotes = strpbrk(recording, " \t\"$&()*;<>?[\\`|");
-    AUTO_FREE char *word = format_string(needs_quotes ? "'%s'" : "%s", recording);
+    CLEANUP(buffer_free) struct buffer quoted = {0};
+    buffer_add_string(&quoted, *recording == '-' ? "./" : "");
+    buffer_add_printable_shell_word(&quoted, recording);
+    const char *word = buffer_text(&quoted);
     CLEANUP(buffer_free) struct buffer next = {0};
     buffer_printf(&next, "stackwell report %s", word);
     if (!outputs->others.count)

@@ -61,6 +61,7 @@ void record_options_describe(struct buffer *help)
         "  --as-root            under sudo, run the command as root and not as you\n"
         "  --all-frames         show the interpreter's own frames in the outputs\n"
         "  --lines              split functions by source line in the outputs\n"
+        "  --arguments          put the command's arguments into all outputs, not only .data\n"
         "  --no-source          leave source code out of an HTML page, for sharing\n"
         "  --source-path DIR    look for source files here too; OLD=NEW replaces a prefix\n"
         "  -g                   accepted as in perf; stacks are always recorded\n"
@@ -198,6 +199,7 @@ bool record_options_parse(int count, char **arguments, struct record_options *op
         {"as-root", no_argument, NULL, OPTION_AS_ROOT},
         {"all-frames", no_argument, NULL, OPTION_ALL_FRAMES},
         {"lines", no_argument, NULL, OPTION_LINES},
+        {"arguments", no_argument, NULL, OPTION_ARGUMENTS},
         {"no-source", no_argument, NULL, OPTION_NO_SOURCE},
         {"source-path", required_argument, NULL, OPTION_SOURCE_PATH},
         {"call-graph", required_argument, NULL, OPTION_CALL_GRAPH},

@@ -1,6 +1,7 @@
 #include "cli/record_properties.h"
 
-#include <string.h>
+#include "profile/command.h"
+
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -24,28 +25,13 @@ void add_host_properties(struct profile *profile, uint64_t wall_offset)
     profile_add_number(profile, PROPERTY_WALL_OFFSET, wall_offset);
 }
 
-static void add_shell_word(struct buffer *text, const char *word)
-{
-    bool quoted = !*word || strpbrk(word, " \t\n'\"\\$`|&;<>()*?[]{}#~!");
-    buffer_add_string(text, quoted ? "'" : "");
-    for (; *word; word++)
-        if (*word == '\'')
-            buffer_add_string(text, "'\\''");
-        else
-            buffer_add_byte(text, (uint8_t)*word);
-    buffer_add_string(text, quoted ? "'" : "");
-}
-
 void add_target_property(struct profile *profile, const struct record_options *options)
 {
     const struct target *target = &options->target;
     CLEANUP(buffer_free) struct buffer text = {0};
     switch (target->kind) {
     case TARGET_COMMAND:
-        for (char **word = options->command; *word; word++) {
-            buffer_add_string(&text, text.size ? " " : "");
-            add_shell_word(&text, *word);
-        }
+        command_add_words(&text, options->command);
         break;
     case TARGET_PROCESSES:
     case TARGET_CALLER:

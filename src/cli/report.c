@@ -119,6 +119,7 @@ static const struct totals *read_inputs(struct conversion *conversion,
 static bool browse(const struct report_options *options, struct buffer *text, struct error *error)
 {
     struct filters whole_stacks = filters_for_whole_stacks(&options->filters);
+    whole_stacks.arguments = true; /* what is only on the screen is not passed on */
     output_list no_outputs = {0};
     CLEANUP(conversion_free_indirect)
     struct conversion *conversion = conversion_new(&whole_stacks, &no_outputs);

@@ -37,6 +37,7 @@ static void describe(struct buffer *help)
         "  --print              show each entry and exit on standard error as it happens\n"
         "  --only-module GLOB   trace all, but show only these modules in the outputs\n"
         "  --as-root            under sudo, run the command as root and not as you\n"
+        "  --arguments          put the command's arguments into all outputs, not only .data\n"
         "  --no-source          leave source code out of an HTML page, for sharing\n"
         "\n");
     describe_output_endings(help);
@@ -97,6 +98,7 @@ static bool parse(int count, char **arguments, struct record_options *options, s
         {"print", no_argument, NULL, OPTION_PRINT},
         {"only-module", required_argument, NULL, OPTION_ONLY_MODULE},
         {"as-root", no_argument, NULL, OPTION_AS_ROOT},
+        {"arguments", no_argument, NULL, OPTION_ARGUMENTS},
         {"no-source", no_argument, NULL, OPTION_NO_SOURCE},
         {"help", no_argument, NULL, 'h'},
         {0},

@@ -47,8 +47,8 @@ static bool is_empty(const struct tally *tally)
 
 bool dataset_add(struct dataset *dataset, const struct dataset_source *source, struct error *error)
 {
-    struct view *view =
-        view_new(source->filters, VIEW_ALL_EVENTS, dataset->profile, &dataset->tally.sink);
+    struct view *view = view_new(source->filters, VIEW_ALL_EVENTS | VIEW_ARGUMENTS,
+                                 dataset->profile, &dataset->tally.sink);
     view_begin_source(view, source->profile);
     bool added = true;
     for (type_id type = 0; type < source->tally->events.count; type++)

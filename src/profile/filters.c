@@ -1,6 +1,7 @@
 #include "profile/filters.h"
 
 #include "base/system.h"
+#include "base/text.h"
 #include "profile/wait.h"
 
 #include <ctype.h>
@@ -152,13 +153,19 @@ bool glob_list_matches(const glob_list *list, const char *text)
     return false;
 }
 
+static void add_option(struct buffer *text, const char *option, const char *value)
+{
+    buffer_printf(text, " %s ", option);
+    buffer_add_printable_shell_word(text, value);
+}
+
 char *filters_describe(const struct filters *filters)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
     vector_for_each (pid, &filters->pids)
         buffer_printf(&text, " --pid %d", *pid);
     vector_for_each (glob, &filters->threads)
-        buffer_printf(&text, " --thread '%s'", *glob);
+        add_option(&text, "--thread", *glob);
     if (filters->time)
         buffer_printf(&text, " --time %s", filters->time);
     if (filters->waits)
@@ -166,10 +173,10 @@ char *filters_describe(const struct filters *filters)
     if (filters->waits != EVERY_WAIT)
         add_keywords(&text, filters->waits, ",");
     vector_for_each (pattern, &filters->focus)
-        buffer_printf(&text, " --focus '%s'", pattern->text);
+        add_option(&text, "--focus", pattern->text);
     vector_for_each (pattern, &filters->hide)
-        buffer_printf(&text, " --hide '%s'", pattern->text);
+        add_option(&text, "--hide", pattern->text);
     vector_for_each (glob, &filters->modules)
-        buffer_printf(&text, " --only-module '%s'", *glob);
+        add_option(&text, "--only-module", *glob);
     return copy_string(text.size ? buffer_text(&text) + 1 : "");
 }

@@ -27,6 +27,7 @@ struct filters {
     glob_list modules;
     bool all_frames;
     bool lines;
+    bool arguments;                    /* show those of the command, and not only its program */
     VECTOR(const char *) source_paths; /* "FOLDER" or "OLD=NEW", for process/sources.h */
 };
 

@@ -1,5 +1,9 @@
 #include "profile/importer.h"
 
+#include "profile/command.h"
+
+#include <string.h>
+
 void importer_free(struct importer *importer)
 {
     vector_free(&importer->types);
@@ -21,7 +25,9 @@ void import_header(struct importer *importer)
     const struct profile *source = importer->source;
     for (; importer->property_count < source->properties.count; importer->property_count++) {
         const struct property *property = &source->properties.items[importer->property_count];
-        profile_add_property(importer->target, property->key, property->value);
+        bool is_cut = importer->drops_arguments && strcmp(property->key, PROPERTY_COMMAND) == 0;
+        AUTO_FREE char *program = is_cut ? command_without_arguments(property->value) : NULL;
+        profile_add_property(importer->target, property->key, is_cut ? program : property->value);
     }
     while (importer->types.count < source->types.count) {
         type_id type =

@@ -11,6 +11,7 @@ typedef VECTOR(uint32_t) id_list;
 struct importer {
     const struct profile *source;
     struct profile *target;
+    bool drops_arguments; /* of the command */
 
     size_t property_count;
     id_list types, threads, functions,

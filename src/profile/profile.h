@@ -186,7 +186,7 @@ struct stack {
 
 /* Facts about the whole recording. Numbers are decimal text. Unknown keys are carried along. */
 #define PROPERTY_SAMPLER "sampler"
-#define PROPERTY_COMMAND "command"
+#define PROPERTY_COMMAND "command" /* see command.h */
 #define PROPERTY_HOST "host"
 #define PROPERTY_KERNEL "kernel"
 #define PROPERTY_ARCHITECTURE "architecture" /* as uname -m */
@@ -202,10 +202,6 @@ struct stack {
 #define PROPERTY_HOOK_TIME "hook_time."  /* by kind: "START CALLS NANOSECONDS" of the whole run */
 #define PROPERTY_TRACED_CPU "traced_cpu" /* "START NANOSECONDS" of the traced processes */
 #define PROPERTY_NOTE "note" /* a line for the reader on what is missing; there may be several */
-
-/* The command of a recording of the whole machine, and how that of a cgroup starts. */
-#define COMMAND_OF_MACHINE "all processes"
-#define COMMAND_OF_CGROUP "cgroup "
 
 struct property {
     const char *key, *value;

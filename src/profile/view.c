@@ -144,6 +144,7 @@ static stack_id import_frame(struct stack_fold *fold, stack_id caller, level_lis
 void view_begin_source(struct view *view, const struct profile *source)
 {
     view->importer.source = source;
+    view->importer.drops_arguments = !view->filters->arguments && !(view->flags & VIEW_ARGUMENTS);
     bool hides = !(view->flags & VIEW_ALL_FRAMES);
     view->stack_verdicts = (struct stack_fold){judge_frame, .hides_interpreter = hides};
     view->imported_stacks = (struct stack_fold){import_frame, .hides_interpreter = hides};

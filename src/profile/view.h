@@ -18,7 +18,8 @@ enum view_flags {
     VIEW_ALL_TASKS = 4,  /* keep the forks, names, mappings and exits that --pid would drop */
     /* VIEW_ALL_FRAMES unless the filters drop frames, which changes what counts as plumbing. */
     VIEW_WHOLE_STACKS = 8,
-    VIEW_TIMELINE = 16, /* keep entries and exits, which otherwise become sums of calls */
+    VIEW_TIMELINE = 16,  /* keep entries and exits, which otherwise become sums of calls */
+    VIEW_ARGUMENTS = 32, /* as if --arguments were given */
 };
 
 /* Borrows all that it is given. */

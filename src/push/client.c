@@ -151,8 +151,16 @@ static struct answer answer_of_failure(struct client *client, CURLcode code)
         answer.verdict = ANSWER_AWAY;
         remedy = "Check the URL, and that the server runs.";
     }
+    /* libcurl quotes a malformed $https_proxy, password and all. */
+    bool quotes_proxy = starts_with(client->failure, "Unsupported proxy");
+    if (quotes_proxy) {
+        answer.verdict = ANSWER_BAD_SETUP;
+        remedy = "Check $https_proxy, $http_proxy and $all_proxy.";
+    }
+    /* An unescaped password can also end up in what it takes for the proxy's name. */
+    bool is_safe = *client->failure && !quotes_proxy && code != CURLE_COULDNT_RESOLVE_PROXY;
     fail(&answer.problem, remedy, "cannot reach %s: %s", client->destination->url,
-         client->failure[0] ? client->failure : client->curl.easy_strerror(code));
+         is_safe ? client->failure : client->curl.easy_strerror(code));
     return answer;
 }
 

@@ -8,6 +8,11 @@
 #include <unistd.h>
 
 #define PREFIX "STACKWELL_PUSH_"
+#define SYNTAX                                                                                     \
+    "Each line is NAME=VALUE, for " PREFIX "USER, " PREFIX "PASSWORD, " PREFIX "TOKEN or " PREFIX  \
+    "TENANT."
+#define BLANKS " \t"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BASIC_SCHEME "Basic "
 #define BASE64 "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="
 
@@ -43,34 +48,76 @@ static char *trim(char *text)
     size_t size = strlen(text);
     while (size && isspace((unsigned char)text[size - 1]))
         text[--size] = '\0';
-    return text + strspn(text, " \t");
+    return text + strspn(text, BLANKS);
 }
 
-static char *unquote(char *text)
+/* As in a shell, a comment starts at a # after a space. NULL if the quotes are wrong. */
+static char *value_in(char *text)
 {
-    size_t size = strlen(text);
-    if (size < 2 || !strchr("'\"", text[0]) || text[size - 1] != text[0])
-        return text;
-    text[size - 1] = '\0';
-    return text + 1;
-}
-
-static bool parse_file(struct credentials *credentials, char *text, struct error *error)
-{
-    char *line;
-    for (unsigned number = 1; (line = strsep(&text, "\n")); number++) {
-        line = trim(line);
-        if (!*line || *line == '#')
-            continue;
-        enum credential kind = credential_set_by(line);
-        if (kind == CREDENTIAL_COUNT)
-            return fail(error,
-                        "Each line is NAME=VALUE, for " PREFIX "USER, " PREFIX "PASSWORD, " PREFIX
-                        "TOKEN or " PREFIX "TENANT.",
-                        "line %u sets no credential", number);
-        set(credentials, kind, unquote(strchr(line, '=') + 1));
+    char *value = text + strspn(text, BLANKS);
+    if (*value == '"' || *value == '\'') {
+        char *closing = strchr(value + 1, *value);
+        size_t blanks = closing ? strspn(closing + 1, BLANKS) : 0;
+        if (!closing || (closing[1] && !(blanks && closing[1 + blanks] == '#')))
+            return NULL;
+        *closing = '\0';
+        return value + 1;
     }
-    return true;
+    for (char *next = text; *next; next++)
+        if (strchr(BLANKS, *next) && next[1] == '#')
+            next[1] = '\0';
+    return trim(text);
+}
+
+/* `seen` has a bit for each credential that a line has named. No failure quotes the line. */
+static bool parse_line(struct credentials *credentials, char *line, unsigned number, unsigned *seen,
+                       struct error *error)
+{
+    if (starts_with(line, "export "))
+        line = trim(line + strlen("export "));
+    enum credential kind = credential_set_by(line);
+    if (kind == CREDENTIAL_COUNT)
+        return fail(error, SYNTAX, "line %u sets no credential", number);
+    if (*seen & 1U << kind)
+        return fail(error, "Remove one of them.", "line %u sets %s again", number, names[kind]);
+    *seen |= 1U << kind;
+    const char *value = value_in(strchr(line, '=') + 1);
+    set(credentials, kind, value);
+    return value || fail(error, "Put the whole value in quotes of a kind that it does not hold.",
+                         "line %u has a quote that does not enclose the value", number);
+}
+
+static char *next_line(char **text)
+{
+    char *line = *text;
+    char *end = line + strcspn(line, "\r\n");
+    *text = *end ? end + 1 + starts_with(end, "\r\n") : NULL;
+    *end = '\0';
+    return trim(line);
+}
+
+static bool parse_file(struct credentials *credentials, struct buffer *contents,
+                       struct error *error)
+{
+    char *text = buffer_text(contents);
+    if (strlen(text) != contents->size)
+        return fail(error, "Save it as UTF-8.", "is not plain text");
+    text += starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    unsigned seen = 0;
+    for (unsigned number = 1; text; number++) {
+        char *line = next_line(&text);
+        if (*line && *line != '#' && !parse_line(credentials, line, number, &seen, error))
+            return false;
+    }
+    /* As from a template whose secret was never filled in. */
+    char *const *of = credentials->of;
+    bool names_secret = seen & (1U << CREDENTIAL_PASSWORD | 1U << CREDENTIAL_TOKEN);
+    if (names_secret && !of[CREDENTIAL_PASSWORD] && !of[CREDENTIAL_TOKEN])
+        return fail(error, "Fill it in, or remove its line.", "the password or token is empty");
+    for (enum credential kind = 0; kind < CREDENTIAL_COUNT; kind++)
+        if (of[kind])
+            return true;
+    return fail(error, SYNTAX, "holds no credential");
 }
 
 static bool read_from_file(struct credentials *credentials, const char *path, struct error *error)
@@ -80,7 +127,7 @@ static bool read_from_file(struct credentials *credentials, const char *path, st
     if (file < 0 || !read_all(file, FILE_SIZE_MAX, &text))
         return fail_errno(error, "Check the path after --push-credentials.", "cannot read %s",
                           path);
-    return parse_file(credentials, buffer_text(&text), error) || fail_within(error, "%s", path);
+    return parse_file(credentials, &text, error) || fail_within(error, "%s", path);
 }
 
 static bool check(char *const *of, struct error *error)
@@ -91,6 +138,12 @@ static bool check(char *const *of, struct error *error)
             if (iscntrl((unsigned char)*next))
                 return fail(error, "Remove it.", "%s holds a line break or a control character",
                             names[kind]);
+    if (of[CREDENTIAL_TOKEN] && strchr(of[CREDENTIAL_TOKEN], ' '))
+        return fail(error, "Give the token alone, without \"Bearer\".",
+                    PREFIX "TOKEN holds a space");
+    /* The server would take the rest for the start of the password. */
+    if (of[CREDENTIAL_USER] && strchr(of[CREDENTIAL_USER], ':'))
+        return fail(error, "Put the password in " PREFIX "PASSWORD.", PREFIX "USER holds a colon");
     if (of[CREDENTIAL_TOKEN] && (of[CREDENTIAL_USER] || of[CREDENTIAL_PASSWORD]))
         return fail(error, "Set either. For Grafana Cloud, the token is the password.",
                     "both " PREFIX "TOKEN and a user or a password are set");

@@ -20,6 +20,16 @@ static bool is_loopback(const char *authority)
            (inet_pton(AF_INET, host, &address) == 1 && ntohl(address.s_addr) >> 24 == 127);
 }
 
+/* What follows the colon in "http://user:password" is no port. */
+static bool has_valid_port(const char *authority)
+{
+    const char *end = authority + strcspn(authority, "/");
+    const char *host_end = *authority == '[' ? strchrnul(authority, ']') : authority;
+    const char *colon = strchrnul(host_end, ':');
+    return colon >= end || (colon + 1 + strspn(colon + 1, "0123456789") == end &&
+                            strtoul(colon + 1, NULL, 10) <= UINT16_MAX);
+}
+
 /* The failures do not quote the URL, in case it holds a secret. */
 static bool set_url(struct destination *destination, const char *url, struct error *error)
 {
@@ -35,6 +45,8 @@ static bool set_url(struct destination *destination, const char *url, struct err
     const char *authority = strstr(url, "//") + 2;
     if (!strcspn(authority, ":/"))
         return fail_usage(error, EXAMPLE, "the URL names no server");
+    if (!has_valid_port(authority))
+        return fail_usage(error, EXAMPLE, "the URL's port is not a number up to 65535");
     destination->is_loopback = is_loopback(authority);
     char *base = destination->url = copy_string(url);
     while (ends_with(base, "/"))

@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "base/text.h"
+#include "profile/command.h"
 
 #define SERVICE "service_name"
 #define HOST "hostname"

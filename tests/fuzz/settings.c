@@ -3,6 +3,7 @@
 
 #include "capture/counter_names.h"
 #include "cli/record_options.h"
+#include "profile/command.h"
 #include "push/answer.h"
 #include "push/destination.h"
 #include "push/spool.h"
@@ -79,13 +80,14 @@ void fuzz_option(struct cursor bytes)
     filters_add_pids(&filters, value, &error);
     filters_set_time(&filters, value, &error);
     filters_add_states(&filters, value, &error);
+    vector_push(&filters.threads, value);
     free(filters_describe(&filters));
+    free(command_without_arguments(value));
 
     optind = 0;
     diff_command.run(3, (char *[]){"diff", "--fail-above", value, NULL});
     CLEANUP(destination_free) struct destination destination = {0};
-    destination_load(&destination, &(struct push_options){value, .credentials_file = "/dev/null"},
-                     ignore_warning, &error);
+    destination_load(&destination, &(struct push_options){.url = value}, ignore_warning, &error);
 
     CLEANUP(profile_free_indirect) struct profile *profile = profile_new();
     event_list events = {0};

@@ -180,7 +180,7 @@ def test_lines_that_are_no_samples(report):
     )
     result = report(text)
     assert (result["events"][0]["samples"], result["lost"]) == (2, 17)
-    assert result["command"].startswith("perf record python")
+    assert result["command"] == "perf"
     assert "4 of perf's own messages" in result["notes"][0]
 
 

@@ -50,6 +50,40 @@ def test_credentials_become_headers(stackwell, server, folded):
     assert (bearer["Authorization"], bearer["X-Scope-OrgID"]) == (f"Bearer {SECRET}", "team-a")
 
 
+@pytest.mark.parametrize(
+    ("line", "password"),
+    [
+        ("STACKWELL_PUSH_PASSWORD=a#b\t# staging", "a#b"),
+        ("STACKWELL_PUSH_PASSWORD='a #b\"' # it's new", 'a #b"'),
+        ('export STACKWELL_PUSH_PASSWORD="$a b="', "$a b="),
+        ("  STACKWELL_PUSH_PASSWORD= it's ", "it's"),
+    ],
+)
+@pytest.mark.parametrize("line_end", ["\n", "\r"])
+def test_the_ways_to_write_a_credentials_file(stackwell, server, folded, line, password, line_end):
+    file = line_end.join(["\ufeff# comment", "STACKWELL_PUSH_USER=me", line])
+    options = ("--push-credentials", "/dev/stdin")
+    stackwell("convert", folded, "--push", server.url, *options, stdin=file)
+    sent = server.profiles[0].headers["Authorization"].removeprefix("Basic ")
+    assert base64.b64decode(sent).decode() == f"me:{password}"
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        f"https://me:{SECRET}@127.0.0.1",
+        f"https://me:a/b@ {SECRET}@127.0.0.1/x",
+        f"https://{SECRET}@127.0.0.1",
+        f"https://127.0.0.1:1/?key={SECRET}",
+    ],
+)
+def test_a_url_in_the_wrong_place_is_not_quoted_whole(stackwell, folded, url):
+    for words in ([f"--psuh={url}"], [url, "-o", "-"], ["-o", url], ["--label", url]):
+        result = stackwell("convert", folded, *words, status=None)
+        assert result.status in (1, 2)
+        assert SECRET not in result.stderr
+
+
 @pytest.mark.parametrize("environment", [BASIC, BEARER])
 def test_server_that_quotes_credentials(stackwell, server, folded, environment):
     server.interceptor = lambda headers, body: (401, f"bad: {dict(headers)} {SECRET}", {})
@@ -67,7 +101,17 @@ def test_server_that_quotes_credentials(stackwell, server, folded, environment):
         (None, {"STACKWELL_PUSH_TOKEN": f"{SECRET}\r\nHost: a"}, "", "a line break"),
         (None, {"STACKWELL_PUSH_PASSWORD": SECRET}, "", "only one of"),
         (None, BASIC | BEARER, "", "both"),
+        (f"http://me:{SECRET}", {}, "", "port is not a number"),
+        (None, {"STACKWELL_PUSH_TOKEN": f"Bearer {SECRET}"}, "", "holds a space"),
+        (None, BASIC | {"STACKWELL_PUSH_USER": f"me:{SECRET}"}, "", "holds a colon"),
         (None, {}, f"\n{SECRET}\n", "line 2 sets no credential"),
+        (None, {}, f"#\r\n#\r{SECRET}", "line 3 sets no credential"),
+        (None, BASIC, "# to do\n", "holds no credential"),
+        (None, {}, "STACKWELL_PUSH_TOKEN= # to do\nSTACKWELL_PUSH_TENANT=a", "is empty"),
+        (None, {}, f'STACKWELL_PUSH_TOKEN="{SECRET}', "line 1 has a quote"),
+        (None, {}, f"STACKWELL_PUSH_TOKEN='{SECRET}'#x", "line 1 has a quote"),
+        (None, {}, f"STACKWELL_PUSH_TOKEN=a\nSTACKWELL_PUSH_TOKEN={SECRET}", "line 2 sets"),
+        (None, {}, f"STACKWELL_PUSH_TOKEN={SECRET}\0more", "not plain text"),
     ],
 )
 def test_misplaced_credentials(stackwell, server, folded, url, environment, file, complaint):
@@ -80,6 +124,17 @@ def test_misplaced_credentials(stackwell, server, folded, url, environment, file
     assert complaint in result.stderr
     assert SECRET not in result.stderr
     assert not server.arrivals
+
+
+def test_a_malformed_proxy_is_not_quoted(stackwell, server, folded):
+    """0.0.0.0 leads to this machine, but does not count as loopback, which takes no proxy."""
+    proxy = f"http://me:{SECRET}@127.0.0.1:port"
+    url = f"http://0.0.0.0:{server.port}"
+    result = stackwell(
+        "convert", folded, "--push", url, env={"http_proxy": proxy, "no_proxy": "-"}, status=1
+    )
+    assert "http_proxy" in result.stderr
+    assert SECRET not in result.stderr
 
 
 def test_credentials_reach_neither_the_command_nor_a_file(stackwell, server, tmp_path):

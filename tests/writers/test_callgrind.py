@@ -118,5 +118,5 @@ def test_a_long_command_leaves_the_events_where_kcachegrind_looks(annotate, tmp_
     timeline.property("command", "app " + "argument " * 1000)
     timeline.sample(0, timeline.thread(1, "app"), [])
     timeline.save(tmp_path / "a.data")
-    assert "Profiled target:  app argument" in annotate("a.data")
+    assert "Profiled target:  app argument" in annotate("a.data", "--arguments")
     assert b"\nevents:" in (tmp_path / "callgrind.out.1").read_bytes()[:2047]
