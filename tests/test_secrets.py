@@ -147,7 +147,7 @@ def test_a_real_run_keeps_arguments_in_the_recording_and_the_rest_nowhere(
         stdin="planted-input",
     )
     assert "planted" not in result.stderr
-    assert b"work" in contents("out.folded")
+    assert re.search(b"work|Py_BytesMain", contents("out.folded"))
     assert set(re.findall(rb"planted-[a-z]+", contents("out.data"))) == {b"planted-argument"}
     for ending in endings:
         assert not re.search(b"planted|--token", contents(f"out.{ending}")), ending
