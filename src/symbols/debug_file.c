@@ -10,8 +10,6 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#define DEBUG_FOLDER "/usr/lib/debug"
-
 /* A sparse file costs its owner nothing, and would keep us reading for hours. */
 #define CHECKSUMMED_SIZE_MAX (INT64_C(4) << 30)
 
@@ -20,6 +18,30 @@ struct wanted {
     const char *build_id;
     uint32_t checksum; /* counts only without a build id */
 };
+
+/* DWARF 5's link to a supplement, in which the supplement repeats the id. False if there is none.
+ */
+static bool read_standard_link(Elf *elf, bool in_supplement, const char **name,
+                               char id[BUILD_ID_TEXT_SIZE])
+{
+    struct cursor link = section_bytes(elf ? elf_section_named(elf, ".debug_sup") : NULL);
+    cursor_u16(&link); /* the version */
+    bool is_supplement = cursor_u8(&link);
+    *name = cursor_string(&link);
+    struct cursor bytes = cursor_slice(&link, cursor_uleb(&link));
+    build_id_text(bytes.bytes, bytes.size, id);
+    return bytes.size && is_supplement == in_supplement;
+}
+
+static bool has_id(const struct binary *file, const char *wanted)
+{
+    if (file->build_id[0])
+        return strcmp(file->build_id, wanted) == 0;
+    CLEANUP(elf_end_indirect) Elf *elf = elf_open(file->descriptor);
+    const char *name;
+    char id[BUILD_ID_TEXT_SIZE];
+    return read_standard_link(elf, true, &name, id) && strcmp(id, wanted) == 0;
+}
 
 static bool has_checksum(const struct binary *file, uint32_t wanted)
 {
@@ -53,7 +75,7 @@ static struct binary *verify(const struct wanted *wanted, int descriptor, const 
 {
     struct binary *file = descriptor < 0 ? NULL : binary_new(descriptor, path, root);
     if (file && adds_something(file, wanted->owner) &&
-        (wanted->build_id[0] ? strcmp(file->build_id, wanted->build_id) == 0
+        (wanted->build_id[0] ? has_id(file, wanted->build_id)
                              : has_checksum(file, wanted->checksum)))
         return file;
     binary_release(file);
@@ -152,16 +174,24 @@ static struct binary *find_supplement_by_name(const struct wanted *wanted, const
                : NULL;
 }
 
+static bool read_gnu_link(Elf *elf, const char **name, char id[BUILD_ID_TEXT_SIZE])
+{
+    struct cursor link = section_bytes(elf ? elf_section_named(elf, ".gnu_debugaltlink") : NULL);
+    *name = cursor_string(&link);
+    size_t size = cursor_remaining(&link);
+    build_id_text(cursor_bytes(&link, size), size, id);
+    return size;
+}
+
 struct binary *debug_file_find_supplement(const struct binary *file, enum debug_search search)
 {
     CLEANUP(elf_end_indirect) Elf *elf = elf_open(file->descriptor);
-    struct cursor link = section_bytes(elf ? elf_section_named(elf, ".gnu_debugaltlink") : NULL);
-    AUTO_FREE char *name = format_string("%.*s", PATH_MAX, cursor_string(&link));
-    size_t size = cursor_remaining(&link);
-    if (size == 0)
-        return NULL;
+    const char *linked;
     char build_id[BUILD_ID_TEXT_SIZE];
-    build_id_text(cursor_bytes(&link, size), size, build_id);
+    if (!read_gnu_link(elf, &linked, build_id) &&
+        !read_standard_link(elf, false, &linked, build_id))
+        return NULL;
+    AUTO_FREE char *name = format_string("%.*s", PATH_MAX, linked);
     struct wanted wanted = {.owner = file, .build_id = build_id};
     struct binary *supplement = find_by_build_id(&wanted);
     if (!supplement)

@@ -3,6 +3,8 @@
 
 #include "process/binary.h"
 
+#define DEBUG_FOLDER "/usr/lib/debug"
+
 enum debug_search {
     DEBUG_SEARCH_DISK,       /* quick enough for the thread that unwinds */
     DEBUG_SEARCH_EVERYWHERE, /* also debuginfod, if DEBUGINFOD_URLS is set */

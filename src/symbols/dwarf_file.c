@@ -135,12 +135,35 @@ static void close_one(struct dwarf_file *file)
     free(file);
 }
 
+struct dwarf_file *dwarf_file_open_sections(struct binary *binary)
+{
+    Elf *elf = elf_open(binary->descriptor);
+    struct dwarf_file file = {.binary = elf ? binary_retain(binary) : NULL, .elf = elf};
+    return elf ? copy_bytes(&file, sizeof file) : NULL;
+}
+
+struct cursor dwarf_file_last_section(struct dwarf_file *file, const char *name)
+{
+    Elf_Scn *last = NULL;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        const char *found = section_describe(file->elf, section, &header);
+        if ((starts_with(found, ".debug_") || starts_with(found, ".zdebug_")) &&
+            header.sh_type != SHT_NOBITS && strcmp(strchr(found, '_') + 1, name) == 0)
+            last = section;
+    }
+    const Elf_Data *data = gelf_getshdr(last, &header) && make_readable(file, last, &header)
+                               ? elf_getdata(last, NULL)
+                               : NULL;
+    return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : (struct cursor){0};
+}
+
 static struct dwarf_file *open_one(struct binary *binary)
 {
-    struct dwarf_file *file = allocate(1, sizeof *file);
-    file->binary = binary_retain(binary);
-    file->elf = elf_open(binary->descriptor);
-    if (file->elf && sections_have_dwarf(file->elf) && prepare_sections(file))
+    struct dwarf_file *file = dwarf_file_open_sections(binary);
+    if (!file)
+        return NULL;
+    if (sections_have_dwarf(file->elf) && prepare_sections(file))
         file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
     if (file->dwarf && has_units(file->dwarf) && strings_end(file->elf))
         return file;

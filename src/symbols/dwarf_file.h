@@ -17,7 +17,11 @@ struct dwarf_file {
 
 /* Retains the binary. NULL if it has no DWARF that can be read. */
 struct dwarf_file *dwarf_file_open(struct binary *binary);
+/* The same for a .dwo or .dwp file, whose `dwarf` stays NULL. */
+struct dwarf_file *dwarf_file_open_sections(struct binary *binary);
 void dwarf_file_close(struct dwarf_file *file);
 
+/* The last section of a name, which is given without ".debug_". Decompressed; empty if absent. */
+struct cursor dwarf_file_last_section(struct dwarf_file *file, const char *name);
 /* Whether the file or its supplement was overwritten since it was opened. */
 bool dwarf_file_changed(const struct dwarf_file *file);

@@ -1,6 +1,7 @@
 #include "symbols/dwarf_index.h"
 
 #include "symbols/dwarf_walk.h"
+#include "symbols/split_unit.h"
 
 #include <dwarf.h>
 
@@ -22,6 +23,7 @@ struct function {
 
 struct unit {
     Dwarf_Die entry;
+    struct split_unit *split; /* or NULL */
     bool indexed;
     VECTOR(struct function) functions;
     struct spans spans;
@@ -31,6 +33,7 @@ struct unit {
 
 struct dwarf_index {
     const struct dwarf_file *file;
+    struct split_finder split_finder;
     VECTOR(struct unit) units;
     struct spans spans;
     /* Entries can share one long list of ranges, so the file's size does not bound their sum. */
@@ -38,14 +41,17 @@ struct dwarf_index {
 };
 
 /* Adds a copy of `span` for each range of real code. Returns how far discarded code reaches. */
-static uint64_t add_ranges(struct dwarf_index *index, Dwarf_Die *entry, struct spans *spans,
-                           struct span span)
+static uint64_t add_ranges(struct dwarf_index *index, const struct unit *unit, Dwarf_Die *entry,
+                           struct spans *spans, struct span span)
 {
     uint64_t discarded_end = 0;
     Dwarf_Addr base;
-    for (ptrdiff_t next = 0; index->ranges_left &&
-                             (next = dwarf_ranges(entry, next, &base, &span.start, &span.end)) > 0;
-         index->ranges_left--) {
+    for (ptrdiff_t next = 0; index->ranges_left; index->ranges_left--) {
+        next = unit->split
+                   ? split_unit_ranges(unit->split, entry, next, &base, &span.start, &span.end)
+                   : dwarf_ranges(entry, next, &base, &span.start, &span.end);
+        if (next <= 0)
+            break;
         if (spans_find(&index->file->code, span.start))
             spans_add(spans, span);
         else if (span.start <= 1)
@@ -64,15 +70,17 @@ static void add_unit(struct dwarf_index *index, Dwarf_Die *entry)
 {
     size_t known = index->spans.list.count;
     struct unit unit = {.entry = *entry};
-    unit.discarded_end = add_ranges(index, entry, &index->spans, first_wins(index->units.count));
+    unit.discarded_end =
+        add_ranges(index, &unit, entry, &index->spans, first_wins(index->units.count));
     if (index->spans.list.count > known)
         vector_push(&index->units, unit);
 }
 
-struct dwarf_index *dwarf_index_new(const struct dwarf_file *file)
+struct dwarf_index *dwarf_index_new(const struct binary *binary, struct dwarf_file *file)
 {
     struct dwarf_index *index = allocate(1, sizeof *index);
     index->file = file;
+    index->split_finder = (struct split_finder){.binary = binary, .skeletons = file};
     index->ranges_left = (uint64_t)file->binary->status.st_size;
     /* Not by .debug_aranges, which clang leaves out, nor dwarf_get_units(), which opens .dwo. */
     Dwarf_Off next;
@@ -100,6 +108,7 @@ static void free_unit(struct unit *unit)
     }
     vector_free(&unit->functions);
     spans_free(&unit->spans);
+    split_unit_close(unit->split);
 }
 
 void dwarf_index_free(struct dwarf_index *index)
@@ -109,6 +118,7 @@ void dwarf_index_free(struct dwarf_index *index)
     vector_for_each (unit, &index->units)
         free_unit(unit);
     vector_free(&index->units);
+    split_finder_free(&index->split_finder);
     spans_free(&index->spans);
     free(index);
 }
@@ -127,15 +137,19 @@ static bool may_hold_functions(int tag)
 
 static void index_functions(struct dwarf_index *index, struct unit *unit)
 {
+    unit->split = split_unit_open(&index->split_finder, &unit->entry);
+    if (unit->split)
+        index->ranges_left += split_unit_size(unit->split);
     struct dwarf_walk walk;
-    for (dwarf_walk_start(&walk, &unit->entry); dwarf_walk_next(&walk);) {
+    for (dwarf_walk_start(&walk, unit->split ? split_unit_entry(unit->split) : &unit->entry);
+         dwarf_walk_next(&walk);) {
         int tag = dwarf_tag(walk.entry);
         walk.descend = may_hold_functions(tag);
         if (tag != DW_TAG_subprogram)
             continue;
         size_t known = unit->spans.list.count;
         uint64_t end =
-            add_ranges(index, walk.entry, &unit->spans, first_wins(unit->functions.count));
+            add_ranges(index, unit, walk.entry, &unit->spans, first_wins(unit->functions.count));
         unit->discarded_end = max_u64(unit->discarded_end, end);
         if (unit->spans.list.count > known)
             vector_push(&unit->functions, (struct function){.entry = *walk.entry});
@@ -144,7 +158,8 @@ static void index_functions(struct dwarf_index *index, struct unit *unit)
     unit->indexed = true;
 }
 
-static struct inlined_calls *index_calls(struct dwarf_index *index, const Dwarf_Die *function)
+static struct inlined_calls *index_calls(struct dwarf_index *index, const struct unit *unit,
+                                         const Dwarf_Die *function)
 {
     struct inlined_calls *calls = allocate(1, sizeof *calls);
     struct dwarf_walk walk;
@@ -158,17 +173,19 @@ static struct inlined_calls *index_calls(struct dwarf_index *index, const Dwarf_
         walk.row = (uint32_t)calls->list.count - 1;
         /* The deepest wins, and among those the first. */
         int32_t rank = (int32_t)(depth << 20 | (0xfffff - (uint32_t)min_u64(walk.row, 0xfffff)));
-        add_ranges(index, walk.entry, &calls->spans, (struct span){.rank = rank, .row = walk.row});
+        add_ranges(index, unit, walk.entry, &calls->spans,
+                   (struct span){.rank = rank, .row = walk.row});
     }
     spans_flatten(&calls->spans);
     return calls;
 }
 
-static void locate_in_function(struct dwarf_index *index, struct function *function,
-                               uint64_t address, struct dwarf_location *location)
+static void locate_in_function(struct dwarf_index *index, const struct unit *unit,
+                               struct function *function, uint64_t address,
+                               struct dwarf_location *location)
 {
     if (!function->calls)
-        function->calls = index_calls(index, &function->entry);
+        function->calls = index_calls(index, unit, &function->entry);
     location->functions[0] = function->entry;
     location->count = 1;
     const struct span *span = spans_find(&function->calls->spans, address);
@@ -194,11 +211,14 @@ bool dwarf_index_locate(struct dwarf_index *index, uint64_t address,
     if (!unit->indexed)
         index_functions(index, unit);
     location->unit = &unit->entry;
+    location->split_file = unit->split ? split_unit_file(unit->split) : NULL;
+    if (location->split_file && dwarf_file_changed(location->split_file))
+        return false;
     location->count = 0;
     location->cut = false;
     span = spans_find(&unit->spans, address);
     if (span)
-        locate_in_function(index, &unit->functions.items[span->row], address, location);
+        locate_in_function(index, unit, &unit->functions.items[span->row], address, location);
     /* libdw sorts all rows of a unit into one list, where those of discarded code look real. */
     bool is_sure = !location->cut && address >= unit->discarded_end;
     location->row = is_sure ? dwarf_getsrc_die(&unit->entry, address) : NULL;

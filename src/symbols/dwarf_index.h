@@ -9,6 +9,8 @@
 
 struct dwarf_location {
     Dwarf_Die *unit;
+    /* Where the functions are described if `unit` is only a skeleton; otherwise NULL. */
+    const struct dwarf_file *split_file;
     /* The real function and those inlined into it, outermost first. There may be none. */
     Dwarf_Die functions[SOURCE_FRAMES_MAX];
     size_t count;
@@ -18,8 +20,8 @@ struct dwarf_location {
 
 struct dwarf_index;
 
-/* Borrows the file. */
-struct dwarf_index *dwarf_index_new(const struct dwarf_file *file);
+/* Borrows a binary, and the DWARF of that or of its debug file. */
+struct dwarf_index *dwarf_index_new(const struct binary *binary, struct dwarf_file *file);
 void dwarf_index_free(struct dwarf_index *index);
 
 /* False if no unit covers the address. */

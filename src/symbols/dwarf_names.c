@@ -41,10 +41,29 @@ static bool follow(Dwarf_Die *entry, unsigned name, Dwarf_Die *target)
 {
     Dwarf_Attribute attribute;
     Dwarf_Die found;
-    if (!dwarf_formref_die(dwarf_attr(entry, name, &attribute), &found))
+    if (!dwarf_attr(entry, name, &attribute))
+        return false;
+    /* libdw 0.188 follows DWARF 5's reference to a supplement within the file that has it. */
+    if (attribute.form == DW_FORM_ref_sup4 || attribute.form == DW_FORM_ref_sup8)
+        attribute.form = DW_FORM_GNU_ref_alt;
+    if (!dwarf_formref_die(&attribute, &found))
         return false;
     *target = found;
     return true;
+}
+
+/* As dwarf_attr_integrate(), but by follow(). */
+static Dwarf_Attribute *inherited(const Dwarf_Die *entry, unsigned name, Dwarf_Attribute *attribute)
+{
+    Dwarf_Die place = *entry;
+    for (int i = 0; i < REFERENCES_MAX; i++) {
+        if (dwarf_attr(&place, name, attribute))
+            return attribute;
+        if (!follow(&place, DW_AT_abstract_origin, &place) &&
+            !follow(&place, DW_AT_specification, &place))
+            break;
+    }
+    return NULL;
 }
 
 /* The entry that stands inside the scopes of a function or type. */
@@ -61,7 +80,7 @@ static Dwarf_Die declaration_of(Dwarf_Die entry)
 static const char *text_of(Dwarf_Die *entry, unsigned name)
 {
     Dwarf_Attribute attribute;
-    const char *text = dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
+    const char *text = dwarf_formstring(inherited(entry, name, &attribute));
     return text && text[0] ? text : NULL;
 }
 
@@ -69,9 +88,7 @@ static uint32_t number_of(Dwarf_Die *entry, unsigned name)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word value;
-    return dwarf_formudata(dwarf_attr_integrate(entry, name, &attribute), &value) == 0
-               ? (uint32_t)value
-               : 0;
+    return dwarf_formudata(inherited(entry, name, &attribute), &value) == 0 ? (uint32_t)value : 0;
 }
 
 static const char *mangled_name_of(Dwarf_Die *entry)
@@ -214,21 +231,22 @@ static void find_name(struct dwarf_names *names, Dwarf_Die *function, uint32_t l
 }
 
 static void find_definition(struct dwarf_names *names, Dwarf_Die *function,
-                            struct function_identity *identity)
+                            const Dwarf_Die *skeleton, struct function_identity *identity)
 {
     Dwarf_Die place = *function;
     Dwarf_Die declaration = declaration_of(place);
-    /* The body of a lambda has no place of its own, but its type has. */
-    if (identity->source != NAME_PLAIN && !dwarf_hasattr_integrate(&place, DW_AT_decl_file))
-        find_parent(names, &declaration, &place);
     Dwarf_Attribute file;
+    /* The body of a lambda has no place of its own, but its type has. */
+    if (identity->source != NAME_PLAIN && !inherited(&place, DW_AT_decl_file, &file))
+        find_parent(names, &declaration, &place);
     identity->file =
-        source_path_of_attribute(names->pool, dwarf_attr_integrate(&place, DW_AT_decl_file, &file));
+        source_path_of_attribute(names->pool, inherited(&place, DW_AT_decl_file, &file), skeleton);
     identity->line = number_of(&place, DW_AT_decl_line);
     identity->column = number_of(&place, DW_AT_decl_column);
 }
 
-const struct function_identity *dwarf_names_identify(struct dwarf_names *names, Dwarf_Die *function)
+const struct function_identity *dwarf_names_identify(struct dwarf_names *names, Dwarf_Die *function,
+                                                     const Dwarf_Die *skeleton)
 {
     Dwarf_Die origin = *function;
     follow(function, DW_AT_abstract_origin, &origin);
@@ -244,6 +262,6 @@ const struct function_identity *dwarf_names_identify(struct dwarf_names *names, 
         language = language_of(function);
     identity->is_c = is_c(language);
     find_name(names, &origin, language, identity);
-    find_definition(names, &origin, identity);
+    find_definition(names, &origin, skeleton, identity);
     return identity;
 }

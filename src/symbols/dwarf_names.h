@@ -33,6 +33,9 @@ struct dwarf_names {
 
 void dwarf_names_free(struct dwarf_names *names);
 
-/* Takes a subprogram or an inlined subroutine. The result lives as long as `names`. */
-const struct function_identity *dwarf_names_identify(struct dwarf_names *names,
-                                                     Dwarf_Die *function);
+/*
+ * Takes a subprogram or an inlined subroutine, and the skeleton of its unit if that is a split one.
+ * The result lives as long as `names`.
+ */
+const struct function_identity *dwarf_names_identify(struct dwarf_names *names, Dwarf_Die *function,
+                                                     const Dwarf_Die *skeleton);

@@ -50,7 +50,8 @@ const char *source_path_in_unit(struct string_pool *pool, Dwarf_Die *unit, const
                             path);
 }
 
-const char *source_path_of_attribute(struct string_pool *pool, Dwarf_Attribute *attribute)
+const char *source_path_of_attribute(struct string_pool *pool, Dwarf_Attribute *attribute,
+                                     const Dwarf_Die *skeleton)
 {
     /* The number counts in the attribute's unit, which after LTO or dwz is not that of the code. */
     Dwarf_Word index;
@@ -58,7 +59,8 @@ const char *source_path_of_attribute(struct string_pool *pool, Dwarf_Attribute *
     Dwarf_Files *files;
     size_t count;
     if (!attribute || dwarf_formudata(attribute, &index) != 0 ||
-        !dwarf_cu_die(attribute->cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
+        !dwarf_cu_die(skeleton ? skeleton->cu : attribute->cu, &unit, NULL, NULL, NULL, NULL, NULL,
+                      NULL) ||
         dwarf_getsrcfiles(&unit, &files, &count) != 0 || index >= count)
         return "";
     const char *path = dwarf_filesrc(files, index, NULL, NULL);

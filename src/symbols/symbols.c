@@ -71,7 +71,7 @@ static void load(struct symbols *symbols)
     if (debug_file || elf)
         symbols->dwarf = dwarf_file_open(debug_file ? debug_file : symbols->binary);
     if (symbols->dwarf)
-        symbols->index = dwarf_index_new(symbols->dwarf);
+        symbols->index = dwarf_index_new(symbols->binary, symbols->dwarf);
     if (elf)
         symbols->go = go_functions_new(symbols->binary);
     binary_release(debug_file);
@@ -137,9 +137,11 @@ static size_t describe(struct symbols *symbols, struct dwarf_location *location,
 {
     struct source_frame *last = frames;
     const struct function_identity *caller = NULL;
+    const Dwarf_Die *skeleton = location->split_file ? location->unit : NULL;
     for (size_t i = 0; i < location->count; i++) {
         Dwarf_Die *entry = &location->functions[i];
-        const struct function_identity *callee = dwarf_names_identify(&symbols->names, entry);
+        const struct function_identity *callee =
+            dwarf_names_identify(&symbols->names, entry, skeleton);
         struct source_frame frame = frame_of(symbols, callee);
         if (!caller) {
             frame.name = choose_name(frames->name, frame.name, callee);
@@ -147,8 +149,8 @@ static size_t describe(struct symbols *symbols, struct dwarf_location *location,
             continue;
         } else {
             Dwarf_Attribute file;
-            last->file =
-                source_path_of_attribute(&symbols->pool, dwarf_attr(entry, DW_AT_call_file, &file));
+            last->file = source_path_of_attribute(
+                &symbols->pool, dwarf_attr(entry, DW_AT_call_file, &file), skeleton);
             last->line = dwarf_number(entry, DW_AT_call_line);
             if (!frame.name) /* What is inlined below would seem to be called from here. */
                 return (size_t)(last - frames) + 1;
@@ -175,7 +177,8 @@ size_t symbols_look_up(struct symbols *symbols, uint64_t address, uint64_t unwin
         return 1;
     size_t count = describe(symbols, &location, frames);
     /* DWARF is read in place, so the file must have been the same from first to last. */
-    if (!dwarf_file_changed(symbols->dwarf))
+    if (!dwarf_file_changed(symbols->dwarf) &&
+        !(location.split_file && dwarf_file_changed(location.split_file)))
         return count;
     frames[0] = plain;
     return 1;

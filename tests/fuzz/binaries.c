@@ -1,6 +1,7 @@
 /* What is read from a target's ELF files and from lists of symbols. */
 #include "fuzz.h"
 
+#include "base/system.h"
 #include "runtimes/dotnet/names.h"
 #include "runtimes/python/bindings.h"
 #include "runtimes/python/interpreter.h"
@@ -10,6 +11,9 @@
 #include "symbols/names.h"
 #include "symbols/printed_names.h"
 #include "symbols/symbols.h"
+
+#include <fcntl.h>
+#include <unistd.h>
 
 enum {
     SEGMENTS_READ_MAX = 4,
@@ -54,6 +58,17 @@ void fuzz_binary(struct cursor bytes)
     unwind_table_free(table);
     symbols_free(symbols);
     binary_release(binary);
+}
+
+/* The binary is the first part, and the package beside it the second. */
+void fuzz_split_dwarf(struct cursor bytes)
+{
+    struct cursor binary = next_part(&bytes);
+    struct cursor package = next_part(&bytes);
+    AUTO_CLOSE int file = open("app.dwp", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (file >= 0 && write_all(file, package.bytes, package.size))
+        fuzz_binary(binary);
+    unlink("app.dwp");
 }
 
 void fuzz_name(struct cursor bytes)

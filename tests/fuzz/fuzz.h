@@ -11,6 +11,8 @@ void fuzz_records(struct cursor bytes);
 void fuzz_tracepoint(struct cursor bytes);
 /* An ELF file: its symbols, DWARF and unwind tables, and the runtimes in it. */
 void fuzz_binary(struct cursor bytes);
+/* An ELF file with skeleton units, and their package. */
+void fuzz_split_dwarf(struct cursor bytes);
 /* Instructions, their unwind tables, and a thread that is running them. */
 void fuzz_unwinding(struct cursor bytes);
 /* The memory of a CPython process. */

@@ -15,6 +15,7 @@ static const struct target {
     {"records", fuzz_records},
     {"tracepoint", fuzz_tracepoint},
     {"binary", fuzz_binary},
+    {"split_dwarf", fuzz_split_dwarf},
     {"unwinding", fuzz_unwinding},
     {"python", fuzz_python},
     {"ring", fuzz_ring},

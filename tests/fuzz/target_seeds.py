@@ -6,7 +6,7 @@ What an input refers to goes into `tools.folder`, where the fuzzer will run.
 import lzma
 import struct
 
-from support.paths import CACHE
+from support.paths import CACHE, PROGRAMS
 
 CODE = 0x400000
 DIVIDER = b"-" * 8  # see next_part() in fuzz.h
@@ -62,6 +62,19 @@ def binaries(tools):
         path.write_bytes(small_library(tools, "-gdwarf-4", compiler="g++").read_bytes())
     tools.run("dwz", "-m", tools.folder / "common", "-M", "common", *shared)
     yield shared[0].read_bytes()
+
+
+def split_dwarf(tools):
+    for version in ("-gdwarf-4", "-gdwarf-5"):
+        unit = tools.folder / "unit.o"
+        options = ["-O2", "-fPIC", version, "-gsplit-dwarf", "-ffunction-sections"]
+        tools.run("clang", *options, "-c", PROGRAMS / "fuzz" / "small.cpp", "-o", unit)
+        library, package = tools.folder / "library", tools.folder / "package"
+        tools.run("ld.lld", "-shared", "-z", "max-page-size=16", unit, "-o", library)
+        tools.run("llvm-dwp", unit.with_suffix(".dwo"), "-o", package)
+        yield library.read_bytes() + DIVIDER + package.read_bytes()
+        yield library.read_bytes() + DIVIDER + unit.with_suffix(".dwo").read_bytes()
+        unit.with_suffix(".dwo").unlink()
 
 
 def thread_in(code_size):

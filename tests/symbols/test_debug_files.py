@@ -82,10 +82,10 @@ def test_neither_a_fifo_nor_a_link_out_of_the_root_is_opened(run, build):
     assert name_of_main(run, program, timeout=20) == ""
 
 
-def share_with_dwz(run, program, name):
+def share_with_dwz(run, program, name, *options):
     shutil.copy(program, run.folder / "one")
     shutil.copy(program, run.folder / "two")
-    run(need_command("dwz"), "-m", "common", "-M", name, "one", "two")
+    run(need_command("dwz"), *options, "-m", "common", "-M", name, "one", "two")
     return run.folder / "one", run.folder / "common"
 
 
@@ -99,6 +99,19 @@ def test_dwz_supplement(run, build, tmp_path, way):
     place(common, root / (build_id_path(common) if way == "build id" else "shared/common"))
     addresses = code_of(program)
     assert look_up(run, "/opt/app", addresses, root=root) == look_up(run, program, addresses)
+
+
+def test_a_supplement_in_the_form_of_dwarf_5(run, build, tmp_path):
+    program = compile_program(build)
+    addresses = code_of(program)
+    packed, common = share_with_dwz(run, program, "common", "--dwarf-5")
+    assert look_up(run, packed, addresses) == look_up(run, program, addresses)
+
+    packed = packed.rename(tmp_path / "kept")
+    common.unlink()
+    alone = look_up(run, packed, addresses)
+    share_with_dwz(run, compile_program(build, "-O1"), "common", "--dwarf-5")
+    assert look_up(run, packed, addresses) == alone
 
 
 def test_a_supplement_that_is_a_fifo_is_not_opened(run, build, tmp_path):

@@ -150,18 +150,3 @@ def test_discarded_code_lends_neither_name_nor_line(run, build, linker, version)
     assert at_start[:3] == ("_start", "", 0)
     assert (in_main.name, in_main.definition_line) == ("main", 12)
     assert in_main.line in (0, 13, 14)
-
-
-@pytest.mark.parametrize("version", ["-gdwarf-4", "-gdwarf-5"])
-def test_split_dwarf_gives_lines_and_opens_no_other_file(run, tmp_path, version):
-    sources = (SOURCES / "inlining.c", SOURCES / "other_unit.c")
-    run("gcc", "-O2", "-g", version, "-gsplit-dwarf", *sources, "-o", "program")
-    split_files = list(tmp_path.glob("*.dwo"))
-    assert split_files
-    for path in split_files:
-        path.unlink()
-        os.mkfifo(path)
-    program = tmp_path / "program"
-    [[frame]] = look_up(run, program, [address_of(program, "main")], timeout=20)
-    assert (frame.name, frame.file) == ("main", str(SOURCES / "inlining.c"))
-    assert frame.line in (34, 35)
