@@ -73,6 +73,11 @@ enum python_entry_kind {
     PYTHON_BROKEN_RUN,    /* the same, but its frames were being changed and are left out */
     PYTHON_FRAME,         /* `value` is the key of a code record */
     PYTHON_CALLING_FRAME, /* the same, at a call instruction */
+    /*
+     * The same, for a function that Nuitka has compiled. Native code runs it, under the run that it
+     * begins. `instruction` is the low half of the address of its frame or its generator.
+     */
+    PYTHON_COMPILED_FRAME,
 };
 
 struct python_entry {

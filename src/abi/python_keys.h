@@ -27,7 +27,7 @@ ABI_INLINE bool python_check_code_type(struct python_walk *walk, void *host, uin
 {
     if (type && type == walk->cache.code_type)
         return true;
-    if (!python_is_code_type(host, &walk->process.layout, type))
+    if (!PYTHON_TYPE_IS(host, &walk->process.layout, type, "code"))
         return false;
     walk->cache.code_type = type;
     return true;
@@ -48,9 +48,13 @@ ABI_INLINE bool python_identify_code(struct python_walk *walk, void *host, uint6
     if (code->file != walk->digested_file) {
         walk->digested_file = code->file;
         walk->file_digest =
-            python_text_digest(host, layout, &walk->window, PYTHON_FILE_WINDOW, code->file);
+            python_text_digest(host, layout, &walk->text_block, PYTHON_FILE_WINDOW, code->file);
     }
-    uint64_t name = python_text_digest(host, layout, &walk->window, PYTHON_NAME_WINDOW, code->name);
+    uint64_t name =
+        python_text_digest(host, layout, &walk->text_block, PYTHON_NAME_WINDOW, code->name);
+    /* A line's own cost goes by the innermost frame, which is worth one more read. */
+    if (!walk->frame_count)
+        name += python_bytes_digest(host, layout, &walk->text_block, code->line_table);
     walk->code_key = python_mix(python_mix(python_code_identity(code), name),
                                 walk->file_digest + walk->key_salt);
     python_announce_code(walk, host);

@@ -23,6 +23,8 @@ struct python_layout {
     uint16_t thread_root_cframe, cframe_frame, cframe_previous;
 
     uint16_t frame_previous, frame_code, frame_owner;
+    uint16_t frame_object;     /* 0 up to 3.10, where a frame is an object itself */
+    uint16_t object_generator; /* in a frame object of Nuitka's */
     uint16_t frame_instruction;
     uint16_t instruction_size; /* if not 0, a frame holds an index in this unit, not a pointer */
     uint16_t entry_owner;      /* the owner of a shim frame; 0 if there are none */

@@ -14,8 +14,11 @@ enum {
     PYTHON_WINDOW_WORDS = 256 / PYTHON_WORD,
     PYTHON_BLOCK_SIZE =
         2048, /* it divides a page, so a block adds no page to those of its object */
-    PYTHON_NAME_WINDOW = 128,
-    PYTHON_FILE_WINDOW = PYTHON_WORD * PYTHON_WINDOW_WORDS,
+    /* How much of a name and of a path is read before its length is known. */
+    PYTHON_NAME_WINDOW = 96,
+    PYTHON_FILE_WINDOW = 192,
+    /* Of a longer text, half of these are taken from each end. */
+    PYTHON_DIGEST_WORDS = 32,
 };
 
 /* The first bytes of an object, fetched at once because each read has a price. */
@@ -82,31 +85,42 @@ ABI_INLINE bool python_fetch_block(void *host, struct python_block *block, uint6
     return block->end;
 }
 
-/* As python_field(), of an object that has been fetched. */
+/* A whole word of an object that has been fetched. */
+ABI_INLINE uint64_t python_block_word(const struct python_block *block, uint64_t object,
+                                      uint64_t offset)
+{
+    return block->words[(object - block->start + offset) % sizeof block->words / PYTHON_WORD];
+}
+
+/* As python_field(), of such an object. */
 ABI_INLINE uint64_t python_block_field(const struct python_block *block, uint64_t object,
                                        uint32_t offset)
 {
-    return block->words[(object - block->start + offset) % sizeof block->words / PYTHON_WORD] >>
-           (offset % PYTHON_WORD * 8);
+    return python_block_word(block, object, offset) >> (offset % PYTHON_WORD * 8);
+}
+
+/* Neighbours are only worth reading along if this object is near the one before. */
+ABI_INLINE bool python_fetch_object(void *host, struct python_block *block, uint64_t object,
+                                    uint32_t size)
+{
+    bool is_near = block->end && (object ^ block->start) < 2 * PYTHON_BLOCK_SIZE;
+    return python_fetch_block(host, block, object, size, is_near ? PYTHON_WITH_ALL : PYTHON_ALONE);
 }
 
 ABI_INLINE bool python_read_code(void *host, const struct python_layout *layout,
                                  struct python_block *block, uint64_t address,
                                  struct python_code *code)
 {
-    /* The next one is only worth reading along if this one is near the one before. */
-    bool is_near = block->end && (address ^ block->start) < 2 * PYTHON_BLOCK_SIZE;
-    if (!python_fetch_block(host, block, address, layout->code_size,
-                            is_near ? PYTHON_WITH_ALL : PYTHON_ALONE))
+    if (!python_fetch_object(host, block, address, layout->code_size))
         return false;
     code->address = address;
-    code->type = python_block_field(block, address, layout->object_type);
-    code->size = python_block_field(block, address, layout->object_size);
+    code->type = python_block_word(block, address, layout->object_type);
+    code->size = python_block_word(block, address, layout->object_size);
     code->instructions =
-        python_block_field(block, address, layout->code_copies ?: layout->code_instructions);
-    code->name = python_block_field(block, address, layout->code_name);
-    code->file = python_block_field(block, address, layout->code_file);
-    code->line_table = python_block_field(block, address, layout->code_line_table);
+        python_block_word(block, address, layout->code_copies ?: layout->code_instructions);
+    code->name = python_block_word(block, address, layout->code_name);
+    code->file = python_block_word(block, address, layout->code_file);
+    code->line_table = python_block_word(block, address, layout->code_line_table);
     code->first_line = (int32_t)python_block_field(block, address, layout->code_first_line);
     return true;
 }
@@ -119,11 +133,17 @@ ABI_INLINE uint64_t python_code_identity(const struct python_code *code)
 }
 
 /* By name, since a program that embeds Python can have its own copy of the type's symbol. */
-ABI_INLINE bool python_is_code_type(void *host, const struct python_layout *layout, uint64_t type)
+#define PYTHON_TYPE_IS(host, layout, type, name)                                                   \
+    python_type_is(host, layout, type, name, sizeof(name) < 8 ? sizeof(name) : 8)
+
+ABI_INLINE bool python_type_is(void *host, const struct python_layout *layout, uint64_t type,
+                               const char *wanted, uint32_t size)
 {
     uint64_t name = 0;
-    return host_read(host, &name, 5, host_pointer(host, type + layout->type_name)) &&
-           name == ('c' | 'o' << 8 | 'd' << 16 | 'e' << 24);
+    uint64_t letters = 0;
+    __builtin_memcpy(&letters, wanted, size);
+    return host_read(host, &name, size, host_pointer(host, type + layout->type_name)) &&
+           name == letters;
 }
 
 struct python_text {
@@ -133,43 +153,62 @@ struct python_text {
     bool compact;
 };
 
-/* Of the string whose header is in the window. */
-ABI_INLINE struct python_text python_text_of(const struct python_layout *layout,
-                                             const struct python_window *window)
+/* `state` and `length` are those fields of the string. */
+ABI_INLINE struct python_text python_text_of(const struct python_layout *layout, uint64_t state,
+                                             uint64_t length)
 {
-    uint64_t state = python_field(window, layout->string_state) >> (layout->string_width_bit & 31);
+    state >>= layout->string_width_bit & 31;
     struct python_text text = {.width = state & 7, .compact = state >> 3 & 1};
-    text.size = python_field(window, layout->string_length) * text.width;
+    text.size = length * text.width;
     text.offset = (state >> 3 & 3) == 3 ? layout->ascii_data : layout->compact_data;
     return text;
 }
 
+/* A hash of `size` bytes at a word boundary. The block may hold them already. */
+ABI_INLINE uint64_t python_digest(void *host, struct python_block *block, uint64_t address,
+                                  uint64_t size)
+{
+    uint64_t hash = size;
+    size = at_most(size, sizeof block->words);
+    if (!python_fetch_block(host, block, address, (uint32_t)size, PYTHON_ALONE))
+        return 0;
+    uint32_t words = (uint32_t)size / PYTHON_WORD;
+    uint32_t count = (uint32_t)at_most(words, PYTHON_DIGEST_WORDS);
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t position = i < PYTHON_DIGEST_WORDS / 2 ? i : i + words - count;
+        hash = python_mix(hash, python_block_word(block, address, position * PYTHON_WORD));
+    }
+    uint64_t rest = python_block_word(block, address, words * PYTHON_WORD);
+    return python_mix(hash, rest & ((UINT64_C(1) << size % PYTHON_WORD * 8) - 1));
+}
+
 /*
- * A hash of as much of a string as fits in `window_size`. Code that is compiled, freed and
- * compiled again tends to get the very same addresses, so only its text tells it apart.
+ * Code that is compiled, freed and compiled again tends to get the very same addresses, so only
+ * its text tells it apart.
  */
 ABI_INLINE uint64_t python_text_digest(void *host, const struct python_layout *layout,
-                                       struct python_window *window, uint32_t window_size,
-                                       uint64_t string)
+                                       struct python_block *block, uint32_t window, uint64_t string)
 {
     /* The next page may be absent. */
-    uint32_t rest_of_page = 4096 - (uint32_t)(string % 4096);
-    if (!python_fetch(host, window, window_size, string)) {
-        if (rest_of_page >= window_size || !python_fetch(host, window, rest_of_page, string))
-            return 0;
-        window_size = rest_of_page;
-    }
-    struct python_text text = python_text_of(layout, window);
-    uint64_t end = at_most(text.offset + text.size, window_size);
-    uint64_t hash = text.size;
-    for (uint32_t i = 0; i < PYTHON_WINDOW_WORDS; i++) {
-        uint32_t offset = text.offset + PYTHON_WORD * i;
-        if (offset >= end)
-            break;
-        uint64_t beyond = 8 - (end - offset < PYTHON_WORD ? end - offset : PYTHON_WORD);
-        hash = python_mix(hash, python_field(window, offset) << 8 * beyond);
-    }
-    return hash;
+    uint32_t size = (uint32_t)at_most(4096 - string % 4096, window);
+    if (!python_fetch_object(host, block, string,
+                             size > layout->ascii_data ? size : layout->ascii_data))
+        return 0;
+    struct python_text text =
+        python_text_of(layout, python_block_word(block, string, layout->string_state),
+                       python_block_word(block, string, layout->string_length));
+    uint64_t characters = string + text.offset;
+    return python_digest(host, block, text.compact ? characters : host_pointer(host, characters),
+                         text.size);
+}
+
+ABI_INLINE uint64_t python_bytes_digest(void *host, const struct python_layout *layout,
+                                        struct python_block *block, uint64_t bytes)
+{
+    if (!python_fetch_object(host, block, bytes, layout->bytes_data))
+        return 0;
+    return python_digest(host, block, bytes + layout->bytes_data,
+                         python_block_word(block, bytes, layout->object_size));
 }
 
 /* Returns how many bytes it copied, and clears `record->complete` if it could not. */
@@ -179,7 +218,8 @@ ABI_INLINE uint32_t python_copy_text(void *host, const struct python_layout *lay
                                      uint32_t limit, uint8_t *width)
 {
     if (python_fetch(host, window, layout->ascii_data, string)) {
-        struct python_text text = python_text_of(layout, window);
+        struct python_text text = python_text_of(layout, python_field(window, layout->string_state),
+                                                 python_field(window, layout->string_length));
         uint64_t address = string + text.offset;
         if (!text.compact)
             address = host_pointer(host, address);

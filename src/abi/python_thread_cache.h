@@ -13,11 +13,9 @@ enum {
 struct python_thread_cache {
     uint64_t runtime, thread_id;
     uint64_t generation; /* changes when a thread state is made */
-    uint64_t code_type;
+    uint64_t code_type, frame_type;
     uint64_t states[PYTHON_STATES_MAX];
     uint32_t state_count;
     /* A new state bears its creator's id until its thread starts, so a miss is tried again. */
     uint32_t search_interval, walks_until_search;
-    uint32_t walks;
-    bool replaces_code; /* it was seen to run new code at the very addresses of old code */
 };

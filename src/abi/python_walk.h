@@ -23,8 +23,7 @@
 enum {
     PYTHON_STEPS_MAX = 32768,
     PYTHON_POINTER_TAGS = 3,
-    PYTHON_STREAK_TO_TRUST = 32,
-    PYTHON_RECHECK_INTERVAL = 4,
+    PYTHON_COMPILED_HEADER_MAX = 256,
 };
 
 /* `thread` is pthread_self(), the thread pointer, or PYTHON_ONLY_THREAD. */
@@ -33,12 +32,12 @@ ABI_INLINE void python_walk_begin(struct python_walk *walk, void *host, uint64_t
     if (walk->cache.runtime != walk->process.runtime || walk->cache.thread_id != thread)
         walk->cache =
             (struct python_thread_cache){.runtime = walk->process.runtime, .thread_id = thread};
-    walk->cache.walks++;
     walk->phase = PYTHON_COUNT_STATES;
     walk->interpreter = python_first_interpreter(walk, host);
     walk->generation = 1;
     walk->interpreter_count = walk->next_state = walk->frame_count = walk->entry_count = 0;
-    walk->code.address = walk->digested_file = walk->frame_block.end = walk->code_block.end = 0;
+    walk->code.address = walk->digested_file = 0;
+    walk->frame_block.end = walk->code_block.end = walk->text_block.end = 0;
 }
 
 ABI_INLINE struct python_entry *python_entry_at(struct python_walk *walk, uint32_t position)
@@ -58,12 +57,13 @@ ABI_INLINE bool python_next_state(struct python_walk *walk, void *host)
         return false;
     if (!python_enter_state(walk, host, walk->cache.states[walk->next_state++ % PYTHON_STATES_MAX]))
         walk->cache.generation = 0;
-    else if (python_state_is_running(walk))
+    else if (python_state_is_running(walk) || walk->process.layout.anchoring == PYTHON_CFRAMES)
         walk->phase = PYTHON_NEXT_RUN;
     walk->cframe = walk->head;
     python_follow(walk, walk->head);
     walk->state_start = walk->entry_count;
     walk->run_number = walk->next_hint = 0;
+    walk->run_end = 0;
     walk->from_hint = false;
     return true;
 }
@@ -96,12 +96,21 @@ ABI_INLINE bool python_is_cframe(struct python_walk *walk, void *host, uint64_t 
 ABI_INLINE void python_next_cframe(struct python_walk *walk, void *host)
 {
     const struct python_layout *layout = &walk->process.layout;
-    if (walk->cframe == walk->thread_state + layout->thread_root_cframe ||
+    bool is_root = walk->cframe == walk->thread_state + layout->thread_root_cframe;
+    if ((is_root && walk->run_number && !walk->run_end) ||
         !python_fetch(host, &walk->window, layout->cframe_previous + PYTHON_WORD, walk->cframe)) {
         walk->phase = PYTHON_NEXT_STATE;
         return;
     }
     python_follow(walk, python_field(&walk->window, layout->cframe_frame));
+    if (is_root) {
+        /* It has frames only in a compiled program, which does not begin in the loop. */
+        walk->phase = PYTHON_NEXT_STATE;
+        walk->run_end = 0;
+        if (walk->frame)
+            python_open_run(walk, 0, PYTHON_RUN);
+        return;
+    }
     uint64_t outer = python_field(&walk->window, layout->cframe_previous);
     if (!walk->run_number && walk->next_hint)
         outer = walk->hints[(walk->next_hint - 1) % PYTHON_HINTS];
@@ -148,61 +157,55 @@ ABI_INLINE bool python_is_calling(const struct python_walk *walk, void *host, ui
            walk->process.layout.call_opcodes[opcode / 64] >> opcode % 64 & 1;
 }
 
-/* Fills in the entry, or gives it no key if the frame is to be left out. False if it is none. */
-ABI_INLINE bool python_examine_frame(struct python_walk *walk, void *host, uint64_t frame,
-                                     struct python_entry *entry)
+/*
+ * For a frame of Nuitka's: what the native function that runs it has in hand. Otherwise 0. Such a
+ * frame lies within its frame object, which is of a type of its own.
+ */
+ABI_INLINE uint64_t python_compiled_owner(struct python_walk *walk, void *host, uint64_t frame)
 {
     const struct python_layout *layout = &walk->process.layout;
-    uint64_t place = python_block_field(&walk->frame_block, frame, layout->frame_instruction);
-    uint32_t copy =
-        (uint32_t)python_block_field(&walk->frame_block, frame, layout->frame_copy_index);
-    uint64_t code = python_block_field(&walk->frame_block, frame, layout->frame_code);
-    if (!python_identify_code(walk, host, code & ~(uint64_t)PYTHON_POINTER_TAGS))
-        return false;
-    uint64_t start = python_instructions(walk, host, copy);
-    entry->instruction =
-        (int32_t)(layout->instruction_size ? place * layout->instruction_size : place - start);
-    /* Only the innermost frame of a run can have native code under it. */
-    bool calling = walk->entry_count == walk->run_start + 1 &&
-                   python_is_calling(walk, host, start + entry->instruction);
-    entry->kind = calling ? PYTHON_CALLING_FRAME : PYTHON_FRAME;
-    /* The interpreter has code of its own for checking what __init__ returns. */
-    bool is_shim = walk->code.name == walk->code.file && !walk->code.first_line;
-    entry->value = is_shim ? 0 : walk->code_key;
-    return true;
+    uint64_t object = frame;
+    uint64_t type = python_block_word(&walk->frame_block, frame, layout->object_type);
+    if (layout->frame_object) {
+        object = python_block_word(&walk->frame_block, frame, layout->frame_object);
+        if (frame - object > PYTHON_COMPILED_HEADER_MAX)
+            return 0;
+        type = host_pointer(host, object + layout->object_type);
+    }
+    if (type == walk->cache.frame_type)
+        return 0;
+    if (PYTHON_TYPE_IS(host, layout, type, "compiled_frame"))
+        return host_pointer(host, object + layout->object_generator) ?: object;
+    walk->cache.frame_type = type;
+    return 0;
 }
 
-/*
- * Most of a deep stack stands still, and reading its code objects is most of the pause. So a frame
- * that has had the same address, code and instruction for many walks in a row is examined only in
- * some. If that ever misses a replacement, by three samples at most, the thread loses this trust.
- */
-ABI_INLINE bool python_add_frame(struct python_walk *walk, void *host, uint64_t frame)
+/* False if it is no frame. `owner` is from python_compiled_owner(). */
+ABI_INLINE bool python_add_frame(struct python_walk *walk, void *host, uint64_t frame,
+                                 uint64_t owner)
 {
     const struct python_layout *layout = &walk->process.layout;
-    struct python_thread_cache *cache = &walk->cache;
-    struct python_memo *memo = &walk->memos[frame / PYTHON_WORD / 8 % PYTHON_MEMOS];
-    uint64_t stamp = python_mix(frame + walk->key_salt + (walk->entry_count == walk->run_start + 1),
-                                python_block_field(&walk->frame_block, frame, layout->frame_code));
-    stamp = python_mix(
-        stamp + cache->thread_id,
-        (uint32_t)python_block_field(&walk->frame_block, frame, layout->frame_instruction));
-    bool is_same = memo->stamp == stamp + cache->walks - 1;
-    memo->streak = is_same ? memo->streak + 1 : 0;
-    memo->stamp = 0;
-    if (memo->streak < PYTHON_STREAK_TO_TRUST || cache->replaces_code ||
-        cache->walks % PYTHON_RECHECK_INTERVAL == 0) {
-        uint64_t key_before = memo->entry.value;
-        if (!python_examine_frame(walk, host, frame, &memo->entry))
-            return false;
-        cache->replaces_code |=
-            memo->streak >= PYTHON_STREAK_TO_TRUST && memo->entry.value != key_before;
+    uint64_t place = python_block_word(&walk->frame_block, frame, layout->frame_instruction);
+    uint32_t copy =
+        (uint32_t)python_block_field(&walk->frame_block, frame, layout->frame_copy_index);
+    uint64_t code = python_block_word(&walk->frame_block, frame, layout->frame_code);
+    if (!python_identify_code(walk, host, code & ~(uint64_t)PYTHON_POINTER_TAGS))
+        return false;
+    /* The interpreter has code of its own for checking what __init__ returns. */
+    if (walk->code.name == walk->code.file && !walk->code.first_line)
+        return true;
+    struct python_entry entry = {walk->code_key, (int32_t)owner, PYTHON_COMPILED_FRAME};
+    if (!owner) {
+        uint64_t start = python_instructions(walk, host, copy);
+        entry.instruction =
+            (int32_t)(layout->instruction_size ? place * layout->instruction_size : place - start);
+        /* Only the innermost frame of a run can have native code under it. */
+        bool calling = walk->entry_count == walk->run_start + 1 &&
+                       python_is_calling(walk, host, start + entry.instruction);
+        entry.kind = calling ? PYTHON_CALLING_FRAME : PYTHON_FRAME;
     }
-    memo->stamp = stamp + cache->walks;
-    if (memo->entry.value) {
-        *python_entry_at(walk, walk->entry_count++) = memo->entry;
-        walk->frame_count++;
-    }
+    *python_entry_at(walk, walk->entry_count++) = entry;
+    walk->frame_count++;
     return true;
 }
 
@@ -219,18 +222,22 @@ ABI_INLINE bool python_take_frame(struct python_walk *walk, void *host)
     if ((walk->links & (walk->links + 1)) == 0)
         walk->cycle_mark = frame;
     walk->links++;
-    walk->frame = python_block_field(&walk->frame_block, frame, layout->frame_previous);
+    walk->frame = python_block_word(&walk->frame_block, frame, layout->frame_previous);
 
     bool is_shim = layout->entry_owner &&
                    (uint8_t)python_block_field(&walk->frame_block, frame, layout->frame_owner) ==
                        layout->entry_owner;
-    bool ends_run =
-        is_shim || layout->anchoring == PYTHON_UNANCHORED ||
-        (layout->frame_is_entry && walk->frame == walk->run_end &&
-         (uint8_t)python_block_field(&walk->frame_block, frame, layout->frame_is_entry));
-    if (is_shim ? is_hint : !python_add_frame(walk, host, frame))
+    uint64_t owner = is_shim ? 0 : python_compiled_owner(walk, host, frame);
+    if (is_shim ? is_hint : !python_add_frame(walk, host, frame, owner))
         return false;
-    if (layout->anchoring == PYTHON_CFRAMES && ends_run != (walk->frame == walk->run_end))
+    bool is_last = walk->frame == walk->run_end;
+    bool ends_run =
+        owner
+            ? is_last
+            : is_shim || layout->anchoring == PYTHON_UNANCHORED ||
+                  (layout->frame_is_entry && is_last &&
+                   (uint8_t)python_block_field(&walk->frame_block, frame, layout->frame_is_entry));
+    if (layout->anchoring == PYTHON_CFRAMES && ends_run != is_last)
         return false;
     if (is_shim && layout->anchoring == PYTHON_ENTRY_FRAMES)
         python_entry_at(walk, walk->run_start)->value = frame;

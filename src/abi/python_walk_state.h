@@ -6,16 +6,8 @@
 
 enum {
     PYTHON_HINTS = CAPTURE_REGISTER_COUNT / 16 * 16, /* a power of two, for the BPF verifier */
-    PYTHON_MEMOS = 512,
     /* As a thread's id: the process has no other, so every state is this one's. */
     PYTHON_ONLY_THREAD = 1,
-};
-
-/* What a frame gave in the thread's latest walk. */
-struct python_memo {
-    uint64_t stamp; /* of the walk, the frame's address, its code and its instruction */
-    struct python_entry entry;
-    uint64_t streak; /* the walks in a row that found it the same */
 };
 
 enum python_phase {
@@ -39,7 +31,7 @@ struct python_walk {
 
     uint64_t head; /* the state's innermost frame or cframe */
     uint64_t cframe, frame;
-    uint64_t run_end;    /* with cframes, the first frame of the next run */
+    uint64_t run_end;    /* with cframes, the first frame of the next run; otherwise 0 */
     uint64_t cycle_mark; /* a frame seen before, moved at each power of two of `links` */
     uint32_t links;
     uint32_t state_start, run_start; /* among the entries */
@@ -50,8 +42,7 @@ struct python_walk {
     struct python_code code; /* of the latest frame, with its key */
     uint64_t code_key, digested_file, file_digest;
     struct python_window window;
-    struct python_block frame_block, code_block;
-    struct python_memo memos[PYTHON_MEMOS]; /* by the frame's address; kept from walk to walk */
+    struct python_block frame_block, code_block, text_block;
 
     uint32_t entry_count;
     struct python_entry entries[PYTHON_ENTRIES_MAX + 1];

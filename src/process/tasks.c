@@ -141,6 +141,7 @@ void process_clear_for_exec(struct live_process *process)
     process->running_threads = 0;
     address_space_free(&process->space);
     process->interpreter = (struct region){0};
+    process->interpreter_has_run = false;
     process->out_of_date = false;
 }
 

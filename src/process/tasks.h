@@ -25,6 +25,7 @@ struct live_process {
     struct address_space space;
     struct root *root;         /* the last one known, or NULL */
     struct region interpreter; /* its image is NULL if there is none */
+    bool interpreter_has_run;  /* a stack has shown it; until then it is a guess */
     bool out_of_date;          /* records were lost, so /proc has to be read again */
     process_id row;            /* 0 until an event needs it */
 };

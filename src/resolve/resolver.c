@@ -74,8 +74,11 @@ stack_id resolver_stack(struct resolver *resolver, const struct capture *capture
         profile_add_property(resolver->profile, PROPERTY_NOTE,
                              "The stacks of 32-bit programs are not unwound.");
     const struct moment *moment = &capture->moment;
-    return stack_builder_build(&resolver->builder,
-                               resolver_process(resolver, moment->pid, moment->time), capture);
+    struct live_process *process = resolver_process(resolver, moment->pid, moment->time);
+    stack_id stack = stack_builder_build(&resolver->builder, process, capture);
+    if (resolver->builder.outermost_loop && !process->interpreter_has_run)
+        resolver_confirm_interpreter(resolver, process, resolver->builder.outermost_loop);
+    return stack;
 }
 
 stack_id resolver_in_kernel(struct resolver *resolver, stack_id stack)

@@ -36,3 +36,6 @@ struct live_thread *resolver_thread(const struct resolver *resolver, struct live
                                     int32_t tid);
 void resolver_end_vanished_threads(struct resolver *resolver, struct live_process *process,
                                    uint64_t time);
+/* Takes the interpreter that a frame of its evaluation loop is in for the process's own. */
+void resolver_confirm_interpreter(struct resolver *resolver, struct live_process *process,
+                                  const struct native_frame *loop);

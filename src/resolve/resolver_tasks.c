@@ -34,7 +34,53 @@ static void end_thread(const struct resolver *resolver, struct live_process *pro
         listener->remove(listener, process->pid);
 }
 
-/* The first one mapped is the one in use: a program's own copy hides that of a library. */
+/* As the loader maps it: with the evaluation loop, and apart from the data. */
+static bool is_whole_text(const struct region *region)
+{
+    const struct python_interpreter *python = region->image->python;
+    uint64_t size = region->end - region->start;
+    return python->loop_start + region->bias - region->start < size &&
+           python->runtime + region->bias - region->start >= size;
+}
+
+/* Nothing reports that a library is unloaded. */
+static bool is_still_mapped(const struct live_process *process, const struct region *region)
+{
+    CLEANUP(mapping_list_free) struct mapping_list list = {0};
+    if (!procfs_read_mappings(process->pid, procfs_live_thread(process->pid), &list))
+        return true;
+    vector_for_each (mapping, &list.mappings)
+        if (mapping->start < region->end && region->start < mapping->start + mapping->size)
+            return true;
+    return !list.mappings.count;
+}
+
+/*
+ * The first one mapped is most likely the one in use: a program's own copy hides that of a library.
+ * But any program can map a part of such a file.
+ */
+static bool replaces_interpreter(const struct live_process *process, const struct region *region)
+{
+    const struct region *known = &process->interpreter;
+    if (!known->image)
+        return true;
+    if (known->image == region->image && known->bias == region->bias)
+        return is_whole_text(region);
+    return (!process->interpreter_has_run && !is_whole_text(known) && is_whole_text(region)) ||
+           (region->start < known->end && known->start < region->end) ||
+           !is_still_mapped(process, known);
+}
+
+void resolver_confirm_interpreter(struct resolver *resolver, struct live_process *process,
+                                  const struct native_frame *loop)
+{
+    process->interpreter_has_run = true;
+    if (loop->image == process->interpreter.image && loop->bias == process->interpreter.bias)
+        return;
+    process->interpreter = *address_space_find(&process->space, loop->address + loop->bias);
+    announce(resolver, process);
+}
+
 static void notice_interpreter(struct resolver *resolver, struct live_process *process,
                                const struct region *region)
 {
@@ -50,7 +96,8 @@ static void notice_interpreter(struct resolver *resolver, struct live_process *p
         profile_add_property(resolver->profile, PROPERTY_NOTE,
                              "Python frames are missing: a 32-bit interpreter needs a 32-bit "
                              "Stackwell, and a 64-bit one a 64-bit Stackwell.");
-    } else if (!process->interpreter.image || process->interpreter.image == image) {
+    } else if (replaces_interpreter(process, region)) {
+        process->interpreter_has_run = false;
         process->interpreter = *region;
         announce(resolver, process);
     }

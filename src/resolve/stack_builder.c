@@ -221,6 +221,22 @@ static bool add_python_frames(const struct build *build, const struct python_spa
     return true;
 }
 
+/* Only one interpreter of a process is walked, so the frames of any other are missing. */
+static void notice_loops(const struct build *build)
+{
+    struct stack_builder *builder = build->builder;
+    const struct region *walked = &build->process->interpreter;
+    for (size_t i = 0; i < builder->unwinder.frames.count; i++) {
+        const struct native_frame *native = &builder->unwinder.frames.items[i];
+        if (!is_in_interpreter(builder, native->image) ||
+            !python_is_loop(native->image->python, native))
+            continue;
+        builder->outermost_loop = native;
+        if (native->image != walked->image || native->bias != walked->bias)
+            builder->python.spans.items[i].is_missing = true;
+    }
+}
+
 /* False if the process has no interpreter. */
 static bool interleave_python(const struct build *build, bool reaches_root)
 {
@@ -230,6 +246,7 @@ static bool interleave_python(const struct build *build, bool reaches_root)
         return false;
     struct python_stack stack = {
         .image = region->image,
+        .bias = region->bias,
         .interpreter = region->image->python,
         /* The sampler may have gone by what it knew of the process before an exec. */
         .was_walked = (capture->flags & CAPTURE_PYTHON_FOUND) &&
@@ -239,8 +256,11 @@ static bool interleave_python(const struct build *build, bool reaches_root)
         .natives = build->builder->unwinder.frames.items,
         .native_count = build->builder->unwinder.frames.count,
         .reaches_root = reaches_root,
+        .registers = &capture->registers,
+        .memory = &capture->memory,
     };
     python_interleave(&build->builder->python, &stack);
+    notice_loops(build);
     return true;
 }
 
@@ -313,6 +333,7 @@ stack_id stack_builder_build(struct stack_builder *builder, const struct live_pr
                              const struct capture *capture)
 {
     builder->frames.count = builder->counted_frames = 0;
+    builder->outermost_loop = NULL;
     if (capture->architecture)
         unwinder_switch(&builder->unwinder, capture->architecture);
     add_kernel_frames(builder, capture);

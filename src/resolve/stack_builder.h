@@ -23,8 +23,9 @@ struct stack_builder {
     struct unwinder unwinder;
     module_id kernel_module;
     struct python_interleaving python;
-    VECTOR(frame_id) frames; /* leaf first */
-    size_t counted_frames;   /* those that count against the limit */
+    const struct native_frame *outermost_loop; /* of an interpreter, in the latest stack; or NULL */
+    VECTOR(frame_id) frames;                   /* leaf first */
+    size_t counted_frames;                     /* those that count against the limit */
     /* The stack before, root first. Most of the next one is usually the same. */
     VECTOR(stack_id) previous;
 };

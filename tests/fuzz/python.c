@@ -167,9 +167,11 @@ static void make_frames(struct made_up *process, const struct python_walk *walk,
     };
     const struct python_interpreter interpreter = {.layout = walk->process.layout, .loop_size = 1};
     CLEANUP(python_interleaving_free) struct python_interleaving interleaving = {0};
-    python_interleave(&interleaving, &(struct python_stack){NULL, &interpreter, true, walk->entries,
-                                                            walk->entry_count, loops,
-                                                            COUNT_OF(loops), reaches_root});
+    const struct stack_memory memory = {.word_size = PYTHON_WORD};
+    python_interleave(&interleaving,
+                      &(struct python_stack){NULL, 0, &interpreter, true, walk->entries,
+                                             walk->entry_count, loops, COUNT_OF(loops),
+                                             reaches_root, &(struct registers){0}, &memory});
 }
 
 void fuzz_python(struct cursor bytes)

@@ -1,6 +1,7 @@
-"""Python inside other programs, extensions made by binding tools, and unknown versions."""
+"""Python inside other programs, compiled or on greenlets; binding tools; and unknown versions."""
 
 import shutil
+import subprocess
 import sys
 
 import pybind11
@@ -8,7 +9,7 @@ import pytest
 
 from support.paths import PROGRAMS
 from support.privileges import samplers
-from support.recorded import is_kernel
+from support.recorded import is_gap, is_kernel
 
 pytestmark = samplers("bpf", "signal")
 
@@ -57,6 +58,58 @@ def test_the_glue_of_pybind11_is_hidden(record, build, system_python):
     calling = recorded.stacks.through("callback (<string>)")
     assert {stack[stack.index("callback (<string>)") - 1] for stack in calling} == {method[1]}
     assert any("argument_loader" in frame for frame in recorded.folded("--all-frames").frames())
+
+
+@pytest.fixture(scope="module")
+def compiled(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("nuitka")
+    command = (sys.executable, "-m", "nuitka", "--quiet", "--lto=no", "--disable-cache=all")
+    source = PROGRAMS / "record" / "compiled.py"
+    subprocess.run([*command, "-o", "compiled", source], cwd=folder, check=True, timeout=600)
+    return folder / "compiled"
+
+
+def own_functions(stack, file):
+    return tuple(frame.split()[0] for frame in stack if frame.endswith(f" ({file})"))
+
+
+def test_functions_that_nuitka_compiled_stand_where_they_run(record, compiled):
+    recorded = record(compiled)
+    stacks = recorded.whole("_start", "spin (compiled.py)", share=0.6)
+    assert {own_functions(stack, "compiled.py") for stack in stacks} == {
+        ("<module>", "main", *path, "spin")
+        for path in (
+            ["descend"] * 4,
+            ["through_python"],
+            ["through_c"],
+            ["generator"],
+            ["outer_coroutine", "inner_coroutine"],
+        )
+    }
+    for path in (
+        ("through_python (compiled.py)", "dumps (__init__.py)", "spin (compiled.py)"),
+        ("through_c (compiled.py)", "ffi_call", "spin (compiled.py)"),
+        ("main (compiled.py)", "Handle._run (events.py)", "outer_coroutine (compiled.py)"),
+    ):
+        assert stacks.share(*path) > 0.1, str(stacks)
+
+
+def test_a_greenlet_has_only_its_own_frames(record):
+    recorded = record(sys.executable, PROGRAMS / "record" / "greenlets.py")
+    for work, callers in (
+        ("first_work", ["first"]),
+        ("second_work", ["second", *["at_depth"] * 3]),
+    ):
+        stacks = recorded.whole(f"{work} (greenlets.py)", share=0.1)
+        assert {stack[1] for stack in stacks} == {"greenlet::UserGreenlet::inner_bootstrap"}
+        paths = {own_functions(stack, "greenlets.py") for stack in stacks}
+        assert paths <= {(*callers, work), (*callers, work, "spin")}
+    assert recorded.complete_samples > 0.99, str(recorded.stacks)
+    # Also in mid-switch, no stack has the root of one greenlet and the frames of another.
+    for stack in recorded.stacks.where(lambda stack: not any(map(is_gap, stack))):
+        outermost = own_functions(stack, "greenlets.py")[:1]
+        if outermost:
+            assert (outermost == ("<module>",)) == (stack[1] == "_start"), stack
 
 
 def test_an_unknown_version_gives_native_stacks_and_a_message(record, run, system_python, tmp_path):

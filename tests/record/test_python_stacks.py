@@ -67,8 +67,18 @@ def test_generators_and_coroutines_sit_under_what_resumes_them(scene_on, python)
     recorded.whole(*py("generators", "outer_coroutine", "inner_coroutine", "spin"), share=0.1)
 
 
+def assert_named_as_made(stacks):
+    """A function with an even number calls even(), and the others odd()."""
+    for witness, digits in (("even", "0246"), ("odd", "1357")):
+        under = stacks.through(*py(witness))
+        callers = {stack[stack.index(*py(witness)) - 1] for stack in under}
+        assert callers, str(stacks)
+        assert all(name.split()[0][-1] in digits for name in callers), str(under)
+
+
 def test_code_that_is_freed_and_replaced_keeps_its_own_name(scene_on, python, sampler):
-    stacks = scene_on(python, "replaced_code").stacks
+    stacks = scene_on(python, "replaced_code", 0).stacks
+    assert_named_as_made(stacks)
     made = {f"made_{number} (file_{number}.py)" for number in range(10, 18)}
     seen = {frame for frame in stacks.frames() if frame.startswith("made_")}
     assert seen <= made
@@ -76,6 +86,14 @@ def test_code_that_is_freed_and_replaced_keeps_its_own_name(scene_on, python, sa
     assert len(seen) >= (len(made) if sampler == "bpf" else len(made) // 2)
     if sampler == "bpf":
         assert all(15e6 <= stacks.through(frame).total() <= 75e6 for frame in made)
+
+
+def test_replaced_code_is_told_apart_by_the_end_of_a_long_name(scene):
+    assert_named_as_made(scene("replaced_code", 300).stacks)
+
+
+def test_more_mappings_of_the_interpreters_file_change_nothing(scene):
+    scene("mapped_again", 0.3).whole(*py("mapped_again", "spin"), share=0.6)
 
 
 def test_a_thread_made_in_c_has_its_native_and_python_frames(scene_on, python):

@@ -138,18 +138,15 @@ TEST(links_that_are_not_stored_yet_come_from_the_registers)
     assert_string_equal(walked(), "(2(1");
 }
 
-TEST(code_that_is_replaced_under_a_steady_frame_is_missed_briefly_and_once)
+TEST(code_that_is_replaced_under_a_steady_frame_is_seen_at_once)
 {
-    uint64_t first_line = CODES + OBJECT_SIZE + layout->code_first_line;
-    for (unsigned round = 0; round < 2; round++) {
-        for (int i = 0; i < 100; i++)
-            walked();
+    for (int i = 0; i < 100; i++)
+        walked();
+    for (unsigned round = 0; round < 8; round++) {
         uint64_t old_key = walk.entries[4].value;
-        put(first_line, 2 + round);
-        int missed = 0;
-        while (walked() && walk.entries[4].value == old_key && missed < 100)
-            missed++;
-        assert_in_range(missed, 0, round ? 0 : 3);
+        put(CODES + OBJECT_SIZE + layout->code_first_line, 2 + round);
+        walked();
+        assert_int_not_equal(walk.entries[4].value, old_key);
     }
 }
 
@@ -199,9 +196,8 @@ int main(void)
         cmocka_unit_test_setup(a_cycle_or_an_early_end_costs_only_its_own_run, make_interpreter),
         cmocka_unit_test_setup(links_that_are_not_stored_yet_come_from_the_registers,
                                make_interpreter),
-        cmocka_unit_test_setup(
-            code_that_is_replaced_under_a_steady_frame_is_missed_briefly_and_once,
-            make_interpreter),
+        cmocka_unit_test_setup(code_that_is_replaced_under_a_steady_frame_is_seen_at_once,
+                               make_interpreter),
         cmocka_unit_test_setup(a_state_that_went_to_another_thread_is_not_walked, make_interpreter),
         cmocka_unit_test_setup(cyclic_lists_of_states_and_interpreters_end, make_interpreter),
         cmocka_unit_test(unknown_and_unfinished_versions_have_no_layout),

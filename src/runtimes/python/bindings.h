@@ -1,4 +1,4 @@
-/* Makes the code that Cython, pybind11, nanobind and PyO3 generate read like its source. */
+/* Makes the code that Cython, pybind11, nanobind, PyO3 and Nuitka generate read like its source. */
 #pragma once
 
 #include <stdbool.h>

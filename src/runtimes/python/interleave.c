@@ -1,5 +1,7 @@
 #include "runtimes/python/interleave.h"
 
+#include "runtimes/python/compiled_frames.h"
+
 enum {
     /* How far into the evaluation loop it may still be linking its first frame. */
     PROLOGUE_SIZE = 256
@@ -13,10 +15,8 @@ void python_interleaving_free(struct python_interleaving *interleaving)
 
 static bool is_loop(const struct python_stack *stack, const struct native_frame *native)
 {
-    const struct python_interpreter *python = stack->interpreter;
-    return native->image == stack->image &&
-           (native->address - python->loop_start < python->loop_size ||
-            (python->cold_loop_start && native->function_start == python->cold_loop_start));
+    return native->image == stack->image && native->bias == stack->bias &&
+           python_is_loop(stack->interpreter, native);
 }
 
 static bool is_in_prologue(const struct python_stack *stack, const struct native_frame *native)
@@ -27,6 +27,7 @@ static bool is_in_prologue(const struct python_stack *stack, const struct native
 static void collect_runs(struct python_interleaving *interleaving, const struct python_stack *stack)
 {
     interleaving->runs.count = 0;
+    interleaving->has_compiled_frames = false;
     for (size_t i = 0; stack->was_walked && i < stack->entry_count; i++) {
         const struct python_entry *entry = &stack->entries[i];
         bool is_broken = entry->kind == PYTHON_BROKEN_RUN;
@@ -35,6 +36,14 @@ static void collect_runs(struct python_interleaving *interleaving, const struct 
                         (struct python_run){entry->value, {i + 1, i + 1, is_broken}});
         else if (interleaving->runs.count)
             vector_last(&interleaving->runs)->span.end = i + 1;
+        if (entry->kind != PYTHON_COMPILED_FRAME || !interleaving->runs.count)
+            continue;
+        interleaving->has_compiled_frames = true;
+        struct python_run *run = vector_last(&interleaving->runs);
+        run->span.first = i + 1;
+        /* No activation of the loop lies outside the outermost frames of a compiled program. */
+        if (!run->anchor && (i + 1 == stack->entry_count || entry[1].kind <= PYTHON_BROKEN_RUN))
+            interleaving->runs.count--;
     }
 }
 
@@ -54,11 +63,16 @@ static void place_by_anchor(struct python_interleaving *interleaving,
     for (size_t i = 0; i < stack->native_count; i++) {
         const struct native_frame *native = &stack->natives[i];
         struct python_span *span = &interleaving->spans.items[i];
-        if (native->image != stack->image)
+        if (native->image != stack->image && !native->is_generated)
             continue;
         size_t after = vector_count_up_to(&interleaving->runs, anchor, native->stack_high - 1);
-        if (after && interleaving->runs.items[after - 1].anchor >= native->stack_low) {
-            *span = interleaving->runs.items[after - 1].span;
+        const struct python_run *run = after ? &interleaving->runs.items[after - 1] : NULL;
+        bool holds_run = run && run->anchor >= native->stack_low;
+        if (native->is_generated) {
+            /* Its frame pointer has led past an activation of the loop. */
+            span->is_missing = holds_run;
+        } else if (holds_run) {
+            *span = run->span;
             span->is_missing &= !is_in_prologue(stack, native);
             interleaving->outer.first = max_u64(interleaving->outer.first, span->end);
         } else {
@@ -109,6 +123,8 @@ void python_interleave(struct python_interleaving *interleaving, const struct py
         place_by_count(interleaving, stack);
     else
         place_by_anchor(interleaving, stack);
+    if (interleaving->has_compiled_frames)
+        python_place_compiled_frames(interleaving, stack);
     /* Frames left over from a whole stack are on another one, that of a suspended coroutine. */
     bool has_outer = stack->was_walked && !stack->reaches_root;
     interleaving->outer.end = has_outer ? stack->entry_count : interleaving->outer.first;

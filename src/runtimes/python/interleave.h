@@ -18,13 +18,15 @@ struct python_run {
 
 /* It is reused from one stack to the next. A zeroed one is empty. */
 struct python_interleaving {
-    VECTOR(struct python_run) runs;
+    VECTOR(struct python_run) runs; /* without their compiled frames */
+    bool has_compiled_frames;
     VECTOR(struct python_span) spans; /* one for each native frame */
     struct python_span outer;         /* the frames beyond the last native frame */
 };
 
 struct python_stack {
     const struct image *image; /* of the interpreter */
+    uint64_t bias;
     const struct python_interpreter *interpreter;
     bool was_walked;
     const struct python_entry *entries;
@@ -32,7 +34,17 @@ struct python_stack {
     const struct native_frame *natives; /* leaf first */
     size_t native_count;
     bool reaches_root;
+    const struct registers *registers; /* of the leaf */
+    const struct stack_memory *memory;
 };
+
+/* Whether a frame in an interpreter's file is an activation of its evaluation loop. */
+static inline bool python_is_loop(const struct python_interpreter *python,
+                                  const struct native_frame *native)
+{
+    return native->address - python->loop_start < python->loop_size ||
+           (python->cold_loop_start && native->function_start == python->cold_loop_start);
+}
 
 void python_interleaving_free(struct python_interleaving *interleaving);
 void python_interleave(struct python_interleaving *interleaving, const struct python_stack *stack);

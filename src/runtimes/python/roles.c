@@ -75,7 +75,7 @@ enum function_role python_role_of(const char *name, bool in_interpreter)
         return name && is_binding_glue(name) ? ROLE_GLUE : ROLE_ORDINARY;
     if (!name)
         return ROLE_ANONYMOUS;
-    if (matches_any(name, plumbing, COUNT_OF(plumbing)))
+    if (matches_any(name, plumbing, COUNT_OF(plumbing)) || is_binding_glue(name))
         return ROLE_PLUMBING;
     return matches_any(name, helpers, COUNT_OF(helpers)) ? ROLE_HELPER : ROLE_BUILTIN;
 }

@@ -1,10 +1,11 @@
 /*
  * CPython's row in the table of runtimes. Its frames come from the samplers' own walker, so all
- * that is left is the perf map of `-X perf`, for perf.data and the perf sampler.
+ * that is left is greenlet, and the perf map of `-X perf` for perf.data and the perf sampler.
  */
 #include "runtimes/runtime.h"
 
 #include "base/system.h"
+#include "runtimes/python/greenlet.h"
 
 #define PREFIX "py::"
 
@@ -22,5 +23,8 @@ static bool read_name(const char *listed, struct jit_name *name)
 const struct runtime python_runtime = {
     .name = "CPython",
     .kind = CODE_PYTHON,
+    .open_image = greenlet_open,
+    .close_image = greenlet_close,
     .read_name = read_name,
+    .correct_step = greenlet_correct_step,
 };

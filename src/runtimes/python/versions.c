@@ -34,7 +34,7 @@ enum {
     .code_name = 128, .code_file = 112, .code_line_table = 136
 #define ENTRY_FRAMES                                                                               \
     INTERPRETER_FRAMES, .entry_owner = 3, .frame_previous = 8, .code_first_line = 68,              \
-    .ascii_data = 40, .compact_data = 56
+    .frame_object = 48, .ascii_data = 40, .compact_data = 56
 
 #define NARROW_OBJECTS                                                                             \
     .word_size = 4, .object_type = 4, .object_size = 8, .type_name = 12, .bytes_data = 16,         \
@@ -44,12 +44,12 @@ enum {
     NARROW_OBJECTS, .ascii_data = 24, .compact_data = 36, .interpreter_threads = 4,                \
     .thread_id = 96, .thread_frame = 12, .frame_previous = 12, .frame_code = 16,                   \
     .frame_instruction = 52, .code_name = 68, .code_file = 64, .code_line_table = 72,              \
-    .code_first_line = 32, .code_instructions = 36
+    .code_first_line = 32, .code_instructions = 36, .object_generator = 48
 #define NARROW_INTERPRETER_FRAMES                                                                  \
     NARROW_OBJECTS, .frame_instruction = 28, .code_name = 88, .code_file = 80, .code_line_table = 92
 #define NARROW_ENTRY_FRAMES                                                                        \
     NARROW_INTERPRETER_FRAMES, .frame_previous = 4, .frame_owner = 38, .code_first_line = 44,      \
-    .ascii_data = 20, .compact_data = 28
+    .frame_object = 24, .ascii_data = 20, .compact_data = 28
 
 /* These describe builds with the GIL. */
 static const struct version {
@@ -61,17 +61,17 @@ static const struct version {
 } versions[] = {
     {.minor = 8,
      .layout = {FRAME_OBJECTS, .interpreter_thread_serial = 2664, .frame_instruction = 104,
-                .instruction_size = 1, .line_table_format = LINES_BY_START},
+                .object_generator = 96, .instruction_size = 1, .line_table_format = LINES_BY_START},
      .narrow = {NARROW_FRAME_OBJECTS, .interpreter_thread_serial = 1392},
      .call_opcodes = {131, 141, 142, 161}},
     {.minor = 9,
      .layout = {FRAME_OBJECTS, .interpreter_thread_serial = 3496, .frame_instruction = 104,
-                .instruction_size = 1, .line_table_format = LINES_BY_START},
+                .object_generator = 96, .instruction_size = 1, .line_table_format = LINES_BY_START},
      .narrow = {NARROW_FRAME_OBJECTS, .interpreter_thread_serial = 1848},
      .call_opcodes = {131, 141, 142, 161}},
     {.minor = 10,
      .layout = {FRAME_OBJECTS, .interpreter_thread_serial = 3448, .frame_instruction = 96,
-                .instruction_size = 2, .line_table_format = LINES_BY_RANGE},
+                .object_generator = 88, .instruction_size = 2, .line_table_format = LINES_BY_RANGE},
      .narrow = {NARROW_FRAME_OBJECTS, .interpreter_thread_serial = 1824},
      .call_opcodes = {131, 141, 142, 161}},
     {.minor = 11,
@@ -80,12 +80,14 @@ static const struct version {
                 .thread_next = 8, .thread_id = 152, .thread_frame = 56, .thread_root_cframe = 336,
                 .cframe_frame = 8, .cframe_previous = 16,
                 .frame_previous = 48, .frame_code = 32, .frame_owner = 69, .frame_is_entry = 68,
+                .frame_object = 40, .object_generator = 56,
                 .code_first_line = 72, .code_instructions = 184,
                 .ascii_data = 48, .compact_data = 72},
      .narrow = {NARROW_INTERPRETER_FRAMES, .interpreter_threads = 16,
                 .interpreter_thread_serial = 8, .thread_id = 88, .thread_frame = 40,
                 .thread_root_cframe = 192, .cframe_frame = 4, .cframe_previous = 8,
                 .frame_previous = 24, .frame_code = 16, .frame_owner = 37, .frame_is_entry = 36,
+                .frame_object = 20, .object_generator = 32,
                 .code_first_line = 48, .code_instructions = 116,
                 .ascii_data = 24, .compact_data = 36},
      .call_opcodes = {22, 23, 24, 64, 65, 66, 67, 72, 73, 76, 77, 78, 79, 80, 81, 113, 121, 127,
@@ -94,30 +96,31 @@ static const struct version {
      .layout = {ENTRY_FRAMES, .anchoring = PYTHON_CFRAMES, .runtime_interpreters = 40,
                 .interpreter_threads = 72, .interpreter_thread_serial = 64,
                 .thread_next = 8, .thread_id = 136, .thread_frame = 56, .thread_root_cframe = 272,
-                .cframe_previous = 8, .frame_owner = 70, .code_instructions = 192},
+                .cframe_previous = 8, .frame_owner = 70, .code_instructions = 192,
+                .object_generator = 56},
      .narrow = {NARROW_ENTRY_FRAMES, .interpreter_threads = 64, .interpreter_thread_serial = 56,
                 .thread_id = 80, .thread_frame = 40, .thread_root_cframe = 156,
-                .cframe_previous = 4, .code_instructions = 124},
+                .cframe_previous = 4, .code_instructions = 124, .object_generator = 32},
      .call_opcodes = {23, 24, 28, 29, 34, 38, 39, 40, 41, 42, 43, 44, 45, 46, 47, 48, 56, 142, 171,
                       241, 244}},
     {.minor = 13,
      .layout = {ENTRY_FRAMES, .anchoring = PYTHON_ENTRY_FRAMES, .frame_owner = 70,
-                .code_instructions = 200},
-     .narrow = {NARROW_ENTRY_FRAMES, .code_instructions = 124},
+                .code_instructions = 200, .object_generator = 72},
+     .narrow = {NARROW_ENTRY_FRAMES, .code_instructions = 124, .object_generator = 40},
      .debug = {168, 184, 192},
      .call_opcodes = {53, 54, 57, 162, 163, 164, 165, 166, 167, 168, 169, 170, 171, 172, 173, 174,
                       175, 176, 177, 178, 179, 180, 181, 244, 245, 246}},
     {.minor = 14,
      .layout = {ENTRY_FRAMES, .anchoring = PYTHON_ENTRY_FRAMES, .frame_owner = 74,
-                .code_instructions = 208},
-     .narrow = {NARROW_ENTRY_FRAMES, .code_instructions = 128},
+                .code_instructions = 208, .object_generator = 80},
+     .narrow = {NARROW_ENTRY_FRAMES, .code_instructions = 128, .object_generator = 44},
      .debug = {192, 208, 216},
      .call_opcodes = {4, 52, 55, 143, 144, 145, 146, 147, 148, 149, 150, 151, 152, 153, 154, 155,
                       156, 157, 158, 159, 160, 161, 162, 163, 164, 165, 250, 251, 252}},
     {.minor = 15,
      .layout = {ENTRY_FRAMES, .anchoring = PYTHON_ENTRY_FRAMES, .frame_owner = 74,
-                .code_instructions = 208},
-     .narrow = {NARROW_ENTRY_FRAMES, .code_instructions = 128},
+                .code_instructions = 208, .object_generator = 80},
+     .narrow = {NARROW_ENTRY_FRAMES, .code_instructions = 128, .object_generator = 44},
      .debug = {192, 208, 240},
      .call_opcodes = {4, 50, 53, 144, 145, 146, 147, 148, 149, 150, 151, 152, 153, 154, 155, 156,
                       157, 158, 159, 160, 161, 162, 163, 164, 165, 166, 167, 168, 249, 250, 251}},
@@ -131,7 +134,7 @@ static void make_free_threaded(unsigned minor, struct python_layout *layout)
         &layout->code_name,       &layout->code_file,         &layout->code_line_table,
         &layout->code_first_line, &layout->code_instructions, &layout->string_length,
         &layout->string_state,    &layout->ascii_data,        &layout->compact_data,
-        &layout->bytes_data,
+        &layout->bytes_data,      &layout->object_generator,
     };
     bool is_narrow = layout->word_size == 4;
     for (size_t i = 0; i < COUNT_OF(in_objects); i++)

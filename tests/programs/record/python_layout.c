@@ -51,10 +51,14 @@ static void show_frames(void)
 #if PY_MINOR_VERSION >= 11
     FIELD(frame_previous, _PyInterpreterFrame, previous);
     FIELD(frame_owner, _PyInterpreterFrame, owner);
+    FIELD(frame_object, _PyInterpreterFrame, frame_obj);
+    /* Nuitka's frame object begins with CPython's, and its generator comes next. */
+    SHOW(object_generator, sizeof(PyFrameObject));
 #else
     FIELD(frame_previous, PyFrameObject, f_back);
     FIELD(frame_code, PyFrameObject, f_code);
     FIELD(frame_instruction, PyFrameObject, f_lasti);
+    FIELD(object_generator, PyFrameObject, f_gen);
 #endif
 #if PY_MINOR_VERSION >= 13
     FIELD(frame_code, _PyInterpreterFrame, f_executable);

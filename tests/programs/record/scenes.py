@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import mmap
 import multiprocessing
 import os
 import sys
@@ -101,13 +102,41 @@ def names():
         exec(compile(f"def {name}(): spin(0.05)\n{name}()", "données.py", "exec"), scope)
 
 
+def even():
+    spin(0.04)
+
+
+def odd():
+    spin(0.04)
+
+
 def replaced_code():
     """Each function is freed before the next is made, which then gets the same addresses."""
+    padding = "x" * int(sys.argv[2])
     for number in range(10, 18):
-        scope = {"spin": spin}
-        exec(compile(f"def made_{number}(): spin(0.04)", f"file_{number}.py", "exec"), scope)
-        scope[f"made_{number}"]()
+        name = f"made_{padding}{number}"
+        scope = {"witness": (even, odd)[number % 2]}
+        exec(compile(f"def {name}(): witness()", f"{padding}/file_{number}.py", "exec"), scope)
+        scope[name]()
         scope.clear()
+
+
+def map_interpreter_again():
+    """One page of its file, all of its code, and all of it."""
+    with open("/proc/self/maps") as maps:
+        rows = [line.split() for line in maps if " r-xp " in line]
+    place, _, offset, *_, path = max(rows, key=lambda row: "libpython" in row[-1])
+    start, end = (int(address, 16) for address in place.split("-"))
+    access = (mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_EXEC)
+    parts = [(mmap.PAGESIZE, int(offset, 16)), (end - start, int(offset, 16)), (0, 0)]
+    with open(path, "rb") as file:
+        return [mmap.mmap(file.fileno(), size, *access, offset=at) for size, at in parts]
+
+
+def mapped_again():
+    mappings = map_interpreter_again()
+    print("ready", len(mappings), flush=True)
+    spin(float(sys.argv[2]))
 
 
 def in_subinterpreter():

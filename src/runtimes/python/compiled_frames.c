@@ -1,0 +1,151 @@
+#include "runtimes/python/compiled_frames.h"
+
+#include "base/map.h"
+
+enum {
+    /* A generator is handed down through a few calls on the way to its own function. */
+    HANDOVER_FRAMES_MAX = 8
+};
+
+/* A native frame that has the address of a compiled frame. */
+struct holder {
+    uint64_t entry, native;
+    bool in_register; /* a word on the stack may be left from an earlier call */
+};
+
+struct search {
+    const struct python_stack *stack;
+    struct map entries; /* by the low half of that address */
+    VECTOR(struct holder) holders;
+};
+
+static void search_free(struct search *search)
+{
+    map_free(&search->entries);
+    vector_free(&search->holders);
+}
+
+static void consider(struct search *search, size_t native, uint64_t value, bool in_register)
+{
+    const union map_value *entry = map_find(&search->entries, (uint32_t)value);
+    if (entry)
+        vector_push(&search->holders, (struct holder){entry->number, native, in_register});
+}
+
+/* Where a frame has saved its caller's register by this rule, or 0. */
+static uint64_t slot_of(const struct native_frame *native, const struct rule *rule)
+{
+    return rule->kind == RULE_STORED && rule->base == BASE_CFA
+               ? native->stack_high + (uint64_t)rule->offset
+               : 0;
+}
+
+static bool is_saved_register(const struct native_frame *native, uint64_t slot)
+{
+    for (size_t i = 0; native->site && i < native->site->rule_count; i++)
+        if (slot_of(native, &native->site->rules[i]) == slot)
+            return true;
+    return false;
+}
+
+/* A function uses the registers that it saves. `registers` goes on to those of its caller. */
+static void search_frame(struct search *search, size_t position, struct registers *registers)
+{
+    const struct native_frame *native = &search->stack->natives[position];
+    const struct stack_memory *memory = search->stack->memory;
+    uint64_t value;
+    for (size_t i = 0; native->site && i < native->site->rule_count; i++) {
+        const struct rule *rule = &native->site->rules[i];
+        if (register_get(registers, rule->target, &value))
+            consider(search, position, value, true);
+        if (stack_read(memory, slot_of(native, rule), memory->word_size, &value))
+            register_set(registers, rule->target, value);
+    }
+    for (uint64_t slot = native->stack_low;
+         slot < native->stack_high && stack_read(memory, slot, memory->word_size, &value);
+         slot += memory->word_size)
+        if (!is_saved_register(native, slot))
+            consider(search, position, value, false);
+}
+
+static int compare_holders(const void *first, const void *second)
+{
+    const struct holder *a = first;
+    const struct holder *b = second;
+    return compare_u64(a->entry, b->entry) ?: compare_u64(a->native, b->native);
+}
+
+static void find_holders(struct search *search)
+{
+    const struct python_stack *stack = search->stack;
+    for (size_t i = 0; i < stack->entry_count; i++)
+        if (stack->entries[i].kind == PYTHON_COMPILED_FRAME)
+            map_insert(&search->entries, (uint32_t)stack->entries[i].instruction)->number = i;
+    struct registers registers = *stack->registers;
+    for (size_t i = 0; i < stack->native_count; i++)
+        search_frame(search, i, &registers);
+    vector_sort(&search->holders, compare_holders);
+}
+
+/* The native frame from `first` up to `end` that runs an entry, or `end` if none has it. */
+static size_t choose_holder(const struct search *search, size_t entry, size_t first, size_t end)
+{
+    size_t chosen = end;
+    for (size_t i = vector_count_up_to(&search->holders, entry, entry);
+         i-- > 0 && search->holders.items[i].entry == entry;) {
+        const struct holder *holder = &search->holders.items[i];
+        if (holder->native >= first && holder->native < chosen &&
+            (chosen == end ||
+             (holder->in_register && chosen - holder->native <= HANDOVER_FRAMES_MAX)))
+            chosen = (size_t)holder->native;
+    }
+    return chosen;
+}
+
+/* The entries before `end_entry` that are compiled, among the native frames from `first` to `end`.
+ */
+static void place_between(struct python_interleaving *interleaving, const struct search *search,
+                          size_t end_entry, size_t first, size_t end)
+{
+    const struct python_stack *stack = search->stack;
+    for (size_t entry = end_entry;
+         entry-- > 0 && stack->entries[entry].kind == PYTHON_COMPILED_FRAME;) {
+        size_t holder = choose_holder(search, entry, first, end);
+        if (holder < end) {
+            interleaving->spans.items[holder] = (struct python_span){entry, entry + 1, false};
+            interleaving->outer.first = max_u64(interleaving->outer.first, entry + 1);
+            end = holder;
+        } else if (end < stack->native_count) {
+            /* The compiler has merged its function with the caller's, or dropped the address. */
+            struct python_span *span = &interleaving->spans.items[end];
+            if (span->first == entry + 1)
+                span->first = entry;
+        } else if (stack->reaches_root && end > first) {
+            interleaving->spans.items[first].is_missing = true;
+        }
+    }
+}
+
+void python_place_compiled_frames(struct python_interleaving *interleaving,
+                                  const struct python_stack *stack)
+{
+    CLEANUP(search_free) struct search search = {.stack = stack};
+    find_holders(&search);
+    size_t first = 0;
+    size_t next_entry = 0;
+    for (size_t i = 0; i < stack->native_count; i++) {
+        struct python_span span = interleaving->spans.items[i];
+        if (!span.end)
+            continue;
+        place_between(interleaving, &search, span.first, first, i);
+        first = i + 1;
+        next_entry = span.end;
+    }
+    /* Then come those of the next run, which has no activation among the native frames. */
+    size_t end_entry = next_entry + 1;
+    while (end_entry < stack->entry_count &&
+           stack->entries[end_entry].kind == PYTHON_COMPILED_FRAME)
+        end_entry++;
+    if (next_entry < stack->entry_count)
+        place_between(interleaving, &search, end_entry, first, stack->native_count);
+}
