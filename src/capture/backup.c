@@ -110,7 +110,7 @@ static struct sampler *sampler_of(struct backup *self, struct stand_in *stand_in
         return stand_in->sampler;
     stand_in->was_tried = true;
     struct error refusal;
-    struct sampler *sampler = stand_in->kind->open(&self->sampling, &refusal);
+    struct sampler *sampler = sampler_open_unasked(stand_in->kind, &self->sampling, &refusal);
     if (sampler && sampler->kind->start(sampler, self->resolver, &refusal))
         stand_in->sampler = sampler;
     else if (sampler)
@@ -152,8 +152,7 @@ static const char *cause_of_handover(const struct reviewed *process)
         return "it locks or limits its memory, and the agent's would count";
     default:
         return "it is static or setuid, has a sanitizer, a seccomp filter or a low limit on "
-               "memory, "
-               "was started without LD_PRELOAD, or has taken SIGURG for itself";
+               "memory, was started without LD_PRELOAD, or has taken SIGURG for itself";
     }
 }
 

@@ -1,4 +1,5 @@
 /* The ptrace sampler: an observer that has no other sampler beside it. */
+#include "base/system.h"
 #include "capture/merge.h"
 #include "capture/observer/access.h"
 #include "capture/observer/observer.h"
@@ -61,13 +62,15 @@ static bool start(struct sampler *sampler, struct resolver *resolver, struct err
     (void)error;
     struct ptrace_sampler *self = from_sampler(sampler);
     const struct sampling *sampling = self->sampling;
-    self->observer = observer_new(sampling, sampling->events->items, resolver, true);
+    self->observer = observer_new(sampling, sampling->events->items, resolver,
+                                  sampler->was_named ? STOPS_ANY_THREAD : STOPS_HARMLESSLY);
     if (sampling->is_backup)
         return true;
     accounting_explain_all(sampling->accounting, GAP_UNSAMPLED_NOT_CAUGHT);
-    profile_add_property(sampling->profile, PROPERTY_NOTE,
-                         "The ptrace sampler stops each running thread for a moment. That can "
-                         "interrupt a system call, which then ends short or with EINTR.");
+    if (sampler->kind->harm) {
+        AUTO_FREE char *note = format_string("Beware that %s.", sampler->kind->harm);
+        profile_add_property(sampling->profile, PROPERTY_NOTE, note);
+    }
     if (sampling->target->kind != TARGET_COMMAND) {
         drain(sampler, kernel_clock());
         accounting_restart(sampling->accounting);
@@ -99,6 +102,9 @@ static void remove_process(struct sampler *sampler, int32_t pid)
 const struct sampler_kind ptrace_sampler = {
     .name = "ptrace",
     .missing_layer = "kernel",
+#ifdef __aarch64__
+    .harm = "on aarch64 the ptrace sampler can make a system call end short or with EINTR",
+#endif
     .open = open_sampler,
     .close = close_sampler,
     .start = start,

@@ -41,6 +41,16 @@ static struct sampler *open_kind(const struct sampler_kind *kind, const struct s
                : sampler;
 }
 
+struct sampler *sampler_open_unasked(const struct sampler_kind *kind,
+                                     const struct sampling *sampling, struct error *error)
+{
+    if (!kind->harm)
+        return open_kind(kind, sampling, error);
+    fail(error, NULL, "%s", kind->harm);
+    fail_remedy(error, "If the program copes with that, pass --sampler %s.", kind->name);
+    return NULL;
+}
+
 /*
  * Without BPF it is Python frames or kernel frames, and the second only where perf may see them.
  * For attaching, the other choice stops threads, so perf is kept wherever it loses no frames, and
@@ -82,7 +92,7 @@ static struct sampler *open_fallback(const struct sampling *sampling, struct err
     struct sampler *sampler = perf_first ? open_kind(&perf_sampler, sampling, &perf_refused) : NULL;
     struct error other_refused;
     if (!sampler)
-        sampler = open_kind(other, sampling, &other_refused);
+        sampler = sampler_open_unasked(other, sampling, &other_refused);
     if (!sampler && !perf_first) {
         sampler = open_kind(&perf_sampler, sampling, &perf_refused);
         if (sampler && other == &ptrace_sampler && sampling->events->count == 1 &&
@@ -94,6 +104,8 @@ static struct sampler *open_fallback(const struct sampling *sampling, struct err
     *error = perf_refused;
     if (target == TARGET_COMMAND || target == TARGET_PROCESSES)
         fail_within(error, "%s, and for the other samplers", other_refused.cause);
+    if (other->harm)
+        fail_remedy(error, "%s %s", perf_refused.remedy, other_refused.remedy);
     if (is_sealed)
         fail_within(error, "%s is statically linked or for another architecture",
                     sampling->command[0]);
@@ -104,6 +116,8 @@ struct sampler *sampler_open(const char *name, const struct sampling *sampling, 
 {
     const struct sampler_kind *chosen = kind_named(name);
     struct sampler *sampler = open_kind(chosen ? chosen : &bpf_sampler, sampling, error);
+    if (sampler)
+        sampler->was_named = chosen;
     if (sampler || (chosen && !(chosen == &signal_sampler && shuts_agent_out(sampling))))
         return sampler;
     struct error refusal = *error;

@@ -29,11 +29,13 @@ struct sampler {
     struct buffer variables; /* for the command's environment: "NAME=VALUE", each with a NUL */
     const struct agent_invitation *invitation; /* for TARGET_CALLER */
     struct resolver_options resolver_options;
+    bool was_named; /* the user has asked for this kind */
 };
 
 struct sampler_kind {
     const char *name;
     const char *missing_layer;
+    const char *harm; /* what it can do to a program here, if anything */
     /* Fails if this kind is not permitted or not possible here. It leaves the target alone. */
     struct sampler *(*open)(const struct sampling *sampling, struct error *error);
     void (*close)(struct sampler *sampler);
@@ -58,6 +60,9 @@ enum {
 extern const struct sampler_kind bpf_sampler, signal_sampler, perf_sampler, ptrace_sampler;
 extern const struct sampler_kind *const sampler_kinds[SAMPLER_KIND_COUNT];
 
+/* For a kind that the user has not asked for. It refuses one that can do harm. */
+struct sampler *sampler_open_unasked(const struct sampler_kind *kind,
+                                     const struct sampling *sampling, struct error *error);
 /* Whether `name` is a sampler's, or "auto". */
 bool sampler_check_name(const char *name, struct error *error);
 /* "auto" takes the permitted kind with the fullest stacks, and notes what they lack. */

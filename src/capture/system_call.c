@@ -1,9 +1,6 @@
 #include "capture/system_call.h"
 
-#include <fcntl.h>
 #include <linux/futex.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
 /* Newer than some headers, and the same on every architecture. */
@@ -125,50 +122,4 @@ enum wait system_call_wait(const struct system_call *call, const struct known_in
 bool system_call_can_restart(const struct system_call *call)
 {
     return look_up(call).traits & RESTARTS;
-}
-
-bool system_call_was_cut(const struct system_call *call, int64_t result)
-{
-    uint64_t wanted = call->arguments[call->number == SYS_getrandom ? 1 : 2];
-    if (result <= 0 || (uint64_t)result >= wanted)
-        return false;
-    switch (call->number) {
-    case SYS_read:
-    case SYS_getrandom:
-        return result % SMALLEST_PAGE == 0; /* devices look for signals between pages */
-    case SYS_recvfrom:
-        return call->arguments[3] & MSG_WAITALL;
-    default:
-        return call->number == SYS_write || call->number == SYS_sendto;
-    }
-}
-
-static enum repetition repetition_by_size(uint64_t size, uint64_t brief_size)
-{
-    return size <= brief_size ? REPETITION_BRIEF : REPETITION_SLOW;
-}
-
-enum repetition system_call_repetition(const struct system_call *call, int32_t tid)
-{
-    enum {
-        MEMORY_DEVICES = 1,
-        ZERO = 5,
-        RANDOM = 8,
-        URANDOM = 9,
-        BRIEF_ZEROS = 4 << 20,
-        BRIEF_RANDOM_BYTES = 64 << 10,
-    };
-    if (call->number == SYS_getrandom)
-        return repetition_by_size(call->arguments[1], BRIEF_RANDOM_BYTES);
-    AUTO_FREE char *path = format_string("/proc/%d/fd/%d", tid, (int)call->arguments[0]);
-    /* From the cache alone, since the thread is stopped and the file may be on a slow server. */
-    struct statx file;
-    if (call->number != SYS_read ||
-        statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &file) != 0 ||
-        !S_ISCHR(file.stx_mode) || file.stx_rdev_major != MEMORY_DEVICES)
-        return REPETITION_IMPOSSIBLE;
-    uint32_t minor = file.stx_rdev_minor;
-    if (minor != ZERO && minor != RANDOM && minor != URANDOM)
-        return REPETITION_IMPOSSIBLE;
-    return repetition_by_size(call->arguments[2], minor == ZERO ? BRIEF_ZEROS : BRIEF_RANDOM_BYTES);
 }

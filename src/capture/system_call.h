@@ -21,14 +21,3 @@ uint64_t system_call_futex(const struct system_call *call);
 
 /* Whether the call has had no effect if it fails with EINTR, and so can be made again. */
 bool system_call_can_restart(const struct system_call *call);
-/* Whether a pending signal may be why the call has moved only `result` bytes. */
-bool system_call_was_cut(const struct system_call *call, int64_t result);
-
-/* Starting a read of zeros or random bytes over loses nothing but time. */
-enum repetition {
-    REPETITION_IMPOSSIBLE,
-    REPETITION_SLOW,
-    REPETITION_BRIEF, /* well within the shortest period */
-};
-
-enum repetition system_call_repetition(const struct system_call *call, int32_t tid);

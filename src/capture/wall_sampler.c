@@ -36,7 +36,8 @@ static bool start(struct sampler *sampler, struct resolver *resolver, struct err
 {
     struct wall_sampler *self = from_sampler(sampler);
     const struct sampling *sampling = self->sampling;
-    self->observer = observer_new(sampling, events_wall(sampling->events), resolver, false);
+    self->observer =
+        observer_new(sampling, events_wall(sampling->events), resolver, STOPS_NO_THREAD);
     sampler->drain_interval = 0;
     return self->inner->kind->start(self->inner, resolver, error);
 }

@@ -100,6 +100,19 @@ uint64_t procfs_last_number(const char *status, const char *label, uint64_t fall
     return tab ? strtoull(tab, NULL, 10) : fallback;
 }
 
+uint64_t procfs_auxiliary_value(int32_t tid, unsigned long type)
+{
+    CLEANUP(buffer_free) struct buffer contents = {0};
+    procfs_read(tid, "auxv", &contents);
+    unsigned long entry[2];
+    for (size_t at = 0; at + sizeof entry <= contents.size; at += sizeof entry) {
+        memcpy(entry, contents.bytes + at, sizeof entry);
+        if (entry[0] == type)
+            return entry[1];
+    }
+    return 0;
+}
+
 bool procfs_read_status(int32_t tid, struct task_status *status)
 {
     CLEANUP(buffer_free) struct buffer contents = {0};

@@ -35,6 +35,9 @@ const char *procfs_value(const char *status, const char *label);
 /* The last number on that line: the id in the innermost namespace, or that for the file system. */
 uint64_t procfs_last_number(const char *status, const char *label, uint64_t fallback);
 
+/* What getauxval() would give in a process of our own word size. */
+uint64_t procfs_auxiliary_value(int32_t tid, unsigned long type);
+
 struct task_status {
     char name[TASK_NAME_SIZE];
     int32_t pid, parent_pid;

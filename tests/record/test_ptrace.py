@@ -58,12 +58,11 @@ def test_a_user_attaches_to_python_with_it(unprivileged_stackwell, unprivileged_
         pytest.skip("needs kernel.yama.ptrace_scope at 0")
     target = unprivileged_run.start(system_python, "-c", SPIN)
     target.wait_for_output("ready")
-    result = unprivileged_stackwell("record", "-p", target.pid, "-d", 0.5)
+    unprivileged_stackwell("record", "-p", target.pid, "-d", 0.5)
     recorded = Recorded(unprivileged_stackwell, "stackwell.data")
     recorded.whole("_start", "<module> (<string>)", "spin (<string>)")
     assert recorded.report["sampler"] == "ptrace"
     assert recorded.report["events"][0]["samples"] < 70
-    assert "can interrupt a system call" in result.stderr
 
 
 def test_it_follows_forks_and_execs_and_keeps_the_status(record, native):
@@ -99,6 +98,52 @@ def test_large_reads_stay_whole_and_keep_their_time(start_fragile, stackwell):
     assert end(target)["spoiled"] == 0
     recorder.wait()
     Recorded(stackwell, "stackwell.data").whole("main", "fragile", "read")
+
+
+@pytest.mark.parametrize(
+    "kind",
+    "write writev sendmsg sendfile tcp recvmsg datagram terminal urandom readv getrandom copy".split(),
+)
+def test_no_transfer_ends_short(record, build, kind):
+    recorded = record(build.program("record/transfers.c"), kind, 0.25, flags=("-F", 999))
+    assert recorded.result.stdout == "0\n"
+    assert "calls short" not in recorded.result.stderr
+    assert recorded.complete_samples > 0.97
+
+
+def test_the_programs_own_signals_still_end_a_write_and_no_byte_is_lost(record, build):
+    recorded = record(build.program("record/transfers.c"), "interrupted", 0.3, flags=("-F", 999))
+    assert int(recorded.result.stdout) > 10
+
+
+def test_a_write_that_a_stop_has_met_outlasts_stackwell(run, stackwell, system_python):
+    """Its rest is written from the vDSO, where `dump` must see through it."""
+    script = """if True:
+        import os, sys
+        def give(): return os.write(int(sys.argv[1]), bytes(1 << 30))
+        print(give())
+    """
+    reading, writing = os.pipe()
+    target = run.start(system_python, "-c", script, writing, pass_fds=[writing])
+    os.close(writing)
+
+    def is_in_vdso():
+        with open(f"/proc/{target.pid}/maps") as maps, open(f"/proc/{target.pid}/syscall") as call:
+            start, end = next(line for line in maps if "[vdso]" in line).split()[0].split("-")
+            place = call.read().split()[-1]
+        return place != "running" and int(start, 16) <= int(place, 16) < int(end, 16)
+
+    with open(reading, "rb", buffering=0) as pipe:
+        size = len(pipe.read(1))
+        recorder = stackwell.start("record", "--sampler", "ptrace", "-F", 999, "-p", target.pid)
+        recorder.wait_for_output("recording")
+        while not is_in_vdso():
+            size += len(block := pipe.read(1 << 16))
+            assert block
+        recorder.close()
+        assert "python  give" in stackwell("dump", "-p", target.pid).stdout
+        size += sum(map(len, iter(lambda: pipe.read(1 << 16), b"")))
+    assert int(target.wait().stdout) == size == 1 << 30
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTSTP], ids=lambda item: item.name)

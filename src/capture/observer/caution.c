@@ -10,7 +10,6 @@
 enum {
     PAUSE_GROWTH = 3,
     PAUSE_DECAY = 16, /* each harmless stop takes this part off */
-    REPEATS_MAX = 16,
 };
 
 uint64_t caution_observe(struct caution *caution, uint64_t system_time, uint64_t now)
@@ -27,18 +26,12 @@ bool caution_allows_stop(const struct caution *caution, uint64_t now)
     return now >= caution->resumes || now > caution->in_kernel_at + KERNEL_MEMORY;
 }
 
-bool caution_allows_repeat(const struct caution *caution)
-{
-    return (caution->cuts + 1) % REPEATS_MAX != 0;
-}
-
 void caution_learn(struct caution *caution, bool has_cut, stack_id stack, uint64_t now)
 {
     if (has_cut) {
         caution->pause = min_u64(max_u64(caution->pause * PAUSE_GROWTH, PAUSE_MIN), PAUSE_MAX);
         caution->call_stack = stack;
         caution->in_kernel_at = now;
-        caution->cuts++;
     } else if (now >= caution->resumes) {
         caution->pause -= caution->pause / PAUSE_DECAY;
         caution->pause = caution->pause < PAUSE_MIN / 2 ? 0 : caution->pause;

@@ -1,5 +1,5 @@
 /*
- * Keeps stops from cutting system calls short.
+ * Makes stops rare where they cut system calls short that cannot be mended.
  *
  * Nothing tells whether a running thread is in a system call. So once a stop has cut one, the
  * thread is stopped ever more rarely for as long as it spends time in the kernel, and that time
@@ -16,12 +16,9 @@ struct caution {
     uint64_t resumes; /* when the next may be made */
     uint64_t system_time, in_kernel_at;
     stack_id call_stack;
-    unsigned cuts;
 };
 
 /* Takes the thread's system time at each look, and gives what it has grown by. */
 uint64_t caution_observe(struct caution *caution, uint64_t system_time, uint64_t now);
 bool caution_allows_stop(const struct caution *caution, uint64_t now);
-/* Now and then a call is let stay short, or one that outlasts the longest pause would never end. */
-bool caution_allows_repeat(const struct caution *caution);
 void caution_learn(struct caution *caution, bool has_cut, stack_id stack, uint64_t now);

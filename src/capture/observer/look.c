@@ -78,7 +78,7 @@ static void stop_unless_risky(struct looking *looking, struct watched_thread *th
                       resolver_in_kernel(watch->resolver, caution->call_stack));
         return;
     }
-    if (thread->is_stopping)
+    if (thread->is_stopping || (thread_is_foreign(&thread->stat) && !looking->may_cut_calls))
         return;
     struct sighting sighting = {.cpu = thread->stat.cpu};
     if (thread->is_busy)
@@ -92,7 +92,7 @@ static void stop_unless_risky(struct looking *looking, struct watched_thread *th
     if (only_if_running && !sighting.delay && sighting.verdict == SEEN_NOT_RUNNING)
         return;
     struct stop_request request = {*watch_subject(watch, thread), sighting, looking->weight,
-                                   only_if_running, caution_allows_repeat(caution)};
+                                   only_if_running};
     thread->is_stopping = stopper_request(looking->stopper, &request);
 }
 
@@ -210,7 +210,7 @@ void look_collect_stops(struct looking *looking)
         const struct watched_process *process = map_pointer(&watch->processes, (uint32_t)id.pid);
         struct watched_thread *thread =
             process ? map_pointer(&process->threads, (uint32_t)id.tid) : NULL;
-        looking->cut_calls += stop->cut && !stop->repeated;
+        looking->cut_calls += stop->cut;
         if (!thread)
             continue;
         thread->is_stopping = false;

@@ -9,6 +9,7 @@ struct looking {
     struct watch watch;
     struct ledger_terms terms;
     struct stopper *stopper; /* NULL if another sampler takes the threads that run */
+    bool may_cut_calls;      /* it also stops 32-bit programs, whose calls cannot be mended */
     uint64_t cut_calls;
 
     /* Of the present round, for the stops that it asks for. */

@@ -7,13 +7,17 @@
 #include <sys/uio.h>
 #include <sys/user.h>
 
+void machine_state_move(struct machine_state *state, uint64_t pc)
+{
+    state->registers.pc = pc;
+    register_set(&state->registers, CAPTURE_PROGRAM_COUNTER, pc);
+    register_set(&state->registers, CAPTURE_STACK_POINTER, state->stack_pointer);
+}
+
 #ifdef __x86_64__
 
 enum {
     USER_CODE_SEGMENT_64 = 0x33,
-    /* Results that the kernel acts on before it returns to the thread. */
-    RESTART_ALWAYS = -513,
-    RESTART_UNLESS_HANDLED = -514,
 };
 
 const bool machine_can_stop_threads = true;
@@ -25,6 +29,7 @@ bool machine_read_state(int32_t tid, struct machine_state *state)
         return false;
     *state = (struct machine_state){
         .registers.pc = saved.rip,
+        .stack_pointer = saved.rsp,
         .is_foreign = saved.cs != USER_CODE_SEGMENT_64,
         .thread_pointer = saved.fs_base,
         .call = {(long)saved.orig_rax,
@@ -42,10 +47,21 @@ bool machine_read_state(int32_t tid, struct machine_state *state)
     return true;
 }
 
-bool machine_restart_call(int32_t tid, bool unless_handled)
+bool machine_write_call(int32_t tid, uint64_t pc, uint64_t stack_pointer,
+                        const struct system_call *call, int64_t result)
 {
-    long result = unless_handled ? RESTART_UNLESS_HANDLED : RESTART_ALWAYS;
-    return ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), result) == 0;
+    struct user_regs_struct saved;
+    if (ptrace(PTRACE_GETREGS, tid, NULL, &saved) != 0)
+        return false;
+    saved.rip = pc;
+    saved.rsp = stack_pointer;
+    saved.orig_rax = (uint64_t)call->number;
+    saved.rax = (uint64_t)result;
+    unsigned long long *const places[] = {&saved.rdi, &saved.rsi, &saved.rdx,
+                                          &saved.r10, &saved.r8,  &saved.r9};
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        *places[i] = call->arguments[i];
+    return ptrace(PTRACE_SETREGS, tid, NULL, &saved) == 0;
 }
 
 #elif defined(__aarch64__)
@@ -91,20 +107,11 @@ bool machine_read_state(int32_t tid, struct machine_state *state)
     }
     for (unsigned number = 0; number < COUNT_OF(saved.wide.regs); number++)
         register_set(&state->registers, number, saved.wide.regs[number]);
-    register_set(&state->registers, CAPTURE_STACK_POINTER, saved.wide.sp);
-    register_set(&state->registers, CAPTURE_PROGRAM_COUNTER, saved.wide.pc);
-    state->registers.pc = saved.wide.pc;
+    state->stack_pointer = saved.wide.sp;
+    machine_state_move(state, saved.wide.pc);
     read_register_set(tid, NT_ARM_TLS, &state->thread_pointer, sizeof state->thread_pointer);
     find_call(tid, &saved.wide, state);
     return true;
-}
-
-/* The result has overwritten the first argument, of which the kernel shows no copy. */
-bool machine_restart_call(int32_t tid, bool unless_handled)
-{
-    (void)tid;
-    (void)unless_handled;
-    return false;
 }
 
 #else
@@ -118,11 +125,13 @@ bool machine_read_state(int32_t tid, struct machine_state *state)
     return false;
 }
 
-bool machine_restart_call(int32_t tid, bool unless_handled)
+#endif
+
+#if !MACHINE_MENDS_CALLS
+bool machine_write_call(int32_t tid, uint64_t pc, uint64_t stack_pointer,
+                        const struct system_call *call, int64_t result)
 {
-    (void)tid;
-    (void)unless_handled;
+    (void)tid, (void)pc, (void)stack_pointer, (void)call, (void)result;
     return false;
 }
-
 #endif

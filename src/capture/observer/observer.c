@@ -246,9 +246,11 @@ void observer_remove_process(struct observer *observer, int32_t pid)
 }
 
 struct observer *observer_new(const struct sampling *sampling, const struct chosen_event *event,
-                              struct resolver *resolver, bool is_alone)
+                              struct resolver *resolver, enum stopping stopping)
 {
     struct observer *observer = allocate(1, sizeof *observer);
+    bool is_alone = stopping != STOPS_NO_THREAD;
+    observer->looking.may_cut_calls = stopping == STOPS_ANY_THREAD;
     uint64_t period =
         sampling->frequency_given ? max_u64(event->period, SHORTEST_PERIOD) : DEFAULT_PERIOD;
     if (is_alone && !sampling->is_backup)
@@ -319,7 +321,7 @@ void observer_stop(struct observer *observer)
     if (!looking->cut_calls)
         return;
     AUTO_FREE char *note =
-        format_string("Stopping a thread may have cut %" PRIu64 " reads or writes short. Such "
+        format_string("Stopping a thread may have cut %" PRIu64 " system calls short. Such "
                       "threads were sampled less often while in the kernel.",
                       looking->cut_calls);
     profile_add_property(looking->watch.profile, PROPERTY_NOTE, note);

@@ -10,12 +10,15 @@
 
 struct observer;
 
-/*
- * With `is_alone` it stops running threads, and unless it is a backup, follows the target's
- * processes itself.
- */
+enum stopping {
+    STOPS_NO_THREAD,
+    STOPS_HARMLESSLY,
+    STOPS_ANY_THREAD,
+};
+
+/* One that stops running threads also follows the target's processes, unless it is a backup. */
 struct observer *observer_new(const struct sampling *sampling, const struct chosen_event *event,
-                              struct resolver *resolver, bool is_alone);
+                              struct resolver *resolver, enum stopping stopping);
 void observer_free(struct observer *observer);
 
 /* For a backup: see struct sampler_kind. */

@@ -1,6 +1,7 @@
 #include "capture/observer/reading.h"
 
 #include "base/system.h"
+#include "capture/observer/detour.h"
 #include "profile/gap.h"
 
 enum {
@@ -57,12 +58,6 @@ stack_id watch_resolve(struct watch *watch, struct watched_thread *thread,
     return stack;
 }
 
-/* A 32-bit program under a 64-bit kernel has other numbers for its system calls. */
-static bool is_foreign(const struct subject *subject)
-{
-    return sizeof(void *) > sizeof(uint32_t) && subject->main_stack_top <= UINT32_MAX;
-}
-
 static bool snapshot_in_place(struct watch *watch, struct watched_thread *thread,
                               const struct blocked_place *place)
 {
@@ -83,7 +78,7 @@ static bool snapshot_in_place(struct watch *watch, struct watched_thread *thread
         register_set(&registers, architecture->argument_registers[i], place->call.arguments[i]);
     /* The workers of io_uring belong to a process but never run its code. */
     uint32_t flags = (place->program_counter ? CAPTURE_HAS_USER : 0) |
-                     (is_foreign(subject) ? CAPTURE_FOREIGN_ABI : 0);
+                     (thread_is_foreign(&thread->stat) ? CAPTURE_FOREIGN_ABI : 0);
     return snapshot_take(watch->snapshot, subject, &registers, flags);
 }
 
@@ -91,8 +86,8 @@ static enum wait wait_of(const struct watched_thread *thread, const struct syste
 {
     if (thread_is_stopped(&thread->stat))
         return WAIT_STOPPED;
-    return is_foreign(&thread->subject) ? WAIT_OTHER
-                                        : system_call_wait(call, &thread->subject.python);
+    return thread_is_foreign(&thread->stat) ? WAIT_OTHER
+                                            : system_call_wait(call, &thread->subject.python);
 }
 
 static bool has_run_since(const struct watched_thread *thread, struct thread_times *times)
@@ -113,8 +108,11 @@ bool watch_read_blocked(struct watch *watch, struct watched_thread *thread,
     for (int i = 0; i < BLOCKED_TRIES; i++) {
         uint64_t runtime = watch_subject(watch, thread)->python.process.runtime;
         struct blocked_place place;
-        if (!thread_read_place(thread->subject.id, &place) ||
-            !snapshot_in_place(watch, thread, &place))
+        if (!thread_read_place(thread->subject.id, &place))
+            continue;
+        detour_look_through(thread->subject.id.tid, &place.program_counter, &place.stack_pointer,
+                            &place.call, &(uint64_t){0});
+        if (!snapshot_in_place(watch, thread, &place))
             continue;
         bool has_run = has_run_since(thread, &times);
         *blocked = (struct blocked_thread){

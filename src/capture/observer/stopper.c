@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "capture/merge.h"
+#include "capture/observer/mending.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -45,30 +46,12 @@ struct stopper {
     sigset_t job_control; /* those of its signals that were not blocked already */
 };
 
-/*
- * A stop is like a signal to the call that it meets. The thread must not notice, if it can be had.
- */
-static void mend_call(int32_t tid, struct stop *stop)
-{
-    const struct machine_state *state = &stop->state;
-    if (state->result == -EINTR && system_call_can_restart(&state->call))
-        machine_restart_call(tid, true);
-    if (!system_call_was_cut(&state->call, state->result))
-        return;
-    enum repetition repetition = system_call_repetition(&state->call, tid);
-    bool is_brief = repetition == REPETITION_BRIEF;
-    stop->repeated =
-        (is_brief || (repetition == REPETITION_SLOW && stop->request.may_repeat_call)) &&
-        machine_restart_call(tid, false);
-    stop->cut = !(is_brief && stop->repeated);
-}
-
 static bool copy_stopped_thread(int32_t tid, struct stop *stop)
 {
     struct machine_state *state = &stop->state;
     if (!machine_read_state(tid, state))
         return false;
-    mend_call(tid, stop);
+    stop->cut = !mend_call(tid, state);
     struct subject *subject = &stop->request.subject;
     if (state->thread_pointer)
         subject->descriptor = subject->python_id = state->thread_pointer;

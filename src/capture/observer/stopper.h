@@ -19,15 +19,13 @@ struct stop_request {
     struct sighting sighting;
     uint64_t weight;      /* what the look stands for */
     bool only_if_running; /* where it waits for a CPU is of no interest */
-    bool may_repeat_call; /* start a call over that is cut short, where that is harmless */
 };
 
 struct stop {
     struct stop_request request;
     uint64_t requested_at;
     int error; /* an errno; EAGAIN if the thread has blocked in the meantime; 0 for a snapshot */
-    bool cut;  /* it may have cut a system call short, other than one that is quickly redone */
-    bool repeated;    /* and that call starts over */
+    bool cut;  /* it may have cut a system call short */
     bool was_running; /* it is where a timer would have met it, and not where it waited for a CPU */
     uint64_t program; /* as in struct thread_stat */
     struct machine_state state;

@@ -92,8 +92,7 @@ static char *read_command(int32_t pid)
 static int stop_once(struct surveyor *surveyor, struct watched_thread *thread,
                      struct surveyed_thread *result)
 {
-    struct stop_request request = {.subject = *watch_subject(&surveyor->watch, thread),
-                                   .may_repeat_call = true};
+    struct stop_request request = {.subject = *watch_subject(&surveyor->watch, thread)};
     if (!stopper_request(surveyor->stopper, &request))
         return EBUSY;
     const struct stop *stop;

@@ -25,6 +25,12 @@ struct thread_stat {
 };
 
 /* Where a blocked thread has entered the kernel. These are all the registers that /proc gives. */
+/* A 32-bit program under a 64-bit kernel has other numbers for its system calls. */
+static inline bool thread_is_foreign(const struct thread_stat *stat)
+{
+    return sizeof(void *) > sizeof(uint32_t) && stat->main_stack_top <= UINT32_MAX;
+}
+
 struct blocked_place {
     struct system_call call;
     uint64_t stack_pointer, program_counter;
