@@ -2,9 +2,8 @@
 if(NOT MACHINE_X86_64 AND NOT MACHINE_AARCH64)
   return()
 endif()
-file(GLOB_RECURSE calls_sources CONFIGURE_DEPENDS agent/calls/*.c)
-add_library(libcalls SHARED ${calls_sources} agent/common/common.c
-                            agent/common/seccomp.c)
+file(GLOB_RECURSE calls_sources CONFIGURE_DEPENDS agent/calls/*.c agent/common/*.c)
+add_library(libcalls SHARED ${calls_sources})
 target_link_libraries(libcalls PRIVATE in_target)
 target_compile_options(libcalls PRIVATE -mgeneral-regs-only -fno-plt -ftls-model=initial-exec)
 set_target_properties(libcalls PROPERTIES OUTPUT_NAME stackwell-calls C_VISIBILITY_PRESET hidden)

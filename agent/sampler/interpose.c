@@ -1,5 +1,6 @@
 #include "interpose.h"
 
+#include "redirect.h"
 #include "session.h"
 #include "signal_stack.h"
 #include "signals.h"
@@ -11,7 +12,7 @@
 #include <unistd.h>
 
 static struct real_functions real;
-static bool interposed;
+static bool interposed, is_redirected;
 
 static bool is_own(const void *address)
 {
@@ -45,6 +46,17 @@ __attribute__((constructor(101))) static void look_up_early(void)
 bool is_interposed(void)
 {
     return interposed;
+}
+
+void interpose_late(void)
+{
+    if (!interposed)
+        is_redirected = redirect_calls();
+}
+
+bool sees_calls(void)
+{
+    return interposed || is_redirected;
 }
 
 struct thread_start {

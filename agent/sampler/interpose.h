@@ -19,5 +19,9 @@ struct real_functions {
 };
 
 const struct real_functions *real_functions(void);
-/* False after dlopen(): then the program's calls go straight to the C library. */
+/* Whether all calls come to us, as they do unless we came by dlopen(). */
 bool is_interposed(void);
+/* Where they do not, this gets us those of the code that is loaded now. It uses the loader. */
+void interpose_late(void);
+/* Either of the two. */
+bool sees_calls(void);

@@ -144,6 +144,7 @@ int session_join(const struct agent_invitation *invitation, enum agent_origin or
     if (!prepared)
         libraries_prepare();
     prepared = true;
+    interpose_late();
     invited = *invitation;
     reader_prepare(invited.permitted & AGENT_MAY_READ_MEMORY);
     sandbox_sign_at_join = sandbox_sign();

@@ -60,7 +60,7 @@ int signal_stack_set_action(int number, const struct sigaction *action, struct s
 static void hold_off_during_handlers(void)
 {
     int none = 0;
-    if (!is_interposed() || !atomic_compare_exchange_strong(&held_off, &none, signals_taken()))
+    if (!sees_calls() || !atomic_compare_exchange_strong(&held_off, &none, signals_taken()))
         return;
     for (int number = 1; number < NSIG; number++) {
         struct sigaction action;

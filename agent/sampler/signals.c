@@ -278,7 +278,7 @@ int signals_seem_blocked(void)
 
 void signals_open_thread(int creator_seemed_to_block)
 {
-    int taken = is_interposed() ? signals_taken() : 0;
+    int taken = sees_calls() ? signals_taken() : 0;
     if (creator_seemed_to_block && creator_seemed_to_block != taken)
         set_real_mask(SIG_BLOCK, creator_seemed_to_block, NULL);
     sigset_t mask;

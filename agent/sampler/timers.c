@@ -52,6 +52,7 @@ static struct slot *slots;
 static uint32_t slot_count, next_probed;
 static uint64_t period, tick;
 static bool may_use_perf;
+static enum cpu_clock tick_clock;
 static atomic_bool locked;
 /* The number of the calling thread's slot, if that has its id. */
 static __thread uint32_t own_slot __attribute__((tls_model("initial-exec")));
@@ -129,8 +130,7 @@ static uint64_t read_clock(pid_t tid, enum cpu_clock kind)
 
 static struct thread_clocks read_clocks(pid_t tid)
 {
-    return (struct thread_clocks){read_clock(tid, CPU_CLOCK_EXACT),
-                                  read_clock(tid, CPU_CLOCK_TICKS),
+    return (struct thread_clocks){read_clock(tid, CPU_CLOCK_EXACT), read_clock(tid, tick_clock),
                                   read_clock(tid, CPU_CLOCK_USER_TICKS)};
 }
 
@@ -151,8 +151,7 @@ static struct slot *arm(struct agent_memory *memory, pid_t tid)
                              .sigev_signo = signals_taken(),
                              .sigev_value.sival_int = TICK_MARK | (int)(slot - slots),
                              ._sigev_un._tid = tid};
-    if (syscall(SYS_timer_create, cpu_clock_of_thread(tid, CPU_CLOCK_TICKS), &event,
-                &slot->timer) != 0)
+    if (syscall(SYS_timer_create, cpu_clock_of_thread(tid, tick_clock), &event, &slot->timer) != 0)
         return NULL;
     slot->weights = weights_new(period, tick, phase_of(tid), read_clocks(tid));
     slot->sampled_until = slot->paid_until = 0;
@@ -217,6 +216,8 @@ int timers_start(const struct agent_invitation *invitation)
 {
     period = invitation->period;
     may_use_perf = invitation->permitted & AGENT_MAY_USE_PERF;
+    tick_clock =
+        invitation->permitted & AGENT_MAY_TICK_IN_KERNEL ? CPU_CLOCK_TICKS : CPU_CLOCK_USER_TICKS;
     struct timespec resolution = {0};
     clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
     tick = nanoseconds_of(resolution);

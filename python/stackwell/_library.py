@@ -57,7 +57,6 @@ def _load() -> ctypes.CDLL:
     library = ctypes.CDLL(str(_files.library()))
     library.stackwell_start.argtypes = (ctypes.c_char_p, ctypes.POINTER(_COptions))
     library.stackwell_message.restype = ctypes.c_char_p
-    library.stackwell_add_thread.restype = None
     return library
 
 
@@ -104,10 +103,6 @@ def stop() -> str:
     if result := _load().stackwell_stop():
         raise _failure(-result, RuntimeError)
     return _message()
-
-
-def add_thread() -> None:
-    _load().stackwell_add_thread()
 
 
 def invitation() -> bytes:

@@ -11,7 +11,7 @@ import threading
 from pathlib import Path
 from typing import Any, Callable, Union, overload
 
-from . import _decorator, _library, _notebook, _summary, _threads, _workers
+from . import _decorator, _library, _notebook, _summary, _workers
 from ._decorator import Function
 
 AnyPath = Union[str, bytes, "os.PathLike[str]", "os.PathLike[bytes]"]
@@ -94,7 +94,6 @@ class Profile:
             _running = self
             self._owner, self._inline_path = os.getpid(), inline_path
             self.paths, self.summary, self._page = paths, "", None
-            _threads.watch()
             _workers.invite()
             undo.pop_all()
 
@@ -102,7 +101,6 @@ class Profile:
         """The caller holds the lock, and this is the running profile."""
         global _running  # noqa: PLW0603
         _running = None
-        _threads.unwatch()
         _workers.withdraw()
         inline_path = self._inline_path if self._owner == os.getpid() else None
         try:

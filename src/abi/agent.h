@@ -36,6 +36,8 @@ enum {
 enum {
     AGENT_MAY_USE_PERF = 1,
     AGENT_MAY_READ_MEMORY = 2, /* with process_vm_readv() */
+    /* The kernel holds a tick's signal back until the thread's system call has ended. */
+    AGENT_MAY_TICK_IN_KERNEL = 4,
 };
 
 struct agent_invitation {

@@ -40,8 +40,22 @@ def test_regions_repeat_on_every_version(run, python, seconds_in, tmp_path):
     assert not any("outside" in path.read_text() for path in tmp_path.glob("*.folded"))
 
 
-def test_every_version_has_the_method_that_announces_threads(run, python):
-    run(python, "-c", "from stackwell import _threads; assert _threads._original")
+def test_a_program_that_begins_to_use_our_signal_gets_only_its_own(run, python, seconds_in):
+    script = """if True:
+        import signal, stackwell, regions
+        calls = []
+        with stackwell.profile("out.folded"):
+            regions.first(0.05)
+            signal.signal(signal.SIGURG, lambda *_: calls.append(1))
+            regions.second()
+            signal.raise_signal(signal.SIGURG)
+            signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+            regions.first(0.05)
+            print(len(calls), signal.sigpending())
+    """
+    script = f"import sys; sys.path.append({str(REGIONS.parent)!r})\n{script}"
+    assert run(python, "-B", "-c", script).stdout == "1 set()\n"
+    assert seconds_in("out", "second") == sampled_seconds(0.2)
 
 
 def test_a_format_and_all_frames_can_be_chosen(play, tmp_path):
