@@ -4,6 +4,7 @@
  */
 #include "cli/command.h"
 #include "cli/static_program.h"
+#include "runtimes/dotnet/follower.h"
 
 #include <string.h>
 
@@ -53,6 +54,8 @@ static bool is_one_of(const char *word, const char *a, const char *b, const char
 int main(int count, char **arguments)
 {
     const char *word = count > 1 ? arguments[1] : NULL;
+    if (count == 3 && strcmp(word, FOLLOWER_COMMAND) == 0)
+        return follower_run((int32_t)strtol(arguments[2], NULL, 10));
     bool wants_help = is_one_of(word, "help", "--help", "-h");
     CLEANUP(buffer_free) struct buffer text = {0};
     if (is_one_of(word, "version", "--version", "-V")) {

@@ -5,12 +5,15 @@
 
 /* How long a frame waits for its name, once its process is known to list code as it goes. */
 #define NAMING_PATIENCE (3 * SECOND)
+/* The same while its runtime has yet to report what it had compiled by then. */
+#define RELAYING_PATIENCE (30 * SECOND)
 
 enum {
     /* A note is worth it when more than one frame in so many stays without a name. */
     UNNAMED_SHARE_INVERSE = 100,
     /* Many programs have a few trampolines, without being compilers. */
     UNNAMED_WITHOUT_RUNTIME_MIN = 100,
+    STUB_FRAME_SIZE_MAX = 16,
 };
 
 struct waiting_frame {
@@ -19,12 +22,16 @@ struct waiting_frame {
     /* What it is called if no name comes. */
     module_id module;
     uint64_t offset;
+    bool may_be_stub;
 };
 
 struct generator {
     struct generated_code *code;
     struct jit_process *process;
     module_id module;
+    /* Unlisted frames get a new module when code is replaced, or one would keep its old name. */
+    module_id unlisted_module;
+    uint64_t replacements;
     VECTOR(struct waiting_frame) waiting;
     struct map waiting_rows; /* by frame, counted from 1 */
     struct map unnamed;      /* the frames that have got their address for a name */
@@ -67,6 +74,16 @@ static function_id function_of_piece(const struct generator *generator, struct j
     return piece->function;
 }
 
+static function_id stub_function(const struct generator *generator)
+{
+    struct profile *profile = generator->code->profile;
+    const struct runtime *runtime = generator->process->runtime;
+    struct function stub = {.kind = runtime->kind,
+                            .module = profile_add_module(profile, GENERATED_MODULE_NAME, NULL),
+                            .name = runtime->stub_name};
+    return profile_add_function(profile, &stub);
+}
+
 /* False if it goes on waiting. */
 static bool name_waiting_frame(struct generator *generator, const struct waiting_frame *waiting,
                                uint64_t deadline)
@@ -76,15 +93,17 @@ static bool name_waiting_frame(struct generator *generator, const struct waiting
         generator->process, profile->frames.items[waiting->frame].address, waiting->time);
     if (!piece && waiting->time >= deadline)
         return false;
-    if (!piece) {
+    struct location location = {0};
+    if (piece) {
+        location.function = function_of_piece(generator, piece);
+    } else if (waiting->may_be_stub && waiting->time <= generator->process->relayed_until) {
+        location.function = stub_function(generator);
+    } else {
         generator->unnamed_uses += waiting->uses;
         map_insert(&generator->unnamed, waiting->frame);
+        location.function = profile_add_unnamed_function(
+            profile, kind_of(generator), waiting->module, waiting->offset, ROLE_ORDINARY);
     }
-    struct location location = {
-        .function = piece
-                        ? function_of_piece(generator, piece)
-                        : profile_add_unnamed_function(profile, kind_of(generator), waiting->module,
-                                                       waiting->offset, ROLE_ORDINARY)};
     profile_name_frame(profile, waiting->frame, &location, 1);
     return true;
 }
@@ -119,6 +138,7 @@ static void note_missing_names(const struct generator *generator)
     const struct runtime *runtime = process->runtime;
     note_unread_rest(profile, process->dump);
     note_unread_rest(profile, process->map);
+    note_unread_rest(profile, process->relayed);
     if (process->parent || generator->unnamed_uses * UNNAMED_SHARE_INVERSE <= generator->uses ||
         (!runtime && generator->unnamed_uses < UNNAMED_WITHOUT_RUNTIME_MIN))
         return;
@@ -133,7 +153,7 @@ static void note_missing_names(const struct generator *generator)
 static void free_generator(struct generator *generator)
 {
     struct jit_process *process = generator->process;
-    if (generator->waiting.count || process->removes_lists)
+    if (generator->waiting.count || process->removes_lists || process->relays_more)
         jit_process_finish(process);
     name_waiting_frames(generator, UINT64_MAX);
     note_missing_names(generator);
@@ -143,8 +163,15 @@ static void free_generator(struct generator *generator)
     free(generator);
 }
 
+/* All runtimes are told first, so that the waits for them overlap. */
 void generated_code_free(struct generated_code *code)
 {
+    map_for_each (entry, &code->generators) {
+        struct jit_process *process = ((struct generator *)entry->value.pointer)->process;
+        if (process->relays_more)
+            jit_process_finish(process);
+        process->may_wait = true;
+    }
     map_for_each (entry, &code->generators)
         free_generator(entry->value.pointer);
     map_free(&code->generators);
@@ -209,24 +236,32 @@ void generated_code_greet(struct generated_code *code, const struct live_process
                           uint64_t time)
 {
     struct generator *generator = generated_code_of(code, process->pid);
+    code->may_wait = false;
     if (!generator)
         return;
     generator->process->runs_generated_code |= has_several_foreign_files(process);
+    generator->process->may_wait = true;
     jit_process_catch_up(generator->process, time);
+    generator->process->may_wait = false;
 }
 
 static uint64_t naming_deadline(const struct generator *generator, uint64_t time)
 {
     const struct jit_process *process = generator->process;
-    if (generator->code->names_promptly)
-        return UINT64_MAX;
     bool may_come_at_exit =
         process->runtime ? process->runtime->lists_late : !process->dump && !process->map;
-    return may_come_at_exit ? 0 : time - min_u64(time, NAMING_PATIENCE);
+    uint64_t deadline = generator->code->names_promptly ? UINT64_MAX
+                        : may_come_at_exit              ? 0
+                                                        : time - min_u64(time, NAMING_PATIENCE);
+    if (!process->relays_more)
+        return deadline;
+    return min_u64(deadline,
+                   max_u64(process->relayed_until, time - min_u64(time, RELAYING_PATIENCE)));
 }
 
 void generated_code_sweep(struct generated_code *code, const struct tasks *tasks, uint64_t time)
 {
+    code->may_wait = false;
     CLEANUP(id_list_free) struct id_list ended = {0};
     map_for_each (entry, &code->generators) {
         struct generator *generator = entry->value.pointer;
@@ -237,7 +272,7 @@ void generated_code_sweep(struct generated_code *code, const struct tasks *tasks
             continue;
         jit_process_catch_up(process, time);
         name_waiting_frames(generator, naming_deadline(generator, time));
-        if (code->names_promptly && !process->dump)
+        if (code->names_promptly && !process->dump && !process->relays_more)
             note_missing_names(generator);
     }
     vector_for_each (pid, &ended.ids)
@@ -248,7 +283,7 @@ void generated_code_forget_ids(struct generated_code *code)
 {
     map_for_each (entry, &code->generators) {
         struct generator *generator = entry->value.pointer;
-        generator->module = 0;
+        generator->module = generator->unlisted_module = 0;
         generator->waiting.count = 0;
         map_free(&generator->waiting_rows);
         map_free(&generator->unnamed);
@@ -256,6 +291,22 @@ void generated_code_forget_ids(struct generated_code *code)
             vector_for_each (piece, &process->pieces)
                 (*piece)->function = 0;
     }
+}
+
+/* While a list lags or is missing, the instructions tell how to unwind what it lacks. */
+static bool examines_code(const struct jit_process *process)
+{
+    return process->runtime && process->runtime->has_plain_frames && process->has_facts &&
+           !process->all_code_is_listed && architecture_of_host()->find_frame_shapes;
+}
+
+static const struct frame_shape *unlisted_shape(const struct generator *generator, uint64_t address,
+                                                bool is_return)
+{
+    struct jit_process *process = generator->process;
+    return examines_code(process)
+               ? live_code_shape(&process->live_code, architecture_of_host(), address, is_return)
+               : NULL;
 }
 
 void generator_describe(struct generator *generator, uint64_t address, uint64_t time,
@@ -276,11 +327,15 @@ void generator_describe(struct generator *generator, uint64_t address, uint64_t 
         runtime && runtime->list_file && ends_with(path, runtime->file_suffix);
     region->is_generated |= is_in_foreign_file;
     process->runs_generated_code |= region->is_generated;
+    process->may_wait = generator->code->may_wait;
     jit_process_catch_up(process, time);
+    process->may_wait = false;
     region->piece = jit_process_find(process, address, time);
     if (!region->piece && is_in_foreign_file && jit_process_list_file(process, path, region->bias))
         region->piece = jit_process_find(process, address, time);
     region->needs_plan = true;
+    if (!region->piece && region->is_generated && examines_code(process))
+        region->code = live_code_before(&process->live_code, address + 1);
     if (!region->piece)
         return;
     region->is_generated = true;
@@ -297,10 +352,27 @@ static void plan_by_shape(const struct frame_shape *shape, bool knows_frame_poin
     step_plan_add(plan, STEP_BY_FRAME_POINTER);
 }
 
-static bool lists_all_of(const struct jit_process *process, const struct image *image)
+/* But for stubs, and for what a relayed list has yet to get. */
+static bool lists_all_of(const struct jit_process *process, const struct image *image,
+                         uint64_t bias)
 {
     return process->all_code_is_listed ||
-           (process->generated_code_is_listed && image && image->kind == CODE_JIT);
+           (process->relayed && image &&
+            (image->kind == CODE_JIT || jit_process_has_listed_file(process, bias)));
+}
+
+static const struct frame_shape *shape_at(const struct generator *generator,
+                                          const struct architecture *architecture,
+                                          const struct position *position)
+{
+    const struct code_region *region = &position->region;
+    if (region->piece)
+        return jit_piece_shape(region->piece, architecture, position->registers.pc);
+    const struct frame_shape *shape =
+        generator && region->is_generated
+            ? unlisted_shape(generator, position->registers.pc, position->is_return)
+            : NULL;
+    return shape && (shape->size || shape->is_linked) ? shape : NULL;
 }
 
 void generator_plan_step(const struct generator *generator, const struct architecture *architecture,
@@ -313,11 +385,9 @@ void generator_plan_step(const struct generator *generator, const struct archite
         .architecture = architecture,
         .position = position,
         .callee = callee,
-        .shape = region->piece
-                     ? jit_piece_shape(region->piece, architecture, position->registers.pc)
-                     : NULL,
+        .shape = shape_at(generator, architecture, position),
         .image_state = image ? image->runtime_state : NULL,
-        .all_code_is_listed = generator && lists_all_of(generator->process, image),
+        .all_code_is_listed = generator && lists_all_of(generator->process, image, region->bias),
     };
     if (region->is_generated)
         plan_by_shape(step.shape, position->registers.known >> architecture->frame_pointer & 1,
@@ -337,10 +407,13 @@ static void await_name(struct generator *generator, frame_id frame,
     union map_value *row = map_insert(&generator->waiting_rows, frame);
     if (!row->number) {
         bool in_file = native->image && native->image->kind != CODE_JIT;
+        bool may_be_stub = native->way == STEP_BY_SIZE && !native->is_return &&
+                           native->stack_high - native->stack_low <= STUB_FRAME_SIZE_MAX &&
+                           lists_all_of(generator->process, native->image, native->bias);
         vector_push(&generator->waiting,
                     (struct waiting_frame){frame, time, 0,
                                            in_file ? native->image->module : generator->module,
-                                           native->address});
+                                           native->address, may_be_stub});
         row->number = generator->waiting.count;
     }
     generator->waiting.items[row->number - 1].uses++;
@@ -354,23 +427,35 @@ static function_id known_function(const struct generator *generator,
 {
     if (native->piece)
         return function_of_piece(generator, native->piece);
-    const struct runtime *runtime = generator->process->runtime;
-    if (!runtime || !runtime->stub_name || native->way != STEP_BY_SIZE)
-        return 0;
-    struct profile *profile = generator->code->profile;
-    struct function stub = {.kind = runtime->kind,
-                            .module = profile_add_module(profile, GENERATED_MODULE_NAME, NULL),
-                            .name = runtime->stub_name};
-    return profile_add_function(profile, &stub);
+    const struct jit_process *process = generator->process;
+    bool is_stub = process->runtime && process->runtime->stub_name && process->all_code_is_listed &&
+                   native->way == STEP_BY_SIZE;
+    return is_stub ? stub_function(generator) : 0;
+}
+
+static module_id add_module(struct generated_code *code)
+{
+    return profile_add_module_variant(code->profile, GENERATED_MODULE_NAME, NULL,
+                                      VARIANT_UNREADABLE + ++code->count);
+}
+
+bool generator_may_lack_caller(const struct generator *generator, const struct native_frame *native)
+{
+    if (native->piece || native->is_return || native->way != STEP_BY_FRAME_POINTER ||
+        native->stack_high == native->stack_low)
+        return false;
+    const struct frame_shape *shape =
+        unlisted_shape(generator, native->address + native->bias, false);
+    return shape && !shape->is_linked && !shape->saved_at;
 }
 
 frame_id generator_add_frame(struct generator *generator, const struct native_frame *native,
                              uint64_t time)
 {
     struct profile *profile = generator->code->profile;
+    struct jit_process *process = generator->process;
     if (!generator->module)
-        generator->module = profile_add_module_variant(
-            profile, GENERATED_MODULE_NAME, NULL, VARIANT_UNREADABLE + ++generator->code->count);
+        generator->module = generator->unlisted_module = add_module(generator->code);
     generator->uses++;
     struct location location = {.function = known_function(generator, native)};
     struct frame frame = {.kind = location.function
@@ -383,7 +468,11 @@ frame_id generator_add_frame(struct generator *generator, const struct native_fr
                           .location_count = location.function != 0};
     if (location.function)
         return profile_add_named_frame(profile, &frame);
-    generator->process->has_missed = true;
+    process->has_missed |= native->image && !lists_all_of(process, native->image, native->bias);
+    if (generator->replacements != process->replacements)
+        generator->unlisted_module = add_module(generator->code);
+    generator->replacements = process->replacements;
+    frame.module = generator->unlisted_module;
     frame_id id = profile_add_frame(profile, &frame);
     if (profile->frames.items[id].location_count)
         generator->unnamed_uses += map_find(&generator->unnamed, id) != NULL;

@@ -20,6 +20,7 @@ struct generated_code {
     struct jit_settings settings;
     bool walks_python;   /* so CPython's own trampolines would show each function twice */
     bool names_promptly; /* no frame waits beyond the next sweep */
+    bool may_wait;       /* for a runtime's first list; this ends with a greeting or a sweep */
 
     struct map generators; /* by pid */
     uint64_t count;        /* ever */
@@ -56,3 +57,6 @@ void generator_plan_step(const struct generator *generator, const struct archite
 /* For a frame in a region that is generated. */
 frame_id generator_add_frame(struct generator *generator, const struct native_frame *native,
                              uint64_t time);
+/* Whether it was left by a frame pointer that may have been its caller's. */
+bool generator_may_lack_caller(const struct generator *generator,
+                               const struct native_frame *native);

@@ -26,7 +26,8 @@ struct resolver *resolver_new(struct profile *profile, struct sink *sink,
         .profile = profile,
         .settings = {options->jit_archive, options->preparation, options->wall_offset},
         .walks_python = options->listener,
-        .names_promptly = options->names_promptly};
+        .names_promptly = options->names_promptly,
+        .may_wait = options->greets_runtimes};
     resolver->builder = (struct stack_builder){.profile = profile,
                                                .namer = resolver->namer,
                                                .codes = &resolver->codes,

@@ -149,6 +149,8 @@ static void add_generated_frame(const struct build *build, const struct native_f
                     generator_add_frame(build->generator, native, build->capture->moment.time));
     else if (native->way != STEP_BY_SIZE)
         add_gap(builder, GAP_CALLER_MISSING);
+    if (generator_may_lack_caller(build->generator, native))
+        add_gap(builder, GAP_CALLER_MISSING);
 }
 
 static frame_id intern_native_frame(struct stack_builder *builder,

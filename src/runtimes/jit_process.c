@@ -4,7 +4,6 @@
 #include "process/mapped_file.h"
 
 #include <fcntl.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 /* For the coarseness of file times, and for a process that was gone before we could ask its age. */
@@ -18,6 +17,12 @@ enum {
     PROCESS_CODE_MAX = 128 << 20,
 };
 
+enum file_state {
+    FILE_NOT_TRIED,
+    FILE_TRIED,
+    FILE_LISTED,
+};
+
 char *perf_map_path(const char *folder, int32_t pid)
 {
     return format_string("%s/perf-%d.map", folder, pid);
@@ -28,7 +33,7 @@ static bool is_live(const struct jit_process *process)
     return !process->settings->archive;
 }
 
-static uint64_t now_of(const struct jit_process *process)
+uint64_t jit_process_now(const struct jit_process *process)
 {
     return is_live(process) ? clock_nanoseconds(CLOCK_REALTIME) - process->settings->wall_offset
                             : 0;
@@ -43,6 +48,7 @@ struct jit_process *jit_process_new(const struct jit_settings *settings, int32_t
                                     .root = root_retain(root),
                                     .facts = {.own_pid = pid},
                                     .folder = copy_string(USUAL_LIST_FOLDER),
+                                    .live_code = {.pid = pid},
                                     .references = 1,
                                     .parent = parent,
                                     .forked_at = time};
@@ -81,6 +87,8 @@ void jit_process_release(struct jit_process *process)
     map_free(&process->listed_files);
     jit_file_free(process->dump);
     jit_file_free(process->map);
+    jit_file_free(process->relayed);
+    live_code_free(&process->live_code);
     jit_process_release(process->parent);
     process_facts_free(&process->facts);
     root_release(process->root);
@@ -166,7 +174,7 @@ static void read_list(struct jit_process *process, struct jit_file *file)
 {
     if (!file)
         return;
-    jit_file_catch_up(file, now_of(process), process->settings->wall_offset);
+    jit_file_catch_up(file, jit_process_now(process), process->settings->wall_offset);
     if (process->removes_lists && file->status.st_nlink)
         root_remove(process->root, file->path);
 }
@@ -177,7 +185,7 @@ void jit_process_reopen_dump(struct jit_process *process)
     read_list(process, process->dump);
 }
 
-void jit_process_read_map(struct jit_process *process)
+static void read_map(struct jit_process *process)
 {
     if (!process->map || (!process->map->status.st_nlink && !process->removes_lists)) {
         AUTO_FREE char *path = perf_map_path(process->folder, process->facts.own_pid);
@@ -204,11 +212,12 @@ void jit_process_catch_up(struct jit_process *process, uint64_t time)
     const struct runtime *runtime = joined_runtime(process);
     if (runtime && runtime->refresh)
         runtime->refresh(process);
-    process->read_until = is_live(process) ? now_of(process) : time + ARCHIVE_INTERVAL;
+    process->read_until = is_live(process) ? jit_process_now(process) : time + ARCHIVE_INTERVAL;
     if (!process->dump || process->announced_dump)
         open_dump(process, false);
     read_list(process, process->dump);
-    jit_process_read_map(process);
+    read_map(process);
+    read_list(process, process->relayed);
     if (!is_live(process) && process->dump) {
         align_clocks(process);
         process->all_code_is_listed = jit_file_is_whole(process->dump);
@@ -224,8 +233,10 @@ void jit_process_finish(struct jit_process *process)
 
 bool jit_process_list_file(struct jit_process *process, const char *path, uint64_t bias)
 {
-    if (!is_live(process) || map_insert(&process->listed_files, bias)->number++)
+    uint64_t *state = &map_insert(&process->listed_files, bias)->number;
+    if (!is_live(process) || *state != FILE_NOT_TRIED)
         return false;
+    *state = FILE_TRIED;
     AUTO_CLOSE int file = root_open(process->root, path);
     struct stat status;
     /* A file that is newer than the process may not be the one that it has mapped. */
@@ -236,32 +247,45 @@ bool jit_process_list_file(struct jit_process *process, const char *path, uint64
     AUTO_FREE void *bytes = allocate(size, 1);
     if (pread(file, bytes, size, 0) != (ssize_t)size)
         return false;
+    size_t count = process->precompiled.entries.count;
     process->runtime->list_file(cursor_over(bytes, size), path, bias, &process->precompiled);
+    if (process->precompiled.entries.count > count)
+        *state = FILE_LISTED;
     return true;
 }
 
-/* Memory may hold other code by now. What is inferred from it is checked against the stack. */
-static struct cursor read_code(struct jit_process *process, const struct jit_entry *entry)
+bool jit_process_has_listed_file(const struct jit_process *process, uint64_t bias)
 {
-    if (entry->size > PIECE_CODE_MAX || process->code_bytes > PROCESS_CODE_MAX)
-        return (struct cursor){0};
-    struct iovec local = {allocate((size_t)entry->size, 1), (size_t)entry->size};
-    struct iovec remote = {(void *)(uintptr_t)entry->start, local.iov_len};
-    ssize_t wanted = (ssize_t)local.iov_len;
-    bool is_read =
-        (entry->code_offset && process->dump &&
-         pread(process->dump->descriptor, local.iov_base, local.iov_len,
-               (off_t)entry->code_offset) == wanted) ||
-        (process->has_facts && process_vm_readv(process->pid, &local, 1, &remote, 1, 0) == wanted);
-    if (!is_read) {
-        free(local.iov_base);
-        return (struct cursor){0};
-    }
-    process->code_bytes += local.iov_len;
-    return (struct cursor){.bytes = local.iov_base, .size = local.iov_len, .origin = entry->start};
+    const union map_value *state = map_find(&process->listed_files, bias);
+    return state && state->number == FILE_LISTED;
 }
 
-static struct jit_piece *piece_of(struct jit_process *process, struct jit_entry *entry)
+static struct cursor read_dumped_code(const struct jit_file *dump, const struct jit_entry *entry)
+{
+    size_t size = (size_t)entry->size;
+    AUTO_FREE uint8_t *bytes = allocate(size, 1);
+    if (pread(dump->descriptor, bytes, size, (off_t)entry->code_offset) != (ssize_t)size)
+        return (struct cursor){0};
+    return (struct cursor){.bytes = TAKE(bytes), .size = size, .origin = entry->start};
+}
+
+/* Memory may hold other code by now. What is inferred from it is checked against the stack. */
+static struct cursor read_code(struct jit_process *process, const struct jit_file *dump,
+                               const struct jit_entry *entry)
+{
+    struct cursor code = {0};
+    if (entry->size > PIECE_CODE_MAX || process->code_bytes > PROCESS_CODE_MAX)
+        return code;
+    if (entry->code_offset && dump)
+        code = read_dumped_code(dump, entry);
+    if (!code.size && process->has_facts)
+        code = live_code_read(&process->live_code, entry->start, entry->size);
+    process->code_bytes += code.size;
+    return code;
+}
+
+static struct jit_piece *piece_of(struct jit_process *process, const struct jit_file *dump,
+                                  struct jit_entry *entry)
 {
     if (entry->attached)
         return entry->attached;
@@ -270,14 +294,37 @@ static struct jit_piece *piece_of(struct jit_process *process, struct jit_entry 
     jit_name_read(process->runtime, entry->name, &piece->name);
     buffer_text(&piece->name.name);
     if (!piece->name.is_interpreter)
-        piece->code = read_code(process, entry);
+        piece->code = read_code(process, dump, entry);
     vector_push(&process->pieces, piece);
     return piece;
 }
 
+static bool is_replaced(struct jit_process *process, struct jit_piece *piece)
+{
+    if (piece->is_replaced || piece->checked_at == process->read_until)
+        return piece->is_replaced;
+    piece->checked_at = process->read_until;
+    struct cursor now = live_code_read(&process->live_code, piece->start, piece->code.size);
+    piece->is_replaced = now.size && memcmp(now.bytes, piece->code.bytes, now.size) != 0;
+    free((void *)now.bytes);
+    if (piece->is_replaced) {
+        process->replacements++;
+        live_code_forget_places(&process->live_code);
+    }
+    return piece->is_replaced;
+}
+
 struct jit_piece *jit_process_find(struct jit_process *process, uint64_t address, uint64_t time)
 {
-    struct jit_entry *entry = NULL;
+    struct jit_entry *entry =
+        process->relayed ? jit_list_find(&process->relayed->list, address, time) : NULL;
+    if (entry) {
+        struct jit_piece *piece = piece_of(process, process->relayed, entry);
+        /* The list has the bytes of code that can be freed, whose successor may not be in it yet.
+         */
+        bool may_be_outdated = entry->code_offset && time > process->relayed_until;
+        return may_be_outdated && is_replaced(process, piece) ? NULL : piece;
+    }
     if (process->dump)
         entry = jit_list_find(&process->dump->list, address,
                               time + (uint64_t)process->dump_clock_offset);
@@ -286,7 +333,7 @@ struct jit_piece *jit_process_find(struct jit_process *process, uint64_t address
     if (!entry)
         entry = jit_list_find(&process->precompiled, address, time);
     if (entry)
-        return piece_of(process, entry);
+        return piece_of(process, process->dump, entry);
     if (!process->parent)
         return NULL;
     jit_process_catch_up(process->parent, process->forked_at);

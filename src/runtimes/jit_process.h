@@ -5,6 +5,7 @@
 #pragma once
 
 #include "process/process_facts.h"
+#include "runtimes/live_code.h"
 #include "runtimes/runtime.h"
 #include "symbols/jit_file.h"
 
@@ -37,6 +38,8 @@ struct jit_piece {
     struct cursor code;   /* empty if it could not be read */
     struct frame_shapes shapes;
     bool has_shapes;
+    bool is_replaced;    /* its memory has other code now */
+    uint64_t checked_at; /* when that was last looked at */
 };
 
 struct jit_process {
@@ -47,17 +50,21 @@ struct jit_process {
     struct process_facts facts;
     bool has_facts; /* it was still there to be looked at */
     struct jit_file *dump, *map;
-    bool has_missed;          /* an address was not listed; the runtime may clear this */
+    bool has_missed;          /* precompiled code was not listed; the runtime may clear this */
     bool runs_generated_code; /* a stack has shown it, or it is long past its start */
     bool is_ending;           /* this is the last chance for names */
+    bool may_wait;            /* no samples are coming in, so a wait for the runtime loses none */
 
     /* And may set this one. */
     void *state;
-    char *folder;                  /* of its lists */
-    bool removes_lists;            /* they exist only because we asked */
-    bool all_code_is_listed;       /* but for the runtime's own stubs */
-    bool generated_code_is_listed; /* the same, for what is not precompiled */
-    char *fault;                   /* a note on why names are missing, with the remedy */
+    char *folder;            /* of its lists */
+    bool removes_lists;      /* they exist only because we asked */
+    bool all_code_is_listed; /* but for the runtime's own stubs */
+    char *fault;             /* a note on why names are missing, with the remedy */
+    /* A jitdump that we write of what the runtime reports. It lags behind the code. */
+    struct jit_file *relayed;
+    uint64_t relayed_until; /* it has all code that was compiled before this time */
+    bool relays_more;
 
     int references;
     const struct runtime *runtime; /* or NULL */
@@ -71,6 +78,8 @@ struct jit_process {
     struct map listed_files; /* by bias */
     VECTOR(struct jit_piece *) pieces;
     size_t code_bytes;
+    struct live_code live_code;
+    uint64_t replacements; /* how many pieces were found to be replaced */
 };
 
 /* Borrows the settings, and retains the root and the parent, which may be NULL. */
@@ -85,10 +94,11 @@ void jit_process_notice(struct jit_process *process, const char *path, uint64_t 
 
 /* Brings the lists up to date, if they may lack something from before `time`. */
 void jit_process_catch_up(struct jit_process *process, uint64_t time);
-/* The same for the last time, which may wait for the runtime. */
+/* The same for the last time. */
 void jit_process_finish(struct jit_process *process);
 /* Adds the precompiled code of a mapped file, once. False if there was nothing to do. */
 bool jit_process_list_file(struct jit_process *process, const char *path, uint64_t bias);
+bool jit_process_has_listed_file(const struct jit_process *process, uint64_t bias);
 /* NULL if the address is not listed. */
 struct jit_piece *jit_process_find(struct jit_process *process, uint64_t address, uint64_t time);
 const struct frame_shape *
@@ -98,7 +108,7 @@ bool jit_piece_replaces(const struct jit_piece *callee, const struct jit_piece *
 
 /* For the runtimes. Looks for the jitdump again, also among deleted files, and reads it. */
 void jit_process_reopen_dump(struct jit_process *process);
-/* Looks for the perf map if none is open, and reads what is new in it. */
-void jit_process_read_map(struct jit_process *process);
+/* The present time on the events' clock. */
+uint64_t jit_process_now(const struct jit_process *process);
 /* The caller frees it. */
 char *perf_map_path(const char *folder, int32_t pid);

@@ -32,7 +32,7 @@ struct step {
     const struct architecture *architecture;
     const struct position *position;
     const struct jit_piece *callee;  /* the listed code that it has called, or NULL */
-    const struct frame_shape *shape; /* if it is listed code that could be read */
+    const struct frame_shape *shape; /* if its instructions tell it */
     void *image_state;               /* from `open_image` */
     bool all_code_is_listed;
 };
@@ -66,6 +66,7 @@ struct runtime {
     const char *stub_name;   /* of unlisted code that `correct_step` finds to have no frame */
     const char *file_suffix; /* of the files, not ELF, that hold its precompiled code */
     bool lists_late;         /* names may come as late as its exit */
+    bool has_plain_frames;   /* so the instructions of its unlisted code tell how to unwind it */
     bool has_code_in_files;  /* some of its generated code is linked into a program */
 };
 

@@ -271,3 +271,24 @@ struct jit_entry *jit_list_find(const struct jit_list *list, uint64_t address, u
     uint64_t row = best.before ? best.before : best.after;
     return row ? &list->entries.items[row - 1] : NULL;
 }
+
+void jit_dump_add_header(struct buffer *dump)
+{
+    const uint32_t header[DUMP_HEADER_SIZE / sizeof(uint32_t)] = {DUMP_MAGIC, 1, DUMP_HEADER_SIZE};
+    buffer_add(dump, header, sizeof header);
+}
+
+void jit_dump_add_entry(struct buffer *dump, struct jit_entry entry, const void *code)
+{
+    const uint64_t body[] = {0, entry.start, entry.start, entry.size, 0};
+    size_t name_size = strnlen(entry.name, NAME_SIZE_MAX);
+    size_t code_size = code ? (size_t)entry.size : 0;
+    const uint32_t head[] = {
+        RECORD_LOAD, (uint32_t)(RECORD_HEADER_SIZE + sizeof body + name_size + 1 + code_size)};
+    buffer_add(dump, head, sizeof head);
+    buffer_add(dump, &entry.time, sizeof entry.time);
+    buffer_add(dump, body, sizeof body);
+    buffer_add(dump, entry.name, name_size);
+    buffer_add_byte(dump, '\0');
+    buffer_add(dump, code, code_size);
+}

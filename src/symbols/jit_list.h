@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/buffer.h"
 #include "base/cursor.h"
 #include "base/map.h"
 #include "base/vector.h"
@@ -58,3 +59,7 @@ void jit_list_parse(struct jit_list *list, struct cursor bytes, const struct jit
  * since code may be listed late. NULL if there is none. It holds until the list next changes.
  */
 struct jit_entry *jit_list_find(const struct jit_list *list, uint64_t address, uint64_t time);
+
+/* These write a jitdump, with only what the functions above read. `code` may be NULL. */
+void jit_dump_add_header(struct buffer *dump);
+void jit_dump_add_entry(struct buffer *dump, struct jit_entry entry, const void *code);

@@ -24,6 +24,7 @@ static const struct target {
     {"proc", fuzz_proc},
     {"name", fuzz_name},
     {"generated_code", fuzz_generated_code},
+    {"event_pipe", fuzz_event_pipe},
     {"kallsyms", fuzz_kallsyms},
     {"push", fuzz_push},
     {"option", fuzz_option},

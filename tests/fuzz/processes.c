@@ -7,7 +7,6 @@
 #include "capture/observer/thread_files.h"
 #include "process/identity.h"
 #include "process/process_facts.h"
-#include "runtimes/dotnet/diagnostics.h"
 
 #include <fcntl.h>
 #include <stdarg.h>
@@ -120,6 +119,4 @@ void fuzz_message(struct cursor bytes)
         *(volatile bool *)arrival.memory = agent_shares_pids(&arrival);
         munmap(arrival.memory, MEMORY_SIZE);
     }
-    AUTO_CLOSE int connection = socket_holding(message, -1);
-    diagnostics_await(connection, 0);
 }

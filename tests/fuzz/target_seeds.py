@@ -183,7 +183,6 @@ def calls(_):
 
 def messages(_):
     yield b"\2\1" + struct.pack("<QIIii?16s7x", 0, 1, 0, 100, 1, True, b"target")
-    yield b"\0\0" + struct.pack("<14sHBBHI", b"DOTNET_IPC_V1", 24, 0xFF, 0, 0, 0)
 
 
 def proc(_):
@@ -241,6 +240,37 @@ def generated_code(_):
     yield from (perf_map(), jitdump())
     assemblies = CACHE.glob("dotnet/8/lib/dotnet/shared/*/*/System.ComponentModel.dll")
     yield from (path.read_bytes() for path in assemblies)
+
+
+def event_pipe(_):
+    def text(*strings):
+        return "".join(string + "\0" for string in strings).encode("utf-16-le")
+
+    def block(*events):
+        """Each header has a kind, a time and a size of two bytes."""
+        return struct.pack("<HH16x", 20, 1) + b"".join(
+            bytes([0x81, kind, 1, len(body) & 0x7F | 0x80, len(body) >> 7]) + body
+            for kind, body in events
+        )
+
+    provider = text("Microsoft-Windows-DotNETRuntime")
+    kinds = [
+        (0, struct.pack("<I", kind) + provider + struct.pack("<I", number))
+        for kind, number in enumerate((143, 152, 154), 1)
+    ]
+    events = [
+        (1, struct.pack("<3Q3I", 1, 2, CODE, 16, 0, 0x288) + text("A.\U0001d505", "F", "void  ()")),
+        (2, struct.pack("<2Q", 2, 3)),
+        (3, struct.pack("<3QI", 3, 0, 0, 8) + text("App, Version=1")),
+    ]
+    objects = {b"Trace": bytes(48), b"MetadataBlock": block(*kinds), b"EventBlock": block(*events)}
+    stream = b"Nettrace\x14\0\0\0!FastSerialization.1"
+    for name, body in objects.items():
+        stream += struct.pack("<3B3I", 5, 5, 1, 2, 2, len(name)) + name + b"\6"
+        if name != b"Trace":
+            stream += struct.pack("<I", len(body)) + bytes(-len(stream) % 4)
+        stream += body + b"\6"
+    yield struct.pack("<14sHBBHQ", b"DOTNET_IPC_V1", 28, 0xFF, 0, 0, 1) + stream + b"\1"
 
 
 def kallsyms(_):

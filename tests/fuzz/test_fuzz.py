@@ -44,6 +44,7 @@ RUNS = [
     ("proc", target_seeds.proc, 1000),
     ("name", target_seeds.names, 10000),
     ("generated_code", target_seeds.generated_code, 1000),
+    ("event_pipe", target_seeds.event_pipe, 3000),
     ("kallsyms", target_seeds.kallsyms, 2000),
 ]
 

@@ -1,7 +1,12 @@
 """.NET programs, launched and running, on each runtime."""
 
+import contextlib
 import os
+import re
+import select
 import signal
+import socket
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -10,7 +15,7 @@ from support import web_load
 from support.compiler import need_command
 from support.dotnet import need_dotnet
 from support.privileges import need_sampler, samplers
-from support.processes import wait_until
+from support.processes import TIMEOUT, wait_until
 from support.recorded import Recorded, is_gap, is_kernel
 
 # With this, methods are optimized at once, and small ones have no frame.
@@ -153,40 +158,140 @@ def test_the_users_settings_and_files_stay(record, scenes, tmp_path, setting, ke
     environment = {"DOTNET_PerfMapEnabled": setting, "DOTNET_PerfMapJitDumpPath": tmp_path}
     recorded = record(need_dotnet(10), scenes, "recurse", 0.2, env=environment)
     assert sorted(path.name.partition("-")[0] for path in tmp_path.glob("*-*")) == kept
-    if setting:
-        assert recorded.stacks.through(*ours(*RECURSION))
-    else:
-        assert "as DOTNET_PerfMapEnabled is 0. Unset it." in recorded.result.stderr
+    assert recorded.stacks.through(*ours(*RECURSION))
 
 
-def dump_sizes(pid):
-    links = [link for link in Path(f"/proc/{pid}/fd").iterdir() if link.exists()]
-    return [link.stat().st_size for link in links if ".dump" in os.readlink(link)]
+def holdings(pid):
+    """Its descriptors, the files that it maps, its threads, and the files named after it.
+
+    The runtime loads assemblies, reads /proc and runs its compiler's thread whenever it likes.
+    """
+    folder = Path(f"/proc/{pid}")
+    try:
+        held = [os.readlink(link) for link in (folder / "fd").iterdir()]
+        held += [(task / "comm").read_text() for task in (folder / "task").iterdir()]
+    except (FileNotFoundError, ProcessLookupError):
+        return None
+    held += set(re.findall(r"/.*", (folder / "maps").read_text()))
+    held += lists_of(pid)
+    return sorted(item for item in held if not re.search(r"\.dll$|^/proc/|^.NET Tiered", item))
+
+
+def start_settled(run, dotnet, scenes):
+    """Gives the process, once it is in its loop, and what it holds."""
+    target = start(run, dotnet, scenes, "recurse", 0)
+    clock = Path(f"/proc/{target.pid}/schedstat")
+    begun = int(clock.read_text().split()[0])
+    wait_until(lambda: int(clock.read_text().split()[0]) > begun + 2e8, "0.2 s of its work")
+    return target, wait_until(lambda: holdings(target.pid), "a look at it")
+
+
+def assert_left_as_found(target, before):
+    """A session's thread may still be on its way out."""
+    with contextlib.suppress(pytest.fail.Exception):
+        wait_until(lambda: holdings(target.pid) == before, "the end of the sessions")
+        return
+    assert holdings(target.pid) == before
+
+
+def follower_of(recorder):
+    def find():
+        children = Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text()
+        return children.split()
+
+    return int(wait_until(find, "the follower")[0])
+
+
+def await_listing(recorder):
+    """Until its follower has written the runtime's rundown."""
+    dump = Path(f"/proc/{follower_of(recorder)}/fd/1")
+    wait_until(lambda: "memfd" in os.readlink(dump) and dump.stat().st_size, "the rundown")
 
 
 def test_a_running_process_is_named_by_each_sampler_and_left_as_found(
     stackwell, run, dotnet, scenes
 ):
-    target = start(run, dotnet, scenes, "recurse", 0)
+    target, before = start_settled(run, dotnet, scenes)
     for sampler in map(need_sampler, ("perf", "bpf", "ptrace")):
         assert_recursion(attach(stackwell, target.pid, "--sampler", sampler).stacks)
-        assert not lists_of(target.pid)
-        assert not any(dump_sizes(target.pid))
-    assert "Demo.Scenes.Play" in stackwell("dump", "-p", target.pid).stdout
-    assert not any(dump_sizes(target.pid))
+    for _ in range(3):
+        assert "Demo.Scenes.Play" in stackwell("dump", "-p", target.pid).stdout
+    assert_left_as_found(target, before)
     end(target)
 
 
-@pytest.mark.bpf
-def test_a_killed_recorder_leaves_no_file_and_the_next_clears_up(stackwell, run, scenes):
+def test_a_killed_recorder_leaves_the_process_as_found(stackwell, run, dotnet, scenes):
+    target, before = start_settled(run, dotnet, scenes)
+    flags = ("--sampler", need_sampler("perf"), "-p", target.pid, "-o", "killed.data")
+    for moment in (follower_of, await_listing):
+        killed = stackwell.start("record", *flags)
+        moment(killed)
+        follower = os.pidfd_open(follower_of(killed))
+        killed.close()
+        assert select.select([follower], [], [], TIMEOUT)[0]
+        os.close(follower)
+        assert_left_as_found(target, before)
+    end(target)
+
+
+def test_recorders_side_by_side_do_not_need_one_another(stackwell, run, scenes):
+    target = start(run, need_dotnet(8), scenes, "recurse", 0)
+    flags = ("--sampler", need_sampler("perf"))
+    stopped = stackwell.start("record", *flags, "-p", target.pid, "-o", "first.data")
+    follower_of(stopped)
+    stopped.send_signal(signal.SIGSTOP)
+    assert_recursion(attach(stackwell, target.pid, *flags).stacks)
+    end(target)
+
+
+def test_a_runtime_that_does_not_answer_holds_up_no_sample(stackwell, run, scenes):
+    """Its server waits for the first caller's request, and meanwhile serves no other."""
     target = start(run, need_dotnet(9), scenes, "recurse", 0)
-    killed = stackwell.start("record", "-p", target.pid, "-o", "killed.data")
-    killed.wait_for_output("recording")
-    wait_until(lambda: dump_sizes(target.pid) and not lists_of(target.pid), "the dump")
-    killed.close()
-    assert_recursion(attach(stackwell, target.pid).stacks)
-    assert not dump_sizes(target.pid)
+    (path,) = Path(tempfile.gettempdir()).glob(f"dotnet-diagnostic-{target.pid}-*")
+    with socket.socket(socket.AF_UNIX) as silent:
+        silent.connect(str(path))
+        flags = ("--sampler", need_sampler("ptrace"), "-p", target.pid, "-o", "out.data")
+        recorder = stackwell.start("record", *flags)
+        follower_of(recorder)
+
+        def switches():
+            status = Path(f"/proc/{target.pid}/status").read_text()
+            return int(re.search(r"\nvoluntary_ctxt_switches:\s*(\d+)", status)[1])
+
+        begun = switches()
+        wait_until(lambda: switches() > begun + 30, "the sampler's stops")
+    await_listing(recorder)
+    recorder.interrupt()
+    stacks = Recorded(stackwell, "out.data", recorder.wait()).sampled
+    assert share_with(stacks, is_unnamed_managed) == 0
+    assert paths_to(stacks, "Leaf") == {("Main", "Play", *RECURSION)}
     end(target)
+
+
+def record_changing(stackwell, run, csharp, dotnet, scene, **environment):
+    target = start(run, dotnet, csharp.program("dotnet/Changing.cs"), scene, env=environment)
+    flags = ("--sampler", need_sampler("perf"), "-p", target.pid, "-o", "out.data")
+    recorder = stackwell.start("record", *flags)
+    await_listing(recorder)
+    recorder.wait_for_output("recording")
+    (run.folder / "go").touch()
+    target.wait()
+    return Recorded(stackwell, "out.data", recorder.wait()).sampled
+
+
+def test_code_at_a_reused_address_has_its_own_name_and_caller(stackwell, run, csharp, dotnet):
+    stacks = record_changing(stackwell, run, csharp, dotnet, "replace", ROUNDS=30_000_000)
+    # Code that is gone before its first sample is read can no longer show its frame.
+    whole = stacks.where(lambda stack: "[caller missing]" not in stack)
+    ends = {stack[-2:] for stack in whole if stack[-1] in ("Even", "Odd")}
+    assert ends == {("Demo.Changing.CallEven", "Even"), ("Demo.Changing.CallOdd", "Odd")}
+
+
+def test_precompiled_generics_that_first_run_later_are_named(stackwell, run, csharp, dotnet):
+    stacks = record_changing(stackwell, run, csharp, dotnet, "sort", DOTNET_TC_CallCounting=0)
+    sorting = "System.Collections.Generic.GenericArraySortHelper.IntroSort"
+    assert stacks.share("Demo.Changing.Sort", sorting) > 0.3, str(stacks)[:6000]
+    assert share_with(stacks, is_unnamed_managed) < 0.01
 
 
 @pytest.mark.root
@@ -226,7 +331,6 @@ def test_another_users_container_is_named_from_the_host(stackwell, run, scenes):
     outer = start(run, *namespaces, "sh", "-c", script, env={"TMPDIR": ""})
     pid = Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text().strip()
     assert_recursion(attach(stackwell, pid).stacks)
-    assert not list(Path(f"/proc/{pid}/root/tmp").glob("jit-*"))
 
 
 @pytest.mark.root

@@ -25,7 +25,8 @@ static void ignore_codes(struct process_listener *listener)
 struct resolver_options watch_resolver_options(void)
 {
     static struct process_listener listener = {ignore_update, ignore_removal, ignore_codes};
-    return (struct resolver_options){.architecture = architecture_of_host(), .listener = &listener};
+    return (struct resolver_options){
+        .architecture = architecture_of_host(), .listener = &listener, .greets_runtimes = true};
 }
 
 void watch_init(struct watch *watch, struct resolver *resolver, struct profile *profile,

@@ -1,12 +1,20 @@
-/* Sends commands to the diagnostics socket of a .NET process. */
+/* Starts and stops EventPipe sessions, through the diagnostics socket of a .NET process. */
 #pragma once
 
-#include "runtimes/jit_process.h"
+#include "base/cursor.h"
+#include "process/process_facts.h"
+#include "process/root.h"
 
-enum diagnostics_command {
-    DIAGNOSTICS_ENABLE_JITDUMP,
-    DIAGNOSTICS_ENABLE_JITDUMP_AND_MAP,
-    DIAGNOSTICS_DISABLE_LISTS,
+struct diagnostics_target {
+    int32_t pid;
+    struct root *root;
+    struct process_facts facts;
+    bool is_old; /* before .NET 9, a session cannot choose what its rundown has */
+};
+
+enum session_kind {
+    SESSION_LIVE,    /* tells of methods as they are compiled */
+    SESSION_RUNDOWN, /* tells nothing until it is stopped, and then of all that have run */
 };
 
 enum diagnostics_reply {
@@ -15,7 +23,12 @@ enum diagnostics_reply {
     DIAGNOSTICS_REFUSED,
 };
 
-/* The connection on which the reply will come, or -1 with errno set. Never blocks. */
-int diagnostics_send(const struct jit_process *process, enum diagnostics_command command);
-/* Waits up to `patience` nanoseconds. */
-enum diagnostics_reply diagnostics_await(int connection, uint64_t patience);
+/*
+ * These give the connection on which the reply will come, or -1 with errno set. They never block.
+ * After the reply to a start, the session's events come the same way.
+ */
+int diagnostics_start(const struct diagnostics_target *target, enum session_kind kind);
+int diagnostics_stop(const struct diagnostics_target *target, uint64_t session);
+
+/* Steps over the reply if it is whole. */
+enum diagnostics_reply diagnostics_take_reply(struct cursor *received, uint64_t *session);

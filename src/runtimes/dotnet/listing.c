@@ -2,11 +2,14 @@
 
 #include "base/system.h"
 #include "process/procfs.h"
-#include "runtimes/dotnet/diagnostics.h"
+#include "runtimes/dotnet/follower.h"
+#include "runtimes/jit_process.h"
 #include "runtimes/preparation.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #define ENABLED "PerfMapEnabled"
@@ -15,15 +18,13 @@
 #define RESTART_REMEDY                                                                             \
     "Start it with `stackwell record`, or with DOTNET_" ENABLED "=2 and DOTNET_" GRANULARITY "=2."
 
-/* The first stacks are worth a wait, since the dump is also needed to unwind them. */
+/* Before the first sample, and after the last. */
 #define FIRST_PATIENCE SECOND
 #define LAST_PATIENCE (5 * SECOND)
-#define REQUEST_INTERVAL_MIN (200 * MILLISECOND)
-
-enum {
-    /* Each request has the runtime list all its methods, which may take this share of the time. */
-    LISTING_SHARE_INVERSE = 5
-};
+/* The runtime sends its events every 0.1 s. This allows for a busy machine. */
+#define RELAYING_LAG (500 * MILLISECOND)
+/* A rundown holds up the runtime's compiler, so each further one comes twice as late. */
+#define FIRST_RUNDOWN_INTERVAL SECOND
 
 /* The values of PerfMapEnabled. */
 enum setting {
@@ -36,12 +37,12 @@ enum setting {
 
 struct listing {
     enum setting setting;
-    bool has_begun, has_given_up;
-    bool must_disable, has_enabled_map;
+    bool has_begun;  /* to follow the process, or has found that it cannot */
     char *dump_link; /* in /proc, to the runtime's own descriptor */
-    int request;     /* a connection that awaits its reply, or -1 */
-    uint64_t requested_at, next_request;
-    uint64_t earlier_dump; /* when the dump that we found there was begun, or 0 */
+    int follower;    /* the socket to it, or -1 */
+    bool awaits_rundown, is_whole;
+    uint64_t next_rundown, rundown_interval;
+    uint64_t begun_at, leaving_since; /* or 0 */
 };
 
 /* From the environment of a process, or from ours if `facts` is NULL. */
@@ -101,25 +102,12 @@ static void explain(struct jit_process *process, const char *cause, const char *
     process->fault = format_string("%s. %s", cause, remedy);
 }
 
-static void give_up(struct jit_process *process, const char *cause, const char *remedy)
-{
-    ((struct listing *)process->state)->has_given_up = true;
-    explain(process, cause, remedy);
-}
-
-static bool has_map_open(const struct jit_process *process)
-{
-    AUTO_FREE char *path = perf_map_path(process->folder, process->facts.own_pid);
-    /* A deleted one is what is left of a recording that was killed. */
-    AUTO_CLOSE int map = root_open(process->root, path);
-    AUTO_FREE char *link = map >= 0 ? process_find_open_file(process->pid, base_name(path)) : NULL;
-    return link;
-}
-
 void dotnet_join(struct jit_process *process)
 {
     struct listing *listing = process->state = allocate(1, sizeof *listing);
-    *listing = (struct listing){.setting = setting_of(&process->facts), .request = -1};
+    *listing = (struct listing){.setting = setting_of(&process->facts),
+                                .follower = -1,
+                                .rundown_interval = FIRST_RUNDOWN_INTERVAL};
     const struct preparation *preparation = process->settings->preparation;
     const char *ours = preparation ? preparation->folder : NULL;
     const char *folder = process->facts.environment.size ? variable(&process->facts, FOLDER) : ours;
@@ -137,7 +125,7 @@ static bool leads_to_dump(const struct jit_process *process, const char *link)
            status.st_ino == process->dump->status.st_ino;
 }
 
-/* The runtime closes its dump after a failed write. .NET 8 keeps one that we disable and empty. */
+/* The runtime closes its dump after a failed write. */
 static bool is_writing_dump(const struct jit_process *process)
 {
     struct listing *listing = process->state;
@@ -148,145 +136,145 @@ static bool is_writing_dump(const struct jit_process *process)
     return leads_to_dump(process, listing->dump_link);
 }
 
-static void take_reply(struct jit_process *process, uint64_t patience)
+static void explain_unreachable(struct jit_process *process, int error)
 {
-    struct listing *listing = process->state;
-    enum diagnostics_reply reply = diagnostics_await(listing->request, patience);
-    if (reply == DIAGNOSTICS_WAITING)
-        return;
-    close_indirect(&listing->request);
-    uint64_t now = clock_nanoseconds(CLOCK_MONOTONIC);
-    listing->next_request =
-        now + max_u64(REQUEST_INTERVAL_MIN, LISTING_SHARE_INVERSE * (now - listing->requested_at));
-    jit_process_reopen_dump(process);
-    if (listing->has_enabled_map) {
-        jit_process_read_map(process);
-        process->generated_code_is_listed = process->map;
-    }
-    const struct jit_list *list = process->dump ? &process->dump->list : NULL;
-    if (listing->setting == SETTING_NONE && list && list->created_at != listing->earlier_dump)
-        process->removes_lists = listing->must_disable = true;
-
-    if (reply == DIAGNOSTICS_REFUSED)
-        give_up(process, ".NET methods have no names, as the runtime refused to list them",
-                "That takes .NET 8 or later. " RESTART_REMEDY);
-    else if (!list || !list->entries.count)
-        give_up(process, ".NET methods have no names, as the runtime could not write its jitdump",
-                "Set DOTNET_" FOLDER " to a folder that it can write to and that is not noexec.");
-}
-
-static void request_dump(struct jit_process *process)
-{
-    struct listing *listing = process->state;
-    /* It would carry out the request after we have gone, and its file would stay. */
-    if (procfs_is_stopped(process->pid)) {
-        explain(process, ".NET methods lack names, as the process is stopped and cannot list them",
-                "Let it continue first.");
-        return;
-    }
-    listing->requested_at = clock_nanoseconds(CLOCK_MONOTONIC);
-    /* A dump that has stopped once will stop again, even in mid-list. A map never does. */
-    listing->has_enabled_map = listing->must_disable;
-    listing->request =
-        diagnostics_send(process, listing->has_enabled_map ? DIAGNOSTICS_ENABLE_JITDUMP_AND_MAP
-                                                           : DIAGNOSTICS_ENABLE_JITDUMP);
-    if (listing->request >= 0)
-        return;
     AUTO_FREE char *cause = format_string(
         ".NET methods lack names, as the runtime's diagnostics socket cannot be reached (%s)",
-        strerror(errno));
-    give_up(process, cause,
+        strerror(error));
+    explain(process, cause,
             variable(&process->facts, "EnableDiagnostics") ||
                     variable(&process->facts, "EnableDiagnostics_IPC")
                 ? "Start it without DOTNET_EnableDiagnostics=0."
                 : RESTART_REMEDY);
 }
 
+static void take_report(struct jit_process *process, struct follower_report report)
+{
+    struct listing *listing = process->state;
+    switch (report.news) {
+    case FOLLOWER_LISTED:
+    case FOLLOWER_LISTED_PARTLY:
+        listing->awaits_rundown = process->has_missed = false;
+        listing->is_whole |= report.news == FOLLOWER_LISTED;
+        listing->next_rundown = jit_process_now(process) + listing->rundown_interval;
+        listing->rundown_interval *= 2;
+        free(TAKE(process->fault));
+        if (!listing->is_whole)
+            explain(process, ".NET methods lack names, as the runtime listed only some of them",
+                    RESTART_REMEDY);
+        break;
+    case FOLLOWER_FINISHED:
+        process->relayed_until = listing->is_whole ? UINT64_MAX : 0;
+        break;
+    case FOLLOWER_UNREACHABLE:
+        explain_unreachable(process, report.error);
+        break;
+    default:
+        explain(process, ".NET methods lack names, as the runtime refused an EventPipe session",
+                RESTART_REMEDY);
+    }
+}
+
+/* Waits until `deadline` for the rundown or, once it was told to leave, for the follower's end. */
+static void hear_follower(struct jit_process *process, uint64_t deadline)
+{
+    struct listing *listing = process->state;
+    while (listing->follower >= 0) {
+        uint64_t now = jit_process_now(process);
+        bool waits = process->may_wait && (listing->awaits_rundown || listing->leaving_since) &&
+                     now < deadline && !procfs_is_stopped(process->pid);
+        struct pollfd wait = {listing->follower, POLLIN, 0};
+        if (poll(&wait, 1, waits ? (int)((deadline - now) / MILLISECOND) : 0) <= 0)
+            break;
+        struct follower_report report;
+        if (recv(listing->follower, &report, sizeof report, 0) == sizeof report)
+            take_report(process, report);
+        else
+            close_indirect(&listing->follower);
+    }
+    process->relays_more = listing->follower >= 0;
+    if (process->relays_more && listing->is_whole)
+        process->relayed_until =
+            max_u64(process->relayed_until, jit_process_now(process) - RELAYING_LAG);
+}
+
 static void begin(struct jit_process *process)
 {
     struct listing *listing = process->state;
-    listing->has_begun = true;
-    jit_process_reopen_dump(process);
-    if (process->dump && process->dump->status.st_nlink)
-        listing->earlier_dump = process->dump->list.created_at;
-    if (listing->setting == SETTING_OFF) {
-        give_up(process, ".NET methods have no names, as DOTNET_" ENABLED " is 0", "Unset it.");
-    } else if (listing->setting == SETTING_MAP ||
-               (listing->setting == SETTING_NONE && !process->dump && has_map_open(process))) {
-        /* Disabling a dump of ours would also end the user's map. */
-        give_up(process,
-                "Some precompiled .NET methods have no names, as only a perf map is enabled",
-                "Unset DOTNET_" ENABLED ", or set it to 1.");
-    } else if (listing->setting == SETTING_NONE || !is_writing_dump(process)) {
-        /* A dump that another tool has enabled goes on. One that it has disabled begins anew. */
-        request_dump(process);
+    if (procfs_is_stopped(process->pid)) {
+        explain(process, ".NET methods lack names, as the process is stopped and cannot list them",
+                "Let it continue first.");
+        return;
     }
-    if (listing->request >= 0)
-        take_reply(process, FIRST_PATIENCE);
+    listing->has_begun = true;
+    AUTO_CLOSE int dump = memfd_create("stackwell-methods", MFD_CLOEXEC);
+    listing->follower = dump < 0 ? -1 : follower_start(process->pid, dump);
+    if (listing->follower < 0) {
+        AUTO_FREE char *cause = format_string(
+            ".NET methods lack names, as no process could be started to ask for them (%s)",
+            strerror(errno));
+        explain(process, cause, RESTART_REMEDY);
+        return;
+    }
+    process->relayed = jit_file_new(take_descriptor(&dump), "The list of .NET methods", true);
+    listing->awaits_rundown = true;
+    listing->begun_at = jit_process_now(process);
+    explain(process, ".NET methods lack names, as the runtime did not list them in time",
+            "Record for longer, or start it with `stackwell record`.");
+}
+
+/* No event tells of precompiled code that runs for the first time. Most is found in its file. */
+static void follow(struct jit_process *process)
+{
+    struct listing *listing = process->state;
+    uint64_t now = jit_process_now(process);
+    if (process->has_missed && !listing->awaits_rundown && !listing->leaving_since &&
+        (process->is_ending || now >= listing->next_rundown))
+        listing->awaits_rundown = send(listing->follower, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT) == 1;
+    if (process->is_ending && !listing->leaving_since) {
+        shutdown(listing->follower, SHUT_WR);
+        listing->leaving_since = now;
+    }
+    hear_follower(process, listing->leaving_since ? listing->leaving_since + LAST_PATIENCE
+                                                  : listing->begun_at + FIRST_PATIENCE);
+}
+
+/* A dump that another tool has enabled does not count, since .NET 8 keeps it open afterwards. */
+static void check_own_dump(struct jit_process *process)
+{
+    struct listing *listing = process->state;
+    if (listing->setting != SETTING_BOTH && listing->setting != SETTING_DUMP)
+        return;
+    if (!process->dump)
+        jit_process_reopen_dump(process);
+    process->all_code_is_listed = is_writing_dump(process);
 }
 
 void dotnet_refresh(struct jit_process *process)
 {
     struct listing *listing = process->state;
     if (!listing->has_begun && !procfs_live_thread(process->pid)) {
-        listing->has_begun = listing->has_given_up = true;
+        listing->has_begun = true;
         jit_process_reopen_dump(process);
         process->all_code_is_listed = process->dump && jit_file_is_whole(process->dump);
     }
     /* Before the runtime has run managed code, a request can crash it. */
-    if (!listing->has_begun && process->runs_generated_code)
-        begin(process);
-    if (listing->request >= 0)
-        take_reply(process, process->is_ending ? LAST_PATIENCE : 0);
-    if (!listing->has_begun || listing->request >= 0)
-        return;
-
-    bool is_writing = is_writing_dump(process);
-    if (!is_writing && !procfs_live_thread(process->pid))
-        return;
-    process->all_code_is_listed = is_writing;
-    bool needs_map = listing->must_disable && !listing->has_enabled_map;
-    bool is_due = process->is_ending || clock_nanoseconds(CLOCK_MONOTONIC) >= listing->next_request;
-    if (is_writing || listing->has_given_up || !(needs_map || (process->has_missed && is_due)))
-        return;
-    process->has_missed = false;
-    request_dump(process);
-    /*
-     * A stub is known only by being absent from a complete list. Until the map is there, a sample
-     * in one would get no name, and would be unwound past its caller.
-     */
-    if (listing->request >= 0 && (process->is_ending || needs_map))
-        take_reply(process, process->is_ending ? LAST_PATIENCE : FIRST_PATIENCE);
+    if (!listing->has_begun && process->runs_generated_code) {
+        check_own_dump(process);
+        if (!process->all_code_is_listed && procfs_live_thread(process->pid))
+            begin(process);
+    }
+    if (listing->follower >= 0)
+        follow(process);
 }
 
-static void disable_dump(const struct jit_process *process)
-{
-    AUTO_CLOSE int request = diagnostics_send(process, DIAGNOSTICS_DISABLE_LISTS);
-    if (request < 0 || diagnostics_await(request, LAST_PATIENCE) != DIAGNOSTICS_DONE ||
-        !process->dump || process->dump->list.fault)
-        return;
-    /* .NET 8 never closes the file, whose space would stay in use. */
-    struct descriptor_link link = descriptor_link(process->dump->descriptor);
-    close_indirect(&(int){root_open_link(process->root, link.path, O_WRONLY | O_TRUNC)});
-}
-
+/* The follower ends its sessions when the socket closes. */
 void dotnet_leave(struct jit_process *process)
 {
     struct listing *listing = process->state;
-    if (listing->request >= 0)
-        take_reply(process, 0);
-    /* The runtime takes requests in order, so one that is still open is undone as well. */
-    if (listing->must_disable ||
-        (listing->request >= 0 && listing->setting == SETTING_NONE && !listing->earlier_dump))
-        disable_dump(process);
-    if (listing->request >= 0)
-        take_reply(process, 0);
     if (process->removes_lists && process->dump)
         root_remove(process->root, process->dump->path);
-    AUTO_FREE char *map = perf_map_path(process->folder, process->facts.own_pid);
-    if (listing->has_enabled_map)
-        root_remove(process->root, map);
-    close_indirect(&listing->request);
+    close_indirect(&listing->follower);
     free(listing->dump_link);
     free(listing);
 }

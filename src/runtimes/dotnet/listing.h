@@ -1,7 +1,8 @@
 /*
- * Gets a .NET runtime to write its jitdump, which alone has precompiled methods too: by variables
- * for a command, and through the diagnostics socket otherwise. Whatever was switched on for us is
- * switched off again, and the user's own settings and files stay as they are.
+ * Gets the list of a .NET runtime's methods. A command is told by variables to write a jitdump. Any
+ * other process is asked through EventPipe (follower.h), since a dump that is enabled later leaks
+ * a descriptor in .NET 8, and can deadlock .NET 10. The user's own settings and files stay as they
+ * are.
  */
 #pragma once
 

@@ -1,7 +1,6 @@
 /*
  * The methods that are precompiled into an assembly, from the file itself. A perf map has none of
- * them, and a jitdump that begins late lacks the calls into native code that were made before.
- * Instantiations of generics and exception handlers are left out.
+ * them, and EventPipe only those that had run when it was asked.
  */
 #pragma once
 

@@ -78,15 +78,19 @@ static void correct_step(const struct step *step, struct step_plan *plan)
     if (!position->region.is_generated)
         return;
     bool is_stub = piece ? strcmp(piece->name.name.bytes, STUB_NAME) == 0 && !step->shape
-                         : step->all_code_is_listed;
+                         : step->all_code_is_listed &&
+                               (!step->shape || step->shape->size == step->architecture->word_size);
     if (is_stub && !position->is_return && !step->architecture->link_register)
         plan_for_stub(step, plan);
 
     /*
      * Code that replaces a method on the stack links its frame past the first version's, to the
-     * caller's. So the frame pointer is the caller's already, and only the size leads on.
+     * caller's. So the frame pointer is the caller's already, and only the size leads on. A callee
+     * that is not listed yet may be such code.
      */
-    if (jit_piece_replaces(step->callee, piece) && step->shape && step->shape->size) {
+    bool may_be_replaced =
+        step->callee ? jit_piece_replaces(step->callee, piece) : piece && position->is_return;
+    if (may_be_replaced && step->shape && step->shape->size) {
         plan->count = 0;
         step_plan_add_size(plan, step->shape->size, step->shape->saved_at);
         step_plan_add(plan, STEP_BY_FRAME_POINTER);
@@ -108,4 +112,5 @@ const struct runtime dotnet_runtime = {
               "its /tmp/jit-PID.dump; or start dotnet with `stackwell record`.",
     .file_suffix = ".dll",
     .stub_name = STUB_NAME,
+    .has_plain_frames = true,
 };
