@@ -190,6 +190,10 @@ static void take_stop(struct looking *looking, struct watched_thread *thread,
     if (!was_charged && stop->was_running)
         ledger_running(ledger, watch->resolver, moment, stop->request.weight, stack,
                        stop->state.call.number >= 0);
+    if (stop->was_running && stop->request.sighting.delay) {
+        looking->busy_stops++;
+        looking->distant_stops += stop->request.sighting.verdict == SEEN_ON_OTHER_CPU;
+    }
     caution_learn(&thread->caution, stop->cut, stack, watch->now);
 }
 

@@ -11,6 +11,7 @@ struct looking {
     struct stopper *stopper; /* NULL if another sampler takes the threads that run */
     bool may_cut_calls;      /* it also stops 32-bit programs, whose calls cannot be mended */
     uint64_t cut_calls;
+    uint64_t busy_stops, distant_stops; /* of the first, those that were made from another CPU */
 
     /* Of the present round, for the stops that it asks for. */
     struct preemption preemption;

@@ -22,6 +22,7 @@
 #define LAST_STOPS_PATIENCE (50 * MILLISECOND)
 
 enum {
+    DISTANT_STOPS_UNNOTED = 20,
     /* Rounds and censuses are at least this many times as far apart as they take. */
     ROUND_PACE = 4,
     CENSUS_PACE = 40,
@@ -318,6 +319,11 @@ void observer_stop(struct observer *observer)
     look_collect_stops(looking);
     stopper_free(TAKE(looking->stopper));
     flush_ledgers(&looking->watch, true);
+    if (looking->distant_stops > DISTANT_STOPS_UNNOTED + looking->busy_stops / 2)
+        profile_add_property(
+            looking->watch.profile, PROPERTY_NOTE,
+            "This kernel did not let the ptrace sampler preempt threads. So a function "
+            "that makes many system calls can have time that was spent just before them.");
     if (!looking->cut_calls)
         return;
     AUTO_FREE char *note =
