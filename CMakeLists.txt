@@ -60,6 +60,9 @@ include(cmake/calls.cmake)
 file(GLOB_RECURSE web_files CONFIGURE_DEPENDS web/*)
 set_source_files_properties(src/formats/flame/web_files.c PROPERTIES
   OBJECT_DEPENDS "${web_files}" COMPILE_DEFINITIONS WEB_FOLDER="${PROJECT_SOURCE_DIR}/web")
+set(node_preload "${PROJECT_SOURCE_DIR}/agent/node/preload.js")
+set_source_files_properties(src/runtimes/node/launch.c PROPERTIES
+  OBJECT_DEPENDS "${node_preload}" COMPILE_DEFINITIONS PRELOAD_FILE="${node_preload}")
 
 add_executable(stackwell src/cli/main.c)
 target_link_libraries(stackwell PRIVATE stackwell_core)

@@ -15,6 +15,7 @@ export default [
     },
   },
   { files: ["tests/programs/**/*.js"], languageOptions: { globals: globals.node } },
+  { files: ["agent/node/*.js"], languageOptions: { sourceType: "commonjs", globals: globals.node } },
   {
     // Plain scripts that are joined into one page. tsc sees them together, so it is the one that
     // checks the names that they share.

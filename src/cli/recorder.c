@@ -28,6 +28,7 @@ static void stop_using_sampler(struct recorder *recorder)
     if (recorder->sampler)
         recorder->sampler->kind->close(recorder->sampler);
     recorder->sampler = NULL;
+    leftovers_end_recording(&recorder->preparation.leftovers);
     resolver_free(TAKE(recorder->resolver));
     accounting_free(TAKE(recorder->accounting));
 }
@@ -81,7 +82,7 @@ static bool fork_command(struct recorder *recorder, struct error *error)
     if (command && !launch_prepare(&recorder->launch, command,
                                    under_sudo && !options->as_root ? &user : NULL, error))
         return false;
-    recorder->preparation.pid = recorder->launch.pid;
+    preparation_watch(&recorder->preparation, recorder->launch.pid);
     if (options->target.kind == TARGET_COMMAND)
         vector_push(&options->target.pids.ids, recorder->launch.pid);
     ignore_write_signals();

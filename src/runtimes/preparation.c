@@ -3,7 +3,6 @@
 #include "base/system.h"
 #include "runtimes/jit_process.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -38,30 +37,20 @@ void preparation_init(struct preparation *preparation, char *const *command, con
     buffer_text(&preparation->script);
     for (size_t i = 0; i < RUNTIME_COUNT; i++)
         preparation->has_prepared[i] = runtimes[i]->prepare && runtimes[i]->prepare(preparation);
+    for (size_t i = 0; i < RUNTIME_COUNT; i++)
+        preparation->leftovers.has_perf_map |=
+            preparation->has_prepared[i] && runtimes[i]->lists_late;
 }
 
-static void remove_folder(const char *path)
+void preparation_watch(struct preparation *preparation, int32_t pid)
 {
-    DIR *folder = opendir(path);
-    if (!folder)
-        return;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        unlinkat(dirfd(folder), entry->d_name, 0);
-    closedir(folder);
-    rmdir(path);
+    preparation->leftovers.pid = pid;
+    leftovers_watch(&preparation->leftovers);
 }
 
 void preparation_free(struct preparation *preparation)
 {
-    /* A list that is written at exit comes too late for a recording that ended earlier. */
-    for (size_t i = 0; i < RUNTIME_COUNT && preparation->pid; i++) {
-        if (preparation->has_prepared[i] && runtimes[i]->lists_late) {
-            AUTO_FREE char *path = perf_map_path(USUAL_LIST_FOLDER, preparation->pid);
-            unlink(path);
-        }
-    }
-    if (preparation->folder)
-        remove_folder(preparation->folder);
+    leftovers_remove(&preparation->leftovers);
     free(preparation->folder);
     free(preparation->program);
     buffer_free(&preparation->script);
@@ -109,8 +98,22 @@ bool preparation_make_folder(struct preparation *preparation)
         AUTO_FREE char *path = format_string("%s/stackwell-jit-XXXXXX", places[i]);
         if (mkdtemp(path)) {
             chmod(path, FOLDER_MODE);
-            preparation->folder = TAKE(path);
+            preparation->leftovers.folder = preparation->folder = TAKE(path);
         }
     }
     return preparation->folder;
+}
+
+bool preparation_add_file(const struct preparation *preparation, const char *name, const char *text)
+{
+    const mode_t readable = 0644;
+    AUTO_FREE char *path = format_string("%s/%s", preparation->folder, name);
+    AUTO_CLOSE int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, readable);
+    return file >= 0 && fchmod(file, readable) == 0 && write_all(file, text, strlen(text));
+}
+
+/* Node aborts if it cannot, and Java prints a warning among the program's output. */
+bool preparation_expect_perf_map(struct preparation *preparation)
+{
+    return preparation->leftovers.has_perf_map = access(USUAL_LIST_FOLDER, W_OK) == 0;
 }

@@ -1,6 +1,7 @@
 /* Arranges for the runtime of a command to list its generated code, and clears up afterwards. */
 #pragma once
 
+#include "runtimes/leftovers.h"
 #include "runtimes/runtime.h"
 
 struct preparation {
@@ -10,11 +11,13 @@ struct preparation {
     struct buffer script;     /* the beginning of that file or of a shell script that it is given */
     char *folder;             /* a temporary one, if it was asked for */
     bool has_prepared[RUNTIME_COUNT];
-    int32_t pid; /* of the command; the owner sets it */
+    struct leftovers leftovers;
 };
 
 /* `program` is the file that the command names, or NULL. Any other command is left as it is. */
 void preparation_init(struct preparation *preparation, char *const *command, const char *program);
+/* Call it when the command has its process, and before it runs. */
+void preparation_watch(struct preparation *preparation, int32_t pid);
 /* Call it when the command has ended. A zeroed one needs nothing. */
 void preparation_free(struct preparation *preparation);
 
@@ -28,3 +31,8 @@ void preparation_set(struct preparation *preparation, const char *name, const ch
 void preparation_insert(struct preparation *preparation, const char *option);
 /* One in which any user's files can be made and mapped as code. False if there is no such place. */
 bool preparation_make_folder(struct preparation *preparation);
+/* Puts a file that anyone can read into that folder. */
+bool preparation_add_file(const struct preparation *preparation, const char *name,
+                          const char *text);
+/* Whether the runtime can write its perf map, which is then removed in the end. */
+bool preparation_expect_perf_map(struct preparation *preparation);
