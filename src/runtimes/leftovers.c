@@ -5,6 +5,7 @@
 #include "runtimes/jit_process.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
