@@ -27,13 +27,9 @@ uint32_t code_names_look_up(struct code_names *names, struct profile *profile,
     size_t count =
         names->symbols ? symbols_look_up(names->symbols, frame->address, start, sources) : 1;
     for (size_t i = 0; i < count; i++) {
-        struct function function = {
-            .kind = frame->kind,
-            .module = frame->module,
-            .name = sources[i].name,
-            .file = sources[i].definition_file,
-            .line = sources[i].definition_line,
-        };
+        struct function function = function_of_source(&sources[i]);
+        function.kind = frame->kind;
+        function.module = frame->module;
         function_id id =
             function.name
                 ? profile_add_function(profile, &function)

@@ -28,11 +28,19 @@ struct conversion {
     struct totals totals;
     remark_list warnings, writer_warnings;
     bool takes_every_event;
+
+    struct namesakes own_namesakes, *namesakes;
+    struct profile *source; /* of the input being read */
+    function_id unnamed;    /* its first function that the registry has not met */
 };
 
 static bool distribute(struct sink *sink, const struct event *event, struct error *error)
 {
     struct conversion *conversion = CONTAINER_OF(sink, struct conversion, sink);
+    if (conversion->unnamed < conversion->source->functions.count) {
+        namesakes_name(conversion->namesakes, conversion->source, conversion->unnamed);
+        conversion->unnamed = (function_id)conversion->source->functions.count;
+    }
     vector_for_each (view, &conversion->views)
         if (!view_accept(*view, event, error))
             return false;
@@ -58,8 +66,9 @@ static void start_branch(struct conversion *conversion, struct branch *branch,
         .warnings = &conversion->writer_warnings,
     };
     branch->writer = output->format->new_writer(&branch->writing);
-    vector_push(&conversion->views, view_new(conversion->filters, output->format->view_flags,
-                                             branch->profile, &branch->writer->sink));
+    unsigned flags = output->format->view_flags | (output->options.no_source ? VIEW_NO_SOURCE : 0);
+    vector_push(&conversion->views,
+                view_new(conversion->filters, flags, branch->profile, &branch->writer->sink));
 }
 
 struct conversion *conversion_new(const struct filters *filters, const output_list *outputs)
@@ -67,6 +76,7 @@ struct conversion *conversion_new(const struct filters *filters, const output_li
     struct conversion *conversion = allocate(1, sizeof *conversion);
     conversion->sink.accept = distribute;
     conversion->filters = filters;
+    conversion->namesakes = &conversion->own_namesakes;
     conversion->profile = profile_new();
     tally_init(&conversion->tally, conversion->profile);
     vector_push(&conversion->views,
@@ -93,6 +103,7 @@ void conversion_free(struct conversion *conversion)
     vector_free(&conversion->branches);
     profile_free(conversion->profile);
     tally_free(&conversion->tally);
+    namesakes_free(&conversion->own_namesakes);
     remark_list_free(&conversion->warnings);
     remark_list_free(&conversion->writer_warnings);
     free(conversion);
@@ -116,6 +127,11 @@ void conversion_take_every_event(struct conversion *conversion)
     conversion->takes_every_event = true;
 }
 
+void conversion_use_namesakes(struct conversion *conversion, struct namesakes *namesakes)
+{
+    conversion->namesakes = namesakes;
+}
+
 static bool read_input(struct conversion *conversion, struct input *input,
                        const struct reader_options *options, struct error *error)
 {
@@ -131,6 +147,8 @@ static bool read_input(struct conversion *conversion, struct input *input,
         .options = options,
         .only_totals = conversion->views.count == 1,
     };
+    conversion->source = source;
+    conversion->unnamed = 1;
     vector_for_each (view, &conversion->views)
         view_begin_source(*view, source);
     bool read = format->read(&reading, error);
@@ -232,8 +250,18 @@ static void note_other_events(struct conversion *conversion, type_id chosen)
         vector_push(&conversion->warnings, TAKE(text));
 }
 
+/* A function that came before its namesakes still has the name that it got alone. */
+static void rename_functions(struct conversion *conversion)
+{
+    namesakes_rename(conversion->namesakes, conversion->profile);
+    vector_for_each (branch, &conversion->branches)
+        if (branch->profile)
+            namesakes_rename(conversion->namesakes, branch->profile);
+}
+
 const struct totals *conversion_sum_up(struct conversion *conversion, struct error *error)
 {
+    rename_functions(conversion);
     const struct filters *filters = conversion->filters;
     const struct view *view = conversion->views.items[0];
     type_id type;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "formats/outputs.h"
+#include "profile/namesakes.h"
 
 struct conversion;
 
@@ -15,6 +16,9 @@ void conversion_free_indirect(struct conversion **conversion);
 
 /* The caller will use the sums of all events, so it needs no warning that one was chosen. */
 void conversion_take_every_event(struct conversion *conversion);
+
+/* Before the first input: names functions apart from those that the registry has met elsewhere. */
+void conversion_use_namesakes(struct conversion *conversion, struct namesakes *namesakes);
 
 bool conversion_read(struct conversion *conversion, struct input *input, struct error *error);
 /*

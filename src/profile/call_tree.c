@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/system.h"
 #include "profile/level.h"
+#include "profile/namesakes.h"
 
 struct builder {
     const struct profile *profile;
@@ -41,6 +42,7 @@ struct label label_of_location(const struct profile *profile, const struct frame
         .file = function->file,
         .inlined = inline_depth > 0,
         .layer = layer_of_function(function, inline_depth > 0),
+        .origin = function->label_needs_origin ? function->origin : NULL,
     };
     if (lines && location->line) {
         label.file = *location->file ? location->file : function->file;
@@ -266,12 +268,16 @@ void call_tree_free(struct call_tree *tree)
 void describe_label(struct buffer *text, const struct label *label)
 {
     buffer_add_string(text, label->name);
+    bool is_python = label->layer == LAYER_PYTHON;
+    if (label->origin && !is_python)
+        buffer_printf(text, ORIGIN_MARK "%s)", label->origin);
     if (!*label->file)
         return;
+    const char *file = label->origin && is_python ? label->origin : base_name(label->file);
     if (label->line)
-        buffer_printf(text, " (%s:%u)", base_name(label->file), label->line);
-    else if (label->layer == LAYER_PYTHON)
-        buffer_printf(text, " (%s)", base_name(label->file));
+        buffer_printf(text, " (%s:%u)", file, label->line);
+    else if (is_python)
+        buffer_printf(text, " (%s)", file);
 }
 
 void describe_source(struct buffer *text, const struct profile *profile, const struct label *label)

@@ -14,6 +14,7 @@ struct label {
     uint32_t line;    /* 0 without --lines */
     bool inlined;
     enum layer layer;
+    const char *origin; /* the function's, if it takes that to tell it from another; or NULL */
 };
 
 typedef VECTOR(struct label) label_list;
@@ -48,7 +49,10 @@ struct label label_of_location(const struct profile *profile, const struct frame
 /* The label's position in the list, to which it is added if it is new. */
 uint32_t label_intern(label_list *labels, struct hash_index *index, const struct label *label);
 
-/* "name", "name (file.py)" or "name (file:line)", not yet escaped for any output. */
+/*
+ * "name", "name (file.py)", "name (file:line)" or "name (in module)", not yet escaped for any
+ * output.
+ */
 void describe_label(struct buffer *text, const struct label *label);
 /* "/path/file:line": the label's line, or else where its function is defined. May add nothing. */
 void describe_source(struct buffer *text, const struct profile *profile, const struct label *label);

@@ -1,6 +1,7 @@
 #include "profile/importer.h"
 
 #include "profile/command.h"
+#include "profile/kept_sources.h"
 
 #include <string.h>
 
@@ -10,6 +11,7 @@ void importer_free(struct importer *importer)
     vector_free(&importer->threads);
     vector_free(&importer->functions);
     vector_free(&importer->frames);
+    vector_free(&importer->kept_sources);
     vector_free(&importer->locations);
 }
 
@@ -54,13 +56,32 @@ module_id import_module(struct importer *importer, module_id module)
     return profile_add_module_variant(importer->target, row->path, row->build_id, row->variant);
 }
 
+/* A file comes along only with a function or a line of its own. */
+static void import_kept_source(struct importer *importer, const char *path)
+{
+    const struct profile *source = importer->source;
+    if (!source->kept_sources.count)
+        return;
+    kept_source_for_each (probe, source, path) {
+        struct kept_source copy = source->kept_sources.items[probe.row];
+        uint32_t *is_copied = translation_of(&importer->kept_sources, probe.row);
+        if (copy.path != path || *is_copied)
+            continue;
+        *is_copied = true;
+        copy.line_count = importer->drops_source ? 0 : copy.line_count;
+        profile_add_kept_source(importer->target, &copy);
+    }
+}
+
 static function_id import_function(struct importer *importer, function_id function)
 {
     function_id *known = translation_of(&importer->functions, function);
     if (!*known) {
         struct function copy = importer->source->functions.items[function];
         copy.module = import_module(importer, copy.module);
-        copy.name = *copy.name ? copy.name : "[unknown]";
+        if (!*copy.name)
+            copy.name = copy.bare_name = "[unknown]";
+        import_kept_source(importer, copy.file);
         *known = profile_add_function(importer->target, &copy);
     }
     return *known;
@@ -76,6 +97,7 @@ static frame_id copy_frame(struct importer *importer, const struct level *levels
             continue;
         struct location location = copy.location_count ? copy.locations[i] : (struct location){0};
         location.function = import_function(importer, location.function);
+        import_kept_source(importer, location.file);
         vector_push(&importer->locations, location);
     }
     copy.locations = importer->locations.items;

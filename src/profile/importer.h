@@ -11,11 +11,13 @@ typedef VECTOR(uint32_t) id_list;
 struct importer {
     const struct profile *source;
     struct profile *target;
+    bool drops_source;    /* of a kept file, only the version is copied */
     bool drops_arguments; /* of the command */
 
     size_t property_count;
     id_list types, threads, functions,
-        frames; /* by source id; 0 if not copied yet, but for types */
+        frames;           /* by source id; 0 if not copied yet, but for types */
+    id_list kept_sources; /* whether each has been copied */
     VECTOR(struct location) locations;
 };
 

@@ -2,19 +2,13 @@
  * Decides which functions of two profiles are the same, though the program may have been rebuilt,
  * moved or renamed in between, or one profile may have lost its modules on a trip through text.
  *
- * The name decides. Namesakes are kept apart by module and file where both profiles agree on those,
- * and those that are left over are taken as one function that has moved. Code without a symbol
- * keeps its address only if both profiles have the same build of its module.
+ * The bare name decides, and pairing.h among namesakes. Code without a symbol keeps its address
+ * only if both profiles have the same build of its module.
  */
 #pragma once
 
 #include "profile/call_tree.h"
-
-enum side {
-    BEFORE,
-    AFTER,
-    SIDE_COUNT
-};
+#include "profile/pairing.h"
 
 struct matched_function {
     const char *module; /* or the source file of an interpreted function; without its folder */

@@ -39,6 +39,7 @@ void profile_free(struct profile *profile)
     vector_free(&profile->functions);
     vector_free(&profile->frames);
     vector_free(&profile->stacks);
+    vector_free(&profile->kept_sources);
     vector_free(&profile->named_frames);
     string_pool_free(&profile->strings);
     arena_free(&profile->arena);
@@ -50,6 +51,7 @@ void profile_free(struct profile *profile)
     hash_index_free(&profile->function_index);
     hash_index_free(&profile->frame_index);
     hash_index_free(&profile->stack_index);
+    hash_index_free(&profile->kept_source_index);
     free(profile);
 }
 
@@ -182,17 +184,46 @@ module_id profile_add_module_variant(struct profile *profile, const char *path,
     return APPEND(&profile->modules, &profile->module_index, hash, added);
 }
 
+static bool same_function(const struct function *a, const struct function *b)
+{
+    return a->kind == b->kind && a->module == b->module && a->bare_name == b->bare_name &&
+           a->file == b->file && a->gap == b->gap && a->signature == b->signature &&
+           a->variant == b->variant && identifying_line(a) == identifying_line(b);
+}
+
+/* Most functions have none of the texts that tell namesakes apart. */
+static const char *intern_if_any(struct profile *profile, const char *text)
+{
+    return (text && *text) || !profile->functions.count ? intern(profile, text)
+                                                        : profile->functions.items[0].name;
+}
+
 function_id profile_add_function(struct profile *profile, const struct function *function)
 {
     struct function added = *function;
     added.name = intern(profile, function->name);
-    added.file = intern(profile, function->file);
-    uint64_t hash = hash_mix(hash_mix(added.module, (uintptr_t)added.name), (uintptr_t)added.file);
+    bool has_grown = function->bare_name && function->bare_name != function->name;
+    added.bare_name = has_grown ? intern(profile, function->bare_name) : added.name;
+    added.file = intern_if_any(profile, function->file);
+    added.signature = intern_if_any(profile, function->signature);
+    added.variant = intern_if_any(profile, function->variant);
+    added.origin = intern_if_any(profile, function->origin);
+    uint64_t hash =
+        hash_mix(key_of_pair(added.module, identifying_line(&added)), (uintptr_t)added.bare_name);
+    hash = hash_mix(hash_mix(hash, (uintptr_t)added.file) + (uintptr_t)added.signature,
+                    (uintptr_t)added.variant);
     hash_index_for_each (probe, &profile->function_index, hash) {
-        const struct function *known = &profile->functions.items[probe.row];
-        if (known->kind == added.kind && known->module == added.module &&
-            known->name == added.name && known->file == added.file && known->gap == added.gap)
-            return probe.row;
+        struct function *known = &profile->functions.items[probe.row];
+        if (!same_function(known, &added))
+            continue;
+        /* A copy from another profile may have met a namesake since. */
+        if (has_grown)
+            known->name = added.name;
+        if (*added.origin) {
+            known->origin = added.origin;
+            known->label_needs_origin = added.label_needs_origin;
+        }
+        return probe.row;
     }
     return APPEND(&profile->functions, &profile->function_index, hash, added);
 }

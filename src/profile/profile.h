@@ -134,15 +134,46 @@ enum gap {
     GAP_COUNT
 };
 
-/* Identified by kind, module, name and file. */
+/* Identified by kind, module, bare name, file, identifying_line(), signature and variant. */
 struct function {
     enum code_kind kind;
     module_id module;
-    const char *name; /* bare: demangled, with no argument list, file or suffix */
+    /* A source gives the bare name. It grows if the function has namesakes: see namesakes.h. */
+    const char *name;
     const char *file; /* where it is defined, or "" */
     uint32_t line;    /* where it is defined, or 0 */
     enum function_role role;
     enum gap gap; /* set for the functions that stand for a gap */
+
+    /* These tell it from its namesakes. Each is spelled as it would follow the name, or is "". */
+    const char *signature; /* "(int) const", or the arguments of a Rust generic: "<u8>" */
+    const char *variant;   /* whatever else it takes: a column ":30", a hash "#0a1b2c3d" */
+    bool from_debug_info;  /* we have read its file's name from DWARF ourselves; not recorded */
+
+    /* A source leaves these out. */
+    const char *bare_name; /* demangled, with no argument list, file or suffix */
+    const char
+        *origin; /* the end of its module's or Python file's path, if a namesake has another */
+    bool label_needs_origin; /* that namesake would read the same in a stack */
+};
+
+/* Parameters say it all, and compilers differ on the line of a method that is declared apart. */
+static inline uint32_t identifying_line(const struct function *function)
+{
+    return function->signature[0] == '(' ? 0 : function->line;
+}
+
+struct kept_line {
+    uint32_t number;
+    const char *text; /* without its ending */
+};
+
+/* Lines of one source file, as it was when the code ran. See kept_sources.h. */
+struct kept_source {
+    const char *path;
+    uint64_t version; /* of the whole file; 0 if it had been edited by the time it was read */
+    uint32_t line_count;
+    const struct kept_line *lines;
 };
 
 /* A place in the source of one function. */
@@ -216,13 +247,14 @@ struct profile {
     VECTOR(struct function) functions;
     VECTOR(struct frame) frames;
     VECTOR(struct stack) stacks;
+    VECTOR(struct kept_source) kept_sources;
     VECTOR(frame_id) named_frames; /* the frames of machine code, in the order they were named */
     uint32_t generation;           /* ids hold only while this stays the same: see renewal.h */
 
     struct string_pool strings;
     struct arena arena;
     struct hash_index property_index, type_index, process_index, thread_index, module_index,
-        function_index, frame_index, stack_index;
+        function_index, frame_index, stack_index, kept_source_index;
 };
 
 struct profile *profile_new(void);

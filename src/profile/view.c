@@ -87,6 +87,14 @@ static unsigned judge_thread(struct view *view, thread_id id)
     return *verdict;
 }
 
+/* "^store$" means all overloads, and "store\(int" one of them. */
+static bool matches_name(const pattern_list *patterns, const struct function *function)
+{
+    return pattern_list_matches(patterns, function->bare_name) ||
+           (function->name != function->bare_name &&
+            pattern_list_matches(patterns, function->name));
+}
+
 static unsigned judge_function(struct view *view, function_id id)
 {
     unsigned *verdict = verdict_on(&view->functions, id);
@@ -96,9 +104,9 @@ static unsigned judge_function(struct view *view, function_id id)
     const struct function *function = &view->importer.source->functions.items[id];
     const char *origin = function_origin(view->importer.source, function);
     *verdict = JUDGED;
-    if (pattern_list_matches(&filters->focus, function->name))
+    if (matches_name(&filters->focus, function))
         *verdict |= MATCHES_FOCUS;
-    if (pattern_list_matches(&filters->hide, function->name))
+    if (matches_name(&filters->hide, function))
         *verdict |= MATCHES_HIDE;
     if (!filters->modules.count || glob_list_matches(&filters->modules, origin) ||
         glob_list_matches(&filters->modules, base_name(origin)))
@@ -144,6 +152,7 @@ static stack_id import_frame(struct stack_fold *fold, stack_id caller, level_lis
 void view_begin_source(struct view *view, const struct profile *source)
 {
     view->importer.source = source;
+    view->importer.drops_source = view->flags & VIEW_NO_SOURCE;
     view->importer.drops_arguments = !view->filters->arguments && !(view->flags & VIEW_ARGUMENTS);
     bool hides = !(view->flags & VIEW_ALL_FRAMES);
     view->stack_verdicts = (struct stack_fold){judge_frame, .hides_interpreter = hides};

@@ -20,6 +20,7 @@ enum view_flags {
     VIEW_WHOLE_STACKS = 8,
     VIEW_TIMELINE = 16,  /* keep entries and exits, which otherwise become sums of calls */
     VIEW_ARGUMENTS = 32, /* as if --arguments were given */
+    VIEW_NO_SOURCE = 64, /* leave out the lines of source that the profile has kept */
 };
 
 /* Borrows all that it is given. */

@@ -15,11 +15,14 @@
 
 /* How soon it notices what another recorder has left in the spool. */
 #define IDLE_TIME (10 * SECOND)
+/* A namesake that has not run for this long, or twice as long, no longer lengthens a name. */
+#define NAMESAKE_MEMORY (6 * 3600 * SECOND)
 
 enum {
     /* The kernel then holds a few dozen recordings for an uploader that does not keep up. */
     CHANNEL_SIZE = 16 << 10,
     OWN_CHANNEL = STDIN_FILENO,
+    NAMESAKE_ENTRIES_MAX = 128 << 10, /* some ten megabytes */
 };
 
 /* A time span, with the descriptor of its recording attached. */
@@ -33,6 +36,9 @@ struct handover {
 /* The child's state. */
 struct service {
     const struct push_options *options;
+    /* The server adds up intervals by name, and one may have only one of two namesakes. */
+    struct namesakes namesakes, next_namesakes;
+    uint64_t namesakes_since;
     const struct filters *filters;
     struct destination destination;
     struct delivery delivery;
@@ -48,12 +54,31 @@ static void handover_init(struct handover *handover)
                                               .msg_controllen = sizeof handover->control}};
 }
 
+/* The next registry learns beside the present one, and takes its place before that grows old. */
+static void remember_names(struct service *service, const struct profile *profile, uint64_t now)
+{
+    struct namesakes *next = &service->next_namesakes;
+    vector_for_each (function, &profile->functions)
+        namesakes_meet(next, profile, function);
+    service->namesakes_since = service->namesakes_since ?: now;
+    if (now - service->namesakes_since < NAMESAKE_MEMORY &&
+        namesakes_size(&service->namesakes) < NAMESAKE_ENTRIES_MAX)
+        return;
+    namesakes_free(&service->namesakes);
+    service->namesakes = *next;
+    *next = (struct namesakes){0};
+    service->namesakes_since = now;
+}
+
 static void take_recording(struct service *service, int file, struct time_span time)
 {
     CLEANUP(conversion_free_indirect)
     struct conversion *conversion = conversion_new(service->filters, &(output_list){0});
+    conversion_use_namesakes(conversion, &service->namesakes);
     struct error error;
     const struct totals *totals = totals_of_file(conversion, file, &error);
+    if (totals)
+        remember_names(service, totals->profile, time.until);
     AUTO_FREE char *series =
         totals ? series_name(&service->options->labels, totals->profile, "") : NULL;
     CLEANUP(part_list_free) part_list parts = {0};

@@ -90,6 +90,8 @@ static void set_sources(struct job *job, const struct source_frame *sources, siz
         source->name = keep_text(job, source->name);
         source->definition_file = keep_text(job, source->definition_file);
         source->file = keep_text(job, source->file);
+        source->signature = keep_text(job, source->signature);
+        source->variant = keep_text(job, source->variant);
     }
 }
 
@@ -294,13 +296,10 @@ static function_id function_of(struct profile *profile, const struct job *job,
     AUTO_FREE char *in_cython =
         source->name ? cython_name_of(source->name, profile->modules.items[frame->module].name)
                      : NULL;
-    struct function function = {
-        .kind = frame->kind,
-        .module = job->module ? profile_add_module(profile, job->module, NULL) : frame->module,
-        .name = in_cython ? in_cython : source->name,
-        .file = source->definition_file,
-        .line = source->definition_line,
-    };
+    struct function function = function_of_source(source);
+    function.kind = frame->kind;
+    function.module = job->module ? profile_add_module(profile, job->module, NULL) : frame->module;
+    function.name = in_cython ?: source->name;
     if (!source->name)
         return profile_add_unnamed_function(profile, function.kind, function.module,
                                             job->function_start ? job->function_start

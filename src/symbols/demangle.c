@@ -87,7 +87,7 @@ static void collect(const char *piece, size_t size, void *context)
         longjmp(output->full, 1);
 }
 
-static bool run_demanglers(const char *name, struct output *output)
+static bool run_demanglers(const char *name, int options, struct output *output)
 {
     if (setjmp(output->full))
         return true;
@@ -96,7 +96,7 @@ static bool run_demanglers(const char *name, struct output *output)
         return true;
     output->text.size = 0;
     return !may_explode_silently(name) &&
-           cplus_demangle_v3_callback(name, CPP_OPTIONS, collect, output);
+           cplus_demangle_v3_callback(name, CPP_OPTIONS | options, collect, output);
 }
 
 static void drop_abi_tags(char *name)
@@ -105,30 +105,46 @@ static void drop_abi_tags(char *name)
         memmove(tag, end + 1, strlen(end + 1) + 1);
 }
 
-static void drop_arguments(char *name)
+/* Where the last list of arguments starts, or else the end of the name. */
+static char *find_arguments(char *name)
 {
     int depth = 0;
     for (char *next = strrchr(name, ')'); next && next > name; next--) {
         depth += (*next == ')') - (*next == '(');
-        if (depth == 0) {
-            *next = '\0';
-            return;
-        }
+        if (depth == 0)
+            return next;
     }
+    return name + strlen(name);
 }
 
-char *demangle(const char *name, size_t wanted_length)
+static char *demangle_with(const char *name, int options, size_t wanted_length)
 {
     /* With room for the tags that are dropped afterwards. */
     struct output output = {.limit = 2 * wanted_length};
-    if (!run_demanglers(name, &output) || output.text.size == 0) {
+    if (!run_demanglers(name, options, &output) || output.text.size == 0) {
         buffer_free(&output.text);
         return NULL;
     }
     char *text = buffer_text(&output.text);
     drop_abi_tags(text);
-    /* The demangler always prints those of the function that a thunk leads to. */
-    if (starts_with(name, "_ZTh") || starts_with(name, "_ZTv") || starts_with(name, "_ZTc"))
-        drop_arguments(text);
     return text;
+}
+
+char *demangle(const char *name, size_t wanted_length)
+{
+    char *text = demangle_with(name, 0, wanted_length);
+    /* The demangler always prints those of the function that a thunk leads to. */
+    if (text &&
+        (starts_with(name, "_ZTh") || starts_with(name, "_ZTv") || starts_with(name, "_ZTc")))
+        *find_arguments(text) = '\0';
+    return text;
+}
+
+char *demangle_parameters(const char *name, const char *bare, size_t wanted_length)
+{
+    AUTO_FREE char *text =
+        demangle_with(name, DMGL_PARAMS | DMGL_RET_DROP, strlen(bare) + wanted_length);
+    if (!text)
+        return NULL;
+    return copy_string(starts_with(text, bare) ? text + strlen(bare) : find_arguments(text));
 }

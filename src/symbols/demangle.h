@@ -8,3 +8,5 @@
  * is longer than `wanted_length`, its end may be missing.
  */
 char *demangle(const char *name, size_t wanted_length);
+/* What follows `bare`, the result of demangle(), in the whole name: "(int) const". Likewise. */
+char *demangle_parameters(const char *name, const char *bare, size_t wanted_length);

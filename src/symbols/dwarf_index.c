@@ -16,7 +16,7 @@ struct inlined_calls {
     struct spans spans;
 };
 
-struct function {
+struct subprogram {
     Dwarf_Die entry;
     struct inlined_calls *calls; /* NULL until needed */
 };
@@ -25,7 +25,7 @@ struct unit {
     Dwarf_Die entry;
     struct split_unit *split; /* or NULL */
     bool indexed;
-    VECTOR(struct function) functions;
+    VECTOR(struct subprogram) functions;
     struct spans spans;
     /* The linker moves discarded code to address 0, from where it can reach over real code. */
     uint64_t discarded_end;
@@ -152,7 +152,7 @@ static void index_functions(struct dwarf_index *index, struct unit *unit)
             add_ranges(index, unit, walk.entry, &unit->spans, first_wins(unit->functions.count));
         unit->discarded_end = max_u64(unit->discarded_end, end);
         if (unit->spans.list.count > known)
-            vector_push(&unit->functions, (struct function){.entry = *walk.entry});
+            vector_push(&unit->functions, (struct subprogram){.entry = *walk.entry});
     }
     spans_flatten(&unit->spans);
     unit->indexed = true;
@@ -181,7 +181,7 @@ static struct inlined_calls *index_calls(struct dwarf_index *index, const struct
 }
 
 static void locate_in_function(struct dwarf_index *index, const struct unit *unit,
-                               struct function *function, uint64_t address,
+                               struct subprogram *function, uint64_t address,
                                struct dwarf_location *location)
 {
     if (!function->calls)

@@ -6,6 +6,7 @@
 #include "symbols/source_path.h"
 
 #include <dwarf.h>
+#include <inttypes.h>
 
 enum {
     REFERENCES_MAX = 16,
@@ -219,7 +220,10 @@ static void find_name(struct dwarf_names *names, Dwarf_Die *function, uint32_t l
     const char *name = text_of(function, DW_AT_name);
     Dwarf_Die declaration = declaration_of(*function);
     if (mangled) {
-        identity->name = name_bare(names->pool, mangled);
+        struct name_parts parts = name_parts_of(names->pool, mangled);
+        identity->name = parts.bare;
+        identity->signature = parts.signature;
+        identity->variant = parts.variant;
         identity->source = NAME_LINKAGE;
     } else if (name && has_scopes(language) && !name_is_mangled(name) &&
                !has_c_linkage(names, &declaration, name)) {
@@ -245,6 +249,35 @@ static void find_definition(struct dwarf_names *names, Dwarf_Die *function,
     identity->column = number_of(&place, DW_AT_decl_column);
 }
 
+/*
+ * Rust's hash also differs between the crates that have a copy of one instance. Its plain name has
+ * the generic arguments, and for a closure its number.
+ */
+static void distinguish_rust(struct dwarf_names *names, Dwarf_Die *function,
+                             struct function_identity *identity)
+{
+    const char *name = text_of(function, DW_AT_name);
+    if (!name || !identity->line || !*identity->variant || strlen(name) > NAME_LENGTH_MAX)
+        return;
+    const char *number = name[0] == '{' ? strchr(name, '#') : NULL;
+    identity->signature = string_pool_intern(names->pool, strchr(name, '<'));
+    identity->variant = number ? string_pool_add(names->pool, number, strcspn(number, "}")) : "";
+}
+
+/* gcc prints all lambdas of one function alike, and so the templates that are made for them. */
+static void distinguish_composed(struct dwarf_names *names, Dwarf_Die *declaration,
+                                 struct function_identity *identity)
+{
+    bool is_ambiguous = strstr(identity->name, "<lambda") || strstr(identity->name, "<unnamed") ||
+                        ends_with(identity->name, "...");
+    if (!is_ambiguous && !identity->column)
+        return;
+    AUTO_FREE char *variant =
+        is_ambiguous ? format_string(" (0x%" PRIx64 ")", (uint64_t)dwarf_dieoffset(declaration))
+                     : format_string(":%u", identity->column);
+    identity->variant = string_pool_intern(names->pool, variant);
+}
+
 const struct function_identity *dwarf_names_identify(struct dwarf_names *names, Dwarf_Die *function,
                                                      const Dwarf_Die *skeleton)
 {
@@ -261,7 +294,12 @@ const struct function_identity *dwarf_names_identify(struct dwarf_names *names, 
     if (!language)
         language = language_of(function);
     identity->is_c = is_c(language);
+    identity->signature = identity->variant = "";
     find_name(names, &origin, language, identity);
     find_definition(names, &origin, skeleton, identity);
+    if (language == DW_LANG_Rust)
+        distinguish_rust(names, &origin, identity);
+    else if (identity->source == NAME_COMPOSED)
+        distinguish_composed(names, &declaration, identity);
     return identity;
 }

@@ -16,7 +16,8 @@ enum name_source {
 };
 
 struct function_identity {
-    const char *name; /* NULL if unknown */
+    const char *name;                /* NULL if unknown */
+    const char *signature, *variant; /* as in `struct function` */
     enum name_source source;
     bool is_c;
     const char *file;

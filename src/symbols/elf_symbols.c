@@ -63,8 +63,15 @@ static void read_table(struct elf_symbols *symbols, const struct table *table)
     bool has_local_functions = false;
     GElf_Ehdr header;
     bool is_arm = gelf_getehdr(table->elf, &header) && header.e_machine == EM_ARM;
+    const char *unit_name = NULL;
+    uint32_t unit = 0;
     GElf_Sym raw;
     for (int i = 1; gelf_getsym(table->symbols, i, &raw); i++) {
+        if (GELF_ST_TYPE(raw.st_info) == STT_FILE && raw.st_name < table->names->d_size) {
+            /* GNU ld puts the hidden symbols of all units after one without a name. */
+            unit_name = names + raw.st_name;
+            unit = *unit_name ? (uint32_t)i : 0;
+        }
         if (raw.st_shndx == SHN_UNDEF || !raw.st_value || raw.st_name >= table->names->d_size)
             continue;
         struct elf_symbol symbol = {.start = raw.st_value,
@@ -72,6 +79,10 @@ static void read_table(struct elf_symbols *symbols, const struct table *table)
                                     .name = names + raw.st_name,
                                     .type = GELF_ST_TYPE(raw.st_info),
                                     .binding = GELF_ST_BIND(raw.st_info)};
+        if (symbol.binding == STB_LOCAL && unit) {
+            symbol.unit = unit;
+            symbol.unit_name = unit_name;
+        }
         bool is_function = symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC;
         symbol.is_thumb = is_arm && is_function && symbol.start % 2;
         symbol.start -= symbol.is_thumb;

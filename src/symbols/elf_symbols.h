@@ -12,6 +12,9 @@ struct elf_symbol {
     /* For a symbol without a size: the end of its section, if its table lists every function. */
     uint64_t limit;
     const char *name;
+    /* For a local symbol: the STT_FILE symbol before it, by name and position. Or else 0. */
+    const char *unit_name;
+    uint32_t unit;
     uint8_t type, binding; /* STT_ and STB_ */
     bool obsolete;         /* an old version, kept for programs that were linked against it */
     bool is_thumb;         /* on 32-bit ARM; `start` is without the bit that says so */

@@ -3,6 +3,8 @@
 #include "base/system.h"
 #include "symbols/demangle.h"
 
+#include <zlib.h>
+
 bool name_is_mangled(const char *name)
 {
     return name[0] == '_' &&
@@ -51,16 +53,85 @@ static void drop_clone_suffixes(char *name)
     }
 }
 
-const char *name_bare(struct string_pool *pool, const char *linkage_name)
+size_t name_stem_length(const char *linkage_name)
 {
     size_t length = strnlen(linkage_name, MANGLED_LENGTH_MAX + 1);
-    if (length == 0 || length > MANGLED_LENGTH_MAX)
-        return name_bounded(pool, linkage_name);
+    if (length == 0 || length > MANGLED_LENGTH_MAX || !strpbrk(linkage_name, ".@"))
+        return length;
     AUTO_FREE char *name = copy_string(linkage_name);
     *strchrnul(name + 1, '@') = '\0';
     drop_clone_suffixes(name);
-    AUTO_FREE char *demangled = name_is_mangled(name) ? demangle(name, NAME_LENGTH_MAX) : NULL;
+    return strlen(name);
+}
+
+static char *copy_stem(const char *linkage_name)
+{
+    return format_string("%.*s", (int)name_stem_length(linkage_name), linkage_name);
+}
+
+static bool can_demangle(const char *stem)
+{
+    return name_is_mangled(stem) && strlen(stem) <= MANGLED_LENGTH_MAX;
+}
+
+const char *name_bare(struct string_pool *pool, const char *linkage_name)
+{
+    AUTO_FREE char *name = copy_stem(linkage_name);
+    AUTO_FREE char *demangled = can_demangle(name) ? demangle(name, NAME_LENGTH_MAX) : NULL;
     return name_bounded(pool, demangled ? demangled : name);
+}
+
+const char *name_rust_hash(const char *name, const char *before, const char *after)
+{
+    enum {
+        DIGITS = 16
+    };
+    size_t size = strlen(before) + DIGITS + strlen(after);
+    if (strlen(name) <= size || !ends_with(name, after))
+        return NULL;
+    const char *start = name + strlen(name) - size;
+    const char *digits = start + strlen(before);
+    return starts_with(start, before) && strspn(digits, "0123456789abcdef") == DIGITS ? digits
+                                                                                      : NULL;
+}
+
+const char *name_variant_of_hash(struct string_pool *pool, const char *hash)
+{
+    AUTO_FREE char *variant = format_string("#%.8s", hash);
+    return string_pool_intern(pool, variant);
+}
+
+struct name_parts name_parts_of(struct string_pool *pool, const char *linkage_name)
+{
+    struct name_parts parts = name_alone(name_bare(pool, linkage_name));
+    if (!name_is_mangled(linkage_name))
+        return parts;
+    AUTO_FREE char *name = copy_stem(linkage_name);
+    const char *hash = name_rust_hash(name, "17h", "E");
+    if (hash) {
+        parts.variant = name_variant_of_hash(pool, hash);
+        return parts;
+    }
+    bool is_cut = ends_with(parts.bare, "...");
+    AUTO_FREE char *signature = !is_cut && name[1] == 'Z' && can_demangle(name)
+                                    ? demangle_parameters(name, parts.bare, NAME_LENGTH_MAX)
+                                    : NULL;
+    if (signature)
+        parts.signature = name_bounded(pool, signature);
+    /* Two names may differ only in what was cut off. */
+    if (is_cut || ends_with(parts.signature, "...")) {
+        AUTO_FREE char *digits =
+            format_string("%08lx", crc32(0, (const void *)name, (uInt)strlen(name)));
+        parts.variant = name_variant_of_hash(pool, digits);
+    }
+    return parts;
+}
+
+struct name_parts name_of_stub(struct string_pool *pool, struct name_parts callee)
+{
+    AUTO_FREE char *name = format_string("%s@plt", callee.bare);
+    callee.bare = string_pool_intern(pool, name);
+    return callee;
 }
 
 size_t name_privacy(const char *name)

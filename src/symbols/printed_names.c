@@ -28,18 +28,13 @@ static bool has_before(const char *name, const char *end, const char *word)
 }
 
 /* "::h0123456789abcdef" */
-static bool drop_rust_hash(char *name)
+static bool drop_rust_hash(struct string_pool *pool, char *name, struct name_parts *parts)
 {
-    enum {
-        DIGITS = 16
-    };
-    size_t length = strlen(name);
-    if (length <= strlen("::h") + DIGITS)
+    const char *digits = name_rust_hash(name, "::h", "");
+    if (!digits)
         return false;
-    char *digits = name + length - DIGITS;
-    if (!has_before(name, digits, "::h") || strspn(digits, HEX_DIGITS) != DIGITS)
-        return false;
-    *(digits - strlen("::h")) = '\0';
+    parts->variant = name_variant_of_hash(pool, digits);
+    name[digits - strlen("::h") - name] = '\0';
     return true;
 }
 
@@ -85,16 +80,13 @@ static void undo_rust_escapes(char *name)
 }
 
 /* "Lpackage/Class;.method(I)V", whose end the agent that wrote it may have cut off. */
-static bool drop_java_descriptor(char *name)
+static char *find_java_descriptor(char *name)
 {
     char *open = strchr(name, '(');
     if (name[0] != 'L' || !open)
-        return false;
+        return NULL;
     size_t length = (size_t)(open - name);
-    if (!memmem(name, length, ";.", 2) && !memmem(name, length, ";::", 3))
-        return false;
-    *open = '\0';
-    return true;
+    return memmem(name, length, ";.", 2) || memmem(name, length, ";::", 3) ? open : NULL;
 }
 
 static void drop_clone_notes(char *name)
@@ -113,17 +105,26 @@ static char *before_qualifiers(const char *name, char *end)
     return end;
 }
 
-static bool drop_arguments(char *name)
+static char *find_arguments(char *name)
 {
     char *end = before_qualifiers(name, name + strlen(name));
     char *open = has_before(name, end, ")") ? opening_parenthesis(name, end - 1) : NULL;
     if (!open || open == name || strchr(" .:", open[-1]) || starts_with(name, "RegExp"))
-        return false;
+        return NULL;
     /* These are the call operator's own, unless they follow a function such as get_operator. */
     if (has_before(name, open, OPERATOR) &&
         (open == name + strlen(OPERATOR) || has_before(name, open, ":" OPERATOR)))
+        return NULL;
+    return open;
+}
+
+/* Moves the end of a name, if `start` is not NULL, into the signature. */
+static bool cut_signature(struct string_pool *pool, char *start, struct name_parts *parts)
+{
+    if (!start)
         return false;
-    *open = '\0';
+    parts->signature = name_bounded(pool, start);
+    *start = '\0';
     return true;
 }
 
@@ -164,36 +165,44 @@ static bool is_version(const char *at)
     return at[1] == '@' || isupper((uint8_t)at[1]);
 }
 
-static const char *bare_without_stub(struct string_pool *pool, char *name)
+static struct name_parts parts_without_stub(struct string_pool *pool, char *name)
 {
     if (name_is_mangled(name))
-        return name_bare(pool, name);
-    if (drop_rust_hash(name) || strstr(name, "$LT$")) {
+        return name_parts_of(pool, name);
+    struct name_parts parts = name_alone(NULL);
+    bool is_rust = drop_rust_hash(pool, name, &parts) || strstr(name, "$LT$");
+    if (is_rust)
         undo_rust_escapes(name);
-        return name_bounded(pool, name);
+    if (is_rust || cut_signature(pool, find_java_descriptor(name), &parts)) {
+        parts.bare = name_bounded(pool, name);
+        return parts;
     }
-    if (drop_java_descriptor(name))
-        return name_bounded(pool, name);
     char *at = strchr(name, '@');
     if (at && at > name && is_version(at) && !strpbrk(at, " /"))
         *at = '\0';
     drop_clone_notes(name);
     drop_abi_tags(name);
-    const char *bare = drop_arguments(name) ? after_return_type(name) : name;
-    return strchr(bare, '@') ? name_bounded(pool, bare) : name_bare(pool, bare);
+    const char *bare =
+        cut_signature(pool, find_arguments(name), &parts) ? after_return_type(name) : name;
+    parts.bare = strchr(bare, '@') ? name_bounded(pool, bare) : name_bare(pool, bare);
+    return parts;
 }
 
-const char *printed_name_bare(struct string_pool *pool, const char *printed)
+struct name_parts printed_name_parts(struct string_pool *pool, const char *printed)
 {
     enum {
         PRINTED_LENGTH_MAX = 8 * MANGLED_LENGTH_MAX
     };
     if (strlen(printed) > PRINTED_LENGTH_MAX)
-        return name_bounded(pool, printed);
+        return name_alone(name_bounded(pool, printed));
     AUTO_FREE char *name = copy_string(printed);
     if (!ends_with(name, "@plt"))
-        return bare_without_stub(pool, name);
+        return parts_without_stub(pool, name);
     *strrchr(name, '@') = '\0';
-    AUTO_FREE char *stub = format_string("%s@plt", bare_without_stub(pool, name));
-    return name_bounded(pool, stub);
+    return name_of_stub(pool, parts_without_stub(pool, name));
+}
+
+const char *printed_name_bare(struct string_pool *pool, const char *printed)
+{
+    return printed_name_parts(pool, printed).bare;
 }

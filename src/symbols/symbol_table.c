@@ -1,8 +1,10 @@
 #include "symbols/symbol_table.h"
 
 #include "base/map.h"
+#include "base/system.h"
+#include "profile/namesakes.h"
 #include "symbols/elf_symbols.h"
-#include "symbols/names.h"
+#include "symbols/local_names.h"
 #include "symbols/plt.h"
 #include "symbols/spans.h"
 #include "symbols/vdso.h"
@@ -18,10 +20,21 @@ struct label {
     const char *name;
 };
 
+/* Different functions that have the same code. */
+struct folded_code {
+    size_t count;
+    const char *names[2]; /* the linkage names of two of them */
+};
+
 struct symbol_table {
     struct string_pool *pool;
     struct arena text;
-    VECTOR(const char *) names; /* linkage names, by row of `sized` and `stubs` */
+    VECTOR(struct elf_symbol) rows; /* of `sized` and then of `stubs`, which have only a name */
+    size_t sized_count;
+    struct map parts;    /* of struct name_parts, by the address of a linkage name */
+    struct map variants; /* by row */
+    struct map folded;   /* of struct folded_code, by row */
+    struct local_names local_names;
     struct spans sized, stubs;
     VECTOR(struct label) labels; /* symbols without a size, sorted */
     struct map public_names;     /* from one interned name to another */
@@ -53,12 +66,70 @@ static int compare_extents(const void *left, const void *right)
     return a->start != b->start ? compare_u64(a->start, b->start) : compare_u64(b->size, a->size);
 }
 
-static void add_span(struct symbol_table *table, struct spans *spans, uint64_t start, uint64_t size,
-                     const char *name)
+static int compare_symbols(const void *left, const void *right)
 {
-    uint32_t row = (uint32_t)table->names.count;
-    spans_add(spans, (struct span){start, start + size, (int32_t)row, row});
-    vector_push(&table->names, name);
+    return compare_extents(left, right)
+               ?: strncmp(((const struct elf_symbol *)left)->name,
+                          ((const struct elf_symbol *)right)->name, ALIAS_LENGTH_MAX);
+}
+
+static void add_span(struct symbol_table *table, struct spans *spans,
+                     const struct elf_symbol *symbol)
+{
+    uint32_t row = (uint32_t)table->rows.count;
+    spans_add(spans, (struct span){symbol->start, symbol->start + symbol->size, (int32_t)row, row});
+    vector_push(&table->rows, *symbol);
+}
+
+/* C++ has up to three symbols for one constructor or destructor, which differ in one digit. */
+static bool is_same_constructor(const char *a, const char *b)
+{
+    size_t same = 0;
+    while (same < MANGLED_LENGTH_MAX && a[same] && a[same] == b[same])
+        same++;
+    /* "CI1" is an inherited constructor. */
+    return same && a[same] && b[same] && strchr("CDI", a[same - 1]) && strchr("012345", a[same]) &&
+           strncmp(a + same + 1, b + same + 1, MANGLED_LENGTH_MAX) == 0;
+}
+
+/*
+ * Whether two symbols for one piece of code stand for two functions. The aliases that a programmer
+ * makes are weak, obsolete or private, or are spelled alike, as "pread" and "pread64" are.
+ */
+static bool is_other_function(const struct elf_symbol *a, const struct elf_symbol *b)
+{
+    size_t a_length = name_stem_length(a->name);
+    size_t b_length = name_stem_length(b->name);
+    if (a->type != STT_FUNC || b->type != STT_FUNC || a->obsolete || b->obsolete ||
+        name_is_mangled(a->name) != name_is_mangled(b->name) ||
+        (a_length == b_length && memcmp(a->name, b->name, a_length) == 0))
+        return false;
+    if (name_is_mangled(a->name))
+        return !is_same_constructor(a->name, b->name);
+    if (a->binding == STB_WEAK || b->binding == STB_WEAK || name_privacy(a->name) ||
+        name_privacy(b->name))
+        return false;
+    const char *longer = a_length > b_length ? a->name : b->name;
+    size_t shorter = min_u64(a_length, b_length);
+    return memcmp(a->name, b->name, shorter) != 0 || !starts_with(longer + shorter, "64");
+}
+
+static void note_folded_code(struct symbol_table *table, const struct elf_symbol *aliases,
+                             size_t count, const struct elf_symbol *best)
+{
+    struct folded_code code = {.count = 1, .names = {best->name}};
+    const struct elf_symbol *previous = best;
+    for (const struct elf_symbol *alias = aliases; alias < aliases + count; alias++) {
+        /* They are sorted, so the symbols of one function are neighbours. */
+        if (alias == best || !is_other_function(alias, best) || !is_other_function(alias, previous))
+            continue;
+        previous = alias;
+        code.names[1] = alias->name;
+        code.count++;
+    }
+    if (code.count > 1)
+        map_insert(&table->folded, table->rows.count)->pointer =
+            arena_copy(&table->text, &code, sizeof code);
 }
 
 /* Unrelated names are left alone: they can be different functions that the linker folded. */
@@ -97,7 +168,8 @@ static void add_aliases(struct symbol_table *table, const struct elf_symbol *ali
         if (&aliases[i] != best && aliases[i].type == STT_FUNC)
             note_public_name(table, aliases[i].name, best->name);
     if (best->size) {
-        add_span(table, &table->sized, best->start, best->size, best->name);
+        note_folded_code(table, aliases, count, best);
+        add_span(table, &table->sized, best);
         return;
     }
     uint64_t end = limit && best->type != STT_GNU_IFUNC ? min_u64(limit, next) : best->start;
@@ -114,6 +186,7 @@ static void add_symbols(struct symbol_table *table, const struct elf_symbols *sy
         add_aliases(table, &all[first], next - first, next < count ? all[next].start : UINT64_MAX);
     }
     spans_flatten(&table->sized);
+    table->sized_count = table->rows.count;
 }
 
 static void add_stubs(struct symbol_table *table, Elf *binary, const struct elf_symbols *symbols)
@@ -126,11 +199,13 @@ static void add_stubs(struct symbol_table *table, Elf *binary, const struct elf_
     plt_read(&plt, binary);
     vector_for_each (stub, &plt.stubs) {
         const struct elf_symbol *resolver = map_pointer(&resolvers, stub->resolver);
+        struct elf_symbol symbol = {.start = stub->start, .size = stub->size};
         if (stub->callee)
-            add_span(table, &table->stubs, stub->start, stub->size,
-                     string_pool_add(table->pool, stub->callee, MANGLED_LENGTH_MAX));
+            symbol.name = string_pool_add(table->pool, stub->callee, MANGLED_LENGTH_MAX);
         else if (resolver)
-            add_span(table, &table->stubs, stub->start, stub->size, resolver->name);
+            symbol.name = resolver->name;
+        if (symbol.name)
+            add_span(table, &table->stubs, &symbol);
     }
     spans_flatten(&table->stubs);
 }
@@ -149,12 +224,12 @@ struct symbol_table *symbol_table_new(const char *path, Elf *binary, Elf *debug_
         elf_symbols_read_mini_debug_info(&symbols, binary);
     if (binary && strcmp(path, VDSO_PATH) == 0)
         vdso_name_bodies(&symbols, binary);
-    vector_sort(&symbols.list, compare_extents);
+    vector_sort(&symbols.list, compare_symbols);
+    table->text = symbols.names;
+    symbols.names = (struct arena){0};
     add_symbols(table, &symbols);
     if (binary)
         add_stubs(table, binary, &symbols);
-    table->text = symbols.names;
-    symbols.names = (struct arena){0};
     return table;
 }
 
@@ -163,7 +238,11 @@ void symbol_table_free(struct symbol_table *table)
     if (!table)
         return;
     arena_free(&table->text);
-    vector_free(&table->names);
+    vector_free(&table->rows);
+    map_free(&table->parts);
+    map_free(&table->variants);
+    map_free(&table->folded);
+    local_names_free(&table->local_names);
     spans_free(&table->sized);
     spans_free(&table->stubs);
     vector_free(&table->labels);
@@ -189,26 +268,65 @@ static const struct label *find_label(const struct symbol_table *table, uint64_t
     return label && address < label->end && unwind_start <= label->start ? label : NULL;
 }
 
-const char *symbol_table_look_up(const struct symbol_table *table, uint64_t address,
-                                 uint64_t unwind_start)
+/* A function has many addresses, and demangling is slow. */
+static struct name_parts parts_of(struct symbol_table *table, const char *linkage_name)
+{
+    union map_value *known = map_insert(&table->parts, (uintptr_t)linkage_name);
+    if (!known->pointer) {
+        struct name_parts parts = name_parts_of(table->pool, linkage_name);
+        known->pointer = arena_copy(&table->text, &parts, sizeof parts);
+    }
+    return *(const struct name_parts *)known->pointer;
+}
+
+struct name_parts symbol_table_look_up(struct symbol_table *table, uint64_t address,
+                                       uint64_t unwind_start)
 {
     const struct span *span = spans_find(&table->stubs, address);
-    if (span) {
-        AUTO_FREE char *name =
-            format_string("%s@plt", name_bare(table->pool, table->names.items[span->row]));
-        return string_pool_intern(table->pool, name);
-    }
+    if (span)
+        return name_of_stub(table->pool, parts_of(table, table->rows.items[span->row].name));
     span = spans_find(&table->sized, address);
     if (span)
-        return name_bare(table->pool, table->names.items[span->row]);
+        return parts_of(table, table->rows.items[span->row].name);
     const struct label *label = find_label(table, address, unwind_start);
-    return label ? name_bare(table->pool, label->name) : NULL;
+    return label ? parts_of(table, label->name) : name_alone(NULL);
+}
+
+const char *symbol_table_variant(struct symbol_table *table, uint64_t address)
+{
+    const struct span *span = spans_find(&table->sized, address);
+    if (!span)
+        return "";
+    union map_value *known = map_insert(&table->variants, span->row);
+    if (!known->pointer)
+        known->pointer =
+            (void *)local_names_variant(&table->local_names, table->rows.items, table->sized_count,
+                                        &table->rows.items[span->row], table->pool);
+    return known->pointer;
+}
+
+const char *symbol_table_shared_name(const struct symbol_table *table, uint64_t address,
+                                     const char *name)
+{
+    const struct span *span = table->folded.count ? spans_find(&table->sized, address) : NULL;
+    const struct folded_code *code = span ? map_pointer(&table->folded, span->row) : NULL;
+    if (!code)
+        return name;
+    const char *first = name_bare(table->pool, code->names[0]);
+    const char *second = name_bare(table->pool, code->names[1]);
+    bool names_other = code->count == 2 && (name == first) != (name == second);
+    AUTO_FREE char *shared =
+        names_other
+            ? format_string("%s" SHARED_CODE_MARK "%s)", name, name == first ? second : first)
+            : format_string("%s" SHARED_CODE_MARK "%zu other%s)", name, code->count - 1,
+                            code->count > 2 ? "s" : "");
+    return string_pool_intern(table->pool, shared);
 }
 
 bool symbol_table_is_in_part(const struct symbol_table *table, uint64_t address)
 {
     const struct span *span = spans_find(&table->sized, address);
-    return span && strstr(table->names.items[span->row], ".part.");
+    return span && strstr(table->rows.items[span->row].name, ".part.");
 }
 
 const char *symbol_table_public_name(const struct symbol_table *table, const char *name)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/string_pool.h"
+#include "symbols/names.h"
 
 #include <libelf.h>
 
@@ -15,9 +15,20 @@ struct symbol_table *symbol_table_new(const char *path, Elf *binary, Elf *debug_
                                       struct string_pool *pool);
 void symbol_table_free(struct symbol_table *table);
 
-/* NULL unless a symbol surely covers the address. See symbols_look_up() for `unwind_start`. */
-const char *symbol_table_look_up(const struct symbol_table *table, uint64_t address,
-                                 uint64_t unwind_start);
+/*
+ * The bare name is NULL unless a symbol surely covers the address. See symbols_look_up() for
+ * `unwind_start`.
+ */
+struct name_parts symbol_table_look_up(struct symbol_table *table, uint64_t address,
+                                       uint64_t unwind_start);
+/* What tells the symbol at the address from others with its linkage name, or "". */
+const char *symbol_table_variant(struct symbol_table *table, uint64_t address);
+/*
+ * `name` if the code at the address is that function's alone. Where several functions share it, as
+ * after identical code folding, "name (or other)" or "name (or 3 others)".
+ */
+const char *symbol_table_shared_name(const struct symbol_table *table, uint64_t address,
+                                     const char *name);
 /* Whether the address is in a part that gcc has split off a function, and that is called apart. */
 bool symbol_table_is_in_part(const struct symbol_table *table, uint64_t address);
 /* "read" for "__libc_read": the name that the table gives to this function, or else `name`. */

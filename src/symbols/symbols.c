@@ -78,12 +78,18 @@ static void load(struct symbols *symbols)
 }
 
 /* Go's own table survives stripping, and has no suffix for the calling convention. */
-static const char *symbol_at(struct symbols *symbols, uint64_t address, uint64_t unwind_start)
+static struct source_frame symbol_at(struct symbols *symbols, uint64_t address,
+                                     uint64_t unwind_start)
 {
     struct go_function function;
-    if (symbols->go && go_functions_find(symbols->go, address, &function))
-        return name_bounded(&symbols->pool, function.name);
-    return symbol_table_look_up(symbols->table, address, unwind_start);
+    struct name_parts name = symbols->go && go_functions_find(symbols->go, address, &function)
+                                 ? name_alone(name_bounded(&symbols->pool, function.name))
+                                 : symbol_table_look_up(symbols->table, address, unwind_start);
+    return (struct source_frame){.name = name.bare,
+                                 .signature = name.signature,
+                                 .variant = name.variant,
+                                 .definition_file = "",
+                                 .file = ""};
 }
 
 /* Chooses between the symbol's name for a real function and the one that its inlined copies get. */
@@ -106,9 +112,23 @@ static struct source_frame frame_of(const struct symbols *symbols,
                                     const struct function_identity *identity)
 {
     return (struct source_frame){.name = symbol_table_public_name(symbols->table, identity->name),
+                                 .signature = identity->signature,
+                                 .variant = identity->variant,
                                  .definition_file = identity->file,
                                  .definition_line = identity->line,
                                  .file = ""};
+}
+
+/* Makes `frame` that of a real function. DWARF tells it from its namesakes, where it can. */
+static void join_with_symbol(struct source_frame *frame, const struct source_frame *symbol,
+                             const struct function_identity *identity)
+{
+    const char *name = choose_name(symbol->name, frame->name, identity);
+    if (name != frame->name || (identity->source != NAME_LINKAGE && !identity->line)) {
+        frame->signature = symbol->signature;
+        frame->variant = symbol->variant;
+    }
+    frame->name = name;
 }
 
 /* gcc splits a function and may inline the part back, as a call from the function's own name. */
@@ -144,7 +164,7 @@ static size_t describe(struct symbols *symbols, struct dwarf_location *location,
             dwarf_names_identify(&symbols->names, entry, skeleton);
         struct source_frame frame = frame_of(symbols, callee);
         if (!caller) {
-            frame.name = choose_name(frames->name, frame.name, callee);
+            join_with_symbol(&frame, frames, callee);
         } else if (is_rejoined_part(entry, caller, callee)) {
             continue;
         } else {
@@ -163,13 +183,10 @@ static size_t describe(struct symbols *symbols, struct dwarf_location *location,
     return (size_t)(last - frames) + 1;
 }
 
-size_t symbols_look_up(struct symbols *symbols, uint64_t address, uint64_t unwind_start,
-                       struct source_frame frames[SOURCE_FRAMES_MAX])
+static size_t find_frames(struct symbols *symbols, uint64_t address, uint64_t unwind_start,
+                          struct source_frame *frames)
 {
-    if (!symbols->table)
-        load(symbols);
-    const struct source_frame plain = {
-        .name = symbol_at(symbols, address, unwind_start), .definition_file = "", .file = ""};
+    const struct source_frame plain = symbol_at(symbols, address, unwind_start);
     frames[0] = plain;
     struct dwarf_location location;
     if (!symbols->dwarf || dwarf_file_changed(symbols->dwarf) ||
@@ -182,6 +199,20 @@ size_t symbols_look_up(struct symbols *symbols, uint64_t address, uint64_t unwin
         return count;
     frames[0] = plain;
     return 1;
+}
+
+size_t symbols_look_up(struct symbols *symbols, uint64_t address, uint64_t unwind_start,
+                       struct source_frame frames[SOURCE_FRAMES_MAX])
+{
+    if (!symbols->table)
+        load(symbols);
+    size_t count = find_frames(symbols, address, unwind_start, frames);
+    if (!frames->name)
+        return count;
+    if (!frames->definition_line && !*frames->variant)
+        frames->variant = symbol_table_variant(symbols->table, address);
+    frames->name = symbol_table_shared_name(symbols->table, address, frames->name);
+    return count;
 }
 
 struct source_frame symbols_look_up_function(struct symbols *symbols, uint64_t address,

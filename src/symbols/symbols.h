@@ -8,6 +8,7 @@
 #pragma once
 
 #include "process/binary.h"
+#include "profile/profile.h"
 
 /* One function that is active at an address. Unknown files are "" and unknown lines 0. */
 struct source_frame {
@@ -15,7 +16,19 @@ struct source_frame {
     const char *definition_file;
     const char *file; /* of the instruction, or of the call to the next inlined function */
     uint32_t definition_line, line;
+    const char *signature, *variant; /* as in `struct function` */
 };
+
+/* The caller adds its kind and module. */
+static inline struct function function_of_source(const struct source_frame *source)
+{
+    return (struct function){.name = source->name,
+                             .file = source->definition_file,
+                             .line = source->definition_line,
+                             .signature = source->signature,
+                             .variant = source->variant,
+                             .from_debug_info = true};
+}
 
 enum {
     SOURCE_FRAMES_MAX = 128

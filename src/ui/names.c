@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "profile/level.h"
+#include "profile/namesakes.h"
 
 #include <ctype.h>
 
@@ -47,6 +48,8 @@ void add_short_name(struct buffer *text, const char *name)
 
 const char *module_name_of(const struct profile *profile, const struct function *function)
 {
+    if (function->label_needs_origin && strchr(function->origin, '/'))
+        return function->origin;
     const char *path = function_origin(profile, function);
     const char *name = base_name(path);
     if (name > path && strcmp(name, "__init__.py") == 0)
@@ -72,13 +75,26 @@ static bool is_called(const char *full_name, const char *name, bool exactly)
     return ends_after(full_name, name, ".:") || ends_after(buffer_text(&plain), name, ".:");
 }
 
+/* Code that several functions share goes by the first of its names. */
+static bool has_name(const struct function *function, const char *name, bool exactly)
+{
+    const char *others = strstr(function->bare_name, SHARED_CODE_MARK);
+    AUTO_FREE char *first =
+        others ? format_string("%.*s", (int)(others - function->bare_name), function->bare_name)
+               : NULL;
+    return is_called(function->name, name, exactly) ||
+           (function->name != function->bare_name &&
+            is_called(function->bare_name, name, exactly)) ||
+           (first && is_called(first, name, exactly));
+}
+
 static bool collect(const struct profile *profile, const char *place, const char *name,
                     function_list *found)
 {
     for (int exactly = 1; exactly >= 0 && !found->count; exactly--)
         for (function_id id = 1; id < profile->functions.count; id++) {
             const struct function *function = &profile->functions.items[id];
-            if (is_called(function->name, name, exactly) &&
+            if (has_name(function, name, exactly) &&
                 (!place || ends_after(function->file, place, "/") ||
                  ends_after(function_origin(profile, function), place, "/")))
                 vector_push(found, id);
@@ -138,7 +154,7 @@ static void add_suggestions(struct buffer *text, const struct profile *profile, 
 {
     VECTOR(struct suggestion) near = {0};
     for (function_id id = 1; id < profile->functions.count; id++) {
-        const char *name = profile->functions.items[id].name;
+        const char *name = profile->functions.items[id].bare_name;
         struct suggestion suggestion = {name, distance_of_name(name, typed)};
         if (suggestion.distance != SIZE_MAX)
             vector_push(&near, suggestion);

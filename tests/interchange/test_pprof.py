@@ -141,7 +141,8 @@ def test_pprof_reads_a_recording_as_we_do(stackwell, run, fold, events, system_p
     script = "import json\nfor i in range(30000): json.dumps([i])"
     stackwell("record", "-o", "a.data", "-o", "a.pb.gz", "--", system_python, "-c", script)
     data, written = tmp_path / "a.data", tmp_path / "a.pb.gz"
-    assert pprof_stacks(run, written) == as_pprof_shows(fold(data))
+    # Namesakes, such as each file's <module>, keep their file there.
+    assert as_pprof_shows(pprof_stacks(run, written), False) == as_pprof_shows(fold(data))
     assert (
         pprof_stacks(run, written, options=["-sample_index=samples"]).total()
         == events(data)["cpu-clock"][1]

@@ -33,8 +33,11 @@ def random_frame(made, chance):
         return made.python(names[0], "/a b/c.py", chance.randint(1, 9)), [f"{names[0]} (c.py)"]
     if kind == KERNEL:
         return made.native("[kernel]", names[0]), [f"{names[0]}_[k]"]
+    # The library has names of its own: test_namesakes.py has those that clash.
+    path, mark = chance.choice([("/bin/app", ""), ("/l i/b (1).so", "_")])
+    names = [mark + name for name in names]
     inlined = names[1 : chance.randint(1, 3)]
-    frame = made.native(chance.choice(["/bin/app", "/l i/b (1).so"]), names[0], *inlined)
+    frame = made.native(path, names[0], *inlined)
     return frame, [names[0], *(f"{name}_[i]" for name in inlined)]
 
 

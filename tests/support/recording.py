@@ -8,6 +8,7 @@ import zlib
 
 DEFINITIONS, EVENTS, END = 1, 2, 3
 PROPERTY, TYPE, PROCESS, THREAD, MODULE, FUNCTION, FRAME, FRAME_NAME, STACK = range(9)
+DISTINCTION, SOURCE = 9, 10
 SAMPLE, LOSS = 0, 1
 NATIVE, KERNEL, PYTHON = range(3)
 PLUMBING = 1
@@ -82,6 +83,22 @@ class Recording:
     def python(self, name, file, line):
         function = self.define(FUNCTION, PYTHON, 0, name, file, 1, 0, 0)
         return self.define(FRAME, PYTHON, 0, 0, 0, 1, self.part(function, line, file))
+
+    def function(self, path, name, file="", line=0, signature="", variant=""):
+        """A frame at the start of a function of its own. Without a module's path it is Python."""
+        kind, module = (NATIVE, self.define(MODULE, path, "", 0)) if path else (PYTHON, 0)
+        known = self.ids.setdefault(FUNCTION, {})
+        function = known[object()] = len(known) + 1
+        if signature or variant:
+            self.definitions += encode(DISTINCTION, self.part(signature, variant))
+        self.definitions += encode(FUNCTION, self.part(kind, module, name, file, line, 0, 0))
+        return self.define(FRAME, kind, 0, 0, 0, 1, self.part(function, line, file))
+
+    def source(self, path, text, with_lines=True):
+        data = text.encode()
+        lines = text.splitlines() if with_lines else []
+        version = (len(data) + 1) << 32 | zlib.crc32(data)
+        self.define(SOURCE, path, version, len(lines), *(encode(1, line) for line in lines))
 
     def gap(self):
         function = self.define(FUNCTION, NATIVE, 0, "[broken: no unwind rules]", "", 0, 0, NO_RULES)

@@ -19,6 +19,7 @@ void feed_init(struct feed *feed, struct profile *profile, const struct filters 
 void feed_free(struct feed *feed)
 {
     tally_free(&feed->pending);
+    namesakes_free(&feed->namesakes);
     dataset_free(TAKE(feed->batch));
 }
 
@@ -50,10 +51,26 @@ static bool hold_unless_named(void *context, type_id type, struct tally_entry *e
     return false;
 }
 
+static void name_functions(struct feed *feed)
+{
+    struct profile *profile = feed->profile;
+    if (feed->generation != profile->generation) {
+        namesakes_free(&feed->namesakes);
+        feed->named_count = 0;
+        feed->generation = profile->generation;
+    }
+    if (feed->named_count == profile->functions.count)
+        return;
+    namesakes_name(&feed->namesakes, profile, (function_id)feed->named_count);
+    namesakes_rename(&feed->namesakes, profile);
+    feed->named_count = profile->functions.count;
+}
+
 void feed_pass_on(struct feed *feed, bool everything)
 {
     if (everything)
         profile_name_remaining_frames(feed->profile);
+    name_functions(feed);
     struct sorting sorting = {.profile = feed->profile};
     tally_init(&sorting.held, feed->profile);
     struct dataset_source source = {feed->profile, &feed->pending, &feed->filters,

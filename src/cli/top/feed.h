@@ -7,6 +7,7 @@
 #pragma once
 
 #include "profile/dataset.h"
+#include "profile/namesakes.h"
 
 #include <pthread.h>
 
@@ -14,6 +15,9 @@ struct feed {
     struct tally pending; /* its sink takes the recorder's events */
     struct profile *profile;
     struct filters filters;
+    struct namesakes namesakes;
+    size_t named_count;  /* of the profile's functions */
+    uint32_t generation; /* of the profile, when that was counted */
 
     pthread_mutex_t lock; /* guards this group */
     struct dataset *batch;

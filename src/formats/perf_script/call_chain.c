@@ -120,7 +120,7 @@ static function_id add_function(struct profile *profile, const struct frame *fra
         return profile_add_unnamed_function(profile, frame->kind, frame->module, offset,
                                             ROLE_ORDINARY);
     } else {
-        function.name = printed_name_bare(&profile->strings, symbol);
+        function_set_name(&function, printed_name_parts(&profile->strings, symbol));
     }
     return profile_add_function(profile, &function);
 }

@@ -5,6 +5,7 @@
 #include "formats/foreign_code.h"
 #include "formats/pprof/schema.h"
 #include "formats/pprof/wire.h"
+#include "profile/namesakes.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -93,10 +94,13 @@ static uint64_t define_function(struct pprof_definitions *definitions,
     if (known->number)
         return known->number;
     known->number = definitions->function_ids.count;
+    /* pprof and Pyroscope add up the functions of one name, wherever they are. */
+    CLEANUP(buffer_free) struct buffer name = {0};
+    add_unique_name(&name, function);
     /* With a system name, pprof would take it for mangled and strip its template arguments. */
     CLEANUP(buffer_free) struct buffer message = {0};
     wire_add_number(&message, FUNCTION_ID, known->number);
-    wire_add_number(&message, FUNCTION_NAME, pprof_define_string(definitions, function->name));
+    wire_add_number(&message, FUNCTION_NAME, pprof_define_string(definitions, buffer_text(&name)));
     wire_add_number(&message, FUNCTION_FILE, file_index);
     wire_add_number(&message, FUNCTION_START_LINE, file == function->file ? function->line : 0);
     wire_move_bytes(&definitions->output, PROFILE_FUNCTION, &message);

@@ -4,6 +4,8 @@
 #include "formats/foreign_code.h"
 #include "formats/pprof/schema.h"
 #include "profile/gap.h"
+#include "profile/level.h"
+#include "profile/namesakes.h"
 #include "symbols/names.h"
 #include "symbols/printed_names.h"
 
@@ -55,8 +57,15 @@ static bool read_function(struct pprof_locations *locations, size_t position,
         function->kind = CODE_PYTHON;
     bool is_bare = locations->names_are_bare || function->kind == CODE_PYTHON ||
                    ends_with(function->file, ".go");
-    function->name = is_bare ? name_bounded(strings, function->name)
-                             : printed_name_bare(strings, function->name);
+    if (locations->names_are_bare) {
+        const char *origin = function_origin(locations->code.reading->profile, function);
+        function->name =
+            string_pool_add(strings, function->name, length_without_origin(function->name, origin));
+    }
+    if (is_bare)
+        function->name = name_bounded(strings, function->name);
+    else
+        function_set_name(function, printed_name_parts(strings, function->name));
     if (function->kind == CODE_PYTHON || function->gap)
         function->module = 0;
     return true;

@@ -1,6 +1,7 @@
 #include "formats/recording/decode.h"
 
 #include "profile/field.h"
+#include "profile/kept_sources.h"
 #include "profile/level.h"
 
 void decoder_init(struct decoder *decoder, struct profile *profile)
@@ -122,6 +123,12 @@ static void decode_module(struct decoder *decoder, struct cursor *record)
                 profile_add_module_variant(decoder->profile, path, build_id, variant));
 }
 
+static void decode_distinction(struct decoder *decoder, struct cursor *record)
+{
+    decoder->signature = string_pool_intern(&decoder->profile->strings, cursor_string(record));
+    decoder->variant = string_pool_intern(&decoder->profile->strings, cursor_string(record));
+}
+
 static void decode_function(struct decoder *decoder, struct cursor *record)
 {
     struct function function = {.kind = read_up_to(record, CODE_JIT)};
@@ -131,6 +138,8 @@ static void decode_function(struct decoder *decoder, struct cursor *record)
     function.line = read_u32(record);
     function.role = read_up_to(record, ROLE_GLUE);
     function.gap = read_up_to(record, GAP_COUNT - 1);
+    function.signature = TAKE(decoder->signature);
+    function.variant = TAKE(decoder->variant);
     vector_push(&decoder->functions, profile_add_function(decoder->profile, &function));
 }
 
@@ -175,6 +184,23 @@ static void decode_stack(struct decoder *decoder, struct cursor *record)
     vector_push(&decoder->stacks, profile_add_stack(decoder->profile, caller, frame));
 }
 
+static void decode_source(struct decoder *decoder, struct cursor *record)
+{
+    struct kept_source source = {.path = cursor_string(record)};
+    source.version = cursor_uleb(record);
+    source.line_count = read_up_to(record, (uint32_t)(cursor_remaining(record) / 2));
+    AUTO_FREE struct kept_line *lines = allocate(source.line_count, sizeof *lines);
+    for (uint32_t i = 0, number = 0; i < source.line_count; i++) {
+        uint32_t step = read_up_to(record, UINT32_MAX - number);
+        record->failed |= !step;
+        number += step;
+        lines[i] = (struct kept_line){number, cursor_string(record)};
+    }
+    source.lines = lines;
+    if (!record->failed)
+        profile_add_kept_source(decoder->profile, &source);
+}
+
 void decode_definition(struct decoder *decoder, uint64_t tag, struct cursor *record)
 {
     static void (*const decoders[])(struct decoder *, struct cursor *) = {
@@ -182,7 +208,8 @@ void decode_definition(struct decoder *decoder, uint64_t tag, struct cursor *rec
         [TAG_PROCESS] = decode_process,   [TAG_THREAD] = decode_thread,
         [TAG_MODULE] = decode_module,     [TAG_FUNCTION] = decode_function,
         [TAG_FRAME] = decode_frame,       [TAG_FRAME_NAME] = decode_frame_name,
-        [TAG_STACK] = decode_stack,
+        [TAG_STACK] = decode_stack,       [TAG_DISTINCTION] = decode_distinction,
+        [TAG_SOURCE] = decode_source,
     };
     if (tag < COUNT_OF(decoders))
         decoders[tag](decoder, record);

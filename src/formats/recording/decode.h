@@ -14,6 +14,7 @@ struct decoder {
     struct profile *profile;                                               /* borrowed */
     id_list types, processes, threads, modules, functions, frames, stacks; /* by the file's id */
     VECTOR(struct location) locations;
+    const char *signature, *variant; /* for the next function; the profile's, or NULL */
 };
 
 void decoder_init(struct decoder *decoder, struct profile *profile);

@@ -103,12 +103,22 @@ static void encode_module(struct buffer *out, const struct module *module)
     end_part(out, start);
 }
 
+static void encode_distinction(struct buffer *out, const struct function *function)
+{
+    size_t start = begin_record(out, TAG_DISTINCTION);
+    add_text(out, function->signature);
+    add_text(out, function->variant);
+    end_part(out, start);
+}
+
 static void encode_function(struct buffer *out, const struct function *function)
 {
+    if (*function->signature || *function->variant)
+        encode_distinction(out, function);
     size_t start = begin_record(out, TAG_FUNCTION);
     buffer_add_uleb(out, function->kind);
     buffer_add_uleb(out, function->module);
-    add_text(out, function->name);
+    add_text(out, function->bare_name);
     add_text(out, function->file);
     buffer_add_uleb(out, function->line);
     buffer_add_uleb(out, function->role);
@@ -157,6 +167,19 @@ static void encode_stack(struct buffer *out, const struct profile *profile, size
     end_part(out, start);
 }
 
+static void encode_source(struct buffer *out, const struct kept_source *source)
+{
+    size_t start = begin_record(out, TAG_SOURCE);
+    add_text(out, source->path);
+    buffer_add_uleb(out, source->version);
+    buffer_add_uleb(out, source->line_count);
+    for (uint32_t i = 0; i < source->line_count; i++) {
+        buffer_add_uleb(out, source->lines[i].number - (i ? source->lines[i - 1].number : 0));
+        add_text(out, source->lines[i].text);
+    }
+    end_part(out, start);
+}
+
 bool encode_next_definition(struct buffer *chunk, const struct profile *profile,
                             struct watermarks *done)
 {
@@ -178,6 +201,8 @@ bool encode_next_definition(struct buffer *chunk, const struct profile *profile,
         encode_frame_name(chunk, profile, profile->named_frames.items[done->named_frames++]);
     else if (done->stacks < profile->stacks.count)
         encode_stack(chunk, profile, done->stacks++);
+    else if (done->sources < profile->kept_sources.count)
+        encode_source(chunk, &profile->kept_sources.items[done->sources++]);
     else
         return false;
     return true;

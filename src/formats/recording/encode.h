@@ -7,6 +7,7 @@
 /* How many rows of each table of a profile have been encoded. */
 struct watermarks {
     size_t properties, types, processes, threads, modules, functions, frames, named_frames, stacks;
+    size_t sources;
 };
 
 /* For a new file: row 0 of most tables is implied. */

@@ -36,6 +36,8 @@ enum definition_tag {
     TAG_FRAME = 6,
     TAG_FRAME_NAME = 7,
     TAG_STACK = 8,
+    TAG_DISTINCTION = 9, /* of the function that follows */
+    TAG_SOURCE = 10,
 };
 
 enum type_bits {

@@ -1,6 +1,7 @@
 #include "runtimes/python/codes.h"
 
 #include "abi/python_object.h"
+#include "abi/python_variant.h"
 #include "base/buffer.h"
 #include "runtimes/python/line_table.h"
 
@@ -147,7 +148,11 @@ frame_id python_codes_frame(struct python_codes *codes, struct profile *profile,
     union map_value *known =
         map_insert(&code->frames, key_of_pair(entry->kind, (uint32_t)entry->instruction));
     if (!known->number) {
+        struct python_variant variant =
+            python_variant_of(code->name, code->file, code->line_table, code->line_table_size,
+                              code->line_table_format == LINES_BY_LOCATION);
         struct function function = {.kind = CODE_PYTHON,
+                                    .variant = variant.text,
                                     .name = code->name,
                                     .file = code->file,
                                     .line = (uint32_t)code->first_line};

@@ -1,6 +1,7 @@
 #include "ui/browser/cost_tree.h"
 
 #include "base/hash.h"
+#include "base/map.h"
 #include "profile/level.h"
 
 uint64_t key_of_text(uint64_t seed, const char *text)
@@ -13,7 +14,9 @@ uint64_t key_of_function(const struct profile *profile, function_id id)
     const struct function *function = &profile->functions.items[id];
     const struct module *module = &profile->modules.items[function->module];
     uint64_t key = key_of_text(key_of_text(module->variant, module->path), module->build_id);
-    return key_of_text(key_of_text(hash_mix(key, function->kind), function->name), function->file);
+    key = hash_mix(key, key_of_pair(function->kind, identifying_line(function)));
+    key = key_of_text(key_of_text(key, function->signature), function->variant);
+    return key_of_text(key_of_text(key, function->bare_name), function->file);
 }
 
 struct builder {
