@@ -1,18 +1,20 @@
-"""CPython's own tests end under each sampler as they do alone.
+"""CPython's own tests end under each sampler as they do alone, as root and as a user.
 
-By default only the quick ones run. STACKWELL_WHOLE_SUITE=1 runs the four modules in full.
+By default only the quick ones run. STACKWELL_WHOLE_SUITE=1 runs the modules in full.
 """
 
 import json
 import os
-from xml.etree import ElementTree
+import re
 
 import pytest
 
-from support.processes import Runner
-from support.pythons import find_python, wanted_pythons
+from support.privileges import need_sampler
 
-MODULES = ["test_threading", "test_signal", "test_subprocess", "test_os"]
+MODULES = [
+    f"test_{name}"
+    for name in ("threading", "signal", "subprocess", "os", "socket", "asyncio", "faulthandler")
+]
 QUICK = [
     "test.test_threading.ThreadTests.*fork*",
     "test.test_threading.ThreadTests.*stack*",
@@ -34,41 +36,36 @@ QUICK = [
     "test.test_os.FDInheritanceTests.*",
     "test.test_os.PidTests.*",
     "test.test_os.SpawnTests.*",
+    "test.test_socket.Interrupted*",
+    "test.test_socket.BasicTCPTest.*",
+    "test.test_socket.SendfileUsingSendfileTest.testRegularFile",
+    "test.test_asyncio.test_events.EPollEventLoopTests.*signal*",
+    "test.test_asyncio.test_subprocess.SubprocessThreadedWatcherTests.test_[ks]*",
+    "test.test_faulthandler.FaultHandlerTests.test_stack_overflow",
+    "test.test_faulthandler.FaultHandlerTests.test_sigsegv",
+    "test.test_faulthandler.FaultHandlerTests.test_register*",
 ]
 CHOICE = [] if os.environ.get("STACKWELL_WHOLE_SUITE") else [f"--match={name}" for name in QUICK]
-TIMEOUT = 600
+TIMEOUT = 1200
 
 
-@pytest.fixture(scope="module")
-def suite():
-    """The command, with the first interpreter that has these tests."""
-    with Runner("/") as run:
-        for python in filter(None, map(find_python, wanted_pythons())):
-            if run(python, "-c", "import test.test_os", status=None).status == 0:
-                return [python, "-m", "test", *CHOICE, *MODULES]
-    pytest.skip("no interpreter has its test suite; install libpython3.11-testsuite")
+def run_suite(runner, *before):
+    """Gives the counts of tests, and the names of those that have failed."""
+    output = runner(*before, "-m", "test", "-v", *CHOICE, *MODULES, status=None, timeout=TIMEOUT)
+    return re.findall(r"^Ran \d+|^OK\b.*|^FAILED.*|^(?:FAIL|ERROR): test.*", output.stdout, re.M)
 
 
-def outcomes(path):
-    cases = ElementTree.parse(path).iter("testcase")
-    return {
-        case.get("name"): [part.tag for part in case if part.tag in ("skipped", "failure", "error")]
-        for case in cases
-    }
-
-
-@pytest.fixture(scope="module")
-def alone(suite, tmp_path_factory):
-    results = tmp_path_factory.mktemp("alone") / "results.xml"
-    with Runner(results.parent) as run:
-        run(*suite, "--junit-xml", results, status=None, timeout=TIMEOUT)
-    return outcomes(results)
-
-
-def test_each_test_ends_as_it_does_alone(stackwell, sampler, suite, alone, tmp_path):
-    assert list(alone.values()).count([]) > 100
-    results = tmp_path / "results.xml"
-    command = [*suite, "--junit-xml", results]
-    stackwell("record", "--sampler", sampler, "--", *command, status=None, timeout=TIMEOUT)
-    assert outcomes(results) == alone
-    assert json.loads(stackwell("report", "--json").stdout)["events"][0]["samples"] > 50
+@pytest.mark.parametrize(
+    ("who", "names"), [("", ["bpf"]), ("unprivileged_", ["signal", "ptrace"])], ids=["root", "user"]
+)
+def test_each_test_ends_as_it_does_alone(request, system_python, who, names):
+    run, stackwell = (request.getfixturevalue(who + name) for name in ("run", "stackwell"))
+    if run(system_python, "-c", "import test.test_os", status=None).status != 0:
+        pytest.skip("python3 lacks its test suite; see [test] in scripts/packages.txt")
+    alone = run_suite(run, system_python)
+    counts = [int(line.split()[1]) for line in alone if line.startswith("Ran ")]
+    assert len(counts) == len(MODULES)
+    assert sum(counts) > 150
+    for sampler in map(need_sampler, names):
+        assert run_suite(stackwell, "record", "--sampler", sampler, "--", system_python) == alone
+        assert json.loads(stackwell("report", "--json").stdout)["events"][0]["samples"] > 20

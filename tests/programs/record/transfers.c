@@ -1,6 +1,7 @@
 /*
  * transfers KIND SECONDS: moves large blocks with one kind of call, for that much CPU time, and
- * prints how many calls ended short. It aborts if a byte is lost or comes twice.
+ * prints how many calls ended short. It aborts if a byte is lost or comes twice. With 0 seconds it
+ * goes on until there is a file named "end".
  */
 #define _GNU_SOURCE
 #undef NDEBUG
@@ -37,6 +38,11 @@ static int file, copy;
 static bool is(const char *name)
 {
     return strcmp(kind, name) == 0;
+}
+
+static bool goes_on(double seconds)
+{
+    return seconds ? thread_seconds() < seconds : access("end", F_OK) != 0;
 }
 
 /* Of unequal sizes, and some of them empty. */
@@ -137,7 +143,7 @@ static int between_processes(double seconds)
         setitimer(ITIMER_REAL, &(struct itimerval){{0, 700}, {0, 700}}, NULL);
     }
     int cut = 0;
-    for (size_t phase = 0; thread_seconds() < seconds;) {
+    for (size_t phase = 0; goes_on(seconds);) {
         ssize_t size = is("datagram") ? write(ends[1], pattern, PERIOD) : give(ends[1], phase);
         cut += size != (is("datagram") ? PERIOD : SIZE);
         phase = (phase + (size_t)(size > 0 ? size : 0)) % PERIOD;
@@ -161,7 +167,7 @@ KEEP int main(__attribute__((unused)) int count, char **arguments)
     int cut = 0;
     if (is("zero") || is("urandom") || is("readv") || is("getrandom") || is("copy")) {
         int device = open(is("urandom") ? "/dev/urandom" : "/dev/zero", O_RDONLY);
-        while (thread_seconds() < seconds)
+        while (goes_on(seconds))
             cut += alone(device) != SIZE;
     } else {
         cut = between_processes(seconds);
