@@ -334,8 +334,9 @@ void generator_describe(struct generator *generator, uint64_t address, uint64_t 
     if (!region->piece && is_in_foreign_file && jit_process_list_file(process, path, region->bias))
         region->piece = jit_process_find(process, address, time);
     region->needs_plan = true;
-    if (!region->piece && region->is_generated && examines_code(process))
-        region->code = live_code_before(&process->live_code, address + 1);
+    if (!region->piece && region->is_generated && process->has_facts &&
+        (!runtime || examines_code(process)))
+        region->code = live_code_excerpt(&process->live_code, address + 1);
     if (!region->piece)
         return;
     region->is_generated = true;
@@ -375,9 +376,44 @@ static const struct frame_shape *shape_at(const struct generator *generator,
     return shape && (shape->size || shape->is_linked) ? shape : NULL;
 }
 
-void generator_plan_step(const struct generator *generator, const struct architecture *architecture,
-                         const struct position *position, const struct jit_piece *callee,
-                         struct step_plan *plan)
+/* In a prologue or an epilogue, the frame pointer is the caller's. */
+static void plan_for_unlinked_leaf(struct live_code *code, const struct step *step,
+                                   struct step_plan *plan)
+{
+    const struct architecture *architecture = step->architecture;
+    if (step->position->is_return || !architecture->unlinked_frame_size)
+        return;
+    uint64_t address = step->position->registers.pc;
+    uint32_t size = architecture->unlinked_frame_size(
+        &(struct code_place){.code = live_code_excerpt(code, address), .address = address});
+    if (size)
+        step_plan_add_size(plan, size, 0);
+}
+
+/* Only some runtimes are known to keep frame pointers. Numba and CPython's JIT do not. */
+static void plan_for_unlisted(struct jit_process *process, const struct address_space *space,
+                              const struct step *step, struct step_plan *plan)
+{
+    const struct position *position = step->position;
+    const struct region *region =
+        address_space_find(space, position->registers.pc - position->is_return);
+    plan->doubts_frame_pointer = !process->runtime || process->may_omit_frame_pointers;
+    if (!process->has_facts || !region || examines_code(process))
+        return;
+    if (process->runtime) {
+        plan_for_unlinked_leaf(&process->live_code, step, plan);
+        return;
+    }
+    struct step_attempt attempt =
+        live_code_step(&process->live_code, (struct address_range){region->start, region->end},
+                       position->registers.pc, position->is_return);
+    if (attempt.rules)
+        plan->attempts[plan->count++] = attempt;
+}
+
+void generator_plan_step(const struct generator *generator, const struct address_space *space,
+                         const struct architecture *architecture, const struct position *position,
+                         const struct jit_piece *callee, struct step_plan *plan)
 {
     const struct code_region *region = &position->region;
     const struct image *image = region->image;
@@ -389,6 +425,10 @@ void generator_plan_step(const struct generator *generator, const struct archite
         .image_state = image ? image->runtime_state : NULL,
         .all_code_is_listed = generator && lists_all_of(generator->process, image, region->bias),
     };
+    if (generator && region->is_generated && !region->piece)
+        plan_for_unlisted(generator->process, space, &step, plan);
+    /* Up to 3.13, the trampolines of `python -X perf` have no frame pointer. */
+    plan->doubts_frame_pointer |= region->piece && region->piece->name.kind == CODE_PYTHON;
     if (region->is_generated)
         plan_by_shape(step.shape, position->registers.known >> architecture->frame_pointer & 1,
                       plan);

@@ -51,9 +51,9 @@ struct generator *generated_code_of(const struct generated_code *code, int32_t p
 void generator_describe(struct generator *generator, uint64_t address, uint64_t time,
                         struct code_region *region);
 /* `generator` and `callee` may be NULL. */
-void generator_plan_step(const struct generator *generator, const struct architecture *architecture,
-                         const struct position *position, const struct jit_piece *callee,
-                         struct step_plan *plan);
+void generator_plan_step(const struct generator *generator, const struct address_space *space,
+                         const struct architecture *architecture, const struct position *position,
+                         const struct jit_piece *callee, struct step_plan *plan);
 /* For a frame in a region that is generated. */
 frame_id generator_add_frame(struct generator *generator, const struct native_frame *native,
                              uint64_t time);

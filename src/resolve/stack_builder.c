@@ -123,8 +123,8 @@ static void plan_step(struct code_finder *finder, const struct position *positio
                       const struct jit_piece *callee, struct step_plan *plan)
 {
     const struct build *build = CONTAINER_OF(finder, struct build, finder);
-    generator_plan_step(build->generator, build->builder->unwinder.architecture, position, callee,
-                        plan);
+    generator_plan_step(build->generator, &build->process->space,
+                        build->builder->unwinder.architecture, position, callee, plan);
 }
 
 /* Whether a frame is part of an interpreter whose Python frames stand in for it. */
@@ -199,6 +199,18 @@ static bool add_native_frame(const struct build *build, const struct native_fram
         vector_push(&builder->frames, native->site ? frame_of_site(builder, native)
                                                    : intern_native_frame(builder, native));
     return true;
+}
+
+/* It is hidden as the loop is, so that its Python function has the time. */
+static void add_python_jit_frame(struct stack_builder *builder, const struct native_frame *native)
+{
+    struct function function = {.kind = CODE_JIT,
+                                .module = native->image->module,
+                                .name = "[CPython JIT]",
+                                .role = ROLE_PLUMBING};
+    struct location location = {.function = profile_add_function(builder->profile, &function)};
+    struct frame frame = {.kind = CODE_JIT, .locations = &location, .location_count = 1};
+    vector_push(&builder->frames, profile_add_frame(builder->profile, &frame));
 }
 
 static bool add_python_frames(const struct build *build, const struct python_span *span)
@@ -278,10 +290,16 @@ static enum gap add_user_frames(struct build *build)
                            &capture->registers, &capture->memory))
         gap = GAP_NONE;
     bool has_python = interleave_python(build, gap == GAP_NONE);
-    for (size_t i = 0; i < builder->unwinder.frames.count; i++)
-        if ((has_python && !add_python_frames(build, &builder->python.spans.items[i])) ||
-            !add_native_frame(build, &builder->unwinder.frames.items[i]))
+    for (size_t i = 0; i < builder->unwinder.frames.count; i++) {
+        const struct native_frame *native = &builder->unwinder.frames.items[i];
+        const struct python_span *span = has_python ? &builder->python.spans.items[i] : NULL;
+        if (span && !add_python_frames(build, span))
             return GAP_TOO_MANY_FRAMES;
+        if (span && span->is_jit)
+            add_python_jit_frame(builder, native);
+        else if (!add_native_frame(build, native))
+            return GAP_TOO_MANY_FRAMES;
+    }
     if (capture->flags & CAPTURE_FOREIGN_ABI)
         return GAP_NO_RULES;
 

@@ -213,6 +213,7 @@ void jit_process_catch_up(struct jit_process *process, uint64_t time)
     if (runtime && runtime->refresh)
         runtime->refresh(process);
     process->read_until = is_live(process) ? jit_process_now(process) : time + ARCHIVE_INTERVAL;
+    process->live_code.time = process->read_until;
     if (!process->dump || process->announced_dump)
         open_dump(process, false);
     read_list(process, process->dump);

@@ -60,7 +60,8 @@ struct jit_process {
     char *folder;            /* of its lists */
     bool removes_lists;      /* they exist only because we asked */
     bool all_code_is_listed; /* but for the runtime's own stubs */
-    char *fault;             /* a note on why names are missing, with the remedy */
+    bool may_omit_frame_pointers;
+    char *fault; /* a note on why names are missing, with the remedy */
     /* A jitdump that we write of what the runtime reports. It lags behind the code. */
     struct jit_file *relayed;
     uint64_t relayed_until; /* it has all code that was compiled before this time */

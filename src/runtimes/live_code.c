@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 #define MAPPINGS_INTERVAL (20 * MILLISECOND)
+/* Following instructions may take this long, and then a share of the time that has passed. */
+#define FIRST_ALLOWANCE (200 * MILLISECOND)
 
 enum {
     PIECE_SIZE_MAX = 1 << 20,
@@ -17,20 +19,45 @@ enum {
     /* No page is smaller, so each block can be read either whole or not at all. */
     BLOCK_SIZE = 4096,
     BLOCKS_EACH_SIDE = 2,
+    WINDOWS_MAX = 256,
+    /* How far a function may reach that does not return within a window. */
+    LARGE_FUNCTION_REACH = 256 << 10,
     CALL_SIZE_MAX = 8,
+    EXCERPT_SIZE = 64,
+    TIME_SHARE_INVERSE = 20,
 };
 
 struct place {
-    bool has_before, has_shape;
-    uint8_t before[CALL_SIZE_MAX];
+    bool was_read, has_shape;
+    bool is_in_doubt; /* it was replaced since the reading before, so a sample may be of either code
+                       */
+    uint64_t read_at;
+    struct cursor excerpt; /* over `bytes` */
+    uint8_t bytes[EXCERPT_SIZE];
     struct frame_shape shape;
+    /* By whether it is a return address. */
+    bool was_followed[2];
+    struct step_attempt steps[2];
 };
+
+/* A block with those on each side, as far as they could be read. */
+struct window {
+    struct cursor code; /* over `room` */
+    uint8_t room[(2 * BLOCKS_EACH_SIDE + 1) * BLOCK_SIZE];
+};
+
+static void free_values(struct map *map)
+{
+    map_for_each (entry, map)
+        free(entry->value.pointer);
+    map_free(map);
+}
 
 void live_code_forget_places(struct live_code *code)
 {
-    map_for_each (entry, &code->places)
-        free(entry->value.pointer);
-    map_free(&code->places);
+    free_values(&code->places);
+    free_values(&code->windows);
+    arena_free(&code->rules);
 }
 
 void live_code_free(struct live_code *code)
@@ -111,6 +138,56 @@ static struct cursor read_around(struct live_code *code, uint64_t address, uint8
     return (struct cursor){.bytes = room + start, .size = end - start, .origin = origin + start};
 }
 
+static struct cursor kept_window(const struct live_code *code, uint64_t address)
+{
+    const struct window *window = map_pointer(&code->windows, address / BLOCK_SIZE);
+    return window ? window->code : (struct cursor){0};
+}
+
+/* As it is now or, if it is gone, as it was last read. */
+static struct cursor window_around(struct live_code *code, uint64_t address)
+{
+    AUTO_FREE struct window *window = allocate(1, sizeof *window);
+    window->code = read_around(code, address, window->room);
+    if (window->code.size) {
+        if (code->windows.count == WINDOWS_MAX)
+            free_values(&code->windows);
+        union map_value *kept = map_insert(&code->windows, address / BLOCK_SIZE);
+        free(kept->pointer);
+        kept->pointer = TAKE(window);
+    }
+    return kept_window(code, address);
+}
+
+static struct cursor part_of(struct cursor bytes, uint64_t start, uint64_t size)
+{
+    struct cursor rest = cursor_at(&bytes, start - bytes.origin);
+    return cursor_slice(&rest, min_u64(size, cursor_remaining(&rest)));
+}
+
+/* The blocks before and after the address's own may be absent. */
+static struct cursor read_excerpt(struct live_code *code, uint64_t address, uint8_t *room)
+{
+    uint64_t start = address - CALL_SIZE_MAX;
+    uint64_t end = start + EXCERPT_SIZE;
+    if (!read_bytes(code, start, room, EXCERPT_SIZE)) {
+        uint64_t block = address - address % BLOCK_SIZE;
+        start = max_u64(start, block);
+        end = min_u64(end, block + BLOCK_SIZE);
+        if (end - start >= EXCERPT_SIZE || !read_bytes(code, start, room, (size_t)(end - start)))
+            return (struct cursor){0};
+    }
+    return (struct cursor){.bytes = room, .size = (size_t)(end - start), .origin = start};
+}
+
+/* Whether the bytes have the excerpt of a place, and so are the same code. */
+static bool has_place(struct cursor bytes, const struct place *place)
+{
+    struct cursor part = part_of(bytes, place->excerpt.origin, place->excerpt.size);
+    return part.size && part.size == place->excerpt.size &&
+           memcmp(part.bytes, place->bytes, part.size) == 0;
+}
+
 static struct frame_shape shape_of(const struct architecture *architecture,
                                    const struct rule_set *rules)
 {
@@ -129,6 +206,17 @@ static struct frame_shape shape_of(const struct architecture *architecture,
     return shape;
 }
 
+/* Zeros were no code, and operands farther on may be patched. */
+static bool has_replaced(struct cursor excerpt, struct cursor before)
+{
+    struct cursor old = part_of(before, excerpt.origin, 2 * (uint64_t)CALL_SIZE_MAX);
+    for (size_t i = 0; i < min_u64(old.size, excerpt.size); i++)
+        if (old.bytes[i] && old.bytes[i] != excerpt.bytes[i])
+            return true;
+    return false;
+}
+
+/* Runtimes put new code in the place of old. */
 static struct place *place_at(struct live_code *code, uint64_t address)
 {
     if (code->places.count == PLACES_MAX)
@@ -136,17 +224,83 @@ static struct place *place_at(struct live_code *code, uint64_t address)
     union map_value *slot = map_insert(&code->places, address);
     if (!slot->pointer)
         slot->pointer = allocate(1, sizeof(struct place));
-    return slot->pointer;
+    struct place *place = slot->pointer;
+    if (place->was_read && place->read_at == code->time)
+        return place;
+
+    uint8_t room[EXCERPT_SIZE];
+    struct cursor now = read_excerpt(code, address, room);
+    if (!now.size && !place->excerpt.size)
+        now = part_of(kept_window(code, address), address - CALL_SIZE_MAX, EXCERPT_SIZE);
+    place->is_in_doubt = false;
+    if (now.size && !has_place(now, place)) {
+        struct cursor before = place->excerpt.size ? place->excerpt : kept_window(code, address);
+        *place = (struct place){.excerpt = now, .is_in_doubt = has_replaced(now, before)};
+        place->excerpt.bytes = memcpy(place->bytes, now.bytes, now.size);
+    }
+    place->was_read = true;
+    place->read_at = code->time;
+    return place;
 }
 
-struct cursor live_code_before(struct live_code *code, uint64_t address)
+struct cursor live_code_excerpt(struct live_code *code, uint64_t address)
+{
+    return place_at(code, address)->excerpt;
+}
+
+static struct code_place place_in(struct cursor bytes, uint64_t address, bool is_return)
+{
+    return (struct code_place){.architecture = architecture_of_host(),
+                               .code = bytes,
+                               .address = address,
+                               .is_return = is_return,
+                               .uncovered = {bytes.origin, bytes.origin + bytes.size}};
+}
+
+static bool follow(struct code_place place, enum tail_calls tail_calls, const struct place *known,
+                   struct rule_set *rules)
+{
+    place.tail_calls = tail_calls;
+    return has_place(place.code, known) && place.architecture->follow_to_return(&place, rules);
+}
+
+static struct step_attempt find_step(struct live_code *code, struct address_range mapping,
+                                     const struct place *known, uint64_t address, bool is_return)
+{
+    struct rule_set rules;
+    struct code_place near = place_in(window_around(code, address), address, is_return);
+    bool returns = follow(near, TAIL_CALLS_NONE, known, &rules);
+    if (!returns) {
+        uint64_t start = address - min_u64(address - mapping.start, LARGE_FUNCTION_REACH);
+        uint64_t end = address + min_u64(mapping.end - address, LARGE_FUNCTION_REACH);
+        struct cursor wide = live_code_read(code, start, end - start);
+        returns = follow(place_in(wide, address, is_return), TAIL_CALLS_NONE, known, &rules);
+        free((void *)wide.bytes);
+    }
+    if (!returns && !follow(near, TAIL_CALLS_INDIRECT, known, &rules))
+        return (struct step_attempt){0};
+    return (struct step_attempt){.way = STEP_BY_RULES,
+                                 .rules = site_new(&code->rules, SITE_INFERRED, &rules),
+                                 .checks_alignment = !returns};
+}
+
+struct step_attempt live_code_step(struct live_code *code, struct address_range mapping,
+                                   uint64_t address, bool is_return)
 {
     struct place *known = place_at(code, address);
-    if (!known->has_before)
-        read_bytes(code, address - CALL_SIZE_MAX, known->before, CALL_SIZE_MAX);
-    known->has_before = true;
-    return (struct cursor){
-        .bytes = known->before, .size = CALL_SIZE_MAX, .origin = address - CALL_SIZE_MAX};
+    if (known->is_in_doubt)
+        return (struct step_attempt){0};
+    code->first_time = code->first_time ?: code->time;
+    uint64_t passed = code->time - min_u64(code->time, code->first_time);
+    if (!known->was_followed[is_return] && known->excerpt.size &&
+        architecture_of_host()->follow_to_return &&
+        code->time_spent < FIRST_ALLOWANCE + passed / TIME_SHARE_INVERSE) {
+        uint64_t began = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+        known->steps[is_return] = find_step(code, mapping, known, address, is_return);
+        known->was_followed[is_return] = true;
+        code->time_spent += clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - began;
+    }
+    return known->steps[is_return];
 }
 
 const struct frame_shape *live_code_shape(struct live_code *code,
@@ -157,13 +311,7 @@ const struct frame_shape *live_code_shape(struct live_code *code,
     if (known->has_shape)
         return &known->shape;
     known->has_shape = true;
-    uint8_t room[(2 * BLOCKS_EACH_SIDE + 1) * BLOCK_SIZE];
-    struct code_place place = {.architecture = architecture,
-                               .code = read_around(code, address, room),
-                               .address = address,
-                               .is_return = is_return};
-    place.uncovered =
-        (struct address_range){place.code.origin, place.code.origin + place.code.size};
+    struct code_place place = place_in(window_around(code, address), address, is_return);
     struct rule_set rules;
     if (place.code.size && architecture->infer_rules(&place, &rules) == INFERRED_RULES &&
         !rules.signal_frame)

@@ -14,6 +14,13 @@
 #include "unwind/frame_shape.h"
 #include "unwind/rules.h"
 
+/* The jumps that are taken for the end of a function. */
+enum tail_calls {
+    TAIL_CALLS_OUTWARD,  /* those out of the uncovered space */
+    TAIL_CALLS_NONE,     /* in an excerpt of generated code, whose bounds mean nothing */
+    TAIL_CALLS_INDIRECT, /* there, for want of a return; such a jump may also be a switch */
+};
+
 /* A place in the code of one binary that no unwind entry covers. */
 struct code_place {
     const struct architecture *architecture;
@@ -22,6 +29,7 @@ struct code_place {
     uint64_t address;               /* with the Thumb bit, in Thumb code */
     bool is_return;                 /* a callee will return to `address` */
     struct address_range uncovered; /* the space between the neighbouring entries */
+    enum tail_calls tail_calls;
 };
 
 enum inference {
@@ -71,6 +79,10 @@ struct architecture {
     uint64_t (*find_cold_code)(struct cursor function);
     /* For generated code, whose frames are otherwise taken to be linked. May be NULL. */
     void (*find_frame_shapes)(struct cursor function, struct frame_shapes *shapes);
+    /* For generated code at a place of which only an excerpt is known. These may be NULL. */
+    bool (*follow_to_return)(const struct code_place *place, struct rule_set *rules);
+    /* The frame's size if it is just about to be linked or has just been unlinked; otherwise 0. */
+    uint32_t (*unlinked_frame_size)(const struct code_place *place);
 };
 
 extern const struct architecture architecture_x86_64, architecture_aarch64, architecture_arm;

@@ -4,8 +4,11 @@
 
 enum {
     RED_ZONE_SIZE = 128,
+    CALL_ALIGNMENT = 16,
     /* The largest frame of a start-up function that is searched for its return address. */
     START_UP_FRAME_WORDS = 32,
+    /* The largest frame whose doubtful frame pointer is checked. */
+    DOUBTED_FRAME_WORDS = 512,
 };
 
 static enum evaluation apply_rule(const struct walk *walk, const struct rule *rule,
@@ -151,17 +154,58 @@ static enum evaluation apply_shape(const struct walk *walk, struct frame_shape s
     return !shape.saved_at && pointer - low < shape.size ? EVALUATION_INVALID : EVALUATED;
 }
 
-/* A size is easily wrong where a frame pointer is not, so it needs more of a proof. */
-static bool is_plausible(const struct walk *walk, enum step_way way, const struct position *caller)
+static bool follows_call(const struct walk *walk, const struct position *caller)
 {
     const struct code_region *region = &caller->region;
     if (caller->site)
         return caller->site->can_be_returned_to;
-    if (way == STEP_BY_FRAME_POINTER)
-        return true;
     return region->code.size
                ? walk->unwinder->architecture->follows_call(region->code, caller->registers.pc)
                : region->piece != NULL;
+}
+
+static bool may_be_return_address(const struct walk *walk, uint64_t word, struct position *found)
+{
+    *found = (struct position){.registers.pc = word, .is_return = true};
+    return locate(walk, found) &&
+           ((!found->site && !found->region.code.size) || follows_call(walk, found));
+}
+
+/*
+ * Code that has not linked a frame has an outer function's frame pointer, and following it would
+ * drop callers unnoticed. Its own return address then comes before the record's, on the stack or in
+ * the link register.
+ */
+static bool may_skip_callers(const struct walk *walk, const struct position *callee,
+                             const struct position *caller)
+{
+    const struct architecture *architecture = walk->unwinder->architecture;
+    struct position found;
+    uint64_t word;
+    if (architecture->link_register &&
+        register_get(&callee->registers, architecture->link_register, &word) &&
+        may_be_return_address(walk, word, &found) && found.site &&
+        found.registers.pc != caller->registers.pc)
+        return true;
+    uint64_t slot = stack_pointer(walk, callee);
+    uint64_t record = callee->registers.value[architecture->frame_pointer];
+    if (record - slot > (uint64_t)DOUBTED_FRAME_WORDS * architecture->word_size)
+        return true;
+    for (; slot < record; slot += architecture->word_size)
+        if (stack_read(walk->memory, slot, architecture->word_size, &word) &&
+            may_be_return_address(walk, word, &found))
+            return true;
+    return false;
+}
+
+/* A size is easily wrong where a frame pointer is not, so it needs more of a proof. */
+static bool is_plausible(const struct walk *walk, const struct step_plan *plan, enum step_way way,
+                         const struct position *callee, const struct position *caller)
+{
+    if (way != STEP_BY_FRAME_POINTER)
+        return follows_call(walk, caller);
+    return (!caller->site || caller->site->can_be_returned_to) &&
+           !(plan->doubts_frame_pointer && may_skip_callers(walk, callee, caller));
 }
 
 /*
@@ -189,8 +233,8 @@ static enum gap attempt_step(const struct walk *walk, const struct step_plan *pl
     enum evaluation status =
         attempt->way == STEP_BY_SIZE
             ? apply_shape(walk, attempt->shape, &callee->registers, &caller->registers)
-            : apply_site(walk, walk->unwinder->frame_pointer_site, &callee->registers,
-                         &caller->registers);
+            : apply_site(walk, attempt->rules ?: walk->unwinder->frame_pointer_site,
+                         &callee->registers, &caller->registers);
     const struct architecture *architecture = walk->unwinder->architecture;
     if (status == EVALUATED && plan->stack_pointer_slot &&
         !stack_read(walk->memory,
@@ -203,8 +247,10 @@ static enum gap attempt_step(const struct walk *walk, const struct step_plan *pl
                    : GAP_NO_RULES;
     caller->is_return = !plan->caller_was_interrupted;
     bool rises = stack_pointer(walk, caller) > stack_pointer(walk, callee);
+    if (attempt->checks_alignment && stack_pointer(walk, caller) % CALL_ALIGNMENT)
+        return GAP_NO_RULES;
     if (!(rises || plan->may_switch_stacks) || !locate(walk, caller) ||
-        !(plan->is_trusted || is_plausible(walk, attempt->way, caller)))
+        !(plan->is_trusted || is_plausible(walk, plan, attempt->way, callee, caller)))
         return GAP_NO_RULES;
     mend_stack_pointer(walk, caller);
     return GAP_NONE;

@@ -7,11 +7,18 @@ enum step_way {
     STEP_BY_FRAME_POINTER,
     STEP_BY_SIZE, /* only where calls put their return address on the stack */
     STEP_BY_TABLE,
+    STEP_BY_RULES, /* inferred from generated code */
 };
+
+struct site;
 
 struct step_attempt {
     enum step_way way;
     struct frame_shape shape; /* for STEP_BY_SIZE */
+    const struct site *rules; /* for STEP_BY_RULES */
+    /* They may be those of a jump within a frame, where the stack is aligned as it is for a call.
+     */
+    bool checks_alignment;
 };
 
 enum {
@@ -26,6 +33,8 @@ struct step_plan {
     uint32_t stack_pointer_slot;
     bool is_root;
     bool is_trusted; /* the return address need not follow a call */
+    /* The code may leave the frame pointer alone, or use the register for something else. */
+    bool doubts_frame_pointer;
     bool may_switch_stacks;
     bool caller_was_interrupted; /* its address is not a return address */
 };
@@ -38,5 +47,5 @@ static inline void step_plan_add(struct step_plan *plan, enum step_way way)
 static inline void step_plan_add_size(struct step_plan *plan, uint32_t size, uint32_t saved_at)
 {
     plan->attempts[plan->count++] =
-        (struct step_attempt){STEP_BY_SIZE, {.size = size, .saved_at = saved_at}};
+        (struct step_attempt){.way = STEP_BY_SIZE, .shape = {.size = size, .saved_at = saved_at}};
 }

@@ -182,4 +182,8 @@ const struct architecture architecture_x86_64 = {
     .infer_rules = infer_rules,
     .find_cold_code = find_cold_code,
     .find_frame_shapes = x86_flow_find_shapes,
+#ifdef __x86_64__
+    .follow_to_return = x86_flow_to_return,
+    .unlinked_frame_size = x86_flow_unlinked_frame_size,
+#endif
 };

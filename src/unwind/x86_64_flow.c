@@ -8,6 +8,7 @@ enum {
     PENDING_MAX = 512,
     CALLEE_DEPTH_MAX = 4,
     EPILOGUE_INSTRUCTIONS_MAX = 16,
+    LINKING_INSTRUCTIONS_MAX = 8,
 };
 
 /* A search that notes the state at each instruction, and has no goal that it could reach. */
@@ -140,6 +141,8 @@ static bool follow(struct search *search, struct path *path)
                 path->address = target;
                 break;
             }
+            if (search->place->tail_calls != TAIL_CALLS_OUTWARD)
+                return search->place->tail_calls == TAIL_CALLS_INDIRECT && !target;
             /* A tail call is as good as a return. A jump by register may be a switch instead. */
             return !search->goal &&
                    (target || (instruction.operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY &&
@@ -230,6 +233,29 @@ bool x86_flow_keeps_frame_pointer(const struct code_place *place, uint64_t start
     return find_path((struct search){.place = place, .goal = place->address, .budget = &budget},
                      &path) &&
            same_address(path.registers[X86_RBP], pushed);
+}
+
+uint32_t x86_flow_unlinked_frame_size(const struct code_place *place)
+{
+    struct path path = x86_path_from(place->address);
+    const struct value *pointer = &path.registers[X86_RBP];
+    const struct value *stack = &path.registers[X86_RSP];
+    struct instruction instruction;
+    for (int i = 0; i < LINKING_INSTRUCTIONS_MAX && x86_decode(place, path.address, &instruction);
+         i++) {
+        ZydisInstructionCategory category = instruction.decoded.meta.category;
+        if (category == ZYDIS_CATEGORY_RET && is_at_start(*pointer, X86_RBP) && !pointer->offset &&
+            is_at_start(*stack, X86_RSP) && stack->offset >= 0)
+            return (uint32_t)(stack->offset + WORD);
+        if (category == ZYDIS_CATEGORY_RET || category == ZYDIS_CATEGORY_CALL ||
+            category == ZYDIS_CATEGORY_UNCOND_BR || category == ZYDIS_CATEGORY_INTERRUPT)
+            break;
+        path.address += instruction.decoded.length;
+        x86_path_execute(&path, &instruction);
+    }
+    return is_at_start(*pointer, X86_RSP) && pointer->offset >= -WORD
+               ? (uint32_t)(pointer->offset + 2 * (int64_t)WORD)
+               : 0;
 }
 
 static void survey_from(struct search *search, struct path path, uint64_t address)

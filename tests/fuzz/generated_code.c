@@ -24,8 +24,21 @@ static void read_entries(struct jit_list *list, struct cursor file)
     jit_list_free(list);
 }
 
+static void follow_unlisted(struct cursor code)
+{
+    const struct architecture *architecture = architecture_of_host();
+    struct code_place place = {architecture, .code = code, .uncovered = {0, code.size}};
+    if (!architecture->follow_to_return)
+        return;
+    architecture->unlinked_frame_size(&place);
+    for (place.tail_calls = TAIL_CALLS_NONE; place.tail_calls <= TAIL_CALLS_INDIRECT;
+         place.tail_calls++)
+        architecture->follow_to_return(&place, &(struct rule_set){0});
+}
+
 void fuzz_generated_code(struct cursor bytes)
 {
+    follow_unlisted(bytes);
     for (int is_dump = 0; is_dump < 2; is_dump++) {
         struct jit_list list = {.is_dump = is_dump};
         jit_list_parse(&list, bytes, &(struct jit_writing){1, 1000, bytes.size});

@@ -1,4 +1,4 @@
-"""Perf maps and jitdumps, from a small compiler of our own."""
+"""Perf maps, jitdumps and code without either, from small compilers of our own."""
 
 import os
 from pathlib import Path
@@ -7,7 +7,7 @@ import pytest
 
 from support.compiler import need_command
 from support.privileges import NOBODY, samplers
-from support.recorded import Recorded
+from support.recorded import Recorded, is_gap
 
 one_sampler = samplers("signal")
 
@@ -67,6 +67,57 @@ def test_a_map_that_is_not_one_or_not_its_own_gives_no_names(record, compiler, p
 @one_sampler
 def test_code_without_a_list_gets_a_note(record, compiler):
     assert "write /tmp/perf-PID.map" in record(compiler, "none", "a", "b", "c", "d").result.stderr
+
+
+@pytest.fixture(scope="session")
+def unlisted(build):
+    return build.program("jit/unlisted.c")
+
+
+def in_generated_code(stacks):
+    """Checks that each such stack has its true callers or a gap, and returns both kinds."""
+    found = stacks.where(lambda stack: any(frame.startswith("[jit]") for frame in stack))
+    whole = found.where(lambda stack: not any(map(is_gap, stack)))
+    for stack in whole:
+        place = next(i for i, frame in enumerate(stack) if frame.startswith("[jit]"))
+        assert stack[place - 3 : place] == ("main", "outer", "middle"), str(found)
+    return found, whole
+
+
+@samplers("bpf", "signal", "perf", "ptrace")
+def test_unlisted_code_without_a_frame_pointer_has_its_true_callers(record, unlisted):
+    stacks = record(unlisted, "leaf", "scratch", "tail", "tail").stacks
+    found, whole = in_generated_code(stacks)
+    # Code is read when its samples are, and by then the next may have taken its place.
+    assert whole.total() > 0.4 * found.total() > 0, str(stacks)
+
+
+@pytest.mark.parametrize("kind", ["leaf", "scratch", "tail"])
+@samplers("bpf")
+def test_unlisted_code_that_stays_is_always_unwound(record, unlisted, kind):
+    found, whole = in_generated_code(record(unlisted, kind, kind, kind, kind).stacks)
+    assert whole.total() > 0.99 * found.total() > 0, str(found)
+
+
+@samplers("bpf")
+def test_unlisted_code_is_read_again_when_it_is_replaced(record, unlisted):
+    found, whole = in_generated_code(record(unlisted, "scratch", *["larger"] * 4).stacks)
+    assert whole.total() > 0.7 * found.total() > 0, str(found)
+
+
+@samplers("bpf")
+def test_unlisted_code_that_cannot_be_followed_says_so(record, unlisted):
+    found, whole = in_generated_code(record(unlisted, "opaque").stacks)
+    assert found.share("[broken: no unwind rules]", "spin") > 0.95, str(found)
+    assert not whole.through("spin")
+
+
+@pytest.mark.root
+def test_perf_data_does_not_skip_the_callers_of_unlisted_code(stackwell, run, unlisted):
+    perf = (need_command("perf"), "record", "-N", "-e", "cpu-clock", "-F", 500)
+    run(*perf, "--call-graph=dwarf", unlisted, "leaf", "tail")
+    found, _ = in_generated_code(Recorded(stackwell, "perf.data").stacks)
+    assert found.share("[broken: no unwind rules]") > 0.95, str(found)
 
 
 @pytest.mark.root

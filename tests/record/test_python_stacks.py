@@ -7,7 +7,8 @@ import pytest
 
 from programs.record.true_paths import TRUE_PATHS, is_true, own_frames
 from support.privileges import samplers
-from support.recorded import SCENES, SHARES, is_kernel, workload_environment
+from support.pythons import need_python
+from support.recorded import SCENES, SHARES, is_gap, is_kernel, workload_environment
 from support.sampling import TICK_RATE, sampled_seconds, sampled_share
 
 pytestmark = samplers("bpf", "signal")
@@ -158,6 +159,20 @@ def test_a_python_loop_owns_its_time(scene_on, python):
     stacks = scene_on(python, "spin").stacks.through(*py("spin"))
     own = stacks.where(lambda stack: stack[-1] in py("spin") or is_kernel(stack[-1]))
     assert own.total() > 0.8 * stacks.total(), str(stacks)
+
+
+@pytest.mark.parametrize("version", ["3.13", "3.14", "3.15"])
+def test_code_from_cpythons_jit_counts_for_its_function(record, build, version):
+    python = need_python(f"conda-forge-{version}")
+    environment = {**workload_environment(build, python), "PYTHON_JIT": 1}
+    recorded = record(python, SCENES, "arithmetic", env=environment)
+    stacks = recorded.stacks.through(*py("<module>", "arithmetic"))
+    assert stacks.total() > 0.5 * recorded.stacks.total(), str(recorded.stacks)
+    whole = stacks.where(lambda stack: not any(map(is_gap, stack)))
+    assert whole.total() > 0.9 * stacks.total(), str(stacks)
+    assert whole.through(*py("arithmetic", "remainder"))
+    assert not any(frame.endswith("_[j]") for frame in whole.frames())
+    assert recorded.folded("--all-frames").share(*py("arithmetic"), "[CPython JIT]_[j]") > 0.3
 
 
 def test_numpy_matrix_products_are_whole(record):

@@ -112,7 +112,8 @@ static void place_between(struct python_interleaving *interleaving, const struct
          entry-- > 0 && stack->entries[entry].kind == PYTHON_COMPILED_FRAME;) {
         size_t holder = choose_holder(search, entry, first, end);
         if (holder < end) {
-            interleaving->spans.items[holder] = (struct python_span){entry, entry + 1, false};
+            interleaving->spans.items[holder] =
+                (struct python_span){.first = entry, .end = entry + 1};
             interleaving->outer.first = max_u64(interleaving->outer.first, entry + 1);
             end = holder;
         } else if (end < stack->native_count) {

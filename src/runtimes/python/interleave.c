@@ -4,7 +4,8 @@
 
 enum {
     /* How far into the evaluation loop it may still be linking its first frame. */
-    PROLOGUE_SIZE = 256
+    PROLOGUE_SIZE = 256,
+    FIRST_VERSION_WITH_JIT = 0x030d0000,
 };
 
 void python_interleaving_free(struct python_interleaving *interleaving)
@@ -33,7 +34,8 @@ static void collect_runs(struct python_interleaving *interleaving, const struct 
         bool is_broken = entry->kind == PYTHON_BROKEN_RUN;
         if (is_broken || entry->kind == PYTHON_RUN)
             vector_push(&interleaving->runs,
-                        (struct python_run){entry->value, {i + 1, i + 1, is_broken}});
+                        (struct python_run){
+                            entry->value, {.first = i + 1, .end = i + 1, .is_missing = is_broken}});
         else if (interleaving->runs.count)
             vector_last(&interleaving->runs)->span.end = i + 1;
         if (entry->kind != PYTHON_COMPILED_FRAME || !interleaving->runs.count)
@@ -113,6 +115,22 @@ static void place_by_count(struct python_interleaving *interleaving,
     }
 }
 
+/* The loop enters such code itself, or through one other function of the interpreter. */
+static void find_jit_frames(struct python_interleaving *interleaving,
+                            const struct python_stack *stack)
+{
+    size_t distance = SIZE_MAX;
+    for (size_t i = stack->native_count; i-- > 0;) {
+        const struct native_frame *native = &stack->natives[i];
+        if (native->is_generated && native->image && !native->piece)
+            interleaving->spans.items[i].is_jit = distance <= 1;
+        else if (is_loop(stack, native))
+            distance = 0;
+        else
+            distance = native->image == stack->image && !distance ? 1 : SIZE_MAX;
+    }
+}
+
 void python_interleave(struct python_interleaving *interleaving, const struct python_stack *stack)
 {
     collect_runs(interleaving, stack);
@@ -123,6 +141,8 @@ void python_interleave(struct python_interleaving *interleaving, const struct py
         place_by_count(interleaving, stack);
     else
         place_by_anchor(interleaving, stack);
+    if (stack->interpreter->version >= FIRST_VERSION_WITH_JIT)
+        find_jit_frames(interleaving, stack);
     if (interleaving->has_compiled_frames)
         python_place_compiled_frames(interleaving, stack);
     /* Frames left over from a whole stack are on another one, that of a suspended coroutine. */

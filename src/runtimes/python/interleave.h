@@ -9,6 +9,7 @@
 struct python_span {
     size_t first, end;
     bool is_missing; /* there must be frames, but the capture does not have them */
+    bool is_jit;     /* the native frame is code from CPython's JIT, and so part of the loop */
 };
 
 struct python_run {

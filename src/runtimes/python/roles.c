@@ -12,6 +12,7 @@ static const char *const plumbing[] = {
     "_TAIL_CALL_*", "_PyFrame_*", "_PyThreadState_P*Frame", "_PyThreadState_BumpFramePointer*",
     "initialize_locals", "clear_thread_frame", "clear_gen_frame", "frame_dealloc", "PyFrame_New",
     "_Py_CheckFunctionResult", "_Py_*RecursiveCall*", "_Py_HandlePending", "eval_frame_handle_*",
+    "_PyJIT_Entry",
     /* Calls */
     "*[vV]ector[cC]all*", "*[fF]ast[cC]all*", "*PyObject_Call*", "_PyObject_MakeTpCall",
     "PyEval_Call*", "*PyCFunction_Call", "cfunction_call*", "cfunction_enter_call", "method_call",

@@ -139,6 +139,17 @@ def mapped_again():
     spin(float(sys.argv[2]))
 
 
+def remainder(number):
+    return number * number % 7
+
+
+def arithmetic():
+    while time.thread_time() < 0.5:
+        total = 0
+        for number in range(20000):
+            total += remainder(number) if number % 3 else len(str(number))
+
+
 def in_subinterpreter():
     source = inspect.getsource(spin)
     workload.run_in_subinterpreter(f"import time\n{source}\ndef inside(): spin()\ninside()")
