@@ -92,6 +92,7 @@ def test_functions_that_nuitka_compiled_stand_where_they_run(record, compiled):
         ("main (compiled.py)", "Handle._run (events.py)", "outer_coroutine (compiled.py)"),
     ):
         assert stacks.share(*path) > 0.1, str(stacks)
+    assert not any("(compiled.py:" in frame for frame in recorded.folded("--lines").frames())
 
 
 def test_a_greenlet_has_only_its_own_frames(record):

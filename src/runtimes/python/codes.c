@@ -145,8 +145,10 @@ frame_id python_codes_frame(struct python_codes *codes, struct profile *profile,
         code = map_pointer(&codes->previous, entry->value);
     if (!code)
         return 0;
-    union map_value *known =
-        map_insert(&code->frames, key_of_pair(entry->kind, (uint32_t)entry->instruction));
+    /* Nuitka stores a line only before some calls, so it may be an earlier one. */
+    bool has_line = entry->kind != PYTHON_COMPILED_FRAME;
+    union map_value *known = map_insert(
+        &code->frames, key_of_pair(entry->kind, has_line ? (uint32_t)entry->instruction : 0));
     if (!known->number) {
         struct python_variant variant =
             python_variant_of(code->name, code->file, code->line_table, code->line_table_size,
@@ -158,9 +160,10 @@ frame_id python_codes_frame(struct python_codes *codes, struct profile *profile,
                                     .line = (uint32_t)code->first_line};
         struct location location = {
             .function = profile_add_function(profile, &function),
-            .line = python_line_at(code->line_table_format,
-                                   cursor_over(code->line_table, code->line_table_size),
-                                   code->first_line, entry->instruction),
+            .line = !has_line ? 0
+                              : python_line_at(code->line_table_format,
+                                               cursor_over(code->line_table, code->line_table_size),
+                                               code->first_line, entry->instruction),
             .file = code->file,
         };
         struct frame frame = {.kind = CODE_PYTHON,
