@@ -82,7 +82,6 @@ def split_arguments(arguments: list[str]) -> tuple[list[str], list[str]]:
             fail_usage(f"{name} needs a value")
     if rest in ([], ["-m"], ["-c"]):
         fail_usage("give a script, -m MODULE or -c CODE")
-    # Before the recorder replaces an older output with the profile of an error message.
     if not rest[0].startswith("-") and not os.path.exists(rest[0]):
         fail_usage(f"there is no script {rest[0]}")
     return options, rest

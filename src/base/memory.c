@@ -2,10 +2,27 @@
 
 #include <errno.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+/* Any thread may read it, so it never moves, and its last byte stays a NUL. */
+static char last_note[1024];
+
+static void print_last_note(void)
+{
+    fputs(last_note, stderr);
+}
+
+void set_out_of_memory_note(const char *line)
+{
+    /* libdw calls exit() when it runs out. */
+    static bool is_registered;
+    is_registered = is_registered || atexit(print_last_note) == 0;
+    snprintf(last_note, sizeof last_note - 1, "%s", line);
+}
 
 static void *required(void *memory)
 {
@@ -13,6 +30,7 @@ static void *required(void *memory)
         fputs("stackwell: out of memory\n"
               "  Raise the limit (ulimit -v), or use filters that keep less of the profile.\n",
               stderr);
+        print_last_note();
         _exit(1);
     }
     return memory;

@@ -34,6 +34,10 @@ void *copy_bytes(const void *bytes, size_t size) __attribute__((returns_nonnull)
 char *copy_string(const char *text) __attribute__((returns_nonnull));
 char *format_string(const char *format, ...) PRINTF_LIKE(1, 2) __attribute__((returns_nonnull));
 
+/* A line to add to that message, such as where the work so far is. It is copied.
+ * Set it to "" before a normal exit. */
+void set_out_of_memory_note(const char *line);
+
 void free_indirect(void *pointer_variable);
 /* Closes the descriptor unless it is negative, keeps errno, and leaves -1. */
 void close_indirect(int *descriptor);

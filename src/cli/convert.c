@@ -171,6 +171,14 @@ static bool push(const struct convert_options *options, const struct destination
     return true;
 }
 
+static bool has_events(const struct totals *totals)
+{
+    vector_for_each (event, &totals->tally->events)
+        if (event->entries.count)
+            return true;
+    return false;
+}
+
 static bool convert(const struct convert_options *options, struct error *error)
 {
     struct output_request request = {
@@ -185,7 +193,11 @@ static bool convert(const struct convert_options *options, struct error *error)
         return false;
     CLEANUP(output_list_free) output_list outputs = {0};
     if (!output_list_open(&outputs, &request, error) ||
-        !check_ctf_options(&options->writer, &outputs, error))
+        !check_ctf_options(&options->writer, &outputs, error) ||
+        !output_list_check_spares(&outputs, options->reader.exe, error) ||
+        !output_list_check_spares(&outputs, options->reader.kallsyms, error) ||
+        !output_list_check_spares(&outputs, options->push.credentials_file, error) ||
+        !output_list_check_spares(&outputs, options->push.ca_file, error))
         return false;
     CLEANUP(conversion_free_indirect)
     struct conversion *conversion = conversion_new(&options->filters, &outputs);
@@ -198,7 +210,8 @@ static bool convert(const struct convert_options *options, struct error *error)
     print_warnings(conversion_warnings(conversion));
     if (totals && !totals->event->entries.count)
         print_warning("the input holds no samples");
-    bool written = totals && conversion_write(conversion, error);
+    bool written =
+        totals && conversion_write(conversion, has_events(totals) ? RUN_GOOD : RUN_EMPTY, error);
     print_warnings(conversion_writer_warnings(conversion));
     /* Last, since it gives up root. */
     return written && (!options->push.url || push(options, &destination, totals, error));

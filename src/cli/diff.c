@@ -159,8 +159,10 @@ static bool open_outputs(struct diff *diff, struct error *error)
             output->file = output_file_open(output->path, &(struct output_file_options){0}, error);
         if (!output->file)
             return false;
-        for (enum side side = BEFORE; side < SIDE_COUNT; side++)
-            if (!output_file_check_spares(output->file, diff->inputs[side], error))
+        const char *inputs[] = {diff->inputs[BEFORE], diff->inputs[AFTER], diff->reader.exe,
+                                diff->reader.kallsyms};
+        for (size_t i = 0; i < COUNT_OF(inputs); i++)
+            if (inputs[i] && !output_file_check_spares(output->file, inputs[i], error))
                 return false;
     }
     return true;
@@ -204,8 +206,10 @@ static bool write_outputs(const struct diff *diff, const struct comparison *comp
         CLEANUP(stream_free)
         struct stream stream = {.descriptor = output->file->descriptor, .name = output->file->name};
         output->format->write(comparison, &stream);
-        if (!stream_flush(&stream, error) || !output_file_publish(output->file, error))
+        if (!stream_flush(&stream, error) || !output_file_publish(output->file, RUN_GOOD, error))
             return false;
+        if (output->file->place.diversion)
+            print_warning(output->file->place.diversion);
         output_is_taken |= output->file->in_place;
     }
     if (output_is_taken)

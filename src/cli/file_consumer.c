@@ -4,9 +4,12 @@
 #include "capture/merge.h"
 #include "cli/caller.h"
 
+#include <signal.h>
 #include <stdio.h>
 
-#define FLUSH_INTERVAL (900 * MILLISECOND)
+/* A command that fails with less than both has not got to its work. */
+#define FALSE_START_CPU_TIME (500 * MILLISECOND)
+#define FALSE_START_DURATION (5 * SECOND)
 
 static struct file_consumer *files_of(struct consumer *consumer)
 {
@@ -28,7 +31,7 @@ static struct sink *open_outputs(struct consumer *consumer, struct recorder *rec
         .options.no_source = options->no_source,
     };
     struct file_consumer *files = files_of(consumer);
-    files->outputs = live_outputs_open(&request, recorder->profile, error);
+    files->outputs = live_outputs_open(&request, options->command, recorder->profile, error);
     return files->outputs ? live_outputs_sink(files->outputs) : NULL;
 }
 
@@ -49,7 +52,7 @@ static bool announce(struct consumer *consumer, struct recorder *recorder, struc
 {
     const struct record_options *options = recorder->options;
     struct file_consumer *files = files_of(consumer);
-    if (!live_outputs_publish(files->outputs, error))
+    if (!live_outputs_begin(files->outputs, error))
         return false;
     if (options->target.kind == TARGET_CALLER)
         caller_reply(NULL, recorder->sampler->invitation);
@@ -95,9 +98,33 @@ static void flush_last_events(struct consumer *consumer, struct recorder *record
     live_outputs_flush(files_of(consumer)->outputs, &reported_by_finish);
 }
 
+/* These are the usual ways to end a server, and 124 is the status of timeout(1). */
+static bool was_told_to_end(int status)
+{
+    return status == 124 || status == 128 + SIGHUP || status == 128 + SIGINT ||
+           status == 128 + SIGKILL || status == 128 + SIGPIPE || status == 128 + SIGTERM;
+}
+
+static enum run_outcome outcome_of_command(const struct recorder *recorder)
+{
+    const struct launch *launch = &recorder->launch;
+    if (!launch->status || was_told_to_end(launch->status))
+        return RUN_GOOD;
+    uint64_t duration = profile_number(recorder->profile, PROPERTY_END, 0) -
+                        profile_number(recorder->profile, PROPERTY_START, 0);
+    return launch->cpu_time.total < (int64_t)FALSE_START_CPU_TIME && duration < FALSE_START_DURATION
+               ? RUN_FAILED
+               : RUN_ENDED_BADLY;
+}
+
+/* They are closed at once, since the command may run on, and others may want their names. */
 static bool write_outputs(struct consumer *consumer, struct recorder *recorder, struct error *error)
 {
-    return live_outputs_finish(files_of(consumer)->outputs, &recorder->options->filters, error);
+    struct live_outputs *outputs = TAKE(files_of(consumer)->outputs);
+    bool written = live_outputs_finish(outputs, &recorder->options->filters,
+                                       outcome_of_command(recorder), error);
+    live_outputs_free(outputs);
+    return written;
 }
 
 struct file_consumer file_consumer_new(void)

@@ -4,6 +4,9 @@
 #include "cli/live_outputs.h"
 #include "cli/recorder.h"
 
+/* A recorder that is killed loses no more than this. */
+#define FLUSH_INTERVAL (900 * MILLISECOND)
+
 struct file_consumer {
     struct consumer consumer;
     struct live_outputs *outputs;

@@ -11,7 +11,7 @@
 
 /* The way to one output. A format that takes single events has a view and a profile of its own. */
 struct branch {
-    const struct output *output;
+    struct output *output;
     struct stream stream;
     struct profile *profile;
     struct writing writing;
@@ -21,6 +21,7 @@ struct branch {
 struct conversion {
     struct sink sink;
     const struct filters *filters;
+    const output_list *outputs;
     VECTOR(struct branch) branches;
     VECTOR(struct view *) views; /* the tally's, then those of the branches */
     struct profile *profile;
@@ -48,7 +49,7 @@ static bool distribute(struct sink *sink, const struct event *event, struct erro
 }
 
 static void start_branch(struct conversion *conversion, struct branch *branch,
-                         const struct output *output)
+                         struct output *output)
 {
     branch->output = output;
     branch->stream.descriptor = output->file ? output->file->descriptor : -1;
@@ -76,6 +77,7 @@ struct conversion *conversion_new(const struct filters *filters, const output_li
     struct conversion *conversion = allocate(1, sizeof *conversion);
     conversion->sink.accept = distribute;
     conversion->filters = filters;
+    conversion->outputs = outputs;
     conversion->namesakes = &conversion->own_namesakes;
     conversion->profile = profile_new();
     tally_init(&conversion->tally, conversion->profile);
@@ -167,14 +169,18 @@ bool conversion_read(struct conversion *conversion, struct input *input, struct 
     return read_input(conversion, input, &(struct reader_options){0}, error);
 }
 
-static bool check_input(const struct conversion *conversion, const char *path, struct error *error)
+static bool check_input(struct conversion *conversion, const char *path, struct error *error)
 {
     if (strcmp(path, "-") != 0 && faccessat(AT_FDCWD, path, F_OK, AT_EACCESS) != 0)
         return fail_errno(error, "Check the path. `stackwell record` makes a recording.",
                           "%s: cannot open", path);
-    vector_for_each (branch, &conversion->branches)
-        if (branch->output->file && !output_file_check_spares(branch->output->file, path, error))
-            return false;
+    AUTO_FREE char *file = perf_data_file_of(path);
+    if (!output_list_check_spares(conversion->outputs, file, error))
+        return false;
+    AUTO_FREE char *later = path_of_later_run(path);
+    if (later)
+        vector_push(&conversion->warnings,
+                    format_string("%s is from a later run than %s", later, path));
     return true;
 }
 
@@ -288,18 +294,18 @@ static bool finish_branch(struct branch *branch, const struct totals *totals, st
         branch->output->format->write_totals(totals, &branch->stream);
     else if (!branch->writer->finish(branch->writer, error))
         return false;
-    if (branch->output->folder)
-        return output_folder_publish(branch->output->folder, error);
-    return stream_flush(&branch->stream, error) && output_file_publish(branch->output->file, error);
+    return branch->output->folder || stream_flush(&branch->stream, error);
 }
 
-bool conversion_write(struct conversion *conversion, struct error *error)
+bool conversion_write(struct conversion *conversion, enum run_outcome outcome, struct error *error)
 {
     bool all_written = true;
     struct error later_error;
-    vector_for_each (branch, &conversion->branches)
-        all_written &=
-            finish_branch(branch, &conversion->totals, all_written ? error : &later_error);
+    vector_for_each (branch, &conversion->branches) {
+        struct error *own = all_written ? error : &later_error;
+        all_written &= finish_branch(branch, &conversion->totals, own) &&
+                       output_publish(branch->output, outcome, &conversion->writer_warnings, own);
+    }
     return all_written;
 }
 

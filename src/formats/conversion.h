@@ -32,7 +32,7 @@ bool conversion_read_files(struct conversion *conversion, const char *const *pat
  */
 const struct totals *conversion_sum_up(struct conversion *conversion, struct error *error);
 /* After that: completes and publishes each output that it can, and reports the first failure. */
-bool conversion_write(struct conversion *conversion, struct error *error);
+bool conversion_write(struct conversion *conversion, enum run_outcome outcome, struct error *error);
 
 /* On the inputs and the filters, after conversion_sum_up(). */
 const remark_list *conversion_warnings(const struct conversion *conversion);

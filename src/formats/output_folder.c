@@ -25,12 +25,10 @@ struct part {
 };
 
 struct output_folder {
-    char *name;      /* for messages */
-    char *real_path; /* ends with `final_name` */
-    const char *final_name;
+    char *name; /* for messages */
+    char *real_path;
+    struct output_place place;
     part_recognizer *recognize;
-    struct file_owner owner; /* -1 leaves ours */
-    int parent;              /* held open, so that a change to the path cannot redirect us */
     int hidden;
     char *hidden_name;
     VECTOR(struct part) parts;
@@ -42,6 +40,7 @@ struct output_folder {
 struct sweep {
     part_recognizer *recognize; /* NULL takes every file for a part */
     bool removes;
+    bool met_entry;
     char stranger[NAME_MAX + 1]; /* the first entry that is not a part */
 };
 
@@ -72,6 +71,7 @@ static bool sweep_folder(struct sweep *sweep, int parent, const char *name, cons
         if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
             continue;
         is_empty = false;
+        sweep->met_entry = true;
         AUTO_FREE char *path = format_string("%s%s", prefix, entry->d_name);
         AUTO_FREE char *inner = format_string("%s/", path);
         if (is_part(sweep, folder, entry->d_name, path))
@@ -92,18 +92,20 @@ static bool remove_folder(int parent, const char *name, part_recognizer *recogni
     return sweep_folder(&(struct sweep){.recognize = recognize, .removes = true}, parent, name, "");
 }
 
-static bool check_replaceable(const struct output_folder *folder, struct error *error)
+static bool check_replaceable(struct output_folder *folder, struct error *error)
 {
     struct stat status;
-    if (fstatat(folder->parent, folder->final_name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+    if (fstatat(folder->place.folder, folder->place.name, &status, AT_SYMLINK_NOFOLLOW) != 0)
         return errno == ENOENT || fail_to_write(error, folder->name);
     if (!S_ISDIR(status.st_mode))
         return fail(error, "Move it away, or choose another name.",
                     "cannot write the folder %s: a file has that name", folder->name);
-    if (faccessat(folder->parent, folder->final_name, R_OK | W_OK | X_OK, AT_EACCESS) != 0)
+    if (faccessat(folder->place.folder, folder->place.name, R_OK | W_OK | X_OK, AT_EACCESS) != 0)
         return fail_to_write(error, folder->name);
     struct sweep sweep = {.recognize = folder->recognize};
-    return sweep_folder(&sweep, folder->parent, folder->final_name, "") ||
+    bool only_parts = sweep_folder(&sweep, folder->place.folder, folder->place.name, "");
+    folder->place.holds_nothing = !sweep.met_entry;
+    return only_parts ||
            fail(error, "Name a new folder, or an empty one.",
                 "will not replace the folder %s: it holds %s, which is not from an earlier output",
                 folder->name, sweep.stranger);
@@ -124,16 +126,12 @@ static char *resolve_path(const char *path)
     return real_above ? format_string("%s/%s", real_above[1] ? real_above : "", last) : NULL;
 }
 
-static bool open_parent(struct output_folder *folder)
+static bool open_parent(struct output_folder *folder, const struct file_owner *owner)
 {
-    folder->real_path = resolve_path(folder->name);
-    if (!folder->real_path)
+    if (!output_place_open(&folder->place, folder->name, owner))
         return false;
-    folder->final_name = base_name(folder->real_path);
-    AUTO_FREE char *path =
-        format_string("%.*s", (int)(folder->final_name - folder->real_path), folder->real_path);
-    folder->parent = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return folder->parent >= 0 && faccessat(folder->parent, ".", W_OK | X_OK, AT_EACCESS) == 0;
+    folder->real_path = resolve_path(folder->name);
+    return folder->real_path && faccessat(folder->place.folder, ".", W_OK | X_OK, AT_EACCESS) == 0;
 }
 
 static size_t spare_descriptors(void)
@@ -150,10 +148,9 @@ struct output_folder *output_folder_open(const char *path, part_recognizer *reco
     struct output_folder *folder = allocate(1, sizeof *folder);
     folder->name = copy_string(path);
     folder->recognize = recognize;
-    folder->owner = owner ? *owner : (struct file_owner){(uid_t)-1, (gid_t)-1};
-    folder->parent = folder->hidden = -1;
+    folder->hidden = -1;
     folder->unnamed_limit = spare_descriptors();
-    if (open_parent(folder) ? check_replaceable(folder, error) : fail_to_write(error, path))
+    if (open_parent(folder, owner) ? check_replaceable(folder, error) : fail_to_write(error, path))
         return folder;
     output_folder_free(folder);
     return NULL;
@@ -169,9 +166,9 @@ void output_folder_free(struct output_folder *folder)
     }
     vector_free(&folder->parts);
     if (folder->hidden_name)
-        remove_folder(folder->parent, folder->hidden_name, NULL);
+        remove_folder(folder->place.folder, folder->hidden_name, NULL);
     close_indirect(&folder->hidden);
-    close_indirect(&folder->parent);
+    output_place_close(&folder->place);
     free(folder->hidden_name);
     free(folder->real_path);
     free(folder->name);
@@ -183,17 +180,17 @@ static bool make_hidden_folder(struct output_folder *folder)
     if (folder->hidden_name)
         return folder->hidden >= 0;
     AUTO_FREE char *name = new_temporary_name();
-    if (mkdirat(folder->parent, name, 0777) != 0)
+    if (mkdirat(folder->place.folder, name, 0777) != 0)
         return false;
     folder->hidden_name = TAKE(name);
-    folder->hidden = openat(folder->parent, folder->hidden_name, OPEN_FOLDER);
+    folder->hidden = openat(folder->place.folder, folder->hidden_name, OPEN_FOLDER);
     return folder->hidden >= 0;
 }
 
 /* Some disks have no owners. The output matters more than they do. */
 static bool give_away(const struct output_folder *folder, int descriptor, const char *path)
 {
-    return fchownat(descriptor, path, folder->owner.uid, folder->owner.gid,
+    return fchownat(descriptor, path, folder->place.owner.uid, folder->place.owner.gid,
                     AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) == 0 ||
            errno != EDQUOT;
 }
@@ -215,8 +212,10 @@ static void note_outcome(struct output_folder *folder, bool succeeded)
 size_t output_folder_add(struct output_folder *folder, const char *path)
 {
     struct part part = {copy_string(path), -1};
+    if (!folder->parts.count)
+        note_outcome(folder, output_place_restore_folder(&folder->place));
     if (folder->parts.count < folder->unnamed_limit)
-        part.unnamed = openat(folder->parent, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+        part.unnamed = openat(folder->place.folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
     if (part.unnamed < 0)
         note_outcome(folder, make_room_for(folder, path));
     vector_push(&folder->parts, part);
@@ -269,27 +268,43 @@ static bool fill_hidden_folder(struct output_folder *folder)
     return make_hidden_folder(folder) && give_away(folder, folder->hidden, "");
 }
 
-static bool take_final_name(const struct output_folder *folder)
+static bool replace_folder(const struct output_place *place, const char *entry, const char *name,
+                           const char *old_name)
 {
-    int parent = folder->parent;
-    if (renameat2(parent, folder->hidden_name, parent, folder->final_name, RENAME_EXCHANGE) == 0) {
-        remove_folder(parent, folder->hidden_name, folder->recognize);
+    part_recognizer *recognize = CONTAINER_OF(place, struct output_folder, place)->recognize;
+    int parent = place->folder;
+    if (!sweep_folder(&(struct sweep){.recognize = recognize}, parent, name, ""))
+        return false;
+    if (old_name) {
+        if (sweep_folder(&(struct sweep){.recognize = recognize}, parent, old_name, ""))
+            remove_folder(parent, old_name, recognize);
+        return rename_if_free(parent, name, old_name) && rename_if_free(parent, entry, name);
+    }
+    if (renameat2(parent, entry, parent, name, RENAME_EXCHANGE) == 0) {
+        remove_folder(parent, entry, recognize);
         return true;
     }
-    /* There is no earlier folder, or the disk cannot exchange two. */
-    if (errno == EINVAL)
-        remove_folder(parent, folder->final_name, folder->recognize);
-    return renameat(parent, folder->hidden_name, parent, folder->final_name) == 0;
+    /* The disk cannot exchange two. */
+    return errno == EINVAL && remove_folder(parent, name, recognize) &&
+           rename_if_free(parent, entry, name);
 }
 
-bool output_folder_publish(struct output_folder *folder, struct error *error)
+bool output_folder_publish(struct output_folder *folder, enum run_outcome outcome,
+                           struct error *error)
 {
-    if (!output_folder_check(folder, error) || !check_replaceable(folder, error))
+    if (!output_folder_check(folder, error))
         return false;
-    if (!fill_hidden_folder(folder) || !take_final_name(folder))
+    if (!(folder->hidden_name || output_place_restore_folder(&folder->place)) ||
+        !fill_hidden_folder(folder) ||
+        !output_place_take(&folder->place, folder->hidden_name, outcome, replace_folder))
         return fail_to_write(error, folder->name);
     free(TAKE(folder->hidden_name));
     return true;
+}
+
+const struct output_place *output_folder_place(const struct output_folder *folder)
+{
+    return &folder->place;
 }
 
 bool output_folder_covers(const struct output_folder *folder, const char *path)

@@ -7,7 +7,8 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "formats/output_file.h"
+#include "base/error.h"
+#include "formats/output_place.h"
 
 struct output_folder;
 
@@ -27,7 +28,9 @@ void output_folder_append(struct output_folder *folder, size_t file, const void 
                           size_t size);
 bool output_folder_check(const struct output_folder *folder, struct error *error);
 
-bool output_folder_publish(struct output_folder *folder, struct error *error);
+bool output_folder_publish(struct output_folder *folder, enum run_outcome outcome,
+                           struct error *error);
+const struct output_place *output_folder_place(const struct output_folder *folder);
 
 /* Whether publishing would replace the file or the folder that `path` is, or is in. */
 bool output_folder_covers(const struct output_folder *folder, const char *path);

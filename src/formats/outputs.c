@@ -4,7 +4,8 @@
 
 static bool open_file(struct output *output, const struct file_owner *owner, struct error *error)
 {
-    struct output_file_options options = {output->format->is_recording, owner};
+    struct output_file_options options = {.is_recording = output->format->is_recording,
+                                          .owner = owner};
     output->file = output_file_open(output->name, &options, error);
     if (!output->file)
         return false;
@@ -75,4 +76,36 @@ void output_list_free(output_list *outputs)
         output_folder_free(output->folder);
     }
     vector_free(outputs);
+}
+
+bool output_list_check_spares(const output_list *outputs, const char *input, struct error *error)
+{
+    vector_for_each (output, outputs)
+        if (input && output->file && !output_file_check_spares(output->file, input, error))
+            return false;
+    return true;
+}
+
+const struct output_place *output_place_of(const struct output *output)
+{
+    if (output->folder)
+        return output_folder_place(output->folder);
+    return output->file->in_place ? NULL : &output->file->place;
+}
+
+bool output_publish(struct output *output, enum run_outcome outcome, remark_list *warnings,
+                    struct error *error)
+{
+    output->is_written = output->folder ? output_folder_publish(output->folder, outcome, error)
+                                        : output_file_publish(output->file, outcome, error);
+    const struct output_place *place = output_place_of(output);
+    if (output->is_written && place && place->diversion)
+        vector_push(warnings, copy_string(place->diversion));
+    return output->is_written;
+}
+
+const char *output_location(const struct output *output)
+{
+    const struct output_place *place = output_place_of(output);
+    return place && place->location ? place->location : output->name;
 }

@@ -10,6 +10,7 @@ struct output {
     struct output_file *file; /* NULL for a folder */
     struct output_folder *folder;
     struct writer_options options;
+    bool is_written;
 };
 
 typedef VECTOR(struct output) output_list;
@@ -29,3 +30,14 @@ struct output_request {
 bool output_list_open(output_list *outputs, const struct output_request *request,
                       struct error *error);
 void output_list_free(output_list *outputs);
+
+/* Fails if an output would destroy this input, of which "-" is standard input. It may be NULL. */
+bool output_list_check_spares(const output_list *outputs, const char *input, struct error *error);
+
+/* Adds a warning if the output has to give way to what has its name. */
+bool output_publish(struct output *output, enum run_outcome outcome, remark_list *warnings,
+                    struct error *error);
+/* NULL for one that is written in place. */
+const struct output_place *output_place_of(const struct output *output);
+/* Where it is once it has been written. */
+const char *output_location(const struct output *output);

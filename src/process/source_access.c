@@ -52,7 +52,7 @@ static bool is_made_by_kernel(int descriptor)
            type == TRACEFS_MAGIC;
 }
 
-static bool has_source_ending(const char *path)
+bool has_source_ending(const char *path)
 {
     static const char endings[] =
         " c h i cc cp cpp cxx c++ hh hpp hxx h++ ipp tpp tcc inl inc def src in cu cuh m mm s asm"

@@ -13,3 +13,6 @@ struct audience {
 /* A descriptor for reading, or -1. `error->number` is ENOENT if there is no such file. */
 int source_open(const struct root *root, const struct audience *audience, const char *path,
                 struct error *error);
+
+/* Such as .c or .py. */
+bool has_source_ending(const char *path);

@@ -36,7 +36,7 @@ static size_t remove_files(const char *pattern)
 static struct live_outputs *open_with_sample(struct profile *profile, struct output_request request)
 {
     struct error error;
-    struct live_outputs *outputs = live_outputs_open(&request, profile, &error);
+    struct live_outputs *outputs = live_outputs_open(&request, NULL, profile, &error);
     assert_non_null(outputs);
     struct event event = {.kind = EVENT_SAMPLE, .sample.weight = 5};
     event.sample.type =
@@ -65,11 +65,11 @@ TEST(the_recording_appears_early_and_the_others_at_the_end)
         profile, (struct output_request){.paths = paths, .count = 3, .owner = &owner});
     struct error error;
     struct stat status;
-    assert_true(live_outputs_publish(outputs, &error));
+    assert_true(live_outputs_begin(outputs, &error));
     assert_int_equal(stat("a.data", &status), 0);
     assert_int_equal(status.st_uid, owner.uid);
     assert_int_equal(access("a.folded", F_OK), -1);
-    assert_true(live_outputs_finish(outputs, NULL, &error));
+    assert_true(live_outputs_finish(outputs, NULL, RUN_GOOD, &error));
     live_outputs_free(outputs);
     CLEANUP(buffer_free) struct buffer folded = {0};
     assert_true(read_file("a.folded", &folded));
@@ -85,11 +85,12 @@ TEST(a_temporary_recording_is_kept_only_if_an_output_fails)
         struct live_outputs *outputs = open_with_sample(
             profile, (struct output_request){.paths = paths, .count = count, .format = "svg"});
         struct error error = {0};
-        bool finished = live_outputs_finish(outputs, NULL, &error);
+        assert_true(live_outputs_begin(outputs, &error));
+        bool finished = live_outputs_finish(outputs, NULL, RUN_GOOD, &error);
         live_outputs_free(outputs);
         assert_int_equal(finished, count == 1);
-        assert_true(finished || strstr(error.remedy, folder));
-        assert_int_equal(remove_files("stackwell-*.data"), !finished);
+        assert_true(finished || strstr(error.remedy, "a.svg.unfinished.data"));
+        assert_int_equal(remove_files("*.data"), !finished);
         assert_int_equal(remove_files("*"), 1);
     }
 }
