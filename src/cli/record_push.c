@@ -26,6 +26,8 @@ struct window {
     struct stream stream;
     struct event_writer *writer;
     uint64_t opened, due; /* from kernel_clock() */
+    uint64_t flushed;
+    bool is_shown; /* to the uploader */
 };
 
 struct push_consumer {
@@ -62,6 +64,7 @@ static bool window_open(struct window *window, const struct profile *profile, st
         return fail_errno(error, NULL, "cannot make room for the next profile");
     window->stream = (struct stream){.descriptor = file, .name = "the next profile"};
     window->writer = recording_writer_new(profile, &window->stream);
+    window->is_shown = false;
     return true;
 }
 
@@ -113,11 +116,31 @@ static bool begin(struct consumer *consumer, struct recorder *recorder, struct e
     return !pusher->files || pusher->files->begin(pusher->files, recorder, error);
 }
 
+/* Taken anew each time: over days the clock is set, and a machine is suspended. */
+static uint64_t wall_offset(void)
+{
+    return clock_nanoseconds(CLOCK_REALTIME) - kernel_clock();
+}
+
+/* So that the uploader can send the interval in progress if we are killed. */
+static bool flush_window(struct push_consumer *pusher, uint64_t now, struct error *error)
+{
+    struct window *window = &pusher->window;
+    if (now < max_u64(window->opened, window->flushed) + FLUSH_INTERVAL)
+        return true;
+    window->flushed = now;
+    if (!recording_writer_flush(window->writer, error))
+        return false;
+    window->is_shown =
+        window->is_shown ||
+        uploader_show(&pusher->uploader, window->stream.descriptor, window->opened + wall_offset());
+    return true;
+}
+
 static bool hand_over(struct push_consumer *pusher, uint64_t end, struct error *error)
 {
     struct window *window = &pusher->window;
-    /* Taken anew each time: over days the clock is set, and a machine is suspended. */
-    uint64_t offset = clock_nanoseconds(CLOCK_REALTIME) - kernel_clock();
+    uint64_t offset = wall_offset();
     struct time_span time = {window->opened + offset, end + offset};
     bool given = window->writer->finish(window->writer, error) &&
                  uploader_give(&pusher->uploader, window->stream.descriptor, time, error);
@@ -136,12 +159,12 @@ static bool tick(struct consumer *consumer, struct recorder *recorder, uint64_t 
     if (pusher->files && !pusher->files->tick(pusher->files, recorder, now, error))
         return false;
     if (now < window->due)
-        return true;
+        return flush_window(pusher, now, error);
     if (!recorder_release(recorder, error))
         return false;
     if (!resolver_await_names(recorder->resolver, NAMING_PATIENCE) &&
         now < window->due + OVERTIME_MAX)
-        return true;
+        return flush_window(pusher, now, error);
     tell_notes(pusher, recorder->profile);
     if (!hand_over(pusher, now, error))
         return false;

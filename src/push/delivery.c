@@ -27,7 +27,7 @@ void delivery_add(struct delivery *delivery, const part_list *parts)
         for (struct time_span removed; spool_make_room(spool, part, &removed);)
             drops_add(&delivery->drops, DROP_SPOOL_FULL, removed, &full);
         struct error error;
-        if (!spool_add(spool, part, &error))
+        if (!spool_add(spool, part, delivery->failures, &error))
             drops_add(&delivery->drops, DROP_NOT_STORED, part->time, &error);
     }
 }
@@ -65,6 +65,8 @@ static void complain(struct delivery *delivery)
 
 static void try_later(struct delivery *delivery)
 {
+    if (!delivery->failures)
+        spool_sync(&delivery->spool, delivery->sending.descriptor);
     spool_entry_free(&delivery->sending);
     delivery->next_try = now() + retry_delay(&delivery->latest, ++delivery->failures);
     complain(delivery);

@@ -185,7 +185,13 @@ static uint32_t checksum_of(const void *bytes, size_t size)
     return (uint32_t)crc32_z(0, bytes, size);
 }
 
-bool spool_add(struct spool *spool, const struct part *part, struct error *error)
+void spool_sync(const struct spool *spool, int file)
+{
+    fdatasync(file);
+    fsync(spool->folder);
+}
+
+bool spool_add(struct spool *spool, const struct part *part, bool will_wait, struct error *error)
 {
     CLEANUP(buffer_free) struct buffer contents = {0};
     buffer_add(&contents, part->series, strlen(part->series) + 1);
@@ -199,8 +205,11 @@ bool spool_add(struct spool *spool, const struct part *part, struct error *error
         openat(spool->folder, unfinished, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (file >= 0 && write_all(file, &checksum, sizeof checksum) &&
         write_all(file, contents.bytes, contents.size) &&
-        renameat(spool->folder, unfinished, spool->folder, name) == 0)
+        renameat(spool->folder, unfinished, spool->folder, name) == 0) {
+        if (will_wait)
+            spool_sync(spool, file);
         return true;
+    }
     fail_errno(error, "Free some space, or give another folder with --spool.",
                "cannot write to the spool %s", spool->path);
     unlinkat(spool->folder, unfinished, 0);

@@ -31,7 +31,10 @@ bool spool_open(struct spool *spool, const struct push_options *options, uint64_
 
 /* Until `part` fits, it removes the oldest entry, says what time that covered, and gives true. */
 bool spool_make_room(struct spool *spool, const struct part *part, struct time_span *removed);
-bool spool_add(struct spool *spool, const struct part *part, struct error *error);
+bool spool_add(struct spool *spool, const struct part *part, bool will_wait, struct error *error);
+/* Against a loss of power. Only for what has to wait: most entries are gone before they reach the
+ * disk. */
+void spool_sync(const struct spool *spool, int file);
 /* The number of entries for our destination. */
 size_t spool_count(const struct spool *spool);
 

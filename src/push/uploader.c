@@ -25,7 +25,7 @@ enum {
     NAMESAKE_ENTRIES_MAX = 128 << 10, /* some ten megabytes */
 };
 
-/* A time span, with the descriptor of its recording attached. */
+/* A time span, with the descriptor of its recording attached. Without an end, it still grows. */
 struct handover {
     struct time_span time;
     struct iovec data;
@@ -43,6 +43,8 @@ struct service {
     struct destination destination;
     struct delivery delivery;
     uint64_t lost_samples;
+    int open_file; /* the recording of the interval in progress, or -1 */
+    uint64_t open_since;
 };
 
 static void handover_init(struct handover *handover)
@@ -105,8 +107,22 @@ static bool take_recordings(struct service *service)
         const struct cmsghdr *attached = CMSG_FIRSTHDR(&handover.message);
         if (attached)
             memcpy(&file, CMSG_DATA(attached), sizeof file);
-        take_recording(service, file, handover.time);
+        close_indirect(&service->open_file);
+        if (handover.time.until) {
+            take_recording(service, file, handover.time);
+            continue;
+        }
+        service->open_file = take_descriptor(&file);
+        service->open_since = handover.time.from;
     }
+}
+
+/* It is still open only if the recorder was killed. */
+static void take_open_recording(struct service *service)
+{
+    uint64_t now = max_u64(clock_nanoseconds(CLOCK_REALTIME), service->open_since + MILLISECOND);
+    if (service->open_file >= 0)
+        take_recording(service, service->open_file, (struct time_span){service->open_since, now});
 }
 
 static void summarize(const struct service *service, struct upload_outcome *outcome)
@@ -172,6 +188,7 @@ static _Noreturn void serve(struct service *service, int channel, warning_printe
         _exit(1);
     while (take_recordings(service))
         delivery_step(&service->delivery, OWN_CHANNEL, IDLE_TIME);
+    take_open_recording(service);
     delivery_finish(&service->delivery);
     summarize(service, &outcome);
     send(OWN_CHANNEL, &outcome, sizeof outcome, MSG_NOSIGNAL);
@@ -192,7 +209,8 @@ bool uploader_start(struct uploader *uploader, const struct push_options *option
     if (pid < 0)
         return fail_errno(error, NULL, "cannot start the uploader");
     if (pid == 0)
-        serve(&(struct service){.options = options, .filters = filters}, theirs, warn);
+        serve(&(struct service){.options = options, .filters = filters, .open_file = -1}, theirs,
+              warn);
     close_indirect(&theirs);
     credentials_wipe_environment();
     *uploader = (struct uploader){pid, take_descriptor(&ours)};
@@ -231,6 +249,11 @@ bool uploader_give(const struct uploader *uploader, int file, struct time_span t
         return fail_errno(error, "Use a lower -F, or fewer events.",
                           "the uploader does not keep up");
     return fail_as_gone(error);
+}
+
+bool uploader_show(const struct uploader *uploader, int file, uint64_t since)
+{
+    return uploader_give(uploader, file, (struct time_span){since, 0}, &(struct error){0});
 }
 
 void uploader_stop(const struct uploader *uploader)

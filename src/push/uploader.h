@@ -31,6 +31,8 @@ void uploader_free(struct uploader *uploader);
 /* Passes on a file that holds a whole recording. With EAGAIN in the error, a later one may pass. */
 bool uploader_give(const struct uploader *uploader, int file, struct time_span time,
                    struct error *error);
+/* Passes on a recording that is still being written. It is sent only if we are killed. */
+bool uploader_show(const struct uploader *uploader, int file, uint64_t since);
 /* Nothing more comes. It sends what it has, as it also does if we are killed. */
 void uploader_stop(const struct uploader *uploader);
 /* Waits for that. */

@@ -1,6 +1,7 @@
 """record --push: steady profiles, outages, the spool, and memory that stays flat."""
 
 import itertools
+import json
 import os
 import re
 import signal
@@ -77,6 +78,23 @@ def test_profiles_follow_one_another_and_no_file_is_left(pushing, server, system
     for earlier, later in itertools.pairwise(server.profiles):
         assert earlier.start + earlier.duration <= later.start + 0.05
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
+
+
+def test_a_killed_recorder_still_sends_the_interval_in_progress(pushing, server, stackwell):
+    recorder = pushing.start("-o", "all.data", every="30m")
+
+    def recorded():
+        events = json.loads(stackwell("report", "--json", "all.data").stdout)["events"]
+        return sum(event["total"] for event in events)
+
+    # The interval is flushed as often as the file, so at least once between two of its flushes.
+    recorder.wait_for_output("pushing to")
+    first = wait_until(recorded, "a flush")
+    second = wait_until(lambda: (total := recorded()) > first and total, "another")
+    wait_until(lambda: recorded() > second, "a third")
+    recorder.send_signal(signal.SIGKILL)
+    pushing.wait_for_pushed(1)
+    assert first <= server.stacks.total() <= recorded() + 2e9
 
 
 def test_outage_loses_nothing(pushing, server, tmp_path):
