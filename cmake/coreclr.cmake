@@ -4,7 +4,8 @@ if(NOT MACHINE_X86_64)
 endif()
 enable_language(ASM)
 file(GLOB coreclr_sources CONFIGURE_DEPENDS agent/coreclr/*.c)
-add_library(libcoreclr SHARED ${coreclr_sources} agent/coreclr/x86_64.S src/abi/dotnet_name.c)
+add_library(libcoreclr SHARED ${coreclr_sources} agent/coreclr/x86_64.S src/abi/dotnet_name.c
+                              src/abi/dotnet_signature.c)
 target_link_libraries(libcoreclr PRIVATE in_target)
 target_compile_options(libcoreclr PRIVATE -mgeneral-regs-only -fno-plt -ftls-model=initial-exec)
 set_target_properties(libcoreclr PROPERTIES OUTPUT_NAME stackwell-coreclr

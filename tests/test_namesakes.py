@@ -84,6 +84,34 @@ def test_rust(recorded, run, tmp_path, debug):
     assert debug == "0" or instances == ["closures::measure<u16>", "closures::measure<u8>"]
 
 
+ODD = (
+    "Shapes.Odd(Inner&, int[,], nint, nuint, byte, sbyte, char, object, Enumerator<Inner>, "
+    "delegate*, ulong&, void*, string[][])"
+)
+OVERLOADS = [
+    "Overloads.Store(int)",
+    "Overloads.Store(string)",
+    "Shapes.Odd(Dictionary<!!0, float[]>, !!0)",
+    ODD,
+]
+
+
+def test_dotnet(recorded, dotnet, csharp):
+    rows = recorded(dotnet, csharp.program("namesakes/Overloads.cs"))
+    assert names_of(rows, r"^(Overloads\.Store|Shapes\.Odd)") == OVERLOADS
+    assert names_of(rows, r"^Overloads\.Alone") == ["Overloads.Alone"]
+    assert len(names_of(rows, r"^Overloads\.Save \(<Save>d__\d\)$")) == 2
+
+
+def test_java(recorded, run, tmp_path):
+    run(need_command("javac"), "-d", tmp_path, SOURCES / "Overloads.java")
+    rows = recorded(need_command("java"), "-XX:-Inline", "-Xbatch", "Overloads")
+    assert names_of(rows, r"^Overloads\.store") == [
+        "Overloads.store(int)",
+        "Overloads.store(java.lang.String)",
+    ]
+
+
 APP = """\
 import time
 def spin(seconds):

@@ -1,7 +1,6 @@
 #include "abi/dotnet_name.h"
 
 #include <ctype.h>
-#include <stdbool.h>
 #include <string.h>
 
 enum {
@@ -145,4 +144,30 @@ void dotnet_name_write(char *text, size_t room, const char *type, const char *me
     if (is_closure && method[0] != '<')
         add(name, whole(".closure"));
     add_method(name, whole(method), 0);
+}
+
+bool dotnet_variant_write(char *text, size_t room, const char *type, const char *method)
+{
+    struct output *variant = &(struct output){.text = text, .room = room};
+    char unused[1];
+    bool is_state_machine = false;
+    bool is_closure;
+    *text = '\0';
+    for (struct piece rest = whole(type); rest.start < rest.end;) {
+        struct piece part = {rest.start, find_outside_brackets(rest, ".+/")};
+        rest.start = part.end + (part.end < rest.end);
+        is_state_machine = add_type(&(struct output){unused, 0, sizeof unused}, part, &is_closure);
+        part.end = find_outside_brackets(part, "[");
+        if (*part.start != '<' && !memchr(part.start, '`', length_of(part)))
+            continue;
+        add(variant, whole(variant->size ? "." : " ("));
+        add(variant, part);
+    }
+    bool is_body = is_state_machine && strcmp(method, "MoveNext") == 0;
+    if (method[0] == '<' || without_interface(whole(method)).start != method) {
+        add(variant, whole(variant->size ? "." : " ("));
+        add(variant, whole(method));
+    }
+    add(variant, whole(variant->size ? ")" : ""));
+    return is_body;
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 enum {
@@ -20,3 +21,9 @@ enum {
  *   Shop.Cart                    <Total>g__Round|4_0    Shop.Cart.Total.Round
  */
 void dotnet_name_write(char *text, size_t room, const char *type, const char *method);
+
+/*
+ * Writes what the name above leaves out, as a `variant` of `struct function`: " (Cart`1)", or ""
+ * if that is nothing. True for the body of an async method or an iterator, which has no parameters.
+ */
+bool dotnet_variant_write(char *text, size_t room, const char *type, const char *method);

@@ -54,7 +54,9 @@ static function_id function_of(const struct generator *generator, struct jit_nam
     struct function function = {.kind = name->kind,
                                 .name = name_bounded(&profile->strings, buffer_text(&name->name)),
                                 .file = buffer_text(&name->file),
-                                .line = name->line};
+                                .line = name->line,
+                                .signature = buffer_text(&name->signature),
+                                .variant = buffer_text(&name->variant)};
     if (name->kind != CODE_PYTHON)
         function.module = profile_add_module(
             profile, name->module.size ? buffer_text(&name->module) : GENERATED_MODULE_NAME, NULL);

@@ -39,4 +39,6 @@ void jit_name_free(struct jit_name *name)
     buffer_free(&name->name);
     buffer_free(&name->module);
     buffer_free(&name->file);
+    buffer_free(&name->signature);
+    buffer_free(&name->variant);
 }

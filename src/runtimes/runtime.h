@@ -20,6 +20,7 @@ struct preparation;
 struct jit_name {
     enum code_kind kind;
     struct buffer name, module, file;
+    struct buffer signature, variant; /* as in `struct function` */
     uint32_t line;
     /* It took over from a frame of the same function, which is still on the stack below it. */
     bool replaces_caller;

@@ -37,8 +37,35 @@ TEST(names_read_as_in_the_source)
     }
 }
 
+TEST(all_spellings_of_parameters_give_one_signature)
+{
+    static const char *const cases[][2] = {
+        {"(class [System.Runtime]System.IO.Stream,valuetype Shop.Cart/Line&)[Tier]",
+         "(Stream, Line&)"},
+        {"(class System.IO.Stream,value class Line&)", "(Stream, Line&)"},
+        {"(class Shop.Box`1<uint8[]>,native uint,char)", "(Shop.Box<byte[]>, nuint, char)"},
+        {"(class Shop.Box`1<unsigned int8[]>,unsigned int,wchar)",
+         "(Shop.Box<byte[]>, nuint, char)"},
+        {"(method void *(int32),int32[0...,0...])", "(delegate*, int[,])"},
+        {"(fnptr class System.Object(void*)&,class System.String)", "(delegate*&, string)"},
+        {"(int32& modreq([System.Runtime]System.InAttribute),!!0)", "(int&, !!0)"},
+        {"(valuetype Program/<>c__DisplayClass1_0&)", "(<>c__DisplayClass1_0&)"},
+        {"(<<[[", "(<<[["},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        CLEANUP(buffer_free) struct buffer signature = {0};
+        CLEANUP(buffer_free) struct buffer variant = {0};
+        dotnet_distinguish(&signature, &variant, "Shop.Cart`1[System.Int32]", "Add", cases[i][0]);
+        assert_string_equal(buffer_text(&signature), cases[i][1]);
+        assert_string_equal(buffer_text(&variant), " (Cart`1)");
+    }
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(names_read_as_in_the_source)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(names_read_as_in_the_source),
+        cmocka_unit_test(all_spellings_of_parameters_give_one_signature),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

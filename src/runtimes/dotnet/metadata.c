@@ -1,9 +1,14 @@
 #include "runtimes/dotnet/metadata.h"
 
+#include "abi/dotnet_signature.h"
+
+#include <stdio.h>
+
 #define SIGNATURE UINT32_C(0x424a5342)
 #define TABLE(number) (UINT64_C(1) << (number))
 
 enum {
+    TABLE_TYPE_REFERENCES = 0x01, /* its name and namespace stand where a type's do */
     TABLE_TYPES = 0x02,
     TABLE_METHODS = 0x06,
     TABLE_NESTING = 0x29,
@@ -11,12 +16,14 @@ enum {
     TYPE_NAMESPACE = 2,
     TYPE_FIRST_METHOD = 5,
     METHOD_NAME = 3,
+    METHOD_SIGNATURE = 4,
     NESTING_INNER = 0,
     NESTING_OUTER = 1,
 
     HEAP_FLAG_EXTRA_WORD = 0x40,
     NESTING_MAX = 8,
     PART_LENGTH_MAX = 512,
+    SIGNATURE_SIZE_MAX = 2048,
 };
 
 /*
@@ -90,8 +97,10 @@ static bool lay_out_tables(struct dotnet_metadata *metadata)
     if (metadata->wide_heaps & HEAP_FLAG_EXTRA_WORD)
         cursor_u32(&header);
     for (size_t table = 0; table < COUNT_OF(columns); table++) {
-        for (const char *column = columns[table]; *column; column++)
-            metadata->row_sizes[table] += column_size(metadata, *column);
+        for (size_t column = 0; columns[table][column]; column++) {
+            metadata->row_sizes[table] += column_size(metadata, columns[table][column]);
+            metadata->offsets[table][column + 1] = metadata->row_sizes[table];
+        }
         metadata->starts[table] = header.position;
         cursor_bytes(&header, (uint64_t)metadata->rows[table] * metadata->row_sizes[table]);
     }
@@ -115,6 +124,8 @@ bool dotnet_metadata_open(struct dotnet_metadata *metadata, struct cursor bytes)
             metadata->tables = stream;
         else if (strcmp(name, "#Strings") == 0)
             metadata->strings = stream;
+        else if (strcmp(name, "#Blob") == 0)
+            metadata->blobs = stream;
     }
     return lay_out_tables(metadata);
 }
@@ -128,10 +139,9 @@ static uint32_t cell(const struct dotnet_metadata *metadata, unsigned table, uin
                      unsigned column)
 {
     uint64_t position = metadata->starts[table] + (uint64_t)(row - 1) * metadata->row_sizes[table];
-    for (unsigned before = 0; before < column; before++)
-        position += column_size(metadata, columns[table][before]);
-    return (uint32_t)cursor_number_at(&metadata->tables, position,
-                                      column_size(metadata, columns[table][column]));
+    const uint8_t *offset = &metadata->offsets[table][column];
+    return (uint32_t)cursor_number_at(&metadata->tables, position + offset[0],
+                                      (size_t)(offset[1] - offset[0]));
 }
 
 /* In a table that is sorted by this column: the last row with at most this value, or 0. */
@@ -149,12 +159,17 @@ static uint32_t last_row_up_to(const struct dotnet_metadata *metadata, unsigned 
     return low;
 }
 
-/* False if it is empty. */
-static bool add_string(const struct dotnet_metadata *metadata, uint32_t offset, struct buffer *name)
+static const char *string_at(const struct dotnet_metadata *metadata, uint32_t offset)
 {
     struct cursor rest = cursor_at(&metadata->strings, offset);
     struct cursor part = cursor_slice(&rest, min_u64(cursor_remaining(&rest), PART_LENGTH_MAX));
-    const char *text = cursor_string(&part);
+    return cursor_string(&part);
+}
+
+/* False if it is empty. */
+static bool add_string(const struct dotnet_metadata *metadata, uint32_t offset, struct buffer *name)
+{
+    const char *text = string_at(metadata, offset);
     buffer_add_string(name, text);
     return *text;
 }
@@ -173,10 +188,38 @@ static void add_type(const struct dotnet_metadata *metadata, uint32_t type, int 
     add_string(metadata, cell(metadata, TABLE_TYPES, type, TYPE_NAME), name);
 }
 
+static void name_token(void *context, uint32_t token, char *text, size_t room)
+{
+    const struct dotnet_metadata *metadata = context;
+    unsigned table = token >> 24;
+    uint32_t row = token & 0xffffff;
+    if (table != TABLE_TYPES && table != TABLE_TYPE_REFERENCES)
+        return;
+    const char *space = string_at(metadata, cell(metadata, table, row, TYPE_NAMESPACE));
+    snprintf(text, room, "%s%s%s", space, *space ? "." : "",
+             string_at(metadata, cell(metadata, table, row, TYPE_NAME)));
+}
+
+static void add_signature(const struct dotnet_metadata *metadata, uint32_t method,
+                          struct buffer *name)
+{
+    struct cursor blob =
+        cursor_at(&metadata->blobs, cell(metadata, TABLE_METHODS, method, METHOD_SIGNATURE));
+    size_t size = cursor_u8(&blob);
+    if (size >= 0x80)
+        size = min_u64((size & 0x3f) << 8 | cursor_u8(&blob), SIGNATURE_SIZE_MAX);
+    char text[SIGNATURE_SIZE_MAX];
+    dotnet_signature_print(text, sizeof text, cursor_bytes(&blob, size), size, name_token,
+                           (void *)metadata);
+    buffer_add_string(name, text);
+    buffer_add_string(name, strlen(text) + 1 == sizeof text ? ")" : "");
+}
+
 void dotnet_metadata_add_name(const struct dotnet_metadata *metadata, uint32_t method,
                               struct buffer *name)
 {
     add_type(metadata, last_row_up_to(metadata, TABLE_TYPES, TYPE_FIRST_METHOD, method), 0, name);
     buffer_add_string(name, "::");
     add_string(metadata, cell(metadata, TABLE_METHODS, method, METHOD_NAME), name);
+    add_signature(metadata, method, name);
 }

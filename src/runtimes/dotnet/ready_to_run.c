@@ -295,7 +295,6 @@ void ready_to_run_list(struct cursor file, const char *path, uint64_t bias, stru
             continue;
         name.size = prefix;
         dotnet_metadata_add_name(&assembly.metadata, method, &name);
-        buffer_add_string(&name, "()");
         entry.start += bias;
         entry.name = buffer_text(&name);
         jit_list_add(list, entry, name.size);

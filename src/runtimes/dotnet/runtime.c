@@ -42,7 +42,11 @@ static bool read_method(const char *listed, struct jit_name *name)
     AUTO_FREE char *type =
         format_string("%.*s", (int)(colons - assembly_end - 2), assembly_end + 2);
     AUTO_FREE char *method = format_string("%.*s", (int)(parameters - colons - 2), colons + 2);
-    dotnet_readable_name(&name->name, strcmp(type, DYNAMIC_TYPE) == 0 ? "" : type, method);
+    /* The runtime prints the parameters of its own stubs as addresses. */
+    bool is_dynamic = strcmp(type, DYNAMIC_TYPE) == 0;
+    dotnet_readable_name(&name->name, is_dynamic ? "" : type, method);
+    if (!is_dynamic)
+        dotnet_distinguish(&name->signature, &name->variant, type, method, parameters);
     buffer_printf(&name->module, "%.*s.dll", (int)(assembly_end - assembly - 1), assembly + 1);
     name->replaces_caller = ends_with(listed, "OSR]");
     return true;

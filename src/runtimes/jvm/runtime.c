@@ -74,7 +74,9 @@ static bool read_agent_name(const char *listed, struct jit_name *name)
         return false;
     add_descriptor(&name->name, listed, end);
     const char *method = end + 1 + strspn(end + 1, ":.");
-    buffer_printf(&name->name, ".%.*s", (int)strcspn(method, "(-"), method);
+    const char *rest = method + strcspn(method, "(-");
+    buffer_printf(&name->name, ".%.*s", (int)(rest - method), method);
+    buffer_add(&name->signature, rest, strcspn(rest, "-"));
     return true;
 }
 
@@ -95,6 +97,12 @@ static bool read_name(const char *listed, struct jit_name *name)
     const char *slash = memchr(start, '/', (size_t)(dot - start));
     buffer_add(&name->name, start, (size_t)((slash ? slash : dot) - start));
     buffer_add(&name->name, dot, (size_t)(end - dot));
+    buffer_add_string(&name->signature, end);
+    /* Each lambda has such a class, and only the address tells them apart. */
+    if (slash) {
+        const char *address = slash + 1 + strspn(slash + 1, "0x");
+        buffer_printf(&name->variant, " (0x%.*s)", (int)(dot - address), address);
+    }
     return true;
 }
 

@@ -120,6 +120,8 @@ static void read_function(const char *listed, struct jit_name *name)
     if (last) {
         uint32_t before = cut_number(file);
         name->line = before ? before : last;
+        if (before)
+            buffer_printf(&name->variant, ":%u", last);
         *space = '\0';
         buffer_add_string(&name->file,
                           starts_with(file, "file://") ? file + strlen("file://") : file);
