@@ -1,59 +1,58 @@
 #include "libraries.h"
 
+#include "abi/loader.h"
+
 #include <dlfcn.h>
 #include <link.h>
+#include <pthread.h>
 #include <stdatomic.h>
 
-enum {
-    LIBRARIES_MAX = 16384,
-    NAME_LENGTH_MAX = 512,
+_Static_assert(sizeof(pthread_mutex_t) == LOADER_LOCK_SIZE &&
+                   offsetof(pthread_mutex_t, __data.__kind) == LOADER_LOCK_KIND_OFFSET,
+               "abi/loader.h describes glibc's mutex");
+
+static const volatile uint32_t *loads, *present;
+static _Atomic uint32_t latest = 1;
+
+struct state {
+    const uint8_t *bytes;
+    uint32_t size;
 };
 
-static uint64_t first;
-static _Atomic uint64_t last, last_digest;
-static _Atomic uint32_t count = 1;
+/* The loader's lock is held here, so its count stands still. */
+static int find_counts(struct dl_phdr_info *info, size_t info_size, void *argument)
+{
+    (void)info_size;
+    const struct state *state = argument;
+    for (uint32_t offset = 0;
+         !loads && (offset = loader_find_loads(state->bytes, state->size, offset));)
+        if (*(const uint32_t *)(state->bytes + offset) == (uint32_t)info->dlpi_adds)
+            loads = (const uint32_t *)(state->bytes + offset);
+    return 1;
+}
 
 void libraries_prepare(void)
 {
-    struct link_map *program = NULL;
-    void *handle = dlopen(NULL, RTLD_LAZY);
-    if (handle && dlinfo(handle, RTLD_DI_LINKMAP, &program) == 0)
-        first = (uintptr_t)program;
+    struct state state = {.bytes = dlsym(RTLD_DEFAULT, LOADER_STATE_SYMBOL)};
+    const ElfW(Sym) *symbol = NULL;
+    if (!state.bytes || !dladdr1(state.bytes, &(Dl_info){0}, (void **)&symbol, RTLD_DL_SYMENT) ||
+        !symbol)
+        return;
+    state.size = (uint32_t)symbol->st_size;
+    present = (const uint32_t *)(state.bytes + LOADER_PRESENT_OFFSET);
+    dl_iterate_phdr(find_counts, &state);
 }
 
 uint32_t libraries_count(void)
 {
-    return count;
+    return latest;
 }
 
-/* With the name, since a library that replaces another can get the very same addresses. */
-static uint64_t digest_of(struct reader *reader, uint64_t address)
+uint32_t libraries_check(void)
 {
-    struct link_map entry;
-    if (!reader_read(reader, &entry, sizeof entry, address) || entry.l_next)
-        return 0;
-    uint64_t digest = entry.l_addr ^ (uintptr_t)entry.l_ld << 7 ^ (uintptr_t)entry.l_prev << 13;
-    char letter = 1;
-    for (size_t i = 0; i < NAME_LENGTH_MAX && letter; i++) {
-        if (!reader_read(reader, &letter, 1, (uintptr_t)entry.l_name + i))
-            break;
-        digest = (digest ^ (uint8_t)letter) * 0x100000001b3;
-    }
-    return digest | 1;
-}
-
-/* The loader appends, so every new library shows at the end of its list. */
-uint32_t libraries_check(struct reader *reader)
-{
-    if (!first || (last_digest && digest_of(reader, last) == last_digest))
-        return count;
-    uint64_t address = first;
-    struct link_map entry;
-    for (int i = 0;
-         i < LIBRARIES_MAX && reader_read(reader, &entry, sizeof entry, address) && entry.l_next;
-         i++)
-        address = (uintptr_t)entry.l_next;
-    last = address;
-    last_digest = digest_of(reader, address);
-    return ++count;
+    uint32_t stamp = loads ? loader_stamp(*loads, *present) : loader_stamp(0, 0);
+    /* All threads share this, so a store for each sample would be felt. */
+    if (stamp != latest)
+        latest = stamp;
+    return stamp;
 }

@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "memory.h"
+#include <stdint.h>
 
 void libraries_prepare(void);
-/* Never 0. */
+/* The stamp (abi/loader.h) of the latest check, or 1 before the first. */
 uint32_t libraries_count(void);
-/* Looks at the loader's list, from a signal handler, and returns the count. */
-uint32_t libraries_check(struct reader *reader);
+/* Returns the present stamp. Safe in a signal handler. */
+uint32_t libraries_check(void);

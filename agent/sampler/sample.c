@@ -4,6 +4,7 @@
 #include "abi/python_walk.h"
 #include "context.h"
 #include "libraries.h"
+#include "memory.h"
 #include "ring.h"
 #include "session.h"
 
@@ -150,7 +151,7 @@ static bool send_capture(struct workspace *work)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     capture->time = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-    place.record->libraries = libraries_check(&work->reader);
+    place.record->libraries = libraries_check();
     prctl(PR_GET_NAME, place.record->thread_name);
 
     char *next = (char *)(place.record + 1) + sizeof *capture;

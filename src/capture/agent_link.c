@@ -23,7 +23,8 @@ static struct moment moment_of(const struct agent_link *link, uint64_t time)
     return (struct moment){time, link->agent.pid, link->agent.pid, CPU_UNKNOWN};
 }
 
-static void read_mappings(struct agent_link *link, uint64_t time)
+/* For a sample with this stamp, or 0. The process has gone on since that was taken. */
+static void read_mappings(struct agent_link *link, uint64_t time, uint32_t stamp)
 {
     link->mappings_read_at = link->context->now;
     CLEANUP(mapping_list_free) struct mapping_list list = {0};
@@ -32,23 +33,23 @@ static void read_mappings(struct agent_link *link, uint64_t time)
         return;
     }
     struct moment moment = moment_of(link, time);
-    if (!mapping_news_tell(&link->news, &list, link->context->resolver, &moment))
-        return;
-    vector_for_each (mapping, &list.mappings)
-        address_space_map(&link->mapped, &(struct region){mapping->start,
-                                                          mapping->start + mapping->size, 0, NULL});
+    int32_t tid = list.mappings.count ? list.mappings.items[0].tid : moment.pid;
+    if (!stamp || !has_unloaded_between(stamp, loader_read_stamp(&link->news.loader, tid)))
+        mapping_news_tell(&link->news, &list, stamp, link->context->resolver, &moment);
 }
 
-static void update_mappings(struct agent_link *link, const struct capture *capture)
+static void update_mappings(struct agent_link *link, struct capture *capture)
 {
     uint64_t age = link->context->now - link->mappings_read_at;
-    bool is_news = (int32_t)(link->next.libraries - link->libraries) > 0;
-    if (!link->has_ended &&
-        (is_news || age > MAPPINGS_AGE_MAX ||
-         (age > MAPPINGS_AGE_MIN && !address_space_find(&link->mapped, capture->registers.pc))))
-        read_mappings(link, capture->moment.time);
+    uint32_t stamp = link->next.libraries;
+    bool is_news = stamp != link->libraries;
+    if (!link->has_ended && (is_news || age > MAPPINGS_AGE_MAX ||
+                             (age > MAPPINGS_AGE_MIN &&
+                              !address_space_find(&link->news.mapped, capture->registers.pc))))
+        read_mappings(link, capture->moment.time, stamp);
+    capture->doubts_libraries = mapping_news_are_in_doubt(&link->news, stamp);
     if (is_news)
-        link->agent.memory->known_libraries = link->libraries = link->next.libraries;
+        link->agent.memory->known_libraries = link->libraries = stamp;
 }
 
 static void take_capture(struct agent_link *link, struct cursor record)
@@ -154,7 +155,6 @@ void agent_link_free(struct agent_link *link)
     link->context->link_count--;
     link->agent.memory->stopped = true;
     munmap(link->agent.memory, sizeof *link->agent.memory);
-    address_space_free(&link->mapped);
     mapping_news_free(&link->news);
     new_threads_free(&link->new_threads);
     id_list_free(&link->left_to_backup);
@@ -211,7 +211,7 @@ void agent_link_introduce(struct agent_link *link)
         resolver_rename(resolver, &moment, hello->name, true);
     }
     link->program = link->agent.maps < 0 ? program_of(link) : 0;
-    read_mappings(link, moment.time);
+    read_mappings(link, moment.time, 0);
     account_for_start(link, &moment);
     link->agent.memory->known_libraries = link->libraries;
 }

@@ -6,7 +6,6 @@
 #include "capture/agent_threads.h"
 #include "capture/mapping_news.h"
 #include "capture/merge.h"
-#include "process/address_space.h"
 #include "process/procfs.h"
 #include "resolve/resolver.h"
 
@@ -36,7 +35,6 @@ struct agent_link {
 
     uint32_t libraries;
     uint64_t mappings_read_at, threads_read_at;
-    struct address_space mapped; /* without images */
     struct mapping_news news;
     struct new_threads new_threads;
 

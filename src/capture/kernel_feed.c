@@ -76,7 +76,7 @@ void kernel_feed_preview(const struct kernel_feed *feed, const struct perf_recor
     if (record->type != PERF_RECORD_MMAP2 || !perf_parse_mapping(record, &mapping, build_id))
         return;
     struct moment moment = moment_of(feed, record);
-    if (!mapping_is_anonymous(mapping.path) && is_wanted(feed, &moment, NULL))
+    if ((build_id[0] || !mapping_is_anonymous(mapping.path)) && is_wanted(feed, &moment, NULL))
         resolver_prepare(feed->resolver, &mapping, moment.time);
 }
 

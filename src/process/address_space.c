@@ -1,5 +1,6 @@
 #include "process/address_space.h"
 
+#include <stdbool.h>
 #include <string.h>
 
 void address_space_free(struct address_space *space)
@@ -14,7 +15,7 @@ void address_space_copy(struct address_space *copy, const struct address_space *
         vector_push(&copy->regions, *region);
 }
 
-void address_space_map(struct address_space *space, const struct region *region)
+static void replace(struct address_space *space, const struct region *region, bool by_nothing)
 {
     if (region->start >= region->end)
         return;
@@ -27,7 +28,8 @@ void address_space_map(struct address_space *space, const struct region *region)
         pieces[count] = space->regions.items[first];
         pieces[count++].end = region->start;
     }
-    pieces[count++] = *region;
+    if (!by_nothing)
+        pieces[count++] = *region;
     if (first < last && space->regions.items[last - 1].end > region->end) {
         pieces[count] = space->regions.items[last - 1];
         pieces[count++].start = region->end;
@@ -39,6 +41,16 @@ void address_space_map(struct address_space *space, const struct region *region)
     memmove(items + first + count, items + last, following * sizeof *items);
     memcpy(items + first, pieces, count * sizeof *items);
     space->regions.count = first + count + following;
+}
+
+void address_space_map(struct address_space *space, const struct region *region)
+{
+    replace(space, region, false);
+}
+
+void address_space_unmap(struct address_space *space, uint64_t start, uint64_t end)
+{
+    replace(space, &(struct region){.start = start, .end = end}, true);
 }
 
 const struct region *address_space_find(const struct address_space *space, uint64_t address)

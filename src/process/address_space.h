@@ -21,5 +21,6 @@ void address_space_copy(struct address_space *copy, const struct address_space *
 
 /* Replaces whatever the region overlaps, as mmap() does. */
 void address_space_map(struct address_space *space, const struct region *region);
+void address_space_unmap(struct address_space *space, uint64_t start, uint64_t end);
 /* NULL if nothing is there. */
 const struct region *address_space_find(const struct address_space *space, uint64_t address);

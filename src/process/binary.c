@@ -93,11 +93,13 @@ static bool read_headers(struct binary *binary)
     binary->entry = header.e_entry;
     read_build_id(elf, binary->build_id);
     GElf_Phdr segment;
-    for (int i = 0; (size_t)i < count && gelf_getphdr(elf, i, &segment); i++)
+    for (int i = 0; (size_t)i < count && gelf_getphdr(elf, i, &segment); i++) {
+        binary->is_program |= header.e_type == ET_EXEC || segment.p_type == PT_INTERP;
         if (segment.p_type == PT_LOAD)
             vector_push(&binary->segments,
                         (struct segment){segment.p_vaddr, segment.p_offset, segment.p_filesz,
                                          segment.p_flags & PF_X});
+    }
     return true;
 }
 
@@ -161,6 +163,14 @@ bool binary_address_of(const struct binary *binary, uint64_t file_offset, uint64
         }
     }
     return false;
+}
+
+uint64_t binary_offset_of(const struct binary *binary, uint64_t address)
+{
+    vector_for_each (segment, &binary->segments)
+        if (segment->executable && address < segment->address + segment->size)
+            return address - min_u64(address, segment->address - segment->file_offset);
+    return address;
 }
 
 struct cursor binary_segment_around(const struct binary *binary, Elf *elf, uint64_t address)

@@ -34,6 +34,7 @@ struct binary {
     char build_id[BUILD_ID_TEXT_SIZE]; /* hexadecimal, or "" */
     uint16_t machine;                  /* EM_X86_64 and so on */
     uint64_t entry;
+    bool is_program; /* it can be run, and so is never unloaded */
     VECTOR(struct segment) segments;
     struct stat status; /* when it was opened */
 };
@@ -51,6 +52,8 @@ bool binary_changed(const struct binary *binary);
 /* The ELF address of the start of an executable mapping. False if it maps no code of this file. */
 bool binary_address_of(const struct binary *binary, uint64_t file_offset, uint64_t size,
                        uint64_t *address);
+/* The reverse, for an address in an executable segment or just before it. */
+uint64_t binary_offset_of(const struct binary *binary, uint64_t address);
 /* The segment that holds an address, read through `elf`, with its own address as the origin. */
 struct cursor binary_segment_around(const struct binary *binary, Elf *elf, uint64_t address);
 

@@ -1,12 +1,15 @@
 #include "process/mapped_file.h"
 
 #include "base/hash.h"
+#include "base/map.h"
 #include "base/system.h"
+#include "process/loaded_file.h"
 
 #include <inttypes.h>
 #include <limits.h>
 #include <link.h>
 #include <sys/auxv.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #define DELETED " (deleted)"
@@ -23,12 +26,23 @@ bool mapping_is_anonymous(const char *path)
     return starts_with_any(path, prefixes, COUNT_OF(prefixes)) || path[0] != '/';
 }
 
+bool mapping_is_deleted(const char *path)
+{
+    return ends_with(path, DELETED);
+}
+
 char *mapping_plain_path(const char *path)
 {
     char *plain = copy_string(path);
-    if (ends_with(plain, DELETED))
+    if (mapping_is_deleted(plain))
         plain[strlen(plain) - strlen(DELETED)] = '\0';
     return plain;
+}
+
+void mapped_file_free(struct mapped_file *file)
+{
+    binary_release(TAKE(file->binary));
+    binary_release(TAKE(file->original));
 }
 
 struct search {
@@ -36,57 +50,134 @@ struct search {
     const char *path;
     uint64_t mapped_at;
     struct root *root;
+    bool root_is_current;
+
+    struct binary *found;
+    bool is_not_elf;
+    bool was_rewritten; /* its inode has had other contents since it was mapped */
 };
+
+/* A time in the future is that of another machine's clock, and tells nothing. */
+bool mapped_file_predates(const struct binary *binary, uint64_t time)
+{
+    uint64_t modified = nanoseconds_of(binary->status.st_mtim);
+    return modified <= time || modified > clock_nanoseconds(CLOCK_REALTIME);
+}
 
 /*
  * Without a build id the inode has to do. But a rebuilt file often gets the inode of the one it
  * replaced, and overlayfs shows another inode than the one mapped; `same_place` says that the
  * file was reached as the process itself would reach it.
  */
-static bool is_mapped_file(const struct search *search, const struct binary *binary,
-                           bool same_place)
+static bool is_mapped_file(struct search *search, const struct binary *binary, bool same_place)
 {
     if (search->mapping->build_id[0])
         return strcmp(binary->build_id, search->mapping->build_id) == 0;
-    uint64_t modified = nanoseconds_of(binary->status.st_mtim);
-    if (binary->status.st_ino == search->mapping->inode)
-        return modified <= search->mapped_at || modified > clock_nanoseconds(CLOCK_REALTIME);
-    return same_place && nanoseconds_of(binary->status.st_ctim) <= search->mapped_at;
+    if (binary->status.st_ino != search->mapping->inode)
+        return same_place && nanoseconds_of(binary->status.st_ctim) <= search->mapped_at;
+    search->was_rewritten |= !mapped_file_predates(binary, search->mapped_at);
+    return mapped_file_predates(binary, search->mapped_at);
 }
 
-static struct binary *accept_file(const struct search *search, int descriptor, bool same_place)
+/* Takes the descriptor, which may be -1. True if that ends the search. */
+static bool try_file(struct search *search, int descriptor, struct root *root, const char *path,
+                     bool same_place)
 {
-    struct binary *binary =
-        descriptor >= 0 ? binary_new(descriptor, search->path, search->root) : NULL;
-    if (!binary || is_mapped_file(search, binary, same_place))
-        return binary;
+    struct stat status;
+    if (descriptor < 0)
+        return false;
+    bool same_inode = fstat(descriptor, &status) == 0 && status.st_ino == search->mapping->inode;
+    struct binary *binary = binary_new(descriptor, path, root);
+    search->is_not_elf =
+        !binary && same_inode && nanoseconds_of(status.st_mtim) <= search->mapped_at;
+    if (binary && is_mapped_file(search, binary, same_place))
+        search->found = TAKE(binary);
     binary_release(binary);
-    return NULL;
+    return search->found || search->is_not_elf;
 }
 
-static struct binary *try_link(const struct search *search, const char *link)
+static bool is_still_in_place(const struct search *search)
 {
-    char target[PATH_MAX + sizeof DELETED] = "";
-    if (readlink(link, target, sizeof target - 1) < 0)
-        return NULL;
-    return accept_file(search, root_open_mapped(link), strcmp(target, search->mapping->path) == 0);
+    return search->root_is_current && !mapping_is_deleted(search->mapping->path);
 }
 
-static struct binary *find_file(const struct search *search, bool root_is_current)
+static bool try_inside(struct search *search, const char *path, bool same_place)
+{
+    return try_file(search, root_open(search->root, path), search->root, path, same_place);
+}
+
+struct link_text {
+    char text[PATH_MAX + sizeof DELETED];
+};
+
+/* "" if it cannot be read. */
+static struct link_text read_link(const char *name, int32_t tid)
+{
+    AUTO_FREE char *link = format_string("/proc/%d/%s", tid, name);
+    struct link_text target = {""};
+    return readlink(link, target.text, sizeof target.text - 1) < 0 ? (struct link_text){""}
+                                                                   : target;
+}
+
+/* A process can leave its libraries outside when it changes its root. */
+static bool try_outside(struct search *search)
 {
     const struct memory_mapping *mapping = search->mapping;
-    struct binary *binary = NULL;
-    if (search->root && !mapping_is_anonymous(mapping->path))
-        binary = accept_file(search, root_open(search->root, search->path),
-                             root_is_current && !ends_with(mapping->path, DELETED));
-    if (binary)
-        return binary;
-    /* These reach a deleted file while it is still mapped. Only root may follow the first. */
-    AUTO_FREE char *mapped = format_string("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, mapping->tid,
-                                           mapping->start, mapping->start + mapping->size);
-    AUTO_FREE char *program = format_string("/proc/%d/exe", mapping->tid);
-    binary = try_link(search, mapped);
-    return binary ? binary : try_link(search, program);
+    struct root *outside = root_outside_of(search->root);
+    AUTO_CLOSE int descriptor = outside ? root_open(outside, search->path) : -1;
+    struct stat status;
+    /* An inode's number means nothing on another file system, and Btrfs shows two devices for one.
+     */
+    bool is_comparable =
+        descriptor >= 0 && fstat(descriptor, &status) == 0 &&
+        (mapping->build_id[0] ||
+         key_of_pair(major(status.st_dev), minor(status.st_dev)) == mapping->device ||
+         strcmp(read_link("ns/mnt", mapping->tid).text, read_link("ns/mnt", getpid()).text) == 0);
+    bool ends = is_comparable &&
+                try_file(search, take_descriptor(&descriptor), outside, search->path, false);
+    root_release(outside);
+    return ends;
+}
+
+/* perf gives a path from the process's root, but /proc from above it if it is a chroot. */
+static bool try_paths(struct search *search)
+{
+    if (!search->root || mapping_is_anonymous(search->path))
+        return false;
+    if (root_is_ours(search->root))
+        return try_inside(search, search->path, is_still_in_place(search));
+    struct link_text root = read_link("root", search->mapping->tid);
+    size_t length = search->mapping->listed_at && root.text[1] ? strlen(root.text) : 0;
+    if (starts_with(search->path, root.text) && length && search->path[length] == '/')
+        return try_inside(search, search->path + length, is_still_in_place(search));
+    return try_inside(search, search->path, !length && is_still_in_place(search)) ||
+           try_outside(search);
+}
+
+static bool try_link(struct search *search, const char *name)
+{
+    const struct memory_mapping *mapping = search->mapping;
+    AUTO_FREE char *link = format_string("/proc/%d/%s", mapping->tid, name);
+    struct link_text target = read_link(name, mapping->tid);
+    return target.text[0] && try_file(search, root_open_mapped(link), search->root, search->path,
+                                      strcmp(target.text, mapping->path) == 0);
+}
+
+static struct mapped_file find_file(struct search *search)
+{
+    const struct memory_mapping *mapping = search->mapping;
+    /* The links reach a deleted file while it is still mapped. Only root may follow the first. */
+    AUTO_FREE char *mapped = format_string("map_files/%" PRIx64 "-%" PRIx64, mapping->start,
+                                           mapping->start + mapping->size);
+    if (try_paths(search) || try_link(search, mapped) || try_link(search, "exe") ||
+        search->was_rewritten)
+        return (struct mapped_file){.binary = search->found,
+                                    .original = binary_retain(search->found),
+                                    .is_not_elf = search->is_not_elf};
+    struct mapped_file file = loaded_file_recover(mapping, search->root);
+    if (file.binary && mapping->build_id[0] && !is_mapped_file(search, file.binary, false))
+        mapped_file_free(&file);
+    return file;
 }
 
 static struct binary *copy_of(const struct binary *binary)
@@ -101,17 +192,18 @@ static struct binary *copy_of(const struct binary *binary)
 struct mapped_file mapped_file_open(const struct memory_mapping *mapping, uint64_t mapped_at,
                                     struct root **root)
 {
-    /* /proc is read later than the event that calls for it, and shows what has come since. */
-    mapped_at = max_u64(mapped_at, mapping->listed_at);
     struct root *current = root_of_process(mapping->tid);
     if (current) {
         root_release(*root);
         *root = current;
     }
     AUTO_FREE char *path = mapping_plain_path(mapping->path);
-    struct mapped_file file = {
-        .binary = find_file(&(struct search){mapping, path, mapped_at, *root}, current != NULL)};
-    if (!file.binary)
+    struct mapped_file file = find_file(&(struct search){.mapping = mapping,
+                                                         .path = path,
+                                                         .mapped_at = mapped_at,
+                                                         .root = *root,
+                                                         .root_is_current = current});
+    if (!file.original)
         return file;
 
     const struct stat *status = &file.binary->status;
@@ -122,7 +214,6 @@ struct mapped_file mapped_file_open(const struct memory_mapping *mapping, uint64
     if (copy) {
         binary_release(file.binary);
         file.binary = copy;
-        file.is_copy = true;
     }
     return file;
 }

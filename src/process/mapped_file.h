@@ -3,7 +3,7 @@
 
 #include "process/binary.h"
 
-/* An executable mapping, as the kernel describes it: with a build id or with an inode. */
+/* A mapping, as the kernel describes it: with a build id or with an inode. */
 struct memory_mapping {
     int32_t pid, tid;
     uint64_t start, size, file_offset;
@@ -11,16 +11,33 @@ struct memory_mapping {
     const char *build_id; /* hexadecimal, or "" */
     uint64_t device, inode;
     uint64_t listed_at; /* when /proc showed it, on the real-time clock; or 0 */
+
+    /* Only /proc tells these. */
+    bool is_data; /* not executable */
+    bool is_private;
+    uint64_t reserved_after; /* the size of the space without access that adjoins its end */
+    /* The mapping from the middle of another file that comes right after that, or NULL. */
+    const struct memory_mapping *follower;
 };
 
 struct mapped_file {
     struct binary *binary; /* owned by the caller; NULL if no matching ELF file was found */
     uint64_t fingerprint;  /* of the file's inode, size and time */
-    bool is_copy;          /* the binary is a copy in memory, so it does not pin the inode */
+    /*
+     * The file itself, of which `binary` may be a copy; also owned by the caller. While it is open
+     * no other file can get its inode. NULL if the binary has come from elsewhere.
+     */
+    struct binary *original;
+    bool is_not_elf; /* the mapped file was found, and is something else */
 };
+
+void mapped_file_free(struct mapped_file *file);
+/* Whether it had its present contents at a time on the real-time clock. */
+bool mapped_file_predates(const struct binary *binary, uint64_t time);
 
 /* Whether the path is the kernel's name for memory that has no file on disk. */
 bool mapping_is_anonymous(const char *path);
+bool mapping_is_deleted(const char *path);
 /* The path without the " (deleted)" that the kernel may have added. The caller frees it. */
 char *mapping_plain_path(const char *path);
 

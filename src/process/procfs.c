@@ -164,6 +164,7 @@ bool procfs_is_stopped(int32_t pid)
 void mapping_list_free(struct mapping_list *list)
 {
     vector_free(&list->mappings);
+    vector_free(&list->file_data);
     buffer_free(&list->text);
 }
 
@@ -179,15 +180,18 @@ bool procfs_parse_mapping(char *line, struct memory_mapping *mapping)
 {
     mapping->start = take_number(&line, 16);
     mapping->size = take_number(&line, 16) - mapping->start;
-    if (strlen(line) < 5 || line[2] != 'x')
+    /* A loader reserves the space between segments, without any access. */
+    if (strlen(line) < 5 || starts_with(line, "---"))
         return false;
+    mapping->is_data = line[2] != 'x';
+    mapping->is_private = line[3] == 'p';
     line += 5;
     mapping->file_offset = take_number(&line, 16);
     uint32_t major = (uint32_t)take_number(&line, 16);
     mapping->device = key_of_pair(major, (uint32_t)take_number(&line, 16));
     mapping->inode = take_number(&line, 10);
     mapping->path = line + strspn(line, " ");
-    return true;
+    return !mapping->is_data;
 }
 
 bool procfs_read_mappings(int32_t pid, int32_t tid, struct mapping_list *list)
@@ -195,6 +199,35 @@ bool procfs_read_mappings(int32_t pid, int32_t tid, struct mapping_list *list)
     AUTO_FREE char *path = format_string("/proc/%d/maps", tid);
     AUTO_CLOSE int maps = open(path, O_RDONLY | O_CLOEXEC);
     return maps >= 0 && procfs_read_mappings_from(maps, pid, tid, list);
+}
+
+static const struct memory_mapping *find_in(const struct memory_mapping *mappings, size_t count,
+                                            uint64_t address)
+{
+    size_t after = count_up_to(mappings, count, sizeof *mappings,
+                               offsetof(struct memory_mapping, start), address);
+    const struct memory_mapping *mapping = after ? &mappings[after - 1] : NULL;
+    return mapping && address - mapping->start < mapping->size ? mapping : NULL;
+}
+
+const struct memory_mapping *mapping_list_find(const struct mapping_list *list, uint64_t address)
+{
+    return find_in(list->mappings.items, list->mappings.count, address);
+}
+
+static void link_followers(struct mapping_list *list)
+{
+    for (size_t i = list->mappings.count; i-- > 0;) {
+        struct memory_mapping *mapping = &list->mappings.items[i];
+        uint64_t end = mapping->start + mapping->size + mapping->reserved_after;
+        const struct memory_mapping *next = mapping_list_find(list, end);
+        if (!next)
+            next = find_in(list->file_data.items, list->file_data.count, end);
+        if (next && mapping_is_anonymous(next->path))
+            mapping->follower = next->follower;
+        else if (next && next->is_private && next->file_offset && next->inode != mapping->inode)
+            mapping->follower = next;
+    }
 }
 
 bool procfs_read_mappings_from(int maps, int32_t pid, int32_t tid, struct mapping_list *list)
@@ -206,9 +239,15 @@ bool procfs_read_mappings_from(int maps, int32_t pid, int32_t tid, struct mappin
     char *rest = buffer_text(&list->text);
     for (char *line; (line = strsep(&rest, "\n"));) {
         struct memory_mapping mapping = {.pid = pid, .tid = tid, .build_id = "", .listed_at = now};
+        struct memory_mapping *last = list->mappings.count ? vector_last(&list->mappings) : NULL;
         if (procfs_parse_mapping(line, &mapping))
             vector_push(&list->mappings, mapping);
+        else if (mapping.inode)
+            vector_push(&list->file_data, mapping);
+        else if (!mapping.path && last && last->start + last->size == mapping.start)
+            last->reserved_after = mapping.size;
     }
+    link_followers(list);
     return true;
 }
 

@@ -57,8 +57,9 @@ int32_t procfs_live_thread(int32_t pid);
 bool procfs_is_stopped(int32_t pid);
 
 struct mapping_list {
-    VECTOR(struct memory_mapping) mappings;
-    struct buffer text; /* holds their paths */
+    VECTOR(struct memory_mapping) mappings;  /* the executable ones */
+    VECTOR(struct memory_mapping) file_data; /* the others that have a file */
+    struct buffer text;                      /* holds their paths */
 };
 
 void mapping_list_free(struct mapping_list *list);
@@ -70,6 +71,8 @@ bool procfs_read_mappings(int32_t pid, int32_t tid, struct mapping_list *list);
  */
 bool procfs_read_mappings_from(int maps, int32_t pid, int32_t tid, struct mapping_list *list);
 
+/* The executable one around an address, or NULL. */
+const struct memory_mapping *mapping_list_find(const struct mapping_list *list, uint64_t address);
 /* Among all mappings, executable or not. `path` may be just its beginning. */
 bool mapping_list_has_inode(const struct mapping_list *list, uint64_t inode, const char *path);
 

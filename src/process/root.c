@@ -76,6 +76,19 @@ struct root *root_of_working_folder(pid_t pid)
     return with_user_of(pid, root_of_folder(path));
 }
 
+struct root *root_outside_of(const struct root *root)
+{
+    struct root *outside = root_of_folder("/");
+    if (!outside)
+        return NULL;
+    outside->other_user = root->other_user;
+    outside->identity =
+        (struct identity){.user = root->identity.user, .group = root->identity.group};
+    vector_for_each (group, &root->identity.groups)
+        vector_push(&outside->identity.groups, *group);
+    return outside;
+}
+
 struct root *root_retain(struct root *root)
 {
     if (root)

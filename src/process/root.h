@@ -17,6 +17,8 @@ struct root *root_of_process(pid_t pid);
 struct root *root_of_working_folder(pid_t pid);
 /* A folder taken as the root, with our own rights; "/" is our own view. NULL sets errno. */
 struct root *root_of_folder(const char *path);
+/* Our own view, with the rights of another root's user. */
+struct root *root_outside_of(const struct root *root);
 struct root *root_retain(struct root *root);
 void root_release(struct root *root);
 

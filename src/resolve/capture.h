@@ -24,6 +24,7 @@ struct capture {
     uint64_t python_runtime;          /* the interpreter that was walked, or 0 */
     const struct python_entry *python;
     size_t python_count;
+    bool doubts_libraries; /* the mappings are of a time when one may have replaced another */
 };
 
 /* Completes a capture whose flags and registers are as a kernel of this architecture gave them. */

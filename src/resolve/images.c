@@ -1,8 +1,29 @@
 #include "resolve/images.h"
 
 #include "base/hash.h"
+#include "base/system.h"
 
 #define VDSO "[vdso]"
+
+/* Mappings are looked at ahead of their turn, and their turn comes within this time. */
+#define VERSION_GRACE (2 * SECOND)
+
+/* What was found for one description of a mapping. A file that is overwritten has several. */
+struct known_file {
+    struct image *image;
+    struct binary *original; /* as in struct mapped_file; NULL if the description has a build id */
+    uint64_t seen_at;        /* when it last had these contents, on the real-time clock */
+    struct known_file *earlier;
+};
+
+static void free_known_files(struct known_file *known)
+{
+    while (known) {
+        AUTO_FREE struct known_file *first = known;
+        binary_release(first->original);
+        known = first->earlier;
+    }
+}
 
 void images_init(struct images *images, struct profile *profile)
 {
@@ -25,7 +46,10 @@ void images_free(struct images *images)
         free_image(*image);
     vector_free(&images->all);
     map_free(&images->by_module);
+    map_for_each (entry, &images->by_description)
+        free_known_files(entry->value.pointer);
     map_free(&images->by_description);
+    map_free(&images->not_elf);
 }
 
 /* Takes the file. */
@@ -45,9 +69,17 @@ static struct image *image_of_module(struct images *images, module_id module, en
     return image;
 }
 
+/* A loader maps a memfd privately. A compiler of code shares one with a mapping that it writes. */
+static bool holds_generated_code(const struct memory_mapping *mapping)
+{
+    return mapping_is_anonymous(mapping->path) && strcmp(mapping->path, VDSO) != 0 &&
+           !(starts_with(mapping->path, "/memfd:") &&
+             (mapping->build_id[0] || (mapping->is_private && mapping->file_offset)));
+}
+
 static struct image *image_without_file(struct images *images, const struct memory_mapping *mapping)
 {
-    if (mapping_is_anonymous(mapping->path) && strcmp(mapping->path, VDSO) != 0)
+    if (holds_generated_code(mapping))
         return image_of_module(images,
                                profile_add_module(images->profile, GENERATED_MODULE_NAME, NULL),
                                CODE_JIT, (struct mapped_file){0});
@@ -59,7 +91,8 @@ static struct image *image_without_file(struct images *images, const struct memo
 
 static uint64_t description_of(const struct memory_mapping *mapping)
 {
-    uint64_t hash = hash_mix(hash_bytes(mapping->path, strlen(mapping->path)),
+    AUTO_FREE char *path = mapping_plain_path(mapping->path);
+    uint64_t hash = hash_mix(hash_bytes(path, strlen(path)),
                              hash_bytes(mapping->build_id, strlen(mapping->build_id)));
     return hash_mix(hash_mix(hash, mapping->device), mapping->inode);
 }
@@ -73,26 +106,52 @@ static struct image *image_of_file(struct images *images, struct mapped_file fil
     return image_of_module(images, module, CODE_NATIVE, file);
 }
 
-static struct image *image_with_file(struct images *images, const struct memory_mapping *mapping,
-                                     uint64_t mapped_at, struct root **root)
+static struct image *find_known(struct known_file *known, uint64_t mapped_at)
+{
+    while (known && known->original && !mapped_file_predates(known->original, mapped_at))
+        known = known->earlier;
+    if (!known || binary_changed(known->image->file.binary))
+        return NULL;
+    uint64_t now = known->original ? clock_nanoseconds(CLOCK_REALTIME) : 0;
+    if (known->original && !binary_changed(known->original))
+        known->seen_at = now;
+    return !known->original || mapped_at <= known->seen_at || known->seen_at == now ? known->image
+                                                                                    : NULL;
+}
+
+struct image *images_open(struct images *images, const struct memory_mapping *mapping,
+                          uint64_t mapped_at, struct root **root)
 {
     /* A 32-bit process has another vDSO than ours. */
     bool is_vdso = strcmp(mapping->path, VDSO) == 0;
     if (is_vdso ? (mapping->start > UINT32_MAX) != (UINTPTR_MAX > UINT32_MAX)
                 : !mapping->inode && !mapping->build_id[0])
         return NULL;
-    struct image *known = map_pointer(&images->by_description, description_of(mapping));
-    if (known && (mapping->build_id[0] || !known->file.is_copy) &&
-        !binary_changed(known->file.binary))
-        return known;
+    uint64_t description = description_of(mapping);
+    struct known_file *known = map_pointer(&images->by_description, description);
+    /* /proc is read later than the event that calls for it, and shows what has come since. */
+    mapped_at = max_u64(mapped_at, mapping->listed_at);
+    struct image *image = find_known(known, mapped_at);
+    if (image || map_find(&images->not_elf, description))
+        return image;
 
     struct mapped_file file = is_vdso ? (struct mapped_file){.binary = own_vdso()}
                                       : mapped_file_open(mapping, mapped_at, root);
+    if (file.is_not_elf)
+        map_insert(&images->not_elf, description);
     if (!file.binary)
         return NULL;
-    struct image *image = image_of_file(images, file);
-    map_insert(&images->by_description, description_of(mapping))->pointer = image;
-    return image;
+    struct known_file found = {
+        .original = TAKE(file.original), .seen_at = mapped_at, .earlier = known};
+    found.image = image_of_file(images, file);
+    if (mapping->build_id[0])
+        binary_release(TAKE(found.original));
+    /* An inode that we do not hold open may be another file's by the next time. */
+    if (found.original || mapping->build_id[0] || is_vdso) {
+        map_insert(&images->by_description, description)->pointer =
+            copy_bytes(&found, sizeof found);
+    }
+    return found.image;
 }
 
 /* `image` may be NULL. */
@@ -112,7 +171,7 @@ static struct region region_of(struct images *images, const struct memory_mappin
 struct region images_map(struct images *images, const struct memory_mapping *mapping,
                          uint64_t mapped_at, struct root **root)
 {
-    return region_of(images, mapping, image_with_file(images, mapping, mapped_at, root));
+    return region_of(images, mapping, images_open(images, mapping, mapped_at, root));
 }
 
 struct region images_map_file(struct images *images, const struct memory_mapping *mapping,
@@ -120,6 +179,13 @@ struct region images_map_file(struct images *images, const struct memory_mapping
 {
     return region_of(images, mapping,
                      binary_retain(file.binary) ? image_of_file(images, file) : NULL);
+}
+
+bool image_can_be_unloaded(const struct image *image)
+{
+    const struct binary *binary = image->file.binary;
+    return binary && !binary->is_program && !image->python && strcmp(binary->path, VDSO) != 0 &&
+           !starts_with(base_name(binary->path), "ld-");
 }
 
 void image_prepare_for_unwinding(struct image *image)
@@ -131,21 +197,32 @@ void image_prepare_for_unwinding(struct image *image)
         image->runtime = runtime_in_image(image->file.binary, &image->runtime_state);
 }
 
-static void drop_unused_entries(struct map *map, uint64_t time)
+static void drop_unused_entries(struct images *images, uint64_t time)
 {
-    struct map kept = {0};
-    map_for_each (entry, map)
+    CLEANUP(map_free) struct map modules = images->by_module;
+    CLEANUP(map_free) struct map descriptions = images->by_description;
+    images->by_module = images->by_description = (struct map){0};
+    uint64_t now = clock_nanoseconds(CLOCK_REALTIME);
+    map_for_each (entry, &modules)
         if (((const struct image *)entry->value.pointer)->last_in_use >= time)
-            *map_insert(&kept, entry->key) = entry->value;
-    map_free(map);
-    *map = kept;
+            *map_insert(&images->by_module, entry->key) = entry->value;
+    map_for_each (entry, &descriptions) {
+        struct known_file *known = entry->value.pointer;
+        struct known_file **end = &known;
+        while (*end && (*end)->image->last_in_use >= time &&
+               (*end == known || (*end)->seen_at + VERSION_GRACE > now))
+            end = &(*end)->earlier;
+        free_known_files(TAKE(*end));
+        if (known)
+            map_insert(&images->by_description, entry->key)->pointer = known;
+    }
+    map_free(&images->not_elf);
 }
 
 void images_close_unused(struct images *images, uint64_t time,
                          void (*forget)(void *context, struct binary *binary), void *context)
 {
-    drop_unused_entries(&images->by_module, time);
-    drop_unused_entries(&images->by_description, time);
+    drop_unused_entries(images, time);
     size_t kept = 0;
     vector_for_each (image, &images->all) {
         if ((*image)->last_in_use >= time) {

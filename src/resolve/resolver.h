@@ -74,6 +74,7 @@ void resolver_map(struct resolver *resolver, const struct moment *moment,
 /* The same with a file that the source has found. Retains its binary, which may be NULL. */
 void resolver_map_file(struct resolver *resolver, const struct moment *moment,
                        const struct memory_mapping *mapping, struct mapped_file file);
+void resolver_unmap(struct resolver *resolver, int32_t pid, uint64_t start, uint64_t end);
 /* Passes on an EVENT_PERF_MMAP or EVENT_PERF_MMAP2. The kernel's pid is -1. */
 void resolver_list_mapping(struct resolver *resolver, const struct moment *moment,
                            enum event_kind kind, const struct memory_mapping *mapping);
@@ -89,6 +90,9 @@ bool resolver_has_generated_code(const struct resolver *resolver);
 const char *resolver_thread_name(struct resolver *resolver, const struct moment *moment);
 /* Appends those that are running. */
 void resolver_list_processes(const struct resolver *resolver, struct id_list *pids);
+/* The file of the code at an address, and its region's bias; or NULL. */
+const struct binary *resolver_binary_at(const struct resolver *resolver, int32_t pid,
+                                        uint64_t address, uint64_t *bias);
 struct known_interpreter resolver_interpreter(const struct resolver *resolver, int32_t pid);
 /* That of the thread's latest sample on a CPU, or 0. */
 stack_id resolver_running_stack(const struct resolver *resolver, int32_t pid, int32_t tid);

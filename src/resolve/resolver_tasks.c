@@ -2,6 +2,7 @@
 #include "resolve/resolver_state.h"
 
 #include "base/system.h"
+#include "resolve/copied_text.h"
 #include "runtimes/python/versions.h"
 
 static struct known_interpreter interpreter_of(const struct resolver *resolver,
@@ -124,7 +125,15 @@ static void add_region(struct resolver *resolver, struct live_process *process,
                        const struct memory_mapping *mapping, struct region region)
 {
     AUTO_FREE char *path = mapping_plain_path(mapping->path);
-    generated_code_notice(&resolver->generated, process, path, moment->time);
+    uint64_t file_offset = mapping->file_offset;
+    if (copied_text_find(&resolver->images, process, mapping,
+                         moment->time + resolver->options.wall_offset, may_ask_procfs(resolver),
+                         &region)) {
+        region.image->last_in_use = moment->time;
+        file_offset = binary_offset_of(region.image->file.binary, region.start - region.bias);
+    } else {
+        generated_code_notice(&resolver->generated, process, path, moment->time);
+    }
     const struct region *known = address_space_find(&process->space, region.start);
     if (known && known->image == region.image && known->bias == region.bias &&
         known->end >= region.end)
@@ -132,8 +141,8 @@ static void add_region(struct resolver *resolver, struct live_process *process,
     address_space_map(&process->space, &region);
     if (region.image->python)
         notice_interpreter(resolver, process, &region);
-    struct mapping described = {region.image->module, mapping->start, mapping->size,
-                                mapping->file_offset, mapping->start - region.bias};
+    struct mapping described = {region.image->module, mapping->start, mapping->size, file_offset,
+                                mapping->start - region.bias};
     resolver_emit(resolver, moment, thread,
                   (struct event){.kind = EVENT_MAPPING, .mapping = described});
 }
@@ -307,6 +316,22 @@ void resolver_map_file(struct resolver *resolver, const struct moment *moment,
     region.image->last_in_use = moment->time;
     add_region(resolver, resolver_process(resolver, moment->pid, moment->time), moment, thread,
                mapping, region);
+}
+
+void resolver_unmap(struct resolver *resolver, int32_t pid, uint64_t start, uint64_t end)
+{
+    struct live_process *process = tasks_find(&resolver->tasks, pid);
+    if (process)
+        address_space_unmap(&process->space, start, end);
+}
+
+const struct binary *resolver_binary_at(const struct resolver *resolver, int32_t pid,
+                                        uint64_t address, uint64_t *bias)
+{
+    const struct live_process *process = tasks_find(&resolver->tasks, pid);
+    const struct region *region = process ? address_space_find(&process->space, address) : NULL;
+    *bias = region ? region->bias : 0;
+    return region ? region->image->file.binary : NULL;
 }
 
 void resolver_list_mapping(struct resolver *resolver, const struct moment *moment,

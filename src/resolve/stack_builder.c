@@ -106,6 +106,8 @@ static bool find_code(struct code_finder *finder, uint64_t address, struct code_
             image_prepare_for_unwinding(region->image);
     }
     *found = (struct code_region){0};
+    if (build->capture->doubts_libraries && region && image_can_be_unloaded(region->image))
+        return true;
     if (region) {
         struct image *image = region->image;
         *found = (struct code_region){.image = image,

@@ -96,3 +96,19 @@ bool dynamic_segment_symbols(Elf *elf, Elf_Data **symbols, Elf_Data **names)
     *names = data_at(elf, tables.names, tables.names_size, ELF_T_BYTE);
     return *symbols && *names;
 }
+
+bool dynamic_segment_find(Elf *elf, const char *name, GElf_Sym *symbol)
+{
+    Elf_Data *symbols;
+    Elf_Data *names;
+    if (!dynamic_segment_symbols(elf, &symbols, &names))
+        return false;
+    const struct cursor text = cursor_over(names->d_buf, names->d_size);
+    for (int i = 0; gelf_getsym(symbols, i, symbol); i++) {
+        struct cursor rest = cursor_at(&text, symbol->st_name);
+        const void *found = cursor_bytes(&rest, strlen(name) + 1);
+        if (symbol->st_shndx != SHN_UNDEF && found && memcmp(found, name, strlen(name) + 1) == 0)
+            return true;
+    }
+    return false;
+}

@@ -4,6 +4,9 @@
 #include "capture/observer/detour.h"
 #include "profile/gap.h"
 
+/* If reading the mappings takes longer, only some stops may last for it. */
+#define MAPPINGS_COST_OF_ANY_STOP (MILLISECOND / 2)
+
 enum {
     /* Mappings are read when they are this many times as old as reading them takes. */
     MAPPINGS_AGE_FACTOR = 400,
@@ -11,27 +14,51 @@ enum {
     BLOCKED_TRIES = 6,
 };
 
-/* True if there are new ones. */
-static bool refresh_mappings(struct watch *watch, const struct watched_thread *thread,
+static bool are_mappings_due(const struct watch *watch, const struct watched_process *process,
                              uint64_t age_factor)
 {
+    return watch->now - process->mappings_read_at > age_factor * process->mappings_cost;
+}
+
+/* True if that has changed anything. */
+static bool tell_mappings(struct watch *watch, const struct watched_thread *thread,
+                          const struct mapping_list *list, uint32_t stamp)
+{
     struct watched_process *process = thread->process;
-    if (watch->now - process->mappings_read_at <= age_factor * process->mappings_cost)
+    struct moment moment = watch_moment(watch, thread);
+    process->mappings_read_at = watch->now;
+    process->mappings.only_adds = !watch->is_alone;
+    return mapping_news_tell(&process->mappings, list, stamp, watch->resolver, &moment);
+}
+
+/* `wanted` is the stamp of the snapshot that needs them, or 0. True if they have changed. */
+static bool refresh_mappings(struct watch *watch, const struct watched_thread *thread,
+                             uint64_t age_factor, uint32_t wanted)
+{
+    struct watched_process *process = thread->process;
+    if (!are_mappings_due(watch, process, age_factor))
         return false;
     uint64_t start = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
-    struct moment moment = watch_moment(watch, thread);
+    struct task_id id = thread->subject.id;
+    uint32_t before = loader_read_stamp(&process->mappings.loader, id.tid);
     CLEANUP(mapping_list_free) struct mapping_list list = {0};
-    if (!procfs_read_mappings(moment.pid, moment.tid, &list))
+    if (!procfs_read_mappings(id.pid, id.tid, &list) || !list.mappings.count)
         return false;
-    process->mappings_read_at = watch->now;
+    uint32_t after = loader_read_stamp(&process->mappings.loader, id.tid);
     process->mappings_cost = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - start;
-    return mapping_news_tell(&process->mappings, &list, watch->resolver, &moment);
+    return !has_unloaded_between(wanted ? wanted : before, after) &&
+           tell_mappings(watch, thread, &list, before);
 }
 
 struct subject *watch_subject(struct watch *watch, struct watched_thread *thread)
 {
     struct subject *subject = &thread->subject;
-    refresh_mappings(watch, thread, MAPPINGS_AGE_FACTOR);
+    const struct watched_process *process = thread->process;
+    refresh_mappings(watch, thread, MAPPINGS_AGE_FACTOR, 0);
+    subject->loader = process->mappings.loader;
+    subject->listed_stamp = process->mappings.stamp;
+    subject->may_list = process->mappings_cost <= MAPPINGS_COST_OF_ANY_STOP ||
+                        are_mappings_due(watch, process, MAPPINGS_AGE_FACTOR_IF_BROKEN);
     subject->main_stack_top = thread->stat.main_stack_top;
     subject->python = resolver_interpreter(watch->resolver, subject->id.pid);
     if (!subject->descriptor)
@@ -51,10 +78,16 @@ stack_id watch_resolve(struct watch *watch, struct watched_thread *thread,
                        struct snapshot *snapshot)
 {
     struct moment moment = watch_moment(watch, thread);
-    stack_id stack = snapshot_resolve(snapshot, watch->resolver, &moment);
+    uint32_t stamp = snapshot_stamp(snapshot);
+    if (snapshot_mappings(snapshot))
+        tell_mappings(watch, thread, snapshot_mappings(snapshot), stamp);
+    const struct mapping_news *news = &thread->process->mappings;
+    stack_id stack = snapshot_resolve(snapshot, watch->resolver, &moment,
+                                      mapping_news_are_in_doubt(news, stamp));
     if (has_gap(watch->profile, stack) &&
-        refresh_mappings(watch, thread, MAPPINGS_AGE_FACTOR_IF_BROKEN))
-        stack = snapshot_resolve(snapshot, watch->resolver, &moment);
+        refresh_mappings(watch, thread, MAPPINGS_AGE_FACTOR_IF_BROKEN, stamp))
+        stack = snapshot_resolve(snapshot, watch->resolver, &moment,
+                                 mapping_news_are_in_doubt(news, stamp));
     return stack;
 }
 

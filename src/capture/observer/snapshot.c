@@ -3,8 +3,6 @@
 #include "abi/goroutine.h"
 #include "abi/python_walk.h"
 
-#include <sys/uio.h>
-
 enum {
     BLOCK_SIZE = 4096,
     CACHED_BLOCKS = 32,
@@ -15,6 +13,8 @@ enum {
 struct snapshot {
     int32_t tid;
     struct capture capture;
+    uint32_t stamp;
+    struct mapping_list list;
     uint8_t stacks[CAPTURE_STACK_COPIES][CAPTURE_STACK_MAX + CAPTURE_RED_ZONE];
 
     /* A read costs about the same for a page as for a word, and objects lie close together. */
@@ -34,17 +34,11 @@ struct snapshot *snapshot_new(void)
 
 void snapshot_free(struct snapshot *snapshot)
 {
-    if (snapshot)
-        buffer_free(&snapshot->codes);
+    if (!snapshot)
+        return;
+    buffer_free(&snapshot->codes);
+    mapping_list_free(&snapshot->list);
     free(snapshot);
-}
-
-size_t read_task_memory(int32_t tid, void *copy, size_t size, uint64_t address)
-{
-    struct iovec local = {copy, size};
-    struct iovec remote = {(void *)(uintptr_t)address, size};
-    ssize_t copied = process_vm_readv(tid, &local, 1, &remote, 1, 0);
-    return copied > 0 ? (size_t)copied : 0;
 }
 
 static const uint8_t *block_at(struct snapshot *snapshot, uint64_t address)
@@ -148,6 +142,26 @@ static void walk_python(struct snapshot *snapshot, struct subject *subject)
     capture->python = walk->entries;
 }
 
+/* No code on the stack of a thread that stands still can be unloaded. A moment later, it can. */
+static void note_libraries(struct snapshot *snapshot, const struct subject *subject)
+{
+    snapshot->stamp = loader_read_stamp(&subject->loader, subject->id.tid);
+    bool has_ever_unloaded = loader_has_unloaded(snapshot->stamp, loader_stamp(0, 0));
+    if (snapshot->stamp && snapshot->stamp != subject->listed_stamp && has_ever_unloaded &&
+        subject->may_list)
+        procfs_read_mappings(subject->id.pid, subject->id.tid, &snapshot->list);
+}
+
+uint32_t snapshot_stamp(const struct snapshot *snapshot)
+{
+    return snapshot->stamp;
+}
+
+const struct mapping_list *snapshot_mappings(const struct snapshot *snapshot)
+{
+    return snapshot->list.mappings.count ? &snapshot->list : NULL;
+}
+
 bool snapshot_take(struct snapshot *snapshot, struct subject *subject,
                    const struct registers *registers, uint32_t flags)
 {
@@ -157,8 +171,11 @@ bool snapshot_take(struct snapshot *snapshot, struct subject *subject,
                                 .flags = flags,
                                 .registers = *registers,
                                 .memory.word_size = architecture->word_size};
+    snapshot->stamp = 0;
+    mapping_list_free(&snapshot->list);
     if (flags != CAPTURE_HAS_USER)
         return true;
+    note_libraries(snapshot, subject);
     snapshot->tid = subject->id.tid;
     memset(snapshot->block_addresses, 0, sizeof snapshot->block_addresses);
 
@@ -183,12 +200,13 @@ bool snapshot_take(struct snapshot *snapshot, struct subject *subject,
 }
 
 stack_id snapshot_resolve(struct snapshot *snapshot, struct resolver *resolver,
-                          const struct moment *moment)
+                          const struct moment *moment, bool doubts_libraries)
 {
     struct cursor codes = cursor_over(snapshot->codes.bytes, snapshot->codes.size);
     while (cursor_remaining(&codes))
         resolver_python_code(resolver, cursor_slice(&codes, cursor_uleb(&codes)));
     snapshot->codes.size = 0;
     snapshot->capture.moment = *moment;
+    snapshot->capture.doubts_libraries = doubts_libraries;
     return resolver_stack(resolver, &snapshot->capture);
 }

@@ -5,13 +5,18 @@
 #pragma once
 
 #include "abi/python_thread_cache.h"
+#include "capture/loader.h"
 #include "capture/observer/thread_files.h"
+#include "process/task_memory.h"
 
 /* What has to be known of a thread beforehand. Taking a snapshot updates the cache. */
 struct subject {
     struct task_id id;
     uint64_t main_stack_top;
     uint64_t descriptor; /* an address in the C library's, which lies above the stack; or 0 */
+    struct loader loader;
+    uint32_t listed_stamp; /* the loader's, at the latest list of mappings; or 0 */
+    bool may_list;         /* reading another would not hold the thread up too often */
     struct known_interpreter python;
     uint64_t python_id; /* as for python_walk_begin(); 0 if unknown */
     struct python_thread_cache python_cache;
@@ -25,9 +30,10 @@ void snapshot_free(struct snapshot *snapshot);
 /* `flags` are those of the capture. False, with errno set, if the stack cannot be read. */
 bool snapshot_take(struct snapshot *snapshot, struct subject *subject,
                    const struct registers *registers, uint32_t flags);
+/* The loader's at that moment, or 0. */
+uint32_t snapshot_stamp(const struct snapshot *snapshot);
+/* The mappings at that moment if they had changed in a process that unloads libraries; or NULL. */
+const struct mapping_list *snapshot_mappings(const struct snapshot *snapshot);
 /* Hands the code objects that were met to the resolver, and makes the stack. */
 stack_id snapshot_resolve(struct snapshot *snapshot, struct resolver *resolver,
-                          const struct moment *moment);
-
-/* Gives the number of bytes read, which end at the first page that is not readable. */
-size_t read_task_memory(int32_t tid, void *copy, size_t size, uint64_t address);
+                          const struct moment *moment, bool doubts_libraries);
