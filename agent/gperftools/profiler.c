@@ -126,7 +126,7 @@ static int start(const char *name, const struct ProfilerOptions *options)
     current.pid = getpid();
     current.state = (struct ProfilerState){.enabled = true, .start_time = time(NULL)};
     snprintf(current.state.profile_name, sizeof current.state.profile_name, "%s", name);
-    /* From now on the file exists, and holds nothing of an earlier run. */
+    /* From now on the file exists. That of an earlier run stays until there are samples. */
     region_flush();
     return 0;
 }
@@ -149,10 +149,11 @@ static void report_totals(void)
 {
     struct sample_counts counts = sample_counts();
     struct stat file = {0};
-    stat(current.path, &file);
+    const char *location = region_location_of(current.path);
+    stat(location, &file);
     say("PROFILE: interrupts/evictions/bytes = %" PRIu64 "/0/%jd\n", counts.taken,
         (intmax_t)file.st_size);
-    if (current.extra_path[0])
+    if (current.extra_path[0] || location != current.path)
         say("%s", region_message());
     else if (counts.lost)
         say("stackwell: %" PRIu64 " samples were lost; lower CPUPROFILE_FREQUENCY\n", counts.lost);

@@ -86,6 +86,13 @@ EXPORTED void stackwell_add_thread(void)
     timers_add_own_thread();
 }
 
+/* For the `paths` of the Python package. */
+EXPORTED const char *stackwell_private_location(const char *path);
+EXPORTED const char *stackwell_private_location(const char *path)
+{
+    return region_location_of(path);
+}
+
 /* These two are for the Python package, which has the workers of multiprocessing join a region. */
 
 EXPORTED size_t stackwell_private_invitation(const void **bytes);

@@ -116,7 +116,7 @@ int region_stop(void)
         return region_fail(EINVAL, "no profile has been started\nStart one first.");
     session_settle(false);
     session_leave();
-    reply.message[0] = '\0';
+    reply.message[0] = reply.diversions[0] = '\0';
     int result = state == STARTED ? helper_request(&helper, HELPER_STOP, &reply) : 0;
     if (state == STARTED)
         helper_finish(&helper);
@@ -132,4 +132,15 @@ bool region_is_started(void)
 const char *region_message(void)
 {
     return reply.message;
+}
+
+const char *region_location_of(const char *path)
+{
+    for (const char *asked = reply.diversions; *asked;) {
+        const char *location = strchr(asked, '\0') + 1;
+        if (strcmp(asked, path) == 0)
+            return location;
+        asked = strchr(location, '\0') + 1;
+    }
+    return path;
 }

@@ -22,6 +22,9 @@ int region_fail(int number, const char *message);
 bool region_is_started(void);
 /* The cause and the remedy of the latest failure, or the summary after a stop. */
 const char *region_message(void);
+/* After a stop: where the output is that was asked for as `path`. That is `path` unless it gave
+ * way. */
+const char *region_location_of(const char *path);
 
 struct region_guard {
     int saved_errno, cancel_state;

@@ -57,6 +57,7 @@ def _load() -> ctypes.CDLL:
     library = ctypes.CDLL(str(_files.library()))
     library.stackwell_start.argtypes = (ctypes.c_char_p, ctypes.POINTER(_COptions))
     library.stackwell_message.restype = ctypes.c_char_p
+    library.stackwell_private_location.restype = ctypes.c_char_p
     return library
 
 
@@ -103,6 +104,12 @@ def stop() -> str:
     if result := _load().stackwell_stop():
         raise _failure(-result, RuntimeError)
     return _message()
+
+
+def location_of(path: Path) -> Path:
+    """After `stop`: where an output is, which differs if it had to leave another file alone."""
+    asked = _c_string(path)  # the answer can point into it
+    return Path(os.fsdecode(_load().stackwell_private_location(asked)))
 
 
 def invitation() -> bytes:

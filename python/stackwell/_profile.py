@@ -105,6 +105,7 @@ class Profile:
         inline_path = self._inline_path if self._owner == os.getpid() else None
         try:
             self.summary = _library.stop()
+            self.paths = tuple(map(_library.location_of, self.paths))
             if inline_path:
                 self._page = inline_path.read_text(encoding="utf-8")
                 self.summary = _summary.without_output(self.summary, inline_path)

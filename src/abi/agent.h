@@ -126,4 +126,7 @@ struct helper_reply {
     int32_t pid;
     struct agent_invitation invitation;
     char message[HELPER_MESSAGE_SIZE]; /* what it has printed since its last reply */
+    /* After a stop, for each output that gave way: the path asked for and its real one, with NULs.
+     */
+    char diversions[HELPER_MESSAGE_SIZE];
 };

@@ -9,6 +9,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+static char diversions[HELPER_MESSAGE_SIZE];
+
 bool caller_connect(pid_t *pid, struct error *error)
 {
     struct ucred peer;
@@ -40,6 +42,7 @@ void caller_reply(const struct error *failure, const struct agent_invitation *in
     if (pread(STDERR_FILENO, reply.message, sizeof reply.message - 1, 0) > 0 &&
         ftruncate(STDERR_FILENO, 0) == 0)
         lseek(STDERR_FILENO, 0, SEEK_SET);
+    memcpy(reply.diversions, diversions, sizeof diversions);
     send(HELPER_DESCRIPTOR, &reply, sizeof reply, MSG_NOSIGNAL);
 }
 
@@ -48,4 +51,10 @@ char caller_request(void)
     char request = HELPER_STOP;
     return recv(HELPER_DESCRIPTOR, &request, 1, MSG_DONTWAIT) < 0 && errno == EAGAIN ? '\0'
                                                                                      : request;
+}
+
+void caller_note_diversions(const struct buffer *paths)
+{
+    if (paths->size && paths->size < sizeof diversions)
+        memcpy(diversions, paths->bytes, paths->size);
 }

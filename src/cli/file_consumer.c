@@ -123,6 +123,9 @@ static bool write_outputs(struct consumer *consumer, struct recorder *recorder, 
     struct live_outputs *outputs = TAKE(files_of(consumer)->outputs);
     bool written = live_outputs_finish(outputs, &recorder->options->filters,
                                        outcome_of_command(recorder), error);
+    CLEANUP(buffer_free) struct buffer diversions = {0};
+    live_outputs_list_diversions(outputs, &diversions);
+    caller_note_diversions(&diversions);
     live_outputs_free(outputs);
     return written;
 }

@@ -130,6 +130,26 @@ def test_what_cannot_be_done_is_said_once(play, tmp_path, variables, message, fi
     assert [path.name for path in tmp_path.iterdir()] == files
 
 
+def test_an_empty_profile_leaves_the_earlier_one_and_a_full_one_replaces_it(play, workers, tmp_path):
+    play("flushed")
+    before = (tmp_path / "cpu").read_bytes()
+    assert "cpu.empty-run instead" in play("nothing", CPUPROFILE="cpu").stderr
+    assert (tmp_path / "cpu").read_bytes() == before
+    play("plain", CPUPROFILE="cpu")
+    assert workers("cpu") == only("second")
+
+
+def test_ranks_that_share_a_name_each_keep_their_profile(run, system_python, library, tmp_path):
+    script = "import os; print('ready', flush=True)\nwhile not os.path.exists('go'): pass"
+    variables = {"LD_PRELOAD": library, "CPUPROFILE": "cpu"}
+    ranks = [run.start(system_python, "-c", script, env=variables) for _ in range(3)]
+    for rank in ranks:
+        rank.wait_for_output("ready")
+    (tmp_path / "go").touch()
+    sizes = [int(re.search(TOTALS, rank.wait().stderr)[2]) for rank in ranks]
+    assert sorted(sizes) == sorted(path.stat().st_size for path in tmp_path.glob("cpu*"))
+
+
 def test_stack_traces_are_those_of_the_real_library(play, run, program):
     ours = play("traced").stdout
     assert len(ours.split()) > 10

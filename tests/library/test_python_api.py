@@ -142,3 +142,29 @@ with stackwell.profile("wall.folded", wall=True): nap()
     stacks = read_folded(tmp_path / "wall.folded").through("[waiting: sleep]")
     assert stacks.total() / 1e9 == sampled_seconds(0.4)
     assert stacks.share("nap (<string>)") > 0.9
+
+
+def test_paths_says_where_a_region_went_that_had_to_give_way(run, system_python, tmp_path):
+    script = """if True:
+        import os, shutil, stackwell, warnings
+        def region(work):
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always")
+                with stackwell.profile("out/a, b.folded", frequency=100) as result:
+                    work()
+            (path,) = result.paths
+            print(path.name, path.exists(), any(str(path) in str(w.message) for w in caught))
+        def burn():
+            sum(range(9_000_000))
+        os.mkdir("out")
+        region(lambda: (shutil.rmtree("out"), burn()))
+        region(lambda: None)
+        assert "burn" in open("out/a, b.folded").read()
+        region(lambda: (burn(), open("out/a, b.folded", "w").close()))
+    """
+    assert run(system_python, "-c", script).stdout.splitlines() == [
+        "a, b.folded True False",
+        "a, b.empty-run.folded True True",
+        "a, b-2.folded True True",
+    ]
+    assert len(list((tmp_path / "out").iterdir())) == 3
