@@ -27,7 +27,7 @@ bool is_binding_glue(const char *name)
         "module_code_*",
         "Nuitka_*",
         "_Nuitka_*",
-        "CALL_FUNCTION_*",
+        "CALL_FUNCTION*",
         "CALL_METHOD_*",
     };
     for (size_t i = 0; i < COUNT_OF(patterns); i++)

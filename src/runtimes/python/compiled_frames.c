@@ -48,7 +48,7 @@ static bool is_saved_register(const struct native_frame *native, uint64_t slot)
     return false;
 }
 
-/* A function uses the registers that it saves. `registers` goes on to those of its caller. */
+/* A register is a function's own if it has saved it and changed it. They go on to the caller's. */
 static void search_frame(struct search *search, size_t position, struct registers *registers)
 {
     const struct native_frame *native = &search->stack->natives[position];
@@ -56,10 +56,12 @@ static void search_frame(struct search *search, size_t position, struct register
     uint64_t value;
     for (size_t i = 0; native->site && i < native->site->rule_count; i++) {
         const struct rule *rule = &native->site->rules[i];
-        if (register_get(registers, rule->target, &value))
-            consider(search, position, value, true);
-        if (stack_read(memory, slot_of(native, rule), memory->word_size, &value))
-            register_set(registers, rule->target, value);
+        if (!stack_read(memory, slot_of(native, rule), memory->word_size, &value))
+            continue;
+        uint64_t own;
+        if (register_get(registers, rule->target, &own) && own != value)
+            consider(search, position, own, true);
+        register_set(registers, rule->target, value);
     }
     for (uint64_t slot = native->stack_low;
          slot < native->stack_high && stack_read(memory, slot, memory->word_size, &value);
@@ -108,21 +110,20 @@ static void place_between(struct python_interleaving *interleaving, const struct
                           size_t end_entry, size_t first, size_t end)
 {
     const struct python_stack *stack = search->stack;
+    struct python_span *spans = interleaving->spans.items;
     for (size_t entry = end_entry;
          entry-- > 0 && stack->entries[entry].kind == PYTHON_COMPILED_FRAME;) {
         size_t holder = choose_holder(search, entry, first, end);
         if (holder < end) {
-            interleaving->spans.items[holder] =
-                (struct python_span){.first = entry, .end = entry + 1};
+            spans[holder].first = entry;
+            spans[holder].end = entry + 1;
             interleaving->outer.first = max_u64(interleaving->outer.first, entry + 1);
             end = holder;
-        } else if (end < stack->native_count) {
-            /* The compiler has merged its function with the caller's, or dropped the address. */
-            struct python_span *span = &interleaving->spans.items[end];
-            if (span->first == entry + 1)
-                span->first = entry;
-        } else if (stack->reaches_root && end > first) {
-            interleaving->spans.items[first].is_missing = true;
+        } else if (end < stack->native_count && spans[end].first == entry + 1 &&
+                   choose_holder(search, entry, end, end + 1) == end) {
+            spans[end].first = entry; /* its function was inlined into the caller's */
+        } else if (end && (end < stack->native_count || stack->reaches_root)) {
+            spans[end - 1].is_missing = true;
         }
     }
 }
