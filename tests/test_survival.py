@@ -150,7 +150,9 @@ def test_a_killed_recorder_leaves_a_recording_and_the_old_file(
     assert converts()
 
 
-def test_running_out_of_memory_leaves_a_recording_and_names_it(stackwell, system_python, tmp_path, samples):
+def test_running_out_of_memory_leaves_a_recording_and_names_it(
+    stackwell, system_python, tmp_path, samples
+):
     """The interpreter's symbols need more than the recorder has by then."""
     script = f"{WORK}; {system_python} -c 'sum(range(9999999))'"
     recorder = stackwell.start("record", "-o", "x.svg", "sh", "-c", script)
@@ -275,7 +277,15 @@ def test_a_user_without_root_is_served_alike(unprivileged_stackwell):
     unprivileged_stackwell("record", "-o", "x.data", "sh", "-c", f"mkdir build; {SPIN}")
     before = (folder / "x.data").read_bytes()
     result = unprivileged_stackwell(
-        "record", "-o", "x.data", "-o", "build/x.svg", "sh", "-c", "rm -r build x.unf*; false", status=1
+        "record",
+        "-o",
+        "x.data",
+        "-o",
+        "build/x.svg",
+        "sh",
+        "-c",
+        "rm -r build x.unf*; false",
+        status=1,
     )
     assert wrote(result) == ["x.failed-run.data", "build/x.svg"]
     assert (folder / "x.data").read_bytes() == before
@@ -307,7 +317,7 @@ def test_a_full_disk_is_noticed_before_the_command_runs(on_small_disk, tmp_path,
 @pytest.mark.root
 def test_a_disk_that_fills_leaves_the_old_files(on_small_disk, tmp_path, good):
     fill = "cat /dev/zero > disk/filler; for i in $(seq 200); do env true; done"
-    result = on_small_disk(f'"$S" record {" ".join(outputs("disk/x"))} sh -c \'{fill}\'')
+    result = on_small_disk(f"\"$S\" record {' '.join(outputs('disk/x'))} sh -c '{fill}'")
     assert all(re.search(r"failed-run(?!\.data)", name) for name in wrote(result))
     assert "kept as disk/x.failed-run.data" in result.stderr
     assert_intact(good, tmp_path / "out")

@@ -130,7 +130,9 @@ def test_what_cannot_be_done_is_said_once(play, tmp_path, variables, message, fi
     assert [path.name for path in tmp_path.iterdir()] == files
 
 
-def test_an_empty_profile_leaves_the_earlier_one_and_a_full_one_replaces_it(play, workers, tmp_path):
+def test_an_empty_profile_leaves_the_earlier_one_and_a_full_one_replaces_it(
+    play, workers, tmp_path
+):
     play("flushed")
     before = (tmp_path / "cpu").read_bytes()
     assert "cpu.empty-run instead" in play("nothing", CPUPROFILE="cpu").stderr
