@@ -20,7 +20,7 @@ extern "C" {
 enum stackwell_flags {
     STACKWELL_ALL_FRAMES = 1, /* show the Python interpreter's own frames */
     STACKWELL_LINES = 2,      /* split functions by source line */
-    STACKWELL_NO_SOURCE = 4,  /* leave source code out of an HTML page */
+    STACKWELL_NO_SOURCE = 4,  /* leave source code out of recordings and pages */
     STACKWELL_WALL = 8        /* also count the time that threads wait */
 };
 

@@ -66,6 +66,7 @@ def planted(tmp_path):
     timeline.define(FRAME_NAME, in_kernel, 1, timeline.part(function, 0, ""))
     timeline.mapping(0, thread, "/planted-folder/lib.so", 0x10000, 0)
     native = timeline.code("/planted-folder/lib.so", 0x10, "compute")
+    timeline.source(str(source), source.read_text())
     frames = [timeline.python("main", str(source), 2), native, in_kernel]
     timeline.sample(0.1, thread, frames)
     opened = timeline.tracepoint_type("fs:open", field("name", 0, 16, STRING))
@@ -137,7 +138,9 @@ work(os.environ["TOKEN"] + sys.stdin.read())
 def test_a_real_run_keeps_arguments_in_the_recording_and_the_rest_nowhere(
     stackwell, system_python, contents, way
 ):
-    start = ("trace", "--timeline") if way == "trace" else ("record", "--sampler", need_sampler(way))
+    start = (
+        ("trace", "--timeline") if way == "trace" else ("record", "--sampler", need_sampler(way))
+    )
     endings = [ending for ending in SHARED if way != "trace" or ending not in ("prof", "perf")]
     result = stackwell(
         *start,
@@ -213,7 +216,14 @@ def test_other_tools_commands_are_cut_too(stackwell, planted, tmp_path):
 
 @pytest.mark.parametrize(
     "name",
-    ["bob's run.data", "-x.data", "~{a,b}!#^.data", "=ls.data", "$(touch ran).data", "é\t%s\n\udcff.data"],
+    [
+        "bob's run.data",
+        "-x.data",
+        "~{a,b}!#^.data",
+        "=ls.data",
+        "$(touch ran).data",
+        "é\t%s\n\udcff.data",
+    ],
 )
 def test_the_next_command_works_when_pasted(stackwell, stackwell_path, run, tmp_path, name):
     stderr = stackwell("record", "-o", name, "true").stderr

@@ -30,7 +30,7 @@ Profiles a Python program with its threads and children, and exits with its stat
   --all-frames        show the interpreter's own frames
   --lines             split functions by source line
   --arguments         put the script's name and arguments into all outputs, not only .data
-  --no-source         leave source code out of an HTML page, for sharing
+  --no-source         leave source code out of recordings and pages
 
   --prefix            print the folder with the C header and libraries
   --version           print the version

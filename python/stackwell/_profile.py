@@ -179,7 +179,7 @@ def profile(
         format: The format of all outputs, as for `stackwell convert --to`.
         all_frames: Show the interpreter's own frames too.
         lines: Split functions by source line.
-        source: Put the source code around the sampled lines into an HTML page.
+        source: Put the source code around the sampled lines into a recording or a page.
         wall: Also count the time that threads wait: for sleep, I/O, locks, the GIL or a CPU.
 
     Raises:

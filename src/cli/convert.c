@@ -46,7 +46,7 @@ static void describe(struct buffer *help)
               "  -o, --output OUT    where to write; the ending picks the format\n"
               "  --to FORMAT         the format, whatever the ending; folded for -o -\n"
               "  -i, --input FILE    another way to name an input\n"
-              "  --no-source         leave source code out of an HTML page, for sharing\n");
+              "  --no-source         leave source code out of recordings and pages\n");
     describe_reader_options(help);
     buffer_add_string(
         help, "\n"

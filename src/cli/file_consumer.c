@@ -80,6 +80,8 @@ static bool serve_caller(struct consumer *consumer, struct recorder *recorder)
     char request = caller_request();
     if (request == HELPER_FLUSH) {
         recorder->sampler->kind->drain(recorder->sampler, kernel_clock());
+        owner_log_finish(&recorder->owners, kernel_clock());
+        source_keeper_add_lines(recorder->sources);
         struct error error;
         bool written =
             recorder_release(recorder, &error) &&
@@ -140,6 +142,7 @@ struct file_consumer file_consumer_new(void)
                                       .stopped = flush_last_events,
                                       .finish = write_outputs,
                                       .close = close_outputs,
+                                      .keeps_source = true,
                                   }};
 }
 

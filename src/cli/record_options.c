@@ -62,7 +62,7 @@ void record_options_describe(struct buffer *help)
         "  --all-frames         show the interpreter's own frames in the outputs\n"
         "  --lines              split functions by source line in the outputs\n"
         "  --arguments          put the command's arguments into all outputs, not only .data\n"
-        "  --no-source          leave source code out of an HTML page, for sharing\n"
+        "  --no-source          leave source code out of recordings and pages\n"
         "  --source-path DIR    look for source files here too; OLD=NEW replaces a prefix\n"
         "  -g                   accepted as in perf; stacks are always recorded\n"
         "  --call-graph MODE    likewise\n"

@@ -239,6 +239,7 @@ bool record_and_push(struct record_options *options, int *status, struct error *
                      .finish = finish,
                      .close = close_sinks,
                      .ignores_owners = !files,
+                     .keeps_source = files,
                      .is_live = true},
         .sink = {accept_event},
         .files = files,

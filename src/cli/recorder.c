@@ -36,6 +36,7 @@ static void stop_using_sampler(struct recorder *recorder)
 static void recorder_free(struct recorder *recorder)
 {
     stop_using_sampler(recorder);
+    source_keeper_free(recorder->sources);
     signal_relay_free(&recorder->signals);
     launch_free(&recorder->launch);
     preparation_free(&recorder->preparation);
@@ -122,6 +123,11 @@ static bool start_sampler(struct recorder *recorder, struct sink *sink, struct e
     owner_log_init(&recorder->owners, recorder->profile, sink);
     if (!recorder->consumer->ignores_owners)
         sink = &recorder->owners.sink;
+    if (recorder->consumer->keeps_source) {
+        recorder->sources =
+            source_keeper_new(&recorder->owners, &options->filters, !options->no_source, sink);
+        sink = source_keeper_sink(recorder->sources);
+    }
     recorder->resolver = resolver_new(recorder->profile, sink, &settings);
     /* For this thread alone, and only where permitted. */
     setpriority(PRIO_PROCESS, 0, DRAIN_PRIORITY);
@@ -218,6 +224,7 @@ static bool record(struct recorder *recorder, struct error *error)
         now = kernel_clock();
         sampler->kind->drain(sampler, now);
         owner_log_update(&recorder->owners, now);
+        source_keeper_update(recorder->sources, now);
         if (!release_when_due(recorder, now, error) ||
             !resolver_maintain(recorder->resolver, now, error))
             return false;
@@ -258,6 +265,7 @@ static bool finish(struct recorder *recorder, struct error *error)
     if (!recorder->consumer->skips_names)
         await_names(recorder);
     stop_using_sampler(recorder);
+    source_keeper_add_lines(recorder->sources);
     if (!recorder->consumer->finish(recorder->consumer, recorder, error))
         return false;
     if (!is_released)

@@ -10,7 +10,7 @@
 #include "capture/sampler.h"
 #include "cli/record_options.h"
 #include "cli/signal_relay.h"
-#include "process/owners.h"
+#include "process/source_keeper.h"
 #include "runtimes/preparation.h"
 
 /* Hooks may read it. */
@@ -21,6 +21,7 @@ struct recorder {
     event_list events;
     struct sampling sampling;
     struct owner_log owners;
+    struct source_keeper *sources; /* or NULL */
     struct preparation preparation;
     struct launch launch;
     struct signal_relay signals;
@@ -54,6 +55,9 @@ struct consumer {
     uint64_t tick_due;
     /* It reads no source files, so it needs no record of each process's owner, which only grows. */
     bool ignores_owners;
+    /* It makes a recording, which is to have the sampled lines. It then never renews the profile.
+     */
+    bool keeps_source;
     /* It shows or sends frames as they come, so none can wait for a name until its process ends. */
     bool is_live;
     /* `stopped` may set it, if nobody is left to read the names that are still awaited. */

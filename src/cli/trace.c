@@ -38,7 +38,7 @@ static void describe(struct buffer *help)
         "  --only-module GLOB   trace all, but show only these modules in the outputs\n"
         "  --as-root            under sudo, run the command as root and not as you\n"
         "  --arguments          put the command's arguments into all outputs, not only .data\n"
-        "  --no-source          leave source code out of an HTML page, for sharing\n"
+        "  --no-source          leave source code out of recordings and pages\n"
         "\n");
     describe_output_endings(help);
     buffer_add_string(help, "\nExamples:\n"

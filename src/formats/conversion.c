@@ -2,6 +2,7 @@
 
 #include "formats/perf_data/perf_data.h"
 #include "process/owners.h"
+#include "process/source_age.h"
 #include "profile/call_tree.h"
 #include "profile/view.h"
 
@@ -155,6 +156,7 @@ static bool read_input(struct conversion *conversion, struct input *input,
         view_begin_source(*view, source);
     bool read = format->read(&reading, error);
     note_supplier(source, input);
+    note_date_of_input(source, input->descriptor);
     if (read && input->cut)
         reading_warn(&reading, "the compressed data is cut short; using what comes before the cut");
     vector_for_each (view, &conversion->views) {

@@ -73,6 +73,14 @@ static bool looks_like_source(int descriptor)
             memcmp(start, "#!", sizeof start) == 0);
 }
 
+/* Those of C++, and of some libraries, have no ending. */
+static bool is_system_header(int descriptor)
+{
+    char path[PATH_MAX];
+    return read_real_path(descriptor, path) && strstr(path, "/include/") &&
+           !strchr(base_name(path), '.');
+}
+
 /* Only root can ask the kernel on behalf of another user. */
 static bool may_read(const struct identity *identity, const struct root *root, const char *path,
                      const struct stat *status)
@@ -93,7 +101,9 @@ static bool check(int descriptor, const struct root *root, const struct audience
     if (fstat(descriptor, &status) != 0 || is_made_by_kernel(descriptor))
         return fail(error, NULL, "%s is not a source file", path);
     if (is_public(descriptor, &status))
-        return true;
+        return !audience->only_source_code || looks_like_source(descriptor) ||
+               is_system_header(descriptor) ||
+               fail(error, NULL, "%s does not look like source code", path);
     if (!looks_like_source(descriptor))
         return fail(error, NULL, "%s is private and does not look like source code", path);
     if (audience->is_anyone)

@@ -7,7 +7,8 @@
 /* Those who must all be able to read a file that is not public. */
 struct audience {
     VECTOR(const struct identity *) members;
-    bool is_anyone; /* a member is not known, so only public files will do */
+    bool is_anyone;        /* a member is not known, so only public files will do */
+    bool only_source_code; /* the text is passed on, so a public file too must look like that */
 };
 
 /* A descriptor for reading, or -1. `error->number` is ENOENT if there is no such file. */

@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "base/text.h"
+#include "process/source_excerpts.h"
 
 enum {
     TAB_WIDTH = 8,
@@ -24,15 +25,10 @@ static void add_row(listing *rows, enum listing_row_kind kind, const char *text)
     vector_push(rows, (struct listing_row){.kind = kind, .text = copy_string(text)});
 }
 
-static const char *text_of(const struct section *section, uint64_t line)
-{
-    return line && line <= section->file.lines.count ? section->file.lines.items[line - 1] : "";
-}
-
 static void add_line(struct section *section, uint32_t line, const struct line_cost *cost)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
-    const char *next = text_of(section, line);
+    const char *next = source_file_line(&section->file, line) ?: "";
     for (size_t column = 0; *next && column < LINE_SIZE_MAX;) {
         size_t size = text_prefix_size(next, 1);
         size_t width = *next == '\t' ? TAB_WIDTH - column % TAB_WIDTH : 1;
@@ -52,39 +48,17 @@ static void add_line(struct section *section, uint32_t line, const struct line_c
 /* Lines from `first` up to `end` that have no cost, as far as the file has them. */
 static void add_stretch(struct section *section, uint64_t first, uint64_t end, bool may_skip)
 {
-    end = min_u64(end, section->file.lines.count + 1);
+    end = min_u64(end, (uint64_t)section->file.line_count + 1);
     for (uint64_t line = first; line < end; line++) {
-        if (may_skip && end - first > STRETCH_MAX && line == first + CONTEXT) {
+        bool skips = may_skip && end - first > STRETCH_MAX && line == first + CONTEXT;
+        bool is_missing = !source_file_line(&section->file, line);
+        if ((skips || (may_skip && is_missing)) && vector_last(section->rows)->kind == LISTING_LINE)
             add_row(section->rows, LISTING_SKIPPED, "...");
-            line = end - CONTEXT;
-        }
-        add_line(section, (uint32_t)line, NULL);
+        if (skips)
+            line = end - CONTEXT - 1;
+        else if (!is_missing)
+            add_line(section, (uint32_t)line, NULL);
     }
-}
-
-static size_t indent_of(const char *text)
-{
-    return strspn(text, " \t");
-}
-
-/* A guess from the indentation, which is all that C and Python have in common. */
-static uint64_t last_line_of_function(const struct section *section, uint64_t last_with_cost)
-{
-    size_t indent = indent_of(text_of(section, section->definition));
-    const char *final = text_of(section, last_with_cost);
-    if (indent_of(final) <= indent && final[indent_of(final)] != '{')
-        return last_with_cost;
-    uint64_t last = last_with_cost;
-    for (uint64_t line = last + 1; line <= last_with_cost + STRETCH_MAX; line++) {
-        const char *text = text_of(section, line);
-        char first = text[indent_of(text)];
-        if (!first || first == '#')
-            continue;
-        if (indent_of(text) <= indent)
-            return first == '}' ? line : last;
-        last = line;
-    }
-    return last_with_cost + CONTEXT;
 }
 
 static void add_lines(struct section *section, enum listing_extent extent)
@@ -94,7 +68,7 @@ static void add_lines(struct section *section, enum listing_extent extent)
         add_line(section, 0, cost++);
     if (cost == section->end)
         return;
-    bool whole = extent == LISTING_WHOLE_FILE;
+    bool whole = extent == LISTING_WHOLE_FILE && !section->file.keeper;
     bool has_start = section->definition && section->definition <= cost->line;
     uint64_t next = has_start ? section->definition : cost->line - min_u64(cost->line - 1, CONTEXT);
     for (next = whole ? 1 : next; cost < section->end; cost++) {
@@ -102,7 +76,9 @@ static void add_lines(struct section *section, enum listing_extent extent)
         add_line(section, cost->line, cost);
         next = (uint64_t)cost->line + 1;
     }
-    uint64_t end = has_start ? last_line_of_function(section, next - 1) + 1 : next + CONTEXT;
+    uint64_t end = has_start
+                       ? last_line_of_function(&section->file, section->definition, next - 1) + 1
+                       : next + CONTEXT;
     add_stretch(section, next, whole ? UINT64_MAX : end, false);
 }
 
@@ -120,12 +96,8 @@ static void add_section(struct section *section, const struct sources *sources,
         add_row(section->rows, LISTING_NOTE, reason);
         if (*error.remedy)
             add_row(section->rows, LISTING_NOTE, error.remedy);
-    } else if (found && section->end[-1].line > section->file.lines.count) {
-        add_row(section->rows, LISTING_NOTE,
-                "The file is shorter than the one that ran, so it has changed.");
-    } else if (section->file.changed) {
-        add_row(section->rows, LISTING_NOTE,
-                "The file has changed since the recording began; lines may have moved.");
+    } else if (section->file.doubt) {
+        add_row(section->rows, LISTING_NOTE, section->file.doubt);
     }
     add_lines(section, extent);
     source_file_free(&section->file);

@@ -100,10 +100,23 @@ def with_waits_and_calls():
     return made
 
 
+def with_namesakes_and_source():
+    made = recording.example()
+    frames = [
+        made.function("/lib/ext.so", "compute", file="/src/ext.c", line=2, signature="(int)"),
+        made.function("/opt/ext.so", "compute", variant=" (a.c)"),
+        made.function(None, "main", file="/src/app.py", line=3, variant=":9"),
+    ]
+    made.sample(0, made.thread(1, "app"), frames)
+    made.source("/src/app.py", "@wrap\ndef main():\n\tf()\n" * 3)
+    made.source("/src/ext.c", "{\n", with_lines=False)
+    return made
+
+
 def records(tools):
     (tools.folder / "app.py").write_bytes(b"\xef\xbb\xbfdef main():\r\n\tf('\x1b\xff')\n")
     makers = (recording.hostile, with_every_event, with_a_tracepoint, with_waits_and_calls)
-    for make in makers:
+    for make in (*makers, with_namesakes_and_source):
         made = make()
         yield made.definitions + DIVIDER + made.events
 

@@ -1,6 +1,6 @@
 """Source in the page, with the cost of each line."""
 
-import os
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -72,10 +72,10 @@ def test_recorded_python(stackwell, system_python, page, tmp_path):
     expect(page.locator(".hottest")).to_contain_text("total += number * number")
     expect(page.locator(".source")).not_to_contain_text("changed")
 
-    os.utime(script, (2**32, 2**32))
+    script.write_text("\n" + SCRIPT)
     stackwell("convert", "out.data", "-o", "changed.html")
     Viewer(page, tmp_path / "changed.html").select("spin")
-    expect(page.locator(".source")).to_contain_text("has changed since the recording began")
+    expect(page.locator(".hottest")).to_contain_text("total += number * number")
     stackwell("record", "--no-source", "-o", "shared.html", "--", system_python, script)
     assert "the hot line" not in (tmp_path / "shared.html").read_text()
 
@@ -87,3 +87,24 @@ def test_recorded_c(stackwell, build, page, tmp_path):
     assert viewer.source()[9][2] == "        sink = sink * 31 + 7;"
     viewer.select("heavy")
     expect(page.locator(".hottest")).to_contain_text("churn(3 * steps);")
+
+
+def test_every_line_in_the_page_is_listed(show, page, tmp_path):
+    (tmp_path / "app.py").write_text("".join(f"line {number}.\n" for number in range(1, 400)))
+    path = str(tmp_path / "app.py")
+    made = recording.Recording()
+    frames = [made.python("<module>", path, 30), made.python("long", path, 9)]
+    frames += [made.python("long", path, line) for line in (40, 120)]
+    frames += [made.function(None, "traced", file=path, line=200)]
+    elsewhere = made.define(recording.FUNCTION, recording.PYTHON, 0, "included", path, 300, 0, 0)
+    location = made.part(elsewhere, 1, "/other.py")
+    frames += [made.define(recording.FRAME, recording.PYTHON, 0, 0, 0, 1, location)]
+    for frame in frames:
+        made.sample(0, made.thread(1, "app"), [frame])
+    viewer = show(made, "--source-path", tmp_path)
+    listed = set()
+    for name in ("<module>", "long", "traced", "included"):
+        viewer.select(name)
+        listed |= {row[2] for row in viewer.source().values() if row[2]}
+    assert set(re.findall(r"line \d+\.", viewer.path.read_text())) == listed
+    assert not {"line 80.", "line 198.", "line 300."} & listed

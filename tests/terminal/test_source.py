@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import time
 
 import pytest
 
@@ -66,15 +65,17 @@ def test_python_lines_then_a_changed_and_a_moved_file(stackwell, system_python, 
         "        return small + large\n"
         "unrelated = Job().work()\n"
     )
-    stackwell("record", "--", system_python.path, "app.py")
+    stackwell("record", "--no-source", "--", system_python.path, "app.py")
     result = stackwell("report", "--source", "work")
     shares = shares_by_text(result)
     assert shares["large = sum(range(15_000_000))"] > 3 * shares["small = sum(range(1_000_000))"]
     assert "return small + large" in result.stdout
     assert not re.search("unrelated|changed", result.stdout)
 
-    os.utime(script, (time.time() + 5,) * 2)
+    text = script.read_text()
+    script.write_text("\n" + text)
     assert "has changed since the recording" in stackwell("report", "--source", "work").stdout
+    script.write_text(text)
 
     (tmp_path / "moved").mkdir()
     script.rename(tmp_path / "moved/app.py")
@@ -191,8 +192,10 @@ def test_a_container_has_its_own_files(stackwell, run, system_python, public):
     contained = run.start("unshare", "-m", "sh", "-c", script, cwd=public)
     contained.wait_for_output("up")
     stackwell("record", "-p", contained.pid, "-d", "0.3")
-    assert "in_the_container" in stackwell("report", "--source", "<module>").stdout
+    stackwell("convert", "stackwell.data", "--no-source", "-o", "bare.data")
+    assert "in_the_container" in stackwell("report", "bare.data", "--source", "<module>").stdout
     contained.close()
-    gone = stackwell("report", "--source", "<module>").stdout
+    assert "in_the_container" in stackwell("report", "--source", "<module>").stdout
+    gone = stackwell("report", "bare.data", "--source", "<module>").stdout
     assert "container that has ended" in gone
     assert "on_the_host" not in gone
