@@ -1,5 +1,8 @@
 #include "calls/functions.h"
 
+#include "abi/calls_machine.h"
+#include "calls/own_maps.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <fnmatch.h>
@@ -24,23 +27,19 @@ static struct function_index *known;
 static _Atomic uint32_t witnesses[MAPPINGS_MAX];
 static _Atomic uint32_t witness_count;
 
-static uint32_t up_to(uint32_t count, uint32_t limit)
-{
-    return count < limit ? count : limit;
-}
-
 bool functions_prepare(void)
 {
     known = reserve_memory(sizeof *known);
     return known;
 }
 
-void functions_inherit(struct call_memory *child, const struct call_memory *parent)
+struct own_range functions_range(void)
 {
-    child->function_count = up_to(parent->function_count, CALLS_FUNCTIONS_MAX);
-    child->text_size = up_to(parent->text_size, CALLS_TEXT_SIZE);
-    memcpy(child->functions, parent->functions, child->function_count * sizeof *child->functions);
-    memcpy(child->text, parent->text, child->text_size);
+    return (struct own_range){(uintptr_t)known, (uintptr_t)(known + 1)};
+}
+
+void functions_forget_mappings(void)
+{
     witness_count = 0;
 }
 
@@ -68,28 +67,65 @@ static uint32_t add_function(_Atomic uint32_t *bucket, const struct call_functio
     return id;
 }
 
-static bool is_in_known_mapping(uintptr_t address)
+static const struct call_function *find_witness(uintptr_t address)
 {
     for (uint32_t i = up_to(witness_count, MAPPINGS_MAX); i-- > 0;) {
         const struct call_function *witness = &trace_link.memory->functions[witnesses[i]];
         if (address >= witness->mapping_start && address < witness->mapping_end)
-            return true;
+            return witness;
     }
+    return NULL;
+}
+
+/* With no call of memcpy(), which uses vector registers. */
+static void add_text(uint32_t *place, const void *bytes, size_t size)
+{
+    for (const volatile char *next = bytes; size--; next++)
+        trace_link.memory->text[(*place)++] = *next;
+}
+
+static bool note_mapping(const struct own_mapping *mapping, void *context)
+{
+    struct call_function *function = context;
+    if (function->address >= mapping->end)
+        return true;
+    uint64_t now = cycle_counter();
+    uint32_t text = take_room(&trace_link.memory->text_size, (uint32_t)(sizeof now + mapping->size),
+                              CALLS_TEXT_SIZE);
+    if (function->address < mapping->start || text == CALLS_TEXT_SIZE)
+        return false;
+    uint32_t next = text;
+    add_text(&next, &now, sizeof now);
+    add_text(&next, mapping->line, mapping->size);
+    function->text = text;
+    function->mapping_start = mapping->start;
+    function->mapping_end = mapping->end;
     return false;
 }
 
-/* Only the stackwell process knows names, and it must see a mapping while that is still there. */
+/*
+ * Only the stackwell process knows names, and it should see a mapping while that is still there. If
+ * it does not answer, it gets a note of the mapping for later.
+ */
 static bool is_wanted(struct call_thread *asker, uint32_t id)
 {
     struct call_function *function = &trace_link.memory->functions[id];
-    bool is_mapped = is_in_known_mapping((uintptr_t)function->address);
-    if (is_mapped && (function->verdict != VERDICT_NONE || !trace_link.patterns))
+    const struct call_function *witness = find_witness((uintptr_t)function->address);
+    if (witness)
+        function->text = witness->text;
+    if (witness && (function->verdict != VERDICT_NONE || !trace_link.patterns))
         return function->verdict != VERDICT_UNWANTED;
     asker->question = id;
-    link_ask();
+    bool is_answered = link_ask();
     asker->question = 0;
-    if (!is_mapped)
+    if (!is_answered && !witness && !trace_link.is_over) {
+        SHELTERED;
+        own_maps_visit(note_mapping, function);
+    }
+    if (!witness)
         witnesses[witness_count++ % MAPPINGS_MAX] = id;
+    if (trace_link.patterns && !is_answered && function->verdict == VERDICT_NONE)
+        trace_link.memory->facts |= CALLS_VERDICT_MISSED;
     return function->verdict != VERDICT_UNWANTED;
 }
 

@@ -2,12 +2,20 @@
 #pragma once
 
 #include "calls/link.h"
+#include "calls/own_memory.h"
 
 /* Stands for every function for which there was no room. */
 #define FUNCTION_LOST (CALLS_GAP + 1)
 
 bool functions_prepare(void);
-void functions_inherit(struct call_memory *child, const struct call_memory *parent);
+struct own_range functions_range(void);
+/* After a fork, the stackwell process has to be told of each again. */
+void functions_forget_mappings(void);
+
+ALWAYS_INLINE uint32_t up_to(uint32_t count, uint32_t limit)
+{
+    return count < limit ? count : limit;
+}
 
 /* 0 if --only leaves it out. It may wait for the stackwell process. */
 uint32_t function_at(struct call_thread *asker, uintptr_t address, enum hook_kind kind);

@@ -1,5 +1,5 @@
 /*
- * The hook of -pg, and the samples that give such code its time.
+ * The hook of -pg.
  *
  * No hook tells of a return. A call stays open until a later hook or sample finds its frame gone,
  * and a sample goes to the innermost call that is left.
@@ -7,82 +7,15 @@
 #include "calls/hook.h"
 #include "calls/liveness.h"
 #include "calls/rehearsal.h"
-
-#include <signal.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <ucontext.h>
-#include <unistd.h>
+#include "calls/ticks.h"
 
 enum {
-    PERIOD_NANOSECONDS = 1000000,
-    TIMER_MARK = 0x53574750,
-    HAS_RESTORER = 0x04000000,
     /* Frames that may be gone although they lie above the new one. */
     SKIPPED_FRAMES_MAX = 8,
 };
 
 __asm__(GPROF_STUBS);
-__attribute__((visibility("hidden"))) void return_from_signal(void);
 void gprof_enter(uintptr_t address, uintptr_t place, bool has_frame_pointer);
-
-struct kernel_signal_action {
-    void (*handler)(int number, siginfo_t *info, void *context);
-    unsigned long flags;
-    void (*restorer)(void);
-    uint64_t mask;
-};
-
-static void take_sample(struct thread *thread, const struct sighting *seen, uint64_t time)
-{
-    if (!time)
-        end_calls_below(thread, seen->stack, stack_pointer(), 0);
-    const struct frame *frame = thread->top;
-    if (frame->node != frame->charged)
-        thread->nodes[frame->node].self += seen->detail;
-}
-
-static void on_signal(int number, siginfo_t *info, void *context)
-{
-    (void)number;
-    if (info->si_code != SI_TIMER || info->si_value.sival_int != TIMER_MARK)
-        return;
-    hook_run(take_sample, 0, CONTEXT_STACK((ucontext_t *)context), 0,
-             (uintptr_t)(1 + info->si_overrun) * PERIOD_NANOSECONDS);
-}
-
-/* The program's own handler stays. */
-static bool take_signal(void)
-{
-    struct kernel_signal_action present = {0};
-    struct kernel_signal_action ours = {on_signal,
-                                        SA_SIGINFO | SA_RESTART | SA_ONSTACK | HAS_RESTORER,
-                                        return_from_signal, UINT64_MAX};
-    syscall(SYS_rt_sigaction, AGENT_SIGNAL, NULL, &present, sizeof present.mask);
-    return present.handler == on_signal ||
-           (!present.handler &&
-            syscall(SYS_rt_sigaction, AGENT_SIGNAL, &ours, NULL, sizeof ours.mask) == 0);
-}
-
-static __attribute__((noinline)) void start_timer(struct thread *thread)
-{
-    SHELTERED;
-    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
-                             .sigev_signo = AGENT_SIGNAL,
-                             .sigev_value.sival_int = TIMER_MARK,
-                             ._sigev_un._tid = thread->shared->tid};
-    struct itimerspec times = {{0, PERIOD_NANOSECONDS}, {0, PERIOD_NANOSECONDS}};
-    thread->has_tried_timer = true;
-    thread->has_timer = take_signal() && syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event,
-                                                 &thread->timer) == 0;
-    if (thread->has_timer)
-        syscall(SYS_timer_settime, thread->timer, 0, &times, NULL);
-    if (!thread->has_timer)
-        trace_link.memory->facts |= CALLS_NO_TIMER;
-    /* A thread that blocks all signals still is to be sampled. */
-    else
-        shelter.signals &= ~(UINT64_C(1) << (AGENT_SIGNAL - 1));
-}
 
 /* The saved frame pointer leads to the nearest caller that has one. NULL if that has no hook. */
 ALWAYS_INLINE struct frame *find_caller(const struct thread *thread, uintptr_t pointer)
@@ -100,7 +33,7 @@ ALWAYS_INLINE struct frame *find_caller(const struct thread *thread, uintptr_t p
 static void enter(struct thread *thread, const struct sighting *seen, uint64_t time)
 {
     if (!thread->has_tried_timer)
-        start_timer(thread);
+        ticks_start(thread);
     const struct frame *caller = find_caller(thread, seen->detail);
     if (!caller) {
         thread->shared->callbacks[HOOK_GPROF]++;

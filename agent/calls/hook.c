@@ -1,24 +1,30 @@
 #include "calls/hook.h"
 
 enum {
-    DEFERRED_MAX = CALLS_SCALE << 16,
     /* The kernel puts more than this between a signal handler and what it interrupts. */
     SIGNAL_FRAME_SIZE = 512,
 };
 
+static struct deferred_step *deferred_at(struct thread *thread, uint32_t place)
+{
+    if (place < DEFERRED_FIRST)
+        return &thread->first_deferred[place];
+    return thread->more_deferred && place < DEFERRED_MAX ? &thread->more_deferred[place] : NULL;
+}
+
 /* Handlers can interrupt one another here too, but all have returned before any step is taken. */
 static void defer(struct thread *thread, const struct deferred_step *step)
 {
-    if (!thread->deferred) {
+    if (thread->deferred_count >= DEFERRED_FIRST / 2 && !thread->more_deferred) {
         SHELTERED;
-        if (!thread->deferred)
-            thread->deferred = reserve_memory(DEFERRED_MAX * sizeof *step);
+        if (!thread->more_deferred)
+            thread->more_deferred = own_memory_reserve(DEFERRED_MAX * sizeof *step);
     }
-    uint32_t place = thread->deferred && thread->deferred_count < DEFERRED_MAX
-                         ? thread->deferred_count++
-                         : DEFERRED_MAX;
-    if (place < DEFERRED_MAX) {
-        thread->deferred[place] = *step;
+    struct deferred_step *place = deferred_at(thread, thread->deferred_count)
+                                      ? deferred_at(thread, thread->deferred_count++)
+                                      : NULL;
+    if (place) {
+        *place = *step;
         thread->shared->deferred += step->is_call;
     } else {
         trace_link.memory->lost += step->is_call;
@@ -29,8 +35,8 @@ void hook_take_deferred(struct thread *thread)
 {
     SHELTERED;
     hook_set_busy(thread, stack_pointer());
-    for (uint32_t i = 0; i < thread->deferred_count && i < DEFERRED_MAX; i++) {
-        struct deferred_step *deferred = &thread->deferred[i];
+    struct deferred_step *deferred;
+    for (uint32_t i = 0; i < thread->deferred_count && (deferred = deferred_at(thread, i)); i++) {
         if (deferred->step)
             deferred->step(thread, &deferred->seen, deferred->time);
         deferred->step = NULL;
@@ -95,6 +101,7 @@ void hook_count(step_function *step, uintptr_t key, uintptr_t stack, uintptr_t c
 __attribute__((destructor)) static void take_last_steps(void)
 {
     struct thread *thread = own_thread;
-    if (thread->busy_at && trace_link.gate->epoch && thread->life == trace_link.life)
+    if (thread->busy_at && !trace_link.is_over && trace_link.gate->epoch &&
+        thread->life == trace_link.life)
         hook_take_deferred(thread);
 }

@@ -139,6 +139,10 @@ static void leave(struct thread *thread, const struct sighting *seen, uint64_t t
         if (found && !is_native && frame->kind != FRAME_GPROF)
             break;
     }
+    /* It was taken for ended, or the calls that seem to be inside it are on another stack. */
+    if (!found || (thread->top->kind == FRAME_INSTRUMENTED && !thread->top->is_on_signal_stack &&
+                   found->seen.stack - thread->top->seen.stack >= OTHER_STACK_DISTANCE))
+        trace_link.memory->facts |= CALLS_STACKS_SWITCHED;
     if (!found)
         return;
     end_late(thread, found, time);

@@ -23,6 +23,7 @@ struct link {
     struct gate *gate;
     struct call_memory *memory; /* a child's is at the same address */
     enum calls_mode mode;
+    uint64_t permitted; /* from the invitation */
     pid_t pid;
     uint32_t life; /* the number of times that it has joined: one more after each fork */
     bool is_over;  /* it was not invited, could not join, or the trace has ended */
@@ -34,15 +35,18 @@ extern struct link trace_link;
 /* Joins if this process has not yet. False if it is not traced. */
 bool link_check(void);
 void link_begin_epoch(void);
+/* Ends the trace of this process. `reason` is a fact, or 0. */
+void link_leave(uint32_t reason);
 
 /* Wakes the stackwell process. */
 void link_wake(void);
-/* Waits for the stackwell process to change a futex. False if it is gone, which ends the trace. */
-bool link_await_change(_Atomic uint32_t *word, uint32_t value);
 /*
- * Returns when the stackwell process has taken in every function and node, and given its verdicts.
+ * Waits for the stackwell process to change a futex. False if it is stopped, or gone, which ends
+ * the trace. Impatience is for a wait whose failure loses nothing.
  */
-void link_ask(void);
+bool link_await_change(_Atomic uint32_t *word, uint32_t value, bool is_patient);
+/* True when the stackwell process has taken in every function and node, and given its verdicts. */
+bool link_ask(void);
 
 /* Keeps errno, and keeps signal handlers away from work that they could leave half done. */
 struct shelter {

@@ -1,5 +1,7 @@
 #include "calls/liveness.h"
 
+#include "calls/sandbox.h"
+
 #include <errno.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -8,9 +10,6 @@
 enum {
     PAGE_SIZE_MIN = 4096,
     CHECKED_FRAMES_MAX = 8,
-    /* Two addresses that are closer are on one stack, and two that are farther are not. */
-    SAME_STACK_DISTANCE = 4096,
-    OTHER_STACK_DISTANCE = 1 << 30,
     /*
      * A thread's own stack ends at its thread-local storage; the first thread's, at the
      * environment.
@@ -39,6 +38,8 @@ static bool holds(uintptr_t address, uintptr_t value, uintptr_t live)
 {
     if (is_surely_mapped(address, live))
         return word_at(address) == value;
+    if (!sandbox_allows(SYS_process_vm_readv))
+        return true;
     int saved = errno;
     uintptr_t word = 0;
     bool is_read = syscall(SYS_process_vm_readv, getpid(), &(struct iovec){&word, sizeof word}, 1,
@@ -65,6 +66,9 @@ static bool has_ended(struct thread *thread, const struct frame *frame, uintptr_
     if (frame->is_on_signal_stack != is_on_signal_stack(thread, stack) &&
         frame->is_on_signal_stack == is_on_signal_stack(thread, place))
         return frame->is_on_signal_stack;
+    if (place < stack && stack - place >= OTHER_STACK_DISTANCE &&
+        !is_on_signal_stack(thread, stack))
+        trace_link.memory->facts |= CALLS_STACKS_SWITCHED;
     return place < stack && (frame->kind == FRAME_GPROF || stack - place < OTHER_STACK_DISTANCE);
 }
 

@@ -6,6 +6,12 @@
 
 #include "calls/stack.h"
 
+/* Two addresses that are closer are on one stack, and two that are farther are not. */
+enum {
+    SAME_STACK_DISTANCE = 4096,
+    OTHER_STACK_DISTANCE = 1 << 30,
+};
+
 /*
  * Ends the native calls that cannot be open while the stack pointer is `stack`. `live` is any
  * address in the stack that is in use now, or 0 if the stack is no longer as it was.

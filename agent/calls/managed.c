@@ -39,11 +39,16 @@ static void resume(struct thread *thread, const struct sighting *seen, uint64_t 
 
 static void leave(struct thread *thread, const struct sighting *seen, uint64_t time)
 {
-    for (const struct frame *frame = thread->top; frame > thread->frames; frame--)
+    bool skips_own_kind = false;
+    for (const struct frame *frame = thread->top; frame > thread->frames; frame--) {
         if (frame->seen.key == seen->key) {
+            if (skips_own_kind)
+                trace_link.memory->facts |= CALLS_STACKS_SWITCHED;
             stack_unwind_to(thread, frame - 1, time);
             return;
         }
+        skips_own_kind |= frame->kind == FRAME_MANAGED;
+    }
 }
 
 static void unwind(struct thread *thread, const struct sighting *seen, uint64_t time)

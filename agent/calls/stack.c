@@ -10,11 +10,14 @@ static void make_room(struct thread *thread)
     uint32_t head = shared->head;
     if (thread->slot != CALLS_THREAD_OF_REHEARSAL && head - shared->tail >= quarter) {
         link_wake();
-        for (uint32_t tail; head - (tail = shared->tail) > 3 * quarter;)
-            if (!link_await_change(&shared->tail, tail))
-                break;
+        for (uint32_t tail; head - (tail = shared->tail) > 3 * quarter && !trace_link.is_over;)
+            if (!link_await_change(&shared->tail, tail, true) && !trace_link.is_over)
+                link_leave(CALLS_LEFT_UNREAD);
     }
     thread->room = quarter;
+    /* The hook that is at work has to finish, but must not overwrite what is still to be read. */
+    if (trace_link.is_over)
+        thread->ring = NULL;
 }
 
 void stack_push(struct thread *thread, const struct sighting *seen, enum frame_kind kind,

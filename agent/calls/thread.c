@@ -1,7 +1,9 @@
 #include "calls/thread.h"
 
 #include "calls/rehearsal.h"
+#include "calls/sandbox.h"
 #include "calls/stack.h"
+#include "calls/ticks.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -30,7 +32,7 @@ static bool resize_stack(struct thread *thread, size_t count)
     size_t old_size = (size_t)(thread->last_frame + 1 - thread->frames) * sizeof(struct frame);
     struct frame *frames = thread->frames ? (void *)syscall(SYS_mremap, thread->frames, old_size,
                                                             count * sizeof *frames, MREMAP_MAYMOVE)
-                                          : reserve_memory(count * sizeof *frames);
+                                          : own_memory_reserve(count * sizeof *frames);
     if (!frames || frames == MAP_FAILED)
         return false;
     thread->top = frames + (thread->top - thread->frames);
@@ -73,8 +75,8 @@ static bool mark_ended_threads(struct call_memory *memory)
         struct call_thread *other = &memory->threads[slot];
         uint32_t state = other->state;
         pid_t tid = other->tid;
-        if (state == THREAD_RUNNING && syscall(SYS_tgkill, pid, tid, 0) != 0 && errno == ESRCH &&
-            other->tid == tid)
+        if (state == THREAD_RUNNING && sandbox_allows(SYS_tgkill) &&
+            syscall(SYS_tgkill, pid, tid, 0) != 0 && errno == ESRCH && other->tid == tid)
             atomic_compare_exchange_strong(&other->state, &state, THREAD_ENDED);
         any |= other->state == THREAD_ENDED;
     }
@@ -116,7 +118,7 @@ static struct thread *thread_of_slot(uint32_t slot)
 {
     struct thread *thread = by_slot[slot];
     if (!thread || thread->life != trace_link.life || thread->slot != slot) {
-        thread = reserve_memory(sizeof *thread);
+        thread = own_memory_reserve(sizeof *thread);
         if (!thread || !attach(thread, slot))
             return NULL;
     }
@@ -130,9 +132,8 @@ static void begin(struct thread *thread)
 {
     struct call_thread *shared = thread->shared;
     *thread->frames = (struct frame){.node = thread->tree.root, .charged = thread->tree.root};
-    if (thread->has_timer)
-        syscall(SYS_timer_delete, thread->timer);
-    thread->has_timer = thread->has_tried_timer = false;
+    ticks_end(thread);
+    thread->has_tried_timer = false;
     thread->is_end_watched = false;
     thread->returns_to_root = 0;
     shared->tid = own_thread_id();
@@ -196,6 +197,32 @@ struct thread *thread_for_rehearsal(void)
     return thread;
 }
 
+void threads_visit(void (*visit)(struct thread *thread))
+{
+    for (uint32_t slot = 0; slot < CALLS_THREADS_MAX; slot++)
+        if (by_slot[slot] && by_slot[slot]->life == trace_link.life)
+            visit(by_slot[slot]);
+}
+
+static struct own_range range_of(const void *start, size_t size)
+{
+    return (struct own_range){(uintptr_t)start, (uintptr_t)start + size};
+}
+
+/* A child still has the memory of its parent's threads. */
+void threads_visit_ranges(void (*visit)(struct own_range range, void *context), void *context)
+{
+    for (uint32_t slot = 0; slot < CALLS_THREADS_MAX; slot++) {
+        const struct thread *thread = by_slot[slot];
+        if (!thread)
+            continue;
+        visit(range_of(thread->tree.edges, (thread->tree.mask + 1) * sizeof(struct edge)), context);
+        visit(range_of(thread->more_deferred, DEFERRED_MAX * sizeof(struct deferred_step)),
+              context);
+        visit(range_of(thread->tick_stack, TICK_STACK_SIZE), context);
+    }
+}
+
 static uint32_t function_of(const struct thread *thread, uintptr_t key, enum frame_kind kind)
 {
     if (kind == FRAME_MANAGED)
@@ -226,12 +253,15 @@ uint32_t thread_find_callee(struct thread *thread, const struct frame *caller, u
 void thread_note_name(struct thread *thread)
 {
     int saved = errno;
-    syscall(SYS_prctl, PR_GET_NAME, thread->shared->name, 0, 0, 0);
+    if (sandbox_allows(SYS_prctl))
+        syscall(SYS_prctl, PR_GET_NAME, thread->shared->name, 0, 0, 0);
     errno = saved;
 }
 
 void thread_find_signal_stack(struct thread *thread)
 {
+    if (!sandbox_allows(SYS_sigaltstack))
+        return;
     int saved = errno;
     stack_t stack = {0};
     syscall(SYS_sigaltstack, NULL, &stack);

@@ -41,6 +41,11 @@ struct deferred_step {
     bool is_call;
 };
 
+enum {
+    DEFERRED_FIRST = 48,
+    DEFERRED_MAX = CALLS_SCALE << 16,
+};
+
 struct thread {
     uint32_t epoch;
     _Atomic uint32_t deferred_count;
@@ -59,10 +64,15 @@ struct thread {
     uint32_t slot;
     uint32_t returns_to_root;
     uintptr_t signal_stack, signal_stack_size; /* as last seen */
-    struct deferred_step *_Atomic deferred;
-    bool has_timer, has_tried_timer;
+    _Atomic bool has_timer;
+    bool has_tried_timer;
     bool is_end_watched; /* by thread_end.h */
     int timer;
+    uint64_t ticked; /* its CPU time by the kernel's ticks, at the latest sample */
+    char *tick_stack;
+    /* A few are enough for samples. The rest have room only once they are needed. */
+    struct deferred_step first_deferred[DEFERRED_FIRST];
+    struct deferred_step *_Atomic more_deferred;
 };
 
 extern __thread struct thread *own_thread;
@@ -71,6 +81,11 @@ extern __thread struct thread *own_thread;
 struct thread *thread_prepare(void);
 /* One whose calls the stackwell process ignores, or NULL. */
 struct thread *thread_for_rehearsal(void);
+
+/* Those of this process that have had a slot. Some may have ended. */
+void threads_visit(void (*visit)(struct thread *thread));
+/* The larger pieces of their memory. One that starts at 0 is not there. */
+void threads_visit_ranges(void (*visit)(struct own_range range, void *context), void *context);
 
 /* The node for a call that the tree has no edge for yet. It may wait for the stackwell process. */
 uint32_t thread_find_callee(struct thread *thread, const struct frame *caller, uintptr_t key,

@@ -49,7 +49,7 @@ static bool is_outdated(const struct edge *edge)
 static bool rebuild(struct tree *tree, uint32_t size, bool drops_outdated)
 {
     struct tree old = *tree;
-    struct edge *edges = size <= EDGES_MAX ? reserve_memory(size * sizeof *edges) : NULL;
+    struct edge *edges = size <= EDGES_MAX ? own_memory_reserve(size * sizeof *edges) : NULL;
     if (!edges)
         return false;
     tree->edges = edges;

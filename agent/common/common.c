@@ -110,7 +110,7 @@ static int conclude(int descriptor, bool succeeded)
 }
 
 /* A process is sent SIGXFSZ for making a file, even this one, beyond its limit. */
-int shared_memory_make(const char *name, size_t size, void **memory)
+int shared_file_make(const char *name, size_t size)
 {
     struct rlimit limit;
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size)
@@ -120,10 +120,24 @@ int shared_memory_make(const char *name, size_t size, void **memory)
         return -errno;
     if (ftruncate(file, (off_t)size) != 0 || fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK) != 0)
         return conclude(file, false);
-    *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    if (*memory == MAP_FAILED)
+    return file;
+}
+
+void *shared_file_map(int file, size_t size, void *place)
+{
+    void *memory =
+        mmap(place, size, PROT_READ | PROT_WRITE, MAP_SHARED | (place ? MAP_FIXED : 0), file, 0);
+    if (memory == MAP_FAILED)
+        return NULL;
+    madvise(memory, size, MADV_DONTDUMP);
+    return memory;
+}
+
+int shared_memory_make(const char *name, size_t size, void **memory)
+{
+    int file = shared_file_make(name, size);
+    if (file >= 0 && !(*memory = shared_file_map(file, size, NULL)))
         return conclude(file, false);
-    madvise(*memory, size, MADV_DONTDUMP);
     return file;
 }
 
@@ -161,7 +175,8 @@ int say_hello(const struct agent_invitation *invitation, struct agent_hello hell
     hello.protocol = AGENT_PROTOCOL;
     hello.pid = getpid();
     hello.parent_pid = getppid();
-    syscall(SYS_prctl, PR_GET_NAME, hello.name, 0, 0, 0);
+    if (seccomp_allows(SYS_prctl))
+        syscall(SYS_prctl, PR_GET_NAME, hello.name, 0, 0, 0);
     const int files[] = {file, maps};
     size_t size = maps < 0 ? sizeof file : sizeof files;
     union {

@@ -24,6 +24,9 @@ bool invitation_read(const char *variable, struct agent_invitation *invitation);
 
 /* Makes and maps memory to pass in a hello. Gives its descriptor, or a negated errno. */
 int shared_memory_make(const char *name, size_t size, void **memory);
+/* Its two halves. The second replaces what is at `place`, unless that is NULL; NULL on failure. */
+int shared_file_make(const char *name, size_t size);
+void *shared_file_map(int file, size_t size, void *place);
 /*
  * Completes the hello with who we are, and sends it with the memory's file and, unless that is -1,
  * our /proc/self/maps. Never blocks, and waits for no answer. Gives 0 or a negated errno.

@@ -157,6 +157,9 @@ static void expect_filter(const struct sock_fprog *filter)
     for (uint32_t number = 0; number < CALL_NUMBERS; number++)
         if (!filter || !filter_allows(filter, number))
             is_forbidden[number] = true;
+    if (after_reading_filter)
+        after_reading_filter();
+    errno = saved;
 }
 
 /* Programs ask whether the kernel has seccomp by passing no filter, or flags that are invalid. */

@@ -14,6 +14,8 @@
  * privileges, which comes first also where the filter is installed out of our sight.
  */
 void before_sandbox(void);
+/* A library may define this. The filter is not installed yet, but seccomp_allows() knows it. */
+void after_reading_filter(void) __attribute__((weak, visibility("hidden")));
 
 /* Whether the filters that we have seen let this call through, whatever its arguments. */
 bool seccomp_allows(long number);

@@ -15,6 +15,9 @@
 #define CALLS_ONLY_VARIABLE "STACKWELL_TRACE_ONLY"
 #define CALLS_MEMORY_NAME "stackwell-calls"
 
+/* A bit of the invitation's `permitted`: events are shown live, so a paused pager pauses them. */
+#define CALLS_MAY_WAIT_LONG 8u
+
 enum calls_mode {
     CALLS_SUMMED = 1,
     CALLS_TIMELINE = 2,
@@ -65,6 +68,15 @@ enum calls_fact {
     CALLS_DOTNET_SEEN = 16,
     CALLS_DOTNET_TAIL_CALLS = 32,
     CALLS_INLINED_EXIT_SKIPPED = 64, /* so some calls may have had the wrong caller */
+    /* With these two, the trace of a process has ended before the process. */
+    CALLS_LEFT_SANDBOX = 1 << 7,
+    CALLS_LEFT_UNREAD = 1 << 8, /* its ring was full, and the stackwell process stopped */
+    CALLS_CHILD_MISSED = 1 << 9,
+    CALLS_VERDICT_MISSED = 1 << 10, /* so --only has left out less than it should */
+    CALLS_SHARED_LIMIT = 1 << 11,   /* the hooks' memory counts against a limit of the program's */
+    CALLS_STACKS_SWITCHED = 1 << 12,
+    CALLS_EVALUATOR_REPLACED = 1 << 13, /* Python's, which is the hook before 3.12 */
+    CALLS_PROGRAM_MISSED = 1 << 14,     /* if a process with a filter has started one */
 };
 
 enum call_verdict {
@@ -77,7 +89,10 @@ enum call_verdict {
 struct call_function {
     uint64_t address;                    /* of native code; somewhere inside it */
     uint64_t mapping_start, mapping_end; /* around that, in an answer */
-    /* Of other code: where its name is in `text`. Its file or module comes next. */
+    /*
+     * Of other code: where its name is in `text`. Its file or module comes next. Of native code: 0,
+     * or if no answer came, where a time and that mapping's line of /proc/PID/maps are.
+     */
     uint32_t text;
     uint32_t line;
     uint32_t kind;
@@ -147,6 +162,8 @@ struct call_memory {
     _Atomic uint64_t lost;    /* calls for which there was no room */
     uint64_t python_left_out; /* calls; the interpreter's lock guards it */
     uint64_t cost[HOOK_KIND_COUNT][CALL_WAY_COUNT]; /* or 0 */
+    _Atomic uint64_t left_at;                       /* when the hooks stopped counting, or 0 */
+    _Atomic uint64_t unsampled; /* nanoseconds of threads with -pg code that no tick met */
 
     /* Written by the stackwell process. */
     _Alignas(64) _Atomic uint32_t answered; /* a futex: it has seen all from before this question */

@@ -45,6 +45,8 @@ ABI_INLINE uintptr_t without_signature(uintptr_t word)
     "  .cfi_endproc\n"                                                                             \
     ".size _mcount, . - _mcount\n"                                                                 \
     "  nop\n" /* unwinders know a signal frame by the bytes that follow */                         \
+    ".globl return_from_signal\n"                                                                  \
+    ".hidden return_from_signal\n"                                                                 \
     "return_from_signal:\n"                                                                        \
     "  mov x8, 139\n"                                                                              \
     "  svc 0\n"                                                                                    \

@@ -60,6 +60,8 @@ ABI_INLINE uintptr_t without_signature(uintptr_t word)
     "gprof_stub _mcount, rbp, 8, 1\n"                                                              \
     "gprof_stub __fentry__, rsp, 88, 0\n"                                                          \
     "  nop\n" /* unwinders know a signal frame by the bytes that follow */                         \
+    ".globl return_from_signal\n"                                                                  \
+    ".hidden return_from_signal\n"                                                                 \
     "return_from_signal:\n"                                                                        \
     "  movq $15, %rax\n"                                                                           \
     "  syscall\n"                                                                                  \

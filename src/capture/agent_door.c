@@ -1,5 +1,6 @@
 #include "capture/agent_door.h"
 
+#include "base/seccomp_probe.h"
 #include "base/system.h"
 
 #include <errno.h>
@@ -14,7 +15,9 @@
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
+#include <sys/utsname.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -30,6 +33,18 @@ static bool watch(const struct agent_door *door, int descriptor)
                      &(struct epoll_event){.events = EPOLLIN | EPOLLET}) == 0;
 }
 
+/* This is CONFIG_POSIX_CPU_TIMERS_TASK_WORK. To try it would take a whole tick at each start. */
+static bool tick_signals_wait(void)
+{
+    struct utsname system;
+    if (uname(&system) != 0)
+        return false;
+    const char *since = strcmp(system.machine, "x86_64") == 0    ? "5.10"
+                        : strcmp(system.machine, "aarch64") == 0 ? "5.16"
+                                                                 : NULL;
+    return since && strverscmp(system.release, since) >= 0;
+}
+
 bool agent_door_open(struct agent_door *door, uint64_t period, size_t memory_size,
                      struct error *error)
 {
@@ -43,7 +58,9 @@ bool agent_door_open(struct agent_door *door, uint64_t period, size_t memory_siz
     procfs_read_status(getpid(), &own);
     door->invitation.period = period;
     door->invitation.filters = own.seccomp_filters;
-    door->invitation.permitted = 0;
+    door->invitation.permitted =
+        (seccomp_spares(SYS_process_vm_readv) ? AGENT_MAY_READ_MEMORY : 0) |
+        (tick_signals_wait() ? AGENT_MAY_TICK_IN_KERNEL : 0);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     int length = snprintf(address.sun_path + 1, sizeof address.sun_path - 1,
                           AGENT_SOCKET_PREFIX "%016" PRIx64, door->invitation.socket);

@@ -1,5 +1,4 @@
 /* The signal sampler: the stackwell process's half. The other half is the agent in each target. */
-#include "base/seccomp_probe.h"
 #include "base/system.h"
 #include "capture/agent_link.h"
 #include "capture/backup.h"
@@ -10,8 +9,6 @@
 
 #include <inttypes.h>
 #include <limits.h>
-#include <sys/syscall.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #define LIBRARY "libstackwell.so"
@@ -109,18 +106,6 @@ static void close_sampler(struct sampler *sampler)
     free(self);
 }
 
-/* This is CONFIG_POSIX_CPU_TIMERS_TASK_WORK. To try it would take a whole tick at each start. */
-static bool tick_signals_wait(void)
-{
-    struct utsname system;
-    if (uname(&system) != 0)
-        return false;
-    const char *since = strcmp(system.machine, "x86_64") == 0    ? "5.10"
-                        : strcmp(system.machine, "aarch64") == 0 ? "5.16"
-                                                                 : NULL;
-    return since && strverscmp(system.release, since) >= 0;
-}
-
 static struct sampler *open_sampler(const struct sampling *sampling, struct error *error)
 {
     if (!check_request(sampling, error))
@@ -138,10 +123,7 @@ static struct sampler *open_sampler(const struct sampling *sampling, struct erro
     /* The agents would take the periods that the kernel holds back for system time. */
     if (self->perf_event >= 0)
         self->door.invitation.period = max_u64(event->period, 2 * SECOND / events_rate_limit());
-    self->door.invitation.permitted =
-        (self->perf_event >= 0 ? AGENT_MAY_USE_PERF : 0) |
-        (seccomp_spares(SYS_process_vm_readv) ? AGENT_MAY_READ_MEMORY : 0) |
-        (tick_signals_wait() ? AGENT_MAY_TICK_IN_KERNEL : 0);
+    self->door.invitation.permitted |= self->perf_event >= 0 ? AGENT_MAY_USE_PERF : 0;
     self->sampler = (struct sampler){
         .kind = &signal_sampler,
         .descriptor = self->door.descriptor,

@@ -2,6 +2,7 @@
 #include "fuzz.h"
 
 #include "capture/calls/call_reader.h"
+#include "process/procfs.h"
 #include "profile/gap.h"
 
 #include <sys/mman.h>
@@ -43,6 +44,14 @@ static void fill_memory(struct call_memory *memory, struct cursor bytes)
     }
 }
 
+static void read_note(struct call_host *host, struct call_reader *reader, uint32_t function)
+{
+    (void)host;
+    char line[CALLS_STRING_MAX];
+    call_reader_noted_mapping(reader, reader->memory->functions[function].text, line);
+    procfs_parse_mapping(line, &(struct memory_mapping){0});
+}
+
 void fuzz_calls(struct cursor bytes)
 {
     size_t size = calls_memory_size(CALLS_TIMELINE);
@@ -55,7 +64,7 @@ void fuzz_calls(struct cursor bytes)
                                    .tracing = &tracing,
                                    .mode = tracing.timeline ? CALLS_TIMELINE : CALLS_SUMMED,
                                    .clock = {.tick_length = 1, .now = 1000}};
-    struct checking_host host = {{any_frame, add_row, check_event}, profile};
+    struct checking_host host = {{any_frame, add_row, check_event, read_note}, profile};
     struct call_reader reader = {.context = &context, .host = &host.host, .memory = memory};
     call_reader_look(&reader);
     vector_for_each (thread, &reader.threads) {

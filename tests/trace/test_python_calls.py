@@ -1,8 +1,11 @@
 """Python functions, and the C around them, in every interpreter."""
 
+import sys
+
 import pytest
 
 from support.paths import PROGRAMS
+from support.pythons import need_python
 from support.traced import GPROF, INSTRUMENT
 
 SCENES = PROGRAMS / "trace" / "scenes.py"
@@ -41,6 +44,7 @@ def test_counts_and_callers_are_exact(trace, run, build, python):
     check_mixed_calls(traced)
     assert traced.function("fibonacci")["file"] == str(SCENES)
     assert {hook["kind"] for hook in traced.report["hooks"]} == {"native", "python"}
+    assert not traced.report["notes"]
 
 
 def test_an_extension_built_with_pg(trace, build, python):
@@ -92,3 +96,28 @@ def test_another_user_of_code_extras_is_called_for_its_own_alone(trace, python):
         print(freed)
     """
     assert trace(python, "-c", script).result.stdout == "[7]\n"
+
+
+def test_greenlets_are_noticed(trace):
+    script = """if True:
+        import greenlet
+        def pause(): greenlet.getcurrent().parent.switch()
+        def start(): paused.switch()
+        paused = greenlet.greenlet(pause)
+        start()
+    """
+    assert "switched stacks" in trace(sys.executable, "-c", script).result.stderr
+
+
+def test_another_frame_evaluator_is_noticed(trace):
+    script = """if True:
+        import ctypes
+        api = ctypes.pythonapi
+        api.PyInterpreterState_Main.restype = ctypes.c_void_p
+        main = ctypes.c_void_p(api.PyInterpreterState_Main())
+        api._PyInterpreterState_SetEvalFrameFunc(main, api._PyEval_EvalFrameDefault)
+    """
+    assert (
+        "own Python frame evaluator"
+        in trace(need_python("conda-forge-3.10"), "-c", script).result.stderr
+    )

@@ -62,8 +62,9 @@ struct evaluation {
 };
 
 static void *interpreter;
-static void *next_evaluator;
+static void *own_evaluator, *next_evaluator;
 static void **place_3_8;
+static void *(*get_evaluator)(void *interpreter);
 static void (*set_evaluator)(void *interpreter, evaluator *function);
 static void *(*present_thread)(void);
 static int (*recursion_limit)(void);
@@ -118,6 +119,8 @@ static object *evaluate(void *thread, void *frame, int is_thrown_into)
     else
         evaluate_next(&work);
     stackwell_calls_leave(facts.function);
+    if (UNLIKELY((place_3_8 ? *place_3_8 : get_evaluator(interpreter)) != own_evaluator))
+        stackwell_calls_state_fact(CALLS_EVALUATOR_REPLACED);
     return work.result;
 }
 
@@ -129,7 +132,7 @@ static object *evaluate_3_8(void *frame, int is_thrown_into)
 static bool prepare(void)
 {
     void *(*main_interpreter)(void) = dlsym(RTLD_DEFAULT, "PyInterpreterState_Main");
-    void *(*get_evaluator)(void *) = dlsym(RTLD_DEFAULT, "_PyInterpreterState_GetEvalFrameFunc");
+    get_evaluator = dlsym(RTLD_DEFAULT, "_PyInterpreterState_GetEvalFrameFunc");
     set_evaluator = dlsym(RTLD_DEFAULT, "_PyInterpreterState_SetEvalFrameFunc");
     present_thread = dlsym(RTLD_DEFAULT, "PyThreadState_Get");
     recursion_limit = dlsym(RTLD_DEFAULT, "Py_GetRecursionLimit");
@@ -149,9 +152,9 @@ static bool prepare(void)
 static bool turn_on(void)
 {
     if (place_3_8)
-        *place_3_8 = evaluate_3_8;
+        *place_3_8 = own_evaluator = evaluate_3_8;
     else
-        set_evaluator(interpreter, evaluate);
+        set_evaluator(interpreter, own_evaluator = evaluate);
     return true;
 }
 

@@ -1,12 +1,15 @@
 #include "calls/python/more_stack.h"
 
 #include "abi/calls_machine.h"
-#include "common/common.h"
+#include "calls/own_memory.h"
+#include "calls/sandbox.h"
+#include "common/seccomp.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
 
 enum {
@@ -30,7 +33,8 @@ static __attribute__((noinline)) void find_own_stack(void)
 {
     own.is_known = true;
     pthread_attr_t attributes;
-    if (pthread_getattr_np(pthread_self(), &attributes) != 0)
+    if (!sandbox_allows(SYS_sched_getaffinity) ||
+        pthread_getattr_np(pthread_self(), &attributes) != 0)
         return;
     void *bottom = NULL;
     size_t size = 0;
@@ -50,7 +54,7 @@ bool is_stack_low(void)
 static char *take_stack(void)
 {
     char *stack = atomic_exchange(&spare, NULL);
-    if (!stack && (stack = reserve_memory(STACK_SIZE)))
+    if (!stack && (stack = own_memory_reserve(STACK_SIZE)) && sandbox_allows(SYS_mprotect))
         mprotect(stack, GUARD_SIZE, PROT_NONE);
     return stack;
 }
@@ -75,7 +79,9 @@ void run_with_more_stack(void (*function)(void *argument), void *argument)
     }
     ucontext_t here;
     ucontext_t there;
-    char *stack = swap_context && get_context(&there) == 0 ? take_stack() : NULL;
+    bool is_allowed = seccomp_allows(SYS_rt_sigprocmask) && seccomp_allows(SYS_mmap) &&
+                      seccomp_allows(SYS_munmap);
+    char *stack = is_allowed && swap_context && get_context(&there) == 0 ? take_stack() : NULL;
     if (!stack) {
         function(argument);
         return;

@@ -148,6 +148,8 @@ __attribute__((constructor(102))) static void watch_for_python(void)
         awaits_script = is_python_command();
         start_auditing();
     }
-    dlerror();
+    /* Only the second call frees the message of a failed dlsym(), which would pass for a leak. */
+    while (dlerror())
+        ;
     errno = saved;
 }

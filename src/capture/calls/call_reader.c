@@ -36,6 +36,17 @@ static void copy_text(const struct call_memory *memory, size_t *start, char text
     *start += length + 1;
 }
 
+uint64_t call_reader_noted_mapping(const struct call_reader *reader, uint32_t text,
+                                   char line[CALLS_STRING_MAX])
+{
+    uint64_t ticks;
+    size_t start = min_u64(text, CALLS_TEXT_SIZE - sizeof ticks);
+    memcpy(&ticks, reader->memory->text + start, sizeof ticks);
+    start += sizeof ticks;
+    copy_text(reader->memory, &start, line);
+    return ticks;
+}
+
 static frame_id managed_frame(const struct call_reader *reader, const struct call_function *shared,
                               enum hook_kind kind)
 {
@@ -64,9 +75,11 @@ frame_id call_reader_frame(struct call_reader *reader, uint32_t function)
     if (!function || function >= CALLS_FUNCTIONS_MAX)
         return 0;
     vector_resize(&reader->frames, max_u64(reader->frames.count, function + 1));
-    frame_id *frame = &reader->frames.items[function];
     const struct call_function *shared = &reader->memory->functions[function];
     uint32_t kind = READ_ONCE(shared->kind);
+    if (!reader->frames.items[function] && hook_is_native(kind) && shared->text)
+        reader->host->map_function(reader->host, reader, function);
+    frame_id *frame = &reader->frames.items[function];
     if (!*frame && kind < HOOK_KIND_COUNT)
         *frame = hook_is_native(kind) ? reader->host->native_frame(reader->host, shared->address)
                                       : managed_frame(reader, shared, kind);
@@ -225,6 +238,9 @@ void thread_reader_end(struct thread_reader *thread)
     if (!thread->is_running)
         return;
     look_at_thread(thread);
+    uint64_t left_at = thread->reader->memory->left_at;
+    if (left_at)
+        thread->seen_alive = min_u64(thread->seen_alive, left_at);
     call_ring_finish(thread);
     struct node_copy *running = thread_reader_node(thread, READ_ONCE(thread->shared->charged));
     uint64_t since = READ_ONCE(thread->shared->since);

@@ -23,6 +23,7 @@ struct call_context {
     bool is_damaged;
 };
 
+struct call_reader;
 struct thread_reader;
 
 /* What a reader needs from the world outside the memory. */
@@ -30,6 +31,8 @@ struct call_host {
     frame_id (*native_frame)(struct call_host *host, uint64_t address);
     thread_id (*thread_row)(struct call_host *host, const struct thread_reader *thread);
     void (*emit)(struct call_host *host, struct event *event);
+    /* Before the frame of a function whose mapping the hooks have noted. */
+    void (*map_function)(struct call_host *host, struct call_reader *reader, uint32_t function);
 };
 
 struct node_copy {
@@ -90,6 +93,10 @@ void call_reader_free(struct call_reader *reader);
 void call_reader_look(struct call_reader *reader);
 /* 0 if there is no such function. */
 frame_id call_reader_frame(struct call_reader *reader, uint32_t function);
+
+/* The hooks' note of a mapping: its line of /proc/PID/maps, and when that was read, in ticks. */
+uint64_t call_reader_noted_mapping(const struct call_reader *reader, uint32_t text,
+                                   char line[CALLS_STRING_MAX]);
 
 /* Passes on what the thread has summed since the last time, if sums are wanted. */
 void thread_reader_sum(struct thread_reader *thread);

@@ -13,7 +13,12 @@
 #define LOAD_REMEDY                                                                                \
     "Link it dynamically, and let it keep LD_PRELOAD and " CALLS_VARIABLE                          \
     ": put `stackwell trace --` after env -i, sudo or a container's command. The hooks also need " \
-    "Unix sockets, and no ulimit -f or -v below 600 MB."
+    "Unix sockets, no seccomp filter that forbids their calls, and no hard ulimit -f or -v below " \
+    "800 MB, or 2 GB for a timeline."
+
+enum {
+    UNSAMPLED_SHARE_INVERSE = 100
+};
 
 static void add_note(const struct trace_context *context, const char *text)
 {
@@ -88,26 +93,61 @@ static void state_gprof_time(const struct trace_context *context)
                  : "Code built with -pg reports no returns, so each such call seems to last "
                    "until the next call or sample. -finstrument-functions gives exact ends.");
     if (context->facts & CALLS_NO_TIMER)
-        add_note(context, "Some -pg code could not be sampled, since the program handles SIGURG or "
-                          "may not make a timer. Build with -finstrument-functions for its time.");
+        add_note(context, "Some -pg code could not be sampled, since the program may not make a "
+                          "timer. Build with -finstrument-functions for its time.");
+    if (context->unsampled <= context->cpu_time / UNSAMPLED_SHARE_INVERSE ||
+        context->calls.mode != CALLS_SUMMED)
+        return;
+    CLEANUP(buffer_free) struct buffer note = {0};
+    buffer_add_duration(&note, context->unsampled);
+    buffer_add_string(&note, " of CPU time is not in the -pg functions' times, since their threads "
+                             "were off the CPU at each tick. Build with -finstrument-functions.");
+    add_note(context, buffer_text(&note));
 }
 
-static void state_tail_calls(const struct trace_context *context)
-{
-    if (context->facts & CALLS_DOTNET_TAIL_CALLS)
-        add_note(context, "Some .NET methods ended in a tail call. Such a call is counted, but "
-                          "stands under the method's caller.");
-}
+static const struct {
+    enum calls_fact fact;
+    const char *note;
+} notes_of_facts[] = {
+    {CALLS_DOTNET_TAIL_CALLS, "Some .NET methods ended in a tail call. Such a call is counted, but "
+                              "stands under the method's caller."},
+    {CALLS_INLINED_EXIT_SKIPPED,
+     "An exception skipped the exit hook of an inlined function, as in code from clang. The counts "
+     "are exact, but calls after the catch can have that function as their caller. Compile with "
+     "-fno-inline, or with gcc."},
+    {CALLS_LEFT_SANDBOX, "A process installed a seccomp filter that forbids the hooks' system "
+                         "calls, so its later calls are not counted. Use `stackwell record`."},
+    {CALLS_LEFT_UNREAD, "Stackwell was stopped while a process needed it, so that ran on "
+                        "untraced. Without --timeline and --print, a stop loses nothing."},
+    {CALLS_CHILD_MISSED,
+     "The calls of some forked processes are not counted, since a sandbox or a limit kept them "
+     "from reaching Stackwell. Use `stackwell record`."},
+    {CALLS_VERDICT_MISSED,
+     "Stackwell was stopped, so functions that first ran then are traced whatever --only says."},
+    {CALLS_PROGRAM_MISSED,
+     "A process installed a seccomp filter under which the hooks cannot load, "
+     "so any program that it started is not traced. Use `stackwell record`."},
+    {CALLS_STACKS_SWITCHED,
+     "A thread switched stacks, as coroutines and greenlets do. The counts are exact, but callers "
+     "and times mix those stacks. `stackwell record` keeps them apart."},
+    {CALLS_EVALUATOR_REPLACED,
+     "The program set its own Python frame evaluator, as torch.compile does, so calls can be "
+     "missing from then on. Python 3.12 and later are traced in another way."},
+    {CALLS_SHARED_LIMIT, "The hooks' memory counted against a hard limit (ulimit -v or -d), so the "
+                         "program had less than without them. Make it a soft limit."},
+};
 
 static void state_losses(const struct trace_context *context)
 {
     if (context->calls.is_damaged)
         add_note(context, "The program overwrote the memory of the hooks, so calls are missing and "
                           "counts may be wrong.");
-    if (context->facts & CALLS_INLINED_EXIT_SKIPPED)
-        add_note(context, "An exception skipped the exit hook of an inlined function, as in code "
-                          "from clang. The counts are exact, but calls after the catch can have "
-                          "that function as their caller. Compile with -fno-inline, or with gcc.");
+    for (size_t i = 0; i < COUNT_OF(notes_of_facts); i++)
+        if (context->facts & notes_of_facts[i].fact)
+            add_note(context, notes_of_facts[i].note);
+    if (context->has_slowed_program)
+        add_note(context, "Calls came faster than they could be written, so the program had to "
+                          "wait, and its times are too long. Trace fewer functions with --only.");
     if (!context->lost)
         return;
     CLEANUP(buffer_free) struct buffer note = {0};
@@ -139,8 +179,8 @@ static bool check_calls(const struct trace_context *context, const char *program
             "no function that ran matches --only '%s'%s", only->items[0],
             only->count > 1 ? " or the other patterns" : "");
     return fail(error,
-                BUILD_REMEDY " A program that it starts must be linked dynamically and keep its "
-                             "environment, with LD_PRELOAD.",
+                BUILD_REMEDY " A program that it starts must be linked dynamically, keep its "
+                             "environment with LD_PRELOAD, and not be in a sandbox.",
                 "nothing to trace: %s ran no code with hooks", program);
 }
 
@@ -149,7 +189,6 @@ void findings_state(const struct trace_context *context, const char *program, co
     const uint64_t *calls = context->calls.calls;
     state_costs(context);
     state_gprof_time(context);
-    state_tail_calls(context);
     state_losses(context);
     struct error error;
     if (!check_loading(unhooked, &error) || !runtimes_check(context, &error) ||

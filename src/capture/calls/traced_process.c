@@ -48,6 +48,47 @@ static frame_id native_frame(struct call_host *host, uint64_t address)
     return frame;
 }
 
+static void tell_mapping(struct traced_process *process, const struct memory_mapping *mapping,
+                         uint64_t ticks)
+{
+    introduce(process);
+    struct moment moment = moment_of(process, 0);
+    moment.time = call_clock_time(&process->context->calls.clock, ticks);
+    resolver_map(process->context->resolver, &moment, mapping);
+    address_space_map(&process->mapped,
+                      &(struct region){mapping->start, mapping->start + mapping->size, 0, NULL});
+}
+
+/* Ids rise with time. So the earlier functions come first, while their mappings still stand. */
+static void map_function(struct call_host *host, struct call_reader *reader, uint32_t id)
+{
+    struct traced_process *process = process_of(host);
+    const struct call_function *functions = reader->memory->functions;
+    while (process->settled + 1 < id) {
+        const struct call_function *earlier = &functions[++process->settled];
+        if (hook_is_native(earlier->kind) &&
+            (earlier->text || address_space_find(&process->mapped, earlier->address)))
+            call_reader_frame(reader, process->settled);
+    }
+    uint32_t text = functions[id].text;
+    if (text == process->noted_mapping)
+        return;
+    process->noted_mapping = text;
+    char line[CALLS_STRING_MAX];
+    uint64_t ticks = call_reader_noted_mapping(reader, text, line);
+    const struct trace_context *context = process->context;
+    int32_t pid = process->agent.pid;
+    /* The event must not move the timeline on, but the file is judged by when it was seen. */
+    uint64_t age = context->calls.clock.now - min_u64(ticks, context->calls.clock.now);
+    struct memory_mapping mapping = {.pid = pid,
+                                     .tid = pid,
+                                     .build_id = "",
+                                     .listed_at = clock_nanoseconds(CLOCK_REALTIME) -
+                                                  call_clock_duration(&context->calls.clock, age)};
+    if (procfs_parse_mapping(line, &mapping))
+        tell_mapping(process, &mapping, min_u64(ticks, context->horizon));
+}
+
 static thread_id thread_row(struct call_host *host, const struct thread_reader *thread)
 {
     struct traced_process *process = process_of(host);
@@ -67,7 +108,7 @@ struct traced_process *traced_process_new(struct trace_context *context,
 {
     struct traced_process *process = allocate(1, sizeof *process);
     *process = (struct traced_process){
-        .host = {native_frame, thread_row, emit},
+        .host = {native_frame, thread_row, emit, map_function},
         .reader = {.context = &context->calls,
                    .host = &process->host,
                    .memory = arrival->call_memory},
@@ -93,6 +134,7 @@ static void take_totals(struct trace_context *context, const struct call_reader 
     context->facts |= facts;
     context->dotnet_lacked_hooks |= (facts & CALLS_DOTNET_SEEN) && !(facts & CALLS_DOTNET_HOOKED);
     context->lost += reader->lost + min_u64(reader->memory->lost, UINT64_MAX >> 16);
+    context->unsampled += min_u64(reader->memory->unsampled, UINT64_MAX >> 16);
     struct hook_account *hooks = context->hooks;
     for (size_t kind = 0; kind < HOOK_KIND_COUNT; kind++) {
         for (size_t way = 0; way < CALL_WAY_COUNT; way++) {
@@ -161,17 +203,10 @@ static void read_mapping_of(struct traced_process *process, uint64_t address)
     CLEANUP(mapping_list_free) struct mapping_list list = {0};
     if (!agent_read_mappings(&process->agent, CALLS_MEMORY_NAME, &list))
         return;
-    introduce(process);
-    struct moment moment = moment_of(process, 0);
-    moment.time = call_clock_time(&process->context->calls.clock, process->context->horizon);
-    vector_for_each (mapping, &list.mappings) {
-        if (address - mapping->start >= mapping->size)
-            continue;
-        resolver_map(process->context->resolver, &moment, mapping);
-        address_space_map(
-            &process->mapped,
-            &(struct region){mapping->start, mapping->start + mapping->size, 0, NULL});
-    }
+    process->noted_mapping = 0;
+    vector_for_each (mapping, &list.mappings)
+        if (address - mapping->start < mapping->size)
+            tell_mapping(process, mapping, process->context->horizon);
 }
 
 static bool is_chosen(const struct call_context *context, const struct frame *frame)

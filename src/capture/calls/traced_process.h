@@ -21,8 +21,9 @@ struct trace_context {
     uint64_t horizon;        /* in ticks: the timelines have been passed on up to here */
     uint64_t complete_until; /* and up to here they have been taken from the rings */
     uint32_t facts;          /* of all that have ended */
-    bool dotnet_lacked_hooks;
+    bool dotnet_lacked_hooks, has_slowed_program;
     uint64_t lost;
+    uint64_t unsampled; /* nanoseconds */
     struct hook_account hooks[HOOK_KIND_COUNT];
     uint64_t cpu_time;     /* of all that have ended, as last seen */
     size_t unwanted_count; /* native functions that --only left out */
@@ -38,6 +39,9 @@ struct traced_process {
     uint32_t asked;
     uint32_t unloads;
     struct address_space mapped; /* what the resolver has been told since then, without images */
+    /* The functions up to here have their frames, if their mappings were known by then. */
+    uint32_t settled;
+    uint32_t noted_mapping; /* where the note is that the resolver has been told last, or 0 */
     uint64_t names_read_at;
     uint64_t cpu_time; /* as last seen, in nanoseconds; it goes on counting across an exec */
 };

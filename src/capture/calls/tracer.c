@@ -12,6 +12,8 @@
 
 #define LIBRARY "libstackwell-calls.so"
 #define DRAIN_INTERVAL (5 * MILLISECOND)
+/* A process in a sandbox cannot wake us, and one question is usually followed by more. */
+#define QUESTION_INTERVAL (MILLISECOND / 5)
 #define ROLL_CALL_TIME_PER_THREAD (MILLISECOND / 5)
 #define CENSUS_INTERVAL (200 * MILLISECOND)
 /* A thread's mark that it is taking a time can reach us this much later than it took it. */
@@ -102,6 +104,7 @@ static struct sampler *open_tracer(const struct sampling *sampling, struct error
                                                 .type = profile_add_type(sampling->profile, &type)};
     call_clock_init(&self->context.calls.clock);
     bool opened = agent_door_open(&self->door, mode, calls_memory_size(mode), error);
+    self->door.invitation.permitted |= tracing->listener ? CALLS_MAY_WAIT_LONG : 0;
     self->sampler = (struct sampler){
         .kind = &call_tracer,
         .descriptor = self->door.descriptor,
@@ -190,6 +193,7 @@ static void drain_timelines(struct tracer *self, bool must_catch_up)
     if (context->calls.backlog_size - size_before > BURST_SIZE)
         self->burst_until = context->calls.clock.now + ticks_of(self, BURST_PAUSE);
     bool is_burst = context->calls.clock.now < self->burst_until;
+    context->has_slowed_program |= context->calls.backlog_size > BACKLOG_SIZE_MAX;
     uint64_t deadline = must_catch_up ? UINT64_MAX
                         : is_burst    ? 0
                                       : cycle_counter() + ticks_of(self, SLICE);
@@ -294,13 +298,16 @@ static void drain(struct sampler *sampler, uint64_t time)
     struct tracer *self = from_sampler(sampler);
     /* An answer is an event in the timeline too, and can be that ended threads have been taken. */
     bool must_catch_up = self->sampling->tracing->listener || !self->sampling->tracing->timeline;
+    bool has_questions = false;
     vector_for_each (process, &self->processes)
-        must_catch_up |= traced_process_listen(*process);
+        has_questions |= traced_process_listen(*process);
     /* A process that says hello after this has no call from before. */
     call_clock_update(&self->context.calls.clock);
     for (struct agent_arrival arrival; agent_door_admit(&self->door, &arrival);)
         admit(self, &arrival);
-    drain_timelines(self, must_catch_up);
+    drain_timelines(self, must_catch_up || has_questions);
+    if (has_questions)
+        sampler->drain_interval = min_u64(sampler->drain_interval, QUESTION_INTERVAL);
     serve_processes(self, false);
     keep_schedule(self, time);
 }

@@ -1,0 +1,21 @@
+/*
+ * The timers whose samples give -pg code its time.
+ *
+ * Their signal is the one that glibc keeps for pthread_cancel(). A program cannot handle it, block
+ * it or wait for it, so it never meets ours. The handler runs on a stack of its own.
+ */
+#pragma once
+
+#include "calls/thread.h"
+
+enum {
+    /* The program's own handlers with SA_ONSTACK get to run on it too, so it is generous. */
+    TICK_STACK_SIZE = 576 << 10
+};
+
+/* For the calling thread. */
+void ticks_start(struct thread *thread);
+/* Deletes the timer of a thread that may have ended. */
+void ticks_end(struct thread *thread);
+/* For all threads, and for good. */
+void ticks_stop(void);
