@@ -31,13 +31,16 @@ static const struct {
                        "The kernel keeps kernel.perf_event_max_stack frames of a call chain, and "
                        "the processor's branch recorder 32. Raise the sysctl, or use `stackwell "
                        "record`."},
+    [GAP_CHAIN_ENDED] = {"[truncated: call chain ended]",
+                         "The code under this frame has no frame pointer. Build it with "
+                         "-fno-omit-frame-pointer, or use `stackwell record`."},
     [GAP_NOT_UNWOUND] = {"[not unwound: other architecture]",
                          "Record with frame pointers (`perf record -g`), or read the output of "
                          "`perf script` from that machine."},
     [GAP_CALLER_MISSING] =
         {"[caller missing]",
-         "A chain of frame pointers skips the caller of a function without a "
-         "frame. On aarch64, perf 5.17 and later record it with `--call-graph fp`."},
+         "A chain of frame pointers skips the caller of a function without a frame, and the "
+         "kernel's that of a retpoline. For a perf.data, record with `--call-graph dwarf`."},
     [GAP_CALLERS_FOLDED] =
         {"[folded: outer callers not kept]",
          "Below 2,000 frames, or after a million distinct paths, a traced call keeps its count, "

@@ -131,6 +131,8 @@ enum gap {
     GAP_UNSAMPLED_LOCKSTEP = 20,
     GAP_UNSAMPLED_RATE = 21,
     GAP_UNSAMPLED_MULTIPLEXED = 22,
+    /* This stands for a part of a stack again. */
+    GAP_CHAIN_ENDED = 23,
     GAP_COUNT
 };
 

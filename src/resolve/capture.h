@@ -16,6 +16,7 @@ struct capture {
     uint32_t flags;               /* enum capture_flags */
     const uint64_t *kernel_chain; /* leaf first */
     size_t kernel_count;
+    uint64_t kernel_interrupted;             /* as in struct ready_chain */
     const struct ready_chain *user_chain;    /* or NULL; excludes CAPTURE_HAS_USER */
     const struct architecture *architecture; /* NULL for that of the capture before */
     struct registers registers;

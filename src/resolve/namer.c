@@ -15,6 +15,7 @@ enum job_kind {
     JOB_KERNEL,
     JOB_KERNEL_SYMBOL,
     JOB_FORGET,
+    JOB_FORGET_KERNEL_LISTING,
 };
 
 /* Goes to the thread as a question, and comes back with the answer. */
@@ -50,7 +51,9 @@ struct namer {
     struct job_queue questions, answers;
     bool busy, stopping;
 
-    struct map symbols; /* by binary. This group is the thread's own. */
+    struct map symbols; /* by binary; the thread's own */
+
+    pthread_mutex_t kernel_lock;
     struct kernel_symbols *kernel;
 };
 
@@ -122,6 +125,9 @@ static void answer_kernel(struct namer *namer, struct job *job)
 
 static void answer(struct namer *namer, struct job *job)
 {
+    bool is_of_kernel = job->kind != JOB_NATIVE && job->kind != JOB_FORGET;
+    if (is_of_kernel)
+        pthread_mutex_lock(&namer->kernel_lock);
     switch (job->kind) {
     case JOB_NATIVE:
         answer_native(namer, job);
@@ -133,6 +139,9 @@ static void answer(struct namer *namer, struct job *job)
         kernel_symbols_add(namer->kernel, job->address, job->size, job->sources[0].name,
                            job->module);
         break;
+    case JOB_FORGET_KERNEL_LISTING:
+        kernel_symbols_forget_listing(namer->kernel);
+        break;
     case JOB_FORGET: {
         struct symbols *symbols = map_pointer(&namer->symbols, (uintptr_t)job->binary);
         if (symbols)
@@ -141,6 +150,8 @@ static void answer(struct namer *namer, struct job *job)
         break;
     }
     }
+    if (is_of_kernel)
+        pthread_mutex_unlock(&namer->kernel_lock);
 }
 
 /* Called with the lock held. */
@@ -175,6 +186,7 @@ struct namer *namer_new(struct profile *profile, struct recorded_machine *record
     /* For a recorded machine the table holds only the code that its kernel announced. */
     namer->kernel = kernel_symbols_new(recorded ? "/dev/null" : NULL);
     pthread_mutex_init(&namer->lock, NULL);
+    pthread_mutex_init(&namer->kernel_lock, NULL);
     pthread_cond_init(&namer->has_questions, NULL);
     pthread_cond_init(&namer->is_idle, NULL);
     /* It takes no signals, so that the ptrace sampler can put off Ctrl-Z for the whole process. */
@@ -253,9 +265,9 @@ void namer_ask_function(struct namer *namer, frame_id frame, struct binary *bina
                                      .is_whole_function = true});
 }
 
-void namer_ask_kernel(struct namer *namer, frame_id frame)
+void namer_forget_kernel_listing(struct namer *namer)
 {
-    ask_for_name(namer, (struct job){.kind = JOB_KERNEL, .frame = frame});
+    ask(namer, (struct job){.kind = JOB_FORGET_KERNEL_LISTING});
 }
 
 void namer_add_kernel_symbol(struct namer *namer, uint64_t start, uint64_t size, const char *name,
@@ -322,6 +334,30 @@ static void apply_answer(struct profile *profile, const struct job *job)
             (struct location){function_of(profile, job, source), source->line, source->file};
     }
     profile_name_frame(profile, job->frame, locations, (uint32_t)job->source_count);
+}
+
+/* The other thread holds the lock for long only while it reads the listing. */
+static bool name_kernel_frame_at_once(struct namer *namer, frame_id frame)
+{
+    if (namer->recorded || pthread_mutex_trylock(&namer->kernel_lock) != 0)
+        return false;
+    struct job job = {.frame = frame, .address = namer->profile->frames.items[frame].address};
+    struct kernel_symbol symbol;
+    bool is_known = kernel_symbols_look_up_quickly(namer->kernel, job.address, &symbol);
+    if (is_known) {
+        set_sources(&job, &(struct source_frame){.name = symbol.name}, 1);
+        job.module = symbol.module;
+        apply_answer(namer->profile, &job);
+    }
+    pthread_mutex_unlock(&namer->kernel_lock);
+    arena_free(&job.text);
+    return is_known;
+}
+
+void namer_ask_kernel(struct namer *namer, frame_id frame)
+{
+    if (!name_kernel_frame_at_once(namer, frame))
+        ask_for_name(namer, (struct job){.kind = JOB_KERNEL, .frame = frame});
 }
 
 bool namer_exchange(struct namer *namer, uint64_t patience)

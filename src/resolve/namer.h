@@ -21,7 +21,10 @@ void namer_ask_native(struct namer *namer, frame_id frame, struct binary *binary
 /* The same for the real function around the frame's address, without those inlined there. */
 void namer_ask_function(struct namer *namer, frame_id frame, struct binary *binary,
                         uint64_t function_start);
+/* Names it at once where that costs no reading of a file. */
 void namer_ask_kernel(struct namer *namer, frame_id frame);
+/* After a module was loaded or unloaded. */
+void namer_forget_kernel_listing(struct namer *namer);
 /* Code that the kernel has just loaded, such as a BPF program. */
 void namer_add_kernel_symbol(struct namer *namer, uint64_t start, uint64_t size, const char *name,
                              const char *module);

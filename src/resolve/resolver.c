@@ -28,12 +28,14 @@ struct resolver *resolver_new(struct profile *profile, struct sink *sink,
         .walks_python = options->listener,
         .names_promptly = options->names_promptly,
         .may_wait = options->greets_runtimes};
-    resolver->builder = (struct stack_builder){.profile = profile,
-                                               .namer = resolver->namer,
-                                               .codes = &resolver->codes,
-                                               .generated = &resolver->generated,
-                                               .expects_python = options->listener,
-                                               .kernel_is_hidden = options->kernel_is_hidden};
+    resolver->builder =
+        (struct stack_builder){.profile = profile,
+                               .namer = resolver->namer,
+                               .codes = &resolver->codes,
+                               .generated = &resolver->generated,
+                               .expects_python = options->listener,
+                               .kernel_is_hidden = options->kernel_is_hidden,
+                               .kernel = {.profile = profile, .namer = resolver->namer}};
     unwinder_init(&resolver->builder.unwinder, options->architecture);
     return resolver;
 }
@@ -85,7 +87,7 @@ stack_id resolver_stack(struct resolver *resolver, const struct capture *capture
 stack_id resolver_in_kernel(struct resolver *resolver, stack_id stack)
 {
     return profile_add_stack(resolver->profile, stack,
-                             stack_builder_whole_kernel(&resolver->builder));
+                             kernel_frames_whole(&resolver->builder.kernel));
 }
 
 stack_id resolver_gap(struct resolver *resolver, enum gap gap)
@@ -223,6 +225,8 @@ bool resolver_maintain(struct resolver *resolver, uint64_t time, struct error *e
         resolver->records_until_sweep--;
     else if (time >= resolver->latest_sweep + SWEEP_INTERVAL)
         sweep(resolver, time);
+    if (may_ask_procfs(resolver))
+        kernel_frames_watch_modules(&resolver->builder.kernel);
     namer_exchange(resolver->namer, 0);
     if (resolver->failed)
         *error = resolver->error;

@@ -352,6 +352,7 @@ void resolver_list_mapping(struct resolver *resolver, const struct moment *momen
 void resolver_kernel_symbol(struct resolver *resolver, uint64_t start, uint64_t size,
                             const char *name, const char *module)
 {
+    resolver->builder.kernel.generation++;
     namer_add_kernel_symbol(resolver->namer, start, size, name, module);
 }
 

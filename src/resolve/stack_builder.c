@@ -3,7 +3,6 @@
 #include "base/system.h"
 #include "profile/gap.h"
 #include "resolve/images.h"
-#include "symbols/kernel_symbols.h"
 #include "unwind/lost_frame_pointer.h"
 
 enum {
@@ -31,7 +30,7 @@ void stack_builder_free(struct stack_builder *builder)
 
 void stack_builder_forget_ids(struct stack_builder *builder)
 {
-    builder->kernel_module = 0;
+    builder->kernel.module = 0;
     builder->previous.count = 0;
 }
 
@@ -50,50 +49,12 @@ static void add_gap(struct stack_builder *builder, enum gap gap)
         vector_push(&builder->frames, frame);
 }
 
-/* After the stub of an interrupt or exception comes the interrupted address itself. */
-static bool is_interrupt_entry(const struct profile *profile, frame_id id)
-{
-    const struct frame *frame = &profile->frames.items[id];
-    return frame->location_count &&
-           starts_with(profile->functions.items[frame->locations[0].function].name, "asm_");
-}
-
-static module_id kernel_module(struct stack_builder *builder)
-{
-    if (!builder->kernel_module)
-        builder->kernel_module = profile_add_module(builder->profile, KERNEL_MODULE_NAME, NULL);
-    return builder->kernel_module;
-}
-
-frame_id stack_builder_whole_kernel(struct stack_builder *builder)
-{
-    struct function function = {
-        .kind = CODE_KERNEL, .module = kernel_module(builder), .name = KERNEL_MODULE_NAME};
-    struct location location = {.function = profile_add_function(builder->profile, &function)};
-    struct frame frame = {.kind = CODE_KERNEL, .locations = &location, .location_count = 1};
-    return profile_add_frame(builder->profile, &frame);
-}
-
 static void add_kernel_frames(struct stack_builder *builder, const struct capture *capture)
 {
-    if (capture->flags & CAPTURE_IN_KERNEL ||
-        (capture->kernel_count && builder->kernel_is_hidden)) {
-        vector_push(&builder->frames, stack_builder_whole_kernel(builder));
-        return;
-    }
-    bool is_return = false;
-    for (size_t i = 0; i < capture->kernel_count; i++) {
-        struct frame frame = {.kind = CODE_KERNEL,
-                              .module = kernel_module(builder),
-                              .address = capture->kernel_chain[i] - is_return,
-                              .flags = is_return ? FRAME_RETURN : 0};
-        bool is_new;
-        frame_id id = intern_frame(builder->profile, &frame, &is_new);
-        vector_push(&builder->frames, id);
-        if (is_new)
-            namer_ask_kernel(builder->namer, id);
-        is_return = !is_interrupt_entry(builder->profile, id);
-    }
+    if (capture->flags & CAPTURE_IN_KERNEL || (capture->kernel_count && builder->kernel_is_hidden))
+        vector_push(&builder->frames, kernel_frames_whole(&builder->kernel));
+    else
+        kernel_frames_add(&builder->kernel, capture, &builder->frames);
 }
 
 static bool find_code(struct code_finder *finder, uint64_t address, struct code_region *found)
@@ -335,15 +296,12 @@ static void add_ready_chain(struct build *build)
 {
     struct stack_builder *builder = build->builder;
     const struct capture *capture = build->capture;
-    bool has_caller =
+    enum gap gap =
         unwind_chain(&builder->unwinder, &build->finder, capture->user_chain, &capture->registers);
-    enum gap gap = capture->user_chain->gap;
     for (size_t i = 0; i < builder->unwinder.frames.count && gap != GAP_TOO_MANY_FRAMES; i++) {
-        if (i == 1 && !has_caller)
-            add_gap(builder, GAP_CALLER_MISSING);
         const struct native_frame *native = &builder->unwinder.frames.items[i];
-        if (gap == GAP_NONE && native->is_return && !native->image && !native->is_generated)
-            gap = GAP_BAD_FRAME;
+        if (i && native[-1].lacks_caller)
+            add_gap(builder, GAP_CALLER_MISSING);
         if (!add_native_frame(build, native))
             gap = GAP_TOO_MANY_FRAMES;
     }

@@ -6,7 +6,7 @@
 #include "process/tasks.h"
 #include "resolve/capture.h"
 #include "resolve/generated_code.h"
-#include "resolve/namer.h"
+#include "resolve/kernel_frames.h"
 #include "runtimes/python/codes.h"
 #include "runtimes/python/interleave.h"
 #include "unwind/unwinder.h"
@@ -19,12 +19,12 @@ struct stack_builder {
     struct generated_code *generated;
     bool expects_python; /* the sampler walks interpreters */
     bool kernel_is_hidden;
+    struct kernel_frames kernel;
 
     struct unwinder unwinder;
-    module_id kernel_module;
     struct python_interleaving python;
     const struct native_frame *outermost_loop; /* of an interpreter, in the latest stack; or NULL */
-    VECTOR(frame_id) frames;                   /* leaf first */
+    frame_list frames;                         /* leaf first */
     size_t counted_frames;                     /* those that count against the limit */
     /* The stack before, root first. Most of the next one is usually the same. */
     VECTOR(stack_id) previous;
@@ -36,5 +36,3 @@ void stack_builder_forget_ids(struct stack_builder *builder);
 
 stack_id stack_builder_build(struct stack_builder *builder, const struct live_process *process,
                              const struct capture *capture);
-/* "[kernel]": the frame for system time whose functions are not known. */
-frame_id stack_builder_whole_kernel(struct stack_builder *builder);

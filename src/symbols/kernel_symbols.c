@@ -100,6 +100,18 @@ static bool ask_kernel(struct kernel_symbols *symbols, uint64_t address,
     return kernel_oracle_ask(symbols->oracle, address, &entry->name, &entry->module);
 }
 
+static bool describe(struct kernel_symbols *symbols, const struct kallsyms_entry *entry,
+                     struct kernel_symbol *symbol)
+{
+    *symbol = (struct kernel_symbol){0};
+    if (!entry || !entry->name)
+        return false;
+    symbol->name = name_bare(&symbols->pool, entry->name);
+    symbol->module =
+        entry->module ? string_pool_intern(&symbols->pool, entry->module) : KERNEL_MODULE_NAME;
+    return true;
+}
+
 bool kernel_symbols_look_up(struct kernel_symbols *symbols, uint64_t address,
                             struct kernel_symbol *symbol)
 {
@@ -107,12 +119,26 @@ bool kernel_symbols_look_up(struct kernel_symbols *symbols, uint64_t address,
     const struct kallsyms_entry *entry = find_announced(symbols, address, address);
     if (!entry)
         entry = ask_kernel(symbols, address, &answer) ? &answer : find_listed(symbols, address);
-    if (!entry || !entry->name)
+    return describe(symbols, entry, symbol);
+}
+
+bool kernel_symbols_look_up_quickly(struct kernel_symbols *symbols, uint64_t address,
+                                    struct kernel_symbol *symbol)
+{
+    const struct kallsyms *listed = &symbols->listed;
+    struct kallsyms_entry answer;
+    if (ask_kernel(symbols, address, &answer))
+        describe(symbols, &answer, symbol);
+    else if (listed->text_start <= address && address < listed->text_end)
+        describe(symbols, kallsyms_find(listed, address), symbol);
+    else
         return false;
-    symbol->name = name_bare(&symbols->pool, entry->name);
-    symbol->module =
-        entry->module ? string_pool_intern(&symbols->pool, entry->module) : KERNEL_MODULE_NAME;
     return true;
+}
+
+void kernel_symbols_forget_listing(struct kernel_symbols *symbols)
+{
+    symbols->read_at = 0;
 }
 
 bool kernel_addresses_hidden(void)

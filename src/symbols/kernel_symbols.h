@@ -28,6 +28,11 @@ void kernel_symbols_add(struct kernel_symbols *symbols, uint64_t start, uint64_t
 /* False if no symbol is known to cover the address. */
 bool kernel_symbols_look_up(struct kernel_symbols *symbols, uint64_t address,
                             struct kernel_symbol *symbol);
+/* False if that might read the listing. Otherwise the name is NULL if there is none. */
+bool kernel_symbols_look_up_quickly(struct kernel_symbols *symbols, uint64_t address,
+                                    struct kernel_symbol *symbol);
+/* It is read again when it is next needed. */
+void kernel_symbols_forget_listing(struct kernel_symbols *symbols);
 
 /* Whether the running kernel hides its addresses from us. Reads only a few lines. */
 bool kernel_addresses_hidden(void);

@@ -71,6 +71,13 @@ struct architecture {
     /* These two go before any unwind entry, and may be NULL. */
     bool (*signal_return_rules)(const struct code_place *place, struct rule_set *rules);
     bool (*is_in_clone)(const struct code_place *place);
+    /* For a return address. `function` is empty if its extent is not known. May be NULL. */
+    bool (*is_start_up)(const struct code_place *place, struct address_range function);
+    /*
+     * Whether a sampled address is in a retpoline, for which compilers give wrong rules or none.
+     * The stack is then as at `outside`, but for `pushed` bytes. May be NULL.
+     */
+    bool (*is_in_retpoline)(const struct code_place *place, uint64_t *outside, uint32_t *pushed);
     /* Mends the rules of an unwind entry that is known to be wrong. May be NULL. */
     void (*correct_rules)(const struct cfi_entry *entry, struct rule_set *rules);
     /* Works out rules from the instructions themselves. */

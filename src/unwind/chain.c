@@ -14,6 +14,7 @@ static struct native_frame frame_at(const struct unwinder *unwinder, struct code
                                  .function_start = site ? site->function_start : 0,
                                  .is_return = is_return,
                                  .is_generated = region.is_generated,
+                                 .needs_plan = region.needs_plan,
                                  .bias = region.bias,
                                  .piece = region.piece};
 }
@@ -45,12 +46,11 @@ static bool is_skipped_caller(const struct native_frame *leaf, const struct nati
     return leaf->function_start && !is_own && !is_next;
 }
 
-bool unwind_chain(struct unwinder *unwinder, struct code_finder *finder,
-                  const struct ready_chain *chain, const struct registers *registers)
+/* False if the leaf's caller is known to be missing. */
+static bool restore_from_link_register(struct unwinder *unwinder, struct code_finder *finder,
+                                       const struct ready_chain *chain,
+                                       const struct registers *registers)
 {
-    unwinder->frames.count = 0;
-    for (size_t i = 0; i < chain->count; i++)
-        vector_push(&unwinder->frames, frame_at(unwinder, finder, chain->addresses[i], i > 0));
     unsigned link_register = unwinder->architecture->link_register;
     if (!link_register || chain->by_branches || chain->count < 2)
         return true;
@@ -67,6 +67,123 @@ bool unwind_chain(struct unwinder *unwinder, struct code_finder *finder,
     memmove(frames + 2, frames + 1, (chain->count - 1) * sizeof *frames);
     frames[1] = linked;
     return true;
+}
+
+/* Go's row knows its roots, and the functions that have no frame. */
+static struct step_plan plan_at(const struct unwinder *unwinder, struct code_finder *finder,
+                                const struct native_frame *frame)
+{
+    struct position position = {.registers.pc = frame->address + frame->bias + frame->is_return,
+                                .is_return = frame->is_return};
+    struct step_plan plan = {0};
+    if (frame->needs_plan && !frame->is_generated &&
+        code_finder_locate(finder, unwinder->architecture, &position.registers.pc, frame->is_return,
+                           &position.region, &position.site))
+        finder->plan(finder, &position, NULL, &plan);
+    return plan;
+}
+
+/* Whether the frame pointer is known to be that of a function farther out, or none at all. */
+static bool is_unlinked(const struct unwinder *unwinder, struct code_finder *finder,
+                        const struct native_frame *frame)
+{
+    const struct architecture *architecture = unwinder->architecture;
+    const struct site *site = frame->site;
+    if (frame->needs_plan && !frame->is_generated) {
+        struct step_attempt first = plan_at(unwinder, finder, frame).attempts[0];
+        if (first.way != STEP_BY_TABLE)
+            return first.way == STEP_BY_SIZE && !first.shape.saved_at;
+    }
+    if (!site || site->kind == SITE_NO_RULES || site->kind == SITE_ROOT)
+        return false;
+    if (site->signal_frame)
+        return true;
+    if (site->cfa.kind == RULE_VALUE && site->cfa.base == architecture->frame_pointer)
+        return false;
+    /* On x86-64, a compiler that sets the frame pointer also describes the frame by it. */
+    bool saving_is_enough =
+        architecture->link_register || site->kind == SITE_INFERRED || site->cfa.kind != RULE_VALUE;
+    for (const struct rule *rule = site->rules; rule < site->rules + site->rule_count; rule++)
+        if (rule->target == architecture->frame_pointer)
+            return !saving_is_enough;
+    return true;
+}
+
+static bool is_root(const struct unwinder *unwinder, struct code_finder *finder,
+                    const struct native_frame *frame)
+{
+    return (frame->site && frame->site->kind == SITE_ROOT) ||
+           plan_at(unwinder, finder, frame).is_root;
+}
+
+static bool can_be_caller(const struct ready_chain *chain, const struct native_frame *callee,
+                          const struct native_frame *frame)
+{
+    if (!frame->is_return)
+        return true;
+    if (!frame->site || chain->by_branches || callee->needs_plan || frame->needs_plan)
+        return frame->image || frame->is_generated;
+    return frame->site->can_be_returned_to || (callee->site && callee->site->signal_frame);
+}
+
+/* Whatever follows a wrong link is no caller, even if it has a name. CTF still has its address. */
+static void take_names_from(struct unwinder *unwinder, size_t first)
+{
+    for (size_t i = first; i < unwinder->frames.count; i++) {
+        struct native_frame *frame = &unwinder->frames.items[i];
+        *frame = (struct native_frame){.address = frame->address + frame->bias,
+                                       .is_return = frame->is_return};
+    }
+}
+
+/* The C library's start-up code has no frame pointer, so a whole chain ends there. */
+static enum gap check_end(struct unwinder *unwinder, struct code_finder *finder,
+                          const struct ready_chain *chain)
+{
+    struct native_frame *frames = unwinder->frames.items;
+    size_t count = 1;
+    while (count < unwinder->frames.count &&
+           can_be_caller(chain, &frames[count - 1], &frames[count]))
+        count++;
+    size_t known = count;
+    while (known > 1 && !frames[known - 1].image && !frames[known - 1].is_generated)
+        known--;
+    const struct native_frame *last = &frames[known - 1];
+    if (is_root(unwinder, finder, last) || (last->site && last->site->is_start_up)) {
+        unwinder->frames.count = known;
+        return GAP_NONE;
+    }
+    take_names_from(unwinder, count);
+    if (count < unwinder->frames.count)
+        return GAP_BAD_FRAME;
+    /* Without its file, nothing tells whether the last frame is a root. */
+    return last->site || last->is_generated ? GAP_CHAIN_ENDED : GAP_NONE;
+}
+
+enum gap unwind_chain(struct unwinder *unwinder, struct code_finder *finder,
+                      const struct ready_chain *chain, const struct registers *registers)
+{
+    unwinder->frames.count = 0;
+    for (size_t i = 0; i < chain->count; i++)
+        vector_push(&unwinder->frames, frame_at(unwinder, finder, chain->addresses[i], i > 0));
+    if (!chain->count || !chain->has_callers)
+        return chain->gap;
+    bool has_caller = restore_from_link_register(unwinder, finder, chain, registers);
+    struct native_frame *frames = unwinder->frames.items;
+    struct native_frame leaf =
+        chain->interrupted ? frame_at(unwinder, finder, chain->interrupted, false) : frames[0];
+    frames[0].lacks_caller = !has_caller || leaf.image != frames[0].image ||
+                             leaf.function_start != frames[0].function_start;
+    enum gap end = check_end(unwinder, finder, chain);
+    /* 32-bit ARM has no one layout of a frame record. */
+    if (!chain->by_branches && !unwinder->architecture->thumb_bit)
+        for (size_t i = unwinder->architecture->link_register ? 1 : 0; i < unwinder->frames.count;
+             i++)
+            frames[i].lacks_caller |= frames[i].image &&
+                                      !(frames[i].site && frames[i].site->is_start_up) &&
+                                      i + 1 < unwinder->frames.count && frames[i + 1].image &&
+                                      is_unlinked(unwinder, finder, i ? &frames[i] : &leaf);
+    return chain->gap != GAP_NONE ? chain->gap : end;
 }
 
 bool unwind_other_stack(struct unwinder *unwinder, struct code_finder *finder,

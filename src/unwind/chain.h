@@ -9,15 +9,18 @@ struct ready_chain {
     size_t count;
     enum gap gap;     /* why it stops short of the root, if that is known */
     bool by_branches; /* it is the processor's record of calls, which skips no function */
+    bool has_callers; /* false if only the sampled address was asked for */
+    /* Where the thread was when the callers were taken, if that was later; or 0. */
+    uint64_t interrupted;
 };
 
 /*
- * Fills the unwinder's `frames`. Where calls leave their return address in a register, the chain
- * skips the caller of a function that has no frame, and `registers` may have it. Returns false if
- * that caller is known to be missing.
+ * Fills the unwinder's `frames`, and checks each link against the unwind tables: a chain skips the
+ * caller of a function that has no frame. Where calls leave their return address in a register,
+ * `registers` may have it. Returns why the chain stops short of the root, if it is known to.
  */
-bool unwind_chain(struct unwinder *unwinder, struct code_finder *finder,
-                  const struct ready_chain *chain, const struct registers *registers);
+enum gap unwind_chain(struct unwinder *unwinder, struct code_finder *finder,
+                      const struct ready_chain *chain, const struct registers *registers);
 
 /*
  * Goes on where unwind() has stopped at a switch to a stack that was not copied, by the kernel's

@@ -233,6 +233,29 @@ static struct site *planted_root(struct unwind_table *table, uint64_t address)
     return site;
 }
 
+/* One without an unwind entry is a function of its own. */
+static struct site *retpoline_site(struct unwind_table *table, const struct code_place *place)
+{
+    const struct architecture *architecture = table->architecture;
+    uint64_t outside;
+    uint32_t pushed;
+    if (place->is_return || !architecture->is_in_retpoline ||
+        !architecture->is_in_retpoline(place, &outside, &pushed))
+        return NULL;
+    struct cfi_entry entry;
+    struct rule_set rules = {
+        .cfa = rule_of(RULE_VALUE, architecture->stack_pointer, architecture->word_size),
+        .return_register = architecture->program_counter};
+    rules.registers[rules.return_register] =
+        rule_of(RULE_STORED, BASE_CFA, -(int64_t)architecture->word_size);
+    struct site *site = find_entry(table, outside, &entry, &(struct address_range){0})
+                            ? described_site(table, &entry, outside)
+                            : site_new(&table->arena, SITE_INFERRED, &rules);
+    if (site->cfa.kind == RULE_VALUE && site->cfa.base == architecture->stack_pointer)
+        site->cfa.offset += pushed;
+    return site;
+}
+
 static struct code_place place_of(const struct unwind_table *table, uint64_t address,
                                   bool is_return)
 {
@@ -270,8 +293,10 @@ static struct site *work_out_site(struct unwind_table *table, uint64_t address, 
     struct code_place place = place_of(table, address, is_return);
     bool after_call = is_return && architecture->follows_call(place.code, address);
     struct rule_set rules;
-    struct cfi_entry entry;
-    struct site *site;
+    struct cfi_entry entry = {0};
+    struct site *site = retpoline_site(table, &place);
+    if (site)
+        return site;
     if (architecture->signal_return_rules && architecture->signal_return_rules(&place, &rules))
         site = site_new(&table->arena, SITE_INFERRED, &rules);
     else if (is_return && !after_call && (site = planted_root(table, address_inside(&place) + 1)))
@@ -283,6 +308,9 @@ static struct site *work_out_site(struct unwind_table *table, uint64_t address, 
     site->is_return = is_return && !site->signal_frame;
     site->can_be_returned_to = after_call || site->signal_frame;
     site->may_be_new_thread |= architecture->is_in_clone && architecture->is_in_clone(&place);
+    site->is_start_up =
+        after_call && architecture->is_start_up &&
+        architecture->is_start_up(&place, (struct address_range){entry.start, entry.end});
     site->saved_size = saved_size_of(site, architecture);
     return site;
 }

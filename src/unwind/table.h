@@ -25,6 +25,7 @@ struct site {
     bool is_return; /* false also for an address that was put on the stack without a call */
     bool can_be_returned_to;
     bool may_be_new_thread;
+    bool is_start_up; /* the C library calls main() or the function of a thread from here */
     bool signal_frame;
     uint8_t return_register;
     uint8_t rule_count;

@@ -11,6 +11,8 @@ struct native_frame {
     uint64_t function_start; /* in the image; 0 if unknown */
     bool is_return;
     bool is_generated;
+    bool needs_plan;         /* of its region; set only in a ready chain */
+    bool lacks_caller;       /* the next frame of a ready chain is not its caller */
     uint64_t bias;           /* of its region */
     struct jit_piece *piece; /* likewise */
     enum step_way way;       /* by which it was left, if it is generated */

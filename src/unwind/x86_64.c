@@ -7,6 +7,9 @@ enum {
     PROLOGUE_CANDIDATES_MAX = 3,
     COLD_DISTANCE_MAX = 16 << 20,
     COLD_BRANCHES_MIN = 3,
+    START_UP_SIZE_MAX = 2048,
+    CALL_SIZE = 5,
+    RETPOLINE_SIZE_MAX = 40,
 };
 
 #define SYSCALL "\x0f\x05"
@@ -94,6 +97,53 @@ static bool is_thread_start(const struct code_place *place)
             HAS_BYTES_WITHIN(place->code, place->address, 10, "\xb8\x3c\x00\x00\x00" SYSCALL));
 }
 
+/*
+ * glibc calls main() and the function of a thread from functions that can end the thread with the
+ * exit system call. musl, which has no unwind entries, passes main()'s result straight on.
+ */
+static bool is_start_up(const struct code_place *place, struct address_range function)
+{
+    if (function.start == function.end)
+        return HAS_BYTES(place->code, place->address - 2, "\xff") &&
+               HAS_BYTES(place->code, place->address, "\x89\xc7\xe8");
+    struct cursor code = cursor_at(&place->code, place->address - place->code.origin);
+    size_t size = min_u64(cursor_remaining(&code), function.end - place->address);
+    if (function.end - function.start > START_UP_SIZE_MAX || !size)
+        return false;
+    const uint8_t *rest = cursor_bytes(&code, size);
+    const uint8_t *number = memmem(rest, size, "\x3c\x00\x00\x00", 4);
+    return number &&
+           HAS_BYTES_WITHIN(place->code, place->address + (uint64_t)(number - rest), 28, SYSCALL);
+}
+
+/*
+ * A retpoline calls over a trap for speculation, replaces or drops that return address, and
+ * returns. gcc inlines one for a call by adding a second call, from behind its end to its start.
+ */
+static bool is_in_retpoline(const struct code_place *place, uint64_t *outside, uint32_t *pushed)
+{
+    const struct cursor code = place->code;
+    uint64_t start = place->address;
+    while (!HAS_BYTES(code, start + CALL_SIZE, "\xf3\x90\x0f\xae\xe8\xeb\xf9"))
+        if (place->address - --start > RETPOLINE_SIZE_MAX)
+            return false;
+    uint64_t body = x86_callee_before(code, start + CALL_SIZE);
+    bool drops = HAS_BYTES(code, body, "\x48\x8d\x64\x24\x08");
+    uint64_t last = body + (drops ? 5 : 4);
+    if ((place->address != start && place->address != body && place->address != last) ||
+        (!drops && !HAS_BYTES(code, body + 3, "\x24")))
+        return false;
+    *outside = start;
+    *pushed = place->address == start || (drops && place->address == last) ? 0 : 8;
+    /* -mharden-sls puts a breakpoint after the return. */
+    uint64_t end = last + (HAS_BYTES(code, last, "\xc3\xcc") ? 2 : 1);
+    if (x86_callee_before(code, end + CALL_SIZE) == start) {
+        *outside = end;
+        *pushed += 8;
+    }
+    return true;
+}
+
 static bool may_be_in_clone(const struct code_place *place)
 {
     return !place->is_return && HAS_BYTES(place->code, place->address - 2, SYSCALL);
@@ -179,6 +229,8 @@ const struct architecture architecture_x86_64 = {
     .frame_pointer_rules = frame_pointer_rules,
     .follows_call = follows_call,
     .direct_callee = direct_callee,
+    .is_start_up = is_start_up,
+    .is_in_retpoline = is_in_retpoline,
     .infer_rules = infer_rules,
     .find_cold_code = find_cold_code,
     .find_frame_shapes = x86_flow_find_shapes,

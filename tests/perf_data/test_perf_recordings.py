@@ -10,6 +10,7 @@ import pytest
 from support.compiler import need_command
 from support.privileges import perf_chain_options
 from support.processes import wait_until
+from support.recorded import is_gap
 
 CHAIN = ("main", "outer", "inner")
 DWARF = ("--call-graph", "dwarf")
@@ -35,8 +36,9 @@ def nested(build, tmp_path):
 def record(perf, run, nested):
     """Records `nested` to perf.data, without filling the cache unless it is asked to."""
 
-    def start(*options, program=nested, cache=False):
-        run(*perf, *([] if cache else ["-N"]), *CLOCK, *options, "-o", "perf.data", program)
+    def start(*options, program=nested, arguments=(), cache=False):
+        options = (*([] if cache else ["-N"]), *CLOCK, *options)
+        run(*perf, *options, "-o", "perf.data", program, *arguments)
         return "perf.data"
 
     return start
@@ -81,6 +83,22 @@ def test_frame_pointer_chains(record, fold, build):
     stacks = fold(record("-g", program=program))
     assert stacks.share(*CHAIN) > 0.15, stacks
     assert not any("0xfffffffffffff" in frame for frame in stacks.frames())
+
+
+def test_whole_chains_end_in_the_start_up_code(record, fold, build):
+    """There the C library has no frame pointer."""
+    program = build.program("record/native.c", "-O0", "-fno-omit-frame-pointer")
+    for scene in ("plain", "thread"):
+        stacks = fold(record("-g", program=program, arguments=[scene]))
+        whole = stacks.where(lambda stack: not any(map(is_gap, stack)))
+        assert whole.through("leaf").total() > 0.8 * stacks.total(), stacks
+
+
+def test_chains_without_frame_pointers_are_not_complete(record, fold, report):
+    stacks = fold(record("-g"))
+    assert stacks.share("inner") > 0.15
+    assert all(any(map(is_gap, stack)) for stack in stacks.through("inner")), stacks
+    assert report("perf.data")["complete_stacks"] < 0.1
 
 
 def test_samples_without_callers(record, fold, report):

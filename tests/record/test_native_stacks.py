@@ -1,6 +1,7 @@
 """Native code that is hard to unwind or to name."""
 
 import platform
+import re
 import shutil
 
 import pytest
@@ -105,6 +106,26 @@ def test_the_vdso_is_crossed(record, native):
 def test_a_plt_stub_is_named_and_crossed(record, build):
     program = build.program("record/stub.c", "-Wl,-z,lazy")
     record(program).whole(*ROOT, "call_through_stub", "getppid@plt")
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has retpolines")
+@samplers("signal")
+@pytest.mark.parametrize(
+    "command",
+    [
+        "gcc -fcf-protection=none -mindirect-branch=thunk-inline -mfunction-return=thunk",
+        "clang -mretpoline",
+    ],
+    ids=["gcc", "clang"],
+)
+def test_a_retpoline_is_crossed_and_adds_no_caller(record, build, command):
+    compiler, *flags = command.split()
+    stacks = record(build.program("record/indirect.c", *flags, compiler=compiler)).sampled
+    inside = stacks.where(lambda stack: any(re.search("^caller|thunk|retpo", f) for f in stack))
+    assert inside.total() > 0.5 * stacks.total()
+    assert inside == inside.through(*ROOT), str(stacks)
+    for stack in map(user_part, inside):
+        assert len(set(stack)) == len(stack), stack
 
 
 @bpf_only

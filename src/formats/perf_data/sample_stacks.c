@@ -62,7 +62,7 @@ static void add_call_branches(struct sample_stacks *stacks, struct cursor branch
                               struct ready_chain *chain)
 {
     chain->count = min_u64(chain->count, 1);
-    chain->by_branches = true;
+    chain->by_branches = chain->has_callers = true;
     if (branches.size / BRANCH_SIZE == BRANCH_STACK_DEPTH_MAX)
         chain->gap = GAP_CHAIN_CUT;
     while (cursor_remaining(&branches) && chain->count + 2 <= CHAIN_WORDS_MAX) {
@@ -135,6 +135,7 @@ static struct ready_chain take_user_chain(struct sample_stacks *stacks,
         .addresses = stacks->user,
         .count = perf_chain_part(words, (uint64_t)PERF_CONTEXT_USER, stacks->user, CHAIN_WORDS_MAX),
     };
+    chain.has_callers = chain.count;
     size_t limit = sample->attributes->sample_max_stack;
     if (sample->is_deferred && !sample->deferred_chain)
         chain.gap = GAP_NO_USER_STACK;
@@ -143,8 +144,10 @@ static struct ready_chain take_user_chain(struct sample_stacks *stacks,
         chain.gap = GAP_CHAIN_CUT;
     if (!chain.count && is_in_user(sample) && sample->fields.ip)
         stacks->user[chain.count++] = sample->fields.ip;
-    if (may_skid(sample) && is_in_user(sample))
+    if (may_skid(sample) && is_in_user(sample)) {
+        chain.interrupted = stacks->user[0];
         correct_leaf(stacks, &stacks->user[0], sample->fields.ip);
+    }
     return chain;
 }
 
@@ -175,6 +178,8 @@ stack_id sample_stacks_make(struct sample_stacks *stacks, const struct recorded_
         capture.flags = 0;
     capture.kernel_chain = stacks->kernel;
     capture.kernel_count = take_kernel_chain(stacks, sample);
+    if (is_in_kernel(sample) && stacks->skid_count)
+        capture.kernel_interrupted = stacks->skid[0];
     size_t dropped = is_in_user(sample) ? stacks->skid_count : 0;
     if (capture.flags & CAPTURE_HAS_USER) {
         if (dropped)
