@@ -124,7 +124,7 @@ class Writer:
 steps = [lambda: spin(0.04),
          lambda: spin(0.04)]
 def pairs():
-    return [lambda: spin(0.04), lambda: spin(0.04)]
+    return [lambda: spin(0.04), lambda: spin(0.05)]
 Reader(), Writer()
 for step in steps: step()
 for step in pairs(): step()
@@ -152,7 +152,8 @@ def test_python(recorded, stackwell, python, tmp_path):
         ]
     else:
         assert names_of(rows, "__init__") == ["__init__:6", "__init__:8"]
-        assert {"<lambda>:10", "<lambda>:9"} < set(names_of(rows, "^<lambda>"))
+        assert names_of(rows, r"^<lambda>:\d+$") == ["<lambda>:10", "<lambda>:9"]
+        assert len(set(names_of(rows, "^<lambda>:12#"))) == 2
     assert names_of(rows, "^spin") == ["spin"]
     frames = parse_folded(stackwell("convert", "stackwell.data", "-o", "-").stdout).frames()
     assert {"run (north/util.py)", "run (south/util.py)", "spin (app.py)"} <= frames

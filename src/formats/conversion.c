@@ -261,6 +261,7 @@ static void note_other_events(struct conversion *conversion, type_id chosen)
 /* A function that came before its namesakes still has the name that it got alone. */
 static void rename_functions(struct conversion *conversion)
 {
+    namesakes_forget_names(&conversion->own_namesakes);
     namesakes_rename(conversion->namesakes, conversion->profile);
     vector_for_each (branch, &conversion->branches)
         if (branch->profile)

@@ -15,6 +15,7 @@ enum rank {
     RANK_INTERPRETER,
     RANK_C_LIBRARY, /* with its loader and the vDSO, whose namesakes are copies or halves of its own
                      */
+    RANK_PYTHON_LIBRARY, /* the standard one, and installed packages */
     RANK_ORDINARY,
 };
 
@@ -69,6 +70,10 @@ static enum rank rank_of(const struct function *function, const struct module *m
         return RANK_KERNEL;
     if (function->role != ROLE_ORDINARY)
         return RANK_INTERPRETER;
+    if (function->kind == CODE_PYTHON &&
+        (starts_with(function->file, "<frozen ") || strstr(function->file, "/lib/python3") ||
+         strstr(function->file, "/lib64/python3")))
+        return RANK_PYTHON_LIBRARY;
     return is_c_library(module->name) ? RANK_C_LIBRARY : RANK_ORDINARY;
 }
 
@@ -232,6 +237,12 @@ static bool has_own_name(const struct function *function)
     return *name && !(*name == '[' && ends_with(name, "]")) && strcmp(name, "_start") != 0;
 }
 
+/* There is always the program's own, even if no sample has shown it yet. */
+static bool is_imported_module(const struct function *function, const struct traits *traits)
+{
+    return traits->rank == RANK_PYTHON_LIBRARY && strcmp(function->bare_name, "<module>") == 0;
+}
+
 void namesakes_meet(struct namesakes *namesakes, const struct profile *profile,
                     const struct function *function)
 {
@@ -245,7 +256,7 @@ void namesakes_meet(struct namesakes *namesakes, const struct profile *profile,
         position->number = namesakes->groups.count;
     }
     struct name_group *group = &namesakes->groups.items[position->number - 1];
-    if (same_traits(&group->first, &traits))
+    if (same_traits(&group->first, &traits) && !is_imported_module(function, &traits))
         return;
     if (!group->has_others)
         note_traits(namesakes, key, &group->first);
@@ -312,7 +323,9 @@ static void set_origin(struct namesakes *namesakes, struct name_group *group,
         return;
     const char *ending = telling_ending(namesakes, group->key, ASK_ORIGIN, traits->origin);
     bool is_taken = group->plain_home && group->plain_home != home_of(traits);
-    if (!is_taken && !differ(namesakes, key_of(group->key, ASK_RANK, traits->rank))) {
+    if (is_imported_module(function, traits)) {
+        ending = *ending ? ending : base_name(traits->origin);
+    } else if (!is_taken && !differ(namesakes, key_of(group->key, ASK_RANK, traits->rank))) {
         group->plain_home = home_of(traits);
         ending = "";
     }
@@ -326,6 +339,8 @@ static void name_function(struct namesakes *namesakes, struct profile *profile,
                           struct function *function)
 {
     struct name_group *group = group_of(namesakes, function);
+    if (group && !group->has_others && *group->first.origin)
+        group->plain_home = home_of(&group->first);
     if (!group || !group->has_others)
         return;
     struct traits traits = traits_of(namesakes, profile, function);
@@ -346,6 +361,12 @@ void namesakes_name(struct namesakes *namesakes, struct profile *profile, functi
         namesakes_meet(namesakes, profile, &profile->functions.items[id]);
     for (size_t id = first; id < profile->functions.count; id++)
         name_function(namesakes, profile, &profile->functions.items[id]);
+}
+
+void namesakes_forget_names(struct namesakes *namesakes)
+{
+    vector_for_each (group, &namesakes->groups)
+        group->plain_home = 0;
 }
 
 void namesakes_rename(struct namesakes *namesakes, struct profile *profile)

@@ -47,6 +47,8 @@ void namesakes_spell(struct namesakes *namesakes, const struct profile *profile,
  * which those of later namesakes still differ.
  */
 void namesakes_name(struct namesakes *namesakes, struct profile *profile, function_id first);
+/* For when nothing is left that has the names given so far, which then bind no later one. */
+void namesakes_forget_names(struct namesakes *namesakes);
 /* Names all functions anew, by what is known now. They must have been met. */
 void namesakes_rename(struct namesakes *namesakes, struct profile *profile);
 

@@ -165,8 +165,10 @@ static struct profile *example_profile(void)
 
 static void name_native_frame(struct profile *profile)
 {
-    struct function host = {CODE_NATIVE, LIBRARY, "host", "ext.c", 10, ROLE_BUILTIN, GAP_NONE};
-    struct function guest = {CODE_NATIVE, LIBRARY, "guest", "ext.h", 2, ROLE_HELPER, GAP_NONE};
+    struct function host = {
+        .module = LIBRARY, .name = "host", .file = "ext.c", .line = 10, .role = ROLE_BUILTIN};
+    struct function guest = {
+        .module = LIBRARY, .name = "guest", .file = "ext.h", .line = 2, .role = ROLE_HELPER};
     struct location locations[] = {{profile_add_function(profile, &host), 12, "ext.c"},
                                    {profile_add_function(profile, &guest), 4, "other.h"}};
     profile_name_frame(profile, NATIVE_FRAME, locations, 2);

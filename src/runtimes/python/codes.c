@@ -3,6 +3,7 @@
 #include "abi/python_object.h"
 #include "abi/python_variant.h"
 #include "base/buffer.h"
+#include "base/hash.h"
 #include "runtimes/python/line_table.h"
 
 #include <sys/uio.h>
@@ -15,6 +16,7 @@ enum {
 struct code {
     char *name, *file;
     int32_t first_line;
+    struct python_variant variant;
     struct map frames; /* by instruction and kind of entry */
     enum line_table_format line_table_format;
     size_t line_table_size;
@@ -37,6 +39,7 @@ void python_codes_free(struct python_codes *codes)
 {
     free_generation(&codes->current);
     free_generation(&codes->previous);
+    same_line_table_free(&codes->same_line);
 }
 
 ABI_INLINE bool host_read(void *host, void *copy, uint32_t size, uint64_t address)
@@ -100,6 +103,24 @@ int32_t python_code_record_pid(struct cursor record)
                                      sizeof(int32_t));
 }
 
+static void find_variant(struct python_codes *codes, struct code *code,
+                         const struct python_code_record *record)
+{
+    bool has_columns = code->line_table_format == LINES_BY_LOCATION;
+    code->variant = python_variant_of(code->name, code->file, code->line_table,
+                                      code->line_table_size, has_columns);
+    /* Text that is given to exec() is often compiled many times. */
+    if (has_columns || !*code->variant.text || code->file[0] == '<')
+        return;
+    uint64_t site = hash_mix(hash_bytes(code->name, strlen(code->name)),
+                             hash_bytes(code->file, strlen(code->file)));
+    site = hash_mix(site + (uint32_t)code->first_line,
+                    hash_bytes(code->variant.text, strlen(code->variant.text)));
+    uint32_t number = same_line_number(&codes->same_line, site, record->pid, record->address);
+    if (number)
+        snprintf(code->variant.text, sizeof code->variant.text, "#%08x", (uint32_t)site + number);
+}
+
 void python_codes_add(struct python_codes *codes, struct cursor record,
                       const struct python_layout *layout)
 {
@@ -115,14 +136,18 @@ void python_codes_add(struct python_codes *codes, struct cursor record,
         size = sizeof *copy;
     }
     struct code *code = code_from(copy, size);
-    if (code)
-        map_insert(&codes->current, copy->key)->pointer = code;
+    if (!code)
+        return;
+    find_variant(codes, code, copy);
+    map_insert(&codes->current, copy->key)->pointer = code;
 }
 
 bool python_codes_expire(struct python_codes *codes)
 {
     if (codes->current.count < GENERATION_SIZE)
         return false;
+    if (codes->same_line.sites.count > GENERATION_SIZE)
+        same_line_table_free(&codes->same_line);
     free_generation(&codes->previous);
     codes->previous = codes->current;
     codes->current = (struct map){0};
@@ -150,11 +175,8 @@ frame_id python_codes_frame(struct python_codes *codes, struct profile *profile,
     union map_value *known = map_insert(
         &code->frames, key_of_pair(entry->kind, has_line ? (uint32_t)entry->instruction : 0));
     if (!known->number) {
-        struct python_variant variant =
-            python_variant_of(code->name, code->file, code->line_table, code->line_table_size,
-                              code->line_table_format == LINES_BY_LOCATION);
         struct function function = {.kind = CODE_PYTHON,
-                                    .variant = variant.text,
+                                    .variant = code->variant.text,
                                     .name = code->name,
                                     .file = code->file,
                                     .line = (uint32_t)code->first_line};

@@ -6,9 +6,11 @@
 #include "base/cursor.h"
 #include "base/map.h"
 #include "profile/profile.h"
+#include "runtimes/python/same_line.h"
 
 /* A zeroed table is empty. */
 struct python_codes {
+    struct same_line_table same_line;
     struct map current, previous; /* by key */
 };
 
