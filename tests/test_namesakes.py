@@ -1,10 +1,12 @@
 """Different functions of one name are never added together, and one function stays one."""
 
 import json
+import platform
 import re
 from xml.etree import ElementTree
 
 import pytest
+from playwright.sync_api import expect
 
 from support import recording
 from support.compiler import need_command
@@ -12,6 +14,7 @@ from support.folded import parse_folded
 from support.paths import PROGRAMS
 from support.pprof import pprof_stacks
 from support.recording import MILLISECOND
+from support.viewer import Viewer
 
 SOURCES = PROGRAMS / "namesakes"
 
@@ -103,6 +106,18 @@ def test_dotnet(recorded, dotnet, csharp):
     assert len(names_of(rows, r"^Overloads\.Save \(<Save>d__\d\)$")) == 2
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the CoreCLR profiler is for x86-64")
+def test_traced_dotnet(stackwell, dotnet, csharp):
+    stackwell("trace", "--", dotnet, csharp.program("namesakes/Overloads.cs"))
+    rows = functions_of(stackwell)
+    assert names_of(rows, r"^(Overloads\.Store|Shapes\.Odd)") == OVERLOADS
+    counted = [row for row in rows if re.match(r"Overloads\.(Store|Save|Alone)", row["name"])]
+    assert {row["name"]: (row["calls"], "recursive_calls" in row) for row in counted} == {
+        f"Overloads.{name}": (100, False)
+        for name in ("Store(int)", "Store(string)", "Save(int)", "Save(string)", "Alone")
+    }
+
+
 def test_java(recorded, run, tmp_path):
     run(need_command("javac"), "-d", tmp_path, SOURCES / "Overloads.java")
     rows = recorded(need_command("java"), "-XX:-Inline", "-Xbatch", "Overloads")
@@ -158,6 +173,26 @@ def test_python(recorded, stackwell, python, tmp_path):
     frames = parse_folded(stackwell("convert", "stackwell.data", "-o", "-").stdout).frames()
     assert {"run (north/util.py)", "run (south/util.py)", "spin (app.py)"} <= frames
     assert re.search(r"north/util.py +run\n", stackwell("report", "--focus", "^run$").stdout)
+
+
+def test_traced_python(stackwell, python, tmp_path):
+    (tmp_path / "app.py").write_text(
+        "steps = [lambda: 1, lambda: 2,\n"
+        "         lambda: 3]\n"
+        "for count, step in enumerate(steps, 1):\n"
+        "    for _ in range(count): step()\n"
+    )
+    stackwell("trace", "--only", "<lambda>", "--", python, "app.py")
+    rows = [row for row in functions_of(stackwell) if row["module"] == "app.py"]
+    assert sorted(row["calls"] for row in rows) == [1, 2, 3]
+    assert len({row["name"] for row in rows}) == 3
+
+
+def test_the_page_shows_each_with_its_folder(convert, page):
+    viewer = Viewer(page, convert("html"))
+    viewer.click("Functions", "tab")
+    for text in ("north/util.py", "south/util.py", "opt/b.so", "store(char)", "<lambda>:5:30"):
+        expect(page.get_by_text(text).first).to_be_visible()
 
 
 def clashing():

@@ -193,8 +193,13 @@ bool stackwell_calls_are_chosen(void)
     return link_check() && trace_link.patterns;
 }
 
-static bool is_chosen(const char *name, const char *origin)
+static bool is_chosen(const char *whole_name, const char *origin)
 {
+    const char *separator = strstr(whole_name, CALLS_NAME_SEPARATOR);
+    const char *name =
+        separator
+            ? strndupa(whole_name, up_to((uint32_t)(separator - whole_name), CALLS_STRING_MAX))
+            : whole_name;
     const char *slash = strrchr(origin, '/');
     for (const char *pattern = trace_link.patterns; *pattern; pattern += strlen(pattern) + 1)
         if (fnmatch(pattern, name, 0) == 0 || fnmatch(pattern, origin, 0) == 0 ||

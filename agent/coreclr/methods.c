@@ -1,6 +1,8 @@
 #include "methods.h"
 
+#include "abi/calls.h"
 #include "abi/dotnet_name.h"
+#include "abi/dotnet_signature.h"
 #include "tracer.h"
 
 #include <pthread.h>
@@ -12,12 +14,20 @@ struct compiled {
     clr_function function;
 };
 
+/* An async method or an iterator. Its body is compiled after it, and gets the same id. */
+struct starter {
+    struct starter *next;
+    uint32_t id;
+    char state_machine[];
+};
+
 struct module {
     struct module *next;
     clr_module id;
     bool is_watched;
     struct method **methods; /* by row; NULL if not judged yet */
     size_t capacity;
+    struct starter *starters;
     char path[RUNTIME_TEXT_MAX];
 };
 
@@ -87,6 +97,11 @@ void module_forget(clr_module id)
     struct module *module = *link;
     if (module) {
         *link = module->next;
+        while (module->starters) {
+            struct starter *starter = module->starters;
+            module->starters = starter->next;
+            free(starter);
+        }
         free(module->methods);
         free(module);
     }
@@ -114,29 +129,69 @@ static struct module *module_of(clr_module id)
     return known;
 }
 
-static bool has_suffix(const char *text, const char *suffix)
+static void add_starter(struct module *module, uint32_t id, const char *state_machine)
 {
-    size_t size = strlen(text);
-    return size >= strlen(suffix) && strcmp(text + size - strlen(suffix), suffix) == 0;
+    size_t size = strlen(state_machine) + 1;
+    struct starter *starter = malloc(sizeof *starter + size);
+    if (!starter)
+        return;
+    memcpy(starter->state_machine, state_machine, size);
+    starter->id = id;
+    pthread_mutex_lock(&lock);
+    starter->next = module->starters;
+    module->starters = starter;
+    pthread_mutex_unlock(&lock);
 }
 
-static struct method *judge(const struct module *module, struct definition definition)
+static uint32_t id_of_starter(const struct module *module, const char *state_machine)
 {
-    char type[RUNTIME_TEXT_MAX];
-    char own_name[RUNTIME_TEXT_MAX];
-    char name[DOTNET_NAME_MAX];
-    /* "<Main>" only waits for an async Main, and would pass for a second call of it. */
-    if (!runtime_method_name(definition, type, own_name) || strcmp(own_name, "<Main>") == 0)
-        return &untraced;
-    dotnet_name_write(name, sizeof name, type, own_name);
-    uint32_t id = tracer_define(name, module->path);
-    size_t size = strlen(name) + 1;
-    struct method *method = id ? calloc(1, sizeof *method + size) : NULL;
+    pthread_mutex_lock(&lock);
+    const struct starter *starter = module->starters;
+    while (starter && strcmp(starter->state_machine, state_machine) != 0)
+        starter = starter->next;
+    uint32_t id = starter ? starter->id : 0;
+    pthread_mutex_unlock(&lock);
+    return id;
+}
+
+/* Too large for the stack of a thread that is compiling. */
+struct naming {
+    struct method_names names;
+    char signature[DOTNET_NAME_MAX], variant[DOTNET_NAME_MAX];
+    char text[3 * DOTNET_NAME_MAX];
+};
+
+static struct method *define(struct module *module, struct naming *naming)
+{
+    const struct method_names *names = &naming->names;
+    bool is_body =
+        dotnet_variant_write(naming->variant, DOTNET_NAME_MAX, names->type, names->method);
+    dotnet_signature_reduce(naming->signature, DOTNET_NAME_MAX, is_body ? "" : names->parameters);
+    dotnet_name_write(naming->text, DOTNET_NAME_MAX, names->type, names->method);
+    size_t length = strlen(naming->text);
+    char *end = stpcpy(stpcpy(naming->text + length, CALLS_NAME_SEPARATOR), naming->signature);
+    stpcpy(stpcpy(end, CALLS_NAME_SEPARATOR), naming->variant);
+    uint32_t id = is_body ? id_of_starter(module, names->type) : 0;
+    id = id ?: tracer_define(naming->text, module->path);
+    struct method *method = id ? calloc(1, sizeof *method + length + 1) : NULL;
     if (!method)
         return &untraced;
+    if (*names->state_machine)
+        add_starter(module, id, names->state_machine);
     method->id = id;
-    method->resumes = strcmp(own_name, "MoveNext") == 0 && !has_suffix(name, ".MoveNext");
-    memcpy(method->name, name, size);
+    method->resumes = is_body;
+    memcpy(method->name, naming->text, length);
+    return method;
+}
+
+static struct method *judge(struct module *module, struct definition definition)
+{
+    struct naming *naming = malloc(sizeof *naming);
+    /* "<Main>" only waits for an async Main, and would pass for a second call of it. */
+    bool is_traced = naming && runtime_method_names(definition, &naming->names) &&
+                     strcmp(naming->names.method, "<Main>") != 0;
+    struct method *method = is_traced ? define(module, naming) : &untraced;
+    free(naming);
     return method;
 }
 

@@ -1,5 +1,7 @@
 #include "runtime.h"
 
+#include "abi/dotnet_signature.h"
+
 #include <string.h>
 
 typedef uint16_t utf16;
@@ -18,8 +20,10 @@ enum info_slot {
 
 enum import_slot {
     SLOT_GET_TYPE_DEF_PROPS = 12,
+    SLOT_GET_TYPE_REF_PROPS = 14,
     SLOT_GET_METHOD_PROPS = 30,
     SLOT_GET_RVA = 39,
+    SLOT_GET_CUSTOM_ATTRIBUTE_BY_NAME = 60,
     SLOT_GET_NESTED_CLASS_PROPS = 62,
 };
 
@@ -36,6 +40,8 @@ enum event_mask {
 };
 
 enum {
+    TYPE_REFERENCE_TABLE = 0x01000000,
+    TYPE_TABLE = 0x02000000,
     METHOD_TABLE = 0x06000000,
     ROW_MASK = 0x00ffffff,
     OPEN_FOR_READING = 0,
@@ -158,24 +164,69 @@ static bool name_type(struct com_object *import, token type, char name[RUNTIME_T
     return true;
 }
 
-bool runtime_method_name(struct definition definition, char type[RUNTIME_TEXT_MAX],
-                         char method[RUNTIME_TEXT_MAX])
+static void name_token(void *context, token type, char *text, size_t room)
+{
+    struct com_object *import = context;
+    utf16 wide[RUNTIME_TEXT_MAX + 1] = {0};
+    token scope;
+    if ((type & ~ROW_MASK) == TYPE_TABLE)
+        (void)COM_CALL(import, SLOT_GET_TYPE_DEF_PROPS,
+                       (token, utf16 *, uint32_t, void *, void *, void *), type, wide,
+                       RUNTIME_TEXT_MAX, NULL, NULL, NULL);
+    else if ((type & ~ROW_MASK) == TYPE_REFERENCE_TABLE)
+        (void)COM_CALL(import, SLOT_GET_TYPE_REF_PROPS, (token, token *, utf16 *, uint32_t, void *),
+                       type, &scope, wide, RUNTIME_TEXT_MAX, NULL);
+    char name[RUNTIME_TEXT_MAX] = "";
+    append_as_utf8(name, wide);
+    *text = '\0';
+    strncat(text, name, room - 1);
+}
+
+/* The attribute's value is the bytes 1 and 0, a length of one or two bytes, and the type's name. */
+static void find_state_machine(struct com_object *import, token method, char name[RUNTIME_TEXT_MAX])
+{
+    static const utf16 *const attributes[] = {
+        u"System.Runtime.CompilerServices.AsyncStateMachineAttribute",
+        u"System.Runtime.CompilerServices.IteratorStateMachineAttribute",
+        u"System.Runtime.CompilerServices.AsyncIteratorStateMachineAttribute",
+    };
+    const uint8_t *value = NULL;
+    uint32_t size = 0;
+    for (size_t i = 0; !size && i < sizeof attributes / sizeof *attributes; i++)
+        (void)COM_CALL(import, SLOT_GET_CUSTOM_ATTRIBUTE_BY_NAME,
+                       (token, const utf16 *, const uint8_t **, uint32_t *), method, attributes[i],
+                       &value, &size);
+    size_t length = 0;
+    for (size_t at = size > 4 ? 3U + (value[2] >> 7) : size;
+         at < size && value[at] && length + 1 < RUNTIME_TEXT_MAX; at++)
+        if (value[at] != '\\')
+            name[length++] = (char)value[at];
+    name[length] = '\0';
+}
+
+bool runtime_method_names(struct definition definition, struct method_names *names)
 {
     struct com_object *import =
         open_metadata(definition.module, OPEN_FOR_READING, &metadata_import);
     if (!import)
         return false;
     utf16 wide[RUNTIME_TEXT_MAX + 1] = {0};
+    token method = METHOD_TABLE | definition.row;
     token owner = 0;
+    const uint8_t *signature = NULL;
+    uint32_t size = 0;
     bool named = COM_CALL(import, SLOT_GET_METHOD_PROPS,
-                          (token, token *, utf16 *, uint32_t, void *, void *, void *, void *,
-                           void *, void *),
-                          METHOD_TABLE | definition.row, &owner, wide, RUNTIME_TEXT_MAX, NULL, NULL,
-                          NULL, NULL, NULL, NULL) &&
-                 name_type(import, owner, type);
+                          (token, token *, utf16 *, uint32_t, void *, void *, const uint8_t **,
+                           uint32_t *, void *, void *),
+                          method, &owner, wide, RUNTIME_TEXT_MAX, NULL, NULL, &signature, &size,
+                          NULL, NULL) &&
+                 name_type(import, owner, names->type);
+    dotnet_signature_print(names->parameters, sizeof names->parameters, signature, size, name_token,
+                           import);
+    find_state_machine(import, method, names->state_machine);
     com_release(import);
-    *method = '\0';
-    append_as_utf8(method, wide);
+    *names->method = '\0';
+    append_as_utf8(names->method, wide);
     return named;
 }
 

@@ -36,9 +36,16 @@ void runtime_offer_hooks(bool offers);
 bool runtime_definition(clr_function function, struct definition *definition);
 /* A module that was not loaded from a file has just its name. */
 bool runtime_module_path(clr_module module, char path[RUNTIME_TEXT_MAX]);
-/* `type` is as reflection writes it: "Shop.Cart`1+Line". */
-bool runtime_method_name(struct definition definition, char type[RUNTIME_TEXT_MAX],
-                         char method[RUNTIME_TEXT_MAX]);
+
+struct method_names {
+    char type[RUNTIME_TEXT_MAX]; /* as reflection writes it: "Shop.Cart`1+Line" */
+    char method[RUNTIME_TEXT_MAX];
+    char parameters[2 * RUNTIME_TEXT_MAX]; /* see dotnet_signature_print() */
+    /* The type that has the body of an async method or an iterator, or "". */
+    char state_machine[RUNTIME_TEXT_MAX];
+};
+
+bool runtime_method_names(struct definition definition, struct method_names *names);
 /* As [MethodImpl(MethodImplOptions.NoInlining)] does. */
 void runtime_mark_no_inlining(struct definition definition);
 

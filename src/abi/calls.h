@@ -86,6 +86,9 @@ enum call_verdict {
 };
 
 /* Function 0 means none. */
+/* It may follow a name twice, before the signature and before the variant of `struct function`. */
+#define CALLS_NAME_SEPARATOR "\x1f"
+
 struct call_function {
     uint64_t address;                    /* of native code; somewhere inside it */
     uint64_t mapping_start, mapping_end; /* around that, in an answer */

@@ -1,6 +1,6 @@
 /*
  * Tells apart Python functions that have one name and start on one line, such as two lambdas. The
- * call hooks use it too, so that a function is the same whether it is sampled or traced.
+ * call hooks use it too.
  */
 #pragma once
 
@@ -12,6 +12,14 @@
 struct python_variant {
     char text[16];
 };
+
+#define PYTHON_DIGEST_START 0x811c9dc5
+
+/* FNV-1a */
+static inline uint32_t python_digest_byte(uint32_t digest, uint8_t byte)
+{
+    return (digest ^ byte) * 0x01000193;
+}
 
 /* Takes a number of a location table: six bits to a byte, lowest first. */
 static inline uint32_t python_take_varint(const uint8_t **next, const uint8_t *end)
@@ -64,9 +72,9 @@ static inline struct python_variant python_variant_of(const char *name, const ch
         return variant;
     uint32_t column =
         has_columns && !is_generated ? python_first_column(line_table, line_table + size) : 0;
-    uint32_t digest = 0x811c9dc5; /* FNV-1a, of no more than every reader has */
+    uint32_t digest = PYTHON_DIGEST_START; /* of no more than every reader has */
     for (size_t i = 0; i < size && i < 256; i++)
-        digest = (digest ^ line_table[i]) * 0x01000193;
+        digest = python_digest_byte(digest, line_table[i]);
     snprintf(variant.text, sizeof variant.text, column ? ":%u" : "#%08x", column ?: digest);
     return variant;
 }

@@ -1,5 +1,6 @@
 #include "resolve/namer.h"
 
+#include "base/hash.h"
 #include "base/map.h"
 #include "base/system.h"
 #include "runtimes/python/bindings.h"
@@ -7,6 +8,7 @@
 #include "symbols/kernel_symbols.h"
 #include "symbols/symbols.h"
 
+#include <inttypes.h>
 #include <pthread.h>
 #include <signal.h>
 
@@ -55,6 +57,7 @@ struct namer {
 
     pthread_mutex_t kernel_lock;
     struct kernel_symbols *kernel;
+    struct map kernel_sizes; /* of the first function met with each name and module */
 };
 
 static void queue_join(struct job_queue *queue, struct job_queue added)
@@ -112,6 +115,19 @@ static void answer_native(struct namer *namer, struct job *job)
     set_sources(job, sources, count);
 }
 
+/* Static functions share names, and no file is listed. Copies of one inline function agree in size.
+ */
+static char *variant_in_kernel(struct namer *namer, const struct kernel_symbol *symbol)
+{
+    if (!symbol->name || !symbol->size)
+        return NULL;
+    union map_value *first = map_insert(
+        &namer->kernel_sizes, hash_mix((uintptr_t)symbol->name, (uintptr_t)symbol->module));
+    first->number = first->number ?: symbol->size;
+    return first->number == symbol->size ? NULL
+                                         : format_string(" (%" PRIu64 " bytes)", symbol->size);
+}
+
 static void answer_kernel(struct namer *namer, struct job *job)
 {
     struct kernel_symbol symbol;
@@ -119,7 +135,8 @@ static void answer_kernel(struct namer *namer, struct job *job)
         symbol = namer->recorded
                      ? namer->recorded->name_kernel_address(namer->recorded, job->address)
                      : (struct kernel_symbol){0};
-    set_sources(job, &(struct source_frame){.name = symbol.name}, 1);
+    AUTO_FREE char *variant = variant_in_kernel(namer, &symbol);
+    set_sources(job, &(struct source_frame){.name = symbol.name, .variant = variant}, 1);
     job->module = keep_text(job, symbol.module);
 }
 
@@ -223,6 +240,7 @@ void namer_free(struct namer *namer)
         symbols_free(entry->value.pointer);
     map_free(&namer->symbols);
     kernel_symbols_free(namer->kernel);
+    map_free(&namer->kernel_sizes);
     free(namer);
 }
 

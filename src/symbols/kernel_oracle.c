@@ -1,11 +1,11 @@
 #include "symbols/kernel_oracle.h"
 
-#include "base/system.h"
 #include "base/seccomp_probe.h"
+#include "base/system.h"
 
 #include <bpf/bpf.h>
-#include <sys/syscall.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 
 /* The one value of a map, which the program reads and writes. */
 struct exchange {
@@ -17,6 +17,7 @@ struct kernel_oracle {
     int exchange_map, program;
     struct exchange exchange;
     char alias[32];
+    uint64_t size;
 };
 
 static int create_map(uint32_t value_size, uint32_t flags)
@@ -28,7 +29,7 @@ static int create_map(uint32_t value_size, uint32_t flags)
 /* The verifier takes a format only from a map that can no longer change. */
 static int create_format(void)
 {
-    static const char format[8] = "%ps";
+    static const char format[8] = "%pS";
     AUTO_CLOSE int map = create_map(sizeof format, BPF_F_RDONLY_PROG);
     if (map < 0 || bpf_map_update_elem(map, &(uint32_t){0}, format, BPF_ANY) != 0 ||
         bpf_map_freeze(map) != 0)
@@ -136,9 +137,17 @@ bool kernel_oracle_ask(struct kernel_oracle *oracle, uint64_t address, const cha
         bpf_map_lookup_elem(oracle->exchange_map, &key, exchange) != 0)
         return false;
     char *rest = exchange->text;
-    *name = usual_alias(oracle, strsep(&rest, " "));
+    char *place = strsep(&rest, " "); /* "name+0x1a/0x40" */
+    const char *size = strchr(place, '/');
+    oracle->size = size ? strtoull(size + 1, NULL, 16) : 0;
+    *name = usual_alias(oracle, strsep(&place, "+"));
     *module = rest;
     if (kallsyms_is_padding(*name))
         *name = NULL;
     return !*name || (!may_be_generated(*name) && kallsyms_is_function(*name));
+}
+
+uint64_t kernel_oracle_size(const struct kernel_oracle *oracle)
+{
+    return oracle->size;
 }

@@ -19,3 +19,5 @@ void kernel_oracle_free(struct kernel_oracle *oracle);
  */
 bool kernel_oracle_ask(struct kernel_oracle *oracle, uint64_t address, const char **name,
                        const char **module);
+/* Of the function in the last answer. */
+uint64_t kernel_oracle_size(const struct kernel_oracle *oracle);

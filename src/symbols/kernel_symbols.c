@@ -97,7 +97,19 @@ static bool ask_kernel(struct kernel_symbols *symbols, uint64_t address,
     if (!symbols->has_tried_oracle && !symbols->path && !kernel_addresses_hidden())
         symbols->oracle = kernel_oracle_new();
     symbols->has_tried_oracle = true;
-    return kernel_oracle_ask(symbols->oracle, address, &entry->name, &entry->module);
+    if (!kernel_oracle_ask(symbols->oracle, address, &entry->name, &entry->module))
+        return false;
+    entry->start = 0;
+    entry->end = kernel_oracle_size(symbols->oracle);
+    return true;
+}
+
+struct kernel_symbol kernel_symbol_of(struct string_pool *pool, const char *listed_name,
+                                      uint64_t size, const char *module)
+{
+    bool is_whole = listed_name && !listed_name[name_stem_length(listed_name)];
+    return (struct kernel_symbol){listed_name ? name_bare(pool, listed_name) : NULL, module,
+                                  is_whole ? size : 0};
 }
 
 static bool describe(struct kernel_symbols *symbols, const struct kallsyms_entry *entry,
@@ -106,9 +118,9 @@ static bool describe(struct kernel_symbols *symbols, const struct kallsyms_entry
     *symbol = (struct kernel_symbol){0};
     if (!entry || !entry->name)
         return false;
-    symbol->name = name_bare(&symbols->pool, entry->name);
-    symbol->module =
-        entry->module ? string_pool_intern(&symbols->pool, entry->module) : KERNEL_MODULE_NAME;
+    *symbol = kernel_symbol_of(&symbols->pool, entry->name, entry->end - entry->start,
+                               entry->module ? string_pool_intern(&symbols->pool, entry->module)
+                                             : KERNEL_MODULE_NAME);
     return true;
 }
 

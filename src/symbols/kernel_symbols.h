@@ -11,7 +11,14 @@
 struct kernel_symbol {
     const char *name;
     const char *module; /* KERNEL_MODULE_NAME, "[ext4]" or "[bpf]" */
+    uint64_t size;      /* 0 if it is unknown, or only that of a clone or a part */
 };
+
+struct string_pool;
+
+/* For a function as the kernel lists it. `listed_name` may be NULL. */
+struct kernel_symbol kernel_symbol_of(struct string_pool *pool, const char *listed_name,
+                                      uint64_t size, const char *module);
 
 struct kernel_symbols;
 

@@ -35,17 +35,12 @@ function nameCell(func, profile, room) {
   return cell;
 }
 
-/** @param {Func} func */
-function originOf(func) {
-  return baseName(func.module || func.file);
-}
-
 /**
  * The names of assemblies differ at their ends.
  * @param {Func} func
  */
 function shortOrigin(func) {
-  const origin = originOf(func);
+  const { origin } = func;
   return origin.endsWith(".dll") ? shortName(origin.replace(/\.dll$/, ""), 18) : origin;
 }
 
@@ -92,7 +87,7 @@ const COLUMNS = [
   {
     key: "origin",
     title: "Module or file",
-    compare: (a, b) => compareText(originOf(a.func), originOf(b.func)),
+    compare: (a, b) => compareText(a.func.origin, b.func.origin),
     cell: ({ func }) =>
       Object.assign(element("span.faint", shortOrigin(func)), { title: func.module || func.file }),
   },

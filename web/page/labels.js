@@ -87,7 +87,8 @@ class Labels {
       label.line = line;
       label.source = formatPlace(file, line || func.line);
       // A Python function has a file where others have a module.
-      if (file && (line || !func.module)) label.suffix = ` (${formatPlace(baseName(file), line)})`;
+      const shown = !func.module && file === func.file ? func.origin : baseName(file);
+      if (file && (line || !func.module)) label.suffix = ` (${formatPlace(shown, line)})`;
     }
     return label;
   }

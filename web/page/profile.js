@@ -49,6 +49,7 @@
  * @property {string} key Names it in the URL.
  * @property {string} module
  * @property {string} file
+ * @property {string} origin As much of its module's path, or else its file's, as tells it from namesakes.
  * @property {number} line
  * @property {number} layer
  * @property {string} advice For a frame that stands for missing ones.
@@ -77,25 +78,49 @@
  * @property {number} to
  */
 
+/**
+ * Sets each origin to the shortest ending of its path that no namesake's other path has.
+ * @param {Func[]} namesakes
+ */
+function shortenOrigins(namesakes) {
+  let left = namesakes;
+  for (let parts = 1; left.length; parts++) {
+    /** @type {Map<string, Set<string>>} */
+    const paths = new Map();
+    for (const func of left) {
+      const path = func.module || func.file;
+      func.origin = path.split("/").slice(-parts).join("/");
+      paths.set(func.origin, (paths.get(func.origin) ?? new Set()).add(path));
+    }
+    left = left.filter((func) => parts < 8 && (paths.get(func.origin)?.size ?? 0) > 1);
+  }
+}
+
 /** @param {Embedded} embedded */
 async function readFunctions({ names, functions, paths, advice }) {
   const { module, file, line, layer, gap } = await unpackTable(functions);
-  /** @type {Map<string, number>} */
-  const namesakes = new Map();
-  return names.map((name, id) => {
-    const earlier = namesakes.get(name) ?? 0;
-    namesakes.set(name, earlier + 1);
-    return {
+  /** @type {Map<string, Func[]>} */
+  const byName = new Map();
+  const all = names.map((name, id) => {
+    const namesakes = byName.get(name) ?? [];
+    const earlier = namesakes.length;
+    const func = {
       id,
       name,
       key: earlier ? `${name}~${earlier + 1}` : name,
       module: paths[module[id]],
       file: paths[file[id]],
+      origin: "",
       line: line[id],
       layer: layer[id],
       advice: advice[gap[id]],
     };
+    namesakes.push(func);
+    byName.set(name, namesakes);
+    return func;
   });
+  byName.forEach(shortenOrigins);
+  return all;
 }
 
 /**

@@ -26,6 +26,7 @@ static const struct {
     {&python.call_method, "PyObject_CallMethod", NULL},
     {&python.encode, "PyUnicode_AsEncodedString", NULL},
     {&python.bytes_of, "PyBytes_AsString", NULL},
+    {&python.size_of_bytes, "PyBytes_Size", NULL},
     {&python.number_of, "PyLong_AsLong", NULL},
     {&python.new_dictionary, "PyDict_New", NULL},
     {&python.new_function, "PyCFunction_NewEx", NULL},

@@ -31,6 +31,7 @@ struct python_api {
     object *(*call_method)(object *owner, const char *name, const char *format, ...);
     object *(*encode)(object *text, const char *encoding, const char *errors);
     char *(*bytes_of)(object *bytes);
+    ssize_t (*size_of_bytes)(object *bytes);
     long (*number_of)(object *number);
     object *(*new_dictionary)(void);
     object *(*new_function)(struct python_method *method, object *self, object *module);

@@ -1,6 +1,9 @@
 #include "calls/python/codes.h"
 
+#include "abi/python_variant.h"
 #include "calls/rehearsal.h"
+
+#include <stdlib.h>
 
 enum {
     /* In co_flags: a generator, a coroutine or an asynchronous generator. */
@@ -101,13 +104,60 @@ static void set_only_our_extra(object *code, uintptr_t word)
         extras->count--;
 }
 
+/* It leaves out addresses, such as that of a nested code object, which differ between processes. */
+static uint32_t digest_attribute(uint32_t digest, object *code, const char *name)
+{
+    object *value = python.attribute(code, name);
+    object *text = value ? python.call_method(value, "__repr__", NULL) : NULL;
+    object *bytes = text ? python.encode(text, "utf-8", "surrogateescape") : NULL;
+    for (const char *next = bytes ? python.bytes_of(bytes) : ""; *next; next++) {
+        if (strncmp(next, " at 0x", strlen(" at 0x")) == 0)
+            next += strlen(" at 0") + strspn(next + strlen(" at 0x"), "0123456789abcdef");
+        digest = python_digest_byte(digest, (uint8_t)*next);
+    }
+    python.release(bytes);
+    python.release(text);
+    python.release(value);
+    python.clear_error();
+    return digest;
+}
+
+static struct python_variant variant_of(object *code, const char *name, const char *file)
+{
+    object *table =
+        python.attribute(code, python.minor_version >= 10 ? "co_linetable" : "co_lnotab");
+    struct python_variant variant = {""};
+    if (table)
+        variant =
+            python_variant_of(name, file, (const uint8_t *)python.bytes_of(table),
+                              (size_t)python.size_of_bytes(table), python.minor_version >= 11);
+    python.release(table);
+    python.clear_error();
+    /* Where no column tells two functions apart, what they do does. */
+    if (variant.text[0] == '#') {
+        static const char *const parts[] = {"co_code", "co_consts", "co_names"};
+        uint32_t digest = PYTHON_DIGEST_START;
+        for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
+            digest = digest_attribute(digest, code, parts[i]);
+        snprintf(variant.text, sizeof variant.text, "#%08x", digest);
+    }
+    return variant;
+}
+
 static uint32_t define(object *code)
 {
     object *name = text_of(code, python.minor_version >= 11 ? "co_qualname" : "co_name");
     object *file = text_of(code, "co_filename");
-    uint32_t function = stackwell_calls_define(HOOK_PYTHON, name ? python.bytes_of(name) : "",
-                                               file ? python.bytes_of(file) : "",
-                                               number_of(code, "co_firstlineno"));
+    const char *bare = name ? python.bytes_of(name) : "";
+    const char *path = file ? python.bytes_of(file) : "";
+    struct python_variant variant = variant_of(code, bare, path);
+    char *whole = NULL;
+    if (*variant.text && asprintf(&whole, "%s" CALLS_NAME_SEPARATOR CALLS_NAME_SEPARATOR "%s", bare,
+                                  variant.text) < 0)
+        whole = NULL;
+    uint32_t function =
+        stackwell_calls_define(HOOK_PYTHON, whole ?: bare, path, number_of(code, "co_firstlineno"));
+    free(whole);
     python.release(name);
     python.release(file);
     return function;

@@ -59,6 +59,10 @@ static frame_id managed_frame(const struct call_reader *reader, const struct cal
     struct function function = {.kind = kind == HOOK_PYTHON ? CODE_PYTHON : CODE_DOTNET,
                                 .name = *name ? name : "[unnamed]",
                                 .line = shared->line};
+    char *rest = name;
+    strsep(&rest, CALLS_NAME_SEPARATOR);
+    function.signature = strsep(&rest, CALLS_NAME_SEPARATOR);
+    function.variant = rest;
     if (kind == HOOK_PYTHON)
         function.file = origin;
     else if (*origin)

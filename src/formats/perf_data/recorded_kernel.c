@@ -161,14 +161,15 @@ static struct kernel_symbol name_address(struct recorded_machine *machine, uint6
     kernel->has_searched = true;
     const char *name;
     if (kernel->oracle && ask_running_kernel(kernel, address, &name))
-        return (struct kernel_symbol){name ? name_bare(&kernel->strings, name) : NULL,
-                                      KERNEL_MODULE_NAME};
+        return kernel_symbol_of(&kernel->strings, name, kernel_oracle_size(kernel->oracle),
+                                KERNEL_MODULE_NAME);
     const struct kallsyms_entry *entry = find_in_kernel(kernel, address);
     const struct recorded_module *module = entry ? NULL : module_at(kernel, address);
     if (module)
         entry = find_in_module(kernel, module, address);
-    return (struct kernel_symbol){entry ? name_bare(&kernel->strings, entry->name) : NULL,
-                                  module ? module->name : KERNEL_MODULE_NAME};
+    return kernel_symbol_of(&kernel->strings, entry ? entry->name : NULL,
+                            entry ? entry->end - entry->start : 0,
+                            module ? module->name : KERNEL_MODULE_NAME);
 }
 
 void recorded_kernel_init(struct recorded_kernel *kernel, const struct metadata *metadata,
