@@ -8,7 +8,7 @@ const path = require("path");
 
 // As in src/runtimes/node/launch.c.
 const OPTIONS = `--perf-basic-prof --interpreted-frames-native-stack --require ${__filename}`;
-const CONFLICTS = /perf-basic-prof|perf-prof|--prof|--log|-permission|-policy/;
+const CONFLICTS = /perf-basic-prof|perf-prof|--prof|--log|--permission|--experimental-p/;
 const VARIABLE = "NODE_OPTIONS=";
 
 /**

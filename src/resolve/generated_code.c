@@ -14,6 +14,9 @@ enum {
     /* Many programs have a few trampolines, without being compilers. */
     UNNAMED_WITHOUT_RUNTIME_MIN = 100,
     STUB_FRAME_SIZE_MAX = 16,
+    /* The bytes of code that are compared for a waiting frame, and the frames at each sweep. */
+    WATCHED_SIZE = 48,
+    WATCHED_PER_SWEEP = 4096,
 };
 
 struct waiting_frame {
@@ -23,6 +26,9 @@ struct waiting_frame {
     module_id module;
     uint64_t offset;
     bool may_be_stub;
+    /* A list that comes late has the name of whatever code is there by then. */
+    bool is_watched, is_replaced;
+    uint8_t code[WATCHED_SIZE];
 };
 
 struct generator {
@@ -36,6 +42,7 @@ struct generator {
     struct map waiting_rows; /* by frame, counted from 1 */
     struct map unnamed;      /* the frames that have got their address for a name */
     uint64_t uses, unnamed_uses;
+    size_t next_watched;
 };
 
 struct generator *generated_code_of(const struct generated_code *code, int32_t pid)
@@ -86,14 +93,33 @@ static function_id stub_function(const struct generator *generator)
     return profile_add_function(profile, &stub);
 }
 
+static void check_code(const struct generator *generator, struct waiting_frame *waiting)
+{
+    struct cursor code = cursor_over(waiting->code, waiting->is_watched ? WATCHED_SIZE : 0);
+    code.origin = generator->code->profile->frames.items[waiting->frame].address;
+    waiting->is_replaced =
+        waiting->is_replaced || live_code_has_replaced(&generator->process->live_code, code);
+}
+
+static void check_some_code(struct generator *generator)
+{
+    size_t count = generator->waiting.count;
+    for (size_t i = 0; i < min_u64(count, WATCHED_PER_SWEEP); i++)
+        check_code(generator, &generator->waiting.items[generator->next_watched++ % count]);
+}
+
 /* False if it goes on waiting. */
-static bool name_waiting_frame(struct generator *generator, const struct waiting_frame *waiting,
+static bool name_waiting_frame(struct generator *generator, struct waiting_frame *waiting,
                                uint64_t deadline)
 {
     struct profile *profile = generator->code->profile;
     struct jit_piece *piece = jit_process_find(
         generator->process, profile->frames.items[waiting->frame].address, waiting->time);
-    if (!piece && waiting->time >= deadline)
+    if (piece)
+        check_code(generator, waiting);
+    if (waiting->is_replaced)
+        piece = NULL;
+    else if (!piece && waiting->time >= deadline)
         return false;
     struct location location = {0};
     if (piece) {
@@ -273,6 +299,7 @@ void generated_code_sweep(struct generated_code *code, const struct tasks *tasks
         if (!generator->waiting.count)
             continue;
         jit_process_catch_up(process, time);
+        check_some_code(generator);
         name_waiting_frames(generator, naming_deadline(generator, time));
         if (code->names_promptly && !process->dump && !process->relays_more)
             note_missing_names(generator);
@@ -383,13 +410,15 @@ static void plan_for_unlinked_leaf(struct live_code *code, const struct step *st
                                    struct step_plan *plan)
 {
     const struct architecture *architecture = step->architecture;
-    if (step->position->is_return || !architecture->unlinked_frame_size)
+    if (step->position->is_return || !architecture->unlinked_shape)
         return;
     uint64_t address = step->position->registers.pc;
-    uint32_t size = architecture->unlinked_frame_size(
-        &(struct code_place){.code = live_code_excerpt(code, address), .address = address});
-    if (size)
-        step_plan_add_size(plan, size, 0);
+    struct code_place place = {.code = live_code_excerpt(code, address), .address = address};
+    struct frame_shape shape = architecture->unlinked_shape(&place);
+    plan->doubts_frame_pointer |= !place.code.size;
+    if (shape.size)
+        plan->attempts[plan->count++] =
+            (struct step_attempt){.way = STEP_BY_SIZE, .shape = shape, .is_certain = true};
 }
 
 /* Only some runtimes are known to keep frame pointers. Numba and CPython's JIT do not. */
@@ -443,6 +472,17 @@ void generator_plan_step(const struct generator *generator, const struct address
         runtime->correct_step(&step, plan);
 }
 
+static void watch_code(struct jit_process *process, struct waiting_frame *waiting, uint64_t address)
+{
+    if (!process->has_facts || !process->runtime || !process->runtime->lists_late)
+        return;
+    struct cursor code = live_code_read(&process->live_code, address, WATCHED_SIZE);
+    waiting->is_watched = code.size;
+    if (code.size)
+        memcpy(waiting->code, code.bytes, WATCHED_SIZE);
+    free((void *)code.bytes);
+}
+
 static void await_name(struct generator *generator, frame_id frame,
                        const struct native_frame *native, uint64_t time)
 {
@@ -452,10 +492,15 @@ static void await_name(struct generator *generator, frame_id frame,
         bool may_be_stub = native->way == STEP_BY_SIZE && !native->is_return &&
                            native->stack_high - native->stack_low <= STUB_FRAME_SIZE_MAX &&
                            lists_all_of(generator->process, native->image, native->bias);
-        vector_push(&generator->waiting,
-                    (struct waiting_frame){frame, time, 0,
-                                           in_file ? native->image->module : generator->module,
-                                           native->address, may_be_stub});
+        vector_push(
+            &generator->waiting,
+            (struct waiting_frame){.frame = frame,
+                                   .time = time,
+                                   .module = in_file ? native->image->module : generator->module,
+                                   .offset = native->address,
+                                   .may_be_stub = may_be_stub});
+        watch_code(generator->process, vector_last(&generator->waiting),
+                   native->address + native->bias);
         row->number = generator->waiting.count;
     }
     generator->waiting.items[row->number - 1].uses++;

@@ -315,6 +315,17 @@ static bool is_replaced(struct jit_process *process, struct jit_piece *piece)
     return piece->is_replaced;
 }
 
+/* A list that is written once does not tell when the runtime reuses a place. */
+static struct jit_piece *unless_outdated(struct jit_process *process, struct jit_piece *piece)
+{
+    if (!process->runtime || !process->runtime->lists_late || process->dump)
+        return piece;
+    if (!piece->is_replaced && piece->checked_at != process->read_until)
+        piece->is_replaced = live_code_has_replaced(&process->live_code, piece->code);
+    piece->checked_at = process->read_until;
+    return piece->is_replaced ? NULL : piece;
+}
+
 struct jit_piece *jit_process_find(struct jit_process *process, uint64_t address, uint64_t time)
 {
     struct jit_entry *entry =
@@ -334,7 +345,7 @@ struct jit_piece *jit_process_find(struct jit_process *process, uint64_t address
     if (!entry)
         entry = jit_list_find(&process->precompiled, address, time);
     if (entry)
-        return piece_of(process, process->dump, entry);
+        return unless_outdated(process, piece_of(process, process->dump, entry));
     if (!process->parent)
         return NULL;
     jit_process_catch_up(process->parent, process->forked_at);

@@ -24,6 +24,7 @@ enum {
     LARGE_FUNCTION_REACH = 256 << 10,
     CALL_SIZE_MAX = 8,
     EXCERPT_SIZE = 64,
+    COMPARED_SIZE_MAX = 256,
     TIME_SHARE_INVERSE = 20,
 };
 
@@ -121,6 +122,18 @@ struct cursor live_code_read(struct live_code *code, uint64_t start, uint64_t si
     if (!bytes || !read_bytes(code, start, bytes, (size_t)size))
         return (struct cursor){0};
     return (struct cursor){.bytes = TAKE(bytes), .size = (size_t)size, .origin = start};
+}
+
+bool live_code_has_replaced(struct live_code *code, struct cursor earlier)
+{
+    uint8_t now[COMPARED_SIZE_MAX];
+    size_t size = min_u64(earlier.size, sizeof now);
+    if (!size || !read_bytes(code, earlier.origin, now, size))
+        return false;
+    size_t changes = 0;
+    for (size_t i = 0; i < size; i++)
+        changes += now[i] != earlier.bytes[i];
+    return changes > size / 2;
 }
 
 /* `room` is for the block that has the address, and for those on each side. */

@@ -37,9 +37,6 @@ void preparation_init(struct preparation *preparation, char *const *command, con
     buffer_text(&preparation->script);
     for (size_t i = 0; i < RUNTIME_COUNT; i++)
         preparation->has_prepared[i] = runtimes[i]->prepare && runtimes[i]->prepare(preparation);
-    for (size_t i = 0; i < RUNTIME_COUNT; i++)
-        preparation->leftovers.has_perf_map |=
-            preparation->has_prepared[i] && runtimes[i]->lists_late;
 }
 
 void preparation_watch(struct preparation *preparation, int32_t pid)

@@ -88,8 +88,8 @@ struct architecture {
     void (*find_frame_shapes)(struct cursor function, struct frame_shapes *shapes);
     /* For generated code at a place of which only an excerpt is known. These may be NULL. */
     bool (*follow_to_return)(const struct code_place *place, struct rule_set *rules);
-    /* The frame's size if it is just about to be linked or has just been unlinked; otherwise 0. */
-    uint32_t (*unlinked_frame_size)(const struct code_place *place);
+    /* The frame if it is just about to be linked or has just been unlinked; otherwise no size. */
+    struct frame_shape (*unlinked_shape)(const struct code_place *place);
 };
 
 extern const struct architecture architecture_x86_64, architecture_aarch64, architecture_arm;

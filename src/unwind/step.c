@@ -250,7 +250,8 @@ static enum gap attempt_step(const struct walk *walk, const struct step_plan *pl
     if (attempt->checks_alignment && stack_pointer(walk, caller) % CALL_ALIGNMENT)
         return GAP_NO_RULES;
     if (!(rises || plan->may_switch_stacks) || !locate(walk, caller) ||
-        !(plan->is_trusted || is_plausible(walk, plan, attempt->way, callee, caller)))
+        !(plan->is_trusted || attempt->is_certain ||
+          is_plausible(walk, plan, attempt->way, callee, caller)))
         return GAP_NO_RULES;
     mend_stack_pointer(walk, caller);
     return GAP_NONE;

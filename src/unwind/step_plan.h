@@ -19,6 +19,7 @@ struct step_attempt {
     /* They may be those of a jump within a frame, where the stack is aligned as it is for a call.
      */
     bool checks_alignment;
+    bool is_certain; /* the caller needs no proof */
 };
 
 enum {

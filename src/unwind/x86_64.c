@@ -236,6 +236,6 @@ const struct architecture architecture_x86_64 = {
     .find_frame_shapes = x86_flow_find_shapes,
 #ifdef __x86_64__
     .follow_to_return = x86_flow_to_return,
-    .unlinked_frame_size = x86_flow_unlinked_frame_size,
+    .unlinked_shape = x86_flow_unlinked_shape,
 #endif
 };

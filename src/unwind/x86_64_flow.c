@@ -8,7 +8,7 @@ enum {
     PENDING_MAX = 512,
     CALLEE_DEPTH_MAX = 4,
     EPILOGUE_INSTRUCTIONS_MAX = 16,
-    LINKING_INSTRUCTIONS_MAX = 8,
+    LINKING_INSTRUCTIONS_MAX = 14,
 };
 
 /* A search that notes the state at each instruction, and has no goal that it could reach. */
@@ -235,27 +235,36 @@ bool x86_flow_keeps_frame_pointer(const struct code_place *place, uint64_t start
            same_address(path.registers[X86_RBP], pushed);
 }
 
-uint32_t x86_flow_unlinked_frame_size(const struct code_place *place)
+struct frame_shape x86_flow_unlinked_shape(const struct code_place *place)
 {
     struct path path = x86_path_from(place->address);
     const struct value *pointer = &path.registers[X86_RBP];
     const struct value *stack = &path.registers[X86_RSP];
+    struct value link = {0}; /* a short function may have unlinked its frame again by the end */
     struct instruction instruction;
     for (int i = 0; i < LINKING_INSTRUCTIONS_MAX && x86_decode(place, path.address, &instruction);
          i++) {
         ZydisInstructionCategory category = instruction.decoded.meta.category;
         if (category == ZYDIS_CATEGORY_RET && is_at_start(*pointer, X86_RBP) && !pointer->offset &&
             is_at_start(*stack, X86_RSP) && stack->offset >= 0)
-            return (uint32_t)(stack->offset + WORD);
+            return (struct frame_shape){.size = (uint32_t)(stack->offset + WORD)};
         if (category == ZYDIS_CATEGORY_RET || category == ZYDIS_CATEGORY_CALL ||
             category == ZYDIS_CATEGORY_UNCOND_BR || category == ZYDIS_CATEGORY_INTERRUPT)
             break;
         path.address += instruction.decoded.length;
         x86_path_execute(&path, &instruction);
+        link = pointer->kind == COMPUTED && (pointer->base == X86_RSP || pointer->offset) ? *pointer
+                                                                                          : link;
     }
-    return is_at_start(*pointer, X86_RSP) && pointer->offset >= -WORD
-               ? (uint32_t)(pointer->offset + 2 * (int64_t)WORD)
-               : 0;
+    struct frame_shape shape = {.size = (uint32_t)(link.offset + 2 * (int64_t)WORD)};
+    if (is_at_start(link, X86_RSP) && link.offset >= -WORD)
+        return shape;
+    /* HotSpot links in two steps: mov %rsp, %rbp; add $N, %rbp. */
+    struct cursor before = cursor_at(&place->code, place->address - 3 - place->code.origin);
+    shape.saved_at = 2 * WORD;
+    return cursor_unsigned(&before, 3) == 0xec8b48 && is_at_start(link, X86_RBP) && link.offset > 0
+               ? shape
+               : (struct frame_shape){0};
 }
 
 static void survey_from(struct search *search, struct path path, uint64_t address)

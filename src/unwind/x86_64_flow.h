@@ -42,7 +42,7 @@ bool x86_flow_keeps_frame_pointer(const struct code_place *place, uint64_t start
 void x86_flow_find_shapes(struct cursor code, struct frame_shapes *shapes);
 /* Looks a few instructions ahead, for the setting of the frame pointer or for a return without it.
  */
-uint32_t x86_flow_unlinked_frame_size(const struct code_place *place);
+struct frame_shape x86_flow_unlinked_shape(const struct code_place *place);
 
 #else
 

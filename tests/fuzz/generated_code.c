@@ -30,7 +30,7 @@ static void follow_unlisted(struct cursor code)
     struct code_place place = {architecture, .code = code, .uncovered = {0, code.size}};
     if (!architecture->follow_to_return)
         return;
-    architecture->unlinked_frame_size(&place);
+    architecture->unlinked_shape(&place);
     for (place.tail_calls = TAIL_CALLS_NONE; place.tail_calls <= TAIL_CALLS_INDIRECT;
          place.tail_calls++)
         architecture->follow_to_return(&place, &(struct rule_set){0});

@@ -1,7 +1,9 @@
 """Node.js, the JVM, Go, and CPython's own perf map."""
 
 import os
+import re
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -10,11 +12,13 @@ import pytest
 from support.compiler import need_command
 from support.paths import PROGRAMS
 from support.privileges import samplers
+from support.processes import wait_until
 from support.pythons import need_python
 from support.recorded import Recorded, is_gap, is_kernel, is_unsampled
 
 SOURCES = PROGRAMS / "jit"
 SCRIPT = SOURCES / "scenes.js"
+FAMILY = SOURCES / "family.js"
 ABOVE_GO_SCENES = ("runtime.goexit", "runtime.main", "main.main", "main.play")
 
 
@@ -38,6 +42,49 @@ def test_node_needs_nothing_and_leaves_nothing(record, tmp_path):
     assert not Path(f"/tmp/perf-{recorded.result.stdout.split()[1]}.map").exists()
 
 
+@pytest.fixture
+def project(tmp_path):
+    """A working folder with nothing else in it."""
+    (tmp_path / "project").mkdir()
+    return tmp_path / "project"
+
+
+def folder_given_to(pid):
+    return Path(re.search(r"/tmp/stackwell-jit-\w+", Path(f"/proc/{pid}/environ").read_text())[0])
+
+
+@samplers("bpf")
+@pytest.mark.parametrize("environment", [{}, {"NODE_OPTIONS": "--no-warnings"}])
+def test_node_and_its_children_see_no_trace(stackwell, run, sampler, project, environment):
+    command = (need_command("node"), FAMILY)
+    options = {"cwd": project, "env": environment}
+    result = stackwell("record", "--sampler", sampler, "-o", "../out.data", *command, **options)
+    assert result.stdout == run(*command, **options).stdout
+    # The child of spawnSync() is the one without names.
+    assert len(Recorded(stackwell, "out.data").json("--focus", "^inChild$")["processes"]) == 2
+
+
+@pytest.mark.parametrize("ending", ["duration", "kill"])
+def test_node_leaves_nothing_after_the_recording_has_ended(stackwell, project, tmp_path, ending):
+    gate = tmp_path / "gate"
+    flags = ("-d", 0.3) if ending == "duration" else ()
+    command = (need_command("node"), FAMILY, gate)
+    recorder = stackwell.start("record", *flags, "-o", "../out.data", "--", *command, cwd=project)
+    recorder.wait_for_output("pid ")
+    folder = folder_given_to(re.search(r"pid (\d+)", recorder.stderr)[1])
+    if ending == "kill":
+        recorder.send_signal(signal.SIGKILL)
+    else:
+        recorder.wait_for_output("no longer recording")
+    gate.touch()
+    wait_until(lambda: '"done"' in recorder.stdout, "the program to end")
+    wait_until(lambda: not folder.exists(), "the temporary folder to go")
+    pids = set(re.findall(r"pid (\d+)", recorder.stderr))
+    assert len(pids) == 4
+    assert not any(Path(f"/tmp/perf-{pid}.map").exists() for pid in pids)
+    assert not os.listdir(project)
+
+
 @samplers("perf")
 def test_node_with_its_own_jitdump_keeps_it(record, tmp_path):
     stacks = record(need_command("node"), "--perf-prof", SCRIPT, 0.5).stacks
@@ -59,7 +106,7 @@ def java(tmp_path_factory):
     """The command that runs Scenes.java."""
     folder = tmp_path_factory.mktemp("classes")
     compiler = (need_command("javac"), "-J-XX:TieredStopAtLevel=1", "-d", folder)
-    subprocess.run([*compiler, SOURCES / "Scenes.java"], check=True, timeout=120)
+    subprocess.run([*compiler, *SOURCES.glob("*.java")], check=True, timeout=120)
     return need_command("java"), "-cp", folder, "Scenes"
 
 
@@ -71,6 +118,38 @@ def test_java_needs_nothing_and_leaves_nothing(record, java):
     assert gap_share(stacks) < 0.02
     assert "Picked up" not in recorded.result.stderr
     assert not Path(f"/tmp/perf-{recorded.result.stdout.split()[0]}.map").exists()
+
+
+@samplers("bpf")
+def test_java_has_no_name_of_later_code_and_skips_no_caller(record, java):
+    only_these = ("-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,Reuse$*::*")
+    eager = ("-Xbatch", "-XX:-TieredCompilation", "-XX:-Inline", "-XX:SweeperThreshold=0")
+    recorded = record(java[0], *only_these, *eager, *java[1:-1], "Reuse")
+    first = recorded.folded("--thread", "early")
+    assert not any("Second" in frame for frame in first.frames()), str(first)
+    assert any(frame.startswith("[jit]+") for frame in first.frames()), str(first)
+    # Such small methods spend most of their time in their prologues and epilogues.
+    inner = recorded.stacks.through("Reuse$Second.inner_[j]")
+    whole = inner.where(lambda stack: not any(map(is_gap, stack)))
+    skipping = whole.where(
+        lambda stack: "Reuse$Second.run_[j]" in stack and "Reuse$Second.outer_[j]" not in stack
+    )
+    assert whole.total() > 0.9 * inner.total() > 0, str(inner)
+    assert not skipping, str(inner)
+
+
+def test_java_leaves_no_map_after_a_killed_recorder(stackwell, java):
+    recorder = stackwell.start("record", "-o", "out.data", "--", *java, 0)
+    recorder.wait_for_output("ready")
+    pid = int(recorder.stdout.split()[0])
+    assert "DumpPerfMapAtExit" in Path(f"/proc/{pid}/cmdline").read_text()
+    recorder.send_signal(signal.SIGKILL)
+    recorder.wait(None)
+    perf_map = Path(f"/tmp/perf-{pid}.map")
+    subprocess.run([need_command("jcmd"), str(pid), "Compiler.perfmap"], check=True, timeout=60)
+    assert perf_map.exists()
+    os.kill(pid, signal.SIGKILL)
+    wait_until(lambda: not perf_map.exists(), "the map to go")
 
 
 @pytest.mark.bpf

@@ -31,10 +31,10 @@ static long version_of(const char *program)
                : 0;
 }
 
+static const char *const variables[] = {"JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"};
+
 static bool is_chosen(const struct preparation *preparation, const char *option)
 {
-    static const char *const variables[] = {"JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS",
-                                            "_JAVA_OPTIONS"};
     const char *name = option + strlen("-XX:+");
     for (size_t i = 0; i < COUNT_OF(variables); i++) {
         const char *value = getenv(variables[i]);
@@ -52,11 +52,23 @@ static bool prepare(struct preparation *preparation)
     if (!is_chosen(preparation, KEEP_FRAME_POINTER))
         preparation_insert(preparation, KEEP_FRAME_POINTER);
     /* An agent may write a map of its own, under the same name. */
-    if (is_chosen(preparation, WRITE_MAP) || preparation_mentions(preparation, "-agentpath:"))
+    if (is_chosen(preparation, WRITE_MAP) || preparation_mentions(preparation, "-agentpath:") ||
+        !preparation_expect_perf_map(preparation))
         return false;
     preparation_insert(preparation, WRITE_MAP);
     preparation_insert(preparation, UNLOCK);
     return true;
+}
+
+static void join(struct jit_process *process)
+{
+    const struct process_facts *facts = &process->facts;
+    bool keeps_them = !facts->arguments.size || process_facts_mention(facts, KEEP_FRAME_POINTER);
+    for (size_t i = 0; i < COUNT_OF(variables); i++) {
+        const char *value = process_facts_variable(facts, variables[i]);
+        keeps_them |= value && strstr(value, KEEP_FRAME_POINTER);
+    }
+    process->may_omit_frame_pointers = !keeps_them;
 }
 
 /* "Ljava/util/List;" */
@@ -119,9 +131,11 @@ const struct runtime jvm_runtime = {
     .kind = CODE_JIT,
     .is_mapped_by = is_mapped_by,
     .prepare = prepare,
+    .join = join,
     .read_name = read_name,
     .correct_step = correct_step,
-    .remedy = "Run `jcmd PID Compiler.perfmap` before the recording ends, and start it "
-              "with " KEEP_FRAME_POINTER " for whole stacks.",
+    .remedy = "Its map has only the code of one moment. Once it is warm, run `jcmd PID "
+              "Compiler.perfmap` before the recording ends, and start it with " KEEP_FRAME_POINTER
+              " for whole stacks.",
     .lists_late = true,
 };

@@ -30,8 +30,8 @@ static bool is_node_script(const char *script)
 /* The user wants V8's files, or has Node refuse to load ours. */
 static bool has_conflict(const struct preparation *preparation, const char *options)
 {
-    static const char *const conflicts[] = {"perf-basic-prof", "perf-prof",   "--prof",
-                                            "--log",           "-permission", "-policy"};
+    static const char *const conflicts[] = {"perf-basic-prof", "perf-prof",    "--prof",
+                                            "--log",           "--permission", "--experimental-p"};
     for (size_t i = 0; i < COUNT_OF(conflicts); i++)
         if (preparation_mentions(preparation, conflicts[i]) ||
             (options && strstr(options, conflicts[i])))

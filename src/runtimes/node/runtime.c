@@ -1,93 +1,10 @@
 /* Node.js's row in the table of runtimes. All but the preparation holds for any user of V8. */
 #include "base/system.h"
-#include "runtimes/jit_process.h"
-#include "runtimes/preparation.h"
-
-#define OPTIONS "--perf-basic-prof --interpreted-frames-native-stack"
-
-static bool is_node(const char *path)
-{
-    return strcmp(base_name(path), "node") == 0 || strcmp(base_name(path), "nodejs") == 0;
-}
+#include "runtimes/node/launch.h"
 
 static bool is_mapped_by(const char *path)
 {
-    return is_node(path) || starts_with(base_name(path), "libnode.so");
-}
-
-static bool is_node_script(const char *script)
-{
-    AUTO_FREE char *line = format_string("%.*s", (int)strcspn(script, "\n"), script);
-    char *rest = NULL;
-    for (char *word = strtok_r(line, " \t\r", &rest); word; word = strtok_r(NULL, " \t\r", &rest))
-        if (is_node(word))
-            return starts_with(script, "#!");
-    return false;
-}
-
-/* In the environment, since a worker that is handed the arguments refuses options of V8. */
-static bool prepare(struct preparation *preparation)
-{
-    const char *own = getenv("NODE_OPTIONS");
-    if (!(is_node(preparation->program) || is_node_script(preparation->script.bytes)) ||
-        preparation_mentions(preparation, "perf-basic-prof") ||
-        preparation_mentions(preparation, "perf-prof") ||
-        preparation_mentions(preparation, "--prof") || preparation_mentions(preparation, "--log") ||
-        (own && strstr(own, "perf-")))
-        return false;
-    AUTO_FREE char *options = format_string(OPTIONS "%s%s", own ? " " : "", own ? own : "");
-    preparation_set(preparation, "NODE_OPTIONS", options);
-    return true;
-}
-
-/* With a perf map, V8 also starts a log in the working folder, and no permitted option stops it. */
-struct logs {
-    struct root *folder;
-    bool were_removed;
-};
-
-static void join(struct jit_process *process)
-{
-    const struct process_facts *facts = &process->facts;
-    const char *options = process_facts_variable(facts, "NODE_OPTIONS");
-    process->removes_lists =
-        preparation_covers(process->settings->preparation, &node_runtime) &&
-        (!options || strstr(options, OPTIONS)) && !process_facts_mention(facts, "--perf-") &&
-        !process_facts_mention(facts, "--prof") && !process_facts_mention(facts, "--log");
-    if (!process->removes_lists)
-        return;
-    struct logs *logs = process->state = allocate(1, sizeof *logs);
-    logs->folder = root_of_working_folder(process->pid);
-    if (!logs->folder)
-        logs->folder = root_of_folder(".");
-}
-
-static void remove_logs(const struct jit_process *process, const struct logs *logs)
-{
-    AUTO_FREE char *pattern = format_string("isolate-0x*-%d-v8.log", process->facts.own_pid);
-    if (logs->folder)
-        root_remove_matching(logs->folder, pattern);
-}
-
-/* The log is made before the map. */
-static void refresh(struct jit_process *process)
-{
-    struct logs *logs = process->state;
-    if (logs && !logs->were_removed) {
-        remove_logs(process, logs);
-        logs->were_removed = process->map;
-    }
-}
-
-/* Each worker has a log of its own. */
-static void leave(struct jit_process *process)
-{
-    struct logs *logs = process->state;
-    if (!logs)
-        return;
-    remove_logs(process, logs);
-    root_release(logs->folder);
-    free(logs);
+    return is_node_program(path) || starts_with(base_name(path), "libnode.so");
 }
 
 /* Cuts off ":NUMBER" and returns it, or 0. */
@@ -165,12 +82,12 @@ const struct runtime node_runtime = {
     .name = "Node.js",
     .kind = CODE_JIT,
     .is_mapped_by = is_mapped_by,
-    .prepare = prepare,
-    .join = join,
-    .refresh = refresh,
-    .leave = leave,
+    .prepare = node_prepare,
+    .join = node_join,
+    .refresh = node_refresh,
+    .leave = node_leave,
     .read_name = read_name,
     .correct_step = correct_step,
-    .remedy = "Start it with NODE_OPTIONS='" OPTIONS "'.",
+    .remedy = "Start it with NODE_OPTIONS='" NODE_LISTING_OPTIONS "'.",
     .has_code_in_files = true,
 };
