@@ -51,8 +51,11 @@ TIMEOUT = 1200
 
 def run_suite(runner, *before):
     """Gives the counts of tests, and the names of those that have failed."""
-    output = runner(*before, "-m", "test", "-v", *CHOICE, *MODULES, status=None, timeout=TIMEOUT)
-    return re.findall(r"^Ran \d+|^OK\b.*|^FAILED.*|^(?:FAIL|ERROR): test.*", output.stdout, re.M)
+    # The test of VSOCK can hang by itself. A test with a thread can report one failure twice.
+    arguments = ("-m", "test", "-v", "--ignore=*VSOCK*", *CHOICE, *MODULES)
+    output = runner(*before, *arguments, status=None, timeout=TIMEOUT).stdout
+    failures = set(re.findall(r"^(?:FAIL|ERROR): test.*", output, re.M))
+    return re.findall(r"^Ran \d+|^OK\b.*|^FAILED", output, re.M) + sorted(failures)
 
 
 @pytest.mark.parametrize(
