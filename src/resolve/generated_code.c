@@ -41,7 +41,7 @@ struct generator {
     VECTOR(struct waiting_frame) waiting;
     struct map waiting_rows; /* by frame, counted from 1 */
     struct map unnamed;      /* the frames that have got their address for a name */
-    uint64_t uses, unnamed_uses;
+    uint64_t uses, unnamed_uses, doubtful_uses;
     size_t next_watched;
 };
 
@@ -178,6 +178,19 @@ static void note_missing_names(const struct generator *generator)
     profile_add_property(profile, PROPERTY_NOTE, process->fault ? process->fault : note);
 }
 
+static void note_doubtful_names(const struct generator *generator)
+{
+    if (!generator->doubtful_uses)
+        return;
+    AUTO_FREE char *note = format_string(
+        "%.3g%% of the generated frames of process %d are at addresses that its perf map gives to "
+        "several functions. A map has no times, so they have the last of those names. Have the "
+        "runtime write a jitdump, or use `stackwell record`.",
+        100.0 * (double)generator->doubtful_uses / (double)generator->uses,
+        generator->process->pid);
+    profile_add_property(generator->code->profile, PROPERTY_NOTE, note);
+}
+
 static void free_generator(struct generator *generator)
 {
     struct jit_process *process = generator->process;
@@ -185,6 +198,7 @@ static void free_generator(struct generator *generator)
         jit_process_finish(process);
     name_waiting_frames(generator, UINT64_MAX);
     note_missing_names(generator);
+    note_doubtful_names(generator);
     jit_process_release(process);
     vector_free(&generator->waiting);
     map_free(&generator->unnamed);
@@ -544,6 +558,7 @@ frame_id generator_add_frame(struct generator *generator, const struct native_fr
     if (!generator->module)
         generator->module = generator->unlisted_module = add_module(generator->code);
     generator->uses++;
+    generator->doubtful_uses += native->piece && native->piece->is_in_doubt;
     struct location location = {.function = known_function(generator, native)};
     struct frame frame = {.kind = location.function
                                       ? profile->functions.items[location.function].kind

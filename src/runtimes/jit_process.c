@@ -340,8 +340,12 @@ struct jit_piece *jit_process_find(struct jit_process *process, uint64_t address
     if (process->dump)
         entry = jit_list_find(&process->dump->list, address,
                               time + (uint64_t)process->dump_clock_offset);
-    if (!entry && process->map)
+    if (!entry && process->map) {
         entry = jit_list_find(&process->map->list, address, time);
+        if (entry && !entry->attached && !is_live(process))
+            piece_of(process, NULL, entry)->is_in_doubt =
+                jit_list_has_other_before(&process->map->list, entry, address);
+    }
     if (!entry)
         entry = jit_list_find(&process->precompiled, address, time);
     if (entry)

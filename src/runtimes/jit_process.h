@@ -38,6 +38,7 @@ struct jit_piece {
     struct cursor code;   /* empty if it could not be read */
     struct frame_shapes shapes;
     bool has_shapes;
+    bool is_in_doubt;    /* a map without times has had other code in its place */
     bool is_replaced;    /* its memory has other code now */
     uint64_t checked_at; /* when that was last looked at */
 };

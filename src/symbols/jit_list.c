@@ -257,19 +257,32 @@ static void search_bucket(const struct jit_list *list, const struct bucket *buck
     }
 }
 
-struct jit_entry *jit_list_find(const struct jit_list *list, uint64_t address, uint64_t time)
+static struct candidates search(const struct jit_list *list, uint64_t address, size_t rows_before)
 {
-    size_t rows_before = list->entries.count;
-    if (rows_before && vector_last(&list->entries)->time > time)
-        rows_before = vector_count_up_to(&list->entries, time, time);
     struct candidates best = {0};
     for (unsigned level = 0; list->used_levels >> level; level++) {
         const struct bucket *bucket = map_pointer(&list->buckets, bucket_key(level, address));
         if (bucket)
             search_bucket(list, bucket, address, rows_before, &best);
     }
+    return best;
+}
+
+struct jit_entry *jit_list_find(const struct jit_list *list, uint64_t address, uint64_t time)
+{
+    size_t rows_before = list->entries.count;
+    if (rows_before && vector_last(&list->entries)->time > time)
+        rows_before = vector_count_up_to(&list->entries, time, time);
+    struct candidates best = search(list, address, rows_before);
     uint64_t row = best.before ? best.before : best.after;
     return row ? &list->entries.items[row - 1] : NULL;
+}
+
+bool jit_list_has_other_before(const struct jit_list *list, const struct jit_entry *entry,
+                               uint64_t address)
+{
+    uint64_t row = search(list, address, (size_t)(entry - list->entries.items)).before;
+    return row && strcmp(list->entries.items[row - 1].name, entry->name) != 0;
 }
 
 void jit_dump_add_header(struct buffer *dump)

@@ -59,6 +59,9 @@ void jit_list_parse(struct jit_list *list, struct cursor bytes, const struct jit
  * since code may be listed late. NULL if there is none. It holds until the list next changes.
  */
 struct jit_entry *jit_list_find(const struct jit_list *list, uint64_t address, uint64_t time);
+/* Whether code of another name had the address before this entry. */
+bool jit_list_has_other_before(const struct jit_list *list, const struct jit_entry *entry,
+                               uint64_t address);
 
 /* These write a jitdump, with only what the functions above read. `code` may be NULL. */
 void jit_dump_add_header(struct buffer *dump);

@@ -138,3 +138,8 @@ def test_perf_data_is_named_from_a_map_here_or_under_symfs(stackwell, run, compi
     assert "[jit]" not in stackwell("report", "perf.data").stderr
     assert "mine_[j]" in here.frames()
     assert "moved_[j]" in recorded.folded("--symfs", tmp_path).frames()
+    assert "several functions" not in stackwell("report", "--symfs", tmp_path, "perf.data").stdout
+    with (tmp_path / f"perf-{result.stdout.strip()}.map").open("a") as perf_map:
+        perf_map.write("20000000 8 successor\n")
+    report = stackwell("report", "--symfs", tmp_path, "perf.data").stdout
+    assert "100% of the generated frames" in report
