@@ -228,6 +228,19 @@ def test_a_command_that_cleans_the_folder_loses_nothing(
     assert not names(temporary)
 
 
+@pytest.mark.parametrize("cleaning", ["ls -A out >&2", "rm -r out", "mv out before; mkdir out"])
+def test_a_disk_without_links_or_unnamed_files(stackwell, build, tmp_path, good, samples, cleaning):
+    variables = {"LD_PRELOAD": build.library("formats/simple_disk.c")}
+    result = stackwell(
+        "record", *outputs("out/x"), "sh", "-c", f"{SPIN}; {cleaning}", env=variables
+    )
+    assert wrote(result) == [f"out/x.{ending}" for ending in ENDINGS]
+    assert samples("out/x.data") == samples("out/x.pb.gz") > 0
+    assert not good.items() & snapshot(tmp_path / "out").items()
+    assert (".stackwell-" in result.stderr) == cleaning.startswith("ls")
+    assert not [*tmp_path.rglob(".*"), *tmp_path.rglob("*unfinished*")]
+
+
 def test_a_recorder_killed_after_the_cleaning_leaves_the_recording(
     stackwell, tmp_path, samples, temporary
 ):

@@ -155,8 +155,11 @@ bool glob_list_matches(const glob_list *list, const char *text)
 
 static void add_option(struct buffer *text, const char *option, const char *value)
 {
-    buffer_printf(text, " %s ", option);
-    buffer_add_printable_shell_word(text, value);
+    CLEANUP(buffer_free) struct buffer word = {0};
+    buffer_add_printable_shell_word(&word, value);
+    /* Quotes also set a plain value off from the sentence around it. */
+    bool is_plain = strcmp(buffer_text(&word), value) == 0;
+    buffer_printf(text, is_plain ? " %s '%s'" : " %s %s", option, buffer_text(&word));
 }
 
 char *filters_describe(const struct filters *filters)

@@ -17,6 +17,8 @@ def record(stackwell, sampler):
     """`record(COMMAND...)` records it with the test's sampler."""
 
     def run(*command, flags=(), **options):
+        # An empty or failed run would leave an earlier one's file.
+        (stackwell.folder / "out.data").unlink(missing_ok=True)
         arguments = ("--sampler", sampler, "-o", "out.data", *flags, "--", *command)
         return Recorded(stackwell, "out.data", stackwell("record", *arguments, **options))
 

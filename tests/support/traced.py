@@ -38,5 +38,7 @@ class Traced(Recorded):
 
 
 def trace_with(stackwell, *command, flags=(), **options):
+    # An empty or failed run would leave an earlier one's file.
+    (stackwell.folder / "out.data").unlink(missing_ok=True)
     result = stackwell("trace", "-o", "out.data", *flags, "--", *command, **options)
     return Traced(stackwell, "out.data", result)
