@@ -2,6 +2,7 @@
 #include "resolve/resolver_state.h"
 
 #include "base/system.h"
+#include "process/task_memory.h"
 #include "resolve/copied_text.h"
 #include "runtimes/python/versions.h"
 
@@ -35,13 +36,17 @@ static void end_thread(const struct resolver *resolver, struct live_process *pro
         listener->remove(listener, process->pid);
 }
 
-/* As the loader maps it: with the evaluation loop, and apart from the data. */
-static bool is_whole_text(const struct region *region)
+/* Whether the data that goes with this mapping of an interpreter's file holds a thread. */
+static bool has_started(const struct live_process *process, const struct region *region)
 {
     const struct python_interpreter *python = region->image->python;
-    uint64_t size = region->end - region->start;
-    return python->loop_start + region->bias - region->start < size &&
-           python->runtime + region->bias - region->start >= size;
+    uintptr_t first = 0;
+    uintptr_t thread = 0;
+    read_task_memory(process->pid, &first, sizeof first,
+                     python->runtime + region->bias + python->layout.runtime_interpreters);
+    read_task_memory(process->pid, &thread, sizeof thread,
+                     first + python->layout.interpreter_threads);
+    return thread;
 }
 
 /* Nothing reports that a library is unloaded. */
@@ -66,8 +71,9 @@ static bool replaces_interpreter(const struct live_process *process, const struc
     if (!known->image)
         return true;
     if (known->image == region->image && known->bias == region->bias)
-        return is_whole_text(region);
-    return (!process->interpreter_has_run && !is_whole_text(known) && is_whole_text(region)) ||
+        return false;
+    return (!process->interpreter_has_run && has_started(process, region) &&
+            !has_started(process, known)) ||
            (region->start < known->end && known->start < region->end) ||
            !is_still_mapped(process, known);
 }
@@ -76,9 +82,11 @@ void resolver_confirm_interpreter(struct resolver *resolver, struct live_process
                                   const struct native_frame *loop)
 {
     process->interpreter_has_run = true;
-    if (loop->image == process->interpreter.image && loop->bias == process->interpreter.bias)
+    const struct region *region = address_space_find(&process->space, loop->address + loop->bias);
+    if (!region || region->image != loop->image ||
+        (loop->image == process->interpreter.image && loop->bias == process->interpreter.bias))
         return;
-    process->interpreter = *address_space_find(&process->space, loop->address + loop->bias);
+    process->interpreter = *region;
     announce(resolver, process);
 }
 

@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from support.privileges import need_sampler, samplers
+from support.pythons import need_python
 from support.recorded import SCENES, Recorded, workload_environment
 from support.sampling import TICK_RATE, sampled_seconds
 
@@ -40,6 +41,16 @@ def test_a_running_python_has_its_frames_in_every_thread(attach, recorded, run, 
     assert target.popen.poll() is None
 
 
+@samplers("bpf", "ptrace")
+def test_the_interpreter_is_found_among_other_mappings_of_its_file(attach, recorded, run, build):
+    """Those that are made later lie lower, and so come first in the list of a running process."""
+    python = need_python("pyenv-3.12")
+    target = run.start(python, SCENES, "mapped_again", 100, env=workload_environment(build, python))
+    target.wait_for_output("ready")
+    attach("-p", target.pid, "-d", 0.5).wait()
+    assert recorded.sampled.share("mapped_again (scenes.py)") > 0.98, str(recorded.stacks)
+
+
 def test_ctrl_c_ends_the_recording_and_not_the_target(attach, recorded, run, native):
     target = run.start(native, "many_threads", 20)
     target.wait_for_output("ready")
@@ -58,8 +69,7 @@ def test_children_are_followed_and_the_end_of_the_target_ends_it(
     attach, recorded, run, native, tmp_path
 ):
     script = (
-        f"{native} many_threads 1 & until test -e go; do sleep 0.01; done;"
-        f"{native} plain 1; kill $!"
+        f"{native} many_threads 1 & until test -e go; do sleep 0.01; done;{native} plain 1; kill $!"
     )
     target = run.start("sh", "-c", script)
     target.wait_for_output("ready")
