@@ -182,14 +182,16 @@ static bool add_python_frames(const struct build *build, const struct python_spa
     if (span->is_missing)
         add_gap(builder, GAP_PYTHON_MISSING);
     for (size_t i = span->first; i < span->end; i++) {
-        const struct python_entry *entry = &build->capture->python[i];
-        if (entry->kind == PYTHON_RUN)
+        struct python_entry entry = build->capture->python[i];
+        if (entry.kind == PYTHON_RUN)
             continue;
         if (!has_room(builder))
             return false;
-        frame_id frame = entry->kind == PYTHON_BROKEN_RUN
+        if (span->lacks_line && i == span->first)
+            entry.kind = PYTHON_COMPILED_FRAME;
+        frame_id frame = entry.kind == PYTHON_BROKEN_RUN
                              ? 0
-                             : python_codes_frame(builder->codes, builder->profile, entry);
+                             : python_codes_frame(builder->codes, builder->profile, &entry);
         if (frame)
             vector_push(&builder->frames, frame);
         else

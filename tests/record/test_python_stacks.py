@@ -172,7 +172,13 @@ def test_code_from_cpythons_jit_counts_for_its_function(record, build, version):
     assert whole.total() > 0.9 * stacks.total(), str(stacks)
     assert whole.through(*py("arithmetic", "remainder"))
     assert not any(frame.endswith("_[j]") for frame in whole.frames())
-    assert recorded.folded("--all-frames").share(*py("arithmetic"), "[CPython JIT]_[j]") > 0.3
+    detailed = recorded.folded("--all-frames", "--lines")
+    in_jit = detailed.where(lambda stack: stack[-1] == "[CPython JIT]_[j]")
+    assert in_jit.total() > 0.1 * detailed.total(), str(detailed)
+    # The JIT does not keep the line up to date.
+    for stack in in_jit:
+        innermost = next(frame for frame in reversed(stack) if ".py" in frame or "(<" in frame)
+        assert ":" not in innermost, stack
 
 
 def test_numpy_matrix_products_are_whole(record):

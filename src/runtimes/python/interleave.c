@@ -120,14 +120,20 @@ static void find_jit_frames(struct python_interleaving *interleaving,
                             const struct python_stack *stack)
 {
     size_t distance = SIZE_MAX;
+    struct python_span *latest_loop = NULL;
     for (size_t i = stack->native_count; i-- > 0;) {
         const struct native_frame *native = &stack->natives[i];
-        if (native->is_generated && native->image && !native->piece)
-            interleaving->spans.items[i].is_jit = distance <= 1;
-        else if (is_loop(stack, native))
+        struct python_span *span = &interleaving->spans.items[i];
+        span->is_jit = native->is_generated && native->image && !native->piece && distance <= 1;
+        bool is_in_loop = is_loop(stack, native);
+        if (latest_loop && (span->is_jit || is_in_loop || native->image != stack->image))
+            latest_loop->lacks_line = span->is_jit;
+        if (is_in_loop) {
+            latest_loop = span;
             distance = 0;
-        else
+        } else if (!span->is_jit) {
             distance = native->image == stack->image && !distance ? 1 : SIZE_MAX;
+        }
     }
 }
 

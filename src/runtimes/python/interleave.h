@@ -10,6 +10,7 @@ struct python_span {
     size_t first, end;
     bool is_missing; /* there must be frames, but the capture does not have them */
     bool is_jit;     /* the native frame is code from CPython's JIT, and so part of the loop */
+    bool lacks_line; /* of its first frame, which the JIT stores only before it calls out */
 };
 
 struct python_run {
