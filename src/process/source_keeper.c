@@ -143,7 +143,8 @@ static void await_copier(struct copier *copier)
     sources_free_indirect(&copier->sources);
     copier->sources = NULL;
     copier->copies.count = 0;
-    copier->is_started = copier->is_done = false;
+    copier->is_started = false;
+    copier->is_done = false;
 }
 
 /* Like the thread that names frames, it takes no signals. */
