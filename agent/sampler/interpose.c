@@ -1,5 +1,6 @@
 #include "interpose.h"
 
+#include "churn.h"
 #include "redirect.h"
 #include "session.h"
 #include "signal_stack.h"
@@ -135,7 +136,7 @@ EXPORTED int sigaltstack(const stack_t *stack, stack_t *old)
 
 EXPORTED int dlclose(void *handle)
 {
-    session_settle(false);
+    churn_before_unload();
     return real_functions()->dlclose(handle);
 }
 

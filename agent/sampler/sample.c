@@ -2,6 +2,7 @@
 
 #include "abi/goroutine.h"
 #include "abi/python_walk.h"
+#include "churn.h"
 #include "context.h"
 #include "libraries.h"
 #include "memory.h"
@@ -144,6 +145,8 @@ static bool send_capture(struct workspace *work)
 {
     struct capture_record *capture = &work->capture;
     size_t python = capture->python_count * sizeof(struct python_entry);
+    uint32_t stamp = libraries_check();
+    churn_before_sample(work->memory, stamp);
     struct reservation place = ring_reserve(
         work->memory, sizeof *capture + python + capture->stacks[0].size + capture->stacks[1].size);
     if (!place.record)
@@ -151,7 +154,7 @@ static bool send_capture(struct workspace *work)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     capture->time = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-    place.record->libraries = libraries_check();
+    place.record->libraries = stamp;
     prctl(PR_GET_NAME, place.record->thread_name);
 
     char *next = (char *)(place.record + 1) + sizeof *capture;

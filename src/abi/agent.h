@@ -78,9 +78,16 @@ struct agent_hello {
 struct agent_record {
     _Atomic uint64_t seal; /* its position plus one, once it is complete */
     uint32_t size;         /* with this header */
-    uint32_t libraries;    /* a count of the changes to what is loaded */
+    uint32_t libraries;    /* the loader's stamp (abi/loader.h); 0 in a filler */
     char thread_name[AGENT_NAME_SIZE];
     /* A record of abi/capture.h follows, unless this one only fills the ring to its end. */
+};
+
+/* The executable lines of /proc/PID/maps, for the captures that follow with the same stamp. */
+struct mappings_record {
+    uint32_t kind, size;
+    uint64_t listed_at; /* on the real-time clock */
+    char text[];
 };
 
 /* The stackwell process trusts nothing in here. */
@@ -98,7 +105,7 @@ struct agent_memory {
 
     /* Written by the stackwell process. */
     _Alignas(64) _Atomic uint64_t tail;
-    _Atomic uint32_t known_libraries; /* the count for which it has read the mappings */
+    _Atomic uint32_t known_libraries; /* the stamp for which it has read the mappings */
     _Atomic bool stopped;
     _Atomic bool has_python; /* set after `python` is filled in */
     _Atomic uint64_t key_salt;

@@ -17,6 +17,7 @@ enum record_kind {
     RECORD_CAPTURE = 1,
     RECORD_PYTHON_CODE = 2,
     RECORD_WAIT = 3,
+    RECORD_MAPPINGS = 4,
 };
 
 enum capture_flags {

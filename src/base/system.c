@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -86,4 +87,13 @@ void close_descriptors_from(int first)
         return;
     for (int end = (int)min_u64((uint64_t)sysconf(_SC_OPEN_MAX), 1 << 16); first < end; first++)
         close(first);
+}
+
+uint64_t creation_time_of(int descriptor)
+{
+    struct statx status;
+    if (statx(descriptor, "", AT_EMPTY_PATH, STATX_BTIME, &status) != 0 ||
+        !(status.stx_mask & STATX_BTIME))
+        return 0;
+    return (uint64_t)status.stx_btime.tv_sec * SECOND + status.stx_btime.tv_nsec;
 }

@@ -26,6 +26,9 @@ bool read_file(const char *path, struct buffer *contents);
 /* The number that a file such as a sysctl starts with, or `fallback`. */
 long read_number(const char *path, long fallback);
 
+/* On the real-time clock; 0 if the file system does not keep it. */
+uint64_t creation_time_of(int descriptor);
+
 /* The link in /proc by which an open file can be named, linked or opened again. */
 struct descriptor_link {
     char path[32];

@@ -82,12 +82,31 @@ static void take_capture(struct agent_link *link, struct cursor record)
                                      .weight = head->period});
 }
 
+static void take_mappings(struct agent_link *link, struct cursor record)
+{
+    cursor_u32(&record); /* its kind */
+    uint32_t size = cursor_u32(&record);
+    uint64_t listed_at = min_u64(cursor_u64(&record), clock_nanoseconds(CLOCK_REALTIME));
+    const char *text = cursor_bytes(&record, size);
+    if (!text || !listed_at)
+        return;
+    CLEANUP(mapping_list_free) struct mapping_list list = {0};
+    buffer_add(&list.text, text, size);
+    struct moment moment = moment_of(link, link->next_time);
+    mapping_list_parse(&list, moment.pid, moment.tid, listed_at);
+    mapping_news_tell(&link->news, &list, link->next.libraries, link->context->resolver, &moment);
+    link->mappings_read_at = link->context->now;
+    link->agent.memory->known_libraries = link->libraries = link->next.libraries;
+}
+
 static void take_record(struct agent_link *link, const struct buffer *copy)
 {
     struct cursor record = cursor_over(copy->bytes, copy->size);
-    /* A code record with a pid would make us read that process, with our own rights. */
-    if (record_kind(record) != RECORD_PYTHON_CODE)
+    if (record_kind(record) == RECORD_MAPPINGS)
+        take_mappings(link, record);
+    else if (record_kind(record) != RECORD_PYTHON_CODE)
         take_capture(link, record);
+    /* A code record with a pid would make us read that process, with our own rights. */
     else if (python_code_record_pid(record) == 0)
         resolver_python_code(link->context->resolver, record);
 }

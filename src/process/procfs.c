@@ -236,9 +236,16 @@ bool procfs_read_mappings_from(int maps, int32_t pid, int32_t tid, struct mappin
     lseek(maps, 0, SEEK_SET);
     if (!read_all(maps, SIZE_MAX, &list->text))
         return false;
+    mapping_list_parse(list, pid, tid, now);
+    return true;
+}
+
+void mapping_list_parse(struct mapping_list *list, int32_t pid, int32_t tid, uint64_t listed_at)
+{
     char *rest = buffer_text(&list->text);
     for (char *line; (line = strsep(&rest, "\n"));) {
-        struct memory_mapping mapping = {.pid = pid, .tid = tid, .build_id = "", .listed_at = now};
+        struct memory_mapping mapping = {
+            .pid = pid, .tid = tid, .build_id = "", .listed_at = listed_at};
         struct memory_mapping *last = list->mappings.count ? vector_last(&list->mappings) : NULL;
         if (procfs_parse_mapping(line, &mapping))
             vector_push(&list->mappings, mapping);
@@ -248,7 +255,6 @@ bool procfs_read_mappings_from(int maps, int32_t pid, int32_t tid, struct mappin
             last->reserved_after = mapping.size;
     }
     link_followers(list);
-    return true;
 }
 
 bool mapping_list_has_inode(const struct mapping_list *list, uint64_t inode, const char *path)

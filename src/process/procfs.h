@@ -71,6 +71,8 @@ bool procfs_read_mappings(int32_t pid, int32_t tid, struct mapping_list *list);
  */
 bool procfs_read_mappings_from(int maps, int32_t pid, int32_t tid, struct mapping_list *list);
 
+/* Fills in a list from its text. `listed_at` is as in struct memory_mapping. */
+void mapping_list_parse(struct mapping_list *list, int32_t pid, int32_t tid, uint64_t listed_at);
 /* The executable one around an address, or NULL. */
 const struct memory_mapping *mapping_list_find(const struct mapping_list *list, uint64_t address);
 /* Among all mappings, executable or not. `path` may be just its beginning. */

@@ -34,6 +34,7 @@ struct job {
     const char *module;
     struct source_frame *sources;
     size_t source_count;
+    const char *shortfall; /* static */
 };
 
 struct job_queue {
@@ -113,6 +114,7 @@ static void answer_native(struct namer *namer, struct job *job)
     else
         count = symbols_look_up(symbols->pointer, job->address, job->function_start, sources);
     set_sources(job, sources, count);
+    job->shortfall = symbols_shortfall(symbols->pointer);
 }
 
 /* Static functions share names, and no file is listed. Copies of one inline function agree in size.
@@ -352,6 +354,10 @@ static void apply_answer(struct profile *profile, const struct job *job)
             (struct location){function_of(profile, job, source), source->line, source->file};
     }
     profile_name_frame(profile, job->frame, locations, (uint32_t)job->source_count);
+    if (job->shortfall) {
+        AUTO_FREE char *note = format_string("%s %s", base_name(job->binary->path), job->shortfall);
+        profile_add_property(profile, PROPERTY_NOTE, note);
+    }
 }
 
 /* The other thread holds the lock for long only while it reads the listing. */

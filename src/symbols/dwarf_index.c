@@ -220,7 +220,9 @@ bool dwarf_index_locate(struct dwarf_index *index, uint64_t address,
     if (span)
         locate_in_function(index, unit, &unit->functions.items[span->row], address, location);
     /* libdw sorts all rows of a unit into one list, where those of discarded code look real. */
-    bool is_sure = !location->cut && address >= unit->discarded_end;
+    location->is_under_discarded = address < unit->discarded_end;
+    location->lacks_split_unit = !unit->split && !location->count && split_unit_name(&unit->entry);
+    bool is_sure = !location->cut && !location->is_under_discarded;
     location->row = is_sure ? dwarf_getsrc_die(&unit->entry, address) : NULL;
     return true;
 }

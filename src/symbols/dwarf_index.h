@@ -16,6 +16,8 @@ struct dwarf_location {
     size_t count;
     bool cut;        /* more functions are inlined than fit */
     Dwarf_Line *row; /* NULL if unknown */
+    bool lacks_split_unit;
+    bool is_under_discarded; /* the lines of discarded code reach over it */
 };
 
 struct dwarf_index;

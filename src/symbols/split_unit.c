@@ -222,10 +222,14 @@ static bool read_skeleton(struct split_unit *unit, struct dwarf_file *file, Dwar
     return true;
 }
 
+const char *split_unit_name(Dwarf_Die *skeleton)
+{
+    return text_of(skeleton, DW_AT_dwo_name) ?: text_of(skeleton, DW_AT_GNU_dwo_name);
+}
+
 struct split_unit *split_unit_open(struct split_finder *finder, Dwarf_Die *skeleton)
 {
-    const char *name = text_of(skeleton, DW_AT_dwo_name);
-    name = name ? name : text_of(skeleton, DW_AT_GNU_dwo_name);
+    const char *name = split_unit_name(skeleton);
     if (!name)
         return NULL;
     const char *folder = text_of(skeleton, DW_AT_comp_dir);

@@ -22,6 +22,8 @@ void split_finder_free(struct split_finder *finder);
 
 struct split_unit;
 
+/* The file that the compiler wrote it to, or NULL if this is no skeleton. */
+const char *split_unit_name(Dwarf_Die *skeleton);
 /* NULL unless this is a skeleton, and a file has the split unit with its id. */
 struct split_unit *split_unit_open(struct split_finder *finder, Dwarf_Die *skeleton);
 void split_unit_close(struct split_unit *unit);

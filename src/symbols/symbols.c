@@ -20,6 +20,7 @@ struct symbols {
     struct dwarf_index *index;
     struct dwarf_names names;
     struct go_functions *go; /* or NULL */
+    const char *shortfall;
 };
 
 struct symbols *symbols_new(struct binary *binary)
@@ -193,6 +194,12 @@ static size_t find_frames(struct symbols *symbols, uint64_t address, uint64_t un
         !dwarf_index_locate(symbols->index, address, &location))
         return 1;
     size_t count = describe(symbols, &location, frames);
+    if (location.lacks_split_unit)
+        symbols->shortfall = "lacks inlined functions, since a .dwo or .dwp file of its build is "
+                             "missing. Put that beside it.";
+    else if (location.is_under_discarded)
+        symbols->shortfall = "lacks some lines, where its linker has left those of a discarded "
+                             "function. Link it without --gc-sections.";
     /* DWARF is read in place, so the file must have been the same from first to last. */
     if (!dwarf_file_changed(symbols->dwarf) &&
         !(location.split_file && dwarf_file_changed(location.split_file)))
@@ -206,13 +213,22 @@ size_t symbols_look_up(struct symbols *symbols, uint64_t address, uint64_t unwin
 {
     if (!symbols->table)
         load(symbols);
+    symbols->shortfall = NULL;
     size_t count = find_frames(symbols, address, unwind_start, frames);
+    if (!frames->line && binary_changed(symbols->binary))
+        symbols->shortfall = "was overwritten during the recording, so some of its code lacks "
+                             "names or lines. Replace a file by renaming another to it.";
     if (!frames->name)
         return count;
     if (!frames->definition_line && !*frames->variant)
         frames->variant = symbol_table_variant(symbols->table, address);
     frames->name = symbol_table_shared_name(symbols->table, address, frames->name);
     return count;
+}
+
+const char *symbols_shortfall(const struct symbols *symbols)
+{
+    return symbols->shortfall;
 }
 
 struct source_frame symbols_look_up_function(struct symbols *symbols, uint64_t address,

@@ -49,6 +49,9 @@ void symbols_free(struct symbols *symbols);
  */
 size_t symbols_look_up(struct symbols *symbols, uint64_t address, uint64_t unwind_start,
                        struct source_frame frames[SOURCE_FRAMES_MAX]);
+/* Why the latest look-up gave less than the build had, as the rest of a sentence on the file; or
+ * NULL. */
+const char *symbols_shortfall(const struct symbols *symbols);
 /*
  * The real function alone, at its definition. A part that gcc has split off is "NAME.part", since
  * one call of the function can enter both.

@@ -2,6 +2,8 @@
 #include "fuzz.h"
 
 #include "base/system.h"
+#include "capture/loader.h"
+#include "process/loaded_file.h"
 #include "runtimes/dotnet/names.h"
 #include "runtimes/python/bindings.h"
 #include "runtimes/python/interpreter.h"
@@ -69,6 +71,17 @@ void fuzz_split_dwarf(struct cursor bytes)
     if (file >= 0 && write_all(file, package.bytes, package.size))
         fuzz_binary(binary);
     unlink("app.dwp");
+}
+
+void fuzz_loaded_file(struct cursor bytes)
+{
+    AUTO_FREE uint8_t *copy = copy_bytes(bytes.bytes, bytes.size);
+    struct binary *binary = loaded_file_restore(copy, bytes.size, 0x100)
+                                ? binary_from_memory(copy, bytes.size, "/ld.so", NULL)
+                                : NULL;
+    if (binary)
+        loader_in(binary, 0);
+    binary_release(binary);
 }
 
 void fuzz_name(struct cursor bytes)

@@ -16,6 +16,7 @@ static const struct target {
     {"tracepoint", fuzz_tracepoint},
     {"binary", fuzz_binary},
     {"split_dwarf", fuzz_split_dwarf},
+    {"loaded_file", fuzz_loaded_file},
     {"unwinding", fuzz_unwinding},
     {"python", fuzz_python},
     {"ring", fuzz_ring},

@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 
 enum {
-    TARGET_PID = 100,
+    TARGET_PID = 5000000, /* which no process can have */
     CODE_ADDRESS = 0x10000,
 };
 

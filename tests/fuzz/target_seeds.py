@@ -77,6 +77,12 @@ def split_dwarf(tools):
         unit.with_suffix(".dwo").unlink()
 
 
+def loaded_files(tools):
+    state = tools.folder / "state.c"
+    state.write_text("int _rtld_global[32] = {[4] = 1, [14] = 1};")
+    yield tools.build.library(state, "-g0", "-nostdlib", "-Wl,-z,max-page-size=16").read_bytes()
+
+
 def thread_in(code_size):
     """Registers and a stack that lead into the code and into the stack; see unwinding.c."""
     words = [0x1010, *[0x7000] * 33]
@@ -160,6 +166,9 @@ def ring(_):
     entries = struct.pack("<QiIQiI", 0x7008, 0, 0, 77, 2, 2)
     capture = head + registers + entries + struct.pack("<8Q", *[0x7020, 0x10910] * 4)
     yield b"".join(struct.pack("<H", len(record)) + record for record in (code, capture))
+    lines = b"10000-12000 r-xp 0 00:00 0\n12000-13000 r-xp 1000 08:01 7 /nowhere (deleted)\n"
+    mappings = struct.pack("<IIQ", 4, len(lines), 1) + lines
+    yield b"".join(struct.pack("<H", len(record)) + record for record in (mappings, capture))
 
 
 def calls(_):

@@ -36,6 +36,7 @@ RUNS = [
     ("option", profile_seeds.options, 3000),
     ("binary", target_seeds.binaries, 600),
     ("split_dwarf", target_seeds.split_dwarf, 600),
+    ("loaded_file", target_seeds.loaded_files, 1000),
     ("unwinding", target_seeds.unwinding, 1000),
     ("python", target_seeds.python, 3000),
     ("ring", target_seeds.ring, 1000),

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -160,8 +161,13 @@ def test_a_rebuilt_program_gives_no_names(record, fold, build, nested, options, 
 
 @pytest.mark.parametrize(
     ("options", "rebuild"),
-    [([], 'cp "$1" new; mv new "$0"'), (["-k", "monotonic"], 'cp "$1" "$0"')],
-    ids=["replaced", "overwritten"],
+    [
+        ([], 'cp "$1" new; mv new "$0"'),
+        (["-k", "monotonic"], 'cp "$1" "$0"'),
+        ([], 'cp "$1" "$0"'),
+        (["--no-buildid"], 'cp "$1" "$0"'),
+    ],
+    ids=["replaced", "overwritten", "without a clock", "without build ids"],
 )
 def test_a_program_rebuilt_while_perf_records(perf, run, build, nested, fold, options, rebuild):
     successor = build.program("perf_data/nested.c", "-DINNER=impostor")
@@ -170,6 +176,16 @@ def test_a_program_rebuilt_while_perf_records(perf, run, build, nested, fold, op
     stacks = fold("perf.data")
     assert "impostor" not in stacks.frames()
     assert "no names for nested" in stacks.stderr
+
+
+def test_a_later_copy_cannot_vouch_for_an_overwritten_program(record, report, build, nested, run):
+    made_at = os.stat(nested).st_mtime
+    path = record("--no-buildid")
+    assert not any("nested has been overwritten" in note for note in report(path)["notes"])
+    wait_until(lambda: time.time() > made_at + 1.1, "the program to age")
+    replace_program(build, nested, in_place=True)
+    run("sh", "-c", f"sleep 0.02; cp {path} copy")
+    assert any("nested has been overwritten" in note for note in report("copy")["notes"])
 
 
 @pytest.mark.parametrize("options", [[], ["--no-buildid"]], ids=str)
@@ -226,6 +242,14 @@ def test_without_a_build_id_another_kernel_needs_the_users_word(record, fold, tm
     stacks = fold(changed)
     assert all(name.startswith("[") for name in stacks.frames() if name.endswith("_[k]"))
     assert "--kallsyms" in stacks.stderr
+
+
+@pytest.mark.root
+def test_so_does_a_recording_from_before_this_boot(record, fold, tmp_path):
+    path = record(*DWARF, "--no-buildid")
+    os.utime(tmp_path / path, (1, 1))
+    assert "no names for" in (stacks := fold(path)).stderr
+    assert all(name.startswith("[") for name in stacks.frames() if name.endswith("_[k]"))
 
 
 @pytest.fixture

@@ -78,8 +78,24 @@ def test_plug_ins_that_take_turns_every_millisecond_keep_their_names(load, spinn
 
 
 @ways("signal")
+def test_so_do_those_that_are_unloaded_behind_the_back_of_the_agent(load, spinner):
+    assert_own_names(
+        load("reload", "unseen", spinner("first"), spinner("second"), 0.001), share=0.4
+    )
+
+
+@ways("signal")
+def test_dlclose_does_not_wait_for_the_recorder_time_after_time(load, spinner):
+    """The program counts how often it has slept."""
+    result = load("reload", "apart", spinner("first"), spinner("second"), 0.001, seconds=1).result
+    unloads, slow_unloads = map(int, result.stdout.split()[1:])
+    assert slow_unloads < unloads / 4
+
+
+@ways("signal")
 def test_a_stack_breaks_if_its_plug_in_was_replaced_before_it_was_seen(load, spinner):
-    recorded = load("reload", "unseen", spinner("first"), spinner("second"), 0.001)
+    """Without a descriptor to spare, the agent cannot read the mappings itself."""
+    recorded = load("reload", "crowded", spinner("first"), spinner("second"), 0.001)
     assert_own_names(recorded, share=0)
     assert recorded.sampled.through("[broken: file not readable]")
 

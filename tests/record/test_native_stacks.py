@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from support.paths import PROGRAMS
 from support.privileges import samplers
 from support.recorded import is_gap, is_kernel
 
@@ -142,8 +143,8 @@ def test_libraries_loaded_at_one_address_keep_their_own_names(record, build, nat
         for name in ("first", "second")
     ]
     recorded = record(native, "plugins", ",".join(map(str, plugins)))
-    recorded.whole(*ROOT, "plugins", "run", "first", share=0.4)
-    recorded.whole(*ROOT, "plugins", "run", "second", share=0.4)
+    recorded.whole(*ROOT, "plugins", "first", share=0.4)
+    recorded.whole(*ROOT, "plugins", "second", share=0.4)
 
 
 @pytest.mark.alone
@@ -166,6 +167,19 @@ def test_a_program_rebuilt_at_the_same_path_gets_its_new_names(record, build, bu
     recorded = record("sh", "-c", "; ".join(f"cp {path} a; ./a plain 0.1" for path in programs))
     recorded.whole("main", "old_leaf", share=0.35)
     recorded.whole("main", "new_leaf", share=0.35)
+
+
+@samplers("signal")
+def test_split_dwarf_gives_inlined_functions_or_else_a_note(record, run, tmp_path):
+    run("gcc", "-O2", "-g", "-gsplit-dwarf", PROGRAMS / "record" / "native.c", "-o", "split")
+    recorded = record("./split", "plain")
+    recorded.whole("leaf", "burn_[i]")
+    assert ".dwo" not in recorded.result.stderr
+    for path in tmp_path.glob("*.dwo"):
+        path.unlink()
+    recorded = record("./split", "plain")
+    assert "burn_[i]" not in recorded.whole("leaf").frames()
+    assert "split lacks inlined functions" in recorded.result.stderr
 
 
 def test_stripped_code_has_one_address_name_for_each_function(record, run, native, tmp_path):

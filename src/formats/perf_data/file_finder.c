@@ -18,12 +18,16 @@ enum {
     INODE_BITS = 48,
 };
 
+struct found_file {
+    struct mapped_file file;
+    bool has_build_id; /* in the recording */
+};
+
 struct file_finder {
     const struct metadata *metadata;
     const char *symfs;
     struct root *own_root, *symfs_root;
-    uint64_t written_at;
-    struct map files; /* of struct mapped_file, by what the recording says of them */
+    struct map files; /* of struct found_file, by what the recording says of them */
 };
 
 struct search {
@@ -34,7 +38,7 @@ struct search {
 };
 
 struct file_finder *file_finder_new(const struct metadata *metadata, const char *symfs,
-                                    uint64_t written_at, struct error *error)
+                                    struct error *error)
 {
     struct root *symfs_root = symfs ? root_of_folder(symfs) : NULL;
     if (symfs && !symfs_root) {
@@ -44,7 +48,7 @@ struct file_finder *file_finder_new(const struct metadata *metadata, const char 
     }
     /* A recording of a whole machine maps more files than the usual soft limit allows. */
     raise_descriptor_limit();
-    struct file_finder finder = {metadata, symfs, root_of_folder("/"), symfs_root, written_at, {0}};
+    struct file_finder finder = {metadata, symfs, root_of_folder("/"), symfs_root, {0}};
     return copy_bytes(&finder, sizeof finder);
 }
 
@@ -53,7 +57,7 @@ void file_finder_free(struct file_finder *finder)
     if (!finder)
         return;
     map_for_each (entry, &finder->files) {
-        binary_release(((struct mapped_file *)entry->value.pointer)->binary);
+        binary_release(((struct found_file *)entry->value.pointer)->file.binary);
         free(entry->value.pointer);
     }
     map_free(&finder->files);
@@ -108,20 +112,26 @@ static enum likeness compare_inodes(const struct search *search, const struct bi
 }
 
 /* The time of change is a poorer bound: perf's cache moves it, by linking to the file. */
-static uint64_t creation_time_of(const struct binary *binary)
+static uint64_t creation_time_of_binary(const struct binary *binary)
 {
-    struct statx status;
-    if (statx(binary->descriptor, "", AT_EMPTY_PATH, STATX_BTIME, &status) != 0 ||
-        !(status.stx_mask & STATX_BTIME))
-        return nanoseconds_of(binary->status.st_ctim);
-    return (uint64_t)status.stx_btime.tv_sec * SECOND + status.stx_btime.tv_nsec;
+    return creation_time_of(binary->descriptor) ?: nanoseconds_of(binary->status.st_ctim);
+}
+
+/* Without a clock, nothing tells whether that was before or after it was mapped. */
+static bool was_overwritten_meanwhile(const struct search *search, const struct binary *binary)
+{
+    const struct metadata *metadata = search->finder->metadata;
+    uint64_t modified = nanoseconds_of(binary->status.st_mtim);
+    return !metadata->wall_offset && creation_time_of_binary(binary) <= metadata->created_at &&
+           metadata->created_at < modified && modified < metadata->written_at;
 }
 
 /* An old time of modification is not enough, since a package manager gives one to a new file. */
 static bool is_evidently_mapped(const struct search *search, const struct binary *binary)
 {
     const struct metadata *metadata = search->finder->metadata;
-    if (nanoseconds_of(binary->status.st_mtim) >= search->mapped_before)
+    if (nanoseconds_of(binary->status.st_mtim) >= search->mapped_before ||
+        was_overwritten_meanwhile(search, binary))
         return false;
     if (!search->mapping->memory.inode)
         return nanoseconds_of(binary->status.st_ctim) < search->mapped_before &&
@@ -129,20 +139,21 @@ static bool is_evidently_mapped(const struct search *search, const struct binary
     enum likeness likeness = compare_inodes(search, binary);
     if (likeness != SAME_NUMBER)
         return likeness == SAME_GENERATION;
-    return creation_time_of(binary) < search->mapped_before &&
+    return creation_time_of_binary(binary) < search->mapped_before &&
            (metadata->host ? metadata_is_of_this_host(metadata) : is_on_device(search, binary));
 }
 
 /* Whether the file took the place of the mapped one while the recording went on. */
 static bool is_successor(const struct search *search, const struct binary *binary)
 {
-    uint64_t end = search->finder->written_at;
+    uint64_t end = search->finder->metadata->written_at;
     uint64_t modified = nanoseconds_of(binary->status.st_mtim);
     if (!is_on_device(search, binary))
         return false;
     if (compare_inodes(search, binary) == OTHER_INODE)
-        return creation_time_of(binary) < end;
-    return search->mapped_before <= modified && modified < end;
+        return creation_time_of_binary(binary) < end;
+    return (search->mapped_before <= modified && modified < end) ||
+           was_overwritten_meanwhile(search, binary);
 }
 
 /* perf fills its table of build ids when the recording ends, from the files as they then are. */
@@ -223,7 +234,8 @@ static uint64_t time_after_mapping(const struct file_finder *finder, uint64_t ti
 {
     if (finder->metadata->wall_offset && time)
         return time + finder->metadata->wall_offset;
-    return finder->written_at ? finder->written_at : clock_nanoseconds(CLOCK_REALTIME);
+    return finder->metadata->written_at ? finder->metadata->written_at
+                                        : clock_nanoseconds(CLOCK_REALTIME);
 }
 
 static struct mapped_file search_for(const struct file_finder *finder,
@@ -261,10 +273,28 @@ struct mapped_file file_finder_find(struct file_finder *finder, struct perf_mapp
                  listed_build_id(finder->metadata, mapping));
     union map_value *known = map_insert(&finder->files, description_of(mapping));
     if (!known->pointer) {
-        struct mapped_file file = search_for(finder, mapping, time);
-        known->pointer = copy_bytes(&file, sizeof file);
+        struct found_file found = {search_for(finder, mapping, time), mapping->build_id[0]};
+        known->pointer = copy_bytes(&found, sizeof found);
     }
-    return *(struct mapped_file *)known->pointer;
+    return ((struct found_file *)known->pointer)->file;
+}
+
+void file_finder_note_doubts(const struct file_finder *finder, struct profile *profile)
+{
+    map_for_each (entry, &finder->files) {
+        const struct found_file *found = entry->value.pointer;
+        const struct binary *binary = found->file.binary;
+        /* A linker takes a moment to write a file. */
+        if (!binary || found->has_build_id || finder->metadata->wall_offset ||
+            binary->root != finder->own_root ||
+            nanoseconds_of(binary->status.st_mtim) < creation_time_of_binary(binary) + SECOND)
+            continue;
+        AUTO_FREE char *note = format_string(
+            "%s has been overwritten in place, and has no recorded build id. Its names are wrong "
+            "if this perf.data is a later copy. `perf record --buildid-mmap` leaves no doubt.",
+            base_name(binary->path));
+        profile_add_property(profile, PROPERTY_NOTE, note);
+    }
 }
 
 int file_finder_open_list(const struct file_finder *finder, const char *path)

@@ -8,12 +8,9 @@
 
 struct file_finder;
 
-/*
- * Borrows the metadata and `symfs`, which may be NULL. `written_at` is when the recording was
- * last written to, on the real-time clock, or 0.
- */
+/* Borrows the metadata and `symfs`, which may be NULL. */
 struct file_finder *file_finder_new(const struct metadata *metadata, const char *symfs,
-                                    uint64_t written_at, struct error *error);
+                                    struct error *error);
 void file_finder_free(struct file_finder *finder);
 
 /*
@@ -25,3 +22,5 @@ struct mapped_file file_finder_find(struct file_finder *finder, struct perf_mapp
 
 /* A descriptor for the perf map or the jitdump that a recorded process had at this path, or -1. */
 int file_finder_open_list(const struct file_finder *finder, const char *path);
+/* Adds a note for each file that was taken for the recorded one on weak evidence. */
+void file_finder_note_doubts(const struct file_finder *finder, struct profile *profile);

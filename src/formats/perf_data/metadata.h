@@ -14,6 +14,7 @@ struct metadata {
     uint32_t cpu_count;
     uint64_t wall_offset; /* from the records' clock to the real-time clock, or 0 */
     bool has_hardware_trace;
+    uint64_t created_at, written_at; /* of its file, on the real-time clock; 0 if unknown */
 
     struct map build_ids; /* by the hash of a path */
     struct string_pool strings;

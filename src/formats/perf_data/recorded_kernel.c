@@ -81,11 +81,14 @@ static bool use_listing(struct recorded_kernel *kernel, const char *path)
 
 /*
  * Without a build id, the host, the release and the kernel's address must all be ours. Where that
- * address is random, they single out one boot.
+ * address is random, they single out one boot. Elsewhere the recording's age has to.
  */
 static bool is_of_this_boot(const struct recorded_kernel *kernel)
 {
+    uint64_t booted_at = clock_nanoseconds(CLOCK_REALTIME) - clock_nanoseconds(CLOCK_BOOTTIME);
+    uint64_t written_at = kernel->metadata->written_at;
     return kernel->reference && metadata_is_of_this_host(kernel->metadata) &&
+           (!written_at || written_at > booted_at) &&
            address_of(RUNNING_LISTING, kernel->reference) == kernel->reference_address;
 }
 

@@ -28,12 +28,13 @@ struct translator {
     VECTOR(uint64_t) extra_words;
 };
 
-static uint64_t time_of_last_write(const struct input *input)
+static void take_file_times(struct metadata *metadata, const struct input *input)
 {
     struct stat status;
     if (fstat(input->descriptor, &status) != 0 || !S_ISREG(status.st_mode))
-        return 0;
-    return (uint64_t)status.st_mtim.tv_sec * SECOND + (uint64_t)status.st_mtim.tv_nsec;
+        return;
+    metadata->created_at = creation_time_of(input->descriptor);
+    metadata->written_at = nanoseconds_of(status.st_mtim);
 }
 
 static bool check_listing(const char *path, struct error *error)
@@ -65,8 +66,8 @@ struct translator *translator_new(struct reading *reading, struct metadata *meta
     const struct reader_options *options = reading->options;
     if (options->kallsyms && !check_listing(options->kallsyms, error))
         return NULL;
-    struct file_finder *files =
-        file_finder_new(metadata, options->symfs, time_of_last_write(reading->input), error);
+    take_file_times(metadata, reading->input);
+    struct file_finder *files = file_finder_new(metadata, options->symfs, error);
     if (!files)
         return NULL;
     struct translator *translator = allocate(1, sizeof *translator);
@@ -299,6 +300,7 @@ bool translator_finish(struct translator *translator, uint64_t time, struct erro
         emit_buffer_loss(translator, &(struct moment){time, -1, -1, CPU_UNKNOWN},
                          translator->lost_in_all - translator->lost_in_buffers);
     warn_of_missing_names(translator->reading, translator->kernel.fault);
+    file_finder_note_doubts(translator->files, translator->reading->profile);
     note_missing_stacks(translator->reading->profile, translator->metadata);
     return translator_maintain(translator, time, error);
 }

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
@@ -49,22 +50,44 @@ static int copy_file(const char *path, int copy)
     return copy;
 }
 
-/* The library is in its place only while it is loaded, as far as `way` says so. */
+static long unloads, slow_unloads;
+
+static long count_sleeps(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nvcsw;
+}
+
+static void allow_descriptors(rlim_t count)
+{
+    check(setrlimit(RLIMIT_NOFILE, &(struct rlimit){count, 64}) == 0, "setrlimit");
+}
+
+/*
+ * "rebuilt" and "overwritten" load a copy at one path. "unseen" and "crowded" use the C library's
+ * own dlclose(), with nothing in front of it, and the latter leaves no descriptor free.
+ */
 static void visit(const char *way, const char *path, double seconds)
 {
+    int is_crowded = strcmp(way, "crowded") == 0;
     if (strcmp(way, "rebuilt") == 0)
         unlink("plugin.so");
-    if (strcmp(way, "apart") != 0 && strcmp(way, "unseen") != 0) {
+    if (strcmp(way, "rebuilt") == 0 || strcmp(way, "overwritten") == 0) {
         close(copy_file(path, open("plugin.so", O_WRONLY | O_CREAT | O_TRUNC, 0755)));
         path = "./plugin.so";
     }
     void *library = load(path);
+    allow_descriptors(is_crowded ? 0 : 64);
     work_in(library, seconds);
-    /* The C library's own function, with nothing in front of it. */
+    allow_descriptors(64);
     int (*unload)(void *) = dlclose;
-    if (strcmp(way, "unseen") == 0)
+    if (is_crowded || strcmp(way, "unseen") == 0)
         unload = (int (*)(void *))dlsym(load("libc.so.6"), "dlclose");
+    long sleeps = count_sleeps();
     unload(library);
+    slow_unloads += count_sleeps() > sleeps;
+    unloads++;
 }
 
 static KEEP void visit_first(const char *way, const char *path, double seconds)
@@ -85,6 +108,7 @@ static void reload(char **words, double seconds)
         visit_first(words[0], words[1], atof(words[3]));
         visit_second(words[0], words[2], atof(words[3]));
     }
+    printf("%ld %ld\n", unloads, slow_unloads);
 }
 
 static void *load_without_a_path(const char *way, const char *path)
