@@ -101,7 +101,9 @@ void hook_count(step_function *step, uintptr_t key, uintptr_t stack, uintptr_t c
 __attribute__((destructor)) static void take_last_steps(void)
 {
     struct thread *thread = own_thread;
-    if (thread->busy_at && !trace_link.is_over && trace_link.gate->epoch &&
-        thread->life == trace_link.life)
+    if (trace_link.is_over || !trace_link.gate->epoch)
+        return;
+    if (thread->busy_at && thread->life == trace_link.life)
         hook_take_deferred(thread);
+    trace_link.memory->exited_at = cycle_counter();
 }

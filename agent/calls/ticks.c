@@ -125,7 +125,8 @@ static bool take_signal(void)
     syscall(SYS_rt_sigaction, TICK_SIGNAL, NULL, &present, sizeof present.mask);
     if (present.handler != on_signal && (uintptr_t)present.handler > (uintptr_t)SIG_IGN)
         cancel_handler = present.handler;
-    return has_signal = syscall(SYS_rt_sigaction, TICK_SIGNAL, &ours, NULL, sizeof ours.mask) == 0;
+    has_signal = syscall(SYS_rt_sigaction, TICK_SIGNAL, &ours, NULL, sizeof ours.mask) == 0;
+    return has_signal;
 }
 
 static bool is_own_stack(const stack_t *stack)

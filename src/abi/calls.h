@@ -166,6 +166,7 @@ struct call_memory {
     uint64_t python_left_out; /* calls; the interpreter's lock guards it */
     uint64_t cost[HOOK_KIND_COUNT][CALL_WAY_COUNT]; /* or 0 */
     _Atomic uint64_t left_at;                       /* when the hooks stopped counting, or 0 */
+    _Atomic uint64_t exited_at;                     /* when the program called exit(), or 0 */
     _Atomic uint64_t unsampled; /* nanoseconds of threads with -pg code that no tick met */
 
     /* Written by the stackwell process. */

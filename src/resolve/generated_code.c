@@ -542,9 +542,11 @@ static module_id add_module(struct generated_code *code)
 
 bool generator_may_lack_caller(const struct generator *generator, const struct native_frame *native)
 {
-    if (native->piece || native->is_return || native->way != STEP_BY_FRAME_POINTER ||
+    if (native->is_return || native->way != STEP_BY_FRAME_POINTER ||
         native->stack_high == native->stack_low)
         return false;
+    if (native->piece)
+        return !native->piece->code.size && examines_code(generator->process);
     const struct frame_shape *shape =
         unlisted_shape(generator, native->address + native->bias, false);
     return shape && !shape->is_linked && !shape->saved_at;

@@ -1,11 +1,13 @@
 #include "runtimes/live_code.h"
 
+#include "base/seccomp_probe.h"
 #include "base/system.h"
 #include "process/process_facts.h"
 #include "process/root.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -65,6 +67,8 @@ void live_code_free(struct live_code *code)
 {
     live_code_forget_places(code);
     mapping_list_free(&code->mappings);
+    if (code->memfd_inode)
+        close_indirect(&code->memfd);
 }
 
 static const struct memory_mapping *find_mapping(const struct live_code *code, uint64_t address)
@@ -91,6 +95,24 @@ static int open_mapped(int32_t pid, const struct memory_mapping *mapping)
                : -1;
 }
 
+/* A memfd is kept open, since to find it takes a look at each descriptor of the process. */
+static ssize_t read_mapped(struct live_code *code, const struct memory_mapping *mapping,
+                           uint64_t start, void *bytes, size_t size)
+{
+    off_t offset = (off_t)(mapping->file_offset + start - mapping->start);
+    if (!starts_with(mapping->path, "/memfd:")) {
+        AUTO_CLOSE int file = mapping->inode ? open_mapped(code->pid, mapping) : -1;
+        return pread(file, bytes, size, offset);
+    }
+    if (code->memfd_inode != mapping->inode) {
+        if (code->memfd_inode)
+            close_indirect(&code->memfd);
+        code->memfd = open_mapped(code->pid, mapping);
+        code->memfd_inode = mapping->inode;
+    }
+    return pread(code->memfd, bytes, size, offset);
+}
+
 /* Yama lets a user sample a process, and open its files, but not read its memory. */
 static bool read_from_file(struct live_code *code, uint64_t start, void *bytes, size_t size)
 {
@@ -103,13 +125,13 @@ static bool read_from_file(struct live_code *code, uint64_t start, void *bytes, 
     const struct memory_mapping *mapping = find_mapping(code, start);
     if (!mapping || size > mapping->start + mapping->size - start)
         return false;
-    AUTO_CLOSE int file = open_mapped(code->pid, mapping);
-    off_t offset = (off_t)(mapping->file_offset + start - mapping->start);
-    return pread(file, bytes, size, offset) == (ssize_t)size;
+    return read_mapped(code, mapping, start, bytes, size) == (ssize_t)size;
 }
 
 static bool read_bytes(struct live_code *code, uint64_t start, void *bytes, size_t size)
 {
+    if (!seccomp_spares(SYS_process_vm_readv))
+        return read_from_file(code, start, bytes, size);
     ssize_t got = process_vm_readv(code->pid, &(struct iovec){bytes, size}, 1,
                                    &(struct iovec){(void *)(uintptr_t)start, size}, 1, 0);
     return got == (ssize_t)size ||

@@ -21,6 +21,8 @@ struct live_code {
     uint64_t first_time, time_spent; /* on following instructions */
     struct mapping_list mappings;    /* only where the memory itself may not be read */
     uint64_t mappings_read_at;
+    uint64_t memfd_inode; /* of the latest one among them that was read, or 0 */
+    int memfd;
 };
 
 void live_code_free(struct live_code *code);

@@ -1,4 +1,4 @@
-"""CPython's own tests end under each sampler as they do alone, as root and as a user.
+"""CPython's own tests end under each sampler, and traced, as they do alone, as root and as a user.
 
 By default only the quick ones run. STACKWELL_WHOLE_SUITE=1 runs the modules in full.
 """
@@ -72,3 +72,5 @@ def test_each_test_ends_as_it_does_alone(request, system_python, who, names):
     for sampler in map(need_sampler, names):
         assert run_suite(stackwell, "record", "--sampler", sampler, "--", system_python) == alone
         assert json.loads(stackwell("report", "--json").stdout)["events"][0]["samples"] > 20
+    if who:
+        assert run_suite(stackwell, "trace", "--", system_python) == alone

@@ -220,6 +220,22 @@ def test_a_running_process_is_named_by_each_sampler_and_left_as_found(
     end(target)
 
 
+@pytest.mark.parametrize("has_code_file", [1, 0])
+def test_a_user_who_may_not_read_its_memory_gets_no_false_caller(
+    unprivileged_run, unprivileged_stackwell, build, scenes, has_code_file
+):
+    """The runtime keeps its code in a memfd, unless that may be writable and executable at once."""
+    environment = OPTIMIZED | {"DOTNET_EnableWriteXorExecute": has_code_file}
+    target = start(unprivileged_run, need_dotnet(9), scenes, "calls", 0, env=environment)
+    flags = ("--sampler", need_sampler("perf"), "-p", target.pid, "-d", 0.5, "-o", "out.data")
+    unprivileged_run(build.program("record/no_reading.c"), "./stackwell", "record", *flags)
+    stacks = Recorded(unprivileged_stackwell, "out.data").stacks
+    assert stacks.through(*ours("Tiny"))
+    whole = {("Main", "Play", "Calls", "Small", "Tiny")}
+    assert paths_to(stacks, "Tiny") == (whole if has_code_file else set())
+    end(target)
+
+
 def test_a_killed_recorder_leaves_the_process_as_found(stackwell, run, dotnet, scenes):
     target, before = start_settled(run, dotnet, scenes)
     flags = ("--sampler", need_sampler("perf"), "-p", target.pid, "-o", "killed.data")

@@ -3,6 +3,7 @@
 import re
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -101,7 +102,7 @@ def test_a_leak_checker_finds_nothing_of_ours(trace, build):
     assert trace(program, "leaving_main").calls["in_thread"] == 1
 
 
-def run_while_stopped(stackwell, program, *scenes, flags=(), **options):
+def run_while_stopped(stackwell, program, *scenes, flags=(), status=0, pause=0, **options):
     """The program gets to its end before Stackwell goes on."""
     script = f"echo ready; read go; {program} {' '.join(scenes)} </dev/null; echo status $?"
     command = ("trace", "-o", "out.data", *flags, "sh", "-c", script)
@@ -109,7 +110,8 @@ def run_while_stopped(stackwell, program, *scenes, flags=(), **options):
     process.wait_for_output("ready")
     process.send_signal(signal.SIGSTOP)
     process.popen.stdin.close()
-    wait_until(lambda: "status 0" in process.stdout, "the program's end")
+    wait_until(lambda: f"status {status}" in process.stdout, "the program's end")
+    time.sleep(pause)
     process.send_signal(signal.SIGCONT)
     return Traced(stackwell, "out.data", process.wait())
 
@@ -121,6 +123,11 @@ def test_a_stopped_recorder_holds_up_nothing_and_loses_nothing(stackwell, build,
     scenes = ("recursion", "forks", "threads", "plugins")
     expected = trace_with(stackwell, instrumented, *scenes, **options).calls
     assert run_while_stopped(stackwell, instrumented, *scenes, **options).calls == expected
+
+
+def test_calls_that_were_open_at_the_end_do_not_last_through_a_stop(stackwell, instrumented):
+    traced = run_while_stopped(stackwell, instrumented, "ending", status=7, pause=0.5)
+    assert 90e6 < traced.function("last_call")["self"] < traced.report["duration"] - 0.5e9
 
 
 def test_a_stopped_recorder_ends_a_timeline_that_is_full(stackwell, instrumented):

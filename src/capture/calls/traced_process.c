@@ -341,8 +341,11 @@ size_t traced_process_call_roll(struct traced_process *process)
 void traced_process_end_now(struct traced_process *process)
 {
     process->ended_at = process->context->calls.clock.now;
+    uint64_t alive = process->context->was_away
+                         ? min_u64(process->reader.memory->exited_at, process->ended_at)
+                         : process->ended_at;
     call_reader_look(&process->reader);
     vector_for_each (thread, &process->reader.threads)
         if ((*thread)->shared->state == THREAD_RUNNING && can_watch(process, *thread))
-            (*thread)->seen_alive = process->context->calls.clock.now;
+            (*thread)->seen_alive = max_u64((*thread)->seen_alive, alive);
 }

@@ -15,6 +15,7 @@
 /* A process in a sandbox cannot wake us, and one question is usually followed by more. */
 #define QUESTION_INTERVAL (MILLISECOND / 5)
 #define ROLL_CALL_TIME_PER_THREAD (MILLISECOND / 5)
+#define ABSENCE_MIN (250 * MILLISECOND)
 #define CENSUS_INTERVAL (200 * MILLISECOND)
 /* A thread's mark that it is taking a time can reach us this much later than it took it. */
 #define STAMP_DELAY_NANOSECONDS 5000
@@ -302,7 +303,9 @@ static void drain(struct sampler *sampler, uint64_t time)
     vector_for_each (process, &self->processes)
         has_questions |= traced_process_listen(*process);
     /* A process that says hello after this has no call from before. */
+    uint64_t before = self->context.calls.clock.now;
     call_clock_update(&self->context.calls.clock);
+    self->context.was_away = self->context.calls.clock.now - before > ticks_of(self, ABSENCE_MIN);
     for (struct agent_arrival arrival; agent_door_admit(&self->door, &arrival);)
         admit(self, &arrival);
     drain_timelines(self, must_catch_up || has_questions);

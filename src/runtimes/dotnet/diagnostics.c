@@ -113,7 +113,7 @@ enum diagnostics_reply diagnostics_take_reply(struct cursor *received, uint64_t 
         return DIAGNOSTICS_WAITING;
     *received = rest;
     cursor_bytes(&reply, sizeof MAGIC + 2);
-    bool is_done = cursor_u8(&reply) == SET_SERVER && cursor_u8(&reply) == RESPONSE_OK;
+    bool is_done = cursor_u16(&reply) == (SET_SERVER | RESPONSE_OK << 8);
     cursor_u16(&reply);
     *session = cursor_u64(&reply);
     return is_done && !reply.failed ? DIAGNOSTICS_DONE : DIAGNOSTICS_REFUSED;

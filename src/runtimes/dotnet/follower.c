@@ -21,6 +21,7 @@ enum {
     READ_SIZE = 64 << 10,
     /* The recorder reads no more than this of any jitdump. */
     DUMP_SIZE_MAX = 512 << 20,
+    FIRST_REPLY_MILLISECONDS = 60000,
 };
 
 /* One command's way to the runtime. */
@@ -83,20 +84,27 @@ static void receive(struct follower *follower, struct connection *connection)
     memmove(received->bytes, rest.bytes + rest.position, received->size);
 }
 
-/* There is no time limit: to hang up on the runtime would send it SIGPIPE. */
+/*
+ * To hang up on the runtime would send it SIGPIPE, which it usually ignores. So we give up only on
+ * one that has never answered, and long after the recorder has.
+ */
 static void await_input(struct follower *follower)
 {
     struct pollfd waits[CONNECTION_COUNT + 1];
     for (size_t i = 0; i < CONNECTION_COUNT; i++)
         waits[i] = (struct pollfd){follower->connections[i].descriptor, POLLIN, 0};
     waits[CONNECTION_COUNT] = (struct pollfd){follower->must_leave ? -1 : STDIN_FILENO, POLLIN, 0};
-    poll(waits, COUNT_OF(waits), -1);
+    struct connection *live = &follower->connections[LIVE];
+    bool may_give_up = follower->must_leave && live->reply == DIAGNOSTICS_WAITING;
+    if (poll(waits, COUNT_OF(waits), may_give_up ? FIRST_REPLY_MILLISECONDS : -1) == 0)
+        close_indirect(&live->descriptor);
     for (size_t i = 0; i < CONNECTION_COUNT; i++)
         if (waits[i].revents)
             receive(follower, &follower->connections[i]);
     if (waits[CONNECTION_COUNT].revents) {
         bool has_request = read(STDIN_FILENO, &(char){0}, 1) == 1;
-        follower->wants_rundown |= has_request;
+        bool has_recorder = !(waits[CONNECTION_COUNT].revents & POLLHUP);
+        follower->wants_rundown = (follower->wants_rundown || has_request) && has_recorder;
         follower->must_leave = !has_request;
     }
 }

@@ -86,10 +86,12 @@ bool dotnet_prepare(struct preparation *preparation)
     enum setting setting = setting_of(NULL);
     if (setting == SETTING_OFF || setting == SETTING_MAP || !may_run_dotnet(preparation))
         return false;
-    /* Otherwise .NET 10 lists blocks of stubs, fails to read one, and stops its dump there. */
-    if (!variable(NULL, GRANULARITY))
+    /* Otherwise .NET 10 lists blocks of stubs, which stops its dump and can deadlock it. */
+    const char *granularity = variable(NULL, GRANULARITY);
+    if (!granularity)
         preparation_set(preparation, "DOTNET_" GRANULARITY, "2");
-    if (setting != SETTING_NONE || !preparation_make_folder(preparation))
+    if (setting != SETTING_NONE || (granularity && !(strtoul(granularity, NULL, 16) & 2)) ||
+        !preparation_make_folder(preparation))
         return false;
     preparation_set(preparation, "DOTNET_" ENABLED, "2");
     preparation_set(preparation, "DOTNET_" FOLDER, preparation->folder);

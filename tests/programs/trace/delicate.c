@@ -30,6 +30,7 @@ enum {
 };
 
 static volatile long sink;
+static char **words; /* those after the scene */
 
 UNSEEN double cpu_seconds(void)
 {
@@ -127,7 +128,7 @@ APART void work_on(void)
     fork_and_wait();
 }
 
-APART void forbidding(char **words)
+APART void forbidding(void)
 {
     install_filter(words, 1, 0);
     if (words[1])
@@ -135,27 +136,27 @@ APART void forbidding(char **words)
     work_on();
 }
 
-APART void forbidding_unseen(char **words)
+APART void forbidding_unseen(void)
 {
     install_filter(words, 1, 1);
     work_on();
 }
 
-APART void allowing(char **words)
+APART void allowing(void)
 {
     install_filter(words, 0, 0);
     descend(1000);
     exit(0);
 }
 
-APART void strict(char **words)
+APART void strict(void)
 {
     REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) == 0);
     descend(1000);
     syscall(SYS_exit, 0);
 }
 
-APART void plain(char **words)
+APART void plain(void)
 {
     work_on();
 }
@@ -170,7 +171,7 @@ UNSEEN long kilobytes_of(const char *label)
 }
 
 /* All that is its own is locked, and little else. */
-APART void locking(char **words)
+APART void locking(void)
 {
     static char own[2 * MEGABYTE];
     REQUIRE(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){8 * MEGABYTE, 8 * MEGABYTE}) == 0);
@@ -186,7 +187,7 @@ APART void locking(char **words)
 }
 
 /* Under a limit of 128 MB, it has about that much. */
-APART void limited(char **words)
+APART void limited(void)
 {
     struct rlimit limit;
     REQUIRE(getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur == 128 * MEGABYTE);
@@ -196,10 +197,10 @@ APART void limited(char **words)
     fork_and_wait();
 }
 
-APART void limiting(char **words)
+APART void limiting(void)
 {
     REQUIRE(setrlimit(RLIMIT_AS, &(struct rlimit){128 * MEGABYTE, 128 * MEGABYTE}) == 0);
-    limited(words);
+    limited();
 }
 
 static volatile int handled;
@@ -209,7 +210,7 @@ APART void handler(int number)
     handled++;
 }
 
-APART void handling(char **words)
+APART void handling(void)
 {
     for (int number = 1; number <= SIGRTMAX; number++)
         if (number != SIGPROF)
@@ -221,7 +222,7 @@ APART void handling(char **words)
 }
 
 /* Alone, a program that is linked with -pg does get SIGPROF. */
-APART void blocking(char **words)
+APART void blocking(void)
 {
     sigset_t all, before, now;
     sigfillset(&all);
@@ -241,7 +242,7 @@ UNSEEN char *guarded_stack(void)
     return area + PAGE;
 }
 
-APART void small_signal_stack(char **words)
+APART void small_signal_stack(void)
 {
     stack_t given = {.ss_sp = guarded_stack(), .ss_size = 2048};
     stack_t seen;
@@ -260,7 +261,7 @@ APART void on_small_stack(void)
 }
 
 /* No signal fits on it. */
-APART void small_stack(char **words)
+APART void small_stack(void)
 {
     static ucontext_t here, there;
     signal(SIGPROF, SIG_IGN);
@@ -284,11 +285,11 @@ APART void *to_be_cancelled(void *unused)
     return unused;
 }
 
-APART void cancelling(char **words)
+APART void cancelling(void)
 {
     for (int round = 1; round <= 3; round++) {
         pthread_t thread;
-        void *result;
+        void *result = NULL;
         REQUIRE(pthread_create(&thread, NULL, to_be_cancelled, NULL) == 0);
         usleep(10000);
         REQUIRE(pthread_cancel(thread) == 0 && pthread_join(thread, &result) == 0);
@@ -297,14 +298,14 @@ APART void cancelling(char **words)
     burn();
 }
 
-APART void leaving_main(char **words)
+APART void leaving_main(void)
 {
     pthread_t thread;
     pthread_create(&thread, NULL, in_thread, NULL);
     pthread_exit(NULL);
 }
 
-int main(int count, char **words)
+int main(int count, char **arguments)
 {
 #define SCENE(name)                                                                                \
     {                                                                                              \
@@ -312,7 +313,7 @@ int main(int count, char **words)
     }
     static const struct {
         const char *name;
-        void (*play)(char **words);
+        void (*play)(void);
     } scenes[] = {SCENE(forbidding),
                   SCENE(forbidding_unseen),
                   SCENE(allowing),
@@ -328,8 +329,9 @@ int main(int count, char **words)
                   SCENE(cancelling),
                   SCENE(leaving_main)};
     for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++) {
-        if (strcmp(scenes[i].name, words[1]) == 0) {
-            scenes[i].play(words + 2);
+        if (count > 1 && strcmp(scenes[i].name, arguments[1]) == 0) {
+            words = arguments + 2;
+            scenes[i].play();
             return 0;
         }
     }
