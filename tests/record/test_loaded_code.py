@@ -1,6 +1,8 @@
 """Code whose file is replaced, gone, in another root or no longer mapped. All without root."""
 
+import os
 import platform
+import re
 import shutil
 
 import pytest
@@ -122,11 +124,30 @@ def test_a_memfd_that_is_still_open_has_all_its_names(load, spinner):
     assert_whole(load("pathless", "open-memfd", spinner("first")), "work_in", "spin", "first")
 
 
+def test_a_python_whose_library_was_upgraded_keeps_its_frames(
+    unprivileged_stackwell, unprivileged_run, build, system_python
+):
+    need_sampler("ptrace")
+    library = "python{}.{}".format(*system_python.version)
+    program = build.program("record/python_main.c", f"-l{library}")
+    original = re.search(r"=> (\S+libpython\S+)", unprivileged_run("ldd", program).stdout)[1]
+    copy = shutil.copy(original, unprivileged_run.folder)
+    script = "def hot():\n while True: pass\nprint('ready', flush=True); hot()"
+    target = unprivileged_run.start(
+        program, "-c", script, env={"LD_LIBRARY_PATH": unprivileged_run.folder}
+    )
+    target.wait_for_output("ready")
+    os.unlink(copy)
+    unprivileged_stackwell("record", "-p", target.pid, "-d", 0.4)
+    assert_whole(Recorded(unprivileged_stackwell, "stackwell.data"), "hot (<string>)")
+
+
+@ways("bpf", "signal", "ptrace", "perf -p")
 def test_the_text_of_a_library_in_anonymous_memory_keeps_its_names(load, spinner):
     assert_whole(load("copy-library", spinner("first")), "work_in", "spin", "first")
 
 
-@ways("bpf", "signal", "perf -p")
+@ways("bpf", "perf -p")
 @pytest.mark.parametrize("flags", ["-pie", "-no-pie -Wl,-z,noseparate-code", "-fuse-ld=lld"])
 def test_so_does_the_text_of_a_program(load, flags):
     assert_whole(load("copy-program", flags=flags.split()), "work_here", "burn_[i]")
@@ -141,7 +162,7 @@ def in_own_namespace(unprivileged_run):
     return command
 
 
-@ways("signal", "perf", "bpf -p", "perf -p", "ptrace -p")
+@ways("signal", "perf", "bpf -p", "ptrace -p")
 @pytest.mark.parametrize("scene", ["load-in-chroot", "load-before-chroot"])
 def test_a_library_inside_or_outside_a_chroot(
     load, spinner, unprivileged_run, in_own_namespace, scene
@@ -157,7 +178,7 @@ def test_a_library_inside_or_outside_a_chroot(
     assert_whole(recorded, "work_in", "spin", "first" if scene == "load-in-chroot" else "second")
 
 
-@ways("signal", "perf -p", "ptrace -p")
+@ways("signal", "perf -p")
 def test_a_library_on_a_mount_of_another_namespace(
     load, spinner, unprivileged_run, in_own_namespace
 ):

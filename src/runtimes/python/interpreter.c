@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "runtimes/python/versions.h"
+#include "symbols/dynamic_segment.h"
 #include "unwind/table.h"
 
 #include <gelf.h>
@@ -36,15 +37,12 @@ static uint32_t version_that_added(const char *name)
     return 0;
 }
 
-static void search_table(Elf *elf, Elf_Scn *section, const GElf_Shdr *header,
-                         struct wanted_symbols *wanted)
+static void search_table(Elf_Data *symbols, const Elf_Data *strings, struct wanted_symbols *wanted)
 {
-    const Elf_Data *strings = elf_rawdata(elf_getscn(elf, header->sh_link), NULL);
     if (!strings || !strings->d_buf || strings->d_size > STRING_TABLE_SIZE_MAX ||
         !memmem(strings->d_buf, strings->d_size, LOOP_NAME, sizeof LOOP_NAME))
         return;
     struct cursor names = cursor_over(strings->d_buf, strings->d_size);
-    Elf_Data *symbols = elf_getdata(section, NULL);
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(symbols, i, &symbol); i++) {
         if (symbol.st_shndx == SHN_UNDEF)
@@ -92,7 +90,13 @@ struct python_interpreter *python_interpreter_of(struct binary *binary)
          !wanted.runtime.st_value && (section = elf_nextscn(elf, section));)
         if (gelf_getshdr(section, &header) &&
             (header.sh_type == SHT_DYNSYM || (header.sh_type == SHT_SYMTAB && binary->entry)))
-            search_table(elf, section, &header, &wanted);
+            search_table(elf_getdata(section, NULL),
+                         elf_rawdata(elf_getscn(elf, header.sh_link), NULL), &wanted);
+    /* A library that was read out of a process has no sections. */
+    Elf_Data *symbols;
+    Elf_Data *strings;
+    if (elf && !elf_nextscn(elf, NULL) && dynamic_segment_symbols(elf, &symbols, &strings))
+        search_table(symbols, strings, &wanted);
     if (!wanted.loop.st_value)
         return NULL;
 
