@@ -12,7 +12,7 @@ target_link_options(in_target INTERFACE -fno-sanitize=all
                     LINKER:-z,now,-z,nodelete,-z,defs,-Bsymbolic-functions)
 target_link_libraries(in_target INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
 
-file(GLOB sampler_sources CONFIGURE_DEPENDS agent/sampler/*.c agent/common/*.c)
+file(GLOB_RECURSE sampler_sources CONFIGURE_DEPENDS agent/sampler/*.c agent/common/*.c)
 add_library(agent_sampler OBJECT ${sampler_sources})
 target_link_libraries(agent_sampler PUBLIC in_target)
 set_target_properties(agent_sampler PROPERTIES POSITION_INDEPENDENT_CODE ON

@@ -1,6 +1,6 @@
 /* Acts on CPUPROFILE as the library is loaded. */
-#include "profiler.h"
-#include "toggle.h"
+#include "gperftools/profiler.h"
+#include "gperftools/toggle.h"
 
 #include <dlfcn.h>
 #include <errno.h>

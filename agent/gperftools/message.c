@@ -1,6 +1,6 @@
-#include "message.h"
+#include "gperftools/message.h"
 
-#include "sampler/region.h"
+#include "sampler/region/region.h"
 
 #include <stdarg.h>
 #include <stdio.h>

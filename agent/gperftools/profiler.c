@@ -1,9 +1,8 @@
 /* Starts, flushes and stops a profile as gperftools does. */
-#include "profiler.h"
+#include "gperftools/profiler.h"
 
-#include "message.h"
-#include "sampler/region.h"
-#include "sampler/timers.h"
+#include "gperftools/message.h"
+#include "sampler/region/region.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -202,7 +201,7 @@ int ProfilingIsEnabledForAllThreads(void)
 
 void ProfilerRegisterThread(void)
 {
-    timers_add_own_thread();
+    session_add_own_thread();
 }
 
 /* These two do nothing in gperftools either. */

@@ -1,7 +1,7 @@
 /* The binary interface of gperftools' CPU profiler. Programs go on using gperftools' own header. */
 #pragma once
 
-#include "sampler/session.h"
+#include "sampler/session/session.h"
 
 #include <time.h>
 

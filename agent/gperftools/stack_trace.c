@@ -1,5 +1,5 @@
 /* ProfilerGetStackTrace(), through the C library's backtrace(). */
-#include "profiler.h"
+#include "gperftools/profiler.h"
 
 #include <dlfcn.h>
 #include <errno.h>

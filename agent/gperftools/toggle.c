@@ -1,9 +1,9 @@
 /* Starting a profile allocates and takes locks, so the handler leaves it to a thread. */
-#include "toggle.h"
+#include "gperftools/toggle.h"
 
-#include "message.h"
-#include "profiler.h"
-#include "sampler/interpose.h"
+#include "gperftools/message.h"
+#include "gperftools/profiler.h"
+#include "sampler/base/libc.h"
 
 #include <errno.h>
 #include <limits.h>

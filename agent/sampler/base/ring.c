@@ -1,4 +1,4 @@
-#include "ring.h"
+#include "sampler/base/ring.h"
 
 enum {
     RECORDS_PER_THREAD = 8,

@@ -1,9 +1,10 @@
-#include "signals.h"
+#include "sampler/timing/signals.h"
 
-#include "interpose.h"
-#include "session.h"
-#include "signal_stack.h"
-#include "timers.h"
+#include "common/common.h"
+#include "sampler/base/libc.h"
+#include "sampler/timing/sampling_signal.h"
+#include "sampler/timing/signal_stack.h"
+#include "sampler/timing/timers.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,7 +17,7 @@ enum {
 
 /* The signal that has our handler. That stays while other threads only seem to block it. */
 static _Atomic int handled;
-static atomic_bool is_borrowed;
+static const struct signal_owner *session;
 static pid_t owner; /* the child of vfork() shares our variables, but has handlers of its own */
 static struct sigaction program_action;
 static __thread int seems_blocked __attribute__((tls_model("initial-exec")));
@@ -86,11 +87,11 @@ static void on_signal(int number, siginfo_t *info, void *context)
     int saved = errno;
     bool is_ours = timers_sent(info);
     bool is_held_back = !is_ours && seems_blocked == number;
-    if (is_ours && !session_leave_if_sandboxed())
+    if (is_ours && !session->leave_if_sandboxed())
         timers_handle(info, context);
     /* Each further one would interrupt a wait that the kernel would have left alone. */
-    if (!is_ours && is_borrowed)
-        session_withdraw(AGENT_WITHDRAWN_FROM_SIGNAL);
+    if (!is_ours && sampling_signal)
+        session->give_up();
     if (is_held_back)
         send_again(number, info, context);
     errno = saved;
@@ -141,7 +142,7 @@ static bool take_if_unused(int number)
     handled = number;
     install();
     owner = getpid();
-    is_borrowed = true;
+    sampling_signal = number;
     signals_open_thread(seems_blocked);
     return true;
 }
@@ -156,16 +157,10 @@ static bool take_second(void)
     return terminal < 0 && take_if_unused(AGENT_SECOND_SIGNAL);
 }
 
-int signals_take(void)
+bool signals_take(const struct signal_owner *new_owner)
 {
-    if (handled ? take_if_unused(handled) : take_if_unused(AGENT_SIGNAL) || take_second())
-        return signals_taken();
-    return 0;
-}
-
-int signals_taken(void)
-{
-    return is_borrowed ? handled : 0;
+    session = new_owner;
+    return handled ? take_if_unused(handled) : take_if_unused(AGENT_SIGNAL) || take_second();
 }
 
 bool signals_handle(int number)
@@ -181,7 +176,7 @@ void signals_reset_after_fork(void)
 
 bool signals_give_back(void)
 {
-    if (!atomic_exchange(&is_borrowed, false))
+    if (!atomic_exchange(&sampling_signal, 0))
         return true;
     int number = handled;
     if (seems_blocked)
@@ -217,7 +212,7 @@ static void give_way(void)
     if (moves)
         timers_add_own_thread();
     else
-        session_withdraw(AGENT_WITHDRAWN_FROM_SIGNAL);
+        session->give_up();
     errno = saved;
 }
 
@@ -226,11 +221,11 @@ int signals_set_action(int number, const struct sigaction *action, struct sigact
     bool concerns_us = signals_handle(number);
     if (concerns_us && getpid() != owner)
         return real_functions()->sigaction(number, action, old);
-    if (concerns_us && is_borrowed && action && has_handler(action))
+    if (concerns_us && sampling_signal && action && has_handler(action))
         give_way();
     if (!signals_handle(number)) {
         int result = signal_stack_set_action(number, action, old);
-        if (result == 0 && action && number == SIGRTMIN && is_borrowed && getpid() == owner &&
+        if (result == 0 && action && number == SIGRTMIN && sampling_signal && getpid() == owner &&
             is_installed(handled, &(struct sigaction){0}))
             install();
         return result;
@@ -248,11 +243,11 @@ int signals_set_action(int number, const struct sigaction *action, struct sigact
 int signals_set_mask(int how, const sigset_t *set, sigset_t *old)
 {
     bool blocks = set && (how == SIG_BLOCK || how == SIG_SETMASK);
-    if (blocks && is_borrowed && sigismember(set, handled) == 1 && singles_out(set, handled) &&
+    if (blocks && sampling_signal && sigismember(set, handled) == 1 && singles_out(set, handled) &&
         getpid() == owner)
         give_way();
     int seemed_blocked = seems_blocked;
-    int taken = signals_taken();
+    int taken = sampling_signal;
     bool pretends = blocks && taken && sigismember(set, taken) == 1;
     bool settles =
         set && seemed_blocked && (how == SIG_SETMASK || sigismember(set, seemed_blocked) == 1);
@@ -278,7 +273,7 @@ int signals_seem_blocked(void)
 
 void signals_open_thread(int creator_seemed_to_block)
 {
-    int taken = sees_calls() ? signals_taken() : 0;
+    int taken = sees_calls() ? sampling_signal : 0;
     if (creator_seemed_to_block && creator_seemed_to_block != taken)
         set_real_mask(SIG_BLOCK, creator_seemed_to_block, NULL);
     sigset_t mask;

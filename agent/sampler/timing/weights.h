@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "lockstep.h"
+#include "sampler/timing/lockstep.h"
 
 struct thread_clocks {
     uint64_t exact, ticks, user_ticks;

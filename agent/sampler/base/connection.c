@@ -1,12 +1,8 @@
-#include "session.h"
+#include "sampler/base/connection.h"
 
 #include "common/seccomp.h"
-#include "interpose.h"
-#include "libraries.h"
-#include "memory.h"
-#include "sample.h"
-#include "signals.h"
-#include "timers.h"
+#include "sampler/base/libc.h"
+#include "sampler/base/libraries.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,7 +22,7 @@ static atomic_int holders;
 static __thread int own_holds __attribute__((tls_model("initial-exec")));
 static struct agent_invitation invited;
 static pid_t joined_pid;
-static bool excludes_forks;
+static bool chooses_samples;
 static bool recorder_is_silent; /* it was killed or stopped, so waiting for it is in vain */
 
 /*
@@ -41,34 +37,39 @@ static int sandbox_sign(void)
 static int sandbox_sign_at_join;
 static atomic_bool has_seen_sandbox;
 
-static bool is_sandboxed(void)
+bool connection_is_sandboxed(bool asks_kernel)
 {
-    return has_seen_sandbox || sandbox_sign() != sandbox_sign_at_join;
+    return has_seen_sandbox || (asks_kernel && sandbox_sign() != sandbox_sign_at_join);
 }
 
-struct agent_memory *session_hold(void)
+void connection_note_sandbox(void)
+{
+    has_seen_sandbox = true;
+}
+
+struct agent_memory *connection_hold(void)
 {
     own_holds++;
     holders++;
     struct agent_memory *memory = shared;
     if (!memory)
-        session_release();
+        connection_release();
     return memory;
 }
 
-void session_release(void)
+void connection_release(void)
 {
     holders--;
     own_holds--;
 }
 
-bool session_is_active(void)
+bool connection_is_active(void)
 {
-    struct agent_memory *memory = session_hold();
+    struct agent_memory *memory = connection_hold();
     if (!memory)
         return false;
     bool active = !memory->stopped;
-    session_release();
+    connection_release();
     return active;
 }
 
@@ -86,7 +87,7 @@ static int introduce_process(enum agent_origin origin, int file)
                                 .user_time = nanoseconds_in(usage.ru_utime),
                                 .system_time = nanoseconds_in(usage.ru_stime),
                                 .sees_new_threads = is_interposed(),
-                                .chooses_samples = sample_is_filtered()};
+                                .chooses_samples = chooses_samples};
     int result = say_hello(&invited, hello, file, maps);
     if (maps >= 0)
         syscall(SYS_close, maps);
@@ -117,103 +118,51 @@ static int share_memory(enum agent_origin origin, const struct agent_memory *inh
     return 0;
 }
 
-/* A child has neither its parent's other threads nor any of its timers. */
-static void join_after_fork(void)
+int connection_open(const struct agent_invitation *invitation, enum agent_origin origin,
+                    bool chooses)
 {
-    int saved = errno;
-    struct agent_memory *inherited = atomic_exchange(&shared, NULL);
-    holders = own_holds;
-    if (inherited ? is_sandboxed() : has_seen_sandbox)
-        return;
-    sample_reset_after_fork();
-    signals_reset_after_fork();
-    timers_reset_after_fork();
-    if (inherited && !inherited->stopped && !excludes_forks &&
-        share_memory(AGENT_FROM_FORK, inherited) == 0)
-        timers_add_own_thread();
-    if (inherited)
-        munmap(inherited, sizeof *inherited);
-    errno = saved;
-}
-
-int session_join(const struct agent_invitation *invitation, enum agent_origin origin)
-{
-    static bool prepared;
-    if (!sample_prepare() || !timers_prepare() || !(prepared || call_after_fork(join_after_fork)))
-        return -ENOMEM;
-    if (!prepared)
-        libraries_prepare();
-    prepared = true;
-    interpose_late();
     invited = *invitation;
-    reader_prepare(invited.permitted & AGENT_MAY_READ_MEMORY);
+    chooses_samples = chooses;
     sandbox_sign_at_join = sandbox_sign();
     has_seen_sandbox = false;
-    int result = share_memory(origin, NULL);
-    if (result)
-        return result;
-    if (!signals_take())
-        session_withdraw(AGENT_WITHDRAWN_FROM_SIGNAL);
-    result = timers_start(invitation);
-    if (result)
-        session_leave();
-    return result;
+    return share_memory(origin, NULL);
 }
 
-/* A handler of the program's can call us while its own thread holds the memory. That then stays. */
-static void end_session(enum agent_withdrawal withdrawal)
+struct agent_memory *connection_forget_parent(void)
+{
+    holders = own_holds;
+    return atomic_exchange(&shared, NULL);
+}
+
+bool connection_open_after_fork(const struct agent_memory *inherited)
+{
+    return share_memory(AGENT_FROM_FORK, inherited) == 0;
+}
+
+struct agent_memory *connection_close(void)
 {
     struct agent_memory *memory = atomic_exchange(&shared, NULL);
     while (memory && holders > own_holds)
         nap();
-    timers_stop();
-    bool kept_signal = signals_give_back();
-    if (!memory)
-        return;
-    memory->withdrawal = withdrawal;
-    memory->has_left = !withdrawal;
-    memory->lost_signal = !kept_signal;
-    if (own_holds)
-        return;
-    munmap(memory, sizeof *memory);
-    if (withdrawal) {
-        sample_release();
-        timers_release();
-    }
+    return memory;
 }
 
-void session_leave(void)
+bool connection_is_held_by_caller(void)
 {
-    end_session(AGENT_STAYS);
+    return own_holds;
 }
 
-bool session_withdraw(enum agent_withdrawal withdrawal)
+bool connection_is_open(void)
 {
-    if (!shared || !seccomp_allows(SYS_getpid) || getpid() != joined_pid)
-        return false;
-    int saved = errno;
-    session_settle(false);
-    end_session(withdrawal);
-    errno = saved;
-    return true;
+    return shared;
 }
 
-void before_sandbox(void)
+bool connection_is_own(void)
 {
-    session_withdraw(AGENT_WITHDRAWN_FROM_SANDBOX);
-    has_seen_sandbox = true;
+    return shared && seccomp_allows(SYS_getpid) && getpid() == joined_pid;
 }
 
-bool session_leave_if_sandboxed(void)
-{
-    if (!shared || !is_sandboxed())
-        return false;
-    has_seen_sandbox = true;
-    end_session(AGENT_WITHDRAWN_FROM_SANDBOX);
-    return true;
-}
-
-void session_check_recorder(struct agent_memory *memory)
+void connection_check_recorder(struct agent_memory *memory)
 {
     static uint64_t tail_before;
     uint64_t tail = memory->tail;
@@ -222,21 +171,17 @@ void session_check_recorder(struct agent_memory *memory)
     tail_before = tail;
 }
 
-const struct agent_invitation *session_invitation(void)
+const struct agent_invitation *connection_invitation(void)
 {
     return &invited;
 }
 
-void session_exclude_forks(void)
-{
-    excludes_forks = true;
-}
-
-void session_settle(bool always)
+void connection_settle(bool always)
 {
     /* The child of vfork() shares all of this, but none of it is its own. */
-    struct agent_memory *memory =
-        shared && !is_sandboxed() && getpid() == joined_pid ? session_hold() : NULL;
+    struct agent_memory *memory = shared && !connection_is_sandboxed(true) && getpid() == joined_pid
+                                      ? connection_hold()
+                                      : NULL;
     if (!memory)
         return;
     int saved = errno;
@@ -249,5 +194,5 @@ void session_settle(bool always)
         nap();
     }
     errno = saved;
-    session_release();
+    connection_release();
 }

@@ -1,13 +1,13 @@
-#include "timers.h"
+#include "sampler/timing/timers.h"
 
 #include "abi/cpu_clock.h"
-#include "interpose.h"
-#include "sample.h"
-#include "session.h"
-#include "signal_stack.h"
-#include "signals.h"
-#include "user_timer.h"
-#include "weights.h"
+#include "sampler/base/connection.h"
+#include "sampler/base/libc.h"
+#include "sampler/capture/sample.h"
+#include "sampler/timing/sampling_signal.h"
+#include "sampler/timing/signal_stack.h"
+#include "sampler/timing/user_timer.h"
+#include "sampler/timing/weights.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -148,7 +148,7 @@ static struct slot *arm(struct agent_memory *memory, pid_t tid)
         return NULL;
     delete_timer(slot);
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
-                             .sigev_signo = signals_taken(),
+                             .sigev_signo = sampling_signal,
                              .sigev_value.sival_int = TICK_MARK | (int)(slot - slots),
                              ._sigev_un._tid = tid};
     if (syscall(SYS_timer_create, cpu_clock_of_thread(tid, tick_clock), &event, &slot->timer) != 0)
@@ -168,7 +168,7 @@ static struct slot *arm(struct agent_memory *memory, pid_t tid)
 static void await_first_sample(struct slot *slot, uint64_t interval)
 {
     slot->first_interval = interval < FIRST_INTERVAL_MIN ? FIRST_INTERVAL_MIN : interval;
-    user_timer_start(&slot->user_timer, signals_taken(), slot->first_interval, false);
+    user_timer_start(&slot->user_timer, sampling_signal, slot->first_interval, false);
     slot->first_due = read_clock(slot->tid, CPU_CLOCK_EXACT) + slot->first_interval;
 }
 
@@ -204,11 +204,11 @@ static int add_own_thread(struct agent_memory *memory)
 void timers_add_own_thread(void)
 {
     int saved = errno;
-    struct agent_memory *memory = session_leave_if_sandboxed() ? NULL : session_hold();
+    struct agent_memory *memory = connection_hold();
     if (memory && !memory->stopped)
         add_own_thread(memory);
     if (memory)
-        session_release();
+        connection_release();
     errno = saved;
 }
 
@@ -221,7 +221,7 @@ int timers_start(const struct agent_invitation *invitation)
     struct timespec resolution = {0};
     clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
     tick = nanoseconds_of(resolution);
-    struct agent_memory *memory = session_hold();
+    struct agent_memory *memory = connection_hold();
     if (!memory)
         return 0;
     int result = add_own_thread(memory);
@@ -235,7 +235,7 @@ int timers_start(const struct agent_invitation *invitation)
     }
     if (threads)
         closedir(threads);
-    session_release();
+    connection_release();
     return result;
 }
 
@@ -302,7 +302,7 @@ static void on_tick(struct agent_memory *memory, struct slot *slot, ucontext_t *
         slot->weights.seen.ticks = now.ticks, slot->weights.seen.user_ticks = now.user_ticks;
     struct tick_sample sample = weights_of_tick(&slot->weights, now, slot->user_timer.mapping);
     if (++memory->ticks % TICKS_PER_LOOK == 0)
-        session_check_recorder(memory);
+        connection_check_recorder(memory);
     if (sample.is_locked)
         memory->locked_ticks++;
     if (sample.weight)
@@ -328,7 +328,7 @@ static void on_user_timer(struct agent_memory *memory, struct slot *slot, const 
     weights_note_user_time(&slot->weights, now, first ? first : period);
     sample_if_rested(memory, slot, now, (struct sample_kind){period, false}, context);
     if (first)
-        user_timer_start(&slot->user_timer, signals_taken(), period, true);
+        user_timer_start(&slot->user_timer, sampling_signal, period, true);
     slot->first_interval = 0;
 }
 
@@ -345,7 +345,7 @@ bool timers_sent(const siginfo_t *info)
 /* A thread that has no user timer of its own gets such a signal from the stackwell process. */
 void timers_handle(const siginfo_t *info, ucontext_t *context)
 {
-    struct agent_memory *memory = session_hold();
+    struct agent_memory *memory = connection_hold();
     if (!memory)
         return;
     uint32_t number = is_tick(info) ? (uint32_t)info->si_value.sival_int & UINT16_MAX : own_slot;
@@ -363,5 +363,5 @@ void timers_handle(const siginfo_t *info, ucontext_t *context)
     } else {
         on_user_timer(memory, slot, context);
     }
-    session_release();
+    connection_release();
 }

@@ -1,4 +1,4 @@
-#include "user_timer.h"
+#include "sampler/timing/user_timer.h"
 
 #include "common/common.h"
 

@@ -1,8 +1,8 @@
 /* Joins the recording that `stackwell record` has invited this process to, as it starts. */
 #include "common/seccomp.h"
-#include "interpose.h"
-#include "memory_limits.h"
-#include "session.h"
+#include "sampler/base/libc.h"
+#include "sampler/hooks/memory_limits.h"
+#include "sampler/session/session.h"
 
 #include <errno.h>
 

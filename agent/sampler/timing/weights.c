@@ -1,4 +1,4 @@
-#include "weights.h"
+#include "sampler/timing/weights.h"
 
 enum {
     /* In ticks: what one sample may be raised by, and how much system time is remembered for that.

@@ -1,6 +1,4 @@
-/*
- * The functions of the C library that the agent stands in front of, where it is preloaded or
- * linked. Outside a recording they only pass the call on.
+/* The C library's own definitions of the functions that we interpose, and whether calls reach us.
  */
 #pragma once
 

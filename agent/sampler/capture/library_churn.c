@@ -1,10 +1,10 @@
-#include "churn.h"
+#include "sampler/capture/library_churn.h"
 
 #include "abi/loader.h"
 #include "common/common.h"
-#include "libraries.h"
-#include "ring.h"
-#include "session.h"
+#include "sampler/base/connection.h"
+#include "sampler/base/libraries.h"
+#include "sampler/base/ring.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -58,12 +58,12 @@ static void budget_spend(struct budget *budget, int64_t now, int64_t spent)
 
 void churn_before_unload(void)
 {
-    if (!session_is_active())
+    if (!connection_is_active())
         return;
     int64_t now = time_on(CLOCK_MONOTONIC);
     if (!budget_allows(&waiting, now))
         return;
-    session_settle(false);
+    connection_settle(false);
     budget_spend(&waiting, now, time_on(CLOCK_MONOTONIC) - now);
 }
 

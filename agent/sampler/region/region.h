@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "sample.h"
+#include "sampler/capture/sample.h"
 
 /* `arguments` is the helper's command line, up to a NULL. */
 int region_start(const char *const *arguments, struct sample_filter filter);

@@ -1,9 +1,9 @@
-#include "region.h"
+#include "sampler/region/region.h"
 
 #include "common/seccomp.h"
-#include "helper.h"
-#include "interpose.h"
-#include "session.h"
+#include "sampler/base/libc.h"
+#include "sampler/region/helper.h"
+#include "sampler/session/session.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -66,7 +66,7 @@ int region_start(const char *const *arguments, struct sample_filter filter)
     if (state == STARTED)
         return region_fail(EALREADY, "a profile has already been started\nStop it first: regions "
                                      "cannot be nested.");
-    if (state == STOPPED && session_is_active())
+    if (state == STOPPED && connection_is_active())
         return region_fail(EBUSY,
                            "`stackwell record` is already sampling this process with signals\nRun "
                            "the program by itself, or record it with --sampler bpf.");
@@ -81,7 +81,7 @@ int region_start(const char *const *arguments, struct sample_filter filter)
     sample_hold(true);
     result = session_join(&reply.invitation, AGENT_FROM_START);
     if (!result)
-        session_settle(true);
+        connection_settle(true);
     sample_hold(false);
     if (result) {
         helper_finish(&helper);
@@ -93,7 +93,7 @@ int region_start(const char *const *arguments, struct sample_filter filter)
 
 int region_join(const struct agent_invitation *invitation)
 {
-    if (state != STOPPED || session_is_active())
+    if (state != STOPPED || connection_is_active())
         return -EBUSY;
     if (seccomp_filter_count() != invitation->filters)
         return -EPERM;
@@ -101,7 +101,7 @@ int region_join(const struct agent_invitation *invitation)
     if (result)
         return result;
     state = INHERITED;
-    session_settle(true);
+    connection_settle(true);
     return 0;
 }
 
@@ -114,7 +114,7 @@ int region_stop(void)
 {
     if (state == STOPPED)
         return region_fail(EINVAL, "no profile has been started\nStart one first.");
-    session_settle(false);
+    connection_settle(false);
     session_leave();
     reply.message[0] = reply.diversions[0] = '\0';
     int result = state == STARTED ? helper_request(&helper, HELPER_STOP, &reply) : 0;

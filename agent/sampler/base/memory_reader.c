@@ -1,4 +1,4 @@
-#include "memory.h"
+#include "sampler/base/memory_reader.h"
 
 #include <errno.h>
 #include <string.h>

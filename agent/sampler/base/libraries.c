@@ -1,4 +1,4 @@
-#include "libraries.h"
+#include "sampler/base/libraries.h"
 
 #include "abi/loader.h"
 

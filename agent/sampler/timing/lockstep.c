@@ -1,4 +1,4 @@
-#include "lockstep.h"
+#include "sampler/timing/lockstep.h"
 
 #include <sys/resource.h>
 #include <time.h>

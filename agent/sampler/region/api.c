@@ -1,9 +1,8 @@
 /* The functions of stackwell.h. */
 #include "stackwell.h"
 
-#include "region.h"
-#include "session.h"
-#include "timers.h"
+#include "sampler/region/region.h"
+#include "sampler/session/session.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -83,7 +82,7 @@ EXPORTED const char *stackwell_message(void)
 
 EXPORTED void stackwell_add_thread(void)
 {
-    timers_add_own_thread();
+    session_add_own_thread();
 }
 
 /* For the `paths` of the Python package. */
@@ -98,7 +97,7 @@ EXPORTED const char *stackwell_private_location(const char *path)
 EXPORTED size_t stackwell_private_invitation(const void **bytes);
 EXPORTED size_t stackwell_private_invitation(const void **bytes)
 {
-    *bytes = session_invitation();
+    *bytes = connection_invitation();
     return sizeof(struct agent_invitation);
 }
 

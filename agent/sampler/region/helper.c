@@ -1,7 +1,7 @@
-#include "helper.h"
+#include "sampler/region/helper.h"
 
-#include "interpose.h"
-#include "session.h"
+#include "common/common.h"
+#include "sampler/base/libc.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "redirect.h"
+#include "sampler/base/got_patching.h"
 
 #include "abi/machine.h"
 #include "common/common.h"

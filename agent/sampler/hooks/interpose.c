@@ -1,64 +1,17 @@
-#include "interpose.h"
-
-#include "churn.h"
-#include "redirect.h"
-#include "session.h"
-#include "signal_stack.h"
-#include "signals.h"
-#include "timers.h"
+/*
+ * Stands in front of the C library's functions for threads, signals, unloading and exit. Outside a
+ * recording they only pass the call on.
+ */
+#include "sampler/base/libc.h"
+#include "sampler/capture/library_churn.h"
+#include "sampler/session/session.h"
+#include "sampler/timing/signal_stack.h"
+#include "sampler/timing/signals.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-static struct real_functions real;
-static bool interposed, is_redirected;
-
-static bool is_own(const void *address)
-{
-    Dl_info found;
-    Dl_info own;
-    return dladdr(address, &found) && dladdr(&real, &own) && found.dli_fbase == own.dli_fbase;
-}
-
-/* Other libraries' constructors can call us before our own has run. */
-const struct real_functions *real_functions(void)
-{
-    if (real.exit)
-        return &real;
-    real.pthread_create = find_real("pthread_create");
-    real.pthread_sigmask = find_real("pthread_sigmask");
-    real.sigaction = find_real("sigaction");
-    real.signal = find_real("signal");
-    real.sigaltstack = find_real("sigaltstack");
-    real.dlclose = find_real("dlclose");
-    real.exit = find_real("_exit");
-    return &real;
-}
-
-/* Before any thread or signal handler can need them, since dlsym() takes a lock. */
-__attribute__((constructor(101))) static void look_up_early(void)
-{
-    real_functions();
-    interposed = is_own(dlsym(RTLD_DEFAULT, "pthread_sigmask"));
-}
-
-bool is_interposed(void)
-{
-    return interposed;
-}
-
-void interpose_late(void)
-{
-    if (!interposed)
-        is_redirected = redirect_calls();
-}
-
-bool sees_calls(void)
-{
-    return interposed || is_redirected;
-}
 
 struct thread_start {
     void *(*function)(void *);
@@ -72,7 +25,7 @@ static void *begin_thread(void *argument)
     struct thread_start start = *(struct thread_start *)argument;
     free(argument);
     signals_open_thread(start.seemed_blocked);
-    timers_add_own_thread();
+    session_add_own_thread();
     return start.function(start.argument);
 }
 
@@ -82,7 +35,7 @@ EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                             void *(*function)(void *), void *argument)
 {
     struct thread_start *start =
-        session_is_active() || signals_seem_blocked() ? malloc(sizeof *start) : NULL;
+        connection_is_active() || signals_seem_blocked() ? malloc(sizeof *start) : NULL;
     if (!start)
         return real_functions()->pthread_create(thread, attributes, function, argument);
     *start = (struct thread_start){function, argument, signals_seem_blocked()};
@@ -142,7 +95,7 @@ EXPORTED int dlclose(void *handle)
 
 EXPORTED void _exit(int status)
 {
-    session_settle(false);
+    connection_settle(false);
     real_functions()->exit(status);
     __builtin_unreachable();
 }
@@ -151,5 +104,5 @@ EXPORTED void _exit(int status)
 
 __attribute__((destructor)) static void settle_at_exit(void)
 {
-    session_settle(false);
+    connection_settle(false);
 }

@@ -1,13 +1,13 @@
-#include "sample.h"
+#include "sampler/capture/sample.h"
 
 #include "abi/goroutine.h"
 #include "abi/python_walk.h"
-#include "churn.h"
-#include "context.h"
-#include "libraries.h"
-#include "memory.h"
-#include "ring.h"
-#include "session.h"
+#include "common/common.h"
+#include "sampler/base/libraries.h"
+#include "sampler/base/memory_reader.h"
+#include "sampler/base/ring.h"
+#include "sampler/capture/context.h"
+#include "sampler/capture/library_churn.h"
 
 #include <pthread.h>
 #include <signal.h>

@@ -11,10 +11,16 @@
 #include <signal.h>
 #include <stdbool.h>
 
-/* Gives the signal's number, or 0 if the program uses both. */
-int signals_take(void);
-/* The one that is borrowed, or 0. */
-int signals_taken(void);
+/* What the borrower is called on for, also in a signal handler. */
+struct signal_owner {
+    /* The program needs the signal, and there is no other. This must call signals_give_back(). */
+    void (*give_up)(void);
+    /* Comes before each sample, and true skips it. */
+    bool (*leave_if_sandboxed)(void);
+};
+
+/* Sets `sampling_signal`. False if the program uses both signals. */
+bool signals_take(const struct signal_owner *new_owner);
 /* Whether the signal has our handler, which can outlast the borrowing. */
 bool signals_handle(int number);
 void signals_reset_after_fork(void);

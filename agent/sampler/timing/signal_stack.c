@@ -1,8 +1,8 @@
-#include "signal_stack.h"
+#include "sampler/timing/signal_stack.h"
 
 #include "common/common.h"
-#include "interpose.h"
-#include "signals.h"
+#include "sampler/base/libc.h"
+#include "sampler/timing/sampling_signal.h"
 
 #include <errno.h>
 #include <sys/auxv.h>
@@ -60,7 +60,7 @@ int signal_stack_set_action(int number, const struct sigaction *action, struct s
 static void hold_off_during_handlers(void)
 {
     int none = 0;
-    if (!sees_calls() || !atomic_compare_exchange_strong(&held_off, &none, signals_taken()))
+    if (!sees_calls() || !atomic_compare_exchange_strong(&held_off, &none, sampling_signal))
         return;
     for (int number = 1; number < NSIG; number++) {
         struct sigaction action;
@@ -132,7 +132,7 @@ static int set_and_stand_in(const stack_t *stack, stack_t *old)
 int signal_stack_set(const stack_t *stack, stack_t *old)
 {
     stack_t was_hidden = hidden;
-    int result = stack && signals_taken() ? set_and_stand_in(stack, old)
+    int result = stack && sampling_signal ? set_and_stand_in(stack, old)
                                           : real_functions()->sigaltstack(stack, old);
     if (result == 0 && old && is_ours(old)) {
         was_hidden.ss_flags |= was_hidden.ss_size ? old->ss_flags & SS_ONSTACK : 0;

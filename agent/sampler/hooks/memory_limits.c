@@ -1,7 +1,7 @@
-#include "memory_limits.h"
+#include "sampler/hooks/memory_limits.h"
 
-#include "session.h"
-#include "signal_stack.h"
+#include "sampler/session/session.h"
+#include "sampler/timing/signal_stack.h"
 
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -33,7 +33,7 @@ static void make_room(void)
 /* Passes on the result of a call that may have set a limit of this process. */
 static int after_setting(int result, int resource)
 {
-    if (result == 0 && is_low(resource, 0) && session_is_active() && memory_limit_is_low())
+    if (result == 0 && is_low(resource, 0) && connection_is_active() && memory_limit_is_low())
         make_room();
     return result;
 }

@@ -1,0 +1,54 @@
+#include "sampler/base/libc.h"
+
+#include "common/common.h"
+#include "sampler/base/got_patching.h"
+
+#include <dlfcn.h>
+
+static struct real_functions real;
+static bool interposed, is_redirected;
+
+static bool is_own(const void *address)
+{
+    Dl_info found;
+    Dl_info own;
+    return dladdr(address, &found) && dladdr(&real, &own) && found.dli_fbase == own.dli_fbase;
+}
+
+/* Other libraries' constructors can call us before our own has run. */
+const struct real_functions *real_functions(void)
+{
+    if (real.exit)
+        return &real;
+    real.pthread_create = find_real("pthread_create");
+    real.pthread_sigmask = find_real("pthread_sigmask");
+    real.sigaction = find_real("sigaction");
+    real.signal = find_real("signal");
+    real.sigaltstack = find_real("sigaltstack");
+    real.dlclose = find_real("dlclose");
+    real.exit = find_real("_exit");
+    return &real;
+}
+
+/* Before any thread or signal handler can need them, since dlsym() takes a lock. */
+__attribute__((constructor(101))) static void look_up_early(void)
+{
+    real_functions();
+    interposed = is_own(dlsym(RTLD_DEFAULT, "pthread_sigmask"));
+}
+
+bool is_interposed(void)
+{
+    return interposed;
+}
+
+void interpose_late(void)
+{
+    if (!interposed)
+        is_redirected = redirect_calls();
+}
+
+bool sees_calls(void)
+{
+    return interposed || is_redirected;
+}

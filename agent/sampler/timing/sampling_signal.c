@@ -1,0 +1,3 @@
+#include "sampler/timing/sampling_signal.h"
+
+_Atomic int sampling_signal;
