@@ -10,6 +10,7 @@
 /* Generated code comes without a change to the loader's list. */
 #define MAPPINGS_AGE_MAX SECOND
 #define MAPPINGS_AGE_MIN (10 * MILLISECOND)
+#define MAPPINGS_AGE_IN_VAIN (100 * MILLISECOND)
 /* A forged weight must not overflow the totals. */
 #define WEIGHT_MAX (3600 * SECOND)
 #define THREADS_INTERVAL (50 * MILLISECOND)
@@ -52,6 +53,21 @@ static void update_mappings(struct agent_link *link, struct capture *capture)
         link->agent.memory->known_libraries = link->libraries = stamp;
 }
 
+/* New generated code may be only among the callers. */
+static stack_id stack_of(struct agent_link *link, const struct capture *capture)
+{
+    struct resolver *resolver = link->context->resolver;
+    stack_id stack = resolver_stack(resolver, capture);
+    uint64_t age = link->context->now - link->mappings_read_at;
+    if (!resolver_may_lack_mapping(resolver) || link->has_ended ||
+        age <= (link->has_read_in_vain ? MAPPINGS_AGE_IN_VAIN : MAPPINGS_AGE_MIN))
+        return stack;
+    read_mappings(link, capture->moment.time, link->next.libraries);
+    stack = resolver_stack(resolver, capture);
+    link->has_read_in_vain = resolver_may_lack_mapping(resolver);
+    return stack;
+}
+
 static void take_capture(struct agent_link *link, struct cursor record)
 {
     const struct agent_context *context = link->context;
@@ -78,7 +94,7 @@ static void take_capture(struct agent_link *link, struct cursor record)
         resolver_rename(context->resolver, moment, name, false);
     resolver_sample(context->resolver, moment,
                     &(struct sample){.type = context->type,
-                                     .stack = resolver_stack(context->resolver, &capture),
+                                     .stack = stack_of(link, &capture),
                                      .weight = head->period});
 }
 

@@ -35,6 +35,7 @@ struct agent_link {
 
     uint32_t libraries;
     uint64_t mappings_read_at, threads_read_at;
+    bool has_read_in_vain; /* the mappings, for a stack that broke */
     struct mapping_news news;
     struct new_threads new_threads;
 

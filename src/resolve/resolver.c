@@ -84,6 +84,11 @@ stack_id resolver_stack(struct resolver *resolver, const struct capture *capture
     return stack;
 }
 
+bool resolver_may_lack_mapping(const struct resolver *resolver)
+{
+    return resolver->builder.lacks_mapping;
+}
+
 stack_id resolver_in_kernel(struct resolver *resolver, stack_id stack)
 {
     return profile_add_stack(resolver->profile, stack,

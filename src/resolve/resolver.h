@@ -98,6 +98,8 @@ struct known_interpreter resolver_interpreter(const struct resolver *resolver, i
 stack_id resolver_running_stack(const struct resolver *resolver, int32_t pid, int32_t tid);
 
 stack_id resolver_stack(struct resolver *resolver, const struct capture *capture);
+/* Whether that stack may have broken at a mapping that the resolver has not been told of. */
+bool resolver_may_lack_mapping(const struct resolver *resolver);
 /* The stack with "[kernel]" as its leaf: system time whose functions are not known. */
 stack_id resolver_in_kernel(struct resolver *resolver, stack_id stack);
 /* A stack that is only a gap. */

@@ -79,6 +79,7 @@ static bool find_code(struct code_finder *finder, uint64_t address, struct code_
     }
     if (build->generator && !found->needs_plan)
         generator_describe(build->generator, address, build->capture->moment.time, found);
+    build->builder->lacks_mapping |= !region && !found->piece;
     return region || found->piece;
 }
 
@@ -316,6 +317,7 @@ stack_id stack_builder_build(struct stack_builder *builder, const struct live_pr
 {
     builder->frames.count = builder->counted_frames = 0;
     builder->outermost_loop = NULL;
+    builder->lacks_mapping = false;
     if (capture->architecture)
         unwinder_switch(&builder->unwinder, capture->architecture);
     add_kernel_frames(builder, capture);
@@ -329,6 +331,7 @@ stack_id stack_builder_build(struct stack_builder *builder, const struct live_pr
         add_ready_chain(&build);
     if (capture->flags & CAPTURE_HAS_USER) {
         enum gap gap = add_user_frames(&build);
+        builder->lacks_mapping &= gap != GAP_NONE;
         if (gap != GAP_NONE)
             add_gap(builder, gap);
     }

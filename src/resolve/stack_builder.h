@@ -22,6 +22,7 @@ struct stack_builder {
     struct kernel_frames kernel;
 
     struct unwinder unwinder;
+    bool lacks_mapping; /* the latest stack broke, and has met an address outside all mappings */
     struct python_interleaving python;
     const struct native_frame *outermost_loop; /* of an interpreter, in the latest stack; or NULL */
     frame_list frames;                         /* leaf first */
