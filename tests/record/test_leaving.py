@@ -50,10 +50,12 @@ def test_the_server_is_left_as_it_was_also_by_a_killed_recorder(stackwell, sampl
     before = footprint(target.pid, folder)
     attach = ("record", "--sampler", sampler, "-F", 999, "-p", target.pid)
     for _ in range(ROUNDS // 2):
+        stackwell(*attach, "-d", 0.1)
+    assert "short" not in target.stdout
+    for _ in range(ROUNDS // 2):
         killed = stackwell.start(*attach, "-o", "killed.data")
         time.sleep(random.uniform(0, 0.3))
         killed.close()
-        stackwell(*attach, "-d", 0.1)
     assert footprint(target.pid, folder) == before
     assert Recorded(stackwell, "stackwell.data").stacks
     (folder / "end").touch()

@@ -35,8 +35,9 @@ void libraries_prepare(void)
 {
     struct state state = {.bytes = dlsym(RTLD_DEFAULT, LOADER_STATE_SYMBOL)};
     const ElfW(Sym) *symbol = NULL;
-    if (!state.bytes || !dladdr1(state.bytes, &(Dl_info){0}, (void **)&symbol, RTLD_DL_SYMENT) ||
-        !symbol)
+    __typeof__(dladdr1) *describe = dlsym(RTLD_DEFAULT, "dladdr1"); /* musl has none */
+    if (!state.bytes || !describe ||
+        !describe(state.bytes, &(Dl_info){0}, (void **)&symbol, RTLD_DL_SYMENT) || !symbol)
         return;
     state.size = (uint32_t)symbol->st_size;
     present = (const uint32_t *)(state.bytes + LOADER_PRESENT_OFFSET);

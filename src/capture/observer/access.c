@@ -20,8 +20,7 @@ bool process_check_access(int32_t pid, struct error *error)
 {
     int32_t tid = procfs_live_thread(pid);
     char byte;
-    if (!tid || (seccomp_spares(SYS_process_vm_readv) &&
-                 (read_task_memory(tid, &byte, 1, 0) || errno == EFAULT || errno == ESRCH)))
+    if (!tid || read_task_memory(tid, &byte, 1, 0) || errno == EFAULT || errno == ESRCH)
         return true;
     int cause = errno;
     AUTO_FREE char *path = format_string("/proc/%d/maps", tid);

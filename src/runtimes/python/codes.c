@@ -4,9 +4,8 @@
 #include "abi/python_variant.h"
 #include "base/buffer.h"
 #include "base/hash.h"
+#include "process/task_memory.h"
 #include "runtimes/python/line_table.h"
-
-#include <sys/uio.h>
 
 enum {
     GENERATION_SIZE = 16384,
@@ -44,9 +43,7 @@ void python_codes_free(struct python_codes *codes)
 
 ABI_INLINE bool host_read(void *host, void *copy, uint32_t size, uint64_t address)
 {
-    struct iovec local = {copy, size};
-    struct iovec remote = {(void *)(uintptr_t)address, size};
-    return process_vm_readv(*(const int32_t *)host, &local, 1, &remote, 1, 0) == (ssize_t)size;
+    return read_task_memory(*(const int32_t *)host, copy, size, address) == size;
 }
 
 /* Replaces the record if the same code object is still there and can be read whole. */

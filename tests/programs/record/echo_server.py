@@ -11,6 +11,9 @@ warm = threading.Barrier(3)
 
 def serve(connection):
     while request := connection.recv(len(REQUEST), socket.MSG_WAITALL):
+        while len(request) < len(REQUEST):
+            print("short", flush=True)
+            request += connection.recv(len(REQUEST) - len(request), socket.MSG_WAITALL)
         connection.sendall(request)
 
 
