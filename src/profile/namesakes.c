@@ -375,6 +375,12 @@ void namesakes_rename(struct namesakes *namesakes, struct profile *profile)
         name_function(namesakes, profile, &profile->functions.items[id]);
 }
 
+char *first_of_shared_names(const char *name)
+{
+    const char *others = strstr(name, SHARED_CODE_MARK);
+    return others ? format_string("%.*s", (int)(others - name), name) : NULL;
+}
+
 void add_unique_name(struct buffer *text, const struct function *function)
 {
     buffer_add_string(text, function->name);

@@ -18,6 +18,9 @@
 
 /* In the name of code that several functions share: "parse (or scan)". */
 #define SHARED_CODE_MARK " (or "
+/* "parse" for that, which the caller frees; NULL for any other name. */
+char *first_of_shared_names(const char *name);
+
 /* Before the module in a name that has to say it: "helper (in libfoo.so)". */
 #define ORIGIN_MARK " (in "
 

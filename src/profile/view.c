@@ -1,6 +1,7 @@
 #include "profile/view_state.h"
 
 #include "base/system.h"
+#include "profile/namesakes.h"
 #include "profile/wait.h"
 
 #include <stdio.h>
@@ -90,7 +91,9 @@ static unsigned judge_thread(struct view *view, thread_id id)
 /* "^store$" means all overloads, and "store\(int" one of them. */
 static bool matches_name(const pattern_list *patterns, const struct function *function)
 {
+    AUTO_FREE char *first = first_of_shared_names(function->bare_name);
     return pattern_list_matches(patterns, function->bare_name) ||
+           (first && pattern_list_matches(patterns, first)) ||
            (function->name != function->bare_name &&
             pattern_list_matches(patterns, function->name));
 }

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/map.h"
 #include "base/system.h"
+#include "profile/namesakes.h"
 #include "runtimes/python/bindings.h"
 #include "runtimes/python/roles.h"
 #include "symbols/kernel_symbols.h"
@@ -340,8 +341,11 @@ static function_id function_of(struct profile *profile, const struct job *job,
     /* Finding the role takes longer than all the rest, and a function has many frames. */
     size_t known = profile->functions.count;
     function_id id = profile_add_function(profile, &function);
-    if (id >= known)
-        profile->functions.items[id].role = python_role_of(source->name, job->in_interpreter);
+    if (id >= known) {
+        AUTO_FREE char *first = first_of_shared_names(source->name);
+        profile->functions.items[id].role =
+            python_role_of(first ?: source->name, job->in_interpreter);
+    }
     return id;
 }
 

@@ -110,8 +110,13 @@ static bool is_other_function(const struct elf_symbol *a, const struct elf_symbo
         name_privacy(b->name))
         return false;
     const char *longer = a_length > b_length ? a->name : b->name;
-    size_t shorter = min_u64(a_length, b_length);
-    return memcmp(a->name, b->name, shorter) != 0 || !starts_with(longer + shorter, "64");
+    const char *shorter = a_length > b_length ? b->name : a->name;
+    size_t length = min_u64(a_length, b_length);
+    size_t same = 0;
+    while (same < length && longer[same] == shorter[same])
+        same++;
+    return max_u64(a_length, b_length) != length + 2 || !starts_with(longer + same, "64") ||
+           memcmp(longer + same + 2, shorter + same, length - same) != 0;
 }
 
 static void note_folded_code(struct symbol_table *table, const struct elf_symbol *aliases,

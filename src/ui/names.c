@@ -78,10 +78,7 @@ static bool is_called(const char *full_name, const char *name, bool exactly)
 /* Code that several functions share goes by the first of its names. */
 static bool has_name(const struct function *function, const char *name, bool exactly)
 {
-    const char *others = strstr(function->bare_name, SHARED_CODE_MARK);
-    AUTO_FREE char *first =
-        others ? format_string("%.*s", (int)(others - function->bare_name), function->bare_name)
-               : NULL;
+    AUTO_FREE char *first = first_of_shared_names(function->bare_name);
     return is_called(function->name, name, exactly) ||
            (function->name != function->bare_name &&
             is_called(function->bare_name, name, exactly)) ||
