@@ -5,6 +5,8 @@
 #include "profile/gap.h"
 #include "resolve/images.h"
 
+#define MODULES_INTERVAL (50 * MILLISECOND)
+
 enum {
     /* On x86-64, which alone has retpolines. */
     FUNCTION_ALIGNMENT = 16
@@ -153,11 +155,13 @@ void kernel_frames_add(struct kernel_frames *kernel, const struct capture *captu
         add_gap(kernel, frames);
 }
 
-void kernel_frames_watch_modules(struct kernel_frames *kernel)
+void kernel_frames_watch_modules(struct kernel_frames *kernel, uint64_t time)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
-    if (!kernel->has_met_modules || !read_file("/proc/modules", &text))
+    if (!kernel->has_met_modules || time < kernel->modules_read_at + MODULES_INTERVAL ||
+        !read_file("/proc/modules", &text))
         return;
+    kernel->modules_read_at = time;
     /* "NAME SIZE USERS DEPENDENCIES STATE ADDRESS", of which the users change all the time. */
     uint64_t digest = 1;
     char *rest = buffer_text(&text);

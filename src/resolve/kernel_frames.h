@@ -15,7 +15,7 @@ struct kernel_frames {
     /* Goes up when code outside the kernel proper may have taken the addresses of other code. */
     uint64_t generation;
     bool has_met_modules;
-    uint64_t modules_digest;
+    uint64_t modules_digest, modules_read_at;
 };
 
 /* Appends the frames of a capture's kernel chain, leaf first. */
@@ -24,4 +24,4 @@ void kernel_frames_add(struct kernel_frames *kernel, const struct capture *captu
 /* "[kernel]": the frame for system time whose functions are not known. */
 frame_id kernel_frames_whole(struct kernel_frames *kernel);
 /* Call it between drains, on the running kernel: no record tells of its modules. */
-void kernel_frames_watch_modules(struct kernel_frames *kernel);
+void kernel_frames_watch_modules(struct kernel_frames *kernel, uint64_t time);

@@ -231,7 +231,7 @@ bool resolver_maintain(struct resolver *resolver, uint64_t time, struct error *e
     else if (time >= resolver->latest_sweep + SWEEP_INTERVAL)
         sweep(resolver, time);
     if (may_ask_procfs(resolver))
-        kernel_frames_watch_modules(&resolver->builder.kernel);
+        kernel_frames_watch_modules(&resolver->builder.kernel, time);
     namer_exchange(resolver->namer, 0);
     if (resolver->failed)
         *error = resolver->error;

@@ -295,12 +295,27 @@ static stack_id intern_frames(struct stack_builder *builder)
     return stack;
 }
 
+static void note_if_unchecked(struct stack_builder *builder, const struct ready_chain *chain)
+{
+    const struct unwinder *unwinder = &builder->unwinder;
+    if (builder->has_unchecked_chains || !chain->has_callers || !unwinder->frames.count ||
+        vector_last(&unwinder->frames)->site)
+        return;
+    builder->has_unchecked_chains = true;
+    profile_add_property(
+        builder->profile, PROPERTY_NOTE,
+        "Call chains cannot be checked in code whose file is missing, or is not for "
+        "x86-64 or ARM. Some that count as complete may lack callers.");
+}
+
 static void add_ready_chain(struct build *build)
 {
     struct stack_builder *builder = build->builder;
     const struct capture *capture = build->capture;
     enum gap gap =
         unwind_chain(&builder->unwinder, &build->finder, capture->user_chain, &capture->registers);
+    if (gap == GAP_NONE)
+        note_if_unchecked(builder, capture->user_chain);
     for (size_t i = 0; i < builder->unwinder.frames.count && gap != GAP_TOO_MANY_FRAMES; i++) {
         const struct native_frame *native = &builder->unwinder.frames.items[i];
         if (i && native[-1].lacks_caller)

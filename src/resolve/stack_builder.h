@@ -23,6 +23,7 @@ struct stack_builder {
 
     struct unwinder unwinder;
     bool lacks_mapping; /* the latest stack broke, and has met an address outside all mappings */
+    bool has_unchecked_chains;
     struct python_interleaving python;
     const struct native_frame *outermost_loop; /* of an interpreter, in the latest stack; or NULL */
     frame_list frames;                         /* leaf first */

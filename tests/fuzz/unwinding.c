@@ -117,7 +117,7 @@ static void unwind_thread(struct whole_space *space, const struct architecture *
 
     CLEANUP(unwinder_free) struct unwinder unwinder;
     unwinder_init(&unwinder, architecture);
-    struct ready_chain chain = {addresses, FRAMES_MAX, GAP_NONE, false};
+    struct ready_chain chain = {addresses, FRAMES_MAX, GAP_NONE, false, true, 0};
     unwind_chain(&unwinder, &space->finder, &chain, &registers);
     for (uint64_t place = 0; place < PLACES; place++) {
         if (place == PLACES / 2)

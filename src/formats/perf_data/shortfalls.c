@@ -99,15 +99,6 @@ static bool has_caller_outside_code(const struct profile *profile)
     return false;
 }
 
-static bool has_caller_without_file(const struct profile *profile)
-{
-    vector_for_each (frame, &profile->frames)
-        if ((frame->flags & FRAME_RETURN) &&
-            profile->modules.items[frame->module].variant == VARIANT_UNREADABLE)
-            return true;
-    return false;
-}
-
 static void note(struct profile *profile, const char *text)
 {
     profile_add_property(profile, PROPERTY_NOTE, text);
@@ -117,13 +108,11 @@ void note_missing_stacks(struct profile *profile, const struct metadata *metadat
 {
     bool has_samples = false;
     bool has_callers = false;
-    bool has_copies = false;
     vector_for_each (event, &metadata->events.events) {
         const struct perf_event_attr *attributes = &(*event)->attributes;
         if (!(*event)->has_samples)
             continue;
         has_samples |= attributes->type != PERF_TYPE_TRACEPOINT;
-        has_copies |= attributes->sample_type & PERF_SAMPLE_STACK_USER;
         has_callers |= attributes->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
     }
     if (has_samples && !has_callers)
@@ -131,9 +120,6 @@ void note_missing_stacks(struct profile *profile, const struct metadata *metadat
     if (has_caller_outside_code(profile))
         note(profile, "Some call chains lead outside all code, as they do without frame pointers; "
                       "`perf record --call-graph dwarf` needs none.");
-    if (!has_copies && has_caller_without_file(profile))
-        note(profile, "Call chains cannot be checked where their files are missing, so some that "
-                      "count as complete may lack callers. Give the files with --symfs.");
     if (has_gap(profile, GAP_STACK_CUT))
         note(profile, "perf copies more of each stack with `--call-graph dwarf,65528`.");
     if (has_gap(profile, GAP_NOT_UNWOUND))
