@@ -168,10 +168,11 @@ static void make_frames(struct made_up *process, const struct python_walk *walk,
     const struct python_interpreter interpreter = {.layout = walk->process.layout, .loop_size = 1};
     CLEANUP(python_interleaving_free) struct python_interleaving interleaving = {0};
     const struct stack_memory memory = {.word_size = PYTHON_WORD};
+    const struct registers registers = {.known = 0};
     python_interleave(&interleaving,
                       &(struct python_stack){NULL, 0, &interpreter, true, walk->entries,
                                              walk->entry_count, loops, COUNT_OF(loops),
-                                             reaches_root, &(struct registers){0}, &memory});
+                                             reaches_root, &registers, &memory});
 }
 
 void fuzz_python(struct cursor bytes)

@@ -93,6 +93,8 @@ static void find_holders(struct search *search)
 static size_t choose_holder(const struct search *search, size_t entry, size_t first, size_t end)
 {
     size_t chosen = end;
+    if (!search->holders.items)
+        return chosen;
     for (size_t i = vector_count_up_to(&search->holders, entry, entry);
          i-- > 0 && search->holders.items[i].entry == entry;) {
         const struct holder *holder = &search->holders.items[i];

@@ -2,6 +2,8 @@
  * `unlisted KIND...` puts each kind of code in turn at one address, and runs it for 0.25 s under
  * `outer` and `middle`. It lists none. Only `outer` has a frame pointer, which the code inherits.
  */
+#include "../record/burn.h"
+
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -34,7 +36,7 @@ static const struct kind {
              {"tail", tail, opaque, 1},
              {"opaque", opaque, end, 5}};
 
-static volatile int turns;
+static void *volatile frame;
 
 static void spin(void)
 {
@@ -42,15 +44,16 @@ static void spin(void)
         ;
 }
 
-__attribute__((noipa)) static void middle(char *code, char *ending)
+typedef void generated(void (*function)(void), const char *ending);
+
+static KEEP void middle(generated *code, const char *ending)
 {
-    ((void (*)(void (*)(void), char *))code)(spin, ending);
-    turns++;
+    code(spin, ending);
 }
 
-__attribute__((noipa, optimize("no-omit-frame-pointer"))) static void outer(char *code,
-                                                                            char *ending)
+static KEEP void outer(generated *code, const char *ending)
 {
+    frame = __builtin_frame_address(0);
     for (clock_t stop = clock() + CLOCKS_PER_SEC / 4; clock() < stop;)
         middle(code, ending);
 }
@@ -67,7 +70,7 @@ int main(int count, char **arguments)
             kind++;
         size_t size = (size_t)(kind->end - kind->start);
         memcpy(code, kind->start, size);
-        outer(code, code + size - kind->ending_size);
+        outer((generated *)code, code + size - kind->ending_size);
     }
     return 0;
 }

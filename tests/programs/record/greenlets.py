@@ -46,7 +46,7 @@ def bounce():
 
 def main():
     workers = [greenlet(first), greenlet(second), greenlet(bounce)]
-    for depth, worker in zip((6, 1, 3), workers):  # noqa: B905
+    for depth, worker in zip((6, 1, 3), workers):
         at_depth(depth, worker.switch)
     for turn in range(80):
         for worker in workers:

@@ -14,7 +14,8 @@
 #endif
 #if PY_MINOR_VERSION >= 14
 #include <internal/pycore_interpframe.h>
-#elif PY_MINOR_VERSION >= 11
+#endif
+#if PY_MINOR_VERSION >= 11
 #include <internal/pycore_frame.h>
 #endif
 
