@@ -102,25 +102,35 @@ bool loaded_file_restore(uint8_t *bytes, size_t size, uint64_t base)
     return true;
 }
 
-/* Where two segments share a page of the file, the earlier one has it as it was. */
-static struct mapped_file rebuild(const struct memory_mapping *mapping, const struct parts *parts,
-                                  const char *path, struct root *root)
+/*
+ * Returns a digest of the code. Where two segments share a page of the file, the earlier one has
+ * it as it was.
+ */
+static uint64_t copy_parts(const struct parts *parts, uint8_t *bytes)
 {
-    struct mapped_file file = {0};
-    AUTO_FREE uint8_t *bytes = parts->size <= REBUILT_SIZE_MAX ? calloc(parts->size, 1) : NULL;
-    for (size_t i = parts->mappings.count; bytes && i-- > 0;) {
+    uint64_t digest = parts->mappings.items[0]->inode;
+    for (size_t i = parts->mappings.count; i-- > 0;) {
         const struct memory_mapping *part = parts->mappings.items[i];
         if (part->size > parts->size || part->file_offset > parts->size - part->size)
-            return file;
-        size_t copied =
-            read_task_memory(mapping->tid, bytes + part->file_offset, part->size, part->start);
+            continue;
+        uint8_t *place = bytes + part->file_offset;
+        size_t copied = read_task_memory(part->tid, place, part->size, part->start);
         if (!part->is_data)
-            file.fingerprint =
-                hash_mix(file.fingerprint, hash_bytes(bytes + part->file_offset, copied));
+            digest = hash_mix(digest, hash_bytes(place, copied));
     }
-    if (bytes && loaded_file_restore(bytes, parts->size, parts->mappings.items[0]->start))
+    return digest;
+}
+
+static struct mapped_file rebuild(const struct parts *parts, const char *path, struct root *root)
+{
+    /* Not allocate(): a size that is too large must not end the program. */
+    uint8_t *bytes = parts->size <= REBUILT_SIZE_MAX ? calloc(parts->size, 1) : NULL;
+    if (!bytes)
+        return (struct mapped_file){0};
+    struct mapped_file file = {.fingerprint = copy_parts(parts, bytes)};
+    if (loaded_file_restore(bytes, parts->size, parts->mappings.items[0]->start))
         file.binary = binary_from_memory(bytes, parts->size, path, root);
-    file.fingerprint = hash_mix(file.fingerprint, mapping->inode);
+    free(bytes);
     return file;
 }
 
@@ -158,7 +168,7 @@ struct mapped_file loaded_file_recover(const struct memory_mapping *mapping, str
             file.original = binary_retain(file.binary);
             file.is_not_elf = !file.binary;
         } else {
-            file = rebuild(mapping, &parts, path, root);
+            file = rebuild(&parts, path, root);
         }
         if (!file.binary || is_unchanged(mapping, &parts))
             return file;

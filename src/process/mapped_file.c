@@ -206,11 +206,11 @@ struct mapped_file mapped_file_open(const struct memory_mapping *mapping, uint64
     if (!file.original)
         return file;
 
-    const struct stat *status = &file.binary->status;
+    const struct stat *status = &file.original->status;
     uint64_t modified = nanoseconds_of(status->st_mtim);
     file.fingerprint = hash_mix(hash_mix(status->st_ino, (uint64_t)status->st_size), modified);
     bool fresh = status->st_size <= FRESH_SIZE_MAX && modified + FRESH_AGE > mapped_at;
-    struct binary *copy = fresh ? copy_of(file.binary) : NULL;
+    struct binary *copy = fresh ? copy_of(file.original) : NULL;
     if (copy) {
         binary_release(file.binary);
         file.binary = copy;

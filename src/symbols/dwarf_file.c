@@ -54,14 +54,16 @@ static bool unpack(struct dwarf_file *file, Elf_Scn *section, GElf_Shdr *header,
     if (!data || !unpacked_size || unpacked_size / COMPRESSION_RATIO_MAX >= size)
         return false;
     /* Not allocate(): a size that is too large must not end the program. */
-    AUTO_FREE void *contents = malloc(unpacked_size);
+    void *contents = malloc(unpacked_size);
     if (!contents || !decompress(compression->ch_type, cursor_bytes(&packed, size), size, contents,
-                                 unpacked_size))
+                                 unpacked_size)) {
+        free(contents);
         return false;
+    }
     data->d_buf = contents;
     data->d_size = unpacked_size;
     data->d_type = ELF_T_BYTE;
-    vector_push(&file->unpacked, TAKE(contents));
+    vector_push(&file->unpacked, contents);
     header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
     return gelf_update_shdr(section, header);
 }

@@ -160,6 +160,21 @@ static enum gap check_end(struct unwinder *unwinder, struct code_finder *finder,
     return last->site || last->is_generated ? GAP_CHAIN_ENDED : GAP_NONE;
 }
 
+/* `leaf` is where the thread was when the chain was taken. */
+static void mark_skipped_callers(struct unwinder *unwinder, struct code_finder *finder,
+                                 const struct native_frame *leaf)
+{
+    /* 32-bit ARM has no one layout of a frame record. */
+    if (unwinder->architecture->thumb_bit)
+        return;
+    struct native_frame *frames = unwinder->frames.items;
+    size_t first = unwinder->architecture->link_register ? 1 : 0;
+    for (size_t i = first; i + 1 < unwinder->frames.count; i++) {
+        bool has_next = frames[i + 1].image || frames[i + 1].is_generated;
+        frames[i].lacks_caller |= has_next && is_unlinked(unwinder, finder, i ? &frames[i] : leaf);
+    }
+}
+
 enum gap unwind_chain(struct unwinder *unwinder, struct code_finder *finder,
                       const struct ready_chain *chain, const struct registers *registers)
 {
@@ -175,14 +190,8 @@ enum gap unwind_chain(struct unwinder *unwinder, struct code_finder *finder,
     frames[0].lacks_caller = !has_caller || leaf.image != frames[0].image ||
                              leaf.function_start != frames[0].function_start;
     enum gap end = check_end(unwinder, finder, chain);
-    /* 32-bit ARM has no one layout of a frame record. */
-    if (!chain->by_branches && !unwinder->architecture->thumb_bit)
-        for (size_t i = unwinder->architecture->link_register ? 1 : 0; i < unwinder->frames.count;
-             i++)
-            frames[i].lacks_caller |= frames[i].image &&
-                                      !(frames[i].site && frames[i].site->is_start_up) &&
-                                      i + 1 < unwinder->frames.count && frames[i + 1].image &&
-                                      is_unlinked(unwinder, finder, i ? &frames[i] : &leaf);
+    if (!chain->by_branches)
+        mark_skipped_callers(unwinder, finder, &leaf);
     return chain->gap != GAP_NONE ? chain->gap : end;
 }
 
