@@ -79,6 +79,17 @@ def test_the_lines_outlast_an_edit_and_the_file(stackwell, system_python, app, v
     assert not any("old_text" in view for view in views("bare.data"))
 
 
+def test_kcachegrind_is_not_sent_to_an_edited_file(stackwell, system_python, app):
+    script = app()
+    stackwell("record", "--", system_python, script)
+    convert = ("convert", "stackwell.data", "--to", "callgrind", "-o", "-")
+    assert f"{script}\n" in stackwell(*convert).stdout
+    script.write_text(EDITED)
+    after = stackwell(*convert).stdout
+    assert f"{script}\n" not in after
+    assert f"{script} (since edited)\n" in after
+
+
 def test_without_root(unprivileged_stackwell, system_python):
     script = unprivileged_stackwell.folder / "app.py"
     script.write_text(APP + "work(0.2)\n")
@@ -123,6 +134,19 @@ def test_an_edit_before_attaching(stackwell, run, system_python, app, views, tmp
     vouched, _ = views("stackwell.data", "--source-path", tmp_path)
     assert "new_text" in vouched
     assert "is from --source-path" in vouched
+
+
+def test_a_link_that_now_leads_to_another_release(stackwell, run, system_python, views, tmp_path):
+    main = "def main():\n    work(0.05); print('up', flush=True); work(60)\nmain()\n"
+    for release, text in (("old", APP), ("new", EDITED.replace("def work", "\ndef work")[:-2])):
+        (tmp_path / release).mkdir()
+        (tmp_path / release / "app.py").write_text(text + main)
+    (tmp_path / "current").symlink_to("old")
+    server = run.start(system_python, tmp_path / "current/app.py")
+    server.wait_for_output("up")
+    run("ln", "-sfn", "new", "current")
+    stackwell("record", "-p", server.pid, "-d", "0.2")
+    assert not any("new_text" in view for view in views())
 
 
 def test_two_versions_in_one_recording(stackwell, system_python, app, views):

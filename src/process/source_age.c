@@ -24,13 +24,15 @@ enum source_age source_age_of(const struct stat *status, const struct code_dates
     if (dates->recorded == 1)
         return SOURCE_IS_UNDATED;
     /* A rename or a copy can keep the time of modification. A further link sets the other one. */
-    if (dates->recorded && (status->st_nlink > 1 ? modified : changed) > dates->recorded)
+    uint64_t replaced = status->st_nlink > 1 ? modified : changed;
+    if (dates->recorded && replaced > dates->recorded)
         return SOURCE_IS_NEWER_THAN_PROFILE;
     uint64_t written = min_u64(modified, changed);
     if (dates->built && written > dates->built)
         return SOURCE_IS_NEWER_THAN_BINARY;
     bool was_read_since = nanoseconds_of(status->st_atim) > changed;
-    if (dates->started && written > dates->started + (was_read_since ? START_UP_TIME : 0))
+    if (dates->started && (written > dates->started + (was_read_since ? START_UP_TIME : 0) ||
+                           min_u64(replaced, changed) > dates->started + START_UP_TIME))
         return SOURCE_IS_NEWER_THAN_PROCESS;
     return SOURCE_IS_CURRENT;
 }

@@ -24,7 +24,8 @@ enum {
 struct early_copy {
     const char *path;
     struct source_file file; /* zeroed if it could not be had */
-    size_t process_count;    /* of the profile, when it was asked for */
+    bool is_edited;
+    size_t process_count; /* of the profile, when it was asked for */
 };
 
 /* The thread owns it from its start until `is_done`. */
@@ -126,20 +127,31 @@ struct sink *source_keeper_sink(struct source_keeper *keeper)
 static void *copy_files(void *argument)
 {
     struct copier *copier = argument;
-    struct error tried_again_at_the_end;
     vector_for_each (copy, &copier->copies) {
-        if (copier->size < COPIES_SIZE_MAX)
-            sources_read(copier->sources, (*copy)->path, &(*copy)->file, &tried_again_at_the_end);
+        struct error error = {0}; /* any other is tried again at the end */
+        if (copier->size < COPIES_SIZE_MAX &&
+            !sources_read(copier->sources, (*copy)->path, &(*copy)->file, &error))
+            (*copy)->is_edited = error.number == ESTALE;
         copier->size += (*copy)->file.text.size;
     }
     copier->is_done = true;
     return NULL;
 }
 
-static void await_copier(struct copier *copier)
+static void mark_as_edited(struct source_keeper *keeper, const char *path)
 {
+    profile_add_kept_source(keeper->profile, &(struct kept_source){.path = path});
+}
+
+/* An edit goes on record at once, since nothing could tell of it after a recorder was killed. */
+static void await_copier(struct source_keeper *keeper)
+{
+    struct copier *copier = &keeper->copier;
     if (copier->is_started)
         pthread_join(copier->thread, NULL);
+    vector_for_each (copy, &copier->copies)
+        if ((*copy)->is_edited)
+            mark_as_edited(keeper, (*copy)->path);
     sources_free_indirect(&copier->sources);
     copier->sources = NULL;
     copier->copies.count = 0;
@@ -162,7 +174,7 @@ void source_keeper_free(struct source_keeper *keeper)
 {
     if (!keeper)
         return;
-    await_copier(&keeper->copier);
+    await_copier(keeper);
     vector_free(&keeper->copier.copies);
     map_for_each (entry, &keeper->copies) {
         source_file_free(&((struct early_copy *)entry->value.pointer)->file);
@@ -209,11 +221,12 @@ static void examine_uses(struct source_keeper *keeper, use_list *named)
 
 void source_keeper_update(struct source_keeper *keeper, uint64_t now)
 {
-    if (!keeper || !keeper->unexamined.count || now < keeper->next_copy ||
-        (keeper->copier.is_started && !keeper->copier.is_done))
+    if (!keeper || (keeper->copier.is_started && !keeper->copier.is_done))
+        return;
+    await_copier(keeper);
+    if (!keeper->unexamined.count || now < keeper->next_copy)
         return;
     keeper->next_copy = now + COPY_INTERVAL;
-    await_copier(&keeper->copier);
     use_list named = {0};
     examine_uses(keeper, &named);
     if (keeper->copier.copies.count) {
@@ -315,11 +328,13 @@ static void add_file(struct source_keeper *keeper, const struct sources *sources
         file = &copy->file;
     struct headings headings =
         file ? find_headings(keeper->profile, marked, file) : (struct headings){0};
-    /* A function that is not where it was comes from a module that was loaded again. */
-    if ((is_edited && (!file || headings.missing)) || (file && file->doubt && headings.missing) ||
+    /* Dates do not tell of a module that was loaded again, or of a link that now leads elsewhere.
+     */
+    bool has_moved = headings.missing && (headings.found || is_edited || file->doubt);
+    if ((is_edited && !file) || has_moved ||
         (is_read && has_copy && present.version != copy->file.version))
-        profile_add_kept_source(keeper->profile, &(struct kept_source){.path = marked->path});
-    else if (file && (headings.found || !headings.missing))
+        mark_as_edited(keeper, marked->path);
+    else if (file && !headings.missing)
         keep(keeper, marked, file);
 }
 
@@ -327,7 +342,7 @@ void source_keeper_add_lines(struct source_keeper *keeper)
 {
     if (!keeper)
         return;
-    await_copier(&keeper->copier);
+    await_copier(keeper);
     CLEANUP(marked_files_free) struct marked_files marked = marked_files_of(keeper->profile, NULL);
     if (!marked.files.count)
         return;

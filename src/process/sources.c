@@ -486,6 +486,25 @@ bool sources_read(const struct sources *sources, const char *path, struct source
     return true;
 }
 
+bool sources_has_changed(const struct sources *sources, const char *path)
+{
+    enum source_knowledge kept = kept_source_knowledge(sources->profile, path);
+    if (kept == SOURCE_EDITED || kept == SOURCE_MIXED)
+        return true;
+    /* Dates say little of a profile from elsewhere. */
+    if (kept == SOURCE_NOT_KEPT && (!sources->table.by_pid.count || sources->began <= 1))
+        return false;
+    CLEANUP(source_file_free) struct source_file file = {0};
+    struct error error = {0};
+    struct search search = {.sources = sources,
+                            .claim = claim_on(sources, path),
+                            .version = kept_source_version(sources->profile, path),
+                            .checks_dates = kept == SOURCE_NOT_KEPT,
+                            .file = &file,
+                            .error = &error};
+    return *path && !try_original(&search, path) && error.number == ESTALE;
+}
+
 bool sources_is_current(const struct sources *sources, const char *path,
                         const struct source_file *file)
 {

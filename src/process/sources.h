@@ -41,6 +41,8 @@ void sources_free_indirect(struct sources **sources);
  */
 bool sources_read(const struct sources *sources, const char *path, struct source_file *file,
                   struct error *error);
+/* Whether another tool that opens the path would show lines that are known to be wrong. */
+bool sources_has_changed(const struct sources *sources, const char *path);
 /* Whether a file that was read earlier is older than all the code that is known by now. */
 bool sources_is_current(const struct sources *sources, const char *path,
                         const struct source_file *file);

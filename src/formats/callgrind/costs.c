@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "process/sources.h"
 #include "profile/call_tree.h"
 #include "profile/level.h"
 
@@ -25,6 +26,7 @@ struct step {
 
 struct builder {
     const struct profile *profile;
+    const struct sources *sources;
     struct cost_table table;
     struct map texts;            /* by the profile's pointer */
     struct map functions, roots; /* positions plus one, by id and by name */
@@ -48,6 +50,17 @@ static const char *printable_path(struct builder *builder, const char *path)
     if (!known->pointer)
         known->pointer = (void *)printable(builder, path);
     return known->pointer;
+}
+
+/* Viewers open the file by this name, and would put its new lines beside the old costs. */
+static const char *printable_file(struct builder *builder, const char *path)
+{
+    bool is_new = !map_find(&builder->texts, (uintptr_t)path);
+    if (is_new && sources_has_changed(builder->sources, path)) {
+        AUTO_FREE char *marked = format_string("%s (since edited)", path);
+        map_insert(&builder->texts, (uintptr_t)path)->pointer = (void *)printable(builder, marked);
+    }
+    return printable_path(builder, path);
 }
 
 /* How many functions have asked for this file and name before. */
@@ -106,14 +119,14 @@ static struct place place_of(struct builder *builder, const struct label *label)
             .object = function->kind == CODE_PYTHON
                           ? printable(builder, "[Python]")
                           : printable_path(builder, function_origin(profile, function)),
-            .file = printable_path(builder, *function->file ? function->file : label->file),
+            .file = printable_file(builder, *function->file ? function->file : label->file),
             .name = printable(builder, function->name),
             .line = function->line,
         };
         known->number = add_function(builder, added) + 1;
     }
     struct place place = {.function = (uint32_t)known->number - 1, .line = label->line};
-    place.file = label->line && *label->file ? printable_path(builder, label->file)
+    place.file = label->line && *label->file ? printable_file(builder, label->file)
                                              : builder->table.functions.items[place.function].file;
     return place;
 }
@@ -236,7 +249,8 @@ static int compare_lines(const void *left, const void *right)
 
 struct cost_table cost_table_build(const struct totals *totals)
 {
-    struct builder builder = {.profile = totals->profile};
+    CLEANUP(sources_free_indirect) struct sources *sources = sources_new(totals);
+    struct builder builder = {.profile = totals->profile, .sources = sources};
     choose_columns(&builder.table, totals);
     for (size_t column = 0; column < builder.table.columns.count; column++)
         add_column(&builder, totals, column);
