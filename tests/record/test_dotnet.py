@@ -196,10 +196,13 @@ def assert_left_as_found(target, before):
 
 def follower_of(recorder):
     def find():
-        children = Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text()
-        return children.split()
+        for child in Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text().split():
+            with contextlib.suppress(OSError):
+                if Path(f"/proc/{child}/comm").read_text() == "stackwell-names\n":
+                    return int(child)
+        return None
 
-    return int(wait_until(find, "the follower")[0])
+    return wait_until(find, "the follower")
 
 
 def await_listing(recorder):
