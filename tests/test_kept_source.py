@@ -1,4 +1,4 @@
-"""Costs stand only beside the text that the code had, and a page takes no file on an input's word."""
+"""Costs stand only beside the text that the code had, and no input can choose a page's files."""
 
 import os
 import shutil

@@ -41,7 +41,7 @@ def recorded(stackwell):
 def test_cpp(recorded, stackwell, build, compiler, debug):
     rows = recorded(build.program("namesakes/overloads.cpp", debug, compiler=compiler))
     assert names_of(rows, "^store") == ["store(char const*)", "store(int)"]
-    assert names_of(rows, "^Box") == ["Box::get()", "Box::get() const"]
+    assert names_of(rows, "^box") == ["box::get()", "box::get() const"]
     assert names_of(rows, "^everywhere") == ["everywhere"]
     for pattern in ("^hidden", "^apply", r"^main::.*operator\(\)"):
         assert len(set(names_of(rows, pattern))) == 2, pattern

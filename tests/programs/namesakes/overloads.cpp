@@ -13,7 +13,7 @@ APART void store(const char *)
     asm volatile("");
 }
 
-struct Box {
+struct box {
     APART void get()
     {
         SPIN(1);
@@ -50,9 +50,9 @@ void (*volatile out_of_line)(int) = everywhere;
 int main()
 {
     store("x");
-    Box box;
-    box.get();
-    static_cast<const Box &>(box).get();
+    box item;
+    item.get();
+    static_cast<const box &>(item).get();
     hidden(1);
     hidden(1.0);
     // clang-format off

@@ -2,4 +2,6 @@
 #pragma once
 
 #define APART __attribute__((noinline))
-#define SPIN(units) for (volatile long step = 0; step < (units)*30000000L; step = step + 1)
+#define SPIN(units)                                                                                \
+    for (volatile long step = 0; step < (units)*30000000L; step = step + 1)                        \
+    asm volatile("")
