@@ -54,6 +54,25 @@ static uint32_t stamp_of_first_list(const struct mapping_news *news,
     return has_unloaded_between(loader_stamp(0, 0), now) ? 0 : now;
 }
 
+/* Files are opened some time after they were listed. Only a look afterwards shows if that was late.
+ */
+static void check_files(const struct mapping_news *news, const struct mapping_list *list,
+                        uint32_t stamp, struct resolver *resolver, const struct moment *moment)
+{
+    if (!stamp || !list->mappings.count)
+        return;
+    /* One that has ended may have unloaded more, if it ever did. */
+    uint32_t now = loader_read_stamp(&news->loader, list->mappings.items[0].tid);
+    if (!loader_has_unloaded(stamp, now ?: loader_stamp(0, 0)))
+        return;
+    vector_for_each (listed, &list->mappings) {
+        struct memory_mapping mapping = *listed;
+        mapping.is_outdated = true;
+        if (mapping.inode && mapping.is_private)
+            resolver_map(resolver, moment, &mapping);
+    }
+}
+
 bool mapping_news_tell(struct mapping_news *news, const struct mapping_list *list, uint32_t stamp,
                        struct resolver *resolver, const struct moment *moment)
 {
@@ -77,6 +96,7 @@ bool mapping_news_tell(struct mapping_news *news, const struct mapping_list *lis
             &(struct region){mapping->start, mapping->start + mapping->size, description, NULL});
         look_for_loader(news, resolver, mapping);
     }
+    check_files(news, list, stamp, resolver, moment);
     news->stamp = stamp ? stamp : stamp_of_first_list(news, list);
     return has_changed;
 }

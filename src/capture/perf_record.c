@@ -172,7 +172,7 @@ static void take_file_identity(struct cursor *body, uint16_t misc, struct perf_m
         uint32_t major = cursor_u32(&identity);
         mapping->memory.device = key_of_pair(major, cursor_u32(&identity));
         mapping->memory.inode = cursor_u64(&identity);
-        mapping->inode_generation = cursor_u64(&identity);
+        mapping->memory.generation = cursor_u64(&identity);
     }
 }
 

@@ -39,7 +39,6 @@ struct perf_reading {
 /* An MMAP or MMAP2 record. It cannot be copied: `memory` points to `build_id`. */
 struct perf_mapping {
     struct memory_mapping memory;
-    uint64_t inode_generation; /* 0 if unknown */
     char build_id[BUILD_ID_TEXT_SIZE];
 };
 

@@ -5,9 +5,11 @@
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <gelf.h>
+#include <linux/fs.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -149,6 +151,13 @@ bool binary_changed(const struct binary *binary)
     return fstat(binary->descriptor, &now) != 0 || now.st_size != binary->status.st_size ||
            now.st_mtim.tv_sec != binary->status.st_mtim.tv_sec ||
            now.st_mtim.tv_nsec != binary->status.st_mtim.tv_nsec;
+}
+
+uint32_t binary_generation(const struct binary *binary)
+{
+    long generation = 0;
+    return ioctl(binary->descriptor, FS_IOC_GETVERSION, &generation) == 0 ? (uint32_t)generation
+                                                                          : 0;
 }
 
 bool binary_address_of(const struct binary *binary, uint64_t file_offset, uint64_t size,

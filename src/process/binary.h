@@ -49,6 +49,8 @@ void binary_release(struct binary *binary);
 
 /* Whether the file was overwritten in place, so that what is read from it now would be wrong. */
 bool binary_changed(const struct binary *binary);
+/* That of its inode, or 0 if the file system does not tell. */
+uint32_t binary_generation(const struct binary *binary);
 /* The ELF address of the start of an executable mapping. False if it maps no code of this file. */
 bool binary_address_of(const struct binary *binary, uint64_t file_offset, uint64_t size,
                        uint64_t *address);

@@ -75,8 +75,11 @@ static bool is_mapped_file(struct search *search, const struct binary *binary, b
         return strcmp(binary->build_id, search->mapping->build_id) == 0;
     if (binary->status.st_ino != search->mapping->inode)
         return same_place && nanoseconds_of(binary->status.st_ctim) <= search->mapped_at;
-    search->was_rewritten |= !mapped_file_predates(binary, search->mapped_at);
-    return mapped_file_predates(binary, search->mapped_at);
+    uint32_t generation = search->mapping->generation ? binary_generation(binary) : 0;
+    bool is_same = mapped_file_predates(binary, search->mapped_at) &&
+                   (!generation || generation == search->mapping->generation);
+    search->was_rewritten |= !is_same;
+    return is_same;
 }
 
 /* Takes the descriptor, which may be -1. True if that ends the search. */

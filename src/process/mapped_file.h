@@ -12,6 +12,11 @@ struct memory_mapping {
     uint64_t device, inode;
     uint64_t listed_at; /* when /proc showed it, on the real-time clock; or 0 */
 
+    uint64_t generation; /* of the inode, whose number a later file may have; or 0 */
+    /* A library was unloaded since it was listed, so its path and inode may be another file's now.
+     */
+    bool is_outdated;
+
     /* Only /proc tells these. */
     bool is_data; /* not executable */
     bool is_private;

@@ -7,11 +7,14 @@
 
 /* Mappings are looked at ahead of their turn, and their turn comes within this time. */
 #define VERSION_GRACE (2 * SECOND)
+/* The times of files go by the tick, and so can be this much too early. */
+#define FILE_TIME_LAG (20 * MILLISECOND)
 
 /* What was found for one description of a mapping. A file that is overwritten has several. */
 struct known_file {
     struct image *image;
     struct binary *original; /* as in struct mapped_file; NULL if the description has a build id */
+    uint64_t sure_since;     /* from when on it has surely had these contents */
     uint64_t seen_at;        /* when it last had these contents, on the real-time clock */
     struct known_file *earlier;
 };
@@ -94,7 +97,7 @@ static uint64_t description_of(const struct memory_mapping *mapping)
     AUTO_FREE char *path = mapping_plain_path(mapping->path);
     uint64_t hash = hash_mix(hash_bytes(path, strlen(path)),
                              hash_bytes(mapping->build_id, strlen(mapping->build_id)));
-    return hash_mix(hash_mix(hash, mapping->device), mapping->inode);
+    return hash_mix(hash_mix(hash_mix(hash, mapping->device), mapping->inode), mapping->generation);
 }
 
 /* Takes the file. */
@@ -106,11 +109,12 @@ static struct image *image_of_file(struct images *images, struct mapped_file fil
     return image_of_module(images, module, CODE_NATIVE, file);
 }
 
-static struct image *find_known(struct known_file *known, uint64_t mapped_at)
+static struct image *find_known(struct known_file *known, uint64_t mapped_at, bool needs_proof)
 {
     while (known && known->original && !mapped_file_predates(known->original, mapped_at))
         known = known->earlier;
-    if (!known || binary_changed(known->image->file.binary))
+    if (!known || binary_changed(known->image->file.binary) ||
+        (needs_proof && known->sure_since > mapped_at))
         return NULL;
     uint64_t now = known->original ? clock_nanoseconds(CLOCK_REALTIME) : 0;
     if (known->original && !binary_changed(known->original))
@@ -131,8 +135,8 @@ struct image *images_open(struct images *images, const struct memory_mapping *ma
     struct known_file *known = map_pointer(&images->by_description, description);
     /* /proc is read later than the event that calls for it, and shows what has come since. */
     mapped_at = max_u64(mapped_at, mapping->listed_at);
-    struct image *image = find_known(known, mapped_at);
-    if (image || map_find(&images->not_elf, description))
+    struct image *image = find_known(known, mapped_at, mapping->is_outdated);
+    if (image || mapping->is_outdated || map_find(&images->not_elf, description))
         return image;
 
     struct mapped_file file = is_vdso ? (struct mapped_file){.binary = own_vdso()}
@@ -146,6 +150,9 @@ struct image *images_open(struct images *images, const struct memory_mapping *ma
     found.image = image_of_file(images, file);
     if (mapping->build_id[0])
         binary_release(TAKE(found.original));
+    if (found.original)
+        found.sure_since = min_u64(clock_nanoseconds(CLOCK_REALTIME),
+                                   nanoseconds_of(found.original->status.st_mtim) + FILE_TIME_LAG);
     /* An inode that we do not hold open may be another file's by the next time. */
     if (found.original || mapping->build_id[0] || is_vdso) {
         map_insert(&images->by_description, description)->pointer =

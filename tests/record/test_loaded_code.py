@@ -79,8 +79,13 @@ def test_plug_ins_that_take_turns_every_millisecond_keep_their_names(load, spinn
     assert_own_names(recorded, share=0.4)
 
 
+@ways("signal", "perf", "ptrace")
+def test_one_that_is_rebuilt_within_a_tick_of_the_clock_lends_no_names(load, spinner):
+    assert_own_names(load("reload", "rebuilt", spinner("first"), spinner("second"), 0.001), share=0)
+
+
 @ways("signal")
-def test_so_do_those_that_are_unloaded_behind_the_back_of_the_agent(load, spinner):
+def test_plug_ins_that_are_unloaded_behind_the_back_of_the_agent_keep_theirs(load, spinner):
     assert_own_names(
         load("reload", "unseen", spinner("first"), spinner("second"), 0.001), share=0.4
     )

@@ -6,9 +6,7 @@
 #include "symbols/vdso.h"
 
 #include <fcntl.h>
-#include <linux/fs.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 
 enum {
@@ -104,11 +102,10 @@ static enum likeness compare_inodes(const struct search *search, const struct bi
     const struct perf_mapping *mapping = search->mapping;
     if ((binary->status.st_ino ^ mapping->memory.inode) << (64 - INODE_BITS))
         return OTHER_INODE;
-    long generation = 0;
-    if (!mapping->inode_generation ||
-        ioctl(binary->descriptor, FS_IOC_GETVERSION, &generation) != 0 || !generation)
+    uint32_t generation = mapping->memory.generation ? binary_generation(binary) : 0;
+    if (!generation)
         return SAME_NUMBER;
-    return (uint32_t)generation == mapping->inode_generation ? SAME_GENERATION : OTHER_INODE;
+    return generation == mapping->memory.generation ? SAME_GENERATION : OTHER_INODE;
 }
 
 /* The time of change is a poorer bound: perf's cache moves it, by linking to the file. */
@@ -262,7 +259,7 @@ static uint64_t description_of(const struct perf_mapping *mapping)
     uint64_t hash = hash_mix(hash_bytes(memory->path, strlen(memory->path)),
                              hash_bytes(mapping->build_id, strlen(mapping->build_id)));
     hash = hash_mix(hash_mix(hash, memory->device), memory->inode);
-    return hash_mix(hash_mix(hash, mapping->inode_generation), is_narrow(mapping));
+    return hash_mix(hash_mix(hash, memory->generation), is_narrow(mapping));
 }
 
 struct mapped_file file_finder_find(struct file_finder *finder, struct perf_mapping *mapping,
