@@ -67,6 +67,8 @@ static void add_frame(struct buffer *out, const struct shown_frame *frame)
         buffer_printf(&text, " (%s:%u)",
                       function->kind == CODE_PYTHON ? frame->file : base_name(frame->file),
                       frame->line);
+    else if (*frame->file && function->kind == CODE_PYTHON)
+        buffer_printf(&text, " (%s)", frame->file);
     if (*frame->module && !starts_with(function->name, frame->module))
         buffer_printf(&text, " in %s", frame->module);
     buffer_printf(out, "    %-7s ", function->gap ? "" : code_kind_name(function->kind));

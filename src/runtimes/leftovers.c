@@ -6,6 +6,8 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -56,6 +58,9 @@ static _Noreturn void watch(const struct leftovers *leftovers, int channel)
     setsid();
     dup2(channel, STDIN_FILENO);
     close_descriptors_from(STDIN_FILENO + 1);
+    /* systemd-tmpfiles spares a folder that is locked, however old it grows. */
+    if (leftovers->folder)
+        flock(open(leftovers->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC), LOCK_SH | LOCK_NB);
     char done;
     if (chdir("/") != 0 || TEMP_FAILURE_RETRY(read(STDIN_FILENO, &done, 1)) == 1)
         _exit(0);

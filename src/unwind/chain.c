@@ -145,6 +145,13 @@ static enum gap check_end(struct unwinder *unwinder, struct code_finder *finder,
     while (count < unwinder->frames.count &&
            can_be_caller(chain, &frames[count - 1], &frames[count]))
         count++;
+    /* The links above a greenlet's first function, or Go's scheduler, are left from earlier. */
+    for (size_t i = 0; i + 1 < count; i++) {
+        if (frames[i].needs_plan && plan_at(unwinder, finder, &frames[i]).is_root) {
+            unwinder->frames.count = i + 1;
+            return GAP_NONE;
+        }
+    }
     size_t known = count;
     while (known > 1 && !frames[known - 1].image && !frames[known - 1].is_generated)
         known--;
