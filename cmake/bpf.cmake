@@ -6,7 +6,7 @@ require(BPFTOOL bpftool)
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
-file(GLOB bpf_inputs CONFIGURE_DEPENDS src/abi/*.h src/capture/bpf/*)
+file(GLOB bpf_inputs CONFIGURE_DEPENDS src/abi/*.h src/sources/kernel/bpf/*)
 
 # `gen object` drops the DWARF, and keeps the BTF that relocation needs.
 add_custom_command(
@@ -17,7 +17,7 @@ add_custom_command(
           -ffile-prefix-map=${PROJECT_SOURCE_DIR}=. -I ${PROJECT_SOURCE_DIR}/src
           -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
           -idirafter ${CMAKE_SYSROOT}/usr/include -nostdlibinc
-          -c ${PROJECT_SOURCE_DIR}/src/capture/bpf/sampler.bpf.c -o sampler.compiled.o
+          -c ${PROJECT_SOURCE_DIR}/src/sources/kernel/bpf/sampler.bpf.c -o sampler.compiled.o
   COMMAND ${BPFTOOL} gen object sampler.bpf.o sampler.compiled.o
   COMMAND ${BPFTOOL} gen skeleton sampler.bpf.o name sampler_bpf > sampler.skeleton.new
   COMMAND ${CMAKE_COMMAND} -E rename sampler.skeleton.new sampler.skeleton.h

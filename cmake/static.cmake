@@ -22,7 +22,7 @@ set_target_properties(carried_library PROPERTIES C_VISIBILITY_PRESET hidden)
 
 add_dependencies(stackwell_core carried_library)
 set(carried_file ${PROJECT_BINARY_DIR}/libcarried_library.so)
-set_source_files_properties(src/capture/carried_library.c PROPERTIES OBJECT_DEPENDS ${carried_file}
+set_source_files_properties(src/sources/target/carried_library.c PROPERTIES OBJECT_DEPENDS ${carried_file}
                             COMPILE_DEFINITIONS CARRIED_FILE="${carried_file}")
 
 # An archive does not bring what it needs itself.

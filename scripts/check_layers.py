@@ -9,16 +9,21 @@ from pathlib import Path
 LAYERS = (
     "abi",
     "base",
+    "io",
     "profile",
+    "analysis",
     "process",
     "symbols",
     "unwind",
     "runtimes",
     "resolve",
-    "capture",
+    "perf",
+    "sources",
     "formats",
+    "convert",
     "push",
     "ui",
+    "recorder",
     "cli",
 )
 

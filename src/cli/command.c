@@ -2,7 +2,7 @@
 
 #include "base/system.h"
 #include "base/text.h"
-#include "formats/stream.h"
+#include "io/stream.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,9 +1,9 @@
 /* What every command shares: its row in the table of main.c, its options and its messages. */
 #pragma once
 
+#include "analysis/totals.h"
 #include "base/buffer.h"
 #include "base/error.h"
-#include "profile/totals.h"
 
 #include <getopt.h>
 

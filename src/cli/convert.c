@@ -1,9 +1,9 @@
 /* stackwell convert: any inputs to any outputs. */
 #include "base/system.h"
-#include "cli/filter_options.h"
-#include "cli/push_options.h"
-#include "cli/reader_options.h"
-#include "formats/conversion.h"
+#include "cli/options/filters.h"
+#include "cli/options/push.h"
+#include "cli/options/readers.h"
+#include "convert/conversion.h"
 #include "push/upload.h"
 
 enum {

@@ -1,9 +1,9 @@
 /* stackwell diff: what changed between two profiles, and a gate for continuous integration. */
 #include "ui/diff/diff.h"
 #include "base/system.h"
-#include "cli/filter_options.h"
-#include "cli/reader_options.h"
-#include "formats/conversion.h"
+#include "cli/options/filters.h"
+#include "cli/options/readers.h"
+#include "convert/conversion.h"
 
 #include <errno.h>
 #include <math.h>

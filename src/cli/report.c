@@ -1,12 +1,12 @@
 /* stackwell report: where the time went, in a browser, as text or as JSON. */
-#include "ui/report.h"
+#include "ui/report/report.h"
 #include "cli/browsing.h"
-#include "cli/filter_options.h"
-#include "cli/live_outputs.h"
-#include "cli/reader_options.h"
-#include "formats/conversion.h"
+#include "cli/options/filters.h"
+#include "cli/options/readers.h"
+#include "cli/recorder/live_outputs.h"
+#include "convert/conversion.h"
 #include "ui/browser/browser.h"
-#include "ui/source_report.h"
+#include "ui/report/source_report.h"
 
 #include <unistd.h>
 

@@ -1,8 +1,8 @@
 /* stackwell trace: records every call of a command's hooked functions, then writes the outputs. */
-#include "capture/calls/tracing.h"
 #include "cli/command.h"
-#include "cli/file_consumer.h"
+#include "cli/recorder/file_consumer.h"
 #include "formats/format.h"
+#include "sources/calls/tracing.h"
 #include "ui/call_log.h"
 
 #include <string.h>

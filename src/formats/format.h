@@ -5,11 +5,11 @@
  */
 #pragma once
 
-#include "formats/input.h"
-#include "formats/output_folder.h"
-#include "formats/stream.h"
-#include "profile/totals.h"
-#include "profile/view.h"
+#include "analysis/filter/view.h"
+#include "analysis/totals.h"
+#include "io/input.h"
+#include "io/output_folder.h"
+#include "io/stream.h"
 
 /* Where readers find the binaries that a file only refers to. NULL for what is not given. */
 struct reader_options {

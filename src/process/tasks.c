@@ -1,6 +1,6 @@
 #include "process/tasks.h"
 
-#include "profile/addresses.h"
+#include "analysis/addresses.h"
 
 #include <stdio.h>
 #include <string.h>

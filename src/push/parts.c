@@ -1,10 +1,10 @@
 #include "push/parts.h"
 
+#include "analysis/stack_fold.h"
 #include "base/cursor.h"
 #include "base/system.h"
 #include "formats/pprof/pprof.h"
 #include "profile/importer.h"
-#include "profile/stack_fold.h"
 #include "push/labels.h"
 
 #include <sys/mman.h>

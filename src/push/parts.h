@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/system.h"
-#include "formats/conversion.h"
+#include "convert/conversion.h"
 
 /* The parts of a profile are spread over this much of its time, or over all if that is less. */
 #define PARTS_SPREAD (10 * SECOND)

@@ -6,7 +6,7 @@
 #include "profile/namesakes.h"
 #include "runtimes/python/bindings.h"
 #include "runtimes/python/roles.h"
-#include "symbols/kernel_symbols.h"
+#include "symbols/kernel/kernel_symbols.h"
 #include "symbols/symbols.h"
 
 #include <inttypes.h>

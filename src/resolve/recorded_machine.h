@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "symbols/kernel_symbols.h"
+#include "symbols/kernel/kernel_symbols.h"
 
 struct recorded_machine {
     /* The name is NULL if it is unknown. The strings must hold until the next call. */

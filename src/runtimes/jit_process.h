@@ -7,7 +7,7 @@
 #include "process/process_facts.h"
 #include "runtimes/live_code.h"
 #include "runtimes/runtime.h"
-#include "symbols/jit_file.h"
+#include "symbols/jit/jit_file.h"
 
 #define USUAL_LIST_FOLDER "/tmp"
 

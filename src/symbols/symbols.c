@@ -1,14 +1,14 @@
 #include "symbols/symbols.h"
 
-#include "symbols/debug_file.h"
-#include "symbols/dwarf_index.h"
-#include "symbols/dwarf_names.h"
-#include "symbols/dwarf_walk.h"
-#include "symbols/go_functions.h"
+#include "symbols/dwarf/index.h"
+#include "symbols/dwarf/names.h"
+#include "symbols/dwarf/source_path.h"
+#include "symbols/dwarf/walk.h"
+#include "symbols/elf/debug_file.h"
+#include "symbols/elf/go_functions.h"
+#include "symbols/elf/sections.h"
+#include "symbols/elf/symbol_table.h"
 #include "symbols/names.h"
-#include "symbols/sections.h"
-#include "symbols/source_path.h"
-#include "symbols/symbol_table.h"
 
 #include <dwarf.h>
 

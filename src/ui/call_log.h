@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "capture/calls/tracing.h"
+#include "sources/calls/tracing.h"
 
 struct call_log {
     struct call_listener listener;

@@ -1,7 +1,7 @@
 /* Functions as people name them: typed in part or wrongly, and shown in little room. */
 #pragma once
 
-#include "profile/totals.h"
+#include "analysis/totals.h"
 
 typedef VECTOR(function_id) function_list;
 

@@ -3,14 +3,14 @@
  *
  * To port:
  *  1. Add unwind/NAME.c with a `struct architecture`, and a row in architecture.c.
- *     That is all that its perf.data needs. Names of PLT stubs come from symbols/plt.c.
+ *     That is all that its perf.data needs. Names of PLT stubs come from symbols/elf/plt.c.
  *  2. Give abi/machine.h its registers, and abi/signal_frame.h its signal frame.
- *  3. Teach agent/sampler/capture/context.h and capture/bpf/machine.h to read the registers.
+ *  3. Teach agent/sampler/capture/context.h and sources/kernel/bpf/machine.h to read the registers.
  *  4. Name it in cmake/machine.cmake, and add a guest in tests/vm/machines.py.
  */
 #pragma once
 
-#include "unwind/cfi_section.h"
+#include "unwind/dwarf/cfi_section.h"
 #include "unwind/frame_shape.h"
 #include "unwind/rules.h"
 

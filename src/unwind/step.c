@@ -1,6 +1,6 @@
 #include "unwind/step.h"
 
-#include "unwind/expression.h"
+#include "unwind/dwarf/expression.h"
 
 enum {
     RED_ZONE_SIZE = 128,

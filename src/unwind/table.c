@@ -1,10 +1,10 @@
 #include "unwind/table.h"
 
 #include "base/map.h"
-#include "symbols/debug_file.h"
+#include "symbols/elf/debug_file.h"
 #include "unwind/arm/code_survey.h"
 #include "unwind/arm/exception_index.h"
-#include "unwind/cfi_program.h"
+#include "unwind/dwarf/cfi_program.h"
 
 #include <gelf.h>
 

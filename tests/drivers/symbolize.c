@@ -7,7 +7,7 @@
  * Each line of input is "ADDRESS [UNWIND_START]" in hexadecimal. The answer has a line of
  * tab-separated fields for each frame, outermost first, and then an empty line.
  */
-#include "symbols/kernel_symbols.h"
+#include "symbols/kernel/kernel_symbols.h"
 #include "symbols/symbols.h"
 
 #include <stdio.h>

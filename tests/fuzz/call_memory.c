@@ -1,9 +1,9 @@
 /* The memory in which the call hooks count, and on which their program may scribble. */
 #include "fuzz.h"
 
-#include "capture/calls/call_reader.h"
 #include "process/procfs.h"
 #include "profile/gap.h"
+#include "sources/calls/call_reader.h"
 
 #include <sys/mman.h>
 

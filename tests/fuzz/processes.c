@@ -2,11 +2,11 @@
 #include "fuzz.h"
 
 #include "base/system.h"
-#include "capture/agent_door.h"
-#include "capture/cpus.h"
-#include "capture/observer/thread_files.h"
 #include "process/identity.h"
 #include "process/process_facts.h"
+#include "sources/agent/agent_socket.h"
+#include "sources/kernel/cpus.h"
+#include "sources/target/thread_files.h"
 
 #include <fcntl.h>
 #include <stdarg.h>
@@ -110,11 +110,11 @@ void fuzz_message(struct cursor bytes)
         abort();
     struct cursor message = cursor_slice(&bytes, cursor_remaining(&bytes));
     /* It listens nowhere: its only caller is put in by hand. */
-    CLEANUP(agent_door_close)
-    struct agent_door door = {.descriptor = -1, .listener = -1, .memory_size = MEMORY_SIZE};
+    CLEANUP(agent_socket_close)
+    struct agent_socket door = {.descriptor = -1, .listener = -1, .memory_size = MEMORY_SIZE};
     vector_push(&door.callers, socket_holding(message, memory));
     struct agent_arrival arrival;
-    if (agent_door_admit(&door, &arrival)) {
+    if (agent_socket_admit(&door, &arrival)) {
         free(copy_string(arrival.hello.name));
         *(volatile bool *)arrival.memory = agent_shares_pids(&arrival);
         munmap(arrival.memory, MEMORY_SIZE);

@@ -1,9 +1,9 @@
 /* Profiles go through the commands themselves, so that all that can be read is also written. */
 #include "fuzz.h"
 
-#include "capture/tracepoint_format.h"
 #include "cli/command.h"
 #include "formats/recording/layout.h"
+#include "perf/tracepoint_format.h"
 #include "push/labels.h"
 #include "push/parts.h"
 

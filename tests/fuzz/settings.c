@@ -1,8 +1,8 @@
 /* What the user and a Pyroscope server give us. Nothing here makes a connection. */
 #include "fuzz.h"
 
-#include "capture/counter_names.h"
-#include "cli/record_options.h"
+#include "cli/options/record.h"
+#include "perf/counter_names.h"
 #include "profile/command.h"
 #include "push/answer.h"
 #include "push/destination.h"

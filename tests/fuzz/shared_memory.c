@@ -2,8 +2,8 @@
 #include "fuzz.h"
 
 #include "base/system.h"
-#include "capture/agent_link.h"
-#include "symbols/vdso.h"
+#include "sources/agent/agent_link.h"
+#include "symbols/elf/vdso.h"
 
 #include <sys/mman.h>
 

@@ -1,9 +1,9 @@
 #include "unit.h"
 
-#include "capture/counter_names.h"
-#include "capture/counters.h"
-#include "capture/cpus.h"
-#include "capture/merge.h"
+#include "perf/counter_names.h"
+#include "sources/kernel/counters.h"
+#include "sources/kernel/cpus.h"
+#include "sources/merge.h"
 
 #include <linux/perf_event.h>
 

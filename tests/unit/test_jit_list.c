@@ -1,5 +1,5 @@
 #include "runtimes/runtime.h"
-#include "symbols/jit_list.h"
+#include "symbols/jit/jit_list.h"
 #include "unit.h"
 
 #define AUTO_LIST CLEANUP(jit_list_free)

@@ -1,8 +1,8 @@
 #include "unit.h"
 
 #include "base/system.h"
-#include "symbols/kernel_oracle.h"
-#include "symbols/kernel_symbols.h"
+#include "symbols/kernel/address_lookup.h"
+#include "symbols/kernel/kernel_symbols.h"
 
 #include <bpf/bpf.h>
 #include <fcntl.h>
@@ -159,7 +159,7 @@ static bool is_listed_at(const char *text, uint64_t start, const char *name)
 
 TEST(the_running_kernel_gives_the_names_of_its_listing)
 {
-    struct kernel_oracle *oracle = kernel_addresses_hidden() ? NULL : kernel_oracle_new();
+    struct address_lookup *oracle = kernel_addresses_hidden() ? NULL : address_lookup_new();
     if (!oracle) {
         print_message("needs root, and a kernel that runs BPF programs\n");
         skip();
@@ -180,7 +180,7 @@ TEST(the_running_kernel_gives_the_names_of_its_listing)
             !kallsyms_is_function(listed))
             continue;
         asked++;
-        if (!kernel_oracle_ask(oracle, entry->end - 1, &name, &module))
+        if (!address_lookup_ask(oracle, entry->end - 1, &name, &module))
             continue;
         assert_non_null(name);
         assert_null(module);
@@ -190,8 +190,8 @@ TEST(the_running_kernel_gives_the_names_of_its_listing)
             assert_true(is_listed_at(buffer_text(&text), entry->start, name));
     }
     assert_true(same > asked / 100 * 98);
-    assert_false(kernel_oracle_ask(oracle, 1, &name, &module));
-    kernel_oracle_free(oracle);
+    assert_false(address_lookup_ask(oracle, 1, &name, &module));
+    address_lookup_free(oracle);
 }
 
 int main(void)

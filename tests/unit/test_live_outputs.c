@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "base/system.h"
-#include "cli/live_outputs.h"
+#include "cli/recorder/live_outputs.h"
 #include "profile/gap.h"
 
 #include <glob.h>

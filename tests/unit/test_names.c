@@ -1,8 +1,8 @@
 #include "unit.h"
 
 #include "base/system.h"
+#include "symbols/dwarf/source_path.h"
 #include "symbols/names.h"
-#include "symbols/source_path.h"
 #include "symbols/spans.h"
 
 TEST(names_are_bare)

@@ -1,9 +1,9 @@
 #include "unit.h"
 
 #include "process/address_space.h"
-#include "unwind/cfi_program.h"
-#include "unwind/expression.h"
-#include "unwind/x86_64_flow.h"
+#include "unwind/dwarf/cfi_program.h"
+#include "unwind/dwarf/expression.h"
+#include "unwind/x86/flow.h"
 
 #define BYTES(literal) cursor_over(literal, sizeof(literal) - 1)
 

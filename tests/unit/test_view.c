@@ -1,10 +1,10 @@
 #include "unit.h"
 
+#include "analysis/filter/view.h"
+#include "analysis/tally.h"
 #include "base/buffer.h"
 #include "profile/gap.h"
 #include "profile/level.h"
-#include "profile/tally.h"
-#include "profile/view.h"
 
 #include <string.h>
 

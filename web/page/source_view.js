@@ -1,6 +1,6 @@
 // The source of one function, with the cost of each line.
 
-/** As src/process/source_excerpts.c chooses them. */
+/** As src/process/source/excerpts.c chooses them. */
 const LINES_AROUND = 3;
 const LONGEST_STRETCH = 40;
 const LINES_OF_BODY = 20;

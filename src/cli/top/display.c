@@ -1,9 +1,9 @@
 #include "cli/top/display.h"
 
+#include "analysis/fading.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "process/owners.h"
-#include "profile/fading.h"
 #include "ui/browser/plain_table.h"
 #include "ui/browser/terminal.h"
 

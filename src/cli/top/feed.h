@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "profile/dataset.h"
+#include "analysis/dataset.h"
 #include "profile/namesakes.h"
 
 #include <pthread.h>

@@ -1,7 +1,7 @@
 #include "cli/top/options.h"
 
-#include "cli/filter_options.h"
-#include "profile/fading.h"
+#include "analysis/fading.h"
+#include "cli/options/filters.h"
 
 #define DEFAULT_HALF_LIFE (5 * SECOND)
 #define INTERVAL_MIN (100 * MILLISECOND)

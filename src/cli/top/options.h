@@ -1,7 +1,7 @@
 /* The command line of `stackwell top`. */
 #pragma once
 
-#include "cli/record_options.h"
+#include "cli/options/record.h"
 
 struct top_options {
     struct record_options recording;

@@ -1,7 +1,7 @@
 /* stackwell top: hands the recorder's samples to a display while they come. */
 #include "base/system.h"
 #include "cli/browsing.h"
-#include "cli/recorder.h"
+#include "cli/recorder/recorder.h"
 #include "cli/top/display.h"
 #include "cli/top/options.h"
 #include "profile/renewal.h"

@@ -1,11 +1,11 @@
 #include "formats/callgrind/costs.h"
 
+#include "analysis/call_tree.h"
 #include "base/hash.h"
 #include "base/map.h"
 #include "base/system.h"
 #include "base/text.h"
-#include "process/sources.h"
-#include "profile/call_tree.h"
+#include "process/source/sources.h"
 #include "profile/level.h"
 
 #include <inttypes.h>

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "profile/totals.h"
+#include "analysis/totals.h"
 
 #define NO_CALLEE UINT32_MAX
 

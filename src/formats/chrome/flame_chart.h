@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "analysis/label_paths.h"
 #include "formats/chrome/trace_events.h"
-#include "profile/label_paths.h"
 
 struct open_slice {
     path_id path;

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "formats/stream.h"
+#include "io/stream.h"
 
 /* A row of the timeline. */
 struct row {

@@ -7,7 +7,7 @@
 #include "base/buffer.h"
 #include "base/map.h"
 #include "base/vector.h"
-#include "formats/output_folder.h"
+#include "io/output_folder.h"
 
 #define CTF_MAGIC 0xc1fc1fc1
 #define CTF_STREAM_PREFIX "perf_stream_"

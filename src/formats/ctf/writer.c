@@ -1,12 +1,12 @@
 /* Turns each event into a CTF event, with the fields that metadata.c declares. */
 #include "formats/ctf/ctf.h"
 
+#include "analysis/addresses.h"
+#include "analysis/label_paths.h"
 #include "base/system.h"
 #include "formats/ctf/fields.h"
 #include "formats/ctf/metadata.h"
 #include "formats/ctf/values.h"
-#include "profile/addresses.h"
-#include "profile/label_paths.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* Chooses the functions and calls of a call graph that tell the most. */
 #pragma once
 
-#include "profile/call_graph.h"
+#include "analysis/call_graph.h"
 
 struct pruned_edge {
     uint32_t caller, callee; /* positions in `functions` */

@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "formats/stream.h"
-#include "profile/call_tree.h"
+#include "analysis/call_tree.h"
+#include "io/stream.h"
 
 struct flame_look {
     int hue, saturation, lightness; /* as in CSS */

@@ -1,8 +1,8 @@
 /* Folded stacks: `process;outer;...;leaf WEIGHT`, one line for each stack. */
 #pragma once
 
+#include "analysis/call_tree.h"
 #include "formats/format.h"
-#include "profile/call_tree.h"
 
 #define SUFFIX_KERNEL "_[k]"
 #define SUFFIX_INLINED "_[i]"

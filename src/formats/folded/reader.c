@@ -1,10 +1,10 @@
 #include "formats/folded/folded.h"
 
 #include "base/system.h"
-#include "formats/foreign_code.h"
-#include "formats/line_reader.h"
+#include "io/line_reader.h"
 #include "profile/gap.h"
 #include "profile/level.h"
+#include "resolve/offline/foreign_code.h"
 
 #include <errno.h>
 #include <inttypes.h>

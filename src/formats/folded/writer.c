@@ -4,9 +4,9 @@
  */
 #include "formats/folded/folded.h"
 
+#include "analysis/call_tree.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "profile/call_tree.h"
 
 #include <inttypes.h>
 

@@ -2,10 +2,10 @@
 #include "formats/gmon/gmon.h"
 
 #include "base/system.h"
-#include "formats/code_names.h"
-#include "formats/foreign_code.h"
 #include "formats/gmon/arc_graph.h"
-#include "symbols/sections.h"
+#include "resolve/offline/code_names.h"
+#include "resolve/offline/foreign_code.h"
+#include "symbols/elf/sections.h"
 
 #include <inttypes.h>
 

@@ -3,10 +3,10 @@
 
 #include "base/hash.h"
 #include "base/system.h"
-#include "formats/foreign_code.h"
-#include "formats/line_reader.h"
-#include "formats/mapped_code.h"
+#include "formats/common/mapped_code.h"
+#include "io/line_reader.h"
 #include "process/procfs.h"
+#include "resolve/offline/foreign_code.h"
 
 #include <inttypes.h>
 

@@ -2,8 +2,8 @@
 
 #include "base/system.h"
 #include "base/text.h"
-#include "formats/code_layout.h"
-#include "formats/mapped_code.h"
+#include "formats/common/code_layout.h"
+#include "formats/common/mapped_code.h"
 #include "profile/gap.h"
 
 #include <inttypes.h>

@@ -1,9 +1,9 @@
 #include "formats/html/data.h"
 
+#include "analysis/label_paths.h"
 #include "base/map.h"
 #include "formats/html/table.h"
 #include "profile/gap.h"
-#include "profile/label_paths.h"
 #include "profile/level.h"
 #include "profile/wait.h"
 

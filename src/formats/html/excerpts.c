@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "formats/html/table.h"
-#include "process/source_excerpts.h"
-#include "process/sources.h"
+#include "process/source/excerpts.h"
+#include "process/source/sources.h"
 
 #include <string.h>
 

@@ -7,8 +7,8 @@
  */
 #pragma once
 
+#include "analysis/filter/filters.h"
 #include "profile/event.h"
-#include "profile/filters.h"
 
 struct amount {
     uint64_t weight, samples, calls;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "formats/stream.h"
+#include "io/stream.h"
 
 /* Adds `before`, and then the text as a string that shows control characters as escapes. */
 void page_add_text(struct buffer *out, const char *before, const char *text);

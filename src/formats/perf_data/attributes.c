@@ -1,7 +1,7 @@
 #include "formats/perf_data/attributes.h"
 
 #include "base/system.h"
-#include "capture/counter_names.h"
+#include "perf/counter_names.h"
 
 #include <inttypes.h>
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "capture/perf_record.h"
 #include "formats/perf_data/tracing_data.h"
+#include "perf/record.h"
 
 struct recorded_event {
     struct perf_event_attr attributes;

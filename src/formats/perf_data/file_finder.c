@@ -3,7 +3,7 @@
 #include "base/hash.h"
 #include "base/system.h"
 #include "formats/perf_data/build_id_cache.h"
-#include "symbols/vdso.h"
+#include "symbols/elf/vdso.h"
 
 #include <fcntl.h>
 #include <stdio.h>

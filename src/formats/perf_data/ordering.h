@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "capture/perf_record.h"
 #include "formats/perf_data/spill.h"
+#include "perf/record.h"
 
 struct recorded_event;
 

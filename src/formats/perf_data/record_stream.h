@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "capture/perf_record.h"
-#include "formats/input.h"
+#include "io/input.h"
+#include "perf/record.h"
 
 #define UNTIL_THE_END UINT64_MAX
 

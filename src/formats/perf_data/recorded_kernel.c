@@ -75,7 +75,7 @@ static bool use_listing(struct recorded_kernel *kernel, const char *path)
     if ((kernel->reference && !listed) || kernel->slide % SMALLEST_PAGE)
         return false;
     if (listed && strcmp(path, RUNNING_LISTING) == 0)
-        kernel->oracle = kernel_oracle_new();
+        kernel->oracle = address_lookup_new();
     return kernel->oracle || read_listing(kernel, path);
 }
 
@@ -149,9 +149,9 @@ static bool ask_running_kernel(struct recorded_kernel *kernel, uint64_t address,
 {
     const char *module;
     if (address - kernel->reference_address < kernel->text_size &&
-        kernel_oracle_ask(kernel->oracle, address - kernel->slide, name, &module) && !module)
+        address_lookup_ask(kernel->oracle, address - kernel->slide, name, &module) && !module)
         return true;
-    kernel_oracle_free(TAKE(kernel->oracle));
+    address_lookup_free(TAKE(kernel->oracle));
     read_listing(kernel, RUNNING_LISTING);
     return false;
 }
@@ -164,7 +164,7 @@ static struct kernel_symbol name_address(struct recorded_machine *machine, uint6
     kernel->has_searched = true;
     const char *name;
     if (kernel->oracle && ask_running_kernel(kernel, address, &name))
-        return kernel_symbol_of(&kernel->strings, name, kernel_oracle_size(kernel->oracle),
+        return kernel_symbol_of(&kernel->strings, name, address_lookup_size(kernel->oracle),
                                 KERNEL_MODULE_NAME);
     const struct kallsyms_entry *entry = find_in_kernel(kernel, address);
     const struct recorded_module *module = entry ? NULL : module_at(kernel, address);
@@ -185,7 +185,7 @@ void recorded_kernel_init(struct recorded_kernel *kernel, const struct metadata 
 void recorded_kernel_free(struct recorded_kernel *kernel)
 {
     vector_free(&kernel->modules);
-    kernel_oracle_free(kernel->oracle);
+    address_lookup_free(kernel->oracle);
     kallsyms_free(&kernel->listing);
     map_free(&kernel->module_starts);
     string_pool_free(&kernel->strings);

@@ -8,7 +8,7 @@
 #include "formats/format.h"
 #include "formats/perf_data/metadata.h"
 #include "resolve/recorded_machine.h"
-#include "symbols/kernel_oracle.h"
+#include "symbols/kernel/address_lookup.h"
 
 struct recorded_module {
     uint64_t start, end;
@@ -37,7 +37,7 @@ struct recorded_kernel {
 
     bool has_searched;
     /* If it is the running kernel, this stands in for the listing until it fails to answer. */
-    struct kernel_oracle *oracle;
+    struct address_lookup *oracle;
     struct kallsyms listing;
     uint64_t slide;           /* an address in the recording, less the same in the listing */
     struct map module_starts; /* in the listing, by interned name */

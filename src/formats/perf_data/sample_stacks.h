@@ -3,8 +3,8 @@
  */
 #pragma once
 
-#include "capture/perf_record.h"
 #include "formats/perf_data/metadata.h"
+#include "perf/record.h"
 #include "resolve/resolver.h"
 
 enum {

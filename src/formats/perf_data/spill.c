@@ -1,7 +1,7 @@
 #include "formats/perf_data/spill.h"
 
 #include "base/system.h"
-#include "formats/temporary_file.h"
+#include "io/temporary_file.h"
 
 #include <unistd.h>
 

@@ -4,7 +4,7 @@
 #include "base/arena.h"
 #include "base/error.h"
 #include "base/map.h"
-#include "capture/tracepoint_format.h"
+#include "perf/tracepoint_format.h"
 
 struct recorded_format {
     const char *system;

@@ -2,11 +2,11 @@
 
 #include "base/hash.h"
 #include "base/system.h"
-#include "capture/perf_side_band.h"
 #include "formats/perf_data/attributes.h"
 #include "formats/perf_data/file_finder.h"
 #include "formats/perf_data/shortfalls.h"
-#include "symbols/vdso.h"
+#include "perf/side_band.h"
+#include "symbols/elf/vdso.h"
 
 #include <unistd.h>
 

@@ -2,9 +2,9 @@
 
 #include "base/hash.h"
 #include "base/system.h"
-#include "formats/foreign_code.h"
 #include "formats/perf_script/frame_line.h"
 #include "profile/gap.h"
+#include "resolve/offline/foreign_code.h"
 #include "symbols/printed_names.h"
 
 enum {

@@ -1,11 +1,11 @@
 #include "formats/perf_script/perf_script.h"
 
 #include "base/system.h"
-#include "formats/line_reader.h"
 #include "formats/perf_script/call_chain.h"
 #include "formats/perf_script/frame_line.h"
 #include "formats/perf_script/preamble.h"
 #include "formats/perf_script/sample_line.h"
+#include "io/line_reader.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>

@@ -3,9 +3,9 @@
 
 #include "base/system.h"
 #include "base/text.h"
-#include "formats/foreign_code.h"
 #include "formats/perf_script/sample_line.h"
 #include "profile/field.h"
+#include "resolve/offline/foreign_code.h"
 
 #include <inttypes.h>
 

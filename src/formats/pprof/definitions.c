@@ -2,10 +2,10 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "formats/foreign_code.h"
 #include "formats/pprof/schema.h"
 #include "formats/pprof/wire.h"
 #include "profile/namesakes.h"
+#include "resolve/offline/foreign_code.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "formats/code_layout.h"
+#include "formats/common/code_layout.h"
 
 struct pprof_definitions {
     const struct code_layout *layout; /* arranged; borrowed */

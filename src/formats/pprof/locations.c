@@ -1,11 +1,11 @@
 #include "formats/pprof/locations.h"
 
 #include "base/system.h"
-#include "formats/foreign_code.h"
 #include "formats/pprof/schema.h"
 #include "profile/gap.h"
 #include "profile/level.h"
 #include "profile/namesakes.h"
+#include "resolve/offline/foreign_code.h"
 #include "symbols/names.h"
 #include "symbols/printed_names.h"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "formats/mapped_code.h"
+#include "formats/common/mapped_code.h"
 #include "formats/pprof/tables.h"
 
 struct pprof_locations {

@@ -1,11 +1,11 @@
 #include "formats/pprof/pprof.h"
 
 #include "base/system.h"
-#include "formats/foreign_code.h"
 #include "formats/pprof/columns.h"
 #include "formats/pprof/locations.h"
 #include "formats/pprof/schema.h"
 #include "profile/level.h"
+#include "resolve/offline/foreign_code.h"
 
 #include <inttypes.h>
 

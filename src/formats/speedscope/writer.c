@@ -4,10 +4,10 @@
  */
 #include "formats/speedscope/speedscope.h"
 
+#include "analysis/label_paths.h"
 #include "base/hash.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "profile/label_paths.h"
 
 #include <inttypes.h>
 

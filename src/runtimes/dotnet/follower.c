@@ -4,7 +4,7 @@
 #include "runtimes/dotnet/diagnostics.h"
 #include "runtimes/dotnet/method_events.h"
 #include "runtimes/live_code.h"
-#include "symbols/jit_list.h"
+#include "symbols/jit/jit_list.h"
 
 #include <errno.h>
 #include <fcntl.h>

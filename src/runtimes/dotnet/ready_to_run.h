@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "symbols/jit_list.h"
+#include "symbols/jit/jit_list.h"
 
 /* Adds them at their offsets in the file plus `bias`, spelled as in a jitdump. */
 void ready_to_run_list(struct cursor file, const char *path, uint64_t bias, struct jit_list *list);

@@ -5,7 +5,7 @@
  */
 #include "runtimes/runtime.h"
 
-#include "symbols/go_functions.h"
+#include "symbols/elf/go_functions.h"
 
 static void *open_image(struct binary *binary)
 {

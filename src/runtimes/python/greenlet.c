@@ -1,7 +1,7 @@
 #include "runtimes/python/greenlet.h"
 
 #include "base/system.h"
-#include "symbols/elf_symbols.h"
+#include "symbols/elf/elf_symbols.h"
 
 #include <fnmatch.h>
 

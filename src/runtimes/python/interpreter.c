@@ -2,7 +2,7 @@
 
 #include "base/cursor.h"
 #include "runtimes/python/versions.h"
-#include "symbols/dynamic_segment.h"
+#include "symbols/elf/dynamic_segment.h"
 #include "unwind/table.h"
 
 #include <gelf.h>

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "profile/call_tree.h"
+#include "analysis/call_tree.h"
 
 struct cost {
     uint64_t self, total, waiting, calls; /* `waiting` is a part of the total */

@@ -4,7 +4,7 @@
 #include "ui/browser/browser.h"
 #include "ui/browser/outline.h"
 #include "ui/browser/scroller.h"
-#include "ui/listing.h"
+#include "ui/report/listing.h"
 
 struct table_page {
     struct outline outline;

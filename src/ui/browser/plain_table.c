@@ -1,10 +1,10 @@
 #include "ui/browser/plain_table.h"
 
 #include "base/text.h"
-#include "ui/amounts.h"
 #include "ui/browser/outline.h"
 #include "ui/fields.h"
 #include "ui/names.h"
+#include "ui/report/amounts.h"
 
 enum {
     ROWS_SHOWN = 20,

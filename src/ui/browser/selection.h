@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "profile/dataset.h"
+#include "analysis/dataset.h"
 #include "ui/browser/cost_tree.h"
 
 enum zoom_kind {

@@ -2,9 +2,9 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "profile/level.h"
-#include "ui/amounts.h"
 #include "ui/browser/pages.h"
 #include "ui/names.h"
+#include "ui/report/amounts.h"
 
 enum {
     NAME_WIDTH_MIN = 30,

@@ -1,8 +1,8 @@
 /* The forms in which a comparison of two profiles is shown. */
 #pragma once
 
-#include "formats/stream.h"
-#include "profile/comparison.h"
+#include "analysis/comparison/comparison.h"
+#include "io/stream.h"
 
 void diff_write_text(const struct comparison *comparison, struct stream *stream);
 void diff_write_json(const struct comparison *comparison, struct stream *stream);

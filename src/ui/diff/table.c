@@ -3,8 +3,8 @@
 
 #include "base/system.h"
 #include "base/text.h"
+#include "io/json.h"
 #include "ui/fields.h"
-#include "ui/json.h"
 
 enum {
     /* Rows that only noise has changed are many, and say little. */

@@ -1,7 +1,7 @@
 #include "unwind/arm/code_survey.h"
 
 #include "base/map.h"
-#include "symbols/elf_symbols.h"
+#include "symbols/elf/elf_symbols.h"
 
 #include <gelf.h>
 

@@ -1,0 +1,30 @@
+/*
+ * The cost of each function and of each call between two, whatever the path to them. A sample
+ * counts once towards a total, however often recursion puts the function or the call on its stack.
+ * It borrows the strings of the profile.
+ */
+#pragma once
+
+#include "analysis/call_tree.h"
+
+/* One function or, with --lines, one line of it. */
+struct function_cost {
+    struct label label; /* `inlined` is set if it was inlined anywhere */
+    uint64_t self, total, calls;
+    uint64_t recursive_calls; /* those of `calls` that were made while it was on the stack */
+    function_id host;         /* the real function that most of its inlined time is in, or 0 */
+    uint32_t host_count;
+};
+
+struct call_edge {
+    uint32_t caller, callee; /* positions in `functions` */
+    uint64_t weight, calls;
+};
+
+struct call_graph {
+    VECTOR(struct function_cost) functions; /* by self and then total, largest first */
+    VECTOR(struct call_edge) edges;         /* largest first */
+};
+
+struct call_graph call_graph_build(const struct totals *totals);
+void call_graph_free(struct call_graph *graph);

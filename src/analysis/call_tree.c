@@ -1,0 +1,289 @@
+#include "analysis/call_tree.h"
+
+#include "base/hash.h"
+#include "base/map.h"
+#include "base/system.h"
+#include "profile/level.h"
+#include "profile/namesakes.h"
+
+struct builder {
+    const struct profile *profile;
+    bool lines;
+    struct call_tree tree; /* with nodes in the order they were met, so parents come first */
+    struct hash_index label_index, node_index;
+    struct map stack_nodes; /* by the node of the process and the stack */
+    VECTOR(stack_id) pending;
+};
+
+uint32_t label_intern(label_list *labels, struct hash_index *index, const struct label *label)
+{
+    uint64_t hash = hash_mix((uintptr_t)label->name ^ (uintptr_t)label->file << 1,
+                             key_of_pair(label->function, label->line));
+    hash_index_for_each (probe, index, hash) {
+        const struct label *known = &labels->items[probe.row];
+        if (known->function == label->function && known->name == label->name &&
+            known->file == label->file && known->line == label->line &&
+            known->inlined == label->inlined)
+            return probe.row;
+    }
+    hash_index_add(index, hash, (uint32_t)labels->count);
+    vector_push(labels, *label);
+    return (uint32_t)labels->count - 1;
+}
+
+struct label label_of_location(const struct profile *profile, const struct frame *frame,
+                               uint32_t inline_depth, bool lines)
+{
+    const struct location *location = &frame->locations[inline_depth];
+    const struct function *function = &profile->functions.items[location->function];
+    struct label label = {
+        .function = location->function,
+        .name = function->name,
+        .file = function->file,
+        .inlined = inline_depth > 0,
+        .layer = layer_of_function(function, inline_depth > 0),
+        .origin = function->label_needs_origin ? function->origin : NULL,
+    };
+    if (lines && location->line) {
+        label.file = *location->file ? location->file : function->file;
+        label.line = location->line;
+    }
+    return label;
+}
+
+static uint32_t child_of(struct builder *builder, uint32_t parent, const struct label *label)
+{
+    struct call_node child = {
+        .label = label_intern(&builder->tree.labels, &builder->label_index, label),
+        .parent = parent,
+    };
+    uint64_t hash = hash_mix(0, key_of_pair(parent, child.label));
+    hash_index_for_each (probe, &builder->node_index, hash) {
+        const struct call_node *known = &builder->tree.nodes.items[probe.row];
+        if (known->parent == parent && known->label == child.label)
+            return probe.row;
+    }
+    child.depth = builder->tree.nodes.items[parent].depth + 1;
+    hash_index_add(&builder->node_index, hash, (uint32_t)builder->tree.nodes.count);
+    vector_push(&builder->tree.nodes, child);
+    return (uint32_t)builder->tree.nodes.count - 1;
+}
+
+static struct label group_label(const char *name)
+{
+    return (struct label){.name = name, .file = "", .layer = LAYER_PROCESS};
+}
+
+static uint32_t node_of_thread(struct builder *builder, thread_id thread)
+{
+    const struct profile *profile = builder->profile;
+    process_id process = profile->threads.items[thread].process;
+    if (!process)
+        return 0;
+    const char *name = profile->processes.items[process].name;
+    struct label label = group_label(*name ? name : "[unknown]");
+    return child_of(builder, 0, &label);
+}
+
+static uint32_t node_of_frame(struct builder *builder, uint32_t node, const struct frame *frame)
+{
+    for (uint32_t i = 0; i < frame->location_count; i++) {
+        struct label label = label_of_location(builder->profile, frame, i, builder->lines);
+        node = child_of(builder, node, &label);
+    }
+    return node;
+}
+
+static uint32_t node_of_stack(struct builder *builder, uint32_t process_node, stack_id stack)
+{
+    const struct profile *profile = builder->profile;
+    uint32_t node = process_node;
+    for (; stack; stack = profile->stacks.items[stack].caller) {
+        union map_value *known = map_find(&builder->stack_nodes, key_of_pair(process_node, stack));
+        if (known) {
+            node = (uint32_t)known->number;
+            break;
+        }
+        vector_push(&builder->pending, stack);
+    }
+    while (builder->pending.count) {
+        stack = builder->pending.items[--builder->pending.count];
+        frame_id frame = profile->stacks.items[stack].frame;
+        node = node_of_frame(builder, node, &profile->frames.items[frame]);
+        map_insert(&builder->stack_nodes, key_of_pair(process_node, stack))->number = node;
+    }
+    return node;
+}
+
+static void sum_upwards(struct call_tree *tree)
+{
+    for (size_t i = tree->nodes.count; i-- > 1;) {
+        const struct call_node *node = &tree->nodes.items[i];
+        tree->nodes.items[node->parent].total += node->total;
+        tree->nodes.items[node->parent].samples += node->samples;
+    }
+}
+
+static int compare_siblings(const void *left, const void *right, void *context)
+{
+    const struct call_tree *tree = context;
+    const struct call_node *a = &tree->nodes.items[*(const uint32_t *)left];
+    const struct call_node *b = &tree->nodes.items[*(const uint32_t *)right];
+    if (a->parent != b->parent)
+        return compare_u64(a->parent, b->parent);
+    const struct label *first = &tree->labels.items[a->label];
+    const struct label *second = &tree->labels.items[b->label];
+    int order = strcmp(first->name, second->name);
+    order = order ? order : compare_u64(first->line, second->line);
+    return order ? order : compare_u64(a->label, b->label);
+}
+
+/* A node's place in a walk of the tree follows from the subtrees' sizes. */
+static uint32_t *put_in_preorder(struct call_tree *tree)
+{
+    uint32_t count = (uint32_t)tree->nodes.count;
+    AUTO_FREE struct call_node *old = copy_bytes(tree->nodes.items, count * sizeof *old);
+    AUTO_FREE uint32_t *sizes = allocate(count, sizeof *sizes);
+    AUTO_FREE uint32_t *order = allocate(count, sizeof *order);
+    uint32_t *places = allocate(count, sizeof *places);
+    for (uint32_t i = count; i-- > 1;) {
+        sizes[old[i].parent] += ++sizes[i];
+        order[i] = i;
+    }
+    qsort_r(order + 1, count - 1, sizeof *order, compare_siblings, tree);
+    uint32_t parent = 0;
+    uint32_t next_place = 1;
+    for (uint32_t i = 1; i < count; i++) {
+        struct call_node node = old[order[i]];
+        if (node.parent != parent) {
+            parent = node.parent;
+            next_place = places[parent] + 1;
+        }
+        node.parent = places[parent];
+        tree->nodes.items[next_place] = node;
+        places[order[i]] = next_place;
+        next_place += sizes[order[i]];
+    }
+    return places;
+}
+
+uint32_t *call_tree_arrange(struct call_tree *tree)
+{
+    sum_upwards(tree);
+    return put_in_preorder(tree);
+}
+
+struct call_tree call_tree_build(const struct totals *totals)
+{
+    struct builder builder = {.profile = totals->profile, .lines = totals->filters->lines};
+    vector_push(&builder.tree.labels, group_label("all"));
+    vector_push(&builder.tree.nodes, (struct call_node){0});
+    vector_for_each (entry, &totals->event->entries) {
+        uint32_t id =
+            node_of_stack(&builder, node_of_thread(&builder, entry->thread), entry->stack);
+        struct call_node *node = &builder.tree.nodes.items[id];
+        node->self += entry->weight;
+        node->total += entry->weight;
+        node->samples += entry->samples;
+        node->calls += entry->calls;
+    }
+    hash_index_free(&builder.label_index);
+    hash_index_free(&builder.node_index);
+    map_free(&builder.stack_nodes);
+    vector_free(&builder.pending);
+    free(call_tree_arrange(&builder.tree));
+    return builder.tree;
+}
+
+struct rooted_stack {
+    uintptr_t process_name;
+    stack_id stack;
+};
+
+static int compare_roots(const void *left, const void *right)
+{
+    return compare_u64(((const struct rooted_stack *)left)->process_name,
+                       ((const struct rooted_stack *)right)->process_name);
+}
+
+/* It stops counting past the limit. Each name of a process has a subtree of its own. */
+static uint64_t count_nodes(const struct profile *profile, const struct tally *tally,
+                            uint64_t limit)
+{
+    VECTOR(struct rooted_stack) leaves = {0};
+    vector_for_each (event, &tally->events)
+        vector_for_each (entry, &event->entries)
+            vector_push(&leaves, (struct rooted_stack){
+                                     (uintptr_t)process_of_thread(profile, entry->thread)->name,
+                                     entry->stack});
+    vector_sort(&leaves, compare_roots);
+    AUTO_FREE uintptr_t *counted_for = allocate(profile->stacks.count, sizeof *counted_for);
+    const struct stack *stacks = profile->stacks.items;
+    uint64_t count = 0;
+    vector_for_each (leaf, &leaves) {
+        for (stack_id id = leaf->stack;
+             id && counted_for[id] != leaf->process_name && count <= limit;
+             id = stacks[id].caller) {
+            counted_for[id] = leaf->process_name;
+            count += frame_level_count(profile, stacks[id].frame);
+        }
+    }
+    vector_free(&leaves);
+    return count;
+}
+
+/* As if the stacks shared nothing. That is quick to tell, and nearly always small enough. */
+static uint64_t count_levels(const struct profile *profile, const struct tally *tally)
+{
+    AUTO_FREE uint32_t *depths = allocate(profile->stacks.count, sizeof *depths);
+    for (stack_id id = 1; id < profile->stacks.count; id++) {
+        const struct stack *stack = &profile->stacks.items[id];
+        depths[id] = depths[stack->caller] + frame_level_count(profile, stack->frame);
+    }
+    uint64_t count = 0;
+    vector_for_each (event, &tally->events)
+        vector_for_each (entry, &event->entries)
+            count += depths[entry->stack];
+    return count;
+}
+
+bool call_tree_check_size(const struct totals *totals, struct error *error)
+{
+    const struct profile *profile = totals->profile;
+    uint64_t rows = profile->stacks.count;
+    vector_for_each (event, &totals->tally->events)
+        rows += event->entries.count;
+    uint64_t limit = tree_size_limit(rows);
+    return count_levels(profile, totals->tally) <= limit ||
+           count_nodes(profile, totals->tally, limit) <= limit ||
+           fail_too_large_a_tree(error, limit);
+}
+
+void call_tree_free(struct call_tree *tree)
+{
+    vector_free(&tree->labels);
+    vector_free(&tree->nodes);
+}
+
+void describe_label(struct buffer *text, const struct label *label)
+{
+    buffer_add_string(text, label->name);
+    bool is_python = label->layer == LAYER_PYTHON;
+    if (label->origin && !is_python)
+        buffer_printf(text, ORIGIN_MARK "%s)", label->origin);
+    if (!*label->file)
+        return;
+    const char *file = label->origin && is_python ? label->origin : base_name(label->file);
+    if (label->line)
+        buffer_printf(text, " (%s:%u)", file, label->line);
+    else if (is_python)
+        buffer_printf(text, " (%s)", file);
+}
+
+void describe_source(struct buffer *text, const struct profile *profile, const struct label *label)
+{
+    uint32_t line = label->line ? label->line : profile->functions.items[label->function].line;
+    buffer_add_string(text, label->file);
+    if (*label->file && line)
+        buffer_printf(text, ":%u", line);
+}

@@ -1,0 +1,30 @@
+/*
+ * Decides which functions of two profiles are the same, though the program may have been rebuilt,
+ * moved or renamed in between, or one profile may have lost its modules on a trip through text.
+ *
+ * The bare name decides, and pairing.h among namesakes. Code without a symbol keeps its address
+ * only if both profiles have the same build of its module.
+ */
+#pragma once
+
+#include "analysis/call_tree.h"
+#include "analysis/comparison/pairing.h"
+
+struct matched_function {
+    const char *module; /* or the source file of an interpreted function; without its folder */
+    enum code_kind kind;
+};
+
+/* It borrows the strings of the profiles. */
+struct matching {
+    /* Each stands for one function or process of either profile, or of both. 0 is the root. */
+    label_list labels;
+    VECTOR(struct matched_function) functions; /* by label */
+    uint32_t *label_of[SIDE_COUNT];            /* by the label of that side's tree */
+    struct string_pool strings;
+};
+
+/* A label's `function` is only good for telling it from a process. */
+struct matching matching_build(const struct profile *const profiles[SIDE_COUNT],
+                               const struct call_tree trees[SIDE_COUNT]);
+void matching_free(struct matching *matching);

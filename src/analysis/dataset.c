@@ -1,0 +1,66 @@
+#include "analysis/dataset.h"
+
+#include "analysis/filter/view.h"
+
+struct dataset *dataset_new(void)
+{
+    struct dataset *dataset = allocate(1, sizeof *dataset);
+    dataset->profile = profile_new();
+    tally_init(&dataset->tally, dataset->profile);
+    return dataset;
+}
+
+void dataset_free(struct dataset *dataset)
+{
+    if (!dataset)
+        return;
+    profile_free(dataset->profile);
+    tally_free(&dataset->tally);
+    free(dataset);
+}
+
+static bool replay(struct view *view, type_id type, const struct tally_entry *entry,
+                   struct error *error)
+{
+    struct event sum = {.kind = EVENT_SUM,
+                        .thread = entry->thread,
+                        .sum = {.type = type,
+                                .stack = entry->stack,
+                                .weight = entry->weight,
+                                .samples = entry->samples,
+                                .state = entry->state}};
+    struct event calls = {.kind = EVENT_CALL_SUM,
+                          .thread = entry->thread,
+                          .call_sum = {.type = type, .stack = entry->stack, .calls = entry->calls}};
+    bool has_only_calls = entry->calls && !entry->weight && !entry->samples;
+    return (has_only_calls || view_accept(view, &sum, error)) &&
+           (!entry->calls || view_accept(view, &calls, error));
+}
+
+static bool is_empty(const struct tally *tally)
+{
+    vector_for_each (event, &tally->events)
+        if (event->entries.count)
+            return false;
+    return true;
+}
+
+bool dataset_add(struct dataset *dataset, const struct dataset_source *source, struct error *error)
+{
+    struct view *view = view_new(source->filters, VIEW_ALL_EVENTS | VIEW_ARGUMENTS,
+                                 dataset->profile, &dataset->tally.sink);
+    view_begin_source(view, source->profile);
+    bool added = true;
+    for (type_id type = 0; type < source->tally->events.count; type++)
+        vector_for_each (entry, &source->tally->events.items[type].entries) {
+            struct tally_entry copy = *entry;
+            if (added && (!source->edit || source->edit(source->context, type, &copy)))
+                added = replay(view, type, &copy, error);
+        }
+    view_end_source(view);
+    dataset->tally.lost += source->tally->lost;
+    if (added && view_dropped_samples(view) && is_empty(&dataset->tally))
+        added = view_explain_emptiness(view, error);
+    view_free(view);
+    return added;
+}

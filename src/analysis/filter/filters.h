@@ -1,0 +1,60 @@
+/* What the user chose to see. A zeroed set keeps every sample. view.h applies it. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+
+#include <regex.h>
+
+typedef VECTOR(const char *) glob_list;
+
+struct pattern {
+    const char *text;
+    regex_t *compiled;
+};
+
+typedef VECTOR(struct pattern) pattern_list;
+
+/* Texts are borrowed. Within one list, any entry may match. */
+struct filters {
+    const char *event;
+    VECTOR(int32_t) pids;
+    glob_list threads;
+    const char *time;            /* as it was given, or NULL */
+    uint64_t time_from, time_to; /* nanoseconds from the start; the end is excluded */
+    unsigned waits;              /* a bit for each `enum wait` that is kept; 0 for all */
+    pattern_list focus, hide;
+    glob_list modules;
+    bool all_frames;
+    bool lines;
+    bool arguments;                    /* show those of the command, and not only its program */
+    VECTOR(const char *) source_paths; /* "FOLDER" or "OLD=NEW", for process/source/sources.h */
+};
+
+void filters_free(struct filters *filters);
+
+/* "12" or "12,34" */
+bool filters_add_pids(struct filters *filters, const char *text, struct error *error);
+/* "1.5-3", "1.5-" or "-3", in seconds */
+bool filters_set_time(struct filters *filters, const char *text, struct error *error);
+/* "running", "waiting", or keywords of profile/wait.h: "lock,gil" */
+bool filters_add_states(struct filters *filters, const char *text, struct error *error);
+/* A POSIX extended regular expression. */
+bool pattern_list_add(pattern_list *list, const char *text, struct error *error);
+
+static inline bool filters_drop_frames(const struct filters *filters)
+{
+    return filters->hide.count || filters->modules.count;
+}
+
+/*
+ * A copy that keeps the same samples, or more, with all their frames. It borrows; do not free it.
+ */
+struct filters filters_for_whole_stacks(const struct filters *filters);
+
+bool filters_have_pid(const struct filters *filters, int32_t pid);
+bool pattern_list_matches(const pattern_list *list, const char *text);
+bool glob_list_matches(const glob_list *list, const char *text);
+
+/* The options that drop samples or frames, as on a command line. The caller frees the text. */
+char *filters_describe(const struct filters *filters);

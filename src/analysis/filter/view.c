@@ -1,0 +1,344 @@
+#include "analysis/filter/view_state.h"
+
+#include "base/system.h"
+#include "profile/namesakes.h"
+#include "profile/wait.h"
+
+#include <stdio.h>
+
+struct view *view_new(const struct filters *filters, unsigned flags, struct profile *target,
+                      struct sink *next)
+{
+    struct view *view = allocate(1, sizeof *view);
+    view->filters = filters;
+    bool whole_stacks = (flags & VIEW_WHOLE_STACKS) && !filters_drop_frames(filters);
+    view->flags = flags | (filters->all_frames || whole_stacks ? VIEW_ALL_FRAMES : 0);
+    view->next = next;
+    view->importer.target = target;
+    view->calls =
+        (struct open_calls){.profile = target, .next = next, .as_sums = !(flags & VIEW_TIMELINE)};
+    return view;
+}
+
+static void forget_source(struct view *view)
+{
+    importer_free(&view->importer);
+    view->importer = (struct importer){.target = view->importer.target};
+    vector_free(&view->threads);
+    vector_free(&view->functions);
+    stack_fold_free(&view->stack_verdicts);
+    stack_fold_free(&view->imported_stacks);
+    open_calls_free(&view->calls);
+    view->has_start = false;
+}
+
+void view_free(struct view *view)
+{
+    if (!view)
+        return;
+    forget_source(view);
+    string_pool_free(&view->process_names);
+    string_pool_free(&view->thread_names);
+    string_pool_free(&view->module_names);
+    string_pool_free(&view->function_names);
+    string_pool_free(&view->state_names);
+    free(view);
+}
+
+bool view_close_calls(struct view *view, struct error *error)
+{
+    return open_calls_close(&view->calls, error);
+}
+
+void view_end_source(struct view *view)
+{
+    import_header(&view->importer);
+    forget_source(view);
+}
+
+static unsigned *verdict_on(verdict_list *list, uint32_t id)
+{
+    if (id >= list->count)
+        vector_resize(list, (size_t)id + 1);
+    return &list->items[id];
+}
+
+static unsigned judge_thread(struct view *view, thread_id id)
+{
+    unsigned *verdict = verdict_on(&view->threads, id);
+    if (*verdict)
+        return *verdict;
+    const struct filters *filters = view->filters;
+    const struct thread *thread = &view->importer.source->threads.items[id];
+    const struct process *process = &view->importer.source->processes.items[thread->process];
+    char tid[16];
+    snprintf(tid, sizeof tid, "%d", thread->tid);
+    *verdict = JUDGED;
+    if (!filters->pids.count || filters_have_pid(filters, process->pid))
+        *verdict |= MATCHES_PID;
+    if (!filters->threads.count || glob_list_matches(&filters->threads, thread->name) ||
+        glob_list_matches(&filters->threads, tid))
+        *verdict |= MATCHES_THREAD;
+    if (process->pid >= 0) {
+        AUTO_FREE char *name = format_string("%d (%s)", process->pid, process->name);
+        string_pool_intern(&view->process_names, name);
+    }
+    if (*thread->name)
+        string_pool_intern(&view->thread_names, thread->name);
+    return *verdict;
+}
+
+/* "^store$" means all overloads, and "store\(int" one of them. */
+static bool matches_name(const pattern_list *patterns, const struct function *function)
+{
+    AUTO_FREE char *first = first_of_shared_names(function->bare_name);
+    return pattern_list_matches(patterns, function->bare_name) ||
+           (first && pattern_list_matches(patterns, first)) ||
+           (function->name != function->bare_name &&
+            pattern_list_matches(patterns, function->name));
+}
+
+static unsigned judge_function(struct view *view, function_id id)
+{
+    unsigned *verdict = verdict_on(&view->functions, id);
+    if (*verdict)
+        return *verdict;
+    const struct filters *filters = view->filters;
+    const struct function *function = &view->importer.source->functions.items[id];
+    const char *origin = function_origin(view->importer.source, function);
+    *verdict = JUDGED;
+    if (matches_name(&filters->focus, function))
+        *verdict |= MATCHES_FOCUS;
+    if (matches_name(&filters->hide, function))
+        *verdict |= MATCHES_HIDE;
+    if (!filters->modules.count || glob_list_matches(&filters->modules, origin) ||
+        glob_list_matches(&filters->modules, base_name(origin)))
+        *verdict |= MATCHES_MODULE;
+    if (*origin)
+        string_pool_intern(&view->module_names, base_name(origin));
+    if (filters->focus.count && function->role == ROLE_ORDINARY)
+        string_pool_intern(&view->function_names, function->name);
+    return *verdict;
+}
+
+/* Marks what the filters hide of one frame, and gives the verdict on it. */
+static unsigned judge_levels(struct view *view, level_list *levels)
+{
+    unsigned verdict = 0;
+    vector_for_each (level, levels) {
+        unsigned matches = judge_function(view, level->function);
+        verdict |= matches & (MATCHES_FOCUS | MATCHES_HIDE);
+        const struct function *function = &view->importer.source->functions.items[level->function];
+        if (function->gap || wait_named(function->name))
+            continue;
+        level->hidden |= (matches & MATCHES_HIDE) || !(matches & MATCHES_MODULE);
+        if (!level->hidden)
+            verdict |= MATCHES_MODULE;
+    }
+    return verdict | (vector_last(levels)->hidden ? 0 : SHOWS_LEAF);
+}
+
+static uint32_t judge_frame(struct stack_fold *fold, uint32_t caller, level_list *levels)
+{
+    return (caller & ~SHOWS_LEAF) |
+           judge_levels(CONTAINER_OF(fold, struct view, stack_verdicts), levels);
+}
+
+static stack_id import_frame(struct stack_fold *fold, stack_id caller, level_list *levels)
+{
+    struct view *view = CONTAINER_OF(fold, struct view, imported_stacks);
+    if (filters_drop_frames(view->filters))
+        judge_levels(view, levels);
+    return import_levels(&view->importer, caller, levels);
+}
+
+void view_begin_source(struct view *view, const struct profile *source)
+{
+    view->importer.source = source;
+    view->importer.drops_source = view->flags & VIEW_NO_SOURCE;
+    view->importer.drops_arguments = !view->filters->arguments && !(view->flags & VIEW_ARGUMENTS);
+    bool hides = !(view->flags & VIEW_ALL_FRAMES);
+    view->stack_verdicts = (struct stack_fold){judge_frame, .hides_interpreter = hides};
+    view->imported_stacks = (struct stack_fold){import_frame, .hides_interpreter = hides};
+}
+
+static uint32_t fold_stack(struct view *view, struct stack_fold *fold, stack_id stack)
+{
+    struct folded_stack folded = stack_fold_find(fold, view->importer.source, stack);
+    view->met_too_deep |= folded.depth > LEVELS_MAX;
+    return folded.value;
+}
+
+/* Completes the verdict on a sample with that on its stack, which is translated if it is kept. */
+static unsigned judge_stack(struct view *view, unsigned verdict, stack_id *stack)
+{
+    const struct filters *filters = view->filters;
+    if (filters->focus.count || filters_drop_frames(filters))
+        verdict |= fold_stack(view, &view->stack_verdicts, *stack);
+    verdict |=
+        (filters->focus.count ? 0 : MATCHES_FOCUS) | (filters->modules.count ? 0 : MATCHES_MODULE);
+    bool is_kept = (verdict & SAMPLE_KEPT) == SAMPLE_KEPT;
+    *stack = is_kept ? fold_stack(view, &view->imported_stacks, *stack) : 0;
+    return verdict;
+}
+
+static bool shows_leaf(struct view *view, stack_id stack)
+{
+    return fold_stack(view, &view->stack_verdicts, stack) & SHOWS_LEAF;
+}
+
+static unsigned judge_time(struct view *view, const struct event *event)
+{
+    if (!view->filters->time)
+        return MATCHES_TIME;
+    if (event->kind == EVENT_SUM || event->kind == EVENT_CALL_SUM)
+        return 0;
+    if (!view->has_start) {
+        view->start = profile_number(view->importer.source, PROPERTY_START, event->time);
+        view->has_start = view->has_times = true;
+    }
+    uint64_t elapsed = event->time - min_u64(event->time, view->start);
+    view->latest = max_u64(view->latest, elapsed);
+    bool inside = elapsed >= view->filters->time_from && elapsed < view->filters->time_to;
+    return inside ? MATCHES_TIME : 0;
+}
+
+static unsigned judge_state(struct view *view, const struct event *event, stack_id stack)
+{
+    if (!view->filters->waits)
+        return MATCHES_STATE;
+    enum thread_state state = event->kind == EVENT_SUM ? event->sum.state : STATE_RUNNING;
+    enum wait wait = wait_of_sample(view->importer.source, stack,
+                                    event->kind == EVENT_SAMPLE ? event->sample.state : state);
+    string_pool_intern(&view->state_names, wait_keyword(wait));
+    return view->filters->waits >> wait & 1 ? MATCHES_STATE : 0;
+}
+
+/* Translates the type, and tells whether --event keeps it. */
+static bool keep_type(const struct view *view, type_id *type)
+{
+    const char *name = view->importer.source->types.items[*type].name;
+    *type = view->importer.types.items[*type];
+    return !view->filters->event || (view->flags & VIEW_ALL_EVENTS) ||
+           strcmp(name, view->filters->event) == 0;
+}
+
+static bool keep_sample(struct view *view, const struct event *event, type_id *type,
+                        stack_id *stack)
+{
+    if (!keep_type(view, type))
+        return false;
+    unsigned verdict = judge_thread(view, event->thread) | judge_time(view, event) |
+                       judge_state(view, event, *stack);
+    verdict = judge_stack(view, verdict, stack);
+    view->ever_matched |= verdict;
+    bool kept = (verdict & SAMPLE_KEPT) == SAMPLE_KEPT;
+    view->dropped_samples |= !kept;
+    return kept;
+}
+
+/* The time of a hidden function goes to its caller, but its calls go to nobody. */
+static bool keep_call_sum(struct view *view, const struct event *event, struct call_sum *sum)
+{
+    stack_id original = sum->stack;
+    if (!keep_sample(view, event, &sum->type, &sum->stack))
+        return false;
+    if (!shows_leaf(view, original))
+        sum->calls = 0;
+    return sum->calls || sum->self;
+}
+
+static uint64_t time_after_start(const struct view *view, uint64_t elapsed)
+{
+    return view->start + min_u64(elapsed, UINT64_MAX - view->start);
+}
+
+/* A call outside --time may reach into it, so it is for the open calls to cut it. */
+static bool accept_call(struct view *view, const struct event *event, struct error *error)
+{
+    const struct profile *source = view->importer.source;
+    const struct filters *filters = view->filters;
+    bool enters = event->kind == EVENT_ENTER;
+    struct call_step step = {
+        .type = event->call.type,
+        .pid = process_of_thread(source, event->thread)->pid,
+        .tid = source->threads.items[event->thread].tid,
+        .cpu = event->cpu,
+        .time = event->time,
+        .stack = enters ? event->call.stack : source->stacks.items[event->call.stack].caller,
+    };
+    if (!keep_type(view, &step.type))
+        return true;
+    unsigned in_time = judge_time(view, event);
+    step.from = filters->time ? time_after_start(view, filters->time_from) : 0;
+    step.to = filters->time ? time_after_start(view, filters->time_to) : UINT64_MAX;
+    unsigned verdict = judge_stack(
+        view, judge_thread(view, event->thread) | judge_state(view, event, 0) | MATCHES_TIME,
+        &step.stack);
+    bool kept = (verdict & SAMPLE_KEPT) == SAMPLE_KEPT;
+    view->ever_matched |= (verdict & ~MATCHES_TIME) | in_time;
+    view->dropped_samples |= !kept || !in_time;
+    step.stack = kept ? step.stack : 0;
+    step.thread = kept ? import_thread(&view->importer, event->thread) : 0;
+    step.is_call = enters && !event->call.continued && shows_leaf(view, event->call.stack);
+    return open_calls_step(&view->calls, &step, error);
+}
+
+/* Translates the ids that are special to the event's kind, and tells whether it is kept. */
+static bool keep_event(struct view *view, struct event *event)
+{
+    switch (event->kind) {
+    case EVENT_SAMPLE:
+        return keep_sample(view, event, &event->sample.type, &event->sample.stack);
+    case EVENT_SUM:
+        return keep_sample(view, event, &event->sum.type, &event->sum.stack);
+    case EVENT_CALL_SUM:
+        return keep_call_sum(view, event, &event->call_sum);
+    case EVENT_LOSS:
+        /* What was lost may have belonged to any thread. */
+        return judge_time(view, event) &&
+               (event->loss.type == TYPE_UNKNOWN || keep_type(view, &event->loss.type));
+    default:
+        /* The life of a process explains its later samples, so --time leaves it alone. */
+        if (!(judge_thread(view, event->thread) & MATCHES_PID) && !(view->flags & VIEW_ALL_TASKS))
+            return false;
+        if (event_has_mapping(event))
+            event->mapping.module = import_module(&view->importer, event->mapping.module);
+        return true;
+    }
+}
+
+static bool accept_other(struct view *view, const struct event *event, struct error *error)
+{
+    struct event copy = *event;
+    if (!keep_event(view, &copy))
+        return true;
+    copy.thread = import_thread(&view->importer, copy.thread);
+    return view->next->accept(view->next, &copy, error);
+}
+
+static bool check_size(const struct stack_fold *fold, struct error *error)
+{
+    uint64_t limit = tree_size_limit(fold->frame_count);
+    return fold->level_count <= limit || fail_too_large_a_tree(error, limit);
+}
+
+bool view_accept(struct view *view, const struct event *event, struct error *error)
+{
+    import_header(&view->importer);
+    bool is_call = event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE;
+    if (!(is_call ? accept_call : accept_other)(view, event, error))
+        return false;
+    return (!view->met_too_deep || fail_too_deep(error)) &&
+           check_size(&view->stack_verdicts, error) && check_size(&view->imported_stacks, error);
+}
+
+bool view_dropped_samples(const struct view *view)
+{
+    return view->dropped_samples;
+}
+
+bool view_hid_functions(const struct view *view)
+{
+    return view->ever_matched & MATCHES_HIDE;
+}

@@ -1,0 +1,48 @@
+/* What the files of a view share. */
+#pragma once
+
+#include "analysis/filter/view.h"
+#include "analysis/open_calls.h"
+#include "analysis/stack_fold.h"
+#include "profile/importer.h"
+
+/* What the filters make of one thread, function or stack. Each is judged once. */
+enum verdict {
+    JUDGED = 1 << 0,
+    MATCHES_PID = 1 << 1,
+    MATCHES_THREAD = 1 << 2,
+    MATCHES_TIME = 1 << 3,
+    MATCHES_FOCUS = 1 << 4,
+    MATCHES_MODULE = 1 << 5,
+    MATCHES_HIDE = 1 << 6,
+    SHOWS_LEAF = 1 << 7,
+    MATCHES_STATE = 1 << 8,
+};
+
+#define STACK_KEPT (MATCHES_FOCUS | MATCHES_MODULE)
+#define SAMPLE_KEPT (MATCHES_PID | MATCHES_THREAD | MATCHES_TIME | MATCHES_STATE | STACK_KEPT)
+
+typedef VECTOR(unsigned) verdict_list;
+
+struct view {
+    const struct filters *filters;
+    unsigned flags;
+    struct sink *next;
+    struct importer importer;
+    bool met_too_deep;
+
+    /* Of the present source */
+    verdict_list threads, functions;
+    struct stack_fold stack_verdicts, imported_stacks;
+    struct open_calls calls;
+    bool has_start;
+    uint64_t start;
+
+    /* Of all sources, to say why nothing was left */
+    unsigned ever_matched;
+    bool dropped_samples, has_times;
+    uint64_t latest;
+    struct string_pool process_names, thread_names, module_names;
+    struct string_pool function_names; /* only with --focus */
+    struct string_pool state_names;    /* only with --state */
+};

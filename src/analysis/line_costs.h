@@ -1,0 +1,35 @@
+/*
+ * The cost of each source line of one function. A sample counts once towards a total, however
+ * often recursion puts the line on its stack. It borrows the strings of the profile.
+ */
+#pragma once
+
+#include "analysis/totals.h"
+
+struct line_cost {
+    const char *file;
+    uint32_t line; /* 0 for code without line information */
+    uint64_t self, total;
+    function_id callee; /* the one that takes most of the line's time, or 0 */
+    uint64_t callee_weight;
+    bool callee_is_inlined;
+    uint32_t callee_count;
+};
+
+struct line_costs {
+    function_id function;
+    uint64_t self, total;
+    VECTOR(struct line_cost) lines; /* those of the function's own file first; by file and line */
+    VECTOR(function_id) inlined;    /* what is inlined into it, at any depth */
+};
+
+/* With a `host`, only the copies of the function that are inlined into that one count. */
+struct line_costs line_costs_of(const struct totals *totals, function_id function,
+                                function_id host);
+void line_costs_free(struct line_costs *costs);
+
+/* The line with the largest total, preferring one that has a number. NULL if there is none. */
+const struct line_cost *line_costs_hottest(const struct line_costs *costs);
+/* "mix (inlined)", "parse and 2 more", or nothing if they hardly matter. Not yet escaped. */
+void describe_callees(struct buffer *text, const struct profile *profile,
+                      const struct line_cost *cost);

@@ -1,0 +1,114 @@
+#include "analysis/tally.h"
+
+#include "base/buffer.h"
+#include "base/hash.h"
+#include "base/map.h"
+#include "profile/gap.h"
+
+static struct tally_entry *entry_like(struct event_tally *event, const struct tally_entry *like)
+{
+    uint64_t hash = hash_mix(like->state, key_of_pair(like->thread, like->stack));
+    hash_index_for_each (probe, &event->index, hash) {
+        struct tally_entry *known = &event->entries.items[probe.row];
+        if (known->thread == like->thread && known->stack == like->stack &&
+            known->state == like->state)
+            return known;
+    }
+    hash_index_add(&event->index, hash, (uint32_t)event->entries.count);
+    struct tally_entry added = {.thread = like->thread, .stack = like->stack, .state = like->state};
+    vector_push(&event->entries, added);
+    return vector_last(&event->entries);
+}
+
+/* The check is on the grand totals, so no part of them can overflow later. */
+static bool add_checked(uint64_t *sum, uint64_t amount, struct error *error)
+{
+    return !__builtin_add_overflow(*sum, amount, sum) ||
+           fail(error, "Check that the input is sound, or scale its weights down.",
+                "the counts add up to more than 64 bits can hold");
+}
+
+static bool add(struct tally *tally, type_id type, struct tally_entry amount, struct error *error)
+{
+    if (type >= tally->events.count)
+        vector_resize(&tally->events, (size_t)type + 1);
+    struct event_tally *event = &tally->events.items[type];
+    if (!add_checked(&event->weight, amount.weight, error) ||
+        !add_checked(&event->samples, amount.samples, error) ||
+        !add_checked(&event->calls, amount.calls, error))
+        return false;
+    struct tally_entry *entry = entry_like(event, &amount);
+    entry->weight += amount.weight;
+    entry->samples += amount.samples;
+    entry->calls += amount.calls;
+    return true;
+}
+
+static bool tally_accept(struct sink *sink, const struct event *event, struct error *error)
+{
+    struct tally *tally = CONTAINER_OF(sink, struct tally, sink);
+    struct tally_entry amount = {.thread = event->thread};
+    switch (event->kind) {
+    case EVENT_SAMPLE:
+        amount.stack = event->sample.stack;
+        amount.state = event->sample.state;
+        amount.weight = event->sample.weight;
+        amount.samples = !stack_unsampled_reason(tally->profile, amount.stack);
+        return add(tally, event->sample.type, amount, error);
+    case EVENT_SUM:
+        amount.stack = event->sum.stack;
+        amount.state = event->sum.state;
+        amount.weight = event->sum.weight;
+        amount.samples = event->sum.samples;
+        return add(tally, event->sum.type, amount, error);
+    case EVENT_CALL_SUM:
+        amount.stack = event->call_sum.stack;
+        amount.weight = event->call_sum.self;
+        amount.calls = event->call_sum.calls;
+        return add(tally, event->call_sum.type, amount, error);
+    case EVENT_LOSS:
+        return add_checked(&tally->lost, event->loss.count, error);
+    default:
+        return true;
+    }
+}
+
+void tally_init(struct tally *tally, const struct profile *profile)
+{
+    *tally = (struct tally){.sink.accept = tally_accept, .profile = profile};
+}
+
+void tally_free(struct tally *tally)
+{
+    vector_for_each (event, &tally->events) {
+        vector_free(&event->entries);
+        hash_index_free(&event->index);
+    }
+    vector_free(&tally->events);
+}
+
+const struct event_tally *tally_of_type(const struct tally *tally, type_id type)
+{
+    static const struct event_tally empty;
+    return type < tally->events.count ? &tally->events.items[type] : &empty;
+}
+
+bool tally_choose_type(const struct tally *tally, const struct profile *profile, const char *name,
+                       type_id *chosen, struct error *error)
+{
+    *chosen = TYPE_UNKNOWN;
+    for (type_id type = (type_id)profile->types.count; type-- > 0;) {
+        if (name && strcmp(profile->types.items[type].name, name) != 0)
+            continue;
+        if (tally_of_type(tally, type)->entries.count ||
+            !tally_of_type(tally, *chosen)->entries.count)
+            *chosen = type;
+    }
+    if (!name || *chosen != TYPE_UNKNOWN)
+        return true;
+    CLEANUP(buffer_free) struct buffer names = {0};
+    vector_for_each (type, &profile->types)
+        buffer_printf(&names, "%s%s", names.size ? ", " : "", type->name);
+    fail(error, NULL, "there is no event '%s'", name);
+    return fail_remedy(error, "The events are: %s.", names.size ? buffer_text(&names) : "none");
+}

@@ -1,0 +1,247 @@
+#include "analysis/totals.h"
+
+#include "analysis/hook_costs.h"
+#include "base/text.h"
+#include "profile/gap.h"
+
+#include <math.h>
+#include <string.h>
+
+#define IS_KNOWN (1U << GAP_NONE)
+/* Below this share the Trust line is enough, since a little always falls between samples. */
+#define NOTEWORTHY_UNSAMPLED 0.02
+
+enum layer layer_of_stack(const struct profile *profile, stack_id stack)
+{
+    if (!stack)
+        return LAYER_PROCESS;
+    const struct frame *leaf = &profile->frames.items[profile->stacks.items[stack].frame];
+    return layer_of_function(&profile->functions.items[leaf->locations[0].function], false);
+}
+
+/*
+ * For each stack of the event, one bit for each kind of gap in it. Others are left alone, since a
+ * profile can have thousands of events.
+ */
+static uint32_t *find_gaps(const struct profile *profile, const struct event_tally *event)
+{
+    const struct stack *stacks = profile->stacks.items;
+    uint32_t *gaps = allocate(profile->stacks.count, sizeof *gaps);
+    VECTOR(stack_id) pending = {0};
+    gaps[0] = IS_KNOWN;
+    vector_for_each (entry, &event->entries) {
+        for (stack_id id = entry->stack; !gaps[id]; id = stacks[id].caller)
+            vector_push(&pending, id);
+        while (pending.count) {
+            stack_id id = pending.items[--pending.count];
+            gaps[id] = gaps[stacks[id].caller] | 1U << frame_gap(profile, stacks[id].frame);
+        }
+    }
+    vector_free(&pending);
+    return gaps;
+}
+
+static void measure_gaps(struct totals *totals)
+{
+    const struct event_tally *event = totals->event;
+    AUTO_FREE uint32_t *gaps = find_gaps(totals->profile, event);
+    uint64_t whole = 0;
+    uint64_t broken = 0;
+    uint64_t by_gap[GAP_COUNT] = {0};
+    vector_for_each (entry, &event->entries) {
+        enum gap reason = stack_unsampled_reason(totals->profile, entry->stack);
+        if (reason) {
+            by_gap[reason] += entry->weight;
+            totals->unsampled += entry->weight;
+            continue;
+        }
+        uint64_t amount = event->samples ? entry->samples : entry->weight;
+        whole += amount;
+        broken += gaps[entry->stack] != IS_KNOWN ? amount : 0;
+        for (enum gap gap = 1; gap < GAP_COUNT && gaps[entry->stack] != IS_KNOWN; gap++)
+            by_gap[gap] += gaps[entry->stack] >> gap & 1 && !gap_is_unsampled(gap) ? amount : 0;
+    }
+    double placed = 1 - percent_of(totals->unsampled, event->weight) / 100;
+    totals->complete = placed * (broken ? (double)(whole - broken) / (double)whole : 1);
+    for (enum gap gap = 1; gap < GAP_COUNT; gap++) {
+        bool is_reason = gap_is_unsampled(gap);
+        totals->gap_shares[gap] = is_reason ? percent_of(by_gap[gap], event->weight) / 100
+                                            : placed * percent_of(by_gap[gap], whole) / 100;
+        enum gap *commonest = is_reason ? &totals->commonest_reason : &totals->commonest_gap;
+        if (by_gap[gap] > by_gap[*commonest])
+            *commonest = gap;
+    }
+}
+
+/* Merged recordings each bring a start and an end. */
+static uint64_t recorded_duration(const struct profile *profile)
+{
+    uint64_t duration = 0;
+    uint64_t start = UINT64_MAX;
+    vector_for_each (property, &profile->properties) {
+        uint64_t time = strtoull(property->value, NULL, 10);
+        if (strcmp(property->key, PROPERTY_START) == 0) {
+            start = time;
+        } else if (strcmp(property->key, PROPERTY_END) == 0 && time >= start) {
+            duration += time - start;
+            start = time;
+        }
+    }
+    return duration;
+}
+
+struct totals totals_of_type(const struct profile *profile, const struct tally *tally,
+                             const struct filters *filters, type_id type)
+{
+    struct totals totals = {
+        .profile = profile,
+        .tally = tally,
+        .filters = filters,
+        .type = {.name = "samples", .unit = UNIT_COUNT},
+        .event = tally_of_type(tally, type),
+        .duration = recorded_duration(profile),
+    };
+    if (type != TYPE_UNKNOWN)
+        totals.type = profile->types.items[type];
+    vector_for_each (entry, &totals.event->entries)
+        totals.by_layer[layer_of_stack(profile, entry->stack)] += entry->weight;
+    measure_gaps(&totals);
+    return totals;
+}
+
+bool totals_are_traced(const struct totals *totals)
+{
+    return strcmp(totals->type.name, TYPE_NAME_TRACED) == 0;
+}
+
+uint64_t totals_start_date(const struct totals *totals)
+{
+    const char *start = profile_property(totals->profile, PROPERTY_START);
+    const char *offset = profile_property(totals->profile, PROPERTY_WALL_OFFSET);
+    return start && offset ? strtoull(start, NULL, 10) + strtoull(offset, NULL, 10) : 0;
+}
+
+const char *totals_title(const struct totals *totals)
+{
+    const char *command = profile_property(totals->profile, PROPERTY_COMMAND);
+    return command && *command ? command : "Flame graph";
+}
+
+void describe_weight(struct buffer *text, const struct totals *totals, uint64_t weight)
+{
+    if (strcmp(totals->type.unit, UNIT_NANOSECONDS) == 0) {
+        buffer_add_duration(text, weight);
+        return;
+    }
+    buffer_add_count(text, weight);
+    if (strcmp(totals->type.unit, UNIT_COUNT) != 0)
+        buffer_printf(text, " %s", totals->type.unit);
+}
+
+static void describe_number_of(struct buffer *text, uint64_t count, const char *thing)
+{
+    buffer_add_count(text, count);
+    buffer_printf(text, " %s%s", thing, count == 1 ? "" : "s");
+}
+
+void describe_calls(struct buffer *text, uint64_t calls)
+{
+    describe_number_of(text, calls, "call");
+}
+
+void describe_amount(struct buffer *text, const struct totals *totals)
+{
+    const struct event_tally *event = totals->event;
+    if (event->calls || totals_are_traced(totals)) {
+        describe_calls(text, event->calls);
+        buffer_add_string(text, ", ");
+    }
+    if (totals_are_traced(totals)) {
+        describe_weight(text, totals, event->weight);
+        buffer_add_string(text, " of elapsed time");
+        return;
+    }
+    if (event->samples || !event->weight) {
+        describe_number_of(text, event->samples, "sample");
+        if (event->weight == event->samples) {
+            if (strcmp(totals->type.name, "samples") != 0)
+                buffer_printf(text, " of %s", totals->type.name);
+            return;
+        }
+        buffer_add_string(text, ", ");
+    }
+    describe_weight(text, totals, event->weight);
+    buffer_printf(text, " of %s", totals->type.name);
+}
+
+void describe_layers(struct buffer *text, const struct totals *totals)
+{
+    const char *separator = "";
+    for (enum layer layer = 0; layer < LAYER_COUNT; layer++) {
+        if (!totals->by_layer[layer])
+            continue;
+        buffer_printf(text, "%s%s %.1f%%", separator,
+                      layer == LAYER_PROCESS ? "no frames" : layer_style(layer)->name,
+                      percent_of(totals->by_layer[layer], totals->event->weight));
+        separator = ", ";
+    }
+}
+
+void describe_trust(struct buffer *text, const struct totals *totals)
+{
+    if (!profile_property(totals->profile, PROPERTY_SAMPLER) && !totals->commonest_gap &&
+        !totals->unsampled && !totals->tally->lost) {
+        buffer_add_string(text, "no broken stacks or losses marked in the input");
+        return;
+    }
+    /* Rounded down, so that "100%" means all of them. */
+    if (totals->event->entries.count)
+        buffer_printf(text, "%g%% of stacks complete, ",
+                      floor(totals->complete * 10000 + 1e-9) / 100);
+    if (totals->unsampled) {
+        buffer_printf(text, "%.2f%% (",
+                      fmax(percent_of(totals->unsampled, totals->event->weight), 0.01));
+        describe_weight(text, totals, totals->unsampled);
+        buffer_add_string(text, ") unsampled, ");
+    }
+    describe_number_of(text, totals->tally->lost, totals_are_traced(totals) ? "event" : "sample");
+    buffer_add_string(text, " lost");
+}
+
+remark_list totals_remarks(const struct totals *totals)
+{
+    remark_list remarks = {0};
+    enum gap gap = totals->commonest_gap;
+    if (gap)
+        vector_push(&remarks, format_string("%.2f%% of stacks hold %s. %s",
+                                            fmax(100 * totals->gap_shares[gap], 0.01),
+                                            gap_name(gap), gap_advice(gap)));
+    enum gap reason = totals->commonest_reason;
+    if (totals->gap_shares[reason] >= NOTEWORTHY_UNSAMPLED)
+        vector_push(&remarks, format_string("%.2f%% of the total is under %s. %s",
+                                            100 * totals->gap_shares[reason], gap_name(reason),
+                                            gap_advice(reason)));
+    if (totals->tally->lost && totals_are_traced(totals))
+        vector_push(&remarks, copy_string("Some calls were lost, so the counts are too low. "
+                                          "Trace fewer functions (trace --only)."));
+    else if (totals->tally->lost && !totals->gap_shares[GAP_UNSAMPLED_RATE])
+        vector_push(&remarks, copy_string("Lost samples are in no function's total. A lower rate "
+                                          "(record -F) loses fewer."));
+    char *hooks = hook_costs_remark(totals);
+    if (hooks)
+        vector_push(&remarks, hooks);
+    vector_for_each (property, &totals->profile->properties)
+        if (strcmp(property->key, PROPERTY_NOTE) == 0)
+            vector_push(&remarks, copy_string(property->value));
+    AUTO_FREE char *options = filters_describe(totals->filters);
+    if (*options)
+        vector_push(&remarks, format_string("Filtered by %s.", options));
+    return remarks;
+}
+
+void remark_list_free(remark_list *remarks)
+{
+    vector_for_each (remark, remarks)
+        free(*remark);
+    vector_free(remarks);
+}

@@ -1,0 +1,63 @@
+/*
+ * The sums of one event, with the facts that say how far they can be trusted. Reports and every
+ * output without a time axis are made from this. It borrows the profile and the tally.
+ */
+#pragma once
+
+#include "analysis/filter/filters.h"
+#include "analysis/tally.h"
+#include "base/buffer.h"
+#include "profile/layer.h"
+
+struct totals {
+    const struct profile *profile; /* every frame in it has a name */
+    const struct tally *tally;
+    const struct filters *filters;
+    struct event_type type;
+    const struct event_tally *event;
+
+    uint64_t by_layer[LAYER_COUNT]; /* weight by the innermost frame; inlined counts as native */
+    uint64_t unsampled;             /* the weight that no sample placed */
+    /* From 0 to 1. What is unsampled counts by its weight, and the samples share the rest. */
+    double complete;
+    double gap_shares[GAP_COUNT];
+    enum gap commonest_gap;    /* in the stacks of samples */
+    enum gap commonest_reason; /* of the unsampled weight */
+    uint64_t duration;         /* of the recordings, in nanoseconds; 0 if unknown */
+};
+
+struct totals totals_of_type(const struct profile *profile, const struct tally *tally,
+                             const struct filters *filters, type_id type);
+
+/* Whether the weights are times that hooks measured, and not samples. */
+bool totals_are_traced(const struct totals *totals);
+
+/* When the recording began, in nanoseconds since 1970; 0 if unknown. */
+uint64_t totals_start_date(const struct totals *totals);
+
+/* The layer that the stack's own time belongs to. LAYER_PROCESS for an empty stack. */
+enum layer layer_of_stack(const struct profile *profile, stack_id stack);
+
+/* These add plain text that is not yet escaped for any output. */
+
+/* The command that was recorded, or else a general title. */
+const char *totals_title(const struct totals *totals);
+/* "1.25 s", or "1,250" for a count */
+void describe_weight(struct buffer *text, const struct totals *totals, uint64_t weight);
+/* "1,250 calls" */
+void describe_calls(struct buffer *text, uint64_t calls);
+/* "2,997 samples, 3.00 s of cpu-clock", or "1,250 calls, 3.00 s of elapsed time" */
+void describe_amount(struct buffer *text, const struct totals *totals);
+/* "Python 41.0%, native 52.5%, kernel 6.5%" */
+void describe_layers(struct buffer *text, const struct totals *totals);
+/* "99.6% of stacks complete, 0.30% (9.00 ms) unsampled, 0 samples lost" */
+void describe_trust(struct buffer *text, const struct totals *totals);
+
+typedef VECTOR(char *) remark_list;
+
+/*
+ * What a reader should know: the commonest gap and its remedy, what is unsampled, losses, the cost
+ * of hooks, notes and filters.
+ */
+remark_list totals_remarks(const struct totals *totals);
+void remark_list_free(remark_list *remarks);

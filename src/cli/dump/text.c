@@ -1,0 +1,204 @@
+#include "cli/dump/text.h"
+
+#include "base/system.h"
+#include "base/text.h"
+#include "io/json.h"
+#include "profile/level.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+struct shown_frame {
+    const struct function *function;
+    const char *module, *file;
+    uint32_t line;
+    bool inlined;
+};
+
+typedef VECTOR(struct shown_frame) shown_frames;
+
+static void shown_frames_free(shown_frames *frames)
+{
+    vector_free(frames);
+}
+
+/* Innermost first. */
+static shown_frames frames_of(const struct profile *profile, stack_id stack, bool all_frames)
+{
+    level_list levels = {0};
+    levels_of_stack(profile, stack, &levels);
+    if (!all_frames)
+        levels_hide_interpreter(profile, &levels);
+    shown_frames frames = {0};
+    for (size_t i = levels.count; i-- > 0;) {
+        const struct level *level = &levels.items[i];
+        if (level->hidden || !level->function)
+            continue;
+        const struct function *function = &profile->functions.items[level->function];
+        const struct location *location =
+            &profile->frames.items[level->frame].locations[level->inline_depth];
+        vector_push(&frames, (struct shown_frame){
+                                 .function = function,
+                                 .module = profile->modules.items[function->module].name,
+                                 .file = *location->file ? location->file : function->file,
+                                 .line = location->line,
+                                 .inlined = level->inline_depth > 0,
+                             });
+    }
+    vector_free(&levels);
+    return frames;
+}
+
+static const char *why_unread(const struct surveyed_thread *thread)
+{
+    if (thread->error == EPERM)
+        return "it is running, and ptrace is refused or a debugger is attached";
+    if (thread->error == EAGAIN)
+        return "it would not stand still, or is busy in the kernel";
+    return strerror(thread->error);
+}
+
+static void add_frame(struct buffer *out, const struct shown_frame *frame)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    const struct function *function = frame->function;
+    buffer_add_string(&text, function->name);
+    if (*frame->file && frame->line)
+        buffer_printf(&text, " (%s:%u)",
+                      function->kind == CODE_PYTHON ? frame->file : base_name(frame->file),
+                      frame->line);
+    else if (*frame->file && function->kind == CODE_PYTHON)
+        buffer_printf(&text, " (%s)", frame->file);
+    if (*frame->module && !starts_with(function->name, frame->module))
+        buffer_printf(&text, " in %s", frame->module);
+    buffer_printf(out, "    %-7s ", function->gap ? "" : code_kind_name(function->kind));
+    buffer_add_printable(out, buffer_text(&text));
+    buffer_add_string(out, frame->inlined ? " [inlined]\n" : "\n");
+}
+
+static void add_state(struct buffer *out, const struct surveyed_thread *thread)
+{
+    if (thread->wait == WAIT_NONE || thread->wait == WAIT_STOPPED)
+        buffer_add_string(out, wait_title(thread->wait));
+    else
+        buffer_printf(out, "waiting: %s", wait_title(thread->wait));
+    if (thread->lock)
+        buffer_printf(out, " 0x%" PRIx64, thread->lock);
+    if (thread->lock_owner)
+        buffer_printf(out, ", held by thread %d", thread->lock_owner);
+    if (thread->stat.state == 'D')
+        buffer_add_string(out, ", uninterruptible");
+}
+
+static void add_thread(struct buffer *out, const struct profile *profile,
+                       const struct surveyed_thread *thread, bool all_frames)
+{
+    buffer_printf(out, "\nThread %d (", thread->tid);
+    buffer_add_printable(out, thread->stat.name);
+    buffer_add_string(out, "): ");
+    add_state(out, thread);
+    buffer_add_byte(out, '\n');
+    if (thread->error)
+        buffer_printf(out, "    no stack: %s\n", why_unread(thread));
+    CLEANUP(shown_frames_free) shown_frames frames = frames_of(profile, thread->stack, all_frames);
+    vector_for_each (frame, &frames)
+        add_frame(out, frame);
+}
+
+static const struct surveyed_thread *owner_for(const struct thread_survey *survey,
+                                               const struct surveyed_thread *thread)
+{
+    vector_for_each (other, &survey->threads)
+        if (other->tid == thread->lock_owner)
+            return other;
+    return NULL;
+}
+
+/*
+ * Whether following the holders of locks leads back to the thread, and past none with a lower id.
+ */
+static bool leads_deadlock(const struct thread_survey *survey, const struct surveyed_thread *first)
+{
+    const struct surveyed_thread *thread = first;
+    for (size_t steps = 0; steps < survey->threads.count; steps++) {
+        thread = owner_for(survey, thread);
+        if (!thread || thread->tid <= first->tid)
+            break;
+    }
+    return thread == first;
+}
+
+static void add_deadlocks(struct buffer *out, const struct thread_survey *survey)
+{
+    vector_for_each (first, &survey->threads) {
+        if (!first->lock_owner || !leads_deadlock(survey, first))
+            continue;
+        buffer_printf(out, "\nDeadlock: thread %d waits for %d", first->tid, first->lock_owner);
+        for (const struct surveyed_thread *thread = first;
+             (thread = owner_for(survey, thread)) != first;)
+            buffer_printf(out, ", which waits for %d", thread->lock_owner);
+        buffer_add_string(out, ".\n");
+    }
+}
+
+void dump_add_text(struct buffer *out, const struct profile *profile,
+                   const struct thread_survey *survey, bool all_frames)
+{
+    buffer_printf(out, "%sProcess %d: ", out->size ? "\n" : "", survey->pid);
+    buffer_add_printable(out, survey->command);
+    buffer_add_byte(out, '\n');
+    vector_for_each (thread, &survey->threads)
+        add_thread(out, profile, thread, all_frames);
+    add_deadlocks(out, survey);
+    vector_for_each (property, &profile->properties) {
+        if (strcmp(property->key, PROPERTY_NOTE) != 0)
+            continue;
+        buffer_add_string(out, "\nNote: ");
+        buffer_add_printable(out, property->value);
+        buffer_add_byte(out, '\n');
+    }
+}
+
+static void add_json_thread(struct buffer *out, const struct profile *profile,
+                            const struct surveyed_thread *thread, bool all_frames)
+{
+    json_begin_row(out);
+    json_number(out, "tid", (uint32_t)thread->tid);
+    json_text(out, "name", thread->stat.name);
+    json_text(out, "state", wait_keyword(thread->wait));
+    if (thread->lock)
+        json_number(out, "lock", thread->lock);
+    if (thread->lock_owner)
+        json_number(out, "lock_owner", (uint32_t)thread->lock_owner);
+    if (thread->error)
+        json_text(out, "error", why_unread(thread));
+    json_begin_list(out, "frames");
+    CLEANUP(shown_frames_free) shown_frames frames = frames_of(profile, thread->stack, all_frames);
+    vector_for_each (frame, &frames) {
+        json_begin_row(out);
+        json_text(out, "name", frame->function->name);
+        json_text(out, "module", base_name(function_origin(profile, frame->function)));
+        json_text(out, "kind", code_kind_name(frame->function->kind));
+        json_text(out, "file", frame->file);
+        json_number(out, "line", frame->line);
+        buffer_add_byte(out, '}');
+    }
+    buffer_add_string(out, "]}");
+}
+
+void dump_add_json(struct buffer *out, const struct profile *profile,
+                   const struct thread_survey *survey, bool all_frames)
+{
+    buffer_add_byte(out, '{');
+    json_number(out, "pid", (uint32_t)survey->pid);
+    json_text(out, "command", survey->command);
+    json_begin_list(out, "threads");
+    vector_for_each (thread, &survey->threads)
+        add_json_thread(out, profile, thread, all_frames);
+    buffer_add_byte(out, ']');
+    json_begin_list(out, "notes");
+    vector_for_each (property, &profile->properties)
+        if (strcmp(property->key, PROPERTY_NOTE) == 0)
+            json_text_row(out, property->value);
+    buffer_add_string(out, "]}\n");
+}

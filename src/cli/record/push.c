@@ -1,0 +1,249 @@
+#include "cli/record/push.h"
+
+#include "base/system.h"
+#include "cli/recorder/file_consumer.h"
+#include "formats/recording/recording.h"
+#include "profile/renewal.h"
+#include "push/drops.h"
+#include "push/uploader.h"
+#include "sources/merge.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/mman.h>
+
+/* A window ends once its frames have names. Each try may keep us from the rings this long. */
+#define NAMING_PATIENCE (10 * MILLISECOND)
+#define OVERTIME_MAX (60 * SECOND)
+
+enum {
+    /* A few megabytes. Renewal has the frames that are still in use looked up again. */
+    DEFINITIONS_MAX = 64 << 10
+};
+
+/* The events of one interval, as a recording in memory. */
+struct window {
+    struct stream stream;
+    struct event_writer *writer;
+    uint64_t opened, due; /* from kernel_clock() */
+    uint64_t flushed;
+    bool is_shown; /* to the uploader */
+};
+
+struct push_consumer {
+    struct consumer consumer;
+    struct sink sink;
+    struct consumer *files; /* NULL without outputs */
+    struct sink *files_sink;
+    struct uploader uploader;
+    struct window window;
+    struct drops drops;
+    uint64_t stopped_at;
+    size_t told_properties;
+};
+
+static struct push_consumer *pusher_of(struct consumer *consumer)
+{
+    return CONTAINER_OF(consumer, struct push_consumer, consumer);
+}
+
+static void window_free(struct window *window)
+{
+    if (!window->writer)
+        return;
+    window->writer->free(window->writer);
+    window->writer = NULL;
+    close_indirect(&window->stream.descriptor);
+    stream_free(&window->stream);
+}
+
+static bool window_open(struct window *window, const struct profile *profile, struct error *error)
+{
+    int file = memfd_create("stackwell-window", MFD_CLOEXEC);
+    if (file < 0)
+        return fail_errno(error, NULL, "cannot make room for the next profile");
+    window->stream = (struct stream){.descriptor = file, .name = "the next profile"};
+    window->writer = recording_writer_new(profile, &window->stream);
+    window->is_shown = false;
+    return true;
+}
+
+static bool accept_event(struct sink *sink, const struct event *event, struct error *error)
+{
+    struct push_consumer *pusher = CONTAINER_OF(sink, struct push_consumer, sink);
+    struct event_writer *writer = pusher->window.writer;
+    bool counts = event->kind == EVENT_SAMPLE || event->kind == EVENT_LOSS;
+    return (!counts || !writer || writer->sink.accept(&writer->sink, event, error)) &&
+           (!pusher->files_sink || pusher->files_sink->accept(pusher->files_sink, event, error));
+}
+
+static struct sink *open_sinks(struct consumer *consumer, struct recorder *recorder,
+                               struct error *error)
+{
+    struct push_consumer *pusher = pusher_of(consumer);
+    const struct record_options *options = recorder->options;
+    if (!uploader_start(&pusher->uploader, &options->push, &options->filters, print_warning,
+                        error) ||
+        !window_open(&pusher->window, recorder->profile, error))
+        return NULL;
+    if (pusher->files)
+        pusher->files_sink = pusher->files->open(pusher->files, recorder, error);
+    return !pusher->files || pusher->files_sink ? &pusher->sink : NULL;
+}
+
+/* With files, the summary has them. */
+static void tell_notes(struct push_consumer *pusher, const struct profile *profile)
+{
+    for (; pusher->told_properties < profile->properties.count; pusher->told_properties++) {
+        const struct property *property = &profile->properties.items[pusher->told_properties];
+        if (!pusher->files && strcmp(property->key, PROPERTY_NOTE) == 0)
+            print_note(property->value);
+    }
+}
+
+static bool begin(struct consumer *consumer, struct recorder *recorder, struct error *error)
+{
+    struct push_consumer *pusher = pusher_of(consumer);
+    const struct record_options *options = recorder->options;
+    pusher->window.opened = kernel_clock();
+    pusher->window.due = pusher->window.opened + options->push.interval;
+    AUTO_FREE char *text =
+        format_string("recording with the %s sampler, and pushing to %s every %g s",
+                      recorder->sampler->kind->name, options->push.url,
+                      (double)options->push.interval / (double)SECOND);
+    print_note(text);
+    tell_notes(pusher, recorder->profile);
+    return !pusher->files || pusher->files->begin(pusher->files, recorder, error);
+}
+
+/* Taken anew each time: over days the clock is set, and a machine is suspended. */
+static uint64_t wall_offset(void)
+{
+    return clock_nanoseconds(CLOCK_REALTIME) - kernel_clock();
+}
+
+/* So that the uploader can send the interval in progress if we are killed. */
+static bool flush_window(struct push_consumer *pusher, uint64_t now, struct error *error)
+{
+    struct window *window = &pusher->window;
+    if (now < max_u64(window->opened, window->flushed) + FLUSH_INTERVAL)
+        return true;
+    window->flushed = now;
+    if (!recording_writer_flush(window->writer, error))
+        return false;
+    window->is_shown =
+        window->is_shown ||
+        uploader_show(&pusher->uploader, window->stream.descriptor, window->opened + wall_offset());
+    return true;
+}
+
+static bool hand_over(struct push_consumer *pusher, uint64_t end, struct error *error)
+{
+    struct window *window = &pusher->window;
+    uint64_t offset = wall_offset();
+    struct time_span time = {window->opened + offset, end + offset};
+    bool given = window->writer->finish(window->writer, error) &&
+                 uploader_give(&pusher->uploader, window->stream.descriptor, time, error);
+    window_free(window);
+    if (!given && error->number == EAGAIN)
+        drops_add(&pusher->drops, DROP_NOT_STORED, time, error);
+    drops_tell(&pusher->drops, end);
+    return given || error->number == EAGAIN;
+}
+
+static bool tick(struct consumer *consumer, struct recorder *recorder, uint64_t now,
+                 struct error *error)
+{
+    struct push_consumer *pusher = pusher_of(consumer);
+    struct window *window = &pusher->window;
+    if (pusher->files && !pusher->files->tick(pusher->files, recorder, now, error))
+        return false;
+    if (now < window->due)
+        return flush_window(pusher, now, error);
+    if (!recorder_release(recorder, error))
+        return false;
+    if (!resolver_await_names(recorder->resolver, NAMING_PATIENCE) &&
+        now < window->due + OVERTIME_MAX)
+        return flush_window(pusher, now, error);
+    tell_notes(pusher, recorder->profile);
+    if (!hand_over(pusher, now, error))
+        return false;
+    /* A file's events go on referring to all the definitions. */
+    if (!pusher->files && profile_definition_count(recorder->profile) > DEFINITIONS_MAX)
+        resolver_renew(recorder->resolver);
+    uint64_t interval = recorder->options->push.interval;
+    window->opened = now;
+    window->due += ((now - window->due) / interval + 1) * interval;
+    return window_open(window, recorder->profile, error);
+}
+
+static void stopped(struct consumer *consumer, struct recorder *recorder)
+{
+    struct push_consumer *pusher = pusher_of(consumer);
+    pusher->stopped_at = kernel_clock();
+    if (pusher->files)
+        pusher->files->stopped(pusher->files, recorder);
+}
+
+/* Sending a long backlog takes time, and the user may rather leave it for the next run. */
+static bool await_uploader(const struct uploader *uploader, struct recorder *recorder,
+                           struct error *error)
+{
+    uploader_stop(uploader);
+    /* The signal that has stopped us can come twice, as from a shell and from sudo. */
+    uint64_t deaf_until = kernel_clock() + SECOND;
+    struct pollfd waits[] = {{uploader->channel, POLLIN, 0},
+                             {recorder->signals.descriptor, POLLIN, 0}};
+    while (poll(waits, COUNT_OF(waits), -1) <= 0 || !waits[0].revents)
+        if (signal_relay_handle(&recorder->signals, recorder->launch.pid) != STOP_NONE &&
+            kernel_clock() > deaf_until)
+            return fail(error, "The next run sends what is in the spool.",
+                        "pushing was interrupted");
+    struct upload_outcome outcome = uploader_outcome(uploader);
+    if (*outcome.summary)
+        print_note(outcome.summary);
+    *error = outcome.error;
+    return !outcome.failed;
+}
+
+static bool finish(struct consumer *consumer, struct recorder *recorder, struct error *error)
+{
+    struct push_consumer *pusher = pusher_of(consumer);
+    tell_notes(pusher, recorder->profile);
+    bool done = !pusher->window.writer || hand_over(pusher, pusher->stopped_at, error);
+    drops_tell(&pusher->drops, UINT64_MAX);
+    struct error later;
+    if (pusher->files)
+        done &= pusher->files->finish(pusher->files, recorder, done ? error : &later);
+    return await_uploader(&pusher->uploader, recorder, done ? error : &later) && done;
+}
+
+static void close_sinks(struct consumer *consumer)
+{
+    struct push_consumer *pusher = pusher_of(consumer);
+    window_free(&pusher->window);
+    uploader_free(&pusher->uploader);
+    if (pusher->files)
+        pusher->files->close(pusher->files);
+}
+
+bool record_and_push(struct record_options *options, int *status, struct error *error)
+{
+    struct file_consumer outputs = file_consumer_new();
+    struct consumer *files = options->outputs.count ? &outputs.consumer : NULL;
+    struct push_consumer pusher = {
+        .consumer = {.open = open_sinks,
+                     .begin = begin,
+                     .tick = tick,
+                     .stopped = stopped,
+                     .finish = finish,
+                     .close = close_sinks,
+                     .ignores_owners = !files,
+                     .keeps_source = files,
+                     .is_live = true},
+        .sink = {accept_event},
+        .files = files,
+        .drops.warn = print_warning,
+    };
+    return recorder_run(options, &pusher.consumer, status, error);
+}

@@ -1,0 +1,153 @@
+#include "cli/recorder/file_consumer.h"
+
+#include "base/system.h"
+#include "cli/recorder/caller.h"
+#include "sources/merge.h"
+
+#include <signal.h>
+#include <stdio.h>
+
+/* A command that fails with less than both has not got to its work. */
+#define FALSE_START_CPU_TIME (500 * MILLISECOND)
+#define FALSE_START_DURATION (5 * SECOND)
+
+static struct file_consumer *files_of(struct consumer *consumer)
+{
+    return CONTAINER_OF(consumer, struct file_consumer, consumer);
+}
+
+static struct sink *open_outputs(struct consumer *consumer, struct recorder *recorder,
+                                 struct error *error)
+{
+    const struct record_options *options = recorder->options;
+    struct invoking_user user = {0};
+    bool under_sudo = invoking_user(&user);
+    struct output_request request = {
+        .paths = options->outputs.items,
+        .count = options->outputs.count,
+        .format = options->format,
+        .extra_path = options->extra_output,
+        .owner = under_sudo ? &(struct file_owner){user.uid, user.gid} : NULL,
+        .options.no_source = options->no_source,
+    };
+    struct file_consumer *files = files_of(consumer);
+    files->outputs = live_outputs_open(&request, options->command, recorder->profile, error);
+    return files->outputs ? live_outputs_sink(files->outputs) : NULL;
+}
+
+static void close_outputs(struct consumer *consumer)
+{
+    live_outputs_free(files_of(consumer)->outputs);
+}
+
+/* A caller's requests are only seen between two waits, so those stay short. */
+static void plan_flush(struct file_consumer *files, const struct recorder *recorder, uint64_t now)
+{
+    files->flush_due = now + FLUSH_INTERVAL;
+    if (recorder->options->target.kind != TARGET_CALLER)
+        files->consumer.tick_due = files->flush_due;
+}
+
+static bool announce(struct consumer *consumer, struct recorder *recorder, struct error *error)
+{
+    const struct record_options *options = recorder->options;
+    struct file_consumer *files = files_of(consumer);
+    if (!live_outputs_begin(files->outputs, error))
+        return false;
+    if (options->target.kind == TARGET_CALLER)
+        caller_reply(NULL, recorder->sampler->invitation);
+    else if (!options->command && !options->duration)
+        fputs("stackwell: recording; press Ctrl-C to stop\n", stderr);
+    plan_flush(files, recorder, kernel_clock());
+    return true;
+}
+
+static bool flush_when_due(struct consumer *consumer, struct recorder *recorder, uint64_t now,
+                           struct error *error)
+{
+    struct file_consumer *files = files_of(consumer);
+    if (now < files->flush_due)
+        return true;
+    plan_flush(files, recorder, now);
+    return live_outputs_flush(files->outputs, error);
+}
+
+/* True once the caller wants no more. */
+static bool serve_caller(struct consumer *consumer, struct recorder *recorder)
+{
+    if (recorder->options->target.kind != TARGET_CALLER)
+        return false;
+    char request = caller_request();
+    if (request == HELPER_FLUSH) {
+        recorder->sampler->kind->drain(recorder->sampler, kernel_clock());
+        owner_log_finish(&recorder->owners, kernel_clock());
+        source_keeper_add_lines(recorder->sources);
+        struct error error;
+        bool written =
+            recorder_release(recorder, &error) &&
+            live_outputs_preview(files_of(consumer)->outputs, &recorder->options->filters, &error);
+        if (!written)
+            print_failure(&error);
+        caller_reply(written ? NULL : &error, NULL);
+    }
+    return request == HELPER_STOP;
+}
+
+static void flush_last_events(struct consumer *consumer, struct recorder *recorder)
+{
+    (void)recorder;
+    struct error reported_by_finish;
+    live_outputs_flush(files_of(consumer)->outputs, &reported_by_finish);
+}
+
+/* These are the usual ways to end a server, and 124 is the status of timeout(1). */
+static bool was_told_to_end(int status)
+{
+    return status == 124 || status == 128 + SIGHUP || status == 128 + SIGINT ||
+           status == 128 + SIGKILL || status == 128 + SIGPIPE || status == 128 + SIGTERM;
+}
+
+static enum run_outcome outcome_of_command(const struct recorder *recorder)
+{
+    const struct launch *launch = &recorder->launch;
+    if (!launch->status || was_told_to_end(launch->status))
+        return RUN_GOOD;
+    uint64_t duration = profile_number(recorder->profile, PROPERTY_END, 0) -
+                        profile_number(recorder->profile, PROPERTY_START, 0);
+    return launch->cpu_time.total < (int64_t)FALSE_START_CPU_TIME && duration < FALSE_START_DURATION
+               ? RUN_FAILED
+               : RUN_ENDED_BADLY;
+}
+
+/* They are closed at once, since the command may run on, and others may want their names. */
+static bool write_outputs(struct consumer *consumer, struct recorder *recorder, struct error *error)
+{
+    struct live_outputs *outputs = TAKE(files_of(consumer)->outputs);
+    bool written = live_outputs_finish(outputs, &recorder->options->filters,
+                                       outcome_of_command(recorder), error);
+    CLEANUP(buffer_free) struct buffer diversions = {0};
+    live_outputs_list_diversions(outputs, &diversions);
+    caller_note_diversions(&diversions);
+    live_outputs_free(outputs);
+    return written;
+}
+
+struct file_consumer file_consumer_new(void)
+{
+    return (struct file_consumer){.consumer = {
+                                      .open = open_outputs,
+                                      .begin = announce,
+                                      .tick = flush_when_due,
+                                      .has_enough = serve_caller,
+                                      .stopped = flush_last_events,
+                                      .finish = write_outputs,
+                                      .close = close_outputs,
+                                      .keeps_source = true,
+                                  }};
+}
+
+bool record_to_files(struct record_options *options, int *status, struct error *error)
+{
+    struct file_consumer files = file_consumer_new();
+    return recorder_run(options, &files.consumer, status, error);
+}

@@ -1,0 +1,19 @@
+/* Keeps the recorder's events in a recording, and then writes the outputs. */
+#pragma once
+
+#include "cli/recorder/live_outputs.h"
+#include "cli/recorder/recorder.h"
+
+/* A recorder that is killed loses no more than this. */
+#define FLUSH_INTERVAL (900 * MILLISECOND)
+
+struct file_consumer {
+    struct consumer consumer;
+    struct live_outputs *outputs;
+    uint64_t flush_due;
+};
+
+struct file_consumer file_consumer_new(void);
+
+/* As recorder_run(). */
+bool record_to_files(struct record_options *options, int *status, struct error *error);

@@ -1,0 +1,254 @@
+#include "cli/recorder/live_outputs.h"
+
+#include "base/system.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/recorder/live_recording.h"
+#include "convert/conversion.h"
+#include "formats/recording/recording.h"
+#include "sources/target/program.h"
+#include "ui/fields.h"
+#include "ui/report/report.h"
+
+#include <unistd.h>
+
+/* With less than both, a run has shown no more than a program's start and exit. */
+#define EMPTY_TIME (10 * MILLISECOND)
+
+enum {
+    EMPTY_SAMPLES = 10
+};
+
+struct live_outputs {
+    struct live_recording recording;
+    output_list others;
+    bool has_previewed;
+};
+
+/* Its program, its input, and every file that an argument names, also as in --option=FILE. */
+static bool check_spares_command(const output_list *outputs, char *const *command,
+                                 struct error *error)
+{
+    AUTO_FREE char *program = program_path(command[0]);
+    if (!output_list_check_spares(outputs, program, error) ||
+        !output_list_check_spares(outputs, "-", error))
+        return false;
+    for (char *const *word = command + 1; *word; word++) {
+        const char *equals = strchr(*word, '=');
+        if (!output_list_check_spares(outputs, *word, error) ||
+            !output_list_check_spares(outputs, equals ? equals + 1 : NULL, error))
+            return false;
+    }
+    return true;
+}
+
+struct live_outputs *live_outputs_open(const struct output_request *request, char *const *command,
+                                       const struct profile *profile, struct error *error)
+{
+    static const char *const default_path = DEFAULT_RECORDING;
+    struct output_request by_default = {
+        .paths = &default_path, .count = 1, .owner = request->owner};
+    struct live_outputs *outputs = allocate(1, sizeof *outputs);
+    if (output_list_open(&outputs->others, request->count ? request : &by_default, error) &&
+        (!command || check_spares_command(&outputs->others, command, error)) &&
+        live_recording_open(&outputs->recording, &outputs->others, request->owner, profile, error))
+        return outputs;
+    live_outputs_free(outputs);
+    return NULL;
+}
+
+void live_outputs_free(struct live_outputs *outputs)
+{
+    if (!outputs)
+        return;
+    live_recording_free(&outputs->recording);
+    output_list_free(&outputs->others);
+    free(outputs);
+}
+
+struct sink *live_outputs_sink(struct live_outputs *outputs)
+{
+    return &outputs->recording.writer->sink;
+}
+
+bool live_outputs_begin(struct live_outputs *outputs, struct error *error)
+{
+    return live_recording_begin(&outputs->recording, error);
+}
+
+bool live_outputs_flush(struct live_outputs *outputs, struct error *error)
+{
+    return live_recording_flush(&outputs->recording, error);
+}
+
+/* The reader shares the writer's place in the file, so that is put back. */
+static bool read_back(const struct live_outputs *outputs, struct conversion *conversion,
+                      struct error *error)
+{
+    CLEANUP(input_close) struct input input;
+    const struct stream *recording = &outputs->recording.stream;
+    bool done = input_open_descriptor(&input, recording->descriptor, recording->name, error) &&
+                conversion_read(conversion, &input, error);
+    lseek(recording->descriptor, 0, SEEK_END);
+    return done;
+}
+
+static bool is_empty_run(const struct totals *totals)
+{
+    for (type_id type = 0; type < totals->profile->types.count; type++) {
+        const struct event_tally *event = tally_of_type(totals->tally, type);
+        bool is_slight = strcmp(totals->profile->types.items[type].unit, UNIT_NANOSECONDS) == 0 &&
+                         event->samples < EMPTY_SAMPLES && event->weight < EMPTY_TIME;
+        if (event->calls || (event->samples && !is_slight))
+            return false;
+    }
+    return true;
+}
+
+/* The file that a preview has published must not be written to again. */
+static bool restart_previewed(struct live_outputs *outputs, struct error *error)
+{
+    return !outputs->has_previewed || output_file_restart(outputs->others.items->file, error);
+}
+
+bool live_outputs_preview(struct live_outputs *outputs, const struct filters *filters,
+                          struct error *error)
+{
+    if (!live_outputs_flush(outputs, error) || !restart_previewed(outputs, error))
+        return false;
+    const struct output *first = outputs->others.items;
+    if (!outputs->others.count || !first->file || first->file->in_place)
+        return true;
+    outputs->has_previewed = true;
+    output_list preview = outputs->others;
+    preview.count = 1;
+    CLEANUP(conversion_free_indirect)
+    struct conversion *conversion = conversion_new(filters, &preview);
+    const struct totals *totals =
+        read_back(outputs, conversion, error) ? conversion_sum_up(conversion, error) : NULL;
+    if (!totals)
+        return false;
+    const struct output_place *place = &first->file->place;
+    if (is_empty_run(totals) && !output_place_is_vacant(place) && !output_place_is_held(place))
+        return true;
+    return conversion_write(conversion, RUN_GOOD, error);
+}
+
+static void describe_next(struct buffer *text, const char *recording, bool offers_page)
+{
+    CLEANUP(buffer_free) struct buffer word = {0};
+    buffer_add_string(&word, *recording == '-' ? "./" : "");
+    buffer_add_printable_shell_word(&word, recording);
+    CLEANUP(buffer_free) struct buffer next = {0};
+    buffer_printf(&next, "stackwell report %s", buffer_text(&word));
+    if (offers_page)
+        buffer_printf(&next, ", or stackwell convert %s -o profile.html", buffer_text(&word));
+    add_field(text, "Next:", buffer_text(&next));
+}
+
+/* A recording that is not whole is named by the failure instead. */
+static void describe_files(struct buffer *text, const struct live_outputs *outputs, bool is_whole)
+{
+    const struct output *wanted = &outputs->recording.wanted;
+    const char *recording = is_whole && wanted->is_written ? output_location(wanted) : NULL;
+    CLEANUP(buffer_free) struct buffer names = {0};
+    buffer_add_string(&names, recording ? recording : "");
+    vector_for_each (output, &outputs->others)
+        if (output->is_written)
+            buffer_printf(&names, "%s%s", names.size ? ", " : "", output_location(output));
+    add_field(text, "Wrote:", buffer_text(&names));
+    if (recording)
+        describe_next(text, recording, !outputs->others.count);
+}
+
+/* Keeps the first failure of several steps. */
+struct steps {
+    struct error *first, later;
+    bool failed;
+};
+
+static struct error *next_error(struct steps *steps)
+{
+    return steps->failed ? &steps->later : steps->first;
+}
+
+static bool note_step(struct steps *steps, bool succeeded)
+{
+    steps->failed |= !succeeded;
+    return succeeded;
+}
+
+static void write_outputs(struct live_outputs *outputs, const struct filters *filters,
+                          enum run_outcome outcome, struct steps *steps)
+{
+    struct live_recording *recording = &outputs->recording;
+    bool is_whole = note_step(steps, recording->writer->finish(recording->writer, steps->first));
+    bool is_ready = note_step(steps, restart_previewed(outputs, next_error(steps)));
+    recording->wanted.is_written = false;
+    vector_for_each (output, &outputs->others)
+        output->is_written = false;
+    CLEANUP(conversion_free_indirect)
+    struct conversion *conversion = conversion_new(filters, &outputs->others);
+    bool is_read = is_ready && note_step(steps, read_back(outputs, conversion, next_error(steps)));
+    const struct totals *totals = is_read ? conversion_sum_up(conversion, next_error(steps)) : NULL;
+    note_step(steps, totals);
+    print_warnings(conversion_warnings(conversion));
+    if (!is_whole || !is_read)
+        outcome = RUN_FAILED;
+    else if (totals && outcome != RUN_FAILED && is_empty_run(totals))
+        outcome = RUN_EMPTY;
+
+    CLEANUP(remark_list_free) remark_list warnings = {0};
+    note_step(steps, live_recording_publish(recording, outcome, &warnings, next_error(steps)));
+    print_warnings(&warnings);
+    if (!totals)
+        return;
+    note_step(steps, conversion_write(conversion, outcome, next_error(steps)));
+    print_warnings(conversion_writer_warnings(conversion));
+    CLEANUP(buffer_free) struct buffer summary = {0};
+    report_summary(&summary, totals);
+    describe_files(&summary, outputs, is_whole);
+    write_all(STDERR_FILENO, summary.bytes, summary.size);
+}
+
+bool live_outputs_finish(struct live_outputs *outputs, const struct filters *filters,
+                         enum run_outcome outcome, struct error *error)
+{
+    static const struct filters no_filters;
+    struct live_recording *recording = &outputs->recording;
+    ignore_write_signals();
+    /* Its failure was printed when it happened, and will not be again. */
+    bool was_cut = recording->stream.failure;
+    struct steps steps = {.first = error};
+    write_outputs(outputs, filters ? filters : &no_filters, outcome, &steps);
+    if (!steps.failed) {
+        live_recording_drop_spare(recording);
+        return true;
+    }
+    const char *kept = live_recording_keep(recording);
+    if (!kept)
+        return false;
+    if (was_cut) {
+        AUTO_FREE char *note = format_string("the recording up to the failure is kept as %s", kept);
+        print_note(note);
+    }
+    AUTO_FREE char *remedy = copy_string(error->remedy);
+    return fail_remedy(error, "%s The recording is kept as %s, for `stackwell convert`.", remedy,
+                       kept);
+}
+
+static void add_diversion(const struct output *output, struct buffer *paths)
+{
+    const struct output_place *place = output->is_written ? output_place_of(output) : NULL;
+    if (!place || strcmp(place->location, place->path) == 0)
+        return;
+    buffer_add(paths, output->name, strlen(output->name) + 1);
+    buffer_add(paths, place->location, strlen(place->location) + 1);
+}
+
+void live_outputs_list_diversions(const struct live_outputs *outputs, struct buffer *paths)
+{
+    add_diversion(&outputs->recording.wanted, paths);
+    vector_for_each (output, &outputs->others)
+        add_diversion(output, paths);
+}

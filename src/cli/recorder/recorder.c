@@ -1,0 +1,312 @@
+#include "cli/recorder/recorder.h"
+
+#include "base/system.h"
+#include "cli/command.h"
+#include "cli/recorder/properties.h"
+#include "sources/calls/tracing.h"
+#include "sources/merge.h"
+#include "sources/target/program.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define TICK_INTERVAL (100 * MILLISECOND)
+#define NAMING_INTERVAL (100 * MILLISECOND)
+/* How long a command that was told to end is still recorded. */
+#define STOP_GRACE SECOND
+
+enum {
+    /* Above the target's, so that a busy machine does not keep us from the rings. */
+    DRAIN_PRIORITY = -10
+};
+
+static void stop_using_sampler(struct recorder *recorder)
+{
+    if (recorder->sampler)
+        recorder->sampler->kind->close(recorder->sampler);
+    recorder->sampler = NULL;
+    leftovers_end_recording(&recorder->preparation.leftovers);
+    resolver_free(TAKE(recorder->resolver));
+    accounting_free(TAKE(recorder->accounting));
+}
+
+static void recorder_free(struct recorder *recorder)
+{
+    stop_using_sampler(recorder);
+    source_keeper_free(recorder->sources);
+    signal_relay_free(&recorder->signals);
+    launch_free(&recorder->launch);
+    preparation_free(&recorder->preparation);
+    if (recorder->consumer->close)
+        recorder->consumer->close(recorder->consumer);
+    owner_log_free(&recorder->owners);
+    vector_free(&recorder->events);
+    profile_free(recorder->profile);
+}
+
+static bool choose_events(struct recorder *recorder, struct error *error)
+{
+    const struct record_options *options = recorder->options;
+    if (options->tracing)
+        return true;
+    struct event_rate rate = events_permitted_rate(options->rate, recorder->profile);
+    bool by_default =
+        !options->events.count && (!options->scheduling || options->rate.frequency_given);
+    if (by_default &&
+        !events_add(&recorder->events, DEFAULT_EVENT, &rate, recorder->profile, error))
+        return false;
+    vector_for_each (names, &options->events)
+        if (!events_add(&recorder->events, *names, &rate, recorder->profile, error))
+            return false;
+    if (options->scheduling && options->target.kind != TARGET_MACHINE)
+        profile_add_property(recorder->profile, PROPERTY_NOTE,
+                             "Scheduling events are only those that fire while the target runs. "
+                             "Add -a for whole timelines of the CPUs.");
+    return !options->scheduling ||
+           events_add_scheduling(&recorder->events, recorder->profile, error);
+}
+
+static bool fork_command(struct recorder *recorder, struct error *error)
+{
+    struct record_options *options = recorder->options;
+    struct invoking_user user = {0};
+    bool under_sudo = invoking_user(&user);
+    char *const *command = options->command;
+    if (options->target.kind == TARGET_COMMAND && !options->tracing) {
+        AUTO_FREE char *program = program_path(command[0]);
+        preparation_init(&recorder->preparation, command, program);
+        command = recorder->preparation.arguments.items;
+    }
+    if (command && !launch_prepare(&recorder->launch, command,
+                                   under_sudo && !options->as_root ? &user : NULL, error))
+        return false;
+    preparation_watch(&recorder->preparation, recorder->launch.pid);
+    if (options->target.kind == TARGET_COMMAND)
+        vector_push(&options->target.pids.ids, recorder->launch.pid);
+    ignore_write_signals();
+    return signal_relay_init(&recorder->signals, options->command, error);
+}
+
+static bool start_sampler(struct recorder *recorder, struct sink *sink, struct error *error)
+{
+    const struct record_options *options = recorder->options;
+    if (!options->samples_only)
+        recorder->accounting =
+            accounting_new(&options->target, &recorder->events, recorder->profile, sink);
+    if (recorder->accounting)
+        sink = accounting_sink(recorder->accounting);
+    recorder->sampling = (struct sampling){.target = &options->target,
+                                           .command = options->command,
+                                           .events = &recorder->events,
+                                           .frequency_given = options->rate.frequency_given,
+                                           .include_idle = options->include_idle,
+                                           .tracing = options->tracing,
+                                           .profile = recorder->profile,
+                                           .accounting = recorder->accounting};
+    struct sampler *sampler = options->tracing
+                                  ? call_tracer.open(&recorder->sampling, error)
+                                  : sampler_open(options->sampler, &recorder->sampling, error);
+    if (!sampler)
+        return false;
+    recorder->sampler = sampler;
+    struct resolver_options settings = sampler->resolver_options;
+    settings.wall_offset = clock_nanoseconds(CLOCK_REALTIME) - kernel_clock();
+    settings.preparation = &recorder->preparation;
+    settings.names_promptly = recorder->consumer->is_live;
+    settings.greets_runtimes = options->target.kind == TARGET_PROCESSES;
+    profile_add_property(recorder->profile, PROPERTY_SAMPLER, sampler->kind->name);
+    add_host_properties(recorder->profile, settings.wall_offset);
+    add_target_property(recorder->profile, options);
+    owner_log_init(&recorder->owners, recorder->profile, sink);
+    if (!recorder->consumer->ignores_owners)
+        sink = &recorder->owners.sink;
+    if (recorder->consumer->keeps_source) {
+        recorder->sources =
+            source_keeper_new(&recorder->owners, &options->filters, !options->no_source, sink);
+        sink = source_keeper_sink(recorder->sources);
+    }
+    recorder->resolver = resolver_new(recorder->profile, sink, &settings);
+    /* For this thread alone, and only where permitted. */
+    setpriority(PRIO_PROCESS, 0, DRAIN_PRIORITY);
+    accounting_begin(recorder->accounting, recorder->resolver);
+    return sampler->kind->start(sampler, recorder->resolver, error);
+}
+
+/* Everything that can be checked is, before the command runs or an older file is touched. */
+static bool start(struct recorder *recorder, struct error *error)
+{
+    if (!procfs_check(error) || !choose_events(recorder, error))
+        return false;
+    struct sink *sink = recorder->consumer->open(recorder->consumer, recorder, error);
+    if (!sink || !fork_command(recorder, error) || !start_sampler(recorder, sink, error))
+        return false;
+    profile_add_number(recorder->profile, PROPERTY_START, kernel_clock());
+    struct buffer *variables = &recorder->preparation.variables;
+    buffer_add(variables, recorder->sampler->variables.bytes, recorder->sampler->variables.size);
+    return !recorder->options->command || launch_release(&recorder->launch, variables, error);
+}
+
+/* Once it has been waited for, the kernel no longer tells its own time from its children's. */
+static bool reap_command(struct recorder *recorder)
+{
+    pid_t pid = recorder->launch.pid;
+    struct accounting *accounting =
+        recorder->options->target.kind == TARGET_COMMAND ? recorder->accounting : NULL;
+    accounting_read_now(accounting);
+    if (!launch_has_ended(&recorder->launch))
+        return false;
+    accounting_finalize(accounting, pid, recorder->launch.cpu_time);
+    return true;
+}
+
+static bool target_has_ended(struct recorder *recorder)
+{
+    const struct record_options *options = recorder->options;
+    /* Once it has been waited for, there is no telling whose it was. */
+    bool is_zombie = launch_is_zombie(&recorder->launch);
+    if (options->target.kind == TARGET_COMMAND && recorder->launch.pid)
+        (is_zombie ? owner_log_look : owner_log_glance)(&recorder->owners, recorder->launch.pid,
+                                                        kernel_clock());
+    if (is_zombie && reap_command(recorder))
+        return true;
+    if (options->target.kind != TARGET_PROCESSES)
+        return false;
+    vector_for_each (pid, &options->target.pids.ids)
+        if (resolver_is_running(recorder->resolver, *pid))
+            return false;
+    return true;
+}
+
+/* True if it is a signal that ends the wait. */
+static bool wait_for(const struct recorder *recorder, int descriptor, uint64_t time)
+{
+    struct pollfd waits[] = {{recorder->signals.descriptor, POLLIN, 0}, {descriptor, POLLIN, 0}};
+    ppoll(waits, COUNT_OF(waits),
+          &(struct timespec){(time_t)(time / SECOND), (long)(time % SECOND)}, NULL);
+    return waits[0].revents;
+}
+
+bool recorder_release(struct recorder *recorder, struct error *error)
+{
+    return accounting_release(recorder->accounting, false, error);
+}
+
+/* Events are held for as long as the consumer can do without them, since more even out better. */
+static bool release_when_due(struct recorder *recorder, uint64_t now, struct error *error)
+{
+    accounting_update(recorder->accounting, now);
+    if (now < (recorder->consumer->tick_due ?: recorder->next_release) &&
+        !accounting_is_full(recorder->accounting))
+        return true;
+    recorder->next_release = now + TICK_INTERVAL;
+    return recorder_release(recorder, error);
+}
+
+static bool record(struct recorder *recorder, struct error *error)
+{
+    const struct record_options *options = recorder->options;
+    struct sampler *sampler = recorder->sampler;
+    struct consumer *consumer = recorder->consumer;
+    if (consumer->begin && !consumer->begin(consumer, recorder, error))
+        return false;
+    uint64_t now = kernel_clock();
+    uint64_t deadline = options->duration ? now + options->duration : UINT64_MAX;
+    while (now < deadline && !target_has_ended(recorder) &&
+           !(consumer->has_enough && consumer->has_enough(consumer, recorder))) {
+        uint64_t due = min_u64(deadline, consumer->tick_due ?: now + TICK_INTERVAL);
+        if (wait_for(recorder, sampler->descriptor,
+                     min_u64(due - min_u64(due, now), sampler->drain_interval)) &&
+            signal_relay_handle(&recorder->signals, recorder->launch.pid) == STOP_SOON)
+            deadline = min_u64(deadline, kernel_clock() + (options->command ? STOP_GRACE : 0));
+        now = kernel_clock();
+        sampler->kind->drain(sampler, now);
+        owner_log_update(&recorder->owners, now);
+        source_keeper_update(recorder->sources, now);
+        if (!release_when_due(recorder, now, error) ||
+            !resolver_maintain(recorder->resolver, now, error))
+            return false;
+        if (consumer->tick && !consumer->tick(consumer, recorder, now, error))
+            return false;
+    }
+    return true;
+}
+
+/* Large debug files and downloads can take long, and the user may rather do without. */
+static void await_names(struct recorder *recorder)
+{
+    signal_relay_handle(&recorder->signals, recorder->launch.pid);
+    for (uint64_t waited = 0; !resolver_await_names(recorder->resolver, NAMING_INTERVAL);) {
+        waited += NAMING_INTERVAL;
+        if (waited == 3 * SECOND)
+            fputs("stackwell: reading debug information; Ctrl-C skips the rest\n", stderr);
+        if (signal_relay_handle(&recorder->signals, recorder->launch.pid) != STOP_NONE &&
+            waited >= 3 * SECOND) {
+            profile_add_property(recorder->profile, PROPERTY_NOTE,
+                                 "Naming was interrupted, so some frames have only an address.");
+            return;
+        }
+    }
+}
+
+static bool finish(struct recorder *recorder, struct error *error)
+{
+    recorder->sampler->kind->stop(recorder->sampler);
+    struct error unreleased;
+    bool is_released = accounting_release(recorder->accounting, true, &unreleased);
+    owner_log_finish(&recorder->owners, kernel_clock());
+    profile_add_number(recorder->profile, PROPERTY_END, kernel_clock());
+    if (recorder->options->target.kind == TARGET_COMMAND && !recorder->launch.pid)
+        note_survivors(recorder->profile, recorder->accounting);
+    if (recorder->consumer->stopped)
+        recorder->consumer->stopped(recorder->consumer, recorder);
+    if (!recorder->consumer->skips_names)
+        await_names(recorder);
+    stop_using_sampler(recorder);
+    source_keeper_add_lines(recorder->sources);
+    if (!recorder->consumer->finish(recorder->consumer, recorder, error))
+        return false;
+    if (!is_released)
+        *error = unreleased;
+    return is_released;
+}
+
+/* The command keeps its terminal and its parent for as long as it wants them. */
+static void await_command(struct recorder *recorder)
+{
+    if (!launch_has_ended(&recorder->launch))
+        fprintf(stderr, "stackwell: no longer recording; waiting for the command to end\n");
+    while (!launch_has_ended(&recorder->launch))
+        if (wait_for(recorder, -1, SECOND))
+            signal_relay_handle(&recorder->signals, recorder->launch.pid);
+}
+
+bool recorder_run(struct record_options *options, struct consumer *consumer, int *status,
+                  struct error *error)
+{
+    CLEANUP(recorder_free)
+    struct recorder recorder = {.options = options,
+                                .consumer = consumer,
+                                .profile = profile_new(),
+                                .signals = {.descriptor = -1, .witness = -1}};
+    if (!start(&recorder, error)) {
+        *status = print_failure(error);
+        return false;
+    }
+    int failure = record(&recorder, error) ? STATUS_OK : print_failure(error);
+    struct error later;
+    if (!finish(&recorder, failure ? &later : error) && !failure)
+        failure = print_failure(error);
+    await_command(&recorder);
+    *status = failure ? failure : recorder.launch.status;
+    return !failure;
+}
+
+void fill_closed_standard_descriptors(void)
+{
+    for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
+        if (fcntl(descriptor, F_GETFD) < 0)
+            open("/dev/null", O_RDWR | O_CLOEXEC);
+}

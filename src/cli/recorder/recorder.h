@@ -1,0 +1,78 @@
+/*
+ * Samples a target for as long as it lasts, and hands the events to a consumer.
+ *
+ * It chooses the events, launches the command, starts the sampler, drains it and relays signals.
+ * The hooks run on the thread that drains, so one that takes long makes the rings overflow.
+ */
+#pragma once
+
+#include "cli/options/record.h"
+#include "cli/recorder/signal_relay.h"
+#include "process/source/keeper.h"
+#include "runtimes/preparation.h"
+#include "sources/sampler.h"
+#include "sources/target/launch.h"
+
+/* Hooks may read it. */
+struct recorder {
+    struct record_options *options;
+    struct consumer *consumer;
+    struct profile *profile;
+    event_list events;
+    struct sampling sampling;
+    struct owner_log owners;
+    struct source_keeper *sources; /* or NULL */
+    struct preparation preparation;
+    struct launch launch;
+    struct signal_relay signals;
+    struct sampler *sampler; /* from `begin` to `stopped` */
+    struct resolver *resolver;
+    struct accounting *accounting; /* or NULL */
+    uint64_t next_release;         /* of the events that it holds */
+};
+
+/* Embed it, and get back to the owner with CONTAINER_OF. Only `open` and `finish` are required. */
+struct consumer {
+    /*
+     * Gives the sink for the events, or NULL on failure. It runs before the command is forked, so
+     * it must not start a thread or change what a child inherits.
+     */
+    struct sink *(*open)(struct consumer *consumer, struct recorder *recorder, struct error *error);
+    /* The target runs and is being sampled. */
+    bool (*begin)(struct consumer *consumer, struct recorder *recorder, struct error *error);
+    /* After each drain. `now` is from kernel_clock(). */
+    bool (*tick)(struct consumer *consumer, struct recorder *recorder, uint64_t now,
+                 struct error *error);
+    /* Asked before each wait. True ends the sampling. */
+    bool (*has_enough)(struct consumer *consumer, struct recorder *recorder);
+    /* The last event has come, but names are still awaited, which can take long. */
+    void (*stopped)(struct consumer *consumer, struct recorder *recorder);
+    /* Runs whenever `begin` has been reached, also after a failure. */
+    bool (*finish)(struct consumer *consumer, struct recorder *recorder, struct error *error);
+    /* Always runs, even if `open` has not, as the last use of the profile. */
+    void (*close)(struct consumer *consumer);
+    /* When it needs its next tick. If that is 0, it gets ten in a second. */
+    uint64_t tick_due;
+    /* It reads no source files, so it needs no record of each process's owner, which only grows. */
+    bool ignores_owners;
+    /* It makes a recording, which is to have the sampled lines. It then never renews the profile.
+     */
+    bool keeps_source;
+    /* It shows or sends frames as they come, so none can wait for a name until its process ends. */
+    bool is_live;
+    /* `stopped` may set it, if nobody is left to read the names that are still awaited. */
+    bool skips_names;
+};
+
+/*
+ * Returns when the command, if there is one, has ended. It prints a failure at once, since the
+ * command may run on for long. `status` is the exit status to end with.
+ */
+bool recorder_run(struct record_options *options, struct consumer *consumer, int *status,
+                  struct error *error);
+
+/* For a hook: passes on the events that are still held. It must come before resolver_renew(). */
+bool recorder_release(struct recorder *recorder, struct error *error);
+
+/* Or one of our files would get its number, and our messages. The command finds it closed. */
+void fill_closed_standard_descriptors(void);

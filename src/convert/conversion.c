@@ -1,0 +1,323 @@
+#include "convert/conversion.h"
+
+#include "analysis/call_tree.h"
+#include "analysis/filter/view.h"
+#include "formats/perf_data/perf_data.h"
+#include "process/owners.h"
+#include "process/source/age.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The way to one output. A format that takes single events has a view and a profile of its own. */
+struct branch {
+    struct output *output;
+    struct stream stream;
+    struct profile *profile;
+    struct writing writing;
+    struct event_writer *writer;
+};
+
+struct conversion {
+    struct sink sink;
+    const struct filters *filters;
+    const output_list *outputs;
+    VECTOR(struct branch) branches;
+    VECTOR(struct view *) views; /* the tally's, then those of the branches */
+    struct profile *profile;
+    struct tally tally;
+    struct totals totals;
+    remark_list warnings, writer_warnings;
+    bool takes_every_event;
+
+    struct namesakes own_namesakes, *namesakes;
+    struct profile *source; /* of the input being read */
+    function_id unnamed;    /* its first function that the registry has not met */
+};
+
+static bool distribute(struct sink *sink, const struct event *event, struct error *error)
+{
+    struct conversion *conversion = CONTAINER_OF(sink, struct conversion, sink);
+    if (conversion->unnamed < conversion->source->functions.count) {
+        namesakes_name(conversion->namesakes, conversion->source, conversion->unnamed);
+        conversion->unnamed = (function_id)conversion->source->functions.count;
+    }
+    vector_for_each (view, &conversion->views)
+        if (!view_accept(*view, event, error))
+            return false;
+    return true;
+}
+
+static void start_branch(struct conversion *conversion, struct branch *branch,
+                         struct output *output)
+{
+    branch->output = output;
+    branch->stream.descriptor = output->file ? output->file->descriptor : -1;
+    branch->stream.name = output->name;
+    if (!output->format->new_writer)
+        return;
+    branch->profile = profile_new();
+    branch->writing = (struct writing){
+        .name = output->name,
+        .profile = branch->profile,
+        .stream = &branch->stream,
+        .folder = output->folder,
+        .filters = conversion->filters,
+        .options = &output->options,
+        .warnings = &conversion->writer_warnings,
+    };
+    branch->writer = output->format->new_writer(&branch->writing);
+    unsigned flags = output->format->view_flags | (output->options.no_source ? VIEW_NO_SOURCE : 0);
+    vector_push(&conversion->views,
+                view_new(conversion->filters, flags, branch->profile, &branch->writer->sink));
+}
+
+struct conversion *conversion_new(const struct filters *filters, const output_list *outputs)
+{
+    struct conversion *conversion = allocate(1, sizeof *conversion);
+    conversion->sink.accept = distribute;
+    conversion->filters = filters;
+    conversion->outputs = outputs;
+    conversion->namesakes = &conversion->own_namesakes;
+    conversion->profile = profile_new();
+    tally_init(&conversion->tally, conversion->profile);
+    vector_push(&conversion->views,
+                view_new(filters, VIEW_ALL_EVENTS, conversion->profile, &conversion->tally.sink));
+    vector_resize(&conversion->branches, outputs->count);
+    for (size_t i = 0; i < outputs->count; i++)
+        start_branch(conversion, &conversion->branches.items[i], &outputs->items[i]);
+    return conversion;
+}
+
+void conversion_free(struct conversion *conversion)
+{
+    if (!conversion)
+        return;
+    vector_for_each (view, &conversion->views)
+        view_free(*view);
+    vector_for_each (branch, &conversion->branches) {
+        if (branch->writer)
+            branch->writer->free(branch->writer);
+        profile_free(branch->profile);
+        stream_free(&branch->stream);
+    }
+    vector_free(&conversion->views);
+    vector_free(&conversion->branches);
+    profile_free(conversion->profile);
+    tally_free(&conversion->tally);
+    namesakes_free(&conversion->own_namesakes);
+    remark_list_free(&conversion->warnings);
+    remark_list_free(&conversion->writer_warnings);
+    free(conversion);
+}
+
+void conversion_free_indirect(struct conversion **conversion)
+{
+    conversion_free(*conversion);
+}
+
+/* What another user's file says about its processes must give that user no more rights. */
+static void note_supplier(struct profile *source, const struct input *input)
+{
+    struct stat status;
+    if (fstat(input->descriptor, &status) == 0 && status.st_uid && status.st_uid != geteuid())
+        profile_add_number(source, PROPERTY_SUPPLIER, status.st_uid);
+}
+
+void conversion_take_every_event(struct conversion *conversion)
+{
+    conversion->takes_every_event = true;
+}
+
+void conversion_use_namesakes(struct conversion *conversion, struct namesakes *namesakes)
+{
+    conversion->namesakes = namesakes;
+}
+
+static bool read_input(struct conversion *conversion, struct input *input,
+                       const struct reader_options *options, struct error *error)
+{
+    const struct format *format = format_of_input(input, error);
+    if (!format)
+        return fail_within(error, "%s", input->name);
+    CLEANUP(profile_free_indirect) struct profile *source = profile_new();
+    struct reading reading = {
+        .input = input,
+        .profile = source,
+        .sink = &conversion->sink,
+        .warnings = &conversion->warnings,
+        .options = options,
+        .only_totals = conversion->views.count == 1,
+    };
+    conversion->source = source;
+    conversion->unnamed = 1;
+    vector_for_each (view, &conversion->views)
+        view_begin_source(*view, source);
+    bool read = format->read(&reading, error);
+    note_supplier(source, input);
+    note_date_of_input(source, input->descriptor);
+    if (read && input->cut)
+        reading_warn(&reading, "the compressed data is cut short; using what comes before the cut");
+    vector_for_each (view, &conversion->views) {
+        read = read && view_close_calls(*view, error);
+        view_end_source(*view);
+    }
+    return read || fail_within(error, "%s", input->name);
+}
+
+bool conversion_read(struct conversion *conversion, struct input *input, struct error *error)
+{
+    return read_input(conversion, input, &(struct reader_options){0}, error);
+}
+
+static bool check_input(struct conversion *conversion, const char *path, struct error *error)
+{
+    if (strcmp(path, "-") != 0 && faccessat(AT_FDCWD, path, F_OK, AT_EACCESS) != 0)
+        return fail_errno(error, "Check the path. `stackwell record` makes a recording.",
+                          "%s: cannot open", path);
+    AUTO_FREE char *file = perf_data_file_of(path);
+    if (!output_list_check_spares(conversion->outputs, file, error))
+        return false;
+    AUTO_FREE char *later = path_of_later_run(path);
+    if (later)
+        vector_push(&conversion->warnings,
+                    format_string("%s is from a later run than %s", later, path));
+    return true;
+}
+
+static bool streams_to_terminal(const struct conversion *conversion)
+{
+    vector_for_each (branch, &conversion->branches)
+        if (branch->writer && isatty(branch->stream.descriptor))
+            return true;
+    return false;
+}
+
+bool conversion_read_files(struct conversion *conversion, const char *const *paths, size_t count,
+                           const struct reader_options *options, struct error *error)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!check_input(conversion, paths[i], error))
+            return false;
+    for (size_t i = 0; i < count; i++) {
+        AUTO_FREE char *path = perf_data_file_of(paths[i]);
+        CLEANUP(input_close) struct input input;
+        if (!input_open(&input, path, error))
+            return fail_within(error, "%s", input.name);
+        if (!streams_to_terminal(conversion))
+            progress_begin(&input.progress, input.name);
+        if (!read_input(conversion, &input, options, error))
+            return false;
+    }
+    return true;
+}
+
+static bool is_other_event(const struct conversion *conversion, type_id type, type_id chosen)
+{
+    return type != chosen && tally_of_type(&conversion->tally, type)->entries.count;
+}
+
+static bool is_namesake(const struct profile *profile, type_id type, type_id chosen)
+{
+    return profile->types.items[type].name == profile->types.items[chosen].name;
+}
+
+/* --event cannot tell these apart. */
+static void note_namesakes(struct conversion *conversion, type_id chosen)
+{
+    const struct event_type *types = conversion->profile->types.items;
+    for (type_id type = 0; type < conversion->profile->types.count; type++)
+        if (is_other_event(conversion, type, chosen) &&
+            is_namesake(conversion->profile, type, chosen))
+            vector_push(
+                &conversion->warnings,
+                format_string(
+                    "another input has %s with a different %s, so it is not added; read it alone",
+                    types[type].name,
+                    types[type].unit == types[chosen].unit ? "set of fields" : "unit"));
+}
+
+/* Merged inputs can hold different events, and it must not look as if all had been added. */
+static void note_other_events(struct conversion *conversion, type_id chosen)
+{
+    struct profile *profile = conversion->profile;
+    CLEANUP(buffer_free) struct buffer others = {0};
+    for (type_id type = 0; type < profile->types.count; type++)
+        if (is_other_event(conversion, type, chosen) && !is_namesake(profile, type, chosen))
+            buffer_printf(&others, "%s%s", others.size ? ", " : "",
+                          profile->types.items[type].name);
+    if (!others.size)
+        return;
+    AUTO_FREE char *text = format_string("showing only %s; --event chooses another: %s",
+                                         profile->types.items[chosen].name, buffer_text(&others));
+    bool shows_one = !conversion->branches.count && !conversion->takes_every_event;
+    vector_for_each (branch, &conversion->branches)
+        shows_one |= !branch->output->format->has_every_event;
+    if (shows_one)
+        vector_push(&conversion->warnings, TAKE(text));
+}
+
+/* A function that came before its namesakes still has the name that it got alone. */
+static void rename_functions(struct conversion *conversion)
+{
+    namesakes_forget_names(&conversion->own_namesakes);
+    namesakes_rename(conversion->namesakes, conversion->profile);
+    vector_for_each (branch, &conversion->branches)
+        if (branch->profile)
+            namesakes_rename(conversion->namesakes, branch->profile);
+}
+
+const struct totals *conversion_sum_up(struct conversion *conversion, struct error *error)
+{
+    rename_functions(conversion);
+    const struct filters *filters = conversion->filters;
+    const struct view *view = conversion->views.items[0];
+    type_id type;
+    if (!tally_choose_type(&conversion->tally, conversion->profile, filters->event, &type, error))
+        return NULL;
+    if (!tally_of_type(&conversion->tally, type)->entries.count && view_dropped_samples(view)) {
+        view_explain_emptiness(view, error);
+        return NULL;
+    }
+    if (filters->hide.count && !view_hid_functions(view))
+        vector_push(&conversion->warnings,
+                    copy_string("--hide matches no function; `stackwell report` lists them"));
+    note_namesakes(conversion, type);
+    if (!filters->event)
+        note_other_events(conversion, type);
+    conversion->totals = totals_of_type(conversion->profile, &conversion->tally, filters, type);
+    return call_tree_check_size(&conversion->totals, error) ? &conversion->totals : NULL;
+}
+
+static bool finish_branch(struct branch *branch, const struct totals *totals, struct error *error)
+{
+    branch->writing.totals = totals;
+    if (!branch->writer)
+        branch->output->format->write_totals(totals, &branch->stream);
+    else if (!branch->writer->finish(branch->writer, error))
+        return false;
+    return branch->output->folder || stream_flush(&branch->stream, error);
+}
+
+bool conversion_write(struct conversion *conversion, enum run_outcome outcome, struct error *error)
+{
+    bool all_written = true;
+    struct error later_error;
+    vector_for_each (branch, &conversion->branches) {
+        struct error *own = all_written ? error : &later_error;
+        all_written &= finish_branch(branch, &conversion->totals, own) &&
+                       output_publish(branch->output, outcome, &conversion->writer_warnings, own);
+    }
+    return all_written;
+}
+
+const remark_list *conversion_warnings(const struct conversion *conversion)
+{
+    return &conversion->warnings;
+}
+
+const remark_list *conversion_writer_warnings(const struct conversion *conversion)
+{
+    return &conversion->writer_warnings;
+}

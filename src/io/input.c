@@ -1,0 +1,142 @@
+#include "io/input.h"
+
+#include "base/system.h"
+#include "io/temporary_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    READ_SIZE = 128 * 1024,
+    MAGIC_SIZE = 4
+};
+
+static bool read_block(struct input *input, struct buffer *buffer, size_t *size,
+                       struct error *error)
+{
+    void *space = buffer_extend(buffer, READ_SIZE);
+    ssize_t result = TEMP_FAILURE_RETRY(read(input->descriptor, space, READ_SIZE));
+    *size = result > 0 ? (size_t)result : 0;
+    buffer->size -= READ_SIZE - *size;
+    input->bytes_read += *size;
+    progress_update(&input->progress, input->bytes_read, input->file_size);
+    return result >= 0 || fail_errno(error, "Check the file and its disk.", "cannot read");
+}
+
+static bool fill_compressed(struct input *input, struct error *error)
+{
+    size_t before = input->window.size;
+    if (!decompressor_step(input->decompressor, &input->compressed, &input->window, error))
+        return false;
+    if (input->window.size > before || cursor_remaining(&input->compressed))
+        return true;
+    uint64_t offset = cursor_offset(&input->compressed);
+    size_t size;
+    input->raw.size = 0;
+    if (!read_block(input, &input->raw, &size, error))
+        return false;
+    input->compressed = cursor_over(input->raw.bytes, size);
+    input->compressed.origin = offset;
+    input->ended = !size;
+    input->cut = !size && !decompressor_at_boundary(input->decompressor);
+    return true;
+}
+
+static bool fill(struct input *input, struct error *error)
+{
+    if (input->position) {
+        input->window.size -= input->position;
+        memmove(input->window.bytes, input->window.bytes + input->position, input->window.size);
+        input->position = 0;
+    }
+    if (input->decompressor)
+        return fill_compressed(input, error);
+    size_t size;
+    bool read = read_block(input, &input->window, &size, error);
+    input->ended = !size;
+    return read;
+}
+
+bool input_peek(struct input *input, size_t wanted, struct cursor *bytes, struct error *error)
+{
+    while (input->window.size - input->position < wanted && !input->ended)
+        if (!fill(input, error))
+            return false;
+    *bytes = cursor_over(buffer_text(&input->window) + input->position,
+                         input->window.size - input->position);
+    return true;
+}
+
+/* Takes over the result of an open() or a dup(). */
+static bool start(struct input *input, int descriptor, const char *name, struct error *error)
+{
+    *input = (struct input){.name = name, .descriptor = descriptor, .spool = -1};
+    struct stat status;
+    if (descriptor < 0 || fstat(descriptor, &status) != 0)
+        return fail_errno(error,
+                          errno == EACCES ? "Ask its owner for read permission, or use sudo."
+                                          : "Check the path. `stackwell record` makes a recording.",
+                          "cannot open");
+    if (S_ISDIR(status.st_mode))
+        return fail(error, "Name a file in it.", "is a folder, not a profile");
+    if (isatty(descriptor))
+        return fail(error, "Name a file, or pipe one in.", "is a terminal, not a profile");
+    input->is_plain_file = S_ISREG(status.st_mode) && lseek(descriptor, 0, SEEK_CUR) == 0;
+    input->file_size = input->is_plain_file ? (uint64_t)status.st_size : 0;
+    struct cursor head;
+    if (!input_peek(input, MAGIC_SIZE, &head, error))
+        return false;
+    input->decompressor = decompressor_for(head);
+    if (input->decompressor) {
+        input->raw = input->window;
+        input->window = (struct buffer){0};
+        input->compressed = head;
+        input->is_plain_file = input->ended = false;
+    }
+    return true;
+}
+
+bool input_open(struct input *input, const char *path, struct error *error)
+{
+    if (strcmp(path, "-") == 0)
+        return start(input, fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), "standard input", error);
+    return start(input, open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY), path, error);
+}
+
+bool input_open_descriptor(struct input *input, int descriptor, const char *name,
+                           struct error *error)
+{
+    lseek(descriptor, 0, SEEK_SET);
+    return start(input, fcntl(descriptor, F_DUPFD_CLOEXEC, 0), name, error);
+}
+
+void input_close(struct input *input)
+{
+    progress_end(&input->progress);
+    close_indirect(&input->descriptor);
+    close_indirect(&input->spool);
+    decompressor_free(TAKE(input->decompressor));
+    buffer_free(&input->raw);
+    buffer_free(&input->window);
+}
+
+int input_as_file(struct input *input, struct error *error)
+{
+    if (input->is_plain_file)
+        return input->descriptor;
+    input->spool = temporary_file_open(error);
+    struct cursor bytes;
+    while (input->spool >= 0 && input_peek(input, 1, &bytes, error)) {
+        if (!bytes.size)
+            return input->spool;
+        if (!write_all(input->spool, bytes.bytes, bytes.size)) {
+            fail_errno(error, "Set TMPDIR to a folder with more room.", "cannot keep a copy in %s",
+                       temporary_folder());
+            break;
+        }
+        input_consume(input, bytes.size);
+    }
+    return -1;
+}

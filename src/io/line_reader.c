@@ -1,0 +1,151 @@
+#include "io/line_reader.h"
+
+#include <inttypes.h>
+
+enum {
+    MAX_LINE_SIZE = 16 << 20,
+    LONGEST_CHARACTER = 4
+};
+
+/* Steps over a byte-order mark. Without one, UTF-16 shows by the zero half of an ASCII letter. */
+static enum text_encoding detect_encoding(struct cursor *text)
+{
+    struct cursor probe = *text;
+    uint16_t first = cursor_u16(&probe);
+    if (probe.failed)
+        return ENCODING_UTF8;
+    if (first == 0xfeff || first == 0xfffe) {
+        *text = probe;
+        return first == 0xfeff ? ENCODING_UTF16_LE : ENCODING_UTF16_BE;
+    }
+    if (first == 0xbbef && cursor_u8(&probe) == 0xbf)
+        *text = probe;
+    if (first < 0x100)
+        return ENCODING_UTF16_LE;
+    return first & 0xff ? ENCODING_UTF8 : ENCODING_UTF16_BE;
+}
+
+/* False if the text ends inside the character, in which case nothing is taken. */
+static bool next_utf16(struct cursor *text, uint32_t *character)
+{
+    struct cursor probe = *text;
+    *character = cursor_u16(&probe);
+    if ((*character & 0xfc00) == 0xd800) {
+        uint32_t low = cursor_u16(&probe);
+        if ((low & 0xfc00) == 0xdc00)
+            *character = 0x10000 + ((*character & 0x3ff) << 10) + (low & 0x3ff);
+        else if (!probe.failed)
+            probe.position -= 2;
+    }
+    if (!probe.failed)
+        *text = probe;
+    return !probe.failed;
+}
+
+/* A carriage return ends lines only in a text that has no newline. */
+static char detect_line_end(struct cursor text)
+{
+    return memchr(text.bytes, '\r', text.size) && !memchr(text.bytes, '\n', text.size) ? '\r'
+                                                                                       : '\n';
+}
+
+/* Appends the text up to and with the next line end, and tells whether there was one. */
+static bool decode_line(enum text_encoding encoding, char line_end, struct cursor *text,
+                        struct buffer *line)
+{
+    if (encoding == ENCODING_UTF8) {
+        const uint8_t *start = text->bytes + text->position;
+        const uint8_t *newline = memchr(start, line_end, cursor_remaining(text));
+        size_t size = newline ? (size_t)(newline - start) + 1 : cursor_remaining(text);
+        buffer_add(line, cursor_bytes(text, size), size);
+        return newline;
+    }
+    text->big_endian = encoding == ENCODING_UTF16_BE;
+    uint32_t character = 0;
+    while (character != (uint8_t)line_end && next_utf16(text, &character))
+        buffer_add_utf8(line, character);
+    return character == (uint8_t)line_end;
+}
+
+void line_reader_free(struct line_reader *reader)
+{
+    buffer_free(&reader->line);
+}
+
+/* The usual case: the whole line has been read already, and needs no decoding. */
+static bool take_plain_line(struct line_reader *reader)
+{
+    struct cursor text = input_at_hand(reader->input);
+    const uint8_t *end =
+        reader->encoding == ENCODING_UTF8 ? memchr(text.bytes, reader->line_end, text.size) : NULL;
+    if (!end)
+        return false;
+    size_t size = (size_t)(end - text.bytes) + 1;
+    buffer_add(&reader->line, text.bytes, size);
+    input_consume(reader->input, size);
+    return true;
+}
+
+static bool gather_line(struct line_reader *reader, bool *whole, struct error *error)
+{
+    struct cursor text;
+    do {
+        if (!input_peek(reader->input, LONGEST_CHARACTER, &text, error))
+            return false;
+        if (!reader->encoding)
+            reader->encoding = detect_encoding(&text);
+        if (!reader->line_end)
+            reader->line_end = detect_line_end(text);
+        *whole = decode_line(reader->encoding, reader->line_end, &text, &reader->line);
+        input_consume(reader->input, text.position);
+        if (reader->line.size > MAX_LINE_SIZE)
+            return fail(error, "Check that the file is a profile.",
+                        "line %" PRIu64 " is longer than %d MiB", reader->number,
+                        MAX_LINE_SIZE >> 20);
+    } while (!*whole && text.position);
+    return true;
+}
+
+static bool is_line_end(char character)
+{
+    return character == '\n' || character == '\r';
+}
+
+char *line_reader_next(struct line_reader *reader, struct error *error)
+{
+    struct buffer *text = &reader->line;
+    bool whole = true;
+    text->size = 0;
+    reader->number++;
+    reader->failed = !take_plain_line(reader) && !gather_line(reader, &whole, error);
+    /* The last line of a stream that was cut may have lost the end of a name or a number. */
+    if (reader->failed || !text->size || (!whole && reader->input->cut))
+        return NULL;
+    if (memchr(text->bytes, '\0', text->size)) {
+        fail(error, "Check that the file is text, and not damaged.",
+             "line %" PRIu64 " holds a NUL byte", reader->number);
+        reader->failed = true;
+        return NULL;
+    }
+    while (text->size && is_line_end(text->bytes[text->size - 1]))
+        text->size--;
+    reader->is_unfinished = !whole;
+    return buffer_text(text);
+}
+
+char *text_of_head(struct cursor head)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    enum text_encoding encoding = detect_encoding(&head);
+    char line_end = detect_line_end(head);
+    while (decode_line(encoding, line_end, &head, &text))
+        text.bytes[text.size - 1] = '\n';
+    if (strlen(buffer_text(&text)) == text.size)
+        return TAKE(text.bytes);
+    /* The lines before the damage show the format, whose reader can then say where it is. */
+    char *last_newline = strrchr(text.bytes, '\n');
+    if (!last_newline)
+        return NULL;
+    last_newline[1] = '\0';
+    return TAKE(text.bytes);
+}

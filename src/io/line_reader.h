@@ -1,0 +1,35 @@
+/*
+ * Lines of UTF-8 from a text input, whatever its line ends, byte-order mark or kind of UTF-16.
+ * A zeroed reader with `input` set is ready.
+ */
+#pragma once
+
+#include "io/input.h"
+
+enum text_encoding {
+    ENCODING_UNKNOWN,
+    ENCODING_UTF8,
+    ENCODING_UTF16_LE,
+    ENCODING_UTF16_BE
+};
+
+struct line_reader {
+    struct input *input; /* borrowed */
+    uint64_t number;     /* of the last line, from 1 */
+    bool is_unfinished;  /* it had no line end */
+    bool failed;
+    enum text_encoding encoding;
+    char line_end;
+    struct buffer line;
+};
+
+void line_reader_free(struct line_reader *reader);
+
+/*
+ * The line has no line end, may be changed, and holds until the next call. NULL at the end, and
+ * also after an error, which sets `failed`.
+ */
+char *line_reader_next(struct line_reader *reader, struct error *error);
+
+/* For recognizers: the start of an input as UTF-8, which the caller frees. NULL if it is binary. */
+char *text_of_head(struct cursor head);

@@ -1,0 +1,112 @@
+#include "process/source/age.h"
+
+#include "base/system.h"
+#include "process/procfs.h"
+
+#include <unistd.h>
+
+/* A script that starts a program may first write its files, and a program may generate modules. */
+#define START_UP_TIME (5 * SECOND)
+
+enum {
+    /* Fields of /proc/PID/stat, counted from the one after the name. */
+    STAT_PARENT = 1,
+    STAT_FLAGS = 6,
+    STAT_START = 19,
+    FORKED_WITHOUT_EXEC = 0x40, /* PF_FORKNOEXEC */
+    ANCESTORS_MAX = 16,
+};
+
+enum source_age source_age_of(const struct stat *status, const struct code_dates *dates)
+{
+    uint64_t modified = nanoseconds_of(status->st_mtim);
+    uint64_t changed = nanoseconds_of(status->st_ctim);
+    if (dates->recorded == 1)
+        return SOURCE_IS_UNDATED;
+    /* A rename or a copy can keep the time of modification. A further link sets the other one. */
+    uint64_t replaced = status->st_nlink > 1 ? modified : changed;
+    if (dates->recorded && replaced > dates->recorded)
+        return SOURCE_IS_NEWER_THAN_PROFILE;
+    uint64_t written = min_u64(modified, changed);
+    if (dates->built && written > dates->built)
+        return SOURCE_IS_NEWER_THAN_BINARY;
+    bool was_read_since = nanoseconds_of(status->st_atim) > changed;
+    if (dates->started && (written > dates->started + (was_read_since ? START_UP_TIME : 0) ||
+                           min_u64(replaced, changed) > dates->started + START_UP_TIME))
+        return SOURCE_IS_NEWER_THAN_PROCESS;
+    return SOURCE_IS_CURRENT;
+}
+
+const char *source_age_description(enum source_age age)
+{
+    static const char *const descriptions[] = {
+        [SOURCE_IS_CURRENT] = "",
+        [SOURCE_IS_NEWER_THAN_BINARY] = "has changed since the program was built",
+        [SOURCE_IS_NEWER_THAN_PROCESS] = "has changed since the process started",
+        [SOURCE_IS_NEWER_THAN_PROFILE] = "has changed since the recording began",
+        [SOURCE_IS_UNDATED] = "may have changed, and the input has no date to tell by",
+    };
+    return descriptions[age];
+}
+
+static bool read_stat(int32_t pid, uint64_t fields[STAT_START + 1])
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    char *next = procfs_read(pid, "stat", &text) ? strrchr(text.bytes, ')') : NULL;
+    for (size_t i = 0; next && i <= STAT_START; i++) {
+        next = strchr(next + 1, ' ');
+        fields[i] = next ? strtoull(next, NULL, 10) : 0;
+    }
+    return next;
+}
+
+static bool find_program(int32_t pid, struct stat *status)
+{
+    AUTO_FREE char *link = format_string("/proc/%d/exe", pid);
+    return stat(link, status) == 0;
+}
+
+uint64_t process_start_date(int32_t pid)
+{
+    uint64_t fields[STAT_START + 1];
+    uint64_t ticks = 0;
+    struct stat program = {0};
+    for (int i = 0; i < ANCESTORS_MAX && pid > 0 && read_stat(pid, fields); i++) {
+        ticks = fields[STAT_START] + 1; /* it is rounded down */
+        int32_t parent = (int32_t)fields[STAT_PARENT];
+        /* A daemon's parent has only adopted it. */
+        struct stat of_parent;
+        bool is_copy = fields[STAT_FLAGS] & FORKED_WITHOUT_EXEC &&
+                       (i || find_program(pid, &program)) && find_program(parent, &of_parent) &&
+                       program.st_dev == of_parent.st_dev && program.st_ino == of_parent.st_ino;
+        pid = is_copy ? parent : 0;
+    }
+    uint64_t boot = clock_nanoseconds(CLOCK_REALTIME) - clock_nanoseconds(CLOCK_BOOTTIME);
+    return ticks ? boot + ticks * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK)) : 0;
+}
+
+static bool names_a_file(const struct profile *profile)
+{
+    vector_for_each (frame, &profile->frames)
+        for (uint32_t i = 0; i < frame->location_count; i++)
+            if (frame->locations[i].line ||
+                profile->functions.items[frame->locations[i].function].line)
+                return true;
+    return false;
+}
+
+void note_date_of_input(struct profile *profile, int descriptor)
+{
+    if (profile->kept_sources.count || profile_property(profile, PROPERTY_MADE_BY) ||
+        !names_a_file(profile))
+        return;
+    uint64_t date = 0;
+    if (profile_property(profile, PROPERTY_START) &&
+        profile_property(profile, PROPERTY_WALL_OFFSET))
+        date = profile_number(profile, PROPERTY_START, 0) +
+               profile_number(profile, PROPERTY_WALL_OFFSET, 0);
+    struct stat status;
+    if (!date && fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode))
+        date = nanoseconds_of(status.st_mtim);
+    profile_add_number(profile, PROPERTY_MADE_BY, date ?: 1);
+}

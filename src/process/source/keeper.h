@@ -1,0 +1,26 @@
+/*
+ * Puts the sampled lines of source into a profile while it is recorded.
+ *
+ * A file is copied into memory soon after its first sample, on a thread of its own, so that an edit
+ * or the end of a container during the recording takes nothing away. The lines are chosen at the
+ * end, when all samples are known.
+ */
+#pragma once
+
+#include "analysis/filter/filters.h"
+#include "process/owners.h"
+
+struct source_keeper;
+
+/* Without `keeps_lines`, only each file's version is kept. It borrows all that it is given. */
+struct source_keeper *source_keeper_new(struct owner_log *owners, const struct filters *filters,
+                                        bool keeps_lines, struct sink *next);
+void source_keeper_free(struct source_keeper *keeper);
+
+/* Watches the events on their way to `next`. */
+struct sink *source_keeper_sink(struct source_keeper *keeper);
+
+/* These take NULL. Has new files copied, without waiting. `now` is on the events' clock. */
+void source_keeper_update(struct source_keeper *keeper, uint64_t now);
+/* Adds the lines of all frames that have names by now. It reads files, and may be called again. */
+void source_keeper_add_lines(struct source_keeper *keeper);

@@ -1,0 +1,48 @@
+/*
+ * Gives the text of the source files that a profile names, and only the text that the code had:
+ * the lines that the profile has kept, or a file that is known not to have changed.
+ *
+ * The names come from the target or from an input, and neither is trusted. A file that not
+ * everyone may read is given out only if it looks like source code and if the user of a process
+ * that named it may read it, or if it lies in a folder of --source-path. docs/source.md has the
+ * rules in full.
+ */
+#pragma once
+
+#include "analysis/totals.h"
+#include "process/source/file.h"
+
+struct sources;
+
+/* Borrows the profile and the filters of the totals. It covers every event of their tally. */
+struct sources *sources_new(const struct totals *totals);
+/* The same for an output that is passed on, where an input's word alone opens no file. */
+struct sources *sources_for_page(const struct totals *totals);
+
+/* A frame, and a thread of a process that has run it. */
+struct source_use {
+    frame_id frame;
+    thread_id thread;
+    uint64_t started; /* process_start_date() */
+};
+
+/*
+ * For a recorder, to read whole files that it will keep lines of. It goes on using only the
+ * profile's strings, so another thread may read through it while the profile grows.
+ */
+struct sources *sources_for_recorder(const struct profile *profile, const struct filters *filters,
+                                     const struct source_use *uses, size_t count);
+void sources_free_indirect(struct sources **sources);
+
+/*
+ * `path` is the `file` of a function or a location of the profile. Nothing is cached. Start from a
+ * zeroed file, which a failure leaves so; the error then says why there is no source. Its number
+ * is ESTALE if the file is there but has changed.
+ */
+bool sources_read(const struct sources *sources, const char *path, struct source_file *file,
+                  struct error *error);
+/* Whether another tool that opens the path would show lines that are known to be wrong. */
+bool sources_has_changed(const struct sources *sources, const char *path);
+/* Whether a file that was read earlier is older than all the code that is known by now. */
+bool sources_is_current(const struct sources *sources, const char *path,
+                        const struct source_file *file);

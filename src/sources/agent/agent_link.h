@@ -1,0 +1,61 @@
+/* One process with an agent in it: its ring, its mappings, and its threads without a timer. */
+#pragma once
+
+#include "process/procfs.h"
+#include "resolve/resolver.h"
+#include "sources/accounting/accounting.h"
+#include "sources/agent/agent_socket.h"
+#include "sources/agent/agent_threads.h"
+#include "sources/merge.h"
+#include "sources/target/new_mappings.h"
+
+/* What all the links of one recording share. */
+struct agent_context {
+    struct resolver *resolver;
+    struct profile *profile;
+    struct accounting *accounting; /* or NULL */
+    type_id type;
+    uint64_t now;       /* of the present drain */
+    uint64_t active_at; /* when an agent last arrived or sent something */
+    size_t link_count;
+    struct buffer record;
+};
+
+struct agent_link {
+    struct record_queue queue;
+    struct agent_context *context;
+    struct agent_arrival agent;
+    bool has_ended; /* by exit, exec or withdrawal: what its ring holds is the last */
+    unsigned drains_since_end;
+    ino_t program; /* the inode of its executable */
+
+    uint64_t tail, drain_limit, lost;
+    struct agent_record next; /* the header that was peeked at */
+    uint64_t next_time;
+
+    uint32_t libraries;
+    uint64_t mappings_read_at, threads_read_at;
+    bool has_read_in_vain; /* the mappings, for a stack that broke */
+    struct new_mappings news;
+    struct new_threads new_threads;
+
+    uint64_t sampled_time;
+    uint32_t locked_ticks;
+    struct id_list left_to_backup; /* threads whose samples are dropped */
+};
+
+/* Takes the arrival's memory. */
+struct agent_link *agent_link_new(struct agent_context *context,
+                                  const struct agent_arrival *arrival);
+/* Tells the agent to stop. */
+void agent_link_free(struct agent_link *link);
+
+/* Tells the resolver of the process and its mappings. */
+void agent_link_introduce(struct agent_link *link);
+/* Whether the process now runs another program. */
+bool agent_link_was_replaced(const struct agent_link *link);
+/* Its sampling signal, as a bit of the masks in struct task_status. */
+uint64_t agent_link_signal_mask(const struct agent_link *link);
+void agent_link_set_python(const struct agent_link *link, const struct python_process *python);
+/* After each drain: passes on losses, finds new threads, and notices the end of the process. */
+void agent_link_maintain(struct agent_link *link);

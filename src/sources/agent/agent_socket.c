@@ -1,0 +1,193 @@
+#include "sources/agent/agent_socket.h"
+
+#include "base/seccomp_probe.h"
+#include "base/system.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <sys/utsname.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+enum {
+    BACKLOG = 4096,
+    /* Anyone can connect, and stay silent. */
+    CALLERS_MAX = 256,
+};
+
+static bool watch(const struct agent_socket *door, int descriptor)
+{
+    return epoll_ctl(door->descriptor, EPOLL_CTL_ADD, descriptor,
+                     &(struct epoll_event){.events = EPOLLIN | EPOLLET}) == 0;
+}
+
+/* This is CONFIG_POSIX_CPU_TIMERS_TASK_WORK. To try it would take a whole tick at each start. */
+static bool tick_signals_wait(void)
+{
+    struct utsname system;
+    if (uname(&system) != 0)
+        return false;
+    const char *since = strcmp(system.machine, "x86_64") == 0    ? "5.10"
+                        : strcmp(system.machine, "aarch64") == 0 ? "5.16"
+                                                                 : NULL;
+    return since && strverscmp(system.release, since) >= 0;
+}
+
+bool agent_socket_open(struct agent_socket *door, uint64_t period, size_t memory_size,
+                       struct error *error)
+{
+    *door = (struct agent_socket){
+        .descriptor = epoll_create1(EPOLL_CLOEXEC),
+        .memory_size = memory_size,
+        .listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
+    bool is_secret =
+        getrandom(&door->invitation, sizeof door->invitation, 0) == sizeof door->invitation;
+    struct task_status own = {0};
+    procfs_read_status(getpid(), &own);
+    door->invitation.period = period;
+    door->invitation.filters = own.seccomp_filters;
+    door->invitation.permitted =
+        (seccomp_spares(SYS_process_vm_readv) ? AGENT_MAY_READ_MEMORY : 0) |
+        (tick_signals_wait() ? AGENT_MAY_TICK_IN_KERNEL : 0);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    int length = snprintf(address.sun_path + 1, sizeof address.sun_path - 1,
+                          AGENT_SOCKET_PREFIX "%016" PRIx64, door->invitation.socket);
+    socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
+    return (is_secret && door->listener >= 0 &&
+            bind(door->listener, (struct sockaddr *)&address, size) == 0 &&
+            listen(door->listener, BACKLOG) == 0 && watch(door, door->listener)) ||
+           fail_errno(error, "The signal sampler and the call hooks need Unix sockets.",
+                      "cannot make a socket");
+}
+
+void agent_socket_close(struct agent_socket *door)
+{
+    vector_for_each (caller, &door->callers)
+        close(*caller);
+    vector_free(&door->callers);
+    close_indirect(&door->listener);
+    close_indirect(&door->descriptor);
+}
+
+/* The seal keeps the target from cutting the file short under us. */
+static bool map_memory(int file, size_t size, struct agent_arrival *arrival)
+{
+    struct stat status;
+    int seals = fcntl(file, F_GET_SEALS);
+    if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(file, &status) != 0 ||
+        status.st_size != (off_t)size)
+        return false;
+    arrival->memory_inode = status.st_ino;
+    arrival->memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    return arrival->memory != MAP_FAILED;
+}
+
+/* Any other file might never answer a read. */
+static bool is_list_of_mappings(int file)
+{
+    struct statfs system;
+    char path[64] = "";
+    return readlink(descriptor_link(file).path, path, sizeof path - 1) > 0 &&
+           starts_with(path, "/proc/") && ends_with(path, "/maps") && fstatfs(file, &system) == 0 &&
+           system.f_type == PROC_SUPER_MAGIC;
+}
+
+/* False with EAGAIN if it has said nothing yet. */
+static bool hear(const struct agent_socket *door, int caller, struct agent_arrival *arrival)
+{
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(2 * sizeof(int))];
+    } control = {0};
+    struct msghdr message = {.msg_iov = &(struct iovec){&arrival->hello, sizeof arrival->hello},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = CMSG_LEN(2 * sizeof(int))};
+    ssize_t size = recvmsg(caller, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    if (size < 0)
+        return false;
+    int files[] = {-1, -1};
+    if (message.msg_controllen && control.header.cmsg_type == SCM_RIGHTS)
+        memcpy(files, CMSG_DATA(&control.header),
+               min_u64(control.header.cmsg_len - CMSG_LEN(0), sizeof files));
+    AUTO_CLOSE int file = files[0];
+    AUTO_CLOSE int maps = files[1];
+    struct ucred peer = {0};
+    getsockopt(caller, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    arrival->pid = peer.pid;
+    arrival->hello.name[AGENT_NAME_SIZE - 1] = '\0';
+    bool welcome = size == sizeof arrival->hello && peer.pid > 0 &&
+                   arrival->hello.token == door->invitation.token &&
+                   arrival->hello.protocol == AGENT_PROTOCOL &&
+                   map_memory(file, door->memory_size, arrival);
+    bool has_maps = welcome && door->takes_maps && maps >= 0 && is_list_of_mappings(maps);
+    arrival->maps = has_maps ? take_descriptor(&maps) : -1;
+    errno = 0;
+    return welcome;
+}
+
+static void hang_up(struct agent_socket *door, size_t position)
+{
+    int *callers = door->callers.items;
+    close(callers[position]);
+    memmove(callers + position, callers + position + 1,
+            (--door->callers.count - position) * sizeof *callers);
+}
+
+static bool hear_any(struct agent_socket *door, size_t first, struct agent_arrival *arrival)
+{
+    for (size_t i = first; i < door->callers.count;) {
+        bool welcome = hear(door, door->callers.items[i], arrival);
+        if (!welcome && errno == EAGAIN) {
+            i++;
+            continue;
+        }
+        hang_up(door, i);
+        if (welcome)
+            return true;
+    }
+    return false;
+}
+
+/* In the order of their calls, since a process says hello again after an exec. */
+bool agent_socket_admit(struct agent_socket *door, struct agent_arrival *arrival)
+{
+    struct epoll_event wake_ups[16];
+    epoll_wait(door->descriptor, wake_ups, COUNT_OF(wake_ups), 0);
+    for (size_t first = 0; !hear_any(door, first, arrival); first = door->callers.count - 1) {
+        /* accept() makes a whole socket before it finds that nobody is there. */
+        if (poll(&(struct pollfd){.fd = door->listener, .events = POLLIN}, 1, 0) == 0)
+            return false;
+        int caller = accept4(door->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (caller < 0)
+            return false;
+        if (door->callers.count == CALLERS_MAX)
+            hang_up(door, 0);
+        vector_push(&door->callers, caller);
+        watch(door, caller);
+    }
+    return true;
+}
+
+bool agent_read_mappings(const struct agent_arrival *agent, const char *name,
+                         struct mapping_list *list)
+{
+    int32_t tid = procfs_live_thread(agent->pid);
+    AUTO_FREE char *path = format_string("/memfd:%s", name);
+    return tid &&
+           (agent->maps < 0 ? procfs_read_mappings(agent->pid, tid, list)
+                            : procfs_read_mappings_from(agent->maps, agent->pid, tid, list)) &&
+           mapping_list_has_inode(list, agent->memory_inode, path);
+}

@@ -1,0 +1,201 @@
+#include "sources/calls/trace_notes.h"
+
+#include "base/system.h"
+#include "base/text.h"
+#include "sources/calls/runtimes.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#define BUILD_REMEDY                                                                               \
+    "Compile the code to be counted with -finstrument-functions, or with -pg. To profile it as "   \
+    "it is, use `stackwell record`."
+#define LOAD_REMEDY                                                                                \
+    "Link it dynamically, and let it keep LD_PRELOAD and " CALLS_VARIABLE                          \
+    ": put `stackwell trace --` after env -i, sudo or a container's command. The hooks also need " \
+    "Unix sockets, no seccomp filter that forbids their calls, and no hard ulimit -f or -v below " \
+    "800 MB, or 2 GB for a timeline."
+
+enum {
+    UNSAMPLED_SHARE_INVERSE = 100
+};
+
+static void add_note(const struct trace_context *context, const char *text)
+{
+    profile_add_property(context->calls.profile, PROPERTY_NOTE, text);
+}
+
+static void add_failure_note(const struct trace_context *context, const struct error *error)
+{
+    AUTO_FREE char *note = format_string("%s. %s", error->cause, error->remedy);
+    if (starts_with(note, "the ") || starts_with(note, "no"))
+        note[0] = (char)toupper(note[0]);
+    add_note(context, note);
+}
+
+/* The nanoseconds that the hooks add to so many calls; 0 if that was not measured. */
+static double cost_of(const struct hook_account *hooks, enum call_way way, uint64_t calls)
+{
+    uint64_t rehearsed = hooks->costs[way].count * CALLS_REHEARSED;
+    return rehearsed ? (double)calls * (double)hooks->costs[way].sum / (double)rehearsed : 0;
+}
+
+/* Both kinds of native hook are one kind of code, so each weighs by its calls. */
+static void state_cost_of_code(const struct trace_context *context, enum code_kind code,
+                               uint64_t start)
+{
+    static const enum code_kind code_of[HOOK_KIND_COUNT] = {
+        [HOOK_PYTHON] = CODE_PYTHON, [HOOK_DOTNET] = CODE_DOTNET};
+    uint64_t calls = 0;
+    double of_calls = 0;
+    double of_others = 0;
+    for (size_t kind = 0; kind < HOOK_KIND_COUNT; kind++) {
+        const struct hook_account *hooks = &context->hooks[kind];
+        if (code_of[kind] != code || !hooks->costs[WAY_USUAL].count)
+            continue;
+        uint64_t counted = context->calls.calls[kind];
+        uint64_t callbacks = min_u64(hooks->callbacks, counted);
+        calls += counted;
+        of_calls += cost_of(hooks, WAY_USUAL, counted - callbacks) +
+                    cost_of(hooks, WAY_CALLBACK, callbacks);
+        of_others += cost_of(hooks, WAY_USUAL, hooks->resumptions) +
+                     cost_of(hooks, WAY_LEFT_OUT, hooks->left_out);
+    }
+    struct profile *profile = context->calls.profile;
+    AUTO_FREE char *cost_key = format_string(PROPERTY_HOOK_COST "%s", code_kind_name(code));
+    if (calls)
+        profile_add_number(profile, cost_key,
+                           max_u64(1, (uint64_t)(of_calls / (double)calls + 0.5)));
+    AUTO_FREE char *time_key = format_string(PROPERTY_HOOK_TIME "%s", code_kind_name(code));
+    AUTO_FREE char *sums =
+        format_string("%" PRIu64 " %" PRIu64 " %.0f", start, calls, of_calls + of_others);
+    if (of_calls + of_others > 0)
+        profile_add_property(profile, time_key, sums);
+}
+
+static void state_costs(const struct trace_context *context)
+{
+    struct profile *profile = context->calls.profile;
+    uint64_t start = profile_number(profile, PROPERTY_START, 0);
+    for (enum code_kind code = CODE_NATIVE; code <= CODE_DOTNET; code++)
+        state_cost_of_code(context, code, start);
+    AUTO_FREE char *cpu_time = format_string("%" PRIu64 " %" PRIu64, start, context->cpu_time);
+    profile_add_property(profile, PROPERTY_TRACED_CPU, cpu_time);
+}
+
+static void state_gprof_time(const struct trace_context *context)
+{
+    if (!context->calls.calls[HOOK_GPROF])
+        return;
+    add_note(context,
+             context->calls.mode == CALLS_SUMMED
+                 ? "Code built with -pg has exact counts; its time is CPU time from samples."
+                 : "Code built with -pg reports no returns, so each such call seems to last "
+                   "until the next call or sample. -finstrument-functions gives exact ends.");
+    if (context->facts & CALLS_NO_TIMER)
+        add_note(context, "Some -pg code could not be sampled, since the program may not make a "
+                          "timer. Build with -finstrument-functions for its time.");
+    if (context->unsampled <= context->cpu_time / UNSAMPLED_SHARE_INVERSE ||
+        context->calls.mode != CALLS_SUMMED)
+        return;
+    CLEANUP(buffer_free) struct buffer note = {0};
+    buffer_add_duration(&note, context->unsampled);
+    buffer_add_string(&note, " of CPU time is not in the -pg functions' times, since their threads "
+                             "were off the CPU at each tick. Build with -finstrument-functions.");
+    add_note(context, buffer_text(&note));
+}
+
+static const struct {
+    enum calls_fact fact;
+    const char *note;
+} notes_of_facts[] = {
+    {CALLS_DOTNET_TAIL_CALLS, "Some .NET methods ended in a tail call. Such a call is counted, but "
+                              "stands under the method's caller."},
+    {CALLS_INLINED_EXIT_SKIPPED,
+     "An exception skipped the exit hook of an inlined function, as in code from clang. The counts "
+     "are exact, but calls after the catch can have that function as their caller. Compile with "
+     "-fno-inline, or with gcc."},
+    {CALLS_LEFT_SANDBOX, "A process installed a seccomp filter that forbids the hooks' system "
+                         "calls, so its later calls are not counted. Use `stackwell record`."},
+    {CALLS_LEFT_UNREAD, "Stackwell was stopped while a process needed it, so that ran on "
+                        "untraced. Without --timeline and --print, a stop loses nothing."},
+    {CALLS_CHILD_MISSED,
+     "The calls of some forked processes are not counted, since a sandbox or a limit kept them "
+     "from reaching Stackwell. Use `stackwell record`."},
+    {CALLS_VERDICT_MISSED,
+     "Stackwell was stopped, so functions that first ran then are traced whatever --only says."},
+    {CALLS_PROGRAM_MISSED,
+     "A process installed a seccomp filter under which the hooks cannot load, "
+     "so any program that it started is not traced. Use `stackwell record`."},
+    {CALLS_STACKS_SWITCHED,
+     "A thread switched stacks, as coroutines and greenlets do. The counts are exact, but callers "
+     "and times mix those stacks. `stackwell record` keeps them apart."},
+    {CALLS_EVALUATOR_REPLACED,
+     "The program set its own Python frame evaluator, as torch.compile does, so calls can be "
+     "missing from then on. Python 3.12 and later are traced in another way."},
+    {CALLS_SHARED_LIMIT, "The hooks' memory counted against a hard limit (ulimit -v or -d), so the "
+                         "program had less than without them. Make it a soft limit."},
+};
+
+static void state_losses(const struct trace_context *context)
+{
+    if (context->calls.is_damaged)
+        add_note(context, "The program overwrote the memory of the hooks, so calls are missing and "
+                          "counts may be wrong.");
+    for (size_t i = 0; i < COUNT_OF(notes_of_facts); i++)
+        if (context->facts & notes_of_facts[i].fact)
+            add_note(context, notes_of_facts[i].note);
+    if (context->has_slowed_program)
+        add_note(context, "Calls came faster than they could be written, so the program had to "
+                          "wait, and its times are too long. Trace fewer functions with --only.");
+    if (!context->lost)
+        return;
+    CLEANUP(buffer_free) struct buffer note = {0};
+    buffer_add_count(&note, context->lost);
+    buffer_add_string(&note, " calls are not counted: the hooks had no room for more threads, "
+                             "functions or callers, or the program died in a signal handler. "
+                             "Trace fewer functions with --only.");
+    add_note(context, buffer_text(&note));
+}
+
+static bool check_loading(const char *unhooked, struct error *error)
+{
+    return !unhooked || fail(error, LOAD_REMEDY, "the hooks did not load in %s", unhooked);
+}
+
+static bool check_calls(const struct trace_context *context, const char *program,
+                        struct error *error)
+{
+    for (size_t kind = 0; kind < HOOK_KIND_COUNT; kind++)
+        if (context->calls.calls[kind])
+            return true;
+    const glob_list *only = &context->calls.tracing->only;
+    if (only->count &&
+        (context->unwanted_count || context->facts & (CALLS_PYTHON_HOOKED | CALLS_DOTNET_HOOKED)))
+        return fail(
+            error,
+            "A pattern has to match the whole name of a function, or of its module or Python "
+            "file, as in 'parse_*' or 'myext*'. Native code needs -finstrument-functions or -pg.",
+            "no function that ran matches --only '%s'%s", only->items[0],
+            only->count > 1 ? " or the other patterns" : "");
+    return fail(error,
+                BUILD_REMEDY " A program that it starts must be linked dynamically, keep its "
+                             "environment with LD_PRELOAD, and not be in a sandbox.",
+                "nothing to trace: %s ran no code with hooks", program);
+}
+
+void findings_state(const struct trace_context *context, const char *program, const char *unhooked)
+{
+    const uint64_t *calls = context->calls.calls;
+    state_costs(context);
+    state_gprof_time(context);
+    state_losses(context);
+    struct error error;
+    if (!check_loading(unhooked, &error) || !runtimes_check(context, &error) ||
+        !check_calls(context, program, &error))
+        add_failure_note(context, &error);
+    if (calls[HOOK_PYTHON] && !calls[HOOK_INSTRUMENTED] && !calls[HOOK_GPROF] &&
+        !context->calls.tracing->only.count)
+        add_note(context, "Only Python functions were traced. To count those of an extension too, "
+                          "compile it with -finstrument-functions or -pg.");
+}

@@ -1,0 +1,354 @@
+/*
+ * The stackwell process's half of `stackwell trace`. The other half is agent/calls in each target.
+ */
+#include "abi/calls_machine.h"
+#include "base/system.h"
+#include "sources/calls/runtimes.h"
+#include "sources/calls/trace_notes.h"
+#include "sources/target/missing_library.h"
+#include "sources/target/preload.h"
+
+#include <sys/resource.h>
+
+#define LIBRARY "libstackwell-calls.so"
+#define DRAIN_INTERVAL (5 * MILLISECOND)
+/* A process in a sandbox cannot wake us, and one question is usually followed by more. */
+#define QUESTION_INTERVAL (MILLISECOND / 5)
+#define ROLL_CALL_TIME_PER_THREAD (MILLISECOND / 5)
+#define ABSENCE_MIN (250 * MILLISECOND)
+#define CENSUS_INTERVAL (200 * MILLISECOND)
+/* A thread's mark that it is taking a time can reach us this much later than it took it. */
+#define STAMP_DELAY_NANOSECONDS 5000
+
+/* How long the rings may be left alone while events are passed on. */
+#define SLICE (MILLISECOND / 2)
+#define BURST_PAUSE (20 * MILLISECOND)
+
+enum {
+    BURST_SIZE = 32 << 10, /* of what one drain adds to the backlog */
+    BACKLOG_SIZE_MAX = 256 << 20,
+};
+
+struct tracer {
+    struct sampler sampler;
+    const struct sampling *sampling;
+    struct agent_socket door;
+    struct trace_context context;
+    VECTOR(struct traced_process *) processes;
+    struct merge merge;
+    size_t hooked_count;
+    struct census census;
+    uint64_t started_at, next_roll_call, next_census, next_sums;
+    uint64_t reaped_before; /* reaped_cpu_time() at the start */
+    uint64_t burst_until;   /* in ticks */
+};
+
+static struct tracer *from_sampler(struct sampler *sampler)
+{
+    return CONTAINER_OF(sampler, struct tracer, sampler);
+}
+
+static bool check_command(const char *name, struct error *error)
+{
+#ifdef CALLS_UNSUPPORTED
+    return fail(error, "Use `stackwell record` here.",
+                "cannot trace %s: there are no call hooks on 32-bit ARM", name);
+#endif
+    static const struct preload_remedies remedies = {
+        .if_static = "Link it without -static, or sample it with `stackwell record`.",
+        .if_foreign = "Use a build of Stackwell for that architecture.",
+        .if_privileged = "Run it as that user: sudo stackwell trace --as-root -- COMMAND",
+    };
+    return preload_check(name, "the hooks", &remedies, error);
+}
+
+static bool invite_command(struct tracer *self, struct error *error)
+{
+    struct buffer *variables = &self->sampler.variables;
+    if (!preload_add(variables, LIBRARY, error))
+        return false;
+    preload_invite(variables, CALLS_VARIABLE, &self->door.invitation);
+    buffer_add_string(variables, CALLS_ONLY_VARIABLE "=");
+    vector_for_each (pattern, &self->sampling->tracing->only)
+        buffer_printf(variables, "%s\n", *pattern);
+    buffer_add_byte(variables, '\0');
+    runtimes_add_variables(variables);
+    return true;
+}
+
+static void close_tracer(struct sampler *sampler)
+{
+    struct tracer *self = from_sampler(sampler);
+    vector_for_each (process, &self->processes)
+        traced_process_free(*process);
+    vector_free(&self->processes);
+    merge_free(&self->merge);
+    agent_socket_close(&self->door);
+    census_free(&self->census);
+    buffer_free(&sampler->variables);
+    free(self);
+}
+
+static struct sampler *open_tracer(const struct sampling *sampling, struct error *error)
+{
+    if (!check_command(sampling->command[0], error))
+        return NULL;
+    const struct tracing *tracing = sampling->tracing;
+    enum calls_mode mode = tracing->timeline || tracing->listener ? CALLS_TIMELINE : CALLS_SUMMED;
+    struct tracer *self = allocate(1, sizeof *self);
+    raise_descriptor_limit();
+    self->sampling = sampling;
+    struct event_type type = {.name = TYPE_NAME_TRACED, .unit = UNIT_NANOSECONDS};
+    self->context.calls = (struct call_context){.profile = sampling->profile,
+                                                .tracing = tracing,
+                                                .mode = mode,
+                                                .type = profile_add_type(sampling->profile, &type)};
+    call_clock_init(&self->context.calls.clock);
+    bool opened = agent_socket_open(&self->door, mode, calls_memory_size(mode), error);
+    self->door.invitation.permitted |= tracing->listener ? CALLS_MAY_WAIT_LONG : 0;
+    self->sampler = (struct sampler){
+        .kind = &call_tracer,
+        .descriptor = self->door.descriptor,
+        .drain_interval = DRAIN_INTERVAL,
+        .resolver_options = {.architecture = architecture_of_host(),
+                             .no_python_note = "The interpreter's own code has hooks too. "
+                                               "--only-module leaves it out of a report."},
+    };
+    if (opened && invite_command(self, error))
+        return &self->sampler;
+    close_tracer(&self->sampler);
+    return NULL;
+}
+
+/* Of our children that were waited for, and of all that those have waited for in turn. */
+static uint64_t reaped_cpu_time(void)
+{
+    struct rusage usage = {0};
+    getrusage(RUSAGE_CHILDREN, &usage);
+    return (uint64_t)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
+           (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * (MILLISECOND / 1000);
+}
+
+static bool start(struct sampler *sampler, struct resolver *resolver, struct error *error)
+{
+    (void)error;
+    struct tracer *self = from_sampler(sampler);
+    self->context.resolver = resolver;
+    self->started_at = kernel_clock();
+    self->next_sums = self->started_at + SECOND;
+    self->reaped_before = reaped_cpu_time();
+    return true;
+}
+
+static struct traced_process *process_with_pid(const struct tracer *self, int32_t pid)
+{
+    vector_for_each (process, &self->processes)
+        if ((*process)->agent.pid == pid && !(*process)->ended_at)
+            return *process;
+    return NULL;
+}
+
+static uint64_t ticks_of(const struct tracer *self, uint64_t nanoseconds)
+{
+    return (uint64_t)((double)nanoseconds / self->context.calls.clock.tick_length);
+}
+
+static void look_at_processes(struct tracer *self)
+{
+    struct trace_context *context = &self->context;
+    uint64_t complete = context->calls.clock.now;
+    if (context->calls.mode == CALLS_TIMELINE) {
+        complete -= ticks_of(self, STAMP_DELAY_NANOSECONDS);
+        vector_for_each (process, &self->processes)
+            complete = min_u64(complete, traced_process_horizon(*process));
+    }
+    context->complete_until = max_u64(context->complete_until, complete);
+    self->merge.queues.count = 0;
+    vector_for_each (process, &self->processes) {
+        call_reader_look(&(*process)->reader);
+        vector_for_each (thread, &(*process)->reader.threads)
+            if ((*thread)->has_next)
+                vector_push(&self->merge.queues, &(*thread)->queue);
+    }
+}
+
+static uint64_t earliest_event(const struct tracer *self)
+{
+    uint64_t earliest = self->context.complete_until;
+    uint64_t time;
+    vector_for_each (queue, &self->merge.queues)
+        if ((*queue)->peek(*queue, &time))
+            earliest = min_u64(earliest, time);
+    return earliest;
+}
+
+/*
+ * A program can make calls several times as fast as we can write them. To wait for us would stretch
+ * its timeline, so during a burst we only empty its rings, for as long as there is memory.
+ */
+static void drain_timelines(struct tracer *self, bool must_catch_up)
+{
+    struct trace_context *context = &self->context;
+    size_t size_before = context->calls.backlog_size;
+    look_at_processes(self);
+    if (context->calls.backlog_size - size_before > BURST_SIZE)
+        self->burst_until = context->calls.clock.now + ticks_of(self, BURST_PAUSE);
+    bool is_burst = context->calls.clock.now < self->burst_until;
+    context->has_slowed_program |= context->calls.backlog_size > BACKLOG_SIZE_MAX;
+    uint64_t deadline = must_catch_up ? UINT64_MAX
+                        : is_burst    ? 0
+                                      : cycle_counter() + ticks_of(self, SLICE);
+    while (context->horizon < context->complete_until &&
+           (cycle_counter() < deadline || context->calls.backlog_size > BACKLOG_SIZE_MAX)) {
+        uint64_t start = max_u64(context->horizon, earliest_event(self));
+        context->horizon = min_u64(start + ticks_of(self, SLICE / 4), context->complete_until);
+        merge_drain(&self->merge, context->horizon);
+    }
+    bool is_behind = context->horizon < context->complete_until;
+    self->sampler.drain_interval = is_behind && !is_burst ? 0 : DRAIN_INTERVAL;
+}
+
+/* One that has ended waits until the others' timelines have come as far as its own. */
+static void serve_processes(struct tracer *self, bool drops_all_ended)
+{
+    size_t kept = 0;
+    vector_for_each (entry, &self->processes) {
+        struct traced_process *process = *entry;
+        if (process->ended_at && (drops_all_ended || process->ended_at <= self->context.horizon)) {
+            traced_process_free(process);
+            continue;
+        }
+        traced_process_serve(process);
+        self->processes.items[kept++] = process;
+    }
+    self->processes.count = kept;
+    struct call_listener *listener = self->sampling->tracing->listener;
+    if (listener)
+        listener->pause(listener);
+}
+
+/* What the earlier program of the same process has left is read first, with its own mappings. */
+static void admit(struct tracer *self, const struct agent_arrival *arrival)
+{
+    struct traced_process *earlier = process_with_pid(self, arrival->pid);
+    if (earlier) {
+        earlier->cpu_time = 0;
+        call_clock_update(&self->context.calls.clock);
+        traced_process_end_now(earlier);
+        drain_timelines(self, true);
+        serve_processes(self, true);
+    }
+    vector_push(&self->processes, traced_process_new(&self->context, arrival));
+    self->hooked_count++;
+    census_excuse(&self->census, arrival->pid);
+}
+
+/*
+ * A forked child says hello only at its first call, and until then has its parent's memory. One
+ * whose mappings are hidden from us gets the benefit of the doubt if it has said hello.
+ */
+static bool has_hooks(int32_t pid, struct traced_process *process)
+{
+    CLEANUP(mapping_list_free) struct mapping_list list = {0};
+    int32_t tid = procfs_live_thread(pid);
+    if (!tid || !procfs_read_mappings(pid, tid, &list))
+        return !tid || process;
+    /* It is ending, and a large process takes long to give its memory back. */
+    if (!list.text.size)
+        return true;
+    if (process)
+        runtimes_notice(process, &list);
+    return memmem(list.text.bytes, list.text.size, CALLS_MEMORY_NAME, strlen(CALLS_MEMORY_NAME));
+}
+
+/* One that had the hooks and has lost them has become another program. */
+static void take_census(struct tracer *self, uint64_t time)
+{
+    CLEANUP(id_list_free) struct id_list pids = {0};
+    target_list_processes(self->sampling->target, &pids);
+    vector_for_each (pid, &pids.ids) {
+        struct traced_process *process = process_with_pid(self, *pid);
+        if (!has_hooks(*pid, process) && census_add(&self->census, *pid, time) && process)
+            traced_process_end_now(process);
+    }
+    census_end_round(&self->census, time);
+}
+
+static void keep_schedule(struct tracer *self, uint64_t time)
+{
+    if (time >= self->next_roll_call) {
+        self->next_roll_call = time + DRAIN_INTERVAL / 2;
+        vector_for_each (process, &self->processes)
+            self->next_roll_call += traced_process_call_roll(*process) * ROLL_CALL_TIME_PER_THREAD;
+    }
+    if (time >= self->next_census) {
+        take_census(self, time);
+        self->next_census = time + CENSUS_INTERVAL;
+    }
+    /* Ever more rarely, so that a recording that is cut has most, and a whole one stays small. */
+    if (time >= self->next_sums) {
+        vector_for_each (process, &self->processes)
+            vector_for_each (thread, &(*process)->reader.threads)
+                thread_reader_sum(*thread);
+        self->next_sums = time + (time - self->started_at);
+    }
+}
+
+static void drain(struct sampler *sampler, uint64_t time)
+{
+    struct tracer *self = from_sampler(sampler);
+    /* An answer is an event in the timeline too, and can be that ended threads have been taken. */
+    bool must_catch_up = self->sampling->tracing->listener || !self->sampling->tracing->timeline;
+    bool has_questions = false;
+    vector_for_each (process, &self->processes)
+        has_questions |= traced_process_listen(*process);
+    /* A process that says hello after this has no call from before. */
+    uint64_t before = self->context.calls.clock.now;
+    call_clock_update(&self->context.calls.clock);
+    self->context.was_away = self->context.calls.clock.now - before > ticks_of(self, ABSENCE_MIN);
+    for (struct agent_arrival arrival; agent_socket_admit(&self->door, &arrival);)
+        admit(self, &arrival);
+    drain_timelines(self, must_catch_up || has_questions);
+    if (has_questions)
+        sampler->drain_interval = min_u64(sampler->drain_interval, QUESTION_INTERVAL);
+    serve_processes(self, false);
+    keep_schedule(self, time);
+}
+
+static void stop(struct sampler *sampler)
+{
+    struct tracer *self = from_sampler(sampler);
+    self->next_census = self->next_roll_call = UINT64_MAX;
+    drain(sampler, kernel_clock());
+    call_clock_update(&self->context.calls.clock);
+    uint64_t cpu_time = reaped_cpu_time() - self->reaped_before;
+    vector_for_each (process, &self->processes) {
+        if ((*process)->ended_at)
+            continue;
+        if (traced_process_read_cpu_time(*process))
+            cpu_time += (*process)->cpu_time;
+        traced_process_end_now(*process);
+    }
+    drain_timelines(self, true);
+    serve_processes(self, true);
+    struct trace_context *context = &self->context;
+    /* The first sum lacks the orphans that have ended, and the second each process's last moments.
+     */
+    context->cpu_time = max_u64(cpu_time, context->cpu_time);
+    if (context->lost)
+        resolver_loss(context->resolver, &(struct moment){.cpu = CPU_UNKNOWN},
+                      &(struct loss){context->calls.type, context->lost});
+    const char *program = self->sampling->command[0];
+    const char *unhooked = self->hooked_count ? NULL : program;
+    struct absentee absentee;
+    if (census_take(&self->census, UINT64_MAX, &absentee))
+        unhooked = absentee.name;
+    findings_state(context, program, unhooked);
+}
+
+const struct sampler_kind call_tracer = {.name = "trace",
+                                         .open = open_tracer,
+                                         .close = close_tracer,
+                                         .start = start,
+                                         .drain = drain,
+                                         .stop = stop};

@@ -1,0 +1,22 @@
+/* What `stackwell trace` asks for. The tracer is driven as a sampler is. */
+#pragma once
+
+#include "analysis/filter/filters.h"
+#include "sources/sampler.h"
+
+/* Gets each entry and exit as it is read, with its function named. */
+struct call_listener {
+    /* `depth` counts the calls around this one, and `duration` is that of a call that is left. */
+    void (*hear)(struct call_listener *listener, const struct profile *profile,
+                 const struct event *event, size_t depth, uint64_t duration);
+    /* There is no more for the moment. */
+    void (*pause)(struct call_listener *listener);
+};
+
+struct tracing {
+    glob_list only;
+    bool timeline;
+    struct call_listener *listener; /* or NULL */
+};
+
+extern const struct sampler_kind call_tracer;

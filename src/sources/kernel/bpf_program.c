@@ -1,0 +1,362 @@
+#include "sources/kernel/bpf_program.h"
+
+#include "abi/capture.h"
+#include "base/seccomp_probe.h"
+#include "sources/events/perf_ring.h"
+#include "sources/merge.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* bpftool's header frees through libbpf, which the analyzer takes for a leak. */
+#ifdef __clang_analyzer__
+#define bpf_object__destroy_skeleton free
+#endif
+#include "sampler.skeleton.h"
+
+enum {
+    RING_SIZE_PER_CPU = 2 << 20,
+    RING_SIZE_MIN = 16 << 20,
+    RING_SIZE_MAX = 32 << 20,
+    WAKE_UPS_PER_RING = 8,
+    /* A record is being written for a few microseconds, unless its CPU is taken away. */
+    BUSY_TRIES_MAX = 1000,
+    CACHE_LINE = 64,
+    PREFETCH_SIZE_MAX = 3072,
+};
+
+struct loaded_bpf {
+    struct process_listener listener;
+    struct sampler_bpf *skeleton;
+    struct bpf_program *counter_programs[COUNTER_SLOTS];
+    VECTOR(struct bpf_link *) links;
+    int mark_link, sweep_link; /* borrowed from those */
+    bool keeps_followed;
+    bool has_unmarked_threads;
+
+    /* The kernel maps the data twice in a row, so that no record wraps around. */
+    size_t page_size, ring_size;
+    unsigned long *consumer;
+    const unsigned long *producer;
+    unsigned long next; /* where the record that was peeked at ends */
+};
+
+void loaded_bpf_follow(struct loaded_bpf *bpf, int32_t pid)
+{
+    AUTO_CLOSE int process = bpf->keeps_followed ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
+    if (process >= 0 && bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.followed), &process,
+                                            &(uint8_t){1}, BPF_NOEXIST) == 0)
+        bpf->has_unmarked_threads = true;
+}
+
+static void update_process(struct process_listener *listener, int32_t pid,
+                           const struct python_process *python)
+{
+    struct loaded_bpf *bpf = CONTAINER_OF(listener, struct loaded_bpf, listener);
+    int interpreters = bpf_map__fd(bpf->skeleton->maps.interpreters);
+    if (python)
+        bpf_map_update_elem(interpreters, &pid, python, BPF_ANY);
+    else
+        bpf_map_delete_elem(interpreters, &pid);
+    loaded_bpf_follow(bpf, pid);
+}
+
+static void remove_process(struct process_listener *listener, int32_t pid)
+{
+    const struct loaded_bpf *bpf = CONTAINER_OF(listener, struct loaded_bpf, listener);
+    bpf_map_delete_elem(bpf_map__fd(bpf->skeleton->maps.interpreters), &pid);
+}
+
+static void forget_codes(struct process_listener *listener)
+{
+    CONTAINER_OF(listener, struct loaded_bpf, listener)->skeleton->bss->python_key_salt++;
+}
+
+static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+    return level == LIBBPF_WARN && getenv("STACKWELL_DEBUG") ? vfprintf(stderr, format, arguments)
+                                                             : 0;
+}
+
+static bool fail_to_load(struct error *error)
+{
+    if (errno == EPERM)
+        return fail(error,
+                    geteuid() ? "Run stackwell with sudo."
+                              : "In a container, add the capabilities BPF and PERFMON.",
+                    "BPF is not permitted");
+    if (errno == ENOSYS)
+        return fail(error, "It has to be built with CONFIG_BPF_SYSCALL, and not filtered out.",
+                    "this kernel has no BPF");
+    if (access("/sys/kernel/btf/vmlinux", R_OK) != 0)
+        return fail(error, "It has to be built with CONFIG_DEBUG_INFO_BTF, and /sys mounted.",
+                    "this kernel has no BTF (/sys/kernel/btf/vmlinux)");
+    return fail_errno(error, "It needs Linux 6.1 or later. STACKWELL_DEBUG=1 shows the details.",
+                      "the kernel refused the BPF program");
+}
+
+/* Loading takes a while to fail, and then not always with the true cause. */
+static bool is_permitted(void)
+{
+    if (!seccomp_spares(SYS_bpf))
+        return false;
+    const struct bpf_insn code[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
+                                    {.code = BPF_JMP | BPF_EXIT}};
+    AUTO_CLOSE int program =
+        bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, NULL, "GPL", code, COUNT_OF(code), NULL);
+    return program >= 0;
+}
+
+static bool kernel_traces_resumption(void)
+{
+    return libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0;
+}
+
+static bool is_about_waits(const struct sampler_bpf *skeleton, const struct bpf_program *program)
+{
+    return bpf_program__type(program) == BPF_PROG_TYPE_TRACING &&
+           program != skeleton->progs.follow_child;
+}
+
+static void choose_wait_programs(struct sampler_bpf *skeleton, const struct bpf_settings *settings)
+{
+    for (struct bpf_program *program = NULL;
+         (program = bpf_object__next_program(skeleton->obj, program));)
+        if (is_about_waits(skeleton, program))
+            bpf_program__set_autoload(program, settings->wait_period);
+    bpf_program__set_autoload(settings->sees_resumption ? skeleton->progs.on_call_end
+                                                        : skeleton->progs.on_resumption,
+                              false);
+    bpf_map__set_autocreate(skeleton->maps.waiters, settings->wait_period);
+}
+
+static void configure(struct loaded_bpf *bpf, const struct bpf_request *request)
+{
+    struct sampler_bpf *skeleton = bpf->skeleton;
+    int possible_cpus = libbpf_num_possible_cpus();
+    long online_cpus = sysconf(_SC_NPROCESSORS_ONLN);
+    for (bpf->ring_size = RING_SIZE_MIN; bpf->ring_size < RING_SIZE_MAX &&
+                                         bpf->ring_size / RING_SIZE_PER_CPU < (size_t)online_cpus;)
+        bpf->ring_size *= 2;
+    if (request->only_filters)
+        bpf->ring_size = bpf->page_size;
+    bpf_map__set_max_entries(skeleton->maps.ring, (uint32_t)bpf->ring_size);
+    struct bpf_settings settings = request->settings;
+    settings.wake_up_size = bpf->ring_size / WAKE_UPS_PER_RING;
+    settings.cpu_count = (uint32_t)(possible_cpus > 0 ? possible_cpus : online_cpus);
+    settings.sees_resumption = settings.wait_period && kernel_traces_resumption();
+    skeleton->rodata->settings = settings;
+    bpf_map__set_max_entries(skeleton->maps.scratches, settings.wait_period
+                                                           ? 2 * settings.cpu_count + 1
+                                                           : settings.cpu_count);
+    bpf->keeps_followed =
+        settings.wait_period ||
+        (settings.scope == SCOPE_FOLLOWED &&
+         (request->has_tracepoints || settings.scoped_slots || request->only_filters));
+    bpf_program__set_autoload(skeleton->progs.follow_child,
+                              bpf->keeps_followed && settings.scope == SCOPE_FOLLOWED);
+    bpf_program__set_autoload(skeleton->progs.keep_if_in_scope, request->only_filters);
+    choose_wait_programs(skeleton, &settings);
+
+#define LIST_PROGRAM(slot) bpf->counter_programs[slot] = skeleton->progs.on_counter_##slot;
+    FOR_EACH_COUNTER_SLOT(LIST_PROGRAM)
+    for (unsigned slot = 0; slot < COUNTER_SLOTS; slot++)
+        bpf_program__set_autoload(bpf->counter_programs[slot], slot < request->counter_count);
+    bpf_program__set_autoload(skeleton->progs.on_tracepoint, request->has_tracepoints);
+}
+
+static void *map_ring(const struct loaded_bpf *bpf, size_t size, int protection, size_t offset)
+{
+    void *memory =
+        mmap(NULL, size, protection, MAP_SHARED, loaded_bpf_descriptor(bpf), (off_t)offset);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+/* NULL sets errno. */
+static struct bpf_link *attach(struct loaded_bpf *bpf, const struct bpf_program *program)
+{
+    struct bpf_link *link = bpf_program__attach(program);
+    if (link)
+        vector_push(&bpf->links, link);
+    return link;
+}
+
+static bool load(struct loaded_bpf *bpf, const struct bpf_request *request)
+{
+    libbpf_set_print(print_libbpf);
+    if (!is_permitted() || !(bpf->skeleton = sampler_bpf__open()))
+        return false;
+    configure(bpf, request);
+    if (sampler_bpf__load(bpf->skeleton) != 0)
+        return false;
+    if (request->settings.scope == SCOPE_CGROUP &&
+        bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.cgroup), &(uint32_t){0},
+                            &request->cgroup, BPF_ANY) != 0)
+        return false;
+    const struct bpf_program *follow_child = bpf->skeleton->progs.follow_child;
+    if (bpf_program__autoload(follow_child) && !attach(bpf, follow_child))
+        return false;
+    bpf->consumer = map_ring(bpf, bpf->page_size, PROT_READ | PROT_WRITE, 0);
+    bpf->producer = map_ring(bpf, bpf->page_size + 2 * bpf->ring_size, PROT_READ, bpf->page_size);
+    return bpf->consumer && bpf->producer;
+}
+
+struct loaded_bpf *loaded_bpf_new(const struct bpf_request *request, struct error *error)
+{
+    struct loaded_bpf *bpf = allocate(1, sizeof *bpf);
+    bpf->listener = (struct process_listener){update_process, remove_process, forget_codes};
+    bpf->page_size = (size_t)sysconf(_SC_PAGESIZE);
+    if (load(bpf, request))
+        return bpf;
+    fail_to_load(error);
+    loaded_bpf_free(bpf);
+    return NULL;
+}
+
+void loaded_bpf_free(struct loaded_bpf *bpf)
+{
+    if (!bpf)
+        return;
+    vector_for_each (link, &bpf->links)
+        bpf_link__destroy(*link);
+    vector_free(&bpf->links);
+    if (bpf->consumer)
+        munmap(bpf->consumer, bpf->page_size);
+    if (bpf->producer)
+        munmap((void *)bpf->producer, bpf->page_size + 2 * bpf->ring_size);
+    sampler_bpf__destroy(bpf->skeleton);
+    free(bpf);
+}
+
+struct process_listener *loaded_bpf_listener(struct loaded_bpf *bpf)
+{
+    return &bpf->listener;
+}
+
+int loaded_bpf_counter_program(const struct loaded_bpf *bpf, unsigned slot)
+{
+    return bpf_program__fd(bpf->counter_programs[slot]);
+}
+
+int loaded_bpf_filter_program(const struct loaded_bpf *bpf)
+{
+    return bpf_program__fd(bpf->skeleton->progs.keep_if_in_scope);
+}
+
+bool loaded_bpf_attach_tracepoint(struct loaded_bpf *bpf, uint64_t tracepoint, uint32_t event)
+{
+    /* The program belongs to the tracepoint. This event, on ourselves, merely holds it there. */
+    struct perf_event_attr attributes = perf_common_attributes();
+    attributes.type = PERF_TYPE_TRACEPOINT;
+    attributes.config = tracepoint;
+    AUTO_CLOSE int holder = perf_open(&attributes, 0, -1, 0);
+    if (holder < 0)
+        return false;
+    LIBBPF_OPTS(bpf_perf_event_opts, options, .bpf_cookie = event);
+    struct bpf_link *link =
+        bpf_program__attach_perf_event_opts(bpf->skeleton->progs.on_tracepoint, holder, &options);
+    if (!link)
+        return false;
+    take_descriptor(&holder);
+    vector_push(&bpf->links, link);
+    return true;
+}
+
+bool loaded_bpf_watch_waits(struct loaded_bpf *bpf)
+{
+    for (struct bpf_program *program = NULL;
+         (program = bpf_object__next_program(bpf->skeleton->obj, program));) {
+        if (!is_about_waits(bpf->skeleton, program) || !bpf_program__autoload(program))
+            continue;
+        const struct bpf_link *link = attach(bpf, program);
+        if (!link)
+            return false;
+        if (program == bpf->skeleton->progs.mark_threads)
+            bpf->mark_link = bpf_link__fd(link);
+        if (program == bpf->skeleton->progs.sweep)
+            bpf->sweep_link = bpf_link__fd(link);
+    }
+    return true;
+}
+
+/* The program prints nothing, so one read runs it for every task. */
+static void run_for_every_task(int link)
+{
+    AUTO_CLOSE int iterator = bpf_iter_create(link);
+    char nothing;
+    while (iterator >= 0 && read(iterator, &nothing, 1) < 0 && errno == EAGAIN)
+        ;
+}
+
+bool loaded_bpf_sweep_waits(struct loaded_bpf *bpf)
+{
+    if (bpf->has_unmarked_threads)
+        run_for_every_task(bpf->mark_link);
+    bpf->has_unmarked_threads = bpf->skeleton->bss->sweep_is_unfinished = false;
+    run_for_every_task(bpf->sweep_link);
+    return !bpf->skeleton->bss->sweep_is_unfinished;
+}
+
+void loaded_bpf_forget_waits(struct loaded_bpf *bpf)
+{
+    bpf->skeleton->bss->waits_forgotten_at = kernel_clock();
+}
+
+uint64_t loaded_bpf_switches(const struct loaded_bpf *bpf)
+{
+    return __atomic_load_n(&bpf->skeleton->bss->switch_count, __ATOMIC_RELAXED);
+}
+
+uint64_t loaded_bpf_lost(const struct loaded_bpf *bpf)
+{
+    return __atomic_load_n(&bpf->skeleton->bss->lost_captures, __ATOMIC_RELAXED);
+}
+
+int loaded_bpf_descriptor(const struct loaded_bpf *bpf)
+{
+    return bpf_map__fd(bpf->skeleton->maps.ring);
+}
+
+/* The record is in no cache, and unwinding would miss one line after the other. */
+static void prefetch(const uint8_t *record, size_t size)
+{
+    for (size_t offset = CACHE_LINE; offset < min_u64(size, PREFETCH_SIZE_MAX);
+         offset += CACHE_LINE)
+        __builtin_prefetch(record + offset);
+    __builtin_prefetch(record + size);
+}
+
+/* libbpf's reader cannot stop at a record and leave it, which merging by time needs. */
+bool loaded_bpf_peek(struct loaded_bpf *bpf, struct cursor *record)
+{
+    const uint8_t *data = (const uint8_t *)bpf->producer + bpf->page_size;
+    for (int tries = 0; tries < BUSY_TRIES_MAX; tries++) {
+        unsigned long position = *bpf->consumer;
+        if (position == __atomic_load_n(bpf->producer, __ATOMIC_ACQUIRE))
+            return false;
+        const uint8_t *header = data + (position & (bpf->ring_size - 1));
+        uint32_t size = __atomic_load_n((const uint32_t *)header, __ATOMIC_ACQUIRE);
+        if (size & BPF_RINGBUF_BUSY_BIT) {
+            sched_yield();
+            continue;
+        }
+        *record = cursor_over(header + BPF_RINGBUF_HDR_SZ, size & ~BPF_RINGBUF_DISCARD_BIT);
+        bpf->next = position + (BPF_RINGBUF_HDR_SZ + record->size + 7) / 8 * 8;
+        if (!(size & BPF_RINGBUF_DISCARD_BIT)) {
+            prefetch(header, bpf->next - position);
+            return true;
+        }
+        loaded_bpf_release(bpf);
+    }
+    return false;
+}
+
+void loaded_bpf_release(struct loaded_bpf *bpf)
+{
+    __atomic_store_n(bpf->consumer, bpf->next, __ATOMIC_RELEASE);
+}

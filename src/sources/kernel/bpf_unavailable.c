@@ -1,0 +1,40 @@
+/* Stands for bpf_program.c on an architecture for which there is no BPF program. */
+#include "sources/kernel/bpf_program.h"
+
+struct loaded_bpf *loaded_bpf_new(const struct bpf_request *request, struct error *error)
+{
+    (void)request;
+    fail(error, "The signal sampler has Python frames, and the perf sampler kernel frames.",
+         "there is no bpf sampler on 32-bit ARM");
+    return NULL;
+}
+
+void loaded_bpf_free(struct loaded_bpf *bpf)
+{
+    (void)bpf;
+}
+
+/* The rest needs a program that was loaded. */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+#define NEVER_CALLED(...)                                                                          \
+    __VA_ARGS__                                                                                    \
+    {                                                                                              \
+        abort();                                                                                   \
+    }
+
+// NOLINTBEGIN(misc-unused-parameters)
+NEVER_CALLED(struct process_listener *loaded_bpf_listener(struct loaded_bpf *bpf))
+NEVER_CALLED(int loaded_bpf_counter_program(const struct loaded_bpf *bpf, unsigned slot))
+NEVER_CALLED(int loaded_bpf_filter_program(const struct loaded_bpf *bpf))
+NEVER_CALLED(void loaded_bpf_follow(struct loaded_bpf *bpf, int32_t pid))
+NEVER_CALLED(bool loaded_bpf_attach_tracepoint(struct loaded_bpf *bpf, uint64_t tracepoint,
+                                               uint32_t event))
+NEVER_CALLED(bool loaded_bpf_watch_waits(struct loaded_bpf *bpf))
+NEVER_CALLED(bool loaded_bpf_sweep_waits(struct loaded_bpf *bpf))
+NEVER_CALLED(void loaded_bpf_forget_waits(struct loaded_bpf *bpf))
+NEVER_CALLED(uint64_t loaded_bpf_switches(const struct loaded_bpf *bpf))
+NEVER_CALLED(uint64_t loaded_bpf_lost(const struct loaded_bpf *bpf))
+NEVER_CALLED(int loaded_bpf_descriptor(const struct loaded_bpf *bpf))
+NEVER_CALLED(bool loaded_bpf_peek(struct loaded_bpf *bpf, struct cursor *record))
+NEVER_CALLED(void loaded_bpf_release(struct loaded_bpf *bpf))
+// NOLINTEND(misc-unused-parameters)

@@ -1,0 +1,340 @@
+#include "sources/kernel/feed.h"
+
+#include "base/hash.h"
+#include "base/system.h"
+#include "perf/side_band.h"
+#include "profile/field.h"
+#include "sources/capture_record.h"
+
+/* The two records of one firing are microseconds apart, unless a virtual CPU is paused between. */
+#define FIRING_TIME_MAX (50 * MILLISECOND)
+/* Reading every counter costs too much to do it for a rate that the kernel has no trouble with. */
+#define RISKY_PERIOD (MILLISECOND / 5)
+#define REVIEW_INTERVAL (50 * MILLISECOND)
+
+#define THROTTLING_NOTE                                                                            \
+    "The kernel held back samples that came too fast. Use a lower -F, or a higher -c."
+
+void kernel_feed_free(struct kernel_feed *feed)
+{
+    map_for_each (entry, &feed->firings)
+        free(entry->value.pointer);
+    map_free(&feed->firings);
+    kernel_waits_free(&feed->waits);
+    outsiders_free(&feed->outsiders);
+    buffer_free(&feed->payload);
+}
+
+static void note(const struct kernel_feed *feed, const char *text)
+{
+    profile_add_property(feed->sampling->profile, PROPERTY_NOTE, text);
+}
+
+/* perf gives the number 0 both to the idle task and to every task outside our PID namespace. */
+static bool is_wanted(const struct kernel_feed *feed, const struct moment *moment,
+                      const struct chosen_event *event)
+{
+    if (moment->pid < 0 || moment->tid < 0 || (moment->pid == 0 && feed->in_pid_namespace))
+        return false;
+    /* A thread's own events also fire when a stranger wakes it. */
+    bool from_anyone = feed->counters->per_cpu ||
+                       (event && (event_is_tracepoint(event) || feed->counters->cpu_timers.count));
+    return !from_anyone || !feed->counters->follows_processes ||
+           resolver_knows(feed->resolver, moment->pid);
+}
+
+static bool is_idleness(const struct kernel_feed *feed, const struct capture *capture,
+                        const struct chosen_event *event)
+{
+    return capture->moment.pid == 0 && !feed->sampling->include_idle && event_interrupts(event) &&
+           !capture_is_in_interrupt(capture, &feed->interrupts);
+}
+
+/*
+ * A CPU's timer still meets a process whose own events have ended: in its exit, or after the exec
+ * of a setuid program. Its mappings are then no longer known. False if nothing is left of the
+ * capture.
+ */
+static bool keep_what_is_known(const struct kernel_feed *feed, struct capture *capture)
+{
+    if (!feed->counters->cpu_timers.count ||
+        resolver_is_running(feed->resolver, capture->moment.pid))
+        return true;
+    capture->flags = 0;
+    return capture->kernel_count;
+}
+
+static struct moment moment_of(const struct kernel_feed *feed, const struct perf_record *record)
+{
+    return perf_record_moment(&feed->counters->plans.items[0].attributes, record);
+}
+
+void kernel_feed_preview(const struct kernel_feed *feed, const struct perf_record *record)
+{
+    struct memory_mapping mapping;
+    char build_id[BUILD_ID_TEXT_SIZE];
+    if (record->type != PERF_RECORD_MMAP2 || !perf_parse_mapping(record, &mapping, build_id))
+        return;
+    struct moment moment = moment_of(feed, record);
+    if ((build_id[0] || !mapping_is_anonymous(mapping.path)) && is_wanted(feed, &moment, NULL))
+        resolver_prepare(feed->resolver, &mapping, moment.time);
+}
+
+void kernel_feed_side_band(struct kernel_feed *feed, const struct perf_record *record)
+{
+    struct moment moment = moment_of(feed, record);
+    feed->latest_change = moment.time;
+    if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT)
+        feed->latest_turnover = moment.time;
+    if (record->type == PERF_RECORD_EXIT)
+        kernel_waits_forget(&feed->waits, moment.tid);
+    /* A backup's events stay in their process. Its children are the signal sampler's again. */
+    if (feed->sampling->is_backup && record->type == PERF_RECORD_FORK &&
+        perf_parse_task_change(record).pid != moment.pid)
+        return;
+    if (record->type == PERF_RECORD_LOST) {
+        note(feed, "Processes changed faster than they could be followed, so some stacks may be "
+                   "broken.");
+        resolver_distrust_tasks(feed->resolver);
+    } else if (!feed->counters->follows_processes || record->type == PERF_RECORD_KSYMBOL ||
+               is_wanted(feed, &moment, NULL)) {
+        perf_apply_side_band(feed->resolver, record, moment);
+    }
+}
+
+static struct firing *firing_of(struct kernel_feed *feed, int32_t cpu,
+                                const struct chosen_event *event)
+{
+    union map_value *slot = map_insert(&feed->firings, key_of_pair((uint32_t)cpu, event->type));
+    if (!slot->pointer)
+        slot->pointer = allocate(1, sizeof(struct firing));
+    return slot->pointer;
+}
+
+/* When one of our threads wakes another, the events of both report it. */
+static bool is_repeated(struct firing *firing, const struct perf_sample *sample)
+{
+    uint64_t digest = hash_mix(hash_bytes(sample->payload.bytes, sample->payload.size),
+                               (uint32_t)sample->moment.tid);
+    bool repeated = digest == firing->digest && sample->stream_id != firing->stream_id;
+    firing->digest = repeated ? 0 : digest;
+    firing->stream_id = sample->stream_id;
+    return repeated;
+}
+
+static stack_id take_stack(const struct kernel_feed *feed, struct firing *firing,
+                           const struct moment *moment)
+{
+    bool matches = firing->has_stack && firing->generation == feed->sampling->profile->generation &&
+                   firing->moment.tid == moment->tid &&
+                   moment->time - firing->moment.time < FIRING_TIME_MAX;
+    firing->has_stack = false;
+    return matches ? firing->stack : resolver_gap(feed->resolver, GAP_NO_USER_STACK);
+}
+
+/* The scheduler's fields name other tasks, which may be outside our PID namespace. */
+static const void *without_strangers(struct kernel_feed *feed, const struct chosen_event *event,
+                                     const struct perf_sample *sample)
+{
+    feed->payload.size = 0;
+    buffer_add(&feed->payload, sample->payload.bytes, sample->payload.size);
+    const char *own_name = resolver_thread_name(feed->resolver, &sample->moment);
+    const struct event_type *type = &feed->sampling->profile->types.items[event->type];
+    for (const struct field *field = type->fields; field < type->fields + type->field_count;
+         field++) {
+        if (field->kind != FIELD_STRING || !ends_with(field->name, "comm"))
+            continue;
+        struct cursor name = field_bytes(field, sample->payload);
+        if (name.size && strncmp((const char *)name.bytes, own_name, name.size) != 0)
+            memset(feed->payload.bytes + (name.bytes - sample->payload.bytes), 0, name.size);
+    }
+    return feed->payload.bytes;
+}
+
+/*
+ * A viewer charges a task for the time since its CPU's last switch, so a whole machine's trace
+ * needs every switch to or from a task that it shows. Where the task that leaves is outside our PID
+ * namespace or was reaped, the switch goes to the idle task, without a stack.
+ */
+static void feed_unowned_switch(const struct kernel_feed *feed, struct moment moment,
+                                struct sample *sample)
+{
+    moment.pid = moment.tid = 0;
+    sample->stack = resolver_gap(feed->resolver, GAP_NO_USER_STACK);
+    resolver_sample(feed->resolver, &moment, sample);
+}
+
+/* `tasks` is NULL unless this is a sched_switch that was held. */
+static void feed_sample(struct kernel_feed *feed, const struct perf_record *record,
+                        const struct switch_tasks *tasks)
+{
+    struct cursor body = record->body;
+    const union map_value *plan = map_find(&feed->counters->plan_by_id, cursor_u64(&body));
+    struct perf_sample parsed;
+    if (!plan || !plan->number ||
+        !perf_parse_sample(&feed->counters->plans.items[plan->number].attributes, record, &parsed))
+        return;
+    const struct chosen_event *event = &feed->sampling->events->items[plan->number - 1];
+    const struct event_type *type = &feed->sampling->profile->types.items[event->type];
+    bool is_switch = feed->sampling->target->kind == TARGET_MACHINE && type_is_switch(type);
+    if (is_switch && feed->masks_switches && !tasks) {
+        outsiders_hold_switch(&feed->outsiders, parsed.moment.cpu, record);
+        return;
+    }
+    struct sample sample = {.type = event->type,
+                            .weight = parsed.period,
+                            .payload = parsed.payload.bytes,
+                            .payload_size = (uint32_t)parsed.payload.size};
+    if (tasks) {
+        feed->payload.size = 0;
+        buffer_add(&feed->payload, parsed.payload.bytes, parsed.payload.size);
+        sample.payload = feed->payload.bytes;
+        if (!outsiders_mask_switch(&feed->outsiders, type, &feed->payload, *tasks))
+            return;
+    }
+    if (!is_wanted(feed, &parsed.moment, event)) {
+        if (is_switch)
+            feed_unowned_switch(feed, parsed.moment, &sample);
+        return;
+    }
+    if (feed->masks_switches && outsiders_are_subject(&feed->outsiders, type, parsed.payload))
+        return;
+    struct firing *firing =
+        event_is_tracepoint(event) ? firing_of(feed, parsed.moment.cpu, event) : NULL;
+    if (firing && !feed->counters->per_cpu && is_repeated(firing, &parsed))
+        return;
+    if (firing && feed->in_pid_namespace && !tasks)
+        sample.payload = without_strangers(feed, event, &parsed);
+
+    if (firing && feed->bpf_gives_stacks && event->user_stack) {
+        sample.stack = take_stack(feed, firing, &parsed.moment);
+    } else {
+        uint64_t chain[CAPTURE_KERNEL_FRAMES_MAX];
+        struct capture capture = perf_sample_capture(&parsed, feed->architecture, chain);
+        if (is_idleness(feed, &capture, event) || !keep_what_is_known(feed, &capture))
+            return;
+        sample.stack = resolver_stack(feed->resolver, &capture);
+    }
+    resolver_sample(feed->resolver, &parsed.moment, &sample);
+}
+
+static void feed_held_switch(struct kernel_feed *feed, const struct perf_record *record)
+{
+    struct moment moment = moment_of(feed, record);
+    const struct perf_record *held = outsiders_take_switch(&feed->outsiders, moment.cpu);
+    struct cursor other_tid = cursor_at(&record->body, sizeof(uint32_t));
+    int32_t other = (int32_t)cursor_u32(&other_tid);
+    bool is_arrival = !(record->misc & PERF_RECORD_MISC_SWITCH_OUT);
+    struct switch_tasks tasks = {is_arrival ? other : moment.tid, is_arrival ? moment.tid : other};
+    if (outsiders_missed_switch(&feed->outsiders, moment.cpu, is_arrival, tasks))
+        kernel_feed_loss(feed, moment.time, moment.cpu, 1);
+    if (held && !is_arrival)
+        feed_sample(feed, held, &tasks);
+}
+
+void kernel_feed_loss(const struct kernel_feed *feed, uint64_t time, int cpu, uint64_t count)
+{
+    const event_list *events = feed->sampling->events;
+    struct loss loss = {events->count == 1 ? events->items[0].type : TYPE_UNKNOWN, count};
+    resolver_loss(feed->resolver, &(struct moment){time, -1, -1, cpu}, &loss);
+}
+
+void kernel_feed_perf(struct kernel_feed *feed, const struct perf_record *record)
+{
+    if (record->type == PERF_RECORD_SAMPLE) {
+        feed_sample(feed, record, NULL);
+    } else if (record->type == PERF_RECORD_SWITCH_CPU_WIDE) {
+        feed_held_switch(feed, record);
+    } else if (record->type == PERF_RECORD_LOST) {
+        struct cursor count = cursor_at(&record->body, sizeof(uint64_t));
+        uint64_t lost = cursor_u64(&count);
+        struct moment moment = moment_of(feed, record);
+        feed->lost_samples += lost;
+        /* The next record of a switch may be that of another one. */
+        outsiders_take_switch(&feed->outsiders, moment.cpu);
+        kernel_feed_loss(feed, moment.time, moment.cpu, lost);
+    } else if (record->type == PERF_RECORD_THROTTLE) {
+        note(feed, THROTTLING_NOTE);
+        accounting_explain_overload(feed->sampling->accounting);
+    }
+}
+
+void kernel_feed_bpf(struct kernel_feed *feed, struct cursor record)
+{
+    if (record_kind(record) == RECORD_PYTHON_CODE)
+        resolver_python_code(feed->resolver, record);
+    const struct wait_record *wait = wait_record_of(record);
+    if (wait && wait->pid > 0 && wait->tid > 0)
+        kernel_waits_sample(&feed->waits, wait, feed->resolver, feed->sampling->profile,
+                            events_wall(feed->sampling->events)->type);
+    const struct capture_record *head = capture_record_head(record);
+    struct capture capture;
+    if (!head || !capture_record_parse(record, feed->architecture, &capture))
+        return;
+    if (head->event == WAIT_STACK_EVENT) {
+        kernel_waits_hold(&feed->waits, head->tid, head->period,
+                          resolver_stack(feed->resolver, &capture));
+        return;
+    }
+    const struct chosen_event *event = &feed->sampling->events->items[head->event];
+    if (!is_wanted(feed, &capture.moment, event) || is_idleness(feed, &capture, event) ||
+        !keep_what_is_known(feed, &capture))
+        return;
+    stack_id stack = resolver_stack(feed->resolver, &capture);
+    if (event_is_tracepoint(event)) {
+        struct firing *firing = firing_of(feed, capture.moment.cpu, event);
+        firing->has_stack = true;
+        firing->moment = capture.moment;
+        firing->stack = stack;
+        firing->generation = feed->sampling->profile->generation;
+        return;
+    }
+    uint64_t weight = event->period ? event->period : head->period;
+    resolver_sample(feed->resolver, &capture.moment,
+                    &(struct sample){.type = event->type, .stack = stack, .weight = weight});
+}
+
+/* An event whose samples go to the BPF program has no ring in which the kernel would say so. */
+static bool was_throttled(const struct chosen_event *event, const struct counter_totals *totals)
+{
+    double seconds = (double)totals->time_running / (double)SECOND;
+    return event->period && event_interrupts(event) &&
+           (double)totals->count / (double)event->period >
+               0.8 * (double)events_rate_limit() * seconds;
+}
+
+void kernel_feed_review(struct kernel_feed *feed, uint64_t time)
+{
+    const event_list *events = feed->sampling->events;
+    const struct chosen_event *clock = events_cpu_clock(events);
+    if (!clock || clock->period > RISKY_PERIOD || time < feed->next_review)
+        return;
+    feed->next_review = time + REVIEW_INTERVAL;
+    struct counter_totals totals =
+        counters_read(feed->counters, (uint32_t)(clock - events->items) + 1);
+    if (totals.lost > feed->lost_at_review || was_throttled(clock, &totals))
+        accounting_explain_overload(feed->sampling->accounting);
+    feed->lost_at_review = totals.lost;
+}
+
+void kernel_feed_finish(struct kernel_feed *feed, uint64_t time)
+{
+    const event_list *events = feed->sampling->events;
+    uint64_t lost = 0;
+    for (uint32_t i = 0; i < events->count; i++) {
+        const struct chosen_event *event = &events->items[i];
+        struct counter_totals totals = counters_read(feed->counters, i + 1);
+        lost += totals.lost;
+        if (was_throttled(event, &totals)) {
+            note(feed, THROTTLING_NOTE);
+            accounting_explain_overload(feed->sampling->accounting);
+        }
+        if (event_interrupts(event) && !event_is_clock(event))
+            resolver_unsampled(feed->resolver, 0, time,
+                               &(struct unsampled){event->type, GAP_UNSAMPLED_MULTIPLEXED,
+                                                   counter_totals_missed(&totals), false});
+    }
+    /* A ring tells of a loss only with the next record that fits. */
+    if (lost > feed->lost_samples)
+        kernel_feed_loss(feed, time, CPU_UNKNOWN, lost - feed->lost_samples);
+}

@@ -1,0 +1,167 @@
+#include "sources/kernel/queues.h"
+
+#include "sources/capture_record.h"
+#include "sources/kernel/cpus.h"
+#include "sources/kernel/perf_errors.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+
+/* What a set of rings should come to, over all CPUs, and how small or large one may be. */
+struct ring_budget {
+    size_t total, smallest, largest;
+    size_t wake_ups; /* for each time round; 0 for every record */
+};
+
+static const struct ring_budget side_band_budget = {8 << 20, 16 << 10, 512 << 10, 0};
+static const struct ring_budget sample_budget = {64 << 20, 64 << 10, 8 << 20, 8};
+
+static void close_rings(ring_list *rings)
+{
+    vector_for_each (ring, rings)
+        perf_ring_close(ring);
+    vector_free(rings);
+}
+
+static bool open_rings_of_size(ring_list *rings, const struct id_list *cpus, size_t size,
+                               size_t wake_ups, bool apart)
+{
+    vector_for_each (cpu, &cpus->ids) {
+        struct perf_ring ring;
+        if (!perf_ring_open(&ring, *cpu, size, wake_ups ? size / wake_ups : 1, apart)) {
+            int cause = errno;
+            close_rings(rings);
+            errno = cause;
+            return false;
+        }
+        vector_push(rings, ring);
+    }
+    return true;
+}
+
+static bool open_rings(ring_list *rings, struct ring_budget budget, bool apart, struct error *error)
+{
+    CLEANUP(id_list_free) struct id_list cpus = {0};
+    cpus_list_present(&cpus);
+    for (size_t size = budget.largest; size >= budget.smallest; size /= 2) {
+        if (size * cpus.ids.count > budget.total && size > budget.smallest)
+            continue;
+        if (open_rings_of_size(rings, &cpus, size, budget.wake_ups, apart))
+            return true;
+        if (errno != EPERM && errno != ENOMEM)
+            break;
+    }
+    return fail_errno(error,
+                      "Raise the limit on locked memory (ulimit -l) or on open files (ulimit -n), "
+                      "or run stackwell with sudo.",
+                      "cannot make the buffers for perf events");
+}
+
+static bool peek_perf(struct record_queue *queue, uint64_t *time)
+{
+    struct perf_queue *perf = CONTAINER_OF(queue, struct perf_queue, queue);
+    perf->next = perf->ring->tail;
+    if (!perf_ring_read(perf->ring, &perf->next, &perf->record))
+        return false;
+    /* All our events have the same fields up to the time, and in the trailer. */
+    const struct perf_event_attr common = perf_common_attributes();
+    struct perf_sample sample;
+    if (perf->record.type == PERF_RECORD_SAMPLE &&
+        perf_parse_sample(&common, &perf->record, &sample))
+        *time = sample.moment.time;
+    else
+        *time = perf_record_moment(&common, &perf->record).time;
+    return true;
+}
+
+static void consume_perf(struct record_queue *queue)
+{
+    struct perf_queue *perf = CONTAINER_OF(queue, struct perf_queue, queue);
+    (perf->is_side_band ? kernel_feed_side_band : kernel_feed_perf)(perf->feed, &perf->record);
+    perf_ring_release(perf->ring, perf->next);
+}
+
+/* A code record has no time, and is due at once. */
+static bool peek_bpf(struct record_queue *queue, uint64_t *time)
+{
+    struct bpf_queue *bpf = CONTAINER_OF(queue, struct bpf_queue, queue);
+    if (!loaded_bpf_peek(bpf->bpf, &bpf->record))
+        return false;
+    const struct capture_record *head = capture_record_head(bpf->record);
+    const struct wait_record *wait = wait_record_of(bpf->record);
+    *time = head ? head->time : wait ? wait->time : 0;
+    return true;
+}
+
+static void consume_bpf(struct record_queue *queue)
+{
+    struct bpf_queue *bpf = CONTAINER_OF(queue, struct bpf_queue, queue);
+    kernel_feed_bpf(bpf->feed, bpf->record);
+    loaded_bpf_release(bpf->bpf);
+}
+
+/* By edge, since the BPF ring counts as readable whenever it holds anything. */
+static bool add_queue(struct kernel_queues *queues, struct record_queue *queue, int descriptor)
+{
+    vector_push(&queues->merge.queues, queue);
+    return epoll_ctl(queues->descriptor, EPOLL_CTL_ADD, descriptor,
+                     &(struct epoll_event){.events = EPOLLIN | EPOLLET}) == 0;
+}
+
+static void list_perf_queues(struct kernel_queues *queues, struct kernel_feed *feed,
+                             ring_list *rings)
+{
+    vector_for_each (ring, rings)
+        vector_push(&queues->perf,
+                    (struct perf_queue){.queue = {peek_perf, consume_perf},
+                                        .feed = feed,
+                                        .ring = ring,
+                                        .is_side_band = rings == &queues->side_band});
+}
+
+bool kernel_queues_init(struct kernel_queues *queues, struct kernel_feed *feed,
+                        struct loaded_bpf *bpf, bool with_samples, struct error *error)
+{
+    *queues = (struct kernel_queues){.descriptor = epoll_create1(EPOLL_CLOEXEC),
+                                     .bpf = {{peek_bpf, consume_bpf}, feed, bpf, {0}}};
+    /* Without privileges both sets share a small allowance, and samples need it more. */
+    struct ring_budget side_band = side_band_budget;
+    if (!bpf)
+        side_band.largest /= 4;
+    /* A backup shares that allowance with the timers of the agents. */
+    struct ring_budget samples = sample_budget;
+    if (feed->sampling->is_backup)
+        samples.largest /= 4;
+    /* The other events of --wall leave a target that switches fast. */
+    bool apart = bpf && events_wall(feed->sampling->events);
+    if (!open_rings(&queues->side_band, side_band, apart, error) ||
+        (with_samples && !open_rings(&queues->samples, samples, apart, error)))
+        return false;
+    list_perf_queues(queues, feed, &queues->side_band);
+    list_perf_queues(queues, feed, &queues->samples);
+    bool watched = !bpf || add_queue(queues, &queues->bpf.queue, loaded_bpf_descriptor(bpf));
+    vector_for_each (perf, &queues->perf)
+        watched = watched && add_queue(queues, &perf->queue, perf->ring->descriptor);
+    return watched || fail_errno(error, "Raise the limit on open files (ulimit -n).",
+                                 "cannot wait for perf events");
+}
+
+void kernel_queues_free(struct kernel_queues *queues)
+{
+    merge_free(&queues->merge);
+    vector_free(&queues->perf);
+    close_rings(&queues->side_band);
+    close_rings(&queues->samples);
+    close_indirect(&queues->descriptor);
+}
+
+void kernel_queues_drain(struct kernel_queues *queues, uint64_t horizon)
+{
+    vector_for_each (perf, &queues->perf) {
+        perf->previewed = max_u64(perf->previewed, perf->ring->tail);
+        struct perf_record record;
+        while (perf->is_side_band && perf_ring_read(perf->ring, &perf->previewed, &record))
+            kernel_feed_preview(perf->feed, &record);
+    }
+    merge_drain(&queues->merge, horizon);
+}

@@ -1,0 +1,41 @@
+/* The rings that the kernel fills, read in time order into a feed. */
+#pragma once
+
+#include "sources/kernel/bpf_program.h"
+#include "sources/kernel/feed.h"
+#include "sources/merge.h"
+
+struct perf_queue {
+    struct record_queue queue;
+    struct kernel_feed *feed;
+    struct perf_ring *ring;
+    bool is_side_band;
+    struct perf_record record; /* the one peeked at, which ends at `next` */
+    uint64_t next, previewed;
+};
+
+struct bpf_queue {
+    struct record_queue queue;
+    struct kernel_feed *feed;
+    struct loaded_bpf *bpf;
+    struct cursor record;
+};
+
+/*
+ * Forks and mappings have rings of their own: they must wake us at once, before a file is deleted
+ * or an interpreter starts, and a flood of samples must not push them out.
+ */
+struct kernel_queues {
+    int descriptor; /* readable when a ring asks for attention */
+    ring_list side_band, samples;
+    VECTOR(struct perf_queue) perf;
+    struct bpf_queue bpf;
+    struct merge merge;
+};
+
+/* `bpf` may be NULL. The rings are as large as we may lock. Free it even on failure. */
+bool kernel_queues_init(struct kernel_queues *queues, struct kernel_feed *feed,
+                        struct loaded_bpf *bpf, bool with_samples, struct error *error);
+void kernel_queues_free(struct kernel_queues *queues);
+
+void kernel_queues_drain(struct kernel_queues *queues, uint64_t horizon);

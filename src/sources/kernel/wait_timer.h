@@ -1,0 +1,29 @@
+/*
+ * The recorder's part in timing waits with BPF: it runs the sweeps, and watches the rate of
+ * switches.
+ *
+ * A thread's own perf events cost as much at each switch as all that the program does there. Events
+ * on the CPUs cost nothing at a switch, but also interrupt when the target does not run. So they
+ * take over only once the target has been seen to switch very often.
+ */
+#pragma once
+
+#include "sources/kernel/queues.h"
+
+/* A zeroed one does nothing. It borrows what it points to. */
+struct wait_timer {
+    struct loaded_bpf *bpf;
+    struct kernel_queues *queues;
+    struct counters *counters; /* NULL unless they may yet be moved */
+    uint64_t switches, counted_at;
+    uint64_t started_at, next_sweep;
+};
+
+/* It stays idle if no event of the queues' feed counts waiting. */
+bool wait_timer_start(struct wait_timer *timer, struct loaded_bpf *bpf,
+                      struct kernel_queues *queues, struct counters *counters, struct error *error);
+/* Before each drain. */
+void wait_timer_follow_renewal(struct wait_timer *timer);
+/* After each drain. Gives the time within which it wants the next. */
+uint64_t wait_timer_review(struct wait_timer *timer, uint64_t time);
+void wait_timer_stop(struct wait_timer *timer);

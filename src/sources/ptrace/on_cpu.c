@@ -1,0 +1,88 @@
+#include "sources/ptrace/on_cpu.h"
+
+#include "base/system.h"
+
+#include <sched.h>
+
+/*
+ * If a thread runs on for longer than this after our timer, it has chosen the moment. But parts of
+ * the kernel cannot be preempted, and a thread that is in there has not moved on.
+ */
+#define OVERRUN_IN_USER_MODE_MAX (MILLISECOND / 50)
+#define OVERRUN_IN_KERNEL_MAX (MILLISECOND / 12)
+
+enum {
+    /* Each failure to preempt adds a part of this to the count, and each try takes that part off
+     * it. */
+    ALWAYS_FAILING = 1024,
+    FADING = 16,
+    /* Where preempting mostly fails, as from Linux 6.6 to 6.11, it is still tried once in so many.
+     */
+    TRY_INTERVAL = 16,
+};
+
+struct sighting on_cpu_judge(struct task_id id, const struct thread_stat *stat,
+                             struct thread_times times, const struct preemption *preemption)
+{
+    struct sighting sighting = {.verdict = SEEN_NOT_RUNNING, .cpu = stat->cpu, .times = times};
+    if (stat->state != 'R')
+        return sighting;
+    if (stat->cpu != preemption->cpu) {
+        sighting.verdict = SEEN_ON_OTHER_CPU;
+        return sighting;
+    }
+    /* How long it ran on after our timer. For one that was not running then, this is negative. */
+    int64_t overrun =
+        (int64_t)(thread_switch_time(id) + preemption->delay - preemption->switched_at);
+    if (preemption->switched_at && overrun >= 0 && overrun < (int64_t)OVERRUN_IN_KERNEL_MAX)
+        sighting.verdict = overrun < (int64_t)OVERRUN_IN_USER_MODE_MAX ? SEEN_PREEMPTED
+                                                                       : SEEN_PREEMPTED_IF_IN_CALL;
+    return sighting;
+}
+
+bool on_cpu_await(struct on_cpu_tactics *tactics, struct task_id id, struct sighting *sighting)
+{
+    bool preempts = tactics->failures < ALWAYS_FAILING / 2 || ++tactics->tries % TRY_INTERVAL == 0;
+    if (!own_scheduling_place(sighting->cpu, preempts))
+        own_scheduling_place(sighting->cpu, !preempts);
+    uint64_t own_delay = own_scheduling_delay();
+    nanosleep(&(struct timespec){.tv_nsec = (long)sighting->delay}, NULL);
+    struct preemption preemption = own_scheduling_preemption(own_delay);
+
+    struct thread_times times;
+    struct thread_stat stat;
+    if (!thread_read_stat(id, &stat) || !thread_read_times(id, -1, &times))
+        return false;
+    *sighting = on_cpu_judge(id, &stat, times, &preemption);
+    if (stat.state == 'R' && stat.cpu == preemption.cpu) {
+        bool has_failed = !preemption.switched_at || preemption.delay >= OVERRUN_IN_KERNEL_MAX;
+        tactics->failures -= tactics->failures / FADING;
+        tactics->failures += has_failed ? ALWAYS_FAILING / FADING : 0;
+    }
+    return true;
+}
+
+/*
+ * One that we have preempted must not have run since. For one on another CPU, this later moment is
+ * as fair as the first, unless we have come to that CPU ourselves.
+ */
+void on_cpu_refresh(struct task_id id, struct sighting *sighting)
+{
+    struct thread_times now;
+    if (sighting->verdict == SEEN_NOT_RUNNING || !thread_read_times(id, -1, &now))
+        return;
+    if (sighting->verdict != SEEN_ON_OTHER_CPU && now.runs != sighting->times.runs)
+        sighting->verdict = SEEN_NOT_RUNNING;
+    else if (sighting->cpu != sched_getcpu())
+        sighting->times = now;
+}
+
+bool on_cpu_confirm(struct task_id id, const struct sighting *sighting, bool in_system_call)
+{
+    if (sighting->verdict != SEEN_ON_OTHER_CPU)
+        return sighting->verdict == SEEN_PREEMPTED ||
+               (sighting->verdict == SEEN_PREEMPTED_IF_IN_CALL && in_system_call);
+    struct thread_times now;
+    return thread_read_times(id, -1, &now) &&
+           (now.runs == sighting->times.runs || !now.runs_are_known);
+}

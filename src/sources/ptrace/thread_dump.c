@@ -1,0 +1,169 @@
+#include "sources/ptrace/thread_dump.h"
+
+#include "base/system.h"
+#include "sources/merge.h"
+#include "sources/ptrace/access.h"
+#include "sources/ptrace/stack_reader.h"
+#include "sources/ptrace/stopper.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+
+#define STOP_PATIENCE (3 * SECOND)
+
+enum {
+    /* A thread may block as it is about to be stopped, and run as it is about to be read. */
+    TRIES = 50,
+    /* glibc's mutex: the futex, which is 2 while others wait, a count, and the owner's id. */
+    MUTEX_CONTENDED = 2,
+};
+
+struct surveyor {
+    struct watch watch;
+    struct stopper *stopper;
+};
+
+static void surveyor_free(struct surveyor *surveyor)
+{
+    stopper_free(surveyor->stopper);
+    watch_free(&surveyor->watch);
+}
+
+/* The owner's id is as the process's own PID namespace has it. */
+static int32_t thread_known_as(const struct watched_process *process, int32_t inner_tid)
+{
+    map_for_each (entry, &process->threads) {
+        struct task_status status;
+        if (inner_tid > 0 && procfs_read_status((int32_t)entry->key, &status) &&
+            status.inner_tid == inner_tid)
+            return (int32_t)entry->key;
+    }
+    return 0;
+}
+
+static int32_t find_lock_owner(const struct watched_thread *thread, const struct system_call *call)
+{
+    struct {
+        int32_t futex, count, owner;
+    } mutex;
+    if (read_task_memory(thread->subject.id.tid, &mutex, sizeof mutex, call->arguments[0]) !=
+        sizeof mutex)
+        return 0;
+    if ((call->arguments[1] & (uint32_t)FUTEX_CMD_MASK) == FUTEX_LOCK_PI)
+        return thread_known_as(thread->process, mutex.futex & FUTEX_TID_MASK);
+    bool is_mutex =
+        mutex.futex == MUTEX_CONTENDED && (uint32_t)call->arguments[2] == MUTEX_CONTENDED;
+    return is_mutex ? thread_known_as(thread->process, mutex.owner) : 0;
+}
+
+/* Only root may read them. They come innermost first, as "[<0>] name+0x1f/0x40". */
+static stack_id add_kernel_frames(struct profile *profile, stack_id stack, struct task_id id)
+{
+    AUTO_FREE char *path = format_string("/proc/%d/task/%d/stack", id.pid, id.tid);
+    CLEANUP(buffer_free) struct buffer text = {0};
+    if (!read_file(path, &text))
+        return stack;
+    for (char *name; (name = strrchr(buffer_text(&text), '<'));) {
+        *name = '\0';
+        name += 1 + strcspn(name + 1, " ");
+        name += *name == ' ';
+        name[strcspn(name, "+\n")] = '\0';
+        struct function function = {.kind = CODE_KERNEL, .name = name};
+        struct location location = {.function = profile_add_function(profile, &function)};
+        struct frame frame = {.kind = CODE_KERNEL, .locations = &location, .location_count = 1};
+        stack = profile_add_stack(profile, stack, profile_add_frame(profile, &frame));
+    }
+    return stack;
+}
+
+static char *read_command(int32_t pid)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    procfs_read(procfs_live_thread(pid), "cmdline", &text);
+    while (text.size && !text.bytes[text.size - 1])
+        text.size--;
+    for (size_t i = 0; i < text.size; i++)
+        if (!text.bytes[i])
+            text.bytes[i] = ' ';
+    return copy_string(buffer_text(&text));
+}
+
+/* Gives an errno. */
+static int stop_once(struct surveyor *surveyor, struct watched_thread *thread,
+                     struct surveyed_thread *result)
+{
+    struct stop_request request = {.subject = *watch_subject(&surveyor->watch, thread)};
+    if (!stopper_request(surveyor->stopper, &request))
+        return EBUSY;
+    const struct stop *stop;
+    while (!(stop = stopper_collect(surveyor->stopper)))
+        stopper_await(surveyor->stopper, STOP_PATIENCE);
+    if (stop->error)
+        return stop->error;
+    result->wait = thread_is_stopped(&thread->stat) ? WAIT_STOPPED : WAIT_NONE;
+    result->stack = watch_resolve(&surveyor->watch, thread, stop->snapshot);
+    return 0;
+}
+
+/* One that job control has stopped loses nothing by ptrace, which gives all of its registers. */
+static int look_once(struct surveyor *surveyor, struct watched_thread *thread,
+                     struct surveyed_thread *result)
+{
+    struct watch *watch = &surveyor->watch;
+    if (!thread_read_times(thread->subject.id, thread->schedstat, &thread->times) ||
+        !watch_update_thread(watch, thread))
+        return ESRCH;
+    result->stat = thread->stat;
+    if (thread->stat.state == 'R')
+        return stop_once(surveyor, thread, result);
+    if (thread->stat.state == 'T' && stop_once(surveyor, thread, result) == 0)
+        return 0;
+    struct blocked_thread blocked;
+    if (!watch_read_blocked(watch, thread, &blocked))
+        return EAGAIN;
+    result->wait = blocked.wait;
+    result->stack = add_kernel_frames(watch->profile, blocked.stack, thread->subject.id);
+    result->lock = blocked.wait == WAIT_LOCK ? system_call_futex(&blocked.call) : 0;
+    result->lock_owner = result->lock ? find_lock_owner(thread, &blocked.call) : 0;
+    return 0;
+}
+
+static int compare_threads(const void *a, const void *b)
+{
+    return compare_u64((uint32_t)((const struct surveyed_thread *)a)->tid,
+                       (uint32_t)((const struct surveyed_thread *)b)->tid);
+}
+
+bool survey_process(int32_t pid, struct resolver *resolver, struct profile *profile,
+                    struct thread_survey *survey, struct error *error)
+{
+    if (!process_check_access(pid, error))
+        return false;
+    CLEANUP(surveyor_free) struct surveyor surveyor = {.stopper = stopper_new()};
+    watch_init(&surveyor.watch, resolver, profile, true);
+    surveyor.watch.now = kernel_clock();
+    struct watched_process *process = watch_add_process(&surveyor.watch, pid, false);
+    if (!process)
+        return fail(error, NULL, "process %d has ended", pid);
+    watch_find_threads(&surveyor.watch, process);
+    map_for_each (entry, &process->threads) {
+        struct surveyed_thread result = {.tid = (int32_t)entry->key, .error = EAGAIN};
+        for (int i = 0; i < TRIES && result.error == EAGAIN; i++) {
+            if (i > 0)
+                surveyor.watch.now = kernel_clock();
+            result.error = look_once(&surveyor, entry->value.pointer, &result);
+        }
+        if (result.error != ESRCH)
+            vector_push(&survey->threads, result);
+    }
+    vector_sort(&survey->threads, compare_threads);
+    survey->pid = pid;
+    survey->command = read_command(pid);
+    return survey->threads.count || fail(error, NULL, "process %d has ended", pid);
+}
+
+void thread_survey_free(struct thread_survey *survey)
+{
+    free(survey->command);
+    vector_free(&survey->threads);
+}

@@ -1,0 +1,31 @@
+/* One look at one thread: what it has done since the last, and where it is now. */
+#pragma once
+
+#include "sources/ptrace/stopper.h"
+#include "sources/ptrace/tracked_threads.h"
+
+/* What all looks share. */
+struct looking {
+    struct watch watch;
+    struct thread_account_terms terms;
+    struct stopper *stopper; /* NULL if another sampler takes the threads that run */
+    bool may_cut_calls;      /* it also stops 32-bit programs, whose calls cannot be mended */
+    uint64_t cut_calls;
+    uint64_t busy_stops, distant_stops; /* of the first, those that were made from another CPU */
+
+    /* Of the present round, for the stops that it asks for. */
+    struct preemption preemption;
+    uint64_t weight;
+    uint64_t own_delay; /* as the round before ended */
+};
+
+/* Call it first of all after waking. `since_previous` is the time since the round before. */
+void look_begin_round(struct looking *looking, uint64_t since_previous);
+/* Call it last of all before waiting for the next. */
+void look_end_round(struct looking *looking);
+/* True if it has run. It may set `has_ended`. */
+bool look_at_thread(struct looking *looking, struct watched_thread *thread);
+/* Counts a thread as having stayed where it is, without a look. */
+void look_assume_settled(struct watched_thread *thread, uint64_t until);
+/* Makes samples of the stops that have ended. */
+void look_collect_stops(struct looking *looking);

@@ -1,0 +1,108 @@
+#include "sources/target/new_mappings.h"
+
+#include "base/hash.h"
+
+void new_mappings_free(struct new_mappings *news)
+{
+    map_free(&news->told);
+    address_space_free(&news->mapped);
+    *news = (struct new_mappings){0};
+}
+
+static uint64_t description_of(const struct memory_mapping *mapping)
+{
+    return hash_mix(hash_mix(hash_mix(mapping->start, mapping->size), mapping->inode),
+                    mapping->file_offset);
+}
+
+/* A region here has its description in place of a bias. */
+static bool withdraw_all_but(struct new_mappings *news, const struct map *kept,
+                             struct resolver *resolver, int32_t pid)
+{
+    size_t count = 0;
+    vector_for_each (region, &news->mapped.regions) {
+        if (map_find(kept, region->bias)) {
+            news->mapped.regions.items[count++] = *region;
+            continue;
+        }
+        map_remove(&news->told, region->bias);
+        if (!news->only_adds)
+            resolver_unmap(resolver, pid, region->start, region->end);
+    }
+    bool has_changed = count < news->mapped.regions.count;
+    news->mapped.regions.count = count;
+    return has_changed;
+}
+
+static void look_for_loader(struct new_mappings *news, struct resolver *resolver,
+                            const struct memory_mapping *mapping)
+{
+    uint64_t bias;
+    const struct binary *binary =
+        news->loader.state ? NULL
+                           : resolver_binary_at(resolver, mapping->pid, mapping->start, &bias);
+    if (binary)
+        news->loader = loader_in(binary, bias);
+}
+
+/* It has to be read before the loader can be found, but it holds until the first unload. */
+static uint32_t stamp_of_first_list(const struct new_mappings *news,
+                                    const struct mapping_list *list)
+{
+    uint32_t now =
+        list->mappings.count ? loader_read_stamp(&news->loader, list->mappings.items[0].tid) : 0;
+    return has_unloaded_between(loader_stamp(0, 0), now) ? 0 : now;
+}
+
+/* Files are opened some time after they were listed. Only a look afterwards shows if that was late.
+ */
+static void check_files(const struct new_mappings *news, const struct mapping_list *list,
+                        uint32_t stamp, struct resolver *resolver, const struct moment *moment)
+{
+    if (!stamp || !list->mappings.count)
+        return;
+    /* One that has ended may have unloaded more, if it ever did. */
+    uint32_t now = loader_read_stamp(&news->loader, list->mappings.items[0].tid);
+    if (!loader_has_unloaded(stamp, now ?: loader_stamp(0, 0)))
+        return;
+    vector_for_each (listed, &list->mappings) {
+        struct memory_mapping mapping = *listed;
+        mapping.is_outdated = true;
+        if (mapping.inode && mapping.is_private)
+            resolver_map(resolver, moment, &mapping);
+    }
+}
+
+bool new_mappings_tell(struct new_mappings *news, const struct mapping_list *list, uint32_t stamp,
+                       struct resolver *resolver, const struct moment *moment)
+{
+    CLEANUP(map_free) struct map listed = {0};
+    vector_for_each (mapping, &list->mappings)
+        map_insert(&listed, description_of(mapping));
+    bool has_changed = withdraw_all_but(news, &listed, resolver, moment->pid);
+    /* The same description may now stand for a new file, which has taken over the inode. */
+    bool has_unloaded = stamp && (!news->stamp || loader_has_unloaded(stamp, news->stamp));
+    vector_for_each (mapping, &list->mappings) {
+        uint64_t description = description_of(mapping);
+        bool is_new = !map_find(&news->told, description);
+        if (is_new || (has_unloaded && mapping->inode && mapping->is_private))
+            resolver_map(resolver, moment, mapping);
+        if (!is_new)
+            continue;
+        has_changed = true;
+        map_insert(&news->told, description);
+        address_space_map(
+            &news->mapped,
+            &(struct region){mapping->start, mapping->start + mapping->size, description, NULL});
+        look_for_loader(news, resolver, mapping);
+    }
+    check_files(news, list, stamp, resolver, moment);
+    news->stamp = stamp ? stamp : stamp_of_first_list(news, list);
+    return has_changed;
+}
+
+bool new_mappings_are_in_doubt(const struct new_mappings *news, uint32_t stamp)
+{
+    return stamp && news->loader.state &&
+           !(news->stamp && loader_mappings_hold(news->stamp, stamp));
+}

@@ -1,0 +1,83 @@
+#include "sources/target/preload.h"
+
+#include "base/system.h"
+#include "sources/target/carried_library.h"
+#include "sources/target/program.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+bool preload_check(const char *command, const char *library_title,
+                   const struct preload_remedies *remedies, struct error *error)
+{
+    switch (program_kind_of(command)) {
+    case PROGRAM_STATIC:
+        return fail(error, remedies->if_static, "%s is statically linked, so %s cannot enter it",
+                    command, library_title);
+    case PROGRAM_FOREIGN:
+        return fail(error, remedies->if_foreign, "%s is for another architecture than %s", command,
+                    library_title);
+    case PROGRAM_PRIVILEGED:
+        return fail(error, remedies->if_privileged,
+                    "%s is setuid or has capabilities, so %s cannot enter it", command,
+                    library_title);
+    default:
+        return true;
+    }
+}
+
+char *preload_find_library(const char *name, struct error *error)
+{
+    AUTO_FREE char *folder = realpath("/proc/self/exe", NULL);
+    static const char *const places[] = {"", ("/../" LIBRARY_FOLDER), "/../lib"};
+    for (size_t i = 0; folder && i < COUNT_OF(places); i++) {
+        AUTO_FREE char *path = format_string("%.*s%s/%s", (int)(base_name(folder) - folder - 1),
+                                             folder, places[i], name);
+        AUTO_FREE char *found = realpath(path, NULL);
+        if (found && !strchr(found, ':'))
+            return TAKE(found);
+        if (found) {
+            fail(error, "Move Stackwell to another folder.",
+                 "%s cannot be preloaded from a path with a colon", found);
+            return NULL;
+        }
+    }
+    fail(error, "Keep it beside the stackwell program, or install both with `cmake --install`.",
+         "cannot find %s", name);
+    return NULL;
+}
+
+static void append_to_variable(struct buffer *variables, const char *name, const char *item)
+{
+    const char *others = getenv(name);
+    buffer_printf(variables, "%s=%s%s%s%c", name, others ? others : "",
+                  others && *others ? ":" : "", item, '\0');
+}
+
+/* The loader splits LD_PRELOAD at spaces too, but not its search path. */
+static void preload(struct buffer *variables, const char *library)
+{
+    bool has_space = strchr(library, ' ');
+    append_to_variable(variables, "LD_PRELOAD", has_space ? base_name(library) : library);
+    if (!has_space)
+        return;
+    AUTO_FREE char *folder = format_string("%.*s", (int)(base_name(library) - library), library);
+    append_to_variable(variables, "LD_LIBRARY_PATH", folder);
+}
+
+bool preload_add(struct buffer *variables, const char *name, struct error *error)
+{
+    AUTO_FREE char *library =
+        STACKWELL_STATIC ? carried_library_unpack(name, error) : preload_find_library(name, error);
+    if (library)
+        preload(variables, library);
+    return library;
+}
+
+void preload_invite(struct buffer *variables, const char *variable,
+                    const struct agent_invitation *invitation)
+{
+    buffer_printf(variables, "%s=%" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64 "%c",
+                  variable, invitation->socket, invitation->token, invitation->period,
+                  invitation->filters, invitation->permitted, '\0');
+}

@@ -1,0 +1,31 @@
+/*
+ * Finds the functions and the line at an address in DWARF. The units are listed at once; the
+ * functions of a unit, and the inlined calls of a function, when an address first falls into it.
+ */
+#pragma once
+
+#include "symbols/dwarf/file.h"
+#include "symbols/symbols.h"
+
+struct dwarf_location {
+    Dwarf_Die *unit;
+    /* Where the functions are described if `unit` is only a skeleton; otherwise NULL. */
+    const struct dwarf_file *split_file;
+    /* The real function and those inlined into it, outermost first. There may be none. */
+    Dwarf_Die functions[SOURCE_FRAMES_MAX];
+    size_t count;
+    bool cut;        /* more functions are inlined than fit */
+    Dwarf_Line *row; /* NULL if unknown */
+    bool lacks_split_unit;
+    bool is_under_discarded; /* the lines of discarded code reach over it */
+};
+
+struct dwarf_index;
+
+/* Borrows a binary, and the DWARF of that or of its debug file. */
+struct dwarf_index *dwarf_index_new(const struct binary *binary, struct dwarf_file *file);
+void dwarf_index_free(struct dwarf_index *index);
+
+/* False if no unit covers the address. */
+bool dwarf_index_locate(struct dwarf_index *index, uint64_t address,
+                        struct dwarf_location *location);

@@ -1,0 +1,46 @@
+#include "symbols/elf/sections.h"
+
+#include "process/binary.h"
+
+const char *section_describe(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
+{
+    size_t names;
+    *header = (GElf_Shdr){0};
+    if (!gelf_getshdr(section, header) || elf_getshdrstrndx(elf, &names) != 0)
+        return "";
+    const char *name = elf_strptr(elf, names, header->sh_name);
+    return name ? name : "";
+}
+
+Elf_Scn *section_of_type(Elf *elf, uint32_t type)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+        if (gelf_getshdr(section, &header) && header.sh_type == type)
+            return section;
+    return NULL;
+}
+
+static bool has_sane_size(Elf_Scn *section)
+{
+    GElf_Shdr header;
+    return gelf_getshdr(section, &header) && header.sh_size <= TABLE_SIZE_MAX;
+}
+
+Elf_Data *section_data(Elf_Scn *section)
+{
+    Elf_Data *data = has_sane_size(section) ? elf_getdata(section, NULL) : NULL;
+    return data && data->d_buf ? data : NULL;
+}
+
+struct cursor section_bytes(Elf_Scn *section)
+{
+    const Elf_Data *data = has_sane_size(section) ? elf_rawdata(section, NULL) : NULL;
+    return data && data->d_buf ? cursor_over(data->d_buf, data->d_size)
+                               : (struct cursor){.failed = true};
+}
+
+bool sections_have_dwarf(Elf *elf)
+{
+    return elf_section_named(elf, ".debug_info") || elf_section_named(elf, ".zdebug_info");
+}

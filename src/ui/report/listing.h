@@ -1,0 +1,35 @@
+/* A function's source beside the cost of its lines, as rows for the report and the browser. */
+#pragma once
+
+#include "analysis/line_costs.h"
+#include "process/source/sources.h"
+
+enum listing_row_kind {
+    LISTING_FILE,    /* the path of the lines that follow */
+    LISTING_NOTE,    /* why they have no text, or may have the wrong one */
+    LISTING_LINE,    /* `text` is "" if it is not known */
+    LISTING_SKIPPED, /* stands for lines that are left out */
+};
+
+struct listing_row {
+    enum listing_row_kind kind;
+    char *text; /* tabs are spaces by now, but nothing is escaped */
+    uint32_t line;
+    const struct line_cost *cost; /* NULL if the line has none */
+};
+
+typedef VECTOR(struct listing_row) listing;
+
+enum listing_extent {
+    LISTING_FUNCTION, /* without long stretches that cost nothing */
+    LISTING_WHOLE_FILE,
+};
+
+/* Borrows the costs. */
+listing listing_of(const struct profile *profile, const struct sources *sources,
+                   const struct line_costs *costs, enum listing_extent extent);
+void listing_free(listing *rows);
+
+/* Fails, with the remedy, unless some line has a number. */
+bool check_has_lines(const struct profile *profile, const struct line_costs *costs,
+                     struct error *error);

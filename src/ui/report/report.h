@@ -1,0 +1,13 @@
+/* Reports on the totals of one event. Each appends text that is safe to print as it is. */
+#pragma once
+
+#include "analysis/totals.h"
+
+/* A header, the time by process, and the functions by their own time. */
+void report_functions(struct buffer *out, const struct totals *totals);
+/* The same header, and each function with its callers and callees. */
+void report_call_graph(struct buffer *out, const struct totals *totals);
+/* `with_graph` adds the calls between functions. */
+void report_json(struct buffer *out, const struct totals *totals, bool with_graph);
+/* A few lines for the end of a recording. */
+void report_summary(struct buffer *out, const struct totals *totals);

@@ -1,0 +1,174 @@
+#include "ui/report/source_report.h"
+
+#include "base/text.h"
+#include "ui/fields.h"
+#include "ui/names.h"
+#include "ui/report/amounts.h"
+#include "ui/report/listing.h"
+
+enum {
+    NAMESAKES_MAX = 20,
+    INLINED_MAX = 10,
+    INLINED_PERCENT_MIN = 1,
+    CALLEE_SIZE_MAX = 100,
+};
+
+struct cost_list {
+    VECTOR(struct line_costs) costs; /* largest first */
+};
+
+static void cost_list_free(struct cost_list *list)
+{
+    vector_for_each (costs, &list->costs)
+        line_costs_free(costs);
+    vector_free(&list->costs);
+}
+
+static int compare_costs(const void *left, const void *right)
+{
+    const struct line_costs *a = left;
+    const struct line_costs *b = right;
+    int order = compare_u64(b->total, a->total);
+    return order ? order : compare_u64(a->function, b->function);
+}
+
+static struct cost_list costs_of(const struct totals *totals, const function_id *functions,
+                                 size_t count, function_id host)
+{
+    struct cost_list list = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct line_costs costs = line_costs_of(totals, functions[i], host);
+        if (costs.lines.count)
+            vector_push(&list.costs, costs);
+        else
+            line_costs_free(&costs);
+    }
+    vector_sort(&list.costs, compare_costs);
+    return list;
+}
+
+static void add_share(struct buffer *line, const struct totals *totals, uint64_t weight)
+{
+    if (weight)
+        add_percent(line, totals, weight);
+    else
+        buffer_printf(line, "%8s", "");
+}
+
+/* Everything goes through here, and so is escaped. */
+static void end_line(struct buffer *out, struct buffer *line)
+{
+    while (line->size && line->bytes[line->size - 1] == ' ')
+        line->size--;
+    add_printable_line(out, buffer_text(line));
+    line->size = 0;
+}
+
+static void add_source_line(struct buffer *line, const struct totals *totals,
+                            const struct listing_row *row)
+{
+    add_share(line, totals, row->cost ? row->cost->self : 0);
+    add_share(line, totals, row->cost ? row->cost->total : 0);
+    buffer_printf(line, "%6.0u  %s", row->line, row->text);
+    CLEANUP(buffer_free) struct buffer callees = {0};
+    if (row->cost)
+        describe_callees(&callees, totals->profile, row->cost);
+    if (!callees.size)
+        return;
+    buffer_add_string(line, *row->text ? "    -> " : "-> ");
+    if (callees.size > CALLEE_SIZE_MAX)
+        add_short_name(line, buffer_text(&callees));
+    else
+        buffer_add_string(line, buffer_text(&callees));
+}
+
+static void add_heading(struct buffer *line, const struct totals *totals,
+                        const struct line_costs *costs, function_id host)
+{
+    const struct profile *profile = totals->profile;
+    const struct function *function = &profile->functions.items[costs->function];
+    buffer_add_string(line, function->name);
+    if (host)
+        buffer_printf(line, " [inlined in %s]", profile->functions.items[host].name);
+    else
+        buffer_printf(line, " (%s)", module_name_of(profile, function));
+    buffer_printf(line, ": self %.2f%% (", percent_of(costs->self, totals->event->weight));
+    describe_weight(line, totals, costs->self);
+    buffer_printf(line, "), total %.2f%% (", percent_of(costs->total, totals->event->weight));
+    describe_weight(line, totals, costs->total);
+    buffer_add_byte(line, ')');
+}
+
+static void add_function(struct buffer *out, const struct totals *totals,
+                         const struct sources *sources, const struct line_costs *costs,
+                         function_id host)
+{
+    CLEANUP(buffer_free) struct buffer line = {0};
+    buffer_add_byte(out, '\n');
+    add_heading(&line, totals, costs, host);
+    end_line(out, &line);
+    CLEANUP(listing_free)
+    listing rows = listing_of(totals->profile, sources, costs, LISTING_FUNCTION);
+    bool has_titles = false;
+    vector_for_each (row, &rows) {
+        if (row->kind == LISTING_LINE && !has_titles)
+            buffer_printf(out, "%7s %7s %6s\n", "Self", "Total", "Line");
+        has_titles |= row->kind == LISTING_LINE;
+        if (row->kind == LISTING_LINE)
+            add_source_line(&line, totals, row);
+        else
+            buffer_printf(&line, "%*s", row->kind == LISTING_SKIPPED ? 22 : 0, row->text);
+        end_line(out, &line);
+    }
+}
+
+static void add_inlined(struct buffer *out, const struct totals *totals,
+                        const struct sources *sources, const struct line_costs *host)
+{
+    CLEANUP(cost_list_free)
+    struct cost_list list =
+        costs_of(totals, host->inlined.items, host->inlined.count, host->function);
+    size_t shown = 0;
+    vector_for_each (costs, &list.costs)
+        if (percent_of(costs->self, host->total) >= INLINED_PERCENT_MIN && shown++ < INLINED_MAX)
+            add_function(out, totals, sources, costs, host->function);
+}
+
+static bool check_any_has_lines(const struct totals *totals, const struct cost_list *list,
+                                const char *name, struct error *error)
+{
+    fail(error, "Choose another event with --event.", "%s has no samples of %s", name,
+         totals->type.name);
+    vector_for_each (costs, &list->costs)
+        if (check_has_lines(totals->profile, costs, error))
+            return true;
+    return false;
+}
+
+bool report_source(struct buffer *out, const struct totals *totals, const char *name,
+                   struct error *error)
+{
+    function_list found = {0};
+    bool exists = find_functions(totals->profile, name, &found, error);
+    CLEANUP(cost_list_free) struct cost_list list = costs_of(totals, found.items, found.count, 0);
+    vector_free(&found);
+    if (!exists || !check_any_has_lines(totals, &list, name, error))
+        return false;
+    CLEANUP(buffer_free) struct buffer line = {0};
+    buffer_add_string(&line, "Shares are of ");
+    describe_amount(&line, totals);
+    buffer_add_string(&line, "; ");
+    describe_trust(&line, totals);
+    end_line(out, &line);
+    if (list.costs.count > 1)
+        buffer_printf(out, "%zu functions match; --source FILE:NAME chooses among them.\n",
+                      list.costs.count);
+    CLEANUP(sources_free_indirect) struct sources *sources = sources_new(totals);
+    for (size_t i = 0; i < min_u64(list.costs.count, NAMESAKES_MAX); i++) {
+        add_function(out, totals, sources, &list.costs.items[i], 0);
+        add_inlined(out, totals, sources, &list.costs.items[i]);
+    }
+    if (list.costs.count > NAMESAKES_MAX)
+        buffer_printf(out, "\nand %zu cheaper ones\n", list.costs.count - NAMESAKES_MAX);
+    return true;
+}
