@@ -349,3 +349,15 @@ def test_diff_goes_by_the_kept_source(changes):
     before = lambdas((1, 10), (2, 20), text=text)
     assert changes(before, lambdas((2, 21), (3, 11), text=swapped)) == [(10, 11), (20, 21)]
     assert changes(lambdas((1, 10), text=text), lambdas((2, 20), text=text)) == [(0, 20), (10, 0)]
+
+
+def test_diff_pairs_by_the_order_of_addresses(changes):
+    def statics(*functions):
+        made = recording.Recording()
+        for address, samples in functions:
+            frame = made.function("/bin/app", "helper", variant=f" ({address:#x})")
+            made.sample(0, made.thread(1, "app"), [frame], samples * MILLISECOND)
+        return made
+
+    before, after = statics((0xBA, 10), (0xFE, 20)), statics((0xF1, 11), (0x135, 21))
+    assert changes(before, after) == [(10, 11), (20, 21)]

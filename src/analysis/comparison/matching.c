@@ -162,7 +162,7 @@ static int compare_functions(const struct candidate *a, const struct candidate *
                ?: strcmp(a->traits.signature, b->traits.signature)
                ?: compare_u64(a->traits.signature[0] == '(' ? 0 : a->traits.line,
                               b->traits.signature[0] == '(' ? 0 : b->traits.line)
-               ?: strverscmp(a->traits.variant, b->traits.variant)
+               ?: strcmp(a->traits.variant, b->traits.variant)
                ?: compare_u64(a->traits.side, b->traits.side);
 }
 

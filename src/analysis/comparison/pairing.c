@@ -58,13 +58,19 @@ static uint64_t key_of(const struct namesake *namesake, const struct evidence *e
     return hash_mix(place, evidence->signature ? (uintptr_t)namesake->signature : 0);
 }
 
+/* In the order of the number that they hold, decimal or hexadecimal. */
+static int compare_variants(const char *a, const char *b)
+{
+    return compare_u64(strlen(a), strlen(b)) ?: strcmp(a, b);
+}
+
 static int compare_members(const void *left, const void *right)
 {
     const struct member *a = left;
     const struct member *b = right;
     return compare_u64(a->key, b->key)
                ?: compare_u64(a->namesake->line, b->namesake->line)
-               ?: strverscmp(a->namesake->variant, b->namesake->variant);
+               ?: compare_variants(a->namesake->variant, b->namesake->variant);
 }
 
 static bool both_known_and_different(const char *a, const char *b)
