@@ -456,6 +456,17 @@ static void plan_for_unlisted(struct jit_process *process, const struct address_
         plan->attempts[plan->count++] = attempt;
 }
 
+/* In a recording, a list is taken as a sign of frame pointers, unless it is that of `python -X
+ * perf`. */
+static bool may_be_unlinked(const struct jit_process *process, const struct jit_piece *piece,
+                            const struct frame_shape *shape)
+{
+    if (piece->name.is_interpreter || (shape && shape->is_linked))
+        return false;
+    return piece->name.kind == CODE_PYTHON || process->may_omit_frame_pointers ||
+           (!process->runtime && process->has_facts);
+}
+
 void generator_plan_step(const struct generator *generator, const struct address_space *space,
                          const struct architecture *architecture, const struct position *position,
                          const struct jit_piece *callee, struct step_plan *plan)
@@ -472,8 +483,8 @@ void generator_plan_step(const struct generator *generator, const struct address
     };
     if (generator && region->is_generated && !region->piece)
         plan_for_unlisted(generator->process, space, &step, plan);
-    /* Up to 3.13, the trampolines of `python -X perf` have no frame pointer. */
-    plan->doubts_frame_pointer |= region->piece && region->piece->name.kind == CODE_PYTHON;
+    else if (generator && region->piece)
+        plan->doubts_frame_pointer = may_be_unlinked(generator->process, region->piece, step.shape);
     if (region->is_generated)
         plan_by_shape(step.shape, position->registers.known >> architecture->frame_pointer & 1,
                       plan);
