@@ -64,17 +64,23 @@ bool mapped_file_predates(const struct binary *binary, uint64_t time)
     return modified <= time || modified > clock_nanoseconds(CLOCK_REALTIME);
 }
 
+static bool is_on_device_of(const struct memory_mapping *mapping, const struct stat *status)
+{
+    return key_of_pair(major(status->st_dev), minor(status->st_dev)) == mapping->device;
+}
+
 /*
  * Without a build id the inode has to do. But a rebuilt file often gets the inode of the one it
- * replaced, and overlayfs shows another inode than the one mapped; `same_place` says that the
- * file was reached as the process itself would reach it.
+ * replaced, and overlayfs shows another device and inode than the one mapped; `same_place` says
+ * that the file was reached as the process itself would reach it.
  */
 static bool is_mapped_file(struct search *search, const struct binary *binary, bool same_place)
 {
     if (search->mapping->build_id[0])
         return strcmp(binary->build_id, search->mapping->build_id) == 0;
     if (binary->status.st_ino != search->mapping->inode)
-        return same_place && nanoseconds_of(binary->status.st_ctim) <= search->mapped_at;
+        return same_place && !is_on_device_of(search->mapping, &binary->status) &&
+               nanoseconds_of(binary->status.st_ctim) <= search->mapped_at;
     uint32_t generation = search->mapping->generation ? binary_generation(binary) : 0;
     bool is_same = mapped_file_predates(binary, search->mapped_at) &&
                    (!generation || generation == search->mapping->generation);
@@ -133,8 +139,7 @@ static bool try_outside(struct search *search)
      */
     bool is_comparable =
         descriptor >= 0 && fstat(descriptor, &status) == 0 &&
-        (mapping->build_id[0] ||
-         key_of_pair(major(status.st_dev), minor(status.st_dev)) == mapping->device ||
+        (mapping->build_id[0] || is_on_device_of(mapping, &status) ||
          strcmp(read_link("ns/mnt", mapping->tid).text, read_link("ns/mnt", getpid()).text) == 0);
     bool ends = is_comparable &&
                 try_file(search, take_descriptor(&descriptor), outside, search->path, false);

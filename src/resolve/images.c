@@ -123,6 +123,14 @@ static struct image *find_known(struct known_file *known, uint64_t mapped_at, bo
                                                                                     : NULL;
 }
 
+/* One with another number is a layer of overlayfs, unless it has only just replaced the file. */
+static bool holds_inode(const struct binary *original, const struct memory_mapping *mapping,
+                        uint64_t mapped_at)
+{
+    return original && (original->status.st_ino == mapping->inode ||
+                        nanoseconds_of(original->status.st_ctim) + FILE_TIME_LAG <= mapped_at);
+}
+
 struct image *images_open(struct images *images, const struct memory_mapping *mapping,
                           uint64_t mapped_at, struct root **root)
 {
@@ -148,7 +156,7 @@ struct image *images_open(struct images *images, const struct memory_mapping *ma
     struct known_file found = {
         .original = TAKE(file.original), .seen_at = mapped_at, .earlier = known};
     found.image = image_of_file(images, file);
-    if (mapping->build_id[0])
+    if (mapping->build_id[0] || !holds_inode(found.original, mapping, mapped_at))
         binary_release(TAKE(found.original));
     if (found.original)
         found.sure_since = min_u64(clock_nanoseconds(CLOCK_REALTIME),

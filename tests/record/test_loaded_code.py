@@ -80,8 +80,10 @@ def test_plug_ins_that_take_turns_every_millisecond_keep_their_names(load, spinn
 
 
 @ways("signal", "perf", "ptrace")
-def test_one_that_is_rebuilt_within_a_tick_of_the_clock_lends_no_names(load, spinner):
-    assert_own_names(load("reload", "rebuilt", spinner("first"), spinner("second"), 0.001), share=0)
+@pytest.mark.parametrize("how", ["rebuilt", "renamed"])
+def test_one_that_is_replaced_within_a_tick_of_the_clock_lends_no_names(load, spinner, how):
+    plugins = [spinner(name, "-Wl,--build-id=none") for name in ("first", "second")]
+    assert_own_names(load("reload", how, *plugins, 0.001), share=0)
 
 
 @ways("signal")

@@ -65,8 +65,8 @@ static void allow_descriptors(rlim_t count)
 }
 
 /*
- * "rebuilt" and "overwritten" load a copy at one path. "unseen" and "crowded" use the C library's
- * own dlclose(), with nothing in front of it, and the latter leaves no descriptor free.
+ * "rebuilt", "renamed" and "overwritten" load a copy at one path. "unseen" and "crowded" use the C
+ * library's own dlclose(), with nothing in front of it, and the latter leaves no descriptor free.
  */
 static void visit(const char *way, const char *path, double seconds)
 {
@@ -75,6 +75,11 @@ static void visit(const char *way, const char *path, double seconds)
         unlink("plugin.so");
     if (strcmp(way, "rebuilt") == 0 || strcmp(way, "overwritten") == 0) {
         close(copy_file(path, open("plugin.so", O_WRONLY | O_CREAT | O_TRUNC, 0755)));
+        path = "./plugin.so";
+    }
+    if (strcmp(way, "renamed") == 0) {
+        close(copy_file(path, open("next.so", O_WRONLY | O_CREAT, 0755)));
+        check(rename("next.so", "plugin.so") == 0, "rename");
         path = "./plugin.so";
     }
     void *library = load(path);
