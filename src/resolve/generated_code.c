@@ -456,15 +456,15 @@ static void plan_for_unlisted(struct jit_process *process, const struct address_
         plan->attempts[plan->count++] = attempt;
 }
 
-/* In a recording, a list is taken as a sign of frame pointers, unless it is that of `python -X
- * perf`. */
+/* Other listed code, such as the JVM's stubs, is taken to keep frame pointers. */
 static bool may_be_unlinked(const struct jit_process *process, const struct jit_piece *piece,
                             const struct frame_shape *shape)
 {
-    if (piece->name.is_interpreter || (shape && shape->is_linked))
+    if (shape && shape->is_linked)
         return false;
-    return piece->name.kind == CODE_PYTHON || process->may_omit_frame_pointers ||
-           (!process->runtime && process->has_facts);
+    bool is_method = piece->name.signature.size;
+    /* Up to 3.13, the trampolines of `python -X perf` have none. */
+    return piece->name.kind == CODE_PYTHON || (is_method && process->may_omit_frame_pointers);
 }
 
 void generator_plan_step(const struct generator *generator, const struct address_space *space,
