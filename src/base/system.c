@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -96,4 +97,10 @@ uint64_t creation_time_of(int descriptor)
         !(status.stx_mask & STATX_BTIME))
         return 0;
     return (uint64_t)status.stx_btime.tv_sec * SECOND + status.stx_btime.tv_nsec;
+}
+
+void ignore_write_signals(void)
+{
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
 }

@@ -43,6 +43,12 @@ const char *temporary_folder(void);
 uint64_t raise_descriptor_limit(void);
 void close_descriptors_from(int first);
 
+/*
+ * Turns a closed pipe and a file size limit into errors that can be reported. Children inherit
+ * this, so call it only after the last one has been started.
+ */
+void ignore_write_signals(void);
+
 /* The part after the last slash. */
 static inline const char *base_name(const char *path)
 {

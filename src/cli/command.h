@@ -1,18 +1,11 @@
 /* What every command shares: its row in the table of main.c, its options and its messages. */
 #pragma once
 
-#include "analysis/totals.h"
 #include "base/buffer.h"
-#include "base/error.h"
+#include "base/system.h"
+#include "ui/messages.h"
 
 #include <getopt.h>
-
-enum exit_status {
-    STATUS_OK = 0,
-    STATUS_FAILED = 1,
-    STATUS_USAGE = 2,
-    STATUS_REGRESSION = 3,
-};
 
 struct command {
     const char *name;
@@ -32,19 +25,7 @@ extern const struct command report_command, trace_command;
 
 /* These print, and give the exit status to end with. */
 int print_help(const struct command *command);
-int print_failure(const struct error *error);
 int print_output(const struct buffer *text);
-
-/* To standard error, as the next two. */
-void print_note(const char *text);
-void print_warning(const char *text);
-void print_warnings(const remark_list *warnings);
-
-/*
- * Turns a closed pipe and a file size limit into errors that can be reported. Children inherit
- * this, so call it only after the last one has been started.
- */
-void ignore_write_signals(void);
 
 enum {
     OPTIONS_END = -1,

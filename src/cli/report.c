@@ -3,8 +3,8 @@
 #include "cli/browsing.h"
 #include "cli/options/filters.h"
 #include "cli/options/readers.h"
-#include "cli/recorder/live_outputs.h"
 #include "convert/conversion.h"
+#include "recorder/files/live_outputs.h"
 #include "ui/browser/browser.h"
 #include "ui/report/source_report.h"
 

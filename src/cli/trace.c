@@ -1,7 +1,7 @@
 /* stackwell trace: records every call of a command's hooked functions, then writes the outputs. */
-#include "cli/command.h"
-#include "cli/recorder/file_consumer.h"
+#include "cli/options/record.h"
 #include "formats/format.h"
+#include "recorder/files/file_consumer.h"
 #include "sources/calls/tracing.h"
 #include "ui/call_log.h"
 
@@ -60,30 +60,30 @@ static bool apply(struct record_options *options, struct call_log *log, int opti
 {
     switch (option) {
     case 'o':
-        vector_push(&options->outputs, optarg);
+        vector_push(&options->config.outputs, optarg);
         return true;
     case OPTION_TO:
-        options->format = optarg;
+        options->config.format = optarg;
         return true;
     case OPTION_ONLY:
-        return add_pattern(options->tracing, optarg, error);
+        return add_pattern(&options->config.tracing, optarg, error);
     case OPTION_PRINT:
-        options->tracing->listener = &log->listener;
+        options->config.tracing.listener = &log->listener;
         return true;
     case OPTION_TIMELINE:
-        options->tracing->timeline = true;
+        options->config.tracing.timeline = true;
         return true;
     case OPTION_AS_ROOT:
-        options->as_root = true;
+        options->config.as_root = true;
         return true;
     case OPTION_NO_SOURCE:
-        options->no_source = true;
+        options->config.no_source = true;
         return true;
     case 'h':
         options->help = true;
         return true;
     default:
-        return apply_filter_option(&options->filters, option, optarg, error);
+        return apply_filter_option(&options->config.filters, option, optarg, error);
     }
 }
 
@@ -107,21 +107,15 @@ static bool parse(int count, char **arguments, struct record_options *options, s
          (option = next_option(count, arguments, "+:o:h", known, error)) != OPTIONS_END;)
         if (!apply(options, log, option, error))
             return false;
-    options->command = optind < count ? arguments + optind : NULL;
-    return options->help || options->command ||
+    options->config.command = optind < count ? arguments + optind : NULL;
+    return options->help || options->config.command ||
            fail_usage(error, "For example: stackwell trace -- python3 app.py",
                       "trace needs a command: hooks cannot be added to a running process");
 }
 
-static void tracing_free(struct tracing *tracing)
-{
-    vector_free(&tracing->only);
-}
-
 static int run(int count, char **arguments)
 {
-    CLEANUP(tracing_free) struct tracing tracing = {0};
-    CLEANUP(record_options_free) struct record_options options = {.tracing = &tracing};
+    CLEANUP(record_options_free) struct record_options options = {.config.traces_calls = true};
     CLEANUP(call_log_free) struct call_log log;
     struct error error;
     fill_closed_standard_descriptors();
@@ -131,7 +125,7 @@ static int run(int count, char **arguments)
     if (options.help)
         return print_help(&trace_command);
     int status;
-    record_to_files(&options, &status, &error);
+    record_to_files(&options.config, &status, &error);
     return status;
 }
 

@@ -14,7 +14,7 @@ struct sampling {
     const event_list *events;
     bool frequency_given;
     bool include_idle;
-    struct tracing *tracing;       /* for the call tracer alone */
+    const struct tracing *tracing; /* for the call tracer alone */
     struct profile *profile;       /* takes notes on what is missing */
     struct accounting *accounting; /* hears why time is unsampled; may be NULL */
     /* It stands in for the signal sampler, and samples only what add_task() gives it. */

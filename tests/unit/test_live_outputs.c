@@ -1,8 +1,8 @@
 #include "unit.h"
 
 #include "base/system.h"
-#include "cli/recorder/live_outputs.h"
 #include "profile/gap.h"
+#include "recorder/files/live_outputs.h"
 
 #include <glob.h>
 #include <stdlib.h>

@@ -1,16 +1,11 @@
 #include "cli/options/record.h"
 
 #include "base/system.h"
-#include "cli/recorder/caller.h"
 #include "formats/format.h"
+#include "recorder/caller.h"
 #include "sources/sampler.h"
 
 #include <errno.h>
-
-enum {
-    DEFAULT_FREQUENCY = 999,
-    DEFAULT_MACHINE_FREQUENCY = 99,
-};
 
 enum {
     OPTION_TO = FIRST_COMMAND_OPTION,
@@ -105,7 +100,7 @@ static bool target_set_caller(struct target *target, struct error *error)
 
 static bool apply(struct record_options *options, int option, char *value, struct error *error)
 {
-    struct target *target = &options->target;
+    struct target *target = &options->config.target;
     switch (option) {
     case 'p':
         return is_only_target(target, TARGET_PROCESSES, error) &&
@@ -119,63 +114,63 @@ static bool apply(struct record_options *options, int option, char *value, struc
         target->kind = TARGET_MACHINE;
         return true;
     case 'o':
-        vector_push(&options->outputs, value);
+        vector_push(&options->config.outputs, value);
         return true;
     case 'e':
-        vector_push(&options->events, value);
+        vector_push(&options->config.events, value);
         return true;
     case OPTION_WALL:
-        vector_push(&options->events, WALL_EVENT);
+        vector_push(&options->config.events, WALL_EVENT);
         return true;
     case 'F':
-        options->rate.frequency_given = true;
-        return parse_count("-F", value, SECOND, &options->rate.frequency, error);
+        options->config.rate.frequency_given = true;
+        return parse_count("-F", value, SECOND, &options->config.rate.frequency, error);
     case 'c':
-        return parse_count("-c", value, INT64_MAX - 1, &options->rate.period, error);
+        return parse_count("-c", value, INT64_MAX - 1, &options->config.rate.period, error);
     case 'd':
-        return parse_duration(value, &options->duration) ||
+        return parse_duration(value, &options->config.duration) ||
                fail_usage(error, "For example: -d 10, -d 0.5 or -d 2m",
                           "-d needs a positive number of seconds, not '%s'", value);
     case OPTION_TO:
-        options->format = value;
+        options->config.format = value;
         return true;
     case OPTION_EXTRA_OUTPUT:
-        options->extra_output = value;
+        options->config.extra_output = value;
         return true;
     case OPTION_CALLER_ALONE:
         target->is_one_program = true;
         return true;
     case OPTION_SAMPLES_ONLY:
-        options->samples_only = true;
+        options->config.samples_only = true;
         return true;
     case OPTION_NO_SOURCE:
-        options->no_source = true;
+        options->config.no_source = true;
         return true;
     case OPTION_SAMPLER:
-        options->sampler = value;
+        options->config.sampler = value;
         return sampler_check_name(value, error);
     case OPTION_SCHED:
-        options->scheduling = true;
+        options->config.scheduling = true;
         return true;
     case OPTION_IDLE:
-        options->include_idle = true;
+        options->config.include_idle = true;
         return true;
     case OPTION_AS_ROOT:
-        options->as_root = true;
+        options->config.as_root = true;
         return true;
     case 'h':
         options->help = true;
         return true;
     case OPTION_SERVE:
-        options->sampler = signal_sampler.name;
+        options->config.sampler = signal_sampler.name;
         return target_set_caller(target, error);
     case 'g':
     case OPTION_CALL_GRAPH:
         return true;
     default:
         if (is_push_option(option))
-            return apply_push_option(&options->push, option, value, error);
-        return apply_filter_option(&options->filters, option, value, error);
+            return apply_push_option(&options->config.push, option, value, error);
+        return apply_filter_option(&options->config.filters, option, value, error);
     }
 }
 
@@ -212,27 +207,20 @@ bool record_options_parse(int count, char **arguments, struct record_options *op
         CONTINUOUS_PUSH_OPTIONS,
         {0},
     };
-    options->sampler = "auto";
     for (int option; (option = next_option(count, arguments, "+:p:ao:F:d:e:c:gh", known, error)) !=
                      OPTIONS_END;)
         if (!apply(options, option, optarg, error))
             return false;
-    if (!complete_push_options(&options->push, error))
+    if (!complete_push_options(&options->config.push, error))
         return false;
-    options->command = optind < count ? arguments + optind : NULL;
-    if (!options->rate.frequency_given)
-        options->rate.frequency =
-            options->target.kind == TARGET_MACHINE ? DEFAULT_MACHINE_FREQUENCY : DEFAULT_FREQUENCY;
-    return options->help || options->command || options->target.kind != TARGET_COMMAND ||
+    options->config.command = optind < count ? arguments + optind : NULL;
+    return options->help || options->config.command ||
+           options->config.target.kind != TARGET_COMMAND ||
            fail_usage(error, "For example: stackwell record -o profile.html -- python3 app.py",
                       "record needs a command, -p PID, --cgroup PATH or -a");
 }
 
 void record_options_free(struct record_options *options)
 {
-    target_free(&options->target);
-    vector_free(&options->outputs);
-    vector_free(&options->events);
-    filters_free(&options->filters);
-    push_options_free(&options->push);
+    recorder_config_free(&options->config);
 }

@@ -114,7 +114,7 @@ static bool apply(struct top_options *options, int option, struct error *error)
         return true;
     default:
         return pass_on(options, option) ||
-               apply_filter_option(&options->recording.filters, option, optarg, error);
+               apply_filter_option(&options->recording.config.filters, option, optarg, error);
     }
 }
 

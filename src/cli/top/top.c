@@ -1,10 +1,10 @@
 /* stackwell top: hands the recorder's samples to a display while they come. */
 #include "base/system.h"
 #include "cli/browsing.h"
-#include "cli/recorder/recorder.h"
 #include "cli/top/display.h"
 #include "cli/top/options.h"
 #include "profile/renewal.h"
+#include "recorder/recorder.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -48,14 +48,14 @@ static struct sink *open_feed(struct consumer *consumer, struct recorder *record
                               struct error *error)
 {
     struct top *top = top_of(consumer);
-    feed_init(&top->feed, recorder->profile, &recorder->options->filters);
+    feed_init(&top->feed, recorder->profile, &recorder->config->filters);
     if (!top->settings.interactive)
         return &top->feed.pending.sink;
     if (!held_output_open(&top->output, error))
         return NULL;
     recorder->launch.in_child = isolate_command;
     recorder->launch.context = &top->output;
-    top->settings.output = recorder->options->command ? &top->output : NULL;
+    top->settings.output = recorder->config->command ? &top->output : NULL;
     return &top->feed.pending.sink;
 }
 
@@ -99,7 +99,7 @@ static bool has_enough(struct consumer *consumer, struct recorder *recorder)
 
 static bool has_ended_by_itself(const struct recorder *recorder)
 {
-    const struct target *target = &recorder->options->target;
+    const struct target *target = &recorder->config->target;
     if (recorder->signals.latest_interrupt)
         return false;
     if (target->kind == TARGET_COMMAND)
@@ -128,7 +128,7 @@ static void pause_briefly(const struct recorder *recorder)
 static void hold_screen(struct top *top, struct recorder *recorder)
 {
     AUTO_FREE char *state =
-        recorder->options->target.kind == TARGET_COMMAND
+        recorder->config->target.kind == TARGET_COMMAND
             ? format_string("ENDED with status %d; O has its output", recorder->launch.status)
             : copy_string("ENDED");
     display_hold(top->display, state);
@@ -197,7 +197,7 @@ static int show(struct top_options *options)
                      .finish = finish,
                      .close = close_feed},
         .settings = {.feed = &top.feed,
-                     .filters = &options->recording.filters,
+                     .filters = &options->recording.config.filters,
                      .interval = options->interval ? options->interval : usual_interval,
                      .half_life = options->half_life,
                      .interactive = interactive,
@@ -206,7 +206,7 @@ static int show(struct top_options *options)
     };
     struct error error;
     int status;
-    bool done = recorder_run(&options->recording, &top.consumer, &status, &error);
+    bool done = recorder_run(&options->recording.config, &top.consumer, &status, &error);
     return done && top.ended_command ? STATUS_OK : status;
 }
 

@@ -1,8 +1,8 @@
 /* Keeps the recorder's events in a recording, and then writes the outputs. */
 #pragma once
 
-#include "cli/recorder/live_outputs.h"
-#include "cli/recorder/recorder.h"
+#include "recorder/files/live_outputs.h"
+#include "recorder/recorder.h"
 
 /* A recorder that is killed loses no more than this. */
 #define FLUSH_INTERVAL (900 * MILLISECOND)
@@ -16,4 +16,4 @@ struct file_consumer {
 struct file_consumer file_consumer_new(void);
 
 /* As recorder_run(). */
-bool record_to_files(struct record_options *options, int *status, struct error *error);
+bool record_to_files(struct recorder_config *config, int *status, struct error *error);

@@ -1,9 +1,9 @@
-#include "cli/recorder/live_recording.h"
+#include "recorder/files/live_recording.h"
 
 #include "base/system.h"
-#include "cli/command.h"
 #include "formats/recording/recording.h"
 #include "ui/fields.h"
+#include "ui/messages.h"
 
 #include <unistd.h>
 
@@ -45,9 +45,9 @@ static void take_wanted(struct live_recording *recording, output_list *outputs)
 static struct output_file *open_spare(const struct live_recording *recording, const char *path,
                                       const struct output_file *source, struct error *error)
 {
-    struct output_file_options options = {
+    struct output_file_options config = {
         .is_recording = true, .is_new = true, .owner = &recording->owner};
-    struct output_file *file = output_file_open(path, &options, error);
+    struct output_file *file = output_file_open(path, &config, error);
     if (file && (!source || output_file_adopt(file, source, error)) &&
         output_file_publish(file, RUN_GOOD, error))
         return file;

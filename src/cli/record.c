@@ -1,7 +1,8 @@
 /* stackwell record: samples a target into files, or for a server. */
-#include "cli/record/push.h"
-#include "cli/recorder/caller.h"
-#include "cli/recorder/file_consumer.h"
+#include "cli/options/record.h"
+#include "recorder/caller.h"
+#include "recorder/files/file_consumer.h"
+#include "recorder/push_consumer.h"
 
 static int run(int count, char **arguments)
 {
@@ -14,11 +15,11 @@ static int run(int count, char **arguments)
         status = print_failure(&error);
     else if (options.help)
         status = print_help(&record_command);
-    else if (options.push.url)
-        done = record_and_push(&options, &status, &error);
+    else if (options.config.push.url)
+        done = record_and_push(&options.config, &status, &error);
     else
-        done = record_to_files(&options, &status, &error);
-    if (options.target.kind == TARGET_CALLER)
+        done = record_to_files(&options.config, &status, &error);
+    if (options.config.target.kind == TARGET_CALLER)
         caller_reply(done ? NULL : &error, NULL);
     return status;
 }

@@ -1,4 +1,4 @@
-#include "cli/recorder/signal_relay.h"
+#include "recorder/signal_relay.h"
 
 #include "base/system.h"
 

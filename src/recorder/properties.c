@@ -1,4 +1,4 @@
-#include "cli/recorder/properties.h"
+#include "recorder/properties.h"
 
 #include "profile/command.h"
 
@@ -25,13 +25,13 @@ void add_host_properties(struct profile *profile, uint64_t wall_offset)
     profile_add_number(profile, PROPERTY_WALL_OFFSET, wall_offset);
 }
 
-void add_target_property(struct profile *profile, const struct record_options *options)
+void add_target_property(struct profile *profile, const struct recorder_config *config)
 {
-    const struct target *target = &options->target;
+    const struct target *target = &config->target;
     CLEANUP(buffer_free) struct buffer text = {0};
     switch (target->kind) {
     case TARGET_COMMAND:
-        command_add_words(&text, options->command);
+        command_add_words(&text, config->command);
         break;
     case TARGET_PROCESSES:
     case TARGET_CALLER:

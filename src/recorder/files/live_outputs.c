@@ -1,13 +1,13 @@
-#include "cli/recorder/live_outputs.h"
+#include "recorder/files/live_outputs.h"
 
 #include "base/system.h"
 #include "base/text.h"
-#include "cli/command.h"
-#include "cli/recorder/live_recording.h"
 #include "convert/conversion.h"
 #include "formats/recording/recording.h"
+#include "recorder/files/live_recording.h"
 #include "sources/target/program.h"
 #include "ui/fields.h"
+#include "ui/messages.h"
 #include "ui/report/report.h"
 
 #include <unistd.h>

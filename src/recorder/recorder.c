@@ -1,11 +1,11 @@
-#include "cli/recorder/recorder.h"
+#include "recorder/recorder.h"
 
 #include "base/system.h"
-#include "cli/command.h"
-#include "cli/recorder/properties.h"
+#include "recorder/properties.h"
 #include "sources/calls/tracing.h"
 #include "sources/merge.h"
 #include "sources/target/program.h"
+#include "ui/messages.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -19,6 +19,8 @@
 #define STOP_GRACE SECOND
 
 enum {
+    DEFAULT_FREQUENCY = 999,
+    DEFAULT_MACHINE_FREQUENCY = 99,
     /* Above the target's, so that a busy machine does not keep us from the rings. */
     DRAIN_PRIORITY = -10
 };
@@ -49,66 +51,70 @@ static void recorder_free(struct recorder *recorder)
 
 static bool choose_events(struct recorder *recorder, struct error *error)
 {
-    const struct record_options *options = recorder->options;
-    if (options->tracing)
+    const struct recorder_config *config = recorder->config;
+    if (config->traces_calls)
         return true;
-    struct event_rate rate = events_permitted_rate(options->rate, recorder->profile);
+    struct event_rate rate = config->rate;
+    if (!rate.frequency)
+        rate.frequency =
+            config->target.kind == TARGET_MACHINE ? DEFAULT_MACHINE_FREQUENCY : DEFAULT_FREQUENCY;
+    rate = events_permitted_rate(rate, recorder->profile);
     bool by_default =
-        !options->events.count && (!options->scheduling || options->rate.frequency_given);
+        !config->events.count && (!config->scheduling || config->rate.frequency_given);
     if (by_default &&
         !events_add(&recorder->events, DEFAULT_EVENT, &rate, recorder->profile, error))
         return false;
-    vector_for_each (names, &options->events)
+    vector_for_each (names, &config->events)
         if (!events_add(&recorder->events, *names, &rate, recorder->profile, error))
             return false;
-    if (options->scheduling && options->target.kind != TARGET_MACHINE)
+    if (config->scheduling && config->target.kind != TARGET_MACHINE)
         profile_add_property(recorder->profile, PROPERTY_NOTE,
                              "Scheduling events are only those that fire while the target runs. "
                              "Add -a for whole timelines of the CPUs.");
-    return !options->scheduling ||
+    return !config->scheduling ||
            events_add_scheduling(&recorder->events, recorder->profile, error);
 }
 
 static bool fork_command(struct recorder *recorder, struct error *error)
 {
-    struct record_options *options = recorder->options;
+    struct recorder_config *config = recorder->config;
     struct invoking_user user = {0};
     bool under_sudo = invoking_user(&user);
-    char *const *command = options->command;
-    if (options->target.kind == TARGET_COMMAND && !options->tracing) {
+    char *const *command = config->command;
+    if (config->target.kind == TARGET_COMMAND && !config->traces_calls) {
         AUTO_FREE char *program = program_path(command[0]);
         preparation_init(&recorder->preparation, command, program);
         command = recorder->preparation.arguments.items;
     }
     if (command && !launch_prepare(&recorder->launch, command,
-                                   under_sudo && !options->as_root ? &user : NULL, error))
+                                   under_sudo && !config->as_root ? &user : NULL, error))
         return false;
     preparation_watch(&recorder->preparation, recorder->launch.pid);
-    if (options->target.kind == TARGET_COMMAND)
-        vector_push(&options->target.pids.ids, recorder->launch.pid);
+    if (config->target.kind == TARGET_COMMAND)
+        vector_push(&config->target.pids.ids, recorder->launch.pid);
     ignore_write_signals();
-    return signal_relay_init(&recorder->signals, options->command, error);
+    return signal_relay_init(&recorder->signals, config->command, error);
 }
 
 static bool start_sampler(struct recorder *recorder, struct sink *sink, struct error *error)
 {
-    const struct record_options *options = recorder->options;
-    if (!options->samples_only)
+    const struct recorder_config *config = recorder->config;
+    if (!config->samples_only)
         recorder->accounting =
-            accounting_new(&options->target, &recorder->events, recorder->profile, sink);
+            accounting_new(&config->target, &recorder->events, recorder->profile, sink);
     if (recorder->accounting)
         sink = accounting_sink(recorder->accounting);
-    recorder->sampling = (struct sampling){.target = &options->target,
-                                           .command = options->command,
+    recorder->sampling = (struct sampling){.target = &config->target,
+                                           .command = config->command,
                                            .events = &recorder->events,
-                                           .frequency_given = options->rate.frequency_given,
-                                           .include_idle = options->include_idle,
-                                           .tracing = options->tracing,
+                                           .frequency_given = config->rate.frequency_given,
+                                           .include_idle = config->include_idle,
+                                           .tracing = &config->tracing,
                                            .profile = recorder->profile,
                                            .accounting = recorder->accounting};
-    struct sampler *sampler = options->tracing
-                                  ? call_tracer.open(&recorder->sampling, error)
-                                  : sampler_open(options->sampler, &recorder->sampling, error);
+    struct sampler *sampler =
+        config->traces_calls ? call_tracer.open(&recorder->sampling, error)
+                             : sampler_open(config->sampler ?: "auto", &recorder->sampling, error);
     if (!sampler)
         return false;
     recorder->sampler = sampler;
@@ -116,16 +122,16 @@ static bool start_sampler(struct recorder *recorder, struct sink *sink, struct e
     settings.wall_offset = clock_nanoseconds(CLOCK_REALTIME) - kernel_clock();
     settings.preparation = &recorder->preparation;
     settings.names_promptly = recorder->consumer->is_live;
-    settings.greets_runtimes = options->target.kind == TARGET_PROCESSES;
+    settings.greets_runtimes = config->target.kind == TARGET_PROCESSES;
     profile_add_property(recorder->profile, PROPERTY_SAMPLER, sampler->kind->name);
     add_host_properties(recorder->profile, settings.wall_offset);
-    add_target_property(recorder->profile, options);
+    add_target_property(recorder->profile, config);
     owner_log_init(&recorder->owners, recorder->profile, sink);
     if (!recorder->consumer->ignores_owners)
         sink = &recorder->owners.sink;
     if (recorder->consumer->keeps_source) {
         recorder->sources =
-            source_keeper_new(&recorder->owners, &options->filters, !options->no_source, sink);
+            source_keeper_new(&recorder->owners, &config->filters, !config->no_source, sink);
         sink = source_keeper_sink(recorder->sources);
     }
     recorder->resolver = resolver_new(recorder->profile, sink, &settings);
@@ -146,7 +152,7 @@ static bool start(struct recorder *recorder, struct error *error)
     profile_add_number(recorder->profile, PROPERTY_START, kernel_clock());
     struct buffer *variables = &recorder->preparation.variables;
     buffer_add(variables, recorder->sampler->variables.bytes, recorder->sampler->variables.size);
-    return !recorder->options->command || launch_release(&recorder->launch, variables, error);
+    return !recorder->config->command || launch_release(&recorder->launch, variables, error);
 }
 
 /* Once it has been waited for, the kernel no longer tells its own time from its children's. */
@@ -154,7 +160,7 @@ static bool reap_command(struct recorder *recorder)
 {
     pid_t pid = recorder->launch.pid;
     struct accounting *accounting =
-        recorder->options->target.kind == TARGET_COMMAND ? recorder->accounting : NULL;
+        recorder->config->target.kind == TARGET_COMMAND ? recorder->accounting : NULL;
     accounting_read_now(accounting);
     if (!launch_has_ended(&recorder->launch))
         return false;
@@ -164,17 +170,17 @@ static bool reap_command(struct recorder *recorder)
 
 static bool target_has_ended(struct recorder *recorder)
 {
-    const struct record_options *options = recorder->options;
+    const struct recorder_config *config = recorder->config;
     /* Once it has been waited for, there is no telling whose it was. */
     bool is_zombie = launch_is_zombie(&recorder->launch);
-    if (options->target.kind == TARGET_COMMAND && recorder->launch.pid)
+    if (config->target.kind == TARGET_COMMAND && recorder->launch.pid)
         (is_zombie ? owner_log_look : owner_log_glance)(&recorder->owners, recorder->launch.pid,
                                                         kernel_clock());
     if (is_zombie && reap_command(recorder))
         return true;
-    if (options->target.kind != TARGET_PROCESSES)
+    if (config->target.kind != TARGET_PROCESSES)
         return false;
-    vector_for_each (pid, &options->target.pids.ids)
+    vector_for_each (pid, &config->target.pids.ids)
         if (resolver_is_running(recorder->resolver, *pid))
             return false;
     return true;
@@ -207,20 +213,20 @@ static bool release_when_due(struct recorder *recorder, uint64_t now, struct err
 
 static bool record(struct recorder *recorder, struct error *error)
 {
-    const struct record_options *options = recorder->options;
+    const struct recorder_config *config = recorder->config;
     struct sampler *sampler = recorder->sampler;
     struct consumer *consumer = recorder->consumer;
     if (consumer->begin && !consumer->begin(consumer, recorder, error))
         return false;
     uint64_t now = kernel_clock();
-    uint64_t deadline = options->duration ? now + options->duration : UINT64_MAX;
+    uint64_t deadline = config->duration ? now + config->duration : UINT64_MAX;
     while (now < deadline && !target_has_ended(recorder) &&
            !(consumer->has_enough && consumer->has_enough(consumer, recorder))) {
         uint64_t due = min_u64(deadline, consumer->tick_due ?: now + TICK_INTERVAL);
         if (wait_for(recorder, sampler->descriptor,
                      min_u64(due - min_u64(due, now), sampler->drain_interval)) &&
             signal_relay_handle(&recorder->signals, recorder->launch.pid) == STOP_SOON)
-            deadline = min_u64(deadline, kernel_clock() + (options->command ? STOP_GRACE : 0));
+            deadline = min_u64(deadline, kernel_clock() + (config->command ? STOP_GRACE : 0));
         now = kernel_clock();
         sampler->kind->drain(sampler, now);
         owner_log_update(&recorder->owners, now);
@@ -258,7 +264,7 @@ static bool finish(struct recorder *recorder, struct error *error)
     bool is_released = accounting_release(recorder->accounting, true, &unreleased);
     owner_log_finish(&recorder->owners, kernel_clock());
     profile_add_number(recorder->profile, PROPERTY_END, kernel_clock());
-    if (recorder->options->target.kind == TARGET_COMMAND && !recorder->launch.pid)
+    if (recorder->config->target.kind == TARGET_COMMAND && !recorder->launch.pid)
         note_survivors(recorder->profile, recorder->accounting);
     if (recorder->consumer->stopped)
         recorder->consumer->stopped(recorder->consumer, recorder);
@@ -283,11 +289,11 @@ static void await_command(struct recorder *recorder)
             signal_relay_handle(&recorder->signals, recorder->launch.pid);
 }
 
-bool recorder_run(struct record_options *options, struct consumer *consumer, int *status,
+bool recorder_run(struct recorder_config *config, struct consumer *consumer, int *status,
                   struct error *error)
 {
     CLEANUP(recorder_free)
-    struct recorder recorder = {.options = options,
+    struct recorder recorder = {.config = config,
                                 .consumer = consumer,
                                 .profile = profile_new(),
                                 .signals = {.descriptor = -1, .witness = -1}};

@@ -1,8 +1,9 @@
-#include "cli/recorder/file_consumer.h"
+#include "recorder/files/file_consumer.h"
 
 #include "base/system.h"
-#include "cli/recorder/caller.h"
+#include "recorder/caller.h"
 #include "sources/merge.h"
+#include "ui/messages.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -19,19 +20,19 @@ static struct file_consumer *files_of(struct consumer *consumer)
 static struct sink *open_outputs(struct consumer *consumer, struct recorder *recorder,
                                  struct error *error)
 {
-    const struct record_options *options = recorder->options;
+    const struct recorder_config *config = recorder->config;
     struct invoking_user user = {0};
     bool under_sudo = invoking_user(&user);
     struct output_request request = {
-        .paths = options->outputs.items,
-        .count = options->outputs.count,
-        .format = options->format,
-        .extra_path = options->extra_output,
+        .paths = config->outputs.items,
+        .count = config->outputs.count,
+        .format = config->format,
+        .extra_path = config->extra_output,
         .owner = under_sudo ? &(struct file_owner){user.uid, user.gid} : NULL,
-        .options.no_source = options->no_source,
+        .options.no_source = config->no_source,
     };
     struct file_consumer *files = files_of(consumer);
-    files->outputs = live_outputs_open(&request, options->command, recorder->profile, error);
+    files->outputs = live_outputs_open(&request, config->command, recorder->profile, error);
     return files->outputs ? live_outputs_sink(files->outputs) : NULL;
 }
 
@@ -44,19 +45,19 @@ static void close_outputs(struct consumer *consumer)
 static void plan_flush(struct file_consumer *files, const struct recorder *recorder, uint64_t now)
 {
     files->flush_due = now + FLUSH_INTERVAL;
-    if (recorder->options->target.kind != TARGET_CALLER)
+    if (recorder->config->target.kind != TARGET_CALLER)
         files->consumer.tick_due = files->flush_due;
 }
 
 static bool announce(struct consumer *consumer, struct recorder *recorder, struct error *error)
 {
-    const struct record_options *options = recorder->options;
+    const struct recorder_config *config = recorder->config;
     struct file_consumer *files = files_of(consumer);
     if (!live_outputs_begin(files->outputs, error))
         return false;
-    if (options->target.kind == TARGET_CALLER)
+    if (config->target.kind == TARGET_CALLER)
         caller_reply(NULL, recorder->sampler->invitation);
-    else if (!options->command && !options->duration)
+    else if (!config->command && !config->duration)
         fputs("stackwell: recording; press Ctrl-C to stop\n", stderr);
     plan_flush(files, recorder, kernel_clock());
     return true;
@@ -75,7 +76,7 @@ static bool flush_when_due(struct consumer *consumer, struct recorder *recorder,
 /* True once the caller wants no more. */
 static bool serve_caller(struct consumer *consumer, struct recorder *recorder)
 {
-    if (recorder->options->target.kind != TARGET_CALLER)
+    if (recorder->config->target.kind != TARGET_CALLER)
         return false;
     char request = caller_request();
     if (request == HELPER_FLUSH) {
@@ -85,7 +86,7 @@ static bool serve_caller(struct consumer *consumer, struct recorder *recorder)
         struct error error;
         bool written =
             recorder_release(recorder, &error) &&
-            live_outputs_preview(files_of(consumer)->outputs, &recorder->options->filters, &error);
+            live_outputs_preview(files_of(consumer)->outputs, &recorder->config->filters, &error);
         if (!written)
             print_failure(&error);
         caller_reply(written ? NULL : &error, NULL);
@@ -123,7 +124,7 @@ static enum run_outcome outcome_of_command(const struct recorder *recorder)
 static bool write_outputs(struct consumer *consumer, struct recorder *recorder, struct error *error)
 {
     struct live_outputs *outputs = TAKE(files_of(consumer)->outputs);
-    bool written = live_outputs_finish(outputs, &recorder->options->filters,
+    bool written = live_outputs_finish(outputs, &recorder->config->filters,
                                        outcome_of_command(recorder), error);
     CLEANUP(buffer_free) struct buffer diversions = {0};
     live_outputs_list_diversions(outputs, &diversions);
@@ -146,8 +147,8 @@ struct file_consumer file_consumer_new(void)
                                   }};
 }
 
-bool record_to_files(struct record_options *options, int *status, struct error *error)
+bool record_to_files(struct recorder_config *config, int *status, struct error *error)
 {
     struct file_consumer files = file_consumer_new();
-    return recorder_run(options, &files.consumer, status, error);
+    return recorder_run(config, &files.consumer, status, error);
 }

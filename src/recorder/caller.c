@@ -1,4 +1,4 @@
-#include "cli/recorder/caller.h"
+#include "recorder/caller.h"
 
 #include "base/system.h"
 

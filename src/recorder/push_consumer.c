@@ -1,12 +1,13 @@
-#include "cli/record/push.h"
+#include "recorder/push_consumer.h"
 
 #include "base/system.h"
-#include "cli/recorder/file_consumer.h"
 #include "formats/recording/recording.h"
 #include "profile/renewal.h"
 #include "push/drops.h"
 #include "push/uploader.h"
+#include "recorder/files/file_consumer.h"
 #include "sources/merge.h"
+#include "ui/messages.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -81,9 +82,8 @@ static struct sink *open_sinks(struct consumer *consumer, struct recorder *recor
                                struct error *error)
 {
     struct push_consumer *pusher = pusher_of(consumer);
-    const struct record_options *options = recorder->options;
-    if (!uploader_start(&pusher->uploader, &options->push, &options->filters, print_warning,
-                        error) ||
+    const struct recorder_config *config = recorder->config;
+    if (!uploader_start(&pusher->uploader, &config->push, &config->filters, print_warning, error) ||
         !window_open(&pusher->window, recorder->profile, error))
         return NULL;
     if (pusher->files)
@@ -104,13 +104,13 @@ static void tell_notes(struct push_consumer *pusher, const struct profile *profi
 static bool begin(struct consumer *consumer, struct recorder *recorder, struct error *error)
 {
     struct push_consumer *pusher = pusher_of(consumer);
-    const struct record_options *options = recorder->options;
+    const struct recorder_config *config = recorder->config;
     pusher->window.opened = kernel_clock();
-    pusher->window.due = pusher->window.opened + options->push.interval;
+    pusher->window.due = pusher->window.opened + config->push.interval;
     AUTO_FREE char *text =
         format_string("recording with the %s sampler, and pushing to %s every %g s",
-                      recorder->sampler->kind->name, options->push.url,
-                      (double)options->push.interval / (double)SECOND);
+                      recorder->sampler->kind->name, config->push.url,
+                      (double)config->push.interval / (double)SECOND);
     print_note(text);
     tell_notes(pusher, recorder->profile);
     return !pusher->files || pusher->files->begin(pusher->files, recorder, error);
@@ -171,7 +171,7 @@ static bool tick(struct consumer *consumer, struct recorder *recorder, uint64_t 
     /* A file's events go on referring to all the definitions. */
     if (!pusher->files && profile_definition_count(recorder->profile) > DEFINITIONS_MAX)
         resolver_renew(recorder->resolver);
-    uint64_t interval = recorder->options->push.interval;
+    uint64_t interval = recorder->config->push.interval;
     window->opened = now;
     window->due += ((now - window->due) / interval + 1) * interval;
     return window_open(window, recorder->profile, error);
@@ -227,10 +227,10 @@ static void close_sinks(struct consumer *consumer)
         pusher->files->close(pusher->files);
 }
 
-bool record_and_push(struct record_options *options, int *status, struct error *error)
+bool record_and_push(struct recorder_config *config, int *status, struct error *error)
 {
     struct file_consumer outputs = file_consumer_new();
-    struct consumer *files = options->outputs.count ? &outputs.consumer : NULL;
+    struct consumer *files = config->outputs.count ? &outputs.consumer : NULL;
     struct push_consumer pusher = {
         .consumer = {.open = open_sinks,
                      .begin = begin,
@@ -245,5 +245,5 @@ bool record_and_push(struct record_options *options, int *status, struct error *
         .files = files,
         .drops.warn = print_warning,
     };
-    return recorder_run(options, &pusher.consumer, status, error);
+    return recorder_run(config, &pusher.consumer, status, error);
 }

@@ -6,16 +6,16 @@
  */
 #pragma once
 
-#include "cli/options/record.h"
-#include "cli/recorder/signal_relay.h"
 #include "process/source/keeper.h"
+#include "recorder/config.h"
+#include "recorder/signal_relay.h"
 #include "runtimes/preparation.h"
 #include "sources/sampler.h"
 #include "sources/target/launch.h"
 
 /* Hooks may read it. */
 struct recorder {
-    struct record_options *options;
+    struct recorder_config *config;
     struct consumer *consumer;
     struct profile *profile;
     event_list events;
@@ -68,7 +68,7 @@ struct consumer {
  * Returns when the command, if there is one, has ended. It prints a failure at once, since the
  * command may run on for long. `status` is the exit status to end with.
  */
-bool recorder_run(struct record_options *options, struct consumer *consumer, int *status,
+bool recorder_run(struct recorder_config *config, struct consumer *consumer, int *status,
                   struct error *error);
 
 /* For a hook: passes on the events that are still held. It must come before resolver_renew(). */

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "cli/recorder/recorder.h"
+#include "recorder/recorder.h"
 
 /* As recorder_run(). It also writes the outputs, if any are named. */
-bool record_and_push(struct record_options *options, int *status, struct error *error);
+bool record_and_push(struct recorder_config *config, int *status, struct error *error);
