@@ -1,4 +1,4 @@
-# The call hooks that `stackwell trace` preloads. See agent/calls/link.h for the rules they keep.
+# The call hooks that `stackwell trace` preloads. See agent/calls/base/link.h for the rules they keep.
 if(NOT MACHINE_X86_64 AND NOT MACHINE_AARCH64)
   return()
 endif()

@@ -49,7 +49,10 @@ def test_packages_that_cannot_be_installed_are_listed(run, tmp_path):
         ("src/base/map.c", "../unwind/rules.h", False),
         ("src/sources/kernel/bpf/sampler.bpf.c", "abi/capture.h", True),
         ("src/sources/kernel/bpf/sampler.bpf.c", "base/map.h", False),
-        ("agent/sampler.c", "base/map.h", False),
+        ("agent/common/file.c", "base/map.h", False),
+        ("agent/calls/tree/file.c", "calls/base/link.h", True),
+        ("agent/calls/base/file.c", "calls/tree/tree.h", False),
+        ("agent/calls/tree/file.c", "sampler/base/ring.h", False),
         ("src/unknown/file.c", "base/map.h", False),
     ],
 )
@@ -58,6 +61,14 @@ def test_layers(run, tmp_path, name, header, allowed):
     (tmp_path / name).write_text(f'#include <sys/types.h>\n#include "{header}"\n')
     result = run(sys.executable, ROOT / "scripts/check_layers.py", name, status=0 if allowed else 1)
     assert result.stdout.startswith(name) != allowed
+
+
+def test_a_cycle_in_the_agent_is_found(run, tmp_path):
+    (tmp_path / "agent/common").mkdir(parents=True)
+    for name, header in ("one.c", "two.h"), ("two.h", "three.h"), ("three.c", "one.h"):
+        (tmp_path / "agent/common" / name).write_text(f'#include "common/{header}"\n')
+    result = run(sys.executable, ROOT / "scripts/check_layers.py", status=1)
+    assert "agent/common/three is used by agent/common/two" in result.stdout
 
 
 SKIPPING = """

@@ -40,8 +40,8 @@ EXPORTED void stackwell_calls_leave(uint32_t function);
 EXPORTED void stackwell_calls_unwind(uintptr_t frame);
 
 /*
- * Measures what the hooks of one kind cost in one way, once. `run` makes CALLS_REHEARSED calls,
- * with or without the hooks. What the hooks see on this thread meanwhile is not recorded.
+ * Measures what the hooks of one kind cost in one way, once. `run` makes CALLS_PER_CALIBRATION
+ * calls, with or without the hooks. What the hooks see on this thread meanwhile is not recorded.
  */
-EXPORTED void stackwell_calls_rehearse(enum hook_kind kind, enum call_way way,
-                                       void (*run)(void *context, bool hooked), void *context);
+EXPORTED void stackwell_calls_calibrate(enum hook_kind kind, enum call_way way,
+                                        void (*run)(void *context, bool hooked), void *context);

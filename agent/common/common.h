@@ -1,5 +1,5 @@
 /*
- * What every library that runs in a target needs: memory, and the way to the stackwell process.
+ * What every library that runs in a target needs: memory, variables, /proc and the loader.
  *
  * Unless it says otherwise, a function here uses of the C library only the bare wrappers of system
  * calls. So it may run in a signal handler or a hook, and no thread can be cancelled in it.
@@ -19,25 +19,8 @@ void nap(void);
 
 /* The value of an environment variable, or NULL. Always NULL in a privileged program. */
 const char *variable_named(const char *name);
-/* False if the variable holds none. */
-bool invitation_read(const char *variable, struct agent_invitation *invitation);
-
-/* Makes and maps memory to pass in a hello. Gives its descriptor, or a negated errno. */
-int shared_memory_make(const char *name, size_t size, void **memory);
-/* Its two halves. The second replaces what is at `place`, unless that is NULL; NULL on failure. */
-int shared_file_make(const char *name, size_t size);
-void *shared_file_map(int file, size_t size, void *place);
-/*
- * Completes the hello with who we are, and sends it with the memory's file and, unless that is -1,
- * our /proc/self/maps. Never blocks, and waits for no answer. Gives 0 or a negated errno.
- */
-int say_hello(const struct agent_invitation *invitation, struct agent_hello hello, int file,
-              int maps);
-/* Wakes the stackwell process. Gives 0 or a negated errno. */
-int knock(const struct agent_invitation *invitation);
-/* As by Ctrl-Z or a debugger, so that waiting for it is in vain. It reads a file of /proc. */
-bool recorder_is_stopped(void);
-
+/* Exactly `size` bytes after a label, such as "\nState:\t", in a status file. */
+bool proc_read_text(const char *path, const char *label, char *value, size_t size);
 /* The number after a label, such as "\nThreads:\t", in a status file. */
 bool proc_read_number(const char *path, const char *label, uint64_t *number);
 

@@ -1,4 +1,4 @@
-#include "log.h"
+#include "coreclr/log.h"
 
 #include "abi/dotnet_name.h"
 

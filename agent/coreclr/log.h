@@ -1,7 +1,7 @@
 /* The log of Enter and Leave on standard error, for a profiler that was loaded by hand. */
 #pragma once
 
-#include "methods.h"
+#include "coreclr/method.h"
 
 struct log_step {
     uintptr_t frame;              /* the calls with this frame or a deeper one are over */

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "methods.h"
+#include "coreclr/method.h"
 
 /* What the runtime calls. They lead to open_call(), close_calls() and replace_call(). */
 void enter_stub(void);

@@ -1,9 +1,9 @@
-#include "methods.h"
+#include "coreclr/methods.h"
 
 #include "abi/calls.h"
 #include "abi/dotnet_name.h"
 #include "abi/dotnet_signature.h"
-#include "tracer.h"
+#include "coreclr/tracer.h"
 
 #include <pthread.h>
 #include <stdlib.h>

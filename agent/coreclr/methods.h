@@ -1,16 +1,8 @@
 /* Decides which methods are traced, and keeps what the hooks need to know of them. */
 #pragma once
 
-#include "runtime.h"
-
-/* It stays for as long as the process does. */
-struct method {
-    uint32_t id; /* the tracer's */
-    /* It is the body of an async method or an iterator, whose call was counted when it began. */
-    bool resumes;
-    struct compiled *compiled;
-    char name[];
-};
+#include "coreclr/method.h"
+#include "coreclr/runtime.h"
 
 /* Whether the module may have methods that are traced. It need not have finished loading. */
 bool module_is_watched(clr_module module);

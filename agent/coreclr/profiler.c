@@ -1,7 +1,8 @@
 /* The object that CoreCLR loads as its profiler: an ICorProfilerCallback2, and its factory. */
 #include "common/common.h"
-#include "machine.h"
-#include "tracer.h"
+#include "coreclr/machine.h"
+#include "coreclr/methods.h"
+#include "coreclr/tracer.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -114,7 +115,7 @@ static com_result compilation_started(struct com_object *self, clr_function func
     struct definition definition;
     if (method_is_compiled_again(method, function) && runtime_definition(function, &definition))
         runtime_mark_no_inlining(definition);
-    tracer_rehearse(method);
+    tracer_calibrate(method);
     hold_switch(function);
     return COM_OK;
 }

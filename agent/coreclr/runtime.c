@@ -1,4 +1,4 @@
-#include "runtime.h"
+#include "coreclr/runtime.h"
 
 #include "abi/dotnet_signature.h"
 

@@ -1,7 +1,7 @@
 /* What the profiler asks of the runtime: its ICorProfilerInfo3, and the metadata of modules. */
 #pragma once
 
-#include "com.h"
+#include "coreclr/com.h"
 
 #include <stdbool.h>
 #include <stddef.h>

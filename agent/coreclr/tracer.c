@@ -1,8 +1,8 @@
-#include "tracer.h"
+#include "coreclr/tracer.h"
 
 #include "calls/calls.h"
-#include "log.h"
-#include "machine.h"
+#include "coreclr/log.h"
+#include "coreclr/machine.h"
 
 #include <stdlib.h>
 
@@ -14,7 +14,7 @@
 #pragma weak stackwell_calls_enter
 #pragma weak stackwell_calls_resume
 #pragma weak stackwell_calls_unwind
-#pragma weak stackwell_calls_rehearse
+#pragma weak stackwell_calls_calibrate
 
 static bool is_logging;
 
@@ -42,14 +42,14 @@ uint32_t tracer_define(const char *name, const char *module_path)
 
 static void make_calls(void *method, bool hooked)
 {
-    for (int i = 0; i < CALLS_REHEARSED; i++)
+    for (int i = 0; i < CALLS_PER_CALIBRATION; i++)
         empty_method(hooked ? method : NULL);
 }
 
-void tracer_rehearse(const struct method *method)
+void tracer_calibrate(const struct method *method)
 {
     if (!is_logging)
-        stackwell_calls_rehearse(HOOK_DOTNET, WAY_USUAL, make_calls, (void *)method);
+        stackwell_calls_calibrate(HOOK_DOTNET, WAY_USUAL, make_calls, (void *)method);
 }
 
 static __attribute__((noinline)) void log_step(const struct method *entered, uintptr_t frame)

@@ -1,7 +1,7 @@
 /* Where the calls go: to `stackwell trace`, or without that to the log. */
 #pragma once
 
-#include "methods.h"
+#include "coreclr/method.h"
 
 /* False in a process that has inherited the variables of a trace which it cannot join. */
 bool tracer_prepare(void);
@@ -11,7 +11,7 @@ bool tracer_chooses(void);
 /* A method's id, or 0 if it is not wanted. */
 uint32_t tracer_define(const char *name, const char *module_path);
 /* Measures the hooks, the first time. */
-void tracer_rehearse(const struct method *method);
+void tracer_calibrate(const struct method *method);
 
 /*
  * These are the hooks: they touch no vector register, and keep errno. A call is known by its frame,

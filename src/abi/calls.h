@@ -38,8 +38,8 @@ enum {
     CALLS_LARGE_RINGS = 2 * CALLS_SCALE,
     CALLS_LARGE_RING_EVENTS = 1 << 17,
     CALLS_SMALL_RING_EVENTS = 1 << 12,
-    CALLS_REHEARSED = 256, /* the calls that `cost` is for */
-    CALLS_THREAD_OF_REHEARSAL = 0,
+    CALLS_PER_CALIBRATION = 256, /* the calls that `cost` is for */
+    CALLS_THREAD_OF_CALIBRATION = 0,
 };
 
 enum hook_kind {

@@ -1,7 +1,7 @@
 #include "calls/python/codes.h"
 
 #include "abi/python_variant.h"
-#include "calls/rehearsal.h"
+#include "calls/tree/thread_slots.h"
 
 #include <stdlib.h>
 
@@ -24,7 +24,7 @@ struct extras {
 
 static ssize_t extra_index;
 static size_t extras_place; /* in words from the start of a code object; 0 if it is unknown */
-static bool rehearsing;
+static bool calibrating;
 /* Free-threaded 3.13 does not guard a code object's extras. */
 static _Atomic bool is_setting;
 
@@ -33,9 +33,9 @@ static void unlock(void)
     is_setting = false;
 }
 
-void codes_set_rehearsing(bool is_rehearsing)
+void codes_set_calibrating(bool is_calibrating)
 {
-    rehearsing = is_rehearsing;
+    calibrating = is_calibrating;
 }
 
 /* A bytes object, or NULL. */
@@ -169,7 +169,7 @@ static __attribute__((noinline)) uintptr_t learn(object *code)
     object *value;
     object *traceback;
     python.fetch_error(&type, &value, &traceback);
-    uintptr_t word = (uintptr_t)(rehearsing ? rehearsed_function() : define(code))
+    uintptr_t word = (uintptr_t)(calibrating ? own_thread->calibration_function : define(code))
                          << FUNCTION_SHIFT |
                      IS_KNOWN | (number_of(code, "co_flags") & YIELDING_FLAGS ? CAN_YIELD : 0);
     /* If it is not kept now, it is learnt again the next time. */

@@ -9,7 +9,7 @@ struct code_facts {
 };
 
 bool codes_prepare(void);
-/* While it is set, new code is rehearsed_function() whatever --only says, and gets no name. */
-void codes_set_rehearsing(bool is_rehearsing);
+/* While it is set, new code is calibration_function() whatever --only says, and gets no name. */
+void codes_set_calibrating(bool is_calibrating);
 /* Keeps the exception that is being raised, if there is one. */
 struct code_facts code_facts_of(object *code);

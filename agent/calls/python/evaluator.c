@@ -1,7 +1,8 @@
-#include "calls/link.h"
+#include "calls/base/link.h"
 #include "calls/python/codes.h"
 #include "calls/python/hooks.h"
 #include "calls/python/more_stack.h"
+#include "calls/session/join.h"
 
 #include <dlfcn.h>
 

@@ -1,8 +1,8 @@
 #include "calls/python/more_stack.h"
 
 #include "abi/calls_machine.h"
-#include "calls/own_memory.h"
-#include "calls/sandbox.h"
+#include "calls/base/own_memory.h"
+#include "calls/base/sandbox.h"
 #include "common/seccomp.h"
 
 #include <dlfcn.h>

@@ -13,7 +13,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define REHEARSAL                                                                                  \
+#define CALIBRATION                                                                                \
     "def call(): pass\n"                                                                           \
     "def run(count):\n"                                                                            \
     "    for _ in range(count): call()\n"
@@ -22,7 +22,7 @@ enum {
     FILE_INPUT = 257
 };
 
-struct rehearsal {
+struct calibration {
     const struct python_hooks *hooks;
     object *function;
     bool is_on;
@@ -34,34 +34,35 @@ static bool awaits_script, is_auditing;
 
 static void start_auditing(void);
 
-static void rehearse(void *context, bool hooked)
+static void calibrate(void *context, bool hooked)
 {
-    struct rehearsal *rehearsal = context;
-    if (hooked && !rehearsal->is_on)
-        rehearsal->is_on = rehearsal->hooks->turn_on();
-    python.release(python.call_method(rehearsal->function, "__call__", "i", CALLS_REHEARSED));
+    struct calibration *calibration = context;
+    if (hooked && !calibration->is_on)
+        calibration->is_on = calibration->hooks->turn_on();
+    python.release(
+        python.call_method(calibration->function, "__call__", "i", CALLS_PER_CALIBRATION));
     python.clear_error();
 }
 
 /* Tells whether it has turned the hooks on. */
 static bool measure(const struct python_hooks *hooks, enum call_way way)
 {
-    struct rehearsal rehearsal = {.hooks = hooks};
+    struct calibration calibration = {.hooks = hooks};
     object *globals = python.new_dictionary();
     object *result =
-        globals ? python.run_text(REHEARSAL, FILE_INPUT, globals, globals, NULL) : NULL;
-    rehearsal.function = result ? python.call_method(globals, "get", "s", "run") : NULL;
+        globals ? python.run_text(CALIBRATION, FILE_INPUT, globals, globals, NULL) : NULL;
+    calibration.function = result ? python.call_method(globals, "get", "s", "run") : NULL;
     python.clear_error();
-    codes_set_rehearsing(true);
-    if (rehearsal.function)
-        stackwell_calls_rehearse(HOOK_PYTHON, way, rehearse, &rehearsal);
-    codes_set_rehearsing(false);
+    codes_set_calibrating(true);
+    if (calibration.function)
+        stackwell_calls_calibrate(HOOK_PYTHON, way, calibrate, &calibration);
+    codes_set_calibrating(false);
     /* The functions and their globals are a cycle, which the program's collector is not to find. */
     python.release(result ? python.call_method(globals, "clear", NULL) : NULL);
-    python.release(rehearsal.function);
+    python.release(calibration.function);
     python.release(result);
     python.release(globals);
-    return rehearsal.is_on;
+    return calibration.is_on;
 }
 
 static bool install(const struct python_hooks *hooks)

@@ -1,5 +1,6 @@
 #include "sampler/base/connection.h"
 
+#include "common/handshake.h"
 #include "common/seccomp.h"
 #include "sampler/base/libc.h"
 #include "sampler/base/libraries.h"

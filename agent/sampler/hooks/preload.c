@@ -1,4 +1,5 @@
 /* Joins the recording that `stackwell record` has invited this process to, as it starts. */
+#include "common/handshake.h"
 #include "common/seccomp.h"
 #include "sampler/base/libc.h"
 #include "sampler/hooks/memory_limits.h"

@@ -170,7 +170,7 @@ void call_reader_look(struct call_reader *reader)
         call_ring_init(thread, slot);
         vector_push(&reader->threads, thread);
     }
-    for (size_t slot = CALLS_THREAD_OF_REHEARSAL + 1; slot < reader->threads.count; slot++)
+    for (size_t slot = CALLS_THREAD_OF_CALIBRATION + 1; slot < reader->threads.count; slot++)
         look_at_thread(reader->threads.items[slot]);
 }
 

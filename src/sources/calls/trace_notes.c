@@ -36,8 +36,8 @@ static void add_failure_note(const struct trace_context *context, const struct e
 /* The nanoseconds that the hooks add to so many calls; 0 if that was not measured. */
 static double cost_of(const struct hook_account *hooks, enum call_way way, uint64_t calls)
 {
-    uint64_t rehearsed = hooks->costs[way].count * CALLS_REHEARSED;
-    return rehearsed ? (double)calls * (double)hooks->costs[way].sum / (double)rehearsed : 0;
+    uint64_t calibrated = hooks->costs[way].count * CALLS_PER_CALIBRATION;
+    return calibrated ? (double)calls * (double)hooks->costs[way].sum / (double)calibrated : 0;
 }
 
 /* Both kinds of native hook are one kind of code, so each weighs by its calls. */

@@ -145,7 +145,7 @@ static void take_totals(struct trace_context *context, const struct call_reader 
         }
     }
     hooks[HOOK_PYTHON].left_out += reader->memory->python_left_out;
-    for (size_t slot = CALLS_THREAD_OF_REHEARSAL + 1; slot < reader->threads.count; slot++) {
+    for (size_t slot = CALLS_THREAD_OF_CALIBRATION + 1; slot < reader->threads.count; slot++) {
         const struct call_thread *thread = &reader->memory->threads[slot];
         for (size_t kind = 0; kind < COUNT_OF(thread->callbacks); kind++) {
             hooks[kind].callbacks += thread->callbacks[kind];
@@ -187,7 +187,7 @@ uint64_t traced_process_horizon(const struct traced_process *process)
     const struct call_memory *memory = process->reader.memory;
     uint64_t horizon = UINT64_MAX;
     size_t count = process->ended_at ? 0 : min_u64(memory->thread_count, CALLS_THREADS_MAX);
-    for (size_t slot = CALLS_THREAD_OF_REHEARSAL + 1; slot < count; slot++) {
+    for (size_t slot = CALLS_THREAD_OF_CALIBRATION + 1; slot < count; slot++) {
         uint64_t since = memory->threads[slot].since;
         if (memory->threads[slot].is_stamping)
             horizon = min_u64(horizon, since);

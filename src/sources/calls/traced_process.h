@@ -8,7 +8,7 @@
 /* For one kind of hook, over the processes that have ended: what its cost is estimated from. */
 struct hook_account {
     struct {
-        uint64_t sum, count; /* the nanoseconds of a rehearsal */
+        uint64_t sum, count; /* the nanoseconds of a calibration */
     } costs[CALL_WAY_COUNT];
     uint64_t callbacks;             /* among the calls */
     uint64_t resumptions, left_out; /* besides them */

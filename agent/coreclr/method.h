@@ -1,0 +1,14 @@
+/* What the hooks know of a traced method. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* It stays for as long as the process does. */
+struct method {
+    uint32_t id; /* the tracer's */
+    /* It is the body of an async method or an iterator, whose call was counted when it began. */
+    bool resumes;
+    struct compiled *compiled;
+    char name[];
+};
