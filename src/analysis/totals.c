@@ -111,7 +111,7 @@ struct totals totals_of_type(const struct profile *profile, const struct tally *
 
 bool totals_are_traced(const struct totals *totals)
 {
-    return strcmp(totals->type.name, TYPE_NAME_TRACED) == 0;
+    return totals->type.attributes & TYPE_COUNTED;
 }
 
 uint64_t totals_start_date(const struct totals *totals)

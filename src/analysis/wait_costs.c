@@ -33,7 +33,7 @@ static function_id function_that_waits(struct stack_fold *fold, function_id chos
     const struct profile *profile = CONTAINER_OF(fold, struct search, fold)->profile;
     vector_for_each (level, levels) {
         const struct function *function = &profile->functions.items[level->function];
-        if (function->kind == CODE_KERNEL || function->gap || wait_named(function->name))
+        if (function->kind == CODE_KERNEL || function->synthetic)
             continue;
         if (!chosen || !is_standard_library(profile, function) ||
             is_standard_library(profile, &profile->functions.items[chosen]))

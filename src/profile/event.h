@@ -75,7 +75,7 @@ struct loss {
     uint64_t count;
 };
 
-/* The type of calls that hooks have timed. Its unit is elapsed nanoseconds. */
+/* The name of the type of calls that hooks have timed. Its unit is elapsed nanoseconds. */
 #define TYPE_NAME_TRACED "traced"
 
 /*

@@ -1,7 +1,5 @@
 #include "profile/gap.h"
 
-#include <string.h>
-
 static const struct {
     const char *name, *advice;
 } gaps[GAP_COUNT] = {
@@ -87,14 +85,6 @@ const char *gap_name(enum gap gap)
     return gaps[gap].name;
 }
 
-enum gap gap_named(const char *name)
-{
-    for (enum gap gap = 1; gap < GAP_COUNT && name[0] == '['; gap++)
-        if (strcmp(name, gaps[gap].name) == 0)
-            return gap;
-    return GAP_NONE;
-}
-
 const char *gap_advice(enum gap gap)
 {
     return gaps[gap].advice;
@@ -103,17 +93,14 @@ const char *gap_advice(enum gap gap)
 frame_id profile_add_gap(struct profile *profile, enum gap gap)
 {
     enum code_kind kind = gap == GAP_PYTHON_MISSING ? CODE_PYTHON : CODE_NATIVE;
-    struct function function = {.kind = kind, .name = gap_name(gap), .gap = gap};
-    struct location location = {.function = profile_add_function(profile, &function)};
-    return profile_add_frame(
-        profile, &(struct frame){.kind = kind, .locations = &location, .location_count = 1});
+    struct function function = {
+        .kind = kind, .name = gap_name(gap), .synthetic = SYNTHETIC_GAP, .gap = gap};
+    return profile_add_bare_frame(profile, &function);
 }
 
 enum gap frame_gap(const struct profile *profile, frame_id frame)
 {
-    const struct frame *row = &profile->frames.items[frame];
-    return row->location_count ? profile->functions.items[row->locations[0].function].gap
-                               : GAP_NONE;
+    return function_of_frame(profile, frame)->gap;
 }
 
 /* The gap is the root, and has at most the frame for the kernel under it. */

@@ -5,8 +5,6 @@
 
 /* The frame's name, such as "[broken: no unwind rules]". */
 const char *gap_name(enum gap gap);
-/* GAP_NONE for any other name. */
-enum gap gap_named(const char *name);
 /* One sentence on the cause and the remedy. */
 const char *gap_advice(enum gap gap);
 

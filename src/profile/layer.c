@@ -1,7 +1,5 @@
 #include "profile/layer.h"
 
-#include "profile/wait.h"
-
 const struct layer_style *layer_style(enum layer layer)
 {
     static const struct layer_style styles[LAYER_COUNT] = {
@@ -22,7 +20,7 @@ enum layer layer_of_function(const struct function *function, bool inlined)
     };
     if (function->gap)
         return LAYER_GAP;
-    if (wait_named(function->name))
+    if (function->wait)
         return LAYER_WAITING;
     return inlined && function->kind == CODE_NATIVE ? LAYER_INLINED : by_kind[function->kind];
 }

@@ -1,7 +1,6 @@
 #include "profile/level.h"
 
 #include "base/system.h"
-#include "profile/wait.h"
 
 #include <inttypes.h>
 
@@ -59,7 +58,7 @@ static bool is_call_target(const struct profile *profile, const struct function 
 {
     if (function->kind == CODE_PYTHON)
         return true;
-    return function->kind == CODE_NATIVE && !function->gap && !wait_named(function->name) &&
+    return function->kind == CODE_NATIVE && !function->synthetic &&
            !is_c_library(profile->modules.items[function->module].name);
 }
 

@@ -106,7 +106,8 @@ static bool same_field(const struct field *a, const struct field *b)
 static bool same_type(const struct event_type *a, const struct event_type *b)
 {
     if (a->name != b->name || a->unit != b->unit || a->is_tracepoint != b->is_tracepoint ||
-        a->big_endian != b->big_endian || a->field_count != b->field_count)
+        (a->attributes ^ b->attributes) & TYPE_COUNTED || a->big_endian != b->big_endian ||
+        a->field_count != b->field_count)
         return false;
     for (uint32_t i = 0; i < a->field_count; i++)
         if (!same_field(&a->fields[i], &b->fields[i]))
@@ -187,7 +188,7 @@ module_id profile_add_module_variant(struct profile *profile, const char *path,
 static bool same_function(const struct function *a, const struct function *b)
 {
     return a->kind == b->kind && a->module == b->module && a->bare_name == b->bare_name &&
-           a->file == b->file && a->gap == b->gap && a->signature == b->signature &&
+           a->file == b->file && a->synthetic == b->synthetic && a->signature == b->signature &&
            a->variant == b->variant && identifying_line(a) == identifying_line(b);
 }
 
@@ -282,6 +283,13 @@ frame_id profile_add_frame(struct profile *profile, const struct frame *frame)
     frame_id id = intern_frame(profile, frame);
     profile_name_frame(profile, id, frame->locations, frame->location_count);
     return id;
+}
+
+frame_id profile_add_bare_frame(struct profile *profile, const struct function *function)
+{
+    struct location location = {.function = profile_add_function(profile, function)};
+    struct frame frame = {.kind = function->kind, .locations = &location, .location_count = 1};
+    return profile_add_frame(profile, &frame);
 }
 
 static bool same_locations(const struct frame *a, const struct frame *b)

@@ -57,12 +57,20 @@ struct field {
 #define UNIT_NANOSECONDS "nanoseconds"
 #define UNIT_COUNT "count"
 
+/* What the weights of an event type mean. With none of these, it is any sampled quantity. */
+enum type_attribute {
+    TYPE_COUNTED = 1,   /* not sampled: hooks have counted every call, and timed it */
+    TYPE_CPU_TIME = 2,  /* sampled from a CPU clock */
+    TYPE_WALL_TIME = 4, /* sampled whether the thread runs or waits */
+};
+
 struct event_type {
-    const char *name;   /* "cpu-clock", "sched:sched_switch" */
-    const char *unit;   /* of weights */
-    uint64_t period;    /* the usual weight of one sample; 0 if it varies or is unknown */
-    bool is_tracepoint; /* samples carry a payload */
-    bool big_endian;    /* the payload's byte order */
+    const char *name;    /* "cpu-clock", "sched:sched_switch" */
+    const char *unit;    /* of weights */
+    uint64_t period;     /* the usual weight of one sample; 0 if it varies or is unknown */
+    uint32_t attributes; /* bits of enum type_attribute */
+    bool is_tracepoint;  /* samples carry a payload */
+    bool big_endian;     /* the payload's byte order */
     const struct field *fields;
     uint32_t field_count;
 };
@@ -136,6 +144,30 @@ enum gap {
     GAP_COUNT
 };
 
+/* What a thread waited for. See wait.h. */
+enum wait {
+    WAIT_NONE = 0, /* it was running */
+    WAIT_SLEEP = 1,
+    WAIT_IO = 2,
+    WAIT_LOCK = 3,
+    WAIT_GIL = 4,
+    WAIT_CHILD = 5,
+    WAIT_PAGE_FAULT = 6,
+    WAIT_STOPPED = 7,
+    WAIT_OTHER = 8,
+    WAIT_RUN_QUEUE = 9,
+    WAIT_COUNT
+};
+
+/* A synthetic frame is no code: it tells a fact about a stack. Never find one by its name. */
+enum synthetic {
+    SYNTHETIC_NONE = 0,
+    SYNTHETIC_GAP = 1,    /* missing frames, for the reason in `gap` */
+    SYNTHETIC_WAIT = 2,   /* the leaf of a thread that was not running, for the reason in `wait` */
+    SYNTHETIC_KERNEL = 3, /* the leaf for system time whose functions are not known */
+    SYNTHETIC_COUNT
+};
+
 /* Identified by kind, module, bare name, file, identifying_line(), signature and variant. */
 struct function {
     enum code_kind kind;
@@ -145,7 +177,9 @@ struct function {
     const char *file; /* where it is defined, or "" */
     uint32_t line;    /* where it is defined, or 0 */
     enum function_role role;
-    enum gap gap; /* set for the functions that stand for a gap */
+    enum synthetic synthetic;
+    enum gap gap;
+    enum wait wait;
 
     /* These tell it from its namesakes. Each is spelled as it would follow the name, or is "". */
     const char *signature; /* "(int) const", or the arguments of a Rust generic: "<u8>" */
@@ -204,12 +238,6 @@ struct frame {
     uint32_t location_count;          /* 0 until it is named */
     const struct location *locations; /* the real function, then those inlined, outermost first */
 };
-
-/* Whether it is "[kernel]", which stands for system time whose functions are not known. */
-static inline bool frame_is_whole_kernel(const struct frame *frame)
-{
-    return frame->kind == CODE_KERNEL && !frame->module;
-}
 
 /* A node of the tree of all stacks: `frame` is the leaf, and `caller` the rest. */
 struct stack {
@@ -279,6 +307,8 @@ module_id profile_add_module_variant(struct profile *profile, const char *path,
                                      const char *build_id, uint64_t variant);
 function_id profile_add_function(struct profile *profile, const struct function *function);
 frame_id profile_add_frame(struct profile *profile, const struct frame *frame);
+/* A frame that is just this function, without an address or a line. */
+frame_id profile_add_bare_frame(struct profile *profile, const struct function *function);
 /*
  * For a frame that has its locations. It loses its module if other code has had its address, as
  * happens from one boot to the next, and with a JIT.
@@ -300,6 +330,14 @@ static inline const struct process *process_of_thread(const struct profile *prof
                                                       thread_id thread)
 {
     return &profile->processes.items[profile->threads.items[thread].process];
+}
+
+/* The real function of a frame. That of row 0 until the frame is named. */
+static inline const struct function *function_of_frame(const struct profile *profile,
+                                                       frame_id frame)
+{
+    const struct frame *row = &profile->frames.items[frame];
+    return &profile->functions.items[row->location_count ? row->locations[0].function : 0];
 }
 
 /* "native", "kernel", "python", "dotnet" or "jit". */

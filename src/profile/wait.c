@@ -1,7 +1,5 @@
 #include "profile/wait.h"
 
-#include "base/system.h"
-
 #define NAME_PREFIX "[waiting: "
 #define NAMES(title, keyword)                                                                      \
     {                                                                                              \
@@ -40,30 +38,21 @@ enum thread_state wait_state(enum wait wait)
     return wait == WAIT_RUN_QUEUE ? STATE_RUNNABLE : STATE_WAITING;
 }
 
-enum wait wait_named(const char *name)
+const char *wait_frame_name(enum wait wait)
 {
-    if (name[0] != NAME_PREFIX[0])
-        return WAIT_NONE;
-    for (enum wait wait = 1; wait < WAIT_COUNT; wait++)
-        if (strcmp(name, waits[wait].name) == 0)
-            return wait;
-    return WAIT_NONE;
+    return waits[wait].name;
 }
 
 stack_id profile_add_wait(struct profile *profile, stack_id stack, enum wait wait)
 {
-    struct location location = {
-        .function = profile_add_function(profile, &(struct function){.name = waits[wait].name})};
-    struct frame frame = {.locations = &location, .location_count = 1};
-    return profile_add_stack(profile, stack, profile_add_frame(profile, &frame));
+    struct function function = {
+        .name = waits[wait].name, .synthetic = SYNTHETIC_WAIT, .wait = wait};
+    return profile_add_stack(profile, stack, profile_add_bare_frame(profile, &function));
 }
 
 enum wait wait_of_sample(const struct profile *profile, stack_id stack, enum thread_state state)
 {
-    const struct frame *leaf = &profile->frames.items[profile->stacks.items[stack].frame];
-    enum wait wait = leaf->location_count
-                         ? wait_named(profile->functions.items[leaf->locations[0].function].name)
-                         : WAIT_NONE;
+    enum wait wait = function_of_frame(profile, profile->stacks.items[stack].frame)->wait;
     if (wait || state == STATE_RUNNING)
         return wait;
     return state == STATE_RUNNABLE ? WAIT_RUN_QUEUE : WAIT_OTHER;

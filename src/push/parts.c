@@ -68,11 +68,13 @@ static void add_type(struct profile *profile, const struct event_type *type)
 {
     AUTO_FREE char *name = copy_string(type->name);
     AUTO_FREE char *unit = copy_string(type->unit);
-    if (!pprof_is_cpu_time(type))
+    if (!(type->attributes & TYPE_CPU_TIME))
         keep_to_plain_characters(name, "");
     keep_to_plain_characters(unit, "");
-    profile_add_type(profile,
-                     &(struct event_type){.name = name, .unit = unit, .period = type->period});
+    profile_add_type(profile, &(struct event_type){.name = name,
+                                                   .unit = unit,
+                                                   .period = type->period,
+                                                   .attributes = type->attributes});
 }
 
 /*
@@ -98,11 +100,8 @@ static stack_id shallow_stack(struct digest *digest, stack_id deep)
             break;
         vector_push(&digest->innermost, profile->stacks.items[deep].frame);
     }
-    struct location cut = {.function =
-                               profile_add_function(profile, &(struct function){.name = CUT_NAME})};
-    stack_id stack = profile_add_stack(
-        profile, 0,
-        profile_add_frame(profile, &(struct frame){.locations = &cut, .location_count = 1}));
+    struct function cut = {.name = CUT_NAME};
+    stack_id stack = profile_add_stack(profile, 0, profile_add_bare_frame(profile, &cut));
     while (digest->innermost.count)
         stack =
             profile_add_stack(profile, stack, digest->innermost.items[--digest->innermost.count]);

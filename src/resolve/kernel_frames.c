@@ -21,11 +21,11 @@ static module_id kernel_module(struct kernel_frames *kernel)
 
 frame_id kernel_frames_whole(struct kernel_frames *kernel)
 {
-    struct function function = {
-        .kind = CODE_KERNEL, .module = kernel_module(kernel), .name = KERNEL_MODULE_NAME};
-    struct location location = {.function = profile_add_function(kernel->profile, &function)};
-    struct frame frame = {.kind = CODE_KERNEL, .locations = &location, .location_count = 1};
-    return profile_add_frame(kernel->profile, &frame);
+    struct function function = {.kind = CODE_KERNEL,
+                                .module = kernel_module(kernel),
+                                .name = KERNEL_MODULE_NAME,
+                                .synthetic = SYNTHETIC_KERNEL};
+    return profile_add_bare_frame(kernel->profile, &function);
 }
 
 /* NULL until the frame is named. */

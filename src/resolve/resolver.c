@@ -103,7 +103,8 @@ stack_id resolver_gap(struct resolver *resolver, enum gap gap)
 static stack_id without_whole_kernel(const struct profile *profile, stack_id stack)
 {
     const struct stack *node = &profile->stacks.items[stack];
-    return frame_is_whole_kernel(&profile->frames.items[node->frame]) ? node->caller : stack;
+    return function_of_frame(profile, node->frame)->synthetic == SYNTHETIC_KERNEL ? node->caller
+                                                                                  : stack;
 }
 
 void resolver_sample(struct resolver *resolver, const struct moment *moment,

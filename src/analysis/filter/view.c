@@ -129,7 +129,7 @@ static unsigned judge_levels(struct view *view, level_list *levels)
         unsigned matches = judge_function(view, level->function);
         verdict |= matches & (MATCHES_FOCUS | MATCHES_HIDE);
         const struct function *function = &view->importer.source->functions.items[level->function];
-        if (function->gap || wait_named(function->name))
+        if (function->gap || function->wait)
             continue;
         level->hidden |= (matches & MATCHES_HIDE) || !(matches & MATCHES_MODULE);
         if (!level->hidden)

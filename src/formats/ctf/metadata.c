@@ -39,11 +39,6 @@ uint32_t ctf_sample_class(type_id type, uint32_t extras)
     return CLASS_FIRST_TYPE + type * (EXTRAS_ALL + 1) + extras;
 }
 
-bool ctf_type_has_state(const struct event_type *type)
-{
-    return strcmp(type->name, "wall") == 0;
-}
-
 /* A trace has one domain, and Trace Compass shows calls only outside the kernel's. */
 static bool is_kernel_trace(const struct ctf_contents *contents)
 {
@@ -125,7 +120,7 @@ static void declare_sample_fields(struct buffer *text, const struct event_type *
                           field_names_take(&names, common[i].name), common[i].length);
     ctf_declare_payload(text, &names, type);
     buffer_printf(text, "\t\tstring %s;\n", field_names_take(&names, "thread_name"));
-    if (ctf_type_has_state(type))
+    if (type->attributes & TYPE_WALL_TIME)
         buffer_printf(text, "\t\tstring %s;\n", field_names_take(&names, "thread_state"));
     const char *size = field_names_take(&names, "stack_size");
     buffer_printf(text, "\t\tuint32_t %s;\n\t\tstring %s[%s];\n", size,

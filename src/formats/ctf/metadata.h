@@ -32,7 +32,5 @@ struct ctf_contents {
 
 /* A type has a class for each set of extras. */
 uint32_t ctf_sample_class(type_id type, uint32_t extras);
-/* Whether samples of the type say if their thread was running. */
-bool ctf_type_has_state(const struct event_type *type);
 
 void ctf_describe(struct buffer *text, const struct ctf_contents *contents);

@@ -160,7 +160,7 @@ static void write_sample(struct ctf_writer *writer, const struct event *event)
     add_perf_values(bytes, writer, sample, path);
     ctf_add_payload(bytes, type, sample);
     ctf_add_string(bytes, thread->name);
-    if (ctf_type_has_state(type))
+    if (type->attributes & TYPE_WALL_TIME)
         ctf_add_string(bytes, state_name(sample->state));
     const struct label_path *paths = writer->paths.paths.items;
     ctf_add_u32(bytes, paths[path].depth);

@@ -1,8 +1,8 @@
 #include "formats/folded/folded.h"
 
 #include "base/system.h"
+#include "formats/common/reserved_names.h"
 #include "io/line_reader.h"
-#include "profile/gap.h"
 #include "profile/level.h"
 #include "resolve/offline/foreign_code.h"
 
@@ -181,14 +181,14 @@ static struct item parse_item(char *text)
     else
         item.inlined = cut_suffix(text, SUFFIX_INLINED);
     cut_source(text, &item);
-    item.function.gap = gap_named(text);
+    recognize_synthetic(&item.function);
     return item;
 }
 
 /* Not every tool starts its lines with a process. */
 static bool is_plainly_code(const struct item *item)
 {
-    return item->function.kind != CODE_NATIVE || item->function.file || item->function.gap ||
+    return item->function.kind != CODE_NATIVE || item->function.file || item->function.synthetic ||
            item->inlined;
 }
 

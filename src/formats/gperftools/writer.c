@@ -58,8 +58,7 @@ static void gather_addresses(struct writer *writer, stack_id stack)
         bool is_caller = writer->addresses.count;
         if (address)
             vector_push(&writer->addresses, address + is_caller);
-        else if (!frame_gap(profile, profile->stacks.items[stack].frame) &&
-                 !frame_is_whole_kernel(frame))
+        else if (!function_of_frame(profile, profile->stacks.items[stack].frame)->synthetic)
             writer->dropped[frame->kind] = true;
     }
     writer->has_addresses |= writer->addresses.count > 0;

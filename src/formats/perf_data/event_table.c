@@ -182,6 +182,7 @@ static void define_type(struct event_table *table, struct recorded_event *event,
         .name = name,
         .unit = attributes_are_clock(attributes) ? UNIT_NANOSECONDS : UNIT_COUNT,
         .period = attributes_usual_period(attributes),
+        .attributes = attributes_are_clock(attributes) ? TYPE_CPU_TIME : 0,
         .is_tracepoint = is_tracepoint,
     };
     if (attributes_are_bpf_output(attributes)) {

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/system.h"
+#include "formats/common/reserved_names.h"
 #include "formats/perf_script/frame_line.h"
 #include "profile/gap.h"
 #include "resolve/offline/foreign_code.h"
@@ -162,8 +163,12 @@ static frame_id make_frame(struct call_chain *chain, const struct chain_link *li
     for (size_t i = count; i-- > 0;) {
         AUTO_FREE char *text = copy_string(chain->known.items[links[i].frame].text);
         struct frame_line line = frame_line_parse(text);
-        if (count == 1 && gap_named(line.symbol))
-            return profile_add_gap(profile, gap_named(line.symbol));
+        struct function synthetic = {.name = line.symbol};
+        if (count == 1 && line.module[0] != '/')
+            recognize_synthetic(&synthetic);
+        if (synthetic.synthetic)
+            return synthetic.gap ? profile_add_gap(profile, synthetic.gap)
+                                 : profile_add_bare_frame(profile, &synthetic);
         if (i == count - 1) {
             frame.kind = foreign_code_kind(line.module, line.address);
             frame.module = profile_add_module(profile, line.module, NULL);

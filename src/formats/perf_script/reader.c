@@ -1,6 +1,7 @@
 #include "formats/perf_script/perf_script.h"
 
 #include "base/system.h"
+#include "formats/common/reserved_names.h"
 #include "formats/perf_script/call_chain.h"
 #include "formats/perf_script/frame_line.h"
 #include "formats/perf_script/preamble.h"
@@ -89,6 +90,7 @@ static type_id add_type(struct parser *parser, const struct sample_line *sample,
         .fields = &text,
         .field_count = sample->is_tracepoint,
     };
+    type.attributes = attributes_by_name(&type);
     return profile_add_type(parser->reading->profile, &type);
 }
 

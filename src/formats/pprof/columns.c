@@ -1,6 +1,7 @@
 #include "formats/pprof/columns.h"
 
 #include "base/system.h"
+#include "formats/common/reserved_names.h"
 #include "formats/pprof/schema.h"
 
 enum {
@@ -115,6 +116,9 @@ bool columns_of(const struct pprof_tables *tables, const char *cpu_event, struct
     vector_for_each (column, columns) {
         if (cpu_event && strcmp(column->type.name, COLUMN_CPU) == 0)
             column->type.name = cpu_event;
+        column->type.attributes = column->count_position == NO_COLUMN
+                                      ? attributes_by_own_name(&column->type)
+                                      : attributes_by_name(&column->type);
         column->id = profile_add_type(profile, &column->type);
     }
     return true;

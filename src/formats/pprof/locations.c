@@ -1,6 +1,7 @@
 #include "formats/pprof/locations.h"
 
 #include "base/system.h"
+#include "formats/common/reserved_names.h"
 #include "formats/pprof/schema.h"
 #include "profile/gap.h"
 #include "profile/level.h"
@@ -52,7 +53,7 @@ static bool read_function(struct pprof_locations *locations, size_t position,
         !pprof_string(tables, row.of[FUNCTION_FILE], message, &function->file, error))
         return false;
     function->line = (uint32_t)row.of[FUNCTION_START_LINE];
-    function->gap = gap_named(function->name);
+    recognize_synthetic(function);
     if (function->kind == CODE_NATIVE && is_python_file(function->file))
         function->kind = CODE_PYTHON;
     bool is_bare = locations->names_are_bare || function->kind == CODE_PYTHON ||
@@ -66,7 +67,7 @@ static bool read_function(struct pprof_locations *locations, size_t position,
         function->name = name_bounded(strings, function->name);
     else
         function_set_name(function, printed_name_parts(strings, function->name));
-    if (function->kind == CODE_PYTHON || function->gap)
+    if (function->kind == CODE_PYTHON || function->gap || function->wait)
         function->module = 0;
     return true;
 }
@@ -114,7 +115,7 @@ static frame_id frame_of_lines(struct pprof_locations *locations, struct frame f
     const struct function *outermost = &profile->functions.items[lines[0].function];
     if (outermost->gap)
         return profile_add_gap(profile, outermost->gap);
-    if (!has_address || outermost->kind == CODE_PYTHON)
+    if (!has_address || outermost->kind == CODE_PYTHON || outermost->synthetic)
         frame = (struct frame){0};
     frame.kind = outermost->kind;
     frame.locations = lines;

@@ -71,12 +71,6 @@ static void add_column(struct writer *writer, struct column column, const char *
     vector_push(&writer->columns, column);
 }
 
-bool pprof_is_cpu_time(const struct event_type *type)
-{
-    return strcmp(type->unit, UNIT_NANOSECONDS) == 0 &&
-           (starts_with(type->name, "cpu-clock") || starts_with(type->name, "task-clock"));
-}
-
 static void add_columns_of(struct writer *writer, type_id id, const char *name, const char *unit,
                            bool is_alone)
 {
@@ -105,7 +99,8 @@ static void add_columns(struct writer *writer)
     const struct event_type *shown = &writer->writing->totals->type;
     type_id chosen = chosen_type(writer->writing);
     bool is_alone = true;
-    bool is_renamed = pprof_is_cpu_time(shown);
+    /* Servers and compilers look for CPU time under the name "cpu". */
+    bool is_renamed = shown->attributes & TYPE_CPU_TIME;
     for (type_id type = 0; type < profile->types.count; type++) {
         is_alone &= !is_other_event(writer, type, chosen);
         is_renamed &= strcmp(profile->types.items[type].name, COLUMN_CPU) != 0;

@@ -1,5 +1,6 @@
 #include "formats/recording/decode.h"
 
+#include "formats/common/reserved_names.h"
 #include "profile/field.h"
 #include "profile/kept_sources.h"
 #include "profile/level.h"
@@ -95,6 +96,8 @@ static void decode_type(struct decoder *decoder, struct cursor *record)
     for (uint32_t i = 0; i < type.field_count; i++)
         decode_field(record, &fields[i]);
     type.fields = fields;
+    type.attributes = decoder->goes_by_names ? attributes_by_own_name(&type)
+                                             : (uint32_t)(bits >> TYPE_ATTRIBUTES_SHIFT);
     vector_push(&decoder->types, profile_add_type(decoder->profile, &type));
 }
 
@@ -129,6 +132,12 @@ static void decode_distinction(struct decoder *decoder, struct cursor *record)
     decoder->variant = string_pool_intern(&decoder->profile->strings, cursor_string(record));
 }
 
+static void decode_synthetic(struct decoder *decoder, struct cursor *record)
+{
+    decoder->synthetic = read_up_to(record, SYNTHETIC_COUNT - 1);
+    decoder->wait = read_up_to(record, WAIT_COUNT - 1);
+}
+
 static void decode_function(struct decoder *decoder, struct cursor *record)
 {
     struct function function = {.kind = read_up_to(record, CODE_JIT)};
@@ -138,6 +147,12 @@ static void decode_function(struct decoder *decoder, struct cursor *record)
     function.line = read_u32(record);
     function.role = read_up_to(record, ROLE_GLUE);
     function.gap = read_up_to(record, GAP_COUNT - 1);
+    function.synthetic = function.gap ? SYNTHETIC_GAP : decoder->synthetic;
+    function.wait = decoder->wait;
+    decoder->synthetic = SYNTHETIC_NONE;
+    decoder->wait = WAIT_NONE;
+    if (decoder->goes_by_names && !function.module && !function.gap)
+        recognize_synthetic(&function);
     function.signature = TAKE(decoder->signature);
     function.variant = TAKE(decoder->variant);
     vector_push(&decoder->functions, profile_add_function(decoder->profile, &function));
@@ -209,7 +224,7 @@ void decode_definition(struct decoder *decoder, uint64_t tag, struct cursor *rec
         [TAG_MODULE] = decode_module,     [TAG_FUNCTION] = decode_function,
         [TAG_FRAME] = decode_frame,       [TAG_FRAME_NAME] = decode_frame_name,
         [TAG_STACK] = decode_stack,       [TAG_DISTINCTION] = decode_distinction,
-        [TAG_SOURCE] = decode_source,
+        [TAG_SOURCE] = decode_source,     [TAG_SYNTHETIC] = decode_synthetic,
     };
     if (tag < COUNT_OF(decoders))
         decoders[tag](decoder, record);

@@ -15,6 +15,9 @@ struct decoder {
     id_list types, processes, threads, modules, functions, frames, stacks; /* by the file's id */
     VECTOR(struct location) locations;
     const char *signature, *variant; /* for the next function; the profile's, or NULL */
+    enum synthetic synthetic;        /* likewise */
+    enum wait wait;
+    bool goes_by_names; /* before 1.2, only their names mark waits and traced calls */
 };
 
 void decoder_init(struct decoder *decoder, struct profile *profile);

@@ -69,7 +69,8 @@ static void encode_type(struct buffer *out, const struct event_type *type)
     add_text(out, type->unit);
     buffer_add_uleb(out, type->period);
     buffer_add_uleb(out, (type->is_tracepoint ? TYPE_IS_TRACEPOINT : 0) |
-                             (type->big_endian ? TYPE_IS_BIG_ENDIAN : 0));
+                             (type->big_endian ? TYPE_IS_BIG_ENDIAN : 0) |
+                             type->attributes << TYPE_ATTRIBUTES_SHIFT);
     buffer_add_uleb(out, type->field_count);
     for (uint32_t i = 0; i < type->field_count; i++)
         encode_field(out, &type->fields[i]);
@@ -111,8 +112,18 @@ static void encode_distinction(struct buffer *out, const struct function *functi
     end_part(out, start);
 }
 
+static void encode_synthetic(struct buffer *out, const struct function *function)
+{
+    size_t start = begin_record(out, TAG_SYNTHETIC);
+    buffer_add_uleb(out, function->synthetic);
+    buffer_add_uleb(out, function->wait);
+    end_part(out, start);
+}
+
 static void encode_function(struct buffer *out, const struct function *function)
 {
+    if (function->synthetic && !function->gap)
+        encode_synthetic(out, function);
     if (*function->signature || *function->variant)
         encode_distinction(out, function);
     size_t start = begin_record(out, TAG_FUNCTION);

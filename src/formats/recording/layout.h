@@ -38,11 +38,13 @@ enum definition_tag {
     TAG_STACK = 8,
     TAG_DISTINCTION = 9, /* of the function that follows */
     TAG_SOURCE = 10,
+    TAG_SYNTHETIC = 11, /* of the function that follows */
 };
 
 enum type_bits {
     TYPE_IS_TRACEPOINT = 1,
-    TYPE_IS_BIG_ENDIAN = 2
+    TYPE_IS_BIG_ENDIAN = 2,
+    TYPE_ATTRIBUTES_SHIFT = 2 /* the bits from here on are its attributes */
 };
 enum field_bits {
     FIELD_IS_SIGNED = 1,

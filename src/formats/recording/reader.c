@@ -78,6 +78,7 @@ static bool check_version(struct reader *reader, struct error *error)
         return false;
     unsigned major = cursor_u16(&version);
     unsigned minor = cursor_u16(&version);
+    reader->decoder.goes_by_names = minor < 2;
     return major == RECORDING_MAJOR ||
            fail(error, "Open it with a newer Stackwell.",
                 "the recording has format version %u.%u (offset %d), and this Stackwell reads %d.x",

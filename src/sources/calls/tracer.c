@@ -98,7 +98,8 @@ static struct sampler *open_tracer(const struct sampling *sampling, struct error
     struct tracer *self = allocate(1, sizeof *self);
     raise_descriptor_limit();
     self->sampling = sampling;
-    struct event_type type = {.name = TYPE_NAME_TRACED, .unit = UNIT_NANOSECONDS};
+    struct event_type type = {
+        .name = TYPE_NAME_TRACED, .unit = UNIT_NANOSECONDS, .attributes = TYPE_COUNTED};
     self->context.calls = (struct call_context){.profile = sampling->profile,
                                                 .tracing = tracing,
                                                 .mode = mode,

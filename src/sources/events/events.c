@@ -126,9 +126,12 @@ static bool add_event(event_list *events, const char *name, const struct event_r
         if (!apply_modifiers(&event, rest, name, error))
             return false;
         apply_rate(&event, rate);
-        const char *unit = event_is_clock(&event) ? UNIT_NANOSECONDS : UNIT_COUNT;
-        event.type = profile_add_type(
-            profile, &(struct event_type){.name = name, .unit = unit, .period = event.period});
+        struct event_type type = {.name = name, .unit = UNIT_COUNT, .period = event.period};
+        if (event_is_clock(&event)) {
+            type.unit = UNIT_NANOSECONDS;
+            type.attributes = event.counts_waiting ? TYPE_WALL_TIME : TYPE_CPU_TIME;
+        }
+        event.type = profile_add_type(profile, &type);
         add_once(events, &event);
         return true;
     }

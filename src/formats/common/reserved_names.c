@@ -1,0 +1,38 @@
+#include "formats/common/reserved_names.h"
+
+#include "base/system.h"
+#include "profile/gap.h"
+#include "profile/wait.h"
+#include "symbols/kernel/kernel_symbols.h"
+
+void recognize_synthetic(struct function *function)
+{
+    if (function->name[0] != '[' || (function->file && *function->file))
+        return;
+    for (enum gap gap = 1; gap < GAP_COUNT; gap++)
+        if (strcmp(function->name, gap_name(gap)) == 0)
+            function->gap = gap;
+    for (enum wait wait = 1; wait < WAIT_COUNT; wait++)
+        if (strcmp(function->name, wait_frame_name(wait)) == 0)
+            function->wait = wait;
+    if (function->gap || function->wait)
+        function->synthetic = function->gap ? SYNTHETIC_GAP : SYNTHETIC_WAIT;
+    else if (function->kind == CODE_KERNEL && strcmp(function->name, KERNEL_MODULE_NAME) == 0)
+        function->synthetic = SYNTHETIC_KERNEL;
+}
+
+uint32_t attributes_by_name(const struct event_type *type)
+{
+    if (strcmp(type->unit, UNIT_NANOSECONDS) != 0)
+        return 0;
+    if (starts_with(type->name, "cpu-clock") || starts_with(type->name, "task-clock"))
+        return TYPE_CPU_TIME;
+    return strcmp(type->name, "wall") == 0 ? TYPE_WALL_TIME : 0;
+}
+
+uint32_t attributes_by_own_name(const struct event_type *type)
+{
+    bool is_traced =
+        strcmp(type->name, TYPE_NAME_TRACED) == 0 && strcmp(type->unit, UNIT_NANOSECONDS) == 0;
+    return is_traced ? TYPE_COUNTED : attributes_by_name(type);
+}
