@@ -3,10 +3,10 @@
 
 #include "base/hash.h"
 #include "base/system.h"
-#include "formats/common/mapped_code.h"
 #include "io/line_reader.h"
 #include "process/procfs.h"
 #include "resolve/offline/foreign_code.h"
+#include "resolve/offline/mapped_code.h"
 
 #include <inttypes.h>
 
@@ -270,7 +270,10 @@ static bool pass_on(struct parser *parser, struct error *error)
         if (!parser->reading->sink->accept(parser->reading->sink, &event, error))
             return false;
     }
-    return mapped_code_announce(&parser->code, error);
+    AUTO_FREE char *warning = mapped_code_warning(&parser->code);
+    if (warning)
+        reading_warn(parser->reading, "%s", warning);
+    return mapped_code_announce(&parser->code, parser->reading->sink, error);
 }
 
 bool gperftools_read(struct reading *reading, struct error *error)
@@ -279,7 +282,7 @@ bool gperftools_read(struct reading *reading, struct error *error)
     struct parser parser = {
         .reading = reading,
         .type = {.name = "cpu", .unit = UNIT_NANOSECONDS},
-        .code.reading = reading,
+        .code.profile = reading->profile,
     };
     struct cursor head;
     if (!input_peek(reading->input, FORMAT_HEAD_SIZE, &head, error))
@@ -295,5 +298,7 @@ bool gperftools_read(struct reading *reading, struct error *error)
                      "their names; let the program exit, or call ProfilerStop",
                      parser.offset);
     note_returns(&parser);
-    return mapped_code_use_options(&parser.code, error) && pass_on(&parser, error);
+    return mapped_code_find_files(&parser.code, reading->input->descriptor, reading->options->exe,
+                                  reading->options->symfs, error) &&
+           pass_on(&parser, error);
 }

@@ -2,9 +2,9 @@
 
 #include "base/system.h"
 #include "base/text.h"
-#include "formats/common/code_layout.h"
-#include "formats/common/mapped_code.h"
+#include "formats/pprof/code_layout.h"
 #include "profile/gap.h"
+#include "resolve/offline/mapped_code.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -5,8 +5,6 @@
 #include "formats/perf_data/attributes.h"
 #include "formats/perf_data/record_stream.h"
 
-#include <sys/utsname.h>
-
 enum {
     BUILD_ID_SIZE = 20,
     BUILD_ID_FIELD_SIZE = 24,
@@ -72,12 +70,12 @@ static const char *take_string(struct metadata *metadata, struct cursor *bytes)
 
 static void take_host(struct metadata *metadata, struct cursor *bytes)
 {
-    metadata->host = take_string(metadata, bytes);
+    metadata->provenance.host = take_string(metadata, bytes);
 }
 
 static void take_release(struct metadata *metadata, struct cursor *bytes)
 {
-    metadata->release = take_string(metadata, bytes);
+    metadata->provenance.release = take_string(metadata, bytes);
 }
 
 static void take_architecture(struct metadata *metadata, struct cursor *bytes)
@@ -113,7 +111,7 @@ static void take_clock(struct metadata *metadata, struct cursor *bytes)
         return;
     cursor_u32(bytes); /* which clock */
     uint64_t wall_time = cursor_u64(bytes);
-    metadata->wall_offset = wall_time - cursor_u64(bytes);
+    metadata->provenance.wall_offset = wall_time - cursor_u64(bytes);
 }
 
 static void (*const feature_readers[])(struct metadata *metadata, struct cursor *bytes) = {
@@ -189,14 +187,6 @@ const char *metadata_build_id(const struct metadata *metadata, const char *path)
     return build_id ? build_id : "";
 }
 
-bool metadata_is_of_this_host(const struct metadata *metadata)
-{
-    struct utsname ours;
-    return metadata->host && metadata->release && uname(&ours) == 0 &&
-           strcmp(metadata->host, ours.nodename) == 0 &&
-           strcmp(metadata->release, ours.release) == 0;
-}
-
 static const char *clock_name(const struct perf_event_attr *attributes)
 {
     static const char *const names[] = {
@@ -221,14 +211,14 @@ void metadata_add_properties(const struct metadata *metadata, struct profile *pr
 {
     profile_add_property(profile, PROPERTY_SAMPLER, "perf.data");
     add_if_known(profile, PROPERTY_COMMAND, metadata->command);
-    add_if_known(profile, PROPERTY_HOST, metadata->host);
-    add_if_known(profile, PROPERTY_KERNEL, metadata->release);
+    add_if_known(profile, PROPERTY_HOST, metadata->provenance.host);
+    add_if_known(profile, PROPERTY_KERNEL, metadata->provenance.release);
     add_if_known(profile, PROPERTY_ARCHITECTURE, metadata->architecture);
     if (metadata->events.events.count)
         add_if_known(profile, PROPERTY_CLOCK,
                      clock_name(&metadata->events.events.items[0]->attributes));
     if (metadata->cpu_count)
         profile_add_number(profile, PROPERTY_CPUS, metadata->cpu_count);
-    if (metadata->wall_offset)
-        profile_add_number(profile, PROPERTY_WALL_OFFSET, metadata->wall_offset);
+    if (metadata->provenance.wall_offset)
+        profile_add_number(profile, PROPERTY_WALL_OFFSET, metadata->provenance.wall_offset);
 }

@@ -7,14 +7,14 @@
 
 #include "formats/perf_data/event_table.h"
 #include "formats/perf_data/layout.h"
+#include "resolve/offline/file_finder.h"
 
 struct metadata {
     struct event_table events;
-    const char *host, *release, *architecture, *command; /* NULL if unknown */
+    struct provenance provenance;
+    const char *architecture, *command; /* NULL if unknown */
     uint32_t cpu_count;
-    uint64_t wall_offset; /* from the records' clock to the real-time clock, or 0 */
     bool has_hardware_trace;
-    uint64_t created_at, written_at; /* of its file, on the real-time clock; 0 if unknown */
 
     struct map build_ids; /* by the hash of a path */
     struct string_pool strings;
@@ -31,6 +31,4 @@ bool metadata_take_record(struct metadata *metadata, const struct perf_record *r
 
 /* "" if the path has none, or several, as it can in different containers. */
 const char *metadata_build_id(const struct metadata *metadata, const char *path);
-/* Whether it was recorded on this host, under the release of the kernel that is running. */
-bool metadata_is_of_this_host(const struct metadata *metadata);
 void metadata_add_properties(const struct metadata *metadata, struct profile *profile);

@@ -1,7 +1,7 @@
 #include "formats/perf_data/recorded_kernel.h"
 
 #include "base/system.h"
-#include "formats/perf_data/build_id_cache.h"
+#include "resolve/offline/build_id_cache.h"
 #include "symbols/names.h"
 
 #include <elf.h>
@@ -86,8 +86,8 @@ static bool use_listing(struct recorded_kernel *kernel, const char *path)
 static bool is_of_this_boot(const struct recorded_kernel *kernel)
 {
     uint64_t booted_at = clock_nanoseconds(CLOCK_REALTIME) - clock_nanoseconds(CLOCK_BOOTTIME);
-    uint64_t written_at = kernel->metadata->written_at;
-    return kernel->reference && metadata_is_of_this_host(kernel->metadata) &&
+    uint64_t written_at = kernel->metadata->provenance.written_at;
+    return kernel->reference && provenance_is_this_host(&kernel->metadata->provenance) &&
            (!written_at || written_at > booted_at) &&
            address_of(RUNNING_LISTING, kernel->reference) == kernel->reference_address;
 }

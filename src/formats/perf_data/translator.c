@@ -3,9 +3,9 @@
 #include "base/hash.h"
 #include "base/system.h"
 #include "formats/perf_data/attributes.h"
-#include "formats/perf_data/file_finder.h"
 #include "formats/perf_data/shortfalls.h"
 #include "perf/side_band.h"
+#include "resolve/offline/file_finder.h"
 #include "symbols/elf/vdso.h"
 
 #include <unistd.h>
@@ -27,15 +27,6 @@ struct translator {
     struct sample_stacks stacks;
     VECTOR(uint64_t) extra_words;
 };
-
-static void take_file_times(struct metadata *metadata, const struct input *input)
-{
-    struct stat status;
-    if (fstat(input->descriptor, &status) != 0 || !S_ISREG(status.st_mode))
-        return;
-    metadata->created_at = creation_time_of(input->descriptor);
-    metadata->written_at = nanoseconds_of(status.st_mtim);
-}
 
 static bool check_listing(const char *path, struct error *error)
 {
@@ -66,8 +57,9 @@ struct translator *translator_new(struct reading *reading, struct metadata *meta
     const struct reader_options *options = reading->options;
     if (options->kallsyms && !check_listing(options->kallsyms, error))
         return NULL;
-    take_file_times(metadata, reading->input);
-    struct file_finder *files = file_finder_new(metadata, options->symfs, error);
+    provenance_read_dates(&metadata->provenance, reading->input->descriptor);
+    metadata->provenance.links_to_files = true;
+    struct file_finder *files = file_finder_new(&metadata->provenance, options->symfs, error);
     if (!files)
         return NULL;
     struct translator *translator = allocate(1, sizeof *translator);
@@ -210,6 +202,15 @@ static void list_mapping(struct translator *translator, const struct perf_record
     resolver_list_mapping(translator->resolver, moment, kind, &mapping);
 }
 
+/* A 64-bit kernel has a second vDSO for 32-bit programs. */
+static const char *listed_build_id(const struct metadata *metadata,
+                                   const struct memory_mapping *mapping)
+{
+    bool is_second_vdso = strcmp(mapping->path, VDSO_PATH) == 0 && mapping->start <= UINT32_MAX &&
+                          metadata->architecture && strstr(metadata->architecture, "64");
+    return metadata_build_id(metadata, is_second_vdso ? "[vdso32]" : mapping->path);
+}
+
 static void translate_mapping(struct translator *translator, const struct perf_record *record,
                               struct moment moment)
 {
@@ -226,7 +227,10 @@ static void translate_mapping(struct translator *translator, const struct perf_r
     /* Old kernels give the address of the vDSO as its offset. */
     if (strcmp(mapping.memory.path, VDSO_PATH) == 0)
         mapping.memory.file_offset = 0;
-    struct mapped_file file = file_finder_find(translator->files, &mapping, moment.time);
+    if (!mapping.memory.build_id[0])
+        mapping.memory.build_id = listed_build_id(translator->metadata, &mapping.memory);
+    struct mapped_file file =
+        file_finder_find(translator->files, &mapping.memory, moment.time, NULL);
     resolver_map_file(translator->resolver, &moment, &mapping.memory, file);
 }
 

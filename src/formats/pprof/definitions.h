@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "formats/common/code_layout.h"
+#include "formats/pprof/code_layout.h"
 
 struct pprof_definitions {
     const struct code_layout *layout; /* arranged; borrowed */

@@ -45,7 +45,7 @@ static bool read_function(struct pprof_locations *locations, size_t position,
                           struct function *function, struct error *error)
 {
     const struct pprof_tables *tables = locations->tables;
-    struct string_pool *strings = &locations->code.reading->profile->strings;
+    struct string_pool *strings = &locations->code.profile->strings;
     struct cursor message = tables->functions.rows.items[position];
     struct wire_numbers row = pprof_row(&tables->functions, position);
     uint64_t name = row.of[FUNCTION_NAME] ? row.of[FUNCTION_NAME] : row.of[FUNCTION_SYSTEM_NAME];
@@ -59,7 +59,7 @@ static bool read_function(struct pprof_locations *locations, size_t position,
     bool is_bare = locations->names_are_bare || function->kind == CODE_PYTHON ||
                    ends_with(function->file, ".go");
     if (locations->names_are_bare) {
-        const char *origin = function_origin(locations->code.reading->profile, function);
+        const char *origin = function_origin(locations->code.profile, function);
         function->name =
             string_pool_add(strings, function->name, length_without_origin(function->name, origin));
     }
@@ -76,7 +76,7 @@ static bool read_function(struct pprof_locations *locations, size_t position,
 static bool read_lines(struct pprof_locations *locations, struct cursor message,
                        const struct frame *frame, struct error *error)
 {
-    struct profile *profile = locations->code.reading->profile;
+    struct profile *profile = locations->code.profile;
     locations->lines.count = 0;
     for (struct wire_field field; wire_next(&message, &field);) {
         struct wire_numbers line;
@@ -105,7 +105,7 @@ static bool read_lines(struct pprof_locations *locations, struct cursor message,
 static frame_id frame_of_lines(struct pprof_locations *locations, struct frame frame,
                                bool has_address)
 {
-    struct profile *profile = locations->code.reading->profile;
+    struct profile *profile = locations->code.profile;
     struct location *lines = locations->lines.items;
     for (size_t low = 0, high = locations->lines.count - 1; low < high; low++, high--) {
         struct location kept = lines[low];

@@ -1,11 +1,11 @@
 /*
  * Makes a frame of each location of a pprof file, when a sample first uses it. A zeroed set with
- * `tables` and `code.reading` set is ready.
+ * `tables` and `code.profile` set is ready.
  */
 #pragma once
 
-#include "formats/common/mapped_code.h"
 #include "formats/pprof/tables.h"
+#include "resolve/offline/mapped_code.h"
 
 struct pprof_locations {
     const struct pprof_tables *tables;

@@ -259,7 +259,9 @@ static bool prepare_for_samples(struct parser *parser, struct error *error)
         return fail(error, "Check that the file is a whole pprof profile, or fetch it again.",
                     "the table of strings is missing, which comes last in most files");
     if (!pprof_locations_add_mappings(&parser->locations, error) || !read_comments(parser, error) ||
-        !mapped_code_use_options(code, error))
+        !mapped_code_find_files(code, parser->reading->input->descriptor,
+                                parser->reading->options->exe, parser->reading->options->symfs,
+                                error))
         return false;
     parser->program = mapped_code_program(code);
     code->thread = parser->program ? thread_named(profile, parser->program) : 0;
@@ -338,7 +340,13 @@ static bool read_twice(struct parser *parser, struct error *error)
 bool pprof_read(struct reading *reading, struct error *error)
 {
     CLEANUP(parser_free)
-    struct parser parser = {.reading = reading,
-                            .locations = {.tables = &parser.tables, .code.reading = reading}};
-    return read_twice(&parser, error) && mapped_code_announce(&parser.locations.code, error);
+    struct parser parser = {
+        .reading = reading,
+        .locations = {.tables = &parser.tables, .code.profile = reading->profile}};
+    if (!read_twice(&parser, error))
+        return false;
+    AUTO_FREE char *warning = mapped_code_warning(&parser.locations.code);
+    if (warning)
+        reading_warn(reading, "%s", warning);
+    return mapped_code_announce(&parser.locations.code, reading->sink, error);
 }

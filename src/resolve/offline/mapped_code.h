@@ -3,14 +3,14 @@
  *
  * A file on this machine gives names only if it is shown to be the one that was mapped, or if the
  * user says so with --exe or --symfs. All other code is named by its module and offset.
- * A zeroed one with `reading` set is ready.
+ * A zeroed one with `profile` set is ready.
  */
 #pragma once
 
 #include "base/map.h"
-#include "formats/format.h"
-#include "process/mapped_file.h"
+#include "profile/event.h"
 #include "resolve/offline/code_names.h"
+#include "resolve/offline/file_finder.h"
 
 enum {
     RETURNS_TO_CHECK = 64
@@ -26,9 +26,11 @@ struct code_mapping {
 };
 
 struct mapped_code {
-    struct reading *reading;
+    struct profile *profile;
     thread_id thread; /* of the events that announce the mappings */
     VECTOR(struct code_mapping) mappings;
+    struct provenance provenance;
+    struct file_finder *finder;
     struct binary *exe;
     size_t exe_position;
     struct map names; /* by module */
@@ -40,8 +42,12 @@ void mapped_code_free(struct mapped_code *code);
 size_t mapped_code_add(struct mapped_code *code, const struct memory_mapping *mapping);
 /* Notes a return address, by which a file without a build id can be checked. */
 void mapped_code_add_return(struct mapped_code *code, size_t position, uint64_t address);
-/* After the last mapping. Fails if --exe is none of their files, or --symfs no folder. */
-bool mapped_code_use_options(struct mapped_code *code, struct error *error);
+/*
+ * Call it after the last mapping, with the descriptor of the input and the options, which may be
+ * NULL. Fails if --exe is none of the mapped files, or --symfs no folder.
+ */
+bool mapped_code_find_files(struct mapped_code *code, int input, const char *exe, const char *symfs,
+                            struct error *error);
 /* The name of the program, going by the first mapping that is no library, or NULL. */
 const char *mapped_code_program(const struct mapped_code *code);
 
@@ -51,8 +57,10 @@ frame_id mapped_code_name(struct mapped_code *code, size_t position, const struc
 /* For an address in no mapping. */
 frame_id mapped_code_stray_frame(struct mapped_code *code, uint64_t address, uint32_t flags);
 
-/* Passes on the mappings that frames lie in, and warns of those that gave no names. */
-bool mapped_code_announce(struct mapped_code *code, struct error *error);
+/* What to say of the mappings that gave no names, or NULL. The caller frees it. */
+char *mapped_code_warning(const struct mapped_code *code);
+/* Passes on the mappings that frames lie in. */
+bool mapped_code_announce(struct mapped_code *code, struct sink *sink, struct error *error);
 
 /* Whether a path is that of a program, and not of a library or of memory without a file. */
 bool is_program_path(const char *path);

@@ -1,4 +1,4 @@
-#include "formats/perf_data/build_id_cache.h"
+#include "resolve/offline/build_id_cache.h"
 
 #include "base/memory.h"
 

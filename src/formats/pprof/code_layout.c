@@ -1,7 +1,7 @@
-#include "formats/common/code_layout.h"
+#include "formats/pprof/code_layout.h"
 
-#include "formats/common/mapped_code.h"
 #include "process/address_space.h"
+#include "resolve/offline/mapped_code.h"
 
 /* Between where Linux puts programs that are position-independent and those that are not. */
 #define SPARE_ADDRESS UINT64_C(0x100000000000)

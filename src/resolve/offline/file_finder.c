@@ -1,13 +1,16 @@
-#include "formats/perf_data/file_finder.h"
+#include "resolve/offline/file_finder.h"
 
 #include "base/hash.h"
+#include "base/map.h"
 #include "base/system.h"
-#include "formats/perf_data/build_id_cache.h"
+#include "process/procfs.h"
+#include "resolve/offline/build_id_cache.h"
 #include "symbols/elf/vdso.h"
 
-#include <fcntl.h>
-#include <stdio.h>
+#include <sys/mman.h>
 #include <sys/sysmacros.h>
+#include <sys/utsname.h>
+#include <unistd.h>
 
 enum {
     /* perf keeps only this much of a build id. */
@@ -18,24 +21,42 @@ enum {
 
 struct found_file {
     struct mapped_file file;
-    bool has_build_id; /* in the recording */
+    bool has_build_id; /* in the input */
 };
 
 struct file_finder {
-    const struct metadata *metadata;
+    const struct provenance *provenance;
     const char *symfs;
     struct root *own_root, *symfs_root;
-    struct map files; /* of struct found_file, by what the recording says of them */
+    struct map files; /* of struct found_file, by what the input says of them */
 };
 
 struct search {
     const struct file_finder *finder;
-    const struct perf_mapping *mapping;
+    const struct memory_mapping *mapping;
     const char *path;
     uint64_t mapped_before; /* on the real-time clock */
+    file_test *test;        /* or NULL */
 };
 
-struct file_finder *file_finder_new(const struct metadata *metadata, const char *symfs,
+void provenance_read_dates(struct provenance *provenance, int descriptor)
+{
+    struct stat status;
+    if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode))
+        return;
+    provenance->created_at = creation_time_of(descriptor);
+    provenance->written_at = nanoseconds_of(status.st_mtim);
+}
+
+bool provenance_is_this_host(const struct provenance *provenance)
+{
+    struct utsname ours;
+    return provenance->host && provenance->release && uname(&ours) == 0 &&
+           strcmp(provenance->host, ours.nodename) == 0 &&
+           strcmp(provenance->release, ours.release) == 0;
+}
+
+struct file_finder *file_finder_new(const struct provenance *provenance, const char *symfs,
                                     struct error *error)
 {
     struct root *symfs_root = symfs ? root_of_folder(symfs) : NULL;
@@ -46,7 +67,7 @@ struct file_finder *file_finder_new(const struct metadata *metadata, const char 
     }
     /* A recording of a whole machine maps more files than the usual soft limit allows. */
     raise_descriptor_limit();
-    struct file_finder finder = {metadata, symfs, root_of_folder("/"), symfs_root, {0}};
+    struct file_finder finder = {provenance, symfs, root_of_folder("/"), symfs_root, {0}};
     return copy_bytes(&finder, sizeof finder);
 }
 
@@ -85,10 +106,40 @@ static bool has_build_id(const struct search *search, const struct binary *binar
     return strncmp(binary->build_id, search->mapping->build_id, RECORDED_ID_LENGTH_MAX) == 0;
 }
 
-static bool is_on_device(const struct search *search, const struct binary *binary)
+static bool passes_test(const struct search *search, const struct binary *binary)
+{
+    return !search->test || search->test(binary, search->mapping);
+}
+
+struct file_id {
+    uint64_t device, inode;
+};
+
+static struct file_id id_by_stat(const struct binary *binary)
 {
     dev_t device = binary->status.st_dev;
-    return key_of_pair(major(device), minor(device)) == search->mapping->memory.device;
+    return (struct file_id){key_of_pair(major(device), minor(device)), binary->status.st_ino};
+}
+
+/* On overlayfs and btrfs, the maps of a process show other numbers than stat() does. */
+static struct file_id id_as_mapped(const struct binary *binary)
+{
+    void *start = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, binary->descriptor, 0);
+    if (start == MAP_FAILED)
+        return id_by_stat(binary);
+    CLEANUP(mapping_list_free) struct mapping_list own = {0};
+    procfs_read_mappings(getpid(), getpid(), &own);
+    munmap(start, 1);
+    vector_for_each (mapping, &own.mappings)
+        if (mapping->start == (uintptr_t)start)
+            return (struct file_id){mapping->device, mapping->inode};
+    return id_by_stat(binary);
+}
+
+/* libprofiler writes 0 for every device. */
+static bool is_on_device(const struct search *search, struct file_id id)
+{
+    return !search->mapping->device || id.device == search->mapping->device;
 }
 
 enum likeness {
@@ -97,18 +148,18 @@ enum likeness {
     SAME_GENERATION,
 };
 
-static enum likeness compare_inodes(const struct search *search, const struct binary *binary)
+static enum likeness compare_inodes(const struct search *search, const struct binary *binary,
+                                    struct file_id id)
 {
-    const struct perf_mapping *mapping = search->mapping;
-    if ((binary->status.st_ino ^ mapping->memory.inode) << (64 - INODE_BITS))
+    const struct memory_mapping *mapping = search->mapping;
+    if ((id.inode ^ mapping->inode) << (64 - INODE_BITS))
         return OTHER_INODE;
-    uint32_t generation = mapping->memory.generation ? binary_generation(binary) : 0;
+    uint32_t generation = mapping->generation ? binary_generation(binary) : 0;
     if (!generation)
         return SAME_NUMBER;
-    return generation == mapping->memory.generation ? SAME_GENERATION : OTHER_INODE;
+    return generation == mapping->generation ? SAME_GENERATION : OTHER_INODE;
 }
 
-/* The time of change is a poorer bound: perf's cache moves it, by linking to the file. */
 static uint64_t creation_time_of_binary(const struct binary *binary)
 {
     return creation_time_of(binary->descriptor) ?: nanoseconds_of(binary->status.st_ctim);
@@ -117,37 +168,47 @@ static uint64_t creation_time_of_binary(const struct binary *binary)
 /* Without a clock, nothing tells whether that was before or after it was mapped. */
 static bool was_overwritten_meanwhile(const struct search *search, const struct binary *binary)
 {
-    const struct metadata *metadata = search->finder->metadata;
+    const struct provenance *provenance = search->finder->provenance;
     uint64_t modified = nanoseconds_of(binary->status.st_mtim);
-    return !metadata->wall_offset && creation_time_of_binary(binary) <= metadata->created_at &&
-           metadata->created_at < modified && modified < metadata->written_at;
+    return !provenance->wall_offset && creation_time_of_binary(binary) <= provenance->created_at &&
+           provenance->created_at < modified && modified < provenance->written_at;
 }
 
-/* An old time of modification is not enough, since a package manager gives one to a new file. */
-static bool is_evidently_mapped(const struct search *search, const struct binary *binary)
+/* An old mtime is not enough, since a package manager gives one to a new file. */
+static bool is_mapped_inode(const struct search *search, const struct binary *binary,
+                            struct file_id id)
 {
-    const struct metadata *metadata = search->finder->metadata;
-    if (nanoseconds_of(binary->status.st_mtim) >= search->mapped_before ||
-        was_overwritten_meanwhile(search, binary))
-        return false;
-    if (!search->mapping->memory.inode)
-        return nanoseconds_of(binary->status.st_ctim) < search->mapped_before &&
-               metadata_is_of_this_host(metadata);
-    enum likeness likeness = compare_inodes(search, binary);
+    const struct provenance *provenance = search->finder->provenance;
+    enum likeness likeness = compare_inodes(search, binary, id);
     if (likeness != SAME_NUMBER)
         return likeness == SAME_GENERATION;
-    return creation_time_of_binary(binary) < search->mapped_before &&
-           (metadata->host ? metadata_is_of_this_host(metadata) : is_on_device(search, binary));
+    uint64_t there_since = provenance->links_to_files ? creation_time_of_binary(binary)
+                                                      : nanoseconds_of(binary->status.st_ctim);
+    return there_since < search->mapped_before &&
+           (provenance->host ? provenance_is_this_host(provenance) : is_on_device(search, id));
+}
+
+static bool is_evidently_mapped(const struct search *search, const struct binary *binary)
+{
+    if (nanoseconds_of(binary->status.st_mtim) >= search->mapped_before ||
+        was_overwritten_meanwhile(search, binary) || !passes_test(search, binary))
+        return false;
+    if (!search->mapping->inode)
+        return nanoseconds_of(binary->status.st_ctim) < search->mapped_before &&
+               provenance_is_this_host(search->finder->provenance);
+    return is_mapped_inode(search, binary, id_by_stat(binary)) ||
+           is_mapped_inode(search, binary, id_as_mapped(binary));
 }
 
 /* Whether the file took the place of the mapped one while the recording went on. */
 static bool is_successor(const struct search *search, const struct binary *binary)
 {
-    uint64_t end = search->finder->metadata->written_at;
+    uint64_t end = search->finder->provenance->written_at;
     uint64_t modified = nanoseconds_of(binary->status.st_mtim);
-    if (!is_on_device(search, binary))
+    struct file_id id = id_by_stat(binary);
+    if (!is_on_device(search, id))
         return false;
-    if (compare_inodes(search, binary) == OTHER_INODE)
+    if (compare_inodes(search, binary, id) == OTHER_INODE)
         return creation_time_of_binary(binary) < end;
     return (search->mapped_before <= modified && modified < end) ||
            was_overwritten_meanwhile(search, binary);
@@ -157,7 +218,7 @@ static bool is_successor(const struct search *search, const struct binary *binar
 static bool has_id_of_successor(const struct search *search)
 {
     const struct file_finder *finder = search->finder;
-    if (!search->mapping->memory.inode || !metadata_is_of_this_host(finder->metadata))
+    if (!search->mapping->inode || !provenance_is_this_host(finder->provenance))
         return false;
     struct binary *binary = open_in(search, finder->own_root, search->path);
     bool is_misled = binary && has_build_id(search, binary) && is_successor(search, binary);
@@ -182,11 +243,11 @@ static struct binary *find_by_build_id(const struct search *search)
         const char *path;
     } places[] = {
         {finder->symfs_root, search->path},
-        {finder->symfs_root, strrchr(search->path, '/')},
+        {finder->symfs_root, base_name(search->path)},
         {finder->own_root, search->path},
     };
     struct binary *binary = NULL;
-    for (size_t i = 0; i < COUNT_OF(places) && !binary && search->path[0] == '/'; i++)
+    for (size_t i = 0; i < COUNT_OF(places) && !binary; i++)
         binary = keep_if(search, open_in(search, places[i].root, places[i].path), has_build_id);
     return binary ? binary : find_in_cache(search, "elf");
 }
@@ -194,17 +255,19 @@ static struct binary *find_by_build_id(const struct search *search)
 static struct binary *find_by_evidence(const struct search *search)
 {
     const struct file_finder *finder = search->finder;
-    if (mapping_is_anonymous(search->path))
+    /* A path that is not absolute is the kernel's name for some memory, or a tool's for a file. */
+    if (search->path[0] == '/' && mapping_is_anonymous(search->path))
         return NULL;
-    struct binary *binary = open_in(search, finder->symfs_root, search->path);
+    struct binary *binary =
+        keep_if(search, open_in(search, finder->symfs_root, search->path), passes_test);
     return binary ? binary
                   : keep_if(search, open_in(search, finder->own_root, search->path),
                             is_evidently_mapped);
 }
 
-static bool is_narrow(const struct perf_mapping *mapping)
+static bool is_narrow(const struct memory_mapping *mapping)
 {
-    return mapping->memory.start <= UINT32_MAX;
+    return mapping->start <= UINT32_MAX;
 }
 
 static struct binary *find_vdso(const struct search *search)
@@ -213,33 +276,26 @@ static struct binary *find_vdso(const struct search *search)
         struct binary *binary = keep_if(search, own_vdso(), has_build_id);
         return binary ? binary : find_in_cache(search, "vdso");
     }
-    bool is_ours = metadata_is_of_this_host(search->finder->metadata) &&
+    bool is_ours = provenance_is_this_host(search->finder->provenance) &&
                    is_narrow(search->mapping) == (UINTPTR_MAX == UINT32_MAX);
     return is_ours ? own_vdso() : NULL;
 }
 
-/* A 64-bit kernel has a second vDSO for 32-bit programs. */
-static const char *listed_build_id(const struct metadata *metadata,
-                                   const struct perf_mapping *mapping)
-{
-    bool is_second_vdso = strcmp(mapping->memory.path, VDSO_PATH) == 0 && is_narrow(mapping) &&
-                          metadata->architecture && strstr(metadata->architecture, "64");
-    return metadata_build_id(metadata, is_second_vdso ? "[vdso32]" : mapping->memory.path);
-}
-
 static uint64_t time_after_mapping(const struct file_finder *finder, uint64_t time)
 {
-    if (finder->metadata->wall_offset && time)
-        return time + finder->metadata->wall_offset;
-    return finder->metadata->written_at ? finder->metadata->written_at
-                                        : clock_nanoseconds(CLOCK_REALTIME);
+    if (finder->provenance->wall_offset && time)
+        return time + finder->provenance->wall_offset;
+    /* File times go by the tick, so a program can have the same as its profile. */
+    return finder->provenance->written_at ? finder->provenance->written_at + 1
+                                          : clock_nanoseconds(CLOCK_REALTIME);
 }
 
 static struct mapped_file search_for(const struct file_finder *finder,
-                                     const struct perf_mapping *mapping, uint64_t time)
+                                     const struct memory_mapping *mapping, uint64_t time,
+                                     file_test *test)
 {
-    AUTO_FREE char *path = mapping_plain_path(mapping->memory.path);
-    const struct search search = {finder, mapping, path, time_after_mapping(finder, time)};
+    AUTO_FREE char *path = mapping_plain_path(mapping->path);
+    const struct search search = {finder, mapping, path, time_after_mapping(finder, time), test};
     struct mapped_file file = {0};
     if (strcmp(path, VDSO_PATH) == 0)
         file.binary = find_vdso(&search);
@@ -253,24 +309,22 @@ static struct mapped_file search_for(const struct file_finder *finder,
     return file;
 }
 
-static uint64_t description_of(const struct perf_mapping *mapping)
+static uint64_t description_of(const struct memory_mapping *mapping)
 {
-    const struct memory_mapping *memory = &mapping->memory;
-    uint64_t hash = hash_mix(hash_bytes(memory->path, strlen(memory->path)),
+    uint64_t hash = hash_mix(hash_bytes(mapping->path, strlen(mapping->path)),
                              hash_bytes(mapping->build_id, strlen(mapping->build_id)));
-    hash = hash_mix(hash_mix(hash, memory->device), memory->inode);
-    return hash_mix(hash_mix(hash, memory->generation), is_narrow(mapping));
+    hash = hash_mix(hash_mix(hash, mapping->device), mapping->inode);
+    return hash_mix(hash_mix(hash, mapping->generation), is_narrow(mapping));
 }
 
-struct mapped_file file_finder_find(struct file_finder *finder, struct perf_mapping *mapping,
-                                    uint64_t time)
+struct mapped_file file_finder_find(struct file_finder *finder,
+                                    const struct memory_mapping *mapping, uint64_t time,
+                                    file_test *test)
 {
-    if (!mapping->build_id[0])
-        snprintf(mapping->build_id, sizeof mapping->build_id, "%s",
-                 listed_build_id(finder->metadata, mapping));
-    union map_value *known = map_insert(&finder->files, description_of(mapping));
+    uint64_t key = hash_mix(description_of(mapping), test ? finder->files.count + 1 : 0);
+    union map_value *known = map_insert(&finder->files, key);
     if (!known->pointer) {
-        struct found_file found = {search_for(finder, mapping, time), mapping->build_id[0]};
+        struct found_file found = {search_for(finder, mapping, time, test), mapping->build_id[0]};
         known->pointer = copy_bytes(&found, sizeof found);
     }
     return ((struct found_file *)known->pointer)->file;
@@ -282,7 +336,7 @@ void file_finder_note_doubts(const struct file_finder *finder, struct profile *p
         const struct found_file *found = entry->value.pointer;
         const struct binary *binary = found->file.binary;
         /* A linker takes a moment to write a file. */
-        if (!binary || found->has_build_id || finder->metadata->wall_offset ||
+        if (!binary || found->has_build_id || finder->provenance->wall_offset ||
             binary->root != finder->own_root ||
             nanoseconds_of(binary->status.st_mtim) < creation_time_of_binary(binary) + SECOND)
             continue;
@@ -300,7 +354,8 @@ int file_finder_open_list(const struct file_finder *finder, const char *path)
     if (finder->symfs_root && (descriptor = root_open(finder->symfs_root, path)) < 0)
         descriptor = root_open(finder->symfs_root, strrchr(path, '/'));
     /* Process numbers mean nothing on another host. */
-    if (descriptor < 0 && (!finder->metadata->host || metadata_is_of_this_host(finder->metadata)))
+    if (descriptor < 0 &&
+        (!finder->provenance->host || provenance_is_this_host(finder->provenance)))
         descriptor = root_open(finder->own_root, path);
     return descriptor;
 }

@@ -1,14 +1,8 @@
-#include "formats/common/mapped_code.h"
+#include "resolve/offline/mapped_code.h"
 
 #include "base/system.h"
-#include "formats/perf_data/build_id_cache.h"
-#include "process/procfs.h"
 #include "resolve/images.h"
 #include "resolve/offline/foreign_code.h"
-
-#include <sys/mman.h>
-#include <sys/sysmacros.h>
-#include <unistd.h>
 
 enum {
     PAGE_SIZE_MAX = 64 << 10,
@@ -26,11 +20,12 @@ void mapped_code_free(struct mapped_code *code)
         vector_free(&mapping->returns);
     vector_free(&code->mappings);
     binary_release(code->exe);
+    file_finder_free(code->finder);
 }
 
 size_t mapped_code_add(struct mapped_code *code, const struct memory_mapping *mapping)
 {
-    struct string_pool *strings = &code->reading->profile->strings;
+    struct string_pool *strings = &code->profile->strings;
     struct code_mapping added = {.described = *mapping};
     AUTO_FREE char *path = mapping_plain_path(mapping->path);
     added.described.path = string_pool_intern(strings, path);
@@ -67,9 +62,9 @@ const char *mapped_code_program(const struct mapped_code *code)
 }
 
 /* Whether the mapping could be one of this file's code. Nothing says that it is. */
-static bool fits_code(const struct binary *binary, const struct code_mapping *mapping)
+static bool fits_code(const struct binary *binary, const struct memory_mapping *described)
 {
-    const struct memory_mapping *described = &mapping->described;
+    const struct code_mapping *mapping = CONTAINER_OF(described, struct code_mapping, described);
     uint64_t address;
     if (!binary_address_of(binary, described->file_offset, described->size, &address))
         return false;
@@ -113,10 +108,9 @@ static void assume_mappings(struct mapped_code *code)
     }
 }
 
-static bool use_exe(struct mapped_code *code, struct error *error)
+static bool use_exe(struct mapped_code *code, const char *path, struct error *error)
 {
     static const char remedy[] = "Give --exe the very build that was profiled, or leave it out.";
-    const char *path = code->reading->options->exe;
     code->exe = path ? open_exe(path, error) : NULL;
     if (!code->exe)
         return !path;
@@ -134,116 +128,34 @@ static bool use_exe(struct mapped_code *code, struct error *error)
     if (*mapping->build_id && strcmp(mapping->build_id, code->exe->build_id) != 0)
         return fail(error, remedy, "--exe %s is not %s, which had the build id %s", path,
                     mapping->path, mapping->build_id);
-    return *mapping->build_id || fits_code(code->exe, &code->mappings.items[code->exe_position]) ||
+    return *mapping->build_id || fits_code(code->exe, mapping) ||
            fail(error, remedy,
                 "--exe %s is not %s: its code does not fit the addresses in the profile", path,
                 mapping->path);
 }
 
-bool mapped_code_use_options(struct mapped_code *code, struct error *error)
+bool mapped_code_find_files(struct mapped_code *code, int input, const char *exe, const char *symfs,
+                            struct error *error)
 {
-    const char *symfs = code->reading->options->symfs;
-    struct root *root = symfs ? root_of_folder(symfs) : NULL;
-    if (symfs && !root)
-        return fail_errno(error,
-                          "Give --symfs the folder that stands for the recorded machine's root.",
-                          "cannot open the folder %s", symfs);
-    root_release(root);
-    return use_exe(code, error);
+    provenance_read_dates(&code->provenance, input);
+    code->finder = file_finder_new(&code->provenance, symfs, error);
+    return code->finder && use_exe(code, exe, error);
 }
 
-/* libprofiler writes 0 for every device. */
-static bool is_same_inode(uint64_t device, uint64_t inode, const struct memory_mapping *wanted)
-{
-    return inode == wanted->inode && (!wanted->device || device == wanted->device);
-}
-
-/* On overlayfs and btrfs, the maps of a process show other numbers than stat() does. */
-static bool is_mapped_as(const struct binary *binary, const struct memory_mapping *wanted)
-{
-    dev_t device = binary->status.st_dev;
-    if (is_same_inode(key_of_pair(major(device), minor(device)), binary->status.st_ino, wanted))
-        return true;
-    void *start = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, binary->descriptor, 0);
-    if (start == MAP_FAILED)
-        return false;
-    CLEANUP(mapping_list_free) struct mapping_list own = {0};
-    procfs_read_mappings(getpid(), getpid(), &own);
-    munmap(start, 1);
-    vector_for_each (mapping, &own.mappings)
-        if (mapping->start == (uintptr_t)start)
-            return is_same_inode(mapping->device, mapping->inode, wanted);
-    return false;
-}
-
-/*
- * A new file often gets the inode of the one that it replaces. A package manager gives it an old
- * time of modification, but not of change.
- */
-static bool is_newer_than_input(const struct binary *binary, const struct input *input)
-{
-    struct stat status;
-    if (fstat(input->descriptor, &status) != 0 || !S_ISREG(status.st_mode))
-        return false;
-    const struct timespec *changed = &binary->status.st_ctim;
-    return changed->tv_sec != status.st_mtim.tv_sec ? changed->tv_sec > status.st_mtim.tv_sec
-                                                    : changed->tv_nsec > status.st_mtim.tv_nsec;
-}
-
-/* Keeps the file at `path` under `folder` if it can be the mapping's. */
-static struct binary *open_matching(const char *folder, const char *path,
-                                    const struct code_mapping *mapping)
-{
-    struct root *root = folder && path ? root_of_folder(folder) : NULL;
-    int descriptor = root ? root_open(root, path) : -1;
-    struct binary *binary =
-        descriptor >= 0 ? binary_new(descriptor, mapping->described.path, root) : NULL;
-    root_release(root);
-    const char *build_id = mapping->described.build_id;
-    if (binary &&
-        (*build_id ? strcmp(build_id, binary->build_id) == 0 : fits_code(binary, mapping)))
-        return binary;
-    binary_release(binary);
-    return NULL;
-}
-
-static struct binary *find_by_build_id(const struct code_mapping *mapping, const char *symfs)
-{
-    struct binary *binary = open_matching("/", mapping->described.path, mapping);
-    if (binary)
-        return binary;
-    AUTO_FREE char *cached = build_id_cache_find(symfs, mapping->described.build_id, "elf");
-    AUTO_FREE char *whole_path = cached ? realpath(cached, NULL) : NULL;
-    return open_matching("/", whole_path, mapping);
-}
-
+/* Borrowed, or NULL. */
 static struct binary *find_binary(const struct mapped_code *code,
-                                  const struct code_mapping *mapping)
+                                  const struct memory_mapping *described)
 {
-    const struct memory_mapping *described = &mapping->described;
     const struct memory_mapping *of_exe = &code->mappings.items[code->exe_position].described;
     if (code->exe && described->path == of_exe->path && described->build_id == of_exe->build_id)
-        return binary_retain(code->exe);
-    const char *symfs = code->reading->options->symfs;
-    struct binary *binary = open_matching(symfs, described->path, mapping);
-    if (!binary && *described->build_id)
-        binary = open_matching(symfs, base_name(described->path), mapping);
-    if (binary)
-        return binary;
-    if (*described->build_id)
-        return find_by_build_id(mapping, symfs);
-    binary = described->inode ? open_matching("/", described->path, mapping) : NULL;
-    if (binary && is_mapped_as(binary, described) &&
-        !is_newer_than_input(binary, code->reading->input))
-        return binary;
-    binary_release(binary);
-    return NULL;
+        return code->exe;
+    return file_finder_find(code->finder, described, 0, fits_code).binary;
 }
 
 static void open_mapping(struct mapped_code *code, struct code_mapping *mapping)
 {
     const struct memory_mapping *described = &mapping->described;
-    struct profile *profile = code->reading->profile;
+    struct profile *profile = code->profile;
     mapping->is_open = true;
     mapping->placed = (struct mapping){
         .start = described->start,
@@ -251,10 +163,9 @@ static void open_mapping(struct mapped_code *code, struct code_mapping *mapping)
         .file_offset = described->file_offset,
         .module_address = mapping->kind == CODE_NATIVE ? described->file_offset : described->start,
     };
-    struct binary *binary = mapping->kind == CODE_NATIVE ? find_binary(code, mapping) : NULL;
+    struct binary *binary = mapping->kind == CODE_NATIVE ? find_binary(code, described) : NULL;
     if (!binary || !binary_address_of(binary, described->file_offset, described->size,
                                       &mapping->placed.module_address)) {
-        binary_release(binary);
         const char *path = *described->path ? described->path : "[unknown]";
         mapping->placed.module =
             profile_add_module_variant(profile, path, described->build_id, VARIANT_UNREADABLE);
@@ -270,7 +181,6 @@ static void open_mapping(struct mapped_code *code, struct code_mapping *mapping)
         names->pointer = copy_bytes(&opened, sizeof opened);
     }
     mapping->names = names->pointer;
-    binary_release(binary);
 }
 
 struct frame mapped_code_locate(struct mapped_code *code, size_t position, uint64_t address)
@@ -302,12 +212,12 @@ frame_id mapped_code_name(struct mapped_code *code, size_t position, const struc
     struct code_mapping *mapping = &code->mappings.items[position];
     struct code_names none = {0};
     mapping->lacks_names = !mapping->names;
-    return add_named_frame(code->reading->profile, mapping->names ? mapping->names : &none, frame);
+    return add_named_frame(code->profile, mapping->names ? mapping->names : &none, frame);
 }
 
 frame_id mapped_code_stray_frame(struct mapped_code *code, uint64_t address, uint32_t flags)
 {
-    struct profile *profile = code->reading->profile;
+    struct profile *profile = code->profile;
     struct frame frame = {.kind = foreign_code_kind("", address),
                           .module = profile_add_module(profile, "[unknown]", NULL),
                           .address = address,
@@ -315,7 +225,7 @@ frame_id mapped_code_stray_frame(struct mapped_code *code, uint64_t address, uin
     return add_named_frame(profile, &(struct code_names){0}, &frame);
 }
 
-static void warn_of_missing_names(const struct mapped_code *code)
+char *mapped_code_warning(const struct mapped_code *code)
 {
     CLEANUP(buffer_free) struct buffer list = {0};
     size_t count = 0;
@@ -328,16 +238,16 @@ static void warn_of_missing_names(const struct mapped_code *code)
     }
     if (count > NAMES_IN_WARNING)
         buffer_printf(&list, " and %zu more", count - NAMES_IN_WARNING);
-    if (count)
-        reading_warn(code->reading,
-                     "no names for %s, since nothing shows that a file here is the same; name the "
-                     "program with --exe, or a folder of copies with --symfs",
-                     buffer_text(&list));
+    if (!count)
+        return NULL;
+    return format_string(
+        "no names for %s, since nothing shows that a file here is the same; name the "
+        "program with --exe, or a folder of copies with --symfs",
+        buffer_text(&list));
 }
 
-bool mapped_code_announce(struct mapped_code *code, struct error *error)
+bool mapped_code_announce(struct mapped_code *code, struct sink *sink, struct error *error)
 {
-    warn_of_missing_names(code);
     vector_for_each (mapping, &code->mappings) {
         struct event event = {.kind = EVENT_MAPPING,
                               .thread = code->thread,
@@ -345,7 +255,7 @@ bool mapped_code_announce(struct mapped_code *code, struct error *error)
                               .mapping = mapping->placed};
         bool is_known =
             mapping->is_open && mapping->placed.size && mapping->placed.size <= INT64_MAX;
-        if (is_known && !code->reading->sink->accept(code->reading->sink, &event, error))
+        if (is_known && !sink->accept(sink, &event, error))
             return false;
     }
     return true;
