@@ -9,7 +9,7 @@
 #include "process/source/keeper.h"
 #include "recorder/config.h"
 #include "recorder/signal_relay.h"
-#include "runtimes/preparation.h"
+#include "runtimes/jit/preparation.h"
 #include "sources/sampler.h"
 #include "sources/target/launch.h"
 

@@ -22,12 +22,13 @@ struct resolver *resolver_new(struct profile *profile, struct sink *sink,
     resolver->namer = namer_new(profile, options->recorded);
     resolver->own_root = root_of_folder("/");
     images_init(&resolver->images, profile);
-    resolver->generated = (struct generated_code){
-        .profile = profile,
-        .settings = {options->jit_archive, options->preparation, options->wall_offset},
-        .walks_python = options->listener,
-        .names_promptly = options->names_promptly,
-        .may_wait = options->greets_runtimes};
+    resolver->generated.settings = (struct jit_settings){.profile = profile,
+                                                         .archive = options->jit_archive,
+                                                         .preparation = options->preparation,
+                                                         .wall_offset = options->wall_offset,
+                                                         .walks_interpreters = options->listener,
+                                                         .names_promptly = options->names_promptly,
+                                                         .may_wait = options->greets_runtimes};
     resolver->builder =
         (struct stack_builder){.profile = profile,
                                .namer = resolver->namer,
@@ -44,7 +45,7 @@ void resolver_free(struct resolver *resolver)
 {
     if (!resolver)
         return;
-    generated_code_free(&resolver->generated);
+    jit_table_free(&resolver->generated);
     stack_builder_free(&resolver->builder);
     namer_free(resolver->namer);
     python_codes_free(&resolver->codes);
@@ -176,7 +177,7 @@ frame_id resolver_function_frame(struct resolver *resolver, int32_t pid, uint64_
 
 bool resolver_has_generated_code(const struct resolver *resolver)
 {
-    return resolver->generated.generators.count;
+    return resolver->generated.processes.count;
 }
 
 static void forget_binary(void *namer, struct binary *binary)
@@ -196,7 +197,7 @@ static void sweep(struct resolver *resolver, uint64_t time)
         if (process->interpreter.image)
             process->interpreter.image->last_in_use = time;
     }
-    generated_code_sweep(&resolver->generated, &resolver->tasks, time);
+    jit_table_sweep(&resolver->generated, &resolver->tasks, time);
     if (time >= resolver->next_roll_call)
         resolver->next_roll_call = time + ROLL_CALL_INTERVAL;
     images_close_unused(&resolver->images, time - min_u64(time, IMAGE_GRACE), forget_binary,
@@ -219,7 +220,7 @@ void resolver_renew(struct resolver *resolver)
     tasks_forget_rows(&resolver->tasks);
     images_renew(&resolver->images, old);
     python_codes_forget_frames(&resolver->codes);
-    generated_code_forget_ids(&resolver->generated);
+    jit_table_forget_ids(&resolver->generated);
     stack_builder_forget_ids(&resolver->builder);
 }
 
@@ -241,6 +242,6 @@ bool resolver_maintain(struct resolver *resolver, uint64_t time, struct error *e
 
 bool resolver_await_names(struct resolver *resolver, uint64_t patience)
 {
-    generated_code_sweep(&resolver->generated, &resolver->tasks, resolver->latest_time);
+    jit_table_sweep(&resolver->generated, &resolver->tasks, resolver->latest_time);
     return namer_exchange(resolver->namer, patience);
 }

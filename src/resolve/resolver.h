@@ -12,7 +12,7 @@
 #include "profile/event.h"
 #include "resolve/capture.h"
 #include "resolve/recorded_machine.h"
-#include "runtimes/jit_process.h"
+#include "runtimes/jit/process.h"
 #include "unwind/architecture.h"
 
 /* What a sampler that works inside the kernel or the target needs to hear. */

@@ -12,7 +12,7 @@ struct resolver {
     struct tasks tasks;
     struct images images;
     struct python_codes codes;
-    struct generated_code generated;
+    struct jit_table generated;
     struct namer *namer;
     struct stack_builder builder;
     struct root *own_root;

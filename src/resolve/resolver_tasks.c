@@ -140,7 +140,7 @@ static void add_region(struct resolver *resolver, struct live_process *process,
         region.image->last_in_use = moment->time;
         file_offset = binary_offset_of(region.image->file.binary, region.start - region.bias);
     } else {
-        generated_code_notice(&resolver->generated, process, path, moment->time);
+        jit_table_notice(&resolver->generated, process, path, moment->time);
     }
     const struct region *known = address_space_find(&process->space, region.start);
     if (known && known->image == region.image && known->bias == region.bias &&
@@ -227,12 +227,12 @@ void resolver_adopt(struct resolver *resolver, int32_t pid, uint64_t time)
 {
     const struct live_process *process = resolver_process(resolver, pid, time);
     if (resolver->options.greets_runtimes)
-        generated_code_greet(&resolver->generated, process, time);
+        jit_table_greet(&resolver->generated, process, time);
 }
 
 void resolver_adopt_anew(struct resolver *resolver, int32_t pid, uint64_t time)
 {
-    generated_code_forget(&resolver->generated, pid);
+    jit_table_forget(&resolver->generated, pid);
     tasks_add(&resolver->tasks, pid, NULL)->out_of_date = true;
     resolver_adopt(resolver, pid, time);
 }
@@ -263,7 +263,7 @@ void resolver_fork(struct resolver *resolver, const struct moment *child, const 
         process_set_thread(process, child->tid,
                            resolver_thread(resolver, parent, fork->parent_tid)->name);
     if (process != parent) {
-        generated_code_fork(&resolver->generated, process, child->time);
+        jit_table_fork(&resolver->generated, process, child->time);
         announce(resolver, process);
     }
     resolver_emit(resolver, child, row_of(resolver, child),
@@ -285,7 +285,7 @@ void resolver_rename(struct resolver *resolver, const struct moment *moment, con
     struct live_process *process = resolver_process(resolver, moment->pid, moment->time);
     if (is_exec) {
         process_clear_for_exec(process);
-        generated_code_forget(&resolver->generated, process->pid);
+        jit_table_forget(&resolver->generated, process->pid);
         announce(resolver, process);
     }
     process_set_thread(process, moment->tid, name);

@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "profile/gap.h"
 #include "resolve/images.h"
+#include "runtimes/jit/unwinding.h"
 #include "unwind/lost_frame_pointer.h"
 
 enum {
@@ -16,7 +17,7 @@ struct build {
     struct stack_builder *builder;
     const struct live_process *process;
     const struct capture *capture;
-    struct generator *generator; /* or NULL */
+    struct jit_process *jit;     /* or NULL */
     const struct region *region; /* the latest that was found, or NULL */
 };
 
@@ -77,8 +78,8 @@ static bool find_code(struct code_finder *finder, uint64_t address, struct code_
                                       .is_generated = image->kind == CODE_JIT,
                                       .needs_plan = image->runtime};
     }
-    if (build->generator && !found->needs_plan)
-        generator_describe(build->generator, address, build->capture->moment.time, found);
+    if (build->jit && !found->needs_plan)
+        jit_describe_code(build->jit, address, build->capture->moment.time, found);
     build->builder->lacks_mapping |= !region && !found->piece;
     return region || found->piece;
 }
@@ -87,8 +88,8 @@ static void plan_step(struct code_finder *finder, const struct position *positio
                       const struct jit_piece *callee, struct step_plan *plan)
 {
     const struct build *build = CONTAINER_OF(finder, struct build, finder);
-    generator_plan_step(build->generator, &build->process->space,
-                        build->builder->unwinder.architecture, position, callee, plan);
+    jit_plan_step(build->jit, &build->process->space, build->builder->unwinder.architecture,
+                  position, callee, plan);
 }
 
 /* Whether a frame is part of an interpreter whose Python frames stand in for it. */
@@ -110,10 +111,10 @@ static void add_generated_frame(const struct build *build, const struct native_f
         native > builder->unwinder.frames.items ? native[-1].piece : NULL;
     if (!jit_piece_replaces(callee, native->piece))
         vector_push(&builder->frames,
-                    generator_add_frame(build->generator, native, build->capture->moment.time));
+                    jit_add_frame(build->jit, native, build->capture->moment.time));
     else if (native->way != STEP_BY_SIZE)
         add_gap(builder, GAP_CALLER_MISSING);
-    if (generator_may_lack_caller(build->generator, native))
+    if (jit_may_lack_caller(build->jit, native))
         add_gap(builder, GAP_CALLER_MISSING);
 }
 
@@ -157,7 +158,7 @@ static bool add_native_frame(const struct build *build, const struct native_fram
     struct stack_builder *builder = build->builder;
     if (!is_in_interpreter(builder, native->image) && !has_room(builder))
         return false;
-    if (native->is_generated && build->generator)
+    if (native->is_generated && build->jit)
         add_generated_frame(build, native);
     else
         vector_push(&builder->frames, native->site ? frame_of_site(builder, native)
@@ -340,7 +341,7 @@ stack_id stack_builder_build(struct stack_builder *builder, const struct live_pr
                           builder,
                           process,
                           capture,
-                          generated_code_of(builder->generated, process->pid),
+                          jit_table_find(builder->generated, process->pid),
                           NULL};
     if (capture->user_chain)
         add_ready_chain(&build);

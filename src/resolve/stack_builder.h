@@ -5,8 +5,8 @@
 
 #include "process/tasks.h"
 #include "resolve/capture.h"
-#include "resolve/generated_code.h"
 #include "resolve/kernel_frames.h"
+#include "runtimes/jit/table.h"
 #include "runtimes/python/codes.h"
 #include "runtimes/python/interleave.h"
 #include "unwind/unwinder.h"
@@ -16,7 +16,7 @@ struct stack_builder {
     struct profile *profile;
     struct namer *namer;
     struct python_codes *codes;
-    struct generated_code *generated;
+    struct jit_table *generated;
     bool expects_python; /* the sampler walks interpreters */
     bool kernel_is_hidden;
     struct kernel_frames kernel;

@@ -1,5 +1,8 @@
 #include "runtimes/runtime.h"
 
+#include "runtimes/image.h"
+#include "symbols/names.h"
+
 const struct runtime *const runtimes[RUNTIME_COUNT] = {
     &python_runtime, &dotnet_runtime, &node_runtime, &jvm_runtime, &go_runtime,
 };
@@ -41,4 +44,17 @@ void jit_name_free(struct jit_name *name)
     buffer_free(&name->file);
     buffer_free(&name->signature);
     buffer_free(&name->variant);
+}
+
+struct function jit_name_function(struct jit_name *name, struct profile *profile)
+{
+    const char *module = name->module.size ? buffer_text(&name->module) : GENERATED_MODULE_NAME;
+    return (struct function){
+        .kind = name->kind,
+        .module = name->is_trampoline ? 0 : profile_add_module(profile, module, NULL),
+        .name = name_bounded(&profile->strings, buffer_text(&name->name)),
+        .file = buffer_text(&name->file),
+        .line = name->line,
+        .signature = buffer_text(&name->signature),
+        .variant = buffer_text(&name->variant)};
 }

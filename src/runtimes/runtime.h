@@ -26,6 +26,8 @@ struct jit_name {
     bool replaces_caller;
     /* It has many entries and makes its own return addresses, so its instructions tell nothing. */
     bool is_interpreter;
+    /* It only marks an interpreted function on the native stack, and may lack a frame pointer. */
+    bool is_trampoline;
 };
 
 /* A frame that the unwinder is about to leave. */
@@ -85,3 +87,5 @@ const struct runtime *runtime_in_image(struct binary *binary, void **state);
 /* By the spelling of `runtime`, or of any if that is NULL. An unknown spelling is kept as it is. */
 void jit_name_read(const struct runtime *runtime, const char *listed, struct jit_name *name);
 void jit_name_free(struct jit_name *name);
+/* The function of that name. It borrows from the name. */
+struct function jit_name_function(struct jit_name *name, struct profile *profile);

@@ -3,7 +3,7 @@
 #include "base/system.h"
 #include "runtimes/dotnet/diagnostics.h"
 #include "runtimes/dotnet/method_events.h"
-#include "runtimes/live_code.h"
+#include "runtimes/jit/live_code.h"
 #include "symbols/jit/jit_list.h"
 
 #include <errno.h>

@@ -3,8 +3,8 @@
 #include "base/system.h"
 #include "process/procfs.h"
 #include "runtimes/dotnet/follower.h"
-#include "runtimes/jit_process.h"
-#include "runtimes/preparation.h"
+#include "runtimes/jit/preparation.h"
+#include "runtimes/jit/process.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -3,7 +3,7 @@
 #include "runtimes/dotnet/listing.h"
 #include "runtimes/dotnet/names.h"
 #include "runtimes/dotnet/ready_to_run.h"
-#include "runtimes/jit_process.h"
+#include "runtimes/jit/process.h"
 
 #define STUB_NAME "[.NET stub]"
 #define DYNAMIC_TYPE "dynamicClass"

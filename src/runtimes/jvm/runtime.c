@@ -1,7 +1,7 @@
 /* The row of HotSpot, the virtual machine of OpenJDK, in the table of runtimes. */
 #include "base/system.h"
-#include "runtimes/jit_process.h"
-#include "runtimes/preparation.h"
+#include "runtimes/jit/preparation.h"
+#include "runtimes/jit/process.h"
 
 #define KEEP_FRAME_POINTER "-XX:+PreserveFramePointer"
 #define UNLOCK "-XX:+UnlockDiagnosticVMOptions"

@@ -1,8 +1,8 @@
 #include "runtimes/node/launch.h"
 
 #include "base/system.h"
-#include "runtimes/jit_process.h"
-#include "runtimes/preparation.h"
+#include "runtimes/jit/preparation.h"
+#include "runtimes/jit/process.h"
 
 #include <unistd.h>
 

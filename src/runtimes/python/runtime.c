@@ -17,6 +17,7 @@ static bool read_name(const char *listed, struct jit_name *name)
         return false;
     buffer_add(&name->name, listed + strlen(PREFIX), (size_t)(colon - listed) - strlen(PREFIX));
     buffer_add_string(&name->file, colon + 1);
+    name->is_trampoline = true;
     return true;
 }
 

@@ -1,4 +1,4 @@
-#include "runtimes/live_code.h"
+#include "runtimes/jit/live_code.h"
 
 #include "base/seccomp_probe.h"
 #include "base/system.h"

@@ -1,7 +1,7 @@
 /* Arranges for the runtime of a command to list its generated code, and clears up afterwards. */
 #pragma once
 
-#include "runtimes/leftovers.h"
+#include "runtimes/jit/leftovers.h"
 #include "runtimes/runtime.h"
 
 struct preparation {

@@ -1,8 +1,8 @@
-#include "runtimes/leftovers.h"
+#include "runtimes/jit/leftovers.h"
 
 #include "base/system.h"
 #include "process/procfs.h"
-#include "runtimes/jit_process.h"
+#include "runtimes/jit/process.h"
 
 #include <dirent.h>
 #include <errno.h>

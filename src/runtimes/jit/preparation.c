@@ -1,7 +1,7 @@
-#include "runtimes/preparation.h"
+#include "runtimes/jit/preparation.h"
 
 #include "base/system.h"
-#include "runtimes/jit_process.h"
+#include "runtimes/jit/process.h"
 
 #include <fcntl.h>
 #include <sys/statvfs.h>

@@ -1,4 +1,4 @@
-#include "runtimes/jit_process.h"
+#include "runtimes/jit/process.h"
 
 #include "base/system.h"
 #include "process/mapped_file.h"
@@ -39,8 +39,8 @@ uint64_t jit_process_now(const struct jit_process *process)
                             : 0;
 }
 
-struct jit_process *jit_process_new(const struct jit_settings *settings, int32_t pid,
-                                    struct root *root, struct jit_process *parent, uint64_t time)
+struct jit_process *jit_process_new(struct jit_settings *settings, int32_t pid, struct root *root,
+                                    struct jit_process *parent, uint64_t time)
 {
     struct jit_process *process = allocate(1, sizeof *process);
     *process = (struct jit_process){.pid = pid,
@@ -255,10 +255,13 @@ bool jit_process_list_file(struct jit_process *process, const char *path, uint64
     return true;
 }
 
-bool jit_process_has_listed_file(const struct jit_process *process, uint64_t bias)
+bool jit_process_lists_all_of(const struct jit_process *process, const struct image *image,
+                              uint64_t bias)
 {
+    if (process->all_code_is_listed || !process->relayed || !image)
+        return process->all_code_is_listed;
     const union map_value *state = map_find(&process->listed_files, bias);
-    return state && state->number == FILE_LISTED;
+    return image->kind == CODE_JIT || (state && state->number == FILE_LISTED);
 }
 
 static struct cursor read_dumped_code(const struct jit_file *dump, const struct jit_entry *entry)

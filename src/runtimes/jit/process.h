@@ -5,7 +5,9 @@
 #pragma once
 
 #include "process/process_facts.h"
-#include "runtimes/live_code.h"
+#include "runtimes/image.h"
+#include "runtimes/jit/live_code.h"
+#include "runtimes/jit/naming.h"
 #include "runtimes/runtime.h"
 #include "symbols/jit/jit_file.h"
 
@@ -24,10 +26,16 @@ struct jit_archive {
     bool (*has_monotonic_clock)(struct jit_archive *archive);
 };
 
+/* What all processes of a recording share. */
 struct jit_settings {
+    struct profile *profile;
     struct jit_archive *archive;           /* NULL if the processes run here and now */
     const struct preparation *preparation; /* of the command, or NULL */
     uint64_t wall_offset;                  /* from the events' clock to the real-time clock */
+    bool walks_interpreters;
+    bool names_promptly; /* no frame waits for its name beyond the next sweep */
+    bool may_wait;       /* for a runtime's first list; this ends with a greeting or a sweep */
+    uint64_t module_count;
 };
 
 /* Listed code that a stack has met. It lives as long as its process. */
@@ -46,7 +54,7 @@ struct jit_piece {
 struct jit_process {
     /* Runtimes read this group. */
     int32_t pid;
-    const struct jit_settings *settings;
+    struct jit_settings *settings;
     struct root *root; /* NULL with an archive */
     struct process_facts facts;
     bool has_facts; /* it was still there to be looked at */
@@ -82,11 +90,12 @@ struct jit_process {
     size_t code_bytes;
     struct live_code live_code;
     uint64_t replacements; /* how many pieces were found to be replaced */
+    struct jit_naming naming;
 };
 
 /* Borrows the settings, and retains the root and the parent, which may be NULL. */
-struct jit_process *jit_process_new(const struct jit_settings *settings, int32_t pid,
-                                    struct root *root, struct jit_process *parent, uint64_t time);
+struct jit_process *jit_process_new(struct jit_settings *settings, int32_t pid, struct root *root,
+                                    struct jit_process *parent, uint64_t time);
 void jit_process_release(struct jit_process *process);
 
 /* Whether a mapping is a sign of generated code. */
@@ -100,7 +109,10 @@ void jit_process_catch_up(struct jit_process *process, uint64_t time);
 void jit_process_finish(struct jit_process *process);
 /* Adds the precompiled code of a mapped file, once. False if there was nothing to do. */
 bool jit_process_list_file(struct jit_process *process, const char *path, uint64_t bias);
-bool jit_process_has_listed_file(const struct jit_process *process, uint64_t bias);
+/* Whether all code of an image is listed, but for stubs and for what a relayed list has yet to get.
+ */
+bool jit_process_lists_all_of(const struct jit_process *process, const struct image *image,
+                              uint64_t bias);
 /* NULL if the address is not listed. */
 struct jit_piece *jit_process_find(struct jit_process *process, uint64_t address, uint64_t time);
 const struct frame_shape *

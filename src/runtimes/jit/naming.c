@@ -1,0 +1,292 @@
+#include "runtimes/jit/naming.h"
+
+#include "base/system.h"
+#include "runtimes/jit/process.h"
+
+/* How long a frame waits for its name, once its process is known to list code as it goes. */
+#define NAMING_PATIENCE (3 * SECOND)
+/* The same while its runtime has yet to report what it had compiled by then. */
+#define RELAYING_PATIENCE (30 * SECOND)
+
+enum {
+    /* A note is worth it when more than one frame in so many stays without a name. */
+    UNNAMED_SHARE_INVERSE = 100,
+    /* Many programs have a few trampolines, without being compilers. */
+    UNNAMED_WITHOUT_RUNTIME_MIN = 100,
+    STUB_FRAME_SIZE_MAX = 16,
+    /* The bytes of code that are compared for a waiting frame, and the frames at each sweep. */
+    WATCHED_SIZE = 48,
+    WATCHED_PER_SWEEP = 4096,
+};
+
+struct waiting_frame {
+    frame_id frame;
+    uint64_t time, uses;
+    /* What it is called if no name comes. */
+    module_id module;
+    uint64_t offset;
+    bool may_be_stub;
+    /* A list that comes late has the name of whatever code is there by then. */
+    bool is_watched, is_replaced;
+    uint8_t code[WATCHED_SIZE];
+};
+
+static enum code_kind kind_of(const struct jit_process *process)
+{
+    return process->runtime ? process->runtime->kind : CODE_JIT;
+}
+
+/* Where the sampler walks an interpreter, its trampolines would show each function twice. */
+static function_id function_of_piece(const struct jit_process *process, struct jit_piece *piece)
+{
+    struct profile *profile = process->settings->profile;
+    if (piece->function)
+        return piece->function;
+    struct function function =
+        piece->name.is_trampoline && process->settings->walks_interpreters
+            ? (struct function){.kind = CODE_JIT,
+                                .module = profile_add_module(profile, GENERATED_MODULE_NAME, NULL),
+                                .name = "[trampoline]",
+                                .role = ROLE_PLUMBING}
+            : jit_name_function(&piece->name, profile);
+    return piece->function = profile_add_function(profile, &function);
+}
+
+static function_id stub_function(const struct jit_process *process)
+{
+    struct profile *profile = process->settings->profile;
+    const struct runtime *runtime = process->runtime;
+    struct function stub = {.kind = runtime->kind,
+                            .module = profile_add_module(profile, GENERATED_MODULE_NAME, NULL),
+                            .name = runtime->stub_name};
+    return profile_add_function(profile, &stub);
+}
+
+static void check_code(struct jit_process *process, struct waiting_frame *waiting)
+{
+    struct cursor code = cursor_over(waiting->code, waiting->is_watched ? WATCHED_SIZE : 0);
+    code.origin = process->settings->profile->frames.items[waiting->frame].address;
+    waiting->is_replaced =
+        waiting->is_replaced || live_code_has_replaced(&process->live_code, code);
+}
+
+static void check_some_code(struct jit_process *process)
+{
+    size_t count = process->naming.waiting.count;
+    for (size_t i = 0; i < min_u64(count, WATCHED_PER_SWEEP); i++)
+        check_code(process, &process->naming.waiting.items[process->naming.next_watched++ % count]);
+}
+
+/* False if it goes on waiting. */
+static bool name_waiting_frame(struct jit_process *process, struct waiting_frame *waiting,
+                               uint64_t deadline)
+{
+    struct profile *profile = process->settings->profile;
+    struct jit_piece *piece =
+        jit_process_find(process, profile->frames.items[waiting->frame].address, waiting->time);
+    if (piece)
+        check_code(process, waiting);
+    if (waiting->is_replaced)
+        piece = NULL;
+    else if (!piece && waiting->time >= deadline)
+        return false;
+    struct location location = {0};
+    if (piece) {
+        location.function = function_of_piece(process, piece);
+    } else if (waiting->may_be_stub && waiting->time <= process->relayed_until) {
+        location.function = stub_function(process);
+    } else {
+        process->naming.unnamed_uses += waiting->uses;
+        map_insert(&process->naming.unnamed, waiting->frame);
+        location.function = profile_add_unnamed_function(profile, kind_of(process), waiting->module,
+                                                         waiting->offset, ROLE_ORDINARY);
+    }
+    profile_name_frame(profile, waiting->frame, &location, 1);
+    return true;
+}
+
+/* Those from before `deadline` get their address if they are still not listed. */
+static void name_waiting_frames(struct jit_process *process, uint64_t deadline)
+{
+    map_free(&process->naming.waiting_rows);
+    size_t kept = 0;
+    vector_for_each (waiting, &process->naming.waiting) {
+        if (name_waiting_frame(process, waiting, deadline))
+            continue;
+        process->naming.waiting.items[kept++] = *waiting;
+        map_insert(&process->naming.waiting_rows, waiting->frame)->number = kept;
+    }
+    process->naming.waiting.count = kept;
+}
+
+static void note_unread_rest(struct profile *profile, const struct jit_file *file)
+{
+    if (!file || !file->list.fault)
+        return;
+    AUTO_FREE char *note = format_string("%s was not read to its end, as %s. Names may be missing.",
+                                         file->path, file->list.fault);
+    profile_add_property(profile, PROPERTY_NOTE, note);
+}
+
+static void note_missing_names(const struct jit_process *process)
+{
+    struct profile *profile = process->settings->profile;
+    const struct runtime *runtime = process->runtime;
+    note_unread_rest(profile, process->dump);
+    note_unread_rest(profile, process->map);
+    note_unread_rest(profile, process->relayed);
+    if (process->parent ||
+        process->naming.unnamed_uses * UNNAMED_SHARE_INVERSE <= process->naming.uses ||
+        (!runtime && process->naming.unnamed_uses < UNNAMED_WITHOUT_RUNTIME_MIN))
+        return;
+    AUTO_FREE char *note = runtime
+                               ? format_string("Code that %s has compiled lacks names. %s",
+                                               runtime->name, runtime->remedy)
+                               : copy_string("Generated code lacks names. Have its runtime write "
+                                             "/tmp/perf-PID.map or a jitdump, as for perf.");
+    profile_add_property(profile, PROPERTY_NOTE, process->fault ? process->fault : note);
+}
+
+static void note_doubtful_names(const struct jit_process *process)
+{
+    if (!process->naming.doubtful_uses)
+        return;
+    AUTO_FREE char *note = format_string(
+        "%.3g%% of the generated frames of process %d are at addresses that its perf map gives to "
+        "several functions. A map has no times, so they have the last of those names. Have the "
+        "runtime write a jitdump, or use `stackwell record`.",
+        100.0 * (double)process->naming.doubtful_uses / (double)process->naming.uses, process->pid);
+    profile_add_property(process->settings->profile, PROPERTY_NOTE, note);
+}
+
+static uint64_t naming_deadline(const struct jit_process *process, uint64_t time)
+{
+    bool may_come_at_exit =
+        process->runtime ? process->runtime->lists_late : !process->dump && !process->map;
+    uint64_t deadline = process->settings->names_promptly ? UINT64_MAX
+                        : may_come_at_exit                ? 0
+                                                          : time - min_u64(time, NAMING_PATIENCE);
+    if (!process->relays_more)
+        return deadline;
+    return min_u64(deadline,
+                   max_u64(process->relayed_until, time - min_u64(time, RELAYING_PATIENCE)));
+}
+
+static void watch_code(struct jit_process *process, struct waiting_frame *waiting, uint64_t address)
+{
+    if (!process->has_facts || !process->runtime || !process->runtime->lists_late)
+        return;
+    struct cursor code = live_code_read(&process->live_code, address, WATCHED_SIZE);
+    waiting->is_watched = code.size;
+    if (code.size)
+        memcpy(waiting->code, code.bytes, WATCHED_SIZE);
+    free((void *)code.bytes);
+}
+
+static void await_name(struct jit_process *process, frame_id frame,
+                       const struct native_frame *native, uint64_t time)
+{
+    union map_value *row = map_insert(&process->naming.waiting_rows, frame);
+    if (!row->number) {
+        bool in_file = native->image && native->image->kind != CODE_JIT;
+        bool may_be_stub = native->way == STEP_BY_SIZE && !native->is_return &&
+                           native->stack_high - native->stack_low <= STUB_FRAME_SIZE_MAX &&
+                           jit_process_lists_all_of(process, native->image, native->bias);
+        vector_push(&process->naming.waiting,
+                    (struct waiting_frame){.frame = frame,
+                                           .time = time,
+                                           .module = in_file ? native->image->module
+                                                             : process->naming.module,
+                                           .offset = native->address,
+                                           .may_be_stub = may_be_stub});
+        watch_code(process, vector_last(&process->naming.waiting), native->address + native->bias);
+        row->number = process->naming.waiting.count;
+    }
+    process->naming.waiting.items[row->number - 1].uses++;
+    /* A recording's frames are named before they are used, and its lists will not grow. */
+    if (process->settings->archive)
+        name_waiting_frames(process, UINT64_MAX);
+}
+
+static function_id known_function(const struct jit_process *process,
+                                  const struct native_frame *native)
+{
+    if (native->piece)
+        return function_of_piece(process, native->piece);
+    bool is_stub = process->runtime && process->runtime->stub_name && process->all_code_is_listed &&
+                   native->way == STEP_BY_SIZE;
+    return is_stub ? stub_function(process) : 0;
+}
+
+static module_id add_module(struct jit_settings *settings)
+{
+    return profile_add_module_variant(settings->profile, GENERATED_MODULE_NAME, NULL,
+                                      VARIANT_UNREADABLE + ++settings->module_count);
+}
+
+frame_id jit_add_frame(struct jit_process *process, const struct native_frame *native,
+                       uint64_t time)
+{
+    struct profile *profile = process->settings->profile;
+    if (!process->naming.module)
+        process->naming.module = process->naming.unlisted_module = add_module(process->settings);
+    process->naming.uses++;
+    process->naming.doubtful_uses += native->piece && native->piece->is_in_doubt;
+    struct location location = {.function = known_function(process, native)};
+    struct frame frame = {.kind = location.function
+                                      ? profile->functions.items[location.function].kind
+                                      : kind_of(process),
+                          .module = process->naming.module,
+                          .address = native->address + native->bias,
+                          .flags = native->is_return ? FRAME_RETURN : 0,
+                          .locations = &location,
+                          .location_count = location.function != 0};
+    if (location.function)
+        return profile_add_named_frame(profile, &frame);
+    process->has_missed |=
+        native->image && !jit_process_lists_all_of(process, native->image, native->bias);
+    if (process->naming.replacements != process->replacements)
+        process->naming.unlisted_module = add_module(process->settings);
+    process->naming.replacements = process->replacements;
+    frame.module = process->naming.unlisted_module;
+    frame_id id = profile_add_frame(profile, &frame);
+    if (profile->frames.items[id].location_count)
+        process->naming.unnamed_uses += map_find(&process->naming.unnamed, id) != NULL;
+    else
+        await_name(process, id, native, time);
+    return id;
+}
+
+void jit_naming_sweep(struct jit_process *process, uint64_t time)
+{
+    if (!process->naming.waiting.count)
+        return;
+    jit_process_catch_up(process, time);
+    check_some_code(process);
+    name_waiting_frames(process, naming_deadline(process, time));
+    if (process->settings->names_promptly && !process->dump && !process->relays_more)
+        note_missing_names(process);
+}
+
+void jit_naming_forget_ids(struct jit_process *process)
+{
+    struct jit_naming *naming = &process->naming;
+    naming->module = naming->unlisted_module = 0;
+    naming->waiting.count = 0;
+    map_free(&naming->waiting_rows);
+    map_free(&naming->unnamed);
+    for (struct jit_process *owner = process; owner; owner = owner->parent)
+        vector_for_each (piece, &owner->pieces)
+            (*piece)->function = 0;
+}
+
+void jit_naming_finish(struct jit_process *process)
+{
+    if (process->naming.waiting.count || process->removes_lists || process->relays_more)
+        jit_process_finish(process);
+    name_waiting_frames(process, UINT64_MAX);
+    note_missing_names(process);
+    note_doubtful_names(process);
+    vector_free(&process->naming.waiting);
+    map_free(&process->naming.unnamed);
+}
