@@ -1,10 +1,10 @@
 #include "formats/folded/folded.h"
 
 #include "base/system.h"
-#include "formats/common/reserved_names.h"
 #include "io/line_reader.h"
 #include "profile/level.h"
 #include "resolve/offline/foreign_code.h"
+#include "resolve/offline/reserved_names.h"
 
 #include <errno.h>
 #include <inttypes.h>

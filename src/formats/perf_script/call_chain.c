@@ -2,10 +2,10 @@
 
 #include "base/hash.h"
 #include "base/system.h"
-#include "formats/common/reserved_names.h"
 #include "formats/perf_script/frame_line.h"
 #include "profile/gap.h"
 #include "resolve/offline/foreign_code.h"
+#include "resolve/offline/reserved_names.h"
 #include "symbols/printed_names.h"
 
 enum {

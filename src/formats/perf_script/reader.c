@@ -1,12 +1,12 @@
 #include "formats/perf_script/perf_script.h"
 
 #include "base/system.h"
-#include "formats/common/reserved_names.h"
 #include "formats/perf_script/call_chain.h"
 #include "formats/perf_script/frame_line.h"
 #include "formats/perf_script/preamble.h"
 #include "formats/perf_script/sample_line.h"
 #include "io/line_reader.h"
+#include "resolve/offline/reserved_names.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 #include "formats/pprof/columns.h"
 
 #include "base/system.h"
-#include "formats/common/reserved_names.h"
 #include "formats/pprof/schema.h"
+#include "resolve/offline/reserved_names.h"
 
 enum {
     COLUMNS_MAX = 4096

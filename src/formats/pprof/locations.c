@@ -1,12 +1,12 @@
 #include "formats/pprof/locations.h"
 
 #include "base/system.h"
-#include "formats/common/reserved_names.h"
 #include "formats/pprof/schema.h"
 #include "profile/gap.h"
 #include "profile/level.h"
 #include "profile/namesakes.h"
 #include "resolve/offline/foreign_code.h"
+#include "resolve/offline/reserved_names.h"
 #include "symbols/names.h"
 #include "symbols/printed_names.h"
 

@@ -1,9 +1,9 @@
 #include "formats/recording/decode.h"
 
-#include "formats/common/reserved_names.h"
 #include "profile/field.h"
 #include "profile/kept_sources.h"
 #include "profile/level.h"
+#include "resolve/offline/reserved_names.h"
 
 void decoder_init(struct decoder *decoder, struct profile *profile)
 {

@@ -1,4 +1,4 @@
-#include "formats/common/reserved_names.h"
+#include "resolve/offline/reserved_names.h"
 
 #include "base/system.h"
 #include "profile/gap.h"
