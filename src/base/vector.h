@@ -11,6 +11,8 @@
         size_t count, capacity;                                                                    \
     }
 
+typedef VECTOR(const char *) text_list;
+
 #define vector_item_size(vector) sizeof(__typeof__(*(vector)->items))
 
 #define vector_free(vector)                                                                        \

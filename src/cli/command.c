@@ -1,15 +1,57 @@
+/* Prints a command's help, made from its rows, and its output. packaging/ parses the help. */
 #include "cli/command.h"
 
-#include "base/system.h"
 #include "io/stream.h"
 
 #include <errno.h>
 #include <unistd.h>
 
+enum {
+    HELP_COLUMN = 23,
+    HELP_WIDTH = 92,
+};
+
+/* The length of the words at the start of `text` that fit beside an option. */
+static int line_length(const char *text)
+{
+    size_t length = strcspn(text, "\n");
+    size_t room = HELP_WIDTH - HELP_COLUMN;
+    const char *space = length > room ? memrchr(text, ' ', room + 1) : NULL;
+    return (int)(space ? (size_t)(space - text) : length);
+}
+
+static void describe_option(struct buffer *help, const struct option_row *row)
+{
+    int column = (int)strlen(row->syntax) + 2;
+    buffer_printf(help, "  %s", row->syntax);
+    if (column + 2 > HELP_COLUMN) {
+        buffer_add_byte(help, '\n');
+        column = 0;
+    }
+    for (const char *text = row->help; *text; column = 0) {
+        int length = line_length(text);
+        buffer_printf(help, "%*s%.*s\n", HELP_COLUMN - column, "", length, text);
+        text += length + (text[length] != '\0');
+    }
+}
+
 int print_help(const struct command *command)
 {
     CLEANUP(buffer_free) struct buffer help = {0};
-    command->describe(&help);
+    buffer_add_string(&help, command->usage);
+    for (const struct option_group *group = command->options; group->rows; group++) {
+        if (group->title)
+            buffer_printf(&help, "\n%s:\n", group->title);
+        for (const struct option_row *row = group->rows; row->syntax; row++)
+            if (row->help)
+                describe_option(&help, row);
+    }
+    if (command->describe_formats) {
+        buffer_add_byte(&help, '\n');
+        command->describe_formats(&help);
+    }
+    if (command->examples)
+        buffer_printf(&help, "\nExamples:\n%s", command->examples);
     return print_output(&help);
 }
 
@@ -23,43 +65,4 @@ int print_output(const struct buffer *text)
     struct error error;
     fail_to_write(&error, "standard output");
     return print_failure(&error);
-}
-
-int next_option(int count, char **arguments, const char *letters, const struct option *options,
-                struct error *error)
-{
-    opterr = 0;
-    int before = optind;
-    int option = getopt_long(count, arguments, letters, options, NULL);
-    if (option != ':' && option != '?')
-        return option;
-    /* Inside a group of letters, optind has not moved on yet. */
-    bool is_long = optind > before && starts_with(arguments[optind - 1], "--");
-    const char letter[] = {'-', (char)optopt, '\0'};
-    const char *given = is_long ? arguments[optind - 1] : letter;
-    if (option == ':')
-        fail_usage(error, NULL, "%s needs a value", given);
-    else
-        fail_usage(error, NULL, "%s has no option %.*s", arguments[0], (int)strcspn(given, "="),
-                   given);
-    fail_remedy(error, "See `stackwell %s --help`.", arguments[0]);
-    return OPTION_INVALID;
-}
-
-bool parse_duration(const char *text, uint64_t *duration)
-{
-    static const struct {
-        const char *suffix;
-        double seconds;
-    } units[] = {{"", 1}, {"s", 1}, {"ms", 1e-3}, {"m", 60}, {"h", 3600}};
-    char *end;
-    double number = strtod(text, &end);
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
-        double nanoseconds = number * units[i].seconds * (double)SECOND;
-        if (strcmp(end, units[i].suffix) == 0 && nanoseconds >= 1 && nanoseconds < 1e18) {
-            *duration = (uint64_t)nanoseconds;
-            return true;
-        }
-    }
-    return false;
 }

@@ -1,28 +1,15 @@
 /* stackwell convert: any inputs to any outputs. */
-#include "base/system.h"
-#include "cli/options/filters.h"
-#include "cli/options/push.h"
-#include "cli/options/readers.h"
+#include "cli/options/groups.h"
 #include "convert/conversion.h"
 #include "push/upload.h"
 
-enum {
-    OPTION_TO = FIRST_COMMAND_OPTION,
-    OPTION_TO_CTF,
-    OPTION_ALL,
-    OPTION_TOD,
-    OPTION_AS_CYCLES,
-    OPTION_NO_SOURCE,
-};
-
 struct convert_options {
-    VECTOR(const char *) inputs, outputs;
+    text_list inputs, outputs;
     const char *format, *ctf_folder;
     struct writer_options writer;
     struct filters filters;
     struct reader_options reader;
     struct push_options push;
-    bool help;
 };
 
 static void convert_options_free(struct convert_options *options)
@@ -30,112 +17,45 @@ static void convert_options_free(struct convert_options *options)
     vector_free(&options->inputs);
     vector_free(&options->outputs);
     filters_free(&options->filters);
-    push_options_free(&options->push);
+    vector_free(&options->push.labels);
 }
 
-static void describe(struct buffer *help)
-{
-    buffer_add_string(
-        help, "Usage: stackwell convert FILE... -o OUT [-o OUT]... [--to FORMAT] [FILTERS]\n"
-              "       stackwell convert FILE... --push URL [--label KEY=VALUE]... [FILTERS]\n"
-              "\n"
-              "Writes profiles in another format. Inputs are recognized by their content, also in\n"
-              "gzip or zstd, and several are merged. - is standard input or output.\n"
-              "\n"
-              "Options:\n"
-              "  -o, --output OUT    where to write; the ending picks the format\n"
-              "  --to FORMAT         the format, whatever the ending; folded for -o -\n"
-              "  -i, --input FILE    another way to name an input\n"
-              "  --no-source         leave source code out of recordings and pages\n");
-    describe_reader_options(help);
-    buffer_add_string(
-        help, "\n"
-              "For CTF:\n"
-              "  --to-ctf DIR        as in perf: writes DIR, from perf.data if no FILE is given\n"
-              "  --all               also forks, exits, new names and mappings\n"
-              "  --tod               the time of day, not the time since boot\n"
-              "  --as-cycles         for Trace Compass's flame graph: calls the event \"cycles\",\n"
-              "                      and gives each function an address in names/functions.map\n"
-              "\n");
-    describe_push_options(help, false);
-    describe_filter_options(help);
-    buffer_add_string(help, "\nFormats:\n");
-    describe_formats(help);
-    buffer_add_string(help, "\nExamples:\n"
-                            "  stackwell convert stackwell.data -o profile.html -o profile.svg\n"
-                            "  stackwell convert stackwell.data --only-module 'myext*' -o -\n");
-}
+static const struct option_row own_options[] = {
+    {"-o, --output OUT", "where to write; the ending picks the format; may be repeated",
+     INTO(struct convert_options, outputs)},
+    {"--to FORMAT", "the format, whatever the ending", INTO(struct convert_options, format)},
+    {"--no-source", "leave source code out of recordings and pages",
+     INTO(struct convert_options, writer.no_source)},
+    {"-i, --input FILE", "another way to name an input", INTO(struct convert_options, inputs)},
+    {"-f, --force", NULL, .kind = OPTION_IGNORED}, /* as in perf */
+    {0},
+};
 
-static bool apply(struct convert_options *options, int option, struct error *error)
-{
-    switch (option) {
-    case 'o':
-        vector_push(&options->outputs, optarg);
-        return true;
-    case 'i':
-        vector_push(&options->inputs, optarg);
-        return true;
-    case OPTION_TO:
-        options->format = optarg;
-        return true;
-    case OPTION_TO_CTF:
-        options->ctf_folder = optarg;
-        return true;
-    case OPTION_ALL:
-        options->writer.task_events = true;
-        return true;
-    case OPTION_TOD:
-        options->writer.wall_clock = true;
-        return true;
-    case OPTION_AS_CYCLES:
-        options->writer.as_cycles = true;
-        return true;
-    case OPTION_NO_SOURCE:
-        options->writer.no_source = true;
-        return true;
-    case 'h':
-        options->help = true;
-        return true;
-    case 'f': /* perf's --force, which changes nothing here */
-        return true;
-    default:
-        if (is_push_option(option))
-            return apply_push_option(&options->push, option, optarg, error);
-        return apply_reader_option(&options->reader, option, optarg) ||
-               apply_filter_option(&options->filters, option, optarg, error);
-    }
-}
+static const struct option_row ctf_options[] = {
+    {"--to-ctf DIR", "as in perf: writes DIR, from perf.data if no FILE is given",
+     INTO(struct convert_options, ctf_folder)},
+    {"--all", "also forks, exits, new names and mappings",
+     INTO(struct convert_options, writer.task_events)},
+    {"--tod", "the time of day, not the time since boot",
+     INTO(struct convert_options, writer.wall_clock)},
+    {"--as-cycles",
+     "for Trace Compass's flame graph: calls the event \"cycles\", and gives each function an "
+     "address in names/functions.map",
+     INTO(struct convert_options, writer.as_cycles)},
+    {0},
+};
 
-static bool parse(int count, char **arguments, struct convert_options *options, struct error *error)
+static bool parse(char **arguments, struct convert_options *options, struct error *error)
 {
-    static const struct option known[] = {
-        {"output", required_argument, NULL, 'o'},
-        {"input", required_argument, NULL, 'i'},
-        {"to", required_argument, NULL, OPTION_TO},
-        {"to-ctf", required_argument, NULL, OPTION_TO_CTF},
-        {"all", no_argument, NULL, OPTION_ALL},
-        {"tod", no_argument, NULL, OPTION_TOD},
-        {"as-cycles", no_argument, NULL, OPTION_AS_CYCLES},
-        {"no-source", no_argument, NULL, OPTION_NO_SOURCE},
-        {"force", no_argument, NULL, 'f'},
-        {"help", no_argument, NULL, 'h'},
-        PUSH_OPTIONS,
-        READER_OPTIONS,
-        FILTER_OPTIONS,
-        {0},
-    };
-    for (int option;
-         (option = next_option(count, arguments, ":o:i:fh", known, error)) != OPTIONS_END;)
-        if (!apply(options, option, error))
-            return false;
-    for (int i = optind; i < count; i++)
-        vector_push(&options->inputs, arguments[i]);
+    char **files;
+    if (!parse_options(&convert_command, arguments, options, &files, error))
+        return false;
+    for (; *files; files++)
+        vector_push(&options->inputs, *files);
     if (options->ctf_folder && !options->inputs.count)
         vector_push(&options->inputs, "perf.data");
-    if (!complete_push_options(&options->push, error))
-        return false;
     bool has_output = options->outputs.count || options->ctf_folder || options->push.url;
-    return options->help || (options->inputs.count && has_output) ||
+    return (options->inputs.count && has_output) ||
            fail_usage(error, "For example: stackwell convert stackwell.data -o profile.html",
                       options->inputs.count ? "convert needs an output (-o)"
                                             : "convert needs a file to read");
@@ -217,21 +137,43 @@ static bool convert(const struct convert_options *options, struct error *error)
     return written && (!options->push.url || push(options, &destination, totals, error));
 }
 
-static int run(int count, char **arguments)
+static int run(char **arguments)
 {
     CLEANUP(convert_options_free) struct convert_options options = {0};
     struct error error;
-    if (!parse(count, arguments, &options, &error))
+    if (!parse(arguments, &options, &error))
         return print_failure(&error);
-    if (options.help)
-        return print_help(&convert_command);
     ignore_write_signals();
     return convert(&options, &error) ? STATUS_OK : print_failure(&error);
 }
 
+static void list_formats(struct buffer *help)
+{
+    buffer_add_string(help, "Formats:\n");
+    describe_formats(help);
+}
+
+static const struct option_group groups[] = {
+    {"Options", own_options, 0},
+    {NULL, binary_options, offsetof(struct convert_options, reader)},
+    {"For CTF", ctf_options, 0},
+    {"For Grafana Pyroscope", push_options, offsetof(struct convert_options, push)},
+    INPUT_FILTER_GROUPS(offsetof(struct convert_options, filters)),
+    {0},
+};
+
 const struct command convert_command = {
     .name = "convert",
     .summary = "write a profile as a flame graph, or in another format",
-    .describe = describe,
     .run = run,
+    .options = groups,
+    .usage = "Usage: stackwell convert FILE... -o OUT [-o OUT]... [--to FORMAT] [FILTERS]\n"
+             "       stackwell convert FILE... --push URL [--label KEY=VALUE]... [FILTERS]\n"
+             "\n"
+             "Writes profiles in another format. Inputs are recognized by their content, also in\n"
+             "gzip or zstd, and several are merged. - is standard input or output. Without --to,\n"
+             "standard output gets folded stacks.\n",
+    .describe_formats = list_formats,
+    .examples = "  stackwell convert stackwell.data -o profile.html -o profile.svg\n"
+                "  stackwell convert stackwell.data --only-module 'myext*' -o -\n",
 };

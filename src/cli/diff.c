@@ -1,8 +1,6 @@
 /* stackwell diff: what changed between two profiles, and a gate for continuous integration. */
 #include "ui/diff/diff.h"
-#include "base/system.h"
-#include "cli/options/filters.h"
-#include "cli/options/readers.h"
+#include "cli/options/groups.h"
 #include "convert/conversion.h"
 
 #include <errno.h>
@@ -31,7 +29,7 @@ struct diff {
     VECTOR(struct diff_output) outputs;
     const char *format;
     double limit; /* of --fail-above, or negative */
-    bool json, by_share, help;
+    bool json, by_share;
     struct reader_options reader;
     /* AFTER's are a copy that owns nothing, with BEFORE's event where it has that. */
     struct filters filters[SIDE_COUNT];
@@ -49,85 +47,53 @@ static void diff_free(struct diff *diff)
     vector_free(&diff->outputs);
 }
 
-static void describe(struct buffer *help)
+static bool read_output(void *settings, const char *path, struct error *error)
 {
-    buffer_add_string(
-        help,
-        "Usage: stackwell diff BEFORE AFTER [-o OUT]... [--fail-above PERCENT] [FILTERS]\n"
-        "\n"
-        "Prints how each function's self time has changed, and whether sampling noise explains\n"
-        "it. The files are anything that `stackwell convert` reads.\n"
-        "\n"
-        "Options:\n"
-        "  -o, --output OUT    also write a differential flame graph (.html, .svg), folded\n"
-        "                      stacks with two weights (.folded), or the table (.txt, .json)\n"
-        "  --to FORMAT         html, svg, folded, text or json, whatever the ending\n"
-        "  --fail-above P      exit with 3 if a function's self time has grown, beyond noise,\n"
-        "                      by more than P percent of BEFORE's total\n"
-        "  --shares            compare shares of each total, for runs of different lengths\n"
-        "  --json              print JSON\n");
-    describe_reader_options(help);
-    buffer_add_byte(help, '\n');
-    describe_filter_options(help);
-    buffer_add_string(help, "\nExamples:\n"
-                            "  stackwell diff stackwell.data.old stackwell.data -o diff.html\n"
-                            "  stackwell diff main.data branch.data --fail-above 5\n");
+    (void)error;
+    struct diff *diff = settings;
+    vector_push(&diff->outputs, (struct diff_output){.path = path});
+    return true;
 }
 
-static bool parse_limit(const char *text, double *limit, struct error *error)
+static bool read_limit(void *settings, const char *text, struct error *error)
 {
+    struct diff *diff = settings;
     char *end;
-    *limit = strtod(text, &end);
-    return (end != text && (!*end || strcmp(end, "%") == 0) && isfinite(*limit) && *limit >= 0) ||
+    diff->limit = strtod(text, &end);
+    return (end != text && (!*end || strcmp(end, "%") == 0) && isfinite(diff->limit) &&
+            diff->limit >= 0) ||
            fail_usage(error, EXAMPLE, "--fail-above takes a percentage, not '%s'", text);
 }
 
-static bool parse(int count, char **arguments, struct diff *diff, struct error *error)
+static const struct option_row own_options[] = {
+    {"-o, --output OUT",
+     "also write a differential flame graph (.html, .svg), folded stacks with two weights "
+     "(.folded), or the table (.txt, .json)",
+     READ_BY(read_output)},
+    {"--to FORMAT", "html, svg, folded, text or json, whatever the ending",
+     INTO(struct diff, format)},
+    {"--fail-above P",
+     "exit with 3 if a function's self time has grown, beyond noise, by more than P percent of "
+     "BEFORE's total",
+     READ_BY(read_limit)},
+    {"--shares", "compare shares of each total, for runs of different lengths",
+     INTO(struct diff, by_share)},
+    {"--json", "print JSON", INTO(struct diff, json)},
+    {0},
+};
+
+static bool parse(char **arguments, struct diff *diff, struct error *error)
 {
-    enum {
-        OPTION_TO = FIRST_COMMAND_OPTION,
-        OPTION_FAIL_ABOVE,
-        OPTION_SHARES,
-        OPTION_JSON,
-    };
-    static const struct option known[] = {
-        {"output", required_argument, NULL, 'o'},
-        {"to", required_argument, NULL, OPTION_TO},
-        {"fail-above", required_argument, NULL, OPTION_FAIL_ABOVE},
-        {"shares", no_argument, NULL, OPTION_SHARES},
-        {"json", no_argument, NULL, OPTION_JSON},
-        {"help", no_argument, NULL, 'h'},
-        READER_OPTIONS,
-        FILTER_OPTIONS,
-        {0},
-    };
-    for (int option;
-         (option = next_option(count, arguments, ":o:h", known, error)) != OPTIONS_END;) {
-        bool valid = true;
-        if (option == 'o')
-            vector_push(&diff->outputs, (struct diff_output){.path = optarg});
-        else if (option == OPTION_TO)
-            diff->format = optarg;
-        else if (option == OPTION_FAIL_ABOVE)
-            valid = parse_limit(optarg, &diff->limit, error);
-        else if (option == OPTION_SHARES)
-            diff->by_share = true;
-        else if (option == OPTION_JSON)
-            diff->json = true;
-        else if (option == 'h')
-            diff->help = true;
-        else
-            valid = apply_reader_option(&diff->reader, option, optarg) ||
-                    apply_filter_option(&diff->filters[BEFORE], option, optarg, error);
-        if (!valid)
-            return false;
-    }
-    if (diff->help)
-        return true;
-    if (count - optind != SIDE_COUNT)
-        return fail_usage(error, EXAMPLE, "diff takes two files, not %d", count - optind);
-    diff->inputs[BEFORE] = arguments[optind];
-    diff->inputs[AFTER] = arguments[optind + 1];
+    char **files;
+    if (!parse_options(&diff_command, arguments, diff, &files, error))
+        return false;
+    int count = 0;
+    while (files[count])
+        count++;
+    if (count != SIDE_COUNT)
+        return fail_usage(error, EXAMPLE, "diff takes two files, not %d", count);
+    diff->inputs[BEFORE] = files[BEFORE];
+    diff->inputs[AFTER] = files[AFTER];
     if (diff->format && !diff->outputs.count)
         vector_push(&diff->outputs, (struct diff_output){.path = "-"});
     return strcmp(diff->inputs[BEFORE], "-") != 0 || strcmp(diff->inputs[AFTER], "-") != 0 ||
@@ -237,14 +203,12 @@ static int check_gate(const struct comparison *comparison, double limit)
     return status;
 }
 
-static int run(int count, char **arguments)
+static int run(char **arguments)
 {
     CLEANUP(diff_free) struct diff diff = {.limit = -1};
     struct error error;
-    if (!parse(count, arguments, &diff, &error))
+    if (!parse(arguments, &diff, &error))
         return print_failure(&error);
-    if (diff.help)
-        return print_help(&diff_command);
     ignore_write_signals();
     diff.filters[AFTER] = diff.filters[BEFORE];
     if (!open_outputs(&diff, &error) || !read_side(&diff, BEFORE, &error) ||
@@ -257,9 +221,23 @@ static int run(int count, char **arguments)
     return check_gate(&comparison, diff.limit);
 }
 
+static const struct option_group groups[] = {
+    {"Options", own_options, 0},
+    {NULL, binary_options, offsetof(struct diff, reader)},
+    INPUT_FILTER_GROUPS(offsetof(struct diff, filters[BEFORE])),
+    {0},
+};
+
 const struct command diff_command = {
     .name = "diff",
     .summary = "compare two profiles, and fail on a regression",
-    .describe = describe,
     .run = run,
+    .options = groups,
+    .usage =
+        "Usage: stackwell diff BEFORE AFTER [-o OUT]... [--fail-above PERCENT] [FILTERS]\n"
+        "\n"
+        "Prints how each function's self time has changed, and whether sampling noise explains\n"
+        "it. The files are anything that `stackwell convert` reads.\n",
+    .examples = "  stackwell diff stackwell.data.old stackwell.data -o diff.html\n"
+                "  stackwell diff main.data branch.data --fail-above 5\n",
 };

@@ -71,5 +71,5 @@ int main(int count, char **arguments)
     if (!command)
         return print_failure(&error);
     prepare_static_program();
-    return wants_help ? print_help(command) : command->run(count - 1, arguments + 1);
+    return wants_help ? print_help(command) : command->run(arguments + 1);
 }

@@ -1,32 +1,92 @@
 /* stackwell record: samples a target into files, or for a server. */
-#include "cli/options/record.h"
+#include "cli/options/groups.h"
 #include "recorder/caller.h"
 #include "recorder/files/file_consumer.h"
 #include "recorder/push_consumer.h"
 
-static int run(int count, char **arguments)
+static bool serve_caller(void *settings, const char *none, struct error *error)
 {
-    CLEANUP(record_options_free) struct record_options options = {0};
+    (void)none;
+    struct recorder_config *config = settings;
+    pid_t pid;
+    if (!caller_connect(&pid, error))
+        return false;
+    config->sampler = signal_sampler.name;
+    config->target.kind = TARGET_CALLER;
+    vector_push(&config->target.pids.ids, pid);
+    return true;
+}
+
+/* How libstackwell.so and the gperftools drop-in start the recorder of a region. */
+static const struct option_row region_options[] = {
+    {"--serve", NULL, READ_BY(serve_caller)},
+    {"--extra-output OUT", NULL, INTO(struct recorder_config, extra_output)},
+    {"--caller-alone", NULL, INTO(struct recorder_config, target.is_one_program)},
+    {"--samples-only", NULL, INTO(struct recorder_config, samples_only)},
+    {0},
+};
+
+static bool parse(char **arguments, struct recorder_config *config, struct error *error)
+{
+    char **command;
+    if (!parse_options(&record_command, arguments, config, &command, error))
+        return false;
+    config->command = *command ? command : NULL;
+    return config->command || config->target.kind != TARGET_COMMAND ||
+           fail_usage(error, "For example: stackwell record -o profile.html -- python3 app.py",
+                      "record needs a command, -p PID, --cgroup PATH or -a");
+}
+
+static int run(char **arguments)
+{
+    CLEANUP(recorder_config_free)
+    struct recorder_config config = {
+        .push = {.interval = DEFAULT_PUSH_INTERVAL, .spool_size = DEFAULT_SPOOL_SIZE}};
     struct error error;
     int status;
     fill_closed_standard_descriptors();
-    bool done = record_options_parse(count, arguments, &options, &error);
+    bool done = parse(arguments, &config, &error);
     if (!done)
         status = print_failure(&error);
-    else if (options.help)
-        status = print_help(&record_command);
-    else if (options.config.push.url)
-        done = record_and_push(&options.config, &status, &error);
+    else if (config.push.url)
+        done = record_and_push(&config, &status, &error);
     else
-        done = record_to_files(&options.config, &status, &error);
-    if (options.config.target.kind == TARGET_CALLER)
+        done = record_to_files(&config, &status, &error);
+    if (config.target.kind == TARGET_CALLER)
         caller_reply(done ? NULL : &error, NULL);
     return status;
 }
 
+static const struct option_group groups[] = {
+    {"Target; with one of these, a command only sets how long to record", target_options, 0},
+    {"Options", output_options, 0},
+    {NULL, run_options, 0},
+    {NULL, region_options, 0},
+    {"Sampling", sampling_options, 0},
+    {NULL, event_options, 0},
+    OUTPUT_FILTER_GROUPS(offsetof(struct recorder_config, filters)),
+    {"For Grafana Pyroscope", push_options, offsetof(struct recorder_config, push)},
+    {NULL, continuous_push_options, offsetof(struct recorder_config, push)},
+    {0},
+};
+
 const struct command record_command = {
     .name = "record",
     .summary = "sample a command, running processes or the whole machine",
-    .describe = record_options_describe,
     .run = run,
+    .options = groups,
+    .runs_program = true,
+    .usage =
+        "Usage: stackwell record [OPTIONS] -- COMMAND [ARGUMENTS]\n"
+        "       stackwell record [OPTIONS] (-p PID[,PID] | --cgroup PATH | -a) [-- sleep 10]\n"
+        "\n"
+        "Samples the stacks of a program, with its threads and children, until it ends or you\n"
+        "press Ctrl-C. Besides native and kernel code, it names that of Python, .NET, Node.js,\n"
+        "Java and Go. Without -o or --push, it writes " DEFAULT_RECORDING ". After -d a command\n"
+        "runs on. Exits with the command's status.\n",
+    .describe_formats = describe_output_endings,
+    .examples = "  sudo stackwell record -o profile.html -- python3 app.py\n"
+                "  sudo stackwell record -p 1234 -d 10\n"
+                "  sudo stackwell record -a -o cpu.svg -- sleep 10\n"
+                "  sudo stackwell record -a --push http://localhost:4040\n",
 };

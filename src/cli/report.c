@@ -1,8 +1,7 @@
 /* stackwell report: where the time went, in a browser, as text or as JSON. */
 #include "ui/report/report.h"
 #include "cli/browsing.h"
-#include "cli/options/filters.h"
-#include "cli/options/readers.h"
+#include "cli/options/groups.h"
 #include "convert/conversion.h"
 #include "recorder/files/live_outputs.h"
 #include "ui/browser/browser.h"
@@ -13,11 +12,11 @@
 #define PERF_RECORDING "perf.data"
 
 struct report_options {
-    VECTOR(const char *) inputs;
+    text_list inputs;
     struct filters filters;
     struct reader_options reader;
     const char *source; /* a function */
-    bool json, graph, plain, help;
+    bool json, graph, plain;
 };
 
 static void report_options_free(struct report_options *options)
@@ -26,32 +25,16 @@ static void report_options_free(struct report_options *options)
     filters_free(&options->filters);
 }
 
-static void describe(struct buffer *help)
-{
-    buffer_add_string(
-        help,
-        "Usage: stackwell report [FILE]... [--json] [--graph] [--source FUNCTION] [FILTERS]\n"
-        "\n"
-        "Shows where the time went: by layer, by process and by function. FILE is anything\n"
-        "that `stackwell convert` reads; by default " DEFAULT_RECORDING ", or else " PERF_RECORDING
-        ".\n"
-        "Where calls were counted, it adds their number and the time per call.\n"
-        "On a terminal it is a browser, in which ? lists the keys. Piped, it is plain text.\n"
-        "\n"
-        "Options:\n"
-        "  --stdio             print plain text on a terminal too\n"
-        "  --source FUNCTION   print its source with the cost of each line; also FILE:FUNCTION\n"
-        "  --graph             print the callers and callees of each function\n"
-        "  --json              print JSON\n"
-        "  -i, --input FILE    another way to name an input\n");
-    describe_reader_options(help);
-    buffer_add_byte(help, '\n');
-    describe_filter_options(help);
-    buffer_add_string(help, "\nExamples:\n"
-                            "  stackwell report --only-module 'myext*' --lines\n"
-                            "  stackwell report --source compute\n"
-                            "  stackwell report --graph --focus '^parse'\n");
-}
+static const struct option_row own_options[] = {
+    {"--stdio", "print plain text on a terminal too", INTO(struct report_options, plain)},
+    {"--source FUNCTION", "print its source with the cost of each line; also FILE:FUNCTION",
+     INTO(struct report_options, source)},
+    {"-g, --graph", "print the callers and callees of each function",
+     INTO(struct report_options, graph)},
+    {"--json", "print JSON", INTO(struct report_options, json)},
+    {"-i, --input FILE", "another way to name an input", INTO(struct report_options, inputs)},
+    {0},
+};
 
 static const char *default_input(void)
 {
@@ -59,44 +42,13 @@ static const char *default_input(void)
     return only_perfs ? PERF_RECORDING : DEFAULT_RECORDING;
 }
 
-static bool parse(int count, char **arguments, struct report_options *options, struct error *error)
+static bool parse(char **arguments, struct report_options *options, struct error *error)
 {
-    enum {
-        OPTION_JSON = FIRST_COMMAND_OPTION,
-        OPTION_SOURCE,
-        OPTION_STDIO,
-    };
-    static const struct option known[] = {
-        {"json", no_argument, NULL, OPTION_JSON},
-        {"source", required_argument, NULL, OPTION_SOURCE},
-        {"stdio", no_argument, NULL, OPTION_STDIO},
-        {"graph", no_argument, NULL, 'g'},
-        {"input", required_argument, NULL, 'i'},
-        {"help", no_argument, NULL, 'h'},
-        READER_OPTIONS,
-        FILTER_OPTIONS,
-        {0},
-    };
-    for (int option;
-         (option = next_option(count, arguments, ":i:gh", known, error)) != OPTIONS_END;) {
-        if (option == OPTION_JSON)
-            options->json = true;
-        else if (option == OPTION_SOURCE)
-            options->source = optarg;
-        else if (option == OPTION_STDIO)
-            options->plain = true;
-        else if (option == 'g')
-            options->graph = true;
-        else if (option == 'i')
-            vector_push(&options->inputs, optarg);
-        else if (option == 'h')
-            options->help = true;
-        else if (!apply_reader_option(&options->reader, option, optarg) &&
-                 !apply_filter_option(&options->filters, option, optarg, error))
-            return false;
-    }
-    for (int i = optind; i < count; i++)
-        vector_push(&options->inputs, arguments[i]);
+    char **files;
+    if (!parse_options(&report_command, arguments, options, &files, error))
+        return false;
+    for (; *files; files++)
+        vector_push(&options->inputs, *files);
     if (!options->inputs.count)
         vector_push(&options->inputs, default_input());
     return !options->source || !(options->json || options->graph) ||
@@ -156,22 +108,37 @@ static bool report(const struct report_options *options, struct buffer *text, st
     return true;
 }
 
-static int run(int count, char **arguments)
+static int run(char **arguments)
 {
     CLEANUP(report_options_free) struct report_options options = {0};
     struct error error;
-    if (!parse(count, arguments, &options, &error))
+    if (!parse(arguments, &options, &error))
         return print_failure(&error);
-    if (options.help)
-        return print_help(&report_command);
     ignore_write_signals();
     CLEANUP(buffer_free) struct buffer text = {0};
     return report(&options, &text, &error) ? print_output(&text) : print_failure(&error);
 }
 
+static const struct option_group groups[] = {
+    {"Options", own_options, 0},
+    {NULL, binary_options, offsetof(struct report_options, reader)},
+    INPUT_FILTER_GROUPS(offsetof(struct report_options, filters)),
+    {0},
+};
+
 const struct command report_command = {
     .name = "report",
     .summary = "show where the time went",
-    .describe = describe,
     .run = run,
+    .options = groups,
+    .usage = "Usage: stackwell report [FILE]... [--json] [--graph] [--source FUNCTION] [FILTERS]\n"
+             "\n"
+             "Shows where the time went: by layer, by process and by function. FILE is anything\n"
+             "that `stackwell convert` reads; by default " DEFAULT_RECORDING
+             ", or else " PERF_RECORDING ".\n"
+             "Where calls were counted, it adds their number and the time per call.\n"
+             "On a terminal it is a browser, in which ? lists the keys. Piped, it is plain text.\n",
+    .examples = "  stackwell report --only-module 'myext*' --lines\n"
+                "  stackwell report --source compute\n"
+                "  stackwell report --graph --focus '^parse'\n",
 };

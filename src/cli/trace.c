@@ -1,137 +1,90 @@
 /* stackwell trace: records every call of a command's hooked functions, then writes the outputs. */
-#include "cli/options/record.h"
-#include "formats/format.h"
+#include "cli/options/groups.h"
 #include "recorder/files/file_consumer.h"
-#include "sources/calls/tracing.h"
 #include "ui/call_log.h"
 
-#include <string.h>
 #include <unistd.h>
 
-enum {
-    OPTION_ONLY = FIRST_COMMAND_OPTION,
-    OPTION_TIMELINE,
-    OPTION_PRINT,
-    OPTION_TO,
-    OPTION_AS_ROOT,
-    OPTION_NO_SOURCE,
+struct trace_settings {
+    struct recorder_config config;
+    bool prints_calls;
 };
 
-static void describe(struct buffer *help)
+static void trace_settings_free(struct trace_settings *settings)
 {
-    buffer_add_string(
-        help,
-        "Usage: stackwell trace [OPTIONS] -- COMMAND [ARGUMENTS]\n"
-        "\n"
-        "Counts and times every call in a program, with its threads and children: of Python\n"
-        "functions, of .NET methods, and of native code that was compiled with\n"
-        "-finstrument-functions or -pg. Exits with the command's status.\n"
-        "\n"
-        "Options:\n"
-        "  -o, --output OUT     where to write; the ending picks the format; may be repeated\n"
-        "                       (default stackwell.data)\n"
-        "  --to FORMAT          the format, whatever the ending\n"
-        "  --only GLOB          trace only the functions whose name, module or Python file\n"
-        "                       matches; may be repeated\n"
-        "  --timeline           keep each entry and exit with its time, and not just the sums\n"
-        "  --print              show each entry and exit on standard error as it happens\n"
-        "  --only-module GLOB   trace all, but show only these modules in the outputs\n"
-        "  --as-root            under sudo, run the command as root and not as you\n"
-        "  --arguments          put the command's arguments into all outputs, not only .data\n"
-        "  --no-source          leave source code out of recordings and pages\n"
-        "\n");
-    describe_output_endings(help);
-    buffer_add_string(help, "\nExamples:\n"
-                            "  stackwell trace -- python3 app.py\n"
-                            "  stackwell report --only-module 'myext*' --graph\n"
-                            "  stackwell trace --timeline -o calls.trace.json -- ./program\n"
-                            "  stackwell trace --print --only 'parse_*' -- ./program\n");
+    recorder_config_free(&settings->config);
 }
 
-static bool add_pattern(struct tracing *tracing, const char *pattern, struct error *error)
+static bool read_pattern(void *settings, const char *pattern, struct error *error)
 {
-    vector_push(&tracing->only, pattern);
+    struct trace_settings *trace = settings;
+    vector_push(&trace->config.tracing.only, pattern);
     return (*pattern && !strchr(pattern, '\n')) ||
            fail_usage(error, "For example: --only 'parse_*'", "--only needs a pattern of one line");
 }
 
-static bool apply(struct record_options *options, struct call_log *log, int option,
-                  struct error *error)
-{
-    switch (option) {
-    case 'o':
-        vector_push(&options->config.outputs, optarg);
-        return true;
-    case OPTION_TO:
-        options->config.format = optarg;
-        return true;
-    case OPTION_ONLY:
-        return add_pattern(&options->config.tracing, optarg, error);
-    case OPTION_PRINT:
-        options->config.tracing.listener = &log->listener;
-        return true;
-    case OPTION_TIMELINE:
-        options->config.tracing.timeline = true;
-        return true;
-    case OPTION_AS_ROOT:
-        options->config.as_root = true;
-        return true;
-    case OPTION_NO_SOURCE:
-        options->config.no_source = true;
-        return true;
-    case 'h':
-        options->help = true;
-        return true;
-    default:
-        return apply_filter_option(&options->config.filters, option, optarg, error);
-    }
-}
+static const struct option_row tracing_options[] = {
+    {"--only GLOB",
+     "trace only the functions whose name, module or Python file matches; may be repeated",
+     READ_BY(read_pattern)},
+    {"--timeline", "keep each entry and exit with its time, and not just the sums",
+     INTO(struct trace_settings, config.tracing.timeline)},
+    {"--print", "show each entry and exit on standard error as it happens",
+     INTO(struct trace_settings, prints_calls)},
+    {0},
+};
 
-static bool parse(int count, char **arguments, struct record_options *options, struct call_log *log,
-                  struct error *error)
+static bool parse(char **arguments, struct trace_settings *settings, struct error *error)
 {
-    static const struct option known[] = {
-        {"output", required_argument, NULL, 'o'},
-        {"to", required_argument, NULL, OPTION_TO},
-        {"only", required_argument, NULL, OPTION_ONLY},
-        {"timeline", no_argument, NULL, OPTION_TIMELINE},
-        {"print", no_argument, NULL, OPTION_PRINT},
-        {"only-module", required_argument, NULL, OPTION_ONLY_MODULE},
-        {"as-root", no_argument, NULL, OPTION_AS_ROOT},
-        {"arguments", no_argument, NULL, OPTION_ARGUMENTS},
-        {"no-source", no_argument, NULL, OPTION_NO_SOURCE},
-        {"help", no_argument, NULL, 'h'},
-        {0},
-    };
-    for (int option;
-         (option = next_option(count, arguments, "+:o:h", known, error)) != OPTIONS_END;)
-        if (!apply(options, log, option, error))
-            return false;
-    options->config.command = optind < count ? arguments + optind : NULL;
-    return options->help || options->config.command ||
+    char **command;
+    if (!parse_options(&trace_command, arguments, settings, &command, error))
+        return false;
+    settings->config.command = command;
+    return *command ||
            fail_usage(error, "For example: stackwell trace -- python3 app.py",
                       "trace needs a command: hooks cannot be added to a running process");
 }
 
-static int run(int count, char **arguments)
+static int run(char **arguments)
 {
-    CLEANUP(record_options_free) struct record_options options = {.config.traces_calls = true};
-    CLEANUP(call_log_free) struct call_log log;
+    CLEANUP(trace_settings_free) struct trace_settings settings = {.config.traces_calls = true};
     struct error error;
     fill_closed_standard_descriptors();
-    call_log_init(&log, STDERR_FILENO);
-    if (!parse(count, arguments, &options, &log, &error))
+    if (!parse(arguments, &settings, &error))
         return print_failure(&error);
-    if (options.help)
-        return print_help(&trace_command);
+    CLEANUP(call_log_free) struct call_log log;
+    call_log_init(&log, STDERR_FILENO);
+    if (settings.prints_calls)
+        settings.config.tracing.listener = &log.listener;
     int status;
-    record_to_files(&options.config, &status, &error);
+    record_to_files(&settings.config, &status, &error);
     return status;
 }
+
+static const struct option_group groups[] = {
+    {"Options", output_options, offsetof(struct trace_settings, config)},
+    {NULL, run_options, offsetof(struct trace_settings, config)},
+    {"Tracing", tracing_options, 0},
+    OUTPUT_FILTER_GROUPS(offsetof(struct trace_settings, config.filters)),
+    {0},
+};
 
 const struct command trace_command = {
     .name = "trace",
     .summary = "count and time every call in a command",
-    .describe = describe,
     .run = run,
+    .options = groups,
+    .runs_program = true,
+    .usage =
+        "Usage: stackwell trace [OPTIONS] -- COMMAND [ARGUMENTS]\n"
+        "\n"
+        "Counts and times every call in a program, with its threads and children: of Python\n"
+        "functions, of .NET methods, and of native code that was compiled with\n"
+        "-finstrument-functions or -pg. Without -o, it writes " DEFAULT_RECORDING ". Exits with\n"
+        "the command's status.\n",
+    .describe_formats = describe_output_endings,
+    .examples = "  stackwell trace -- python3 app.py\n"
+                "  stackwell report --only-module 'myext*' --graph\n"
+                "  stackwell trace --timeline -o calls.trace.json -- ./program\n"
+                "  stackwell trace --print --only 'parse_*' -- ./program\n",
 };

@@ -1,9 +1,13 @@
 /* What the command line says about pushing to Grafana Pyroscope. */
 #pragma once
 
+#include "base/system.h"
 #include "base/vector.h"
 
-typedef VECTOR(const char *) label_list; /* "KEY=VALUE" */
+#define DEFAULT_PUSH_INTERVAL (10 * SECOND)
+#define DEFAULT_SPOOL_SIZE (64 << 20)
+
+typedef text_list label_list; /* "KEY=VALUE" */
 
 /* Texts are borrowed, and NULL if they were not given. */
 struct push_options {

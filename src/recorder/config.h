@@ -15,7 +15,7 @@ struct recorder_config {
     uint64_t duration;    /* nanoseconds; 0 for no limit */
 
     /* What to sample. The default is CPU time, unless something else is asked for. */
-    VECTOR(const char *) events; /* perf's names */
+    text_list events; /* perf's names */
     struct event_rate rate;
     const char *sampler; /* NULL or "auto" for the best one that is permitted */
     bool scheduling, include_idle;
@@ -26,7 +26,7 @@ struct recorder_config {
     struct tracing tracing;
 
     /* Where to put it */
-    VECTOR(const char *) outputs;
+    text_list outputs;
     const char *format;
     const char *extra_output; /* from the gperftools drop-in; `format` does not apply to it */
     bool no_source;

@@ -6,7 +6,7 @@
 
 #include <regex.h>
 
-typedef VECTOR(const char *) glob_list;
+typedef text_list glob_list;
 
 struct pattern {
     const char *text;

@@ -17,23 +17,6 @@ static char python_loop[] =
     "about = '%s, at %s' % (sys.version.split()[0], sys.executable)\n"
     "os.write(int(sys.argv[1]), os.fsencode(about))\n" TRIAL_FUNCTION "(os.getppid())\n";
 
-enum {
-    OPTION_JSON = 0x100 /* beyond the letters */
-};
-
-static void describe(struct buffer *help)
-{
-    buffer_add_string(
-        help, "Usage: stackwell doctor [--json]\n"
-              "\n"
-              "Tries each sampler on a short-lived child, and shows what works here, what limits\n"
-              "it, and the commands that unlock the rest. It changes nothing. Exits with 0 if any\n"
-              "sampler works.\n"
-              "\n"
-              "Options:\n"
-              "  --json  the same for programs\n");
-}
-
 static void take_notes(struct finding *finding, struct trial_result *result)
 {
     vector_for_each (note, &result->notes)
@@ -204,35 +187,41 @@ static bool examine(struct findings *findings)
     return any_works;
 }
 
-static int run(int count, char **arguments)
+struct doctor_options {
+    bool as_json;
+};
+
+static const struct option_row own_options[] = {
+    {"--json", "the same for programs", INTO(struct doctor_options, as_json)},
+    {0},
+};
+
+static int run(char **arguments)
 {
-    static const struct option known[] = {
-        {"json", no_argument, NULL, OPTION_JSON}, {"help", no_argument, NULL, 'h'}, {0}};
+    struct doctor_options options = {0};
     struct error error;
-    bool as_json = false;
-    for (int option;
-         (option = next_option(count, arguments, ":h", known, &error)) != OPTIONS_END;) {
-        if (option == 'h')
-            return print_help(&doctor_command);
-        if (option != OPTION_JSON)
-            return print_failure(&error);
-        as_json = true;
-    }
-    if (optind < count) {
-        fail_usage(&error, "See `stackwell doctor --help`.", "doctor takes no '%s'",
-                   arguments[optind]);
+    char **operands;
+    if (!parse_options(&doctor_command, arguments, &options, &operands, &error))
+        return print_failure(&error);
+    if (*operands) {
+        fail_usage(&error, "See `stackwell doctor --help`.", "doctor takes no '%s'", *operands);
         return print_failure(&error);
     }
     CLEANUP(findings_free) struct findings findings = {0};
     bool any_works = examine(&findings);
     CLEANUP(buffer_free) struct buffer text = {0};
-    (as_json ? findings_add_json : findings_add_text)(&text, &findings);
+    (options.as_json ? findings_add_json : findings_add_text)(&text, &findings);
     return print_output(&text) == STATUS_OK && any_works ? STATUS_OK : STATUS_FAILED;
 }
 
 const struct command doctor_command = {
     .name = "doctor",
     .summary = "show which samplers work here, and how to unlock the others",
-    .describe = describe,
     .run = run,
+    .options = (const struct option_group[]){{"Options", own_options, 0}, {0}},
+    .usage = "Usage: stackwell doctor [--json]\n"
+             "\n"
+             "Tries each sampler on a short-lived child, and shows what works here, what limits\n"
+             "it, and the commands that unlock the rest. It changes nothing. Exits with 0 if any\n"
+             "sampler works.\n",
 };

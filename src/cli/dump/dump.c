@@ -1,7 +1,6 @@
 /* stackwell dump: prints what every thread of a process is doing, once. */
-#include "base/system.h"
+#include "cli/command.h"
 #include "cli/dump/text.h"
-#include "cli/options/filters.h"
 #include "sources/merge.h"
 #include "sources/ptrace/thread_dump.h"
 #include "sources/ptrace/tracked_threads.h"
@@ -11,13 +10,9 @@
 
 #define NAMING_PATIENCE (3 * SECOND)
 
-enum {
-    OPTION_JSON = FIRST_COMMAND_OPTION
-};
-
 struct dump_options {
     struct target target;
-    bool as_json, all_frames, arguments, help;
+    bool as_json, all_frames, arguments;
 };
 
 static void dump_options_free(struct dump_options *options)
@@ -25,43 +20,28 @@ static void dump_options_free(struct dump_options *options)
     target_free(&options->target);
 }
 
-static void describe(struct buffer *help)
+static bool read_processes(void *settings, const char *text, struct error *error)
 {
-    buffer_add_string(
-        help, "Usage: stackwell dump -p PID[,PID] [OPTIONS]\n"
-              "\n"
-              "Prints the state and the stack of every thread, innermost frame first: Python,\n"
-              ".NET and native frames, and for root the kernel's. A blocked thread is not woken,\n"
-              "so it also works on a deadlock. A running one is stopped for a moment.\n"
-              "\n"
-              "Options:\n"
-              "  -p, --pid PID[,PID]  the processes\n"
-              "  --all-frames         also show the interpreter's own frames\n"
-              "  --arguments          also show the command's arguments, which can hold secrets\n"
-              "  --json               the same for programs\n");
+    struct dump_options *options = settings;
+    return target_add_processes(&options->target, text, error);
 }
 
-static bool parse(int count, char **arguments, struct dump_options *options, struct error *error)
+static const struct option_row own_options[] = {
+    {"-p, --pid PID[,PID]", "the processes", READ_BY(read_processes)},
+    {"--all-frames", "also show the interpreter's own frames",
+     INTO(struct dump_options, all_frames)},
+    {"--arguments", "also show the command's arguments, which can hold secrets",
+     INTO(struct dump_options, arguments)},
+    {"--json", "the same for programs", INTO(struct dump_options, as_json)},
+    {0},
+};
+
+static bool parse(char **arguments, struct dump_options *options, struct error *error)
 {
-    static const struct option known[] = {
-        {"pid", required_argument, NULL, 'p'},
-        {"all-frames", no_argument, NULL, OPTION_ALL_FRAMES},
-        {"arguments", no_argument, NULL, OPTION_ARGUMENTS},
-        {"json", no_argument, NULL, OPTION_JSON},
-        {"help", no_argument, NULL, 'h'},
-        {0},
-    };
-    for (int option;
-         (option = next_option(count, arguments, ":p:h", known, error)) != OPTIONS_END;) {
-        if (option == OPTION_INVALID ||
-            (option == 'p' && !target_add_processes(&options->target, optarg, error)))
-            return false;
-        options->all_frames |= option == OPTION_ALL_FRAMES;
-        options->arguments |= option == OPTION_ARGUMENTS;
-        options->as_json |= option == OPTION_JSON;
-        options->help |= option == 'h';
-    }
-    return options->help || (optind == count && options->target.pids.ids.count) ||
+    char **operands;
+    if (!parse_options(&dump_command, arguments, options, &operands, error))
+        return false;
+    return (!*operands && options->target.pids.ids.count) ||
            fail_usage(error, "For example: stackwell dump -p 1234",
                       "dump needs -p PID, and takes no command");
 }
@@ -101,14 +81,12 @@ static bool dump_process(int32_t pid, const struct dump_options *options, struct
 }
 
 /* One process that cannot be read does not keep the others from being shown. */
-static int run(int count, char **arguments)
+static int run(char **arguments)
 {
     CLEANUP(dump_options_free) struct dump_options options = {0};
     struct error error;
-    if (!procfs_check(&error) || !parse(count, arguments, &options, &error))
+    if (!procfs_check(&error) || !parse(arguments, &options, &error))
         return print_failure(&error);
-    if (options.help)
-        return print_help(&dump_command);
     CLEANUP(buffer_free) struct buffer out = {0};
     int status = STATUS_OK;
     vector_for_each (pid, &options.target.pids.ids)
@@ -120,6 +98,11 @@ static int run(int count, char **arguments)
 const struct command dump_command = {
     .name = "dump",
     .summary = "print the stack and state of every thread of a process",
-    .describe = describe,
     .run = run,
+    .options = (const struct option_group[]){{"Options", own_options, 0}, {0}},
+    .usage = "Usage: stackwell dump -p PID[,PID] [OPTIONS]\n"
+             "\n"
+             "Prints the state and the stack of every thread, innermost frame first: Python,\n"
+             ".NET and native frames, and for root the kernel's. A blocked thread is not woken,\n"
+             "so it also works on a deadlock. A running one is stopped for a moment.\n",
 };

@@ -1,56 +1,62 @@
-#include "cli/options/push.h"
-
-#include "base/system.h"
+/* The options of `record` and `convert` that push to Pyroscope. */
+#include "cli/options/groups.h"
 #include "push/labels.h"
 
-#define DEFAULT_INTERVAL (10 * SECOND)
+#define PUSH "--push URL"
 #define INTERVAL_MIN (100 * MILLISECOND)
 /* A profile bears the time of its start, and the server takes none from over an hour ago. */
 #define INTERVAL_MAX (1800 * SECOND)
 
 enum {
-    DEFAULT_SPOOL_SIZE = 64 << 20,
-    SPOOL_SIZE_MIN = 16 << 10,
+    SPOOL_SIZE_MIN = 16 << 10
 };
 
-void describe_push_options(struct buffer *help, bool continuous)
+static bool read_label(void *settings, const char *text, struct error *error)
 {
-    buffer_add_string(help, "For Grafana Pyroscope:\n");
-    buffer_add_string(
-        help, continuous ? "  --push URL           send profiles there until stopped; no file "
-                           "unless -o is given\n"
-                           "  --every TIME         how often (default 10s)\n"
-                           "  --spool FOLDER       where they wait while the server is away\n"
-                           "  --spool-size SIZE    how much may wait before the oldest are dropped "
-                           "(default 64M)\n"
-                         : "  --push URL           send the profile there\n");
-    buffer_add_string(
-        help, "  --label KEY=VALUE    such as service_name=checkout; may be repeated\n"
-              "  --push-ca FILE       trust this CA, and not those of the system\n"
-              "  --push-credentials FILE\n"
-              "                       NAME=VALUE lines, in place of these environment variables:\n"
-              "                       STACKWELL_PUSH_USER and STACKWELL_PUSH_PASSWORD, or\n"
-              "                       STACKWELL_PUSH_TOKEN; STACKWELL_PUSH_TENANT\n"
-              "\n");
+    struct push_options *options = settings;
+    return labels_add(&options->labels, text, error);
 }
 
-static bool parse_interval(const char *text, uint64_t *interval, struct error *error)
+const struct option_row push_options[] = {
+    {PUSH, "send profiles to this server", INTO(struct push_options, url),
+     .only_once = "Run it once for each server."},
+    {"--label KEY=VALUE", "such as service_name=checkout; may be repeated", READ_BY(read_label),
+     .needs = PUSH},
+    {"--push-ca FILE", "trust this CA, and not those of the system",
+     INTO(struct push_options, ca_file), .needs = PUSH},
+    {"--push-credentials FILE",
+     "NAME=VALUE lines, in place of these environment variables: STACKWELL_PUSH_USER and "
+     "STACKWELL_PUSH_PASSWORD, or STACKWELL_PUSH_TOKEN; STACKWELL_PUSH_TENANT",
+     INTO(struct push_options, credentials_file), .needs = PUSH},
+    {0},
+};
+
+static bool read_interval(void *settings, const char *text, struct error *error)
 {
-    return (parse_duration(text, interval) && *interval >= INTERVAL_MIN &&
-            *interval <= INTERVAL_MAX) ||
+    struct push_options *options = settings;
+    return (parse_duration(text, &options->interval) && options->interval >= INTERVAL_MIN &&
+            options->interval <= INTERVAL_MAX) ||
            fail_usage(error, "For example: --every 10s",
                       "--every needs a time from 100ms to 30m, not '%s'", text);
 }
 
-static bool parse_size(const char *text, uint64_t *size, struct error *error)
+static bool read_spool(void *settings, const char *text, struct error *error)
+{
+    struct push_options *options = settings;
+    options->spool_folder = text;
+    return *text || fail_usage(error, "Name one.", "--spool needs a folder");
+}
+
+static bool read_spool_size(void *settings, const char *text, struct error *error)
 {
     static const char *const suffixes[] = {"", "K", "M", "G"};
+    struct push_options *options = settings;
     char *end;
     double number = strtod(text, &end);
     for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
         double bytes = number * (double)(UINT64_C(1) << 10 * i);
         if (strcasecmp(end, suffixes[i]) == 0 && bytes >= SPOOL_SIZE_MIN && bytes < 1e18) {
-            *size = (uint64_t)bytes;
+            options->spool_size = (uint64_t)bytes;
             return true;
         }
     }
@@ -58,50 +64,12 @@ static bool parse_size(const char *text, uint64_t *size, struct error *error)
                       "--spool-size needs a size of 16K or more, not '%s'", text);
 }
 
-bool apply_push_option(struct push_options *options, int option, const char *value,
-                       struct error *error)
-{
-    switch (option) {
-    case OPTION_PUSH:
-        if (options->url)
-            return fail_usage(error, "Run it once for each server.", "--push is given twice");
-        options->url = value;
-        return true;
-    case OPTION_LABEL:
-        return labels_add(&options->labels, value, error);
-    case OPTION_PUSH_CREDENTIALS:
-        options->credentials_file = value;
-        return true;
-    case OPTION_PUSH_CA:
-        options->ca_file = value;
-        return true;
-    case OPTION_EVERY:
-        return parse_interval(value, &options->interval, error);
-    case OPTION_SPOOL:
-        options->spool_folder = value;
-        return *value || fail_usage(error, "Name one.", "--spool needs a folder");
-    default:
-        return parse_size(value, &options->spool_size, error);
-    }
-}
-
-bool complete_push_options(struct push_options *options, struct error *error)
-{
-    const char *given = options->labels.count       ? "--label"
-                        : options->credentials_file ? "--push-credentials"
-                        : options->ca_file          ? "--push-ca"
-                        : options->interval         ? "--every"
-                        : options->spool_folder     ? "--spool"
-                        : options->spool_size       ? "--spool-size"
-                                                    : NULL;
-    options->interval = options->interval ? options->interval : DEFAULT_INTERVAL;
-    options->spool_size = options->spool_size ? options->spool_size : DEFAULT_SPOOL_SIZE;
-    return options->url || !given ||
-           fail_usage(error, "Add --push URL, or leave it out.", "%s applies only to --push",
-                      given);
-}
-
-void push_options_free(struct push_options *options)
-{
-    vector_free(&options->labels);
-}
+const struct option_row continuous_push_options[] = {
+    {"--every TIME", "how often to send one, until stopped (default 10s)", READ_BY(read_interval),
+     .needs = PUSH},
+    {"--spool FOLDER", "where they wait while the server is away", READ_BY(read_spool),
+     .needs = PUSH},
+    {"--spool-size SIZE", "how much may wait before the oldest are dropped (default 64M)",
+     READ_BY(read_spool_size), .needs = PUSH},
+    {0},
+};

@@ -1,8 +1,8 @@
 /* stackwell top: hands the recorder's samples to a display while they come. */
-#include "base/system.h"
+#include "analysis/fading.h"
 #include "cli/browsing.h"
+#include "cli/options/groups.h"
 #include "cli/top/display.h"
-#include "cli/top/options.h"
 #include "profile/renewal.h"
 #include "recorder/recorder.h"
 
@@ -10,6 +10,8 @@
 #include <signal.h>
 #include <sys/resource.h>
 
+#define DEFAULT_HALF_LIFE (5 * SECOND)
+#define INTERVAL_MIN (100 * MILLISECOND)
 #define FEED_INTERVAL (100 * MILLISECOND)
 /* The display keeps only the latest owners, so those who are still there are told again. */
 #define OWNER_INTERVAL (30 * SECOND)
@@ -21,6 +23,12 @@ enum {
     /* Some tens of megabytes. Renewal has the frames that are still in use looked up again. */
     DEFINITIONS_MAX = 1 << 20,
     WAIT_MILLISECONDS = 20,
+};
+
+struct top_options {
+    struct recorder_config config;
+    uint64_t interval, half_life; /* nanoseconds; the interval is 0 if it was not given */
+    bool plain;
 };
 
 struct top {
@@ -197,7 +205,7 @@ static int show(struct top_options *options)
                      .finish = finish,
                      .close = close_feed},
         .settings = {.feed = &top.feed,
-                     .filters = &options->recording.config.filters,
+                     .filters = &options->config.filters,
                      .interval = options->interval ? options->interval : usual_interval,
                      .half_life = options->half_life,
                      .interactive = interactive,
@@ -206,23 +214,86 @@ static int show(struct top_options *options)
     };
     struct error error;
     int status;
-    bool done = recorder_run(&options->recording.config, &top.consumer, &status, &error);
+    bool done = recorder_run(&options->config, &top.consumer, &status, &error);
     return done && top.ended_command ? STATUS_OK : status;
 }
 
-static int run(int count, char **arguments)
+static bool parse_time(const char *name, const char *text, uint64_t *time, struct error *error)
 {
-    CLEANUP(top_options_free) struct top_options options = {0};
+    return parse_duration(text, time) ||
+           fail_usage(error, "For example: 2, 500ms or 1m",
+                      "%s needs a positive number of seconds, not '%s'", name, text);
+}
+
+static bool read_interval(void *settings, const char *text, struct error *error)
+{
+    struct top_options *options = settings;
+    return parse_time("--interval", text, &options->interval, error) &&
+           (options->interval >= INTERVAL_MIN ||
+            fail_usage(error, NULL, "--interval needs 0.1 seconds or more"));
+}
+
+static bool read_half_life(void *settings, const char *text, struct error *error)
+{
+    struct top_options *options = settings;
+    return parse_time("--half-life", text, &options->half_life, error) &&
+           (options->half_life <= HALF_LIFE_MAX ||
+            fail_usage(error, "For longer runs, use `stackwell record`.",
+                       "--half-life can be an hour at most"));
+}
+
+static const struct option_row own_options[] = {
+    {"--interval TIME", "between updates (default 1s, or 2s for plain tables)",
+     READ_BY(read_interval)},
+    {"--half-life TIME", "after which a sample weighs half (default 5s)", READ_BY(read_half_life)},
+    {"--stdio", "print plain tables on a terminal too", INTO(struct top_options, plain)},
+    {0},
+};
+
+static bool parse(char **arguments, struct top_options *options, struct error *error)
+{
+    char **command;
+    if (!parse_options(&top_command, arguments, options, &command, error))
+        return false;
+    options->config.command = *command ? command : NULL;
+    return *command || options->config.target.kind != TARGET_COMMAND ||
+           fail_usage(error, "For example: sudo stackwell top -a",
+                      "top needs -p PID, --cgroup PATH, -a or a command");
+}
+
+static int run(char **arguments)
+{
+    struct top_options options = {.half_life = DEFAULT_HALF_LIFE};
     struct error error;
     fill_closed_standard_descriptors();
-    if (!top_options_parse(count, arguments, &options, &error))
-        return print_failure(&error);
-    return options.recording.help ? print_help(&top_command) : show(&options);
+    int status = parse(arguments, &options, &error) ? show(&options) : print_failure(&error);
+    recorder_config_free(&options.config);
+    return status;
 }
+
+static const struct option_group groups[] = {
+    {"Target", target_options, offsetof(struct top_options, config)},
+    {"Options", own_options, 0},
+    {NULL, run_options, offsetof(struct top_options, config)},
+    {"Sampling", sampling_options, offsetof(struct top_options, config)},
+    {NULL, event_options, offsetof(struct top_options, config)},
+    {"Filters", filter_options, offsetof(struct top_options, config.filters)},
+    {0},
+};
 
 const struct command top_command = {
     .name = "top",
     .summary = "show where the time goes, live",
-    .describe = top_options_describe,
     .run = run,
+    .options = groups,
+    .runs_program = true,
+    .usage =
+        "Usage: stackwell top [OPTIONS] (-p PID[,PID] | --cgroup PATH | -a | -- COMMAND)\n"
+        "\n"
+        "Shows where the time goes right now, in the browser of `stackwell report`; ? lists the\n"
+        "keys, and Tab switches between events. Without a terminal it prints a table at each\n"
+        "update. A command ends with it.\n",
+    .examples = "  sudo stackwell top -p 1234\n"
+                "  stackwell top -- python3 app.py\n"
+                "  sudo stackwell top -a --interval 5 -d 1m > top.log\n",
 };
