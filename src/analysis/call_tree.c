@@ -182,10 +182,10 @@ struct call_tree call_tree_build(const struct totals *totals)
         uint32_t id =
             node_of_stack(&builder, node_of_thread(&builder, entry->thread), entry->stack);
         struct call_node *node = &builder.tree.nodes.items[id];
-        node->self += entry->weight;
-        node->total += entry->weight;
-        node->samples += entry->samples;
-        node->calls += entry->calls;
+        node->self += entry->measures.weight;
+        node->total += entry->measures.weight;
+        node->samples += entry->measures.samples;
+        node->calls += entry->measures.calls;
     }
     hash_index_free(&builder.label_index);
     hash_index_free(&builder.node_index);

@@ -22,19 +22,16 @@ void dataset_free(struct dataset *dataset)
 static bool replay(struct view *view, type_id type, const struct tally_entry *entry,
                    struct error *error)
 {
-    struct event sum = {.kind = EVENT_SUM,
-                        .thread = entry->thread,
-                        .sum = {.type = type,
-                                .stack = entry->stack,
-                                .weight = entry->weight,
-                                .samples = entry->samples,
-                                .state = entry->state}};
-    struct event calls = {.kind = EVENT_CALL_SUM,
-                          .thread = entry->thread,
-                          .call_sum = {.type = type, .stack = entry->stack, .calls = entry->calls}};
-    bool has_only_calls = entry->calls && !entry->weight && !entry->samples;
+    struct event sum = sum_of_entry(type, entry);
+    struct event calls = {
+        .kind = EVENT_CALL_SUM,
+        .thread = entry->thread,
+        .labels = entry->labels,
+        .call_sum = {.type = type, .stack = entry->stack, .calls = entry->measures.calls}};
+    bool has_only_calls =
+        entry->measures.calls && !entry->measures.weight && !entry->measures.samples;
     return (has_only_calls || view_accept(view, &sum, error)) &&
-           (!entry->calls || view_accept(view, &calls, error));
+           (!entry->measures.calls || view_accept(view, &calls, error));
 }
 
 static bool is_empty(const struct tally *tally)

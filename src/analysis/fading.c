@@ -26,15 +26,15 @@ static bool fade(void *context, type_id type, struct tally_entry *entry)
 {
     struct fader *fader = context;
     double factor = fader->factor;
-    double survival = (double)entry->samples * factor / fader->faintest;
+    double survival = (double)entry->measures.samples * factor / fader->faintest;
     if (survival < 1) {
         fader->random = hash_mix(fader->random, type + 1);
         if ((double)(uint32_t)fader->random >= survival * UINT32_MAX)
             return false;
         factor /= survival;
     }
-    entry->samples = (uint64_t)((double)entry->samples * factor);
-    entry->weight = (uint64_t)((double)entry->weight * factor);
+    entry->measures.samples = (uint64_t)((double)entry->measures.samples * factor);
+    entry->measures.weight = (uint64_t)((double)entry->measures.weight * factor);
     return true;
 }
 
@@ -43,7 +43,7 @@ static double expected_survivors(const struct tally *tally, const struct fader *
     double count = 0;
     vector_for_each (event, &tally->events)
         vector_for_each (entry, &event->entries)
-            count += fmin(1, (double)entry->samples * fader->factor / fader->faintest);
+            count += fmin(1, (double)entry->measures.samples * fader->factor / fader->faintest);
     return count;
 }
 
@@ -51,8 +51,8 @@ static bool scale(void *context, type_id type, struct tally_entry *entry)
 {
     (void)context;
     (void)type;
-    entry->samples = max_u64(entry->samples, 1) * SCALE;
-    entry->weight = min_u64(entry->weight, UINT64_MAX / SCALE) * SCALE;
+    entry->measures.samples = max_u64(entry->measures.samples, 1) * SCALE;
+    entry->measures.weight = min_u64(entry->measures.weight, UINT64_MAX / SCALE) * SCALE;
     return true;
 }
 

@@ -49,9 +49,9 @@ hook_cost_list hook_costs(const struct totals *totals)
     const struct profile *profile = totals->profile;
     uint64_t calls[CODE_JIT + 1] = {0};
     vector_for_each (entry, &totals->event->entries)
-        if (entry->calls)
+        if (entry->measures.calls)
             calls[profile->frames.items[profile->stacks.items[entry->stack].frame].kind] +=
-                entry->calls;
+                entry->measures.calls;
     hook_cost_list costs = {0};
     for (enum code_kind kind = 0; kind < COUNT_OF(calls); kind++) {
         uint64_t cost = calls[kind] ? cost_of_kind(profile, kind) : 0;
@@ -79,7 +79,7 @@ bool hook_overhead(const struct totals *totals, struct hook_overhead *overhead)
     *overhead = (struct hook_overhead){min_u64(work.time, cpu.numbers[1]), cpu.numbers[1]};
     /* An input that is no recording has no start, but its calls are beyond those stated. */
     return overhead->cpu_time && cpu.count == sum_properties(profile, PROPERTY_START).count &&
-           totals->event->calls <= work.calls;
+           totals->event->measures.calls <= work.calls;
 }
 
 static void describe_overhead(struct buffer *text, const struct hook_overhead *overhead)

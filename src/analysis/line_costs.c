@@ -93,8 +93,8 @@ static stack_id *measure_subtrees(const struct totals *totals, struct subtree *s
 {
     const struct stack *stacks = totals->profile->stacks.items;
     vector_for_each (entry, &totals->event->entries) {
-        subtrees[entry->stack].self += entry->weight;
-        subtrees[entry->stack].total += entry->weight;
+        subtrees[entry->stack].self += entry->measures.weight;
+        subtrees[entry->stack].total += entry->measures.weight;
         subtrees[entry->stack].size = 1;
     }
     for (size_t id = totals->profile->stacks.count; id-- > 1;) {

@@ -7,16 +7,17 @@
 
 static struct tally_entry *entry_like(struct event_tally *event, const struct tally_entry *like)
 {
-    uint64_t hash = hash_mix(like->state, key_of_pair(like->thread, like->stack));
+    uint64_t hash =
+        hash_mix(key_of_pair(like->labels, like->state), key_of_pair(like->thread, like->stack));
     hash_index_for_each (probe, &event->index, hash) {
         struct tally_entry *known = &event->entries.items[probe.row];
         if (known->thread == like->thread && known->stack == like->stack &&
-            known->state == like->state)
+            known->state == like->state && known->labels == like->labels)
             return known;
     }
     hash_index_add(&event->index, hash, (uint32_t)event->entries.count);
-    struct tally_entry added = {.thread = like->thread, .stack = like->stack, .state = like->state};
-    vector_push(&event->entries, added);
+    vector_push(&event->entries, *like);
+    vector_last(&event->entries)->measures = (struct measures){0};
     return vector_last(&event->entries);
 }
 
@@ -28,49 +29,58 @@ static bool add_checked(uint64_t *sum, uint64_t amount, struct error *error)
                 "the counts add up to more than 64 bits can hold");
 }
 
-static bool add(struct tally *tally, type_id type, struct tally_entry amount, struct error *error)
+bool tally_add(struct tally *tally, type_id type, const struct tally_entry *entry,
+               struct error *error)
 {
     if (type >= tally->events.count)
         vector_resize(&tally->events, (size_t)type + 1);
     struct event_tally *event = &tally->events.items[type];
-    if (!add_checked(&event->weight, amount.weight, error) ||
-        !add_checked(&event->samples, amount.samples, error) ||
-        !add_checked(&event->calls, amount.calls, error))
+    if (!add_checked(&event->measures.weight, entry->measures.weight, error) ||
+        !add_checked(&event->measures.samples, entry->measures.samples, error) ||
+        !add_checked(&event->measures.calls, entry->measures.calls, error))
         return false;
-    struct tally_entry *entry = entry_like(event, &amount);
-    entry->weight += amount.weight;
-    entry->samples += amount.samples;
-    entry->calls += amount.calls;
+    measures_add(&entry_like(event, entry)->measures, entry->measures);
     return true;
+}
+
+struct tally_entry entry_of_event(const struct profile *profile, const struct event *event,
+                                  type_id *type)
+{
+    struct tally_entry entry = {
+        event->thread, stack_of_event(event), state_of_event(event), event->labels, {0}};
+    if (event->kind == EVENT_SAMPLE) {
+        *type = event->sample.type;
+        entry.measures.weight = event->sample.weight;
+        entry.measures.samples = !stack_unsampled_reason(profile, entry.stack);
+    } else if (event->kind == EVENT_SUM) {
+        *type = event->sum.type;
+        entry.measures = (struct measures){event->sum.weight, event->sum.samples, 0};
+    } else {
+        *type = event->call_sum.type;
+        entry.measures = (struct measures){event->call_sum.self, 0, event->call_sum.calls};
+    }
+    return entry;
+}
+
+struct event sum_of_entry(type_id type, const struct tally_entry *entry)
+{
+    return (struct event){
+        .kind = EVENT_SUM,
+        .thread = entry->thread,
+        .cpu = CPU_UNKNOWN,
+        .labels = entry->labels,
+        .sum = {type, entry->stack, entry->measures.weight, entry->measures.samples, entry->state},
+    };
 }
 
 static bool tally_accept(struct sink *sink, const struct event *event, struct error *error)
 {
     struct tally *tally = CONTAINER_OF(sink, struct tally, sink);
-    struct tally_entry amount = {.thread = event->thread};
-    switch (event->kind) {
-    case EVENT_SAMPLE:
-        amount.stack = event->sample.stack;
-        amount.state = event->sample.state;
-        amount.weight = event->sample.weight;
-        amount.samples = !stack_unsampled_reason(tally->profile, amount.stack);
-        return add(tally, event->sample.type, amount, error);
-    case EVENT_SUM:
-        amount.stack = event->sum.stack;
-        amount.state = event->sum.state;
-        amount.weight = event->sum.weight;
-        amount.samples = event->sum.samples;
-        return add(tally, event->sum.type, amount, error);
-    case EVENT_CALL_SUM:
-        amount.stack = event->call_sum.stack;
-        amount.weight = event->call_sum.self;
-        amount.calls = event->call_sum.calls;
-        return add(tally, event->call_sum.type, amount, error);
-    case EVENT_LOSS:
-        return add_checked(&tally->lost, event->loss.count, error);
-    default:
-        return true;
-    }
+    if (!event_has_measures(event))
+        return event->kind != EVENT_LOSS || add_checked(&tally->lost, event->loss.count, error);
+    type_id type;
+    struct tally_entry entry = entry_of_event(tally->profile, event, &type);
+    return tally_add(tally, type, &entry, error);
 }
 
 void tally_init(struct tally *tally, const struct profile *profile)

@@ -1,6 +1,7 @@
 /*
- * Adds up a stream of events by type, thread and stack. Its memory follows the number of distinct
- * stacks. Weights of different types are never added together.
+ * Adds up a stream of events by type, thread, stack and labels. Its memory follows the number of
+ * distinct stacks, since a view passes on only the labels that an output asks for. Weights of
+ * different types are never added together.
  */
 #pragma once
 
@@ -10,12 +11,13 @@ struct tally_entry {
     thread_id thread;
     stack_id stack;
     enum thread_state state;
-    uint64_t weight, samples, calls; /* unsampled weight comes with no samples */
+    label_set_id labels;
+    struct measures measures;
 };
 
 /* All that was counted of one event type. */
 struct event_tally {
-    uint64_t weight, samples, calls;
+    struct measures measures;
     VECTOR(struct tally_entry) entries;
     struct hash_index index;
 };
@@ -30,6 +32,15 @@ struct tally {
 /* `profile` has the events' stacks, and is borrowed. */
 void tally_init(struct tally *tally, const struct profile *profile);
 void tally_free(struct tally *tally);
+
+/* Fails if a sum of the type would overflow. */
+bool tally_add(struct tally *tally, type_id type, const struct tally_entry *entry,
+               struct error *error);
+/* The entry that an event with measures stands for, and its type. */
+struct tally_entry entry_of_event(const struct profile *profile, const struct event *event,
+                                  type_id *type);
+/* The other way round, but without the calls. */
+struct event sum_of_entry(type_id type, const struct tally_entry *entry);
 
 /* Empty for a type that had no events, and for TYPE_UNKNOWN. */
 const struct event_tally *tally_of_type(const struct tally *tally, type_id type);

@@ -28,13 +28,13 @@ static task_cost_list costs_by_task(const struct totals *totals, bool by_thread)
         cost->pid = process->pid;
         cost->tid = by_thread ? thread->tid : -1;
         cost->name = by_thread ? thread->name : process->name;
-        cost->total += entry->weight;
+        cost->total += entry->measures.weight;
         if (wait_of_sample(profile, entry->stack, entry->state))
-            cost->waiting += entry->weight;
+            cost->waiting += entry->measures.weight;
         else if (layer_of_stack(profile, entry->stack) == LAYER_KERNEL)
-            cost->kernel += entry->weight;
+            cost->kernel += entry->measures.weight;
         else
-            cost->user += entry->weight;
+            cost->user += entry->measures.weight;
     }
     task_cost_list costs = {0};
     for (size_t id = 1; id < count; id++)

@@ -51,21 +51,22 @@ static void measure_gaps(struct totals *totals)
     vector_for_each (entry, &event->entries) {
         enum gap reason = stack_unsampled_reason(totals->profile, entry->stack);
         if (reason) {
-            by_gap[reason] += entry->weight;
-            totals->unsampled += entry->weight;
+            by_gap[reason] += entry->measures.weight;
+            totals->unsampled += entry->measures.weight;
             continue;
         }
-        uint64_t amount = event->samples ? entry->samples : entry->weight;
+        uint64_t amount =
+            event->measures.samples ? entry->measures.samples : entry->measures.weight;
         whole += amount;
         broken += gaps[entry->stack] != IS_KNOWN ? amount : 0;
         for (enum gap gap = 1; gap < GAP_COUNT && gaps[entry->stack] != IS_KNOWN; gap++)
             by_gap[gap] += gaps[entry->stack] >> gap & 1 && !gap_is_unsampled(gap) ? amount : 0;
     }
-    double placed = 1 - percent_of(totals->unsampled, event->weight) / 100;
+    double placed = 1 - percent_of(totals->unsampled, event->measures.weight) / 100;
     totals->complete = placed * (broken ? (double)(whole - broken) / (double)whole : 1);
     for (enum gap gap = 1; gap < GAP_COUNT; gap++) {
         bool is_reason = gap_is_unsampled(gap);
-        totals->gap_shares[gap] = is_reason ? percent_of(by_gap[gap], event->weight) / 100
+        totals->gap_shares[gap] = is_reason ? percent_of(by_gap[gap], event->measures.weight) / 100
                                             : placed * percent_of(by_gap[gap], whole) / 100;
         enum gap *commonest = is_reason ? &totals->commonest_reason : &totals->commonest_gap;
         if (by_gap[gap] > by_gap[*commonest])
@@ -104,7 +105,7 @@ struct totals totals_of_type(const struct profile *profile, const struct tally *
     if (type != TYPE_UNKNOWN)
         totals.type = profile->types.items[type];
     vector_for_each (entry, &totals.event->entries)
-        totals.by_layer[layer_of_stack(profile, entry->stack)] += entry->weight;
+        totals.by_layer[layer_of_stack(profile, entry->stack)] += entry->measures.weight;
     measure_gaps(&totals);
     return totals;
 }
@@ -152,25 +153,25 @@ void describe_calls(struct buffer *text, uint64_t calls)
 void describe_amount(struct buffer *text, const struct totals *totals)
 {
     const struct event_tally *event = totals->event;
-    if (event->calls || totals_are_traced(totals)) {
-        describe_calls(text, event->calls);
+    if (event->measures.calls || totals_are_traced(totals)) {
+        describe_calls(text, event->measures.calls);
         buffer_add_string(text, ", ");
     }
     if (totals_are_traced(totals)) {
-        describe_weight(text, totals, event->weight);
+        describe_weight(text, totals, event->measures.weight);
         buffer_add_string(text, " of elapsed time");
         return;
     }
-    if (event->samples || !event->weight) {
-        describe_number_of(text, event->samples, "sample");
-        if (event->weight == event->samples) {
+    if (event->measures.samples || !event->measures.weight) {
+        describe_number_of(text, event->measures.samples, "sample");
+        if (event->measures.weight == event->measures.samples) {
             if (strcmp(totals->type.name, "samples") != 0)
                 buffer_printf(text, " of %s", totals->type.name);
             return;
         }
         buffer_add_string(text, ", ");
     }
-    describe_weight(text, totals, event->weight);
+    describe_weight(text, totals, event->measures.weight);
     buffer_printf(text, " of %s", totals->type.name);
 }
 
@@ -182,7 +183,7 @@ void describe_layers(struct buffer *text, const struct totals *totals)
             continue;
         buffer_printf(text, "%s%s %.1f%%", separator,
                       layer == LAYER_PROCESS ? "no frames" : layer_style(layer)->name,
-                      percent_of(totals->by_layer[layer], totals->event->weight));
+                      percent_of(totals->by_layer[layer], totals->event->measures.weight));
         separator = ", ";
     }
 }
@@ -200,7 +201,7 @@ void describe_trust(struct buffer *text, const struct totals *totals)
                       floor(totals->complete * 10000 + 1e-9) / 100);
     if (totals->unsampled) {
         buffer_printf(text, "%.2f%% (",
-                      fmax(percent_of(totals->unsampled, totals->event->weight), 0.01));
+                      fmax(percent_of(totals->unsampled, totals->event->measures.weight), 0.01));
         describe_weight(text, totals, totals->unsampled);
         buffer_add_string(text, ") unsampled, ");
     }

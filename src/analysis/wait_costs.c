@@ -59,11 +59,11 @@ struct wait_costs wait_costs(const struct totals *totals)
     struct search search = {{.extend = function_that_waits}, totals->profile};
     vector_for_each (entry, &totals->event->entries) {
         enum wait wait = wait_of_sample(totals->profile, entry->stack, entry->state);
-        costs.by_wait[wait] += entry->weight;
+        costs.by_wait[wait] += entry->measures.weight;
         if (!wait)
             continue;
         function_id function = stack_fold_find(&search.fold, search.profile, entry->stack).value;
-        map_insert(&weights, key_of_pair(wait, function))->number += entry->weight;
+        map_insert(&weights, key_of_pair(wait, function))->number += entry->measures.weight;
     }
     stack_fold_free(&search.fold);
     map_for_each (entry, &weights)

@@ -140,7 +140,7 @@ static const struct totals *sum_up(struct diff *diff, enum side side, struct err
     if (side == AFTER && !filters->event) {
         filters->event = diff->totals[BEFORE]->type.name;
         const struct totals *same_event = conversion_sum_up(diff->conversions[side], error);
-        if (same_event && same_event->event->weight)
+        if (same_event && same_event->event->measures.weight)
             return same_event;
         filters->event = NULL;
     }
@@ -159,7 +159,7 @@ static bool read_side(struct diff *diff, enum side side, struct error *error)
     if (!diff->totals[side])
         return read && fail_within(error, "%s", path);
     /* A gate must not pass because the second run recorded nothing. */
-    return diff->totals[side]->event->weight ||
+    return diff->totals[side]->event->measures.weight ||
            fail(error, "Record it again with more work, or at a higher rate (record -F).",
                 "%s holds no samples to compare", path);
 }

@@ -99,6 +99,21 @@ struct mapping {
     uint64_t module_address; /* what frames call the byte at `start` */
 };
 
+/* What adds up when samples, or calls, are put together. */
+struct measures {
+    uint64_t weight;  /* in the unit of the event type */
+    uint64_t samples; /* 0 if unknown; unsampled weight comes with none */
+    uint64_t calls;
+};
+
+/* A tally refuses an input whose sums would overflow, so no part of them can. */
+static inline void measures_add(struct measures *sum, struct measures more)
+{
+    sum->weight += more.weight;
+    sum->samples += more.samples;
+    sum->calls += more.calls;
+}
+
 struct sum {
     type_id type;
     stack_id stack;
@@ -122,7 +137,8 @@ struct event {
     enum event_kind kind;
     thread_id thread;
     int32_t cpu;
-    uint64_t time; /* nanoseconds */
+    label_set_id labels; /* of a sample or a sum */
+    uint64_t time;       /* nanoseconds */
     union {
         struct sample sample;
         struct loss loss;
@@ -133,6 +149,27 @@ struct event {
         struct call_sum call_sum;
     };
 };
+
+/* Whether it adds to a stack's measures.  */
+static inline bool event_has_measures(const struct event *event)
+{
+    return event->kind == EVENT_SAMPLE || event->kind == EVENT_SUM || event->kind == EVENT_CALL_SUM;
+}
+
+/* Only for an event that has measures. */
+static inline stack_id stack_of_event(const struct event *event)
+{
+    if (event->kind == EVENT_SAMPLE)
+        return event->sample.stack;
+    return event->kind == EVENT_SUM ? event->sum.stack : event->call_sum.stack;
+}
+
+static inline enum thread_state state_of_event(const struct event *event)
+{
+    if (event->kind == EVENT_SAMPLE)
+        return event->sample.state;
+    return event->kind == EVENT_SUM ? event->sum.state : STATE_RUNNING;
+}
 
 static inline bool event_has_mapping(const struct event *event)
 {

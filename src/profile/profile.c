@@ -7,7 +7,7 @@
 #include <inttypes.h>
 
 /* A name is printed and compared once for each use, and a file can use one very often. */
-static const char *intern(struct profile *profile, const char *text)
+const char *profile_intern(struct profile *profile, const char *text)
 {
     if (!text || strnlen(text, STRING_SIZE_MAX + 1) <= STRING_SIZE_MAX)
         return string_pool_intern(&profile->strings, text);
@@ -24,6 +24,7 @@ struct profile *profile_new(void)
     profile_add_function(profile, &(struct function){0});
     profile_add_frame(profile, &(struct frame){0});
     vector_push(&profile->stacks, (struct stack){0});
+    vector_push(&profile->label_sets, (struct label_set){0});
     return profile;
 }
 
@@ -39,6 +40,7 @@ void profile_free(struct profile *profile)
     vector_free(&profile->functions);
     vector_free(&profile->frames);
     vector_free(&profile->stacks);
+    vector_free(&profile->label_sets);
     vector_free(&profile->kept_sources);
     vector_free(&profile->named_frames);
     string_pool_free(&profile->strings);
@@ -51,6 +53,7 @@ void profile_free(struct profile *profile)
     hash_index_free(&profile->function_index);
     hash_index_free(&profile->frame_index);
     hash_index_free(&profile->stack_index);
+    hash_index_free(&profile->label_set_index);
     hash_index_free(&profile->kept_source_index);
     free(profile);
 }
@@ -67,7 +70,8 @@ void profile_free_indirect(struct profile **profile)
 
 void profile_add_property(struct profile *profile, const char *key, const char *value)
 {
-    struct property added = {intern(profile, key), string_pool_intern(&profile->strings, value)};
+    struct property added = {profile_intern(profile, key),
+                             string_pool_intern(&profile->strings, value)};
     uint64_t hash = hash_mix((uintptr_t)added.key, (uintptr_t)added.value);
     hash_index_for_each (probe, &profile->property_index, hash)
         if (memcmp(&profile->properties.items[probe.row], &added, sizeof added) == 0)
@@ -118,11 +122,11 @@ static bool same_type(const struct event_type *a, const struct event_type *b)
 type_id profile_add_type(struct profile *profile, const struct event_type *type)
 {
     struct event_type added = *type;
-    added.name = intern(profile, type->name);
-    added.unit = intern(profile, type->unit);
+    added.name = profile_intern(profile, type->name);
+    added.unit = profile_intern(profile, type->unit);
     uint64_t hash = hash_mix((uintptr_t)added.name, (uintptr_t)added.unit);
     for (uint32_t i = 0; i < type->field_count; i++)
-        hash = hash_mix(hash + (uintptr_t)intern(profile, type->fields[i].name),
+        hash = hash_mix(hash + (uintptr_t)profile_intern(profile, type->fields[i].name),
                         key_of_pair(type->fields[i].offset, type->fields[i].size));
     hash_index_for_each (probe, &profile->type_index, hash)
         if (same_type(&profile->types.items[probe.row], &added))
@@ -130,7 +134,7 @@ type_id profile_add_type(struct profile *profile, const struct event_type *type)
     struct field *fields =
         arena_copy(&profile->arena, type->fields, type->field_count * sizeof *fields);
     for (uint32_t i = 0; i < type->field_count; i++)
-        fields[i].name = intern(profile, fields[i].name);
+        fields[i].name = profile_intern(profile, fields[i].name);
     added.fields = fields;
     return APPEND(&profile->types, &profile->type_index, hash, added);
 }
@@ -138,7 +142,7 @@ type_id profile_add_type(struct profile *profile, const struct event_type *type)
 process_id profile_add_process(struct profile *profile, const struct process *process)
 {
     struct process added = *process;
-    added.name = intern(profile, process->name);
+    added.name = profile_intern(profile, process->name);
     uint64_t hash = hash_mix(key_of_pair((uint32_t)added.pid, (uint32_t)added.parent_pid),
                              (uintptr_t)added.name);
     hash_index_for_each (probe, &profile->process_index, hash) {
@@ -153,7 +157,7 @@ process_id profile_add_process(struct profile *profile, const struct process *pr
 thread_id profile_add_thread(struct profile *profile, const struct thread *thread)
 {
     struct thread added = *thread;
-    added.name = intern(profile, thread->name);
+    added.name = profile_intern(profile, thread->name);
     uint64_t hash =
         hash_mix(key_of_pair(added.process, (uint32_t)added.tid), (uintptr_t)added.name);
     hash_index_for_each (probe, &profile->thread_index, hash) {
@@ -172,8 +176,9 @@ module_id profile_add_module(struct profile *profile, const char *path, const ch
 module_id profile_add_module_variant(struct profile *profile, const char *path,
                                      const char *build_id, uint64_t variant)
 {
-    struct module added = {
-        .path = intern(profile, path), .build_id = intern(profile, build_id), .variant = variant};
+    struct module added = {.path = profile_intern(profile, path),
+                           .build_id = profile_intern(profile, build_id),
+                           .variant = variant};
     uint64_t hash = hash_mix((uintptr_t)added.path + variant, (uintptr_t)added.build_id);
     hash_index_for_each (probe, &profile->module_index, hash) {
         const struct module *known = &profile->modules.items[probe.row];
@@ -181,7 +186,7 @@ module_id profile_add_module_variant(struct profile *profile, const char *path,
             known->variant == variant)
             return probe.row;
     }
-    added.name = intern(profile, base_name(added.path));
+    added.name = profile_intern(profile, base_name(added.path));
     return APPEND(&profile->modules, &profile->module_index, hash, added);
 }
 
@@ -195,16 +200,16 @@ static bool same_function(const struct function *a, const struct function *b)
 /* Most functions have none of the texts that tell namesakes apart. */
 static const char *intern_if_any(struct profile *profile, const char *text)
 {
-    return (text && *text) || !profile->functions.count ? intern(profile, text)
+    return (text && *text) || !profile->functions.count ? profile_intern(profile, text)
                                                         : profile->functions.items[0].name;
 }
 
 function_id profile_add_function(struct profile *profile, const struct function *function)
 {
     struct function added = *function;
-    added.name = intern(profile, function->name);
+    added.name = profile_intern(profile, function->name);
     bool has_grown = function->bare_name && function->bare_name != function->name;
-    added.bare_name = has_grown ? intern(profile, function->bare_name) : added.name;
+    added.bare_name = has_grown ? profile_intern(profile, function->bare_name) : added.name;
     added.file = intern_if_any(profile, function->file);
     added.signature = intern_if_any(profile, function->signature);
     added.variant = intern_if_any(profile, function->variant);
@@ -234,7 +239,7 @@ static const struct location *copy_locations(struct profile *profile,
 {
     struct location *copy = arena_copy(&profile->arena, locations, count * sizeof *copy);
     for (uint32_t i = 0; i < count; i++)
-        copy[i].file = intern(profile, copy[i].file);
+        copy[i].file = profile_intern(profile, copy[i].file);
     return copy;
 }
 

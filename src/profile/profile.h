@@ -1,6 +1,6 @@
 /*
  * The definitions that events refer to: event types, processes, threads, modules, functions,
- * frames and stacks.
+ * frames, stacks and label sets.
  *
  * A source (a sampler or a reader) adds a definition here before the first event that uses it;
  * whoever receives the event looks it up by id. Tables only grow, an id is a position in its
@@ -22,6 +22,7 @@ typedef uint32_t module_id;
 typedef uint32_t function_id;
 typedef uint32_t frame_id;
 typedef uint32_t stack_id;
+typedef uint32_t label_set_id;
 
 enum {
     /* Of any string but a property's value. A longer one is cut, and ends in "...". */
@@ -245,6 +246,19 @@ struct stack {
     frame_id frame;
 };
 
+/* See labels.h. */
+struct sample_label {
+    const char *key;
+    const char *value; /* a number is in decimal; "" counts as no value */
+    const char *unit;  /* of a number, or "" */
+    bool is_number;
+};
+
+struct label_set {
+    const struct sample_label *labels;
+    size_t count;
+};
+
 /* Facts about the whole recording. Numbers are decimal text. Unknown keys are carried along. */
 #define PROPERTY_SAMPLER "sampler"
 #define PROPERTY_COMMAND "command" /* see command.h */
@@ -277,6 +291,7 @@ struct profile {
     VECTOR(struct function) functions;
     VECTOR(struct frame) frames;
     VECTOR(struct stack) stacks;
+    VECTOR(struct label_set) label_sets;
     VECTOR(struct kept_source) kept_sources;
     VECTOR(frame_id) named_frames; /* the frames of machine code, in the order they were named */
     uint32_t generation;           /* ids hold only while this stays the same: see renewal.h */
@@ -284,12 +299,15 @@ struct profile {
     struct string_pool strings;
     struct arena arena;
     struct hash_index property_index, type_index, process_index, thread_index, module_index,
-        function_index, frame_index, stack_index, kept_source_index;
+        function_index, frame_index, stack_index, label_set_index, kept_source_index;
 };
 
 struct profile *profile_new(void);
 void profile_free(struct profile *profile);
 void profile_free_indirect(struct profile **profile);
+
+/* The profile's own copy of a text, cut to STRING_SIZE_MAX. */
+const char *profile_intern(struct profile *profile, const char *text);
 
 /* The same key and value a second time are ignored. */
 void profile_add_property(struct profile *profile, const char *key, const char *value);

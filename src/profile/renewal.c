@@ -5,7 +5,8 @@
 size_t profile_definition_count(const struct profile *profile)
 {
     return profile->processes.count + profile->threads.count + profile->modules.count +
-           profile->functions.count + profile->frames.count + profile->stacks.count;
+           profile->functions.count + profile->frames.count + profile->stacks.count +
+           profile->label_sets.count;
 }
 
 struct profile *profile_renew(struct profile *profile)

@@ -115,14 +115,7 @@ static stack_id import_frame(struct stack_fold *fold, stack_id caller, level_lis
 
 static void add_sum(struct sink *sink, const struct tally_entry *entry)
 {
-    struct event sum = {
-        .kind = EVENT_SUM,
-        .thread = entry->thread,
-        .sum = {.stack = entry->stack,
-                .weight = entry->weight,
-                .samples = entry->samples,
-                .state = entry->state},
-    };
+    struct event sum = sum_of_entry(0, entry);
     struct error impossible; /* these sums have all been added up before */
     sink->accept(sink, &sum, &impossible);
 }
@@ -138,7 +131,7 @@ static void digest_init(struct digest *digest, const struct totals *source, type
     profile_add_number(profile, PROPERTY_WALL_OFFSET, 0);
     tally_init(&digest->tally, profile);
     vector_for_each (entry, &tally_of_type(source->tally, type)->entries) {
-        if (!entry->weight)
+        if (!entry->measures.weight)
             continue;
         struct tally_entry copy = *entry;
         copy.thread = coarse_thread(digest, entry->thread);

@@ -39,7 +39,7 @@ static void choose_scale(struct comparison *comparison)
                                   sides[BEFORE]->type.name, sides[AFTER]->type.name));
     }
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
-        uint64_t whole = sides[comparison->by_share ? side : BEFORE]->event->weight;
+        uint64_t whole = sides[comparison->by_share ? side : BEFORE]->event->measures.weight;
         comparison->percent_per_weight[side] = percent_of(1, whole);
         comparison->sample_weight[side] = sample_weight_of(sides[side]);
     }
@@ -226,7 +226,7 @@ struct comparison comparison_build(const char *const names[SIDE_COUNT],
         .names = {names[BEFORE], names[AFTER]},
         .sides = {sides[BEFORE], sides[AFTER]},
         .by_share = by_share,
-        .has_calls = sides[BEFORE]->event->calls && sides[AFTER]->event->calls,
+        .has_calls = sides[BEFORE]->event->measures.calls && sides[AFTER]->event->measures.calls,
     };
     const struct profile *profiles[] = {sides[BEFORE]->profile, sides[AFTER]->profile};
     struct call_tree trees[] = {call_tree_build(sides[BEFORE]), call_tree_build(sides[AFTER])};

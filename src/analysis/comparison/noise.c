@@ -24,12 +24,14 @@ static uint64_t common_divisor(uint64_t a, uint64_t b)
 uint64_t hidden_period_of(const struct totals *totals)
 {
     const struct event_tally *event = totals->event;
-    if (event->samples && event->samples != event->weight)
+    if (event->measures.samples && event->measures.samples != event->measures.weight)
         return 0;
     uint64_t divisor = 0;
     vector_for_each (entry, &event->entries)
-        divisor = common_divisor(entry->weight, divisor);
-    return divisor >= SHORTEST_PERIOD && event->weight / divisor >= FEWEST_SAMPLES ? divisor : 0;
+        divisor = common_divisor(entry->measures.weight, divisor);
+    return divisor >= SHORTEST_PERIOD && event->measures.weight / divisor >= FEWEST_SAMPLES
+               ? divisor
+               : 0;
 }
 
 double sample_weight_of(const struct totals *totals)
@@ -38,14 +40,15 @@ double sample_weight_of(const struct totals *totals)
     uint64_t hidden_period = hidden_period_of(totals);
     if (hidden_period)
         return (double)hidden_period;
-    if (!event->samples)
+    if (!event->measures.samples)
         return (double)totals->type.period;
     /* Where periods vary, the heavy samples make most of the noise. */
     double variance = 0;
     vector_for_each (entry, &event->entries)
-        if (entry->samples)
-            variance += (double)entry->weight * (double)entry->weight / (double)entry->samples;
-    return event->weight ? variance / (double)event->weight : 0;
+        if (entry->measures.samples)
+            variance += (double)entry->measures.weight * (double)entry->measures.weight /
+                        (double)entry->measures.samples;
+    return event->measures.weight ? variance / (double)event->measures.weight : 0;
 }
 
 double deviations_for(size_t count)

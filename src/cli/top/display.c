@@ -100,7 +100,7 @@ static void update(struct display *display, bool forget)
     uint64_t elapsed = max_u64(start - display->updated, 1);
     uint64_t samples = 0;
     vector_for_each (event, &batch->tally.events)
-        samples += event->samples;
+        samples += event->measures.samples;
     display->samples += samples;
     display->samples_per_second = samples * SECOND / max_u64(elapsed, FIRST_INTERVAL);
     display->updated = start;

@@ -42,12 +42,9 @@ static bool hold_unless_named(void *context, type_id type, struct tally_entry *e
     struct sorting *sorting = context;
     if (is_named(sorting->profile, entry->stack))
         return true;
-    struct event event = {.kind = EVENT_SUM,
-                          .thread = entry->thread,
-                          .sum = {type, entry->stack, entry->weight, entry->samples, entry->state}};
     struct error cannot_overflow;
-    sorting->held.sink.accept(&sorting->held.sink, &event, &cannot_overflow);
-    sorting->held_samples += entry->samples;
+    tally_add(&sorting->held, type, entry, &cannot_overflow);
+    sorting->held_samples += entry->measures.samples;
     return false;
 }
 

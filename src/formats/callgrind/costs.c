@@ -234,7 +234,7 @@ static void choose_columns(struct cost_table *table, const struct totals *totals
                         (struct cost_column){&totals->profile->types.items[type], tally});
     }
     vector_for_each (column, &table->columns)
-        table->has_call_counts |= column->tally->calls > 0;
+        table->has_call_counts |= column->tally->measures.calls > 0;
 }
 
 static int compare_lines(const void *left, const void *right)

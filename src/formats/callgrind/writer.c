@@ -58,7 +58,7 @@ static void add_sums(struct buffer *out, const char *key, const struct cost_tabl
 {
     buffer_add_string(out, key);
     vector_for_each (column, &table->columns)
-        buffer_printf(out, " %" PRIu64, column->tally->weight);
+        buffer_printf(out, " %" PRIu64, column->tally->measures.weight);
     buffer_add_byte(out, '\n');
 }
 

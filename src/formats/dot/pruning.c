@@ -158,7 +158,7 @@ struct pruned_graph pruned_graph_build(const struct totals *totals)
     struct pruned_graph pruned = {0};
     choose_functions(&pruned, totals);
     connect_functions(&pruned, totals);
-    drop_small_edges(&pruned, totals->event->weight);
+    drop_small_edges(&pruned, totals->event->measures.weight);
     return pruned;
 }
 

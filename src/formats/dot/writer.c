@@ -55,7 +55,7 @@ static void add_text(struct buffer *out, struct buffer *text, const struct wrapp
 
 static void describe_share(struct buffer *text, const struct totals *totals, uint64_t weight)
 {
-    buffer_printf(text, "%.1f%% (", percent_of(weight, totals->event->weight));
+    buffer_printf(text, "%.1f%% (", percent_of(weight, totals->event->measures.weight));
     describe_weight(text, totals, weight);
     buffer_add_byte(text, ')');
 }
@@ -93,7 +93,7 @@ static void add_legend(struct buffer *out, const struct totals *totals,
 
 static double fraction_of(const struct totals *totals, uint64_t weight)
 {
-    return percent_of(weight, totals->event->weight) / 100;
+    return percent_of(weight, totals->event->measures.weight) / 100;
 }
 
 static void add_function(struct buffer *out, const struct totals *totals, size_t position,

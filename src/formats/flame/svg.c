@@ -23,9 +23,10 @@ static struct flame_look look_of_layer(enum layer layer, const char *name)
 static char *new_amounts_line(const struct totals *totals, const struct call_node *node)
 {
     struct buffer text = {0};
-    buffer_printf(&text, "total %.2f%% (", percent_of(node->total, totals->event->weight));
+    buffer_printf(&text, "total %.2f%% (", percent_of(node->total, totals->event->measures.weight));
     describe_weight(&text, totals, node->total);
-    buffer_printf(&text, "), self %.2f%% (", percent_of(node->self, totals->event->weight));
+    buffer_printf(&text, "), self %.2f%% (",
+                  percent_of(node->self, totals->event->measures.weight));
     describe_weight(&text, totals, node->self);
     buffer_add_byte(&text, ')');
     return buffer_text(&text);
@@ -62,7 +63,7 @@ static void add_legend(struct flame_image *image, const struct totals *totals)
         buffer_add_string(&text, layer_style(layer)->name);
         if (totals->by_layer[layer])
             buffer_printf(&text, " %.1f%%",
-                          percent_of(totals->by_layer[layer], totals->event->weight));
+                          percent_of(totals->by_layer[layer], totals->event->measures.weight));
         flame_image_add_key(image, look_of_layer(layer, ""), buffer_text(&text));
     }
 }

@@ -73,10 +73,10 @@ static void write_records(struct writer *writer, const struct event_tally *event
     uint64_t weight_so_far = 0;
     uint64_t written = 0;
     vector_for_each (entry, &event->entries) {
-        weight_so_far += entry->weight;
+        weight_so_far += entry->measures.weight;
         uint64_t due = count;
-        if (weight_so_far < event->weight)
-            due = (uint64_t)roundl((long double)count * weight_so_far / event->weight);
+        if (weight_so_far < event->measures.weight)
+            due = (uint64_t)roundl((long double)count * weight_so_far / event->measures.weight);
         if (due <= written)
             continue;
         gather_addresses(writer, entry->stack);
@@ -158,9 +158,9 @@ static uint64_t count_samples(const struct event_tally *event, const struct even
     vector_for_each (entry, &event->entries)
         has_waits |= entry->state != STATE_RUNNING;
     /* One sample of a wait can stand for many periods. */
-    if ((event->samples && !has_waits) || !event->weight)
-        return event->samples;
-    return max_u64(event->weight / (type->period ? type->period : 1), 1);
+    if ((event->measures.samples && !has_waits) || !event->measures.weight)
+        return event->measures.samples;
+    return max_u64(event->measures.weight / (type->period ? type->period : 1), 1);
 }
 
 static bool finish(struct event_writer *base, struct error *error)
@@ -181,7 +181,7 @@ static bool finish(struct event_writer *base, struct error *error)
 
     bool is_time = strcmp(type->unit, UNIT_NANOSECONDS) == 0;
     uint64_t count = count_samples(event, type);
-    uint64_t period = count ? event->weight / count : type->period;
+    uint64_t period = count ? event->measures.weight / count : type->period;
     period = is_time && period ? period / NANOSECONDS_PER_MICROSECOND : USUAL_PERIOD;
     const uint64_t header[] = {0, GPERFTOOLS_HEADER_WORDS, 0,
                                min_u64(max_u64(period, 1), UINT32_MAX), 0};
@@ -192,7 +192,7 @@ static bool finish(struct event_writer *base, struct error *error)
     write_maps(writer);
     write_line(stream, KEY_EVENT, type->name);
     write_line(stream, KEY_UNIT, type->unit);
-    buffer_printf(&stream->pending, KEY_TOTAL "%" PRIu64 "\n", event->weight);
+    buffer_printf(&stream->pending, KEY_TOTAL "%" PRIu64 "\n", event->measures.weight);
     warn_of_programs(writer);
     warn_of_losses(writer, is_time || !count);
     return true;

@@ -15,7 +15,7 @@ struct page_row {
     thread_id thread;
     bool is_waiting;
     path_id path, whole_path;
-    struct amount untimed;
+    struct measures untimed;
     uint32_t sample_row;
     size_t cell_count;
 };
@@ -94,7 +94,7 @@ static void merge_rows(struct data *data, struct page_samples *samples,
     uint32_t count = 0;
     vector_for_each (row, &data->rows) {
         if (count && compare_rows(&rows[count - 1], row) == 0)
-            amount_add(&rows[count - 1].untimed, row->untimed);
+            measures_add(&rows[count - 1].untimed, row->untimed);
         else
             rows[count++] = *row;
         new_rows[row->sample_row] = count;

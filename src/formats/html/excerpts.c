@@ -19,7 +19,7 @@ static double *weigh_frames(const struct totals *totals)
     AUTO_FREE double *stacks = allocate(profile->stacks.count, sizeof *stacks);
     vector_for_each (event, &totals->tally->events)
         vector_for_each (entry, &event->entries)
-            stacks[entry->stack] += percent_of(entry->weight, event->weight);
+            stacks[entry->stack] += percent_of(entry->measures.weight, event->measures.weight);
     double *frames = allocate(profile->frames.count, sizeof *frames);
     for (size_t id = profile->stacks.count; id-- > 1;) {
         stacks[profile->stacks.items[id].caller] += stacks[id];

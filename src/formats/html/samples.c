@@ -54,7 +54,7 @@ static void merge_cells(struct page_samples *samples)
     size_t count = 0;
     vector_for_each (cell, &samples->cells) {
         if (count && compare_cells(&cells[count - 1], cell) == 0)
-            amount_add(&cells[count - 1].amount, cell->amount);
+            measures_add(&cells[count - 1].amount, cell->amount);
         else
             cells[count++] = *cell;
     }
@@ -72,13 +72,13 @@ static void thin_out(struct page_samples *samples)
 }
 
 static void add_to_cell(struct page_samples *samples, uint32_t row, uint64_t time,
-                        struct amount amount)
+                        struct measures amount)
 {
     struct cell added = {time - time % samples->tick, row, amount};
     size_t *latest = &samples->rows.items[row].latest_cell;
     if (*latest < samples->cells.count &&
         compare_cells(&samples->cells.items[*latest], &added) == 0) {
-        amount_add(&samples->cells.items[*latest].amount, amount);
+        measures_add(&samples->cells.items[*latest].amount, amount);
         return;
     }
     *latest = samples->cells.count;
@@ -109,12 +109,12 @@ static void add_stretch(struct page_samples *samples, uint32_t row, const struct
     uint64_t from = elapsed_at(samples, event->time - event->call_sum.self);
     uint64_t to = elapsed_at(samples, event->time);
     /* Of a call that was open at the start, what came before goes into the first tick. */
-    struct amount amount = {event->call_sum.self - (to - from), 0, event->call_sum.calls};
+    struct measures amount = {event->call_sum.self - (to - from), 0, event->call_sum.calls};
     do {
         uint64_t length = min_u64(to - from, samples->tick - from % samples->tick);
         amount.weight += length;
         add_to_cell(samples, row, from, amount);
-        amount = (struct amount){0};
+        amount = (struct measures){0};
         from += length;
     } while (from < to);
 }
@@ -125,23 +125,23 @@ void page_samples_add(struct page_samples *samples, const struct event *event)
         const struct sample *sample = &event->sample;
         uint32_t row = row_of(samples, event->thread, sample->type, sample->stack, sample->state);
         add_to_cell(samples, row, elapsed_at(samples, event->time),
-                    (struct amount){.weight = sample->weight, .samples = 1});
+                    (struct measures){.weight = sample->weight, .samples = 1});
     } else if (event->kind == EVENT_SUM) {
         const struct sum *sum = &event->sum;
         uint32_t row = row_of(samples, event->thread, sum->type, sum->stack, sum->state);
-        amount_add(&samples->rows.items[row].untimed,
-                   (struct amount){.weight = sum->weight, .samples = sum->samples});
+        measures_add(&samples->rows.items[row].untimed,
+                     (struct measures){.weight = sum->weight, .samples = sum->samples});
     } else if (event->kind == EVENT_CALL_SUM) {
         const struct call_sum *sum = &event->call_sum;
         uint32_t row = row_of(samples, event->thread, sum->type, sum->stack, STATE_RUNNING);
         if (event->time && event->time >= sum->self)
             add_stretch(samples, row, event);
         else
-            amount_add(&samples->rows.items[row].untimed,
-                       (struct amount){.weight = sum->self, .calls = sum->calls});
+            measures_add(&samples->rows.items[row].untimed,
+                         (struct measures){.weight = sum->self, .calls = sum->calls});
     } else if (event->kind == EVENT_LOSS && event->time) {
         add_to_cell(samples, LOSS_ROW, elapsed_at(samples, event->time),
-                    (struct amount){.samples = event->loss.count});
+                    (struct measures){.samples = event->loss.count});
     }
 }
 

@@ -10,18 +10,6 @@
 #include "analysis/filter/filters.h"
 #include "profile/event.h"
 
-struct amount {
-    uint64_t weight, samples, calls;
-};
-
-/* The tally refuses an input whose sums would overflow. */
-static inline void amount_add(struct amount *sum, struct amount amount)
-{
-    sum->weight += amount.weight;
-    sum->samples += amount.samples;
-    sum->calls += amount.calls;
-}
-
 /* The row whose cells count lost samples. */
 #define LOSS_ROW 0
 
@@ -30,14 +18,14 @@ struct sample_row {
     thread_id thread;
     stack_id stack;
     enum thread_state state;
-    struct amount untimed;
+    struct measures untimed;
     size_t latest_cell; /* a guess, which saves most of the sorting */
 };
 
 struct cell {
     uint64_t time; /* from the start, rounded down to a tick */
     uint32_t row;
-    struct amount amount;
+    struct measures amount;
 };
 
 struct page_samples {

@@ -91,7 +91,7 @@ static void weigh_event(struct code_layout *layout, const struct event_tally *ev
             if (!range || range->last_entry == entry)
                 continue;
             range->last_entry = entry;
-            range->weight += max_u64(entry->samples, 1);
+            range->weight += max_u64(entry->measures.samples, 1);
         }
     }
 }

@@ -75,15 +75,15 @@ static void add_columns_of(struct writer *writer, type_id id, const char *name, 
                            bool is_alone)
 {
     const struct event_tally *event = tally_of_type(&writer->layout.tally, id);
-    bool counts_itself =
-        is_alone && event->samples == event->weight && strcmp(name, COLUMN_SAMPLES) == 0;
+    bool counts_itself = is_alone && event->measures.samples == event->measures.weight &&
+                         strcmp(name, COLUMN_SAMPLES) == 0;
     AUTO_FREE char *count_name = format_string("%s_" COLUMN_SAMPLES, name);
     AUTO_FREE char *calls_name = format_string("%s_calls", name);
-    if ((event->samples || !event->weight) && !counts_itself)
+    if ((event->measures.samples || !event->measures.weight) && !counts_itself)
         add_column(writer, (struct column){id, MEASURE_SAMPLES},
-                   is_alone && !event->calls ? COLUMN_SAMPLES : count_name, UNIT_COUNT);
+                   is_alone && !event->measures.calls ? COLUMN_SAMPLES : count_name, UNIT_COUNT);
     add_column(writer, (struct column){id, MEASURE_WEIGHT}, name, unit);
-    if (event->calls)
+    if (event->measures.calls)
         add_column(writer, (struct column){id, MEASURE_CALLS}, is_alone ? "calls" : calls_name,
                    UNIT_COUNT);
 }
@@ -114,7 +114,7 @@ static void add_columns(struct writer *writer)
 
     struct pprof_definitions *definitions = &writer->definitions;
     const struct event_tally *event = tally_of_type(&writer->layout.tally, chosen);
-    uint64_t mean = event->samples ? event->weight / event->samples : 0;
+    uint64_t mean = event->measures.samples ? event->measures.weight / event->measures.samples : 0;
     add_value_type(writer, PROFILE_PERIOD_TYPE, name, shown->unit);
     wire_add_number(&definitions->output, PROFILE_PERIOD, shown->period ? shown->period : mean);
     wire_add_number(&definitions->output, PROFILE_DEFAULT_TYPE,
@@ -169,9 +169,9 @@ static void add_sample(struct writer *writer, type_id type, const struct tally_e
         buffer_add_uleb(&writer->part, pprof_define_location(&writer->definitions,
                                                              profile->stacks.items[id].frame));
     wire_move_bytes(&writer->message, SAMPLE_LOCATION, &writer->part);
-    const uint64_t measures[] = {[MEASURE_SAMPLES] = entry->samples,
-                                 [MEASURE_WEIGHT] = entry->weight,
-                                 [MEASURE_CALLS] = entry->calls};
+    const uint64_t measures[] = {[MEASURE_SAMPLES] = entry->measures.samples,
+                                 [MEASURE_WEIGHT] = entry->measures.weight,
+                                 [MEASURE_CALLS] = entry->measures.calls};
     vector_for_each (column, &writer->columns)
         buffer_add_uleb(&writer->part, column->type == type ? measures[column->measure] : 0);
     wire_move_bytes(&writer->message, SAMPLE_VALUE, &writer->part);
@@ -191,7 +191,7 @@ static bool finish(struct event_writer *base, struct error *error)
     struct writer *writer = CONTAINER_OF(base, struct writer, base);
     const struct tally *tally = &writer->layout.tally;
     vector_for_each (event, &tally->events)
-        if ((event->weight | event->samples | event->calls) > INT64_MAX)
+        if ((event->measures.weight | event->measures.samples | event->measures.calls) > INT64_MAX)
             return fail(error, "Check that the input is sound, or scale its weights down.",
                         "cannot write %s: the weights add up to more than pprof's 63 bits",
                         writer->writing->name);

@@ -98,8 +98,9 @@ static bool is_empty_run(const struct totals *totals)
     for (type_id type = 0; type < totals->profile->types.count; type++) {
         const struct event_tally *event = tally_of_type(totals->tally, type);
         bool is_slight = strcmp(totals->profile->types.items[type].unit, UNIT_NANOSECONDS) == 0 &&
-                         event->samples < EMPTY_SAMPLES && event->weight < EMPTY_TIME;
-        if (event->calls || (event->samples && !is_slight))
+                         event->measures.samples < EMPTY_SAMPLES &&
+                         event->measures.weight < EMPTY_TIME;
+        if (event->measures.calls || (event->measures.samples && !is_slight))
             return false;
     }
     return true;

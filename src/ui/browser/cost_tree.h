@@ -54,8 +54,8 @@ static inline void cost_add(struct cost *sum, const struct cost *part)
 
 static inline struct cost cost_of_entry(const struct tally_entry *entry)
 {
-    return (struct cost){.self = entry->weight,
-                         .total = entry->weight,
-                         .waiting = entry->state == STATE_RUNNING ? 0 : entry->weight,
-                         .calls = entry->calls};
+    return (struct cost){.self = entry->measures.weight,
+                         .total = entry->measures.weight,
+                         .waiting = entry->state == STATE_RUNNING ? 0 : entry->measures.weight,
+                         .calls = entry->measures.calls};
 }

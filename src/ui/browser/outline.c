@@ -205,7 +205,7 @@ static const char *module_of_subject(const struct filler *filler, const struct s
 static uint64_t threshold_of_all(const struct filler *filler)
 {
     const struct outline *outline = filler->outline;
-    uint64_t whole = filler->selection->totals.event->weight;
+    uint64_t whole = filler->selection->totals.event->measures.weight;
     if (outline->all == FOLD_DEEP)
         return part_of(whole, DEEP_PERCENT);
     bool shows_hot_path = outline->tab == TAB_TREE && outline->all == FOLD_DEFAULT;
@@ -273,7 +273,7 @@ static void fill_modules(struct filler *filler)
             if (!row || charged[row] == entry)
                 continue;
             charged[row] = entry;
-            outline->rows.items[row - 1].cost.total += entry->weight;
+            outline->rows.items[row - 1].cost.total += entry->measures.weight;
             outline->rows.items[row - 1].cost.waiting += cost_of_entry(entry).waiting;
         }
 }

@@ -37,7 +37,8 @@ void add_plain_table(struct buffer *out, const struct selection *selection,
     add_printable_line(out, buffer_text(&line));
     line.size = 0;
     const char *why_empty = status->awaits_names ? "reading debug information" : "idle";
-    buffer_printf(&line, "%s: %s", totals->type.name, totals->event->weight ? "" : why_empty);
+    buffer_printf(&line, "%s: %s", totals->type.name,
+                  totals->event->measures.weight ? "" : why_empty);
     describe_layers(&line, totals);
     add_printable_line(out, buffer_text(&line));
 

@@ -127,11 +127,8 @@ static void fill_zoomed(struct selection *selection, struct event_tally *zoomed)
     }
     vector_for_each (zoom, &selection->zooms)
         apply_zoom(selection, zoom, zoomed);
-    vector_for_each (entry, &zoomed->entries) {
-        zoomed->weight += entry->weight;
-        zoomed->samples += entry->samples;
-        zoomed->calls += entry->calls;
-    }
+    vector_for_each (entry, &zoomed->entries)
+        measures_add(&zoomed->measures, entry->measures);
 }
 
 void selection_update(struct selection *selection)
@@ -220,7 +217,7 @@ thread_id selection_busiest_task(const struct selection *selection, const struct
         if (!paths[selection->tree.node_of_stack[entry->stack]])
             continue;
         uint64_t key = key_of_task(selection->profile, entry->thread, kind);
-        uint64_t weight = map_insert(&weights, key)->number += entry->weight;
+        uint64_t weight = map_insert(&weights, key)->number += entry->measures.weight;
         if (weight >= most) {
             most = weight;
             busiest = entry->thread;

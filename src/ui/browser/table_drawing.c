@@ -37,14 +37,15 @@ static struct columns choose_columns(const struct browser *browser, int width)
     const struct totals *totals = &selection->totals;
     enum tab tab = browser->table.outline.tab;
     CLEANUP(buffer_free) struct buffer most = {0};
-    buffer_add_count(&most, totals->event->calls);
+    buffer_add_count(&most, totals->event->measures.calls);
     int room = width - SHARE_WIDTH - 1;
     struct columns columns = {0};
     int *first = tab == TAB_TREE || tab >= TAB_PROCESSES ? &columns.total : &columns.self;
     *first = width > 2 * SHARE_WIDTH ? SHARE_WIDTH : 0;
     *(first == &columns.self ? &columns.total : &columns.self) =
         claim(&room, tab < TAB_PROCESSES, SHARE_WIDTH);
-    columns.calls = claim(&room, totals->event->calls, (int)max_u64(most.size, SHARE_WIDTH));
+    columns.calls =
+        claim(&room, totals->event->measures.calls, (int)max_u64(most.size, SHARE_WIDTH));
     columns.waiting =
         claim(&room, selection->has_waiting && selection->states == STATES_ALL, SHARE_WIDTH + 1);
     int place = width / 5 < PLACE_WIDTH_MIN ? PLACE_WIDTH_MIN : width / 5;
@@ -106,14 +107,14 @@ static void draw_numbers(struct pen *pen, const struct browser *browser,
     const struct totals *totals = &browser->selection.totals;
     bool of_self = counts_self(&browser->table.outline) && columns->self;
     if (columns->self)
-        pen_share(pen, cost->self, totals->event->weight);
+        pen_share(pen, cost->self, totals->event->measures.weight);
     draw_amount(pen, totals, of_self ? columns->amount : 0, cost->self);
     if (columns->total)
-        pen_share(pen, cost->total, totals->event->weight);
+        pen_share(pen, cost->total, totals->event->measures.weight);
     draw_amount(pen, totals, of_self ? 0 : columns->amount, cost->total);
     if (columns->waiting) {
         pen->column += columns->waiting - SHARE_WIDTH;
-        pen_share(pen, cost->waiting, totals->event->weight);
+        pen_share(pen, cost->waiting, totals->event->measures.weight);
     }
     CLEANUP(buffer_free) struct buffer calls = {0};
     if (cost->calls)
@@ -234,9 +235,10 @@ static void describe_narrowing(struct buffer *text, const struct browser *browse
         buffer_add_string(text, selection->states == STATES_RUNNING ? "running" : "waiting");
     vector_for_each (zoom, &selection->zooms)
         buffer_printf(text, "%s%s", text->size ? ", " : "", zoom->title);
-    uint64_t whole = tally_of_type(selection->tally, selection->shown_type)->weight;
+    uint64_t whole = tally_of_type(selection->tally, selection->shown_type)->measures.weight;
     if (text->size)
-        buffer_printf(text, ": %.1f%% of all", percent_of(selection->totals.event->weight, whole));
+        buffer_printf(text, ": %.1f%% of all",
+                      percent_of(selection->totals.event->measures.weight, whole));
     const struct buffer *filter = &browser->table.outline.filter;
     if (filter->size)
         buffer_printf(text, "%snames with '%.*s'", text->size ? "; " : "", (int)filter->size,

@@ -176,7 +176,7 @@ static void next_sort(struct browser *browser)
     do
         outline->sort = (outline->sort + 1) % SORT_KEY_COUNT;
     while ((outline->sort == SORT_WAITING && !selection->has_waiting) ||
-           (outline->sort == SORT_CALLS && !selection->totals.event->calls));
+           (outline->sort == SORT_CALLS && !selection->totals.event->measures.calls));
     browser->table.is_pinned = false;
     table_page_refill(browser);
 }

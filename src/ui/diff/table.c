@@ -158,8 +158,8 @@ static void add_json_side(struct buffer *out, const struct comparison *compariso
     json_text(out, "file", comparison->names[side]);
     json_text(out, "event", totals->type.name);
     json_text(out, "unit", totals->type.unit);
-    json_number(out, "samples", totals->event->samples);
-    json_number(out, "total", totals->event->weight);
+    json_number(out, "samples", totals->event->measures.samples);
+    json_number(out, "total", totals->event->measures.weight);
     buffer_add_byte(out, '}');
 }
 

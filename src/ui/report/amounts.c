@@ -6,7 +6,7 @@
 
 void add_percent(struct buffer *out, const struct totals *totals, uint64_t weight)
 {
-    buffer_printf(out, "%6.2f%% ", percent_of(weight, totals->event->weight));
+    buffer_printf(out, "%6.2f%% ", percent_of(weight, totals->event->measures.weight));
 }
 
 void add_amount(struct buffer *out, const struct totals *totals, uint64_t weight, int width)
@@ -27,7 +27,7 @@ void add_amount_title(struct buffer *out, const char *title, int width)
 int amount_width(const struct totals *totals)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
-    describe_weight(&text, totals, totals->event->weight);
+    describe_weight(&text, totals, totals->event->measures.weight);
     bool is_time = strcmp(totals->type.unit, UNIT_NANOSECONDS) == 0;
     return (int)max_u64(text.size, is_time ? strlen("10.0 ms") : 0);
 }

@@ -44,9 +44,9 @@ static struct table table_build(const struct totals *totals, size_t row_limit)
     vector_for_each (cost, &table.graph.functions)
         table.module_width = max_u64(table.module_width, text_length(module_of(totals, cost)));
     table.module_width = min_u64(table.module_width, MAX_MODULE_WIDTH);
-    if (totals->event->calls) {
+    if (totals->event->measures.calls) {
         CLEANUP(buffer_free) struct buffer most = {0};
-        buffer_add_count(&most, totals->event->calls);
+        buffer_add_count(&most, totals->event->measures.calls);
         table.calls_width = (int)max_u64(most.size, strlen("Calls"));
     }
     return table;
@@ -153,7 +153,7 @@ void function_table_add_top(struct buffer *out, const struct totals *totals)
 {
     CLEANUP(table_free)
     struct table table =
-        table_build(totals, totals->event->calls ? TOP_COUNTED_FUNCTIONS : TOP_FUNCTIONS);
+        table_build(totals, totals->event->measures.calls ? TOP_COUNTED_FUNCTIONS : TOP_FUNCTIONS);
     table.name_width = TOP_NAME_WIDTH;
     size_t kept = 0;
     vector_for_each (cost, &table.graph.functions)

@@ -26,10 +26,10 @@ static void add_events(struct buffer *out, const struct totals *totals)
         json_begin_row(out);
         json_text(out, "name", totals->profile->types.items[id].name);
         json_text(out, "unit", totals->profile->types.items[id].unit);
-        json_number(out, "samples", event->samples);
-        json_number(out, "total", event->weight);
-        if (event->calls)
-            json_number(out, "calls", event->calls);
+        json_number(out, "samples", event->measures.samples);
+        json_number(out, "total", event->measures.weight);
+        if (event->measures.calls)
+            json_number(out, "calls", event->measures.calls);
         buffer_add_byte(out, '}');
     }
     buffer_add_byte(out, ']');
@@ -51,7 +51,7 @@ static void add_functions(struct buffer *out, const struct totals *totals,
             json_number(out, "line", cost->label.line);
         json_number(out, "self", cost->self);
         json_number(out, "total", cost->total);
-        if (totals->event->calls)
+        if (totals->event->measures.calls)
             json_number(out, "calls", cost->calls);
         if (cost->recursive_calls)
             json_number(out, "recursive_calls", cost->recursive_calls);
@@ -71,7 +71,7 @@ static void add_edges(struct buffer *out, const struct totals *totals,
         json_number(out, "caller", edge->caller);
         json_number(out, "callee", edge->callee);
         json_number(out, "total", edge->weight);
-        if (totals->event->calls)
+        if (totals->event->measures.calls)
             json_number(out, "calls", edge->calls);
         buffer_add_byte(out, '}');
     }

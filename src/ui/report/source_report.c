@@ -92,9 +92,10 @@ static void add_heading(struct buffer *line, const struct totals *totals,
         buffer_printf(line, " [inlined in %s]", profile->functions.items[host].name);
     else
         buffer_printf(line, " (%s)", module_name_of(profile, function));
-    buffer_printf(line, ": self %.2f%% (", percent_of(costs->self, totals->event->weight));
+    buffer_printf(line, ": self %.2f%% (", percent_of(costs->self, totals->event->measures.weight));
     describe_weight(line, totals, costs->self);
-    buffer_printf(line, "), total %.2f%% (", percent_of(costs->total, totals->event->weight));
+    buffer_printf(line, "), total %.2f%% (",
+                  percent_of(costs->total, totals->event->measures.weight));
     describe_weight(line, totals, costs->total);
     buffer_add_byte(line, ')');
 }

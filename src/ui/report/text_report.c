@@ -36,7 +36,7 @@ static void describe_recording(struct buffer *text, const struct totals *totals)
 
 static void describe_modes(struct buffer *text, const struct totals *totals)
 {
-    uint64_t whole = totals->event->weight;
+    uint64_t whole = totals->event->measures.weight;
     uint64_t kernel = totals->by_layer[LAYER_KERNEL];
     uint64_t waiting = totals->by_layer[LAYER_WAITING];
     if (whole && !totals_are_traced(totals))
@@ -126,8 +126,8 @@ void report_summary(struct buffer *out, const struct totals *totals)
     buffer_add_byte(out, '\n');
     add_source(out, totals);
     add_described(out, "Trust:", totals, describe_trust);
-    if (totals->event->weight == totals->unsampled && totals->unsampled < TOO_LITTLE_TIME &&
-        !totals_are_traced(totals))
+    if (totals->event->measures.weight == totals->unsampled &&
+        totals->unsampled < TOO_LITTLE_TIME && !totals_are_traced(totals))
         add_field(out, "Note:",
                   "The target used too little CPU time to be sampled. Give it more work, or "
                   "raise the rate with -F.");

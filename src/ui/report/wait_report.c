@@ -16,7 +16,7 @@ void describe_states(struct buffer *text, const struct totals *totals)
         if (!costs.by_wait[wait])
             continue;
         buffer_printf(text, "%s%s %.1f%%", separator, wait_title(wait),
-                      percent_of(costs.by_wait[wait], totals->event->weight));
+                      percent_of(costs.by_wait[wait], totals->event->measures.weight));
         separator = ", ";
     }
 }

@@ -1,0 +1,74 @@
+#include "profile/labels.h"
+
+#include "base/hash.h"
+#include "base/map.h"
+
+#include <string.h>
+
+static bool same_labels(const struct label_set *known, const struct sample_label *labels,
+                        size_t count)
+{
+    for (size_t i = 0; i < count && known->count == count; i++) {
+        const struct sample_label *label = &known->labels[i];
+        if (label->key != labels[i].key || label->value != labels[i].value ||
+            label->unit != labels[i].unit || label->is_number != labels[i].is_number)
+            return false;
+    }
+    return known->count == count;
+}
+
+label_set_id profile_add_label_set(struct profile *profile, const struct sample_label *labels,
+                                   size_t count)
+{
+    if (!count)
+        return 0;
+    AUTO_FREE struct sample_label *own = allocate(count, sizeof *own);
+    uint64_t hash = 0;
+    for (size_t i = 0; i < count; i++) {
+        own[i] = (struct sample_label){
+            profile_intern(profile, labels[i].key), profile_intern(profile, labels[i].value),
+            profile_intern(profile, labels[i].unit), labels[i].is_number};
+        hash = hash_mix(hash_mix(hash, (uintptr_t)own[i].key) + (uintptr_t)own[i].unit,
+                        (uintptr_t)own[i].value);
+    }
+    hash_index_for_each (probe, &profile->label_set_index, hash)
+        if (same_labels(&profile->label_sets.items[probe.row], own, count))
+            return probe.row;
+    label_set_id id = (label_set_id)profile->label_sets.count;
+    struct label_set added = {arena_copy(&profile->arena, own, count * sizeof *own), count};
+    hash_index_add(&profile->label_set_index, hash, id);
+    vector_push(&profile->label_sets, added);
+    return id;
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+    const struct label_key *a = left;
+    const struct label_key *b = right;
+    return a->value_count == b->value_count ? strcmp(a->name, b->name)
+                                            : compare_u64(a->value_count, b->value_count);
+}
+
+label_key_list profile_label_keys(const struct profile *profile)
+{
+    label_key_list keys = {0};
+    CLEANUP(map_free) struct map positions = {0}; /* plus one, by key */
+    CLEANUP(map_free) struct map seen = {0};      /* by the hash of a key and a value */
+    vector_for_each (set, &profile->label_sets)
+        label_for_each (label, set) {
+            union map_value *position = map_insert(&positions, (uintptr_t)label->key);
+            if (!position->number) {
+                vector_push(&keys, (struct label_key){.name = label->key});
+                position->number = keys.count;
+            }
+            uint64_t pair = hash_mix(hash_mix(0, (uintptr_t)label->key), (uintptr_t)label->value);
+            keys.items[position->number - 1].value_count += !map_insert(&seen, pair)->number++;
+        }
+    vector_sort(&keys, compare_keys);
+    return keys;
+}
+
+void label_key_list_free(label_key_list *keys)
+{
+    vector_free(keys);
+}

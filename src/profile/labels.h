@@ -1,0 +1,26 @@
+/*
+ * Labels are what a sample says about itself besides its thread and stack, such as the route of the
+ * request that it served. A sample refers to one interned set of them.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+/* Keeps the order of the labels. A key may come several times. The empty set is 0. */
+label_set_id profile_add_label_set(struct profile *profile, const struct sample_label *labels,
+                                   size_t count);
+
+#define label_for_each(label, set)                                                                 \
+    for (const struct sample_label *label = (set)->labels;                                         \
+         label && label < (set)->labels + (set)->count; label++)
+
+struct label_key {
+    const char *name; /* the profile's */
+    size_t value_count;
+};
+
+typedef VECTOR(struct label_key) label_key_list;
+
+/* The keys of all the profile's labels, those with the fewest values first. */
+label_key_list profile_label_keys(const struct profile *profile);
+void label_key_list_free(label_key_list *keys);
