@@ -1,6 +1,7 @@
 #include "recorder/properties.h"
 
 #include "profile/command.h"
+#include "sources/merge.h"
 
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -12,7 +13,7 @@ enum {
     SURVIVORS_LISTED = 16,
 };
 
-void add_host_properties(struct profile *profile, uint64_t wall_offset)
+void add_host_properties(struct profile *profile)
 {
     struct utsname host = {0};
     uname(&host);
@@ -22,7 +23,7 @@ void add_host_properties(struct profile *profile, uint64_t wall_offset)
     profile_add_property(profile, PROPERTY_ARCHITECTURE, host.machine);
     profile_add_number(profile, PROPERTY_CPUS, (uint64_t)sysconf(_SC_NPROCESSORS_ONLN));
     profile_add_property(profile, PROPERTY_CLOCK, "monotonic");
-    profile_add_number(profile, PROPERTY_WALL_OFFSET, wall_offset);
+    profile_add_number(profile, PROPERTY_WALL_OFFSET, wall_clock_offset());
 }
 
 void add_target_property(struct profile *profile, const struct recorder_config *config)

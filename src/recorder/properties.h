@@ -4,7 +4,7 @@
 #include "recorder/config.h"
 #include "sources/accounting/accounting.h"
 
-void add_host_properties(struct profile *profile, uint64_t wall_offset);
+void add_host_properties(struct profile *profile);
 /* The command as a shell would take it, or else a description of the target. */
 void add_target_property(struct profile *profile, const struct recorder_config *config);
 /* After a command's end: notes the processes that it has left running, such as a daemon. */

@@ -109,17 +109,11 @@ static bool begin(struct consumer *consumer, struct recorder *recorder, struct e
     pusher->window.due = pusher->window.opened + config->push.interval;
     AUTO_FREE char *text =
         format_string("recording with the %s sampler, and pushing to %s every %g s",
-                      recorder->sampler->kind->name, config->push.url,
+                      recorder->sources.sources.items[0]->kind->name, config->push.url,
                       (double)config->push.interval / (double)SECOND);
     print_note(text);
     tell_notes(pusher, recorder->profile);
     return !pusher->files || pusher->files->begin(pusher->files, recorder, error);
-}
-
-/* Taken anew each time: over days the clock is set, and a machine is suspended. */
-static uint64_t wall_offset(void)
-{
-    return clock_nanoseconds(CLOCK_REALTIME) - kernel_clock();
 }
 
 /* So that the uploader can send the interval in progress if we are killed. */
@@ -132,15 +126,16 @@ static bool flush_window(struct push_consumer *pusher, uint64_t now, struct erro
     if (!recording_writer_flush(window->writer, error))
         return false;
     window->is_shown =
-        window->is_shown ||
-        uploader_show(&pusher->uploader, window->stream.descriptor, window->opened + wall_offset());
+        window->is_shown || uploader_show(&pusher->uploader, window->stream.descriptor,
+                                          window->opened + wall_clock_offset());
     return true;
 }
 
 static bool hand_over(struct push_consumer *pusher, uint64_t end, struct error *error)
 {
     struct window *window = &pusher->window;
-    uint64_t offset = wall_offset();
+    /* Taken anew each time: over days the clock is set, and a machine is suspended. */
+    uint64_t offset = wall_clock_offset();
     struct time_span time = {window->opened + offset, end + offset};
     bool given = window->writer->finish(window->writer, error) &&
                  uploader_give(&pusher->uploader, window->stream.descriptor, time, error);
@@ -162,7 +157,7 @@ static bool tick(struct consumer *consumer, struct recorder *recorder, uint64_t 
         return flush_window(pusher, now, error);
     if (!recorder_release(recorder, error))
         return false;
-    if (!resolver_await_names(recorder->resolver, NAMING_PATIENCE) &&
+    if (!resolver_await_names(recorder->sources.resolver, NAMING_PATIENCE) &&
         now < window->due + OVERTIME_MAX)
         return flush_window(pusher, now, error);
     tell_notes(pusher, recorder->profile);
@@ -170,7 +165,7 @@ static bool tick(struct consumer *consumer, struct recorder *recorder, uint64_t 
         return false;
     /* A file's events go on referring to all the definitions. */
     if (!pusher->files && profile_definition_count(recorder->profile) > DEFINITIONS_MAX)
-        resolver_renew(recorder->resolver);
+        source_set_renew(&recorder->sources);
     uint64_t interval = recorder->config->push.interval;
     window->opened = now;
     window->due += ((now - window->due) / interval + 1) * interval;

@@ -2,13 +2,10 @@
 
 #include "base/system.h"
 #include "recorder/properties.h"
-#include "sources/calls/tracing.h"
-#include "sources/merge.h"
 #include "sources/target/program.h"
 #include "ui/messages.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -25,20 +22,17 @@ enum {
     DRAIN_PRIORITY = -10
 };
 
-static void stop_using_sampler(struct recorder *recorder)
+static void close_sources(struct recorder *recorder)
 {
-    if (recorder->sampler)
-        recorder->sampler->kind->close(recorder->sampler);
-    recorder->sampler = NULL;
+    source_set_free(&recorder->sources);
     leftovers_end_recording(&recorder->preparation.leftovers);
-    resolver_free(TAKE(recorder->resolver));
     accounting_free(TAKE(recorder->accounting));
 }
 
 static void recorder_free(struct recorder *recorder)
 {
-    stop_using_sampler(recorder);
-    source_keeper_free(recorder->sources);
+    close_sources(recorder);
+    source_keeper_free(recorder->keeper);
     signal_relay_free(&recorder->signals);
     launch_free(&recorder->launch);
     preparation_free(&recorder->preparation);
@@ -52,15 +46,15 @@ static void recorder_free(struct recorder *recorder)
 static bool choose_events(struct recorder *recorder, struct error *error)
 {
     const struct recorder_config *config = recorder->config;
-    if (config->traces_calls)
+    bool wants_more = config->scheduling || recorder->request.wanted;
+    bool by_default = !config->events.count && (!wants_more || config->rate.frequency_given);
+    if (!by_default && !config->events.count && !config->scheduling)
         return true;
     struct event_rate rate = config->rate;
     if (!rate.frequency)
         rate.frequency =
             config->target.kind == TARGET_MACHINE ? DEFAULT_MACHINE_FREQUENCY : DEFAULT_FREQUENCY;
     rate = events_permitted_rate(rate, recorder->profile);
-    bool by_default =
-        !config->events.count && (!config->scheduling || config->rate.frequency_given);
     if (by_default &&
         !events_add(&recorder->events, DEFAULT_EVENT, &rate, recorder->profile, error))
         return false;
@@ -81,7 +75,8 @@ static bool fork_command(struct recorder *recorder, struct error *error)
     struct invoking_user user = {0};
     bool under_sudo = invoking_user(&user);
     char *const *command = config->command;
-    if (config->target.kind == TARGET_COMMAND && !config->traces_calls) {
+    if (config->target.kind == TARGET_COMMAND &&
+        (source_request_gives(&recorder->request) & GIVES_CAPTURES)) {
         AUTO_FREE char *program = program_path(command[0]);
         preparation_init(&recorder->preparation, command, program);
         command = recorder->preparation.arguments.items;
@@ -96,7 +91,7 @@ static bool fork_command(struct recorder *recorder, struct error *error)
     return signal_relay_init(&recorder->signals, config->command, error);
 }
 
-static bool start_sampler(struct recorder *recorder, struct sink *sink, struct error *error)
+static bool start_sources(struct recorder *recorder, struct sink *sink, struct error *error)
 {
     const struct recorder_config *config = recorder->config;
     if (!config->samples_only)
@@ -104,54 +99,54 @@ static bool start_sampler(struct recorder *recorder, struct sink *sink, struct e
             accounting_new(&config->target, &recorder->events, recorder->profile, sink);
     if (recorder->accounting)
         sink = accounting_sink(recorder->accounting);
-    recorder->sampling = (struct sampling){.target = &config->target,
-                                           .command = config->command,
-                                           .events = &recorder->events,
-                                           .frequency_given = config->rate.frequency_given,
-                                           .include_idle = config->include_idle,
-                                           .tracing = &config->tracing,
-                                           .profile = recorder->profile,
-                                           .accounting = recorder->accounting};
-    struct sampler *sampler =
-        config->traces_calls ? call_tracer.open(&recorder->sampling, error)
-                             : sampler_open(config->sampler ?: "auto", &recorder->sampling, error);
-    if (!sampler)
+    recorder->request.accounting = recorder->accounting;
+    struct source_set *sources = &recorder->sources;
+    if (!source_set_open(sources, &recorder->request, error))
         return false;
-    recorder->sampler = sampler;
-    struct resolver_options settings = sampler->resolver_options;
-    settings.wall_offset = clock_nanoseconds(CLOCK_REALTIME) - kernel_clock();
-    settings.preparation = &recorder->preparation;
-    settings.names_promptly = recorder->consumer->is_live;
-    settings.greets_runtimes = config->target.kind == TARGET_PROCESSES;
-    profile_add_property(recorder->profile, PROPERTY_SAMPLER, sampler->kind->name);
-    add_host_properties(recorder->profile, settings.wall_offset);
+    profile_add_property(recorder->profile, PROPERTY_SAMPLER,
+                         sources->sources.items[0]->kind->name);
+    add_host_properties(recorder->profile);
     add_target_property(recorder->profile, config);
     owner_log_init(&recorder->owners, recorder->profile, sink);
     if (!recorder->consumer->ignores_owners)
         sink = &recorder->owners.sink;
     if (recorder->consumer->keeps_source) {
-        recorder->sources =
+        recorder->keeper =
             source_keeper_new(&recorder->owners, &config->filters, !config->no_source, sink);
-        sink = source_keeper_sink(recorder->sources);
+        sink = source_keeper_sink(recorder->keeper);
     }
-    recorder->resolver = resolver_new(recorder->profile, sink, &settings);
+    source_set_connect(
+        sources, recorder->profile, sink,
+        (struct resolver_options){.preparation = &recorder->preparation,
+                                  .names_promptly = recorder->consumer->is_live,
+                                  .greets_runtimes = config->target.kind == TARGET_PROCESSES});
     /* For this thread alone, and only where permitted. */
     setpriority(PRIO_PROCESS, 0, DRAIN_PRIORITY);
-    accounting_begin(recorder->accounting, recorder->resolver);
-    return sampler->kind->start(sampler, recorder->resolver, error);
+    accounting_begin(recorder->accounting, recorder->sources.resolver);
+    return source_set_start(sources, error);
 }
 
 /* Everything that can be checked is, before the command runs or an older file is touched. */
 static bool start(struct recorder *recorder, struct error *error)
 {
+    const struct recorder_config *config = recorder->config;
+    recorder->request = (struct source_request){.wanted = config->traces_calls ? GIVES_CALLS : 0,
+                                                .target = &config->target,
+                                                .command = config->command,
+                                                .events = &recorder->events,
+                                                .sampler = config->sampler,
+                                                .frequency_given = config->rate.frequency_given,
+                                                .include_idle = config->include_idle,
+                                                .tracing = &config->tracing,
+                                                .profile = recorder->profile};
     if (!procfs_check(error) || !choose_events(recorder, error))
         return false;
     struct sink *sink = recorder->consumer->open(recorder->consumer, recorder, error);
-    if (!sink || !fork_command(recorder, error) || !start_sampler(recorder, sink, error))
+    if (!sink || !fork_command(recorder, error) || !start_sources(recorder, sink, error))
         return false;
     profile_add_number(recorder->profile, PROPERTY_START, kernel_clock());
     struct buffer *variables = &recorder->preparation.variables;
-    buffer_add(variables, recorder->sampler->variables.bytes, recorder->sampler->variables.size);
+    buffer_add(variables, recorder->sources.variables.bytes, recorder->sources.variables.size);
     return !recorder->config->command || launch_release(&recorder->launch, variables, error);
 }
 
@@ -181,18 +176,9 @@ static bool target_has_ended(struct recorder *recorder)
     if (config->target.kind != TARGET_PROCESSES)
         return false;
     vector_for_each (pid, &config->target.pids.ids)
-        if (resolver_is_running(recorder->resolver, *pid))
+        if (resolver_is_running(recorder->sources.resolver, *pid))
             return false;
     return true;
-}
-
-/* True if it is a signal that ends the wait. */
-static bool wait_for(const struct recorder *recorder, int descriptor, uint64_t time)
-{
-    struct pollfd waits[] = {{recorder->signals.descriptor, POLLIN, 0}, {descriptor, POLLIN, 0}};
-    ppoll(waits, COUNT_OF(waits),
-          &(struct timespec){(time_t)(time / SECOND), (long)(time % SECOND)}, NULL);
-    return waits[0].revents;
 }
 
 bool recorder_release(struct recorder *recorder, struct error *error)
@@ -214,7 +200,6 @@ static bool release_when_due(struct recorder *recorder, uint64_t now, struct err
 static bool record(struct recorder *recorder, struct error *error)
 {
     const struct recorder_config *config = recorder->config;
-    struct sampler *sampler = recorder->sampler;
     struct consumer *consumer = recorder->consumer;
     if (consumer->begin && !consumer->begin(consumer, recorder, error))
         return false;
@@ -223,16 +208,16 @@ static bool record(struct recorder *recorder, struct error *error)
     while (now < deadline && !target_has_ended(recorder) &&
            !(consumer->has_enough && consumer->has_enough(consumer, recorder))) {
         uint64_t due = min_u64(deadline, consumer->tick_due ?: now + TICK_INTERVAL);
-        if (wait_for(recorder, sampler->descriptor,
-                     min_u64(due - min_u64(due, now), sampler->drain_interval)) &&
+        if (source_set_wait(&recorder->sources, recorder->signals.descriptor,
+                            due - min_u64(due, now)) &&
             signal_relay_handle(&recorder->signals, recorder->launch.pid) == STOP_SOON)
             deadline = min_u64(deadline, kernel_clock() + (config->command ? STOP_GRACE : 0));
         now = kernel_clock();
-        sampler->kind->drain(sampler, now);
+        source_set_drain(&recorder->sources, now);
         owner_log_update(&recorder->owners, now);
-        source_keeper_update(recorder->sources, now);
+        source_keeper_update(recorder->keeper, now);
         if (!release_when_due(recorder, now, error) ||
-            !resolver_maintain(recorder->resolver, now, error))
+            !resolver_maintain(recorder->sources.resolver, now, error))
             return false;
         if (consumer->tick && !consumer->tick(consumer, recorder, now, error))
             return false;
@@ -244,7 +229,7 @@ static bool record(struct recorder *recorder, struct error *error)
 static void await_names(struct recorder *recorder)
 {
     signal_relay_handle(&recorder->signals, recorder->launch.pid);
-    for (uint64_t waited = 0; !resolver_await_names(recorder->resolver, NAMING_INTERVAL);) {
+    for (uint64_t waited = 0; !resolver_await_names(recorder->sources.resolver, NAMING_INTERVAL);) {
         waited += NAMING_INTERVAL;
         if (waited == 3 * SECOND)
             fputs("stackwell: reading debug information; Ctrl-C skips the rest\n", stderr);
@@ -259,7 +244,7 @@ static void await_names(struct recorder *recorder)
 
 static bool finish(struct recorder *recorder, struct error *error)
 {
-    recorder->sampler->kind->stop(recorder->sampler);
+    source_set_stop(&recorder->sources);
     struct error unreleased;
     bool is_released = accounting_release(recorder->accounting, true, &unreleased);
     owner_log_finish(&recorder->owners, kernel_clock());
@@ -270,8 +255,8 @@ static bool finish(struct recorder *recorder, struct error *error)
         recorder->consumer->stopped(recorder->consumer, recorder);
     if (!recorder->consumer->skips_names)
         await_names(recorder);
-    stop_using_sampler(recorder);
-    source_keeper_add_lines(recorder->sources);
+    close_sources(recorder);
+    source_keeper_add_lines(recorder->keeper);
     if (!recorder->consumer->finish(recorder->consumer, recorder, error))
         return false;
     if (!is_released)
@@ -285,7 +270,7 @@ static void await_command(struct recorder *recorder)
     if (!launch_has_ended(&recorder->launch))
         fprintf(stderr, "stackwell: no longer recording; waiting for the command to end\n");
     while (!launch_has_ended(&recorder->launch))
-        if (wait_for(recorder, -1, SECOND))
+        if (source_set_wait(&recorder->sources, recorder->signals.descriptor, SECOND))
             signal_relay_handle(&recorder->signals, recorder->launch.pid);
 }
 

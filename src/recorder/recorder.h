@@ -1,7 +1,7 @@
 /*
- * Samples a target for as long as it lasts, and hands the events to a consumer.
+ * Records a target for as long as it lasts, and hands the events to a consumer.
  *
- * It chooses the events, launches the command, starts the sampler, drains it and relays signals.
+ * It chooses the events, launches the command, starts the sources, drains them and relays signals.
  * The hooks run on the thread that drains, so one that takes long makes the rings overflow.
  */
 #pragma once
@@ -10,7 +10,7 @@
 #include "recorder/config.h"
 #include "recorder/signal_relay.h"
 #include "runtimes/jit/preparation.h"
-#include "sources/sampler.h"
+#include "sources/source_set.h"
 #include "sources/target/launch.h"
 
 /* Hooks may read it. */
@@ -19,14 +19,13 @@ struct recorder {
     struct consumer *consumer;
     struct profile *profile;
     event_list events;
-    struct sampling sampling;
+    struct source_request request;
     struct owner_log owners;
-    struct source_keeper *sources; /* or NULL */
+    struct source_keeper *keeper; /* or NULL */
     struct preparation preparation;
     struct launch launch;
     struct signal_relay signals;
-    struct sampler *sampler; /* from `begin` to `stopped` */
-    struct resolver *resolver;
+    struct source_set sources;     /* from `begin` to `stopped` */
     struct accounting *accounting; /* or NULL */
     uint64_t next_release;         /* of the events that it holds */
 };
@@ -71,7 +70,7 @@ struct consumer {
 bool recorder_run(struct recorder_config *config, struct consumer *consumer, int *status,
                   struct error *error);
 
-/* For a hook: passes on the events that are still held. It must come before resolver_renew(). */
+/* For a hook: passes on the events that are still held. It must come before source_set_renew(). */
 bool recorder_release(struct recorder *recorder, struct error *error);
 
 /* Or one of our files would get its number, and our messages. The command finds it closed. */

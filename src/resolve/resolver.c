@@ -22,19 +22,20 @@ struct resolver *resolver_new(struct profile *profile, struct sink *sink,
     resolver->namer = namer_new(profile, options->recorded);
     resolver->own_root = root_of_folder("/");
     images_init(&resolver->images, profile);
-    resolver->generated.settings = (struct jit_settings){.profile = profile,
-                                                         .archive = options->jit_archive,
-                                                         .preparation = options->preparation,
-                                                         .wall_offset = options->wall_offset,
-                                                         .walks_interpreters = options->listener,
-                                                         .names_promptly = options->names_promptly,
-                                                         .may_wait = options->greets_runtimes};
+    resolver->generated.settings =
+        (struct jit_settings){.profile = profile,
+                              .archive = options->jit_archive,
+                              .preparation = options->preparation,
+                              .wall_offset = options->wall_offset,
+                              .walks_interpreters = options->walks_python,
+                              .names_promptly = options->names_promptly,
+                              .may_wait = options->greets_runtimes};
     resolver->builder =
         (struct stack_builder){.profile = profile,
                                .namer = resolver->namer,
                                .codes = &resolver->codes,
                                .generated = &resolver->generated,
-                               .expects_python = options->listener,
+                               .expects_python = options->walks_python,
                                .kernel_is_hidden = options->kernel_is_hidden,
                                .kernel = {.profile = profile, .namer = resolver->namer}};
     unwinder_init(&resolver->builder.unwinder, options->architecture);
@@ -52,7 +53,13 @@ void resolver_free(struct resolver *resolver)
     tasks_free(&resolver->tasks);
     images_free(&resolver->images);
     root_release(resolver->own_root);
+    vector_free(&resolver->listeners);
     free(resolver);
+}
+
+void resolver_add_listener(struct resolver *resolver, struct process_listener *listener)
+{
+    vector_push(&resolver->listeners, listener);
 }
 
 /* Records from different CPUs can be a few instructions out of order. */
@@ -204,7 +211,9 @@ static void sweep(struct resolver *resolver, uint64_t time)
                         resolver->namer);
     if (python_codes_expire(&resolver->codes)) {
         resolver->code_generation++;
-        resolver->options.listener->forget_codes(resolver->options.listener);
+        vector_for_each (listener, &resolver->listeners)
+            if ((*listener)->forget_codes)
+                (*listener)->forget_codes(*listener);
     }
     resolver->latest_sweep = time;
     /* In a file, time can leap at every record. */

@@ -15,7 +15,7 @@
 #include "runtimes/jit/process.h"
 #include "unwind/architecture.h"
 
-/* What a sampler that works inside the kernel or the target needs to hear. */
+/* For a source that works inside the kernel or the target. Each hook may be NULL. */
 struct process_listener {
     /* A process began or changed. `python` is its interpreter, or NULL. */
     void (*update)(struct process_listener *listener, int32_t pid,
@@ -29,8 +29,8 @@ struct resolver_options {
     const struct architecture *architecture;
     uint64_t wall_offset;                  /* from the events' clock to the real-time clock */
     bool kernel_is_hidden;                 /* its addresses cannot be named, and are not kept */
-    struct process_listener *listener;     /* NULL if the sampler does not walk interpreters */
-    const char *no_python_note;            /* what to say then on meeting one */
+    bool walks_python;                     /* a source reads the frames of interpreters */
+    const char *no_python_note;            /* what to say otherwise on meeting one */
     struct recorded_machine *recorded;     /* NULL if the tasks run here and now; borrowed */
     struct jit_archive *jit_archive;       /* likewise */
     const struct preparation *preparation; /* of the command, or NULL; borrowed */
@@ -50,6 +50,8 @@ struct resolver;
 struct resolver *resolver_new(struct profile *profile, struct sink *sink,
                               const struct resolver_options *options);
 void resolver_free(struct resolver *resolver);
+/* It hears of what happens from now on. It has to last as long as the resolver is fed. */
+void resolver_add_listener(struct resolver *resolver, struct process_listener *listener);
 
 /* Reads the threads and mappings of a running process from /proc. */
 void resolver_adopt(struct resolver *resolver, int32_t pid, uint64_t time);

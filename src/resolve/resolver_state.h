@@ -9,6 +9,7 @@ struct resolver {
     struct profile *profile;
     struct sink *sink;
     struct resolver_options options;
+    VECTOR(struct process_listener *) listeners;
     struct tasks tasks;
     struct images images;
     struct python_codes codes;

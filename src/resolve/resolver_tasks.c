@@ -20,20 +20,19 @@ static struct known_interpreter interpreter_of(const struct resolver *resolver,
 
 static void announce(const struct resolver *resolver, const struct live_process *process)
 {
-    struct process_listener *listener = resolver->options.listener;
-    if (!listener)
-        return;
     struct python_process python = interpreter_of(resolver, process).process;
-    listener->update(listener, process->pid, python.runtime ? &python : NULL);
+    vector_for_each (listener, &resolver->listeners)
+        if ((*listener)->update)
+            (*listener)->update(*listener, process->pid, python.runtime ? &python : NULL);
 }
 
 static void end_thread(const struct resolver *resolver, struct live_process *process,
                        struct live_thread *thread, uint64_t time)
 {
     process_end_thread(process, thread, time);
-    struct process_listener *listener = resolver->options.listener;
-    if (!process->running_threads && listener)
-        listener->remove(listener, process->pid);
+    vector_for_each (listener, &resolver->listeners)
+        if (!process->running_threads && (*listener)->remove)
+            (*listener)->remove(*listener, process->pid);
 }
 
 /* Whether the data that goes with this mapping of an interpreter's file holds a thread. */
@@ -99,7 +98,7 @@ static void notice_interpreter(struct resolver *resolver, struct live_process *p
             "%s has only native frames: Python frames need CPython " PYTHON_VERSIONS_TEXT ".",
             resolver->profile->modules.items[image->module].name);
         profile_add_property(resolver->profile, PROPERTY_NOTE, note);
-    } else if (!resolver->options.listener) {
+    } else if (!resolver->options.walks_python) {
         profile_add_property(resolver->profile, PROPERTY_NOTE, resolver->options.no_python_note);
     } else if (!image->python->supported) {
         profile_add_property(resolver->profile, PROPERTY_NOTE,

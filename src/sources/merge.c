@@ -8,6 +8,16 @@ void merge_free(struct merge *merge)
     vector_free(&merge->heap);
 }
 
+void merge_remove(struct merge *merge, const struct record_queue *queue)
+{
+    for (size_t i = merge->queues.count; i-- > 0;) {
+        if (merge->queues.items[i] == queue) {
+            merge->queues.items[i] = merge->queues.items[--merge->queues.count];
+            return;
+        }
+    }
+}
+
 static void sift_down(struct merge *merge, size_t parent)
 {
     struct merge_head *heap = merge->heap.items;
@@ -63,4 +73,9 @@ uint64_t kernel_clock(void)
         offset = time_namespace_offset();
     known = true;
     return clock_nanoseconds(CLOCK_MONOTONIC) - offset;
+}
+
+uint64_t wall_clock_offset(void)
+{
+    return clock_nanoseconds(CLOCK_REALTIME) - kernel_clock();
 }

@@ -24,6 +24,8 @@ struct merge {
 };
 
 void merge_free(struct merge *merge);
+/* Does nothing if the queue is not in it. Not during a drain. */
+void merge_remove(struct merge *merge, const struct record_queue *queue);
 
 /*
  * Consumes, oldest first, the records up to `horizon`, which is the time just before the call.
@@ -33,3 +35,5 @@ void merge_drain(struct merge *merge, uint64_t horizon);
 
 /* The clock of the kernel's records: CLOCK_MONOTONIC, without the offset of a time namespace. */
 uint64_t kernel_clock(void);
+/* What to add to that for the real-time clock. It changes when the clock is set. */
+uint64_t wall_clock_offset(void);

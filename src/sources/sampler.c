@@ -2,22 +2,28 @@
 
 #include "base/system.h"
 #include "sources/events/perf_probe.h"
-#include "sources/ptrace/wall_sampler.h"
 #include "sources/target/program.h"
 
-const struct sampler_kind *const sampler_kinds[SAMPLER_KIND_COUNT] = {
+const struct source_kind *const sampler_kinds[SAMPLER_KIND_COUNT] = {
     &bpf_sampler,
     &signal_sampler,
     &perf_sampler,
     &ptrace_sampler,
 };
 
-static const struct sampler_kind *kind_named(const char *name)
+static const struct source_kind *kind_named(const char *name)
 {
     for (size_t i = 0; i < SAMPLER_KIND_COUNT; i++)
         if (strcmp(sampler_kinds[i]->name, name) == 0)
             return sampler_kinds[i];
     return NULL;
+}
+
+const char *sampler_missing_layer(const struct source_kind *kind)
+{
+    if (kind == &bpf_sampler)
+        return NULL;
+    return kind->gives & GIVES_PYTHON_FRAMES ? "kernel" : "Python";
 }
 
 bool sampler_check_name(const char *name, struct error *error)
@@ -31,21 +37,11 @@ bool sampler_check_name(const char *name, struct error *error)
     return fail_remedy(error, "The samplers are: auto%s.", buffer_text(&names));
 }
 
-static struct sampler *open_kind(const struct sampler_kind *kind, const struct sampling *sampling,
-                                 struct error *error)
-{
-    struct sampler *sampler = kind->open(sampling, error);
-    bool sees_only_running = kind == &signal_sampler || kind == &perf_sampler;
-    return sampler && sees_only_running && events_wall(sampling->events)
-               ? wall_sampler_around(sampler, sampling, error)
-               : sampler;
-}
-
-struct sampler *sampler_open_unasked(const struct sampler_kind *kind,
-                                     const struct sampling *sampling, struct error *error)
+struct source *sampler_open_unasked(const struct source_kind *kind,
+                                    const struct source_request *request, struct error *error)
 {
     if (!kind->harm)
-        return open_kind(kind, sampling, error);
+        return source_kind_open(kind, request, error);
     fail(error, NULL, "%s", kind->harm);
     fail_remedy(error, "If the program copes with that, pass --sampler %s.", kind->name);
     return NULL;
@@ -56,48 +52,49 @@ struct sampler *sampler_open_unasked(const struct sampler_kind *kind,
  * For attaching, the other choice stops threads, so perf is kept wherever it loses no frames, and
  * no time that --wall would miss.
  */
-static bool perf_gives_more(const struct sampling *sampling)
+static bool perf_gives_more(const struct source_request *request)
 {
-    const struct target *target = sampling->target;
+    const struct target *target = request->target;
     if (target->kind == TARGET_COMMAND)
-        return perf_sees_kernel() && !command_may_run_python(sampling->command);
+        return perf_sees_kernel() && !command_may_run_python(request->command);
     return target->kind != TARGET_PROCESSES ||
-           (!target_runs_python(target) && (!events_wall(sampling->events) || perf_sees_kernel()));
+           (!target_runs_python(target) && (!events_wall(request->events) || perf_sees_kernel()));
 }
 
-static void note_ptrace_refusal(const struct sampling *sampling, const struct error *refusal)
+static void note_ptrace_refusal(const struct source_request *request, const struct error *refusal)
 {
     AUTO_FREE char *note = format_string("The ptrace sampler would have Python frames, but %s. %s",
                                          refusal->cause, refusal->remedy);
-    profile_add_property(sampling->profile, PROPERTY_NOTE, note);
+    profile_add_property(request->profile, PROPERTY_NOTE, note);
 }
 
 /* Whether the command's file shows that the agent cannot enter it, while other samplers can. */
-static bool shuts_agent_out(const struct sampling *sampling)
+static bool shuts_agent_out(const struct source_request *request)
 {
-    if (sampling->target->kind != TARGET_COMMAND)
+    if (request->target->kind != TARGET_COMMAND)
         return false;
-    enum program_kind kind = program_kind_of(sampling->command[0]);
+    enum program_kind kind = program_kind_of(request->command[0]);
     return kind == PROGRAM_STATIC || kind == PROGRAM_FOREIGN;
 }
 
-static struct sampler *open_fallback(const struct sampling *sampling, struct error *error)
+static struct source *open_fallback(const struct source_request *request, struct error *error)
 {
-    enum target_kind target = sampling->target->kind;
-    bool is_sealed = shuts_agent_out(sampling);
-    const struct sampler_kind *other =
+    enum target_kind target = request->target->kind;
+    bool is_sealed = shuts_agent_out(request);
+    const struct source_kind *other =
         target == TARGET_PROCESSES || is_sealed ? &ptrace_sampler : &signal_sampler;
-    bool perf_first = is_sealed || perf_gives_more(sampling);
+    bool perf_first = is_sealed || perf_gives_more(request);
     struct error perf_refused;
-    struct sampler *sampler = perf_first ? open_kind(&perf_sampler, sampling, &perf_refused) : NULL;
+    struct source *sampler =
+        perf_first ? source_kind_open(&perf_sampler, request, &perf_refused) : NULL;
     struct error other_refused;
     if (!sampler)
-        sampler = sampler_open_unasked(other, sampling, &other_refused);
+        sampler = sampler_open_unasked(other, request, &other_refused);
     if (!sampler && !perf_first) {
-        sampler = open_kind(&perf_sampler, sampling, &perf_refused);
-        if (sampler && other == &ptrace_sampler && sampling->events->count == 1 &&
-            event_is_clock(sampling->events->items))
-            note_ptrace_refusal(sampling, &other_refused);
+        sampler = source_kind_open(&perf_sampler, request, &perf_refused);
+        if (sampler && other == &ptrace_sampler && request->events->count == 1 &&
+            event_is_clock(request->events->items))
+            note_ptrace_refusal(request, &other_refused);
     }
     if (sampler)
         return sampler;
@@ -108,25 +105,28 @@ static struct sampler *open_fallback(const struct sampling *sampling, struct err
         fail_remedy(error, "%s %s", perf_refused.remedy, other_refused.remedy);
     if (is_sealed)
         fail_within(error, "%s is statically linked or for another architecture",
-                    sampling->command[0]);
+                    request->command[0]);
     return NULL;
 }
 
-struct sampler *sampler_open(const char *name, const struct sampling *sampling, struct error *error)
+static struct source *open_chosen(const struct source_request *request, struct error *error)
 {
-    const struct sampler_kind *chosen = kind_named(name);
-    struct sampler *sampler = open_kind(chosen ? chosen : &bpf_sampler, sampling, error);
-    if (sampler)
-        sampler->was_named = chosen;
-    if (sampler || (chosen && !(chosen == &signal_sampler && shuts_agent_out(sampling))))
+    const struct source_kind *chosen = request->sampler ? kind_named(request->sampler) : NULL;
+    struct source *sampler = source_kind_open(chosen ? chosen : &bpf_sampler, request, error);
+    if (sampler || (chosen && !(chosen == &signal_sampler && shuts_agent_out(request))))
         return sampler;
     struct error refusal = *error;
-    sampler = open_fallback(sampling, error);
+    sampler = open_fallback(request, error);
     if (sampler) {
-        AUTO_FREE char *note = format_string("Using the %s sampler, which has no %s frames: %s. %s",
-                                             sampler->kind->name, sampler->kind->missing_layer,
-                                             refusal.cause, chosen ? "" : refusal.remedy);
-        profile_add_property(sampling->profile, PROPERTY_NOTE, note);
+        AUTO_FREE char *note = format_string(
+            "Using the %s sampler, which has no %s frames: %s. %s", sampler->kind->name,
+            sampler_missing_layer(sampler->kind), refusal.cause, chosen ? "" : refusal.remedy);
+        profile_add_property(request->profile, PROPERTY_NOTE, note);
     }
     return sampler;
 }
+
+const struct source_kind chosen_sampler = {
+    .gives = GIVES_SAMPLES | GIVES_CAPTURES | GIVES_PROCESSES,
+    .open = open_chosen,
+};

@@ -23,15 +23,15 @@ static void take_notes(struct finding *finding, struct trial_result *result)
         vector_push(&finding->notes, TAKE(*note));
 }
 
-static void examine_sampler(const struct sampler_kind *kind, const struct rights *rights,
+static void examine_sampler(const struct source_kind *kind, const struct rights *rights,
                             struct finding *finding)
 {
     CLEANUP(trial_result_free) struct trial_result result;
     trial_run(&(struct trial){.sampler = kind->name}, &result);
     *finding = (struct finding){.name = kind->name, .works = result.works};
     if (result.works)
-        finding->summary = kind->missing_layer
-                               ? format_string("without %s frames", kind->missing_layer)
+        finding->summary = sampler_missing_layer(kind)
+                               ? format_string("without %s frames", sampler_missing_layer(kind))
                                : copy_string("kernel, native and Python frames");
     else
         finding_fail(finding, &result.error);
@@ -99,7 +99,7 @@ static void examine_feature(const struct trial *trial, const char *gives, struct
 
 /* The first of these samplers that works, or NULL. */
 static const char *first_working(const struct findings *findings,
-                                 const struct sampler_kind *const *kinds)
+                                 const struct source_kind *const *kinds)
 {
     for (; *kinds; kinds++)
         if (works(findings, (*kinds)->name))
@@ -108,7 +108,7 @@ static const char *first_working(const struct findings *findings,
 }
 
 #define FIRST_WORKING(findings, ...)                                                               \
-    first_working(findings, (const struct sampler_kind *const[]){__VA_ARGS__, NULL})
+    first_working(findings, (const struct source_kind *const[]){__VA_ARGS__, NULL})
 
 static void examine_attaching(const struct rights *rights, struct findings *findings)
 {

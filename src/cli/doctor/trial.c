@@ -1,8 +1,7 @@
 #include "cli/doctor/trial.h"
 
 #include "base/system.h"
-#include "sources/merge.h"
-#include "sources/sampler.h"
+#include "sources/source_set.h"
 #include "sources/target/launch.h"
 
 #include <errno.h>
@@ -28,10 +27,9 @@ struct attempt {
     struct profile *profile;
     event_list events;
     struct target target;
-    struct sampling sampling;
+    struct source_request request;
     struct launch launch;
-    struct sampler *sampler;
-    struct resolver *resolver;
+    struct source_set sources;
 };
 
 static void attempt_free(struct attempt *attempt)
@@ -41,12 +39,10 @@ static void attempt_free(struct attempt *attempt)
         TEMP_FAILURE_RETRY(waitpid(attempt->launch.pid, NULL, 0));
         close_indirect(&attempt->launch.channel);
     }
-    if (attempt->sampler)
-        attempt->sampler->kind->close(attempt->sampler);
     /* Its thread would otherwise be left running, into the fork of the next trial. */
-    if (attempt->resolver)
-        resolver_await_names(attempt->resolver, PATIENCE);
-    resolver_free(attempt->resolver);
+    if (attempt->sources.resolver)
+        resolver_await_names(attempt->sources.resolver, PATIENCE);
+    source_set_free(&attempt->sources);
     target_free(&attempt->target);
     vector_free(&attempt->events);
     profile_free(attempt->profile);
@@ -67,16 +63,18 @@ static bool prepare(struct attempt *attempt, struct error *error)
 {
     static char *const shell_loop[] = {"/bin/sh", "-c", "while kill -0 $PPID; do :; done", NULL};
     const struct trial *trial = attempt->trial;
-    attempt->sampling = (struct sampling){.target = &attempt->target,
-                                          .command = trial->command ? trial->command : shell_loop,
-                                          .events = &attempt->events,
-                                          .frequency_given = true,
-                                          .profile = attempt->profile};
+    attempt->request =
+        (struct source_request){.target = &attempt->target,
+                                .command = trial->command ? trial->command : shell_loop,
+                                .events = &attempt->events,
+                                .sampler = trial->sampler,
+                                .frequency_given = true,
+                                .profile = attempt->profile};
     struct event_rate rate = {.frequency = FREQUENCY};
     if (!procfs_check(error) ||
         !events_add(&attempt->events, trial->event ? trial->event : DEFAULT_EVENT, &rate,
                     attempt->profile, error) ||
-        !launch_prepare(&attempt->launch, attempt->sampling.command, NULL, error))
+        !launch_prepare(&attempt->launch, attempt->request.command, NULL, error))
         return false;
     attempt->target.kind = trial->attaches ? TARGET_PROCESSES : TARGET_COMMAND;
     vector_push(&attempt->target.pids.ids, attempt->launch.pid);
@@ -85,16 +83,13 @@ static bool prepare(struct attempt *attempt, struct error *error)
 
 static bool start(struct attempt *attempt, struct error *error)
 {
-    struct sampler *sampler = sampler_open(attempt->trial->sampler, &attempt->sampling, error);
-    if (!sampler)
+    struct source_set *sources = &attempt->sources;
+    if (!source_set_open(sources, &attempt->request, error))
         return false;
-    attempt->sampler = sampler;
-    struct resolver_options settings = sampler->resolver_options;
-    settings.wall_offset = clock_nanoseconds(CLOCK_REALTIME) - kernel_clock();
-    attempt->resolver = resolver_new(attempt->profile, &attempt->sink, &settings);
-    return sampler->kind->start(sampler, attempt->resolver, error) &&
+    source_set_connect(sources, attempt->profile, &attempt->sink, (struct resolver_options){0});
+    return source_set_start(sources, error) &&
            (attempt->trial->attaches ||
-            launch_release(&attempt->launch, &sampler->variables, error));
+            launch_release(&attempt->launch, &sources->variables, error));
 }
 
 static bool has_python_frames(const struct profile *profile)
@@ -116,7 +111,7 @@ static bool has_reached_goal(const struct attempt *attempt)
 
 static bool observe(struct attempt *attempt, struct error *error)
 {
-    const char *program = attempt->sampling.command[0];
+    const char *program = attempt->request.command[0];
     for (uint64_t deadline = kernel_clock() + PATIENCE; !has_reached_goal(attempt);) {
         if (launch_has_ended(&attempt->launch))
             return fail(error, NULL, "%s ended early, with status %d", program,
@@ -126,8 +121,8 @@ static bool observe(struct attempt *attempt, struct error *error)
                         attempt->samples < SAMPLES_WANTED ? "samples" : "Python frames");
         poll(NULL, 0, DRAIN_MILLISECONDS);
         uint64_t now = kernel_clock();
-        attempt->sampler->kind->drain(attempt->sampler, now);
-        if (!resolver_maintain(attempt->resolver, now, error))
+        source_set_drain(&attempt->sources, now);
+        if (!resolver_maintain(attempt->sources.resolver, now, error))
             return false;
     }
     return true;
@@ -140,7 +135,8 @@ void trial_run(const struct trial *trial, struct trial_result *result)
     *result = (struct trial_result){0};
     struct error *error = &result->error;
     result->works = prepare(&attempt, error) && start(&attempt, error) && observe(&attempt, error);
-    result->sampler = attempt.sampler ? attempt.sampler->kind->name : NULL;
+    result->sampler =
+        attempt.sources.sources.count ? attempt.sources.sources.items[0]->kind->name : NULL;
     vector_for_each (property, &attempt.profile->properties)
         if (strcmp(property->key, PROPERTY_NOTE) == 0)
             vector_push(&result->notes, copy_string(property->value));

@@ -3,7 +3,6 @@
 #include "cli/dump/text.h"
 #include "sources/merge.h"
 #include "sources/ptrace/thread_dump.h"
-#include "sources/ptrace/tracked_threads.h"
 #include "sources/target/target.h"
 
 #include <stdio.h>
@@ -63,8 +62,10 @@ static bool dump_process(int32_t pid, const struct dump_options *options, struct
                          struct error *error)
 {
     CLEANUP(profile_free_indirect) struct profile *profile = profile_new();
-    struct resolver_options settings = watch_resolver_options();
-    settings.wall_offset = clock_nanoseconds(CLOCK_REALTIME) - kernel_clock();
+    struct resolver_options settings = {.architecture = architecture_of_host(),
+                                        .wall_offset = wall_clock_offset(),
+                                        .walks_python = true,
+                                        .greets_runtimes = true};
     struct sink sink = {ignore_event};
     struct resolver *resolver = resolver_new(profile, &sink, &settings);
     CLEANUP(thread_survey_free) struct thread_survey survey = {0};

@@ -91,7 +91,7 @@ static bool feed_when_due(struct consumer *consumer, struct recorder *recorder, 
         return false;
     feed_pass_on(&top->feed, is_full);
     if (is_full)
-        resolver_renew(recorder->resolver);
+        source_set_renew(&recorder->sources);
     if (now - top->owners_told >= OWNER_INTERVAL) {
         top->owners_told = now;
         owner_log_forget(&recorder->owners);
@@ -113,7 +113,7 @@ static bool has_ended_by_itself(const struct recorder *recorder)
     if (target->kind == TARGET_COMMAND)
         return !recorder->launch.pid;
     vector_for_each (pid, &target->pids.ids)
-        if (resolver_is_running(recorder->resolver, *pid))
+        if (resolver_is_running(recorder->sources.resolver, *pid))
             return false;
     return target->kind == TARGET_PROCESSES;
 }

@@ -56,7 +56,7 @@ static bool announce(struct consumer *consumer, struct recorder *recorder, struc
     if (!live_outputs_begin(files->outputs, error))
         return false;
     if (config->target.kind == TARGET_CALLER)
-        caller_reply(NULL, recorder->sampler->invitation);
+        caller_reply(NULL, recorder->sources.sources.items[0]->invitation);
     else if (!config->command && !config->duration)
         fputs("stackwell: recording; press Ctrl-C to stop\n", stderr);
     plan_flush(files, recorder, kernel_clock());
@@ -80,9 +80,9 @@ static bool serve_caller(struct consumer *consumer, struct recorder *recorder)
         return false;
     char request = caller_request();
     if (request == HELPER_FLUSH) {
-        recorder->sampler->kind->drain(recorder->sampler, kernel_clock());
+        source_set_drain(&recorder->sources, kernel_clock());
         owner_log_finish(&recorder->owners, kernel_clock());
-        source_keeper_add_lines(recorder->sources);
+        source_keeper_add_lines(recorder->keeper);
         struct error error;
         bool written =
             recorder_release(recorder, &error) &&

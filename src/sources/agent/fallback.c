@@ -7,7 +7,6 @@
 #include <signal.h>
 
 #define REVIEW_INTERVAL (20 * MILLISECOND)
-#define DRAIN_INTERVAL (5 * MILLISECOND)
 /* CPU time: how much a program may take to load, and how much tells that samples fall short. */
 #define LOADING_TIME (20 * MILLISECOND)
 #define SHORTFALL_TIME (20 * MILLISECOND)
@@ -24,8 +23,8 @@ enum {
 };
 
 struct stand_in {
-    const struct sampler_kind *kind;
-    struct sampler *sampler;
+    const struct source_kind *kind;
+    struct source *sampler;
     bool was_tried;
 };
 
@@ -45,17 +44,16 @@ struct reviewed {
 
     bool is_handed_over;
     enum agent_withdrawal withdrawal;
-    struct sampler *sampler; /* that has it or some of its threads, or NULL */
-    uint64_t note_due;       /* or 0 */
+    struct source *sampler; /* that has it or some of its threads, or NULL */
+    uint64_t note_due;      /* or 0 */
 };
 
 struct backup {
-    struct sampling sampling;
+    struct source_request request;
     const struct target *whole_target;
     struct target no_target;
     struct chosen_event event;
     event_list events;
-    struct resolver *resolver;
     const struct map *links;
     struct stand_in perf, ptrace;
     struct map processes; /* of struct reviewed, by pid */
@@ -63,24 +61,22 @@ struct backup {
     uint64_t now, reviews, next_review, previous_cost;
 };
 
-struct backup *backup_new(const struct sampling *sampling, struct resolver *resolver,
-                          const struct map *links)
+struct backup *backup_new(const struct source_request *request, const struct map *links)
 {
     struct backup *self = allocate(1, sizeof *self);
-    *self = (struct backup){.sampling = *sampling,
-                            .whole_target = sampling->target,
+    *self = (struct backup){.request = *request,
+                            .whole_target = request->target,
                             .no_target.kind = TARGET_PROCESSES,
-                            .event = sampling->events->items[0],
+                            .event = request->events->items[0],
                             .events = {&self->event, 1, 1},
-                            .resolver = resolver,
                             .links = links,
                             .perf.kind = &perf_sampler,
                             .ptrace.kind = &ptrace_sampler};
     /* Waiting is recorded beside the signal sampler, for every process. */
     self->event.counts_waiting = false;
-    self->sampling.target = &self->no_target;
-    self->sampling.events = &self->events;
-    self->sampling.is_backup = true;
+    self->request.target = &self->no_target;
+    self->request.events = &self->events;
+    self->request.is_backup = true;
     return self;
 }
 
@@ -94,27 +90,21 @@ void backup_free(struct backup *self)
 {
     if (!self)
         return;
-    struct sampler *samplers[STAND_INS] = {self->perf.sampler, self->ptrace.sampler};
-    for (size_t i = 0; i < STAND_INS; i++)
-        if (samplers[i])
-            samplers[i]->kind->close(samplers[i]);
     map_for_each (entry, &self->processes)
         reviewed_free(entry->value.pointer);
     map_free(&self->processes);
     free(self);
 }
 
-static struct sampler *sampler_of(struct backup *self, struct stand_in *stand_in)
+static struct source *sampler_of(struct backup *self, struct stand_in *stand_in)
 {
     if (stand_in->was_tried)
         return stand_in->sampler;
     stand_in->was_tried = true;
     struct error refusal;
-    struct sampler *sampler = sampler_open_unasked(stand_in->kind, &self->sampling, &refusal);
-    if (sampler && sampler->kind->start(sampler, self->resolver, &refusal))
+    struct source *sampler = sampler_open_unasked(stand_in->kind, &self->request, &refusal);
+    if (sampler && source_set_add(self->request.set, sampler, &refusal))
         stand_in->sampler = sampler;
-    else if (sampler)
-        sampler->kind->close(sampler);
     return stand_in->sampler;
 }
 
@@ -128,7 +118,7 @@ static bool hand_over(struct backup *self, struct reviewed *process, int32_t tid
                                            runs_python ? &self->perf : &self->ptrace};
     process->note_due = self->now + NOTE_DELAY;
     for (size_t i = 0; i < STAND_INS; i++) {
-        struct sampler *sampler = process->sampler ?: sampler_of(self, choices[i]);
+        struct source *sampler = process->sampler ?: sampler_of(self, choices[i]);
         struct error refusal;
         if (sampler &&
             sampler->kind->add_task(sampler, (struct task_id){process->pid, tid}, &refusal)) {
@@ -173,7 +163,7 @@ static void add_note(const struct backup *self, struct reviewed *process)
                             process->name, cause);
     /* In a region it is the usual way to follow a new program, and nothing is missing. */
     if (!process->sampler || process->withdrawal || self->whole_target->kind != TARGET_CALLER)
-        profile_add_property(self->sampling.profile, PROPERTY_NOTE, note);
+        profile_add_property(self->request.profile, PROPERTY_NOTE, note);
 }
 
 static void take_back(struct reviewed *process)
@@ -222,7 +212,7 @@ static void notice_program(struct backup *self, struct reviewed *process,
 
 static void review_without_agent(struct backup *self, struct reviewed *process)
 {
-    struct accounting *accounting = self->sampling.accounting;
+    struct accounting *accounting = self->request.accounting;
     struct thread_stat stat;
     if (!thread_read_stat((struct task_id){process->pid, process->pid}, &stat) ||
         (thread_has_ended(&stat) && !procfs_live_thread(process->pid)))
@@ -362,7 +352,7 @@ static void review_process(struct backup *self, int32_t pid)
     else if (agent_link_was_replaced(link))
         link->has_ended = true;
     else if (link->agent.memory->has_left)
-        accounting_explain(self->sampling.accounting, pid, GAP_UNSAMPLED_UNREACHED);
+        accounting_explain(self->request.accounting, pid, GAP_UNSAMPLED_UNREACHED);
     else if (!link->has_ended)
         review_with_agent(self, process, link);
 }
@@ -387,36 +377,21 @@ static void review(struct backup *self)
     }
 }
 
-uint64_t backup_drain(struct backup *self, uint64_t time)
+void backup_update(struct backup *self, uint64_t time)
 {
-    if (!self)
-        return UINT64_MAX;
     self->now = time;
-    uint64_t interval = UINT64_MAX;
-    struct sampler *samplers[STAND_INS] = {self->ptrace.sampler, self->perf.sampler};
-    for (size_t i = 0; i < STAND_INS; i++) {
-        if (!samplers[i])
-            continue;
-        samplers[i]->kind->drain(samplers[i], time);
-        interval = min_u64(min_u64(interval, samplers[i]->drain_interval), DRAIN_INTERVAL);
-    }
-    if (time >= self->next_review) {
-        uint64_t start = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
-        review(self);
-        uint64_t cost = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - start;
-        uint64_t usual = min_u64(cost, self->previous_cost);
-        self->previous_cost = cost;
-        self->next_review = time + max_u64(REVIEW_INTERVAL, REVIEW_PACE * usual);
-    }
-    return interval;
+    if (time < self->next_review)
+        return;
+    uint64_t start = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+    review(self);
+    uint64_t cost = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - start;
+    uint64_t usual = min_u64(cost, self->previous_cost);
+    self->previous_cost = cost;
+    self->next_review = time + max_u64(REVIEW_INTERVAL, REVIEW_PACE * usual);
 }
 
 void backup_stop(struct backup *self)
 {
-    struct sampler *samplers[STAND_INS] = {self->perf.sampler, self->ptrace.sampler};
-    for (size_t i = 0; i < STAND_INS; i++)
-        if (samplers[i])
-            samplers[i]->kind->stop(samplers[i]);
     map_for_each (entry, &self->processes)
         add_note(self, entry->value.pointer);
 }

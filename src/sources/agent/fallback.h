@@ -1,8 +1,8 @@
 /*
  * Samples from outside what the signal sampler's agent cannot: a program that is static, has a
  * sanitizer or was started without the agent, one from which the agent has withdrawn, and a
- * thread that keeps it blocked. The perf or the ptrace sampler is opened for that when the first
- * one runs.
+ * thread that keeps it blocked. The perf or the ptrace sampler joins the set of sources for that
+ * when the first one runs.
  */
 #pragma once
 
@@ -12,13 +12,11 @@
 struct backup;
 
 /* Borrows all that it is given. `links` has the struct agent_link of each process, by pid. */
-struct backup *backup_new(const struct sampling *sampling, struct resolver *resolver,
-                          const struct map *links);
+struct backup *backup_new(const struct source_request *request, const struct map *links);
 void backup_free(struct backup *self);
 
-/* Drains the samplers, and now and then looks for more to give them. Gives the time until the next.
- */
-uint64_t backup_drain(struct backup *self, uint64_t time);
+/* Now and then, looks for more to hand over. */
+void backup_update(struct backup *self, uint64_t time);
 /* An agent has said hello from the process. Call it before the resolver hears of that. */
 void backup_release(struct backup *self, const struct agent_arrival *arrival);
 /* A link is about to be dropped. If its agent has withdrawn, another sampler goes on at once. */

@@ -18,21 +18,20 @@
 #define IDLE_AFTER SECOND
 
 struct signal_sampler {
-    struct sampler sampler;
-    const struct sampling *sampling;
+    struct source source;
+    const struct source_request *request;
     struct process_listener listener;
     struct agent_socket door;
     struct agent_context context;
     struct map links; /* by pid */
-    struct merge merge;
     uint64_t key_salt;
     int perf_event;        /* while any exists, the kernel opens the agents' at once; or -1 */
     struct backup *backup; /* or NULL */
 };
 
-static struct signal_sampler *from_sampler(struct sampler *sampler)
+static struct signal_sampler *from_source(struct source *source)
 {
-    return CONTAINER_OF(sampler, struct signal_sampler, sampler);
+    return CONTAINER_OF(source, struct signal_sampler, source);
 }
 
 static void update_process(struct process_listener *listener, int32_t pid,
@@ -70,53 +69,57 @@ static bool check_command(const char *name, struct error *error)
     return preload_check(name, "the signal sampler", &remedies, error);
 }
 
-static bool check_request(const struct sampling *sampling, struct error *error)
+static bool check_request(const struct source_request *request, struct error *error)
 {
-    enum target_kind kind = sampling->target->kind;
+    enum target_kind kind = request->target->kind;
     if (kind != TARGET_COMMAND && kind != TARGET_CALLER)
         return fail(error, "Use the bpf or the perf sampler, or let Stackwell start the command.",
                     "the signal sampler cannot attach to what is already running");
-    if (sampling->events->count != 1 || !event_is_clock(sampling->events->items) ||
-        sampling->events->items[0].exclude_user)
+    if (request->events->count != 1 || !event_is_clock(request->events->items) ||
+        request->events->items[0].exclude_user)
         return fail(error, "Use the bpf or the perf sampler for other events.",
                     "the signal sampler records only " DEFAULT_EVENT);
-    return kind == TARGET_CALLER || check_command(sampling->command[0], error);
+    return kind == TARGET_CALLER || check_command(request->command[0], error);
 }
 
 static bool invite_command(struct signal_sampler *self, struct error *error)
 {
-    if (!preload_add(&self->sampler.variables, LIBRARY, error))
+    if (!preload_add(&self->request->set->variables, LIBRARY, error))
         return false;
-    preload_invite(&self->sampler.variables, AGENT_VARIABLE, &self->door.invitation);
+    preload_invite(&self->request->set->variables, AGENT_VARIABLE, &self->door.invitation);
     return true;
 }
 
-static void close_sampler(struct sampler *sampler)
+static void drop_link(const struct signal_sampler *self, struct agent_link *link)
 {
-    struct signal_sampler *self = from_sampler(sampler);
+    merge_remove(&self->request->set->merge, &link->queue);
+    agent_link_free(link);
+}
+
+static void close_sampler(struct source *source)
+{
+    struct signal_sampler *self = from_source(source);
     backup_free(self->backup);
     map_for_each (entry, &self->links)
-        agent_link_free(entry->value.pointer);
+        drop_link(self, entry->value.pointer);
     map_free(&self->links);
-    merge_free(&self->merge);
     agent_socket_close(&self->door);
     buffer_free(&self->context.record);
-    buffer_free(&sampler->variables);
     close_indirect(&self->perf_event);
     free(self);
 }
 
-static struct sampler *open_sampler(const struct sampling *sampling, struct error *error)
+static struct source *open_sampler(const struct source_request *request, struct error *error)
 {
-    if (!check_request(sampling, error))
+    if (!check_request(request, error))
         return NULL;
     struct signal_sampler *self = allocate(1, sizeof *self);
     raise_descriptor_limit();
-    self->sampling = sampling;
+    self->request = request;
     self->listener = (struct process_listener){update_process, remove_process, forget_codes};
-    const struct chosen_event *event = sampling->events->items;
+    const struct chosen_event *event = request->events->items;
     self->context = (struct agent_context){
-        .profile = sampling->profile, .accounting = sampling->accounting, .type = event->type};
+        .profile = request->profile, .accounting = request->accounting, .type = event->type};
     bool opened = agent_socket_open(&self->door, event->period, sizeof(struct agent_memory), error);
     self->door.takes_maps = true;
     self->perf_event = perf_probe_own_thread();
@@ -124,40 +127,39 @@ static struct sampler *open_sampler(const struct sampling *sampling, struct erro
     if (self->perf_event >= 0)
         self->door.invitation.period = max_u64(event->period, 2 * SECOND / events_rate_limit());
     self->door.invitation.permitted |= self->perf_event >= 0 ? AGENT_MAY_USE_PERF : 0;
-    self->sampler = (struct sampler){
+    self->source = (struct source){
         .kind = &signal_sampler,
         .descriptor = self->door.descriptor,
         .drain_interval = ACTIVE_INTERVAL,
         .invitation = &self->door.invitation,
-        .resolver_options = {.architecture = architecture_of_host(),
-                             .kernel_is_hidden = self->perf_event >= 0 && perf_sees_kernel() &&
-                                                 kernel_addresses_hidden(),
-                             .listener = &self->listener},
+        .kernel_is_hidden =
+            self->perf_event >= 0 && perf_sees_kernel() && kernel_addresses_hidden(),
     };
-    if (opened && (sampling->target->kind == TARGET_CALLER || invite_command(self, error)))
-        return &self->sampler;
-    close_sampler(&self->sampler);
+    if (opened && (request->target->kind == TARGET_CALLER || invite_command(self, error)))
+        return &self->source;
+    close_sampler(&self->source);
     return NULL;
 }
 
-static bool start(struct sampler *sampler, struct resolver *resolver, struct error *error)
+static bool start(struct source *source, struct resolver *resolver, struct error *error)
 {
     (void)error;
-    struct signal_sampler *self = from_sampler(sampler);
+    struct signal_sampler *self = from_source(source);
     self->context.resolver = resolver;
-    const struct sampling *sampling = self->sampling;
-    self->backup = backup_new(sampling, resolver, &self->links);
+    resolver_add_listener(resolver, &self->listener);
+    const struct source_request *request = self->request;
+    self->backup = backup_new(request, &self->links);
     if (self->perf_event >= 0) {
-        accounting_explain_system_time(sampling->accounting);
-        if (self->door.invitation.period > sampling->events->items[0].period)
-            profile_add_property(sampling->profile, PROPERTY_NOTE,
+        accounting_explain_system_time(request->accounting);
+        if (self->door.invitation.period > request->events->items[0].period)
+            profile_add_property(request->profile, PROPERTY_NOTE,
                                  "The rate is half of kernel.perf_event_max_sample_rate, since the "
                                  "kernel would throttle more.");
         return true;
     }
-    accounting_explain_all(sampling->accounting, GAP_UNSAMPLED_TICKS);
+    accounting_explain_all(request->accounting, GAP_UNSAMPLED_TICKS);
     uint64_t tick = cpu_tick_length();
-    if (sampling->frequency_given && tick > self->door.invitation.period * 11 / 10) {
+    if (request->frequency_given && tick > self->door.invitation.period * 11 / 10) {
         AUTO_FREE char *note =
             format_string("Without perf events, signals come at most at this "
                           "kernel's tick, %" PRIu64 " Hz; each sample weighs more.",
@@ -167,12 +169,9 @@ static bool start(struct sampler *sampler, struct resolver *resolver, struct err
     return true;
 }
 
-static void drain_links(struct signal_sampler *self, uint64_t horizon)
+static void prepare(struct source *source, uint64_t time)
 {
-    self->merge.queues.count = 0;
-    map_for_each (entry, &self->links)
-        vector_push(&self->merge.queues, &((struct agent_link *)entry->value.pointer)->queue);
-    merge_drain(&self->merge, horizon);
+    from_source(source)->context.now = time;
 }
 
 /* What the earlier program of the same process has left is read first, with its own mappings. */
@@ -181,14 +180,15 @@ static void admit(struct signal_sampler *self, const struct agent_arrival *arriv
     struct agent_link *earlier = map_pointer(&self->links, (uint32_t)arrival->pid);
     if (earlier) {
         earlier->has_ended = true;
-        self->context.now = kernel_clock();
-        drain_links(self, self->context.now);
+        source_set_merge(self->request->set, kernel_clock());
         agent_link_maintain(earlier);
-        agent_link_free(earlier);
+        drop_link(self, earlier);
+        map_remove(&self->links, (uint32_t)arrival->pid);
     }
     backup_release(self->backup, arrival);
     struct agent_link *link = agent_link_new(&self->context, arrival);
     map_insert(&self->links, (uint32_t)arrival->pid)->pointer = link;
+    vector_push(&self->request->set->merge.queues, &link->queue);
     link->agent.memory->key_salt = self->key_salt;
     agent_link_introduce(link);
 }
@@ -206,47 +206,52 @@ static void drop_ended_links(struct signal_sampler *self)
     vector_for_each (pid, &ended.ids) {
         struct agent_link *link = map_pointer(&self->links, (uint32_t)*pid);
         backup_take_over(self->backup, link);
-        agent_link_free(link);
+        drop_link(self, link);
         map_remove(&self->links, (uint32_t)*pid);
     }
 }
 
-static void drain_agents(struct signal_sampler *self, uint64_t time)
+static void update_links(struct signal_sampler *self)
 {
-    self->context.now = time;
-    drain_links(self, time);
     drop_ended_links(self);
     for (struct agent_arrival arrival; agent_socket_admit(&self->door, &arrival);)
         admit(self, &arrival);
 }
 
-static void drain(struct sampler *sampler, uint64_t time)
+static void update(struct source *source, uint64_t time)
 {
-    struct signal_sampler *self = from_sampler(sampler);
-    drain_agents(self, time);
+    struct signal_sampler *self = from_source(source);
+    update_links(self);
     bool is_idle = time > self->context.active_at + IDLE_AFTER;
     /* The caller of stackwell_start() has no agent until it has heard from us. */
-    bool has_begun = self->context.active_at || self->sampling->target->kind != TARGET_CALLER;
-    sampler->drain_interval = min_u64(is_idle ? IDLE_INTERVAL : ACTIVE_INTERVAL,
-                                      backup_drain(has_begun ? self->backup : NULL, time));
+    bool has_begun = self->context.active_at || self->request->target->kind != TARGET_CALLER;
+    if (has_begun)
+        backup_update(self->backup, time);
+    source->drain_interval = is_idle ? IDLE_INTERVAL : ACTIVE_INTERVAL;
 }
 
 /* The first round admits those who have only just said hello. */
-static void stop(struct sampler *sampler)
+static void stop(struct source *source)
 {
-    struct signal_sampler *self = from_sampler(sampler);
-    drain_agents(self, kernel_clock());
-    accounting_end(self->sampling->accounting);
-    drain_agents(self, kernel_clock());
+    struct signal_sampler *self = from_source(source);
+    source_set_merge(self->request->set, kernel_clock());
+    update_links(self);
+    accounting_end(self->request->accounting);
+    source_set_merge(self->request->set, kernel_clock());
+    update_links(self);
+    map_for_each (entry, &self->links)
+        merge_remove(&self->request->set->merge,
+                     &((struct agent_link *)entry->value.pointer)->queue);
     backup_stop(self->backup);
 }
 
-const struct sampler_kind signal_sampler = {
+const struct source_kind signal_sampler = {
     .name = "signal",
-    .missing_layer = "kernel",
+    .gives = GIVES_SAMPLES | GIVES_CAPTURES | GIVES_PYTHON_FRAMES | GIVES_PROCESSES,
     .open = open_sampler,
     .close = close_sampler,
     .start = start,
-    .drain = drain,
+    .prepare = prepare,
+    .update = update,
     .stop = stop,
 };

@@ -30,8 +30,8 @@ enum {
 };
 
 struct tracer {
-    struct sampler sampler;
-    const struct sampling *sampling;
+    struct source source;
+    const struct source_request *request;
     struct agent_socket door;
     struct trace_context context;
     VECTOR(struct traced_process *) processes;
@@ -43,9 +43,9 @@ struct tracer {
     uint64_t burst_until;   /* in ticks */
 };
 
-static struct tracer *from_sampler(struct sampler *sampler)
+static struct tracer *from_source(struct source *source)
 {
-    return CONTAINER_OF(sampler, struct tracer, sampler);
+    return CONTAINER_OF(source, struct tracer, source);
 }
 
 static bool check_command(const char *name, struct error *error)
@@ -64,60 +64,58 @@ static bool check_command(const char *name, struct error *error)
 
 static bool invite_command(struct tracer *self, struct error *error)
 {
-    struct buffer *variables = &self->sampler.variables;
+    struct buffer *variables = &self->request->set->variables;
     if (!preload_add(variables, LIBRARY, error))
         return false;
     preload_invite(variables, CALLS_VARIABLE, &self->door.invitation);
     buffer_add_string(variables, CALLS_ONLY_VARIABLE "=");
-    vector_for_each (pattern, &self->sampling->tracing->only)
+    vector_for_each (pattern, &self->request->tracing->only)
         buffer_printf(variables, "%s\n", *pattern);
     buffer_add_byte(variables, '\0');
     runtimes_add_variables(variables);
     return true;
 }
 
-static void close_tracer(struct sampler *sampler)
+static void close_tracer(struct source *source)
 {
-    struct tracer *self = from_sampler(sampler);
+    struct tracer *self = from_source(source);
     vector_for_each (process, &self->processes)
         traced_process_free(*process);
     vector_free(&self->processes);
     merge_free(&self->merge);
     agent_socket_close(&self->door);
     census_free(&self->census);
-    buffer_free(&sampler->variables);
     free(self);
 }
 
-static struct sampler *open_tracer(const struct sampling *sampling, struct error *error)
+static struct source *open_tracer(const struct source_request *request, struct error *error)
 {
-    if (!check_command(sampling->command[0], error))
+    if (!check_command(request->command[0], error))
         return NULL;
-    const struct tracing *tracing = sampling->tracing;
+    const struct tracing *tracing = request->tracing;
     enum calls_mode mode = tracing->timeline || tracing->listener ? CALLS_TIMELINE : CALLS_SUMMED;
     struct tracer *self = allocate(1, sizeof *self);
     raise_descriptor_limit();
-    self->sampling = sampling;
+    self->request = request;
     struct event_type type = {
         .name = TYPE_NAME_TRACED, .unit = UNIT_NANOSECONDS, .attributes = TYPE_COUNTED};
-    self->context.calls = (struct call_context){.profile = sampling->profile,
+    self->context.calls = (struct call_context){.profile = request->profile,
                                                 .tracing = tracing,
                                                 .mode = mode,
-                                                .type = profile_add_type(sampling->profile, &type)};
+                                                .type = profile_add_type(request->profile, &type)};
     call_clock_init(&self->context.calls.clock);
     bool opened = agent_socket_open(&self->door, mode, calls_memory_size(mode), error);
     self->door.invitation.permitted |= tracing->listener ? CALLS_MAY_WAIT_LONG : 0;
-    self->sampler = (struct sampler){
+    self->source = (struct source){
         .kind = &call_tracer,
         .descriptor = self->door.descriptor,
         .drain_interval = DRAIN_INTERVAL,
-        .resolver_options = {.architecture = architecture_of_host(),
-                             .no_python_note = "The interpreter's own code has hooks too. "
-                                               "--only-module leaves it out of a report."},
+        .no_python_note =
+            "The interpreter's own code has hooks too. --only-module leaves it out of a report.",
     };
     if (opened && invite_command(self, error))
-        return &self->sampler;
-    close_tracer(&self->sampler);
+        return &self->source;
+    close_tracer(&self->source);
     return NULL;
 }
 
@@ -130,10 +128,10 @@ static uint64_t reaped_cpu_time(void)
            (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * (MILLISECOND / 1000);
 }
 
-static bool start(struct sampler *sampler, struct resolver *resolver, struct error *error)
+static bool start(struct source *source, struct resolver *resolver, struct error *error)
 {
     (void)error;
-    struct tracer *self = from_sampler(sampler);
+    struct tracer *self = from_source(source);
     self->context.resolver = resolver;
     self->started_at = kernel_clock();
     self->next_sums = self->started_at + SECOND;
@@ -206,7 +204,7 @@ static void drain_timelines(struct tracer *self, bool must_catch_up)
         merge_drain(&self->merge, context->horizon);
     }
     bool is_behind = context->horizon < context->complete_until;
-    self->sampler.drain_interval = is_behind && !is_burst ? 0 : DRAIN_INTERVAL;
+    self->source.drain_interval = is_behind && !is_burst ? 0 : DRAIN_INTERVAL;
 }
 
 /* One that has ended waits until the others' timelines have come as far as its own. */
@@ -223,7 +221,7 @@ static void serve_processes(struct tracer *self, bool drops_all_ended)
         self->processes.items[kept++] = process;
     }
     self->processes.count = kept;
-    struct call_listener *listener = self->sampling->tracing->listener;
+    struct call_listener *listener = self->request->tracing->listener;
     if (listener)
         listener->pause(listener);
 }
@@ -266,7 +264,7 @@ static bool has_hooks(int32_t pid, struct traced_process *process)
 static void take_census(struct tracer *self, uint64_t time)
 {
     CLEANUP(id_list_free) struct id_list pids = {0};
-    target_list_processes(self->sampling->target, &pids);
+    target_list_processes(self->request->target, &pids);
     vector_for_each (pid, &pids.ids) {
         struct traced_process *process = process_with_pid(self, *pid);
         if (!has_hooks(*pid, process) && census_add(&self->census, *pid, time) && process)
@@ -295,11 +293,11 @@ static void keep_schedule(struct tracer *self, uint64_t time)
     }
 }
 
-static void drain(struct sampler *sampler, uint64_t time)
+static void update(struct source *source, uint64_t time)
 {
-    struct tracer *self = from_sampler(sampler);
+    struct tracer *self = from_source(source);
     /* An answer is an event in the timeline too, and can be that ended threads have been taken. */
-    bool must_catch_up = self->sampling->tracing->listener || !self->sampling->tracing->timeline;
+    bool must_catch_up = self->request->tracing->listener || !self->request->tracing->timeline;
     bool has_questions = false;
     vector_for_each (process, &self->processes)
         has_questions |= traced_process_listen(*process);
@@ -311,16 +309,16 @@ static void drain(struct sampler *sampler, uint64_t time)
         admit(self, &arrival);
     drain_timelines(self, must_catch_up || has_questions);
     if (has_questions)
-        sampler->drain_interval = min_u64(sampler->drain_interval, QUESTION_INTERVAL);
+        source->drain_interval = min_u64(source->drain_interval, QUESTION_INTERVAL);
     serve_processes(self, false);
     keep_schedule(self, time);
 }
 
-static void stop(struct sampler *sampler)
+static void stop(struct source *source)
 {
-    struct tracer *self = from_sampler(sampler);
+    struct tracer *self = from_source(source);
     self->next_census = self->next_roll_call = UINT64_MAX;
-    drain(sampler, kernel_clock());
+    update(source, kernel_clock());
     call_clock_update(&self->context.calls.clock);
     uint64_t cpu_time = reaped_cpu_time() - self->reaped_before;
     vector_for_each (process, &self->processes) {
@@ -339,7 +337,7 @@ static void stop(struct sampler *sampler)
     if (context->lost)
         resolver_loss(context->resolver, &(struct moment){.cpu = CPU_UNKNOWN},
                       &(struct loss){context->calls.type, context->lost});
-    const char *program = self->sampling->command[0];
+    const char *program = self->request->command[0];
     const char *unhooked = self->hooked_count ? NULL : program;
     struct absentee absentee;
     if (census_take(&self->census, UINT64_MAX, &absentee))
@@ -347,9 +345,17 @@ static void stop(struct sampler *sampler)
     findings_state(context, program, unhooked);
 }
 
-const struct sampler_kind call_tracer = {.name = "trace",
-                                         .open = open_tracer,
-                                         .close = close_tracer,
-                                         .start = start,
-                                         .drain = drain,
-                                         .stop = stop};
+/*
+ * Its timelines are in ticks and may be far behind, so they have a merge of their own. Its call
+ * trees hold the ids of their stacks.
+ */
+const struct source_kind call_tracer = {
+    .name = "trace",
+    .gives = GIVES_CALLS | GIVES_PROCESSES,
+    .open = open_tracer,
+    .close = close_tracer,
+    .start = start,
+    .update = update,
+    .stop = stop,
+    .prevents_renewal = true,
+};

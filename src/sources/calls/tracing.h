@@ -1,8 +1,8 @@
-/* What `stackwell trace` asks for. The tracer is driven as a sampler is. */
+/* What `stackwell trace` asks for. */
 #pragma once
 
 #include "analysis/filter/filters.h"
-#include "sources/sampler.h"
+#include "sources/source_set.h"
 
 /* Gets each entry and exit as it is read, with its function named. */
 struct call_listener {
@@ -19,4 +19,4 @@ struct tracing {
     struct call_listener *listener; /* or NULL */
 };
 
-extern const struct sampler_kind call_tracer;
+extern const struct source_kind call_tracer;

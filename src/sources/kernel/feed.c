@@ -25,9 +25,16 @@ void kernel_feed_free(struct kernel_feed *feed)
     buffer_free(&feed->payload);
 }
 
+void kernel_feed_forget_stacks(struct kernel_feed *feed)
+{
+    map_for_each (entry, &feed->firings)
+        ((struct firing *)entry->value.pointer)->has_stack = false;
+    kernel_waits_free(&feed->waits);
+}
+
 static void note(const struct kernel_feed *feed, const char *text)
 {
-    profile_add_property(feed->sampling->profile, PROPERTY_NOTE, text);
+    profile_add_property(feed->request->profile, PROPERTY_NOTE, text);
 }
 
 /* perf gives the number 0 both to the idle task and to every task outside our PID namespace. */
@@ -46,7 +53,7 @@ static bool is_wanted(const struct kernel_feed *feed, const struct moment *momen
 static bool is_idleness(const struct kernel_feed *feed, const struct capture *capture,
                         const struct chosen_event *event)
 {
-    return capture->moment.pid == 0 && !feed->sampling->include_idle && event_interrupts(event) &&
+    return capture->moment.pid == 0 && !feed->request->include_idle && event_interrupts(event) &&
            !capture_is_in_interrupt(capture, &feed->interrupts);
 }
 
@@ -89,7 +96,7 @@ void kernel_feed_side_band(struct kernel_feed *feed, const struct perf_record *r
     if (record->type == PERF_RECORD_EXIT)
         kernel_waits_forget(&feed->waits, moment.tid);
     /* A backup's events stay in their process. Its children are the signal sampler's again. */
-    if (feed->sampling->is_backup && record->type == PERF_RECORD_FORK &&
+    if (feed->request->is_backup && record->type == PERF_RECORD_FORK &&
         perf_parse_task_change(record).pid != moment.pid)
         return;
     if (record->type == PERF_RECORD_LOST) {
@@ -125,8 +132,7 @@ static bool is_repeated(struct firing *firing, const struct perf_sample *sample)
 static stack_id take_stack(const struct kernel_feed *feed, struct firing *firing,
                            const struct moment *moment)
 {
-    bool matches = firing->has_stack && firing->generation == feed->sampling->profile->generation &&
-                   firing->moment.tid == moment->tid &&
+    bool matches = firing->has_stack && firing->moment.tid == moment->tid &&
                    moment->time - firing->moment.time < FIRING_TIME_MAX;
     firing->has_stack = false;
     return matches ? firing->stack : resolver_gap(feed->resolver, GAP_NO_USER_STACK);
@@ -139,7 +145,7 @@ static const void *without_strangers(struct kernel_feed *feed, const struct chos
     feed->payload.size = 0;
     buffer_add(&feed->payload, sample->payload.bytes, sample->payload.size);
     const char *own_name = resolver_thread_name(feed->resolver, &sample->moment);
-    const struct event_type *type = &feed->sampling->profile->types.items[event->type];
+    const struct event_type *type = &feed->request->profile->types.items[event->type];
     for (const struct field *field = type->fields; field < type->fields + type->field_count;
          field++) {
         if (field->kind != FIELD_STRING || !ends_with(field->name, "comm"))
@@ -174,9 +180,9 @@ static void feed_sample(struct kernel_feed *feed, const struct perf_record *reco
     if (!plan || !plan->number ||
         !perf_parse_sample(&feed->counters->plans.items[plan->number].attributes, record, &parsed))
         return;
-    const struct chosen_event *event = &feed->sampling->events->items[plan->number - 1];
-    const struct event_type *type = &feed->sampling->profile->types.items[event->type];
-    bool is_switch = feed->sampling->target->kind == TARGET_MACHINE && type_is_switch(type);
+    const struct chosen_event *event = &feed->request->events->items[plan->number - 1];
+    const struct event_type *type = &feed->request->profile->types.items[event->type];
+    bool is_switch = feed->request->target->kind == TARGET_MACHINE && type_is_switch(type);
     if (is_switch && feed->masks_switches && !tasks) {
         outsiders_hold_switch(&feed->outsiders, parsed.moment.cpu, record);
         return;
@@ -234,7 +240,7 @@ static void feed_held_switch(struct kernel_feed *feed, const struct perf_record 
 
 void kernel_feed_loss(const struct kernel_feed *feed, uint64_t time, int cpu, uint64_t count)
 {
-    const event_list *events = feed->sampling->events;
+    const event_list *events = feed->request->events;
     struct loss loss = {events->count == 1 ? events->items[0].type : TYPE_UNKNOWN, count};
     resolver_loss(feed->resolver, &(struct moment){time, -1, -1, cpu}, &loss);
 }
@@ -255,7 +261,7 @@ void kernel_feed_perf(struct kernel_feed *feed, const struct perf_record *record
         kernel_feed_loss(feed, moment.time, moment.cpu, lost);
     } else if (record->type == PERF_RECORD_THROTTLE) {
         note(feed, THROTTLING_NOTE);
-        accounting_explain_overload(feed->sampling->accounting);
+        accounting_explain_overload(feed->request->accounting);
     }
 }
 
@@ -265,8 +271,8 @@ void kernel_feed_bpf(struct kernel_feed *feed, struct cursor record)
         resolver_python_code(feed->resolver, record);
     const struct wait_record *wait = wait_record_of(record);
     if (wait && wait->pid > 0 && wait->tid > 0)
-        kernel_waits_sample(&feed->waits, wait, feed->resolver, feed->sampling->profile,
-                            events_wall(feed->sampling->events)->type);
+        kernel_waits_sample(&feed->waits, wait, feed->resolver, feed->request->profile,
+                            events_wall(feed->request->events)->type);
     const struct capture_record *head = capture_record_head(record);
     struct capture capture;
     if (!head || !capture_record_parse(record, feed->architecture, &capture))
@@ -276,7 +282,7 @@ void kernel_feed_bpf(struct kernel_feed *feed, struct cursor record)
                           resolver_stack(feed->resolver, &capture));
         return;
     }
-    const struct chosen_event *event = &feed->sampling->events->items[head->event];
+    const struct chosen_event *event = &feed->request->events->items[head->event];
     if (!is_wanted(feed, &capture.moment, event) || is_idleness(feed, &capture, event) ||
         !keep_what_is_known(feed, &capture))
         return;
@@ -286,7 +292,6 @@ void kernel_feed_bpf(struct kernel_feed *feed, struct cursor record)
         firing->has_stack = true;
         firing->moment = capture.moment;
         firing->stack = stack;
-        firing->generation = feed->sampling->profile->generation;
         return;
     }
     uint64_t weight = event->period ? event->period : head->period;
@@ -305,7 +310,7 @@ static bool was_throttled(const struct chosen_event *event, const struct counter
 
 void kernel_feed_review(struct kernel_feed *feed, uint64_t time)
 {
-    const event_list *events = feed->sampling->events;
+    const event_list *events = feed->request->events;
     const struct chosen_event *clock = events_cpu_clock(events);
     if (!clock || clock->period > RISKY_PERIOD || time < feed->next_review)
         return;
@@ -313,13 +318,13 @@ void kernel_feed_review(struct kernel_feed *feed, uint64_t time)
     struct counter_totals totals =
         counters_read(feed->counters, (uint32_t)(clock - events->items) + 1);
     if (totals.lost > feed->lost_at_review || was_throttled(clock, &totals))
-        accounting_explain_overload(feed->sampling->accounting);
+        accounting_explain_overload(feed->request->accounting);
     feed->lost_at_review = totals.lost;
 }
 
 void kernel_feed_finish(struct kernel_feed *feed, uint64_t time)
 {
-    const event_list *events = feed->sampling->events;
+    const event_list *events = feed->request->events;
     uint64_t lost = 0;
     for (uint32_t i = 0; i < events->count; i++) {
         const struct chosen_event *event = &events->items[i];
@@ -327,7 +332,7 @@ void kernel_feed_finish(struct kernel_feed *feed, uint64_t time)
         lost += totals.lost;
         if (was_throttled(event, &totals)) {
             note(feed, THROTTLING_NOTE);
-            accounting_explain_overload(feed->sampling->accounting);
+            accounting_explain_overload(feed->request->accounting);
         }
         if (event_interrupts(event) && !event_is_clock(event))
             resolver_unsampled(feed->resolver, 0, time,

@@ -13,14 +13,13 @@ struct firing {
     bool has_stack;
     struct moment moment;
     stack_id stack;
-    uint32_t generation; /* of the profile that has the stack */
     /* From perf's record. */
     uint64_t stream_id, digest;
 };
 
 /* It borrows what it points to. The counters' plans follow the events, after the first. */
 struct kernel_feed {
-    const struct sampling *sampling;
+    const struct source_request *request;
     const struct counters *counters;
     const struct architecture *architecture;
     struct resolver *resolver;
@@ -40,6 +39,8 @@ struct kernel_feed {
 };
 
 void kernel_feed_free(struct kernel_feed *feed);
+/* After a renewal of the profile. */
+void kernel_feed_forget_stacks(struct kernel_feed *feed);
 
 /* Lets the resolver open a mapped file ahead of the record's turn. */
 void kernel_feed_preview(const struct kernel_feed *feed, const struct perf_record *record);

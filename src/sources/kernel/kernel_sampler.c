@@ -14,7 +14,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sched.h>
-#include <sys/epoll.h>
 #include <unistd.h>
 
 #define DRAIN_INTERVAL (100 * MILLISECOND)
@@ -30,8 +29,8 @@ enum {
 };
 
 struct kernel_sampler {
-    struct sampler sampler;
-    const struct sampling *sampling;
+    struct source source;
+    const struct source_request *request;
     struct loaded_bpf *bpf;    /* NULL for the perf sampler */
     struct loaded_bpf *filter; /* where the perf sampler may have one, for timers on the CPUs */
     struct counters counters;
@@ -43,9 +42,14 @@ struct kernel_sampler {
     uint64_t reported_bpf_losses, latest_review;
 };
 
-static const char *name_of(const struct sampling *sampling, const struct chosen_event *event)
+static struct kernel_sampler *from_source(struct source *source)
 {
-    return sampling->profile->types.items[event->type].name;
+    return CONTAINER_OF(source, struct kernel_sampler, source);
+}
+
+static const char *name_of(const struct source_request *request, const struct chosen_event *event)
+{
+    return request->profile->types.items[event->type].name;
 }
 
 /* Opens an event on ourselves or on one CPU, to learn whether it is permitted. */
@@ -64,7 +68,7 @@ static bool check_rights(struct kernel_sampler *self, struct error *error)
     if (!try_event(false, self->counters.per_cpu, error))
         return false;
     uint64_t limit = events_rate_limit();
-    vector_for_each (event, self->sampling->events) {
+    vector_for_each (event, self->request->events) {
         uint64_t rate = event_is_clock(event) ? SECOND / event->period : event->frequency;
         if (rate > limit)
             return fail(error, "Use a lower -F, or raise kernel.perf_event_max_sample_rate.",
@@ -76,38 +80,38 @@ static bool check_rights(struct kernel_sampler *self, struct error *error)
                              (event->perf_config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
                               event->perf_config == PERF_COUNT_SW_CPU_MIGRATIONS));
         if (needs_kernel && !try_event(true, false, error))
-            return fail_within(error, "%s", name_of(self->sampling, event));
+            return fail_within(error, "%s", name_of(self->request, event));
     }
     return true;
 }
 
 static bool load_program(struct kernel_sampler *self, struct error *error)
 {
-    const struct sampling *sampling = self->sampling;
-    struct bpf_request request = {.cgroup = self->counters.cgroup};
-    struct bpf_settings *settings = &request.settings;
+    const struct source_request *request = self->request;
+    struct bpf_request wanted = {.cgroup = self->counters.cgroup};
+    struct bpf_settings *settings = &wanted.settings;
     settings->pid_namespace = procfs_nested_pid_namespace();
-    vector_for_each (event, sampling->events) {
+    vector_for_each (event, request->events) {
         if (event->counts_waiting)
             settings->wait_period = event->period;
-        request.has_tracepoints |= event_is_tracepoint(event) && event->user_stack;
+        wanted.has_tracepoints |= event_is_tracepoint(event) && event->user_stack;
         if (event_is_tracepoint(event))
             continue;
-        if (request.counter_count == COUNTER_SLOTS)
+        if (wanted.counter_count == COUNTER_SLOTS)
             return fail(error, "Record fewer at once; tracepoints do not count.",
                         "the bpf sampler takes at most %d hardware and software events",
                         COUNTER_SLOTS);
         if (self->counters.follows_processes && (self->counters.per_cpu || event_is_clock(event)))
-            settings->scoped_slots |= 1U << request.counter_count;
-        settings->paced_slots |= (uint32_t)event_interrupts(event) << request.counter_count;
-        settings->counter_events[request.counter_count++] =
-            (uint32_t)(event - sampling->events->items);
+            settings->scoped_slots |= 1U << wanted.counter_count;
+        settings->paced_slots |= (uint32_t)event_interrupts(event) << wanted.counter_count;
+        settings->counter_events[wanted.counter_count++] =
+            (uint32_t)(event - request->events->items);
     }
     if (self->counters.follows_processes)
         settings->scope = SCOPE_FOLLOWED;
-    else if (sampling->target->kind == TARGET_CGROUP && request.has_tracepoints)
+    else if (request->target->kind == TARGET_CGROUP && wanted.has_tracepoints)
         settings->scope = SCOPE_CGROUP;
-    self->bpf = loaded_bpf_new(&request, error);
+    self->bpf = loaded_bpf_new(&wanted, error);
     return self->bpf;
 }
 
@@ -115,10 +119,10 @@ static bool load_program(struct kernel_sampler *self, struct error *error)
 static void try_loading_filter(struct kernel_sampler *self)
 {
     bool has_clock = false;
-    vector_for_each (event, self->sampling->events)
+    vector_for_each (event, self->request->events)
         has_clock |= event_is_clock(event);
     struct error not_permitted;
-    if (has_clock && !self->counters.per_cpu && !self->sampling->is_backup)
+    if (has_clock && !self->counters.per_cpu && !self->request->is_backup)
         self->filter = loaded_bpf_new(
             &(struct bpf_request){.settings.scope = SCOPE_FOLLOWED, .only_filters = true},
             &not_permitted);
@@ -156,7 +160,7 @@ static void ask_perf_for_stacks(const struct kernel_sampler *self, const struct 
 static struct counter_plan event_plan(struct kernel_sampler *self, const struct chosen_event *event,
                                       unsigned *slot)
 {
-    struct counter_plan plan = {name_of(self->sampling, event), perf_common_attributes(), NULL, -1,
+    struct counter_plan plan = {name_of(self->request, event), perf_common_attributes(), NULL, -1,
                                 -1};
     struct perf_event_attr *attributes = &plan.attributes;
     attributes->type = event->perf_type;
@@ -183,54 +187,51 @@ static struct counter_plan event_plan(struct kernel_sampler *self, const struct 
         attributes->sample_type |= PERF_SAMPLE_PERIOD;
     if (event_is_tracepoint(event))
         attributes->sample_type |= PERF_SAMPLE_RAW;
-    if (self->feed.in_pid_namespace && self->sampling->target->kind == TARGET_MACHINE &&
-        type_is_switch(&self->sampling->profile->types.items[event->type]))
+    if (self->feed.in_pid_namespace && self->request->target->kind == TARGET_MACHINE &&
+        type_is_switch(&self->request->profile->types.items[event->type]))
         attributes->context_switch = self->feed.masks_switches = true;
     if (!self->bpf || !event->user_stack)
         ask_perf_for_stacks(self, event, attributes);
     return plan;
 }
 
-static bool prepare(struct kernel_sampler *self, struct error *error)
+static bool set_up(struct kernel_sampler *self, struct error *error)
 {
-    const struct sampling *sampling = self->sampling;
+    const struct source_request *request = self->request;
     if (!check_rights(self, error))
         return false;
-    if (self->sampler.kind == &bpf_sampler && !load_program(self, error))
+    if (self->source.kind == &bpf_sampler && !load_program(self, error))
         return false;
     if (!self->bpf)
         try_loading_filter(self);
-    self->feed = (struct kernel_feed){.sampling = sampling,
+    self->feed = (struct kernel_feed){.request = request,
                                       .counters = &self->counters,
                                       .architecture = architecture_of_kernel(),
                                       .bpf_gives_stacks = self->bpf,
                                       .in_pid_namespace = procfs_nested_pid_namespace()};
     bool perf_writes_samples = !self->bpf;
-    vector_for_each (event, sampling->events)
+    vector_for_each (event, request->events)
         perf_writes_samples |= event_is_tracepoint(event);
     if (!kernel_queues_init(&self->queues, &self->feed, self->bpf, perf_writes_samples, error))
         return false;
     vector_push(&self->counters.plans, side_band_plan(self));
     unsigned slot = 0;
-    vector_for_each (event, sampling->events)
+    vector_for_each (event, request->events)
         vector_push(&self->counters.plans, event_plan(self, event, &slot));
 
-    self->sampler.drain_interval = events_wall(sampling->events) ? 0 : DRAIN_INTERVAL;
-    self->sampler.descriptor = self->queues.descriptor;
-    self->sampler.resolver_options = (struct resolver_options){
-        .architecture = self->feed.architecture,
-        .kernel_is_hidden = self->sees_kernel && kernel_addresses_hidden(),
-        .listener = self->bpf ? loaded_bpf_listener(self->bpf) : NULL,
-        .no_python_note =
-            "Python frames are missing: the perf sampler sees only the interpreter's "
-            "native frames. Run stackwell with sudo, or start the program with --sampler signal.",
-    };
+    self->source.drain_interval = events_wall(request->events) ? 0 : DRAIN_INTERVAL;
+    self->source.descriptor = self->queues.descriptor;
+    self->source.architecture = self->feed.architecture;
+    self->source.kernel_is_hidden = self->sees_kernel && kernel_addresses_hidden();
+    self->source.no_python_note =
+        "Python frames are missing: the perf sampler sees only the interpreter's "
+        "native frames. Run stackwell with sudo, or start the program with --sampler signal.";
     return true;
 }
 
-static void close_sampler(struct sampler *sampler)
+static void close_sampler(struct source *source)
 {
-    struct kernel_sampler *self = CONTAINER_OF(sampler, struct kernel_sampler, sampler);
+    struct kernel_sampler *self = from_source(source);
     counters_free(&self->counters);
     kernel_queues_free(&self->queues);
     kernel_feed_free(&self->feed);
@@ -239,40 +240,40 @@ static void close_sampler(struct sampler *sampler)
     free(self);
 }
 
-static struct sampler *open_kind(const struct sampler_kind *kind, const struct sampling *sampling,
-                                 struct error *error)
+static struct source *open_kind(const struct source_kind *kind,
+                                const struct source_request *request, struct error *error)
 {
     struct kernel_sampler *self = allocate(1, sizeof *self);
-    self->sampler.kind = kind;
-    self->sampling = sampling;
+    self->source.kind = kind;
+    self->request = request;
     self->queues.descriptor = -1;
-    counters_init(&self->counters, sampling->target, sampling->events->count);
-    if (prepare(self, error))
-        return &self->sampler;
-    close_sampler(&self->sampler);
+    counters_init(&self->counters, request->target, request->events->count);
+    if (set_up(self, error))
+        return &self->source;
+    close_sampler(&self->source);
     return NULL;
 }
 
 static void note_what_is_missing(const struct kernel_sampler *self)
 {
-    struct profile *profile = self->sampling->profile;
+    struct profile *profile = self->request->profile;
     if (!self->sees_kernel)
-        accounting_explain_system_time(self->sampling->accounting);
-    if (!self->sees_kernel && !self->sampling->is_backup)
+        accounting_explain_system_time(self->request->accounting);
+    if (!self->sees_kernel && !self->request->is_backup)
         profile_add_property(profile, PROPERTY_NOTE,
                              "Time in the kernel is not sampled. To see its stacks, run stackwell "
                              "with sudo, or: sudo sysctl kernel.perf_event_paranoid=1");
-    if (self->sampler.resolver_options.kernel_is_hidden)
+    if (self->source.kernel_is_hidden)
         profile_add_property(profile, PROPERTY_NOTE,
                              "Kernel addresses are hidden, so all kernel time is in one frame. To "
                              "see its functions, run stackwell with sudo, after: sudo sysctl "
                              "kernel.kptr_restrict=1");
-    if (self->sampling->target->kind == TARGET_COMMAND &&
-        program_kind_of(self->sampling->command[0]) == PROGRAM_PRIVILEGED)
+    if (self->request->target->kind == TARGET_COMMAND &&
+        program_kind_of(self->request->command[0]) == PROGRAM_PRIVILEGED)
         profile_add_property(profile, PROPERTY_NOTE,
                              "The kernel ends the sampling of a program that is setuid or has "
                              "capabilities. Use: sudo stackwell record --as-root");
-    if (self->feed.in_pid_namespace && self->sampling->target->kind == TARGET_MACHINE)
+    if (self->feed.in_pid_namespace && self->request->target->kind == TARGET_MACHINE)
         profile_add_property(profile, PROPERTY_NOTE,
                              "This is a PID namespace, so only its own processes are recorded. Run "
                              "stackwell on the host to see the whole machine.");
@@ -280,14 +281,13 @@ static void note_what_is_missing(const struct kernel_sampler *self)
 
 static bool attach_tracepoints(struct kernel_sampler *self, struct error *error)
 {
-    const event_list *events = self->sampling->events;
+    const event_list *events = self->request->events;
     for (uint32_t i = 0; self->bpf && i < events->count; i++) {
         const struct chosen_event *event = &events->items[i];
         if (event_is_tracepoint(event) && event->user_stack &&
             !loaded_bpf_attach_tracepoint(self->bpf, event->perf_config, i))
             return fail_errno(error, "Leave this event out, or use --sampler perf.",
-                              "cannot attach the BPF program to %s",
-                              name_of(self->sampling, event));
+                              "cannot attach the BPF program to %s", name_of(self->request, event));
     }
     return true;
 }
@@ -295,7 +295,7 @@ static bool attach_tracepoints(struct kernel_sampler *self, struct error *error)
 static void adopt_processes(const struct kernel_sampler *self, uint64_t time)
 {
     CLEANUP(id_list_free) struct id_list pids = {0};
-    target_list_processes(self->sampling->target, &pids);
+    target_list_processes(self->request->target, &pids);
     vector_for_each (pid, &pids.ids)
         resolver_adopt(self->feed.resolver, *pid, time);
 }
@@ -304,21 +304,23 @@ static void adopt_processes(const struct kernel_sampler *self, uint64_t time)
 static void tell_filter_of_processes(const struct kernel_sampler *self)
 {
     CLEANUP(id_list_free) struct id_list pids = {0};
-    target_list_processes(self->sampling->target, &pids);
+    target_list_processes(self->request->target, &pids);
     vector_for_each (pid, &pids.ids)
         loaded_bpf_follow(self->filter, *pid);
 }
 
 /* Changes are reported from before /proc is read, and samples start after, so none is orphaned. */
-static bool start(struct sampler *sampler, struct resolver *resolver, struct error *error)
+static bool start(struct source *source, struct resolver *resolver, struct error *error)
 {
-    struct kernel_sampler *self = CONTAINER_OF(sampler, struct kernel_sampler, sampler);
-    const struct target *target = self->sampling->target;
+    struct kernel_sampler *self = from_source(source);
+    const struct target *target = self->request->target;
     self->feed.resolver = resolver;
+    if (self->bpf)
+        resolver_add_listener(resolver, loaded_bpf_listener(self->bpf));
     if (target->kind == TARGET_MACHINE && !self->feed.in_pid_namespace)
         self->feed.interrupts = interrupt_code_of_kernel();
     uint64_t time = self->feed.latest_change = kernel_clock();
-    if (!counters_attach(&self->counters, self->sampling->profile, error))
+    if (!counters_attach(&self->counters, self->request->profile, error))
         return false;
     note_what_is_missing(self);
 
@@ -330,14 +332,15 @@ static bool start(struct sampler *sampler, struct resolver *resolver, struct err
         tell_filter_of_processes(self);
     if (!attach_tracepoints(self, error))
         return false;
-    kernel_queues_drain(&self->queues, kernel_clock());
+    kernel_queues_join(&self->queues, &self->request->set->merge);
+    source_set_merge(self->request->set, kernel_clock());
     if (target->kind != TARGET_COMMAND) {
         counters_enable(&self->counters, true);
-        if (!self->sampling->is_backup)
-            accounting_restart(self->sampling->accounting);
+        if (!self->request->is_backup)
+            accounting_restart(self->request->accounting);
     }
     return !self->bpf ||
-           wait_timer_start(&self->waits, self->bpf, &self->queues, &self->counters, error);
+           wait_timer_start(&self->waits, self->bpf, &self->feed, &self->counters, error);
 }
 
 /*
@@ -347,101 +350,117 @@ static bool start(struct sampler *sampler, struct resolver *resolver, struct err
  */
 static uint64_t longest_wait(const struct kernel_sampler *self, uint64_t time)
 {
-    if (self->counters.per_cpu || !self->sees_kernel || events_wall(self->sampling->events) ||
+    if (self->counters.per_cpu || !self->sees_kernel || events_wall(self->request->events) ||
         resolver_has_generated_code(self->feed.resolver))
         return DRAIN_INTERVAL;
     uint64_t quiet = time - min_u64(time, self->feed.latest_change);
     return min_u64(max_u64(quiet, DRAIN_INTERVAL), QUIET_DRAIN_INTERVAL);
 }
 
-static void empty_rings(struct kernel_sampler *self, uint64_t time)
+static void prepare_rings(struct source *source, uint64_t time)
 {
-    struct sampler *sampler = &self->sampler;
-    struct epoll_event wake_ups[64];
-    epoll_wait(sampler->descriptor, wake_ups, COUNT_OF(wake_ups), 0);
-    wait_timer_follow_renewal(&self->waits);
-    kernel_queues_drain(&self->queues, time);
-    sampler->drain_interval =
-        min_u64(wait_timer_review(&self->waits, time), longest_wait(self, time));
+    (void)time;
+    kernel_queues_prepare(&from_source(source)->queues);
+}
 
+/* After each merge of the rings. */
+static void review_rings(struct kernel_sampler *self, uint64_t time)
+{
+    self->source.drain_interval =
+        min_u64(wait_timer_review(&self->waits, time), longest_wait(self, time));
     uint64_t lost = self->bpf ? loaded_bpf_lost(self->bpf) : 0;
     if (lost > self->reported_bpf_losses)
         kernel_feed_loss(&self->feed, time, CPU_UNKNOWN, lost - self->reported_bpf_losses);
     self->reported_bpf_losses = lost;
 }
 
-static void drain(struct sampler *sampler, uint64_t time)
+static void update(struct source *source, uint64_t time)
 {
-    struct kernel_sampler *self = CONTAINER_OF(sampler, struct kernel_sampler, sampler);
-    empty_rings(self, time);
+    struct kernel_sampler *self = from_source(source);
+    review_rings(self, time);
     kernel_feed_review(&self->feed, time);
     timer_choice_review(&self->timers, &self->counters, self->feed.latest_turnover, time);
     if (time > self->latest_review + REVIEW_INTERVAL) {
         counters_follow_cpus(&self->counters);
         /* Nothing tells of a process that is moved into a cgroup. */
-        if (self->sampling->target->kind == TARGET_CGROUP)
+        if (self->request->target->kind == TARGET_CGROUP)
             adopt_processes(self, time);
         self->latest_review = time;
     }
 }
 
-static void stop(struct sampler *sampler)
+static void stop(struct source *source)
 {
-    struct kernel_sampler *self = CONTAINER_OF(sampler, struct kernel_sampler, sampler);
+    struct kernel_sampler *self = from_source(source);
     counters_enable(&self->counters, false);
-    if (!self->sampling->is_backup)
-        accounting_end(self->sampling->accounting);
+    if (!self->request->is_backup)
+        accounting_end(self->request->accounting);
     wait_timer_stop(&self->waits);
     uint64_t time = kernel_clock();
-    empty_rings(self, time);
+    source_set_merge(self->request->set, time);
+    review_rings(self, time);
     kernel_feed_finish(&self->feed, time);
 }
 
-static bool add_task(struct sampler *sampler, struct task_id task, struct error *error)
+/* The program then captures each wait's stack again. */
+static void forget_ids(struct source *source)
 {
-    struct kernel_sampler *self = CONTAINER_OF(sampler, struct kernel_sampler, sampler);
+    struct kernel_sampler *self = from_source(source);
+    kernel_feed_forget_stacks(&self->feed);
+    if (self->waits.bpf)
+        loaded_bpf_forget_waits(self->bpf);
+}
+
+static bool add_task(struct source *source, struct task_id task, struct error *error)
+{
+    struct kernel_sampler *self = from_source(source);
     uint64_t time = kernel_clock();
-    if (!counters_add_task(&self->counters, task, self->sampling->profile, error))
+    if (!counters_add_task(&self->counters, task, self->request->profile, error))
         return false;
     if (!task.tid)
         resolver_adopt_anew(self->feed.resolver, task.pid, time);
     return true;
 }
 
-static void remove_process(struct sampler *sampler, int32_t pid)
+static void remove_process(struct source *source, int32_t pid)
 {
-    struct kernel_sampler *self = CONTAINER_OF(sampler, struct kernel_sampler, sampler);
+    struct kernel_sampler *self = from_source(source);
     counters_remove_process(&self->counters, pid);
-    empty_rings(self, kernel_clock());
+    source_set_merge(self->request->set, kernel_clock());
 }
 
-static struct sampler *open_bpf(const struct sampling *sampling, struct error *error)
+static struct source *open_bpf(const struct source_request *request, struct error *error)
 {
-    return open_kind(&bpf_sampler, sampling, error);
+    return open_kind(&bpf_sampler, request, error);
 }
 
-static struct sampler *open_perf(const struct sampling *sampling, struct error *error)
+static struct source *open_perf(const struct source_request *request, struct error *error)
 {
-    return open_kind(&perf_sampler, sampling, error);
+    return open_kind(&perf_sampler, request, error);
 }
 
-const struct sampler_kind bpf_sampler = {
+const struct source_kind bpf_sampler = {
     .name = "bpf",
+    .gives = GIVES_SAMPLES | GIVES_WAITS | GIVES_CAPTURES | GIVES_PYTHON_FRAMES | GIVES_PROCESSES,
     .open = open_bpf,
     .close = close_sampler,
     .start = start,
-    .drain = drain,
+    .prepare = prepare_rings,
+    .update = update,
     .stop = stop,
+    .forget_ids = forget_ids,
 };
 
-const struct sampler_kind perf_sampler = {
+const struct source_kind perf_sampler = {
     .name = "perf",
-    .missing_layer = "Python",
+    .gives = GIVES_SAMPLES | GIVES_CAPTURES | GIVES_PROCESSES,
     .open = open_perf,
     .close = close_sampler,
     .start = start,
-    .drain = drain,
+    .prepare = prepare_rings,
+    .update = update,
     .stop = stop,
+    .forget_ids = forget_ids,
     .add_task = add_task,
     .remove_process = remove_process,
 };

@@ -101,9 +101,8 @@ static void consume_bpf(struct record_queue *queue)
 }
 
 /* By edge, since the BPF ring counts as readable whenever it holds anything. */
-static bool add_queue(struct kernel_queues *queues, struct record_queue *queue, int descriptor)
+static bool watch(const struct kernel_queues *queues, int descriptor)
 {
-    vector_push(&queues->merge.queues, queue);
     return epoll_ctl(queues->descriptor, EPOLL_CTL_ADD, descriptor,
                      &(struct epoll_event){.events = EPOLLIN | EPOLLET}) == 0;
 }
@@ -130,38 +129,52 @@ bool kernel_queues_init(struct kernel_queues *queues, struct kernel_feed *feed,
         side_band.largest /= 4;
     /* A backup shares that allowance with the timers of the agents. */
     struct ring_budget samples = sample_budget;
-    if (feed->sampling->is_backup)
+    if (feed->request->is_backup)
         samples.largest /= 4;
     /* The other events of --wall leave a target that switches fast. */
-    bool apart = bpf && events_wall(feed->sampling->events);
+    bool apart = bpf && events_wall(feed->request->events);
     if (!open_rings(&queues->side_band, side_band, apart, error) ||
         (with_samples && !open_rings(&queues->samples, samples, apart, error)))
         return false;
     list_perf_queues(queues, feed, &queues->side_band);
     list_perf_queues(queues, feed, &queues->samples);
-    bool watched = !bpf || add_queue(queues, &queues->bpf.queue, loaded_bpf_descriptor(bpf));
+    bool watched = !bpf || watch(queues, loaded_bpf_descriptor(bpf));
     vector_for_each (perf, &queues->perf)
-        watched = watched && add_queue(queues, &perf->queue, perf->ring->descriptor);
+        watched = watched && watch(queues, perf->ring->descriptor);
     return watched || fail_errno(error, "Raise the limit on open files (ulimit -n).",
                                  "cannot wait for perf events");
 }
 
+void kernel_queues_join(struct kernel_queues *queues, struct merge *merge)
+{
+    queues->merge = merge;
+    if (queues->bpf.bpf)
+        vector_push(&merge->queues, &queues->bpf.queue);
+    vector_for_each (perf, &queues->perf)
+        vector_push(&merge->queues, &perf->queue);
+}
+
 void kernel_queues_free(struct kernel_queues *queues)
 {
-    merge_free(&queues->merge);
+    if (queues->merge) {
+        merge_remove(queues->merge, &queues->bpf.queue);
+        vector_for_each (perf, &queues->perf)
+            merge_remove(queues->merge, &perf->queue);
+    }
     vector_free(&queues->perf);
     close_rings(&queues->side_band);
     close_rings(&queues->samples);
     close_indirect(&queues->descriptor);
 }
 
-void kernel_queues_drain(struct kernel_queues *queues, uint64_t horizon)
+void kernel_queues_prepare(struct kernel_queues *queues)
 {
+    struct epoll_event wake_ups[64];
+    epoll_wait(queues->descriptor, wake_ups, COUNT_OF(wake_ups), 0);
     vector_for_each (perf, &queues->perf) {
         perf->previewed = max_u64(perf->previewed, perf->ring->tail);
         struct perf_record record;
         while (perf->is_side_band && perf_ring_read(perf->ring, &perf->previewed, &record))
             kernel_feed_preview(perf->feed, &record);
     }
-    merge_drain(&queues->merge, horizon);
 }

@@ -30,7 +30,7 @@ struct kernel_queues {
     ring_list side_band, samples;
     VECTOR(struct perf_queue) perf;
     struct bpf_queue bpf;
-    struct merge merge;
+    struct merge *merge; /* that it has joined, or NULL */
 };
 
 /* `bpf` may be NULL. The rings are as large as we may lock. Free it even on failure. */
@@ -38,4 +38,7 @@ bool kernel_queues_init(struct kernel_queues *queues, struct kernel_feed *feed,
                         struct loaded_bpf *bpf, bool with_samples, struct error *error);
 void kernel_queues_free(struct kernel_queues *queues);
 
-void kernel_queues_drain(struct kernel_queues *queues, uint64_t horizon);
+/* Adds all queues to the merge, until they are freed. */
+void kernel_queues_join(struct kernel_queues *queues, struct merge *merge);
+/* Before each drain: takes the wake-ups, and has newly mapped files opened ahead of their turn. */
+void kernel_queues_prepare(struct kernel_queues *queues);

@@ -8,22 +8,22 @@
  */
 #pragma once
 
-#include "sources/kernel/queues.h"
+#include "sources/kernel/bpf_program.h"
+#include "sources/kernel/feed.h"
 
 /* A zeroed one does nothing. It borrows what it points to. */
 struct wait_timer {
     struct loaded_bpf *bpf;
-    struct kernel_queues *queues;
+    const struct kernel_feed *feed;
     struct counters *counters; /* NULL unless they may yet be moved */
     uint64_t switches, counted_at;
     uint64_t started_at, next_sweep;
 };
 
-/* It stays idle if no event of the queues' feed counts waiting. */
+/* It stays idle if no event of the feed counts waiting. */
 bool wait_timer_start(struct wait_timer *timer, struct loaded_bpf *bpf,
-                      struct kernel_queues *queues, struct counters *counters, struct error *error);
-/* Before each drain. */
-void wait_timer_follow_renewal(struct wait_timer *timer);
+                      const struct kernel_feed *feed, struct counters *counters,
+                      struct error *error);
 /* After each drain. Gives the time within which it wants the next. */
 uint64_t wait_timer_review(struct wait_timer *timer, uint64_t time);
 void wait_timer_stop(struct wait_timer *timer);

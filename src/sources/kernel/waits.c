@@ -15,15 +15,6 @@ void kernel_waits_free(struct kernel_waits *waits)
     map_free(&waits->threads);
 }
 
-bool kernel_waits_follow_renewal(struct kernel_waits *waits, const struct profile *profile)
-{
-    if (waits->generation == profile->generation)
-        return false;
-    kernel_waits_free(waits);
-    waits->generation = profile->generation;
-    return true;
-}
-
 void kernel_waits_hold(struct kernel_waits *waits, int32_t tid, uint64_t serial, stack_id stack)
 {
     union map_value *slot = map_insert(&waits->threads, (uint32_t)tid);

@@ -35,8 +35,7 @@ struct observer {
     struct map refused;   /* the pids of processes that have ended or are not ours to look into */
     struct id_list found; /* processes to add after this round */
     uint64_t previous_round, previous_cost, next_round, next_flush, refusals_end;
-    uint64_t next_need;  /* before this no process needs a round */
-    uint32_t generation; /* of the profile that has the stacks which are kept */
+    uint64_t next_need; /* before this no process needs a round */
     bool is_ending;
 };
 
@@ -186,9 +185,9 @@ static size_t flush_ledgers(struct watch *watch, bool is_last)
     return count;
 }
 
-static void forget_stacks(struct watch *watch)
+void observer_forget_stacks(struct observer *observer)
 {
-    map_for_each (entry, &watch->processes) {
+    map_for_each (entry, &observer->looking.watch.processes) {
         struct watched_process *process = entry->value.pointer;
         map_for_each (member, &process->threads) {
             struct watched_thread *thread = member->value.pointer;
@@ -204,9 +203,6 @@ static void make_round(struct observer *observer, uint64_t time)
 {
     struct watch *watch = &observer->looking.watch;
     watch->now = time;
-    if (observer->generation != watch->profile->generation)
-        forget_stacks(watch);
-    observer->generation = watch->profile->generation;
     observer->next_need = watch->processes.count ? time + FLUSH_INTERVAL : 0;
     look_collect_stops(&observer->looking);
     map_for_each (entry, &watch->processes)
@@ -246,27 +242,28 @@ void observer_remove_process(struct observer *observer, int32_t pid)
         watch_remove_process(watch, process);
 }
 
-struct observer *observer_new(const struct sampling *sampling, const struct chosen_event *event,
-                              struct resolver *resolver, enum stopping stopping)
+struct observer *observer_new(const struct source_request *request,
+                              const struct chosen_event *event, struct resolver *resolver,
+                              enum stopping stopping)
 {
     struct observer *observer = allocate(1, sizeof *observer);
     bool is_alone = stopping != STOPS_NO_THREAD;
     observer->looking.may_cut_calls = stopping == STOPS_ANY_THREAD;
     uint64_t period =
-        sampling->frequency_given ? max_u64(event->period, SHORTEST_PERIOD) : DEFAULT_PERIOD;
-    if (is_alone && !sampling->is_backup)
-        sampling->profile->types.items[event->type].period = period;
-    observer->target = sampling->target;
-    observer->accounting = sampling->accounting;
+        request->frequency_given ? max_u64(event->period, SHORTEST_PERIOD) : DEFAULT_PERIOD;
+    if (is_alone && !request->is_backup)
+        request->profile->types.items[event->type].period = period;
+    observer->target = request->target;
+    observer->accounting = request->accounting;
     observer->looking.terms =
-        (struct thread_account_terms){.profile = sampling->profile,
+        (struct thread_account_terms){.profile = request->profile,
                                       .type = event->type,
                                       .period = period,
                                       .counts_running = is_alone,
                                       .counts_waiting = event->counts_waiting};
     observer->looking.stopper = is_alone ? stopper_new() : NULL;
-    watch_init(&observer->looking.watch, resolver, sampling->profile,
-               is_alone && !sampling->is_backup);
+    watch_init(&observer->looking.watch, resolver, request->profile,
+               is_alone && !request->is_backup);
     if (is_alone)
         own_scheduling_hurry();
     return observer;

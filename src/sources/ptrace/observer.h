@@ -17,14 +17,17 @@ enum stopping {
 };
 
 /* One that stops running threads also follows the target's processes, unless it is a backup. */
-struct observer *observer_new(const struct sampling *sampling, const struct chosen_event *event,
-                              struct resolver *resolver, enum stopping stopping);
+struct observer *observer_new(const struct source_request *request,
+                              const struct chosen_event *event, struct resolver *resolver,
+                              enum stopping stopping);
 void observer_free(struct observer *observer);
 
-/* For a backup: see struct sampler_kind. */
+/* For a backup: see struct source_kind. */
 void observer_add_task(struct observer *observer, struct task_id task);
 void observer_remove_process(struct observer *observer, int32_t pid);
 
 /* Makes a round if one is due. Gives the time until the next. */
 uint64_t observer_drain(struct observer *observer, uint64_t time);
+/* After a renewal of the profile. Each blocked thread is then read again. */
+void observer_forget_stacks(struct observer *observer);
 void observer_stop(struct observer *observer);

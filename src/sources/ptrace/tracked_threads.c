@@ -5,30 +5,6 @@
 
 #include <unistd.h>
 
-/* A watch asks the resolver when it needs to know, so it has only to be seen to listen. */
-static void ignore_update(struct process_listener *listener, int32_t pid,
-                          const struct python_process *python)
-{
-    (void)listener, (void)pid, (void)python;
-}
-
-static void ignore_removal(struct process_listener *listener, int32_t pid)
-{
-    (void)listener, (void)pid;
-}
-
-static void ignore_codes(struct process_listener *listener)
-{
-    (void)listener;
-}
-
-struct resolver_options watch_resolver_options(void)
-{
-    static struct process_listener listener = {ignore_update, ignore_removal, ignore_codes};
-    return (struct resolver_options){
-        .architecture = architecture_of_host(), .listener = &listener, .greets_runtimes = true};
-}
-
 void watch_init(struct watch *watch, struct resolver *resolver, struct profile *profile,
                 bool is_alone)
 {

@@ -60,9 +60,6 @@ struct watch {
     uint64_t now; /* of the present round */
 };
 
-/* For a resolver that serves a watch with no other sampler beside it. */
-struct resolver_options watch_resolver_options(void);
-
 void watch_init(struct watch *watch, struct resolver *resolver, struct profile *profile,
                 bool is_alone);
 void watch_free(struct watch *watch);

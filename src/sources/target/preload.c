@@ -47,11 +47,21 @@ char *preload_find_library(const char *name, struct error *error)
     return NULL;
 }
 
+/* As the command would get it so far: another source may have set it too. */
+static const char *value_of_variable(const struct buffer *variables, const char *name)
+{
+    const char *value = getenv(name);
+    size_t length = strlen(name);
+    for (size_t next = 0; next < variables->size; next += strlen(variables->bytes + next) + 1)
+        if (starts_with(variables->bytes + next, name) && variables->bytes[next + length] == '=')
+            value = variables->bytes + next + length + 1;
+    return value ?: "";
+}
+
 static void append_to_variable(struct buffer *variables, const char *name, const char *item)
 {
-    const char *others = getenv(name);
-    buffer_printf(variables, "%s=%s%s%s%c", name, others ? others : "",
-                  others && *others ? ":" : "", item, '\0');
+    AUTO_FREE char *others = copy_string(value_of_variable(variables, name));
+    buffer_printf(variables, "%s=%s%s%s%c", name, others, *others ? ":" : "", item, '\0');
 }
 
 /* The loader splits LD_PRELOAD at spaces too, but not its search path. */
