@@ -3,6 +3,7 @@
 #include "recorder/caller.h"
 #include "recorder/files/file_consumer.h"
 #include "recorder/push_consumer.h"
+#include "sources/sampler.h"
 
 static bool serve_caller(void *settings, const char *none, struct error *error)
 {

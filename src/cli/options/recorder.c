@@ -1,6 +1,7 @@
 /* The options of the commands that record: whom, what, for how long, and into which files. */
 #include "cli/options/groups.h"
 #include "recorder/config.h"
+#include "sources/sampler.h"
 
 static bool is_only_target(const struct target *target, enum target_kind kind, struct error *error)
 {
