@@ -3,6 +3,7 @@
 
 #include "abi/capture.h"
 #include "profile/profile.h"
+#include "runtimes/interpreter.h"
 #include "unwind/chain.h"
 
 /* Where and when something happened. */
@@ -22,9 +23,7 @@ struct capture {
     struct registers registers;
     struct stack_memory memory;
     struct ready_chain linked_frames; /* of the same stack, if the kernel has walked those too */
-    uint64_t python_runtime;          /* the interpreter that was walked, or 0 */
-    const struct python_entry *python;
-    size_t python_count;
+    struct runtime_section section;
     bool doubts_libraries; /* the mappings are of a time when one may have replaced another */
 };
 

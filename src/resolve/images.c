@@ -39,7 +39,7 @@ static void free_image(struct image *image)
     if (image->runtime)
         image->runtime->close_image(image->runtime_state);
     binary_release(image->file.binary);
-    free(image->python);
+    free(image->interpreter);
     free(image);
 }
 
@@ -66,7 +66,7 @@ static struct image *image_of_module(struct images *images, module_id module, en
     }
     image = allocate(1, sizeof *image);
     *image = (struct image){.module = module, .kind = kind, .file = file};
-    image->python = file.binary ? python_interpreter_of(file.binary) : NULL;
+    image->interpreter = file.binary ? interpreter_in_binary(file.binary) : NULL;
     vector_push(&images->all, image);
     map_insert(&images->by_module, module)->pointer = image;
     return image;
@@ -199,8 +199,8 @@ struct region images_map_file(struct images *images, const struct memory_mapping
 bool image_can_be_unloaded(const struct image *image)
 {
     const struct binary *binary = image->file.binary;
-    return binary && !binary->is_program && !image->python && strcmp(binary->path, VDSO) != 0 &&
-           !starts_with(base_name(binary->path), "ld-");
+    return binary && !binary->is_program && !image->interpreter &&
+           strcmp(binary->path, VDSO) != 0 && !starts_with(base_name(binary->path), "ld-");
 }
 
 void image_prepare_for_unwinding(struct image *image)

@@ -4,7 +4,6 @@
 #include "base/map.h"
 #include "process/address_space.h"
 #include "runtimes/image.h"
-#include "runtimes/python/interpreter.h"
 #include "runtimes/runtime.h"
 
 struct images {

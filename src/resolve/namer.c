@@ -3,9 +3,6 @@
 #include "base/hash.h"
 #include "base/map.h"
 #include "base/system.h"
-#include "profile/namesakes.h"
-#include "runtimes/python/bindings.h"
-#include "runtimes/python/roles.h"
 #include "symbols/kernel/kernel_symbols.h"
 #include "symbols/symbols.h"
 
@@ -29,7 +26,8 @@ struct job {
     uint32_t generation; /* of the profile that has the frame */
     struct binary *binary;
     uint64_t address, function_start, size;
-    bool in_interpreter, is_whole_function;
+    const struct runtime *interpreter;
+    bool is_whole_function;
 
     struct arena text; /* holds what follows */
     const char *module;
@@ -48,7 +46,7 @@ struct namer {
     struct job_queue asked;            /* not passed on yet */
     size_t open_count;
     pthread_t thread;
-    bool has_thread;
+    bool has_thread, walks_interpreters;
 
     pthread_mutex_t lock; /* guards this group */
     pthread_cond_t has_questions, is_idle;
@@ -198,11 +196,13 @@ static void *serve(void *argument)
     return NULL;
 }
 
-struct namer *namer_new(struct profile *profile, struct recorded_machine *recorded)
+struct namer *namer_new(struct profile *profile, struct recorded_machine *recorded,
+                        bool walks_interpreters)
 {
     struct namer *namer = allocate(1, sizeof *namer);
     namer->profile = profile;
     namer->recorded = recorded;
+    namer->walks_interpreters = walks_interpreters;
     /* For a recorded machine the table holds only the code that its kernel announced. */
     namer->kernel = kernel_symbols_new(recorded ? "/dev/null" : NULL);
     pthread_mutex_init(&namer->lock, NULL);
@@ -267,13 +267,13 @@ static void ask_for_name(struct namer *namer, struct job question)
 }
 
 void namer_ask_native(struct namer *namer, frame_id frame, struct binary *binary,
-                      uint64_t function_start, bool in_interpreter)
+                      uint64_t function_start, const struct runtime *interpreter)
 {
     ask_for_name(namer, (struct job){.kind = JOB_NATIVE,
                                      .frame = frame,
                                      .binary = binary,
                                      .function_start = function_start,
-                                     .in_interpreter = in_interpreter});
+                                     .interpreter = interpreter});
 }
 
 void namer_ask_function(struct namer *namer, frame_id frame, struct binary *binary,
@@ -322,40 +322,27 @@ void namer_drop_frames(struct namer *namer)
     }
 }
 
-static function_id function_of(struct profile *profile, const struct job *job,
+static function_id function_of(const struct namer *namer, const struct job *job,
                                const struct source_frame *source)
 {
+    struct profile *profile = namer->profile;
     const struct frame *frame = &profile->frames.items[job->frame];
-    AUTO_FREE char *in_cython =
-        source->name ? cython_name_of(source->name, profile->modules.items[frame->module].name)
-                     : NULL;
     struct function function = function_of_source(source);
     function.kind = frame->kind;
     function.module = job->module ? profile_add_module(profile, job->module, NULL) : frame->module;
-    function.name = in_cython ?: source->name;
-    if (!source->name)
-        return profile_add_unnamed_function(profile, function.kind, function.module,
-                                            job->function_start ? job->function_start
-                                                                : job->address,
-                                            python_role_of(NULL, job->in_interpreter));
-    /* Finding the role takes longer than all the rest, and a function has many frames. */
-    size_t known = profile->functions.count;
-    function_id id = profile_add_function(profile, &function);
-    if (id >= known) {
-        AUTO_FREE char *first = first_of_shared_names(source->name);
-        profile->functions.items[id].role =
-            python_role_of(first ?: source->name, job->in_interpreter);
-    }
-    return id;
+    return runtimes_add_function(
+        profile, function, job->function_start ?: job->address,
+        (struct native_context){namer->walks_interpreters, job->interpreter});
 }
 
-static void apply_answer(struct profile *profile, const struct job *job)
+static void apply_answer(const struct namer *namer, const struct job *job)
 {
+    struct profile *profile = namer->profile;
     struct location locations[SOURCE_FRAMES_MAX];
     for (size_t i = 0; i < job->source_count; i++) {
         const struct source_frame *source = &job->sources[i];
         locations[i] =
-            (struct location){function_of(profile, job, source), source->line, source->file};
+            (struct location){function_of(namer, job, source), source->line, source->file};
     }
     profile_name_frame(profile, job->frame, locations, (uint32_t)job->source_count);
     if (job->shortfall) {
@@ -375,7 +362,7 @@ static bool name_kernel_frame_at_once(struct namer *namer, frame_id frame)
     if (is_known) {
         set_sources(&job, &(struct source_frame){.name = symbol.name}, 1);
         job.module = symbol.module;
-        apply_answer(namer->profile, &job);
+        apply_answer(namer, &job);
     }
     pthread_mutex_unlock(&namer->kernel_lock);
     arena_free(&job.text);
@@ -411,7 +398,7 @@ bool namer_exchange(struct namer *namer, uint64_t patience)
 
     for (struct job *job; (job = queue_take(&answers)); namer->open_count--) {
         if (job->frame && job->generation == namer->profile->generation)
-            apply_answer(namer->profile, job);
+            apply_answer(namer, job);
         free_job(job);
     }
     return !namer->open_count;

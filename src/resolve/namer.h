@@ -7,17 +7,22 @@
 #include "process/binary.h"
 #include "profile/profile.h"
 #include "resolve/recorded_machine.h"
+#include "runtimes/runtime.h"
 
 struct namer;
 
 /* With a recorded machine, which it borrows, it has no thread and answers each question at once. */
-struct namer *namer_new(struct profile *profile, struct recorded_machine *recorded);
+struct namer *namer_new(struct profile *profile, struct recorded_machine *recorded,
+                        bool walks_interpreters);
 /* Drops the questions that are still open. */
 void namer_free(struct namer *namer);
 
-/* `function_start` is that of the unwind entry, or 0. Retains the binary. */
+/*
+ * `function_start` is that of the unwind entry, or 0. `interpreter` is as in
+ * `struct native_context`. Retains the binary.
+ */
 void namer_ask_native(struct namer *namer, frame_id frame, struct binary *binary,
-                      uint64_t function_start, bool in_interpreter);
+                      uint64_t function_start, const struct runtime *interpreter);
 /* The same for the real function around the frame's address, without those inlined there. */
 void namer_ask_function(struct namer *namer, frame_id frame, struct binary *binary,
                         uint64_t function_start);

@@ -19,7 +19,7 @@ struct resolver *resolver_new(struct profile *profile, struct sink *sink,
     resolver->profile = profile;
     resolver->sink = sink;
     resolver->options = *options;
-    resolver->namer = namer_new(profile, options->recorded);
+    resolver->namer = namer_new(profile, options->recorded, options->walks_interpreters);
     resolver->own_root = root_of_folder("/");
     images_init(&resolver->images, profile);
     resolver->generated.settings =
@@ -27,15 +27,17 @@ struct resolver *resolver_new(struct profile *profile, struct sink *sink,
                               .archive = options->jit_archive,
                               .preparation = options->preparation,
                               .wall_offset = options->wall_offset,
-                              .walks_interpreters = options->walks_python,
+                              .walks_interpreters = options->walks_interpreters,
                               .names_promptly = options->names_promptly,
                               .may_wait = options->greets_runtimes};
+    resolver->interpreters = (struct interpreters){.profile = profile,
+                                                   .are_walked = options->walks_interpreters,
+                                                   .unwalked_note = options->unwalked_note};
     resolver->builder =
         (struct stack_builder){.profile = profile,
                                .namer = resolver->namer,
-                               .codes = &resolver->codes,
+                               .interpreters = &resolver->interpreters,
                                .generated = &resolver->generated,
-                               .expects_python = options->walks_python,
                                .kernel_is_hidden = options->kernel_is_hidden,
                                .kernel = {.profile = profile, .namer = resolver->namer}};
     unwinder_init(&resolver->builder.unwinder, options->architecture);
@@ -49,7 +51,7 @@ void resolver_free(struct resolver *resolver)
     jit_table_free(&resolver->generated);
     stack_builder_free(&resolver->builder);
     namer_free(resolver->namer);
-    python_codes_free(&resolver->codes);
+    interpreters_free(&resolver->interpreters);
     tasks_free(&resolver->tasks);
     images_free(&resolver->images);
     root_release(resolver->own_root);
@@ -87,8 +89,9 @@ stack_id resolver_stack(struct resolver *resolver, const struct capture *capture
     const struct moment *moment = &capture->moment;
     struct live_process *process = resolver_process(resolver, moment->pid, moment->time);
     stack_id stack = stack_builder_build(&resolver->builder, process, capture);
-    if (resolver->builder.outermost_loop && !process->interpreter_has_run)
-        resolver_confirm_interpreter(resolver, process, resolver->builder.outermost_loop);
+    if ((capture->flags & CAPTURE_HAS_USER) &&
+        interpreters_confirm(process, &resolver->builder.unwinder))
+        resolver_announce(resolver, process);
     return stack;
 }
 
@@ -209,8 +212,7 @@ static void sweep(struct resolver *resolver, uint64_t time)
         resolver->next_roll_call = time + ROLL_CALL_INTERVAL;
     images_close_unused(&resolver->images, time - min_u64(time, IMAGE_GRACE), forget_binary,
                         resolver->namer);
-    if (python_codes_expire(&resolver->codes)) {
-        resolver->code_generation++;
+    if (interpreters_expire(&resolver->interpreters)) {
         vector_for_each (listener, &resolver->listeners)
             if ((*listener)->forget_codes)
                 (*listener)->forget_codes(*listener);
@@ -228,7 +230,7 @@ void resolver_renew(struct resolver *resolver)
     CLEANUP(profile_free_indirect) struct profile *old = profile_renew(resolver->profile);
     tasks_forget_rows(&resolver->tasks);
     images_renew(&resolver->images, old);
-    python_codes_forget_frames(&resolver->codes);
+    interpreters_forget_ids(&resolver->interpreters);
     jit_table_forget_ids(&resolver->generated);
     stack_builder_forget_ids(&resolver->builder);
 }

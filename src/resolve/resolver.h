@@ -7,7 +7,6 @@
  */
 #pragma once
 
-#include "abi/python_layout.h"
 #include "process/procfs.h"
 #include "profile/event.h"
 #include "resolve/capture.h"
@@ -17,9 +16,9 @@
 
 /* For a source that works inside the kernel or the target. Each hook may be NULL. */
 struct process_listener {
-    /* A process began or changed. `python` is its interpreter, or NULL. */
+    /* A process began or changed. */
     void (*update)(struct process_listener *listener, int32_t pid,
-                   const struct python_process *python);
+                   struct known_interpreter interpreter);
     void (*remove)(struct process_listener *listener, int32_t pid);
     /* From now on each code object has to be announced again. */
     void (*forget_codes)(struct process_listener *listener);
@@ -29,19 +28,13 @@ struct resolver_options {
     const struct architecture *architecture;
     uint64_t wall_offset;                  /* from the events' clock to the real-time clock */
     bool kernel_is_hidden;                 /* its addresses cannot be named, and are not kept */
-    bool walks_python;                     /* a source reads the frames of interpreters */
-    const char *no_python_note;            /* what to say otherwise on meeting one */
+    bool walks_interpreters;               /* a source reads the frames of interpreters */
+    const char *unwalked_note;             /* what to say otherwise on meeting one */
     struct recorded_machine *recorded;     /* NULL if the tasks run here and now; borrowed */
     struct jit_archive *jit_archive;       /* likewise */
     const struct preparation *preparation; /* of the command, or NULL; borrowed */
     bool names_promptly;  /* generated code that is not listed gets its address within a second */
     bool greets_runtimes; /* asks each adopted process for its names at once, and not on need */
-};
-
-struct known_interpreter {
-    struct python_process process; /* zeros if there is none */
-    uint64_t runtime_size;
-    uint64_t code_generation; /* changes whenever each code object has to be announced again */
 };
 
 struct resolver;
@@ -82,7 +75,9 @@ void resolver_list_mapping(struct resolver *resolver, const struct moment *momen
                            enum event_kind kind, const struct memory_mapping *mapping);
 void resolver_kernel_symbol(struct resolver *resolver, uint64_t start, uint64_t size,
                             const char *name, const char *module);
-void resolver_python_code(struct resolver *resolver, struct cursor record);
+/* Passes on what a runtime's walker sends ahead of its captures. */
+void resolver_runtime_record(struct resolver *resolver, const struct runtime *runtime,
+                             struct cursor record);
 
 /* Whether it is followed, or was until a moment ago. */
 bool resolver_knows(const struct resolver *resolver, int32_t pid);

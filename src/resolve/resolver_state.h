@@ -12,14 +12,13 @@ struct resolver {
     VECTOR(struct process_listener *) listeners;
     struct tasks tasks;
     struct images images;
-    struct python_codes codes;
+    struct interpreters interpreters;
     struct jit_table generated;
     struct namer *namer;
     struct stack_builder builder;
     struct root *own_root;
     uint64_t latest_time, latest_sweep, next_roll_call;
     size_t records_until_sweep;
-    uint64_t code_generation;
     bool failed;
     struct error error;
 };
@@ -37,6 +36,5 @@ struct live_thread *resolver_thread(const struct resolver *resolver, struct live
                                     int32_t tid);
 void resolver_end_vanished_threads(struct resolver *resolver, struct live_process *process,
                                    uint64_t time);
-/* Takes the interpreter that a frame of its evaluation loop is in for the process's own. */
-void resolver_confirm_interpreter(struct resolver *resolver, struct live_process *process,
-                                  const struct native_frame *loop);
+/* Tells the listeners that a process has begun, or has another interpreter. */
+void resolver_announce(const struct resolver *resolver, const struct live_process *process);

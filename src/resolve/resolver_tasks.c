@@ -2,28 +2,14 @@
 #include "resolve/resolver_state.h"
 
 #include "base/system.h"
-#include "process/task_memory.h"
 #include "resolve/copied_text.h"
-#include "runtimes/python/versions.h"
 
-static struct known_interpreter interpreter_of(const struct resolver *resolver,
-                                               const struct live_process *process)
+void resolver_announce(const struct resolver *resolver, const struct live_process *process)
 {
-    const struct region *region = process ? &process->interpreter : NULL;
-    if (!region || !region->image)
-        return (struct known_interpreter){0};
-    const struct python_interpreter *python = region->image->python;
-    return (struct known_interpreter){{python->runtime + region->bias, python->layout},
-                                      python->runtime_size,
-                                      resolver->code_generation};
-}
-
-static void announce(const struct resolver *resolver, const struct live_process *process)
-{
-    struct python_process python = interpreter_of(resolver, process).process;
+    struct known_interpreter interpreter = interpreters_of(&resolver->interpreters, process);
     vector_for_each (listener, &resolver->listeners)
         if ((*listener)->update)
-            (*listener)->update(*listener, process->pid, python.runtime ? &python : NULL);
+            (*listener)->update(*listener, process->pid, interpreter);
 }
 
 static void end_thread(const struct resolver *resolver, struct live_process *process,
@@ -33,82 +19,6 @@ static void end_thread(const struct resolver *resolver, struct live_process *pro
     vector_for_each (listener, &resolver->listeners)
         if (!process->running_threads && (*listener)->remove)
             (*listener)->remove(*listener, process->pid);
-}
-
-/* Whether the data that goes with this mapping of an interpreter's file holds a thread. */
-static bool has_started(const struct live_process *process, const struct region *region)
-{
-    const struct python_interpreter *python = region->image->python;
-    uintptr_t first = 0;
-    uintptr_t thread = 0;
-    read_task_memory(process->pid, &first, sizeof first,
-                     python->runtime + region->bias + python->layout.runtime_interpreters);
-    read_task_memory(process->pid, &thread, sizeof thread,
-                     first + python->layout.interpreter_threads);
-    return thread;
-}
-
-/* Nothing reports that a library is unloaded. */
-static bool is_still_mapped(const struct live_process *process, const struct region *region)
-{
-    CLEANUP(mapping_list_free) struct mapping_list list = {0};
-    if (!procfs_read_mappings(process->pid, procfs_live_thread(process->pid), &list))
-        return true;
-    vector_for_each (mapping, &list.mappings)
-        if (mapping->start < region->end && region->start < mapping->start + mapping->size)
-            return true;
-    return !list.mappings.count;
-}
-
-/*
- * The first one mapped is most likely the one in use: a program's own copy hides that of a library.
- * But any program can map a part of such a file.
- */
-static bool replaces_interpreter(const struct live_process *process, const struct region *region)
-{
-    const struct region *known = &process->interpreter;
-    if (!known->image)
-        return true;
-    if (known->image == region->image && known->bias == region->bias)
-        return false;
-    return (!process->interpreter_has_run && has_started(process, region) &&
-            !has_started(process, known)) ||
-           (region->start < known->end && known->start < region->end) ||
-           !is_still_mapped(process, known);
-}
-
-void resolver_confirm_interpreter(struct resolver *resolver, struct live_process *process,
-                                  const struct native_frame *loop)
-{
-    process->interpreter_has_run = true;
-    const struct region *region = address_space_find(&process->space, loop->address + loop->bias);
-    if (!region || region->image != loop->image ||
-        (loop->image == process->interpreter.image && loop->bias == process->interpreter.bias))
-        return;
-    process->interpreter = *region;
-    announce(resolver, process);
-}
-
-static void notice_interpreter(struct resolver *resolver, struct live_process *process,
-                               const struct region *region)
-{
-    const struct image *image = region->image;
-    if (!image->python->has_layout) {
-        AUTO_FREE char *note = format_string(
-            "%s has only native frames: Python frames need CPython " PYTHON_VERSIONS_TEXT ".",
-            resolver->profile->modules.items[image->module].name);
-        profile_add_property(resolver->profile, PROPERTY_NOTE, note);
-    } else if (!resolver->options.walks_python) {
-        profile_add_property(resolver->profile, PROPERTY_NOTE, resolver->options.no_python_note);
-    } else if (!image->python->supported) {
-        profile_add_property(resolver->profile, PROPERTY_NOTE,
-                             "Python frames are missing: a 32-bit interpreter needs a 32-bit "
-                             "Stackwell, and a 64-bit one a 64-bit Stackwell.");
-    } else if (replaces_interpreter(process, region)) {
-        process->interpreter_has_run = false;
-        process->interpreter = *region;
-        announce(resolver, process);
-    }
 }
 
 /* A process that is gone before its root is looked at most likely had ours. */
@@ -146,8 +56,8 @@ static void add_region(struct resolver *resolver, struct live_process *process,
         known->end >= region.end)
         return;
     address_space_map(&process->space, &region);
-    if (region.image->python)
-        notice_interpreter(resolver, process, &region);
+    if (region.image->interpreter && interpreters_notice(&resolver->interpreters, process, &region))
+        resolver_announce(resolver, process);
     struct mapping described = {region.image->module, mapping->start, mapping->size, file_offset,
                                 mapping->start - region.bias};
     resolver_emit(resolver, moment, thread,
@@ -186,7 +96,7 @@ static void read_from_proc(struct resolver *resolver, struct live_process *proce
     vector_for_each (mapping, &list.mappings)
         add_region(resolver, process, &moment, thread, mapping,
                    open_mapping(resolver, mapping, time));
-    announce(resolver, process);
+    resolver_announce(resolver, process);
 }
 
 struct live_process *resolver_process(struct resolver *resolver, int32_t pid, uint64_t time)
@@ -241,7 +151,7 @@ void resolver_expect_exec(struct resolver *resolver, int32_t pid, int32_t parent
     struct live_process *process = tasks_add(&resolver->tasks, pid, NULL);
     process->parent_pid = parent_pid;
     process_set_thread(process, pid, "stackwell");
-    announce(resolver, process);
+    resolver_announce(resolver, process);
 }
 
 void resolver_prepare(struct resolver *resolver, const struct memory_mapping *mapping,
@@ -263,7 +173,7 @@ void resolver_fork(struct resolver *resolver, const struct moment *child, const 
                            resolver_thread(resolver, parent, fork->parent_tid)->name);
     if (process != parent) {
         jit_table_fork(&resolver->generated, process, child->time);
-        announce(resolver, process);
+        resolver_announce(resolver, process);
     }
     resolver_emit(resolver, child, row_of(resolver, child),
                   (struct event){.kind = EVENT_FORK, .fork = *fork});
@@ -285,7 +195,7 @@ void resolver_rename(struct resolver *resolver, const struct moment *moment, con
     if (is_exec) {
         process_clear_for_exec(process);
         jit_table_forget(&resolver->generated, process->pid);
-        announce(resolver, process);
+        resolver_announce(resolver, process);
     }
     process_set_thread(process, moment->tid, name);
     resolver_emit(resolver, moment, row_of(resolver, moment),
@@ -363,12 +273,10 @@ void resolver_kernel_symbol(struct resolver *resolver, uint64_t start, uint64_t 
     namer_add_kernel_symbol(resolver->namer, start, size, name, module);
 }
 
-void resolver_python_code(struct resolver *resolver, struct cursor record)
+void resolver_runtime_record(struct resolver *resolver, const struct runtime *runtime,
+                             struct cursor record)
 {
-    const struct live_process *process =
-        tasks_find(&resolver->tasks, python_code_record_pid(record));
-    const struct image *image = process ? process->interpreter.image : NULL;
-    python_codes_add(&resolver->codes, record, image ? &image->python->layout : NULL);
+    interpreters_take_record(&resolver->interpreters, runtime, record, &resolver->tasks);
 }
 
 bool resolver_knows(const struct resolver *resolver, int32_t pid)
@@ -400,7 +308,7 @@ void resolver_list_processes(const struct resolver *resolver, struct id_list *pi
 
 struct known_interpreter resolver_interpreter(const struct resolver *resolver, int32_t pid)
 {
-    return interpreter_of(resolver, tasks_find(&resolver->tasks, pid));
+    return interpreters_of(&resolver->interpreters, tasks_find(&resolver->tasks, pid));
 }
 
 stack_id resolver_running_stack(const struct resolver *resolver, int32_t pid, int32_t tid)

@@ -24,7 +24,7 @@ struct build {
 void stack_builder_free(struct stack_builder *builder)
 {
     unwinder_free(&builder->unwinder);
-    python_interleaving_free(&builder->python);
+    vector_free(&builder->interpreted);
     vector_free(&builder->frames);
     vector_free(&builder->previous);
 }
@@ -92,10 +92,14 @@ static void plan_step(struct code_finder *finder, const struct position *positio
                   position, callee, plan);
 }
 
-/* Whether a frame is part of an interpreter whose Python frames stand in for it. */
-static bool is_in_interpreter(const struct stack_builder *builder, const struct image *image)
+/* The interpreter that an image holds, if its own frames stand in for its native ones. */
+static const struct interpreter *walked_in(const struct stack_builder *builder,
+                                           const struct image *image)
 {
-    return builder->expects_python && image && image->python && image->python->supported;
+    const struct interpreter *interpreter = image ? image->interpreter : NULL;
+    return interpreter && interpreter->can_be_walked && builder->interpreters->are_walked
+               ? interpreter
+               : NULL;
 }
 
 static bool has_room(struct stack_builder *builder)
@@ -132,8 +136,9 @@ static frame_id intern_native_frame(struct stack_builder *builder,
     bool is_new;
     frame_id id = intern_frame(profile, &frame, &is_new);
     if (is_new && image && image->file.binary) {
+        const struct interpreter *interpreter = walked_in(builder, image);
         namer_ask_native(builder->namer, id, image->file.binary, native->function_start,
-                         is_in_interpreter(builder, image));
+                         interpreter ? interpreter->runtime : NULL);
     } else if (is_new) {
         struct location location = {
             .function = profile_add_unnamed_function(profile, frame.kind, frame.module,
@@ -156,7 +161,7 @@ static frame_id frame_of_site(struct stack_builder *builder, const struct native
 static bool add_native_frame(const struct build *build, const struct native_frame *native)
 {
     struct stack_builder *builder = build->builder;
-    if (!is_in_interpreter(builder, native->image) && !has_room(builder))
+    if (!walked_in(builder, native->image) && !has_room(builder))
         return false;
     if (native->is_generated && build->jit)
         add_generated_frame(build, native);
@@ -166,82 +171,64 @@ static bool add_native_frame(const struct build *build, const struct native_fram
     return true;
 }
 
-/* It is hidden as the loop is, so that its Python function has the time. */
-static void add_python_jit_frame(struct stack_builder *builder, const struct native_frame *native)
+/* Only one interpreter of a process is walked, so the frames of any other are missing. */
+static void mark_other_interpreter(const struct build *build, const struct native_frame *native)
 {
-    struct function function = {.kind = CODE_JIT,
-                                .module = native->image->module,
-                                .name = "[CPython JIT]",
-                                .role = ROLE_PLUMBING};
-    struct location location = {.function = profile_add_function(builder->profile, &function)};
-    struct frame frame = {.kind = CODE_JIT, .locations = &location, .location_count = 1};
-    vector_push(&builder->frames, profile_add_frame(builder->profile, &frame));
+    const struct region *walked = &build->process->interpreter;
+    const struct interpreter *interpreter = walked_in(build->builder, native->image);
+    if (interpreter && (native->image != walked->image || native->bias != walked->bias) &&
+        interpreter_is_loop(interpreter, native))
+        add_gap(build->builder, interpreter->runtime->interpreter->missing_frames);
 }
 
-static bool add_python_frames(const struct build *build, const struct python_span *span)
+static bool add_interpreted_frame(const struct build *build, const struct placed_frame *placed)
 {
     struct stack_builder *builder = build->builder;
-    if (span->is_missing)
-        add_gap(builder, GAP_PYTHON_MISSING);
-    for (size_t i = span->first; i < span->end; i++) {
-        struct python_entry entry = build->capture->python[i];
-        if (entry.kind == PYTHON_RUN)
-            continue;
-        if (!has_room(builder))
-            return false;
-        if (span->lacks_line && i == span->first)
-            entry.kind = PYTHON_COMPILED_FRAME;
-        frame_id frame = entry.kind == PYTHON_BROKEN_RUN
-                             ? 0
-                             : python_codes_frame(builder->codes, builder->profile, &entry);
-        if (frame)
-            vector_push(&builder->frames, frame);
-        else
-            add_gap(builder, GAP_PYTHON_MISSING);
-    }
+    const struct runtime *runtime = build->process->interpreter.image->interpreter->runtime;
+    if (!placed->frame)
+        add_gap(builder, runtime->interpreter->missing_frames);
+    else if (placed->replaces_native || has_room(builder))
+        vector_push(&builder->frames, placed->frame);
+    else
+        return false;
     return true;
 }
 
-/* Only one interpreter of a process is walked, so the frames of any other are missing. */
-static void notice_loops(const struct build *build)
+/* Adds the frames of a process that has an interpreter. False if there are too many. */
+static bool add_mixed_frames(const struct build *build, enum gap gap)
 {
     struct stack_builder *builder = build->builder;
-    const struct region *walked = &build->process->interpreter;
+    placed_frames *placed = &builder->interpreted;
+    placed->count = 0;
+    interpreters_interleave(builder->interpreters, build->process, build->capture,
+                            &builder->unwinder, gap == GAP_NONE, placed);
+    size_t next = 0;
     for (size_t i = 0; i < builder->unwinder.frames.count; i++) {
         const struct native_frame *native = &builder->unwinder.frames.items[i];
-        if (!is_in_interpreter(builder, native->image) ||
-            !python_is_loop(native->image->python, native))
-            continue;
-        builder->outermost_loop = native;
-        if (native->image != walked->image || native->bias != walked->bias)
-            builder->python.spans.items[i].is_missing = true;
+        mark_other_interpreter(build, native);
+        bool is_replaced = false;
+        for (; next < placed->count && placed->items[next].native == i; next++) {
+            is_replaced |= placed->items[next].replaces_native;
+            if (!add_interpreted_frame(build, &placed->items[next]))
+                return false;
+        }
+        if (!is_replaced && !add_native_frame(build, native))
+            return false;
     }
+    /* The interpreter's own chain still tells who called the code that could not be unwound. */
+    if (next < placed->count)
+        add_gap(builder, gap);
+    for (; next < placed->count; next++)
+        if (!add_interpreted_frame(build, &placed->items[next]))
+            return false;
+    return true;
 }
 
-/* False if the process has no interpreter. */
-static bool interleave_python(const struct build *build, bool reaches_root)
+static bool add_native_frames(const struct build *build)
 {
-    const struct region *region = &build->process->interpreter;
-    const struct capture *capture = build->capture;
-    if (!region->image)
-        return false;
-    struct python_stack stack = {
-        .image = region->image,
-        .bias = region->bias,
-        .interpreter = region->image->python,
-        /* The sampler may have gone by what it knew of the process before an exec. */
-        .was_walked = (capture->flags & CAPTURE_PYTHON_FOUND) &&
-                      capture->python_runtime == region->image->python->runtime + region->bias,
-        .entries = capture->python,
-        .entry_count = capture->python_count,
-        .natives = build->builder->unwinder.frames.items,
-        .native_count = build->builder->unwinder.frames.count,
-        .reaches_root = reaches_root,
-        .registers = &capture->registers,
-        .memory = &capture->memory,
-    };
-    python_interleave(&build->builder->python, &stack);
-    notice_loops(build);
+    vector_for_each (native, &build->builder->unwinder.frames)
+        if (!add_native_frame(build, native))
+            return false;
     return true;
 }
 
@@ -256,28 +243,11 @@ static enum gap add_user_frames(struct build *build)
         unwind_other_stack(&builder->unwinder, &build->finder, &capture->linked_frames,
                            &capture->registers, &capture->memory))
         gap = GAP_NONE;
-    bool has_python = interleave_python(build, gap == GAP_NONE);
-    for (size_t i = 0; i < builder->unwinder.frames.count; i++) {
-        const struct native_frame *native = &builder->unwinder.frames.items[i];
-        const struct python_span *span = has_python ? &builder->python.spans.items[i] : NULL;
-        if (span && !add_python_frames(build, span))
-            return GAP_TOO_MANY_FRAMES;
-        if (span && span->is_jit)
-            add_python_jit_frame(builder, native);
-        else if (!add_native_frame(build, native))
-            return GAP_TOO_MANY_FRAMES;
-    }
     if (capture->flags & CAPTURE_FOREIGN_ABI)
-        return GAP_NO_RULES;
-
-    /* Python's own chain still tells who called the code that could not be unwound. */
-    const struct python_span *outer = &builder->python.outer;
-    if (has_python && outer->first < outer->end) {
-        add_gap(builder, gap);
-        if (!add_python_frames(build, outer))
-            return GAP_TOO_MANY_FRAMES;
-    }
-    return gap;
+        gap = GAP_NO_RULES;
+    bool fit =
+        build->process->interpreter.image ? add_mixed_frames(build, gap) : add_native_frames(build);
+    return fit ? gap : GAP_TOO_MANY_FRAMES;
 }
 
 static stack_id intern_frames(struct stack_builder *builder)
@@ -332,7 +302,6 @@ stack_id stack_builder_build(struct stack_builder *builder, const struct live_pr
                              const struct capture *capture)
 {
     builder->frames.count = builder->counted_frames = 0;
-    builder->outermost_loop = NULL;
     builder->lacks_mapping = false;
     if (capture->architecture)
         unwinder_switch(&builder->unwinder, capture->architecture);

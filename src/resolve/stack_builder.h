@@ -1,33 +1,30 @@
 /*
- * Makes one stack out of a capture: kernel frames, native frames, and Python frames between them.
+ * Makes one stack out of a capture: kernel frames, native frames, and interpreted ones among them.
  */
 #pragma once
 
 #include "process/tasks.h"
 #include "resolve/capture.h"
+#include "resolve/interpreters.h"
 #include "resolve/kernel_frames.h"
 #include "runtimes/jit/table.h"
-#include "runtimes/python/codes.h"
-#include "runtimes/python/interleave.h"
 #include "unwind/unwinder.h"
 
 /* Its owner fills in the first group, which it borrows, and sets up the unwinder. */
 struct stack_builder {
     struct profile *profile;
     struct namer *namer;
-    struct python_codes *codes;
+    struct interpreters *interpreters;
     struct jit_table *generated;
-    bool expects_python; /* the sampler walks interpreters */
     bool kernel_is_hidden;
     struct kernel_frames kernel;
 
     struct unwinder unwinder;
     bool lacks_mapping; /* the latest stack broke, and has met an address outside all mappings */
     bool has_unchecked_chains;
-    struct python_interleaving python;
-    const struct native_frame *outermost_loop; /* of an interpreter, in the latest stack; or NULL */
-    frame_list frames;                         /* leaf first */
-    size_t counted_frames;                     /* those that count against the limit */
+    placed_frames interpreted;
+    frame_list frames;     /* leaf first */
+    size_t counted_frames; /* those that count against the limit */
     /* The stack before, root first. Most of the next one is usually the same. */
     VECTOR(stack_id) previous;
 };

@@ -16,11 +16,11 @@ enum {
 
 struct image {
     module_id module;
-    enum code_kind kind;               /* CODE_JIT for memory without a file */
-    struct mapped_file file;           /* its binary is NULL if there is none to read */
-    struct unwind_table *table;        /* made on first use */
-    struct python_interpreter *python; /* NULL unless it is a CPython */
-    const struct runtime *runtime;     /* one that is compiled into it, or NULL */
+    enum code_kind kind;             /* CODE_JIT for memory without a file */
+    struct mapped_file file;         /* its binary is NULL if there is none to read */
+    struct unwind_table *table;      /* made on first use */
+    struct interpreter *interpreter; /* the one that it holds, or NULL */
+    const struct runtime *runtime;   /* one that is compiled into it, or NULL */
     void *runtime_state;
     uint64_t last_in_use;
 };

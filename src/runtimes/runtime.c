@@ -1,15 +1,25 @@
 #include "runtimes/runtime.h"
 
-#include "runtimes/image.h"
+#include "profile/namesakes.h"
 #include "symbols/names.h"
 
-const struct runtime *const runtimes[RUNTIME_COUNT] = {
-    &python_runtime, &dotnet_runtime, &node_runtime, &jvm_runtime, &go_runtime,
+extern const struct runtime python_runtime, dotnet_runtime, node_runtime, jvm_runtime, go_runtime;
+
+const struct runtime *const runtimes[RUNTIMES_MAX + 1] = {
+    &python_runtime, &dotnet_runtime, &node_runtime, &jvm_runtime, &go_runtime, NULL,
 };
+
+size_t runtime_position(const struct runtime *runtime)
+{
+    size_t position = 0;
+    while (runtimes[position] != runtime)
+        position++;
+    return position;
+}
 
 const struct runtime *runtime_mapped_by(const char *path)
 {
-    for (size_t i = 0; i < RUNTIME_COUNT; i++)
+    for (size_t i = 0; runtimes[i]; i++)
         if (runtimes[i]->is_mapped_by && runtimes[i]->is_mapped_by(path))
             return runtimes[i];
     return NULL;
@@ -17,15 +27,72 @@ const struct runtime *runtime_mapped_by(const char *path)
 
 const struct runtime *runtime_in_image(struct binary *binary, void **state)
 {
-    for (size_t i = 0; i < RUNTIME_COUNT; i++)
+    for (size_t i = 0; runtimes[i]; i++)
         if (runtimes[i]->open_image && (*state = runtimes[i]->open_image(binary)))
             return runtimes[i];
     return NULL;
 }
 
+const struct runtime *runtime_of_source_file(const char *path)
+{
+    for (size_t i = 0; runtimes[i]; i++)
+        if (runtimes[i]->is_source_file && runtimes[i]->is_source_file(path))
+            return runtimes[i];
+    return NULL;
+}
+
+struct interpreter *interpreter_in_binary(struct binary *binary)
+{
+    struct interpreter *found = NULL;
+    for (size_t i = 0; runtimes[i] && !found; i++)
+        found = runtimes[i]->interpreter ? runtimes[i]->interpreter->find(binary) : NULL;
+    return found;
+}
+
+enum code_kind source_file_kind(const char *path)
+{
+    const struct runtime *runtime = runtime_of_source_file(path);
+    return runtime ? runtime->kind : CODE_NATIVE;
+}
+
+static char *name_in_source(const char *symbol, const char *module)
+{
+    char *name = NULL;
+    for (size_t i = 0; runtimes[i] && !name; i++)
+        name = runtimes[i]->name_in_source ? runtimes[i]->name_in_source(symbol, module) : NULL;
+    return name;
+}
+
+static enum function_role role_of(const char *name, struct native_context context)
+{
+    AUTO_FREE char *first = name ? first_of_shared_names(name) : NULL;
+    enum function_role role = ROLE_ORDINARY;
+    for (size_t i = 0; runtimes[i] && role == ROLE_ORDINARY; i++)
+        if (runtimes[i]->role_of && (!context.interpreter || context.interpreter == runtimes[i]))
+            role = runtimes[i]->role_of(first ?: name, context);
+    return role;
+}
+
+function_id runtimes_add_function(struct profile *profile, struct function function,
+                                  uint64_t address, struct native_context context)
+{
+    const char *symbol = function.name;
+    if (!symbol)
+        return profile_add_unnamed_function(profile, function.kind, function.module, address,
+                                            role_of(NULL, context));
+    AUTO_FREE char *name = name_in_source(symbol, profile->modules.items[function.module].name);
+    function.name = name ?: symbol;
+    /* Finding the role takes longer than all the rest, and a function has many frames. */
+    size_t known = profile->functions.count;
+    function_id id = profile_add_function(profile, &function);
+    if (id >= known)
+        profile->functions.items[id].role = role_of(symbol, context);
+    return id;
+}
+
 void jit_name_read(const struct runtime *runtime, const char *listed, struct jit_name *name)
 {
-    for (size_t i = 0; i < RUNTIME_COUNT; i++) {
+    for (size_t i = 0; runtimes[i]; i++) {
         const struct runtime *row = runtimes[i];
         *name = (struct jit_name){.kind = row->kind};
         if ((!runtime || row == runtime) && row->read_name && row->read_name(listed, name) &&

@@ -1,14 +1,16 @@
 /*
  * The language runtimes, behind one interface.
  *
- * To add one, give it a folder with a `struct runtime`, and a row in runtime.c. Code that is listed
- * in a perf map or a jitdump and keeps frame pointers is named and unwound without any.
+ * To add one, give it a folder with a `struct runtime`, and name that in runtime.c. Fill in only
+ * the groups that apply. Code that is listed in a perf map or a jitdump and keeps frame pointers
+ * is named and unwound without any row.
  */
 #pragma once
 
 #include "base/buffer.h"
 #include "process/binary.h"
 #include "profile/profile.h"
+#include "runtimes/interpreter.h"
 #include "unwind/step_plan.h"
 #include "unwind/unwinder.h"
 
@@ -40,31 +42,54 @@ struct step {
     bool all_code_is_listed;
 };
 
+/* What decides how a native function is shown. A zeroed one is for an input of native frames. */
+struct native_context {
+    bool has_interpreted_frames; /* the sampler walks interpreters */
+    const struct runtime
+        *interpreter; /* whose walked interpreter the function is part of, or NULL */
+};
+
 /* Any function may be NULL. */
 struct runtime {
     const char *name;
-    enum code_kind kind; /* of its generated code */
+    enum code_kind kind; /* of its own frames */
 
-    /* For a runtime that generates code: whether a process that maps this path runs it. */
-    bool (*is_mapped_by)(const char *path);
-    /* For one that is compiled into programs: NULL unless the file holds it. */
+    /* Names, from any input. */
+
+    /* Whether another tool's frame with this source file is its own, and so has a bare name. */
+    bool (*is_source_file)(const char *path);
+    /* For a native function that was generated from its language: the name there, or NULL. */
+    char *(*name_in_source)(const char *symbol, const char *module);
+    /* What a native function is to it. `name` is NULL for one without a symbol. */
+    enum function_role (*role_of)(const char *name, struct native_context context);
+
+    /* For a runtime whose frames a sampler walks. */
+
+    const struct interpreter_row *interpreter;
+
+    /* For one that is compiled into programs. */
+
+    /* NULL unless the file holds it. */
     void *(*open_image)(struct binary *binary);
     void (*close_image)(void *state);
+    /* Changes the plan, which comes as it would be for unknown code. It serves generated code too.
+     */
+    void (*correct_step)(const struct step *step, struct step_plan *plan);
 
+    /* For one that generates code. */
+
+    /* Whether a process that maps this path runs it. */
+    bool (*is_mapped_by)(const char *path);
     /* Before a command starts. True if it has arranged for the runtime to list its code. */
     bool (*prepare)(struct preparation *preparation);
     /* For live processes: on finding the runtime, before each reading of its lists, and last. */
     void (*join)(struct jit_process *process);
     void (*refresh)(struct jit_process *process);
     void (*leave)(struct jit_process *process);
-
     /* Lists the code in a file with `file_suffix`, at its offsets plus `bias`. */
     void (*list_file)(struct cursor file, const char *path, uint64_t bias, struct jit_list *list);
     /* False, with nothing filled in, if the name is not in this runtime's spelling. */
     bool (*read_name)(const char *listed, struct jit_name *name);
-    /* Changes the plan, which comes as it would be for unknown code. */
-    void (*correct_step)(const struct step *step, struct step_plan *plan);
-
     const char *remedy;      /* for code without names */
     const char *stub_name;   /* of unlisted code that `correct_step` finds to have no frame */
     const char *file_suffix; /* of the files, not ELF, that hold its precompiled code */
@@ -74,15 +99,29 @@ struct runtime {
 };
 
 enum {
-    RUNTIME_COUNT = 5
+    RUNTIMES_MAX = 16
 };
 
-extern const struct runtime dotnet_runtime, go_runtime, jvm_runtime, node_runtime, python_runtime;
-extern const struct runtime *const runtimes[RUNTIME_COUNT];
+/* It ends with NULL. */
+extern const struct runtime *const runtimes[RUNTIMES_MAX + 1];
+
+size_t runtime_position(const struct runtime *runtime);
 
 /* These return NULL if there is none. */
 const struct runtime *runtime_mapped_by(const char *path);
 const struct runtime *runtime_in_image(struct binary *binary, void **state);
+const struct runtime *runtime_of_source_file(const char *path);
+/* The caller frees it. */
+struct interpreter *interpreter_in_binary(struct binary *binary);
+
+/* The kind of another tool's frame that has this source file. CODE_NATIVE if no row knows it. */
+enum code_kind source_file_kind(const char *path);
+/*
+ * Adds a native function, with the name and the role that the rows give it. One without a name is
+ * called after its module and `address`.
+ */
+function_id runtimes_add_function(struct profile *profile, struct function function,
+                                  uint64_t address, struct native_context context);
 
 /* By the spelling of `runtime`, or of any if that is NULL. An unknown spelling is kept as it is. */
 void jit_name_read(const struct runtime *runtime, const char *listed, struct jit_name *name);

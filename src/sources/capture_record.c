@@ -1,5 +1,7 @@
 #include "sources/capture_record.h"
 
+#include "runtimes/python/interpreter.h"
+
 uint32_t record_kind(struct cursor record)
 {
     return cursor_u32(&record);
@@ -31,15 +33,13 @@ bool capture_record_parse(struct cursor record, const struct architecture *archi
         .moment = {head.time, head.pid, head.tid, head.cpu},
         .flags = head.flags,
         .kernel_count = head.kernel_count,
-        .python_runtime = head.python_runtime,
-        .python_count = head.python_count,
     };
     for (unsigned number = 0; number < CAPTURE_REGISTER_COUNT; number++)
         register_set(&capture->registers, number, head.registers[number]);
     capture_set_architecture(capture, architecture);
     capture->kernel_chain = cursor_bytes(&record, (uint64_t)head.kernel_count * sizeof(uint64_t));
-    capture->python =
-        cursor_bytes(&record, (uint64_t)head.python_count * sizeof(struct python_entry));
+    capture->section = python_section(
+        &head, cursor_bytes(&record, (uint64_t)head.python_count * sizeof(struct python_entry)));
     for (size_t i = 0; i < CAPTURE_STACK_COPIES; i++) {
         capture->memory.copies[i] = cursor_slice(&record, head.stacks[i].size);
         capture->memory.copies[i].origin = head.stacks[i].address;

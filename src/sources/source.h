@@ -41,10 +41,10 @@ struct source_request {
 /* Each kind embeds this, and fills it in when it opens. */
 struct source {
     const struct source_kind *kind;
-    int descriptor;             /* readable when it is time to drain; or -1 */
-    uint64_t drain_interval;    /* it wants a drain at least this often, and may change that */
-    const char *no_python_note; /* what to say on meeting an interpreter that no source walks */
-    bool kernel_is_hidden;      /* as in struct resolver_options */
+    int descriptor;            /* readable when it is time to drain; or -1 */
+    uint64_t drain_interval;   /* it wants a drain at least this often, and may change that */
+    const char *unwalked_note; /* what to say on meeting an interpreter that no source walks */
+    bool kernel_is_hidden;     /* as in struct resolver_options */
     const struct architecture *architecture;   /* of its captures; NULL for our own */
     const struct agent_invitation *invitation; /* for TARGET_CALLER */
 };

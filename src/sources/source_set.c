@@ -61,11 +61,11 @@ void source_set_connect(struct source_set *set, struct profile *profile, struct 
 {
     vector_for_each (source, &set->sources) {
         options.architecture = options.architecture ?: (*source)->architecture;
-        options.no_python_note = options.no_python_note ?: (*source)->no_python_note;
+        options.unwalked_note = options.unwalked_note ?: (*source)->unwalked_note;
         options.kernel_is_hidden |= (*source)->kernel_is_hidden;
     }
     options.architecture = options.architecture ?: architecture_of_host();
-    options.walks_python = set->gives & GIVES_PYTHON_FRAMES;
+    options.walks_interpreters = set->gives & GIVES_PYTHON_FRAMES;
     options.wall_offset = wall_clock_offset();
     set->resolver = resolver_new(profile, sink, &options);
 }

@@ -108,7 +108,7 @@ uint64_t system_call_futex(const struct system_call *call)
     return look_up(call).traits & FUTEX ? call->arguments[0] : 0;
 }
 
-enum wait system_call_wait(const struct system_call *call, const struct known_interpreter *python)
+enum wait system_call_wait(const struct system_call *call, const struct known_python *python)
 {
     struct known_call known = look_up(call);
     /* The GIL is the only lock inside _PyRuntime that a thread sleeps on directly. */

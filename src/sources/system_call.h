@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profile/wait.h"
-#include "resolve/resolver.h"
+#include "runtimes/python/interpreter.h"
 
 enum {
     NO_SYSTEM_CALL = -1,
@@ -15,7 +15,7 @@ struct system_call {
 };
 
 /* What a thread that is asleep in the call waits for. `python` is of its process. */
-enum wait system_call_wait(const struct system_call *call, const struct known_interpreter *python);
+enum wait system_call_wait(const struct system_call *call, const struct known_python *python);
 /* The address of the futex that it waits on, or 0. */
 uint64_t system_call_futex(const struct system_call *call);
 

@@ -21,10 +21,11 @@ int main(int count, char **arguments)
 {
     struct binary *binary =
         count == 2 ? binary_new(open(arguments[1], O_RDONLY), arguments[1], NULL) : NULL;
-    AUTO_FREE struct python_interpreter *python = binary ? python_interpreter_of(binary) : NULL;
+    AUTO_FREE struct interpreter *found = binary ? python_interpreter_of(binary) : NULL;
     binary_release(binary);
-    if (!python || !python->has_layout)
+    if (!found || !found->is_known_version)
         return 1;
+    const struct python_interpreter *python = python_of(found);
 #define PRINT(field) printf(#field " %u\n", python->layout.field);
     FOR_EACH_FIELD(PRINT)
     for (unsigned opcode = 0; opcode < 256; opcode++)

@@ -93,7 +93,7 @@ void fuzz_name(struct cursor bytes)
     name_bare(&pool, text);
     printed_name_bare(&pool, text);
     dotnet_readable_name(&readable, text, method);
-    python_role_of(text, bytes.size % 2);
+    python_role_of(text, (struct native_context){true, bytes.size % 2 ? &python_runtime : NULL});
     is_binding_glue(text);
     free(cython_name_of(text, method));
     CLEANUP(jit_name_free) struct jit_name listed;

@@ -20,7 +20,7 @@ void fuzz_event_pipe(struct cursor bytes)
         CLEANUP(method_list_free) method_list methods = method_events_take(&events);
         vector_for_each (method, &methods) {
             CLEANUP(jit_name_free) struct jit_name name;
-            jit_name_read(&dotnet_runtime, method->name, &name);
+            jit_name_read(runtime_mapped_by("/libcoreclr.so"), method->name, &name);
         }
     }
 }

@@ -61,7 +61,7 @@ static void read_thread(void)
     thread_switch_time(id);
     struct blocked_place place;
     if (thread_read_place(id, &place)) {
-        system_call_wait(&place.call, &(struct known_interpreter){0});
+        system_call_wait(&place.call, &(struct known_python){0});
         system_call_futex(&place.call);
         system_call_can_restart(&place.call);
     }

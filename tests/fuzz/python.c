@@ -161,18 +161,20 @@ static void make_frames(struct made_up *process, const struct python_walk *walk,
     CLEANUP(profile_free_indirect) struct profile *profile = profile_new();
     for (uint32_t i = 0; i < walk->entry_count; i++)
         python_codes_frame(&process->codes, profile, &walk->entries[i]);
+    struct python_interpreter python = {.base.loop_size = 1, .layout = walk->process.layout};
+    struct image image = {.interpreter = &python.base};
     const struct native_frame loops[] = {
-        {.stack_low = address_of(INNER_SHIM), .stack_high = address_of(OBJECT_COUNT)},
-        {.is_return = true, .stack_high = address_of(INNER_SHIM)},
+        {.image = &image,
+         .stack_low = address_of(INNER_SHIM),
+         .stack_high = address_of(OBJECT_COUNT)},
+        {.image = &image, .is_return = true, .stack_high = address_of(INNER_SHIM)},
     };
-    const struct python_interpreter interpreter = {.layout = walk->process.layout, .loop_size = 1};
     CLEANUP(python_interleaving_free) struct python_interleaving interleaving = {0};
     const struct stack_memory memory = {.word_size = PYTHON_WORD};
     const struct registers registers = {.known = 0};
-    python_interleave(&interleaving,
-                      &(struct python_stack){NULL, 0, &interpreter, true, walk->entries,
-                                             walk->entry_count, loops, COUNT_OF(loops),
-                                             reaches_root, &registers, &memory});
+    python_interleave(&interleaving, &(struct interpreted_stack){
+                                         &image, 0, true, walk->entries, walk->entry_count, loops,
+                                         COUNT_OF(loops), reaches_root, &registers, &memory});
 }
 
 void fuzz_python(struct cursor bytes)

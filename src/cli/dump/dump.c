@@ -64,7 +64,7 @@ static bool dump_process(int32_t pid, const struct dump_options *options, struct
     CLEANUP(profile_free_indirect) struct profile *profile = profile_new();
     struct resolver_options settings = {.architecture = architecture_of_host(),
                                         .wall_offset = wall_clock_offset(),
-                                        .walks_python = true,
+                                        .walks_interpreters = true,
                                         .greets_runtimes = true};
     struct sink sink = {ignore_event};
     struct resolver *resolver = resolver_new(profile, &sink, &settings);

@@ -5,6 +5,7 @@
 #include "profile/level.h"
 #include "resolve/offline/foreign_code.h"
 #include "resolve/offline/reserved_names.h"
+#include "runtimes/runtime.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -153,16 +154,16 @@ static void cut_source(char *text, struct item *item)
     bool has_line = digits && digits < 10 && colon > file && colon + 1 + digits == end;
     char *file_end = has_line ? colon : end;
     *file_end = '\0';
-    bool is_python = is_python_file(file);
-    if (!has_line && !is_python) {
+    enum code_kind kind = source_file_kind(file);
+    if (!has_line && kind == CODE_NATIVE) {
         *file_end = ')';
         return;
     }
     open[-1] = '\0';
     item->function.file = file;
     item->line = has_line ? (uint32_t)strtoul(colon + 1, NULL, 10) : 0;
-    if (is_python && item->function.kind == CODE_NATIVE && !item->inlined)
-        item->function.kind = CODE_PYTHON;
+    if (item->function.kind == CODE_NATIVE && !item->inlined)
+        item->function.kind = kind;
 }
 
 /* async-profiler marks interpreted methods and those of the first compiler in this way. */

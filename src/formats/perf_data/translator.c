@@ -72,7 +72,7 @@ struct translator *translator_new(struct reading *reading, struct metadata *meta
         .architecture = architecture_of_host(), /* until a sample says otherwise */
         .recorded = &translator->kernel.machine,
         .jit_archive = &translator->jit_archive,
-        .no_python_note = "perf does not record Python frames; `stackwell record` does.",
+        .unwalked_note = "perf does not record Python frames; `stackwell record` does.",
     };
     translator->resolver = resolver_new(reading->profile, reading->sink, &settings);
     translator->stacks.profile = reading->profile;

@@ -6,6 +6,7 @@
 #include "profile/gap.h"
 #include "resolve/offline/foreign_code.h"
 #include "resolve/offline/reserved_names.h"
+#include "runtimes/runtime.h"
 #include "symbols/printed_names.h"
 
 enum {
@@ -102,19 +103,28 @@ static bool is_module_and_offset(const char *symbol, const char *module_name, ui
     return strcmp(end, "]") == 0;
 }
 
+/* 0 unless it is of a runtime with its own kind of frames. Other names stay as perf has them. */
+static function_id add_listed_function(struct profile *profile, const char *symbol)
+{
+    CLEANUP(jit_name_free) struct jit_name name;
+    jit_name_read(NULL, symbol, &name);
+    if (name.kind == CODE_JIT)
+        return 0;
+    struct function function = jit_name_function(&name, profile);
+    return profile_add_function(profile, &function);
+}
+
 static function_id add_function(struct profile *profile, const struct frame *frame, char *symbol)
 {
+    function_id listed = frame->kind == CODE_JIT ? add_listed_function(profile, symbol) : 0;
+    if (listed)
+        return listed;
     struct function function = {.kind = frame->kind, .module = frame->module, .name = symbol};
     const struct module *module = &profile->modules.items[frame->module];
+    enum code_kind interpreted = source_file_kind(module->path);
     uint64_t offset;
-    /* CPython's own perf map says "py::function:/path/file.py". */
-    char *file = starts_with(symbol, "py::") ? strchr(symbol + strlen("py::"), ':') : NULL;
-    if (file && frame->kind == CODE_JIT) {
-        *file = '\0';
-        function =
-            (struct function){CODE_PYTHON, .name = symbol + strlen("py::"), .file = file + 1};
-    } else if (is_python_file(module->path)) {
-        function = (struct function){CODE_PYTHON, .name = symbol, .file = module->path};
+    if (interpreted != CODE_NATIVE) {
+        function = (struct function){interpreted, .name = symbol, .file = module->path};
     } else if (!*symbol) {
         function = function_for_module(profile, frame->kind, frame->module);
     } else if (is_module_and_offset(symbol, module->name, &offset)) {
@@ -122,6 +132,7 @@ static function_id add_function(struct profile *profile, const struct frame *fra
                                             ROLE_ORDINARY);
     } else {
         function_set_name(&function, printed_name_parts(&profile->strings, symbol));
+        return runtimes_add_function(profile, function, 0, (struct native_context){0});
     }
     return profile_add_function(profile, &function);
 }

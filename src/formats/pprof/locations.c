@@ -7,6 +7,7 @@
 #include "profile/namesakes.h"
 #include "resolve/offline/foreign_code.h"
 #include "resolve/offline/reserved_names.h"
+#include "runtimes/runtime.h"
 #include "symbols/names.h"
 #include "symbols/printed_names.h"
 
@@ -54,10 +55,9 @@ static bool read_function(struct pprof_locations *locations, size_t position,
         return false;
     function->line = (uint32_t)row.of[FUNCTION_START_LINE];
     recognize_synthetic(function);
-    if (function->kind == CODE_NATIVE && is_python_file(function->file))
-        function->kind = CODE_PYTHON;
-    bool is_bare = locations->names_are_bare || function->kind == CODE_PYTHON ||
-                   ends_with(function->file, ".go");
+    if (function->kind == CODE_NATIVE)
+        function->kind = source_file_kind(function->file);
+    bool is_bare = locations->names_are_bare || runtime_of_source_file(function->file);
     if (locations->names_are_bare) {
         const char *origin = function_origin(locations->code.profile, function);
         function->name =
@@ -95,8 +95,12 @@ static bool read_lines(struct pprof_locations *locations, struct cursor message,
         if (!*function.name)
             continue;
         uint32_t number = line.of[LINE_NUMBER] <= UINT32_MAX ? (uint32_t)line.of[LINE_NUMBER] : 0;
-        struct location location = {profile_add_function(profile, &function), number,
-                                    function.file};
+        /* What Stackwell wrote has been through the rows already. */
+        function_id id =
+            locations->names_are_bare || function.kind != CODE_NATIVE
+                ? profile_add_function(profile, &function)
+                : runtimes_add_function(profile, function, 0, (struct native_context){0});
+        struct location location = {id, number, function.file};
         vector_push(&locations->lines, location);
     }
     return true;

@@ -1,5 +1,7 @@
 #include "resolve/offline/code_names.h"
 
+#include "runtimes/runtime.h"
+
 struct code_names code_names_of(struct binary *binary)
 {
     return (struct code_names){
@@ -30,11 +32,8 @@ uint32_t code_names_look_up(struct code_names *names, struct profile *profile,
         struct function function = function_of_source(&sources[i]);
         function.kind = frame->kind;
         function.module = frame->module;
-        function_id id =
-            function.name
-                ? profile_add_function(profile, &function)
-                : profile_add_unnamed_function(profile, frame->kind, frame->module,
-                                               start ? start : frame->address, ROLE_ORDINARY);
+        function_id id = runtimes_add_function(profile, function, start ?: frame->address,
+                                               (struct native_context){0});
         locations[i] = (struct location){id, sources[i].line, sources[i].file};
     }
     return (uint32_t)count;

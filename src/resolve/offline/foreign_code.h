@@ -6,9 +6,6 @@
 /* `path` may be "" and `address` 0. */
 enum code_kind foreign_code_kind(const char *path, uint64_t address);
 
-/* "app.py", or a name such as "<string>". */
-bool is_python_file(const char *path);
-
 /* A process of one thread, of which only the name is known. */
 thread_id thread_named(struct profile *profile, const char *name);
 

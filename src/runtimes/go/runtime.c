@@ -5,7 +5,13 @@
  */
 #include "runtimes/runtime.h"
 
+#include "base/system.h"
 #include "symbols/elf/go_functions.h"
+
+static bool is_source_file(const char *path)
+{
+    return ends_with(path, ".go");
+}
 
 static void *open_image(struct binary *binary)
 {
@@ -71,6 +77,7 @@ static void correct_step(const struct step *step, struct step_plan *plan)
 const struct runtime go_runtime = {
     .name = "Go",
     .kind = CODE_NATIVE,
+    .is_source_file = is_source_file,
     .open_image = open_image,
     .close_image = close_image,
     .correct_step = correct_step,

@@ -35,7 +35,7 @@ void preparation_init(struct preparation *preparation, char *const *command, con
     if (!preparation->script.size && command[0] && command[1] && ends_with(command[0], "sh"))
         read_script(command[1], false, &preparation->script);
     buffer_text(&preparation->script);
-    for (size_t i = 0; i < RUNTIME_COUNT; i++)
+    for (size_t i = 0; runtimes[i]; i++)
         preparation->has_prepared[i] = runtimes[i]->prepare && runtimes[i]->prepare(preparation);
 }
 
@@ -57,10 +57,7 @@ void preparation_free(struct preparation *preparation)
 
 bool preparation_covers(const struct preparation *preparation, const struct runtime *runtime)
 {
-    for (size_t i = 0; preparation && i < RUNTIME_COUNT; i++)
-        if (runtimes[i] == runtime)
-            return preparation->has_prepared[i];
-    return false;
+    return preparation && preparation->has_prepared[runtime_position(runtime)];
 }
 
 bool preparation_mentions(const struct preparation *preparation, const char *text)

@@ -10,7 +10,7 @@ struct preparation {
     char *program;            /* its file, without links, or "" */
     struct buffer script;     /* the beginning of that file or of a shell script that it is given */
     char *folder;             /* a temporary one, if it was asked for */
-    bool has_prepared[RUNTIME_COUNT];
+    bool has_prepared[RUNTIMES_MAX];
     struct leftovers leftovers;
 };
 

@@ -65,7 +65,7 @@ void node_join(struct jit_process *process)
 {
     const struct process_facts *facts = &process->facts;
     const char *options = process_facts_variable(facts, "NODE_OPTIONS");
-    if (!preparation_covers(process->settings->preparation, &node_runtime) ||
+    if (!preparation_covers(process->settings->preparation, process->runtime) ||
         (facts->environment.size && !(options && strstr(options, PRELOAD_NAME))))
         return;
     process->removes_lists = facts->environment.size;

@@ -21,10 +21,6 @@ bool is_binding_glue(const char *name)
         "__Pyx_Py*Call*",
         "__Pyx__Py*Call*",
         "__Pyx_CyFunction_*[Cc]all*",
-        /* Nuitka's functions are shown by their Python frames. */
-        "impl_*$$$*",
-        "modulecode_*",
-        "module_code_*",
         "Nuitka_*",
         "_Nuitka_*",
         "CALL_FUNCTION*",
@@ -33,7 +29,13 @@ bool is_binding_glue(const char *name)
     for (size_t i = 0; i < COUNT_OF(patterns); i++)
         if (name[0] == patterns[i][0] && fnmatch(patterns[i], name, 0) == 0)
             return true;
-    return ends_with(name, "_context") && strstr(name, "$$$");
+    return false;
+}
+
+bool is_compiled_by_nuitka(const char *name)
+{
+    return starts_with(name, "modulecode_") || starts_with(name, "module_code_") ||
+           ((starts_with(name, "impl_") || ends_with(name, "_context")) && strstr(name, "$$$"));
 }
 
 /* A scope is its length, its name and an underscore. Gives the name, or NULL. */

@@ -14,7 +14,7 @@ struct holder {
 };
 
 struct search {
-    const struct python_stack *stack;
+    const struct interpreted_stack *stack;
     struct map entries; /* by the low half of that address */
     VECTOR(struct holder) holders;
 };
@@ -79,10 +79,11 @@ static int compare_holders(const void *first, const void *second)
 
 static void find_holders(struct search *search)
 {
-    const struct python_stack *stack = search->stack;
+    const struct interpreted_stack *stack = search->stack;
     for (size_t i = 0; i < stack->entry_count; i++)
-        if (stack->entries[i].kind == PYTHON_COMPILED_FRAME)
-            map_insert(&search->entries, (uint32_t)stack->entries[i].instruction)->number = i;
+        if (python_entries(stack)[i].kind == PYTHON_COMPILED_FRAME)
+            map_insert(&search->entries, (uint32_t)python_entries(stack)[i].instruction)->number =
+                i;
     struct registers registers = *stack->registers;
     for (size_t i = 0; i < stack->native_count; i++)
         search_frame(search, i, &registers);
@@ -111,10 +112,10 @@ static size_t choose_holder(const struct search *search, size_t entry, size_t fi
 static void place_between(struct python_interleaving *interleaving, const struct search *search,
                           size_t end_entry, size_t first, size_t end)
 {
-    const struct python_stack *stack = search->stack;
+    const struct interpreted_stack *stack = search->stack;
     struct python_span *spans = interleaving->spans.items;
     for (size_t entry = end_entry;
-         entry-- > 0 && stack->entries[entry].kind == PYTHON_COMPILED_FRAME;) {
+         entry-- > 0 && python_entries(stack)[entry].kind == PYTHON_COMPILED_FRAME;) {
         size_t holder = choose_holder(search, entry, first, end);
         if (holder < end) {
             spans[holder].first = entry;
@@ -131,7 +132,7 @@ static void place_between(struct python_interleaving *interleaving, const struct
 }
 
 void python_place_compiled_frames(struct python_interleaving *interleaving,
-                                  const struct python_stack *stack)
+                                  const struct interpreted_stack *stack)
 {
     CLEANUP(search_free) struct search search = {.stack = stack};
     find_holders(&search);
@@ -148,7 +149,7 @@ void python_place_compiled_frames(struct python_interleaving *interleaving,
     /* Then come those of the next run, which has no activation among the native frames. */
     size_t end_entry = next_entry + 1;
     while (end_entry < stack->entry_count &&
-           stack->entries[end_entry].kind == PYTHON_COMPILED_FRAME)
+           python_entries(stack)[end_entry].kind == PYTHON_COMPILED_FRAME)
         end_entry++;
     if (next_entry < stack->entry_count)
         place_between(interleaving, &search, end_entry, first, stack->native_count);

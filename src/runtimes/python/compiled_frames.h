@@ -11,4 +11,4 @@
 
 /* Adds to the spans, after the interpreted frames have got theirs. */
 void python_place_compiled_frames(struct python_interleaving *interleaving,
-                                  const struct python_stack *stack);
+                                  const struct interpreted_stack *stack);

@@ -14,23 +14,25 @@ void python_interleaving_free(struct python_interleaving *interleaving)
     vector_free(&interleaving->spans);
 }
 
-static bool is_loop(const struct python_stack *stack, const struct native_frame *native)
+static bool is_loop(const struct interpreted_stack *stack, const struct native_frame *native)
 {
     return native->image == stack->image && native->bias == stack->bias &&
-           python_is_loop(stack->interpreter, native);
+           interpreter_is_loop(stack->image->interpreter, native);
 }
 
-static bool is_in_prologue(const struct python_stack *stack, const struct native_frame *native)
+static bool is_in_prologue(const struct interpreted_stack *stack, const struct native_frame *native)
 {
-    return !native->is_return && native->address - stack->interpreter->loop_start < PROLOGUE_SIZE;
+    return !native->is_return &&
+           native->address - stack->image->interpreter->loop_start < PROLOGUE_SIZE;
 }
 
-static void collect_runs(struct python_interleaving *interleaving, const struct python_stack *stack)
+static void collect_runs(struct python_interleaving *interleaving,
+                         const struct interpreted_stack *stack)
 {
     interleaving->runs.count = 0;
     interleaving->has_compiled_frames = false;
-    for (size_t i = 0; stack->was_walked && i < stack->entry_count; i++) {
-        const struct python_entry *entry = &stack->entries[i];
+    for (size_t i = 0; i < stack->entry_count; i++) {
+        const struct python_entry *entry = &python_entries(stack)[i];
         bool is_broken = entry->kind == PYTHON_BROKEN_RUN;
         if (is_broken || entry->kind == PYTHON_RUN)
             vector_push(&interleaving->runs,
@@ -57,7 +59,7 @@ static int compare_anchors(const void *a, const void *b)
 
 /* A run belongs to the native frame whose part of the stack holds its anchor. */
 static void place_by_anchor(struct python_interleaving *interleaving,
-                            const struct python_stack *stack)
+                            const struct interpreted_stack *stack)
 {
     vector_sort(&interleaving->runs, compare_anchors);
     bool lost_track =
@@ -86,7 +88,7 @@ static void place_by_anchor(struct python_interleaving *interleaving,
 
 /* Each activation of the loop runs one frame, but the innermost may have none at the moment. */
 static void place_by_count(struct python_interleaving *interleaving,
-                           const struct python_stack *stack)
+                           const struct interpreted_stack *stack)
 {
     size_t loops = 0;
     const struct native_frame *innermost = NULL;
@@ -117,7 +119,7 @@ static void place_by_count(struct python_interleaving *interleaving,
 
 /* The loop enters such code itself, or through one other function of the interpreter. */
 static void find_jit_frames(struct python_interleaving *interleaving,
-                            const struct python_stack *stack)
+                            const struct interpreted_stack *stack)
 {
     size_t distance = SIZE_MAX;
     struct python_span *latest_loop = NULL;
@@ -137,17 +139,19 @@ static void find_jit_frames(struct python_interleaving *interleaving,
     }
 }
 
-void python_interleave(struct python_interleaving *interleaving, const struct python_stack *stack)
+void python_interleave(struct python_interleaving *interleaving,
+                       const struct interpreted_stack *stack)
 {
+    const struct python_interpreter *python = python_of(stack->image->interpreter);
     collect_runs(interleaving, stack);
     interleaving->spans.count = 0;
     vector_resize(&interleaving->spans, stack->native_count);
     interleaving->outer = (struct python_span){0};
-    if (stack->interpreter->layout.anchoring == PYTHON_UNANCHORED)
+    if (python->layout.anchoring == PYTHON_UNANCHORED)
         place_by_count(interleaving, stack);
     else
         place_by_anchor(interleaving, stack);
-    if (stack->interpreter->version >= FIRST_VERSION_WITH_JIT)
+    if (python->version >= FIRST_VERSION_WITH_JIT)
         find_jit_frames(interleaving, stack);
     if (interleaving->has_compiled_frames)
         python_place_compiled_frames(interleaving, stack);

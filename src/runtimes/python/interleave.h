@@ -26,27 +26,11 @@ struct python_interleaving {
     struct python_span outer;         /* the frames beyond the last native frame */
 };
 
-struct python_stack {
-    const struct image *image; /* of the interpreter */
-    uint64_t bias;
-    const struct python_interpreter *interpreter;
-    bool was_walked;
-    const struct python_entry *entries;
-    size_t entry_count;
-    const struct native_frame *natives; /* leaf first */
-    size_t native_count;
-    bool reaches_root;
-    const struct registers *registers; /* of the leaf */
-    const struct stack_memory *memory;
-};
-
-/* Whether a frame in an interpreter's file is an activation of its evaluation loop. */
-static inline bool python_is_loop(const struct python_interpreter *python,
-                                  const struct native_frame *native)
+static inline const struct python_entry *python_entries(const struct interpreted_stack *stack)
 {
-    return native->address - python->loop_start < python->loop_size ||
-           (python->cold_loop_start && native->function_start == python->cold_loop_start);
+    return stack->entries;
 }
 
 void python_interleaving_free(struct python_interleaving *interleaving);
-void python_interleave(struct python_interleaving *interleaving, const struct python_stack *stack);
+void python_interleave(struct python_interleaving *interleaving,
+                       const struct interpreted_stack *stack);

@@ -1,6 +1,7 @@
 #include "runtimes/python/interpreter.h"
 
 #include "base/cursor.h"
+#include "process/task_memory.h"
 #include "runtimes/python/versions.h"
 #include "symbols/elf/dynamic_segment.h"
 #include "unwind/table.h"
@@ -80,7 +81,7 @@ static uint64_t find_cold_part(struct binary *binary, struct cursor loop)
     return start;
 }
 
-struct python_interpreter *python_interpreter_of(struct binary *binary)
+struct interpreter *python_interpreter_of(struct binary *binary)
 {
     CLEANUP(elf_end_indirect) Elf *elf = elf_open(binary->descriptor);
     struct wanted_symbols wanted = {0};
@@ -100,20 +101,52 @@ struct python_interpreter *python_interpreter_of(struct binary *binary)
     if (!wanted.loop.st_value)
         return NULL;
 
-    struct python_interpreter *interpreter = allocate(1, sizeof *interpreter);
+    struct python_interpreter *python = allocate(1, sizeof *python);
     struct cursor version = contents_of(binary, elf, &wanted.version);
-    interpreter->version = version.size ? cursor_u32(&version) : wanted.apparent_version;
-    interpreter->cold_loop_start = find_cold_part(binary, contents_of(binary, elf, &wanted.loop));
-    interpreter->runtime = wanted.runtime.st_value;
-    interpreter->runtime_size = wanted.runtime.st_size;
-    interpreter->loop_start =
-        wanted.loop.st_value & (binary->machine == EM_ARM ? ~UINT64_C(1) : UINT64_MAX);
-    interpreter->loop_size = wanted.loop.st_size;
+    python->version = version.size ? cursor_u32(&version) : wanted.apparent_version;
     unsigned word_size = gelf_getclass(elf) == ELFCLASS64 ? 8 : 4;
-    interpreter->has_layout =
-        interpreter->runtime && (word_size == 8 || binary->machine == EM_ARM) &&
-        python_layout_of(interpreter->version, word_size, contents_of(binary, elf, &wanted.runtime),
-                         &interpreter->layout);
-    interpreter->supported = interpreter->has_layout && word_size == sizeof(void *);
-    return interpreter;
+    bool has_layout = wanted.runtime.st_value && (word_size == 8 || binary->machine == EM_ARM) &&
+                      python_layout_of(python->version, word_size,
+                                       contents_of(binary, elf, &wanted.runtime), &python->layout);
+    python->base = (struct interpreter){
+        .runtime = &python_runtime,
+        .is_known_version = has_layout,
+        .can_be_walked = has_layout && word_size == sizeof(void *),
+        .state = wanted.runtime.st_value,
+        .state_size = wanted.runtime.st_size,
+        .loop_start =
+            wanted.loop.st_value & (binary->machine == EM_ARM ? ~UINT64_C(1) : UINT64_MAX),
+        .loop_size = wanted.loop.st_size,
+        .cold_loop_start = find_cold_part(binary, contents_of(binary, elf, &wanted.loop)),
+    };
+    return &python->base;
+}
+
+bool python_has_started(const struct region *region, int32_t pid)
+{
+    const struct python_interpreter *python = python_of(region->image->interpreter);
+    uintptr_t first = 0;
+    uintptr_t thread = 0;
+    read_task_memory(pid, &first, sizeof first,
+                     python->base.state + region->bias + python->layout.runtime_interpreters);
+    read_task_memory(pid, &thread, sizeof thread, first + python->layout.interpreter_threads);
+    return thread;
+}
+
+struct known_python known_python_of(struct known_interpreter known)
+{
+    const struct interpreter *interpreter = known.interpreter;
+    if (!interpreter || interpreter->runtime != &python_runtime)
+        return (struct known_python){0};
+    return (struct known_python){{interpreter->state + known.bias, python_of(interpreter)->layout},
+                                 interpreter->state_size,
+                                 known.code_generation};
+}
+
+struct runtime_section python_section(const struct capture_record *record, const void *entries)
+{
+    if (!(record->flags & CAPTURE_PYTHON_FOUND))
+        return (struct runtime_section){0};
+    return (struct runtime_section){&python_runtime, record->python_runtime, entries,
+                                    record->python_count};
 }

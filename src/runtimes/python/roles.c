@@ -70,13 +70,16 @@ static bool matches_any(const char *name, const char *const *patterns, size_t co
     return false;
 }
 
-enum function_role python_role_of(const char *name, bool in_interpreter)
+enum function_role python_role_of(const char *name, struct native_context context)
 {
-    if (!in_interpreter)
-        return name && is_binding_glue(name) ? ROLE_GLUE : ROLE_ORDINARY;
+    /* Nuitka's functions are shown by their Python frames, where there are any. */
+    bool is_glue = name && (is_binding_glue(name) ||
+                            (context.has_interpreted_frames && is_compiled_by_nuitka(name)));
+    if (!context.interpreter)
+        return is_glue ? ROLE_GLUE : ROLE_ORDINARY;
     if (!name)
         return ROLE_ANONYMOUS;
-    if (matches_any(name, plumbing, COUNT_OF(plumbing)) || is_binding_glue(name))
+    if (matches_any(name, plumbing, COUNT_OF(plumbing)) || is_glue)
         return ROLE_PLUMBING;
     return matches_any(name, helpers, COUNT_OF(helpers)) ? ROLE_HELPER : ROLE_BUILTIN;
 }

@@ -1,7 +1,7 @@
 /* Tells CPython's plumbing from its builtins, and from other code, by a function's name. */
 #pragma once
 
-#include "profile/profile.h"
+#include "runtimes/runtime.h"
 
 /* `name` is NULL for a function without a symbol. */
-enum function_role python_role_of(const char *name, bool in_interpreter);
+enum function_role python_role_of(const char *name, struct native_context context);

@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "runtimes/python/codes.h"
+#include "runtimes/python/interpreter.h"
 #include "sources/capture_record.h"
 
 #include <sys/mman.h>
@@ -124,7 +125,7 @@ static void take_record(struct agent_link *link, const struct buffer *copy)
         take_capture(link, record);
     /* A code record with a pid would make us read that process, with our own rights. */
     else if (python_code_record_pid(record) == 0)
-        resolver_python_code(link->context->resolver, record);
+        resolver_runtime_record(link->context->resolver, &python_runtime, record);
 }
 
 static const uint8_t *next_bytes(const struct agent_link *link)

@@ -1,5 +1,6 @@
 /* The signal sampler: the stackwell process's half. The other half is the agent in each target. */
 #include "base/system.h"
+#include "runtimes/python/interpreter.h"
 #include "sources/agent/agent_link.h"
 #include "sources/agent/fallback.h"
 #include "sources/events/perf_probe.h"
@@ -35,12 +36,13 @@ static struct signal_sampler *from_source(struct source *source)
 }
 
 static void update_process(struct process_listener *listener, int32_t pid,
-                           const struct python_process *python)
+                           struct known_interpreter interpreter)
 {
     const struct signal_sampler *self = CONTAINER_OF(listener, struct signal_sampler, listener);
     const struct agent_link *link = map_pointer(&self->links, (uint32_t)pid);
-    if (link && python)
-        agent_link_set_python(link, python);
+    struct python_process python = known_python_of(interpreter).process;
+    if (link && python.runtime)
+        agent_link_set_python(link, &python);
 }
 
 static void remove_process(struct process_listener *listener, int32_t pid)

@@ -110,7 +110,7 @@ static struct source *open_tracer(const struct source_request *request, struct e
         .kind = &call_tracer,
         .descriptor = self->door.descriptor,
         .drain_interval = DRAIN_INTERVAL,
-        .no_python_note =
+        .unwalked_note =
             "The interpreter's own code has hooks too. --only-module leaves it out of a report.",
     };
     if (opened && invite_command(self, error))

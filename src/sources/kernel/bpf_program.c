@@ -2,6 +2,7 @@
 
 #include "abi/capture.h"
 #include "base/seccomp_probe.h"
+#include "runtimes/python/interpreter.h"
 #include "sources/events/perf_ring.h"
 #include "sources/merge.h"
 
@@ -55,12 +56,13 @@ void loaded_bpf_follow(struct loaded_bpf *bpf, int32_t pid)
 }
 
 static void update_process(struct process_listener *listener, int32_t pid,
-                           const struct python_process *python)
+                           struct known_interpreter interpreter)
 {
     struct loaded_bpf *bpf = CONTAINER_OF(listener, struct loaded_bpf, listener);
     int interpreters = bpf_map__fd(bpf->skeleton->maps.interpreters);
-    if (python)
-        bpf_map_update_elem(interpreters, &pid, python, BPF_ANY);
+    struct python_process python = known_python_of(interpreter).process;
+    if (python.runtime)
+        bpf_map_update_elem(interpreters, &pid, &python, BPF_ANY);
     else
         bpf_map_delete_elem(interpreters, &pid);
     loaded_bpf_follow(bpf, pid);

@@ -4,6 +4,7 @@
 #include "base/system.h"
 #include "perf/side_band.h"
 #include "profile/field.h"
+#include "runtimes/python/interpreter.h"
 #include "sources/capture_record.h"
 
 /* The two records of one firing are microseconds apart, unless a virtual CPU is paused between. */
@@ -268,7 +269,7 @@ void kernel_feed_perf(struct kernel_feed *feed, const struct perf_record *record
 void kernel_feed_bpf(struct kernel_feed *feed, struct cursor record)
 {
     if (record_kind(record) == RECORD_PYTHON_CODE)
-        resolver_python_code(feed->resolver, record);
+        resolver_runtime_record(feed->resolver, &python_runtime, record);
     const struct wait_record *wait = wait_record_of(record);
     if (wait && wait->pid > 0 && wait->tid > 0)
         kernel_waits_sample(&feed->waits, wait, feed->resolver, feed->request->profile,

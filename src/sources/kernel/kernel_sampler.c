@@ -223,7 +223,7 @@ static bool set_up(struct kernel_sampler *self, struct error *error)
     self->source.descriptor = self->queues.descriptor;
     self->source.architecture = self->feed.architecture;
     self->source.kernel_is_hidden = self->sees_kernel && kernel_addresses_hidden();
-    self->source.no_python_note =
+    self->source.unwalked_note =
         "Python frames are missing: the perf sampler sees only the interpreter's "
         "native frames. Run stackwell with sudo, or start the program with --sampler signal.";
     return true;

@@ -43,7 +43,7 @@ static enum wait wait_of(const struct wait_record *record, const struct resolver
     if (record->is_stopped)
         return WAIT_STOPPED;
     struct system_call call = {record->call, {record->arguments[0], record->arguments[1]}};
-    struct known_interpreter python = resolver_interpreter(resolver, record->pid);
+    struct known_python python = known_python_of(resolver_interpreter(resolver, record->pid));
     return system_call_wait(&call, &python);
 }
 

@@ -136,10 +136,7 @@ static void walk_python(struct snapshot *snapshot, struct subject *subject)
 
     struct capture_record report = {0};
     python_walk_report(walk, &report);
-    capture->flags |= report.flags;
-    capture->python_runtime = report.python_runtime;
-    capture->python_count = report.python_count;
-    capture->python = walk->entries;
+    capture->section = python_section(&report, walk->entries);
 }
 
 /* No code on the stack of a thread that stands still can be unloaded. A moment later, it can. */
@@ -204,7 +201,8 @@ stack_id snapshot_resolve(struct snapshot *snapshot, struct resolver *resolver,
 {
     struct cursor codes = cursor_over(snapshot->codes.bytes, snapshot->codes.size);
     while (cursor_remaining(&codes))
-        resolver_python_code(resolver, cursor_slice(&codes, cursor_uleb(&codes)));
+        resolver_runtime_record(resolver, &python_runtime,
+                                cursor_slice(&codes, cursor_uleb(&codes)));
     snapshot->codes.size = 0;
     snapshot->capture.moment = *moment;
     snapshot->capture.doubts_libraries = doubts_libraries;

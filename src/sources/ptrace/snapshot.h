@@ -6,6 +6,8 @@
 
 #include "abi/python_thread_cache.h"
 #include "process/task_memory.h"
+#include "resolve/resolver.h"
+#include "runtimes/python/interpreter.h"
 #include "sources/target/loader.h"
 #include "sources/target/thread_files.h"
 
@@ -17,7 +19,7 @@ struct subject {
     struct loader loader;
     uint32_t listed_stamp; /* the loader's, at the latest list of mappings; or 0 */
     bool may_list;         /* reading another would not hold the thread up too often */
-    struct known_interpreter python;
+    struct known_python python;
     uint64_t python_id; /* as for python_walk_begin(); 0 if unknown */
     struct python_thread_cache python_cache;
 };

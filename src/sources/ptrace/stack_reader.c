@@ -60,7 +60,7 @@ struct subject *watch_subject(struct watch *watch, struct watched_thread *thread
     subject->may_list = process->mappings_cost <= MAPPINGS_COST_OF_ANY_STOP ||
                         are_mappings_due(watch, process, MAPPINGS_AGE_FACTOR_IF_BROKEN);
     subject->main_stack_top = thread->stat.main_stack_top;
-    subject->python = resolver_interpreter(watch->resolver, subject->id.pid);
+    subject->python = known_python_of(resolver_interpreter(watch->resolver, subject->id.pid));
     if (!subject->descriptor)
         subject->descriptor = thread_descriptor_address(subject->id);
     return subject;
@@ -162,7 +162,8 @@ bool watch_read_blocked(struct watch *watch, struct watched_thread *thread,
                           (is_whole || (thread->process->mappings_read_at == watch->now &&
                                         thread->broken_after_runs == times.runs));
         thread->broken_after_runs = is_whole ? 0 : times.runs;
-        if (runtime != resolver_interpreter(watch->resolver, thread->process->pid).process.runtime)
+        if (runtime != known_python_of(resolver_interpreter(watch->resolver, thread->process->pid))
+                           .process.runtime)
             continue;
         if (!has_run || (is_whole && blocked->stack == unconfirmed))
             return true;

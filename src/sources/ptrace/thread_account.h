@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "resolve/resolver.h"
 #include "sources/target/thread_files.h"
 
 /* What the ledgers of one recording share. */

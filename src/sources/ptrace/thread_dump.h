@@ -1,6 +1,7 @@
 /* One look at every thread of a process. */
 #pragma once
 
+#include "resolve/resolver.h"
 #include "sources/target/thread_files.h"
 
 struct surveyed_thread {

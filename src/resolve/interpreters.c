@@ -1,0 +1,174 @@
+#include "resolve/interpreters.h"
+
+static const struct interpreter_row *row_of(const struct region *region)
+{
+    return region->image->interpreter->runtime->interpreter;
+}
+
+static void *state_of(struct interpreters *interpreters, const struct runtime *runtime)
+{
+    void **state = &interpreters->states[runtime_position(runtime)];
+    if (!*state)
+        *state = allocate(1, runtime->interpreter->state_size);
+    return *state;
+}
+
+void interpreters_free(struct interpreters *interpreters)
+{
+    for (size_t i = 0; runtimes[i]; i++) {
+        if (interpreters->states[i])
+            runtimes[i]->interpreter->free_state(interpreters->states[i]);
+        free(interpreters->states[i]);
+    }
+}
+
+static bool has_started(const struct region *region, const struct live_process *process)
+{
+    return row_of(region)->has_started(region, process->pid);
+}
+
+/* Nothing reports that a library is unloaded. */
+static bool is_still_mapped(const struct live_process *process, const struct region *region)
+{
+    CLEANUP(mapping_list_free) struct mapping_list list = {0};
+    if (!procfs_read_mappings(process->pid, procfs_live_thread(process->pid), &list))
+        return true;
+    vector_for_each (mapping, &list.mappings)
+        if (mapping->start < region->end && region->start < mapping->start + mapping->size)
+            return true;
+    return !list.mappings.count;
+}
+
+/*
+ * The first one mapped is most likely the one in use: a program's own copy hides that of a library.
+ * But any program can map a part of such a file.
+ */
+static bool replaces_interpreter(const struct live_process *process, const struct region *region)
+{
+    const struct region *known = &process->interpreter;
+    if (!known->image)
+        return true;
+    if (known->image == region->image && known->bias == region->bias)
+        return false;
+    return (!process->interpreter_has_run && has_started(region, process) &&
+            !has_started(known, process)) ||
+           (region->start < known->end && known->start < region->end) ||
+           !is_still_mapped(process, known);
+}
+
+/* Why its frames will be missing, or NULL. The caller frees it. */
+static char *explain_missing_frames(const struct interpreters *interpreters,
+                                    const struct region *region)
+{
+    const struct image *image = region->image;
+    const struct interpreter_row *row = row_of(region);
+    if (!image->interpreter->is_known_version)
+        return format_string("%s has only native frames: %s frames need %s.",
+                             interpreters->profile->modules.items[image->module].name,
+                             row->language, row->versions);
+    if (!interpreters->are_walked)
+        return copy_string(interpreters->unwalked_note);
+    if (!image->interpreter->can_be_walked)
+        return format_string("%s frames are missing: a 32-bit interpreter needs a 32-bit "
+                             "Stackwell, and a 64-bit one a 64-bit Stackwell.",
+                             row->language);
+    return NULL;
+}
+
+bool interpreters_notice(struct interpreters *interpreters, struct live_process *process,
+                         const struct region *region)
+{
+    AUTO_FREE char *note = explain_missing_frames(interpreters, region);
+    if (note)
+        profile_add_property(interpreters->profile, PROPERTY_NOTE, note);
+    if (note || !replaces_interpreter(process, region))
+        return false;
+    process->interpreter_has_run = false;
+    process->interpreter = *region;
+    return true;
+}
+
+static const struct native_frame *outermost_loop(const struct unwinder *unwinder)
+{
+    for (size_t i = unwinder->frames.count; i-- > 0;) {
+        const struct native_frame *native = &unwinder->frames.items[i];
+        const struct interpreter *interpreter = native->image ? native->image->interpreter : NULL;
+        if (interpreter && interpreter->can_be_walked && interpreter_is_loop(interpreter, native))
+            return native;
+    }
+    return NULL;
+}
+
+bool interpreters_confirm(struct live_process *process, const struct unwinder *unwinder)
+{
+    const struct region *known = &process->interpreter;
+    const struct native_frame *loop =
+        known->image && !process->interpreter_has_run ? outermost_loop(unwinder) : NULL;
+    if (!loop)
+        return false;
+    process->interpreter_has_run = true;
+    const struct region *region = address_space_find(&process->space, loop->address + loop->bias);
+    if (!region || region->image != loop->image ||
+        (loop->image == known->image && loop->bias == known->bias))
+        return false;
+    process->interpreter = *region;
+    return true;
+}
+
+struct known_interpreter interpreters_of(const struct interpreters *interpreters,
+                                         const struct live_process *process)
+{
+    if (!process || !process->interpreter.image)
+        return (struct known_interpreter){0};
+    return (struct known_interpreter){process->interpreter.image->interpreter,
+                                      process->interpreter.bias, interpreters->code_generation};
+}
+
+void interpreters_take_record(struct interpreters *interpreters, const struct runtime *runtime,
+                              struct cursor record, const struct tasks *tasks)
+{
+    runtime->interpreter->take_record(state_of(interpreters, runtime), record, tasks);
+}
+
+void interpreters_interleave(struct interpreters *interpreters, const struct live_process *process,
+                             const struct capture *capture, const struct unwinder *unwinder,
+                             bool reaches_root, placed_frames *placed)
+{
+    const struct region *region = &process->interpreter;
+    const struct interpreter *interpreter = region->image->interpreter;
+    const struct runtime_section *section = &capture->section;
+    /* The sampler may have gone by what it knew of the process before an exec. */
+    bool was_walked = section->runtime == interpreter->runtime &&
+                      section->state == interpreter->state + region->bias;
+    struct interpreted_stack stack = {
+        .image = region->image,
+        .bias = region->bias,
+        .was_walked = was_walked,
+        .entries = was_walked ? section->entries : NULL,
+        .entry_count = was_walked ? section->entry_count : 0,
+        .natives = unwinder->frames.items,
+        .native_count = unwinder->frames.count,
+        .reaches_root = reaches_root,
+        .registers = &capture->registers,
+        .memory = &capture->memory,
+    };
+    row_of(region)->interleave(state_of(interpreters, interpreter->runtime), interpreters->profile,
+                               &stack, placed);
+}
+
+bool interpreters_expire(struct interpreters *interpreters)
+{
+    bool has_expired = false;
+    for (size_t i = 0; runtimes[i]; i++)
+        if (interpreters->states[i])
+            has_expired |= runtimes[i]->interpreter->expire(interpreters->states[i]);
+    interpreters->code_generation += has_expired;
+    return has_expired;
+}
+
+void interpreters_forget_ids(struct interpreters *interpreters)
+{
+    for (size_t i = 0; runtimes[i]; i++)
+        if (interpreters->states[i])
+            runtimes[i]->interpreter->forget_ids(interpreters->states[i]);
+}
