@@ -20,17 +20,17 @@ struct builder {
     VECTOR(uint32_t) functions_on_path, edges_on_path; /* how often each is */
 };
 
-static uint32_t intern_function(struct builder *builder, const struct label *label)
+static uint32_t intern_function(struct builder *builder, const struct caption *caption)
 {
-    uint64_t hash = hash_mix(0, key_of_pair(label->function, label->line));
+    uint64_t hash = hash_mix(0, key_of_pair(caption->function, caption->line));
     hash_index_for_each (probe, &builder->function_index, hash) {
-        const struct label *known = &builder->graph.functions.items[probe.row].label;
-        if (known->function == label->function && known->line == label->line &&
-            known->file == label->file)
+        const struct caption *known = &builder->graph.functions.items[probe.row].caption;
+        if (known->function == caption->function && known->line == caption->line &&
+            known->file == caption->file)
             return probe.row;
     }
     hash_index_add(&builder->function_index, hash, (uint32_t)builder->graph.functions.count);
-    vector_push(&builder->graph.functions, (struct function_cost){.label = *label});
+    vector_push(&builder->graph.functions, (struct function_cost){.caption = *caption});
     vector_push(&builder->functions_on_path, 0);
     return (uint32_t)builder->graph.functions.count - 1;
 }
@@ -47,12 +47,12 @@ static uint32_t intern_edge(struct builder *builder, uint32_t caller, uint32_t c
 }
 
 static struct step enter_function(struct builder *builder, struct step caller,
-                                  const struct call_node *node, const struct label *label)
+                                  const struct call_node *node, const struct caption *caption)
 {
     struct step step = {
-        .function = intern_function(builder, label),
+        .function = intern_function(builder, caption),
         .edge = NONE,
-        .host = label->inlined ? caller.host : label->function,
+        .host = caption->inlined ? caller.host : caption->function,
     };
     struct function_cost *cost = &builder->graph.functions.items[step.function];
     cost->self += node->self;
@@ -61,7 +61,7 @@ static struct step enter_function(struct builder *builder, struct step caller,
         cost->total += node->total;
     else
         cost->recursive_calls += node->calls;
-    if (label->inlined)
+    if (caption->inlined)
         map_insert(&builder->host_weights, key_of_pair(step.function, step.host))->number +=
             node->total;
     if (caller.function != NONE) {
@@ -90,7 +90,7 @@ static void choose_hosts(struct builder *builder)
     map_for_each (entry, &builder->host_weights) {
         uint32_t position = (uint32_t)(entry->key >> 32);
         struct function_cost *cost = &builder->graph.functions.items[position];
-        cost->label.inlined = true;
+        cost->caption.inlined = true;
         cost->host_count++;
         if (entry->value.number >= largest[position]) {
             largest[position] = entry->value.number;
@@ -107,7 +107,7 @@ static int compare_costs(const void *left, const void *right, void *context)
     int order = compare_u64(b->self, a->self);
     order = order ? order : compare_u64(b->total, a->total);
     order = order ? order : compare_u64(b->calls, a->calls);
-    order = order ? order : strcmp(a->label.name, b->label.name);
+    order = order ? order : strcmp(a->caption.name, b->caption.name);
     return order ? order : (a > b) - (a < b);
 }
 
@@ -147,11 +147,11 @@ struct call_graph call_graph_build(const struct totals *totals)
     CLEANUP(call_tree_free) struct call_tree tree = call_tree_build(totals);
     struct builder builder = {0};
     vector_for_each (node, &tree.nodes) {
-        const struct label *label = &tree.labels.items[node->label];
+        const struct caption *caption = &tree.captions.items[node->caption];
         leave_to_depth(&builder, node->depth);
         struct step step = {.function = NONE, .edge = NONE};
-        if (label->function && builder.path.count)
-            step = enter_function(&builder, *vector_last(&builder.path), node, label);
+        if (caption->function && builder.path.count)
+            step = enter_function(&builder, *vector_last(&builder.path), node, caption);
         vector_push(&builder.path, step);
     }
     if (builder.graph.functions.count) {

@@ -9,7 +9,7 @@
 
 /* One function or, with --lines, one line of it. */
 struct function_cost {
-    struct label label; /* `inlined` is set if it was inlined anywhere */
+    struct caption caption; /* `inlined` is set if it was inlined anywhere */
     uint64_t self, total, calls;
     uint64_t recursive_calls; /* those of `calls` that were made while it was on the stack */
     function_id host;         /* the real function that most of its inlined time is in, or 0 */

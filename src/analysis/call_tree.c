@@ -10,57 +10,58 @@ struct builder {
     const struct profile *profile;
     bool lines;
     struct call_tree tree; /* with nodes in the order they were met, so parents come first */
-    struct hash_index label_index, node_index;
+    struct hash_index caption_index, node_index;
     struct map stack_nodes; /* by the node of the process and the stack */
     VECTOR(stack_id) pending;
 };
 
-uint32_t label_intern(label_list *labels, struct hash_index *index, const struct label *label)
+uint32_t caption_intern(caption_list *captions, struct hash_index *index,
+                        const struct caption *caption)
 {
-    uint64_t hash = hash_mix((uintptr_t)label->name ^ (uintptr_t)label->file << 1,
-                             key_of_pair(label->function, label->line));
+    uint64_t hash = hash_mix((uintptr_t)caption->name ^ (uintptr_t)caption->file << 1,
+                             key_of_pair(caption->function, caption->line));
     hash_index_for_each (probe, index, hash) {
-        const struct label *known = &labels->items[probe.row];
-        if (known->function == label->function && known->name == label->name &&
-            known->file == label->file && known->line == label->line &&
-            known->inlined == label->inlined)
+        const struct caption *known = &captions->items[probe.row];
+        if (known->function == caption->function && known->name == caption->name &&
+            known->file == caption->file && known->line == caption->line &&
+            known->inlined == caption->inlined)
             return probe.row;
     }
-    hash_index_add(index, hash, (uint32_t)labels->count);
-    vector_push(labels, *label);
-    return (uint32_t)labels->count - 1;
+    hash_index_add(index, hash, (uint32_t)captions->count);
+    vector_push(captions, *caption);
+    return (uint32_t)captions->count - 1;
 }
 
-struct label label_of_location(const struct profile *profile, const struct frame *frame,
-                               uint32_t inline_depth, bool lines)
+struct caption caption_of_location(const struct profile *profile, const struct frame *frame,
+                                   uint32_t inline_depth, bool lines)
 {
     const struct location *location = &frame->locations[inline_depth];
     const struct function *function = &profile->functions.items[location->function];
-    struct label label = {
+    struct caption caption = {
         .function = location->function,
         .name = function->name,
         .file = function->file,
         .inlined = inline_depth > 0,
         .layer = layer_of_function(function, inline_depth > 0),
-        .origin = function->label_needs_origin ? function->origin : NULL,
+        .origin = function->caption_needs_origin ? function->origin : NULL,
     };
     if (lines && location->line) {
-        label.file = *location->file ? location->file : function->file;
-        label.line = location->line;
+        caption.file = *location->file ? location->file : function->file;
+        caption.line = location->line;
     }
-    return label;
+    return caption;
 }
 
-static uint32_t child_of(struct builder *builder, uint32_t parent, const struct label *label)
+static uint32_t child_of(struct builder *builder, uint32_t parent, const struct caption *caption)
 {
     struct call_node child = {
-        .label = label_intern(&builder->tree.labels, &builder->label_index, label),
+        .caption = caption_intern(&builder->tree.captions, &builder->caption_index, caption),
         .parent = parent,
     };
-    uint64_t hash = hash_mix(0, key_of_pair(parent, child.label));
+    uint64_t hash = hash_mix(0, key_of_pair(parent, child.caption));
     hash_index_for_each (probe, &builder->node_index, hash) {
         const struct call_node *known = &builder->tree.nodes.items[probe.row];
-        if (known->parent == parent && known->label == child.label)
+        if (known->parent == parent && known->caption == child.caption)
             return probe.row;
     }
     child.depth = builder->tree.nodes.items[parent].depth + 1;
@@ -69,9 +70,9 @@ static uint32_t child_of(struct builder *builder, uint32_t parent, const struct 
     return (uint32_t)builder->tree.nodes.count - 1;
 }
 
-static struct label group_label(const char *name)
+static struct caption group_caption(const char *name)
 {
-    return (struct label){.name = name, .file = "", .layer = LAYER_PROCESS};
+    return (struct caption){.name = name, .file = "", .layer = LAYER_PROCESS};
 }
 
 static uint32_t node_of_thread(struct builder *builder, thread_id thread)
@@ -81,15 +82,15 @@ static uint32_t node_of_thread(struct builder *builder, thread_id thread)
     if (!process)
         return 0;
     const char *name = profile->processes.items[process].name;
-    struct label label = group_label(*name ? name : "[unknown]");
-    return child_of(builder, 0, &label);
+    struct caption caption = group_caption(*name ? name : "[unknown]");
+    return child_of(builder, 0, &caption);
 }
 
 static uint32_t node_of_frame(struct builder *builder, uint32_t node, const struct frame *frame)
 {
     for (uint32_t i = 0; i < frame->location_count; i++) {
-        struct label label = label_of_location(builder->profile, frame, i, builder->lines);
-        node = child_of(builder, node, &label);
+        struct caption caption = caption_of_location(builder->profile, frame, i, builder->lines);
+        node = child_of(builder, node, &caption);
     }
     return node;
 }
@@ -131,11 +132,11 @@ static int compare_siblings(const void *left, const void *right, void *context)
     const struct call_node *b = &tree->nodes.items[*(const uint32_t *)right];
     if (a->parent != b->parent)
         return compare_u64(a->parent, b->parent);
-    const struct label *first = &tree->labels.items[a->label];
-    const struct label *second = &tree->labels.items[b->label];
+    const struct caption *first = &tree->captions.items[a->caption];
+    const struct caption *second = &tree->captions.items[b->caption];
     int order = strcmp(first->name, second->name);
     order = order ? order : compare_u64(first->line, second->line);
-    return order ? order : compare_u64(a->label, b->label);
+    return order ? order : compare_u64(a->caption, b->caption);
 }
 
 /* A node's place in a walk of the tree follows from the subtrees' sizes. */
@@ -176,7 +177,7 @@ uint32_t *call_tree_arrange(struct call_tree *tree)
 struct call_tree call_tree_build(const struct totals *totals)
 {
     struct builder builder = {.profile = totals->profile, .lines = totals->filters->lines};
-    vector_push(&builder.tree.labels, group_label("all"));
+    vector_push(&builder.tree.captions, group_caption("all"));
     vector_push(&builder.tree.nodes, (struct call_node){0});
     vector_for_each (entry, &totals->event->entries) {
         uint32_t id =
@@ -187,7 +188,7 @@ struct call_tree call_tree_build(const struct totals *totals)
         node->samples += entry->measures.samples;
         node->calls += entry->measures.calls;
     }
-    hash_index_free(&builder.label_index);
+    hash_index_free(&builder.caption_index);
     hash_index_free(&builder.node_index);
     map_free(&builder.stack_nodes);
     vector_free(&builder.pending);
@@ -261,29 +262,31 @@ bool call_tree_check_size(const struct totals *totals, struct error *error)
 
 void call_tree_free(struct call_tree *tree)
 {
-    vector_free(&tree->labels);
+    vector_free(&tree->captions);
     vector_free(&tree->nodes);
 }
 
-void describe_label(struct buffer *text, const struct label *label)
+void describe_caption(struct buffer *text, const struct caption *caption)
 {
-    buffer_add_string(text, label->name);
-    bool is_python = label->layer == LAYER_PYTHON;
-    if (label->origin && !is_python)
-        buffer_printf(text, ORIGIN_MARK "%s)", label->origin);
-    if (!*label->file)
+    buffer_add_string(text, caption->name);
+    bool is_python = caption->layer == LAYER_PYTHON;
+    if (caption->origin && !is_python)
+        buffer_printf(text, ORIGIN_MARK "%s)", caption->origin);
+    if (!*caption->file)
         return;
-    const char *file = label->origin && is_python ? label->origin : base_name(label->file);
-    if (label->line)
-        buffer_printf(text, " (%s:%u)", file, label->line);
+    const char *file = caption->origin && is_python ? caption->origin : base_name(caption->file);
+    if (caption->line)
+        buffer_printf(text, " (%s:%u)", file, caption->line);
     else if (is_python)
         buffer_printf(text, " (%s)", file);
 }
 
-void describe_source(struct buffer *text, const struct profile *profile, const struct label *label)
+void describe_source(struct buffer *text, const struct profile *profile,
+                     const struct caption *caption)
 {
-    uint32_t line = label->line ? label->line : profile->functions.items[label->function].line;
-    buffer_add_string(text, label->file);
-    if (*label->file && line)
+    uint32_t line =
+        caption->line ? caption->line : profile->functions.items[caption->function].line;
+    buffer_add_string(text, caption->file);
+    if (*caption->file && line)
         buffer_printf(text, ":%u", line);
 }

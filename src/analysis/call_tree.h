@@ -6,8 +6,8 @@
 
 #include "analysis/totals.h"
 
-/* What a node stands for. Nodes that stand for the same share one label. */
-struct label {
+/* What an output shows for one level of a stack. Levels that read the same share one. */
+struct caption {
     function_id function; /* 0 for the root and for a process */
     const char *name;
     const char *file; /* of `line` if there is one, or else of the function */
@@ -17,10 +17,10 @@ struct label {
     const char *origin; /* the function's, if it takes that to tell it from another; or NULL */
 };
 
-typedef VECTOR(struct label) label_list;
+typedef VECTOR(struct caption) caption_list;
 
 struct call_node {
-    uint32_t label;
+    uint32_t caption;
     uint32_t parent, depth;
     uint64_t self, total;
     uint64_t samples; /* in and under the node */
@@ -28,7 +28,7 @@ struct call_node {
 };
 
 struct call_tree {
-    label_list labels;
+    caption_list captions;
     /* Node 0 is the root. A node is followed by all that is under it, with children by name. */
     VECTOR(struct call_node) nodes;
 };
@@ -44,15 +44,17 @@ void call_tree_free(struct call_tree *tree);
  */
 uint32_t *call_tree_arrange(struct call_tree *tree);
 
-struct label label_of_location(const struct profile *profile, const struct frame *frame,
-                               uint32_t inline_depth, bool lines);
-/* The label's position in the list, to which it is added if it is new. */
-uint32_t label_intern(label_list *labels, struct hash_index *index, const struct label *label);
+struct caption caption_of_location(const struct profile *profile, const struct frame *frame,
+                                   uint32_t inline_depth, bool lines);
+/* The caption's position in the list, to which it is added if it is new. */
+uint32_t caption_intern(caption_list *captions, struct hash_index *index,
+                        const struct caption *caption);
 
 /*
  * "name", "name (file.py)", "name (file:line)" or "name (in module)", not yet escaped for any
  * output.
  */
-void describe_label(struct buffer *text, const struct label *label);
-/* "/path/file:line": the label's line, or else where its function is defined. May add nothing. */
-void describe_source(struct buffer *text, const struct profile *profile, const struct label *label);
+void describe_caption(struct buffer *text, const struct caption *caption);
+/* "/path/file:line": the caption's line, or else where its function is defined. May add nothing. */
+void describe_source(struct buffer *text, const struct profile *profile,
+                     const struct caption *caption);

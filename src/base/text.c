@@ -159,6 +159,16 @@ void buffer_add_printable_shell_word(struct buffer *buffer, const char *text)
         buffer_add_string(buffer, "$'\\n'");
 }
 
+void buffer_add_decimal(struct buffer *buffer, uint64_t number)
+{
+    char digits[20];
+    size_t start = sizeof digits;
+    do
+        digits[--start] = (char)('0' + number % 10);
+    while (number /= 10);
+    buffer_add(buffer, digits + start, sizeof digits - start);
+}
+
 void buffer_add_count(struct buffer *buffer, uint64_t count)
 {
     char digits[24];

@@ -18,6 +18,8 @@ void buffer_add_quoted(struct buffer *buffer, const char *text);
 void buffer_add_shell_word(struct buffer *buffer, const char *text);
 /* The same word in printable characters, for a command that the user is to copy. */
 void buffer_add_printable_shell_word(struct buffer *buffer, const char *text);
+/* "1234567", several times as fast as printf. */
+void buffer_add_decimal(struct buffer *buffer, uint64_t number);
 /* "1,234,567" */
 void buffer_add_count(struct buffer *buffer, uint64_t count);
 /* "1.25 s", "31.0 ms" */

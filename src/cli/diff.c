@@ -195,7 +195,7 @@ static int check_gate(const struct comparison *comparison, double limit)
         struct error regression;
         fail(&regression, NULL,
              "regression: %.400s has grown by %.2f%% of the total%s (limit %g%%, noise %.2f%%)",
-             function->label->name, function->self.growth, comparison->by_share ? "" : " before",
+             function->caption->name, function->self.growth, comparison->by_share ? "" : " before",
              limit, function->self.noise);
         print_failure(&regression);
         status = STATUS_REGRESSION;

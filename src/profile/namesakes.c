@@ -23,7 +23,7 @@ enum rank {
 enum question {
     ASK_ORIGIN,
     ASK_RANK,
-    ASK_RANK_IN_LABEL,
+    ASK_RANK_IN_CAPTION,
     ASK_SIGNATURE,
     ASK_FILE,
     ASK_LINE,
@@ -172,8 +172,8 @@ static const char *telling_ending(const struct namesakes *namesakes, uint64_t sc
     return path;
 }
 
-/* A label shows these three apart by itself. */
-static uint64_t label_scope(uint64_t group, enum code_kind kind)
+/* A caption shows these three apart by itself. */
+static uint64_t caption_scope(uint64_t group, enum code_kind kind)
 {
     return hash_mix(group, kind == CODE_KERNEL || kind == CODE_PYTHON ? kind : CODE_NATIVE);
 }
@@ -209,7 +209,7 @@ static void note_traits(struct namesakes *namesakes, uint64_t group, const struc
         note_path(namesakes, group, ASK_ORIGIN, traits->origin);
     for (enum rank rank = 0; *traits->origin && rank <= traits->rank; rank++) {
         note(namesakes, key_of(group, ASK_RANK, rank), home_of(traits));
-        note(namesakes, key_of(label_scope(group, traits->kind), ASK_RANK_IN_LABEL, rank),
+        note(namesakes, key_of(caption_scope(group, traits->kind), ASK_RANK_IN_CAPTION, rank),
              traits->in_program ? 0 : home_of(traits));
     }
     struct scopes scopes = scopes_of(group, traits);
@@ -330,9 +330,9 @@ static void set_origin(struct namesakes *namesakes, struct name_group *group,
         ending = "";
     }
     function->origin = string_pool_intern(&profile->strings, ending);
-    function->label_needs_origin =
-        *ending && differ(namesakes, key_of(label_scope(group->key, traits->kind),
-                                            ASK_RANK_IN_LABEL, traits->rank));
+    function->caption_needs_origin =
+        *ending && differ(namesakes, key_of(caption_scope(group->key, traits->kind),
+                                            ASK_RANK_IN_CAPTION, traits->rank));
 }
 
 static void name_function(struct namesakes *namesakes, struct profile *profile,

@@ -227,7 +227,7 @@ function_id profile_add_function(struct profile *profile, const struct function 
             known->name = added.name;
         if (*added.origin) {
             known->origin = added.origin;
-            known->label_needs_origin = added.label_needs_origin;
+            known->caption_needs_origin = added.caption_needs_origin;
         }
         return probe.row;
     }

@@ -191,7 +191,7 @@ struct function {
     const char *bare_name; /* demangled, with no argument list, file or suffix */
     const char
         *origin; /* the end of its module's or Python file's path, if a namesake has another */
-    bool label_needs_origin; /* that namesake would read the same in a stack */
+    bool caption_needs_origin; /* that namesake would read the same in a stack */
 };
 
 /* Parameters say it all, and compilers differ on the line of a method that is declared apart. */

@@ -48,7 +48,7 @@ void add_short_name(struct buffer *text, const char *name)
 
 const char *module_name_of(const struct profile *profile, const struct function *function)
 {
-    if (function->label_needs_origin && strchr(function->origin, '/'))
+    if (function->caption_needs_origin && strchr(function->origin, '/'))
         return function->origin;
     const char *path = function_origin(profile, function);
     const char *name = base_name(path);

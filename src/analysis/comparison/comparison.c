@@ -88,17 +88,17 @@ bool is_regression(const struct function_change *function, double percent)
 
 typedef VECTOR(struct amounts) amounts_list;
 
-/* Adds one side's tree to the merged one. `known` has its nodes by parent and label. */
+/* Adds one side's tree to the merged one. `known` has its nodes by parent and caption. */
 static void merge_side(struct comparison *comparison, enum side side, const struct call_tree *tree,
                        struct map *known, amounts_list *amounts)
 {
     AUTO_FREE uint32_t *merged = allocate(tree->nodes.count, sizeof *merged);
     for (size_t i = 0; i < tree->nodes.count; i++) {
         const struct call_node *node = &tree->nodes.items[i];
-        struct call_node fresh = {.label = comparison->matching.label_of[side][node->label],
+        struct call_node fresh = {.caption = comparison->matching.caption_of[side][node->caption],
                                   .parent = merged[node->parent],
                                   .depth = node->depth};
-        union map_value *id = map_insert(known, key_of_pair(fresh.parent, fresh.label));
+        union map_value *id = map_insert(known, key_of_pair(fresh.parent, fresh.caption));
         if (i && !id->number) {
             id->number = amounts->count;
             vector_push(&comparison->tree.nodes, fresh);
@@ -116,8 +116,8 @@ static void merge_trees(struct comparison *comparison, const struct call_tree tr
     struct call_tree *tree = &comparison->tree;
     CLEANUP(map_free) struct map known = {0};
     amounts_list amounts = {0};
-    vector_for_each (label, &comparison->matching.labels)
-        vector_push(&tree->labels, *label);
+    vector_for_each (caption, &comparison->matching.captions)
+        vector_push(&tree->captions, *caption);
     vector_push(&tree->nodes, (struct call_node){0});
     vector_push(&amounts, (struct amounts){0});
     merge_side(comparison, BEFORE, &trees[BEFORE], &known, &amounts);
@@ -138,25 +138,25 @@ static void merge_trees(struct comparison *comparison, const struct call_tree tr
     vector_free(&amounts);
 }
 
-/* By label. A recursive function's total counts only where it is outermost. */
+/* By caption. A recursive function's total counts only where it is outermost. */
 static struct amounts *sum_functions(const struct comparison *comparison)
 {
     const struct call_tree *tree = &comparison->tree;
-    struct amounts *sums = allocate(tree->labels.count, sizeof *sums);
-    AUTO_FREE uint32_t *times_open = allocate(tree->labels.count, sizeof *times_open);
+    struct amounts *sums = allocate(tree->captions.count, sizeof *sums);
+    AUTO_FREE uint32_t *times_open = allocate(tree->captions.count, sizeof *times_open);
     VECTOR(uint32_t) path = {0};
     for (size_t i = 0; i < tree->nodes.count; i++) {
         const struct call_node *node = &tree->nodes.items[i];
         while (path.count > node->depth)
             times_open[path.items[--path.count]]--;
         for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
-            sums[node->label].self[side] += comparison->nodes[i].self[side];
-            sums[node->label].calls[side] += comparison->nodes[i].calls[side];
-            if (!times_open[node->label])
-                sums[node->label].total[side] += comparison->nodes[i].total[side];
+            sums[node->caption].self[side] += comparison->nodes[i].self[side];
+            sums[node->caption].calls[side] += comparison->nodes[i].calls[side];
+            if (!times_open[node->caption])
+                sums[node->caption].total[side] += comparison->nodes[i].total[side];
         }
-        times_open[node->label]++;
-        vector_push(&path, node->label);
+        times_open[node->caption]++;
+        vector_push(&path, node->caption);
     }
     vector_free(&path);
     return sums;
@@ -174,20 +174,20 @@ static int compare_changes(const void *left, const void *right)
     int order = is_beyond_noise(b->self) - is_beyond_noise(a->self);
     order = order ? order : compare_sizes(b->self.growth, a->self.growth);
     order = order ? order : compare_sizes(b->total.growth, a->total.growth);
-    return order ? order : (a->label > b->label) - (a->label < b->label);
+    return order ? order : (a->caption > b->caption) - (a->caption < b->caption);
 }
 
 static void compare_functions(struct comparison *comparison)
 {
     AUTO_FREE struct amounts *sums = sum_functions(comparison);
     size_t with_self = 0;
-    for (size_t i = 0; i < comparison->tree.labels.count; i++) {
+    for (size_t i = 0; i < comparison->tree.captions.count; i++) {
         bool has_self = sums[i].self[BEFORE] || sums[i].self[AFTER];
         with_self += has_self;
-        if (has_self || comparison->tree.labels.items[i].function)
+        if (has_self || comparison->tree.captions.items[i].function)
             vector_push(
                 &comparison->functions,
-                (struct function_change){.label = &comparison->tree.labels.items[i],
+                (struct function_change){.caption = &comparison->tree.captions.items[i],
                                          .function = comparison->matching.functions.items[i],
                                          .amounts = sums[i]});
     }

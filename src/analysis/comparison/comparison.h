@@ -15,7 +15,7 @@ struct change {
 };
 
 struct function_change {
-    const struct label *label; /* of a process, for the time that it has outside any frame */
+    const struct caption *caption; /* of a process, for the time that it has outside any frame */
     struct matched_function function;
     struct amounts amounts;
     struct change self, total;

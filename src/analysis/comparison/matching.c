@@ -19,14 +19,14 @@ enum family {
     FAMILY_OTHER,
 };
 
-/* One label of one side. Its strings are the matching's, so equal ones are the same pointer. */
+/* One caption of one side. Its strings are the matching's, so equal ones are the same pointer. */
 struct candidate {
     enum family family;
     const char *name;
     uint32_t line;
     const char *module; /* as much of the origin as tells it from the others of its side */
     struct namesake traits;
-    uint32_t label;
+    uint32_t caption;
     uint32_t namesake; /* its position among those of its name */
 };
 
@@ -99,23 +99,23 @@ static void read_name(struct matcher *matcher, const struct function *function,
         traits->origin = candidate->module = shown.origin;
 }
 
-static void identify_function(struct matcher *matcher, const struct label *label,
+static void identify_function(struct matcher *matcher, const struct caption *caption,
                               struct candidate *candidate)
 {
     struct namesake *traits = &candidate->traits;
     const struct profile *profile = matcher->profiles[traits->side];
-    const struct function *function = &profile->functions.items[label->function];
+    const struct function *function = &profile->functions.items[caption->function];
     const struct module *module = &profile->modules.items[function->module];
-    const char *address = address_in(label->name);
+    const char *address = address_in(caption->name);
     bool is_same_build = *sides_of_build(matcher, module->build_id) == BOTH_SIDES;
     candidate->family = family_of(function);
     if (address && !is_same_build) {
         candidate->name = intern(matcher, UNNAMED_CODE);
-        traits->origin = candidate->module =
-            string_pool_add(&matcher->result.strings, label->name, (size_t)(address - label->name));
+        traits->origin = candidate->module = string_pool_add(
+            &matcher->result.strings, caption->name, (size_t)(address - caption->name));
         return;
     }
-    candidate->line = label->line;
+    candidate->line = caption->line;
     traits->origin = intern(matcher, function_origin(profile, function));
     candidate->module =
         intern(matcher, *function->origin ? function->origin : base_name(traits->origin));
@@ -132,18 +132,18 @@ static void identify_function(struct matcher *matcher, const struct label *label
 
 static void add_candidates(struct matcher *matcher, enum side side)
 {
-    const label_list *labels = &matcher->trees[side].labels;
+    const caption_list *captions = &matcher->trees[side].captions;
     const char *none = intern(matcher, "");
-    matcher->result.label_of[side] = allocate(labels->count, sizeof(uint32_t));
-    for (uint32_t i = 1; i < labels->count; i++) {
+    matcher->result.caption_of[side] = allocate(captions->count, sizeof(uint32_t));
+    for (uint32_t i = 1; i < captions->count; i++) {
         struct candidate candidate = {
             .name = none,
             .traits = {.side = side, .file = none, .signature = none, .variant = none},
-            .label = i};
-        if (labels->items[i].function)
-            identify_function(matcher, &labels->items[i], &candidate);
+            .caption = i};
+        if (captions->items[i].function)
+            identify_function(matcher, &captions->items[i], &candidate);
         else
-            candidate.traits.origin = candidate.module = intern(matcher, labels->items[i].name);
+            candidate.traits.origin = candidate.module = intern(matcher, captions->items[i].name);
         vector_push(&matcher->candidates, candidate);
     }
 }
@@ -153,7 +153,7 @@ static int compare_names(const struct candidate *a, const struct candidate *b)
     return compare_u64(a->family, b->family) ?: strcmp(a->name, b->name) ?: compare_u64(a->line, b->line);
 }
 
-/* Equal for the labels of one function, such as its inlined and its own code. */
+/* Equal for the captions of one function, such as its inlined and its own code. */
 static int compare_functions(const struct candidate *a, const struct candidate *b)
 {
     return compare_names(a, b)
@@ -170,44 +170,44 @@ static int compare_candidates(const void *left, const void *right)
 {
     const struct candidate *a = left;
     const struct candidate *b = right;
-    return compare_functions(a, b) ?: compare_u64(a->label, b->label);
+    return compare_functions(a, b) ?: compare_u64(a->caption, b->caption);
 }
 
-static const struct label *label_of(const struct matcher *matcher,
-                                    const struct candidate *candidate)
+static const struct caption *caption_of(const struct matcher *matcher,
+                                        const struct candidate *candidate)
 {
-    return &matcher->trees[candidate->traits.side].labels.items[candidate->label];
+    return &matcher->trees[candidate->traits.side].captions.items[candidate->caption];
 }
 
-/* A label that is described as `model` is. `namesakes` has met the models of its name. */
-static uint32_t add_label(struct matcher *matcher, const struct candidate *model,
-                          struct namesakes *namesakes)
+/* A caption that is described as `model` is. `namesakes` has met the models of its name. */
+static uint32_t add_caption(struct matcher *matcher, const struct candidate *model,
+                            struct namesakes *namesakes)
 {
     const struct profile *profile = matcher->profiles[model->traits.side];
-    struct label label = *label_of(matcher, model);
-    const struct function *function = &profile->functions.items[label.function];
+    struct caption caption = *caption_of(matcher, model);
+    const struct function *function = &profile->functions.items[caption.function];
     const char *module = base_name(function_origin(profile, function));
     CLEANUP(buffer_free) struct buffer name = {0};
     if (strcmp(model->name, UNNAMED_CODE) == 0)
         buffer_printf(&name, "%s %s", model->module, UNNAMED_CODE);
-    else if (label.function && label.name == function->bare_name)
+    else if (caption.function && caption.name == function->bare_name)
         namesakes_spell(namesakes, profile, function, &name);
     if (name.size)
-        label.name = intern(matcher, buffer_text(&name));
-    if (label.inlined) {
-        label.inlined = false;
-        label.layer = layer_of_function(function, false);
+        caption.name = intern(matcher, buffer_text(&name));
+    if (caption.inlined) {
+        caption.inlined = false;
+        caption.layer = layer_of_function(function, false);
     }
-    vector_push(&matcher->result.labels, label);
-    vector_push(
-        &matcher->result.functions,
-        (struct matched_function){label.origin && strchr(label.origin, '/') ? label.origin : module,
-                                  function->kind});
-    return (uint32_t)matcher->result.labels.count - 1;
+    vector_push(&matcher->result.captions, caption);
+    vector_push(&matcher->result.functions,
+                (struct matched_function){
+                    caption.origin && strchr(caption.origin, '/') ? caption.origin : module,
+                    function->kind});
+    return (uint32_t)matcher->result.captions.count - 1;
 }
 
-/* Each set of namesakes that are one function gets a label, by the position of its leader. */
-static void add_labels(struct matcher *matcher, uint32_t *labels)
+/* Each set of namesakes that are one function gets a caption, by the position of its leader. */
+static void add_captions(struct matcher *matcher, uint32_t *captions)
 {
     const namesake_list *all = &matcher->namesakes;
     /* Two that each were alone on their side may now need to be told apart. */
@@ -217,11 +217,11 @@ static void add_labels(struct matcher *matcher, uint32_t *labels)
         if (all->items[i].leader == i && !(all->count == 2 && all->items[!i].leader == i))
             namesakes_meet(
                 &registry, profile,
-                &profile->functions.items[label_of(matcher, matcher->models.items[i])->function]);
+                &profile->functions.items[caption_of(matcher, matcher->models.items[i])->function]);
     }
     for (uint32_t i = 0; i < all->count; i++)
         if (all->items[i].leader == i)
-            labels[i] = add_label(matcher, matcher->models.items[i], &registry);
+            captions[i] = add_caption(matcher, matcher->models.items[i], &registry);
 }
 
 static void match_namesakes(struct matcher *matcher, struct candidate *first,
@@ -236,18 +236,18 @@ static void match_namesakes(struct matcher *matcher, struct candidate *first,
         member->namesake = (uint32_t)matcher->namesakes.count - 1;
     }
     pair_namesakes(&matcher->namesakes);
-    AUTO_FREE uint32_t *labels = allocate(matcher->namesakes.count, sizeof *labels);
-    add_labels(matcher, labels);
+    AUTO_FREE uint32_t *captions = allocate(matcher->namesakes.count, sizeof *captions);
+    add_captions(matcher, captions);
     for (const struct candidate *member = first; member < end; member++)
-        matcher->result.label_of[member->traits.side][member->label] =
-            labels[matcher->namesakes.items[member->namesake].leader];
+        matcher->result.caption_of[member->traits.side][member->caption] =
+            captions[matcher->namesakes.items[member->namesake].leader];
 }
 
 struct matching matching_build(const struct profile *const profiles[SIDE_COUNT],
                                const struct call_tree trees[SIDE_COUNT])
 {
     struct matcher matcher = {.profiles = profiles, .trees = trees};
-    vector_push(&matcher.result.labels, trees[AFTER].labels.items[0]);
+    vector_push(&matcher.result.captions, trees[AFTER].captions.items[0]);
     vector_push(&matcher.result.functions, (struct matched_function){.module = ""});
     for (enum side side = BEFORE; side < SIDE_COUNT; side++)
         vector_for_each (module, &profiles[side]->modules)
@@ -271,9 +271,9 @@ struct matching matching_build(const struct profile *const profiles[SIDE_COUNT],
 
 void matching_free(struct matching *matching)
 {
-    vector_free(&matching->labels);
+    vector_free(&matching->captions);
     vector_free(&matching->functions);
-    free(matching->label_of[BEFORE]);
-    free(matching->label_of[AFTER]);
+    free(matching->caption_of[BEFORE]);
+    free(matching->caption_of[AFTER]);
     string_pool_free(&matching->strings);
 }

@@ -18,13 +18,13 @@ struct matched_function {
 /* It borrows the strings of the profiles. */
 struct matching {
     /* Each stands for one function or process of either profile, or of both. 0 is the root. */
-    label_list labels;
-    VECTOR(struct matched_function) functions; /* by label */
-    uint32_t *label_of[SIDE_COUNT];            /* by the label of that side's tree */
+    caption_list captions;
+    VECTOR(struct matched_function) functions; /* by caption */
+    uint32_t *caption_of[SIDE_COUNT];          /* by the caption of that side's tree */
     struct string_pool strings;
 };
 
-/* A label's `function` is only good for telling it from a process. */
+/* A caption's `function` is only good for telling it from a process. */
 struct matching matching_build(const struct profile *const profiles[SIDE_COUNT],
                                const struct call_tree trees[SIDE_COUNT]);
 void matching_free(struct matching *matching);

@@ -1,6 +1,7 @@
 #include "cli/doctor/findings.h"
 
 #include "base/text.h"
+#include "io/json.h"
 
 enum {
     NAME_WIDTH = 13,
@@ -97,48 +98,40 @@ void findings_add_text(struct buffer *text, const struct findings *findings)
                       python ? python : "nothing", native ? native : "nothing");
 }
 
-static void add_json_member(struct buffer *json, const char *key, const char *value)
+static void add_json_lines(struct json *json, const char *key, const line_list *lines)
 {
-    buffer_printf(json, "\"%s\": ", key);
-    if (value)
-        buffer_add_json(json, value);
-    else
-        buffer_add_string(json, "null");
+    json_array(json, key);
+    vector_for_each (line, lines)
+        json_text(json, NULL, *line);
+    json_end(json);
 }
 
-static void add_json_lines(struct buffer *json, const char *key, const line_list *lines)
-{
-    buffer_printf(json, ", \"%s\": [", key);
-    vector_for_each (line, lines) {
-        buffer_add_string(json, line > lines->items ? ", " : "");
-        buffer_add_json(json, *line);
-    }
-    buffer_add_byte(json, ']');
-}
-
-static void add_json_group(struct buffer *json, const char *key, const struct finding *findings,
+static void add_json_group(struct json *json, const char *key, const struct finding *findings,
                            size_t count)
 {
-    buffer_printf(json, " \"%s\": {", key);
+    json_object(json, key);
+    json_break_lines(json);
     for (const struct finding *finding = findings; finding < findings + count; finding++) {
-        buffer_printf(json, "%s\n  \"%s\": {\"works\": %s, ", finding > findings ? "," : "",
-                      finding->name, finding->works ? "true" : "false");
-        add_json_member(json, "summary", finding->summary);
+        json_object(json, finding->name);
+        json_bool(json, "works", finding->works);
+        json_text(json, "summary", finding->summary);
         add_json_lines(json, "notes", &finding->notes);
         add_json_lines(json, "commands", &finding->commands);
-        buffer_add_byte(json, '}');
+        json_end(json);
     }
-    buffer_add_string(json, "},\n");
+    json_end(json);
 }
 
-void findings_add_json(struct buffer *json, const struct findings *findings)
+void findings_add_json(struct buffer *out, const struct findings *findings)
 {
-    buffer_add_string(json, "{\n");
+    struct json *json = &(struct json){.out = out};
+    json_object(json, NULL);
+    json_break_lines(json);
     add_json_group(json, "samplers", findings->samplers, SAMPLER_KIND_COUNT);
     add_json_group(json, "features", findings->features, FEATURE_COUNT);
-    buffer_add_string(json, " \"record\": {");
-    add_json_member(json, "python", findings->python_choice);
-    buffer_add_string(json, ", ");
-    add_json_member(json, "native", findings->native_choice);
-    buffer_add_string(json, "}\n}\n");
+    json_object(json, "record");
+    json_text(json, "python", findings->python_choice);
+    json_text(json, "native", findings->native_choice);
+    json_end(json);
+    json_finish(json);
 }

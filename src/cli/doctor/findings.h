@@ -40,4 +40,4 @@ void finding_fail(struct finding *finding, const struct error *error);
 void line_list_clear(line_list *lines);
 
 void findings_add_text(struct buffer *text, const struct findings *findings);
-void findings_add_json(struct buffer *json, const struct findings *findings);
+void findings_add_json(struct buffer *out, const struct findings *findings);

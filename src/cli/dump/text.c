@@ -159,46 +159,49 @@ void dump_add_text(struct buffer *out, const struct profile *profile,
     }
 }
 
-static void add_json_thread(struct buffer *out, const struct profile *profile,
+static void add_json_thread(struct json *json, const struct profile *profile,
                             const struct surveyed_thread *thread, bool all_frames)
 {
-    json_begin_row(out);
-    json_number(out, "tid", (uint32_t)thread->tid);
-    json_text(out, "name", thread->stat.name);
-    json_text(out, "state", wait_keyword(thread->wait));
+    json_object(json, NULL);
+    json_number(json, "tid", (uint32_t)thread->tid);
+    json_text(json, "name", thread->stat.name);
+    json_text(json, "state", wait_keyword(thread->wait));
     if (thread->lock)
-        json_number(out, "lock", thread->lock);
+        json_number(json, "lock", thread->lock);
     if (thread->lock_owner)
-        json_number(out, "lock_owner", (uint32_t)thread->lock_owner);
+        json_number(json, "lock_owner", (uint32_t)thread->lock_owner);
     if (thread->error)
-        json_text(out, "error", why_unread(thread));
-    json_begin_list(out, "frames");
+        json_text(json, "error", why_unread(thread));
+    json_rows(json, "frames");
     CLEANUP(shown_frames_free) shown_frames frames = frames_of(profile, thread->stack, all_frames);
     vector_for_each (frame, &frames) {
-        json_begin_row(out);
-        json_text(out, "name", frame->function->name);
-        json_text(out, "module", base_name(function_origin(profile, frame->function)));
-        json_text(out, "kind", code_kind_name(frame->function->kind));
-        json_text(out, "file", frame->file);
-        json_number(out, "line", frame->line);
-        buffer_add_byte(out, '}');
+        json_object(json, NULL);
+        json_text(json, "name", frame->function->name);
+        json_text(json, "module", base_name(function_origin(profile, frame->function)));
+        json_text(json, "kind", code_kind_name(frame->function->kind));
+        json_text(json, "file", frame->file);
+        json_number(json, "line", frame->line);
+        json_end(json);
     }
-    buffer_add_string(out, "]}");
+    json_end(json);
+    json_end(json);
 }
 
 void dump_add_json(struct buffer *out, const struct profile *profile,
                    const struct thread_survey *survey, bool all_frames)
 {
-    buffer_add_byte(out, '{');
-    json_number(out, "pid", (uint32_t)survey->pid);
-    json_text(out, "command", survey->command);
-    json_begin_list(out, "threads");
+    struct json *json = &(struct json){.out = out};
+    json_object(json, NULL);
+    json_number(json, "pid", (uint32_t)survey->pid);
+    json_text(json, "command", survey->command);
+    json_rows(json, "threads");
     vector_for_each (thread, &survey->threads)
-        add_json_thread(out, profile, thread, all_frames);
-    buffer_add_byte(out, ']');
-    json_begin_list(out, "notes");
+        add_json_thread(json, profile, thread, all_frames);
+    json_end(json);
+    json_rows(json, "notes");
     vector_for_each (property, &profile->properties)
         if (strcmp(property->key, PROPERTY_NOTE) == 0)
-            json_text_row(out, property->value);
-    buffer_add_string(out, "]}\n");
+            json_text(json, NULL, property->value);
+    json_end(json);
+    json_finish(json);
 }

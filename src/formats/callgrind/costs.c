@@ -99,35 +99,36 @@ static void add_root(struct builder *builder, const struct process *process)
     known->number = add_function(builder, root) + 1;
 }
 
-/* A node whose label is no process's name stands for those without one. */
-static struct place root_of(struct builder *builder, const struct label *label)
+/* A node whose caption is no process's name stands for those without one. */
+static struct place root_of(struct builder *builder, const struct caption *caption)
 {
-    const union map_value *known = map_find(&builder->roots, (uintptr_t)label->name);
+    const union map_value *known = map_find(&builder->roots, (uintptr_t)caption->name);
     if (!known)
         known = map_find(&builder->roots, (uintptr_t)builder->profile->processes.items[0].name);
     return (struct place){.function = known ? (uint32_t)known->number - 1 : NO_CALLEE,
                           .file = printable(builder, "")};
 }
 
-static struct place place_of(struct builder *builder, const struct label *label)
+static struct place place_of(struct builder *builder, const struct caption *caption)
 {
     const struct profile *profile = builder->profile;
-    const struct function *function = &profile->functions.items[label->function];
-    union map_value *known = map_insert(&builder->functions, label->function);
+    const struct function *function = &profile->functions.items[caption->function];
+    union map_value *known = map_insert(&builder->functions, caption->function);
     if (!known->number) {
         struct cost_function added = {
             .object = function->kind == CODE_PYTHON
                           ? printable(builder, "[Python]")
                           : printable_path(builder, function_origin(profile, function)),
-            .file = printable_file(builder, *function->file ? function->file : label->file),
+            .file = printable_file(builder, *function->file ? function->file : caption->file),
             .name = printable(builder, function->name),
             .line = function->line,
         };
         known->number = add_function(builder, added) + 1;
     }
-    struct place place = {.function = (uint32_t)known->number - 1, .line = label->line};
-    place.file = label->line && *label->file ? printable_file(builder, label->file)
-                                             : builder->table.functions.items[place.function].file;
+    struct place place = {.function = (uint32_t)known->number - 1, .line = caption->line};
+    place.file = caption->line && *caption->file
+                     ? printable_file(builder, caption->file)
+                     : builder->table.functions.items[place.function].file;
     return place;
 }
 
@@ -153,10 +154,10 @@ static struct cost_line *line_at(struct builder *builder, struct place place, ui
 }
 
 static struct step enter_function(struct builder *builder, size_t column,
-                                  const struct call_node *node, const struct label *label)
+                                  const struct call_node *node, const struct caption *caption)
 {
     struct cost_table *table = &builder->table;
-    struct place callee = place_of(builder, label);
+    struct place callee = place_of(builder, caption);
     struct cost_line *call = line_at(builder, vector_last(&builder->path)->place, callee.function);
     if (!table->functions.items[callee.function].uses_on_path++)
         table->costs.items[call->first_cost + column] += node->total;
@@ -190,10 +191,10 @@ static void add_column(struct builder *builder, const struct totals *chosen, siz
         add_root(builder, process_of_thread(builder->profile, entry->thread));
     CLEANUP(call_tree_free) struct call_tree tree = call_tree_build(&totals);
     vector_for_each (node, &tree.nodes) {
-        const struct label *label = &tree.labels.items[node->label];
+        const struct caption *caption = &tree.captions.items[node->caption];
         leave_to_depth(builder, node->depth);
-        struct step step = label->function ? enter_function(builder, column, node, label)
-                                           : (struct step){root_of(builder, label), 0};
+        struct step step = caption->function ? enter_function(builder, column, node, caption)
+                                             : (struct step){root_of(builder, caption), 0};
         vector_push(&builder->path, step);
         if (node->self || node->calls) {
             size_t first_cost = line_at(builder, step.place, NO_CALLEE)->first_cost;

@@ -1,9 +1,6 @@
 #include "formats/chrome/flame_chart.h"
 
 #include "base/system.h"
-#include "base/text.h"
-
-#include <inttypes.h>
 
 /* Stands for a sample without frames, which would otherwise vanish. */
 #define EMPTY_PATH 0
@@ -18,36 +15,38 @@ static void end_slices(struct flame_chart *chart, struct canvas *canvas, size_t 
 {
     for (; chart->open.count > kept; chart->open.count--) {
         const struct open_slice *slice = vector_last(&chart->open);
-        struct buffer *out = trace_events_begin(&canvas->events, "E", chart->row, chart->end);
-        if (chart->samples > slice->samples_before)
-            buffer_printf(out, ",\"args\":{\"samples\":%" PRIu64 ",\"weight\":%" PRIu64 "}",
-                          chart->samples - slice->samples_before,
-                          chart->weight - slice->weight_before);
-        buffer_add_byte(out, '}');
+        struct json *json = trace_events_begin(&canvas->events, "E", chart->row, chart->end);
+        if (chart->samples > slice->samples_before) {
+            json_object(json, "args");
+            json_number(json, "samples", chart->samples - slice->samples_before);
+            json_number(json, "weight", chart->weight - slice->weight_before);
+            json_end(json);
+        }
+        json_end(json);
     }
 }
 
 static void begin_slice(struct flame_chart *chart, struct canvas *canvas, struct open_slice *slice)
 {
-    static const struct label no_frames = {.name = "[no frames]", .file = "", .layer = LAYER_GAP};
-    const struct label_paths *paths = &canvas->paths;
-    const struct label *label = slice->path == EMPTY_PATH
-                                    ? &no_frames
-                                    : &paths->labels.items[paths->paths.items[slice->path].label];
+    static const struct caption no_frames = {.name = "[no frames]", .file = "", .layer = LAYER_GAP};
+    const struct caption_paths *paths = &canvas->paths;
+    const struct caption *caption =
+        slice->path == EMPTY_PATH ? &no_frames
+                                  : &paths->captions.items[paths->paths.items[slice->path].caption];
     slice->weight_before = chart->weight;
     slice->samples_before = chart->samples;
     CLEANUP(buffer_free) struct buffer name = {0};
-    describe_label(&name, label);
-    struct buffer *out = trace_events_begin(&canvas->events, "B", chart->row, chart->end);
-    buffer_printf(out, ",\"cat\":\"%s\",\"name\":", layer_style(label->layer)->name);
-    buffer_add_quoted(out, buffer_text(&name));
-    buffer_add_byte(out, '}');
+    describe_caption(&name, caption);
+    struct json *json = trace_events_begin(&canvas->events, "B", chart->row, chart->end);
+    json_text(json, "cat", layer_style(caption->layer)->name);
+    json_text(json, "name", buffer_text(&name));
+    json_end(json);
 }
 
 /* At the chart's end, closes and opens slices until they spell the path. */
 static void open_path(struct flame_chart *chart, struct canvas *canvas, path_id path, size_t depth)
 {
-    const struct label_path *paths = canvas->paths.paths.items;
+    const struct caption_path *paths = canvas->paths.paths.items;
     size_t shared = depth;
     for (path_id id = path; shared; id = paths[id].caller, shared--)
         if (shared <= chart->open.count && chart->open.items[shared - 1].path == id)
@@ -83,7 +82,7 @@ void flame_chart_add_sample(struct flame_chart *chart, struct canvas *canvas,
         flame_chart_close(chart, canvas);
         chart->end = start;
     }
-    path_id path = label_paths_find(&canvas->paths, event->sample.stack);
+    path_id path = caption_paths_find(&canvas->paths, event->sample.stack);
     open_path(chart, canvas, path, max_u64(canvas->paths.paths.items[path].depth, 1));
     chart->end += width;
     chart->latest_time = event->time;

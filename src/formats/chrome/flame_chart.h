@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analysis/label_paths.h"
+#include "analysis/caption_paths.h"
 #include "formats/chrome/trace_events.h"
 
 struct open_slice {
@@ -23,7 +23,7 @@ struct flame_chart {
 /* What all charts draw with. */
 struct canvas {
     struct trace_events events;
-    struct label_paths paths;
+    struct caption_paths paths;
 };
 
 void flame_chart_free(struct flame_chart *chart);

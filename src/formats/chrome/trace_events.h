@@ -1,12 +1,12 @@
 /*
- * The syntax of the list of trace events. Zeroed and with `stream` set, it is ready.
+ * The syntax of the list of trace events.
  *
  * Slices are written as a begin and an end. With a duration, a reader's rounding could make one
- * stick out of its caller. Texts are added with buffer_add_quoted(), since Perfetto would show the
- * \u003c of buffer_add_json() as it stands.
+ * stick out of its caller.
  */
 #pragma once
 
+#include "io/json.h"
 #include "io/stream.h"
 
 /* A row of the timeline. */
@@ -16,14 +16,14 @@ struct row {
 
 struct trace_events {
     struct stream *stream;
-    bool has_events;
+    struct json json;
 };
 
-/* Begins an event of phase "B", "E" or "i". Add keys, each after a comma, and then a "}". */
-struct buffer *trace_events_begin(struct trace_events *events, const char *phase, struct row row,
-                                  uint64_t time);
+/* Opens the outer object and its list of events. */
+struct trace_events trace_events_open(struct stream *stream);
+/* Opens an event of phase "B", "E" or "i". Add its other keys, and then call json_end(). */
+struct json *trace_events_begin(struct trace_events *events, const char *phase, struct row row,
+                                uint64_t time);
 /* `key` is "process_name" or "thread_name". */
 void trace_events_name(struct trace_events *events, const char *key, struct row row,
                        const char *name);
-/* Ends the list, and leaves the outer object open for more keys. */
-void trace_events_close(struct trace_events *events);

@@ -1,7 +1,6 @@
 #include "formats/chrome/tracepoints.h"
 
 #include "base/system.h"
-#include "base/text.h"
 #include "profile/field.h"
 
 #include <inttypes.h>
@@ -19,66 +18,64 @@ void cpu_rows_free(struct cpu_rows *rows)
     map_free(&rows->turns);
 }
 
-static void add_integer(struct buffer *out, const struct field *field, struct cursor *bytes)
+static void add_integer(struct json *json, const char *key, const struct field *field,
+                        struct cursor *bytes)
 {
     uint64_t number = field_next_integer(field, bytes);
     if (field->is_signed)
-        buffer_printf(out, "%" PRId64, (int64_t)number);
+        json_signed(json, key, (int64_t)number);
+    else if (field->is_address)
+        buffer_printf(json_raw(json, key), "\"0x%" PRIx64 "\"", number);
     else
-        buffer_printf(out, field->is_address ? "\"0x%" PRIx64 "\"" : "%" PRIu64, number);
+        json_number(json, key, number);
 }
 
-static void add_value(struct buffer *out, const struct field *field, struct cursor bytes)
+static void add_field(struct json *json, const struct field *field, struct cursor bytes)
 {
     if (field->kind == FIELD_STRING) {
         AUTO_FREE char *text = field_copy_text(bytes);
-        buffer_add_quoted(out, text);
+        json_text(json, field->name, text);
     } else if (field->kind == FIELD_INTEGER) {
-        add_integer(out, field, &bytes);
+        add_integer(json, field->name, field, &bytes);
     } else {
-        buffer_add_byte(out, '[');
-        for (size_t i = 0, count = field_item_count(field, bytes); i < count; i++) {
-            buffer_add_string(out, i ? "," : "");
-            add_integer(out, field, &bytes);
-        }
-        buffer_add_byte(out, ']');
+        json_array(json, field->name);
+        for (size_t count = field_item_count(field, bytes); count; count--)
+            add_integer(json, NULL, field, &bytes);
+        json_end(json);
     }
 }
 
-static void add_stack(struct buffer *out, struct label_paths *paths, stack_id stack)
+static void add_stack(struct json *json, struct caption_paths *paths, stack_id stack)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
-    for (path_id path = label_paths_find(paths, stack); path;
+    for (path_id path = caption_paths_find(paths, stack); path;
          path = paths->paths.items[path].caller) {
         buffer_add_string(&text, text.size ? " \u2190 " : "");
-        describe_label(&text, &paths->labels.items[paths->paths.items[path].label]);
+        describe_caption(&text, &paths->captions.items[paths->paths.items[path].caption]);
     }
-    buffer_add_quoted(out, buffer_text(&text));
+    json_text(json, "stack", buffer_text(&text));
 }
 
 void add_tracepoint_mark(struct canvas *canvas, struct row row, const struct event *event)
 {
     const struct event_type *type = &canvas->paths.profile->types.items[event->sample.type];
-    struct buffer *out = trace_events_begin(&canvas->events, "i", row, event->time);
-    buffer_add_string(out, ",\"s\":\"t\",\"cat\":\"tracepoint\",\"name\":");
-    buffer_add_quoted(out, type->name);
-    buffer_printf(out, ",\"args\":{\"weight\":%" PRIu64 ",\"stack\":", event->sample.weight);
-    add_stack(out, &canvas->paths, event->sample.stack);
+    struct json *json = trace_events_begin(&canvas->events, "i", row, event->time);
+    json_text(json, "s", "t");
+    json_text(json, "cat", "tracepoint");
+    json_text(json, "name", type->name);
+    json_object(json, "args");
+    json_number(json, "weight", event->sample.weight);
+    add_stack(json, &canvas->paths, event->sample.stack);
     if (event->cpu != CPU_UNKNOWN)
-        buffer_printf(out, ",\"cpu\":%d", event->cpu);
-    buffer_add_string(out, ",\"fields\":{");
+        json_signed(json, "cpu", event->cpu);
+    json_object(json, "fields");
     struct cursor payload = payload_of_sample(type, &event->sample);
-    const char *separator = "";
-    for (uint32_t i = 0; i < type->field_count; i++) {
-        if (starts_with(type->fields[i].name, "common_"))
-            continue;
-        buffer_add_string(out, separator);
-        separator = ",";
-        buffer_add_quoted(out, type->fields[i].name);
-        buffer_add_byte(out, ':');
-        add_value(out, &type->fields[i], field_bytes(&type->fields[i], payload));
-    }
-    buffer_add_string(out, "}}}");
+    for (uint32_t i = 0; i < type->field_count; i++)
+        if (!starts_with(type->fields[i].name, "common_"))
+            add_field(json, &type->fields[i], field_bytes(&type->fields[i], payload));
+    json_end(json);
+    json_end(json);
+    json_end(json);
 }
 
 /* Failed if the tracepoint has no such field. */
@@ -107,12 +104,14 @@ static void add_turn(struct canvas *canvas, struct turn *turn, const struct even
         trace_events_name(&canvas->events, "thread_name", row, title);
         turn->has_row = true;
     }
-    struct buffer *out = trace_events_begin(&canvas->events, "B", row, turn->start);
-    buffer_printf(out,
-                  ",\"cat\":\"scheduler\",\"args\":{\"tid\":%" PRIu64 "},\"name\":", turn->tid);
-    buffer_add_quoted(out, name);
-    buffer_add_byte(out, '}');
-    buffer_add_byte(trace_events_begin(&canvas->events, "E", row, event->time), '}');
+    struct json *json = trace_events_begin(&canvas->events, "B", row, turn->start);
+    json_text(json, "cat", "scheduler");
+    json_object(json, "args");
+    json_number(json, "tid", turn->tid);
+    json_end(json);
+    json_text(json, "name", name);
+    json_end(json);
+    json_end(trace_events_begin(&canvas->events, "E", row, event->time));
 }
 
 /* A turn is drawn only if both of its switches were seen. The idle task's are left blank. */

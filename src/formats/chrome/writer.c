@@ -2,10 +2,7 @@
 #include "formats/chrome/chrome.h"
 
 #include "base/hash.h"
-#include "base/text.h"
 #include "formats/chrome/tracepoints.h"
-
-#include <inttypes.h>
 
 /* The tracepoints of a thread share one row. */
 #define ALL_TRACEPOINTS TYPE_UNKNOWN
@@ -85,18 +82,21 @@ static void add_call(struct chrome_writer *writer, const struct event *event)
     if (event->kind == EVENT_LEAVE)
         stack = profile->stacks.items[stack].caller;
     struct track *track = track_of(writer, event->call.type, event);
-    flame_chart_move(&track->chart, &writer->canvas, label_paths_find(&writer->canvas.paths, stack),
-                     event->time);
+    flame_chart_move(&track->chart, &writer->canvas,
+                     caption_paths_find(&writer->canvas.paths, stack), event->time);
 }
 
 static void add_loss(struct chrome_writer *writer, const struct event *event)
 {
-    struct buffer *out =
+    struct json *json =
         trace_events_begin(&writer->canvas.events, "i", (struct row){0}, event->time);
-    buffer_printf(
-        out,
-        ",\"s\":\"g\",\"cat\":\"loss\",\"name\":\"lost samples\",\"args\":{\"count\":%" PRIu64 "}}",
-        event->loss.count);
+    json_text(json, "s", "g");
+    json_text(json, "cat", "loss");
+    json_text(json, "name", "lost samples");
+    json_object(json, "args");
+    json_number(json, "count", event->loss.count);
+    json_end(json);
+    json_end(json);
 }
 
 static bool accept_event(struct sink *sink, const struct event *event, struct error *error)
@@ -154,7 +154,7 @@ static void finish_tracks(struct chrome_writer *writer)
                           profile->processes.items[entry->value.number].name);
 }
 
-static void add_facts(struct buffer *out, const struct totals *totals)
+static void add_facts(struct json *json, const struct totals *totals)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
     describe_amount(&text, totals);
@@ -164,15 +164,12 @@ static void add_facts(struct buffer *out, const struct totals *totals)
     CLEANUP(remark_list_free) remark_list remarks = totals_remarks(totals);
     vector_for_each (remark, &remarks)
         buffer_printf(&text, " %s", *remark);
-    const char *command = profile_property(totals->profile, PROPERTY_COMMAND);
-    buffer_add_string(
-        out,
-        ",\n\"displayTimeUnit\":\"ms\",\"otherData\":{\"version\":\"stackwell " STACKWELL_VERSION
-        "\",\"command\":");
-    buffer_add_quoted(out, command ? command : "");
-    buffer_add_string(out, ",\"summary\":");
-    buffer_add_quoted(out, buffer_text(&text));
-    buffer_add_string(out, "}}\n");
+    json_text(json, "displayTimeUnit", "ms");
+    json_object(json, "otherData");
+    json_text(json, "version", "stackwell " STACKWELL_VERSION);
+    json_text(json, "command", profile_property(totals->profile, PROPERTY_COMMAND) ?: "");
+    json_text(json, "summary", buffer_text(&text));
+    json_end(json);
 }
 
 static bool finish(struct event_writer *base, struct error *error)
@@ -184,8 +181,11 @@ static bool finish(struct event_writer *base, struct error *error)
     if (writer->timed_count && !writer->has_times)
         writing_warn(writing, "the input has no times, so the samples only follow one another");
     finish_tracks(writer);
-    trace_events_close(&writer->canvas.events);
-    add_facts(&writing->stream->pending, writing->totals);
+    struct json *json = &writer->canvas.events.json;
+    json_end(json);
+    json_break_lines(json);
+    add_facts(json, writing->totals);
+    json_finish(json);
     return true;
 }
 
@@ -198,7 +198,7 @@ static void release(struct event_writer *base)
     hash_index_free(&writer->track_index);
     map_free(&writer->used_tids);
     cpu_rows_free(&writer->cpus);
-    label_paths_free(&writer->canvas.paths);
+    caption_paths_free(&writer->canvas.paths);
     free(writer);
 }
 
@@ -208,7 +208,7 @@ struct event_writer *chrome_writer_new(const struct writing *writing)
     writer->base = (struct event_writer){{accept_event}, finish, release};
     writer->writing = writing;
     writer->canvas = (struct canvas){
-        .events = {.stream = writing->stream},
+        .events = trace_events_open(writing->stream),
         .paths = {.profile = writing->profile, .lines = writing->filters->lines},
     };
     return &writer->base;

@@ -2,7 +2,7 @@
 #include "formats/ctf/ctf.h"
 
 #include "analysis/addresses.h"
-#include "analysis/label_paths.h"
+#include "analysis/caption_paths.h"
 #include "base/system.h"
 #include "formats/ctf/fields.h"
 #include "formats/ctf/metadata.h"
@@ -15,9 +15,10 @@
 #define NAMES_FILE "names/functions.map"
 
 enum {
-    /* The addresses that stand for labels. They are far from any real code, and from each other. */
-    LABEL_ADDRESS_BITS = 60,
-    LABEL_SPACING = 16,
+    /* The addresses that stand for captions. They are far from any real code, and from each other.
+     */
+    CAPTION_ADDRESS_BITS = 60,
+    CAPTION_SPACING = 16,
 };
 
 struct ctf_writer {
@@ -27,10 +28,10 @@ struct ctf_writer {
     struct ctf_contents contents;
     struct address_book book;
     address_list addresses;
-    struct label_paths paths;
-    struct buffer label_texts;   /* as CTF strings, one after another */
-    VECTOR(size_t) label_starts; /* in `label_texts`, and then its end */
-    struct map first_threads;    /* by tid */
+    struct caption_paths paths;
+    struct buffer caption_texts;   /* as CTF strings, one after another */
+    VECTOR(size_t) caption_starts; /* in `caption_texts`, and then its end */
+    struct map first_threads;      /* by tid */
     bool follows_listed_mapping;
 
     /* perf describes at time 0 what was there before the recording. */
@@ -53,27 +54,27 @@ bool ctf_recognize_part(const char *path, struct cursor head)
     return strcmp(path, NAMES_FILE) == 0;
 }
 
-static uint64_t address_of_label(uint32_t label)
+static uint64_t address_of_caption(uint32_t caption)
 {
-    return (UINT64_C(1) << LABEL_ADDRESS_BITS) + (uint64_t)label * LABEL_SPACING;
+    return (UINT64_C(1) << CAPTION_ADDRESS_BITS) + (uint64_t)caption * CAPTION_SPACING;
 }
 
 static path_id find_path(struct ctf_writer *writer, stack_id stack)
 {
-    path_id path = label_paths_find(&writer->paths, stack);
-    while (writer->label_starts.count <= writer->paths.labels.count) {
+    path_id path = caption_paths_find(&writer->paths, stack);
+    while (writer->caption_starts.count <= writer->paths.captions.count) {
         CLEANUP(buffer_free) struct buffer plain = {0};
-        describe_label(&plain, &writer->paths.labels.items[writer->label_starts.count - 1]);
-        ctf_add_string(&writer->label_texts, buffer_text(&plain));
-        vector_push(&writer->label_starts, writer->label_texts.size);
+        describe_caption(&plain, &writer->paths.captions.items[writer->caption_starts.count - 1]);
+        ctf_add_string(&writer->caption_texts, buffer_text(&plain));
+        vector_push(&writer->caption_starts, writer->caption_texts.size);
     }
     return path;
 }
 
-static void add_label(struct buffer *bytes, const struct ctf_writer *writer, uint32_t label)
+static void add_caption(struct buffer *bytes, const struct ctf_writer *writer, uint32_t caption)
 {
-    const size_t *start = &writer->label_starts.items[label];
-    buffer_add(bytes, writer->label_texts.bytes + start[0], start[1] - start[0]);
+    const size_t *start = &writer->caption_starts.items[caption];
+    buffer_add(bytes, writer->caption_texts.bytes + start[0], start[1] - start[0]);
 }
 
 /* Merged inputs each have their own offset, so it goes into the times and not into the clock. */
@@ -102,9 +103,9 @@ static void add_callchain(struct buffer *bytes, struct ctf_writer *writer, path_
     const struct writing *writing = writer->writing;
     address_list *addresses = &writer->addresses;
     if (writing->options->as_cycles) {
-        const struct label_path *paths = writer->paths.paths.items;
+        const struct caption_path *paths = writer->paths.paths.items;
         for (addresses->count = 0; path; path = paths[path].caller)
-            vector_push(addresses, address_of_label(paths[path].label));
+            vector_push(addresses, address_of_caption(paths[path].caption));
     }
     bool may_lack_leaf = writing->options->as_cycles || writing->filters->hide.count ||
                          writing->filters->modules.count || !addresses->count;
@@ -162,10 +163,10 @@ static void write_sample(struct ctf_writer *writer, const struct event *event)
     ctf_add_string(bytes, thread->name);
     if (type->attributes & TYPE_WALL_TIME)
         ctf_add_string(bytes, state_name(sample->state));
-    const struct label_path *paths = writer->paths.paths.items;
+    const struct caption_path *paths = writer->paths.paths.items;
     ctf_add_u32(bytes, paths[path].depth);
     for (; path; path = paths[path].caller)
-        add_label(bytes, writer, paths[path].label);
+        add_caption(bytes, writer, paths[path].caption);
 }
 
 static void write_call(struct ctf_writer *writer, const struct event *event)
@@ -175,7 +176,7 @@ static void write_call(struct ctf_writer *writer, const struct event *event)
     bool is_hidden = path == find_path(writer, profile->stacks.items[event->call.stack].caller);
     if (!path || is_hidden)
         return;
-    uint32_t label = writer->paths.paths.items[path].label;
+    uint32_t caption = writer->paths.paths.items[path].caption;
     int32_t tid = profile->threads.items[event->thread].tid;
     /* Trace Compass would start a new stack for a thread that changes its name. */
     union map_value *first = map_insert(&writer->first_threads, (uint32_t)tid);
@@ -183,11 +184,11 @@ static void write_call(struct ctf_writer *writer, const struct event *event)
 
     struct buffer *bytes =
         begin_event(writer, event, event->kind == EVENT_ENTER ? CLASS_ENTER : CLASS_LEAVE);
-    ctf_add_u64(bytes, address_of_label(label));
+    ctf_add_u64(bytes, address_of_caption(caption));
     ctf_add_u32(bytes, (uint32_t)tid);
     ctf_add_u32(bytes, (uint32_t)process_of_thread(profile, event->thread)->pid);
     ctf_add_string(bytes, profile->threads.items[first->number].name);
-    add_label(bytes, writer, label);
+    add_caption(bytes, writer, caption);
 }
 
 static void write_loss(struct ctf_writer *writer, const struct event *event)
@@ -322,9 +323,9 @@ static void write_file(const struct ctf_writer *writer, const char *path, const 
 static void write_names(const struct ctf_writer *writer)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
-    for (uint32_t label = 0; label < writer->paths.labels.count; label++)
-        buffer_printf(&text, "%" PRIx64 " 1 %s\n", address_of_label(label),
-                      writer->label_texts.bytes + writer->label_starts.items[label]);
+    for (uint32_t caption = 0; caption < writer->paths.captions.count; caption++)
+        buffer_printf(&text, "%" PRIx64 " 1 %s\n", address_of_caption(caption),
+                      writer->caption_texts.bytes + writer->caption_starts.items[caption]);
     write_file(writer, NAMES_FILE, &text);
 }
 
@@ -370,9 +371,9 @@ static void release(struct event_writer *base)
     ctf_streams_free(&writer->streams);
     address_book_free(&writer->book);
     vector_free(&writer->addresses);
-    label_paths_free(&writer->paths);
-    buffer_free(&writer->label_texts);
-    vector_free(&writer->label_starts);
+    caption_paths_free(&writer->paths);
+    buffer_free(&writer->caption_texts);
+    vector_free(&writer->caption_starts);
     map_free(&writer->first_threads);
     map_free(&writer->contents.sample_classes);
     vector_free(&writer->undated);
@@ -391,11 +392,11 @@ struct event_writer *ctf_writer_new(const struct writing *writing)
         .wall_clock = writing->options->wall_clock,
     };
     /* The addresses are those of all frames, as in perf. The names are as in any other output. */
-    writer->paths = (struct label_paths){
+    writer->paths = (struct caption_paths){
         .profile = writing->profile,
         .lines = writing->filters->lines,
         .hides_interpreter = !writing->filters->all_frames,
     };
-    vector_push(&writer->label_starts, 0);
+    vector_push(&writer->caption_starts, 0);
     return &writer->base;
 }

@@ -61,12 +61,12 @@ static void choose_functions(struct pruned_graph *pruned, const struct totals *t
             vector_push(&pruned->functions, *candidates[i].cost);
 }
 
-static uint32_t position_of(const struct pruned_graph *pruned, const struct label *label)
+static uint32_t position_of(const struct pruned_graph *pruned, const struct caption *caption)
 {
     for (uint32_t i = 0; i < pruned->functions.count; i++) {
-        const struct label *kept = &pruned->functions.items[i].label;
-        if (kept->function == label->function && kept->line == label->line &&
-            kept->file == label->file)
+        const struct caption *kept = &pruned->functions.items[i].caption;
+        if (kept->function == caption->function && kept->line == caption->line &&
+            kept->file == caption->file)
             return i;
     }
     return NONE;
@@ -108,9 +108,9 @@ static struct step enter_node(struct slot *slots, struct step above, uint32_t po
 static void connect_functions(struct pruned_graph *pruned, const struct totals *totals)
 {
     CLEANUP(call_tree_free) struct call_tree tree = call_tree_build(totals);
-    AUTO_FREE uint32_t *positions = allocate(tree.labels.count, sizeof *positions);
-    for (size_t i = 0; i < tree.labels.count; i++)
-        positions[i] = position_of(pruned, &tree.labels.items[i]);
+    AUTO_FREE uint32_t *positions = allocate(tree.captions.count, sizeof *positions);
+    for (size_t i = 0; i < tree.captions.count; i++)
+        positions[i] = position_of(pruned, &tree.captions.items[i]);
     AUTO_FREE struct slot *slots = allocate(SLOT_COUNT, sizeof *slots);
     VECTOR(struct step) path = {0};
     vector_push(&path, (struct step){.nearest = NONE});
@@ -118,7 +118,7 @@ static void connect_functions(struct pruned_graph *pruned, const struct totals *
         for (; path.count > node->depth + 1; path.count--)
             if (vector_last(&path)->call)
                 vector_last(&path)->call->on_path--;
-        struct step step = enter_node(slots, *vector_last(&path), positions[node->label], node);
+        struct step step = enter_node(slots, *vector_last(&path), positions[node->caption], node);
         vector_push(&path, step);
     }
     vector_free(&path);

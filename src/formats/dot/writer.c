@@ -102,12 +102,12 @@ static void add_function(struct buffer *out, const struct totals *totals, size_t
     const struct profile *profile = totals->profile;
     CLEANUP(buffer_free) struct buffer text = {0};
     buffer_printf(out, "  n%zu [label=\"", position);
-    describe_label(&text, &cost->label);
+    describe_caption(&text, &cost->caption);
     add_text(out, &text, &in_box);
     buffer_printf(
         &text, "%s%s",
-        profile->modules.items[profile->functions.items[cost->label.function].module].name,
-        cost->label.inlined ? " (inlined)" : "");
+        profile->modules.items[profile->functions.items[cost->caption.function].module].name,
+        cost->caption.inlined ? " (inlined)" : "");
     add_text(out, &text, &in_box);
     if (cost->self) {
         buffer_add_string(&text, "self ");
@@ -121,7 +121,7 @@ static void add_function(struct buffer *out, const struct totals *totals, size_t
         describe_calls(&text, cost->calls);
     add_text(out, &text, &in_box);
     /* The hue is the layer's, as in the flame graph. Its own cost makes a box large and deep. */
-    const struct layer_style *style = layer_style(cost->label.layer);
+    const struct layer_style *style = layer_style(cost->caption.layer);
     double heat = sqrt(fraction_of(totals, cost->self));
     double hue = style->hue / 360.0;
     buffer_printf(out, "\", fontsize=%.0f, fillcolor=\"%.3f %.3f 1\", color=\"%.3f 0.8 0.6\"];\n",

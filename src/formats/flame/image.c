@@ -149,7 +149,7 @@ static void add_box(struct buffer *out, const struct picture *picture, const str
     const struct call_node *node = box->node;
     CLEANUP(buffer_free) struct buffer name = {0};
     CLEANUP(remark_list_free) remark_list details = {0};
-    describe_label(&name, &image->tree->labels.items[node->label]);
+    describe_caption(&name, &image->tree->captions.items[node->caption]);
     struct flame_look look = image->paint(image, node, &details);
     buffer_printf(out, "<g data-place=\"%" PRIu64 " %" PRIu64 " %u\"><title>", box->start,
                   node->total, node->depth);

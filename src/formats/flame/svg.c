@@ -37,25 +37,25 @@ static struct flame_look paint(const struct flame_image *image, const struct cal
 {
     const struct totals *totals = CONTAINER_OF(image, struct layered_image, image)->totals;
     const struct profile *profile = totals->profile;
-    const struct label *label = &image->tree->labels.items[node->label];
+    const struct caption *caption = &image->tree->captions.items[node->caption];
     vector_push(details, new_amounts_line(totals, node));
-    if (label->function) {
+    if (caption->function) {
         const char *module =
-            profile->modules.items[profile->functions.items[label->function].module].name;
-        vector_push(details, format_string("%s%s%s", layer_style(label->layer)->name,
+            profile->modules.items[profile->functions.items[caption->function].module].name;
+        vector_push(details, format_string("%s%s%s", layer_style(caption->layer)->name,
                                            *module ? " in " : "", module));
     }
     struct buffer source = {0};
-    describe_source(&source, profile, label);
+    describe_source(&source, profile, caption);
     vector_push(details, buffer_text(&source));
-    return look_of_layer(label->layer, label->name);
+    return look_of_layer(caption->layer, caption->name);
 }
 
 static void add_legend(struct flame_image *image, const struct totals *totals)
 {
     bool used[LAYER_COUNT] = {0};
-    vector_for_each (label, &image->tree->labels)
-        used[label->layer] = label->function;
+    vector_for_each (caption, &image->tree->captions)
+        used[caption->layer] = caption->function;
     for (enum layer layer = 0; layer < LAYER_COUNT; layer++) {
         if (!used[layer])
             continue;

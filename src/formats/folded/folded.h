@@ -13,4 +13,4 @@ bool folded_read(struct reading *reading, struct error *error);
 void folded_write(const struct totals *totals, struct stream *stream);
 
 /* One item of a line, with its suffix and without any semicolon. */
-void folded_add_label(struct buffer *text, const struct label *label);
+void folded_add_caption(struct buffer *text, const struct caption *caption);

@@ -31,34 +31,34 @@ struct folder {
     VECTOR(struct piece) pieces;
 };
 
-static const char *suffix_of(const struct label *label)
+static const char *suffix_of(const struct caption *caption)
 {
-    if (label->layer == LAYER_KERNEL)
+    if (caption->layer == LAYER_KERNEL)
         return SUFFIX_KERNEL;
-    if (label->inlined)
+    if (caption->inlined)
         return SUFFIX_INLINED;
-    return label->layer == LAYER_JIT ? SUFFIX_JIT : "";
+    return caption->layer == LAYER_JIT ? SUFFIX_JIT : "";
 }
 
-void folded_add_label(struct buffer *text, const struct label *label)
+void folded_add_caption(struct buffer *text, const struct caption *caption)
 {
     CLEANUP(buffer_free) struct buffer plain = {0};
     size_t start = text->size;
-    describe_label(&plain, label);
+    describe_caption(&plain, caption);
     buffer_add_printable(text, buffer_text(&plain));
-    buffer_add_string(text, suffix_of(label));
+    buffer_add_string(text, suffix_of(caption));
     for (char *next = buffer_text(text) + start; (next = strchr(next, ';'));)
         *next = ':';
 }
 
-static const char *text_of_label(struct folder *folder, const struct label *label)
+static const char *text_of_caption(struct folder *folder, const struct caption *caption)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
-    folded_add_label(&text, label);
+    folded_add_caption(&text, caption);
     return string_pool_intern(&folder->texts, buffer_text(&text));
 }
 
-/* For each label, the first one that reads the same. */
+/* For each caption, the first one that reads the same. */
 static uint32_t *find_synonyms(const char *const *texts, size_t count)
 {
     uint32_t *synonyms = allocate(count, sizeof *synonyms);
@@ -73,21 +73,21 @@ static uint32_t *find_synonyms(const char *const *texts, size_t count)
 
 static void merge_by_text(struct folder *folder, const struct call_tree *tree)
 {
-    AUTO_FREE const char **texts = allocate(tree->labels.count, sizeof *texts);
-    for (size_t i = 0; i < tree->labels.count; i++)
-        texts[i] = text_of_label(folder, &tree->labels.items[i]);
-    AUTO_FREE uint32_t *synonyms = find_synonyms(texts, tree->labels.count);
+    AUTO_FREE const char **texts = allocate(tree->captions.count, sizeof *texts);
+    for (size_t i = 0; i < tree->captions.count; i++)
+        texts[i] = text_of_caption(folder, &tree->captions.items[i]);
+    AUTO_FREE uint32_t *synonyms = find_synonyms(texts, tree->captions.count);
     AUTO_FREE uint32_t *prefix_of = allocate(tree->nodes.count, sizeof *prefix_of);
     CLEANUP(map_free) struct map known = {0};
     vector_push(&folder->prefixes, (struct prefix){0});
     for (size_t i = 1; i < tree->nodes.count; i++) {
         const struct call_node *node = &tree->nodes.items[i];
         uint32_t parent = prefix_of[node->parent];
-        union map_value *id = map_insert(&known, key_of_pair(parent, synonyms[node->label]));
+        union map_value *id = map_insert(&known, key_of_pair(parent, synonyms[node->caption]));
         if (!id->number) {
             id->number = folder->prefixes.count;
             vector_push(&folder->prefixes,
-                        (struct prefix){.parent = parent, .text = texts[node->label]});
+                        (struct prefix){.parent = parent, .text = texts[node->caption]});
         }
         prefix_of[i] = (uint32_t)id->number;
         folder->prefixes.items[id->number].self += node->self;

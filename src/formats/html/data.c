@@ -1,13 +1,11 @@
 #include "formats/html/data.h"
 
-#include "analysis/label_paths.h"
+#include "analysis/caption_paths.h"
 #include "base/map.h"
 #include "formats/html/table.h"
 #include "profile/gap.h"
 #include "profile/level.h"
 #include "profile/wait.h"
-
-#include <inttypes.h>
 
 /* Samples that differ only in their addresses read the same, and share one. */
 struct page_row {
@@ -23,7 +21,8 @@ struct page_row {
 struct data {
     const struct profile *profile;
     struct stream *stream;
-    struct label_paths shown, whole;
+    struct json *json;
+    struct caption_paths shown, whole;
     bool has_switch; /* for the interpreter's frames; without it, `whole` is not used */
     VECTOR(struct page_row) rows; /* in order; a group is those of one event, thread and state */
     VECTOR(const char *) paths;
@@ -32,8 +31,8 @@ struct data {
 
 static void data_free(struct data *data)
 {
-    label_paths_free(&data->shown);
-    label_paths_free(&data->whole);
+    caption_paths_free(&data->shown);
+    caption_paths_free(&data->whole);
     vector_free(&data->rows);
     vector_free(&data->paths);
     map_free(&data->path_numbers);
@@ -75,8 +74,8 @@ static void list_rows(struct data *data, const struct page_samples *samples,
             .event = event_of_type[row->type],
             .thread = row->thread,
             .is_waiting = wait_of_sample(data->profile, row->stack, row->state) != WAIT_NONE,
-            .path = label_paths_find(&data->shown, row->stack),
-            .whole_path = data->has_switch ? label_paths_find(&data->whole, row->stack) : 0,
+            .path = caption_paths_find(&data->shown, row->stack),
+            .whole_path = data->has_switch ? caption_paths_find(&data->whole, row->stack) : 0,
             .untimed = row->untimed,
             .sample_row = id,
         };
@@ -108,55 +107,62 @@ static void merge_rows(struct data *data, struct page_samples *samples,
 
 static void add_threads(const struct data *data)
 {
-    struct buffer *out = &data->stream->pending;
-    buffer_add_string(out, ",\n\"threads\":[null");
+    struct json *json = data->json;
+    json_array(json, "threads");
+    json_text(json, NULL, NULL);
     for (thread_id id = 1; id < data->profile->threads.count; id++) {
         const struct thread *thread = &data->profile->threads.items[id];
         const struct process *process = process_of_thread(data->profile, id);
-        buffer_printf(out, ",[%d,%d", process->pid, thread->tid);
-        page_add_text(out, ",", process->name);
-        page_add_text(out, ",", thread->name);
-        buffer_add_byte(out, ']');
+        json_array(json, NULL);
+        json_signed(json, NULL, process->pid);
+        json_signed(json, NULL, thread->tid);
+        json_text(json, NULL, process->name);
+        json_text(json, NULL, thread->name);
+        json_end(json);
         stream_drain(data->stream);
     }
-    buffer_add_byte(out, ']');
+    json_end(json);
 }
 
 static void add_functions(struct data *data)
 {
     const struct profile *profile = data->profile;
-    struct buffer *out = &data->stream->pending;
+    struct json *json = data->json;
     CLEANUP(page_table_free)
     struct page_table table = {.names = {"module", "file", "line", "layer", "gap"}};
+    json_array(json, "names");
     vector_for_each (function, &profile->functions) {
-        page_add_text(out, table.count ? "," : ",\n\"names\":[", function->name);
+        json_text(json, NULL, function->name);
         uint32_t module = number_of_path(data, profile->modules.items[function->module].path);
         page_table_add_row(&table, (uint64_t[]){module, number_of_path(data, function->file),
                                                 function->line, layer_of_function(function, false),
                                                 function->gap});
         stream_drain(data->stream);
     }
-    page_table_write(&table, "],\n\"functions\":", data->stream);
+    json_end(json);
+    page_table_write(&table, json, "functions", data->stream);
+    json_array(json, "advice");
     for (enum gap gap = 0; gap < GAP_COUNT; gap++)
-        page_add_text(out, gap ? "," : ",\n\"advice\":[", gap_advice(gap));
-    buffer_add_byte(out, ']');
+        json_text(json, NULL, gap_advice(gap));
+    json_end(json);
 }
 
-static void add_stacks(struct data *data, const struct label_paths *stacks, const char *before)
+static void add_stacks(struct data *data, const struct caption_paths *stacks)
 {
     CLEANUP(page_table_free)
     struct page_table places = {.names = {"func", "layer", "file", "line"}};
-    vector_for_each (label, &stacks->labels)
-        page_table_add_row(&places, (uint64_t[]){label->function, label->layer,
-                                                 number_of_path(data, label->file), label->line});
+    vector_for_each (caption, &stacks->captions)
+        page_table_add_row(&places,
+                           (uint64_t[]){caption->function, caption->layer,
+                                        number_of_path(data, caption->file), caption->line});
     /* Most paths extend the one before, so the distance packs better than the caller itself. */
     CLEANUP(page_table_free) struct page_table paths = {.names = {"distance", "place"}};
     vector_for_each (path, &stacks->paths)
-        page_table_add_row(&paths, (uint64_t[]){paths.count - path->caller, path->label});
-    buffer_add_string(&data->stream->pending, before);
-    page_table_write(&places, "{\"places\":", data->stream);
-    page_table_write(&paths, ",\"paths\":", data->stream);
-    buffer_add_byte(&data->stream->pending, '}');
+        page_table_add_row(&paths, (uint64_t[]){paths.count - path->caller, path->caption});
+    json_object(data->json, NULL);
+    page_table_write(&places, data->json, "places", data->stream);
+    page_table_write(&paths, data->json, "paths", data->stream);
+    json_end(data->json);
 }
 
 /* A row's path is given by its distance from the one before it in the group. */
@@ -177,8 +183,8 @@ static void add_rows(const struct data *data)
                                         row->cell_count, row->untimed.weight, row->untimed.samples,
                                         row->untimed.calls});
     }
-    page_table_write(&groups, ",\n\"groups\":", data->stream);
-    page_table_write(&rows, ",\n\"rows\":", data->stream);
+    page_table_write(&groups, data->json, "groups", data->stream);
+    page_table_write(&rows, data->json, "rows", data->stream);
 }
 
 /* Likewise a cell's tick, from the one before it in the row. */
@@ -197,24 +203,27 @@ static void add_cells(const struct data *data, const struct page_samples *sample
                                (uint64_t[]){(cell->time - before) / tick, cell->amount.weight,
                                             cell->amount.samples, cell->amount.calls});
     }
-    page_table_write(&losses, ",\n\"losses\":", data->stream);
-    page_table_write(&cells, ",\n\"cells\":", data->stream);
+    page_table_write(&losses, data->json, "losses", data->stream);
+    page_table_write(&cells, data->json, "cells", data->stream);
     uint64_t begin = samples->begin / tick;
-    buffer_printf(&data->stream->pending,
-                  ",\n\"tick\":%" PRIu64 ",\"extent\":[%" PRIu64 ",%" PRIu64 "]", tick, begin,
-                  max_u64((samples->end + tick - 1) / tick, begin + 1));
+    json_number(data->json, "tick", tick);
+    json_array(data->json, "extent");
+    json_number(data->json, NULL, begin);
+    json_number(data->json, NULL, max_u64((samples->end + tick - 1) / tick, begin + 1));
+    json_end(data->json);
 }
 
 static void add_paths(const struct data *data)
 {
-    for (size_t i = 0; i < data->paths.count; i++) {
-        page_add_text(&data->stream->pending, i ? "," : ",\n\"paths\":[", data->paths.items[i]);
+    json_array(data->json, "paths");
+    vector_for_each (path, &data->paths) {
+        json_text(data->json, NULL, *path);
         stream_drain(data->stream);
     }
-    buffer_add_byte(&data->stream->pending, ']');
+    json_end(data->json);
 }
 
-void page_add_data(const struct writing *writing, struct page_samples *samples,
+void page_add_data(struct json *json, const struct writing *writing, struct page_samples *samples,
                    const uint32_t *event_of_type)
 {
     const struct profile *profile = writing->profile;
@@ -223,6 +232,7 @@ void page_add_data(const struct writing *writing, struct page_samples *samples,
     struct data data = {
         .profile = profile,
         .stream = writing->stream,
+        .json = json,
         .shown = {.profile = profile, .lines = true, .hides_interpreter = has_switch},
         .whole = {.profile = profile, .lines = true},
         .has_switch = has_switch,
@@ -231,10 +241,11 @@ void page_add_data(const struct writing *writing, struct page_samples *samples,
     merge_rows(&data, samples, writing->filters);
     add_threads(&data);
     add_functions(&data);
-    add_stacks(&data, &data.shown, ",\n\"stacks\":[");
+    json_array(json, "stacks");
+    add_stacks(&data, &data.shown);
     if (has_switch)
-        add_stacks(&data, &data.whole, ",");
-    buffer_add_byte(&data.stream->pending, ']');
+        add_stacks(&data, &data.whole);
+    json_end(json);
     add_rows(&data);
     add_cells(&data, samples);
     add_paths(&data);

@@ -1,7 +1,6 @@
 #include "formats/html/excerpts.h"
 
 #include "base/text.h"
-#include "formats/html/table.h"
 #include "process/source/excerpts.h"
 #include "process/source/sources.h"
 
@@ -29,7 +28,7 @@ static double *weigh_frames(const struct totals *totals)
 }
 
 /* Tabs become blanks, or they would be shown as escapes. */
-static void add_line(struct buffer *out, const char *before, const char *line)
+static void add_line(struct json *json, const char *line)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
     size_t size = text_prefix_size(line, LONGEST_LINE);
@@ -40,25 +39,29 @@ static void add_line(struct buffer *out, const char *before, const char *line)
             buffer_add_byte(&text, (uint8_t)line[i]);
     }
     buffer_add_string(&text, line[size] ? "…" : "");
-    page_add_text(out, before, buffer_text(&text));
+    json_text(json, NULL, buffer_text(&text));
 }
 
 /* Each run of lines is [FIRST, [TEXT, ...]]. It stops where the page's source is full. */
-static void add_lines(struct buffer *out, const line_list *lines, size_t limit)
+static void add_lines(struct json *json, const line_list *lines, size_t limit)
 {
-    vector_for_each (line, lines) {
-        bool is_first = line == lines->items;
-        bool continues = !is_first && line[-1].number + 1 == line->number;
-        if (!is_first && out->size > limit)
-            break;
-        if (!continues)
-            buffer_printf(out, "%s\n[%u,", is_first ? "" : "]],", line->number);
-        add_line(out, continues ? "," : "[", line->text);
+    json_rows(json, "excerpts");
+    const struct kept_line *items = lines->items;
+    for (size_t i = 0; i < lines->count && (!i || json->out->size <= limit);) {
+        json_array(json, NULL);
+        json_number(json, NULL, items[i].number);
+        json_array(json, NULL);
+        do
+            add_line(json, items[i++].text);
+        while (i < lines->count && items[i].number == items[i - 1].number + 1 &&
+               json->out->size <= limit);
+        json_end(json);
+        json_end(json);
     }
-    buffer_add_string(out, lines->count ? "]]" : "");
+    json_end(json);
 }
 
-static void add_file(struct buffer *out, const struct totals *totals, const struct sources *sources,
+static void add_file(struct json *json, const struct totals *totals, const struct sources *sources,
                      const struct marked_file *marked, size_t limit)
 {
     CLEANUP(source_file_free) struct source_file file = {0};
@@ -68,27 +71,25 @@ static void add_file(struct buffer *out, const struct totals *totals, const stru
         buffer_printf(&note, "No source: %s. %s", error.cause, error.remedy);
     else if (file.doubt)
         buffer_add_string(&note, file.doubt);
-    page_add_text(out, "{\"file\":", marked->path);
-    page_add_text(out, ",\"note\":", buffer_text(&note));
-    buffer_add_string(out, ",\"excerpts\":[");
+    json_object(json, NULL);
+    json_text(json, "file", marked->path);
+    json_text(json, "note", buffer_text(&note));
     line_list lines = {0};
     excerpt_choose(totals->profile, marked, &file, EXCERPT_FOR_PAGE, &lines);
-    add_lines(out, &lines, limit);
+    add_lines(json, &lines, limit);
     vector_free(&lines);
-    buffer_add_string(out, "]}");
+    json_end(json);
 }
 
-void page_add_excerpts(struct buffer *out, const struct totals *totals)
+void page_add_excerpts(struct json *json, const struct totals *totals)
 {
     AUTO_FREE double *shares = weigh_frames(totals);
     CLEANUP(marked_files_free)
     struct marked_files marked = marked_files_of(totals->profile, shares);
     CLEANUP(sources_free_indirect) struct sources *sources = sources_for_page(totals);
-    size_t limit = out->size + MOST_BYTES;
-    buffer_add_byte(out, '[');
-    for (size_t i = 0; i < marked.files.count && out->size < limit; i++) {
-        buffer_add_string(out, i ? ",\n" : "");
-        add_file(out, totals, sources, &marked.files.items[i], limit);
-    }
-    buffer_add_byte(out, ']');
+    size_t limit = json->out->size + MOST_BYTES;
+    json_rows(json, "sources");
+    for (size_t i = 0; i < marked.files.count && json->out->size < limit; i++)
+        add_file(json, totals, sources, &marked.files.items[i], limit);
+    json_end(json);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/totals.h"
+#include "io/json.h"
 
 /* Adds a JSON list of files, the costliest first, as far as there is room for them. */
-void page_add_excerpts(struct buffer *out, const struct totals *totals);
+void page_add_excerpts(struct json *json, const struct totals *totals);

@@ -1,18 +1,7 @@
 #include "formats/html/table.h"
 
-#include "base/text.h"
-
 #include <errno.h>
-#include <inttypes.h>
 #include <zlib.h>
-
-void page_add_text(struct buffer *out, const char *before, const char *text)
-{
-    CLEANUP(buffer_free) struct buffer printable = {0};
-    buffer_add_printable(&printable, text);
-    buffer_add_string(out, before);
-    buffer_add_json(out, buffer_text(&printable));
-}
 
 void page_table_free(struct page_table *table)
 {
@@ -57,17 +46,23 @@ static void write_numbers(const struct buffer *numbers, struct stream *stream)
     stream_drain(stream);
 }
 
-void page_table_write(const struct page_table *table, const char *before, struct stream *stream)
+void page_table_write(const struct page_table *table, struct json *json, const char *key,
+                      struct stream *stream)
 {
-    struct buffer *out = &stream->pending;
-    buffer_printf(out, "%s{\"count\":%zu,\"columns\":{", before, table->count);
+    json_object(json, key);
+    json_number(json, "count", table->count);
+    json_object(json, "columns");
+    json_break_lines(json);
     for (size_t i = 0; i < TABLE_MOST_COLUMNS && table->names[i]; i++) {
         const struct page_column *column = &table->columns[i];
-        buffer_printf(out, "%s\n\"%s\":[%" PRIu64 ",\"", i ? "," : "", table->names[i],
-                      column->largest);
+        json_array(json, table->names[i]);
+        json_number(json, NULL, column->largest);
+        buffer_add_byte(json_raw(json, NULL), '"');
         if (column->smallest != column->largest)
             write_numbers(&column->numbers, stream);
-        buffer_add_string(out, "\"]");
+        buffer_add_byte(json->out, '"');
+        json_end(json);
     }
-    buffer_add_string(out, "}}");
+    json_end(json);
+    json_end(json);
 }

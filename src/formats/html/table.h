@@ -1,11 +1,8 @@
-/* The two forms that data takes in the page's JSON: text, and packed tables of numbers. */
+/* The packed tables of numbers in the page's JSON. */
 #pragma once
 
-#include "base/buffer.h"
+#include "io/json.h"
 #include "io/stream.h"
-
-/* Adds `before`, and then the text as a string that shows control characters as escapes. */
-void page_add_text(struct buffer *out, const char *before, const char *text);
 
 #define TABLE_MOST_COLUMNS 8
 
@@ -25,4 +22,6 @@ void page_table_free(struct page_table *table);
 
 /* There is a value for each name. */
 void page_table_add_row(struct page_table *table, const uint64_t *values);
-void page_table_write(const struct page_table *table, const char *before, struct stream *stream);
+/* `json` writes into the stream. */
+void page_table_write(const struct page_table *table, struct json *json, const char *key,
+                      struct stream *stream);

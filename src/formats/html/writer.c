@@ -5,7 +5,6 @@
 #include "formats/flame/web_files.h"
 #include "formats/html/data.h"
 #include "formats/html/excerpts.h"
-#include "formats/html/table.h"
 
 struct html_writer {
     struct event_writer writer;
@@ -21,66 +20,79 @@ static const char page_start[] =
     "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
     "<link rel=\"icon\" href=\"data:,\">\n";
 
-static const char *json_bool(bool value)
+/* The page shows control characters as escapes. */
+static void quote_printable(struct buffer *out, const char *text)
 {
-    return value ? "true" : "false";
+    CLEANUP(buffer_free) struct buffer printable = {0};
+    buffer_add_printable(&printable, text);
+    buffer_add_json(out, buffer_text(&printable));
+}
+
+static void add_fact(struct json *json, const char *title, const char *value)
+{
+    json_array(json, NULL);
+    json_text(json, NULL, title);
+    json_text(json, NULL, value ?: "");
+    json_end(json);
 }
 
 /* A page gets passed on, so the host, users and folders are not among them. */
-static void add_facts(struct buffer *out, const struct totals *totals)
+static void add_facts(struct json *json, const struct totals *totals)
 {
-    static const char *const facts[][2] = {
-        {"Command", PROPERTY_COMMAND}, {"Sampler", PROPERTY_SAMPLER},
-        {"Kernel", PROPERTY_KERNEL},   {"Architecture", PROPERTY_ARCHITECTURE},
-        {"CPUs", PROPERTY_CPUS},
-    };
-    page_add_text(out, "\"title\":", totals_title(totals));
-    buffer_add_string(out, ",\n\"facts\":[");
-    for (size_t i = 0; i < COUNT_OF(facts); i++) {
-        const char *value = profile_property(totals->profile, facts[i][1]);
-        page_add_text(out, "[", facts[i][0]);
-        page_add_text(out, ",", value ? value : "");
-        buffer_add_string(out, "],");
-    }
-    buffer_add_string(out, "[\"Written by\",\"Stackwell " STACKWELL_VERSION "\"]]");
+    const struct profile *profile = totals->profile;
+    json_text(json, "title", totals_title(totals));
+    json_array(json, "facts");
+    add_fact(json, "Command", profile_property(profile, PROPERTY_COMMAND));
+    add_fact(json, "Sampler", profile_property(profile, PROPERTY_SAMPLER));
+    add_fact(json, "Kernel", profile_property(profile, PROPERTY_KERNEL));
+    add_fact(json, "Architecture", profile_property(profile, PROPERTY_ARCHITECTURE));
+    add_fact(json, "CPUs", profile_property(profile, PROPERTY_CPUS));
+    add_fact(json, "Written by", "Stackwell " STACKWELL_VERSION);
+    json_end(json);
 }
 
-static void add_layers(struct buffer *out)
+static void add_layers(struct json *json)
 {
+    json_array(json, "layers");
     for (enum layer layer = 0; layer < LAYER_COUNT; layer++) {
         const struct layer_style *style = layer_style(layer);
-        bool is_code = layer != LAYER_WAITING && layer != LAYER_GAP && layer != LAYER_PROCESS;
-        page_add_text(out, layer ? ",{\"name\":" : ",\n\"layers\":[{\"name\":", style->name);
-        buffer_printf(out, ",\"hue\":%d,\"saturation\":%d,\"countsAs\":%d", style->hue,
-                      style->saturation, layer == LAYER_INLINED ? LAYER_NATIVE : layer);
-        buffer_printf(out, ",\"isCode\":%s,\"isWaiting\":%s}", json_bool(is_code),
-                      json_bool(layer == LAYER_WAITING));
+        json_object(json, NULL);
+        json_text(json, "name", style->name);
+        json_signed(json, "hue", style->hue);
+        json_signed(json, "saturation", style->saturation);
+        json_number(json, "countsAs", layer == LAYER_INLINED ? LAYER_NATIVE : layer);
+        json_bool(json, "isCode",
+                  layer != LAYER_WAITING && layer != LAYER_GAP && layer != LAYER_PROCESS);
+        json_bool(json, "isWaiting", layer == LAYER_WAITING);
+        json_end(json);
     }
-    buffer_printf(out, "],\"processLayer\":%d", LAYER_PROCESS);
+    json_end(json);
+    json_number(json, "processLayer", LAYER_PROCESS);
 }
 
-static void add_event(struct buffer *out, const char *before, const struct totals *totals)
+static void add_event(struct json *json, const struct totals *totals)
 {
     CLEANUP(buffer_free) struct buffer trust = {0};
     describe_amount(&trust, totals);
     buffer_add_string(&trust, ", ");
     describe_trust(&trust, totals);
-    buffer_add_string(out, before);
-    page_add_text(out, "{\"name\":", totals->type.name);
-    page_add_text(out, ",\"unit\":", totals->type.unit);
-    page_add_text(out, ",\"trust\":", buffer_text(&trust));
-    buffer_add_string(out, ",\"remarks\":[");
+    json_object(json, NULL);
+    json_text(json, "name", totals->type.name);
+    json_text(json, "unit", totals->type.unit);
+    json_text(json, "trust", buffer_text(&trust));
+    json_array(json, "remarks");
     CLEANUP(remark_list_free) remark_list remarks = totals_remarks(totals);
-    for (size_t i = 0; i < remarks.count; i++)
-        page_add_text(out, i ? "," : "", remarks.items[i]);
-    buffer_add_string(out, "]}");
+    vector_for_each (remark, &remarks)
+        json_text(json, NULL, *remark);
+    json_end(json);
+    json_end(json);
 }
 
 /*
  * Lists the event that a report would show, even if it is empty, and then the others with samples.
  * Gives each type's position. Every view of the inputs numbers the types alike.
  */
-static uint32_t *add_events(struct buffer *out, const struct page_samples *samples,
+static uint32_t *add_events(struct json *json, const struct page_samples *samples,
                             const struct totals *chosen)
 {
     size_t type_count = samples->profile->types.count;
@@ -89,34 +101,38 @@ static uint32_t *add_events(struct buffer *out, const struct page_samples *sampl
         has_rows[samples->rows.items[row].type] = true;
     uint32_t *positions = allocate(type_count, sizeof *positions);
     uint32_t count = 1;
-    add_event(out, ",\n\"events\":[", chosen);
+    json_rows(json, "events");
+    add_event(json, chosen);
     for (type_id type = 0; type < type_count; type++) {
         if (!has_rows[type] || tally_of_type(chosen->tally, type) == chosen->event)
             continue;
         struct totals other = totals_of_type(chosen->profile, chosen->tally, chosen->filters, type);
-        add_event(out, ",\n", &other);
+        add_event(json, &other);
         positions[type] = count++;
     }
-    buffer_add_byte(out, ']');
+    json_end(json);
     return positions;
 }
 
 static void add_profile(const struct writing *writing, struct page_samples *samples)
 {
-    struct buffer *out = &writing->stream->pending;
-    buffer_add_byte(out, '{');
-    add_facts(out, writing->totals);
-    add_layers(out);
-    buffer_printf(out, ",\n\"defaults\":{\"allFrames\":%s,\"lines\":%s}",
-                  json_bool(writing->filters->all_frames), json_bool(writing->filters->lines));
-    AUTO_FREE uint32_t *event_of_type = add_events(out, samples, writing->totals);
-    page_add_data(writing, samples, event_of_type);
-    buffer_add_string(out, ",\n\"sources\":");
+    struct json *json = &(struct json){
+        .out = &writing->stream->pending, .is_compact = true, .quote = quote_printable};
+    json_object(json, NULL);
+    json_break_lines(json);
+    add_facts(json, writing->totals);
+    add_layers(json);
+    json_object(json, "defaults");
+    json_bool(json, "allFrames", writing->filters->all_frames);
+    json_bool(json, "lines", writing->filters->lines);
+    json_end(json);
+    AUTO_FREE uint32_t *event_of_type = add_events(json, samples, writing->totals);
+    page_add_data(json, writing, samples, event_of_type);
     if (writing->options->no_source)
-        buffer_add_string(out, "null");
+        json_text(json, "sources", NULL);
     else
-        page_add_excerpts(out, writing->totals);
-    buffer_add_byte(out, '}');
+        page_add_excerpts(json, writing->totals);
+    json_end(json);
 }
 
 static bool html_accept(struct sink *sink, const struct event *event, struct error *error)

@@ -4,12 +4,10 @@
  */
 #include "formats/speedscope/speedscope.h"
 
-#include "analysis/label_paths.h"
+#include "analysis/caption_paths.h"
 #include "base/hash.h"
 #include "base/map.h"
-#include "base/text.h"
-
-#include <inttypes.h>
+#include "io/json.h"
 
 enum {
     ORDERED_RUNS_MAX = 1000000
@@ -35,7 +33,7 @@ struct track {
 struct speedscope_writer {
     struct event_writer base;
     const struct writing *writing;
-    struct label_paths paths;
+    struct caption_paths paths;
     VECTOR(struct track) tracks;
     struct hash_index track_index;
     size_t run_count;
@@ -89,7 +87,7 @@ static void add_weight(struct speedscope_writer *writer, thread_id thread, type_
         return;
     struct track *track = track_of(writer, type, thread);
     struct run run = {writer->writing->profile->threads.items[thread].process,
-                      label_paths_find(&writer->paths, stack), weight};
+                      caption_paths_find(&writer->paths, stack), weight};
     struct run *last = track->runs.count ? vector_last(&track->runs) : NULL;
     track->thread = thread;
     track->weight += weight;
@@ -119,34 +117,33 @@ static bool accept_event(struct sink *sink, const struct event *event, struct er
     return true;
 }
 
-static void add_frame(struct buffer *out, const struct profile *profile, const struct label *label)
+static void add_frame(struct json *json, const struct profile *profile,
+                      const struct caption *caption)
 {
     CLEANUP(buffer_free) struct buffer name = {0};
-    describe_label(&name, label);
-    buffer_add_string(out, "{\"name\":");
-    buffer_add_json(out, buffer_text(&name));
-    const struct function *function = &profile->functions.items[label->function];
-    const char *file = *label->file ? label->file : function_origin(profile, function);
-    uint32_t line = label->line ? label->line : function->line;
-    if (*file) {
-        buffer_add_string(out, ",\"file\":");
-        buffer_add_json(out, file);
-    }
-    if (*label->file && line)
-        buffer_printf(out, ",\"line\":%u", line);
-    buffer_add_byte(out, '}');
+    describe_caption(&name, caption);
+    json_object(json, NULL);
+    json_text(json, "name", buffer_text(&name));
+    const struct function *function = &profile->functions.items[caption->function];
+    const char *file = *caption->file ? caption->file : function_origin(profile, function);
+    uint32_t line = caption->line ? caption->line : function->line;
+    if (*file)
+        json_text(json, "file", file);
+    if (*caption->file && line)
+        json_number(json, "line", line);
+    json_end(json);
 }
 
 /* Each stack starts with its process, as in folded text. Gives each process's frame. */
-static uint32_t *add_process_labels(struct speedscope_writer *writer)
+static uint32_t *add_process_captions(struct speedscope_writer *writer)
 {
     const struct profile *profile = writer->writing->profile;
     uint32_t *frames = allocate(profile->processes.count, sizeof *frames);
     for (size_t i = 0; i < profile->processes.count; i++) {
         const char *name = profile->processes.items[i].name;
-        struct label label = {
+        struct caption caption = {
             .name = *name ? name : "[unknown]", .file = "", .layer = LAYER_PROCESS};
-        frames[i] = label_intern(&writer->paths.labels, &writer->paths.label_index, &label);
+        frames[i] = caption_intern(&writer->paths.captions, &writer->paths.caption_index, &caption);
     }
     return frames;
 }
@@ -173,44 +170,46 @@ static const char *unit_of(const struct event_type *type)
     return "none";
 }
 
-static void write_stacks(const struct speedscope_writer *writer, const struct track *track,
-                         const uint32_t *process_frames)
+static void add_stacks(struct json *json, const struct speedscope_writer *writer,
+                       const struct track *track, const uint32_t *process_frames)
 {
-    struct stream *stream = writer->writing->stream;
-    label_id_list labels = {0};
+    caption_id_list captions = {0};
+    json_rows(json, "samples");
     vector_for_each (run, &track->runs) {
-        label_paths_spell(&writer->paths, run->path, &labels);
-        buffer_add_string(&stream->pending, run == track->runs.items ? "\n[" : ",\n[");
-        bool has_root = run->process || !run->path;
-        if (has_root)
-            buffer_printf(&stream->pending, "%u", process_frames[run->process]);
-        for (size_t i = 0; i < labels.count; i++)
-            buffer_printf(&stream->pending, i || has_root ? ",%u" : "%u", labels.items[i]);
-        buffer_add_byte(&stream->pending, ']');
-        stream_drain(stream);
+        caption_paths_spell(&writer->paths, run->path, &captions);
+        json_array(json, NULL);
+        if (run->process || !run->path)
+            json_number(json, NULL, process_frames[run->process]);
+        vector_for_each (caption, &captions)
+            json_number(json, NULL, *caption);
+        json_end(json);
+        stream_drain(writer->writing->stream);
     }
-    vector_free(&labels);
+    json_end(json);
+    vector_free(&captions);
 }
 
-static void write_track(const struct speedscope_writer *writer, const struct track *track,
-                        const uint32_t *process_frames)
+static void add_track(struct json *json, const struct speedscope_writer *writer,
+                      const struct track *track, const uint32_t *process_frames)
 {
     const struct profile *profile = writer->writing->profile;
-    struct buffer *out = &writer->writing->stream->pending;
     CLEANUP(buffer_free) struct buffer name = {0};
     describe_track(&name, profile, track);
     buffer_add_string(&name, writer->is_summed ? " (not in time order)" : "");
-    buffer_add_string(out, "{\"type\":\"sampled\",\"name\":");
-    buffer_add_json(out, buffer_text(&name));
-    buffer_printf(out, ",\"unit\":\"%s\",\"startValue\":0,\"endValue\":%" PRIu64 ",\"samples\":[",
-                  unit_of(&profile->types.items[track->type]), track->weight);
-    write_stacks(writer, track, process_frames);
-    buffer_add_string(out, "],\n\"weights\":[");
+    json_object(json, NULL);
+    json_text(json, "type", "sampled");
+    json_text(json, "name", buffer_text(&name));
+    json_text(json, "unit", unit_of(&profile->types.items[track->type]));
+    json_number(json, "startValue", 0);
+    json_number(json, "endValue", track->weight);
+    add_stacks(json, writer, track, process_frames);
+    json_array(json, "weights");
     vector_for_each (run, &track->runs) {
-        buffer_printf(out, "%s%" PRIu64, run == track->runs.items ? "" : ",", run->weight);
+        json_number(json, NULL, run->weight);
         stream_drain(writer->writing->stream);
     }
-    buffer_add_string(out, "]}");
+    json_end(json);
+    json_end(json);
 }
 
 /* speedscope opens the first: the busiest thread of the chosen event. */
@@ -230,7 +229,6 @@ static bool finish(struct event_writer *base, struct error *error)
     struct speedscope_writer *writer = CONTAINER_OF(base, struct speedscope_writer, base);
     const struct writing *writing = writer->writing;
     const struct profile *profile = writing->profile;
-    struct buffer *out = &writing->stream->pending;
     if (writer->is_summed)
         writing_warn(writing, "too many samples to keep in time order, so equal stacks are added "
                               "up; --time or --thread chooses fewer");
@@ -238,23 +236,27 @@ static bool finish(struct event_writer *base, struct error *error)
         track->is_chosen_event =
             strcmp(profile->types.items[track->type].name, writing->totals->type.name) == 0;
     vector_sort(&writer->tracks, compare_tracks);
-    AUTO_FREE uint32_t *process_frames = add_process_labels(writer);
+    AUTO_FREE uint32_t *process_frames = add_process_captions(writer);
 
-    buffer_add_string(out, "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\n"
-                           "\"exporter\":\"stackwell@" STACKWELL_VERSION "\",\"name\":");
-    buffer_add_json(out, totals_title(writing->totals));
-    buffer_add_string(out, ",\"activeProfileIndex\":0,\n\"shared\":{\"frames\":[\n");
-    vector_for_each (label, &writer->paths.labels) {
-        buffer_add_string(out, label == writer->paths.labels.items ? "" : ",\n");
-        add_frame(out, profile, label);
+    struct json *json = &(struct json){.out = &writing->stream->pending, .is_compact = true};
+    json_object(json, NULL);
+    json_text(json, "$schema", "https://www.speedscope.app/file-format-schema.json");
+    json_text(json, "exporter", "stackwell@" STACKWELL_VERSION);
+    json_text(json, "name", totals_title(writing->totals));
+    json_number(json, "activeProfileIndex", 0);
+    json_object(json, "shared");
+    json_rows(json, "frames");
+    vector_for_each (caption, &writer->paths.captions) {
+        add_frame(json, profile, caption);
         stream_drain(writing->stream);
     }
-    buffer_add_string(out, "]},\n\"profiles\":[\n");
-    vector_for_each (track, &writer->tracks) {
-        buffer_add_string(out, track == writer->tracks.items ? "" : ",\n");
-        write_track(writer, track, process_frames);
-    }
-    buffer_add_string(out, "]}\n");
+    json_end(json);
+    json_end(json);
+    json_rows(json, "profiles");
+    vector_for_each (track, &writer->tracks)
+        add_track(json, writer, track, process_frames);
+    json_end(json);
+    json_finish(json);
     return true;
 }
 
@@ -267,7 +269,7 @@ static void release(struct event_writer *base)
     }
     vector_free(&writer->tracks);
     hash_index_free(&writer->track_index);
-    label_paths_free(&writer->paths);
+    caption_paths_free(&writer->paths);
     free(writer);
 }
 
@@ -277,6 +279,6 @@ struct event_writer *speedscope_writer_new(const struct writing *writing)
     writer->base = (struct event_writer){{accept_event}, finish, release};
     writer->writing = writing;
     writer->paths =
-        (struct label_paths){.profile = writing->profile, .lines = writing->filters->lines};
+        (struct caption_paths){.profile = writing->profile, .lines = writing->filters->lines};
     return &writer->base;
 }

@@ -23,8 +23,8 @@ struct builder {
     const struct profile *profile;
     bool lines;
     struct cost_tree tree;
-    label_list labels; /* by subject */
-    struct hash_index label_index;
+    caption_list captions; /* by subject */
+    struct hash_index caption_index;
     VECTOR(uint32_t) subjects; /* of the locations of all frames, one frame after another */
     size_t *frame_starts;      /* in `subjects` */
 };
@@ -32,21 +32,21 @@ struct builder {
 static void add_location(struct builder *builder, const struct frame *frame, uint32_t depth)
 {
     const struct profile *profile = builder->profile;
-    struct label label = label_of_location(profile, frame, depth, builder->lines);
-    const struct function *function = &profile->functions.items[label.function];
-    label.inlined = false;
-    label.layer = layer_of_function(function, false);
-    uint32_t id = label_intern(&builder->labels, &builder->label_index, &label);
+    struct caption caption = caption_of_location(profile, frame, depth, builder->lines);
+    const struct function *function = &profile->functions.items[caption.function];
+    caption.inlined = false;
+    caption.layer = layer_of_function(function, false);
+    uint32_t id = caption_intern(&builder->captions, &builder->caption_index, &caption);
     vector_push(&builder->subjects, id);
     if (id < builder->tree.subjects.count)
         return;
     struct subject subject = {
-        .label = label,
-        .key = key_of_function(profile, label.function),
+        .caption = caption,
+        .key = key_of_function(profile, caption.function),
         .module_key = key_of_text(function->kind, function_origin(profile, function)),
     };
-    if (label.line)
-        subject.key = key_of_text(hash_mix(subject.key, label.line), label.file);
+    if (caption.line)
+        subject.key = key_of_text(hash_mix(subject.key, caption.line), caption.file);
     vector_push(&builder->tree.subjects, subject);
 }
 
@@ -106,8 +106,8 @@ struct cost_tree cost_tree_build(const struct profile *profile, bool lines)
     for (stack_id id = 1; id < profile->stacks.count; id++)
         add_nodes(&builder, id);
     find_occurrences(&builder.tree);
-    vector_free(&builder.labels);
-    hash_index_free(&builder.label_index);
+    vector_free(&builder.captions);
+    hash_index_free(&builder.caption_index);
     vector_free(&builder.subjects);
     return builder.tree;
 }

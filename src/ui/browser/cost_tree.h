@@ -14,7 +14,7 @@ struct cost {
 
 /* A function or, with --lines, one line of it. */
 struct subject {
-    struct label label;
+    struct caption caption;
     uint64_t key, module_key;  /* the same in any profile */
     uint32_t first_occurrence; /* a list of its outermost nodes */
     bool is_present, is_inlined;

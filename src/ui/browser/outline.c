@@ -89,7 +89,7 @@ static void add_place(struct filler *filler, struct siblings *siblings, const st
         const struct subject *subject = &filler->tree->subjects.items[node->subject];
         struct row row = {.key = hash_mix(hash_mix(parent->key, relation), subject->key),
                           .subject = subject,
-                          .name = subject->label.name,
+                          .name = subject->caption.name,
                           .relation = relation,
                           .is_inlined = true};
         vector_push(&siblings->groups, (struct group){.row = row});
@@ -199,7 +199,7 @@ static bool passes_filter(struct outline *outline, const char *name, const char 
 static const char *module_of_subject(const struct filler *filler, const struct subject *subject)
 {
     const struct profile *profile = filler->selection->profile;
-    return module_name_of(profile, &profile->functions.items[subject->label.function]);
+    return module_name_of(profile, &profile->functions.items[subject->caption.function]);
 }
 
 static uint64_t threshold_of_all(const struct filler *filler)
@@ -218,10 +218,10 @@ static void fill_functions(struct filler *filler)
     VECTOR(struct row) top = {0};
     vector_for_each (subject, &filler->tree->subjects)
         if (selection_lists(filler->selection, subject) &&
-            passes_filter(outline, subject->label.name, module_of_subject(filler, subject)))
+            passes_filter(outline, subject->caption.name, module_of_subject(filler, subject)))
             vector_push(&top, (struct row){.key = subject->key,
                                            .subject = subject,
-                                           .name = subject->label.name,
+                                           .name = subject->caption.name,
                                            .cost = subject->cost,
                                            .can_open = true,
                                            .is_inlined = subject->is_inlined});

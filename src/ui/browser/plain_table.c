@@ -14,17 +14,17 @@ enum {
 static void add_row(struct buffer *out, const struct selection *selection, const struct row *row)
 {
     const struct profile *profile = selection->profile;
-    const struct label *label = &row->subject->label;
+    const struct caption *caption = &row->subject->caption;
     add_percent(out, &selection->totals, row->cost.self);
     add_percent(out, &selection->totals, row->cost.total);
     buffer_add_byte(out, ' ');
-    const char *module = module_name_of(profile, &profile->functions.items[label->function]);
+    const char *module = module_name_of(profile, &profile->functions.items[caption->function]);
     size_t taken = add_shortened(out, module, MODULE_WIDTH);
     buffer_printf(out, "%*s  ", (int)(MODULE_WIDTH - taken), "");
     CLEANUP(buffer_free) struct buffer text = {0};
-    if (label->line)
-        describe_label(&text, label);
-    add_printable_line(out, text.size ? buffer_text(&text) : label->name);
+    if (caption->line)
+        describe_caption(&text, caption);
+    add_printable_line(out, text.size ? buffer_text(&text) : caption->name);
 }
 
 void add_plain_table(struct buffer *out, const struct selection *selection,

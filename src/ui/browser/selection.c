@@ -83,11 +83,12 @@ static bool is_inside(const struct zoom *zoom, const struct profile *profile,
                       const struct subject *subject)
 {
     if (zoom->kind == ZOOM_KERNEL)
-        return subject->label.layer == LAYER_KERNEL;
+        return subject->caption.layer == LAYER_KERNEL;
     if (zoom->kind == ZOOM_MODULE)
         return subject->module_key == zoom->key;
     return subject->key == zoom->key ||
-           (subject->label.line && key_of_function(profile, subject->label.function) == zoom->key);
+           (subject->caption.line &&
+            key_of_function(profile, subject->caption.function) == zoom->key);
 }
 
 /* For each node, whether the path to it meets the zoom. The caller frees it. */

@@ -150,7 +150,7 @@ static char *place_of(const struct browser *browser, const struct row *row, int 
 {
     const struct profile *profile = browser->selection.profile;
     if (row->subject) {
-        const struct function *function = &profile->functions.items[row->subject->label.function];
+        const struct function *function = &profile->functions.items[row->subject->caption.function];
         const char *module = module_name_of(profile, function);
         if (!ends_with(module, ".dll") || width_of(module) < width)
             return format_string(" %s", strcmp(module, "-") == 0 ? "" : module);
@@ -200,17 +200,17 @@ static void draw_branch(struct pen *pen, const struct browser *browser,
 
 static void draw_name(struct pen *pen, const struct browser *browser, const struct row *row)
 {
-    const struct label *label = row->subject ? &row->subject->label : NULL;
-    unsigned style = label ? style_of_layer(label->layer) : STYLE_PLAIN;
-    bool shortens = label && !browser->table.scroller.shift;
+    const struct caption *caption = row->subject ? &row->subject->caption : NULL;
+    unsigned style = caption ? style_of_layer(caption->layer) : STYLE_PLAIN;
+    bool shortens = caption && !browser->table.scroller.shift;
     AUTO_FREE char *name = shortens ? shortened(row->name, pen_room(pen)) : copy_string(row->name);
     pen_write(pen, style, name);
     const struct profile *profile = browser->selection.profile;
     const char *process = process_of_thread(profile, row->thread)->name;
     if (*process && process != row->name)
         pen_printf(pen, STYLE_DIM, " in %s", process);
-    if (label && label->line && browser->table.outline.tab != TAB_MODULES)
-        pen_printf(pen, STYLE_PLAIN, " (%s:%u)", base_name(label->file), label->line);
+    if (caption && caption->line && browser->table.outline.tab != TAB_MODULES)
+        pen_printf(pen, STYLE_PLAIN, " (%s:%u)", base_name(caption->file), caption->line);
     if (row->is_inlined)
         pen_write(pen, STYLE_DIM, " (inlined)");
 }
@@ -269,13 +269,13 @@ static void draw_heading(const struct browser *browser, int row)
 static void draw_detail(const struct browser *browser, const struct row *row, int screen_row)
 {
     const struct profile *profile = browser->selection.profile;
-    const struct label *label = &row->subject->label;
+    const struct caption *caption = &row->subject->caption;
     CLEANUP(buffer_free) struct buffer place = {0};
     if (browser->table.outline.tab != TAB_MODULES)
-        describe_source(&place, profile, label);
+        describe_source(&place, profile, caption);
     if (!place.size)
         buffer_add_string(&place,
-                          function_origin(profile, &profile->functions.items[label->function]));
+                          function_origin(profile, &profile->functions.items[caption->function]));
     struct pen pen = pen_at(screen_row);
     pen.skip = browser->table.scroller.shift;
     pen_printf(&pen, STYLE_BOLD, " %s", row->name);

@@ -102,10 +102,11 @@ static struct zoom zoom_to_code(const struct browser *browser, const struct subj
 {
     const struct profile *profile = browser->selection.profile;
     const char *module =
-        module_name_of(profile, &profile->functions.items[subject->label.function]);
+        module_name_of(profile, &profile->functions.items[subject->caption.function]);
     if (kind == ZOOM_MODULE)
         return (struct zoom){kind, subject->module_key, format_string("module %s", module)};
-    return (struct zoom){kind, subject->key, format_string("stacks with %s", subject->label.name)};
+    return (struct zoom){kind, subject->key,
+                         format_string("stacks with %s", subject->caption.name)};
 }
 
 /* As in perf, the key that zooms in also zooms out. */
@@ -205,7 +206,7 @@ static bool press_on_row(struct browser *browser, const struct row *row, uint32_
     else if (key == 'c' && is_function)
         show_neighbours(browser, row);
     else if (key == 'a' && is_function)
-        source_page_open(browser, row->subject->label.function, row->subject->label.line);
+        source_page_open(browser, row->subject->caption.function, row->subject->caption.line);
     else
         return false;
     return true;

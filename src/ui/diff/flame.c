@@ -50,7 +50,7 @@ static struct flame_look paint(const struct flame_image *image, const struct cal
     const struct amounts *amounts = &comparison->nodes[node - image->tree->nodes.items];
     vector_push(details, new_change_line(comparison, "total", amounts->total));
     vector_push(details, new_change_line(comparison, "self", amounts->self));
-    vector_push(details, copy_string(comparison->matching.functions.items[node->label].module));
+    vector_push(details, copy_string(comparison->matching.functions.items[node->caption].module));
     struct change change = change_of(comparison, amounts->total);
     if (!is_beyond_noise(change))
         return unchanged;
@@ -134,7 +134,7 @@ void diff_write_folded(const struct comparison *comparison, struct stream *strea
         if (node->depth) {
             path.size = ends.items[node->depth - 1];
             buffer_add_string(&path, node->depth > 1 ? ";" : "");
-            folded_add_label(&path, &tree->labels.items[node->label]);
+            folded_add_caption(&path, &tree->captions.items[node->caption]);
             ends.items[node->depth] = path.size;
         }
         if (self[BEFORE] || self[AFTER])

@@ -63,7 +63,7 @@ static struct row row_of(const struct comparison *comparison,
                          const struct function_change *function)
 {
     const struct amounts *amounts = &function->amounts;
-    const struct label *label = function->label;
+    const struct caption *caption = function->caption;
     struct row row = {{
         [COLUMN_GROWTH] = format_string("%+.2f%%", function->self.growth),
         [COLUMN_NOISE] = format_string("%.2f%%", function->self.noise),
@@ -84,9 +84,9 @@ static struct row row_of(const struct comparison *comparison,
     add_shortened(&module, *function->function.module ? function->function.module : nowhere,
                   MAX_MODULE_WIDTH);
     row.cells[COLUMN_MODULE] = buffer_text(&module);
-    buffer_add_string(&text, label->name);
-    if (label->line && *label->file)
-        buffer_printf(&text, " (%s:%u)", base_name(label->file), label->line);
+    buffer_add_string(&text, caption->name);
+    if (caption->line && *caption->file)
+        buffer_printf(&text, " (%s:%u)", base_name(caption->file), caption->line);
     row.cells[COLUMN_FUNCTION] = take_cell(&text);
     return row;
 }
@@ -150,57 +150,56 @@ void diff_write_text(const struct comparison *comparison, struct stream *stream)
 
 static const char *const side_keys[SIDE_COUNT] = {"before", "after"};
 
-static void add_json_side(struct buffer *out, const struct comparison *comparison, enum side side)
+static void add_json_side(struct json *json, const struct comparison *comparison, enum side side)
 {
     const struct totals *totals = comparison->sides[side];
-    json_key(out, side_keys[side]);
-    buffer_add_byte(out, '{');
-    json_text(out, "file", comparison->names[side]);
-    json_text(out, "event", totals->type.name);
-    json_text(out, "unit", totals->type.unit);
-    json_number(out, "samples", totals->event->measures.samples);
-    json_number(out, "total", totals->event->measures.weight);
-    buffer_add_byte(out, '}');
+    json_object(json, side_keys[side]);
+    json_text(json, "file", comparison->names[side]);
+    json_text(json, "event", totals->type.name);
+    json_text(json, "unit", totals->type.unit);
+    json_number(json, "samples", totals->event->measures.samples);
+    json_number(json, "total", totals->event->measures.weight);
+    json_end(json);
 }
 
-static void add_json_function(struct buffer *out, const struct comparison *comparison,
+static void add_json_function(struct json *json, const struct comparison *comparison,
                               const struct function_change *function)
 {
-    json_begin_row(out);
-    json_text(out, "name", function->label->name);
-    json_text(out, "module", function->function.module);
-    json_text(out, "kind",
-              function->label->function ? code_kind_name(function->function.kind) : "process");
+    json_object(json, NULL);
+    json_text(json, "name", function->caption->name);
+    json_text(json, "module", function->function.module);
+    json_text(json, "kind",
+              function->caption->function ? code_kind_name(function->function.kind) : "process");
     if (comparison->sides[BEFORE]->filters->lines)
-        json_number(out, "line", function->label->line);
-    json_real(out, "change", function->self.growth);
-    json_real(out, "noise", function->self.noise);
-    json_text(out, "verdict", verdict_of(function));
+        json_number(json, "line", function->caption->line);
+    json_real(json, "change", function->self.growth);
+    json_real(json, "noise", function->self.noise);
+    json_text(json, "verdict", verdict_of(function));
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
-        json_key(out, side_keys[side]);
-        buffer_add_byte(out, '{');
-        json_number(out, "self", function->amounts.self[side]);
-        json_number(out, "total", function->amounts.total[side]);
+        json_object(json, side_keys[side]);
+        json_number(json, "self", function->amounts.self[side]);
+        json_number(json, "total", function->amounts.total[side]);
         if (comparison->has_calls)
-            json_number(out, "calls", function->amounts.calls[side]);
-        buffer_add_byte(out, '}');
+            json_number(json, "calls", function->amounts.calls[side]);
+        json_end(json);
     }
-    buffer_add_byte(out, '}');
+    json_end(json);
 }
 
 void diff_write_json(const struct comparison *comparison, struct stream *stream)
 {
-    struct buffer *out = &stream->pending;
-    buffer_add_byte(out, '{');
-    json_text(out, "compared", comparison->by_share ? "shares" : "amounts");
-    add_json_side(out, comparison, BEFORE);
-    add_json_side(out, comparison, AFTER);
-    json_begin_list(out, "notes");
+    struct json *json = &(struct json){.out = &stream->pending};
+    json_object(json, NULL);
+    json_text(json, "compared", comparison->by_share ? "shares" : "amounts");
+    add_json_side(json, comparison, BEFORE);
+    add_json_side(json, comparison, AFTER);
+    json_rows(json, "notes");
     vector_for_each (remark, &comparison->remarks)
-        json_text_row(out, *remark);
-    buffer_add_byte(out, ']');
-    json_begin_list(out, "functions");
+        json_text(json, NULL, *remark);
+    json_end(json);
+    json_rows(json, "functions");
     vector_for_each (function, &comparison->functions)
-        add_json_function(out, comparison, function);
-    buffer_add_string(out, "]}\n");
+        add_json_function(json, comparison, function);
+    json_end(json);
+    json_finish(json);
 }

@@ -27,7 +27,8 @@ struct table {
 
 static const char *module_of(const struct totals *totals, const struct function_cost *cost)
 {
-    return module_name_of(totals->profile, &totals->profile->functions.items[cost->label.function]);
+    return module_name_of(totals->profile,
+                          &totals->profile->functions.items[cost->caption.function]);
 }
 
 /* Only the first `row_limit` functions are kept. */
@@ -65,9 +66,9 @@ static void add_identity(struct buffer *out, const struct table *table,
     size_t taken = add_shortened(out, module_of(table->totals, cost), table->module_width);
     buffer_printf(out, "%*s  %s", (int)(table->module_width - taken), "", marker);
     CLEANUP(buffer_free) struct buffer name = {0};
-    buffer_add_string(&name, cost->label.name);
-    if (cost->label.line && *cost->label.file)
-        buffer_printf(&name, " (%s:%u)", base_name(cost->label.file), cost->label.line);
+    buffer_add_string(&name, cost->caption.name);
+    if (cost->caption.line && *cost->caption.file)
+        buffer_printf(&name, " (%s:%u)", base_name(cost->caption.file), cost->caption.line);
     if (cost->host)
         buffer_printf(&name, " [inlined in %s", profile->functions.items[cost->host].name);
     if (cost->host_count > 1)

@@ -48,28 +48,28 @@ void wait_report_add_table(struct buffer *out, const struct totals *totals, size
     }
 }
 
-void wait_report_add_json(struct buffer *out, const struct totals *totals)
+void wait_report_add_json(struct json *json, const struct totals *totals)
 {
     CLEANUP(wait_costs_free) struct wait_costs costs = wait_costs(totals);
     if (!costs.sites.count)
         return;
-    json_begin_list(out, "states");
+    json_rows(json, "states");
     for (enum wait wait = 0; wait < WAIT_COUNT; wait++) {
-        json_begin_row(out);
-        json_text(out, "state", wait_keyword(wait));
-        json_number(out, "total", costs.by_wait[wait]);
-        buffer_add_byte(out, '}');
+        json_object(json, NULL);
+        json_text(json, "state", wait_keyword(wait));
+        json_number(json, "total", costs.by_wait[wait]);
+        json_end(json);
     }
-    buffer_add_byte(out, ']');
-    json_begin_list(out, "waits");
+    json_end(json);
+    json_rows(json, "waits");
     vector_for_each (site, &costs.sites) {
         const struct function *function = &totals->profile->functions.items[site->function];
-        json_begin_row(out);
-        json_text(out, "state", wait_keyword(site->wait));
-        json_text(out, "name", site->function ? function->name : NULL);
-        json_text(out, "module", site->function ? module_of(totals->profile, function) : NULL);
-        json_number(out, "total", site->weight);
-        buffer_add_byte(out, '}');
+        json_object(json, NULL);
+        json_text(json, "state", wait_keyword(site->wait));
+        json_text(json, "name", site->function ? function->name : NULL);
+        json_text(json, "module", site->function ? module_of(totals->profile, function) : NULL);
+        json_number(json, "total", site->weight);
+        json_end(json);
     }
-    buffer_add_byte(out, ']');
+    json_end(json);
 }

@@ -1,0 +1,57 @@
+#include "analysis/caption_paths.h"
+
+#include "base/hash.h"
+#include "base/map.h"
+
+void caption_paths_free(struct caption_paths *paths)
+{
+    vector_free(&paths->captions);
+    vector_free(&paths->paths);
+    stack_fold_free(&paths->by_stack);
+    hash_index_free(&paths->caption_index);
+    hash_index_free(&paths->path_index);
+}
+
+static path_id extend(struct caption_paths *paths, path_id caller, const struct level *level)
+{
+    const struct frame *frame = &paths->profile->frames.items[level->frame];
+    struct caption caption =
+        caption_of_location(paths->profile, frame, level->inline_depth, paths->lines);
+    struct caption_path added = {caller,
+                                 caption_intern(&paths->captions, &paths->caption_index, &caption),
+                                 paths->paths.items[caller].depth + 1};
+    uint64_t hash = hash_mix(0, key_of_pair(caller, added.caption));
+    hash_index_for_each (probe, &paths->path_index, hash) {
+        const struct caption_path *known = &paths->paths.items[probe.row];
+        if (known->caller == caller && known->caption == added.caption)
+            return probe.row;
+    }
+    hash_index_add(&paths->path_index, hash, (uint32_t)paths->paths.count);
+    vector_push(&paths->paths, added);
+    return (path_id)paths->paths.count - 1;
+}
+
+static path_id extend_by_frame(struct stack_fold *fold, path_id path, level_list *levels)
+{
+    vector_for_each (level, levels)
+        if (!level->hidden)
+            path = extend(CONTAINER_OF(fold, struct caption_paths, by_stack), path, level);
+    return path;
+}
+
+path_id caption_paths_find(struct caption_paths *paths, stack_id stack)
+{
+    if (!paths->paths.count) {
+        vector_push(&paths->paths, (struct caption_path){0});
+        paths->by_stack.extend = extend_by_frame;
+        paths->by_stack.hides_interpreter = paths->hides_interpreter;
+    }
+    return stack_fold_find(&paths->by_stack, paths->profile, stack).value;
+}
+
+void caption_paths_spell(const struct caption_paths *paths, path_id path, caption_id_list *captions)
+{
+    vector_resize(captions, path ? paths->paths.items[path].depth : 0);
+    for (size_t i = captions->count; i-- > 0; path = paths->paths.items[path].caller)
+        captions->items[i] = paths->paths.items[path].caption;
+}

@@ -1,0 +1,37 @@
+/*
+ * Stacks as a reader sees them, for outputs that take samples one by one: a path has a caption for
+ * each function, inlined or not, and stacks that read the same share one path. Zeroed and with
+ * `profile` set, it is ready. It borrows the profile, which may go on growing.
+ */
+#pragma once
+
+#include "analysis/call_tree.h"
+#include "analysis/stack_fold.h"
+
+typedef uint32_t path_id; /* 0 is the empty path */
+
+struct caption_path {
+    path_id caller;
+    uint32_t caption; /* of the leaf */
+    uint32_t depth;
+};
+
+typedef VECTOR(uint32_t) caption_id_list;
+
+struct caption_paths {
+    const struct profile *profile;
+    bool lines;
+    bool hides_interpreter; /* for stacks from a view that has kept all frames */
+
+    caption_list captions;
+    VECTOR(struct caption_path) paths;
+    struct stack_fold by_stack;
+    struct hash_index caption_index, path_index;
+};
+
+void caption_paths_free(struct caption_paths *paths);
+
+path_id caption_paths_find(struct caption_paths *paths, stack_id stack);
+/* Replaces the list by the positions in `captions` along the path, outermost first. */
+void caption_paths_spell(const struct caption_paths *paths, path_id path,
+                         caption_id_list *captions);
