@@ -9,6 +9,8 @@
 
 #include "base/buffer.h"
 
+#include <stdbool.h>
+
 struct json {
     struct buffer *out;
     bool is_compact; /* no blanks, as for a file that only programs read */
