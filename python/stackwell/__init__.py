@@ -7,6 +7,6 @@
 """
 
 from ._profile import Profile, profile, start, stop
-from ._summary import ProfileWarning
+from ._warnings import ProfileWarning
 
 __all__ = ["Profile", "ProfileWarning", "profile", "start", "stop"]

@@ -1,7 +1,8 @@
 """python -m stackwell: becomes `stackwell record` of this same interpreter.
 
 The script thus has a process of its own, in which nothing differs from a run without Stackwell,
-and the interpreters that multiprocessing starts are recorded as well.
+and the interpreters that multiprocessing starts are recorded as well. The options are parsed by the
+program, in src/cli/python.c.
 """
 
 from __future__ import annotations
@@ -13,78 +14,6 @@ from pathlib import Path
 from typing import NoReturn
 
 from . import _files
-
-HELP = """\
-Usage: python -m stackwell [OPTION]... SCRIPT [ARGUMENT]...
-       python -m stackwell [OPTION]... -m MODULE [ARGUMENT]...
-       python -m stackwell [OPTION]... -c CODE [ARGUMENT]...
-       python -m stackwell COMMAND [ARGUMENT]...   the same as `stackwell COMMAND`
-
-Profiles a Python program with its threads and children, and exits with its status.
-
-  -o, --output OUT    write OUT, in the format of its ending; may be repeated (stackwell.data)
-  -F, --frequency HZ  samples per second (999)
-  --to FORMAT         the format of the outputs, whatever their endings
-  --sampler NAME      bpf, signal, perf or ptrace, instead of the best that is permitted
-  --wall              also count the time that threads wait
-  --all-frames        show the interpreter's own frames
-  --lines             split functions by source line
-  --arguments         put the script's name and arguments into all outputs, not only .data
-  --no-source         leave source code out of recordings and pages
-
-  --prefix            print the folder with the C header and libraries
-  --version           print the version
-"""
-
-WITH_VALUE = {
-    "-o": "-o",
-    "--output": "-o",
-    "-F": "-F",
-    "--frequency": "-F",
-    "--to": "--to",
-    "--sampler": "--sampler",
-}
-FLAGS = ("--all-frames", "--lines", "--arguments", "--no-source", "--wall")
-
-
-def fail_usage(cause: str) -> NoReturn:
-    print(f"stackwell: {cause}\n  See `python -m stackwell --help`.", file=sys.stderr)
-    sys.exit(2)
-
-
-def split_option(word: str) -> tuple[str, str]:
-    """Gives the name, and the value if it is in the same word."""
-    if word.startswith("--"):
-        name, _, value = word.partition("=")
-        return name, value
-    return word[:2], word[2:]
-
-
-def split_arguments(arguments: list[str]) -> tuple[list[str], list[str]]:
-    """Gives the options for `record`, and the arguments for the interpreter."""
-    options: list[str] = []
-    rest = list(arguments)
-    while rest and rest[0].startswith("-") and rest[0][:2] not in ("-", "-m", "-c"):
-        word = rest.pop(0)
-        name, value = split_option(word)
-        if word == "--":
-            break
-        if word in ("-h", "--help"):
-            print(HELP, end="")
-            sys.exit(0)
-        if word in FLAGS:
-            options.append(word)
-        elif name not in WITH_VALUE:
-            fail_usage(f"unknown option {name}")
-        elif value or rest:
-            options += [WITH_VALUE[name], value or rest.pop(0)]
-        else:
-            fail_usage(f"{name} needs a value")
-    if rest in ([], ["-m"], ["-c"]):
-        fail_usage("give a script, -m MODULE or -c CODE")
-    if not rest[0].startswith("-") and not os.path.exists(rest[0]):
-        fail_usage(f"there is no script {rest[0]}")
-    return options, rest
 
 
 def own_strings(name: str) -> list[bytes]:
@@ -99,7 +28,9 @@ def interpreter_options() -> list[str]:
     if words[-1:] == ["stackwell"]:
         words[-2:] = ["".join(words[-2:])]
     if not words or not words[-1].endswith("mstackwell"):
-        fail_usage("this replaces its process, so it must be run as `python -m stackwell`")
+        cause = "this replaces its process, so it must be run as `python -m stackwell`"
+        print(f"stackwell: {cause}", file=sys.stderr)
+        sys.exit(2)
     letters = words.pop()[: -len("mstackwell")]
     return words if letters == "-" else [*words, letters]
 
@@ -121,10 +52,8 @@ def main(arguments: list[str]) -> None:
         return
     if first == "--version" or (first.isalpha() and not os.path.exists(first)):
         become_program(arguments)
-    options, target = split_arguments(arguments)
-    command = [sys.executable, *interpreter_options(), *target]
-    # Under sudo, `record` would otherwise run the script as the user who called that.
-    become_program(["record", "--as-root", *options, "--", *command])
+    interpreter = [f"--interpreter={word}" for word in [sys.executable, *interpreter_options()]]
+    become_program(["python-main", *interpreter, *arguments])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""stackwell.h through ctypes, which serves every version of Python and leaves the GIL as it is.
+"""libstackwell.so through ctypes, which serves every Python and leaves the GIL as it is.
 
 The library has one message for all threads, so the caller must make one call at a time.
 """
@@ -8,16 +8,13 @@ from __future__ import annotations
 import ctypes
 import errno
 import functools
+import itertools
 import os
 from pathlib import Path
 from typing import NamedTuple, Sequence
 
 from . import _files
 
-ALL_FRAMES = 1
-LINES = 2
-NO_SOURCE = 4
-WALL = 8
 FREQUENCY_MAX = 10**9
 
 
@@ -30,7 +27,7 @@ class Options(NamedTuple):
     wall: bool
 
     def check(self) -> None:
-        """Refuses what ctypes would silently cut or wrap around."""
+        """Refuses a wrong value at once, and not only when a decorated function is called."""
         if not isinstance(self.frequency, (int, type(None))):
             raise TypeError(f"frequency must be a whole number, not {self.frequency!r}")
         if self.frequency is not None and not 0 < self.frequency <= FREQUENCY_MAX:
@@ -41,23 +38,28 @@ class Options(NamedTuple):
         if not isinstance(self.format, (str, type(None))):
             raise TypeError(f"format must be a name such as 'html', not {self.format!r}")
 
-
-class _COptions(ctypes.Structure):
-    _fields_ = (
-        ("size", ctypes.c_size_t),
-        ("frequency", ctypes.c_uint),
-        ("flags", ctypes.c_uint),
-        ("format", ctypes.c_char_p),
-        ("more_paths", ctypes.POINTER(ctypes.c_char_p)),
-    )
+    def arguments(self) -> list[str]:
+        """The same as options of `stackwell record`."""
+        words = [] if self.frequency is None else [f"--freq={self.frequency:d}"]
+        if self.format is not None:
+            words.append(f"--to={self.format}")
+        flags = {
+            "--all-frames": self.all_frames,
+            "--lines": self.lines,
+            "--no-source": not self.source,
+            "--wall": self.wall,
+        }
+        return words + [flag for flag, is_set in flags.items() if is_set]
 
 
 @functools.lru_cache(maxsize=None)
 def _load() -> ctypes.CDLL:
     library = ctypes.CDLL(str(_files.library()))
-    library.stackwell_start.argtypes = (ctypes.c_char_p, ctypes.POINTER(_COptions))
     library.stackwell_message.restype = ctypes.c_char_p
     library.stackwell_private_location.restype = ctypes.c_char_p
+    library.stackwell_private_failure.restype = ctypes.c_char_p
+    library.stackwell_private_warning.restype = ctypes.c_char_p
+    library.stackwell_private_warning.argtypes = (ctypes.c_size_t,)
     return library
 
 
@@ -68,42 +70,37 @@ def _c_string(text: str | Path) -> bytes:
     return encoded
 
 
-def _message() -> str:
-    message: bytes = _load().stackwell_message()
+def _text(message: bytes) -> str:
     return message.decode(errors="replace").strip("\n")
 
 
 def _failure(number: int, invalid: type[Exception]) -> Exception:
     """`invalid` is what EINVAL means for the call."""
-    message = _message()
-    # A summary may come first; the cause is the program's last word.
-    message = ("\n" + message).rpartition("\nstackwell: ")[2].strip().replace("\n  ", "\n")
+    message = _text(_load().stackwell_private_failure())
     if number in (errno.EALREADY, errno.EBUSY):
         return RuntimeError(message)
     return invalid(message) if number == errno.EINVAL else OSError(number, message)
 
 
-def start(paths: Sequence[Path], options: Options) -> None:
-    first, *others = map(_c_string, paths)
-    structure = _COptions(
-        size=ctypes.sizeof(_COptions),
-        frequency=options.frequency or 0,
-        flags=(ALL_FRAMES if options.all_frames else 0)
-        | (LINES if options.lines else 0)
-        | (0 if options.source else NO_SOURCE)
-        | (WALL if options.wall else 0),
-        format=None if options.format is None else _c_string(options.format),
-        more_paths=(ctypes.c_char_p * (len(others) + 1))(*others),
-    )
-    if result := _load().stackwell_start(first, structure):
+def start(paths: Sequence[Path], unlisted: Path | None, options: Options) -> None:
+    """`unlisted` is one more output, which the summary does not name."""
+    words: list[str | Path] = ["stackwell", "record", "--serve", *options.arguments()]
+    for path in paths:
+        words += ["--output", path]
+    if unlisted:
+        words += ["--output", unlisted, "--unlisted", unlisted]
+    arguments = (ctypes.c_char_p * (len(words) + 1))(*map(_c_string, words))
+    if result := _load().stackwell_private_start(arguments):
         raise _failure(-result, ValueError)
 
 
-def stop() -> str:
-    """Returns the summary."""
-    if result := _load().stackwell_stop():
+def stop() -> tuple[str, list[str]]:
+    """Returns the summary and the warnings."""
+    library = _load()
+    if result := library.stackwell_stop():
         raise _failure(-result, RuntimeError)
-    return _message()
+    warnings = itertools.takewhile(bool, map(library.stackwell_private_warning, itertools.count()))
+    return _text(library.stackwell_message()), list(map(_text, warnings))
 
 
 def location_of(path: Path) -> Path:

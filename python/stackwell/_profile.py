@@ -11,7 +11,7 @@ import threading
 from pathlib import Path
 from typing import Any, Callable, Union, overload
 
-from . import _decorator, _library, _notebook, _summary, _workers
+from . import _decorator, _library, _notebook, _warnings, _workers
 from ._decorator import Function
 
 AnyPath = Union[str, bytes, "os.PathLike[str]", "os.PathLike[bytes]"]
@@ -54,8 +54,8 @@ class Profile:
         try:
             self._leave()
         except Exception as failure:
-            with contextlib.suppress(_summary.ProfileWarning):
-                _summary.warn(str(failure))
+            with contextlib.suppress(_warnings.ProfileWarning):
+                _warnings.warn(str(failure))
 
     def __call__(self, function: Function) -> Function:
         return _decorator.wrap(function, self._calls)
@@ -84,7 +84,7 @@ class Profile:
                 inline_path = Path(tempfile.mkdtemp(prefix="stackwell-"), "inline.html")
                 undo.callback(shutil.rmtree, inline_path.parent, ignore_errors=True)
             try:
-                _library.start([*paths, inline_path] if inline_path else paths, self._options)
+                _library.start(paths, inline_path, self._options)
             except KeyboardInterrupt:
                 # It is raised once the call has returned, and no `with` would end that region.
                 if _running is None:
@@ -104,15 +104,15 @@ class Profile:
         _workers.withdraw()
         inline_path = self._inline_path if self._owner == os.getpid() else None
         try:
-            self.summary = _library.stop()
+            self.summary, warnings = _library.stop()
             self.paths = tuple(map(_library.location_of, self.paths))
             if inline_path:
                 self._page = inline_path.read_text(encoding="utf-8")
-                self.summary = _summary.without_output(self.summary, inline_path)
         finally:
             if inline_path:
                 shutil.rmtree(inline_path.parent, ignore_errors=True)
-        _summary.warn_of_notes(self.summary)
+        for warning in warnings:
+            _warnings.warn(warning)
 
     def _leave(self) -> None:
         with _lock:

@@ -1,18 +1,19 @@
 """Has the workers of multiprocessing join a region, also those that are not forked from it.
 
-A new Process copies the configuration of the current one, and `spawn` and `forkserver` pickle that
-for the worker. So an entry in it can load the library there, with no change to the environment.
-A worker that has no such entry is sampled from outside, at a lower rate.
+Every worker inherits its parent's authentication key, which `spawn` and `forkserver` pickle for it.
+During a region, copyreg has the key pickled with a state whose unpickling loads the library. The
+key stays as it is, and so does the environment. A worker that does not join is sampled from
+outside, at a lower rate.
 """
 
 from __future__ import annotations
 
+import copyreg
 import multiprocessing
 from typing import Any
 
 from . import _files, _library
 
-_KEY = "stackwell"
 # It needs no import of this package, and whatever goes wrong, the worker must still do its work.
 _JOIN = """\
 try:
@@ -24,6 +25,8 @@ except Exception:
 
 
 class _Invitation:
+    """Unpickles to None, which as a state sets nothing."""
+
     def __init__(self) -> None:
         self._names = {"library": str(_files.library()), "invitation": _library.invitation()}
 
@@ -31,13 +34,15 @@ class _Invitation:
         return exec, (_JOIN, self._names)
 
 
-def _configuration() -> dict[str, Any]:
-    return getattr(multiprocessing.current_process(), "_config", {})
+def _key_type() -> type[bytes]:
+    return type(multiprocessing.current_process().authkey)
 
 
 def invite() -> None:
-    _configuration()[_KEY] = _Invitation()
+    invitation = _Invitation()
+    # The key's own __reduce__ still refuses to pickle it for anything but a new worker.
+    copyreg.pickle(_key_type(), lambda key: (*key.__reduce__(), invitation))
 
 
 def withdraw() -> None:
-    _configuration().pop(_KEY, None)
+    copyreg.dispatch_table.pop(_key_type(), None)

@@ -126,6 +126,7 @@ enum {
     HELPER_STOP = 's',
     HELPER_FLUSH = 'f', /* write the first output as it stands, and go on */
     HELPER_MESSAGE_SIZE = 8192,
+    HELPER_FAILURE_SIZE = 2048,
 };
 
 struct helper_reply {
@@ -133,7 +134,9 @@ struct helper_reply {
     int32_t pid;
     struct agent_invitation invitation;
     char message[HELPER_MESSAGE_SIZE]; /* what it has printed since its last reply */
-    /* After a stop, for each output that gave way: the path asked for and its real one, with NULs.
-     */
-    char diversions[HELPER_MESSAGE_SIZE];
+    /* The same for programs. A list is a series of strings, and an empty one ends it. */
+    char failure[HELPER_FAILURE_SIZE];    /* with an error: its cause, a newline and its remedy */
+    char warnings[HELPER_MESSAGE_SIZE];   /* after a stop, a list */
+    char diversions[HELPER_MESSAGE_SIZE]; /* likewise, of pairs: an output's path, and where it went
+                                           */
 };

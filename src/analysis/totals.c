@@ -10,6 +10,7 @@
 #define IS_KNOWN (1U << GAP_NONE)
 /* Below this share the Trust line is enough, since a little always falls between samples. */
 #define NOTEWORTHY_UNSAMPLED 0.02
+#define UNUSUAL_GAP_SHARE 0.05
 
 enum layer layer_of_stack(const struct profile *profile, stack_id stack)
 {
@@ -209,16 +210,16 @@ void describe_trust(struct buffer *text, const struct totals *totals)
     buffer_add_string(text, " lost");
 }
 
-remark_list totals_remarks(const struct totals *totals)
+static remark_list list_remarks(const struct totals *totals, bool with_usual)
 {
     remark_list remarks = {0};
     enum gap gap = totals->commonest_gap;
-    if (gap)
+    if (gap && (with_usual || totals->gap_shares[gap] >= UNUSUAL_GAP_SHARE))
         vector_push(&remarks, format_string("%.2f%% of stacks hold %s. %s",
                                             fmax(100 * totals->gap_shares[gap], 0.01),
                                             gap_name(gap), gap_advice(gap)));
     enum gap reason = totals->commonest_reason;
-    if (totals->gap_shares[reason] >= NOTEWORTHY_UNSAMPLED)
+    if (with_usual && totals->gap_shares[reason] >= NOTEWORTHY_UNSAMPLED)
         vector_push(&remarks, format_string("%.2f%% of the total is under %s. %s",
                                             100 * totals->gap_shares[reason], gap_name(reason),
                                             gap_advice(reason)));
@@ -238,6 +239,16 @@ remark_list totals_remarks(const struct totals *totals)
     if (*options)
         vector_push(&remarks, format_string("Filtered by %s.", options));
     return remarks;
+}
+
+remark_list totals_remarks(const struct totals *totals)
+{
+    return list_remarks(totals, true);
+}
+
+remark_list totals_warnings(const struct totals *totals)
+{
+    return list_remarks(totals, false);
 }
 
 void remark_list_free(remark_list *remarks)

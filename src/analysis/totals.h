@@ -60,4 +60,9 @@ typedef VECTOR(char *) remark_list;
  * of hooks, notes and filters.
  */
 remark_list totals_remarks(const struct totals *totals);
+/*
+ * The same without what is usual and varies from run to run: a few incomplete stacks, and
+ * unsampled time.
+ */
+remark_list totals_warnings(const struct totals *totals);
 void remark_list_free(remark_list *remarks);

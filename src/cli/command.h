@@ -22,7 +22,7 @@ struct command {
 };
 
 extern const struct command convert_command, diff_command, doctor_command, dump_command,
-    record_command, report_command, top_command, trace_command;
+    python_command, record_command, report_command, top_command, trace_command;
 
 /*
  * Fills in `settings`, which borrow the arguments, and points `operands` at the other words, up to

@@ -4,9 +4,8 @@
 #include "push/upload.h"
 
 struct convert_options {
-    text_list inputs, outputs;
-    const char *format, *ctf_folder;
-    struct writer_options writer;
+    text_list inputs;
+    struct output_request outputs;
     struct filters filters;
     struct reader_options reader;
     struct push_options push;
@@ -15,17 +14,12 @@ struct convert_options {
 static void convert_options_free(struct convert_options *options)
 {
     vector_free(&options->inputs);
-    vector_free(&options->outputs);
+    vector_free(&options->outputs.paths);
     filters_free(&options->filters);
     vector_free(&options->push.labels);
 }
 
 static const struct option_row own_options[] = {
-    {"-o, --output OUT", "where to write; the ending picks the format; may be repeated",
-     INTO(struct convert_options, outputs)},
-    {"--to FORMAT", "the format, whatever the ending", INTO(struct convert_options, format)},
-    {"--no-source", "leave source code out of recordings and pages",
-     INTO(struct convert_options, writer.no_source)},
     {"-i, --input FILE", "another way to name an input", INTO(struct convert_options, inputs)},
     {"-f, --force", NULL, .kind = OPTION_IGNORED}, /* as in perf */
     {0},
@@ -33,15 +27,15 @@ static const struct option_row own_options[] = {
 
 static const struct option_row ctf_options[] = {
     {"--to-ctf DIR", "as in perf: writes DIR, from perf.data if no FILE is given",
-     INTO(struct convert_options, ctf_folder)},
+     INTO(struct output_request, ctf_folder)},
     {"--all", "also forks, exits, new names and mappings",
-     INTO(struct convert_options, writer.task_events)},
+     INTO(struct output_request, options.task_events)},
     {"--tod", "the time of day, not the time since boot",
-     INTO(struct convert_options, writer.wall_clock)},
+     INTO(struct output_request, options.wall_clock)},
     {"--as-cycles",
      "for Trace Compass's flame graph: calls the event \"cycles\", and gives each function an "
      "address in names/functions.map",
-     INTO(struct convert_options, writer.as_cycles)},
+     INTO(struct output_request, options.as_cycles)},
     {0},
 };
 
@@ -52,9 +46,10 @@ static bool parse(char **arguments, struct convert_options *options, struct erro
         return false;
     for (; *files; files++)
         vector_push(&options->inputs, *files);
-    if (options->ctf_folder && !options->inputs.count)
+    if (options->outputs.ctf_folder && !options->inputs.count)
         vector_push(&options->inputs, "perf.data");
-    bool has_output = options->outputs.count || options->ctf_folder || options->push.url;
+    bool has_output =
+        options->outputs.paths.count || options->outputs.ctf_folder || options->push.url;
     return (options->inputs.count && has_output) ||
            fail_usage(error, "For example: stackwell convert stackwell.data -o profile.html",
                       options->inputs.count ? "convert needs an output (-o)"
@@ -101,19 +96,12 @@ static bool has_events(const struct totals *totals)
 
 static bool convert(const struct convert_options *options, struct error *error)
 {
-    struct output_request request = {
-        .paths = options->outputs.items,
-        .count = options->outputs.count,
-        .format = options->format,
-        .ctf_folder = options->ctf_folder,
-        .options = options->writer,
-    };
     CLEANUP(destination_free) struct destination destination = {0};
     if (options->push.url && !destination_load(&destination, &options->push, print_warning, error))
         return false;
     CLEANUP(output_list_free) output_list outputs = {0};
-    if (!output_list_open(&outputs, &request, error) ||
-        !check_ctf_options(&options->writer, &outputs, error) ||
+    if (!output_list_open(&outputs, &options->outputs, error) ||
+        !check_ctf_options(&options->outputs.options, &outputs, error) ||
         !output_list_check_spares(&outputs, options->reader.exe, error) ||
         !output_list_check_spares(&outputs, options->reader.kallsyms, error) ||
         !output_list_check_spares(&outputs, options->push.credentials_file, error) ||
@@ -154,9 +142,10 @@ static void list_formats(struct buffer *help)
 }
 
 static const struct option_group groups[] = {
-    {"Options", own_options, 0},
+    {"Options", output_options, offsetof(struct convert_options, outputs)},
+    {NULL, own_options, 0},
     {NULL, binary_options, offsetof(struct convert_options, reader)},
-    {"For CTF", ctf_options, 0},
+    {"For CTF", ctf_options, offsetof(struct convert_options, outputs)},
     {"For Grafana Pyroscope", push_options, offsetof(struct convert_options, push)},
     INPUT_FILTER_GROUPS(offsetof(struct convert_options, filters)),
     {0},

@@ -9,8 +9,8 @@
 #include <string.h>
 
 static const struct command *const commands[] = {
-    &record_command,  &trace_command, &report_command, &top_command,
-    &convert_command, &diff_command,  &dump_command,   &doctor_command,
+    &record_command, &trace_command, &report_command, &top_command,    &convert_command,
+    &diff_command,   &dump_command,  &doctor_command, &python_command,
 };
 
 static void describe_program(struct buffer *help)
@@ -21,7 +21,8 @@ static void describe_program(struct buffer *help)
                             "\n"
                             "Commands:\n");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        buffer_printf(help, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+        if (commands[i]->summary)
+            buffer_printf(help, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
     buffer_add_string(help, "\n"
                             "Example:\n"
                             "  stackwell record -o profile.html -- python3 app.py\n"
@@ -36,7 +37,8 @@ static const struct command *find_command(const char *name, struct error *error)
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         if (name && strcmp(commands[i]->name, name) == 0)
             return commands[i];
-        buffer_printf(&names, "%s%s", i ? ", " : "", commands[i]->name);
+        if (commands[i]->summary)
+            buffer_printf(&names, "%s%s", i ? ", " : "", commands[i]->name);
     }
     if (name)
         fail_usage(error, NULL, "there is no command '%s'", name);

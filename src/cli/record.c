@@ -21,7 +21,8 @@ static bool serve_caller(void *settings, const char *none, struct error *error)
 /* How libstackwell.so and the gperftools drop-in start the recorder of a region. */
 static const struct option_row region_options[] = {
     {"--serve", NULL, READ_BY(serve_caller)},
-    {"--extra-output OUT", NULL, INTO(struct recorder_config, extra_output)},
+    {"--extra-output OUT", NULL, INTO(struct recorder_config, outputs.extra_path)},
+    {"--unlisted OUT", NULL, INTO(struct recorder_config, outputs.unlisted)},
     {"--caller-alone", NULL, INTO(struct recorder_config, target.is_one_program)},
     {"--samples-only", NULL, INTO(struct recorder_config, samples_only)},
     {0},
@@ -60,7 +61,7 @@ static int run(char **arguments)
 
 static const struct option_group groups[] = {
     {"Target; with one of these, a command only sets how long to record", target_options, 0},
-    {"Options", output_options, 0},
+    {"Options", output_options, offsetof(struct recorder_config, outputs)},
     {NULL, run_options, 0},
     {NULL, region_options, 0},
     {"Sampling", sampling_options, 0},

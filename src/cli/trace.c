@@ -62,7 +62,7 @@ static int run(char **arguments)
 }
 
 static const struct option_group groups[] = {
-    {"Options", output_options, offsetof(struct trace_settings, config)},
+    {"Options", output_options, offsetof(struct trace_settings, config.outputs)},
     {NULL, run_options, offsetof(struct trace_settings, config)},
     {"Tracing", tracing_options, 0},
     OUTPUT_FILTER_GROUPS(offsetof(struct trace_settings, config.filters)),

@@ -29,7 +29,7 @@ struct conversion {
     struct tally tally;
     struct totals totals;
     remark_list warnings, writer_warnings;
-    bool takes_every_event;
+    bool takes_every_event, allows_no_match;
 
     struct namesakes own_namesakes, *namesakes;
     struct profile *source; /* of the input being read */
@@ -128,6 +128,11 @@ static void note_supplier(struct profile *source, const struct input *input)
 void conversion_take_every_event(struct conversion *conversion)
 {
     conversion->takes_every_event = true;
+}
+
+void conversion_allow_no_match(struct conversion *conversion)
+{
+    conversion->allows_no_match = true;
 }
 
 void conversion_use_namesakes(struct conversion *conversion, struct namesakes *namesakes)
@@ -276,7 +281,8 @@ const struct totals *conversion_sum_up(struct conversion *conversion, struct err
     type_id type;
     if (!tally_choose_type(&conversion->tally, conversion->profile, filters->event, &type, error))
         return NULL;
-    if (!tally_of_type(&conversion->tally, type)->entries.count && view_dropped_samples(view)) {
+    if (!tally_of_type(&conversion->tally, type)->entries.count && view_dropped_samples(view) &&
+        !conversion->allows_no_match) {
         view_explain_emptiness(view, error);
         return NULL;
     }
@@ -288,6 +294,11 @@ const struct totals *conversion_sum_up(struct conversion *conversion, struct err
         note_other_events(conversion, type);
     conversion->totals = totals_of_type(conversion->profile, &conversion->tally, filters, type);
     return call_tree_check_size(&conversion->totals, error) ? &conversion->totals : NULL;
+}
+
+bool conversion_dropped_samples(const struct conversion *conversion)
+{
+    return view_dropped_samples(conversion->views.items[0]);
 }
 
 static bool finish_branch(struct branch *branch, const struct totals *totals, struct error *error)

@@ -17,6 +17,9 @@ void conversion_free_indirect(struct conversion **conversion);
 /* The caller will use the sums of all events, so it needs no warning that one was chosen. */
 void conversion_take_every_event(struct conversion *conversion);
 
+/* Filters that match nothing then give empty totals, and no failure. */
+void conversion_allow_no_match(struct conversion *conversion);
+
 /* Before the first input: names functions apart from those that the registry has met elsewhere. */
 void conversion_use_namesakes(struct conversion *conversion, struct namesakes *namesakes);
 
@@ -31,7 +34,10 @@ bool conversion_read_files(struct conversion *conversion, const char *const *pat
 /* Ends the reading. NULL if the event is unknown, or if the filters have left nothing or too much.
  */
 const struct totals *conversion_sum_up(struct conversion *conversion, struct error *error);
-/* After that: completes and publishes each output that it can, and reports the first failure. */
+/* Whether the filters have left any sample out. */
+bool conversion_dropped_samples(const struct conversion *conversion);
+/* After summing up: completes and publishes each output that it can, and reports the first failure.
+ */
 bool conversion_write(struct conversion *conversion, enum run_outcome outcome, struct error *error);
 
 /* On the inputs and the filters, after conversion_sum_up(). */

@@ -61,8 +61,8 @@ static bool open_output(output_list *outputs, const char *path, const char *form
 bool output_list_open(output_list *outputs, const struct output_request *request,
                       struct error *error)
 {
-    for (size_t i = 0; i < request->count; i++)
-        if (!open_output(outputs, request->paths[i], request->format, request, error))
+    vector_for_each (path, &request->paths)
+        if (!open_output(outputs, *path, request->format, request, error))
             return false;
     if (request->extra_path && !open_output(outputs, request->extra_path, NULL, request, error))
         return false;

@@ -17,12 +17,12 @@ typedef VECTOR(struct output) output_list;
 
 /* What the command line asks for. */
 struct output_request {
-    const char *const *paths;
-    size_t count;
+    text_list paths;
     const char *format;             /* from --to; NULL to go by each path's ending */
     const struct file_owner *owner; /* NULL for ourselves */
     const char *ctf_folder;         /* from --to-ctf: one more output, whatever its name */
     const char *extra_path;         /* one more output, by its ending whatever `format` is */
+    const char *unlisted;           /* one of `paths` that a summary is not to name */
     struct writer_options options;
 };
 

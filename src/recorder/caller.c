@@ -1,15 +1,17 @@
 #include "recorder/caller.h"
 
 #include "base/system.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-static char diversions[HELPER_MESSAGE_SIZE];
+static struct helper_reply next_reply;
 
 bool caller_connect(pid_t *pid, struct error *error)
 {
@@ -32,17 +34,27 @@ bool caller_connect(pid_t *pid, struct error *error)
     return true;
 }
 
+static void set_failure(struct helper_reply *reply, const struct error *failure)
+{
+    reply->error = failure->usage ? EINVAL : failure->number ? failure->number : EIO;
+    CLEANUP(buffer_free) struct buffer text = {0};
+    buffer_add_printable(&text, failure->cause);
+    buffer_add_byte(&text, '\n');
+    buffer_add_printable(&text, failure->remedy);
+    snprintf(reply->failure, sizeof reply->failure, "%s", buffer_text(&text));
+}
+
 void caller_reply(const struct error *failure, const struct agent_invitation *invitation)
 {
-    struct helper_reply reply = {.pid = getpid()};
+    struct helper_reply reply = next_reply;
+    reply.pid = getpid();
     if (failure)
-        reply.error = failure->usage ? EINVAL : failure->number ? failure->number : EIO;
+        set_failure(&reply, failure);
     if (invitation)
         reply.invitation = *invitation;
     if (pread(STDERR_FILENO, reply.message, sizeof reply.message - 1, 0) > 0 &&
         ftruncate(STDERR_FILENO, 0) == 0)
         lseek(STDERR_FILENO, 0, SEEK_SET);
-    memcpy(reply.diversions, diversions, sizeof diversions);
     send(HELPER_DESCRIPTOR, &reply, sizeof reply, MSG_NOSIGNAL);
 }
 
@@ -53,8 +65,16 @@ char caller_request(void)
                                                                                      : request;
 }
 
-void caller_note_diversions(const struct buffer *paths)
+void caller_note_outcome(const remark_list *warnings, const struct buffer *diversions)
 {
-    if (paths->size && paths->size < sizeof diversions)
-        memcpy(diversions, paths->bytes, paths->size);
+    CLEANUP(buffer_free) struct buffer list = {0};
+    vector_for_each (warning, warnings) {
+        buffer_add_printable(&list, *warning);
+        buffer_add_byte(&list, '\0');
+    }
+    /* The last two bytes stay 0, so that a list that is cut still ends. */
+    if (list.size)
+        memcpy(next_reply.warnings, list.bytes, min_u64(list.size, sizeof next_reply.warnings - 2));
+    if (diversions->size && diversions->size < sizeof next_reply.diversions)
+        memcpy(next_reply.diversions, diversions->bytes, diversions->size);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/agent.h"
+#include "analysis/totals.h"
 #include "base/buffer.h"
 #include "base/error.h"
 
@@ -17,5 +18,5 @@ bool caller_connect(pid_t *pid, struct error *error);
 void caller_reply(const struct error *failure, const struct agent_invitation *invitation);
 /* The caller's next request, or 0 if there is none yet. */
 char caller_request(void);
-/* For the last reply: the pairs of paths that `struct helper_reply` describes. */
-void caller_note_diversions(const struct buffer *paths);
+/* For the last reply. `diversions` is a list of pairs, as `struct helper_reply` describes it. */
+void caller_note_outcome(const remark_list *warnings, const struct buffer *diversions);

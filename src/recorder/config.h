@@ -1,6 +1,7 @@
 /* What to record and where to put it. `record`, `trace`, `top` and regions each fill in one. */
 #pragma once
 
+#include "convert/outputs.h"
 #include "push/options.h"
 #include "sources/calls/tracing.h"
 #include "sources/events/events.h"
@@ -26,10 +27,7 @@ struct recorder_config {
     struct tracing tracing;
 
     /* Where to put it */
-    text_list outputs;
-    const char *format;
-    const char *extra_output; /* from the gperftools drop-in; `format` does not apply to it */
-    bool no_source;
+    struct output_request outputs; /* without an owner */
     struct filters filters;
     struct push_options push;
 };

@@ -225,7 +225,7 @@ static void close_sinks(struct consumer *consumer)
 bool record_and_push(struct recorder_config *config, int *status, struct error *error)
 {
     struct file_consumer outputs = file_consumer_new();
-    struct consumer *files = config->outputs.count ? &outputs.consumer : NULL;
+    struct consumer *files = config->outputs.paths.count ? &outputs.consumer : NULL;
     struct push_consumer pusher = {
         .consumer = {.open = open_sinks,
                      .begin = begin,

@@ -111,8 +111,8 @@ static bool start_sources(struct recorder *recorder, struct sink *sink, struct e
     if (!recorder->consumer->ignores_owners)
         sink = &recorder->owners.sink;
     if (recorder->consumer->keeps_source) {
-        recorder->keeper =
-            source_keeper_new(&recorder->owners, &config->filters, !config->no_source, sink);
+        recorder->keeper = source_keeper_new(&recorder->owners, &config->filters,
+                                             !config->outputs.options.no_source, sink);
         sink = source_keeper_sink(recorder->keeper);
     }
     source_set_connect(

@@ -51,8 +51,7 @@ TEST(nothing_appears_for_a_command_that_never_ran)
 {
     CLEANUP(profile_free_indirect) struct profile *profile = profile_new();
     const char *paths[] = {"a.data", "a.svg"};
-    live_outputs_free(
-        open_with_sample(profile, (struct output_request){.paths = paths, .count = 2}));
+    live_outputs_free(open_with_sample(profile, (struct output_request){.paths = {paths, 2, 0}}));
     assert_int_equal(remove_files("*"), 0);
 }
 
@@ -61,8 +60,8 @@ TEST(the_recording_appears_early_and_the_others_at_the_end)
     CLEANUP(profile_free_indirect) struct profile *profile = profile_new();
     const char *paths[] = {"a.folded", "a.data", "b.data"};
     struct file_owner owner = {geteuid() ? geteuid() : 65534, getegid()};
-    struct live_outputs *outputs = open_with_sample(
-        profile, (struct output_request){.paths = paths, .count = 3, .owner = &owner});
+    struct live_outputs *outputs =
+        open_with_sample(profile, (struct output_request){.paths = {paths, 3, 0}, .owner = &owner});
     struct error error;
     struct stat status;
     assert_true(live_outputs_begin(outputs, &error));
@@ -83,7 +82,7 @@ TEST(a_temporary_recording_is_kept_only_if_an_output_fails)
     for (size_t count = 1; count <= COUNT_OF(paths); count++) {
         CLEANUP(profile_free_indirect) struct profile *profile = profile_new();
         struct live_outputs *outputs = open_with_sample(
-            profile, (struct output_request){.paths = paths, .count = count, .format = "svg"});
+            profile, (struct output_request){.paths = {paths, count, 0}, .format = "svg"});
         struct error error = {0};
         assert_true(live_outputs_begin(outputs, &error));
         bool finished = live_outputs_finish(outputs, NULL, RUN_GOOD, &error);

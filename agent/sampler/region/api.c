@@ -85,14 +85,34 @@ EXPORTED void stackwell_add_thread(void)
     session_add_own_thread();
 }
 
-/* For the `paths` of the Python package. */
+/* The rest is for the Python package, which comes with this library. See region.h. */
+
+EXPORTED int stackwell_private_start(const char *const *arguments);
+EXPORTED int stackwell_private_start(const char *const *arguments)
+{
+    EXCLUSIVELY();
+    return region_start(arguments, (struct sample_filter){0});
+}
+
+EXPORTED const char *stackwell_private_failure(void);
+EXPORTED const char *stackwell_private_failure(void)
+{
+    return region_failure();
+}
+
+EXPORTED const char *stackwell_private_warning(size_t index);
+EXPORTED const char *stackwell_private_warning(size_t index)
+{
+    return region_warning(index);
+}
+
 EXPORTED const char *stackwell_private_location(const char *path);
 EXPORTED const char *stackwell_private_location(const char *path)
 {
     return region_location_of(path);
 }
 
-/* These two are for the Python package, which has the workers of multiprocessing join a region. */
+/* With these two, the workers of multiprocessing join a region. */
 
 EXPORTED size_t stackwell_private_invitation(const void **bytes);
 EXPORTED size_t stackwell_private_invitation(const void **bytes)

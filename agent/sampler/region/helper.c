@@ -120,6 +120,7 @@ int helper_fail(struct helper_reply *reply, int number, const char *message)
 {
     reply->error = number;
     snprintf(reply->message, sizeof reply->message, "%s\n", message);
+    snprintf(reply->failure, sizeof reply->failure, "%s", message);
     return -number;
 }
 

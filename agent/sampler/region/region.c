@@ -116,7 +116,7 @@ int region_stop(void)
         return region_fail(EINVAL, "no profile has been started\nStart one first.");
     connection_settle(false);
     session_leave();
-    reply.message[0] = reply.diversions[0] = '\0';
+    reply.message[0] = reply.warnings[0] = reply.diversions[0] = '\0';
     int result = state == STARTED ? helper_request(&helper, HELPER_STOP, &reply) : 0;
     if (state == STARTED)
         helper_finish(&helper);
@@ -132,6 +132,19 @@ bool region_is_started(void)
 const char *region_message(void)
 {
     return reply.message;
+}
+
+const char *region_failure(void)
+{
+    return reply.failure;
+}
+
+const char *region_warning(size_t index)
+{
+    const char *warning = reply.warnings;
+    for (; *warning && index; index--)
+        warning = strchr(warning, '\0') + 1;
+    return *warning ? warning : NULL;
 }
 
 const char *region_location_of(const char *path)

@@ -18,12 +18,15 @@ int region_stop(void);
 /* Sets the message, and returns the number, negated. */
 int region_fail(int number, const char *message);
 
-/* These two need no lock. A forked child has not started its parent's profile. */
+/* The rest need no lock. A forked child has not started its parent's profile. */
 bool region_is_started(void);
 /* The cause and the remedy of the latest failure, or the summary after a stop. */
 const char *region_message(void);
-/* After a stop: where the output is that was asked for as `path`. That is `path` unless it gave
- * way. */
+/* Only the cause and the remedy, a line each. */
+const char *region_failure(void);
+/* After a stop: one of its warnings, or NULL past the last. */
+const char *region_warning(size_t index);
+/* After a stop: where the output `path` was written. It gives `path` itself if that was free. */
 const char *region_location_of(const char *path);
 
 struct region_guard {

@@ -11,6 +11,9 @@ extern const struct option_row arguments_option[];
 /* struct reader_options */
 extern const struct option_row binary_options[];
 
+/* struct output_request */
+extern const struct option_row output_options[];
+
 /* struct push_options */
 extern const struct option_row push_options[];
 extern const struct option_row continuous_push_options[];
@@ -20,7 +23,6 @@ extern const struct option_row target_options[];
 extern const struct option_row run_options[]; /* -d, --as-root */
 extern const struct option_row sampling_options[];
 extern const struct option_row event_options[];
-extern const struct option_row output_options[];
 
 // clang-format off
 /* The filters of a command that reads profiles. `offset` is that of its struct filters. */

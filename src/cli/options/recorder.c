@@ -1,4 +1,4 @@
-/* The options of the commands that record: whom, what, for how long, and into which files. */
+/* The options of the commands that record: whom, what, and for how long. */
 #include "cli/options/groups.h"
 #include "recorder/config.h"
 #include "sources/sampler.h"
@@ -117,14 +117,5 @@ const struct option_row event_options[] = {
      INTO(struct recorder_config, include_idle)},
     {"-g", "accepted as in perf; stacks are always recorded", .kind = OPTION_IGNORED},
     {"--call-graph MODE", "likewise", .kind = OPTION_IGNORED},
-    {0},
-};
-
-const struct option_row output_options[] = {
-    {"-o, --output OUT", "where to write; the ending picks the format; may be repeated",
-     INTO(struct recorder_config, outputs)},
-    {"--to FORMAT", "the format, whatever the ending", INTO(struct recorder_config, format)},
-    {"--no-source", "leave source code out of recordings and pages",
-     INTO(struct recorder_config, no_source)},
     {0},
 };

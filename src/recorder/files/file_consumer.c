@@ -23,14 +23,9 @@ static struct sink *open_outputs(struct consumer *consumer, struct recorder *rec
     const struct recorder_config *config = recorder->config;
     struct invoking_user user = {0};
     bool under_sudo = invoking_user(&user);
-    struct output_request request = {
-        .paths = config->outputs.items,
-        .count = config->outputs.count,
-        .format = config->format,
-        .extra_path = config->extra_output,
-        .owner = under_sudo ? &(struct file_owner){user.uid, user.gid} : NULL,
-        .options.no_source = config->no_source,
-    };
+    struct file_owner owner = {user.uid, user.gid};
+    struct output_request request = config->outputs;
+    request.owner = under_sudo ? &owner : NULL;
     struct file_consumer *files = files_of(consumer);
     files->outputs = live_outputs_open(&request, config->command, recorder->profile, error);
     return files->outputs ? live_outputs_sink(files->outputs) : NULL;
@@ -128,7 +123,7 @@ static bool write_outputs(struct consumer *consumer, struct recorder *recorder, 
                                        outcome_of_command(recorder), error);
     CLEANUP(buffer_free) struct buffer diversions = {0};
     live_outputs_list_diversions(outputs, &diversions);
-    caller_note_diversions(&diversions);
+    caller_note_outcome(live_outputs_warnings(outputs), &diversions);
     live_outputs_free(outputs);
     return written;
 }

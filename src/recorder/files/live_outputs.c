@@ -22,6 +22,8 @@ enum {
 struct live_outputs {
     struct live_recording recording;
     output_list others;
+    const char *unlisted;
+    remark_list warnings;
     bool has_previewed;
 };
 
@@ -45,11 +47,11 @@ static bool check_spares_command(const output_list *outputs, char *const *comman
 struct live_outputs *live_outputs_open(const struct output_request *request, char *const *command,
                                        const struct profile *profile, struct error *error)
 {
-    static const char *const default_path = DEFAULT_RECORDING;
-    struct output_request by_default = {
-        .paths = &default_path, .count = 1, .owner = request->owner};
+    struct output_request by_default = {.paths = {&(const char *){DEFAULT_RECORDING}, 1, 0},
+                                        .owner = request->owner};
     struct live_outputs *outputs = allocate(1, sizeof *outputs);
-    if (output_list_open(&outputs->others, request->count ? request : &by_default, error) &&
+    outputs->unlisted = request->unlisted;
+    if (output_list_open(&outputs->others, request->paths.count ? request : &by_default, error) &&
         (!command || check_spares_command(&outputs->others, command, error)) &&
         live_recording_open(&outputs->recording, &outputs->others, request->owner, profile, error))
         return outputs;
@@ -63,6 +65,7 @@ void live_outputs_free(struct live_outputs *outputs)
         return;
     live_recording_free(&outputs->recording);
     output_list_free(&outputs->others);
+    remark_list_free(&outputs->warnings);
     free(outputs);
 }
 
@@ -155,7 +158,8 @@ static void describe_files(struct buffer *text, const struct live_outputs *outpu
     CLEANUP(buffer_free) struct buffer names = {0};
     buffer_add_string(&names, recording ? recording : "");
     vector_for_each (output, &outputs->others)
-        if (output->is_written)
+        if (output->is_written &&
+            !(outputs->unlisted && strcmp(output->name, outputs->unlisted) == 0))
             buffer_printf(&names, "%s%s", names.size ? ", " : "", output_location(output));
     add_field(text, "Wrote:", buffer_text(&names));
     if (recording)
@@ -179,6 +183,18 @@ static bool note_step(struct steps *steps, bool succeeded)
     return succeeded;
 }
 
+static void keep_warnings(struct live_outputs *outputs, const remark_list *warnings)
+{
+    vector_for_each (warning, warnings)
+        vector_push(&outputs->warnings, copy_string(*warning));
+}
+
+static void warn(struct live_outputs *outputs, const remark_list *warnings)
+{
+    print_warnings(warnings);
+    keep_warnings(outputs, warnings);
+}
+
 static void write_outputs(struct live_outputs *outputs, const struct filters *filters,
                           enum run_outcome outcome, struct steps *steps)
 {
@@ -193,23 +209,26 @@ static void write_outputs(struct live_outputs *outputs, const struct filters *fi
     bool is_read = is_ready && note_step(steps, read_back(outputs, conversion, next_error(steps)));
     const struct totals *totals = is_read ? conversion_sum_up(conversion, next_error(steps)) : NULL;
     note_step(steps, totals);
-    print_warnings(conversion_warnings(conversion));
+    warn(outputs, conversion_warnings(conversion));
     if (!is_whole || !is_read)
         outcome = RUN_FAILED;
-    else if (totals && outcome != RUN_FAILED && is_empty_run(totals))
+    else if (totals && outcome != RUN_FAILED && is_empty_run(totals) &&
+             !conversion_dropped_samples(conversion))
         outcome = RUN_EMPTY;
 
     CLEANUP(remark_list_free) remark_list warnings = {0};
     note_step(steps, live_recording_publish(recording, outcome, &warnings, next_error(steps)));
-    print_warnings(&warnings);
+    warn(outputs, &warnings);
     if (!totals)
         return;
     note_step(steps, conversion_write(conversion, outcome, next_error(steps)));
-    print_warnings(conversion_writer_warnings(conversion));
+    warn(outputs, conversion_writer_warnings(conversion));
     CLEANUP(buffer_free) struct buffer summary = {0};
     report_summary(&summary, totals);
     describe_files(&summary, outputs, is_whole);
     write_all(STDERR_FILENO, summary.bytes, summary.size);
+    CLEANUP(remark_list_free) remark_list shortcomings = report_summary_warnings(totals);
+    keep_warnings(outputs, &shortcomings);
 }
 
 bool live_outputs_finish(struct live_outputs *outputs, const struct filters *filters,
@@ -236,6 +255,11 @@ bool live_outputs_finish(struct live_outputs *outputs, const struct filters *fil
     AUTO_FREE char *remedy = copy_string(error->remedy);
     return fail_remedy(error, "%s The recording is kept as %s, for `stackwell convert`.", remedy,
                        kept);
+}
+
+const remark_list *live_outputs_warnings(const struct live_outputs *outputs)
+{
+    return &outputs->warnings;
 }
 
 static void add_diversion(const struct output *output, struct buffer *paths)

@@ -42,5 +42,8 @@ bool live_outputs_preview(struct live_outputs *outputs, const struct filters *fi
 bool live_outputs_finish(struct live_outputs *outputs, const struct filters *filters,
                          enum run_outcome outcome, struct error *error);
 
+/* After the finish: its warnings, and those notes of the summary that say what the profile lacks.
+ */
+const remark_list *live_outputs_warnings(const struct live_outputs *outputs);
 /* For each output that had to give way: the path asked for and its real one, each with a NUL. */
 void live_outputs_list_diversions(const struct live_outputs *outputs, struct buffer *paths);

@@ -11,3 +11,5 @@ void report_call_graph(struct buffer *out, const struct totals *totals);
 void report_json(struct buffer *out, const struct totals *totals, bool with_graph);
 /* A few lines for the end of a recording. */
 void report_summary(struct buffer *out, const struct totals *totals);
+/* The notes of that summary that a library raises as warnings. They are not escaped. */
+remark_list report_summary_warnings(const struct totals *totals);

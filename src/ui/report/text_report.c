@@ -119,6 +119,24 @@ void report_call_graph(struct buffer *out, const struct totals *totals)
     function_table_add_graph(out, totals);
 }
 
+/* NULL unless the run was too short. */
+static const char *shortness_note(const struct totals *totals)
+{
+    bool is_short = totals->event->measures.weight == totals->unsampled &&
+                    totals->unsampled < TOO_LITTLE_TIME && !totals_are_traced(totals);
+    return is_short ? "The target used too little CPU time to be sampled. Give it more work, or "
+                      "raise the rate with -F."
+                    : NULL;
+}
+
+remark_list report_summary_warnings(const struct totals *totals)
+{
+    remark_list warnings = totals_warnings(totals);
+    if (shortness_note(totals))
+        vector_push(&warnings, copy_string(shortness_note(totals)));
+    return warnings;
+}
+
 void report_summary(struct buffer *out, const struct totals *totals)
 {
     function_table_add_top(out, totals);
@@ -126,10 +144,6 @@ void report_summary(struct buffer *out, const struct totals *totals)
     buffer_add_byte(out, '\n');
     add_source(out, totals);
     add_described(out, "Trust:", totals, describe_trust);
-    if (totals->event->measures.weight == totals->unsampled &&
-        totals->unsampled < TOO_LITTLE_TIME && !totals_are_traced(totals))
-        add_field(out, "Note:",
-                  "The target used too little CPU time to be sampled. Give it more work, or "
-                  "raise the rate with -F.");
+    add_field(out, "Note:", shortness_note(totals));
     add_remarks(out, totals);
 }
