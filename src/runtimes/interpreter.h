@@ -70,6 +70,8 @@ typedef VECTOR(struct placed_frame) placed_frames;
 /* `state` is the row's own, for one recording. It starts as `state_size` zeros. */
 struct interpreter_row {
     const char *language, *versions; /* for notes */
+    /* Parts of the name of its file, and of the words of a command that runs it. */
+    const char *file_hint, *command_hints[4];
     enum gap missing_frames;
     size_t state_size;
 

@@ -49,6 +49,25 @@ struct interpreter *interpreter_in_binary(struct binary *binary)
     return found;
 }
 
+bool file_suggests_interpreter(const char *name)
+{
+    for (size_t i = 0; runtimes[i]; i++)
+        if (runtimes[i]->interpreter && strstr(name, runtimes[i]->interpreter->file_hint))
+            return true;
+    return false;
+}
+
+bool word_suggests_interpreter(const char *word)
+{
+    for (size_t i = 0; runtimes[i]; i++) {
+        const struct interpreter_row *row = runtimes[i]->interpreter;
+        for (size_t hint = 0; row && hint < COUNT_OF(row->command_hints); hint++)
+            if (row->command_hints[hint] && strstr(word, row->command_hints[hint]))
+                return true;
+    }
+    return false;
+}
+
 enum code_kind source_file_kind(const char *path)
 {
     const struct runtime *runtime = runtime_of_source_file(path);

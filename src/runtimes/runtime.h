@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/error.h"
 #include "process/binary.h"
 #include "profile/profile.h"
 #include "runtimes/interpreter.h"
@@ -49,7 +50,17 @@ struct native_context {
         *interpreter; /* whose walked interpreter the function is part of, or NULL */
 };
 
-/* Any function may be NULL. */
+/* The part of a row for `stackwell trace`. A process reports `facts`, of enum calls_fact. */
+struct tracing_row {
+    uint32_t seen_fact; /* set for a process that maps the runtime, in case it cannot report */
+    /* Adds to the command's environment: "NAME=VALUE", each with a NUL. May be NULL. */
+    void (*add_variables)(struct buffer *variables);
+    bool (*ran_without_hooks)(uint32_t facts);
+    /* Gives the cause and the remedy of that. Always false. */
+    bool (*explain_absence)(struct error *error);
+};
+
+/* Any pointer but the name may be NULL. */
 struct runtime {
     const char *name;
     enum code_kind kind; /* of its own frames */
@@ -96,6 +107,10 @@ struct runtime {
     bool lists_late;         /* names may come as late as its exit */
     bool has_plain_frames;   /* so the instructions of its unlisted code tell how to unwind it */
     bool has_code_in_files;  /* some of its generated code is linked into a program */
+
+    /* For one whose calls can be traced, by hooks in agent/. */
+
+    const struct tracing_row *tracing;
 };
 
 enum {
@@ -113,6 +128,10 @@ const struct runtime *runtime_in_image(struct binary *binary, void **state);
 const struct runtime *runtime_of_source_file(const char *path);
 /* The caller frees it. */
 struct interpreter *interpreter_in_binary(struct binary *binary);
+
+/* Guesses that choose a sampler, from a mapped file's name and from a word of a command. */
+bool file_suggests_interpreter(const char *name);
+bool word_suggests_interpreter(const char *word);
 
 /* The kind of another tool's frame that has this source file. CODE_NATIVE if no row knows it. */
 enum code_kind source_file_kind(const char *path);

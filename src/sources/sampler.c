@@ -23,7 +23,7 @@ const char *sampler_missing_layer(const struct source_kind *kind)
 {
     if (kind == &bpf_sampler)
         return NULL;
-    return kind->gives & GIVES_PYTHON_FRAMES ? "kernel" : "Python";
+    return kind->gives & GIVES_INTERPRETED_FRAMES ? "kernel" : "Python";
 }
 
 bool sampler_check_name(const char *name, struct error *error)
@@ -56,9 +56,10 @@ static bool perf_gives_more(const struct source_request *request)
 {
     const struct target *target = request->target;
     if (target->kind == TARGET_COMMAND)
-        return perf_sees_kernel() && !command_may_run_python(request->command);
+        return perf_sees_kernel() && !command_may_run_interpreter(request->command);
     return target->kind != TARGET_PROCESSES ||
-           (!target_runs_python(target) && (!events_wall(request->events) || perf_sees_kernel()));
+           (!target_runs_interpreter(target) &&
+            (!events_wall(request->events) || perf_sees_kernel()));
 }
 
 static void note_ptrace_refusal(const struct source_request *request, const struct error *refusal)

@@ -16,9 +16,9 @@ enum capability {
     GIVES_WAITS = 1 << 1,
     GIVES_CALLS = 1 << 2,
     /* The rest are not asked for. They tell the recorder and other sources what to expect. */
-    GIVES_CAPTURES = 1 << 8,      /* stacks to unwind, for which runtimes have to list their code */
-    GIVES_PYTHON_FRAMES = 1 << 9, /* in those captures */
-    GIVES_PROCESSES = 1 << 10,    /* it reports forks, execs and exits, so that no other need */
+    GIVES_CAPTURES = 1 << 8, /* stacks to unwind, for which runtimes have to list their code */
+    GIVES_INTERPRETED_FRAMES = 1 << 9, /* in those captures */
+    GIVES_PROCESSES = 1 << 10, /* it reports forks, execs and exits, so that no other need */
 };
 
 /* What to record. A source borrows it. */

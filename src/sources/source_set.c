@@ -65,7 +65,7 @@ void source_set_connect(struct source_set *set, struct profile *profile, struct 
         options.kernel_is_hidden |= (*source)->kernel_is_hidden;
     }
     options.architecture = options.architecture ?: architecture_of_host();
-    options.walks_interpreters = set->gives & GIVES_PYTHON_FRAMES;
+    options.walks_interpreters = set->gives & GIVES_INTERPRETED_FRAMES;
     options.wall_offset = wall_clock_offset();
     set->resolver = resolver_new(profile, sink, &options);
 }

@@ -1,19 +1,14 @@
 /* .NET's row in the table of runtimes: how its jitdump spells names, and how its frames lie. */
+#include "abi/coreclr.h"
 #include "base/system.h"
 #include "runtimes/dotnet/listing.h"
 #include "runtimes/dotnet/names.h"
 #include "runtimes/dotnet/ready_to_run.h"
+#include "runtimes/dotnet/tracing.h"
 #include "runtimes/jit/process.h"
 
 #define STUB_NAME "[.NET stub]"
 #define DYNAMIC_TYPE "dynamicClass"
-
-/* A single-file application has the runtime linked in, and shows only by its code memory. */
-static bool is_mapped_by(const char *path)
-{
-    return strcmp(base_name(path), "libcoreclr.so") == 0 ||
-           starts_with(path, "/memfd:doublemapper");
-}
 
 /* The parenthesis that opens the last list of parameters, or NULL. */
 static const char *find_parameters(const char *method)
@@ -104,7 +99,7 @@ static void correct_step(const struct step *step, struct step_plan *plan)
 const struct runtime dotnet_runtime = {
     .name = ".NET",
     .kind = CODE_DOTNET,
-    .is_mapped_by = is_mapped_by,
+    .is_mapped_by = coreclr_is_mapped_by,
     .prepare = dotnet_prepare,
     .join = dotnet_join,
     .refresh = dotnet_refresh,
@@ -117,4 +112,5 @@ const struct runtime dotnet_runtime = {
     .file_suffix = ".dll",
     .stub_name = STUB_NAME,
     .has_plain_frames = true,
+    .tracing = &dotnet_tracing_row,
 };

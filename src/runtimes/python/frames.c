@@ -78,6 +78,8 @@ static void free_state(void *opaque)
 const struct interpreter_row python_interpreter_row = {
     .language = "Python",
     .versions = "CPython " PYTHON_VERSIONS_TEXT,
+    .file_hint = "python",
+    .command_hints = {"python", "pytest", ".py"},
     .missing_frames = GAP_PYTHON_MISSING,
     .state_size = sizeof(struct state),
     .find = python_interpreter_of,

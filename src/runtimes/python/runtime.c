@@ -1,11 +1,13 @@
 /* CPython's row in the table of runtimes. */
 #include "runtimes/runtime.h"
 
+#include "abi/calls.h"
 #include "base/system.h"
 #include "runtimes/python/bindings.h"
 #include "runtimes/python/frames.h"
 #include "runtimes/python/greenlet.h"
 #include "runtimes/python/roles.h"
+#include "runtimes/python/versions.h"
 
 #define PREFIX "py::"
 
@@ -28,6 +30,21 @@ static bool read_name(const char *listed, struct jit_name *name)
     return true;
 }
 
+static bool ran_without_hooks(uint32_t facts)
+{
+    return facts & CALLS_PYTHON_REFUSED;
+}
+
+static bool explain_absence(struct error *error)
+{
+    return fail(error, "Use CPython " PYTHON_VERSIONS_TEXT ", or `stackwell record`.",
+                "the hooks for Python functions could not be installed");
+}
+
+/* It needs no variables: the preloaded hooks find the interpreter. */
+static const struct tracing_row tracing = {.ran_without_hooks = ran_without_hooks,
+                                           .explain_absence = explain_absence};
+
 const struct runtime python_runtime = {
     .name = "CPython",
     .kind = CODE_PYTHON,
@@ -39,4 +56,5 @@ const struct runtime python_runtime = {
     .close_image = greenlet_close,
     .read_name = read_name,
     .correct_step = greenlet_correct_step,
+    .tracing = &tracing,
 };

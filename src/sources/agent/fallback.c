@@ -113,9 +113,9 @@ static bool hand_over(struct backup *self, struct reviewed *process, int32_t tid
 {
     if (self->is_barred)
         return false;
-    bool runs_python = process_runs_python(process->pid);
-    struct stand_in *choices[STAND_INS] = {runs_python ? &self->ptrace : &self->perf,
-                                           runs_python ? &self->perf : &self->ptrace};
+    bool runs_interpreter = process_runs_interpreter(process->pid);
+    struct stand_in *choices[STAND_INS] = {runs_interpreter ? &self->ptrace : &self->perf,
+                                           runs_interpreter ? &self->perf : &self->ptrace};
     process->note_due = self->now + NOTE_DELAY;
     for (size_t i = 0; i < STAND_INS; i++) {
         struct source *sampler = process->sampler ?: sampler_of(self, choices[i]);

@@ -249,7 +249,7 @@ static void stop(struct source *source)
 
 const struct source_kind signal_sampler = {
     .name = "signal",
-    .gives = GIVES_SAMPLES | GIVES_CAPTURES | GIVES_PYTHON_FRAMES | GIVES_PROCESSES,
+    .gives = GIVES_SAMPLES | GIVES_CAPTURES | GIVES_INTERPRETED_FRAMES | GIVES_PROCESSES,
     .open = open_sampler,
     .close = close_sampler,
     .start = start,

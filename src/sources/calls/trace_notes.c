@@ -2,7 +2,6 @@
 
 #include "base/system.h"
 #include "base/text.h"
-#include "sources/calls/runtimes.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -191,7 +190,8 @@ void findings_state(const struct trace_context *context, const char *program, co
     state_gprof_time(context);
     state_losses(context);
     struct error error;
-    if (!check_loading(unhooked, &error) || !runtimes_check(context, &error) ||
+    if (!check_loading(unhooked, &error) ||
+        (context->without_hooks && !context->without_hooks->tracing->explain_absence(&error)) ||
         !check_calls(context, program, &error))
         add_failure_note(context, &error);
     if (calls[HOOK_PYTHON] && !calls[HOOK_INSTRUMENTED] && !calls[HOOK_GPROF] &&

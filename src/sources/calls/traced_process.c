@@ -132,7 +132,9 @@ static void take_totals(struct trace_context *context, const struct call_reader 
 {
     uint32_t facts = reader->memory->facts;
     context->facts |= facts;
-    context->dotnet_lacked_hooks |= (facts & CALLS_DOTNET_SEEN) && !(facts & CALLS_DOTNET_HOOKED);
+    for (size_t i = 0; runtimes[i] && !context->without_hooks; i++)
+        if (runtimes[i]->tracing && runtimes[i]->tracing->ran_without_hooks(facts))
+            context->without_hooks = runtimes[i];
     context->lost += reader->lost + min_u64(reader->memory->lost, UINT64_MAX >> 16);
     context->unsampled += min_u64(reader->memory->unsampled, UINT64_MAX >> 16);
     struct hook_account *hooks = context->hooks;

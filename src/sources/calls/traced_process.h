@@ -21,7 +21,8 @@ struct trace_context {
     uint64_t horizon;        /* in ticks: the timelines have been passed on up to here */
     uint64_t complete_until; /* and up to here they have been taken from the rings */
     uint32_t facts;          /* of all that have ended */
-    bool dotnet_lacked_hooks, has_slowed_program;
+    const struct runtime *without_hooks; /* the first that ran so, or NULL */
+    bool has_slowed_program;
     bool was_away; /* we were stopped before this drain, so what has ended may have long ago */
     uint64_t lost;
     uint64_t unsampled; /* nanoseconds */

@@ -3,7 +3,6 @@
  */
 #include "abi/calls_machine.h"
 #include "base/system.h"
-#include "sources/calls/runtimes.h"
 #include "sources/calls/trace_notes.h"
 #include "sources/target/missing_library.h"
 #include "sources/target/preload.h"
@@ -72,7 +71,9 @@ static bool invite_command(struct tracer *self, struct error *error)
     vector_for_each (pattern, &self->request->tracing->only)
         buffer_printf(variables, "%s\n", *pattern);
     buffer_add_byte(variables, '\0');
-    runtimes_add_variables(variables);
+    for (size_t i = 0; runtimes[i]; i++)
+        if (runtimes[i]->tracing && runtimes[i]->tracing->add_variables)
+            runtimes[i]->tracing->add_variables(variables);
     return true;
 }
 
@@ -255,8 +256,11 @@ static bool has_hooks(int32_t pid, struct traced_process *process)
     /* It is ending, and a large process takes long to give its memory back. */
     if (!list.text.size)
         return true;
-    if (process)
-        runtimes_notice(process, &list);
+    vector_for_each (mapping, &list.mappings) {
+        const struct runtime *runtime = process ? runtime_mapped_by(mapping->path) : NULL;
+        if (runtime && runtime->tracing)
+            process->reader.memory->facts |= runtime->tracing->seen_fact;
+    }
     return memmem(list.text.bytes, list.text.size, CALLS_MEMORY_NAME, strlen(CALLS_MEMORY_NAME));
 }
 

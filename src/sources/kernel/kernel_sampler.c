@@ -441,7 +441,8 @@ static struct source *open_perf(const struct source_request *request, struct err
 
 const struct source_kind bpf_sampler = {
     .name = "bpf",
-    .gives = GIVES_SAMPLES | GIVES_WAITS | GIVES_CAPTURES | GIVES_PYTHON_FRAMES | GIVES_PROCESSES,
+    .gives =
+        GIVES_SAMPLES | GIVES_WAITS | GIVES_CAPTURES | GIVES_INTERPRETED_FRAMES | GIVES_PROCESSES,
     .open = open_bpf,
     .close = close_sampler,
     .start = start,

@@ -135,7 +135,8 @@ static void remove_process(struct source *source, int32_t pid)
 
 const struct source_kind ptrace_sampler = {
     .name = "ptrace",
-    .gives = GIVES_SAMPLES | GIVES_WAITS | GIVES_CAPTURES | GIVES_PYTHON_FRAMES | GIVES_PROCESSES,
+    .gives =
+        GIVES_SAMPLES | GIVES_WAITS | GIVES_CAPTURES | GIVES_INTERPRETED_FRAMES | GIVES_PROCESSES,
 #ifdef __aarch64__
     .harm = "on aarch64 the ptrace sampler can make a system call end short or with EINTR",
 #endif

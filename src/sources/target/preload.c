@@ -1,5 +1,6 @@
 #include "sources/target/preload.h"
 
+#include "base/own_library.h"
 #include "base/system.h"
 #include "sources/target/carried_library.h"
 #include "sources/target/program.h"
@@ -24,27 +25,6 @@ bool preload_check(const char *command, const char *library_title,
     default:
         return true;
     }
-}
-
-char *preload_find_library(const char *name, struct error *error)
-{
-    AUTO_FREE char *folder = realpath("/proc/self/exe", NULL);
-    static const char *const places[] = {"", ("/../" LIBRARY_FOLDER), "/../lib"};
-    for (size_t i = 0; folder && i < COUNT_OF(places); i++) {
-        AUTO_FREE char *path = format_string("%.*s%s/%s", (int)(base_name(folder) - folder - 1),
-                                             folder, places[i], name);
-        AUTO_FREE char *found = realpath(path, NULL);
-        if (found && !strchr(found, ':'))
-            return TAKE(found);
-        if (found) {
-            fail(error, "Move Stackwell to another folder.",
-                 "%s cannot be preloaded from a path with a colon", found);
-            return NULL;
-        }
-    }
-    fail(error, "Keep it beside the stackwell program, or install both with `cmake --install`.",
-         "cannot find %s", name);
-    return NULL;
 }
 
 /* As the command would get it so far: another source may have set it too. */
@@ -78,7 +58,7 @@ static void preload(struct buffer *variables, const char *library)
 bool preload_add(struct buffer *variables, const char *name, struct error *error)
 {
     AUTO_FREE char *library =
-        STACKWELL_STATIC ? carried_library_unpack(name, error) : preload_find_library(name, error);
+        STACKWELL_STATIC ? carried_library_unpack(name, error) : own_library_find(name, error);
     if (library)
         preload(variables, library);
     return library;

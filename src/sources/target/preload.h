@@ -12,8 +12,6 @@ struct preload_remedies {
 /* Fails if the command's file shows that no library can be preloaded into it. */
 bool preload_check(const char *command, const char *library_title,
                    const struct preload_remedies *remedies, struct error *error);
-/* Side by side with us, as in a build folder or a wheel, or as installed. The caller frees it. */
-char *preload_find_library(const char *name, struct error *error);
 bool preload_add(struct buffer *variables, const char *name, struct error *error);
 void preload_invite(struct buffer *variables, const char *variable,
                     const struct agent_invitation *invitation);

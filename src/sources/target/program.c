@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "process/binary.h"
+#include "runtimes/runtime.h"
 #include "unwind/architecture.h"
 
 #include <fcntl.h>
@@ -88,11 +89,11 @@ enum program_kind program_kind_of(const char *name)
     return PROGRAM_ORDINARY;
 }
 
-bool command_may_run_python(char *const *command)
+bool command_may_run_interpreter(char *const *command)
 {
     AUTO_FREE char *path = program_path(command[0]);
     for (char *const *word = command; *word; word++)
-        if (strstr(*word, "python") || strstr(*word, "pytest") || strstr(*word, ".py"))
+        if (word_suggests_interpreter(*word))
             return true;
     AUTO_FREE char *interpreter = path ? interpreter_of(path) : NULL;
     return interpreter;

@@ -15,4 +15,4 @@ char *program_path(const char *name);
 /* `name` is looked up in the same way. A script counts as its interpreter. */
 enum program_kind program_kind_of(const char *name);
 /* A guess, from its name, its arguments and whether it is a script. */
-bool command_may_run_python(char *const *command);
+bool command_may_run_interpreter(char *const *command);

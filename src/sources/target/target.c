@@ -1,6 +1,7 @@
 #include "sources/target/target.h"
 
 #include "base/system.h"
+#include "runtimes/runtime.h"
 
 #include <errno.h>
 #include <fts.h>
@@ -107,22 +108,22 @@ void target_list_processes(const struct target *target, struct id_list *pids)
     }
 }
 
-bool process_runs_python(int32_t pid)
+bool process_runs_interpreter(int32_t pid)
 {
     CLEANUP(mapping_list_free) struct mapping_list list = {0};
     procfs_read_mappings(pid, procfs_live_thread(pid), &list);
     vector_for_each (mapping, &list.mappings)
-        if (strstr(base_name(mapping->path), "python"))
+        if (file_suggests_interpreter(base_name(mapping->path)))
             return true;
     return false;
 }
 
-bool target_runs_python(const struct target *target)
+bool target_runs_interpreter(const struct target *target)
 {
     CLEANUP(id_list_free) struct id_list pids = {0};
     target_list_processes(target, &pids);
     vector_for_each (pid, &pids.ids)
-        if (process_runs_python(*pid))
+        if (process_runs_interpreter(*pid))
             return true;
     return false;
 }

@@ -31,5 +31,5 @@ bool target_set_cgroup(struct target *target, const char *path, struct error *er
 /* The processes that belong to the target now, descendants included. */
 void target_list_processes(const struct target *target, struct id_list *pids);
 /* Guesses, from the names of the files that are mapped. */
-bool process_runs_python(int32_t pid);
-bool target_runs_python(const struct target *target);
+bool process_runs_interpreter(int32_t pid);
+bool target_runs_interpreter(const struct target *target);

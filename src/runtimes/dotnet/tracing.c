@@ -1,9 +1,10 @@
-#include "sources/calls/dotnet.h"
+#include "runtimes/dotnet/tracing.h"
 
+#include "abi/calls.h"
 #include "abi/coreclr.h"
 #include "abi/machine.h"
+#include "base/own_library.h"
 #include "base/system.h"
-#include "sources/target/preload.h"
 
 #include <stdlib.h>
 #include <strings.h>
@@ -23,7 +24,7 @@ static char *find_profiler(struct error *error)
 #ifdef MACHINE_X86_64
     const char *other = getenv("CORECLR_PROFILER");
     if (!other || !is_set_to("CORECLR_ENABLE_PROFILING", 1) || strcasecmp(other, CORECLR_GUID) == 0)
-        return preload_find_library(CORECLR_LIBRARY, error);
+        return own_library_find(CORECLR_LIBRARY, error);
     fail(error,
          "A process can have only one. Run `env -u CORECLR_PROFILER stackwell trace`, or "
          "`stackwell record`.",
@@ -35,7 +36,8 @@ static char *find_profiler(struct error *error)
     return NULL;
 }
 
-void dotnet_add_variables(struct buffer *variables)
+/* Adds nothing where that cannot work, since the command may have no .NET in it. */
+static void add_variables(struct buffer *variables)
 {
     struct error told_later;
     AUTO_FREE char *path = find_profiler(&told_later);
@@ -50,7 +52,12 @@ void dotnet_add_variables(struct buffer *variables)
     buffer_printf(variables, "DOTNET_TailCallLoopOpt=0%c", '\0');
 }
 
-bool dotnet_explain_absence(struct error *error)
+static bool ran_without_hooks(uint32_t facts)
+{
+    return (facts & CALLS_DOTNET_SEEN) && !(facts & CALLS_DOTNET_HOOKED);
+}
+
+static bool explain_absence(struct error *error)
 {
     static const char *const switches[] = {
         "DOTNET_EnableDiagnostics", "DOTNET_EnableDiagnostics_Profiler",
@@ -69,3 +76,10 @@ bool dotnet_explain_absence(struct error *error)
                 "set DOTNET_EnableDiagnostics=0.",
                 ABSENT);
 }
+
+const struct tracing_row dotnet_tracing_row = {
+    .seen_fact = CALLS_DOTNET_SEEN,
+    .add_variables = add_variables,
+    .ran_without_hooks = ran_without_hooks,
+    .explain_absence = explain_absence,
+};
