@@ -80,6 +80,33 @@ def test_workers_are_followed_however_they_start(run, system_python, seconds_in,
     assert seconds_in("out", "third") > 0.5 or privileges.why_no_ptrace()
 
 
+@pytest.mark.parametrize("method", ["spawn", "forkserver"])
+def test_a_worker_joins_with_its_key_unchanged(run, python, tmp_path, method):
+    (tmp_path / "app.py").write_text("""\
+import multiprocessing, pickle, sys
+def show(expected):
+    key = multiprocessing.current_process().authkey
+    assert key == expected and not vars(key)
+    print("libstackwell.so" in open("/proc/self/maps").read())
+def work(context):
+    worker = context.Process(target=show, args=(bytes(multiprocessing.current_process().authkey),))
+    worker.start()
+    worker.join()
+if __name__ == "__main__":
+    import stackwell
+    context = multiprocessing.get_context(sys.argv[1])
+    work(context)
+    with stackwell.profile("out.folded"):
+        work(context)
+        try:
+            pickle.dumps(multiprocessing.current_process().authkey)
+        except TypeError:
+            print("refused", flush=True)
+    work(context)
+""")
+    assert run(python, "app.py", method).stdout.split() == ["False", "True", "refused", "False"]
+
+
 def test_every_kind_of_function_can_be_decorated(play, stackwell, seconds_in):
     assert play("decorated").stderr == ""
     for name in ("recursive", "generator", "coroutine", "stream"):

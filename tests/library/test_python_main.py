@@ -56,6 +56,17 @@ def test_an_exception_gives_its_own_traceback_and_a_profile(run, python, tmp_pat
     assert "work (app.py)" in read_folded(tmp_path / "out.folded").frames()
 
 
+def test_the_options_are_those_of_record(run, system_python):
+    code = "def work(): sum(range(9_000_000))\nwork()"
+    options = ["--frequency", "500", "--hide", "module", "--lines", "-o", "-"]
+    stacks = run(system_python, "-m", "stackwell", *options, f"-c{code}").stdout
+    assert "work (<string>:1)" in stacks
+    assert "<module>" not in stacks
+    help_text = run(system_python, "-m", "stackwell", "--help").stdout
+    assert help_text.startswith("Usage: python -m stackwell")
+    assert "--only-module GLOB" in help_text
+
+
 def test_the_default_output_can_be_reported(run, system_python):
     run(system_python, "-m", "stackwell", "tool/app.py", "raise", status=1)
     assert "app.py" in run(system_python, "-m", "stackwell", "report").stdout

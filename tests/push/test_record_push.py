@@ -64,6 +64,15 @@ def stop(recorder, status=ENDED_BY_TERM):
     return recorder.wait(status).stderr
 
 
+def test_an_interval_that_no_filter_matches_is_not_a_loss(pushing, server, system_python):
+    script = "import time\ndef spin():\n    while True: pass\n"
+    script += "while time.thread_time() < 0.4: pass\nspin()"
+    recorder = pushing.start("--focus", "^spin", command=(system_python, "-c", script))
+    pushing.wait_for_pushed(2)
+    assert "dropped" not in stop(recorder)
+    assert server.profiles
+
+
 def test_profiles_follow_one_another_and_no_file_is_left(pushing, server, system_python, tmp_path):
     script = "def spin():\n    while True: pass\nspin()"
     recorder = pushing.start("--label", "zone=eu", command=(system_python, "-c", script))

@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from support.paths import PROGRAMS
 from support.processes import wait_until
 from support.traced import INSTRUMENT, Traced, trace_with
 
@@ -54,6 +55,30 @@ def test_only_skips_what_lies_between(trace, instrumented):
     traced = trace(instrumented, "recursion", "jumps", flags=["--only", "main", "--only", "fib*"])
     assert traced.calls == {"main": 1, "fibonacci": 1973}
     assert traced.callers("fibonacci") == {"main": 1, "fibonacci": 1972}
+
+
+@pytest.mark.parametrize("mode", [(), ("--timeline",)], ids=str)
+def test_lines_gives_where_each_function_starts(stackwell, build, system_python, tmp_path, mode):
+    (tmp_path / "app.py").write_text("def inner():\n    pass\n\ndef outer():\n    inner()\nouter()\n")
+    result = stackwell("trace", "--lines", *mode, "-o", "-", "--", system_python, "app.py")
+    assert ";outer (app.py:4);inner (app.py:1) " in result.stdout
+    assert re.search(r" 1 .* inner \(app.py:1\)", result.stderr)
+
+    program = build.program("trace/scenes.c", *INSTRUMENT)
+    source = (PROGRAMS / "trace" / "scenes.c").read_text().splitlines()
+    result = stackwell("trace", "--lines", *mode, "-o", "-", "--", program, "recursion")
+    (line,) = set(re.findall(r"fibonacci \(scenes.c:(\d+)\)", result.stdout))
+    assert " fibonacci(int" in source[int(line) - 1]
+
+
+@pytest.mark.parametrize("mode", [(), ("--timeline",), ("--only", "*")], ids=str)
+def test_after_its_duration_the_program_runs_on(stackwell, instrumented, mode):
+    command = (instrumented, "waiting")
+    process = stackwell.start("trace", "-d", "1", *mode, *command, stdin=subprocess.PIPE)
+    process.wait_for_output("no longer recording")
+    process.popen.stdin.close()
+    assert process.wait().stdout == "waiting\nwent on to 196418\n"
+    assert "fibonacci" not in Traced(stackwell, "stackwell.data").calls
 
 
 @pytest.mark.parametrize("mode", [(), ("--timeline",), ("--only", "*")], ids=str)
