@@ -35,7 +35,7 @@ struct source_request {
     struct accounting *accounting; /* hears why time is unsampled; may be NULL */
     struct source_set *set;
     /* It stands in for the signal sampler, and samples only what add_task() gives it. */
-    bool is_backup;
+    bool is_stand_in;
 };
 
 /* Each kind embeds this, and fills it in when it opens. */
@@ -79,8 +79,8 @@ struct source_kind {
     bool prevents_renewal;
 
     /*
-     * Only for a backup, once it has started. It samples that thread, or with a tid of 0 the whole
-     * process, until the process is removed or runs another program.
+     * Only for a stand-in, once it has started. It samples that thread, or with a tid of 0 the
+     * whole process, until the process is removed or runs another program.
      */
     bool (*add_task)(struct source *source, struct task_id task, struct error *error);
     void (*remove_process)(struct source *source, int32_t pid);

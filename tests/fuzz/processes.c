@@ -111,10 +111,10 @@ void fuzz_message(struct cursor bytes)
     struct cursor message = cursor_slice(&bytes, cursor_remaining(&bytes));
     /* It listens nowhere: its only caller is put in by hand. */
     CLEANUP(agent_socket_close)
-    struct agent_socket door = {.descriptor = -1, .listener = -1, .memory_size = MEMORY_SIZE};
-    vector_push(&door.callers, socket_holding(message, memory));
+    struct agent_socket server = {.descriptor = -1, .listener = -1, .memory_size = MEMORY_SIZE};
+    vector_push(&server.callers, socket_holding(message, memory));
     struct agent_arrival arrival;
-    if (agent_socket_admit(&door, &arrival)) {
+    if (agent_socket_admit(&server, &arrival)) {
         free(copy_string(arrival.hello.name));
         *(volatile bool *)arrival.memory = agent_shares_pids(&arrival);
         munmap(arrival.memory, MEMORY_SIZE);

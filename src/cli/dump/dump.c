@@ -68,17 +68,17 @@ static bool dump_process(int32_t pid, const struct dump_options *options, struct
                                         .greets_runtimes = true};
     struct sink sink = {ignore_event};
     struct resolver *resolver = resolver_new(profile, &sink, &settings);
-    CLEANUP(thread_survey_free) struct thread_survey survey = {0};
-    bool surveyed = survey_process(pid, resolver, profile, &survey, error);
+    CLEANUP(thread_dump_free) struct thread_dump dump = {0};
+    bool is_taken = thread_dump_take(pid, resolver, profile, &dump, error);
     await_names(resolver);
     resolver_free(resolver);
     /* At a space, since a program that sets its own title puts all of it into the first word. */
-    if (surveyed && !options->arguments)
-        survey.command[strcspn(survey.command, " ")] = '\0';
-    if (surveyed)
-        (options->as_json ? dump_add_json : dump_add_text)(out, profile, &survey,
+    if (is_taken && !options->arguments)
+        dump.command[strcspn(dump.command, " ")] = '\0';
+    if (is_taken)
+        (options->as_json ? dump_add_json : dump_add_text)(out, profile, &dump,
                                                            options->all_frames);
-    return surveyed;
+    return is_taken;
 }
 
 /* One process that cannot be read does not keep the others from being shown. */

@@ -49,7 +49,7 @@ static shown_frames frames_of(const struct profile *profile, stack_id stack, boo
     return frames;
 }
 
-static const char *why_unread(const struct surveyed_thread *thread)
+static const char *why_unread(const struct dumped_thread *thread)
 {
     if (thread->error == EPERM)
         return "it is running, and ptrace is refused or a debugger is attached";
@@ -76,7 +76,7 @@ static void add_frame(struct buffer *out, const struct shown_frame *frame)
     buffer_add_string(out, frame->inlined ? " [inlined]\n" : "\n");
 }
 
-static void add_state(struct buffer *out, const struct surveyed_thread *thread)
+static void add_state(struct buffer *out, const struct dumped_thread *thread)
 {
     if (thread->wait == WAIT_NONE || thread->wait == WAIT_STOPPED)
         buffer_add_string(out, wait_title(thread->wait));
@@ -91,7 +91,7 @@ static void add_state(struct buffer *out, const struct surveyed_thread *thread)
 }
 
 static void add_thread(struct buffer *out, const struct profile *profile,
-                       const struct surveyed_thread *thread, bool all_frames)
+                       const struct dumped_thread *thread, bool all_frames)
 {
     buffer_printf(out, "\nThread %d (", thread->tid);
     buffer_add_printable(out, thread->stat.name);
@@ -105,10 +105,10 @@ static void add_thread(struct buffer *out, const struct profile *profile,
         add_frame(out, frame);
 }
 
-static const struct surveyed_thread *owner_for(const struct thread_survey *survey,
-                                               const struct surveyed_thread *thread)
+static const struct dumped_thread *owner_for(const struct thread_dump *dump,
+                                             const struct dumped_thread *thread)
 {
-    vector_for_each (other, &survey->threads)
+    vector_for_each (other, &dump->threads)
         if (other->tid == thread->lock_owner)
             return other;
     return NULL;
@@ -117,39 +117,39 @@ static const struct surveyed_thread *owner_for(const struct thread_survey *surve
 /*
  * Whether following the holders of locks leads back to the thread, and past none with a lower id.
  */
-static bool leads_deadlock(const struct thread_survey *survey, const struct surveyed_thread *first)
+static bool leads_deadlock(const struct thread_dump *dump, const struct dumped_thread *first)
 {
-    const struct surveyed_thread *thread = first;
-    for (size_t steps = 0; steps < survey->threads.count; steps++) {
-        thread = owner_for(survey, thread);
+    const struct dumped_thread *thread = first;
+    for (size_t steps = 0; steps < dump->threads.count; steps++) {
+        thread = owner_for(dump, thread);
         if (!thread || thread->tid <= first->tid)
             break;
     }
     return thread == first;
 }
 
-static void add_deadlocks(struct buffer *out, const struct thread_survey *survey)
+static void add_deadlocks(struct buffer *out, const struct thread_dump *dump)
 {
-    vector_for_each (first, &survey->threads) {
-        if (!first->lock_owner || !leads_deadlock(survey, first))
+    vector_for_each (first, &dump->threads) {
+        if (!first->lock_owner || !leads_deadlock(dump, first))
             continue;
         buffer_printf(out, "\nDeadlock: thread %d waits for %d", first->tid, first->lock_owner);
-        for (const struct surveyed_thread *thread = first;
-             (thread = owner_for(survey, thread)) != first;)
+        for (const struct dumped_thread *thread = first;
+             (thread = owner_for(dump, thread)) != first;)
             buffer_printf(out, ", which waits for %d", thread->lock_owner);
         buffer_add_string(out, ".\n");
     }
 }
 
 void dump_add_text(struct buffer *out, const struct profile *profile,
-                   const struct thread_survey *survey, bool all_frames)
+                   const struct thread_dump *dump, bool all_frames)
 {
-    buffer_printf(out, "%sProcess %d: ", out->size ? "\n" : "", survey->pid);
-    buffer_add_printable(out, survey->command);
+    buffer_printf(out, "%sProcess %d: ", out->size ? "\n" : "", dump->pid);
+    buffer_add_printable(out, dump->command);
     buffer_add_byte(out, '\n');
-    vector_for_each (thread, &survey->threads)
+    vector_for_each (thread, &dump->threads)
         add_thread(out, profile, thread, all_frames);
-    add_deadlocks(out, survey);
+    add_deadlocks(out, dump);
     vector_for_each (property, &profile->properties) {
         if (strcmp(property->key, PROPERTY_NOTE) != 0)
             continue;
@@ -160,7 +160,7 @@ void dump_add_text(struct buffer *out, const struct profile *profile,
 }
 
 static void add_json_thread(struct json *json, const struct profile *profile,
-                            const struct surveyed_thread *thread, bool all_frames)
+                            const struct dumped_thread *thread, bool all_frames)
 {
     json_object(json, NULL);
     json_number(json, "tid", (uint32_t)thread->tid);
@@ -188,14 +188,14 @@ static void add_json_thread(struct json *json, const struct profile *profile,
 }
 
 void dump_add_json(struct buffer *out, const struct profile *profile,
-                   const struct thread_survey *survey, bool all_frames)
+                   const struct thread_dump *dump, bool all_frames)
 {
     struct json *json = &(struct json){.out = out};
     json_object(json, NULL);
-    json_number(json, "pid", (uint32_t)survey->pid);
-    json_text(json, "command", survey->command);
+    json_number(json, "pid", (uint32_t)dump->pid);
+    json_text(json, "command", dump->command);
     json_rows(json, "threads");
-    vector_for_each (thread, &survey->threads)
+    vector_for_each (thread, &dump->threads)
         add_json_thread(json, profile, thread, all_frames);
     json_end(json);
     json_rows(json, "notes");

@@ -4,7 +4,7 @@
 #include "sources/ptrace/thread_dump.h"
 
 void dump_add_text(struct buffer *out, const struct profile *profile,
-                   const struct thread_survey *survey, bool all_frames);
+                   const struct thread_dump *dump, bool all_frames);
 /* One object for the process. */
 void dump_add_json(struct buffer *out, const struct profile *profile,
-                   const struct thread_survey *survey, bool all_frames);
+                   const struct thread_dump *dump, bool all_frames);

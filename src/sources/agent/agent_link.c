@@ -36,21 +36,21 @@ static void read_mappings(struct agent_link *link, uint64_t time, uint32_t stamp
     }
     struct moment moment = moment_of(link, time);
     int32_t tid = list.mappings.count ? list.mappings.items[0].tid : moment.pid;
-    if (!stamp || !has_unloaded_between(stamp, loader_read_stamp(&link->news.loader, tid)))
-        new_mappings_tell(&link->news, &list, stamp, link->context->resolver, &moment);
+    if (!stamp || !has_unloaded_between(stamp, loader_read_stamp(&link->mappings.loader, tid)))
+        new_mappings_tell(&link->mappings, &list, stamp, link->context->resolver, &moment);
 }
 
 static void update_mappings(struct agent_link *link, struct capture *capture)
 {
     uint64_t age = link->context->now - link->mappings_read_at;
     uint32_t stamp = link->next.libraries;
-    bool is_news = stamp != link->libraries;
-    if (!link->has_ended && (is_news || age > MAPPINGS_AGE_MAX ||
+    bool has_changed = stamp != link->libraries;
+    if (!link->has_ended && (has_changed || age > MAPPINGS_AGE_MAX ||
                              (age > MAPPINGS_AGE_MIN &&
-                              !address_space_find(&link->news.mapped, capture->registers.pc))))
+                              !address_space_find(&link->mappings.mapped, capture->registers.pc))))
         read_mappings(link, capture->moment.time, stamp);
-    capture->doubts_libraries = new_mappings_are_in_doubt(&link->news, stamp);
-    if (is_news)
+    capture->doubts_libraries = new_mappings_are_in_doubt(&link->mappings, stamp);
+    if (has_changed)
         link->agent.memory->known_libraries = link->libraries = stamp;
 }
 
@@ -84,7 +84,7 @@ static void take_capture(struct agent_link *link, struct cursor record)
         moment->tid = moment->pid;
     if (moment->cpu < 0 || moment->cpu > UINT16_MAX)
         moment->cpu = CPU_UNKNOWN;
-    if (id_list_contains(&link->left_to_backup, moment->tid))
+    if (id_list_contains(&link->handed_over, moment->tid))
         return;
     link->sampled_time += head->period;
     update_mappings(link, &capture);
@@ -111,7 +111,8 @@ static void take_mappings(struct agent_link *link, struct cursor record)
     buffer_add(&list.text, text, size);
     struct moment moment = moment_of(link, link->next_time);
     mapping_list_parse(&list, moment.pid, moment.tid, listed_at);
-    new_mappings_tell(&link->news, &list, link->next.libraries, link->context->resolver, &moment);
+    new_mappings_tell(&link->mappings, &list, link->next.libraries, link->context->resolver,
+                      &moment);
     link->mappings_read_at = link->context->now;
     link->agent.memory->known_libraries = link->libraries = link->next.libraries;
 }
@@ -191,9 +192,9 @@ void agent_link_free(struct agent_link *link)
     link->context->link_count--;
     link->agent.memory->stopped = true;
     munmap(link->agent.memory, sizeof *link->agent.memory);
-    new_mappings_free(&link->news);
+    new_mappings_free(&link->mappings);
     new_threads_free(&link->new_threads);
-    id_list_free(&link->left_to_backup);
+    id_list_free(&link->handed_over);
     close_indirect(&link->agent.maps);
     free(link);
 }

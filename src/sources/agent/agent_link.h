@@ -36,12 +36,12 @@ struct agent_link {
     uint32_t libraries;
     uint64_t mappings_read_at, threads_read_at;
     bool has_read_in_vain; /* the mappings, for a stack that broke */
-    struct new_mappings news;
+    struct new_mappings mappings;
     struct new_threads new_threads;
 
     uint64_t sampled_time;
     uint32_t locked_ticks;
-    struct id_list left_to_backup; /* threads whose samples are dropped */
+    struct id_list handed_over; /* threads whose samples are dropped */
 };
 
 /* Takes the arrival's memory. */

@@ -27,9 +27,9 @@ enum {
     CALLERS_MAX = 256,
 };
 
-static bool watch(const struct agent_socket *door, int descriptor)
+static bool watch(const struct agent_socket *server, int descriptor)
 {
-    return epoll_ctl(door->descriptor, EPOLL_CTL_ADD, descriptor,
+    return epoll_ctl(server->descriptor, EPOLL_CTL_ADD, descriptor,
                      &(struct epoll_event){.events = EPOLLIN | EPOLLET}) == 0;
 }
 
@@ -45,40 +45,40 @@ static bool tick_signals_wait(void)
     return since && strverscmp(system.release, since) >= 0;
 }
 
-bool agent_socket_open(struct agent_socket *door, uint64_t period, size_t memory_size,
+bool agent_socket_open(struct agent_socket *server, uint64_t period, size_t memory_size,
                        struct error *error)
 {
-    *door = (struct agent_socket){
+    *server = (struct agent_socket){
         .descriptor = epoll_create1(EPOLL_CLOEXEC),
         .memory_size = memory_size,
         .listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
     bool is_secret =
-        getrandom(&door->invitation, sizeof door->invitation, 0) == sizeof door->invitation;
+        getrandom(&server->invitation, sizeof server->invitation, 0) == sizeof server->invitation;
     struct task_status own = {0};
     procfs_read_status(getpid(), &own);
-    door->invitation.period = period;
-    door->invitation.filters = own.seccomp_filters;
-    door->invitation.permitted =
+    server->invitation.period = period;
+    server->invitation.filters = own.seccomp_filters;
+    server->invitation.permitted =
         (seccomp_spares(SYS_process_vm_readv) ? AGENT_MAY_READ_MEMORY : 0) |
         (tick_signals_wait() ? AGENT_MAY_TICK_IN_KERNEL : 0);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     int length = snprintf(address.sun_path + 1, sizeof address.sun_path - 1,
-                          AGENT_SOCKET_PREFIX "%016" PRIx64, door->invitation.socket);
+                          AGENT_SOCKET_PREFIX "%016" PRIx64, server->invitation.socket);
     socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
-    return (is_secret && door->listener >= 0 &&
-            bind(door->listener, (struct sockaddr *)&address, size) == 0 &&
-            listen(door->listener, BACKLOG) == 0 && watch(door, door->listener)) ||
+    return (is_secret && server->listener >= 0 &&
+            bind(server->listener, (struct sockaddr *)&address, size) == 0 &&
+            listen(server->listener, BACKLOG) == 0 && watch(server, server->listener)) ||
            fail_errno(error, "The signal sampler and the call hooks need Unix sockets.",
                       "cannot make a socket");
 }
 
-void agent_socket_close(struct agent_socket *door)
+void agent_socket_close(struct agent_socket *server)
 {
-    vector_for_each (caller, &door->callers)
+    vector_for_each (caller, &server->callers)
         close(*caller);
-    vector_free(&door->callers);
-    close_indirect(&door->listener);
-    close_indirect(&door->descriptor);
+    vector_free(&server->callers);
+    close_indirect(&server->listener);
+    close_indirect(&server->descriptor);
 }
 
 /* The seal keeps the target from cutting the file short under us. */
@@ -105,7 +105,7 @@ static bool is_list_of_mappings(int file)
 }
 
 /* False with EAGAIN if it has said nothing yet. */
-static bool hear(const struct agent_socket *door, int caller, struct agent_arrival *arrival)
+static bool hear(const struct agent_socket *server, int caller, struct agent_arrival *arrival)
 {
     union {
         struct cmsghdr header;
@@ -129,32 +129,32 @@ static bool hear(const struct agent_socket *door, int caller, struct agent_arriv
     arrival->pid = peer.pid;
     arrival->hello.name[AGENT_NAME_SIZE - 1] = '\0';
     bool welcome = size == sizeof arrival->hello && peer.pid > 0 &&
-                   arrival->hello.token == door->invitation.token &&
+                   arrival->hello.token == server->invitation.token &&
                    arrival->hello.protocol == AGENT_PROTOCOL &&
-                   map_memory(file, door->memory_size, arrival);
-    bool has_maps = welcome && door->takes_maps && maps >= 0 && is_list_of_mappings(maps);
+                   map_memory(file, server->memory_size, arrival);
+    bool has_maps = welcome && server->takes_maps && maps >= 0 && is_list_of_mappings(maps);
     arrival->maps = has_maps ? take_descriptor(&maps) : -1;
     errno = 0;
     return welcome;
 }
 
-static void hang_up(struct agent_socket *door, size_t position)
+static void hang_up(struct agent_socket *server, size_t position)
 {
-    int *callers = door->callers.items;
+    int *callers = server->callers.items;
     close(callers[position]);
     memmove(callers + position, callers + position + 1,
-            (--door->callers.count - position) * sizeof *callers);
+            (--server->callers.count - position) * sizeof *callers);
 }
 
-static bool hear_any(struct agent_socket *door, size_t first, struct agent_arrival *arrival)
+static bool hear_any(struct agent_socket *server, size_t first, struct agent_arrival *arrival)
 {
-    for (size_t i = first; i < door->callers.count;) {
-        bool welcome = hear(door, door->callers.items[i], arrival);
+    for (size_t i = first; i < server->callers.count;) {
+        bool welcome = hear(server, server->callers.items[i], arrival);
         if (!welcome && errno == EAGAIN) {
             i++;
             continue;
         }
-        hang_up(door, i);
+        hang_up(server, i);
         if (welcome)
             return true;
     }
@@ -162,21 +162,21 @@ static bool hear_any(struct agent_socket *door, size_t first, struct agent_arriv
 }
 
 /* In the order of their calls, since a process says hello again after an exec. */
-bool agent_socket_admit(struct agent_socket *door, struct agent_arrival *arrival)
+bool agent_socket_admit(struct agent_socket *server, struct agent_arrival *arrival)
 {
     struct epoll_event wake_ups[16];
-    epoll_wait(door->descriptor, wake_ups, COUNT_OF(wake_ups), 0);
-    for (size_t first = 0; !hear_any(door, first, arrival); first = door->callers.count - 1) {
+    epoll_wait(server->descriptor, wake_ups, COUNT_OF(wake_ups), 0);
+    for (size_t first = 0; !hear_any(server, first, arrival); first = server->callers.count - 1) {
         /* accept() makes a whole socket before it finds that nobody is there. */
-        if (poll(&(struct pollfd){.fd = door->listener, .events = POLLIN}, 1, 0) == 0)
+        if (poll(&(struct pollfd){.fd = server->listener, .events = POLLIN}, 1, 0) == 0)
             return false;
-        int caller = accept4(door->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        int caller = accept4(server->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (caller < 0)
             return false;
-        if (door->callers.count == CALLERS_MAX)
-            hang_up(door, 0);
-        vector_push(&door->callers, caller);
-        watch(door, caller);
+        if (server->callers.count == CALLERS_MAX)
+            hang_up(server, 0);
+        vector_push(&server->callers, caller);
+        watch(server, caller);
     }
     return true;
 }

@@ -34,12 +34,12 @@ static inline bool agent_shares_pids(const struct agent_arrival *agent)
 }
 
 /* Close it even on failure. */
-bool agent_socket_open(struct agent_socket *door, uint64_t period, size_t memory_size,
+bool agent_socket_open(struct agent_socket *server, uint64_t period, size_t memory_size,
                        struct error *error);
-void agent_socket_close(struct agent_socket *door);
+void agent_socket_close(struct agent_socket *server);
 
 /* The next agent that was invited and has brought sound memory. Never waits. */
-bool agent_socket_admit(struct agent_socket *door, struct agent_arrival *arrival);
+bool agent_socket_admit(struct agent_socket *server, struct agent_arrival *arrival);
 /* False if the process no longer has its memory, which is called `name`: it has ended or exec'd. */
 bool agent_read_mappings(const struct agent_arrival *agent, const char *name,
                          struct mapping_list *list);

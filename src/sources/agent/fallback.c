@@ -48,7 +48,7 @@ struct reviewed {
     uint64_t note_due;      /* or 0 */
 };
 
-struct backup {
+struct fallback {
     struct source_request request;
     const struct target *whole_target;
     struct target no_target;
@@ -61,22 +61,22 @@ struct backup {
     uint64_t now, reviews, next_review, previous_cost;
 };
 
-struct backup *backup_new(const struct source_request *request, const struct map *links)
+struct fallback *fallback_new(const struct source_request *request, const struct map *links)
 {
-    struct backup *self = allocate(1, sizeof *self);
-    *self = (struct backup){.request = *request,
-                            .whole_target = request->target,
-                            .no_target.kind = TARGET_PROCESSES,
-                            .event = request->events->items[0],
-                            .events = {&self->event, 1, 1},
-                            .links = links,
-                            .perf.kind = &perf_sampler,
-                            .ptrace.kind = &ptrace_sampler};
+    struct fallback *self = allocate(1, sizeof *self);
+    *self = (struct fallback){.request = *request,
+                              .whole_target = request->target,
+                              .no_target.kind = TARGET_PROCESSES,
+                              .event = request->events->items[0],
+                              .events = {&self->event, 1, 1},
+                              .links = links,
+                              .perf.kind = &perf_sampler,
+                              .ptrace.kind = &ptrace_sampler};
     /* Waiting is recorded beside the signal sampler, for every process. */
     self->event.counts_waiting = false;
     self->request.target = &self->no_target;
     self->request.events = &self->events;
-    self->request.is_backup = true;
+    self->request.is_stand_in = true;
     return self;
 }
 
@@ -86,7 +86,7 @@ static void reviewed_free(struct reviewed *process)
     free(process);
 }
 
-void backup_free(struct backup *self)
+void fallback_free(struct fallback *self)
 {
     if (!self)
         return;
@@ -96,7 +96,7 @@ void backup_free(struct backup *self)
     free(self);
 }
 
-static struct source *sampler_of(struct backup *self, struct stand_in *stand_in)
+static struct source *sampler_of(struct fallback *self, struct stand_in *stand_in)
 {
     if (stand_in->was_tried)
         return stand_in->sampler;
@@ -109,7 +109,7 @@ static struct source *sampler_of(struct backup *self, struct stand_in *stand_in)
 }
 
 /* perf never stops a thread, but has no Python frames. */
-static bool hand_over(struct backup *self, struct reviewed *process, int32_t tid)
+static bool hand_over(struct fallback *self, struct reviewed *process, int32_t tid)
 {
     if (self->is_barred)
         return false;
@@ -146,7 +146,7 @@ static const char *cause_of_handover(const struct reviewed *process)
     }
 }
 
-static void add_note(const struct backup *self, struct reviewed *process)
+static void add_note(const struct fallback *self, struct reviewed *process)
 {
     bool is_slight =
         process->is_handed_over && process->cpu_time - process->compared_cpu_time < NOTEWORTHY_TIME;
@@ -175,14 +175,14 @@ static void take_back(struct reviewed *process)
     process->note_due = 0;
 }
 
-static void forget(struct backup *self, struct reviewed *process)
+static void forget(struct fallback *self, struct reviewed *process)
 {
     take_back(process);
     map_remove(&self->processes, (uint32_t)process->pid);
     reviewed_free(process);
 }
 
-void backup_release(struct backup *self, const struct agent_arrival *arrival)
+void fallback_release(struct fallback *self, const struct agent_arrival *arrival)
 {
     int32_t pid = arrival->pid;
     self->is_barred |= arrival->hello.chooses_samples;
@@ -195,7 +195,7 @@ void backup_release(struct backup *self, const struct agent_arrival *arrival)
         forget(self, process);
 }
 
-static void notice_program(struct backup *self, struct reviewed *process,
+static void notice_program(struct fallback *self, struct reviewed *process,
                            const struct thread_stat *stat)
 {
     add_note(self, process);
@@ -210,7 +210,7 @@ static void notice_program(struct backup *self, struct reviewed *process,
     process->compared_cpu_time = process->cpu_time;
 }
 
-static void review_without_agent(struct backup *self, struct reviewed *process)
+static void review_without_agent(struct fallback *self, struct reviewed *process)
 {
     struct accounting *accounting = self->request.accounting;
     struct thread_stat stat;
@@ -238,7 +238,7 @@ static void review_without_agent(struct backup *self, struct reviewed *process)
 }
 
 /* Our handler blocks the signal too, so it has to be found waiting twice in a row. */
-static void hand_over_blocked_threads(struct backup *self, struct reviewed *process,
+static void hand_over_blocked_threads(struct fallback *self, struct reviewed *process,
                                       struct agent_link *link)
 {
     CLEANUP(id_list_free) struct id_list tids = {0};
@@ -247,11 +247,11 @@ static void hand_over_blocked_threads(struct backup *self, struct reviewed *proc
     process->blocked = (struct id_list){0};
     vector_for_each (tid, &tids.ids) {
         struct task_status status;
-        if (id_list_contains(&link->left_to_backup, *tid) || !procfs_read_status(*tid, &status) ||
+        if (id_list_contains(&link->handed_over, *tid) || !procfs_read_status(*tid, &status) ||
             !(status.blocked_signals & status.pending_signals & agent_link_signal_mask(link)))
             continue;
         if (id_list_contains(&before, *tid) && hand_over(self, process, *tid))
-            vector_push(&link->left_to_backup.ids, *tid);
+            vector_push(&link->handed_over.ids, *tid);
         else
             vector_push(&process->blocked.ids, *tid);
     }
@@ -265,22 +265,22 @@ static bool has_fallen_silent(struct reviewed *process, const struct agent_link 
     uint64_t user_time = counts.all - counts.system;
     uint32_t ticks = link->agent.memory->ticks;
     if (ticks != process->ticks || !process->user_time_by_then || process->blocked.ids.count ||
-        link->left_to_backup.ids.count)
+        link->handed_over.ids.count)
         process->user_time_by_then = user_time + 1;
     process->ticks = ticks;
     return user_time > process->user_time_by_then + SILENCE_MAX;
 }
 
 /* Without perf events, a new thread gets no timer while no other thread of its process runs. */
-static void hand_over_unarmed_threads(struct backup *self, struct reviewed *process,
+static void hand_over_unarmed_threads(struct fallback *self, struct reviewed *process,
                                       struct agent_link *link)
 {
     vector_for_each (tid, &link->new_threads.unreached.ids)
-        if (!id_list_contains(&link->left_to_backup, *tid) && hand_over(self, process, *tid))
-            vector_push(&link->left_to_backup.ids, *tid);
+        if (!id_list_contains(&link->handed_over, *tid) && hand_over(self, process, *tid))
+            vector_push(&link->handed_over.ids, *tid);
 }
 
-static void review_with_agent(struct backup *self, struct reviewed *process,
+static void review_with_agent(struct fallback *self, struct reviewed *process,
                               struct agent_link *link)
 {
     uint64_t used = process->cpu_time - process->compared_cpu_time;
@@ -305,7 +305,7 @@ static void review_with_agent(struct backup *self, struct reviewed *process,
         link->has_ended = process->has_program = process->is_hopeless = true;
 }
 
-static struct reviewed *reviewed_of(struct backup *self, int32_t pid)
+static struct reviewed *reviewed_of(struct fallback *self, int32_t pid)
 {
     struct reviewed *process = map_pointer(&self->processes, (uint32_t)pid);
     if (!process) {
@@ -315,7 +315,7 @@ static struct reviewed *reviewed_of(struct backup *self, int32_t pid)
     return process;
 }
 
-void backup_take_over(struct backup *self, const struct agent_link *link)
+void fallback_take_over(struct fallback *self, const struct agent_link *link)
 {
     int32_t pid = link->agent.pid;
     enum agent_withdrawal withdrawal = link->agent.memory->withdrawal;
@@ -332,7 +332,7 @@ void backup_take_over(struct backup *self, const struct agent_link *link)
     review_without_agent(self, process);
 }
 
-static void review_process(struct backup *self, int32_t pid)
+static void review_process(struct fallback *self, int32_t pid)
 {
     uint64_t cpu_time;
     if (!cpu_time_of_process(pid, &cpu_time))
@@ -358,7 +358,7 @@ static void review_process(struct backup *self, int32_t pid)
 }
 
 /* A daemon is no longer among the descendants, but it has been seen there, or has an agent. */
-static void review(struct backup *self)
+static void review(struct fallback *self)
 {
     self->reviews++;
     CLEANUP(id_list_free) struct id_list pids = {0};
@@ -377,7 +377,7 @@ static void review(struct backup *self)
     }
 }
 
-void backup_update(struct backup *self, uint64_t time)
+void fallback_update(struct fallback *self, uint64_t time)
 {
     self->now = time;
     if (time < self->next_review)
@@ -390,7 +390,7 @@ void backup_update(struct backup *self, uint64_t time)
     self->next_review = time + max_u64(REVIEW_INTERVAL, REVIEW_PACE * usual);
 }
 
-void backup_stop(struct backup *self)
+void fallback_stop(struct fallback *self)
 {
     map_for_each (entry, &self->processes)
         add_note(self, entry->value.pointer);

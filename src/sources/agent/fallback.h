@@ -9,16 +9,16 @@
 #include "sources/agent/agent_link.h"
 #include "sources/sampler.h"
 
-struct backup;
+struct fallback;
 
 /* Borrows all that it is given. `links` has the struct agent_link of each process, by pid. */
-struct backup *backup_new(const struct source_request *request, const struct map *links);
-void backup_free(struct backup *self);
+struct fallback *fallback_new(const struct source_request *request, const struct map *links);
+void fallback_free(struct fallback *self);
 
 /* Now and then, looks for more to hand over. */
-void backup_update(struct backup *self, uint64_t time);
+void fallback_update(struct fallback *self, uint64_t time);
 /* An agent has said hello from the process. Call it before the resolver hears of that. */
-void backup_release(struct backup *self, const struct agent_arrival *arrival);
+void fallback_release(struct fallback *self, const struct agent_arrival *arrival);
 /* A link is about to be dropped. If its agent has withdrawn, another sampler goes on at once. */
-void backup_take_over(struct backup *self, const struct agent_link *link);
-void backup_stop(struct backup *self);
+void fallback_take_over(struct fallback *self, const struct agent_link *link);
+void fallback_stop(struct fallback *self);

@@ -22,12 +22,12 @@ struct signal_sampler {
     struct source source;
     const struct source_request *request;
     struct process_listener listener;
-    struct agent_socket door;
+    struct agent_socket server;
     struct agent_context context;
     struct map links; /* by pid */
     uint64_t key_salt;
-    int perf_event;        /* while any exists, the kernel opens the agents' at once; or -1 */
-    struct backup *backup; /* or NULL */
+    int perf_event;            /* while any exists, the kernel opens the agents' at once; or -1 */
+    struct fallback *fallback; /* or NULL */
 };
 
 static struct signal_sampler *from_source(struct source *source)
@@ -88,7 +88,7 @@ static bool invite_command(struct signal_sampler *self, struct error *error)
 {
     if (!preload_add(&self->request->set->variables, LIBRARY, error))
         return false;
-    preload_invite(&self->request->set->variables, AGENT_VARIABLE, &self->door.invitation);
+    preload_invite(&self->request->set->variables, AGENT_VARIABLE, &self->server.invitation);
     return true;
 }
 
@@ -101,11 +101,11 @@ static void drop_link(const struct signal_sampler *self, struct agent_link *link
 static void close_sampler(struct source *source)
 {
     struct signal_sampler *self = from_source(source);
-    backup_free(self->backup);
+    fallback_free(self->fallback);
     map_for_each (entry, &self->links)
         drop_link(self, entry->value.pointer);
     map_free(&self->links);
-    agent_socket_close(&self->door);
+    agent_socket_close(&self->server);
     buffer_free(&self->context.record);
     close_indirect(&self->perf_event);
     free(self);
@@ -122,18 +122,19 @@ static struct source *open_sampler(const struct source_request *request, struct 
     const struct chosen_event *event = request->events->items;
     self->context = (struct agent_context){
         .profile = request->profile, .accounting = request->accounting, .type = event->type};
-    bool opened = agent_socket_open(&self->door, event->period, sizeof(struct agent_memory), error);
-    self->door.takes_maps = true;
+    bool opened =
+        agent_socket_open(&self->server, event->period, sizeof(struct agent_memory), error);
+    self->server.takes_maps = true;
     self->perf_event = perf_probe_own_thread();
     /* The agents would take the periods that the kernel holds back for system time. */
     if (self->perf_event >= 0)
-        self->door.invitation.period = max_u64(event->period, 2 * SECOND / events_rate_limit());
-    self->door.invitation.permitted |= self->perf_event >= 0 ? AGENT_MAY_USE_PERF : 0;
+        self->server.invitation.period = max_u64(event->period, 2 * SECOND / events_rate_limit());
+    self->server.invitation.permitted |= self->perf_event >= 0 ? AGENT_MAY_USE_PERF : 0;
     self->source = (struct source){
         .kind = &signal_sampler,
-        .descriptor = self->door.descriptor,
+        .descriptor = self->server.descriptor,
         .drain_interval = ACTIVE_INTERVAL,
-        .invitation = &self->door.invitation,
+        .invitation = &self->server.invitation,
         .kernel_is_hidden =
             self->perf_event >= 0 && perf_sees_kernel() && kernel_addresses_hidden(),
     };
@@ -150,10 +151,10 @@ static bool start(struct source *source, struct resolver *resolver, struct error
     self->context.resolver = resolver;
     resolver_add_listener(resolver, &self->listener);
     const struct source_request *request = self->request;
-    self->backup = backup_new(request, &self->links);
+    self->fallback = fallback_new(request, &self->links);
     if (self->perf_event >= 0) {
         accounting_explain_system_time(request->accounting);
-        if (self->door.invitation.period > request->events->items[0].period)
+        if (self->server.invitation.period > request->events->items[0].period)
             profile_add_property(request->profile, PROPERTY_NOTE,
                                  "The rate is half of kernel.perf_event_max_sample_rate, since the "
                                  "kernel would throttle more.");
@@ -161,7 +162,7 @@ static bool start(struct source *source, struct resolver *resolver, struct error
     }
     accounting_explain_all(request->accounting, GAP_UNSAMPLED_TICKS);
     uint64_t tick = cpu_tick_length();
-    if (request->frequency_given && tick > self->door.invitation.period * 11 / 10) {
+    if (request->frequency_given && tick > self->server.invitation.period * 11 / 10) {
         AUTO_FREE char *note =
             format_string("Without perf events, signals come at most at this "
                           "kernel's tick, %" PRIu64 " Hz; each sample weighs more.",
@@ -187,7 +188,7 @@ static void admit(struct signal_sampler *self, const struct agent_arrival *arriv
         drop_link(self, earlier);
         map_remove(&self->links, (uint32_t)arrival->pid);
     }
-    backup_release(self->backup, arrival);
+    fallback_release(self->fallback, arrival);
     struct agent_link *link = agent_link_new(&self->context, arrival);
     map_insert(&self->links, (uint32_t)arrival->pid)->pointer = link;
     vector_push(&self->request->set->merge.queues, &link->queue);
@@ -207,7 +208,7 @@ static void drop_ended_links(struct signal_sampler *self)
     }
     vector_for_each (pid, &ended.ids) {
         struct agent_link *link = map_pointer(&self->links, (uint32_t)*pid);
-        backup_take_over(self->backup, link);
+        fallback_take_over(self->fallback, link);
         drop_link(self, link);
         map_remove(&self->links, (uint32_t)*pid);
     }
@@ -216,7 +217,7 @@ static void drop_ended_links(struct signal_sampler *self)
 static void update_links(struct signal_sampler *self)
 {
     drop_ended_links(self);
-    for (struct agent_arrival arrival; agent_socket_admit(&self->door, &arrival);)
+    for (struct agent_arrival arrival; agent_socket_admit(&self->server, &arrival);)
         admit(self, &arrival);
 }
 
@@ -228,7 +229,7 @@ static void update(struct source *source, uint64_t time)
     /* The caller of stackwell_start() has no agent until it has heard from us. */
     bool has_begun = self->context.active_at || self->request->target->kind != TARGET_CALLER;
     if (has_begun)
-        backup_update(self->backup, time);
+        fallback_update(self->fallback, time);
     source->drain_interval = is_idle ? IDLE_INTERVAL : ACTIVE_INTERVAL;
 }
 
@@ -244,7 +245,7 @@ static void stop(struct source *source)
     map_for_each (entry, &self->links)
         merge_remove(&self->request->set->merge,
                      &((struct agent_link *)entry->value.pointer)->queue);
-    backup_stop(self->backup);
+    fallback_stop(self->fallback);
 }
 
 const struct source_kind signal_sampler = {

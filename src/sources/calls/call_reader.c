@@ -200,9 +200,9 @@ static uint64_t self_time(const struct thread_reader *thread, const struct node_
 
 static uint64_t advance(uint64_t *passed_on, uint64_t value)
 {
-    uint64_t news = value - min_u64(value, *passed_on);
-    *passed_on += news;
-    return news;
+    uint64_t known = value - min_u64(value, *passed_on);
+    *passed_on += known;
+    return known;
 }
 
 void thread_reader_sum(struct thread_reader *thread)

@@ -183,7 +183,7 @@ static bool check_calls(const struct trace_context *context, const char *program
                 "nothing to trace: %s ran no code with hooks", program);
 }
 
-void findings_state(const struct trace_context *context, const char *program, const char *unhooked)
+void trace_notes_add(const struct trace_context *context, const char *program, const char *unhooked)
 {
     const uint64_t *calls = context->calls.calls;
     state_costs(context);

@@ -1,6 +1,7 @@
 #include "sources/calls/traced_process.h"
 
 #include "base/system.h"
+#include "sources/accounting/cpu_time.h"
 #include "sources/calls/call_ring.h"
 
 #include <sys/mman.h>
@@ -298,15 +299,14 @@ static bool can_watch(const struct traced_process *process, const struct thread_
 
 bool traced_process_read_cpu_time(struct traced_process *process)
 {
-    clockid_t clock;
-    struct timespec time;
-    if (clock_getcpuclockid(process->agent.pid, &clock) != 0 || clock_gettime(clock, &time) != 0)
+    uint64_t time;
+    if (!cpu_time_of_process(process->agent.pid, &time))
         return false;
-    process->cpu_time = max_u64(process->cpu_time, nanoseconds_of(time));
+    process->cpu_time = max_u64(process->cpu_time, time);
     return true;
 }
 
-size_t traced_process_call_roll(struct traced_process *process)
+size_t traced_process_check_threads(struct traced_process *process)
 {
     const struct call_clock *clock = &process->context->calls.clock;
     if (!process->ended_at)

@@ -61,7 +61,7 @@ uint64_t traced_process_horizon(const struct traced_process *process);
 /* After a drain: takes the threads that have ended, and answers. */
 void traced_process_serve(struct traced_process *process);
 /* Asks /proc which of its threads are still there. Gives the number of questions that took. */
-size_t traced_process_call_roll(struct traced_process *process);
+size_t traced_process_check_threads(struct traced_process *process);
 /* Brings `cpu_time` up to date. False if the process has been reaped. */
 bool traced_process_read_cpu_time(struct traced_process *process);
 /* It was there until a moment ago. */

@@ -4,7 +4,6 @@
 #include "abi/calls_machine.h"
 #include "base/system.h"
 #include "sources/calls/trace_notes.h"
-#include "sources/target/missing_library.h"
 #include "sources/target/preload.h"
 
 #include <sys/resource.h>
@@ -13,9 +12,9 @@
 #define DRAIN_INTERVAL (5 * MILLISECOND)
 /* A process in a sandbox cannot wake us, and one question is usually followed by more. */
 #define QUESTION_INTERVAL (MILLISECOND / 5)
-#define ROLL_CALL_TIME_PER_THREAD (MILLISECOND / 5)
+#define CHECK_TIME_PER_THREAD (MILLISECOND / 5)
 #define ABSENCE_MIN (250 * MILLISECOND)
-#define CENSUS_INTERVAL (200 * MILLISECOND)
+#define SCAN_INTERVAL (200 * MILLISECOND)
 /* A thread's mark that it is taking a time can reach us this much later than it took it. */
 #define STAMP_DELAY_NANOSECONDS 5000
 
@@ -31,13 +30,14 @@ enum {
 struct tracer {
     struct source source;
     const struct source_request *request;
-    struct agent_socket door;
+    struct agent_socket server;
     struct trace_context context;
     VECTOR(struct traced_process *) processes;
     struct merge merge;
     size_t hooked_count;
-    struct census census;
-    uint64_t started_at, next_roll_call, next_census, next_sums;
+    struct id_list suspects;             /* those that the latest scan has found without hooks */
+    VECTOR(struct task_status) unhooked; /* those that ran without, and have not said hello since */
+    uint64_t started_at, next_thread_check, next_scan, next_sums;
     uint64_t reaped_before; /* reaped_cpu_time() at the start */
     uint64_t burst_until;   /* in ticks */
 };
@@ -66,7 +66,7 @@ static bool invite_command(struct tracer *self, struct error *error)
     struct buffer *variables = &self->request->set->variables;
     if (!preload_add(variables, LIBRARY, error))
         return false;
-    preload_invite(variables, CALLS_VARIABLE, &self->door.invitation);
+    preload_invite(variables, CALLS_VARIABLE, &self->server.invitation);
     buffer_add_string(variables, CALLS_ONLY_VARIABLE "=");
     vector_for_each (pattern, &self->request->tracing->only)
         buffer_printf(variables, "%s\n", *pattern);
@@ -84,8 +84,9 @@ static void close_tracer(struct source *source)
         traced_process_free(*process);
     vector_free(&self->processes);
     merge_free(&self->merge);
-    agent_socket_close(&self->door);
-    census_free(&self->census);
+    agent_socket_close(&self->server);
+    id_list_free(&self->suspects);
+    vector_free(&self->unhooked);
     free(self);
 }
 
@@ -105,11 +106,11 @@ static struct source *open_tracer(const struct source_request *request, struct e
                                                 .mode = mode,
                                                 .type = profile_add_type(request->profile, &type)};
     call_clock_init(&self->context.calls.clock);
-    bool opened = agent_socket_open(&self->door, mode, calls_memory_size(mode), error);
-    self->door.invitation.permitted |= tracing->listener ? CALLS_MAY_WAIT_LONG : 0;
+    bool opened = agent_socket_open(&self->server, mode, calls_memory_size(mode), error);
+    self->server.invitation.permitted |= tracing->listener ? CALLS_MAY_WAIT_LONG : 0;
     self->source = (struct source){
         .kind = &call_tracer,
-        .descriptor = self->door.descriptor,
+        .descriptor = self->server.descriptor,
         .drain_interval = DRAIN_INTERVAL,
         .unwalked_note =
             "The interpreter's own code has hooks too. --only-module leaves it out of a report.",
@@ -227,6 +228,13 @@ static void serve_processes(struct tracer *self, bool drops_all_ended)
         listener->pause(listener);
 }
 
+static void forget_unhooked(struct tracer *self, int32_t pid)
+{
+    for (size_t i = self->unhooked.count; i-- > 0;)
+        if (self->unhooked.items[i].pid == pid)
+            self->unhooked.items[i] = self->unhooked.items[--self->unhooked.count];
+}
+
 /* What the earlier program of the same process has left is read first, with its own mappings. */
 static void admit(struct tracer *self, const struct agent_arrival *arrival)
 {
@@ -240,7 +248,9 @@ static void admit(struct tracer *self, const struct agent_arrival *arrival)
     }
     vector_push(&self->processes, traced_process_new(&self->context, arrival));
     self->hooked_count++;
-    census_excuse(&self->census, arrival->pid);
+    forget_unhooked(self, arrival->pid);
+    vector_for_each (pid, &self->suspects.ids)
+        *pid = *pid == arrival->pid ? 0 : *pid;
 }
 
 /*
@@ -264,29 +274,42 @@ static bool has_hooks(int32_t pid, struct traced_process *process)
     return memmem(list.text.bytes, list.text.size, CALLS_MEMORY_NAME, strlen(CALLS_MEMORY_NAME));
 }
 
-/* One that had the hooks and has lost them has become another program. */
-static void take_census(struct tracer *self, uint64_t time)
+/*
+ * Any program lacks the hooks while it is being loaded, so one counts only when two scans in a row
+ * have found it without. One that had the hooks and has lost them has become another program.
+ */
+static void find_unhooked(struct tracer *self)
 {
     CLEANUP(id_list_free) struct id_list pids = {0};
     target_list_processes(self->request->target, &pids);
+    CLEANUP(id_list_free) struct id_list before = self->suspects;
+    self->suspects = (struct id_list){0};
     vector_for_each (pid, &pids.ids) {
         struct traced_process *process = process_with_pid(self, *pid);
-        if (!has_hooks(*pid, process) && census_add(&self->census, *pid, time) && process)
+        struct task_status status;
+        if (has_hooks(*pid, process) || !procfs_read_status(*pid, &status) || status.is_zombie)
+            continue;
+        vector_push(&self->suspects.ids, *pid);
+        if (!id_list_contains(&before, *pid))
+            continue;
+        forget_unhooked(self, *pid);
+        vector_push(&self->unhooked, status);
+        if (process)
             traced_process_end_now(process);
     }
-    census_end_round(&self->census, time);
 }
 
 static void keep_schedule(struct tracer *self, uint64_t time)
 {
-    if (time >= self->next_roll_call) {
-        self->next_roll_call = time + DRAIN_INTERVAL / 2;
+    if (time >= self->next_thread_check) {
+        self->next_thread_check = time + DRAIN_INTERVAL / 2;
         vector_for_each (process, &self->processes)
-            self->next_roll_call += traced_process_call_roll(*process) * ROLL_CALL_TIME_PER_THREAD;
+            self->next_thread_check +=
+                traced_process_check_threads(*process) * CHECK_TIME_PER_THREAD;
     }
-    if (time >= self->next_census) {
-        take_census(self, time);
-        self->next_census = time + CENSUS_INTERVAL;
+    if (time >= self->next_scan) {
+        find_unhooked(self);
+        self->next_scan = time + SCAN_INTERVAL;
     }
     /* Ever more rarely, so that a recording that is cut has most, and a whole one stays small. */
     if (time >= self->next_sums) {
@@ -309,7 +332,7 @@ static void update(struct source *source, uint64_t time)
     uint64_t before = self->context.calls.clock.now;
     call_clock_update(&self->context.calls.clock);
     self->context.was_away = self->context.calls.clock.now - before > ticks_of(self, ABSENCE_MIN);
-    for (struct agent_arrival arrival; agent_socket_admit(&self->door, &arrival);)
+    for (struct agent_arrival arrival; agent_socket_admit(&self->server, &arrival);)
         admit(self, &arrival);
     drain_timelines(self, must_catch_up || has_questions);
     if (has_questions)
@@ -321,7 +344,7 @@ static void update(struct source *source, uint64_t time)
 static void stop(struct source *source)
 {
     struct tracer *self = from_source(source);
-    self->next_census = self->next_roll_call = UINT64_MAX;
+    self->next_scan = self->next_thread_check = UINT64_MAX;
     update(source, kernel_clock());
     call_clock_update(&self->context.calls.clock);
     uint64_t cpu_time = reaped_cpu_time() - self->reaped_before;
@@ -343,10 +366,9 @@ static void stop(struct source *source)
                       &(struct loss){context->calls.type, context->lost});
     const char *program = self->request->command[0];
     const char *unhooked = self->hooked_count ? NULL : program;
-    struct absentee absentee;
-    if (census_take(&self->census, UINT64_MAX, &absentee))
-        unhooked = absentee.name;
-    findings_state(context, program, unhooked);
+    if (self->unhooked.count)
+        unhooked = self->unhooked.items[0].name;
+    trace_notes_add(context, program, unhooked);
 }
 
 /*

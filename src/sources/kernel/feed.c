@@ -96,8 +96,8 @@ void kernel_feed_side_band(struct kernel_feed *feed, const struct perf_record *r
         feed->latest_turnover = moment.time;
     if (record->type == PERF_RECORD_EXIT)
         kernel_waits_forget(&feed->waits, moment.tid);
-    /* A backup's events stay in their process. Its children are the signal sampler's again. */
-    if (feed->request->is_backup && record->type == PERF_RECORD_FORK &&
+    /* A stand-in's events stay in their process. Its children are the signal sampler's again. */
+    if (feed->request->is_stand_in && record->type == PERF_RECORD_FORK &&
         perf_parse_task_change(record).pid != moment.pid)
         return;
     if (record->type == PERF_RECORD_LOST) {

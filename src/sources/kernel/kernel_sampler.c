@@ -122,7 +122,7 @@ static void try_loading_filter(struct kernel_sampler *self)
     vector_for_each (event, self->request->events)
         has_clock |= event_is_clock(event);
     struct error not_permitted;
-    if (has_clock && !self->counters.per_cpu && !self->request->is_backup)
+    if (has_clock && !self->counters.per_cpu && !self->request->is_stand_in)
         self->filter = loaded_bpf_new(
             &(struct bpf_request){.settings.scope = SCOPE_FOLLOWED, .only_filters = true},
             &not_permitted);
@@ -259,7 +259,7 @@ static void note_what_is_missing(const struct kernel_sampler *self)
     struct profile *profile = self->request->profile;
     if (!self->sees_kernel)
         accounting_explain_system_time(self->request->accounting);
-    if (!self->sees_kernel && !self->request->is_backup)
+    if (!self->sees_kernel && !self->request->is_stand_in)
         profile_add_property(profile, PROPERTY_NOTE,
                              "Time in the kernel is not sampled. To see its stacks, run stackwell "
                              "with sudo, or: sudo sysctl kernel.perf_event_paranoid=1");
@@ -336,7 +336,7 @@ static bool start(struct source *source, struct resolver *resolver, struct error
     source_set_merge(self->request->set, kernel_clock());
     if (target->kind != TARGET_COMMAND) {
         counters_enable(&self->counters, true);
-        if (!self->request->is_backup)
+        if (!self->request->is_stand_in)
             accounting_restart(self->request->accounting);
     }
     return !self->bpf ||
@@ -393,7 +393,7 @@ static void stop(struct source *source)
 {
     struct kernel_sampler *self = from_source(source);
     counters_enable(&self->counters, false);
-    if (!self->request->is_backup)
+    if (!self->request->is_stand_in)
         accounting_end(self->request->accounting);
     wait_timer_stop(&self->waits);
     uint64_t time = kernel_clock();

@@ -127,9 +127,9 @@ bool kernel_queues_init(struct kernel_queues *queues, struct kernel_feed *feed,
     struct ring_budget side_band = side_band_budget;
     if (!bpf)
         side_band.largest /= 4;
-    /* A backup shares that allowance with the timers of the agents. */
+    /* A stand-in shares that allowance with the timers of the agents. */
     struct ring_budget samples = sample_budget;
-    if (feed->request->is_backup)
+    if (feed->request->is_stand_in)
         samples.largest /= 4;
     /* The other events of --wall leave a target that switches fast. */
     bool apart = bpf && events_wall(feed->request->events);

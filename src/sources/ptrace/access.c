@@ -2,8 +2,8 @@
 
 #include "base/seccomp_probe.h"
 #include "base/system.h"
-#include "sources/ptrace/machine.h"
-#include "sources/ptrace/snapshot.h"
+#include "sources/ptrace/stack/snapshot.h"
+#include "sources/ptrace/stop/machine.h"
 
 #include <errno.h>
 #include <sys/ptrace.h>

@@ -8,7 +8,7 @@
 enum {
     /* How far, in periods, samples may be ahead of the kernel's counts, or behind them. */
     TOLERANCE = 2,
-    /* Likewise for time on a CPU, where a look finds all of a period or nothing. */
+    /* Likewise for time on a CPU, where a poll finds all of a period or nothing. */
     RUNNING_TOLERANCE = 4,
     /* How many times its share a sample may be given, and how many periods are remembered for that.
      */
@@ -16,10 +16,10 @@ enum {
     RUNNING_MEMORY = 7,
 };
 
-static void tell(const struct ledger *ledger, struct resolver *resolver, struct moment moment,
-                 stack_id stack, enum wait wait, uint64_t weight)
+static void emit(const struct thread_account *account, struct resolver *resolver,
+                 struct moment moment, stack_id stack, enum wait wait, uint64_t weight)
 {
-    const struct thread_account_terms *terms = ledger->terms;
+    const struct thread_account_terms *terms = account->terms;
     if (!weight || !(wait ? terms->counts_waiting : terms->counts_running))
         return;
     resolver_sample(
@@ -41,15 +41,15 @@ static uint64_t nearest_amount(int64_t balance, uint64_t share, int64_t toleranc
     return amount < 0 ? 0 : (uint64_t)amount;
 }
 
-static int64_t periods(const struct ledger *ledger, int count)
+static int64_t periods(const struct thread_account *account, int count)
 {
-    return count * (int64_t)ledger->terms->period;
+    return count * (int64_t)account->terms->period;
 }
 
 /* How much time on a CPU may wait for a sample. */
-static int64_t running_memory(const struct ledger *ledger)
+static int64_t running_memory(const struct thread_account *account)
 {
-    int64_t memory = periods(ledger, RUNNING_MEMORY);
+    int64_t memory = periods(account, RUNNING_MEMORY);
     return memory > 3 * SYSTEM_TIME_STEP ? memory : 3 * SYSTEM_TIME_STEP;
 }
 
@@ -58,100 +58,104 @@ static int64_t within(int64_t value, int64_t limit)
     return value > limit ? limit : value < -limit ? -limit : value;
 }
 
-void thread_account_stay(struct ledger *ledger, uint64_t elapsed)
+void thread_account_stay(struct thread_account *account, uint64_t elapsed)
 {
-    ledger->untold += elapsed;
+    account->pending += elapsed;
 }
 
-void thread_account_flush(struct ledger *ledger, struct resolver *resolver, struct moment moment)
+void thread_account_flush(struct thread_account *account, struct resolver *resolver,
+                          struct moment moment)
 {
-    if (ledger->wait)
-        tell(ledger, resolver, moment, ledger->blocked_stack, ledger->wait, ledger->untold);
-    ledger->untold = 0;
+    if (account->wait)
+        emit(account, resolver, moment, account->blocked_stack, account->wait, account->pending);
+    account->pending = 0;
 }
 
-void thread_account_advance(struct ledger *ledger, uint64_t elapsed,
+void thread_account_advance(struct thread_account *account, uint64_t elapsed,
                             const struct thread_times *gained)
 {
-    ledger->running = within(ledger->running + (int64_t)gained->running, running_memory(ledger));
-    ledger->runnable += (int64_t)gained->runnable;
-    ledger->blocked += (int64_t)(elapsed - gained->running - gained->runnable);
+    account->running = within(account->running + (int64_t)gained->running, running_memory(account));
+    account->runnable += (int64_t)gained->runnable;
+    account->blocked += (int64_t)(elapsed - gained->running - gained->runnable);
     /* A thread that is woken looks as blocked as before until it gets a CPU. */
     uint64_t mistaken =
-        min_u64(ledger->untold, gained->runnable - min_u64(gained->runnable, elapsed));
-    ledger->untold -= mistaken;
-    ledger->blocked += (int64_t)mistaken;
+        min_u64(account->pending, gained->runnable - min_u64(gained->runnable, elapsed));
+    account->pending -= mistaken;
+    account->blocked += (int64_t)mistaken;
 }
 
-void thread_account_note_system_time(struct ledger *ledger, const struct thread_stat *before,
+void thread_account_note_system_time(struct thread_account *account,
+                                     const struct thread_stat *before,
                                      const struct thread_stat *now)
 {
-    ledger->system = within(ledger->system + (int64_t)(now->system_time - before->system_time),
-                            running_memory(ledger) + SYSTEM_TIME_STEP);
-    ledger->has_faulted = now->faults != before->faults;
+    account->system = within(account->system + (int64_t)(now->system_time - before->system_time),
+                             running_memory(account) + SYSTEM_TIME_STEP);
+    account->has_faulted = now->faults != before->faults;
 }
 
-void thread_account_blocked(struct ledger *ledger, struct resolver *resolver, struct moment moment,
-                            uint64_t elapsed, stack_id stack, enum wait wait)
+void thread_account_blocked(struct thread_account *account, struct resolver *resolver,
+                            struct moment moment, uint64_t elapsed, stack_id stack, enum wait wait)
 {
-    if (stack != ledger->blocked_stack || wait != ledger->wait)
-        thread_account_flush(ledger, resolver, moment);
-    ledger->blocked_stack = stack;
-    ledger->wait = wait;
-    uint64_t amount = nearest_amount(ledger->blocked, elapsed, periods(ledger, TOLERANCE));
-    ledger->blocked -= (int64_t)amount;
-    ledger->untold += amount;
+    if (stack != account->blocked_stack || wait != account->wait)
+        thread_account_flush(account, resolver, moment);
+    account->blocked_stack = stack;
+    account->wait = wait;
+    uint64_t amount = nearest_amount(account->blocked, elapsed, periods(account, TOLERANCE));
+    account->blocked -= (int64_t)amount;
+    account->pending += amount;
 }
 
-void thread_account_runnable(struct ledger *ledger, struct resolver *resolver, struct moment moment,
-                             stack_id stack)
+void thread_account_runnable(struct thread_account *account, struct resolver *resolver,
+                             struct moment moment, stack_id stack)
 {
-    if (!stack || ledger->runnable < (int64_t)ledger->terms->period)
+    if (!stack || account->runnable < (int64_t)account->terms->period)
         return;
-    tell(ledger, resolver, moment, stack, WAIT_RUN_QUEUE, (uint64_t)ledger->runnable);
-    ledger->runnable = 0;
+    emit(account, resolver, moment, stack, WAIT_RUN_QUEUE, (uint64_t)account->runnable);
+    account->runnable = 0;
 }
 
 /*
  * A stop comes after a page fault has ended, and one from another CPU tends to end up in the next
  * system call. So the thread's system time has the last word on the mode.
  */
-void thread_account_running(struct ledger *ledger, struct resolver *resolver, struct moment moment,
-                            uint64_t share, stack_id stack, bool in_system_call)
+void thread_account_running(struct thread_account *account, struct resolver *resolver,
+                            struct moment moment, uint64_t share, stack_id stack,
+                            bool in_system_call)
 {
     uint64_t weight =
-        min_u64(nearest_amount(ledger->running, share, periods(ledger, RUNNING_TOLERANCE)),
+        min_u64(nearest_amount(account->running, share, periods(account, RUNNING_TOLERANCE)),
                 RAISE_FACTOR_MAX * share);
     bool in_kernel = in_system_call
-                         ? ledger->system > -periods(ledger, RUNNING_TOLERANCE) - SYSTEM_TIME_STEP
-                         : ledger->has_faulted && ledger->system > SYSTEM_TIME_STEP;
-    ledger->running -= (int64_t)weight;
-    ledger->system -= in_kernel ? (int64_t)weight : 0;
-    tell(ledger, resolver, moment, in_kernel ? resolver_in_kernel(resolver, stack) : stack,
+                         ? account->system > -periods(account, RUNNING_TOLERANCE) - SYSTEM_TIME_STEP
+                         : account->has_faulted && account->system > SYSTEM_TIME_STEP;
+    account->running -= (int64_t)weight;
+    account->system -= in_kernel ? (int64_t)weight : 0;
+    emit(account, resolver, moment, in_kernel ? resolver_in_kernel(resolver, stack) : stack,
          WAIT_NONE, weight);
 }
 
-void thread_account_charge(struct ledger *ledger, struct resolver *resolver, struct moment moment,
-                           uint64_t time, stack_id stack)
+void thread_account_charge(struct thread_account *account, struct resolver *resolver,
+                           struct moment moment, uint64_t time, stack_id stack)
 {
-    time = min_u64(time, ledger->running > 0 ? (uint64_t)ledger->running : 0);
-    ledger->running -= (int64_t)time;
-    ledger->system -= (int64_t)time;
-    tell(ledger, resolver, moment, stack, WAIT_NONE, time);
+    time = min_u64(time, account->running > 0 ? (uint64_t)account->running : 0);
+    account->running -= (int64_t)time;
+    account->system -= (int64_t)time;
+    emit(account, resolver, moment, stack, WAIT_NONE, time);
 }
 
-void thread_account_forget_stack(struct ledger *ledger)
+void thread_account_forget_stack(struct thread_account *account)
 {
-    ledger->blocked += (int64_t)ledger->untold;
-    ledger->untold = 0;
-    ledger->blocked_stack = 0;
-    ledger->wait = WAIT_NONE;
+    account->blocked += (int64_t)account->pending;
+    account->pending = 0;
+    account->blocked_stack = 0;
+    account->wait = WAIT_NONE;
 }
 
-void thread_account_close(struct ledger *ledger, struct resolver *resolver, struct moment moment)
+void thread_account_close(struct thread_account *account, struct resolver *resolver,
+                          struct moment moment)
 {
-    thread_account_flush(ledger, resolver, moment);
+    thread_account_flush(account, resolver, moment);
     stack_id stack = resolver_running_stack(resolver, moment.pid, moment.tid);
-    thread_account_runnable(ledger, resolver, moment, stack ? stack : ledger->blocked_stack);
-    *ledger = (struct ledger){.terms = ledger->terms};
+    thread_account_runnable(account, resolver, moment, stack ? stack : account->blocked_stack);
+    *account = (struct thread_account){.terms = account->terms};
 }

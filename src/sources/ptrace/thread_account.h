@@ -1,10 +1,10 @@
 /*
- * Turns looks at one thread into samples.
+ * Turns polls of one thread into samples.
  *
  * The kernel counts exactly how long a thread has run and waited for a CPU, and the rest of its
- * time it was blocked. Looks only tell where. Each stands for the time since the one before, which
+ * time it was blocked. Polls only tell where. Each stands for the time since the one before, which
  * is fair to short phases. But on a busy machine we tend to get a CPU when the target gives it up,
- * so the weights are never let stray far from the kernel's counts. Time on a CPU that looks have
+ * so the weights are kept from straying far from the kernel's counts. Time on a CPU that polls have
  * missed is not made up for later: it is left to sources/accounting, which shows it as unsampled.
  */
 #pragma once
@@ -12,7 +12,7 @@
 #include "resolve/resolver.h"
 #include "sources/target/thread_files.h"
 
-/* What the ledgers of one recording share. */
+/* What the accounts of one recording share. */
 struct thread_account_terms {
     struct profile *profile;
     type_id type;
@@ -20,42 +20,46 @@ struct thread_account_terms {
     bool counts_running, counts_waiting;
 };
 
-struct ledger {
+struct thread_account {
     const struct thread_account_terms *terms;
-    /* What the kernel has counted, less what samples have told. */
+    /* What the kernel has counted, less what has been emitted. */
     int64_t running, blocked, runnable;
     int64_t system;   /* the part of `running` that is in the kernel, as far as its ticks tell */
-    bool has_faulted; /* at the latest look */
+    bool has_faulted; /* at the latest poll */
 
-    /* Where it was last seen blocked, and for how long that is known but not told yet. */
+    /* Where it was last seen blocked, and for how long that is known but not yet emitted. */
     stack_id blocked_stack;
     enum wait wait;
-    uint64_t untold;
+    uint64_t pending;
 };
 
 /* It has stayed where it was last seen blocked. */
-void thread_account_stay(struct ledger *ledger, uint64_t elapsed);
-/* Tells that time. It is put off, so that idle threads cost little. */
-void thread_account_flush(struct ledger *ledger, struct resolver *resolver, struct moment moment);
-/* It has run. `gained` is what its times have grown by since the look before. */
-void thread_account_advance(struct ledger *ledger, uint64_t elapsed,
+void thread_account_stay(struct thread_account *account, uint64_t elapsed);
+/* Emits the accumulated blocked time as a sample. Batching keeps idle threads cheap. */
+void thread_account_flush(struct thread_account *account, struct resolver *resolver,
+                          struct moment moment);
+/* It has run. `gained` is what its times have grown by since the poll before. */
+void thread_account_advance(struct thread_account *account, uint64_t elapsed,
                             const struct thread_times *gained);
-void thread_account_note_system_time(struct ledger *ledger, const struct thread_stat *before,
+void thread_account_note_system_time(struct thread_account *account,
+                                     const struct thread_stat *before,
                                      const struct thread_stat *now);
 
-/* After thread_account_advance(), what the look has found. */
-void thread_account_blocked(struct ledger *ledger, struct resolver *resolver, struct moment moment,
-                            uint64_t elapsed, stack_id stack, enum wait wait);
-/* Tells the time that it has waited for a CPU, if that has come to a period. */
-void thread_account_runnable(struct ledger *ledger, struct resolver *resolver, struct moment moment,
-                             stack_id stack);
-/* `share` is the time that the look stands for. */
-void thread_account_running(struct ledger *ledger, struct resolver *resolver, struct moment moment,
-                            uint64_t share, stack_id stack, bool in_system_call);
+/* After thread_account_advance(), what the poll has found. */
+void thread_account_blocked(struct thread_account *account, struct resolver *resolver,
+                            struct moment moment, uint64_t elapsed, stack_id stack, enum wait wait);
+/* Emits the time that it has waited for a CPU, if that has come to a period. */
+void thread_account_runnable(struct thread_account *account, struct resolver *resolver,
+                             struct moment moment, stack_id stack);
+/* `share` is the time that the poll stands for. */
+void thread_account_running(struct thread_account *account, struct resolver *resolver,
+                            struct moment moment, uint64_t share, stack_id stack,
+                            bool in_system_call);
 /* Time on a CPU that is known to belong to a stack. */
-void thread_account_charge(struct ledger *ledger, struct resolver *resolver, struct moment moment,
-                           uint64_t time, stack_id stack);
-/* After a renewal of the profile. What is untold goes to the next stack. */
-void thread_account_forget_stack(struct ledger *ledger);
-/* Tells what is left, at the end of a thread, a program or the recording. */
-void thread_account_close(struct ledger *ledger, struct resolver *resolver, struct moment moment);
+void thread_account_charge(struct thread_account *account, struct resolver *resolver,
+                           struct moment moment, uint64_t time, stack_id stack);
+/* After a renewal of the profile. What is pending goes to the next stack. */
+void thread_account_forget_stack(struct thread_account *account);
+/* Emits what is left, at the end of a thread, a program or the recording. */
+void thread_account_close(struct thread_account *account, struct resolver *resolver,
+                          struct moment moment);

@@ -3,8 +3,8 @@
 #include "base/system.h"
 #include "sources/merge.h"
 #include "sources/ptrace/access.h"
-#include "sources/ptrace/stack_reader.h"
-#include "sources/ptrace/stopper.h"
+#include "sources/ptrace/stack/stack_reader.h"
+#include "sources/ptrace/stop/stopper.h"
 
 #include <errno.h>
 #include <linux/futex.h>
@@ -18,19 +18,19 @@ enum {
     MUTEX_CONTENDED = 2,
 };
 
-struct surveyor {
-    struct watch watch;
+struct dumper {
+    struct tracker tracker;
     struct stopper *stopper;
 };
 
-static void surveyor_free(struct surveyor *surveyor)
+static void dumper_free(struct dumper *dumper)
 {
-    stopper_free(surveyor->stopper);
-    watch_free(&surveyor->watch);
+    stopper_free(dumper->stopper);
+    tracker_free(&dumper->tracker);
 }
 
 /* The owner's id is as the process's own PID namespace has it. */
-static int32_t thread_known_as(const struct watched_process *process, int32_t inner_tid)
+static int32_t thread_known_as(const struct tracked_process *process, int32_t inner_tid)
 {
     map_for_each (entry, &process->threads) {
         struct task_status status;
@@ -41,7 +41,7 @@ static int32_t thread_known_as(const struct watched_process *process, int32_t in
     return 0;
 }
 
-static int32_t find_lock_owner(const struct watched_thread *thread, const struct system_call *call)
+static int32_t find_lock_owner(const struct tracked_thread *thread, const struct system_call *call)
 {
     struct {
         int32_t futex, count, owner;
@@ -89,40 +89,40 @@ static char *read_command(int32_t pid)
 }
 
 /* Gives an errno. */
-static int stop_once(struct surveyor *surveyor, struct watched_thread *thread,
-                     struct surveyed_thread *result)
+static int stop_once(struct dumper *dumper, struct tracked_thread *thread,
+                     struct dumped_thread *result)
 {
-    struct stop_request request = {.subject = *watch_subject(&surveyor->watch, thread)};
-    if (!stopper_request(surveyor->stopper, &request))
+    struct stop_request request = {.subject = *tracker_subject(&dumper->tracker, thread)};
+    if (!stopper_request(dumper->stopper, &request))
         return EBUSY;
     const struct stop *stop;
-    while (!(stop = stopper_collect(surveyor->stopper)))
-        stopper_await(surveyor->stopper, STOP_PATIENCE);
+    while (!(stop = stopper_collect(dumper->stopper)))
+        stopper_await(dumper->stopper, STOP_PATIENCE);
     if (stop->error)
         return stop->error;
     result->wait = thread_is_stopped(&thread->stat) ? WAIT_STOPPED : WAIT_NONE;
-    result->stack = watch_resolve(&surveyor->watch, thread, stop->snapshot);
+    result->stack = tracker_resolve(&dumper->tracker, thread, stop->snapshot);
     return 0;
 }
 
 /* One that job control has stopped loses nothing by ptrace, which gives all of its registers. */
-static int look_once(struct surveyor *surveyor, struct watched_thread *thread,
-                     struct surveyed_thread *result)
+static int dump_thread(struct dumper *dumper, struct tracked_thread *thread,
+                       struct dumped_thread *result)
 {
-    struct watch *watch = &surveyor->watch;
+    struct tracker *tracker = &dumper->tracker;
     if (!thread_read_times(thread->subject.id, thread->schedstat, &thread->times) ||
-        !watch_update_thread(watch, thread))
+        !tracker_update_thread(tracker, thread))
         return ESRCH;
     result->stat = thread->stat;
     if (thread->stat.state == 'R')
-        return stop_once(surveyor, thread, result);
-    if (thread->stat.state == 'T' && stop_once(surveyor, thread, result) == 0)
+        return stop_once(dumper, thread, result);
+    if (thread->stat.state == 'T' && stop_once(dumper, thread, result) == 0)
         return 0;
     struct blocked_thread blocked;
-    if (!watch_read_blocked(watch, thread, &blocked))
+    if (!tracker_read_blocked(tracker, thread, &blocked))
         return EAGAIN;
     result->wait = blocked.wait;
-    result->stack = add_kernel_frames(watch->profile, blocked.stack, thread->subject.id);
+    result->stack = add_kernel_frames(tracker->profile, blocked.stack, thread->subject.id);
     result->lock = blocked.wait == WAIT_LOCK ? system_call_futex(&blocked.call) : 0;
     result->lock_owner = result->lock ? find_lock_owner(thread, &blocked.call) : 0;
     return 0;
@@ -130,40 +130,40 @@ static int look_once(struct surveyor *surveyor, struct watched_thread *thread,
 
 static int compare_threads(const void *a, const void *b)
 {
-    return compare_u64((uint32_t)((const struct surveyed_thread *)a)->tid,
-                       (uint32_t)((const struct surveyed_thread *)b)->tid);
+    return compare_u64((uint32_t)((const struct dumped_thread *)a)->tid,
+                       (uint32_t)((const struct dumped_thread *)b)->tid);
 }
 
-bool survey_process(int32_t pid, struct resolver *resolver, struct profile *profile,
-                    struct thread_survey *survey, struct error *error)
+bool thread_dump_take(int32_t pid, struct resolver *resolver, struct profile *profile,
+                      struct thread_dump *dump, struct error *error)
 {
     if (!process_check_access(pid, error))
         return false;
-    CLEANUP(surveyor_free) struct surveyor surveyor = {.stopper = stopper_new()};
-    watch_init(&surveyor.watch, resolver, profile, true);
-    surveyor.watch.now = kernel_clock();
-    struct watched_process *process = watch_add_process(&surveyor.watch, pid, false);
+    CLEANUP(dumper_free) struct dumper dumper = {.stopper = stopper_new()};
+    tracker_init(&dumper.tracker, resolver, profile, true);
+    dumper.tracker.now = kernel_clock();
+    struct tracked_process *process = tracker_add_process(&dumper.tracker, pid, false);
     if (!process)
         return fail(error, NULL, "process %d has ended", pid);
-    watch_find_threads(&surveyor.watch, process);
+    tracker_find_threads(&dumper.tracker, process);
     map_for_each (entry, &process->threads) {
-        struct surveyed_thread result = {.tid = (int32_t)entry->key, .error = EAGAIN};
+        struct dumped_thread result = {.tid = (int32_t)entry->key, .error = EAGAIN};
         for (int i = 0; i < TRIES && result.error == EAGAIN; i++) {
             if (i > 0)
-                surveyor.watch.now = kernel_clock();
-            result.error = look_once(&surveyor, entry->value.pointer, &result);
+                dumper.tracker.now = kernel_clock();
+            result.error = dump_thread(&dumper, entry->value.pointer, &result);
         }
         if (result.error != ESRCH)
-            vector_push(&survey->threads, result);
+            vector_push(&dump->threads, result);
     }
-    vector_sort(&survey->threads, compare_threads);
-    survey->pid = pid;
-    survey->command = read_command(pid);
-    return survey->threads.count || fail(error, NULL, "process %d has ended", pid);
+    vector_sort(&dump->threads, compare_threads);
+    dump->pid = pid;
+    dump->command = read_command(pid);
+    return dump->threads.count || fail(error, NULL, "process %d has ended", pid);
 }
 
-void thread_survey_free(struct thread_survey *survey)
+void thread_dump_free(struct thread_dump *dump)
 {
-    free(survey->command);
-    vector_free(&survey->threads);
+    free(dump->command);
+    vector_free(&dump->threads);
 }

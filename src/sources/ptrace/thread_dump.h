@@ -4,7 +4,7 @@
 #include "resolve/resolver.h"
 #include "sources/target/thread_files.h"
 
-struct surveyed_thread {
+struct dumped_thread {
     int32_t tid;
     struct thread_stat stat;
     enum wait wait;
@@ -14,13 +14,13 @@ struct surveyed_thread {
     int error;          /* an errno, if there is no stack */
 };
 
-struct thread_survey {
+struct thread_dump {
     int32_t pid;
     char *command;
-    VECTOR(struct surveyed_thread) threads; /* by their ids */
+    VECTOR(struct dumped_thread) threads; /* by their ids */
 };
 
-/* The resolver's options must be those of watch_resolver_options(). Start from a zeroed survey. */
-bool survey_process(int32_t pid, struct resolver *resolver, struct profile *profile,
-                    struct thread_survey *survey, struct error *error);
-void thread_survey_free(struct thread_survey *survey);
+/* The resolver must expect interpreters' frames. Start from a zeroed dump. */
+bool thread_dump_take(int32_t pid, struct resolver *resolver, struct profile *profile,
+                      struct thread_dump *dump, struct error *error);
+void thread_dump_free(struct thread_dump *dump);

@@ -1,12 +1,12 @@
-/* One look at one thread: what it has done since the last, and where it is now. */
+/* One poll of one thread: what it has done since the last, and where it is now. */
 #pragma once
 
-#include "sources/ptrace/stopper.h"
+#include "sources/ptrace/stop/stopper.h"
 #include "sources/ptrace/tracked_threads.h"
 
-/* What all looks share. */
-struct looking {
-    struct watch watch;
+/* What all polls share. */
+struct polling {
+    struct tracker tracker;
     struct thread_account_terms terms;
     struct stopper *stopper; /* NULL if another sampler takes the threads that run */
     bool may_cut_calls;      /* it also stops 32-bit programs, whose calls cannot be mended */
@@ -20,12 +20,12 @@ struct looking {
 };
 
 /* Call it first of all after waking. `since_previous` is the time since the round before. */
-void look_begin_round(struct looking *looking, uint64_t since_previous);
+void poll_begin_round(struct polling *polling, uint64_t since_previous);
 /* Call it last of all before waiting for the next. */
-void look_end_round(struct looking *looking);
+void poll_end_round(struct polling *polling);
 /* True if it has run. It may set `has_ended`. */
-bool look_at_thread(struct looking *looking, struct watched_thread *thread);
-/* Counts a thread as having stayed where it is, without a look. */
-void look_assume_settled(struct watched_thread *thread, uint64_t until);
+bool poll_thread(struct polling *polling, struct tracked_thread *thread);
+/* Counts a thread as having stayed where it is, without a poll. */
+void poll_assume_settled(struct tracked_thread *thread, uint64_t until);
 /* Makes samples of the stops that have ended. */
-void look_collect_stops(struct looking *looking);
+void poll_collect_stops(struct polling *polling);

@@ -1,40 +1,40 @@
 /*
- * The processes and threads that are looked at from outside.
+ * The processes and threads that are polled from outside.
  *
- * Nothing reports their changes, so threads, execs and mappings are found by looking. Beside
+ * Nothing reports their changes, so threads, execs and mappings are found by polling. Beside
  * another sampler, that one tells the resolver which processes there are.
  */
 #pragma once
 
 #include "base/map.h"
-#include "sources/ptrace/python_owners.h"
-#include "sources/ptrace/stop_backoff.h"
+#include "sources/ptrace/stack/python_owners.h"
+#include "sources/ptrace/stop/stop_backoff.h"
 #include "sources/ptrace/thread_account.h"
 #include "sources/target/new_mappings.h"
 
-struct watched_thread {
-    struct watched_process *process;
+struct tracked_thread {
+    struct tracked_process *process;
     struct subject subject;
     int schedstat;             /* kept open, or -1 */
-    struct thread_times times; /* at the latest look */
-    struct thread_stat stat;   /* at the latest look that found it had run */
-    uint64_t looked_at, ran_at;
+    struct thread_times times; /* at the latest poll */
+    struct thread_stat stat;   /* at the latest poll that found it had run */
+    uint64_t polled_at, ran_at;
     uint64_t broken_after_runs; /* if the stack of its wait was last found broken; else 0 */
     uint64_t recent_time;       /* on a CPU; it fades */
     bool is_busy;               /* that is enough for each round to ask for a stop */
     bool is_settled;            /* it was seen blocked, and has not run since */
-    bool is_lively;             /* it is in its process's list of those */
+    bool is_active;             /* it is in its process's list of those */
     bool is_stopping;           /* a stop is under way */
     bool has_ended;
-    struct ledger ledger;
-    struct caution caution;
+    struct thread_account account;
+    struct stop_backoff backoff;
 };
 
-struct watched_process {
+struct tracked_process {
     int32_t pid;
     uint64_t program;                       /* as in struct thread_stat */
     struct map threads;                     /* by tid */
-    VECTOR(struct watched_thread *) lively; /* those that have run of late */
+    VECTOR(struct tracked_thread *) active; /* those that have run of late */
     struct id_list only_threads;            /* if it has any, the others are left alone */
     bool is_new;                            /* it was started during the recording */
     bool has_ended;
@@ -43,14 +43,14 @@ struct watched_process {
     uint64_t explained_time, unexplained_time;
     uint64_t quiet_until; /* none had, up to then */
     uint64_t next_check;
-    bool has_had_census;
+    bool was_scanned;
 
     struct new_mappings mappings;
     uint64_t mappings_read_at, mappings_cost;
     struct python_owners python_owners;
 };
 
-struct watch {
+struct tracker {
     struct resolver *resolver;
     struct profile *profile;
     bool is_alone;        /* no other sampler tells the resolver of forks, execs and exits */
@@ -60,17 +60,17 @@ struct watch {
     uint64_t now; /* of the present round */
 };
 
-void watch_init(struct watch *watch, struct resolver *resolver, struct profile *profile,
-                bool is_alone);
-void watch_free(struct watch *watch);
+void tracker_init(struct tracker *tracker, struct resolver *resolver, struct profile *profile,
+                  bool is_alone);
+void tracker_free(struct tracker *tracker);
 
 /* Without threads yet. NULL if it is gone, or not ours to look into, which is noted. */
-struct watched_process *watch_add_process(struct watch *watch, int32_t pid, bool is_new);
-void watch_remove_process(struct watch *watch, struct watched_process *process);
+struct tracked_process *tracker_add_process(struct tracker *tracker, int32_t pid, bool is_new);
+void tracker_remove_process(struct tracker *tracker, struct tracked_process *process);
 /* Adds the threads that are not known yet. */
-void watch_find_threads(struct watch *watch, struct watched_process *process);
-void watch_remove_thread(struct watch *watch, struct watched_thread *thread);
+void tracker_find_threads(struct tracker *tracker, struct tracked_process *process);
+void tracker_remove_thread(struct tracker *tracker, struct tracked_thread *thread);
 
-struct moment watch_moment(const struct watch *watch, const struct watched_thread *thread);
+struct moment tracker_moment(const struct tracker *tracker, const struct tracked_thread *thread);
 /* Reads the thread's state, and follows a new name or an exec. False if it has ended. */
-bool watch_update_thread(struct watch *watch, struct watched_thread *thread);
+bool tracker_update_thread(struct tracker *tracker, struct tracked_thread *thread);

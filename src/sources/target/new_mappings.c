@@ -2,11 +2,11 @@
 
 #include "base/hash.h"
 
-void new_mappings_free(struct new_mappings *news)
+void new_mappings_free(struct new_mappings *known)
 {
-    map_free(&news->told);
-    address_space_free(&news->mapped);
-    *news = (struct new_mappings){0};
+    map_free(&known->told);
+    address_space_free(&known->mapped);
+    *known = (struct new_mappings){0};
 }
 
 static uint64_t description_of(const struct memory_mapping *mapping)
@@ -16,53 +16,53 @@ static uint64_t description_of(const struct memory_mapping *mapping)
 }
 
 /* A region here has its description in place of a bias. */
-static bool withdraw_all_but(struct new_mappings *news, const struct map *kept,
+static bool withdraw_all_but(struct new_mappings *known, const struct map *kept,
                              struct resolver *resolver, int32_t pid)
 {
     size_t count = 0;
-    vector_for_each (region, &news->mapped.regions) {
+    vector_for_each (region, &known->mapped.regions) {
         if (map_find(kept, region->bias)) {
-            news->mapped.regions.items[count++] = *region;
+            known->mapped.regions.items[count++] = *region;
             continue;
         }
-        map_remove(&news->told, region->bias);
-        if (!news->only_adds)
+        map_remove(&known->told, region->bias);
+        if (!known->only_adds)
             resolver_unmap(resolver, pid, region->start, region->end);
     }
-    bool has_changed = count < news->mapped.regions.count;
-    news->mapped.regions.count = count;
+    bool has_changed = count < known->mapped.regions.count;
+    known->mapped.regions.count = count;
     return has_changed;
 }
 
-static void look_for_loader(struct new_mappings *news, struct resolver *resolver,
+static void look_for_loader(struct new_mappings *known, struct resolver *resolver,
                             const struct memory_mapping *mapping)
 {
     uint64_t bias;
     const struct binary *binary =
-        news->loader.state ? NULL
-                           : resolver_binary_at(resolver, mapping->pid, mapping->start, &bias);
+        known->loader.state ? NULL
+                            : resolver_binary_at(resolver, mapping->pid, mapping->start, &bias);
     if (binary)
-        news->loader = loader_in(binary, bias);
+        known->loader = loader_in(binary, bias);
 }
 
 /* It has to be read before the loader can be found, but it holds until the first unload. */
-static uint32_t stamp_of_first_list(const struct new_mappings *news,
+static uint32_t stamp_of_first_list(const struct new_mappings *known,
                                     const struct mapping_list *list)
 {
     uint32_t now =
-        list->mappings.count ? loader_read_stamp(&news->loader, list->mappings.items[0].tid) : 0;
+        list->mappings.count ? loader_read_stamp(&known->loader, list->mappings.items[0].tid) : 0;
     return has_unloaded_between(loader_stamp(0, 0), now) ? 0 : now;
 }
 
 /* Files are opened some time after they were listed. Only a look afterwards shows if that was late.
  */
-static void check_files(const struct new_mappings *news, const struct mapping_list *list,
+static void check_files(const struct new_mappings *known, const struct mapping_list *list,
                         uint32_t stamp, struct resolver *resolver, const struct moment *moment)
 {
     if (!stamp || !list->mappings.count)
         return;
     /* One that has ended may have unloaded more, if it ever did. */
-    uint32_t now = loader_read_stamp(&news->loader, list->mappings.items[0].tid);
+    uint32_t now = loader_read_stamp(&known->loader, list->mappings.items[0].tid);
     if (!loader_has_unloaded(stamp, now ?: loader_stamp(0, 0)))
         return;
     vector_for_each (listed, &list->mappings) {
@@ -73,36 +73,36 @@ static void check_files(const struct new_mappings *news, const struct mapping_li
     }
 }
 
-bool new_mappings_tell(struct new_mappings *news, const struct mapping_list *list, uint32_t stamp,
+bool new_mappings_tell(struct new_mappings *known, const struct mapping_list *list, uint32_t stamp,
                        struct resolver *resolver, const struct moment *moment)
 {
     CLEANUP(map_free) struct map listed = {0};
     vector_for_each (mapping, &list->mappings)
         map_insert(&listed, description_of(mapping));
-    bool has_changed = withdraw_all_but(news, &listed, resolver, moment->pid);
+    bool has_changed = withdraw_all_but(known, &listed, resolver, moment->pid);
     /* The same description may now stand for a new file, which has taken over the inode. */
-    bool has_unloaded = stamp && (!news->stamp || loader_has_unloaded(stamp, news->stamp));
+    bool has_unloaded = stamp && (!known->stamp || loader_has_unloaded(stamp, known->stamp));
     vector_for_each (mapping, &list->mappings) {
         uint64_t description = description_of(mapping);
-        bool is_new = !map_find(&news->told, description);
+        bool is_new = !map_find(&known->told, description);
         if (is_new || (has_unloaded && mapping->inode && mapping->is_private))
             resolver_map(resolver, moment, mapping);
         if (!is_new)
             continue;
         has_changed = true;
-        map_insert(&news->told, description);
+        map_insert(&known->told, description);
         address_space_map(
-            &news->mapped,
+            &known->mapped,
             &(struct region){mapping->start, mapping->start + mapping->size, description, NULL});
-        look_for_loader(news, resolver, mapping);
+        look_for_loader(known, resolver, mapping);
     }
-    check_files(news, list, stamp, resolver, moment);
-    news->stamp = stamp ? stamp : stamp_of_first_list(news, list);
+    check_files(known, list, stamp, resolver, moment);
+    known->stamp = stamp ? stamp : stamp_of_first_list(known, list);
     return has_changed;
 }
 
-bool new_mappings_are_in_doubt(const struct new_mappings *news, uint32_t stamp)
+bool new_mappings_are_in_doubt(const struct new_mappings *known, uint32_t stamp)
 {
-    return stamp && news->loader.state &&
-           !(news->stamp && loader_mappings_hold(news->stamp, stamp));
+    return stamp && known->loader.state &&
+           !(known->stamp && loader_mappings_hold(known->stamp, stamp));
 }

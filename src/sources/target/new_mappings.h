@@ -20,12 +20,12 @@ struct new_mappings {
     bool only_adds; /* another source feeds the same resolver, and may be behind us */
 };
 
-void new_mappings_free(struct new_mappings *news);
+void new_mappings_free(struct new_mappings *known);
 /* `list` is all that a process has. True if that has changed anything. */
-bool new_mappings_tell(struct new_mappings *news, const struct mapping_list *list, uint32_t stamp,
+bool new_mappings_tell(struct new_mappings *known, const struct mapping_list *list, uint32_t stamp,
                        struct resolver *resolver, const struct moment *moment);
 /* Whether a library may have been replaced between the latest list and a sample. */
-bool new_mappings_are_in_doubt(const struct new_mappings *news, uint32_t stamp);
+bool new_mappings_are_in_doubt(const struct new_mappings *known, uint32_t stamp);
 
 /* False also if either stamp is not known. */
 static inline bool has_unloaded_between(uint32_t stamp, uint32_t other)

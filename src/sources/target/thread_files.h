@@ -24,13 +24,13 @@ struct thread_stat {
     uint64_t program; /* changes with an exec; 0 during one, and if we may not look */
 };
 
-/* Where a blocked thread has entered the kernel. These are all the registers that /proc gives. */
 /* A 32-bit program under a 64-bit kernel has other numbers for its system calls. */
 static inline bool thread_is_foreign(const struct thread_stat *stat)
 {
     return sizeof(void *) > sizeof(uint32_t) && stat->main_stack_top <= UINT32_MAX;
 }
 
+/* Where a blocked thread has entered the kernel. These are all the registers that /proc gives. */
 struct blocked_place {
     struct system_call call;
     uint64_t stack_pointer, program_counter;

@@ -2,7 +2,7 @@
 
 #include "base/system.h"
 #include "sources/ptrace/restart/short_transfer.h"
-#include "sources/ptrace/snapshot.h"
+#include "sources/ptrace/stack/snapshot.h"
 #include "sources/target/program.h"
 
 #include <elf.h>
@@ -44,7 +44,7 @@ static bool mend_exec(int32_t tid, const struct machine_state *state)
 }
 
 /* Gives `state` as it would be if the thread's own call had moved all that the detour has. */
-static bool look_through_detour(int32_t tid, struct machine_state *state)
+static bool poll_through_detour(int32_t tid, struct machine_state *state)
 {
     uint64_t pc = state->registers.pc;
     uint64_t total;
@@ -64,7 +64,7 @@ bool mend_call(int32_t tid, struct machine_state *state)
                                       RESULT_RESTART_UNLESS_HANDLED);
     else if (state->call.number == SYS_execve && state->result == 0)
         is_whole = mend_exec(tid, state);
-    bool was_on_detour = look_through_detour(tid, state);
+    bool was_on_detour = poll_through_detour(tid, state);
 
     struct system_call rest;
     struct detour detour;

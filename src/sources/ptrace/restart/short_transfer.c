@@ -1,7 +1,7 @@
 #include "sources/ptrace/restart/short_transfer.h"
 
 #include "base/system.h"
-#include "sources/ptrace/snapshot.h"
+#include "sources/ptrace/stack/snapshot.h"
 
 #include <fcntl.h>
 #include <limits.h>

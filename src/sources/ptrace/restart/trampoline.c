@@ -1,7 +1,7 @@
 #include "sources/ptrace/restart/trampoline.h"
 
 #include "base/seccomp_probe.h"
-#include "sources/ptrace/snapshot.h"
+#include "sources/ptrace/stack/snapshot.h"
 
 #include <elf.h>
 #include <sys/auxv.h>

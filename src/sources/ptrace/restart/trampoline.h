@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "sources/ptrace/machine.h"
+#include "sources/ptrace/stop/machine.h"
 
 #include <sys/socket.h>
 

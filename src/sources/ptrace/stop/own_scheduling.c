@@ -1,4 +1,4 @@
-#include "sources/ptrace/own_scheduling.h"
+#include "sources/ptrace/stop/own_scheduling.h"
 
 #include "sources/target/thread_files.h"
 

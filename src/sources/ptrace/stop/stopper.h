@@ -10,14 +10,14 @@
  */
 #pragma once
 
-#include "sources/ptrace/machine.h"
-#include "sources/ptrace/on_cpu.h"
-#include "sources/ptrace/snapshot.h"
+#include "sources/ptrace/stack/snapshot.h"
+#include "sources/ptrace/stop/machine.h"
+#include "sources/ptrace/stop/on_cpu.h"
 
 struct stop_request {
     struct subject subject;
     struct sighting sighting;
-    uint64_t weight;      /* what the look stands for */
+    uint64_t weight;      /* what the poll stands for */
     bool only_if_running; /* where it waits for a CPU is of no interest */
 };
 

@@ -1,4 +1,4 @@
-#include "sources/ptrace/on_cpu.h"
+#include "sources/ptrace/stop/on_cpu.h"
 
 #include "base/system.h"
 

@@ -1,4 +1,4 @@
-#include "sources/ptrace/stopper.h"
+#include "sources/ptrace/stop/stopper.h"
 
 #include "base/system.h"
 #include "sources/merge.h"

@@ -1,4 +1,4 @@
-#include "sources/ptrace/python_owners.h"
+#include "sources/ptrace/stack/python_owners.h"
 
 #include "abi/python_object.h"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "sources/ptrace/snapshot.h"
+#include "sources/ptrace/stack/snapshot.h"
 
 struct python_owner {
     uint64_t thread_id, state;

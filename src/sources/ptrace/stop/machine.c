@@ -1,4 +1,4 @@
-#include "sources/ptrace/machine.h"
+#include "sources/ptrace/stop/machine.h"
 
 #include "abi/machine.h"
 

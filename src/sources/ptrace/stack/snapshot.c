@@ -1,4 +1,4 @@
-#include "sources/ptrace/snapshot.h"
+#include "sources/ptrace/stack/snapshot.h"
 
 #include "abi/goroutine.h"
 #include "abi/python_walk.h"

@@ -7,13 +7,13 @@
  * - On our own CPU, it ran if the scheduler switched from it to us as soon as our timer fired. It
  *   then stands exactly where it was.
  * - On another, it ran if it stops without having to be given a CPU first. But the stop takes a
- * while to arrive, and a system call within that time takes it early.
+ *   while to arrive, and a system call within that time takes it early.
  *
  * So a tracer goes to the CPU of a busy thread, and sleeps there for a moment.
  */
 #pragma once
 
-#include "sources/ptrace/own_scheduling.h"
+#include "sources/ptrace/stop/own_scheduling.h"
 #include "sources/target/thread_files.h"
 
 /* One moment of a thread. */
