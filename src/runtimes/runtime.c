@@ -1,7 +1,11 @@
 #include "runtimes/runtime.h"
 
+#include "base/system.h"
 #include "profile/namesakes.h"
+#include "symbols/elf/sections.h"
 #include "symbols/names.h"
+
+#include <fcntl.h>
 
 extern const struct runtime python_runtime, dotnet_runtime, node_runtime, jvm_runtime, go_runtime;
 
@@ -63,6 +67,20 @@ bool word_suggests_interpreter(const char *word)
         const struct interpreter_row *row = runtimes[i]->interpreter;
         for (size_t hint = 0; row && hint < COUNT_OF(row->command_hints); hint++)
             if (row->command_hints[hint] && strstr(word, row->command_hints[hint]))
+                return true;
+    }
+    return false;
+}
+
+bool program_has_two_stacks(const char *path)
+{
+    AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC);
+    CLEANUP(elf_end_indirect) Elf *elf = file >= 0 ? elf_open(file) : NULL;
+    for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
+        const char *name = section_describe(elf, section, &(GElf_Shdr){0});
+        for (size_t i = 0; runtimes[i]; i++)
+            if (runtimes[i]->two_stacks_section &&
+                strcmp(name, runtimes[i]->two_stacks_section) == 0)
                 return true;
     }
     return false;

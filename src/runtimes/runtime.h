@@ -83,6 +83,8 @@ struct runtime {
     /* NULL unless the file holds it. */
     void *(*open_image)(struct binary *binary);
     void (*close_image)(void *state);
+    /* Marks its programs, if their threads have two stacks. perf copies only one. */
+    const char *two_stacks_section;
     /* Changes the plan, which comes as it would be for unknown code. It serves generated code too.
      */
     void (*correct_step)(const struct step *step, struct step_plan *plan);
@@ -132,6 +134,7 @@ struct interpreter *interpreter_in_binary(struct binary *binary);
 /* Guesses that choose a sampler, from a mapped file's name and from a word of a command. */
 bool file_suggests_interpreter(const char *name);
 bool word_suggests_interpreter(const char *word);
+bool program_has_two_stacks(const char *path);
 
 /* The kind of another tool's frame that has this source file. CODE_NATIVE if no row knows it. */
 enum code_kind source_file_kind(const char *path);

@@ -80,5 +80,6 @@ const struct runtime go_runtime = {
     .is_source_file = is_source_file,
     .open_image = open_image,
     .close_image = close_image,
+    .two_stacks_section = ".go.buildinfo",
     .correct_step = correct_step,
 };

@@ -108,14 +108,22 @@ static struct source *sampler_of(struct fallback *self, struct stand_in *stand_i
     return stand_in->sampler;
 }
 
-/* perf never stops a thread, but has no Python frames. */
+/* A Go program that has had the agent in it has C in it too, which may call back. */
+static bool loses_frames_under_perf(const struct reviewed *process)
+{
+    AUTO_FREE char *program = format_string("/proc/%d/exe", process->pid);
+    return process_runs_interpreter(process->pid) ||
+           (process->withdrawal && program_has_two_stacks(program));
+}
+
+/* perf comes first where it can, since it never stops a thread. */
 static bool hand_over(struct fallback *self, struct reviewed *process, int32_t tid)
 {
     if (self->is_barred)
         return false;
-    bool runs_interpreter = process_runs_interpreter(process->pid);
-    struct stand_in *choices[STAND_INS] = {runs_interpreter ? &self->ptrace : &self->perf,
-                                           runs_interpreter ? &self->perf : &self->ptrace};
+    bool needs_ptrace = loses_frames_under_perf(process);
+    struct stand_in *choices[STAND_INS] = {needs_ptrace ? &self->ptrace : &self->perf,
+                                           needs_ptrace ? &self->perf : &self->ptrace};
     process->note_due = self->now + NOTE_DELAY;
     for (size_t i = 0; i < STAND_INS; i++) {
         struct source *sampler = process->sampler ?: sampler_of(self, choices[i]);
