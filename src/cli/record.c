@@ -12,7 +12,7 @@ static bool serve_caller(void *settings, const char *none, struct error *error)
     pid_t pid;
     if (!caller_connect(&pid, error))
         return false;
-    config->sampler = signal_sampler.name;
+    config->sources.sampler = signal_sampler.name;
     config->target.kind = TARGET_CALLER;
     vector_push(&config->target.pids.ids, pid);
     return true;

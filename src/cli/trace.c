@@ -18,7 +18,7 @@ static void trace_settings_free(struct trace_settings *settings)
 static bool read_pattern(void *settings, const char *pattern, struct error *error)
 {
     struct trace_settings *trace = settings;
-    vector_push(&trace->config.tracing.only, pattern);
+    vector_push(&trace->config.sources.tracing.only, pattern);
     return (*pattern && !strchr(pattern, '\n')) ||
            fail_usage(error, "For example: --only 'parse_*'", "--only needs a pattern of one line");
 }
@@ -28,7 +28,7 @@ static const struct option_row tracing_options[] = {
      "trace only the functions whose name, module or Python file matches; may be repeated",
      READ_BY(read_pattern)},
     {"--timeline", "keep each entry and exit with its time, and not just the sums",
-     INTO(struct trace_settings, config.tracing.timeline)},
+     INTO(struct trace_settings, config.sources.tracing.timeline)},
     {"--print", "show each entry and exit on standard error as it happens",
      INTO(struct trace_settings, prints_calls)},
     {0},
@@ -47,7 +47,8 @@ static bool parse(char **arguments, struct trace_settings *settings, struct erro
 
 static int run(char **arguments)
 {
-    CLEANUP(trace_settings_free) struct trace_settings settings = {.config.traces_calls = true};
+    CLEANUP(trace_settings_free)
+    struct trace_settings settings = {.config.sources.wanted = GIVES_CALLS};
     struct error error;
     fill_closed_standard_descriptors();
     if (!parse(arguments, &settings, &error))
@@ -55,7 +56,7 @@ static int run(char **arguments)
     CLEANUP(call_log_free) struct call_log log;
     call_log_init(&log, STDERR_FILENO);
     if (settings.prints_calls)
-        settings.config.tracing.listener = &log.listener;
+        settings.config.sources.tracing.listener = &log.listener;
     int status;
     record_to_files(&settings.config, &status, &error);
     return status;

@@ -3,9 +3,7 @@
 
 #include "convert/outputs.h"
 #include "push/options.h"
-#include "sources/calls/tracing.h"
-#include "sources/events/events.h"
-#include "sources/target/target.h"
+#include "sources/source.h"
 
 /* Zero is the default of every field. Texts are borrowed. */
 struct recorder_config {
@@ -15,16 +13,12 @@ struct recorder_config {
     bool as_root;         /* under sudo, the command keeps root's rights */
     uint64_t duration;    /* nanoseconds; 0 for no limit */
 
-    /* What to sample. The default is CPU time, unless something else is asked for. */
+    /* What to record. The default is CPU time, unless what is asked for can do without. */
     text_list events; /* perf's names */
     struct event_rate rate;
-    const char *sampler; /* NULL or "auto" for the best one that is permitted */
-    bool scheduling, include_idle;
+    bool scheduling;
     bool samples_only; /* no unsampled time is added, since the target drops samples on purpose */
-
-    /* Which calls to trace */
-    bool traces_calls;
-    struct tracing tracing;
+    struct source_request sources; /* only its first part, which comes from the user */
 
     /* Where to put it */
     struct output_request outputs; /* without an owner */

@@ -2,7 +2,6 @@
 
 #include "base/system.h"
 #include "formats/recording/recording.h"
-#include "profile/renewal.h"
 #include "push/drops.h"
 #include "push/uploader.h"
 #include "recorder/files/file_consumer.h"
@@ -107,10 +106,9 @@ static bool begin(struct consumer *consumer, struct recorder *recorder, struct e
     const struct recorder_config *config = recorder->config;
     pusher->window.opened = kernel_clock();
     pusher->window.due = pusher->window.opened + config->push.interval;
-    AUTO_FREE char *text =
-        format_string("recording with the %s sampler, and pushing to %s every %g s",
-                      recorder->sources.sources.items[0]->kind->name, config->push.url,
-                      (double)config->push.interval / (double)SECOND);
+    AUTO_FREE char *text = format_string(
+        "recording with the %s sampler, and pushing to %s every %g s", recorder->sources.name,
+        config->push.url, (double)config->push.interval / (double)SECOND);
     print_note(text);
     tell_notes(pusher, recorder->profile);
     return !pusher->files || pusher->files->begin(pusher->files, recorder, error);
@@ -163,8 +161,7 @@ static bool tick(struct consumer *consumer, struct recorder *recorder, uint64_t 
     tell_notes(pusher, recorder->profile);
     if (!hand_over(pusher, now, error))
         return false;
-    /* A file's events go on referring to all the definitions. */
-    if (!pusher->files && profile_definition_count(recorder->profile) > DEFINITIONS_MAX)
+    if (recorder_should_renew(recorder, DEFINITIONS_MAX))
         source_set_renew(&recorder->sources);
     uint64_t interval = recorder->config->push.interval;
     window->opened = now;

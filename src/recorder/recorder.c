@@ -1,6 +1,7 @@
 #include "recorder/recorder.h"
 
 #include "base/system.h"
+#include "profile/renewal.h"
 #include "recorder/properties.h"
 #include "sources/target/program.h"
 #include "ui/messages.h"
@@ -40,33 +41,34 @@ static void recorder_free(struct recorder *recorder)
         recorder->consumer->close(recorder->consumer);
     owner_log_free(&recorder->owners);
     vector_free(&recorder->events);
+    renewal_test_free(&recorder->renewal_test);
     profile_free(recorder->profile);
 }
 
 static bool choose_events(struct recorder *recorder, struct error *error)
 {
     const struct recorder_config *config = recorder->config;
-    bool wants_more = config->scheduling || recorder->request.wanted;
-    bool by_default = !config->events.count && (!wants_more || config->rate.frequency_given);
+    struct profile *profile = recorder->request.profile;
+    bool stands_alone =
+        config->scheduling || (source_request_gives(&recorder->request) & GIVES_PROCESSES);
+    bool by_default = !config->events.count && (!stands_alone || config->rate.frequency_given);
     if (!by_default && !config->events.count && !config->scheduling)
         return true;
     struct event_rate rate = config->rate;
     if (!rate.frequency)
         rate.frequency =
             config->target.kind == TARGET_MACHINE ? DEFAULT_MACHINE_FREQUENCY : DEFAULT_FREQUENCY;
-    rate = events_permitted_rate(rate, recorder->profile);
-    if (by_default &&
-        !events_add(&recorder->events, DEFAULT_EVENT, &rate, recorder->profile, error))
+    rate = events_permitted_rate(rate, profile);
+    if (by_default && !events_add(&recorder->events, DEFAULT_EVENT, &rate, profile, error))
         return false;
     vector_for_each (names, &config->events)
-        if (!events_add(&recorder->events, *names, &rate, recorder->profile, error))
+        if (!events_add(&recorder->events, *names, &rate, profile, error))
             return false;
     if (config->scheduling && config->target.kind != TARGET_MACHINE)
-        profile_add_property(recorder->profile, PROPERTY_NOTE,
+        profile_add_property(profile, PROPERTY_NOTE,
                              "Scheduling events are only those that fire while the target runs. "
                              "Add -a for whole timelines of the CPUs.");
-    return !config->scheduling ||
-           events_add_scheduling(&recorder->events, recorder->profile, error);
+    return !config->scheduling || events_add_scheduling(&recorder->events, profile, error);
 }
 
 static bool fork_command(struct recorder *recorder, struct error *error)
@@ -91,32 +93,52 @@ static bool fork_command(struct recorder *recorder, struct error *error)
     return signal_relay_init(&recorder->signals, config->command, error);
 }
 
+static struct sink *add_accounting(struct recorder *recorder, struct sink *next)
+{
+    struct source_request *request = &recorder->request;
+    if (!recorder->config->samples_only)
+        recorder->accounting =
+            accounting_new(request->target, request->events, request->profile, next);
+    request->accounting = recorder->accounting;
+    return recorder->accounting ? accounting_sink(recorder->accounting) : next;
+}
+
+/* These look at processes and files while they are there, so they get events before any is held. */
+static struct sink *add_watchers(struct recorder *recorder, struct sink *next)
+{
+    const struct recorder_config *config = recorder->config;
+    owner_log_init(&recorder->owners, recorder->profile, next);
+    if (!recorder->consumer->ignores_owners)
+        next = &recorder->owners.sink;
+    if (!recorder->consumer->keeps_source)
+        return next;
+    recorder->keeper = source_keeper_new(&recorder->owners, &config->filters,
+                                         !config->outputs.options.no_source, next);
+    return source_keeper_sink(recorder->keeper);
+}
+
+/* Gives the first of the sinks that lead from the resolver to the consumer's. */
+static struct sink *chain_sinks(struct recorder *recorder, struct sink *last)
+{
+    struct renewal_test *test = &recorder->renewal_test;
+    if (!test->profile)
+        return add_watchers(recorder, add_accounting(recorder, last));
+    test->next = add_watchers(recorder, last);
+    return add_accounting(recorder, &test->sink);
+}
+
 static bool start_sources(struct recorder *recorder, struct sink *sink, struct error *error)
 {
     const struct recorder_config *config = recorder->config;
-    if (!config->samples_only)
-        recorder->accounting =
-            accounting_new(&config->target, &recorder->events, recorder->profile, sink);
-    if (recorder->accounting)
-        sink = accounting_sink(recorder->accounting);
-    recorder->request.accounting = recorder->accounting;
     struct source_set *sources = &recorder->sources;
+    sink = chain_sinks(recorder, sink);
     if (!source_set_open(sources, &recorder->request, error))
         return false;
-    profile_add_property(recorder->profile, PROPERTY_SAMPLER,
-                         sources->sources.items[0]->kind->name);
+    profile_add_property(recorder->profile, PROPERTY_SAMPLER, sources->name);
     add_host_properties(recorder->profile);
     add_target_property(recorder->profile, config);
-    owner_log_init(&recorder->owners, recorder->profile, sink);
-    if (!recorder->consumer->ignores_owners)
-        sink = &recorder->owners.sink;
-    if (recorder->consumer->keeps_source) {
-        recorder->keeper = source_keeper_new(&recorder->owners, &config->filters,
-                                             !config->outputs.options.no_source, sink);
-        sink = source_keeper_sink(recorder->keeper);
-    }
     source_set_connect(
-        sources, recorder->profile, sink,
+        sources, recorder->request.profile, sink,
         (struct resolver_options){.preparation = &recorder->preparation,
                                   .names_promptly = recorder->consumer->is_live,
                                   .greets_runtimes = config->target.kind == TARGET_PROCESSES});
@@ -130,15 +152,18 @@ static bool start_sources(struct recorder *recorder, struct sink *sink, struct e
 static bool start(struct recorder *recorder, struct error *error)
 {
     const struct recorder_config *config = recorder->config;
-    recorder->request = (struct source_request){.wanted = config->traces_calls ? GIVES_CALLS : 0,
-                                                .target = &config->target,
-                                                .command = config->command,
-                                                .events = &recorder->events,
-                                                .sampler = config->sampler,
-                                                .frequency_given = config->rate.frequency_given,
-                                                .include_idle = config->include_idle,
-                                                .tracing = &config->tracing,
-                                                .profile = recorder->profile};
+    struct source_request *request = &recorder->request;
+    *request = config->sources;
+    request->target = &config->target;
+    request->command = config->command;
+    request->events = &recorder->events;
+    request->frequency_given = config->rate.frequency_given;
+    /* Calls are traced by a source that prevents renewal, and live consumers renew by themselves.
+     */
+    if (getenv(RENEWAL_TEST_VARIABLE) && recorder->consumer->keeps_source &&
+        !(request->wanted & GIVES_CALLS))
+        renewal_test_init(&recorder->renewal_test);
+    request->profile = recorder->renewal_test.profile ?: recorder->profile;
     if (!procfs_check(error) || !choose_events(recorder, error))
         return false;
     struct sink *sink = recorder->consumer->open(recorder->consumer, recorder, error);
@@ -181,9 +206,24 @@ static bool target_has_ended(struct recorder *recorder)
     return true;
 }
 
+static bool release(struct recorder *recorder, bool is_last, struct error *error)
+{
+    struct renewal_test *test = &recorder->renewal_test;
+    return accounting_release(recorder->accounting, is_last, error) &&
+           (!test->profile ||
+            renewal_test_renew(test, &recorder->sources, recorder->profile, error));
+}
+
 bool recorder_release(struct recorder *recorder, struct error *error)
 {
-    return accounting_release(recorder->accounting, false, error);
+    return release(recorder, false, error);
+}
+
+/* A recording's events go on referring to all its definitions. */
+bool recorder_should_renew(const struct recorder *recorder, size_t limit)
+{
+    return !recorder->consumer->keeps_source && source_set_can_renew(&recorder->sources) &&
+           (profile_definition_count(recorder->profile) > limit || getenv(RENEWAL_TEST_VARIABLE));
 }
 
 /* Events are held for as long as the consumer can do without them, since more even out better. */
@@ -191,7 +231,7 @@ static bool release_when_due(struct recorder *recorder, uint64_t now, struct err
 {
     accounting_update(recorder->accounting, now);
     if (now < (recorder->consumer->tick_due ?: recorder->next_release) &&
-        !accounting_is_full(recorder->accounting))
+        !accounting_is_full(recorder->accounting) && !recorder->renewal_test.profile)
         return true;
     recorder->next_release = now + TICK_INTERVAL;
     return recorder_release(recorder, error);
@@ -246,7 +286,7 @@ static bool finish(struct recorder *recorder, struct error *error)
 {
     source_set_stop(&recorder->sources);
     struct error unreleased;
-    bool is_released = accounting_release(recorder->accounting, true, &unreleased);
+    bool is_released = release(recorder, true, &unreleased);
     owner_log_finish(&recorder->owners, kernel_clock());
     profile_add_number(recorder->profile, PROPERTY_END, kernel_clock());
     if (recorder->config->target.kind == TARGET_COMMAND && !recorder->launch.pid)

@@ -8,6 +8,7 @@
 
 #include "process/source/keeper.h"
 #include "recorder/config.h"
+#include "recorder/renewal_test.h"
 #include "recorder/signal_relay.h"
 #include "runtimes/jit/preparation.h"
 #include "sources/source_set.h"
@@ -28,6 +29,7 @@ struct recorder {
     struct source_set sources;     /* from `begin` to `stopped` */
     struct accounting *accounting; /* or NULL */
     uint64_t next_release;         /* of the events that it holds */
+    struct renewal_test renewal_test;
 };
 
 /* Embed it, and get back to the owner with CONTAINER_OF. Only `open` and `finish` are required. */
@@ -72,6 +74,9 @@ bool recorder_run(struct recorder_config *config, struct consumer *consumer, int
 
 /* For a hook: passes on the events that are still held. It must come before source_set_renew(). */
 bool recorder_release(struct recorder *recorder, struct error *error);
+
+/* For a hook: whether the profile has more than `limit` definitions, and may be renewed. */
+bool recorder_should_renew(const struct recorder *recorder, size_t limit);
 
 /* Or one of our files would get its number, and our messages. The command finds it closed. */
 void fill_closed_standard_descriptors(void);

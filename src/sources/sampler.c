@@ -127,6 +127,10 @@ static struct source *open_chosen(const struct source_request *request, struct e
     return sampler;
 }
 
+/*
+ * Opens as the sampler that the request names. Otherwise it takes the permitted one with the
+ * fullest stacks, and notes what they lack.
+ */
 const struct source_kind chosen_sampler = {
     .gives = GIVES_SAMPLES | GIVES_CAPTURES | GIVES_PROCESSES,
     .open = open_chosen,

@@ -10,14 +10,6 @@ enum {
 extern const struct source_kind bpf_sampler, signal_sampler, perf_sampler, ptrace_sampler;
 extern const struct source_kind *const sampler_kinds[SAMPLER_KIND_COUNT];
 
-/*
- * Opens as the sampler that the request names. Otherwise it takes the permitted one with the
- * fullest stacks, and notes what they lack.
- */
-extern const struct source_kind chosen_sampler;
-/* Finds the waits by polling /proc, beside a sampler that sees only the threads that run. */
-extern const struct source_kind wait_poller;
-
 /* For a kind that the user has not asked for. It refuses one that can do harm. */
 struct source *sampler_open_unasked(const struct source_kind *kind,
                                     const struct source_request *request, struct error *error);

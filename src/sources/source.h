@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "abi/agent.h"
 #include "resolve/resolver.h"
 #include "sources/accounting/accounting.h"
+#include "sources/calls/tracing.h"
 #include "sources/events/events.h"
 #include "sources/target/target.h"
 
@@ -23,14 +23,17 @@ enum capability {
 
 /* What to record. A source borrows it. */
 struct source_request {
-    unsigned wanted; /* enum capability, besides what `events` need */
+    /* From the user. A source with settings of its own adds them here. */
+    unsigned wanted;     /* enum capability, besides what `events` need */
+    const char *sampler; /* a sampler's name; NULL or "auto" for the best that is permitted */
+    bool include_idle;
+    struct tracing tracing;
+
+    /* From the recorder */
     const struct target *target;
     char *const *command; /* for TARGET_COMMAND */
     const event_list *events;
-    const char *sampler; /* a sampler's name; NULL or "auto" for the best that is permitted */
     bool frequency_given;
-    bool include_idle;
-    const struct tracing *tracing;
     struct profile *profile;       /* takes notes on what is missing */
     struct accounting *accounting; /* hears why time is unsampled; may be NULL */
     struct source_set *set;
@@ -45,8 +48,7 @@ struct source {
     uint64_t drain_interval;   /* it wants a drain at least this often, and may change that */
     const char *unwalked_note; /* what to say on meeting an interpreter that no source walks */
     bool kernel_is_hidden;     /* as in struct resolver_options */
-    const struct architecture *architecture;   /* of its captures; NULL for our own */
-    const struct agent_invitation *invitation; /* for TARGET_CALLER */
+    const struct architecture *architecture; /* of its captures; NULL for our own */
 };
 
 /*
@@ -85,3 +87,6 @@ struct source_kind {
     bool (*add_task)(struct source *source, struct task_id task, struct error *error);
     void (*remove_process)(struct source *source, int32_t pid);
 };
+
+/* The rows of the table in source_set.c. */
+extern const struct source_kind chosen_sampler, wait_poller, call_tracer;

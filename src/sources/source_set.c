@@ -1,8 +1,6 @@
 #include "sources/source_set.h"
 
 #include "base/system.h"
-#include "sources/calls/tracing.h"
-#include "sources/sampler.h"
 
 #include <poll.h>
 
@@ -52,6 +50,7 @@ bool source_set_open(struct source_set *set, struct source_request *request, str
             return false;
         vector_push(&set->sources, source);
         set->gives |= source->kind->gives;
+        set->name = set->name ?: source->kind->name;
     }
     return true;
 }

@@ -1,6 +1,7 @@
 /* The sources of one recording, and the resolver that they all feed. */
 #pragma once
 
+#include "abi/agent.h"
 #include "sources/merge.h"
 #include "sources/source.h"
 
@@ -8,10 +9,12 @@
 struct source_set {
     VECTOR(struct source *) sources; /* in the order of the table, and then as they were added */
     size_t started_count;
+    const char *name;        /* of the first, by which the recording goes */
     unsigned gives;          /* enum capability, of the sources that are open */
     struct buffer variables; /* for the command's environment: "NAME=VALUE", each with a NUL */
     struct merge merge;      /* a source adds its queues once it starts, and removes them again */
     struct resolver *resolver;
+    const struct agent_invitation *invitation; /* for TARGET_CALLER, once started */
 };
 
 /* What the sources for this request will give, at the least. Only `wanted` and `events` count. */

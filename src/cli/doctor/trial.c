@@ -135,8 +135,7 @@ void trial_run(const struct trial *trial, struct trial_result *result)
     *result = (struct trial_result){0};
     struct error *error = &result->error;
     result->works = prepare(&attempt, error) && start(&attempt, error) && observe(&attempt, error);
-    result->sampler =
-        attempt.sources.sources.count ? attempt.sources.sources.items[0]->kind->name : NULL;
+    result->sampler = attempt.sources.name;
     vector_for_each (property, &attempt.profile->properties)
         if (strcmp(property->key, PROPERTY_NOTE) == 0)
             vector_push(&result->notes, copy_string(property->value));

@@ -86,7 +86,7 @@ static bool add_wall_event(void *settings, const char *none, struct error *error
 static bool read_sampler(void *settings, const char *text, struct error *error)
 {
     struct recorder_config *config = settings;
-    config->sampler = text;
+    config->sources.sampler = text;
     return sampler_check_name(text, error);
 }
 
@@ -114,7 +114,7 @@ const struct option_row event_options[] = {
     {"--sched", "scheduling and interrupt events, without user stacks",
      INTO(struct recorder_config, scheduling)},
     {"--idle", "with -a, keep the time that CPUs are idle",
-     INTO(struct recorder_config, include_idle)},
+     INTO(struct recorder_config, sources.include_idle)},
     {"-g", "accepted as in perf; stacks are always recorded", .kind = OPTION_IGNORED},
     {"--call-graph MODE", "likewise", .kind = OPTION_IGNORED},
     {0},

@@ -3,7 +3,6 @@
 #include "cli/browsing.h"
 #include "cli/options/groups.h"
 #include "cli/top/display.h"
-#include "profile/renewal.h"
 #include "recorder/recorder.h"
 
 #include <poll.h>
@@ -86,7 +85,7 @@ static bool feed_when_due(struct consumer *consumer, struct recorder *recorder, 
     if (now - top->fed < FEED_INTERVAL)
         return true;
     top->fed = now;
-    bool is_full = profile_definition_count(recorder->profile) > DEFINITIONS_MAX;
+    bool is_full = recorder_should_renew(recorder, DEFINITIONS_MAX);
     if (is_full && !recorder_release(recorder, error))
         return false;
     feed_pass_on(&top->feed, is_full);

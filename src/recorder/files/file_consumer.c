@@ -51,7 +51,7 @@ static bool announce(struct consumer *consumer, struct recorder *recorder, struc
     if (!live_outputs_begin(files->outputs, error))
         return false;
     if (config->target.kind == TARGET_CALLER)
-        caller_reply(NULL, recorder->sources.sources.items[0]->invitation);
+        caller_reply(NULL, recorder->sources.invitation);
     else if (!config->command && !config->duration)
         fputs("stackwell: recording; press Ctrl-C to stop\n", stderr);
     plan_flush(files, recorder, kernel_clock());

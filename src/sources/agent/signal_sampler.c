@@ -134,7 +134,6 @@ static struct source *open_sampler(const struct source_request *request, struct 
         .kind = &signal_sampler,
         .descriptor = self->server.descriptor,
         .drain_interval = ACTIVE_INTERVAL,
-        .invitation = &self->server.invitation,
         .kernel_is_hidden =
             self->perf_event >= 0 && perf_sees_kernel() && kernel_addresses_hidden(),
     };
@@ -151,6 +150,7 @@ static bool start(struct source *source, struct resolver *resolver, struct error
     self->context.resolver = resolver;
     resolver_add_listener(resolver, &self->listener);
     const struct source_request *request = self->request;
+    request->set->invitation = &self->server.invitation;
     self->fallback = fallback_new(request, &self->links);
     if (self->perf_event >= 0) {
         accounting_explain_system_time(request->accounting);

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "abi/calls.h"
+#include "base/buffer.h"
 #include "sources/calls/call_clock.h"
 #include "sources/calls/tracing.h"
 #include "sources/merge.h"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "process/address_space.h"
+#include "resolve/resolver.h"
 #include "sources/agent/agent_socket.h"
 #include "sources/calls/call_reader.h"
 

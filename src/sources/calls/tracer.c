@@ -4,6 +4,7 @@
 #include "abi/calls_machine.h"
 #include "base/system.h"
 #include "sources/calls/trace_notes.h"
+#include "sources/source_set.h"
 #include "sources/target/preload.h"
 
 #include <sys/resource.h>
@@ -68,7 +69,7 @@ static bool invite_command(struct tracer *self, struct error *error)
         return false;
     preload_invite(variables, CALLS_VARIABLE, &self->server.invitation);
     buffer_add_string(variables, CALLS_ONLY_VARIABLE "=");
-    vector_for_each (pattern, &self->request->tracing->only)
+    vector_for_each (pattern, &self->request->tracing.only)
         buffer_printf(variables, "%s\n", *pattern);
     buffer_add_byte(variables, '\0');
     for (size_t i = 0; runtimes[i]; i++)
@@ -94,7 +95,7 @@ static struct source *open_tracer(const struct source_request *request, struct e
 {
     if (!check_command(request->command[0], error))
         return NULL;
-    const struct tracing *tracing = request->tracing;
+    const struct tracing *tracing = &request->tracing;
     enum calls_mode mode = tracing->timeline || tracing->listener ? CALLS_TIMELINE : CALLS_SUMMED;
     struct tracer *self = allocate(1, sizeof *self);
     raise_descriptor_limit();
@@ -223,7 +224,7 @@ static void serve_processes(struct tracer *self, bool drops_all_ended)
         self->processes.items[kept++] = process;
     }
     self->processes.count = kept;
-    struct call_listener *listener = self->request->tracing->listener;
+    struct call_listener *listener = self->request->tracing.listener;
     if (listener)
         listener->pause(listener);
 }
@@ -324,7 +325,7 @@ static void update(struct source *source, uint64_t time)
 {
     struct tracer *self = from_source(source);
     /* An answer is an event in the timeline too, and can be that ended threads have been taken. */
-    bool must_catch_up = self->request->tracing->listener || !self->request->tracing->timeline;
+    bool must_catch_up = self->request->tracing.listener || !self->request->tracing.timeline;
     bool has_questions = false;
     vector_for_each (process, &self->processes)
         has_questions |= traced_process_listen(*process);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/filter/filters.h"
-#include "sources/source_set.h"
+#include "profile/event.h"
 
 /* Gets each entry and exit as it is read, with its function named. */
 struct call_listener {
@@ -18,5 +18,3 @@ struct tracing {
     bool timeline;
     struct call_listener *listener; /* or NULL */
 };
-
-extern const struct source_kind call_tracer;
