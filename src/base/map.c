@@ -87,3 +87,10 @@ struct map_entry *map_next(const struct map *map, const struct map_entry *previo
             return &map->entries[slot];
     return NULL;
 }
+
+void map_free_with_values(struct map *map)
+{
+    map_for_each (entry, map)
+        free(entry->value.pointer);
+    map_free(map);
+}

@@ -22,6 +22,8 @@ struct map {
 };
 
 void map_free(struct map *map);
+/* The same for a map whose values are pointers from allocate(). */
+void map_free_with_values(struct map *map);
 
 /* NULL if the key is absent. The result holds until the map next changes. */
 union map_value *map_find(const struct map *map, uint64_t key);

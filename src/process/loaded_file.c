@@ -160,7 +160,7 @@ struct mapped_file loaded_file_recover(const struct memory_mapping *mapping, str
         const struct memory_mapping *first = parts.mappings.items[0];
         if (!may_be_elf(first))
             return (struct mapped_file){.is_not_elf = true};
-        AUTO_FREE char *link = process_find_open_inode(mapping->tid, base_name(path), first->inode);
+        AUTO_FREE char *link = process_find_open_file(mapping->tid, base_name(path), first->inode);
         int descriptor = link ? root_open_mapped(link) : -1;
         struct mapped_file file = {0};
         if (descriptor >= 0) {

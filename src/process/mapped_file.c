@@ -20,6 +20,11 @@ enum {
     FRESH_SIZE_MAX = 1 << 20
 };
 
+uint64_t mapping_device_of(const struct stat *status)
+{
+    return key_of_pair(major(status->st_dev), minor(status->st_dev));
+}
+
 bool mapping_is_anonymous(const char *path)
 {
     static const char *const prefixes[] = {"//", "/memfd:", "/dev/zero", "/SYSV", "/anon_hugepage"};
@@ -66,7 +71,7 @@ bool mapped_file_predates(const struct binary *binary, uint64_t time)
 
 static bool is_on_device_of(const struct memory_mapping *mapping, const struct stat *status)
 {
-    return key_of_pair(major(status->st_dev), minor(status->st_dev)) == mapping->device;
+    return mapping_device_of(status) == mapping->device;
 }
 
 /*

@@ -40,6 +40,8 @@ void mapped_file_free(struct mapped_file *file);
 /* Whether it had its present contents at a time on the real-time clock. */
 bool mapped_file_predates(const struct binary *binary, uint64_t time);
 
+/* The device of a file, in the form that a mapping has. */
+uint64_t mapping_device_of(const struct stat *status);
 /* Whether the path is the kernel's name for memory that has no file on disk. */
 bool mapping_is_anonymous(const char *path);
 bool mapping_is_deleted(const char *path);

@@ -152,9 +152,7 @@ void owner_log_init(struct owner_log *log, struct profile *profile, struct sink 
 
 void owner_log_forget(struct owner_log *log)
 {
-    map_for_each (entry, &log->processes)
-        free(entry->value.pointer);
-    map_free(&log->processes);
+    map_free_with_values(&log->processes);
 }
 
 void owner_log_free(struct owner_log *log)

@@ -80,12 +80,7 @@ static bool leads_to_name(const char *link, const char *name)
     return strcmp(base_name(path), name) == 0;
 }
 
-char *process_find_open_file(int32_t pid, const char *name)
-{
-    return process_find_open_inode(pid, name, 0);
-}
-
-char *process_find_open_inode(int32_t pid, const char *name, uint64_t inode)
+char *process_find_open_file(int32_t pid, const char *name, uint64_t inode)
 {
     AUTO_FREE char *path = format_string("/proc/%d/fd", pid);
     DIR *folder = opendir(path);

@@ -135,9 +135,7 @@ void process_end_thread(struct live_process *process, struct live_thread *thread
 
 void process_clear_for_exec(struct live_process *process)
 {
-    map_for_each (entry, &process->threads)
-        free(entry->value.pointer);
-    map_free(&process->threads);
+    map_free_with_values(&process->threads);
     process->running_threads = 0;
     address_space_free(&process->space);
     process->interpreter = (struct region){0};

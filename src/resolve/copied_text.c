@@ -4,7 +4,6 @@
 #include "process/task_memory.h"
 
 #include <limits.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 enum {
@@ -111,7 +110,7 @@ static struct region by_program(const struct search *search)
         return (struct region){0};
     struct memory_mapping program = *mapping;
     program.path = path;
-    program.device = key_of_pair(major(status.st_dev), minor(status.st_dev));
+    program.device = mapping_device_of(&status);
     program.inode = status.st_ino;
     struct image *image = image_of(search, &program);
     if (image)

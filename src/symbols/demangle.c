@@ -1,6 +1,7 @@
 #include "symbols/demangle.h"
 
 #include "base/system.h"
+#include "symbols/names.h"
 
 #include <setjmp.h>
 
@@ -20,7 +21,7 @@ struct output {
     jmp_buf full;
 };
 
-struct census {
+struct component_count {
     uintptr_t first, end; /* the memory of the components */
     size_t count;
 };
@@ -47,16 +48,17 @@ static bool has_operands(enum demangle_component_type type)
     }
 }
 
-static void count_components(struct census *census, const struct demangle_component *component)
+static void count_components(struct component_count *counted,
+                             const struct demangle_component *component)
 {
     /* A kind that we do not know can hold something else where the operands would be. */
-    while ((uintptr_t)component >= census->first && (uintptr_t)component < census->end &&
-           ++census->count < COMPONENTS_MAX && has_operands(component->type)) {
+    while ((uintptr_t)component >= counted->first && (uintptr_t)component < counted->end &&
+           ++counted->count < COMPONENTS_MAX && has_operands(component->type)) {
         if (component->type == DEMANGLE_COMPONENT_LAMBDA ||
             component->type == DEMANGLE_COMPONENT_DEFAULT_ARG) {
             component = component->u.s_unary_num.sub;
         } else {
-            count_components(census, component->u.s_binary.left);
+            count_components(counted, component->u.s_binary.left);
             component = component->u.s_binary.right;
         }
     }
@@ -72,10 +74,10 @@ static bool may_explode_silently(const char *name)
         cplus_demangle_v3_components(name, CPP_OPTIONS, &memory);
     if (!root)
         return true;
-    struct census census = {.first = (uintptr_t)memory,
-                            .end = (uintptr_t)memory + 2 * strlen(name) * sizeof *root};
-    count_components(&census, root);
-    return census.count >= COMPONENTS_MAX;
+    struct component_count counted = {.first = (uintptr_t)memory,
+                                      .end = (uintptr_t)memory + 2 * strlen(name) * sizeof *root};
+    count_components(&counted, root);
+    return counted.count >= COMPONENTS_MAX;
 }
 
 /* A short name can expand without limit, and a jump is the only way to stop the demangler. */
@@ -99,24 +101,6 @@ static bool run_demanglers(const char *name, int options, struct output *output)
            cplus_demangle_v3_callback(name, CPP_OPTIONS | options, collect, output);
 }
 
-static void drop_abi_tags(char *name)
-{
-    for (char *tag = name, *end; (tag = strstr(tag, "[abi:")) && (end = strchr(tag, ']'));)
-        memmove(tag, end + 1, strlen(end + 1) + 1);
-}
-
-/* Where the last list of arguments starts, or else the end of the name. */
-static char *find_arguments(char *name)
-{
-    int depth = 0;
-    for (char *next = strrchr(name, ')'); next && next > name; next--) {
-        depth += (*next == ')') - (*next == '(');
-        if (depth == 0)
-            return next;
-    }
-    return name + strlen(name);
-}
-
 static char *demangle_with(const char *name, int options, size_t wanted_length)
 {
     /* With room for the tags that are dropped afterwards. */
@@ -126,8 +110,13 @@ static char *demangle_with(const char *name, int options, size_t wanted_length)
         return NULL;
     }
     char *text = buffer_text(&output.text);
-    drop_abi_tags(text);
+    name_drop_abi_tags(text);
     return text;
+}
+
+static char *start_of_arguments(char *name)
+{
+    return last_parentheses(name) ?: name + strlen(name);
 }
 
 char *demangle(const char *name, size_t wanted_length)
@@ -136,7 +125,7 @@ char *demangle(const char *name, size_t wanted_length)
     /* The demangler always prints those of the function that a thunk leads to. */
     if (text &&
         (starts_with(name, "_ZTh") || starts_with(name, "_ZTv") || starts_with(name, "_ZTc")))
-        *find_arguments(text) = '\0';
+        *start_of_arguments(text) = '\0';
     return text;
 }
 
@@ -146,5 +135,5 @@ char *demangle_parameters(const char *name, const char *bare, size_t wanted_leng
         demangle_with(name, DMGL_PARAMS | DMGL_RET_DROP, strlen(bare) + wanted_length);
     if (!text)
         return NULL;
-    return copy_string(starts_with(text, bare) ? text + strlen(bare) : find_arguments(text));
+    return copy_string(starts_with(text, bare) ? text + strlen(bare) : start_of_arguments(text));
 }

@@ -22,6 +22,39 @@ const char *name_bounded(struct string_pool *pool, const char *name)
     return string_pool_intern(pool, cut);
 }
 
+char *opening_parenthesis(const char *text, char *close)
+{
+    size_t depth = 0;
+    for (char *next = close + 1; next > text;) {
+        next--;
+        if (*next == ')')
+            depth++;
+        else if (*next == '(' && --depth == 0)
+            return next;
+    }
+    return NULL;
+}
+
+char *last_parentheses(const char *text)
+{
+    char *close = strrchr(text, ')');
+    char *open = close ? opening_parenthesis(text, close) : NULL;
+    return open == text ? NULL : open;
+}
+
+void name_drop_abi_tags(char *name)
+{
+    char *out = name;
+    for (const char *next = name; *next;) {
+        const char *end = starts_with(next, "[abi:") ? strchr(next, ']') : NULL;
+        if (end)
+            next = end + 1;
+        else
+            *out++ = *next++;
+    }
+    *out = '\0';
+}
+
 static bool is_clone_word(const char *word, bool is_numbered)
 {
     static const struct {

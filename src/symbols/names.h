@@ -47,3 +47,10 @@ const char *name_bounded(struct string_pool *pool, const char *name);
 int name_compare_aliases(const char *a, const char *b);
 /* From 0 to 4: how clearly the underscores in front mark a name as internal. */
 size_t name_privacy(const char *name);
+
+/* Removes each "[abi:cxx11]" and the like. */
+void name_drop_abi_tags(char *name);
+/* The parenthesis that opens the one at `close`, or NULL. */
+char *opening_parenthesis(const char *text, char *close);
+/* The one that opens the last pair, unless the text starts with it; or NULL. */
+char *last_parentheses(const char *text);

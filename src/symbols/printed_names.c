@@ -8,19 +8,6 @@
 #define HEX_DIGITS "0123456789abcdef"
 #define OPERATOR "operator"
 
-char *opening_parenthesis(const char *text, char *close)
-{
-    size_t depth = 0;
-    for (char *next = close + 1; next > text;) {
-        next--;
-        if (*next == ')')
-            depth++;
-        else if (*next == '(' && --depth == 0)
-            return next;
-    }
-    return NULL;
-}
-
 static bool has_before(const char *name, const char *end, const char *word)
 {
     size_t length = strlen(word);
@@ -146,19 +133,6 @@ static const char *after_return_type(const char *name)
     return depth ? name : start;
 }
 
-static void drop_abi_tags(char *name)
-{
-    char *out = name;
-    for (const char *next = name; *next;) {
-        const char *end = starts_with(next, "[abi:") ? strchr(next, ']') : NULL;
-        if (end)
-            next = end + 1;
-        else
-            *out++ = *next++;
-    }
-    *out = '\0';
-}
-
 /* Whether an @ starts a symbol's version, and not "@plt" or part of a path. */
 static bool is_version(const char *at)
 {
@@ -181,7 +155,7 @@ static struct name_parts parts_without_stub(struct string_pool *pool, char *name
     if (at && at > name && is_version(at) && !strpbrk(at, " /"))
         *at = '\0';
     drop_clone_notes(name);
-    drop_abi_tags(name);
+    name_drop_abi_tags(name);
     const char *bare =
         cut_signature(pool, find_arguments(name), &parts) ? after_return_type(name) : name;
     parts.bare = strchr(bare, '@') ? name_bounded(pool, bare) : name_bare(pool, bare);
@@ -200,9 +174,4 @@ struct name_parts printed_name_parts(struct string_pool *pool, const char *print
         return parts_without_stub(pool, name);
     *strrchr(name, '@') = '\0';
     return name_of_stub(pool, parts_without_stub(pool, name));
-}
-
-const char *printed_name_bare(struct string_pool *pool, const char *printed)
-{
-    return printed_name_parts(pool, printed).bare;
 }

@@ -91,7 +91,7 @@ void fuzz_name(struct cursor bytes)
     AUTO_FREE char *text = text_of(next_part(&bytes));
     AUTO_FREE char *method = text_of(next_part(&bytes));
     name_bare(&pool, text);
-    printed_name_bare(&pool, text);
+    printed_name_parts(&pool, text);
     dotnet_readable_name(&readable, text, method);
     python_role_of(text, (struct native_context){true, bytes.size % 2 ? &python_runtime : NULL});
     is_binding_glue(text);

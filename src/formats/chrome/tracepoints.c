@@ -13,9 +13,7 @@ struct turn {
 
 void cpu_rows_free(struct cpu_rows *rows)
 {
-    map_for_each (entry, &rows->turns)
-        free(entry->value.pointer);
-    map_free(&rows->turns);
+    map_free_with_values(&rows->turns);
 }
 
 static void add_integer(struct json *json, const char *key, const struct field *field,

@@ -8,7 +8,6 @@
 #include "symbols/elf/vdso.h"
 
 #include <sys/mman.h>
-#include <sys/sysmacros.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -117,8 +116,7 @@ struct file_id {
 
 static struct file_id id_by_stat(const struct binary *binary)
 {
-    dev_t device = binary->status.st_dev;
-    return (struct file_id){key_of_pair(major(device), minor(device)), binary->status.st_ino};
+    return (struct file_id){mapping_device_of(&binary->status), binary->status.st_ino};
 }
 
 /* On overlayfs and btrfs, the maps of a process show other numbers than stat() does. */

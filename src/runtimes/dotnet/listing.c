@@ -134,7 +134,7 @@ static bool is_writing_dump(const struct jit_process *process)
     if (!process->dump || leads_to_dump(process, listing->dump_link))
         return process->dump;
     free(listing->dump_link);
-    listing->dump_link = process_find_open_file(process->pid, base_name(process->dump->path));
+    listing->dump_link = process_find_open_file(process->pid, base_name(process->dump->path), 0);
     return leads_to_dump(process, listing->dump_link);
 }
 

@@ -6,27 +6,16 @@
 #include "runtimes/dotnet/ready_to_run.h"
 #include "runtimes/dotnet/tracing.h"
 #include "runtimes/jit/process.h"
+#include "symbols/names.h"
 
 #define STUB_NAME "[.NET stub]"
 #define DYNAMIC_TYPE "dynamicClass"
-
-/* The parenthesis that opens the last list of parameters, or NULL. */
-static const char *find_parameters(const char *method)
-{
-    int depth = 0;
-    for (const char *next = strrchr(method, ')'); next && next > method; next--) {
-        depth += (*next == ')') - (*next == '(');
-        if (depth == 0)
-            return next;
-    }
-    return NULL;
-}
 
 /* "instance void [Assembly] Namespace.Type`1[Arguments]::Method(parameters)[Tier]" */
 static bool read_method(const char *listed, struct jit_name *name)
 {
     const char *colons = strstr(listed, "::");
-    const char *parameters = colons ? find_parameters(colons + 2) : NULL;
+    const char *parameters = colons ? last_parentheses(colons + 2) : NULL;
     const char *assembly_end = NULL;
     for (const char *next = listed; parameters && (next = strstr(next, "] ")) && next < colons;)
         assembly_end = next++;

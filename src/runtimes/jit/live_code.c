@@ -49,17 +49,10 @@ struct window {
     uint8_t room[(2 * BLOCKS_EACH_SIDE + 1) * BLOCK_SIZE];
 };
 
-static void free_values(struct map *map)
-{
-    map_for_each (entry, map)
-        free(entry->value.pointer);
-    map_free(map);
-}
-
 void live_code_forget_places(struct live_code *code)
 {
-    free_values(&code->places);
-    free_values(&code->windows);
+    map_free_with_values(&code->places);
+    map_free_with_values(&code->windows);
     arena_free(&code->rules);
 }
 
@@ -71,14 +64,6 @@ void live_code_free(struct live_code *code)
         close_indirect(&code->memfd);
 }
 
-static const struct memory_mapping *find_mapping(const struct live_code *code, uint64_t address)
-{
-    vector_for_each (mapping, &code->mappings.mappings)
-        if (address - mapping->start < mapping->size)
-            return mapping;
-    return NULL;
-}
-
 static int open_mapped(int32_t pid, const struct memory_mapping *mapping)
 {
     struct root *root = root_of_process(pid);
@@ -86,7 +71,7 @@ static int open_mapped(int32_t pid, const struct memory_mapping *mapping)
         return -1;
     AUTO_FREE char *path = mapping_plain_path(mapping->path);
     AUTO_FREE char *link =
-        starts_with(path, "/memfd:") ? process_find_open_file(pid, base_name(path)) : NULL;
+        starts_with(path, "/memfd:") ? process_find_open_file(pid, base_name(path), 0) : NULL;
     AUTO_CLOSE int file = link ? root_open_link(root, link, O_RDONLY) : root_open(root, path);
     root_release(root);
     struct stat status;
@@ -117,12 +102,13 @@ static ssize_t read_mapped(struct live_code *code, const struct memory_mapping *
 static bool read_from_file(struct live_code *code, uint64_t start, void *bytes, size_t size)
 {
     uint64_t now = clock_nanoseconds(CLOCK_MONOTONIC);
-    if (!find_mapping(code, start + size - 1) && now > code->mappings_read_at + MAPPINGS_INTERVAL) {
+    if (!mapping_list_find(&code->mappings, start + size - 1) &&
+        now > code->mappings_read_at + MAPPINGS_INTERVAL) {
         mapping_list_free(&code->mappings);
         procfs_read_mappings(code->pid, code->pid, &code->mappings);
         code->mappings_read_at = now;
     }
-    const struct memory_mapping *mapping = find_mapping(code, start);
+    const struct memory_mapping *mapping = mapping_list_find(&code->mappings, start);
     if (!mapping || size > mapping->start + mapping->size - start)
         return false;
     return read_mapped(code, mapping, start, bytes, size) == (ssize_t)size;
@@ -186,7 +172,7 @@ static struct cursor window_around(struct live_code *code, uint64_t address)
     window->code = read_around(code, address, window->room);
     if (window->code.size) {
         if (code->windows.count == WINDOWS_MAX)
-            free_values(&code->windows);
+            map_free_with_values(&code->windows);
         union map_value *kept = map_insert(&code->windows, address / BLOCK_SIZE);
         free(kept->pointer);
         kept->pointer = TAKE(window);

@@ -164,7 +164,7 @@ static void open_dump(struct jit_process *process, bool among_deleted)
         path = format_string("%s/%s", process->folder, name);
     if (!path || open_file(process, &process->dump, path) || !among_deleted || !is_live(process))
         return;
-    AUTO_FREE char *link = process_find_open_file(process->pid, base_name(path));
+    AUTO_FREE char *link = process_find_open_file(process->pid, base_name(path), 0);
     if (link)
         take_file(process, &process->dump, root_open_link(process->root, link, O_RDONLY), path);
 }

@@ -18,9 +18,7 @@
 
 void kernel_feed_free(struct kernel_feed *feed)
 {
-    map_for_each (entry, &feed->firings)
-        free(entry->value.pointer);
-    map_free(&feed->firings);
+    map_free_with_values(&feed->firings);
     kernel_waits_free(&feed->waits);
     outsiders_free(&feed->outsiders);
     buffer_free(&feed->payload);

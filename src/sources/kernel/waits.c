@@ -10,9 +10,7 @@ struct held_wait {
 
 void kernel_waits_free(struct kernel_waits *waits)
 {
-    map_for_each (entry, &waits->threads)
-        free(entry->value.pointer);
-    map_free(&waits->threads);
+    map_free_with_values(&waits->threads);
 }
 
 void kernel_waits_hold(struct kernel_waits *waits, int32_t tid, uint64_t serial, stack_id stack)
