@@ -105,10 +105,13 @@ static void hide_call_paths(const struct profile *profile, level_list *levels, b
     }
 }
 
-static bool is_hidden_under(const struct frame *visible_caller, enum function_role role)
+/* Glue without a caller, as in a sample without a call chain, has nobody to give its time to. */
+static bool is_hidden_under(const struct profile *profile, frame_id caller, enum function_role role)
 {
+    const struct frame *visible_caller = &profile->frames.items[caller];
     bool under_python = visible_caller->kind == CODE_PYTHON;
-    return role == ROLE_PLUMBING || role == ROLE_GLUE || (role == ROLE_HELPER && under_python) ||
+    return role == ROLE_PLUMBING || (role == ROLE_GLUE && caller) ||
+           (role == ROLE_HELPER && under_python) ||
            (role == ROLE_ANONYMOUS && under_python && !(visible_caller->flags & FRAME_CALLING));
 }
 
@@ -128,8 +131,7 @@ frame_id levels_hide_interpreter_in_frame(const struct profile *profile, level_l
     vector_for_each (level, levels) {
         enum function_role role = profile->functions.items[level->function].role;
         inside_plumbing = role == ROLE_PLUMBING || (inside_plumbing && level->inline_depth);
-        level->hidden |=
-            inside_plumbing || is_hidden_under(&profile->frames.items[visible_caller], role);
+        level->hidden |= inside_plumbing || is_hidden_under(profile, visible_caller, role);
         if (!level->hidden)
             visible_caller = level->frame;
     }

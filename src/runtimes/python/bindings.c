@@ -21,10 +21,6 @@ bool is_binding_glue(const char *name)
         "__Pyx_Py*Call*",
         "__Pyx__Py*Call*",
         "__Pyx_CyFunction_*[Cc]all*",
-        "Nuitka_*",
-        "_Nuitka_*",
-        "CALL_FUNCTION*",
-        "CALL_METHOD_*",
     };
     for (size_t i = 0; i < COUNT_OF(patterns); i++)
         if (name[0] == patterns[i][0] && fnmatch(patterns[i], name, 0) == 0)
@@ -32,9 +28,11 @@ bool is_binding_glue(const char *name)
     return false;
 }
 
-bool is_compiled_by_nuitka(const char *name)
+bool is_nuitka_code(const char *name)
 {
-    return starts_with(name, "modulecode_") || starts_with(name, "module_code_") ||
+    static const char *const prefixes[] = {"modulecode_", "module_code_",  "Nuitka_",
+                                           "_Nuitka_",    "CALL_FUNCTION", "CALL_METHOD_"};
+    return starts_with_any(name, prefixes, COUNT_OF(prefixes)) ||
            ((starts_with(name, "impl_") || ends_with(name, "_context")) && strstr(name, "$$$"));
 }
 

@@ -5,8 +5,8 @@
 
 /* Whether a function only carries a call across, between Python and the author's code. */
 bool is_binding_glue(const char *name);
-/* Whether it is the author's function, generator or module, as Nuitka has compiled it. */
-bool is_compiled_by_nuitka(const char *name);
+/* Whether Nuitka has compiled it from a function, generator or module, or uses it to call one. */
+bool is_nuitka_code(const char *name);
 
 /*
  * "package.module.Class.method" for a function that Cython generated, or else NULL. `module` is

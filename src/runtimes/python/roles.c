@@ -73,8 +73,8 @@ static bool matches_any(const char *name, const char *const *patterns, size_t co
 enum function_role python_role_of(const char *name, struct native_context context)
 {
     /* Nuitka's functions are shown by their Python frames, where there are any. */
-    bool is_glue = name && (is_binding_glue(name) ||
-                            (context.has_interpreted_frames && is_compiled_by_nuitka(name)));
+    bool is_glue =
+        name && (is_binding_glue(name) || (context.has_interpreted_frames && is_nuitka_code(name)));
     if (!context.interpreter)
         return is_glue ? ROLE_GLUE : ROLE_ORDINARY;
     if (!name)
