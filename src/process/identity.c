@@ -65,22 +65,22 @@ static bool assume(const struct identity *identity)
     return groups_set && (uid_t)setfsuid(identity->user) == identity->user;
 }
 
-struct disguise disguise_as(const struct identity *identity)
+struct impersonation impersonate(const struct identity *identity)
 {
     if (!identity)
-        return (struct disguise){.holds = true};
-    struct disguise disguise = {.own = {.user = geteuid(), .group = getegid()}};
-    vector_resize(&disguise.own.groups, (size_t)getgroups(0, NULL));
-    disguise.must_end = getgroups((int)disguise.own.groups.count, disguise.own.groups.items) >= 0;
-    disguise.holds = disguise.must_end && assume(identity);
-    return disguise;
+        return (struct impersonation){.holds = true};
+    struct impersonation as_user = {.own = {.user = geteuid(), .group = getegid()}};
+    vector_resize(&as_user.own.groups, (size_t)getgroups(0, NULL));
+    as_user.must_end = getgroups((int)as_user.own.groups.count, as_user.own.groups.items) >= 0;
+    as_user.holds = as_user.must_end && assume(identity);
+    return as_user;
 }
 
-void disguise_end(struct disguise *disguise)
+void impersonation_end(struct impersonation *as_user)
 {
     int cause = errno;
-    if (disguise->must_end)
-        assume(&disguise->own);
-    identity_free(&disguise->own);
+    if (as_user->must_end)
+        assume(&as_user->own);
+    identity_free(&as_user->own);
     errno = cause;
 }

@@ -19,14 +19,14 @@ struct identity identity_of_user(uid_t user);
 void identity_free(struct identity *identity);
 
 /* Another user's rights, for one scope of one thread. Go on only if it `holds`. */
-struct disguise {
+struct impersonation {
     bool holds, must_end;
     struct identity own;
 };
 
-#define AUTO_DISGUISE CLEANUP(disguise_end)
+#define AUTO_IMPERSONATION CLEANUP(impersonation_end)
 
 /* With NULL, we stay who we are. */
-struct disguise disguise_as(const struct identity *identity);
+struct impersonation impersonate(const struct identity *identity);
 /* Keeps errno. */
-void disguise_end(struct disguise *disguise);
+void impersonation_end(struct impersonation *as_user);

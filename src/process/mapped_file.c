@@ -3,7 +3,7 @@
 #include "base/hash.h"
 #include "base/map.h"
 #include "base/system.h"
-#include "process/loaded_file.h"
+#include "process/deleted_library.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -187,7 +187,7 @@ static struct mapped_file find_file(struct search *search)
         return (struct mapped_file){.binary = search->found,
                                     .original = binary_retain(search->found),
                                     .is_not_elf = search->is_not_elf};
-    struct mapped_file file = loaded_file_recover(mapping, search->root);
+    struct mapped_file file = deleted_library_recover(mapping, search->root);
     if (file.binary && mapping->build_id[0] && !is_mapped_file(search, file.binary, false))
         mapped_file_free(&file);
     return file;

@@ -104,9 +104,9 @@ void owners_keep_latest(struct profile *profile, size_t count)
     }
 }
 
-#define GLANCE_INTERVAL (50 * MILLISECOND)
+#define RECHECK_INTERVAL (50 * MILLISECOND)
 
-struct sighting {
+struct watched_process {
     bool is_active, is_written;
     uid_t user;
     uint64_t root;
@@ -114,11 +114,11 @@ struct sighting {
     uint64_t changed_at; /* by an exec, or because the pid went to a new process */
 };
 
-static struct sighting *sighting_of(struct owner_log *log, int32_t pid)
+static struct watched_process *watched_process_of(struct owner_log *log, int32_t pid)
 {
     union map_value *slot = map_insert(&log->processes, (uint32_t)pid);
     if (!slot->pointer)
-        slot->pointer = allocate(1, sizeof(struct sighting));
+        slot->pointer = allocate(1, sizeof(struct watched_process));
     return slot->pointer;
 }
 
@@ -128,16 +128,16 @@ static bool watch(struct sink *sink, const struct event *event, struct error *er
     int32_t pid = process_of_thread(log->profile, event->thread)->pid;
     bool changes =
         event->kind == EVENT_EXEC || (event->kind == EVENT_FORK && event->fork.parent_pid != pid);
-    struct sighting *known = changes ? map_pointer(&log->processes, (uint32_t)pid) : NULL;
+    struct watched_process *known = changes ? map_pointer(&log->processes, (uint32_t)pid) : NULL;
     if (known)
         known->changed_at = event->time;
     bool has_stack = event->kind == EVENT_SAMPLE || event->kind == EVENT_ENTER ||
                      event->kind == EVENT_SUM || event->kind == EVENT_CALL_SUM;
     if (has_stack && pid > 0 && !(log->active.count && *vector_last(&log->active) == pid)) {
-        struct sighting *sighting = sighting_of(log, pid);
-        if (!sighting->is_active)
+        struct watched_process *watched = watched_process_of(log, pid);
+        if (!watched->is_active)
             vector_push(&log->active, pid);
-        sighting->is_active = true;
+        watched->is_active = true;
     }
     return log->next->accept(log->next, event, error);
 }
@@ -183,39 +183,39 @@ static bool note_identity(struct owner_log *log, int32_t pid, uint64_t root)
 }
 
 /* It is asked often, so the status file is read only when something else shows a change. */
-static bool find_process(struct owner_log *log, int32_t pid, struct sighting *sighting)
+static bool find_process(struct owner_log *log, int32_t pid, struct watched_process *watched)
 {
     char path[32];
     snprintf(path, sizeof path, "/proc/%d", pid);
     struct stat status;
     if (stat(path, &status) != 0)
         return false;
-    uint64_t root = sighting->root; /* a zombie has none */
-    if (!root_of_process_differs(pid, &root) && !sighting->looked_at)
+    uint64_t root = watched->root; /* a zombie has none */
+    if (!root_of_process_differs(pid, &root) && !watched->looked_at)
         return false;
-    if (sighting->is_written && sighting->user == status.st_uid && sighting->root == root)
+    if (watched->is_written && watched->user == status.st_uid && watched->root == root)
         return true;
-    sighting->user = status.st_uid;
-    sighting->root = root;
-    sighting->is_written = note_identity(log, pid, root);
-    return sighting->is_written;
+    watched->user = status.st_uid;
+    watched->root = root;
+    watched->is_written = note_identity(log, pid, root);
+    return watched->is_written;
 }
 
 void owner_log_look(struct owner_log *log, int32_t pid, uint64_t now)
 {
-    struct sighting *sighting = sighting_of(log, pid);
-    if (find_process(log, pid, sighting)) {
-        sighting->looked_at = now;
-    } else if (sighting->looked_at && sighting->changed_at > sighting->looked_at) {
+    struct watched_process *watched = watched_process_of(log, pid);
+    if (find_process(log, pid, watched)) {
+        watched->looked_at = now;
+    } else if (watched->looked_at && watched->changed_at > watched->looked_at) {
         note(log, UNKNOWN_OWNER, pid);
-        *sighting = (struct sighting){0};
+        *watched = (struct watched_process){0};
     }
 }
 
 void owner_log_glance(struct owner_log *log, int32_t pid, uint64_t now)
 {
-    const struct sighting *sighting = sighting_of(log, pid);
-    if (sighting->changed_at >= sighting->looked_at || now - sighting->looked_at >= GLANCE_INTERVAL)
+    const struct watched_process *watched = watched_process_of(log, pid);
+    if (watched->changed_at >= watched->looked_at || now - watched->looked_at >= RECHECK_INTERVAL)
         owner_log_look(log, pid, now);
 }
 
@@ -223,7 +223,7 @@ static void look_at_active(struct owner_log *log, uint64_t now)
 {
     vector_for_each (pid, &log->active) {
         owner_log_glance(log, *pid, now);
-        sighting_of(log, *pid)->is_active = false;
+        watched_process_of(log, *pid)->is_active = false;
     }
     log->active.count = 0;
 }

@@ -45,7 +45,7 @@ struct owner_log {
     struct sink sink;
     struct sink *next;
     struct profile *profile;
-    struct map processes; /* of struct sighting, by pid */
+    struct map processes; /* of struct watched_process, by pid */
     VECTOR(int32_t) active;
     struct owner_table unwritten;
     uint64_t written_at;

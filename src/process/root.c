@@ -179,8 +179,8 @@ int root_open(const struct root *root, const char *path)
 
 int root_open_as(const struct root *root, const struct identity *identity, const char *path)
 {
-    AUTO_DISGUISE struct disguise disguise = disguise_as(identity);
-    return disguise.holds ? open_regular(locate(root, path), O_RDONLY) : -1;
+    AUTO_IMPERSONATION struct impersonation as_user = impersonate(identity);
+    return as_user.holds ? open_regular(locate(root, path), O_RDONLY) : -1;
 }
 
 int root_open_mapped(const char *link)
@@ -191,14 +191,14 @@ int root_open_mapped(const char *link)
 int root_open_link(const struct root *root, const char *link, int flags)
 {
     AUTO_CLOSE int located = open(link, O_PATH | O_CLOEXEC);
-    AUTO_DISGUISE struct disguise disguise = disguise_as(user_of(root));
-    return disguise.holds ? open_regular(take_descriptor(&located), flags) : -1;
+    AUTO_IMPERSONATION struct impersonation as_user = impersonate(user_of(root));
+    return as_user.holds ? open_regular(take_descriptor(&located), flags) : -1;
 }
 
 int root_connect(const struct root *root, const char *path)
 {
-    AUTO_DISGUISE struct disguise disguise = disguise_as(user_of(root));
-    AUTO_CLOSE int located = disguise.holds ? locate(root, path) : -1;
+    AUTO_IMPERSONATION struct impersonation as_user = impersonate(user_of(root));
+    AUTO_CLOSE int located = as_user.holds ? locate(root, path) : -1;
     if (located < 0)
         return -1;
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -212,17 +212,17 @@ int root_connect(const struct root *root, const char *path)
 void root_remove(const struct root *root, const char *path)
 {
     AUTO_FREE char *above = format_string("%.*s.", (int)(base_name(path) - path), path);
-    AUTO_DISGUISE struct disguise disguise = disguise_as(user_of(root));
-    AUTO_CLOSE int folder = disguise.holds ? locate(root, above) : -1;
+    AUTO_IMPERSONATION struct impersonation as_user = impersonate(user_of(root));
+    AUTO_CLOSE int folder = as_user.holds ? locate(root, above) : -1;
     if (folder >= 0)
         unlinkat(folder, base_name(path), 0);
 }
 
 void root_remove_matching(const struct root *root, const char *pattern)
 {
-    AUTO_DISGUISE struct disguise disguise = disguise_as(user_of(root));
+    AUTO_IMPERSONATION struct impersonation as_user = impersonate(user_of(root));
     struct dirent **entries = NULL;
-    int count = disguise.holds ? scandirat(root->folder, ".", &entries, NULL, NULL) : 0;
+    int count = as_user.holds ? scandirat(root->folder, ".", &entries, NULL, NULL) : 0;
     for (int i = 0; i < count; i++) {
         if (fnmatch(pattern, entries[i]->d_name, 0) == 0)
             unlinkat(root->folder, entries[i]->d_name, 0);

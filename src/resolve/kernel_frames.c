@@ -46,7 +46,7 @@ static frame_id intern(struct kernel_frames *kernel, module_id module, uint64_t 
                                                            .address = address - is_return,
                                                            .flags = is_return ? FRAME_RETURN : 0});
     if (id >= known)
-        namer_ask_kernel(kernel->namer, id);
+        symbolizer_ask_kernel(kernel->symbolizer, id);
     return id;
 }
 
@@ -172,7 +172,7 @@ void kernel_frames_watch_modules(struct kernel_frames *kernel, uint64_t time)
     }
     if (kernel->modules_digest && digest != kernel->modules_digest) {
         kernel->generation++;
-        namer_forget_kernel_listing(kernel->namer);
+        symbolizer_forget_kernel_listing(kernel->symbolizer);
     }
     kernel->modules_digest = digest;
 }

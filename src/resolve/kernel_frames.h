@@ -2,14 +2,14 @@
 #pragma once
 
 #include "resolve/capture.h"
-#include "resolve/namer.h"
+#include "resolve/symbolizer.h"
 
 typedef VECTOR(frame_id) frame_list;
 
 /* Its owner fills in the first two, which it borrows, and zeroes the rest. */
 struct kernel_frames {
     struct profile *profile;
-    struct namer *namer;
+    struct symbolizer *symbolizer;
 
     module_id module; /* 0 until needed, and after a renewal of the profile */
     /* Goes up when code outside the kernel proper may have taken the addresses of other code. */

@@ -6,7 +6,7 @@
 
 #define SWEEP_INTERVAL SECOND
 /* Some ends go unreported, such as that of a task that has left a cgroup. */
-#define ROLL_CALL_INTERVAL (20 * SECOND)
+#define TASK_CHECK_INTERVAL (20 * SECOND)
 /* A task still runs in the kernel for a while after its exit is reported. */
 #define TASK_GRACE SECOND
 /* An open file keeps its file system busy, but a program that has just run may well run again. */
@@ -19,7 +19,7 @@ struct resolver *resolver_new(struct profile *profile, struct sink *sink,
     resolver->profile = profile;
     resolver->sink = sink;
     resolver->options = *options;
-    resolver->namer = namer_new(profile, options->recorded, options->walks_interpreters);
+    resolver->symbolizer = symbolizer_new(profile, options->recorded, options->walks_interpreters);
     resolver->own_root = root_of_folder("/");
     images_init(&resolver->images, profile);
     resolver->generated.settings =
@@ -35,11 +35,11 @@ struct resolver *resolver_new(struct profile *profile, struct sink *sink,
                                                    .unwalked_note = options->unwalked_note};
     resolver->builder =
         (struct stack_builder){.profile = profile,
-                               .namer = resolver->namer,
+                               .symbolizer = resolver->symbolizer,
                                .interpreters = &resolver->interpreters,
                                .generated = &resolver->generated,
                                .kernel_is_hidden = options->kernel_is_hidden,
-                               .kernel = {.profile = profile, .namer = resolver->namer}};
+                               .kernel = {.profile = profile, .symbolizer = resolver->symbolizer}};
     unwinder_init(&resolver->builder.unwinder, options->architecture);
     return resolver;
 }
@@ -50,7 +50,7 @@ void resolver_free(struct resolver *resolver)
         return;
     jit_table_free(&resolver->generated);
     stack_builder_free(&resolver->builder);
-    namer_free(resolver->namer);
+    symbolizer_free(resolver->symbolizer);
     interpreters_free(&resolver->interpreters);
     tasks_free(&resolver->tasks);
     images_free(&resolver->images);
@@ -173,8 +173,8 @@ frame_id resolver_function_frame(struct resolver *resolver, int32_t pid, uint64_
     if (id >= known && region && region->image->file.binary) {
         struct image *image = region->image;
         image_prepare_for_unwinding(image);
-        namer_ask_function(
-            resolver->namer, id, image->file.binary,
+        symbolizer_ask_function(
+            resolver->symbolizer, id, image->file.binary,
             image->table ? unwind_table_site(image->table, frame.address, false)->function_start
                          : 0);
     } else if (id >= known) {
@@ -190,9 +190,9 @@ bool resolver_has_generated_code(const struct resolver *resolver)
     return resolver->generated.processes.count;
 }
 
-static void forget_binary(void *namer, struct binary *binary)
+static void forget_binary(void *symbolizer, struct binary *binary)
 {
-    namer_forget(namer, binary);
+    symbolizer_forget(symbolizer, binary);
 }
 
 static void sweep(struct resolver *resolver, uint64_t time)
@@ -200,7 +200,7 @@ static void sweep(struct resolver *resolver, uint64_t time)
     tasks_forget_ended(&resolver->tasks, time - min_u64(time, TASK_GRACE));
     map_for_each (entry, &resolver->tasks.processes) {
         struct live_process *process = entry->value.pointer;
-        if (time >= resolver->next_roll_call && may_ask_procfs(resolver))
+        if (time >= resolver->next_task_check && may_ask_procfs(resolver))
             resolver_end_vanished_threads(resolver, process, time);
         vector_for_each (region, &process->space.regions)
             region->image->last_in_use = time;
@@ -208,10 +208,10 @@ static void sweep(struct resolver *resolver, uint64_t time)
             process->interpreter.image->last_in_use = time;
     }
     jit_table_sweep(&resolver->generated, &resolver->tasks, time);
-    if (time >= resolver->next_roll_call)
-        resolver->next_roll_call = time + ROLL_CALL_INTERVAL;
+    if (time >= resolver->next_task_check)
+        resolver->next_task_check = time + TASK_CHECK_INTERVAL;
     images_close_unused(&resolver->images, time - min_u64(time, IMAGE_GRACE), forget_binary,
-                        resolver->namer);
+                        resolver->symbolizer);
     if (interpreters_expire(&resolver->interpreters)) {
         vector_for_each (listener, &resolver->listeners)
             if ((*listener)->forget_codes)
@@ -226,7 +226,7 @@ static void sweep(struct resolver *resolver, uint64_t time)
 
 void resolver_renew(struct resolver *resolver)
 {
-    namer_drop_frames(resolver->namer);
+    symbolizer_drop_frames(resolver->symbolizer);
     CLEANUP(profile_free_indirect) struct profile *old = profile_renew(resolver->profile);
     tasks_forget_rows(&resolver->tasks);
     images_renew(&resolver->images, old);
@@ -245,7 +245,7 @@ bool resolver_maintain(struct resolver *resolver, uint64_t time, struct error *e
         sweep(resolver, time);
     if (may_ask_procfs(resolver))
         kernel_frames_watch_modules(&resolver->builder.kernel, time);
-    namer_exchange(resolver->namer, 0);
+    symbolizer_exchange(resolver->symbolizer, 0);
     if (resolver->failed)
         *error = resolver->error;
     return !resolver->failed;
@@ -254,5 +254,5 @@ bool resolver_maintain(struct resolver *resolver, uint64_t time, struct error *e
 bool resolver_await_names(struct resolver *resolver, uint64_t patience)
 {
     jit_table_sweep(&resolver->generated, &resolver->tasks, resolver->latest_time);
-    return namer_exchange(resolver->namer, patience);
+    return symbolizer_exchange(resolver->symbolizer, patience);
 }

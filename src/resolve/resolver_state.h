@@ -14,10 +14,10 @@ struct resolver {
     struct images images;
     struct interpreters interpreters;
     struct jit_table generated;
-    struct namer *namer;
+    struct symbolizer *symbolizer;
     struct stack_builder builder;
     struct root *own_root;
-    uint64_t latest_time, latest_sweep, next_roll_call;
+    uint64_t latest_time, latest_sweep, next_task_check;
     size_t records_until_sweep;
     bool failed;
     struct error error;

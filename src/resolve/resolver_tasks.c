@@ -2,7 +2,7 @@
 #include "resolve/resolver_state.h"
 
 #include "base/system.h"
-#include "resolve/copied_text.h"
+#include "resolve/huge_page_text.h"
 
 void resolver_announce(const struct resolver *resolver, const struct live_process *process)
 {
@@ -43,9 +43,9 @@ static void add_region(struct resolver *resolver, struct live_process *process,
 {
     AUTO_FREE char *path = mapping_plain_path(mapping->path);
     uint64_t file_offset = mapping->file_offset;
-    if (copied_text_find(&resolver->images, process, mapping,
-                         moment->time + resolver->options.wall_offset, may_ask_procfs(resolver),
-                         &region)) {
+    if (huge_page_text_find(&resolver->images, process, mapping,
+                            moment->time + resolver->options.wall_offset, may_ask_procfs(resolver),
+                            &region)) {
         region.image->last_in_use = moment->time;
         file_offset = binary_offset_of(region.image->file.binary, region.start - region.bias);
     } else {
@@ -136,7 +136,7 @@ void resolver_adopt(struct resolver *resolver, int32_t pid, uint64_t time)
 {
     const struct live_process *process = resolver_process(resolver, pid, time);
     if (resolver->options.greets_runtimes)
-        jit_table_greet(&resolver->generated, process, time);
+        jit_table_request_names(&resolver->generated, process, time);
 }
 
 void resolver_adopt_anew(struct resolver *resolver, int32_t pid, uint64_t time)
@@ -270,7 +270,7 @@ void resolver_kernel_symbol(struct resolver *resolver, uint64_t start, uint64_t 
                             const char *name, const char *module)
 {
     resolver->builder.kernel.generation++;
-    namer_add_kernel_symbol(resolver->namer, start, size, name, module);
+    symbolizer_add_kernel_symbol(resolver->symbolizer, start, size, name, module);
 }
 
 void resolver_runtime_record(struct resolver *resolver, const struct runtime *runtime,
@@ -320,7 +320,7 @@ stack_id resolver_running_stack(const struct resolver *resolver, int32_t pid, in
 
 void resolver_distrust_tasks(struct resolver *resolver)
 {
-    resolver->next_roll_call = 0;
+    resolver->next_task_check = 0;
     map_for_each (entry, &resolver->tasks.processes)
         ((struct live_process *)entry->value.pointer)->out_of_date = true;
 }

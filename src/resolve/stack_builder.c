@@ -137,8 +137,8 @@ static frame_id intern_native_frame(struct stack_builder *builder,
     frame_id id = intern_frame(profile, &frame, &is_new);
     if (is_new && image && image->file.binary) {
         const struct interpreter *interpreter = walked_in(builder, image);
-        namer_ask_native(builder->namer, id, image->file.binary, native->function_start,
-                         interpreter ? interpreter->runtime : NULL);
+        symbolizer_ask_native(builder->symbolizer, id, image->file.binary, native->function_start,
+                              interpreter ? interpreter->runtime : NULL);
     } else if (is_new) {
         struct location location = {
             .function = profile_add_unnamed_function(profile, frame.kind, frame.module,

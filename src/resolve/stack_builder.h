@@ -13,7 +13,7 @@
 /* Its owner fills in the first group, which it borrows, and sets up the unwinder. */
 struct stack_builder {
     struct profile *profile;
-    struct namer *namer;
+    struct symbolizer *symbolizer;
     struct interpreters *interpreters;
     struct jit_table *generated;
     bool kernel_is_hidden;

@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "base/system.h"
-#include "process/loaded_file.h"
+#include "process/deleted_library.h"
 #include "runtimes/dotnet/names.h"
 #include "runtimes/python/bindings.h"
 #include "runtimes/python/interpreter.h"
@@ -76,7 +76,7 @@ void fuzz_split_dwarf(struct cursor bytes)
 void fuzz_loaded_file(struct cursor bytes)
 {
     AUTO_FREE uint8_t *copy = copy_bytes(bytes.bytes, bytes.size);
-    struct binary *binary = loaded_file_restore(copy, bytes.size, 0x100)
+    struct binary *binary = deleted_library_restore(copy, bytes.size, 0x100)
                                 ? binary_from_memory(copy, bytes.size, "/ld.so", NULL)
                                 : NULL;
     if (binary)

@@ -75,8 +75,8 @@ static bool use_listing(struct recorded_kernel *kernel, const char *path)
     if ((kernel->reference && !listed) || kernel->slide % SMALLEST_PAGE)
         return false;
     if (listed && strcmp(path, RUNNING_LISTING) == 0)
-        kernel->oracle = address_lookup_new();
-    return kernel->oracle || read_listing(kernel, path);
+        kernel->lookup = address_lookup_new();
+    return kernel->lookup || read_listing(kernel, path);
 }
 
 /*
@@ -149,9 +149,9 @@ static bool ask_running_kernel(struct recorded_kernel *kernel, uint64_t address,
 {
     const char *module;
     if (address - kernel->reference_address < kernel->text_size &&
-        address_lookup_ask(kernel->oracle, address - kernel->slide, name, &module) && !module)
+        address_lookup_ask(kernel->lookup, address - kernel->slide, name, &module) && !module)
         return true;
-    address_lookup_free(TAKE(kernel->oracle));
+    address_lookup_free(TAKE(kernel->lookup));
     read_listing(kernel, RUNNING_LISTING);
     return false;
 }
@@ -163,8 +163,8 @@ static struct kernel_symbol name_address(struct recorded_machine *machine, uint6
         kernel->fault = find_listing(kernel);
     kernel->has_searched = true;
     const char *name;
-    if (kernel->oracle && ask_running_kernel(kernel, address, &name))
-        return kernel_symbol_of(&kernel->strings, name, address_lookup_size(kernel->oracle),
+    if (kernel->lookup && ask_running_kernel(kernel, address, &name))
+        return kernel_symbol_of(&kernel->strings, name, address_lookup_size(kernel->lookup),
                                 KERNEL_MODULE_NAME);
     const struct kallsyms_entry *entry = find_in_kernel(kernel, address);
     const struct recorded_module *module = entry ? NULL : module_at(kernel, address);
@@ -185,7 +185,7 @@ void recorded_kernel_init(struct recorded_kernel *kernel, const struct metadata 
 void recorded_kernel_free(struct recorded_kernel *kernel)
 {
     vector_free(&kernel->modules);
-    address_lookup_free(kernel->oracle);
+    address_lookup_free(kernel->lookup);
     kallsyms_free(&kernel->listing);
     map_free(&kernel->module_starts);
     string_pool_free(&kernel->strings);

@@ -37,7 +37,7 @@ struct recorded_kernel {
 
     bool has_searched;
     /* If it is the running kernel, this stands in for the listing until it fails to answer. */
-    struct address_lookup *oracle;
+    struct address_lookup *lookup;
     struct kallsyms listing;
     uint64_t slide;           /* an address in the recording, less the same in the listing */
     struct map module_starts; /* in the listing, by interned name */

@@ -34,7 +34,8 @@ struct jit_settings {
     uint64_t wall_offset;                  /* from the events' clock to the real-time clock */
     bool walks_interpreters;
     bool names_promptly; /* no frame waits for its name beyond the next sweep */
-    bool may_wait;       /* for a runtime's first list; this ends with a greeting or a sweep */
+    bool may_wait; /* for a runtime's first list; this ends with the first request for names or
+                      sweep */
     uint64_t module_count;
 };
 

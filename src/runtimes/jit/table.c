@@ -69,7 +69,8 @@ static bool has_several_foreign_files(const struct live_process *process)
     return false;
 }
 
-void jit_table_greet(struct jit_table *table, const struct live_process *process, uint64_t time)
+void jit_table_request_names(struct jit_table *table, const struct live_process *process,
+                             uint64_t time)
 {
     struct jit_process *known = jit_table_find(table, process->pid);
     table->settings.may_wait = false;

@@ -26,7 +26,8 @@ void jit_table_fork(struct jit_table *table, const struct live_process *child, u
 /* The process runs another program, or its number has gone to another. */
 void jit_table_forget(struct jit_table *table, int32_t pid);
 /* Gets the names of a process that is running already, ahead of its first sample. */
-void jit_table_greet(struct jit_table *table, const struct live_process *process, uint64_t time);
+void jit_table_request_names(struct jit_table *table, const struct live_process *process,
+                             uint64_t time);
 /* Takes in late names, and lets go of the processes that are no longer among the tasks. */
 void jit_table_sweep(struct jit_table *table, const struct tasks *tasks, uint64_t time);
 /* After a renewal of the profile. */

@@ -71,19 +71,19 @@ struct address_lookup *address_lookup_new(void)
     int program = map < 0 ? -1 : load_program(map);
     if (program < 0)
         return NULL;
-    struct address_lookup *oracle = allocate(1, sizeof *oracle);
-    oracle->exchange_map = take_descriptor(&map);
-    oracle->program = program;
-    return oracle;
+    struct address_lookup *lookup = allocate(1, sizeof *lookup);
+    lookup->exchange_map = take_descriptor(&map);
+    lookup->program = program;
+    return lookup;
 }
 
-void address_lookup_free(struct address_lookup *oracle)
+void address_lookup_free(struct address_lookup *lookup)
 {
-    if (!oracle)
+    if (!lookup)
         return;
-    close_indirect(&oracle->program);
-    close_indirect(&oracle->exchange_map);
-    free(oracle);
+    close_indirect(&lookup->program);
+    close_indirect(&lookup->exchange_map);
+    free(lookup);
 }
 
 /* An address without a symbol, and the code of BPF, tracers and probes. */
@@ -110,7 +110,7 @@ static bool takes_no_argument(const char *system_call)
 }
 
 /* The kernel gives the first of a function's names, which is not always that of a table. */
-static const char *usual_alias(struct address_lookup *oracle, const char *name)
+static const char *usual_alias(struct address_lookup *lookup, const char *name)
 {
     if (starts_with(name, "__pi_")) /* for start-up code that is not relocated yet */
         return name + strlen("__pi_");
@@ -119,35 +119,35 @@ static const char *usual_alias(struct address_lookup *oracle, const char *name)
     const char *system_call = strstr(name, "_sys_") + strlen("_sys_");
     if (!takes_no_argument(system_call))
         return name;
-    snprintf(oracle->alias, sizeof oracle->alias, "__x64_sys_%s", system_call);
-    return oracle->alias;
+    snprintf(lookup->alias, sizeof lookup->alias, "__x64_sys_%s", system_call);
+    return lookup->alias;
 }
 
-bool address_lookup_ask(struct address_lookup *oracle, uint64_t address, const char **name,
+bool address_lookup_ask(struct address_lookup *lookup, uint64_t address, const char **name,
                         const char **module)
 {
-    if (!oracle)
+    if (!lookup)
         return false;
-    struct exchange *exchange = &oracle->exchange;
+    struct exchange *exchange = &lookup->exchange;
     *exchange = (struct exchange){.address = address};
     const uint32_t key = 0;
     LIBBPF_OPTS(bpf_test_run_opts, run);
-    if (bpf_map_update_elem(oracle->exchange_map, &key, exchange, BPF_ANY) != 0 ||
-        bpf_prog_test_run_opts(oracle->program, &run) != 0 ||
-        bpf_map_lookup_elem(oracle->exchange_map, &key, exchange) != 0)
+    if (bpf_map_update_elem(lookup->exchange_map, &key, exchange, BPF_ANY) != 0 ||
+        bpf_prog_test_run_opts(lookup->program, &run) != 0 ||
+        bpf_map_lookup_elem(lookup->exchange_map, &key, exchange) != 0)
         return false;
     char *rest = exchange->text;
     char *place = strsep(&rest, " "); /* "name+0x1a/0x40" */
     const char *size = strchr(place, '/');
-    oracle->size = size ? strtoull(size + 1, NULL, 16) : 0;
-    *name = usual_alias(oracle, strsep(&place, "+"));
+    lookup->size = size ? strtoull(size + 1, NULL, 16) : 0;
+    *name = usual_alias(lookup, strsep(&place, "+"));
     *module = rest;
     if (kallsyms_is_padding(*name))
         *name = NULL;
     return !*name || (!may_be_generated(*name) && kallsyms_is_function(*name));
 }
 
-uint64_t address_lookup_size(const struct address_lookup *oracle)
+uint64_t address_lookup_size(const struct address_lookup *lookup)
 {
-    return oracle->size;
+    return lookup->size;
 }

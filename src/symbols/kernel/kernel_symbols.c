@@ -11,8 +11,8 @@
 struct kernel_symbols {
     char *path; /* NULL for the running kernel */
     struct kallsyms listed;
-    struct address_lookup *oracle; /* or NULL */
-    bool has_tried_oracle;
+    struct address_lookup *lookup; /* or NULL */
+    bool has_tried_lookup;
     uint64_t read_at;                        /* 0 before the first reading */
     VECTOR(struct kallsyms_entry) announced; /* sorted, and not overlapping */
     struct string_pool pool;
@@ -29,7 +29,7 @@ void kernel_symbols_free(struct kernel_symbols *symbols)
 {
     if (!symbols)
         return;
-    address_lookup_free(symbols->oracle);
+    address_lookup_free(symbols->lookup);
     free(symbols->path);
     kallsyms_free(&symbols->listed);
     vector_free(&symbols->announced);
@@ -94,13 +94,13 @@ static const struct kallsyms_entry *find_listed(struct kernel_symbols *symbols, 
 static bool ask_kernel(struct kernel_symbols *symbols, uint64_t address,
                        struct kallsyms_entry *entry)
 {
-    if (!symbols->has_tried_oracle && !symbols->path && !kernel_addresses_hidden())
-        symbols->oracle = address_lookup_new();
-    symbols->has_tried_oracle = true;
-    if (!address_lookup_ask(symbols->oracle, address, &entry->name, &entry->module))
+    if (!symbols->has_tried_lookup && !symbols->path && !kernel_addresses_hidden())
+        symbols->lookup = address_lookup_new();
+    symbols->has_tried_lookup = true;
+    if (!address_lookup_ask(symbols->lookup, address, &entry->name, &entry->module))
         return false;
     entry->start = 0;
-    entry->end = address_lookup_size(symbols->oracle);
+    entry->end = address_lookup_size(symbols->lookup);
     return true;
 }
 

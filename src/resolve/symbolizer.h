@@ -9,37 +9,37 @@
 #include "resolve/recorded_machine.h"
 #include "runtimes/runtime.h"
 
-struct namer;
+struct symbolizer;
 
 /* With a recorded machine, which it borrows, it has no thread and answers each question at once. */
-struct namer *namer_new(struct profile *profile, struct recorded_machine *recorded,
-                        bool walks_interpreters);
+struct symbolizer *symbolizer_new(struct profile *profile, struct recorded_machine *recorded,
+                                  bool walks_interpreters);
 /* Drops the questions that are still open. */
-void namer_free(struct namer *namer);
+void symbolizer_free(struct symbolizer *symbolizer);
 
 /*
  * `function_start` is that of the unwind entry, or 0. `interpreter` is as in
  * `struct native_context`. Retains the binary.
  */
-void namer_ask_native(struct namer *namer, frame_id frame, struct binary *binary,
-                      uint64_t function_start, const struct runtime *interpreter);
+void symbolizer_ask_native(struct symbolizer *symbolizer, frame_id frame, struct binary *binary,
+                           uint64_t function_start, const struct runtime *interpreter);
 /* The same for the real function around the frame's address, without those inlined there. */
-void namer_ask_function(struct namer *namer, frame_id frame, struct binary *binary,
-                        uint64_t function_start);
+void symbolizer_ask_function(struct symbolizer *symbolizer, frame_id frame, struct binary *binary,
+                             uint64_t function_start);
 /* Names it at once where that costs no reading of a file. */
-void namer_ask_kernel(struct namer *namer, frame_id frame);
+void symbolizer_ask_kernel(struct symbolizer *symbolizer, frame_id frame);
 /* After a module was loaded or unloaded. */
-void namer_forget_kernel_listing(struct namer *namer);
+void symbolizer_forget_kernel_listing(struct symbolizer *symbolizer);
 /* Code that the kernel has just loaded, such as a BPF program. */
-void namer_add_kernel_symbol(struct namer *namer, uint64_t start, uint64_t size, const char *name,
-                             const char *module);
+void symbolizer_add_kernel_symbol(struct symbolizer *symbolizer, uint64_t start, uint64_t size,
+                                  const char *name, const char *module);
 /* Releases the binary's debug information, after the questions so far. */
-void namer_forget(struct namer *namer, struct binary *binary);
+void symbolizer_forget(struct symbolizer *symbolizer, struct binary *binary);
 /* Drops the open questions about frames, ahead of a renewal of the profile. */
-void namer_drop_frames(struct namer *namer);
+void symbolizer_drop_frames(struct symbolizer *symbolizer);
 
 /*
  * Passes on the questions asked since the last call, and names the frames that have an answer.
  * Waits up to `patience` nanoseconds for the rest, and returns whether none is left.
  */
-bool namer_exchange(struct namer *namer, uint64_t patience);
+bool symbolizer_exchange(struct symbolizer *symbolizer, uint64_t patience);

@@ -1,4 +1,4 @@
-#include "process/loaded_file.h"
+#include "process/deleted_library.h"
 
 #include "base/hash.h"
 #include "base/system.h"
@@ -76,7 +76,7 @@ static void undo_relocation(uint8_t *bytes, struct cursor dynamic, uint64_t base
     }
 }
 
-bool loaded_file_restore(uint8_t *bytes, size_t size, uint64_t base)
+bool deleted_library_restore(uint8_t *bytes, size_t size, uint64_t base)
 {
     ElfW(Ehdr) header;
     if (size < sizeof header)
@@ -128,7 +128,7 @@ static struct mapped_file rebuild(const struct parts *parts, const char *path, s
     if (!bytes)
         return (struct mapped_file){0};
     struct mapped_file file = {.fingerprint = copy_parts(parts, bytes)};
-    if (loaded_file_restore(bytes, parts->size, parts->mappings.items[0]->start))
+    if (deleted_library_restore(bytes, parts->size, parts->mappings.items[0]->start))
         file.binary = binary_from_memory(bytes, parts->size, path, root);
     free(bytes);
     return file;
@@ -150,7 +150,7 @@ static bool may_be_elf(const struct memory_mapping *first)
             memcmp(magic, ELFMAG, sizeof magic) == 0);
 }
 
-struct mapped_file loaded_file_recover(const struct memory_mapping *mapping, struct root *root)
+struct mapped_file deleted_library_recover(const struct memory_mapping *mapping, struct root *root)
 {
     AUTO_FREE char *path = mapping_plain_path(mapping->path);
     for (int i = 0; i < TRIES; i++) {

@@ -11,7 +11,7 @@
  * is mapped to, which has its code, unwind tables, build id and exported names, but no sections.
  * The caller has to check the build id.
  */
-struct mapped_file loaded_file_recover(const struct memory_mapping *mapping, struct root *root);
+struct mapped_file deleted_library_recover(const struct memory_mapping *mapping, struct root *root);
 
 /* Makes a file's mapped pages fit to be read as a file. False unless they are ELF of our class. */
-bool loaded_file_restore(uint8_t *bytes, size_t size, uint64_t base);
+bool deleted_library_restore(uint8_t *bytes, size_t size, uint64_t base);

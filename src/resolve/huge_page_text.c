@@ -1,4 +1,4 @@
-#include "resolve/copied_text.h"
+#include "resolve/huge_page_text.h"
 
 #include "process/process_facts.h"
 #include "process/task_memory.h"
@@ -130,9 +130,9 @@ static bool take_if_original(const struct search *search, struct region candidat
     return true;
 }
 
-bool copied_text_find(struct images *images, struct live_process *process,
-                      const struct memory_mapping *mapping, uint64_t mapped_at, bool is_live,
-                      struct region *region)
+bool huge_page_text_find(struct images *images, struct live_process *process,
+                         const struct memory_mapping *mapping, uint64_t mapped_at, bool is_live,
+                         struct region *region)
 {
     /* A copy can begin with the ELF header, but it never has a file that stays. */
     if (region->image->file.binary && !mapping_is_deleted(mapping->path))

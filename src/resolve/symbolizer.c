@@ -1,0 +1,407 @@
+#include "resolve/symbolizer.h"
+
+#include "base/hash.h"
+#include "base/map.h"
+#include "base/system.h"
+#include "symbols/kernel/kernel_symbols.h"
+#include "symbols/symbols.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <signal.h>
+
+enum job_kind {
+    JOB_NATIVE,
+    JOB_KERNEL,
+    JOB_KERNEL_SYMBOL,
+    JOB_FORGET,
+    JOB_FORGET_KERNEL_LISTING,
+};
+
+/* Goes to the thread as a question, and comes back with the answer. */
+struct job {
+    struct job *next;
+    enum job_kind kind;
+    frame_id frame;
+    uint32_t generation; /* of the profile that has the frame */
+    struct binary *binary;
+    uint64_t address, function_start, size;
+    const struct runtime *interpreter;
+    bool is_whole_function;
+
+    struct arena text; /* holds what follows */
+    const char *module;
+    struct source_frame *sources;
+    size_t source_count;
+    const char *shortfall; /* static */
+};
+
+struct job_queue {
+    struct job *first, *last;
+};
+
+struct symbolizer {
+    struct profile *profile;
+    struct recorded_machine *recorded; /* NULL for the machine that we run on */
+    struct job_queue asked;            /* not passed on yet */
+    size_t open_count;
+    pthread_t thread;
+    bool has_thread, walks_interpreters;
+
+    pthread_mutex_t lock; /* guards this group */
+    pthread_cond_t has_questions, is_idle;
+    struct job_queue questions, answers;
+    bool busy, stopping;
+
+    struct map symbols; /* by binary; the thread's own */
+
+    pthread_mutex_t kernel_lock;
+    struct kernel_symbols *kernel;
+    struct map kernel_sizes; /* of the first function met with each name and module */
+};
+
+static void queue_join(struct job_queue *queue, struct job_queue added)
+{
+    if (!added.first)
+        return;
+    *(queue->first ? &queue->last->next : &queue->first) = added.first;
+    queue->last = added.last;
+}
+
+static struct job *queue_take(struct job_queue *queue)
+{
+    struct job *job = queue->first;
+    if (job)
+        queue->first = TAKE(job->next);
+    return job;
+}
+
+static void free_job(struct job *job)
+{
+    binary_release(job->binary);
+    arena_free(&job->text);
+    free(job);
+}
+
+static const char *keep_text(struct job *job, const char *text)
+{
+    return text ? arena_copy(&job->text, text, strlen(text)) : NULL;
+}
+
+static void set_sources(struct job *job, const struct source_frame *sources, size_t count)
+{
+    job->sources = arena_copy(&job->text, sources, count * sizeof *sources);
+    job->source_count = count;
+    for (struct source_frame *source = job->sources; source < job->sources + count; source++) {
+        source->name = keep_text(job, source->name);
+        source->definition_file = keep_text(job, source->definition_file);
+        source->file = keep_text(job, source->file);
+        source->signature = keep_text(job, source->signature);
+        source->variant = keep_text(job, source->variant);
+    }
+}
+
+static void answer_native(struct symbolizer *symbolizer, struct job *job)
+{
+    union map_value *symbols = map_insert(&symbolizer->symbols, (uintptr_t)job->binary);
+    if (!symbols->pointer)
+        symbols->pointer = symbols_new(job->binary);
+    struct source_frame sources[SOURCE_FRAMES_MAX];
+    size_t count = 1;
+    if (job->is_whole_function)
+        sources[0] = symbols_look_up_function(symbols->pointer, job->address, job->function_start);
+    else
+        count = symbols_look_up(symbols->pointer, job->address, job->function_start, sources);
+    set_sources(job, sources, count);
+    job->shortfall = symbols_shortfall(symbols->pointer);
+}
+
+/* Static functions share names, and no file is listed. Copies of one inline function agree in size.
+ */
+static char *variant_in_kernel(struct symbolizer *symbolizer, const struct kernel_symbol *symbol)
+{
+    if (!symbol->name || !symbol->size)
+        return NULL;
+    union map_value *first = map_insert(
+        &symbolizer->kernel_sizes, hash_mix((uintptr_t)symbol->name, (uintptr_t)symbol->module));
+    first->number = first->number ?: symbol->size;
+    return first->number == symbol->size ? NULL
+                                         : format_string(" (%" PRIu64 " bytes)", symbol->size);
+}
+
+static void answer_kernel(struct symbolizer *symbolizer, struct job *job)
+{
+    struct kernel_symbol symbol;
+    if (!kernel_symbols_look_up(symbolizer->kernel, job->address, &symbol))
+        symbol = symbolizer->recorded
+                     ? symbolizer->recorded->name_kernel_address(symbolizer->recorded, job->address)
+                     : (struct kernel_symbol){0};
+    AUTO_FREE char *variant = variant_in_kernel(symbolizer, &symbol);
+    set_sources(job, &(struct source_frame){.name = symbol.name, .variant = variant}, 1);
+    job->module = keep_text(job, symbol.module);
+}
+
+static void answer(struct symbolizer *symbolizer, struct job *job)
+{
+    bool is_of_kernel = job->kind != JOB_NATIVE && job->kind != JOB_FORGET;
+    if (is_of_kernel)
+        pthread_mutex_lock(&symbolizer->kernel_lock);
+    switch (job->kind) {
+    case JOB_NATIVE:
+        answer_native(symbolizer, job);
+        break;
+    case JOB_KERNEL:
+        answer_kernel(symbolizer, job);
+        break;
+    case JOB_KERNEL_SYMBOL:
+        kernel_symbols_add(symbolizer->kernel, job->address, job->size, job->sources[0].name,
+                           job->module);
+        break;
+    case JOB_FORGET_KERNEL_LISTING:
+        kernel_symbols_forget_listing(symbolizer->kernel);
+        break;
+    case JOB_FORGET: {
+        struct symbols *symbols = map_pointer(&symbolizer->symbols, (uintptr_t)job->binary);
+        if (symbols)
+            symbols_free(symbols);
+        map_remove(&symbolizer->symbols, (uintptr_t)job->binary);
+        break;
+    }
+    }
+    if (is_of_kernel)
+        pthread_mutex_unlock(&symbolizer->kernel_lock);
+}
+
+/* Called with the lock held. */
+static void answer_questions(struct symbolizer *symbolizer)
+{
+    symbolizer->busy = true;
+    for (struct job *job; !symbolizer->stopping && (job = queue_take(&symbolizer->questions));) {
+        pthread_mutex_unlock(&symbolizer->lock);
+        answer(symbolizer, job);
+        pthread_mutex_lock(&symbolizer->lock);
+        queue_join(&symbolizer->answers, (struct job_queue){job, job});
+    }
+    symbolizer->busy = false;
+    pthread_cond_signal(&symbolizer->is_idle);
+}
+
+static void *serve(void *argument)
+{
+    struct symbolizer *symbolizer = argument;
+    pthread_mutex_lock(&symbolizer->lock);
+    for (answer_questions(symbolizer); !symbolizer->stopping; answer_questions(symbolizer))
+        pthread_cond_wait(&symbolizer->has_questions, &symbolizer->lock);
+    pthread_mutex_unlock(&symbolizer->lock);
+    return NULL;
+}
+
+struct symbolizer *symbolizer_new(struct profile *profile, struct recorded_machine *recorded,
+                                  bool walks_interpreters)
+{
+    struct symbolizer *symbolizer = allocate(1, sizeof *symbolizer);
+    symbolizer->profile = profile;
+    symbolizer->recorded = recorded;
+    symbolizer->walks_interpreters = walks_interpreters;
+    /* For a recorded machine the table holds only the code that its kernel announced. */
+    symbolizer->kernel = kernel_symbols_new(recorded ? "/dev/null" : NULL);
+    pthread_mutex_init(&symbolizer->lock, NULL);
+    pthread_mutex_init(&symbolizer->kernel_lock, NULL);
+    pthread_cond_init(&symbolizer->has_questions, NULL);
+    pthread_cond_init(&symbolizer->is_idle, NULL);
+    /* It takes no signals, so that the ptrace sampler can put off Ctrl-Z for the whole process. */
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    symbolizer->has_thread =
+        !recorded && pthread_create(&symbolizer->thread, NULL, serve, symbolizer) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return symbolizer;
+}
+
+void symbolizer_free(struct symbolizer *symbolizer)
+{
+    if (!symbolizer)
+        return;
+    pthread_mutex_lock(&symbolizer->lock);
+    symbolizer->stopping = true;
+    bool stuck = symbolizer->busy;
+    pthread_cond_signal(&symbolizer->has_questions);
+    pthread_mutex_unlock(&symbolizer->lock);
+    /* A download cannot be interrupted. Whoever would not wait for it is about to exit. */
+    if (stuck) {
+        pthread_detach(symbolizer->thread);
+        return;
+    }
+    if (symbolizer->has_thread)
+        pthread_join(symbolizer->thread, NULL);
+    queue_join(&symbolizer->asked, symbolizer->questions);
+    queue_join(&symbolizer->asked, symbolizer->answers);
+    for (struct job *job; (job = queue_take(&symbolizer->asked));)
+        free_job(job);
+    map_for_each (entry, &symbolizer->symbols)
+        symbols_free(entry->value.pointer);
+    map_free(&symbolizer->symbols);
+    kernel_symbols_free(symbolizer->kernel);
+    map_free(&symbolizer->kernel_sizes);
+    free(symbolizer);
+}
+
+static struct job *ask(struct symbolizer *symbolizer, struct job question)
+{
+    struct job *job = copy_bytes(&question, sizeof question);
+    binary_retain(job->binary);
+    job->generation = symbolizer->profile->generation;
+    if (job->frame)
+        job->address = symbolizer->profile->frames.items[job->frame].address;
+    queue_join(&symbolizer->asked, (struct job_queue){job, job});
+    symbolizer->open_count++;
+    return job;
+}
+
+static void ask_for_name(struct symbolizer *symbolizer, struct job question)
+{
+    ask(symbolizer, question);
+    if (symbolizer->recorded)
+        symbolizer_exchange(symbolizer, 0);
+}
+
+void symbolizer_ask_native(struct symbolizer *symbolizer, frame_id frame, struct binary *binary,
+                           uint64_t function_start, const struct runtime *interpreter)
+{
+    ask_for_name(symbolizer, (struct job){.kind = JOB_NATIVE,
+                                          .frame = frame,
+                                          .binary = binary,
+                                          .function_start = function_start,
+                                          .interpreter = interpreter});
+}
+
+void symbolizer_ask_function(struct symbolizer *symbolizer, frame_id frame, struct binary *binary,
+                             uint64_t function_start)
+{
+    ask_for_name(symbolizer, (struct job){.kind = JOB_NATIVE,
+                                          .frame = frame,
+                                          .binary = binary,
+                                          .function_start = function_start,
+                                          .is_whole_function = true});
+}
+
+void symbolizer_forget_kernel_listing(struct symbolizer *symbolizer)
+{
+    ask(symbolizer, (struct job){.kind = JOB_FORGET_KERNEL_LISTING});
+}
+
+void symbolizer_add_kernel_symbol(struct symbolizer *symbolizer, uint64_t start, uint64_t size,
+                                  const char *name, const char *module)
+{
+    struct job *job =
+        ask(symbolizer, (struct job){.kind = JOB_KERNEL_SYMBOL, .address = start, .size = size});
+    set_sources(job, &(struct source_frame){.name = name}, 1);
+    job->module = keep_text(job, module);
+}
+
+void symbolizer_forget(struct symbolizer *symbolizer, struct binary *binary)
+{
+    ask(symbolizer, (struct job){.kind = JOB_FORGET, .binary = binary});
+}
+
+void symbolizer_drop_frames(struct symbolizer *symbolizer)
+{
+    pthread_mutex_lock(&symbolizer->lock);
+    struct job_queue open = symbolizer->questions;
+    queue_join(&open, symbolizer->asked);
+    symbolizer->questions = symbolizer->asked = (struct job_queue){0};
+    pthread_mutex_unlock(&symbolizer->lock);
+    for (struct job *job; (job = queue_take(&open));) {
+        if (job->frame) {
+            free_job(job);
+            symbolizer->open_count--;
+        } else {
+            queue_join(&symbolizer->asked, (struct job_queue){job, job});
+        }
+    }
+}
+
+static function_id function_of(const struct symbolizer *symbolizer, const struct job *job,
+                               const struct source_frame *source)
+{
+    struct profile *profile = symbolizer->profile;
+    const struct frame *frame = &profile->frames.items[job->frame];
+    struct function function = function_of_source(source);
+    function.kind = frame->kind;
+    function.module = job->module ? profile_add_module(profile, job->module, NULL) : frame->module;
+    return runtimes_add_function(
+        profile, function, job->function_start ?: job->address,
+        (struct native_context){symbolizer->walks_interpreters, job->interpreter});
+}
+
+static void apply_answer(const struct symbolizer *symbolizer, const struct job *job)
+{
+    struct profile *profile = symbolizer->profile;
+    struct location locations[SOURCE_FRAMES_MAX];
+    for (size_t i = 0; i < job->source_count; i++) {
+        const struct source_frame *source = &job->sources[i];
+        locations[i] =
+            (struct location){function_of(symbolizer, job, source), source->line, source->file};
+    }
+    profile_name_frame(profile, job->frame, locations, (uint32_t)job->source_count);
+    if (job->shortfall) {
+        AUTO_FREE char *note = format_string("%s %s", base_name(job->binary->path), job->shortfall);
+        profile_add_property(profile, PROPERTY_NOTE, note);
+    }
+}
+
+/* The other thread holds the lock for long only while it reads the listing. */
+static bool name_kernel_frame_at_once(struct symbolizer *symbolizer, frame_id frame)
+{
+    if (symbolizer->recorded || pthread_mutex_trylock(&symbolizer->kernel_lock) != 0)
+        return false;
+    struct job job = {.frame = frame, .address = symbolizer->profile->frames.items[frame].address};
+    struct kernel_symbol symbol;
+    bool is_known = kernel_symbols_look_up_quickly(symbolizer->kernel, job.address, &symbol);
+    if (is_known) {
+        set_sources(&job, &(struct source_frame){.name = symbol.name}, 1);
+        job.module = symbol.module;
+        apply_answer(symbolizer, &job);
+    }
+    pthread_mutex_unlock(&symbolizer->kernel_lock);
+    arena_free(&job.text);
+    return is_known;
+}
+
+void symbolizer_ask_kernel(struct symbolizer *symbolizer, frame_id frame)
+{
+    if (!name_kernel_frame_at_once(symbolizer, frame))
+        ask_for_name(symbolizer, (struct job){.kind = JOB_KERNEL, .frame = frame});
+}
+
+bool symbolizer_exchange(struct symbolizer *symbolizer, uint64_t patience)
+{
+    if (!symbolizer->open_count)
+        return true;
+    uint64_t end = clock_nanoseconds(CLOCK_MONOTONIC) + patience;
+    struct timespec deadline = {(time_t)(end / SECOND), (long)(end % SECOND)};
+
+    pthread_mutex_lock(&symbolizer->lock);
+    queue_join(&symbolizer->questions, symbolizer->asked);
+    symbolizer->asked = (struct job_queue){0};
+    if (!symbolizer->has_thread)
+        answer_questions(symbolizer);
+    if (symbolizer->questions.first)
+        pthread_cond_signal(&symbolizer->has_questions);
+    while (patience && (symbolizer->busy || symbolizer->questions.first) &&
+           pthread_cond_clockwait(&symbolizer->is_idle, &symbolizer->lock, CLOCK_MONOTONIC,
+                                  &deadline) == 0)
+        ;
+    struct job_queue answers = symbolizer->answers;
+    symbolizer->answers = (struct job_queue){0};
+    pthread_mutex_unlock(&symbolizer->lock);
+
+    for (struct job *job; (job = queue_take(&answers)); symbolizer->open_count--) {
+        if (job->frame && job->generation == symbolizer->profile->generation)
+            apply_answer(symbolizer, job);
+        free_job(job);
+    }
+    return !symbolizer->open_count;
+}
