@@ -4,7 +4,7 @@
  */
 #include "cli/command.h"
 #include "cli/static_program.h"
-#include "runtimes/dotnet/follower.h"
+#include "runtimes/runtime.h"
 
 #include <string.h>
 
@@ -56,8 +56,9 @@ static bool is_one_of(const char *word, const char *a, const char *b, const char
 int main(int count, char **arguments)
 {
     const char *word = count > 1 ? arguments[1] : NULL;
-    if (count == 3 && strcmp(word, FOLLOWER_COMMAND) == 0)
-        return follower_run((int32_t)strtol(arguments[2], NULL, 10));
+    for (size_t i = 0; count == 3 && runtimes[i]; i++)
+        if (runtimes[i]->helper_command && strcmp(word, runtimes[i]->helper_command) == 0)
+            return runtimes[i]->run_helper((int32_t)strtol(arguments[2], NULL, 10));
     bool wants_help = is_one_of(word, "help", "--help", "-h");
     CLEANUP(buffer_free) struct buffer text = {0};
     if (is_one_of(word, "version", "--version", "-V")) {

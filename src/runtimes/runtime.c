@@ -127,18 +127,20 @@ function_id runtimes_add_function(struct profile *profile, struct function funct
     return id;
 }
 
-void jit_name_read(const struct runtime *runtime, const char *listed, struct jit_name *name)
+const struct runtime *jit_name_read(const struct runtime *runtime, const char *listed,
+                                    struct jit_name *name)
 {
     for (size_t i = 0; runtimes[i]; i++) {
         const struct runtime *row = runtimes[i];
         *name = (struct jit_name){.kind = row->kind};
         if ((!runtime || row == runtime) && row->read_name && row->read_name(listed, name) &&
             name->name.size)
-            return;
+            return row;
         jit_name_free(name);
     }
     *name = (struct jit_name){.kind = runtime ? runtime->kind : CODE_JIT};
     buffer_add_string(&name->name, listed);
+    return NULL;
 }
 
 void jit_name_free(struct jit_name *name)

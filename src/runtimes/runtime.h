@@ -63,7 +63,7 @@ struct tracing_row {
 /* Any pointer but the name may be NULL. */
 struct runtime {
     const char *name;
-    enum code_kind kind; /* of its own frames */
+    enum code_kind kind; /* of its own frames; CODE_JIT unless the model has a kind for it */
 
     /* Names, from any input. */
 
@@ -103,16 +103,22 @@ struct runtime {
     void (*list_file)(struct cursor file, const char *path, uint64_t bias, struct jit_list *list);
     /* False, with nothing filled in, if the name is not in this runtime's spelling. */
     bool (*read_name)(const char *listed, struct jit_name *name);
-    const char *remedy;      /* for code without names */
-    const char *stub_name;   /* of unlisted code that `correct_step` finds to have no frame */
-    const char *file_suffix; /* of the files, not ELF, that hold its precompiled code */
-    bool lists_late;         /* names may come as late as its exit */
-    bool has_plain_frames;   /* so the instructions of its unlisted code tell how to unwind it */
-    bool has_code_in_files;  /* some of its generated code is linked into a program */
+    const char *remedy;       /* for code without names */
+    const char *stub_name;    /* of unlisted code that `correct_step` finds to have no frame */
+    const char *file_suffix;  /* of the files, not ELF, that hold its precompiled code */
+    bool keeps_printed_names; /* in perf script text, its names stay as perf has printed them */
+    bool lists_late;          /* names may come as late as its exit */
+    bool has_plain_frames;    /* so the instructions of its unlisted code tell how to unwind it */
+    bool has_code_in_files;   /* some of its generated code is linked into a program */
 
     /* For one whose calls can be traced, by hooks in agent/. */
 
     const struct tracing_row *tracing;
+
+    /* For one that needs a helper process: `stackwell COMMAND PID`, which is not for users. */
+
+    const char *helper_command;
+    int (*run_helper)(int32_t pid);
 };
 
 enum {
@@ -145,8 +151,12 @@ enum code_kind source_file_kind(const char *path);
 function_id runtimes_add_function(struct profile *profile, struct function function,
                                   uint64_t address, struct native_context context);
 
-/* By the spelling of `runtime`, or of any if that is NULL. An unknown spelling is kept as it is. */
-void jit_name_read(const struct runtime *runtime, const char *listed, struct jit_name *name);
+/*
+ * By the spelling of `runtime`, or of any if that is NULL. Gives the runtime whose spelling it is,
+ * or NULL, and then the name is kept as it is.
+ */
+const struct runtime *jit_name_read(const struct runtime *runtime, const char *listed,
+                                    struct jit_name *name);
 void jit_name_free(struct jit_name *name);
 /* The function of that name. It borrows from the name. */
 struct function jit_name_function(struct jit_name *name, struct profile *profile);

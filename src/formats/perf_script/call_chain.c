@@ -103,12 +103,12 @@ static bool is_module_and_offset(const char *symbol, const char *module_name, ui
     return strcmp(end, "]") == 0;
 }
 
-/* 0 unless it is of a runtime with its own kind of frames. Other names stay as perf has them. */
+/* For a name from a perf map. 0 unless a runtime reads it. */
 static function_id add_listed_function(struct profile *profile, const char *symbol)
 {
     CLEANUP(jit_name_free) struct jit_name name;
-    jit_name_read(NULL, symbol, &name);
-    if (name.kind == CODE_JIT)
+    const struct runtime *runtime = jit_name_read(NULL, symbol, &name);
+    if (!runtime || runtime->keeps_printed_names)
         return 0;
     struct function function = jit_name_function(&name, profile);
     return profile_add_function(profile, &function);

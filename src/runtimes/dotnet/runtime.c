@@ -1,6 +1,7 @@
 /* .NET's row in the table of runtimes: how its jitdump spells names, and how its frames lie. */
 #include "abi/coreclr.h"
 #include "base/system.h"
+#include "runtimes/dotnet/follower.h"
 #include "runtimes/dotnet/listing.h"
 #include "runtimes/dotnet/names.h"
 #include "runtimes/dotnet/ready_to_run.h"
@@ -102,4 +103,6 @@ const struct runtime dotnet_runtime = {
     .stub_name = STUB_NAME,
     .has_plain_frames = true,
     .tracing = &dotnet_tracing_row,
+    .helper_command = FOLLOWER_COMMAND,
+    .run_helper = follower_run,
 };

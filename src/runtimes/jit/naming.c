@@ -139,11 +139,13 @@ static void note_missing_names(const struct jit_process *process)
         process->naming.unnamed_uses * UNNAMED_SHARE_INVERSE <= process->naming.uses ||
         (!runtime && process->naming.unnamed_uses < UNNAMED_WITHOUT_RUNTIME_MIN))
         return;
-    AUTO_FREE char *note = runtime
-                               ? format_string("Code that %s has compiled lacks names. %s",
-                                               runtime->name, runtime->remedy)
-                               : copy_string("Generated code lacks names. Have its runtime write "
-                                             "/tmp/perf-PID.map or a jitdump, as for perf.");
+    const char *remedy =
+        runtime && runtime->remedy
+            ? runtime->remedy
+            : "Have its runtime write /tmp/perf-PID.map or a jitdump, as for perf.";
+    AUTO_FREE char *note =
+        runtime ? format_string("Code that %s has compiled lacks names. %s", runtime->name, remedy)
+                : format_string("Generated code lacks names. %s", remedy);
     profile_add_property(profile, PROPERTY_NOTE, process->fault ? process->fault : note);
 }
 

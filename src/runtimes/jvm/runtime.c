@@ -137,5 +137,6 @@ const struct runtime jvm_runtime = {
     .remedy = "Its map has only the code of one moment. Once it is warm, run `jcmd PID "
               "Compiler.perfmap` before the recording ends, and start it with " KEEP_FRAME_POINTER
               " for whole stacks.",
+    .keeps_printed_names = true,
     .lists_late = true,
 };

@@ -89,5 +89,6 @@ const struct runtime node_runtime = {
     .read_name = read_name,
     .correct_step = correct_step,
     .remedy = "Start it with NODE_OPTIONS='" NODE_LISTING_OPTIONS "'.",
+    .keeps_printed_names = true,
     .has_code_in_files = true,
 };
