@@ -40,8 +40,12 @@ def _key_type() -> type[bytes]:
 
 def invite() -> None:
     invitation = _Invitation()
-    # The key's own __reduce__ still refuses to pickle it for anything but a new worker.
-    copyreg.pickle(_key_type(), lambda key: (*key.__reduce__(), invitation))
+
+    def reduce(key: bytes) -> Any:
+        """The key's own method still refuses to pickle it for anything but a new worker."""
+        return (*key.__reduce__(), invitation)
+
+    copyreg.pickle(_key_type(), reduce)
 
 
 def withdraw() -> None:

@@ -59,7 +59,8 @@ def test_only_skips_what_lies_between(trace, instrumented):
 
 @pytest.mark.parametrize("mode", [(), ("--timeline",)], ids=str)
 def test_lines_gives_where_each_function_starts(stackwell, build, system_python, tmp_path, mode):
-    (tmp_path / "app.py").write_text("def inner():\n    pass\n\ndef outer():\n    inner()\nouter()\n")
+    script = "def inner():\n    pass\n\ndef outer():\n    inner()\nouter()\n"
+    (tmp_path / "app.py").write_text(script)
     result = stackwell("trace", "--lines", *mode, "-o", "-", "--", system_python, "app.py")
     assert ";outer (app.py:4);inner (app.py:1) " in result.stdout
     assert re.search(r" 1 .* inner \(app.py:1\)", result.stderr)

@@ -10,19 +10,12 @@ enum {
     TEXT_WIDTH = 100 - INDENT,
 };
 
-void line_list_clear(line_list *lines)
-{
-    vector_for_each (line, lines)
-        free(*line);
-    vector_free(lines);
-}
-
 static void free_each(struct finding *findings, size_t count)
 {
     for (struct finding *finding = findings; finding < findings + count; finding++) {
         free(finding->summary);
-        line_list_clear(&finding->notes);
-        line_list_clear(&finding->commands);
+        remark_list_free(&finding->notes);
+        remark_list_free(&finding->commands);
     }
 }
 
@@ -98,7 +91,7 @@ void findings_add_text(struct buffer *text, const struct findings *findings)
                       python ? python : "nothing", native ? native : "nothing");
 }
 
-static void add_json_lines(struct json *json, const char *key, const line_list *lines)
+static void add_json_lines(struct json *json, const char *key, const remark_list *lines)
 {
     json_array(json, key);
     vector_for_each (line, lines)

@@ -1,19 +1,18 @@
 /* What `stackwell doctor` has found out, and its two printed forms. */
 #pragma once
 
+#include "analysis/totals.h"
 #include "base/buffer.h"
 #include "base/error.h"
 #include "sources/sampler.h"
-
-typedef VECTOR(char *) line_list;
 
 /* Owns all its text but the name. */
 struct finding {
     const char *name;
     bool works;
-    char *summary;      /* what it gives, or why it does not work */
-    line_list notes;    /* limits and advice, as sentences */
-    line_list commands; /* any one of them unlocks it */
+    char *summary;        /* what it gives, or why it does not work */
+    remark_list notes;    /* limits and advice, as sentences */
+    remark_list commands; /* any one of them unlocks it */
 };
 
 enum feature {
@@ -37,7 +36,6 @@ void findings_free(struct findings *findings);
 
 /* Takes the cause as the summary, and the remedy as a note. */
 void finding_fail(struct finding *finding, const struct error *error);
-void line_list_clear(line_list *lines);
 
 void findings_add_text(struct buffer *text, const struct findings *findings);
 void findings_add_json(struct buffer *out, const struct findings *findings);

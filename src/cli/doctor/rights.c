@@ -60,7 +60,7 @@ static int probe(long system_call)
 
 static void replace_advice(struct finding *finding, const char *note)
 {
-    line_list_clear(&finding->notes);
+    remark_list_free(&finding->notes);
     if (note)
         vector_push(&finding->notes, copy_string(note));
 }

@@ -143,7 +143,5 @@ void trial_run(const struct trial *trial, struct trial_result *result)
 
 void trial_result_free(struct trial_result *result)
 {
-    vector_for_each (note, &result->notes)
-        free(*note);
-    vector_free(&result->notes);
+    remark_list_free(&result->notes);
 }

@@ -1,6 +1,7 @@
 /* Tries a sampler for real, on a busy child of our own. */
 #pragma once
 
+#include "analysis/totals.h"
 #include "base/error.h"
 #include "base/vector.h"
 
@@ -23,9 +24,9 @@ struct trial {
 
 struct trial_result {
     bool works;
-    struct error error;   /* if not */
-    const char *sampler;  /* its name, or NULL if none could be opened */
-    VECTOR(char *) notes; /* what a recording would say that it lacks */
+    struct error error;  /* if not */
+    const char *sampler; /* its name, or NULL if none could be opened */
+    remark_list notes;   /* what a recording would say that it lacks */
 };
 
 void trial_run(const struct trial *trial, struct trial_result *result);
