@@ -129,3 +129,14 @@ def page(browser):
         problems = watch(opened)
         yield opened
     assert not problems, "\n".join(problems)
+
+
+@pytest.fixture
+def with_tracefs(tmp_path):
+    """Like `run`, in a mount namespace of its own that has tracefs."""
+    tracing = "/sys/kernel/tracing"
+    mount = f'mountpoint -q {tracing} || mount -t tracefs nodev {tracing} && "$@"'
+    with Runner(tmp_path, ["unshare", "--mount", "sh", "-c", mount, "sh"]) as runner:
+        if (result := runner("true", status=None)).status:
+            pytest.skip(f"cannot mount tracefs: {result.stderr.strip()}")
+        yield runner

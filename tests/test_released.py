@@ -101,3 +101,15 @@ def test_version_1_2_keeps_its_unsampled_and_system_time(stackwell):
     assert (report["events"][0]["samples"], report["events"][0]["total"]) == (27, 153585000)
     assert report["unsampled"] == 17906625
     assert sum(row["kernel"] for row in report["processes"]) == 68238805
+
+
+def test_version_1_2_keeps_its_labels(stackwell):
+    result = stackwell("report", RELEASED / "version-1.2-labels.data", "--json", "--by=route,size")
+    groups = json.loads(result.stdout)["groups"]
+    assert {tuple(group["by"].values()): group["samples"] for group in groups} == {
+        ("/a", "512 bytes"): 3,
+        ("/b", "2048 bytes"): 6,
+        ("/b", None): 2,
+        (None, None): 4,
+        ("/timed", None): 1,
+    }

@@ -46,6 +46,7 @@ PLANTED = {
     "Thread names": [b"planted-thread"],
     "Kernel addresses": spellings(KERNEL_ADDRESS),
     "Tracepoint fields": [b"planted-field"],
+    "Labels": [b"planted-label"],
     "Source code": [b"planted_source"],
 }
 
@@ -68,7 +69,7 @@ def planted(tmp_path):
     native = timeline.code("/planted-folder/lib.so", 0x10, "compute")
     timeline.source(str(source), source.read_text())
     frames = [timeline.python("main", str(source), 2), native, in_kernel]
-    timeline.sample(0.1, thread, frames)
+    timeline.labelled_sample(0.1, thread, frames, customer="planted-label")
     opened = timeline.tracepoint_type("fs:open", field("name", 0, 16, STRING))
     timeline.tracepoint(0.2, thread, opened, b"planted-field\0\0\0", frames)
     timeline.save(tmp_path / "in.data")

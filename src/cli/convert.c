@@ -109,8 +109,10 @@ static bool convert(const struct convert_options *options, struct error *error)
         return false;
     CLEANUP(conversion_free_indirect)
     struct conversion *conversion = conversion_new(&options->filters, &outputs);
-    if (options->push.url)
+    if (options->push.url) {
         conversion_take_every_event(conversion);
+        conversion_keep_labels(conversion, VIEW_FEW_LABELS);
+    }
     const struct totals *totals = NULL;
     if (conversion_read_files(conversion, options->inputs.items, options->inputs.count,
                               &options->reader, error))
@@ -148,6 +150,7 @@ static const struct option_group groups[] = {
     {"For CTF", ctf_options, offsetof(struct convert_options, outputs)},
     {"For Grafana Pyroscope", push_options, offsetof(struct convert_options, push)},
     INPUT_FILTER_GROUPS(offsetof(struct convert_options, filters)),
+    {NULL, grouping_options, offsetof(struct convert_options, filters)},
     {0},
 };
 

@@ -51,6 +51,9 @@ static bool parse(char **arguments, struct report_options *options, struct error
         vector_push(&options->inputs, *files);
     if (!options->inputs.count)
         vector_push(&options->inputs, default_input());
+    if (options->source && options->filters.by.count)
+        return fail_usage(error, "Choose one group with --where KEY=VALUE.",
+                          "--source cannot be combined with --by");
     return !options->source || !(options->json || options->graph) ||
            fail_usage(error, "Give only one of them. --json --lines has the cost of each line.",
                       "--source cannot be combined with %s", options->json ? "--json" : "--graph");
@@ -89,7 +92,8 @@ static bool browse(const struct report_options *options, struct buffer *text, st
 
 static bool report(const struct report_options *options, struct buffer *text, struct error *error)
 {
-    if (!options->plain && !options->json && !options->graph && !options->source && may_browse())
+    if (!options->plain && !options->json && !options->graph && !options->source &&
+        !options->filters.by.count && may_browse())
         return browse(options, text, error);
     output_list no_outputs = {0};
     CLEANUP(conversion_free_indirect)
@@ -123,6 +127,7 @@ static const struct option_group groups[] = {
     {"Options", own_options, 0},
     {NULL, binary_options, offsetof(struct report_options, reader)},
     INPUT_FILTER_GROUPS(offsetof(struct report_options, filters)),
+    {NULL, grouping_options, offsetof(struct report_options, filters)},
     {0},
 };
 
@@ -131,7 +136,8 @@ const struct command report_command = {
     .summary = "show where the time went",
     .run = run,
     .options = groups,
-    .usage = "Usage: stackwell report [FILE]... [--json] [--graph] [--source FUNCTION] [FILTERS]\n"
+    .usage = "Usage: stackwell report [FILE]... [--json] [--graph] [--by KEY] [--source FUNCTION] "
+             "[FILTERS]\n"
              "\n"
              "Shows where the time went: by layer, by process and by function. FILE is anything\n"
              "that `stackwell convert` reads; by default " DEFAULT_RECORDING

@@ -2,6 +2,7 @@
 
 #include "analysis/call_tree.h"
 #include "analysis/filter/view.h"
+#include "analysis/labels/groups.h"
 #include "formats/perf_data/perf_data.h"
 #include "process/owners.h"
 #include "process/source/age.h"
@@ -27,6 +28,7 @@ struct conversion {
     VECTOR(struct view *) views; /* the tally's, then those of the branches */
     struct profile *profile;
     struct tally tally;
+    type_id chosen; /* the type of the totals */
     struct totals totals;
     remark_list warnings, writer_warnings;
     bool takes_every_event, allows_no_match;
@@ -73,6 +75,12 @@ static void start_branch(struct conversion *conversion, struct branch *branch,
                 view_new(conversion->filters, flags, branch->profile, &branch->writer->sink));
 }
 
+static struct view *view_of_tally(struct conversion *conversion, unsigned flags)
+{
+    return view_new(conversion->filters, VIEW_ALL_EVENTS | VIEW_GROUPS | flags, conversion->profile,
+                    &conversion->tally.sink);
+}
+
 struct conversion *conversion_new(const struct filters *filters, const output_list *outputs)
 {
     struct conversion *conversion = allocate(1, sizeof *conversion);
@@ -82,8 +90,7 @@ struct conversion *conversion_new(const struct filters *filters, const output_li
     conversion->namesakes = &conversion->own_namesakes;
     conversion->profile = profile_new();
     tally_init(&conversion->tally, conversion->profile);
-    vector_push(&conversion->views,
-                view_new(filters, VIEW_ALL_EVENTS, conversion->profile, &conversion->tally.sink));
+    vector_push(&conversion->views, view_of_tally(conversion, 0));
     vector_resize(&conversion->branches, outputs->count);
     for (size_t i = 0; i < outputs->count; i++)
         start_branch(conversion, &conversion->branches.items[i], &outputs->items[i]);
@@ -133,6 +140,12 @@ void conversion_take_every_event(struct conversion *conversion)
 void conversion_allow_no_match(struct conversion *conversion)
 {
     conversion->allows_no_match = true;
+}
+
+void conversion_keep_labels(struct conversion *conversion, unsigned view_flags)
+{
+    view_free(conversion->views.items[0]);
+    conversion->views.items[0] = view_of_tally(conversion, view_flags);
 }
 
 void conversion_use_namesakes(struct conversion *conversion, struct namesakes *namesakes)
@@ -279,7 +292,8 @@ const struct totals *conversion_sum_up(struct conversion *conversion, struct err
     const struct filters *filters = conversion->filters;
     const struct view *view = conversion->views.items[0];
     type_id type;
-    if (!tally_choose_type(&conversion->tally, conversion->profile, filters->event, &type, error))
+    if (!view_check_keys(view, error) ||
+        !tally_choose_type(&conversion->tally, conversion->profile, filters->event, &type, error))
         return NULL;
     if (!tally_of_type(&conversion->tally, type)->entries.count && view_dropped_samples(view) &&
         !conversion->allows_no_match) {
@@ -292,6 +306,7 @@ const struct totals *conversion_sum_up(struct conversion *conversion, struct err
     note_namesakes(conversion, type);
     if (!filters->event)
         note_other_events(conversion, type);
+    conversion->chosen = type;
     conversion->totals = totals_of_type(conversion->profile, &conversion->tally, filters, type);
     return call_tree_check_size(&conversion->totals, error) ? &conversion->totals : NULL;
 }
@@ -301,11 +316,31 @@ bool conversion_dropped_samples(const struct conversion *conversion)
     return view_dropped_samples(conversion->views.items[0]);
 }
 
-static bool finish_branch(struct branch *branch, const struct totals *totals, struct error *error)
+/* Formats that are made from the totals have no labels, so the groups of --by become frames. */
+static void write_totals(struct conversion *conversion, struct branch *branch)
 {
-    branch->writing.totals = totals;
+    struct totals totals = conversion->totals;
+    CLEANUP(tally_free) struct tally framed;
+    tally_init(&framed, conversion->profile);
+    if (conversion->filters->by.count) {
+        CLEANUP(group_framer_free)
+        struct group_framer framer = {conversion->profile, .keys = &conversion->filters->by};
+        tally_in_groups(&framer, &conversion->tally, &framed);
+        totals.tally = &framed;
+        totals.event = tally_of_type(&framed, conversion->chosen);
+    }
+    branch->output->format->write_totals(&totals, &branch->stream);
+}
+
+static bool finish_branch(struct conversion *conversion, struct branch *branch, struct error *error)
+{
+    const struct format *format = branch->output->format;
+    branch->writing.totals = &conversion->totals;
+    if (branch->writer && conversion->filters->by.count && !format->is_recording &&
+        !(format->view_flags & (VIEW_GROUPS | VIEW_GROUP_FRAMES)))
+        writing_warn(&branch->writing, "this format has no place for the groups of --by");
     if (!branch->writer)
-        branch->output->format->write_totals(totals, &branch->stream);
+        write_totals(conversion, branch);
     else if (!branch->writer->finish(branch->writer, error))
         return false;
     return branch->output->folder || stream_flush(&branch->stream, error);
@@ -317,7 +352,7 @@ bool conversion_write(struct conversion *conversion, enum run_outcome outcome, s
     struct error later_error;
     vector_for_each (branch, &conversion->branches) {
         struct error *own = all_written ? error : &later_error;
-        all_written &= finish_branch(branch, &conversion->totals, own) &&
+        all_written &= finish_branch(conversion, branch, own) &&
                        output_publish(branch->output, outcome, &conversion->writer_warnings, own);
     }
     return all_written;

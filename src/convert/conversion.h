@@ -20,6 +20,9 @@ void conversion_take_every_event(struct conversion *conversion);
 /* Filters that match nothing then give empty totals, and no failure. */
 void conversion_allow_no_match(struct conversion *conversion);
 
+/* Before the first input: the totals get the labels that these flags of a view ask for. */
+void conversion_keep_labels(struct conversion *conversion, unsigned view_flags);
+
 /* Before the first input: names functions apart from those that the registry has met elsewhere. */
 void conversion_use_namesakes(struct conversion *conversion, struct namesakes *namesakes);
 

@@ -28,7 +28,7 @@ static const struct format formats[] = {
         .file_names = {"*.data"},
         .is_recording = true,
         .has_every_event = true,
-        .view_flags = VIEW_ALL_FRAMES | VIEW_TIMELINE | VIEW_ARGUMENTS,
+        .view_flags = VIEW_ALL_FRAMES | VIEW_TIMELINE | VIEW_ARGUMENTS | VIEW_LABELS,
         .recognize = recording_recognize,
         .read = recording_read,
         .new_writer = recording_output_new,
@@ -44,7 +44,7 @@ static const struct format formats[] = {
         .description = "a page with a flame graph, a timeline and source",
         .file_names = {"*.html", "*.htm"},
         .has_every_event = true,
-        .view_flags = VIEW_WHOLE_STACKS,
+        .view_flags = VIEW_WHOLE_STACKS | VIEW_GROUPS | VIEW_FEW_LABELS,
         .new_writer = html_writer_new,
     },
     {
@@ -73,7 +73,7 @@ static const struct format formats[] = {
         .description = "a profile for pprof, Pyroscope and Parca",
         .file_names = {"*.pb.gz", "*.pprof"},
         .has_every_event = true,
-        .view_flags = VIEW_ALL_TASKS,
+        .view_flags = VIEW_ALL_TASKS | VIEW_GROUPS | VIEW_LABELS | VIEW_FIELDS,
         .recognize = pprof_recognize,
         .read = pprof_read,
         .new_writer = pprof_writer_new,
@@ -85,6 +85,7 @@ static const struct format formats[] = {
         .has_every_event = true,
         .recognize = perf_script_recognize,
         .read = perf_script_read,
+        .view_flags = VIEW_GROUP_FRAMES,
         .new_writer = perf_script_writer_new,
     },
     {
@@ -116,6 +117,7 @@ static const struct format formats[] = {
         .description = "each thread in time order, for speedscope",
         .file_names = {"*.speedscope.json"},
         .has_every_event = true,
+        .view_flags = VIEW_GROUP_FRAMES,
         .new_writer = speedscope_writer_new,
     },
     {
@@ -123,7 +125,7 @@ static const struct format formats[] = {
         .description = "a timeline, for Perfetto",
         .file_names = {"*.trace.json"},
         .has_every_event = true,
-        .view_flags = VIEW_TIMELINE,
+        .view_flags = VIEW_TIMELINE | VIEW_GROUP_FRAMES,
         .new_writer = chrome_writer_new,
     },
     {

@@ -1,5 +1,9 @@
 #include "profile/field.h"
 
+#include "base/system.h"
+
+#include <inttypes.h>
+
 struct cursor payload_of_sample(const struct event_type *type, const struct sample *sample)
 {
     struct cursor payload = cursor_over(sample->payload, sample->payload_size);
@@ -36,4 +40,26 @@ char *field_copy_text(struct cursor bytes)
     if (size)
         memcpy(text, cursor_bytes(&bytes, size), size);
     return text;
+}
+
+void describe_field(struct buffer *text, const struct field *field, struct cursor bytes)
+{
+    if (field->kind == FIELD_STRING) {
+        AUTO_FREE char *string = field_copy_text(bytes);
+        buffer_add_string(text, string);
+        return;
+    }
+    for (size_t i = 0, count = field_item_count(field, bytes); i < count; i++) {
+        buffer_add_string(text, i ? "," : "");
+        if (field->is_signed && !field->is_address)
+            buffer_printf(text, "%" PRId64, cursor_signed(&bytes, field->element_size));
+        else
+            buffer_printf(text, field->is_address ? "0x%" PRIx64 : "%" PRIu64,
+                          cursor_unsigned(&bytes, field->element_size));
+    }
+}
+
+bool field_is_common(const struct field *field)
+{
+    return starts_with(field->name, "common_");
 }

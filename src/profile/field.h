@@ -1,6 +1,7 @@
 /* Finds the value of a field in the payload of a sample. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/cursor.h"
 #include "profile/event.h"
 
@@ -24,3 +25,8 @@ uint64_t field_next_integer(const struct field *field, struct cursor *bytes);
 size_t field_item_count(const struct field *field, struct cursor bytes);
 /* The caller frees the text. */
 char *field_copy_text(struct cursor bytes);
+/* "42", "0xffff81", "1,2,3" or the text itself. Nothing if the bytes are missing. */
+void describe_field(struct buffer *text, const struct field *field, struct cursor bytes);
+
+/* Whether it is in the kernel's header of every tracepoint, which says nothing new. */
+bool field_is_common(const struct field *field);

@@ -22,5 +22,7 @@ enum layer layer_of_function(const struct function *function, bool inlined)
         return LAYER_GAP;
     if (function->wait)
         return LAYER_WAITING;
+    if (function->synthetic == SYNTHETIC_GROUP)
+        return LAYER_PROCESS;
     return inlined && function->kind == CODE_NATIVE ? LAYER_INLINED : by_kind[function->kind];
 }

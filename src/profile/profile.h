@@ -166,6 +166,7 @@ enum synthetic {
     SYNTHETIC_GAP = 1,    /* missing frames, for the reason in `gap` */
     SYNTHETIC_WAIT = 2,   /* the leaf of a thread that was not running, for the reason in `wait` */
     SYNTHETIC_KERNEL = 3, /* the leaf for system time whose functions are not known */
+    SYNTHETIC_GROUP = 4,  /* the root of a group of --by, in a format that has no labels */
     SYNTHETIC_COUNT
 };
 
@@ -198,6 +199,12 @@ struct function {
 static inline uint32_t identifying_line(const struct function *function)
 {
     return function->signature[0] == '(' ? 0 : function->line;
+}
+
+/* Whether it stands for code that ran, be it the whole kernel's. */
+static inline bool function_is_code(const struct function *function)
+{
+    return !function->synthetic || function->synthetic == SYNTHETIC_KERNEL;
 }
 
 struct kept_line {

@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "profile/command.h"
 
-#define SERVICE "service_name"
 #define HOST "hostname"
 #define DIGITS "0123456789"
 #define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_" DIGITS
@@ -87,7 +86,7 @@ static char *service_of(const struct profile *profile, const char *fallback)
 char *series_name(const label_list *labels, const struct profile *profile, const char *fallback)
 {
     /* Fewer characters may stand before the brace than in the label, which then overrides it. */
-    const char *given = value_of(labels, SERVICE, strlen(SERVICE));
+    const char *given = value_of(labels, SERVICE_KEY, strlen(SERVICE_KEY));
     AUTO_FREE char *service = given ? copy_string(given) : service_of(profile, fallback);
     keep_to_plain_characters(service, "-./");
     CLEANUP(buffer_free) struct buffer list = {0};

@@ -5,6 +5,8 @@
 #include "profile/profile.h"
 #include "push/options.h"
 
+#define SERVICE_KEY "service_name"
+
 /* Adds "KEY=VALUE", which it borrows, unless the server would refuse or misread it. */
 bool labels_add(label_list *labels, const char *label, struct error *error);
 

@@ -5,7 +5,9 @@
 #include "base/system.h"
 #include "formats/pprof/pprof.h"
 #include "profile/importer.h"
+#include "profile/labels.h"
 #include "push/labels.h"
+#include "push/sample_labels.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -37,6 +39,7 @@ struct packing {
     struct time_span time;
     size_t size_max;
     part_list *parts;
+    const text_list *keys; /* of the labels that samples keep */
 };
 
 static const struct filters no_filters = {.all_frames = true};
@@ -121,7 +124,8 @@ static void add_sum(struct sink *sink, const struct tally_entry *entry)
 }
 
 /* It has none of the source's properties: a command line can hold secrets. */
-static void digest_init(struct digest *digest, const struct totals *source, type_id type)
+static void digest_init(struct digest *digest, const struct totals *source, type_id type,
+                        const text_list *keys)
 {
     struct profile *profile = profile_new();
     *digest = (struct digest){.profile = profile,
@@ -135,6 +139,8 @@ static void digest_init(struct digest *digest, const struct totals *source, type
             continue;
         struct tally_entry copy = *entry;
         copy.thread = coarse_thread(digest, entry->thread);
+        copy.labels =
+            add_pushed_labels(profile, keys, &source->profile->label_sets.items[entry->labels]);
         struct folded_stack whole = stack_fold_find(&digest->stacks, source->profile, entry->stack);
         copy.stack = whole.depth > DEPTH_MAX ? shallow_stack(digest, whole.value) : whole.value;
         add_sum(&digest->tally.sink, &copy);
@@ -218,7 +224,7 @@ static bool pack_events(const struct totals *totals, const struct packing *packi
         if (chosen && strcmp(totals->profile->types.items[type].name, chosen) != 0)
             continue;
         CLEANUP(digest_free) struct digest digest;
-        digest_init(&digest, totals, type);
+        digest_init(&digest, totals, type, packing->keys);
         if (!pack(&digest, packing, error))
             return false;
     }
@@ -228,7 +234,9 @@ static bool pack_events(const struct totals *totals, const struct packing *packi
 bool parts_of_totals(const struct totals *totals, const char *series, struct time_span time,
                      part_list *parts, struct error *error)
 {
-    return pack_events(totals, &(struct packing){series, time, PART_SIZE_MAX, parts}, error);
+    CLEANUP(pushed_keys_free) struct pushed_keys keys = pushed_keys_choose(totals, series);
+    return pack_events(totals, &(struct packing){series, time, PART_SIZE_MAX, parts, &keys.kept},
+                       error);
 }
 
 bool part_split(const struct part *part, part_list *parts)
@@ -240,11 +248,18 @@ bool part_split(const struct part *part, part_list *parts)
         return false;
     CLEANUP(conversion_free_indirect)
     struct conversion *conversion = conversion_new(&no_filters, &(output_list){0});
+    conversion_keep_labels(conversion, VIEW_LABELS);
     const struct totals *totals = totals_of_file(conversion, file, &ignored);
+    if (!totals)
+        return false;
+    CLEANUP(pushed_keys_free) struct pushed_keys keys = {0};
+    CLEANUP(label_key_list_free) label_key_list own = profile_label_keys(totals->profile);
+    vector_for_each (key, &own)
+        vector_push(&keys.kept, key->name);
     size_t before = parts->count;
     struct packing packing = {part->series, part->time, uncompressed_size(&part->body) * 3 / 4,
-                              parts};
-    return totals && pack_events(totals, &packing, &ignored) && parts->count - before > 1;
+                              parts, &keys.kept};
+    return pack_events(totals, &packing, &ignored) && parts->count - before > 1;
 }
 
 const struct totals *totals_of_file(struct conversion *conversion, int file, struct error *error)

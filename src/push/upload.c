@@ -4,6 +4,7 @@
 #include "push/client.h"
 #include "push/drops.h"
 #include "push/labels.h"
+#include "push/sample_labels.h"
 
 #include <poll.h>
 
@@ -73,6 +74,18 @@ static bool send_all(struct client *client, part_list *parts, warning_printer *w
     return true;
 }
 
+static void warn_of_labels(const struct totals *totals, const char *series, warning_printer *warn)
+{
+    CLEANUP(pushed_keys_free) struct pushed_keys keys = pushed_keys_choose(totals, series);
+    if (!keys.left_out.count)
+        return;
+    AUTO_FREE char *text = format_string(
+        "%zu label%s of samples, such as %s, cannot be pushed: a series has the key already, or "
+        "there would be too many series; --by KEY puts a label first",
+        keys.left_out.count, keys.left_out.count == 1 ? "" : "s", keys.left_out.items[0]);
+    warn(text);
+}
+
 bool upload_totals(const struct destination *destination, const label_list *labels,
                    const struct totals *totals, const char *name, warning_printer *warn,
                    struct buffer *summary, struct error *error)
@@ -81,6 +94,7 @@ bool upload_totals(const struct destination *destination, const label_list *labe
     AUTO_FREE char *series = series_name(labels, totals->profile, name);
     CLEANUP(part_list_free) part_list parts = {0};
     size_t accepted = 0;
+    warn_of_labels(totals, series, warn);
     if (!client || !parts_of_totals(totals, series, time_of(totals, warn), &parts, error) ||
         !send_all(client, &parts, warn, &accepted, error))
         return false;

@@ -1,5 +1,6 @@
 #include "recorder/recorder.h"
 
+#include "analysis/filter/view.h"
 #include "base/system.h"
 #include "profile/renewal.h"
 #include "recorder/properties.h"
@@ -167,7 +168,8 @@ static bool start(struct recorder *recorder, struct error *error)
     if (!procfs_check(error) || !choose_events(recorder, error))
         return false;
     struct sink *sink = recorder->consumer->open(recorder->consumer, recorder, error);
-    if (!sink || !fork_command(recorder, error) || !start_sources(recorder, sink, error))
+    if (!sink || !fork_command(recorder, error) || !start_sources(recorder, sink, error) ||
+        !filters_check_keys(&recorder->config->filters, recorder->profile, error))
         return false;
     profile_add_number(recorder->profile, PROPERTY_START, kernel_clock());
     struct buffer *variables = &recorder->preparation.variables;

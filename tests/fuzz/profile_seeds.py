@@ -54,6 +54,7 @@ def with_every_event():
     made = recording.example()
     stack = made.stack([made.python("main", "app.py", 1), made.native("/e.so", "inner")])
     thread, calls = made.thread(7, "traced"), made.type("calls")
+    made.labelled_sample(0.99, thread, [made.native("/e.so", "inner")], route="/a", zone="eu")
     # Enter, leave, fork, exec, mapping, sum, sum of calls and exit.
     for tag, *fields in [
         (2, calls, stack),
@@ -276,7 +277,7 @@ def pprof(tools):
     mapping = proto.mapping("app", CODE, CODE + 4096, offset)
     unnamed = proto.location(mapping=mapping, address=CODE + returns[0])
     proto.sample([unnamed, proto.location("inner", "main", file="a.go")], [1, 9], pid=7, thread="a")
-    proto.sample([unnamed], [1, 2**64 - 9], state="waiting")
+    proto.sample([unnamed], [1, 2**64 - 9], state="waiting", route=["/a", "/b"], size=(8, "bytes"))
     proto.fields += [field(number, proto.string("cpu")) for number in (7, 9, 10, 12, 13, 14)]
     yield from (proto.bytes(), stored_zstd(proto.bytes()))
 

@@ -26,6 +26,9 @@ static const struct use {
     {&report_command, {"--json", "--graph", "--lines"}},
     {&report_command, {"--only-module", "*e*", "--time", "0.1-"}},
     {&report_command, {"--source", "main", "--state", "running,lock", "--source-path", "."}},
+    {&report_command, {"--by", "route,package,cpu", "--where", "module=*", "--where", "state=*"}},
+    {&convert_command,
+     {"--by", "package,state", "-o", "out.html", "-o", "out.folded", "-o", "out.perf"}},
     {&diff_command, {INPUT, "-o", "out.html", "-o", "out.folded", "-o", "out.json"}},
     {&convert_command, {"-o", "out.data", "-o", "out.folded", "--hide", "a"}},
     {&convert_command, {"-o", "out.html", "-o", "out.svg", "--source-path", "."}},
@@ -90,6 +93,7 @@ static void make_parts(const char *path)
     AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC);
     CLEANUP(conversion_free_indirect)
     struct conversion *conversion = conversion_new(&filters, &(output_list){0});
+    conversion_keep_labels(conversion, VIEW_FEW_LABELS);
     const struct totals *totals = totals_of_file(conversion, file, &error);
     if (!totals)
         return;

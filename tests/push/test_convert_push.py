@@ -7,7 +7,7 @@ import time
 import pytest
 
 from support.folded import parse_folded
-from support.pprof import Proto, field, pprof_stacks
+from support.pprof import Proto, field, pprof_stacks, requests
 
 
 @pytest.fixture
@@ -38,6 +38,32 @@ def test_real_pprof_reads_what_is_sent(push, server, folded, run, tmp_path):
     (tmp_path / "sent.pb.gz").write_bytes(profile.body)
     seen = pprof_stacks(run, tmp_path / "sent.pb.gz")
     assert {stack[-1]: weight for stack, weight in seen.items()} == {"pay": 30, "ship": 10}
+
+
+def test_labels_of_samples_are_sent(push, server, run, tmp_path):
+    assert "warning" not in push("-", stdin=requests().bytes()).stderr
+    (profile,) = server.profiles
+    assert profile.sample_labels == {"route", "size", "tag", "offset", "state", "module"}
+    (tmp_path / "sent.pb.gz").write_bytes(profile.body)
+    seen = pprof_stacks(run, tmp_path / "sent.pb.gz", options=["-tagfocus=route=/b"])
+    assert seen.total() == 8_000_000
+
+
+def test_labels_that_would_harm_the_server_stay_behind(push, server):
+    proto = Proto(("cpu", "nanoseconds"))
+    main = [proto.location("main")]
+    for number in range(3000):
+        fixed = {"zone": "theirs", "thread_name": "worker", "http-verb": "GET" * 1000}
+        grid = {"row": str(number % 50), "column": str(number // 50)}
+        proto.sample(main, [1], request=str(number), **fixed, **grid)
+    result = push("-", "--label", "zone=ours", stdin=proto.bytes())
+    assert "3 labels of samples, such as zone, cannot be pushed" in result.stderr
+    (profile,) = server.profiles
+    assert profile.sample_labels == {"process", "http_verb", "row"}
+    assert max(map(len, profile.strings)) < 2048
+    assert profile.stacks.total() == 3000
+    push("-", "--by", "request", stdin=proto.bytes())
+    assert "request" in server.profiles[1].sample_labels
 
 
 def test_filters_apply(push, server, folded):

@@ -82,13 +82,33 @@ class Proto:
             return field(number, b"".join(map(varint, values)))
         return b"".join(field(number, value) for value in values)
 
+    def label(self, key, value):
+        """A value is a text, a number, or a number and its unit."""
+        if isinstance(value, str):
+            return field(3, message(self.string(key), self.string(value)))
+        number, unit = value if isinstance(value, tuple) else (value, "")
+        return field(3, message(self.string(key), 0, number, self.string(unit)))
+
     def sample(self, locations, values, **labels):
+        """A list gives a key several values."""
         body = self.repeated(1, locations) + self.repeated(2, values)
-        for key, value in labels.items():
-            pair = (0, value) if isinstance(value, int) else (self.string(value),)
-            body += field(3, message(self.string(key), *pair))
+        for key, given in labels.items():
+            for value in given if isinstance(given, list) else [given]:
+                body += self.label(key, value)
         self.fields.append(field(2, body))
 
     def bytes(self):
         table = (field(6, text.encode(errors="surrogateescape")) for text in self.strings)
         return b"".join([*self.fields, *table])
+
+
+def requests():
+    """15 ms of a server: 3 for the route /a, 8 for /b, of which 6 in `query`, and 4 for neither."""
+    proto = Proto(("samples", "count"), ("cpu", "nanoseconds"))
+    main = proto.location("main.main", file="/src/main.go")
+    query = proto.location("database/sql.(*DB).query", file="/go/src/database/sql/sql.go")
+    proto.sample([query, main], [3, 3_000_000], route="/a", size=(512, "bytes"), tag=["x", "y"])
+    proto.sample([query, main], [6, 6_000_000], route="/b", size=(2048, "bytes"), offset=-7)
+    proto.sample([main], [2, 2_000_000], route="/b", state="CA", module="billing")
+    proto.sample([main], [4, 4_000_000])
+    return proto

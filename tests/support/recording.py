@@ -8,7 +8,7 @@ import zlib
 
 DEFINITIONS, EVENTS, END = 1, 2, 3
 PROPERTY, TYPE, PROCESS, THREAD, MODULE, FUNCTION, FRAME, FRAME_NAME, STACK = range(9)
-DISTINCTION, SOURCE = 9, 10
+DISTINCTION, SOURCE, LABELS = 9, 10, 12
 SAMPLE, LOSS = 0, 1
 NATIVE, KERNEL, PYTHON = range(3)
 PLUMBING = 1
@@ -131,6 +131,12 @@ class Recording:
     def sample(self, seconds, thread, frames, weight=MILLISECOND, event_type=None):
         event_type = self.type("cpu-clock") if event_type is None else event_type
         self.event(SAMPLE, seconds, thread, self.stack(frames), 3, event_type, weight)
+
+    def labelled_sample(self, seconds, thread, frames, **labels):
+        parts = (self.part(key, value, "", 0) for key, value in labels.items())
+        label_set = self.define(LABELS, len(labels), *parts)
+        fields = self.stack(frames), 67, self.type("cpu-clock"), MILLISECOND, label_set
+        self.event(SAMPLE, seconds, thread, *fields)
 
     def loss(self, seconds, count):
         self.event(LOSS, seconds, 0, 2**32 - 1, count)

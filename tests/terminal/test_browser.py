@@ -33,6 +33,13 @@ def with_one_function(name, file="app.py", line=1):
     return profile
 
 
+def test_where_holds_also_when_the_interpreter_is_switched_on(terminal, browse):
+    screen = browse("--where", "thread=python3", "--where", "module=ext.so")
+    assert sorted(names_in_order(screen)) == ["compute", "main", "mix"]
+    terminal.press("I")
+    terminal.wait_for("4 samples", "_PyEval_EvalFrameDefault")
+
+
 def test_first_screen_has_the_layers_the_trust_and_the_functions(terminal, browse):
     browse()
     terminal.wait_for(

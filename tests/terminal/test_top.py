@@ -127,6 +127,18 @@ def test_plain_tables_without_a_terminal(stackwell, phases, tmp_path, sampler):
     assert "\x1b" not in last
 
 
+def test_where_knows_the_cpu_and_the_code_of_a_live_sample(stackwell, phases, tmp_path):
+    need_sampler("bpf")
+    cpu = max(os.sched_getaffinity(0))
+    conditions = ("--where", f"cpu={cpu}", "--where", "function=first")
+    top = stackwell.start("top", *conditions, "--interval=0.2", "taskset", "-c", cpu, *phases)
+    wait_until(lambda: " first\n" in top.stdout, "a table")
+    (tmp_path / "end").touch()
+    assert self_share(top.wait(7).stdout.split("After ")[-1], "first") == 100
+    (tmp_path / "end").unlink()
+    assert "idle" in stackwell("top", "-d", "0.3", "--where", "cpu=none", *phases).stdout
+
+
 def test_it_ends_with_its_reader_and_takes_the_commands_children(stackwell, phases, tmp_path):
     shell = ["sh", "-c", '"$@"; true', "sh", *phases]
     top = stackwell.start("top", "--interval", "0.1", "--", *shell, stdout=subprocess.PIPE)

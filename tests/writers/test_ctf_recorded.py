@@ -8,22 +8,12 @@ import pytest
 
 from support.compiler import need_command
 from support.folded import read_folded
-from support.processes import Runner
 
 pytestmark = pytest.mark.root
 
-MOUNT = 'mountpoint -q /sys/kernel/tracing || mount -t tracefs nodev /sys/kernel/tracing && "$@"'
 WORK = ("sh", "-c", "ls / >/dev/null; sleep 0.01")
 TRACEPOINTS = "sched:sched_switch,sched:sched_process_exec,raw_syscalls:sys_enter,kmem:kmalloc"
 FIRST_CONTEXT_MARKER = 2**64 - 4095
-
-
-@pytest.fixture
-def with_tracefs(tmp_path):
-    with Runner(tmp_path, ["unshare", "--mount", "sh", "-c", MOUNT, "sh"]) as runner:
-        if (result := runner("true", status=None)).status:
-            pytest.skip(f"cannot mount tracefs: {result.stderr.strip()}")
-        yield runner
 
 
 @pytest.fixture

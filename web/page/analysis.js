@@ -55,7 +55,7 @@ class Analysis {
         ? before
         : undefined;
     /** @type {(keyof State)[]} */
-    const shape = ["event", "allFrames", "lines", "without", "hide"];
+    const shape = ["event", "allFrames", "lines", "without", "hide", "by"];
     /** @type {(keyof State)[]} */
     const kept = ["event", "process", "state"];
     const focus = profile.functionsByKey.get(state.focus);
@@ -69,10 +69,12 @@ class Analysis {
     /** @type {Group[]} Those that the timeline shows, whichever threads are chosen in it. */
     this.groups = same(...kept)?.groups ?? this.keptGroups();
     /** @type {Uint8Array | null} By row. */
-    this.focused = same("focus")?.focused ?? (focus ? rowsHolding(profile, focus) : null);
+    this.focused =
+      same("focus", "where", ...(state.where.length ? shape : []))?.focused ??
+      rowsMeeting(this.tree, state.where, focus ? rowsHolding(profile, focus) : null);
     /** @type {Sums} */
     this.sums =
-      same(...shape, ...kept, "focus", "thread", "time")?.sums ??
+      same(...shape, ...kept, "focus", "where", "thread", "time")?.sums ??
       new Sums(this.tree, this.chosenGroups(), this.focused, state.time, this.event.hasCalls);
     /** @type {Matches | null} */
     this.matches =
@@ -84,6 +86,22 @@ class Analysis {
   offeredThreads() {
     const { process } = this.state;
     return this.event.threads.filter((thread) => !process || thread.process.key === process);
+  }
+
+  /**
+   * The values that the event has for a key, with their weights, the largest first.
+   * @param {string} key
+   */
+  valuesOf(key) {
+    const { values, idOfRow } = this.tree.valuesOf(key);
+    const { groups } = this.event;
+    const weights = new Sums(this.tree, groups, null, null, false).addUp(
+      "weight",
+      idOfRow,
+      values.length,
+    );
+    const all = values.map((value, id) => ({ value, weight: weights[id] }));
+    return all.filter(({ weight }) => weight).sort((a, b) => b.weight - a.weight);
   }
 
   keptGroups() {

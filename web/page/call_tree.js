@@ -1,5 +1,6 @@
 // Merges the stacks of one event into a tree: the root, then processes by name, then a node for
-// each frame that is shown. It has no weights, so that narrowing the samples leaves it as it is.
+// each key that groups the samples, and one for each frame that is shown. It has no weights, so that
+// narrowing the samples leaves it as it is.
 
 /**
  * Gives each pair of a parent and a label one node. Most nodes have one child, which is found
@@ -80,8 +81,10 @@ class CallTree {
     /** The id of each place's label, or -1 if it is hidden. */
     this.labelOfPlace = this.labelPlaces(state);
     this.nodeOfRow = new Uint32Array(pathOfRow.length);
+    /** @type {Map<string, RowValues>} */
+    this.knownValues = new Map();
 
-    const builder = this.merge(groups);
+    const builder = this.merge(groups, state.by);
     this.count = builder.count;
     this.parent = new Uint32Array(this.count);
     this.label = new Uint32Array(this.count);
@@ -125,38 +128,68 @@ class CallTree {
     );
   }
 
+  /** @param {string} key */
+  valuesOf(key) {
+    const values = this.knownValues.get(key) ?? new RowValues(this, key);
+    this.knownValues.set(key, values);
+    return values;
+  }
+
   /**
-   * Takes one process after another, so that one note for each path says where it has led.
+   * Splits the rows into runs whose stacks hang under the same node.
+   * @param {TreeBuilder} builder
    * @param {Group[]} groups
+   * @param {string[]} keys
    */
-  merge(groups) {
+  runsOf(builder, groups, keys) {
+    const processes = this.labels.ofThreads();
+    const columns = keys.map((key) => ({ key, ...this.valuesOf(key) }));
+    /** @type {{top: number, from: number, to: number}[]} */
+    const runs = [];
+    for (const { embeddedThread, from, to } of groups) {
+      const process = builder.child(0, processes[embeddedThread] || -1);
+      for (let row = from, end = from; row < to; row = end) {
+        end = keys.length ? row + 1 : to;
+        while (end < to && columns.every(({ idOfRow }) => idOfRow[end] === idOfRow[row])) end++;
+        let top = process;
+        for (const { key, values, idOfRow } of columns) {
+          top = builder.child(top, this.labels.ofGroup(key, values[idOfRow[row]]).id);
+        }
+        runs.push({ top, from: row, to: end });
+      }
+    }
+    return runs.sort((a, b) => a.top - b.top);
+  }
+
+  /**
+   * Takes the stacks under one node after those under another, so that one note for each path says
+   * where it has led.
+   * @param {Group[]} groups
+   * @param {string[]} keys
+   */
+  merge(groups, keys) {
     const { pathOfRow, nodeOfRow, labelOfPlace } = this;
     const { caller, place } = this.stacks;
-    const processes = this.labels.ofThreads();
-    const builder = new TreeBuilder(caller.length + processes.length);
-    const processOfPath = new Int32Array(caller.length).fill(-1);
+    const builder = new TreeBuilder(caller.length + this.profile.threadOf.length);
+    const topOfPath = new Int32Array(caller.length).fill(-1);
     const nodeOfPath = new Uint32Array(caller.length);
     const pending = new Uint32Array(caller.length);
 
-    /** @type {(path: number, process: number) => number} */
-    const nodeOf = (path, process) => {
+    /** @type {(path: number, top: number) => number} */
+    const nodeOf = (path, top) => {
       let count = 0;
-      for (; processOfPath[path] !== process; path = caller[path]) pending[count++] = path;
+      for (; topOfPath[path] !== top; path = caller[path]) pending[count++] = path;
       let node = nodeOfPath[path];
       while (count) {
         path = pending[--count];
         node = nodeOfPath[path] = builder.child(node, labelOfPlace[place[path]]);
-        processOfPath[path] = process;
+        topOfPath[path] = top;
       }
       return node;
     };
-    const inOrder = [...groups].sort(
-      (a, b) => processes[a.embeddedThread] - processes[b.embeddedThread],
-    );
-    for (const { embeddedThread, from, to } of inOrder) {
-      const process = (processOfPath[0] = processes[embeddedThread]);
-      nodeOfPath[0] = builder.child(0, process || -1);
-      for (let row = from; row < to; row++) nodeOfRow[row] = nodeOf(pathOfRow[row], process);
+    for (const { top, from, to } of this.runsOf(builder, groups, keys)) {
+      topOfPath[0] = nodeOfPath[0] = top;
+      for (let row = from; row < to; row++) nodeOfRow[row] = nodeOf(pathOfRow[row], top);
     }
     return builder;
   }

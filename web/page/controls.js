@@ -14,6 +14,8 @@ function fillMenu(id, choices, all) {
   menu(id).hidden = choices.length < 2;
 }
 
+const MOST_VALUES_OFFERED = 1000;
+
 /** Checkboxes, each with the id of its part of the state. */
 const SWITCHES = /** @type {const} */ (["allFrames", "lines", "bySize", "flipped"]);
 
@@ -22,6 +24,7 @@ class Controls {
   constructor(app) {
     this.app = app;
     this.menuInputs = new Inputs();
+    this.valueInputs = new Inputs();
     this.filterInputs = new Inputs();
     const { events, stacks } = app.profile;
     fillMenu(
@@ -42,6 +45,11 @@ class Controls {
     onChoice("process", (process) => ({ process, thread: [] }));
     onChoice("thread", (key) => ({ thread: key ? [key] : [] }));
     onChoice("state", (state) => ({ state }));
+    onChoice("by", (key) => ({ by: key ? [key] : [], zoom: "" }));
+    onChoice("where", (condition) => {
+      const others = app.state.where.filter((other) => other !== this.chosenCondition());
+      return { where: condition ? [...others, condition] : others };
+    });
     for (const id of SWITCHES) {
       inputBox(id).addEventListener("change", () => app.change({ [id]: inputBox(id).checked }));
     }
@@ -62,6 +70,8 @@ class Controls {
     const { state, analysis } = this.app;
     if (this.menuInputs.changed(analysis.event, state.process, state.thread.length > 1))
       this.fillMenus();
+    if (this.valueInputs.changed(analysis.tree)) this.fillGroupMenus();
+    menu("where").value = this.chosenCondition();
     menu("event").value = String(state.event);
     menu("process").value = state.process;
     menu("thread").value = state.thread.length > 1 ? "several" : (state.thread[0] ?? "");
@@ -95,6 +105,37 @@ class Controls {
     }
   }
 
+  /** The second menu has the values of the first key. */
+  fillGroupMenus() {
+    const { analysis, profile } = this.app;
+    const { by } = analysis.state;
+    fillMenu(
+      "by",
+      keysOf(profile).map((key) => [key, `By ${key}`]),
+      "Not grouped",
+    );
+    menu("by").value = by[0] ?? "";
+    if (by.length > 1) {
+      const several = new Option(`By ${by.join(", ")}`, "", false, true);
+      menu("by").append(Object.assign(several, { disabled: true }));
+    }
+    const values = by.length ? analysis.valuesOf(by[0]).slice(0, MOST_VALUES_OFFERED) : [];
+    fillMenu(
+      "where",
+      values.map(({ value, weight }) => [
+        `${by[0]}=${value}`,
+        `${value || `No ${by[0]}`} · ${formatShare(weight, analysis.event.whole)}`,
+      ]),
+      "All groups",
+    );
+  }
+
+  /** The one that the menu of groups stands for, or "". */
+  chosenCondition() {
+    const { state, profile } = this.app;
+    return state.where.find((each) => keyOfCondition(each, profile) === state.by[0]) ?? "";
+  }
+
   /** Call it after the view is rendered, for its zoom. */
   showMatchedShare() {
     const { analysis } = this.app;
@@ -122,6 +163,8 @@ class Controls {
         { thread: [] },
       ]);
     if (state.state) filters.push([`only ${state.state}`, { state: "" }]);
+    for (const condition of state.where)
+      filters.push([condition, { where: state.where.filter((other) => other !== condition) }]);
     if (time)
       filters.push([`${spanToText(time).replace("-", " – ")} s`, { time: null, span: null }]);
     if (focus) filters.push([`focus on ${nameOf(focus)}`, { focus: "" }]);

@@ -8,7 +8,7 @@
  * @property {string} suffix The file of a Python frame, or a line: " (app.py:7)".
  * @property {number} layer
  * @property {number} shade
- * @property {Func | null} func Null for the root and for a process.
+ * @property {Func | null} func Null for the root, a process and a group.
  * @property {number} line 0 unless functions are split by line.
  * @property {string} source
  * @property {string[]} [forms] Its text, ever shorter. Made when it is first painted.
@@ -16,7 +16,7 @@
 
 /**
  * A key is a function's id in base 36, then "I" if it is inlined, and "L" and "F" with its line and
- * file. That of a process starts with "P".
+ * file. That of a process starts with "P", and that of a group with "G".
  * @param {string} key
  */
 function functionPartOf(key) {
@@ -66,6 +66,17 @@ class Labels {
       if (!firstThreads.has(name)) firstThreads.set(name, id);
       return this.intern(`P${firstThreads.get(name)}`, name, processLayer).id;
     });
+  }
+
+  /**
+   * Named as the frames of --by are. A dot would end the key in the URL.
+   * @param {string} key
+   * @param {string} value
+   */
+  ofGroup(key, value) {
+    const name = value ? `[${key}=${value}]` : `[no ${key}]`;
+    const escaped = name.replaceAll("%", "%25").replaceAll(".", "%2E");
+    return this.intern(`G${escaped}`, name, this.profile.embedded.processLayer);
   }
 
   /**

@@ -20,17 +20,19 @@
  * @property {string} note Why there is no text, or why it may not be what ran.
  * @property {[number, string[]][]} excerpts Each with the number of its first line.
  *
- * @typedef {object} Embedded Files and modules are positions in `paths`.
+ * @typedef {object} Embedded Files, modules and packages are positions in `paths`.
  * @property {string} title
  * @property {[string, string][]} facts
  * @property {Layer[]} layers
  * @property {number} processLayer
  * @property {string[]} advice By kind of gap.
  * @property {EventType[]} events
- * @property {{allFrames: boolean, lines: boolean}} defaults
+ * @property {{allFrames: boolean, lines: boolean, by: string[]}} defaults
  * @property {number} tick The nanoseconds to which times are rounded down.
  * @property {[number, number]} extent In ticks.
  * @property {([number, number, string, string] | null)[]} threads Pid and tid, and their names.
+ * @property {string[]} labelKeys
+ * @property {string[][]} labelSets Each has a value for each key, or "".
  * @property {string[]} paths
  * @property {string[]} names Of the functions.
  * @property {PackedTable} functions
@@ -48,6 +50,8 @@
  * @property {string} name
  * @property {string} key Names it in the URL.
  * @property {string} module
+ * @property {string} moduleName Its value for the key `module`.
+ * @property {string} package
  * @property {string} file
  * @property {string} origin As much of its module's path, or else its file's, as tells it from namesakes.
  * @property {number} line
@@ -69,11 +73,12 @@
  * @property {Set<string>} names
  * @property {Process} process
  *
- * @typedef {object} Group The rows of one event, embedded thread and state.
+ * @typedef {object} Group The rows of one event, embedded thread, state and set of labels.
  * @property {number} event
  * @property {number} embeddedThread
  * @property {Thread} thread
  * @property {boolean} isWaiting
+ * @property {number} labels
  * @property {number} from
  * @property {number} to
  */
@@ -98,7 +103,7 @@ function shortenOrigins(namesakes) {
 
 /** @param {Embedded} embedded */
 async function readFunctions({ names, functions, paths, advice }) {
-  const { module, file, line, layer, gap } = await unpackTable(functions);
+  const { module, origin, pack, file, line, layer, gap } = await unpackTable(functions);
   /** @type {Map<string, Func[]>} */
   const byName = new Map();
   const all = names.map((name, id) => {
@@ -109,6 +114,8 @@ async function readFunctions({ names, functions, paths, advice }) {
       name,
       key: earlier ? `${name}~${earlier + 1}` : name,
       module: paths[module[id]],
+      moduleName: baseName(paths[origin[id]]),
+      package: paths[pack[id]],
       file: paths[file[id]],
       origin: "",
       line: line[id],
@@ -211,6 +218,7 @@ class Profile {
       embeddedThread: groups.thread[id],
       thread: this.threadOf[groups.thread[id]],
       isWaiting: groups.waiting[id] > 0,
+      labels: groups.labels[id],
       from,
       to: groups.firstRow[id + 1] ?? this.rowCount,
     }));

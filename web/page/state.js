@@ -9,6 +9,8 @@
  * @property {string} process
  * @property {string[]} thread
  * @property {string} state "running" or "waiting", or "" for both
+ * @property {string[]} by The keys that group the samples.
+ * @property {string[]} where Conditions, as in "route=/b".
  * @property {Span | null} time The range that narrows every view.
  * @property {Span | null} span The range that the timeline shows.
  * @property {string[]} without Layers.
@@ -32,7 +34,7 @@ const VIEWS = ["graph", "inverted", "functions"];
 /** @returns {Partial<State>} */
 function noFilters() {
   const samples = { process: "", thread: [], state: "", time: null, span: null, focus: "" };
-  return { ...samples, without: [], hide: [] };
+  return { ...samples, where: [], without: [], hide: [] };
 }
 
 /** @param {Profile} profile */
@@ -85,8 +87,9 @@ function stateToFragment(state, profile) {
   const initial = /** @type {Record<string, unknown>} */ (initialState(profile));
   const parameters = new URLSearchParams();
   for (const [key, value] of Object.entries(state)) {
-    if (value === initial[key]) continue;
-    if (key === "time" || key === "span")
+    if (JSON.stringify(value) === JSON.stringify(initial[key])) continue;
+    if (key === "by" && !state.by.length) parameters.set(key, "");
+    else if (key === "time" || key === "span")
       parameters.set(key, spanToText(/** @type {Span} */ (value)));
     else if (Array.isArray(value)) for (const item of value) parameters.append(key, String(item));
     else parameters.set(key, String(typeof value === "boolean" ? Number(value) : value));
@@ -118,6 +121,8 @@ function stateFromFragment(fragment, profile) {
   if (!threads.some((thread) => thread.process.key === state.process)) state.process = "";
   if (!profile.functionsByKey.has(state.focus)) state.focus = "";
   state.thread = state.thread.filter((key) => threads.some((thread) => thread.key === key));
+  state.by = state.by.filter((key) => keysOf(profile).includes(key));
+  state.where = state.where.filter((condition) => keyOfCondition(condition, profile));
   state.hide = state.hide.filter((key) => profile.functionsByKey.has(key));
   state.without = state.without.filter((name) =>
     profile.layers.some((layer) => layer.isCode && layer.name === name),

@@ -25,6 +25,9 @@ void filters_free(struct filters *filters)
     vector_free(&filters->threads);
     vector_free(&filters->modules);
     vector_free(&filters->source_paths);
+    conditions_free(&filters->where);
+    conditions_free(&filters->where_code);
+    key_list_free(&filters->by);
     pattern_list_free(&filters->focus);
     pattern_list_free(&filters->hide);
 }
@@ -105,6 +108,30 @@ bool filters_add_states(struct filters *filters, const char *text, struct error 
     return true;
 }
 
+bool filters_add_condition(struct filters *filters, const char *text, struct error *error)
+{
+    AUTO_FREE char *key = format_string("%.*s", (int)strcspn(text, "="), text);
+    if (!*key || !strchr(text, '='))
+        return fail_usage(error, "For example: --where cpu=3, or --where 'route=/api/*'",
+                          "'%s' is not KEY=GLOB", text);
+    conditions_add(is_key_of_code(key) ? &filters->where_code : &filters->where, text);
+    return true;
+}
+
+bool filters_add_groups(struct filters *filters, const char *text, struct error *error)
+{
+    for (const char *next = text;; next++) {
+        size_t length = strcspn(next, ",");
+        if (!length)
+            return fail_usage(error, "For example: --by cpu, or --by process,module",
+                              "'%s' is not a list of keys", text);
+        key_list_add(&filters->by, next, length);
+        next += length;
+        if (!*next)
+            return true;
+    }
+}
+
 bool pattern_list_add(pattern_list *list, const char *text, struct error *error)
 {
     AUTO_FREE regex_t *compiled = allocate(1, sizeof *compiled);
@@ -124,6 +151,7 @@ struct filters filters_for_whole_stacks(const struct filters *filters)
     struct filters copy = *filters;
     copy.focus = copy.hide = (pattern_list){0};
     copy.modules = (glob_list){0};
+    copy.where_code = (struct conditions){0};
     copy.all_frames = true;
     return copy;
 }
@@ -175,6 +203,10 @@ char *filters_describe(const struct filters *filters)
         buffer_printf(&text, " --state %s", filters->waits == EVERY_WAIT ? "waiting" : "");
     if (filters->waits != EVERY_WAIT)
         add_keywords(&text, filters->waits, ",");
+    vector_for_each (condition, &filters->where.all)
+        add_option(&text, "--where", condition->text);
+    vector_for_each (condition, &filters->where_code.all)
+        add_option(&text, "--where", condition->text);
     vector_for_each (pattern, &filters->focus)
         add_option(&text, "--focus", pattern->text);
     vector_for_each (pattern, &filters->hide)

@@ -1,6 +1,7 @@
 /* What the user chose to see. A zeroed set keeps every sample. view.h applies it. */
 #pragma once
 
+#include "analysis/labels/conditions.h"
 #include "base/error.h"
 #include "base/vector.h"
 
@@ -20,9 +21,11 @@ struct filters {
     const char *event;
     VECTOR(int32_t) pids;
     glob_list threads;
-    const char *time;            /* as it was given, or NULL */
-    uint64_t time_from, time_to; /* nanoseconds from the start; the end is excluded */
-    unsigned waits;              /* a bit for each `enum wait` that is kept; 0 for all */
+    const char *time;                    /* as it was given, or NULL */
+    uint64_t time_from, time_to;         /* nanoseconds from the start; the end is excluded */
+    unsigned waits;                      /* a bit for each `enum wait` that is kept; 0 for all */
+    struct conditions where, where_code; /* the second has the keys that depend on what is hidden */
+    key_list by;
     pattern_list focus, hide;
     glob_list modules;
     bool all_frames;
@@ -39,6 +42,10 @@ bool filters_add_pids(struct filters *filters, const char *text, struct error *e
 bool filters_set_time(struct filters *filters, const char *text, struct error *error);
 /* "running", "waiting", or keywords of profile/wait.h: "lock,gil" */
 bool filters_add_states(struct filters *filters, const char *text, struct error *error);
+/* "KEY=GLOB" */
+bool filters_add_condition(struct filters *filters, const char *text, struct error *error);
+/* "KEY" or "KEY,KEY" */
+bool filters_add_groups(struct filters *filters, const char *text, struct error *error);
 /* A POSIX extended regular expression. */
 bool pattern_list_add(pattern_list *list, const char *text, struct error *error);
 

@@ -6,6 +6,41 @@
 
 #include <stdio.h>
 
+/* The event has the target's ids, but still the source's labels. */
+static bool label_and_pass_on(struct sink *sink, const struct event *event, struct error *error)
+{
+    struct view *view = CONTAINER_OF(sink, struct view, labelling);
+    struct event copy = *event;
+    copy.labels = 0;
+    if (event_has_measures(event))
+        copy.labels = labeller_choose(&view->labeller, event,
+                                      &view->importer.source->label_sets.items[event->labels]);
+    if (event_has_measures(event) && (view->flags & VIEW_GROUP_FRAMES) && view->filters->by.count) {
+        stack_id *stack = event->kind == EVENT_SAMPLE ? &copy.sample.stack
+                          : event->kind == EVENT_SUM  ? &copy.sum.stack
+                                                      : &copy.call_sum.stack;
+        *stack = stack_in_group(&view->framer, copy.labels, *stack);
+    }
+    return view->next->accept(view->next, &copy, error);
+}
+
+static void start_labelling(struct view *view)
+{
+    static const key_list no_keys;
+    unsigned flags = view->flags;
+    view->labelling.accept = label_and_pass_on;
+    view->labeller = (struct labeller){
+        .profile = view->importer.target,
+        .keys = flags & (VIEW_GROUPS | VIEW_GROUP_FRAMES) ? &view->filters->by : &no_keys,
+        .choices = (flags & VIEW_LABELS ? LABELS_OWN : 0) |
+                   (flags & VIEW_FEW_LABELS ? LABELS_FEW : 0) |
+                   (flags & VIEW_FIELDS ? LABELS_FIELDS : 0),
+    };
+    view->framer = (struct group_framer){view->importer.target, .keys = &view->filters->by};
+    view->where.conditions = &view->filters->where;
+    view->where_code.conditions = &view->filters->where_code;
+}
+
 struct view *view_new(const struct filters *filters, unsigned flags, struct profile *target,
                       struct sink *next)
 {
@@ -15,8 +50,10 @@ struct view *view_new(const struct filters *filters, unsigned flags, struct prof
     view->flags = flags | (filters->all_frames || whole_stacks ? VIEW_ALL_FRAMES : 0);
     view->next = next;
     view->importer.target = target;
-    view->calls =
-        (struct open_calls){.profile = target, .next = next, .as_sums = !(flags & VIEW_TIMELINE)};
+    start_labelling(view);
+    view->calls = (struct open_calls){.profile = target,
+                                      .next = view->labeller.keys->count ? &view->labelling : next,
+                                      .as_sums = !(flags & VIEW_TIMELINE)};
     return view;
 }
 
@@ -28,6 +65,7 @@ static void forget_source(struct view *view)
     vector_free(&view->functions);
     stack_fold_free(&view->stack_verdicts);
     stack_fold_free(&view->imported_stacks);
+    stack_fold_free(&view->leaves);
     open_calls_free(&view->calls);
     view->has_start = false;
 }
@@ -42,6 +80,12 @@ void view_free(struct view *view)
     string_pool_free(&view->module_names);
     string_pool_free(&view->function_names);
     string_pool_free(&view->state_names);
+    string_pool_free(&view->key_names);
+    map_free(&view->found_keys);
+    condition_tester_free(&view->where);
+    condition_tester_free(&view->where_code);
+    labeller_free(&view->labeller);
+    group_framer_free(&view->framer);
     free(view);
 }
 
@@ -53,6 +97,7 @@ bool view_close_calls(struct view *view, struct error *error)
 void view_end_source(struct view *view)
 {
     import_header(&view->importer);
+    view_find_keys(view);
     forget_source(view);
 }
 
@@ -152,6 +197,17 @@ static stack_id import_frame(struct stack_fold *fold, stack_id caller, level_lis
     return import_levels(&view->importer, caller, levels);
 }
 
+static function_id find_leaf(struct stack_fold *fold, function_id leaf, level_list *levels)
+{
+    struct view *view = CONTAINER_OF(fold, struct view, leaves);
+    judge_levels(view, levels);
+    vector_for_each (level, levels)
+        if (!level->hidden &&
+            function_is_code(&view->importer.source->functions.items[level->function]))
+            leaf = level->function;
+    return leaf;
+}
+
 void view_begin_source(struct view *view, const struct profile *source)
 {
     view->importer.source = source;
@@ -160,6 +216,8 @@ void view_begin_source(struct view *view, const struct profile *source)
     bool hides = !(view->flags & VIEW_ALL_FRAMES);
     view->stack_verdicts = (struct stack_fold){judge_frame, .hides_interpreter = hides};
     view->imported_stacks = (struct stack_fold){import_frame, .hides_interpreter = hides};
+    /* Every output keeps the same samples, also one that holds all their frames. */
+    view->leaves = (struct stack_fold){find_leaf, .hides_interpreter = !view->filters->all_frames};
 }
 
 static uint32_t fold_stack(struct view *view, struct stack_fold *fold, stack_id stack)
@@ -207,11 +265,26 @@ static unsigned judge_state(struct view *view, const struct event *event, stack_
 {
     if (!view->filters->waits)
         return MATCHES_STATE;
-    enum thread_state state = event->kind == EVENT_SUM ? event->sum.state : STATE_RUNNING;
-    enum wait wait = wait_of_sample(view->importer.source, stack,
-                                    event->kind == EVENT_SAMPLE ? event->sample.state : state);
+    enum wait wait = wait_of_sample(view->importer.source, stack, state_of_event(event));
     string_pool_intern(&view->state_names, wait_keyword(wait));
     return view->filters->waits >> wait & 1 ? MATCHES_STATE : 0;
+}
+
+/* It takes the event as the source has it. */
+static unsigned judge_labels(struct view *view, const struct event *event)
+{
+    const struct profile *source = view->importer.source;
+    struct keyed_sample sample = {source, event, &source->label_sets.items[event->labels],
+                                  .gives_paths = true};
+    if (view->filters->where_code.all.count)
+        sample.leaf = fold_stack(view, &view->leaves, stack_of_event(event));
+    bool is_met = conditions_are_met(&view->where, &sample);
+    return conditions_are_met(&view->where_code, &sample) && is_met ? MATCHES_WHERE : 0;
+}
+
+static bool has_conditions(const struct view *view)
+{
+    return view->filters->where.all.count || view->filters->where_code.all.count;
 }
 
 /* Translates the type, and tells whether --event keeps it. */
@@ -226,10 +299,13 @@ static bool keep_type(const struct view *view, type_id *type)
 static bool keep_sample(struct view *view, const struct event *event, type_id *type,
                         stack_id *stack)
 {
-    if (!keep_type(view, type))
+    type_id translated = *type;
+    if (!keep_type(view, &translated))
         return false;
     unsigned verdict = judge_thread(view, event->thread) | judge_time(view, event) |
-                       judge_state(view, event, *stack);
+                       judge_state(view, event, *stack) |
+                       (has_conditions(view) ? judge_labels(view, event) : MATCHES_WHERE);
+    *type = translated;
     verdict = judge_stack(view, verdict, stack);
     view->ever_matched |= verdict;
     bool kept = (verdict & SAMPLE_KEPT) == SAMPLE_KEPT;
@@ -253,6 +329,12 @@ static uint64_t time_after_start(const struct view *view, uint64_t elapsed)
     return view->start + min_u64(elapsed, UINT64_MAX - view->start);
 }
 
+static unsigned judge_open_calls(struct view *view, const struct event *event, stack_id stack)
+{
+    return judge_labels(view,
+                        &(struct event){EVENT_CALL_SUM, event->thread, .call_sum.stack = stack});
+}
+
 /* A call outside --time may reach into it, so it is for the open calls to cut it. */
 static bool accept_call(struct view *view, const struct event *event, struct error *error)
 {
@@ -272,9 +354,10 @@ static bool accept_call(struct view *view, const struct event *event, struct err
     unsigned in_time = judge_time(view, event);
     step.from = filters->time ? time_after_start(view, filters->time_from) : 0;
     step.to = filters->time ? time_after_start(view, filters->time_to) : UINT64_MAX;
-    unsigned verdict = judge_stack(
-        view, judge_thread(view, event->thread) | judge_state(view, event, 0) | MATCHES_TIME,
-        &step.stack);
+    unsigned verdict =
+        judge_thread(view, event->thread) | judge_state(view, event, 0) | MATCHES_TIME |
+        (has_conditions(view) ? judge_open_calls(view, event, step.stack) : MATCHES_WHERE);
+    verdict = judge_stack(view, verdict, &step.stack);
     bool kept = (verdict & SAMPLE_KEPT) == SAMPLE_KEPT;
     view->ever_matched |= (verdict & ~MATCHES_TIME) | in_time;
     view->dropped_samples |= !kept || !in_time;
@@ -314,7 +397,11 @@ static bool accept_other(struct view *view, const struct event *event, struct er
     if (!keep_event(view, &copy))
         return true;
     copy.thread = import_thread(&view->importer, copy.thread);
-    return view->next->accept(view->next, &copy, error);
+    bool needs_labels =
+        copy.labels || view->labeller.keys->count ||
+        ((view->flags & VIEW_FIELDS) && copy.kind == EVENT_SAMPLE && copy.sample.payload_size);
+    struct sink *next = needs_labels ? &view->labelling : view->next;
+    return next->accept(next, &copy, error);
 }
 
 static bool check_size(const struct stack_fold *fold, struct error *error)

@@ -21,6 +21,13 @@ enum view_flags {
     VIEW_TIMELINE = 16,  /* keep entries and exits, which otherwise become sums of calls */
     VIEW_ARGUMENTS = 32, /* as if --arguments were given */
     VIEW_NO_SOURCE = 64, /* leave out the lines of source that the profile has kept */
+
+    /* Without one of these, events lose their labels. See analysis/labels/labeller.h. */
+    VIEW_GROUPS = 128,       /* give them a label for each key of --by */
+    VIEW_GROUP_FRAMES = 256, /* or a root frame */
+    VIEW_LABELS = 512,       /* keep their own */
+    VIEW_FEW_LABELS = 1024,  /* or only those with few values */
+    VIEW_FIELDS = 2048,      /* turn a tracepoint's fields into labels */
 };
 
 /* Borrows all that it is given. */
@@ -35,6 +42,11 @@ bool view_accept(struct view *view, const struct event *event, struct error *err
 bool view_close_calls(struct view *view, struct error *error);
 void view_end_source(struct view *view);
 
+/* Fails if no source so far has had a key of --where or --by, and lists those that they have. */
+bool view_check_keys(const struct view *view, struct error *error);
+/* The same for one profile, before its events come. */
+bool filters_check_keys(const struct filters *filters, const struct profile *profile,
+                        struct error *error);
 /* Whether the filters have dropped a sample. */
 bool view_dropped_samples(const struct view *view);
 /* Whether --hide has met a function that it matches. */

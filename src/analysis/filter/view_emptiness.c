@@ -1,4 +1,4 @@
-/* Says which filter left no sample, and what it could have matched. */
+/* Says which key is unknown or which filter left no sample, and what could have matched. */
 #include "analysis/filter/view_state.h"
 
 #include "base/system.h"
@@ -22,6 +22,63 @@ static bool offer_names(struct error *error, const char *what, const struct stri
     return fail_remedy(error, "The %s are: %s.", what, buffer_text(&list));
 }
 
+#define KEY_LISTS(filters)                                                                         \
+    {                                                                                              \
+        &(filters)->where.keys, &(filters)->by                                                     \
+    }
+
+void view_find_keys(struct view *view)
+{
+    const key_list *lists[] = KEY_LISTS(view->filters);
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        vector_for_each (key, lists[i]) {
+            if (key_is_known(key, view->importer.source))
+                map_insert(&view->found_keys, (uintptr_t)key);
+            else
+                list_keys(view->importer.source, &view->key_names);
+        }
+}
+
+bool view_check_keys(const struct view *view, struct error *error)
+{
+    const key_list *lists[] = KEY_LISTS(view->filters);
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        vector_for_each (key, lists[i])
+            if (!map_find(&view->found_keys, (uintptr_t)key)) {
+                fail(error, NULL, "there is no key '%s'", key->name);
+                return offer_names(error, "keys", &view->key_names);
+            }
+    return true;
+}
+
+bool filters_check_keys(const struct filters *filters, const struct profile *profile,
+                        struct error *error)
+{
+    struct view *view = view_new(filters, 0, NULL, NULL);
+    view_begin_source(view, profile);
+    view_find_keys(view);
+    bool are_known = view_check_keys(view, error);
+    view_free(view);
+    return are_known;
+}
+
+/* False if it has offered the values of a key that no sample has met. */
+static bool check_conditions(const struct condition_tester *tester, struct error *error)
+{
+    for (size_t i = 0; i < tester->histories.count; i++) {
+        const struct key_history *history = &tester->histories.items[i];
+        const char *key = tester->conditions->keys.items[i].name;
+        if (history->was_met)
+            continue;
+        if (!history->values.strings.count)
+            return fail_remedy(error, "No sample of this event has a value for %s.", key);
+        AUTO_FREE char *what =
+            format_string("%svalues of %s", history->has_more ? "first " : "", key);
+        return offer_names(error, what, &history->values);
+    }
+    return true;
+}
+
 bool view_explain_emptiness(const struct view *view, struct error *error)
 {
     AUTO_FREE char *options = filters_describe(view->filters);
@@ -37,6 +94,8 @@ bool view_explain_emptiness(const struct view *view, struct error *error)
                            (double)view->latest / (double)SECOND);
     if (!(view->ever_matched & MATCHES_STATE))
         return offer_names(error, "states", &view->state_names);
+    if (!check_conditions(&view->where, error) || !check_conditions(&view->where_code, error))
+        return false;
     if (!(view->ever_matched & MATCHES_FOCUS))
         return offer_names(error, "functions", &view->function_names);
     if (!(view->ever_matched & MATCHES_MODULE))

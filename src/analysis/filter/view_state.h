@@ -2,6 +2,8 @@
 #pragma once
 
 #include "analysis/filter/view.h"
+#include "analysis/labels/groups.h"
+#include "analysis/labels/labeller.h"
 #include "analysis/open_calls.h"
 #include "analysis/stack_fold.h"
 #include "profile/importer.h"
@@ -17,10 +19,12 @@ enum verdict {
     MATCHES_HIDE = 1 << 6,
     SHOWS_LEAF = 1 << 7,
     MATCHES_STATE = 1 << 8,
+    MATCHES_WHERE = 1 << 9,
 };
 
 #define STACK_KEPT (MATCHES_FOCUS | MATCHES_MODULE)
-#define SAMPLE_KEPT (MATCHES_PID | MATCHES_THREAD | MATCHES_TIME | MATCHES_STATE | STACK_KEPT)
+#define SAMPLE_KEPT                                                                                \
+    (MATCHES_PID | MATCHES_THREAD | MATCHES_TIME | MATCHES_STATE | MATCHES_WHERE | STACK_KEPT)
 
 typedef VECTOR(unsigned) verdict_list;
 
@@ -30,10 +34,13 @@ struct view {
     struct sink *next;
     struct importer importer;
     bool met_too_deep;
+    struct sink labelling; /* takes the events that are kept, and passes them on to `next` */
+    struct labeller labeller;
+    struct group_framer framer;
 
     /* Of the present source */
     verdict_list threads, functions;
-    struct stack_fold stack_verdicts, imported_stacks;
+    struct stack_fold stack_verdicts, imported_stacks, leaves;
     struct open_calls calls;
     bool has_start;
     uint64_t start;
@@ -45,4 +52,10 @@ struct view {
     struct string_pool process_names, thread_names, module_names;
     struct string_pool function_names; /* only with --focus */
     struct string_pool state_names;    /* only with --state */
+    struct condition_tester where, where_code;
+    struct map found_keys;        /* by the address of a key of the filters */
+    struct string_pool key_names; /* of the sources that lacked one */
 };
+
+/* Notes which keys of the filters the present source has. */
+void view_find_keys(struct view *view);

@@ -28,6 +28,11 @@ static bool read_states(void *filters, const char *text, struct error *error)
     return filters_add_states(filters, text, error) || fail_within(error, "--state");
 }
 
+static bool read_condition(void *filters, const char *text, struct error *error)
+{
+    return filters_add_condition(filters, text, error) || fail_within(error, "--where");
+}
+
 static bool read_focus(void *settings, const char *text, struct error *error)
 {
     struct filters *filters = settings;
@@ -63,6 +68,10 @@ const struct option_row filter_options[] = {
      "of --wall, keep running or waiting time, or one kind of waiting: sleep, io, lock, gil, "
      "child, run-queue, ...",
      READ_BY(read_states)},
+    {"--where KEY=GLOB",
+     "keep the samples with such a value of a label, a tracepoint's field, or process, pid, "
+     "thread, cpu, module, package or file",
+     READ_BY(read_condition)},
     {"--focus RE", "keep the stacks that hold a matching function", READ_BY(read_focus)},
     {"--hide RE", "drop matching functions; their time goes to the caller", READ_BY(read_hide)},
     {"--only-module GLOB", "drop the frames of all other libraries and Python files",
@@ -77,5 +86,17 @@ const struct option_row filter_options[] = {
 const struct option_row arguments_option[] = {
     {"--arguments", "show the command's arguments, which can hold secrets",
      INTO(struct filters, arguments)},
+    {0},
+};
+
+static bool read_groups(void *filters, const char *text, struct error *error)
+{
+    return filters_add_groups(filters, text, error) || fail_within(error, "--by");
+}
+
+const struct option_row grouping_options[] = {
+    {"--by KEY[,KEY]", "group the samples by these keys, which are those of --where",
+     READ_BY(read_groups)},
+    {"--sort KEY[,KEY]", "the same, as in perf", READ_BY(read_groups)},
     {0},
 };

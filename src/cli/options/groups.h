@@ -6,6 +6,7 @@
 /* struct filters */
 extern const struct option_row filter_options[];
 extern const struct option_row selection_options[]; /* --event, --pid, --time: only for files */
+extern const struct option_row grouping_options[];  /* --by */
 extern const struct option_row arguments_option[];
 
 /* struct reader_options */
@@ -34,5 +35,6 @@ extern const struct option_row event_options[];
 /* The filters of a command that records into files. */
 #define OUTPUT_FILTER_GROUPS(offset) \
     {"Filters, for the summary and every output but the recording", filter_options, offset}, \
+    {NULL, grouping_options, offset}, \
     {NULL, arguments_option, offset}
 // clang-format on

@@ -7,9 +7,22 @@ enum {
     BATCH_STACKS_MAX = 1 << 20
 };
 
+static bool accept_event(struct sink *sink, const struct event *event, struct error *error)
+{
+    struct feed *feed = CONTAINER_OF(sink, struct feed, sink);
+    struct event copy = *event;
+    copy.labels = 0;
+    if (feed->labeller.keys->count && event_has_measures(event))
+        copy.labels = labeller_choose(&feed->labeller, event,
+                                      &feed->profile->label_sets.items[event->labels]);
+    return feed->pending.sink.accept(&feed->pending.sink, &copy, error);
+}
+
 void feed_init(struct feed *feed, struct profile *profile, const struct filters *filters)
 {
-    *feed = (struct feed){.profile = profile,
+    *feed = (struct feed){.sink.accept = accept_event,
+                          .labeller = {profile, .keys = &filters->where.keys},
+                          .profile = profile,
                           .filters = filters_for_whole_stacks(filters),
                           .lock = PTHREAD_MUTEX_INITIALIZER,
                           .batch = dataset_new()};
@@ -19,6 +32,7 @@ void feed_init(struct feed *feed, struct profile *profile, const struct filters 
 void feed_free(struct feed *feed)
 {
     tally_free(&feed->pending);
+    labeller_free(&feed->labeller);
     namesakes_free(&feed->namesakes);
     dataset_free(TAKE(feed->batch));
 }

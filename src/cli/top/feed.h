@@ -7,12 +7,15 @@
 #pragma once
 
 #include "analysis/dataset.h"
+#include "analysis/labels/labeller.h"
 #include "profile/namesakes.h"
 
 #include <pthread.h>
 
 struct feed {
-    struct tally pending; /* its sink takes the recorder's events */
+    struct sink sink;         /* takes the recorder's events */
+    struct labeller labeller; /* for --where, since a sum has no CPU or fields */
+    struct tally pending;
     struct profile *profile;
     struct filters filters;
     struct namesakes namesakes;

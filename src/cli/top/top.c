@@ -57,13 +57,13 @@ static struct sink *open_feed(struct consumer *consumer, struct recorder *record
     struct top *top = top_of(consumer);
     feed_init(&top->feed, recorder->profile, &recorder->config->filters);
     if (!top->settings.interactive)
-        return &top->feed.pending.sink;
+        return &top->feed.sink;
     if (!held_output_open(&top->output, error))
         return NULL;
     recorder->launch.in_child = isolate_command;
     recorder->launch.context = &top->output;
     top->settings.output = recorder->config->command ? &top->output : NULL;
-    return &top->feed.pending.sink;
+    return &top->feed.sink;
 }
 
 static bool start_display(struct consumer *consumer, struct recorder *recorder, struct error *error)

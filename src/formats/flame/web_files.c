@@ -14,7 +14,7 @@ EMBED(web_page_style, WEB_FILE("page/page.css") WEB_FILE("page/views.css"));
 EMBED(web_page_script, WEB_FILE("search.js")
       PAGE_SCRIPT(format) PAGE_SCRIPT(dom) PAGE_SCRIPT(colours)
       PAGE_SCRIPT(text_fitter) PAGE_SCRIPT(short_names)
-      PAGE_SCRIPT(unpack) PAGE_SCRIPT(profile) PAGE_SCRIPT(state)
+      PAGE_SCRIPT(unpack) PAGE_SCRIPT(profile) PAGE_SCRIPT(grouping) PAGE_SCRIPT(state)
       PAGE_SCRIPT(labels) PAGE_SCRIPT(call_tree) PAGE_SCRIPT(sums) PAGE_SCRIPT(analysis) PAGE_SCRIPT(costs)
       PAGE_SCRIPT(flame_trees) PAGE_SCRIPT(flame_graph) PAGE_SCRIPT(flame_view)
       PAGE_SCRIPT(tracks) PAGE_SCRIPT(timeline_canvas) PAGE_SCRIPT(timeline)

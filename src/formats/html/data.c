@@ -2,9 +2,11 @@
 
 #include "analysis/caption_paths.h"
 #include "base/map.h"
+#include "formats/html/label_sets.h"
 #include "formats/html/table.h"
 #include "profile/gap.h"
 #include "profile/level.h"
+#include "profile/package.h"
 #include "profile/wait.h"
 
 /* Samples that differ only in their addresses read the same, and share one. */
@@ -12,6 +14,7 @@ struct page_row {
     uint32_t event;
     thread_id thread;
     bool is_waiting;
+    uint32_t labels;
     path_id path, whole_path;
     struct measures untimed;
     uint32_t sample_row;
@@ -24,9 +27,10 @@ struct data {
     struct json *json;
     struct caption_paths shown, whole;
     bool has_switch; /* for the interpreter's frames; without it, `whole` is not used */
-    VECTOR(struct page_row) rows; /* in order; a group is those of one event, thread and state */
+    VECTOR(struct page_row) rows; /* in order; a group is those that differ only in their paths */
     VECTOR(const char *) paths;
     struct map path_numbers;
+    struct string_pool packages;
 };
 
 static void data_free(struct data *data)
@@ -36,9 +40,10 @@ static void data_free(struct data *data)
     vector_free(&data->rows);
     vector_free(&data->paths);
     map_free(&data->path_numbers);
+    string_pool_free(&data->packages);
 }
 
-/* The position of a file or a module in the list that they share. */
+/* The position of a file, a module or a package in the list that they share. */
 static uint32_t number_of_path(struct data *data, const char *path)
 {
     union map_value *known = map_insert(&data->path_numbers, (uintptr_t)path);
@@ -52,7 +57,9 @@ static uint32_t number_of_path(struct data *data, const char *path)
 static int compare_groups(const struct page_row *a, const struct page_row *b)
 {
     int order = compare_u64(key_of_pair(a->event, a->thread), key_of_pair(b->event, b->thread));
-    return order ? order : a->is_waiting - b->is_waiting;
+    return order ? order
+                 : compare_u64(key_of_pair(a->is_waiting, a->labels),
+                               key_of_pair(b->is_waiting, b->labels));
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -66,7 +73,7 @@ static int compare_rows(const void *left, const void *right)
 }
 
 static void list_rows(struct data *data, const struct page_samples *samples,
-                      const uint32_t *event_of_type)
+                      const uint32_t *event_of_type, const uint32_t *position_of_labels)
 {
     for (uint32_t id = LOSS_ROW + 1; id < samples->rows.count; id++) {
         const struct sample_row *row = &samples->rows.items[id];
@@ -74,6 +81,7 @@ static void list_rows(struct data *data, const struct page_samples *samples,
             .event = event_of_type[row->type],
             .thread = row->thread,
             .is_waiting = wait_of_sample(data->profile, row->stack, row->state) != WAIT_NONE,
+            .labels = position_of_labels[row->labels],
             .path = caption_paths_find(&data->shown, row->stack),
             .whole_path = data->has_switch ? caption_paths_find(&data->whole, row->stack) : 0,
             .untimed = row->untimed,
@@ -129,14 +137,22 @@ static void add_functions(struct data *data)
     const struct profile *profile = data->profile;
     struct json *json = data->json;
     CLEANUP(page_table_free)
-    struct page_table table = {.names = {"module", "file", "line", "layer", "gap"}};
+    struct page_table table = {
+        .names = {"module", "origin", "pack", "file", "line", "layer", "gap"}};
+    CLEANUP(buffer_free) struct buffer text = {0};
     json_array(json, "names");
     vector_for_each (function, &profile->functions) {
         json_text(json, NULL, function->name);
         uint32_t module = number_of_path(data, profile->modules.items[function->module].path);
-        page_table_add_row(&table, (uint64_t[]){module, number_of_path(data, function->file),
-                                                function->line, layer_of_function(function, false),
-                                                function->gap});
+        uint32_t origin = number_of_path(data, module_path_of(profile, function));
+        text.size = 0;
+        describe_package(&text, profile, function);
+        uint32_t package =
+            number_of_path(data, string_pool_intern(&data->packages, buffer_text(&text)));
+        page_table_add_row(&table,
+                           (uint64_t[]){module, origin, package,
+                                        number_of_path(data, function->file), function->line,
+                                        layer_of_function(function, false), function->gap});
         stream_drain(data->stream);
     }
     json_end(json);
@@ -169,15 +185,15 @@ static void add_stacks(struct data *data, const struct caption_paths *stacks)
 static void add_rows(const struct data *data)
 {
     CLEANUP(page_table_free)
-    struct page_table groups = {.names = {"event", "thread", "waiting", "firstRow"}};
+    struct page_table groups = {.names = {"event", "thread", "waiting", "labels", "firstRow"}};
     CLEANUP(page_table_free)
     struct page_table rows = {
         .names = {"path", "wholePath", "cells", "weight", "samples", "calls"}};
     vector_for_each (row, &data->rows) {
         bool is_first = !rows.count || compare_groups(row - 1, row) != 0;
         if (is_first)
-            page_table_add_row(&groups,
-                               (uint64_t[]){row->event, row->thread, row->is_waiting, rows.count});
+            page_table_add_row(&groups, (uint64_t[]){row->event, row->thread, row->is_waiting,
+                                                     row->labels, rows.count});
         page_table_add_row(&rows,
                            (uint64_t[]){row->path - (is_first ? 0 : row[-1].path), row->whole_path,
                                         row->cell_count, row->untimed.weight, row->untimed.samples,
@@ -237,7 +253,8 @@ void page_add_data(struct json *json, const struct writing *writing, struct page
         .whole = {.profile = profile, .lines = true},
         .has_switch = has_switch,
     };
-    list_rows(&data, samples, event_of_type);
+    AUTO_FREE uint32_t *position_of_labels = page_add_label_sets(json, writing);
+    list_rows(&data, samples, event_of_type, position_of_labels);
     merge_rows(&data, samples, writing->filters);
     add_threads(&data);
     add_functions(&data);

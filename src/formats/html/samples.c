@@ -1,5 +1,6 @@
 #include "formats/html/samples.h"
 
+#include "analysis/tally.h"
 #include "base/hash.h"
 #include "base/map.h"
 
@@ -22,17 +23,18 @@ void page_samples_free(struct page_samples *samples)
     hash_index_free(&samples->row_index);
 }
 
-static uint32_t row_of(struct page_samples *samples, thread_id thread, type_id type, stack_id stack,
-                       enum thread_state state)
+static uint32_t row_of(struct page_samples *samples, type_id type, const struct tally_entry *entry)
 {
-    uint64_t hash = hash_mix(type, key_of_pair(thread, stack));
+    uint64_t hash =
+        hash_mix(key_of_pair(entry->labels, type), key_of_pair(entry->thread, entry->stack));
     hash_index_for_each (probe, &samples->row_index, hash) {
         const struct sample_row *known = &samples->rows.items[probe.row];
-        if (known->type == type && known->thread == thread && known->stack == stack &&
-            known->state == state)
+        if (known->type == type && known->thread == entry->thread && known->stack == entry->stack &&
+            known->state == entry->state && known->labels == entry->labels)
             return probe.row;
     }
-    struct sample_row added = {.type = type, .thread = thread, .stack = stack, .state = state};
+    struct sample_row added = {type, entry->thread, entry->stack, entry->state,
+                               .labels = entry->labels};
     hash_index_add(&samples->row_index, hash, (uint32_t)samples->rows.count);
     vector_push(&samples->rows, added);
     return (uint32_t)samples->rows.count - 1;
@@ -121,28 +123,20 @@ static void add_stretch(struct page_samples *samples, uint32_t row, const struct
 
 void page_samples_add(struct page_samples *samples, const struct event *event)
 {
-    if (event->kind == EVENT_SAMPLE) {
-        const struct sample *sample = &event->sample;
-        uint32_t row = row_of(samples, event->thread, sample->type, sample->stack, sample->state);
-        add_to_cell(samples, row, elapsed_at(samples, event->time),
-                    (struct measures){.weight = sample->weight, .samples = 1});
-    } else if (event->kind == EVENT_SUM) {
-        const struct sum *sum = &event->sum;
-        uint32_t row = row_of(samples, event->thread, sum->type, sum->stack, sum->state);
-        measures_add(&samples->rows.items[row].untimed,
-                     (struct measures){.weight = sum->weight, .samples = sum->samples});
-    } else if (event->kind == EVENT_CALL_SUM) {
-        const struct call_sum *sum = &event->call_sum;
-        uint32_t row = row_of(samples, event->thread, sum->type, sum->stack, STATE_RUNNING);
-        if (event->time && event->time >= sum->self)
-            add_stretch(samples, row, event);
-        else
-            measures_add(&samples->rows.items[row].untimed,
-                         (struct measures){.weight = sum->self, .calls = sum->calls});
-    } else if (event->kind == EVENT_LOSS && event->time) {
+    if (event->kind == EVENT_LOSS && event->time)
         add_to_cell(samples, LOSS_ROW, elapsed_at(samples, event->time),
                     (struct measures){.samples = event->loss.count});
-    }
+    if (!event_has_measures(event))
+        return;
+    type_id type;
+    struct tally_entry entry = entry_of_event(samples->profile, event, &type);
+    uint32_t row = row_of(samples, type, &entry);
+    if (event->kind == EVENT_SAMPLE)
+        add_to_cell(samples, row, elapsed_at(samples, event->time), entry.measures);
+    else if (event->kind == EVENT_CALL_SUM && event->time && event->time >= event->call_sum.self)
+        add_stretch(samples, row, event);
+    else
+        measures_add(&samples->rows.items[row].untimed, entry.measures);
 }
 
 void page_samples_finish(struct page_samples *samples, const struct filters *filters,

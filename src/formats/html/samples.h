@@ -1,6 +1,6 @@
 /*
- * The samples of a page: a row for each event, thread, state and stack, and a cell for each tick in
- * which a row has had any.
+ * The samples of a page: a row for each event, thread, state, stack and label set, and a cell for
+ * each tick in which a row has had any.
  *
  * A tick is a power of ten of nanoseconds, so a range of whole ticks holds exactly what --time
  * would keep. It grows with the recording, which bounds the number of cells.
@@ -18,6 +18,7 @@ struct sample_row {
     thread_id thread;
     stack_id stack;
     enum thread_state state;
+    label_set_id labels;
     struct measures untimed;
     size_t latest_cell; /* a guess, which saves most of the sorting */
 };

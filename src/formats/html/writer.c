@@ -125,6 +125,10 @@ static void add_profile(const struct writing *writing, struct page_samples *samp
     json_object(json, "defaults");
     json_bool(json, "allFrames", writing->filters->all_frames);
     json_bool(json, "lines", writing->filters->lines);
+    json_array(json, "by");
+    vector_for_each (key, &writing->filters->by)
+        json_text(json, NULL, key->name);
+    json_end(json);
     json_end(json);
     AUTO_FREE uint32_t *event_of_type = add_events(json, samples, writing->totals);
     page_add_data(json, writing, samples, event_of_type);

@@ -134,39 +134,23 @@ static void add_without_times(struct buffer *out, const char *text)
     }
 }
 
-static void add_field_value(struct buffer *out, const struct field *field, struct cursor bytes)
-{
-    if (field->kind == FIELD_STRING) {
-        CLEANUP(buffer_free) struct buffer text = {0};
-        buffer_add(&text, bytes.bytes, cursor_remaining(&bytes));
-        add_without_times(out, buffer_text(&text));
-        return;
-    }
-    for (bool first = true; cursor_remaining(&bytes); first = false) {
-        buffer_add_string(out, first ? "" : ",");
-        if (field->is_signed && !field->is_address)
-            buffer_printf(out, "%" PRId64, cursor_signed(&bytes, field->element_size));
-        else
-            buffer_printf(out, field->is_address ? "0x%" PRIx64 : "%" PRIu64,
-                          cursor_unsigned(&bytes, field->element_size));
-    }
-}
-
 static void add_fields(struct buffer *out, const struct event_type *type,
                        const struct sample *sample)
 {
-    struct cursor payload = cursor_over(sample->payload, sample->payload_size);
-    payload.big_endian = type->big_endian;
+    struct cursor payload = payload_of_sample(type, sample);
+    CLEANUP(buffer_free) struct buffer value = {0};
     for (uint32_t i = 0; sample->payload_size && i < type->field_count; i++) {
         const struct field *field = &type->fields[i];
-        if (starts_with(field->name, "common_"))
+        if (field_is_common(field))
             continue;
         buffer_add_byte(out, ' ');
         if (type->field_count > 1 || strcmp(field->name, TRACE_TEXT_FIELD) != 0) {
             buffer_add_printable(out, field->name);
             buffer_add_byte(out, '=');
         }
-        add_field_value(out, field, field_bytes(field, payload));
+        value.size = 0;
+        describe_field(&value, field, field_bytes(field, payload));
+        add_without_times(out, buffer_text(&value));
     }
 }
 

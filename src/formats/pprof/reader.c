@@ -4,10 +4,12 @@
 #include "formats/pprof/columns.h"
 #include "formats/pprof/locations.h"
 #include "formats/pprof/schema.h"
+#include "profile/labels.h"
 #include "profile/level.h"
 #include "resolve/offline/foreign_code.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 enum {
     FIELD_SIZE_MAX = 16 << 20,
@@ -20,7 +22,8 @@ struct parser {
     struct pprof_locations locations;
     column_list columns;
     const char *program, *cpu_event;
-    number_list ids, values; /* of one sample */
+    number_list ids, values;            /* of one sample */
+    VECTOR(struct sample_label) labels; /* likewise */
 };
 
 typedef bool field_handler(struct parser *parser, struct wire_field field, struct error *error);
@@ -39,6 +42,7 @@ static void parser_free(struct parser *parser)
     vector_free(&parser->columns);
     vector_free(&parser->ids);
     vector_free(&parser->values);
+    vector_free(&parser->labels);
 }
 
 static bool has_right_type(const struct wire_field *field)
@@ -75,42 +79,71 @@ static bool is_any(const char *key, const char *const *names)
     return *names;
 }
 
-/* A number may have been written as text. */
-static int32_t id_in_label(const char *text, uint64_t number)
+static const char *const pid_keys[] = {LABEL_PID, "process_id", "process id", NULL};
+static const char *const tid_keys[] = {LABEL_TID, "thread_id", "thread id", NULL};
+static const char *const process_keys[] = {LABEL_PROCESS, "process_name", "comm", NULL};
+static const char *const thread_keys[] = {LABEL_THREAD, "thread_name", "thread name", "thread_comm",
+                                          NULL};
+
+bool pprof_label_names_task(const char *key)
 {
-    char *end = NULL;
-    number = *text ? strtoull(text, &end, 10) : number;
-    return number <= INT32_MAX && (!end || !*end) ? (int32_t)number : -1;
+    return is_any(key, pid_keys) || is_any(key, tid_keys) || is_any(key, process_keys) ||
+           is_any(key, thread_keys);
 }
 
-static bool read_label(const struct parser *parser, struct cursor message, struct origin *origin,
+/* A number may have been written as text. */
+static int32_t id_in_label(const char *value)
+{
+    char *end;
+    uint64_t number = strtoull(value, &end, 10);
+    return number <= INT32_MAX && !*end ? (int32_t)number : -1;
+}
+
+/* Tells whether the origin now holds all that the label says, under the key that we would write. */
+static bool add_to_origin(const struct parser *parser, const struct sample_label *label,
+                          struct origin *origin)
+{
+    const char *key = label->key;
+    bool is_pid = is_any(key, pid_keys);
+    if (is_pid || is_any(key, tid_keys)) {
+        int32_t *id = is_pid ? &origin->process.pid : &origin->thread.tid;
+        *id = id_in_label(label->value);
+        return *id >= 0 && strcmp(key, is_pid ? LABEL_PID : LABEL_TID) == 0;
+    }
+    bool is_process = is_any(key, process_keys);
+    if (is_process || is_any(key, thread_keys)) {
+        *(is_process ? &origin->process.name : &origin->thread.name) = label->value;
+        return strcmp(key, is_process ? LABEL_PROCESS : LABEL_THREAD) == 0;
+    }
+    bool is_waiting = strcmp(label->value, "waiting") == 0;
+    if (strcmp(key, LABEL_STATE) != 0 || (!is_waiting && strcmp(label->value, "runnable") != 0))
+        return false;
+    origin->state = is_waiting ? STATE_WAITING : STATE_RUNNABLE;
+    return parser->locations.names_are_bare; /* the file is ours */
+}
+
+static bool read_label(struct parser *parser, struct cursor message, struct origin *origin,
                        struct error *error)
 {
-    static const char *const pids[] = {LABEL_PID, "process_id", "process id", NULL};
-    static const char *const tids[] = {LABEL_TID, "thread_id", "thread id", NULL};
-    static const char *const processes[] = {LABEL_PROCESS, "process_name", "comm", NULL};
-    static const char *const threads[] = {LABEL_THREAD, "thread_name", "thread name", "thread_comm",
-                                          NULL};
-    struct wire_numbers label;
-    const char *key;
-    const char *text;
-    if (!wire_numbers_of(message, &label))
+    struct wire_numbers numbers;
+    struct sample_label label;
+    if (!wire_numbers_of(message, &numbers))
         return pprof_fail(message, "is malformed", error);
-    if (!pprof_string(&parser->tables, label.of[LABEL_KEY], message, &key, error) ||
-        !pprof_string(&parser->tables, label.of[LABEL_STRING], message, &text, error))
+    if (!pprof_string(&parser->tables, numbers.of[LABEL_KEY], message, &label.key, error) ||
+        !pprof_string(&parser->tables, numbers.of[LABEL_STRING], message, &label.value, error) ||
+        !pprof_string(&parser->tables, numbers.of[LABEL_UNIT], message, &label.unit, error))
         return false;
-    if (is_any(key, pids))
-        origin->process.pid = id_in_label(text, label.of[LABEL_NUMBER]);
-    else if (is_any(key, tids))
-        origin->thread.tid = id_in_label(text, label.of[LABEL_NUMBER]);
-    else if (is_any(key, processes))
-        origin->process.name = text;
-    else if (is_any(key, threads))
-        origin->thread.name = text;
-    else if (strcmp(key, LABEL_STATE) == 0 && strcmp(text, "waiting") == 0)
-        origin->state = STATE_WAITING;
-    else if (strcmp(key, LABEL_STATE) == 0 && strcmp(text, "runnable") == 0)
-        origin->state = STATE_RUNNABLE;
+    /* A 0 without a unit cannot be told from an empty text, and pprof takes it for no value. */
+    label.is_number = !*label.value && (numbers.of[LABEL_NUMBER] || *label.unit);
+    if (label.is_number) {
+        char digits[24];
+        snprintf(digits, sizeof digits, "%" PRId64, (int64_t)numbers.of[LABEL_NUMBER]);
+        label.value = profile_intern(parser->reading->profile, digits);
+    } else {
+        label.unit = "";
+    }
+    if (!add_to_origin(parser, &label, origin))
+        vector_push(&parser->labels, label);
     return true;
 }
 
@@ -164,7 +197,7 @@ static bool pass_on_values(struct parser *parser, struct event event, struct cur
 static bool read_sample(struct parser *parser, struct cursor message, struct error *error)
 {
     struct origin origin = {.process = {.pid = -1, .parent_pid = -1}, .thread.tid = -1};
-    parser->ids.count = parser->values.count = 0;
+    parser->ids.count = parser->values.count = parser->labels.count = 0;
     for (struct wire_field field; wire_next(&message, &field);) {
         if (field.number == SAMPLE_LOCATION)
             message.failed = !wire_repeated(field, &parser->ids);
@@ -181,6 +214,8 @@ static bool read_sample(struct parser *parser, struct cursor message, struct err
         return fail_too_deep(error);
     struct event event = {
         .kind = EVENT_SUM, .thread = thread_of(parser, origin), .cpu = CPU_UNKNOWN};
+    event.labels =
+        profile_add_label_set(parser->reading->profile, parser->labels.items, parser->labels.count);
     event.sum.state = origin.state;
     for (size_t i = parser->ids.count; i-- > 0;) {
         frame_id frame;

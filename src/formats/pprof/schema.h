@@ -32,6 +32,7 @@ enum label_field {
     LABEL_KEY = 1,
     LABEL_STRING = 2,
     LABEL_NUMBER = 3,
+    LABEL_UNIT = 4,
 };
 
 enum mapping_field {

@@ -4,6 +4,7 @@
 #include "formats/pprof/definitions.h"
 #include "formats/pprof/schema.h"
 #include "formats/pprof/wire.h"
+#include "profile/labels.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -143,27 +144,56 @@ static void add_facts(struct writer *writer)
         pprof_add_comment(definitions, "%s", *remark);
 }
 
-static void add_label(struct writer *writer, const char *key, const char *text)
+static void add_label(struct writer *writer, const struct sample_label *label)
 {
-    if (!*text)
-        return;
-    wire_add_number(&writer->part, LABEL_KEY, pprof_define_string(&writer->definitions, key));
-    wire_add_number(&writer->part, LABEL_STRING, pprof_define_string(&writer->definitions, text));
+    struct pprof_definitions *definitions = &writer->definitions;
+    wire_add_number(&writer->part, LABEL_KEY, pprof_define_string(definitions, label->key));
+    if (label->is_number) {
+        wire_add_number(&writer->part, LABEL_NUMBER, (uint64_t)strtoll(label->value, NULL, 10));
+        wire_add_number(&writer->part, LABEL_UNIT, pprof_define_string(definitions, label->unit));
+    } else {
+        wire_add_number(&writer->part, LABEL_STRING,
+                        pprof_define_string(definitions, label->value));
+    }
     wire_move_bytes(&writer->message, SAMPLE_LABEL, &writer->part);
 }
 
-/* As text, since pprof scales numbers like sizes, and drops a 0. */
-static void add_id_label(struct writer *writer, const char *key, int32_t id)
+/*
+ * Ids are text, since pprof scales numbers like sizes, and drops a 0. What the thread and the state
+ * say comes last, as it is the last label that our reader goes by.
+ */
+static void add_labels(struct writer *writer, const struct tally_entry *entry)
 {
-    char text[16];
-    snprintf(text, sizeof text, "%d", id);
-    add_label(writer, key, id < 0 ? "" : text);
+    static const char *const states[] = {
+        [STATE_RUNNING] = "", [STATE_WAITING] = "waiting", [STATE_RUNNABLE] = "runnable"};
+    const struct profile *profile = writer->writing->profile;
+    const struct thread *thread = &profile->threads.items[entry->thread];
+    const struct process *process = process_of_thread(profile, entry->thread);
+    char pid[16];
+    char tid[16];
+    snprintf(pid, sizeof pid, "%d", process->pid);
+    snprintf(tid, sizeof tid, "%d", thread->tid);
+    const struct sample_label facts[] = {
+        {LABEL_PROCESS, .value = process->name},
+        {LABEL_PID, .value = process->pid < 0 ? "" : pid},
+        {LABEL_THREAD, .value = thread->name},
+        {LABEL_TID, .value = thread->tid < 0 ? "" : tid},
+        {LABEL_STATE, .value = states[entry->state]},
+    };
+    label_for_each (label, &profile->label_sets.items[entry->labels]) {
+        bool is_fact = false;
+        for (size_t i = 0; i < COUNT_OF(facts); i++)
+            is_fact |= *facts[i].value && strcmp(facts[i].key, label->key) == 0;
+        if (!is_fact)
+            add_label(writer, label);
+    }
+    for (size_t i = 0; i < COUNT_OF(facts); i++)
+        if (*facts[i].value)
+            add_label(writer, &facts[i]);
 }
 
 static void add_sample(struct writer *writer, type_id type, const struct tally_entry *entry)
 {
-    static const char *const states[] = {
-        [STATE_RUNNING] = "", [STATE_WAITING] = "waiting", [STATE_RUNNABLE] = "runnable"};
     const struct profile *profile = writer->writing->profile;
     for (stack_id id = entry->stack; id; id = profile->stacks.items[id].caller)
         buffer_add_uleb(&writer->part, pprof_define_location(&writer->definitions,
@@ -175,14 +205,7 @@ static void add_sample(struct writer *writer, type_id type, const struct tally_e
     vector_for_each (column, &writer->columns)
         buffer_add_uleb(&writer->part, column->type == type ? measures[column->measure] : 0);
     wire_move_bytes(&writer->message, SAMPLE_VALUE, &writer->part);
-
-    const struct thread *thread = &profile->threads.items[entry->thread];
-    const struct process *process = process_of_thread(profile, entry->thread);
-    add_label(writer, LABEL_PROCESS, process->name);
-    add_id_label(writer, LABEL_PID, process->pid);
-    add_label(writer, LABEL_THREAD, thread->name);
-    add_id_label(writer, LABEL_TID, thread->tid);
-    add_label(writer, LABEL_STATE, states[entry->state]);
+    add_labels(writer, entry);
     wire_move_bytes(&writer->definitions.output, PROFILE_SAMPLE, &writer->message);
 }
 

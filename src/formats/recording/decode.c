@@ -2,6 +2,7 @@
 
 #include "profile/field.h"
 #include "profile/kept_sources.h"
+#include "profile/labels.h"
 #include "profile/level.h"
 #include "resolve/offline/reserved_names.h"
 
@@ -14,6 +15,7 @@ void decoder_init(struct decoder *decoder, struct profile *profile)
     vector_push(&decoder->functions, 0);
     vector_push(&decoder->frames, 0);
     vector_push(&decoder->stacks, 0);
+    vector_push(&decoder->label_sets, 0);
 }
 
 void decoder_free(struct decoder *decoder)
@@ -25,6 +27,7 @@ void decoder_free(struct decoder *decoder)
     vector_free(&decoder->functions);
     vector_free(&decoder->frames);
     vector_free(&decoder->stacks);
+    vector_free(&decoder->label_sets);
     vector_free(&decoder->locations);
 }
 
@@ -216,6 +219,21 @@ static void decode_source(struct decoder *decoder, struct cursor *record)
         profile_add_kept_source(decoder->profile, &source);
 }
 
+static void decode_label_set(struct decoder *decoder, struct cursor *record)
+{
+    uint32_t count = read_up_to(record, (uint32_t)(cursor_remaining(record) / 4));
+    AUTO_FREE struct sample_label *labels = allocate(count, sizeof *labels);
+    for (uint32_t i = 0; i < count; i++) {
+        struct cursor part = read_part(record);
+        labels[i].key = cursor_string(&part);
+        labels[i].value = cursor_string(&part);
+        labels[i].unit = cursor_string(&part);
+        labels[i].is_number = cursor_uleb(&part) & LABEL_IS_NUMBER;
+        record->failed |= part.failed;
+    }
+    vector_push(&decoder->label_sets, profile_add_label_set(decoder->profile, labels, count));
+}
+
 void decode_definition(struct decoder *decoder, uint64_t tag, struct cursor *record)
 {
     static void (*const decoders[])(struct decoder *, struct cursor *) = {
@@ -225,6 +243,7 @@ void decode_definition(struct decoder *decoder, uint64_t tag, struct cursor *rec
         [TAG_FRAME] = decode_frame,       [TAG_FRAME_NAME] = decode_frame_name,
         [TAG_STACK] = decode_stack,       [TAG_DISTINCTION] = decode_distinction,
         [TAG_SOURCE] = decode_source,     [TAG_SYNTHETIC] = decode_synthetic,
+        [TAG_LABELS] = decode_label_set,
     };
     if (tag < COUNT_OF(decoders))
         decoders[tag](decoder, record);
@@ -232,8 +251,9 @@ void decode_definition(struct decoder *decoder, uint64_t tag, struct cursor *rec
 
 /* `carried` keeps the file's id of the type. */
 static void decode_sample(const struct decoder *decoder, struct sample *carried,
-                          struct cursor *record, struct sample *sample)
+                          struct cursor *record, struct event *event)
 {
+    struct sample *sample = &event->sample;
     carried->stack = read_id(record, &decoder->stacks);
     uint64_t bits = cursor_uleb(record);
     if (bits & SAMPLE_HAS_TYPE)
@@ -256,6 +276,8 @@ static void decode_sample(const struct decoder *decoder, struct sample *carried,
         extras->word_count = read_u32(record);
         extras->words = cursor_bytes(record, extras->word_count * sizeof(uint64_t));
     }
+    if (bits & SAMPLE_HAS_LABELS)
+        event->labels = read_id(record, &decoder->label_sets);
 }
 
 static void decode_loss(const struct decoder *decoder, struct cursor *record, struct loss *loss)
@@ -300,7 +322,7 @@ static void decode_details(const struct decoder *decoder, struct event_context *
 {
     switch (event->kind) {
     case EVENT_SAMPLE:
-        decode_sample(decoder, &context->sample, record, &event->sample);
+        decode_sample(decoder, &context->sample, record, event);
         break;
     case EVENT_LOSS:
         decode_loss(decoder, record, &event->loss);
@@ -325,6 +347,8 @@ static void decode_details(const struct decoder *decoder, struct event_context *
         break;
     case EVENT_SUM:
         decode_sum(decoder, record, &event->sum);
+        if (cursor_remaining(record))
+            event->labels = read_id(record, &decoder->label_sets);
         break;
     case EVENT_CALL_SUM:
         decode_call_sum(decoder, record, &event->call_sum);

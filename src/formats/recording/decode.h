@@ -13,6 +13,7 @@
 struct decoder {
     struct profile *profile;                                               /* borrowed */
     id_list types, processes, threads, modules, functions, frames, stacks; /* by the file's id */
+    id_list label_sets;
     VECTOR(struct location) locations;
     const char *signature, *variant; /* for the next function; the profile's, or NULL */
     enum synthetic synthetic;        /* likewise */

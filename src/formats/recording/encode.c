@@ -1,5 +1,7 @@
 #include "formats/recording/encode.h"
 
+#include "profile/labels.h"
+
 #include <string.h>
 
 static void add_signed(struct buffer *out, int64_t value)
@@ -191,6 +193,21 @@ static void encode_source(struct buffer *out, const struct kept_source *source)
     end_part(out, start);
 }
 
+static void encode_label_set(struct buffer *out, const struct label_set *set)
+{
+    size_t start = begin_record(out, TAG_LABELS);
+    buffer_add_uleb(out, set->count);
+    label_for_each (label, set) {
+        size_t part = begin_part(out);
+        add_text(out, label->key);
+        add_text(out, label->value);
+        add_text(out, label->unit);
+        buffer_add_uleb(out, label->is_number ? LABEL_IS_NUMBER : 0);
+        end_part(out, part);
+    }
+    end_part(out, start);
+}
+
 bool encode_next_definition(struct buffer *chunk, const struct profile *profile,
                             struct watermarks *done)
 {
@@ -214,19 +231,23 @@ bool encode_next_definition(struct buffer *chunk, const struct profile *profile,
         encode_stack(chunk, profile, done->stacks++);
     else if (done->sources < profile->kept_sources.count)
         encode_source(chunk, &profile->kept_sources.items[done->sources++]);
+    else if (done->label_sets < profile->label_sets.count)
+        encode_label_set(chunk, &profile->label_sets.items[done->label_sets++]);
     else
         return false;
     return true;
 }
 
-static void encode_sample(struct buffer *out, struct sample *previous, const struct sample *sample)
+static void encode_sample(struct buffer *out, struct sample *previous, const struct sample *sample,
+                          label_set_id labels)
 {
     unsigned bits = (sample->type != previous->type ? SAMPLE_HAS_TYPE : 0) |
                     (sample->weight != previous->weight ? SAMPLE_HAS_WEIGHT : 0) |
                     (sample->state != previous->state ? SAMPLE_HAS_STATE : 0) |
                     (sample->counter_id != previous->counter_id ? SAMPLE_HAS_COUNTER : 0) |
                     (sample->payload_size ? SAMPLE_HAS_PAYLOAD : 0) |
-                    (sample->extras.word_count ? SAMPLE_HAS_EXTRAS : 0);
+                    (sample->extras.word_count ? SAMPLE_HAS_EXTRAS : 0) |
+                    (labels ? SAMPLE_HAS_LABELS : 0);
     buffer_add_uleb(out, sample->stack);
     buffer_add_uleb(out, bits);
     if (bits & SAMPLE_HAS_TYPE)
@@ -246,6 +267,8 @@ static void encode_sample(struct buffer *out, struct sample *previous, const str
         buffer_add_uleb(out, sample->extras.word_count);
         buffer_add(out, sample->extras.words, sample->extras.word_count * sizeof(uint64_t));
     }
+    if (bits & SAMPLE_HAS_LABELS)
+        buffer_add_uleb(out, labels);
     *previous = *sample;
 }
 
@@ -263,7 +286,7 @@ static void encode_details(struct buffer *out, struct event_context *context,
 {
     switch (event->kind) {
     case EVENT_SAMPLE:
-        encode_sample(out, &context->sample, &event->sample);
+        encode_sample(out, &context->sample, &event->sample, event->labels);
         break;
     case EVENT_LOSS:
         ADD_NUMBERS(out, event->loss.type, event->loss.count);
@@ -282,6 +305,8 @@ static void encode_details(struct buffer *out, struct event_context *context,
     case EVENT_SUM:
         ADD_NUMBERS(out, event->sum.type, event->sum.stack, event->sum.weight, event->sum.samples,
                     event->sum.state);
+        if (event->labels)
+            buffer_add_uleb(out, event->labels);
         break;
     case EVENT_CALL_SUM:
         ADD_NUMBERS(out, event->call_sum.type, event->call_sum.stack, event->call_sum.calls,

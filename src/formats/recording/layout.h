@@ -39,6 +39,7 @@ enum definition_tag {
     TAG_DISTINCTION = 9, /* of the function that follows */
     TAG_SOURCE = 10,
     TAG_SYNTHETIC = 11, /* of the function that follows */
+    TAG_LABELS = 12,
 };
 
 enum type_bits {
@@ -49,6 +50,9 @@ enum type_bits {
 enum field_bits {
     FIELD_IS_SIGNED = 1,
     FIELD_IS_ADDRESS = 2
+};
+enum label_bits {
+    LABEL_IS_NUMBER = 1
 };
 enum call_bits {
     CALL_CONTINUED = 1
@@ -62,6 +66,7 @@ enum sample_bits {
     SAMPLE_HAS_COUNTER = 8,
     SAMPLE_HAS_PAYLOAD = 16, /* never carried over */
     SAMPLE_HAS_EXTRAS = 32,  /* likewise */
+    SAMPLE_HAS_LABELS = 64,  /* likewise */
 };
 
 /* What the events of a chunk are relative to. All zero at its start. */

@@ -32,14 +32,16 @@ bool selection_set_input(struct selection *selection, const struct profile *prof
 bool selection_rebuild(struct selection *selection, struct error *error)
 {
     struct filters filters = selection->filters;
-    filters.time = NULL; /* sums have none, and whoever made them has applied it */
+    /* The sums have no times or labels. Whoever made them has applied these. */
+    filters.time = NULL;
+    filters.where = (struct conditions){0};
     cost_tree_free(&selection->tree);
     dataset_free(TAKE(selection->filtered));
     selection->profile = selection->whole_profile;
     selection->tally = selection->whole_tally;
     bool has_samples = true;
     if ((selection->has_interpreter && !filters.all_frames) || filters.focus.count ||
-        filters.hide.count || filters.modules.count) {
+        filters_drop_frames(&filters) || filters.where_code.all.count) {
         struct dataset_source source = {
             .profile = selection->profile, .tally = selection->tally, .filters = &filters};
         selection->filtered = dataset_new();

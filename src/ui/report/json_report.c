@@ -7,6 +7,7 @@
 #include "io/json.h"
 #include "profile/gap.h"
 #include "profile/level.h"
+#include "ui/report/group_report.h"
 #include "ui/report/wait_report.h"
 
 /* A negative id is unknown. */
@@ -159,6 +160,8 @@ void report_json(struct buffer *out, const struct totals *totals, bool with_grap
     add_events(json, totals);
     add_tasks(json, totals, false);
     add_tasks(json, totals, true);
+    if (totals->filters->by.count)
+        group_report_add_json(json, totals);
     wait_report_add_json(json, totals);
     add_gaps(json, totals);
     add_notes(json, totals->profile);

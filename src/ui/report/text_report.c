@@ -6,6 +6,7 @@
 #include "ui/fields.h"
 #include "ui/report/amounts.h"
 #include "ui/report/function_table.h"
+#include "ui/report/group_report.h"
 #include "ui/report/wait_report.h"
 
 /* More than this without a sample has another cause. */
@@ -103,6 +104,10 @@ static void add_header(struct buffer *out, const struct totals *totals)
     add_described(out, "Modes:", totals, describe_modes);
     add_described(out, "Trust:", totals, describe_trust);
     add_remarks(out, totals);
+    if (totals->filters->by.count) {
+        group_report_add_table(out, totals);
+        return;
+    }
     add_processes(out, totals);
     wait_report_add_table(out, totals, WAITS_SHOWN);
 }
@@ -110,7 +115,8 @@ static void add_header(struct buffer *out, const struct totals *totals)
 void report_functions(struct buffer *out, const struct totals *totals)
 {
     add_header(out, totals);
-    function_table_add_flat(out, totals);
+    if (!totals->filters->by.count)
+        function_table_add_flat(out, totals);
 }
 
 void report_call_graph(struct buffer *out, const struct totals *totals)
@@ -141,6 +147,8 @@ void report_summary(struct buffer *out, const struct totals *totals)
 {
     function_table_add_top(out, totals);
     wait_report_add_table(out, totals, WAITS_IN_SUMMARY);
+    if (totals->filters->by.count)
+        group_report_add_table(out, totals);
     buffer_add_byte(out, '\n');
     add_source(out, totals);
     add_described(out, "Trust:", totals, describe_trust);

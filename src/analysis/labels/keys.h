@@ -1,0 +1,55 @@
+/*
+ * The keys of --where and --by, and the values that a sample has for them. A key is built in, such
+ * as `cpu` or `module`, or names a label or a tracepoint's field.
+ *
+ * To add a built-in key: give it a row in keys.c, and a row in docs/labels.md.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "profile/event.h"
+
+/* Reaches a label that has the name of a built-in key. */
+#define LABEL_PREFIX "label."
+
+struct sample_key {
+    char *name;
+    const struct built_in_key *built_in;
+};
+
+typedef VECTOR(struct sample_key) key_list;
+
+/* Gives the key's position. One that is there already, also under perf's name, is not added. */
+size_t key_list_add(key_list *keys, const char *name, size_t length);
+const struct sample_key *key_list_find(const key_list *keys, const char *name);
+void key_list_free(key_list *keys);
+/* Whether its value comes from the innermost function, and so depends on what is hidden. */
+bool is_key_of_code(const char *name);
+/* Whether its values are paths, or the last parts of paths. */
+bool key_is_path(const struct sample_key *key);
+
+/* All that a key can ask of one sample or sum. */
+struct keyed_sample {
+    const struct profile *profile;
+    const struct event *event;      /* its thread, type and stack have that profile's ids */
+    const struct label_set *labels; /* of any profile */
+    function_id leaf; /* the innermost function that is shown; only for keys of code */
+    bool gives_paths; /* of modules, and not just their names */
+};
+
+/* Takes one value, which is borrowed for the call. Embed it. */
+struct value_sink {
+    void (*accept)(struct value_sink *sink, const struct sample_label *label);
+    struct buffer text; /* room for the value; the owner frees it */
+};
+
+/* Gives each value that the sample has for the key. */
+void key_give_values(const struct sample_key *key, const struct keyed_sample *sample,
+                     struct value_sink *sink);
+/* Gives each field of a tracepoint's sample, under the key that finds it. */
+void give_fields(const struct keyed_sample *sample, struct value_sink *sink);
+
+/* Whether the key is built in, or the profile has such a label or field. */
+bool key_is_known(const struct sample_key *key, const struct profile *profile);
+/* Adds the built-in keys, and those of the profile. */
+void list_keys(const struct profile *profile, struct string_pool *names);

@@ -1,0 +1,40 @@
+/*
+ * Gives a sample just the labels that one output asks for. Sums are keyed by their labels, so one
+ * with many values, such as the id of a request, splits only the sums of an output that wants it.
+ */
+#pragma once
+
+#include "analysis/labels/keys.h"
+#include "base/map.h"
+
+enum label_choice {
+    LABELS_OWN = 1,    /* those that the sample came with */
+    LABELS_FEW = 2,    /* likewise, but a key ends after it has passed FEW_VALUES values */
+    LABELS_FIELDS = 4, /* a tracepoint's fields */
+};
+
+/* A key of which the profile has more values is incomplete under LABELS_FEW, and must not be used.
+ */
+enum {
+    FEW_VALUES = 200
+};
+
+/* Zeroed and with its first three fields set, it is ready. It borrows them. */
+struct labeller {
+    struct profile *profile; /* gets the label sets */
+    const key_list *keys;    /* whose values become labels of their names */
+    unsigned choices;
+
+    struct value_sink sink;
+    VECTOR(struct sample_label) labels;
+    struct map value_counts, values_seen; /* for LABELS_FEW */
+};
+
+void labeller_free(struct labeller *labeller);
+
+/*
+ * The labels for an event whose other ids are already those of the labeller's profile. `own` are
+ * those that it came with.
+ */
+label_set_id labeller_choose(struct labeller *labeller, const struct event *event,
+                             const struct label_set *own);

@@ -1,0 +1,15 @@
+/* The package that a function belongs to, as far as its paths and its name tell. */
+#pragma once
+
+#include "base/buffer.h"
+#include "profile/profile.h"
+
+/*
+ * Adds the Python or npm package, the Go package or the Rust crate, or else the module's name. A
+ * Python file that is not installed counts for its folder. May add nothing.
+ */
+void describe_package(struct buffer *text, const struct profile *profile,
+                      const struct function *function);
+
+/* The path of the function's module or interpreted file; "[kernel]" for all of an unseen kernel. */
+const char *module_path_of(const struct profile *profile, const struct function *function);
