@@ -2,6 +2,7 @@
 #include "cli/command.h"
 
 #include "io/stream.h"
+#include "ui/browser/terminal.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -65,4 +66,13 @@ int print_output(const struct buffer *text)
     struct error error;
     fail_to_write(&error, "standard output");
     return print_failure(&error);
+}
+
+bool may_browse(void)
+{
+    struct error reason;
+    bool usable = terminal_is_usable(&reason);
+    if (*reason.cause)
+        print_warning(reason.cause);
+    return usable;
 }

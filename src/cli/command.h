@@ -34,3 +34,6 @@ bool parse_options(const struct command *command, char **arguments, void *settin
 /* These print, and give the exit status to end with. */
 int print_help(const struct command *command);
 int print_output(const struct buffer *text);
+
+/* Whether to use the browser, and not plain text. Warns if only the terminfo entry is missing. */
+bool may_browse(void);

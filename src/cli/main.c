@@ -3,9 +3,9 @@
  * command that is recorded inherits them.
  */
 #include "cli/command.h"
-#include "cli/static_program.h"
 #include "runtimes/runtime.h"
 
+#include <nss.h>
 #include <string.h>
 
 static const struct command *const commands[] = {
@@ -51,6 +51,23 @@ static const struct command *find_command(const char *name, struct error *error)
 static bool is_one_of(const char *word, const char *a, const char *b, const char *c)
 {
     return word && (strcmp(word, a) == 0 || strcmp(word, b) == 0 || strcmp(word, c) == 0);
+}
+
+/*
+ * A static program must load no shared library, since one of the machine's own would bring a second
+ * C library into the process. This keeps NSS from loading any.
+ */
+static void prepare_static_program(void)
+{
+    if (!STACKWELL_STATIC)
+        return;
+    static const char *const databases[] = {"passwd", "group", "initgroups"};
+    for (size_t i = 0; i < COUNT_OF(databases); i++)
+        __nss_configure_lookup(databases[i], "files");
+    const char *servers = getenv("DEBUGINFOD_URLS");
+    if (servers && *servers)
+        print_warning("this static program cannot load libdebuginfod, so it ignores "
+                      "DEBUGINFOD_URLS");
 }
 
 int main(int count, char **arguments)

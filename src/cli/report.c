@@ -1,6 +1,5 @@
 /* stackwell report: where the time went, in a browser, as text or as JSON. */
 #include "ui/report/report.h"
-#include "cli/browsing.h"
 #include "cli/options/groups.h"
 #include "convert/conversion.h"
 #include "recorder/files/live_outputs.h"

@@ -1,7 +1,7 @@
 #include "push/upload.h"
 
 #include "base/system.h"
-#include "push/client.h"
+#include "push/http/client.h"
 #include "push/drops.h"
 #include "push/labels.h"
 #include "push/sample_labels.h"

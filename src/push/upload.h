@@ -1,7 +1,7 @@
 /* Pushes a finished profile from this process, with no spool: the input is still there. */
 #pragma once
 
-#include "push/destination.h"
+#include "push/http/destination.h"
 #include "push/parts.h"
 
 /*

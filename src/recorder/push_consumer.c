@@ -3,7 +3,7 @@
 #include "base/system.h"
 #include "formats/recording/recording.h"
 #include "push/drops.h"
-#include "push/uploader.h"
+#include "push/continuous/uploader.h"
 #include "recorder/files/file_consumer.h"
 #include "sources/merge.h"
 #include "ui/messages.h"

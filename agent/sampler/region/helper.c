@@ -27,7 +27,7 @@ enum {
 
 static char *library_path;
 
-/* Now, since a relative path would not survive a change of folder. */
+/* At load time, since a relative path would be wrong after a chdir(). */
 __attribute__((constructor(101))) static void locate_library(void)
 {
     Dl_info own;
@@ -54,7 +54,7 @@ static bool find_program(char path[PATH_MAX])
     return false;
 }
 
-/* Without what would load a profiler, or any other library of the program's, into the helper. */
+/* Drops LD_PRELOAD and the other LD_ variables, which would load libraries into the helper. */
 static const char **clean_environment(void)
 {
     size_t count = 0;
@@ -95,7 +95,7 @@ static int orphan_helper(void *argument)
     return 0;
 }
 
-/* The one in between has no exit signal, which hides it from the program's wait() as well. */
+/* A double fork. The intermediate child has no exit signal, so the program's wait() misses it. */
 static int spawn_detached(struct spawn *spawn)
 {
     spawn->stacks = reserve_memory(2 * SPAWN_STACK_SIZE);
@@ -154,8 +154,8 @@ static void adopt_channel(struct helper *helper, int channel)
     helper->pid = 0;
 }
 
-/* It reads the stacks of blocked threads from outside, which Yama allows only to an ancestor. */
-static void admit_for_waiting(pid_t helper, const char *const *arguments)
+/* For --wall the helper uses ptrace on us, which Yama otherwise allows only to an ancestor. */
+static void allow_ptrace_for_wall(pid_t helper, const char *const *arguments)
 {
     for (; *arguments; arguments++)
         if (strcmp(*arguments, "--wall") == 0)
@@ -186,7 +186,7 @@ int helper_start(struct helper *helper, const char *const *arguments, struct hel
     if (result)
         helper_finish(helper);
     else
-        admit_for_waiting(helper->pid, arguments);
+        allow_ptrace_for_wall(helper->pid, arguments);
     return result;
 }
 

@@ -52,7 +52,7 @@ static char *own_path(void)
     return buffer_text(&quoted);
 }
 
-/* The errno of a call with senseless arguments, which the kernel itself would call invalid. */
+/* The errno of a call with invalid arguments. It tells a seccomp filter from the kernel. */
 static int probe(long system_call)
 {
     return syscall(system_call, -1L, 0L, 0L, 0L, 0L) < 0 ? errno : 0;

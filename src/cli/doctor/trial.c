@@ -39,7 +39,7 @@ static void attempt_free(struct attempt *attempt)
         TEMP_FAILURE_RETRY(waitpid(attempt->launch.pid, NULL, 0));
         close_indirect(&attempt->launch.channel);
     }
-    /* Its thread would otherwise be left running, into the fork of the next trial. */
+    /* The naming thread must have ended before the next trial forks. */
     if (attempt->sources.resolver)
         resolver_await_names(attempt->sources.resolver, PATIENCE);
     source_set_free(&attempt->sources);

@@ -26,7 +26,7 @@ enum {
 struct display {
     struct display_settings settings;
     pthread_t thread;
-    int doorbell; /* wakes the thread */
+    int wakeup; /* an eventfd that wakes the thread */
     _Atomic(char *) final_state;
     atomic_bool stopping, has_ended;
 
@@ -65,7 +65,7 @@ static void describe_status(struct display *display)
         buffer_add_count(&status->samples, display->samples_per_second);
         buffer_add_string(&status->samples, "/s");
     }
-    /* A few always do, for a moment. */
+    /* A few samples always await their names for a moment. */
     status->awaits_names = display->unnamed > display->samples_per_second / 2;
     if (status->awaits_names) {
         buffer_add_string(&status->samples, ", ");
@@ -154,12 +154,12 @@ static bool print_table(struct display *display)
     return write_all(STDOUT_FILENO, text.bytes, text.size);
 }
 
-/* These two are false if it is they who want no more. */
+/* These two return false if the user has quit, or the output is closed. */
 
 static bool print_tables(struct display *display)
 {
     for (;;) {
-        poll(&(struct pollfd){display->doorbell, POLLIN, 0}, 1, milliseconds_to_update(display));
+        poll(&(struct pollfd){display->wakeup, POLLIN, 0}, 1, milliseconds_to_update(display));
         if (display->stopping)
             return true;
         if (now() < display->next_update)
@@ -172,7 +172,7 @@ static bool print_tables(struct display *display)
 
 static bool browse(struct display *display)
 {
-    for (eventfd_t rings; eventfd_read(display->doorbell, &rings), !display->stopping;) {
+    for (eventfd_t count; eventfd_read(display->wakeup, &count), !display->stopping;) {
         bool is_last = !display->is_final && display->final_state;
         if (is_last || (!display->is_final && now() >= display->next_update)) {
             display->is_final = is_last;
@@ -181,7 +181,7 @@ static bool browse(struct display *display)
         if (display->settings.output)
             held_output_copy(display->settings.output, &display->status.output);
         browser_draw(display->browser);
-        uint32_t key = terminal_wait(display->doorbell, milliseconds_to_update(display));
+        uint32_t key = terminal_wait(display->wakeup, milliseconds_to_update(display));
         enum browser_request request = browser_press(display->browser, key);
         if (request == REQUEST_QUIT)
             return false;
@@ -225,14 +225,14 @@ static void display_free(struct display *display)
     buffer_free(&display->status.state);
     buffer_free(&display->status.samples);
     buffer_free(&display->status.output);
-    close_indirect(&display->doorbell);
+    close_indirect(&display->wakeup);
     free(display->final_state);
     free(display);
 }
 
 static bool start_thread(struct display *display, struct error *error)
 {
-    if (display->doorbell < 0)
+    if (display->wakeup < 0)
         return fail_errno(error, NULL, "cannot start a thread");
     if (display->browser && !terminal_open(error))
         return false;
@@ -251,7 +251,7 @@ struct display *display_start(const struct display_settings *settings, struct er
     display->status.has_output = settings->output;
     if (settings->interactive)
         display->browser = browser_new(settings->filters, &display->status);
-    display->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    display->wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (start_thread(display, error))
         return display;
     display_free(display);
@@ -266,13 +266,13 @@ bool display_has_ended(const struct display *display)
 void display_hold(struct display *display, const char *state)
 {
     display->final_state = copy_string(state);
-    eventfd_write(display->doorbell, 1);
+    eventfd_write(display->wakeup, 1);
 }
 
 void display_stop(struct display *display)
 {
     display->stopping = true;
-    eventfd_write(display->doorbell, 1);
+    eventfd_write(display->wakeup, 1);
     pthread_join(display->thread, NULL);
     display_free(display);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/top/feed.h"
-#include "cli/top/output.h"
+#include "cli/top/held_output.h"
 
 struct display_settings {
     struct feed *feed;

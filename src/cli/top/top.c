@@ -1,6 +1,5 @@
 /* stackwell top: hands the recorder's samples to a display while they come. */
 #include "analysis/fading.h"
-#include "cli/browsing.h"
 #include "cli/options/groups.h"
 #include "cli/top/display.h"
 #include "recorder/recorder.h"
@@ -38,7 +37,7 @@ struct top {
     struct display *display;
     uint64_t began, fed, owners_told;
     bool holds_screen;  /* the target has ended by itself, and the user may read on */
-    bool ended_command; /* so its status is none of its own doing */
+    bool ended_command; /* we have, so its exit status says nothing */
 };
 
 static struct top *top_of(struct consumer *consumer)

@@ -1,8 +1,8 @@
-#include "push/spool.h"
+#include "push/continuous/spool.h"
 
 #include "base/cursor.h"
 #include "base/system.h"
-#include "push/privileges.h"
+#include "push/http/privileges.h"
 
 #include <dirent.h>
 #include <errno.h>

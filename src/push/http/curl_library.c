@@ -1,4 +1,4 @@
-#include "push/curl_library.h"
+#include "push/http/curl_library.h"
 
 #include <dlfcn.h>
 

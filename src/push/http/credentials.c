@@ -1,4 +1,4 @@
-#include "push/credentials.h"
+#include "push/http/credentials.h"
 
 #include "base/system.h"
 

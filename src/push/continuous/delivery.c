@@ -1,4 +1,4 @@
-#include "push/delivery.h"
+#include "push/continuous/delivery.h"
 
 #include "base/system.h"
 
@@ -8,7 +8,7 @@
 #define FINISH_PATIENCE (5 * SECOND)
 
 enum {
-    /* Being asked to wait is normal while a backlog is sent, unless it goes on. */
+    /* Rate limiting is normal while a backlog is sent, so the first few get no warning. */
     BUSY_ANSWERS_TO_BEAR = 3
 };
 
@@ -91,7 +91,7 @@ static void settle(struct delivery *delivery)
     }
     delivery->failures = 0;
     delivery->progress_at = now();
-    /* One that stays would be sent over and over, as on a disk that has turned read-only. */
+    /* An entry that cannot be removed, as on a read-only disk, would be sent in a loop. */
     if (!spool_remove(&delivery->spool, &delivery->sending))
         delivery->next_try = now() + COMPLAINT_INTERVAL;
     CLEANUP(part_list_free) part_list smaller = {0};
@@ -118,7 +118,7 @@ bool delivery_step(struct delivery *delivery, int descriptor, uint64_t patience)
 
 void delivery_finish(struct delivery *delivery)
 {
-    /* The server may have come back during a long pause. One that it has asked for holds. */
+    /* Retry at once, since the server may be back. Only its own Retry-After still applies. */
     if (!delivery->latest.retry_after)
         delivery->next_try = 0;
     delivery->failures = 0;

@@ -1,8 +1,8 @@
-#include "push/client.h"
+#include "push/http/client.h"
 
 #include "base/system.h"
-#include "push/curl_library.h"
-#include "push/privileges.h"
+#include "push/http/curl_library.h"
+#include "push/http/privileges.h"
 
 #include <inttypes.h>
 
@@ -25,7 +25,7 @@ struct client {
     char failure[CURL_ERROR_SIZE];
 };
 
-/* An answer that goes on and on is cut off. Its status counts all the same. */
+/* A very long response body is cut off. Its status still counts. */
 static size_t take_response(char *bytes, size_t size, size_t count, void *context)
 {
     struct buffer *response = context;
@@ -48,7 +48,7 @@ static void set_identity(struct client *client)
 {
     char *const *of = client->destination->credentials.of;
     add_header(client, "Content-Type: ", "application/octet-stream");
-    add_header(client, "Expect:", ""); /* or libcurl waits for leave to send */
+    add_header(client, "Expect:", ""); /* or libcurl waits for "100 Continue" */
     add_header(client, "Authorization: Bearer ", of[CREDENTIAL_TOKEN]);
     add_header(client, "X-Scope-OrgID: ", of[CREDENTIAL_TENANT]);
     SET(client, CURLOPT_HTTPHEADER, client->headers);

@@ -1,7 +1,7 @@
-#include "push/uploader.h"
+#include "push/continuous/uploader.h"
 
 #include "base/system.h"
-#include "push/delivery.h"
+#include "push/continuous/delivery.h"
 #include "push/labels.h"
 
 #include <errno.h>
@@ -56,7 +56,7 @@ static void handover_init(struct handover *handover)
                                               .msg_controllen = sizeof handover->control}};
 }
 
-/* The next registry learns beside the present one, and takes its place before that grows old. */
+/* Two registries of names overlap in time, so that old names expire and current ones stay. */
 static void remember_names(struct service *service, const struct profile *profile, uint64_t now)
 {
     struct namesakes *next = &service->next_namesakes;
@@ -153,7 +153,7 @@ static void summarize(const struct service *service, struct upload_outcome *outc
     outcome->error = delivery->latest.problem;
 }
 
-/* A signal to the whole group or service is the recorder's to act on, and we follow it. */
+/* Signals sent to the whole process group are left to the recorder, which then stops us. */
 static void detach(int channel)
 {
     static const int signals[] = {SIGINT,  SIGTERM, SIGHUP,  SIGQUIT,
@@ -271,7 +271,7 @@ struct upload_outcome uploader_outcome(const struct uploader *uploader)
         outcome = (struct upload_outcome){.failed = true};
         fail_as_gone(&outcome.error);
     }
-    /* It has less trust than we have. */
+    /* The uploader talks to the network, so we do not trust what it sends. */
     outcome.summary[sizeof outcome.summary - 1] = '\0';
     outcome.error.cause[sizeof outcome.error.cause - 1] = '\0';
     outcome.error.remedy[sizeof outcome.error.remedy - 1] = '\0';

@@ -1,14 +1,14 @@
 /* Sends one part at a time to Pyroscope's /ingest, and never blocks on the network. */
 #pragma once
 
-#include "push/answer.h"
-#include "push/destination.h"
+#include "push/http/answer.h"
+#include "push/http/destination.h"
 #include "push/parts.h"
 
 struct client;
 
 /*
- * For good, it makes this process give up root and all capabilities, and then loads libcurl.
+ * Makes this process give up root and all capabilities permanently, and then loads libcurl.
  * Borrows the destination. NULL on failure.
  */
 struct client *client_new(const struct destination *destination, struct error *error);

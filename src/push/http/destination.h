@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "push/credentials.h"
+#include "push/http/credentials.h"
 #include "push/options.h"
 
 /* A zeroed one is empty. */

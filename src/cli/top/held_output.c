@@ -1,4 +1,4 @@
-#include "cli/top/output.h"
+#include "cli/top/held_output.h"
 
 #include "base/system.h"
 

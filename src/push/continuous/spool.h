@@ -32,8 +32,7 @@ bool spool_open(struct spool *spool, const struct push_options *options, uint64_
 /* Until `part` fits, it removes the oldest entry, says what time that covered, and gives true. */
 bool spool_make_room(struct spool *spool, const struct part *part, struct time_span *removed);
 bool spool_add(struct spool *spool, const struct part *part, bool will_wait, struct error *error);
-/* Against a loss of power. Only for what has to wait: most entries are gone before they reach the
- * disk. */
+/* Syncs an entry that has to wait, in case the power fails. Most are sent before that matters. */
 void spool_sync(const struct spool *spool, int file);
 /* The number of entries for our destination. */
 size_t spool_count(const struct spool *spool);

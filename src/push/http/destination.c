@@ -1,4 +1,4 @@
-#include "push/destination.h"
+#include "push/http/destination.h"
 
 #include "base/system.h"
 

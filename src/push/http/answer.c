@@ -1,4 +1,4 @@
-#include "push/answer.h"
+#include "push/http/answer.h"
 
 #include "base/hash.h"
 #include "base/system.h"
@@ -49,7 +49,7 @@ struct answer answer_of_status(const char *url, long status, uint64_t retry_seco
                             .retry_after = min_u64(retry_seconds, RETRY_SECONDS_MAX) * SECOND};
     if (answer.verdict == ANSWER_AWAY && answer.retry_after)
         answer.verdict = ANSWER_BUSY;
-    /* A proxy's page of markup says no more than the status. */
+    /* An HTML error page, as from a proxy, adds nothing to the status. */
     int size = *text == '<' ? 0 : (int)min_u64(strcspn(text, "\r\n"), QUOTE_SIZE_MAX);
     fail(&answer.problem, remedy_for(answer.verdict, status), "%s answered %ld%s%.*s", url, status,
          size ? ": " : "", size, text);
@@ -58,7 +58,7 @@ struct answer answer_of_status(const char *url, long status, uint64_t retry_seco
 
 uint64_t retry_delay(const struct answer *answer, unsigned failures)
 {
-    /* With a random share, so that a fleet does not come back all at once. */
+    /* With jitter, so that many machines do not all retry at the same moment. */
     uint64_t spread = min_u64(FIRST_DELAY << min_u64(failures - 1, 16), LONGEST_DELAY) / 2;
     uint64_t random = hash_mix(0, clock_nanoseconds(CLOCK_MONOTONIC));
     return (answer->retry_after ? answer->retry_after : spread) + random % spread;

@@ -8,5 +8,5 @@
 /* Who we are after give_up_privileges(): `nobody` for root, and otherwise the same. */
 uid_t unprivileged_user(void);
 
-/* For good. It also keeps that user's other processes out of our memory. */
+/* Cannot be undone. It also stops that user's other processes from reading our memory. */
 bool give_up_privileges(struct error *error);

@@ -1,4 +1,4 @@
-#include "push/privileges.h"
+#include "push/http/privileges.h"
 
 #include <grp.h>
 #include <linux/capability.h>
