@@ -154,7 +154,8 @@ static void decode_function(struct decoder *decoder, struct cursor *record)
     function.wait = decoder->wait;
     decoder->synthetic = SYNTHETIC_NONE;
     decoder->wait = WAIT_NONE;
-    if (decoder->goes_by_names && !function.module && !function.gap)
+    bool is_in_file = decoder->profile->modules.items[function.module].path[0] == '/';
+    if (decoder->goes_by_names && !is_in_file && !function.gap)
         recognize_synthetic(&function);
     function.signature = TAKE(decoder->signature);
     function.variant = TAKE(decoder->variant);
