@@ -132,8 +132,15 @@ def test_inputs_merge(fold):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 def test_text_encodings_give_the_same_result(fold, encoding, line_end):
-    text = (SIMPLE * 10_000).replace("\n", line_end).rstrip()
+    mark = "\ufeff" if encoding.endswith(("-le", "-be")) else ""
+    text = mark + (SIMPLE * 10_000).replace("\n", line_end).rstrip()
     assert fold("-", stdin=text.encode(encoding)).stdout == "app;größe;😀 30000\napp;main 50000\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_without_a_byte_order_mark_is_not_guessed(fold, encoding):
+    result = fold("-", stdin=SIMPLE.encode(encoding), status=1)
+    assert "lacks a byte-order mark: save it as UTF-8" in result.stderr
 
 
 def test_compressed_inputs_and_pipes(run, stackwell_path, fold, example):

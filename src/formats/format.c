@@ -241,7 +241,9 @@ const struct format *format_of_input(struct input *input, struct error *error)
             return format;
         buffer_printf(&choices, "%s (%s), ", format->name, format->description);
     }
-    fail(error, NULL, "not a profile: no known format starts like the bytes at offset 0");
+    bool has_nul = memchr(head.bytes, 0, min_u64(head.size, 2));
+    fail(error, NULL, "not a profile: no known format starts like the bytes at offset 0%s",
+         has_nul ? " (if it is UTF-16 text, it lacks a byte-order mark: save it as UTF-8)" : "");
     fail_remedy(error, "Stackwell reads %splain or in gzip or zstd.", buffer_text(&choices));
     return NULL;
 }

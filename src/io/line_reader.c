@@ -7,22 +7,20 @@ enum {
     LONGEST_CHARACTER = 4
 };
 
-/* Steps over a byte-order mark. Without one, UTF-16 shows by the zero half of an ASCII letter. */
-static enum text_encoding detect_encoding(struct cursor *text)
+/* Steps over the byte-order mark. A text without one is UTF-8. */
+static enum text_encoding read_byte_order_mark(struct cursor *text)
 {
-    struct cursor probe = *text;
-    uint16_t first = cursor_u16(&probe);
-    if (probe.failed)
-        return ENCODING_UTF8;
-    if (first == 0xfeff || first == 0xfffe) {
-        *text = probe;
-        return first == 0xfeff ? ENCODING_UTF16_LE : ENCODING_UTF16_BE;
+    static const char *const marks[] = {[ENCODING_UTF8] = "\xef\xbb\xbf",
+                                        [ENCODING_UTF16_LE] = "\xff\xfe",
+                                        [ENCODING_UTF16_BE] = "\xfe\xff"};
+    for (enum text_encoding encoding = ENCODING_UTF8; encoding < COUNT_OF(marks); encoding++) {
+        size_t size = strlen(marks[encoding]);
+        if (text->size >= size && memcmp(text->bytes, marks[encoding], size) == 0) {
+            text->position = size;
+            return encoding;
+        }
     }
-    if (first == 0xbbef && cursor_u8(&probe) == 0xbf)
-        *text = probe;
-    if (first < 0x100)
-        return ENCODING_UTF16_LE;
-    return first & 0xff ? ENCODING_UTF8 : ENCODING_UTF16_BE;
+    return ENCODING_UTF8;
 }
 
 /* False if the text ends inside the character, in which case nothing is taken. */
@@ -93,7 +91,7 @@ static bool gather_line(struct line_reader *reader, bool *whole, struct error *e
         if (!input_peek(reader->input, LONGEST_CHARACTER, &text, error))
             return false;
         if (!reader->encoding)
-            reader->encoding = detect_encoding(&text);
+            reader->encoding = read_byte_order_mark(&text);
         if (!reader->line_end)
             reader->line_end = detect_line_end(text);
         *whole = decode_line(reader->encoding, reader->line_end, &text, &reader->line);
@@ -136,7 +134,7 @@ char *line_reader_next(struct line_reader *reader, struct error *error)
 char *text_of_head(struct cursor head)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
-    enum text_encoding encoding = detect_encoding(&head);
+    enum text_encoding encoding = read_byte_order_mark(&head);
     char line_end = detect_line_end(head);
     while (decode_line(encoding, line_end, &head, &text))
         text.bytes[text.size - 1] = '\n';

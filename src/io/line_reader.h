@@ -1,5 +1,5 @@
 /*
- * Lines of UTF-8 from a text input, whatever its line ends, byte-order mark or kind of UTF-16.
+ * Lines of UTF-8 from a text input with any line ends. It is UTF-16 if its byte-order mark says so.
  * A zeroed reader with `input` set is ready.
  */
 #pragma once

@@ -196,7 +196,8 @@ def test_the_text_of_a_tracepoint_is_no_frame_and_is_kept(stackwell, as_file, ev
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_encodings_give_the_same_result(fold, encoding, line_end):
-    text = (2 * SAMPLE).replace("leaf", "é𝛑").replace("\n", line_end)
+    mark = "\ufeff" if encoding.endswith(("-le", "-be")) else ""
+    text = mark + (2 * SAMPLE).replace("leaf", "é𝛑").replace("\n", line_end)
     assert fold(text.encode(encoding)) == {("app", "main", "é𝛑"): 2000}
 
 
