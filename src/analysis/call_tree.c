@@ -154,6 +154,7 @@ static uint32_t *put_in_preorder(struct call_tree *tree)
     qsort_r(order + 1, count - 1, sizeof *order, compare_siblings, tree);
     uint32_t parent = 0;
     uint32_t next_place = 1;
+    tree->nodes.items[0].end = count;
     for (uint32_t i = 1; i < count; i++) {
         struct call_node node = old[order[i]];
         if (node.parent != parent) {
@@ -161,6 +162,7 @@ static uint32_t *put_in_preorder(struct call_tree *tree)
             next_place = places[parent] + 1;
         }
         node.parent = places[parent];
+        node.end = next_place + sizes[order[i]];
         tree->nodes.items[next_place] = node;
         places[order[i]] = next_place;
         next_place += sizes[order[i]];

@@ -22,6 +22,7 @@ typedef VECTOR(struct caption) caption_list;
 struct call_node {
     uint32_t caption;
     uint32_t parent, depth;
+    uint32_t end; /* the first node that is not under it */
     uint64_t self, total;
     uint64_t samples; /* in and under the node */
     uint64_t calls;

@@ -1,25 +1,14 @@
 #include "analysis/line_costs.h"
 
 #include "base/hash.h"
-#include "base/map.h"
-
-/* A stack together with all those that go on from it. */
-struct subtree {
-    uint64_t self, total;
-    uint32_t size; /* in stacks; 0 if the event has none of them */
-    uint32_t next_place;
-};
 
 struct builder {
-    const struct profile *profile;
-    function_id host;
+    const struct cost_tree *tree;
     struct line_costs costs;
     struct hash_index line_index;
-    /* Places in a walk of the stacks. A subtree is charged only if it is not in one that was. */
-    uint32_t place, function_charged_until;
-    VECTOR(uint32_t) lines_charged_until;
-    struct map callee_weights;  /* by position of the line, and callee */
-    struct map inlined_callees; /* with the same keys */
+    struct folded_cost whole;
+    struct fold by_line, by_callee; /* by the position of the line, and by that and the callee */
+    struct map inlined_callees;     /* with the keys of `by_callee` */
     struct map inlined;
 };
 
@@ -27,7 +16,7 @@ static uint32_t intern_line(struct builder *builder, const struct location *loca
 {
     const char *file = *location->file && location->line
                            ? location->file
-                           : builder->profile->functions.items[location->function].file;
+                           : builder->tree->profile->functions.items[location->function].file;
     uint64_t hash = hash_mix((uintptr_t)file, location->line);
     hash_index_for_each (probe, &builder->line_index, hash) {
         const struct line_cost *known = &builder->costs.lines.items[probe.row];
@@ -36,17 +25,7 @@ static uint32_t intern_line(struct builder *builder, const struct location *loca
     }
     hash_index_add(&builder->line_index, hash, (uint32_t)builder->costs.lines.count);
     vector_push(&builder->costs.lines, (struct line_cost){.file = file, .line = location->line});
-    vector_push(&builder->lines_charged_until, 0);
     return (uint32_t)builder->costs.lines.count - 1;
-}
-
-static void charge_once(const struct builder *builder, const struct subtree *subtree,
-                        uint32_t *charged_until, uint64_t *total)
-{
-    if (builder->place < *charged_until)
-        return;
-    *charged_until = builder->place + subtree->size;
-    *total += subtree->total;
 }
 
 static void note_inlined(struct builder *builder, function_id function)
@@ -55,89 +34,52 @@ static void note_inlined(struct builder *builder, function_id function)
         vector_push(&builder->costs.inlined, function);
 }
 
-/* Gives the position of the line that the frame's callees are called from, plus one, or else 0. */
-static uint32_t charge_frame(struct builder *builder, const struct frame *frame,
-                             const struct subtree *subtree, uint32_t calling_line)
+static void fold_nodes(struct builder *builder, function_id host)
 {
-    bool is_in_host = !builder->host;
-    bool has_met = false;
-    for (uint32_t depth = 0; depth < frame->location_count; depth++) {
-        function_id function = frame->locations[depth].function;
-        uint64_t call = key_of_pair(calling_line - 1, function);
-        if (calling_line)
-            map_insert(&builder->callee_weights, call)->number += subtree->total;
-        if (calling_line && depth)
-            map_insert(&builder->inlined_callees, call);
-        if (has_met)
-            note_inlined(builder, function);
-        calling_line = 0;
-        if (is_in_host && function == builder->costs.function) {
-            uint32_t position = intern_line(builder, &frame->locations[depth]);
-            charge_once(builder, subtree, &builder->lines_charged_until.items[position],
-                        &builder->costs.lines.items[position].total);
-            charge_once(builder, subtree, &builder->function_charged_until, &builder->costs.total);
-            calling_line = position + 1;
-            has_met = true;
+    const struct cost_tree *tree = builder->tree;
+    /* For each node of the function, the position of its line plus one. */
+    AUTO_FREE uint32_t *lines = allocate(tree->nodes.count, sizeof *lines);
+    /* The levels of one frame follow one another. These are about those so far. */
+    bool is_in_host = false;
+    bool is_in_function = false;
+    cost_tree_for_each (id, tree) {
+        const struct tree_node *node = &tree->nodes.items[id];
+        function_id function = node->location->function;
+        is_in_host &= node->is_inlined;
+        is_in_function &= node->is_inlined;
+        if (lines[node->parent]) {
+            uint64_t call = key_of_pair(lines[node->parent] - 1, function);
+            fold_tree_node(fold_at(&builder->by_callee, call), tree, id);
+            if (node->is_inlined)
+                map_insert(&builder->inlined_callees, call);
         }
-        is_in_host |= function == builder->host;
-    }
-    if (calling_line) {
-        builder->costs.lines.items[calling_line - 1].self += subtree->self;
-        builder->costs.self += subtree->self;
-    }
-    return calling_line;
-}
-
-/* Gives the event's stacks, each followed by all that go on from it. A caller has a lower id. */
-static stack_id *measure_subtrees(const struct totals *totals, struct subtree *subtrees)
-{
-    const struct stack *stacks = totals->profile->stacks.items;
-    vector_for_each (entry, &totals->event->entries) {
-        subtrees[entry->stack].self += entry->measures.weight;
-        subtrees[entry->stack].total += entry->measures.weight;
-        subtrees[entry->stack].size = 1;
-    }
-    for (size_t id = totals->profile->stacks.count; id-- > 1;) {
-        struct subtree *caller = &subtrees[stacks[id].caller];
-        caller->total += subtrees[id].total;
-        caller->size += subtrees[id].size + (subtrees[id].size && !caller->size);
-    }
-    stack_id *order = allocate(subtrees[0].size, sizeof *order);
-    subtrees[0].next_place = 1;
-    for (stack_id id = 1; id < totals->profile->stacks.count; id++) {
-        if (!subtrees[id].size)
-            continue;
-        uint32_t *place = &subtrees[stacks[id].caller].next_place;
-        order[*place] = id;
-        subtrees[id].next_place = *place + 1;
-        *place += subtrees[id].size;
-    }
-    return order;
-}
-
-static void charge_stacks(struct builder *builder, const struct totals *totals)
-{
-    const struct profile *profile = builder->profile;
-    AUTO_FREE struct subtree *subtrees = allocate(profile->stacks.count, sizeof *subtrees);
-    AUTO_FREE uint32_t *calling_lines = allocate(profile->stacks.count, sizeof *calling_lines);
-    AUTO_FREE stack_id *order = measure_subtrees(totals, subtrees);
-    for (builder->place = 1; builder->place < subtrees[0].size; builder->place++) {
-        stack_id id = order[builder->place];
-        const struct stack *stack = &profile->stacks.items[id];
-        calling_lines[id] = charge_frame(builder, &profile->frames.items[stack->frame],
-                                         &subtrees[id], calling_lines[stack->caller]);
+        if (is_in_function)
+            note_inlined(builder, function);
+        if (function == builder->costs.function && (is_in_host || !host)) {
+            lines[id] = intern_line(builder, node->location) + 1;
+            fold_tree_node(fold_at(&builder->by_line, lines[id] - 1), tree, id);
+            fold_tree_node(&builder->whole, tree, id);
+            is_in_function = true;
+        }
+        is_in_host |= function == host;
     }
 }
 
-static void choose_callees(struct builder *builder)
+static void take_sums(struct builder *builder)
 {
-    map_for_each (entry, &builder->callee_weights) {
-        struct line_cost *cost = &builder->costs.lines.items[entry->key >> 32];
-        cost->callee_count++;
-        if (entry->value.number >= cost->callee_weight) {
-            cost->callee_weight = entry->value.number;
-            cost->callee = (function_id)entry->key;
-            cost->callee_is_inlined = map_find(&builder->inlined_callees, entry->key);
+    struct line_costs *costs = &builder->costs;
+    costs->self = builder->whole.cost.self;
+    costs->total = builder->whole.cost.total;
+    vector_for_each (row, &builder->by_line.rows) {
+        costs->lines.items[row->key].self = row->sum.cost.self;
+        costs->lines.items[row->key].total = row->sum.cost.total;
+    }
+    vector_for_each (row, &builder->by_callee.rows) {
+        struct line_cost *cost = &costs->lines.items[row->key >> 32];
+        if (!cost->callee_count++ || row->sum.cost.total > cost->callee_weight) {
+            cost->callee_weight = row->sum.cost.total;
+            cost->callee = (function_id)row->key;
+            cost->callee_is_inlined = map_find(&builder->inlined_callees, row->key);
         }
     }
 }
@@ -152,19 +94,18 @@ static int compare_lines(const void *left, const void *right, void *own_file)
     return order ? order : strcmp(a->file, b->file);
 }
 
-struct line_costs line_costs_of(const struct totals *totals, function_id function, function_id host)
+struct line_costs line_costs_of(const struct cost_tree *tree, function_id function,
+                                function_id host)
 {
-    struct builder builder = {
-        .profile = totals->profile, .host = host, .costs = {.function = function}};
+    struct builder builder = {.tree = tree, .costs = {.function = function}};
     vector_reserve(&builder.costs.lines, 1);
-    vector_reserve(&builder.lines_charged_until, 1);
-    charge_stacks(&builder, totals);
-    choose_callees(&builder);
+    fold_nodes(&builder, host);
+    take_sums(&builder);
     qsort_r(builder.costs.lines.items, builder.costs.lines.count, sizeof(struct line_cost),
-            compare_lines, (void *)totals->profile->functions.items[function].file);
+            compare_lines, (void *)tree->profile->functions.items[function].file);
     hash_index_free(&builder.line_index);
-    vector_free(&builder.lines_charged_until);
-    map_free(&builder.callee_weights);
+    fold_free(&builder.by_line);
+    fold_free(&builder.by_callee);
     map_free(&builder.inlined_callees);
     map_free(&builder.inlined);
     return builder.costs;

@@ -1,10 +1,7 @@
-/*
- * The cost of each source line of one function. A sample counts once towards a total, however
- * often recursion puts the line on its stack. It borrows the strings of the profile.
- */
+/* The cost of each source line of one function. It borrows the strings of the profile. */
 #pragma once
 
-#include "analysis/totals.h"
+#include "analysis/cost_tree.h"
 
 struct line_cost {
     const char *file;
@@ -24,7 +21,7 @@ struct line_costs {
 };
 
 /* With a `host`, only the copies of the function that are inlined into that one count. */
-struct line_costs line_costs_of(const struct totals *totals, function_id function,
+struct line_costs line_costs_of(const struct cost_tree *tree, function_id function,
                                 function_id host);
 void line_costs_free(struct line_costs *costs);
 

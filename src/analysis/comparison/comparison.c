@@ -1,6 +1,7 @@
 #include "analysis/comparison/comparison.h"
 
 #include "analysis/comparison/noise.h"
+#include "analysis/fold.h"
 #include "base/map.h"
 #include "base/text.h"
 
@@ -138,28 +139,25 @@ static void merge_trees(struct comparison *comparison, const struct call_tree tr
     vector_free(&amounts);
 }
 
-/* By caption. A recursive function's total counts only where it is outermost. */
+/* By caption. */
 static struct amounts *sum_functions(const struct comparison *comparison)
 {
     const struct call_tree *tree = &comparison->tree;
-    struct amounts *sums = allocate(tree->captions.count, sizeof *sums);
-    AUTO_FREE uint32_t *times_open = allocate(tree->captions.count, sizeof *times_open);
-    VECTOR(uint32_t) path = {0};
-    for (size_t i = 0; i < tree->nodes.count; i++) {
-        const struct call_node *node = &tree->nodes.items[i];
-        while (path.count > node->depth)
-            times_open[path.items[--path.count]]--;
-        for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
-            sums[node->caption].self[side] += comparison->nodes[i].self[side];
-            sums[node->caption].calls[side] += comparison->nodes[i].calls[side];
-            if (!times_open[node->caption])
-                sums[node->caption].total[side] += comparison->nodes[i].total[side];
+    struct amounts *amounts = allocate(tree->captions.count, sizeof *amounts);
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
+        AUTO_FREE struct folded_cost *sums = allocate(tree->captions.count, sizeof *sums);
+        for (uint32_t id = 0; id < tree->nodes.count; id++) {
+            const struct amounts *own = &comparison->nodes[id];
+            struct cost cost = {own->self[side], own->total[side], .calls = own->calls[side]};
+            fold_node(&sums[tree->nodes.items[id].caption], id, tree->nodes.items[id].end, &cost);
         }
-        times_open[node->caption]++;
-        vector_push(&path, node->caption);
+        for (size_t i = 0; i < tree->captions.count; i++) {
+            amounts[i].self[side] = sums[i].cost.self;
+            amounts[i].total[side] = sums[i].cost.total;
+            amounts[i].calls[side] = sums[i].cost.calls;
+        }
     }
-    vector_free(&path);
-    return sums;
+    return amounts;
 }
 
 static int compare_sizes(double a, double b)

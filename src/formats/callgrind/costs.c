@@ -1,6 +1,7 @@
 #include "formats/callgrind/costs.h"
 
 #include "analysis/call_tree.h"
+#include "analysis/fold.h"
 #include "base/hash.h"
 #include "base/map.h"
 #include "base/system.h"
@@ -18,12 +19,6 @@ struct place {
     const char *file;
 };
 
-/* One node on the path from the root of a call tree to where the walk is. */
-struct step {
-    struct place place;
-    size_t call; /* the line that leads to it, plus one; 0 above the first function */
-};
-
 struct builder {
     const struct profile *profile;
     const struct sources *sources;
@@ -32,7 +27,7 @@ struct builder {
     struct map functions, roots; /* positions plus one, by id and by name */
     struct map namesakes;        /* how many wanted each file and name */
     struct hash_index line_index;
-    VECTOR(struct step) path;
+    struct fold by_function, by_call; /* of one column, by position and by `first_cost` */
 };
 
 static const char *printable(struct builder *builder, const char *text)
@@ -153,31 +148,18 @@ static struct cost_line *line_at(struct builder *builder, struct place place, ui
     return vector_last(&table->lines);
 }
 
-static struct step enter_function(struct builder *builder, size_t column,
-                                  const struct call_node *node, const struct caption *caption)
+static void add_call(struct builder *builder, size_t column, struct place caller, uint32_t callee,
+                     uint32_t id, const struct call_node *node)
 {
     struct cost_table *table = &builder->table;
-    struct place callee = place_of(builder, caption);
-    struct cost_line *call = line_at(builder, vector_last(&builder->path)->place, callee.function);
-    if (!table->functions.items[callee.function].uses_on_path++)
+    struct cost_line *call = line_at(builder, caller, callee);
+    const struct cost cost = {.total = node->total};
+    if (fold_node(fold_at(&builder->by_function, callee), id, node->end, &cost))
         table->costs.items[call->first_cost + column] += node->total;
-    bool is_outermost = !call->uses_on_path++;
     if (table->has_call_counts)
         call->calls += node->calls;
-    else if (is_outermost)
+    else if (fold_node(fold_at(&builder->by_call, call->first_cost), id, node->end, &cost))
         call->calls += column || !node->samples ? !call->calls : node->samples;
-    return (struct step){callee, (size_t)(call - table->lines.items) + 1};
-}
-
-static void leave_to_depth(struct builder *builder, uint32_t depth)
-{
-    while (builder->path.count > depth) {
-        struct step step = builder->path.items[--builder->path.count];
-        if (!step.call)
-            continue;
-        builder->table.functions.items[step.place.function].uses_on_path--;
-        builder->table.lines.items[step.call - 1].uses_on_path--;
-    }
 }
 
 static void add_column(struct builder *builder, const struct totals *chosen, size_t column)
@@ -190,18 +172,24 @@ static void add_column(struct builder *builder, const struct totals *chosen, siz
     vector_for_each (entry, &totals.event->entries)
         add_root(builder, process_of_thread(builder->profile, entry->thread));
     CLEANUP(call_tree_free) struct call_tree tree = call_tree_build(&totals);
-    vector_for_each (node, &tree.nodes) {
+    /* Each caption's place is looked up once, where the caption is first met. */
+    AUTO_FREE struct place *places = allocate(tree.captions.count, sizeof *places);
+    for (uint32_t id = 0; id < tree.nodes.count; id++) {
+        const struct call_node *node = &tree.nodes.items[id];
         const struct caption *caption = &tree.captions.items[node->caption];
-        leave_to_depth(builder, node->depth);
-        struct step step = caption->function ? enter_function(builder, column, node, caption)
-                                             : (struct step){root_of(builder, caption), 0};
-        vector_push(&builder->path, step);
+        struct place *place = &places[node->caption];
+        if (!place->file)
+            *place = caption->function ? place_of(builder, caption) : root_of(builder, caption);
+        if (caption->function)
+            add_call(builder, column, places[tree.nodes.items[node->parent].caption],
+                     place->function, id, node);
         if (node->self || node->calls) {
-            size_t first_cost = line_at(builder, step.place, NO_CALLEE)->first_cost;
+            size_t first_cost = line_at(builder, *place, NO_CALLEE)->first_cost;
             table->costs.items[first_cost + column] += node->self;
         }
     }
-    leave_to_depth(builder, 0);
+    fold_free(&builder->by_function);
+    fold_free(&builder->by_call);
 }
 
 /*
@@ -263,7 +251,6 @@ struct cost_table cost_table_build(const struct totals *totals)
     map_free(&builder.roots);
     map_free(&builder.namesakes);
     hash_index_free(&builder.line_index);
-    vector_free(&builder.path);
     return builder.table;
 }
 

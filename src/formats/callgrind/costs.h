@@ -15,7 +15,6 @@
 struct cost_function {
     const char *object, *file, *name;
     uint32_t line;
-    uint32_t uses_on_path;
 };
 
 struct cost_line {
@@ -24,7 +23,6 @@ struct cost_line {
     uint32_t line;
     uint64_t calls;    /* or samples, where calls were not counted */
     size_t first_cost; /* in `costs` */
-    uint32_t uses_on_path;
 };
 
 struct cost_column {

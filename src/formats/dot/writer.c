@@ -61,7 +61,7 @@ static void describe_share(struct buffer *text, const struct totals *totals, uin
 }
 
 static void add_legend(struct buffer *out, const struct totals *totals,
-                       const struct pruned_graph *graph)
+                       const struct call_graph *graph, size_t all_count)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
     const char *command = profile_property(totals->profile, PROPERTY_COMMAND);
@@ -78,9 +78,9 @@ static void add_legend(struct buffer *out, const struct totals *totals,
     vector_for_each (function, &graph->functions)
         shown += function->self;
     buffer_printf(&text, "%zu of %zu functions; their own cost is ", graph->functions.count,
-                  graph->all_function_count);
+                  all_count);
     describe_share(&text, totals, shown);
-    if (graph->functions.count < graph->all_function_count)
+    if (graph->functions.count < all_count)
         buffer_add_string(&text, ". A dashed call passes through others.");
     add_text(out, &text, &in_legend);
     CLEANUP(remark_list_free) remark_list remarks = totals_remarks(totals);
@@ -128,8 +128,7 @@ static void add_function(struct buffer *out, const struct totals *totals, size_t
                   10 + 16 * heat, hue, 0.12 + 0.6 * heat, hue);
 }
 
-static void add_edge(struct buffer *out, const struct totals *totals,
-                     const struct pruned_edge *edge)
+static void add_edge(struct buffer *out, const struct totals *totals, const struct call_edge *edge)
 {
     double share = fraction_of(totals, edge->weight);
     buffer_printf(out, "  n%u -> n%u [label=\" %.1f%%", edge->caller, edge->callee, 100 * share);
@@ -143,14 +142,16 @@ static void add_edge(struct buffer *out, const struct totals *totals,
 
 void dot_write(const struct totals *totals, struct stream *stream)
 {
-    CLEANUP(pruned_graph_free) struct pruned_graph graph = pruned_graph_build(totals);
+    CLEANUP(call_graph_free) struct call_graph graph = call_graph_build(totals);
+    size_t all_count = graph.functions.count;
+    prune_call_graph(&graph, totals->event->measures.weight);
     struct buffer *out = &stream->pending;
     buffer_add_string(out,
                       "digraph profile {\n"
                       "  graph [fontname=\"sans-serif\", labelloc=t, labeljust=l, ranksep=0.25];\n"
                       "  node [fontname=\"sans-serif\", shape=box, style=\"filled,rounded\"];\n"
                       "  edge [fontname=\"sans-serif\", fontsize=10, color=gray40];\n");
-    add_legend(out, totals, &graph);
+    add_legend(out, totals, &graph, all_count);
     for (size_t i = 0; i < graph.functions.count; i++)
         add_function(out, totals, i, &graph.functions.items[i]);
     vector_for_each (edge, &graph.edges)

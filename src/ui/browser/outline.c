@@ -18,25 +18,30 @@ enum {
 void outline_free(struct outline *outline)
 {
     buffer_free(&outline->filter);
-    map_free(&outline->folds);
+    map_free(&outline->expansions);
     vector_free(&outline->rows);
 }
 
 /* One of the places in the tree that a row stands for. */
 struct place {
     uint32_t node;
-    uint32_t origin; /* where the way up through the callers began */
+    uint32_t origin; /* whose time it is: `node`, or where the way up through the callers began */
     uint32_t next;   /* of the same row: a position plus one */
+    struct cost cost;
 };
+
+typedef VECTOR(struct place) place_list;
 
 struct group {
     struct row row;
-    uint32_t first; /* a position in `places` plus one */
+    uint32_t first;    /* a position in `places` plus one */
+    bool is_recursive; /* some of its places lie under others, which only a function's own do */
+    struct folded_cost sum;
 };
 
 /* The rows that come directly under one row, on one side of it. */
 struct siblings {
-    VECTOR(struct place) places;
+    place_list places;
     VECTOR(struct group) groups;
 };
 
@@ -51,6 +56,7 @@ struct filler {
     const struct selection *selection;
     const struct cost_tree *tree;
     uint32_t *group_of_subject; /* a position plus one, while siblings are being gathered */
+    place_list unordered;
 };
 
 static uint64_t sort_value(const struct cost *cost, enum sort_key key)
@@ -79,15 +85,16 @@ static void sort_rows(void *items, size_t count, size_t size, enum sort_key key)
         qsort_r(items, count, size, compare_rows, &key);
 }
 
-static void add_place(struct filler *filler, struct siblings *siblings, const struct row *parent,
-                      enum relation relation, struct place place)
+static void add_place(struct filler *filler, struct siblings *siblings, const struct group *parent,
+                      enum relation relation, const struct place *place)
 {
     const struct tree_node *nodes = filler->tree->nodes.items;
-    const struct tree_node *node = &nodes[place.node];
+    const struct tree_node *node = &nodes[place->node];
     uint32_t *position = &filler->group_of_subject[node->subject];
     if (!*position) {
         const struct subject *subject = &filler->tree->subjects.items[node->subject];
-        struct row row = {.key = hash_mix(hash_mix(parent->key, relation), subject->key),
+        struct row row = {.key = hash_mix(hash_mix(parent->row.key, relation),
+                                          keys_of_subject(filler->selection, subject).own),
                           .subject = subject,
                           .name = subject->caption.name,
                           .relation = relation,
@@ -96,17 +103,40 @@ static void add_place(struct filler *filler, struct siblings *siblings, const st
         *position = (uint32_t)siblings->groups.count;
     }
     struct group *group = &siblings->groups.items[*position - 1];
-    struct cost cost = node->cost;
-    if (relation == RELATION_CALLER) {
-        cost = nodes[place.origin].cost;
-        cost.self = nodes[place.origin].own;
-    }
-    cost_add(&group->row.cost, &cost);
-    group->row.can_open |= relation == RELATION_CALLER ? node->parent != 0 : node->has_callees;
     group->row.is_inlined &= node->is_inlined;
-    place.next = group->first;
-    vector_push(&siblings->places, place);
+    if (!parent->is_recursive) {
+        cost_add(&group->sum.cost, &place->cost);
+    } else if (!fold_node(&group->sum, place->origin, nodes[place->origin].end, &place->cost)) {
+        /* The rows further out go on from the outermost place only, or recursion would multiply
+         * them. */
+        struct cost *outermost = &siblings->places.items[group->first - 1].cost;
+        outermost->self += place->cost.self;
+        outermost->calls += place->cost.calls;
+        return;
+    }
+    group->row.can_open |= relation == RELATION_CALLER ? node->parent != 0 : node->has_callees;
+    vector_push(&siblings->places, *place);
+    vector_last(&siblings->places)->next = group->first;
     group->first = (uint32_t)siblings->places.count;
+}
+
+static int compare_origins(const void *left, const void *right)
+{
+    return compare_u64(((const struct place *)left)->origin, ((const struct place *)right)->origin);
+}
+
+/* A fold takes nodes in preorder, and the callees of nested places come mixed. */
+static void add_in_preorder(struct filler *filler, struct siblings *siblings,
+                            const struct group *parent, enum relation relation)
+{
+    bool is_sorted = true;
+    for (size_t i = 1; i < filler->unordered.count; i++)
+        is_sorted &= filler->unordered.items[i - 1].origin < filler->unordered.items[i].origin;
+    if (!is_sorted)
+        vector_sort(&filler->unordered, compare_origins);
+    vector_for_each (place, &filler->unordered)
+        add_place(filler, siblings, parent, relation, place);
+    filler->unordered.count = 0;
 }
 
 static struct siblings gather(struct filler *filler, const struct place *places,
@@ -115,21 +145,28 @@ static struct siblings gather(struct filler *filler, const struct place *places,
     const struct tree_node *nodes = filler->tree->nodes.items;
     struct siblings siblings = {0};
     for (uint32_t next = parent->first; next; next = places[next - 1].next) {
-        struct place place = places[next - 1];
-        const struct tree_node *node = &nodes[place.node];
+        const struct place *place = &places[next - 1];
+        const struct tree_node *node = &nodes[place->node];
         if (relation == RELATION_CALLER) {
-            place.node = node->parent;
-            if (place.node)
-                add_place(filler, &siblings, &parent->row, relation, place);
+            if (node->parent)
+                add_place(filler, &siblings, parent, relation,
+                          &(struct place){node->parent, place->origin, .cost = place->cost});
             continue;
         }
-        for (place.node = node->first_child; place.node;
-             place.node = nodes[place.node].next_sibling)
-            if (nodes[place.node].is_present)
-                add_place(filler, &siblings, &parent->row, relation, place);
+        for (uint32_t id = place->node + 1; id < node->end; id = nodes[id].end) {
+            struct place callee = {id, id, .cost = nodes[id].cost};
+            if (nodes[id].is_present && parent->is_recursive)
+                vector_push(&filler->unordered, callee);
+            else if (nodes[id].is_present)
+                add_place(filler, &siblings, parent, relation, &callee);
+        }
     }
-    vector_for_each (group, &siblings.groups)
+    if (filler->unordered.count)
+        add_in_preorder(filler, &siblings, parent, relation);
+    vector_for_each (group, &siblings.groups) {
         filler->group_of_subject[group->row.subject - filler->tree->subjects.items] = 0;
+        group->row.cost = group->sum.cost;
+    }
     sort_rows(siblings.groups.items, siblings.groups.count, sizeof(struct group), SORT_TOTAL);
     return siblings;
 }
@@ -145,12 +182,12 @@ static uint64_t part_of(uint64_t weight, double percent)
  */
 static bool add_row(struct filler *filler, struct row *row, bool open_anyway, uint64_t *threshold)
 {
-    const union map_value *chosen = map_find(&filler->outline->folds, row->key);
-    enum fold fold = chosen ? (enum fold)chosen->number : FOLD_DEFAULT;
+    const union map_value *chosen = map_find(&filler->outline->expansions, row->key);
+    enum expansion expansion = chosen ? (enum expansion)chosen->number : EXPANSION_DEFAULT;
     row->can_open &= row->level < LEVELS_MAX;
-    row->is_open = row->can_open &&
-                   (fold ? fold != FOLD_CLOSED : open_anyway || row->cost.total >= *threshold);
-    if (fold == FOLD_DEEP)
+    row->is_open = row->can_open && (expansion ? expansion != EXPANSION_CLOSED
+                                               : open_anyway || row->cost.total >= *threshold);
+    if (expansion == EXPANSION_DEEP)
         *threshold = part_of(row->cost.total, DEEP_PERCENT);
     vector_push(&filler->outline->rows, *row);
     return row->is_open;
@@ -180,12 +217,17 @@ static void add_function(struct filler *filler, struct row row, uint64_t thresho
         return;
     const struct tree_node *nodes = filler->tree->nodes.items;
     CLEANUP(siblings_free) struct siblings own = {0};
-    for (uint32_t id = row.subject->first_occurrence; id; id = nodes[id].next_occurrence)
-        if (nodes[id].is_present) {
-            struct place place = {id, id, (uint32_t)own.places.count};
-            vector_push(&own.places, place);
-        }
-    struct group group = {row, (uint32_t)own.places.count};
+    struct group group = {.row = row, .first = 1};
+    uint32_t previous = 0;
+    for (uint32_t id = row.subject->first_occurrence; id; id = nodes[id].next_occurrence) {
+        if (!nodes[id].is_present)
+            continue;
+        group.is_recursive |= previous && id < nodes[previous].end;
+        previous = id;
+        struct place place = {id, id, (uint32_t)own.places.count + 2, nodes[id].cost};
+        vector_push(&own.places, place);
+    }
+    vector_last(&own.places)->next = 0;
     add_siblings(filler, own.places.items, &group, RELATION_CALLER, false, threshold);
     add_siblings(filler, own.places.items, &group, RELATION_CALLEE, false, threshold);
 }
@@ -206,9 +248,9 @@ static uint64_t threshold_of_all(const struct filler *filler)
 {
     const struct outline *outline = filler->outline;
     uint64_t whole = filler->selection->totals.event->measures.weight;
-    if (outline->all == FOLD_DEEP)
+    if (outline->all == EXPANSION_DEEP)
         return part_of(whole, DEEP_PERCENT);
-    bool shows_hot_path = outline->tab == TAB_TREE && outline->all == FOLD_DEFAULT;
+    bool shows_hot_path = outline->tab == TAB_TREE && outline->all == EXPANSION_DEFAULT;
     return shows_hot_path ? part_of(whole, HOT_PATH_PERCENT) : UINT64_MAX;
 }
 
@@ -219,10 +261,10 @@ static void fill_functions(struct filler *filler)
     vector_for_each (subject, &filler->tree->subjects)
         if (selection_lists(filler->selection, subject) &&
             passes_filter(outline, subject->caption.name, module_of_subject(filler, subject)))
-            vector_push(&top, (struct row){.key = subject->key,
+            vector_push(&top, (struct row){.key = keys_of_subject(filler->selection, subject).own,
                                            .subject = subject,
                                            .name = subject->caption.name,
-                                           .cost = subject->cost,
+                                           .cost = subject->sum.cost,
                                            .can_open = true,
                                            .is_inlined = subject->is_inlined});
     sort_rows(top.items, top.count, sizeof *top.items, outline->sort);
@@ -258,24 +300,18 @@ static void fill_modules(struct filler *filler)
         const char *name = module_of_subject(filler, subject);
         if (!subject->is_present || !passes_filter(outline, name, ""))
             continue;
-        struct row like = {.key = subject->module_key, .subject = subject, .name = name};
+        struct row like = {.key = keys_of_subject(filler->selection, subject).module,
+                           .subject = subject,
+                           .name = name};
         struct row *row = row_like(outline, &positions, like);
-        row->cost.self += subject->cost.self;
-        row->cost.calls += subject->cost.calls;
         row_of_subject[subject - tree->subjects.items] = (size_t)(row - outline->rows.items) + 1;
     }
-    AUTO_FREE const struct tally_entry **charged =
-        allocate(outline->rows.count + 1, sizeof(void *));
-    vector_for_each (entry, &filler->selection->totals.event->entries)
-        for (uint32_t id = tree->node_of_stack[entry->stack]; id;
-             id = tree->nodes.items[id].parent) {
-            size_t row = row_of_subject[tree->nodes.items[id].subject];
-            if (!row || charged[row] == entry)
-                continue;
-            charged[row] = entry;
-            outline->rows.items[row - 1].cost.total += entry->measures.weight;
-            outline->rows.items[row - 1].cost.waiting += cost_of_entry(entry).waiting;
-        }
+    /* The first is for the modules that are not listed. */
+    AUTO_FREE struct folded_cost *sums = allocate(outline->rows.count + 1, sizeof *sums);
+    cost_tree_for_each (id, tree)
+        fold_tree_node(&sums[row_of_subject[tree->nodes.items[id].subject]], tree, id);
+    for (size_t i = 0; i < outline->rows.count; i++)
+        outline->rows.items[i].cost = sums[i + 1].cost;
 }
 
 static void fill_tasks(struct filler *filler, enum zoom_kind kind)
@@ -299,7 +335,7 @@ static void fill_tasks(struct filler *filler, enum zoom_kind kind)
 void outline_fill(struct outline *outline, const struct selection *selection)
 {
     AUTO_FREE uint32_t *scratch = allocate(selection->tree.subjects.count, sizeof *scratch);
-    struct filler filler = {outline, selection, &selection->tree, scratch};
+    struct filler filler = {outline, selection, &selection->tree, .group_of_subject = scratch};
     outline->rows.count = 0;
     if (outline->tab == TAB_FUNCTIONS) {
         fill_functions(&filler);
@@ -312,6 +348,7 @@ void outline_fill(struct outline *outline, const struct selection *selection)
             fill_tasks(&filler, outline->tab == TAB_THREADS ? ZOOM_THREAD : ZOOM_PROCESS);
         sort_rows(outline->rows.items, outline->rows.count, sizeof(struct row), outline->sort);
     }
+    vector_free(&filler.unordered);
 }
 
 size_t outline_rows_under(const struct outline *outline, size_t position)

@@ -28,11 +28,11 @@ enum relation {
     RELATION_CALLEE,
 };
 
-enum fold {
-    FOLD_DEFAULT,
-    FOLD_CLOSED,
-    FOLD_OPEN,
-    FOLD_DEEP, /* with all that is under it, down to a small share */
+enum expansion {
+    EXPANSION_DEFAULT,
+    EXPANSION_CLOSED,
+    EXPANSION_OPEN,
+    EXPANSION_DEEP, /* with all that is under it, down to a small share */
 };
 
 struct row {
@@ -51,9 +51,9 @@ struct row {
 struct outline {
     enum tab tab;
     enum sort_key sort;
-    struct buffer filter; /* for the names of the rows on top, and of their modules */
-    struct map folds;     /* by the key of a row */
-    enum fold all;        /* of the rows on top that are not in `folds` */
+    struct buffer filter;  /* for the names of the rows on top, and of their modules */
+    struct map expansions; /* by the key of a row */
+    enum expansion all;    /* of the rows on top that are not in `expansions` */
     VECTOR(struct row) rows;
 };
 

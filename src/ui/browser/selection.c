@@ -5,6 +5,37 @@
 #include "profile/level.h"
 #include "profile/wait.h"
 
+uint64_t key_of_text(uint64_t seed, const char *text)
+{
+    return hash_mix(seed, hash_bytes(text, strlen(text)));
+}
+
+uint64_t key_of_function(const struct profile *profile, function_id id)
+{
+    const struct function *function = &profile->functions.items[id];
+    const struct module *module = &profile->modules.items[function->module];
+    uint64_t key = key_of_text(key_of_text(module->variant, module->path), module->build_id);
+    key = hash_mix(key, key_of_pair(function->kind, identifying_line(function)));
+    key = key_of_text(key_of_text(key, function->signature), function->variant);
+    return key_of_text(key_of_text(key, function->bare_name), function->file);
+}
+
+static void find_keys(struct selection *selection)
+{
+    const struct profile *profile = selection->profile;
+    selection->keys.count = 0;
+    vector_for_each (subject, &selection->tree.subjects) {
+        const struct caption *caption = &subject->caption;
+        const struct function *function = &profile->functions.items[caption->function];
+        struct subject_keys keys = {
+            key_of_function(profile, caption->function),
+            key_of_text(function->kind, function_origin(profile, function))};
+        if (caption->line)
+            keys.own = key_of_text(hash_mix(keys.own, caption->line), caption->file);
+        vector_push(&selection->keys, keys);
+    }
+}
+
 void selection_init(struct selection *selection, const struct filters *filters)
 {
     *selection = (struct selection){.filters = *filters, .type = TYPE_UNKNOWN};
@@ -17,6 +48,7 @@ void selection_free(struct selection *selection)
     vector_free(&selection->zooms);
     dataset_free(selection->filtered);
     cost_tree_free(&selection->tree);
+    vector_free(&selection->keys);
     tally_free(&selection->zoomed);
 }
 
@@ -50,6 +82,7 @@ bool selection_rebuild(struct selection *selection, struct error *error)
         selection->tally = &selection->filtered->tally;
     }
     selection->tree = cost_tree_build(selection->profile, filters.lines);
+    find_keys(selection);
     selection_update(selection);
     return has_samples;
 }
@@ -81,16 +114,16 @@ static bool is_task_zoom(const struct zoom *zoom)
     return zoom->kind == ZOOM_PROCESS || zoom->kind == ZOOM_THREAD;
 }
 
-static bool is_inside(const struct zoom *zoom, const struct profile *profile,
+static bool is_inside(const struct zoom *zoom, const struct selection *selection,
                       const struct subject *subject)
 {
     if (zoom->kind == ZOOM_KERNEL)
         return subject->caption.layer == LAYER_KERNEL;
     if (zoom->kind == ZOOM_MODULE)
-        return subject->module_key == zoom->key;
-    return subject->key == zoom->key ||
+        return keys_of_subject(selection, subject).module == zoom->key;
+    return keys_of_subject(selection, subject).own == zoom->key ||
            (subject->caption.line &&
-            key_of_function(profile, subject->caption.function) == zoom->key);
+            key_of_function(selection->profile, subject->caption.function) == zoom->key);
 }
 
 /* For each node, whether the path to it meets the zoom. The caller frees it. */
@@ -99,7 +132,7 @@ static bool *mark_paths(const struct selection *selection, const struct zoom *zo
     const struct cost_tree *tree = &selection->tree;
     AUTO_FREE bool *subjects = allocate(tree->subjects.count, sizeof *subjects);
     for (size_t id = 0; id < tree->subjects.count; id++)
-        subjects[id] = is_inside(zoom, selection->profile, &tree->subjects.items[id]);
+        subjects[id] = is_inside(zoom, selection, &tree->subjects.items[id]);
     bool *nodes = allocate(tree->nodes.count, sizeof *nodes);
     for (size_t id = 1; id < tree->nodes.count; id++)
         nodes[id] = nodes[tree->nodes.items[id].parent] || subjects[tree->nodes.items[id].subject];
@@ -203,7 +236,7 @@ bool selection_lists(const struct selection *selection, const struct subject *su
 {
     vector_for_each (zoom, &selection->zooms)
         if ((zoom->kind == ZOOM_MODULE || zoom->kind == ZOOM_KERNEL) &&
-            !is_inside(zoom, selection->profile, subject))
+            !is_inside(zoom, selection, subject))
             return false;
     return subject->is_present;
 }
@@ -212,7 +245,8 @@ thread_id selection_busiest_task(const struct selection *selection, const struct
                                  enum zoom_kind kind)
 {
     AUTO_FREE bool *paths =
-        mark_paths(selection, &(struct zoom){.kind = ZOOM_FUNCTION, .key = subject->key});
+        mark_paths(selection, &(struct zoom){.kind = ZOOM_FUNCTION,
+                                             .key = keys_of_subject(selection, subject).own});
     CLEANUP(map_free) struct map weights = {0};
     thread_id busiest = 0;
     uint64_t most = 0;

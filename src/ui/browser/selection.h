@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "analysis/cost_tree.h"
 #include "analysis/dataset.h"
-#include "ui/browser/cost_tree.h"
 
 enum zoom_kind {
     ZOOM_PROCESS,
@@ -29,6 +29,11 @@ enum state_choice {
     STATE_CHOICE_COUNT
 };
 
+/* Hashes that stay the same from one profile to the next. */
+struct subject_keys {
+    uint64_t own, module;
+};
+
 struct selection {
     /* The choices. After changing one, call the function that it names. */
     const struct profile *whole_profile; /* selection_set_input() */
@@ -45,6 +50,7 @@ struct selection {
     const struct tally *tally;
     type_id shown_type;
     struct cost_tree tree;
+    VECTOR(struct subject_keys) keys; /* by subject */
     struct tally zoomed;
     struct totals totals; /* of `zoomed` */
     bool has_waiting;     /* before zooming */
@@ -65,6 +71,15 @@ void selection_zoom_in(struct selection *selection, struct zoom zoom);
 bool selection_zoom_out(struct selection *selection, enum zoom_kind kind);
 /* Moves on by `step` among the events that have samples. False if there is no other. */
 bool selection_step_event(struct selection *selection, int step);
+
+uint64_t key_of_text(uint64_t seed, const char *text);
+uint64_t key_of_function(const struct profile *profile, function_id id);
+
+static inline struct subject_keys keys_of_subject(const struct selection *selection,
+                                                  const struct subject *subject)
+{
+    return selection->keys.items[subject - selection->tree.subjects.items];
+}
 
 /* Whether the zooms to a module or the kernel let it be listed. */
 bool selection_lists(const struct selection *selection, const struct subject *subject);

@@ -36,7 +36,7 @@ void source_page_refill(struct browser *browser)
     if (!page->visits.count)
         return;
     function_id function = function_with_key(totals->profile, vector_last(&page->visits)->function);
-    page->costs = line_costs_of(totals, function, 0);
+    page->costs = line_costs_of(&browser->selection.tree, function, 0);
     CLEANUP(sources_free_indirect) struct sources *sources = sources_new(totals);
     page->rows = listing_of(totals->profile, sources, &page->costs, LISTING_WHOLE_FILE);
 }
@@ -57,7 +57,8 @@ void source_page_open(struct browser *browser, function_id function, uint32_t li
 {
     struct source_page *page = &browser->source;
     const struct totals *totals = &browser->selection.totals;
-    CLEANUP(line_costs_free) struct line_costs costs = line_costs_of(totals, function, 0);
+    CLEANUP(line_costs_free)
+    struct line_costs costs = line_costs_of(&browser->selection.tree, function, 0);
     struct error error;
     if (!check_has_lines(totals->profile, &costs, &error)) {
         browser_tell(browser, "No line numbers. %s", error.remedy);

@@ -45,19 +45,19 @@ void table_page_refill(struct browser *browser)
     }
 }
 
-static void set_fold(struct browser *browser, const struct row *row, enum fold fold)
+static void set_expansion(struct browser *browser, const struct row *row, enum expansion expansion)
 {
     struct table_page *page = &browser->table;
-    map_insert(&page->outline.folds, row->key)->number = fold;
+    map_insert(&page->outline.expansions, row->key)->number = expansion;
     page->is_pinned = true;
     table_page_refill(browser);
     scroller_reveal(&page->scroller, outline_rows_under(&page->outline, page->scroller.cursor));
 }
 
-static void fold_all(struct browser *browser, enum fold fold)
+static void expand_all(struct browser *browser, enum expansion expansion)
 {
-    map_free(&browser->table.outline.folds);
-    browser->table.outline.all = fold;
+    map_free(&browser->table.outline.expansions);
+    browser->table.outline.all = expansion;
     table_page_refill(browser);
 }
 
@@ -65,7 +65,7 @@ static void show_tab(struct browser *browser, enum tab tab)
 {
     struct table_page *page = &browser->table;
     page->outline.tab = tab;
-    page->outline.all = FOLD_DEFAULT;
+    page->outline.all = EXPANSION_DEFAULT;
     page->outline.filter.size = 0;
     page->scroller.shift = 0;
     page->is_pinned = false;
@@ -84,8 +84,8 @@ static void show_neighbours(struct browser *browser, const struct row *row)
     }
     if (!is_there)
         show_tab(browser, TAB_FUNCTIONS);
-    if (go_to_key(page, subject->key))
-        set_fold(browser, table_page_row(browser), FOLD_OPEN);
+    if (go_to_key(page, keys_of_subject(&browser->selection, subject).own))
+        set_expansion(browser, table_page_row(browser), EXPANSION_OPEN);
 }
 
 static void zoom_in(struct browser *browser, struct zoom zoom)
@@ -104,8 +104,9 @@ static struct zoom zoom_to_code(const struct browser *browser, const struct subj
     const char *module =
         module_name_of(profile, &profile->functions.items[subject->caption.function]);
     if (kind == ZOOM_MODULE)
-        return (struct zoom){kind, subject->module_key, format_string("module %s", module)};
-    return (struct zoom){kind, subject->key,
+        return (struct zoom){kind, keys_of_subject(&browser->selection, subject).module,
+                             format_string("module %s", module)};
+    return (struct zoom){kind, keys_of_subject(&browser->selection, subject).own,
                          format_string("stacks with %s", subject->caption.name)};
 }
 
@@ -135,7 +136,7 @@ static void enter(struct browser *browser, const struct row *row)
         zoom_in(browser, zoom_to_task(browser->selection.profile, row->thread,
                                       tab == TAB_THREADS ? ZOOM_THREAD : ZOOM_PROCESS));
     else if (row->can_open)
-        set_fold(browser, row, row->is_open ? FOLD_CLOSED : FOLD_OPEN);
+        set_expansion(browser, row, row->is_open ? EXPANSION_CLOSED : EXPANSION_OPEN);
 }
 
 /* Undoes the filter, or else the latest zoom. */
@@ -159,7 +160,7 @@ static void go_left(struct browser *browser, const struct row *row)
 {
     struct table_page *page = &browser->table;
     if (row && row->is_open)
-        set_fold(browser, row, FOLD_CLOSED);
+        set_expansion(browser, row, EXPANSION_CLOSED);
     else if (row && row->level)
         page->scroller.cursor = row_above(page, row->level);
     else
@@ -200,9 +201,9 @@ static bool press_on_row(struct browser *browser, const struct row *row, uint32_
     else if (key == KEYS_ENTER || key == KEYS_RIGHT || key == '+')
         enter(browser, row);
     else if (key == 'e' && is_function)
-        set_fold(browser, row, row->is_open ? FOLD_CLOSED : FOLD_DEEP);
+        set_expansion(browser, row, row->is_open ? EXPANSION_CLOSED : EXPANSION_DEEP);
     else if (key == '-' && is_function)
-        set_fold(browser, row, FOLD_CLOSED);
+        set_expansion(browser, row, EXPANSION_CLOSED);
     else if (key == 'c' && is_function)
         show_neighbours(browser, row);
     else if (key == 'a' && is_function)
@@ -233,7 +234,7 @@ bool table_page_press(struct browser *browser, uint32_t key)
     else if (key == KEYS_LEFT)
         go_left(browser, row);
     else if (key == 'E' || key == 'C')
-        fold_all(browser, key == 'E' ? FOLD_DEEP : FOLD_CLOSED);
+        expand_all(browser, key == 'E' ? EXPANSION_DEEP : EXPANSION_CLOSED);
     else if (key == 's')
         next_sort(browser);
     else if (key == '/')

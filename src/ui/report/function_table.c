@@ -190,6 +190,7 @@ static void add_neighbour(struct buffer *out, const struct table *table,
 void function_table_add_graph(struct buffer *out, const struct totals *totals)
 {
     CLEANUP(table_free) struct table table = table_build(totals, SIZE_MAX);
+    call_graph_connect(&table.graph);
     size_t count = table.graph.functions.count;
     AUTO_FREE struct neighbourhood *blocks = allocate(count, sizeof *blocks);
     for (size_t i = 0; i < count; i++)

@@ -167,7 +167,9 @@ void report_json(struct buffer *out, const struct totals *totals, bool with_grap
     add_notes(json, totals->profile);
     add_hook_costs(json, totals);
     add_functions(json, totals, &graph);
-    if (with_graph)
+    if (with_graph) {
+        call_graph_connect(&graph);
         add_edges(json, totals, &graph);
+    }
     json_finish(json);
 }

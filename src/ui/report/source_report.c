@@ -32,12 +32,12 @@ static int compare_costs(const void *left, const void *right)
     return order ? order : compare_u64(a->function, b->function);
 }
 
-static struct cost_list costs_of(const struct totals *totals, const function_id *functions,
+static struct cost_list costs_of(const struct cost_tree *tree, const function_id *functions,
                                  size_t count, function_id host)
 {
     struct cost_list list = {0};
     for (size_t i = 0; i < count; i++) {
-        struct line_costs costs = line_costs_of(totals, functions[i], host);
+        struct line_costs costs = line_costs_of(tree, functions[i], host);
         if (costs.lines.count)
             vector_push(&list.costs, costs);
         else
@@ -124,11 +124,12 @@ static void add_function(struct buffer *out, const struct totals *totals,
 }
 
 static void add_inlined(struct buffer *out, const struct totals *totals,
-                        const struct sources *sources, const struct line_costs *host)
+                        const struct cost_tree *tree, const struct sources *sources,
+                        const struct line_costs *host)
 {
     CLEANUP(cost_list_free)
     struct cost_list list =
-        costs_of(totals, host->inlined.items, host->inlined.count, host->function);
+        costs_of(tree, host->inlined.items, host->inlined.count, host->function);
     size_t shown = 0;
     vector_for_each (costs, &list.costs)
         if (percent_of(costs->self, host->total) >= INLINED_PERCENT_MIN && shown++ < INLINED_MAX)
@@ -151,7 +152,8 @@ bool report_source(struct buffer *out, const struct totals *totals, const char *
 {
     function_list found = {0};
     bool exists = find_functions(totals->profile, name, &found, error);
-    CLEANUP(cost_list_free) struct cost_list list = costs_of(totals, found.items, found.count, 0);
+    CLEANUP(cost_tree_free) struct cost_tree tree = cost_tree_of(totals);
+    CLEANUP(cost_list_free) struct cost_list list = costs_of(&tree, found.items, found.count, 0);
     vector_free(&found);
     if (!exists || !check_any_has_lines(totals, &list, name, error))
         return false;
@@ -167,7 +169,7 @@ bool report_source(struct buffer *out, const struct totals *totals, const char *
     CLEANUP(sources_free_indirect) struct sources *sources = sources_new(totals);
     for (size_t i = 0; i < min_u64(list.costs.count, NAMESAKES_MAX); i++) {
         add_function(out, totals, sources, &list.costs.items[i], 0);
-        add_inlined(out, totals, sources, &list.costs.items[i]);
+        add_inlined(out, totals, &tree, sources, &list.costs.items[i]);
     }
     if (list.costs.count > NAMESAKES_MAX)
         buffer_printf(out, "\nand %zu cheaper ones\n", list.costs.count - NAMESAKES_MAX);
