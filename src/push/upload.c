@@ -1,8 +1,8 @@
 #include "push/upload.h"
 
 #include "base/system.h"
-#include "push/http/client.h"
 #include "push/drops.h"
+#include "push/http/client.h"
 #include "push/labels.h"
 #include "push/sample_labels.h"
 

@@ -2,8 +2,8 @@
 
 #include "base/system.h"
 #include "formats/recording/recording.h"
-#include "push/drops.h"
 #include "push/continuous/uploader.h"
+#include "push/drops.h"
 #include "recorder/files/file_consumer.h"
 #include "sources/merge.h"
 #include "ui/messages.h"

@@ -4,9 +4,9 @@
 #include "cli/options/record.h"
 #include "perf/counter_names.h"
 #include "profile/command.h"
+#include "push/continuous/spool.h"
 #include "push/http/answer.h"
 #include "push/http/destination.h"
-#include "push/continuous/spool.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,9 +1,9 @@
 /* Empties the spool into the server, oldest first, and decides what to do after each answer. */
 #pragma once
 
-#include "push/http/client.h"
-#include "push/drops.h"
 #include "push/continuous/spool.h"
+#include "push/drops.h"
+#include "push/http/client.h"
 
 /*
  * Its owner fills in the first group and the spool. It lasts as long as the process does. Times are
