@@ -41,9 +41,7 @@ static bool parse(char **arguments, struct recorder_config *config, struct error
 
 static int run(char **arguments)
 {
-    CLEANUP(recorder_config_free)
-    struct recorder_config config = {
-        .push = {.interval = DEFAULT_PUSH_INTERVAL, .spool_size = DEFAULT_SPOOL_SIZE}};
+    CLEANUP(recorder_config_free) struct recorder_config config = {0};
     struct error error;
     int status;
     fill_closed_standard_descriptors();

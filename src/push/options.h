@@ -1,11 +1,7 @@
 /* What the command line says about pushing to Grafana Pyroscope. */
 #pragma once
 
-#include "base/system.h"
 #include "base/vector.h"
-
-#define DEFAULT_PUSH_INTERVAL (10 * SECOND)
-#define DEFAULT_SPOOL_SIZE (64 << 20)
 
 typedef text_list label_list; /* "KEY=VALUE" */
 
@@ -16,7 +12,7 @@ struct push_options {
     const char *credentials_file, *ca_file;
 
     /* For `record` alone */
-    uint64_t interval; /* nanoseconds */
+    uint64_t interval; /* nanoseconds; 0 for the default, as is a size of 0 */
     const char *spool_folder;
     uint64_t spool_size;
 };

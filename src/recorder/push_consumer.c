@@ -12,6 +12,7 @@
 #include <poll.h>
 #include <sys/mman.h>
 
+#define DEFAULT_INTERVAL (10 * SECOND)
 /* A window ends once its frames have names. Each try may keep us from the rings this long. */
 #define NAMING_PATIENCE (10 * MILLISECOND)
 #define OVERTIME_MAX (60 * SECOND)
@@ -38,7 +39,7 @@ struct push_consumer {
     struct uploader uploader;
     struct window window;
     struct drops drops;
-    uint64_t stopped_at;
+    uint64_t interval, stopped_at;
     size_t told_properties;
 };
 
@@ -105,10 +106,10 @@ static bool begin(struct consumer *consumer, struct recorder *recorder, struct e
     struct push_consumer *pusher = pusher_of(consumer);
     const struct recorder_config *config = recorder->config;
     pusher->window.opened = kernel_clock();
-    pusher->window.due = pusher->window.opened + config->push.interval;
+    pusher->window.due = pusher->window.opened + pusher->interval;
     AUTO_FREE char *text = format_string(
         "recording with the %s sampler, and pushing to %s every %g s", recorder->sources.name,
-        config->push.url, (double)config->push.interval / (double)SECOND);
+        config->push.url, (double)pusher->interval / (double)SECOND);
     print_note(text);
     tell_notes(pusher, recorder->profile);
     return !pusher->files || pusher->files->begin(pusher->files, recorder, error);
@@ -163,7 +164,7 @@ static bool tick(struct consumer *consumer, struct recorder *recorder, uint64_t 
         return false;
     if (recorder_should_renew(recorder, DEFINITIONS_MAX))
         source_set_renew(&recorder->sources);
-    uint64_t interval = recorder->config->push.interval;
+    uint64_t interval = pusher->interval;
     window->opened = now;
     window->due += ((now - window->due) / interval + 1) * interval;
     return window_open(window, recorder->profile, error);
@@ -235,6 +236,7 @@ bool record_and_push(struct recorder_config *config, int *status, struct error *
                      .is_live = true},
         .sink = {accept_event},
         .files = files,
+        .interval = config->push.interval ?: DEFAULT_INTERVAL,
         .drops.warn = print_warning,
     };
     return recorder_run(config, &pusher.consumer, status, error);

@@ -18,6 +18,7 @@
 /*
  * An entry is named FROM-UNTIL-KEY-UNIQUE.part. It holds a CRC-32, the series, a NUL and the body.
  */
+#define DEFAULT_SIZE_MAX (64 << 20)
 #define ENDING ".part"
 #define UNFINISHED ".new"
 #define REMEDY "Give a folder that you can write to with --spool."
@@ -90,7 +91,8 @@ static char *usual_parent(void)
 bool spool_open(struct spool *spool, const struct push_options *options, uint64_t key,
                 warning_printer *warn, struct error *error)
 {
-    *spool = (struct spool){.folder = -1, .size_max = options->spool_size, .key = key};
+    *spool = (struct spool){
+        .folder = -1, .size_max = options->spool_size ?: DEFAULT_SIZE_MAX, .key = key};
     if (options->spool_folder)
         return open_folder(spool, options->spool_folder, error);
     AUTO_FREE char *parent = usual_parent();
