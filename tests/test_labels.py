@@ -185,7 +185,7 @@ def wakeups():
     return made
 
 
-@pytest.mark.parametrize("ending", ["data", "pb.gz"])
+@pytest.mark.parametrize("ending", ["data", "pb.gz", "perf"])
 def test_fields_survive_and_do_not_pass_for_the_thread(stackwell, groups, ending):
     path = f"out.{ending}"
     stackwell("convert", "-", "--by", "cpu", "-o", path, stdin=wakeups().to_bytes())
@@ -194,6 +194,23 @@ def test_fields_survive_and_do_not_pass_for_the_thread(stackwell, groups, ending
         ("7", "app", "30", "web", "-1", "0xabc", "1,2"): 1,
     }
     assert groups(path, "cpu", "--where", "sched_wakeup.comm=d*") == {"0": 1, "1": 1}
+
+
+def test_the_fields_that_perf_script_prints(stackwell, groups, tmp_path):
+    head = "app 7 [000] 1.0: sched:sched_switch: prev_comm=Web Content prev_state="
+    lines = [
+        f"{head}{state} ==> next_comm={name} next_pid=9\n" for state, name in ["S_", "Ra", "Sa"]
+    ]
+    other = "app 7 [000] 2.0: raw_syscalls:sys_exit: NR 0 = 5\n"
+    (tmp_path / "in.txt").write_text("".join([*lines, other]).replace("=_ ", "= "))
+    stackwell("convert", "in.txt", "-o", "out.pb.gz", "-o", "out.data")
+    for path in ("in.txt", "out.pb.gz", "out.data"):
+        assert groups(path, "prev_comm,next_comm", "--where=prev_state=S") == {
+            ("Web Content", "a"): 1,
+            ("Web Content", None): 1,
+        }
+        assert groups(path, "trace", "--event=raw_syscalls:sys_exit") == {"NR 0 = 5": 1}
+    assert "prev_state, next_pid" in stackwell("report", "in.txt", "--by=x", status=1).stderr
 
 
 def test_a_payload_that_is_cut_short_has_no_values(groups):
@@ -269,6 +286,21 @@ def test_a_label_with_many_values_enlarges_no_output_that_leaves_it_out(stackwel
     (few, _), (many, warning) = convert(False), convert(True)
     assert many == pytest.approx(few, abs=100)
     assert "leaves out 1 label, such as request" in warning
+
+
+def test_a_report_keeps_no_values_that_it_does_not_need(stackwell_path, run, tmp_path):
+    def peak_kilobytes(*options):
+        measured = run("/usr/bin/time", "-f%M", stackwell_path, "report", "in.pb", *options)
+        return int(measured.stderr.split()[-1])
+
+    proto = Proto(("samples", "count"))
+    main = [proto.location("main")]
+    for number in range(1, 40_000):
+        proto.sample(main, [1], route="/a", time=number)
+    (tmp_path / "in.pb").write_bytes(proto.bytes())
+    plain = peak_kilobytes()
+    assert 4 * (peak_kilobytes("--by=route") - plain) < peak_kilobytes("--by=time") - plain
+    assert peak_kilobytes("--where=time=1") - plain > 2000
 
 
 @pytest.mark.parametrize(

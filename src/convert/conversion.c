@@ -31,6 +31,7 @@ struct conversion {
     type_id chosen; /* the type of the totals */
     struct totals totals;
     remark_list warnings, writer_warnings;
+    bool keeps_labels; /* some view does, besides those of --by */
     bool takes_every_event, allows_no_match;
 
     struct namesakes own_namesakes, *namesakes;
@@ -71,6 +72,7 @@ static void start_branch(struct conversion *conversion, struct branch *branch,
     };
     branch->writer = output->format->new_writer(&branch->writing);
     unsigned flags = output->format->view_flags | (output->options.no_source ? VIEW_NO_SOURCE : 0);
+    conversion->keeps_labels |= (flags & (VIEW_LABELS | VIEW_FEW_LABELS)) != 0;
     vector_push(&conversion->views,
                 view_new(conversion->filters, flags, branch->profile, &branch->writer->sink));
 }
@@ -144,6 +146,7 @@ void conversion_allow_no_match(struct conversion *conversion)
 
 void conversion_keep_labels(struct conversion *conversion, unsigned view_flags)
 {
+    conversion->keeps_labels = true;
     view_free(conversion->views.items[0]);
     conversion->views.items[0] = view_of_tally(conversion, view_flags);
 }
@@ -167,6 +170,7 @@ static bool read_input(struct conversion *conversion, struct input *input,
         .warnings = &conversion->warnings,
         .options = options,
         .only_totals = conversion->views.count == 1,
+        .label_filters = conversion->keeps_labels ? NULL : conversion->filters,
     };
     conversion->source = source;
     conversion->unnamed = 1;

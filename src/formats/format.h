@@ -26,6 +26,8 @@ struct reading {
     remark_list *warnings;
     const struct reader_options *options;
     bool only_totals; /* no output needs single events, or the addresses of named frames */
+    /* A label that these do not need keeps only its key, so that its values take no memory. */
+    const struct filters *label_filters;
 };
 
 /* For what is wrong with an input that can still be used. Outputs carry it as a note. */

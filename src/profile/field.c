@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 struct cursor payload_of_sample(const struct event_type *type, const struct sample *sample)
@@ -62,4 +63,37 @@ void describe_field(struct buffer *text, const struct field *field, struct curso
 bool field_is_common(const struct field *field)
 {
     return starts_with(field->name, "common_");
+}
+
+bool type_has_printed_fields(const struct event_type *type)
+{
+    return type->field_count == 1 && strcmp(type->fields->name, TRACE_TEXT_FIELD) == 0;
+}
+
+/* 0 unless the text starts with "NAME=". */
+static size_t printed_name_size(const char *text)
+{
+    size_t size = 0;
+    while (isalnum((unsigned char)text[size]) || text[size] == '_')
+        size++;
+    return text[size] == '=' ? size : 0;
+}
+
+bool next_printed_field(char **text, const char **name, const char **value)
+{
+    static const char arrow[] = " ==>"; /* parts the two tasks of a sched_switch */
+    size_t size = printed_name_size(*text);
+    if (!size)
+        return false;
+    char *end = *text + size;
+    *end++ = '\0';
+    *name = *text;
+    *value = end;
+    while (*end && (*end != ' ' || !printed_name_size(end + 1)))
+        end++;
+    *text = *end ? end + 1 : end;
+    if ((size_t)(end - *value) >= strlen(arrow) && starts_with(end - strlen(arrow), arrow))
+        end -= strlen(arrow);
+    *end = '\0';
+    return true;
 }

@@ -30,3 +30,13 @@ void describe_field(struct buffer *text, const struct field *field, struct curso
 
 /* Whether it is in the kernel's header of every tracepoint, which says nothing new. */
 bool field_is_common(const struct field *field);
+
+/* The only field of a tracepoint that was read from `perf script`: the text that perf printed. */
+#define TRACE_TEXT_FIELD "trace"
+
+bool type_has_printed_fields(const struct event_type *type);
+/*
+ * Splits the next NAME=VALUE off such a text, in place. A value runs up to the next name, so it may
+ * hold blanks. False at the end, and if the text does not start with a name.
+ */
+bool next_printed_field(char **text, const char **name, const char **value);

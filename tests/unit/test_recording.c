@@ -118,23 +118,25 @@ enum {
 
 static const uint8_t payload[300] = {1, 0, 0xff, [299] = 7};
 static const struct event example_events[] = {
-    {EVENT_FORK, THREAD, CPU_UNKNOWN, 5, .fork = {1, -1}},
-    {EVENT_EXEC, THREAD, 0, 6, {{0}}},
-    {EVENT_MAPPING, THREAD, 1, 7, .mapping = {LIBRARY, UINT64_MAX - 9, 8, 4096, 0x1000}},
-    {EVENT_SAMPLE, THREAD, 1, 8, .sample = {CLOCK, STACK, 1001, STATE_WAITING, 0, NULL, 0, {0}}},
-    {EVENT_SAMPLE, THREAD, 1, 9, .sample = {CLOCK, STACK, 1001, STATE_WAITING, 0, NULL, 0, {0}}},
-    {EVENT_SAMPLE, 0, 4095, 9,
+    {EVENT_FORK, THREAD, CPU_UNKNOWN, .time = 5, .fork = {1, -1}},
+    {EVENT_EXEC, THREAD, 0, .time = 6},
+    {EVENT_MAPPING, THREAD, 1, .time = 7, .mapping = {LIBRARY, UINT64_MAX - 9, 8, 4096, 0x1000}},
+    {EVENT_SAMPLE, THREAD, 1, .time = 8,
+     .sample = {CLOCK, STACK, 1001, STATE_WAITING, 0, NULL, 0, {0}}},
+    {EVENT_SAMPLE, THREAD, 1, .time = 9,
+     .sample = {CLOCK, STACK, 1001, STATE_WAITING, 0, NULL, 0, {0}}},
+    {EVENT_SAMPLE, 0, 4095, .time = 9,
      .sample = {TRACEPOINT, 0, 1, STATE_RUNNABLE, 77, payload, 300, {EXTRA_WEIGHT, 2, payload}}},
-    {EVENT_SAMPLE, THREAD, 0, 4, .sample = {CLOCK, 1, 0, STATE_RUNNING, 0, NULL, 0, {0}}},
-    {EVENT_LOSS, 0, 0, 10, .loss = {TYPE_UNKNOWN, 3}},
-    {EVENT_LOSS, 0, 0, 11, .loss = {TRACEPOINT, UINT64_MAX}},
-    {EVENT_ENTER, THREAD, 0, 12, .call = {CLOCK, STACK, false}},
-    {EVENT_LEAVE, THREAD, 0, 13, .call = {CLOCK, 2, false}},
-    {EVENT_RENAME, THREAD, 0, 14, {{0}}},
-    {EVENT_EXIT, THREAD, 0, UINT64_MAX, .fork = {3, 4}},
-    {EVENT_PERF_MMAP2, THREAD, 1, UINT64_MAX, .mapping = {LIBRARY, 1, 2, 3, 0}},
-    {EVENT_SUM, THREAD, CPU_UNKNOWN, 0, .sum = {CLOCK, STACK, 900, 9, STATE_WAITING}},
-    {EVENT_CALL_SUM, THREAD, CPU_UNKNOWN, 0, .call_sum = {TRACEPOINT, STACK, 12, 34, 56}},
+    {EVENT_SAMPLE, THREAD, 0, .time = 4, .sample = {CLOCK, 1, 0, STATE_RUNNING, 0, NULL, 0, {0}}},
+    {EVENT_LOSS, 0, 0, .time = 10, .loss = {TYPE_UNKNOWN, 3}},
+    {EVENT_LOSS, 0, 0, .time = 11, .loss = {TRACEPOINT, UINT64_MAX}},
+    {EVENT_ENTER, THREAD, 0, .time = 12, .call = {CLOCK, STACK, false}},
+    {EVENT_LEAVE, THREAD, 0, .time = 13, .call = {CLOCK, 2, false}},
+    {EVENT_RENAME, THREAD, 0, .time = 14},
+    {EVENT_EXIT, THREAD, 0, .time = UINT64_MAX, .fork = {3, 4}},
+    {EVENT_PERF_MMAP2, THREAD, 1, .time = UINT64_MAX, .mapping = {LIBRARY, 1, 2, 3, 0}},
+    {EVENT_SUM, THREAD, CPU_UNKNOWN, .time = 0, .sum = {CLOCK, STACK, 900, 9, STATE_WAITING}},
+    {EVENT_CALL_SUM, THREAD, CPU_UNKNOWN, .time = 0, .call_sum = {TRACEPOINT, STACK, 12, 34, 56}},
 };
 
 static struct profile *example_profile(void)
@@ -147,7 +149,7 @@ static struct profile *example_profile(void)
     profile_add_property(profile, PROPERTY_SAMPLER, "bpf");
     profile_add_type(profile,
                      &(struct event_type){"clock", UNIT_NANOSECONDS, 1001, .fields = NULL});
-    profile_add_type(profile, &(struct event_type){"a:b", UNIT_COUNT, 1, true, true, fields, 2});
+    profile_add_type(profile, &(struct event_type){"a:b", UNIT_COUNT, 1, 0, true, true, fields, 2});
     process_id process = profile_add_process(profile, &(struct process){INT32_MAX, 1, "app"});
     profile_add_thread(profile, &(struct thread){process, 43, "work\xff\ner"});
     profile_add_module(profile, "/lib/ext.so", "abcd");

@@ -156,6 +156,19 @@ struct filters filters_for_whole_stacks(const struct filters *filters)
     return copy;
 }
 
+bool filters_need_label(const struct filters *filters, const char *label)
+{
+    if (!filters)
+        return true;
+    vector_for_each (key, &filters->where.keys)
+        if (key_names_label(key, label))
+            return true;
+    vector_for_each (key, &filters->by)
+        if (key_names_label(key, label))
+            return true;
+    return false;
+}
+
 bool filters_have_pid(const struct filters *filters, int32_t pid)
 {
     vector_for_each (wanted, &filters->pids)

@@ -59,6 +59,11 @@ static inline bool filters_drop_frames(const struct filters *filters)
  */
 struct filters filters_for_whole_stacks(const struct filters *filters);
 
+/*
+ * Whether --where or --by needs the values of this label. True for NULL, which stands for an output
+ * that holds all labels.
+ */
+bool filters_need_label(const struct filters *filters, const char *label);
 bool filters_have_pid(const struct filters *filters, int32_t pid);
 bool pattern_list_matches(const pattern_list *list, const char *text);
 bool glob_list_matches(const glob_list *list, const char *text);

@@ -372,6 +372,8 @@ static bool keep_event(struct view *view, struct event *event)
 {
     switch (event->kind) {
     case EVENT_SAMPLE:
+        if (event->sample.payload_size)
+            view_find_printed_keys(view, event);
         return keep_sample(view, event, &event->sample.type, &event->sample.stack);
     case EVENT_SUM:
         return keep_sample(view, event, &event->sum.type, &event->sum.stack);

@@ -2,6 +2,7 @@
 #include "analysis/filter/view_state.h"
 
 #include "base/system.h"
+#include "profile/field.h"
 
 static bool offer_names(struct error *error, const char *what, const struct string_pool *names)
 {
@@ -37,6 +38,40 @@ void view_find_keys(struct view *view)
             else
                 list_keys(view->importer.source, &view->key_names);
         }
+}
+
+struct key_search {
+    struct value_sink sink;
+    struct string_pool *names;
+    bool has_value;
+};
+
+static void note_key(struct value_sink *sink, const struct sample_label *label)
+{
+    struct key_search *search = CONTAINER_OF(sink, struct key_search, sink);
+    search->has_value = true;
+    string_pool_intern(search->names, label->key);
+}
+
+void view_find_printed_keys(struct view *view, const struct event *event)
+{
+    const struct profile *source = view->importer.source;
+    if (!type_has_printed_fields(&source->types.items[event->sample.type]))
+        return;
+    struct keyed_sample sample = {source, event, .labels = source->label_sets.items};
+    struct key_search search = {{.accept = note_key}, .names = &view->key_names};
+    const key_list *lists[] = KEY_LISTS(view->filters);
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        vector_for_each (key, lists[i]) {
+            search.has_value = key->built_in || map_find(&view->found_keys, (uintptr_t)key);
+            if (!search.has_value)
+                key_give_values(key, &sample, &search.sink);
+            if (search.has_value)
+                map_insert(&view->found_keys, (uintptr_t)key);
+            else
+                give_fields(&sample, &search.sink);
+        }
+    buffer_free(&search.sink.text);
 }
 
 bool view_check_keys(const struct view *view, struct error *error)

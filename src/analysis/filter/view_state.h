@@ -59,3 +59,5 @@ struct view {
 
 /* Notes which keys of the filters the present source has. */
 void view_find_keys(struct view *view);
+/* The same for the fields that `perf script` has printed, which only the samples name. */
+void view_find_printed_keys(struct view *view, const struct event *event);

@@ -145,7 +145,7 @@ bool key_is_path(const struct sample_key *key)
     return key->built_in && key->built_in->is_path;
 }
 
-static bool names_label(const struct sample_key *key, const char *label)
+bool key_names_label(const struct sample_key *key, const char *label)
 {
     return strcmp(key->name, label) == 0 || (starts_with(key->name, LABEL_PREFIX) &&
                                              strcmp(key->name + strlen(LABEL_PREFIX), label) == 0);
@@ -165,22 +165,26 @@ static bool is_qualified(const char *name, const char *event, const char *field)
 }
 
 /* As in perf, a field that has the name of a built-in key needs its event: "sched_wakeup.pid". */
+static bool names_field(const struct sample_key *key, const struct event_type *type,
+                        const char *field)
+{
+    return !key->built_in &&
+           (strcmp(key->name, field) == 0 || is_qualified(key->name, type->name, field) ||
+            is_qualified(key->name, short_name_of(type), field));
+}
+
 static const struct field *field_of_key(const struct sample_key *key, const struct event_type *type)
 {
-    for (uint32_t i = 0; !key->built_in && i < type->field_count; i++) {
-        const char *name = type->fields[i].name;
-        if (strcmp(key->name, name) == 0 || is_qualified(key->name, type->name, name) ||
-            is_qualified(key->name, short_name_of(type), name))
+    for (uint32_t i = 0; i < type->field_count; i++)
+        if (names_field(key, type, type->fields[i].name))
             return &type->fields[i];
-    }
     return NULL;
 }
 
-static char *key_of_field(const struct event_type *type, const struct field *field)
+static char *key_of_field(const struct event_type *type, const char *field)
 {
-    return built_in_key_named(field->name)
-               ? format_string("%s.%s", short_name_of(type), field->name)
-               : copy_string(field->name);
+    return built_in_key_named(field) ? format_string("%s.%s", short_name_of(type), field)
+                                     : copy_string(field);
 }
 
 /* False if there is no text to give. */
@@ -210,6 +214,28 @@ static bool give_field(const struct keyed_sample *sample, const struct field *fi
     return give_text(sink, key);
 }
 
+/* Gives the fields in perf's printed text that the key names, or all for NULL. False if none. */
+static bool give_printed_fields(const struct keyed_sample *sample, const struct sample_key *key,
+                                struct value_sink *sink)
+{
+    const struct event_type *type = type_of_payload(sample);
+    if (!type || !type_has_printed_fields(type))
+        return false;
+    AUTO_FREE char *text =
+        field_copy_text(field_bytes(type->fields, payload_of_sample(type, &sample->event->sample)));
+    bool has_given = false;
+    const char *name;
+    const char *value;
+    for (char *rest = text; next_printed_field(&rest, &name, &value);) {
+        if (key && !names_field(key, type, name))
+            continue;
+        AUTO_FREE char *own_key = key ? NULL : key_of_field(type, name);
+        buffer_add_string(&sink->text, value);
+        has_given |= give_text(sink, key ? key->name : own_key);
+    }
+    return has_given;
+}
+
 void key_give_values(const struct sample_key *key, const struct keyed_sample *sample,
                      struct value_sink *sink)
 {
@@ -219,10 +245,10 @@ void key_give_values(const struct sample_key *key, const struct keyed_sample *sa
     const struct field *field = type ? field_of_key(key, type) : NULL;
     if (field ? give_field(sample, field, key->name, sink) : give_text(sink, key->name))
         return;
-    if (key->built_in && key->built_in->is_of_code)
+    if (key->built_in ? key->built_in->is_of_code : give_printed_fields(sample, key, sink))
         return;
     label_for_each (label, sample->labels)
-        if (*label->value && names_label(key, label->key))
+        if (*label->value && key_names_label(key, label->key))
             sink->accept(sink, &(struct sample_label){key->name, label->value, label->unit,
                                                       label->is_number});
 }
@@ -230,10 +256,12 @@ void key_give_values(const struct sample_key *key, const struct keyed_sample *sa
 void give_fields(const struct keyed_sample *sample, struct value_sink *sink)
 {
     const struct event_type *type = type_of_payload(sample);
-    for (uint32_t i = 0; type && i < type->field_count; i++) {
+    if (!type || give_printed_fields(sample, NULL, sink))
+        return;
+    for (uint32_t i = 0; i < type->field_count; i++) {
         if (field_is_common(&type->fields[i]))
             continue;
-        AUTO_FREE char *key = key_of_field(type, &type->fields[i]);
+        AUTO_FREE char *key = key_of_field(type, type->fields[i].name);
         give_field(sample, &type->fields[i], key, sink);
     }
 }
@@ -245,7 +273,7 @@ bool key_is_known(const struct sample_key *key, const struct profile *profile)
             return true;
     vector_for_each (set, &profile->label_sets)
         label_for_each (label, set)
-            if (names_label(key, label->key))
+            if (key_names_label(key, label->key))
                 return true;
     return key->built_in;
 }
@@ -259,7 +287,7 @@ void list_keys(const struct profile *profile, struct string_pool *names)
             string_pool_intern(names, label->key);
     vector_for_each (type, &profile->types)
         for (uint32_t i = 0; i < type->field_count; i++) {
-            AUTO_FREE char *key = key_of_field(type, &type->fields[i]);
+            AUTO_FREE char *key = key_of_field(type, type->fields[i].name);
             if (!field_is_common(&type->fields[i]))
                 string_pool_intern(names, key);
         }

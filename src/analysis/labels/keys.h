@@ -25,6 +25,7 @@ const struct sample_key *key_list_find(const key_list *keys, const char *name);
 void key_list_free(key_list *keys);
 /* Whether its value comes from the innermost function, and so depends on what is hidden. */
 bool is_key_of_code(const char *name);
+bool key_names_label(const struct sample_key *key, const char *label);
 /* Whether its values are paths, or the last parts of paths. */
 bool key_is_path(const struct sample_key *key);
 

@@ -3,8 +3,6 @@
 
 #include "formats/format.h"
 
-/* The one field of a tracepoint that was read from text: all that perf printed for it. */
-#define TRACE_TEXT_FIELD "trace"
 /* The Firefox Profiler drops frames with a blank in the module, or "(" at the start of the name. */
 #define ESCAPED_BLANK "\\x20"
 #define GLOBAL_SCOPE "::"

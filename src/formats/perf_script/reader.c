@@ -6,6 +6,7 @@
 #include "formats/perf_script/preamble.h"
 #include "formats/perf_script/sample_line.h"
 #include "io/line_reader.h"
+#include "profile/field.h"
 #include "resolve/offline/reserved_names.h"
 
 #include <fnmatch.h>

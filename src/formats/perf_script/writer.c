@@ -144,7 +144,7 @@ static void add_fields(struct buffer *out, const struct event_type *type,
         if (field_is_common(field))
             continue;
         buffer_add_byte(out, ' ');
-        if (type->field_count > 1 || strcmp(field->name, TRACE_TEXT_FIELD) != 0) {
+        if (!type_has_printed_fields(type)) {
             buffer_add_printable(out, field->name);
             buffer_add_byte(out, '=');
         }

@@ -135,15 +135,15 @@ static bool read_label(struct parser *parser, struct cursor message, struct orig
         return false;
     /* A 0 without a unit cannot be told from an empty text, and pprof takes it for no value. */
     label.is_number = !*label.value && (numbers.of[LABEL_NUMBER] || *label.unit);
-    if (label.is_number) {
+    label.unit = label.is_number ? label.unit : "";
+    bool is_needed = filters_need_label(parser->reading->label_filters, label.key);
+    if (label.is_number && (is_needed || pprof_label_names_task(label.key))) {
         char digits[24];
         snprintf(digits, sizeof digits, "%" PRId64, (int64_t)numbers.of[LABEL_NUMBER]);
         label.value = profile_intern(parser->reading->profile, digits);
-    } else {
-        label.unit = "";
     }
     if (!add_to_origin(parser, &label, origin))
-        vector_push(&parser->labels, label);
+        vector_push(&parser->labels, is_needed ? label : (struct sample_label){.key = label.key});
     return true;
 }
 

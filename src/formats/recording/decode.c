@@ -230,6 +230,8 @@ static void decode_label_set(struct decoder *decoder, struct cursor *record)
         labels[i].value = cursor_string(&part);
         labels[i].unit = cursor_string(&part);
         labels[i].is_number = cursor_uleb(&part) & LABEL_IS_NUMBER;
+        if (!filters_need_label(decoder->label_filters, labels[i].key))
+            labels[i] = (struct sample_label){.key = labels[i].key};
         record->failed |= part.failed;
     }
     vector_push(&decoder->label_sets, profile_add_label_set(decoder->profile, labels, count));

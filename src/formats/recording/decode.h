@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "analysis/filter/filters.h"
 #include "base/cursor.h"
 #include "formats/recording/layout.h"
 #include "profile/importer.h"
@@ -18,6 +19,7 @@ struct decoder {
     const char *signature, *variant; /* for the next function; the profile's, or NULL */
     enum synthetic synthetic;        /* likewise */
     enum wait wait;
+    const struct filters *label_filters; /* as in struct reading */
     bool goes_by_names; /* before 1.2, only their names mark waits and traced calls */
 };
 

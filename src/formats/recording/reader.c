@@ -191,6 +191,7 @@ bool recording_read(struct reading *reading, struct error *error)
         .decompressor = ZSTD_createDCtx(),
     };
     decoder_init(&reader.decoder, reading->profile);
+    reader.decoder.label_filters = reading->label_filters;
     if (!check_version(&reader, error) || !survey_chunks(&reader, error))
         return false;
     profile_name_remaining_frames(reading->profile);
