@@ -91,7 +91,7 @@ bool tasks_check_size(struct tasks *tasks, struct error *error)
     return check_live_mappings(tasks_count_regions(tasks), error);
 }
 
-void tasks_forget_rows(struct tasks *tasks)
+void tasks_renew(struct tasks *tasks, struct renewal *renewal)
 {
     map_for_each (entry, &tasks->processes) {
         struct live_process *process = entry->value.pointer;
@@ -99,7 +99,7 @@ void tasks_forget_rows(struct tasks *tasks)
         map_for_each (member, &process->threads) {
             struct live_thread *thread = member->value.pointer;
             thread->row = 0;
-            thread->running_stack = 0;
+            renewal_keep_stack(renewal, &thread->running_stack);
         }
     }
 }

@@ -5,6 +5,7 @@
 #include "process/address_space.h"
 #include "process/procfs.h"
 #include "profile/profile.h"
+#include "profile/renewal.h"
 
 struct live_thread {
     int32_t tid;
@@ -48,7 +49,7 @@ size_t tasks_count_regions(const struct tasks *tasks);
 /* Fails if forks have made more regions than a machine has. It is cheap enough for each event. */
 bool tasks_check_size(struct tasks *tasks, struct error *error);
 /* After a renewal of the profile. */
-void tasks_forget_rows(struct tasks *tasks);
+void tasks_renew(struct tasks *tasks, struct renewal *renewal);
 
 struct live_thread *process_find_thread(const struct live_process *process, int32_t tid);
 /* Starts a thread, or renames one that is there. The main thread names the process. */

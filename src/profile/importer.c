@@ -11,6 +11,7 @@ void importer_free(struct importer *importer)
     vector_free(&importer->threads);
     vector_free(&importer->functions);
     vector_free(&importer->frames);
+    vector_free(&importer->stacks);
     vector_free(&importer->kept_sources);
     vector_free(&importer->locations);
 }
@@ -102,7 +103,8 @@ static frame_id copy_frame(struct importer *importer, const struct level *levels
     }
     copy.locations = importer->locations.items;
     copy.location_count = (uint32_t)importer->locations.count;
-    copy.module = copy.location_count == count ? import_module(importer, copy.module) : 0;
+    bool keeps_module = copy.location_count == count && !importer->drops_modules;
+    copy.module = keeps_module ? import_module(importer, copy.module) : 0;
     return profile_add_named_frame(importer->target, &copy);
 }
 
@@ -124,4 +126,17 @@ stack_id import_levels(struct importer *importer, stack_id caller, const level_l
 {
     frame_id frame = import_frame(importer, levels->items, levels->count);
     return frame ? profile_add_stack(importer->target, caller, frame) : caller;
+}
+
+stack_id import_stack(struct importer *importer, stack_id stack)
+{
+    if (stack && !*translation_of(&importer->stacks, stack)) {
+        struct stack leaf = importer->source->stacks.items[stack];
+        stack_id caller = import_stack(importer, leaf.caller);
+        level_list levels = {0};
+        levels_of_frame(importer->source, leaf.frame, &levels);
+        importer->stacks.items[stack] = import_levels(importer, caller, &levels);
+        vector_free(&levels);
+    }
+    return stack ? importer->stacks.items[stack] : 0;
 }

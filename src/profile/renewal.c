@@ -1,7 +1,5 @@
 #include "profile/renewal.h"
 
-#include "profile/importer.h"
-
 size_t profile_definition_count(const struct profile *profile)
 {
     return profile->processes.count + profile->threads.count + profile->modules.count +
@@ -9,14 +7,26 @@ size_t profile_definition_count(const struct profile *profile)
            profile->label_sets.count;
 }
 
-struct profile *profile_renew(struct profile *profile)
+struct renewal profile_renew(struct profile *profile)
 {
     struct profile *old = profile_new();
     struct profile empty = *old;
     *old = *profile;
     *profile = empty;
     profile->generation = old->generation + 1;
-    CLEANUP(importer_free) struct importer importer = {.source = old, .target = profile};
-    import_header(&importer);
-    return old;
+    profile_name_remaining_frames(old);
+    struct renewal renewal = {old, {.source = old, .target = profile, .drops_modules = true}};
+    import_header(&renewal.importer);
+    return renewal;
+}
+
+void renewal_free(struct renewal *renewal)
+{
+    importer_free(&renewal->importer);
+    profile_free(renewal->old);
+}
+
+void renewal_keep_stack(struct renewal *renewal, stack_id *stack)
+{
+    *stack = import_stack(&renewal->importer, *stack);
 }

@@ -233,7 +233,8 @@ static bool release_when_due(struct recorder *recorder, uint64_t now, struct err
 {
     accounting_update(recorder->accounting, now);
     if (now < (recorder->consumer->tick_due ?: recorder->next_release) &&
-        !accounting_is_full(recorder->accounting) && !recorder->renewal_test.profile)
+        !accounting_is_full(recorder->accounting) &&
+        !renewal_test_is_due(&recorder->renewal_test, &recorder->sources))
         return true;
     recorder->next_release = now + TICK_INTERVAL;
     return recorder_release(recorder, error);

@@ -1,7 +1,6 @@
 #include "recorder/renewal_test.h"
 
 #include "base/system.h"
-#include "profile/importer.h"
 
 #define NAMING_PATIENCE (10 * SECOND)
 
@@ -23,17 +22,9 @@ void renewal_test_free(struct renewal_test *test)
     profile_free(test->profile);
 }
 
-static stack_id import_stack(struct importer *importer, stack_id stack, level_list *levels)
+bool renewal_test_is_due(const struct renewal_test *test, const struct source_set *sources)
 {
-    if (!stack)
-        return 0;
-    /* A stale id would mostly be in range, but one that is not must be seen to fail. */
-    if (stack >= importer->source->stacks.count)
-        abort();
-    struct stack leaf = importer->source->stacks.items[stack];
-    stack_id caller = import_stack(importer, leaf.caller, levels);
-    levels_of_frame(importer->source, leaf.frame, levels);
-    return import_levels(importer, caller, levels);
+    return test->profile && resolver_await_names(sources->resolver, 2 * MILLISECOND);
 }
 
 bool renewal_test_renew(struct renewal_test *test, struct source_set *sources,
@@ -43,15 +34,16 @@ bool renewal_test_renew(struct renewal_test *test, struct source_set *sources,
     profile_name_remaining_frames(test->profile);
     CLEANUP(importer_free) struct importer importer = {.source = test->profile, .target = lasting};
     import_header(&importer);
-    level_list levels = {0};
     vector_for_each (event, &test->held.events) {
+        /* A stale id that is in range shows as a wrong stack. */
+        if (event->kind == EVENT_SAMPLE && event->sample.stack >= test->profile->stacks.count)
+            return fail(error, NULL, "a source has kept a stack's id across a renewal");
         event->thread = import_thread(&importer, event->thread);
         if (event->kind == EVENT_SAMPLE)
-            event->sample.stack = import_stack(&importer, event->sample.stack, &levels);
+            event->sample.stack = import_stack(&importer, event->sample.stack);
         else if (event_has_mapping(event))
             event->mapping.module = import_module(&importer, event->mapping.module);
     }
-    vector_free(&levels);
     source_set_renew(sources);
     return held_events_release(&test->held, test->next, error);
 }

@@ -22,6 +22,8 @@ struct renewal_test {
 /* Makes the profile. Set `next` before the first renewal. */
 void renewal_test_init(struct renewal_test *test);
 void renewal_test_free(struct renewal_test *test);
+/* It is after every drain, unless names are so slow to come that waiting would skew the samples. */
+bool renewal_test_is_due(const struct renewal_test *test, const struct source_set *sources);
 /* Passes on the events so far, with the ids of `lasting`, and renews the sources' profile. */
 bool renewal_test_renew(struct renewal_test *test, struct source_set *sources,
                         struct profile *lasting, struct error *error);

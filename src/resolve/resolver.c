@@ -2,7 +2,6 @@
 
 #include "base/system.h"
 #include "profile/gap.h"
-#include "profile/renewal.h"
 
 #define SWEEP_INTERVAL SECOND
 /* Some ends go unreported, such as that of a task that has left a cgroup. */
@@ -224,15 +223,16 @@ static void sweep(struct resolver *resolver, uint64_t time)
             resolver->tasks.processes.count / 16 + tasks_count_regions(&resolver->tasks) / 4096;
 }
 
-void resolver_renew(struct resolver *resolver)
+struct renewal resolver_renew(struct resolver *resolver)
 {
     symbolizer_drop_frames(resolver->symbolizer);
-    CLEANUP(profile_free_indirect) struct profile *old = profile_renew(resolver->profile);
-    tasks_forget_rows(&resolver->tasks);
-    images_renew(&resolver->images, old);
+    struct renewal renewal = profile_renew(resolver->profile);
+    tasks_renew(&resolver->tasks, &renewal);
+    images_renew(&resolver->images, renewal.old);
     interpreters_forget_ids(&resolver->interpreters);
     jit_table_forget_ids(&resolver->generated);
     stack_builder_forget_ids(&resolver->builder);
+    return renewal;
 }
 
 bool resolver_maintain(struct resolver *resolver, uint64_t time, struct error *error)

@@ -9,6 +9,7 @@
 
 #include "process/procfs.h"
 #include "profile/event.h"
+#include "profile/renewal.h"
 #include "resolve/capture.h"
 #include "resolve/recorded_machine.h"
 #include "runtimes/jit/process.h"
@@ -129,9 +130,10 @@ void resolver_pass_on(struct resolver *resolver, struct event *event);
 
 /*
  * Empties the profile's tables, as profile_renew() does, and goes on with the same tasks. Call it
- * between drains, and when the sink has no more use for the ids so far.
+ * between drains, and when the sink has no more use for the ids so far. The caller frees the
+ * result.
  */
-void resolver_renew(struct resolver *resolver);
+struct renewal resolver_renew(struct resolver *resolver);
 
 /* Call it often. It takes in new names, and lets go of what ended long before `time`. */
 bool resolver_maintain(struct resolver *resolver, uint64_t time, struct error *error);

@@ -74,10 +74,10 @@ struct source_kind {
 
     /*
      * The profile has been renewed, which voids every id but those of event types. A source that
-     * keeps none from one drain to the next needs no hook. One that cannot do without its ids sets
-     * `prevents_renewal`.
+     * holds stacks from one drain to the next passes each to renewal_keep_stack(). One that holds
+     * other ids sets `prevents_renewal`.
      */
-    void (*forget_ids)(struct source *source);
+    void (*keep_stacks)(struct source *source, struct renewal *renewal);
     bool prevents_renewal;
 
     /*

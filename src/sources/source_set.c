@@ -155,8 +155,8 @@ bool source_set_can_renew(const struct source_set *set)
 
 void source_set_renew(struct source_set *set)
 {
-    resolver_renew(set->resolver);
+    CLEANUP(renewal_free) struct renewal renewal = resolver_renew(set->resolver);
     vector_for_each (source, &set->sources)
-        if ((*source)->kind->forget_ids)
-            (*source)->kind->forget_ids(*source);
+        if ((*source)->kind->keep_stacks)
+            (*source)->kind->keep_stacks(*source, &renewal);
 }

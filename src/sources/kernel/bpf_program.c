@@ -4,7 +4,6 @@
 #include "base/seccomp_probe.h"
 #include "runtimes/python/interpreter.h"
 #include "sources/events/perf_ring.h"
-#include "sources/merge.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -302,11 +301,6 @@ bool loaded_bpf_sweep_waits(struct loaded_bpf *bpf)
     bpf->has_unmarked_threads = bpf->skeleton->bss->sweep_is_unfinished = false;
     run_for_every_task(bpf->sweep_link);
     return !bpf->skeleton->bss->sweep_is_unfinished;
-}
-
-void loaded_bpf_forget_waits(struct loaded_bpf *bpf)
-{
-    bpf->skeleton->bss->waits_forgotten_at = kernel_clock();
 }
 
 uint64_t loaded_bpf_switches(const struct loaded_bpf *bpf)

@@ -32,8 +32,6 @@ bool loaded_bpf_attach_tracepoint(struct loaded_bpf *bpf, uint64_t tracepoint, u
 bool loaded_bpf_watch_waits(struct loaded_bpf *bpf);
 /* Samples the waits that are going on. False if the ring has to be read before it can finish. */
 bool loaded_bpf_sweep_waits(struct loaded_bpf *bpf);
-/* Has the stacks of the waits that are going on captured again. */
-void loaded_bpf_forget_waits(struct loaded_bpf *bpf);
 /* About how often the threads whose waits it times have left a CPU. */
 uint64_t loaded_bpf_switches(const struct loaded_bpf *bpf);
 uint64_t loaded_bpf_lost(const struct loaded_bpf *bpf);

@@ -31,7 +31,6 @@ NEVER_CALLED(bool loaded_bpf_attach_tracepoint(struct loaded_bpf *bpf, uint64_t 
                                                uint32_t event))
 NEVER_CALLED(bool loaded_bpf_watch_waits(struct loaded_bpf *bpf))
 NEVER_CALLED(bool loaded_bpf_sweep_waits(struct loaded_bpf *bpf))
-NEVER_CALLED(void loaded_bpf_forget_waits(struct loaded_bpf *bpf))
 NEVER_CALLED(uint64_t loaded_bpf_switches(const struct loaded_bpf *bpf))
 NEVER_CALLED(uint64_t loaded_bpf_lost(const struct loaded_bpf *bpf))
 NEVER_CALLED(int loaded_bpf_descriptor(const struct loaded_bpf *bpf))

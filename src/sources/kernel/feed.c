@@ -24,11 +24,11 @@ void kernel_feed_free(struct kernel_feed *feed)
     buffer_free(&feed->payload);
 }
 
-void kernel_feed_forget_stacks(struct kernel_feed *feed)
+void kernel_feed_keep_stacks(struct kernel_feed *feed, struct renewal *renewal)
 {
     map_for_each (entry, &feed->firings)
-        ((struct firing *)entry->value.pointer)->has_stack = false;
-    kernel_waits_free(&feed->waits);
+        renewal_keep_stack(renewal, &((struct firing *)entry->value.pointer)->stack);
+    kernel_waits_keep_stacks(&feed->waits, renewal);
 }
 
 static void note(const struct kernel_feed *feed, const char *text)

@@ -39,8 +39,7 @@ struct kernel_feed {
 };
 
 void kernel_feed_free(struct kernel_feed *feed);
-/* After a renewal of the profile. */
-void kernel_feed_forget_stacks(struct kernel_feed *feed);
+void kernel_feed_keep_stacks(struct kernel_feed *feed, struct renewal *renewal);
 
 /* Lets the resolver open a mapped file ahead of the record's turn. */
 void kernel_feed_preview(const struct kernel_feed *feed, const struct perf_record *record);

@@ -402,13 +402,9 @@ static void stop(struct source *source)
     kernel_feed_finish(&self->feed, time);
 }
 
-/* The program then captures each wait's stack again. */
-static void forget_ids(struct source *source)
+static void keep_stacks(struct source *source, struct renewal *renewal)
 {
-    struct kernel_sampler *self = from_source(source);
-    kernel_feed_forget_stacks(&self->feed);
-    if (self->waits.bpf)
-        loaded_bpf_forget_waits(self->bpf);
+    kernel_feed_keep_stacks(&from_source(source)->feed, renewal);
 }
 
 static bool add_task(struct source *source, struct task_id task, struct error *error)
@@ -449,7 +445,7 @@ const struct source_kind bpf_sampler = {
     .prepare = prepare_rings,
     .update = update,
     .stop = stop,
-    .forget_ids = forget_ids,
+    .keep_stacks = keep_stacks,
 };
 
 const struct source_kind perf_sampler = {
@@ -461,7 +457,7 @@ const struct source_kind perf_sampler = {
     .prepare = prepare_rings,
     .update = update,
     .stop = stop,
-    .forget_ids = forget_ids,
+    .keep_stacks = keep_stacks,
     .add_task = add_task,
     .remove_process = remove_process,
 };

@@ -13,6 +13,15 @@ void kernel_waits_free(struct kernel_waits *waits)
     map_free_with_values(&waits->threads);
 }
 
+void kernel_waits_keep_stacks(struct kernel_waits *waits, struct renewal *renewal)
+{
+    map_for_each (entry, &waits->threads) {
+        struct held_wait *held = entry->value.pointer;
+        renewal_keep_stack(renewal, &held->user_stack);
+        renewal_keep_stack(renewal, &held->stack);
+    }
+}
+
 void kernel_waits_hold(struct kernel_waits *waits, int32_t tid, uint64_t serial, stack_id stack)
 {
     union map_value *slot = map_insert(&waits->threads, (uint32_t)tid);

@@ -14,6 +14,7 @@ struct kernel_waits {
 
 void kernel_waits_free(struct kernel_waits *waits);
 
+void kernel_waits_keep_stacks(struct kernel_waits *waits, struct renewal *renewal);
 void kernel_waits_hold(struct kernel_waits *waits, int32_t tid, uint64_t serial, stack_id stack);
 void kernel_waits_forget(struct kernel_waits *waits, int32_t tid);
 void kernel_waits_sample(struct kernel_waits *waits, const struct wait_record *record,

@@ -190,17 +190,14 @@ static size_t flush_accounts(struct tracker *tracker, bool is_last)
     return count;
 }
 
-/* Each blocked thread is then read again. */
-void poller_forget_ids(struct source *source)
+void poller_keep_stacks(struct source *source, struct renewal *renewal)
 {
     map_for_each (entry, &from_source(source)->polling.tracker.processes) {
-        struct tracked_process *process = entry->value.pointer;
+        const struct tracked_process *process = entry->value.pointer;
         map_for_each (member, &process->threads) {
             struct tracked_thread *thread = member->value.pointer;
-            thread_account_forget_stack(&thread->account);
-            thread->backoff = (struct stop_backoff){0};
-            thread->is_settled = false;
-            make_active(thread);
+            renewal_keep_stack(renewal, &thread->account.blocked_stack);
+            renewal_keep_stack(renewal, &thread->backoff.call_stack);
         }
     }
 }

@@ -16,6 +16,6 @@ void poller_close(struct source *source);
 bool poller_start(struct source *source, struct resolver *resolver, struct error *error);
 void poller_update(struct source *source, uint64_t time);
 void poller_stop(struct source *source);
-void poller_forget_ids(struct source *source);
+void poller_keep_stacks(struct source *source, struct renewal *renewal);
 bool poller_add_task(struct source *source, struct task_id task, struct error *error);
 void poller_remove_process(struct source *source, int32_t pid);

@@ -55,7 +55,7 @@ const struct source_kind ptrace_sampler = {
     .start = poller_start,
     .update = poller_update,
     .stop = poller_stop,
-    .forget_ids = poller_forget_ids,
+    .keep_stacks = poller_keep_stacks,
     .add_task = poller_add_task,
     .remove_process = poller_remove_process,
 };
@@ -68,5 +68,5 @@ const struct source_kind wait_poller = {
     .start = poller_start,
     .update = poller_update,
     .stop = poller_stop,
-    .forget_ids = poller_forget_ids,
+    .keep_stacks = poller_keep_stacks,
 };

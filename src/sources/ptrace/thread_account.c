@@ -143,14 +143,6 @@ void thread_account_charge(struct thread_account *account, struct resolver *reso
     emit(account, resolver, moment, stack, WAIT_NONE, time);
 }
 
-void thread_account_forget_stack(struct thread_account *account)
-{
-    account->blocked += (int64_t)account->pending;
-    account->pending = 0;
-    account->blocked_stack = 0;
-    account->wait = WAIT_NONE;
-}
-
 void thread_account_close(struct thread_account *account, struct resolver *resolver,
                           struct moment moment)
 {

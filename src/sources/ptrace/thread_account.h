@@ -58,8 +58,6 @@ void thread_account_running(struct thread_account *account, struct resolver *res
 /* Time on a CPU that is known to belong to a stack. */
 void thread_account_charge(struct thread_account *account, struct resolver *resolver,
                            struct moment moment, uint64_t time, stack_id stack);
-/* After a renewal of the profile. What is pending goes to the next stack. */
-void thread_account_forget_stack(struct thread_account *account);
 /* Emits what is left, at the end of a thread, a program or the recording. */
 void thread_account_close(struct thread_account *account, struct resolver *resolver,
                           struct moment moment);

@@ -49,8 +49,6 @@ struct {
 
 /* The latest sweep found the ring full. */
 bool sweep_is_unfinished;
-/* The recorder has no stack that was captured before this. */
-uint64_t waits_forgotten_at;
 /* Of all waiters, in steps, so that CPUs seldom contend for it. */
 uint64_t switch_count;
 /* Those with `is_due`. Mostly there are none, which spares every task of the machine a look-up. */
@@ -59,11 +57,6 @@ int64_t due_waiters;
 static __always_inline struct waiter *waiter_of(struct task_struct *task)
 {
     return bpf_task_storage_get(&waiters, task, NULL, 0);
-}
-
-static __always_inline bool is_captured(const struct waiter *waiter, uint64_t serial)
-{
-    return waiter->captured == serial && waiter->captured_at > waits_forgotten_at;
 }
 
 /* It starts at a random point of a period, which is fair to threads that wait for less. */
@@ -205,7 +198,7 @@ static __always_inline void switch_in(struct task_struct *task, struct waiter *w
     struct wait_times *unsampled = &waiter->unsampled[waiter->is_early & 1];
     unsampled->blocked += times.blocked;
     unsampled->runnable += times.runnable;
-    bool has_stack = is_captured(waiter, waiter->serial);
+    bool has_stack = waiter->captured == waiter->serial;
     if ((unsampled->blocked < settings.wait_period && unsampled->runnable < settings.wait_period) ||
         (waiter->is_early && !has_stack))
         return;
@@ -299,7 +292,7 @@ static __always_inline void sample_lasting_wait(struct task_struct *task, struct
     uint64_t now = bpf_ktime_get_ns();
     if (!scratch || !since || since + settings.wait_period > now || is_on_cpu(task))
         return;
-    if (!is_captured(waiter, serial)) {
+    if (waiter->captured != serial) {
         if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >
             bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 2) {
             sweep_is_unfinished = true;
