@@ -201,7 +201,7 @@ static bool find_process(struct owner_log *log, int32_t pid, struct watched_proc
     return watched->is_written;
 }
 
-void owner_log_look(struct owner_log *log, int32_t pid, uint64_t now)
+void owner_log_check(struct owner_log *log, int32_t pid, uint64_t now)
 {
     struct watched_process *watched = watched_process_of(log, pid);
     if (find_process(log, pid, watched)) {
@@ -212,17 +212,17 @@ void owner_log_look(struct owner_log *log, int32_t pid, uint64_t now)
     }
 }
 
-void owner_log_glance(struct owner_log *log, int32_t pid, uint64_t now)
+void owner_log_check_if_stale(struct owner_log *log, int32_t pid, uint64_t now)
 {
     const struct watched_process *watched = watched_process_of(log, pid);
     if (watched->changed_at >= watched->looked_at || now - watched->looked_at >= RECHECK_INTERVAL)
-        owner_log_look(log, pid, now);
+        owner_log_check(log, pid, now);
 }
 
 static void look_at_active(struct owner_log *log, uint64_t now)
 {
     vector_for_each (pid, &log->active) {
-        owner_log_glance(log, *pid, now);
+        owner_log_check_if_stale(log, *pid, now);
         watched_process_of(log, *pid)->is_active = false;
     }
     log->active.count = 0;

@@ -57,10 +57,11 @@ void owner_log_free(struct owner_log *log);
 /* Each process will be described anew when it next has an event. */
 void owner_log_forget(struct owner_log *log);
 /* Looks at one process, which may be a zombie. `now` is on the events' clock. */
-void owner_log_look(struct owner_log *log, int32_t pid, uint64_t now);
+void owner_log_check(struct owner_log *log, int32_t pid, uint64_t now);
 /* The same, unless it was looked at a moment ago and has run no other program since. */
-void owner_log_glance(struct owner_log *log, int32_t pid, uint64_t now);
-/* Glances at those that had events since the last call. Adds properties once a second at most. */
+void owner_log_check_if_stale(struct owner_log *log, int32_t pid, uint64_t now);
+/* Does that for those that had events since the last call. Adds properties once a second at most.
+ */
 void owner_log_update(struct owner_log *log, uint64_t now);
 /* The same, holding nothing back. */
 void owner_log_finish(struct owner_log *log, uint64_t now);

@@ -56,7 +56,7 @@ bool is_c_library(const char *module_name)
 /* Whether interpreter code that ends up in this function was only on its way to call it. */
 static bool is_call_target(const struct profile *profile, const struct function *function)
 {
-    if (function->kind == CODE_PYTHON)
+    if (code_is_interpreted(function->kind))
         return true;
     return function->kind == CODE_NATIVE && !function->synthetic &&
            !is_c_library(profile->modules.items[function->module].name);
@@ -109,10 +109,11 @@ static void hide_call_paths(const struct profile *profile, level_list *levels, b
 static bool is_hidden_under(const struct profile *profile, frame_id caller, enum function_role role)
 {
     const struct frame *visible_caller = &profile->frames.items[caller];
-    bool under_python = visible_caller->kind == CODE_PYTHON;
+    bool under_interpreted = code_is_interpreted(visible_caller->kind);
     return role == ROLE_PLUMBING || (role == ROLE_GLUE && caller) ||
-           (role == ROLE_HELPER && under_python) ||
-           (role == ROLE_ANONYMOUS && under_python && !(visible_caller->flags & FRAME_CALLING));
+           (role == ROLE_HELPER && under_interpreted) ||
+           (role == ROLE_ANONYMOUS && under_interpreted &&
+            !(visible_caller->flags & FRAME_CALLING));
 }
 
 bool profile_has_interpreter(const struct profile *profile)
@@ -145,6 +146,6 @@ void levels_hide_interpreter(const struct profile *profile, level_list *levels)
 
 const char *function_origin(const struct profile *profile, const struct function *function)
 {
-    return function->kind == CODE_PYTHON ? function->file
-                                         : profile->modules.items[function->module].path;
+    return code_is_interpreted(function->kind) ? function->file
+                                               : profile->modules.items[function->module].path;
 }

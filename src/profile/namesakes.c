@@ -85,7 +85,7 @@ static const char *origin_of(struct namesakes *namesakes, const struct profile *
     const char *origin =
         string_pool_intern(&namesakes->strings, strcmp(path, "[unknown]") == 0 ? "" : path);
     const char *build_id = profile->modules.items[function->module].build_id;
-    if (!*build_id || function->kind == CODE_PYTHON)
+    if (!*build_id || code_is_interpreted(function->kind))
         return origin;
     union map_value *first = map_insert(&namesakes->path_of_build, hash_text(build_id));
     if (!first->pointer)
@@ -175,7 +175,7 @@ static const char *telling_ending(const struct namesakes *namesakes, uint64_t sc
 /* A caption shows these three apart by itself. */
 static uint64_t caption_scope(uint64_t group, enum code_kind kind)
 {
-    return hash_mix(group, kind == CODE_KERNEL || kind == CODE_PYTHON ? kind : CODE_NATIVE);
+    return hash_mix(group, kind == CODE_KERNEL || code_is_interpreted(kind) ? kind : CODE_NATIVE);
 }
 
 /* The state machine that runs the body of a .NET method is listed without the parameters. */
@@ -385,7 +385,7 @@ void add_unique_name(struct buffer *text, const struct function *function)
 {
     buffer_add_string(text, function->name);
     if (*function->origin)
-        buffer_printf(text, "%s%s)", function->kind == CODE_PYTHON ? " (" : ORIGIN_MARK,
+        buffer_printf(text, "%s%s)", code_is_interpreted(function->kind) ? " (" : ORIGIN_MARK,
                       function->origin);
 }
 

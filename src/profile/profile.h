@@ -97,6 +97,12 @@ enum code_kind {
     CODE_JIT = 4,
 };
 
+/* Such code has no module and no address. A function belongs to its source file instead. */
+static inline bool code_is_interpreted(enum code_kind kind)
+{
+    return kind == CODE_PYTHON;
+}
+
 struct module {
     const char *path;     /* as the target saw it, or a name such as "[vdso]" */
     const char *build_id; /* lowercase hexadecimal, or "" */

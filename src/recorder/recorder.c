@@ -142,7 +142,7 @@ static bool start_sources(struct recorder *recorder, struct sink *sink, struct e
         sources, recorder->request.profile, sink,
         (struct resolver_options){.preparation = &recorder->preparation,
                                   .names_promptly = recorder->consumer->is_live,
-                                  .greets_runtimes = config->target.kind == TARGET_PROCESSES});
+                                  .requests_names_early = config->target.kind == TARGET_PROCESSES});
     /* For this thread alone, and only where permitted. */
     setpriority(PRIO_PROCESS, 0, DRAIN_PRIORITY);
     accounting_begin(recorder->accounting, recorder->sources.resolver);
@@ -196,8 +196,8 @@ static bool target_has_ended(struct recorder *recorder)
     /* Once it has been waited for, there is no telling whose it was. */
     bool is_zombie = launch_is_zombie(&recorder->launch);
     if (config->target.kind == TARGET_COMMAND && recorder->launch.pid)
-        (is_zombie ? owner_log_look : owner_log_glance)(&recorder->owners, recorder->launch.pid,
-                                                        kernel_clock());
+        (is_zombie ? owner_log_check : owner_log_check_if_stale)(
+            &recorder->owners, recorder->launch.pid, kernel_clock());
     if (is_zombie && reap_command(recorder))
         return true;
     if (config->target.kind != TARGET_PROCESSES)

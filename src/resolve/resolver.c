@@ -28,7 +28,7 @@ struct resolver *resolver_new(struct profile *profile, struct sink *sink,
                               .wall_offset = options->wall_offset,
                               .walks_interpreters = options->walks_interpreters,
                               .names_promptly = options->names_promptly,
-                              .may_wait = options->greets_runtimes};
+                              .may_wait = options->requests_names_early};
     resolver->interpreters = (struct interpreters){.profile = profile,
                                                    .are_walked = options->walks_interpreters,
                                                    .unwalked_note = options->unwalked_note};

@@ -34,8 +34,9 @@ struct resolver_options {
     struct recorded_machine *recorded;     /* NULL if the tasks run here and now; borrowed */
     struct jit_archive *jit_archive;       /* likewise */
     const struct preparation *preparation; /* of the command, or NULL; borrowed */
-    bool names_promptly;  /* generated code that is not listed gets its address within a second */
-    bool greets_runtimes; /* asks each adopted process for its names at once, and not on need */
+    bool names_promptly; /* generated code that is not listed gets its address within a second */
+    bool
+        requests_names_early; /* asks each adopted process for its names at once, and not on need */
 };
 
 struct resolver;

@@ -135,7 +135,7 @@ static thread_id row_of(struct resolver *resolver, const struct moment *moment)
 void resolver_adopt(struct resolver *resolver, int32_t pid, uint64_t time)
 {
     const struct live_process *process = resolver_process(resolver, pid, time);
-    if (resolver->options.greets_runtimes)
+    if (resolver->options.requests_names_early)
         jit_table_request_names(&resolver->generated, process, time);
 }
 

@@ -127,20 +127,36 @@ function_id runtimes_add_function(struct profile *profile, struct function funct
     return id;
 }
 
-const struct runtime *jit_name_read(const struct runtime *runtime, const char *listed,
-                                    struct jit_name *name)
+static bool read_name_as(const struct runtime *runtime, const char *listed, struct jit_name *name)
 {
-    for (size_t i = 0; runtimes[i]; i++) {
-        const struct runtime *row = runtimes[i];
-        *name = (struct jit_name){.kind = row->kind};
-        if ((!runtime || row == runtime) && row->read_name && row->read_name(listed, name) &&
-            name->name.size)
-            return row;
-        jit_name_free(name);
-    }
+    if (!runtime->read_name)
+        return false;
+    *name = (struct jit_name){.kind = runtime->kind};
+    if (runtime->read_name(listed, name) && name->name.size)
+        return true;
+    jit_name_free(name);
+    return false;
+}
+
+void jit_name_read(const struct runtime *runtime, const char *listed, struct jit_name *name)
+{
+    for (size_t i = 0; runtimes[i]; i++)
+        if ((!runtime || runtimes[i] == runtime) && read_name_as(runtimes[i], listed, name))
+            return;
     *name = (struct jit_name){.kind = runtime ? runtime->kind : CODE_JIT};
     buffer_add_string(&name->name, listed);
-    return NULL;
+}
+
+function_id runtimes_add_printed_jit_function(struct profile *profile, const char *printed)
+{
+    CLEANUP(jit_name_free) struct jit_name name = {0};
+    for (size_t i = 0; runtimes[i]; i++) {
+        if (runtimes[i]->keeps_printed_names || !read_name_as(runtimes[i], printed, &name))
+            continue;
+        struct function function = jit_name_function(&name, profile);
+        return profile_add_function(profile, &function);
+    }
+    return 0;
 }
 
 void jit_name_free(struct jit_name *name)

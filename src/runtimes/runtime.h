@@ -151,12 +151,11 @@ enum code_kind source_file_kind(const char *path);
 function_id runtimes_add_function(struct profile *profile, struct function function,
                                   uint64_t address, struct native_context context);
 
-/*
- * By the spelling of `runtime`, or of any if that is NULL. Gives the runtime whose spelling it is,
- * or NULL, and then the name is kept as it is.
- */
-const struct runtime *jit_name_read(const struct runtime *runtime, const char *listed,
-                                    struct jit_name *name);
+/* Adds the function for a name that perf has printed from a perf map. 0 if no row reads it. */
+function_id runtimes_add_printed_jit_function(struct profile *profile, const char *printed);
+
+/* By the spelling of `runtime`, or of any if that is NULL. An unknown spelling is kept as it is. */
+void jit_name_read(const struct runtime *runtime, const char *listed, struct jit_name *name);
 void jit_name_free(struct jit_name *name);
 /* The function of that name. It borrows from the name. */
 struct function jit_name_function(struct jit_name *name, struct profile *profile);

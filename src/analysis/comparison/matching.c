@@ -15,7 +15,7 @@
 enum family {
     FAMILY_PROCESS,
     FAMILY_KERNEL,
-    FAMILY_PYTHON,
+    FAMILY_INTERPRETED,
     FAMILY_OTHER,
 };
 
@@ -63,7 +63,7 @@ static enum family family_of(const struct function *function)
 {
     if (function->kind == CODE_KERNEL)
         return FAMILY_KERNEL;
-    return function->kind == CODE_PYTHON ? FAMILY_PYTHON : FAMILY_OTHER;
+    return code_is_interpreted(function->kind) ? FAMILY_INTERPRETED : FAMILY_OTHER;
 }
 
 /* DWARF knows a lambda by its line, "{lambda:51}", which an edit changes. Gives the last. */
@@ -122,7 +122,7 @@ static void identify_function(struct matcher *matcher, const struct caption *cap
     read_name(matcher, function, candidate);
     if (is_same_build)
         traits->version = (uintptr_t)intern(matcher, module->build_id);
-    else if (function->kind == CODE_PYTHON)
+    else if (code_is_interpreted(function->kind))
         traits->version = kept_source_version(profile, function->file);
     for (uint32_t i = 0; i < COUNT_OF(traits->text) && function->line; i++) {
         const char *text = kept_source_line(profile, function->file, function->line + i);

@@ -65,7 +65,7 @@ static bool dump_process(int32_t pid, const struct dump_options *options, struct
     struct resolver_options settings = {.architecture = architecture_of_host(),
                                         .wall_offset = wall_clock_offset(),
                                         .walks_interpreters = true,
-                                        .greets_runtimes = true};
+                                        .requests_names_early = true};
     struct sink sink = {ignore_event};
     struct resolver *resolver = resolver_new(profile, &sink, &settings);
     CLEANUP(thread_dump_free) struct thread_dump dump = {0};

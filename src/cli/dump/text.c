@@ -65,9 +65,9 @@ static void add_frame(struct buffer *out, const struct shown_frame *frame)
     buffer_add_string(&text, function->name);
     if (*frame->file && frame->line)
         buffer_printf(&text, " (%s:%u)",
-                      function->kind == CODE_PYTHON ? frame->file : base_name(frame->file),
+                      code_is_interpreted(function->kind) ? frame->file : base_name(frame->file),
                       frame->line);
-    else if (*frame->file && function->kind == CODE_PYTHON)
+    else if (*frame->file && code_is_interpreted(function->kind))
         buffer_printf(&text, " (%s)", frame->file);
     if (*frame->module && !starts_with(function->name, frame->module))
         buffer_printf(&text, " in %s", frame->module);

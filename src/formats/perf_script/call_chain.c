@@ -103,20 +103,10 @@ static bool is_module_and_offset(const char *symbol, const char *module_name, ui
     return strcmp(end, "]") == 0;
 }
 
-/* For a name from a perf map. 0 unless a runtime reads it. */
-static function_id add_listed_function(struct profile *profile, const char *symbol)
-{
-    CLEANUP(jit_name_free) struct jit_name name;
-    const struct runtime *runtime = jit_name_read(NULL, symbol, &name);
-    if (!runtime || runtime->keeps_printed_names)
-        return 0;
-    struct function function = jit_name_function(&name, profile);
-    return profile_add_function(profile, &function);
-}
-
 static function_id add_function(struct profile *profile, const struct frame *frame, char *symbol)
 {
-    function_id listed = frame->kind == CODE_JIT ? add_listed_function(profile, symbol) : 0;
+    function_id listed =
+        frame->kind == CODE_JIT ? runtimes_add_printed_jit_function(profile, symbol) : 0;
     if (listed)
         return listed;
     struct function function = {.kind = frame->kind, .module = frame->module, .name = symbol};
@@ -190,7 +180,7 @@ static frame_id make_frame(struct call_chain *chain, const struct chain_link *li
     frame.locations = chain->locations.items;
     frame.location_count = (uint32_t)chain->locations.count;
     frame.kind = profile->functions.items[frame.locations[0].function].kind;
-    if (!chain->keeps_addresses || frame.kind == CODE_PYTHON) {
+    if (!chain->keeps_addresses || code_is_interpreted(frame.kind)) {
         frame.module = 0;
         frame.address = 0;
     }

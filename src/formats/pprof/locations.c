@@ -67,7 +67,7 @@ static bool read_function(struct pprof_locations *locations, size_t position,
         function->name = name_bounded(strings, function->name);
     else
         function_set_name(function, printed_name_parts(strings, function->name));
-    if (function->kind == CODE_PYTHON || function->gap || function->wait)
+    if (code_is_interpreted(function->kind) || function->gap || function->wait)
         function->module = 0;
     return true;
 }
@@ -119,7 +119,7 @@ static frame_id frame_of_lines(struct pprof_locations *locations, struct frame f
     const struct function *outermost = &profile->functions.items[lines[0].function];
     if (outermost->gap)
         return profile_add_gap(profile, outermost->gap);
-    if (!has_address || outermost->kind == CODE_PYTHON || outermost->synthetic)
+    if (!has_address || code_is_interpreted(outermost->kind) || outermost->synthetic)
         frame = (struct frame){0};
     frame.kind = outermost->kind;
     frame.locations = lines;
