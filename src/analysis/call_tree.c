@@ -2,9 +2,7 @@
 
 #include "base/hash.h"
 #include "base/map.h"
-#include "base/system.h"
 #include "profile/level.h"
-#include "profile/namesakes.h"
 
 struct builder {
     const struct profile *profile;
@@ -14,43 +12,6 @@ struct builder {
     struct map stack_nodes; /* by the node of the process and the stack */
     VECTOR(stack_id) pending;
 };
-
-uint32_t caption_intern(caption_list *captions, struct hash_index *index,
-                        const struct caption *caption)
-{
-    uint64_t hash = hash_mix((uintptr_t)caption->name ^ (uintptr_t)caption->file << 1,
-                             key_of_pair(caption->function, caption->line));
-    hash_index_for_each (probe, index, hash) {
-        const struct caption *known = &captions->items[probe.row];
-        if (known->function == caption->function && known->name == caption->name &&
-            known->file == caption->file && known->line == caption->line &&
-            known->inlined == caption->inlined)
-            return probe.row;
-    }
-    hash_index_add(index, hash, (uint32_t)captions->count);
-    vector_push(captions, *caption);
-    return (uint32_t)captions->count - 1;
-}
-
-struct caption caption_of_location(const struct profile *profile, const struct frame *frame,
-                                   uint32_t inline_depth, bool lines)
-{
-    const struct location *location = &frame->locations[inline_depth];
-    const struct function *function = &profile->functions.items[location->function];
-    struct caption caption = {
-        .function = location->function,
-        .name = function->name,
-        .file = function->file,
-        .inlined = inline_depth > 0,
-        .layer = layer_of_function(function, inline_depth > 0),
-        .origin = function->caption_needs_origin ? function->origin : NULL,
-    };
-    if (lines && location->line) {
-        caption.file = *location->file ? location->file : function->file;
-        caption.line = location->line;
-    }
-    return caption;
-}
 
 static uint32_t child_of(struct builder *builder, uint32_t parent, const struct caption *caption)
 {
@@ -266,29 +227,4 @@ void call_tree_free(struct call_tree *tree)
 {
     vector_free(&tree->captions);
     vector_free(&tree->nodes);
-}
-
-void describe_caption(struct buffer *text, const struct caption *caption)
-{
-    buffer_add_string(text, caption->name);
-    bool is_python = caption->layer == LAYER_PYTHON;
-    if (caption->origin && !is_python)
-        buffer_printf(text, ORIGIN_MARK "%s)", caption->origin);
-    if (!*caption->file)
-        return;
-    const char *file = caption->origin && is_python ? caption->origin : base_name(caption->file);
-    if (caption->line)
-        buffer_printf(text, " (%s:%u)", file, caption->line);
-    else if (is_python)
-        buffer_printf(text, " (%s)", file);
-}
-
-void describe_source(struct buffer *text, const struct profile *profile,
-                     const struct caption *caption)
-{
-    uint32_t line =
-        caption->line ? caption->line : profile->functions.items[caption->function].line;
-    buffer_add_string(text, caption->file);
-    if (*caption->file && line)
-        buffer_printf(text, ":%u", line);
 }

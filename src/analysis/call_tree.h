@@ -4,20 +4,8 @@
  */
 #pragma once
 
+#include "analysis/caption.h"
 #include "analysis/totals.h"
-
-/* What an output shows for one level of a stack. Levels that read the same share one. */
-struct caption {
-    function_id function; /* 0 for the root and for a process */
-    const char *name;
-    const char *file; /* of `line` if there is one, or else of the function */
-    uint32_t line;    /* 0 without --lines */
-    bool inlined;
-    enum layer layer;
-    const char *origin; /* the function's, if it takes that to tell it from another; or NULL */
-};
-
-typedef VECTOR(struct caption) caption_list;
 
 struct call_node {
     uint32_t caption;
@@ -44,18 +32,3 @@ void call_tree_free(struct call_tree *tree);
  * own: adds up and sorts it. Gives the new position of each node, which the caller frees.
  */
 uint32_t *call_tree_arrange(struct call_tree *tree);
-
-struct caption caption_of_location(const struct profile *profile, const struct frame *frame,
-                                   uint32_t inline_depth, bool lines);
-/* The caption's position in the list, to which it is added if it is new. */
-uint32_t caption_intern(caption_list *captions, struct hash_index *index,
-                        const struct caption *caption);
-
-/*
- * "name", "name (file.py)", "name (file:line)" or "name (in module)", not yet escaped for any
- * output.
- */
-void describe_caption(struct buffer *text, const struct caption *caption);
-/* "/path/file:line": the caption's line, or else where its function is defined. May add nothing. */
-void describe_source(struct buffer *text, const struct profile *profile,
-                     const struct caption *caption);

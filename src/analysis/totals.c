@@ -1,6 +1,6 @@
 #include "analysis/totals.h"
 
-#include "analysis/hook_costs.h"
+#include "analysis/costs/hook_costs.h"
 #include "base/text.h"
 #include "profile/gap.h"
 

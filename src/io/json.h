@@ -2,8 +2,7 @@
  * Writes JSON into a buffer, and places its commas, brackets and line breaks.
  *
  * Each value takes a key, which is NULL inside an array and for the outermost value. A writer that
- * is zeroed and has `out` set is ready. It never reads `out`, so a stream may be drained at any
- * time.
+ * is zeroed and has `out` set is ready. A stream may be drained between any two calls.
  */
 #pragma once
 

@@ -1,7 +1,7 @@
 #include "analysis/comparison/comparison.h"
 
 #include "analysis/comparison/noise.h"
-#include "analysis/fold.h"
+#include "analysis/costs/fold.h"
 #include "base/map.h"
 #include "base/text.h"
 

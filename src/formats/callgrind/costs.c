@@ -1,7 +1,7 @@
 #include "formats/callgrind/costs.h"
 
 #include "analysis/call_tree.h"
-#include "analysis/fold.h"
+#include "analysis/costs/fold.h"
 #include "base/hash.h"
 #include "base/map.h"
 #include "base/system.h"

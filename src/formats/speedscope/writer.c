@@ -106,14 +106,11 @@ static bool accept_event(struct sink *sink, const struct event *event, struct er
 {
     (void)error;
     struct speedscope_writer *writer = CONTAINER_OF(sink, struct speedscope_writer, base.sink);
-    thread_id thread = event->thread;
-    if (event->kind == EVENT_SAMPLE)
-        add_weight(writer, thread, event->sample.type, event->sample.stack, event->sample.weight);
-    else if (event->kind == EVENT_SUM)
-        add_weight(writer, thread, event->sum.type, event->sum.stack, event->sum.weight);
-    else if (event->kind == EVENT_CALL_SUM)
-        add_weight(writer, thread, event->call_sum.type, event->call_sum.stack,
-                   event->call_sum.self);
+    if (event_has_measures(event)) {
+        type_id type;
+        struct tally_entry entry = entry_of_event(writer->writing->profile, event, &type);
+        add_weight(writer, entry.thread, type, entry.stack, entry.measures.weight);
+    }
     return true;
 }
 
@@ -234,7 +231,7 @@ static bool finish(struct event_writer *base, struct error *error)
                               "up; --time or --thread chooses fewer");
     vector_for_each (track, &writer->tracks)
         track->is_chosen_event =
-            strcmp(profile->types.items[track->type].name, writing->totals->type.name) == 0;
+            tally_of_type(writing->totals->tally, track->type) == writing->totals->event;
     vector_sort(&writer->tracks, compare_tracks);
     AUTO_FREE uint32_t *process_frames = add_process_captions(writer);
 

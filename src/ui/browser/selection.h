@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analysis/cost_tree.h"
+#include "analysis/costs/cost_tree.h"
 #include "analysis/dataset.h"
 
 enum zoom_kind {

@@ -1,6 +1,6 @@
 #include "ui/report/function_table.h"
 
-#include "analysis/call_graph.h"
+#include "analysis/costs/call_graph.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "ui/fields.h"

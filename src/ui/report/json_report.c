@@ -1,8 +1,8 @@
 #include "ui/report/report.h"
 
-#include "analysis/call_graph.h"
-#include "analysis/hook_costs.h"
-#include "analysis/task_costs.h"
+#include "analysis/costs/call_graph.h"
+#include "analysis/costs/hook_costs.h"
+#include "analysis/costs/task_costs.h"
 #include "base/system.h"
 #include "io/json.h"
 #include "profile/gap.h"

@@ -1,7 +1,7 @@
 /* A function's source beside the cost of its lines, as rows for the report and the browser. */
 #pragma once
 
-#include "analysis/line_costs.h"
+#include "analysis/costs/line_costs.h"
 #include "process/source/sources.h"
 
 enum listing_row_kind {

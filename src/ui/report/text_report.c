@@ -1,6 +1,6 @@
 #include "ui/report/report.h"
 
-#include "analysis/task_costs.h"
+#include "analysis/costs/task_costs.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "ui/fields.h"

@@ -1,6 +1,6 @@
 #include "ui/report/wait_report.h"
 
-#include "analysis/wait_costs.h"
+#include "analysis/costs/wait_costs.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "io/json.h"

@@ -1,4 +1,4 @@
-#include "analysis/task_costs.h"
+#include "analysis/costs/task_costs.h"
 
 #include "base/map.h"
 #include "profile/wait.h"

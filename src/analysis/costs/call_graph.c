@@ -1,4 +1,4 @@
-#include "analysis/call_graph.h"
+#include "analysis/costs/call_graph.h"
 
 /* For each subject, its position among the functions plus one, or 0. */
 static uint32_t *find_positions(const struct call_graph *graph)

@@ -1,4 +1,4 @@
-#include "analysis/fold.h"
+#include "analysis/costs/fold.h"
 
 struct folded_cost *fold_at(struct fold *fold, uint64_t key)
 {

@@ -1,4 +1,4 @@
-#include "analysis/line_costs.h"
+#include "analysis/costs/line_costs.h"
 
 #include "base/hash.h"
 

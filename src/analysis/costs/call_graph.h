@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analysis/cost_tree.h"
+#include "analysis/costs/cost_tree.h"
 
 /* One function or, with --lines, one line of it. */
 struct function_cost {

@@ -1,7 +1,7 @@
 /* The cost of each source line of one function. It borrows the strings of the profile. */
 #pragma once
 
-#include "analysis/cost_tree.h"
+#include "analysis/costs/cost_tree.h"
 
 struct line_cost {
     const char *file;

@@ -6,8 +6,9 @@
  */
 #pragma once
 
-#include "analysis/call_tree.h"
-#include "analysis/fold.h"
+#include "analysis/caption.h"
+#include "analysis/costs/fold.h"
+#include "analysis/totals.h"
 
 /* A function or, with --lines, one line of it. */
 struct subject {

@@ -1,4 +1,4 @@
-#include "analysis/cost_tree.h"
+#include "analysis/costs/cost_tree.h"
 
 /* The subjects of the locations of all frames, one frame after another. */
 struct frame_subjects {

@@ -1,4 +1,4 @@
-#include "analysis/hook_costs.h"
+#include "analysis/costs/hook_costs.h"
 
 #include "base/text.h"
 

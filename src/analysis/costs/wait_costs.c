@@ -1,4 +1,4 @@
-#include "analysis/wait_costs.h"
+#include "analysis/costs/wait_costs.h"
 
 #include "analysis/stack_fold.h"
 #include "base/map.h"
