@@ -77,8 +77,7 @@ static void run_command(const struct use *use, char *path)
             arguments[count++] = (char *)companions[i];
     for (const char *const *word = use->words; *word; word++)
         arguments[count++] = strcmp(*word, INPUT) == 0 ? path : (char *)*word;
-    optind = 0;
-    if (use->command->run(count, arguments) != STATUS_OK || use->command != &convert_command)
+    if (use->command->run(arguments) != STATUS_OK || use->command != &convert_command)
         return;
     for (const char *const *word = use->words; *word; word++)
         if (starts_with(*word, "out."))

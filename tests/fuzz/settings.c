@@ -1,12 +1,13 @@
 /* What the user and a Pyroscope server give us. Nothing here makes a connection. */
 #include "fuzz.h"
 
-#include "cli/options/record.h"
+#include "cli/command.h"
 #include "perf/counter_names.h"
 #include "profile/command.h"
 #include "push/continuous/spool.h"
 #include "push/http/answer.h"
 #include "push/http/destination.h"
+#include "recorder/config.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -61,9 +62,9 @@ void fuzz_push(struct cursor bytes)
 static void parse_for_record(char *option, char *value)
 {
     char *arguments[] = {"record", option, value, "--push=URL", "--", "COMMAND", NULL};
-    CLEANUP(record_options_free) struct record_options options = {0};
-    optind = 0;
-    record_options_parse(COUNT_OF(arguments) - 1, arguments, &options, &(struct error){0});
+    CLEANUP(recorder_config_free) struct recorder_config config = {0};
+    char **command;
+    parse_options(&record_command, arguments, &config, &command, &(struct error){0});
 }
 
 /* Regular expressions and globs are left out, since the C library parses them. */
@@ -84,8 +85,7 @@ void fuzz_option(struct cursor bytes)
     free(filters_describe(&filters));
     free(command_without_arguments(value));
 
-    optind = 0;
-    diff_command.run(3, (char *[]){"diff", "--fail-above", value, NULL});
+    diff_command.run((char *[]){"diff", "--fail-above", value, NULL});
     CLEANUP(destination_free) struct destination destination = {0};
     destination_load(&destination, &(struct push_options){.url = value}, ignore_warning, &error);
 

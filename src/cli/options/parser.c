@@ -133,8 +133,9 @@ bool parse_options(const struct command *command, char **arguments, void *settin
     while (arguments[count])
         count++;
     opterr = 0;
+    optind = 0; /* makes getopt_long() start afresh, at the first argument */
     for (;;) {
-        int before = optind;
+        int before = optind ?: 1;
         int code = getopt_long(count, arguments, buffer_text(&parser.letters),
                                parser.long_options.items, NULL);
         struct known_option *option = find_code(&parser, code);
