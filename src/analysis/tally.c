@@ -3,7 +3,6 @@
 #include "base/buffer.h"
 #include "base/hash.h"
 #include "base/map.h"
-#include "profile/gap.h"
 
 static struct tally_entry *entry_like(struct event_tally *event, const struct tally_entry *like)
 {
@@ -41,25 +40,6 @@ bool tally_add(struct tally *tally, type_id type, const struct tally_entry *entr
         return false;
     measures_add(&entry_like(event, entry)->measures, entry->measures);
     return true;
-}
-
-struct tally_entry entry_of_event(const struct profile *profile, const struct event *event,
-                                  type_id *type)
-{
-    struct tally_entry entry = {
-        event->thread, stack_of_event(event), state_of_event(event), event->labels, {0}};
-    if (event->kind == EVENT_SAMPLE) {
-        *type = event->sample.type;
-        entry.measures.weight = event->sample.weight;
-        entry.measures.samples = !stack_unsampled_reason(profile, entry.stack);
-    } else if (event->kind == EVENT_SUM) {
-        *type = event->sum.type;
-        entry.measures = (struct measures){event->sum.weight, event->sum.samples, 0};
-    } else {
-        *type = event->call_sum.type;
-        entry.measures = (struct measures){event->call_sum.self, 0, event->call_sum.calls};
-    }
-    return entry;
 }
 
 struct event sum_of_entry(type_id type, const struct tally_entry *entry)

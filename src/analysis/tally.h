@@ -6,6 +6,7 @@
 #pragma once
 
 #include "profile/event.h"
+#include "profile/gap.h"
 
 struct tally_entry {
     thread_id thread;
@@ -36,9 +37,27 @@ void tally_free(struct tally *tally);
 /* Fails if a sum of the type would overflow. */
 bool tally_add(struct tally *tally, type_id type, const struct tally_entry *entry,
                struct error *error);
+
 /* The entry that an event with measures stands for, and its type. */
-struct tally_entry entry_of_event(const struct profile *profile, const struct event *event,
-                                  type_id *type);
+static inline struct tally_entry entry_of_event(const struct profile *profile,
+                                                const struct event *event, type_id *type)
+{
+    struct tally_entry entry = {
+        event->thread, stack_of_event(event), state_of_event(event), event->labels, {0}};
+    if (event->kind == EVENT_SAMPLE) {
+        *type = event->sample.type;
+        entry.measures.weight = event->sample.weight;
+        entry.measures.samples = !stack_unsampled_reason(profile, entry.stack);
+    } else if (event->kind == EVENT_SUM) {
+        *type = event->sum.type;
+        entry.measures = (struct measures){event->sum.weight, event->sum.samples, 0};
+    } else {
+        *type = event->call_sum.type;
+        entry.measures = (struct measures){event->call_sum.self, 0, event->call_sum.calls};
+    }
+    return entry;
+}
+
 /* The other way round, but without the calls. */
 struct event sum_of_entry(type_id type, const struct tally_entry *entry);
 

@@ -37,6 +37,7 @@ static void start_labelling(struct view *view)
                    (flags & VIEW_FIELDS ? LABELS_FIELDS : 0),
     };
     view->framer = (struct group_framer){view->importer.target, .keys = &view->filters->by};
+    view->has_conditions = view->filters->where.all.count || view->filters->where_code.all.count;
     view->where.conditions = &view->filters->where;
     view->where_code.conditions = &view->filters->where_code;
 }
@@ -270,8 +271,8 @@ static unsigned judge_state(struct view *view, const struct event *event, stack_
     return view->filters->waits >> wait & 1 ? MATCHES_STATE : 0;
 }
 
-/* It takes the event as the source has it. */
-static unsigned judge_labels(struct view *view, const struct event *event)
+/* It takes the event as the source has it. Inlined, it would slow down samples without --where. */
+__attribute__((noinline)) static unsigned judge_labels(struct view *view, const struct event *event)
 {
     const struct profile *source = view->importer.source;
     struct keyed_sample sample = {source, event, &source->label_sets.items[event->labels],
@@ -280,11 +281,6 @@ static unsigned judge_labels(struct view *view, const struct event *event)
         sample.leaf = fold_stack(view, &view->leaves, stack_of_event(event));
     bool is_met = conditions_are_met(&view->where, &sample);
     return conditions_are_met(&view->where_code, &sample) && is_met ? MATCHES_WHERE : 0;
-}
-
-static bool has_conditions(const struct view *view)
-{
-    return view->filters->where.all.count || view->filters->where_code.all.count;
 }
 
 /* Translates the type, and tells whether --event keeps it. */
@@ -304,7 +300,7 @@ static bool keep_sample(struct view *view, const struct event *event, type_id *t
         return false;
     unsigned verdict = judge_thread(view, event->thread) | judge_time(view, event) |
                        judge_state(view, event, *stack) |
-                       (has_conditions(view) ? judge_labels(view, event) : MATCHES_WHERE);
+                       (view->has_conditions ? judge_labels(view, event) : MATCHES_WHERE);
     *type = translated;
     verdict = judge_stack(view, verdict, stack);
     view->ever_matched |= verdict;
@@ -356,7 +352,7 @@ static bool accept_call(struct view *view, const struct event *event, struct err
     step.to = filters->time ? time_after_start(view, filters->time_to) : UINT64_MAX;
     unsigned verdict =
         judge_thread(view, event->thread) | judge_state(view, event, 0) | MATCHES_TIME |
-        (has_conditions(view) ? judge_open_calls(view, event, step.stack) : MATCHES_WHERE);
+        (view->has_conditions ? judge_open_calls(view, event, step.stack) : MATCHES_WHERE);
     verdict = judge_stack(view, verdict, &step.stack);
     bool kept = (verdict & SAMPLE_KEPT) == SAMPLE_KEPT;
     view->ever_matched |= (verdict & ~MATCHES_TIME) | in_time;

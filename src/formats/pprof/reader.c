@@ -2,14 +2,13 @@
 
 #include "base/system.h"
 #include "formats/pprof/columns.h"
+#include "formats/pprof/labels.h"
 #include "formats/pprof/locations.h"
 #include "formats/pprof/schema.h"
-#include "profile/labels.h"
 #include "profile/level.h"
 #include "resolve/offline/foreign_code.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 enum {
     FIELD_SIZE_MAX = 16 << 20,
@@ -20,20 +19,13 @@ struct parser {
     struct reading *reading;
     struct pprof_tables tables;
     struct pprof_locations locations;
+    struct pprof_labels labels;
     column_list columns;
     const char *program, *cpu_event;
-    number_list ids, values;            /* of one sample */
-    VECTOR(struct sample_label) labels; /* likewise */
+    number_list ids, values; /* of one sample */
 };
 
 typedef bool field_handler(struct parser *parser, struct wire_field field, struct error *error);
-
-/* What the labels of a sample say. */
-struct origin {
-    struct process process;
-    struct thread thread;
-    enum thread_state state;
-};
 
 static void parser_free(struct parser *parser)
 {
@@ -42,7 +34,7 @@ static void parser_free(struct parser *parser)
     vector_free(&parser->columns);
     vector_free(&parser->ids);
     vector_free(&parser->values);
-    vector_free(&parser->labels);
+    pprof_labels_free(&parser->labels);
 }
 
 static bool has_right_type(const struct wire_field *field)
@@ -70,92 +62,6 @@ bool pprof_recognize(struct cursor head)
             return false;
     }
     return is_binary && count >= 2;
-}
-
-static bool is_any(const char *key, const char *const *names)
-{
-    while (*names && strcmp(key, *names) != 0)
-        names++;
-    return *names;
-}
-
-static const char *const pid_keys[] = {LABEL_PID, "process_id", "process id", NULL};
-static const char *const tid_keys[] = {LABEL_TID, "thread_id", "thread id", NULL};
-static const char *const process_keys[] = {LABEL_PROCESS, "process_name", "comm", NULL};
-static const char *const thread_keys[] = {LABEL_THREAD, "thread_name", "thread name", "thread_comm",
-                                          NULL};
-
-bool pprof_label_names_task(const char *key)
-{
-    return is_any(key, pid_keys) || is_any(key, tid_keys) || is_any(key, process_keys) ||
-           is_any(key, thread_keys);
-}
-
-/* A number may have been written as text. */
-static int32_t id_in_label(const char *value)
-{
-    char *end;
-    uint64_t number = strtoull(value, &end, 10);
-    return number <= INT32_MAX && !*end ? (int32_t)number : -1;
-}
-
-/* Tells whether the origin now holds all that the label says, under the key that we would write. */
-static bool add_to_origin(const struct parser *parser, const struct sample_label *label,
-                          struct origin *origin)
-{
-    const char *key = label->key;
-    bool is_pid = is_any(key, pid_keys);
-    if (is_pid || is_any(key, tid_keys)) {
-        int32_t *id = is_pid ? &origin->process.pid : &origin->thread.tid;
-        *id = id_in_label(label->value);
-        return *id >= 0 && strcmp(key, is_pid ? LABEL_PID : LABEL_TID) == 0;
-    }
-    bool is_process = is_any(key, process_keys);
-    if (is_process || is_any(key, thread_keys)) {
-        *(is_process ? &origin->process.name : &origin->thread.name) = label->value;
-        return strcmp(key, is_process ? LABEL_PROCESS : LABEL_THREAD) == 0;
-    }
-    bool is_waiting = strcmp(label->value, "waiting") == 0;
-    if (strcmp(key, LABEL_STATE) != 0 || (!is_waiting && strcmp(label->value, "runnable") != 0))
-        return false;
-    origin->state = is_waiting ? STATE_WAITING : STATE_RUNNABLE;
-    return parser->locations.names_are_bare; /* the file is ours */
-}
-
-static bool read_label(struct parser *parser, struct cursor message, struct origin *origin,
-                       struct error *error)
-{
-    struct wire_numbers numbers;
-    struct sample_label label;
-    if (!wire_numbers_of(message, &numbers))
-        return pprof_fail(message, "is malformed", error);
-    if (!pprof_string(&parser->tables, numbers.of[LABEL_KEY], message, &label.key, error) ||
-        !pprof_string(&parser->tables, numbers.of[LABEL_STRING], message, &label.value, error) ||
-        !pprof_string(&parser->tables, numbers.of[LABEL_UNIT], message, &label.unit, error))
-        return false;
-    /* A 0 without a unit cannot be told from an empty text, and pprof takes it for no value. */
-    label.is_number = !*label.value && (numbers.of[LABEL_NUMBER] || *label.unit);
-    label.unit = label.is_number ? label.unit : "";
-    bool is_needed = filters_need_label(parser->reading->label_filters, label.key);
-    if (label.is_number && (is_needed || pprof_label_names_task(label.key))) {
-        char digits[24];
-        snprintf(digits, sizeof digits, "%" PRId64, (int64_t)numbers.of[LABEL_NUMBER]);
-        label.value = profile_intern(parser->reading->profile, digits);
-    }
-    if (!add_to_origin(parser, &label, origin))
-        vector_push(&parser->labels, is_needed ? label : (struct sample_label){.key = label.key});
-    return true;
-}
-
-static thread_id thread_of(const struct parser *parser, struct origin origin)
-{
-    struct profile *profile = parser->reading->profile;
-    if (!origin.process.name)
-        origin.process.name = parser->program ? parser->program : origin.thread.name;
-    if (!origin.thread.name)
-        origin.thread.name = origin.process.name;
-    origin.thread.process = profile_add_process(profile, &origin.process);
-    return profile_add_thread(profile, &origin.thread);
 }
 
 /* Weights have no sign, so what a profile of differences takes away is an event of its own. */
@@ -196,14 +102,15 @@ static bool pass_on_values(struct parser *parser, struct event event, struct cur
 
 static bool read_sample(struct parser *parser, struct cursor message, struct error *error)
 {
-    struct origin origin = {.process = {.pid = -1, .parent_pid = -1}, .thread.tid = -1};
-    parser->ids.count = parser->values.count = parser->labels.count = 0;
+    pprof_labels_begin(&parser->labels);
+    parser->ids.count = parser->values.count = 0;
     for (struct wire_field field; wire_next(&message, &field);) {
         if (field.number == SAMPLE_LOCATION)
             message.failed = !wire_repeated(field, &parser->ids);
         else if (field.number == SAMPLE_VALUE)
             message.failed = !wire_repeated(field, &parser->values);
-        else if (field.number == SAMPLE_LABEL && !read_label(parser, field.bytes, &origin, error))
+        else if (field.number == SAMPLE_LABEL &&
+                 !pprof_labels_add(&parser->labels, field.bytes, error))
             return false;
     }
     if (message.failed)
@@ -212,11 +119,8 @@ static bool read_sample(struct parser *parser, struct cursor message, struct err
         return pprof_fail(message, "does not have one value for each sample type", error);
     if (parser->ids.count > LEVELS_MAX)
         return fail_too_deep(error);
-    struct event event = {
-        .kind = EVENT_SUM, .thread = thread_of(parser, origin), .cpu = CPU_UNKNOWN};
-    event.labels =
-        profile_add_label_set(parser->reading->profile, parser->labels.items, parser->labels.count);
-    event.sum.state = origin.state;
+    struct event event = {.kind = EVENT_SUM, .cpu = CPU_UNKNOWN};
+    pprof_labels_end(&parser->labels, parser->program, &event);
     for (size_t i = parser->ids.count; i-- > 0;) {
         frame_id frame;
         if (!pprof_locations_frame(&parser->locations, parser->ids.items[i], message, &frame,
@@ -257,7 +161,7 @@ static bool read_comments(struct parser *parser, struct error *error)
             *index < parser->tables.strings.count ? parser->tables.strings.items[*index] : "";
         const char *value = strchrnul(text, '=') + 1;
         if (starts_with(text, COMMENT_VERSION)) {
-            parser->locations.names_are_bare = true;
+            parser->locations.names_are_bare = parser->labels.file_is_ours = true;
         } else if (starts_with(text, COMMENT_CPU_EVENT)) {
             parser->cpu_event = value;
         } else if (starts_with(text, COMMENT_KIND)) {
@@ -377,6 +281,7 @@ bool pprof_read(struct reading *reading, struct error *error)
     CLEANUP(parser_free)
     struct parser parser = {
         .reading = reading,
+        .labels = {.reading = reading, .tables = &parser.tables},
         .locations = {.tables = &parser.tables, .code.profile = reading->profile}};
     if (!read_twice(&parser, error))
         return false;
