@@ -5,6 +5,7 @@ import json
 import pytest
 
 from support.recording import Recording
+from support.timeline import traced_calls
 
 WAIT = "[waiting: lock]"
 
@@ -43,3 +44,10 @@ def test_a_sampled_event_may_be_called_traced(stackwell, tmp_path):
     stackwell("convert", tmp_path / "in.data", "-o", tmp_path / "out.pb.gz")
     for name in ["in.data", "out.pb.gz"]:
         assert "1 sample, 1.00 ms of traced" in stackwell("report", tmp_path / name).stdout
+
+
+@pytest.mark.parametrize("through", ["data", "pb.gz"])
+def test_traced_time_stays_elapsed_time(stackwell, tmp_path, through):
+    traced_calls().save(tmp_path / "in.data")
+    stackwell("convert", "in.data", "-o", f"out.{through}")
+    assert "of elapsed time" in stackwell("report", f"out.{through}").stdout

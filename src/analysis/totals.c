@@ -99,7 +99,7 @@ struct totals totals_of_type(const struct profile *profile, const struct tally *
         .profile = profile,
         .tally = tally,
         .filters = filters,
-        .type = {.name = "samples", .unit = UNIT_COUNT},
+        .type = {.name = "samples", .unit = UNIT_COUNT, .attributes = TYPE_UNNAMED},
         .event = tally_of_type(tally, type),
         .duration = recorded_duration(profile),
     };
@@ -166,7 +166,7 @@ void describe_amount(struct buffer *text, const struct totals *totals)
     if (event->measures.samples || !event->measures.weight) {
         describe_number_of(text, event->measures.samples, "sample");
         if (event->measures.weight == event->measures.samples) {
-            if (strcmp(totals->type.name, "samples") != 0)
+            if (!(totals->type.attributes & TYPE_UNNAMED))
                 buffer_printf(text, " of %s", totals->type.name);
             return;
         }

@@ -18,6 +18,8 @@ struct branch {
     struct profile *profile;
     struct writing writing;
     struct event_writer *writer;
+    struct sink sink; /* between the view and the writer */
+    bool has_sums, has_timed_events, has_times;
 };
 
 struct conversion {
@@ -52,6 +54,21 @@ static bool distribute(struct sink *sink, const struct event *event, struct erro
     return true;
 }
 
+static bool pass_to_writer(struct sink *sink, const struct event *event, struct error *error)
+{
+    struct branch *branch = CONTAINER_OF(sink, struct branch, sink);
+    if (event->kind == EVENT_SAMPLE || event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE) {
+        branch->has_timed_events = true;
+        branch->has_times |= event->time > 0;
+    } else if (event->kind == EVENT_SUM || event->kind == EVENT_CALL_SUM) {
+        branch->has_sums = true;
+        if (branch->output->format->needs_times)
+            return true;
+    }
+    stream_drain(&branch->stream);
+    return branch->writer->sink.accept(&branch->writer->sink, event, error);
+}
+
 static void start_branch(struct conversion *conversion, struct branch *branch,
                          struct output *output)
 {
@@ -70,11 +87,12 @@ static void start_branch(struct conversion *conversion, struct branch *branch,
         .options = &output->options,
         .warnings = &conversion->writer_warnings,
     };
+    branch->sink.accept = pass_to_writer;
     branch->writer = output->format->new_writer(&branch->writing);
     unsigned flags = output->format->view_flags | (output->options.no_source ? VIEW_NO_SOURCE : 0);
     conversion->keeps_labels |= (flags & (VIEW_LABELS | VIEW_FEW_LABELS)) != 0;
     vector_push(&conversion->views,
-                view_new(conversion->filters, flags, branch->profile, &branch->writer->sink));
+                view_new(conversion->filters, flags, branch->profile, &branch->sink));
 }
 
 static struct view *view_of_tally(struct conversion *conversion, unsigned flags)
@@ -336,16 +354,37 @@ static void write_totals(struct conversion *conversion, struct branch *branch)
     branch->output->format->write_totals(&totals, &branch->stream);
 }
 
+/* For a format with a time axis: fails if there were only sums, and warns if there were some. */
+static bool check_times(const struct branch *branch, struct error *error)
+{
+    const struct writing *writing = &branch->writing;
+    if (!branch->has_sums)
+        return true;
+    if (branch->has_timed_events) {
+        writing_warn(writing, "leaving out the part of the input that has sums without times");
+        return true;
+    }
+    bool is_traced = totals_are_traced(writing->totals);
+    fail(error, NULL, "cannot write %s: it needs the time of each %s, and the input has only sums",
+         writing->name, is_traced ? "call" : "sample");
+    return fail_remedy(error, "%s. Sums can become a flame graph, callgrind, speedscope or dot.",
+                       is_traced ? "Trace with --timeline"
+                                 : "Convert a recording, a perf.data file or perf script text");
+}
+
 static bool finish_branch(struct conversion *conversion, struct branch *branch, struct error *error)
 {
     const struct format *format = branch->output->format;
     branch->writing.totals = &conversion->totals;
+    branch->writing.lacks_times = branch->has_timed_events && !branch->has_times;
+    if (format->needs_times && !check_times(branch, error))
+        return false;
     if (branch->writer && conversion->filters->by.count && !format->is_recording &&
         !(format->view_flags & (VIEW_GROUPS | VIEW_GROUP_FRAMES)))
         writing_warn(&branch->writing, "this format has no place for the groups of --by");
     if (!branch->writer)
         write_totals(conversion, branch);
-    else if (!branch->writer->finish(branch->writer, error))
+    else if (branch->writer->finish && !branch->writer->finish(branch->writer, error))
         return false;
     return branch->output->folder || stream_flush(&branch->stream, error);
 }

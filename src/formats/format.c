@@ -109,6 +109,7 @@ static const struct format formats[] = {
         .file_names = {"*.ctf"},
         .has_every_event = true,
         .view_flags = VIEW_ALL_FRAMES | VIEW_ALL_TASKS | VIEW_TIMELINE,
+        .needs_times = true,
         .recognize_part = ctf_recognize_part,
         .new_writer = ctf_writer_new,
     },
@@ -126,6 +127,7 @@ static const struct format formats[] = {
         .file_names = {"*.trace.json"},
         .has_every_event = true,
         .view_flags = VIEW_TIMELINE | VIEW_GROUP_FRAMES,
+        .needs_times = true,
         .new_writer = chrome_writer_new,
     },
     {
@@ -158,27 +160,6 @@ void writing_warn(const struct writing *writing, const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     vector_push(writing->warnings, format_string("%s: %s", writing->name, text));
-}
-
-bool writing_check_times(const struct writing *writing, uint64_t timed, uint64_t sums,
-                         struct error *error)
-{
-    if (sums && !timed && totals_are_traced(writing->totals))
-        return fail(error,
-                    "Trace with --timeline. Sums can become a flame graph, callgrind, speedscope "
-                    "or dot.",
-                    "cannot write %s: it needs the time of each call, and the input has only sums",
-                    writing->name);
-    if (sums && !timed)
-        return fail(
-            error,
-            "Convert a recording, a perf.data file or perf script text. Sums can become "
-            "a flame graph, callgrind, speedscope or dot.",
-            "cannot write %s: it needs the time of each sample, and the input has only sums",
-            writing->name);
-    if (sums)
-        writing_warn(writing, "leaving out the part of the input that has sums without times");
-    return true;
 }
 
 static bool is_writable(const struct format *format)

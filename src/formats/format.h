@@ -1,7 +1,7 @@
 /*
  * The table of file formats, and what a reader or a writer must provide.
  *
- * To add a format: write its file, add its row in format.c, and describe it in docs/formats.md.
+ * docs/architecture.md has the steps for adding one.
  */
 #pragma once
 
@@ -50,22 +50,17 @@ struct writing {
     const struct filters *filters; /* already applied to the events */
     const struct writer_options *options;
     remark_list *warnings;
+    bool lacks_times; /* only during `finish`: there were samples or calls, and all at time 0 */
     /* Only during `finish`: the chosen event and its sums, with ids of another profile. */
     const struct totals *totals;
 };
 
 /* For what an output that can still be written leaves out or changes. */
 void writing_warn(const struct writing *writing, const char *format, ...) PRINTF_LIKE(2, 3);
-/*
- * For the `finish` of a format with a time axis, which has taken `timed` events and passed over
- * `sums`: fails if there were only sums, and warns if there were both.
- */
-bool writing_check_times(const struct writing *writing, uint64_t timed, uint64_t sums,
-                         struct error *error);
 
 /*
  * A writer that takes the events one by one. Embed it. A failure of `accept` ends every output,
- * and one of `finish` only this one.
+ * and one of `finish` only this one. `finish` may be NULL. The stream is drained after each event.
  */
 struct event_writer {
     struct sink sink;
@@ -76,10 +71,11 @@ struct event_writer {
 struct format {
     const char *name; /* for --to */
     const char *description;
-    const char *file_names[2];       /* globs */
-    bool is_recording;               /* binary and private */
-    bool has_every_event;            /* not only the one that --event chooses */
-    unsigned view_flags;             /* what `new_writer` needs beyond the filtered events */
+    const char *file_names[2]; /* globs */
+    bool is_recording;         /* binary and private */
+    bool has_every_event;      /* not only the one that --event chooses */
+    bool needs_times;    /* it has a time axis: sums never reach it, and the user is told of them */
+    unsigned view_flags; /* what `new_writer` needs beyond the filtered events */
     part_recognizer *recognize_part; /* set if it is written as a folder */
 
     /* NULL if it cannot be read. `head` is the start of the input, FORMAT_HEAD_SIZE at most. */

@@ -63,6 +63,7 @@ enum type_attribute {
     TYPE_COUNTED = 1,   /* not sampled: hooks have counted every call, and timed it */
     TYPE_CPU_TIME = 2,  /* sampled from a CPU clock */
     TYPE_WALL_TIME = 4, /* sampled whether the thread runs or waits */
+    TYPE_UNNAMED = 8,   /* the input does not say what it counts, as with folded stacks */
 };
 
 struct event_type {

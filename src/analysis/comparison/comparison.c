@@ -22,8 +22,8 @@ static bool is_time(const struct totals *totals)
 static bool have_one_unit(const struct totals *a, const struct totals *b)
 {
     bool same_name = strcmp(a->type.name, b->type.name) == 0;
-    bool a_is_text = strcmp(a->type.name, "samples") == 0 && hidden_period_of(a);
-    bool b_is_text = strcmp(b->type.name, "samples") == 0 && hidden_period_of(b);
+    bool a_is_text = (a->type.attributes & TYPE_UNNAMED) && hidden_period_of(a);
+    bool b_is_text = (b->type.attributes & TYPE_UNNAMED) && hidden_period_of(b);
     if (a_is_text || b_is_text)
         return (a_is_text || is_time(a)) && (b_is_text || is_time(b));
     return strcmp(a->type.unit, b->type.unit) == 0 && (same_name || is_time(a));

@@ -23,6 +23,7 @@ enum family {
 struct candidate {
     enum family family;
     const char *name;
+    bool lacks_symbol; /* it stands for all such code in its module */
     uint32_t line;
     const char *module; /* as much of the origin as tells it from the others of its side */
     struct namesake traits;
@@ -111,6 +112,7 @@ static void identify_function(struct matcher *matcher, const struct caption *cap
     candidate->family = family_of(function);
     if (address && !is_same_build) {
         candidate->name = intern(matcher, UNNAMED_CODE);
+        candidate->lacks_symbol = true;
         traits->origin = candidate->module = string_pool_add(
             &matcher->result.strings, caption->name, (size_t)(address - caption->name));
         return;
@@ -188,7 +190,7 @@ static uint32_t add_caption(struct matcher *matcher, const struct candidate *mod
     const struct function *function = &profile->functions.items[caption.function];
     const char *module = base_name(function_origin(profile, function));
     CLEANUP(buffer_free) struct buffer name = {0};
-    if (strcmp(model->name, UNNAMED_CODE) == 0)
+    if (model->lacks_symbol)
         buffer_printf(&name, "%s %s", model->module, UNNAMED_CODE);
     else if (caption.function && caption.name == function->bare_name)
         namesakes_spell(namesakes, profile, function, &name);

@@ -23,8 +23,6 @@ struct chrome_writer {
     struct hash_index track_index;
     struct map used_tids;
     struct cpu_rows cpus;
-    uint64_t timed_count, sum_count;
-    bool has_times;
 };
 
 /* A thread's first track takes its tid, and its others get ids that no thread has. */
@@ -103,18 +101,12 @@ static bool accept_event(struct sink *sink, const struct event *event, struct er
 {
     (void)error;
     struct chrome_writer *writer = CONTAINER_OF(sink, struct chrome_writer, base.sink);
-    bool is_call = event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE;
     if (event->kind == EVENT_SAMPLE)
         add_sample(writer, event);
-    else if (is_call)
+    else if (event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE)
         add_call(writer, event);
     else if (event->kind == EVENT_LOSS)
         add_loss(writer, event);
-    if (event->kind == EVENT_SAMPLE || is_call) {
-        writer->timed_count++;
-        writer->has_times |= event->time > 0;
-    }
-    writer->sum_count += event->kind == EVENT_SUM || event->kind == EVENT_CALL_SUM;
     return true;
 }
 
@@ -174,11 +166,10 @@ static void add_facts(struct json *json, const struct totals *totals)
 
 static bool finish(struct event_writer *base, struct error *error)
 {
+    (void)error;
     struct chrome_writer *writer = CONTAINER_OF(base, struct chrome_writer, base);
     const struct writing *writing = writer->writing;
-    if (!writing_check_times(writing, writer->timed_count, writer->sum_count, error))
-        return false;
-    if (writer->timed_count && !writer->has_times)
+    if (writing->lacks_times)
         writing_warn(writing, "the input has no times, so the samples only follow one another");
     finish_tracks(writer);
     struct json *json = &writer->canvas.events.json;

@@ -39,7 +39,6 @@ struct ctf_writer {
     uint64_t latest_time;
     size_t known_properties;
     uint64_t wall_offset;
-    uint64_t timed_count, sum_count;
 };
 
 bool ctf_recognize_part(const char *path, struct cursor head)
@@ -288,10 +287,6 @@ static bool is_repetition(struct ctf_writer *writer, const struct event *event)
 static bool accept_event(struct sink *sink, const struct event *event, struct error *error)
 {
     struct ctf_writer *writer = CONTAINER_OF(sink, struct ctf_writer, base.sink);
-    if (event->kind == EVENT_SUM || event->kind == EVENT_CALL_SUM) {
-        writer->sum_count++;
-        return true;
-    }
     bool is_call = event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE;
     if (!address_book_follow(&writer->book, writer->writing->profile, event, error))
         return false;
@@ -302,7 +297,6 @@ static bool accept_event(struct sink *sink, const struct event *event, struct er
         writer->latest_time = event->time;
         write_undated(writer);
     }
-    writer->timed_count += event->kind == EVENT_SAMPLE || is_call;
     if (event->kind == EVENT_SAMPLE)
         write_sample(writer, event);
     else if (is_call)
@@ -332,7 +326,7 @@ static void write_names(const struct ctf_writer *writer)
 static void warn_of_shortfalls(const struct ctf_writer *writer)
 {
     const struct writing *writing = writer->writing;
-    if (writer->timed_count && !writer->latest_time)
+    if (writing->lacks_times && !writer->latest_time)
         writing_warn(writing, "the input has no times, so every event is at time 0");
     if (writer->streams.postponed_events)
         writing_warn(writing, "%" PRIu64 " events are too far out of order, and get a later time",
@@ -346,8 +340,6 @@ static bool finish(struct event_writer *base, struct error *error)
 {
     struct ctf_writer *writer = CONTAINER_OF(base, struct ctf_writer, base);
     const struct writing *writing = writer->writing;
-    if (!writing_check_times(writing, writer->timed_count, writer->sum_count, error))
-        return false;
     if (writer->contents.wall_clock && !profile_property(writing->profile, PROPERTY_WALL_OFFSET))
         return fail(error, "Leave out --tod, or record with stackwell or `perf record -k mono`.",
                     "cannot write %s: the input does not relate its clock to the time of day",

@@ -269,7 +269,7 @@ bool folded_read(struct reading *reading, struct error *error)
     struct cursor head;
     if (!input_peek(reading->input, FORMAT_HEAD_SIZE, &head, error))
         return false;
-    struct event_type type = {.name = "samples", .unit = UNIT_COUNT};
+    struct event_type type = {.name = "samples", .unit = UNIT_COUNT, .attributes = TYPE_UNNAMED};
     CLEANUP(parser_free)
     struct parser parser = {
         .reading = reading,

@@ -7,6 +7,7 @@
 #include "process/procfs.h"
 #include "resolve/offline/foreign_code.h"
 #include "resolve/offline/mapped_code.h"
+#include "resolve/offline/reserved_names.h"
 
 #include <inttypes.h>
 
@@ -261,6 +262,7 @@ static bool pass_on(struct parser *parser, struct error *error)
     uint64_t spare = total - parser->type.period * parser->sample_count;
 
     struct event event = {.kind = EVENT_SUM, .thread = parser->code.thread, .cpu = CPU_UNKNOWN};
+    parser->type.attributes = attributes_by_name(&parser->type);
     event.sum.type = profile_add_type(profile, &parser->type);
     vector_for_each (raw, &parser->stacks) {
         event.sum.stack = stack_of(parser, raw);

@@ -215,7 +215,7 @@ static void write_sum(struct writer *writer, const struct event *event, const st
     const struct event_type *type = &writer->writing->profile->types.items[sum->type];
     bool is_counted =
         sum->samples && sum->samples <= REPEATS_MAX &&
-        (sum->samples != sum->weight || sum->samples == 1 || strcmp(type->name, "samples") != 0);
+        (sum->samples != sum->weight || sum->samples == 1 || !(type->attributes & TYPE_UNNAMED));
     uint64_t count = is_counted ? sum->samples : 1;
     writer->has_sums |= !event->time;
     struct event sample = {

@@ -113,10 +113,14 @@ bool columns_of(const struct pprof_tables *tables, const char *cpu_event, struct
     pair_columns(columns);
     if (columns->count)
         put_default_first(tables, columns);
+    /* Traced time comes with a count of calls, and none of samples. */
+    bool has_calls = false;
+    vector_for_each (column, columns)
+        has_calls |= ends_with(column->type.name, "calls");
     vector_for_each (column, columns) {
         if (cpu_event && strcmp(column->type.name, COLUMN_CPU) == 0)
             column->type.name = cpu_event;
-        column->type.attributes = column->count_position == NO_COLUMN
+        column->type.attributes = has_calls && column->count_position == NO_COLUMN
                                       ? attributes_by_own_name(&column->type)
                                       : attributes_by_name(&column->type);
         column->id = profile_add_type(profile, &column->type);

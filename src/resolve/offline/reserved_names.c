@@ -24,7 +24,7 @@ void recognize_synthetic(struct function *function)
 uint32_t attributes_by_name(const struct event_type *type)
 {
     if (strcmp(type->unit, UNIT_NANOSECONDS) != 0)
-        return 0;
+        return strcmp(type->name, "samples") == 0 ? TYPE_UNNAMED : 0;
     if (starts_with(type->name, "cpu-clock") || starts_with(type->name, "task-clock"))
         return TYPE_CPU_TIME;
     return strcmp(type->name, "wall") == 0 ? TYPE_WALL_TIME : 0;

@@ -10,5 +10,5 @@
 void recognize_synthetic(struct function *function);
 /* The attributes of a sampled type, going by its name and unit. */
 uint32_t attributes_by_name(const struct event_type *type);
-/* The same for a file that Stackwell wrote, whose type may also be that of traced calls. */
+/* The same where the type may also be that of traced calls, as in an old recording. */
 uint32_t attributes_by_own_name(const struct event_type *type);
