@@ -137,6 +137,20 @@ def test_the_browser(terminal, tangle):
     terminal.wait_for("100.00% 100 ms 100.00% app.py")
 
 
+def test_a_zoom_in_the_browser_is_the_filter_of_the_command_line(stackwell, terminal):
+    first = next(iter(browser_rows(terminal.screen(), r"\+ ")))
+    terminal.press("o")
+    terminal.wait_for(f"stacks with {first}")
+    terminal.press("t")
+    tid = re.search(r"thread app \((\d)\)", terminal.wait_for("thread app"))[1]
+    flags = ["--focus", f"^{first}$", "--pid", tid]
+    report = json.loads(stackwell("report", "--json", *flags).stdout)
+    whole = report["events"][0]["total"]
+    terminal.wait_for(
+        *(f"{100 * row['total'] / whole:.2f}% app.py + {row['name']}" for row in report["functions"])
+    )
+
+
 def test_the_page(stackwell, tmp_path, page, tangle):
     stackwell("convert", "stackwell.data", "-o", "a.html", "--source-path", "/src=.")
     viewer = Viewer(page, tmp_path / "a.html", "#view=functions")

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support.recording import Recording
-from support.timeline import traced_calls
+from support.timeline import CALL_SUM
 
 WAIT = "[waiting: lock]"
 
@@ -48,6 +48,10 @@ def test_a_sampled_event_may_be_called_traced(stackwell, tmp_path):
 
 @pytest.mark.parametrize("through", ["data", "pb.gz"])
 def test_traced_time_stays_elapsed_time(stackwell, tmp_path, through):
-    traced_calls().save(tmp_path / "in.data")
+    recording = Recording()
+    stack = recording.stack([recording.python("main", "/src/app.py", 1)])
+    thread = recording.thread(1, "app")
+    recording.event(CALL_SUM, 0, thread, recording.type("traced"), stack, 3, 1000, 1000)
+    (tmp_path / "in.data").write_bytes(recording.to_bytes((1, 1)))
     stackwell("convert", "in.data", "-o", f"out.{through}")
     assert "of elapsed time" in stackwell("report", f"out.{through}").stdout
