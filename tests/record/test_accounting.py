@@ -102,7 +102,7 @@ def test_the_total_is_the_kernels_and_the_rest_is_stated(way, parts):
 
 
 def test_the_total_of_a_shell_loop_is_the_kernels(way):
-    script = "i=0; while [ $i -lt 600 ]; do env true; i=$((i + 1)); done; times"
+    script = "i=0; while [ $i -lt 1000 ]; do env true; i=$((i + 1)); done; times"
     recorded = way.record("bash", "-c", script, env={"LC_ALL": "C"})
     times = re.findall(r"(\d+)m([\d.]+)s", recorded.printed)
     truth = sum(60 * int(minutes) + float(seconds) for minutes, seconds in times)

@@ -195,8 +195,12 @@ def test_generated_code_is_crossed_by_its_frame_pointer(record, native):
     assert any(frame.startswith("[jit]+0x") for frame in stacks.frames())
 
 
-def test_generated_code_without_one_ends_the_stack_with_the_reason(record, native):
-    stacks = record(native, "generated_code", "bare").stacks.through("plain", "leaf")
+def test_generated_code_without_one_is_crossed_by_its_instructions(record, native):
+    record(native, "generated_code", "bare").whole(*ROOT, "generated_code", "plain")
+
+
+def test_generated_code_that_hides_its_way_back_ends_the_stack_with_the_reason(record, native):
+    stacks = record(native, "generated_code", "opaque").stacks.through("plain", "leaf")
     assert {stack[1] for stack in stacks} == {"[broken: no unwind rules]"}
     assert "main" not in stacks.frames()
 

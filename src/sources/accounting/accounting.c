@@ -11,8 +11,11 @@
 
 #define READING_INTERVAL (100 * MILLISECOND)
 #define OVERLOAD_MEMORY (2 * SECOND)
-/* /proc gives the children's user and system time in steps of 10 ms. */
-#define CHILDREN_ROUNDING (20.0 * MILLISECOND)
+/*
+ * What /proc drops of the children's time on average, rounding two figures down to 10 ms. Allowing
+ * for the worst case would let an excess through, which cannot be taken back.
+ */
+#define CHILDREN_ROUNDING (10.0 * MILLISECOND)
 /* An excess of less than this part of the samples is left as it is. */
 #define NEGLIGIBLE 0.0025
 /* The most that is taken off samples, for their own process's excess and for that of all. */

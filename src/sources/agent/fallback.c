@@ -140,7 +140,7 @@ static bool hand_over(struct fallback *self, struct reviewed *process, int32_t t
 static const char *cause_of_handover(const struct reviewed *process)
 {
     if (!process->is_handed_over)
-        return "it has threads that the sampling signal does not reach";
+        return "it has threads that block SIGURG, or that have no timer";
     switch (process->withdrawal) {
     case AGENT_WITHDRAWN_FROM_SANDBOX:
         return "it sets up a sandbox, whose seccomp filter could kill it for the agent's calls";

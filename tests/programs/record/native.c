@@ -184,15 +184,22 @@ static KEEP void coroutine(void)
 #endif
 
 #ifdef __x86_64__
-/* push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret. And one that hides its caller. */
+/*
+ * Framed: push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret. Bare: the same with %rbp zeroed.
+ * Opaque: the bare one, which reaches its end only through a register.
+ */
 static KEEP void generated_code(void)
 {
-    const char *code = strcmp(argument, "framed") == 0 ? "\x55\x48\x89\xe5\xff\xd7\x5d\xc3"
-                                                       : "\x55\x31\xed\x90\xff\xd7\x5d\xc3";
+    static const char codes[][24] = {"\x55\x48\x89\xe5\xff\xd7\x5d\xc3",
+                                     "\x55\x31\xed\x90\xff\xd7\x5d\xc3",
+                                     "\x55\x31\xed\xff\xd7\x48\x8d\x05\x02\0\0\0\xff\xe0\x5d\xc3"};
+    const char *code = codes[strcmp(argument, "framed") == 0 ? 0
+                             : strcmp(argument, "bare") == 0 ? 1
+                                                             : 2];
     void *page =
         mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     argument = "";
-    ((void (*)(void (*)(void)))memcpy(page, code, 8))(plain);
+    ((void (*)(void (*)(void)))memcpy(page, code, sizeof *codes))(plain);
 }
 #endif
 
