@@ -7,7 +7,7 @@ void caption_paths_free(struct caption_paths *paths)
 {
     vector_free(&paths->captions);
     vector_free(&paths->paths);
-    stack_fold_free(&paths->by_stack);
+    stack_memo_free(&paths->by_stack);
     hash_index_free(&paths->caption_index);
     hash_index_free(&paths->path_index);
 }
@@ -31,11 +31,11 @@ static path_id extend(struct caption_paths *paths, path_id caller, const struct 
     return (path_id)paths->paths.count - 1;
 }
 
-static path_id extend_by_frame(struct stack_fold *fold, path_id path, level_list *levels)
+static path_id extend_by_frame(struct stack_memo *memo, path_id path, level_list *levels)
 {
     vector_for_each (level, levels)
         if (!level->hidden)
-            path = extend(CONTAINER_OF(fold, struct caption_paths, by_stack), path, level);
+            path = extend(CONTAINER_OF(memo, struct caption_paths, by_stack), path, level);
     return path;
 }
 
@@ -46,7 +46,7 @@ path_id caption_paths_find(struct caption_paths *paths, stack_id stack)
         paths->by_stack.extend = extend_by_frame;
         paths->by_stack.hides_interpreter = paths->hides_interpreter;
     }
-    return stack_fold_find(&paths->by_stack, paths->profile, stack).value;
+    return stack_memo_find(&paths->by_stack, paths->profile, stack).value;
 }
 
 void caption_paths_spell(const struct caption_paths *paths, path_id path, caption_id_list *captions)

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "analysis/call_tree.h"
-#include "analysis/stack_fold.h"
+#include "analysis/stack_memo.h"
 
 typedef uint32_t path_id; /* 0 is the empty path */
 
@@ -25,7 +25,7 @@ struct caption_paths {
 
     caption_list captions;
     VECTOR(struct caption_path) paths;
-    struct stack_fold by_stack;
+    struct stack_memo by_stack;
     struct hash_index caption_index, path_index;
 };
 

@@ -1,6 +1,6 @@
 #include "push/parts.h"
 
-#include "analysis/stack_fold.h"
+#include "analysis/stack_memo.h"
 #include "base/cursor.h"
 #include "base/system.h"
 #include "formats/pprof/pprof.h"
@@ -27,7 +27,7 @@ enum {
 struct digest {
     struct profile *profile; /* with that one type */
     struct importer importer;
-    struct stack_fold stacks;
+    struct stack_memo stacks;
     VECTOR(frame_id) innermost;
     struct tally tally;
     struct totals totals;
@@ -60,7 +60,7 @@ void part_list_free(part_list *parts)
 static void digest_free(struct digest *digest)
 {
     tally_free(&digest->tally);
-    stack_fold_free(&digest->stacks);
+    stack_memo_free(&digest->stacks);
     vector_free(&digest->innermost);
     importer_free(&digest->importer);
     profile_free(digest->profile);
@@ -111,9 +111,9 @@ static stack_id shallow_stack(struct digest *digest, stack_id deep)
     return stack;
 }
 
-static stack_id import_frame(struct stack_fold *fold, stack_id caller, level_list *levels)
+static stack_id import_frame(struct stack_memo *memo, stack_id caller, level_list *levels)
 {
-    return import_levels(&CONTAINER_OF(fold, struct digest, stacks)->importer, caller, levels);
+    return import_levels(&CONTAINER_OF(memo, struct digest, stacks)->importer, caller, levels);
 }
 
 static void add_sum(struct sink *sink, const struct tally_entry *entry)
@@ -141,7 +141,8 @@ static void digest_init(struct digest *digest, const struct totals *source, type
         copy.thread = coarse_thread(digest, entry->thread);
         copy.labels =
             add_pushed_labels(profile, keys, &source->profile->label_sets.items[entry->labels]);
-        struct folded_stack whole = stack_fold_find(&digest->stacks, source->profile, entry->stack);
+        struct memoized_stack whole =
+            stack_memo_find(&digest->stacks, source->profile, entry->stack);
         copy.stack = whole.depth > DEPTH_MAX ? shallow_stack(digest, whole.value) : whole.value;
         add_sum(&digest->tally.sink, &copy);
     }

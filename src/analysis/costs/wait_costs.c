@@ -1,6 +1,6 @@
 #include "analysis/costs/wait_costs.h"
 
-#include "analysis/stack_fold.h"
+#include "analysis/stack_memo.h"
 #include "base/map.h"
 #include "base/system.h"
 
@@ -22,15 +22,15 @@ static bool is_standard_library(const struct profile *profile, const struct func
 }
 
 struct search {
-    struct stack_fold fold;
+    struct stack_memo memo;
     const struct profile *profile;
 };
 
 /* The innermost function outside the standard library, or else the innermost of all. */
-static function_id function_that_waits(struct stack_fold *fold, function_id chosen,
+static function_id function_that_waits(struct stack_memo *memo, function_id chosen,
                                        level_list *levels)
 {
-    const struct profile *profile = CONTAINER_OF(fold, struct search, fold)->profile;
+    const struct profile *profile = CONTAINER_OF(memo, struct search, memo)->profile;
     vector_for_each (level, levels) {
         const struct function *function = &profile->functions.items[level->function];
         if (function->kind == CODE_KERNEL || function->synthetic)
@@ -62,10 +62,10 @@ struct wait_costs wait_costs(const struct totals *totals)
         costs.by_wait[wait] += entry->measures.weight;
         if (!wait)
             continue;
-        function_id function = stack_fold_find(&search.fold, search.profile, entry->stack).value;
+        function_id function = stack_memo_find(&search.memo, search.profile, entry->stack).value;
         map_insert(&weights, key_of_pair(wait, function))->number += entry->measures.weight;
     }
-    stack_fold_free(&search.fold);
+    stack_memo_free(&search.memo);
     map_for_each (entry, &weights)
         vector_push(&costs.sites, (struct wait_site){(enum wait)(entry->key >> 32),
                                                      (function_id)entry->key, entry->value.number});

@@ -64,9 +64,9 @@ static void forget_source(struct view *view)
     view->importer = (struct importer){.target = view->importer.target};
     vector_free(&view->threads);
     vector_free(&view->functions);
-    stack_fold_free(&view->stack_verdicts);
-    stack_fold_free(&view->imported_stacks);
-    stack_fold_free(&view->leaves);
+    stack_memo_free(&view->stack_verdicts);
+    stack_memo_free(&view->imported_stacks);
+    stack_memo_free(&view->leaves);
     open_calls_free(&view->calls);
     view->has_start = false;
 }
@@ -184,23 +184,23 @@ static unsigned judge_levels(struct view *view, level_list *levels)
     return verdict | (vector_last(levels)->hidden ? 0 : SHOWS_LEAF);
 }
 
-static uint32_t judge_frame(struct stack_fold *fold, uint32_t caller, level_list *levels)
+static uint32_t judge_frame(struct stack_memo *memo, uint32_t caller, level_list *levels)
 {
     return (caller & ~SHOWS_LEAF) |
-           judge_levels(CONTAINER_OF(fold, struct view, stack_verdicts), levels);
+           judge_levels(CONTAINER_OF(memo, struct view, stack_verdicts), levels);
 }
 
-static stack_id import_frame(struct stack_fold *fold, stack_id caller, level_list *levels)
+static stack_id import_frame(struct stack_memo *memo, stack_id caller, level_list *levels)
 {
-    struct view *view = CONTAINER_OF(fold, struct view, imported_stacks);
+    struct view *view = CONTAINER_OF(memo, struct view, imported_stacks);
     if (filters_drop_frames(view->filters))
         judge_levels(view, levels);
     return import_levels(&view->importer, caller, levels);
 }
 
-static function_id find_leaf(struct stack_fold *fold, function_id leaf, level_list *levels)
+static function_id find_leaf(struct stack_memo *memo, function_id leaf, level_list *levels)
 {
-    struct view *view = CONTAINER_OF(fold, struct view, leaves);
+    struct view *view = CONTAINER_OF(memo, struct view, leaves);
     judge_levels(view, levels);
     vector_for_each (level, levels)
         if (!level->hidden &&
@@ -215,17 +215,17 @@ void view_begin_source(struct view *view, const struct profile *source)
     view->importer.drops_source = view->flags & VIEW_NO_SOURCE;
     view->importer.drops_arguments = !view->filters->arguments && !(view->flags & VIEW_ARGUMENTS);
     bool hides = !(view->flags & VIEW_ALL_FRAMES);
-    view->stack_verdicts = (struct stack_fold){judge_frame, .hides_interpreter = hides};
-    view->imported_stacks = (struct stack_fold){import_frame, .hides_interpreter = hides};
+    view->stack_verdicts = (struct stack_memo){judge_frame, .hides_interpreter = hides};
+    view->imported_stacks = (struct stack_memo){import_frame, .hides_interpreter = hides};
     /* Every output keeps the same samples, also one that holds all their frames. */
-    view->leaves = (struct stack_fold){find_leaf, .hides_interpreter = !view->filters->all_frames};
+    view->leaves = (struct stack_memo){find_leaf, .hides_interpreter = !view->filters->all_frames};
 }
 
-static uint32_t fold_stack(struct view *view, struct stack_fold *fold, stack_id stack)
+static uint32_t value_of_stack(struct view *view, struct stack_memo *memo, stack_id stack)
 {
-    struct folded_stack folded = stack_fold_find(fold, view->importer.source, stack);
-    view->met_too_deep |= folded.depth > LEVELS_MAX;
-    return folded.value;
+    struct memoized_stack found = stack_memo_find(memo, view->importer.source, stack);
+    view->met_too_deep |= found.depth > LEVELS_MAX;
+    return found.value;
 }
 
 /* Completes the verdict on a sample with that on its stack, which is translated if it is kept. */
@@ -233,17 +233,17 @@ static unsigned judge_stack(struct view *view, unsigned verdict, stack_id *stack
 {
     const struct filters *filters = view->filters;
     if (filters->focus.count || filters_drop_frames(filters))
-        verdict |= fold_stack(view, &view->stack_verdicts, *stack);
+        verdict |= value_of_stack(view, &view->stack_verdicts, *stack);
     verdict |=
         (filters->focus.count ? 0 : MATCHES_FOCUS) | (filters->modules.count ? 0 : MATCHES_MODULE);
     bool is_kept = (verdict & SAMPLE_KEPT) == SAMPLE_KEPT;
-    *stack = is_kept ? fold_stack(view, &view->imported_stacks, *stack) : 0;
+    *stack = is_kept ? value_of_stack(view, &view->imported_stacks, *stack) : 0;
     return verdict;
 }
 
 static bool shows_leaf(struct view *view, stack_id stack)
 {
-    return fold_stack(view, &view->stack_verdicts, stack) & SHOWS_LEAF;
+    return value_of_stack(view, &view->stack_verdicts, stack) & SHOWS_LEAF;
 }
 
 static unsigned judge_time(struct view *view, const struct event *event)
@@ -278,7 +278,7 @@ __attribute__((noinline)) static unsigned judge_labels(struct view *view, const 
     struct keyed_sample sample = {source, event, &source->label_sets.items[event->labels],
                                   .gives_paths = true};
     if (view->filters->where_code.all.count)
-        sample.leaf = fold_stack(view, &view->leaves, stack_of_event(event));
+        sample.leaf = value_of_stack(view, &view->leaves, stack_of_event(event));
     bool is_met = conditions_are_met(&view->where, &sample);
     return conditions_are_met(&view->where_code, &sample) && is_met ? MATCHES_WHERE : 0;
 }
@@ -402,10 +402,10 @@ static bool accept_other(struct view *view, const struct event *event, struct er
     return next->accept(next, &copy, error);
 }
 
-static bool check_size(const struct stack_fold *fold, struct error *error)
+static bool check_size(const struct stack_memo *memo, struct error *error)
 {
-    uint64_t limit = tree_size_limit(fold->frame_count);
-    return fold->level_count <= limit || fail_too_large_a_tree(error, limit);
+    uint64_t limit = tree_size_limit(memo->frame_count);
+    return memo->level_count <= limit || fail_too_large_a_tree(error, limit);
 }
 
 bool view_accept(struct view *view, const struct event *event, struct error *error)

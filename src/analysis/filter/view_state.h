@@ -5,7 +5,7 @@
 #include "analysis/labels/groups.h"
 #include "analysis/labels/labeller.h"
 #include "analysis/open_calls.h"
-#include "analysis/stack_fold.h"
+#include "analysis/stack_memo.h"
 #include "profile/importer.h"
 
 /* What the filters make of one thread, function or stack. Each is judged once. */
@@ -40,7 +40,7 @@ struct view {
 
     /* Of the present source */
     verdict_list threads, functions;
-    struct stack_fold stack_verdicts, imported_stacks, leaves;
+    struct stack_memo stack_verdicts, imported_stacks, leaves;
     struct open_calls calls;
     bool has_start;
     uint64_t start;

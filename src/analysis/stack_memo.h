@@ -6,7 +6,7 @@
 
 #include "profile/level.h"
 
-struct folded_stack {
+struct memoized_stack {
     uint32_t value;
     uint32_t depth;          /* in levels; 0 if the stack is empty, or not worked out yet */
     frame_id visible_caller; /* see levels_hide_interpreter_in_frame() */
@@ -17,20 +17,20 @@ struct pending_stack {
     bool leads_on;
 };
 
-struct stack_fold {
+struct stack_memo {
     /* `caller` is 0 for the empty stack. `levels` are those of one frame, and may be changed. */
-    uint32_t (*extend)(struct stack_fold *fold, uint32_t caller, level_list *levels);
+    uint32_t (*extend)(struct stack_memo *memo, uint32_t caller, level_list *levels);
     bool hides_interpreter;
 
-    uint64_t frame_count, level_count;    /* that have been extended by */
-    VECTOR(struct folded_stack) known[2]; /* by `leads_on` and stack */
+    uint64_t frame_count, level_count;      /* that have been extended by */
+    VECTOR(struct memoized_stack) known[2]; /* by `leads_on` and stack */
     VECTOR(struct pending_stack) pending;
     level_list levels;
 };
 
 /* It is then ready for another profile. */
-void stack_fold_free(struct stack_fold *fold);
+void stack_memo_free(struct stack_memo *memo);
 
 /* The profile may go on growing. Past LEVELS_MAX the value is 0, and the depth only says so. */
-struct folded_stack stack_fold_find(struct stack_fold *fold, const struct profile *profile,
-                                    stack_id stack);
+struct memoized_stack stack_memo_find(struct stack_memo *memo, const struct profile *profile,
+                                      stack_id stack);
