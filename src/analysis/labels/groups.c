@@ -77,15 +77,15 @@ struct groups groups_of(const struct totals *totals)
 {
     const key_list *keys = &totals->filters->by;
     struct groups groups = {.key_count = keys->count};
-    CLEANUP(map_free) struct map positions = {0}; /* plus one, by label set */
-    vector_for_each (entry, &totals->event->entries) {
-        union map_value *position = map_insert(&positions, entry->labels);
-        if (!position->number) {
-            vector_push(&groups.all,
-                        group_of_set(keys, &totals->profile->label_sets.items[entry->labels]));
-            position->number = groups.all.count;
-        }
-        measures_add(&groups.all.items[position->number - 1].measures, entry->measures);
+    const struct profile *profile = totals->profile;
+    AUTO_FREE struct measures *sums = allocate(profile->label_sets.count, sizeof *sums);
+    vector_for_each (entry, &totals->event->entries)
+        measures_add(&sums[entry->labels], entry->measures);
+    for (label_set_id id = 0; id < profile->label_sets.count; id++) {
+        if (!sums[id].weight && !sums[id].samples && !sums[id].calls)
+            continue;
+        vector_push(&groups.all, group_of_set(keys, &profile->label_sets.items[id]));
+        vector_last(&groups.all)->measures = sums[id];
     }
     merge_alike(&groups);
     sort_groups(&groups, compare_by_weight);
