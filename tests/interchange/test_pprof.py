@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import resource
 import shutil
 from collections import Counter
 
@@ -107,6 +108,22 @@ def test_addresses_are_named_only_from_a_matching_binary(run, fold, refusal, two
     assert name("/two_loops", build_id, "--symfs", tmp_path) == "heavy"
     assert name("/two_loops", "ab" * 20, "--symfs", tmp_path) == "two_loops"
     assert "build id" in refusal(unsymbolized(run, two_loops, "/a", "ab" * 20), "--exe", two_loops)
+
+
+def test_many_mappings_of_one_file_need_few_descriptors(stackwell, run, as_file, two_loops):
+    address = int(re.search(r"(\w+) t heavy", run("nm", two_loops).stdout)[1], 16)
+    page = address & ~0xFFF
+    proto = Proto(*CPU)
+    for base in range(1 << 24, 201 << 24, 1 << 24):
+        mapping = proto.mapping(f"/{two_loops.name}", base + page, base + page + 0x1000, page)
+        proto.sample([proto.location(mapping=mapping, address=base + address)], [1, 10])
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))
+
+    options = ("--symfs", two_loops.parent, "-o", "-")
+    folded = stackwell("convert", as_file(proto.bytes()), *options, preexec_fn=limit).stdout
+    assert re.fullmatch(r"two_loops;heavy\S* 2000\n", folded)
 
 
 @pytest.mark.parametrize(

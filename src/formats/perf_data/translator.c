@@ -229,8 +229,7 @@ static void translate_mapping(struct translator *translator, const struct perf_r
         mapping.memory.file_offset = 0;
     if (!mapping.memory.build_id[0])
         mapping.memory.build_id = listed_build_id(translator->metadata, &mapping.memory);
-    struct mapped_file file =
-        file_finder_find(translator->files, &mapping.memory, moment.time, NULL);
+    struct mapped_file file = file_finder_find(translator->files, &mapping.memory, moment.time);
     resolver_map_file(translator->resolver, &moment, &mapping.memory, file);
 }
 

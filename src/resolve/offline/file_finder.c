@@ -315,14 +315,18 @@ static uint64_t description_of(const struct memory_mapping *mapping)
     return hash_mix(hash_mix(hash, mapping->generation), is_narrow(mapping));
 }
 
-struct mapped_file file_finder_find(struct file_finder *finder,
-                                    const struct memory_mapping *mapping, uint64_t time,
-                                    file_test *test)
+struct binary *file_finder_open(const struct file_finder *finder,
+                                const struct memory_mapping *mapping, file_test *test)
 {
-    uint64_t key = hash_mix(description_of(mapping), test ? finder->files.count + 1 : 0);
-    union map_value *known = map_insert(&finder->files, key);
+    return search_for(finder, mapping, 0, test).binary;
+}
+
+struct mapped_file file_finder_find(struct file_finder *finder,
+                                    const struct memory_mapping *mapping, uint64_t time)
+{
+    union map_value *known = map_insert(&finder->files, description_of(mapping));
     if (!known->pointer) {
-        struct found_file found = {search_for(finder, mapping, time, test), mapping->build_id[0]};
+        struct found_file found = {search_for(finder, mapping, time, NULL), mapping->build_id[0]};
         known->pointer = copy_bytes(&found, sizeof found);
     }
     return ((struct found_file *)known->pointer)->file;

@@ -31,16 +31,19 @@ struct file_finder *file_finder_new(const struct provenance *provenance, const c
                                     struct error *error);
 void file_finder_free(struct file_finder *finder);
 
+/*
+ * The file of a mapping that was made at `time`, which is 0 if unknown. Each is looked for once,
+ * and the finder owns its binary, which may be NULL.
+ */
+struct mapped_file file_finder_find(struct file_finder *finder,
+                                    const struct memory_mapping *mapping, uint64_t time);
+
 /* A further test for a file that has no recorded build id. */
 typedef bool file_test(const struct binary *binary, const struct memory_mapping *mapping);
 
-/*
- * The file of a mapping that was made at `time`, which is 0 if unknown. The finder owns its
- * binary, which may be NULL. Each file is looked for once, unless there is a `test`.
- */
-struct mapped_file file_finder_find(struct file_finder *finder,
-                                    const struct memory_mapping *mapping, uint64_t time,
-                                    file_test *test);
+/* Looks for the file anew, with such a test. The caller releases the binary, which may be NULL. */
+struct binary *file_finder_open(const struct file_finder *finder,
+                                const struct memory_mapping *mapping, file_test *test);
 
 /* A descriptor for the perf map or the jitdump that a recorded process had at this path, or -1. */
 int file_finder_open_list(const struct file_finder *finder, const char *path);

@@ -142,14 +142,13 @@ bool mapped_code_find_files(struct mapped_code *code, int input, const char *exe
     return code->finder && use_exe(code, exe, error);
 }
 
-/* Borrowed, or NULL. */
 static struct binary *find_binary(const struct mapped_code *code,
                                   const struct memory_mapping *described)
 {
     const struct memory_mapping *of_exe = &code->mappings.items[code->exe_position].described;
     if (code->exe && described->path == of_exe->path && described->build_id == of_exe->build_id)
-        return code->exe;
-    return file_finder_find(code->finder, described, 0, fits_code).binary;
+        return binary_retain(code->exe);
+    return file_finder_open(code->finder, described, fits_code);
 }
 
 static void open_mapping(struct mapped_code *code, struct code_mapping *mapping)
@@ -166,6 +165,7 @@ static void open_mapping(struct mapped_code *code, struct code_mapping *mapping)
     struct binary *binary = mapping->kind == CODE_NATIVE ? find_binary(code, described) : NULL;
     if (!binary || !binary_address_of(binary, described->file_offset, described->size,
                                       &mapping->placed.module_address)) {
+        binary_release(binary);
         const char *path = *described->path ? described->path : "[unknown]";
         mapping->placed.module =
             profile_add_module_variant(profile, path, described->build_id, VARIANT_UNREADABLE);
@@ -181,6 +181,7 @@ static void open_mapping(struct mapped_code *code, struct code_mapping *mapping)
         names->pointer = copy_bytes(&opened, sizeof opened);
     }
     mapping->names = names->pointer;
+    binary_release(binary);
 }
 
 struct frame mapped_code_locate(struct mapped_code *code, size_t position, uint64_t address)
