@@ -214,3 +214,9 @@ def test_kernel_frames_follow_the_system_call(record):
     for stack in reading:
         assert stack[: len(user_part(stack))] == user_part(stack)
         assert not any(map(is_gap, stack))
+
+
+@pytest.mark.parametrize("sampler", ["perf"], indirect=True)
+def test_without_python_frames_a_function_of_nuitka_keeps_its_time(record, build):
+    stacks = record(build.program("record/nuitka_names.c", "-g0")).stacks
+    assert stacks.share("main", "impl_app$$$function__1_spin") > 0.5, str(stacks)

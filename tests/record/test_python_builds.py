@@ -8,7 +8,7 @@ import pybind11
 import pytest
 
 from support.paths import PROGRAMS
-from support.privileges import need_sampler, samplers
+from support.privileges import samplers
 from support.recorded import is_gap, is_kernel
 
 pytestmark = samplers("bpf", "signal")
@@ -93,12 +93,6 @@ def test_functions_that_nuitka_compiled_stand_where_they_run(record, compiled):
     ):
         assert stacks.share(*path) > 0.1, str(stacks)
     assert not any("(compiled.py:" in frame for frame in recorded.folded("--lines").frames())
-
-
-def test_without_python_frames_the_functions_of_nuitka_keep_their_time(record, compiled):
-    frames = record(compiled, flags=("--sampler", need_sampler("perf"))).stacks.frames()
-    assert not any(frame.endswith("(compiled.py)") for frame in frames)
-    assert any(frame.startswith("impl_") and frame.endswith("_spin") for frame in frames)
 
 
 def test_a_greenlet_has_only_its_own_frames(record):
