@@ -14,6 +14,7 @@
 
 #define TICK_INTERVAL (100 * MILLISECOND)
 #define NAMING_INTERVAL (100 * MILLISECOND)
+#define RENEWAL_PATIENCE (10 * MILLISECOND)
 /* How long a command that was told to end is still recorded. */
 #define STOP_GRACE SECOND
 
@@ -159,8 +160,7 @@ static bool start(struct recorder *recorder, struct error *error)
     request->command = config->command;
     request->events = &recorder->events;
     request->frequency_given = config->rate.frequency_given;
-    /* Calls are traced by a source that prevents renewal, and live consumers renew by themselves.
-     */
+    /* The tracer prevents renewal, and a consumer that makes no recording renews by itself. */
     if (getenv(RENEWAL_TEST_VARIABLE) && recorder->consumer->keeps_source &&
         !(request->wanted & GIVES_CALLS))
         renewal_test_init(&recorder->renewal_test);
@@ -224,8 +224,12 @@ bool recorder_release(struct recorder *recorder, struct error *error)
 /* A recording's events go on referring to all its definitions. */
 bool recorder_should_renew(const struct recorder *recorder, size_t limit)
 {
-    return !recorder->consumer->keeps_source && source_set_can_renew(&recorder->sources) &&
-           (profile_definition_count(recorder->profile) > limit || getenv(RENEWAL_TEST_VARIABLE));
+    size_t count = profile_definition_count(recorder->profile);
+    if (recorder->consumer->keeps_source || !source_set_can_renew(&recorder->sources) ||
+        (count <= limit && !getenv(RENEWAL_TEST_VARIABLE)))
+        return false;
+    /* Frames that still lack a name would keep only their address. */
+    return count > 2 * limit || resolver_await_names(recorder->sources.resolver, RENEWAL_PATIENCE);
 }
 
 /* Events are held for as long as the consumer can do without them, since more even out better. */

@@ -1,6 +1,7 @@
 #include "recorder/renewal_test.h"
 
 #include "base/system.h"
+#include "profile/labels.h"
 
 #define NAMING_PATIENCE (10 * SECOND)
 
@@ -39,6 +40,8 @@ bool renewal_test_renew(struct renewal_test *test, struct source_set *sources,
         if (event->kind == EVENT_SAMPLE && event->sample.stack >= test->profile->stacks.count)
             return fail(error, NULL, "a source has kept a stack's id across a renewal");
         event->thread = import_thread(&importer, event->thread);
+        const struct label_set *set = &test->profile->label_sets.items[event->labels];
+        event->labels = profile_add_label_set(lasting, set->labels, set->count);
         if (event->kind == EVENT_SAMPLE)
             event->sample.stack = import_stack(&importer, event->sample.stack);
         else if (event_has_mapping(event))

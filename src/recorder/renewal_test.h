@@ -3,7 +3,8 @@
  *
  * `top` and `--push` renew their profile rarely, and a recording never does. In this mode the
  * sources get a profile of their own, whose events are copied into the consumer's before each
- * renewal. So any scenario can run under it, and must give the same answer.
+ * renewal. So scenarios can run under it and must give the same answers, except where a runtime
+ * lists its code only later.
  */
 #pragma once
 

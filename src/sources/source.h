@@ -41,7 +41,7 @@ struct source_request {
     bool is_stand_in;
 };
 
-/* Each kind embeds this, and fills it in when it opens. */
+/* Each kind embeds this, and fills it in when it opens. See source_of_kind(). */
 struct source {
     const struct source_kind *kind;
     int descriptor;            /* readable when it is time to drain; or -1 */
@@ -67,9 +67,9 @@ struct source_kind {
     bool (*start)(struct source *source, struct resolver *resolver, struct error *error);
     /* Optional. The records up to `time` are about to be consumed. */
     void (*prepare)(struct source *source, uint64_t time);
-    /* Passes on what does not come through a queue, and does whatever else is due. */
+    /* Optional. Passes on what does not come through a queue, and does whatever else is due. */
     void (*update)(struct source *source, uint64_t time);
-    /* Stops, and passes on the rest. */
+    /* Stops, and passes on the rest. Without this hook, its queues are drained a last time. */
     void (*stop)(struct source *source);
 
     /*
@@ -87,6 +87,12 @@ struct source_kind {
     bool (*add_task)(struct source *source, struct task_id task, struct error *error);
     void (*remove_process)(struct source *source, int32_t pid);
 };
+
+/* One that asks for no drains, and is content with those that the recorder makes anyway. */
+static inline struct source source_of_kind(const struct source_kind *kind)
+{
+    return (struct source){.kind = kind, .descriptor = -1, .drain_interval = UINT64_MAX};
+}
 
 /* The rows of the table in source_set.c. */
 extern const struct source_kind chosen_sampler, wait_poller, call_tracer;

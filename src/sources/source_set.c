@@ -135,14 +135,20 @@ void source_set_drain(struct source_set *set, uint64_t time)
 {
     source_set_merge(set, time);
     for (size_t i = 0, count = set->sources.count; i < count; i++)
-        set->sources.items[i]->kind->update(set->sources.items[i], time);
+        if (set->sources.items[i]->kind->update)
+            set->sources.items[i]->kind->update(set->sources.items[i], time);
 }
 
 /* By position, since a source may add another as it stops. */
 void source_set_stop(struct source_set *set)
 {
-    for (size_t i = 0; i < set->sources.count; i++)
-        set->sources.items[i]->kind->stop(set->sources.items[i]);
+    for (size_t i = 0; i < set->sources.count; i++) {
+        struct source *source = set->sources.items[i];
+        if (source->kind->stop)
+            source->kind->stop(source);
+        else
+            source_set_merge(set, kernel_clock());
+    }
 }
 
 bool source_set_can_renew(const struct source_set *set)

@@ -252,7 +252,8 @@ void poller_remove_process(struct source *source, int32_t pid)
 struct source *poller_open(const struct source_kind *kind, const struct source_request *request)
 {
     struct poller *poller = allocate(1, sizeof *poller);
-    *poller = (struct poller){.source = {.kind = kind, .descriptor = -1}, .request = request};
+    *poller = (struct poller){.source = source_of_kind(kind), .request = request};
+    poller->source.drain_interval = 0;
     return &poller->source;
 }
 
