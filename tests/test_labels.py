@@ -234,10 +234,7 @@ def test_groups_are_frames_where_a_format_has_no_labels(stackwell, served, tmp_p
 
 
 def test_groups_on_a_timeline(stackwell, tmp_path):
-    made = Recording()
-    for index, task in enumerate("aab"):
-        frames = [made.python("main", "app.py", 1)]
-        made.labelled_sample(index / 1000, made.thread(1, "app"), frames, task=task)
+    made = recording.with_tasks()
     options = "--by", "task", "-o", "a.trace.json", "-o", "a.prof", "-o", "a.data"
     result = stackwell("convert", "-", *options, stdin=made.to_bytes())
     assert re.findall(r"(\S+): this format has no place for the groups", result.stderr) == [
@@ -245,9 +242,17 @@ def test_groups_on_a_timeline(stackwell, tmp_path):
     ]
     events = json.loads((tmp_path / "a.trace.json").read_text())["traceEvents"]
     begun = [event["name"] for event in events if event["ph"] == "B"]
-    assert begun == ["[task=a]", "main (app.py)", "[task=b]", "main (app.py)"]
+    assert begun[::2] == ["[task=a]", "[task=b]", "[no task]"]
+    assert begun[1::2] == ["main (app.py)"] * 3
     stacks = parse_folded(stackwell("convert", "a.data", "--where=task=a", "-o", "-").stdout)
     assert stacks == {("app", "main (app.py)"): 2 * MILLISECOND}
+
+
+def test_slices_of_a_timeline_end_where_the_labels_change(stackwell):
+    data = recording.with_tasks().to_bytes()
+    trace = json.loads(stackwell("convert", "-", "--to=chrome", "-o-", stdin=data).stdout)
+    begun = [event.get("args") for event in trace["traceEvents"] if event["ph"] == "B"]
+    assert begun == [{"labels": {"task": "a"}}, {"labels": {"task": "b"}}, None]
 
 
 def test_diff_takes_where(stackwell, served):
@@ -266,7 +271,11 @@ def test_a_key_need_be_in_only_one_input(groups, served, tmp_path):
 def test_values_stay_text(stackwell, groups):
     made = Recording()
     for name in recording.HOSTILE_NAMES:
-        made.labelled_sample(0, made.thread(1, "app"), [made.python("f", "a.py", 1)], user=name)
+        made.labelled_sample(
+            0, made.thread(1, "app"), [made.python("f", "a.py", 1)], user=name, **{name: name}
+        )
+    trace = stackwell("convert", "-", "--to=chrome", "-o-", stdin=made.to_bytes()).stdout
+    assert sum("labels" in event.get("args", ()) for event in json.loads(trace)["traceEvents"]) == 6
     assert len(groups(made, "user")) == len(recording.HOSTILE_NAMES)
     for command in (["report"], ["convert", "-o", "-"]):
         text = stackwell(*command, "-", "--by", "user", stdin=made.to_bytes()).stdout

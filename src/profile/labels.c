@@ -41,6 +41,11 @@ label_set_id profile_add_label_set(struct profile *profile, const struct sample_
     return id;
 }
 
+void describe_label_value(struct buffer *text, const struct sample_label *label)
+{
+    buffer_printf(text, "%s%s%s", label->value, *label->unit ? " " : "", label->unit);
+}
+
 static int compare_keys(const void *left, const void *right)
 {
     const struct label_key *a = left;

@@ -4,7 +4,13 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "profile/profile.h"
+
+/* What a reader takes for one sample. A file can use one set very often. */
+enum {
+    SAMPLE_LABELS_MAX = 8192
+};
 
 /* Keeps the order of the labels. A key may come several times. The empty set is 0. */
 label_set_id profile_add_label_set(struct profile *profile, const struct sample_label *labels,
@@ -13,6 +19,9 @@ label_set_id profile_add_label_set(struct profile *profile, const struct sample_
 #define label_for_each(label, set)                                                                 \
     for (const struct sample_label *label = (set)->labels;                                         \
          label && label < (set)->labels + (set)->count; label++)
+
+/* "/a" or "512 bytes" */
+void describe_label_value(struct buffer *text, const struct sample_label *label);
 
 struct label_key {
     const char *name; /* the profile's */

@@ -187,6 +187,16 @@ HOSTILE_NAMES = [
 ]
 
 
+def with_tasks():
+    """Four samples of one stack, with the label `task` as a, a, b and not at all."""
+    recording = Recording()
+    thread, frames = recording.thread(1, "app"), [recording.python("main", "app.py", 1)]
+    for index, task in enumerate("aab"):
+        recording.labelled_sample(index / 1000, thread, frames, task=task)
+    recording.sample(0.003, thread, frames)
+    return recording
+
+
 def hostile():
     """Each of HOSTILE_NAMES in every place that holds text, with one sample for each."""
     recording = Recording()

@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from support.compiler import need_command
-from support.recording import MILLISECOND, START
+from support.recording import MILLISECOND, START, with_tasks
 from support.timeline import (
     ADDRESS,
     ARRAY,
@@ -247,3 +247,10 @@ def test_sums_cannot_go_on_a_time_axis(stackwell, tmp_path, name):
     assert "needs the time of each sample" in result.stderr
     assert [path.name for path in tmp_path.glob("a.*")] == ["a.svg"]
     assert "leaving out" in stackwell("convert", "in.folded", "in.data", "-o", name).stderr
+
+
+def test_labels(ctf):
+    events = ctf("-", stdin=with_tasks().to_bytes()).events
+    labels = [event.fields.get("labels") for event in events]
+    assert labels == [["task=a"], ["task=a"], ["task=b"], None]
+    assert {event.name for event in events} == {"cpu-clock"}

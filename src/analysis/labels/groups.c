@@ -7,9 +7,10 @@ void describe_values(struct buffer *text, const struct label_set *set, const cha
 {
     size_t start = text->size;
     label_for_each (label, set)
-        if (*label->value && strcmp(label->key, key) == 0)
-            buffer_printf(text, "%s%s%s%s", text->size > start ? "," : "", label->value,
-                          *label->unit ? " " : "", label->unit);
+        if (*label->value && strcmp(label->key, key) == 0) {
+            buffer_add_string(text, text->size > start ? "," : "");
+            describe_label_value(text, label);
+        }
 }
 
 static int compare_values(const struct group *a, const struct group *b, size_t count)

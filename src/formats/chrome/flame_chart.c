@@ -1,10 +1,28 @@
 #include "formats/chrome/flame_chart.h"
 
 #include "base/system.h"
+#include "profile/labels.h"
 
 /* Stands for a sample without frames, which would otherwise vanish. */
 #define EMPTY_PATH 0
 #define FIRST_WIDTH (MILLISECOND / 4)
+
+void canvas_add_labels(const struct canvas *canvas, struct json *json, label_set_id labels)
+{
+    const struct label_set *set = &canvas->paths.profile->label_sets.items[labels];
+    CLEANUP(buffer_free) struct buffer values = {0};
+    json_object(json, "labels");
+    label_for_each (label, set) {
+        describe_label_value(&values, label);
+        if (label + 1 < set->labels + set->count && label[1].key == label->key) {
+            buffer_add_byte(&values, ',');
+        } else {
+            json_text(json, label->key, buffer_text(&values));
+            values.size = 0;
+        }
+    }
+    json_end(json);
+}
 
 void flame_chart_free(struct flame_chart *chart)
 {
@@ -40,6 +58,11 @@ static void begin_slice(struct flame_chart *chart, struct canvas *canvas, struct
     struct json *json = trace_events_begin(&canvas->events, "B", chart->row, chart->end);
     json_text(json, "cat", layer_style(caption->layer)->name);
     json_text(json, "name", buffer_text(&name));
+    if (chart->labels && slice == chart->open.items) {
+        json_object(json, "args");
+        canvas_add_labels(canvas, json, chart->labels);
+        json_end(json);
+    }
     json_end(json);
 }
 
@@ -82,6 +105,9 @@ void flame_chart_add_sample(struct flame_chart *chart, struct canvas *canvas,
         flame_chart_close(chart, canvas);
         chart->end = start;
     }
+    if (event->labels != chart->labels)
+        end_slices(chart, canvas, 0);
+    chart->labels = event->labels;
     path_id path = caption_paths_find(&canvas->paths, event->sample.stack);
     open_path(chart, canvas, path, max_u64(canvas->paths.paths.items[path].depth, 1));
     chart->end += width;

@@ -15,6 +15,7 @@ struct open_slice {
 struct flame_chart {
     struct row row;
     VECTOR(struct open_slice) open; /* outermost first */
+    label_set_id labels;            /* of those; the outermost shows them */
     uint64_t end;                   /* of what is drawn */
     uint64_t latest_time, latest_width;
     uint64_t weight, samples; /* so far */
@@ -25,6 +26,9 @@ struct canvas {
     struct trace_events events;
     struct caption_paths paths;
 };
+
+/* Adds the member "labels" to the object that is open. */
+void canvas_add_labels(const struct canvas *canvas, struct json *json, label_set_id labels);
 
 void flame_chart_free(struct flame_chart *chart);
 

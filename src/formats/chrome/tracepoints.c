@@ -66,10 +66,12 @@ void add_tracepoint_mark(struct canvas *canvas, struct row row, const struct eve
     add_stack(json, &canvas->paths, event->sample.stack);
     if (event->cpu != CPU_UNKNOWN)
         json_signed(json, "cpu", event->cpu);
+    if (event->labels)
+        canvas_add_labels(canvas, json, event->labels);
     json_object(json, "fields");
     struct cursor payload = payload_of_sample(type, &event->sample);
     for (uint32_t i = 0; i < type->field_count; i++)
-        if (!starts_with(type->fields[i].name, "common_"))
+        if (!field_is_common(&type->fields[i]))
             add_field(json, &type->fields[i], field_bytes(&type->fields[i], payload));
     json_end(json);
     json_end(json);

@@ -36,7 +36,7 @@ static const struct {
 
 uint32_t ctf_sample_class(type_id type, uint32_t extras)
 {
-    return CLASS_FIRST_TYPE + type * (EXTRAS_ALL + 1) + extras;
+    return CLASS_FIRST_TYPE + type * 2 * CTF_HAS_LABELS + extras;
 }
 
 /* A trace has one domain, and Trace Compass shows calls only outside the kernel's. */
@@ -94,6 +94,14 @@ static void describe_clock(struct buffer *text, const struct ctf_contents *conte
                   contents->wall_clock ? "TRUE" : "FALSE");
 }
 
+static void declare_strings(struct buffer *text, struct field_names *names, const char *count_name,
+                            const char *name)
+{
+    const char *count = field_names_take(names, count_name);
+    buffer_printf(text, "\t\tuint32_t %s;\n\t\tstring %s[%s];\n", count,
+                  field_names_take(names, name), count);
+}
+
 static void declare_sample_fields(struct buffer *text, const struct event_type *type,
                                   uint32_t extras)
 {
@@ -122,9 +130,9 @@ static void declare_sample_fields(struct buffer *text, const struct event_type *
     buffer_printf(text, "\t\tstring %s;\n", field_names_take(&names, "thread_name"));
     if (type->attributes & TYPE_WALL_TIME)
         buffer_printf(text, "\t\tstring %s;\n", field_names_take(&names, "thread_state"));
-    const char *size = field_names_take(&names, "stack_size");
-    buffer_printf(text, "\t\tuint32_t %s;\n\t\tstring %s[%s];\n", size,
-                  field_names_take(&names, "stack"), size);
+    declare_strings(text, &names, "stack_size", "stack");
+    if (extras & CTF_HAS_LABELS)
+        declare_strings(text, &names, "labels_size", "labels");
 }
 
 static void begin_class(struct buffer *text, const char *name, size_t id, enum stream_class stream)
@@ -150,7 +158,7 @@ static void describe_type(struct buffer *text, const struct ctf_contents *conten
     const struct event_type *type = &contents->profile->types.items[id];
     AUTO_FREE char *name = class_name_of(type, contents->as_cycles);
     bool is_declared = false;
-    for (uint32_t extras = EXTRAS_ALL + 1; extras-- > 0;) {
+    for (uint32_t extras = 2 * CTF_HAS_LABELS; extras-- > 0;) {
         uint32_t class_id = ctf_sample_class(id, extras);
         if (!map_find(&contents->sample_classes, class_id) && (extras || is_declared))
             continue;

@@ -30,6 +30,11 @@ struct ctf_contents {
     const char *as_cycles; /* the event to call "cycles", or NULL */
 };
 
+/* Counts as one more of the extras. */
+enum {
+    CTF_HAS_LABELS = EXTRAS_ALL + 1
+};
+
 /* A type has a class for each set of extras. */
 uint32_t ctf_sample_class(type_id type, uint32_t extras);
 

@@ -7,6 +7,7 @@
 #include "formats/ctf/fields.h"
 #include "formats/ctf/metadata.h"
 #include "formats/ctf/values.h"
+#include "profile/labels.h"
 
 #include <inttypes.h>
 
@@ -140,6 +141,17 @@ static const char *state_name(enum thread_state state)
     return state == STATE_WAITING ? "waiting" : "runnable";
 }
 
+static void add_labels(struct buffer *bytes, const struct label_set *set)
+{
+    ctf_add_u32(bytes, (uint32_t)set->count);
+    label_for_each (label, set) {
+        CLEANUP(buffer_free) struct buffer text = {0};
+        buffer_printf(&text, "%s=", label->key);
+        describe_label_value(&text, label);
+        ctf_add_string(bytes, buffer_text(&text));
+    }
+}
+
 static void write_sample(struct ctf_writer *writer, const struct event *event)
 {
     const struct profile *profile = writer->writing->profile;
@@ -151,7 +163,8 @@ static void write_sample(struct ctf_writer *writer, const struct event *event)
     addresses_of_stack(&writer->book, profile, pid, sample->stack, &writer->addresses);
     writer->contents.has_tracepoints |= type->is_tracepoint;
 
-    uint32_t class_id = ctf_sample_class(sample->type, sample->extras.kinds);
+    uint32_t class_id =
+        ctf_sample_class(sample->type, sample->extras.kinds | (event->labels ? CTF_HAS_LABELS : 0));
     map_insert(&writer->contents.sample_classes, class_id);
     struct buffer *bytes = begin_event(writer, event, class_id);
     ctf_add_u64(bytes, writer->addresses.count ? writer->addresses.items[0] : 0);
@@ -166,6 +179,8 @@ static void write_sample(struct ctf_writer *writer, const struct event *event)
     ctf_add_u32(bytes, paths[path].depth);
     for (; path; path = paths[path].caller)
         add_caption(bytes, writer, paths[path].caption);
+    if (event->labels)
+        add_labels(bytes, &profile->label_sets.items[event->labels]);
 }
 
 static void write_call(struct ctf_writer *writer, const struct event *event)

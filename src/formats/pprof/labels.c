@@ -129,6 +129,8 @@ bool pprof_labels_add(struct pprof_labels *labels, struct cursor message, struct
         key->is_listed = true;
         return true;
     }
+    if (labels->others.count == SAMPLE_LABELS_MAX)
+        return pprof_fail(message, "is one label too many for a sample", error);
     /* A 0 without a unit cannot be told from an empty text, and pprof takes it for no value. */
     label.is_number = !*label.value && (number || fields.of[LABEL_UNIT]);
     if (label.is_number) {

@@ -222,7 +222,8 @@ static void decode_source(struct decoder *decoder, struct cursor *record)
 
 static void decode_label_set(struct decoder *decoder, struct cursor *record)
 {
-    uint32_t count = read_up_to(record, (uint32_t)(cursor_remaining(record) / 4));
+    uint32_t count =
+        read_up_to(record, (uint32_t)min_u64(SAMPLE_LABELS_MAX, cursor_remaining(record)));
     AUTO_FREE struct sample_label *labels = allocate(count, sizeof *labels);
     for (uint32_t i = 0; i < count; i++) {
         struct cursor part = read_part(record);
