@@ -111,7 +111,7 @@ static struct place place_of(struct builder *builder, const struct caption *capt
     union map_value *known = map_insert(&builder->functions, caption->function);
     if (!known->number) {
         struct cost_function added = {
-            .object = function->kind == CODE_PYTHON
+            .object = code_is_interpreted(function->kind)
                           ? printable(builder, "[Python]")
                           : printable_path(builder, function_origin(profile, function)),
             .file = printable_file(builder, *function->file ? function->file : caption->file),

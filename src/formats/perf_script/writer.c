@@ -60,7 +60,7 @@ static void add_symbol(struct buffer *out, const struct function *function, cons
 /* Readers tell the kind of code by its module. */
 static const char *module_text(const struct profile *profile, const struct function *function)
 {
-    const char *origin = function->kind == CODE_PYTHON
+    const char *origin = code_is_interpreted(function->kind)
                              ? function->file
                              : profile->modules.items[function->module].path;
     bool shows_kind = foreign_code_kind(origin, 0) == function->kind;
