@@ -130,7 +130,8 @@ def test_the_browser(terminal, tangle):
     assert functions == tangle.functions
     terminal.press("Enter")
     terminal.wait_for(*(f"{relation} {name}" for relation in ("by", "calls") for name in NAMES))
-    for relation, expected in zip(("called by", "calls"), tangle.around(next(iter(functions))), strict=True):
+    around_first = tangle.around(next(iter(functions)))
+    for relation, expected in zip(("called by", "calls"), around_first, strict=True):
         rows = re.findall(rf"(\d+)\.00% +app\.py +[-+ ] {relation} (\w+)", terminal.screen())
         assert {name: int(total) for total, name in rows} == expected
     terminal.press("3")
@@ -146,9 +147,8 @@ def test_a_zoom_in_the_browser_is_the_filter_of_the_command_line(stackwell, term
     flags = ["--focus", f"^{first}$", "--pid", tid]
     report = json.loads(stackwell("report", "--json", *flags).stdout)
     whole = report["events"][0]["total"]
-    terminal.wait_for(
-        *(f"{100 * row['total'] / whole:.2f}% app.py + {row['name']}" for row in report["functions"])
-    )
+    for row in report["functions"]:
+        terminal.wait_for(f"{100 * row['total'] / whole:.2f}% app.py + {row['name']}")
 
 
 def test_the_page(stackwell, tmp_path, page, tangle):

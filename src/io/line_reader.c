@@ -137,7 +137,7 @@ char *text_of_head(struct cursor head)
     enum text_encoding encoding = read_byte_order_mark(&head);
     char line_end = detect_line_end(head);
     while (decode_line(encoding, line_end, &head, &text))
-        text.bytes[text.size - 1] = '\n';
+        buffer_text(&text)[text.size - 1] = '\n';
     if (strlen(buffer_text(&text)) == text.size)
         return TAKE(text.bytes);
     /* The lines before the damage show the format, whose reader can then say where it is. */

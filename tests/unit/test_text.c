@@ -1,6 +1,9 @@
 #include "unit.h"
 
 #include "base/text.h"
+#include "io/json.h"
+
+#include <math.h>
 
 #define ASSERT_GIVES(function, input, expected)                                                    \
     do {                                                                                           \
@@ -41,6 +44,29 @@ TEST(numbers_are_readable)
     ASSERT_GIVES(buffer_add_duration, 3600000000000, "3600 s");
 }
 
+TEST(json_has_its_commas_though_the_buffer_is_emptied)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    struct json *json = &(struct json){.out = &text};
+    json_object(json, NULL);
+    json_text(json, "a\"", NULL);
+    json_rows(json, "rows");
+    json_array(json, NULL);
+    json_end(json);
+    assert_string_equal(buffer_text(&text), "{\"a\\\"\": null,\n \"rows\": [\n  []");
+    text.size = 0;
+    json_array(json, NULL);
+    json_number(json, NULL, UINT64_MAX);
+    json_signed(json, NULL, INT64_MIN);
+    json_real(json, NULL, NAN);
+    json_end(json);
+    json_end(json);
+    json_bool(json, "b", true);
+    json_finish(json);
+    assert_string_equal(buffer_text(&text),
+                        ",\n  [18446744073709551615, -9223372036854775808, null]], \"b\": true}\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -48,6 +74,7 @@ int main(void)
         cmocka_unit_test(invalid_utf8_is_shown_byte_by_byte),
         cmocka_unit_test(markup_is_escaped),
         cmocka_unit_test(numbers_are_readable),
+        cmocka_unit_test(json_has_its_commas_though_the_buffer_is_emptied),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
