@@ -52,6 +52,7 @@ struct view *view_new(const struct filters *filters, unsigned flags, struct prof
     view->next = next;
     view->importer.target = target;
     start_labelling(view);
+    view->judges_samples = filters->time || filters->waits || view->has_conditions;
     view->calls = (struct open_calls){.profile = target,
                                       .next = view->labeller.keys->count ? &view->labelling : next,
                                       .as_sums = !(flags & VIEW_TIMELINE)};
@@ -271,8 +272,8 @@ static unsigned judge_state(struct view *view, const struct event *event, stack_
     return view->filters->waits >> wait & 1 ? MATCHES_STATE : 0;
 }
 
-/* It takes the event as the source has it. Inlined, it would slow down samples without --where. */
-__attribute__((noinline)) static unsigned judge_labels(struct view *view, const struct event *event)
+/* It takes the event as the source has it. */
+static unsigned judge_labels(struct view *view, const struct event *event)
 {
     const struct profile *source = view->importer.source;
     struct keyed_sample sample = {source, event, &source->label_sets.items[event->labels],
@@ -281,6 +282,13 @@ __attribute__((noinline)) static unsigned judge_labels(struct view *view, const 
         sample.leaf = value_of_stack(view, &view->leaves, stack_of_event(event));
     bool is_met = conditions_are_met(&view->where, &sample);
     return conditions_are_met(&view->where_code, &sample) && is_met ? MATCHES_WHERE : 0;
+}
+
+/* The filters that must look at each sample. Inlined, it would slow down a view that has none. */
+__attribute__((noinline)) static unsigned judge_sample(struct view *view, const struct event *event)
+{
+    return judge_time(view, event) | judge_state(view, event, stack_of_event(event)) |
+           (view->has_conditions ? judge_labels(view, event) : MATCHES_WHERE);
 }
 
 /* Translates the type, and tells whether --event keeps it. */
@@ -298,9 +306,9 @@ static bool keep_sample(struct view *view, const struct event *event, type_id *t
     type_id translated = *type;
     if (!keep_type(view, &translated))
         return false;
-    unsigned verdict = judge_thread(view, event->thread) | judge_time(view, event) |
-                       judge_state(view, event, *stack) |
-                       (view->has_conditions ? judge_labels(view, event) : MATCHES_WHERE);
+    unsigned verdict = judge_thread(view, event->thread) |
+                       (view->judges_samples ? judge_sample(view, event)
+                                             : MATCHES_TIME | MATCHES_STATE | MATCHES_WHERE);
     *type = translated;
     verdict = judge_stack(view, verdict, stack);
     view->ever_matched |= verdict;

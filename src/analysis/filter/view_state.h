@@ -33,7 +33,7 @@ struct view {
     unsigned flags;
     struct sink *next;
     struct importer importer;
-    bool met_too_deep, has_conditions;
+    bool met_too_deep, has_conditions, judges_samples;
     struct sink labelling; /* takes the events that are kept, and passes them on to `next` */
     struct labeller labeller;
     struct group_framer framer;
