@@ -190,22 +190,27 @@ static bool reap_command(struct recorder *recorder)
     return true;
 }
 
-static bool target_has_ended(struct recorder *recorder)
+bool recorder_target_has_ended(const struct recorder *recorder)
+{
+    const struct target *target = &recorder->config->target;
+    if (target->kind != TARGET_PROCESSES)
+        return target->kind == TARGET_COMMAND && !recorder->launch.pid;
+    vector_for_each (pid, &target->pids.ids)
+        if (resolver_is_running(recorder->sources.resolver, *pid))
+            return false;
+    return true;
+}
+
+/* A command that only sets the duration ends the recording too. */
+static bool is_over(struct recorder *recorder)
 {
     const struct recorder_config *config = recorder->config;
-    /* Once it has been waited for, there is no telling whose it was. */
+    /* The command's owner can be read only until it is waited for. */
     bool is_zombie = launch_is_zombie(&recorder->launch);
     if (config->target.kind == TARGET_COMMAND && recorder->launch.pid)
         (is_zombie ? owner_log_check : owner_log_check_if_stale)(
             &recorder->owners, recorder->launch.pid, kernel_clock());
-    if (is_zombie && reap_command(recorder))
-        return true;
-    if (config->target.kind != TARGET_PROCESSES)
-        return false;
-    vector_for_each (pid, &config->target.pids.ids)
-        if (resolver_is_running(recorder->sources.resolver, *pid))
-            return false;
-    return true;
+    return (is_zombie && reap_command(recorder)) || recorder_target_has_ended(recorder);
 }
 
 static bool release(struct recorder *recorder, bool is_last, struct error *error)
@@ -232,7 +237,8 @@ bool recorder_should_renew(const struct recorder *recorder, size_t limit)
     return count > 2 * limit || resolver_await_names(recorder->sources.resolver, RENEWAL_PATIENCE);
 }
 
-/* Events are held for as long as the consumer can do without them, since more even out better. */
+/* The accounting corrects large batches better, so it holds events until the consumer needs them.
+ */
 static bool release_when_due(struct recorder *recorder, uint64_t now, struct error *error)
 {
     accounting_update(recorder->accounting, now);
@@ -252,7 +258,7 @@ static bool record(struct recorder *recorder, struct error *error)
         return false;
     uint64_t now = kernel_clock();
     uint64_t deadline = config->duration ? now + config->duration : UINT64_MAX;
-    while (now < deadline && !target_has_ended(recorder) &&
+    while (now < deadline && !is_over(recorder) &&
            !(consumer->has_enough && consumer->has_enough(consumer, recorder))) {
         uint64_t due = min_u64(deadline, consumer->tick_due ?: now + TICK_INTERVAL);
         if (source_set_wait(&recorder->sources, recorder->signals.descriptor,

@@ -56,8 +56,7 @@ struct consumer {
     uint64_t tick_due;
     /* It reads no source files, so it needs no record of each process's owner, which only grows. */
     bool ignores_owners;
-    /* It makes a recording, which is to have the sampled lines. It then never renews the profile.
-     */
+    /* It makes a recording, which needs the sampled lines and cannot follow a renewal. */
     bool keeps_source;
     /* It shows or sends frames as they come, so none can wait for a name until its process ends. */
     bool is_live;
@@ -75,8 +74,13 @@ bool recorder_run(struct recorder_config *config, struct consumer *consumer, int
 /* For a hook: passes on the events that are still held. It must come before source_set_renew(). */
 bool recorder_release(struct recorder *recorder, struct error *error);
 
+/* For a hook, up to `stopped`. A cgroup or the machine never ends. */
+bool recorder_target_has_ended(const struct recorder *recorder);
 /* For a hook: whether the profile has more than `limit` definitions, and may be renewed. */
 bool recorder_should_renew(const struct recorder *recorder, size_t limit);
 
-/* Or one of our files would get its number, and our messages. The command finds it closed. */
+/*
+ * Opens /dev/null on each of descriptors 0 to 2 that is closed, so that none of our files gets its
+ * number and with it our messages. The command still finds it closed.
+ */
 void fill_closed_standard_descriptors(void);

@@ -48,9 +48,9 @@ struct source *sampler_open_unasked(const struct source_kind *kind,
 }
 
 /*
- * Without BPF it is Python frames or kernel frames, and the second only where perf may see them.
- * For attaching, the other choice stops threads, so perf is kept wherever it loses no frames, and
- * no time that --wall would miss.
+ * Without BPF, a sampler has either Python frames or kernel frames, and perf has the latter only
+ * where it may see the kernel. For attaching, the alternative is ptrace, which stops threads. So
+ * perf is preferred there unless it would miss Python frames, or system time under --wall.
  */
 static bool perf_gives_more(const struct source_request *request)
 {

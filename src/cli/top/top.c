@@ -103,26 +103,13 @@ static bool has_enough(struct consumer *consumer, struct recorder *recorder)
     return display_has_ended(top_of(consumer)->display);
 }
 
-static bool has_ended_by_itself(const struct recorder *recorder)
-{
-    const struct target *target = &recorder->config->target;
-    if (recorder->signals.latest_interrupt)
-        return false;
-    if (target->kind == TARGET_COMMAND)
-        return !recorder->launch.pid;
-    vector_for_each (pid, &target->pids.ids)
-        if (resolver_is_running(recorder->sources.resolver, *pid))
-            return false;
-    return target->kind == TARGET_PROCESSES;
-}
-
 static void decide_ending(struct consumer *consumer, struct recorder *recorder)
 {
     struct top *top = top_of(consumer);
     bool is_watched = top->display && !display_has_ended(top->display);
     bool was_brief = clock_nanoseconds(CLOCK_MONOTONIC) - top->began < BRIEF_RUN;
-    top->holds_screen =
-        is_watched && top->settings.interactive && !was_brief && has_ended_by_itself(recorder);
+    top->holds_screen = is_watched && top->settings.interactive && !was_brief &&
+                        !recorder->signals.latest_interrupt && recorder_target_has_ended(recorder);
     consumer->skips_names = !is_watched;
 }
 

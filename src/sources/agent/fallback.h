@@ -1,8 +1,8 @@
 /*
  * Samples from outside what the signal sampler's agent cannot: a program that is static, has a
  * sanitizer or was started without the agent, one from which the agent has withdrawn, and a
- * thread that keeps it blocked. The perf or the ptrace sampler joins the set of sources for that
- * when the first one runs.
+ * thread that keeps it blocked. The perf or the ptrace sampler then joins the set of sources,
+ * as a "stand-in".
  */
 #pragma once
 

@@ -12,7 +12,7 @@
 #define SIGHTING_DELAY_MIN (MILLISECOND / 4)
 
 enum {
-    /* Waiting that no poll could place is told without a stack once it is this many periods. */
+    /* Waiting that no poll could place is emitted without a stack once it is this many periods. */
     UNPLACED_PERIODS_MAX = 20,
     /* A poll that comes late stands for at most this many. */
     ROUND_PERIODS_MAX = 4,

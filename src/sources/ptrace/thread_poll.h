@@ -11,7 +11,7 @@ struct polling {
     struct stopper *stopper; /* NULL if another sampler takes the threads that run */
     bool may_cut_calls;      /* it also stops 32-bit programs, whose calls cannot be mended */
     uint64_t cut_calls;
-    uint64_t busy_stops, distant_stops; /* of the first, those that were made from another CPU */
+    uint64_t busy_stops, distant_stops; /* of busy threads; those of them made from another CPU */
 
     /* Of the present round, for the stops that it asks for. */
     struct preemption preemption;
@@ -19,7 +19,7 @@ struct polling {
     uint64_t own_delay; /* as the round before ended */
 };
 
-/* Call it first of all after waking. `since_previous` is the time since the round before. */
+/* Call it as soon as possible after waking. `since_previous` is the time since the round before. */
 void poll_begin_round(struct polling *polling, uint64_t since_previous);
 /* Call it last of all before waiting for the next. */
 void poll_end_round(struct polling *polling);

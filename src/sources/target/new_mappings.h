@@ -11,10 +11,10 @@
 #include "resolve/resolver.h"
 #include "sources/target/loader.h"
 
-/* A zeroed one has told of none. */
+/* The mappings that the resolver has been given. A zeroed one is empty. */
 struct new_mappings {
-    struct map told;             /* a set of descriptions */
-    struct address_space mapped; /* what was told, without images */
+    struct map told;             /* a hash of each one's place and file */
+    struct address_space mapped; /* the same as regions, without images */
     struct loader loader;
     uint32_t stamp; /* of the latest list */
     bool only_adds; /* another source feeds the same resolver, and may be behind us */
