@@ -45,8 +45,9 @@ static void place_nodes(struct cost_tree *tree, const struct frame_subjects *fou
     const struct profile *profile = tree->profile;
     AUTO_FREE uint32_t *sizes = count_nodes(profile);
     AUTO_FREE uint32_t *next_free = allocate(profile->stacks.count, sizeof *next_free);
-    vector_resize(&tree->nodes, (size_t)sizes[0] + 1);
-    tree->nodes.items[0].end = sizes[0] + 1;
+    vector_reserve(&tree->nodes, (size_t)sizes[0] + 1);
+    tree->nodes.count = (size_t)sizes[0] + 1;
+    tree->nodes.items[0] = (struct tree_node){.end = sizes[0] + 1};
     next_free[0] = 1;
     for (stack_id id = 1; id < profile->stacks.count; id++) {
         const struct stack *stack = &profile->stacks.items[id];

@@ -172,15 +172,22 @@ static bool cut_jvm_tier(char *text)
     return cut_suffix(text, "_[0]") || cut_suffix(text, "_[1]");
 }
 
+static void cut_kind(char *text, struct item *item)
+{
+    if (cut_suffix(text, SUFFIX_KERNEL))
+        item->function.kind = CODE_KERNEL;
+    else if (cut_suffix(text, SUFFIX_JIT) || cut_jvm_tier(text))
+        item->function.kind = CODE_JIT;
+    else
+        item->inlined = cut_suffix(text, SUFFIX_INLINED);
+}
+
+/* The text is not empty. */
 static struct item parse_item(char *text)
 {
     struct item item = {.function.name = text};
-    if (cut_suffix(text, SUFFIX_KERNEL))
-        item.function.kind = CODE_KERNEL;
-    else if (cut_suffix(text, SUFFIX_JIT) || cut_jvm_tier(text))
-        item.function.kind = CODE_JIT;
-    else
-        item.inlined = cut_suffix(text, SUFFIX_INLINED);
+    if (text[strlen(text) - 1] == ']')
+        cut_kind(text, &item);
     cut_source(text, &item);
     recognize_synthetic(&item.function);
     return item;

@@ -57,6 +57,7 @@ struct filler {
     const struct cost_tree *tree;
     uint32_t *group_of_subject; /* a position plus one, while siblings are being gathered */
     place_list unordered;
+    VECTOR(struct siblings) spares; /* emptied, to save allocating for each row */
 };
 
 static uint64_t sort_value(const struct cost *cost, enum sort_key key)
@@ -81,7 +82,7 @@ static int compare_rows(const void *left, const void *right, void *context)
 /* Each item starts with its row. */
 static void sort_rows(void *items, size_t count, size_t size, enum sort_key key)
 {
-    if (count)
+    if (count > 1)
         qsort_r(items, count, size, compare_rows, &key);
 }
 
@@ -107,8 +108,7 @@ static void add_place(struct filler *filler, struct siblings *siblings, const st
     if (!parent->is_recursive) {
         cost_add(&group->sum.cost, &place->cost);
     } else if (!fold_node(&group->sum, place->origin, nodes[place->origin].end, &place->cost)) {
-        /* The rows further out go on from the outermost place only, or recursion would multiply
-         * them. */
+        /* Only the outermost place leads on, or recursion would multiply the rows. */
         struct cost *outermost = &siblings->places.items[group->first - 1].cost;
         outermost->self += place->cost.self;
         outermost->calls += place->cost.calls;
@@ -144,6 +144,8 @@ static struct siblings gather(struct filler *filler, const struct place *places,
 {
     const struct tree_node *nodes = filler->tree->nodes.items;
     struct siblings siblings = {0};
+    if (filler->spares.count)
+        siblings = filler->spares.items[--filler->spares.count];
     for (uint32_t next = parent->first; next; next = places[next - 1].next) {
         const struct place *place = &places[next - 1];
         const struct tree_node *node = &nodes[place->node];
@@ -199,7 +201,7 @@ static void add_siblings(struct filler *filler,
                          const struct group *parent, enum relation relation, bool parent_is_alone,
                          uint64_t threshold)
 {
-    CLEANUP(siblings_free) struct siblings siblings = gather(filler, places, parent, relation);
+    struct siblings siblings = gather(filler, places, parent, relation);
     bool is_root = !parent->row.subject;
     bool alone = siblings.groups.count == 1 && parent->row.relation;
     vector_for_each (group, &siblings.groups) {
@@ -209,6 +211,8 @@ static void add_siblings(struct filler *filler,
         if (add_row(filler, &group->row, alone, &inner_threshold))
             add_siblings(filler, siblings.places.items, group, relation, alone, inner_threshold);
     }
+    siblings.places.count = siblings.groups.count = 0;
+    vector_push(&filler->spares, siblings);
 }
 
 static void add_function(struct filler *filler, struct row row, uint64_t threshold)
@@ -349,6 +353,9 @@ void outline_fill(struct outline *outline, const struct selection *selection)
         sort_rows(outline->rows.items, outline->rows.count, sizeof(struct row), outline->sort);
     }
     vector_free(&filler.unordered);
+    vector_for_each (spare, &filler.spares)
+        siblings_free(spare);
+    vector_free(&filler.spares);
 }
 
 size_t outline_rows_under(const struct outline *outline, size_t position)
