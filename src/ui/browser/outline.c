@@ -221,17 +221,18 @@ static void add_function(struct filler *filler, struct row row, uint64_t thresho
         return;
     const struct tree_node *nodes = filler->tree->nodes.items;
     CLEANUP(siblings_free) struct siblings own = {0};
-    struct group group = {.row = row, .first = 1};
-    uint32_t previous = 0;
+    struct group group = {.row = row};
     for (uint32_t id = row.subject->first_occurrence; id; id = nodes[id].next_occurrence) {
         if (!nodes[id].is_present)
             continue;
-        group.is_recursive |= previous && id < nodes[previous].end;
-        previous = id;
-        struct place place = {id, id, (uint32_t)own.places.count + 2, nodes[id].cost};
-        vector_push(&own.places, place);
+        if (group.first) {
+            struct place *previous = vector_last(&own.places);
+            previous->next = (uint32_t)own.places.count + 1;
+            group.is_recursive |= id < nodes[previous->node].end;
+        }
+        vector_push(&own.places, (struct place){id, id, .cost = nodes[id].cost});
+        group.first = 1;
     }
-    vector_last(&own.places)->next = 0;
     add_siblings(filler, own.places.items, &group, RELATION_CALLER, false, threshold);
     add_siblings(filler, own.places.items, &group, RELATION_CALLEE, false, threshold);
 }
