@@ -261,6 +261,12 @@ def test_labels_in_every_output(convert):
     assert {"store(int)", "store(char)", "<lambda>:5:9", "helper (net/util.c)"} < set(listed)
 
 
+@pytest.mark.parametrize("form", ["data", "pprof"])
+def test_grouping_by_function_keeps_them_apart(convert, stackwell, form):
+    report = json.loads(stackwell("report", convert(form), "--by", "function", "--json").stdout)
+    assert sorted(group["total"] for group in report["groups"]) == WEIGHTS
+
+
 def test_pprof_adds_up_by_name_alone(convert, run):
     stacks = pprof_stacks(run, convert("pprof"))
     assert sorted(stacks.values()) == WEIGHTS

@@ -277,7 +277,7 @@ static unsigned judge_labels(struct view *view, const struct event *event)
 {
     const struct profile *source = view->importer.source;
     struct keyed_sample sample = {source, event, &source->label_sets.items[event->labels],
-                                  .gives_paths = true};
+                                  .is_for_filter = true};
     if (view->filters->where_code.all.count)
         sample.leaf = value_of_stack(view, &view->leaves, stack_of_event(event));
     bool is_met = conditions_are_met(&view->where, &sample);

@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "profile/field.h"
 #include "profile/labels.h"
+#include "profile/namesakes.h"
 #include "profile/package.h"
 #include "profile/wait.h"
 
@@ -65,7 +66,7 @@ static const struct function *leaf_of(const struct keyed_sample *sample)
 static void describe_module(struct buffer *text, const struct keyed_sample *sample)
 {
     const char *path = module_path_of(sample->profile, leaf_of(sample));
-    buffer_add_string(text, sample->gives_paths ? path : base_name(path));
+    buffer_add_string(text, sample->is_for_filter ? path : base_name(path));
 }
 
 static void describe_leaf_package(struct buffer *text, const struct keyed_sample *sample)
@@ -80,7 +81,10 @@ static void describe_file(struct buffer *text, const struct keyed_sample *sample
 
 static void describe_function(struct buffer *text, const struct keyed_sample *sample)
 {
-    buffer_add_string(text, leaf_of(sample)->bare_name);
+    if (sample->is_for_filter)
+        buffer_add_string(text, leaf_of(sample)->bare_name);
+    else
+        add_unique_name(text, leaf_of(sample));
 }
 
 static const struct built_in_key built_in_keys[] = {

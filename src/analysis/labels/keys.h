@@ -34,8 +34,8 @@ struct keyed_sample {
     const struct profile *profile;
     const struct event *event;      /* its thread, type and stack have that profile's ids */
     const struct label_set *labels; /* of any profile */
-    function_id leaf; /* the innermost function that is shown; only for keys of code */
-    bool gives_paths; /* of modules, and not just their names */
+    function_id leaf;   /* the innermost function that is shown; only for keys of code */
+    bool is_for_filter; /* a module then gives its path, and a function its bare name */
 };
 
 /* Takes one value, which is borrowed for the call. Embed it. */
