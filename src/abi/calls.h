@@ -77,6 +77,7 @@ enum calls_fact {
     CALLS_STACKS_SWITCHED = 1 << 12,
     CALLS_EVALUATOR_REPLACED = 1 << 13, /* Python's, which is the hook before 3.12 */
     CALLS_PROGRAM_MISSED = 1 << 14,     /* if a process with a filter has started one */
+    CALLS_SUBINTERPRETER_SEEN = 1 << 15,
 };
 
 enum call_verdict {

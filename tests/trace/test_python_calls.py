@@ -109,6 +109,12 @@ def test_greenlets_are_noticed(trace):
     assert "switched stacks" in trace(sys.executable, "-c", script).result.stderr
 
 
+def test_a_subinterpreter_is_noticed(trace):
+    script = "from concurrent import interpreters; interpreters.create().exec('pass')"
+    traced = trace(need_python("conda-forge-3.14"), "-c", script)
+    assert "subinterpreters" in traced.result.stderr
+
+
 def test_another_frame_evaluator_is_noticed(trace):
     script = """if True:
         import ctypes

@@ -17,6 +17,8 @@ static const struct {
     {&python.is_initialized, "Py_IsInitialized", NULL},
     {&python.add_audit_hook, "PySys_AddAuditHook", NULL},
     {&python.at_exit, "Py_AtExit", NULL},
+    {&python.main_interpreter, "PyInterpreterState_Main", NULL},
+    {&python.newest_interpreter, "PyInterpreterState_Head", NULL},
     {&python.retain, "Py_IncRef", NULL},
     {&python.release, "Py_DecRef", NULL},
     {&python.fetch_error, "PyErr_Fetch", NULL},

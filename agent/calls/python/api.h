@@ -22,6 +22,8 @@ struct python_api {
     int (*add_audit_hook)(int (*hook)(const char *event, object *arguments, void *data),
                           void *data);
     int (*at_exit)(void (*function)(void));
+    void *(*main_interpreter)(void);
+    void *(*newest_interpreter)(void);
     void (*retain)(object *value);
     void (*release)(object *value); /* takes NULL too */
     void (*fetch_error)(object **type, object **value, object **traceback);

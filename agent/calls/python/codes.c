@@ -169,6 +169,8 @@ static __attribute__((noinline)) uintptr_t learn(object *code)
     object *value;
     object *traceback;
     python.fetch_error(&type, &value, &traceback);
+    if (python.newest_interpreter() != python.main_interpreter())
+        stackwell_calls_state_fact(CALLS_SUBINTERPRETER_SEEN);
     uintptr_t word = (uintptr_t)(calibrating ? own_thread->calibration_function : define(code))
                          << FUNCTION_SHIFT |
                      IS_KNOWN | (number_of(code, "co_flags") & YIELDING_FLAGS ? CAN_YIELD : 0);

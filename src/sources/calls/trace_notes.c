@@ -132,6 +132,8 @@ static const struct {
     {CALLS_EVALUATOR_REPLACED,
      "The program set its own Python frame evaluator, as torch.compile does, so calls can be "
      "missing from then on. Python 3.12 and later are traced in another way."},
+    {CALLS_SUBINTERPRETER_SEEN,
+     "The program has subinterpreters, whose calls are not counted. `stackwell record` sees them."},
     {CALLS_SHARED_LIMIT, "The hooks' memory counted against a hard limit (ulimit -v or -d), so the "
                          "program had less than without them. Make it a soft limit."},
 };
