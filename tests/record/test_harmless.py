@@ -106,7 +106,9 @@ def test_an_old_kernels_tick_is_kept_out_of_system_calls(record_as_user, build, 
 
 @only_x86
 @pytest.mark.root
-def test_a_setuid_child_keeps_its_privileges_under_ptrace(record_as_user, unprivileged_run, delicate):
+def test_a_setuid_child_keeps_its_privileges_under_ptrace(
+    record_as_user, unprivileged_run, delicate
+):
     privileged = unprivileged_run.folder / "privileged"
     shutil.copy(delicate, privileged)
     privileged.chmod(0o4755)

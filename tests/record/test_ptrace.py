@@ -103,7 +103,10 @@ def test_large_reads_stay_whole_and_keep_their_time(start_fragile, stackwell):
 
 @pytest.mark.parametrize(
     "kind",
-    "write writev sendmsg sendfile tcp recvmsg datagram terminal urandom readv getrandom copy".split(),
+    [
+        *("write", "writev", "sendmsg", "sendfile", "tcp", "recvmsg", "datagram", "terminal"),
+        *("urandom", "readv", "getrandom", "copy"),
+    ],
 )
 def test_no_transfer_ends_short(record, build, kind):
     recorded = record(build.program("record/transfers.c"), kind, 0.25, flags=("-F", 999))

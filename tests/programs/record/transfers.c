@@ -46,12 +46,13 @@ static bool goes_on(double seconds)
 }
 
 /* Of unequal sizes, and some of them empty. */
-static struct msghdr in_pieces(unsigned char *bytes)
+static struct msghdr in_pieces(void *bytes)
 {
     static struct iovec pieces[PIECES];
     size_t used = 0;
     for (size_t i = 0; i < PIECES; i++) {
-        pieces[i] = (struct iovec){bytes + used, i + 1 < PIECES ? i % 7 * 6007 : SIZE - used};
+        pieces[i] =
+            (struct iovec){(char *)bytes + used, i + 1 < PIECES ? i % 7 * 6007 : SIZE - used};
         used += pieces[i].iov_len;
     }
     return (struct msghdr){.msg_iov = pieces, .msg_iovlen = PIECES};

@@ -205,7 +205,7 @@ APART void limiting(void)
 
 static volatile int handled;
 
-APART void handler(int number)
+APART void handler(__attribute__((unused)) int number)
 {
     handled++;
 }
@@ -231,7 +231,7 @@ APART void blocking(void)
     burn();
     sigprocmask(SIG_BLOCK, NULL, &now);
     REQUIRE(sigismember(&now, SIGURG));
-    REQUIRE(poll(&(struct pollfd){signalfd(-1, &all, 0), POLLIN}, 1, 0) == 0);
+    REQUIRE(poll(&(struct pollfd){signalfd(-1, &all, 0), POLLIN, 0}, 1, 0) == 0);
     REQUIRE(ppoll(NULL, 0, &(struct timespec){0, 1000000}, &before) == 0);
 }
 
@@ -272,7 +272,7 @@ APART void small_stack(void)
     swapcontext(&here, &there);
 }
 
-APART void clean_up(void *unused)
+APART void clean_up(__attribute__((unused)) void *unused)
 {
     handled++;
 }
