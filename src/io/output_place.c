@@ -75,7 +75,6 @@ static bool open_at(struct output_place *place, const char *path, const char *ta
     };
     if (!target)
         return false;
-    clock_gettime(CLOCK_REALTIME_COARSE, &place->opened_at);
     place->name = copy_string(base_name(target));
     AUTO_FREE char *folder = format_string("%.*s.", (int)(base_name(target) - target), target);
     place->real_folder = realpath(folder, NULL);
@@ -110,6 +109,11 @@ static void announce_presence(struct output_place *place)
         fcntl(place->presence, F_OFD_GETLK, &probe) == 0 && probe.l_type != F_UNLCK;
 }
 
+static char *tagged_name(const struct output_place *place, bool is_empty)
+{
+    return with_tag(place->name, is_empty ? EMPTY_TAG : FAILED_TAG, ending_of(place->name));
+}
+
 bool output_place_open(struct output_place *place, const char *path, const struct file_owner *owner)
 {
     AUTO_FREE char *trimmed = copy_string(path);
@@ -124,6 +128,10 @@ bool output_place_open(struct output_place *place, const char *path, const struc
         return false;
     announce_presence(place);
     place->found = status_of(place->folder, place->name);
+    for (size_t is_empty = 0; is_empty < COUNT_OF(place->found_tagged); is_empty++) {
+        AUTO_FREE char *name = tagged_name(place, is_empty);
+        place->found_tagged[is_empty] = status_of(place->folder, name);
+    }
     return true;
 }
 
@@ -221,15 +229,15 @@ static char *take_free_name(const struct output_place *place, const char *entry,
 }
 
 /* Such runs take turns at one name, so that they do not pile up. */
-static char *take_tagged_name(const struct output_place *place, const char *entry, const char *tag,
+static char *take_tagged_name(const struct output_place *place, const char *entry, bool is_empty,
                               entry_replacer *replace)
 {
-    AUTO_FREE char *name = with_tag(place->name, tag, ending_of(place->name));
+    AUTO_FREE char *name = tagged_name(place, is_empty);
     struct stat status = status_of(place->folder, name);
-    bool is_from_before = status.st_mode && !is_later(status.st_ctim, place->opened_at);
+    bool is_from_before = is_unchanged(&place->found_tagged[is_empty], &status);
     if (is_from_before && !place->has_company && replace(place, entry, name, NULL))
         return TAKE(name);
-    return take_free_name(place, entry, place->name, tag);
+    return take_free_name(place, entry, place->name, is_empty ? EMPTY_TAG : FAILED_TAG);
 }
 
 /* Gives the name that it took, or NULL. `reason` says why that is not the one asked for. */
@@ -242,8 +250,7 @@ static char *take_name(const struct output_place *place, const char *entry,
                                  : "it has changed since this run began";
     if (status.st_mode && !output_place_is_vacant(place) && outcome >= RUN_FAILED) {
         *reason = outcome == RUN_EMPTY ? "this run has next to no samples" : "this run failed";
-        return take_tagged_name(place, entry, outcome == RUN_EMPTY ? EMPTY_TAG : FAILED_TAG,
-                                replace);
+        return take_tagged_name(place, entry, outcome == RUN_EMPTY, replace);
     }
     if (is_as_found && (place->holds_nothing || !place->has_company)) {
         bool keeps_old = !place->holds_nothing && (place->keeps_old || outcome == RUN_ENDED_BADLY);

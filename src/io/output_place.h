@@ -38,7 +38,7 @@ struct output_place {
 
     char *path, *real_folder;
     mode_t folder_mode;
-    struct timespec opened_at;
+    struct stat found_tagged[2];     /* as `found`, for the names of a failed and of an empty run */
     struct stat found, taken_status; /* st_mode is 0 if there was nothing */
     int presence;                    /* holds the lock by which others see us */
     bool has_company;
