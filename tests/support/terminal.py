@@ -1,5 +1,6 @@
 """A real terminal for a test: a shell in a tmux server of its own."""
 
+import contextlib
 import os
 import shlex
 import subprocess
@@ -58,12 +59,20 @@ class Terminal:
     def screen(self, *options):
         return self.tmux("capture-pane", "-p", *options)
 
+    def _is_drawing(self):
+        """Whether the command may be. ncurses writes one screen in several pieces."""
+        with contextlib.suppress(OSError, ValueError):
+            return "\nState:\tR" in Path(f"/proc/{self.command_pid()}/status").read_text()
+        return False
+
     def wait_for(self, *texts, without=None):
-        """Returns the screen once it has them all. Runs of spaces count as one."""
+        """Returns the screen once it has them all, and is whole. Runs of spaces count as one."""
         deadline = time.monotonic() + TIMEOUT
         while True:
-            screen = "\n".join(" ".join(line.split()) for line in self.screen().splitlines())
-            if all(text in screen for text in texts) and not (without and without in screen):
+            shown = self.screen()
+            screen = "\n".join(" ".join(line.split()) for line in shown.splitlines())
+            has_all = all(text in screen for text in texts) and not (without and without in screen)
+            if has_all and not self._is_drawing() and self.screen() == shown:
                 return screen
             if time.monotonic() > deadline:
                 pytest.fail(f"waited in vain for {texts}, without {without!r}, in:\n{screen}")
