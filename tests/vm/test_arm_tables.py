@@ -45,8 +45,11 @@ def places_in(listing):
 )
 def test_rules_without_tables_are_those_of_the_compiler(guest, build, run, compiler, flags):
     """The code is a part of Stackwell's own, and is stripped."""
-    first, *rest = sorted((ROOT / "src").glob("base/*.c")) + sorted((ROOT / "src").glob("ui/*.c"))
-    options = (*rest, f"-I{ROOT / 'src'}", "-D_GNU_SOURCE", "-w", *flags.split())
+    first, *rest = sorted((ROOT / "src").glob("base/*.c")) + sorted(
+        (ROOT / "src").glob("ui/report/*.c")
+    )
+    macros = ("-D_GNU_SOURCE", '-DLIBRARY_FOLDER="lib"')
+    options = (*rest, f"-I{ROOT / 'src'}", *macros, "-w", *flags.split())
     if compiler == "clang":
         options += ("-fuse-ld=lld",)
     described = build.library(first, *options, compiler=compiler)

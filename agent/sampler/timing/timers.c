@@ -23,6 +23,7 @@ enum {
     /* Threads end unnoticed. Each new one looks at a few slots for one that is free again. */
     SLOTS_PROBED = 3,
     NO_TIMER = -1,
+    FIRST_OVERDUE_TICKS = 4,
     /* So often the process makes sure that it still has a reader. */
     TICKS_PER_LOOK = 128,
     /* In nanoseconds. A timer that fires in the kernel tries again, which must leave it some time.
@@ -310,6 +311,10 @@ static void on_tick(struct agent_memory *memory, struct slot *slot, ucontext_t *
                          (struct sample_kind){sample.weight, sample.in_kernel}, context);
     /* The return from the handler installs it. */
     signal_stack_provide(&slot->stack, &context->uc_stack);
+    /* The first signal comes only once, and is lost if one of a tick is pending then. */
+    if (slot->first_interval && slot->user_timer.mapping && !sample.in_kernel &&
+        now.exact > slot->first_due + FIRST_OVERDUE_TICKS * tick + period)
+        slot->wants_user_timer = true;
     start_user_timer(slot);
     arm_wanted_threads(memory, false);
 }

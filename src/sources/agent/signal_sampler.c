@@ -126,10 +126,14 @@ static struct source *open_sampler(const struct source_request *request, struct 
         agent_socket_open(&self->server, event->period, sizeof(struct agent_memory), error);
     self->server.takes_maps = true;
     self->perf_event = perf_probe_own_thread();
-    /* The agents would take the periods that the kernel holds back for system time. */
-    if (self->perf_event >= 0)
-        self->server.invitation.period = max_u64(event->period, 2 * SECOND / events_rate_limit());
-    self->server.invitation.permitted |= self->perf_event >= 0 ? AGENT_MAY_USE_PERF : 0;
+    struct agent_invitation *invitation = &self->server.invitation;
+    /* A tick's signal that is sent in the interrupt swallows that of a perf event firing with it.
+     */
+    if (self->perf_event >= 0 && invitation->permitted & AGENT_MAY_TICK_IN_KERNEL) {
+        invitation->permitted |= AGENT_MAY_USE_PERF;
+        /* The agents would take the periods that the kernel holds back for system time. */
+        invitation->period = max_u64(event->period, 2 * SECOND / events_rate_limit());
+    }
     self->source = (struct source){
         .kind = &signal_sampler,
         .descriptor = self->server.descriptor,
@@ -152,7 +156,7 @@ static bool start(struct source *source, struct resolver *resolver, struct error
     const struct source_request *request = self->request;
     request->set->invitation = &self->server.invitation;
     self->fallback = fallback_new(request, &self->links);
-    if (self->perf_event >= 0) {
+    if (self->server.invitation.permitted & AGENT_MAY_USE_PERF) {
         accounting_explain_system_time(request->accounting);
         if (self->server.invitation.period > request->events->items[0].period)
             profile_add_property(request->profile, PROPERTY_NOTE,
