@@ -102,6 +102,7 @@ def test_an_old_kernels_tick_is_kept_out_of_system_calls(record_as_user, build, 
     recorded = record_as_user(transfers, "urandom", 0.5, around=["setarch", "--uname-2.6", *place])
     assert recorded.stacks.total() / 1e9 == sampled_seconds(0.5)
     assert recorded.stacks.share("read") < 0.05
+    assert recorded.stacks.share("[unsampled: system time]") > 0.8
 
 
 @only_x86

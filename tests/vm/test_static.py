@@ -15,10 +15,10 @@ pytestmark = pytest.mark.machines("armhf")
 
 STATIC = ROOT / "build" / "armhf-static" / "stackwell"
 SCRIPT = """
-import math, time
+import math, os
 def crunch():
-    while time.process_time() < end: math.factorial(2000)
-end = time.process_time() + 2
+    while os.times().user < end: math.factorial(2000)
+end = os.times().user + 2
 crunch()
 """
 
@@ -67,7 +67,7 @@ def recording(board):
 
 def test_signal_sampler_gives_python_frames_on_an_older_glibc(board, recording):
     stacks = parse_folded(board.run(f"./stackwell convert {recording} -o -").stdout)
-    # The script's own two seconds. Under emulation, starting the interpreter can take longer.
+    # The script's own two seconds in user mode. Under emulation, starting the interpreter can take longer.
     assert stacks.through("<module> (app.py)", "crunch (app.py)").total() > 1.5e9
 
 

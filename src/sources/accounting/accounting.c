@@ -106,7 +106,8 @@ static void book(struct accounting *self, int32_t pid, struct balance *balance,
     if (time.total <= 0)
         return;
     uint64_t system = time.system > 0 ? min_u64((uint64_t)time.system, (uint64_t)time.total) : 0;
-    bool is_general = reason == GAP_UNSAMPLED_BETWEEN || reason == GAP_UNSAMPLED_THREADS;
+    bool is_general = reason == GAP_UNSAMPLED_BETWEEN || reason == GAP_UNSAMPLED_THREADS ||
+                      reason == GAP_UNSAMPLED_TICKS;
     enum gap system_reason = is_general && self->misses_system_time ? GAP_UNSAMPLED_SYSTEM : reason;
     resolver_unsampled(
         self->resolver, pid, self->now,

@@ -165,6 +165,8 @@ static bool start(struct source *source, struct resolver *resolver, struct error
         return true;
     }
     accounting_explain_all(request->accounting, GAP_UNSAMPLED_TICKS);
+    if (!(self->server.invitation.permitted & AGENT_MAY_TICK_IN_KERNEL))
+        accounting_explain_system_time(request->accounting);
     uint64_t tick = cpu_tick_length();
     if (request->frequency_given && tick > self->server.invitation.period * 11 / 10) {
         AUTO_FREE char *note =
