@@ -266,7 +266,9 @@ def test_recorders_side_by_side_do_not_need_one_another(stackwell, run, scenes):
 def test_a_runtime_that_does_not_answer_holds_up_no_sample(stackwell, run, scenes):
     """Its server waits for the first caller's request, and meanwhile serves no other."""
     target = start(run, need_dotnet(9), scenes, "recurse", 0)
-    (path,) = Path(tempfile.gettempdir()).glob(f"dotnet-diagnostic-{target.pid}-*")
+    # A killed process with the same number may have left its socket.
+    sockets = Path(tempfile.gettempdir()).glob(f"dotnet-diagnostic-{target.pid}-*")
+    path = max(sockets, key=os.path.getmtime)
     with socket.socket(socket.AF_UNIX) as silent:
         silent.connect(str(path))
         flags = ("--sampler", need_sampler("ptrace"), "-p", target.pid, "-o", "out.data")
