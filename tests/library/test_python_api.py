@@ -195,3 +195,18 @@ def test_paths_says_where_a_region_went_that_had_to_give_way(run, system_python,
         "a, b-2.folded True True",
     ]
     assert len(list((tmp_path / "out").iterdir())) == 3
+
+
+def test_a_region_is_empty_though_it_happens_to_meet_a_slow_timer(run, system_python, tmp_path):
+    """A sample at 50 Hz weighs 20 ms, and about one in ten of these regions gets one."""
+    script = """if True:
+        import stackwell, time
+        for _ in range(60):
+            with stackwell.profile("x.folded", frequency=50):
+                end = time.thread_time() + 0.002
+                while time.thread_time() < end:
+                    pass
+    """
+    (tmp_path / "x.folded").write_text("earlier 1\n")
+    run(system_python, "-W", "ignore", "-c", script)
+    assert (tmp_path / "x.folded").read_text() == "earlier 1\n"

@@ -100,9 +100,11 @@ static bool is_empty_run(const struct totals *totals)
 {
     for (type_id type = 0; type < totals->profile->types.count; type++) {
         const struct event_tally *event = tally_of_type(totals->tally, type);
-        bool is_slight = strcmp(totals->profile->types.items[type].unit, UNIT_NANOSECONDS) == 0 &&
+        const struct event_type *definition = &totals->profile->types.items[type];
+        /* The shortest run can meet the timer, and that sample weighs a whole period. */
+        bool is_slight = strcmp(definition->unit, UNIT_NANOSECONDS) == 0 &&
                          event->measures.samples < EMPTY_SAMPLES &&
-                         event->measures.weight < EMPTY_TIME;
+                         event->measures.weight < EMPTY_TIME + definition->period;
         if (event->measures.calls || (event->measures.samples && !is_slight))
             return false;
     }
