@@ -7,8 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define PREFIX "stackwell: "
-
 void say(const char *format, ...)
 {
     va_list arguments;
@@ -19,6 +17,9 @@ void say(const char *format, ...)
 
 void say_failure(void)
 {
-    const char *message = region_message();
-    say("%s%s", strstr(message, PREFIX) ? "" : PREFIX, message);
+    const char *cause = region_failure();
+    const char *end = strchrnul(cause, '\n');
+    say("stackwell: %.*s\n", (int)(end - cause), cause);
+    if (*end && end[1])
+        say("  %s\n", end + 1);
 }

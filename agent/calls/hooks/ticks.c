@@ -3,13 +3,12 @@
 #include "calls/base/sandbox.h"
 #include "calls/tree/hook.h"
 #include "calls/tree/liveness.h"
+#include "common/stand_in_stack.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
-#include <sys/auxv.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <ucontext.h>
@@ -26,12 +25,8 @@ enum {
     /* How many ticks in a row a thread may miss by chance. */
     MISSED_TICKS_MAX = 4,
 
-    GUARD_SIZE = 64 << 10,
     /* For our handler, and for one of the program's that it interrupts. */
     HANDLERS_SIZE = 10 << 10,
-    /* The kernel's signal frame with AVX-512, for kernels that do not state its size. */
-    USUAL_FRAME_SIZE = 3632,
-    AUXILIARY_FRAME_SIZE = 51, /* AT_MINSIGSTKSZ */
 };
 
 struct kernel_signal_action {
@@ -50,9 +45,6 @@ static void (*_Atomic cancel_handler)(int number, siginfo_t *info, void *context
 /* These values hold for hooks that run before our constructor. */
 static uint64_t tick_length = 10000000;
 static size_t least_stack_size = 64 << 10;
-static __thread char *own_stack;
-/* What the program believes it has, while it has ours. */
-static __thread stack_t hidden_stack;
 
 __attribute__((constructor(101))) static void look_at_machine(void)
 {
@@ -60,7 +52,7 @@ __attribute__((constructor(101))) static void look_at_machine(void)
     struct timespec tick = {0};
     clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
     tick_length = (uint64_t)tick.tv_nsec;
-    least_stack_size = 2 * (getauxval(AUXILIARY_FRAME_SIZE) ?: USUAL_FRAME_SIZE) + HANDLERS_SIZE;
+    least_stack_size = 2 * signal_frame_size() + HANDLERS_SIZE;
     errno = saved;
 }
 
@@ -129,33 +121,30 @@ static bool take_signal(void)
     return has_signal;
 }
 
-static bool is_own_stack(const stack_t *stack)
+static int kernel_sigaltstack(const stack_t *stack, stack_t *old)
 {
-    return own_stack && stack->ss_size && stack->ss_sp == own_stack + GUARD_SIZE;
+    return (int)syscall(SYS_sigaltstack, stack, old);
 }
 
-/* Ours stands in if the thread has none, or one too small. Signals must be blocked. */
-static bool provide_stack(void)
+/* Changes `current` to our stack if it is none, or too small. */
+static bool stand_in(stack_t *current)
 {
-    stack_t current;
-    if (syscall(SYS_sigaltstack, NULL, &current) != 0)
+    if (current->ss_size >= least_stack_size)
         return false;
-    if (current.ss_size >= least_stack_size)
-        return true;
-    hidden_stack = current;
-    stack_t ours = {.ss_sp = own_stack + GUARD_SIZE, .ss_size = TICK_STACK_SIZE - GUARD_SIZE};
-    return syscall(SYS_sigaltstack, &ours, NULL) == 0;
+    stand_in_stack_replace(current);
+    return true;
 }
 
-/* It stays with the slot. After a fork, a thread keeps the one that it had. */
+/* It stays with the slot. After a fork, a thread keeps the one that it had. Signals are blocked. */
 static bool make_stack(struct thread *thread)
 {
-    if (own_stack)
-        thread->tick_stack = own_stack;
-    if (!thread->tick_stack && (thread->tick_stack = own_memory_reserve(TICK_STACK_SIZE)))
-        mprotect(thread->tick_stack, GUARD_SIZE, PROT_NONE);
-    own_stack = thread->tick_stack;
-    return own_stack && provide_stack();
+    stand_in_stack = stand_in_stack ?: thread->tick_stack;
+    if (!stand_in_stack_make(own_memory_reserve))
+        return false;
+    thread->tick_stack = stand_in_stack;
+    stack_t current;
+    return kernel_sigaltstack(NULL, &current) == 0 &&
+           (!stand_in(&current) || kernel_sigaltstack(&current, NULL) == 0);
 }
 
 /* Where a tick's signal would cut a system call short, only user time is sampled. */
@@ -197,27 +186,10 @@ void ticks_stop(void)
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved
 
-/* The kernel judges the program's stack first. */
-static int set_and_stand_in(const stack_t *stack, stack_t *old)
-{
-    SHELTERED;
-    int result = (int)syscall(SYS_sigaltstack, stack, old);
-    shelter.error = errno;
-    if (result == 0)
-        provide_stack();
-    return result;
-}
-
 EXPORTED int sigaltstack(const stack_t *restrict stack, stack_t *restrict old)
 {
-    stack_t was_hidden = hidden_stack;
-    int result = own_stack && stack && !is_stopped ? set_and_stand_in(stack, old)
-                                                   : (int)syscall(SYS_sigaltstack, stack, old);
-    if (result == 0 && old && is_own_stack(old)) {
-        was_hidden.ss_flags |= was_hidden.ss_size ? old->ss_flags & SS_ONSTACK : 0;
-        *old = was_hidden;
-    }
-    return result;
+    return stand_in_sigaltstack(kernel_sigaltstack, stand_in_stack && !is_stopped ? stand_in : NULL,
+                                stack, old);
 }
 
 /* Before glibc 2.34 it is in libpthread, which may have been loaded for one library alone. */

@@ -46,11 +46,6 @@ enum {
     DEFERRED_MAX = CALLS_SCALE << 16,
 };
 
-enum {
-    /* The program's own handlers with SA_ONSTACK get to run on it too, so it is generous. */
-    TICK_STACK_SIZE = 576 << 10
-};
-
 struct thread {
     uint32_t epoch;
     _Atomic uint32_t deferred_count;

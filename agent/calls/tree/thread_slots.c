@@ -3,6 +3,7 @@
 #include "calls/base/sandbox.h"
 #include "calls/session/join.h"
 #include "calls/session/questions.h"
+#include "common/stand_in_stack.h"
 
 #include <errno.h>
 #include <sys/syscall.h>
@@ -192,6 +193,6 @@ void threads_visit_ranges(void (*visit)(struct own_range range, void *context), 
         visit(range_of(thread->tree.edges, (thread->tree.mask + 1) * sizeof(struct edge)), context);
         visit(range_of(thread->more_deferred, DEFERRED_MAX * sizeof(struct deferred_step)),
               context);
-        visit(range_of(thread->tick_stack, TICK_STACK_SIZE), context);
+        visit(range_of(thread->tick_stack, STAND_IN_STACK_SIZE), context);
     }
 }

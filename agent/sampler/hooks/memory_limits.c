@@ -1,5 +1,6 @@
 #include "sampler/hooks/memory_limits.h"
 
+#include "sampler/base/libc.h"
 #include "sampler/session/session.h"
 #include "sampler/timing/signal_stack.h"
 
@@ -27,7 +28,7 @@ bool memory_limit_is_low(void)
 static void make_room(void)
 {
     if (session_withdraw(AGENT_WITHDRAWN_FROM_MEMORY))
-        signal_stack_release();
+        stand_in_stack_release(real_functions()->sigaltstack);
 }
 
 /* Passes on the result of a call that may have set a limit of this process. */

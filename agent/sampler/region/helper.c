@@ -137,7 +137,7 @@ static int await_reply(const struct helper *helper, struct helper_reply *reply)
         return helper_fail(reply, EPIPE,
                            "the stackwell program ended unexpectedly\nCheck that `stackwell "
                            "--version` runs, and that it belongs to this library.");
-    reply->message[sizeof reply->message - 1] = '\0';
+    reply->message[sizeof reply->message - 1] = reply->failure[sizeof reply->failure - 1] = '\0';
     return -reply->error;
 }
 

@@ -7,18 +7,13 @@
  */
 #pragma once
 
-#include <signal.h>
-#include <stdbool.h>
+#include "common/stand_in_stack.h"
 
 /*
  * `stack` is where a stack of ours is kept from one thread to the next, or NULL at first. Changes
  * `current` to that if the calling thread needs it; the caller then installs it.
  */
 bool signal_stack_provide(char **stack, stack_t *current);
-/* The calling thread's, as signal_stack_provide() keeps it, or NULL. */
-char *signal_stack_own(void);
-/* Unmaps the calling thread's, unless it is in use. */
-void signal_stack_release(void);
 
 /* As sigaltstack() and sigaction(), for the program. */
 int signal_stack_set(const stack_t *stack, stack_t *old);

@@ -254,7 +254,7 @@ void timers_reset_after_fork(void)
     for (struct slot *slot = slots; slot < slots + slot_count; slot++) {
         slot->timer = NO_TIMER;
         slot->user_timer.mapping = NULL;
-        slot->tid = slot->stack && slot->stack == signal_stack_own() ? own_thread_id() : 0;
+        slot->tid = slot->stack && slot->stack == stand_in_stack ? own_thread_id() : 0;
     }
 }
 
