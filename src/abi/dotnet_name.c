@@ -1,7 +1,8 @@
 #include "abi/dotnet_name.h"
 
+#include "abi/bounded_text.h"
+
 #include <ctype.h>
-#include <string.h>
 
 enum {
     /* Of generated names within one another, as for an async lambda in a local function. */
@@ -15,11 +16,6 @@ struct piece {
 /* The compiler's names have the form "<inner>suffix", and the suffix tells what they are for. */
 struct generated_name {
     struct piece inner, suffix;
-};
-
-struct output {
-    char *text;
-    size_t size, room;
 };
 
 static size_t length_of(struct piece piece)
@@ -60,18 +56,11 @@ static struct piece whole(const char *text)
     return (struct piece){text, text + strlen(text)};
 }
 
-static void add(struct output *name, struct piece piece)
-{
-    for (; piece.start < piece.end && name->size + 1 < name->room; piece.start++)
-        name->text[name->size++] = *piece.start;
-    name->text[name->size] = '\0';
-}
-
-static void add_part(struct output *name, struct piece piece)
+static void add_part(struct bounded_text *name, struct piece piece)
 {
     if (name->size)
-        add(name, whole("."));
-    add(name, piece);
+        bounded_add(name, ".");
+    bounded_add_bytes(name, piece.start, length_of(piece));
 }
 
 /* A method that implements an interface explicitly has the interface's full name before its own. */
@@ -86,7 +75,7 @@ static struct piece without_interface(struct piece method)
     return method;
 }
 
-static void add_method(struct output *name, struct piece method, int depth)
+static void add_method(struct bounded_text *name, struct piece method, int depth)
 {
     struct generated_name generated;
     if (depth == NESTING_MAX || !parse_generated(method, &generated) ||
@@ -101,13 +90,13 @@ static void add_method(struct output *name, struct piece method, int depth)
         add_part(name, (struct piece){suffix.start, find_outside_brackets(suffix, "|")});
     } else if (has_prefix(suffix, "b__")) {
         const char *number = (const char *)memrchr(suffix.start, '_', length_of(suffix)) + 1;
-        add(name, whole(".lambda#"));
-        add(name, (struct piece){number, suffix.end});
+        bounded_add(name, ".lambda#");
+        bounded_add_bytes(name, number, (size_t)(suffix.end - number));
     }
 }
 
 /* Adds one name of the type's path. True if it is the state machine of a method. */
-static bool add_type(struct output *name, struct piece type, bool *is_closure)
+static bool add_type(struct bounded_text *name, struct piece type, bool *is_closure)
 {
     type.end = find_outside_brackets(type, "`[");
     struct generated_name generated;
@@ -129,7 +118,7 @@ static bool add_type(struct output *name, struct piece type, bool *is_closure)
 
 void dotnet_name_write(char *text, size_t room, const char *type, const char *method)
 {
-    struct output *name = &(struct output){.text = text, .room = room};
+    struct bounded_text *name = &(struct bounded_text){.bytes = text, .room = room};
     *text = '\0';
     bool is_state_machine = false;
     bool is_closure = false;
@@ -142,32 +131,31 @@ void dotnet_name_write(char *text, size_t room, const char *type, const char *me
         return;
     /* Or its constructors would pass for those of the type around it. */
     if (is_closure && method[0] != '<')
-        add(name, whole(".closure"));
+        bounded_add(name, ".closure");
     add_method(name, whole(method), 0);
 }
 
 bool dotnet_variant_write(char *text, size_t room, const char *type, const char *method)
 {
-    struct output *variant = &(struct output){.text = text, .room = room};
-    char unused[1];
+    struct bounded_text *variant = &(struct bounded_text){.bytes = text, .room = room};
     bool is_state_machine = false;
     bool is_closure;
     *text = '\0';
     for (struct piece rest = whole(type); rest.start < rest.end;) {
         struct piece part = {rest.start, find_outside_brackets(rest, ".+/")};
         rest.start = part.end + (part.end < rest.end);
-        is_state_machine = add_type(&(struct output){unused, 0, sizeof unused}, part, &is_closure);
+        is_state_machine = add_type(&(struct bounded_text){0}, part, &is_closure);
         part.end = find_outside_brackets(part, "[");
         if (*part.start != '<' && !memchr(part.start, '`', length_of(part)))
             continue;
-        add(variant, whole(variant->size ? "." : " ("));
-        add(variant, part);
+        bounded_add(variant, variant->size ? "." : " (");
+        bounded_add_bytes(variant, part.start, length_of(part));
     }
     bool is_body = is_state_machine && strcmp(method, "MoveNext") == 0;
     if (method[0] == '<' || without_interface(whole(method)).start != method) {
-        add(variant, whole(variant->size ? "." : " ("));
-        add(variant, whole(method));
+        bounded_add(variant, variant->size ? "." : " (");
+        bounded_add(variant, method);
     }
-    add(variant, whole(variant->size ? ")" : ""));
+    bounded_add(variant, variant->size ? ")" : "");
     return is_body;
 }

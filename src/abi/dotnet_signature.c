@@ -1,24 +1,11 @@
 #include "abi/dotnet_signature.h"
 
+#include "abi/bounded_text.h"
+
 #include <ctype.h>
 #include <stdbool.h>
-#include <string.h>
 
-/* The kinds of types in a signature that have more after them. */
 enum {
-    TYPE_POINTER = 0x0f,
-    TYPE_REFERENCE = 0x10,
-    TYPE_STRUCT = 0x11,
-    TYPE_CLASS = 0x12,
-    TYPE_VARIABLE = 0x13,
-    TYPE_ARRAY = 0x14,
-    TYPE_INSTANTIATION = 0x15,
-    TYPE_FUNCTION = 0x1b,
-    TYPE_VECTOR = 0x1d,
-    TYPE_METHOD_VARIABLE = 0x1e,
-    TYPE_REQUIRED_MODIFIER = 0x1f,
-    TYPE_OPTIONAL_MODIFIER = 0x20,
-
     CONVENTION_IS_GENERIC = 0x10,
     DEPTH_MAX = 32,
     RANK_MAX = 32,
@@ -49,25 +36,6 @@ static const char *const primitives[][3] = {
 
 #define PRIMITIVE_COUNT (sizeof primitives / sizeof *primitives)
 
-/* It drops what does not fit, and all if it has no room. */
-struct text {
-    char *bytes;
-    size_t size, room;
-};
-
-static void add_bytes(struct text *text, const char *bytes, size_t size)
-{
-    for (; size && text->size + 1 < text->room; size--)
-        text->bytes[text->size++] = *bytes++;
-    if (text->room)
-        text->bytes[text->size] = '\0';
-}
-
-static void add(struct text *text, const char *word)
-{
-    add_bytes(text, word, strlen(word));
-}
-
 /* After the bracket that closes the one at `open`. */
 static const char *after_brackets(const char *open, char closing)
 {
@@ -91,12 +59,12 @@ static const char *end_of_word(const char *start)
     return next;
 }
 
-static void add_type_name(struct text *text, const char *word)
+static void add_type_name(struct bounded_text *text, const char *word)
 {
     for (size_t kind = 0; kind < PRIMITIVE_COUNT; kind++) {
         const char *const *names = primitives[kind];
         if (names[0] && (strcmp(word, names[1]) == 0 || strcmp(word, names[2]) == 0)) {
-            add(text, names[0]);
+            bounded_add(text, names[0]);
             return;
         }
     }
@@ -105,22 +73,22 @@ static void add_type_name(struct text *text, const char *word)
     if (!start && strncmp(word, "System.", strlen("System.")) == 0)
         start = strrchr(word, '.');
     start = start ? start + 1 : word;
-    add_bytes(text, start, strcspn(start, "`"));
+    bounded_add_bytes(text, start, strcspn(start, "`"));
 }
 
 /* Takes one word, and gives what follows it. `is_unsigned` carries over to the next. */
-static const char *reduce_word(struct text *text, const char *start, bool *is_unsigned)
+static const char *reduce_word(struct bounded_text *text, const char *start, bool *is_unsigned)
 {
     const char *end = end_of_word(start);
     char word[WORD_MAX];
-    struct text copy = {word, 0, sizeof word};
-    add(&copy, *is_unsigned ? "u" : "");
-    add_bytes(&copy, start, (size_t)(end - start));
+    struct bounded_text copy = {word, 0, sizeof word};
+    bounded_add(&copy, *is_unsigned ? "u" : "");
+    bounded_add_bytes(&copy, start, (size_t)(end - start));
     *is_unsigned = strcmp(word, "unsigned") == 0;
     bool is_pointer = strcmp(word, "method") == 0 || strcmp(word, "fnptr") == 0;
     bool is_modifier = strcmp(word, "modreq") == 0 || strcmp(word, "modopt") == 0;
     if ((is_pointer && *end == ' ') || is_modifier) {
-        add(text, is_pointer ? "delegate*" : "");
+        bounded_add(text, is_pointer ? "delegate*" : "");
         return strchr(end, '(') ? after_brackets(strchr(end, '('), ')') : end;
     }
     /* Any other word before a blank says what sort of type comes: "class", "value", "native". */
@@ -133,18 +101,18 @@ static const char *reduce_word(struct text *text, const char *start, bool *is_un
 
 void dotnet_signature_reduce(char *text, size_t room, const char *printed)
 {
-    struct text *out = &(struct text){text, 0, room};
+    struct bounded_text *out = &(struct bounded_text){text, 0, room};
     bool is_unsigned = false;
-    add(out, "");
+    bounded_add(out, "");
     for (const char *next = printed; *next;) {
         if (*next == '[') { /* an assembly, or the dimensions of an array */
             const char *end = after_brackets(next, ']');
             for (bool is_array = next > printed && next[-1] != ' '; next < end; next++)
-                add_bytes(out, next, is_array && strchr("[,]", *next));
+                bounded_add_bytes(out, next, is_array && strchr("[,]", *next));
         } else if (strchr(" ,()]>&*", *next) ||
                    (*next == '<' && !strchr(" (,", next[-(next > printed)]))) {
-            add_bytes(out, next, *next != ' ');
-            add(out, *next == ',' ? " " : "");
+            bounded_add_bytes(out, next, *next != ' ');
+            bounded_add(out, *next == ',' ? " " : "");
             if (*next++ == ')')
                 return;
         } else {
@@ -173,14 +141,14 @@ static uint32_t take_number(struct printer *printer)
     return number;
 }
 
-static void add_number(struct text *text, uint32_t number)
+static void add_number(struct bounded_text *text, uint32_t number)
 {
     if (number >= 10)
         add_number(text, number / 10);
-    add_bytes(text, &"0123456789"[number % 10], 1);
+    bounded_add_bytes(text, &"0123456789"[number % 10], 1);
 }
 
-static void print_token(struct printer *printer, struct text *text)
+static void print_token(struct printer *printer, struct bounded_text *text)
 {
     static const uint32_t tables[] = {0x02, 0x01, 0x1b, 0};
     uint32_t coded = take_number(printer);
@@ -188,33 +156,34 @@ static void print_token(struct printer *printer, struct text *text)
     if (text->size + 1 < text->room)
         printer->namer(printer->context, tables[coded & 3] << 24 | (coded >> 2 & 0xffffff), name,
                        sizeof name);
-    add(text, "class ");
-    add(text, name);
+    bounded_add(text, "class ");
+    bounded_add(text, name);
 }
 
-static void print_dimensions(struct printer *printer, struct text *text)
+static void print_dimensions(struct printer *printer, struct bounded_text *text)
 {
-    add(text, "[");
+    bounded_add(text, "[");
     for (uint32_t rank = take_number(printer); rank > 1 && rank <= RANK_MAX; rank--)
-        add(text, ",");
-    add(text, "]");
+        bounded_add(text, ",");
+    bounded_add(text, "]");
     for (int list = 0; list < 2; list++) /* of sizes, and of lower bounds */
         for (uint32_t left = take_number(printer); left && printer->next < printer->end; left--)
             take_number(printer);
 }
 
-static void print_method(struct printer *printer, struct text *text, int depth);
-static void print_type(struct printer *printer, struct text *text, int depth);
+static void print_method(struct printer *printer, struct bounded_text *text, int depth);
+static void print_type(struct printer *printer, struct bounded_text *text, int depth);
 
-static void print_types(struct printer *printer, struct text *text, uint32_t count, int depth)
+static void print_types(struct printer *printer, struct bounded_text *text, uint32_t count,
+                        int depth)
 {
     for (uint32_t i = 0; i < count && printer->next < printer->end; i++) {
-        add(text, i ? "," : "");
+        bounded_add(text, i ? "," : "");
         print_type(printer, text, depth);
     }
 }
 
-static void print_type(struct printer *printer, struct text *text, int depth)
+static void print_type(struct printer *printer, struct bounded_text *text, int depth)
 {
     uint8_t kind = take_byte(printer);
     if (depth++ > DEPTH_MAX) {
@@ -222,44 +191,44 @@ static void print_type(struct printer *printer, struct text *text, int depth)
     } else if (kind == TYPE_STRUCT || kind == TYPE_CLASS) {
         print_token(printer, text);
     } else if (kind == TYPE_VARIABLE || kind == TYPE_METHOD_VARIABLE) {
-        add(text, kind == TYPE_VARIABLE ? "!" : "!!");
+        bounded_add(text, kind == TYPE_VARIABLE ? "!" : "!!");
         add_number(text, take_number(printer));
     } else if (kind == TYPE_POINTER || kind == TYPE_REFERENCE || kind == TYPE_VECTOR) {
         print_type(printer, text, depth);
-        add(text, kind == TYPE_VECTOR ? "[]" : kind == TYPE_POINTER ? "*" : "&");
+        bounded_add(text, kind == TYPE_VECTOR ? "[]" : kind == TYPE_POINTER ? "*" : "&");
     } else if (kind == TYPE_ARRAY) {
         print_type(printer, text, depth);
         print_dimensions(printer, text);
     } else if (kind == TYPE_INSTANTIATION) {
         print_type(printer, text, depth);
-        add(text, "<");
+        bounded_add(text, "<");
         print_types(printer, text, take_number(printer), depth);
-        add(text, ">");
+        bounded_add(text, ">");
     } else if (kind == TYPE_FUNCTION) {
-        add(text, "method ()");
-        print_method(printer, &(struct text){0}, depth);
+        bounded_add(text, "method ()");
+        print_method(printer, &(struct bounded_text){0}, depth);
     } else if (kind == TYPE_REQUIRED_MODIFIER || kind == TYPE_OPTIONAL_MODIFIER) {
         take_number(printer);
         print_type(printer, text, depth);
     } else if (kind < PRIMITIVE_COUNT && primitives[kind][1]) {
-        add(text, primitives[kind][1]);
+        bounded_add(text, primitives[kind][1]);
     }
 }
 
-static void print_method(struct printer *printer, struct text *text, int depth)
+static void print_method(struct printer *printer, struct bounded_text *text, int depth)
 {
     if (take_byte(printer) & CONVENTION_IS_GENERIC)
         take_number(printer);
     uint32_t count = take_number(printer);
-    print_type(printer, &(struct text){0}, depth); /* the result */
-    add(text, "(");
+    print_type(printer, &(struct bounded_text){0}, depth); /* the result */
+    bounded_add(text, "(");
     print_types(printer, text, count, depth);
-    add(text, ")");
+    bounded_add(text, ")");
 }
 
 void dotnet_signature_print(char *text, size_t room, const uint8_t *signature, size_t size,
                             dotnet_type_namer *namer, void *context)
 {
     struct printer printer = {signature, signature ? signature + size : NULL, namer, context};
-    print_method(&printer, &(struct text){text, 0, room}, 0);
+    print_method(&printer, &(struct bounded_text){text, 0, room}, 0);
 }

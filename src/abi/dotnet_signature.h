@@ -8,11 +8,26 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* The kinds of types in a signature (ECMA-335, II.23.1.16) that have more after them. */
+enum {
+    TYPE_POINTER = 0x0f,
+    TYPE_REFERENCE = 0x10,
+    TYPE_STRUCT = 0x11,
+    TYPE_CLASS = 0x12,
+    TYPE_VARIABLE = 0x13,
+    TYPE_ARRAY = 0x14,
+    TYPE_INSTANTIATION = 0x15,
+    TYPE_FUNCTION = 0x1b,
+    TYPE_VECTOR = 0x1d,
+    TYPE_METHOD_VARIABLE = 0x1e,
+    TYPE_REQUIRED_MODIFIER = 0x1f,
+    TYPE_OPTIONAL_MODIFIER = 0x20,
+};
+
 /*
  * Reduces a list that the runtime has printed, from its "(" on. The result is cut to fit.
  *
- *   (class [System.Collections]System.Collections.Generic.List`1<int32>,uint8[])  (List<int>,
- * byte[])
+ *   (class [mscorlib]System.Collections.Generic.List`1<int32>,uint8[])  ->  (List<int>, byte[])
  */
 void dotnet_signature_reduce(char *text, size_t room, const char *printed);
 

@@ -61,6 +61,12 @@ union map_value *map_insert(struct map *map, uint64_t key)
     return &map->entries[slot].value;
 }
 
+void *map_find_or_add(struct map *map, uint64_t key, size_t size)
+{
+    union map_value *value = map_insert(map, key);
+    return value->pointer = value->pointer ?: allocate(1, size);
+}
+
 void map_remove(struct map *map, uint64_t key)
 {
     if (!map_find(map, key))

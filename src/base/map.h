@@ -29,6 +29,8 @@ void map_free_with_values(struct map *map);
 union map_value *map_find(const struct map *map, uint64_t key);
 /* The key's value, which is zero if the key was absent. */
 union map_value *map_insert(struct map *map, uint64_t key);
+/* For a map of pointers. An absent key gets `size` zeroed bytes from allocate(). */
+void *map_find_or_add(struct map *map, uint64_t key, size_t size);
 void map_remove(struct map *map, uint64_t key);
 
 static inline void *map_pointer(const struct map *map, uint64_t key)

@@ -1,7 +1,6 @@
 #include "base/memory.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -57,14 +56,19 @@ char *copy_string(const char *text)
     return required(strdup(text));
 }
 
-char *format_string(const char *format, ...)
+char *format_string_list(const char *format, va_list arguments)
 {
     char *text = NULL;
+    return required(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *format_string(const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = format_string_list(format, arguments);
     va_end(arguments);
-    return required(length < 0 ? NULL : text);
+    return text;
 }
 
 void free_indirect(void *pointer_variable)

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -33,6 +34,8 @@ void *reallocate(void *memory, size_t count, size_t size) __attribute__((returns
 void *copy_bytes(const void *bytes, size_t size) __attribute__((returns_nonnull));
 char *copy_string(const char *text) __attribute__((returns_nonnull));
 char *format_string(const char *format, ...) PRINTF_LIKE(1, 2) __attribute__((returns_nonnull));
+char *format_string_list(const char *format, va_list arguments) PRINTF_LIKE(1, 0)
+    __attribute__((returns_nonnull));
 
 /* A line to add to that message, such as where the work so far is. It is copied.
  * Set it to "" before a normal exit. */

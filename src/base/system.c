@@ -17,6 +17,32 @@ uint64_t clock_nanoseconds(clockid_t clock)
     return nanoseconds_of(now);
 }
 
+static uint64_t time_namespace_offset(void)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    if (!read_file("/proc/self/timens_offsets", &text) ||
+        !starts_with(buffer_text(&text), "monotonic"))
+        return 0;
+    char *next = text.bytes + strlen("monotonic");
+    uint64_t seconds = (uint64_t)strtoll(next, &next, 10);
+    return seconds * SECOND + strtoull(next, NULL, 10);
+}
+
+uint64_t kernel_clock(void)
+{
+    static bool known;
+    static uint64_t offset;
+    if (!known)
+        offset = time_namespace_offset();
+    known = true;
+    return clock_nanoseconds(CLOCK_MONOTONIC) - offset;
+}
+
+uint64_t wall_clock_offset(void)
+{
+    return clock_nanoseconds(CLOCK_REALTIME) - kernel_clock();
+}
+
 bool write_all(int descriptor, const void *bytes, size_t size)
 {
     for (size_t done = 0; done < size;) {
@@ -67,6 +93,14 @@ struct descriptor_link descriptor_link(int descriptor)
     return link;
 }
 
+struct link_target read_link(const char *link)
+{
+    struct link_target target;
+    ssize_t size = readlink(link, target.path, sizeof target.path - 1);
+    target.path[size > 0 ? size : 0] = '\0';
+    return target;
+}
+
 const char *temporary_folder(void)
 {
     const char *folder = getenv("TMPDIR");
@@ -88,6 +122,18 @@ void close_descriptors_from(int first)
         return;
     for (int end = (int)min_u64((uint64_t)sysconf(_SC_OPEN_MAX), 1 << 16); first < end; first++)
         close(first);
+}
+
+bool start_worker_thread(pthread_t *thread, const pthread_attr_t *attributes,
+                         void *(*run)(void *argument), void *argument)
+{
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool is_started = pthread_create(thread, attributes, run, argument) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return is_started;
 }
 
 uint64_t creation_time_of(int descriptor)

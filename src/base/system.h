@@ -3,8 +3,11 @@
 
 #include "base/buffer.h"
 
+#include <limits.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #define MILLISECOND UINT64_C(1000000)
@@ -16,6 +19,10 @@ static inline uint64_t nanoseconds_of(struct timespec time)
 }
 
 uint64_t clock_nanoseconds(clockid_t clock);
+/* The clock of the kernel's records: CLOCK_MONOTONIC, without the offset of a time namespace. */
+uint64_t kernel_clock(void);
+/* What to add to that for the real-time clock. It changes when the clock is set. */
+uint64_t wall_clock_offset(void);
 
 /* These leave the cause of a failure in errno. */
 bool write_all(int descriptor, const void *bytes, size_t size);
@@ -36,12 +43,27 @@ struct descriptor_link {
 
 struct descriptor_link descriptor_link(int descriptor);
 
+/* What a symbolic link says, or "". The kernel may add " (deleted)" to one in /proc. */
+struct link_target {
+    char path[PATH_MAX + 16];
+};
+
+struct link_target read_link(const char *link);
+
+static inline bool same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
 /* $TMPDIR, or /tmp. */
 const char *temporary_folder(void);
 
 /* Returns the new limit. Children inherit it. */
 uint64_t raise_descriptor_limit(void);
 void close_descriptors_from(int first);
+/* It takes no signals, so the ptrace sampler can put off Ctrl-Z. `attributes` may be NULL. */
+bool start_worker_thread(pthread_t *thread, const pthread_attr_t *attributes,
+                         void *(*run)(void *argument), void *argument);
 
 /*
  * Turns a closed pipe and a file size limit into errors that can be reported. Children inherit

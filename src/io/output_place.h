@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include "base/system.h"
+
 #include <stdbool.h>
 #include <sys/stat.h>
 
@@ -84,8 +86,3 @@ char *new_temporary_name(void);
 
 /* Fails with EEXIST if `name` is taken. */
 bool rename_if_free(int folder, const char *entry, const char *name);
-
-static inline bool same_file(const struct stat *a, const struct stat *b)
-{
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}

@@ -60,14 +60,6 @@ void build_id_text(const void *bytes, size_t size, char text[BUILD_ID_TEXT_SIZE]
         snprintf(text + 2 * i, 3, "%02x", ((const uint8_t *)bytes)[i]);
 }
 
-/* Leaves "" if there is none. */
-static void read_build_id(Elf *elf, char text[BUILD_ID_TEXT_SIZE])
-{
-    const void *bytes = NULL;
-    ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
-    build_id_text(bytes, size > 0 ? (size_t)size : 0, text);
-}
-
 Elf_Scn *elf_section_named(Elf *elf, const char *name)
 {
     size_t names;
@@ -93,7 +85,9 @@ static bool read_headers(struct binary *binary)
         return false;
     binary->machine = header.e_machine;
     binary->entry = header.e_entry;
-    read_build_id(elf, binary->build_id);
+    const void *id = NULL;
+    ssize_t id_size = dwelf_elf_gnu_build_id(elf, &id);
+    build_id_text(id, id_size > 0 ? (size_t)id_size : 0, binary->build_id);
     GElf_Phdr segment;
     for (int i = 0; (size_t)i < count && gelf_getphdr(elf, i, &segment); i++) {
         binary->is_program |= header.e_type == ET_EXEC || segment.p_type == PT_INTERP;

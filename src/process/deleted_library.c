@@ -28,22 +28,6 @@ static void parts_free(struct parts *parts)
     vector_free(&parts->mappings);
 }
 
-static int compare_starts(const void *a, const void *b)
-{
-    return compare_u64((*(const struct memory_mapping *const *)a)->start,
-                       (*(const struct memory_mapping *const *)b)->start);
-}
-
-static void add_if_same_file(struct parts *parts, const struct memory_mapping *code,
-                             const struct memory_mapping *other)
-{
-    if (other->inode != code->inode || other->device != code->device)
-        return;
-    vector_push(&parts->mappings, other);
-    parts->size = max_u64(parts->size, other->file_offset + other->size);
-    parts->digest += hash_mix(hash_mix(other->start, other->size), other->file_offset);
-}
-
 /* False if the file is no longer mapped there. */
 static bool list_parts(const struct memory_mapping *mapping, struct parts *parts)
 {
@@ -51,11 +35,13 @@ static bool list_parts(const struct memory_mapping *mapping, struct parts *parts
     const struct memory_mapping *code = mapping_list_find(&parts->list, mapping->start);
     if (!code || !code->inode || (mapping->inode && mapping->inode != code->inode))
         return false;
-    vector_for_each (other, &parts->list.mappings)
-        add_if_same_file(parts, code, other);
-    vector_for_each (other, &parts->list.file_data)
-        add_if_same_file(parts, code, other);
-    vector_sort(&parts->mappings, compare_starts);
+    vector_for_each (part, &parts->list.of_files) {
+        if (part->inode != code->inode || part->device != code->device)
+            continue;
+        vector_push(&parts->mappings, part);
+        parts->size = max_u64(parts->size, part->file_offset + part->size);
+        parts->digest += hash_mix(hash_mix(part->start, part->size), part->file_offset);
+    }
     return true;
 }
 

@@ -4,9 +4,9 @@
 #include "base/map.h"
 #include "base/system.h"
 #include "process/deleted_library.h"
+#include "process/procfs.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <link.h>
 #include <sys/auxv.h>
 #include <sys/sysmacros.h>
@@ -120,19 +120,6 @@ static bool try_inside(struct search *search, const char *path, bool same_place)
     return try_file(search, root_open(search->root, path), search->root, path, same_place);
 }
 
-struct link_text {
-    char text[PATH_MAX + sizeof DELETED];
-};
-
-/* "" if it cannot be read. */
-static struct link_text read_link(const char *name, int32_t tid)
-{
-    AUTO_FREE char *link = format_string("/proc/%d/%s", tid, name);
-    struct link_text target = {""};
-    return readlink(link, target.text, sizeof target.text - 1) < 0 ? (struct link_text){""}
-                                                                   : target;
-}
-
 /* A process can leave its libraries outside when it changes its root. */
 static bool try_outside(struct search *search)
 {
@@ -142,10 +129,10 @@ static bool try_outside(struct search *search)
     struct stat status;
     /* An inode's number means nothing on another file system, and Btrfs shows two devices for one.
      */
-    bool is_comparable =
-        descriptor >= 0 && fstat(descriptor, &status) == 0 &&
-        (mapping->build_id[0] || is_on_device_of(mapping, &status) ||
-         strcmp(read_link("ns/mnt", mapping->tid).text, read_link("ns/mnt", getpid()).text) == 0);
+    bool is_comparable = descriptor >= 0 && fstat(descriptor, &status) == 0 &&
+                         (mapping->build_id[0] || is_on_device_of(mapping, &status) ||
+                          strcmp(read_link(proc_path(mapping->tid, "ns/mnt").path).path,
+                                 read_link("/proc/self/ns/mnt").path) == 0);
     bool ends = is_comparable &&
                 try_file(search, take_descriptor(&descriptor), outside, search->path, false);
     root_release(outside);
@@ -159,9 +146,9 @@ static bool try_paths(struct search *search)
         return false;
     if (root_is_ours(search->root))
         return try_inside(search, search->path, is_still_in_place(search));
-    struct link_text root = read_link("root", search->mapping->tid);
-    size_t length = search->mapping->listed_at && root.text[1] ? strlen(root.text) : 0;
-    if (starts_with(search->path, root.text) && length && search->path[length] == '/')
+    struct link_target root = read_link(proc_path(search->mapping->tid, "root").path);
+    size_t length = search->mapping->listed_at && root.path[1] ? strlen(root.path) : 0;
+    if (starts_with(search->path, root.path) && length && search->path[length] == '/')
         return try_inside(search, search->path + length, is_still_in_place(search));
     return try_inside(search, search->path, !length && is_still_in_place(search)) ||
            try_outside(search);
@@ -170,10 +157,10 @@ static bool try_paths(struct search *search)
 static bool try_link(struct search *search, const char *name)
 {
     const struct memory_mapping *mapping = search->mapping;
-    AUTO_FREE char *link = format_string("/proc/%d/%s", mapping->tid, name);
-    struct link_text target = read_link(name, mapping->tid);
-    return target.text[0] && try_file(search, root_open_mapped(link), search->root, search->path,
-                                      strcmp(target.text, mapping->path) == 0);
+    struct proc_path link = proc_path(mapping->tid, name);
+    struct link_target target = read_link(link.path);
+    return target.path[0] && try_file(search, root_open_mapped(link.path), search->root,
+                                      search->path, strcmp(target.path, mapping->path) == 0);
 }
 
 static struct mapped_file find_file(struct search *search)

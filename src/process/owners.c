@@ -1,10 +1,9 @@
 #include "process/owners.h"
 
 #include "base/system.h"
+#include "process/procfs.h"
 
 #include <inttypes.h>
-#include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define UNKNOWN_OWNER "?"
@@ -116,10 +115,7 @@ struct watched_process {
 
 static struct watched_process *watched_process_of(struct owner_log *log, int32_t pid)
 {
-    union map_value *slot = map_insert(&log->processes, (uint32_t)pid);
-    if (!slot->pointer)
-        slot->pointer = allocate(1, sizeof(struct watched_process));
-    return slot->pointer;
+    return map_find_or_add(&log->processes, (uint32_t)pid, sizeof(struct watched_process));
 }
 
 static bool watch(struct sink *sink, const struct event *event, struct error *error)
@@ -131,8 +127,7 @@ static bool watch(struct sink *sink, const struct event *event, struct error *er
     struct watched_process *known = changes ? map_pointer(&log->processes, (uint32_t)pid) : NULL;
     if (known)
         known->changed_at = event->time;
-    bool has_stack = event->kind == EVENT_SAMPLE || event->kind == EVENT_ENTER ||
-                     event->kind == EVENT_SUM || event->kind == EVENT_CALL_SUM;
+    bool has_stack = event_has_measures(event) || event->kind == EVENT_ENTER;
     if (has_stack && pid > 0 && !(log->active.count && *vector_last(&log->active) == pid)) {
         struct watched_process *watched = watched_process_of(log, pid);
         if (!watched->is_active)
@@ -185,10 +180,8 @@ static bool note_identity(struct owner_log *log, int32_t pid, uint64_t root)
 /* It is asked often, so the status file is read only when something else shows a change. */
 static bool find_process(struct owner_log *log, int32_t pid, struct watched_process *watched)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d", pid);
     struct stat status;
-    if (stat(path, &status) != 0)
+    if (stat(proc_path(pid, "").path, &status) != 0)
         return false;
     uint64_t root = watched->root; /* a zombie has none */
     if (!root_of_process_differs(pid, &root) && !watched->looked_at)
@@ -219,17 +212,15 @@ void owner_log_check_if_stale(struct owner_log *log, int32_t pid, uint64_t now)
         owner_log_check(log, pid, now);
 }
 
-static void look_at_active(struct owner_log *log, uint64_t now)
+void owner_log_update(struct owner_log *log, uint64_t now, bool must_write)
 {
     vector_for_each (pid, &log->active) {
         owner_log_check_if_stale(log, *pid, now);
         watched_process_of(log, *pid)->is_active = false;
     }
     log->active.count = 0;
-}
-
-static void write_properties(struct owner_log *log, uint64_t now)
-{
+    if (!must_write && now < log->written_at + SECOND)
+        return;
     vector_for_each (owner, &log->unwritten.owners) {
         CLEANUP(buffer_free) struct buffer text = {0};
         buffer_add_string(&text, owner->description);
@@ -239,17 +230,4 @@ static void write_properties(struct owner_log *log, uint64_t now)
         log->written_at = now;
     }
     owner_table_free(&log->unwritten);
-}
-
-void owner_log_update(struct owner_log *log, uint64_t now)
-{
-    look_at_active(log, now);
-    if (now >= log->written_at + SECOND)
-        write_properties(log, now);
-}
-
-void owner_log_finish(struct owner_log *log, uint64_t now)
-{
-    look_at_active(log, now);
-    write_properties(log, now);
 }

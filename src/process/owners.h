@@ -60,8 +60,8 @@ void owner_log_forget(struct owner_log *log);
 void owner_log_check(struct owner_log *log, int32_t pid, uint64_t now);
 /* The same, unless it was looked at a moment ago and has run no other program since. */
 void owner_log_check_if_stale(struct owner_log *log, int32_t pid, uint64_t now);
-/* Does that for those that had events since the last call. Adds properties once a second at most.
+/*
+ * Does that for those that had events since the last call. Unless it `must_write`, it adds
+ * properties at most once a second.
  */
-void owner_log_update(struct owner_log *log, uint64_t now);
-/* The same, holding nothing back. */
-void owner_log_finish(struct owner_log *log, uint64_t now);
+void owner_log_update(struct owner_log *log, uint64_t now, bool must_write);

@@ -28,6 +28,3 @@ bool process_facts_mention(const struct process_facts *facts, const char *text);
  * or NULL. It must have this inode, unless that is 0. The caller frees the link.
  */
 char *process_find_open_file(int32_t pid, const char *name, uint64_t inode);
-
-/* Where the kernel put the code of the program, whatever is mapped there now. */
-bool process_code_range(int32_t tid, uint64_t *start, uint64_t *end);

@@ -5,7 +5,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -25,6 +24,13 @@ bool id_list_contains(const struct id_list *list, int32_t id)
         if (*member == id)
             return true;
     return false;
+}
+
+struct proc_path proc_path(int32_t id, const char *name)
+{
+    struct proc_path file;
+    snprintf(file.path, sizeof file.path, "/proc/%d/%s", id, name);
+    return file;
 }
 
 static void list_numbered_entries(const char *path, struct id_list *list)
@@ -47,8 +53,7 @@ void procfs_list_processes(struct id_list *pids)
 
 void procfs_list_threads(int32_t pid, struct id_list *tids)
 {
-    AUTO_FREE char *path = format_string("/proc/%d/task", pid);
-    list_numbered_entries(path, tids);
+    list_numbered_entries(proc_path(pid, "task").path, tids);
 }
 
 /* A cgroup lists a process outside our PID namespace as 0. */
@@ -80,8 +85,7 @@ bool procfs_has_thread(int32_t pid, int32_t tid)
 
 bool procfs_read(int32_t id, const char *name, struct buffer *contents)
 {
-    AUTO_FREE char *path = format_string("/proc/%d/%s", id, name);
-    bool is_read = read_file(path, contents);
+    bool is_read = read_file(proc_path(id, name).path, contents);
     buffer_text(contents);
     return is_read;
 }
@@ -164,7 +168,7 @@ bool procfs_is_stopped(int32_t pid)
 void mapping_list_free(struct mapping_list *list)
 {
     vector_free(&list->mappings);
-    vector_free(&list->file_data);
+    vector_free(&list->of_files);
     buffer_free(&list->text);
 }
 
@@ -196,8 +200,7 @@ bool procfs_parse_mapping(char *line, struct memory_mapping *mapping)
 
 bool procfs_read_mappings(int32_t pid, int32_t tid, struct mapping_list *list)
 {
-    AUTO_FREE char *path = format_string("/proc/%d/maps", tid);
-    AUTO_CLOSE int maps = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int maps = open(proc_path(tid, "maps").path, O_RDONLY | O_CLOEXEC);
     return maps >= 0 && procfs_read_mappings_from(maps, pid, tid, list);
 }
 
@@ -222,7 +225,7 @@ static void link_followers(struct mapping_list *list)
         uint64_t end = mapping->start + mapping->size + mapping->reserved_after;
         const struct memory_mapping *next = mapping_list_find(list, end);
         if (!next)
-            next = find_in(list->file_data.items, list->file_data.count, end);
+            next = find_in(list->of_files.items, list->of_files.count, end);
         if (next && mapping_is_anonymous(next->path))
             mapping->follower = next->follower;
         else if (next && next->is_private && next->file_offset && next->inode != mapping->inode)
@@ -249,8 +252,8 @@ void mapping_list_parse(struct mapping_list *list, int32_t pid, int32_t tid, uin
         struct memory_mapping *last = list->mappings.count ? vector_last(&list->mappings) : NULL;
         if (procfs_parse_mapping(line, &mapping))
             vector_push(&list->mappings, mapping);
-        else if (mapping.inode)
-            vector_push(&list->file_data, mapping);
+        if (mapping.inode)
+            vector_push(&list->of_files, mapping);
         else if (!mapping.path && last && last->start + last->size == mapping.start)
             last->reserved_after = mapping.size;
     }
@@ -259,10 +262,8 @@ void mapping_list_parse(struct mapping_list *list, int32_t pid, int32_t tid, uin
 
 bool mapping_list_has_inode(const struct mapping_list *list, uint64_t inode, const char *path)
 {
-    AUTO_FREE char *column = format_string(" %" PRIu64 " ", inode);
-    const char *end = list->text.bytes + list->text.size;
-    for (const char *line = list->text.bytes; line < end; line += strlen(line) + 1)
-        if (strstr(line, path) && strstr(line, column))
+    vector_for_each (mapping, &list->of_files)
+        if (mapping->inode == inode && starts_with(mapping->path, path))
             return true;
     return false;
 }
@@ -285,9 +286,7 @@ uint32_t procfs_nested_user_namespace(void)
 
 bool procfs_check(struct error *error)
 {
-    char self[32] = "";
-    return (readlink("/proc/self", self, sizeof self - 1) > 0 &&
-            strtol(self, NULL, 10) == getpid()) ||
+    return strtol(read_link("/proc/self").path, NULL, 10) == getpid() ||
            fail(error, "Mount it: mount -t proc proc /proc",
                 "/proc is missing, or belongs to another PID namespace");
 }

@@ -28,6 +28,12 @@ void procfs_list_ids_in(const char *path, struct id_list *list);
 void procfs_list_children(int32_t pid, int32_t tid, struct id_list *pids);
 bool procfs_has_thread(int32_t pid, int32_t tid);
 
+/* "/proc/ID/NAME" */
+struct proc_path {
+    char path[80];
+};
+
+struct proc_path proc_path(int32_t id, const char *name);
 /* Appends /proc/ID/NAME, which a NUL then follows even if this fails. Sets errno. */
 bool procfs_read(int32_t id, const char *name, struct buffer *contents);
 /* What follows a label such as "\nUid:" in the text of a status file, or "". */
@@ -57,9 +63,9 @@ int32_t procfs_live_thread(int32_t pid);
 bool procfs_is_stopped(int32_t pid);
 
 struct mapping_list {
-    VECTOR(struct memory_mapping) mappings;  /* the executable ones */
-    VECTOR(struct memory_mapping) file_data; /* the others that have a file */
-    struct buffer text;                      /* holds their paths */
+    VECTOR(struct memory_mapping) mappings; /* the executable ones */
+    VECTOR(struct memory_mapping) of_files; /* all that have a file, executable or not */
+    struct buffer text;                     /* holds their paths */
 };
 
 void mapping_list_free(struct mapping_list *list);

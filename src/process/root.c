@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/system.h"
+#include "process/procfs.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -46,12 +47,6 @@ struct root *root_of_folder(const char *path)
     return root;
 }
 
-static struct root *folder_of_process(pid_t pid)
-{
-    AUTO_FREE char *path = format_string("/proc/%d/root", pid);
-    return root_of_folder(path);
-}
-
 /* Takes the root, which may be NULL. */
 static struct root *with_user_of(pid_t pid, struct root *root)
 {
@@ -67,13 +62,12 @@ static struct root *with_user_of(pid_t pid, struct root *root)
 
 struct root *root_of_process(pid_t pid)
 {
-    return with_user_of(pid, folder_of_process(pid));
+    return with_user_of(pid, root_of_folder(proc_path(pid, "root").path));
 }
 
 struct root *root_of_working_folder(pid_t pid)
 {
-    AUTO_FREE char *path = format_string("/proc/%d/cwd", pid);
-    return with_user_of(pid, root_of_folder(path));
+    return with_user_of(pid, root_of_folder(proc_path(pid, "cwd").path));
 }
 
 struct root *root_outside_of(const struct root *root)
@@ -117,7 +111,7 @@ uint64_t root_fingerprint(const struct root *root)
 
 bool root_of_process_differs(pid_t pid, uint64_t *fingerprint)
 {
-    struct root *root = folder_of_process(pid);
+    struct root *root = root_of_folder(proc_path(pid, "root").path);
     if (!root)
         return false;
     *fingerprint = root->is_ours ? 0 : root->fingerprint;

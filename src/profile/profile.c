@@ -80,6 +80,15 @@ void profile_add_property(struct profile *profile, const char *key, const char *
     vector_push(&profile->properties, added);
 }
 
+void profile_add_note(struct profile *profile, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *note = format_string_list(format, arguments);
+    va_end(arguments);
+    profile_add_property(profile, PROPERTY_NOTE, note);
+}
+
 void profile_add_number(struct profile *profile, const char *key, uint64_t value)
 {
     AUTO_FREE char *text = format_string("%" PRIu64, value);

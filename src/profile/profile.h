@@ -325,6 +325,8 @@ const char *profile_intern(struct profile *profile, const char *text);
 
 /* The same key and value a second time are ignored. */
 void profile_add_property(struct profile *profile, const char *key, const char *value);
+/* Adds a PROPERTY_NOTE. */
+void profile_add_note(struct profile *profile, const char *format, ...) PRINTF_LIKE(2, 3);
 void profile_add_number(struct profile *profile, const char *key, uint64_t value);
 /* The latest value, or NULL. */
 const char *profile_property(const struct profile *profile, const char *key);

@@ -11,7 +11,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-static struct helper_reply next_reply;
+/* For the last reply, as `struct helper_reply` describes them. */
+static struct buffer warnings, diversions;
 
 bool caller_connect(pid_t *pid, struct error *error)
 {
@@ -46,8 +47,12 @@ static void set_failure(struct helper_reply *reply, const struct error *failure)
 
 void caller_reply(const struct error *failure, const struct agent_invitation *invitation)
 {
-    struct helper_reply reply = next_reply;
-    reply.pid = getpid();
+    struct helper_reply reply = {.pid = getpid()};
+    /* The last two bytes stay 0, so that a list that is cut still ends. */
+    memcpy(reply.warnings, buffer_text(&warnings),
+           min_u64(warnings.size, sizeof reply.warnings - 2));
+    if (diversions.size < sizeof reply.diversions)
+        memcpy(reply.diversions, buffer_text(&diversions), diversions.size);
     if (failure)
         set_failure(&reply, failure);
     if (invitation)
@@ -65,16 +70,15 @@ char caller_request(void)
                                                                                      : request;
 }
 
-void caller_note_outcome(const remark_list *warnings, const struct buffer *diversions)
+void caller_note_warnings(const remark_list *list)
 {
-    CLEANUP(buffer_free) struct buffer list = {0};
-    vector_for_each (warning, warnings) {
-        buffer_add_printable(&list, *warning);
-        buffer_add_byte(&list, '\0');
+    vector_for_each (warning, list) {
+        buffer_add_printable(&warnings, *warning);
+        buffer_add_byte(&warnings, '\0');
     }
-    /* The last two bytes stay 0, so that a list that is cut still ends. */
-    if (list.size)
-        memcpy(next_reply.warnings, list.bytes, min_u64(list.size, sizeof next_reply.warnings - 2));
-    if (diversions->size && diversions->size < sizeof next_reply.diversions)
-        memcpy(next_reply.diversions, diversions->bytes, diversions->size);
+}
+
+void caller_note_diversion(const char *path, const char *location)
+{
+    buffer_printf(&diversions, "%s%c%s%c", path, '\0', location, '\0');
 }

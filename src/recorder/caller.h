@@ -18,5 +18,6 @@ bool caller_connect(pid_t *pid, struct error *error);
 void caller_reply(const struct error *failure, const struct agent_invitation *invitation);
 /* The caller's next request, or 0 if there is none yet. */
 char caller_request(void);
-/* For the last reply. `diversions` is a list of pairs, as `struct helper_reply` describes it. */
-void caller_note_outcome(const remark_list *warnings, const struct buffer *diversions);
+/* These are kept for the last reply. A diversion is an output that had to take another name. */
+void caller_note_warnings(const remark_list *list);
+void caller_note_diversion(const char *path, const char *location);

@@ -1,7 +1,7 @@
 #include "recorder/properties.h"
 
+#include "base/system.h"
 #include "profile/command.h"
-#include "sources/merge.h"
 
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -75,9 +75,9 @@ void note_survivors(struct profile *profile, const struct accounting *accounting
     }
     if (!listed)
         return;
-    AUTO_FREE char *note = format_string(
+    profile_add_note(
+        profile,
         "The command has ended, but its children run on unrecorded: %s%s. To record them, run "
         "`stackwell record -p %s`, or keep the command in the foreground.",
         buffer_text(&names), listed > SURVIVORS_LISTED ? " and more" : "", buffer_text(&numbers));
-    profile_add_property(profile, PROPERTY_NOTE, note);
 }

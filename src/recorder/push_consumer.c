@@ -5,7 +5,6 @@
 #include "push/continuous/uploader.h"
 #include "push/drops.h"
 #include "recorder/files/file_consumer.h"
-#include "sources/merge.h"
 #include "ui/messages.h"
 
 #include <errno.h>
@@ -154,7 +153,7 @@ static bool tick(struct consumer *consumer, struct recorder *recorder, uint64_t 
         return false;
     if (now < window->due)
         return flush_window(pusher, now, error);
-    if (!recorder_release(recorder, error))
+    if (!recorder_release(recorder, false, error))
         return false;
     if (!resolver_await_names(recorder->sources.resolver, NAMING_PATIENCE) &&
         now < window->due + OVERTIME_MAX)

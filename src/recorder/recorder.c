@@ -25,6 +25,16 @@ enum {
     DRAIN_PRIORITY = -10
 };
 
+void recorder_config_free(struct recorder_config *config)
+{
+    target_free(&config->target);
+    vector_free(&config->events);
+    vector_free(&config->sources.tracing.only);
+    vector_free(&config->outputs.paths);
+    filters_free(&config->filters);
+    vector_free(&config->push.labels);
+}
+
 static void close_sources(struct recorder *recorder)
 {
     source_set_free(&recorder->sources);
@@ -67,17 +77,15 @@ static bool choose_events(struct recorder *recorder, struct error *error)
         if (!events_add(&recorder->events, *names, &rate, profile, error))
             return false;
     if (config->scheduling && config->target.kind != TARGET_MACHINE)
-        profile_add_property(profile, PROPERTY_NOTE,
-                             "Scheduling events are only those that fire while the target runs. "
-                             "Add -a for whole timelines of the CPUs.");
+        profile_add_note(profile,
+                         "Scheduling events are only those that fire while the target runs. "
+                         "Add -a for whole timelines of the CPUs.");
     return !config->scheduling || events_add_scheduling(&recorder->events, profile, error);
 }
 
 static bool fork_command(struct recorder *recorder, struct error *error)
 {
     struct recorder_config *config = recorder->config;
-    struct invoking_user user = {0};
-    bool under_sudo = invoking_user(&user);
     char *const *command = config->command;
     if (config->target.kind == TARGET_COMMAND &&
         (source_request_gives(&recorder->request) & GIVES_CAPTURES)) {
@@ -86,7 +94,7 @@ static bool fork_command(struct recorder *recorder, struct error *error)
         command = recorder->preparation.arguments.items;
     }
     if (command && !launch_prepare(&recorder->launch, command,
-                                   under_sudo && !config->as_root ? &user : NULL, error))
+                                   config->as_root ? NULL : invoking_user(), error))
         return false;
     preparation_watch(&recorder->preparation, recorder->launch.pid);
     if (config->target.kind == TARGET_COMMAND)
@@ -95,45 +103,40 @@ static bool fork_command(struct recorder *recorder, struct error *error)
     return signal_relay_init(&recorder->signals, config->command, error);
 }
 
-static struct sink *add_accounting(struct recorder *recorder, struct sink *next)
-{
-    struct source_request *request = &recorder->request;
-    if (!recorder->config->samples_only)
-        recorder->accounting =
-            accounting_new(request->target, request->events, request->profile, next);
-    request->accounting = recorder->accounting;
-    return recorder->accounting ? accounting_sink(recorder->accounting) : next;
-}
-
 /* These look at processes and files while they are there, so they get events before any is held. */
-static struct sink *add_watchers(struct recorder *recorder, struct sink *next)
+static void add_watchers(struct recorder *recorder, struct sink **chain)
 {
     const struct recorder_config *config = recorder->config;
-    owner_log_init(&recorder->owners, recorder->profile, next);
+    owner_log_init(&recorder->owners, recorder->profile, *chain);
     if (!recorder->consumer->ignores_owners)
-        next = &recorder->owners.sink;
-    if (!recorder->consumer->keeps_source)
-        return next;
-    recorder->keeper = source_keeper_new(&recorder->owners, &config->filters,
-                                         !config->outputs.options.no_source, next);
-    return source_keeper_sink(recorder->keeper);
+        *chain = &recorder->owners.sink;
+    if (recorder->consumer->keeps_source)
+        recorder->keeper = source_keeper_new(&recorder->owners, &config->filters,
+                                             !config->outputs.options.no_source, chain);
 }
 
-/* Gives the first of the sinks that lead from the resolver to the consumer's. */
-static struct sink *chain_sinks(struct recorder *recorder, struct sink *last)
+/* Puts the sinks that lead from the resolver to the consumer's before that one, last first. */
+static void chain_sinks(struct recorder *recorder, struct sink **chain)
 {
+    struct source_request *request = &recorder->request;
     struct renewal_test *test = &recorder->renewal_test;
+    if (test->profile) {
+        add_watchers(recorder, chain);
+        test->next = *chain;
+        *chain = &test->sink;
+    }
+    if (!recorder->config->samples_only)
+        request->accounting = recorder->accounting =
+            accounting_new(request->target, request->events, request->profile, chain);
     if (!test->profile)
-        return add_watchers(recorder, add_accounting(recorder, last));
-    test->next = add_watchers(recorder, last);
-    return add_accounting(recorder, &test->sink);
+        add_watchers(recorder, chain);
 }
 
 static bool start_sources(struct recorder *recorder, struct sink *sink, struct error *error)
 {
     const struct recorder_config *config = recorder->config;
     struct source_set *sources = &recorder->sources;
-    sink = chain_sinks(recorder, sink);
+    chain_sinks(recorder, &sink);
     if (!source_set_open(sources, &recorder->request, error))
         return false;
     profile_add_property(recorder->profile, PROPERTY_SAMPLER, sources->name);
@@ -213,17 +216,12 @@ static bool is_over(struct recorder *recorder)
     return (is_zombie && reap_command(recorder)) || recorder_target_has_ended(recorder);
 }
 
-static bool release(struct recorder *recorder, bool is_last, struct error *error)
+bool recorder_release(struct recorder *recorder, bool is_last, struct error *error)
 {
     struct renewal_test *test = &recorder->renewal_test;
     return accounting_release(recorder->accounting, is_last, error) &&
            (!test->profile ||
             renewal_test_renew(test, &recorder->sources, recorder->profile, error));
-}
-
-bool recorder_release(struct recorder *recorder, struct error *error)
-{
-    return release(recorder, false, error);
 }
 
 /* A recording's events go on referring to all its definitions. */
@@ -247,7 +245,7 @@ static bool release_when_due(struct recorder *recorder, uint64_t now, struct err
         !renewal_test_is_due(&recorder->renewal_test, &recorder->sources))
         return true;
     recorder->next_release = now + TICK_INTERVAL;
-    return recorder_release(recorder, error);
+    return recorder_release(recorder, false, error);
 }
 
 static bool record(struct recorder *recorder, struct error *error)
@@ -267,7 +265,7 @@ static bool record(struct recorder *recorder, struct error *error)
             deadline = min_u64(deadline, kernel_clock() + (config->command ? STOP_GRACE : 0));
         now = kernel_clock();
         source_set_drain(&recorder->sources, now);
-        owner_log_update(&recorder->owners, now);
+        owner_log_update(&recorder->owners, now, false);
         source_keeper_update(recorder->keeper, now);
         if (!release_when_due(recorder, now, error) ||
             !resolver_maintain(recorder->sources.resolver, now, error))
@@ -288,8 +286,8 @@ static void await_names(struct recorder *recorder)
             fputs("stackwell: reading debug information; Ctrl-C skips the rest\n", stderr);
         if (signal_relay_handle(&recorder->signals, recorder->launch.pid) != STOP_NONE &&
             waited >= 3 * SECOND) {
-            profile_add_property(recorder->profile, PROPERTY_NOTE,
-                                 "Naming was interrupted, so some frames have only an address.");
+            profile_add_note(recorder->profile,
+                             "Naming was interrupted, so some frames have only an address.");
             return;
         }
     }
@@ -299,8 +297,8 @@ static bool finish(struct recorder *recorder, struct error *error)
 {
     source_set_stop(&recorder->sources);
     struct error unreleased;
-    bool is_released = release(recorder, true, &unreleased);
-    owner_log_finish(&recorder->owners, kernel_clock());
+    bool is_released = recorder_release(recorder, true, &unreleased);
+    owner_log_update(&recorder->owners, kernel_clock(), true);
     profile_add_number(recorder->profile, PROPERTY_END, kernel_clock());
     if (recorder->config->target.kind == TARGET_COMMAND && !recorder->launch.pid)
         note_survivors(recorder->profile, recorder->accounting);

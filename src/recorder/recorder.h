@@ -71,8 +71,8 @@ struct consumer {
 bool recorder_run(struct recorder_config *config, struct consumer *consumer, int *status,
                   struct error *error);
 
-/* For a hook: passes on the events that are still held. It must come before source_set_renew(). */
-bool recorder_release(struct recorder *recorder, struct error *error);
+/* Passes on the events that are still held. A hook calls it before source_set_renew(). */
+bool recorder_release(struct recorder *recorder, bool is_last, struct error *error);
 
 /* For a hook, up to `stopped`. A cgroup or the machine never ends. */
 bool recorder_target_has_ended(const struct recorder *recorder);

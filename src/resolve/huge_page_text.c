@@ -1,7 +1,8 @@
 #include "resolve/huge_page_text.h"
 
-#include "process/process_facts.h"
+#include "base/system.h"
 #include "process/task_memory.h"
+#include "process/thread_files.h"
 
 #include <limits.h>
 #include <unistd.h>
@@ -98,25 +99,25 @@ static struct region by_follower(const struct search *search, const struct memor
 static struct region by_program(const struct search *search)
 {
     const struct memory_mapping *mapping = search->mapping;
-    uint64_t start;
-    uint64_t end;
-    if (!process_code_range(mapping->tid, &start, &end) || end <= mapping->start ||
-        mapping->start + mapping->size <= start)
+    struct thread_stat task;
+    if (!thread_read_stat((struct task_id){mapping->tid, mapping->tid}, &task) ||
+        task.code_start >= task.code_end || task.code_end <= mapping->start ||
+        mapping->start + mapping->size <= task.code_start)
         return (struct region){0};
-    AUTO_FREE char *link = format_string("/proc/%d/exe", mapping->tid);
-    char path[PATH_MAX] = "";
+    struct proc_path link = proc_path(mapping->tid, "exe");
+    struct link_target target = read_link(link.path);
     struct stat status;
-    if (readlink(link, path, sizeof path - 1) < 0 || stat(link, &status) != 0)
+    if (!*target.path || stat(link.path, &status) != 0)
         return (struct region){0};
     struct memory_mapping program = *mapping;
-    program.path = path;
+    program.path = target.path;
     program.device = mapping_device_of(&status);
     program.inode = status.st_ino;
     struct image *image = image_of(search, &program);
     if (image)
         vector_for_each (segment, &image->file.binary->segments)
             if (segment->executable)
-                return (struct region){.bias = start - segment->address, .image = image};
+                return (struct region){.bias = task.code_start - segment->address, .image = image};
     return (struct region){0};
 }
 

@@ -8,7 +8,6 @@
 
 #include <inttypes.h>
 #include <pthread.h>
-#include <signal.h>
 
 enum job_kind {
     JOB_NATIVE,
@@ -209,14 +208,8 @@ struct symbolizer *symbolizer_new(struct profile *profile, struct recorded_machi
     pthread_mutex_init(&symbolizer->kernel_lock, NULL);
     pthread_cond_init(&symbolizer->has_questions, NULL);
     pthread_cond_init(&symbolizer->is_idle, NULL);
-    /* It takes no signals, so that the ptrace sampler can put off Ctrl-Z for the whole process. */
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     symbolizer->has_thread =
-        !recorded && pthread_create(&symbolizer->thread, NULL, serve, symbolizer) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+        !recorded && start_worker_thread(&symbolizer->thread, NULL, serve, symbolizer);
     return symbolizer;
 }
 

@@ -1,7 +1,5 @@
 #include "sources/merge.h"
 
-#include "base/system.h"
-
 void merge_free(struct merge *merge)
 {
     vector_free(&merge->queues);
@@ -52,30 +50,4 @@ void merge_drain(struct merge *merge, uint64_t horizon)
             *oldest = merge->heap.items[--merge->heap.count];
         sift_down(merge, 0);
     }
-}
-
-static uint64_t time_namespace_offset(void)
-{
-    CLEANUP(buffer_free) struct buffer text = {0};
-    if (!read_file("/proc/self/timens_offsets", &text) ||
-        !starts_with(buffer_text(&text), "monotonic"))
-        return 0;
-    char *next = text.bytes + strlen("monotonic");
-    uint64_t seconds = (uint64_t)strtoll(next, &next, 10);
-    return seconds * SECOND + strtoull(next, NULL, 10);
-}
-
-uint64_t kernel_clock(void)
-{
-    static bool known;
-    static uint64_t offset;
-    if (!known)
-        offset = time_namespace_offset();
-    known = true;
-    return clock_nanoseconds(CLOCK_MONOTONIC) - offset;
-}
-
-uint64_t wall_clock_offset(void)
-{
-    return clock_nanoseconds(CLOCK_REALTIME) - kernel_clock();
 }

@@ -32,8 +32,3 @@ void merge_remove(struct merge *merge, const struct record_queue *queue);
  * Whatever caused a record that old was written before it, and so is in its queue by now.
  */
 void merge_drain(struct merge *merge, uint64_t horizon);
-
-/* The clock of the kernel's records: CLOCK_MONOTONIC, without the offset of a time namespace. */
-uint64_t kernel_clock(void);
-/* What to add to that for the real-time clock. It changes when the clock is set. */
-uint64_t wall_clock_offset(void);

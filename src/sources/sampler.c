@@ -37,6 +37,15 @@ bool sampler_check_name(const char *name, struct error *error)
     return fail_remedy(error, "The samplers are: auto%s.", buffer_text(&names));
 }
 
+bool sampler_check_clock(const struct source_kind *kind, const struct source_request *request,
+                         struct error *error)
+{
+    const struct chosen_event *event = request->events->items;
+    return (request->events->count == 1 && event_is_clock(event) && !event->exclude_user) ||
+           fail(error, "Use the bpf or the perf sampler for other events.",
+                "the %s sampler records only " DEFAULT_EVENT, kind->name);
+}
+
 struct source *sampler_open_unasked(const struct source_kind *kind,
                                     const struct source_request *request, struct error *error)
 {
@@ -60,13 +69,6 @@ static bool perf_gives_more(const struct source_request *request)
     return target->kind != TARGET_PROCESSES ||
            (!target_runs_interpreter(target) &&
             (!events_wall(request->events) || perf_sees_kernel()));
-}
-
-static void note_ptrace_refusal(const struct source_request *request, const struct error *refusal)
-{
-    AUTO_FREE char *note = format_string("The ptrace sampler would have Python frames, but %s. %s",
-                                         refusal->cause, refusal->remedy);
-    profile_add_property(request->profile, PROPERTY_NOTE, note);
 }
 
 /* Whether the command's file shows that the agent cannot enter it, while other samplers can. */
@@ -95,7 +97,9 @@ static struct source *open_fallback(const struct source_request *request, struct
         sampler = source_kind_open(&perf_sampler, request, &perf_refused);
         if (sampler && other == &ptrace_sampler && request->events->count == 1 &&
             event_is_clock(request->events->items))
-            note_ptrace_refusal(request, &other_refused);
+            profile_add_note(request->profile,
+                             "The ptrace sampler would have Python frames, but %s. %s",
+                             other_refused.cause, other_refused.remedy);
     }
     if (sampler)
         return sampler;
@@ -118,12 +122,10 @@ static struct source *open_chosen(const struct source_request *request, struct e
         return sampler;
     struct error refusal = *error;
     sampler = open_fallback(request, error);
-    if (sampler) {
-        AUTO_FREE char *note = format_string(
-            "Using the %s sampler, which has no %s frames: %s. %s", sampler->kind->name,
-            sampler_missing_layer(sampler->kind), refusal.cause, chosen ? "" : refusal.remedy);
-        profile_add_property(request->profile, PROPERTY_NOTE, note);
-    }
+    if (sampler)
+        profile_add_note(request->profile, "Using the %s sampler, which has no %s frames: %s. %s",
+                         sampler->kind->name, sampler_missing_layer(sampler->kind), refusal.cause,
+                         chosen ? "" : refusal.remedy);
     return sampler;
 }
 

@@ -10,6 +10,9 @@ enum {
 extern const struct source_kind bpf_sampler, signal_sampler, perf_sampler, ptrace_sampler;
 extern const struct source_kind *const sampler_kinds[SAMPLER_KIND_COUNT];
 
+/* For a kind that can sample nothing but CPU time. */
+bool sampler_check_clock(const struct source_kind *kind, const struct source_request *request,
+                         struct error *error);
 /* For a kind that the user has not asked for. It refuses one that can do harm. */
 struct source *sampler_open_unasked(const struct source_kind *kind,
                                     const struct source_request *request, struct error *error);

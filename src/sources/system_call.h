@@ -1,18 +1,9 @@
 /* What the number and arguments of a system call say about the thread that is in it. */
 #pragma once
 
+#include "process/thread_files.h"
 #include "profile/wait.h"
 #include "runtimes/python/interpreter.h"
-
-enum {
-    NO_SYSTEM_CALL = -1,
-    SYSTEM_CALL_ARGUMENTS = 6,
-};
-
-struct system_call {
-    long number; /* of our own architecture */
-    uint64_t arguments[SYSTEM_CALL_ARGUMENTS];
-};
 
 /* What a thread that is asleep in the call waits for. `python` is of its process. */
 enum wait system_call_wait(const struct system_call *call, const struct known_python *python);

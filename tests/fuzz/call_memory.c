@@ -1,42 +1,30 @@
 /* The memory in which the call hooks count, and on which their program may scribble. */
 #include "fuzz.h"
 
-#include "process/procfs.h"
-#include "profile/gap.h"
-#include "sources/calls/call_reader.h"
+#include "sources/calls/traced_process.h"
 
 #include <sys/mman.h>
 
-struct checking_host {
-    struct call_host host;
-    struct profile *profile;
-};
+static const struct profile *checked_profile;
 
-static frame_id any_frame(struct call_host *host, uint64_t address __attribute__((unused)))
+static bool check_event(struct sink *sink, const struct event *event, struct error *error)
 {
-    return profile_add_gap(CONTAINER_OF(host, struct checking_host, host)->profile, GAP_NO_FILE);
-}
-
-static thread_id add_row(struct call_host *host, const struct thread_reader *thread)
-{
-    return profile_add_thread(CONTAINER_OF(host, struct checking_host, host)->profile,
-                              &(struct thread){.tid = thread->tid, .name = thread->name});
-}
-
-static void check_event(struct call_host *host, struct event *event)
-{
-    const struct profile *profile = CONTAINER_OF(host, struct checking_host, host)->profile;
-    stack_id stack = event->kind == EVENT_CALL_SUM ? event->call_sum.stack : event->call.stack;
-    if (!stack || stack >= profile->stacks.count || event->thread >= profile->threads.count)
+    (void)sink, (void)error;
+    bool is_call = event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE;
+    stack_id stack = is_call ? event->call.stack : event->call_sum.stack;
+    if ((is_call || event->kind == EVENT_CALL_SUM) &&
+        (!stack || stack >= checked_profile->stacks.count ||
+         event->thread >= checked_profile->threads.count))
         abort();
+    return true;
 }
 
 /* The input is the beginning of each part of the memory, after 16 bits of size. */
-static void fill_memory(struct call_memory *memory, struct cursor bytes)
+static void fill_memory(struct call_memory *memory, bool has_rings, struct cursor bytes)
 {
     void *parts[] = {memory,       memory->threads, memory->functions,
                      memory->text, memory->nodes,   memory->events + calls_ring_start(1)};
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+    for (size_t i = 0; i < COUNT_OF(parts) - !has_rings; i++) {
         size_t stated = cursor_u16(&bytes);
         struct cursor part = cursor_slice(&bytes, min_u64(stated, cursor_remaining(&bytes)));
         if (!part.failed)
@@ -44,34 +32,28 @@ static void fill_memory(struct call_memory *memory, struct cursor bytes)
     }
 }
 
-static void read_note(struct call_host *host, struct call_reader *reader, uint32_t function)
-{
-    (void)host;
-    char line[CALLS_STRING_MAX];
-    call_reader_noted_mapping(reader, reader->memory->functions[function].text, line);
-    procfs_parse_mapping(line, &(struct memory_mapping){0});
-}
-
 void fuzz_calls(struct cursor bytes)
 {
-    size_t size = calls_memory_size(CALLS_TIMELINE);
+    struct tracing tracing = {.timeline = cursor_u8(&bytes) & 1};
+    enum calls_mode mode = tracing.timeline ? CALLS_TIMELINE : CALLS_SUMMED;
+    size_t size = calls_memory_size(mode);
     struct call_memory *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
                                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    struct tracing tracing = {.timeline = cursor_u8(&bytes) & 1};
-    fill_memory(memory, bytes);
+    fill_memory(memory, tracing.timeline, bytes);
     CLEANUP(profile_free_indirect) struct profile *profile = profile_new();
-    struct call_context context = {.profile = profile,
-                                   .tracing = &tracing,
-                                   .mode = tracing.timeline ? CALLS_TIMELINE : CALLS_SUMMED,
-                                   .clock = {.tick_length = 1, .now = 1000}};
-    struct checking_host host = {{any_frame, add_row, check_event, read_note}, profile};
-    struct call_reader reader = {.context = &context, .host = &host.host, .memory = memory};
-    call_reader_look(&reader);
-    vector_for_each (thread, &reader.threads) {
-        (*thread)->seen_alive = context.clock.now;
+    checked_profile = profile;
+    struct trace trace = {.profile = profile,
+                          .resolver = made_up_resolver(profile, &(struct sink){check_event}),
+                          .tracing = &tracing,
+                          .mode = mode,
+                          .clock = {.tick_length = 1, .now = 1000}};
+    struct traced_process *process = traced_process_new(
+        &trace, &(struct agent_arrival){.pid = MADE_UP_PID, .call_memory = memory});
+    call_reader_look(process);
+    vector_for_each (thread, &process->threads) {
+        (*thread)->seen_alive = trace.clock.now;
         thread_reader_sum(*thread);
-        thread_reader_end(*thread);
     }
-    call_reader_free(&reader);
-    munmap(memory, size);
+    traced_process_free(process);
+    resolver_free(trace.resolver);
 }

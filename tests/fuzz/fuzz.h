@@ -45,3 +45,12 @@ const char *file_holding(struct cursor bytes);
 struct cursor next_part(struct cursor *bytes);
 /* The bytes up to the first NUL. The caller frees them. */
 char *text_of(struct cursor bytes);
+
+enum {
+    MADE_UP_PID = 5000000 /* which no process can have */
+};
+
+struct profile;
+struct sink;
+/* It knows that process, which has only the vDSO, and does not look for it on this machine. */
+struct resolver *made_up_resolver(struct profile *profile, struct sink *sink);

@@ -4,9 +4,10 @@
 #include "base/system.h"
 #include "process/identity.h"
 #include "process/process_facts.h"
+#include "process/thread_files.h"
 #include "sources/agent/agent_socket.h"
 #include "sources/kernel/cpus.h"
-#include "sources/target/thread_files.h"
+#include "sources/system_call.h"
 
 #include <fcntl.h>
 #include <stdarg.h>
@@ -18,7 +19,6 @@
 #define MADE_UP_FOLDER "/proc/5000000/"
 
 enum {
-    MADE_UP_PID = 5000000,
     MEMORY_SIZE = 4096,
 };
 

@@ -8,7 +8,6 @@
 #include <sys/mman.h>
 
 enum {
-    TARGET_PID = 5000000, /* which no process can have */
     CODE_ADDRESS = 0x10000,
 };
 
@@ -25,17 +24,15 @@ static struct kernel_symbol name_nothing(struct recorded_machine *machine __attr
     return (struct kernel_symbol){.module = ""};
 }
 
-/* Of a process that has only the vDSO, and that is not looked for on this machine. */
-static struct resolver *new_resolver(struct profile *profile)
+struct resolver *made_up_resolver(struct profile *profile, struct sink *sink)
 {
-    static struct sink sink = {ignore_event};
     static struct recorded_machine machine = {.name_kernel_address = name_nothing};
     struct resolver *resolver = resolver_new(
-        profile, &sink,
+        profile, sink,
         &(struct resolver_options){.architecture = architecture_of_host(), .recorded = &machine});
-    struct moment moment = {.pid = TARGET_PID, .tid = TARGET_PID};
-    struct memory_mapping mapping = {TARGET_PID, TARGET_PID, CODE_ADDRESS,  0x2000,
-                                     0,          VDSO_PATH,  .build_id = ""};
+    struct moment moment = {.pid = MADE_UP_PID, .tid = MADE_UP_PID};
+    struct memory_mapping mapping = {MADE_UP_PID, MADE_UP_PID, CODE_ADDRESS,  0x2000,
+                                     0,           VDSO_PATH,   .build_id = ""};
     struct mapped_file file = {.binary = own_vdso()};
     resolver_rename(resolver, &moment, "target", true);
     resolver_map_file(resolver, &moment, &mapping, file);
@@ -70,13 +67,13 @@ void fuzz_ring(struct cursor bytes)
     fill_ring(memory, bytes);
     CLEANUP(profile_free_indirect) struct profile *profile = profile_new();
     struct agent_context context = {
-        .resolver = new_resolver(profile),
+        .resolver = made_up_resolver(profile, &(struct sink){ignore_event}),
         .profile = profile,
         .type = profile_add_type(profile, &(struct event_type){.name = "cpu-clock"}),
         .now = SECOND,
     };
     struct agent_link *link = agent_link_new(
-        &context, &(struct agent_arrival){.pid = TARGET_PID, .memory = memory, .maps = -1});
+        &context, &(struct agent_arrival){.pid = MADE_UP_PID, .memory = memory, .maps = -1});
     link->has_ended = true;
     for (uint64_t time; link->queue.peek(&link->queue, &time);)
         link->queue.consume(&link->queue);

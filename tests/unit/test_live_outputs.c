@@ -36,13 +36,14 @@ static size_t remove_files(const char *pattern)
 static struct live_outputs *open_with_sample(struct profile *profile, struct output_request request)
 {
     struct error error;
-    struct live_outputs *outputs = live_outputs_open(&request, NULL, profile, &error);
-    assert_non_null(outputs);
+    static struct live_outputs opened;
+    struct live_outputs *outputs = &opened;
+    assert_true(live_outputs_open(outputs, &request, NULL, profile, &error));
     struct event event = {.kind = EVENT_SAMPLE, .sample.weight = 5};
     event.sample.type =
         profile_add_type(profile, &(struct event_type){"a", UNIT_COUNT, .period = 5});
     event.sample.stack = profile_add_stack(profile, 0, profile_add_gap(profile, GAP_NO_FILE));
-    struct sink *sink = live_outputs_sink(outputs);
+    struct sink *sink = &outputs->recording.writer->sink;
     assert_true(sink->accept(sink, &event, &error));
     return outputs;
 }
@@ -64,11 +65,11 @@ TEST(the_recording_appears_early_and_the_others_at_the_end)
         open_with_sample(profile, (struct output_request){.paths = {paths, 3, 0}, .owner = &owner});
     struct error error;
     struct stat status;
-    assert_true(live_outputs_begin(outputs, &error));
+    assert_true(live_recording_begin(&outputs->recording, &error));
     assert_int_equal(stat("a.data", &status), 0);
     assert_int_equal(status.st_uid, owner.uid);
     assert_int_equal(access("a.folded", F_OK), -1);
-    assert_true(live_outputs_finish(outputs, NULL, RUN_GOOD, &error));
+    assert_true(live_outputs_finish(outputs, &(struct filters){0}, RUN_GOOD, &error));
     live_outputs_free(outputs);
     CLEANUP(buffer_free) struct buffer folded = {0};
     assert_true(read_file("a.folded", &folded));
@@ -84,8 +85,8 @@ TEST(a_temporary_recording_is_kept_only_if_an_output_fails)
         struct live_outputs *outputs = open_with_sample(
             profile, (struct output_request){.paths = {paths, count, 0}, .format = "svg"});
         struct error error = {0};
-        assert_true(live_outputs_begin(outputs, &error));
-        bool finished = live_outputs_finish(outputs, NULL, RUN_GOOD, &error);
+        assert_true(live_recording_begin(&outputs->recording, &error));
+        bool finished = live_outputs_finish(outputs, &(struct filters){0}, RUN_GOOD, &error);
         live_outputs_free(outputs);
         assert_int_equal(finished, count == 1);
         assert_true(finished || strstr(error.remedy, "a.svg.unfinished.data"));

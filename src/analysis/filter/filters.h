@@ -31,7 +31,7 @@ struct filters {
     bool all_frames;
     bool lines;
     bool arguments;                    /* show those of the command, and not only its program */
-    VECTOR(const char *) source_paths; /* "FOLDER" or "OLD=NEW", for process/source/sources.h */
+    VECTOR(const char *) source_paths; /* "FOLDER" or "OLD=NEW", for process/source/finder.h */
 };
 
 void filters_free(struct filters *filters);

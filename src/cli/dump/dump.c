@@ -1,7 +1,7 @@
 /* stackwell dump: prints what every thread of a process is doing, once. */
+#include "base/system.h"
 #include "cli/command.h"
 #include "cli/dump/text.h"
-#include "sources/merge.h"
 #include "sources/ptrace/thread_dump.h"
 #include "sources/target/target.h"
 

@@ -85,7 +85,7 @@ static bool feed_when_due(struct consumer *consumer, struct recorder *recorder, 
         return true;
     top->fed = now;
     bool is_full = recorder_should_renew(recorder, DEFINITIONS_MAX);
-    if (is_full && !recorder_release(recorder, error))
+    if (is_full && !recorder_release(recorder, false, error))
         return false;
     feed_pass_on(&top->feed, is_full);
     if (is_full)

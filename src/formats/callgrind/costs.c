@@ -6,7 +6,7 @@
 #include "base/map.h"
 #include "base/system.h"
 #include "base/text.h"
-#include "process/source/sources.h"
+#include "process/source/finder.h"
 #include "profile/level.h"
 
 #include <inttypes.h>
@@ -21,7 +21,7 @@ struct place {
 
 struct builder {
     const struct profile *profile;
-    const struct sources *sources;
+    const struct source_finder *sources;
     struct cost_table table;
     struct map texts;            /* by the profile's pointer */
     struct map functions, roots; /* positions plus one, by id and by name */
@@ -51,7 +51,7 @@ static const char *printable_path(struct builder *builder, const char *path)
 static const char *printable_file(struct builder *builder, const char *path)
 {
     bool is_new = !map_find(&builder->texts, (uintptr_t)path);
-    if (is_new && sources_has_changed(builder->sources, path)) {
+    if (is_new && source_finder_has_changed(builder->sources, path)) {
         AUTO_FREE char *marked = format_string("%s (since edited)", path);
         map_insert(&builder->texts, (uintptr_t)path)->pointer = (void *)printable(builder, marked);
     }
@@ -238,7 +238,8 @@ static int compare_lines(const void *left, const void *right)
 
 struct cost_table cost_table_build(const struct totals *totals)
 {
-    CLEANUP(sources_free_indirect) struct sources *sources = sources_new(totals);
+    CLEANUP(source_finder_free_indirect)
+    struct source_finder *sources = source_finder_new(totals, SOURCE_FOR_USER);
     struct builder builder = {.profile = totals->profile, .sources = sources};
     choose_columns(&builder.table, totals);
     for (size_t column = 0; column < builder.table.columns.count; column++)

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "process/source/excerpts.h"
-#include "process/source/sources.h"
+#include "process/source/finder.h"
 
 #include <string.h>
 
@@ -61,13 +61,14 @@ static void add_lines(struct json *json, const line_list *lines, size_t limit)
     json_end(json);
 }
 
-static void add_file(struct json *json, const struct totals *totals, const struct sources *sources,
-                     const struct marked_file *marked, size_t limit)
+static void add_file(struct json *json, const struct totals *totals,
+                     const struct source_finder *sources, const struct marked_file *marked,
+                     size_t limit)
 {
     CLEANUP(source_file_free) struct source_file file = {0};
     CLEANUP(buffer_free) struct buffer note = {0};
     struct error error;
-    if (!sources_read(sources, marked->path, &file, &error))
+    if (!source_finder_read(sources, marked->path, &file, &error))
         buffer_printf(&note, "No source: %s. %s", error.cause, error.remedy);
     else if (file.doubt)
         buffer_add_string(&note, file.doubt);
@@ -86,7 +87,8 @@ void page_add_excerpts(struct json *json, const struct totals *totals)
     AUTO_FREE double *shares = weigh_frames(totals);
     CLEANUP(marked_files_free)
     struct marked_files marked = marked_files_of(totals->profile, shares);
-    CLEANUP(sources_free_indirect) struct sources *sources = sources_for_page(totals);
+    CLEANUP(source_finder_free_indirect)
+    struct source_finder *sources = source_finder_new(totals, SOURCE_FOR_PAGE);
     size_t limit = json->out->size + MOST_BYTES;
     json_rows(json, "sources");
     for (size_t i = 0; i < marked.files.count && json->out->size < limit; i++)

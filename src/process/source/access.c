@@ -3,35 +3,19 @@
 #include "base/system.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <linux/magic.h>
-#include <stdio.h>
 #include <strings.h>
-#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #define GRANT_REMEDY "If you trust the profile, name its folder with --source-path."
 
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
-static bool read_real_path(int descriptor, char path[PATH_MAX])
-{
-    ssize_t size = readlink(descriptor_link(descriptor).path, path, PATH_MAX - 1);
-    path[size > 0 ? size : 0] = '\0';
-    return size > 0;
-}
-
 /* Whether the modes of the file, and of each folder above it, let everyone read it. */
-static bool is_public(int descriptor, const struct stat *status)
+static bool is_public(const char *real_path, const struct stat *status)
 {
-    char path[PATH_MAX];
+    AUTO_FREE char *path = copy_string(real_path);
     struct stat part;
-    if (!(status->st_mode & S_IROTH) || !read_real_path(descriptor, path) ||
-        stat(path, &part) != 0 || !is_same_file(&part, status))
+    if (!(status->st_mode & S_IROTH) || stat(path, &part) != 0 || !same_file(&part, status))
         return false;
     for (char *slash; (slash = strrchr(path, '/')) && slash != path;) {
         *slash = '\0';
@@ -64,21 +48,18 @@ bool has_source_ending(const char *path)
 }
 
 /* It goes by the file's real name, since anyone can give a link another. */
-static bool looks_like_source(int descriptor)
+static bool looks_like_source(int descriptor, const char *real_path)
 {
-    char path[PATH_MAX];
     char start[2];
-    return (read_real_path(descriptor, path) && has_source_ending(path)) ||
+    return has_source_ending(real_path) ||
            (pread(descriptor, start, sizeof start, 0) == sizeof start &&
             memcmp(start, "#!", sizeof start) == 0);
 }
 
 /* Those of C++, and of some libraries, have no ending. */
-static bool is_system_header(int descriptor)
+static bool is_system_header(const char *real_path)
 {
-    char path[PATH_MAX];
-    return read_real_path(descriptor, path) && strstr(path, "/include/") &&
-           !strchr(base_name(path), '.');
+    return strstr(real_path, "/include/") && !strchr(base_name(real_path), '.');
 }
 
 /* Only root can ask the kernel on behalf of another user. */
@@ -91,7 +72,7 @@ static bool may_read(const struct identity *identity, const struct root *root, c
         return status->st_uid == identity->user;
     AUTO_CLOSE int theirs = root_open_as(root, identity, path);
     struct stat seen;
-    return theirs >= 0 && fstat(theirs, &seen) == 0 && is_same_file(&seen, status);
+    return theirs >= 0 && fstat(theirs, &seen) == 0 && same_file(&seen, status);
 }
 
 static bool check(int descriptor, const struct root *root, const struct audience *audience,
@@ -100,11 +81,12 @@ static bool check(int descriptor, const struct root *root, const struct audience
     struct stat status;
     if (fstat(descriptor, &status) != 0 || is_made_by_kernel(descriptor))
         return fail(error, NULL, "%s is not a source file", path);
-    if (is_public(descriptor, &status))
-        return !audience->only_source_code || looks_like_source(descriptor) ||
-               is_system_header(descriptor) ||
+    struct link_target real = read_link(descriptor_link(descriptor).path);
+    if (is_public(real.path, &status))
+        return !audience->only_source_code || looks_like_source(descriptor, real.path) ||
+               is_system_header(real.path) ||
                fail(error, NULL, "%s does not look like source code", path);
-    if (!looks_like_source(descriptor))
+    if (!looks_like_source(descriptor, real.path))
         return fail(error, NULL, "%s is private and does not look like source code", path);
     if (audience->is_anyone)
         return fail(error, GRANT_REMEDY,

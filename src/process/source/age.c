@@ -1,19 +1,12 @@
 #include "process/source/age.h"
 
 #include "base/system.h"
-#include "process/procfs.h"
-
-#include <unistd.h>
+#include "process/thread_files.h"
 
 /* A script that starts a program may first write its files, and a program may generate modules. */
 #define START_UP_TIME (5 * SECOND)
 
 enum {
-    /* Fields of /proc/PID/stat, counted from the one after the name. */
-    STAT_PARENT = 1,
-    STAT_FLAGS = 6,
-    STAT_START = 19,
-    FORKED_WITHOUT_EXEC = 0x40, /* PF_FORKNOEXEC */
     ANCESTORS_MAX = 16,
 };
 
@@ -49,40 +42,26 @@ const char *source_age_description(enum source_age age)
     return descriptions[age];
 }
 
-static bool read_stat(int32_t pid, uint64_t fields[STAT_START + 1])
+static bool run_same_program(int32_t pid, int32_t other_pid)
 {
-    CLEANUP(buffer_free) struct buffer text = {0};
-    char *next = procfs_read(pid, "stat", &text) ? strrchr(text.bytes, ')') : NULL;
-    for (size_t i = 0; next && i <= STAT_START; i++) {
-        next = strchr(next + 1, ' ');
-        fields[i] = next ? strtoull(next, NULL, 10) : 0;
-    }
-    return next;
-}
-
-static bool find_program(int32_t pid, struct stat *status)
-{
-    AUTO_FREE char *link = format_string("/proc/%d/exe", pid);
-    return stat(link, status) == 0;
+    struct stat program;
+    struct stat other;
+    return stat(proc_path(pid, "exe").path, &program) == 0 &&
+           stat(proc_path(other_pid, "exe").path, &other) == 0 && same_file(&program, &other);
 }
 
 uint64_t process_start_date(int32_t pid)
 {
-    uint64_t fields[STAT_START + 1];
-    uint64_t ticks = 0;
-    struct stat program = {0};
-    for (int i = 0; i < ANCESTORS_MAX && pid > 0 && read_stat(pid, fields); i++) {
-        ticks = fields[STAT_START] + 1; /* it is rounded down */
-        int32_t parent = (int32_t)fields[STAT_PARENT];
+    uint64_t date = 0;
+    struct thread_stat task;
+    for (int i = 0; i < ANCESTORS_MAX && thread_read_stat((struct task_id){pid, pid}, &task); i++) {
+        date = date_of_start_ticks(task.start_ticks + 1);
         /* A daemon's parent has only adopted it. */
-        struct stat of_parent;
-        bool is_copy = fields[STAT_FLAGS] & FORKED_WITHOUT_EXEC &&
-                       (i || find_program(pid, &program)) && find_program(parent, &of_parent) &&
-                       program.st_dev == of_parent.st_dev && program.st_ino == of_parent.st_ino;
-        pid = is_copy ? parent : 0;
+        if (!task.is_forked || !run_same_program(pid, task.parent_pid))
+            break;
+        pid = task.parent_pid;
     }
-    uint64_t boot = clock_nanoseconds(CLOCK_REALTIME) - clock_nanoseconds(CLOCK_BOOTTIME);
-    return ticks ? boot + ticks * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK)) : 0;
+    return date;
 }
 
 static bool names_a_file(const struct profile *profile)

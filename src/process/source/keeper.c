@@ -3,12 +3,10 @@
 #include "base/system.h"
 #include "process/source/age.h"
 #include "process/source/excerpts.h"
-#include "process/source/sources.h"
+#include "process/source/finder.h"
 #include "profile/kept_sources.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 
 #define COPY_INTERVAL (500 * MILLISECOND)
@@ -33,7 +31,7 @@ struct copier {
     pthread_t thread;
     bool is_started;
     atomic_bool is_done;
-    struct sources *sources;
+    struct source_finder *finder;
     VECTOR(struct early_copy *) copies;
     size_t size; /* of all copies so far */
 };
@@ -95,33 +93,25 @@ static void note_stack(struct source_keeper *keeper, stack_id stack, thread_id t
 static bool watch(struct sink *sink, const struct event *event, struct error *error)
 {
     struct source_keeper *keeper = CONTAINER_OF(sink, struct source_keeper, sink);
-    if (event->kind == EVENT_SAMPLE)
-        note_stack(keeper, event->sample.stack, event->thread);
+    if (event_has_measures(event))
+        note_stack(keeper, stack_of_event(event), event->thread);
     else if (event->kind == EVENT_ENTER)
         note_stack(keeper, event->call.stack, event->thread);
-    else if (event->kind == EVENT_SUM)
-        note_stack(keeper, event->sum.stack, event->thread);
-    else if (event->kind == EVENT_CALL_SUM)
-        note_stack(keeper, event->call_sum.stack, event->thread);
     return keeper->next->accept(keeper->next, event, error);
 }
 
 struct source_keeper *source_keeper_new(struct owner_log *owners, const struct filters *filters,
-                                        bool keeps_lines, struct sink *next)
+                                        bool keeps_lines, struct sink **chain)
 {
     struct source_keeper *keeper = allocate(1, sizeof *keeper);
     *keeper = (struct source_keeper){.sink.accept = watch,
-                                     .next = next,
+                                     .next = *chain,
                                      .owners = owners,
                                      .profile = owners->profile,
                                      .filters = filters,
                                      .keeps_lines = keeps_lines};
+    *chain = &keeper->sink;
     return keeper;
-}
-
-struct sink *source_keeper_sink(struct source_keeper *keeper)
-{
-    return &keeper->sink;
 }
 
 static void *copy_files(void *argument)
@@ -130,7 +120,7 @@ static void *copy_files(void *argument)
     vector_for_each (copy, &copier->copies) {
         struct error error = {0}; /* any other is tried again at the end */
         if (copier->size < COPIES_SIZE_MAX &&
-            !sources_read(copier->sources, (*copy)->path, &(*copy)->file, &error))
+            !source_finder_read(copier->finder, (*copy)->path, &(*copy)->file, &error))
             (*copy)->is_edited = error.number == ESTALE;
         copier->size += (*copy)->file.text.size;
     }
@@ -152,22 +142,10 @@ static void await_copier(struct source_keeper *keeper)
     vector_for_each (copy, &copier->copies)
         if ((*copy)->is_edited)
             mark_as_edited(keeper, (*copy)->path);
-    sources_free_indirect(&copier->sources);
-    copier->sources = NULL;
+    source_finder_free_indirect(&copier->finder);
     copier->copies.count = 0;
     copier->is_started = false;
     copier->is_done = false;
-}
-
-/* Like the thread that names frames, it takes no signals. */
-static void start_copier(struct copier *copier)
-{
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    copier->is_started = pthread_create(&copier->thread, NULL, copy_files, copier) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 void source_keeper_free(struct source_keeper *keeper)
@@ -176,11 +154,9 @@ void source_keeper_free(struct source_keeper *keeper)
         return;
     await_copier(keeper);
     vector_free(&keeper->copier.copies);
-    map_for_each (entry, &keeper->copies) {
+    map_for_each (entry, &keeper->copies)
         source_file_free(&((struct early_copy *)entry->value.pointer)->file);
-        free(entry->value.pointer);
-    }
-    map_free(&keeper->copies);
+    map_free_with_values(&keeper->copies);
     vector_free(&keeper->newest_users);
     vector_free(&keeper->is_used);
     vector_free(&keeper->starts);
@@ -193,9 +169,8 @@ static void ask_for_copy(struct source_keeper *keeper, const char *path)
 {
     if (!*path || path[0] == '<' || map_find(&keeper->copies, (uintptr_t)path))
         return;
-    struct early_copy *copy = allocate(1, sizeof *copy);
+    struct early_copy *copy = map_find_or_add(&keeper->copies, (uintptr_t)path, sizeof *copy);
     *copy = (struct early_copy){.path = path, .process_count = keeper->profile->processes.count};
-    map_insert(&keeper->copies, (uintptr_t)path)->pointer = copy;
     vector_push(&keeper->copier.copies, copy);
 }
 
@@ -231,10 +206,11 @@ void source_keeper_update(struct source_keeper *keeper, uint64_t now)
     examine_uses(keeper, &named);
     if (keeper->copier.copies.count) {
         /* The files are opened with the rights of their processes, which must be on record. */
-        owner_log_finish(keeper->owners, now);
-        keeper->copier.sources =
-            sources_for_recorder(keeper->profile, keeper->filters, named.items, named.count);
-        start_copier(&keeper->copier);
+        owner_log_update(keeper->owners, now, true);
+        keeper->copier.finder =
+            source_finder_for_recorder(keeper->profile, keeper->filters, named.items, named.count);
+        keeper->copier.is_started =
+            start_worker_thread(&keeper->copier.thread, NULL, copy_files, &keeper->copier);
     }
     vector_free(&named);
 }
@@ -312,19 +288,19 @@ static void keep(struct source_keeper *keeper, const struct marked_file *marked,
     vector_free(&lines);
 }
 
-static void add_file(struct source_keeper *keeper, const struct sources *sources,
+static void add_file(struct source_keeper *keeper, const struct source_finder *finder,
                      const struct marked_file *marked, uint64_t newest_user)
 {
     CLEANUP(source_file_free) struct source_file present = {0};
     struct error error = {0};
-    bool is_read = sources_read(sources, marked->path, &present, &error);
+    bool is_read = source_finder_read(finder, marked->path, &present, &error);
     bool is_edited = !is_read && error.number == ESTALE;
     const struct early_copy *copy = map_pointer(&keeper->copies, (uintptr_t)marked->path);
     const struct source_file *file = is_read ? &present : NULL;
     bool has_copy = copy && copy->file.path;
     /* A process that came after the copy may have run the new text. */
     if (has_copy && !is_read && !(is_edited && newest_user > copy->process_count) &&
-        sources_is_current(sources, marked->path, &copy->file))
+        source_finder_is_current(finder, marked->path, &copy->file))
         file = &copy->file;
     struct headings headings =
         file ? find_headings(keeper->profile, marked, file) : (struct headings){0};
@@ -346,13 +322,13 @@ void source_keeper_add_lines(struct source_keeper *keeper)
     CLEANUP(marked_files_free) struct marked_files marked = marked_files_of(keeper->profile, NULL);
     if (!marked.files.count)
         return;
-    CLEANUP(sources_free_indirect)
-    struct sources *sources = sources_for_recorder(keeper->profile, keeper->filters,
-                                                   keeper->uses.items, keeper->uses.count);
+    CLEANUP(source_finder_free_indirect)
+    struct source_finder *finder = source_finder_for_recorder(
+        keeper->profile, keeper->filters, keeper->uses.items, keeper->uses.count);
     CLEANUP(map_free) struct map newest_users = find_newest_users(keeper);
     keeper->kept_size = 0;
     vector_for_each (file, &marked.files) {
         const union map_value *newest = map_find(&newest_users, (uintptr_t)file->path);
-        add_file(keeper, sources, file, newest ? newest->number : 0);
+        add_file(keeper, finder, file, newest ? newest->number : 0);
     }
 }

@@ -12,13 +12,13 @@
 
 struct source_keeper;
 
-/* Without `keeps_lines`, only each file's version is kept. It borrows all that it is given. */
+/*
+ * Puts itself at the head of a chain of sinks. Without `keeps_lines`, only each file's version is
+ * kept. It borrows all that it is given.
+ */
 struct source_keeper *source_keeper_new(struct owner_log *owners, const struct filters *filters,
-                                        bool keeps_lines, struct sink *next);
+                                        bool keeps_lines, struct sink **chain);
 void source_keeper_free(struct source_keeper *keeper);
-
-/* Watches the events on their way to `next`. */
-struct sink *source_keeper_sink(struct source_keeper *keeper);
 
 /* These take NULL. Has new files copied, without waiting. `now` is on the events' clock. */
 void source_keeper_update(struct source_keeper *keeper, uint64_t now);

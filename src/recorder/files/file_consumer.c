@@ -2,7 +2,6 @@
 
 #include "base/system.h"
 #include "recorder/caller.h"
-#include "sources/merge.h"
 #include "ui/messages.h"
 
 #include <signal.h>
@@ -21,19 +20,16 @@ static struct sink *open_outputs(struct consumer *consumer, struct recorder *rec
                                  struct error *error)
 {
     const struct recorder_config *config = recorder->config;
-    struct invoking_user user = {0};
-    bool under_sudo = invoking_user(&user);
-    struct file_owner owner = {user.uid, user.gid};
     struct output_request request = config->outputs;
-    request.owner = under_sudo ? &owner : NULL;
-    struct file_consumer *files = files_of(consumer);
-    files->outputs = live_outputs_open(&request, config->command, recorder->profile, error);
-    return files->outputs ? live_outputs_sink(files->outputs) : NULL;
+    request.owner = invoking_user();
+    struct live_outputs *outputs = &files_of(consumer)->outputs;
+    bool is_open = live_outputs_open(outputs, &request, config->command, recorder->profile, error);
+    return is_open ? &outputs->recording.writer->sink : NULL;
 }
 
 static void close_outputs(struct consumer *consumer)
 {
-    live_outputs_free(files_of(consumer)->outputs);
+    live_outputs_free(&files_of(consumer)->outputs);
 }
 
 /* A caller's requests are only seen between two waits, so those stay short. */
@@ -48,7 +44,7 @@ static bool announce(struct consumer *consumer, struct recorder *recorder, struc
 {
     const struct recorder_config *config = recorder->config;
     struct file_consumer *files = files_of(consumer);
-    if (!live_outputs_begin(files->outputs, error))
+    if (!live_recording_begin(&files->outputs.recording, error))
         return false;
     if (config->target.kind == TARGET_CALLER)
         caller_reply(NULL, recorder->sources.invitation);
@@ -65,7 +61,7 @@ static bool flush_when_due(struct consumer *consumer, struct recorder *recorder,
     if (now < files->flush_due)
         return true;
     plan_flush(files, recorder, now);
-    return live_outputs_flush(files->outputs, error);
+    return live_recording_flush(&files->outputs.recording, error);
 }
 
 /* True once the caller wants no more. */
@@ -76,12 +72,12 @@ static bool serve_caller(struct consumer *consumer, struct recorder *recorder)
     char request = caller_request();
     if (request == HELPER_FLUSH) {
         source_set_drain(&recorder->sources, kernel_clock());
-        owner_log_finish(&recorder->owners, kernel_clock());
+        owner_log_update(&recorder->owners, kernel_clock(), true);
         source_keeper_add_lines(recorder->keeper);
         struct error error;
         bool written =
-            recorder_release(recorder, &error) &&
-            live_outputs_preview(files_of(consumer)->outputs, &recorder->config->filters, &error);
+            recorder_release(recorder, false, &error) &&
+            live_outputs_preview(&files_of(consumer)->outputs, &recorder->config->filters, &error);
         if (!written)
             print_failure(&error);
         caller_reply(written ? NULL : &error, NULL);
@@ -93,7 +89,7 @@ static void flush_last_events(struct consumer *consumer, struct recorder *record
 {
     (void)recorder;
     struct error reported_by_finish;
-    live_outputs_flush(files_of(consumer)->outputs, &reported_by_finish);
+    live_recording_flush(&files_of(consumer)->outputs.recording, &reported_by_finish);
 }
 
 /* These are the usual ways to end a server, and 124 is the status of timeout(1). */
@@ -118,12 +114,9 @@ static enum run_outcome outcome_of_command(const struct recorder *recorder)
 /* They are closed at once, since the command may run on, and others may want their names. */
 static bool write_outputs(struct consumer *consumer, struct recorder *recorder, struct error *error)
 {
-    struct live_outputs *outputs = TAKE(files_of(consumer)->outputs);
+    struct live_outputs *outputs = &files_of(consumer)->outputs;
     bool written = live_outputs_finish(outputs, &recorder->config->filters,
                                        outcome_of_command(recorder), error);
-    CLEANUP(buffer_free) struct buffer diversions = {0};
-    live_outputs_list_diversions(outputs, &diversions);
-    caller_note_outcome(live_outputs_warnings(outputs), &diversions);
     live_outputs_free(outputs);
     return written;
 }

@@ -9,7 +9,7 @@
 
 struct file_consumer {
     struct consumer consumer;
-    struct live_outputs *outputs;
+    struct live_outputs outputs;
     uint64_t flush_due;
 };
 

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "convert/conversion.h"
 #include "formats/recording/recording.h"
-#include "recorder/files/live_recording.h"
+#include "recorder/caller.h"
 #include "sources/target/program.h"
 #include "ui/fields.h"
 #include "ui/messages.h"
@@ -17,14 +17,6 @@
 
 enum {
     EMPTY_SAMPLES = 10
-};
-
-struct live_outputs {
-    struct live_recording recording;
-    output_list others;
-    const char *unlisted;
-    remark_list warnings;
-    bool has_previewed;
 };
 
 /* Its program, its input, and every file that an argument names, also as in --option=FILE. */
@@ -44,44 +36,24 @@ static bool check_spares_command(const output_list *outputs, char *const *comman
     return true;
 }
 
-struct live_outputs *live_outputs_open(const struct output_request *request, char *const *command,
-                                       const struct profile *profile, struct error *error)
+bool live_outputs_open(struct live_outputs *outputs, const struct output_request *request,
+                       char *const *command, const struct profile *profile, struct error *error)
 {
     struct output_request by_default = {.paths = {&(const char *){DEFAULT_RECORDING}, 1, 0},
                                         .owner = request->owner};
-    struct live_outputs *outputs = allocate(1, sizeof *outputs);
     outputs->unlisted = request->unlisted;
-    if (output_list_open(&outputs->others, request->paths.count ? request : &by_default, error) &&
-        (!command || check_spares_command(&outputs->others, command, error)) &&
-        live_recording_open(&outputs->recording, &outputs->others, request->owner, profile, error))
-        return outputs;
-    live_outputs_free(outputs);
-    return NULL;
+    return output_list_open(&outputs->others, request->paths.count ? request : &by_default,
+                            error) &&
+           (!command || check_spares_command(&outputs->others, command, error)) &&
+           live_recording_open(&outputs->recording, &outputs->others, request->owner, profile,
+                               error);
 }
 
 void live_outputs_free(struct live_outputs *outputs)
 {
-    if (!outputs)
-        return;
     live_recording_free(&outputs->recording);
     output_list_free(&outputs->others);
-    remark_list_free(&outputs->warnings);
-    free(outputs);
-}
-
-struct sink *live_outputs_sink(struct live_outputs *outputs)
-{
-    return &outputs->recording.writer->sink;
-}
-
-bool live_outputs_begin(struct live_outputs *outputs, struct error *error)
-{
-    return live_recording_begin(&outputs->recording, error);
-}
-
-bool live_outputs_flush(struct live_outputs *outputs, struct error *error)
-{
-    return live_recording_flush(&outputs->recording, error);
+    *outputs = (struct live_outputs){0};
 }
 
 /* The reader shares the writer's place in the file, so that is put back. */
@@ -120,7 +92,7 @@ static bool restart_previewed(struct live_outputs *outputs, struct error *error)
 bool live_outputs_preview(struct live_outputs *outputs, const struct filters *filters,
                           struct error *error)
 {
-    if (!live_outputs_flush(outputs, error) || !restart_previewed(outputs, error))
+    if (!live_recording_flush(&outputs->recording, error) || !restart_previewed(outputs, error))
         return false;
     const struct output *first = outputs->others.items;
     if (!outputs->others.count || !first->file || first->file->in_place)
@@ -185,16 +157,17 @@ static bool note_step(struct steps *steps, bool succeeded)
     return succeeded;
 }
 
-static void keep_warnings(struct live_outputs *outputs, const remark_list *warnings)
-{
-    vector_for_each (warning, warnings)
-        vector_push(&outputs->warnings, copy_string(*warning));
-}
-
-static void warn(struct live_outputs *outputs, const remark_list *warnings)
+static void warn(const remark_list *warnings)
 {
     print_warnings(warnings);
-    keep_warnings(outputs, warnings);
+    caller_note_warnings(warnings);
+}
+
+static void note_diversion(const struct output *output)
+{
+    const struct output_place *place = output->is_written ? output_place_of(output) : NULL;
+    if (place && strcmp(place->location, place->path) != 0)
+        caller_note_diversion(output->name, place->location);
 }
 
 static void write_outputs(struct live_outputs *outputs, const struct filters *filters,
@@ -211,7 +184,7 @@ static void write_outputs(struct live_outputs *outputs, const struct filters *fi
     bool is_read = is_ready && note_step(steps, read_back(outputs, conversion, next_error(steps)));
     const struct totals *totals = is_read ? conversion_sum_up(conversion, next_error(steps)) : NULL;
     note_step(steps, totals);
-    warn(outputs, conversion_warnings(conversion));
+    warn(conversion_warnings(conversion));
     if (!is_whole || !is_read)
         outcome = RUN_FAILED;
     else if (totals && outcome != RUN_FAILED && is_empty_run(totals) &&
@@ -220,29 +193,31 @@ static void write_outputs(struct live_outputs *outputs, const struct filters *fi
 
     CLEANUP(remark_list_free) remark_list warnings = {0};
     note_step(steps, live_recording_publish(recording, outcome, &warnings, next_error(steps)));
-    warn(outputs, &warnings);
+    warn(&warnings);
     if (!totals)
         return;
     note_step(steps, conversion_write(conversion, outcome, next_error(steps)));
-    warn(outputs, conversion_writer_warnings(conversion));
+    warn(conversion_writer_warnings(conversion));
     CLEANUP(buffer_free) struct buffer summary = {0};
     report_summary(&summary, totals);
     describe_files(&summary, outputs, is_whole);
     write_all(STDERR_FILENO, summary.bytes, summary.size);
     CLEANUP(remark_list_free) remark_list shortcomings = report_summary_warnings(totals);
-    keep_warnings(outputs, &shortcomings);
+    caller_note_warnings(&shortcomings);
 }
 
 bool live_outputs_finish(struct live_outputs *outputs, const struct filters *filters,
                          enum run_outcome outcome, struct error *error)
 {
-    static const struct filters no_filters;
     struct live_recording *recording = &outputs->recording;
     ignore_write_signals();
     /* Its failure was printed when it happened, and will not be again. */
     bool was_cut = recording->stream.failure;
     struct steps steps = {.first = error};
-    write_outputs(outputs, filters ? filters : &no_filters, outcome, &steps);
+    write_outputs(outputs, filters, outcome, &steps);
+    note_diversion(&recording->wanted);
+    vector_for_each (output, &outputs->others)
+        note_diversion(output);
     if (!steps.failed) {
         live_recording_drop_spare(recording);
         return true;
@@ -257,25 +232,4 @@ bool live_outputs_finish(struct live_outputs *outputs, const struct filters *fil
     AUTO_FREE char *remedy = copy_string(error->remedy);
     return fail_remedy(error, "%s The recording is kept as %s, for `stackwell convert`.", remedy,
                        kept);
-}
-
-const remark_list *live_outputs_warnings(const struct live_outputs *outputs)
-{
-    return &outputs->warnings;
-}
-
-static void add_diversion(const struct output *output, struct buffer *paths)
-{
-    const struct output_place *place = output->is_written ? output_place_of(output) : NULL;
-    if (!place || strcmp(place->location, place->path) == 0)
-        return;
-    buffer_add(paths, output->name, strlen(output->name) + 1);
-    buffer_add(paths, place->location, strlen(place->location) + 1);
-}
-
-void live_outputs_list_diversions(const struct live_outputs *outputs, struct buffer *paths)
-{
-    add_diversion(&outputs->recording.wanted, paths);
-    vector_for_each (output, &outputs->others)
-        add_diversion(output, paths);
 }

@@ -1,5 +1,6 @@
 #include "runtimes/dotnet/ready_to_run.h"
 
+#include "abi/dotnet_signature.h"
 #include "base/system.h"
 #include "runtimes/dotnet/metadata.h"
 
@@ -41,16 +42,6 @@ enum {
     SIGNATURE_HAS_OWNER = 0x40,
     SIGNATURE_HAS_MODULE = 0x80,
 
-    TYPE_POINTER = 0x0f,
-    TYPE_REFERENCE = 0x10,
-    TYPE_STRUCT = 0x11,
-    TYPE_CLASS = 0x12,
-    TYPE_VARIABLE = 0x13,
-    TYPE_ARRAY = 0x14,
-    TYPE_INSTANTIATION = 0x15,
-    TYPE_FUNCTION = 0x1b,
-    TYPE_VECTOR = 0x1d,
-    TYPE_METHOD_VARIABLE = 0x1e,
     TYPE_IN_MODULE = 0x3f,
     TYPE_DEPTH_MAX = 32,
 };

@@ -1,14 +1,12 @@
 #include "runtimes/jit/live_code.h"
 
-#include "base/seccomp_probe.h"
 #include "base/system.h"
 #include "process/process_facts.h"
 #include "process/root.h"
+#include "process/task_memory.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #define MAPPINGS_INTERVAL (20 * MILLISECOND)
@@ -116,12 +114,9 @@ static bool read_from_file(struct live_code *code, uint64_t start, void *bytes, 
 
 static bool read_bytes(struct live_code *code, uint64_t start, void *bytes, size_t size)
 {
-    if (!seccomp_spares(SYS_process_vm_readv))
-        return read_from_file(code, start, bytes, size);
-    ssize_t got = process_vm_readv(code->pid, &(struct iovec){bytes, size}, 1,
-                                   &(struct iovec){(void *)(uintptr_t)start, size}, 1, 0);
-    return got == (ssize_t)size ||
-           (got < 0 && errno == EPERM && read_from_file(code, start, bytes, size));
+    errno = 0;
+    return read_task_memory(code->pid, bytes, size, start) == size ||
+           (errno == EPERM && read_from_file(code, start, bytes, size));
 }
 
 struct cursor live_code_read(struct live_code *code, uint64_t start, uint64_t size)

@@ -4,7 +4,6 @@
 #include "profile/gap.h"
 #include "sources/accounting/accounts.h"
 #include "sources/accounting/held_events.h"
-#include "sources/merge.h"
 
 #include <math.h>
 #include <unistd.h>
@@ -149,7 +148,7 @@ static void close_orphan(struct accounts *accounts, struct account *account)
 }
 
 struct accounting *accounting_new(const struct target *target, const event_list *events,
-                                  struct profile *profile, struct sink *next)
+                                  struct profile *profile, struct sink **chain)
 {
     const struct chosen_event *clock = events_cpu_clock(events);
     if (!clock || target->kind == TARGET_CGROUP || target->kind == TARGET_MACHINE)
@@ -157,7 +156,7 @@ struct accounting *accounting_new(const struct target *target, const event_list 
     struct accounting *self = allocate(1, sizeof *self);
     *self = (struct accounting){
         .sink = {accept_event},
-        .next = next,
+        .next = *chain,
         .target = target,
         .profile = profile,
         .type = clock->type,
@@ -166,6 +165,7 @@ struct accounting *accounting_new(const struct target *target, const event_list 
         .accounts = {.ignores_children = target->is_one_program, .on_orphan = close_orphan}};
     vector_for_each (pid, &target->pids.ids)
         accounts_find(&self->accounts, *pid, -1)->knows_parent = true;
+    *chain = &self->sink;
     return self;
 }
 
@@ -176,11 +176,6 @@ void accounting_free(struct accounting *self)
     accounts_free(&self->accounts);
     held_events_free(&self->held);
     free(self);
-}
-
-struct sink *accounting_sink(struct accounting *self)
-{
-    return &self->sink;
 }
 
 void accounting_begin(struct accounting *self, struct resolver *resolver)

@@ -8,22 +8,20 @@
  */
 #pragma once
 
+#include "process/cpu_time.h"
 #include "resolve/resolver.h"
-#include "sources/accounting/cpu_time.h"
 #include "sources/events/events.h"
 #include "sources/target/target.h"
 
 struct accounting;
 
 /*
- * NULL where there is nothing to compare with: without a clock among the events, or for a cgroup or
- * the whole machine. The other functions then do nothing.
+ * Puts itself at the head of a chain of sinks. NULL where there is nothing to compare with: without
+ * a clock among the events, or for a cgroup or the machine. The other functions then do nothing.
  */
 struct accounting *accounting_new(const struct target *target, const event_list *events,
-                                  struct profile *profile, struct sink *next);
+                                  struct profile *profile, struct sink **chain);
 void accounting_free(struct accounting *self);
-/* For the resolver's events. It needs an accounting. */
-struct sink *accounting_sink(struct accounting *self);
 
 /* Borrows the resolver. A command counts from its fork. */
 void accounting_begin(struct accounting *self, struct resolver *resolver);

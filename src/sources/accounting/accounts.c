@@ -1,7 +1,7 @@
 #include "sources/accounting/accounts.h"
 
 #include "base/system.h"
-#include "sources/target/thread_files.h"
+#include "process/thread_files.h"
 
 #include <math.h>
 
@@ -14,17 +14,13 @@ enum {
 
 void accounts_free(struct accounts *accounts)
 {
-    accounts_for_each (account, accounts)
-        free(account);
-    map_free(&accounts->by_pid);
+    map_free_with_values(&accounts->by_pid);
 }
 
 struct account *accounts_find(struct accounts *accounts, int32_t pid, int32_t parent_pid)
 {
-    union map_value *slot = map_insert(&accounts->by_pid, (uint32_t)pid);
-    if (!slot->pointer)
-        slot->pointer = copy_bytes(&(struct account){.pid = pid}, sizeof(struct account));
-    struct account *account = slot->pointer;
+    struct account *account = map_find_or_add(&accounts->by_pid, (uint32_t)pid, sizeof *account);
+    account->pid = pid;
     if (!account->knows_parent && parent_pid > 0)
         account->parent_pid = parent_pid;
     if (!accounts->first_pid)

@@ -8,8 +8,8 @@
 #pragma once
 
 #include "base/map.h"
+#include "process/cpu_time.h"
 #include "profile/profile.h"
-#include "sources/accounting/cpu_time.h"
 
 struct balance {
     struct cpu_time charged; /* at the latest reading, since the process began */

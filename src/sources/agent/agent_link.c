@@ -201,9 +201,8 @@ void agent_link_free(struct agent_link *link)
 
 static ino_t program_of(const struct agent_link *link)
 {
-    AUTO_FREE char *path = format_string("/proc/%d/exe", link->agent.pid);
     struct stat status;
-    return stat(path, &status) == 0 ? status.st_ino : 0;
+    return stat(proc_path(link->agent.pid, "exe").path, &status) == 0 ? status.st_ino : 0;
 }
 
 bool agent_link_was_replaced(const struct agent_link *link)
@@ -253,18 +252,6 @@ void agent_link_introduce(struct agent_link *link)
     link->agent.memory->known_libraries = link->libraries;
 }
 
-uint64_t agent_link_signal_mask(const struct agent_link *link)
-{
-    return UINT64_C(1) << (agent_signal(link->agent.memory) - 1);
-}
-
-void agent_link_set_python(const struct agent_link *link, const struct python_process *python)
-{
-    struct agent_memory *memory = link->agent.memory;
-    memory->python = *python;
-    memory->has_python = true;
-}
-
 /* Often where the agent does not see threads start, but never at more than a small cost. */
 static uint64_t threads_interval(const struct agent_link *link)
 {
@@ -291,9 +278,9 @@ void agent_link_maintain(struct agent_link *link)
         accounting_explain(context->accounting, link->agent.pid, GAP_UNSAMPLED_LOCKSTEP);
     link->locked_ticks = memory->locked_ticks;
     if (memory->lost_signal)
-        profile_add_property(context->profile, PROPERTY_NOTE,
-                             "The program replaced the handler of SIGURG, so samples stop there. "
-                             "Install that handler before the profile starts.");
+        profile_add_note(context->profile,
+                         "The program replaced the handler of SIGURG, so samples stop there. "
+                         "Install that handler before the profile starts.");
 
     link->has_ended |= memory->withdrawal != AGENT_STAYS;
     if (link->has_ended || context->now - link->threads_read_at < threads_interval(link))

@@ -54,8 +54,5 @@ void agent_link_free(struct agent_link *link);
 void agent_link_introduce(struct agent_link *link);
 /* Whether the process now runs another program. */
 bool agent_link_was_replaced(const struct agent_link *link);
-/* Its sampling signal, as a bit of the masks in struct task_status. */
-uint64_t agent_link_signal_mask(const struct agent_link *link);
-void agent_link_set_python(const struct agent_link *link, const struct python_process *python);
 /* After each drain: passes on losses, finds new threads, and notices the end of the process. */
 void agent_link_maintain(struct agent_link *link);

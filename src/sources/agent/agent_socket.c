@@ -98,10 +98,9 @@ static bool map_memory(int file, size_t size, struct agent_arrival *arrival)
 static bool is_list_of_mappings(int file)
 {
     struct statfs system;
-    char path[64] = "";
-    return readlink(descriptor_link(file).path, path, sizeof path - 1) > 0 &&
-           starts_with(path, "/proc/") && ends_with(path, "/maps") && fstatfs(file, &system) == 0 &&
-           system.f_type == PROC_SUPER_MAGIC;
+    struct link_target target = read_link(descriptor_link(file).path);
+    return starts_with(target.path, "/proc/") && ends_with(target.path, "/maps") &&
+           fstatfs(file, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
 }
 
 /* False with EAGAIN if it has said nothing yet. */

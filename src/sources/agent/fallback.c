@@ -1,10 +1,8 @@
 #include "sources/agent/fallback.h"
 
 #include "base/system.h"
+#include "process/thread_files.h"
 #include "sources/target/program.h"
-#include "sources/target/thread_files.h"
-
-#include <signal.h>
 
 #define REVIEW_INTERVAL (20 * MILLISECOND)
 /* CPU time: how much a program may take to load, and how much tells that samples fall short. */
@@ -111,9 +109,8 @@ static struct source *sampler_of(struct fallback *self, struct stand_in *stand_i
 /* A Go program that has had the agent in it has C in it too, which may call back. */
 static bool loses_frames_under_perf(const struct reviewed *process)
 {
-    AUTO_FREE char *program = format_string("/proc/%d/exe", process->pid);
     return process_runs_interpreter(process->pid) ||
-           (process->withdrawal && program_has_two_stacks(program));
+           (process->withdrawal && program_has_two_stacks(proc_path(process->pid, "exe").path));
 }
 
 /* perf comes first where it can, since it never stops a thread. */
@@ -162,16 +159,15 @@ static void add_note(const struct fallback *self, struct reviewed *process)
         return;
     process->note_due = 0;
     const char *cause = cause_of_handover(process);
-    AUTO_FREE char *note =
-        process->sampler
-            ? format_string("The %s sampler stands in for %s: %s.", process->sampler->kind->name,
-                            process->name, cause)
-            : format_string("%s is not sampled: %s, and no other sampler may enter it. Run "
-                            "stackwell with sudo.",
-                            process->name, cause);
+    if (!process->sampler)
+        profile_add_note(self->request.profile,
+                         "%s is not sampled: %s, and no other sampler may enter it. Run "
+                         "stackwell with sudo.",
+                         process->name, cause);
     /* In a region it is the usual way to follow a new program, and nothing is missing. */
-    if (!process->sampler || process->withdrawal || self->whole_target->kind != TARGET_CALLER)
-        profile_add_property(self->request.profile, PROPERTY_NOTE, note);
+    else if (process->withdrawal || self->whole_target->kind != TARGET_CALLER)
+        profile_add_note(self->request.profile, "The %s sampler stands in for %s: %s.",
+                         process->sampler->kind->name, process->name, cause);
 }
 
 static void take_back(struct reviewed *process)
@@ -208,10 +204,10 @@ static void notice_program(struct fallback *self, struct reviewed *process,
 {
     add_note(self, process);
     take_back(process);
-    AUTO_FREE char *file = format_string("/proc/%d/exe", process->pid);
     /* What is there from the start of a region has been loaded long ago. */
-    process->is_hopeless = program_kind_of(file) != PROGRAM_ORDINARY ||
-                           (self->whole_target->kind == TARGET_CALLER && process->review == 1);
+    process->is_hopeless =
+        program_kind_of(proc_path(process->pid, "exe").path) != PROGRAM_ORDINARY ||
+        (self->whole_target->kind == TARGET_CALLER && process->review == 1);
     process->withdrawal = AGENT_STAYS;
     process->program = stat->program;
     process->has_program = true;
@@ -253,10 +249,11 @@ static void hand_over_blocked_threads(struct fallback *self, struct reviewed *pr
     procfs_list_threads(process->pid, &tids);
     CLEANUP(id_list_free) struct id_list before = process->blocked;
     process->blocked = (struct id_list){0};
+    uint64_t signal = UINT64_C(1) << (agent_signal(link->agent.memory) - 1);
     vector_for_each (tid, &tids.ids) {
         struct task_status status;
         if (id_list_contains(&link->handed_over, *tid) || !procfs_read_status(*tid, &status) ||
-            !(status.blocked_signals & status.pending_signals & agent_link_signal_mask(link)))
+            !(status.blocked_signals & status.pending_signals & signal))
             continue;
         if (id_list_contains(&before, *tid) && hand_over(self, process, *tid))
             vector_push(&link->handed_over.ids, *tid);
@@ -279,15 +276,6 @@ static bool has_fallen_silent(struct reviewed *process, const struct agent_link 
     return user_time > process->user_time_by_then + SILENCE_MAX;
 }
 
-/* Without perf events, a new thread gets no timer while no other thread of its process runs. */
-static void hand_over_unarmed_threads(struct fallback *self, struct reviewed *process,
-                                      struct agent_link *link)
-{
-    vector_for_each (tid, &link->new_threads.unreached.ids)
-        if (!id_list_contains(&link->handed_over, *tid) && hand_over(self, process, *tid))
-            vector_push(&link->handed_over.ids, *tid);
-}
-
 static void review_with_agent(struct fallback *self, struct reviewed *process,
                               struct agent_link *link)
 {
@@ -306,7 +294,10 @@ static void review_with_agent(struct fallback *self, struct reviewed *process,
         return;
     memcpy(process->name, stat.name, sizeof process->name);
     process->program = stat.program;
-    hand_over_unarmed_threads(self, process, link);
+    /* Without perf events, a new thread gets no timer while no other thread of its process runs. */
+    vector_for_each (tid, &link->new_threads.unreached.ids)
+        if (!id_list_contains(&link->handed_over, *tid) && hand_over(self, process, *tid))
+            vector_push(&link->handed_over.ids, *tid);
     if (agent_shares_pids(&link->agent))
         hand_over_blocked_threads(self, process, link);
     if (has_fallen_silent(process, link))
@@ -315,11 +306,8 @@ static void review_with_agent(struct fallback *self, struct reviewed *process,
 
 static struct reviewed *reviewed_of(struct fallback *self, int32_t pid)
 {
-    struct reviewed *process = map_pointer(&self->processes, (uint32_t)pid);
-    if (!process) {
-        process = copy_bytes(&(struct reviewed){.pid = pid}, sizeof *process);
-        map_insert(&self->processes, (uint32_t)pid)->pointer = process;
-    }
+    struct reviewed *process = map_find_or_add(&self->processes, (uint32_t)pid, sizeof *process);
+    process->pid = pid;
     return process;
 }
 

@@ -27,7 +27,7 @@ struct signal_sampler {
     struct map links; /* by pid */
     uint64_t key_salt;
     int perf_event;            /* while any exists, the kernel opens the agents' at once; or -1 */
-    struct fallback *fallback; /* or NULL */
+    struct fallback *fallback; /* once it has started */
 };
 
 static struct signal_sampler *from_source(struct source *source)
@@ -41,8 +41,10 @@ static void update_process(struct process_listener *listener, int32_t pid,
     const struct signal_sampler *self = CONTAINER_OF(listener, struct signal_sampler, listener);
     const struct agent_link *link = map_pointer(&self->links, (uint32_t)pid);
     struct python_process python = known_python_of(interpreter).process;
-    if (link && python.runtime)
-        agent_link_set_python(link, &python);
+    if (!link || !python.runtime)
+        return;
+    link->agent.memory->python = python;
+    link->agent.memory->has_python = true;
 }
 
 static void remove_process(struct process_listener *listener, int32_t pid)
@@ -61,35 +63,20 @@ static void forget_codes(struct process_listener *listener)
         ((struct agent_link *)entry->value.pointer)->agent.memory->key_salt = self->key_salt;
 }
 
-static bool check_command(const char *name, struct error *error)
+static bool check_request(const struct source_request *request, struct error *error)
 {
     static const struct preload_remedies remedies = {
         .if_static = "Use --sampler perf, or run stackwell with sudo.",
         .if_foreign = "Use --sampler perf, or run stackwell with sudo.",
         .if_privileged = "Run it as that user: sudo stackwell record --as-root -- COMMAND",
     };
-    return preload_check(name, "the signal sampler", &remedies, error);
-}
-
-static bool check_request(const struct source_request *request, struct error *error)
-{
     enum target_kind kind = request->target->kind;
     if (kind != TARGET_COMMAND && kind != TARGET_CALLER)
         return fail(error, "Use the bpf or the perf sampler, or let Stackwell start the command.",
                     "the signal sampler cannot attach to what is already running");
-    if (request->events->count != 1 || !event_is_clock(request->events->items) ||
-        request->events->items[0].exclude_user)
-        return fail(error, "Use the bpf or the perf sampler for other events.",
-                    "the signal sampler records only " DEFAULT_EVENT);
-    return kind == TARGET_CALLER || check_command(request->command[0], error);
-}
-
-static bool invite_command(struct signal_sampler *self, struct error *error)
-{
-    if (!preload_add(&self->request->set->variables, LIBRARY, error))
-        return false;
-    preload_invite(&self->request->set->variables, AGENT_VARIABLE, &self->server.invitation);
-    return true;
+    return sampler_check_clock(&signal_sampler, request, error) &&
+           (kind == TARGET_CALLER ||
+            preload_check(request->command[0], "the signal sampler", &remedies, error));
 }
 
 static void drop_link(const struct signal_sampler *self, struct agent_link *link)
@@ -141,7 +128,10 @@ static struct source *open_sampler(const struct source_request *request, struct 
         .kernel_is_hidden =
             self->perf_event >= 0 && perf_sees_kernel() && kernel_addresses_hidden(),
     };
-    if (opened && (request->target->kind == TARGET_CALLER || invite_command(self, error)))
+    bool has_command = request->target->kind == TARGET_COMMAND;
+    if (has_command)
+        preload_invite(&request->set->variables, AGENT_VARIABLE, invitation);
+    if (opened && (!has_command || preload_add(&request->set->variables, LIBRARY, error)))
         return &self->source;
     close_sampler(&self->source);
     return NULL;
@@ -159,22 +149,20 @@ static bool start(struct source *source, struct resolver *resolver, struct error
     if (self->server.invitation.permitted & AGENT_MAY_USE_PERF) {
         accounting_explain_system_time(request->accounting);
         if (self->server.invitation.period > request->events->items[0].period)
-            profile_add_property(request->profile, PROPERTY_NOTE,
-                                 "The rate is half of kernel.perf_event_max_sample_rate, since the "
-                                 "kernel would throttle more.");
+            profile_add_note(request->profile,
+                             "The rate is half of kernel.perf_event_max_sample_rate, since the "
+                             "kernel would throttle more.");
         return true;
     }
     accounting_explain_all(request->accounting, GAP_UNSAMPLED_TICKS);
     if (!(self->server.invitation.permitted & AGENT_MAY_TICK_IN_KERNEL))
         accounting_explain_system_time(request->accounting);
     uint64_t tick = cpu_tick_length();
-    if (request->frequency_given && tick > self->server.invitation.period * 11 / 10) {
-        AUTO_FREE char *note =
-            format_string("Without perf events, signals come at most at this "
-                          "kernel's tick, %" PRIu64 " Hz; each sample weighs more.",
-                          (SECOND + tick / 2) / tick);
-        profile_add_property(self->context.profile, PROPERTY_NOTE, note);
-    }
+    if (request->frequency_given && tick > self->server.invitation.period * 11 / 10)
+        profile_add_note(self->context.profile,
+                         "Without perf events, signals come at most at this "
+                         "kernel's tick, %" PRIu64 " Hz; each sample weighs more.",
+                         (SECOND + tick / 2) / tick);
     return true;
 }
 

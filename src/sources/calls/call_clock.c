@@ -2,7 +2,6 @@
 
 #include "abi/calls_machine.h"
 #include "base/system.h"
-#include "sources/merge.h"
 
 enum {
     READING_TRIES = 8

@@ -1,110 +1,27 @@
-#include "sources/calls/call_reader.h"
+/* Reads the call trees of a process's threads, and passes on their sums. */
+#include "sources/calls/trace_state.h"
 
 #include "profile/gap.h"
-#include "sources/calls/call_ring.h"
-
-#include <string.h>
-
-/* One read, since the target can change the value between two. */
-#define READ_ONCE(value) (*(const volatile __typeof__(value) *)&(value))
 
 enum {
     NODE_DEPTH_MAX = CALLS_DEPTH_MAX + 3 /* with a gap, a caller and a callee */
 };
 
-void call_reader_free(struct call_reader *reader)
-{
-    vector_for_each (thread, &reader->threads) {
-        vector_free(&(*thread)->nodes);
-        vector_free(&(*thread)->open);
-        buffer_free(&(*thread)->backlog);
-        free(*thread);
-    }
-    vector_free(&reader->threads);
-    vector_free(&reader->frames);
-    vector_free(&reader->positions);
-}
-
-/* Moves `start` past the string. */
-static void copy_text(const struct call_memory *memory, size_t *start, char text[CALLS_STRING_MAX])
-{
-    size_t length = 0;
-    while (length < CALLS_STRING_MAX - 1 && *start < CALLS_TEXT_SIZE - length &&
-           (text[length] = READ_ONCE(memory->text[*start + length])))
-        length++;
-    text[length] = '\0';
-    *start += length + 1;
-}
-
-uint64_t call_reader_noted_mapping(const struct call_reader *reader, uint32_t text,
-                                   char line[CALLS_STRING_MAX])
-{
-    uint64_t ticks;
-    size_t start = min_u64(text, CALLS_TEXT_SIZE - sizeof ticks);
-    memcpy(&ticks, reader->memory->text + start, sizeof ticks);
-    start += sizeof ticks;
-    copy_text(reader->memory, &start, line);
-    return ticks;
-}
-
-static frame_id managed_frame(const struct call_reader *reader, const struct call_function *shared,
-                              enum hook_kind kind)
-{
-    struct profile *profile = reader->context->profile;
-    char name[CALLS_STRING_MAX];
-    char origin[CALLS_STRING_MAX];
-    size_t start = min_u64(READ_ONCE(shared->text), CALLS_TEXT_SIZE);
-    copy_text(reader->memory, &start, name);
-    copy_text(reader->memory, &start, origin);
-    struct function function = {.kind = kind == HOOK_PYTHON ? CODE_PYTHON : CODE_DOTNET,
-                                .name = *name ? name : "[unnamed]",
-                                .line = shared->line};
-    char *rest = name;
-    strsep(&rest, CALLS_NAME_SEPARATOR);
-    function.signature = strsep(&rest, CALLS_NAME_SEPARATOR);
-    function.variant = rest;
-    if (kind == HOOK_PYTHON)
-        function.file = origin;
-    else if (*origin)
-        function.module = profile_add_module(profile, origin, NULL);
-    struct location location = {profile_add_function(profile, &function), function.line,
-                                function.file};
-    return profile_add_frame(
-        profile,
-        &(struct frame){.kind = function.kind, .locations = &location, .location_count = 1});
-}
-
-frame_id call_reader_frame(struct call_reader *reader, uint32_t function)
-{
-    if (!function || function >= CALLS_FUNCTIONS_MAX)
-        return 0;
-    vector_resize(&reader->frames, max_u64(reader->frames.count, function + 1));
-    const struct call_function *shared = &reader->memory->functions[function];
-    uint32_t kind = READ_ONCE(shared->kind);
-    if (!reader->frames.items[function] && hook_is_native(kind) && shared->text)
-        reader->host->map_function(reader->host, reader, function);
-    frame_id *frame = &reader->frames.items[function];
-    if (!*frame && kind < HOOK_KIND_COUNT)
-        *frame = hook_is_native(kind) ? reader->host->native_frame(reader->host, shared->address)
-                                      : managed_frame(reader, shared, kind);
-    return *frame;
-}
-
 static bool describe_node(struct thread_reader *thread, struct node_copy *copy)
 {
-    struct call_reader *reader = thread->reader;
-    const struct call_node *shared = &reader->memory->nodes[copy->id];
+    struct traced_process *process = thread->process;
+    const struct call_node *shared = &process->memory->nodes[copy->id];
     const struct node_copy *parent = thread_reader_node(thread, READ_ONCE(shared->parent));
     if (!parent || parent->depth >= NODE_DEPTH_MAX)
         return false;
-    struct profile *profile = reader->context->profile;
+    struct profile *profile = process->trace->profile;
     uint32_t function = READ_ONCE(shared->function);
     frame_id frame = function == CALLS_GAP ? profile_add_gap(profile, GAP_CALLERS_FOLDED)
-                                           : call_reader_frame(reader, function);
+                                           : call_frames_find(process, function);
     if (!frame)
         return false;
     if (function != CALLS_GAP)
-        copy->kind = READ_ONCE(reader->memory->functions[function].kind) % HOOK_KIND_COUNT;
+        copy->kind = READ_ONCE(process->memory->functions[function].kind) % HOOK_KIND_COUNT;
     copy->parent = (uint32_t)(parent - thread->nodes.items);
     copy->depth = parent->depth + 1;
     copy->stack = profile_add_stack(profile, parent->stack, frame);
@@ -113,26 +30,26 @@ static bool describe_node(struct thread_reader *thread, struct node_copy *copy)
 
 static bool take_node(struct thread_reader *thread, uint32_t id)
 {
-    struct call_reader *reader = thread->reader;
+    struct traced_process *process = thread->process;
     if (id >= CALLS_NODES_MAX)
         return false;
-    vector_resize(&reader->positions, max_u64(reader->positions.count, id + 1));
+    vector_resize(&process->positions, max_u64(process->positions.count, id + 1));
     struct node_copy copy = {.id = id, .kind = HOOK_KIND_COUNT};
-    if (reader->positions.items[id] || (thread->nodes.count && !describe_node(thread, &copy)))
+    if (process->positions.items[id] || (thread->nodes.count && !describe_node(thread, &copy)))
         return false;
     vector_push(&thread->nodes, copy);
-    reader->positions.items[id] = (uint32_t)thread->nodes.count;
+    process->positions.items[id] = (uint32_t)thread->nodes.count;
     return true;
 }
 
 static void take_nodes(struct thread_reader *thread)
 {
-    const struct call_node *nodes = thread->reader->memory->nodes;
+    const struct call_node *nodes = thread->process->memory->nodes;
     uint32_t id = thread->nodes.count ? nodes[vector_last(&thread->nodes)->id].next
                                       : READ_ONCE(thread->shared->root);
     while (id && take_node(thread, id))
         id = nodes[id].next;
-    thread->reader->context->is_damaged |= id != 0;
+    thread->process->trace->is_damaged |= id != 0;
 }
 
 static void look_at_thread(struct thread_reader *thread)
@@ -160,18 +77,18 @@ static void look_at_thread(struct thread_reader *thread)
     take_nodes(thread);
 }
 
-void call_reader_look(struct call_reader *reader)
+void call_reader_look(struct traced_process *process)
 {
-    struct call_memory *memory = reader->memory;
+    struct call_memory *memory = process->memory;
     size_t count = min_u64(memory->thread_count, CALLS_THREADS_MAX);
-    for (uint32_t slot = (uint32_t)reader->threads.count; slot < count; slot++) {
+    for (uint32_t slot = (uint32_t)process->threads.count; slot < count; slot++) {
         struct thread_reader *thread = allocate(1, sizeof *thread);
-        *thread = (struct thread_reader){.reader = reader, .shared = &memory->threads[slot]};
+        *thread = (struct thread_reader){.process = process, .shared = &memory->threads[slot]};
         call_ring_init(thread, slot);
-        vector_push(&reader->threads, thread);
+        vector_push(&process->threads, thread);
     }
-    for (size_t slot = CALLS_THREAD_OF_CALIBRATION + 1; slot < reader->threads.count; slot++)
-        look_at_thread(reader->threads.items[slot]);
+    for (size_t slot = CALLS_THREAD_OF_CALIBRATION + 1; slot < process->threads.count; slot++)
+        look_at_thread(process->threads.items[slot]);
 }
 
 struct node_sums {
@@ -183,18 +100,18 @@ struct node_sums {
 static uint64_t self_time(const struct thread_reader *thread, const struct node_copy *node,
                           struct node_sums *sums)
 {
-    const struct call_context *context = thread->reader->context;
-    uint64_t stated = READ_ONCE(thread->reader->memory->nodes[node->id].self);
+    const struct trace *trace = thread->process->trace;
+    uint64_t stated = READ_ONCE(thread->process->memory->nodes[node->id].self);
     uint64_t sampled = sums[node - thread->nodes.items].sampled;
     if (node->kind == HOOK_KIND_COUNT ||
-        (node->kind == HOOK_GPROF && context->mode == CALLS_SUMMED)) {
-        uint64_t limit = 2 * call_clock_duration(&context->clock, UINT64_MAX);
+        (node->kind == HOOK_GPROF && trace->mode == CALLS_SUMMED)) {
+        uint64_t limit = 2 * call_clock_duration(&trace->clock, UINT64_MAX);
         uint64_t self = node->kind == HOOK_GPROF ? min_u64(stated, limit) : 0;
         sums[node->parent].sampled += sampled + self;
         return self;
     }
     /* The threads that have had a slot did so in turn, so together they took no longer either. */
-    uint64_t self = call_clock_duration(&context->clock, stated + node->open_ticks);
+    uint64_t self = call_clock_duration(&trace->clock, stated + node->open_ticks);
     return self - min_u64(self, sampled);
 }
 
@@ -207,16 +124,16 @@ static uint64_t advance(uint64_t *passed_on, uint64_t value)
 
 void thread_reader_sum(struct thread_reader *thread)
 {
-    struct call_reader *reader = thread->reader;
-    struct call_context *context = reader->context;
-    if (context->tracing->timeline || !thread->is_running)
+    struct traced_process *process = thread->process;
+    struct trace *trace = process->trace;
+    if (trace->tracing->timeline || !thread->is_running)
         return;
     AUTO_FREE struct node_sums *sums = allocate(thread->nodes.count, sizeof *sums);
     for (size_t i = thread->nodes.count; i-- > 1;) {
         struct node_copy *node = &thread->nodes.items[i];
-        uint64_t calls = READ_ONCE(reader->memory->nodes[node->id].calls);
+        uint64_t calls = READ_ONCE(process->memory->nodes[node->id].calls);
         /* Without a call or a tick more, a better rate of the clock is no news. */
-        uint64_t stated = READ_ONCE(reader->memory->nodes[node->id].self) + node->open_ticks;
+        uint64_t stated = READ_ONCE(process->memory->nodes[node->id].self) + node->open_ticks;
         sums[i].calls = node->kind < HOOK_KIND_COUNT ? advance(&node->calls, calls) : 0;
         uint64_t self = self_time(thread, node, sums);
         sums[i].self = advance(&node->stated, stated) ? advance(&node->self, self) : 0;
@@ -227,22 +144,20 @@ void thread_reader_sum(struct thread_reader *thread)
         const struct node_copy *node = &thread->nodes.items[i];
         if (!sums[i].calls && !sums[i].self)
             continue;
-        context->calls[node->kind] += sums[i].calls;
-        reader->host->emit(reader->host,
-                           &(struct event){.kind = EVENT_CALL_SUM,
-                                           .thread = thread_reader_row(thread),
-                                           .cpu = CPU_UNKNOWN,
-                                           .call_sum = {context->type, node->stack, sums[i].calls,
-                                                        sums[i].self, sums[i].total}});
+        trace->calls[node->kind] += sums[i].calls;
+        resolver_pass_on(trace->resolver,
+                         &(struct event){.kind = EVENT_CALL_SUM,
+                                         .thread = thread_reader_row(thread),
+                                         .cpu = CPU_UNKNOWN,
+                                         .call_sum = {trace->type, node->stack, sums[i].calls,
+                                                      sums[i].self, sums[i].total}});
     }
 }
 
 void thread_reader_end(struct thread_reader *thread)
 {
-    if (!thread->is_running)
-        return;
     look_at_thread(thread);
-    uint64_t left_at = thread->reader->memory->left_at;
+    uint64_t left_at = thread->process->memory->left_at;
     if (left_at)
         thread->seen_alive = min_u64(thread->seen_alive, left_at);
     call_ring_finish(thread);
@@ -251,7 +166,7 @@ void thread_reader_end(struct thread_reader *thread)
     if (running && since < thread->seen_alive)
         running->open_ticks += thread->seen_alive - since;
     thread_reader_sum(thread);
-    thread->reader->lost += thread->shared->deferred;
+    thread->process->trace->lost += thread->shared->deferred;
     thread->is_running = false;
     thread->shared->state = THREAD_FREE;
 }

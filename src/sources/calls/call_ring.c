@@ -1,4 +1,5 @@
-#include "sources/calls/call_ring.h"
+/* Reads a thread's timeline. */
+#include "sources/calls/trace_state.h"
 
 #include "abi/calls_machine.h"
 #include "base/cursor.h"
@@ -25,24 +26,24 @@ void wake_waiters(_Atomic uint32_t *word)
 static inline void pass_on(struct thread_reader *thread, enum event_kind kind,
                            const struct open_call *call, bool continued)
 {
-    const struct call_context *context = thread->reader->context;
+    const struct trace *trace = thread->process->trace;
     struct event *event = &thread->latest;
     event->kind = kind;
     event->thread = thread_reader_row(thread);
     event->call.stack = thread->nodes.items[call->node].stack;
     event->call.continued = continued;
-    struct call_listener *listener = context->tracing->listener;
+    struct call_listener *listener = trace->tracing->listener;
     if (listener)
-        listener->hear(listener, context->profile, event, thread->open.count,
+        listener->hear(listener, trace->profile, event, thread->open.count,
                        event->time - call->time);
-    if (context->tracing->timeline)
-        thread->reader->host->emit(thread->reader->host, event);
+    if (trace->tracing->timeline)
+        resolver_pass_on(trace->resolver, event);
 }
 
 static void advance_to(struct thread_reader *thread, uint64_t ticks)
 {
     thread->latest.time =
-        max_u64(thread->latest.time, call_clock_time(&thread->reader->context->clock, ticks));
+        max_u64(thread->latest.time, call_clock_time(&thread->process->trace->clock, ticks));
 }
 
 static void leave_down_to(struct thread_reader *thread, size_t depth)
@@ -53,15 +54,15 @@ static void leave_down_to(struct thread_reader *thread, size_t depth)
 
 static void enter(struct thread_reader *thread, const struct node_copy *node, bool continued)
 {
-    struct call_context *context = thread->reader->context;
+    struct trace *trace = thread->process->trace;
     if (thread->open.count == OPEN_CALLS_MAX) {
-        thread->reader->lost++;
+        thread->process->trace->lost++;
         return;
     }
     struct open_call call = {(uint32_t)(node - thread->nodes.items), thread->latest.time};
     pass_on(thread, EVENT_ENTER, &call, continued);
     vector_push(&thread->open, call);
-    context->calls[node->kind] += context->tracing->timeline && !continued;
+    trace->calls[node->kind] += trace->tracing->timeline && !continued;
 }
 
 static void leave(struct thread_reader *thread, const struct node_copy *node)
@@ -86,7 +87,7 @@ static void take_next(struct thread_reader *thread)
     uint64_t word = cursor_uleb(&rest);
     thread->next.node = (uint32_t)(word >> KIND_BITS);
     thread->next.kind = word & KIND_MASK;
-    thread->reader->context->backlog_size -= rest.position - thread->backlog_position;
+    thread->process->trace->backlog_size -= rest.position - thread->backlog_position;
     thread->backlog_position = rest.position;
 }
 
@@ -103,7 +104,7 @@ static void consume(struct record_queue *queue)
     const struct node_copy *node = thread_reader_node(thread, thread->next.node);
     advance_to(thread, thread->next.time);
     if (!node || node->kind == HOOK_KIND_COUNT)
-        thread->reader->context->is_damaged = true;
+        thread->process->trace->is_damaged = true;
     else if (thread->next.kind == CALL_LEFT)
         leave(thread, node);
     else
@@ -114,10 +115,10 @@ static void consume(struct record_queue *queue)
 void call_ring_init(struct thread_reader *thread, uint32_t slot)
 {
     thread->queue = (struct record_queue){peek, consume};
-    thread->latest = (struct event){.cpu = CPU_UNKNOWN, .call.type = thread->reader->context->type};
-    if (thread->reader->context->mode != CALLS_TIMELINE)
+    thread->latest = (struct event){.cpu = CPU_UNKNOWN, .call.type = thread->process->trace->type};
+    if (thread->process->trace->mode != CALLS_TIMELINE)
         return;
-    thread->ring = thread->reader->memory->events + calls_ring_start(slot);
+    thread->ring = thread->process->memory->events + calls_ring_start(slot);
     thread->ring_mask = calls_ring_size(slot) - 1;
 }
 
@@ -153,7 +154,7 @@ static void add_to_backlog(struct thread_reader *thread, uint32_t count)
     }
     thread->newest_ticks = newest;
     thread->backlog.size -= room - (size_t)(next - start);
-    thread->reader->context->backlog_size += (size_t)(next - start);
+    thread->process->trace->backlog_size += (size_t)(next - start);
 }
 
 void call_ring_look(struct thread_reader *thread)
@@ -166,7 +167,7 @@ void call_ring_look(struct thread_reader *thread)
     if (count <= thread->ring_mask + 1)
         add_to_backlog(thread, count);
     else
-        thread->reader->context->is_damaged = true;
+        thread->process->trace->is_damaged = true;
     shared->tail = thread->tail += count;
     if (shared->head - thread->tail + count > thread->ring_mask / 2)
         wake_waiters(&shared->tail);

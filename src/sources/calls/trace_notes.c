@@ -19,17 +19,12 @@ enum {
     UNSAMPLED_SHARE_INVERSE = 100
 };
 
-static void add_note(const struct trace_context *context, const char *text)
-{
-    profile_add_property(context->calls.profile, PROPERTY_NOTE, text);
-}
-
-static void add_failure_note(const struct trace_context *context, const struct error *error)
+static void add_failure_note(const struct trace *trace, const struct error *error)
 {
     AUTO_FREE char *note = format_string("%s. %s", error->cause, error->remedy);
     if (starts_with(note, "the ") || starts_with(note, "no"))
         note[0] = (char)toupper(note[0]);
-    add_note(context, note);
+    profile_add_note(trace->profile, "%s", note);
 }
 
 /* The nanoseconds that the hooks add to so many calls; 0 if that was not measured. */
@@ -40,8 +35,7 @@ static double cost_of(const struct hook_account *hooks, enum call_way way, uint6
 }
 
 /* Both kinds of native hook are one kind of code, so each weighs by its calls. */
-static void state_cost_of_code(const struct trace_context *context, enum code_kind code,
-                               uint64_t start)
+static void state_cost_of_code(const struct trace *trace, enum code_kind code, uint64_t start)
 {
     static const enum code_kind code_of[HOOK_KIND_COUNT] = {
         [HOOK_PYTHON] = CODE_PYTHON, [HOOK_DOTNET] = CODE_DOTNET};
@@ -49,10 +43,10 @@ static void state_cost_of_code(const struct trace_context *context, enum code_ki
     double of_calls = 0;
     double of_others = 0;
     for (size_t kind = 0; kind < HOOK_KIND_COUNT; kind++) {
-        const struct hook_account *hooks = &context->hooks[kind];
+        const struct hook_account *hooks = &trace->hooks[kind];
         if (code_of[kind] != code || !hooks->costs[WAY_USUAL].count)
             continue;
-        uint64_t counted = context->calls.calls[kind];
+        uint64_t counted = trace->calls[kind];
         uint64_t callbacks = min_u64(hooks->callbacks, counted);
         calls += counted;
         of_calls += cost_of(hooks, WAY_USUAL, counted - callbacks) +
@@ -60,7 +54,7 @@ static void state_cost_of_code(const struct trace_context *context, enum code_ki
         of_others += cost_of(hooks, WAY_USUAL, hooks->resumptions) +
                      cost_of(hooks, WAY_LEFT_OUT, hooks->left_out);
     }
-    struct profile *profile = context->calls.profile;
+    struct profile *profile = trace->profile;
     AUTO_FREE char *cost_key = format_string(PROPERTY_HOOK_COST "%s", code_kind_name(code));
     if (calls)
         profile_add_number(profile, cost_key,
@@ -72,36 +66,39 @@ static void state_cost_of_code(const struct trace_context *context, enum code_ki
         profile_add_property(profile, time_key, sums);
 }
 
-static void state_costs(const struct trace_context *context)
+static void state_costs(const struct trace *trace)
 {
-    struct profile *profile = context->calls.profile;
+    struct profile *profile = trace->profile;
     uint64_t start = profile_number(profile, PROPERTY_START, 0);
     for (enum code_kind code = CODE_NATIVE; code <= CODE_DOTNET; code++)
-        state_cost_of_code(context, code, start);
-    AUTO_FREE char *cpu_time = format_string("%" PRIu64 " %" PRIu64, start, context->cpu_time);
+        state_cost_of_code(trace, code, start);
+    AUTO_FREE char *cpu_time = format_string("%" PRIu64 " %" PRIu64, start, trace->cpu_time);
     profile_add_property(profile, PROPERTY_TRACED_CPU, cpu_time);
 }
 
-static void state_gprof_time(const struct trace_context *context)
+static void state_gprof_time(const struct trace *trace)
 {
-    if (!context->calls.calls[HOOK_GPROF])
+    if (!trace->calls[HOOK_GPROF])
         return;
-    add_note(context,
-             context->calls.mode == CALLS_SUMMED
-                 ? "Code built with -pg has exact counts; its time is CPU time from samples."
-                 : "Code built with -pg reports no returns, so each such call seems to last "
-                   "until the next call or sample. -finstrument-functions gives exact ends.");
-    if (context->facts & CALLS_NO_TIMER)
-        add_note(context, "Some -pg code could not be sampled, since the program may not make a "
-                          "timer. Build with -finstrument-functions for its time.");
-    if (context->unsampled <= context->cpu_time / UNSAMPLED_SHARE_INVERSE ||
-        context->calls.mode != CALLS_SUMMED)
+    profile_add_note(
+        trace->profile, "%s",
+        trace->mode == CALLS_SUMMED
+            ? "Code built with -pg has exact counts; its time is CPU time from samples."
+            : "Code built with -pg reports no returns, so each such call seems to last "
+              "until the next call or sample. -finstrument-functions gives exact ends.");
+    if (trace->facts & CALLS_NO_TIMER)
+        profile_add_note(trace->profile,
+                         "Some -pg code could not be sampled, since the program may not make a "
+                         "timer. Build with -finstrument-functions for its time.");
+    if (trace->unsampled <= trace->cpu_time / UNSAMPLED_SHARE_INVERSE ||
+        trace->mode != CALLS_SUMMED)
         return;
-    CLEANUP(buffer_free) struct buffer note = {0};
-    buffer_add_duration(&note, context->unsampled);
-    buffer_add_string(&note, " of CPU time is not in the -pg functions' times, since their threads "
-                             "were off the CPU at each tick. Build with -finstrument-functions.");
-    add_note(context, buffer_text(&note));
+    CLEANUP(buffer_free) struct buffer amount = {0};
+    buffer_add_duration(&amount, trace->unsampled);
+    profile_add_note(trace->profile,
+                     "%s of CPU time is not in the -pg functions' times, since their threads "
+                     "were off the CPU at each tick. Build with -finstrument-functions.",
+                     buffer_text(&amount));
 }
 
 static const struct {
@@ -138,41 +135,38 @@ static const struct {
                          "program had less than without them. Make it a soft limit."},
 };
 
-static void state_losses(const struct trace_context *context)
+static void state_losses(const struct trace *trace)
 {
-    if (context->calls.is_damaged)
-        add_note(context, "The program overwrote the memory of the hooks, so calls are missing and "
-                          "counts may be wrong.");
+    if (trace->is_damaged)
+        profile_add_note(trace->profile,
+                         "The program overwrote the memory of the hooks, so calls are missing and "
+                         "counts may be wrong.");
     for (size_t i = 0; i < COUNT_OF(notes_of_facts); i++)
-        if (context->facts & notes_of_facts[i].fact)
-            add_note(context, notes_of_facts[i].note);
-    if (context->has_slowed_program)
-        add_note(context, "Calls came faster than they could be written, so the program had to "
-                          "wait, and its times are too long. Trace fewer functions with --only.");
-    if (!context->lost)
+        if (trace->facts & notes_of_facts[i].fact)
+            profile_add_note(trace->profile, "%s", notes_of_facts[i].note);
+    if (trace->has_slowed_program)
+        profile_add_note(trace->profile,
+                         "Calls came faster than they could be written, so the program had to "
+                         "wait, and its times are too long. Trace fewer functions with --only.");
+    if (!trace->lost)
         return;
-    CLEANUP(buffer_free) struct buffer note = {0};
-    buffer_add_count(&note, context->lost);
-    buffer_add_string(&note, " calls are not counted: the hooks had no room for more threads, "
-                             "functions or callers, or the program died in a signal handler. "
-                             "Trace fewer functions with --only.");
-    add_note(context, buffer_text(&note));
+    CLEANUP(buffer_free) struct buffer amount = {0};
+    buffer_add_count(&amount, trace->lost);
+    profile_add_note(trace->profile,
+                     "%s calls are not counted: the hooks had no room for more threads, "
+                     "functions or callers, or the program died in a signal handler. "
+                     "Trace fewer functions with --only.",
+                     buffer_text(&amount));
 }
 
-static bool check_loading(const char *unhooked, struct error *error)
-{
-    return !unhooked || fail(error, LOAD_REMEDY, "the hooks did not load in %s", unhooked);
-}
-
-static bool check_calls(const struct trace_context *context, const char *program,
-                        struct error *error)
+static bool check_calls(const struct trace *trace, const char *program, struct error *error)
 {
     for (size_t kind = 0; kind < HOOK_KIND_COUNT; kind++)
-        if (context->calls.calls[kind])
+        if (trace->calls[kind])
             return true;
-    const glob_list *only = &context->calls.tracing->only;
+    const glob_list *only = &trace->tracing->only;
     if (only->count &&
-        (context->unwanted_count || context->facts & (CALLS_PYTHON_HOOKED | CALLS_DOTNET_HOOKED)))
+        (trace->unwanted_count || trace->facts & (CALLS_PYTHON_HOOKED | CALLS_DOTNET_HOOKED)))
         return fail(
             error,
             "A pattern has to match the whole name of a function, or of its module or Python "
@@ -185,19 +179,20 @@ static bool check_calls(const struct trace_context *context, const char *program
                 "nothing to trace: %s ran no code with hooks", program);
 }
 
-void trace_notes_add(const struct trace_context *context, const char *program, const char *unhooked)
+void trace_notes_add(const struct trace *trace, const char *program, const char *unhooked)
 {
-    const uint64_t *calls = context->calls.calls;
-    state_costs(context);
-    state_gprof_time(context);
-    state_losses(context);
+    const uint64_t *calls = trace->calls;
+    state_costs(trace);
+    state_gprof_time(trace);
+    state_losses(trace);
     struct error error;
-    if (!check_loading(unhooked, &error) ||
-        (context->without_hooks && !context->without_hooks->tracing->explain_absence(&error)) ||
-        !check_calls(context, program, &error))
-        add_failure_note(context, &error);
+    if ((unhooked && !fail(&error, LOAD_REMEDY, "the hooks did not load in %s", unhooked)) ||
+        (trace->without_hooks && !trace->without_hooks->tracing->explain_absence(&error)) ||
+        !check_calls(trace, program, &error))
+        add_failure_note(trace, &error);
     if (calls[HOOK_PYTHON] && !calls[HOOK_INSTRUMENTED] && !calls[HOOK_GPROF] &&
-        !context->calls.tracing->only.count)
-        add_note(context, "Only Python functions were traced. To count those of an extension too, "
-                          "compile it with -finstrument-functions or -pg.");
+        !trace->tracing->only.count)
+        profile_add_note(trace->profile,
+                         "Only Python functions were traced. To count those of an extension too, "
+                         "compile it with -finstrument-functions or -pg.");
 }

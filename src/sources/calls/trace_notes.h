@@ -4,5 +4,4 @@
 #include "sources/calls/traced_process.h"
 
 /* Adds properties to the profile. `unhooked` names a program that lacked the hooks, or is NULL. */
-void trace_notes_add(const struct trace_context *context, const char *program,
-                     const char *unhooked);
+void trace_notes_add(const struct trace *trace, const char *program, const char *unhooked);

@@ -3,11 +3,10 @@
  */
 #include "abi/calls_machine.h"
 #include "base/system.h"
+#include "process/cpu_time.h"
 #include "sources/calls/trace_notes.h"
 #include "sources/source_set.h"
 #include "sources/target/preload.h"
-
-#include <sys/resource.h>
 
 #define LIBRARY "libstackwell-calls.so"
 #define DRAIN_INTERVAL (5 * MILLISECOND)
@@ -32,7 +31,7 @@ struct tracer {
     struct source source;
     const struct source_request *request;
     struct agent_socket server;
-    struct trace_context context;
+    struct trace trace;
     VECTOR(struct traced_process *) processes;
     struct merge merge;
     size_t hooked_count;
@@ -102,11 +101,11 @@ static struct source *open_tracer(const struct source_request *request, struct e
     self->request = request;
     struct event_type type = {
         .name = TYPE_NAME_TRACED, .unit = UNIT_NANOSECONDS, .attributes = TYPE_COUNTED};
-    self->context.calls = (struct call_context){.profile = request->profile,
-                                                .tracing = tracing,
-                                                .mode = mode,
-                                                .type = profile_add_type(request->profile, &type)};
-    call_clock_init(&self->context.calls.clock);
+    self->trace = (struct trace){.profile = request->profile,
+                                 .tracing = tracing,
+                                 .mode = mode,
+                                 .type = profile_add_type(request->profile, &type)};
+    call_clock_init(&self->trace.clock);
     bool opened = agent_socket_open(&self->server, mode, calls_memory_size(mode), error);
     self->server.invitation.permitted |= tracing->listener ? CALLS_MAY_WAIT_LONG : 0;
     self->source = (struct source){
@@ -127,15 +126,14 @@ static uint64_t reaped_cpu_time(void)
 {
     struct rusage usage = {0};
     getrusage(RUSAGE_CHILDREN, &usage);
-    return (uint64_t)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
-           (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * (MILLISECOND / 1000);
+    return (uint64_t)cpu_time_of_usage(&usage).total;
 }
 
 static bool start(struct source *source, struct resolver *resolver, struct error *error)
 {
     (void)error;
     struct tracer *self = from_source(source);
-    self->context.resolver = resolver;
+    self->trace.resolver = resolver;
     self->started_at = kernel_clock();
     self->next_sums = self->started_at + SECOND;
     self->reaped_before = reaped_cpu_time();
@@ -152,23 +150,23 @@ static struct traced_process *process_with_pid(const struct tracer *self, int32_
 
 static uint64_t ticks_of(const struct tracer *self, uint64_t nanoseconds)
 {
-    return (uint64_t)((double)nanoseconds / self->context.calls.clock.tick_length);
+    return (uint64_t)((double)nanoseconds / self->trace.clock.tick_length);
 }
 
 static void look_at_processes(struct tracer *self)
 {
-    struct trace_context *context = &self->context;
-    uint64_t complete = context->calls.clock.now;
-    if (context->calls.mode == CALLS_TIMELINE) {
+    struct trace *trace = &self->trace;
+    uint64_t complete = trace->clock.now;
+    if (trace->mode == CALLS_TIMELINE) {
         complete -= ticks_of(self, STAMP_DELAY_NANOSECONDS);
         vector_for_each (process, &self->processes)
             complete = min_u64(complete, traced_process_horizon(*process));
     }
-    context->complete_until = max_u64(context->complete_until, complete);
+    trace->complete_until = max_u64(trace->complete_until, complete);
     self->merge.queues.count = 0;
     vector_for_each (process, &self->processes) {
-        call_reader_look(&(*process)->reader);
-        vector_for_each (thread, &(*process)->reader.threads)
+        call_reader_look(*process);
+        vector_for_each (thread, &(*process)->threads)
             if ((*thread)->has_next)
                 vector_push(&self->merge.queues, &(*thread)->queue);
     }
@@ -176,7 +174,7 @@ static void look_at_processes(struct tracer *self)
 
 static uint64_t earliest_event(const struct tracer *self)
 {
-    uint64_t earliest = self->context.complete_until;
+    uint64_t earliest = self->trace.complete_until;
     uint64_t time;
     vector_for_each (queue, &self->merge.queues)
         if ((*queue)->peek(*queue, &time))
@@ -190,23 +188,23 @@ static uint64_t earliest_event(const struct tracer *self)
  */
 static void drain_timelines(struct tracer *self, bool must_catch_up)
 {
-    struct trace_context *context = &self->context;
-    size_t size_before = context->calls.backlog_size;
+    struct trace *trace = &self->trace;
+    size_t size_before = trace->backlog_size;
     look_at_processes(self);
-    if (context->calls.backlog_size - size_before > BURST_SIZE)
-        self->burst_until = context->calls.clock.now + ticks_of(self, BURST_PAUSE);
-    bool is_burst = context->calls.clock.now < self->burst_until;
-    context->has_slowed_program |= context->calls.backlog_size > BACKLOG_SIZE_MAX;
+    if (trace->backlog_size - size_before > BURST_SIZE)
+        self->burst_until = trace->clock.now + ticks_of(self, BURST_PAUSE);
+    bool is_burst = trace->clock.now < self->burst_until;
+    trace->has_slowed_program |= trace->backlog_size > BACKLOG_SIZE_MAX;
     uint64_t deadline = must_catch_up ? UINT64_MAX
                         : is_burst    ? 0
                                       : cycle_counter() + ticks_of(self, SLICE);
-    while (context->horizon < context->complete_until &&
-           (cycle_counter() < deadline || context->calls.backlog_size > BACKLOG_SIZE_MAX)) {
-        uint64_t start = max_u64(context->horizon, earliest_event(self));
-        context->horizon = min_u64(start + ticks_of(self, SLICE / 4), context->complete_until);
-        merge_drain(&self->merge, context->horizon);
+    while (trace->horizon < trace->complete_until &&
+           (cycle_counter() < deadline || trace->backlog_size > BACKLOG_SIZE_MAX)) {
+        uint64_t start = max_u64(trace->horizon, earliest_event(self));
+        trace->horizon = min_u64(start + ticks_of(self, SLICE / 4), trace->complete_until);
+        merge_drain(&self->merge, trace->horizon);
     }
-    bool is_behind = context->horizon < context->complete_until;
+    bool is_behind = trace->horizon < trace->complete_until;
     self->source.drain_interval = is_behind && !is_burst ? 0 : DRAIN_INTERVAL;
 }
 
@@ -216,7 +214,7 @@ static void serve_processes(struct tracer *self, bool drops_all_ended)
     size_t kept = 0;
     vector_for_each (entry, &self->processes) {
         struct traced_process *process = *entry;
-        if (process->ended_at && (drops_all_ended || process->ended_at <= self->context.horizon)) {
+        if (process->ended_at && (drops_all_ended || process->ended_at <= self->trace.horizon)) {
             traced_process_free(process);
             continue;
         }
@@ -242,12 +240,12 @@ static void admit(struct tracer *self, const struct agent_arrival *arrival)
     struct traced_process *earlier = process_with_pid(self, arrival->pid);
     if (earlier) {
         earlier->cpu_time = 0;
-        call_clock_update(&self->context.calls.clock);
+        call_clock_update(&self->trace.clock);
         traced_process_end_now(earlier);
         drain_timelines(self, true);
         serve_processes(self, true);
     }
-    vector_push(&self->processes, traced_process_new(&self->context, arrival));
+    vector_push(&self->processes, traced_process_new(&self->trace, arrival));
     self->hooked_count++;
     forget_unhooked(self, arrival->pid);
     vector_for_each (pid, &self->suspects.ids)
@@ -270,7 +268,7 @@ static bool has_hooks(int32_t pid, struct traced_process *process)
     vector_for_each (mapping, &list.mappings) {
         const struct runtime *runtime = process ? runtime_mapped_by(mapping->path) : NULL;
         if (runtime && runtime->tracing)
-            process->reader.memory->facts |= runtime->tracing->seen_fact;
+            process->memory->facts |= runtime->tracing->seen_fact;
     }
     return memmem(list.text.bytes, list.text.size, CALLS_MEMORY_NAME, strlen(CALLS_MEMORY_NAME));
 }
@@ -315,7 +313,7 @@ static void keep_schedule(struct tracer *self, uint64_t time)
     /* Ever more rarely, so that a recording that is cut has most, and a whole one stays small. */
     if (time >= self->next_sums) {
         vector_for_each (process, &self->processes)
-            vector_for_each (thread, &(*process)->reader.threads)
+            vector_for_each (thread, &(*process)->threads)
                 thread_reader_sum(*thread);
         self->next_sums = time + (time - self->started_at);
     }
@@ -330,9 +328,9 @@ static void update(struct source *source, uint64_t time)
     vector_for_each (process, &self->processes)
         has_questions |= traced_process_listen(*process);
     /* A process that says hello after this has no call from before. */
-    uint64_t before = self->context.calls.clock.now;
-    call_clock_update(&self->context.calls.clock);
-    self->context.was_away = self->context.calls.clock.now - before > ticks_of(self, ABSENCE_MIN);
+    uint64_t before = self->trace.clock.now;
+    call_clock_update(&self->trace.clock);
+    self->trace.was_away = self->trace.clock.now - before > ticks_of(self, ABSENCE_MIN);
     for (struct agent_arrival arrival; agent_socket_admit(&self->server, &arrival);)
         admit(self, &arrival);
     drain_timelines(self, must_catch_up || has_questions);
@@ -347,7 +345,7 @@ static void stop(struct source *source)
     struct tracer *self = from_source(source);
     self->next_scan = self->next_thread_check = UINT64_MAX;
     update(source, kernel_clock());
-    call_clock_update(&self->context.calls.clock);
+    call_clock_update(&self->trace.clock);
     uint64_t cpu_time = reaped_cpu_time() - self->reaped_before;
     vector_for_each (process, &self->processes) {
         if ((*process)->ended_at)
@@ -358,18 +356,18 @@ static void stop(struct source *source)
     }
     drain_timelines(self, true);
     serve_processes(self, true);
-    struct trace_context *context = &self->context;
+    struct trace *trace = &self->trace;
     /* The first sum lacks the orphans that have ended, and the second each process's last moments.
      */
-    context->cpu_time = max_u64(cpu_time, context->cpu_time);
-    if (context->lost)
-        resolver_loss(context->resolver, &(struct moment){.cpu = CPU_UNKNOWN},
-                      &(struct loss){context->calls.type, context->lost});
+    trace->cpu_time = max_u64(cpu_time, trace->cpu_time);
+    if (trace->lost)
+        resolver_loss(trace->resolver, &(struct moment){.cpu = CPU_UNKNOWN},
+                      &(struct loss){trace->type, trace->lost});
     const char *program = self->request->command[0];
     const char *unhooked = self->hooked_count ? NULL : program;
     if (self->unhooked.count)
         unhooked = self->unhooked.items[0].name;
-    trace_notes_add(context, program, unhooked);
+    trace_notes_add(trace, program, unhooked);
 }
 
 /*

@@ -3,7 +3,6 @@
 #include "base/seccomp_probe.h"
 #include "base/system.h"
 #include "sources/ptrace/stack/snapshot.h"
-#include "sources/ptrace/stop/machine.h"
 
 #include <errno.h>
 #include <sys/ptrace.h>
@@ -23,10 +22,9 @@ bool process_check_access(int32_t pid, struct error *error)
     if (!tid || read_task_memory(tid, &byte, 1, 0) || errno == EFAULT || errno == ESRCH)
         return true;
     int cause = errno;
-    AUTO_FREE char *path = format_string("/proc/%d/maps", tid);
     CLEANUP(buffer_free) struct buffer maps = {0};
     long scope = yama_ptrace_scope();
-    if (!read_file(path, &maps))
+    if (!procfs_read(tid, "maps", &maps))
         return fail(error,
                     geteuid() ? "Run stackwell with sudo."
                               : "In a container, add the capability SYS_PTRACE.",
@@ -48,9 +46,10 @@ bool process_check_access(int32_t pid, struct error *error)
 
 bool process_check_stopping(int32_t pid, struct error *error)
 {
-    if (!machine_can_stop_threads)
-        return fail(error, "Use another sampler.", "there is no ptrace sampler on %s",
-                    architecture_of_host()->common_name);
+#ifdef MACHINE_ARM
+    return fail(error, "Use another sampler.", "there is no ptrace sampler on %s",
+                architecture_of_host()->common_name);
+#endif
     /* There is no process 0, which a filter on system calls does not get far enough to learn. */
     if (!seccomp_spares(SYS_ptrace) || (ptrace(PTRACE_SEIZE, 0, NULL, NULL) != 0 && errno != ESRCH))
         return fail_errno(error, "In a container, add the capability SYS_PTRACE.",

@@ -1,10 +1,9 @@
 #include "sources/ptrace/thread_dump.h"
 
 #include "base/system.h"
-#include "sources/merge.h"
 #include "sources/ptrace/access.h"
 #include "sources/ptrace/stack/stack_reader.h"
-#include "sources/ptrace/stop/stopper.h"
+#include "sources/ptrace/thread_poll.h"
 
 #include <errno.h>
 #include <linux/futex.h>
@@ -17,17 +16,6 @@ enum {
     /* glibc's mutex: the futex, which is 2 while others wait, a count, and the owner's id. */
     MUTEX_CONTENDED = 2,
 };
-
-struct dumper {
-    struct tracker tracker;
-    struct stopper *stopper;
-};
-
-static void dumper_free(struct dumper *dumper)
-{
-    stopper_free(dumper->stopper);
-    tracker_free(&dumper->tracker);
-}
 
 /* The owner's id is as the process's own PID namespace has it. */
 static int32_t thread_known_as(const struct tracked_process *process, int32_t inner_tid)
@@ -89,40 +77,37 @@ static char *read_command(int32_t pid)
 }
 
 /* Gives an errno. */
-static int stop_once(struct dumper *dumper, struct tracked_thread *thread,
-                     struct dumped_thread *result)
+static int stop_once(struct tracked_thread *thread, struct dumped_thread *result)
 {
-    struct stop_request request = {.subject = *tracker_subject(&dumper->tracker, thread)};
-    if (!stopper_request(dumper->stopper, &request))
+    struct stop_request request = {.subject = *tracker_subject(thread)};
+    if (!stopper_request(thread->tracker->stopper, &request))
         return EBUSY;
     const struct stop *stop;
-    while (!(stop = stopper_collect(dumper->stopper)))
-        stopper_await(dumper->stopper, STOP_PATIENCE);
+    while (!(stop = stopper_collect(thread->tracker->stopper)))
+        stopper_await(thread->tracker->stopper, STOP_PATIENCE);
     if (stop->error)
         return stop->error;
     result->wait = thread_is_stopped(&thread->stat) ? WAIT_STOPPED : WAIT_NONE;
-    result->stack = tracker_resolve(&dumper->tracker, thread, stop->snapshot);
+    result->stack = tracker_resolve(thread, stop->snapshot);
     return 0;
 }
 
 /* One that job control has stopped loses nothing by ptrace, which gives all of its registers. */
-static int dump_thread(struct dumper *dumper, struct tracked_thread *thread,
-                       struct dumped_thread *result)
+static int dump_thread(struct tracked_thread *thread, struct dumped_thread *result)
 {
-    struct tracker *tracker = &dumper->tracker;
     if (!thread_read_times(thread->subject.id, thread->schedstat, &thread->times) ||
-        !tracker_update_thread(tracker, thread))
+        !poll_state(thread))
         return ESRCH;
     result->stat = thread->stat;
     if (thread->stat.state == 'R')
-        return stop_once(dumper, thread, result);
-    if (thread->stat.state == 'T' && stop_once(dumper, thread, result) == 0)
+        return stop_once(thread, result);
+    if (thread->stat.state == 'T' && stop_once(thread, result) == 0)
         return 0;
     struct blocked_thread blocked;
-    if (!tracker_read_blocked(tracker, thread, &blocked))
+    if (!tracker_read_blocked(thread, &blocked))
         return EAGAIN;
     result->wait = blocked.wait;
-    result->stack = add_kernel_frames(tracker->profile, blocked.stack, thread->subject.id);
+    result->stack = add_kernel_frames(thread->tracker->profile, blocked.stack, thread->subject.id);
     result->lock = blocked.wait == WAIT_LOCK ? system_call_futex(&blocked.call) : 0;
     result->lock_owner = result->lock ? find_lock_owner(thread, &blocked.call) : 0;
     return 0;
@@ -139,19 +124,20 @@ bool thread_dump_take(int32_t pid, struct resolver *resolver, struct profile *pr
 {
     if (!process_check_access(pid, error))
         return false;
-    CLEANUP(dumper_free) struct dumper dumper = {.stopper = stopper_new()};
-    tracker_init(&dumper.tracker, resolver, profile, true);
-    dumper.tracker.now = kernel_clock();
-    struct tracked_process *process = tracker_add_process(&dumper.tracker, pid, false);
+    CLEANUP(tracker_free)
+    struct tracker tracker = {.resolver = resolver, .profile = profile, .is_alone = true};
+    tracker_init(&tracker, true);
+    tracker.now = kernel_clock();
+    struct tracked_process *process = tracker_add_process(&tracker, pid, false);
     if (!process)
         return fail(error, NULL, "process %d has ended", pid);
-    tracker_find_threads(&dumper.tracker, process);
+    tracker_find_threads(&tracker, process);
     map_for_each (entry, &process->threads) {
         struct dumped_thread result = {.tid = (int32_t)entry->key, .error = EAGAIN};
         for (int i = 0; i < TRIES && result.error == EAGAIN; i++) {
             if (i > 0)
-                dumper.tracker.now = kernel_clock();
-            result.error = dump_thread(&dumper, entry->value.pointer, &result);
+                tracker.now = kernel_clock();
+            result.error = dump_thread(entry->value.pointer, &result);
         }
         if (result.error != ESRCH)
             vector_push(&dump->threads, result);

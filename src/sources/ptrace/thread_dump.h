@@ -1,8 +1,9 @@
 /* One look at every thread of a process. */
 #pragma once
 
+#include "process/thread_files.h"
+#include "profile/wait.h"
 #include "resolve/resolver.h"
-#include "sources/target/thread_files.h"
 
 struct dumped_thread {
     int32_t tid;

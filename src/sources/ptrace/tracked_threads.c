@@ -5,25 +5,25 @@
 
 #include <unistd.h>
 
-void tracker_init(struct tracker *tracker, struct resolver *resolver, struct profile *profile,
-                  bool is_alone)
+void tracker_init(struct tracker *tracker, bool stops_threads)
 {
+    tracker->snapshot = snapshot_new();
+    tracker->stopper = stops_threads ? stopper_new() : NULL;
     /* The other half is for the files that the target maps. */
-    *tracker = (struct tracker){.resolver = resolver,
-                                .profile = profile,
-                                .is_alone = is_alone,
-                                .snapshot = snapshot_new(),
-                                .spare_descriptors = raise_descriptor_limit() / 2};
+    tracker->spare_descriptors = raise_descriptor_limit() / 2;
 }
 
-static void process_free(struct tracker *tracker, struct tracked_process *process)
+static void thread_free(struct tracked_thread *thread)
 {
-    map_for_each (entry, &process->threads) {
-        struct tracked_thread *thread = entry->value.pointer;
-        tracker->spare_descriptors += thread->schedstat >= 0;
-        close_indirect(&thread->schedstat);
-        free(thread);
-    }
+    thread->tracker->spare_descriptors += thread->schedstat >= 0;
+    close_indirect(&thread->schedstat);
+    free(thread);
+}
+
+static void process_free(struct tracked_process *process)
+{
+    map_for_each (entry, &process->threads)
+        thread_free(entry->value.pointer);
     map_free(&process->threads);
     vector_free(&process->active);
     id_list_free(&process->only_threads);
@@ -34,16 +34,23 @@ static void process_free(struct tracker *tracker, struct tracked_process *proces
 
 void tracker_free(struct tracker *tracker)
 {
+    stopper_free(tracker->stopper);
     map_for_each (entry, &tracker->processes)
-        process_free(tracker, entry->value.pointer);
+        process_free(entry->value.pointer);
     map_free(&tracker->processes);
     snapshot_free(tracker->snapshot);
 }
 
-struct moment tracker_moment(const struct tracker *tracker, const struct tracked_thread *thread)
+struct moment tracker_moment(const struct tracked_thread *thread)
 {
-    return (struct moment){tracker->now, thread->subject.id.pid, thread->subject.id.tid,
-                           CPU_UNKNOWN};
+    struct task_id id = thread->subject.id;
+    return (struct moment){thread->tracker->now, id.pid, id.tid, CPU_UNKNOWN};
+}
+
+stack_id tracker_running_stack(const struct tracked_thread *thread)
+{
+    struct task_id id = thread->subject.id;
+    return resolver_running_stack(thread->tracker->resolver, id.pid, id.tid);
 }
 
 static void introduce_process(const struct tracker *tracker, int32_t pid,
@@ -66,10 +73,9 @@ struct tracked_process *tracker_add_process(struct tracker *tracker, int32_t pid
         !thread_read_stat((struct task_id){pid, pid}, &stat))
         return NULL;
     if (!process_check_access(pid, &refusal)) {
-        AUTO_FREE char *note = format_string(
-            "%s of %s is left out, since its memory cannot be read. %s",
-            tracker->is_alone ? "The time" : "The waiting", stat.name, refusal.remedy);
-        profile_add_property(tracker->profile, PROPERTY_NOTE, note);
+        profile_add_note(tracker->profile,
+                         "%s of %s is left out, since its memory cannot be read. %s",
+                         tracker->is_alone ? "The time" : "The waiting", stat.name, refusal.remedy);
         return NULL;
     }
     struct tracked_process *process = allocate(1, sizeof *process);
@@ -87,13 +93,14 @@ void tracker_remove_process(struct tracker *tracker, struct tracked_process *pro
                       &(struct moment){tracker->now, process->pid, process->pid, CPU_UNKNOWN},
                       &(struct fork){0});
     map_remove(&tracker->processes, (uint32_t)process->pid);
-    process_free(tracker, process);
+    process_free(process);
 }
 
 static void add_thread(struct tracker *tracker, struct tracked_process *process, int32_t tid)
 {
     struct tracked_thread *thread = allocate(1, sizeof *thread);
-    *thread = (struct tracked_thread){.process = process,
+    *thread = (struct tracked_thread){.tracker = tracker,
+                                      .process = process,
                                       .subject.id = {process->pid, tid},
                                       .schedstat = -1,
                                       .polled_at = process->quiet_until};
@@ -105,7 +112,7 @@ static void add_thread(struct tracker *tracker, struct tracked_process *process,
         thread_read_times(thread->subject.id, thread->schedstat, &thread->times);
         process->explained_time += thread->times.running;
     } else if (tracker->is_alone && tid != process->pid) {
-        struct moment moment = tracker_moment(tracker, thread);
+        struct moment moment = tracker_moment(thread);
         resolver_fork(tracker->resolver, &moment, &(struct fork){process->pid, process->pid});
     }
     map_insert(&process->threads, (uint32_t)tid)->pointer = thread;
@@ -122,40 +129,11 @@ void tracker_find_threads(struct tracker *tracker, struct tracked_process *proce
 }
 
 /* The main thread stands for the process, and so stays in the resolver until that ends. */
-void tracker_remove_thread(struct tracker *tracker, struct tracked_thread *thread)
+void tracker_remove_thread(struct tracked_thread *thread)
 {
-    struct moment moment = tracker_moment(tracker, thread);
-    if (tracker->is_alone && moment.tid != moment.pid)
-        resolver_exit(tracker->resolver, &moment, &(struct fork){0});
+    struct moment moment = tracker_moment(thread);
+    if (thread->tracker->is_alone && moment.tid != moment.pid)
+        resolver_exit(thread->tracker->resolver, &moment, &(struct fork){0});
     map_remove(&thread->process->threads, (uint32_t)moment.tid);
-    tracker->spare_descriptors += thread->schedstat >= 0;
-    close_indirect(&thread->schedstat);
-    free(thread);
-}
-
-static void follow_exec(struct tracker *tracker, struct tracked_thread *thread)
-{
-    struct tracked_process *process = thread->process;
-    thread_account_close(&thread->account, tracker->resolver, tracker_moment(tracker, thread));
-    thread->subject = (struct subject){.id = thread->subject.id};
-    new_mappings_free(&process->mappings);
-    process->mappings_read_at = 0;
-    struct moment moment = tracker_moment(tracker, thread);
-    if (tracker->is_alone)
-        resolver_rename(tracker->resolver, &moment, thread->stat.name, true);
-}
-
-bool tracker_update_thread(struct tracker *tracker, struct tracked_thread *thread)
-{
-    struct tracked_process *process = thread->process;
-    struct thread_stat *stat = &thread->stat;
-    if (!thread_read_stat(thread->subject.id, stat) || thread_has_ended(stat))
-        return false;
-    if (stat->program && process->program && stat->program != process->program)
-        follow_exec(tracker, thread);
-    process->program = stat->program ? stat->program : process->program;
-    struct moment moment = tracker_moment(tracker, thread);
-    if (strcmp(stat->name, resolver_thread_name(tracker->resolver, &moment)) != 0)
-        resolver_rename(tracker->resolver, &moment, stat->name, false);
-    return true;
+    thread_free(thread);
 }

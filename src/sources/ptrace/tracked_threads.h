@@ -9,10 +9,24 @@
 #include "base/map.h"
 #include "sources/ptrace/stack/python_owners.h"
 #include "sources/ptrace/stop/stop_backoff.h"
-#include "sources/ptrace/thread_account.h"
+#include "sources/ptrace/stop/stopper.h"
 #include "sources/target/new_mappings.h"
 
+/* See thread_account.h. */
+struct thread_account {
+    /* What the kernel has counted, less what has been emitted. */
+    int64_t running, blocked, runnable;
+    int64_t system;   /* the part of `running` that is in the kernel, as far as its ticks tell */
+    bool has_faulted; /* at the latest poll */
+
+    /* Where it was last seen blocked, and for how long that is known but not yet emitted. */
+    stack_id blocked_stack;
+    enum wait wait;
+    uint64_t pending;
+};
+
 struct tracked_thread {
+    struct tracker *tracker;
     struct tracked_process *process;
     struct subject subject;
     int schedstat;             /* kept open, or -1 */
@@ -56,12 +70,23 @@ struct tracker {
     bool is_alone;        /* no other sampler tells the resolver of forks, execs and exits */
     struct map processes; /* by pid */
     struct snapshot *snapshot;
+    struct stopper *stopper; /* NULL if another sampler takes the threads that run */
     size_t spare_descriptors;
     uint64_t now; /* of the present round */
+
+    /* The rest is for making samples. */
+    type_id type;
+    uint64_t period;
+    bool counts_waiting;
+    bool may_cut_calls; /* it also stops 32-bit programs, whose calls cannot be mended */
+    uint64_t cut_calls;
+    uint64_t busy_stops, distant_stops; /* of busy threads; those of them made from another CPU */
+    struct preemption preemption;       /* by which the present round began */
+    uint64_t weight;                    /* the time that its stops stand for */
 };
 
-void tracker_init(struct tracker *tracker, struct resolver *resolver, struct profile *profile,
-                  bool is_alone);
+/* For one whose `resolver`, `profile` and `is_alone` are set, and the rest zeroed. */
+void tracker_init(struct tracker *tracker, bool stops_threads);
 void tracker_free(struct tracker *tracker);
 
 /* Without threads yet. NULL if it is gone, or not ours to look into, which is noted. */
@@ -69,8 +94,8 @@ struct tracked_process *tracker_add_process(struct tracker *tracker, int32_t pid
 void tracker_remove_process(struct tracker *tracker, struct tracked_process *process);
 /* Adds the threads that are not known yet. */
 void tracker_find_threads(struct tracker *tracker, struct tracked_process *process);
-void tracker_remove_thread(struct tracker *tracker, struct tracked_thread *thread);
+void tracker_remove_thread(struct tracked_thread *thread);
 
-struct moment tracker_moment(const struct tracker *tracker, const struct tracked_thread *thread);
-/* Reads the thread's state, and follows a new name or an exec. False if it has ended. */
-bool tracker_update_thread(struct tracker *tracker, struct tracked_thread *thread);
+struct moment tracker_moment(const struct tracked_thread *thread);
+/* That of its latest sample on a CPU, or 0. */
+stack_id tracker_running_stack(const struct tracked_thread *thread);

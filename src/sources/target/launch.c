@@ -7,7 +7,6 @@
 #include <pwd.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -31,14 +30,15 @@ static bool read_id(const char *variable, unsigned *id)
     return text && end != text && !*end;
 }
 
-bool invoking_user(struct invoking_user *user)
+const struct file_owner *invoking_user(void)
 {
-    return geteuid() == 0 && read_id("SUDO_UID", &user->uid) && read_id("SUDO_GID", &user->gid) &&
-           user->uid != 0;
+    static struct file_owner user;
+    bool is_known = read_id("SUDO_UID", &user.uid) && read_id("SUDO_GID", &user.gid);
+    return geteuid() == 0 && is_known && user.uid != 0 ? &user : NULL;
 }
 
 /* Undoes what sudo did, as far as it can be known. It has already dropped most variables. */
-static bool become(const struct invoking_user *user)
+static bool become(const struct file_owner *user)
 {
     const struct passwd *account = getpwuid(user->uid);
     if (account) {
@@ -55,8 +55,7 @@ static bool become(const struct invoking_user *user)
            setresuid(user->uid, user->uid, user->uid) == 0;
 }
 
-static _Noreturn void run_child(int channel, char *const *arguments,
-                                const struct invoking_user *user)
+static _Noreturn void run_child(int channel, char *const *arguments, const struct file_owner *user)
 {
     ssize_t size = TEMP_FAILURE_RETRY(recv(channel, NULL, 0, MSG_PEEK | MSG_TRUNC));
     char *variables = allocate(size > 0 ? (size_t)size : 0, 1);
@@ -72,7 +71,7 @@ static _Noreturn void run_child(int channel, char *const *arguments,
     _exit(STATUS_NOT_RUN);
 }
 
-bool launch_prepare(struct launch *launch, char *const *arguments, const struct invoking_user *user,
+bool launch_prepare(struct launch *launch, char *const *arguments, const struct file_owner *user,
                     struct error *error)
 {
     int channels[2];
@@ -118,7 +117,6 @@ static bool fail_to_run(const char *program, struct launch_failure failure, stru
                     getenv("SUDO_UID") ? "Check the name, or give its full path: sudo changes PATH."
                                        : "Check the name, or give its full path.",
                     "cannot run %s: command not found", program);
-    errno = failure.number;
     return fail_errno(error, "Check that it is a program, and that this user may run it.",
                       "cannot run %s", program);
 }
@@ -145,19 +143,13 @@ bool launch_is_zombie(const struct launch *launch)
     return event.si_pid && event.si_code != CLD_TRAPPED && event.si_code != CLD_STOPPED;
 }
 
-static int64_t nanoseconds_in(struct timeval time)
-{
-    return (int64_t)time.tv_sec * (int64_t)SECOND + (int64_t)time.tv_usec * 1000;
-}
-
 bool launch_has_ended(struct launch *launch)
 {
     int status;
     struct rusage usage;
     if (launch_is_zombie(launch) && wait4(launch->pid, &status, WNOHANG, &usage) == launch->pid) {
         launch->pid = 0;
-        int64_t system = nanoseconds_in(usage.ru_stime);
-        launch->cpu_time = (struct cpu_time){nanoseconds_in(usage.ru_utime) + system, system};
+        launch->cpu_time = cpu_time_of_usage(&usage);
         launch->status =
             WIFSIGNALED(status) ? STATUS_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
     }

@@ -3,18 +3,13 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "sources/accounting/cpu_time.h"
+#include "io/output_place.h"
+#include "process/cpu_time.h"
 
 #include <sys/types.h>
 
-/* The user who ran sudo. */
-struct invoking_user {
-    uid_t uid;
-    gid_t gid;
-};
-
-/* False unless we are root through sudo, for another user. */
-bool invoking_user(struct invoking_user *user);
+/* The user who ran sudo. NULL unless we are root through sudo, for another user. */
+const struct file_owner *invoking_user(void);
 
 struct launch {
     pid_t pid; /* 0 if there is no child, or no longer */
@@ -31,7 +26,7 @@ struct launch {
  * Forks a child that waits. Call it before changing anything that a child inherits. With `user`,
  * the command runs as that user.
  */
-bool launch_prepare(struct launch *launch, char *const *arguments, const struct invoking_user *user,
+bool launch_prepare(struct launch *launch, char *const *arguments, const struct file_owner *user,
                     struct error *error);
 /* A child that was never released ends without running the command. */
 void launch_free(struct launch *launch);

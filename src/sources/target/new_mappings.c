@@ -1,10 +1,10 @@
 #include "sources/target/new_mappings.h"
 
 #include "base/hash.h"
+#include "base/map.h"
 
 void new_mappings_free(struct new_mappings *known)
 {
-    map_free(&known->told);
     address_space_free(&known->mapped);
     *known = (struct new_mappings){0};
 }
@@ -15,7 +15,6 @@ static uint64_t description_of(const struct memory_mapping *mapping)
                     mapping->file_offset);
 }
 
-/* A region here has its description in place of a bias. */
 static bool withdraw_all_but(struct new_mappings *known, const struct map *kept,
                              struct resolver *resolver, int32_t pid)
 {
@@ -25,7 +24,6 @@ static bool withdraw_all_but(struct new_mappings *known, const struct map *kept,
             known->mapped.regions.items[count++] = *region;
             continue;
         }
-        map_remove(&known->told, region->bias);
         if (!known->only_adds)
             resolver_unmap(resolver, pid, region->start, region->end);
     }
@@ -84,13 +82,13 @@ bool new_mappings_tell(struct new_mappings *known, const struct mapping_list *li
     bool has_unloaded = stamp && (!known->stamp || loader_has_unloaded(stamp, known->stamp));
     vector_for_each (mapping, &list->mappings) {
         uint64_t description = description_of(mapping);
-        bool is_new = !map_find(&known->told, description);
+        const struct region *told = address_space_find(&known->mapped, mapping->start);
+        bool is_new = !told || told->bias != description;
         if (is_new || (has_unloaded && mapping->inode && mapping->is_private))
             resolver_map(resolver, moment, mapping);
         if (!is_new)
             continue;
         has_changed = true;
-        map_insert(&known->told, description);
         address_space_map(
             &known->mapped,
             &(struct region){mapping->start, mapping->start + mapping->size, description, NULL});

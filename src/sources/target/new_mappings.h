@@ -6,15 +6,13 @@
  */
 #pragma once
 
-#include "base/map.h"
 #include "process/address_space.h"
 #include "resolve/resolver.h"
 #include "sources/target/loader.h"
 
 /* The mappings that the resolver has been given. A zeroed one is empty. */
 struct new_mappings {
-    struct map told;             /* a hash of each one's place and file */
-    struct address_space mapped; /* the same as regions, without images */
+    struct address_space mapped; /* without images; `bias` is a hash of the place and the file */
     struct loader loader;
     uint32_t stamp; /* of the latest list */
     bool only_adds; /* another source feeds the same resolver, and may be behind us */

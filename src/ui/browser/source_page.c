@@ -37,7 +37,8 @@ void source_page_refill(struct browser *browser)
         return;
     function_id function = function_with_key(totals->profile, vector_last(&page->visits)->function);
     page->costs = line_costs_of(&browser->selection.tree, function, 0);
-    CLEANUP(sources_free_indirect) struct sources *sources = sources_new(totals);
+    CLEANUP(source_finder_free_indirect)
+    struct source_finder *sources = source_finder_new(totals, SOURCE_FOR_USER);
     page->rows = listing_of(totals->profile, sources, &page->costs, LISTING_WHOLE_FILE);
 }
 

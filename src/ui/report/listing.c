@@ -82,13 +82,13 @@ static void add_lines(struct section *section, enum listing_extent extent)
     add_stretch(section, next, whole ? UINT64_MAX : end, false);
 }
 
-static void add_section(struct section *section, const struct sources *sources,
+static void add_section(struct section *section, const struct source_finder *sources,
                         enum listing_extent extent)
 {
     const char *path = section->first->file;
     struct error error;
     bool wanted = section->end[-1].line;
-    bool found = wanted && sources_read(sources, path, &section->file, &error);
+    bool found = wanted && source_finder_read(sources, path, &section->file, &error);
     if (*path)
         add_row(section->rows, LISTING_FILE, found ? section->file.path : path);
     if (wanted && !found) {
@@ -103,7 +103,7 @@ static void add_section(struct section *section, const struct sources *sources,
     source_file_free(&section->file);
 }
 
-listing listing_of(const struct profile *profile, const struct sources *sources,
+listing listing_of(const struct profile *profile, const struct source_finder *sources,
                    const struct line_costs *costs, enum listing_extent extent)
 {
     const struct function *function = &profile->functions.items[costs->function];

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/costs/line_costs.h"
-#include "process/source/sources.h"
+#include "process/source/finder.h"
 
 enum listing_row_kind {
     LISTING_FILE,    /* the path of the lines that follow */
@@ -26,7 +26,7 @@ enum listing_extent {
 };
 
 /* Borrows the costs. */
-listing listing_of(const struct profile *profile, const struct sources *sources,
+listing listing_of(const struct profile *profile, const struct source_finder *sources,
                    const struct line_costs *costs, enum listing_extent extent);
 void listing_free(listing *rows);
 

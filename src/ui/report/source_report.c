@@ -101,7 +101,7 @@ static void add_heading(struct buffer *line, const struct totals *totals,
 }
 
 static void add_function(struct buffer *out, const struct totals *totals,
-                         const struct sources *sources, const struct line_costs *costs,
+                         const struct source_finder *sources, const struct line_costs *costs,
                          function_id host)
 {
     CLEANUP(buffer_free) struct buffer line = {0};
@@ -124,7 +124,7 @@ static void add_function(struct buffer *out, const struct totals *totals,
 }
 
 static void add_inlined(struct buffer *out, const struct totals *totals,
-                        const struct cost_tree *tree, const struct sources *sources,
+                        const struct cost_tree *tree, const struct source_finder *sources,
                         const struct line_costs *host)
 {
     CLEANUP(cost_list_free)
@@ -166,7 +166,8 @@ bool report_source(struct buffer *out, const struct totals *totals, const char *
     if (list.costs.count > 1)
         buffer_printf(out, "%zu functions match; --source FILE:NAME chooses among them.\n",
                       list.costs.count);
-    CLEANUP(sources_free_indirect) struct sources *sources = sources_new(totals);
+    CLEANUP(source_finder_free_indirect)
+    struct source_finder *sources = source_finder_new(totals, SOURCE_FOR_USER);
     for (size_t i = 0; i < min_u64(list.costs.count, NAMESAKES_MAX); i++) {
         add_function(out, totals, sources, &list.costs.items[i], 0);
         add_inlined(out, totals, &tree, sources, &list.costs.items[i]);

@@ -20,8 +20,7 @@ static bool has_run_by_name(int32_t tid, uint64_t name_address, const char *prog
         format_string("/proc/%d/%s/%s", tid, *name == '/' ? "root" : "cwd", name);
     struct stat named;
     struct stat running;
-    return stat(path, &named) == 0 && stat(program, &running) == 0 &&
-           named.st_dev == running.st_dev && named.st_ino == running.st_ino;
+    return stat(path, &named) == 0 && stat(program, &running) == 0 && same_file(&named, &running);
 }
 
 /*

@@ -6,10 +6,10 @@
 
 #include "abi/python_thread_cache.h"
 #include "process/task_memory.h"
+#include "process/thread_files.h"
 #include "resolve/resolver.h"
 #include "runtimes/python/interpreter.h"
 #include "sources/target/loader.h"
-#include "sources/target/thread_files.h"
 
 /* What has to be known of a thread beforehand. Taking a snapshot updates the cache. */
 struct subject {

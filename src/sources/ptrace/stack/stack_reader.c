@@ -14,29 +14,29 @@ enum {
     BLOCKED_TRIES = 6,
 };
 
-static bool are_mappings_due(const struct tracker *tracker, const struct tracked_process *process,
-                             uint64_t age_factor)
+static bool are_mappings_due(const struct tracked_thread *thread, uint64_t age_factor)
 {
-    return tracker->now - process->mappings_read_at > age_factor * process->mappings_cost;
+    const struct tracked_process *process = thread->process;
+    return thread->tracker->now - process->mappings_read_at > age_factor * process->mappings_cost;
 }
 
 /* True if that has changed anything. */
-static bool tell_mappings(struct tracker *tracker, const struct tracked_thread *thread,
-                          const struct mapping_list *list, uint32_t stamp)
+static bool tell_mappings(const struct tracked_thread *thread, const struct mapping_list *list,
+                          uint32_t stamp)
 {
     struct tracked_process *process = thread->process;
-    struct moment moment = tracker_moment(tracker, thread);
-    process->mappings_read_at = tracker->now;
-    process->mappings.only_adds = !tracker->is_alone;
-    return new_mappings_tell(&process->mappings, list, stamp, tracker->resolver, &moment);
+    struct moment moment = tracker_moment(thread);
+    process->mappings_read_at = thread->tracker->now;
+    process->mappings.only_adds = !thread->tracker->is_alone;
+    return new_mappings_tell(&process->mappings, list, stamp, thread->tracker->resolver, &moment);
 }
 
 /* `wanted` is the stamp of the snapshot that needs them, or 0. True if they have changed. */
-static bool refresh_mappings(struct tracker *tracker, const struct tracked_thread *thread,
-                             uint64_t age_factor, uint32_t wanted)
+static bool refresh_mappings(const struct tracked_thread *thread, uint64_t age_factor,
+                             uint32_t wanted)
 {
     struct tracked_process *process = thread->process;
-    if (!are_mappings_due(tracker, process, age_factor))
+    if (!are_mappings_due(thread, age_factor))
         return false;
     uint64_t start = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
     struct task_id id = thread->subject.id;
@@ -47,20 +47,21 @@ static bool refresh_mappings(struct tracker *tracker, const struct tracked_threa
     uint32_t after = loader_read_stamp(&process->mappings.loader, id.tid);
     process->mappings_cost = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - start;
     return !has_unloaded_between(wanted ? wanted : before, after) &&
-           tell_mappings(tracker, thread, &list, before);
+           tell_mappings(thread, &list, before);
 }
 
-struct subject *tracker_subject(struct tracker *tracker, struct tracked_thread *thread)
+struct subject *tracker_subject(struct tracked_thread *thread)
 {
     struct subject *subject = &thread->subject;
     const struct tracked_process *process = thread->process;
-    refresh_mappings(tracker, thread, MAPPINGS_AGE_FACTOR, 0);
+    refresh_mappings(thread, MAPPINGS_AGE_FACTOR, 0);
     subject->loader = process->mappings.loader;
     subject->listed_stamp = process->mappings.stamp;
     subject->may_list = process->mappings_cost <= MAPPINGS_COST_OF_ANY_STOP ||
-                        are_mappings_due(tracker, process, MAPPINGS_AGE_FACTOR_IF_BROKEN);
+                        are_mappings_due(thread, MAPPINGS_AGE_FACTOR_IF_BROKEN);
     subject->main_stack_top = thread->stat.main_stack_top;
-    subject->python = known_python_of(resolver_interpreter(tracker->resolver, subject->id.pid));
+    subject->python =
+        known_python_of(resolver_interpreter(thread->tracker->resolver, subject->id.pid));
     if (!subject->descriptor)
         subject->descriptor = thread_descriptor_address(subject->id);
     return subject;
@@ -74,25 +75,23 @@ static bool has_gap(const struct profile *profile, stack_id stack)
     return false;
 }
 
-stack_id tracker_resolve(struct tracker *tracker, struct tracked_thread *thread,
-                         struct snapshot *snapshot)
+stack_id tracker_resolve(struct tracked_thread *thread, struct snapshot *snapshot)
 {
-    struct moment moment = tracker_moment(tracker, thread);
+    struct moment moment = tracker_moment(thread);
     uint32_t stamp = snapshot_stamp(snapshot);
     if (snapshot_mappings(snapshot))
-        tell_mappings(tracker, thread, snapshot_mappings(snapshot), stamp);
+        tell_mappings(thread, snapshot_mappings(snapshot), stamp);
     const struct new_mappings *known = &thread->process->mappings;
-    stack_id stack = snapshot_resolve(snapshot, tracker->resolver, &moment,
+    stack_id stack = snapshot_resolve(snapshot, thread->tracker->resolver, &moment,
                                       new_mappings_are_in_doubt(known, stamp));
-    if (has_gap(tracker->profile, stack) &&
-        refresh_mappings(tracker, thread, MAPPINGS_AGE_FACTOR_IF_BROKEN, stamp))
-        stack = snapshot_resolve(snapshot, tracker->resolver, &moment,
+    if (has_gap(thread->tracker->profile, stack) &&
+        refresh_mappings(thread, MAPPINGS_AGE_FACTOR_IF_BROKEN, stamp))
+        stack = snapshot_resolve(snapshot, thread->tracker->resolver, &moment,
                                  new_mappings_are_in_doubt(known, stamp));
     return stack;
 }
 
-static bool snapshot_in_place(struct tracker *tracker, struct tracked_thread *thread,
-                              const struct blocked_place *place)
+static bool snapshot_in_place(struct tracked_thread *thread, const struct blocked_place *place)
 {
     struct subject *subject = &thread->subject;
     /* A wait is seldom read again, so the search for a new thread's state cannot be put off. */
@@ -100,7 +99,7 @@ static bool snapshot_in_place(struct tracker *tracker, struct tracked_thread *th
     /* Only a match with the descriptor holds for good. */
     if (subject->python.process.runtime && !(subject->python_id && subject->descriptor))
         python_owners_identify(&thread->process->python_owners, subject, place->stack_pointer,
-                               tracker->now);
+                               thread->tracker->now);
     const struct architecture *architecture = architecture_of_host();
     struct registers registers = {.pc = place->program_counter};
     register_set(&registers, architecture->program_counter, place->program_counter);
@@ -112,7 +111,7 @@ static bool snapshot_in_place(struct tracker *tracker, struct tracked_thread *th
     /* The workers of io_uring belong to a process but never run its code. */
     uint32_t flags = (place->program_counter ? CAPTURE_HAS_USER : 0) |
                      (thread_is_foreign(&thread->stat) ? CAPTURE_FOREIGN_ABI : 0);
-    return snapshot_take(tracker->snapshot, subject, &registers, flags);
+    return snapshot_take(thread->tracker->snapshot, subject, &registers, flags);
 }
 
 static enum wait wait_of(const struct tracked_thread *thread, const struct system_call *call)
@@ -133,25 +132,25 @@ static bool has_run_since(const struct tracked_thread *thread, struct thread_tim
  * A copy is good if the thread was not given a CPU meanwhile. Some never wait that long, so two
  * copies that give the same whole stack will also do: a torn one would not come twice.
  */
-bool tracker_read_blocked(struct tracker *tracker, struct tracked_thread *thread,
-                          struct blocked_thread *blocked)
+bool tracker_read_blocked(struct tracked_thread *thread, struct blocked_thread *blocked)
 {
+    struct tracker *tracker = thread->tracker;
     struct thread_times times = thread->times;
     stack_id unconfirmed = 0;
     for (int i = 0; i < BLOCKED_TRIES; i++) {
-        uint64_t runtime = tracker_subject(tracker, thread)->python.process.runtime;
+        uint64_t runtime = tracker_subject(thread)->python.process.runtime;
         struct blocked_place place;
         if (!thread_read_place(thread->subject.id, &place))
             continue;
         detour_look_through(thread->subject.id.tid, &place.program_counter, &place.stack_pointer,
                             &place.call, &(uint64_t){0});
-        if (!snapshot_in_place(tracker, thread, &place))
+        if (!snapshot_in_place(thread, &place))
             continue;
         bool has_run = has_run_since(thread, &times);
         *blocked = (struct blocked_thread){
             .call = place.call,
             .wait = wait_of(thread, &place.call),
-            .stack = tracker_resolve(tracker, thread, tracker->snapshot),
+            .stack = tracker_resolve(thread, tracker->snapshot),
         };
         bool is_whole = !has_gap(tracker->profile, blocked->stack);
         /*

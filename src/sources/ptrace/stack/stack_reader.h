@@ -4,10 +4,9 @@
 #include "sources/ptrace/tracked_threads.h"
 
 /* What a snapshot of the thread needs, brought up to date. */
-struct subject *tracker_subject(struct tracker *tracker, struct tracked_thread *thread);
+struct subject *tracker_subject(struct tracked_thread *thread);
 /* The stack in a snapshot of the thread. */
-stack_id tracker_resolve(struct tracker *tracker, struct tracked_thread *thread,
-                         struct snapshot *snapshot);
+stack_id tracker_resolve(struct tracked_thread *thread, struct snapshot *snapshot);
 
 struct blocked_thread {
     struct system_call call;
@@ -17,5 +16,4 @@ struct blocked_thread {
 };
 
 /* Reads the stack of a thread without waking it. False if it was not blocked for long enough. */
-bool tracker_read_blocked(struct tracker *tracker, struct tracked_thread *thread,
-                          struct blocked_thread *blocked);
+bool tracker_read_blocked(struct tracked_thread *thread, struct blocked_thread *blocked);

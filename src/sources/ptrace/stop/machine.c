@@ -20,8 +20,6 @@ enum {
     USER_CODE_SEGMENT_64 = 0x33,
 };
 
-const bool machine_can_stop_threads = true;
-
 bool machine_read_state(int32_t tid, struct machine_state *state)
 {
     struct user_regs_struct saved;
@@ -67,8 +65,6 @@ bool machine_write_call(int32_t tid, uint64_t pc, uint64_t stack_pointer,
 #elif defined(__aarch64__)
 
 #define SYSTEM_CALL_INSTRUCTION 0xd4000001
-
-const bool machine_can_stop_threads = true;
 
 /* Returns the size that the kernel gave, or 0. */
 static size_t read_register_set(int32_t tid, uintptr_t set, void *values, size_t size)
@@ -116,12 +112,9 @@ bool machine_read_state(int32_t tid, struct machine_state *state)
 
 #else
 
-const bool machine_can_stop_threads = false;
-
 bool machine_read_state(int32_t tid, struct machine_state *state)
 {
-    (void)tid;
-    (void)state;
+    (void)tid, (void)state;
     return false;
 }
 

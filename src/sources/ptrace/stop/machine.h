@@ -27,9 +27,7 @@ struct machine_state {
     int64_t result;          /* of that call */
 };
 
-/* False where the functions below are not written yet. */
-extern const bool machine_can_stop_threads;
-
+/* It always fails on 32-bit ARM. */
 bool machine_read_state(int32_t tid, struct machine_state *state);
 /* Sets the place in `state->registers` to `pc` and to `state->stack_pointer`. */
 void machine_state_move(struct machine_state *state, uint64_t pc);

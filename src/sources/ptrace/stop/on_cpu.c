@@ -3,6 +3,9 @@
 #include "base/system.h"
 
 #include <sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 /*
  * If a thread runs on for longer than this after our timer, it has chosen the moment. But parts of
@@ -12,14 +15,68 @@
 #define OVERRUN_IN_KERNEL_MAX (MILLISECOND / 12)
 
 enum {
-    /* Each failure to preempt adds a part of this to the count, and each try takes that part off
-     * it. */
+    /* Each failure to preempt adds this to the count, divided by FADING. Each try fades it. */
     ALWAYS_FAILING = 1024,
     FADING = 16,
-    /* Where preempting mostly fails, as from Linux 6.6 to 6.11, it is still tried once in so many.
-     */
+    /* Where preempting mostly fails, as from Linux 6.6 to 6.11, it is tried once in so many. */
     TRY_INTERVAL = 16,
+    SHORTEST_SLICE = 100000, /* nanoseconds */
 };
+
+/* The first version of the kernel's struct sched_attr, which older C libraries lack. */
+struct scheduling {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t runtime, deadline, period;
+};
+
+/* From Linux 6.12, a thread with a shorter slice preempts others as it wakes, for no more time. */
+void own_scheduling_hurry(void)
+{
+    prctl(PR_SET_TIMERSLACK, 1);
+    struct scheduling own = {0};
+    if (syscall(SYS_sched_getattr, 0, &own, sizeof own, 0) != 0 || own.policy != SCHED_OTHER)
+        return;
+    own.runtime = SHORTEST_SLICE;
+    syscall(SYS_sched_setattr, 0, &own, 0);
+}
+
+static struct task_id own_id(void)
+{
+    return (struct task_id){getpid(), (int32_t)syscall(SYS_gettid)};
+}
+
+uint64_t own_scheduling_delay(void)
+{
+    struct thread_times times = {0};
+    thread_read_times(own_id(), -1, &times);
+    return times.runnable;
+}
+
+/* Keeps us to that CPU, or to the others that the process may use. False if there is none. */
+static bool own_scheduling_place(int cpu, bool on_it)
+{
+    cpu_set_t allowed;
+    if (cpu < 0 || cpu >= CPU_SETSIZE ||
+        sched_getaffinity(getpid(), sizeof allowed, &allowed) != 0 ||
+        (on_it && !CPU_ISSET(cpu, &allowed)))
+        return false;
+    if (on_it) {
+        CPU_ZERO(&allowed);
+        CPU_SET(cpu, &allowed);
+    } else {
+        CPU_CLR(cpu, &allowed);
+    }
+    return sched_setaffinity(0, sizeof allowed, &allowed) == 0;
+}
+
+struct preemption own_scheduling_preemption(uint64_t delay_before)
+{
+    uint64_t switched_at = thread_switch_time(own_id());
+    return (struct preemption){sched_getcpu(), switched_at, own_scheduling_delay() - delay_before};
+}
 
 struct sighting on_cpu_judge(struct task_id id, const struct thread_stat *stat,
                              struct thread_times times, const struct preemption *preemption)

@@ -13,8 +13,25 @@
  */
 #pragma once
 
-#include "sources/ptrace/stop/own_scheduling.h"
-#include "sources/target/thread_files.h"
+#include "process/thread_files.h"
+
+/* Asks that we get a CPU promptly, as far as that needs no privilege. Later threads inherit it. */
+void own_scheduling_hurry(void);
+/* How long the calling thread has waited for a CPU so far. */
+uint64_t own_scheduling_delay(void);
+
+/* A timer of ours has fired, and taken a CPU from whoever had it. */
+struct preemption {
+    int32_t cpu;
+    uint64_t switched_at; /* as from thread_switch_time() */
+    uint64_t delay;       /* how long before that the timer had fired */
+};
+
+/*
+ * Call it at once after a sleep, before reading any CPU clock. `delay_before` is
+ * own_scheduling_delay() from just before the sleep.
+ */
+struct preemption own_scheduling_preemption(uint64_t delay_before);
 
 /* One moment of a thread. */
 struct sighting {

@@ -1,7 +1,6 @@
 #include "sources/ptrace/stop/stopper.h"
 
 #include "base/system.h"
-#include "sources/merge.h"
 #include "sources/ptrace/restart/restart.h"
 
 #include <errno.h>
@@ -122,6 +121,10 @@ static bool make_stop(struct tracer *tracer)
 static void *trace(void *argument)
 {
     struct tracer *tracer = argument;
+    sigset_t dismissal;
+    sigemptyset(&dismissal);
+    sigaddset(&dismissal, DISMISSAL);
+    pthread_sigmask(SIG_UNBLOCK, &dismissal, NULL);
     while (!tracer->is_dismissed) {
         if (sem_wait(&tracer->work) != 0)
             continue;
@@ -135,18 +138,12 @@ static void *trace(void *argument)
 
 static bool start_thread(struct tracer *tracer)
 {
-    sigset_t others;
-    sigset_t before;
-    sigfillset(&others);
-    sigdelset(&others, DISMISSAL);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, TRACER_STACK_SIZE);
     sem_init(&tracer->work, false, 0);
     tracer->is_dismissed = false;
-    pthread_sigmask(SIG_SETMASK, &others, &before);
-    tracer->has_thread = pthread_create(&tracer->thread, &attributes, trace, tracer) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    tracer->has_thread = start_worker_thread(&tracer->thread, &attributes, trace, tracer);
     pthread_attr_destroy(&attributes);
     return tracer->has_thread;
 }

@@ -12,12 +12,16 @@
 #include "analysis/totals.h"
 #include "process/source/file.h"
 
-struct sources;
+struct source_finder;
+
+enum source_purpose {
+    SOURCE_FOR_USER,
+    SOURCE_FOR_PAGE, /* an output that is passed on, where an input's word alone opens no file */
+    SOURCE_FOR_RECORDER,
+};
 
 /* Borrows the profile and the filters of the totals. It covers every event of their tally. */
-struct sources *sources_new(const struct totals *totals);
-/* The same for an output that is passed on, where an input's word alone opens no file. */
-struct sources *sources_for_page(const struct totals *totals);
+struct source_finder *source_finder_new(const struct totals *totals, enum source_purpose purpose);
 
 /* A frame, and a thread of a process that has run it. */
 struct source_use {
@@ -30,19 +34,20 @@ struct source_use {
  * For a recorder, to read whole files that it will keep lines of. It goes on using only the
  * profile's strings, so another thread may read through it while the profile grows.
  */
-struct sources *sources_for_recorder(const struct profile *profile, const struct filters *filters,
-                                     const struct source_use *uses, size_t count);
-void sources_free_indirect(struct sources **sources);
+struct source_finder *source_finder_for_recorder(const struct profile *profile,
+                                                 const struct filters *filters,
+                                                 const struct source_use *uses, size_t count);
+void source_finder_free_indirect(struct source_finder **finder);
 
 /*
  * `path` is the `file` of a function or a location of the profile. Nothing is cached. Start from a
  * zeroed file, which a failure leaves so; the error then says why there is no source. Its number
  * is ESTALE if the file is there but has changed.
  */
-bool sources_read(const struct sources *sources, const char *path, struct source_file *file,
-                  struct error *error);
+bool source_finder_read(const struct source_finder *finder, const char *path,
+                        struct source_file *file, struct error *error);
 /* Whether another tool that opens the path would show lines that are known to be wrong. */
-bool sources_has_changed(const struct sources *sources, const char *path);
+bool source_finder_has_changed(const struct source_finder *finder, const char *path);
 /* Whether a file that was read earlier is older than all the code that is known by now. */
-bool sources_is_current(const struct sources *sources, const char *path,
-                        const struct source_file *file);
+bool source_finder_is_current(const struct source_finder *finder, const char *path,
+                              const struct source_file *file);

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/resource.h>
 
 /* Nanoseconds. They are signed, since differences are kept in this form too. */
 struct cpu_time {
@@ -20,6 +21,8 @@ static inline struct cpu_time cpu_time_minus(struct cpu_time time, struct cpu_ti
 {
     return (struct cpu_time){time.total - less.total, time.system - less.system};
 }
+
+struct cpu_time cpu_time_of_usage(const struct rusage *usage);
 
 /*
  * Of all its threads, also those that have ended. False once it has been waited for. It lags by up

@@ -1,7 +1,18 @@
-#include "sources/accounting/cpu_time.h"
+#include "process/cpu_time.h"
 
 #include "abi/cpu_clock.h"
 #include "base/system.h"
+
+static int64_t nanoseconds_in(struct timeval time)
+{
+    return (int64_t)time.tv_sec * (int64_t)SECOND + (int64_t)time.tv_usec * 1000;
+}
+
+struct cpu_time cpu_time_of_usage(const struct rusage *usage)
+{
+    int64_t system = nanoseconds_in(usage->ru_stime);
+    return (struct cpu_time){nanoseconds_in(usage->ru_utime) + system, system};
+}
 
 static bool read_clock(int32_t pid, enum cpu_clock kind, uint64_t *time)
 {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "process/procfs.h"
-#include "sources/system_call.h"
 
 /* In nanoseconds. A wait for a CPU is counted when it ends. */
 struct thread_times {
@@ -20,6 +19,9 @@ struct thread_stat {
     /* Of the whole process. Its children are those that it has waited for, with their own. */
     uint64_t children_user_time, children_system_time, children_faults;
     uint64_t thread_count;
+    uint64_t start_ticks;          /* since boot, rounded down */
+    bool is_forked;                /* and has run no program since */
+    uint64_t code_start, code_end; /* where the kernel put the program, whatever is there now */
     uint64_t main_stack_top;
     uint64_t program; /* changes with an exec; 0 during one, and if we may not look */
 };
@@ -30,11 +32,24 @@ static inline bool thread_is_foreign(const struct thread_stat *stat)
     return sizeof(void *) > sizeof(uint32_t) && stat->main_stack_top <= UINT32_MAX;
 }
 
+enum {
+    NO_SYSTEM_CALL = -1,
+    SYSTEM_CALL_ARGUMENTS = 6,
+};
+
+struct system_call {
+    long number; /* of our own architecture */
+    uint64_t arguments[SYSTEM_CALL_ARGUMENTS];
+};
+
 /* Where a blocked thread has entered the kernel. These are all the registers that /proc gives. */
 struct blocked_place {
     struct system_call call;
     uint64_t stack_pointer, program_counter;
 };
+
+/* Turns `start_ticks` into a time on the real-time clock. */
+uint64_t date_of_start_ticks(uint64_t ticks);
 
 int thread_open_file(struct task_id id, const char *name);
 

@@ -1,17 +1,11 @@
-/* What sources.c learns from a profile, and search.c finds files by. */
+/* What claims.c learns from a profile, and finder.c finds files by. */
 #pragma once
 
 #include "process/owners.h"
-#include "process/source/sources.h"
+#include "process/source/finder.h"
 
 enum {
     BINARIES_MAX = 8 /* whose dates are looked at for one file */
-};
-
-enum purpose {
-    FOR_USER,
-    FOR_PAGE,
-    FOR_RECORDER,
 };
 
 /* What the profile says of one path. */
@@ -24,8 +18,8 @@ struct claim {
     const char *binaries[BINARIES_MAX];
 };
 
-struct sources {
-    enum purpose purpose;
+struct source_finder {
+    enum source_purpose purpose;
     const struct profile *profile; /* NULL for a recorder */
     const struct filters *filters;
     const char *folder; /* where it was recorded, or NULL */
@@ -33,7 +27,6 @@ struct sources {
     struct owner_table table;
     VECTOR(size_t) owners_by_bit;
     struct map claims; /* by the address of a path */
-    struct arena arena;
     VECTOR(struct identity) suppliers;
     bool has_unknown_supplier;
     struct identity invoker; /* stands in for unknown owners, unless it is root */

@@ -1,4 +1,4 @@
-#include "sources/target/thread_files.h"
+#include "process/thread_files.h"
 
 #include "base/hash.h"
 #include "base/system.h"
@@ -12,6 +12,7 @@
 /* As proc(5) numbers them. */
 enum stat_field {
     STAT_PARENT = 4,
+    STAT_FLAGS = 9,
     STAT_FAULTS = 10,
     STAT_CHILDREN_FAULTS = 11,
     STAT_USER_TIME = 14,
@@ -19,6 +20,7 @@ enum stat_field {
     STAT_CHILDREN_USER_TIME = 16,
     STAT_CHILDREN_SYSTEM_TIME = 17,
     STAT_THREADS = 20,
+    STAT_START_TIME = 22,
     STAT_CODE_START = 26,
     STAT_CODE_END = 27,
     STAT_STACK_START = 28,
@@ -26,9 +28,17 @@ enum stat_field {
     STAT_FIELDS
 };
 
+#define FORKED_WITHOUT_EXEC 0x40 /* PF_FORKNOEXEC */
+
 struct line {
     char text[1024];
 };
+
+uint64_t date_of_start_ticks(uint64_t ticks)
+{
+    uint64_t boot = clock_nanoseconds(CLOCK_REALTIME) - clock_nanoseconds(CLOCK_BOOTTIME);
+    return boot + ticks * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+}
 
 int thread_open_file(struct task_id id, const char *name)
 {
@@ -97,9 +107,13 @@ bool thread_read_stat(struct task_id id, struct thread_stat *stat)
     stat->children_system_time = fields[STAT_CHILDREN_SYSTEM_TIME] * tick;
     stat->children_faults = fields[STAT_CHILDREN_FAULTS];
     stat->thread_count = fields[STAT_THREADS];
+    stat->start_ticks = fields[STAT_START_TIME];
+    stat->is_forked = fields[STAT_FLAGS] & FORKED_WITHOUT_EXEC;
+    stat->code_start = fields[STAT_CODE_START];
+    stat->code_end = fields[STAT_CODE_END];
     stat->main_stack_top = fields[STAT_STACK_START];
-    stat->program = stat->main_stack_top && fields[STAT_CODE_START]
-                        ? hash_mix(stat->main_stack_top, fields[STAT_CODE_END])
+    stat->program = stat->main_stack_top && stat->code_start
+                        ? hash_mix(stat->main_stack_top, stat->code_end)
                         : 0;
     return true;
 }

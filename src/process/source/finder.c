@@ -1,6 +1,5 @@
-/* Finds the text for one path: in the profile, in its own place, or in a folder of --source-path.
- */
-#include "process/source/sources_state.h"
+/* Finds the text for a path: in the profile, in its place, or in a folder of --source-path. */
+#include "process/source/claims.h"
 
 #include "base/system.h"
 #include "process/source/access.h"
@@ -15,7 +14,7 @@
 
 /* The look-up of one path. */
 struct search {
-    const struct sources *sources;
+    const struct source_finder *finder;
     const struct claim *claim;
     uint64_t version; /* that the file must have, or 0 */
     bool checks_dates;
@@ -25,16 +24,16 @@ struct search {
     struct stat stale; /* of the original, if it has changed since it was recorded */
 };
 
-static const struct claim *claim_on(const struct sources *sources, const char *path)
+static const struct claim *claim_on(const struct source_finder *finder, const char *path)
 {
     static const struct claim none;
-    return map_pointer(&sources->claims, (uintptr_t)path) ?: &none;
+    return map_pointer(&finder->claims, (uintptr_t)path) ?: &none;
 }
 
-static enum source_age age_of(const struct sources *sources, const struct claim *claim,
+static enum source_age age_of(const struct source_finder *finder, const struct claim *claim,
                               const struct root *root, const struct source_file *file)
 {
-    struct code_dates dates = {.started = claim->started, .recorded = sources->began};
+    struct code_dates dates = {.started = claim->started, .recorded = finder->began};
     for (size_t i = 0; root && i < claim->binary_count; i++) {
         AUTO_CLOSE int binary = root_open(root, claim->binaries[i]);
         struct stat status;
@@ -62,7 +61,7 @@ static bool check_text(struct search *search, const struct root *root, struct so
         return true;
     bool is_original =
         file->status.st_dev == search->stale.st_dev && file->status.st_ino == search->stale.st_ino;
-    enum source_age age = age_of(search->sources, search->claim, root, file);
+    enum source_age age = age_of(search->finder, search->claim, root, file);
     if (root && age == SOURCE_IS_NEWER_THAN_PROFILE)
         search->stale = file->status;
     if (age != SOURCE_IS_CURRENT && (root || is_original))
@@ -81,7 +80,7 @@ static bool try_path(struct search *search, const struct root *root, struct audi
                      const char *folder, const char *path)
 {
     struct error error = {0};
-    audience.only_source_code = search->sources->purpose != FOR_USER;
+    audience.only_source_code = search->finder->purpose != SOURCE_FOR_USER;
     AUTO_CLOSE int descriptor = source_open(root, &audience, path, &error);
     AUTO_FREE char *shown = format_string("%s%s%s", folder ?: "", folder ? "/" : "", path);
     if (descriptor >= 0 && source_file_load(search->file, descriptor, shown, &error) &&
@@ -112,7 +111,7 @@ static bool try_in_folder(struct search *search, const char *folder, const char 
 
 static bool try_replacements(struct search *search, const char *path)
 {
-    vector_for_each (rule, &search->sources->filters->source_paths) {
+    vector_for_each (rule, &search->finder->filters->source_paths) {
         const char *equals = strchr(*rule, '=');
         size_t length = equals ? (size_t)(equals - *rule) : 0;
         if (length && strncmp(path, *rule, length) == 0 &&
@@ -125,17 +124,17 @@ static bool try_replacements(struct search *search, const char *path)
 
 static bool try_folders(struct search *search, const char *path)
 {
-    vector_for_each (folder, &search->sources->filters->source_paths)
+    vector_for_each (folder, &search->finder->filters->source_paths)
         if (try_in_folder(search, *folder, path, true))
             return true;
     return false;
 }
 
 /* The owner's root, if it is ours or if one of its processes still has it. */
-static struct root *root_of_owner(const struct sources *sources, const struct owner *owner)
+static struct root *root_of_owner(const struct source_finder *finder, const struct owner *owner)
 {
     if (!owner->root)
-        return root_retain(sources->own_root);
+        return root_retain(finder->own_root);
     vector_for_each (pid, &owner->pids) {
         struct root *root = root_of_process(*pid);
         if (root && root_fingerprint(root) == owner->root)
@@ -143,15 +142,15 @@ static struct root *root_of_owner(const struct sources *sources, const struct ow
         root_release(root);
     }
     /* Such as a service that only had a /tmp of its own. */
-    bool same_folder = sources->own_root && root_fingerprint(sources->own_root) == owner->root;
-    return same_folder ? root_retain(sources->own_root) : NULL;
+    bool same_folder = finder->own_root && root_fingerprint(finder->own_root) == owner->root;
+    return same_folder ? root_retain(finder->own_root) : NULL;
 }
 
 static bool try_relative(struct search *search, const struct root *root,
                          const struct audience *audience, const char *path)
 {
     AUTO_FREE char *here = getcwd(NULL, 0);
-    const char *folders[] = {search->sources->folder, here};
+    const char *folders[] = {search->finder->folder, here};
     for (size_t i = 0; i < COUNT_OF(folders); i++) {
         AUTO_FREE char *whole = folders[i] ? format_string("%s/%s", folders[i], path) : NULL;
         if (whole && try_path(search, root, *audience, NULL, whole))
@@ -162,8 +161,8 @@ static bool try_relative(struct search *search, const struct root *root,
 
 static bool try_as_owner(struct search *search, const struct owner *owner, const char *path)
 {
-    const struct sources *sources = search->sources;
-    struct root *root = root_of_owner(sources, owner->is_known ? owner : &(struct owner){0});
+    const struct source_finder *finder = search->finder;
+    struct root *root = root_of_owner(finder, owner->is_known ? owner : &(struct owner){0});
     if (!root) {
         if (!search->has_reason)
             fail(search->error, "Name the folder of a copy with --source-path.",
@@ -171,10 +170,10 @@ static bool try_as_owner(struct search *search, const struct owner *owner, const
         search->has_reason = true;
         return false;
     }
-    struct audience audience = {.is_anyone = sources->has_unknown_supplier ||
-                                             (!owner->is_known && sources->invoker.user == 0)};
-    vector_push(&audience.members, owner->is_known ? &owner->identity : &sources->invoker);
-    vector_for_each (supplier, &sources->suppliers)
+    struct audience audience = {.is_anyone = finder->has_unknown_supplier ||
+                                             (!owner->is_known && finder->invoker.user == 0)};
+    vector_push(&audience.members, owner->is_known ? &owner->identity : &finder->invoker);
+    vector_for_each (supplier, &finder->suppliers)
         vector_push(&audience.members, supplier);
     bool found = path[0] == '/' ? try_path(search, root, audience, NULL, path)
                                 : try_relative(search, root, &audience, path);
@@ -185,10 +184,10 @@ static bool try_as_owner(struct search *search, const struct owner *owner, const
 
 static bool try_original(struct search *search, const char *path)
 {
-    const struct sources *sources = search->sources;
+    const struct source_finder *finder = search->finder;
     uint64_t bits = search->claim->namers ?: 1;
-    for (size_t bit = sources->owners_by_bit.count; bit-- > 0;) {
-        const struct owner *owner = &sources->table.owners.items[sources->owners_by_bit.items[bit]];
+    for (size_t bit = finder->owners_by_bit.count; bit-- > 0;) {
+        const struct owner *owner = &finder->table.owners.items[finder->owners_by_bit.items[bit]];
         if ((bits >> bit & 1) && try_as_owner(search, owner, path))
             return true;
     }
@@ -211,31 +210,32 @@ static bool find_on_disk(struct search *search, const char *path, bool may_use_o
     return is_replaced || try_folders(search, path);
 }
 
-bool sources_read(const struct sources *sources, const char *path, struct source_file *file,
-                  struct error *error)
+bool source_finder_read(const struct source_finder *finder, const char *path,
+                        struct source_file *file, struct error *error)
 {
     if (!*path)
         return fail(error, "Build it with -g, or install its debug information, and record again.",
                     "the profile names no source file");
     if ((path[0] == '<' && ends_with(path, ">")) || strlen(path) >= PATH_MAX)
         return fail(error, NULL, "%s is not a file", path);
-    const struct profile *profile = sources->profile;
+    const struct profile *profile = finder->profile;
     enum source_knowledge kept = profile ? kept_source_knowledge(profile, path) : SOURCE_NOT_KEPT;
     if (kept == SOURCE_MIXED)
         return fail(error, "Look at each input alone.", "the inputs have different versions of %s",
                     path);
-    bool has_lines = kept == SOURCE_KEPT && !sources->has_unkept_input;
-    if (has_lines && sources->purpose == FOR_PAGE && source_file_from_profile(file, profile, path))
+    bool has_lines = kept == SOURCE_KEPT && !finder->has_unkept_input;
+    if (has_lines && finder->purpose == SOURCE_FOR_PAGE &&
+        source_file_from_profile(file, profile, path))
         return true;
-    struct search search = {.sources = sources,
-                            .claim = claim_on(sources, path),
+    struct search search = {.finder = finder,
+                            .claim = claim_on(finder, path),
                             .version = kept == SOURCE_KEPT ? kept_source_version(profile, path) : 0,
                             .checks_dates = !has_lines,
                             .file = file,
                             .error = error};
     /* Whoever knows a file's version has had the file. */
-    bool is_unproven =
-        sources->purpose == FOR_PAGE && kept == SOURCE_NOT_KEPT && !search.claim->from_debug_info;
+    bool is_unproven = finder->purpose == SOURCE_FOR_PAGE && kept == SOURCE_NOT_KEPT &&
+                       !search.claim->from_debug_info;
     search.has_reason = kept == SOURCE_EDITED || is_unproven;
     if (kept == SOURCE_EDITED)
         fail_as_changed(error, path, "has changed since its code was built or loaded");
@@ -253,29 +253,29 @@ bool sources_read(const struct sources *sources, const char *path, struct source
     return true;
 }
 
-bool sources_has_changed(const struct sources *sources, const char *path)
+bool source_finder_has_changed(const struct source_finder *finder, const char *path)
 {
-    enum source_knowledge kept = kept_source_knowledge(sources->profile, path);
+    enum source_knowledge kept = kept_source_knowledge(finder->profile, path);
     if (kept == SOURCE_EDITED || kept == SOURCE_MIXED)
         return true;
     /* Dates say little of a profile from elsewhere. */
-    if (kept == SOURCE_NOT_KEPT && (!sources->table.by_pid.count || sources->began <= 1))
+    if (kept == SOURCE_NOT_KEPT && (!finder->table.by_pid.count || finder->began <= 1))
         return false;
     CLEANUP(source_file_free) struct source_file file = {0};
     struct error error = {0};
-    struct search search = {.sources = sources,
-                            .claim = claim_on(sources, path),
-                            .version = kept_source_version(sources->profile, path),
+    struct search search = {.finder = finder,
+                            .claim = claim_on(finder, path),
+                            .version = kept_source_version(finder->profile, path),
                             .checks_dates = kept == SOURCE_NOT_KEPT,
                             .file = &file,
                             .error = &error};
     return *path && !try_original(&search, path) && error.number == ESTALE;
 }
 
-bool sources_is_current(const struct sources *sources, const char *path,
-                        const struct source_file *file)
+bool source_finder_is_current(const struct source_finder *finder, const char *path,
+                              const struct source_file *file)
 {
-    const struct claim *claim = claim_on(sources, path);
+    const struct claim *claim = claim_on(finder, path);
     return claim->last_line <= max_u64(file->line_count, 1) &&
-           age_of(sources, claim, NULL, file) == SOURCE_IS_CURRENT;
+           age_of(finder, claim, NULL, file) == SOURCE_IS_CURRENT;
 }
