@@ -54,7 +54,7 @@ static int run(char **arguments)
     if (!parse(arguments, &settings, &error))
         return print_failure(&error);
     CLEANUP(call_log_free) struct call_log log;
-    call_log_init(&log, STDERR_FILENO);
+    call_log_init(&log, STDERR_FILENO, settings.config.filters.lines);
     if (settings.prints_calls)
         settings.config.sources.tracing.listener = &log.listener;
     int status;

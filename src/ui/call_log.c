@@ -1,5 +1,6 @@
 #include "ui/call_log.h"
 
+#include "analysis/caption.h"
 #include "base/system.h"
 #include "base/text.h"
 
@@ -20,11 +21,18 @@ static void write_out(struct call_listener *listener)
     log->text.size = 0;
 }
 
-static void add_function(struct buffer *text, const struct profile *profile, stack_id stack)
+static void add_function(struct buffer *text, const struct profile *profile, stack_id stack,
+                         bool shows_lines)
 {
     const struct frame *frame = &profile->frames.items[profile->stacks.items[stack].frame];
     if (frame->location_count) {
         buffer_add_printable(text, profile->functions.items[frame->locations->function].name);
+        struct caption caption = caption_of_location(profile, frame, 0, shows_lines);
+        if (caption.line && *caption.file) {
+            buffer_add_string(text, " (");
+            buffer_add_printable(text, base_name(caption.file));
+            buffer_printf(text, ":%u)", caption.line);
+        }
         return;
     }
     buffer_add_printable(text, profile->modules.items[frame->module].name);
@@ -43,7 +51,7 @@ static void add_line(struct call_listener *listener, const struct profile *profi
     if (depth > INDENTED_DEPTH_MAX)
         buffer_printf(text, "<%zu> ", depth);
     buffer_add_string(text, event->kind == EVENT_ENTER ? "Enter " : "Leave ");
-    add_function(text, profile, event->call.stack);
+    add_function(text, profile, event->call.stack, log->shows_lines);
     buffer_add_string(text, event->call.continued ? " (continued)" : "");
     if (event->kind == EVENT_LEAVE) {
         buffer_add_string(text, " (");
@@ -56,9 +64,10 @@ static void add_line(struct call_listener *listener, const struct profile *profi
         write_out(listener);
 }
 
-void call_log_init(struct call_log *log, int descriptor)
+void call_log_init(struct call_log *log, int descriptor, bool shows_lines)
 {
-    *log = (struct call_log){.listener = {add_line, write_out}, .descriptor = descriptor};
+    *log = (struct call_log){
+        .listener = {add_line, write_out}, .descriptor = descriptor, .shows_lines = shows_lines};
 }
 
 void call_log_free(struct call_log *log)

@@ -72,6 +72,44 @@ def test_lines_gives_where_each_function_starts(stackwell, build, system_python,
     assert " fibonacci(int" in source[int(line) - 1]
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("hooks", ["-O2 -finstrument-functions", "-O0 -pg"])
+def test_lines_gives_each_native_function_its_own_file(stackwell, tmp_path, compiler, hooks):
+    (tmp_path / "twice.h").write_text("\nstatic inline int twice(int x)\n{\n    return 2 * x;\n}\n")
+    (tmp_path / "app.c").write_text(
+        '#include "twice.h"\n'
+        "static int\nleaf(int x)\n{\n    return twice(x);\n}\n"
+        "int main(int count, char **words)\n{\n    return leaf(count) - 2;\n}\n"
+    )
+    subprocess.run([compiler, "-g", *hooks.split(), "app.c", "-o", "app"], cwd=tmp_path, check=True)
+    expected = ["main (app.c:7)", "leaf (app.c:3)", "twice (twice.h:2)"]
+
+    summary = stackwell("trace", "--lines", "--", "./app").stderr
+    assert sorted(re.findall(r"(\w+ \(\S+:\d+\))$", summary, re.MULTILINE)) == sorted(expected)
+    log = stackwell("trace", "--lines", "--print", "--", "./app").stderr
+    assert re.findall(r"Enter (.*)", log) == expected
+
+
+def test_lines_gives_each_python_function_its_own_file(stackwell, system_python, tmp_path):
+    (tmp_path / "steps.py").write_text("\n\ndef count():\n    yield 1\n")
+    (tmp_path / "app.py").write_text(
+        "import steps\n"
+        "class Walker:\n    def walk(self):\n        return (lambda: next(steps.count()))()\n"
+        "Walker().walk()\n"
+    )
+    flags = ["--print", "--only", "*app.py", "--only", "count"]
+    log = stackwell("trace", "--lines", *flags, "--", system_python, "app.py").stderr
+    places = re.findall(r"Enter \S*?([\w<>]+) \((\S+)\)$", log, re.MULTILINE)
+    assert places == [
+        ("<module>", "app.py:1"),
+        ("Walker", "app.py:2"),
+        ("walk", "app.py:3"),
+        ("<lambda>", "app.py:4"),
+        ("count", "steps.py:3"),
+    ]
+    assert "app.py:" not in stackwell("trace", *flags, "--", system_python, "app.py").stderr
+
+
 @pytest.mark.parametrize("mode", [(), ("--timeline",), ("--only", "*")], ids=str)
 def test_after_its_duration_the_program_runs_on(stackwell, instrumented, mode):
     command = (instrumented, "waiting")
