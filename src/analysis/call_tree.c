@@ -50,7 +50,8 @@ static uint32_t node_of_thread(struct builder *builder, thread_id thread)
 static uint32_t node_of_frame(struct builder *builder, uint32_t node, const struct frame *frame)
 {
     for (uint32_t i = 0; i < frame->location_count; i++) {
-        struct caption caption = caption_of_location(builder->profile, frame, i, builder->lines);
+        struct caption caption =
+            caption_of_location(builder->profile, &frame->locations[i], i, builder->lines);
         node = child_of(builder, node, &caption);
     }
     return node;

@@ -22,17 +22,16 @@ uint32_t caption_intern(caption_list *captions, struct hash_index *index,
     return (uint32_t)captions->count - 1;
 }
 
-struct caption caption_of_location(const struct profile *profile, const struct frame *frame,
-                                   uint32_t inline_depth, bool lines)
+struct caption caption_of_location(const struct profile *profile, const struct location *location,
+                                   bool inlined, bool lines)
 {
-    const struct location *location = &frame->locations[inline_depth];
     const struct function *function = &profile->functions.items[location->function];
     struct caption caption = {
         .function = location->function,
         .name = function->name,
         .file = function->file,
-        .inlined = inline_depth > 0,
-        .layer = layer_of_function(function, inline_depth > 0),
+        .inlined = inlined,
+        .layer = layer_of_function(function, inlined),
         .origin = function->caption_needs_origin ? function->origin : NULL,
     };
     if (lines && location->line) {
@@ -55,6 +54,13 @@ void describe_caption(struct buffer *text, const struct caption *caption)
         buffer_printf(text, " (%s:%u)", file, caption->line);
     else if (is_python)
         buffer_printf(text, " (%s)", file);
+}
+
+void describe_name_and_line(struct buffer *text, const struct caption *caption)
+{
+    buffer_add_string(text, caption->name);
+    if (caption->line && *caption->file)
+        buffer_printf(text, " (%s:%u)", base_name(caption->file), caption->line);
 }
 
 void describe_source(struct buffer *text, const struct profile *profile,

@@ -16,8 +16,8 @@ struct caption {
 
 typedef VECTOR(struct caption) caption_list;
 
-struct caption caption_of_location(const struct profile *profile, const struct frame *frame,
-                                   uint32_t inline_depth, bool lines);
+struct caption caption_of_location(const struct profile *profile, const struct location *location,
+                                   bool inlined, bool lines);
 /* The caption's position in the list, to which it is added if it is new. */
 uint32_t caption_intern(caption_list *captions, struct hash_index *index,
                         const struct caption *caption);
@@ -27,6 +27,8 @@ uint32_t caption_intern(caption_list *captions, struct hash_index *index,
  * output.
  */
 void describe_caption(struct buffer *text, const struct caption *caption);
+/* "name", or with --lines "name (file:line)", for where the module is shown beside it. */
+void describe_name_and_line(struct buffer *text, const struct caption *caption);
 /* "/path/file:line": the caption's line, or else where its function is defined. May add nothing. */
 void describe_source(struct buffer *text, const struct profile *profile,
                      const struct caption *caption);

@@ -15,8 +15,8 @@ void caption_paths_free(struct caption_paths *paths)
 static path_id extend(struct caption_paths *paths, path_id caller, const struct level *level)
 {
     const struct frame *frame = &paths->profile->frames.items[level->frame];
-    struct caption caption =
-        caption_of_location(paths->profile, frame, level->inline_depth, paths->lines);
+    struct caption caption = caption_of_location(
+        paths->profile, &frame->locations[level->inline_depth], level->inline_depth, paths->lines);
     struct caption_path added = {caller,
                                  caption_intern(&paths->captions, &paths->caption_index, &caption),
                                  paths->paths.items[caller].depth + 1};

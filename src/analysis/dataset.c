@@ -34,14 +34,6 @@ static bool replay(struct view *view, type_id type, const struct tally_entry *en
            (!entry->measures.calls || view_accept(view, &calls, error));
 }
 
-static bool is_empty(const struct tally *tally)
-{
-    vector_for_each (event, &tally->events)
-        if (event->entries.count)
-            return false;
-    return true;
-}
-
 bool dataset_add(struct dataset *dataset, const struct dataset_source *source, struct error *error)
 {
     struct view *view = view_new(source->filters, VIEW_ALL_EVENTS | VIEW_ARGUMENTS,
@@ -56,7 +48,7 @@ bool dataset_add(struct dataset *dataset, const struct dataset_source *source, s
         }
     view_end_source(view);
     dataset->tally.lost += source->tally->lost;
-    if (added && view_dropped_samples(view) && is_empty(&dataset->tally))
+    if (added && view_dropped_samples(view) && tally_is_empty(&dataset->tally))
         added = view_explain_emptiness(view, error);
     view_free(view);
     return added;

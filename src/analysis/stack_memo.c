@@ -9,7 +9,7 @@ void stack_memo_free(struct stack_memo *memo)
     memo->frame_count = memo->level_count = 0;
 }
 
-static struct memoized_stack *entry_of(struct stack_memo *memo, struct pending_stack key)
+static inline struct memoized_stack *entry_of(struct stack_memo *memo, struct pending_stack key)
 {
     if (key.stack >= memo->known[key.leads_on].count)
         vector_resize(&memo->known[key.leads_on], (size_t)key.stack + 1);
@@ -35,7 +35,7 @@ static struct memoized_stack extend(struct stack_memo *memo, const struct profil
     struct memoized_stack result = {.depth = caller.depth + (uint32_t)levels->count};
     if (memo->hides_interpreter)
         result.visible_caller =
-            levels_hide_interpreter_in_frame(profile, levels, caller.visible_caller, key.leads_on);
+            levels_hide_interpreter(profile, levels, caller.visible_caller, key.leads_on);
     memo->frame_count++;
     memo->level_count += levels->count;
     result.value = memo->extend(memo, caller.value, levels);

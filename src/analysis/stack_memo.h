@@ -9,7 +9,7 @@
 struct memoized_stack {
     uint32_t value;
     uint32_t depth;          /* in levels; 0 if the stack is empty, or not worked out yet */
-    frame_id visible_caller; /* see levels_hide_interpreter_in_frame() */
+    frame_id visible_caller; /* see levels_hide_interpreter() */
 };
 
 struct pending_stack {

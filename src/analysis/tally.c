@@ -102,3 +102,11 @@ bool tally_choose_type(const struct tally *tally, const struct profile *profile,
     fail(error, NULL, "there is no event '%s'", name);
     return fail_remedy(error, "The events are: %s.", names.size ? buffer_text(&names) : "none");
 }
+
+bool tally_is_empty(const struct tally *tally)
+{
+    vector_for_each (event, &tally->events)
+        if (event->entries.count)
+            return false;
+    return true;
+}

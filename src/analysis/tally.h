@@ -61,6 +61,7 @@ static inline struct tally_entry entry_of_event(const struct profile *profile,
 /* The other way round, but without the calls. */
 struct event sum_of_entry(type_id type, const struct tally_entry *entry);
 
+bool tally_is_empty(const struct tally *tally);
 /* Empty for a type that had no events, and for TYPE_UNKNOWN. */
 const struct event_tally *tally_of_type(const struct tally *tally, type_id type);
 

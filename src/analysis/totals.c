@@ -2,10 +2,9 @@
 
 #include "analysis/costs/hook_costs.h"
 #include "base/text.h"
-#include "profile/gap.h"
+#include "profile/wait.h"
 
 #include <math.h>
-#include <string.h>
 
 #define IS_KNOWN (1U << GAP_NONE)
 /* Below this share the Trust line is enough, since a little always falls between samples. */
@@ -105,8 +104,11 @@ struct totals totals_of_type(const struct profile *profile, const struct tally *
     };
     if (type != TYPE_UNKNOWN)
         totals.type = profile->types.items[type];
-    vector_for_each (entry, &totals.event->entries)
+    vector_for_each (entry, &totals.event->entries) {
         totals.by_layer[layer_of_stack(profile, entry->stack)] += entry->measures.weight;
+        totals.by_wait[wait_of_sample(profile, entry->stack, entry->state)] +=
+            entry->measures.weight;
+    }
     measure_gaps(&totals);
     return totals;
 }
@@ -131,13 +133,20 @@ const char *totals_title(const struct totals *totals)
 
 void describe_weight(struct buffer *text, const struct totals *totals, uint64_t weight)
 {
-    if (strcmp(totals->type.unit, UNIT_NANOSECONDS) == 0) {
+    if (totals_are_time(totals)) {
         buffer_add_duration(text, weight);
         return;
     }
     buffer_add_count(text, weight);
     if (strcmp(totals->type.unit, UNIT_COUNT) != 0)
         buffer_printf(text, " %s", totals->type.unit);
+}
+
+int weight_width(const struct totals *totals)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    describe_weight(&text, totals, totals->event->measures.weight);
+    return (int)max_u64(text.size, totals_are_time(totals) ? strlen("10.0 ms") : 0);
 }
 
 static void describe_number_of(struct buffer *text, uint64_t count, const char *thing)
@@ -176,17 +185,30 @@ void describe_amount(struct buffer *text, const struct totals *totals)
     buffer_printf(text, " of %s", totals->type.name);
 }
 
+/* Adds an item to the list that begins at `start`. */
+static void list_share(struct buffer *text, size_t start, const struct totals *totals,
+                       const char *name, uint64_t weight)
+{
+    if (weight)
+        buffer_printf(text, "%s%s %.1f%%", text->size > start ? ", " : "", name,
+                      percent_of(weight, totals->event->measures.weight));
+}
+
 void describe_layers(struct buffer *text, const struct totals *totals)
 {
-    const char *separator = "";
-    for (enum layer layer = 0; layer < LAYER_COUNT; layer++) {
-        if (!totals->by_layer[layer])
-            continue;
-        buffer_printf(text, "%s%s %.1f%%", separator,
-                      layer == LAYER_PROCESS ? "no frames" : layer_style(layer)->name,
-                      percent_of(totals->by_layer[layer], totals->event->measures.weight));
-        separator = ", ";
-    }
+    size_t start = text->size;
+    for (enum layer layer = 0; layer < LAYER_COUNT; layer++)
+        list_share(text, start, totals,
+                   layer == LAYER_PROCESS ? "no frames" : layer_style(layer)->name,
+                   totals->by_layer[layer]);
+}
+
+void describe_states(struct buffer *text, const struct totals *totals)
+{
+    size_t start = text->size;
+    bool has_waited = totals->by_wait[WAIT_NONE] < totals->event->measures.weight;
+    for (enum wait wait = 0; has_waited && wait < WAIT_COUNT; wait++)
+        list_share(text, start, totals, wait_title(wait), totals->by_wait[wait]);
 }
 
 void describe_trust(struct buffer *text, const struct totals *totals)

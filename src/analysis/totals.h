@@ -17,7 +17,8 @@ struct totals {
     const struct event_tally *event;
 
     uint64_t by_layer[LAYER_COUNT]; /* weight by the innermost frame; inlined counts as native */
-    uint64_t unsampled;             /* the weight that no sample placed */
+    uint64_t by_wait[WAIT_COUNT];
+    uint64_t unsampled; /* the weight that no sample placed */
     /* From 0 to 1. What is unsampled counts by its weight, and the samples share the rest. */
     double complete;
     double gap_shares[GAP_COUNT];
@@ -32,6 +33,11 @@ struct totals totals_of_type(const struct profile *profile, const struct tally *
 /* Whether the weights are times that hooks measured, and not samples. */
 bool totals_are_traced(const struct totals *totals);
 
+static inline bool totals_are_time(const struct totals *totals)
+{
+    return strcmp(totals->type.unit, UNIT_NANOSECONDS) == 0;
+}
+
 /* When the recording began, in nanoseconds since 1970; 0 if unknown. */
 uint64_t totals_start_date(const struct totals *totals);
 
@@ -44,12 +50,16 @@ enum layer layer_of_stack(const struct profile *profile, stack_id stack);
 const char *totals_title(const struct totals *totals);
 /* "1.25 s", or "1,250" for a count */
 void describe_weight(struct buffer *text, const struct totals *totals, uint64_t weight);
+/* The characters that the largest weight takes. */
+int weight_width(const struct totals *totals);
 /* "1,250 calls" */
 void describe_calls(struct buffer *text, uint64_t calls);
 /* "2,997 samples, 3.00 s of cpu-clock", or "1,250 calls, 3.00 s of elapsed time" */
 void describe_amount(struct buffer *text, const struct totals *totals);
 /* "Python 41.0%, native 52.5%, kernel 6.5%" */
 void describe_layers(struct buffer *text, const struct totals *totals);
+/* "running 31.0%, sleep 40.2%, lock 28.8%", or nothing if no thread has waited */
+void describe_states(struct buffer *text, const struct totals *totals);
 /* "99.6% of stacks complete, 0.30% (9.00 ms) unsampled, 0 samples lost" */
 void describe_trust(struct buffer *text, const struct totals *totals);
 

@@ -86,14 +86,6 @@ static bool push(const struct convert_options *options, const struct destination
     return true;
 }
 
-static bool has_events(const struct totals *totals)
-{
-    vector_for_each (event, &totals->tally->events)
-        if (event->entries.count)
-            return true;
-    return false;
-}
-
 static bool convert(const struct convert_options *options, struct error *error)
 {
     CLEANUP(destination_free) struct destination destination = {0};
@@ -121,7 +113,8 @@ static bool convert(const struct convert_options *options, struct error *error)
     if (totals && !totals->event->entries.count)
         print_warning("the input holds no samples");
     bool written =
-        totals && conversion_write(conversion, has_events(totals) ? RUN_GOOD : RUN_EMPTY, error);
+        totals &&
+        conversion_write(conversion, tally_is_empty(totals->tally) ? RUN_EMPTY : RUN_GOOD, error);
     print_warnings(conversion_writer_warnings(conversion));
     /* Last, since it gives up root. */
     return written && (!options->push.url || push(options, &destination, totals, error));

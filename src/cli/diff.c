@@ -192,12 +192,11 @@ static int check_gate(const struct comparison *comparison, double limit)
     vector_for_each (function, &comparison->functions) {
         if (limit < 0 || !is_regression(function, limit))
             continue;
-        struct error regression;
-        fail(&regression, NULL,
-             "regression: %.400s has grown by %.2f%% of the total%s (limit %g%%, noise %.2f%%)",
-             function->caption->name, function->self.growth, comparison->by_share ? "" : " before",
-             limit, function->self.noise);
-        print_failure(&regression);
+        AUTO_FREE char *message = format_string(
+            "regression: %.400s has grown by %.2f%% of the total%s (limit %g%%, noise %.2f%%)",
+            function->caption->name, function->self.growth, comparison->by_share ? "" : " before",
+            limit, function->self.noise);
+        print_note(message);
         status = STATUS_REGRESSION;
     }
     return status;

@@ -4,7 +4,6 @@
 #include "convert/conversion.h"
 #include "recorder/files/live_outputs.h"
 #include "ui/browser/browser.h"
-#include "ui/report/source_report.h"
 
 #include <unistd.h>
 
@@ -58,48 +57,26 @@ static bool parse(char **arguments, struct report_options *options, struct error
                       "--source cannot be combined with %s", options->json ? "--json" : "--graph");
 }
 
-static const struct totals *read_inputs(struct conversion *conversion,
-                                        const struct report_options *options, struct error *error)
+static bool report(const struct report_options *options, struct buffer *text, struct error *error)
 {
+    bool browses = !options->plain && !options->json && !options->graph && !options->source &&
+                   !options->filters.by.count && may_browse();
+    /* The browser drops frames itself, so that it can bring the interpreter's back. */
+    struct filters filters =
+        browses ? filters_for_whole_stacks(&options->filters) : options->filters;
+    filters.arguments |= browses; /* what is only on the screen is not passed on */
+    output_list no_outputs = {0};
+    CLEANUP(conversion_free_indirect)
+    struct conversion *conversion = conversion_new(&filters, &no_outputs);
     const struct totals *totals = NULL;
     if (conversion_read_files(conversion, options->inputs.items, options->inputs.count,
                               &options->reader, error))
         totals = conversion_sum_up(conversion, error);
     print_warnings(conversion_warnings(conversion));
-    return totals;
-}
-
-/* The browser drops frames itself, so that it can bring the interpreter's back. */
-static bool browse(const struct report_options *options, struct buffer *text, struct error *error)
-{
-    struct filters whole_stacks = filters_for_whole_stacks(&options->filters);
-    whole_stacks.arguments = true; /* what is only on the screen is not passed on */
-    output_list no_outputs = {0};
-    CLEANUP(conversion_free_indirect)
-    struct conversion *conversion = conversion_new(&whole_stacks, &no_outputs);
-    const struct totals *totals = read_inputs(conversion, options, error);
     if (!totals)
         return false;
-    if (!totals->event->entries.count) {
-        report_functions(text, totals);
-        return true;
-    }
-    CLEANUP(browser_free_indirect) struct browser *browser = browser_new(&options->filters, NULL);
-    return browser_set_input(browser, totals->profile, totals->tally, error) &&
-           browser_run(browser, error);
-}
-
-static bool report(const struct report_options *options, struct buffer *text, struct error *error)
-{
-    if (!options->plain && !options->json && !options->graph && !options->source &&
-        !options->filters.by.count && may_browse())
-        return browse(options, text, error);
-    output_list no_outputs = {0};
-    CLEANUP(conversion_free_indirect)
-    struct conversion *conversion = conversion_new(&options->filters, &no_outputs);
-    const struct totals *totals = read_inputs(conversion, options, error);
-    if (!totals)
-        return false;
+    if (browses && totals->event->entries.count)
+        return browse_recording(&options->filters, totals, error);
     if (options->source)
         return report_source(text, totals, options->source, error);
     if (options->json)

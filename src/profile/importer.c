@@ -16,13 +16,6 @@ void importer_free(struct importer *importer)
     vector_free(&importer->locations);
 }
 
-static uint32_t *translation_of(id_list *list, uint32_t id)
-{
-    if (id >= list->count)
-        vector_resize(list, (size_t)id + 1);
-    return &list->items[id];
-}
-
 void import_header(struct importer *importer)
 {
     const struct profile *source = importer->source;
@@ -41,7 +34,7 @@ void import_header(struct importer *importer)
 
 thread_id import_thread(struct importer *importer, thread_id thread)
 {
-    thread_id *known = translation_of(&importer->threads, thread);
+    thread_id *known = id_list_at(&importer->threads, thread);
     if (thread && !*known) {
         struct thread copy = importer->source->threads.items[thread];
         copy.process =
@@ -65,7 +58,7 @@ static void import_kept_source(struct importer *importer, const char *path)
         return;
     kept_source_for_each (probe, source, path) {
         struct kept_source copy = source->kept_sources.items[probe.row];
-        uint32_t *is_copied = translation_of(&importer->kept_sources, probe.row);
+        uint32_t *is_copied = id_list_at(&importer->kept_sources, probe.row);
         if (copy.path != path || *is_copied)
             continue;
         *is_copied = true;
@@ -76,7 +69,7 @@ static void import_kept_source(struct importer *importer, const char *path)
 
 static function_id import_function(struct importer *importer, function_id function)
 {
-    function_id *known = translation_of(&importer->functions, function);
+    function_id *known = id_list_at(&importer->functions, function);
     if (!*known) {
         struct function copy = importer->source->functions.items[function];
         copy.module = import_module(importer, copy.module);
@@ -116,7 +109,7 @@ static frame_id import_frame(struct importer *importer, const struct level *leve
         hidden += levels[i].hidden;
     if (hidden)
         return hidden == count ? 0 : copy_frame(importer, levels, count);
-    frame_id *known = translation_of(&importer->frames, levels->frame);
+    frame_id *known = id_list_at(&importer->frames, levels->frame);
     if (!*known)
         *known = copy_frame(importer, levels, count);
     return *known;
@@ -130,7 +123,7 @@ stack_id import_levels(struct importer *importer, stack_id caller, const level_l
 
 stack_id import_stack(struct importer *importer, stack_id stack)
 {
-    if (stack && !*translation_of(&importer->stacks, stack)) {
+    if (stack && !*id_list_at(&importer->stacks, stack)) {
         struct stack leaf = importer->source->stacks.items[stack];
         stack_id caller = import_stack(importer, leaf.caller);
         level_list levels = {0};

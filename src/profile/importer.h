@@ -6,7 +6,15 @@
 
 #include "profile/level.h"
 
+/* A number for each id of a table that may still grow. It is 0 until it is set. */
 typedef VECTOR(uint32_t) id_list;
+
+static inline uint32_t *id_list_at(id_list *list, uint32_t id)
+{
+    if (id >= list->count)
+        vector_resize(list, (size_t)id + 1);
+    return &list->items[id];
+}
 
 struct importer {
     const struct profile *source;
@@ -16,9 +24,8 @@ struct importer {
     bool drops_modules;   /* of frames, which are then identified by their locations alone */
 
     size_t property_count;
-    id_list types, threads, functions,
-        frames; /* by source id; 0 if not copied yet, but for types */
-    id_list stacks;
+    /* By source id. But for types, 0 means that it has not been copied yet. */
+    id_list types, threads, functions, frames, stacks;
     id_list kept_sources; /* whether each has been copied */
     VECTOR(struct location) locations;
 };

@@ -11,27 +11,13 @@ static struct level level_at(const struct profile *profile, frame_id id, uint32_
                           false};
 }
 
-bool levels_of_stack(const struct profile *profile, stack_id stack, level_list *levels)
-{
-    const struct stack *stacks = profile->stacks.items;
-    size_t count = 0;
-    for (stack_id id = stack; id && count <= LEVELS_MAX; id = stacks[id].caller)
-        count += frame_level_count(profile, stacks[id].frame);
-    levels->count = 0;
-    if (count > LEVELS_MAX)
-        return false;
-    vector_resize(levels, count);
-    for (stack_id id = stack; id; id = stacks[id].caller)
-        for (uint32_t depth = frame_level_count(profile, stacks[id].frame); depth-- > 0;)
-            levels->items[--count] = level_at(profile, stacks[id].frame, depth);
-    return true;
-}
-
 void levels_of_frame(const struct profile *profile, frame_id frame, level_list *levels)
 {
-    levels->count = 0;
-    for (uint32_t depth = 0; depth < frame_level_count(profile, frame); depth++)
-        vector_push(levels, level_at(profile, frame, depth));
+    uint32_t count = frame_level_count(profile, frame);
+    struct level *items = vector_reserve(levels, count);
+    levels->count = count;
+    for (uint32_t depth = 0; depth < count; depth++)
+        items[depth] = level_at(profile, frame, depth);
 }
 
 bool fail_too_deep(struct error *error)
@@ -93,25 +79,12 @@ bool frame_heeds_callees(const struct profile *profile, frame_id frame)
     return !ends_call_path(function_at(profile, frame, 0));
 }
 
-/* Hides the nameless interpreter code that lies between a caller and what it really calls. */
-static void hide_call_paths(const struct profile *profile, level_list *levels, bool leads_on)
-{
-    for (size_t i = levels->count; i-- > 0;) {
-        struct level *level = &levels->items[i];
-        if (profile->functions.items[level->function].role == ROLE_ANONYMOUS)
-            level->hidden |= leads_on;
-        else if (!level->inline_depth && i)
-            leads_on = frame_leads_on(profile, level->frame, leads_on);
-    }
-}
-
 /* Glue without a caller, as in a sample without a call chain, has nobody to give its time to. */
 static bool is_hidden_under(const struct profile *profile, frame_id caller, enum function_role role)
 {
     const struct frame *visible_caller = &profile->frames.items[caller];
     bool under_interpreted = code_is_interpreted(visible_caller->kind);
-    return role == ROLE_PLUMBING || (role == ROLE_GLUE && caller) ||
-           (role == ROLE_HELPER && under_interpreted) ||
+    return (role == ROLE_GLUE && caller) || (role == ROLE_HELPER && under_interpreted) ||
            (role == ROLE_ANONYMOUS && under_interpreted &&
             !(visible_caller->flags & FRAME_CALLING));
 }
@@ -124,24 +97,20 @@ bool profile_has_interpreter(const struct profile *profile)
     return false;
 }
 
-frame_id levels_hide_interpreter_in_frame(const struct profile *profile, level_list *levels,
-                                          frame_id visible_caller, bool leads_on)
+frame_id levels_hide_interpreter(const struct profile *profile, level_list *levels,
+                                 frame_id visible_caller, bool leads_on)
 {
-    hide_call_paths(profile, levels, leads_on);
     bool inside_plumbing = false;
     vector_for_each (level, levels) {
         enum function_role role = profile->functions.items[level->function].role;
-        inside_plumbing = role == ROLE_PLUMBING || (inside_plumbing && level->inline_depth);
-        level->hidden |= inside_plumbing || is_hidden_under(profile, visible_caller, role);
+        inside_plumbing |= role == ROLE_PLUMBING;
+        bool only_calls_on = role == ROLE_ANONYMOUS && leads_on;
+        level->hidden |=
+            inside_plumbing || only_calls_on || is_hidden_under(profile, visible_caller, role);
         if (!level->hidden)
             visible_caller = level->frame;
     }
     return visible_caller;
-}
-
-void levels_hide_interpreter(const struct profile *profile, level_list *levels)
-{
-    levels_hide_interpreter_in_frame(profile, levels, 0, false);
 }
 
 const char *function_origin(const struct profile *profile, const struct function *function)

@@ -22,12 +22,7 @@ static inline uint32_t frame_level_count(const struct profile *profile, frame_id
     return (uint32_t)max_u64(profile->frames.items[frame].location_count, 1);
 }
 
-/*
- * Replaces the list by the levels of `stack`, outermost first. An unnamed frame has function 0.
- * False, and empty, for more than LEVELS_MAX, which no stack has that has passed a view.
- */
-bool levels_of_stack(const struct profile *profile, stack_id stack, level_list *levels);
-/* The same for one frame. */
+/* Replaces the list by the levels of a frame, outermost first. An unnamed one has function 0. */
 void levels_of_frame(const struct profile *profile, frame_id frame, level_list *levels);
 bool fail_too_deep(struct error *error);
 
@@ -41,14 +36,13 @@ bool fail_too_large_a_tree(struct error *error, uint64_t limit);
 
 /* Whether levels_hide_interpreter() can have anything to hide. */
 bool profile_has_interpreter(const struct profile *profile);
-/* Marks the levels that are an interpreter's own workings, going by each function's role. */
-void levels_hide_interpreter(const struct profile *profile, level_list *levels);
 /*
- * The same for the levels of one frame. It takes the nearest frame above that is shown, and gives
- * that for the next. `leads_on` is frame_leads_on() of its callee, or false for a leaf.
+ * Marks the levels of one frame that are an interpreter's own workings, going by each function's
+ * role. It takes the nearest frame above that is shown, and gives that for the next. `leads_on` is
+ * frame_leads_on() of its callee, or false for a leaf.
  */
-frame_id levels_hide_interpreter_in_frame(const struct profile *profile, level_list *levels,
-                                          frame_id visible_caller, bool leads_on);
+frame_id levels_hide_interpreter(const struct profile *profile, level_list *levels,
+                                 frame_id visible_caller, bool leads_on);
 /* Whether interpreter code above this frame is only on its way to call something. */
 bool frame_leads_on(const struct profile *profile, frame_id frame, bool callee_leads_on);
 /* False if `leads_on` makes no difference to the frame and its callers. */

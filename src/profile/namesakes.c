@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/system.h"
 #include "profile/level.h"
+#include "profile/package.h"
 
 enum {
     FOLDERS_MAX = 8, /* paths that agree in more than these are shown whole */
@@ -13,8 +14,7 @@ enum {
 enum rank {
     RANK_KERNEL,
     RANK_INTERPRETER,
-    RANK_C_LIBRARY, /* with its loader and the vDSO, whose namesakes are copies or halves of its own
-                     */
+    RANK_C_LIBRARY,      /* with its loader and the vDSO, which have copies or halves of its code */
     RANK_PYTHON_LIBRARY, /* the standard one, and installed packages */
     RANK_ORDINARY,
 };
@@ -70,9 +70,7 @@ static enum rank rank_of(const struct function *function, const struct module *m
         return RANK_KERNEL;
     if (function->role != ROLE_ORDINARY)
         return RANK_INTERPRETER;
-    if (function->kind == CODE_PYTHON &&
-        (starts_with(function->file, "<frozen ") || strstr(function->file, "/lib/python3") ||
-         strstr(function->file, "/lib64/python3")))
+    if (is_python_library(function))
         return RANK_PYTHON_LIBRARY;
     return is_c_library(module->name) ? RANK_C_LIBRARY : RANK_ORDINARY;
 }

@@ -25,10 +25,15 @@ static bool add_until(struct buffer *text, const char *start, const char *ends)
     return start;
 }
 
+static const char *after_python_library(const char *path)
+{
+    return after_last(path, "/lib/python3") ?: after_last(path, "/lib64/python3");
+}
+
 /* An extension module, and a library that a wheel brings along, belong to the package too. */
 static bool add_installed_for_python(struct buffer *text, const char *path)
 {
-    const char *version = after_last(path, "/lib/python3") ?: after_last(path, "/lib64/python3");
+    const char *version = after_python_library(path);
     const char *standard = version && strchr(version, '/') ? strchr(version, '/') + 1 : NULL;
     return add_until(text, after_last(path, "/site-packages/"), "/.") ||
            add_until(text, after_last(path, "/dist-packages/"), "/.") ||
@@ -81,4 +86,24 @@ void describe_package(struct buffer *text, const struct profile *profile,
         add_until(text, name, ":");
     else
         buffer_add_string(text, base_name(path));
+}
+
+bool is_python_library(const struct function *function)
+{
+    return function->kind == CODE_PYTHON &&
+           (starts_with(function->file, "<frozen ") || after_python_library(function->file));
+}
+
+bool is_standard_library(const struct profile *profile, const struct function *function)
+{
+    static const char *const of_dotnet[] = {"libcoreclr.", "libSystem."};
+    const struct module *module = &profile->modules.items[function->module];
+    if (function->kind == CODE_PYTHON)
+        return after_python_library(function->file) && !strstr(function->file, "-packages/");
+    if (function->kind == CODE_DOTNET)
+        return starts_with(function->name, "System.");
+    return function->role != ROLE_ORDINARY || is_c_library(module->name) ||
+           starts_with(function->name, "std::") || starts_with(function->name, "__") ||
+           starts_with_any(module->name, of_dotnet, COUNT_OF(of_dotnet)) ||
+           strstr(module->path, "/lib-dynload/");
 }

@@ -11,5 +11,10 @@
 void describe_package(struct buffer *text, const struct profile *profile,
                       const struct function *function);
 
+/* Whether it is in Python's standard library, or in a package that is installed beside that. */
+bool is_python_library(const struct function *function);
+/* Whether it comes with the language, and so is not the program's own or that of a package. */
+bool is_standard_library(const struct profile *profile, const struct function *function);
+
 /* The path of the function's module or interpreted file; "[kernel]" for all of an unseen kernel. */
 const char *module_path_of(const struct profile *profile, const struct function *function);

@@ -27,7 +27,7 @@ static void add_function(struct buffer *text, const struct profile *profile, sta
     const struct frame *frame = &profile->frames.items[profile->stacks.items[stack].frame];
     if (frame->location_count) {
         buffer_add_printable(text, profile->functions.items[frame->locations->function].name);
-        struct caption caption = caption_of_location(profile, frame, 0, shows_lines);
+        struct caption caption = caption_of_location(profile, frame->locations, false, shows_lines);
         if (caption.line && *caption.file) {
             buffer_add_string(text, " (");
             buffer_add_printable(text, base_name(caption.file));

@@ -25,15 +25,12 @@ void add_printable_line(struct buffer *out, const char *text)
     buffer_add_byte(out, '\n');
 }
 
-size_t add_shortened(struct buffer *out, const char *text, size_t width)
+void add_shortened(struct buffer *out, const char *text, size_t width)
 {
-    CLEANUP(buffer_free) struct buffer safe = {0};
-    buffer_add_printable(&safe, text);
-    size_t length = text_length(buffer_text(&safe));
-    if (length > width) {
-        safe.size = text_prefix_size(safe.bytes, width - 3);
-        buffer_add_string(&safe, "...");
+    size_t start = out->size;
+    buffer_add_printable(out, text);
+    if (out->size - start > width && text_length(buffer_text(out) + start) > width) {
+        out->size = start + text_prefix_size(out->bytes + start, width - 3);
+        buffer_add_string(out, "...");
     }
-    buffer_add(out, safe.bytes, safe.size);
-    return min_u64(length, width);
 }

@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "profile/level.h"
 #include "profile/namesakes.h"
+#include "profile/package.h"
 
 #include <ctype.h>
 
@@ -46,18 +47,17 @@ void add_short_name(struct buffer *text, const char *name)
     add_without_arguments(text, name, "<...>");
 }
 
-const char *module_name_of(const struct profile *profile, const struct function *function)
+const char *module_name_of(const struct profile *profile, function_id id)
 {
+    const struct function *function = &profile->functions.items[id];
     if (function->caption_needs_origin && strchr(function->origin, '/'))
         return function->origin;
-    const char *path = function_origin(profile, function);
+    const char *path = module_path_of(profile, function);
     const char *name = base_name(path);
     if (name > path && strcmp(name, "__init__.py") == 0)
         for (name--; name > path && name[-1] != '/';)
             name--;
-    if (*name)
-        return name;
-    return function->kind == CODE_KERNEL ? "[kernel]" : "-";
+    return *name ? name : "-";
 }
 
 static bool ends_after(const char *text, const char *ending, const char *separators)

@@ -16,4 +16,4 @@ bool find_functions(const struct profile *profile, const char *name, function_li
 /* The name with "<...>" for the arguments of each template. */
 void add_short_name(struct buffer *text, const char *name);
 /* "libc.so.6", "app.py", "json/__init__.py", "[kernel]" or "-" */
-const char *module_name_of(const struct profile *profile, const struct function *function);
+const char *module_name_of(const struct profile *profile, function_id id);

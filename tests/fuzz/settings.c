@@ -1,7 +1,7 @@
 /* What the user and a Pyroscope server give us. Nothing here makes a connection. */
 #include "fuzz.h"
 
-#include "cli/command.h"
+#include "cli/options/groups.h"
 #include "perf/counter_names.h"
 #include "profile/command.h"
 #include "push/continuous/spool.h"
@@ -78,9 +78,13 @@ void fuzz_option(struct cursor bytes)
 
     struct error error;
     CLEANUP(filters_free) struct filters filters = {0};
-    filters_add_pids(&filters, value, &error);
-    filters_set_time(&filters, value, &error);
-    filters_add_states(&filters, value, &error);
+    static char *const of_filters[] = {"--pid", "--time", "--state", "--where", "--by"};
+    static const struct option_group groups[] = {
+        INPUT_FILTER_GROUPS(0), {NULL, grouping_options, 0}, {0}};
+    for (size_t i = 0; i < COUNT_OF(of_filters); i++)
+        parse_options(&(struct command){.name = "report", .options = groups},
+                      (char *[]){"report", of_filters[i], value, NULL}, &filters, &(char **){0},
+                      &error);
     vector_push(&filters.threads, value);
     free(filters_describe(&filters));
     free(command_without_arguments(value));

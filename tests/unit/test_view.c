@@ -73,14 +73,19 @@ static void feed(struct view *view, const char *stack)
     view_end_source(view);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion)
 static void spell(struct buffer *text, const struct profile *profile, stack_id stack)
 {
+    if (!stack)
+        return;
+    const struct stack *leaf = &profile->stacks.items[stack];
+    spell(text, profile, leaf->caller);
     level_list levels = {0};
-    levels_of_stack(profile, stack, &levels);
+    levels_of_frame(profile, leaf->frame, &levels);
     vector_for_each (level, &levels) {
         const struct function *function = &profile->functions.items[level->function];
         const char *gap = function->gap == GAP_PYTHON_MISSING ? "?" : "!";
-        if (level > levels.items)
+        if (level->inline_depth || leaf->caller)
             buffer_add_byte(text, level->inline_depth ? '+' : ' ');
         buffer_add_string(text, function->gap ? gap : function->name);
     }

@@ -13,11 +13,6 @@
 /* Keeps widths within 64 bits, however much larger AFTER is. */
 #define WIDEST 1e18
 
-static bool is_time(const struct totals *totals)
-{
-    return strcmp(totals->type.unit, UNIT_NANOSECONDS) == 0;
-}
-
 /* Folded text has no unit. Beside a profile of time, one with a period is taken as time too. */
 static bool have_one_unit(const struct totals *a, const struct totals *b)
 {
@@ -25,8 +20,8 @@ static bool have_one_unit(const struct totals *a, const struct totals *b)
     bool a_is_text = (a->type.attributes & TYPE_UNNAMED) && hidden_period_of(a);
     bool b_is_text = (b->type.attributes & TYPE_UNNAMED) && hidden_period_of(b);
     if (a_is_text || b_is_text)
-        return (a_is_text || is_time(a)) && (b_is_text || is_time(b));
-    return strcmp(a->type.unit, b->type.unit) == 0 && (same_name || is_time(a));
+        return (a_is_text || totals_are_time(a)) && (b_is_text || totals_are_time(b));
+    return strcmp(a->type.unit, b->type.unit) == 0 && (same_name || totals_are_time(a));
 }
 
 static void choose_scale(struct comparison *comparison)
@@ -257,7 +252,7 @@ void describe_compared(struct buffer *text, const struct comparison *comparison,
     if (comparison->by_share)
         buffer_printf(text, "%.2f%%", percent_at(comparison, side, (double)weight));
     else
-        describe_weight(text, sides[is_time(sides[AFTER]) ? AFTER : BEFORE], weight);
+        describe_weight(text, sides[totals_are_time(sides[AFTER]) ? AFTER : BEFORE], weight);
 }
 
 void describe_side(struct buffer *text, const struct comparison *comparison, enum side side)

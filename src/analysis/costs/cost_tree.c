@@ -10,20 +10,25 @@ static struct frame_subjects find_subjects(struct cost_tree *tree, bool lines)
 {
     const struct profile *profile = tree->profile;
     struct frame_subjects found = {.starts = allocate(profile->frames.count, sizeof(size_t))};
-    caption_list captions = {0};
+    AUTO_FREE caption_list captions = {0};
     CLEANUP(hash_index_free) struct hash_index index = {0};
+    for (function_id id = 0; id < profile->functions.count; id++)
+        vector_push(&captions,
+                    caption_of_location(profile, &(struct location){.function = id}, false, false));
     vector_for_each (frame, &profile->frames) {
         found.starts[frame - profile->frames.items] = found.subjects.count;
         for (uint32_t depth = 0; depth < frame->location_count; depth++) {
-            struct caption caption = caption_of_location(profile, frame, depth, lines);
-            caption.inlined = false;
-            caption.layer = layer_of_function(&profile->functions.items[caption.function], false);
-            vector_push(&found.subjects, caption_intern(&captions, &index, &caption));
+            const struct location *location = &frame->locations[depth];
+            uint32_t subject = location->function;
+            if (lines && location->line) {
+                struct caption caption = caption_of_location(profile, location, false, true);
+                subject = caption_intern(&captions, &index, &caption);
+            }
+            vector_push(&found.subjects, subject);
         }
     }
     vector_for_each (caption, &captions)
         vector_push(&tree->subjects, (struct subject){.caption = *caption});
-    vector_free(&captions);
     return found;
 }
 
@@ -94,8 +99,10 @@ static void weigh_nodes(struct cost_tree *tree, const struct event_tally *event)
     }
     vector_for_each (entry, &event->entries) {
         struct tree_node *leaf = &nodes[tree->node_of_stack[entry->stack]];
-        struct cost cost = cost_of_entry(entry);
-        cost_add(&leaf->cost, &cost);
+        uint64_t weight = entry->measures.weight;
+        cost_add(&leaf->cost,
+                 &(struct cost){weight, weight, entry->state == STATE_RUNNING ? 0 : weight,
+                                entry->measures.calls});
         leaf->is_present = true;
     }
     for (size_t id = tree->nodes.count; id-- > 1;) {

@@ -29,8 +29,8 @@ struct tree_node {
 
 struct cost_tree {
     const struct profile *profile;
-    VECTOR(struct subject) subjects;
-    VECTOR(struct tree_node) nodes; /* in preorder; node 0 is the root, and ends each list */
+    VECTOR(struct subject) subjects; /* the functions by their ids, and then the lines */
+    VECTOR(struct tree_node) nodes;  /* in preorder; node 0 is the root, and ends each list */
     uint32_t *node_of_stack;
 };
 
@@ -58,13 +58,4 @@ static inline bool fold_tree_node(struct folded_cost *sum, const struct cost_tre
                                   uint32_t id)
 {
     return fold_node(sum, id, tree->nodes.items[id].end, &tree->nodes.items[id].cost);
-}
-
-static inline struct cost cost_of_entry(const struct tally_entry *entry)
-{
-    uint64_t weight = entry->measures.weight;
-    return (struct cost){.self = weight,
-                         .total = weight,
-                         .waiting = entry->state == STATE_RUNNING ? 0 : weight,
-                         .calls = entry->measures.calls};
 }

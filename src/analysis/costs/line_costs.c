@@ -6,9 +6,8 @@ struct builder {
     const struct cost_tree *tree;
     struct line_costs costs;
     struct hash_index line_index;
-    struct folded_cost whole;
-    struct fold by_line, by_callee; /* by the position of the line, and by that and the callee */
-    struct map inlined_callees;     /* with the keys of `by_callee` */
+    struct fold by_callee;      /* by the position of the line and the callee */
+    struct map inlined_callees; /* with the keys of `by_callee` */
     struct map inlined;
 };
 
@@ -57,23 +56,17 @@ static void fold_nodes(struct builder *builder, function_id host)
             note_inlined(builder, function);
         if (function == builder->costs.function && (is_in_host || !host)) {
             lines[id] = intern_line(builder, node->location) + 1;
-            fold_tree_node(fold_at(&builder->by_line, lines[id] - 1), tree, id);
-            fold_tree_node(&builder->whole, tree, id);
+            fold_tree_node(&builder->costs.lines.items[lines[id] - 1].sum, tree, id);
+            fold_tree_node(&builder->costs.sum, tree, id);
             is_in_function = true;
         }
         is_in_host |= function == host;
     }
 }
 
-static void take_sums(struct builder *builder)
+static void choose_callees(struct builder *builder)
 {
     struct line_costs *costs = &builder->costs;
-    costs->self = builder->whole.cost.self;
-    costs->total = builder->whole.cost.total;
-    vector_for_each (row, &builder->by_line.rows) {
-        costs->lines.items[row->key].self = row->sum.cost.self;
-        costs->lines.items[row->key].total = row->sum.cost.total;
-    }
     vector_for_each (row, &builder->by_callee.rows) {
         struct line_cost *cost = &costs->lines.items[row->key >> 32];
         if (!cost->callee_count++ || row->sum.cost.total > cost->callee_weight) {
@@ -100,11 +93,10 @@ struct line_costs line_costs_of(const struct cost_tree *tree, function_id functi
     struct builder builder = {.tree = tree, .costs = {.function = function}};
     vector_reserve(&builder.costs.lines, 1);
     fold_nodes(&builder, host);
-    take_sums(&builder);
+    choose_callees(&builder);
     qsort_r(builder.costs.lines.items, builder.costs.lines.count, sizeof(struct line_cost),
             compare_lines, (void *)tree->profile->functions.items[function].file);
     hash_index_free(&builder.line_index);
-    fold_free(&builder.by_line);
     fold_free(&builder.by_callee);
     map_free(&builder.inlined_callees);
     map_free(&builder.inlined);
@@ -121,7 +113,8 @@ const struct line_cost *line_costs_hottest(const struct line_costs *costs)
 {
     const struct line_cost *hottest = NULL;
     vector_for_each (cost, &costs->lines)
-        if (!hottest || !hottest->line || (cost->line && cost->total > hottest->total))
+        if (!hottest || !hottest->line ||
+            (cost->line && cost->sum.cost.total > hottest->sum.cost.total))
             hottest = cost;
     return hottest;
 }
@@ -129,7 +122,7 @@ const struct line_cost *line_costs_hottest(const struct line_costs *costs)
 void describe_callees(struct buffer *text, const struct profile *profile,
                       const struct line_cost *cost)
 {
-    if (!cost->callee || cost->callee_weight < cost->total / 10)
+    if (!cost->callee || cost->callee_weight < cost->sum.cost.total / 10)
         return;
     buffer_add_string(text, profile->functions.items[cost->callee].name);
     if (cost->callee_is_inlined)

@@ -6,7 +6,7 @@
 struct line_cost {
     const char *file;
     uint32_t line; /* 0 for code without line information */
-    uint64_t self, total;
+    struct folded_cost sum;
     function_id callee; /* the one that takes most of the line's time, or 0 */
     uint64_t callee_weight;
     bool callee_is_inlined;
@@ -15,7 +15,7 @@ struct line_cost {
 
 struct line_costs {
     function_id function;
-    uint64_t self, total;
+    struct folded_cost sum;
     VECTOR(struct line_cost) lines; /* those of the function's own file first; by file and line */
     VECTOR(function_id) inlined;    /* what is inlined into it, at any depth */
 };

@@ -1,14 +1,9 @@
 #include "analysis/filter/filters.h"
 
-#include "base/system.h"
 #include "base/text.h"
 #include "profile/wait.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
-#include <strings.h>
-
-#define EVERY_WAIT ((1U << WAIT_COUNT) - 1 - (1U << WAIT_NONE))
 
 static void pattern_list_free(pattern_list *list)
 {
@@ -32,104 +27,11 @@ void filters_free(struct filters *filters)
     pattern_list_free(&filters->hide);
 }
 
-bool filters_add_pids(struct filters *filters, const char *text, struct error *error)
-{
-    for (const char *next = text;;) {
-        char *end;
-        long long pid = strtoll(next, &end, 10);
-        if (!isdigit((unsigned char)*next) || pid > INT32_MAX || (*end && *end != ','))
-            return fail_usage(error, "Give numbers, as in --pid 4021 or --pid 4021,4022.",
-                              "'%s' is not a process id", text);
-        vector_push(&filters->pids, (int32_t)pid);
-        if (!*end)
-            return true;
-        next = end + 1;
-    }
-}
-
-/* Leaves `nanoseconds` alone if the text is empty. */
-static bool parse_seconds(const char *text, size_t length, uint64_t *nanoseconds)
-{
-    if (!length)
-        return true;
-    char *end;
-    double seconds = strtod(text, &end);
-    if (strspn(text, "0123456789.") != length || end != text + length || seconds > 1e10)
-        return false;
-    *nanoseconds = (uint64_t)(seconds * (double)SECOND + 0.5);
-    return true;
-}
-
-bool filters_set_time(struct filters *filters, const char *text, struct error *error)
-{
-    static const char remedy[] =
-        "Give seconds from the start of the recording, as in --time 1.5-3, --time 2- or --time -2.";
-    const char *dash = strchr(text, '-');
-    filters->time = text;
-    filters->time_from = 0;
-    filters->time_to = UINT64_MAX;
-    if (!dash || !parse_seconds(text, (size_t)(dash - text), &filters->time_from) ||
-        !parse_seconds(dash + 1, strlen(dash + 1), &filters->time_to))
-        return fail_usage(error, remedy, "'%s' is not a range of time", text);
-    if (filters->time_from >= filters->time_to)
-        return fail_usage(error, remedy, "the range '%s' does not end after it starts", text);
-    return true;
-}
-
-static unsigned waits_of_keyword(const char *keyword)
-{
-    for (enum wait wait = 0; wait < WAIT_COUNT; wait++)
-        if (strcasecmp(keyword, wait_keyword(wait)) == 0)
-            return 1U << wait;
-    return strcasecmp(keyword, "waiting") == 0 ? EVERY_WAIT : 0;
-}
-
-static void add_keywords(struct buffer *text, unsigned waits, const char *separator)
+void describe_waits(struct buffer *text, unsigned waits, const char *separator)
 {
     for (enum wait wait = 0; wait < WAIT_COUNT; wait++)
         if (waits >> wait & 1)
             buffer_printf(text, "%s%s", wait_keyword(wait), waits >> wait > 1 ? separator : "");
-}
-
-bool filters_add_states(struct filters *filters, const char *text, struct error *error)
-{
-    AUTO_FREE char *copy = copy_string(text);
-    char *rest = copy;
-    for (const char *keyword; (keyword = strsep(&rest, ","));) {
-        filters->waits |= waits_of_keyword(keyword);
-        if (waits_of_keyword(keyword))
-            continue;
-        CLEANUP(buffer_free) struct buffer known = {0};
-        add_keywords(&known, EVERY_WAIT, ", ");
-        fail_usage(error, NULL, "'%s' is not a state", keyword);
-        return fail_remedy(error, "Give running, waiting, or what was waited for: %s.",
-                           buffer_text(&known));
-    }
-    return true;
-}
-
-bool filters_add_condition(struct filters *filters, const char *text, struct error *error)
-{
-    AUTO_FREE char *key = format_string("%.*s", (int)strcspn(text, "="), text);
-    if (!*key || !strchr(text, '='))
-        return fail_usage(error, "For example: --where cpu=3, or --where 'route=/api/*'",
-                          "'%s' is not KEY=GLOB", text);
-    conditions_add(is_key_of_code(key) ? &filters->where_code : &filters->where, text);
-    return true;
-}
-
-bool filters_add_groups(struct filters *filters, const char *text, struct error *error)
-{
-    for (const char *next = text;; next++) {
-        size_t length = strcspn(next, ",");
-        if (!length)
-            return fail_usage(error, "For example: --by cpu, or --by process,module",
-                              "'%s' is not a list of keys", text);
-        key_list_add(&filters->by, next, length);
-        next += length;
-        if (!*next)
-            return true;
-    }
 }
 
 bool pattern_list_add(pattern_list *list, const char *text, struct error *error)
@@ -215,7 +117,7 @@ char *filters_describe(const struct filters *filters)
     if (filters->waits)
         buffer_printf(&text, " --state %s", filters->waits == EVERY_WAIT ? "waiting" : "");
     if (filters->waits != EVERY_WAIT)
-        add_keywords(&text, filters->waits, ",");
+        describe_waits(&text, filters->waits, ",");
     vector_for_each (condition, &filters->where.all)
         add_option(&text, "--where", condition->text);
     vector_for_each (condition, &filters->where_code.all)

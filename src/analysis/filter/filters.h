@@ -7,6 +7,8 @@
 
 #include <regex.h>
 
+#define EVERY_WAIT ((1U << WAIT_COUNT) - 1 - (1U << WAIT_NONE))
+
 typedef text_list glob_list;
 
 struct pattern {
@@ -36,16 +38,8 @@ struct filters {
 
 void filters_free(struct filters *filters);
 
-/* "12" or "12,34" */
-bool filters_add_pids(struct filters *filters, const char *text, struct error *error);
-/* "1.5-3", "1.5-" or "-3", in seconds */
-bool filters_set_time(struct filters *filters, const char *text, struct error *error);
-/* "running", "waiting", or keywords of profile/wait.h: "lock,gil" */
-bool filters_add_states(struct filters *filters, const char *text, struct error *error);
-/* "KEY=GLOB" */
-bool filters_add_condition(struct filters *filters, const char *text, struct error *error);
-/* "KEY" or "KEY,KEY" */
-bool filters_add_groups(struct filters *filters, const char *text, struct error *error);
+/* Lists the keywords of the waits whose bits are set. */
+void describe_waits(struct buffer *text, unsigned waits, const char *separator);
 /* A POSIX extended regular expression. */
 bool pattern_list_add(pattern_list *list, const char *text, struct error *error);
 

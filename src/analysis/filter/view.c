@@ -32,9 +32,7 @@ static void start_labelling(struct view *view)
     view->labeller = (struct labeller){
         .profile = view->importer.target,
         .keys = flags & (VIEW_GROUPS | VIEW_GROUP_FRAMES) ? &view->filters->by : &no_keys,
-        .choices = (flags & VIEW_LABELS ? LABELS_OWN : 0) |
-                   (flags & VIEW_FEW_LABELS ? LABELS_FEW : 0) |
-                   (flags & VIEW_FIELDS ? LABELS_FIELDS : 0),
+        .view_flags = flags,
     };
     view->framer = (struct group_framer){view->importer.target, .keys = &view->filters->by};
     view->has_conditions = view->filters->where.all.count || view->filters->where_code.all.count;
@@ -52,6 +50,12 @@ struct view *view_new(const struct filters *filters, unsigned flags, struct prof
     view->next = next;
     view->importer.target = target;
     start_labelling(view);
+    vector_for_each (key, &filters->where.keys)
+        if (!key->built_in)
+            vector_push(&view->missing_keys, *key);
+    vector_for_each (key, &filters->by)
+        if (!key->built_in)
+            vector_push(&view->missing_keys, *key);
     view->judges_samples = filters->time || filters->waits || view->has_conditions;
     view->calls = (struct open_calls){.profile = target,
                                       .next = view->labeller.keys->count ? &view->labelling : next,
@@ -83,7 +87,7 @@ void view_free(struct view *view)
     string_pool_free(&view->function_names);
     string_pool_free(&view->state_names);
     string_pool_free(&view->key_names);
-    map_free(&view->found_keys);
+    vector_free(&view->missing_keys);
     condition_tester_free(&view->where);
     condition_tester_free(&view->where_code);
     labeller_free(&view->labeller);
@@ -103,16 +107,9 @@ void view_end_source(struct view *view)
     forget_source(view);
 }
 
-static unsigned *verdict_on(verdict_list *list, uint32_t id)
-{
-    if (id >= list->count)
-        vector_resize(list, (size_t)id + 1);
-    return &list->items[id];
-}
-
 static unsigned judge_thread(struct view *view, thread_id id)
 {
-    unsigned *verdict = verdict_on(&view->threads, id);
+    uint32_t *verdict = id_list_at(&view->threads, id);
     if (*verdict)
         return *verdict;
     const struct filters *filters = view->filters;
@@ -147,7 +144,7 @@ static bool matches_name(const pattern_list *patterns, const struct function *fu
 
 static unsigned judge_function(struct view *view, function_id id)
 {
-    unsigned *verdict = verdict_on(&view->functions, id);
+    uint32_t *verdict = id_list_at(&view->functions, id);
     if (*verdict)
         return *verdict;
     const struct filters *filters = view->filters;
@@ -376,7 +373,7 @@ static bool keep_event(struct view *view, struct event *event)
 {
     switch (event->kind) {
     case EVENT_SAMPLE:
-        if (event->sample.payload_size)
+        if (event->sample.payload_size && view->missing_keys.count)
             view_find_printed_keys(view, event);
         return keep_sample(view, event, &event->sample.type, &event->sample.stack);
     case EVENT_SUM:

@@ -23,21 +23,15 @@ static bool offer_names(struct error *error, const char *what, const struct stri
     return fail_remedy(error, "The %s are: %s.", what, buffer_text(&list));
 }
 
-#define KEY_LISTS(filters)                                                                         \
-    {                                                                                              \
-        &(filters)->where.keys, &(filters)->by                                                     \
-    }
-
 void view_find_keys(struct view *view)
 {
-    const key_list *lists[] = KEY_LISTS(view->filters);
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        vector_for_each (key, lists[i]) {
-            if (key_is_known(key, view->importer.source))
-                map_insert(&view->found_keys, (uintptr_t)key);
-            else
-                list_keys(view->importer.source, &view->key_names);
-        }
+    size_t still_missing = 0;
+    vector_for_each (key, &view->missing_keys)
+        if (!key_is_known(key, view->importer.source))
+            view->missing_keys.items[still_missing++] = *key;
+    view->missing_keys.count = still_missing;
+    if (still_missing)
+        list_keys(view->importer.source, &view->key_names);
 }
 
 struct key_search {
@@ -60,30 +54,25 @@ void view_find_printed_keys(struct view *view, const struct event *event)
         return;
     struct keyed_sample sample = {source, event, .labels = source->label_sets.items};
     struct key_search search = {{.accept = note_key}, .names = &view->key_names};
-    const key_list *lists[] = KEY_LISTS(view->filters);
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        vector_for_each (key, lists[i]) {
-            search.has_value = key->built_in || map_find(&view->found_keys, (uintptr_t)key);
-            if (!search.has_value)
-                key_give_values(key, &sample, &search.sink);
-            if (search.has_value)
-                map_insert(&view->found_keys, (uintptr_t)key);
-            else
-                give_fields(&sample, &search.sink);
-        }
+    size_t still_missing = 0;
+    vector_for_each (key, &view->missing_keys) {
+        search.has_value = false;
+        key_give_values(key, &sample, &search.sink);
+        if (!search.has_value)
+            view->missing_keys.items[still_missing++] = *key;
+    }
+    view->missing_keys.count = still_missing;
+    if (still_missing)
+        give_fields(&sample, &search.sink);
     buffer_free(&search.sink.text);
 }
 
 bool view_check_keys(const struct view *view, struct error *error)
 {
-    const key_list *lists[] = KEY_LISTS(view->filters);
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        vector_for_each (key, lists[i])
-            if (!map_find(&view->found_keys, (uintptr_t)key)) {
-                fail(error, NULL, "there is no key '%s'", key->name);
-                return offer_names(error, "keys", &view->key_names);
-            }
-    return true;
+    if (!view->missing_keys.count)
+        return true;
+    fail(error, NULL, "there is no key '%s'", view->missing_keys.items->name);
+    return offer_names(error, "keys", &view->key_names);
 }
 
 bool filters_check_keys(const struct filters *filters, const struct profile *profile,

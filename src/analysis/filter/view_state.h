@@ -22,11 +22,9 @@ enum verdict {
     MATCHES_WHERE = 1 << 9,
 };
 
-#define STACK_KEPT (MATCHES_FOCUS | MATCHES_MODULE)
 #define SAMPLE_KEPT                                                                                \
-    (MATCHES_PID | MATCHES_THREAD | MATCHES_TIME | MATCHES_STATE | MATCHES_WHERE | STACK_KEPT)
-
-typedef VECTOR(unsigned) verdict_list;
+    (MATCHES_PID | MATCHES_THREAD | MATCHES_TIME | MATCHES_STATE | MATCHES_WHERE | MATCHES_FOCUS | \
+     MATCHES_MODULE)
 
 struct view {
     const struct filters *filters;
@@ -39,7 +37,7 @@ struct view {
     struct group_framer framer;
 
     /* Of the present source */
-    verdict_list threads, functions;
+    id_list threads, functions; /* verdicts */
     struct stack_memo stack_verdicts, imported_stacks, leaves;
     struct open_calls calls;
     bool has_start;
@@ -53,7 +51,7 @@ struct view {
     struct string_pool function_names; /* only with --focus */
     struct string_pool state_names;    /* only with --state */
     struct condition_tester where, where_code;
-    struct map found_keys;        /* by the address of a key of the filters */
+    key_list missing_keys; /* those of the filters that no source has had; the names are borrowed */
     struct string_pool key_names; /* of the sources that lacked one */
 };
 

@@ -13,91 +13,52 @@ void describe_values(struct buffer *text, const struct label_set *set, const cha
         }
 }
 
-static int compare_values(const struct group *a, const struct group *b, size_t count)
-{
-    int order = 0;
-    for (size_t i = 0; i < count && !order; i++)
-        order = strverscmp(a->values[i], b->values[i]);
-    return order;
-}
+struct grouping {
+    const key_list *keys;
+    struct string_pool texts;
+    struct map text_of_set;
+};
 
-static int compare_by_values(const void *left, const void *right, void *groups)
+/*
+ * The key is the address of a text with all the values. So sets that read the same are one group,
+ * as when one input has a number where another has text.
+ */
+static uint64_t key_of_group(const struct profile *profile, const struct tally_entry *entry,
+                             void *context)
 {
-    return compare_values(left, right, ((struct groups *)groups)->key_count);
-}
-
-static int compare_by_weight(const void *left, const void *right, void *groups)
-{
-    const struct group *a = left;
-    const struct group *b = right;
-    return compare_u64(b->measures.weight, a->measures.weight) ?: compare_by_values(a, b, groups);
-}
-
-static void sort_groups(struct groups *groups, int (*compare)(const void *, const void *, void *))
-{
-    if (groups->all.count)
-        qsort_r(groups->all.items, groups->all.count, sizeof(struct group), compare, groups);
-}
-
-static void group_free(struct group *group, size_t key_count)
-{
-    for (size_t i = 0; i < key_count; i++)
-        free(group->values[i]);
-    free((void *)group->values);
-}
-
-static struct group group_of_set(const key_list *keys, const struct label_set *set)
-{
-    struct group group = {.values = (char **)allocate(keys->count, sizeof *group.values)};
-    for (size_t i = 0; i < keys->count; i++) {
+    struct grouping *grouping = context;
+    if (!entry->measures.weight && !entry->measures.samples && !entry->measures.calls)
+        return LEFT_OUT;
+    union map_value *known = map_insert(&grouping->text_of_set, entry->labels);
+    if (!known->number) {
         CLEANUP(buffer_free) struct buffer text = {0};
-        describe_values(&text, set, keys->items[i].name);
-        group.values[i] = copy_string(buffer_text(&text));
-    }
-    return group;
-}
-
-/* Different sets can read the same, as when one input has a number where another has text. */
-static void merge_alike(struct groups *groups)
-{
-    sort_groups(groups, compare_by_values);
-    struct group *kept = groups->all.items;
-    size_t count = 0;
-    vector_for_each (group, &groups->all) {
-        if (count && compare_values(&kept[count - 1], group, groups->key_count) == 0) {
-            measures_add(&kept[count - 1].measures, group->measures);
-            group_free(group, groups->key_count);
-        } else {
-            kept[count++] = *group;
+        vector_for_each (key, grouping->keys) {
+            describe_values(&text, &profile->label_sets.items[entry->labels], key->name);
+            /* The position says where a value ends, even if it holds the separator. */
+            buffer_printf(&text, "\1%zu\1", text.size);
         }
+        known->number = (uintptr_t)string_pool_intern(&grouping->texts, buffer_text(&text));
     }
-    groups->all.count = count;
+    return known->number;
 }
 
-struct groups groups_of(const struct totals *totals)
+static int compare_groups(const void *left, const void *right)
 {
-    const key_list *keys = &totals->filters->by;
-    struct groups groups = {.key_count = keys->count};
-    const struct profile *profile = totals->profile;
-    AUTO_FREE struct measures *sums = allocate(profile->label_sets.count, sizeof *sums);
-    vector_for_each (entry, &totals->event->entries)
-        measures_add(&sums[entry->labels], entry->measures);
-    for (label_set_id id = 0; id < profile->label_sets.count; id++) {
-        if (!sums[id].weight && !sums[id].samples && !sums[id].calls)
-            continue;
-        vector_push(&groups.all, group_of_set(keys, &profile->label_sets.items[id]));
-        vector_last(&groups.all)->measures = sums[id];
-    }
-    merge_alike(&groups);
-    sort_groups(&groups, compare_by_weight);
+    const struct subtotal *a = left;
+    const struct subtotal *b = right;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    const char *texts[] = {(const char *)(uintptr_t)a->key, (const char *)(uintptr_t)b->key};
+    return compare_u64(b->measures.weight, a->measures.weight) ?: strverscmp(texts[0], texts[1]);
+}
+
+subtotal_list subtotals_by_group(const struct totals *totals)
+{
+    struct grouping grouping = {.keys = &totals->filters->by};
+    subtotal_list groups = subtotals_by(totals, key_of_group, &grouping);
+    vector_sort(&groups, compare_groups);
+    string_pool_free(&grouping.texts);
+    map_free(&grouping.text_of_set);
     return groups;
-}
-
-void groups_free(struct groups *groups)
-{
-    vector_for_each (group, &groups->all)
-        group_free(group, groups->key_count);
-    vector_free(&groups->all);
 }
 
 void group_framer_free(struct group_framer *framer)

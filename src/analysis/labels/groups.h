@@ -1,26 +1,14 @@
 /* The groups of --by: the samples that have the same values for its keys. */
 #pragma once
 
-#include "analysis/totals.h"
+#include "analysis/costs/subtotals.h"
 #include "base/map.h"
-
-#define NO_VALUE "[none]"
 
 /* Adds the key's values in the set, as in "/a,/b" or "512 bytes". Nothing if it has none. */
 void describe_values(struct buffer *text, const struct label_set *set, const char *key);
 
-struct group {
-    char **values; /* for each key of --by; "" where the samples have none */
-    struct measures measures;
-};
-
-struct groups {
-    size_t key_count;
-    VECTOR(struct group) all; /* largest first */
-};
-
-struct groups groups_of(const struct totals *totals);
-void groups_free(struct groups *groups);
+/* Largest first. A group has the values of its example's labels. The caller frees the list. */
+subtotal_list subtotals_by_group(const struct totals *totals);
 
 /*
  * For formats that have stacks and no labels: gives each stack a root frame for each key, such as

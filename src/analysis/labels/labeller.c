@@ -1,5 +1,6 @@
 #include "analysis/labels/labeller.h"
 
+#include "analysis/filter/view.h"
 #include "base/hash.h"
 #include "base/system.h"
 #include "profile/labels.h"
@@ -54,11 +55,11 @@ label_set_id labeller_choose(struct labeller *labeller, const struct event *even
     labeller->sink.accept = add_label;
     labeller->labels.count = 0;
     label_for_each (label, own)
-        if ((labeller->choices & LABELS_OWN) ||
-            ((labeller->choices & LABELS_FEW) && !key_list_find(labeller->keys, label->key) &&
-             has_few_values(labeller, label)))
+        if ((labeller->view_flags & VIEW_LABELS) ||
+            ((labeller->view_flags & VIEW_FEW_LABELS) &&
+             !key_list_find(labeller->keys, label->key) && has_few_values(labeller, label)))
             add_label(&labeller->sink, label);
-    if (labeller->choices & LABELS_FIELDS)
+    if (labeller->view_flags & VIEW_FIELDS)
         give_fields(&sample, &labeller->sink);
     size_t unasked = labeller->labels.count;
     vector_for_each (key, labeller->keys) {

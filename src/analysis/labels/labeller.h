@@ -7,13 +7,7 @@
 #include "analysis/labels/keys.h"
 #include "base/map.h"
 
-enum label_choice {
-    LABELS_OWN = 1,    /* those that the sample came with */
-    LABELS_FEW = 2,    /* likewise, but a key ends after it has passed FEW_VALUES values */
-    LABELS_FIELDS = 4, /* a tracepoint's fields */
-};
-
-/* A key of which the profile has more values is incomplete under LABELS_FEW, and must not be used.
+/* A key of which the profile has more values is incomplete under VIEW_FEW_LABELS, and is of no use.
  */
 enum {
     FEW_VALUES = 200
@@ -23,11 +17,11 @@ enum {
 struct labeller {
     struct profile *profile; /* gets the label sets */
     const key_list *keys;    /* whose values become labels of their names */
-    unsigned choices;
+    unsigned view_flags;     /* which other labels to keep */
 
     struct value_sink sink;
     VECTOR(struct sample_label) labels;
-    struct map value_counts, values_seen; /* for LABELS_FEW */
+    struct map value_counts, values_seen; /* for VIEW_FEW_LABELS */
 };
 
 void labeller_free(struct labeller *labeller);

@@ -75,9 +75,12 @@ static bool dump_process(int32_t pid, const struct dump_options *options, struct
     /* At a space, since a program that sets its own title puts all of it into the first word. */
     if (is_taken && !options->arguments)
         dump.command[strcspn(dump.command, " ")] = '\0';
+    profile_name_remaining_frames(profile);
+    CLEANUP(caption_paths_free)
+    struct caption_paths stacks = {profile, .lines = true,
+                                   .hides_interpreter = !options->all_frames};
     if (is_taken)
-        (options->as_json ? dump_add_json : dump_add_text)(out, profile, &dump,
-                                                           options->all_frames);
+        (options->as_json ? dump_add_json : dump_add_text)(out, &stacks, &dump);
     return is_taken;
 }
 

@@ -3,51 +3,9 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "io/json.h"
-#include "profile/level.h"
 
 #include <errno.h>
 #include <inttypes.h>
-
-struct shown_frame {
-    const struct function *function;
-    const char *module, *file;
-    uint32_t line;
-    bool inlined;
-};
-
-typedef VECTOR(struct shown_frame) shown_frames;
-
-static void shown_frames_free(shown_frames *frames)
-{
-    vector_free(frames);
-}
-
-/* Innermost first. */
-static shown_frames frames_of(const struct profile *profile, stack_id stack, bool all_frames)
-{
-    level_list levels = {0};
-    levels_of_stack(profile, stack, &levels);
-    if (!all_frames)
-        levels_hide_interpreter(profile, &levels);
-    shown_frames frames = {0};
-    for (size_t i = levels.count; i-- > 0;) {
-        const struct level *level = &levels.items[i];
-        if (level->hidden || !level->function)
-            continue;
-        const struct function *function = &profile->functions.items[level->function];
-        const struct location *location =
-            &profile->frames.items[level->frame].locations[level->inline_depth];
-        vector_push(&frames, (struct shown_frame){
-                                 .function = function,
-                                 .module = profile->modules.items[function->module].name,
-                                 .file = *location->file ? location->file : function->file,
-                                 .line = location->line,
-                                 .inlined = level->inline_depth > 0,
-                             });
-    }
-    vector_free(&levels);
-    return frames;
-}
 
 static const char *why_unread(const struct dumped_thread *thread)
 {
@@ -58,19 +16,19 @@ static const char *why_unread(const struct dumped_thread *thread)
     return strerror(thread->error);
 }
 
-static void add_frame(struct buffer *out, const struct shown_frame *frame)
+static void add_frame(struct buffer *out, const struct profile *profile,
+                      const struct caption *frame)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
-    const struct function *function = frame->function;
-    buffer_add_string(&text, function->name);
-    if (*frame->file && frame->line)
-        buffer_printf(&text, " (%s:%u)",
-                      code_is_interpreted(function->kind) ? frame->file : base_name(frame->file),
+    const struct function *function = &profile->functions.items[frame->function];
+    const char *module = profile->modules.items[function->module].name;
+    if (code_is_interpreted(function->kind) && *frame->file)
+        buffer_printf(&text, frame->line ? "%s (%s:%u)" : "%s (%s)", frame->name, frame->file,
                       frame->line);
-    else if (*frame->file && code_is_interpreted(function->kind))
-        buffer_printf(&text, " (%s)", frame->file);
-    if (*frame->module && !starts_with(function->name, frame->module))
-        buffer_printf(&text, " in %s", frame->module);
+    else
+        describe_name_and_line(&text, frame);
+    if (*module && !starts_with(function->name, module))
+        buffer_printf(&text, " in %s", module);
     buffer_printf(out, "    %-7s ", function->gap ? "" : code_kind_name(function->kind));
     buffer_add_printable(out, buffer_text(&text));
     buffer_add_string(out, frame->inlined ? " [inlined]\n" : "\n");
@@ -90,8 +48,8 @@ static void add_state(struct buffer *out, const struct dumped_thread *thread)
         buffer_add_string(out, ", uninterruptible");
 }
 
-static void add_thread(struct buffer *out, const struct profile *profile,
-                       const struct dumped_thread *thread, bool all_frames)
+static void add_thread(struct buffer *out, struct caption_paths *stacks,
+                       const struct dumped_thread *thread)
 {
     buffer_printf(out, "\nThread %d (", thread->tid);
     buffer_add_printable(out, thread->stat.name);
@@ -100,9 +58,9 @@ static void add_thread(struct buffer *out, const struct profile *profile,
     buffer_add_byte(out, '\n');
     if (thread->error)
         buffer_printf(out, "    no stack: %s\n", why_unread(thread));
-    CLEANUP(shown_frames_free) shown_frames frames = frames_of(profile, thread->stack, all_frames);
-    vector_for_each (frame, &frames)
-        add_frame(out, frame);
+    for (path_id path = caption_paths_find(stacks, thread->stack); path;
+         path = stacks->paths.items[path].caller)
+        add_frame(out, stacks->profile, &stacks->captions.items[stacks->paths.items[path].caption]);
 }
 
 static const struct dumped_thread *owner_for(const struct thread_dump *dump,
@@ -141,16 +99,15 @@ static void add_deadlocks(struct buffer *out, const struct thread_dump *dump)
     }
 }
 
-void dump_add_text(struct buffer *out, const struct profile *profile,
-                   const struct thread_dump *dump, bool all_frames)
+void dump_add_text(struct buffer *out, struct caption_paths *stacks, const struct thread_dump *dump)
 {
     buffer_printf(out, "%sProcess %d: ", out->size ? "\n" : "", dump->pid);
     buffer_add_printable(out, dump->command);
     buffer_add_byte(out, '\n');
     vector_for_each (thread, &dump->threads)
-        add_thread(out, profile, thread, all_frames);
+        add_thread(out, stacks, thread);
     add_deadlocks(out, dump);
-    vector_for_each (property, &profile->properties) {
+    vector_for_each (property, &stacks->profile->properties) {
         if (strcmp(property->key, PROPERTY_NOTE) != 0)
             continue;
         buffer_add_string(out, "\nNote: ");
@@ -159,8 +116,8 @@ void dump_add_text(struct buffer *out, const struct profile *profile,
     }
 }
 
-static void add_json_thread(struct json *json, const struct profile *profile,
-                            const struct dumped_thread *thread, bool all_frames)
+static void add_json_thread(struct json *json, struct caption_paths *stacks,
+                            const struct dumped_thread *thread)
 {
     json_object(json, NULL);
     json_number(json, "tid", (uint32_t)thread->tid);
@@ -173,12 +130,14 @@ static void add_json_thread(struct json *json, const struct profile *profile,
     if (thread->error)
         json_text(json, "error", why_unread(thread));
     json_rows(json, "frames");
-    CLEANUP(shown_frames_free) shown_frames frames = frames_of(profile, thread->stack, all_frames);
-    vector_for_each (frame, &frames) {
+    for (path_id path = caption_paths_find(stacks, thread->stack); path;
+         path = stacks->paths.items[path].caller) {
+        const struct caption *frame = &stacks->captions.items[stacks->paths.items[path].caption];
+        const struct function *function = &stacks->profile->functions.items[frame->function];
         json_object(json, NULL);
-        json_text(json, "name", frame->function->name);
-        json_text(json, "module", base_name(function_origin(profile, frame->function)));
-        json_text(json, "kind", code_kind_name(frame->function->kind));
+        json_text(json, "name", frame->name);
+        json_text(json, "module", base_name(function_origin(stacks->profile, function)));
+        json_text(json, "kind", code_kind_name(function->kind));
         json_text(json, "file", frame->file);
         json_number(json, "line", frame->line);
         json_end(json);
@@ -187,8 +146,7 @@ static void add_json_thread(struct json *json, const struct profile *profile,
     json_end(json);
 }
 
-void dump_add_json(struct buffer *out, const struct profile *profile,
-                   const struct thread_dump *dump, bool all_frames)
+void dump_add_json(struct buffer *out, struct caption_paths *stacks, const struct thread_dump *dump)
 {
     struct json *json = &(struct json){.out = out};
     json_object(json, NULL);
@@ -196,10 +154,10 @@ void dump_add_json(struct buffer *out, const struct profile *profile,
     json_text(json, "command", dump->command);
     json_rows(json, "threads");
     vector_for_each (thread, &dump->threads)
-        add_json_thread(json, profile, thread, all_frames);
+        add_json_thread(json, stacks, thread);
     json_end(json);
     json_rows(json, "notes");
-    vector_for_each (property, &profile->properties)
+    vector_for_each (property, &stacks->profile->properties)
         if (strcmp(property->key, PROPERTY_NOTE) == 0)
             json_text(json, NULL, property->value);
     json_end(json);

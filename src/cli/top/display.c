@@ -4,8 +4,12 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "process/owners.h"
-#include "ui/browser/plain_table.h"
+#include "ui/browser/browser.h"
+#include "ui/browser/outline.h"
 #include "ui/browser/terminal.h"
+#include "ui/fields.h"
+#include "ui/names.h"
+#include "ui/table.h"
 
 #include <errno.h>
 #include <math.h>
@@ -20,7 +24,8 @@
 
 enum {
     /* Updates that take long come less often, so as to leave the CPU to the target. */
-    REST_PER_WORK = 4
+    REST_PER_WORK = 4,
+    ROWS_SHOWN = 20, /* in a plain table */
 };
 
 struct display {
@@ -92,9 +97,7 @@ static void show_latest(struct display *display)
 /* With `forget`, all that came before is faded to nothing. */
 static void update(struct display *display, bool forget)
 {
-    if (forget)
-        feed_forget(display->settings.feed);
-    struct dataset *batch = feed_take(display->settings.feed, &display->unnamed);
+    struct dataset *batch = feed_take(display->settings.feed, forget, &display->unnamed);
     uint64_t start = now();
     uint64_t work_start = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
     uint64_t elapsed = max_u64(start - display->updated, 1);
@@ -141,6 +144,26 @@ static void print_new_notes(struct display *display)
     display->notes_printed = count;
 }
 
+static void add_functions(struct buffer *out, const struct selection *selection)
+{
+    CLEANUP(outline_free) struct outline outline = {0};
+    outline_fill(&outline, selection);
+    struct table table = {0};
+    table_column(&table, "Self", ALIGN_RIGHT);
+    table_column(&table, "Total", ALIGN_RIGHT);
+    table_column(&table, "Module", ALIGN_LEFT);
+    table_column(&table, "Function", ALIGN_LEFT);
+    for (size_t i = 0;
+         i < min_u64(outline.rows.count, ROWS_SHOWN) && outline.rows.items[i].cost.self; i++) {
+        const struct row *row = &outline.rows.items[i];
+        table_share(&table, &selection->totals, row->cost.self);
+        table_share(&table, &selection->totals, row->cost.total);
+        table_module(&table, module_name_of(selection->profile, row->subject->caption.function));
+        describe_name_and_line(table_cell(&table), &row->subject->caption);
+    }
+    table_finish(&table, out);
+}
+
 static bool print_table(struct display *display)
 {
     print_new_notes(display);
@@ -149,8 +172,21 @@ static bool print_table(struct display *display)
     struct error all_filtered;
     selection_set_input(&selection, display->latest->profile, &display->latest->tally,
                         &all_filtered);
+    const struct totals *totals = &selection.totals;
+    const struct live_status *status = &display->status;
     CLEANUP(buffer_free) struct buffer text = {0};
-    add_plain_table(&text, &selection, &display->status);
+    CLEANUP(buffer_free) struct buffer line = {0};
+    buffer_printf(&line, "%s: %s; ", status->state.bytes, status->samples.bytes);
+    describe_trust(&line, totals);
+    add_printable_line(&text, buffer_text(&line));
+    line.size = 0;
+    const char *why_empty = status->awaits_names ? "reading debug information" : "idle";
+    buffer_printf(&line, "%s: %s", totals->type.name,
+                  totals->event->measures.weight ? "" : why_empty);
+    describe_layers(&line, totals);
+    add_printable_line(&text, buffer_text(&line));
+    add_functions(&text, &selection);
+    buffer_add_byte(&text, '\n');
     return write_all(STDOUT_FILENO, text.bytes, text.size);
 }
 

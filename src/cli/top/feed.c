@@ -106,20 +106,14 @@ void feed_pass_on(struct feed *feed, bool everything)
     feed->pending = sorting.held;
 }
 
-struct dataset *feed_take(struct feed *feed, uint64_t *unnamed)
+struct dataset *feed_take(struct feed *feed, bool forget, uint64_t *unnamed)
 {
     struct dataset *empty = dataset_new();
     pthread_mutex_lock(&feed->lock);
     struct dataset *batch = feed->batch;
     feed->batch = empty;
+    feed->forgets_pending |= forget;
     *unnamed = feed->unnamed;
     pthread_mutex_unlock(&feed->lock);
     return batch;
-}
-
-void feed_forget(struct feed *feed)
-{
-    pthread_mutex_lock(&feed->lock);
-    feed->forgets_pending = true;
-    pthread_mutex_unlock(&feed->lock);
 }

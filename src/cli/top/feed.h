@@ -34,7 +34,8 @@ void feed_free(struct feed *feed);
 
 /* For the draining thread. With `everything`, frames that still have no name get their address. */
 void feed_pass_on(struct feed *feed, bool everything);
-/* For the drawing thread: all that was passed on since the last call. The caller frees it. */
-struct dataset *feed_take(struct feed *feed, uint64_t *unnamed);
-/* Drops the samples that are in no batch yet, such as those that await names. For any thread. */
-void feed_forget(struct feed *feed);
+/*
+ * For the drawing thread: all that was passed on since the last call. The caller frees it. With
+ * `forget`, the samples that are in no batch yet, such as those that await names, are dropped.
+ */
+struct dataset *feed_take(struct feed *feed, bool forget, uint64_t *unnamed);

@@ -36,11 +36,6 @@ void browser_free(struct browser *browser)
     free(browser);
 }
 
-void browser_free_indirect(struct browser **browser)
-{
-    browser_free(*browser);
-}
-
 void browser_tell(struct browser *browser, const char *format, ...)
 {
     char text[1024];
@@ -270,13 +265,18 @@ enum browser_request browser_press(struct browser *browser, uint32_t key)
     return taken ? REQUEST_NONE : press_anywhere(browser, key);
 }
 
-bool browser_run(struct browser *browser, struct error *error)
+bool browse_recording(const struct filters *filters, const struct totals *whole,
+                      struct error *error)
 {
-    if (!terminal_open(error))
-        return false;
-    do
-        browser_draw(browser);
-    while (browser_press(browser, terminal_wait(-1, -1)) != REQUEST_QUIT);
-    terminal_close();
-    return true;
+    struct browser *browser = browser_new(filters, NULL);
+    bool opened =
+        browser_set_input(browser, whole->profile, whole->tally, error) && terminal_open(error);
+    if (opened) {
+        do
+            browser_draw(browser);
+        while (browser_press(browser, terminal_wait(-1, -1)) != REQUEST_QUIT);
+        terminal_close();
+    }
+    browser_free(browser);
+    return opened;
 }

@@ -24,7 +24,6 @@ struct browser;
 /* Borrows both. `live` is NULL for a recording. */
 struct browser *browser_new(const struct filters *filters, const struct live_status *live);
 void browser_free(struct browser *browser);
-void browser_free_indirect(struct browser **browser);
 
 /* As selection_set_input(). A later call keeps the user's place. */
 bool browser_set_input(struct browser *browser, const struct profile *profile,
@@ -32,5 +31,7 @@ bool browser_set_input(struct browser *browser, const struct profile *profile,
 void browser_draw(struct browser *browser);
 enum browser_request browser_press(struct browser *browser, uint32_t key);
 
-/* Opens the terminal, and gives it back when the user quits. */
-bool browser_run(struct browser *browser, struct error *error);
+/* All of that for stacks with all their frames. Opens the terminal, and gives it back when the user
+ * quits. */
+bool browse_recording(const struct filters *filters, const struct totals *whole,
+                      struct error *error);

@@ -243,12 +243,6 @@ static bool passes_filter(struct outline *outline, const char *name, const char 
     return !*filter || strcasestr(name, filter) || strcasestr(other_name, filter);
 }
 
-static const char *module_of_subject(const struct filler *filler, const struct subject *subject)
-{
-    const struct profile *profile = filler->selection->profile;
-    return module_name_of(profile, &profile->functions.items[subject->caption.function]);
-}
-
 static uint64_t threshold_of_all(const struct filler *filler)
 {
     const struct outline *outline = filler->outline;
@@ -265,7 +259,8 @@ static void fill_functions(struct filler *filler)
     VECTOR(struct row) top = {0};
     vector_for_each (subject, &filler->tree->subjects)
         if (selection_lists(filler->selection, subject) &&
-            passes_filter(outline, subject->caption.name, module_of_subject(filler, subject)))
+            passes_filter(outline, subject->caption.name,
+                          module_name_of(filler->tree->profile, subject->caption.function)))
             vector_push(&top, (struct row){.key = keys_of_subject(filler->selection, subject).own,
                                            .subject = subject,
                                            .name = subject->caption.name,
@@ -284,56 +279,44 @@ static void fill_tree(struct filler *filler)
                  threshold_of_all(filler));
 }
 
-/* The row with this key, which starts as a copy of `like`. */
-static struct row *row_like(struct outline *outline, struct map *positions, struct row like)
-{
-    union map_value *position = map_insert(positions, like.key);
-    if (!position->number) {
-        vector_push(&outline->rows, like);
-        position->number = outline->rows.count;
-    }
-    return &outline->rows.items[position->number - 1];
-}
-
 static void fill_modules(struct filler *filler)
 {
-    struct outline *outline = filler->outline;
     const struct cost_tree *tree = filler->tree;
-    CLEANUP(map_free) struct map positions = {0};
-    AUTO_FREE size_t *row_of_subject = allocate(tree->subjects.count, sizeof *row_of_subject);
-    vector_for_each (subject, &tree->subjects) {
-        const char *name = module_of_subject(filler, subject);
-        if (!subject->is_present || !passes_filter(outline, name, ""))
-            continue;
-        struct row like = {.key = keys_of_subject(filler->selection, subject).module,
-                           .subject = subject,
-                           .name = name};
-        struct row *row = row_like(outline, &positions, like);
-        row_of_subject[subject - tree->subjects.items] = (size_t)(row - outline->rows.items) + 1;
-    }
-    /* The first is for the modules that are not listed. */
-    AUTO_FREE struct folded_cost *sums = allocate(outline->rows.count + 1, sizeof *sums);
+    /* The sums of a module are kept at the first of its subjects, which stands for it. */
+    CLEANUP(map_free) struct map firsts = {0};
+    AUTO_FREE struct folded_cost *sums = allocate(tree->subjects.count, sizeof *sums);
+    AUTO_FREE size_t *first_of = allocate(tree->subjects.count, sizeof *first_of);
+    for (size_t id = 1; id < tree->subjects.count; id++)
+        if (tree->subjects.items[id].is_present) {
+            union map_value *first = map_insert(&firsts, filler->selection->keys.items[id].module);
+            first_of[id] = first->number = first->number ?: id;
+        }
     cost_tree_for_each (id, tree)
-        fold_tree_node(&sums[row_of_subject[tree->nodes.items[id].subject]], tree, id);
-    for (size_t i = 0; i < outline->rows.count; i++)
-        outline->rows.items[i].cost = sums[i + 1].cost;
+        fold_tree_node(&sums[first_of[tree->nodes.items[id].subject]], tree, id);
+    map_for_each (first, &firsts) {
+        const struct subject *subject = &tree->subjects.items[first->value.number];
+        struct row row = {first->key, subject, .cost = sums[first->value.number].cost,
+                          .name = module_name_of(tree->profile, subject->caption.function)};
+        if (passes_filter(filler->outline, row.name, ""))
+            vector_push(&filler->outline->rows, row);
+    }
 }
 
 static void fill_tasks(struct filler *filler, enum zoom_kind kind)
 {
     const struct profile *profile = filler->selection->profile;
-    CLEANUP(map_free) struct map positions = {0};
-    vector_for_each (entry, &filler->selection->totals.event->entries) {
-        const char *process = process_of_thread(profile, entry->thread)->name;
-        const char *thread = profile->threads.items[entry->thread].name;
+    AUTO_FREE subtotal_list tasks = selection_tasks(filler->selection, kind, NULL);
+    vector_for_each (task, &tasks) {
+        const char *process = process_of_thread(profile, task->example->thread)->name;
+        const char *thread = profile->threads.items[task->example->thread].name;
         const char *name = kind == ZOOM_THREAD && *thread ? thread : process;
-        if (!passes_filter(filler->outline, name, process))
-            continue;
-        struct row like = {.key = key_of_task(profile, entry->thread, kind),
-                           .thread = entry->thread,
-                           .name = *name ? name : "[unknown]"};
-        struct cost cost = cost_of_entry(entry);
-        cost_add(&row_like(filler->outline, &positions, like)->cost, &cost);
+        struct cost cost = {task->measures.weight, task->measures.weight, task->waiting,
+                            task->measures.calls};
+        if (passes_filter(filler->outline, name, process))
+            vector_push(&filler->outline->rows, (struct row){.key = task->key,
+                                                             .thread = task->example->thread,
+                                                             .name = *name ? name : "[unknown]",
+                                                             .cost = cost});
     }
 }
 

@@ -15,15 +15,7 @@ enum {
     COLOR_MASK = 7,
 };
 
-struct shaped {
-    VECTOR(wchar_t) characters;
-    int width;
-};
-
-static void shaped_free(struct shaped *shaped)
-{
-    vector_free(&shaped->characters);
-}
+typedef VECTOR(wchar_t) wide_text;
 
 /* Terminals disagree on the width of joiners, direction marks and the emoji selector. */
 static bool can_show(uint32_t character)
@@ -36,32 +28,33 @@ static bool can_show(uint32_t character)
            character != 0xfe0f;
 }
 
-static struct shaped shape(const char *text)
+/* Appends the characters to show for a text, and gives their width. */
+static int shape(const char *text, wide_text *shaped)
 {
     AUTO_FREE char *start = format_string("%.*s", TEXT_SIZE_MAX, text);
     CLEANUP(buffer_free) struct buffer safe = {0};
     buffer_add_printable(&safe, start);
-    struct shaped shaped = {0};
+    int width = 0;
     for (const char *next = buffer_text(&safe); *next;) {
         uint32_t character = text_next_character(&next);
         /* A combining mark at the start would land on whatever was written before. */
-        if (can_show(character) && (shaped.width || wcwidth((wchar_t)character))) {
-            vector_push(&shaped.characters, (wchar_t)character);
-            shaped.width += wcwidth((wchar_t)character);
+        if (can_show(character) && (width || wcwidth((wchar_t)character))) {
+            vector_push(shaped, (wchar_t)character);
+            width += wcwidth((wchar_t)character);
             continue;
         }
         AUTO_FREE char *escape =
             format_string(character > 0xffff ? "\\U%08x" : "\\u%04x", character);
-        for (const char *letter = escape; *letter; letter++, shaped.width++)
-            vector_push(&shaped.characters, (wchar_t)*letter);
+        for (const char *letter = escape; *letter; letter++, width++)
+            vector_push(shaped, (wchar_t)*letter);
     }
-    return shaped;
+    return width;
 }
 
 int width_of(const char *text)
 {
-    CLEANUP(shaped_free) struct shaped shaped = shape(text);
-    return shaped.width;
+    AUTO_FREE wide_text shaped = {0};
+    return shape(text, &shaped);
 }
 
 const char *symbol(const char *fancy, const char *plain)
@@ -98,13 +91,13 @@ static void use_style(const struct pen *pen, unsigned style)
 }
 
 /* Writes what fits before the column `end`. A character goes out with its combining marks. */
-static void put(struct pen *pen, const struct shaped *shaped, int end)
+static void put(struct pen *pen, const wide_text *shaped, int end)
 {
-    const wchar_t *characters = shaped->characters.items;
-    for (size_t start = 0, next = 0; start < shaped->characters.count; start = next) {
+    const wchar_t *characters = shaped->items;
+    for (size_t start = 0, next = 0; start < shaped->count; start = next) {
         do
             next++;
-        while (next < shaped->characters.count && wcwidth(characters[next]) == 0);
+        while (next < shaped->count && wcwidth(characters[next]) == 0);
         int width = wcwidth(characters[start]);
         if (pen->skip > 0) {
             pen->skip -= width;
@@ -125,14 +118,14 @@ void pen_write(struct pen *pen, unsigned style, const char *text)
 {
     if (!pen_room(pen))
         return;
-    CLEANUP(shaped_free) struct shaped shaped = shape(text);
+    AUTO_FREE wide_text shaped = {0};
     use_style(pen, style);
-    if (shaped.width - pen->skip <= pen_room(pen)) {
+    if (shape(text, &shaped) - pen->skip <= pen_room(pen)) {
         put(pen, &shaped, pen->end);
         return;
     }
-    CLEANUP(shaped_free) struct shaped ellipsis = shape(symbol("…", "~"));
-    put(pen, &shaped, pen->end - ellipsis.width);
+    AUTO_FREE wide_text ellipsis = {0};
+    put(pen, &shaped, pen->end - shape(symbol("…", "~"), &ellipsis));
     pen->skip = 0;
     put(pen, &ellipsis, pen->end);
     pen->column = pen->end;

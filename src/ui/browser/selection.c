@@ -5,7 +5,7 @@
 #include "profile/level.h"
 #include "profile/wait.h"
 
-uint64_t key_of_text(uint64_t seed, const char *text)
+static uint64_t key_of_text(uint64_t seed, const char *text)
 {
     return hash_mix(seed, hash_bytes(text, strlen(text)));
 }
@@ -87,7 +87,7 @@ bool selection_rebuild(struct selection *selection, struct error *error)
     return has_samples;
 }
 
-uint64_t key_of_task(const struct profile *profile, thread_id thread, enum zoom_kind kind)
+static uint64_t key_of_task(const struct profile *profile, thread_id thread, enum zoom_kind kind)
 {
     const struct process *process = process_of_thread(profile, thread);
     const struct thread *row = &profile->threads.items[thread];
@@ -241,24 +241,26 @@ bool selection_lists(const struct selection *selection, const struct subject *su
     return subject->is_present;
 }
 
-thread_id selection_busiest_task(const struct selection *selection, const struct subject *subject,
-                                 enum zoom_kind kind)
+struct task_search {
+    const struct cost_tree *tree;
+    enum zoom_kind kind;
+    const bool *paths; /* NULL for all */
+};
+
+static uint64_t key_of_entry(const struct profile *profile, const struct tally_entry *entry,
+                             void *context)
 {
-    AUTO_FREE bool *paths =
-        mark_paths(selection, &(struct zoom){.kind = ZOOM_FUNCTION,
-                                             .key = keys_of_subject(selection, subject).own});
-    CLEANUP(map_free) struct map weights = {0};
-    thread_id busiest = 0;
-    uint64_t most = 0;
-    vector_for_each (entry, &selection->totals.event->entries) {
-        if (!paths[selection->tree.node_of_stack[entry->stack]])
-            continue;
-        uint64_t key = key_of_task(selection->profile, entry->thread, kind);
-        uint64_t weight = map_insert(&weights, key)->number += entry->measures.weight;
-        if (weight >= most) {
-            most = weight;
-            busiest = entry->thread;
-        }
-    }
-    return busiest;
+    const struct task_search *search = context;
+    bool counts = !search->paths || search->paths[search->tree->node_of_stack[entry->stack]];
+    return counts ? key_of_task(profile, entry->thread, search->kind) : LEFT_OUT;
+}
+
+subtotal_list selection_tasks(const struct selection *selection, enum zoom_kind kind,
+                              const struct subject *subject)
+{
+    struct zoom zoom = {ZOOM_FUNCTION,
+                        .key = subject ? keys_of_subject(selection, subject).own : 0};
+    AUTO_FREE bool *paths = subject ? mark_paths(selection, &zoom) : NULL;
+    return subtotals_by(&selection->totals, key_of_entry,
+                        &(struct task_search){&selection->tree, kind, paths});
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analysis/costs/cost_tree.h"
+#include "analysis/costs/subtotals.h"
 #include "analysis/dataset.h"
 
 enum zoom_kind {
@@ -72,7 +73,6 @@ bool selection_zoom_out(struct selection *selection, enum zoom_kind kind);
 /* Moves on by `step` among the events that have samples. False if there is no other. */
 bool selection_step_event(struct selection *selection, int step);
 
-uint64_t key_of_text(uint64_t seed, const char *text);
 uint64_t key_of_function(const struct profile *profile, function_id id);
 
 static inline struct subject_keys keys_of_subject(const struct selection *selection,
@@ -85,7 +85,7 @@ static inline struct subject_keys keys_of_subject(const struct selection *select
 bool selection_lists(const struct selection *selection, const struct subject *subject);
 /* A zoom to the thread itself or to its process. The caller owns the title. */
 struct zoom zoom_to_task(const struct profile *profile, thread_id thread, enum zoom_kind kind);
-uint64_t key_of_task(const struct profile *profile, thread_id thread, enum zoom_kind kind);
-/* A thread of the thread or process in which the subject has the most time, or 0. */
-thread_id selection_busiest_task(const struct selection *selection, const struct subject *subject,
-                                 enum zoom_kind kind);
+/* By thread or by process, with the keys of zooms; of the stacks with `subject`, unless it is NULL.
+ */
+subtotal_list selection_tasks(const struct selection *selection, enum zoom_kind kind,
+                              const struct subject *subject);

@@ -83,7 +83,7 @@ static const struct listing_row *current_row(struct source_page *page)
 
 static bool is_hotter(const struct line_cost *a, const struct line_cost *b)
 {
-    return a->total != b->total ? a->total > b->total : a < b;
+    return a->sum.cost.total != b->sum.cost.total ? a->sum.cost.total > b->sum.cost.total : a < b;
 }
 
 /* In the order of cost, as in perf, and round again at the end. */
@@ -157,8 +157,8 @@ static void draw_row(struct pen pen, const struct totals *totals, const struct l
         return;
     }
     if (pen.end >= WIDTH_WITH_SELF)
-        pen_share(&pen, row->cost ? row->cost->self : 0, totals->event->measures.weight);
-    pen_share(&pen, row->cost ? row->cost->total : 0, totals->event->measures.weight);
+        pen_share(&pen, row->cost ? row->cost->sum.cost.self : 0, totals->event->measures.weight);
+    pen_share(&pen, row->cost ? row->cost->sum.cost.total : 0, totals->event->measures.weight);
     AUTO_FREE char *number = format_string("%.0u", row->line);
     pen_cell(&pen, LINE_NUMBER_WIDTH, STYLE_DIM, number);
     pen.column++;
@@ -182,8 +182,8 @@ static void draw_heading(const struct browser *browser, const struct layout *lay
     add_short_name(&name, totals->profile->functions.items[costs->function].name);
     pen_printf(&pen, STYLE_REVERSE | STYLE_BOLD, " Source of %s ", buffer_text(&name));
     pen_printf(&pen, STYLE_PLAIN, " self %.2f%%, total %.2f%%",
-               percent_of(costs->self, totals->event->measures.weight),
-               percent_of(costs->total, totals->event->measures.weight));
+               percent_of(costs->sum.cost.self, totals->event->measures.weight),
+               percent_of(costs->sum.cost.total, totals->event->measures.weight));
     pen = pen_at(layout->titles_row);
     if (pen.end >= WIDTH_WITH_SELF)
         pen_cell(&pen, SHARE_WIDTH, STYLE_BOLD, "Self");

@@ -4,7 +4,6 @@
 #include "profile/level.h"
 #include "ui/browser/pages.h"
 #include "ui/names.h"
-#include "ui/report/amounts.h"
 
 enum {
     NAME_WIDTH_MIN = 30,
@@ -51,7 +50,7 @@ static struct columns choose_columns(const struct browser *browser, int width)
     int place = width / 5 < PLACE_WIDTH_MIN ? PLACE_WIDTH_MIN : width / 5;
     columns.place =
         claim(&room, tab != TAB_MODULES, (int)min_u64((uint64_t)place, PLACE_WIDTH_MAX));
-    columns.amount = claim(&room, !browser->live, (int)max_u64(amount_width(totals), SHARE_WIDTH));
+    columns.amount = claim(&room, !browser->live, (int)max_u64(weight_width(totals), SHARE_WIDTH));
     columns.name = room;
     return columns;
 }
@@ -75,8 +74,7 @@ static void draw_titles(const struct browser *browser, const struct columns *col
     static const char *const names[TAB_COUNT] = {"Function", "Function", "Module", "Process",
                                                  "Thread"};
     const struct outline *outline = &browser->table.outline;
-    const char *unit = browser->selection.totals.type.unit;
-    const char *amount = strcmp(unit, UNIT_NANOSECONDS) == 0 ? "Time" : "Count";
+    const char *amount = totals_are_time(&browser->selection.totals) ? "Time" : "Count";
     enum sort_key sort = outline->sort;
     if (outline->tab == TAB_TREE || (outline->tab >= TAB_PROCESSES && sort == SORT_SELF))
         sort = SORT_TOTAL;
@@ -150,8 +148,7 @@ static char *place_of(const struct browser *browser, const struct row *row, int 
 {
     const struct profile *profile = browser->selection.profile;
     if (row->subject) {
-        const struct function *function = &profile->functions.items[row->subject->caption.function];
-        const char *module = module_name_of(profile, function);
+        const char *module = module_name_of(profile, row->subject->caption.function);
         if (!ends_with(module, ".dll") || width_of(module) < width)
             return format_string(" %s", strcmp(module, "-") == 0 ? "" : module);
         AUTO_FREE char *assembly = copy_string(module);

@@ -100,9 +100,7 @@ static void zoom_in(struct browser *browser, struct zoom zoom)
 static struct zoom zoom_to_code(const struct browser *browser, const struct subject *subject,
                                 enum zoom_kind kind)
 {
-    const struct profile *profile = browser->selection.profile;
-    const char *module =
-        module_name_of(profile, &profile->functions.items[subject->caption.function]);
+    const char *module = module_name_of(browser->selection.profile, subject->caption.function);
     if (kind == ZOOM_MODULE)
         return (struct zoom){kind, keys_of_subject(&browser->selection, subject).module,
                              format_string("module %s", module)};
@@ -119,8 +117,9 @@ static void toggle_zoom(struct browser *browser, const struct row *row, enum zoo
     } else if (kind == ZOOM_KERNEL) {
         zoom_in(browser, (struct zoom){kind, 0, copy_string("the kernel")});
     } else if (row && (kind == ZOOM_THREAD || kind == ZOOM_PROCESS)) {
+        AUTO_FREE subtotal_list tasks = selection_tasks(selection, kind, row->subject);
         thread_id thread =
-            row->subject ? selection_busiest_task(selection, row->subject, kind) : row->thread;
+            row->subject && tasks.count ? tasks.items[0].example->thread : row->thread;
         zoom_in(browser, zoom_to_task(selection->profile, thread, kind));
     } else if (row && row->subject) {
         zoom_in(browser, zoom_to_code(browser, row->subject, kind));

@@ -1,114 +1,48 @@
 /* A comparison as a table of functions, in text and in JSON. */
 #include "ui/diff/diff.h"
 
-#include "base/system.h"
 #include "base/text.h"
 #include "io/json.h"
 #include "ui/fields.h"
+#include "ui/table.h"
 
 enum {
     /* Rows that only noise has changed are many, and say little. */
     NOISE_ROWS_SHOWN = 15,
 };
 
-enum column {
-    COLUMN_GROWTH,
-    COLUMN_NOISE,
-    COLUMN_VERDICT,
-    COLUMN_BEFORE,
-    COLUMN_AFTER,
-    COLUMN_TOTAL,
-    COLUMN_CALLS,
-    COLUMN_MODULE,
-    COLUMN_FUNCTION,
-    COLUMN_COUNT
-};
-
-/* Printable text. A column whose title is empty is left out. */
-struct row {
-    char *cells[COLUMN_COUNT];
-};
-
-typedef VECTOR(struct row) row_list;
-
-static void row_list_free(row_list *rows)
+static void add_columns(struct table *table, const struct comparison *comparison)
 {
-    vector_for_each (row, rows)
-        for (enum column column = 0; column < COLUMN_COUNT; column++)
-            free(row->cells[column]);
-    vector_free(rows);
+    table_column(table, "Self", ALIGN_RIGHT);
+    table_column(table, "Noise", ALIGN_RIGHT);
+    table_column(table, "Verdict", ALIGN_LEFT);
+    table_column(table, "Before", ALIGN_RIGHT);
+    table_column(table, "After", ALIGN_RIGHT);
+    table_column(table, "Total", ALIGN_RIGHT);
+    if (comparison->has_calls)
+        table_column(table, "Calls", ALIGN_RIGHT);
+    table_column(table, "Module", ALIGN_LEFT);
+    table_column(table, "Function", ALIGN_LEFT);
 }
 
-/* Empties the text. */
-static char *take_cell(struct buffer *text)
+static void add_row(struct table *table, const struct comparison *comparison,
+                    const struct function_change *function)
 {
-    struct buffer cell = {0};
-    buffer_add_printable(&cell, buffer_text(text));
-    text->size = 0;
-    return buffer_text(&cell);
-}
-
-static struct row title_row(const struct comparison *comparison)
-{
-    const char *titles[COLUMN_COUNT] = {"Self",  "Noise", "Verdict", "Before",  "After",
-                                        "Total", "",      "Module",  "Function"};
-    titles[COLUMN_CALLS] = comparison->has_calls ? "Calls" : "";
-    struct row row;
-    for (enum column column = 0; column < COLUMN_COUNT; column++)
-        row.cells[column] = copy_string(titles[column]);
-    return row;
-}
-
-static struct row row_of(const struct comparison *comparison,
-                         const struct function_change *function)
-{
-    const struct amounts *amounts = &function->amounts;
-    const struct caption *caption = function->caption;
-    struct row row = {{
-        [COLUMN_GROWTH] = format_string("%+.2f%%", function->self.growth),
-        [COLUMN_NOISE] = format_string("%.2f%%", function->self.noise),
-        [COLUMN_VERDICT] = copy_string(verdict_of(function)),
-        [COLUMN_TOTAL] = format_string("%+.2f%%", function->total.growth),
-    }};
-    CLEANUP(buffer_free) struct buffer text = {0};
-    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
-        describe_compared(&text, comparison, side, amounts->self[side]);
-        row.cells[COLUMN_BEFORE + side] = take_cell(&text);
+    buffer_printf(table_cell(table), "%+.2f%%", function->self.growth);
+    buffer_printf(table_cell(table), "%.2f%%", function->self.noise);
+    buffer_add_string(table_cell(table), verdict_of(function));
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++)
+        describe_compared(table_cell(table), comparison, side, function->amounts.self[side]);
+    buffer_printf(table_cell(table), "%+.2f%%", function->total.growth);
+    if (comparison->has_calls) {
+        struct buffer *cell = table_cell(table);
+        buffer_add_count(cell, function->amounts.calls[BEFORE]);
+        buffer_add_string(cell, " -> ");
+        buffer_add_count(cell, function->amounts.calls[AFTER]);
     }
-    buffer_add_count(&text, amounts->calls[BEFORE]);
-    buffer_add_string(&text, " -> ");
-    buffer_add_count(&text, amounts->calls[AFTER]);
-    row.cells[COLUMN_CALLS] = take_cell(&text);
     const char *nowhere = function->function.kind == CODE_KERNEL ? "[kernel]" : "-";
-    struct buffer module = {0};
-    add_shortened(&module, *function->function.module ? function->function.module : nowhere,
-                  MAX_MODULE_WIDTH);
-    row.cells[COLUMN_MODULE] = buffer_text(&module);
-    buffer_add_string(&text, caption->name);
-    if (caption->line && *caption->file)
-        buffer_printf(&text, " (%s:%u)", base_name(caption->file), caption->line);
-    row.cells[COLUMN_FUNCTION] = take_cell(&text);
-    return row;
-}
-
-static void add_rows(struct buffer *out, const row_list *rows)
-{
-    size_t widths[COLUMN_COUNT] = {0};
-    vector_for_each (row, rows)
-        for (enum column column = 0; column < COLUMN_FUNCTION; column++)
-            widths[column] = (size_t)max_u64(widths[column], text_length(row->cells[column]));
-    vector_for_each (row, rows) {
-        for (enum column column = 0; column < COLUMN_FUNCTION; column++) {
-            if (!*rows->items[0].cells[column])
-                continue;
-            const char *cell = row->cells[column];
-            int padding = (int)(widths[column] - text_length(cell));
-            bool is_text = column == COLUMN_VERDICT || column == COLUMN_MODULE;
-            buffer_printf(out, "%*s%s%*s  ", is_text ? 0 : padding, "", cell, is_text ? padding : 0,
-                          "");
-        }
-        buffer_printf(out, "%s\n", row->cells[COLUMN_FUNCTION]);
-    }
+    table_module(table, *function->function.module ? function->function.module : nowhere);
+    describe_name_and_line(table_cell(table), function->caption);
 }
 
 static void add_header(struct buffer *out, const struct comparison *comparison)
@@ -127,22 +61,21 @@ static void add_header(struct buffer *out, const struct comparison *comparison)
                                    : "in percent of the total before");
     vector_for_each (remark, &comparison->remarks)
         add_field(out, "Note:", *remark);
-    buffer_add_byte(out, '\n');
 }
 
 void diff_write_text(const struct comparison *comparison, struct stream *stream)
 {
-    CLEANUP(row_list_free) row_list rows = {0};
-    vector_push(&rows, title_row(comparison));
+    struct table table = {0};
+    add_columns(&table, comparison);
     size_t within_noise = 0;
     vector_for_each (function, &comparison->functions) {
         if (!function->amounts.self[BEFORE] && !function->amounts.self[AFTER])
             continue;
         if (is_beyond_noise(function->self) || ++within_noise <= NOISE_ROWS_SHOWN)
-            vector_push(&rows, row_of(comparison, function));
+            add_row(&table, comparison, function);
     }
     add_header(&stream->pending, comparison);
-    add_rows(&stream->pending, &rows);
+    table_finish(&table, &stream->pending);
     if (within_noise > NOISE_ROWS_SHOWN)
         buffer_printf(&stream->pending, "  and %zu more within noise, which --json lists\n",
                       within_noise - NOISE_ROWS_SHOWN);

@@ -2,13 +2,11 @@
 
 #include "analysis/costs/call_graph.h"
 #include "analysis/costs/hook_costs.h"
-#include "analysis/costs/task_costs.h"
+#include "analysis/labels/groups.h"
 #include "base/system.h"
 #include "io/json.h"
-#include "profile/gap.h"
 #include "profile/level.h"
-#include "ui/report/group_report.h"
-#include "ui/report/wait_report.h"
+#include "profile/wait.h"
 
 /* A negative id is unknown. */
 static void add_task_id(struct json *json, const char *key, int32_t id)
@@ -19,6 +17,14 @@ static void add_task_id(struct json *json, const char *key, int32_t id)
         json_number(json, key, (uint64_t)id);
 }
 
+static void add_measures(struct json *json, struct measures measures, bool with_calls)
+{
+    json_number(json, "samples", measures.samples);
+    json_number(json, "total", measures.weight);
+    if (with_calls)
+        json_number(json, "calls", measures.calls);
+}
+
 static void add_events(struct json *json, const struct totals *totals)
 {
     json_rows(json, "events");
@@ -27,10 +33,7 @@ static void add_events(struct json *json, const struct totals *totals)
         json_object(json, NULL);
         json_text(json, "name", totals->profile->types.items[id].name);
         json_text(json, "unit", totals->profile->types.items[id].unit);
-        json_number(json, "samples", event->measures.samples);
-        json_number(json, "total", event->measures.weight);
-        if (event->measures.calls)
-            json_number(json, "calls", event->measures.calls);
+        add_measures(json, event->measures, event->measures.calls);
         json_end(json);
     }
     json_end(json);
@@ -81,20 +84,69 @@ static void add_edges(struct json *json, const struct totals *totals,
 
 static void add_tasks(struct json *json, const struct totals *totals, bool threads)
 {
-    CLEANUP(task_cost_list_free)
-    task_cost_list costs = threads ? costs_by_thread(totals) : costs_by_process(totals);
+    AUTO_FREE subtotal_list rows = subtotals_by_task(totals, threads);
     json_rows(json, threads ? "threads" : "processes");
-    vector_for_each (cost, &costs) {
+    vector_for_each (row, &rows) {
+        const struct thread *thread = &totals->profile->threads.items[row->example->thread];
+        const struct process *process = &totals->profile->processes.items[thread->process];
         json_object(json, NULL);
-        add_task_id(json, "pid", cost->pid);
+        add_task_id(json, "pid", process->pid);
         if (threads)
-            add_task_id(json, "tid", cost->tid);
-        json_text(json, "name", cost->name);
-        json_number(json, "total", cost->total);
-        json_number(json, "user", cost->user);
-        json_number(json, "kernel", cost->kernel);
-        if (totals->by_layer[LAYER_WAITING] || cost->waiting)
-            json_number(json, "waiting", cost->waiting);
+            add_task_id(json, "tid", thread->tid);
+        json_text(json, "name", threads ? thread->name : process->name);
+        json_number(json, "total", row->measures.weight);
+        json_number(json, "user", row->measures.weight - row->kernel - row->waiting);
+        json_number(json, "kernel", row->kernel);
+        if (totals->by_layer[LAYER_WAITING] || row->waiting)
+            json_number(json, "waiting", row->waiting);
+        json_end(json);
+    }
+    json_end(json);
+}
+
+static void add_groups(struct json *json, const struct totals *totals)
+{
+    AUTO_FREE subtotal_list rows = subtotals_by_group(totals);
+    json_rows(json, "groups");
+    vector_for_each (row, &rows) {
+        json_object(json, NULL);
+        json_object(json, "by");
+        vector_for_each (key, &totals->filters->by) {
+            CLEANUP(buffer_free) struct buffer values = {0};
+            describe_values(&values, &totals->profile->label_sets.items[row->example->labels],
+                            key->name);
+            json_text(json, key->name, values.size ? buffer_text(&values) : NULL);
+        }
+        json_end(json);
+        add_measures(json, row->measures, totals->event->measures.calls);
+        json_end(json);
+    }
+    json_end(json);
+}
+
+static void add_waits(struct json *json, const struct totals *totals)
+{
+    AUTO_FREE subtotal_list rows = subtotals_by_wait(totals);
+    if (!rows.count)
+        return;
+    json_rows(json, "states");
+    for (enum wait wait = 0; wait < WAIT_COUNT; wait++) {
+        json_object(json, NULL);
+        json_text(json, "state", wait_keyword(wait));
+        json_number(json, "total", totals->by_wait[wait]);
+        json_end(json);
+    }
+    json_end(json);
+    json_rows(json, "waits");
+    vector_for_each (row, &rows) {
+        function_id id = (function_id)row->key;
+        const struct function *function = &totals->profile->functions.items[id];
+        json_object(json, NULL);
+        json_text(json, "state", wait_keyword((enum wait)(row->key >> 32)));
+        json_text(json, "name", id ? function->name : NULL);
+        json_text(json, "module",
+                  id ? base_name(function_origin(totals->profile, function)) : NULL);
+        json_number(json, "total", row->measures.weight);
         json_end(json);
     }
     json_end(json);
@@ -126,22 +178,23 @@ static void add_notes(struct json *json, const struct profile *profile)
 
 static void add_hook_costs(struct json *json, const struct totals *totals)
 {
-    CLEANUP(hook_cost_list_free) hook_cost_list costs = hook_costs(totals);
-    if (!costs.count)
+    struct hook_costs costs = hook_costs(totals);
+    if (!costs.of_calls_shown)
         return;
     json_rows(json, "hooks");
-    vector_for_each (cost, &costs) {
+    for (enum code_kind kind = 0; kind < COUNT_OF(costs.calls); kind++) {
+        if (!costs.per_call[kind])
+            continue;
         json_object(json, NULL);
-        json_text(json, "kind", code_kind_name(cost->kind));
-        json_number(json, "cost", cost->per_call);
-        json_number(json, "calls", cost->calls);
+        json_text(json, "kind", code_kind_name(kind));
+        json_number(json, "cost", costs.per_call[kind]);
+        json_number(json, "calls", costs.calls[kind]);
         json_end(json);
     }
     json_end(json);
-    struct hook_overhead overhead;
-    if (hook_overhead(totals, &overhead)) {
-        json_number(json, "hook_time", overhead.hook_time);
-        json_number(json, "traced_cpu_time", overhead.cpu_time);
+    if (costs.cpu_time) {
+        json_number(json, "hook_time", costs.hook_time);
+        json_number(json, "traced_cpu_time", costs.cpu_time);
     }
 }
 
@@ -161,8 +214,8 @@ void report_json(struct buffer *out, const struct totals *totals, bool with_grap
     add_tasks(json, totals, false);
     add_tasks(json, totals, true);
     if (totals->filters->by.count)
-        group_report_add_json(json, totals);
-    wait_report_add_json(json, totals);
+        add_groups(json, totals);
+    add_waits(json, totals);
     add_gaps(json, totals);
     add_notes(json, totals->profile);
     add_hook_costs(json, totals);

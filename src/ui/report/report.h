@@ -9,6 +9,9 @@ void report_functions(struct buffer *out, const struct totals *totals);
 void report_call_graph(struct buffer *out, const struct totals *totals);
 /* `with_graph` adds the calls between functions. */
 void report_json(struct buffer *out, const struct totals *totals, bool with_graph);
+/* The annotated source of each function that find_functions() gives, and of what it inlines. */
+bool report_source(struct buffer *out, const struct totals *totals, const char *name,
+                   struct error *error);
 /* A few lines for the end of a recording. */
 void report_summary(struct buffer *out, const struct totals *totals);
 /* The notes of that summary that a library raises as warnings. They are not escaped. */

@@ -1,13 +1,13 @@
 #include "ui/report/report.h"
 
-#include "analysis/costs/task_costs.h"
+#include "analysis/labels/groups.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "profile/level.h"
+#include "profile/wait.h"
 #include "ui/fields.h"
-#include "ui/report/amounts.h"
 #include "ui/report/function_table.h"
-#include "ui/report/group_report.h"
-#include "ui/report/wait_report.h"
+#include "ui/table.h"
 
 /* More than this without a sample has another cause. */
 #define TOO_LITTLE_TIME (20 * MILLISECOND)
@@ -56,35 +56,79 @@ static void add_remarks(struct buffer *out, const struct totals *totals)
 
 static void add_processes(struct buffer *out, const struct totals *totals)
 {
-    CLEANUP(task_cost_list_free) task_cost_list costs = costs_by_process(totals);
-    if (!costs.count)
-        return;
-    int width = amount_width(totals);
-    buffer_add_byte(out, '\n');
-    add_amount_title(out, "Total", width);
+    AUTO_FREE subtotal_list rows = subtotals_by_task(totals, false);
     bool has_modes = !totals_are_traced(totals);
-    if (has_modes)
-        buffer_printf(out, "%7s %7s ", "User", "Kernel");
+    struct table table = {0};
+    table_amount_column(&table, "Total");
+    if (has_modes) {
+        table_column(&table, "User", ALIGN_RIGHT);
+        table_column(&table, "Kernel", ALIGN_RIGHT);
+    }
     if (totals->by_layer[LAYER_WAITING])
-        buffer_add_string(out, "Waiting ");
-    buffer_printf(out, "%8s  Process\n", "PID");
-    for (size_t i = 0; i < min_u64(costs.count, PROCESSES_SHOWN); i++) {
-        const struct task_cost *cost = &costs.items[i];
-        add_amount(out, totals, cost->total, width);
+        table_column(&table, "Waiting", ALIGN_RIGHT);
+    table_column(&table, "PID", ALIGN_RIGHT);
+    table_column(&table, "Process", ALIGN_LEFT);
+    for (size_t i = 0; i < min_u64(rows.count, PROCESSES_SHOWN); i++) {
+        const struct subtotal *row = &rows.items[i];
+        const struct process *process = process_of_thread(totals->profile, row->example->thread);
+        table_amount(&table, totals, row->measures.weight);
         if (has_modes) {
-            add_percent(out, totals, cost->user);
-            add_percent(out, totals, cost->kernel);
+            table_share(&table, totals, row->measures.weight - row->kernel - row->waiting);
+            table_share(&table, totals, row->kernel);
         }
         if (totals->by_layer[LAYER_WAITING])
-            add_percent(out, totals, cost->waiting);
-        if (cost->pid < 0)
-            buffer_printf(out, "%8s  ", "-");
-        else
-            buffer_printf(out, "%8d  ", cost->pid);
-        add_printable_line(out, cost->name);
+            table_share(&table, totals, row->waiting);
+        buffer_printf(table_cell(&table), process->pid < 0 ? "-" : "%d", process->pid);
+        buffer_add_string(table_cell(&table), process->name);
     }
-    if (costs.count > PROCESSES_SHOWN)
-        buffer_printf(out, "  and %zu more, which --json lists\n", costs.count - PROCESSES_SHOWN);
+    table_finish(&table, out);
+    if (rows.count > PROCESSES_SHOWN)
+        buffer_printf(out, "  and %zu more, which --json lists\n", rows.count - PROCESSES_SHOWN);
+}
+
+static void add_waits(struct buffer *out, const struct totals *totals, size_t row_limit)
+{
+    AUTO_FREE subtotal_list rows = subtotals_by_wait(totals);
+    struct table table = {0};
+    table_amount_column(&table, "Waited");
+    table_column(&table, "For", ALIGN_LEFT);
+    table_column(&table, "In", ALIGN_LEFT);
+    for (size_t i = 0; i < min_u64(rows.count, row_limit); i++) {
+        function_id id = (function_id)rows.items[i].key;
+        const struct function *function = &totals->profile->functions.items[id];
+        const char *module = base_name(function_origin(totals->profile, function));
+        table_amount(&table, totals, rows.items[i].measures.weight);
+        buffer_add_string(table_cell(&table), wait_title((enum wait)(rows.items[i].key >> 32)));
+        buffer_printf(table_cell(&table), *module ? "%s (%s)" : "%s", id ? function->name : "-",
+                      module);
+    }
+    table_finish(&table, out);
+}
+
+static void add_groups(struct buffer *out, const struct totals *totals)
+{
+    AUTO_FREE subtotal_list rows = subtotals_by_group(totals);
+    struct measures whole = totals->event->measures;
+    struct table table = {0};
+    table_amount_column(&table, "Total");
+    if (whole.calls || whole.samples)
+        table_column(&table, whole.calls ? "Calls" : "Samples", ALIGN_RIGHT);
+    vector_for_each (key, &totals->filters->by)
+        table_column(&table, key->name, ALIGN_LEFT);
+    vector_for_each (row, &rows) {
+        table_amount(&table, totals, row->measures.weight);
+        if (whole.calls || whole.samples)
+            buffer_add_count(table_cell(&table),
+                             whole.calls ? row->measures.calls : row->measures.samples);
+        vector_for_each (key, &totals->filters->by) {
+            struct buffer *cell = table_cell(&table);
+            size_t start = cell->size;
+            describe_values(cell, &totals->profile->label_sets.items[row->example->labels],
+                            key->name);
+            buffer_add_string(cell, cell->size > start ? "" : "[none]");
+        }
+    }
+    table_finish(&table, out);
 }
 
 static void add_source(struct buffer *out, const struct totals *totals)
@@ -105,18 +149,18 @@ static void add_header(struct buffer *out, const struct totals *totals)
     add_described(out, "Trust:", totals, describe_trust);
     add_remarks(out, totals);
     if (totals->filters->by.count) {
-        group_report_add_table(out, totals);
+        add_groups(out, totals);
         return;
     }
     add_processes(out, totals);
-    wait_report_add_table(out, totals, WAITS_SHOWN);
+    add_waits(out, totals, WAITS_SHOWN);
 }
 
 void report_functions(struct buffer *out, const struct totals *totals)
 {
     add_header(out, totals);
     if (!totals->filters->by.count)
-        function_table_add_flat(out, totals);
+        function_table_add_flat(out, totals, false);
 }
 
 void report_call_graph(struct buffer *out, const struct totals *totals)
@@ -145,10 +189,10 @@ remark_list report_summary_warnings(const struct totals *totals)
 
 void report_summary(struct buffer *out, const struct totals *totals)
 {
-    function_table_add_top(out, totals);
-    wait_report_add_table(out, totals, WAITS_IN_SUMMARY);
+    function_table_add_flat(out, totals, true);
+    add_waits(out, totals, WAITS_IN_SUMMARY);
     if (totals->filters->by.count)
-        group_report_add_table(out, totals);
+        add_groups(out, totals);
     buffer_add_byte(out, '\n');
     add_source(out, totals);
     add_described(out, "Trust:", totals, describe_trust);

@@ -1,0 +1,100 @@
+#include "ui/table.h"
+
+#include "base/text.h"
+#include "ui/fields.h"
+
+enum {
+    /* A wider cell is not cut, but pushes the rest of its row aside. */
+    COLUMN_WIDTH_MAX = 60,
+    MODULE_WIDTH_MAX = 28,
+    COLUMN_GAP = 2,
+};
+
+struct table_column {
+    enum alignment alignment;
+    size_t width;
+};
+
+struct buffer *table_cell(struct table *table)
+{
+    table->cell_count++;
+    buffer_add_byte(&table->cells, '\0');
+    return &table->cells;
+}
+
+void table_column(struct table *table, const char *title, enum alignment alignment)
+{
+    vector_push(&table->columns, (struct table_column){.alignment = alignment});
+    buffer_add_string(table_cell(table), title);
+}
+
+void table_share(struct table *table, const struct totals *totals, uint64_t weight)
+{
+    buffer_printf(table_cell(table), "%6.2f%%", percent_of(weight, totals->event->measures.weight));
+}
+
+void table_amount(struct table *table, const struct totals *totals, uint64_t weight)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    describe_weight(&text, totals, weight);
+    table->weight_width = table->weight_width ?: weight_width(totals);
+    table_share(table, totals, weight);
+    buffer_printf(&table->cells, " %*s", table->weight_width, buffer_text(&text));
+}
+
+void table_amount_column(struct table *table, const char *title)
+{
+    table_column(table, "", ALIGN_LEFT);
+    buffer_printf(&table->cells, "%7s", title);
+}
+
+void table_module(struct table *table, const char *name)
+{
+    add_shortened(table_cell(table), name, MODULE_WIDTH_MAX);
+}
+
+void table_blank_row(struct table *table)
+{
+    for (size_t i = 0; i < table->columns.count; i++)
+        table_cell(table);
+}
+
+/* Steps to the next cell, puts its escaped text into `safe`, and gives the width of that. */
+static size_t escape_next(const char **cell, struct buffer *safe)
+{
+    *cell += strlen(*cell) + 1;
+    safe->size = 0;
+    buffer_add_printable(safe, *cell);
+    return text_length(buffer_text(safe));
+}
+
+void table_finish(struct table *table, struct buffer *out)
+{
+    CLEANUP(buffer_free) struct buffer safe = {0};
+    if (table->cell_count > table->columns.count)
+        buffer_add_byte(out, '\n');
+    else
+        table->cell_count = 0;
+    const char *cell = buffer_text(&table->cells);
+    for (size_t i = 0; i < table->cell_count; i++) {
+        size_t *width = &table->columns.items[i % table->columns.count].width;
+        *width = max_u64(*width, min_u64(escape_next(&cell, &safe), COLUMN_WIDTH_MAX));
+    }
+    cell = table->cells.bytes;
+    for (size_t i = 0; i < table->cell_count; i += table->columns.count) {
+        size_t blanks = 0; /* put off until text follows, so that no line ends in them */
+        vector_for_each (column, &table->columns) {
+            size_t room = column->width - min_u64(column->width, escape_next(&cell, &safe));
+            blanks += column->alignment == ALIGN_RIGHT ? room : 0;
+            if (safe.size) {
+                memset(buffer_extend(out, blanks), ' ', blanks);
+                buffer_add(out, safe.bytes, safe.size);
+                blanks = 0;
+            }
+            blanks += (column->alignment == ALIGN_LEFT ? room : 0) + COLUMN_GAP;
+        }
+        buffer_add_byte(out, '\n');
+    }
+    vector_free(&table->columns);
+    buffer_free(&table->cells);
+}
