@@ -137,6 +137,5 @@ struct helper_reply {
     /* The same for programs. A list is a series of strings, and an empty one ends it. */
     char failure[HELPER_FAILURE_SIZE];    /* with an error: its cause, a newline and its remedy */
     char warnings[HELPER_MESSAGE_SIZE];   /* after a stop, a list */
-    char diversions[HELPER_MESSAGE_SIZE]; /* likewise, of pairs: an output's path, and where it went
-                                           */
+    char diversions[HELPER_MESSAGE_SIZE]; /* likewise, of pairs: path asked for, path used */
 };

@@ -53,8 +53,7 @@ enum hook_kind {
 /* The ways in which a call can pass the hooks. Each has its own cost. */
 enum call_way {
     WAY_USUAL,
-    WAY_CALLBACK, /* of native code, from code without hooks, so its caller has to be searched for
-                   */
+    WAY_CALLBACK, /* of native code, from code without hooks: its caller is searched for */
     WAY_LEFT_OUT, /* by --only */
     CALL_WAY_COUNT
 };

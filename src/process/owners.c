@@ -183,9 +183,11 @@ static bool find_process(struct owner_log *log, int32_t pid, struct watched_proc
     struct stat status;
     if (stat(proc_path(pid, "").path, &status) != 0)
         return false;
-    uint64_t root = watched->root; /* a zombie has none */
-    if (!root_of_process_differs(pid, &root) && !watched->looked_at)
+    struct root *seen = root_of_folder(proc_path(pid, "root").path); /* a zombie has none */
+    if (!seen && !watched->looked_at)
         return false;
+    uint64_t root = !seen ? watched->root : root_is_ours(seen) ? 0 : root_fingerprint(seen);
+    root_release(seen);
     if (watched->is_written && watched->user == status.st_uid && watched->root == root)
         return true;
     watched->user = status.st_uid;
@@ -194,9 +196,13 @@ static bool find_process(struct owner_log *log, int32_t pid, struct watched_proc
     return watched->is_written;
 }
 
-void owner_log_check(struct owner_log *log, int32_t pid, uint64_t now)
+void owner_log_check(struct owner_log *log, int32_t pid, uint64_t now, bool is_last_chance)
 {
     struct watched_process *watched = watched_process_of(log, pid);
+    bool is_fresh =
+        watched->changed_at < watched->looked_at && now - watched->looked_at < RECHECK_INTERVAL;
+    if (is_fresh && !is_last_chance)
+        return;
     if (find_process(log, pid, watched)) {
         watched->looked_at = now;
     } else if (watched->looked_at && watched->changed_at > watched->looked_at) {
@@ -205,17 +211,10 @@ void owner_log_check(struct owner_log *log, int32_t pid, uint64_t now)
     }
 }
 
-void owner_log_check_if_stale(struct owner_log *log, int32_t pid, uint64_t now)
-{
-    const struct watched_process *watched = watched_process_of(log, pid);
-    if (watched->changed_at >= watched->looked_at || now - watched->looked_at >= RECHECK_INTERVAL)
-        owner_log_check(log, pid, now);
-}
-
 void owner_log_update(struct owner_log *log, uint64_t now, bool must_write)
 {
     vector_for_each (pid, &log->active) {
-        owner_log_check_if_stale(log, *pid, now);
+        owner_log_check(log, *pid, now, false);
         watched_process_of(log, *pid)->is_active = false;
     }
     log->active.count = 0;

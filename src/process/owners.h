@@ -56,10 +56,8 @@ void owner_log_free(struct owner_log *log);
 
 /* Each process will be described anew when it next has an event. */
 void owner_log_forget(struct owner_log *log);
-/* Looks at one process, which may be a zombie. `now` is on the events' clock. */
-void owner_log_check(struct owner_log *log, int32_t pid, uint64_t now);
-/* The same, unless it was looked at a moment ago and has run no other program since. */
-void owner_log_check_if_stale(struct owner_log *log, int32_t pid, uint64_t now);
+/* Looks at one process, unless it has just done so. `now` is on the events' clock. */
+void owner_log_check(struct owner_log *log, int32_t pid, uint64_t now, bool is_last_chance);
 /*
  * Does that for those that had events since the last call. Unless it `must_write`, it adds
  * properties at most once a second.

@@ -73,8 +73,7 @@ void mapping_list_free(struct mapping_list *list);
 bool procfs_parse_mapping(char *line, struct memory_mapping *mapping);
 /* The executable mappings, as one thread sees them. False, with errno set, on failure. */
 bool procfs_read_mappings(int32_t pid, int32_t tid, struct mapping_list *list);
-/* The same from a file that is open. It is empty once the process has ended or run another program.
- */
+/* The same from an open file, which is empty after the process's exit or exec. */
 bool procfs_read_mappings_from(int maps, int32_t pid, int32_t tid, struct mapping_list *list);
 
 /* Fills in a list from its text. `listed_at` is as in struct memory_mapping. */

@@ -109,16 +109,6 @@ uint64_t root_fingerprint(const struct root *root)
     return root->fingerprint;
 }
 
-bool root_of_process_differs(pid_t pid, uint64_t *fingerprint)
-{
-    struct root *root = root_of_folder(proc_path(pid, "root").path);
-    if (!root)
-        return false;
-    *fingerprint = root->is_ours ? 0 : root->fingerprint;
-    root_release(root);
-    return true;
-}
-
 /* Without openat2() a link could lead out of the root, so none is followed, and no "..". */
 static int locate_without_links(int folder, const char *path)
 {

@@ -26,8 +26,6 @@ void root_release(struct root *root);
 bool root_is_ours(const struct root *root);
 /* Never 0. It is the same for the same folder, however that is reached. */
 uint64_t root_fingerprint(const struct root *root);
-/* Gives the fingerprint of a process's root, or 0 if that is ours. False if it cannot be seen. */
-bool root_of_process_differs(pid_t pid, uint64_t *fingerprint);
 
 /* A descriptor for reading, or -1 with errno set. Never blocks on a FIFO or opens a device. */
 int root_open(const struct root *root, const char *path);

@@ -3,7 +3,6 @@
 
 #include "abi/agent.h"
 #include "analysis/totals.h"
-#include "base/buffer.h"
 #include "base/error.h"
 
 #include <sys/types.h>

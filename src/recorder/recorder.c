@@ -211,8 +211,7 @@ static bool is_over(struct recorder *recorder)
     /* The command's owner can be read only until it is waited for. */
     bool is_zombie = launch_is_zombie(&recorder->launch);
     if (config->target.kind == TARGET_COMMAND && recorder->launch.pid)
-        (is_zombie ? owner_log_check : owner_log_check_if_stale)(
-            &recorder->owners, recorder->launch.pid, kernel_clock());
+        owner_log_check(&recorder->owners, recorder->launch.pid, kernel_clock(), is_zombie);
     return (is_zombie && reap_command(recorder)) || recorder_target_has_ended(recorder);
 }
 
@@ -235,8 +234,7 @@ bool recorder_should_renew(const struct recorder *recorder, size_t limit)
     return count > 2 * limit || resolver_await_names(recorder->sources.resolver, RENEWAL_PATIENCE);
 }
 
-/* The accounting corrects large batches better, so it holds events until the consumer needs them.
- */
+/* The accounting corrects large batches better, so it holds events until they are needed. */
 static bool release_when_due(struct recorder *recorder, uint64_t now, struct error *error)
 {
     accounting_update(recorder->accounting, now);

@@ -80,9 +80,9 @@ static bool went_to_group(const struct signal_relay *relay, uint8_t number)
            read(relay->witness, &seen, 1) == 1 && seen;
 }
 
-enum stop_request signal_relay_handle(struct signal_relay *relay, pid_t command)
+enum stop_urgency signal_relay_handle(struct signal_relay *relay, pid_t command)
 {
-    enum stop_request request = STOP_NONE;
+    enum stop_urgency urgency = STOP_NONE;
     struct signalfd_siginfo signal;
     while (read(relay->descriptor, &signal, sizeof signal) == sizeof signal) {
         int number = (int)signal.ssi_signo;
@@ -99,9 +99,9 @@ enum stop_request signal_relay_handle(struct signal_relay *relay, pid_t command)
         bool insistent = now < relay->latest_interrupt + SECOND;
         relay->latest_interrupt = now;
         if (!shared || insistent || number == SIGTERM || number == SIGHUP)
-            request = STOP_SOON;
-        else if (request == STOP_NONE)
-            request = STOP_WITH_COMMAND;
+            urgency = STOP_SOON;
+        else if (urgency == STOP_NONE)
+            urgency = STOP_WITH_COMMAND;
     }
-    return request;
+    return urgency;
 }

@@ -14,7 +14,7 @@ struct signal_relay {
     uint64_t latest_interrupt;
 };
 
-enum stop_request {
+enum stop_urgency {
     STOP_NONE,
     STOP_WITH_COMMAND, /* the terminal sent it, and the command may well carry on */
     STOP_SOON,
@@ -25,4 +25,4 @@ bool signal_relay_init(struct signal_relay *relay, bool has_command, struct erro
 void signal_relay_free(struct signal_relay *relay);
 
 /* Handles the signals that have come. `command` is 0 if there is none. */
-enum stop_request signal_relay_handle(struct signal_relay *relay, pid_t command);
+enum stop_urgency signal_relay_handle(struct signal_relay *relay, pid_t command);

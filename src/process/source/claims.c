@@ -1,7 +1,6 @@
 /* Gathers what a profile says of each source file: who named it, and how old its code is. */
 #include "process/source/claims.h"
 
-#include "base/system.h"
 #include "process/source/age.h"
 
 #include <sys/utsname.h>

@@ -1,7 +1,5 @@
 #include "process/source/excerpts.h"
 
-#include "base/system.h"
-
 /* web/page/source_view.js lists lines by the first three too. */
 enum {
     LINES_AROUND = 3,

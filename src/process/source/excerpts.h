@@ -38,6 +38,5 @@ typedef VECTOR(struct kept_line) line_list;
 void excerpt_choose(const struct profile *profile, const struct marked_file *marked,
                     const struct source_file *file, enum excerpt_kind kind, line_list *lines);
 
-/* A guess at where the function that starts at `definition` ends, given that it has line `known`.
- */
+/* Guesses where the function that starts at `definition`, and includes line `known`, ends. */
 uint64_t last_line_of_function(const struct source_file *file, uint64_t definition, uint64_t known);

@@ -37,7 +37,7 @@ struct source_use {
 struct source_finder *source_finder_for_recorder(const struct profile *profile,
                                                  const struct filters *filters,
                                                  const struct source_use *uses, size_t count);
-void source_finder_free_indirect(struct source_finder **finder);
+void source_finder_free_indirect(struct source_finder **variable);
 
 /*
  * `path` is the `file` of a function or a location of the profile. Nothing is cached. Start from a

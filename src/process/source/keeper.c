@@ -304,8 +304,7 @@ static void add_file(struct source_keeper *keeper, const struct source_finder *f
         file = &copy->file;
     struct headings headings =
         file ? find_headings(keeper->profile, marked, file) : (struct headings){0};
-    /* Dates do not tell of a module that was loaded again, or of a link that now leads elsewhere.
-     */
+    /* Dates do not reveal a reloaded module, or a symbolic link that now leads elsewhere. */
     bool has_moved = headings.missing && (headings.found || is_edited || file->doubt);
     if ((is_edited && !file) || has_moved ||
         (is_read && has_copy && present.version != copy->file.version))

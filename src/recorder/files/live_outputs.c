@@ -3,7 +3,6 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "convert/conversion.h"
-#include "formats/recording/recording.h"
 #include "recorder/caller.h"
 #include "sources/target/program.h"
 #include "ui/fields.h"

@@ -139,8 +139,7 @@ bool live_recording_begin(struct live_recording *recording, struct error *error)
     recording->has_begun = true;
     if (!live_recording_flush(recording, error))
         return false;
-    /* An empty file, as from mktemp, can go at once. If that fails, so will the end, and say why.
-     */
+    /* An empty file, as from mktemp, is replaced at once. A failure is reported at the end. */
     struct output_file *wanted = recording->wanted.file;
     CLEANUP(remark_list_free) remark_list warnings = {0};
     if (wanted && wanted->place.found.st_mode && wanted->place.holds_nothing &&

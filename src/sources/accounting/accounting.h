@@ -50,8 +50,7 @@ void accounting_explain_all(struct accounting *self, enum gap reason);
 void accounting_explain_system_time(struct accounting *self);
 /* Samples were throttled of late. Losses are noticed without this. */
 void accounting_explain_overload(struct accounting *self);
-/* All that the process had been charged at some moment, and its samples do not cover, has a reason.
- */
+/* Books under `reason` the part of `charged` that the process's samples do not cover. */
 void accounting_book(struct accounting *self, const struct moment *moment, struct cpu_time charged,
                      enum gap reason);
 /* Appends the processes that are still there, and that are not the target's own first ones. */

@@ -9,7 +9,6 @@
 #include "symbols/kernel/kernel_symbols.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <unistd.h>
 
 #define LIBRARY "libstackwell.so"
@@ -114,8 +113,7 @@ static struct source *open_sampler(const struct source_request *request, struct 
     self->server.takes_maps = true;
     self->perf_event = perf_probe_own_thread();
     struct agent_invitation *invitation = &self->server.invitation;
-    /* A tick's signal that is sent in the interrupt swallows that of a perf event firing with it.
-     */
+    /* A tick's signal, if sent from the interrupt, would swallow that of a perf event. */
     if (self->perf_event >= 0 && invitation->permitted & AGENT_MAY_TICK_IN_KERNEL) {
         invitation->permitted |= AGENT_MAY_USE_PERF;
         /* The agents would take the periods that the kernel holds back for system time. */

@@ -1,4 +1,5 @@
-#include "sources/calls/trace_notes.h"
+/* What a trace has to tell about itself: the cost of its hooks, and what is missing and why. */
+#include "sources/calls/trace_state.h"
 
 #include "base/system.h"
 #include "base/text.h"

@@ -135,6 +135,9 @@ void thread_reader_sum(struct thread_reader *thread);
 /* Passes on the rest of a thread that has just ended. Its open calls last until `seen_alive`. */
 void thread_reader_end(struct thread_reader *thread);
 
+/* trace_notes.c. `unhooked` names a program that lacked the hooks, or is NULL. */
+void trace_notes_add(const struct trace *trace, const char *program, const char *unhooked);
+
 /* The node with this id in the thread's tree, or NULL. */
 static inline struct node_copy *thread_reader_node(const struct thread_reader *thread, uint32_t id)
 {

@@ -113,9 +113,9 @@ static void read_mapping_of(struct traced_process *process, uint64_t address)
     if (!agent_read_mappings(&process->agent, CALLS_MEMORY_NAME, &list))
         return;
     process->noted_mapping = 0;
-    vector_for_each (mapping, &list.mappings)
-        if (address - mapping->start < mapping->size)
-            call_frames_map(process, mapping, process->trace->horizon);
+    const struct memory_mapping *mapping = mapping_list_find(&list, address);
+    if (mapping)
+        call_frames_map(process, mapping, process->trace->horizon);
 }
 
 static bool is_chosen(const struct trace *trace, const struct frame *frame)

@@ -4,7 +4,7 @@
 #include "abi/calls_machine.h"
 #include "base/system.h"
 #include "process/cpu_time.h"
-#include "sources/calls/trace_notes.h"
+#include "sources/calls/traced_process.h"
 #include "sources/source_set.h"
 #include "sources/target/preload.h"
 
@@ -357,8 +357,7 @@ static void stop(struct source *source)
     drain_timelines(self, true);
     serve_processes(self, true);
     struct trace *trace = &self->trace;
-    /* The first sum lacks the orphans that have ended, and the second each process's last moments.
-     */
+    /* One sum lacks the orphans that have ended, and the other each process's last moments. */
     trace->cpu_time = max_u64(cpu_time, trace->cpu_time);
     if (trace->lost)
         resolver_loss(trace->resolver, &(struct moment){.cpu = CPU_UNKNOWN},

@@ -1,8 +1,11 @@
 #include "sources/ptrace/access.h"
 
+#include "abi/machine.h"
 #include "base/seccomp_probe.h"
 #include "base/system.h"
-#include "sources/ptrace/stack/snapshot.h"
+#include "process/procfs.h"
+#include "process/task_memory.h"
+#include "unwind/architecture.h"
 
 #include <errno.h>
 #include <sys/ptrace.h>

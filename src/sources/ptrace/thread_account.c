@@ -10,10 +10,8 @@ enum {
     TOLERANCE = 2,
     /* Likewise for time on a CPU, where a poll finds all of a period or nothing. */
     RUNNING_TOLERANCE = 4,
-    /* How many times its share a sample may be given, and how many periods are remembered for that.
-     */
-    RAISE_FACTOR_MAX = 2,
-    RUNNING_MEMORY = 7,
+    RAISE_FACTOR_MAX = 2, /* how many times its share a sample may be given */
+    RUNNING_MEMORY = 7,   /* how many periods are remembered for that */
 };
 
 static void emit(const struct tracked_thread *thread, stack_id stack, enum wait wait,

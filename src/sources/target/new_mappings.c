@@ -52,8 +52,7 @@ static uint32_t stamp_of_first_list(const struct new_mappings *known,
     return has_unloaded_between(loader_stamp(0, 0), now) ? 0 : now;
 }
 
-/* Files are opened some time after they were listed. Only a look afterwards shows if that was late.
- */
+/* A library may be replaced between its listing and its opening. Only a later stamp tells. */
 static void check_files(const struct new_mappings *known, const struct mapping_list *list,
                         uint32_t stamp, struct resolver *resolver, const struct moment *moment)
 {

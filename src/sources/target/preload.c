@@ -44,24 +44,19 @@ static void append_to_variable(struct buffer *variables, const char *name, const
     buffer_printf(variables, "%s=%s%s%s%c", name, others, *others ? ":" : "", item, '\0');
 }
 
-/* The loader splits LD_PRELOAD at spaces too, but not its search path. */
-static void preload(struct buffer *variables, const char *library)
-{
-    bool has_space = strchr(library, ' ');
-    append_to_variable(variables, "LD_PRELOAD", has_space ? base_name(library) : library);
-    if (!has_space)
-        return;
-    AUTO_FREE char *folder = format_string("%.*s", (int)(base_name(library) - library), library);
-    append_to_variable(variables, "LD_LIBRARY_PATH", folder);
-}
-
 bool preload_add(struct buffer *variables, const char *name, struct error *error)
 {
     AUTO_FREE char *library =
         STACKWELL_STATIC ? carried_library_unpack(name, error) : own_library_find(name, error);
-    if (library)
-        preload(variables, library);
-    return library;
+    if (!library)
+        return false;
+    /* The loader splits LD_PRELOAD at spaces too, but not its search path. */
+    bool has_space = strchr(library, ' ');
+    append_to_variable(variables, "LD_PRELOAD", has_space ? base_name(library) : library);
+    library[base_name(library) - library] = '\0';
+    if (has_space)
+        append_to_variable(variables, "LD_LIBRARY_PATH", library);
+    return true;
 }
 
 void preload_invite(struct buffer *variables, const char *variable,

@@ -3,7 +3,6 @@
 #include "base/system.h"
 #include "runtimes/runtime.h"
 
-#include <errno.h>
 #include <fts.h>
 #include <linux/magic.h>
 #include <sys/vfs.h>

@@ -1,7 +1,8 @@
 #include "sources/ptrace/restart/trampoline.h"
 
+#include "abi/capture.h"
 #include "base/seccomp_probe.h"
-#include "sources/ptrace/stack/snapshot.h"
+#include "process/task_memory.h"
 
 #include <elf.h>
 #include <sys/auxv.h>
@@ -10,7 +11,6 @@
 #include <sys/uio.h>
 
 enum {
-    RED_ZONE = 128,
     CODE_SIZE = 128, /* it takes the end of a page */
     PAGE = 4096,
     CALL_INSTRUCTION_SIZE = 2,
@@ -18,7 +18,7 @@ enum {
 
 uint64_t detour_address(const struct machine_state *state)
 {
-    return (state->stack_pointer - RED_ZONE - sizeof(struct detour)) & ~(uint64_t)15;
+    return (state->stack_pointer - CAPTURE_RED_ZONE - sizeof(struct detour)) & ~(uint64_t)15;
 }
 
 #if MACHINE_MENDS_CALLS

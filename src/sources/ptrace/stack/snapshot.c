@@ -149,16 +149,6 @@ static void note_libraries(struct snapshot *snapshot, const struct subject *subj
         procfs_read_mappings(subject->id.pid, subject->id.tid, &snapshot->list);
 }
 
-uint32_t snapshot_stamp(const struct snapshot *snapshot)
-{
-    return snapshot->stamp;
-}
-
-const struct mapping_list *snapshot_mappings(const struct snapshot *snapshot)
-{
-    return snapshot->list.mappings.count ? &snapshot->list : NULL;
-}
-
 bool snapshot_take(struct snapshot *snapshot, struct subject *subject,
                    const struct registers *registers, uint32_t flags)
 {
@@ -194,6 +184,12 @@ bool snapshot_take(struct snapshot *snapshot, struct subject *subject,
     if (subject->python.process.runtime && subject->python_id)
         walk_python(snapshot, subject);
     return true;
+}
+
+const struct mapping_list *snapshot_mappings(const struct snapshot *snapshot, uint32_t *stamp)
+{
+    *stamp = snapshot->stamp;
+    return snapshot->list.mappings.count ? &snapshot->list : NULL;
 }
 
 stack_id snapshot_resolve(struct snapshot *snapshot, struct resolver *resolver,

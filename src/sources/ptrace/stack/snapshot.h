@@ -32,10 +32,8 @@ void snapshot_free(struct snapshot *snapshot);
 /* `flags` are those of the capture. False, with errno set, if the stack cannot be read. */
 bool snapshot_take(struct snapshot *snapshot, struct subject *subject,
                    const struct registers *registers, uint32_t flags);
-/* The loader's at that moment, or 0. */
-uint32_t snapshot_stamp(const struct snapshot *snapshot);
-/* The mappings at that moment if they had changed in a process that unloads libraries; or NULL. */
-const struct mapping_list *snapshot_mappings(const struct snapshot *snapshot);
+/* Gives the loader's stamp then, or 0; and the mappings, if an unload had changed them, or NULL. */
+const struct mapping_list *snapshot_mappings(const struct snapshot *snapshot, uint32_t *stamp);
 /* Hands the code objects that were met to the resolver, and makes the stack. */
 stack_id snapshot_resolve(struct snapshot *snapshot, struct resolver *resolver,
                           const struct moment *moment, bool doubts_libraries);

@@ -78,9 +78,10 @@ static bool has_gap(const struct profile *profile, stack_id stack)
 stack_id tracker_resolve(struct tracked_thread *thread, struct snapshot *snapshot)
 {
     struct moment moment = tracker_moment(thread);
-    uint32_t stamp = snapshot_stamp(snapshot);
-    if (snapshot_mappings(snapshot))
-        tell_mappings(thread, snapshot_mappings(snapshot), stamp);
+    uint32_t stamp;
+    const struct mapping_list *list = snapshot_mappings(snapshot, &stamp);
+    if (list)
+        tell_mappings(thread, list, stamp);
     const struct new_mappings *known = &thread->process->mappings;
     stack_id stack = snapshot_resolve(snapshot, thread->tracker->resolver, &moment,
                                       new_mappings_are_in_doubt(known, stamp));
