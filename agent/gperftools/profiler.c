@@ -3,6 +3,7 @@
 
 #include "gperftools/message.h"
 #include "sampler/region/region.h"
+#include "sampler/timing/trigger.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -201,7 +202,7 @@ int ProfilingIsEnabledForAllThreads(void)
 
 void ProfilerRegisterThread(void)
 {
-    session_add_own_thread();
+    trigger_add_own_thread();
 }
 
 /* These two do nothing in gperftools either. */

@@ -99,7 +99,7 @@ static int introduce_process(enum agent_origin origin, int file)
 static int share_memory(enum agent_origin origin, const struct agent_memory *inherited)
 {
     void *mapped;
-    int file = shared_memory_make(AGENT_MEMORY_NAME, sizeof *inherited, &mapped);
+    int file = shared_memory_make(AGENT_MEMORY_NAME, connection_memory_size, &mapped);
     if (file < 0)
         return file;
     struct agent_memory *memory = mapped;
@@ -110,7 +110,7 @@ static int share_memory(enum agent_origin origin, const struct agent_memory *inh
     int result = introduce_process(origin, file);
     close(file);
     if (result) {
-        munmap(memory, sizeof *memory);
+        munmap(memory, connection_memory_size);
         return result;
     }
     joined_pid = getpid();

@@ -8,6 +8,9 @@
 
 #include "common/common.h"
 
+/* Each library defines it. Its memory may have more after the struct agent_memory. */
+extern const size_t connection_memory_size;
+
 /* Makes the memory and sends it in a hello. Returns 0 or a negated errno. */
 int connection_open(const struct agent_invitation *invitation, enum agent_origin origin,
                     bool chooses);

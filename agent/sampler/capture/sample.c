@@ -6,7 +6,6 @@
 #include "sampler/base/libraries.h"
 #include "sampler/base/memory_reader.h"
 #include "sampler/base/ring.h"
-#include "sampler/capture/context.h"
 #include "sampler/capture/library_churn.h"
 
 #include <pthread.h>
@@ -36,26 +35,20 @@ struct workspace {
 
 static struct workspace *_Atomic workspaces[WORKSPACES];
 static atomic_bool in_use[WORKSPACES];
-static struct python_thread_cache *caches; /* by slot */
 static uint64_t main_stack_top;
 static uint64_t
     recordings; /* in the keys, since a walk remembers some that an earlier reader got */
 static struct sample_filter filter;
 static _Atomic uint64_t taken, lost;
 
-bool sample_prepare(void)
+void sample_prepare(void)
 {
     /* The kernel puts these bytes above the arguments of main(). */
     main_stack_top = getauxval(AT_RANDOM);
-    if (!caches)
-        caches = reserve_memory(AGENT_THREADS_MAX * sizeof *caches);
-    return caches;
 }
 
 void sample_release(void)
 {
-    munmap(caches, AGENT_THREADS_MAX * sizeof *caches);
-    caches = NULL;
     for (size_t i = 0; i < WORKSPACES && workspaces[i]; i++)
         munmap(atomic_exchange(&workspaces[i], NULL), sizeof(struct workspace));
 }
@@ -141,14 +134,15 @@ static void walk_python(struct workspace *work, struct python_thread_cache *cach
     python_walk_report(walk, &work->capture);
 }
 
-static bool send_capture(struct workspace *work)
+static bool send_capture(struct workspace *work, struct sample_kind kind)
 {
     struct capture_record *capture = &work->capture;
     size_t python = capture->python_count * sizeof(struct python_entry);
     uint32_t stamp = libraries_check();
     churn_before_sample(work->memory, stamp);
-    struct reservation place = ring_reserve(
-        work->memory, sizeof *capture + python + capture->stacks[0].size + capture->stacks[1].size);
+    struct reservation place =
+        ring_reserve(work->memory, kind.preface_size + sizeof *capture + python +
+                                       capture->stacks[0].size + capture->stacks[1].size);
     if (!place.record)
         return false;
     struct timespec now;
@@ -157,23 +151,25 @@ static bool send_capture(struct workspace *work)
     place.record->libraries = stamp;
     prctl(PR_GET_NAME, place.record->thread_name);
 
-    char *next = (char *)(place.record + 1) + sizeof *capture;
-    next = mempcpy(next, work->walk.entries, python);
+    char *head = (char *)(place.record + 1);
+    if (kind.preface)
+        head = mempcpy(head, kind.preface, kind.preface_size);
+    char *next = mempcpy(head + sizeof *capture, work->walk.entries, python);
     for (struct capture_stack_copy *copy = capture->stacks;
          copy < capture->stacks + CAPTURE_STACK_COPIES; copy++) {
         copy->size = copy->size ? reader_copy(&work->reader, next, copy->size, copy->address) : 0;
         next += copy->size;
     }
-    memcpy(place.record + 1, capture, sizeof *capture);
+    memcpy(head, capture, sizeof *capture);
     ring_seal(place);
     return true;
 }
 
-void sample_take(struct agent_memory *memory, uint32_t slot, const ucontext_t *context,
+bool sample_take(struct agent_memory *memory, const struct sampled_thread *thread,
                  struct sample_kind kind)
 {
     if (is_held || (filter.accepts && !filter.accepts(filter.argument)))
-        return;
+        return false;
     size_t number = 0;
     while (number < WORKSPACES && atomic_exchange(&in_use[number], true))
         number++;
@@ -188,13 +184,14 @@ void sample_take(struct agent_memory *memory, uint32_t slot, const ucontext_t *c
                                                 .cpu = sched_getcpu(),
                                                 .flags = CAPTURE_HAS_USER};
         reader_begin(&work->reader, work->capture.tid);
-        read_registers(context, work->capture.registers);
-        plan_stack_copies(work, &context->uc_stack, work->capture.registers[CAPTURE_STACK_POINTER]);
+        memcpy(work->capture.registers, thread->registers, sizeof thread->registers);
+        plan_stack_copies(work, &thread->alternate_stack, thread->registers[CAPTURE_STACK_POINTER]);
         if (memory->has_python)
-            walk_python(work, &caches[slot]);
+            walk_python(work, thread->python);
         work->capture.flags |= kind.in_kernel ? CAPTURE_IN_KERNEL : 0;
     }
-    if (work && send_capture(work)) {
+    bool is_sent = work && send_capture(work, kind);
+    if (is_sent) {
         taken++;
     } else {
         lost++;
@@ -202,4 +199,5 @@ void sample_take(struct agent_memory *memory, uint32_t slot, const ucontext_t *c
     }
     if (number < WORKSPACES)
         in_use[number] = false;
+    return is_sent;
 }

@@ -1,11 +1,12 @@
-/* Takes one capture of the thread that a signal has interrupted. */
+/* Takes one capture of the calling thread. */
 #pragma once
 
 #include "abi/agent.h"
+#include "abi/python_thread_cache.h"
 
-#include <ucontext.h>
+#include <signal.h>
 
-bool sample_prepare(void);
+void sample_prepare(void);
 /* Gives its memory back. Only while there is no session. */
 void sample_release(void);
 void sample_reset_after_fork(void);
@@ -30,8 +31,17 @@ void sample_hold(bool holds);
 struct sample_kind {
     uint64_t weight; /* nanoseconds */
     bool in_kernel;  /* it stands for the system call or the fault that has just ended */
+    /* A record that comes before the capture, in the same place of the ring; or nothing. */
+    const void *preface;
+    size_t preface_size;
 };
 
-/* `slot` is the thread's place among those with a timer. */
-void sample_take(struct agent_memory *memory, uint32_t slot, const ucontext_t *context,
+struct sampled_thread {
+    uint64_t registers[CAPTURE_REGISTER_COUNT];
+    stack_t alternate_stack;
+    struct python_thread_cache *python; /* kept from one of its samples to the next */
+};
+
+/* False if none was sent. */
+bool sample_take(struct agent_memory *memory, const struct sampled_thread *thread,
                  struct sample_kind kind);

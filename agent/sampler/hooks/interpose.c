@@ -1,17 +1,15 @@
 /*
- * Stands in front of the C library's functions for threads, signals, unloading and exit. Outside a
- * recording they only pass the call on.
+ * Stands in front of the C library's functions for threads and signals. Outside a recording they
+ * only pass the call on.
  */
+#include "sampler/base/connection.h"
 #include "sampler/base/libc.h"
-#include "sampler/capture/library_churn.h"
-#include "sampler/session/session.h"
 #include "sampler/timing/signal_stack.h"
 #include "sampler/timing/signals.h"
+#include "sampler/timing/trigger.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 struct thread_start {
     void *(*function)(void *);
@@ -25,7 +23,7 @@ static void *begin_thread(void *argument)
     struct thread_start start = *(struct thread_start *)argument;
     free(argument);
     signals_open_thread(start.seemed_blocked);
-    session_add_own_thread();
+    trigger_add_own_thread();
     return start.function(start.argument);
 }
 
@@ -87,22 +85,4 @@ EXPORTED int sigaltstack(const stack_t *stack, stack_t *old)
     return signal_stack_set(stack, old);
 }
 
-EXPORTED int dlclose(void *handle)
-{
-    churn_before_unload();
-    return real_functions()->dlclose(handle);
-}
-
-EXPORTED void _exit(int status)
-{
-    connection_settle(false);
-    real_functions()->exit(status);
-    __builtin_unreachable();
-}
-
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
-
-__attribute__((destructor)) static void settle_at_exit(void)
-{
-    connection_settle(false);
-}

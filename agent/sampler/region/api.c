@@ -3,6 +3,7 @@
 
 #include "sampler/region/region.h"
 #include "sampler/session/session.h"
+#include "sampler/timing/trigger.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -82,7 +83,7 @@ EXPORTED const char *stackwell_message(void)
 
 EXPORTED void stackwell_add_thread(void)
 {
-    session_add_own_thread();
+    trigger_add_own_thread();
 }
 
 /* The rest is for the Python package, which comes with this library. See region.h. */

@@ -1,17 +1,21 @@
 #include "sampler/session/session.h"
 
+#include "common/handshake.h"
 #include "common/seccomp.h"
-#include "sampler/base/libc.h"
 #include "sampler/base/libraries.h"
 #include "sampler/base/memory_reader.h"
+#include "sampler/capture/library_churn.h"
 #include "sampler/capture/sample.h"
-#include "sampler/timing/signals.h"
-#include "sampler/timing/timers.h"
+#include "sampler/session/memory_limits.h"
+#include "sampler/session/trigger.h"
 
 #include <errno.h>
 #include <sys/mman.h>
 
+extern void __tsan_init(void) __attribute__((weak, visibility("default")));
+
 static bool excludes_forks;
+static const struct companion *_Atomic companion;
 
 /* A child has neither its parent's other threads nor any of its timers. */
 static void join_after_fork(void)
@@ -21,13 +25,12 @@ static void join_after_fork(void)
     if (connection_is_sandboxed(inherited))
         return;
     sample_reset_after_fork();
-    signals_reset_after_fork();
-    timers_reset_after_fork();
+    trigger.reset_after_fork();
     if (inherited && !inherited->stopped && !excludes_forks &&
         connection_open_after_fork(inherited))
-        timers_add_own_thread();
+        trigger.start_after_fork();
     if (inherited)
-        munmap(inherited, sizeof *inherited);
+        munmap(inherited, connection_memory_size);
     errno = saved;
 }
 
@@ -35,19 +38,17 @@ static void join_after_fork(void)
 static void end_session(enum agent_withdrawal withdrawal)
 {
     struct agent_memory *memory = connection_close();
-    timers_stop();
-    bool kept_signal = signals_give_back();
+    trigger.stop(memory);
     if (!memory)
         return;
     memory->withdrawal = withdrawal;
     memory->has_left = !withdrawal;
-    memory->lost_signal = !kept_signal;
     if (connection_is_held_by_caller())
         return;
-    munmap(memory, sizeof *memory);
+    munmap(memory, connection_memory_size);
     if (withdrawal) {
         sample_release();
-        timers_release();
+        trigger.release();
     }
 }
 
@@ -58,6 +59,8 @@ void session_leave(void)
 
 bool session_withdraw(enum agent_withdrawal withdrawal)
 {
+    if (companion && withdrawal == AGENT_WITHDRAWN_FROM_MEMORY)
+        companion->withdraw(withdrawal);
     if (!connection_is_own())
         return false;
     int saved = errno;
@@ -69,12 +72,13 @@ bool session_withdraw(enum agent_withdrawal withdrawal)
 
 void before_sandbox(void)
 {
+    if (companion)
+        companion->before_sandbox();
     session_withdraw(AGENT_WITHDRAWN_FROM_SANDBOX);
     connection_note_sandbox();
 }
 
-/* For a filter that was installed out of our sight. */
-static bool leave_if_sandboxed(void)
+bool session_leave_if_sandboxed(void)
 {
     if (!connection_is_open() || !connection_is_sandboxed(true))
         return false;
@@ -83,39 +87,61 @@ static bool leave_if_sandboxed(void)
     return true;
 }
 
-static void give_up_signal(void)
+bool session_is_active(void)
 {
-    session_withdraw(AGENT_WITHDRAWN_FROM_SIGNAL);
+    return connection_is_active() || (companion && companion->is_active());
+}
+
+void session_before_unload(void)
+{
+    if (companion)
+        companion->before_unload();
+    churn_before_unload();
+}
+
+void session_before_exit(void)
+{
+    if (companion)
+        companion->before_exit();
+    if (trigger.before_exit)
+        trigger.before_exit();
+    connection_settle(false);
 }
 
 int session_join(const struct agent_invitation *invitation, enum agent_origin origin)
 {
     static bool prepared;
-    if (!sample_prepare() || !timers_prepare() || !(prepared || call_after_fork(join_after_fork)))
+    if (!trigger.prepare() || !(prepared || call_after_fork(join_after_fork)))
         return -ENOMEM;
     if (!prepared)
         libraries_prepare();
     prepared = true;
-    interpose_late();
+    sample_prepare();
     reader_prepare(invitation->permitted & AGENT_MAY_READ_MEMORY);
     int result = connection_open(invitation, origin, sample_is_filtered());
     if (result)
         return result;
-    static const struct signal_owner owner = {give_up_signal, leave_if_sandboxed};
-    if (!signals_take(&owner))
-        give_up_signal();
-    result = timers_start(invitation);
+    result = trigger.start(invitation);
     if (result)
         session_leave();
     return result;
 }
 
-void session_add_own_thread(void)
+/* ThreadSanitizer puts a signal off until its next call, far from where the timer fired. */
+bool session_accept_invitation(const char *variable)
 {
     int saved = errno;
-    if (!leave_if_sandboxed())
-        timers_add_own_thread();
+    struct agent_invitation invitation;
+    bool has_joined = invitation_read(variable, &invitation) && !__tsan_init &&
+                      seccomp_filter_count() == invitation.filters && !memory_limit_is_low() &&
+                      session_join(&invitation, AGENT_FROM_EXEC) == 0;
     errno = saved;
+    return has_joined;
+}
+
+void session_set_companion(const struct companion *chosen)
+{
+    companion = chosen;
 }
 
 void session_exclude_forks(void)

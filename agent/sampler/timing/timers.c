@@ -3,6 +3,7 @@
 #include "abi/cpu_clock.h"
 #include "sampler/base/connection.h"
 #include "sampler/base/libc.h"
+#include "sampler/capture/context.h"
 #include "sampler/capture/sample.h"
 #include "sampler/timing/sampling_signal.h"
 #include "sampler/timing/signal_stack.h"
@@ -44,6 +45,7 @@ struct slot {
      */
     uint64_t first_interval, first_due; /* the first is 0 once the timer repeats */
     struct weights weights;
+    struct python_thread_cache python;
     uint64_t sampled_until; /* the thread's CPU time when its latest sample was done */
     uint64_t paid_until;    /* and when its samples so far will have been within their half */
     char *stack;            /* it stays with the slot, since a thread keeps it until its end */
@@ -289,7 +291,9 @@ static void sample_if_rested(struct agent_memory *memory, struct slot *slot, uin
         memory->lost++;
         return;
     }
-    sample_take(memory, (uint32_t)(slot - slots), context, kind);
+    struct sampled_thread thread = {.alternate_stack = context->uc_stack, .python = &slot->python};
+    read_registers(context, thread.registers);
+    sample_take(memory, &thread, kind);
     slot->sampled_until = read_clock(slot->tid, CPU_CLOCK_EXACT);
     slot->paid_until =
         (slot->paid_until > now ? slot->paid_until : now) + 2 * (slot->sampled_until - now);
@@ -307,8 +311,9 @@ static void on_tick(struct agent_memory *memory, struct slot *slot, ucontext_t *
     if (sample.is_locked)
         memory->locked_ticks++;
     if (sample.weight)
-        sample_if_rested(memory, slot, now.exact,
-                         (struct sample_kind){sample.weight, sample.in_kernel}, context);
+        sample_if_rested(
+            memory, slot, now.exact,
+            (struct sample_kind){.weight = sample.weight, .in_kernel = sample.in_kernel}, context);
     /* The return from the handler installs it. */
     signal_stack_provide(&slot->stack, &context->uc_stack);
     /* The first signal comes only once, and is lost if one of a tick is pending then. */
@@ -331,7 +336,7 @@ static void on_user_timer(struct agent_memory *memory, struct slot *slot, const 
         return;
     }
     weights_note_user_time(&slot->weights, now, first ? first : period);
-    sample_if_rested(memory, slot, now, (struct sample_kind){period, false}, context);
+    sample_if_rested(memory, slot, now, (struct sample_kind){.weight = period}, context);
     if (first)
         user_timer_start(&slot->user_timer, sampling_signal, period, true);
     slot->first_interval = 0;

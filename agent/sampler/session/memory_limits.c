@@ -1,8 +1,8 @@
-#include "sampler/hooks/memory_limits.h"
+#include "sampler/session/memory_limits.h"
 
+#include "common/stand_in_stack.h"
 #include "sampler/base/libc.h"
 #include "sampler/session/session.h"
-#include "sampler/timing/signal_stack.h"
 
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -34,7 +34,7 @@ static void make_room(void)
 /* Passes on the result of a call that may have set a limit of this process. */
 static int after_setting(int result, int resource)
 {
-    if (result == 0 && is_low(resource, 0) && connection_is_active() && memory_limit_is_low())
+    if (result == 0 && is_low(resource, 0) && session_is_active() && memory_limit_is_low())
         make_room();
     return result;
 }
