@@ -28,18 +28,11 @@ static void clear_mappings(struct address_book *book, struct mapped_process *pro
     process->inherited = 0;
 }
 
-static void process_free(struct mapped_process *process)
-{
-    if (process)
-        vector_free(&process->placements);
-    free(process);
-}
-
 void address_book_free(struct address_book *book)
 {
     map_for_each (entry, &book->processes)
-        process_free(entry->value.pointer);
-    map_free(&book->processes);
+        clear_mappings(book, entry->value.pointer);
+    map_free_with_values(&book->processes);
 }
 
 static struct mapped_process *find_process(const struct address_book *book, int32_t pid)
@@ -49,10 +42,7 @@ static struct mapped_process *find_process(const struct address_book *book, int3
 
 static struct mapped_process *process_of(struct address_book *book, int32_t pid)
 {
-    union map_value *known = map_insert(&book->processes, (uint32_t)pid);
-    if (!known->pointer)
-        known->pointer = allocate(1, sizeof(struct mapped_process));
-    return known->pointer;
+    return map_find_or_add(&book->processes, (uint32_t)pid, sizeof(struct mapped_process));
 }
 
 static void add_mapping(struct mapped_process *process, const struct mapping *mapping)
@@ -103,7 +93,7 @@ static void follow_exit(struct address_book *book, int32_t pid)
     if (oldest && oldest != process && oldest->has_ended) {
         map_remove(&book->processes, (uint32_t)*slot);
         clear_mappings(book, oldest);
-        process_free(oldest);
+        free(oldest);
     }
     *slot = pid;
     process->has_ended = true;

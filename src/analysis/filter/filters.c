@@ -20,8 +20,8 @@ void filters_free(struct filters *filters)
     vector_free(&filters->threads);
     vector_free(&filters->modules);
     vector_free(&filters->source_paths);
-    conditions_free(&filters->where);
-    conditions_free(&filters->where_code);
+    key_list_free(&filters->where);
+    key_list_free(&filters->where_code);
     key_list_free(&filters->by);
     pattern_list_free(&filters->focus);
     pattern_list_free(&filters->hide);
@@ -53,7 +53,7 @@ struct filters filters_for_whole_stacks(const struct filters *filters)
     struct filters copy = *filters;
     copy.focus = copy.hide = (pattern_list){0};
     copy.modules = (glob_list){0};
-    copy.where_code = (struct conditions){0};
+    copy.where_code = (key_list){0};
     copy.all_frames = true;
     return copy;
 }
@@ -62,7 +62,7 @@ bool filters_need_label(const struct filters *filters, const char *label)
 {
     if (!filters)
         return true;
-    vector_for_each (key, &filters->where.keys)
+    vector_for_each (key, &filters->where)
         if (key_names_label(key, label))
             return true;
     vector_for_each (key, &filters->by)
@@ -118,10 +118,11 @@ char *filters_describe(const struct filters *filters)
         buffer_printf(&text, " --state %s", filters->waits == EVERY_WAIT ? "waiting" : "");
     if (filters->waits != EVERY_WAIT)
         describe_waits(&text, filters->waits, ",");
-    vector_for_each (condition, &filters->where.all)
-        add_option(&text, "--where", condition->text);
-    vector_for_each (condition, &filters->where_code.all)
-        add_option(&text, "--where", condition->text);
+    const key_list *conditions[] = {&filters->where, &filters->where_code};
+    for (size_t i = 0; i < COUNT_OF(conditions); i++)
+        vector_for_each (key, conditions[i])
+            vector_for_each (condition, &key->conditions)
+                add_option(&text, "--where", *condition);
     vector_for_each (pattern, &filters->focus)
         add_option(&text, "--focus", pattern->text);
     vector_for_each (pattern, &filters->hide)

@@ -1,7 +1,7 @@
 /* What the user chose to see. A zeroed set keeps every sample. view.h applies it. */
 #pragma once
 
-#include "analysis/labels/conditions.h"
+#include "analysis/labels/keys.h"
 #include "base/error.h"
 #include "base/vector.h"
 
@@ -23,10 +23,10 @@ struct filters {
     const char *event;
     VECTOR(int32_t) pids;
     glob_list threads;
-    const char *time;                    /* as it was given, or NULL */
-    uint64_t time_from, time_to;         /* nanoseconds from the start; the end is excluded */
-    unsigned waits;                      /* a bit for each `enum wait` that is kept; 0 for all */
-    struct conditions where, where_code; /* the second has the keys that depend on what is hidden */
+    const char *time;            /* as it was given, or NULL */
+    uint64_t time_from, time_to; /* nanoseconds from the start; the end is excluded */
+    unsigned waits;              /* a bit for each `enum wait` that is kept; 0 for all */
+    key_list where, where_code;  /* the second has the keys that depend on what is hidden */
     key_list by;
     pattern_list focus, hide;
     glob_list modules;

@@ -35,9 +35,9 @@ static void start_labelling(struct view *view)
         .view_flags = flags,
     };
     view->framer = (struct group_framer){view->importer.target, .keys = &view->filters->by};
-    view->has_conditions = view->filters->where.all.count || view->filters->where_code.all.count;
-    view->where.conditions = &view->filters->where;
-    view->where_code.conditions = &view->filters->where_code;
+    view->has_conditions = view->filters->where.count || view->filters->where_code.count;
+    view->where.keys = &view->filters->where;
+    view->where_code.keys = &view->filters->where_code;
 }
 
 struct view *view_new(const struct filters *filters, unsigned flags, struct profile *target,
@@ -50,7 +50,7 @@ struct view *view_new(const struct filters *filters, unsigned flags, struct prof
     view->next = next;
     view->importer.target = target;
     start_labelling(view);
-    vector_for_each (key, &filters->where.keys)
+    vector_for_each (key, &filters->where)
         if (!key->built_in)
             vector_push(&view->missing_keys, *key);
     vector_for_each (key, &filters->by)
@@ -275,7 +275,7 @@ static unsigned judge_labels(struct view *view, const struct event *event)
     const struct profile *source = view->importer.source;
     struct keyed_sample sample = {source, event, &source->label_sets.items[event->labels],
                                   .is_for_filter = true};
-    if (view->filters->where_code.all.count)
+    if (view->filters->where_code.count)
         sample.leaf = value_of_stack(view, &view->leaves, stack_of_event(event));
     bool is_met = conditions_are_met(&view->where, &sample);
     return conditions_are_met(&view->where_code, &sample) && is_met ? MATCHES_WHERE : 0;

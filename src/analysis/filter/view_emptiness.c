@@ -91,7 +91,7 @@ static bool check_conditions(const struct condition_tester *tester, struct error
 {
     for (size_t i = 0; i < tester->histories.count; i++) {
         const struct key_history *history = &tester->histories.items[i];
-        const char *key = tester->conditions->keys.items[i].name;
+        const char *key = tester->keys->items[i].name;
         if (history->was_met)
             continue;
         if (!history->values.strings.count)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/filter/view.h"
+#include "analysis/labels/conditions.h"
 #include "analysis/labels/groups.h"
 #include "analysis/labels/labeller.h"
 #include "analysis/open_calls.h"

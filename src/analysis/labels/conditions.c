@@ -8,18 +8,6 @@ enum {
     VALUES_REMEMBERED = 20
 };
 
-void conditions_free(struct conditions *conditions)
-{
-    key_list_free(&conditions->keys);
-    vector_free(&conditions->all);
-}
-
-void conditions_add(struct conditions *conditions, const char *text)
-{
-    size_t position = key_list_add(&conditions->keys, text, strcspn(text, "="));
-    vector_push(&conditions->all, (struct condition){position, text});
-}
-
 void condition_tester_free(struct condition_tester *tester)
 {
     vector_for_each (history, &tester->histories)
@@ -28,14 +16,12 @@ void condition_tester_free(struct condition_tester *tester)
     buffer_free(&tester->sink.text);
 }
 
-/* A value such as "[kernel]" matches itself, though it reads as a glob. No value matches only "".
- */
+/* "[kernel]" matches itself, though it reads as a glob. A missing value matches only "". */
 static bool matches(const struct condition_tester *tester, const char *value)
 {
-    vector_for_each (condition, &tester->conditions->all) {
-        const char *glob = strchr(condition->text, '=') + 1;
-        if (condition->key == tester->key &&
-            (strcmp(glob, value) == 0 || (*value && fnmatch(glob, value, 0) == 0)))
+    vector_for_each (condition, &tester->keys->items[tester->key].conditions) {
+        const char *glob = strchr(*condition, '=') + 1;
+        if (strcmp(glob, value) == 0 || (*value && fnmatch(glob, value, 0) == 0))
             return true;
     }
     return false;
@@ -44,7 +30,7 @@ static bool matches(const struct condition_tester *tester, const char *value)
 static void test_value(struct value_sink *sink, const struct sample_label *label)
 {
     struct condition_tester *tester = CONTAINER_OF(sink, struct condition_tester, sink);
-    bool is_path = key_is_path(&tester->conditions->keys.items[tester->key]);
+    bool is_path = tester->keys->items[tester->key].is_path;
     const char *shown = is_path ? base_name(label->value) : label->value;
     AUTO_FREE char *with_unit = *label->unit ? format_string("%s %s", shown, label->unit) : NULL;
     tester->has_value = true;
@@ -58,7 +44,7 @@ static void test_value(struct value_sink *sink, const struct sample_label *label
 
 bool conditions_are_met(struct condition_tester *tester, const struct keyed_sample *sample)
 {
-    const key_list *keys = &tester->conditions->keys;
+    const key_list *keys = tester->keys;
     vector_resize(&tester->histories, keys->count);
     tester->sink.accept = test_value;
     bool all_met = true;

@@ -3,28 +3,14 @@
 
 #include "analysis/labels/keys.h"
 
-struct condition {
-    size_t key;       /* the position in `keys` */
-    const char *text; /* "KEY=GLOB"; borrowed */
-};
-
-struct conditions {
-    key_list keys; /* each once */
-    VECTOR(struct condition) all;
-};
-
-void conditions_free(struct conditions *conditions);
-/* `text` has a "=". */
-void conditions_add(struct conditions *conditions, const char *text);
-
 struct key_history {
     bool was_met, has_more;
     struct string_pool values; /* the first few, to suggest if it is never met */
 };
 
-/* Tests samples. Zeroed and with `conditions` set, it is ready. */
+/* Tests samples. Zeroed and with `keys` set, it is ready. */
 struct condition_tester {
-    const struct conditions *conditions;
+    const key_list *keys;
     VECTOR(struct key_history) histories; /* by key; empty until a sample has come */
 
     struct value_sink sink;

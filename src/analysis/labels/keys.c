@@ -111,19 +111,18 @@ static const struct built_in_key *built_in_key_named(const char *name)
     return NULL;
 }
 
-size_t key_list_add(key_list *keys, const char *name, size_t length)
+struct sample_key *key_list_add(key_list *keys, const char *name, size_t length)
 {
     AUTO_FREE char *given = format_string("%.*s", (int)length, name);
     const struct built_in_key *built_in = built_in_key_named(given);
     const char *own_name = built_in ? built_in->name : given;
-    const struct sample_key *known = key_list_find(keys, own_name);
-    if (known)
-        return (size_t)(known - keys->items);
-    vector_push(keys, (struct sample_key){copy_string(own_name), built_in});
-    return keys->count - 1;
+    if (!key_list_find(keys, own_name))
+        vector_push(keys, (struct sample_key){copy_string(own_name), built_in,
+                                              .is_path = built_in && built_in->is_path});
+    return key_list_find(keys, own_name);
 }
 
-const struct sample_key *key_list_find(const key_list *keys, const char *name)
+struct sample_key *key_list_find(const key_list *keys, const char *name)
 {
     vector_for_each (key, keys)
         if (strcmp(key->name, name) == 0)
@@ -133,8 +132,10 @@ const struct sample_key *key_list_find(const key_list *keys, const char *name)
 
 void key_list_free(key_list *keys)
 {
-    vector_for_each (key, keys)
+    vector_for_each (key, keys) {
         free(key->name);
+        vector_free(&key->conditions);
+    }
     vector_free(keys);
 }
 
@@ -142,11 +143,6 @@ bool is_key_of_code(const char *name)
 {
     const struct built_in_key *built_in = built_in_key_named(name);
     return built_in && built_in->is_of_code;
-}
-
-bool key_is_path(const struct sample_key *key)
-{
-    return key->built_in && key->built_in->is_path;
 }
 
 bool key_names_label(const struct sample_key *key, const char *label)

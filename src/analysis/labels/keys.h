@@ -15,19 +15,19 @@
 struct sample_key {
     char *name;
     const struct built_in_key *built_in;
+    bool is_path;         /* its values are paths, or the last parts of paths */
+    text_list conditions; /* of --where, each as "KEY=GLOB"; the texts are borrowed */
 };
 
 typedef VECTOR(struct sample_key) key_list;
 
-/* Gives the key's position. One that is there already, also under perf's name, is not added. */
-size_t key_list_add(key_list *keys, const char *name, size_t length);
-const struct sample_key *key_list_find(const key_list *keys, const char *name);
+/* Gives the key until the list next changes. One that is there already is not added. */
+struct sample_key *key_list_add(key_list *keys, const char *name, size_t length);
+struct sample_key *key_list_find(const key_list *keys, const char *name);
 void key_list_free(key_list *keys);
 /* Whether its value comes from the innermost function, and so depends on what is hidden. */
 bool is_key_of_code(const char *name);
 bool key_names_label(const struct sample_key *key, const char *label);
-/* Whether its values are paths, or the last parts of paths. */
-bool key_is_path(const struct sample_key *key);
 
 /* All that a key can ask of one sample or sum. */
 struct keyed_sample {

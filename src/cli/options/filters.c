@@ -87,7 +87,9 @@ static bool read_condition(void *settings, const char *text, struct error *error
     if (!*key || !strchr(text, '='))
         return fail_usage(error, "For example: --where cpu=3, or --where 'route=/api/*'",
                           "--where: '%s' is not KEY=GLOB", text);
-    conditions_add(is_key_of_code(key) ? &filters->where_code : &filters->where, text);
+    key_list *keys = is_key_of_code(key) ? &filters->where_code : &filters->where;
+    struct sample_key *known = key_list_add(keys, key, strlen(key));
+    vector_push(&known->conditions, text);
     return true;
 }
 

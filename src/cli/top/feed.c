@@ -21,7 +21,7 @@ static bool accept_event(struct sink *sink, const struct event *event, struct er
 void feed_init(struct feed *feed, struct profile *profile, const struct filters *filters)
 {
     *feed = (struct feed){.sink.accept = accept_event,
-                          .labeller = {profile, .keys = &filters->where.keys},
+                          .labeller = {profile, .keys = &filters->where},
                           .profile = profile,
                           .filters = filters_for_whole_stacks(filters),
                           .lock = PTHREAD_MUTEX_INITIALIZER,

@@ -23,15 +23,11 @@ enum {
     WAIT_MILLISECONDS = 20,
 };
 
-struct top_options {
-    struct recorder_config config;
-    uint64_t interval, half_life; /* nanoseconds; the interval is 0 if it was not given */
-    bool plain;
-};
-
 struct top {
+    struct recorder_config config;
+    bool plain;
     struct consumer consumer;
-    struct display_settings settings;
+    struct display_settings settings; /* the interval is 0 until it is given or chosen */
     struct feed feed;
     struct held_output output;
     struct display *display;
@@ -176,31 +172,23 @@ static void close_feed(struct consumer *consumer)
     held_output_free(&top_of(consumer)->output);
 }
 
-static int show(struct top_options *options)
+static int show(struct top *top)
 {
-    bool interactive = !options->plain && may_browse();
-    uint64_t usual_interval = interactive ? SECOND : 2 * SECOND;
-    struct top top = {
-        .consumer = {.is_live = true,
-                     .open = open_feed,
-                     .begin = start_display,
-                     .tick = feed_when_due,
-                     .has_enough = has_enough,
-                     .stopped = decide_ending,
-                     .finish = finish,
-                     .close = close_feed},
-        .settings = {.feed = &top.feed,
-                     .filters = &options->config.filters,
-                     .interval = options->interval ? options->interval : usual_interval,
-                     .half_life = options->half_life,
-                     .interactive = interactive,
-                     .niceness = getpriority(PRIO_PROCESS, 0)},
-        .output = {.reader = -1, .writer = -1},
-    };
+    top->consumer = (struct consumer){.is_live = true,
+                                      .open = open_feed,
+                                      .begin = start_display,
+                                      .tick = feed_when_due,
+                                      .has_enough = has_enough,
+                                      .stopped = decide_ending,
+                                      .finish = finish,
+                                      .close = close_feed};
+    top->settings.interactive = !top->plain && may_browse();
+    if (!top->settings.interval)
+        top->settings.interval = top->settings.interactive ? SECOND : 2 * SECOND;
     struct error error;
     int status;
-    bool done = recorder_run(&options->config, &top.consumer, &status, &error);
-    return done && top.ended_command ? STATUS_OK : status;
+    bool done = recorder_run(&top->config, &top->consumer, &status, &error);
+    return done && top->ended_command ? STATUS_OK : status;
 }
 
 static bool parse_time(const char *name, const char *text, uint64_t *time, struct error *error)
@@ -212,17 +200,17 @@ static bool parse_time(const char *name, const char *text, uint64_t *time, struc
 
 static bool read_interval(void *settings, const char *text, struct error *error)
 {
-    struct top_options *options = settings;
-    return parse_time("--interval", text, &options->interval, error) &&
-           (options->interval >= INTERVAL_MIN ||
+    struct top *top = settings;
+    return parse_time("--interval", text, &top->settings.interval, error) &&
+           (top->settings.interval >= INTERVAL_MIN ||
             fail_usage(error, NULL, "--interval needs 0.1 seconds or more"));
 }
 
 static bool read_half_life(void *settings, const char *text, struct error *error)
 {
-    struct top_options *options = settings;
-    return parse_time("--half-life", text, &options->half_life, error) &&
-           (options->half_life <= HALF_LIFE_MAX ||
+    struct top *top = settings;
+    return parse_time("--half-life", text, &top->settings.half_life, error) &&
+           (top->settings.half_life <= HALF_LIFE_MAX ||
             fail_usage(error, "For longer runs, use `stackwell record`.",
                        "--half-life can be an hour at most"));
 }
@@ -231,38 +219,42 @@ static const struct option_row own_options[] = {
     {"--interval TIME", "between updates (default 1s, or 2s for plain tables)",
      READ_BY(read_interval)},
     {"--half-life TIME", "after which a sample weighs half (default 5s)", READ_BY(read_half_life)},
-    {"--stdio", "print plain tables on a terminal too", INTO(struct top_options, plain)},
+    {"--stdio", "print plain tables on a terminal too", INTO(struct top, plain)},
     {0},
 };
 
-static bool parse(char **arguments, struct top_options *options, struct error *error)
+static bool parse(char **arguments, struct top *top, struct error *error)
 {
     char **command;
-    if (!parse_options(&top_command, arguments, options, &command, error))
+    if (!parse_options(&top_command, arguments, top, &command, error))
         return false;
-    options->config.command = *command ? command : NULL;
-    return *command || options->config.target.kind != TARGET_COMMAND ||
+    top->config.command = *command ? command : NULL;
+    return *command || top->config.target.kind != TARGET_COMMAND ||
            fail_usage(error, "For example: sudo stackwell top -a",
                       "top needs -p PID, --cgroup PATH, -a or a command");
 }
 
 static int run(char **arguments)
 {
-    struct top_options options = {.half_life = DEFAULT_HALF_LIFE};
+    struct top top = {
+        .settings = {&top.feed, &top.config.filters, .half_life = DEFAULT_HALF_LIFE,
+                     .niceness = getpriority(PRIO_PROCESS, 0)},
+        .output = {.reader = -1, .writer = -1},
+    };
     struct error error;
     fill_closed_standard_descriptors();
-    int status = parse(arguments, &options, &error) ? show(&options) : print_failure(&error);
-    recorder_config_free(&options.config);
+    int status = parse(arguments, &top, &error) ? show(&top) : print_failure(&error);
+    recorder_config_free(&top.config);
     return status;
 }
 
 static const struct option_group groups[] = {
-    {"Target", target_options, offsetof(struct top_options, config)},
+    {"Target", target_options, offsetof(struct top, config)},
     {"Options", own_options, 0},
-    {NULL, run_options, offsetof(struct top_options, config)},
-    {"Sampling", sampling_options, offsetof(struct top_options, config)},
-    {NULL, event_options, offsetof(struct top_options, config)},
-    {"Filters", filter_options, offsetof(struct top_options, config.filters)},
+    {NULL, run_options, offsetof(struct top, config)},
+    {"Sampling", sampling_options, offsetof(struct top, config)},
+    {NULL, event_options, offsetof(struct top, config)},
+    {"Filters", filter_options, offsetof(struct top, config.filters)},
     {0},
 };
 

@@ -66,14 +66,14 @@ bool selection_rebuild(struct selection *selection, struct error *error)
     struct filters filters = selection->filters;
     /* The sums have no times or labels. Whoever made them has applied these. */
     filters.time = NULL;
-    filters.where = (struct conditions){0};
+    filters.where = (key_list){0};
     cost_tree_free(&selection->tree);
     dataset_free(TAKE(selection->filtered));
     selection->profile = selection->whole_profile;
     selection->tally = selection->whole_tally;
     bool has_samples = true;
     if ((selection->has_interpreter && !filters.all_frames) || filters.focus.count ||
-        filters_drop_frames(&filters) || filters.where_code.all.count) {
+        filters_drop_frames(&filters) || filters.where_code.count) {
         struct dataset_source source = {
             .profile = selection->profile, .tally = selection->tally, .filters = &filters};
         selection->filtered = dataset_new();
