@@ -115,6 +115,14 @@ static inline struct cursor cursor_at(const struct cursor *cursor, uint64_t posi
     return moved;
 }
 
+/* The bytes from a file offset or an address on, and at most `limit` of them. */
+static inline struct cursor cursor_from(const struct cursor *cursor, uint64_t offset,
+                                        uint64_t limit)
+{
+    struct cursor rest = cursor_at(cursor, offset - cursor->origin);
+    return cursor_slice(&rest, cursor_remaining(&rest) < limit ? cursor_remaining(&rest) : limit);
+}
+
 /* The unsigned number at `position`, or 0 if that is outside. The cursor stays as it is. */
 static inline uint64_t cursor_number_at(const struct cursor *cursor, uint64_t position, size_t size)
 {

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -149,4 +150,22 @@ void ignore_write_signals(void)
 {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+}
+
+bool equals_any(const char *text, const char *const *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(text, words[i]) == 0)
+            return true;
+    return false;
+}
+
+bool matches_any(const char *text, const char *const *patterns, size_t count)
+{
+    /* fnmatch() is slow to start, and most patterns differ from the text at once. */
+    for (size_t i = 0; i < count; i++)
+        if (strncmp(patterns[i], text, strcspn(patterns[i], "*?[")) == 0 &&
+            fnmatch(patterns[i], text, 0) == 0)
+            return true;
+    return false;
 }

@@ -91,6 +91,10 @@ static inline bool starts_with_any(const char *text, const char *const *prefixes
     return false;
 }
 
+bool equals_any(const char *text, const char *const *words, size_t count);
+/* The patterns are those of fnmatch(). */
+bool matches_any(const char *text, const char *const *patterns, size_t count);
+
 static inline bool ends_with(const char *text, const char *suffix)
 {
     size_t length = strlen(text);

@@ -31,3 +31,15 @@ size_t count_up_to(const void *items, size_t count, size_t item_size, size_t key
     }
     return low;
 }
+
+static int compare_keys(const void *a, const void *b, void *offset)
+{
+    return compare_u64(*(const uint64_t *)((const char *)a + (size_t)offset),
+                       *(const uint64_t *)((const char *)b + (size_t)offset));
+}
+
+void sort_by_key(void *items, size_t count, size_t item_size, size_t key_offset)
+{
+    if (count)
+        qsort_r(items, count, item_size, compare_keys, (void *)key_offset);
+}

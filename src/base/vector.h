@@ -38,6 +38,11 @@ typedef VECTOR(const char *) text_list;
     ((vector)->count ? qsort((vector)->items, (vector)->count, vector_item_size(vector), compare)  \
                      : (void)0)
 
+/* Sorts by the uint64_t `member`. */
+#define vector_sort_by(vector, member)                                                             \
+    sort_by_key((vector)->items, (vector)->count, vector_item_size(vector),                        \
+                offsetof(__typeof__(*(vector)->items), member))
+
 /* `item` points to each item in turn. The vector must not grow meanwhile. */
 #define vector_for_each(item, vector)                                                              \
     for (__typeof__(*(vector)->items) *item = (vector)->items;                                     \
@@ -51,6 +56,14 @@ typedef VECTOR(const char *) text_list;
     count_up_to((vector)->items, (vector)->count, vector_item_size(vector),                        \
                 offsetof(__typeof__(*(vector)->items), member), (key))
 
+/* In a vector of sorted ranges from `start` up to `end`: the one that holds `key`, or NULL. */
+#define vector_find_range(vector, key)                                                             \
+    ({                                                                                             \
+        size_t after_ = vector_count_up_to(vector, start, key);                                    \
+        after_ && (key) < (vector)->items[after_ - 1].end ? &(vector)->items[after_ - 1] : NULL;   \
+    })
+
+void sort_by_key(void *items, size_t count, size_t item_size, size_t key_offset);
 void *vector_enlarge(void *items, size_t item_size, size_t wanted, size_t *capacity)
     __attribute__((returns_nonnull));
 void vector_set_count(void *items, size_t item_size, size_t wanted, size_t *count);

@@ -55,7 +55,5 @@ void address_space_unmap(struct address_space *space, uint64_t start, uint64_t e
 
 const struct region *address_space_find(const struct address_space *space, uint64_t address)
 {
-    size_t after = vector_count_up_to(&space->regions, start, address);
-    return after && address < space->regions.items[after - 1].end ? &space->regions.items[after - 1]
-                                                                  : NULL;
+    return vector_find_range(&space->regions, address);
 }

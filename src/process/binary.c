@@ -101,6 +101,8 @@ static bool read_headers(struct binary *binary)
 
 struct binary *binary_new(int descriptor, const char *path, struct root *root)
 {
+    if (descriptor < 0)
+        return NULL;
     struct binary *binary = allocate(1, sizeof *binary);
     binary->references = 1;
     binary->descriptor = descriptor;
@@ -110,6 +112,11 @@ struct binary *binary_new(int descriptor, const char *path, struct root *root)
         return binary;
     binary_release(binary);
     return NULL;
+}
+
+struct binary *binary_open(struct root *root, const char *path)
+{
+    return root ? binary_new(root_open(root, path), path, root) : NULL;
 }
 
 struct binary *binary_from_memory(const void *bytes, size_t size, const char *path,
@@ -189,4 +196,11 @@ struct cursor binary_segment_around(const struct binary *binary, Elf *elf, uint6
         }
     }
     return (struct cursor){.failed = true};
+}
+
+struct cursor binary_bytes_at(const struct binary *binary, Elf *elf, uint64_t address,
+                              uint64_t limit)
+{
+    struct cursor segment = binary_segment_around(binary, elf, address);
+    return cursor_from(&segment, address, limit);
 }

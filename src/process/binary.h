@@ -39,8 +39,10 @@ struct binary {
     struct stat status; /* when it was opened */
 };
 
-/* Takes the descriptor, and retains the root. NULL if the file is not ELF. */
+/* Takes the descriptor, which may be -1, and retains the root. NULL unless it is of an ELF file. */
 struct binary *binary_new(int descriptor, const char *path, struct root *root);
+/* The same for the file at a path in a root, which may be NULL. */
+struct binary *binary_open(struct root *root, const char *path);
 /* The same for an image in memory, such as the vDSO. */
 struct binary *binary_from_memory(const void *bytes, size_t size, const char *path,
                                   struct root *root);
@@ -58,6 +60,9 @@ bool binary_address_of(const struct binary *binary, uint64_t file_offset, uint64
 uint64_t binary_offset_of(const struct binary *binary, uint64_t address);
 /* The segment that holds an address, read through `elf`, with its own address as the origin. */
 struct cursor binary_segment_around(const struct binary *binary, Elf *elf, uint64_t address);
+/* Its bytes from the address on, and at most `limit` of them. */
+struct cursor binary_bytes_at(const struct binary *binary, Elf *elf, uint64_t address,
+                              uint64_t limit);
 
 /*
  * A handle on any ELF file, or NULL; end it with elf_end(). The descriptor must outlive it. If

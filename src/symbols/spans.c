@@ -35,14 +35,9 @@ static void heap_pop(struct spans *heap)
     items[hole] = items[count];
 }
 
-static int compare_starts(const void *a, const void *b)
-{
-    return compare_u64(((const struct span *)a)->start, ((const struct span *)b)->start);
-}
-
 void spans_flatten(struct spans *spans)
 {
-    vector_sort(&spans->list, compare_starts);
+    vector_sort_by(&spans->list, start);
     const struct span *given = spans->list.items;
     size_t count = spans->list.count;
     CLEANUP(spans_free) struct spans open = {0};
@@ -68,7 +63,5 @@ void spans_flatten(struct spans *spans)
 
 const struct span *spans_find(const struct spans *spans, uint64_t address)
 {
-    size_t count = vector_count_up_to(&spans->list, start, address);
-    return count && address < spans->list.items[count - 1].end ? &spans->list.items[count - 1]
-                                                               : NULL;
+    return vector_find_range(&spans->list, address);
 }

@@ -82,15 +82,13 @@ static void load(struct symbols *symbols)
 static struct source_frame symbol_at(struct symbols *symbols, uint64_t address,
                                      uint64_t unwind_start)
 {
-    struct go_function function;
-    struct name_parts name = symbols->go && go_functions_find(symbols->go, address, &function)
-                                 ? name_alone(name_bounded(&symbols->pool, function.name))
-                                 : symbol_table_look_up(symbols->table, address, unwind_start);
-    return (struct source_frame){.name = name.bare,
-                                 .signature = name.signature,
-                                 .variant = name.variant,
-                                 .definition_file = "",
-                                 .file = ""};
+    struct go_function go;
+    struct source_frame frame = {.function.file = "", .file = ""};
+    function_set_name(&frame.function,
+                      symbols->go && go_functions_find(symbols->go, address, &go)
+                          ? name_alone(name_bounded(&symbols->pool, go.name))
+                          : symbol_table_look_up(symbols->table, address, unwind_start));
+    return frame;
 }
 
 /* Chooses between the symbol's name for a real function and the one that its inlined copies get. */
@@ -109,27 +107,16 @@ static const char *choose_name(const char *symbol, const char *described,
     return same_start ? described : symbol;
 }
 
-static struct source_frame frame_of(const struct symbols *symbols,
-                                    const struct function_identity *identity)
-{
-    return (struct source_frame){.name = symbol_table_public_name(symbols->table, identity->name),
-                                 .signature = identity->signature,
-                                 .variant = identity->variant,
-                                 .definition_file = identity->file,
-                                 .definition_line = identity->line,
-                                 .file = ""};
-}
-
-/* Makes `frame` that of a real function. DWARF tells it from its namesakes, where it can. */
-static void join_with_symbol(struct source_frame *frame, const struct source_frame *symbol,
+/* Makes `function` a real one. DWARF tells it from its namesakes, where it can. */
+static void join_with_symbol(struct function *function, const struct function *symbol,
                              const struct function_identity *identity)
 {
-    const char *name = choose_name(symbol->name, frame->name, identity);
-    if (name != frame->name || (identity->source != NAME_LINKAGE && !identity->line)) {
-        frame->signature = symbol->signature;
-        frame->variant = symbol->variant;
+    const char *name = choose_name(symbol->name, function->name, identity);
+    if (name != function->name || (identity->source != NAME_LINKAGE && !function->line)) {
+        function->signature = symbol->signature;
+        function->variant = symbol->variant;
     }
-    frame->name = name;
+    function->name = name;
 }
 
 /* gcc splits a function and may inline the part back, as a call from the function's own name. */
@@ -137,8 +124,9 @@ static bool is_rejoined_part(Dwarf_Die *call, const struct function_identity *ca
                              const struct function_identity *callee)
 {
     uint32_t line = dwarf_number(call, DW_AT_call_line);
-    return caller->name == callee->name && caller->line == callee->line && callee->column &&
-           line == callee->line && dwarf_number(call, DW_AT_call_column) == callee->column;
+    return caller->function.name == callee->function.name &&
+           caller->function.line == callee->function.line && callee->column &&
+           line == callee->function.line && dwarf_number(call, DW_AT_call_column) == callee->column;
 }
 
 static void set_line(struct symbols *symbols, const struct dwarf_location *location,
@@ -163,9 +151,10 @@ static size_t describe(struct symbols *symbols, struct dwarf_location *location,
         Dwarf_Die *entry = &location->functions[i];
         const struct function_identity *callee =
             dwarf_names_identify(&symbols->names, entry, skeleton);
-        struct source_frame frame = frame_of(symbols, callee);
+        struct source_frame frame = {callee->function, .file = ""};
+        frame.function.name = symbol_table_public_name(symbols->table, frame.function.name);
         if (!caller) {
-            join_with_symbol(&frame, frames, callee);
+            join_with_symbol(&frame.function, &frames->function, callee);
         } else if (is_rejoined_part(entry, caller, callee)) {
             continue;
         } else {
@@ -173,7 +162,7 @@ static size_t describe(struct symbols *symbols, struct dwarf_location *location,
             last->file = source_path_of_attribute(
                 &symbols->pool, dwarf_attr(entry, DW_AT_call_file, &file), skeleton);
             last->line = dwarf_number(entry, DW_AT_call_line);
-            if (!frame.name) /* What is inlined below would seem to be called from here. */
+            if (!frame.function.name) /* What is inlined below would seem to be called from here. */
                 return (size_t)(last - frames) + 1;
             last++;
         }
@@ -218,11 +207,12 @@ size_t symbols_look_up(struct symbols *symbols, uint64_t address, uint64_t unwin
     if (!frames->line && binary_changed(symbols->binary))
         symbols->shortfall = "was overwritten during the recording, so some of its code lacks "
                              "names or lines. Replace a file by renaming another to it.";
-    if (!frames->name)
+    struct function *real = &frames->function;
+    if (!real->name)
         return count;
-    if (!frames->definition_line && !*frames->variant)
-        frames->variant = symbol_table_variant(symbols->table, address);
-    frames->name = symbol_table_shared_name(symbols->table, address, frames->name);
+    if (!real->line && !*real->variant)
+        real->variant = symbol_table_variant(symbols->table, address);
+    real->name = symbol_table_shared_name(symbols->table, address, real->name);
     return count;
 }
 
@@ -236,12 +226,10 @@ struct source_frame symbols_look_up_function(struct symbols *symbols, uint64_t a
 {
     struct source_frame frames[SOURCE_FRAMES_MAX];
     symbols_look_up(symbols, address, unwind_start, frames);
-    struct source_frame function = frames[0];
-    function.file = function.definition_file;
-    function.line = function.definition_line;
-    if (function.name && symbol_table_is_in_part(symbols->table, address)) {
-        AUTO_FREE char *name = format_string("%s.part", function.name);
-        function.name = string_pool_intern(&symbols->pool, name);
+    struct function real = frames->function;
+    if (real.name && symbol_table_is_in_part(symbols->table, address)) {
+        AUTO_FREE char *name = format_string("%s.part", real.name);
+        real.name = string_pool_intern(&symbols->pool, name);
     }
-    return function;
+    return (struct source_frame){real, real.file, real.line};
 }

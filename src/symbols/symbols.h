@@ -12,23 +12,12 @@
 
 /* One function that is active at an address. Unknown files are "" and unknown lines 0. */
 struct source_frame {
-    const char *name; /* bare and demangled; NULL if the code has no symbol */
-    const char *definition_file;
+    /* Without its kind and module. The name is bare and demangled, or NULL if there is no symbol.
+     */
+    struct function function;
     const char *file; /* of the instruction, or of the call to the next inlined function */
-    uint32_t definition_line, line;
-    const char *signature, *variant; /* as in `struct function` */
+    uint32_t line;
 };
-
-/* The caller adds its kind and module. */
-static inline struct function function_of_source(const struct source_frame *source)
-{
-    return (struct function){.name = source->name,
-                             .file = source->definition_file,
-                             .line = source->definition_line,
-                             .signature = source->signature,
-                             .variant = source->variant,
-                             .from_debug_info = true};
-}
 
 enum {
     SOURCE_FRAMES_MAX = 128
@@ -49,8 +38,7 @@ void symbols_free(struct symbols *symbols);
  */
 size_t symbols_look_up(struct symbols *symbols, uint64_t address, uint64_t unwind_start,
                        struct source_frame frames[SOURCE_FRAMES_MAX]);
-/* Why the latest look-up gave less than the build had, as the rest of a sentence on the file; or
- * NULL. */
+/* What the latest look-up lacked and why, as a sentence to follow the file's name; or NULL. */
 const char *symbols_shortfall(const struct symbols *symbols);
 /*
  * The real function alone, at its definition. A part that gcc has split off is "NAME.part", since

@@ -37,3 +37,31 @@ const struct architecture *architecture_of_kernel(void)
                                              strcmp(names.machine, "armv8l") == 0);
     return is_aarch64 ? &architecture_aarch64 : architecture_of_host();
 }
+
+/* On ARM the frame may be larger, so the caller's stack pointer is only known to be no lower. */
+struct rule_set frame_record_rules(const struct architecture *architecture)
+{
+    int64_t word = architecture->word_size;
+    struct rule_set rules = {.cfa = rule_of(RULE_VALUE, architecture->frame_pointer, 2 * word),
+                             .return_register =
+                                 architecture->link_register ?: architecture->program_counter};
+    for (unsigned number = 0; number < architecture->register_count; number++)
+        if (architecture->preserved_registers >> number & 1)
+            rules.registers[number] = rule_of(RULE_UNDEFINED, 0, 0);
+    rules.registers[architecture->frame_pointer] = rule_of(RULE_STORED, BASE_CFA, -2 * word);
+    rules.registers[rules.return_register] = rule_of(RULE_STORED, BASE_CFA, -word);
+    return rules;
+}
+
+struct rule_set signal_frame_rules(const struct architecture *architecture, int64_t offset,
+                                   const uint8_t *slots)
+{
+    struct rule_set rules = {.return_register = architecture->program_counter,
+                             .signal_frame = true};
+    for (unsigned number = 0; number < architecture->register_count; number++)
+        rules.registers[number] =
+            rule_of(RULE_STORED, architecture->stack_pointer,
+                    offset + (int64_t)slots[number] * architecture->word_size);
+    rules.cfa = rules.registers[architecture->stack_pointer];
+    return rules;
+}

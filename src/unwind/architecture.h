@@ -63,7 +63,6 @@ struct architecture {
 
     const struct instruction_set *instructions; /* only on ARM: see arm/instruction.h */
 
-    void (*frame_pointer_rules)(struct rule_set *rules);
     /* Whether the instruction that ends at `address` can be a call. */
     bool (*follows_call)(struct cursor code, uint64_t address);
     /* Where that call leads, or 0 for one through a pointer or a stub. May be NULL. */
@@ -99,3 +98,9 @@ const struct architecture *architecture_of_machine(uint16_t machine);
 const struct architecture *architecture_of_host(void);
 /* It differs for a 32-bit Stackwell on a 64-bit kernel, which gives registers in its own way. */
 const struct architecture *architecture_of_kernel(void);
+
+/* For a frame record that the frame pointer points to: its old value, then the return address. */
+struct rule_set frame_record_rules(const struct architecture *architecture);
+/* For a signal frame that has each register in its slot, from `offset` above the stack pointer. */
+struct rule_set signal_frame_rules(const struct architecture *architecture, int64_t offset,
+                                   const uint8_t *slots);

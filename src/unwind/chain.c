@@ -1,22 +1,18 @@
 #include "unwind/chain.h"
 
-static struct native_frame frame_at(const struct unwinder *unwinder, struct code_finder *finder,
-                                    uint64_t address, bool is_return)
+#include "unwind/step.h"
+
+static struct native_frame frame_at(const struct unwinder *unwinder, uint64_t address,
+                                    bool is_return)
 {
-    is_return &= address > unwinder->architecture->thumb_bit;
-    struct code_region region = {0};
-    struct site *site;
-    code_finder_locate(finder, unwinder->architecture, &address, is_return, &region, &site);
-    is_return = site ? site->is_return : is_return;
-    return (struct native_frame){.image = region.image,
-                                 .site = site,
-                                 .address = address - region.bias - is_return,
-                                 .function_start = site ? site->function_start : 0,
-                                 .is_return = is_return,
-                                 .is_generated = region.is_generated,
-                                 .needs_plan = region.needs_plan,
-                                 .bias = region.bias,
-                                 .piece = region.piece};
+    /* A chain has no other registers, and to clear them all would take longer than the rest. */
+    struct position position;
+    position.registers.pc = address;
+    position.registers.value[unwinder->architecture->stack_pointer] = 0;
+    position.region = (struct code_region){0};
+    position.is_return = is_return && address > unwinder->architecture->thumb_bit;
+    locate_position(unwinder, &position);
+    return frame_of_position(unwinder, &position);
 }
 
 static bool has_return_in_register(const struct site *site)
@@ -47,8 +43,7 @@ static bool is_skipped_caller(const struct native_frame *leaf, const struct nati
 }
 
 /* False if the leaf's caller is known to be missing. */
-static bool restore_from_link_register(struct unwinder *unwinder, struct code_finder *finder,
-                                       const struct ready_chain *chain,
+static bool restore_from_link_register(struct unwinder *unwinder, const struct ready_chain *chain,
                                        const struct registers *registers)
 {
     unsigned link_register = unwinder->architecture->link_register;
@@ -59,7 +54,7 @@ static bool restore_from_link_register(struct unwinder *unwinder, struct code_fi
     uint64_t address;
     if (!register_get(registers, link_register, &address))
         return !has_return_in_register(leaf.site);
-    struct native_frame linked = frame_at(unwinder, finder, address, true);
+    struct native_frame linked = frame_at(unwinder, address, true);
     if (!is_skipped_caller(&leaf, &linked, &unwinder->frames.items[1]))
         return !has_return_in_register(leaf.site);
     vector_resize(&unwinder->frames, chain->count + 1);
@@ -70,27 +65,23 @@ static bool restore_from_link_register(struct unwinder *unwinder, struct code_fi
 }
 
 /* Go's row knows its roots, and the functions that have no frame. */
-static struct step_plan plan_at(const struct unwinder *unwinder, struct code_finder *finder,
-                                const struct native_frame *frame)
+static struct step_plan plan_at(const struct unwinder *unwinder, const struct native_frame *frame)
 {
     struct position position = {.registers.pc = frame->address + frame->bias + frame->is_return,
                                 .is_return = frame->is_return};
     struct step_plan plan = {0};
-    if (frame->needs_plan && !frame->is_generated &&
-        code_finder_locate(finder, unwinder->architecture, &position.registers.pc, frame->is_return,
-                           &position.region, &position.site))
-        finder->plan(finder, &position, NULL, &plan);
+    if (frame->needs_plan && !frame->is_generated && locate_position(unwinder, &position))
+        unwinder->finder->plan(unwinder->finder, &position, NULL, &plan);
     return plan;
 }
 
 /* Whether the frame pointer is known to be that of a function farther out, or none at all. */
-static bool is_unlinked(const struct unwinder *unwinder, struct code_finder *finder,
-                        const struct native_frame *frame)
+static bool is_unlinked(const struct unwinder *unwinder, const struct native_frame *frame)
 {
     const struct architecture *architecture = unwinder->architecture;
     const struct site *site = frame->site;
     if (frame->needs_plan && !frame->is_generated) {
-        struct step_attempt first = plan_at(unwinder, finder, frame).attempts[0];
+        struct step_attempt first = plan_at(unwinder, frame).attempts[0];
         if (first.way != STEP_BY_TABLE)
             return first.way == STEP_BY_SIZE && !first.shape.saved_at;
     }
@@ -109,11 +100,9 @@ static bool is_unlinked(const struct unwinder *unwinder, struct code_finder *fin
     return true;
 }
 
-static bool is_root(const struct unwinder *unwinder, struct code_finder *finder,
-                    const struct native_frame *frame)
+static bool is_root(const struct unwinder *unwinder, const struct native_frame *frame)
 {
-    return (frame->site && frame->site->kind == SITE_ROOT) ||
-           plan_at(unwinder, finder, frame).is_root;
+    return (frame->site && frame->site->kind == SITE_ROOT) || plan_at(unwinder, frame).is_root;
 }
 
 static bool can_be_caller(const struct ready_chain *chain, const struct native_frame *callee,
@@ -137,8 +126,7 @@ static void take_names_from(struct unwinder *unwinder, size_t first)
 }
 
 /* The C library's start-up code has no frame pointer, so a whole chain ends there. */
-static enum gap check_end(struct unwinder *unwinder, struct code_finder *finder,
-                          const struct ready_chain *chain)
+static enum gap check_end(struct unwinder *unwinder, const struct ready_chain *chain)
 {
     struct native_frame *frames = unwinder->frames.items;
     size_t count = 1;
@@ -147,7 +135,7 @@ static enum gap check_end(struct unwinder *unwinder, struct code_finder *finder,
         count++;
     /* The links above a greenlet's first function, or Go's scheduler, are left from earlier. */
     for (size_t i = 0; i + 1 < count; i++) {
-        if (frames[i].needs_plan && plan_at(unwinder, finder, &frames[i]).is_root) {
+        if (frames[i].needs_plan && plan_at(unwinder, &frames[i]).is_root) {
             unwinder->frames.count = i + 1;
             return GAP_NONE;
         }
@@ -156,7 +144,7 @@ static enum gap check_end(struct unwinder *unwinder, struct code_finder *finder,
     while (known > 1 && !frames[known - 1].image && !frames[known - 1].is_generated)
         known--;
     const struct native_frame *last = &frames[known - 1];
-    if (is_root(unwinder, finder, last) || (last->site && last->site->is_start_up)) {
+    if (is_root(unwinder, last) || (last->site && last->site->is_start_up)) {
         unwinder->frames.count = known;
         return GAP_NONE;
     }
@@ -168,8 +156,7 @@ static enum gap check_end(struct unwinder *unwinder, struct code_finder *finder,
 }
 
 /* `leaf` is where the thread was when the chain was taken. */
-static void mark_skipped_callers(struct unwinder *unwinder, struct code_finder *finder,
-                                 const struct native_frame *leaf)
+static void mark_skipped_callers(struct unwinder *unwinder, const struct native_frame *leaf)
 {
     /* 32-bit ARM has no one layout of a frame record. */
     if (unwinder->architecture->thumb_bit)
@@ -178,34 +165,34 @@ static void mark_skipped_callers(struct unwinder *unwinder, struct code_finder *
     size_t first = unwinder->architecture->link_register ? 1 : 0;
     for (size_t i = first; i + 1 < unwinder->frames.count; i++) {
         bool has_next = frames[i + 1].image || frames[i + 1].is_generated;
-        frames[i].lacks_caller |= has_next && is_unlinked(unwinder, finder, i ? &frames[i] : leaf);
+        frames[i].lacks_caller |= has_next && is_unlinked(unwinder, i ? &frames[i] : leaf);
     }
 }
 
-enum gap unwind_chain(struct unwinder *unwinder, struct code_finder *finder,
-                      const struct ready_chain *chain, const struct registers *registers)
+enum gap unwind_chain(struct unwinder *unwinder, const struct ready_chain *chain,
+                      const struct registers *registers)
 {
     unwinder->frames.count = 0;
     for (size_t i = 0; i < chain->count; i++)
-        vector_push(&unwinder->frames, frame_at(unwinder, finder, chain->addresses[i], i > 0));
+        vector_push(&unwinder->frames, frame_at(unwinder, chain->addresses[i], i > 0));
     if (!chain->count || !chain->has_callers)
         return chain->gap;
-    bool has_caller = restore_from_link_register(unwinder, finder, chain, registers);
+    bool has_caller = restore_from_link_register(unwinder, chain, registers);
     struct native_frame *frames = unwinder->frames.items;
     struct native_frame leaf =
-        chain->interrupted ? frame_at(unwinder, finder, chain->interrupted, false) : frames[0];
+        chain->interrupted ? frame_at(unwinder, chain->interrupted, false) : frames[0];
     frames[0].lacks_caller = !has_caller || leaf.image != frames[0].image ||
                              leaf.function_start != frames[0].function_start;
-    enum gap end = check_end(unwinder, finder, chain);
+    enum gap end = check_end(unwinder, chain);
     if (!chain->by_branches)
-        mark_skipped_callers(unwinder, finder, &leaf);
+        mark_skipped_callers(unwinder, &leaf);
     return chain->gap != GAP_NONE ? chain->gap : end;
 }
 
-bool unwind_other_stack(struct unwinder *unwinder, struct code_finder *finder,
-                        const struct ready_chain *chain, const struct registers *registers,
-                        const struct stack_memory *memory)
+bool unwind_other_stack(struct unwinder *unwinder, const struct ready_chain *chain,
+                        const struct registers *registers)
 {
+    const struct stack_memory *memory = unwinder->memory;
     /* The kernel has taken one address for each link, so the copy tells its place in the chain. */
     uint64_t pointer = registers->value[unwinder->architecture->frame_pointer];
     size_t next = 1;
@@ -214,13 +201,11 @@ bool unwind_other_stack(struct unwinder *unwinder, struct code_finder *finder,
             return false;
     for (; next < chain->count; next++) {
         struct position position = {.registers.pc = chain->addresses[next], .is_return = true};
-        if (!code_finder_locate(finder, unwinder->architecture, &position.registers.pc, true,
-                                &position.region, &position.site) ||
-            !position.region.needs_plan)
+        if (!locate_position(unwinder, &position) || !position.region.needs_plan)
             return false;
-        vector_push(&unwinder->frames, frame_at(unwinder, finder, chain->addresses[next], true));
+        vector_push(&unwinder->frames, frame_of_position(unwinder, &position));
         struct step_plan plan = {0};
-        finder->plan(finder, &position, NULL, &plan);
+        unwinder->finder->plan(unwinder->finder, &position, NULL, &plan);
         if (plan.is_root)
             return true;
     }

@@ -19,13 +19,12 @@ struct ready_chain {
  * caller of a function that has no frame. Where calls leave their return address in a register,
  * `registers` may have it. Returns why the chain stops short of the root, if it is known to.
  */
-enum gap unwind_chain(struct unwinder *unwinder, struct code_finder *finder,
-                      const struct ready_chain *chain, const struct registers *registers);
+enum gap unwind_chain(struct unwinder *unwinder, const struct ready_chain *chain,
+                      const struct registers *registers);
 
 /*
  * Goes on where unwind() has stopped at a switch to a stack that was not copied, by the kernel's
  * chain of the same sample. True if that leads to the root, through code that links its frames.
  */
-bool unwind_other_stack(struct unwinder *unwinder, struct code_finder *finder,
-                        const struct ready_chain *chain, const struct registers *registers,
-                        const struct stack_memory *memory);
+bool unwind_other_stack(struct unwinder *unwinder, const struct ready_chain *chain,
+                        const struct registers *registers);

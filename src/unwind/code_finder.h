@@ -35,11 +35,3 @@ struct code_finder {
     void (*plan)(struct code_finder *finder, const struct position *position,
                  const struct jit_piece *callee, struct step_plan *plan);
 };
-
-/*
- * Finds the region and the site, which is NULL without a table. A return address comes as the
- * program keeps it, and is left without its signature and its Thumb bit.
- */
-bool code_finder_locate(struct code_finder *finder, const struct architecture *architecture,
-                        uint64_t *address, bool is_return, struct code_region *region,
-                        struct site **site);

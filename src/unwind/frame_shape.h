@@ -18,14 +18,20 @@ struct shape_run {
     struct frame_shape shape;
 };
 
-/* Add instructions in any order, sort them once, then find. A zeroed set is empty. */
+/* A zeroed set is empty. */
 struct frame_shapes {
-    VECTOR(struct shape_run) runs;
+    VECTOR(struct shape_run) runs; /* sorted */
 };
 
-void frame_shapes_free(struct frame_shapes *shapes);
+static inline void frame_shapes_free(struct frame_shapes *shapes)
+{
+    vector_free(&shapes->runs);
+}
 
-void frame_shapes_add(struct frame_shapes *shapes, struct shape_run run);
-void frame_shapes_sort(struct frame_shapes *shapes);
 /* Before the instruction at this address runs. NULL if it is not known. */
-const struct frame_shape *frame_shapes_find(const struct frame_shapes *shapes, uint64_t address);
+static inline const struct frame_shape *frame_shapes_find(const struct frame_shapes *shapes,
+                                                          uint64_t address)
+{
+    const struct shape_run *run = vector_find_range(&shapes->runs, address);
+    return run ? &run->shape : NULL;
+}

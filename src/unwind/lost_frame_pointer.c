@@ -1,5 +1,7 @@
 #include "unwind/lost_frame_pointer.h"
 
+#include "unwind/step.h"
+
 enum {
     SEARCH_WORDS_MAX = 32768,
     /* Each costs an unwinding. */
@@ -8,9 +10,7 @@ enum {
 
 struct search {
     struct unwinder *unwinder;
-    struct code_finder *finder;
     struct registers registers;
-    const struct stack_memory *memory;
     size_t limit;
     struct native_frame stuck; /* the frame that could not be left */
     size_t depth;              /* its position */
@@ -27,19 +27,18 @@ enum evidence {
 
 static enum evidence examine_record(const struct search *search, uint64_t record)
 {
-    const struct architecture *architecture = search->unwinder->architecture;
-    uint64_t address;
-    struct code_region region;
-    struct site *site;
-    if (!stack_read(search->memory, record + architecture->word_size, architecture->word_size,
-                    &address) ||
-        !code_finder_locate(search->finder, architecture, &address, true, &region, &site) ||
-        (site && !site->can_be_returned_to))
+    const struct unwinder *unwinder = search->unwinder;
+    unsigned word_size = unwinder->architecture->word_size;
+    struct position caller = {.is_return = true};
+    if (!stack_read(unwinder->memory, record + word_size, word_size, &caller.registers.pc) ||
+        !locate_position(unwinder, &caller) || (caller.site && !caller.site->can_be_returned_to))
         return NO_RETURN_ADDRESS;
-    uint64_t callee = site ? unwind_table_callee(region.table, address - region.bias) : 0;
+    const struct code_region *region = &caller.region;
+    uint64_t callee =
+        caller.site ? unwind_table_callee(region->table, caller.registers.pc - region->bias) : 0;
     if (!callee)
         return CALLS_UNKNOWN;
-    return region.image == search->stuck.image && callee == search->stuck.function_start
+    return region->image == search->stuck.image && callee == search->stuck.function_start
                ? CALLS_IT
                : CALLS_ANOTHER;
 }
@@ -49,8 +48,7 @@ static bool try_record(struct search *search, uint64_t record)
 {
     struct unwinder *unwinder = search->unwinder;
     register_set(&search->registers, unwinder->architecture->frame_pointer, record);
-    search->gap =
-        unwind(unwinder, search->finder, &search->registers, search->memory, search->limit);
+    search->gap = unwind(unwinder, &search->registers, search->limit);
     return unwinder->frames.count > search->depth + 1 &&
            unwinder->frames.items[search->depth].address == search->stuck.address &&
            unwinder->frames.items[search->depth].stack_low == search->stuck.stack_low;
@@ -60,8 +58,8 @@ static bool find_by_size(struct search *search)
 {
     const struct native_frame *stuck = &search->stuck;
     struct code_region region;
-    if (!search->finder->find(search->finder, stuck->address + stuck->bias, &region) ||
-        !region.table)
+    struct code_finder *finder = search->unwinder->finder;
+    if (!finder->find(finder, stuck->address + stuck->bias, &region) || !region.table)
         return false;
     uint32_t size = unwind_table_linked_frame_size(region.table, stuck->address);
     uint64_t record =
@@ -83,7 +81,7 @@ static bool find_by_search(struct search *search)
     for (int words = 0, trials = 0; words < SEARCH_WORDS_MAX && trials < TRIALS_MAX;
          words++, record += word_size) {
         uint64_t word;
-        if (!stack_read(search->memory, record, word_size, &word))
+        if (!stack_read(search->unwinder->memory, record, word_size, &word))
             break;
         enum evidence evidence = examine_record(search, record);
         if (evidence == NO_RETURN_ADDRESS || (evidence == CALLS_ANOTHER && has_passed_one))
@@ -98,24 +96,21 @@ static bool find_by_search(struct search *search)
     return false;
 }
 
-enum gap unwind_with_any_frame_pointer(struct unwinder *unwinder, struct code_finder *finder,
-                                       const struct registers *registers,
-                                       const struct stack_memory *memory, size_t limit)
+enum gap unwind_with_any_frame_pointer(struct unwinder *unwinder, const struct registers *registers,
+                                       size_t limit)
 {
-    enum gap gap = unwind(unwinder, finder, registers, memory, limit);
+    enum gap gap = unwind(unwinder, registers, limit);
     uint64_t known;
     if ((gap != GAP_BAD_FRAME && gap != GAP_NO_RULES) ||
         register_get(registers, unwinder->architecture->frame_pointer, &known))
         return gap;
     struct search search = {.unwinder = unwinder,
-                            .finder = finder,
                             .registers = *registers,
-                            .memory = memory,
                             .limit = limit,
                             .stuck = *vector_last(&unwinder->frames),
                             .depth = unwinder->frames.count - 1};
     if (find_by_size(&search) || find_by_search(&search))
         return search.gap;
-    unwind(unwinder, finder, registers, memory, limit);
+    unwind(unwinder, registers, limit);
     return GAP_NO_RULES;
 }

@@ -10,6 +10,5 @@
 #include "unwind/unwinder.h"
 
 /* The same as unwind() if the registers have the frame pointer. */
-enum gap unwind_with_any_frame_pointer(struct unwinder *unwinder, struct code_finder *finder,
-                                       const struct registers *registers,
-                                       const struct stack_memory *memory, size_t limit);
+enum gap unwind_with_any_frame_pointer(struct unwinder *unwinder, const struct registers *registers,
+                                       size_t limit);

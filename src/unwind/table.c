@@ -22,7 +22,7 @@ struct unwind_table {
     struct exception_index exception_index;
     struct code_survey *survey;
     bool debug_frame_tried;
-    int debug_descriptor;
+    struct binary *debug_file;
     Elf *debug_elf;
     struct map sites;       /* by address and whether it is a return address */
     struct map frame_sizes; /* by address */
@@ -67,9 +67,7 @@ bool site_finds_frame_record(const struct site *site, const struct architecture 
 
 static struct cursor bytes_from(const struct unwind_table *table, uint64_t address, uint64_t limit)
 {
-    struct cursor segment = binary_segment_around(table->binary, table->elf, address);
-    struct cursor rest = cursor_at(&segment, address - segment.origin);
-    return cursor_slice(&rest, min_u64(cursor_remaining(&rest), limit));
+    return binary_bytes_at(table->binary, table->elf, address, limit);
 }
 
 static void load_eh_frame(struct unwind_table *table)
@@ -122,12 +120,13 @@ static void load_debug_frame(struct unwind_table *table)
     table->debug_frame_tried = true;
     if (load_debug_frame_of(table, table->elf))
         return;
-    AUTO_CLOSE int descriptor = debug_file_open(table->binary, DEBUG_SEARCH_DISK);
-    CLEANUP(elf_end_indirect) Elf *elf = descriptor >= 0 ? elf_open(descriptor) : NULL;
+    struct binary *file = debug_file_find(table->binary, DEBUG_SEARCH_DISK);
+    CLEANUP(elf_end_indirect) Elf *elf = file ? elf_open(file->descriptor) : NULL;
     if (load_debug_frame_of(table, elf)) {
-        table->debug_descriptor = take_descriptor(&descriptor);
+        table->debug_file = TAKE(file);
         table->debug_elf = TAKE(elf);
     }
+    binary_release(file);
 }
 
 struct unwind_table *unwind_table_new(struct binary *binary)
@@ -140,7 +139,6 @@ struct unwind_table *unwind_table_new(struct binary *binary)
     table->binary = binary_retain(binary);
     table->architecture = architecture;
     table->elf = elf;
-    table->debug_descriptor = -1;
     table->eh_frame.is_eh_frame = true;
     table->eh_frame.word_size = table->debug_frame.word_size = architecture->word_size;
     table->survey = architecture->instructions ? code_survey_new(elf) : NULL;
@@ -157,7 +155,7 @@ void unwind_table_free(struct unwind_table *table)
     cfi_section_free(&table->debug_frame);
     code_survey_free(table->survey);
     elf_end(table->debug_elf);
-    close_indirect(&table->debug_descriptor);
+    binary_release(table->debug_file);
     elf_end(table->elf);
     binary_release(table->binary);
     map_free(&table->sites);

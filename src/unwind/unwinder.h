@@ -11,7 +11,7 @@ struct native_frame {
     uint64_t function_start; /* in the image; 0 if unknown */
     bool is_return;
     bool is_generated;
-    bool needs_plan;         /* of its region; set only in a ready chain */
+    bool needs_plan;         /* of its region */
     bool lacks_caller;       /* the next frame of a ready chain is not its caller */
     uint64_t bias;           /* of its region */
     struct jit_piece *piece; /* likewise */
@@ -20,19 +20,22 @@ struct native_frame {
     uint64_t stack_low, stack_high;
 };
 
+/* A zeroed one needs an architecture. */
 struct unwinder {
     const struct architecture *architecture;
+    /* Its owner sets these two for each stack. */
+    struct code_finder *finder;
+    const struct stack_memory *memory;
+
     VECTOR(struct native_frame) frames; /* of the latest stack, leaf first */
     uint64_t other_stack; /* the frame pointer that led that one out of the copies, or 0 */
     const struct site *frame_pointer_site;
     struct arena arena;
 };
 
-void unwinder_init(struct unwinder *unwinder, const struct architecture *architecture);
 void unwinder_free(struct unwinder *unwinder);
 /* One recording can hold the programs of two architectures. */
-void unwinder_switch(struct unwinder *unwinder, const struct architecture *architecture);
+void unwinder_set_architecture(struct unwinder *unwinder, const struct architecture *architecture);
 
 /* Fills `frames` with at most `limit`, and returns why it stopped short of the root, if it did. */
-enum gap unwind(struct unwinder *unwinder, struct code_finder *finder,
-                const struct registers *registers, const struct stack_memory *memory, size_t limit);
+enum gap unwind(struct unwinder *unwinder, const struct registers *registers, size_t limit);

@@ -41,8 +41,7 @@ static int serve_kernel(const char *path)
 static int serve_binary(const char *path, const char *root_folder)
 {
     struct root *root = root_of_folder(root_folder);
-    int descriptor = root ? root_open(root, path) : -1;
-    struct binary *binary = descriptor >= 0 ? binary_new(descriptor, path, root) : NULL;
+    struct binary *binary = binary_open(root, path);
     root_release(root);
     if (!binary) {
         fprintf(stderr, "%s is not an ELF file\n", path);
@@ -54,8 +53,8 @@ static int serve_binary(const char *path, const char *root_folder)
         struct source_frame frames[SOURCE_FRAMES_MAX];
         size_t count = symbols_look_up(symbols, address, unwind_start, frames);
         for (const struct source_frame *frame = frames; frame < frames + count; frame++)
-            printf("%s\t%s\t%u\t%s\t%u\n", frame->name ? frame->name : "", frame->file, frame->line,
-                   frame->definition_file, frame->definition_line);
+            printf("%s\t%s\t%u\t%s\t%u\n", frame->function.name ?: "", frame->file, frame->line,
+                   frame->function.file, frame->function.line);
         putchar('\n');
     }
     symbols_free(symbols);

@@ -115,14 +115,14 @@ static void unwind_thread(struct whole_space *space, const struct architecture *
     struct stack_memory memory = {{cursor_over(stack.bytes, stack.size)}, architecture->word_size};
     memory.copies[0].origin = STACK_ADDRESS;
 
-    CLEANUP(unwinder_free) struct unwinder unwinder;
-    unwinder_init(&unwinder, architecture);
+    CLEANUP(unwinder_free) struct unwinder unwinder = {.finder = &space->finder, .memory = &memory};
+    unwinder_set_architecture(&unwinder, architecture);
     struct ready_chain chain = {addresses, FRAMES_MAX, GAP_NONE, false, true, 0};
-    unwind_chain(&unwinder, &space->finder, &chain, &registers);
+    unwind_chain(&unwinder, &chain, &registers);
     for (uint64_t place = 0; place < PLACES; place++) {
         if (place == PLACES / 2)
             registers.known &= ~(UINT64_C(1) << architecture->frame_pointer);
-        unwind_with_any_frame_pointer(&unwinder, &space->finder, &registers, &memory, FRAMES_MAX);
+        unwind_with_any_frame_pointer(&unwinder, &registers, FRAMES_MAX);
         uint64_t offset = code_size * place / PLACES;
         registers.pc = (uint64_t)CODE * PAGE + offset - offset % (architecture->thumb_bit ? 2 : 4);
         unwind_table_site(space->table, registers.pc | (place & architecture->thumb_bit), true);

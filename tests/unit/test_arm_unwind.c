@@ -4,7 +4,7 @@
 #include "unwind/arm/a64.h"
 #include "unwind/arm/code_survey.h"
 #include "unwind/arm/exception_index.h"
-#include "unwind/code_finder.h"
+#include "unwind/step.h"
 
 #define CODE_OF(array) ((struct cursor){(const uint8_t *)(array), sizeof(array), .origin = CODE})
 
@@ -173,16 +173,14 @@ static bool find_one_page(struct code_finder *finder, uint64_t address, struct c
 TEST(a_return_address_loses_its_signature_whatever_the_size_of_addresses)
 {
     struct code_finder finder = {.find = find_one_page};
+    const struct unwinder unwinder = {&architecture_aarch64, .finder = &finder};
     const uint64_t signed_returns[] = {0x0035007f12345678, 0x0035ab7f12345678};
     for (size_t i = 0; i < COUNT_OF(signed_returns); i++) {
-        uint64_t address = signed_returns[i];
-        struct code_region region;
-        struct site *site;
-        assert_false(
-            code_finder_locate(&finder, &architecture_aarch64, &address, false, &region, &site));
-        assert_true(
-            code_finder_locate(&finder, &architecture_aarch64, &address, true, &region, &site));
-        assert_int_equal(address, 0x7f12345678);
+        struct position position = {.registers.pc = signed_returns[i]};
+        assert_false(locate_position(&unwinder, &position));
+        position.is_return = true;
+        assert_true(locate_position(&unwinder, &position));
+        assert_int_equal(position.registers.pc, 0x7f12345678);
     }
 }
 

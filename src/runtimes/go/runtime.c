@@ -23,18 +23,11 @@ static void close_image(void *functions)
     go_functions_free(functions);
 }
 
-static bool is_one_of(const char *name, const char *const *names)
-{
-    while (*names && strcmp(name, *names) != 0)
-        names++;
-    return *names;
-}
-
 /* These leave a goroutine for the scheduler, and it may be running elsewhere by now. */
-static const char *const departures[] = {"runtime.mcall", "runtime.morestack", "gogo", NULL};
+static const char *const departures[] = {"runtime.mcall", "runtime.morestack", "gogo"};
 /* A signal handler makes the interrupted code seem to have called these. */
 static const char *const injected[] = {"runtime.asyncPreempt", "runtime.sigpanic0",
-                                       "runtime.sigpanic", NULL};
+                                       "runtime.sigpanic"};
 
 static void plan_by_depth(const struct step *step, uint32_t depth, struct step_plan *plan)
 {
@@ -59,10 +52,11 @@ static void correct_step(const struct step *step, struct step_plan *plan)
         return;
     bool is_at_entry = !position->is_return && !function.depth;
     *plan = (struct step_plan){
-        .is_root = function.is_outermost || is_one_of(function.name, departures),
+        .is_root =
+            function.is_outermost || equals_any(function.name, departures, COUNT_OF(departures)),
         .is_trusted = true,
         .may_switch_stacks = function.switches_stacks,
-        .caller_was_interrupted = is_one_of(function.name, injected),
+        .caller_was_interrupted = equals_any(function.name, injected, COUNT_OF(injected)),
     };
     if (step->architecture->link_register) {
         if (!function.switches_stacks && position->site && position->site->kind == SITE_DESCRIBED)

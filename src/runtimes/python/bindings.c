@@ -3,7 +3,6 @@
 #include "base/system.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <stdlib.h>
 
 bool is_binding_glue(const char *name)
@@ -22,10 +21,7 @@ bool is_binding_glue(const char *name)
         "__Pyx__Py*Call*",
         "__Pyx_CyFunction_*[Cc]all*",
     };
-    for (size_t i = 0; i < COUNT_OF(patterns); i++)
-        if (name[0] == patterns[i][0] && fnmatch(patterns[i], name, 0) == 0)
-            return true;
-    return false;
+    return matches_any(name, patterns, COUNT_OF(patterns));
 }
 
 bool is_nuitka_code(const char *name)

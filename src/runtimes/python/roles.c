@@ -1,9 +1,7 @@
 #include "runtimes/python/roles.h"
 
+#include "base/system.h"
 #include "runtimes/python/bindings.h"
-
-#include <fnmatch.h>
-#include <string.h>
 
 // clang-format off
 static const char *const plumbing[] = {
@@ -59,16 +57,6 @@ static const char *const helpers[] = {
     "_Py_TYPE", "_Py_RecursionLimit_*", "_Py_freelists_GET",
 };
 // clang-format on
-
-static bool matches_any(const char *name, const char *const *patterns, size_t count)
-{
-    /* fnmatch() is slow to start, and most patterns differ from the name at once. */
-    for (size_t i = 0; i < count; i++)
-        if (strncmp(patterns[i], name, strcspn(patterns[i], "*?[")) == 0 &&
-            fnmatch(patterns[i], name, 0) == 0)
-            return true;
-    return false;
-}
 
 enum function_role python_role_of(const char *name, struct native_context context)
 {

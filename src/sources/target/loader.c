@@ -13,9 +13,8 @@ struct loader loader_in(const struct binary *binary, uint64_t bias)
     if (!elf || gelf_getclass(elf) != (sizeof(void *) == 8 ? ELFCLASS64 : ELFCLASS32) ||
         !dynamic_segment_find(elf, LOADER_STATE_SYMBOL, &symbol))
         return (struct loader){0};
-    struct cursor segment = binary_segment_around(binary, elf, symbol.st_value);
-    struct cursor rest = cursor_at(&segment, symbol.st_value - segment.origin);
-    struct cursor state = cursor_slice(&rest, min_u64(symbol.st_size, LOADER_STATE_SIZE_MAX));
+    struct cursor state = binary_bytes_at(binary, elf, symbol.st_value,
+                                          min_u64(symbol.st_size, LOADER_STATE_SIZE_MAX));
     uint32_t offset = loader_find_loads(state.bytes, (uint32_t)state.size, 0);
     return (struct loader){offset ? symbol.st_value + bias : 0, offset};
 }

@@ -117,17 +117,12 @@ static bool strings_end(Elf *elf)
     return true;
 }
 
-static bool has_units(Dwarf *dwarf)
-{
-    Dwarf_Off next;
-    return dwarf_nextcu(dwarf, 0, &next, NULL, NULL, NULL, NULL) == 0;
-}
-
-static void close_one(struct dwarf_file *file)
+void dwarf_file_close(struct dwarf_file *file)
 {
     if (!file)
         return;
     dwarf_end(file->dwarf);
+    dwarf_file_close(file->supplement);
     elf_end(file->elf);
     binary_release(file->binary);
     spans_free(&file->code);
@@ -167,28 +162,21 @@ static struct dwarf_file *open_one(struct binary *binary)
         return NULL;
     if (sections_have_dwarf(file->elf) && prepare_sections(file))
         file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-    if (file->dwarf && has_units(file->dwarf) && strings_end(file->elf))
+    if (file->dwarf && dwarf_nextcu(file->dwarf, 0, &(Dwarf_Off){0}, NULL, NULL, NULL, NULL) == 0 &&
+        strings_end(file->elf))
         return file;
-    close_one(file);
+    dwarf_file_close(file);
     return NULL;
 }
 
 struct dwarf_file *dwarf_file_open(struct binary *binary)
 {
     struct dwarf_file *file = open_one(binary);
-    struct binary *other =
-        file ? debug_file_find_supplement(binary, DEBUG_SEARCH_EVERYWHERE) : NULL;
+    struct binary *other = file ? debug_file_find_supplement(binary) : NULL;
     if (other && (file->supplement = open_one(other)))
         dwarf_setalt(file->dwarf, file->supplement->dwarf);
     binary_release(other);
     return file;
-}
-
-void dwarf_file_close(struct dwarf_file *file)
-{
-    struct dwarf_file *supplement = file ? file->supplement : NULL;
-    close_one(file);
-    close_one(supplement);
 }
 
 bool dwarf_file_changed(const struct dwarf_file *file)

@@ -5,55 +5,44 @@
 
 #include <dwarf.h>
 
-struct inlined_call {
+/* A unit, a function of a unit, or a call that is inlined into a function at any depth. */
+struct code_entry {
     Dwarf_Die entry;
-    uint32_t caller; /* a row of the same function, or NO_ROW */
-    uint32_t depth;  /* 1 for a call that the real function makes */
-};
-
-struct inlined_calls {
-    VECTOR(struct inlined_call) list;
-    struct spans spans;
-};
-
-struct subprogram {
-    Dwarf_Die entry;
-    struct inlined_calls *calls; /* NULL until needed */
-};
-
-struct unit {
-    Dwarf_Die entry;
-    struct split_unit *split; /* or NULL */
-    bool indexed;
-    VECTOR(struct subprogram) functions;
-    struct spans spans;
+    struct code_table *inner; /* its functions or its inlined calls; NULL until needed */
+    uint32_t caller;          /* of a call: a row of the same table, or NO_ROW */
+    uint32_t depth;           /* 1 for a call that the real function makes */
     /* The linker moves discarded code to address 0, from where it can reach over real code. */
     uint64_t discarded_end;
+};
+
+/* The entries inside one other, by address. */
+struct code_table {
+    VECTOR(struct code_entry) rows;
+    struct spans spans;
+    struct split_unit *split; /* if they are the functions of one; otherwise NULL */
 };
 
 struct dwarf_index {
     const struct dwarf_file *file;
     struct split_finder split_finder;
-    VECTOR(struct unit) units;
-    struct spans spans;
+    struct code_table *units;
     /* Entries can share one long list of ranges, so the file's size does not bound their sum. */
     uint64_t ranges_left;
 };
 
 /* Adds a copy of `span` for each range of real code. Returns how far discarded code reaches. */
-static uint64_t add_ranges(struct dwarf_index *index, const struct unit *unit, Dwarf_Die *entry,
-                           struct spans *spans, struct span span)
+static uint64_t add_ranges(struct dwarf_index *index, const struct split_unit *split,
+                           Dwarf_Die *entry, struct code_table *table, struct span span)
 {
     uint64_t discarded_end = 0;
     Dwarf_Addr base;
     for (ptrdiff_t next = 0; index->ranges_left; index->ranges_left--) {
-        next = unit->split
-                   ? split_unit_ranges(unit->split, entry, next, &base, &span.start, &span.end)
-                   : dwarf_ranges(entry, next, &base, &span.start, &span.end);
+        next = split ? split_unit_ranges(split, entry, next, &base, &span.start, &span.end)
+                     : dwarf_ranges(entry, next, &base, &span.start, &span.end);
         if (next <= 0)
             break;
         if (spans_find(&index->file->code, span.start))
-            spans_add(spans, span);
+            spans_add(&table->spans, span);
         else if (span.start <= 1)
             discarded_end = max_u64(discarded_end, span.end);
     }
@@ -61,19 +50,33 @@ static uint64_t add_ranges(struct dwarf_index *index, const struct unit *unit, D
 }
 
 /* Where several claim the same code, as copies of a template do, the linker kept the first. */
-static struct span first_wins(size_t row)
+static uint64_t add_if_code(struct dwarf_index *index, struct code_table *table, Dwarf_Die *entry)
 {
-    return (struct span){.rank = -(int32_t)row, .row = (uint32_t)row};
+    size_t known = table->spans.list.count;
+    uint32_t row = (uint32_t)table->rows.count;
+    uint64_t end = add_ranges(index, table->split, entry, table,
+                              (struct span){.rank = -(int32_t)row, .row = row});
+    if (table->spans.list.count > known)
+        vector_push(&table->rows, (struct code_entry){.entry = *entry, .discarded_end = end});
+    return end;
 }
 
-static void add_unit(struct dwarf_index *index, Dwarf_Die *entry)
+static struct code_entry *find_entry(const struct code_table *table, uint64_t address)
 {
-    size_t known = index->spans.list.count;
-    struct unit unit = {.entry = *entry};
-    unit.discarded_end =
-        add_ranges(index, &unit, entry, &index->spans, first_wins(index->units.count));
-    if (index->spans.list.count > known)
-        vector_push(&index->units, unit);
+    const struct span *span = spans_find(&table->spans, address);
+    return span ? &table->rows.items[span->row] : NULL;
+}
+
+static void free_table(struct code_table *table)
+{
+    if (!table)
+        return;
+    vector_for_each (row, &table->rows)
+        free_table(row->inner);
+    vector_free(&table->rows);
+    spans_free(&table->spans);
+    split_unit_close(table->split);
+    free(table);
 }
 
 struct dwarf_index *dwarf_index_new(const struct binary *binary, struct dwarf_file *file)
@@ -82,44 +85,21 @@ struct dwarf_index *dwarf_index_new(const struct binary *binary, struct dwarf_fi
     index->file = file;
     index->split_finder = (struct split_finder){.binary = binary, .skeletons = file};
     index->ranges_left = (uint64_t)file->binary->status.st_size;
-    /* Not by .debug_aranges, which clang leaves out, nor dwarf_get_units(), which opens .dwo. */
-    Dwarf_Off next;
-    size_t header_size;
-    for (Dwarf_Off offset = 0;
-         dwarf_nextcu(file->dwarf, offset, &next, &header_size, NULL, NULL, NULL) == 0 &&
-         next > offset;
-         offset = next) {
-        Dwarf_Die entry;
-        if (dwarf_offdie(file->dwarf, offset + header_size, &entry))
-            add_unit(index, &entry);
-    }
-    spans_flatten(&index->spans);
+    index->units = allocate(1, sizeof *index->units);
+    /* Not by .debug_aranges, which clang leaves out. */
+    Dwarf_Die unit;
+    for (Dwarf_Off offset = 0; dwarf_take_unit(file->dwarf, &offset, &unit);)
+        add_if_code(index, index->units, &unit);
+    spans_flatten(&index->units->spans);
     return index;
-}
-
-static void free_unit(struct unit *unit)
-{
-    vector_for_each (function, &unit->functions) {
-        if (function->calls) {
-            vector_free(&function->calls->list);
-            spans_free(&function->calls->spans);
-            free(function->calls);
-        }
-    }
-    vector_free(&unit->functions);
-    spans_free(&unit->spans);
-    split_unit_close(unit->split);
 }
 
 void dwarf_index_free(struct dwarf_index *index)
 {
     if (!index)
         return;
-    vector_for_each (unit, &index->units)
-        free_unit(unit);
-    vector_free(&index->units);
+    free_table(index->units);
     split_finder_free(&index->split_finder);
-    spans_free(&index->spans);
     free(index);
 }
 
@@ -135,62 +115,56 @@ static bool may_hold_functions(int tag)
            tag == DW_TAG_enumeration_type || is_block(tag);
 }
 
-static void index_functions(struct dwarf_index *index, struct unit *unit)
+static void index_functions(struct dwarf_index *index, struct code_entry *unit)
 {
-    unit->split = split_unit_open(&index->split_finder, &unit->entry);
-    if (unit->split)
-        index->ranges_left += split_unit_size(unit->split);
+    struct code_table *functions = unit->inner = allocate(1, sizeof *functions);
+    struct split_unit *split = functions->split =
+        split_unit_open(&index->split_finder, &unit->entry);
+    if (split)
+        index->ranges_left += split->info.size + split->ranges.section.size;
     struct dwarf_walk walk;
-    for (dwarf_walk_start(&walk, unit->split ? split_unit_entry(unit->split) : &unit->entry);
-         dwarf_walk_next(&walk);) {
+    for (dwarf_walk_start(&walk, split ? &split->entry : &unit->entry); dwarf_walk_next(&walk);) {
         int tag = dwarf_tag(walk.entry);
         walk.descend = may_hold_functions(tag);
-        if (tag != DW_TAG_subprogram)
-            continue;
-        size_t known = unit->spans.list.count;
-        uint64_t end =
-            add_ranges(index, unit, walk.entry, &unit->spans, first_wins(unit->functions.count));
-        unit->discarded_end = max_u64(unit->discarded_end, end);
-        if (unit->spans.list.count > known)
-            vector_push(&unit->functions, (struct subprogram){.entry = *walk.entry});
+        if (tag == DW_TAG_subprogram)
+            unit->discarded_end =
+                max_u64(unit->discarded_end, add_if_code(index, functions, walk.entry));
     }
-    spans_flatten(&unit->spans);
-    unit->indexed = true;
+    spans_flatten(&functions->spans);
 }
 
-static struct inlined_calls *index_calls(struct dwarf_index *index, const struct unit *unit,
-                                         const Dwarf_Die *function)
+static void index_calls(struct dwarf_index *index, const struct split_unit *split,
+                        struct code_entry *function)
 {
-    struct inlined_calls *calls = allocate(1, sizeof *calls);
+    struct code_table *calls = function->inner = allocate(1, sizeof *calls);
     struct dwarf_walk walk;
-    for (dwarf_walk_start(&walk, function); dwarf_walk_next(&walk);) {
+    for (dwarf_walk_start(&walk, &function->entry); dwarf_walk_next(&walk);) {
         int tag = dwarf_tag(walk.entry);
         walk.descend = tag == DW_TAG_inlined_subroutine || is_block(tag);
         if (tag != DW_TAG_inlined_subroutine)
             continue;
-        uint32_t depth = walk.row < calls->list.count ? calls->list.items[walk.row].depth + 1 : 1;
-        vector_push(&calls->list, (struct inlined_call){*walk.entry, walk.row, depth});
-        walk.row = (uint32_t)calls->list.count - 1;
+        uint32_t depth = walk.row < calls->rows.count ? calls->rows.items[walk.row].depth + 1 : 1;
+        vector_push(&calls->rows,
+                    (struct code_entry){*walk.entry, .caller = walk.row, .depth = depth});
+        walk.row = (uint32_t)calls->rows.count - 1;
         /* The deepest wins, and among those the first. */
         int32_t rank = (int32_t)(depth << 20 | (0xfffff - (uint32_t)min_u64(walk.row, 0xfffff)));
-        add_ranges(index, unit, walk.entry, &calls->spans,
-                   (struct span){.rank = rank, .row = walk.row});
+        add_ranges(index, split, walk.entry, calls, (struct span){.rank = rank, .row = walk.row});
     }
     spans_flatten(&calls->spans);
-    return calls;
 }
 
-static void locate_in_function(struct dwarf_index *index, const struct unit *unit,
-                               struct subprogram *function, uint64_t address,
+static void locate_in_function(struct dwarf_index *index, const struct split_unit *split,
+                               struct code_entry *function, uint64_t address,
                                struct dwarf_location *location)
 {
-    if (!function->calls)
-        function->calls = index_calls(index, unit, &function->entry);
+    if (!function->inner)
+        index_calls(index, split, function);
     location->functions[0] = function->entry;
     location->count = 1;
-    const struct span *span = spans_find(&function->calls->spans, address);
+    const struct span *span = spans_find(&function->inner->spans, address);
     for (uint32_t row = span ? span->row : NO_ROW; row != NO_ROW;) {
-        const struct inlined_call *call = &function->calls->list.items[row];
+        const struct code_entry *call = &function->inner->rows.items[row];
         if (call->depth < SOURCE_FRAMES_MAX) {
             location->functions[call->depth] = call->entry;
             location->count++;
@@ -204,24 +178,24 @@ static void locate_in_function(struct dwarf_index *index, const struct unit *uni
 bool dwarf_index_locate(struct dwarf_index *index, uint64_t address,
                         struct dwarf_location *location)
 {
-    const struct span *span = spans_find(&index->spans, address);
-    if (!span)
+    struct code_entry *unit = find_entry(index->units, address);
+    if (!unit)
         return false;
-    struct unit *unit = &index->units.items[span->row];
-    if (!unit->indexed)
+    if (!unit->inner)
         index_functions(index, unit);
+    const struct split_unit *split = unit->inner->split;
     location->unit = &unit->entry;
-    location->split_file = unit->split ? split_unit_file(unit->split) : NULL;
+    location->split_file = split ? split->file : NULL;
     if (location->split_file && dwarf_file_changed(location->split_file))
         return false;
     location->count = 0;
     location->cut = false;
-    span = spans_find(&unit->spans, address);
-    if (span)
-        locate_in_function(index, unit, &unit->functions.items[span->row], address, location);
+    struct code_entry *function = find_entry(unit->inner, address);
+    if (function)
+        locate_in_function(index, split, function, address, location);
     /* libdw sorts all rows of a unit into one list, where those of discarded code look real. */
     location->is_under_discarded = address < unit->discarded_end;
-    location->lacks_split_unit = !unit->split && !location->count && split_unit_name(&unit->entry);
+    location->lacks_split_unit = !split && !location->count && split_unit_name(&unit->entry);
     bool is_sure = !location->cut && !location->is_under_discarded;
     location->row = is_sure ? dwarf_getsrc_die(&unit->entry, address) : NULL;
     return true;

@@ -23,16 +23,12 @@ struct scope {
     Dwarf_Die entry;
 };
 
-struct scopes {
-    VECTOR(struct scope) list;
-};
+typedef VECTOR(struct scope) scope_list;
 
 void dwarf_names_free(struct dwarf_names *names)
 {
-    map_for_each (entry, &names->scopes) {
-        struct scopes *scopes = entry->value.pointer;
-        vector_free(&scopes->list);
-    }
+    map_for_each (entry, &names->scopes)
+        vector_free((scope_list *)entry->value.pointer);
     map_free(&names->scopes);
     map_free(&names->identities);
     arena_free(&names->arena);
@@ -125,12 +121,12 @@ static bool is_scope(int tag)
            tag == DW_TAG_union_type || tag == DW_TAG_subprogram;
 }
 
-static const struct scopes *scopes_of_unit(struct dwarf_names *names, Dwarf_Die *entry)
+static const scope_list *scopes_of_unit(struct dwarf_names *names, Dwarf_Die *entry)
 {
     union map_value *known = map_insert(&names->scopes, (uintptr_t)entry->cu);
     if (known->pointer)
         return known->pointer;
-    struct scopes *scopes = known->pointer = arena_allocate(&names->arena, sizeof *scopes);
+    scope_list *scopes = known->pointer = arena_allocate(&names->arena, sizeof *scopes);
     Dwarf_Die unit;
     if (!dwarf_diecu(entry, &unit, NULL, NULL))
         return scopes;
@@ -139,9 +135,8 @@ static const struct scopes *scopes_of_unit(struct dwarf_names *names, Dwarf_Die 
         int tag = dwarf_tag(walk.entry);
         walk.descend = is_scope(tag) || tag == DW_TAG_lexical_block;
         if (is_scope(tag)) {
-            vector_push(&scopes->list,
-                        (struct scope){dwarf_dieoffset(walk.entry), walk.row, *walk.entry});
-            walk.row = (uint32_t)scopes->list.count - 1;
+            vector_push(scopes, (struct scope){dwarf_dieoffset(walk.entry), walk.row, *walk.entry});
+            walk.row = (uint32_t)scopes->count - 1;
         }
     }
     return scopes;
@@ -149,12 +144,12 @@ static const struct scopes *scopes_of_unit(struct dwarf_names *names, Dwarf_Die 
 
 static bool find_parent(struct dwarf_names *names, Dwarf_Die *entry, Dwarf_Die *parent)
 {
-    const struct scopes *scopes = scopes_of_unit(names, entry);
-    size_t count = vector_count_up_to(&scopes->list, offset, dwarf_dieoffset(entry));
-    const struct scope *scope = count ? &scopes->list.items[count - 1] : NULL;
+    const scope_list *scopes = scopes_of_unit(names, entry);
+    size_t count = vector_count_up_to(scopes, offset, dwarf_dieoffset(entry));
+    const struct scope *scope = count ? &scopes->items[count - 1] : NULL;
     if (!scope || scope->entry.addr != entry->addr || scope->parent == NO_ROW)
         return false;
-    *parent = declaration_of(scopes->list.items[scope->parent].entry);
+    *parent = declaration_of(scopes->items[scope->parent].entry);
     return true;
 }
 
@@ -220,17 +215,14 @@ static void find_name(struct dwarf_names *names, Dwarf_Die *function, uint32_t l
     const char *name = text_of(function, DW_AT_name);
     Dwarf_Die declaration = declaration_of(*function);
     if (mangled) {
-        struct name_parts parts = name_parts_of(names->pool, mangled);
-        identity->name = parts.bare;
-        identity->signature = parts.signature;
-        identity->variant = parts.variant;
+        function_set_name(&identity->function, name_parts_of(names->pool, mangled));
         identity->source = NAME_LINKAGE;
     } else if (name && has_scopes(language) && !name_is_mangled(name) &&
                !has_c_linkage(names, &declaration, name)) {
-        identity->name = compose_name(names, &declaration);
+        identity->function.name = compose_name(names, &declaration);
         identity->source = NAME_COMPOSED;
     } else if (name) {
-        identity->name = name_bare(names->pool, name);
+        identity->function.name = name_bare(names->pool, name);
     }
 }
 
@@ -243,9 +235,9 @@ static void find_definition(struct dwarf_names *names, Dwarf_Die *function,
     /* The body of a lambda has no place of its own, but its type has. */
     if (identity->source != NAME_PLAIN && !inherited(&place, DW_AT_decl_file, &file))
         find_parent(names, &declaration, &place);
-    identity->file =
+    identity->function.file =
         source_path_of_attribute(names->pool, inherited(&place, DW_AT_decl_file, &file), skeleton);
-    identity->line = number_of(&place, DW_AT_decl_line);
+    identity->function.line = number_of(&place, DW_AT_decl_line);
     identity->column = number_of(&place, DW_AT_decl_column);
 }
 
@@ -257,25 +249,28 @@ static void distinguish_rust(struct dwarf_names *names, Dwarf_Die *function,
                              struct function_identity *identity)
 {
     const char *name = text_of(function, DW_AT_name);
-    if (!name || !identity->line || !*identity->variant || strlen(name) > NAME_LENGTH_MAX)
+    if (!name || !identity->function.line || !*identity->function.variant ||
+        strlen(name) > NAME_LENGTH_MAX)
         return;
     const char *number = name[0] == '{' ? strchr(name, '#') : NULL;
-    identity->signature = string_pool_intern(names->pool, strchr(name, '<'));
-    identity->variant = number ? string_pool_add(names->pool, number, strcspn(number, "}")) : "";
+    identity->function.signature = string_pool_intern(names->pool, strchr(name, '<'));
+    identity->function.variant =
+        number ? string_pool_add(names->pool, number, strcspn(number, "}")) : "";
 }
 
 /* gcc prints all lambdas of one function alike, and so the templates that are made for them. */
 static void distinguish_composed(struct dwarf_names *names, Dwarf_Die *declaration,
                                  struct function_identity *identity)
 {
-    bool is_ambiguous = strstr(identity->name, "<lambda") || strstr(identity->name, "<unnamed") ||
-                        ends_with(identity->name, "...");
+    bool is_ambiguous = strstr(identity->function.name, "<lambda") ||
+                        strstr(identity->function.name, "<unnamed") ||
+                        ends_with(identity->function.name, "...");
     if (!is_ambiguous && !identity->column)
         return;
     AUTO_FREE char *variant =
         is_ambiguous ? format_string(" (0x%" PRIx64 ")", (uint64_t)dwarf_dieoffset(declaration))
                      : format_string(":%u", identity->column);
-    identity->variant = string_pool_intern(names->pool, variant);
+    identity->function.variant = string_pool_intern(names->pool, variant);
 }
 
 const struct function_identity *dwarf_names_identify(struct dwarf_names *names, Dwarf_Die *function,
@@ -294,7 +289,7 @@ const struct function_identity *dwarf_names_identify(struct dwarf_names *names, 
     if (!language)
         language = language_of(function);
     identity->is_c = is_c(language);
-    identity->signature = identity->variant = "";
+    identity->function.signature = identity->function.variant = "";
     find_name(names, &origin, language, identity);
     find_definition(names, &origin, skeleton, identity);
     if (language == DW_LANG_Rust)

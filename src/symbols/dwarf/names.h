@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "base/string_pool.h"
+#include "profile/profile.h"
 
 #include <elfutils/libdw.h>
 
@@ -16,12 +16,10 @@ enum name_source {
 };
 
 struct function_identity {
-    const char *name;                /* NULL if unknown */
-    const char *signature, *variant; /* as in `struct function` */
+    struct function function; /* its name is NULL if that is unknown */
     enum name_source source;
     bool is_c;
-    const char *file;
-    uint32_t line, column;
+    uint32_t column;
 };
 
 /* Set `pool`, which is borrowed, and zero the rest. */

@@ -1,6 +1,7 @@
 #include "symbols/dwarf/source_path.h"
 
 #include "base/system.h"
+#include "symbols/dwarf/walk.h"
 
 #include <dwarf.h>
 #include <limits.h>
@@ -45,9 +46,7 @@ const char *source_path_join(struct string_pool *pool, const char *folder, const
 
 const char *source_path_in_unit(struct string_pool *pool, Dwarf_Die *unit, const char *path)
 {
-    Dwarf_Attribute folder;
-    return source_path_join(pool, dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &folder)),
-                            path);
+    return source_path_join(pool, dwarf_text(unit, DW_AT_comp_dir), path);
 }
 
 const char *source_path_of_attribute(struct string_pool *pool, Dwarf_Attribute *attribute,

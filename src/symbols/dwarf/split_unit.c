@@ -2,7 +2,6 @@
 
 #include "base/system.h"
 #include "symbols/dwarf/package.h"
-#include "symbols/dwarf/range_list.h"
 #include "symbols/dwarf/walk.h"
 #include "symbols/elf/debug_file.h"
 
@@ -23,19 +22,6 @@ struct shell {
     char names[1 + SHOWN_SECTIONS][SECTION_NAME_SIZE];
 };
 
-struct split_unit {
-    uint64_t id;
-    struct dwarf_file *file;
-    bool owns_file;
-    struct shell shell;
-    Elf *elf;
-    Dwarf *dwarf;
-    Dwarf_Die entry;
-    struct cursor info;
-    struct range_lists ranges;
-    uint64_t base_address;
-};
-
 void split_finder_free(struct split_finder *finder)
 {
     vector_for_each (package, &finder->packages)
@@ -47,6 +33,7 @@ static void close_handles(struct split_unit *unit)
 {
     dwarf_end(TAKE(unit->dwarf));
     elf_end(TAKE(unit->elf));
+    free(TAKE(unit->shell));
 }
 
 void split_unit_close(struct split_unit *unit)
@@ -89,8 +76,9 @@ static bool show_to_libdw(struct split_unit *unit, const struct split_sections *
     const struct cursor contents[SHOWN_SECTIONS] = {sections->info, sections->abbreviations,
                                                     sections->string_offsets, strings,
                                                     unit->ranges.addresses};
-    make_shell(&unit->shell);
-    unit->elf = elf_memory((char *)&unit->shell, sizeof unit->shell);
+    unit->shell = allocate(1, sizeof *unit->shell);
+    make_shell(unit->shell);
+    unit->elf = elf_memory((char *)unit->shell, sizeof *unit->shell);
     for (size_t i = 0; i < SHOWN_SECTIONS; i++) {
         Elf_Data *data = elf_getdata(elf_getscn(unit->elf, i + 1), NULL);
         if (!data)
@@ -104,16 +92,10 @@ static bool show_to_libdw(struct split_unit *unit, const struct split_sections *
 
 static bool find_entry(struct split_unit *unit)
 {
-    Dwarf_Off next;
-    size_t header_size;
-    for (Dwarf_Off offset = 0;
-         dwarf_nextcu(unit->dwarf, offset, &next, &header_size, NULL, NULL, NULL) == 0 &&
-         next > offset;
-         offset = next) {
+    for (Dwarf_Off offset = 0; dwarf_take_unit(unit->dwarf, &offset, &unit->entry);) {
         uint8_t type;
         uint64_t id;
-        if (dwarf_offdie(unit->dwarf, offset + header_size, &unit->entry) &&
-            dwarf_cu_info(unit->entry.cu, NULL, &type, NULL, NULL, &id, NULL,
+        if (dwarf_cu_info(unit->entry.cu, NULL, &type, NULL, NULL, &id, NULL,
                           &unit->ranges.offset_size) == 0 &&
             type == DW_UT_split_compile && id == unit->id)
             return true;
@@ -148,9 +130,7 @@ static bool find_in(struct split_unit *unit, struct dwarf_file *file)
 
 static struct dwarf_file *open_path(const struct split_finder *finder, const char *path)
 {
-    struct root *root = finder->binary->root;
-    int descriptor = root && path[0] == '/' ? root_open(root, path) : -1;
-    struct binary *binary = descriptor >= 0 ? binary_new(descriptor, path, root) : NULL;
+    struct binary *binary = path[0] == '/' ? binary_open(finder->binary->root, path) : NULL;
     struct dwarf_file *file = binary ? dwarf_file_open_sections(binary) : NULL;
     binary_release(binary);
     return file;
@@ -195,17 +175,10 @@ static bool find_in_object(struct split_unit *unit, const struct split_finder *f
     return unit->owns_file;
 }
 
-static const char *text_of(Dwarf_Die *entry, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    return dwarf_formstring(dwarf_attr(entry, name, &attribute));
-}
-
 static struct cursor part_from(struct dwarf_file *file, const char *section, uint32_t start)
 {
     struct cursor whole = dwarf_file_last_section(file, section);
-    struct cursor rest = cursor_at(&whole, start);
-    return cursor_slice(&rest, cursor_remaining(&rest));
+    return cursor_from(&whole, start, UINT64_MAX);
 }
 
 static bool read_skeleton(struct split_unit *unit, struct dwarf_file *file, Dwarf_Die *skeleton)
@@ -224,7 +197,7 @@ static bool read_skeleton(struct split_unit *unit, struct dwarf_file *file, Dwar
 
 const char *split_unit_name(Dwarf_Die *skeleton)
 {
-    return text_of(skeleton, DW_AT_dwo_name) ?: text_of(skeleton, DW_AT_GNU_dwo_name);
+    return dwarf_text(skeleton, DW_AT_dwo_name) ?: dwarf_text(skeleton, DW_AT_GNU_dwo_name);
 }
 
 struct split_unit *split_unit_open(struct split_finder *finder, Dwarf_Die *skeleton)
@@ -232,7 +205,7 @@ struct split_unit *split_unit_open(struct split_finder *finder, Dwarf_Die *skele
     const char *name = split_unit_name(skeleton);
     if (!name)
         return NULL;
-    const char *folder = text_of(skeleton, DW_AT_comp_dir);
+    const char *folder = dwarf_text(skeleton, DW_AT_comp_dir);
     struct split_unit *unit = allocate(1, sizeof *unit);
     if (read_skeleton(unit, finder->skeletons, skeleton) &&
         (find_in_packages(unit, finder) || (folder && find_in_object(unit, finder, folder, name)) ||
@@ -241,21 +214,6 @@ struct split_unit *split_unit_open(struct split_finder *finder, Dwarf_Die *skele
         return unit;
     split_unit_close(unit);
     return NULL;
-}
-
-Dwarf_Die *split_unit_entry(struct split_unit *unit)
-{
-    return &unit->entry;
-}
-
-const struct dwarf_file *split_unit_file(const struct split_unit *unit)
-{
-    return unit->file;
-}
-
-uint64_t split_unit_size(const struct split_unit *unit)
-{
-    return unit->info.size + unit->ranges.section.size;
 }
 
 static uint64_t position_of_list(const struct split_unit *unit, const Dwarf_Attribute *attribute)

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "symbols/dwarf/file.h"
+#include "symbols/dwarf/range_list.h"
 
 /* Set the first two, which are borrowed, and zero the rest. */
 struct split_finder {
@@ -20,7 +21,18 @@ struct split_finder {
 /* After its units. */
 void split_finder_free(struct split_finder *finder);
 
-struct split_unit;
+struct split_unit {
+    uint64_t id;
+    struct dwarf_file *file; /* it is read from there, in place */
+    bool owns_file;
+    struct shell *shell;
+    Elf *elf;
+    Dwarf *dwarf;
+    Dwarf_Die entry;
+    struct cursor info;
+    struct range_lists ranges;
+    uint64_t base_address;
+};
 
 /* The file that the compiler wrote it to, or NULL if this is no skeleton. */
 const char *split_unit_name(Dwarf_Die *skeleton);
@@ -28,11 +40,6 @@ const char *split_unit_name(Dwarf_Die *skeleton);
 struct split_unit *split_unit_open(struct split_finder *finder, Dwarf_Die *skeleton);
 void split_unit_close(struct split_unit *unit);
 
-Dwarf_Die *split_unit_entry(struct split_unit *unit);
-/* The one that it is read from, in place. */
-const struct dwarf_file *split_unit_file(const struct split_unit *unit);
-/* Of its entries and range lists, in bytes. */
-uint64_t split_unit_size(const struct split_unit *unit);
 /* As dwarf_ranges(), which would need libdw's own link to the skeleton. */
 ptrdiff_t split_unit_ranges(const struct split_unit *unit, Dwarf_Die *entry, ptrdiff_t next,
                             Dwarf_Addr *base, Dwarf_Addr *start, Dwarf_Addr *end);

@@ -34,9 +34,26 @@ bool dwarf_walk_next(struct dwarf_walk *walk)
     return (uintptr_t)walk->entry->addr > previous;
 }
 
+bool dwarf_take_unit(Dwarf *dwarf, Dwarf_Off *offset, Dwarf_Die *unit)
+{
+    size_t header_size;
+    for (Dwarf_Off start = *offset;
+         dwarf_nextcu(dwarf, start, offset, &header_size, NULL, NULL, NULL) == 0 && *offset > start;
+         start = *offset)
+        if (dwarf_offdie(dwarf, start + header_size, unit))
+            return true;
+    return false;
+}
+
 uint32_t dwarf_number(Dwarf_Die *entry, unsigned name)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word value;
     return dwarf_formudata(dwarf_attr(entry, name, &attribute), &value) == 0 ? (uint32_t)value : 0;
+}
+
+const char *dwarf_text(Dwarf_Die *entry, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr(entry, name, &attribute));
 }

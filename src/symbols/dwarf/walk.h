@@ -32,5 +32,10 @@ struct dwarf_walk {
 void dwarf_walk_start(struct dwarf_walk *walk, const Dwarf_Die *root);
 bool dwarf_walk_next(struct dwarf_walk *walk);
 
-/* The value of an entry's own attribute, or 0. */
+/* Gives the first unit from `offset` on, and moves that past it. dwarf_get_units() opens .dwo
+ * files. */
+bool dwarf_take_unit(Dwarf *dwarf, Dwarf_Off *offset, Dwarf_Die *unit);
+
+/* The value of an entry's own attribute, or 0 and NULL. */
 uint32_t dwarf_number(Dwarf_Die *entry, unsigned name);
+const char *dwarf_text(Dwarf_Die *entry, unsigned name);

@@ -5,7 +5,6 @@
 #include "symbols/elf/sections.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -19,12 +18,11 @@ struct wanted {
     uint32_t checksum; /* counts only without a build id */
 };
 
-/* DWARF 5's link to a supplement, in which the supplement repeats the id. False if there is none.
- */
+/* DWARF 5's link to a supplement, which repeats the id there. False if there is none. */
 static bool read_standard_link(Elf *elf, bool in_supplement, const char **name,
                                char id[BUILD_ID_TEXT_SIZE])
 {
-    struct cursor link = section_bytes(elf ? elf_section_named(elf, ".debug_sup") : NULL);
+    struct cursor link = section_bytes(elf_section_named(elf, ".debug_sup"));
     cursor_u16(&link); /* the version */
     bool is_supplement = cursor_u8(&link);
     *name = cursor_string(&link);
@@ -69,22 +67,15 @@ static bool adds_something(const struct binary *file, const struct binary *owner
                    elf_section_named(elf, ".debug_frame"));
 }
 
-/* Takes the descriptor, which may be -1. */
-static struct binary *verify(const struct wanted *wanted, int descriptor, const char *path,
-                             struct root *root)
+/* Takes the file, which may be NULL, and gives it back if it is the one. */
+static struct binary *verify(const struct wanted *wanted, struct binary *file)
 {
-    struct binary *file = descriptor < 0 ? NULL : binary_new(descriptor, path, root);
     if (file && adds_something(file, wanted->owner) &&
         (wanted->build_id[0] ? has_id(file, wanted->build_id)
                              : has_checksum(file, wanted->checksum)))
         return file;
     binary_release(file);
     return NULL;
-}
-
-static struct binary *try_path(const struct wanted *wanted, struct root *root, const char *path)
-{
-    return root ? verify(wanted, root_open(root, path), path, root) : NULL;
 }
 
 /* Tries PREFIX/FOLDER/NAME in the owner's root, where FOLDER is that of `neighbor`. */
@@ -95,7 +86,7 @@ static struct binary *try_near(const struct wanted *wanted, const char *prefix,
         return NULL;
     AUTO_FREE char *path =
         format_string("%s%.*s%s", prefix, (int)(base_name(neighbor) - neighbor), neighbor, name);
-    return try_path(wanted, wanted->owner->root, path);
+    return verify(wanted, binary_open(wanted->owner->root, path));
 }
 
 static struct binary *find_by_build_id(const struct wanted *wanted)
@@ -105,26 +96,25 @@ static struct binary *find_by_build_id(const struct wanted *wanted)
     AUTO_FREE char *path = format_string(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", wanted->build_id,
                                          wanted->build_id + 2);
     struct root *theirs = wanted->owner->root;
-    struct binary *file = try_path(wanted, theirs, path);
+    struct binary *file = verify(wanted, binary_open(theirs, path));
     if (file || (theirs && root_is_ours(theirs)))
         return file;
     struct root *ours = root_of_folder("/");
-    file = try_path(wanted, ours, path);
+    file = verify(wanted, binary_open(ours, path));
     root_release(ours);
     return file;
 }
 
-static struct binary *find_on_server(const struct wanted *wanted, enum debug_search search)
+static struct binary *find_on_server(const struct wanted *wanted)
 {
-    if (search != DEBUG_SEARCH_EVERYWHERE || !wanted->build_id[0])
-        return NULL;
-    return verify(wanted, debuginfod_fetch(wanted->build_id), "", wanted->owner->root);
+    int descriptor = wanted->build_id[0] ? debuginfod_fetch(wanted->build_id) : -1;
+    return verify(wanted, binary_new(descriptor, "", wanted->owner->root));
 }
 
 static struct binary *find_by_link(const struct binary *binary)
 {
     CLEANUP(elf_end_indirect) Elf *elf = elf_open(binary->descriptor);
-    struct cursor link = section_bytes(elf ? elf_section_named(elf, ".gnu_debuglink") : NULL);
+    struct cursor link = section_bytes(elf_section_named(elf, ".gnu_debuglink"));
     AUTO_FREE char *name = format_string("%.*s", NAME_MAX, cursor_string(&link));
     cursor_bytes(&link, -link.position % sizeof(uint32_t));
     struct wanted wanted = {binary, binary->build_id, cursor_u32(&link)};
@@ -148,21 +138,13 @@ struct binary *debug_file_find(const struct binary *binary, enum debug_search se
     struct binary *file = find_by_build_id(&wanted);
     if (!file)
         file = find_by_link(binary);
-    return file ? file : find_on_server(&wanted, search);
-}
-
-int debug_file_open(const struct binary *binary, enum debug_search search)
-{
-    struct binary *file = debug_file_find(binary, search);
-    int descriptor = file ? fcntl(file->descriptor, F_DUPFD_CLOEXEC, 0) : -1;
-    binary_release(file);
-    return descriptor;
+    return file || search == DEBUG_SEARCH_DISK ? file : find_on_server(&wanted);
 }
 
 static struct binary *find_supplement_by_name(const struct wanted *wanted, const char *name)
 {
     if (name[0] == '/')
-        return try_path(wanted, wanted->owner->root, name);
+        return verify(wanted, binary_open(wanted->owner->root, name));
     struct binary *file = try_near(wanted, "", wanted->owner->path, name);
     if (file)
         return file;
@@ -176,14 +158,14 @@ static struct binary *find_supplement_by_name(const struct wanted *wanted, const
 
 static bool read_gnu_link(Elf *elf, const char **name, char id[BUILD_ID_TEXT_SIZE])
 {
-    struct cursor link = section_bytes(elf ? elf_section_named(elf, ".gnu_debugaltlink") : NULL);
+    struct cursor link = section_bytes(elf_section_named(elf, ".gnu_debugaltlink"));
     *name = cursor_string(&link);
     size_t size = cursor_remaining(&link);
     build_id_text(cursor_bytes(&link, size), size, id);
     return size;
 }
 
-struct binary *debug_file_find_supplement(const struct binary *file, enum debug_search search)
+struct binary *debug_file_find_supplement(const struct binary *file)
 {
     CLEANUP(elf_end_indirect) Elf *elf = elf_open(file->descriptor);
     const char *linked;
@@ -196,5 +178,5 @@ struct binary *debug_file_find_supplement(const struct binary *file, enum debug_
     struct binary *supplement = find_by_build_id(&wanted);
     if (!supplement)
         supplement = find_supplement_by_name(&wanted, name);
-    return supplement ? supplement : find_on_server(&wanted, search);
+    return supplement ? supplement : find_on_server(&wanted);
 }

@@ -10,9 +10,7 @@ enum debug_search {
     DEBUG_SEARCH_EVERYWHERE, /* also debuginfod, if DEBUGINFOD_URLS is set */
 };
 
-/* A descriptor of a file that is proven to match by build id or checksum, or -1. */
-int debug_file_open(const struct binary *binary, enum debug_search search);
-/* The same file, or NULL. The caller releases it. */
+/* A file that is proven to match by build id or checksum, or NULL. The caller releases it. */
 struct binary *debug_file_find(const struct binary *binary, enum debug_search search);
 /* The file that holds what dwz moved out of `file`, or NULL. The caller releases it. */
-struct binary *debug_file_find_supplement(const struct binary *file, enum debug_search search);
+struct binary *debug_file_find_supplement(const struct binary *file);

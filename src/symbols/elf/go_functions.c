@@ -54,13 +54,6 @@ static bool read_header(struct go_functions *functions, struct cursor table)
     return functions->count && functions->count < table.size / INDEX_ROW_SIZE;
 }
 
-static struct cursor bytes_at(const struct go_functions *functions, uint64_t address)
-{
-    struct cursor segment = binary_segment_around(functions->binary, functions->elf, address);
-    struct cursor rest = cursor_at(&segment, address - segment.origin);
-    return cursor_slice(&rest, cursor_remaining(&rest));
-}
-
 /*
  * By the module's description, as only that has the address of the code, and an external linker
  * may leave the table without a section of its own.
@@ -70,13 +63,16 @@ static bool find_table_in(struct go_functions *functions, const char *section)
     GElf_Shdr header;
     if (!gelf_getshdr(elf_section_named(functions->elf, section), &header))
         return false;
-    struct cursor data = bytes_at(functions, header.sh_addr);
+    struct cursor data =
+        binary_bytes_at(functions->binary, functions->elf, header.sh_addr, UINT64_MAX);
     size_t word = gelf_getclass(functions->elf) == ELFCLASS32 ? 4 : 8;
     for (uint64_t at = 0; at < min_u64(data.size, header.sh_size); at += word) {
         uint64_t table = cursor_number_at(&data, at, word);
         uint64_t names = cursor_number_at(&data, at + MODULE_NAMES * word, word) - table;
         /* The names follow the header. */
-        if (names - 1 < 32 * word && read_header(functions, bytes_at(functions, table)) &&
+        if (names - 1 < 32 * word &&
+            read_header(functions,
+                        binary_bytes_at(functions->binary, functions->elf, table, UINT64_MAX)) &&
             functions->names == names) {
             functions->text = cursor_number_at(&data, at + MODULE_TEXT * word, word);
             return true;

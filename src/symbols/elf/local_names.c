@@ -21,11 +21,6 @@ struct run {
     const struct local_name *first, *end;
 };
 
-void local_names_free(struct local_names *index)
-{
-    vector_free(&index->by_stem);
-}
-
 static uint64_t stem_of(const struct elf_symbol *symbol)
 {
     return hash_bytes(symbol->name, name_stem_length(symbol->name));

@@ -12,8 +12,6 @@ struct local_names {
     VECTOR(struct local_name) by_stem;
 };
 
-void local_names_free(struct local_names *index);
-
 /*
  * The variant of one of `count` symbols: " (parse.c)" or " (0x1a40)", or "" if it has no namesake.
  * Pass the same symbols each time.

@@ -1,6 +1,5 @@
 #include "symbols/elf/plt.h"
 
-#include "base/map.h"
 #include "process/binary.h"
 #include "symbols/elf/sections.h"
 
@@ -22,8 +21,8 @@ struct architecture {
 struct reader {
     Elf *elf;
     const struct architecture *architecture;
-    struct plt callees; /* one for each relocation, without an address yet */
-    struct map by_slot, by_index;
+    const struct map *resolvers;
+    struct map by_slot, by_index; /* of the callees' names, which may be NULL */
 };
 
 static bool skip(struct cursor *code, const char *bytes)
@@ -101,21 +100,11 @@ static const struct architecture architectures[] = {
     {EM_ARM, R_ARM_JUMP_SLOT, R_ARM_GLOB_DAT, R_ARM_IRELATIVE, 4, decode_arm},
 };
 
-void plt_free(struct plt *plt)
-{
-    vector_free(&plt->stubs);
-}
-
 /* Where a relocation has no addend, that is in the slot. This one is without a Thumb bit. */
 static uint64_t address_in_slot(Elf *elf, uint64_t slot)
 {
-    GElf_Shdr header;
-    Elf_Scn *section = elf_section_named(elf, ".got");
-    if (!gelf_getshdr(section, &header))
-        return 0;
-    struct cursor table = section_bytes(section);
-    table = cursor_at(&table, slot - header.sh_addr);
-    return cursor_u32(&table) & ~1U;
+    struct cursor table = section_bytes(elf_section_named(elf, ".got"));
+    return cursor_number_at(&table, slot - table.origin, 4) & ~UINT64_C(1);
 }
 
 static bool read_relocation(Elf_Data *data, int number, GElf_Rela *relocation)
@@ -139,25 +128,27 @@ static void read_relocations(struct reader *reader, Elf_Scn *section, const GElf
     GElf_Rela relocation;
     for (int i = 0; read_relocation(data, i, &relocation); i++) {
         uint64_t type = GELF_R_TYPE(relocation.r_info);
-        struct plt_stub callee = {0};
+        const char *callee = NULL;
+        uint64_t resolver = 0;
         GElf_Sym symbol;
         if (type == architecture->indirect)
-            callee.resolver = header->sh_type == SHT_REL
-                                  ? address_in_slot(reader->elf, relocation.r_offset)
-                                  : (uint64_t)relocation.r_addend;
+            resolver = header->sh_type == SHT_REL
+                           ? address_in_slot(reader->elf, relocation.r_offset)
+                           : (uint64_t)relocation.r_addend;
         else if ((type == architecture->jump_slot || type == architecture->global_data) &&
                  gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol))
-            callee.callee = elf_strptr(reader->elf, table_header.sh_link, symbol.st_name);
-        if (!callee.resolver && !(callee.callee && callee.callee[0]))
+            callee = elf_strptr(reader->elf, table_header.sh_link, symbol.st_name);
+        if (!resolver && !(callee && callee[0]))
             continue;
-        map_insert(&reader->by_slot, relocation.r_offset)->number = reader->callees.stubs.count;
+        const struct elf_symbol *chooser = map_pointer(reader->resolvers, resolver);
+        void *name = (void *)(chooser && !callee ? chooser->name : callee);
+        map_insert(&reader->by_slot, relocation.r_offset)->pointer = name;
         if (is_indexed)
-            map_insert(&reader->by_index, (uint64_t)i)->number = reader->callees.stubs.count;
-        vector_push(&reader->callees.stubs, callee);
+            map_insert(&reader->by_index, (uint64_t)i)->pointer = name;
     }
 }
 
-static void read_stubs(const struct reader *reader, struct cursor code, struct plt *plt)
+static void read_stubs(const struct reader *reader, struct cursor code, struct elf_symbols *stubs)
 {
     while (cursor_remaining(&code)) {
         struct jump jump;
@@ -165,29 +156,22 @@ static void read_stubs(const struct reader *reader, struct cursor code, struct p
         if (reader->architecture->decode(code, &jump))
             row = jump.slot ? map_find(&reader->by_slot, jump.slot)
                             : map_find(&reader->by_index, jump.index);
-        if (row && row->number < reader->callees.stubs.count) {
-            struct plt_stub stub = reader->callees.stubs.items[row->number];
-            stub.start = cursor_offset(&code);
-            stub.size = min_u64(jump.size, cursor_remaining(&code));
-            vector_push(&plt->stubs, stub);
-        }
+        if (row && row->pointer)
+            vector_push(&stubs->list,
+                        (struct elf_symbol){.start = cursor_offset(&code),
+                                            .size = min_u64(jump.size, cursor_remaining(&code)),
+                                            .name = row->pointer});
         cursor_bytes(&code, row ? jump.size : reader->architecture->alignment);
     }
 }
 
-/* Each is read once, however many sections of a malformed file have its name. */
-static Elf_Scn *find_section(Elf *elf, const char *name, GElf_Shdr *header)
-{
-    Elf_Scn *section = elf_section_named(elf, name);
-    return gelf_getshdr(section, header) ? section : NULL;
-}
-
-void plt_read(struct plt *plt, Elf *elf)
+/* Each section is read once, however many in a malformed file have its name. */
+void plt_read(struct elf_symbols *stubs, Elf *elf, const struct map *resolvers)
 {
     static const char *const relocations[] = {".rela.plt", ".rela.dyn", ".rela.iplt",
                                               ".rel.plt",  ".rel.dyn",  ".rel.iplt"};
-    static const char *const stubs[] = {".plt", ".plt.sec", ".plt.got", ".plt.bnd", ".iplt"};
-    struct reader reader = {.elf = elf};
+    static const char *const tables[] = {".plt", ".plt.sec", ".plt.got", ".plt.bnd", ".iplt"};
+    struct reader reader = {.elf = elf, .resolvers = resolvers};
     GElf_Ehdr file_header;
     for (size_t i = 0; i < COUNT_OF(architectures); i++)
         if (gelf_getehdr(elf, &file_header) && file_header.e_machine == architectures[i].machine)
@@ -196,16 +180,12 @@ void plt_read(struct plt *plt, Elf *elf)
         return;
     GElf_Shdr header;
     for (size_t i = 0; i < COUNT_OF(relocations); i++) {
-        Elf_Scn *section = find_section(elf, relocations[i], &header);
-        if (section)
+        Elf_Scn *section = elf_section_named(elf, relocations[i]);
+        if (gelf_getshdr(section, &header))
             read_relocations(&reader, section, &header, i == 0);
     }
-    for (size_t i = 0; i < COUNT_OF(stubs); i++) {
-        struct cursor code = section_bytes(find_section(elf, stubs[i], &header));
-        code.origin = code.failed ? 0 : header.sh_addr;
-        read_stubs(&reader, code, plt);
-    }
-    plt_free(&reader.callees);
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        read_stubs(&reader, section_bytes(elf_section_named(elf, tables[i])), stubs);
     map_free(&reader.by_slot);
     map_free(&reader.by_index);
 }

@@ -21,23 +21,22 @@ Elf_Scn *section_of_type(Elf *elf, uint32_t type)
     return NULL;
 }
 
-static bool has_sane_size(Elf_Scn *section)
-{
-    GElf_Shdr header;
-    return gelf_getshdr(section, &header) && header.sh_size <= TABLE_SIZE_MAX;
-}
-
 Elf_Data *section_data(Elf_Scn *section)
 {
-    Elf_Data *data = has_sane_size(section) ? elf_getdata(section, NULL) : NULL;
+    GElf_Shdr header;
+    bool is_sane = gelf_getshdr(section, &header) && header.sh_size <= TABLE_SIZE_MAX;
+    Elf_Data *data = is_sane ? elf_getdata(section, NULL) : NULL;
     return data && data->d_buf ? data : NULL;
 }
 
 struct cursor section_bytes(Elf_Scn *section)
 {
-    const Elf_Data *data = has_sane_size(section) ? elf_rawdata(section, NULL) : NULL;
-    return data && data->d_buf ? cursor_over(data->d_buf, data->d_size)
-                               : (struct cursor){.failed = true};
+    GElf_Shdr header;
+    bool is_sane = gelf_getshdr(section, &header) && header.sh_size <= TABLE_SIZE_MAX;
+    const Elf_Data *data = is_sane ? elf_rawdata(section, NULL) : NULL;
+    return data && data->d_buf
+               ? (struct cursor){data->d_buf, data->d_size, .origin = header.sh_addr}
+               : (struct cursor){.failed = true};
 }
 
 bool sections_have_dwarf(Elf *elf)

@@ -16,7 +16,7 @@ const char *section_describe(Elf *elf, Elf_Scn *section, GElf_Shdr *header);
 Elf_Scn *section_of_type(Elf *elf, uint32_t type);
 /* The contents, or NULL if there are none or `section` is NULL. */
 Elf_Data *section_data(Elf_Scn *section);
-/* The contents as they are in the file; a failed cursor if there are none or `section` is NULL. */
+/* The contents as they are in the file, at its address. Failed without any, or for NULL. */
 struct cursor section_bytes(Elf_Scn *section);
 /* Whether there is DWARF that describes functions. */
 bool sections_have_dwarf(Elf *elf);

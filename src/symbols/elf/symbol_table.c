@@ -200,17 +200,11 @@ static void add_stubs(struct symbol_table *table, Elf *binary, const struct elf_
     vector_for_each (symbol, &symbols->list)
         if (symbol->type == STT_GNU_IFUNC)
             note_resolver(&resolvers, symbol);
-    CLEANUP(plt_free) struct plt plt = {0};
-    plt_read(&plt, binary);
-    vector_for_each (stub, &plt.stubs) {
-        const struct elf_symbol *resolver = map_pointer(&resolvers, stub->resolver);
-        struct elf_symbol symbol = {.start = stub->start, .size = stub->size};
-        if (stub->callee)
-            symbol.name = string_pool_add(table->pool, stub->callee, MANGLED_LENGTH_MAX);
-        else if (resolver)
-            symbol.name = resolver->name;
-        if (symbol.name)
-            add_span(table, &table->stubs, &symbol);
+    CLEANUP(elf_symbols_free) struct elf_symbols stubs = {0};
+    plt_read(&stubs, binary, &resolvers);
+    vector_for_each (stub, &stubs.list) {
+        stub->name = string_pool_add(table->pool, stub->name, MANGLED_LENGTH_MAX);
+        add_span(table, &table->stubs, stub);
     }
     spans_flatten(&table->stubs);
 }
@@ -247,7 +241,7 @@ void symbol_table_free(struct symbol_table *table)
     map_free(&table->parts);
     map_free(&table->variants);
     map_free(&table->folded);
-    local_names_free(&table->local_names);
+    vector_free(&table->local_names.by_stem);
     spans_free(&table->sized);
     spans_free(&table->stubs);
     vector_free(&table->labels);

@@ -215,8 +215,7 @@ void jit_list_parse(struct jit_list *list, struct cursor bytes, const struct jit
 {
     uint64_t begin = bytes.origin = list->offset;
     while (!list->fault && list->offset - begin < bytes.size) {
-        struct cursor rest = cursor_at(&bytes, list->offset - begin);
-        rest = cursor_slice(&rest, min_u64(cursor_remaining(&rest), JIT_WINDOW_SIZE));
+        struct cursor rest = cursor_from(&bytes, list->offset, JIT_WINDOW_SIZE);
         uint64_t taken = !list->is_dump ? take_line(list, rest, begin, writing)
                          : list->offset ? take_record(list, rest, begin, writing)
                                         : take_header(list, rest);

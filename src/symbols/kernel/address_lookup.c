@@ -103,10 +103,7 @@ static bool takes_no_argument(const char *system_call)
         "getpid",      "getppid",    "gettid",  "getuid",          "inotify_init",
         "munlockall",  "ni_syscall", "pause",   "restart_syscall", "rt_sigreturn",
         "sched_yield", "setsid",     "sync",    "vfork",           "vhangup"};
-    for (size_t i = 0; i < COUNT_OF(calls); i++)
-        if (strcmp(system_call, calls[i]) == 0)
-            return true;
-    return false;
+    return equals_any(system_call, calls, COUNT_OF(calls));
 }
 
 /* The kernel gives the first of a function's names, which is not always that of a table. */

@@ -1,14 +1,18 @@
 #include "symbols/kernel/kallsyms.h"
 
 #include "base/map.h"
+#include "base/seccomp_probe.h"
 #include "base/system.h"
-#include "symbols/kernel/bpf_lengths.h"
 #include "symbols/names.h"
 #include "symbols/spans.h"
 
+#include <bpf/bpf.h>
+#include <sys/syscall.h>
+
 enum {
     SMALLEST_PAGE = 4096,
-    BPF_CHUNK = 64, /* JIT code is allocated in multiples of this */
+    BPF_CHUNK = 64,          /* JIT code is allocated in multiples of this */
+    BPF_FUNCTIONS_MAX = 256, /* the kernel's limit for one program */
 };
 
 /* What bounds the code outside the kernel proper. */
@@ -112,6 +116,23 @@ static void read_modules(const char *kallsyms_path, struct spans *modules)
     spans_flatten(modules);
 }
 
+/* The listing does not say how long a BPF function is. To ask takes CAP_SYS_ADMIN. */
+static void read_bpf_lengths(uint32_t id, struct map *lengths)
+{
+    uint64_t starts[BPF_FUNCTIONS_MAX] = {0};
+    uint32_t sizes[BPF_FUNCTIONS_MAX] = {0};
+    struct bpf_prog_info info = {.nr_jited_ksyms = BPF_FUNCTIONS_MAX,
+                                 .jited_ksyms = (uintptr_t)starts,
+                                 .nr_jited_func_lens = BPF_FUNCTIONS_MAX,
+                                 .jited_func_lens = (uintptr_t)sizes};
+    uint32_t info_size = sizeof info;
+    AUTO_CLOSE int program = bpf_prog_get_fd_by_id(id);
+    if (program < 0 || bpf_obj_get_info_by_fd(program, &info, &info_size) != 0)
+        return;
+    for (size_t i = 0; i < BPF_FUNCTIONS_MAX && starts[i] && sizes[i]; i++)
+        map_insert(lengths, starts[i])->number = sizes[i];
+}
+
 static bool is_section_start(const char *name)
 {
     return name[0] == '_' && (ends_with(name, "text_start") || ends_with(name, "_text") ||
@@ -140,12 +161,6 @@ static bool is_better_alias(const char *name, const char *other)
     return name_compare_aliases(name, other) < 0;
 }
 
-static int compare_starts(const void *a, const void *b)
-{
-    return compare_u64(((const struct kallsyms_entry *)a)->start,
-                       ((const struct kallsyms_entry *)b)->start);
-}
-
 /* The kernel proper comes first and is in order, so only what follows it needs sorting. */
 static void sort_entries(struct kallsyms *table)
 {
@@ -161,7 +176,8 @@ static void sort_entries(struct kallsyms *table)
         return;
     while (sorted && entries[sorted - 1].start > lowest)
         sorted--;
-    qsort(entries + sorted, count - sorted, sizeof *entries, compare_starts);
+    sort_by_key(entries + sorted, count - sorted, sizeof *entries,
+                offsetof(struct kallsyms_entry, start));
 }
 
 static void keep_best_aliases(struct kallsyms *table)
@@ -237,8 +253,8 @@ void kallsyms_read(struct kallsyms *table, const char *path)
 
     struct extents extents = {0};
     read_modules(path, &extents.modules);
-    if (is_live)
-        bpf_lengths_read(&extents.bpf_lengths);
+    for (uint32_t id = 0; is_live && seccomp_spares(SYS_bpf) && bpf_prog_get_next_id(id, &id) == 0;)
+        read_bpf_lengths(id, &extents.bpf_lengths);
     set_ends(table, &extents);
     spans_free(&extents.modules);
     map_free(&extents.bpf_lengths);
@@ -246,7 +262,5 @@ void kallsyms_read(struct kallsyms *table, const char *path)
 
 const struct kallsyms_entry *kallsyms_find(const struct kallsyms *table, uint64_t address)
 {
-    size_t count = vector_count_up_to(&table->entries, start, address);
-    const struct kallsyms_entry *entry = count ? &table->entries.items[count - 1] : NULL;
-    return entry && address < entry->end ? entry : NULL;
+    return vector_find_range(&table->entries, address);
 }

@@ -219,12 +219,6 @@ static void decode_conditional(uint32_t word, uint64_t pc, struct instruction *i
     a32_note_jump(instruction);
 }
 
-static uint32_t word_at(struct cursor code, uint64_t address)
-{
-    code = code_at(code, address);
-    return address % 4 ? 0 : cursor_u32(&code);
-}
-
 static struct instruction decode(struct cursor code, uint64_t address)
 {
     if (address & 1)

@@ -131,12 +131,6 @@ static void decode_memory(uint32_t word, struct instruction *instruction)
         clobber(instruction, general(first_register(word))); /* a literal, ldar or ldxr */
 }
 
-static uint32_t word_at(struct cursor code, uint64_t address)
-{
-    code = code_at(code, address);
-    return address % 4 ? 0 : cursor_u32(&code);
-}
-
 static struct instruction decode(struct cursor code, uint64_t address)
 {
     uint32_t word = word_at(code, address);

@@ -10,11 +10,6 @@ enum {
     SIGNAL_FRAME_REGISTERS = 128 + 184,
 };
 
-static void frame_pointer_rules(struct rule_set *rules)
-{
-    arm_frame_record_rules(&architecture_aarch64, rules);
-}
-
 static bool follows_call(struct cursor code, uint64_t address)
 {
     return instructions_a64.decode(code, address - 4).control == CONTROL_CALL;
@@ -25,7 +20,8 @@ static bool signal_return_rules(const struct code_place *place, struct rule_set 
 {
     if (arm_system_call_at(place) != CALL_RT_SIGRETURN)
         return false;
-    arm_signal_frame_rules(&architecture_aarch64, SIGNAL_FRAME_REGISTERS, rules);
+    *rules = signal_frame_rules(&architecture_aarch64, SIGNAL_FRAME_REGISTERS,
+                                architecture_aarch64.perf_registers);
     return true;
 }
 
@@ -69,7 +65,6 @@ const struct architecture architecture_aarch64 = {
     .perf_registers = perf_registers,
     .register_count = COUNT_OF(perf_registers),
     .instructions = &instructions_a64,
-    .frame_pointer_rules = frame_pointer_rules,
     .follows_call = follows_call,
     .signal_return_rules = signal_return_rules,
     .is_in_clone = arm_is_in_clone,

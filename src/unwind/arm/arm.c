@@ -10,11 +10,6 @@ enum {
     CONTEXT_REGISTERS = 32,
 };
 
-static void frame_pointer_rules(struct rule_set *rules)
-{
-    arm_frame_record_rules(&architecture_arm, rules);
-}
-
 static bool follows_call(struct cursor code, uint64_t address)
 {
     for (unsigned size = address & 1 ? 2 : 4; size <= 4; size += 2) {
@@ -30,9 +25,8 @@ static bool signal_return_rules(const struct code_place *place, struct rule_set 
     int32_t call = arm_system_call_at(place);
     if (call != CALL_SIGRETURN && call != CALL_RT_SIGRETURN)
         return false;
-    arm_signal_frame_rules(&architecture_arm,
-                           CONTEXT_REGISTERS + (call == CALL_RT_SIGRETURN ? SIGINFO_SIZE : 0),
-                           rules);
+    int64_t offset = CONTEXT_REGISTERS + (call == CALL_RT_SIGRETURN ? SIGINFO_SIZE : 0);
+    *rules = signal_frame_rules(&architecture_arm, offset, architecture_arm.perf_registers);
     return true;
 }
 
@@ -53,7 +47,6 @@ const struct architecture architecture_arm = {
     .perf_registers = perf_registers,
     .register_count = COUNT_OF(perf_registers),
     .instructions = &instructions_a32_and_thumb,
-    .frame_pointer_rules = frame_pointer_rules,
     .follows_call = follows_call,
     .signal_return_rules = signal_return_rules,
     .is_in_clone = arm_is_in_clone,

@@ -15,16 +15,11 @@ enum {
     EVIDENCE_ENOUGH = 6,
 };
 
-struct symbol {
-    uint64_t start, size; /* without the Thumb bit; the size is 0 if it is not known */
-    bool is_thumb;
-};
-
 struct code_survey {
     Elf *elf;
     bool has_read_symbols;
-    VECTOR(struct symbol) symbols; /* sorted */
-    struct map functions;          /* by start */
+    VECTOR(struct elf_symbol) symbols; /* sorted, and without their names */
+    struct map functions;              /* by start */
 };
 
 struct code_survey *code_survey_new(Elf *elf)
@@ -47,8 +42,8 @@ void code_survey_free(struct code_survey *survey)
 
 static int compare_symbols(const void *left, const void *right)
 {
-    const struct symbol *a = left;
-    const struct symbol *b = right;
+    const struct elf_symbol *a = left;
+    const struct elf_symbol *b = right;
     return a->start != b->start ? compare_u64(a->start, b->start) : compare_u64(a->size, b->size);
 }
 
@@ -59,24 +54,24 @@ static void read_symbols(struct code_survey *survey)
     elf_symbols_read(&all, survey->elf);
     vector_for_each (symbol, &all.list)
         if (symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC)
-            vector_push(&survey->symbols,
-                        (struct symbol){symbol->start, symbol->size, symbol->is_thumb});
+            vector_push(&survey->symbols, (struct elf_symbol){symbol->start, symbol->size,
+                                                              .is_thumb = symbol->is_thumb});
     /* The function before the start-up code must not be thought to run on into it. */
     GElf_Ehdr header;
     if (gelf_getehdr(survey->elf, &header))
-        vector_push(&survey->symbols,
-                    (struct symbol){without_thumb_bit(header.e_entry), 0, header.e_entry & 1});
+        vector_push(&survey->symbols, (struct elf_symbol){without_thumb_bit(header.e_entry),
+                                                          .is_thumb = header.e_entry & 1});
     vector_sort(&survey->symbols, compare_symbols);
 }
 
 /* The symbol around an address, or NULL. Narrows `bounds` to the space between its neighbours. */
-static const struct symbol *symbol_around(struct code_survey *survey, uint64_t address,
-                                          struct address_range *bounds)
+static const struct elf_symbol *symbol_around(struct code_survey *survey, uint64_t address,
+                                              struct address_range *bounds)
 {
     if (!survey->has_read_symbols)
         read_symbols(survey);
     size_t count = vector_count_up_to(&survey->symbols, start, address);
-    const struct symbol *before = count ? &survey->symbols.items[count - 1] : NULL;
+    const struct elf_symbol *before = count ? &survey->symbols.items[count - 1] : NULL;
     if (before && address - before->start < before->size)
         return before;
     if (before)
@@ -109,7 +104,7 @@ uint64_t code_survey_with_thumb_bit(struct code_survey *survey, struct cursor co
     if (address % 4 == 2)
         return address | 1;
     address -= address % 4; /* an odd one is a return address less one */
-    const struct symbol *symbol = symbol_around(survey, address, &(struct address_range){0});
+    const struct elf_symbol *symbol = symbol_around(survey, address, &(struct address_range){0});
     if (symbol)
         return address | symbol->is_thumb;
     int evidence = 0;
@@ -192,7 +187,7 @@ enum coverage code_survey_rules(const struct code_place *place, enum adoption ad
 {
     struct address_range bounds = place->uncovered;
     uint64_t inside = without_thumb_bit(place->address) - place->is_return;
-    const struct symbol *symbol = symbol_around(place->survey, inside, &bounds);
+    const struct elf_symbol *symbol = symbol_around(place->survey, inside, &bounds);
     if (!symbol)
         return rules_by_prologue(place, bounds, adoption, rules);
     struct function_map *function =

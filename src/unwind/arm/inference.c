@@ -232,27 +232,3 @@ enum inference arm_infer_rules(const struct code_place *place, struct rule_set *
         return INFERRED_THREAD_START;
     return find_rules(place, rules) ? INFERRED_RULES : INFERRED_NOTHING;
 }
-
-void arm_signal_frame_rules(const struct architecture *architecture, int64_t offset,
-                            struct rule_set *rules)
-{
-    *rules =
-        (struct rule_set){.return_register = architecture->program_counter, .signal_frame = true};
-    for (unsigned number = 0; number < architecture->register_count; number++)
-        rules->registers[number] = rule_of(RULE_STORED, architecture->stack_pointer,
-                                           offset + (int64_t)number * architecture->word_size);
-    rules->cfa = rules->registers[architecture->stack_pointer];
-}
-
-/* The frame may be larger, so the caller's stack pointer is only known to be no lower. */
-void arm_frame_record_rules(const struct architecture *architecture, struct rule_set *rules)
-{
-    int64_t word = architecture->word_size;
-    *rules = (struct rule_set){.cfa = rule_of(RULE_VALUE, architecture->frame_pointer, 2 * word),
-                               .return_register = architecture->link_register};
-    for (unsigned number = 0; number < architecture->register_count; number++)
-        if (architecture->preserved_registers >> number & 1)
-            rules->registers[number] = rule_of(RULE_UNDEFINED, 0, 0);
-    rules->registers[architecture->frame_pointer] = rule_of(RULE_STORED, BASE_CFA, -2 * word);
-    rules->registers[architecture->link_register] = rule_of(RULE_STORED, BASE_CFA, -word);
-}

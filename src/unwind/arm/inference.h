@@ -13,11 +13,3 @@ enum inference arm_infer_rules(const struct code_place *place, struct rule_set *
 int32_t arm_system_call_at(const struct code_place *place);
 /* Whether the place follows the system call of clone(), where a new thread starts out too. */
 bool arm_is_in_clone(const struct code_place *place);
-
-/*
- * Rules for a signal frame that has all registers in order, from `offset` above the stack pointer.
- */
-void arm_signal_frame_rules(const struct architecture *architecture, int64_t offset,
-                            struct rule_set *rules);
-/* Rules for a frame record that `frame_pointer` points to: its old value, then the link. */
-void arm_frame_record_rules(const struct architecture *architecture, struct rule_set *rules);

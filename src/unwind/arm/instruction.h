@@ -79,6 +79,12 @@ static inline struct cursor code_at(struct cursor code, uint64_t address)
 
 /* For the decoders. */
 
+static inline uint32_t word_at(struct cursor code, uint64_t address)
+{
+    code = code_at(code, address);
+    return address % 4 ? 0 : cursor_u32(&code);
+}
+
 static inline uint32_t bits_of(uint32_t word, unsigned lowest, unsigned count)
 {
     return word >> lowest & ((1U << count) - 1);

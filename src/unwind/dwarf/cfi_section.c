@@ -126,12 +126,6 @@ bool cfi_section_use_header(struct cfi_section *section, struct cursor header, u
     return true;
 }
 
-static int compare_rows(const void *a, const void *b)
-{
-    return compare_u64(((const struct cfi_index_row *)a)->start,
-                       ((const struct cfi_index_row *)b)->start);
-}
-
 void cfi_section_build_index(struct cfi_section *section)
 {
     for (struct cursor cursor = section->bytes; cursor_remaining(&cursor);) {
@@ -144,7 +138,7 @@ void cfi_section_build_index(struct cfi_section *section)
         if (read_entry(section, record, &entry) && entry.start && entry.start < entry.end)
             vector_push(&section->index, (struct cfi_index_row){entry.start, position});
     }
-    vector_sort(&section->index, compare_rows);
+    vector_sort_by(&section->index, start);
 }
 
 void cfi_section_free(struct cfi_section *section)

@@ -12,7 +12,7 @@ enum {
 };
 
 /* A search that notes the state at each instruction, and has no goal that it could reach. */
-struct code_survey {
+struct shape_survey {
     struct frame_shapes *shapes;
     struct path at_switch; /* after the indirect jump with the most on the stack, if any */
     bool is_guessing;      /* that the code which was not reached is the cases of that switch */
@@ -25,8 +25,14 @@ struct search {
     int depth;
     struct map visited;
     VECTOR(struct path) pending;
-    struct code_survey *survey; /* or NULL */
+    struct shape_survey *survey; /* or NULL */
 };
+
+static void search_free(struct search *search)
+{
+    map_free(&search->visited);
+    vector_free(&search->pending);
+}
 
 static bool is_uncovered(const struct search *search, uint64_t address)
 {
@@ -71,8 +77,7 @@ static struct frame_shape shape_of(const struct path *path)
     return shape;
 }
 
-/* From the pops that lead to a return or a tail call. The size is 0 if anything else comes first.
- */
+/* From the pops that lead to a return or a tail call. No size if anything else comes first. */
 static struct frame_shape shape_of_epilogue(const struct code_place *place, uint64_t address)
 {
     struct frame_shape shape = {0};
@@ -95,10 +100,20 @@ static struct frame_shape shape_of_epilogue(const struct code_place *place, uint
     return (struct frame_shape){0};
 }
 
+static void add_run(struct frame_shapes *shapes, struct shape_run run)
+{
+    struct shape_run *last = shapes->runs.count ? vector_last(&shapes->runs) : NULL;
+    if (last && last->end == run.start && last->shape.size == run.shape.size &&
+        last->shape.saved_at == run.shape.saved_at && last->shape.is_linked == run.shape.is_linked)
+        last->end = run.end;
+    else
+        vector_push(&shapes->runs, run);
+}
+
 static void note_shape(const struct search *search, const struct path *path,
                        const struct instruction *instruction)
 {
-    struct code_survey *survey = search->survey;
+    struct shape_survey *survey = search->survey;
     struct shape_run run = {path->address - instruction->decoded.length, path->address,
                             shape_of(path)};
     /*
@@ -111,10 +126,10 @@ static void note_shape(const struct search *search, const struct path *path,
     if (survey->is_guessing) {
         /* An exception handler loads the frame pointer, which a case would not. */
         if (run.shape.is_linked || !run.shape.saved_at || !shape_of(&survey->at_switch).is_linked)
-            frame_shapes_add(survey->shapes, run);
+            add_run(survey->shapes, run);
         return;
     }
-    frame_shapes_add(survey->shapes, run);
+    add_run(survey->shapes, run);
     if (instruction->decoded.mnemonic == ZYDIS_MNEMONIC_JMP && !destination(path, instruction) &&
         run.shape.size > depth_of(survey->at_switch.registers[X86_RSP]))
         survey->at_switch = *path;
@@ -160,7 +175,7 @@ static bool follow(struct search *search, struct path *path)
     return true;
 }
 
-static bool find_path(struct search search, struct path *path);
+static bool find_path(struct search *search, struct path *path);
 
 /*
  * After a call that never returns, a path runs on into the next function, and meets that one's
@@ -174,27 +189,26 @@ static bool is_own_return(const struct search *search, const struct path *path)
         (stack.kind == COMPUTED && stack.base == X86_RSP && stack.offset < 0))
         return false;
     for (size_t i = 0; i < path->callee_count && same_address(stack, path->call_level); i++) {
+        CLEANUP(search_free)
         struct search inner = {
             .place = search->place, .budget = search->budget, .depth = search->depth + 1};
         struct path callee = x86_path_from(path->callees[i]);
-        if (inner.depth > CALLEE_DEPTH_MAX || !find_path(inner, &callee))
+        if (inner.depth > CALLEE_DEPTH_MAX || !find_path(&inner, &callee))
             return false;
     }
     return true;
 }
 
 /* Takes the start in `path`, and leaves there the state at the goal. */
-static bool find_path(struct search search, struct path *path)
+static bool find_path(struct search *search, struct path *path)
 {
-    bool found = false;
-    vector_push(&search.pending, *path);
-    while (!found && search.pending.count) {
-        *path = search.pending.items[--search.pending.count];
-        found = follow(&search, path) && (search.goal || is_own_return(&search, path));
+    vector_push(&search->pending, *path);
+    while (search->pending.count) {
+        *path = search->pending.items[--search->pending.count];
+        if (follow(search, path) && (search->goal || is_own_return(search, path)))
+            return true;
     }
-    map_free(&search.visited);
-    vector_free(&search.pending);
-    return found;
+    return false;
 }
 
 static struct rule rule_for(struct value value)
@@ -211,7 +225,8 @@ bool x86_flow_to_return(const struct code_place *place, struct rule_set *rules)
     struct path path = x86_path_from(place->address);
     if (place->is_return)
         x86_path_note_call(&path, x86_callee_before(place->code, place->address));
-    if (!find_path((struct search){.place = place, .budget = &budget}, &path))
+    CLEANUP(search_free) struct search search = {.place = place, .budget = &budget};
+    if (!find_path(&search, &path))
         return false;
 
     struct value cfa = plus(path.registers[X86_RSP], WORD);
@@ -230,9 +245,9 @@ bool x86_flow_keeps_frame_pointer(const struct code_place *place, uint64_t start
     int budget = INSTRUCTIONS_MAX;
     struct path path = x86_path_from(start);
     struct value pushed = plus(path.registers[X86_RSP], -WORD);
-    return find_path((struct search){.place = place, .goal = place->address, .budget = &budget},
-                     &path) &&
-           same_address(path.registers[X86_RBP], pushed);
+    CLEANUP(search_free)
+    struct search search = {.place = place, .goal = place->address, .budget = &budget};
+    return find_path(&search, &path) && same_address(path.registers[X86_RBP], pushed);
 }
 
 struct frame_shape x86_flow_unlinked_shape(const struct code_place *place)
@@ -267,32 +282,25 @@ struct frame_shape x86_flow_unlinked_shape(const struct code_place *place)
                : (struct frame_shape){0};
 }
 
-static void survey_from(struct search *search, struct path path, uint64_t address)
-{
-    path.address = address;
-    vector_push(&search->pending, path);
-    while (search->pending.count) {
-        path = search->pending.items[--search->pending.count];
-        follow(search, &path);
-    }
-}
-
 void x86_flow_find_shapes(struct cursor code, struct frame_shapes *shapes)
 {
     int budget = INSTRUCTIONS_MAX;
     struct code_place place = {.code = code, .uncovered = {code.origin, code.origin + code.size}};
-    struct code_survey survey = {.shapes = shapes};
+    struct shape_survey survey = {.shapes = shapes};
+    CLEANUP(search_free)
     struct search search = {
         .place = &place, .goal = UINT64_MAX, .budget = &budget, .survey = &survey};
-    survey_from(&search, x86_path_from(0), code.origin);
+    struct path path = x86_path_from(code.origin);
+    find_path(&search, &path);
     survey.is_guessing = survey.at_switch.address;
     struct instruction instruction;
     for (uint64_t address = code.origin;
          survey.is_guessing && budget > 0 && x86_decode(&place, address, &instruction);
          address += instruction.decoded.length)
-        if (!map_find(&search.visited, address))
-            survey_from(&search, survey.at_switch, address);
-    map_free(&search.visited);
-    vector_free(&search.pending);
-    frame_shapes_sort(shapes);
+        if (!map_find(&search.visited, address)) {
+            path = survey.at_switch;
+            path.address = address;
+            find_path(&search, &path);
+        }
+    vector_sort_by(&shapes->runs, start);
 }

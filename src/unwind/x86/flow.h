@@ -40,8 +40,7 @@ bool x86_flow_to_return(const struct code_place *place, struct rule_set *rules);
 bool x86_flow_keeps_frame_pointer(const struct code_place *place, uint64_t start);
 /* Follows every path from the start of a function. */
 void x86_flow_find_shapes(struct cursor code, struct frame_shapes *shapes);
-/* Looks a few instructions ahead, for the setting of the frame pointer or for a return without it.
- */
+/* Looks a few instructions ahead for the setting of the frame pointer, or a return without it. */
 struct frame_shape x86_flow_unlinked_shape(const struct code_place *place);
 
 #else

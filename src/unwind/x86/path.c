@@ -131,11 +131,10 @@ void x86_path_execute(struct path *path, const struct instruction *instruction)
 
 bool x86_decode(const struct code_place *place, uint64_t address, struct instruction *instruction)
 {
-    struct cursor code = cursor_at(&place->code, address - place->code.origin);
-    size_t size = min_u64(cursor_remaining(&code), ZYDIS_MAX_INSTRUCTION_LENGTH);
+    struct cursor code = cursor_from(&place->code, address, ZYDIS_MAX_INSTRUCTION_LENGTH);
     ZydisDecoder decoder;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    return size &&
-           ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, cursor_bytes(&code, size), size,
+    return code.size &&
+           ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code.bytes, code.size,
                                                &instruction->decoded, instruction->operands));
 }

@@ -23,19 +23,8 @@ enum {
 static bool has_bytes(struct cursor code, uint64_t address, size_t window, const char *bytes,
                       size_t size)
 {
-    code = cursor_at(&code, address - code.origin);
-    window = min_u64(window, cursor_remaining(&code));
-    return window && memmem(cursor_bytes(&code, window), window, bytes, size);
-}
-
-static void frame_pointer_rules(struct rule_set *rules)
-{
-    *rules = (struct rule_set){.cfa = rule_of(RULE_VALUE, X86_RBP, 16), .return_register = X86_RIP};
-    for (int number = 0; number < X86_RIP; number++)
-        if (X86_PRESERVED >> number & 1)
-            rules->registers[number] = rule_of(RULE_UNDEFINED, 0, 0);
-    rules->registers[X86_RBP] = rule_of(RULE_STORED, BASE_CFA, -16);
-    rules->registers[X86_RIP] = rule_of(RULE_STORED, BASE_CFA, -8);
+    code = cursor_from(&code, address, window);
+    return code.size && memmem(code.bytes, code.size, bytes, size);
 }
 
 /* The length of `call *operand`, without prefixes, or 0 for another instruction. */
@@ -80,12 +69,9 @@ static bool infer_signal_return(const struct code_place *place, struct rule_set 
     if (!HAS_BYTES(place->code, place->address, SIGNAL_RETURN) &&
         (place->is_return || !HAS_BYTES_WITHIN(place->code, place->address - 9, 11, SIGNAL_RETURN)))
         return false;
-    static const int64_t slots[] = {13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16};
+    static const uint8_t slots[] = {13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16};
     const int64_t first_slot = 40;
-    *rules = (struct rule_set){.return_register = X86_RIP, .signal_frame = true};
-    for (size_t number = 0; number < COUNT_OF(slots); number++)
-        rules->registers[number] = rule_of(RULE_STORED, X86_RSP, first_slot + 8 * slots[number]);
-    rules->cfa = rules->registers[X86_RSP];
+    *rules = signal_frame_rules(&architecture_x86_64, first_slot, slots);
     return true;
 }
 
@@ -106,14 +92,12 @@ static bool is_start_up(const struct code_place *place, struct address_range fun
     if (function.start == function.end)
         return HAS_BYTES(place->code, place->address - 2, "\xff") &&
                HAS_BYTES(place->code, place->address, "\x89\xc7\xe8");
-    struct cursor code = cursor_at(&place->code, place->address - place->code.origin);
-    size_t size = min_u64(cursor_remaining(&code), function.end - place->address);
-    if (function.end - function.start > START_UP_SIZE_MAX || !size)
+    struct cursor rest = cursor_from(&place->code, place->address, function.end - place->address);
+    if (function.end - function.start > START_UP_SIZE_MAX || !rest.size)
         return false;
-    const uint8_t *rest = cursor_bytes(&code, size);
-    const uint8_t *number = memmem(rest, size, "\x3c\x00\x00\x00", 4);
-    return number &&
-           HAS_BYTES_WITHIN(place->code, place->address + (uint64_t)(number - rest), 28, SYSCALL);
+    const uint8_t *number = memmem(rest.bytes, rest.size, "\x3c\x00\x00\x00", 4);
+    return number && HAS_BYTES_WITHIN(place->code, place->address + (uint64_t)(number - rest.bytes),
+                                      28, SYSCALL);
 }
 
 /*
@@ -180,13 +164,8 @@ static enum inference infer_rules(const struct code_place *place, struct rule_se
         return may_be_in_clone(place) ? INFERRED_RULES_OR_NEW_THREAD : INFERRED_RULES;
     if (!has_frame_pointer(place))
         return INFERRED_NOTHING;
-    frame_pointer_rules(rules);
+    *rules = frame_record_rules(&architecture_x86_64);
     return INFERRED_RULES;
-}
-
-static int compare_addresses(const void *a, const void *b)
-{
-    return compare_u64(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
 /* The middle one of the conditional branches that leave it: other bytes can look like one. */
@@ -202,7 +181,7 @@ static uint64_t find_cold_code(struct cursor function)
         if (target - function.origin >= function.size && llabs(distance) < COLD_DISTANCE_MAX)
             vector_push(&targets, target);
     }
-    vector_sort(&targets, compare_addresses);
+    sort_by_key(targets.items, targets.count, sizeof *targets.items, 0);
     uint64_t middle = targets.count >= COLD_BRANCHES_MIN ? targets.items[targets.count / 2] : 0;
     vector_free(&targets);
     return middle;
@@ -226,7 +205,6 @@ const struct architecture architecture_x86_64 = {
     .argument_registers = argument_registers,
     .perf_registers = perf_registers,
     .register_count = COUNT_OF(perf_registers),
-    .frame_pointer_rules = frame_pointer_rules,
     .follows_call = follows_call,
     .direct_callee = direct_callee,
     .is_start_up = is_start_up,
