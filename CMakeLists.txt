@@ -61,7 +61,7 @@ file(GLOB_RECURSE web_files CONFIGURE_DEPENDS web/*)
 set_source_files_properties(src/formats/flame/web_files.c PROPERTIES
   OBJECT_DEPENDS "${web_files}" COMPILE_DEFINITIONS WEB_FOLDER="${PROJECT_SOURCE_DIR}/web")
 set(node_preload "${PROJECT_SOURCE_DIR}/agent/node/preload.js")
-set_source_files_properties(src/runtimes/node/launch.c PROPERTIES
+set_source_files_properties(src/runtimes/node/runtime.c PROPERTIES
   OBJECT_DEPENDS "${node_preload}" COMPILE_DEFINITIONS PRELOAD_FILE="${node_preload}")
 
 add_executable(stackwell src/cli/main.c)

@@ -6,7 +6,7 @@
 const fs = require("fs");
 const path = require("path");
 
-// As in src/runtimes/node/launch.c.
+// As in src/runtimes/node/runtime.c.
 const OPTIONS = `--perf-basic-prof --interpreted-frames-native-stack --require ${__filename}`;
 const CONFLICTS = /perf-basic-prof|perf-prof|--prof|--log|--permission|--experimental-p/;
 const VARIABLE = "NODE_OPTIONS=";

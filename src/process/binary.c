@@ -60,22 +60,6 @@ void build_id_text(const void *bytes, size_t size, char text[BUILD_ID_TEXT_SIZE]
         snprintf(text + 2 * i, 3, "%02x", ((const uint8_t *)bytes)[i]);
 }
 
-Elf_Scn *elf_section_named(Elf *elf, const char *name)
-{
-    size_t names;
-    if (elf_getshdrstrndx(elf, &names) != 0)
-        return NULL;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-        if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
-            continue;
-        const char *found = elf_strptr(elf, names, header.sh_name);
-        if (found && strcmp(found, name) == 0)
-            return section;
-    }
-    return NULL;
-}
-
 static bool read_headers(struct binary *binary)
 {
     CLEANUP(elf_end_indirect) Elf *elf = elf_open(binary->descriptor);

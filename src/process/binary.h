@@ -71,5 +71,3 @@ struct cursor binary_bytes_at(const struct binary *binary, Elf *elf, uint64_t ad
 Elf *elf_open(int descriptor);
 void elf_end_indirect(Elf **elf);
 void build_id_text(const void *bytes, size_t size, char text[BUILD_ID_TEXT_SIZE]);
-/* The first section with this name that has contents in the file, or NULL. */
-Elf_Scn *elf_section_named(Elf *elf, const char *name);

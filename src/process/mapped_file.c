@@ -44,6 +44,14 @@ char *mapping_plain_path(const char *path)
     return plain;
 }
 
+uint64_t mapping_digest(const struct memory_mapping *mapping)
+{
+    AUTO_FREE char *path = mapping_plain_path(mapping->path);
+    uint64_t hash = hash_mix(hash_bytes(path, strlen(path)),
+                             hash_bytes(mapping->build_id, strlen(mapping->build_id)));
+    return hash_mix(hash_mix(hash_mix(hash, mapping->device), mapping->inode), mapping->generation);
+}
+
 void mapped_file_free(struct mapped_file *file)
 {
     binary_release(TAKE(file->binary));
@@ -225,7 +233,7 @@ struct binary *own_vdso(void)
         return NULL;
     size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
     struct root *root = root_of_folder("/");
-    struct binary *binary = binary_from_memory(header, size, "[vdso]", root);
+    struct binary *binary = binary_from_memory(header, size, VDSO_PATH, root);
     root_release(root);
     return binary;
 }

@@ -3,6 +3,8 @@
 
 #include "process/binary.h"
 
+#define VDSO_PATH "[vdso]"
+
 /* A mapping, as the kernel describes it: with a build id or with an inode. */
 struct memory_mapping {
     int32_t pid, tid;
@@ -40,6 +42,8 @@ void mapped_file_free(struct mapped_file *file);
 /* Whether it had its present contents at a time on the real-time clock. */
 bool mapped_file_predates(const struct binary *binary, uint64_t time);
 
+/* A hash of all that a mapping says of its file. */
+uint64_t mapping_digest(const struct memory_mapping *mapping);
 /* The device of a file, in the form that a mapping has. */
 uint64_t mapping_device_of(const struct stat *status);
 /* Whether the path is the kernel's name for memory that has no file on disk. */

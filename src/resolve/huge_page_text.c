@@ -94,8 +94,7 @@ static struct region by_follower(const struct search *search, const struct memor
     return (struct region){0};
 }
 
-/* libhugetlbfs leaves nothing of the program mapped, but the kernel remembers where its code was.
- */
+/* libhugetlbfs unmaps all of the program, but the kernel remembers where its code was. */
 static struct region by_program(const struct search *search)
 {
     const struct memory_mapping *mapping = search->mapping;

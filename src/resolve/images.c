@@ -3,8 +3,6 @@
 #include "base/hash.h"
 #include "base/system.h"
 
-#define VDSO "[vdso]"
-
 /* Mappings are looked at ahead of their turn, and their turn comes within this time. */
 #define VERSION_GRACE (2 * SECOND)
 /* The times of files go by the tick, and so can be this much too early. */
@@ -26,11 +24,6 @@ static void free_known_files(struct known_file *known)
         binary_release(first->original);
         known = first->earlier;
     }
-}
-
-void images_init(struct images *images, struct profile *profile)
-{
-    *images = (struct images){.profile = profile};
 }
 
 static void free_image(struct image *image)
@@ -75,7 +68,7 @@ static struct image *image_of_module(struct images *images, module_id module, en
 /* A loader maps a memfd privately. A compiler of code shares one with a mapping that it writes. */
 static bool holds_generated_code(const struct memory_mapping *mapping)
 {
-    return mapping_is_anonymous(mapping->path) && strcmp(mapping->path, VDSO) != 0 &&
+    return mapping_is_anonymous(mapping->path) && strcmp(mapping->path, VDSO_PATH) != 0 &&
            !(starts_with(mapping->path, "/memfd:") &&
              (mapping->build_id[0] || (mapping->is_private && mapping->file_offset)));
 }
@@ -90,14 +83,6 @@ static struct image *image_without_file(struct images *images, const struct memo
     module_id module =
         profile_add_module_variant(images->profile, path, mapping->build_id, VARIANT_UNREADABLE);
     return image_of_module(images, module, CODE_NATIVE, (struct mapped_file){0});
-}
-
-static uint64_t description_of(const struct memory_mapping *mapping)
-{
-    AUTO_FREE char *path = mapping_plain_path(mapping->path);
-    uint64_t hash = hash_mix(hash_bytes(path, strlen(path)),
-                             hash_bytes(mapping->build_id, strlen(mapping->build_id)));
-    return hash_mix(hash_mix(hash_mix(hash, mapping->device), mapping->inode), mapping->generation);
 }
 
 /* Takes the file. */
@@ -135,11 +120,11 @@ struct image *images_open(struct images *images, const struct memory_mapping *ma
                           uint64_t mapped_at, struct root **root)
 {
     /* A 32-bit process has another vDSO than ours. */
-    bool is_vdso = strcmp(mapping->path, VDSO) == 0;
+    bool is_vdso = strcmp(mapping->path, VDSO_PATH) == 0;
     if (is_vdso ? (mapping->start > UINT32_MAX) != (UINTPTR_MAX > UINT32_MAX)
                 : !mapping->inode && !mapping->build_id[0])
         return NULL;
-    uint64_t description = description_of(mapping);
+    uint64_t description = mapping_digest(mapping);
     struct known_file *known = map_pointer(&images->by_description, description);
     /* /proc is read later than the event that calls for it, and shows what has come since. */
     mapped_at = max_u64(mapped_at, mapping->listed_at);
@@ -200,7 +185,7 @@ bool image_can_be_unloaded(const struct image *image)
 {
     const struct binary *binary = image->file.binary;
     return binary && !binary->is_program && !image->interpreter &&
-           strcmp(binary->path, VDSO) != 0 && !starts_with(base_name(binary->path), "ld-");
+           strcmp(binary->path, VDSO_PATH) != 0 && !starts_with(base_name(binary->path), "ld-");
 }
 
 void image_prepare_for_unwinding(struct image *image)
@@ -234,8 +219,7 @@ static void drop_unused_entries(struct images *images, uint64_t time)
     map_free(&images->not_elf);
 }
 
-void images_close_unused(struct images *images, uint64_t time,
-                         void (*forget)(void *context, struct binary *binary), void *context)
+void images_close_unused(struct images *images, uint64_t time, struct symbolizer *symbolizer)
 {
     drop_unused_entries(images, time);
     size_t kept = 0;
@@ -245,7 +229,7 @@ void images_close_unused(struct images *images, uint64_t time,
             continue;
         }
         if ((*image)->file.binary)
-            forget(context, (*image)->file.binary);
+            symbolizer_forget(symbolizer, (*image)->file.binary);
         free_image(*image);
     }
     images->all.count = kept;

@@ -3,9 +3,9 @@
 
 #include "base/map.h"
 #include "process/address_space.h"
-#include "runtimes/image.h"
-#include "runtimes/runtime.h"
+#include "resolve/symbolizer.h"
 
+/* A zeroed one with `profile` set is ready. */
 struct images {
     struct profile *profile;
     VECTOR(struct image *) all;
@@ -14,7 +14,6 @@ struct images {
     struct map not_elf; /* a set of such descriptions, since the last images_close_unused() */
 };
 
-void images_init(struct images *images, struct profile *profile);
 void images_free(struct images *images);
 
 /* The region for a mapping. Its file is opened now if it is new: see mapped_file_open(). */
@@ -32,8 +31,7 @@ bool image_can_be_unloaded(const struct image *image);
 /* Makes the table and finds the runtime, which few of the mapped files ever need. */
 void image_prepare_for_unwinding(struct image *image);
 
-/* Closes the images last in use before `time`, telling `forget` of each binary first. */
-void images_close_unused(struct images *images, uint64_t time,
-                         void (*forget)(void *context, struct binary *binary), void *context);
+/* Closes the images last in use before `time`, and has the symbolizer forget them. */
+void images_close_unused(struct images *images, uint64_t time, struct symbolizer *symbolizer);
 /* Gives each image its module in the renewed profile. */
 void images_renew(struct images *images, const struct profile *old);

@@ -1,25 +1,17 @@
-#include "resolve/interpreters.h"
+/* The part of the resolver that follows which interpreter each process runs. */
+#include "resolve/resolver_state.h"
 
 static const struct interpreter_row *row_of(const struct region *region)
 {
     return region->image->interpreter->runtime->interpreter;
 }
 
-static void *state_of(struct interpreters *interpreters, const struct runtime *runtime)
+static void *state_of(struct resolver *resolver, const struct runtime *runtime)
 {
-    void **state = &interpreters->states[runtime_position(runtime)];
+    void **state = &resolver->interpreter_states[runtime_position(runtime)];
     if (!*state)
         *state = allocate(1, runtime->interpreter->state_size);
     return *state;
-}
-
-void interpreters_free(struct interpreters *interpreters)
-{
-    for (size_t i = 0; runtimes[i]; i++) {
-        if (interpreters->states[i])
-            runtimes[i]->interpreter->free_state(interpreters->states[i]);
-        free(interpreters->states[i]);
-    }
 }
 
 static bool has_started(const struct region *region, const struct live_process *process)
@@ -57,17 +49,16 @@ static bool replaces_interpreter(const struct live_process *process, const struc
 }
 
 /* Why its frames will be missing, or NULL. The caller frees it. */
-static char *explain_missing_frames(const struct interpreters *interpreters,
-                                    const struct region *region)
+static char *explain_missing_frames(const struct resolver *resolver, const struct region *region)
 {
     const struct image *image = region->image;
     const struct interpreter_row *row = row_of(region);
     if (!image->interpreter->is_known_version)
         return format_string("%s has only native frames: %s frames need %s.",
-                             interpreters->profile->modules.items[image->module].name,
-                             row->language, row->versions);
-    if (!interpreters->are_walked)
-        return copy_string(interpreters->unwalked_note);
+                             resolver->profile->modules.items[image->module].name, row->language,
+                             row->versions);
+    if (!resolver->options.walks_interpreters)
+        return copy_string(resolver->options.unwalked_note);
     if (!image->interpreter->can_be_walked)
         return format_string("%s frames are missing: a 32-bit interpreter needs a 32-bit "
                              "Stackwell, and a 64-bit one a 64-bit Stackwell.",
@@ -75,17 +66,17 @@ static char *explain_missing_frames(const struct interpreters *interpreters,
     return NULL;
 }
 
-bool interpreters_notice(struct interpreters *interpreters, struct live_process *process,
+void interpreters_notice(struct resolver *resolver, struct live_process *process,
                          const struct region *region)
 {
-    AUTO_FREE char *note = explain_missing_frames(interpreters, region);
+    AUTO_FREE char *note = explain_missing_frames(resolver, region);
     if (note)
-        profile_add_property(interpreters->profile, PROPERTY_NOTE, note);
+        profile_add_property(resolver->profile, PROPERTY_NOTE, note);
     if (note || !replaces_interpreter(process, region))
-        return false;
+        return;
     process->interpreter_has_run = false;
     process->interpreter = *region;
-    return true;
+    resolver_announce(resolver, process);
 }
 
 static const struct native_frame *outermost_loop(const struct unwinder *unwinder)
@@ -99,42 +90,43 @@ static const struct native_frame *outermost_loop(const struct unwinder *unwinder
     return NULL;
 }
 
-bool interpreters_confirm(struct live_process *process, const struct unwinder *unwinder)
+void interpreters_confirm(const struct resolver *resolver, struct live_process *process)
 {
     const struct region *known = &process->interpreter;
-    const struct native_frame *loop =
-        known->image && !process->interpreter_has_run ? outermost_loop(unwinder) : NULL;
+    const struct native_frame *loop = known->image && !process->interpreter_has_run
+                                          ? outermost_loop(&resolver->builder.unwinder)
+                                          : NULL;
     if (!loop)
-        return false;
+        return;
     process->interpreter_has_run = true;
     const struct region *region = address_space_find(&process->space, loop->address + loop->bias);
     if (!region || region->image != loop->image ||
         (loop->image == known->image && loop->bias == known->bias))
-        return false;
+        return;
     process->interpreter = *region;
-    return true;
+    resolver_announce(resolver, process);
 }
 
-struct known_interpreter interpreters_of(const struct interpreters *interpreters,
-                                         const struct live_process *process)
+struct known_interpreter resolver_interpreter(const struct resolver *resolver, int32_t pid)
 {
+    const struct live_process *process = tasks_find(&resolver->tasks, pid);
     if (!process || !process->interpreter.image)
         return (struct known_interpreter){0};
     return (struct known_interpreter){process->interpreter.image->interpreter,
-                                      process->interpreter.bias, interpreters->code_generation};
+                                      process->interpreter.bias, resolver->code_generation};
 }
 
-void interpreters_take_record(struct interpreters *interpreters, const struct runtime *runtime,
-                              struct cursor record, const struct tasks *tasks)
+void resolver_runtime_record(struct resolver *resolver, const struct runtime *runtime,
+                             struct cursor record)
 {
-    runtime->interpreter->take_record(state_of(interpreters, runtime), record, tasks);
+    runtime->interpreter->take_record(state_of(resolver, runtime), record, &resolver->tasks);
 }
 
-void interpreters_interleave(struct interpreters *interpreters, const struct live_process *process,
-                             const struct capture *capture, const struct unwinder *unwinder,
-                             bool reaches_root, placed_frames *placed)
+void interpreters_interleave(struct resolver *resolver, bool reaches_root)
 {
-    const struct region *region = &process->interpreter;
+    struct stack_builder *builder = &resolver->builder;
+    const struct capture *capture = builder->capture;
+    const struct region *region = &builder->process->interpreter;
     const struct interpreter *interpreter = region->image->interpreter;
     const struct runtime_section *section = &capture->section;
     /* The sampler may have gone by what it knew of the process before an exec. */
@@ -146,29 +138,24 @@ void interpreters_interleave(struct interpreters *interpreters, const struct liv
         .was_walked = was_walked,
         .entries = was_walked ? section->entries : NULL,
         .entry_count = was_walked ? section->entry_count : 0,
-        .natives = unwinder->frames.items,
-        .native_count = unwinder->frames.count,
+        .natives = builder->unwinder.frames.items,
+        .native_count = builder->unwinder.frames.count,
         .reaches_root = reaches_root,
         .registers = &capture->registers,
         .memory = &capture->memory,
     };
-    row_of(region)->interleave(state_of(interpreters, interpreter->runtime), interpreters->profile,
-                               &stack, placed);
+    row_of(region)->interleave(state_of(resolver, interpreter->runtime), resolver->profile, &stack,
+                               &builder->interpreted);
 }
 
-bool interpreters_expire(struct interpreters *interpreters)
+void interpreters_expire(struct resolver *resolver)
 {
     bool has_expired = false;
     for (size_t i = 0; runtimes[i]; i++)
-        if (interpreters->states[i])
-            has_expired |= runtimes[i]->interpreter->expire(interpreters->states[i]);
-    interpreters->code_generation += has_expired;
-    return has_expired;
-}
-
-void interpreters_forget_ids(struct interpreters *interpreters)
-{
-    for (size_t i = 0; runtimes[i]; i++)
-        if (interpreters->states[i])
-            runtimes[i]->interpreter->forget_ids(interpreters->states[i]);
+        if (resolver->interpreter_states[i])
+            has_expired |= runtimes[i]->interpreter->expire(resolver->interpreter_states[i]);
+    resolver->code_generation += has_expired;
+    vector_for_each (listener, &resolver->listeners)
+        if (has_expired && (*listener)->forget_codes)
+            (*listener)->forget_codes(*listener);
 }

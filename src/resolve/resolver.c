@@ -20,26 +20,18 @@ struct resolver *resolver_new(struct profile *profile, struct sink *sink,
     resolver->options = *options;
     resolver->symbolizer = symbolizer_new(profile, options->recorded, options->walks_interpreters);
     resolver->own_root = root_of_folder("/");
-    images_init(&resolver->images, profile);
-    resolver->generated.settings =
-        (struct jit_settings){.profile = profile,
-                              .archive = options->jit_archive,
-                              .preparation = options->preparation,
-                              .wall_offset = options->wall_offset,
-                              .walks_interpreters = options->walks_interpreters,
-                              .names_promptly = options->names_promptly,
-                              .may_wait = options->requests_names_early};
-    resolver->interpreters = (struct interpreters){.profile = profile,
-                                                   .are_walked = options->walks_interpreters,
-                                                   .unwalked_note = options->unwalked_note};
-    resolver->builder =
-        (struct stack_builder){.profile = profile,
-                               .symbolizer = resolver->symbolizer,
-                               .interpreters = &resolver->interpreters,
-                               .generated = &resolver->generated,
-                               .kernel_is_hidden = options->kernel_is_hidden,
-                               .kernel = {.profile = profile, .symbolizer = resolver->symbolizer}};
-    unwinder_init(&resolver->builder.unwinder, options->architecture);
+    resolver->images.profile = profile;
+    resolver->kernel =
+        (struct kernel_frames){.profile = profile, .symbolizer = resolver->symbolizer};
+    resolver->generated = (struct jit_table){.profile = profile,
+                                             .archive = options->jit_archive,
+                                             .preparation = options->preparation,
+                                             .wall_offset = options->wall_offset,
+                                             .walks_interpreters = options->walks_interpreters,
+                                             .names_promptly = options->names_promptly,
+                                             .may_wait = options->requests_names_early};
+    resolver->builder.resolver = resolver;
+    unwinder_set_architecture(&resolver->builder.unwinder, options->architecture);
     return resolver;
 }
 
@@ -48,9 +40,16 @@ void resolver_free(struct resolver *resolver)
     if (!resolver)
         return;
     jit_table_free(&resolver->generated);
-    stack_builder_free(&resolver->builder);
+    unwinder_free(&resolver->builder.unwinder);
+    vector_free(&resolver->builder.interpreted);
+    vector_free(&resolver->builder.frames);
+    vector_free(&resolver->builder.previous);
     symbolizer_free(resolver->symbolizer);
-    interpreters_free(&resolver->interpreters);
+    for (size_t i = 0; runtimes[i]; i++) {
+        if (resolver->interpreter_states[i])
+            runtimes[i]->interpreter->free_state(resolver->interpreter_states[i]);
+        free(resolver->interpreter_states[i]);
+    }
     tasks_free(&resolver->tasks);
     images_free(&resolver->images);
     root_release(resolver->own_root);
@@ -80,20 +79,6 @@ void resolver_emit(struct resolver *resolver, const struct moment *moment, threa
     resolver_pass_on(resolver, &event);
 }
 
-stack_id resolver_stack(struct resolver *resolver, const struct capture *capture)
-{
-    if ((capture->flags & CAPTURE_HAS_USER) && (capture->flags & CAPTURE_FOREIGN_ABI))
-        profile_add_property(resolver->profile, PROPERTY_NOTE,
-                             "The stacks of 32-bit programs are not unwound.");
-    const struct moment *moment = &capture->moment;
-    struct live_process *process = resolver_process(resolver, moment->pid, moment->time);
-    stack_id stack = stack_builder_build(&resolver->builder, process, capture);
-    if ((capture->flags & CAPTURE_HAS_USER) &&
-        interpreters_confirm(process, &resolver->builder.unwinder))
-        resolver_announce(resolver, process);
-    return stack;
-}
-
 bool resolver_may_lack_mapping(const struct resolver *resolver)
 {
     return resolver->builder.lacks_mapping;
@@ -101,8 +86,7 @@ bool resolver_may_lack_mapping(const struct resolver *resolver)
 
 stack_id resolver_in_kernel(struct resolver *resolver, stack_id stack)
 {
-    return profile_add_stack(resolver->profile, stack,
-                             kernel_frames_whole(&resolver->builder.kernel));
+    return profile_add_stack(resolver->profile, stack, kernel_frames_whole(&resolver->kernel));
 }
 
 stack_id resolver_gap(struct resolver *resolver, enum gap gap)
@@ -161,37 +145,21 @@ void resolver_loss(struct resolver *resolver, const struct moment *moment, const
 
 frame_id resolver_function_frame(struct resolver *resolver, int32_t pid, uint64_t address)
 {
-    struct profile *profile = resolver->profile;
     const struct region *region =
         address_space_find(&resolver_process(resolver, pid, resolver->latest_time)->space, address);
-    struct frame frame = {.module = region ? region->image->module
-                                           : profile_add_module(profile, UNKNOWN_MODULE_NAME, NULL),
-                          .address = address - (region ? region->bias : 0)};
-    size_t known = profile->frames.count;
-    frame_id id = profile_add_frame(profile, &frame);
-    if (id >= known && region && region->image->file.binary) {
-        struct image *image = region->image;
-        image_prepare_for_unwinding(image);
-        symbolizer_ask_function(
-            resolver->symbolizer, id, image->file.binary,
-            image->table ? unwind_table_site(image->table, frame.address, false)->function_start
-                         : 0);
-    } else if (id >= known) {
-        function_id function = profile_add_unnamed_function(profile, frame.kind, frame.module,
-                                                            frame.address, ROLE_ORDINARY);
-        profile_name_frame(profile, id, &(struct location){.function = function}, 1);
-    }
-    return id;
+    struct native_frame native = {.image = region ? region->image : NULL,
+                                  .address = address - (region ? region->bias : 0)};
+    if (region)
+        image_prepare_for_unwinding(region->image);
+    if (region && region->image->table)
+        native.function_start =
+            unwind_table_site(region->image->table, native.address, false)->function_start;
+    return symbolizer_add_frame(resolver->symbolizer, &native, true);
 }
 
 bool resolver_has_generated_code(const struct resolver *resolver)
 {
     return resolver->generated.processes.count;
-}
-
-static void forget_binary(void *symbolizer, struct binary *binary)
-{
-    symbolizer_forget(symbolizer, binary);
 }
 
 static void sweep(struct resolver *resolver, uint64_t time)
@@ -209,13 +177,8 @@ static void sweep(struct resolver *resolver, uint64_t time)
     jit_table_sweep(&resolver->generated, &resolver->tasks, time);
     if (time >= resolver->next_task_check)
         resolver->next_task_check = time + TASK_CHECK_INTERVAL;
-    images_close_unused(&resolver->images, time - min_u64(time, IMAGE_GRACE), forget_binary,
-                        resolver->symbolizer);
-    if (interpreters_expire(&resolver->interpreters)) {
-        vector_for_each (listener, &resolver->listeners)
-            if ((*listener)->forget_codes)
-                (*listener)->forget_codes(*listener);
-    }
+    images_close_unused(&resolver->images, time - min_u64(time, IMAGE_GRACE), resolver->symbolizer);
+    interpreters_expire(resolver);
     resolver->latest_sweep = time;
     /* In a file, time can leap at every record. */
     if (resolver->options.recorded)
@@ -229,9 +192,12 @@ struct renewal resolver_renew(struct resolver *resolver)
     struct renewal renewal = profile_renew(resolver->profile);
     tasks_renew(&resolver->tasks, &renewal);
     images_renew(&resolver->images, renewal.old);
-    interpreters_forget_ids(&resolver->interpreters);
+    for (size_t i = 0; runtimes[i]; i++)
+        if (resolver->interpreter_states[i])
+            runtimes[i]->interpreter->forget_ids(resolver->interpreter_states[i]);
     jit_table_forget_ids(&resolver->generated);
-    stack_builder_forget_ids(&resolver->builder);
+    resolver->kernel.module = 0;
+    resolver->builder.previous.count = 0;
     return renewal;
 }
 
@@ -244,7 +210,7 @@ bool resolver_maintain(struct resolver *resolver, uint64_t time, struct error *e
     else if (time >= resolver->latest_sweep + SWEEP_INTERVAL)
         sweep(resolver, time);
     if (may_ask_procfs(resolver))
-        kernel_frames_watch_modules(&resolver->builder.kernel, time);
+        kernel_frames_watch_modules(&resolver->kernel, time);
     symbolizer_exchange(resolver->symbolizer, 0);
     if (resolver->failed)
         *error = resolver->error;

@@ -35,8 +35,7 @@ struct resolver_options {
     struct jit_archive *jit_archive;       /* likewise */
     const struct preparation *preparation; /* of the command, or NULL; borrowed */
     bool names_promptly; /* generated code that is not listed gets its address within a second */
-    bool
-        requests_names_early; /* asks each adopted process for its names at once, and not on need */
+    bool requests_names_early; /* asks each adopted process for its names at once */
 };
 
 struct resolver;

@@ -2,8 +2,28 @@
 #pragma once
 
 #include "resolve/images.h"
+#include "resolve/kernel_frames.h"
 #include "resolve/resolver.h"
-#include "resolve/stack_builder.h"
+#include "runtimes/jit/table.h"
+
+struct stack_builder {
+    struct resolver *resolver;
+    struct unwinder unwinder;
+    struct code_finder finder;
+    bool has_unchecked_chains;
+    /* The stack before, root first. Most of the next one is usually the same. */
+    VECTOR(stack_id) previous;
+
+    /* Of the latest stack. */
+    const struct live_process *process;
+    const struct capture *capture;
+    struct jit_process *jit;     /* or NULL */
+    const struct region *region; /* the latest that was found, or NULL */
+    bool lacks_mapping;          /* it broke, and has met an address outside all mappings */
+    placed_frames interpreted;
+    frame_list frames;     /* leaf first */
+    size_t counted_frames; /* those that count against the limit */
+};
 
 struct resolver {
     struct profile *profile;
@@ -12,7 +32,9 @@ struct resolver {
     VECTOR(struct process_listener *) listeners;
     struct tasks tasks;
     struct images images;
-    struct interpreters interpreters;
+    void *interpreter_states[RUNTIMES_MAX]; /* by position in the table; made on first use */
+    uint64_t code_generation;               /* as in struct known_interpreter */
+    struct kernel_frames kernel;
     struct jit_table generated;
     struct symbolizer *symbolizer;
     struct stack_builder builder;
@@ -38,3 +60,13 @@ void resolver_end_vanished_threads(struct resolver *resolver, struct live_proces
                                    uint64_t time);
 /* Tells the listeners that a process has begun, or has another interpreter. */
 void resolver_announce(const struct resolver *resolver, const struct live_process *process);
+
+/* Tell it of each region whose image holds an interpreter. */
+void interpreters_notice(struct resolver *resolver, struct live_process *process,
+                         const struct region *region);
+/* Settles on the interpreter whose loop is outermost in the latest stack, if there is one. */
+void interpreters_confirm(const struct resolver *resolver, struct live_process *process);
+/* Finds the interpreted frames of the latest stack, whose process has an interpreter. */
+void interpreters_interleave(struct resolver *resolver, bool reaches_root);
+/* Drops old records, if there are many, and then has the walkers send all of them again. */
+void interpreters_expire(struct resolver *resolver);

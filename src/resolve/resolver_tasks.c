@@ -6,7 +6,7 @@
 
 void resolver_announce(const struct resolver *resolver, const struct live_process *process)
 {
-    struct known_interpreter interpreter = interpreters_of(&resolver->interpreters, process);
+    struct known_interpreter interpreter = resolver_interpreter(resolver, process->pid);
     vector_for_each (listener, &resolver->listeners)
         if ((*listener)->update)
             (*listener)->update(*listener, process->pid, interpreter);
@@ -56,8 +56,8 @@ static void add_region(struct resolver *resolver, struct live_process *process,
         known->end >= region.end)
         return;
     address_space_map(&process->space, &region);
-    if (region.image->interpreter && interpreters_notice(&resolver->interpreters, process, &region))
-        resolver_announce(resolver, process);
+    if (region.image->interpreter)
+        interpreters_notice(resolver, process, &region);
     struct mapping described = {region.image->module, mapping->start, mapping->size, file_offset,
                                 mapping->start - region.bias};
     resolver_emit(resolver, moment, thread,
@@ -269,14 +269,8 @@ void resolver_list_mapping(struct resolver *resolver, const struct moment *momen
 void resolver_kernel_symbol(struct resolver *resolver, uint64_t start, uint64_t size,
                             const char *name, const char *module)
 {
-    resolver->builder.kernel.generation++;
+    resolver->kernel.generation++;
     symbolizer_add_kernel_symbol(resolver->symbolizer, start, size, name, module);
-}
-
-void resolver_runtime_record(struct resolver *resolver, const struct runtime *runtime,
-                             struct cursor record)
-{
-    interpreters_take_record(&resolver->interpreters, runtime, record, &resolver->tasks);
 }
 
 bool resolver_knows(const struct resolver *resolver, int32_t pid)
@@ -304,11 +298,6 @@ void resolver_list_processes(const struct resolver *resolver, struct id_list *pi
         if (process->running_threads)
             vector_push(&pids->ids, process->pid);
     }
-}
-
-struct known_interpreter resolver_interpreter(const struct resolver *resolver, int32_t pid)
-{
-    return interpreters_of(&resolver->interpreters, tasks_find(&resolver->tasks, pid));
 }
 
 stack_id resolver_running_stack(const struct resolver *resolver, int32_t pid, int32_t tid)

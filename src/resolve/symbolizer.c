@@ -9,21 +9,13 @@
 #include <inttypes.h>
 #include <pthread.h>
 
-enum job_kind {
-    JOB_NATIVE,
-    JOB_KERNEL,
-    JOB_KERNEL_SYMBOL,
-    JOB_FORGET,
-    JOB_FORGET_KERNEL_LISTING,
-};
-
 /* Goes to the thread as a question, and comes back with the answer. */
 struct job {
     struct job *next;
-    enum job_kind kind;
+    void (*work)(struct symbolizer *symbolizer, struct job *job);
     frame_id frame;
-    uint32_t generation; /* of the profile that has the frame */
-    struct binary *binary;
+    uint32_t generation;   /* of the profile that has the frame */
+    struct binary *binary; /* NULL if it is about the kernel */
     uint64_t address, function_start, size;
     const struct runtime *interpreter;
     bool is_whole_function;
@@ -92,11 +84,12 @@ static void set_sources(struct job *job, const struct source_frame *sources, siz
     job->sources = arena_copy(&job->text, sources, count * sizeof *sources);
     job->source_count = count;
     for (struct source_frame *source = job->sources; source < job->sources + count; source++) {
-        source->name = keep_text(job, source->name);
-        source->definition_file = keep_text(job, source->definition_file);
+        struct function *function = &source->function;
+        function->name = keep_text(job, function->name);
+        function->file = keep_text(job, function->file);
+        function->signature = keep_text(job, function->signature);
+        function->variant = keep_text(job, function->variant);
         source->file = keep_text(job, source->file);
-        source->signature = keep_text(job, source->signature);
-        source->variant = keep_text(job, source->variant);
     }
 }
 
@@ -115,8 +108,7 @@ static void answer_native(struct symbolizer *symbolizer, struct job *job)
     job->shortfall = symbols_shortfall(symbols->pointer);
 }
 
-/* Static functions share names, and no file is listed. Copies of one inline function agree in size.
- */
+/* Only its size tells a static function from a namesake. Copies of an inline one agree in that. */
 static char *variant_in_kernel(struct symbolizer *symbolizer, const struct kernel_symbol *symbol)
 {
     if (!symbol->name || !symbol->size)
@@ -136,39 +128,26 @@ static void answer_kernel(struct symbolizer *symbolizer, struct job *job)
                      ? symbolizer->recorded->name_kernel_address(symbolizer->recorded, job->address)
                      : (struct kernel_symbol){0};
     AUTO_FREE char *variant = variant_in_kernel(symbolizer, &symbol);
-    set_sources(job, &(struct source_frame){.name = symbol.name, .variant = variant}, 1);
+    set_sources(job, &(struct source_frame){.function = {.name = symbol.name, .variant = variant}},
+                1);
     job->module = keep_text(job, symbol.module);
 }
 
-static void answer(struct symbolizer *symbolizer, struct job *job)
+static void add_kernel_symbol(struct symbolizer *symbolizer, struct job *job)
 {
-    bool is_of_kernel = job->kind != JOB_NATIVE && job->kind != JOB_FORGET;
-    if (is_of_kernel)
-        pthread_mutex_lock(&symbolizer->kernel_lock);
-    switch (job->kind) {
-    case JOB_NATIVE:
-        answer_native(symbolizer, job);
-        break;
-    case JOB_KERNEL:
-        answer_kernel(symbolizer, job);
-        break;
-    case JOB_KERNEL_SYMBOL:
-        kernel_symbols_add(symbolizer->kernel, job->address, job->size, job->sources[0].name,
-                           job->module);
-        break;
-    case JOB_FORGET_KERNEL_LISTING:
-        kernel_symbols_forget_listing(symbolizer->kernel);
-        break;
-    case JOB_FORGET: {
-        struct symbols *symbols = map_pointer(&symbolizer->symbols, (uintptr_t)job->binary);
-        if (symbols)
-            symbols_free(symbols);
-        map_remove(&symbolizer->symbols, (uintptr_t)job->binary);
-        break;
-    }
-    }
-    if (is_of_kernel)
-        pthread_mutex_unlock(&symbolizer->kernel_lock);
+    kernel_symbols_add(symbolizer->kernel, job->address, job->size, job->sources->function.name,
+                       job->module);
+}
+
+static void forget_listing(struct symbolizer *symbolizer, struct job *job __attribute__((unused)))
+{
+    kernel_symbols_forget_listing(symbolizer->kernel);
+}
+
+static void forget_binary(struct symbolizer *symbolizer, struct job *job)
+{
+    symbols_free(map_pointer(&symbolizer->symbols, (uintptr_t)job->binary));
+    map_remove(&symbolizer->symbols, (uintptr_t)job->binary);
 }
 
 /* Called with the lock held. */
@@ -177,7 +156,11 @@ static void answer_questions(struct symbolizer *symbolizer)
     symbolizer->busy = true;
     for (struct job *job; !symbolizer->stopping && (job = queue_take(&symbolizer->questions));) {
         pthread_mutex_unlock(&symbolizer->lock);
-        answer(symbolizer, job);
+        if (!job->binary)
+            pthread_mutex_lock(&symbolizer->kernel_lock);
+        job->work(symbolizer, job);
+        if (!job->binary)
+            pthread_mutex_unlock(&symbolizer->kernel_lock);
         pthread_mutex_lock(&symbolizer->lock);
         queue_join(&symbolizer->answers, (struct job_queue){job, job});
     }
@@ -260,43 +243,54 @@ static void ask_for_name(struct symbolizer *symbolizer, struct job question)
         symbolizer_exchange(symbolizer, 0);
 }
 
-void symbolizer_ask_native(struct symbolizer *symbolizer, frame_id frame, struct binary *binary,
-                           uint64_t function_start, const struct runtime *interpreter)
+frame_id symbolizer_add_frame(struct symbolizer *symbolizer, const struct native_frame *native,
+                              bool is_whole_function)
 {
-    ask_for_name(symbolizer, (struct job){.kind = JOB_NATIVE,
-                                          .frame = frame,
-                                          .binary = binary,
-                                          .function_start = function_start,
-                                          .interpreter = interpreter});
-}
-
-void symbolizer_ask_function(struct symbolizer *symbolizer, frame_id frame, struct binary *binary,
-                             uint64_t function_start)
-{
-    ask_for_name(symbolizer, (struct job){.kind = JOB_NATIVE,
-                                          .frame = frame,
-                                          .binary = binary,
-                                          .function_start = function_start,
-                                          .is_whole_function = true});
+    struct profile *profile = symbolizer->profile;
+    const struct image *image = native->image;
+    struct frame frame = {
+        .kind = image ? image->kind : CODE_NATIVE,
+        .module = image ? image->module : profile_add_module(profile, UNKNOWN_MODULE_NAME, NULL),
+        .address = native->address,
+        .flags = native->is_return ? FRAME_RETURN : 0,
+    };
+    size_t known = profile->frames.count;
+    frame_id id = profile_add_frame(profile, &frame);
+    if (id >= known && image && image->file.binary) {
+        bool is_walked = symbolizer->walks_interpreters && !is_whole_function &&
+                         image->interpreter && image->interpreter->can_be_walked;
+        ask_for_name(symbolizer,
+                     (struct job){.work = answer_native,
+                                  .frame = id,
+                                  .binary = image->file.binary,
+                                  .function_start = native->function_start,
+                                  .interpreter = is_walked ? image->interpreter->runtime : NULL,
+                                  .is_whole_function = is_whole_function});
+    } else if (id >= known) {
+        function_id function = profile_add_unnamed_function(profile, frame.kind, frame.module,
+                                                            frame.address, ROLE_ORDINARY);
+        profile_name_frame(profile, id, &(struct location){.function = function}, 1);
+    }
+    return id;
 }
 
 void symbolizer_forget_kernel_listing(struct symbolizer *symbolizer)
 {
-    ask(symbolizer, (struct job){.kind = JOB_FORGET_KERNEL_LISTING});
+    ask(symbolizer, (struct job){.work = forget_listing});
 }
 
 void symbolizer_add_kernel_symbol(struct symbolizer *symbolizer, uint64_t start, uint64_t size,
                                   const char *name, const char *module)
 {
     struct job *job =
-        ask(symbolizer, (struct job){.kind = JOB_KERNEL_SYMBOL, .address = start, .size = size});
-    set_sources(job, &(struct source_frame){.name = name}, 1);
+        ask(symbolizer, (struct job){.work = add_kernel_symbol, .address = start, .size = size});
+    set_sources(job, &(struct source_frame){.function.name = name}, 1);
     job->module = keep_text(job, module);
 }
 
 void symbolizer_forget(struct symbolizer *symbolizer, struct binary *binary)
 {
-    ask(symbolizer, (struct job){.kind = JOB_FORGET, .binary = binary});
+    ask(symbolizer, (struct job){.work = forget_binary, .binary = binary});
 }
 
 void symbolizer_drop_frames(struct symbolizer *symbolizer)
@@ -316,33 +310,21 @@ void symbolizer_drop_frames(struct symbolizer *symbolizer)
     }
 }
 
-static function_id function_of(const struct symbolizer *symbolizer, const struct job *job,
-                               const struct source_frame *source)
-{
-    struct profile *profile = symbolizer->profile;
-    const struct frame *frame = &profile->frames.items[job->frame];
-    struct function function = function_of_source(source);
-    function.kind = frame->kind;
-    function.module = job->module ? profile_add_module(profile, job->module, NULL) : frame->module;
-    return runtimes_add_function(
-        profile, function, job->function_start ?: job->address,
-        (struct native_context){symbolizer->walks_interpreters, job->interpreter});
-}
-
 static void apply_answer(const struct symbolizer *symbolizer, const struct job *job)
 {
     struct profile *profile = symbolizer->profile;
+    struct frame frame = profile->frames.items[job->frame];
+    if (job->module)
+        frame.module = profile_add_module(profile, job->module, NULL);
+    frame.address = job->function_start ?: job->address;
     struct location locations[SOURCE_FRAMES_MAX];
-    for (size_t i = 0; i < job->source_count; i++) {
-        const struct source_frame *source = &job->sources[i];
-        locations[i] =
-            (struct location){function_of(symbolizer, job, source), source->line, source->file};
-    }
+    for (size_t i = 0; i < job->source_count; i++)
+        locations[i] = location_of_source(
+            profile, &frame, &job->sources[i],
+            (struct native_context){symbolizer->walks_interpreters, job->interpreter});
     profile_name_frame(profile, job->frame, locations, (uint32_t)job->source_count);
-    if (job->shortfall) {
-        AUTO_FREE char *note = format_string("%s %s", base_name(job->binary->path), job->shortfall);
-        profile_add_property(profile, PROPERTY_NOTE, note);
-    }
+    if (job->shortfall)
+        profile_add_note(profile, "%s %s", base_name(job->binary->path), job->shortfall);
 }
 
 /* The other thread holds the lock for long only while it reads the listing. */
@@ -354,7 +336,7 @@ static bool name_kernel_frame_at_once(struct symbolizer *symbolizer, frame_id fr
     struct kernel_symbol symbol;
     bool is_known = kernel_symbols_look_up_quickly(symbolizer->kernel, job.address, &symbol);
     if (is_known) {
-        set_sources(&job, &(struct source_frame){.name = symbol.name}, 1);
+        set_sources(&job, &(struct source_frame){.function.name = symbol.name}, 1);
         job.module = symbol.module;
         apply_answer(symbolizer, &job);
     }
@@ -366,7 +348,7 @@ static bool name_kernel_frame_at_once(struct symbolizer *symbolizer, frame_id fr
 void symbolizer_ask_kernel(struct symbolizer *symbolizer, frame_id frame)
 {
     if (!name_kernel_frame_at_once(symbolizer, frame))
-        ask_for_name(symbolizer, (struct job){.kind = JOB_KERNEL, .frame = frame});
+        ask_for_name(symbolizer, (struct job){.work = answer_kernel, .frame = frame});
 }
 
 bool symbolizer_exchange(struct symbolizer *symbolizer, uint64_t patience)

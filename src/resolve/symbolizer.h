@@ -18,14 +18,11 @@ struct symbolizer *symbolizer_new(struct profile *profile, struct recorded_machi
 void symbolizer_free(struct symbolizer *symbolizer);
 
 /*
- * `function_start` is that of the unwind entry, or 0. `interpreter` is as in
- * `struct native_context`. Retains the binary.
+ * The frame of native code. A new one is called after its address if its image has no file. With
+ * `is_whole_function` it stands for the real function there, without those inlined into it.
  */
-void symbolizer_ask_native(struct symbolizer *symbolizer, frame_id frame, struct binary *binary,
-                           uint64_t function_start, const struct runtime *interpreter);
-/* The same for the real function around the frame's address, without those inlined there. */
-void symbolizer_ask_function(struct symbolizer *symbolizer, frame_id frame, struct binary *binary,
-                             uint64_t function_start);
+frame_id symbolizer_add_frame(struct symbolizer *symbolizer, const struct native_frame *native,
+                              bool is_whole_function);
 /* Names it at once where that costs no reading of a file. */
 void symbolizer_ask_kernel(struct symbolizer *symbolizer, frame_id frame);
 /* After a module was loaded or unloaded. */

@@ -127,6 +127,17 @@ function_id runtimes_add_function(struct profile *profile, struct function funct
     return id;
 }
 
+struct location location_of_source(struct profile *profile, const struct frame *place,
+                                   const struct source_frame *source, struct native_context context)
+{
+    struct function function = source->function;
+    function.kind = place->kind;
+    function.module = place->module;
+    function.from_debug_info = true;
+    return (struct location){runtimes_add_function(profile, function, place->address, context),
+                             source->line, source->file};
+}
+
 static bool read_name_as(const struct runtime *runtime, const char *listed, struct jit_name *name)
 {
     if (!runtime->read_name)

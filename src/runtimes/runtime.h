@@ -12,7 +12,7 @@
 #include "process/binary.h"
 #include "profile/profile.h"
 #include "runtimes/interpreter.h"
-#include "unwind/step_plan.h"
+#include "symbols/symbols.h"
 #include "unwind/unwinder.h"
 
 struct jit_list;
@@ -45,9 +45,8 @@ struct step {
 
 /* What decides how a native function is shown. A zeroed one is for an input of native frames. */
 struct native_context {
-    bool has_interpreted_frames; /* the sampler walks interpreters */
-    const struct runtime
-        *interpreter; /* whose walked interpreter the function is part of, or NULL */
+    bool has_interpreted_frames;       /* the sampler walks interpreters */
+    const struct runtime *interpreter; /* the walked one that has the function, or NULL */
 };
 
 /* The part of a row for `stackwell trace`. A process reports `facts`, of enum calls_fact. */
@@ -85,16 +84,15 @@ struct runtime {
     void (*close_image)(void *state);
     /* Marks its programs, if their threads have two stacks. perf copies only one. */
     const char *two_stacks_section;
-    /* Changes the plan, which comes as it would be for unknown code. It serves generated code too.
-     */
+    /* Changes the plan that unknown code would get. It serves generated code too. */
     void (*correct_step)(const struct step *step, struct step_plan *plan);
 
     /* For one that generates code. */
 
     /* Whether a process that maps this path runs it. */
     bool (*is_mapped_by)(const char *path);
-    /* Before a command starts. True if it has arranged for the runtime to list its code. */
-    bool (*prepare)(struct preparation *preparation);
+    /* Before a command starts: arranges for the runtime to list its code. */
+    void (*prepare)(struct preparation *preparation);
     /* For live processes: on finding the runtime, before each reading of its lists, and last. */
     void (*join)(struct jit_process *process);
     void (*refresh)(struct jit_process *process);
@@ -151,6 +149,10 @@ enum code_kind source_file_kind(const char *path);
 function_id runtimes_add_function(struct profile *profile, struct function function,
                                   uint64_t address, struct native_context context);
 
+/* The same for one that we have looked up, with the kind, module and address of `place`. */
+struct location location_of_source(struct profile *profile, const struct frame *place,
+                                   const struct source_frame *source,
+                                   struct native_context context);
 /* Adds the function for a name that perf has printed from a perf map. 0 if no row reads it. */
 function_id runtimes_add_printed_jit_function(struct profile *profile, const char *printed);
 

@@ -2,11 +2,10 @@
 
 #include "base/map.h"
 #include "symbols/elf/debug_file.h"
+#include "symbols/elf/sections.h"
 #include "unwind/arm/code_survey.h"
 #include "unwind/arm/exception_index.h"
 #include "unwind/dwarf/cfi_program.h"
-
-#include <gelf.h>
 
 enum {
     /* How far the start-up code of a program or of the dynamic loader reaches from its entry. */
@@ -84,7 +83,7 @@ static void load_eh_frame(struct unwind_table *table)
         return;
     /* Static programs are linked without the header. */
     GElf_Shdr header;
-    if (gelf_getshdr(elf_section_named(table->elf, ".eh_frame"), &header))
+    if (gelf_getshdr(section_named(table->elf, ".eh_frame"), &header))
         section->bytes = bytes_from(table, header.sh_addr, header.sh_size);
     cfi_section_build_index(section);
 }
@@ -101,7 +100,7 @@ static void load_exception_index(struct unwind_table *table)
 
 static bool load_debug_frame_of(struct unwind_table *table, Elf *elf)
 {
-    Elf_Scn *section = elf ? elf_section_named(elf, ".debug_frame") : NULL;
+    Elf_Scn *section = section_named(elf, ".debug_frame");
     GElf_Chdr compression;
     if (!section ||
         (gelf_getchdr(section, &compression) &&

@@ -83,7 +83,7 @@ enum gap unwind(struct unwinder *unwinder, const struct registers *registers, si
                 return GAP_BAD_FRAME;
             vector_last(&unwinder->frames)->way = STEP_BY_TABLE;
             vector_last(&unwinder->frames)->stack_high = stack_pointer(unwinder, &position);
-        } else if (!leave_by_plan(unwinder, unwinder, &position, &gap)) {
+        } else if (!leave_by_plan(unwinder, &position, &gap)) {
             return gap;
         }
     }

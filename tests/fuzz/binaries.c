@@ -1,12 +1,11 @@
 /* What is read from a target's ELF files and from lists of symbols. */
 #include "fuzz.h"
 
+#include "abi/dotnet_name.h"
 #include "base/system.h"
 #include "process/deleted_library.h"
-#include "runtimes/dotnet/names.h"
 #include "runtimes/python/bindings.h"
 #include "runtimes/python/interpreter.h"
-#include "runtimes/python/roles.h"
 #include "runtimes/runtime.h"
 #include "sources/target/loader.h"
 #include "symbols/kernel/kernel_symbols.h"
@@ -87,14 +86,13 @@ void fuzz_loaded_file(struct cursor bytes)
 void fuzz_name(struct cursor bytes)
 {
     CLEANUP(string_pool_free) struct string_pool pool = {0};
-    CLEANUP(buffer_free) struct buffer readable = {0};
+    char readable[DOTNET_NAME_MAX];
     AUTO_FREE char *text = text_of(next_part(&bytes));
     AUTO_FREE char *method = text_of(next_part(&bytes));
     name_bare(&pool, text);
     printed_name_parts(&pool, text);
-    dotnet_readable_name(&readable, text, method);
+    dotnet_name_write(readable, sizeof readable, text, method);
     python_role_of(text, (struct native_context){true, bytes.size % 2 ? &python_runtime : NULL});
-    is_binding_glue(text);
     free(cython_name_of(text, method));
     CLEANUP(jit_name_free) struct jit_name listed;
     jit_name_read(NULL, text, &listed);

@@ -9,14 +9,13 @@ void fuzz_event_pipe(struct cursor bytes)
 {
     if (diagnostics_take_reply(&bytes, &(uint64_t){0}) != DIAGNOSTICS_DONE)
         return;
-    CLEANUP(method_events_free) struct method_events events;
-    method_events_init(&events);
+    CLEANUP(method_events_free) struct method_events events = {0};
     CLEANUP(nettrace_free) struct nettrace trace = {0};
     /* It comes in two pieces. */
     for (size_t share = 2; share; share--) {
         struct cursor rest = bytes;
         struct cursor piece = cursor_slice(&rest, cursor_remaining(&rest) / share);
-        cursor_bytes(&bytes, nettrace_parse(&trace, piece, &events.listener));
+        cursor_bytes(&bytes, nettrace_parse(&trace, piece, &events));
         CLEANUP(method_list_free) method_list methods = method_events_take(&events);
         vector_for_each (method, &methods) {
             CLEANUP(jit_name_free) struct jit_name name;

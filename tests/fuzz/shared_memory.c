@@ -3,7 +3,6 @@
 
 #include "base/system.h"
 #include "sources/agent/agent_link.h"
-#include "symbols/elf/vdso.h"
 
 #include <sys/mman.h>
 

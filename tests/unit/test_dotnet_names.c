@@ -1,5 +1,8 @@
-#include "runtimes/dotnet/names.h"
 #include "unit.h"
+
+#include "abi/dotnet_name.h"
+#include "abi/dotnet_signature.h"
+#include "base/memory.h"
 
 TEST(names_read_as_in_the_source)
 {
@@ -31,9 +34,9 @@ TEST(names_read_as_in_the_source)
         {"<<<", "<<<", "<<<.<<<"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        CLEANUP(buffer_free) struct buffer name = {0};
-        dotnet_readable_name(&name, cases[i][0], cases[i][1]);
-        assert_string_equal(buffer_text(&name), cases[i][2]);
+        char name[DOTNET_NAME_MAX];
+        dotnet_name_write(name, sizeof name, cases[i][0], cases[i][1]);
+        assert_string_equal(name, cases[i][2]);
     }
 }
 
@@ -53,11 +56,13 @@ TEST(all_spellings_of_parameters_give_one_signature)
         {"(<<[[", "(<<[["},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        CLEANUP(buffer_free) struct buffer signature = {0};
-        CLEANUP(buffer_free) struct buffer variant = {0};
-        dotnet_distinguish(&signature, &variant, "Shop.Cart`1[System.Int32]", "Add", cases[i][0]);
-        assert_string_equal(buffer_text(&signature), cases[i][1]);
-        assert_string_equal(buffer_text(&variant), " (Cart`1)");
+        char signature[DOTNET_NAME_MAX];
+        char variant[DOTNET_NAME_MAX];
+        assert_false(
+            dotnet_variant_write(variant, sizeof variant, "Shop.Cart`1[System.Int32]", "Add"));
+        dotnet_signature_reduce(signature, sizeof signature, cases[i][0]);
+        assert_string_equal(signature, cases[i][1]);
+        assert_string_equal(variant, " (Cart`1)");
     }
 }
 

@@ -171,8 +171,7 @@ TEST(the_running_kernel_gives_the_names_of_its_listing)
     assert_true(read_file("/proc/kallsyms", &text));
     size_t asked = 0;
     size_t same = 0;
-    const char *name;
-    const char *module;
+    struct kallsyms_entry answer;
     vector_for_each (entry, &table.entries) {
         /* Code that only runs at boot has no other name than one with this prefix. */
         const char *listed = entry->name + (starts_with(entry->name, "__pi_") ? 5 : 0);
@@ -180,17 +179,17 @@ TEST(the_running_kernel_gives_the_names_of_its_listing)
             !kallsyms_is_function(listed))
             continue;
         asked++;
-        if (!address_lookup_ask(oracle, entry->end - 1, &name, &module))
+        if (!address_lookup_ask(oracle, entry->end - 1, &answer))
             continue;
-        assert_non_null(name);
-        assert_null(module);
-        if (strcmp(name, listed) == 0)
+        assert_non_null(answer.name);
+        assert_null(answer.module);
+        if (strcmp(answer.name, listed) == 0)
             same++;
         else
-            assert_true(is_listed_at(buffer_text(&text), entry->start, name));
+            assert_true(is_listed_at(buffer_text(&text), entry->start, answer.name));
     }
     assert_true(same > asked / 100 * 98);
-    assert_false(address_lookup_ask(oracle, 1, &name, &module));
+    assert_false(address_lookup_ask(oracle, 1, &answer));
     address_lookup_free(oracle);
 }
 

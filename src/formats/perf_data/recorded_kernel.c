@@ -1,7 +1,7 @@
 #include "formats/perf_data/recorded_kernel.h"
 
 #include "base/system.h"
-#include "resolve/offline/build_id_cache.h"
+#include "resolve/offline/file_finder.h"
 #include "symbols/names.h"
 
 #include <elf.h>
@@ -144,35 +144,28 @@ static const struct kallsyms_entry *find_in_kernel(const struct recorded_kernel 
     return entry && !entry->module ? entry : NULL;
 }
 
-/* False if the listing has to tell, which is then read. */
-static bool ask_running_kernel(struct recorded_kernel *kernel, uint64_t address, const char **name)
-{
-    const char *module;
-    if (address - kernel->reference_address < kernel->text_size &&
-        address_lookup_ask(kernel->lookup, address - kernel->slide, name, &module) && !module)
-        return true;
-    address_lookup_free(TAKE(kernel->lookup));
-    read_listing(kernel, RUNNING_LISTING);
-    return false;
-}
-
 static struct kernel_symbol name_address(struct recorded_machine *machine, uint64_t address)
 {
     struct recorded_kernel *kernel = CONTAINER_OF(machine, struct recorded_kernel, machine);
     if (!kernel->has_searched)
         kernel->fault = find_listing(kernel);
     kernel->has_searched = true;
-    const char *name;
-    if (kernel->lookup && ask_running_kernel(kernel, address, &name))
-        return kernel_symbol_of(&kernel->strings, name, address_lookup_size(kernel->lookup),
-                                KERNEL_MODULE_NAME);
+    struct kallsyms_entry answer;
+    if (address - kernel->reference_address < kernel->text_size &&
+        address_lookup_ask(kernel->lookup, address - kernel->slide, &answer) && !answer.module)
+        return kernel_symbol_of(&kernel->strings, &answer);
+    /* Only the listing can tell. */
+    if (kernel->lookup) {
+        address_lookup_free(TAKE(kernel->lookup));
+        read_listing(kernel, RUNNING_LISTING);
+    }
     const struct kallsyms_entry *entry = find_in_kernel(kernel, address);
     const struct recorded_module *module = entry ? NULL : module_at(kernel, address);
     if (module)
         entry = find_in_module(kernel, module, address);
-    return kernel_symbol_of(&kernel->strings, entry ? entry->name : NULL,
-                            entry ? entry->end - entry->start : 0,
-                            module ? module->name : KERNEL_MODULE_NAME);
+    return kernel_symbol_of(
+        &kernel->strings,
+        entry ?: &(struct kallsyms_entry){.module = module ? module->name : NULL});
 }
 
 void recorded_kernel_init(struct recorded_kernel *kernel, const struct metadata *metadata,

@@ -6,7 +6,6 @@
 #include "formats/perf_data/shortfalls.h"
 #include "perf/side_band.h"
 #include "resolve/offline/file_finder.h"
-#include "symbols/elf/vdso.h"
 
 #include <unistd.h>
 

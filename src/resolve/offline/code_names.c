@@ -13,8 +13,7 @@ struct code_names code_names_of(struct binary *binary)
 
 void code_names_free(struct code_names *names)
 {
-    if (names->symbols)
-        symbols_free(names->symbols);
+    symbols_free(names->symbols);
     unwind_table_free(names->table);
     binary_release(names->binary);
 }
@@ -28,14 +27,10 @@ uint32_t code_names_look_up(struct code_names *names, struct profile *profile,
     sources[0] = (struct source_frame){0};
     size_t count =
         names->symbols ? symbols_look_up(names->symbols, frame->address, start, sources) : 1;
-    for (size_t i = 0; i < count; i++) {
-        struct function function = function_of_source(&sources[i]);
-        function.kind = frame->kind;
-        function.module = frame->module;
-        function_id id = runtimes_add_function(profile, function, start ?: frame->address,
-                                               (struct native_context){0});
-        locations[i] = (struct location){id, sources[i].line, sources[i].file};
-    }
+    struct frame place = {
+        .kind = frame->kind, .module = frame->module, .address = start ?: frame->address};
+    for (size_t i = 0; i < count; i++)
+        locations[i] = location_of_source(profile, &place, &sources[i], (struct native_context){0});
     return (uint32_t)count;
 }
 

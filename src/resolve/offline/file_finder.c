@@ -4,8 +4,6 @@
 #include "base/map.h"
 #include "base/system.h"
 #include "process/procfs.h"
-#include "resolve/offline/build_id_cache.h"
-#include "symbols/elf/vdso.h"
 
 #include <sys/mman.h>
 #include <sys/utsname.h>
@@ -86,8 +84,7 @@ void file_finder_free(struct file_finder *finder)
 
 static struct binary *open_in(const struct search *search, struct root *root, const char *path)
 {
-    int descriptor = root ? root_open(root, path) : -1;
-    return descriptor >= 0 ? binary_new(descriptor, search->path, root) : NULL;
+    return root ? binary_new(root_open(root, path), search->path, root) : NULL;
 }
 
 /* Takes the binary, which may be NULL, and gives it back if it passes. */
@@ -224,6 +221,38 @@ static bool has_id_of_successor(const struct search *search)
     return is_misled;
 }
 
+/* Takes the path, and gives it back if it leads to a file. */
+static char *if_file(char *path)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
+        return path;
+    free(path);
+    return NULL;
+}
+
+/* An entry is a folder. In an old cache it is the file itself. */
+static char *find_cached(const char *parent, const char *folder, const char *build_id,
+                         const char *kind)
+{
+    if (!parent || !*parent)
+        return NULL;
+    AUTO_FREE char *entry =
+        format_string("%s%s/.build-id/%.2s/%s", parent, folder, build_id, build_id + 2);
+    char *path = if_file(format_string("%s/%s", entry, kind));
+    return path ? path : if_file(TAKE(entry));
+}
+
+char *build_id_cache_find(const char *symfs, const char *build_id, const char *kind)
+{
+    if (strlen(build_id) <= 2)
+        return NULL;
+    char *path = find_cached(symfs, "/.debug", build_id, kind);
+    if (!path)
+        path = find_cached(getenv("PERF_BUILDID_DIR"), "", build_id, kind);
+    return path ? path : find_cached(getenv("HOME"), "/.debug", build_id, kind);
+}
+
 static struct binary *find_in_cache(const struct search *search, const char *kind)
 {
     const struct file_finder *finder = search->finder;
@@ -307,14 +336,6 @@ static struct mapped_file search_for(const struct file_finder *finder,
     return file;
 }
 
-static uint64_t description_of(const struct memory_mapping *mapping)
-{
-    uint64_t hash = hash_mix(hash_bytes(mapping->path, strlen(mapping->path)),
-                             hash_bytes(mapping->build_id, strlen(mapping->build_id)));
-    hash = hash_mix(hash_mix(hash, mapping->device), mapping->inode);
-    return hash_mix(hash_mix(hash, mapping->generation), is_narrow(mapping));
-}
-
 struct binary *file_finder_open(const struct file_finder *finder,
                                 const struct memory_mapping *mapping, file_test *test)
 {
@@ -324,7 +345,9 @@ struct binary *file_finder_open(const struct file_finder *finder,
 struct mapped_file file_finder_find(struct file_finder *finder,
                                     const struct memory_mapping *mapping, uint64_t time)
 {
-    union map_value *known = map_insert(&finder->files, description_of(mapping));
+    uint64_t key = hash_mix(mapping_digest(mapping),
+                            key_of_pair(mapping_is_deleted(mapping->path), is_narrow(mapping)));
+    union map_value *known = map_insert(&finder->files, key);
     if (!known->pointer) {
         struct found_file found = {search_for(finder, mapping, time, NULL), mapping->build_id[0]};
         known->pointer = copy_bytes(&found, sizeof found);
@@ -342,11 +365,11 @@ void file_finder_note_doubts(const struct file_finder *finder, struct profile *p
             binary->root != finder->own_root ||
             nanoseconds_of(binary->status.st_mtim) < creation_time_of_binary(binary) + SECOND)
             continue;
-        AUTO_FREE char *note = format_string(
+        profile_add_note(
+            profile,
             "%s has been overwritten in place, and has no recorded build id. Its names are wrong "
             "if this perf.data is a later copy. `perf record --buildid-mmap` leaves no doubt.",
             base_name(binary->path));
-        profile_add_property(profile, PROPERTY_NOTE, note);
     }
 }
 

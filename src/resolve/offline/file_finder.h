@@ -49,3 +49,9 @@ struct binary *file_finder_open(const struct file_finder *finder,
 int file_finder_open_list(const struct file_finder *finder, const char *path);
 /* Adds a note for each file that was taken for the recorded one on weak evidence. */
 void file_finder_note_doubts(const struct file_finder *finder, struct profile *profile);
+
+/*
+ * The path of a copy in perf's build-id cache, or NULL. `kind` is "elf", "vdso" or "kallsyms".
+ * `symfs` may be NULL, and else is searched for a cache of its own. The caller frees the path.
+ */
+char *build_id_cache_find(const char *symfs, const char *build_id, const char *kind);

@@ -76,7 +76,7 @@ static void receive(struct follower *follower, struct connection *connection)
         connection->reply = diagnostics_take_reply(&rest, &connection->session);
     rest = cursor_slice(&rest, cursor_remaining(&rest));
     if (connection->reply == DIAGNOSTICS_DONE)
-        cursor_bytes(&rest, nettrace_parse(&connection->trace, rest, &follower->events.listener));
+        cursor_bytes(&rest, nettrace_parse(&connection->trace, rest, &follower->events));
     if (connection->reply == DIAGNOSTICS_REFUSED || connection->trace.is_damaged ||
         connection->trace.has_ended)
         rest.position = rest.size;
@@ -224,7 +224,6 @@ int follower_run(int32_t pid)
                                 .wants_rundown = true};
     for (size_t i = 0; i < CONNECTION_COUNT; i++)
         follower.connections[i].descriptor = -1;
-    method_events_init(&follower.events);
     if (follower.target.root && process_facts_read(pid, &follower.target.facts))
         follow(&follower);
     else

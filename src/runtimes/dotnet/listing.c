@@ -81,21 +81,20 @@ static bool may_run_dotnet(const struct preparation *preparation)
            strstr(preparation->script.bytes, "dotnet");
 }
 
-bool dotnet_prepare(struct preparation *preparation)
+void dotnet_prepare(struct preparation *preparation)
 {
     enum setting setting = setting_of(NULL);
     if (setting == SETTING_OFF || setting == SETTING_MAP || !may_run_dotnet(preparation))
-        return false;
+        return;
     /* Otherwise .NET 10 lists blocks of stubs, which stops its dump and can deadlock it. */
     const char *granularity = variable(NULL, GRANULARITY);
     if (!granularity)
         preparation_set(preparation, "DOTNET_" GRANULARITY, "2");
     if (setting != SETTING_NONE || (granularity && !(strtoul(granularity, NULL, 16) & 2)) ||
         !preparation_make_folder(preparation))
-        return false;
+        return;
     preparation_set(preparation, "DOTNET_" ENABLED, "2");
     preparation_set(preparation, "DOTNET_" FOLDER, preparation->folder);
-    return true;
 }
 
 static void explain(struct jit_process *process, const char *cause, const char *remedy)
@@ -110,7 +109,7 @@ void dotnet_join(struct jit_process *process)
     *listing = (struct listing){.setting = setting_of(&process->facts),
                                 .follower = -1,
                                 .rundown_interval = FIRST_RUNDOWN_INTERVAL};
-    const struct preparation *preparation = process->settings->preparation;
+    const struct preparation *preparation = process->table->preparation;
     const char *ours = preparation ? preparation->folder : NULL;
     const char *folder = process->facts.environment.size ? variable(&process->facts, FOLDER) : ours;
     if (folder) {

@@ -8,7 +8,7 @@
 
 #include "runtimes/runtime.h"
 
-bool dotnet_prepare(struct preparation *preparation);
+void dotnet_prepare(struct preparation *preparation);
 void dotnet_join(struct jit_process *process);
 void dotnet_refresh(struct jit_process *process);
 void dotnet_leave(struct jit_process *process);

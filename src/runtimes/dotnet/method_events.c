@@ -66,10 +66,8 @@ static void add_module(struct method_events *events, struct cursor payload)
 
 static void add_assembly(struct method_events *events, struct cursor payload)
 {
-    union map_value *slot = map_insert(&events->assemblies, cursor_u64(&payload));
-    if (!slot->pointer)
-        slot->pointer = allocate(1, sizeof(struct assembly));
-    struct assembly *assembly = slot->pointer;
+    struct assembly *assembly =
+        map_find_or_add(&events->assemblies, cursor_u64(&payload), sizeof *assembly);
     cursor_bytes(&payload, 2 * sizeof(uint64_t)); /* its domain and its binding */
     assembly->is_collectible = cursor_u32(&payload) & ASSEMBLY_IS_COLLECTIBLE;
     assembly->name.size = 0;
@@ -78,9 +76,8 @@ static void add_assembly(struct method_events *events, struct cursor payload)
     assembly->name.size = strcspn(buffer_text(&assembly->name), ",");
 }
 
-static void accept_event(struct nettrace_listener *listener, const struct nettrace_event *event)
+void method_events_accept(struct method_events *events, const struct nettrace_event *event)
 {
-    struct method_events *events = CONTAINER_OF(listener, struct method_events, listener);
     bool is_rundown = event->provider == NETTRACE_RUNDOWN;
     if (event->provider == NETTRACE_OTHER)
         return;
@@ -92,11 +89,6 @@ static void accept_event(struct nettrace_listener *listener, const struct nettra
         add_assembly(events, event->payload);
     else if (is_rundown && event->id == RUNDOWN_END)
         events->has_whole_rundown = true;
-}
-
-void method_events_init(struct method_events *events)
-{
-    *events = (struct method_events){.listener = {accept_event}};
 }
 
 void method_list_free(method_list *methods)
@@ -130,12 +122,6 @@ static bool complete(const struct method_events *events, struct listed_method *m
     return true;
 }
 
-static int compare_times(const void *a, const void *b)
-{
-    return compare_u64(((const struct listed_method *)a)->time,
-                       ((const struct listed_method *)b)->time);
-}
-
 method_list method_events_take(struct method_events *events)
 {
     method_list taken = {0};
@@ -147,6 +133,6 @@ method_list method_events_take(struct method_events *events)
             events->waiting.items[kept++] = *method;
     }
     events->waiting.count = kept;
-    vector_sort(&taken, compare_times);
+    vector_sort_by(&taken, time);
     return taken;
 }

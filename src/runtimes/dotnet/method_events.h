@@ -18,17 +18,17 @@ struct listed_method {
 
 typedef VECTOR(struct listed_method) method_list;
 
+/* A zeroed one is empty. */
 struct method_events {
-    struct nettrace_listener listener;
     bool has_whole_rundown; /* its last event has come, so the runtime has dropped none */
     struct map modules;     /* to the ids of their assemblies */
     struct map assemblies;
     method_list waiting;
 };
 
-void method_events_init(struct method_events *events);
 void method_events_free(struct method_events *events);
 
+void method_events_accept(struct method_events *events, const struct nettrace_event *event);
 /* Takes those whose assembly is known, oldest first. */
 method_list method_events_take(struct method_events *events);
 void method_list_free(method_list *methods);

@@ -1,5 +1,7 @@
 #include "runtimes/dotnet/nettrace.h"
 
+#include "runtimes/dotnet/method_events.h"
+
 #define SIGNATURE "Nettrace\x14\0\0\0!FastSerialization.1"
 
 enum {
@@ -81,9 +83,8 @@ static void define_kind(struct nettrace *trace, struct cursor payload)
     trace->is_damaged |= payload.failed || trace->kinds.count > KINDS_MAX;
 }
 
-/* Without a listener, the events are the definitions of kinds. */
-static void read_events(struct nettrace *trace, struct cursor block,
-                        struct nettrace_listener *listener)
+/* Without `events` to take them, they are the definitions of kinds. */
+static void read_events(struct nettrace *trace, struct cursor block, struct method_events *events)
 {
     uint16_t start = cursor_u16(&block);
     block.failed |= !(cursor_u16(&block) & BLOCK_HAS_SHORT_HEADERS);
@@ -92,12 +93,12 @@ static void read_events(struct nettrace *trace, struct cursor block,
         take_header(&block, &header);
         struct cursor payload = cursor_slice(&block, header.size);
         const union map_value *kind = map_find(&trace->kinds, header.kind);
-        if (!listener)
+        if (!events)
             define_kind(trace, payload);
         else if (kind && !block.failed)
-            listener->accept(
-                listener, &(struct nettrace_event){(enum nettrace_provider)(kind->number >> 32),
-                                                   (uint32_t)kind->number, header.time, payload});
+            method_events_accept(
+                events, &(struct nettrace_event){(enum nettrace_provider)(kind->number >> 32),
+                                                 (uint32_t)kind->number, header.time, payload});
     }
     trace->is_damaged |= block.failed;
 }
@@ -113,8 +114,7 @@ static void require(struct nettrace *trace, const struct cursor *bytes, bool hol
     trace->is_damaged |= !holds && !bytes->failed;
 }
 
-static void take_object(struct nettrace *trace, struct cursor *bytes,
-                        struct nettrace_listener *listener)
+static void take_object(struct nettrace *trace, struct cursor *bytes, struct method_events *events)
 {
     uint8_t tag = cursor_u8(bytes);
     trace->has_ended = tag == TAG_END_OF_STREAM;
@@ -139,7 +139,7 @@ static void take_object(struct nettrace *trace, struct cursor *bytes,
     if (has_text(type, "MetadataBlock"))
         read_events(trace, block, NULL);
     else if (has_text(type, "EventBlock"))
-        read_events(trace, block, listener);
+        read_events(trace, block, events);
 }
 
 static void take_signature(struct nettrace *trace, struct cursor *bytes)
@@ -148,13 +148,12 @@ static void take_signature(struct nettrace *trace, struct cursor *bytes)
     require(trace, bytes, found && memcmp(found, SIGNATURE, sizeof SIGNATURE - 1) == 0);
 }
 
-size_t nettrace_parse(struct nettrace *trace, struct cursor bytes,
-                      struct nettrace_listener *listener)
+size_t nettrace_parse(struct nettrace *trace, struct cursor bytes, struct method_events *events)
 {
     bytes.origin = trace->offset;
     while (cursor_remaining(&bytes) && !trace->has_ended && !trace->is_damaged) {
         if (trace->offset)
-            take_object(trace, &bytes, listener);
+            take_object(trace, &bytes, events);
         else
             take_signature(trace, &bytes);
         if (!bytes.failed)

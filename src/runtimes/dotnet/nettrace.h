@@ -25,9 +25,7 @@ struct nettrace_event {
     struct cursor payload;
 };
 
-struct nettrace_listener {
-    void (*accept)(struct nettrace_listener *listener, const struct nettrace_event *event);
-};
+struct method_events;
 
 /* A zeroed one stands at the start of a stream. */
 struct nettrace {
@@ -42,8 +40,7 @@ void nettrace_free(struct nettrace *trace);
  * Takes the whole blocks in `bytes`, which begin at `trace->offset`, and gives their size. Events
  * of different threads are not in time order.
  */
-size_t nettrace_parse(struct nettrace *trace, struct cursor bytes,
-                      struct nettrace_listener *listener);
+size_t nettrace_parse(struct nettrace *trace, struct cursor bytes, struct method_events *events);
 
 /* Steps over a field of UTF-16 that ends with a NUL, and adds it as UTF-8. */
 void nettrace_take_text(struct cursor *payload, struct buffer *text);

@@ -246,12 +246,6 @@ static bool find_code(const struct assembly *assembly, uint64_t first, uint64_t 
     return start < end && entry->size <= code.size;
 }
 
-static int compare_rows(const void *a, const void *b)
-{
-    return compare_u64(((const struct method_start *)a)->row,
-                       ((const struct method_start *)b)->row);
-}
-
 static start_list find_starts(const struct assembly *assembly)
 {
     start_list starts = {0};
@@ -261,7 +255,7 @@ static start_list find_starts(const struct assembly *assembly)
         if (find_item(assembly->entry_points, method - 1, &item))
             add_start(&starts, item, method);
     add_instantiations(&starts, assembly->instantiations);
-    vector_sort(&starts, compare_rows);
+    vector_sort_by(&starts, row);
     return starts;
 }
 

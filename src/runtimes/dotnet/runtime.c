@@ -1,9 +1,10 @@
 /* .NET's row in the table of runtimes: how its jitdump spells names, and how its frames lie. */
 #include "abi/coreclr.h"
+#include "abi/dotnet_name.h"
+#include "abi/dotnet_signature.h"
 #include "base/system.h"
 #include "runtimes/dotnet/follower.h"
 #include "runtimes/dotnet/listing.h"
-#include "runtimes/dotnet/names.h"
 #include "runtimes/dotnet/ready_to_run.h"
 #include "runtimes/dotnet/tracing.h"
 #include "runtimes/jit/process.h"
@@ -29,9 +30,15 @@ static bool read_method(const char *listed, struct jit_name *name)
     AUTO_FREE char *method = format_string("%.*s", (int)(parameters - colons - 2), colons + 2);
     /* The runtime prints the parameters of its own stubs as addresses. */
     bool is_dynamic = strcmp(type, DYNAMIC_TYPE) == 0;
-    dotnet_readable_name(&name->name, is_dynamic ? "" : type, method);
-    if (!is_dynamic)
-        dotnet_distinguish(&name->signature, &name->variant, type, method, parameters);
+    char text[DOTNET_NAME_MAX];
+    dotnet_name_write(text, sizeof text, is_dynamic ? "" : type, method);
+    buffer_add_string(&name->name, text);
+    if (!is_dynamic) {
+        bool is_body = dotnet_variant_write(text, sizeof text, type, method);
+        buffer_add_string(&name->variant, text);
+        dotnet_signature_reduce(text, sizeof text, is_body ? "" : parameters);
+        buffer_add_string(&name->signature, text);
+    }
     buffer_printf(&name->module, "%.*s.dll", (int)(assembly_end - assembly - 1), assembly + 1);
     name->replaces_caller = ends_with(listed, "OSR]");
     return true;

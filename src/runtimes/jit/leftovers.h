@@ -25,6 +25,5 @@ struct leftovers {
 /* Call it before the command runs. */
 void leftovers_watch(struct leftovers *leftovers);
 void leftovers_end_recording(const struct leftovers *leftovers);
-/* Removes them now, or leaves that to the watcher if they are in use. A zeroed one needs nothing.
- */
+/* Removes them, or leaves that to the watcher if they are in use. A zeroed one needs nothing. */
 void leftovers_remove(struct leftovers *leftovers);

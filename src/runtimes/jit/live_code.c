@@ -30,8 +30,7 @@ enum {
 
 struct place {
     bool was_read, has_shape;
-    bool is_in_doubt; /* it was replaced since the reading before, so a sample may be of either code
-                       */
+    bool is_in_doubt; /* it was just replaced, so a sample may be of either code */
     uint64_t read_at;
     struct cursor excerpt; /* over `bytes` */
     uint8_t bytes[EXCERPT_SIZE];
@@ -175,12 +174,6 @@ static struct cursor window_around(struct live_code *code, uint64_t address)
     return kept_window(code, address);
 }
 
-static struct cursor part_of(struct cursor bytes, uint64_t start, uint64_t size)
-{
-    struct cursor rest = cursor_at(&bytes, start - bytes.origin);
-    return cursor_slice(&rest, min_u64(size, cursor_remaining(&rest)));
-}
-
 /* The blocks before and after the address's own may be absent. */
 static struct cursor read_excerpt(struct live_code *code, uint64_t address, uint8_t *room)
 {
@@ -199,7 +192,7 @@ static struct cursor read_excerpt(struct live_code *code, uint64_t address, uint
 /* Whether the bytes have the excerpt of a place, and so are the same code. */
 static bool has_place(struct cursor bytes, const struct place *place)
 {
-    struct cursor part = part_of(bytes, place->excerpt.origin, place->excerpt.size);
+    struct cursor part = cursor_from(&bytes, place->excerpt.origin, place->excerpt.size);
     return part.size && part.size == place->excerpt.size &&
            memcmp(part.bytes, place->bytes, part.size) == 0;
 }
@@ -225,7 +218,7 @@ static struct frame_shape shape_of(const struct architecture *architecture,
 /* Zeros were no code, and operands farther on may be patched. */
 static bool has_replaced(struct cursor excerpt, struct cursor before)
 {
-    struct cursor old = part_of(before, excerpt.origin, 2 * (uint64_t)CALL_SIZE_MAX);
+    struct cursor old = cursor_from(&before, excerpt.origin, 2 * (uint64_t)CALL_SIZE_MAX);
     for (size_t i = 0; i < min_u64(old.size, excerpt.size); i++)
         if (old.bytes[i] && old.bytes[i] != excerpt.bytes[i])
             return true;
@@ -237,20 +230,17 @@ static struct place *place_at(struct live_code *code, uint64_t address)
 {
     if (code->places.count == PLACES_MAX)
         live_code_forget_places(code);
-    union map_value *slot = map_insert(&code->places, address);
-    if (!slot->pointer)
-        slot->pointer = allocate(1, sizeof(struct place));
-    struct place *place = slot->pointer;
+    struct place *place = map_find_or_add(&code->places, address, sizeof *place);
     if (place->was_read && place->read_at == code->time)
         return place;
 
     uint8_t room[EXCERPT_SIZE];
     struct cursor now = read_excerpt(code, address, room);
+    struct cursor before = place->excerpt.size ? place->excerpt : kept_window(code, address);
     if (!now.size && !place->excerpt.size)
-        now = part_of(kept_window(code, address), address - CALL_SIZE_MAX, EXCERPT_SIZE);
+        now = cursor_from(&before, address - CALL_SIZE_MAX, EXCERPT_SIZE);
     place->is_in_doubt = false;
     if (now.size && !has_place(now, place)) {
-        struct cursor before = place->excerpt.size ? place->excerpt : kept_window(code, address);
         *place = (struct place){.excerpt = now, .is_in_doubt = has_replaced(now, before)};
         place->excerpt.bytes = memcpy(place->bytes, now.bytes, now.size);
     }

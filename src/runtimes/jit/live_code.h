@@ -48,6 +48,5 @@ const struct frame_shape *live_code_shape(struct live_code *code,
 /* Other code may be at the addresses that were examined. */
 void live_code_forget_places(struct live_code *code);
 
-/* Whether other code has taken the place of these bytes, as opposed to a patch. False if unknown.
- */
+/* Whether these bytes were replaced by other code, and not just patched. False if unknown. */
 bool live_code_has_replaced(struct live_code *code, struct cursor earlier);

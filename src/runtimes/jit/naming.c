@@ -39,11 +39,11 @@ static enum code_kind kind_of(const struct jit_process *process)
 /* Where the sampler walks an interpreter, its trampolines would show each function twice. */
 static function_id function_of_piece(const struct jit_process *process, struct jit_piece *piece)
 {
-    struct profile *profile = process->settings->profile;
+    struct profile *profile = process->table->profile;
     if (piece->function)
         return piece->function;
     struct function function =
-        piece->name.is_trampoline && process->settings->walks_interpreters
+        piece->name.is_trampoline && process->table->walks_interpreters
             ? (struct function){.kind = CODE_JIT,
                                 .module = profile_add_module(profile, GENERATED_MODULE_NAME, NULL),
                                 .name = "[trampoline]",
@@ -54,7 +54,7 @@ static function_id function_of_piece(const struct jit_process *process, struct j
 
 static function_id stub_function(const struct jit_process *process)
 {
-    struct profile *profile = process->settings->profile;
+    struct profile *profile = process->table->profile;
     const struct runtime *runtime = process->runtime;
     struct function stub = {.kind = runtime->kind,
                             .module = profile_add_module(profile, GENERATED_MODULE_NAME, NULL),
@@ -65,7 +65,7 @@ static function_id stub_function(const struct jit_process *process)
 static void check_code(struct jit_process *process, struct waiting_frame *waiting)
 {
     struct cursor code = cursor_over(waiting->code, waiting->is_watched ? WATCHED_SIZE : 0);
-    code.origin = process->settings->profile->frames.items[waiting->frame].address;
+    code.origin = process->table->profile->frames.items[waiting->frame].address;
     waiting->is_replaced =
         waiting->is_replaced || live_code_has_replaced(&process->live_code, code);
 }
@@ -81,7 +81,7 @@ static void check_some_code(struct jit_process *process)
 static bool name_waiting_frame(struct jit_process *process, struct waiting_frame *waiting,
                                uint64_t deadline)
 {
-    struct profile *profile = process->settings->profile;
+    struct profile *profile = process->table->profile;
     struct jit_piece *piece =
         jit_process_find(process, profile->frames.items[waiting->frame].address, waiting->time);
     if (piece)
@@ -121,16 +121,14 @@ static void name_waiting_frames(struct jit_process *process, uint64_t deadline)
 
 static void note_unread_rest(struct profile *profile, const struct jit_file *file)
 {
-    if (!file || !file->list.fault)
-        return;
-    AUTO_FREE char *note = format_string("%s was not read to its end, as %s. Names may be missing.",
-                                         file->path, file->list.fault);
-    profile_add_property(profile, PROPERTY_NOTE, note);
+    if (file && file->list.fault)
+        profile_add_note(profile, "%s was not read to its end, as %s. Names may be missing.",
+                         file->path, file->list.fault);
 }
 
 static void note_missing_names(const struct jit_process *process)
 {
-    struct profile *profile = process->settings->profile;
+    struct profile *profile = process->table->profile;
     const struct runtime *runtime = process->runtime;
     note_unread_rest(profile, process->dump);
     note_unread_rest(profile, process->map);
@@ -143,31 +141,34 @@ static void note_missing_names(const struct jit_process *process)
         runtime && runtime->remedy
             ? runtime->remedy
             : "Have its runtime write /tmp/perf-PID.map or a jitdump, as for perf.";
-    AUTO_FREE char *note =
-        runtime ? format_string("Code that %s has compiled lacks names. %s", runtime->name, remedy)
-                : format_string("Generated code lacks names. %s", remedy);
-    profile_add_property(profile, PROPERTY_NOTE, process->fault ? process->fault : note);
+    if (process->fault)
+        profile_add_note(profile, "%s", process->fault);
+    else if (runtime)
+        profile_add_note(profile, "Code that %s has compiled lacks names. %s", runtime->name,
+                         remedy);
+    else
+        profile_add_note(profile, "Generated code lacks names. %s", remedy);
 }
 
 static void note_doubtful_names(const struct jit_process *process)
 {
     if (!process->naming.doubtful_uses)
         return;
-    AUTO_FREE char *note = format_string(
+    profile_add_note(
+        process->table->profile,
         "%.3g%% of the generated frames of process %d are at addresses that its perf map gives to "
         "several functions. A map has no times, so they have the last of those names. Have the "
         "runtime write a jitdump, or use `stackwell record`.",
         100.0 * (double)process->naming.doubtful_uses / (double)process->naming.uses, process->pid);
-    profile_add_property(process->settings->profile, PROPERTY_NOTE, note);
 }
 
 static uint64_t naming_deadline(const struct jit_process *process, uint64_t time)
 {
     bool may_come_at_exit =
         process->runtime ? process->runtime->lists_late : !process->dump && !process->map;
-    uint64_t deadline = process->settings->names_promptly ? UINT64_MAX
-                        : may_come_at_exit                ? 0
-                                                          : time - min_u64(time, NAMING_PATIENCE);
+    uint64_t deadline = process->table->names_promptly ? UINT64_MAX
+                        : may_come_at_exit             ? 0
+                                                       : time - min_u64(time, NAMING_PATIENCE);
     if (!process->relays_more)
         return deadline;
     return min_u64(deadline,
@@ -206,7 +207,7 @@ static void await_name(struct jit_process *process, frame_id frame,
     }
     process->naming.waiting.items[row->number - 1].uses++;
     /* A recording's frames are named before they are used, and its lists will not grow. */
-    if (process->settings->archive)
+    if (process->table->archive)
         name_waiting_frames(process, UINT64_MAX);
 }
 
@@ -220,18 +221,18 @@ static function_id known_function(const struct jit_process *process,
     return is_stub ? stub_function(process) : 0;
 }
 
-static module_id add_module(struct jit_settings *settings)
+static module_id add_module(struct jit_table *table)
 {
-    return profile_add_module_variant(settings->profile, GENERATED_MODULE_NAME, NULL,
-                                      VARIANT_UNREADABLE + ++settings->module_count);
+    return profile_add_module_variant(table->profile, GENERATED_MODULE_NAME, NULL,
+                                      VARIANT_UNREADABLE + ++table->module_count);
 }
 
 frame_id jit_add_frame(struct jit_process *process, const struct native_frame *native,
                        uint64_t time)
 {
-    struct profile *profile = process->settings->profile;
+    struct profile *profile = process->table->profile;
     if (!process->naming.module)
-        process->naming.module = process->naming.unlisted_module = add_module(process->settings);
+        process->naming.module = process->naming.unlisted_module = add_module(process->table);
     process->naming.uses++;
     process->naming.doubtful_uses += native->piece && native->piece->is_in_doubt;
     struct location location = {.function = known_function(process, native)};
@@ -248,7 +249,7 @@ frame_id jit_add_frame(struct jit_process *process, const struct native_frame *n
     process->has_missed |=
         native->image && !jit_process_lists_all_of(process, native->image, native->bias);
     if (process->naming.replacements != process->replacements)
-        process->naming.unlisted_module = add_module(process->settings);
+        process->naming.unlisted_module = add_module(process->table);
     process->naming.replacements = process->replacements;
     frame.module = process->naming.unlisted_module;
     frame_id id = profile_add_frame(profile, &frame);
@@ -266,7 +267,7 @@ void jit_naming_sweep(struct jit_process *process, uint64_t time)
     jit_process_catch_up(process, time);
     check_some_code(process);
     name_waiting_frames(process, naming_deadline(process, time));
-    if (process->settings->names_promptly && !process->dump && !process->relays_more)
+    if (process->table->names_promptly && !process->dump && !process->relays_more)
         note_missing_names(process);
 }
 

@@ -36,7 +36,8 @@ void preparation_init(struct preparation *preparation, char *const *command, con
         read_script(command[1], false, &preparation->script);
     buffer_text(&preparation->script);
     for (size_t i = 0; runtimes[i]; i++)
-        preparation->has_prepared[i] = runtimes[i]->prepare && runtimes[i]->prepare(preparation);
+        if (runtimes[i]->prepare)
+            runtimes[i]->prepare(preparation);
 }
 
 void preparation_watch(struct preparation *preparation, int32_t pid)
@@ -53,11 +54,6 @@ void preparation_free(struct preparation *preparation)
     buffer_free(&preparation->script);
     buffer_free(&preparation->variables);
     vector_free(&preparation->arguments);
-}
-
-bool preparation_covers(const struct preparation *preparation, const struct runtime *runtime)
-{
-    return preparation && preparation->has_prepared[runtime_position(runtime)];
 }
 
 bool preparation_mentions(const struct preparation *preparation, const char *text)

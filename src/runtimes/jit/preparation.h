@@ -10,7 +10,6 @@ struct preparation {
     char *program;            /* its file, without links, or "" */
     struct buffer script;     /* the beginning of that file or of a shell script that it is given */
     char *folder;             /* a temporary one, if it was asked for */
-    bool has_prepared[RUNTIMES_MAX];
     struct leftovers leftovers;
 };
 
@@ -20,9 +19,6 @@ void preparation_init(struct preparation *preparation, char *const *command, con
 void preparation_watch(struct preparation *preparation, int32_t pid);
 /* Call it when the command has ended. A zeroed one needs nothing. */
 void preparation_free(struct preparation *preparation);
-
-/* `preparation` may be NULL. */
-bool preparation_covers(const struct preparation *preparation, const struct runtime *runtime);
 
 /* For the runtimes. */
 bool preparation_mentions(const struct preparation *preparation, const char *text);

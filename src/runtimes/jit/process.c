@@ -30,98 +30,12 @@ char *perf_map_path(const char *folder, int32_t pid)
 
 static bool is_live(const struct jit_process *process)
 {
-    return !process->settings->archive;
+    return !process->table->archive;
 }
 
 uint64_t jit_process_now(const struct jit_process *process)
 {
-    return is_live(process) ? clock_nanoseconds(CLOCK_REALTIME) - process->settings->wall_offset
-                            : 0;
-}
-
-struct jit_process *jit_process_new(struct jit_settings *settings, int32_t pid, struct root *root,
-                                    struct jit_process *parent, uint64_t time)
-{
-    struct jit_process *process = allocate(1, sizeof *process);
-    *process = (struct jit_process){.pid = pid,
-                                    .settings = settings,
-                                    .root = root_retain(root),
-                                    .facts = {.own_pid = pid},
-                                    .folder = copy_string(USUAL_LIST_FOLDER),
-                                    .live_code = {.pid = pid},
-                                    .references = 1,
-                                    .parent = parent,
-                                    .forked_at = time};
-    if (parent) {
-        parent->references++;
-        process->ancestor_count = parent->ancestor_count + 1;
-        process->runtime = parent->runtime;
-    }
-    process->has_facts = is_live(process) && process_facts_read(pid, &process->facts);
-    if (!process->has_facts)
-        process->facts.started_at = time + settings->wall_offset;
-    return process;
-}
-
-/* A fork has none of the runtime's threads, and nothing of its own to ask or to clear up. */
-static const struct runtime *joined_runtime(const struct jit_process *process)
-{
-    return is_live(process) && !process->parent ? process->runtime : NULL;
-}
-
-void jit_process_release(struct jit_process *process)
-{
-    if (!process || --process->references > 0)
-        return;
-    const struct runtime *runtime = joined_runtime(process);
-    if (runtime && runtime->leave)
-        runtime->leave(process);
-    vector_for_each (piece, &process->pieces) {
-        jit_name_free(&(*piece)->name);
-        frame_shapes_free(&(*piece)->shapes);
-        free((void *)(*piece)->code.bytes);
-        free(*piece);
-    }
-    vector_free(&process->pieces);
-    jit_list_free(&process->precompiled);
-    map_free(&process->listed_files);
-    jit_file_free(process->dump);
-    jit_file_free(process->map);
-    jit_file_free(process->relayed);
-    live_code_free(&process->live_code);
-    jit_process_release(process->parent);
-    process_facts_free(&process->facts);
-    root_release(process->root);
-    free(process->folder);
-    free(process->fault);
-    free(process->announced_dump);
-    free(process);
-}
-
-bool jit_process_is_implied_by(const char *path)
-{
-    static const char *const kernel_pages[] = {"[vdso]", "[vsyscall]", "[vectors]", "[sigpage]",
-                                               "[uprobes]"};
-    for (size_t i = 0; i < COUNT_OF(kernel_pages); i++)
-        if (strcmp(path, kernel_pages[i]) == 0)
-            return false;
-    return mapping_is_anonymous(path) || jit_path_is_dump(path) || runtime_mapped_by(path);
-}
-
-void jit_process_notice(struct jit_process *process, const char *path, uint64_t time)
-{
-    if (jit_path_is_dump(path) && path[0] == '/') {
-        free(process->announced_dump);
-        process->announced_dump = copy_string(path);
-        process->announced_at = time;
-        process->read_until = 0;
-    }
-    if (process->runtime)
-        return;
-    process->runtime = runtime_mapped_by(path);
-    const struct runtime *runtime = joined_runtime(process);
-    if (runtime && runtime->join)
-        runtime->join(process);
+    return is_live(process) ? clock_nanoseconds(CLOCK_REALTIME) - process->table->wall_offset : 0;
 }
 
 /* Process numbers are used again, and anyone can write to /tmp. */
@@ -140,8 +54,7 @@ static bool take_file(struct jit_process *process, struct jit_file **place, int 
     struct stat status;
     if (descriptor < 0 || fstat(descriptor, &status) != 0 || !is_own_file(process, &status))
         return false;
-    if (*place && (*place)->status.st_ino == status.st_ino &&
-        (*place)->status.st_dev == status.st_dev)
+    if (*place && same_file(&(*place)->status, &status))
         return true;
     jit_file_free(*place);
     *place = jit_file_new(take_descriptor(&descriptor), path, place == &process->dump);
@@ -150,7 +63,7 @@ static bool take_file(struct jit_process *process, struct jit_file **place, int 
 
 static bool open_file(struct jit_process *process, struct jit_file **place, const char *path)
 {
-    struct jit_archive *archive = process->settings->archive;
+    struct jit_archive *archive = process->table->archive;
     return take_file(process, place,
                      archive ? archive->open(archive, path) : root_open(process->root, path), path);
 }
@@ -174,7 +87,7 @@ static void read_list(struct jit_process *process, struct jit_file *file)
 {
     if (!file)
         return;
-    jit_file_catch_up(file, jit_process_now(process), process->settings->wall_offset);
+    jit_file_catch_up(file, jit_process_now(process), process->table->wall_offset);
     if (process->removes_lists && file->status.st_nlink)
         root_remove(process->root, file->path);
 }
@@ -197,7 +110,7 @@ static void read_map(struct jit_process *process)
 /* perf's usual clock is not that of the dump, but the dump was mapped just as it was begun. */
 static void align_clocks(struct jit_process *process)
 {
-    struct jit_archive *archive = process->settings->archive;
+    struct jit_archive *archive = process->table->archive;
     const struct jit_list *list = &process->dump->list;
     if (process->announced_at && list->entries.count && !archive->has_monotonic_clock(archive))
         process->dump_clock_offset =
@@ -209,9 +122,8 @@ void jit_process_catch_up(struct jit_process *process, uint64_t time)
 {
     if (process->read_until && time <= process->read_until)
         return;
-    const struct runtime *runtime = joined_runtime(process);
-    if (runtime && runtime->refresh)
-        runtime->refresh(process);
+    if (process->joined && process->joined->refresh)
+        process->joined->refresh(process);
     process->read_until = is_live(process) ? jit_process_now(process) : time + ARCHIVE_INTERVAL;
     process->live_code.time = process->read_until;
     if (!process->dump || process->announced_dump)
@@ -264,15 +176,6 @@ bool jit_process_lists_all_of(const struct jit_process *process, const struct im
     return image->kind == CODE_JIT || (state && state->number == FILE_LISTED);
 }
 
-static struct cursor read_dumped_code(const struct jit_file *dump, const struct jit_entry *entry)
-{
-    size_t size = (size_t)entry->size;
-    AUTO_FREE uint8_t *bytes = allocate(size, 1);
-    if (pread(dump->descriptor, bytes, size, (off_t)entry->code_offset) != (ssize_t)size)
-        return (struct cursor){0};
-    return (struct cursor){.bytes = TAKE(bytes), .size = size, .origin = entry->start};
-}
-
 /* Memory may hold other code by now. What is inferred from it is checked against the stack. */
 static struct cursor read_code(struct jit_process *process, const struct jit_file *dump,
                                const struct jit_entry *entry)
@@ -280,9 +183,11 @@ static struct cursor read_code(struct jit_process *process, const struct jit_fil
     struct cursor code = {0};
     if (entry->size > PIECE_CODE_MAX || process->code_bytes > PROCESS_CODE_MAX)
         return code;
-    if (entry->code_offset && dump)
-        code = read_dumped_code(dump, entry);
-    if (!code.size && process->has_facts)
+    size_t size = (size_t)entry->size;
+    AUTO_FREE uint8_t *dumped = entry->code_offset && dump ? allocate(size, 1) : NULL;
+    if (dumped && pread(dump->descriptor, dumped, size, (off_t)entry->code_offset) == (ssize_t)size)
+        code = (struct cursor){.bytes = TAKE(dumped), .size = size, .origin = entry->start};
+    else if (process->has_facts)
         code = live_code_read(&process->live_code, entry->start, entry->size);
     process->code_bytes += code.size;
     return code;
@@ -335,8 +240,7 @@ struct jit_piece *jit_process_find(struct jit_process *process, uint64_t address
         process->relayed ? jit_list_find(&process->relayed->list, address, time) : NULL;
     if (entry) {
         struct jit_piece *piece = piece_of(process, process->relayed, entry);
-        /* The list has the bytes of code that can be freed, whose successor may not be in it yet.
-         */
+        /* It has the bytes of code that can be freed, whose successor may not be in it yet. */
         bool may_be_outdated = entry->code_offset && time > process->relayed_until;
         return may_be_outdated && is_replaced(process, piece) ? NULL : piece;
     }

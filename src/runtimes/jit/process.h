@@ -13,11 +13,6 @@
 
 #define USUAL_LIST_FOLDER "/tmp"
 
-enum {
-    /* Each is asked for an address that is not listed. A later fork inherits no names. */
-    JIT_ANCESTORS_MAX = 64
-};
-
 /* Where the lists of a recording are found, when it is read later. */
 struct jit_archive {
     /* A descriptor of a regular file, or -1. */
@@ -26,16 +21,17 @@ struct jit_archive {
     bool (*has_monotonic_clock)(struct jit_archive *archive);
 };
 
-/* What all processes of a recording share. */
-struct jit_settings {
+/* The processes of a recording that generate code. Its owner fills in the first group. */
+struct jit_table {
     struct profile *profile;
     struct jit_archive *archive;           /* NULL if the processes run here and now */
     const struct preparation *preparation; /* of the command, or NULL */
     uint64_t wall_offset;                  /* from the events' clock to the real-time clock */
     bool walks_interpreters;
     bool names_promptly; /* no frame waits for its name beyond the next sweep */
-    bool may_wait; /* for a runtime's first list; this ends with the first request for names or
-                      sweep */
+    bool may_wait; /* for a runtime's first list, until the first request for names or sweep */
+
+    struct map processes; /* of struct jit_process, by pid */
     uint64_t module_count;
 };
 
@@ -55,7 +51,7 @@ struct jit_piece {
 struct jit_process {
     /* Runtimes read this group. */
     int32_t pid;
-    struct jit_settings *settings;
+    struct jit_table *table;
     struct root *root; /* NULL with an archive */
     struct process_facts facts;
     bool has_facts; /* it was still there to be looked at */
@@ -79,6 +75,7 @@ struct jit_process {
 
     int references;
     const struct runtime *runtime; /* or NULL */
+    const struct runtime *joined;  /* the same, unless it is a recording's or a fork's */
     struct jit_process *parent;    /* whose code it has from a fork */
     unsigned ancestor_count;
     uint64_t forked_at, read_until;
@@ -94,24 +91,13 @@ struct jit_process {
     struct jit_naming naming;
 };
 
-/* Borrows the settings, and retains the root and the parent, which may be NULL. */
-struct jit_process *jit_process_new(struct jit_settings *settings, int32_t pid, struct root *root,
-                                    struct jit_process *parent, uint64_t time);
-void jit_process_release(struct jit_process *process);
-
-/* Whether a mapping is a sign of generated code. */
-bool jit_process_is_implied_by(const char *path);
-/* Tell it of each such mapping. */
-void jit_process_notice(struct jit_process *process, const char *path, uint64_t time);
-
 /* Brings the lists up to date, if they may lack something from before `time`. */
 void jit_process_catch_up(struct jit_process *process, uint64_t time);
 /* The same for the last time. */
 void jit_process_finish(struct jit_process *process);
 /* Adds the precompiled code of a mapped file, once. False if there was nothing to do. */
 bool jit_process_list_file(struct jit_process *process, const char *path, uint64_t bias);
-/* Whether all code of an image is listed, but for stubs and for what a relayed list has yet to get.
- */
+/* Whether all code of an image is listed, but for stubs and what has yet to be relayed. */
 bool jit_process_lists_all_of(const struct jit_process *process, const struct image *image,
                               uint64_t bias);
 /* NULL if the address is not listed. */

@@ -4,12 +4,6 @@
 #include "process/tasks.h"
 #include "runtimes/jit/process.h"
 
-/* Its owner fills in the settings, and zeroes the rest. */
-struct jit_table {
-    struct jit_settings settings;
-    struct map processes; /* of struct jit_process, by pid */
-};
-
 /* Names what is left, and leaves the processes as they were found. */
 void jit_table_free(struct jit_table *table);
 

@@ -29,12 +29,12 @@ void jit_describe_code(struct jit_process *process, uint64_t address, uint64_t t
         if (site->kind != SITE_NO_RULES && site->kind != SITE_INFERRED)
             return;
     }
-    const char *path = image ? process->settings->profile->modules.items[image->module].path : "";
+    const char *path = image ? process->table->profile->modules.items[image->module].path : "";
     bool is_in_foreign_file =
         runtime && runtime->list_file && ends_with(path, runtime->file_suffix);
     region->is_generated |= is_in_foreign_file;
     process->runs_generated_code |= region->is_generated;
-    process->may_wait = process->settings->may_wait;
+    process->may_wait = process->table->may_wait;
     jit_process_catch_up(process, time);
     process->may_wait = false;
     region->piece = jit_process_find(process, address, time);

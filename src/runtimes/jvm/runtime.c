@@ -45,19 +45,18 @@ static bool is_chosen(const struct preparation *preparation, const char *option)
 }
 
 /* As arguments, since the virtual machine prints any options that it finds in its environment. */
-static bool prepare(struct preparation *preparation)
+static void prepare(struct preparation *preparation)
 {
     if (version_of(preparation->program) < FIRST_VERSION_WITH_MAP)
-        return false;
+        return;
     if (!is_chosen(preparation, KEEP_FRAME_POINTER))
         preparation_insert(preparation, KEEP_FRAME_POINTER);
     /* An agent may write a map of its own, under the same name. */
     if (is_chosen(preparation, WRITE_MAP) || preparation_mentions(preparation, "-agentpath:") ||
         !preparation_expect_perf_map(preparation))
-        return false;
+        return;
     preparation_insert(preparation, WRITE_MAP);
     preparation_insert(preparation, UNLOCK);
-    return true;
 }
 
 static void join(struct jit_process *process)

@@ -1,6 +1,109 @@
 /* Node.js's row in the table of runtimes. All but the preparation holds for any user of V8. */
 #include "base/system.h"
-#include "runtimes/node/launch.h"
+#include "runtimes/jit/preparation.h"
+#include "runtimes/jit/process.h"
+
+#include <unistd.h>
+
+#define NODE_LISTING_OPTIONS "--perf-basic-prof --interpreted-frames-native-stack"
+#define PRELOAD_NAME "stackwell.cjs"
+
+/* The assembler reads agent/node/preload.js. CMakeLists.txt says where that is. */
+__asm__(".pushsection .rodata\nnode_preload:\n.incbin \"" PRELOAD_FILE "\"\n.byte 0\n.popsection");
+extern const char node_preload[] __attribute__((visibility("hidden")));
+
+static bool is_node_program(const char *path)
+{
+    return strcmp(base_name(path), "node") == 0 || strcmp(base_name(path), "nodejs") == 0;
+}
+
+static bool is_node_script(const char *script)
+{
+    AUTO_FREE char *line = format_string("%.*s", (int)strcspn(script, "\n"), script);
+    char *rest = NULL;
+    for (char *word = strtok_r(line, " \t\r", &rest); word; word = strtok_r(NULL, " \t\r", &rest))
+        if (is_node_program(word))
+            return starts_with(script, "#!");
+    return false;
+}
+
+/* The user wants V8's files, or has Node refuse to load ours. */
+static bool has_conflict(const struct preparation *preparation, const char *options)
+{
+    static const char *const conflicts[] = {"perf-basic-prof", "perf-prof",    "--prof",
+                                            "--log",           "--permission", "--experimental-p"};
+    for (size_t i = 0; i < COUNT_OF(conflicts); i++)
+        if (preparation_mentions(preparation, conflicts[i]) ||
+            (options && strstr(options, conflicts[i])))
+            return true;
+    return false;
+}
+
+/*
+ * Has a Node that we start write its perf map, and leave no trace of that. The options go into the
+ * environment, since a worker that is handed the arguments refuses those of V8.
+ */
+static void prepare(struct preparation *preparation)
+{
+    const char *own = getenv("NODE_OPTIONS");
+    if (!(is_node_program(preparation->program) || is_node_script(preparation->script.bytes)) ||
+        has_conflict(preparation, own) || !preparation_make_folder(preparation) ||
+        !starts_with(preparation->folder, USUAL_LIST_FOLDER "/") ||
+        !preparation_add_file(preparation, PRELOAD_NAME, node_preload) ||
+        !preparation_add_file(preparation, RECORDING_MARK, ""))
+        return;
+    /* The script knows its options by its own path, which Node gives it without links. */
+    AUTO_FREE char *folder = realpath(preparation->folder, NULL);
+    if (!folder || strpbrk(folder, " \"\\") || !preparation_expect_perf_map(preparation))
+        return;
+    AUTO_FREE char *options =
+        format_string(NODE_LISTING_OPTIONS " --require %s/" PRELOAD_NAME "%s%s", folder,
+                      own ? " " : "", own ? own : "");
+    preparation_set(preparation, "NODE_OPTIONS", options);
+}
+
+/* The state is the working folder. `node --test` and `node --watch` do not run our script. */
+static void join(struct jit_process *process)
+{
+    const struct process_facts *facts = &process->facts;
+    const char *options = process_facts_variable(facts, "NODE_OPTIONS");
+    const struct preparation *ours = process->table->preparation;
+    if (!ours || !ours->variables.size ||
+        !memmem(ours->variables.bytes, ours->variables.size, PRELOAD_NAME, strlen(PRELOAD_NAME)) ||
+        (facts->environment.size && !(options && strstr(options, PRELOAD_NAME))))
+        return;
+    process->removes_lists = facts->environment.size;
+    process->state = root_of_working_folder(process->pid) ?: root_of_folder(".");
+}
+
+static void remove_logs(const struct jit_process *process)
+{
+    AUTO_FREE char *pattern = format_string("isolate-0x*-%d-v8.log", process->facts.own_pid);
+    if (process->removes_lists)
+        root_remove_matching(process->state, pattern);
+}
+
+/* The script moves the map into our folder. The log is made before the map. */
+static void refresh(struct jit_process *process)
+{
+    if (!process->state || process->map)
+        return;
+    const char *ours = process->table->preparation->folder;
+    AUTO_FREE char *moved = perf_map_path(ours, process->facts.own_pid);
+    if (access(moved, F_OK) == 0) {
+        free(process->folder);
+        process->folder = copy_string(ours);
+    }
+    remove_logs(process);
+}
+
+static void leave(struct jit_process *process)
+{
+    if (!process->state)
+        return;
+    remove_logs(process);
+    root_release(process->state);
+}
 
 static bool is_mapped_by(const char *path)
 {
@@ -82,10 +185,10 @@ const struct runtime node_runtime = {
     .name = "Node.js",
     .kind = CODE_JIT,
     .is_mapped_by = is_mapped_by,
-    .prepare = node_prepare,
-    .join = node_join,
-    .refresh = node_refresh,
-    .leave = node_leave,
+    .prepare = prepare,
+    .join = join,
+    .refresh = refresh,
+    .leave = leave,
     .read_name = read_name,
     .correct_step = correct_step,
     .remedy = "Start it with NODE_OPTIONS='" NODE_LISTING_OPTIONS "'.",

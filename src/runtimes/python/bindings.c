@@ -5,33 +5,6 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-bool is_binding_glue(const char *name)
-{
-    static const char *const patterns[] = {
-        "pybind11::cpp_function::initialize*",
-        "pybind11::cpp_function::cpp_function*",
-        "pybind11::detail::argument_loader<*>::call*",
-        "pybind11::detail::function_ref<*",
-        "pybind11::detail::object_api<*>::operator()*",
-        "pybind11::detail::*_collector<*>::call",
-        "pybind11::cpp_function::call_impl*",
-        "nanobind::detail::func_create*",
-        "pyo3::impl_::trampoline::*",
-        "__Pyx_Py*Call*",
-        "__Pyx__Py*Call*",
-        "__Pyx_CyFunction_*[Cc]all*",
-    };
-    return matches_any(name, patterns, COUNT_OF(patterns));
-}
-
-bool is_nuitka_code(const char *name)
-{
-    static const char *const prefixes[] = {"modulecode_", "module_code_",  "Nuitka_",
-                                           "_Nuitka_",    "CALL_FUNCTION", "CALL_METHOD_"};
-    return starts_with_any(name, prefixes, COUNT_OF(prefixes)) ||
-           ((starts_with(name, "impl_") || ends_with(name, "_context")) && strstr(name, "$$$"));
-}
-
 /* A scope is its length, its name and an underscore. Gives the name, or NULL. */
 static const char *scope_at(const char *text, size_t *length)
 {

@@ -1,12 +1,12 @@
 /* Makes the code that Cython, pybind11, nanobind, PyO3 and Nuitka generate read like its source. */
 #pragma once
 
-#include <stdbool.h>
+#include "runtimes/runtime.h"
 
 /* Whether a function only carries a call across, between Python and the author's code. */
 bool is_binding_glue(const char *name);
-/* Whether Nuitka has compiled it from a function, generator or module, or uses it to call one. */
-bool is_nuitka_code(const char *name);
+/* `name` is NULL for a function without a symbol. */
+enum function_role python_role_of(const char *name, struct native_context context);
 
 /*
  * "package.module.Class.method" for a function that Cython generated, or else NULL. `module` is

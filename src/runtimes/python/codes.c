@@ -10,6 +10,20 @@
 enum {
     GENERATION_SIZE = 16384,
     RECORD_HEAD_SIZE = offsetof(struct python_code_record, bytes),
+    SIGHTINGS_MAX = 32, /* beyond it, a file is being compiled again and again */
+};
+
+/*
+ * Before CPython 3.11 a line table has no columns. Two lambdas or comprehensions on one line then
+ * differ in nothing that a sample shows but the address of their code, which gets them a number.
+ */
+struct shared_line {
+    uint32_t count, last_number;
+    struct sighting {
+        int32_t pid;
+        uint32_t number;
+        uint64_t address;
+    } sightings[SIGHTINGS_MAX];
 };
 
 struct code {
@@ -38,7 +52,7 @@ void python_codes_free(struct python_codes *codes)
 {
     free_generation(&codes->current);
     free_generation(&codes->previous);
-    same_line_table_free(&codes->same_line);
+    map_free_with_values(&codes->lines);
 }
 
 ABI_INLINE bool host_read(void *host, void *copy, uint32_t size, uint64_t address)
@@ -100,6 +114,26 @@ int32_t python_code_record_pid(struct cursor record)
                                      sizeof(int32_t));
 }
 
+/*
+ * Nearly always 0. A fork keeps the addresses, and other processes have their own. So they share a
+ * function only while its line is not known to have two.
+ */
+static uint32_t number_on_line(struct shared_line *line, int32_t pid, uint64_t address)
+{
+    bool has_another = line->last_number > 0;
+    for (const struct sighting *seen = line->sightings; seen < line->sightings + line->count;
+         seen++) {
+        if (seen->address == address)
+            return seen->number;
+        has_another |= seen->pid == pid;
+    }
+    if (line->count < SIGHTINGS_MAX) {
+        line->last_number += has_another;
+        line->sightings[line->count++] = (struct sighting){pid, line->last_number, address};
+    }
+    return line->last_number;
+}
+
 static void find_variant(struct python_codes *codes, struct code *code,
                          const struct python_code_record *record)
 {
@@ -113,7 +147,9 @@ static void find_variant(struct python_codes *codes, struct code *code,
                              hash_bytes(code->file, strlen(code->file)));
     site = hash_mix(site + (uint32_t)code->first_line,
                     hash_bytes(code->variant.text, strlen(code->variant.text)));
-    uint32_t number = same_line_number(&codes->same_line, site, record->pid, record->address);
+    uint32_t number =
+        number_on_line(map_find_or_add(&codes->lines, site, sizeof(struct shared_line)),
+                       record->pid, record->address);
     if (number)
         snprintf(code->variant.text, sizeof code->variant.text, "#%08x", (uint32_t)site + number);
 }
@@ -143,8 +179,8 @@ bool python_codes_expire(struct python_codes *codes)
 {
     if (codes->current.count < GENERATION_SIZE)
         return false;
-    if (codes->same_line.sites.count > GENERATION_SIZE)
-        same_line_table_free(&codes->same_line);
+    if (codes->lines.count > GENERATION_SIZE)
+        map_free_with_values(&codes->lines);
     free_generation(&codes->previous);
     codes->previous = codes->current;
     codes->current = (struct map){0};

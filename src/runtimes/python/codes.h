@@ -6,11 +6,10 @@
 #include "base/cursor.h"
 #include "base/map.h"
 #include "profile/profile.h"
-#include "runtimes/python/same_line.h"
 
 /* A zeroed table is empty. */
 struct python_codes {
-    struct same_line_table same_line;
+    struct map lines; /* of struct shared_line, by a hash of all that is known of their code */
     struct map current, previous; /* by key */
 };
 

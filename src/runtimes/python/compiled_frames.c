@@ -107,8 +107,7 @@ static size_t choose_holder(const struct search *search, size_t entry, size_t fi
     return chosen;
 }
 
-/* The entries before `end_entry` that are compiled, among the native frames from `first` to `end`.
- */
+/* Places the compiled entries before `end_entry` among the native frames `first` to `end`. */
 static void place_between(struct python_interleaving *interleaving, const struct search *search,
                           size_t end_entry, size_t first, size_t end)
 {

@@ -51,17 +51,11 @@ static void collect_runs(struct python_interleaving *interleaving,
     }
 }
 
-static int compare_anchors(const void *a, const void *b)
-{
-    return compare_u64(((const struct python_run *)a)->anchor,
-                       ((const struct python_run *)b)->anchor);
-}
-
 /* A run belongs to the native frame whose part of the stack holds its anchor. */
 static void place_by_anchor(struct python_interleaving *interleaving,
                             const struct interpreted_stack *stack)
 {
-    vector_sort(&interleaving->runs, compare_anchors);
+    vector_sort_by(&interleaving->runs, anchor);
     bool lost_track =
         !stack->was_walked || (interleaving->runs.count && !interleaving->runs.items[0].anchor);
     for (size_t i = 0; i < stack->native_count; i++) {

@@ -62,13 +62,6 @@ static void search_table(Elf_Data *symbols, const Elf_Data *strings, struct want
     }
 }
 
-static struct cursor contents_of(const struct binary *binary, Elf *elf, const GElf_Sym *symbol)
-{
-    struct cursor bytes = binary_segment_around(binary, elf, symbol->st_value);
-    bytes = cursor_at(&bytes, symbol->st_value - bytes.origin);
-    return cursor_slice(&bytes, min_u64(symbol->st_size, cursor_remaining(&bytes)));
-}
-
 /* A stripped file does not name the cold part, but the loop branches into it. */
 static uint64_t find_cold_part(struct binary *binary, struct cursor loop)
 {
@@ -102,12 +95,15 @@ struct interpreter *python_interpreter_of(struct binary *binary)
         return NULL;
 
     struct python_interpreter *python = allocate(1, sizeof *python);
-    struct cursor version = contents_of(binary, elf, &wanted.version);
+    struct cursor version =
+        binary_bytes_at(binary, elf, wanted.version.st_value, wanted.version.st_size);
     python->version = version.size ? cursor_u32(&version) : wanted.apparent_version;
     unsigned word_size = gelf_getclass(elf) == ELFCLASS64 ? 8 : 4;
     bool has_layout = wanted.runtime.st_value && (word_size == 8 || binary->machine == EM_ARM) &&
                       python_layout_of(python->version, word_size,
-                                       contents_of(binary, elf, &wanted.runtime), &python->layout);
+                                       binary_bytes_at(binary, elf, wanted.runtime.st_value,
+                                                       wanted.runtime.st_size),
+                                       &python->layout);
     python->base = (struct interpreter){
         .runtime = &python_runtime,
         .is_known_version = has_layout,
@@ -117,7 +113,8 @@ struct interpreter *python_interpreter_of(struct binary *binary)
         .loop_start =
             wanted.loop.st_value & (binary->machine == EM_ARM ? ~UINT64_C(1) : UINT64_MAX),
         .loop_size = wanted.loop.st_size,
-        .cold_loop_start = find_cold_part(binary, contents_of(binary, elf, &wanted.loop)),
+        .cold_loop_start = find_cold_part(
+            binary, binary_bytes_at(binary, elf, wanted.loop.st_value, wanted.loop.st_size)),
     };
     return &python->base;
 }

@@ -1,7 +1,7 @@
-#include "runtimes/python/roles.h"
+/* Tells CPython's plumbing from its builtins, and from other code, by a function's name. */
+#include "runtimes/python/bindings.h"
 
 #include "base/system.h"
-#include "runtimes/python/bindings.h"
 
 // clang-format off
 static const char *const plumbing[] = {
@@ -57,6 +57,34 @@ static const char *const helpers[] = {
     "_Py_TYPE", "_Py_RecursionLimit_*", "_Py_freelists_GET",
 };
 // clang-format on
+
+bool is_binding_glue(const char *name)
+{
+    static const char *const patterns[] = {
+        "pybind11::cpp_function::initialize*",
+        "pybind11::cpp_function::cpp_function*",
+        "pybind11::detail::argument_loader<*>::call*",
+        "pybind11::detail::function_ref<*",
+        "pybind11::detail::object_api<*>::operator()*",
+        "pybind11::detail::*_collector<*>::call",
+        "pybind11::cpp_function::call_impl*",
+        "nanobind::detail::func_create*",
+        "pyo3::impl_::trampoline::*",
+        "__Pyx_Py*Call*",
+        "__Pyx__Py*Call*",
+        "__Pyx_CyFunction_*[Cc]all*",
+    };
+    return matches_any(name, patterns, COUNT_OF(patterns));
+}
+
+/* Whether Nuitka has compiled it from a function, generator or module, or uses it to call one. */
+static bool is_nuitka_code(const char *name)
+{
+    static const char *const prefixes[] = {"modulecode_", "module_code_",  "Nuitka_",
+                                           "_Nuitka_",    "CALL_FUNCTION", "CALL_METHOD_"};
+    return starts_with_any(name, prefixes, COUNT_OF(prefixes)) ||
+           ((starts_with(name, "impl_") || ends_with(name, "_context")) && strstr(name, "$$$"));
+}
 
 enum function_role python_role_of(const char *name, struct native_context context)
 {

@@ -1,15 +1,102 @@
-/* CPython's row in the table of runtimes. */
+/* CPython's row in the table of runtimes. It makes frames of what abi/python_walk.h has found. */
 #include "runtimes/runtime.h"
 
 #include "abi/calls.h"
 #include "base/system.h"
 #include "runtimes/python/bindings.h"
-#include "runtimes/python/frames.h"
+#include "runtimes/python/codes.h"
 #include "runtimes/python/greenlet.h"
-#include "runtimes/python/roles.h"
+#include "runtimes/python/interleave.h"
 #include "runtimes/python/versions.h"
 
 #define PREFIX "py::"
+
+struct state {
+    struct python_codes codes;
+    struct python_interleaving interleaving;
+};
+
+static void take_record(void *opaque, struct cursor record, const struct tasks *tasks)
+{
+    struct state *state = opaque;
+    const struct live_process *process = tasks_find(tasks, python_code_record_pid(record));
+    const struct image *image = process ? process->interpreter.image : NULL;
+    bool is_python = image && image->interpreter->runtime == &python_runtime;
+    python_codes_add(&state->codes, record,
+                     is_python ? &python_of(image->interpreter)->layout : NULL);
+}
+
+/* It is hidden as the loop is, so that its Python function has the time. */
+static frame_id jit_frame(struct profile *profile, const struct native_frame *native)
+{
+    struct function function = {.kind = CODE_JIT,
+                                .module = native->image->module,
+                                .name = "[CPython JIT]",
+                                .role = ROLE_PLUMBING};
+    return profile_add_bare_frame(profile, &function);
+}
+
+static void interleave(void *opaque, struct profile *profile, const struct interpreted_stack *stack,
+                       placed_frames *placed)
+{
+    struct state *state = opaque;
+    struct python_interleaving *interleaving = &state->interleaving;
+    python_interleave(interleaving, stack);
+    for (size_t native = 0; native <= stack->native_count; native++) {
+        const struct python_span *span = native < stack->native_count
+                                             ? &interleaving->spans.items[native]
+                                             : &interleaving->outer;
+        if (span->is_missing)
+            vector_push(placed, (struct placed_frame){.native = native});
+        for (size_t i = span->first; i < span->end; i++) {
+            struct python_entry entry = python_entries(stack)[i];
+            if (entry.kind == PYTHON_RUN)
+                continue;
+            if (span->lacks_line && i == span->first)
+                entry.kind = PYTHON_COMPILED_FRAME;
+            frame_id frame = entry.kind == PYTHON_BROKEN_RUN
+                                 ? 0
+                                 : python_codes_frame(&state->codes, profile, &entry);
+            vector_push(placed, (struct placed_frame){.native = native, .frame = frame});
+        }
+        if (span->is_jit)
+            vector_push(placed, (struct placed_frame){
+                                    native, jit_frame(profile, &stack->natives[native]), true});
+    }
+}
+
+static bool expire(void *state)
+{
+    return python_codes_expire(&((struct state *)state)->codes);
+}
+
+static void forget_ids(void *state)
+{
+    python_codes_forget_frames(&((struct state *)state)->codes);
+}
+
+static void free_state(void *opaque)
+{
+    struct state *state = opaque;
+    python_codes_free(&state->codes);
+    python_interleaving_free(&state->interleaving);
+}
+
+static const struct interpreter_row interpreter = {
+    .language = "Python",
+    .versions = "CPython " PYTHON_VERSIONS_TEXT,
+    .file_hint = "python",
+    .command_hints = {"python", "pytest", ".py"},
+    .missing_frames = GAP_PYTHON_MISSING,
+    .state_size = sizeof(struct state),
+    .find = python_interpreter_of,
+    .has_started = python_has_started,
+    .take_record = take_record,
+    .interleave = interleave,
+    .expire = expire,
+    .forget_ids = forget_ids,
+    .free_state = free_state,
+};
 
 /* "app.py", or a name such as "<string>". Go has one such name too. */
 static bool is_source_file(const char *path)
@@ -51,7 +138,7 @@ const struct runtime python_runtime = {
     .is_source_file = is_source_file,
     .name_in_source = cython_name_of,
     .role_of = python_role_of,
-    .interpreter = &python_interpreter_row,
+    .interpreter = &interpreter,
     .open_image = greenlet_open,
     .close_image = greenlet_close,
     .read_name = read_name,

@@ -22,7 +22,7 @@ struct wanted {
 static bool read_standard_link(Elf *elf, bool in_supplement, const char **name,
                                char id[BUILD_ID_TEXT_SIZE])
 {
-    struct cursor link = section_bytes(elf_section_named(elf, ".debug_sup"));
+    struct cursor link = section_bytes(section_named(elf, ".debug_sup"));
     cursor_u16(&link); /* the version */
     bool is_supplement = cursor_u8(&link);
     *name = cursor_string(&link);
@@ -60,11 +60,11 @@ static bool has_checksum(const struct binary *file, uint32_t wanted)
 /* The binary itself, or a stripped copy, has the right build id too. */
 static bool adds_something(const struct binary *file, const struct binary *owner)
 {
-    if (file->status.st_dev == owner->status.st_dev && file->status.st_ino == owner->status.st_ino)
+    if (same_file(&file->status, &owner->status))
         return false;
     CLEANUP(elf_end_indirect) Elf *elf = elf_open(file->descriptor);
     return elf && (sections_have_dwarf(elf) || section_of_type(elf, SHT_SYMTAB) ||
-                   elf_section_named(elf, ".debug_frame"));
+                   section_named(elf, ".debug_frame"));
 }
 
 /* Takes the file, which may be NULL, and gives it back if it is the one. */
@@ -114,7 +114,7 @@ static struct binary *find_on_server(const struct wanted *wanted)
 static struct binary *find_by_link(const struct binary *binary)
 {
     CLEANUP(elf_end_indirect) Elf *elf = elf_open(binary->descriptor);
-    struct cursor link = section_bytes(elf_section_named(elf, ".gnu_debuglink"));
+    struct cursor link = section_bytes(section_named(elf, ".gnu_debuglink"));
     AUTO_FREE char *name = format_string("%.*s", NAME_MAX, cursor_string(&link));
     cursor_bytes(&link, -link.position % sizeof(uint32_t));
     struct wanted wanted = {binary, binary->build_id, cursor_u32(&link)};
@@ -143,22 +143,18 @@ struct binary *debug_file_find(const struct binary *binary, enum debug_search se
 
 static struct binary *find_supplement_by_name(const struct wanted *wanted, const char *name)
 {
+    const struct binary *owner = wanted->owner;
     if (name[0] == '/')
-        return verify(wanted, binary_open(wanted->owner->root, name));
-    struct binary *file = try_near(wanted, "", wanted->owner->path, name);
-    if (file)
-        return file;
+        return verify(wanted, binary_open(owner->root, name));
     /* The name is relative to where the file really is, and those in .build-id are often links. */
-    struct descriptor_link link = descriptor_link(wanted->owner->descriptor);
-    char real_path[PATH_MAX] = "";
-    return readlink(link.path, real_path, sizeof real_path - 1) > 0
-               ? try_near(wanted, "", real_path, name)
-               : NULL;
+    return try_near(wanted, "", owner->path, name)
+               ?: try_near(wanted, "", read_link(descriptor_link(owner->descriptor).path).path,
+                           name);
 }
 
 static bool read_gnu_link(Elf *elf, const char **name, char id[BUILD_ID_TEXT_SIZE])
 {
-    struct cursor link = section_bytes(elf_section_named(elf, ".gnu_debugaltlink"));
+    struct cursor link = section_bytes(section_named(elf, ".gnu_debugaltlink"));
     *name = cursor_string(&link);
     size_t size = cursor_remaining(&link);
     build_id_text(cursor_bytes(&link, size), size, id);

@@ -33,3 +33,8 @@ void elf_symbols_free(struct elf_symbols *symbols);
 void elf_symbols_read(struct elf_symbols *symbols, Elf *elf);
 /* Adds the symbols in .gnu_debugdata. */
 void elf_symbols_read_mini_debug_info(struct elf_symbols *symbols, Elf *elf);
+/*
+ * In many kernels a function of the vDSO is one jump to its body, which has no symbol. This gives
+ * the body the same name, without a size, so that its unwind entry bounds it.
+ */
+void elf_symbols_add_vdso_bodies(struct elf_symbols *symbols, Elf *elf);

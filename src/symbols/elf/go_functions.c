@@ -1,6 +1,6 @@
 #include "symbols/elf/go_functions.h"
 
-#include <gelf.h>
+#include "symbols/elf/sections.h"
 
 #define MAGIC_1_18 UINT32_C(0xfffffff0)
 #define MAGIC_1_20 UINT32_C(0xfffffff1)
@@ -61,7 +61,7 @@ static bool read_header(struct go_functions *functions, struct cursor table)
 static bool find_table_in(struct go_functions *functions, const char *section)
 {
     GElf_Shdr header;
-    if (!gelf_getshdr(elf_section_named(functions->elf, section), &header))
+    if (!gelf_getshdr(section_named(functions->elf, section), &header))
         return false;
     struct cursor data =
         binary_bytes_at(functions->binary, functions->elf, header.sh_addr, UINT64_MAX);

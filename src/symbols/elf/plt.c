@@ -1,6 +1,5 @@
 #include "symbols/elf/plt.h"
 
-#include "process/binary.h"
 #include "symbols/elf/sections.h"
 
 /* What a stub says about its callee. */
@@ -103,7 +102,7 @@ static const struct architecture architectures[] = {
 /* Where a relocation has no addend, that is in the slot. This one is without a Thumb bit. */
 static uint64_t address_in_slot(Elf *elf, uint64_t slot)
 {
-    struct cursor table = section_bytes(elf_section_named(elf, ".got"));
+    struct cursor table = section_bytes(section_named(elf, ".got"));
     return cursor_number_at(&table, slot - table.origin, 4) & ~UINT64_C(1);
 }
 
@@ -180,12 +179,12 @@ void plt_read(struct elf_symbols *stubs, Elf *elf, const struct map *resolvers)
         return;
     GElf_Shdr header;
     for (size_t i = 0; i < COUNT_OF(relocations); i++) {
-        Elf_Scn *section = elf_section_named(elf, relocations[i]);
+        Elf_Scn *section = section_named(elf, relocations[i]);
         if (gelf_getshdr(section, &header))
             read_relocations(&reader, section, &header, i == 0);
     }
     for (size_t i = 0; i < COUNT_OF(tables); i++)
-        read_stubs(&reader, section_bytes(elf_section_named(elf, tables[i])), stubs);
+        read_stubs(&reader, section_bytes(section_named(elf, tables[i])), stubs);
     map_free(&reader.by_slot);
     map_free(&reader.by_index);
 }

@@ -1,7 +1,5 @@
 #include "symbols/elf/sections.h"
 
-#include "process/binary.h"
-
 const char *section_describe(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
 {
     size_t names;
@@ -10,6 +8,16 @@ const char *section_describe(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
         return "";
     const char *name = elf_strptr(elf, names, header->sh_name);
     return name ? name : "";
+}
+
+Elf_Scn *section_named(Elf *elf, const char *name)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+        if (strcmp(section_describe(elf, section, &header), name) == 0 &&
+            header.sh_type != SHT_NOBITS)
+            return section;
+    return NULL;
 }
 
 Elf_Scn *section_of_type(Elf *elf, uint32_t type)
@@ -41,5 +49,5 @@ struct cursor section_bytes(Elf_Scn *section)
 
 bool sections_have_dwarf(Elf *elf)
 {
-    return elf_section_named(elf, ".debug_info") || elf_section_named(elf, ".zdebug_info");
+    return section_named(elf, ".debug_info") || section_named(elf, ".zdebug_info");
 }

@@ -12,6 +12,8 @@ enum {
 
 /* Fills in the header and returns the name, which is "" if the section is malformed. */
 const char *section_describe(Elf *elf, Elf_Scn *section, GElf_Shdr *header);
+/* The first section with this name that has contents in the file, or NULL. */
+Elf_Scn *section_named(Elf *elf, const char *name);
 /* The first section of this type, or NULL. */
 Elf_Scn *section_of_type(Elf *elf, uint32_t type);
 /* The contents, or NULL if there are none or `section` is NULL. */

@@ -2,11 +2,11 @@
 
 #include "base/map.h"
 #include "base/system.h"
+#include "process/mapped_file.h"
 #include "profile/namesakes.h"
 #include "symbols/elf/elf_symbols.h"
 #include "symbols/elf/local_names.h"
 #include "symbols/elf/plt.h"
-#include "symbols/elf/vdso.h"
 #include "symbols/spans.h"
 
 #include <string.h>
@@ -222,7 +222,7 @@ struct symbol_table *symbol_table_new(const char *path, Elf *binary, Elf *debug_
     if (binary && !symbols.has_symtab)
         elf_symbols_read_mini_debug_info(&symbols, binary);
     if (binary && strcmp(path, VDSO_PATH) == 0)
-        vdso_name_bodies(&symbols, binary);
+        elf_symbols_add_vdso_bodies(&symbols, binary);
     vector_sort(&symbols.list, compare_symbols);
     table->text = symbols.names;
     symbols.names = (struct arena){0};

@@ -51,10 +51,8 @@ static uint64_t bucket_key(unsigned level, uint64_t address)
 
 static void add_to_bucket(struct jit_list *list, uint64_t key)
 {
-    union map_value *slot = map_insert(&list->buckets, key);
-    if (!slot->pointer)
-        slot->pointer = allocate(1, sizeof(struct bucket));
-    vector_push(&((struct bucket *)slot->pointer)->rows, list->entries.count);
+    struct bucket *bucket = map_find_or_add(&list->buckets, key, sizeof *bucket);
+    vector_push(&bucket->rows, list->entries.count);
 }
 
 static void spend(struct jit_list *list, uint64_t cost)

@@ -17,7 +17,6 @@ struct address_lookup {
     int exchange_map, program;
     struct exchange exchange;
     char alias[32];
-    uint64_t size;
 };
 
 static int create_map(uint32_t value_size, uint32_t flags)
@@ -120,8 +119,8 @@ static const char *usual_alias(struct address_lookup *lookup, const char *name)
     return lookup->alias;
 }
 
-bool address_lookup_ask(struct address_lookup *lookup, uint64_t address, const char **name,
-                        const char **module)
+bool address_lookup_ask(struct address_lookup *lookup, uint64_t address,
+                        struct kallsyms_entry *entry)
 {
     if (!lookup)
         return false;
@@ -136,15 +135,9 @@ bool address_lookup_ask(struct address_lookup *lookup, uint64_t address, const c
     char *rest = exchange->text;
     char *place = strsep(&rest, " "); /* "name+0x1a/0x40" */
     const char *size = strchr(place, '/');
-    lookup->size = size ? strtoull(size + 1, NULL, 16) : 0;
-    *name = usual_alias(lookup, strsep(&place, "+"));
-    *module = rest;
-    if (kallsyms_is_padding(*name))
-        *name = NULL;
-    return !*name || (!may_be_generated(*name) && kallsyms_is_function(*name));
-}
-
-uint64_t address_lookup_size(const struct address_lookup *lookup)
-{
-    return lookup->size;
+    const char *name = usual_alias(lookup, strsep(&place, "+"));
+    *entry = (struct kallsyms_entry){.end = size ? strtoull(size + 1, NULL, 16) : 0,
+                                     .name = kallsyms_is_padding(name) ? NULL : name,
+                                     .module = rest};
+    return !entry->name || (!may_be_generated(name) && kallsyms_is_function(name));
 }

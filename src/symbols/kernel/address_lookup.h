@@ -13,11 +13,9 @@ struct address_lookup *address_lookup_new(void);
 void address_lookup_free(struct address_lookup *lookup);
 
 /*
- * Gives the name and the module as a listing has them, until the next call. The name is NULL
+ * Gives the function as a listing has it, but from 0, until the next call. The name is NULL
  * between two functions. False where only a listing can tell: the kernel gives a label as readily
  * as a function, and no module for code that it has generated. The lookup may be NULL.
  */
-bool address_lookup_ask(struct address_lookup *lookup, uint64_t address, const char **name,
-                        const char **module);
-/* Of the function in the last answer. */
-uint64_t address_lookup_size(const struct address_lookup *lookup);
+bool address_lookup_ask(struct address_lookup *lookup, uint64_t address,
+                        struct kallsyms_entry *entry);

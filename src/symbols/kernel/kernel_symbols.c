@@ -97,31 +97,24 @@ static bool ask_kernel(struct kernel_symbols *symbols, uint64_t address,
     if (!symbols->has_tried_lookup && !symbols->path && !kernel_addresses_hidden())
         symbols->lookup = address_lookup_new();
     symbols->has_tried_lookup = true;
-    if (!address_lookup_ask(symbols->lookup, address, &entry->name, &entry->module))
-        return false;
-    entry->start = 0;
-    entry->end = address_lookup_size(symbols->lookup);
-    return true;
+    return address_lookup_ask(symbols->lookup, address, entry);
 }
 
-struct kernel_symbol kernel_symbol_of(struct string_pool *pool, const char *listed_name,
-                                      uint64_t size, const char *module)
+struct kernel_symbol kernel_symbol_of(struct string_pool *pool, const struct kallsyms_entry *entry)
 {
-    bool is_whole = listed_name && !listed_name[name_stem_length(listed_name)];
-    return (struct kernel_symbol){listed_name ? name_bare(pool, listed_name) : NULL, module,
-                                  is_whole ? size : 0};
+    const char *name = entry->name;
+    return (struct kernel_symbol){
+        name ? name_bare(pool, name) : NULL,
+        entry->module ? string_pool_intern(pool, entry->module) : KERNEL_MODULE_NAME,
+        name && !name[name_stem_length(name)] ? entry->end - entry->start : 0};
 }
 
 static bool describe(struct kernel_symbols *symbols, const struct kallsyms_entry *entry,
                      struct kernel_symbol *symbol)
 {
-    *symbol = (struct kernel_symbol){0};
-    if (!entry || !entry->name)
-        return false;
-    *symbol = kernel_symbol_of(&symbols->pool, entry->name, entry->end - entry->start,
-                               entry->module ? string_pool_intern(&symbols->pool, entry->module)
-                                             : KERNEL_MODULE_NAME);
-    return true;
+    *symbol =
+        entry && entry->name ? kernel_symbol_of(&symbols->pool, entry) : (struct kernel_symbol){0};
+    return symbol->name;
 }
 
 bool kernel_symbols_look_up(struct kernel_symbols *symbols, uint64_t address,

@@ -16,9 +16,8 @@ struct kernel_symbol {
 
 struct string_pool;
 
-/* For a function as the kernel lists it. `listed_name` may be NULL. */
-struct kernel_symbol kernel_symbol_of(struct string_pool *pool, const char *listed_name,
-                                      uint64_t size, const char *module);
+/* For a function as the kernel lists it. Its name may be NULL. */
+struct kernel_symbol kernel_symbol_of(struct string_pool *pool, const struct kallsyms_entry *entry);
 
 struct kernel_symbols;
 
