@@ -1,5 +1,4 @@
 # The libraries that run inside a target. They link libc alone, and use only src/abi.
-include(GNUInstallDirs)
 
 add_library(in_target INTERFACE)
 target_include_directories(in_target INTERFACE src include agent)
@@ -11,6 +10,12 @@ target_compile_options(in_target INTERFACE -O2 -fno-sanitize=all -U_FORTIFY_SOUR
 target_link_options(in_target INTERFACE -fno-sanitize=all
                     LINKER:-z,now,-z,nodelete,-z,defs,-Bsymbolic-functions)
 target_link_libraries(in_target INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
+# Before glibc 2.34, timers are in a library of their own.
+include(CheckFunctionExists)
+check_function_exists(timer_create TIMERS_ARE_IN_LIBC)
+if(NOT TIMERS_ARE_IN_LIBC)
+  target_link_libraries(in_target INTERFACE rt)
+endif()
 
 file(GLOB_RECURSE sampler_sources CONFIGURE_DEPENDS agent/sampler/*.c agent/common/*.c)
 add_library(agent_sampler OBJECT ${sampler_sources})

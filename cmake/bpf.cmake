@@ -1,9 +1,4 @@
 # Compiles the BPF program, and makes the header that embeds it: generated/sampler.skeleton.h.
-find_program(CLANG NAMES clang)
-require(CLANG clang)
-find_program(BPFTOOL NAMES bpftool HINTS /usr/sbin /sbin)
-require(BPFTOOL bpftool)
-
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
 file(GLOB bpf_inputs CONFIGURE_DEPENDS src/abi/*.h src/sources/kernel/bpf/*)
@@ -15,6 +10,7 @@ add_custom_command(
           $<$<BOOL:${STACKWELL_WERROR}>:-Werror>
           -D__TARGET_ARCH_${bpf_architecture}
           -ffile-prefix-map=${PROJECT_SOURCE_DIR}=. -I ${PROJECT_SOURCE_DIR}/src
+          ${bpf_header_flags}
           -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
           -idirafter ${CMAKE_SYSROOT}/usr/include -nostdlibinc
           -c ${PROJECT_SOURCE_DIR}/src/sources/kernel/bpf/sampler.bpf.c -o sampler.compiled.o

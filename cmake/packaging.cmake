@@ -1,5 +1,4 @@
 # What an installation has beside the program and its libraries, and the Debian package.
-include(GNUInstallDirs)
 
 # The page is made from what the program prints, so it has to run here.
 if(NOT CMAKE_CROSSCOMPILING AND NOT STACKWELL_SANITIZE)

@@ -25,6 +25,4 @@ set(carried_file ${PROJECT_BINARY_DIR}/libcarried_library.so)
 set_source_files_properties(src/sources/target/carried_library.c PROPERTIES OBJECT_DEPENDS ${carried_file}
                             COMPILE_DEFINITIONS CARRIED_FILE="${carried_file}")
 
-# An archive does not bring what it needs itself.
-target_link_libraries(stackwell_core PUBLIC ${LIBRARIES_STATIC_LIBRARIES})
 target_link_options(stackwell PRIVATE -static LINKER:--strip-debug,--gc-sections)

@@ -10,7 +10,7 @@ need_sysroot() {
 # Builds for an architecture in the given folder; further arguments are options for CMake.
 cross_build_in() {
     local architecture=$1 folder=$2
-    need_packages build cross "$architecture"
+    need_packages build unpack "$architecture"
     need_sysroot "$architecture"
     build_in "$folder" "-DCMAKE_TOOLCHAIN_FILE=$root/cmake/toolchains/$architecture.cmake" \
         "-DCMAKE_SYSROOT=$cache/debian/$architecture" --no-warn-unused-cli "${@:3}"

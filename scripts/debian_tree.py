@@ -1,8 +1,10 @@
 """Unpacks Debian packages of any architecture, and what they depend on, into a folder.
 
-Usage: debian_tree.py ARCHITECTURE[/RELEASE] FOLDER PACKAGE...
+Usage: debian_tree.py [--alone] ARCHITECTURE[/RELEASE] FOLDER PACKAGE...
 
-A RELEASE other than the host's, such as bullseye, comes from the same mirror.
+A RELEASE other than the host's, such as bullseye, comes from the same mirror. --alone is for
+packages that are built into Stackwell: it leaves out their dependencies, and gathers their licences
+in FOLDER/licenses.
 
 Nothing is installed and no package's script runs, so this needs neither root nor a foreign
 architecture in dpkg. The folder only grows: builds and guests may be using it meanwhile.
@@ -11,6 +13,7 @@ architecture in dpkg. The folder only grows: builds and guests may be using it m
 import fcntl
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -72,7 +75,7 @@ class Apt:
         if result.returncode != 0:
             sys.exit(
                 f"{self._update_problems}{result.stdout}{result.stderr}"
-                "apt cannot get these packages; its sources must be those of Debian 12"
+                "apt cannot get these packages; its sources must be those of Debian"
             )
         return result.stdout
 
@@ -99,7 +102,21 @@ def make_links_relative(tree: Path) -> None:
             link.symlink_to(os.path.relpath(tree / target.relative_to("/"), link.parent))
 
 
-def unpack(kind: str, tree: Path, packages: list[str]) -> None:
+def gather_licences(package: Path, tree: Path) -> None:
+    fields = "--showformat=${Package} ${source:Package} ${source:Version}"
+    shown = subprocess.check_output(["dpkg-deb", "--show", fields, package], text=True)
+    name, source, version = shown.split()
+    notice = tree / "usr" / "share" / "doc" / name / "copyright"
+    folder = tree / "licenses" / f"{source}-{version.rpartition(':')[2]}"
+    folder.mkdir(parents=True, exist_ok=True)
+    shutil.copy(notice, folder)
+    for cited in re.findall(r"/usr/share/common-licenses/[\w.-]*\w", notice.read_text()):
+        if Path(cited).exists():
+            shutil.copy(cited, folder)
+    (folder / "ORIGIN").write_text(f"Debian's build of: apt-get source {source}={version}\n")
+
+
+def unpack(kind: str, tree: Path, packages: list[str], alone: bool) -> None:
     record = tree / ".packages"
     present = set(record.read_text().split()) if record.exists() else set()
     if present.issuperset(packages):
@@ -108,19 +125,23 @@ def unpack(kind: str, tree: Path, packages: list[str]) -> None:
     merge_usr(tree)
     with tempfile.TemporaryDirectory(dir=tree.parent) as folder:
         apt = Apt(kind, Path(folder))
-        needed = apt.with_dependencies(packages)
-        for package in apt.download(needed - present):
+        needed = set(packages) if alone else apt.with_dependencies(packages)
+        files = apt.download(needed - present)
+        for package in files:
             extract(package, tree)
-    make_links_relative(tree)
+        make_links_relative(tree)
+        for package in files if alone else []:
+            gather_licences(package, tree)
     record.write_text("".join(f"{name}\n" for name in sorted({*present, *needed, *packages})))
 
 
-def main(kind: str, folder: str, *packages: str) -> None:
+def main(*arguments: str) -> None:
+    kind, folder, *packages = (word for word in arguments if word != "--alone")
     tree = Path(folder).resolve()
     tree.mkdir(parents=True, exist_ok=True)
     with (tree / ".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        unpack(kind, tree, list(packages))
+        unpack(kind, tree, packages, "--alone" in arguments)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 command_demo() {
     (($# == 0)) || die_of_usage "demo takes no arguments"
     need_packages build extension
-    build_in build
+    build_here
     mkdir -p build/demo
     gcc -O2 -g -fomit-frame-pointer -shared -fPIC -I "$(python_headers)" \
         -o build/demo/mandelbrot.so examples/mandelbrot/mandelbrot.c -lm

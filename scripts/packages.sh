@@ -3,24 +3,47 @@
 # bpftool and modprobe are in sbin, which a user's PATH lacks.
 PATH=$PATH:/usr/sbin:/sbin
 
-is_ubuntu() {
-    grep -Eqs '^ID(_LIKE)?=.*ubuntu' /etc/os-release
+# Whether this is the given distribution, one like it, or the release of that name.
+is_system() {
+    grep -Eqs "^(ID|ID_LIKE|VERSION_CODENAME)=.*\<$1\>" /etc/os-release
+}
+
+# local_name NAME NOTE...: prints what a package is called here, or nothing if there is none.
+local_name() {
+    local name=$1 note
+    for note in "${@:2}"; do
+        if is_system "${note%%=*}"; then name=${note#*=}; fi
+    done
+    [[ -z $name ]] || echo "$name"
+}
+
+# Prints the command that installs the given packages of [build] here, if it knows one. CMake calls
+# this too, without the other scripts.
+install_command() {
+    local installer words names=()
+    if is_system fedora; then
+        installer="dnf install"
+    elif is_system debian; then
+        installer="apt-get install"
+    else
+        return 0
+    fi
+    while read -ra words; do
+        [[ " $* " != *" ${words[0]:-} "* ]] || mapfile -t -O "${#names[@]}" names < <(
+            local_name "${words[@]}")
+    done < <(sed -n '/^\[build\]/,/^$/p' scripts/packages.txt)
+    ((${#names[@]} == 0)) || echo "$installer ${names[*]}"
 }
 
 # Prints the packages that this machine needs for the given purposes.
 packages_for() {
-    local purpose="" name notes note
-    while read -r name notes; do
-        if [[ $name == \[*\] ]]; then
-            purpose=${name:1:-1}
+    local purpose="" words
+    while read -ra words; do
+        if [[ ${words[0]} == \[*\] ]]; then
+            purpose=${words[0]:1:-1}
         elif [[ " $* " == *" $purpose "* ]]; then
-            for note in $notes; do
-                case $note in
-                unless=*) if has_command "${note#*=}"; then continue 2; fi ;;
-                ubuntu=*) if is_ubuntu; then name=${note#*=}; fi ;;
-                esac
-            done
-            echo "$name"
+            [[ ${words[*]} =~ unless=([^ ]+) ]] && has_command "${BASH_REMATCH[1]}" && continue
+            local_name "${words[@]}"
         fi
     done < <(read_list scripts/packages.txt) | sort -u
 }

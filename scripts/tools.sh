@@ -5,15 +5,17 @@
 system_python=/usr/bin/python3
 venv=$cache/venv
 
+# need_venv [FOLDER LIST]: by default, that of the tests.
 need_venv() {
-    cmp -s tests/requirements.txt "$venv/requirements.txt" || exclusively make_venv
+    local folder=${1:-$venv} list=${2:-tests/requirements.txt}
+    cmp -s "$list" "$folder/requirements.txt" || exclusively make_venv "$folder" "$list"
 }
 
 make_venv() {
-    say "installing tests/requirements.txt in $venv"
-    [[ -x $venv/bin/pip ]] || "$system_python" -m venv --clear "$venv"
-    "$venv/bin/pip" install --quiet --requirement tests/requirements.txt >&2
-    cp tests/requirements.txt "$venv/"
+    say "installing $2 in $1"
+    [[ -x $1/bin/pip ]] || "$system_python" -m venv --clear "$1"
+    "$1/bin/pip" install --quiet --requirement "$2" >&2
+    cp "$2" "$1/requirements.txt"
 }
 
 need_node_modules() {
@@ -53,22 +55,42 @@ need_dotnets() {
     local version packages
     has_command micromamba || return 0
     while read -r version packages; do
-        exclusively make_conda_prefix "$cache/dotnet/$version" "$packages" </dev/null
+        try_conda_prefix "$cache/dotnet/$version" "$packages"
     done < <(read_list tests/dotnets.txt)
 }
 
+# make_conda_prefix FOLDER PACKAGES [OPTION]...: the packages are one argument.
 make_conda_prefix() {
     local prefix=$1 packages
     cmp -s - "$prefix/.complete" <<<"$2" && return
     read -ra packages <<<"$2"
     say "installing $2 from conda-forge in $prefix"
     rm -rf "$prefix"
-    if micromamba create --yes --quiet --no-deps --prefix "$prefix" --override-channels \
-        --channel conda-forge "${packages[@]}" >&2; then
-        printf '%s\n' "$2" >"$prefix/.complete"
-    else
+    micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
+        "${@:3}" "${packages[@]}" >&2 </dev/null && printf '%s\n' "$2" >"$prefix/.complete"
+}
+
+# The same, for a command that cannot do without them.
+need_conda_prefix() {
+    has_command micromamba || die "this needs micromamba on PATH, to install $2 from conda-forge"
+    exclusively make_conda_prefix "$@" || die "cannot install $2"
+}
+
+# The same without their dependencies, for tests that are skipped if they are missing.
+try_conda_prefix() {
+    exclusively make_conda_prefix "$@" --no-deps ||
         say "cannot install $2; what needs it will be skipped"
+}
+
+# need_compiler gcc|clang MAJOR: sets `compiler` to the path of conda-forge's.
+need_compiler() {
+    local prefix=$cache/compilers/$1-$2 package=clang-$2
+    compiler=$prefix/bin/clang-$2
+    if [[ $1 == gcc ]]; then
+        package=gcc_impl_linux-$(uname -m | sed s/x86_64/64/)=$2
+        compiler=$prefix/bin/$(uname -m)-conda-linux-gnu-gcc
     fi
+    need_conda_prefix "$prefix" "$package"
 }
 
 # The judge of the pprof and gperftools files that we write. Its tests skip without it.
@@ -91,5 +113,5 @@ make_go_tools() {
 
 need_peers() {
     has_command micromamba || return 0
-    exclusively make_conda_prefix "$cache/peers" "$(read_list bench/peers.txt | xargs)" </dev/null
+    try_conda_prefix "$cache/peers" "$(read_list bench/peers.txt | xargs)"
 }

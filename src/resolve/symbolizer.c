@@ -190,7 +190,10 @@ struct symbolizer *symbolizer_new(struct profile *profile, struct recorded_machi
     pthread_mutex_init(&symbolizer->lock, NULL);
     pthread_mutex_init(&symbolizer->kernel_lock, NULL);
     pthread_cond_init(&symbolizer->has_questions, NULL);
-    pthread_cond_init(&symbolizer->is_idle, NULL);
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&symbolizer->is_idle, &monotonic);
     symbolizer->has_thread =
         !recorded && start_worker_thread(&symbolizer->thread, NULL, serve, symbolizer);
     return symbolizer;
@@ -366,8 +369,7 @@ bool symbolizer_exchange(struct symbolizer *symbolizer, uint64_t patience)
     if (symbolizer->questions.first)
         pthread_cond_signal(&symbolizer->has_questions);
     while (patience && (symbolizer->busy || symbolizer->questions.first) &&
-           pthread_cond_clockwait(&symbolizer->is_idle, &symbolizer->lock, CLOCK_MONOTONIC,
-                                  &deadline) == 0)
+           pthread_cond_timedwait(&symbolizer->is_idle, &symbolizer->lock, &deadline) == 0)
         ;
     struct job_queue answers = symbolizer->answers;
     symbolizer->answers = (struct job_queue){0};

@@ -5,8 +5,13 @@
 
 #include <setjmp.h>
 
-#define HAVE_DECL_BASENAME 1
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h> /* Fedora and RHEL */
+#endif
+
+#define HAVE_DECL_BASENAME 1
 
 /* Its own limit refuses all names over 1,024 bytes, which template libraries exceed. */
 #define CPP_OPTIONS DMGL_NO_RECURSE_LIMIT

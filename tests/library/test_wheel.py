@@ -104,9 +104,3 @@ def test_the_command_passes_on_signals_and_variables(run, environment, tmp_path,
 def test_it_works_after_an_install_into_a_plain_folder(run, wheel, tmp_path):
     run(*PIP, "install", "--no-index", "--target", "target", wheel)
     assert "stackwell" in run(tmp_path / "target" / "bin" / "stackwell", "--version").stdout
-
-
-def test_a_missing_build_package_is_named(run, tmp_path):
-    without_libraries = {"PKG_CONFIG_LIBDIR": tmp_path, "PKG_CONFIG_PATH": ""}
-    result = run("cmake", "-S", ROOT, "-B", "build", "-G", "Ninja", env=without_libraries, status=1)
-    assert re.search(r"apt-get install gcc .* libbpf-dev .* zlib1g-dev", result.stderr)

@@ -1,8 +1,6 @@
-import subprocess
-
 import pytest
 
-from support.compiler import need_command
+from support.certificates import make_certificates
 from support.pyroscope import Pyroscope
 
 
@@ -15,24 +13,7 @@ def server():
 
 @pytest.fixture(scope="session")
 def certificates(tmp_path_factory):
-    """ca.pem has signed server.pem for 127.0.0.1 and misnamed.pem; other.pem has signed neither."""
-    folder = tmp_path_factory.mktemp("certificates")
-
-    def make(name, *options):
-        command = f"req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN={name}"
-        files = ("-keyout", f"{name}.pem", "-out", f"{name}.pem")
-        subprocess.run(
-            [need_command("openssl"), *command.split(), *files, *options],
-            cwd=folder,
-            check=True,
-            capture_output=True,
-        )
-
-    make("ca")
-    make("other")
-    for name, address in (("server", "IP:127.0.0.1"), ("misnamed", "DNS:elsewhere.invalid")):
-        make(name, "-CA", "ca.pem", "-addext", f"subjectAltName={address}")
-    return folder
+    return make_certificates(tmp_path_factory.mktemp("certificates"))
 
 
 @pytest.fixture

@@ -110,7 +110,7 @@ static bool open_assembly(struct assembly *assembly)
 /* The number of low bits that are set tells how many more bytes it has. */
 static uint32_t take_packed(struct cursor *cursor)
 {
-    unsigned size = (unsigned)__builtin_ctz(~number_at(cursor, cursor->position, 1) | 0x10) + 1;
+    size_t size = min_u64((unsigned)__builtin_ctz(~number_at(cursor, cursor->position, 1)), 4) + 1;
     return (uint32_t)(cursor_unsigned(cursor, size) >> (size == 5 ? 8 : size));
 }
 

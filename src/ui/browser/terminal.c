@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -193,7 +194,7 @@ static void suspend(void)
     struct sigaction ours;
     sigaction(SIGTSTP, &terminal.previous[SIGTSTP], &ours);
     /* The first thread puts it off while it holds a target with ptrace. SIGCONT ends the wait. */
-    tgkill(getpid(), getpid(), SIGTSTP);
+    syscall(SYS_tgkill, getpid(), getpid(), SIGTSTP);
     poll(&(struct pollfd){terminal.signal_pipe[0], POLLIN, 0}, 1, STOP_PATIENCE_MILLISECONDS);
     sigaction(SIGTSTP, &ours, NULL);
     /* After `bg`, this stops us again until `fg`, before anything is drawn. */

@@ -32,7 +32,7 @@ static inline uint64_t x86_callee_before(struct cursor code, uint64_t address)
     return cursor_u8(&call) == 0xe8 ? address + (uint64_t)cursor_signed(&call, 4) : 0;
 }
 
-#ifdef __x86_64__
+#if defined(__x86_64__) && !defined(WITHOUT_ZYDIS)
 
 /* False if no path to a return was found, as in a function that loops for ever. */
 bool x86_flow_to_return(const struct code_place *place, struct rule_set *rules);
@@ -45,7 +45,7 @@ struct frame_shape x86_flow_unlinked_shape(const struct code_place *place);
 
 #else
 
-/* Other hosts do without the decoder, and unwind x86-64 recordings by their tables alone. */
+/* Other hosts, and builds without Zydis, unwind x86-64 code by its tables alone. */
 #define x86_flow_to_return(place, rules) false
 #define x86_flow_keeps_frame_pointer(place, start) false
 #define x86_flow_find_shapes NULL

@@ -212,7 +212,7 @@ const struct architecture architecture_x86_64 = {
     .infer_rules = infer_rules,
     .find_cold_code = find_cold_code,
     .find_frame_shapes = x86_flow_find_shapes,
-#ifdef __x86_64__
+#if defined(__x86_64__) && !defined(WITHOUT_ZYDIS)
     .follow_to_return = x86_flow_to_return,
     .unlinked_shape = x86_flow_unlinked_shape,
 #endif

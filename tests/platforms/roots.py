@@ -1,0 +1,52 @@
+"""Runs shell commands in another root file system, on this machine or in a guest."""
+
+import shlex
+
+from support.folded import parse_folded
+from support.privileges import NOBODY
+
+RELEASES = {"11": "bullseye", "12": "bookworm", "13": "trixie"}
+WORK = "def work():\n    while time.process_time() < 2: sum(range(10**5))"
+
+
+class Root:
+    """`shell(command, timeout=)` runs a command outside it. `mounts` maps its folders to ours."""
+
+    def __init__(self, shell, tree, mounts):
+        self._shell = shell
+        self._tree = tree
+        self._mounts = {"/proc": "/proc", "/sys": "/sys", "/dev": "/dev"} | mounts
+        for inside in self._mounts:
+            (tree / inside.lstrip("/")).mkdir(parents=True, exist_ok=True)
+
+    def run(self, command, *, user=NOBODY, timeout=300):
+        """Runs it in /tmp, and returns its standard output. The mounts end with it."""
+        steps = [
+            ["mount", "--rbind", str(outside), f"{self._tree}{inside}"]
+            for inside, outside in self._mounts.items()
+        ]
+        variables = ["PATH=/tmp/venv/bin:/usr/bin:/bin:/usr/sbin:/sbin", "HOME=/tmp"]
+        enter = ["exec", "chroot", f"--userspec={user}:{user}", str(self._tree)]
+        steps.append([*enter, "env", "-i", "-C", "/tmp", *variables, "sh", "-ec", command])
+        script = " && ".join(map(shlex.join, steps))
+        result = self._shell(
+            shlex.join(["unshare", "--mount", "sh", "-c", script]), timeout=timeout
+        )
+        assert result.status == 0, f"{command}\n{result.stdout[-3000:]}{result.stderr}"
+        return result.stdout
+
+    def record(self, *options, program="stackwell", user=NOBODY):
+        """The stacks of a Python program that spends its time in `work`."""
+        target = ["python3", "-c", f"import time\n{WORK}\nwork()"]
+        name = f"{user}.folded"
+        command = shlex.join([program, "record", *options, "-o", name, "--", *target])
+        return parse_folded(self.run(f"{command} && cat {name}", user=user))
+
+    def profile_a_region(self):
+        program = f"import stackwell, time\n{WORK}\nwith stackwell.profile('region.folded'): work()"
+        return parse_folded(self.run(f"python3 -c {shlex.quote(program)} && cat region.folded"))
+
+
+def is_whole(stacks):
+    """Whether most samples are in `work`, with native frames from the start of the program."""
+    return stacks.share("_start", "work (<string>)") > 0.5
