@@ -32,6 +32,7 @@ static inline void frame_shapes_free(struct frame_shapes *shapes)
 static inline const struct frame_shape *frame_shapes_find(const struct frame_shapes *shapes,
                                                           uint64_t address)
 {
-    const struct shape_run *run = vector_find_range(&shapes->runs, address);
+    const struct shape_run *run =
+        shapes->runs.items ? vector_find_range(&shapes->runs, address) : NULL;
     return run ? &run->shape : NULL;
 }

@@ -14,7 +14,7 @@ static inline struct jit_process *jit_table_find(const struct jit_table *table, 
 }
 
 /* Tell it of each executable mapping. */
-void jit_table_notice(struct jit_table *table, const struct live_process *process, const char *path,
+void jit_table_notice(struct jit_table *table, const struct live_process *task, const char *path,
                       uint64_t time);
 void jit_table_fork(struct jit_table *table, const struct live_process *child, uint64_t time);
 /* The process runs another program, or its number has gone to another. */
