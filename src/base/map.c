@@ -67,6 +67,15 @@ void *map_find_or_add(struct map *map, uint64_t key, size_t size)
     return value->pointer = value->pointer ?: allocate(1, size);
 }
 
+uint32_t map_position(struct map *map, uint64_t key)
+{
+    size_t count = map->count;
+    union map_value *value = map_insert(map, key);
+    if (map->count > count)
+        value->number = count;
+    return (uint32_t)value->number;
+}
+
 void map_remove(struct map *map, uint64_t key)
 {
     if (!map_find(map, key))

@@ -31,6 +31,11 @@ union map_value *map_find(const struct map *map, uint64_t key);
 union map_value *map_insert(struct map *map, uint64_t key);
 /* For a map of pointers. An absent key gets `size` zeroed bytes from allocate(). */
 void *map_find_or_add(struct map *map, uint64_t key, size_t size);
+/*
+ * Numbers the keys from 0 in the order of their first call, which makes the map the index of a
+ * vector: a key is new if its position is that vector's count. No key may be removed.
+ */
+uint32_t map_position(struct map *map, uint64_t key);
 void map_remove(struct map *map, uint64_t key);
 
 static inline void *map_pointer(const struct map *map, uint64_t key)

@@ -20,3 +20,5 @@ void string_pool_free(struct string_pool *pool);
 const char *string_pool_add(struct string_pool *pool, const char *text, size_t length);
 /* NULL is taken as the empty string. */
 const char *string_pool_intern(struct string_pool *pool, const char *text);
+/* Interns the text, and gives its position in `strings`. */
+uint32_t string_pool_position(struct string_pool *pool, const char *text);

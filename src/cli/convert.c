@@ -101,10 +101,9 @@ static bool convert(const struct convert_options *options, struct error *error)
         return false;
     CLEANUP(conversion_free_indirect)
     struct conversion *conversion = conversion_new(&options->filters, &outputs);
-    if (options->push.url) {
-        conversion_take_every_event(conversion);
-        conversion_keep_labels(conversion, VIEW_FEW_LABELS);
-    }
+    if (options->push.url)
+        conversion_request(conversion, (struct totals_request){.takes_every_event = true,
+                                                               .label_flags = VIEW_FEW_LABELS});
     const struct totals *totals = NULL;
     if (conversion_read_files(conversion, options->inputs.items, options->inputs.count,
                               &options->reader, error))

@@ -34,7 +34,7 @@ struct conversion {
     struct totals totals;
     remark_list warnings, writer_warnings;
     bool keeps_labels; /* some view does, besides those of --by */
-    bool takes_every_event, allows_no_match;
+    struct totals_request request;
 
     struct namesakes own_namesakes, *namesakes;
     struct profile *source; /* of the input being read */
@@ -152,26 +152,13 @@ static void note_supplier(struct profile *source, const struct input *input)
         profile_add_number(source, PROPERTY_SUPPLIER, status.st_uid);
 }
 
-void conversion_take_every_event(struct conversion *conversion)
+void conversion_request(struct conversion *conversion, struct totals_request request)
 {
-    conversion->takes_every_event = true;
-}
-
-void conversion_allow_no_match(struct conversion *conversion)
-{
-    conversion->allows_no_match = true;
-}
-
-void conversion_keep_labels(struct conversion *conversion, unsigned view_flags)
-{
-    conversion->keeps_labels = true;
+    conversion->request = request;
+    conversion->namesakes = request.namesakes ?: conversion->namesakes;
+    conversion->keeps_labels |= request.label_flags != 0;
     view_free(conversion->views.items[0]);
-    conversion->views.items[0] = view_of_tally(conversion, view_flags);
-}
-
-void conversion_use_namesakes(struct conversion *conversion, struct namesakes *namesakes)
-{
-    conversion->namesakes = namesakes;
+    conversion->views.items[0] = view_of_tally(conversion, request.label_flags);
 }
 
 static bool read_input(struct conversion *conversion, struct input *input,
@@ -291,7 +278,7 @@ static void note_other_events(struct conversion *conversion, type_id chosen)
         return;
     AUTO_FREE char *text = format_string("showing only %s; --event chooses another: %s",
                                          profile->types.items[chosen].name, buffer_text(&others));
-    bool shows_one = !conversion->branches.count && !conversion->takes_every_event;
+    bool shows_one = !conversion->branches.count && !conversion->request.takes_every_event;
     vector_for_each (branch, &conversion->branches)
         shows_one |= !branch->output->format->has_every_event;
     if (shows_one)
@@ -318,7 +305,7 @@ const struct totals *conversion_sum_up(struct conversion *conversion, struct err
         !tally_choose_type(&conversion->tally, conversion->profile, filters->event, &type, error))
         return NULL;
     if (!tally_of_type(&conversion->tally, type)->entries.count && view_dropped_samples(view) &&
-        !conversion->allows_no_match) {
+        !conversion->request.allows_no_match) {
         view_explain_emptiness(view, error);
         return NULL;
     }
@@ -376,6 +363,7 @@ static bool finish_branch(struct conversion *conversion, struct branch *branch, 
 {
     const struct format *format = branch->output->format;
     branch->writing.totals = &conversion->totals;
+    branch->writing.chosen = conversion->chosen;
     branch->writing.lacks_times = branch->has_timed_events && !branch->has_times;
     if (format->needs_times && !check_times(branch, error))
         return false;

@@ -14,17 +14,16 @@ struct conversion *conversion_new(const struct filters *filters, const output_li
 void conversion_free(struct conversion *conversion);
 void conversion_free_indirect(struct conversion **conversion);
 
-/* The caller will use the sums of all events, so it needs no warning that one was chosen. */
-void conversion_take_every_event(struct conversion *conversion);
+/* What a caller can ask for the totals. A zeroed set is the default. */
+struct totals_request {
+    bool takes_every_event;      /* so it needs no warning that one was chosen */
+    bool allows_no_match;        /* filters that match nothing give empty totals, and no failure */
+    unsigned label_flags;        /* of a view, for the labels to keep */
+    struct namesakes *namesakes; /* names functions apart from those that it has met elsewhere */
+};
 
-/* Filters that match nothing then give empty totals, and no failure. */
-void conversion_allow_no_match(struct conversion *conversion);
-
-/* Before the first input: the totals get the labels that these flags of a view ask for. */
-void conversion_keep_labels(struct conversion *conversion, unsigned view_flags);
-
-/* Before the first input: names functions apart from those that the registry has met elsewhere. */
-void conversion_use_namesakes(struct conversion *conversion, struct namesakes *namesakes);
+/* Before the first input. */
+void conversion_request(struct conversion *conversion, struct totals_request request);
 
 bool conversion_read(struct conversion *conversion, struct input *input, struct error *error);
 /*

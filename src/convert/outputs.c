@@ -27,8 +27,8 @@ static bool open_folder(struct output *output, const struct file_owner *owner, s
 static bool check_outside(const struct output *inner, const struct output *outer,
                           struct error *error)
 {
-    return !outer->folder ||
-           !output_folder_covers(outer->folder, inner->file ? inner->file->path : inner->name) ||
+    return !outer->folder || !output_place_of(inner) ||
+           !output_place_covers(output_place_of(outer), output_place_of(inner)) ||
            fail_usage(error, "Give each output its own place.",
                       "the folder %s would replace the output %s", outer->name, inner->name);
 }

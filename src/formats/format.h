@@ -53,6 +53,7 @@ struct writing {
     bool lacks_times; /* only during `finish`: there were samples or calls, and all at time 0 */
     /* Only during `finish`: the chosen event and its sums, with ids of another profile. */
     const struct totals *totals;
+    type_id chosen; /* the type of those, which has the same id in both profiles */
 };
 
 /* For what an output that can still be written leaves out or changes. */

@@ -1,10 +1,10 @@
 #include "io/input.h"
 
 #include "base/system.h"
-#include "io/temporary_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -17,11 +17,11 @@ static bool read_block(struct input *input, struct buffer *buffer, size_t *size,
                        struct error *error)
 {
     void *space = buffer_extend(buffer, READ_SIZE);
-    ssize_t result = TEMP_FAILURE_RETRY(read(input->descriptor, space, READ_SIZE));
+    ssize_t result = TEMP_FAILURE_RETRY(read(input->source, space, READ_SIZE));
     *size = result > 0 ? (size_t)result : 0;
     buffer->size -= READ_SIZE - *size;
     input->bytes_read += *size;
-    progress_update(&input->progress, input->bytes_read, input->file_size);
+    progress_update(&input->progress, input->bytes_read, input->file_size << input->is_read_twice);
     return result >= 0 || fail_errno(error, "Check the file and its disk.", "cannot read");
 }
 
@@ -49,6 +49,7 @@ static bool fill(struct input *input, struct error *error)
     if (input->position) {
         input->window.size -= input->position;
         memmove(input->window.bytes, input->window.bytes + input->position, input->window.size);
+        input->window_offset += input->position;
         input->position = 0;
     }
     if (input->decompressor)
@@ -64,15 +65,26 @@ bool input_peek(struct input *input, size_t wanted, struct cursor *bytes, struct
     while (input->window.size - input->position < wanted && !input->ended)
         if (!fill(input, error))
             return false;
-    *bytes = cursor_over(buffer_text(&input->window) + input->position,
-                         input->window.size - input->position);
+    *bytes = input_at_hand(input);
+    bytes->origin = input_offset(input);
+    bytes->big_endian = input->big_endian;
+    return true;
+}
+
+bool input_take(struct input *input, size_t size, struct cursor *bytes, struct error *error)
+{
+    struct cursor all;
+    if (!input_peek(input, size, &all, error))
+        return false;
+    *bytes = cursor_slice(&all, size);
+    input_consume(input, bytes->size);
     return true;
 }
 
 /* Takes over the result of an open() or a dup(). */
 static bool start(struct input *input, int descriptor, const char *name, struct error *error)
 {
-    *input = (struct input){.name = name, .descriptor = descriptor, .spool = -1};
+    *input = (struct input){.name = name, .descriptor = descriptor, .source = descriptor};
     struct stat status;
     if (descriptor < 0 || fstat(descriptor, &status) != 0)
         return fail_errno(error,
@@ -92,6 +104,7 @@ static bool start(struct input *input, int descriptor, const char *name, struct 
     if (input->decompressor) {
         input->raw = input->window;
         input->window = (struct buffer){0};
+        buffer_text(&input->window); /* a cursor over no memory would count as failed */
         input->compressed = head;
         input->is_plain_file = input->ended = false;
     }
@@ -115,28 +128,70 @@ bool input_open_descriptor(struct input *input, int descriptor, const char *name
 void input_close(struct input *input)
 {
     progress_end(&input->progress);
+    if (input->source != input->descriptor)
+        close_indirect(&input->source);
     close_indirect(&input->descriptor);
-    close_indirect(&input->spool);
     decompressor_free(TAKE(input->decompressor));
     buffer_free(&input->raw);
     buffer_free(&input->window);
 }
 
-int input_as_file(struct input *input, struct error *error)
+void input_rewind(struct input *input)
+{
+    if (input->window_offset) {
+        lseek(input->source, 0, SEEK_SET);
+        input->window_offset = input->window.size = 0;
+        input->ended = false;
+    }
+    input->position = 0;
+}
+
+bool input_as_file(struct input *input, struct error *error)
 {
     if (input->is_plain_file)
-        return input->descriptor;
-    input->spool = temporary_file_open(error);
+        return true;
+    AUTO_CLOSE int copy = temporary_file_open(error);
     struct cursor bytes;
-    while (input->spool >= 0 && input_peek(input, 1, &bytes, error)) {
-        if (!bytes.size)
-            return input->spool;
-        if (!write_all(input->spool, bytes.bytes, bytes.size)) {
-            fail_errno(error, "Set TMPDIR to a folder with more room.", "cannot keep a copy in %s",
-                       temporary_folder());
-            break;
-        }
+    do {
+        if (copy < 0 || !input_peek(input, 1, &bytes, error))
+            return false;
+        if (!write_all(copy, bytes.bytes, bytes.size))
+            return fail_errno(error, "Set TMPDIR to a folder with more room.",
+                              "cannot keep a copy in %s", temporary_folder());
         input_consume(input, bytes.size);
-    }
-    return -1;
+    } while (bytes.size);
+    decompressor_free(TAKE(input->decompressor));
+    input->source = take_descriptor(&copy);
+    input->is_plain_file = true;
+    input->file_size = input_offset(input);
+    input->bytes_read = 0;
+    input_rewind(input);
+    return true;
+}
+
+bool read_at(int descriptor, uint64_t offset, size_t size, struct buffer *memory,
+             struct cursor *bytes, struct error *error)
+{
+    memory->size = 0;
+    void *space = buffer_extend(memory, size);
+    bytes->bytes = space;
+    bytes->size = size;
+    ssize_t result = TEMP_FAILURE_RETRY(pread(descriptor, space, size, (off_t)offset));
+    if (result < 0)
+        return fail_errno(error, "Check the file and its disk.", "cannot read at offset %" PRIu64,
+                          offset);
+    return (size_t)result == size ||
+           fail(error, "Try again.", "the file shrank while offset %" PRIu64 " was read", offset);
+}
+
+int temporary_file_open(struct error *error)
+{
+    AUTO_FREE char *path = format_string("%s/stackwell-XXXXXX", temporary_folder());
+    int descriptor = mkostemp(path, O_CLOEXEC);
+    if (descriptor < 0)
+        fail_errno(error, "Set TMPDIR to a folder that you can write to.",
+                   "cannot make a temporary file in %s", temporary_folder());
+    else
+        unlink(path);
+    return descriptor;
 }

@@ -8,19 +8,22 @@
 #include "io/progress.h"
 
 struct input {
-    const char *name; /* borrowed */
-    bool ended;       /* there is no more than input_peek() shows */
-    bool cut;         /* the compressed stream stopped short */
-    /* It follows input_peek(). A reader that uses input_as_file() updates it itself. */
+    const char *name;   /* borrowed */
+    bool ended;         /* there is no more than input_peek() shows */
+    bool cut;           /* the compressed stream stopped short */
+    bool big_endian;    /* of the cursors that it gives; the reader may set it */
+    bool is_read_twice; /* likewise, for the progress */
     struct progress progress;
     uint64_t bytes_read, file_size; /* before decompression; the size is 0 for a pipe */
 
-    int descriptor, spool;
-    bool is_plain_file; /* the descriptor can be read at any offset */
+    int descriptor;     /* as it was opened */
+    int source;         /* that is read: the same, or a copy that input_as_file() has made */
+    bool is_plain_file; /* the source can be read at any offset */
     struct decompressor *decompressor;
     struct buffer raw;
     struct cursor compressed; /* over `raw` */
     struct buffer window;
+    uint64_t window_offset;
     size_t position; /* in `window` */
 };
 
@@ -33,6 +36,15 @@ void input_close(struct input *input);
 
 /* Shows at least `wanted` bytes, unless the input ends first. They hold until the next call. */
 bool input_peek(struct input *input, size_t wanted, struct cursor *bytes, struct error *error);
+
+/* Consumes `size` bytes and shows them. If there are fewer, it leaves them and the cursor fails. */
+bool input_take(struct input *input, size_t size, struct cursor *bytes, struct error *error);
+
+/* Of the next byte, after decompression. */
+static inline uint64_t input_offset(const struct input *input)
+{
+    return input->window_offset + input->position;
+}
 
 /* What has been read and not consumed, which may be nothing. */
 static inline struct cursor input_at_hand(const struct input *input)
@@ -47,7 +59,15 @@ static inline void input_consume(struct input *input, size_t size)
 }
 
 /*
- * For readers that need random access, before anything is consumed: a descriptor of the whole
- * content, which the input owns, or -1. What is not a plain file is copied to a temporary one.
+ * For readers that need random access, before anything is consumed: makes the source a plain file,
+ * by way of a temporary copy if it is none.
  */
-int input_as_file(struct input *input, struct error *error);
+bool input_as_file(struct input *input, struct error *error);
+/* For a plain file, or an input that one input_peek() has shown to its end. */
+void input_rewind(struct input *input);
+
+/* Reads part of a file into `memory`, and points `bytes` at it. Its other fields stay. */
+bool read_at(int descriptor, uint64_t offset, size_t size, struct buffer *memory,
+             struct cursor *bytes, struct error *error);
+/* A scratch file without a name, which vanishes when the caller closes it; or -1. */
+int temporary_file_open(struct error *error);

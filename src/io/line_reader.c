@@ -1,5 +1,7 @@
 #include "io/line_reader.h"
 
+#include "base/system.h"
+
 #include <inttypes.h>
 
 enum {
@@ -146,4 +148,18 @@ char *text_of_head(struct cursor head)
         return NULL;
     last_newline[1] = '\0';
     return TAKE(text.bytes);
+}
+
+void trim_end(char *text)
+{
+    for (size_t length = strlen(text); length && strchr(" \t\r", text[length - 1]);)
+        text[--length] = '\0';
+}
+
+bool cut_suffix(char *text, const char *suffix)
+{
+    if (!ends_with(text, suffix))
+        return false;
+    text[strlen(text) - strlen(suffix)] = '\0';
+    return true;
 }

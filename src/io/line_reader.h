@@ -33,3 +33,7 @@ char *line_reader_next(struct line_reader *reader, struct error *error);
 
 /* For recognizers: the start of an input as UTF-8, which the caller frees. NULL if it is binary. */
 char *text_of_head(struct cursor head);
+
+/* These shorten a text in place: by its blanks, and by a suffix if it has that. */
+void trim_end(char *text);
+bool cut_suffix(char *text, const char *suffix);

@@ -26,7 +26,6 @@ struct part {
 
 struct output_folder {
     char *name; /* for messages */
-    char *real_path;
     struct output_place place;
     part_recognizer *recognize;
     int hidden;
@@ -111,29 +110,6 @@ static bool check_replaceable(struct output_folder *folder, struct error *error)
                 folder->name, sweep.stranger);
 }
 
-/* The absolute path, without symbolic links, of something whose last part need not exist. */
-static char *resolve_path(const char *path)
-{
-    char *resolved = realpath(path, NULL);
-    if (resolved || errno != ENOENT || !*path)
-        return resolved;
-    AUTO_FREE char *copy = copy_string(path);
-    for (size_t length = strlen(copy); length > 1 && copy[length - 1] == '/';)
-        copy[--length] = '\0';
-    const char *last = base_name(copy);
-    AUTO_FREE char *above = format_string("%.*s.", (int)(last - copy), copy);
-    AUTO_FREE char *real_above = realpath(above, NULL);
-    return real_above ? format_string("%s/%s", real_above[1] ? real_above : "", last) : NULL;
-}
-
-static bool open_parent(struct output_folder *folder, const struct file_owner *owner)
-{
-    if (!output_place_open(&folder->place, folder->name, owner))
-        return false;
-    folder->real_path = resolve_path(folder->name);
-    return folder->real_path && faccessat(folder->place.folder, ".", W_OK | X_OK, AT_EACCESS) == 0;
-}
-
 static size_t spare_descriptors(void)
 {
     struct rlimit limit;
@@ -150,7 +126,9 @@ struct output_folder *output_folder_open(const char *path, part_recognizer *reco
     folder->recognize = recognize;
     folder->hidden = -1;
     folder->unnamed_limit = spare_descriptors();
-    if (open_parent(folder, owner) ? check_replaceable(folder, error) : fail_to_write(error, path))
+    bool is_open = output_place_open(&folder->place, path, owner) && folder->place.real_folder &&
+                   faccessat(folder->place.folder, ".", W_OK | X_OK, AT_EACCESS) == 0;
+    if (is_open ? check_replaceable(folder, error) : fail_to_write(error, path))
         return folder;
     output_folder_free(folder);
     return NULL;
@@ -170,7 +148,6 @@ void output_folder_free(struct output_folder *folder)
     close_indirect(&folder->hidden);
     output_place_close(&folder->place);
     free(folder->hidden_name);
-    free(folder->real_path);
     free(folder->name);
     free(folder);
 }
@@ -305,13 +282,4 @@ bool output_folder_publish(struct output_folder *folder, enum run_outcome outcom
 const struct output_place *output_folder_place(const struct output_folder *folder)
 {
     return &folder->place;
-}
-
-bool output_folder_covers(const struct output_folder *folder, const char *path)
-{
-    AUTO_FREE char *resolved = resolve_path(path);
-    if (!resolved || !starts_with(resolved, folder->real_path))
-        return false;
-    char next = resolved[strlen(folder->real_path)];
-    return !next || next == '/';
 }

@@ -31,6 +31,3 @@ bool output_folder_check(const struct output_folder *folder, struct error *error
 bool output_folder_publish(struct output_folder *folder, enum run_outcome outcome,
                            struct error *error);
 const struct output_place *output_folder_place(const struct output_folder *folder);
-
-/* Whether publishing would replace the file or the folder that `path` is, or is in. */
-bool output_folder_covers(const struct output_folder *folder, const char *path);

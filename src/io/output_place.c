@@ -195,6 +195,20 @@ bool output_place_is_vacant(const struct output_place *place)
     return !status.st_mode || (place->holds_nothing && is_unchanged(&place->found, &status));
 }
 
+/* With a slash at its end. */
+static char *real_path_of(const struct output_place *place)
+{
+    const char *folder = place->real_folder && place->real_folder[1] ? place->real_folder : "";
+    return format_string("%s/%s/", folder, place->name);
+}
+
+bool output_place_covers(const struct output_place *outer, const struct output_place *inner)
+{
+    AUTO_FREE char *above = real_path_of(outer);
+    AUTO_FREE char *below = real_path_of(inner);
+    return starts_with(below, above);
+}
+
 bool output_place_is_held(const struct output_place *place)
 {
     struct stat status = place->taken ? status_of(place->folder, place->taken) : (struct stat){0};

@@ -61,6 +61,8 @@ bool output_place_restore_folder(struct output_place *place);
 
 /* Whether taking the name would replace nothing, or only something empty. */
 bool output_place_is_vacant(const struct output_place *place);
+/* Whether the two have the same name in one folder, or `inner` lies under the name of `outer`. */
+bool output_place_covers(const struct output_place *outer, const struct output_place *inner);
 /* Whether `taken` is still the name of what was put there. */
 bool output_place_is_held(const struct output_place *place);
 

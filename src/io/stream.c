@@ -23,7 +23,7 @@ static void write_pending(struct stream *stream)
 
 void stream_drain(struct stream *stream)
 {
-    if (stream->pending.size >= DRAIN_SIZE)
+    if (stream->pending.size >= DRAIN_SIZE && stream->descriptor >= 0)
         write_pending(stream);
 }
 

@@ -1,6 +1,7 @@
 /*
  * Buffered writing to a descriptor, which it borrows. A writer appends to `pending` and calls
  * stream_drain() now and then. The first failure is kept until stream_flush() reports it.
+ * With the descriptor -1, draining leaves all in `pending`.
  */
 #pragma once
 

@@ -76,13 +76,11 @@ static const struct name cache_uses[] = {
 
 static bool look_up(const struct name *names, const char *text, uint64_t *config)
 {
-    for (; names->text; names++) {
-        if (strcmp(names->text, text) == 0) {
-            *config = names->config;
-            return true;
-        }
-    }
-    return false;
+    while (names->text && strcmp(names->text, text) != 0)
+        names++;
+    if (names->text)
+        *config = names->config;
+    return names->text;
 }
 
 static bool look_up_cache(const char *text, uint64_t *config)
@@ -129,39 +127,21 @@ static const char *name_of(const struct name *names, uint64_t config)
     return names->text;
 }
 
-static bool add_name(struct buffer *name, const struct name *names, uint64_t config)
-{
-    const char *text = name_of(names, config);
-    if (text)
-        buffer_add_string(name, text);
-    return text;
-}
-
-static bool add_cache_name(struct buffer *name, uint32_t config)
-{
-    uint32_t cache = config & UINT8_MAX;
-    const char *use = name_of(cache_uses, config - cache);
-    if (!use || !add_name(name, caches, cache))
-        return false;
-    buffer_add_string(name, use);
-    return true;
-}
-
 bool counter_add_name(struct buffer *name, uint32_t type, uint64_t config)
 {
     /* On a processor with two kinds of core, the upper half says which. */
     uint32_t counter = (uint32_t)config;
-    switch (type) {
-    case PERF_TYPE_HARDWARE:
-        return add_name(name, hardware, counter);
-    case PERF_TYPE_SOFTWARE:
-        return add_name(name, software, config) || add_name(name, carriers, config);
-    case PERF_TYPE_HW_CACHE:
-        return add_cache_name(name, counter);
-    case PERF_TYPE_RAW:
+    const char *cache = type == PERF_TYPE_HW_CACHE ? name_of(caches, counter & UINT8_MAX) : "";
+    const char *text = NULL;
+    if (type == PERF_TYPE_HARDWARE)
+        text = name_of(hardware, counter);
+    else if (type == PERF_TYPE_SOFTWARE)
+        text = name_of(software, config) ?: name_of(carriers, config);
+    else if (type == PERF_TYPE_HW_CACHE && cache)
+        text = name_of(cache_uses, counter & ~(uint32_t)UINT8_MAX);
+    if (text)
+        buffer_printf(name, "%s%s", cache, text);
+    else if (type == PERF_TYPE_RAW)
         buffer_printf(name, "r%" PRIx64, config);
-        return true;
-    default:
-        return false;
-    }
+    return text || type == PERF_TYPE_RAW;
 }

@@ -154,10 +154,7 @@ static bool encode(struct digest *digest, const struct tally_entry *entries, siz
 {
     profile_add_number(digest->profile, PROPERTY_START, time.from);
     digest->totals.duration = time.until - time.from;
-    AUTO_CLOSE int file = memfd_create("part", MFD_CLOEXEC);
-    if (file < 0)
-        return fail_errno(error, NULL, "cannot make room for a profile");
-    CLEANUP(stream_free) struct stream stream = {.descriptor = file, .name = "a profile"};
+    struct stream stream = {.descriptor = -1, .name = "a profile"};
     CLEANUP(remark_list_free) remark_list warnings = {0};
     struct writing writing = {.name = stream.name,
                               .profile = digest->profile,
@@ -169,10 +166,10 @@ static bool encode(struct digest *digest, const struct tally_entry *entries, siz
     struct event_writer *writer = pprof_writer_new(&writing);
     for (size_t i = 0; i < count; i++)
         add_sum(&writer->sink, &entries[i]);
-    bool written = writer->finish(writer, error) && stream_flush(&stream, error);
+    bool written = writer->finish(writer, error);
     writer->free(writer);
-    return written && ((lseek(file, 0, SEEK_SET) == 0 && read_all(file, SIZE_MAX, body)) ||
-                       fail_errno(error, NULL, "cannot read back a profile"));
+    *body = stream.pending;
+    return written;
 }
 
 /* It ends every gzip file. */
@@ -249,7 +246,7 @@ bool part_split(const struct part *part, part_list *parts)
         return false;
     CLEANUP(conversion_free_indirect)
     struct conversion *conversion = conversion_new(&no_filters, &(output_list){0});
-    conversion_keep_labels(conversion, VIEW_LABELS);
+    conversion_request(conversion, (struct totals_request){.label_flags = VIEW_LABELS});
     const struct totals *totals = totals_of_file(conversion, file, &ignored);
     if (!totals)
         return false;

@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "base/system.h"
 #include "base/text.h"
-#include "formats/pprof/labels.h"
+#include "formats/pprof/pprof.h"
 #include "profile/labels.h"
 #include "push/labels.h"
 

@@ -92,7 +92,7 @@ static void make_parts(const char *path)
     AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC);
     CLEANUP(conversion_free_indirect)
     struct conversion *conversion = conversion_new(&filters, &(output_list){0});
-    conversion_keep_labels(conversion, VIEW_FEW_LABELS);
+    conversion_request(conversion, (struct totals_request){.label_flags = VIEW_FEW_LABELS});
     const struct totals *totals = totals_of_file(conversion, file, &error);
     if (!totals)
         return;

@@ -1,9 +1,8 @@
 #include "unit.h"
 
 #include "base/system.h"
-#include "formats/recording/decode.h"
-#include "formats/recording/encode.h"
 #include "formats/recording/recording.h"
+#include "formats/recording/records.h"
 #include "profile/gap.h"
 
 #include <inttypes.h>
@@ -356,9 +355,7 @@ TEST(no_record_leads_outside_a_table)
     name_native_frame(profile);
     CLEANUP(buffer_free) struct buffer definitions = {0};
     CLEANUP(buffer_free) struct buffer events = {0};
-    struct watermarks done = INITIAL_WATERMARKS;
-    while (encode_next_definition(&definitions, profile, &done))
-        continue;
+    encode_definitions(&definitions, SIZE_MAX, profile, (size_t[TAG_COUNT]){0});
     struct event_context context = {0};
     for (size_t i = 0; i < COUNT_OF(example_events); i++)
         encode_event(&events, &context, &example_events[i]);

@@ -1,4 +1,5 @@
-#include "formats/callgrind/callgrind.h"
+/* The callgrind format, for KCachegrind and callgrind_annotate. See docs/kcachegrind.md. */
+#include "formats/format.h"
 
 #include "base/map.h"
 #include "base/text.h"
@@ -91,13 +92,9 @@ static void add_header(struct buffer *out, const struct totals *totals,
 /* Spells a text out the first time. An id also keeps a text such as "(1)" from being misread. */
 static void add_name(struct buffer *out, const char *key, struct map *ids, const char *text)
 {
-    union map_value *id = map_insert(ids, (uintptr_t)text);
-    if (id->number) {
-        buffer_printf(out, "%s=(%" PRIu64 ")\n", key, id->number);
-        return;
-    }
-    id->number = ids->count;
-    buffer_printf(out, "%s=(%" PRIu64 ") %s\n", key, id->number, text);
+    size_t known = ids->count;
+    uint32_t position = map_position(ids, (uintptr_t)text);
+    buffer_printf(out, position < known ? "%s=(%u)\n" : "%s=(%u) %s\n", key, position + 1, text);
 }
 
 /* KCachegrind binds an id to a file and an object too, so each function needs its own. */
@@ -154,7 +151,7 @@ static void add_line(struct printer *printer, const struct cost_line *line)
     buffer_add_byte(printer->out, '\n');
 }
 
-void callgrind_write(const struct totals *totals, struct stream *stream)
+static void callgrind_write(const struct totals *totals, struct stream *stream)
 {
     CLEANUP(cost_table_free) struct cost_table table = cost_table_build(totals);
     struct printer printer = {.table = &table, .out = &stream->pending};
@@ -170,3 +167,11 @@ void callgrind_write(const struct totals *totals, struct stream *stream)
     map_free(&printer.files);
     map_free(&printer.names);
 }
+
+const struct format callgrind_format = {
+    .name = "callgrind",
+    .description = "callers and source lines, for KCachegrind",
+    .file_names = {"*.callgrind", "callgrind.out*"},
+    .has_every_event = true,
+    .write_totals = callgrind_write,
+};

@@ -1,4 +1,4 @@
-#include "formats/chrome/flame_chart.h"
+#include "formats/chrome/canvas.h"
 
 #include "base/system.h"
 #include "profile/labels.h"
@@ -24,16 +24,11 @@ void canvas_add_labels(const struct canvas *canvas, struct json *json, label_set
     json_end(json);
 }
 
-void flame_chart_free(struct flame_chart *chart)
-{
-    vector_free(&chart->open);
-}
-
 static void end_slices(struct flame_chart *chart, struct canvas *canvas, size_t kept)
 {
     for (; chart->open.count > kept; chart->open.count--) {
         const struct open_slice *slice = vector_last(&chart->open);
-        struct json *json = trace_events_begin(&canvas->events, "E", chart->row, chart->end);
+        struct json *json = trace_events_begin(canvas, "E", chart->row, chart->end);
         if (chart->samples > slice->samples_before) {
             json_object(json, "args");
             json_number(json, "samples", chart->samples - slice->samples_before);
@@ -55,7 +50,7 @@ static void begin_slice(struct flame_chart *chart, struct canvas *canvas, struct
     slice->samples_before = chart->samples;
     CLEANUP(buffer_free) struct buffer name = {0};
     describe_caption(&name, caption);
-    struct json *json = trace_events_begin(&canvas->events, "B", chart->row, chart->end);
+    struct json *json = trace_events_begin(canvas, "B", chart->row, chart->end);
     json_text(json, "cat", layer_style(caption->layer)->name);
     json_text(json, "name", buffer_text(&name));
     if (chart->labels && slice == chart->open.items) {

@@ -1,20 +1,11 @@
-#include "formats/chrome/trace_events.h"
+#include "formats/chrome/canvas.h"
 
 #include "base/text.h"
 
-struct trace_events trace_events_open(struct stream *stream)
+static struct json *begin_object(struct canvas *canvas, const char *phase, struct row row)
 {
-    /* Perfetto would show the \u003c of buffer_add_json() as it stands. */
-    struct json json = {.out = &stream->pending, .is_compact = true, .quote = buffer_add_quoted};
-    json_object(&json, NULL);
-    json_rows(&json, "traceEvents");
-    return (struct trace_events){stream, json};
-}
-
-static struct json *begin_object(struct trace_events *events, const char *phase, struct row row)
-{
-    struct json *json = &events->json;
-    stream_drain(events->stream);
+    struct json *json = &canvas->json;
+    stream_drain(canvas->stream);
     json_object(json, NULL);
     json_text(json, "ph", phase);
     json_signed(json, "pid", row.pid);
@@ -22,10 +13,10 @@ static struct json *begin_object(struct trace_events *events, const char *phase,
     return json;
 }
 
-struct json *trace_events_begin(struct trace_events *events, const char *phase, struct row row,
+struct json *trace_events_begin(struct canvas *canvas, const char *phase, struct row row,
                                 uint64_t time)
 {
-    struct json *json = begin_object(events, phase, row);
+    struct json *json = begin_object(canvas, phase, row);
     /* Microseconds with three decimals. The point replaces the leading 1 of the second number. */
     json_number(json, "ts", time / 1000);
     buffer_add_decimal(json->out, 1000 + time % 1000);
@@ -33,10 +24,9 @@ struct json *trace_events_begin(struct trace_events *events, const char *phase, 
     return json;
 }
 
-void trace_events_name(struct trace_events *events, const char *key, struct row row,
-                       const char *name)
+void trace_events_name(struct canvas *canvas, const char *key, struct row row, const char *name)
 {
-    struct json *json = begin_object(events, "M", row);
+    struct json *json = begin_object(canvas, "M", row);
     json_text(json, "name", key);
     json_object(json, "args");
     json_text(json, "name", name);

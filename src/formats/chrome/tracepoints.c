@@ -1,4 +1,4 @@
-#include "formats/chrome/tracepoints.h"
+#include "formats/chrome/canvas.h"
 
 #include "base/system.h"
 #include "profile/field.h"
@@ -10,11 +10,6 @@ struct turn {
     uint64_t tid, start;
     bool has_row;
 };
-
-void cpu_rows_free(struct cpu_rows *rows)
-{
-    map_free_with_values(&rows->turns);
-}
 
 static void add_integer(struct json *json, const char *key, const struct field *field,
                         struct cursor *bytes)
@@ -57,7 +52,7 @@ static void add_stack(struct json *json, struct caption_paths *paths, stack_id s
 void add_tracepoint_mark(struct canvas *canvas, struct row row, const struct event *event)
 {
     const struct event_type *type = &canvas->paths.profile->types.items[event->sample.type];
-    struct json *json = trace_events_begin(&canvas->events, "i", row, event->time);
+    struct json *json = trace_events_begin(canvas, "i", row, event->time);
     json_text(json, "s", "t");
     json_text(json, "cat", "tracepoint");
     json_text(json, "name", type->name);
@@ -100,32 +95,29 @@ static void add_turn(struct canvas *canvas, struct turn *turn, const struct even
     struct row row = {FIRST_SPARE_ID, 2 * FIRST_SPARE_ID + event->cpu};
     if (!turn->has_row) {
         AUTO_FREE char *title = format_string("CPU %d", event->cpu);
-        trace_events_name(&canvas->events, "process_name", row, "CPUs");
-        trace_events_name(&canvas->events, "thread_name", row, title);
+        trace_events_name(canvas, "process_name", row, "CPUs");
+        trace_events_name(canvas, "thread_name", row, title);
         turn->has_row = true;
     }
-    struct json *json = trace_events_begin(&canvas->events, "B", row, turn->start);
+    struct json *json = trace_events_begin(canvas, "B", row, turn->start);
     json_text(json, "cat", "scheduler");
     json_object(json, "args");
     json_number(json, "tid", turn->tid);
     json_end(json);
     json_text(json, "name", name);
     json_end(json);
-    json_end(trace_events_begin(&canvas->events, "E", row, event->time));
+    json_end(trace_events_begin(canvas, "E", row, event->time));
 }
 
 /* A turn is drawn only if both of its switches were seen. The idle task's are left blank. */
-void cpu_rows_follow(struct cpu_rows *rows, struct canvas *canvas, const struct event *event)
+void cpu_rows_follow(struct canvas *canvas, const struct event *event)
 {
     const struct sample *sample = &event->sample;
     const struct event_type *type = &canvas->paths.profile->types.items[sample->type];
     if (event->cpu < 0 || event->cpu >= FIRST_SPARE_ID ||
         strcmp(type->name, "sched:sched_switch") != 0)
         return;
-    union map_value *known = map_insert(&rows->turns, (uint32_t)event->cpu);
-    if (!known->pointer)
-        known->pointer = allocate(1, sizeof(struct turn));
-    struct turn *turn = known->pointer;
+    struct turn *turn = map_find_or_add(&canvas->turns, (uint32_t)event->cpu, sizeof *turn);
     if (turn->tid && turn->tid == tid_in(type, sample, "prev_pid") && turn->start <= event->time) {
         AUTO_FREE char *name = field_copy_text(bytes_of(type, sample, "prev_comm"));
         add_turn(canvas, turn, event, name);

@@ -1,8 +1,8 @@
 /* Gives each thread and event its row. Perfetto ignores the format's own kind of sample. */
-#include "formats/chrome/chrome.h"
+#include "formats/chrome/canvas.h"
 
 #include "base/hash.h"
-#include "formats/chrome/tracepoints.h"
+#include "base/text.h"
 
 /* The tracepoints of a thread share one row. */
 #define ALL_TRACEPOINTS TYPE_UNKNOWN
@@ -22,7 +22,6 @@ struct chrome_writer {
     VECTOR(struct track) tracks;
     struct hash_index track_index;
     struct map used_tids;
-    struct cpu_rows cpus;
 };
 
 /* A thread's first track takes its tid, and its others get ids that no thread has. */
@@ -66,7 +65,7 @@ static void add_sample(struct chrome_writer *writer, const struct event *event)
         track_of(writer, type->is_tracepoint ? ALL_TRACEPOINTS : event->sample.type, event);
     if (type->is_tracepoint) {
         add_tracepoint_mark(&writer->canvas, track->chart.row, event);
-        cpu_rows_follow(&writer->cpus, &writer->canvas, event);
+        cpu_rows_follow(&writer->canvas, event);
     } else {
         flame_chart_add_sample(&track->chart, &writer->canvas, event,
                                strcmp(type->unit, UNIT_NANOSECONDS) == 0);
@@ -86,8 +85,7 @@ static void add_call(struct chrome_writer *writer, const struct event *event)
 
 static void add_loss(struct chrome_writer *writer, const struct event *event)
 {
-    struct json *json =
-        trace_events_begin(&writer->canvas.events, "i", (struct row){0}, event->time);
+    struct json *json = trace_events_begin(&writer->canvas, "i", (struct row){0}, event->time);
     json_text(json, "s", "g");
     json_text(json, "cat", "loss");
     json_text(json, "name", "lost samples");
@@ -124,7 +122,7 @@ static void name_track(struct chrome_writer *writer, const struct track *track, 
         buffer_printf(&name, " %d", track->thread_ids.tid);
     if (with_event)
         buffer_printf(&name, " (%s)", event_name);
-    trace_events_name(&writer->canvas.events, "thread_name", track->chart.row, buffer_text(&name));
+    trace_events_name(&writer->canvas, "thread_name", track->chart.row, buffer_text(&name));
 }
 
 static void finish_tracks(struct chrome_writer *writer)
@@ -141,7 +139,7 @@ static void finish_tracks(struct chrome_writer *writer)
         latest->number = max_u64(latest->number, profile->threads.items[track->thread].process);
     }
     map_for_each (entry, &processes)
-        trace_events_name(&writer->canvas.events, "process_name",
+        trace_events_name(&writer->canvas, "process_name",
                           (struct row){(int32_t)entry->key, (int32_t)entry->key},
                           profile->processes.items[entry->value.number].name);
 }
@@ -172,7 +170,7 @@ static bool finish(struct event_writer *base, struct error *error)
     if (writing->lacks_times)
         writing_warn(writing, "the input has no times, so the samples only follow one another");
     finish_tracks(writer);
-    struct json *json = &writer->canvas.events.json;
+    struct json *json = &writer->canvas.json;
     json_end(json);
     json_break_lines(json);
     add_facts(json, writing->totals);
@@ -184,23 +182,37 @@ static void release(struct event_writer *base)
 {
     struct chrome_writer *writer = CONTAINER_OF(base, struct chrome_writer, base);
     vector_for_each (track, &writer->tracks)
-        flame_chart_free(&track->chart);
+        vector_free(&track->chart.open);
     vector_free(&writer->tracks);
     hash_index_free(&writer->track_index);
     map_free(&writer->used_tids);
-    cpu_rows_free(&writer->cpus);
+    map_free_with_values(&writer->canvas.turns);
     caption_paths_free(&writer->canvas.paths);
     free(writer);
 }
 
-struct event_writer *chrome_writer_new(const struct writing *writing)
+static struct event_writer *chrome_writer_new(const struct writing *writing)
 {
     struct chrome_writer *writer = allocate(1, sizeof *writer);
     writer->base = (struct event_writer){{accept_event}, finish, release};
     writer->writing = writing;
     writer->canvas = (struct canvas){
-        .events = trace_events_open(writing->stream),
+        .stream = writing->stream,
+        /* Perfetto would show the \u003c of buffer_add_json() as it stands. */
+        .json = {.out = &writing->stream->pending, .is_compact = true, .quote = buffer_add_quoted},
         .paths = {.profile = writing->profile, .lines = writing->filters->lines},
     };
+    json_object(&writer->canvas.json, NULL);
+    json_rows(&writer->canvas.json, "traceEvents");
     return &writer->base;
 }
+
+const struct format chrome_format = {
+    .name = "chrome",
+    .description = "a timeline, for Perfetto",
+    .file_names = {"*.trace.json"},
+    .has_every_event = true,
+    .view_flags = VIEW_TIMELINE | VIEW_GROUP_FRAMES | VIEW_LABELS,
+    .needs_times = true,
+    .new_writer = chrome_writer_new,
+};

@@ -1,16 +1,15 @@
 #include "formats/ctf/fields.h"
 
-#include "formats/ctf/values.h"
 #include "profile/field.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 
-void field_names_free(struct field_names *names)
+void ctf_fields_free(struct ctf_fields *fields)
 {
-    string_pool_free(&names->shown);
-    string_pool_free(&names->declared);
-    map_free(&names->duplicates);
+    string_pool_free(&fields->shown);
+    string_pool_free(&fields->declared);
+    map_free(&fields->duplicates);
 }
 
 static bool is_reserved(const char *name)
@@ -30,15 +29,15 @@ static bool is_reserved(const char *name)
 }
 
 /* Readers drop one underscore in front, so "_id" and "id" are the same to them. */
-static const char *as_shown(struct field_names *names, const char *name, bool *is_new)
+static const char *as_shown(struct ctf_fields *fields, const char *name, bool *is_new)
 {
-    size_t known = names->shown.strings.count;
-    const char *shown = string_pool_intern(&names->shown, name + (*name == '_'));
-    *is_new = names->shown.strings.count > known;
+    size_t known = fields->shown.strings.count;
+    const char *shown = string_pool_intern(&fields->shown, name + (*name == '_'));
+    *is_new = fields->shown.strings.count > known;
     return shown;
 }
 
-const char *field_names_take(struct field_names *names, const char *wanted)
+static const char *take_name(struct ctf_fields *fields, const char *wanted)
 {
     CLEANUP(buffer_free) struct buffer name = {0};
     if (is_reserved(wanted) || isdigit((uint8_t)*wanted))
@@ -49,35 +48,60 @@ const char *field_names_take(struct field_names *names, const char *wanted)
         buffer_add_string(&name, "_field");
     bool is_new;
     size_t length = name.size;
-    const char *first = as_shown(names, buffer_text(&name), &is_new);
+    const char *first = as_shown(fields, buffer_text(&name), &is_new);
     while (!is_new) {
         name.size = length;
         buffer_printf(&name, "_dupl_%" PRIu64,
-                      ++map_insert(&names->duplicates, (uintptr_t)first)->number);
-        as_shown(names, buffer_text(&name), &is_new);
+                      ++map_insert(&fields->duplicates, (uintptr_t)first)->number);
+        as_shown(fields, buffer_text(&name), &is_new);
     }
-    return string_pool_intern(&names->declared, name.bytes);
+    return string_pool_intern(&fields->declared, name.bytes);
 }
 
-static bool is_hexadecimal(const struct field *field)
+static const char *const type_names[] = {
+    [CTF_U32] = "uint32_t", [CTF_I32] = "int32_t",       [CTF_U64] = "uint64_t",
+    [CTF_I64] = "int64_t",  [CTF_ADDRESS] = "address_t", [CTF_STRING] = "string",
+};
+
+void ctf_declare(struct ctf_fields *fields, enum ctf_type type, const char *name)
 {
-    return field->is_address && !field->is_signed;
+    buffer_printf(fields->declarations, "\t\t%s %s;\n", type_names[type], take_name(fields, name));
 }
 
-static bool is_wide(const struct field *field)
+void ctf_string(struct ctf_fields *fields, const char *name, const char *text)
 {
-    return is_hexadecimal(field) || field->element_size > sizeof(uint32_t);
+    if (fields->declarations)
+        ctf_declare(fields, CTF_STRING, name);
+    ctf_add_string(fields->bytes, text);
 }
 
-static const char *type_of(const struct field *field)
+/* `name` has been taken already. */
+static void declare_sequence(struct ctf_fields *fields, enum ctf_type type, const char *name)
+{
+    AUTO_FREE char *wanted = strcmp(name, FIELD_OF_BPF_OUTPUT) == 0
+                                 ? copy_string("raw_len") /* as in perf */
+                                 : format_string("%s_size", name);
+    const char *size = take_name(fields, wanted);
+    buffer_printf(fields->declarations, "\t\tuint32_t %s;\n\t\t%s %s[%s];\n", size,
+                  type_names[type], name, size);
+}
+
+void ctf_sequence(struct ctf_fields *fields, enum ctf_type type, const char *name, size_t count)
+{
+    if (fields->declarations)
+        declare_sequence(fields, type, take_name(fields, name));
+    ctf_add_u32(fields->bytes, (uint32_t)count);
+}
+
+static enum ctf_type type_of(const struct field *field)
 {
     if (field->kind == FIELD_STRING)
-        return "string";
-    if (is_hexadecimal(field))
-        return "address_t";
-    if (field->is_signed)
-        return is_wide(field) ? "int64_t" : "int32_t";
-    return is_wide(field) ? "uint64_t" : "uint32_t";
+        return CTF_STRING;
+    if (field->is_address && !field->is_signed)
+        return CTF_ADDRESS;
+    if (field->element_size > sizeof(uint32_t))
+        return field->is_signed ? CTF_I64 : CTF_U64;
+    return field->is_signed ? CTF_I32 : CTF_U32;
 }
 
 /* The number of items of an array that has the same in every sample, or 0. */
@@ -87,65 +111,45 @@ static uint32_t fixed_length(const struct field *field)
     return is_fixed && field->element_size ? field->size / field->element_size : 0;
 }
 
-static void declare_field(struct buffer *text, struct field_names *names, const struct field *field,
-                          const char *name)
-{
-    if (field->kind != FIELD_ARRAY) {
-        buffer_printf(text, "\t\t%s %s;\n", type_of(field), name);
-    } else if (fixed_length(field)) {
-        buffer_printf(text, "\t\t%s %s[%u];\n", type_of(field), name, fixed_length(field));
-    } else {
-        AUTO_FREE char *wanted = strcmp(name, FIELD_OF_BPF_OUTPUT) == 0
-                                     ? copy_string("raw_len") /* as in perf */
-                                     : format_string("%s_size", name);
-        const char *size = field_names_take(names, wanted);
-        buffer_printf(text, "\t\tuint32_t %s;\n\t\t%s %s[%s];\n", size, type_of(field), name, size);
-    }
-}
-
-void ctf_declare_payload(struct buffer *text, struct field_names *names,
-                         const struct event_type *type)
+static void declare_payload(struct ctf_fields *fields, const struct event_type *type)
 {
     /* The tracepoint's own names go before those of the sizes that we add. */
-    AUTO_FREE const char **own_names = allocate(type->field_count, sizeof *own_names);
+    AUTO_FREE const char **names = allocate(type->field_count, sizeof *names);
     for (uint32_t i = 0; i < type->field_count; i++)
-        own_names[i] = field_names_take(names, type->fields[i].name);
-    for (uint32_t i = 0; i < type->field_count; i++)
-        declare_field(text, names, &type->fields[i], own_names[i]);
-}
-
-static void add_integers(struct buffer *bytes, const struct field *field, struct cursor *value,
-                         size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        uint64_t number = field_next_integer(field, value);
-        if (is_wide(field))
-            ctf_add_u64(bytes, number);
+        names[i] = take_name(fields, type->fields[i].name);
+    for (uint32_t i = 0; i < type->field_count; i++) {
+        const struct field *field = &type->fields[i];
+        if (field->kind == FIELD_ARRAY && !fixed_length(field))
+            declare_sequence(fields, type_of(field), names[i]);
         else
-            ctf_add_u32(bytes, (uint32_t)number);
+            buffer_printf(fields->declarations,
+                          field->kind == FIELD_ARRAY ? "\t\t%s %s[%u];\n" : "\t\t%s %s;\n",
+                          type_names[type_of(field)], names[i], fixed_length(field));
     }
 }
 
-static void add_field(struct buffer *bytes, const struct field *field, struct cursor value)
+static void add_field(struct ctf_fields *fields, const struct field *field, struct cursor value)
 {
     if (field->kind == FIELD_STRING) {
         AUTO_FREE char *text = field_copy_text(value);
-        ctf_add_string(bytes, text);
-    } else if (field->kind == FIELD_INTEGER) {
-        add_integers(bytes, field, &value, 1);
-    } else if (fixed_length(field)) {
-        add_integers(bytes, field, &value, fixed_length(field));
-    } else {
-        size_t count = field_item_count(field, value);
-        ctf_add_u32(bytes, (uint32_t)count);
-        add_integers(bytes, field, &value, count);
+        ctf_add_string(fields->bytes, text);
+        return;
     }
+    size_t count = field->kind == FIELD_INTEGER ? 1 : fixed_length(field);
+    if (!count) {
+        count = field_item_count(field, value);
+        ctf_add_u32(fields->bytes, (uint32_t)count);
+    }
+    for (enum ctf_type type = type_of(field); count; count--)
+        ctf_number(fields, type, NULL, field_next_integer(field, &value));
 }
 
-void ctf_add_payload(struct buffer *bytes, const struct event_type *type,
-                     const struct sample *sample)
+void ctf_payload(struct ctf_fields *fields, const struct event_type *type,
+                 const struct sample *sample)
 {
+    if (fields->declarations)
+        declare_payload(fields, type);
     struct cursor payload = payload_of_sample(type, sample);
     for (uint32_t i = 0; i < type->field_count; i++)
-        add_field(bytes, &type->fields[i], field_bytes(&type->fields[i], payload));
+        add_field(fields, &type->fields[i], field_bytes(&type->fields[i], payload));
 }

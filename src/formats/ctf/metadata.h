@@ -1,7 +1,6 @@
-/* The text that describes a trace. The fields that it declares are those that writer.c writes. */
+/* The text that describes a trace. */
 #pragma once
 
-#include "base/map.h"
 #include "formats/ctf/streams.h"
 #include "profile/event.h"
 
@@ -17,14 +16,13 @@ enum event_class {
     CLASS_LOSS,
     CLASS_ENTER,
     CLASS_LEAVE,
-    CLASS_FIRST_TYPE /* the samples, by ctf_sample_class() */
+    CLASS_FIRST_TYPE /* the samples: a type has a class for each set of extras */
 };
 
 struct ctf_contents {
     const struct profile *profile;
     const struct ctf_streams *streams;
-    bool has_class[CLASS_FIRST_TYPE];
-    struct map sample_classes; /* those in use, as keys */
+    VECTOR(struct buffer) classes; /* the declarations of their fields, by id */
     bool has_tracepoints;
     bool wall_clock;
     const char *as_cycles; /* the event to call "cycles", or NULL */
@@ -32,10 +30,13 @@ struct ctf_contents {
 
 /* Counts as one more of the extras. */
 enum {
-    CTF_HAS_LABELS = EXTRAS_ALL + 1
+    CTF_HAS_LABELS = EXTRAS_ALL + 1,
+    CLASSES_PER_TYPE = 2 * CTF_HAS_LABELS
 };
 
-/* A type has a class for each set of extras. */
-uint32_t ctf_sample_class(type_id type, uint32_t extras);
+static inline bool ctf_has_class(const struct ctf_contents *contents, uint32_t id)
+{
+    return id < contents->classes.count && contents->classes.items[id].size;
+}
 
 void ctf_describe(struct buffer *text, const struct ctf_contents *contents);

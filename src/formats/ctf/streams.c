@@ -1,6 +1,6 @@
 #include "formats/ctf/streams.h"
 
-#include "formats/ctf/values.h"
+#include "formats/ctf/fields.h"
 #include "profile/event.h"
 
 enum {

@@ -1,12 +1,11 @@
-/* Turns each event into a CTF event, with the fields that metadata.c declares. */
-#include "formats/ctf/ctf.h"
+/* CTF 1.8, as perf's own conversion has it and with names added. See docs/trace-compass.md. */
+#include "formats/format.h"
 
 #include "analysis/addresses.h"
 #include "analysis/caption_paths.h"
 #include "base/system.h"
 #include "formats/ctf/fields.h"
 #include "formats/ctf/metadata.h"
-#include "formats/ctf/values.h"
 #include "profile/labels.h"
 
 #include <inttypes.h>
@@ -27,6 +26,7 @@ struct ctf_writer {
     const struct writing *writing;
     struct ctf_streams streams;
     struct ctf_contents contents;
+    struct ctf_fields fields;
     struct address_book book;
     address_list addresses;
     struct caption_paths paths;
@@ -42,7 +42,8 @@ struct ctf_writer {
     uint64_t wall_offset;
 };
 
-bool ctf_recognize_part(const char *path, struct cursor head)
+/* Also for the files that perf writes, but not for LTTng's, which cannot be made again. */
+static bool ctf_recognize_part(const char *path, struct cursor head)
 {
     if (strcmp(path, METADATA_FILE) == 0) {
         const char *start = cursor_bytes(&head, strlen(CTF_SIGNATURE));
@@ -88,16 +89,30 @@ static uint64_t time_of(struct ctf_writer *writer, const struct event *event)
     return event->time + writer->wall_offset;
 }
 
-static struct buffer *begin_event(struct ctf_writer *writer, const struct event *event,
-                                  uint32_t event_class)
+static struct ctf_fields *begin_fields(struct ctf_writer *writer, uint32_t event_class,
+                                       struct buffer *bytes)
 {
-    if (event_class < CLASS_FIRST_TYPE)
-        writer->contents.has_class[event_class] = true;
-    return ctf_streams_add_event(&writer->streams, event->cpu, time_of(writer, event), event_class);
+    struct ctf_fields *fields = &writer->fields;
+    if (event_class >= writer->contents.classes.count)
+        vector_resize(&writer->contents.classes, event_class + 1);
+    struct buffer *known = &writer->contents.classes.items[event_class];
+    if (fields->declarations)
+        ctf_fields_free(fields);
+    fields->bytes = bytes;
+    fields->declarations = known->size ? NULL : known;
+    return fields;
+}
+
+static struct ctf_fields *begin_event(struct ctf_writer *writer, const struct event *event,
+                                      uint32_t event_class)
+{
+    return begin_fields(
+        writer, event_class,
+        ctf_streams_add_event(&writer->streams, event->cpu, time_of(writer, event), event_class));
 }
 
 /* `skid` is what perf's chain has in place of the leaf. */
-static void add_callchain(struct buffer *bytes, struct ctf_writer *writer, path_id path,
+static void add_callchain(struct ctf_fields *fields, struct ctf_writer *writer, path_id path,
                           struct cursor skid)
 {
     const struct writing *writing = writer->writing;
@@ -111,27 +126,30 @@ static void add_callchain(struct buffer *bytes, struct ctf_writer *writer, path_
                          writing->filters->modules.count || !addresses->count;
     size_t skid_count = may_lack_leaf ? 0 : cursor_remaining(&skid) / sizeof(uint64_t);
     size_t first = skid_count > 0;
-    ctf_add_u32(bytes, (uint32_t)(skid_count + addresses->count - first));
+    ctf_sequence(fields, CTF_ADDRESS, "perf_callchain", skid_count + addresses->count - first);
     for (size_t i = 0; i < skid_count; i++)
-        ctf_add_u64(bytes, cursor_u64(&skid));
+        ctf_add_u64(fields->bytes, cursor_u64(&skid));
     for (size_t i = first; i < addresses->count; i++)
-        ctf_add_u64(bytes, addresses->items[i]);
+        ctf_add_u64(fields->bytes, addresses->items[i]);
 }
 
 /* From perf_id to perf_callchain. */
-static void add_perf_values(struct buffer *bytes, struct ctf_writer *writer,
+static void add_perf_values(struct ctf_fields *fields, struct ctf_writer *writer,
                             const struct sample *sample, path_id path)
 {
     const struct sample_extras *extras = &sample->extras;
     struct cursor words = cursor_over(extras->words, extras->word_count * sizeof(uint64_t));
-    ctf_add_u64(bytes, sample->counter_id);
+    ctf_number(fields, CTF_U64, "perf_id", sample->counter_id);
     if (extras->kinds & EXTRA_STREAM_ID)
-        ctf_add_u64(bytes, cursor_u64(&words));
-    ctf_add_u64(bytes, sample->weight);
-    for (uint32_t kind = EXTRA_WEIGHT; kind & EXTRAS_ALL; kind <<= 1)
-        if (extras->kinds & kind)
-            ctf_add_u64(bytes, cursor_u64(&words));
-    add_callchain(bytes, writer, path, words);
+        ctf_number(fields, CTF_U64, "perf_stream_id", cursor_u64(&words));
+    ctf_number(fields, CTF_U64, "perf_period", sample->weight);
+    if (extras->kinds & EXTRA_WEIGHT)
+        ctf_number(fields, CTF_U64, "perf_weight", cursor_u64(&words));
+    if (extras->kinds & EXTRA_DATA_SOURCE)
+        ctf_number(fields, CTF_U64, "perf_data_src", cursor_u64(&words));
+    if (extras->kinds & EXTRA_TRANSACTION)
+        ctf_number(fields, CTF_U64, "perf_transaction", cursor_u64(&words));
+    add_callchain(fields, writer, path, words);
 }
 
 static const char *state_name(enum thread_state state)
@@ -141,18 +159,19 @@ static const char *state_name(enum thread_state state)
     return state == STATE_WAITING ? "waiting" : "runnable";
 }
 
-static void add_labels(struct buffer *bytes, const struct label_set *set)
+static void add_labels(struct ctf_fields *fields, const struct label_set *set)
 {
-    ctf_add_u32(bytes, (uint32_t)set->count);
+    ctf_sequence(fields, CTF_STRING, "labels", set->count);
     label_for_each (label, set) {
         CLEANUP(buffer_free) struct buffer text = {0};
         buffer_printf(&text, "%s=", label->key);
         describe_label_value(&text, label);
-        ctf_add_string(bytes, buffer_text(&text));
+        ctf_add_string(fields->bytes, buffer_text(&text));
     }
 }
 
-static void write_sample(struct ctf_writer *writer, const struct event *event)
+static void add_sample(struct ctf_fields *fields, struct ctf_writer *writer,
+                       const struct event *event)
 {
     const struct profile *profile = writer->writing->profile;
     const struct sample *sample = &event->sample;
@@ -161,26 +180,41 @@ static void write_sample(struct ctf_writer *writer, const struct event *event)
     int32_t pid = process_of_thread(profile, event->thread)->pid;
     path_id path = find_path(writer, sample->stack);
     addresses_of_stack(&writer->book, profile, pid, sample->stack, &writer->addresses);
-    writer->contents.has_tracepoints |= type->is_tracepoint;
-
-    uint32_t class_id =
-        ctf_sample_class(sample->type, sample->extras.kinds | (event->labels ? CTF_HAS_LABELS : 0));
-    map_insert(&writer->contents.sample_classes, class_id);
-    struct buffer *bytes = begin_event(writer, event, class_id);
-    ctf_add_u64(bytes, writer->addresses.count ? writer->addresses.items[0] : 0);
-    ctf_add_u32(bytes, (uint32_t)thread->tid);
-    ctf_add_u32(bytes, (uint32_t)pid);
-    add_perf_values(bytes, writer, sample, path);
-    ctf_add_payload(bytes, type, sample);
-    ctf_add_string(bytes, thread->name);
+    ctf_number(fields, CTF_ADDRESS, "perf_ip",
+               writer->addresses.count ? writer->addresses.items[0] : 0);
+    ctf_number(fields, CTF_I32, "perf_tid", (uint32_t)thread->tid);
+    ctf_number(fields, CTF_I32, "perf_pid", (uint32_t)pid);
+    add_perf_values(fields, writer, sample, path);
+    ctf_payload(fields, type, sample);
+    ctf_string(fields, "thread_name", thread->name);
     if (type->attributes & TYPE_WALL_TIME)
-        ctf_add_string(bytes, state_name(sample->state));
+        ctf_string(fields, "thread_state", state_name(sample->state));
     const struct caption_path *paths = writer->paths.paths.items;
-    ctf_add_u32(bytes, paths[path].depth);
+    ctf_sequence(fields, CTF_STRING, "stack", paths[path].depth);
     for (; path; path = paths[path].caller)
-        add_caption(bytes, writer, paths[path].caption);
+        add_caption(fields->bytes, writer, paths[path].caption);
     if (event->labels)
-        add_labels(bytes, &profile->label_sets.items[event->labels]);
+        add_labels(fields, &profile->label_sets.items[event->labels]);
+}
+
+static void write_sample(struct ctf_writer *writer, const struct event *event)
+{
+    type_id type = event->sample.type;
+    uint32_t extras = event->sample.extras.kinds | (event->labels ? CTF_HAS_LABELS : 0);
+    writer->contents.has_tracepoints |= writer->writing->profile->types.items[type].is_tracepoint;
+    add_sample(begin_event(writer, event, CLASS_FIRST_TYPE + type * CLASSES_PER_TYPE + extras),
+               writer, event);
+}
+
+/* A type without samples is declared too, which tells a viewer that it was recorded. */
+static void declare_if_unused(struct ctf_writer *writer, type_id type)
+{
+    uint32_t first = CLASS_FIRST_TYPE + type * CLASSES_PER_TYPE;
+    for (uint32_t extras = 0; extras < CLASSES_PER_TYPE; extras++)
+        if (ctf_has_class(&writer->contents, first + extras))
+            return;
+    CLEANUP(buffer_free) struct buffer unused = {0};
+    add_sample(begin_fields(writer, first, &unused), writer, &(struct event){.sample.type = type});
 }
 
 static void write_call(struct ctf_writer *writer, const struct event *event)
@@ -196,13 +230,21 @@ static void write_call(struct ctf_writer *writer, const struct event *event)
     union map_value *first = map_insert(&writer->first_threads, (uint32_t)tid);
     first->number = first->number ? first->number : event->thread;
 
-    struct buffer *bytes =
+    struct ctf_fields *fields =
         begin_event(writer, event, event->kind == EVENT_ENTER ? CLASS_ENTER : CLASS_LEAVE);
-    ctf_add_u64(bytes, address_of_caption(caption));
-    ctf_add_u32(bytes, (uint32_t)tid);
-    ctf_add_u32(bytes, (uint32_t)process_of_thread(profile, event->thread)->pid);
-    ctf_add_string(bytes, profile->threads.items[first->number].name);
-    add_caption(bytes, writer, caption);
+    ctf_number(fields, CTF_ADDRESS, "addr", address_of_caption(caption));
+    ctf_number(fields, CTF_I32, "vtid", (uint32_t)tid);
+    ctf_number(fields, CTF_I32, "vpid", (uint32_t)process_of_thread(profile, event->thread)->pid);
+    ctf_string(fields, "procname", profile->threads.items[first->number].name);
+    if (fields->declarations)
+        ctf_declare(fields, CTF_STRING, "function");
+    add_caption(fields->bytes, writer, caption);
+}
+
+static void add_loss(struct ctf_fields *fields, uint64_t count, const char *name)
+{
+    ctf_number(fields, CTF_U64, "count", count);
+    ctf_string(fields, "event_name", name);
 }
 
 static void write_loss(struct ctf_writer *writer, const struct event *event)
@@ -212,16 +254,11 @@ static void write_loss(struct ctf_writer *writer, const struct event *event)
     const char *name = loss->type == TYPE_UNKNOWN ? "" : types[loss->type].name;
     uint64_t time = time_of(writer, event);
     /* Babeltrace gives no count for a loss in the first packet, so a loss of 0 goes before it. */
-    if (ctf_streams_is_unused(&writer->streams, event->cpu, time)) {
-        struct buffer *opening = begin_event(writer, event, CLASS_LOSS);
-        ctf_add_u64(opening, 0);
-        ctf_add_string(opening, name);
-    }
-    writer->contents.has_class[CLASS_LOSS] = true;
+    if (ctf_streams_is_unused(&writer->streams, event->cpu, time))
+        add_loss(begin_event(writer, event, CLASS_LOSS), 0, name);
     struct buffer *bytes =
         ctf_streams_add_loss(&writer->streams, event->cpu, time, CLASS_LOSS, loss->count);
-    ctf_add_u64(bytes, loss->count);
-    ctf_add_string(bytes, name);
+    add_loss(begin_fields(writer, CLASS_LOSS, bytes), loss->count, name);
 }
 
 static void write_fork_or_exit(struct ctf_writer *writer, const struct event *event)
@@ -232,12 +269,12 @@ static void write_fork_or_exit(struct ctf_writer *writer, const struct event *ev
     struct fork parent = event->fork;
     if (!is_fork && !parent.parent_pid)
         parent = (struct fork){process->parent_pid, process->parent_pid};
-    struct buffer *bytes = begin_event(writer, event, is_fork ? CLASS_FORK : CLASS_EXIT);
-    ctf_add_u32(bytes, (uint32_t)process->pid);
-    ctf_add_u32(bytes, (uint32_t)parent.parent_pid);
-    ctf_add_u32(bytes, (uint32_t)profile->threads.items[event->thread].tid);
-    ctf_add_u32(bytes, (uint32_t)parent.parent_tid);
-    ctf_add_u64(bytes, event->time);
+    struct ctf_fields *fields = begin_event(writer, event, is_fork ? CLASS_FORK : CLASS_EXIT);
+    ctf_number(fields, CTF_U32, "pid", (uint32_t)process->pid);
+    ctf_number(fields, CTF_U32, "ppid", (uint32_t)parent.parent_pid);
+    ctf_number(fields, CTF_U32, "tid", (uint32_t)profile->threads.items[event->thread].tid);
+    ctf_number(fields, CTF_U32, "ptid", (uint32_t)parent.parent_tid);
+    ctf_number(fields, CTF_U64, "time", event->time);
 }
 
 static void write_name_or_mapping(struct ctf_writer *writer, const struct event *event)
@@ -246,20 +283,20 @@ static void write_name_or_mapping(struct ctf_writer *writer, const struct event 
     const struct thread *thread = &profile->threads.items[event->thread];
     int32_t pid = process_of_thread(profile, event->thread)->pid;
     enum event_class mapping_class = event->kind == EVENT_PERF_MMAP ? CLASS_MMAP : CLASS_MMAP2;
-    struct buffer *bytes =
+    struct ctf_fields *fields =
         begin_event(writer, event, event_has_mapping(event) ? mapping_class : CLASS_COMM);
-    ctf_add_u32(bytes, (uint32_t)pid);
-    ctf_add_u32(bytes, (uint32_t)thread->tid);
+    ctf_number(fields, CTF_U32, "pid", (uint32_t)pid);
+    ctf_number(fields, CTF_U32, "tid", (uint32_t)thread->tid);
     if (!event_has_mapping(event)) {
-        ctf_add_string(bytes, thread->name);
+        ctf_string(fields, "comm", thread->name);
         return;
     }
     const struct module *module = &profile->modules.items[event->mapping.module];
-    ctf_add_u64(bytes, event->mapping.start);
-    ctf_add_string(bytes, module->path);
-    ctf_add_u64(bytes, event->mapping.size);
-    ctf_add_u64(bytes, event->mapping.file_offset);
-    ctf_add_string(bytes, module->build_id);
+    ctf_number(fields, CTF_ADDRESS, "start", event->mapping.start);
+    ctf_string(fields, "filename", module->path);
+    ctf_number(fields, CTF_ADDRESS, "size", event->mapping.size);
+    ctf_number(fields, CTF_ADDRESS, "file_offset", event->mapping.file_offset);
+    ctf_string(fields, "build_id", module->build_id);
 }
 
 /* Anything but a sample or a call. */
@@ -346,7 +383,7 @@ static void warn_of_shortfalls(const struct ctf_writer *writer)
     if (writer->streams.postponed_events)
         writing_warn(writing, "%" PRIu64 " events are too far out of order, and get a later time",
                      writer->streams.postponed_events);
-    if (writer->contents.has_tracepoints && writer->contents.has_class[CLASS_ENTER])
+    if (writer->contents.has_tracepoints && ctf_has_class(&writer->contents, CLASS_ENTER))
         writing_warn(writing, "Trace Compass draws no flame chart of calls in a trace with "
                               "tracepoints; write each to its own trace with --event");
 }
@@ -364,8 +401,10 @@ static bool finish(struct event_writer *base, struct error *error)
     warn_of_shortfalls(writer);
     if (writing->options->as_cycles)
         writer->contents.as_cycles = writing->totals->type.name;
-    if (writing->options->as_cycles || writer->contents.has_class[CLASS_ENTER])
+    if (writing->options->as_cycles || ctf_has_class(&writer->contents, CLASS_ENTER))
         write_names(writer);
+    for (type_id type = 0; type < writing->profile->types.count; type++)
+        declare_if_unused(writer, type);
     CLEANUP(buffer_free) struct buffer metadata = {0};
     ctf_describe(&metadata, &writer->contents);
     write_file(writer, METADATA_FILE, &metadata);
@@ -382,12 +421,15 @@ static void release(struct event_writer *base)
     buffer_free(&writer->caption_texts);
     vector_free(&writer->caption_starts);
     map_free(&writer->first_threads);
-    map_free(&writer->contents.sample_classes);
+    vector_for_each (declarations, &writer->contents.classes)
+        buffer_free(declarations);
+    vector_free(&writer->contents.classes);
+    ctf_fields_free(&writer->fields);
     vector_free(&writer->undated);
     free(writer);
 }
 
-struct event_writer *ctf_writer_new(const struct writing *writing)
+static struct event_writer *ctf_writer_new(const struct writing *writing)
 {
     struct ctf_writer *writer = allocate(1, sizeof *writer);
     writer->base = (struct event_writer){{accept_event}, finish, release};
@@ -407,3 +449,14 @@ struct event_writer *ctf_writer_new(const struct writing *writing)
     vector_push(&writer->caption_starts, 0);
     return &writer->base;
 }
+
+const struct format ctf_format = {
+    .name = "ctf",
+    .description = "a folder, for Trace Compass and Babeltrace",
+    .file_names = {"*.ctf"},
+    .has_every_event = true,
+    .view_flags = VIEW_ALL_FRAMES | VIEW_ALL_TASKS | VIEW_TIMELINE | VIEW_GROUPS | VIEW_LABELS,
+    .needs_times = true,
+    .recognize_part = ctf_recognize_part,
+    .new_writer = ctf_writer_new,
+};

@@ -1,4 +1,5 @@
-#include "formats/dot/dot.h"
+/* The call graph for Graphviz, pruned to what fits a picture. */
+#include "formats/format.h"
 
 #include "base/system.h"
 #include "base/text.h"
@@ -140,7 +141,7 @@ static void add_edge(struct buffer *out, const struct totals *totals, const stru
                   edge->is_indirect ? ", style=dashed" : "");
 }
 
-void dot_write(const struct totals *totals, struct stream *stream)
+static void dot_write(const struct totals *totals, struct stream *stream)
 {
     CLEANUP(call_graph_free) struct call_graph graph = call_graph_build(totals);
     size_t all_count = graph.functions.count;
@@ -158,3 +159,10 @@ void dot_write(const struct totals *totals, struct stream *stream)
         add_edge(out, totals, edge);
     buffer_add_string(out, "}\n");
 }
+
+const struct format dot_format = {
+    .name = "dot",
+    .description = "a call graph, for Graphviz",
+    .file_names = {"*.dot", "*.gv"},
+    .write_totals = dot_write,
+};

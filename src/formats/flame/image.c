@@ -20,41 +20,28 @@ enum {
 #define CHARACTER_WIDTH 7.25
 #define NARROWEST_FRAME 0.1
 
-/* A node that is wide enough to be drawn. */
-struct box {
-    const struct call_node *node;
-    uint64_t start; /* the weight to its left */
-};
-
-struct picture {
-    const struct flame_image *image;
-    double scale; /* pixels for one unit of weight */
-    VECTOR(struct box) boxes;
-    uint32_t rows;
-};
-
 /* Of the narrowest frames, those that straddle a pixel stand in for the rest. */
-static bool is_drawn(const struct picture *picture, uint64_t start, uint64_t total)
+static bool is_drawn(const struct flame_image *image, uint64_t start, uint64_t total)
 {
-    double left = (double)start * picture->scale;
-    double width = (double)total * picture->scale;
+    double left = (double)start * image->scale;
+    double width = (double)total * image->scale;
     return width >= NARROWEST_FRAME || floor(left) < floor(left + width);
 }
 
-static void lay_out(struct picture *picture)
+static void lay_out(struct flame_image *image)
 {
-    uint64_t whole = picture->image->tree->nodes.items[0].total;
-    picture->scale = whole ? (IMAGE_WIDTH - 2.0 * MARGIN) / (double)whole : 0;
+    uint64_t whole = image->tree->nodes.items[0].total;
+    image->scale = whole ? (IMAGE_WIDTH - 2.0 * MARGIN) / (double)whole : 0;
     VECTOR(uint64_t) next_start = {0}; /* by depth */
     vector_push(&next_start, 0);
-    vector_for_each (node, &picture->image->tree->nodes) {
+    vector_for_each (node, &image->tree->nodes) {
         vector_resize(&next_start, (size_t)node->depth + 2);
         uint64_t start = next_start.items[node->depth];
         next_start.items[node->depth] += node->total;
         next_start.items[node->depth + 1] = start;
-        if (is_drawn(picture, start, node->total)) {
-            vector_push(&picture->boxes, (struct box){node, start});
-            picture->rows = (uint32_t)max_u64(picture->rows, node->depth + 1);
+        if (is_drawn(image, start, node->total)) {
+            vector_push(&image->boxes, (struct flame_box){node, start});
+            image->rows = (uint32_t)max_u64(image->rows, node->depth + 1);
         }
     }
     vector_free(&next_start);
@@ -143,9 +130,9 @@ void flame_image_add_remarks(struct flame_image *image, const remark_list *remar
         add_paragraph(image, "remark", *remark);
 }
 
-static void add_box(struct buffer *out, const struct picture *picture, const struct box *box)
+static void add_box(struct buffer *out, const struct flame_image *image,
+                    const struct flame_box *box)
 {
-    const struct flame_image *image = picture->image;
     const struct call_node *node = box->node;
     CLEANUP(buffer_free) struct buffer name = {0};
     CLEANUP(remark_list_free) remark_list details = {0};
@@ -159,9 +146,9 @@ static void add_box(struct buffer *out, const struct picture *picture, const str
         buffer_add_xml(out, *line);
     }
 
-    double x = MARGIN + (double)box->start * picture->scale;
-    double width = fmax((double)node->total * picture->scale, NARROWEST_FRAME);
-    uint64_t y = (uint64_t)picture->image->top + (uint64_t)node->depth * ROW_HEIGHT;
+    double x = MARGIN + (double)box->start * image->scale;
+    double width = fmax((double)node->total * image->scale, NARROWEST_FRAME);
+    uint64_t y = (uint64_t)image->top + (uint64_t)node->depth * ROW_HEIGHT;
     buffer_printf(out, "</title><rect x=\"%.2f\" y=\"%" PRIu64 "\" width=\"%.2f\" height=\"%d\"", x,
                   y, width > 2 ? width - 0.5 : width, ROW_HEIGHT - 1);
     add_look(out, look);
@@ -173,10 +160,10 @@ static void add_box(struct buffer *out, const struct picture *picture, const str
     buffer_add_string(out, "</text></g>\n");
 }
 
-static void add_start(struct buffer *out, const struct picture *picture)
+static void add_start(struct buffer *out, const struct flame_image *image)
 {
-    uint64_t height = (uint64_t)picture->image->top + (uint64_t)picture->rows * ROW_HEIGHT + MARGIN;
-    if (!picture->image->inside_html)
+    uint64_t height = (uint64_t)image->top + (uint64_t)image->rows * ROW_HEIGHT + MARGIN;
+    if (!image->inside_html)
         buffer_add_string(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");
     buffer_printf(
         out,
@@ -184,24 +171,22 @@ static void add_start(struct buffer *out, const struct picture *picture)
         "\" viewBox=\"0 0 %d %" PRIu64 "\" data-margin=\"%d\" data-character-width=\"%g\"%s>\n"
         "<style>\n%s</style>\n<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
         IMAGE_WIDTH, height, IMAGE_WIDTH, height, MARGIN, CHARACTER_WIDTH,
-        picture->boxes.count < picture->image->tree->nodes.count ? " data-omitted=\"\"" : "",
-        web_svg_style);
+        image->boxes.count < image->tree->nodes.count ? " data-omitted=\"\"" : "", web_svg_style);
 }
 
 void flame_image_write(struct flame_image *image, struct stream *stream)
 {
     struct buffer *out = &stream->pending;
-    struct picture picture = {.image = image};
     image->top += MARGIN;
-    lay_out(&picture);
-    add_start(out, &picture);
+    lay_out(image);
+    add_start(out, image);
     buffer_printf(out, "%s<g id=\"frames\">\n", buffer_text(&image->header));
-    vector_for_each (box, &picture.boxes) {
-        add_box(out, &picture, box);
+    vector_for_each (box, &image->boxes) {
+        add_box(out, image, box);
         stream_drain(stream);
     }
     buffer_printf(out, "</g>\n<script><![CDATA[\n\"use strict\";\n%s]]></script>\n</svg>\n",
                   web_svg_script);
-    vector_free(&picture.boxes);
+    vector_free(&image->boxes);
     buffer_free(&image->header);
 }

@@ -14,6 +14,12 @@ struct flame_look {
     bool dashed;
 };
 
+/* A node that is wide enough to be drawn. */
+struct flame_box {
+    const struct call_node *node;
+    uint64_t start; /* the weight to its left */
+};
+
 struct flame_image {
     const struct call_tree *tree;
     /* Gives a node's look, and adds the lines that follow its name in the tooltip. */
@@ -24,6 +30,9 @@ struct flame_image {
     struct buffer header;
     int top;      /* of what is added next */
     double key_x; /* of the legend's next key; 0 outside the legend */
+    double scale; /* pixels for one unit of weight */
+    VECTOR(struct flame_box) boxes;
+    uint32_t rows;
 };
 
 void flame_image_add_title(struct flame_image *image, const char *text);

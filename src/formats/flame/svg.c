@@ -1,5 +1,5 @@
 /* The flame graph of one profile as an image, coloured by layer. */
-#include "formats/flame/flame.h"
+#include "formats/format.h"
 
 #include "base/text.h"
 #include "formats/flame/image.h"
@@ -68,7 +68,7 @@ static void add_legend(struct flame_image *image, const struct totals *totals)
     }
 }
 
-void svg_write(const struct totals *totals, struct stream *stream)
+static void svg_write(const struct totals *totals, struct stream *stream)
 {
     CLEANUP(call_tree_free) struct call_tree tree = call_tree_build(totals);
     struct layered_image layered = {{.tree = &tree, .paint = paint}, totals};
@@ -84,3 +84,10 @@ void svg_write(const struct totals *totals, struct stream *stream)
     flame_image_add_remarks(image, &remarks);
     flame_image_write(image, stream);
 }
+
+const struct format svg_format = {
+    .name = "svg",
+    .description = "a flame graph as an image",
+    .file_names = {"*.svg"},
+    .write_totals = svg_write,
+};

@@ -10,7 +10,6 @@
 
 bool folded_recognize(struct cursor head);
 bool folded_read(struct reading *reading, struct error *error);
-void folded_write(const struct totals *totals, struct stream *stream);
 
 /* One item of a line, with its suffix and without any semicolon. */
 void folded_add_caption(struct buffer *text, const struct caption *caption);

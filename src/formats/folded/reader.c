@@ -41,13 +41,6 @@ static void parser_free(struct parser *parser)
     vector_free(&parser->locations);
 }
 
-static void trim_end(char *text)
-{
-    size_t length = strlen(text);
-    while (length && strchr(BLANKS "\r", text[length - 1]))
-        text[--length] = '\0';
-}
-
 /* Takes a number off the end of the line, if there is one with something before it. */
 static bool cut_weight(char *line, struct weight *weight)
 {
@@ -133,14 +126,6 @@ static char *next_item(char **rest)
     return item;
 }
 
-static bool cut_suffix(char *text, const char *suffix)
-{
-    if (!ends_with(text, suffix) || strlen(text) == strlen(suffix))
-        return false;
-    text[strlen(text) - strlen(suffix)] = '\0';
-    return true;
-}
-
 /* Takes " (file.py)" or " (file:line)" off the name. Other parentheses belong to the name. */
 static void cut_source(char *text, struct item *item)
 {
@@ -182,11 +167,12 @@ static void cut_kind(char *text, struct item *item)
         item->inlined = cut_suffix(text, SUFFIX_INLINED);
 }
 
-/* The text is not empty. */
 static struct item parse_item(char *text)
 {
     struct item item = {.function.name = text};
-    if (text[strlen(text) - 1] == ']')
+    size_t length = strlen(text);
+    /* A suffix alone is a name. */
+    if (length > strlen(SUFFIX_KERNEL) && text[length - 1] == ']')
         cut_kind(text, &item);
     cut_source(text, &item);
     recognize_synthetic(&item.function);

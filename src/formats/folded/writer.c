@@ -51,47 +51,33 @@ void folded_add_caption(struct buffer *text, const struct caption *caption)
         *next = ':';
 }
 
-static const char *text_of_caption(struct folder *folder, const struct caption *caption)
+/* Its position among the texts, which captions that read the same share. */
+static uint32_t text_of_caption(struct folder *folder, const struct caption *caption)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
     folded_add_caption(&text, caption);
-    return string_pool_intern(&folder->texts, buffer_text(&text));
-}
-
-/* For each caption, the first one that reads the same. */
-static uint32_t *find_synonyms(const char *const *texts, size_t count)
-{
-    uint32_t *synonyms = allocate(count, sizeof *synonyms);
-    CLEANUP(map_free) struct map firsts = {0};
-    for (uint32_t i = 1; i < count; i++) {
-        union map_value *first = map_insert(&firsts, (uintptr_t)texts[i]);
-        first->number = first->number ? first->number : i;
-        synonyms[i] = (uint32_t)first->number;
-    }
-    return synonyms;
+    return string_pool_position(&folder->texts, buffer_text(&text));
 }
 
 static void merge_by_text(struct folder *folder, const struct call_tree *tree)
 {
-    AUTO_FREE const char **texts = allocate(tree->captions.count, sizeof *texts);
+    AUTO_FREE uint32_t *texts = allocate(tree->captions.count, sizeof *texts);
     for (size_t i = 0; i < tree->captions.count; i++)
         texts[i] = text_of_caption(folder, &tree->captions.items[i]);
-    AUTO_FREE uint32_t *synonyms = find_synonyms(texts, tree->captions.count);
     AUTO_FREE uint32_t *prefix_of = allocate(tree->nodes.count, sizeof *prefix_of);
     CLEANUP(map_free) struct map known = {0};
     vector_push(&folder->prefixes, (struct prefix){0});
     for (size_t i = 1; i < tree->nodes.count; i++) {
         const struct call_node *node = &tree->nodes.items[i];
         uint32_t parent = prefix_of[node->parent];
-        union map_value *id = map_insert(&known, key_of_pair(parent, synonyms[node->caption]));
-        if (!id->number) {
-            id->number = folder->prefixes.count;
-            vector_push(&folder->prefixes,
-                        (struct prefix){.parent = parent, .text = texts[node->caption]});
-        }
-        prefix_of[i] = (uint32_t)id->number;
-        folder->prefixes.items[id->number].self += node->self;
-        folder->prefixes.items[id->number].total += node->total;
+        uint32_t text = texts[node->caption];
+        uint32_t id = prefix_of[i] = map_position(&known, key_of_pair(parent, text)) + 1;
+        if (id == folder->prefixes.count)
+            vector_push(
+                &folder->prefixes,
+                (struct prefix){.parent = parent, .text = folder->texts.strings.items[text]});
+        folder->prefixes.items[id].self += node->self;
+        folder->prefixes.items[id].total += node->total;
     }
 }
 
@@ -152,7 +138,7 @@ static void write_lines(struct folder *folder, struct stream *stream)
     }
 }
 
-void folded_write(const struct totals *totals, struct stream *stream)
+static void folded_write(const struct totals *totals, struct stream *stream)
 {
     CLEANUP(call_tree_free) struct call_tree tree = call_tree_build(totals);
     struct folder folder = {0};
@@ -163,3 +149,12 @@ void folded_write(const struct totals *totals, struct stream *stream)
     vector_free(&folder.prefixes);
     vector_free(&folder.pieces);
 }
+
+const struct format folded_format = {
+    .name = "folded",
+    .description = "one line of text for each stack",
+    .file_names = {"*.folded", "*.collapsed"},
+    .recognize = folded_recognize,
+    .read = folded_read,
+    .write_totals = folded_write,
+};

@@ -52,12 +52,10 @@ void arc_graph_free(struct arc_graph *graph)
 
 static uint32_t position_of(struct arc_graph *graph, frame_id frame)
 {
-    union map_value *known = map_insert(&graph->positions, frame);
-    if (!known->number) {
+    uint32_t position = map_position(&graph->positions, frame);
+    if (position == graph->nodes.count)
         vector_push(&graph->nodes, (struct arc_node){.frame = frame});
-        known->number = graph->nodes.count;
-    }
-    return (uint32_t)known->number - 1;
+    return position;
 }
 
 void arc_graph_add_time(struct arc_graph *graph, frame_id function, uint64_t weight,

@@ -1,5 +1,8 @@
-/* The layout is that of <sys/gmon_out.h>, in the word size and byte order of the program. */
-#include "formats/gmon/gmon.h"
+/*
+ * gmon.out, which a program built with -pg writes for gprof. The layout is that of
+ * <sys/gmon_out.h>, in the word size and byte order of the program.
+ */
+#include "formats/format.h"
 
 #include "base/system.h"
 #include "formats/gmon/arc_graph.h"
@@ -32,8 +35,7 @@ struct parser {
     Elf *elf;
     module_id module;
     size_t word_size;
-    bool big_endian;
-    uint64_t offset, record_offset;
+    uint64_t record_offset;
     uint64_t period;
     struct arc_graph graph;
     VECTOR(uint64_t) callees;
@@ -51,7 +53,7 @@ static void parser_free(struct parser *parser)
     vector_free(&parser->callees);
 }
 
-bool gmon_recognize(struct cursor head)
+static bool gmon_recognize(struct cursor head)
 {
     const char *magic = cursor_bytes(&head, strlen(MAGIC));
     uint32_t version = cursor_u32(&head);
@@ -61,17 +63,9 @@ bool gmon_recognize(struct cursor head)
 
 static bool take(struct parser *parser, size_t size, struct cursor *bytes, struct error *error)
 {
-    struct cursor all;
-    if (!input_peek(parser->reading->input, size, &all, error))
-        return false;
-    *bytes = cursor_slice(&all, size);
-    bytes->big_endian = parser->big_endian;
-    if (bytes->failed)
-        return fail(error, DAMAGED, "the record at offset %" PRIu64 " is cut short",
-                    parser->record_offset);
-    input_consume(parser->reading->input, size);
-    parser->offset += size;
-    return true;
+    return input_take(parser->reading->input, size, bytes, error) &&
+           (!bytes->failed || fail(error, DAMAGED, "the record at offset %" PRIu64 " is cut short",
+                                   parser->record_offset));
 }
 
 static bool fail_as_other_program(const struct parser *parser, const char *evidence,
@@ -204,7 +198,7 @@ static bool skip_basic_blocks(struct parser *parser, struct error *error)
 static bool read_record(struct parser *parser, struct error *error)
 {
     struct cursor bytes;
-    parser->record_offset = parser->offset;
+    parser->record_offset = input_offset(parser->reading->input);
     if (!take(parser, 1, &bytes, error))
         return false;
     switch (cursor_u8(&bytes)) {
@@ -238,11 +232,11 @@ static bool open_program(struct parser *parser, struct error *error)
     if (!take(parser, HEADER_SIZE, &header, error))
         return false;
     cursor_bytes(&header, strlen(MAGIC));
-    parser->big_endian = cursor_u32(&header) != VERSION;
+    parser->reading->input->big_endian = cursor_u32(&header) != VERSION;
     return true;
 }
 
-bool gmon_read(struct reading *reading, struct error *error)
+static bool gmon_read(struct reading *reading, struct error *error)
 {
     CLEANUP(parser_free) struct parser parser = {.reading = reading};
     if (!open_program(&parser, error))
@@ -272,3 +266,10 @@ bool gmon_read(struct reading *reading, struct error *error)
                          "function's time is divided among its callers by their number of calls.");
     return arc_graph_pass_on(&parser.graph, profile, &model, reading->sink, error);
 }
+
+const struct format gmon_format = {
+    .name = "gmon",
+    .description = "gprof's gmon.out, with --exe",
+    .recognize = gmon_recognize,
+    .read = gmon_read,
+};

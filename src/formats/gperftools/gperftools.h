@@ -25,4 +25,3 @@ enum {
 
 bool gperftools_recognize(struct cursor head);
 bool gperftools_read(struct reading *reading, struct error *error);
-struct event_writer *gperftools_writer_new(const struct writing *writing);

@@ -38,7 +38,7 @@ struct mapping_start {
 struct parser {
     struct reading *reading;
     struct header header;
-    uint64_t offset, sample_count;
+    uint64_t sample_count;
     bool is_cut;
     VECTOR(uint64_t) addresses;
     VECTOR(struct raw_stack) stacks;
@@ -90,17 +90,9 @@ bool gperftools_recognize(struct cursor head)
 /* Takes `size` bytes from the input. The cursor has failed if there are fewer. */
 static bool take(struct parser *parser, uint64_t size, struct cursor *bytes, struct error *error)
 {
-    struct cursor all;
-    if (!input_peek(parser->reading->input, size, &all, error))
-        return false;
-    *bytes = cursor_slice(&all, size);
-    bytes->big_endian = parser->header.big_endian;
-    parser->is_cut = bytes->failed;
-    if (!parser->is_cut) {
-        input_consume(parser->reading->input, size);
-        parser->offset += size;
-    }
-    return true;
+    bool read = input_take(parser->reading->input, size, bytes, error);
+    parser->is_cut = read && bytes->failed;
+    return read;
 }
 
 static void add_stack(struct parser *parser, uint64_t count)
@@ -126,7 +118,7 @@ static bool read_records(struct parser *parser, struct error *error)
     size_t word_size = parser->header.word_size;
     struct cursor words;
     for (;;) {
-        uint64_t offset = parser->offset;
+        uint64_t offset = input_offset(parser->reading->input);
         if (!take(parser, 2 * word_size, &words, error))
             return false;
         uint64_t count = cursor_unsigned(&words, word_size);
@@ -182,9 +174,10 @@ static bool read_maps(struct parser *parser, struct error *error)
 {
     CLEANUP(line_reader_free)
     struct line_reader lines = {.input = parser->reading->input, .encoding = ENCODING_UTF8};
+    uint64_t offset = input_offset(lines.input);
     for (char *line; (line = line_reader_next(&lines, error));)
         take_maps_line(parser, line);
-    return !lines.failed || fail_within(error, "in the maps after offset %" PRIu64, parser->offset);
+    return !lines.failed || fail_within(error, "in the maps after offset %" PRIu64, offset);
 }
 
 static int compare_starts(const void *left, const void *right)
@@ -290,6 +283,7 @@ bool gperftools_read(struct reading *reading, struct error *error)
     if (!input_peek(reading->input, FORMAT_HEAD_SIZE, &head, error))
         return false;
     parse_header(head, &parser.header);
+    reading->input->big_endian = parser.header.big_endian;
     if (!take(&parser, parser.header.size, &head, error) ||
         (!parser.is_cut && !read_records(&parser, error)) ||
         (!parser.is_cut && !read_maps(&parser, error)))
@@ -298,7 +292,7 @@ bool gperftools_read(struct reading *reading, struct error *error)
         reading_warn(reading,
                      "cut short after offset %" PRIu64 ", before the maps that give addresses "
                      "their names; let the program exit, or call ProfilerStop",
-                     parser.offset);
+                     input_offset(reading->input));
     note_returns(&parser);
     return mapped_code_find_files(&parser.code, reading->input->descriptor, reading->options->exe,
                                   reading->options->symfs, error) &&

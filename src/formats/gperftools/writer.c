@@ -16,13 +16,17 @@ enum {
 };
 
 struct writer {
-    struct event_writer base;
     const struct writing *writing;
-    struct code_layout layout;
+    struct code_layout *layout;
     VECTOR(uint64_t) addresses;
     bool dropped[CODE_JIT + 1]; /* by kind */
     bool has_addresses;
 };
+
+static void writer_free(struct writer *writer)
+{
+    vector_free(&writer->addresses);
+}
 
 static void add_word(struct stream *stream, uint64_t word)
 {
@@ -32,7 +36,7 @@ static void add_word(struct stream *stream, uint64_t word)
 /* Code without a file keeps its address, if no reader could take that for part of a file. */
 static uint64_t address_without_range(const struct writer *writer, const struct frame *frame)
 {
-    const struct code_layout *layout = &writer->layout;
+    const struct code_layout *layout = writer->layout;
     const char *path = layout->profile->modules.items[frame->module].path;
     if (frame->kind != CODE_JIT && (frame->kind != CODE_NATIVE || strcmp(path, "[unknown]") != 0))
         return 0;
@@ -51,7 +55,7 @@ static void gather_addresses(struct writer *writer, stack_id stack)
     for (; stack && writer->addresses.count < GPERFTOOLS_DEPTH_MAX;
          stack = profile->stacks.items[stack].caller) {
         const struct frame *frame = &profile->frames.items[profile->stacks.items[stack].frame];
-        const struct code_range *range = code_layout_find(&writer->layout, frame);
+        const struct code_range *range = code_layout_find(writer->layout, frame);
         uint64_t address =
             range ? address_in_range(range, frame) : address_without_range(writer, frame);
         /* Readers subtract 1 from every address but the first. */
@@ -99,8 +103,8 @@ static void write_line(struct stream *stream, const char *start, const char *tex
 static void write_maps(const struct writer *writer)
 {
     struct stream *stream = writer->writing->stream;
-    vector_for_each (position, &writer->layout.placed) {
-        const struct mapping *mapping = &writer->layout.ranges.items[*position].mapping;
+    vector_for_each (position, &writer->layout->placed) {
+        const struct mapping *mapping = &writer->layout->ranges.items[*position].mapping;
         const struct module *module = &writer->writing->profile->modules.items[mapping->module];
         if (*module->build_id)
             write_line(stream, KEY_BUILD_ID, module->build_id);
@@ -136,7 +140,7 @@ static void warn_of_losses(const struct writer *writer, bool is_time)
 /* pprof puts the binary on its command line in the place of the first mapping, whatever it is. */
 static void warn_of_programs(const struct writer *writer)
 {
-    const struct code_layout *layout = &writer->layout;
+    const struct code_layout *layout = writer->layout;
     const char *first = NULL;
     vector_for_each (position, &layout->placed) {
         module_id module = layout->ranges.items[*position].mapping.module;
@@ -165,12 +169,13 @@ static uint64_t count_samples(const struct event_tally *event, const struct even
 
 static bool finish(struct event_writer *base, struct error *error)
 {
-    struct writer *writer = CONTAINER_OF(base, struct writer, base);
+    CLEANUP(writer_free) struct writer own = {layout_of(base)->writing, .layout = layout_of(base)};
+    struct writer *writer = &own;
     struct stream *stream = writer->writing->stream;
     const struct event_type *type = &writer->writing->totals->type;
-    type_id chosen = chosen_type(writer->writing);
-    const struct event_tally *event = tally_of_type(&writer->layout.tally, chosen);
-    code_layout_arrange(&writer->layout, chosen);
+    type_id chosen = writer->writing->chosen;
+    const struct event_tally *event = tally_of_type(&writer->layout->tally, chosen);
+    code_layout_arrange(writer->layout, chosen);
     for (size_t i = 0; i < event->entries.count && !writer->has_addresses; i++)
         gather_addresses(writer, event->entries.items[i].stack);
     if (!writer->has_addresses && writer->dropped[CODE_NATIVE])
@@ -198,24 +203,17 @@ static bool finish(struct event_writer *base, struct error *error)
     return true;
 }
 
-static bool accept_event(struct sink *sink, const struct event *event, struct error *error)
+static struct event_writer *gperftools_writer_new(const struct writing *writing)
 {
-    return code_layout_accept(&CONTAINER_OF(sink, struct writer, base.sink)->layout, event, error);
+    return code_layout_writer_new(writing, finish);
 }
 
-static void writer_free(struct event_writer *base)
-{
-    struct writer *writer = CONTAINER_OF(base, struct writer, base);
-    code_layout_free(&writer->layout);
-    vector_free(&writer->addresses);
-    free(writer);
-}
-
-struct event_writer *gperftools_writer_new(const struct writing *writing)
-{
-    struct writer *writer = allocate(1, sizeof *writer);
-    writer->base = (struct event_writer){{accept_event}, finish, writer_free};
-    writer->writing = writing;
-    code_layout_init(&writer->layout, writing->profile);
-    return &writer->base;
-}
+const struct format gperftools_format = {
+    .name = "gperftools",
+    .description = "libprofiler's CPU profile, of native frames",
+    .file_names = {"*.prof"},
+    .view_flags = VIEW_ALL_FRAMES | VIEW_ALL_TASKS,
+    .recognize = gperftools_recognize,
+    .read = gperftools_read,
+    .new_writer = gperftools_writer_new,
+};

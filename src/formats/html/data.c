@@ -1,8 +1,7 @@
-#include "formats/html/data.h"
+#include "formats/html/page.h"
 
 #include "analysis/caption_paths.h"
 #include "base/map.h"
-#include "formats/html/label_sets.h"
 #include "formats/html/table.h"
 #include "profile/gap.h"
 #include "profile/level.h"
@@ -28,9 +27,7 @@ struct data {
     struct caption_paths shown, whole;
     bool has_switch; /* for the interpreter's frames; without it, `whole` is not used */
     VECTOR(struct page_row) rows; /* in order; a group is those that differ only in their paths */
-    VECTOR(const char *) paths;
-    struct map path_numbers;
-    struct string_pool packages;
+    struct string_pool paths;     /* files, modules and packages share one list */
 };
 
 static void data_free(struct data *data)
@@ -38,20 +35,7 @@ static void data_free(struct data *data)
     caption_paths_free(&data->shown);
     caption_paths_free(&data->whole);
     vector_free(&data->rows);
-    vector_free(&data->paths);
-    map_free(&data->path_numbers);
-    string_pool_free(&data->packages);
-}
-
-/* The position of a file, a module or a package in the list that they share. */
-static uint32_t number_of_path(struct data *data, const char *path)
-{
-    union map_value *known = map_insert(&data->path_numbers, (uintptr_t)path);
-    if (!known->number) {
-        vector_push(&data->paths, path);
-        known->number = data->paths.count;
-    }
-    return (uint32_t)known->number - 1;
+    string_pool_free(&data->paths);
 }
 
 static int compare_groups(const struct page_row *a, const struct page_row *b)
@@ -143,16 +127,16 @@ static void add_functions(struct data *data)
     json_array(json, "names");
     vector_for_each (function, &profile->functions) {
         json_text(json, NULL, function->name);
-        uint32_t module = number_of_path(data, profile->modules.items[function->module].path);
-        uint32_t origin = number_of_path(data, module_path_of(profile, function));
+        uint32_t module =
+            string_pool_position(&data->paths, profile->modules.items[function->module].path);
+        uint32_t origin = string_pool_position(&data->paths, module_path_of(profile, function));
         text.size = 0;
         describe_package(&text, profile, function);
-        uint32_t package =
-            number_of_path(data, string_pool_intern(&data->packages, buffer_text(&text)));
-        page_table_add_row(&table,
-                           (uint64_t[]){module, origin, package,
-                                        number_of_path(data, function->file), function->line,
-                                        layer_of_function(function, false), function->gap});
+        uint32_t package = string_pool_position(&data->paths, buffer_text(&text));
+        page_table_add_row(&table, (uint64_t[]){module, origin, package,
+                                                string_pool_position(&data->paths, function->file),
+                                                function->line, layer_of_function(function, false),
+                                                function->gap});
         stream_drain(data->stream);
     }
     json_end(json);
@@ -168,9 +152,9 @@ static void add_stacks(struct data *data, const struct caption_paths *stacks)
     CLEANUP(page_table_free)
     struct page_table places = {.names = {"func", "layer", "file", "line"}};
     vector_for_each (caption, &stacks->captions)
-        page_table_add_row(&places,
-                           (uint64_t[]){caption->function, caption->layer,
-                                        number_of_path(data, caption->file), caption->line});
+        page_table_add_row(&places, (uint64_t[]){caption->function, caption->layer,
+                                                 string_pool_position(&data->paths, caption->file),
+                                                 caption->line});
     /* Most paths extend the one before, so the distance packs better than the caller itself. */
     CLEANUP(page_table_free) struct page_table paths = {.names = {"distance", "place"}};
     vector_for_each (path, &stacks->paths)
@@ -232,7 +216,7 @@ static void add_cells(const struct data *data, const struct page_samples *sample
 static void add_paths(const struct data *data)
 {
     json_array(data->json, "paths");
-    vector_for_each (path, &data->paths) {
+    vector_for_each (path, &data->paths.strings) {
         json_text(data->json, NULL, *path);
         stream_drain(data->stream);
     }

@@ -1,4 +1,4 @@
-#include "formats/html/excerpts.h"
+#include "formats/html/page.h"
 
 #include "base/text.h"
 #include "process/source/excerpts.h"

@@ -1,4 +1,4 @@
-#include "formats/html/label_sets.h"
+#include "formats/html/page.h"
 
 #include "analysis/labels/groups.h"
 #include "analysis/labels/labeller.h"
@@ -52,7 +52,6 @@ uint32_t *page_add_label_sets(struct json *json, const struct writing *writing)
     const struct profile *profile = writing->profile;
     uint32_t *positions = allocate(profile->label_sets.count, sizeof *positions);
     CLEANUP(string_pool_free) struct string_pool texts = {0};
-    CLEANUP(map_free) struct map known = {0}; /* positions plus one, by text */
     json_array(json, "labelSets");
     for (label_set_id id = 0; id < profile->label_sets.count; id++) {
         CLEANUP(buffer_free) struct buffer text = {0};
@@ -64,14 +63,11 @@ uint32_t *page_add_label_sets(struct json *json, const struct writing *writing)
             json_text(&row, NULL, buffer_text(&values));
         }
         json_end(&row);
-        const char *interned = string_pool_add(&texts, text.bytes, text.size);
-        union map_value *position = map_insert(&known, (uintptr_t)interned);
-        if (!position->number) {
-            position->number = known.count;
-            buffer_add_string(json_raw(json, NULL), interned);
-            stream_drain(writing->stream);
-        }
-        positions[id] = (uint32_t)position->number - 1;
+        positions[id] = string_pool_position(&texts, buffer_text(&text));
+    }
+    vector_for_each (text, &texts.strings) {
+        buffer_add_string(json_raw(json, NULL), *text);
+        stream_drain(writing->stream);
     }
     json_end(json);
     vector_free(&keys);

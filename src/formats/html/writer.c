@@ -1,10 +1,8 @@
 /* The page of web/page, with the profile in it as the JSON that web/page/profile.js describes. */
-#include "formats/html/html.h"
+#include "formats/html/page.h"
 
 #include "base/text.h"
 #include "formats/flame/web_files.h"
-#include "formats/html/data.h"
-#include "formats/html/excerpts.h"
 
 struct html_writer {
     struct event_writer writer;
@@ -170,7 +168,7 @@ static void html_free(struct event_writer *base)
     free(writer);
 }
 
-struct event_writer *html_writer_new(const struct writing *writing)
+static struct event_writer *html_writer_new(const struct writing *writing)
 {
     struct html_writer *writer = allocate(1, sizeof *writer);
     writer->writer = (struct event_writer){{html_accept}, html_finish, html_free};
@@ -178,3 +176,12 @@ struct event_writer *html_writer_new(const struct writing *writing)
     page_samples_init(&writer->samples, writing->profile);
     return &writer->writer;
 }
+
+const struct format html_format = {
+    .name = "html",
+    .description = "a page with a flame graph, a timeline and source",
+    .file_names = {"*.html", "*.htm"},
+    .has_every_event = true,
+    .view_flags = VIEW_WHOLE_STACKS | VIEW_GROUPS | VIEW_FEW_LABELS,
+    .new_writer = html_writer_new,
+};

@@ -17,7 +17,7 @@ void event_table_free(struct event_table *table)
     map_free(&table->by_id);
     vector_free(&table->described);
     vector_free(&table->legacy);
-    tracing_data_free(&table->tracing);
+    map_free(&table->formats);
     map_free(&table->name_uses);
     arena_free(&table->arena);
 }
@@ -59,7 +59,8 @@ void event_table_take_descriptions(struct event_table *table, struct cursor *byt
         uint64_t id_count = cursor_u32(bytes);
         entry.name = take_name(table, bytes, cursor_u32(bytes));
         struct cursor ids = cursor_slice(bytes, id_count * WORD_SIZE);
-        struct recorded_event *event = id_count ? event_table_find(table, cursor_u64(&ids)) : NULL;
+        struct recorded_event *event =
+            id_count ? map_pointer(&table->by_id, cursor_u64(&ids)) : NULL;
         if (event && !event->name)
             event->name = entry.name;
         vector_push(&table->described, entry);
@@ -78,7 +79,7 @@ void event_table_take_legacy_names(struct event_table *table, struct cursor *byt
 void event_table_take_update(struct event_table *table, struct cursor *bytes)
 {
     uint64_t kind = cursor_u64(bytes);
-    struct recorded_event *event = event_table_find(table, cursor_u64(bytes));
+    struct recorded_event *event = map_pointer(&table->by_id, cursor_u64(bytes));
     if (event && kind == UPDATE_OF_NAME)
         event->name = take_name(table, bytes, cursor_remaining(bytes));
 }
@@ -91,11 +92,6 @@ void event_table_take_simpleperf_ids(struct event_table *table, struct cursor *b
         if (position < table->events.count)
             map_insert(&table->by_id, id)->pointer = table->events.items[position];
     }
-}
-
-struct recorded_event *event_table_find(const struct event_table *table, uint64_t id)
-{
-    return map_pointer(&table->by_id, id);
 }
 
 /* Events either agree on where the id stands, or all have an identifier. */
@@ -118,9 +114,8 @@ struct recorded_event *event_table_writer_of(const struct event_table *table,
     bool is_sample = record->type == PERF_RECORD_SAMPLE;
     if (table->events.count == 1 || !(fields & (PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER)))
         return first;
-    struct cursor word = cursor_at(&record->body, id_position(fields, record));
-    uint64_t id = cursor_u64(&word);
-    struct recorded_event *event = event_table_find(table, id);
+    uint64_t id = cursor_number_at(&record->body, id_position(fields, record), WORD_SIZE);
+    struct recorded_event *event = map_pointer(&table->by_id, id);
     /* What the recorder makes up itself has the first event's layout, and the id 0. */
     return event || (is_sample && id) ? event : first;
 }
@@ -170,7 +165,7 @@ static void define_type(struct event_table *table, struct recorded_event *event,
     const struct perf_event_attr *attributes = &event->attributes;
     bool is_tracepoint = attributes->type == PERF_TYPE_TRACEPOINT;
     const struct recorded_format *format =
-        is_tracepoint ? map_pointer(&table->tracing.formats, attributes->config) : NULL;
+        is_tracepoint ? map_pointer(&table->formats, attributes->config) : NULL;
     AUTO_FREE char *given_name = name_of(table, event, format);
     AUTO_FREE char *name = unique_name(table, given_name);
     uint64_t id;

@@ -4,8 +4,9 @@
  */
 #pragma once
 
-#include "formats/perf_data/tracing_data.h"
+#include "base/map.h"
 #include "perf/record.h"
+#include "perf/tracepoint_format.h"
 
 struct recorded_event {
     struct perf_event_attr attributes;
@@ -23,11 +24,18 @@ struct listed_name {
 
 typedef VECTOR(struct listed_name) name_list;
 
+struct recorded_format {
+    const char *system;
+    const char *name; /* "SYSTEM:NAME" */
+    struct cursor text;
+    struct tracepoint_machine machine;
+};
+
 struct event_table {
     VECTOR(struct recorded_event *) events;
     struct map by_id;
     name_list described, legacy; /* from the event descriptions, and from the older type list */
-    struct tracing_data tracing;
+    struct map formats;          /* of tracepoints, by the kernel's number */
     size_t defined_count;
     struct map name_uses; /* by the hash of a name */
     bool big_endian;
@@ -40,6 +48,7 @@ void event_table_free(struct event_table *table);
 /* `ids` are the words that stand for the event in records. */
 bool event_table_add(struct event_table *table, struct cursor attributes, struct cursor ids,
                      struct error *error);
+bool event_table_take_formats(struct event_table *table, struct cursor bytes, struct error *error);
 
 /* These take the body of a record or a section. A malformed one leaves the cursor failed. */
 void event_table_take_descriptions(struct event_table *table, struct cursor *bytes);
@@ -47,8 +56,6 @@ void event_table_take_legacy_names(struct event_table *table, struct cursor *byt
 void event_table_take_update(struct event_table *table, struct cursor *bytes);
 void event_table_take_simpleperf_ids(struct event_table *table, struct cursor *bytes);
 
-/* NULL if there is none. */
-struct recorded_event *event_table_find(const struct event_table *table, uint64_t id);
 /*
  * The event that wrote a kernel's record, in a table that has some. NULL for a sample with an
  * unknown id.

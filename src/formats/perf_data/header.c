@@ -1,21 +1,13 @@
 #include "formats/perf_data/header.h"
 
-#include "base/buffer.h"
-
-#include <sys/stat.h>
-#include <unistd.h>
+#include "formats/perf_data/perf_data.h"
 
 enum {
     MAGIC_SIZE = 8,
+    PIPE_HEADER_SIZE = 16,
     SECTION_ENTRY_SIZE = 16,
     OLDEST_HEADER_SIZE = 72, /* without the bits of the features */
     HEADER_SIZE = OLDEST_HEADER_SIZE + FEATURE_COUNT / 8,
-};
-
-struct file {
-    int descriptor;
-    uint64_t size;
-    bool big_endian;
 };
 
 static bool has_magic(struct cursor head, const char *magic)
@@ -24,7 +16,7 @@ static bool has_magic(struct cursor head, const char *magic)
     return start && memcmp(start, magic, MAGIC_SIZE) == 0;
 }
 
-bool header_has_magic(struct cursor head)
+bool perf_data_recognize(struct cursor head)
 {
     return has_magic(head, "PERFILE2") || has_magic(head, "2ELIFREP") ||
            has_magic(head, "PERFFILE");
@@ -36,18 +28,6 @@ static bool fail_empty(struct error *error, uint64_t size)
                 "the perf.data is cut short at offset %" PRIu64 ", before its first record", size);
 }
 
-bool header_parse_start(struct header *header, struct cursor head, struct error *error)
-{
-    struct cursor size = cursor_at(&head, MAGIC_SIZE);
-    struct cursor little_size = size;
-    /* The first version has the same magic in both byte orders. */
-    size.big_endian = has_magic(head, "PERFFILE") ? cursor_u64(&little_size) > UINT32_MAX
-                                                  : has_magic(head, "2ELIFREP");
-    *header = (struct header){.big_endian = size.big_endian};
-    header->is_pipe = cursor_u64(&size) == PIPE_HEADER_SIZE;
-    return !size.failed || fail_empty(error, head.size);
-}
-
 static struct section take_section(struct cursor *bytes)
 {
     struct section section;
@@ -56,31 +36,25 @@ static struct section take_section(struct cursor *bytes)
     return section;
 }
 
-static bool holds(const struct file *file, struct section section)
+static bool holds(const struct input *file, struct section section)
 {
-    return section.offset <= file->size && section.size <= file->size - section.offset;
+    return section.offset <= file->file_size && section.size <= file->file_size - section.offset;
 }
 
 /* `bytes` is over `memory`, and has as much of the section as the file holds. */
-static bool load(const struct file *file, struct section section, struct buffer *memory,
+static bool load(const struct input *file, struct section section, struct buffer *memory,
                  struct cursor *bytes, struct error *error)
 {
-    uint64_t offset = min_u64(section.offset, file->size);
-    size_t size = min_u64(section.size, file->size - offset);
+    uint64_t offset = min_u64(section.offset, file->file_size);
+    size_t size = min_u64(section.size, file->file_size - offset);
     *bytes = (struct cursor){.origin = offset, .big_endian = file->big_endian};
-    if (size > SECTION_SIZE_MAX)
-        return fail_malformed(error, offset, "a section has an impossible size");
-    memory->size = 0;
-    ssize_t result = pread(file->descriptor, buffer_extend(memory, size), size, (off_t)offset);
-    if (result < 0)
-        return fail_errno(error, "Check the file and its disk.", "cannot read");
-    bytes->bytes = (const uint8_t *)buffer_text(memory);
-    bytes->size = (size_t)result;
-    return true;
+    return size <= SECTION_SIZE_MAX
+               ? read_at(file->source, offset, size, memory, bytes, error)
+               : fail_malformed(error, offset, "a section has an impossible size");
 }
 
 /* Each entry is a perf_event_attr of the recorder's size, and the section of the event's ids. */
-static bool read_events(const struct file *file, struct section section, uint64_t entry_size,
+static bool read_events(const struct input *file, struct section section, uint64_t entry_size,
                         struct event_table *table, struct error *error)
 {
     CLEANUP(buffer_free) struct buffer memory = {0};
@@ -93,24 +67,13 @@ static bool read_events(const struct file *file, struct section section, uint64_
         struct cursor attributes = cursor_slice(&entries, entry_size - SECTION_ENTRY_SIZE);
         struct section id_section = take_section(&entries);
         id_bytes += id_section.size;
-        if (entries.failed || !holds(file, id_section) || id_bytes > file->size)
+        if (entries.failed || !holds(file, id_section) || id_bytes > file->file_size)
             return fail_malformed(error, attributes.origin, "an event or its ids do not fit");
         struct cursor ids;
         if (!load(file, id_section, &id_memory, &ids, error) ||
             !event_table_add(table, attributes, ids, error))
             return false;
     }
-    return true;
-}
-
-static bool read_legacy_names(const struct file *file, struct section section,
-                              struct event_table *table, struct error *error)
-{
-    CLEANUP(buffer_free) struct buffer memory = {0};
-    struct cursor bytes;
-    if (!load(file, section, &memory, &bytes, error))
-        return false;
-    event_table_take_legacy_names(table, &bytes);
     return true;
 }
 
@@ -127,7 +90,7 @@ static size_t long_size_of(struct cursor bits)
 }
 
 /* A table after the data has a section for each bit that is set. */
-static bool read_features(const struct file *file, struct header *header, struct cursor bits,
+static bool read_features(const struct input *file, struct header *header, struct cursor bits,
                           struct metadata *metadata, struct error *error)
 {
     CLEANUP(buffer_free) struct buffer table_memory = {0};
@@ -153,27 +116,24 @@ static bool read_features(const struct file *file, struct header *header, struct
 }
 
 /* A finished file without records has its table of features where the first would be. */
-static bool starts_with_features(const struct file *file, uint64_t offset)
+static bool starts_with_features(const struct input *file, uint64_t offset)
 {
-    uint8_t entry[SECTION_ENTRY_SIZE];
-    if (pread(file->descriptor, entry, sizeof entry, (off_t)offset) != sizeof entry)
-        return false;
-    struct cursor bytes = cursor_over(entry, sizeof entry);
-    bytes.big_endian = file->big_endian;
-    struct section first = take_section(&bytes);
-    return first.offset > offset && holds(file, first);
-}
-
-bool header_read_file(struct header *header, int descriptor, struct metadata *metadata,
-                      struct error *error)
-{
-    struct stat status;
-    if (fstat(descriptor, &status) != 0)
-        return fail_errno(error, "Check the file and its disk.", "cannot read");
-    const struct file file = {descriptor, (uint64_t)status.st_size, header->big_endian};
     CLEANUP(buffer_free) struct buffer memory = {0};
     struct cursor bytes;
-    if (!load(&file, (struct section){0, HEADER_SIZE}, &memory, &bytes, error))
+    if (!load(file, (struct section){offset, SECTION_ENTRY_SIZE}, &memory, &bytes,
+              &(struct error){0}))
+        return false;
+    struct section first = take_section(&bytes);
+    return !bytes.failed && first.offset > offset && holds(file, first);
+}
+
+static bool read_file_header(struct header *header, const struct input *file,
+                             struct metadata *metadata, struct error *error)
+{
+    CLEANUP(buffer_free) struct buffer memory = {0};
+    CLEANUP(buffer_free) struct buffer names_memory = {0};
+    struct cursor bytes;
+    if (!load(file, (struct section){0, HEADER_SIZE}, &memory, &bytes, error))
         return false;
     cursor_bytes(&bytes, MAGIC_SIZE);
     uint64_t size = cursor_u64(&bytes);
@@ -184,14 +144,33 @@ bool header_read_file(struct header *header, int descriptor, struct metadata *me
     if (size < OLDEST_HEADER_SIZE)
         return fail_malformed(error, MAGIC_SIZE, "the header has an impossible size");
     struct cursor bits = cursor_slice(&bytes, min_u64(size, HEADER_SIZE) - OLDEST_HEADER_SIZE);
-    if (bytes.failed || !holds(&file, events) || header->data.offset > file.size)
-        return fail_empty(error, file.size);
+    if (bytes.failed || !holds(file, events) || header->data.offset > file->file_size)
+        return fail_empty(error, file->file_size);
     if (header->data.offset < size || header->data.size > INT64_MAX)
         return fail_malformed(error, 0, "the header puts the data in an impossible place");
-    if (!read_events(&file, events, entry_size, &metadata->events, error) ||
-        !read_legacy_names(&file, legacy_names, &metadata->events, error))
+    if (!read_events(file, events, entry_size, &metadata->events, error) ||
+        !load(file, legacy_names, &names_memory, &bytes, error))
         return false;
-    header->is_unfinished = !header->data.size && !starts_with_features(&file, header->data.offset);
+    event_table_take_legacy_names(&metadata->events, &bytes);
+    header->is_unfinished = !header->data.size && !starts_with_features(file, header->data.offset);
     header->is_folder = has_feature(bits, long_size_of(bits), FEATURE_FOLDER);
-    return header->is_unfinished || read_features(&file, header, bits, metadata, error);
+    return header->is_unfinished || read_features(file, header, bits, metadata, error);
+}
+
+bool header_read(struct header *header, struct input *input, struct metadata *metadata,
+                 struct error *error)
+{
+    struct cursor head;
+    if (!input_peek(input, PIPE_HEADER_SIZE, &head, error))
+        return false;
+    if (head.size < PIPE_HEADER_SIZE)
+        return fail_empty(error, head.size);
+    /* The first version has the same magic in both byte orders. */
+    head.big_endian = input->big_endian =
+        has_magic(head, "PERFFILE") ? cursor_number_at(&head, MAGIC_SIZE, WORD_SIZE) > UINT32_MAX
+                                    : has_magic(head, "2ELIFREP");
+    header->is_pipe = cursor_number_at(&head, MAGIC_SIZE, WORD_SIZE) == PIPE_HEADER_SIZE;
+    header->data.offset = PIPE_HEADER_SIZE;
+    return header->is_pipe ||
+           (input_as_file(input, error) && read_file_header(header, input, metadata, error));
 }

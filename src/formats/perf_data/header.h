@@ -2,27 +2,23 @@
 #pragma once
 
 #include "formats/perf_data/metadata.h"
-
-enum {
-    PIPE_HEADER_SIZE = 16
-};
+#include "io/input.h"
 
 struct section {
     uint64_t offset, size;
 };
 
 struct header {
-    bool big_endian;
-    bool is_pipe; /* it has nothing but records */
-    struct section data;
-    bool is_folder;     /* the samples are in the files data.0, data.1 and so on beside it */
-    bool is_unfinished; /* the recorder never came back to fill in the size of the data */
-    bool is_cut;        /* the file ends before its last section does */
+    bool is_pipe;        /* it has nothing but records */
+    struct section data; /* the size is only that of a finished file */
+    bool is_folder;      /* the samples are in the files data.0, data.1 and so on beside it */
+    bool is_unfinished;  /* the recorder never came back to fill in the size of the data */
+    bool is_cut;         /* the file ends before its last section does */
 };
 
-bool header_has_magic(struct cursor head);
-/* Tells the byte order, and a pipe from a file. */
-bool header_parse_start(struct header *header, struct cursor head, struct error *error);
-/* Reads the rest of a file's header, its events and its features. */
-bool header_read_file(struct header *header, int descriptor, struct metadata *metadata,
-                      struct error *error);
+/*
+ * Gives the input its byte order. For a file it also reads the events and the features. Those stand
+ * at its end, so a file that comes as a stream is copied.
+ */
+bool header_read(struct header *header, struct input *input, struct metadata *metadata,
+                 struct error *error);

@@ -68,27 +68,6 @@ static const char *take_string(struct metadata *metadata, struct cursor *bytes)
     return text ? string_pool_add(&metadata->strings, text, size) : "";
 }
 
-static void take_host(struct metadata *metadata, struct cursor *bytes)
-{
-    metadata->provenance.host = take_string(metadata, bytes);
-}
-
-static void take_release(struct metadata *metadata, struct cursor *bytes)
-{
-    metadata->provenance.release = take_string(metadata, bytes);
-}
-
-static void take_architecture(struct metadata *metadata, struct cursor *bytes)
-{
-    metadata->architecture = take_string(metadata, bytes);
-}
-
-static void take_cpus(struct metadata *metadata, struct cursor *bytes)
-{
-    cursor_u32(bytes); /* with those that are offline */
-    metadata->cpu_count = cursor_u32(bytes);
-}
-
 static void take_command(struct metadata *metadata, struct cursor *bytes)
 {
     CLEANUP(buffer_free) struct buffer command = {0};
@@ -100,11 +79,6 @@ static void take_command(struct metadata *metadata, struct cursor *bytes)
     metadata->command = string_pool_intern(&metadata->strings, buffer_text(&command));
 }
 
-static void take_events(struct metadata *metadata, struct cursor *bytes)
-{
-    event_table_take_descriptions(&metadata->events, bytes);
-}
-
 static void take_clock(struct metadata *metadata, struct cursor *bytes)
 {
     if (cursor_u32(bytes) != CLOCK_DATA_VERSION)
@@ -114,27 +88,36 @@ static void take_clock(struct metadata *metadata, struct cursor *bytes)
     metadata->provenance.wall_offset = wall_time - cursor_u64(bytes);
 }
 
-static void (*const feature_readers[])(struct metadata *metadata, struct cursor *bytes) = {
-    [FEATURE_BUILD_IDS] = take_build_ids, [FEATURE_HOST] = take_host,
-    [FEATURE_RELEASE] = take_release,     [FEATURE_ARCHITECTURE] = take_architecture,
-    [FEATURE_CPUS] = take_cpus,           [FEATURE_COMMAND] = take_command,
-    [FEATURE_EVENTS] = take_events,       [FEATURE_CLOCK] = take_clock,
-};
-
 bool metadata_wants_feature(uint64_t feature)
 {
-    return feature == FEATURE_TRACING_DATA ||
-           (feature < COUNT_OF(feature_readers) && feature_readers[feature]);
+    return (feature >= FEATURE_TRACING_DATA && feature <= FEATURE_EVENTS) ||
+           feature == FEATURE_CLOCK;
 }
 
 bool metadata_take_feature(struct metadata *metadata, uint64_t feature, struct cursor bytes,
                            struct error *error)
 {
-    if (!metadata_wants_feature(feature) || !bytes.size)
+    if (!bytes.size)
         return true;
     if (feature == FEATURE_TRACING_DATA)
-        return tracing_data_parse(&metadata->events.tracing, bytes, error);
-    feature_readers[feature](metadata, &bytes);
+        return event_table_take_formats(&metadata->events, bytes, error);
+    if (feature == FEATURE_BUILD_IDS)
+        take_build_ids(metadata, &bytes);
+    else if (feature == FEATURE_HOST)
+        metadata->provenance.host = take_string(metadata, &bytes);
+    else if (feature == FEATURE_RELEASE)
+        metadata->provenance.release = take_string(metadata, &bytes);
+    else if (feature == FEATURE_ARCHITECTURE)
+        metadata->architecture = take_string(metadata, &bytes);
+    else if (feature == FEATURE_CPUS &&
+             cursor_bytes(&bytes, 4)) /* the first count has offline ones */
+        metadata->cpu_count = cursor_u32(&bytes);
+    else if (feature == FEATURE_COMMAND)
+        take_command(metadata, &bytes);
+    else if (feature == FEATURE_EVENTS)
+        event_table_take_descriptions(&metadata->events, &bytes);
+    else if (feature == FEATURE_CLOCK)
+        take_clock(metadata, &bytes);
     return !bytes.failed ||
            fail_malformed(error, cursor_offset(&bytes), "a feature section is incomplete");
 }

@@ -22,6 +22,7 @@ struct metadata {
 
 void metadata_free(struct metadata *metadata);
 
+/* False for those that are not worth loading. */
 bool metadata_wants_feature(uint64_t feature);
 bool metadata_take_feature(struct metadata *metadata, uint64_t feature, struct cursor bytes,
                            struct error *error);

@@ -4,7 +4,6 @@
 #include "formats/format.h"
 
 bool perf_data_recognize(struct cursor head);
-bool perf_data_read(struct reading *reading, struct error *error);
 
 /* The main file in a folder that perf wrote, and any other path as it is. The caller frees it. */
 char *perf_data_file_of(const char *path);

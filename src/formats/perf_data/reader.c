@@ -14,35 +14,31 @@ enum {
 /* A run of records. `perf record --threads` writes one for each buffer, after the main one. */
 struct part {
     struct record_stream stream;
-    uint64_t time; /* that it has come to */
-    char *path;    /* NULL for the main one */
-    struct input own_input;
+    uint64_t time;          /* that it has come to */
+    char *path;             /* NULL for the main one */
+    struct input own_input; /* likewise unused */
 };
 
 struct reader {
     struct reading *reading;
     struct header header;
     struct metadata metadata;
-    struct replay *replay;
+    struct replay replay;
     VECTOR(struct part *) parts;
 };
 
 static void reader_free(struct reader *reader)
 {
-    replay_free(reader->replay);
+    replay_free(&reader->replay);
     vector_for_each (part, &reader->parts) {
         record_stream_free(&(*part)->stream);
-        input_close(&(*part)->own_input);
+        if ((*part)->path)
+            input_close(&(*part)->own_input);
         free((*part)->path);
         free(*part);
     }
     vector_free(&reader->parts);
     metadata_free(&reader->metadata);
-}
-
-bool perf_data_recognize(struct cursor head)
-{
-    return header_has_magic(head);
 }
 
 char *perf_data_file_of(const char *path)
@@ -54,11 +50,8 @@ char *perf_data_file_of(const char *path)
 static struct part *add_part(struct reader *reader)
 {
     struct part *part = allocate(1, sizeof *part);
-    part->own_input.descriptor = part->own_input.spool = -1;
-    part->stream = (struct record_stream){.input = &part->own_input,
-                                          .end = UNTIL_THE_END,
-                                          .big_endian = reader->header.big_endian,
-                                          .is_pipe = reader->header.is_pipe};
+    part->stream = (struct record_stream){
+        .input = &part->own_input, .end = UNTIL_THE_END, .is_pipe = reader->header.is_pipe};
     vector_push(&reader->parts, part);
     return part;
 }
@@ -73,6 +66,7 @@ static bool open_other_parts(struct reader *reader, struct error *error)
         part->path = TAKE(path);
         if (!input_open(&part->own_input, part->path, error))
             return fail_within(error, "%s", part->path);
+        part->own_input.big_endian = reader->reading->input->big_endian;
     }
     if (reader->parts.count == 1)
         reading_warn(reader->reading, "its samples are in the files data.0, data.1 and so on; "
@@ -80,37 +74,17 @@ static bool open_other_parts(struct reader *reader, struct error *error)
     return true;
 }
 
-/* What is needed first stands at the end of a file, so one that comes as a stream is copied. */
-static bool open_file(struct reader *reader, struct error *error)
-{
-    struct input *input = reader->reading->input;
-    struct header *header = &reader->header;
-    int descriptor = input_as_file(input, error);
-    if (descriptor < 0 || !header_read_file(header, descriptor, &reader->metadata, error))
-        return false;
-    struct part *part = add_part(reader);
-    part->stream.to_skip = header->data.offset;
-    if (!header->is_unfinished)
-        part->stream.end = header->data.offset + header->data.size;
-    if (input->is_plain_file)
-        part->stream.input = input;
-    else if (!input_open_descriptor(&part->own_input, descriptor, input->name, error))
-        return false;
-    return !header->is_folder || open_other_parts(reader, error);
-}
-
 static bool open_parts(struct reader *reader, struct error *error)
 {
-    struct cursor head;
-    if (!input_peek(reader->reading->input, PIPE_HEADER_SIZE, &head, error) ||
-        !header_parse_start(&reader->header, head, error))
+    struct header *header = &reader->header;
+    if (!header_read(header, reader->reading->input, &reader->metadata, error))
         return false;
-    if (!reader->header.is_pipe)
-        return open_file(reader, error);
-    struct part *part = add_part(reader);
-    part->stream.input = reader->reading->input;
-    part->stream.to_skip = PIPE_HEADER_SIZE;
-    return true;
+    struct record_stream *stream = &add_part(reader)->stream;
+    stream->input = reader->reading->input;
+    stream->to_skip = header->data.offset;
+    if (!header->is_pipe && !header->is_unfinished)
+        stream->end = header->data.offset + header->data.size;
+    return !header->is_folder || open_other_parts(reader, error);
 }
 
 /* The rounds of one file say nothing about the others. */
@@ -129,10 +103,10 @@ static bool read_burst(struct reader *reader, struct part *part, struct error *e
         if (part->stream.ended)
             break;
         if (ends_round(reader, &record))
-            replay_end_round(reader->replay);
+            replay_end_round(&reader->replay);
         if (record.type >= TOOL_ATTRIBUTES
                 ? !metadata_take_record(&reader->metadata, &record, error)
-                : !replay_add(reader->replay, &record, record_stream_file(&part->stream),
+                : !replay_add(&reader->replay, &record, record_stream_file(&part->stream),
                               &part->time, error))
             return false;
     }
@@ -149,7 +123,7 @@ static struct part *part_furthest_behind(const struct reader *reader)
     return chosen;
 }
 
-/* The input shows its own progress, but not that through its copy or the files beside it. */
+/* The input shows its own progress, but not that of the files beside it. */
 static void show_progress(const struct reader *reader)
 {
     uint64_t done = 0;
@@ -175,7 +149,7 @@ static void warn_of_damage(const struct reader *reader)
     else if (cut)
         reading_warn(reader->reading,
                      "%s is cut short at offset %" PRIu64 "; using the records before the cut",
-                     cut->path ? cut->path : "the file", cut->stream.offset);
+                     cut->path ? cut->path : "the file", input_offset(cut->stream.input));
     else if (reader->header.is_cut)
         reading_warn(reader->reading, "the file is cut short after its last record, so build ids "
                                       "and the names of events may be missing");
@@ -186,11 +160,11 @@ static void warn_of_damage(const struct reader *reader)
                      stream->text_offset);
 }
 
-bool perf_data_read(struct reading *reading, struct error *error)
+static bool perf_data_read(struct reading *reading, struct error *error)
 {
     CLEANUP(reader_free) struct reader reader = {.reading = reading};
-    reader.replay = replay_new(reading, &reader.metadata, error);
-    if (!reader.replay || !open_parts(&reader, error))
+    if (!translator_open(&reader.replay.translator, reading, &reader.metadata, error) ||
+        !open_parts(&reader, error))
         return false;
     for (struct part *part; (part = part_furthest_behind(&reader));) {
         if (!read_burst(&reader, part, error))
@@ -198,5 +172,12 @@ bool perf_data_read(struct reading *reading, struct error *error)
         show_progress(&reader);
     }
     warn_of_damage(&reader);
-    return replay_finish(reader.replay, error);
+    return replay_finish(&reader.replay, error);
 }
+
+const struct format perf_data_format = {
+    .name = "perf-data",
+    .description = "perf.data, from perf record",
+    .recognize = perf_data_recognize,
+    .read = perf_data_read,
+};

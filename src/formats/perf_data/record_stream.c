@@ -27,13 +27,20 @@ uint64_t record_offset(const struct perf_record *record)
 
 int record_stream_file(const struct record_stream *stream)
 {
-    return stream->input->is_plain_file && !stream->is_unpacking ? stream->input->descriptor : -1;
+    return stream->input->is_plain_file && !stream->is_unpacking ? stream->input->source : -1;
 }
 
-static enum outcome malformed(struct error *error, uint64_t offset, const char *fault)
+static enum outcome malformed(const struct record_stream *stream, const char *fault,
+                              struct error *error)
 {
-    fail_malformed(error, offset, fault);
+    fail_malformed(error, input_offset(stream->input), fault);
     return FAILED;
+}
+
+/* From the start of the latest record to the end of the data. */
+static uint64_t room_left(const struct record_stream *stream)
+{
+    return stream->end - input_offset(stream->input);
 }
 
 static enum outcome stop(struct record_stream *stream, bool is_cut)
@@ -54,16 +61,6 @@ static size_t take_header(struct cursor *bytes, struct perf_record *record)
     return size;
 }
 
-static bool peek(struct record_stream *stream, size_t wanted, struct cursor *bytes,
-                 struct error *error)
-{
-    if (!input_peek(stream->input, wanted, bytes, error))
-        return false;
-    bytes->origin = stream->offset;
-    bytes->big_endian = stream->big_endian;
-    return true;
-}
-
 /* A record may begin in one compressed record and end in a later one. */
 static enum outcome next_unpacked(struct record_stream *stream, struct perf_record *record,
                                   struct error *error)
@@ -71,11 +68,11 @@ static enum outcome next_unpacked(struct record_stream *stream, struct perf_reco
     struct buffer *unpacked = &stream->unpacked;
     size_t left = unpacked->size - stream->unpacked_position;
     struct cursor bytes = cursor_over(buffer_text(unpacked) + stream->unpacked_position, left);
-    bytes.origin = stream->packed_offset;
-    bytes.big_endian = stream->big_endian;
+    bytes.origin = input_offset(stream->input);
+    bytes.big_endian = stream->input->big_endian;
     size_t size = take_header(&bytes, record);
     if (!bytes.failed && (size < RECORD_HEADER_SIZE || size > SECTION_SIZE_MAX))
-        return malformed(error, bytes.origin, "a compressed record has an impossible size");
+        return malformed(stream, "a compressed record has an impossible size", error);
     if (!bytes.failed && size <= left) {
         record->body = cursor_slice(&bytes, size - RECORD_HEADER_SIZE);
         stream->unpacked_position += size;
@@ -97,15 +94,14 @@ static enum outcome start_unpacking(struct record_stream *stream, const struct p
     stream->packed =
         cursor_slice(&body, record->type == TOOL_COMPRESSED2 ? cursor_u64(&body) : body.size);
     stream->packed.big_endian = false;
-    stream->packed_offset = stream->offset;
     if (body.failed)
-        return malformed(error, stream->offset, "compressed data is larger than its record");
+        return malformed(stream, "compressed data is larger than its record", error);
     if (!stream->packed.size)
         return FOUND_NOTHING;
     if (!stream->decompressor)
         stream->decompressor = decompressor_for(stream->packed);
     if (!stream->decompressor)
-        return malformed(error, stream->offset, "a compressed record does not hold zstd data");
+        return malformed(stream, "a compressed record does not hold zstd data", error);
     stream->is_unpacking = true;
     return FOUND_NOTHING;
 }
@@ -135,14 +131,14 @@ static bool starts_text(const struct record_stream *stream, struct cursor bytes)
 static enum outcome skip_line(struct record_stream *stream, struct error *error)
 {
     struct cursor bytes;
-    if (!peek(stream, TEXT_LINE_MAX, &bytes, error))
+    if (!input_peek(stream->input, TEXT_LINE_MAX, &bytes, error))
         return FAILED;
     const uint8_t *newline = memchr(bytes.bytes, '\n', bytes.size);
     stream->to_skip = newline ? (size_t)(newline - bytes.bytes) + 1 : bytes.size;
     if (count_text(bytes, stream->to_skip) < stream->to_skip)
-        return malformed(error, stream->offset, "this is neither a record nor a line of text");
+        return malformed(stream, "this is neither a record nor a line of text", error);
     if (!stream->text_offset)
-        stream->text_offset = stream->offset;
+        stream->text_offset = input_offset(stream->input);
     stream->after_text = true;
     return FOUND_NOTHING;
 }
@@ -157,10 +153,10 @@ static enum outcome take_tracing_data(struct record_stream *stream, struct perf_
         record->body = cursor_slice(&record->body, size);
         return FOUND_RECORD;
     }
-    if (size > SECTION_SIZE_MAX || start + size > stream->end - stream->offset)
-        return malformed(error, stream->offset, "the tracing data has an impossible size");
+    if (size > SECTION_SIZE_MAX || start + size > room_left(stream))
+        return malformed(stream, "the tracing data has an impossible size", error);
     struct cursor bytes;
-    if (!peek(stream, start + size, &bytes, error))
+    if (!input_peek(stream->input, start + size, &bytes, error))
         return FAILED;
     cursor_bytes(&bytes, start);
     record->body = cursor_slice(&bytes, size);
@@ -173,8 +169,8 @@ static enum outcome pass_hardware_trace(struct record_stream *stream,
 {
     struct cursor body = record->body;
     uint64_t size = cursor_u64(&body);
-    if (body.failed || size > stream->end - stream->offset - stream->to_skip)
-        return malformed(error, stream->offset, "a hardware trace has an impossible size");
+    if (body.failed || size > room_left(stream) - stream->to_skip)
+        return malformed(stream, "a hardware trace has an impossible size", error);
     stream->to_skip += size;
     return FOUND_RECORD;
 }
@@ -188,13 +184,13 @@ static enum outcome take_record(struct record_stream *stream, struct cursor byte
     if (bytes.failed || is_hole)
         return stop(stream, true);
     if (size < RECORD_HEADER_SIZE || size > SECTION_SIZE_MAX)
-        return malformed(error, stream->offset, "a record has an impossible size");
-    if (size > stream->end - stream->offset)
-        return malformed(error, stream->offset, "a record runs past the end of the data");
-    if (bytes.size < size && !peek(stream, size, &bytes, error))
+        return malformed(stream, "a record has an impossible size", error);
+    if (size > room_left(stream))
+        return malformed(stream, "a record runs past the end of the data", error);
+    if (bytes.size < size && !input_peek(stream->input, size, &bytes, error))
         return FAILED;
     if (bytes.size < size)
-        return record->type > UINT16_MAX ? malformed(error, stream->offset, "this is not a record")
+        return record->type > UINT16_MAX ? malformed(stream, "this is not a record", error)
                                          : stop(stream, true);
     bytes = cursor_at(&bytes, RECORD_HEADER_SIZE);
     record->body = cursor_slice(&bytes, size - RECORD_HEADER_SIZE);
@@ -218,18 +214,17 @@ static enum outcome next_in_input(struct record_stream *stream, struct perf_reco
 {
     struct cursor bytes;
     while (stream->to_skip) {
-        if (!peek(stream, 1, &bytes, error))
+        if (!input_peek(stream->input, 1, &bytes, error))
             return FAILED;
         if (!bytes.size)
             return stop(stream, true);
         size_t size = min_u64(stream->to_skip, bytes.size);
         input_consume(stream->input, size);
-        stream->offset += size;
         stream->to_skip -= size;
     }
-    if (stream->offset == stream->end)
+    if (!room_left(stream))
         return stop(stream, false);
-    if (!peek(stream, RECORD_HEADER_SIZE, &bytes, error))
+    if (!input_peek(stream->input, RECORD_HEADER_SIZE, &bytes, error))
         return FAILED;
     if (!bytes.size)
         return stop(stream, stream->end != UNTIL_THE_END);

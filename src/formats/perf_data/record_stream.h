@@ -12,10 +12,8 @@
 /* Its owner fills in the first group. */
 struct record_stream {
     struct input *input; /* borrowed */
-    uint64_t offset;     /* of the input's next byte */
     uint64_t end;        /* of the records, or UNTIL_THE_END */
     uint64_t to_skip;    /* bytes before the next record */
-    bool big_endian;
     bool is_pipe;
 
     bool ended;
@@ -25,7 +23,6 @@ struct record_stream {
     bool after_text;
     struct decompressor *decompressor;
     struct cursor packed; /* the rest of the compressed record, in the input's window */
-    uint64_t packed_offset;
     bool is_unpacking;
     struct buffer unpacked;
     size_t unpacked_position;

@@ -144,7 +144,7 @@ static const struct kallsyms_entry *find_in_kernel(const struct recorded_kernel 
     return entry && !entry->module ? entry : NULL;
 }
 
-static struct kernel_symbol name_address(struct recorded_machine *machine, uint64_t address)
+struct kernel_symbol recorded_kernel_name(struct recorded_machine *machine, uint64_t address)
 {
     struct recorded_kernel *kernel = CONTAINER_OF(machine, struct recorded_kernel, machine);
     if (!kernel->has_searched)
@@ -166,13 +166,6 @@ static struct kernel_symbol name_address(struct recorded_machine *machine, uint6
     return kernel_symbol_of(
         &kernel->strings,
         entry ?: &(struct kallsyms_entry){.module = module ? module->name : NULL});
-}
-
-void recorded_kernel_init(struct recorded_kernel *kernel, const struct metadata *metadata,
-                          const struct reader_options *options)
-{
-    *kernel = (struct recorded_kernel){
-        .machine = {name_address}, .metadata = metadata, .options = options};
 }
 
 void recorded_kernel_free(struct recorded_kernel *kernel)

@@ -44,9 +44,8 @@ struct recorded_kernel {
     struct string_pool strings;
 };
 
-/* Borrows the metadata and the options. */
-void recorded_kernel_init(struct recorded_kernel *kernel, const struct metadata *metadata,
-                          const struct reader_options *options);
+/* For `machine`. Zeroed and with that, the metadata and the options set, a kernel is ready. */
+struct kernel_symbol recorded_kernel_name(struct recorded_machine *machine, uint64_t address);
 void recorded_kernel_free(struct recorded_kernel *kernel);
 
 /* Takes note of a mapping of the kernel or of a module. */

@@ -1,10 +1,9 @@
 #include "formats/perf_data/replay.h"
 
+#include "base/hash.h"
 #include "base/system.h"
 #include "formats/perf_data/attributes.h"
-#include "formats/perf_data/deferred_chains.h"
 #include "formats/perf_data/record_stream.h"
-#include "formats/perf_data/translator.h"
 
 enum {
     /* Held whatever the rounds say, since not every recorder keeps their promise. */
@@ -20,54 +19,58 @@ enum {
 
 #define HARMLESS_DELAY MILLISECOND
 
-struct replay {
-    struct reading *reading;
-    struct metadata *metadata;
-    struct translator *translator;
-    struct ordering ordering;
-    struct spill spill;
-    struct deferred_chains deferred;
-
-    /* Of the records that were added */
-    uint64_t earliest, latest, previous;
-    bool has_rounds;
-    uint64_t latest_of_last_round;
-    uint64_t horizon; /* no record that is still to come is older */
-
-    bool has_started;
-    uint64_t now; /* of the latest record that was passed on */
-    uint64_t late_count, stray_count, first_stray_offset;
-};
-
-struct replay *replay_new(struct reading *reading, struct metadata *metadata, struct error *error)
-{
-    struct replay replay = {.reading = reading,
-                            .metadata = metadata,
-                            .translator = translator_new(reading, metadata, error)};
-    return replay.translator ? copy_bytes(&replay, sizeof replay) : NULL;
-}
-
 void replay_free(struct replay *replay)
 {
-    if (!replay)
-        return;
-    translator_free(replay->translator);
+    translator_free(&replay->translator);
     ordering_free(&replay->ordering);
     spill_free(&replay->spill);
-    deferred_chains_free(&replay->deferred);
-    free(replay);
+    map_free(&replay->deferred_chains);
+}
+
+/*
+ * A kernel can put off a sample's user call chain until the thread leaves the kernel. The sample
+ * then ends in a cookie, and a later record with that cookie has the chain.
+ */
+static uint64_t chain_key_of(int32_t tid, struct cursor cookie)
+{
+    return hash_mix(cursor_u64(&cookie), (uint32_t)tid) | 1;
+}
+
+/* Takes the cookie off a sample's chain. Returns the key of the rest, or 0 if there is none. */
+static uint64_t detach_cookie(struct perf_sample *sample)
+{
+    uint64_t rest = sample->chain.size - 2 * (size_t)WORD_SIZE;
+    struct cursor tail = cursor_at(&sample->chain, rest);
+    if (cursor_u64(&tail) != CONTEXT_USER_DEFERRED)
+        return 0;
+    sample->chain.size = rest;
+    return chain_key_of(sample->moment.tid, tail);
+}
+
+/* Failed if the record is malformed. */
+static struct cursor deferred_chain_in(const struct perf_record *record)
+{
+    struct cursor body = cursor_at(&record->body, WORD_SIZE); /* after the cookie */
+    return cursor_slice(&body, min_u64(cursor_u64(&body), UINT32_MAX) * WORD_SIZE);
+}
+
+/* The record with the chain that goes with `held`. NULL if it has not come yet. */
+static const struct perf_record *chain_for(const struct replay *replay,
+                                           const struct held_record *held)
+{
+    return map_pointer(&replay->deferred_chains, held->chain_key);
 }
 
 /* The records that describe what was there before the recording have the time 0. */
 static void start(struct replay *replay)
 {
-    struct profile *profile = replay->reading->profile;
+    struct profile *profile = replay->translator.reading->profile;
     replay->has_started = true;
     replay->now = replay->earliest;
-    metadata_add_properties(replay->metadata, profile);
+    metadata_add_properties(replay->translator.metadata, profile);
     if (replay->earliest)
         profile_add_number(profile, PROPERTY_START, replay->earliest);
-    event_table_define_types(&replay->metadata->events, profile);
+    event_table_define_types(&replay->translator.metadata->events, profile);
 }
 
 static void pass_on_sample(struct replay *replay, const struct held_record *held,
@@ -77,10 +80,10 @@ static void pass_on_sample(struct replay *replay, const struct held_record *held
                                      .mode = perf_record_mode(record)};
     perf_parse_sample(sample.attributes, record, &sample.fields);
     sample.fields.moment.time = replay->now;
-    sample.is_deferred = deferred_chain_detach(&sample.fields);
-    if (sample.is_deferred)
-        sample.deferred_chain = deferred_chains_find(&replay->deferred, held->chain_key);
-    translate_sample(replay->translator, held->event, &sample);
+    sample.is_deferred = detach_cookie(&sample.fields);
+    if (sample.is_deferred && chain_for(replay, held))
+        sample.deferred_chain = deferred_chain_in(chain_for(replay, held));
+    translate_sample(&replay->translator, held->event, &sample);
 }
 
 static bool pass_on_oldest(struct replay *replay, struct error *error)
@@ -95,12 +98,12 @@ static bool pass_on_oldest(struct replay *replay, struct error *error)
         return false;
     if (record.type == PERF_RECORD_SAMPLE)
         pass_on_sample(replay, held, &record);
-    else if (record.type == RECORD_CALLCHAIN_DEFERRED)
-        deferred_chains_remove(&replay->deferred, held);
-    else
-        translate_record(replay->translator, held->event, &record, replay->now);
+    else if (record.type != RECORD_CALLCHAIN_DEFERRED)
+        translate_record(&replay->translator, held->event, &record, replay->now);
+    else if (chain_for(replay, held) == &held->record) /* several events may have written it */
+        map_remove(&replay->deferred_chains, held->chain_key);
     ordering_drop_oldest(&replay->ordering);
-    return translator_maintain(replay->translator, replay->now, error);
+    return resolver_maintain(replay->translator.resolver, replay->now, error);
 }
 
 static bool is_oldest_due(const struct replay *replay)
@@ -108,8 +111,8 @@ static bool is_oldest_due(const struct replay *replay)
     const struct held_record *held = ordering_oldest(&replay->ordering);
     if (replay->ordering.size <= HELD_SIZE_MIN)
         return false;
-    bool awaits_chain = held->record.type == PERF_RECORD_SAMPLE && held->chain_key &&
-                        !deferred_chains_find(&replay->deferred, held->chain_key);
+    bool awaits_chain =
+        held->record.type == PERF_RECORD_SAMPLE && held->chain_key && !chain_for(replay, held);
     return replay->ordering.size > HELD_SIZE_MAX ||
            (replay->horizon && held->time <= replay->horizon && !awaits_chain);
 }
@@ -130,7 +133,7 @@ static size_t fixed_size_of(uint32_t type)
 static bool is_whole(const struct perf_record *record)
 {
     if (record->type == RECORD_CALLCHAIN_DEFERRED)
-        return !deferred_chain_words(record).failed;
+        return !deferred_chain_in(record).failed;
     struct cursor rest = cursor_at(&record->body, fixed_size_of(record->type));
     if (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2 ||
         record->type == PERF_RECORD_COMM)
@@ -180,8 +183,7 @@ static bool add_sample(struct replay *replay, const struct perf_record *record, 
     struct perf_sample sample;
     if (!perf_parse_sample(&event->attributes, record, &sample))
         return fail_malformed(error, record_offset(record), "a sample is shorter than its fields");
-    hold(replay, record, file, event, sample.moment.time)->chain_key =
-        deferred_chain_detach(&sample);
+    hold(replay, record, file, event, sample.moment.time)->chain_key = detach_cookie(&sample);
     return true;
 }
 
@@ -192,8 +194,10 @@ static bool add_other(struct replay *replay, const struct perf_record *record,
         return fail_malformed(error, record_offset(record), "a record is shorter than its fields");
     struct moment moment = perf_record_moment(&event->attributes, record);
     struct held_record *held = hold(replay, record, -1, event, moment.time);
-    if (record->type == RECORD_CALLCHAIN_DEFERRED)
-        deferred_chains_add(&replay->deferred, held, moment.tid);
+    if (record->type == RECORD_CALLCHAIN_DEFERRED) {
+        held->chain_key = chain_key_of(moment.tid, record->body);
+        map_insert(&replay->deferred_chains, held->chain_key)->pointer = &held->record;
+    }
     return true;
 }
 
@@ -203,7 +207,7 @@ bool replay_add(struct replay *replay, const struct perf_record *record, int fil
     bool is_sample = record->type == PERF_RECORD_SAMPLE;
     if (!is_sample && !fixed_size_of(record->type))
         return true;
-    const struct event_table *events = &replay->metadata->events;
+    const struct event_table *events = &replay->translator.metadata->events;
     if (!events->events.count)
         return fail_malformed(error, record_offset(record), "a record comes before any event");
     struct recorded_event *event = event_table_writer_of(events, record);
@@ -227,7 +231,7 @@ void replay_end_round(struct replay *replay)
 
 static void warn_of_oddities(const struct replay *replay)
 {
-    struct reading *reading = replay->reading;
+    struct reading *reading = replay->translator.reading;
     if (replay->stray_count)
         reading_warn(reading,
                      "leaving out samples of no known event: %" PRIu64
@@ -238,9 +242,9 @@ static void warn_of_oddities(const struct replay *replay)
                      "records too far out of order to be sorted: %" PRIu64
                      "; they are kept with a later time, and their names may be wrong",
                      replay->late_count);
-    if (event_table_is_ambiguous(&replay->metadata->events))
+    if (event_table_is_ambiguous(&replay->translator.metadata->events))
         reading_warn(reading, "the samples do not say which event they are of; taking the first");
-    if (replay->metadata->events.lacks_formats)
+    if (replay->translator.metadata->events.lacks_formats)
         reading_warn(reading,
                      "the formats of the tracepoints are missing, and so are their fields");
 }
@@ -253,7 +257,7 @@ bool replay_finish(struct replay *replay, struct error *error)
         if (!pass_on_oldest(replay, error))
             return false;
     if (replay->now)
-        profile_add_number(replay->reading->profile, PROPERTY_END, replay->now);
+        profile_add_number(replay->translator.reading->profile, PROPERTY_END, replay->now);
     warn_of_oddities(replay);
-    return translator_finish(replay->translator, replay->now, error);
+    return translator_finish(&replay->translator, replay->now, error);
 }

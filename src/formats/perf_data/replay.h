@@ -4,13 +4,27 @@
  */
 #pragma once
 
-#include "formats/format.h"
-#include "formats/perf_data/metadata.h"
+#include "formats/perf_data/ordering.h"
+#include "formats/perf_data/translator.h"
 
-struct replay;
+/* Zeroed and with its translator open, it is ready. */
+struct replay {
+    struct translator translator;
+    struct ordering ordering;
+    struct spill spill;
+    struct map deferred_chains; /* their held records, by key */
 
-/* Borrows both. The metadata may still grow. */
-struct replay *replay_new(struct reading *reading, struct metadata *metadata, struct error *error);
+    /* Of the records that were added */
+    uint64_t earliest, latest, previous;
+    bool has_rounds;
+    uint64_t latest_of_last_round;
+    uint64_t horizon; /* no record that is still to come is older */
+
+    bool has_started;
+    uint64_t now; /* of the latest record that was passed on */
+    uint64_t late_count, stray_count, first_stray_offset;
+};
+
 void replay_free(struct replay *replay);
 
 /*

@@ -1,7 +1,6 @@
-#include "formats/perf_data/sample_stacks.h"
+#include "formats/perf_data/translator.h"
 
 #include "base/system.h"
-#include "formats/perf_data/deferred_chains.h"
 
 enum {
     USUAL_CHAIN_LIMIT = 127,
@@ -32,10 +31,10 @@ static const struct instruction_set instruction_sets[] = {
 };
 
 /* NULL if it is unknown. */
-static const struct instruction_set *instruction_set_of(const struct sample_stacks *stacks,
+static const struct instruction_set *instruction_set_of(const struct translator *translator,
                                                         const struct recorded_sample *sample)
 {
-    const char *name = stacks->metadata->architecture;
+    const char *name = translator->metadata->architecture;
     for (size_t i = 0; i < COUNT_OF(instruction_sets); i++) {
         const struct instruction_set *set = &instruction_sets[i];
         if (name ? starts_with(name, set->prefix)
@@ -58,7 +57,7 @@ static bool has_call_branches(const struct recorded_sample *sample)
 }
 
 /* The processor keeps the calls that have not returned. Each is given by the call's own address. */
-static void add_call_branches(struct sample_stacks *stacks, struct cursor branches,
+static void add_call_branches(struct translator *translator, struct cursor branches,
                               struct ready_chain *chain)
 {
     chain->count = min_u64(chain->count, 1);
@@ -69,19 +68,19 @@ static void add_call_branches(struct sample_stacks *stacks, struct cursor branch
         struct cursor branch = cursor_slice(&branches, BRANCH_SIZE);
         uint64_t call = cursor_u64(&branch);
         if (!chain->count)
-            stacks->user[chain->count++] = cursor_u64(&branch);
+            translator->user_chain[chain->count++] = cursor_u64(&branch);
         if (call)
-            stacks->user[chain->count++] = call + 1;
+            translator->user_chain[chain->count++] = call + 1;
     }
 }
 
-static void add_foreign_frame(struct sample_stacks *stacks, const struct recorded_sample *sample,
+static void add_foreign_frame(struct translator *translator, const struct recorded_sample *sample,
                               struct ready_chain *chain)
 {
-    const struct instruction_set *set = instruction_set_of(stacks, sample);
+    const struct instruction_set *set = instruction_set_of(translator, sample);
     if (!chain->count && set &&
-        perf_sample_register(&sample->fields, set->program_counter, &stacks->user[0]))
-        chain->count = stacks->user[0] != 0;
+        perf_sample_register(&sample->fields, set->program_counter, &translator->user_chain[0]))
+        chain->count = translator->user_chain[0] != 0;
     chain->gap = GAP_NOT_UNWOUND;
 }
 
@@ -101,52 +100,53 @@ static bool may_skid(const struct recorded_sample *sample)
     return sample->attributes->precise_ip && sample->fields.ip;
 }
 
-static void correct_leaf(struct sample_stacks *stacks, uint64_t *leaf, uint64_t address)
+static void correct_leaf(struct translator *translator, uint64_t *leaf, uint64_t address)
 {
-    if (*leaf != address || stacks->skid_count)
-        stacks->skid[stacks->skid_count++] = *leaf;
+    if (*leaf != address || translator->skid_count)
+        translator->skid[translator->skid_count++] = *leaf;
     *leaf = address;
 }
 
-static size_t take_kernel_chain(struct sample_stacks *stacks, const struct recorded_sample *sample)
+static size_t take_kernel_chain(struct translator *translator, const struct recorded_sample *sample)
 {
     size_t count = perf_chain_part(sample->fields.chain, (uint64_t)PERF_CONTEXT_KERNEL,
-                                   stacks->kernel, CHAIN_WORDS_MAX);
+                                   translator->kernel_chain, CHAIN_WORDS_MAX);
     if (!count && is_in_kernel(sample) && sample->fields.ip)
-        stacks->kernel[count++] = sample->fields.ip;
+        translator->kernel_chain[count++] = sample->fields.ip;
     if (!may_skid(sample))
         return count;
     if (is_in_kernel(sample)) {
-        correct_leaf(stacks, &stacks->kernel[0], sample->fields.ip);
+        correct_leaf(translator, &translator->kernel_chain[0], sample->fields.ip);
         return count;
     }
     /* The thread entered the kernel only after the sampled instruction. */
-    memcpy(stacks->skid, stacks->kernel, count * sizeof *stacks->skid);
-    stacks->skid_count = count;
+    memcpy(translator->skid, translator->kernel_chain, count * sizeof *translator->skid);
+    translator->skid_count = count;
     return 0;
 }
 
-static struct ready_chain take_user_chain(struct sample_stacks *stacks,
+static struct ready_chain take_user_chain(struct translator *translator,
                                           const struct recorded_sample *sample, size_t kernel_count)
 {
-    struct cursor words = sample->deferred_chain ? deferred_chain_words(sample->deferred_chain)
-                                                 : sample->fields.chain;
+    struct cursor words =
+        sample->deferred_chain.bytes ? sample->deferred_chain : sample->fields.chain;
     struct ready_chain chain = {
-        .addresses = stacks->user,
-        .count = perf_chain_part(words, (uint64_t)PERF_CONTEXT_USER, stacks->user, CHAIN_WORDS_MAX),
+        .addresses = translator->user_chain,
+        .count = perf_chain_part(words, (uint64_t)PERF_CONTEXT_USER, translator->user_chain,
+                                 CHAIN_WORDS_MAX),
     };
     chain.has_callers = chain.count;
     size_t limit = sample->attributes->sample_max_stack;
-    if (sample->is_deferred && !sample->deferred_chain)
+    if (sample->is_deferred && !sample->deferred_chain.bytes)
         chain.gap = GAP_NO_USER_STACK;
     else if (!sample->is_deferred &&
              kernel_count + chain.count == (limit ? limit : USUAL_CHAIN_LIMIT))
         chain.gap = GAP_CHAIN_CUT;
     if (!chain.count && is_in_user(sample) && sample->fields.ip)
-        stacks->user[chain.count++] = sample->fields.ip;
+        translator->user_chain[chain.count++] = sample->fields.ip;
     if (may_skid(sample) && is_in_user(sample)) {
-        chain.interrupted = stacks->user[0];
-        correct_leaf(stacks, &stacks->user[0], sample->fields.ip);
+        chain.interrupted = translator->user_chain[0];
+        correct_leaf(translator, &translator->user_chain[0], sample->fields.ip);
     }
     return chain;
 }
@@ -158,40 +158,38 @@ static stack_id stack_outside_host(struct profile *profile, unsigned mode)
         .kind = mode == PERF_RECORD_MISC_GUEST_USER ? CODE_NATIVE : CODE_KERNEL,
         .name = mode == PERF_RECORD_MISC_HYPERVISOR ? "[hypervisor]" : "[guest]",
     };
-    struct location location = {.function = profile_add_function(profile, &function)};
-    struct frame frame = {.kind = function.kind, .locations = &location, .location_count = 1};
-    return profile_add_stack(profile, 0, profile_add_frame(profile, &frame));
+    return profile_add_stack(profile, 0, profile_add_bare_frame(profile, &function));
 }
 
-stack_id sample_stacks_make(struct sample_stacks *stacks, const struct recorded_sample *sample)
+stack_id stack_of_sample(struct translator *translator, const struct recorded_sample *sample)
 {
-    stacks->skid_count = 0;
+    translator->skid_count = 0;
     if (!is_in_kernel(sample) && !is_in_user(sample))
-        return stack_outside_host(stacks->profile, sample->mode);
-    const struct instruction_set *set = instruction_set_of(stacks, sample);
+        return stack_outside_host(translator->reading->profile, sample->mode);
+    const struct instruction_set *set = instruction_set_of(translator, sample);
     const struct architecture *architecture = set ? set->architecture : NULL;
     bool unwinds = has_stack_copy(sample) && architecture;
     struct capture capture = {.moment = sample->fields.moment, .architecture = architecture};
     if (architecture && sample->fields.registers_abi)
-        capture = perf_sample_capture(&sample->fields, architecture, stacks->kernel);
+        capture = perf_sample_capture(&sample->fields, architecture, translator->kernel_chain);
     if (!unwinds)
         capture.flags = 0;
-    capture.kernel_chain = stacks->kernel;
-    capture.kernel_count = take_kernel_chain(stacks, sample);
-    if (is_in_kernel(sample) && stacks->skid_count)
-        capture.kernel_interrupted = stacks->skid[0];
-    size_t dropped = is_in_user(sample) ? stacks->skid_count : 0;
+    capture.kernel_chain = translator->kernel_chain;
+    capture.kernel_count = take_kernel_chain(translator, sample);
+    if (is_in_kernel(sample) && translator->skid_count)
+        capture.kernel_interrupted = translator->skid[0];
+    size_t dropped = is_in_user(sample) ? translator->skid_count : 0;
     if (capture.flags & CAPTURE_HAS_USER) {
         if (dropped)
-            stacks->skid[stacks->skid_count++] = capture.registers.pc;
-        return resolver_stack(stacks->resolver, &capture);
+            translator->skid[translator->skid_count++] = capture.registers.pc;
+        return resolver_stack(translator->resolver, &capture);
     }
 
-    struct ready_chain chain = take_user_chain(stacks, sample, capture.kernel_count + dropped);
+    struct ready_chain chain = take_user_chain(translator, sample, capture.kernel_count + dropped);
     if (has_call_branches(sample))
-        add_call_branches(stacks, sample->fields.branches, &chain);
+        add_call_branches(translator, sample->fields.branches, &chain);
     else if (has_stack_copy(sample) && !unwinds && chain.count <= 1)
-        add_foreign_frame(stacks, sample, &chain);
+        add_foreign_frame(translator, sample, &chain);
     capture.user_chain = &chain;
-    return resolver_stack(stacks->resolver, &capture);
+    return resolver_stack(translator->resolver, &capture);
 }

@@ -1,4 +1,4 @@
-#include "formats/perf_data/shortfalls.h"
+#include "formats/perf_data/translator.h"
 
 #include "base/text.h"
 #include "resolve/images.h"
@@ -59,7 +59,8 @@ static void describe_files(struct buffer *text, const missing_files *files)
                                   "same: give --symfs FOLDER, or record with --buildid-mmap)");
 }
 
-void warn_of_missing_names(struct reading *reading, enum kernel_fault kernel)
+/* One warning for the kernel and all the files that had frames but gave no names. */
+static void warn_of_missing_names(struct reading *reading, enum kernel_fault kernel)
 {
     static const char *const kernel_faults[] = {
         [KERNEL_NOT_IDENTIFIED] = "the kernel (the recording does not identify it: give --kallsyms "
@@ -104,8 +105,12 @@ static void note(struct profile *profile, const char *text)
     profile_add_property(profile, PROPERTY_NOTE, text);
 }
 
-void note_missing_stacks(struct profile *profile, const struct metadata *metadata)
+void tell_of_shortfalls(const struct translator *translator)
 {
+    struct profile *profile = translator->reading->profile;
+    const struct metadata *metadata = translator->metadata;
+    warn_of_missing_names(translator->reading, translator->kernel.fault);
+    file_finder_note_doubts(translator->files, profile);
     bool has_samples = false;
     bool has_callers = false;
     vector_for_each (event, &metadata->events.events) {

@@ -1,7 +1,7 @@
 #include "formats/perf_data/spill.h"
 
 #include "base/system.h"
-#include "io/temporary_file.h"
+#include "io/input.h"
 
 #include <unistd.h>
 
@@ -39,19 +39,10 @@ struct spill_ticket spill_put(struct spill *spill, struct cursor body, int input
 bool spill_take(struct spill *spill, struct spill_ticket ticket, struct cursor *body,
                 struct error *error)
 {
-    spill->taken.size = 0;
-    void *bytes = buffer_extend(&spill->taken, ticket.size);
-    body->bytes = bytes;
-    body->size = ticket.size;
     bool is_temporary = spill->is_open && ticket.descriptor == spill->descriptor;
     if (is_temporary)
         vector_push(&spill->free_slots, (uint32_t)(ticket.offset / SLOT_SIZE));
-    ssize_t size = pread(ticket.descriptor, bytes, ticket.size, (off_t)ticket.offset);
-    if (size == (ssize_t)ticket.size)
-        return true;
-    if (is_temporary)
-        return fail_errno(error, "Set TMPDIR to another folder.", "cannot read back a file in %s",
-                          temporary_folder());
-    return size < 0 ? fail_errno(error, "Check the file and its disk.", "cannot read")
-                    : fail(error, "Try again.", "the file shrank while it was read");
+    return read_at(ticket.descriptor, ticket.offset, ticket.size, &spill->taken, body, error) ||
+           (is_temporary && fail_errno(error, "Set TMPDIR to another folder.",
+                                       "cannot read back a file in %s", temporary_folder()));
 }

@@ -1,19 +1,14 @@
-#include "formats/perf_data/tracing_data.h"
+/* The formats of the tracepoints that were recorded. */
+#include "formats/perf_data/event_table.h"
 
 #include "formats/perf_data/layout.h"
 
 #define MAGIC "\027\010\104tracing"
 
-void tracing_data_free(struct tracing_data *data)
-{
-    map_free(&data->formats);
-    arena_free(&data->arena);
-}
-
-static void add_format(struct tracing_data *data, const char *system, struct cursor file,
+static void add_format(struct event_table *table, const char *system, struct cursor file,
                        struct tracepoint_machine machine)
 {
-    const char *text = arena_copy(&data->arena, file.bytes, file.size);
+    const char *text = arena_copy(&table->arena, file.bytes, file.size);
     const char *name = strstr(text, "name: ");
     const char *id = strstr(text, "\nID: ");
     if (!name || !id)
@@ -22,26 +17,26 @@ static void add_format(struct tracing_data *data, const char *system, struct cur
     AUTO_FREE char *full_name = format_string("%s:%.*s", system, (int)strcspn(name, "\n"), name);
     file.bytes = (const uint8_t *)text;
     struct recorded_format format = {
-        .system = arena_copy(&data->arena, system, strlen(system)),
-        .name = arena_copy(&data->arena, full_name, strlen(full_name)),
+        .system = arena_copy(&table->arena, system, strlen(system)),
+        .name = arena_copy(&table->arena, full_name, strlen(full_name)),
         .text = file,
         .machine = machine,
     };
-    map_insert(&data->formats, strtoull(id + strlen("\nID: "), NULL, 10))->pointer =
-        arena_copy(&data->arena, &format, sizeof format);
+    map_insert(&table->formats, strtoull(id + strlen("\nID: "), NULL, 10))->pointer =
+        arena_copy(&table->arena, &format, sizeof format);
 }
 
-static void take_system(struct tracing_data *data, struct cursor *bytes, const char *system,
+static void take_system(struct event_table *table, struct cursor *bytes, const char *system,
                         struct tracepoint_machine machine)
 {
     for (uint32_t count = cursor_u32(bytes); count && !bytes->failed; count--) {
         struct cursor file = cursor_slice(bytes, cursor_u64(bytes));
         if (file.size && strlen(system) <= UINT8_MAX)
-            add_format(data, system, file, machine);
+            add_format(table, system, file, machine);
     }
 }
 
-bool tracing_data_parse(struct tracing_data *data, struct cursor bytes, struct error *error)
+bool event_table_take_formats(struct event_table *table, struct cursor bytes, struct error *error)
 {
     const void *magic = cursor_bytes(&bytes, strlen(MAGIC));
     if (!magic || memcmp(magic, MAGIC, strlen(MAGIC)) != 0)
@@ -56,9 +51,9 @@ bool tracing_data_parse(struct tracing_data *data, struct cursor bytes, struct e
         cursor_string(&bytes);
         cursor_bytes(&bytes, cursor_u64(&bytes));
     }
-    take_system(data, &bytes, "ftrace", machine);
+    take_system(table, &bytes, "ftrace", machine);
     for (uint32_t count = cursor_u32(&bytes); count && !bytes.failed; count--)
-        take_system(data, &bytes, cursor_string(&bytes), machine);
+        take_system(table, &bytes, cursor_string(&bytes), machine);
     return !bytes.failed ||
            fail_malformed(error, cursor_offset(&bytes), "the tracing data is incomplete");
 }

@@ -3,7 +3,6 @@
 #include "base/hash.h"
 #include "base/system.h"
 #include "formats/perf_data/attributes.h"
-#include "formats/perf_data/shortfalls.h"
 #include "perf/side_band.h"
 #include "resolve/offline/file_finder.h"
 
@@ -12,19 +11,6 @@
 enum {
     MISC_FORK_OF_EXISTING_TASK = 1 << 13,
     MISC_DROPPED_BY_FILTER = 1 << 15,
-};
-
-struct translator {
-    struct reading *reading;
-    struct metadata *metadata;
-    struct resolver *resolver;
-    struct file_finder *files;
-    struct recorded_kernel kernel;
-    struct jit_archive jit_archive;
-    struct map last_readings; /* of the counters */
-    uint64_t lost_in_buffers, lost_in_all;
-    struct sample_stacks stacks;
-    VECTOR(uint64_t) extra_words;
 };
 
 static bool check_listing(const char *path, struct error *error)
@@ -50,22 +36,21 @@ static bool has_monotonic_clock(struct jit_archive *archive)
     return first->use_clockid && first->clockid == CLOCK_MONOTONIC;
 }
 
-struct translator *translator_new(struct reading *reading, struct metadata *metadata,
-                                  struct error *error)
+bool translator_open(struct translator *translator, struct reading *reading,
+                     struct metadata *metadata, struct error *error)
 {
     const struct reader_options *options = reading->options;
     if (options->kallsyms && !check_listing(options->kallsyms, error))
-        return NULL;
+        return false;
     provenance_read_dates(&metadata->provenance, reading->input->descriptor);
     metadata->provenance.links_to_files = true;
-    struct file_finder *files = file_finder_new(&metadata->provenance, options->symfs, error);
-    if (!files)
-        return NULL;
-    struct translator *translator = allocate(1, sizeof *translator);
+    translator->files = file_finder_new(&metadata->provenance, options->symfs, error);
+    if (!translator->files)
+        return false;
     translator->reading = reading;
     translator->metadata = metadata;
-    translator->files = files;
-    recorded_kernel_init(&translator->kernel, metadata, options);
+    translator->kernel =
+        (struct recorded_kernel){{recorded_kernel_name}, .metadata = metadata, .options = options};
     translator->jit_archive = (struct jit_archive){open_jit_list, has_monotonic_clock};
     struct resolver_options settings = {
         .architecture = architecture_of_host(), /* until a sample says otherwise */
@@ -74,22 +59,18 @@ struct translator *translator_new(struct reading *reading, struct metadata *meta
         .unwalked_note = "perf does not record Python frames; `stackwell record` does.",
     };
     translator->resolver = resolver_new(reading->profile, reading->sink, &settings);
-    translator->stacks.profile = reading->profile;
-    translator->stacks.resolver = translator->resolver;
-    translator->stacks.metadata = metadata;
-    return translator;
+    return true;
 }
 
 void translator_free(struct translator *translator)
 {
-    if (!translator)
+    if (!translator->files)
         return;
     resolver_free(translator->resolver);
     file_finder_free(translator->files);
     recorded_kernel_free(&translator->kernel);
     map_free(&translator->last_readings);
     vector_free(&translator->extra_words);
-    free(translator);
 }
 
 static type_id type_of(const struct translator *translator, struct recorded_event *event)
@@ -119,8 +100,8 @@ static struct sample_extras extras_of(struct translator *translator,
             vector_push(&translator->extra_words, known[i].value);
         }
     }
-    for (size_t i = 0; i < translator->stacks.skid_count; i++)
-        vector_push(&translator->extra_words, translator->stacks.skid[i]);
+    for (size_t i = 0; i < translator->skid_count; i++)
+        vector_push(&translator->extra_words, translator->skid[i]);
     return (struct sample_extras){kinds, (uint32_t)translator->extra_words.count,
                                   translator->extra_words.items};
 }
@@ -157,7 +138,7 @@ static void emit_readings(struct translator *translator, struct recorded_event *
     for (struct perf_reading reading; perf_next_reading(sample->attributes, &readings, &reading);) {
         struct recorded_event *event = leader;
         if (sample->attributes->read_format & PERF_FORMAT_GROUP)
-            event = event_table_find(&translator->metadata->events, reading.id);
+            event = map_pointer(&translator->metadata->events.by_id, reading.id);
         made.weight = increase_of(translator, sample, reading);
         made.counter_id = reading.id;
         if (event && (made.weight || event == leader))
@@ -179,7 +160,7 @@ void translate_sample(struct translator *translator, struct recorded_event *even
 {
     event->has_samples = true;
     const struct perf_sample *fields = &sample->fields;
-    struct sample made = {.stack = sample_stacks_make(&translator->stacks, sample),
+    struct sample made = {.stack = stack_of_sample(translator, sample),
                           .weight = weight_of(sample),
                           .counter_id = fields->id};
     made.extras = extras_of(translator, sample);
@@ -291,18 +272,11 @@ void translate_record(struct translator *translator, struct recorded_event *even
         perf_apply_side_band(translator->resolver, record, moment);
 }
 
-bool translator_maintain(struct translator *translator, uint64_t time, struct error *error)
-{
-    return resolver_maintain(translator->resolver, time, error);
-}
-
 bool translator_finish(struct translator *translator, uint64_t time, struct error *error)
 {
     if (translator->lost_in_all > translator->lost_in_buffers)
         emit_buffer_loss(translator, &(struct moment){time, -1, -1, CPU_UNKNOWN},
                          translator->lost_in_all - translator->lost_in_buffers);
-    warn_of_missing_names(translator->reading, translator->kernel.fault);
-    file_finder_note_doubts(translator->files, translator->reading->profile);
-    note_missing_stacks(translator->reading->profile, translator->metadata);
-    return translator_maintain(translator, time, error);
+    tell_of_shortfalls(translator);
+    return resolver_maintain(translator->resolver, time, error);
 }

@@ -1,14 +1,42 @@
 /* Turns the kernel's records, in the order of time, into events. */
 #pragma once
 
-#include "formats/format.h"
-#include "formats/perf_data/sample_stacks.h"
+#include "formats/perf_data/recorded_kernel.h"
+#include "resolve/resolver.h"
 
-struct translator;
+enum {
+    CHAIN_WORDS_MAX = UINT16_MAX / WORD_SIZE /* all that a record can hold */
+};
 
-/* Borrows both. The metadata may still grow. */
-struct translator *translator_new(struct reading *reading, struct metadata *metadata,
-                                  struct error *error);
+struct translator {
+    struct reading *reading;
+    struct metadata *metadata;
+    struct resolver *resolver;
+    struct file_finder *files;
+    struct recorded_kernel kernel;
+    struct jit_archive jit_archive;
+    struct map last_readings; /* of the counters */
+    uint64_t lost_in_buffers, lost_in_all;
+    VECTOR(uint64_t) extra_words;
+
+    uint64_t kernel_chain[CHAIN_WORDS_MAX], user_chain[CHAIN_WORDS_MAX];
+    /* What the latest chain had in place of the sampled address, if that was precise and another.
+     */
+    uint64_t skid[CHAIN_WORDS_MAX + 1];
+    size_t skid_count;
+};
+
+struct recorded_sample {
+    const struct perf_event_attr *attributes;
+    unsigned mode; /* PERF_RECORD_MISC_KERNEL and so on */
+    struct perf_sample fields;
+    bool is_deferred;             /* its user chain was left to a later record */
+    struct cursor deferred_chain; /* over no bytes if that never came */
+};
+
+/* For a zeroed one. Borrows both. The metadata may still grow. */
+bool translator_open(struct translator *translator, struct reading *reading,
+                     struct metadata *metadata, struct error *error);
 void translator_free(struct translator *translator);
 
 /* These take records that are known to be whole. `sample` is what a sample record holds. */
@@ -17,7 +45,9 @@ void translate_sample(struct translator *translator, struct recorded_event *even
 /* A record that has no time of its own gets `time`. */
 void translate_record(struct translator *translator, struct recorded_event *event,
                       const struct perf_record *record, uint64_t time);
-/* Call it after each record. False if an output has failed. */
-bool translator_maintain(struct translator *translator, uint64_t time, struct error *error);
-/* Says what could not be named or unwound. */
 bool translator_finish(struct translator *translator, uint64_t time, struct error *error);
+
+/* From whatever the sample has: a stack copy, a chain, branches or an address. */
+stack_id stack_of_sample(struct translator *translator, const struct recorded_sample *sample);
+/* Tells the user, once a recording is read, what it lacked and how to get that. */
+void tell_of_shortfalls(const struct translator *translator);

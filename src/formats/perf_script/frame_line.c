@@ -3,25 +3,13 @@
 #include "base/system.h"
 #include "formats/perf_script/perf_script.h"
 #include "formats/perf_script/words.h"
+#include "io/line_reader.h"
 #include "symbols/printed_names.h"
 
 #define DIGITS "0123456789"
 #define HEX_DIGITS DIGITS "abcdef"
 #define UNKNOWN "[unknown]"
 #define INLINED " (inlined)"
-
-static void trim_end(char *text)
-{
-    text[word_before(text, text + strlen(text)).end - text] = '\0';
-}
-
-static bool cut_suffix(char *text, const char *suffix)
-{
-    if (!ends_with(text, suffix))
-        return false;
-    text[strlen(text) - strlen(suffix)] = '\0';
-    return true;
-}
 
 /* "+0x1f" */
 static void cut_offset(char *text)

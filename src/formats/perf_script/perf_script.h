@@ -15,4 +15,3 @@ bool is_clock_event(const char *name);
 
 bool perf_script_recognize(struct cursor head);
 bool perf_script_read(struct reading *reading, struct error *error);
-struct event_writer *perf_script_writer_new(const struct writing *writing);

@@ -271,10 +271,21 @@ static void writer_free(struct event_writer *base)
     free(writer);
 }
 
-struct event_writer *perf_script_writer_new(const struct writing *writing)
+static struct event_writer *perf_script_writer_new(const struct writing *writing)
 {
     struct writer *writer = allocate(1, sizeof *writer);
     writer->base = (struct event_writer){{accept_event}, finish, writer_free};
     writer->writing = writing;
     return &writer->base;
 }
+
+const struct format perf_script_format = {
+    .name = "perf-script",
+    .description = "the text of perf script, for the Firefox Profiler",
+    .file_names = {"*.perf"},
+    .has_every_event = true,
+    .recognize = perf_script_recognize,
+    .read = perf_script_read,
+    .view_flags = VIEW_GROUP_FRAMES,
+    .new_writer = perf_script_writer_new,
+};

@@ -12,18 +12,14 @@ enum {
     MOVES_MAX = 1024,
 };
 
-void code_layout_init(struct code_layout *layout, const struct profile *profile)
+static void release(struct event_writer *writer)
 {
-    *layout = (struct code_layout){.profile = profile, .free_address = SPARE_ADDRESS};
-    tally_init(&layout->tally, profile);
-}
-
-void code_layout_free(struct code_layout *layout)
-{
+    struct code_layout *layout = layout_of(writer);
     tally_free(&layout->tally);
     vector_free(&layout->ranges);
     map_free(&layout->first_ranges);
     vector_free(&layout->placed);
+    free(layout);
 }
 
 static bool holds(const struct mapping *mapping, uint64_t address)
@@ -49,11 +45,24 @@ static void add_range(struct code_layout *layout, const struct mapping *mapping)
     first->number = layout->ranges.count;
 }
 
-bool code_layout_accept(struct code_layout *layout, const struct event *event, struct error *error)
+static bool accept_event(struct sink *sink, const struct event *event, struct error *error)
 {
+    struct code_layout *layout = CONTAINER_OF(sink, struct code_layout, writer.sink);
     if (event->kind == EVENT_MAPPING)
         add_range(layout, &event->mapping);
     return layout->tally.sink.accept(&layout->tally.sink, event, error);
+}
+
+struct event_writer *code_layout_writer_new(const struct writing *writing,
+                                            bool (*finish)(struct event_writer *, struct error *))
+{
+    struct code_layout *layout = allocate(1, sizeof *layout);
+    *layout = (struct code_layout){{{accept_event}, finish, release},
+                                   writing,
+                                   writing->profile,
+                                   .free_address = SPARE_ADDRESS};
+    tally_init(&layout->tally, writing->profile);
+    return &layout->writer;
 }
 
 module_id module_of_frame(const struct profile *profile, const struct frame *frame)
@@ -145,15 +154,4 @@ void code_layout_arrange(struct code_layout *layout, type_id type)
         address_space_map(&space, &(struct region){.start = mapping->start,
                                                    .end = mapping->start + mapping->size});
     }
-}
-
-type_id chosen_type(const struct writing *writing)
-{
-    const struct event_type *chosen = &writing->totals->type;
-    for (type_id type = 0; type < writing->profile->types.count; type++) {
-        const struct event_type *own = &writing->profile->types.items[type];
-        if (strcmp(own->name, chosen->name) == 0 && strcmp(own->unit, chosen->unit) == 0)
-            return type;
-    }
-    return TYPE_UNKNOWN;
 }

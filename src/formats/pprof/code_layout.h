@@ -16,6 +16,8 @@ struct code_range {
 };
 
 struct code_layout {
+    struct event_writer writer;
+    const struct writing *writing;
     const struct profile *profile;
     struct tally tally;
     VECTOR(struct code_range) ranges;
@@ -24,10 +26,15 @@ struct code_layout {
     uint64_t free_address;
 };
 
-void code_layout_init(struct code_layout *layout, const struct profile *profile);
-void code_layout_free(struct code_layout *layout);
+/* A writer that sums the events into a layout. `finish` gets back to that with layout_of(). */
+struct event_writer *code_layout_writer_new(const struct writing *writing,
+                                            bool (*finish)(struct event_writer *, struct error *));
 
-bool code_layout_accept(struct code_layout *layout, const struct event *event, struct error *error);
+static inline struct code_layout *layout_of(struct event_writer *writer)
+{
+    return CONTAINER_OF(writer, struct code_layout, writer);
+}
+
 /* Call it once, after the last event. Only the code of `type` counts, or all for TYPE_UNKNOWN. */
 void code_layout_arrange(struct code_layout *layout, type_id type);
 
@@ -40,6 +47,3 @@ static inline uint64_t address_in_range(const struct code_range *range, const st
 {
     return frame->address - range->mapping.module_address + range->mapping.start;
 }
-
-/* The type in the writer's own profile that the totals are of, or TYPE_UNKNOWN. */
-type_id chosen_type(const struct writing *writing);

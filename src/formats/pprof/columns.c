@@ -1,7 +1,6 @@
-#include "formats/pprof/columns.h"
+#include "formats/pprof/parser.h"
 
 #include "base/system.h"
-#include "formats/pprof/schema.h"
 #include "resolve/offline/reserved_names.h"
 
 enum {
@@ -26,28 +25,25 @@ static uint64_t nanoseconds_in(const char *unit)
     return 0;
 }
 
-static bool read_column(const struct pprof_tables *tables, size_t position, struct column *column,
-                        struct error *error)
+static void read_column(struct parser *parser, size_t position, struct column *column)
 {
-    struct cursor message = tables->sample_types.rows.items[position];
-    struct wire_numbers row = pprof_row(&tables->sample_types, position);
+    struct cursor message = parser->sample_types.rows.items[position];
+    struct wire_numbers row = pprof_numbers(parser, message);
     *column = (struct column){.position = position, .count_position = NO_COLUMN};
     struct event_type *type = &column->type;
-    if (!pprof_string(tables, row.of[VALUE_TYPE_NAME], message, &type->name, error) ||
-        !pprof_string(tables, row.of[VALUE_TYPE_UNIT], message, &type->unit, error))
-        return false;
+    type->name = pprof_string(parser, row.of[VALUE_TYPE_NAME], message);
+    type->unit = pprof_string(parser, row.of[VALUE_TYPE_UNIT], message);
     uint64_t nanoseconds = nanoseconds_in(type->unit);
     column->scale = max_u64(nanoseconds, 1);
     if (nanoseconds || !*type->unit)
         type->unit = nanoseconds ? UNIT_NANOSECONDS : UNIT_COUNT;
     if (!*type->name)
         type->name = COLUMN_SAMPLES;
-    bool has_period = row.of[VALUE_TYPE_NAME] == tables->period_type.of[VALUE_TYPE_NAME] &&
-                      row.of[VALUE_TYPE_UNIT] == tables->period_type.of[VALUE_TYPE_UNIT];
+    bool has_period = row.of[VALUE_TYPE_NAME] == parser->period_type.of[VALUE_TYPE_NAME] &&
+                      row.of[VALUE_TYPE_UNIT] == parser->period_type.of[VALUE_TYPE_UNIT];
     if (!has_period ||
-        __builtin_mul_overflow(tables->profile.of[PROFILE_PERIOD], column->scale, &type->period))
+        __builtin_mul_overflow(parser->numbers.of[PROFILE_PERIOD], column->scale, &type->period))
         type->period = 0;
-    return true;
 }
 
 static bool counts_all(const struct column *column)
@@ -87,10 +83,10 @@ static void pair_columns(column_list *columns)
                                          : count_position;
 }
 
-static void put_default_first(const struct pprof_tables *tables, column_list *columns)
+static void put_default_first(const struct parser *parser, column_list *columns)
 {
-    uint64_t index = tables->profile.of[PROFILE_DEFAULT_TYPE];
-    const char *name = index < tables->strings.count ? tables->strings.items[index] : "";
+    uint64_t index = parser->numbers.of[PROFILE_DEFAULT_TYPE];
+    const char *name = index < parser->strings.count ? parser->strings.items[index] : "";
     size_t position = columns->count - 1;
     for (size_t i = 0; i < columns->count; i++)
         if (strcmp(columns->items[i].type.name, name) == 0)
@@ -100,30 +96,28 @@ static void put_default_first(const struct pprof_tables *tables, column_list *co
     columns->items[0] = chosen;
 }
 
-bool columns_of(const struct pprof_tables *tables, const char *cpu_event, struct profile *profile,
-                column_list *columns, struct error *error)
+void pprof_read_columns(struct parser *parser)
 {
-    const struct message_table *types = &tables->sample_types;
+    column_list *columns = &parser->columns;
+    const struct message_table *types = &parser->sample_types;
     if (types->rows.count > COLUMNS_MAX)
-        return pprof_fail(types->rows.items[COLUMNS_MAX], "is one sample type too many", error);
-    vector_resize(columns, types->rows.count);
+        pprof_fail(parser, types->rows.items[COLUMNS_MAX], "is one sample type too many");
+    vector_resize(columns, parser->failed ? 0 : types->rows.count);
     for (size_t i = 0; i < columns->count; i++)
-        if (!read_column(tables, i, &columns->items[i], error))
-            return false;
+        read_column(parser, i, &columns->items[i]);
     pair_columns(columns);
     if (columns->count)
-        put_default_first(tables, columns);
+        put_default_first(parser, columns);
     /* Traced time comes with a count of calls, and none of samples. */
     bool has_calls = false;
     vector_for_each (column, columns)
         has_calls |= ends_with(column->type.name, "calls");
     vector_for_each (column, columns) {
-        if (cpu_event && strcmp(column->type.name, COLUMN_CPU) == 0)
-            column->type.name = cpu_event;
+        if (parser->cpu_event && strcmp(column->type.name, COLUMN_CPU) == 0)
+            column->type.name = parser->cpu_event;
         column->type.attributes = has_calls && column->count_position == NO_COLUMN
                                       ? attributes_by_own_name(&column->type)
                                       : attributes_by_name(&column->type);
-        column->id = profile_add_type(profile, &column->type);
+        column->id = profile_add_type(parser->reading->profile, &column->type);
     }
-    return true;
 }

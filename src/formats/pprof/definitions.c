@@ -15,7 +15,6 @@ void pprof_definitions_free(struct pprof_definitions *definitions)
 {
     buffer_free(&definitions->output);
     string_pool_free(&definitions->strings);
-    map_free(&definitions->string_indexes);
     map_free(&definitions->mapping_ids);
     map_free(&definitions->function_ids);
     vector_free(&definitions->has_location);
@@ -23,16 +22,14 @@ void pprof_definitions_free(struct pprof_definitions *definitions)
 
 uint64_t pprof_define_string(struct pprof_definitions *definitions, const char *text)
 {
-    size_t count = definitions->string_indexes.count;
-    union map_value *index = map_insert(&definitions->string_indexes,
-                                        (uintptr_t)string_pool_intern(&definitions->strings, text));
-    if (definitions->string_indexes.count > count) {
-        index->number = count;
+    size_t count = definitions->strings.strings.count;
+    uint32_t index = string_pool_position(&definitions->strings, text);
+    if (index == count) {
         CLEANUP(buffer_free) struct buffer printable = {0};
         buffer_add_printable(&printable, text);
         wire_move_bytes(&definitions->output, PROFILE_STRING, &printable);
     }
-    return index->number;
+    return index;
 }
 
 void pprof_add_comment(struct pprof_definitions *definitions, const char *format, ...)

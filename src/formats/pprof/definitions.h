@@ -12,7 +12,7 @@ struct pprof_definitions {
     struct buffer output;             /* the caller adds its own fields, and empties it */
 
     struct string_pool strings;
-    struct map string_indexes, mapping_ids, function_ids;
+    struct map mapping_ids, function_ids;
     VECTOR(bool) has_location; /* by frame */
 };
 

@@ -6,3 +6,6 @@
 bool pprof_recognize(struct cursor head);
 bool pprof_read(struct reading *reading, struct error *error);
 struct event_writer *pprof_writer_new(const struct writing *writing);
+
+/* Whether a label with this key is taken for the name or the id of a process or a thread. */
+bool pprof_label_names_task(const char *key);

@@ -1,40 +1,36 @@
-#include "formats/pprof/pprof.h"
+#include "formats/pprof/parser.h"
 
 #include "base/system.h"
-#include "formats/pprof/columns.h"
-#include "formats/pprof/labels.h"
-#include "formats/pprof/locations.h"
-#include "formats/pprof/schema.h"
+#include "profile/labels.h"
 #include "profile/level.h"
 #include "resolve/offline/foreign_code.h"
-
-#include <inttypes.h>
 
 enum {
     FIELD_SIZE_MAX = 16 << 20,
     IN_MEMORY_SIZE_MAX = 16 << 20, /* a larger input is read twice from a file */
 };
 
-struct parser {
-    struct reading *reading;
-    struct pprof_tables tables;
-    struct pprof_locations locations;
-    struct pprof_labels labels;
-    column_list columns;
-    const char *program, *cpu_event;
-    number_list ids, values; /* of one sample */
-};
-
-typedef bool field_handler(struct parser *parser, struct wire_field field, struct error *error);
+typedef void field_handler(struct parser *parser, struct wire_field field);
 
 static void parser_free(struct parser *parser)
 {
-    pprof_locations_free(&parser->locations);
-    pprof_tables_free(&parser->tables);
+    struct message_table *tables[] = {&parser->sample_types, &parser->mappings, &parser->locations,
+                                      &parser->functions};
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        vector_free(&tables[i]->rows);
+        map_free(&tables[i]->positions);
+    }
+    arena_free(&parser->arena);
+    vector_free(&parser->strings);
+    vector_free(&parser->comments);
     vector_free(&parser->columns);
+    mapped_code_free(&parser->code);
+    vector_free(&parser->frames);
+    vector_free(&parser->lines);
+    vector_free(&parser->keys);
     vector_free(&parser->ids);
     vector_free(&parser->values);
-    pprof_labels_free(&parser->labels);
+    vector_free(&parser->labels);
 }
 
 static bool has_right_type(const struct wire_field *field)
@@ -82,8 +78,7 @@ static uint64_t magnitude(uint64_t value)
     return value > INT64_MAX ? -value : value;
 }
 
-static bool pass_on_values(struct parser *parser, struct event event, struct cursor message,
-                           struct error *error)
+static void pass_on_values(struct parser *parser, struct event event, struct cursor message)
 {
     const uint64_t *values = parser->values.items;
     vector_for_each (column, &parser->columns) {
@@ -92,53 +87,53 @@ static bool pass_on_values(struct parser *parser, struct event event, struct cur
         event.sum.samples =
             column->count_position == NO_COLUMN ? 0 : magnitude(values[column->count_position]);
         if (__builtin_mul_overflow(magnitude(value), column->scale, &event.sum.weight))
-            return pprof_fail(message, "has a time that 64 bits of nanoseconds cannot hold", error);
-        if ((event.sum.weight || event.sum.samples) &&
-            !parser->reading->sink->accept(parser->reading->sink, &event, error))
-            return false;
+            pprof_fail(parser, message, "has a time that 64 bits of nanoseconds cannot hold");
+        if (!parser->failed && (event.sum.weight || event.sum.samples))
+            parser->failed =
+                !parser->reading->sink->accept(parser->reading->sink, &event, parser->error);
     }
-    return true;
 }
 
-static bool read_sample(struct parser *parser, struct cursor message, struct error *error)
+static thread_id thread_of_sample(struct parser *parser)
 {
-    pprof_labels_begin(&parser->labels);
-    parser->ids.count = parser->values.count = 0;
+    parser->process.name = parser->process.name ?: parser->program ?: parser->thread.name;
+    parser->thread.name = parser->thread.name ?: parser->process.name;
+    parser->thread.process = profile_add_process(parser->reading->profile, &parser->process);
+    return profile_add_thread(parser->reading->profile, &parser->thread);
+}
+
+static void take_sample(struct parser *parser, struct wire_field sample)
+{
+    if (sample.number != PROFILE_SAMPLE)
+        return;
+    struct profile *profile = parser->reading->profile;
+    struct cursor message = sample.bytes;
+    parser->process = (struct process){.pid = -1, .parent_pid = -1};
+    parser->thread = (struct thread){.tid = -1};
+    parser->state = STATE_RUNNING;
+    parser->ids.count = parser->values.count = parser->labels.count = 0;
     for (struct wire_field field; wire_next(&message, &field);) {
         if (field.number == SAMPLE_LOCATION)
             message.failed = !wire_repeated(field, &parser->ids);
         else if (field.number == SAMPLE_VALUE)
             message.failed = !wire_repeated(field, &parser->values);
-        else if (field.number == SAMPLE_LABEL &&
-                 !pprof_labels_add(&parser->labels, field.bytes, error))
-            return false;
+        else if (field.number == SAMPLE_LABEL)
+            pprof_read_label(parser, field.bytes);
     }
     if (message.failed)
-        return pprof_fail(message, "is malformed", error);
-    if (parser->values.count != parser->tables.sample_types.rows.count)
-        return pprof_fail(message, "does not have one value for each sample type", error);
-    if (parser->ids.count > LEVELS_MAX)
-        return fail_too_deep(error);
-    struct event event = {.kind = EVENT_SUM, .cpu = CPU_UNKNOWN};
-    pprof_labels_end(&parser->labels, parser->program, &event);
-    for (size_t i = parser->ids.count; i-- > 0;) {
-        frame_id frame;
-        if (!pprof_locations_frame(&parser->locations, parser->ids.items[i], message, &frame,
-                                   error))
-            return false;
-        event.sum.stack = profile_add_stack(parser->reading->profile, event.sum.stack, frame);
-    }
-    return pass_on_values(parser, event, message, error);
-}
-
-static bool take_sample(struct parser *parser, struct wire_field field, struct error *error)
-{
-    return field.number != PROFILE_SAMPLE || read_sample(parser, field.bytes, error);
-}
-
-static bool take_table_row(struct parser *parser, struct wire_field field, struct error *error)
-{
-    return pprof_tables_add(&parser->tables, field, error);
+        pprof_fail(parser, message, "is malformed");
+    else if (parser->values.count != parser->sample_types.rows.count)
+        pprof_fail(parser, message, "does not have one value for each sample type");
+    else if (parser->ids.count > LEVELS_MAX)
+        parser->failed = !fail_too_deep(parser->error);
+    struct event event = {EVENT_SUM, thread_of_sample(parser), CPU_UNKNOWN,
+                          .sum.state = parser->state};
+    event.labels = profile_add_label_set(profile, parser->labels.items, parser->labels.count);
+    for (size_t i = parser->ids.count; i-- > 0 && !parser->failed;)
+        event.sum.stack = profile_add_stack(profile, event.sum.stack,
+                                            pprof_frame(parser, parser->ids.items[i], message));
+    if (!parser->failed)
+        pass_on_values(parser, event, message);
 }
 
 /* `ID KIND` */
@@ -146,22 +141,21 @@ static void set_kind(struct parser *parser, const char *text)
 {
     char *name;
     const union map_value *position =
-        map_find(&parser->tables.mappings.positions, strtoull(text, &name, 10));
+        map_find(&parser->mappings.positions, strtoull(text, &name, 10));
     for (enum code_kind kind = 0; position && *name && kind <= CODE_JIT; kind++)
         if (strcmp(name + 1, code_kind_name(kind)) == 0)
-            parser->locations.code.mappings.items[position->number].kind = kind;
+            parser->code.mappings.items[position->number].kind = kind;
 }
 
 static bool read_comments(struct parser *parser, struct error *error)
 {
     struct profile *profile = parser->reading->profile;
     struct event lost = {.kind = EVENT_LOSS, .cpu = CPU_UNKNOWN, .loss.type = TYPE_UNKNOWN};
-    vector_for_each (index, &parser->tables.comments) {
-        const char *text =
-            *index < parser->tables.strings.count ? parser->tables.strings.items[*index] : "";
+    vector_for_each (index, &parser->comments) {
+        const char *text = *index < parser->strings.count ? parser->strings.items[*index] : "";
         const char *value = strchrnul(text, '=') + 1;
         if (starts_with(text, COMMENT_VERSION)) {
-            parser->locations.names_are_bare = parser->labels.file_is_ours = true;
+            parser->file_is_ours = true;
         } else if (starts_with(text, COMMENT_CPU_EVENT)) {
             parser->cpu_event = value;
         } else if (starts_with(text, COMMENT_KIND)) {
@@ -181,10 +175,8 @@ static void add_times(struct profile *profile, uint64_t start, uint64_t duration
 {
     if (!duration || duration > INT64_MAX || start > INT64_MAX)
         return;
-    AUTO_FREE char *start_text = format_string("%" PRIu64, start);
-    AUTO_FREE char *end_text = format_string("%" PRIu64, start + duration);
-    profile_add_property(profile, PROPERTY_START, start_text);
-    profile_add_property(profile, PROPERTY_END, end_text);
+    profile_add_number(profile, PROPERTY_START, start);
+    profile_add_number(profile, PROPERTY_END, start + duration);
     if (start)
         profile_add_property(profile, PROPERTY_WALL_OFFSET, "0");
 }
@@ -192,101 +184,65 @@ static void add_times(struct profile *profile, uint64_t start, uint64_t duration
 static bool prepare_for_samples(struct parser *parser, struct error *error)
 {
     struct profile *profile = parser->reading->profile;
-    const struct pprof_tables *tables = &parser->tables;
-    struct mapped_code *code = &parser->locations.code;
-    if (!tables->strings.count)
+    struct mapped_code *code = &parser->code;
+    if (!parser->strings.count)
         return fail(error, "Check that the file is a whole pprof profile, or fetch it again.",
                     "the table of strings is missing, which comes last in most files");
-    if (!pprof_locations_add_mappings(&parser->locations, error) || !read_comments(parser, error) ||
+    pprof_read_mappings(parser);
+    if (parser->failed || !read_comments(parser, error) ||
         !mapped_code_find_files(code, parser->reading->input->descriptor,
                                 parser->reading->options->exe, parser->reading->options->symfs,
                                 error))
         return false;
     parser->program = mapped_code_program(code);
     code->thread = parser->program ? thread_named(profile, parser->program) : 0;
-    add_times(profile, tables->profile.of[PROFILE_TIME], tables->profile.of[PROFILE_DURATION]);
-    return columns_of(tables, parser->cpu_event, profile, &parser->columns, error);
+    add_times(profile, parser->numbers.of[PROFILE_TIME], parser->numbers.of[PROFILE_DURATION]);
+    pprof_read_columns(parser);
+    return !parser->failed;
 }
 
-static bool handle_next(struct parser *parser, struct cursor *rest, field_handler *handle,
-                        struct error *error)
+/* Hands over each field of the file, from its start. */
+static bool walk(struct parser *parser, field_handler *handle, struct error *error)
 {
-    struct cursor place = {.origin = cursor_offset(rest)};
-    struct wire_field field;
-    struct cursor head = *rest;
-    if (wire_next_head(&head, &field) && field.type == WIRE_BYTES && field.value > FIELD_SIZE_MAX)
-        return pprof_fail(place, "is malformed, or larger than 16 MiB", error);
-    if (!wire_next(rest, &field))
-        return pprof_fail(place, "is malformed or cut short", error);
-    if (!has_right_type(&field))
-        return pprof_fail(place, "is not what a profile has there", error);
-    return handle(parser, field, error);
-}
-
-static bool walk_memory(struct parser *parser, struct cursor all, field_handler *handle,
-                        struct error *error)
-{
-    while (cursor_remaining(&all))
-        if (!handle_next(parser, &all, handle, error))
-            return false;
-    return true;
-}
-
-static bool walk_file(struct parser *parser, int descriptor, field_handler *handle,
-                      struct error *error)
-{
-    CLEANUP(input_close) struct input input;
-    if (!input_open_descriptor(&input, descriptor, parser->reading->input->name, error))
-        return false;
-    uint64_t passes_done = handle == take_sample;
-    for (uint64_t offset = 0, shown = 0;;) {
+    struct input *input = parser->reading->input;
+    for (input_rewind(input); !parser->failed;) {
         struct cursor rest;
-        struct wire_field head = {0};
-        if (!input_peek(&input, WIRE_HEAD_SIZE_MAX, &rest, error))
+        struct wire_field field = {0};
+        if (!input_peek(input, WIRE_HEAD_SIZE_MAX, &rest, error))
             return false;
         if (!rest.size)
             return true;
-        wire_next_head(&rest, &head);
-        size_t size = head.type == WIRE_BYTES ? min_u64(head.value, FIELD_SIZE_MAX) : 0;
-        if (!input_peek(&input, rest.position + size, &rest, error))
+        bool has_bytes = wire_next_head(&rest, &field) && field.type == WIRE_BYTES;
+        bool is_too_large = has_bytes && field.value > FIELD_SIZE_MAX;
+        size_t size = has_bytes && !is_too_large ? (size_t)field.value : 0;
+        if (!input_peek(input, rest.position + size, &rest, error))
             return false;
-        rest.origin = offset;
-        if (!handle_next(parser, &rest, handle, error))
-            return false;
-        input_consume(&input, rest.position);
-        offset += rest.position;
-        if (shown != input.bytes_read)
-            progress_update(&parser->reading->input->progress,
-                            (passes_done * input.file_size + offset) / 2, input.file_size);
-        shown = input.bytes_read;
+        if (is_too_large)
+            pprof_fail(parser, rest, "is malformed, or larger than 16 MiB");
+        else if (!wire_next(&rest, &field))
+            pprof_fail(parser, rest, "is malformed or cut short");
+        else if (!has_right_type(&field))
+            pprof_fail(parser, rest, "is not what a profile has there");
+        else
+            handle(parser, field);
+        input_consume(input, rest.position);
     }
-}
-
-static bool read_twice(struct parser *parser, struct error *error)
-{
-    struct input *input = parser->reading->input;
-    struct cursor all;
-    if (!input_peek(input, IN_MEMORY_SIZE_MAX, &all, error))
-        return false;
-    if (input->ended)
-        return walk_memory(parser, all, take_table_row, error) &&
-               prepare_for_samples(parser, error) && walk_memory(parser, all, take_sample, error);
-    int descriptor = input_as_file(input, error);
-    return descriptor >= 0 && walk_file(parser, descriptor, take_table_row, error) &&
-           prepare_for_samples(parser, error) && walk_file(parser, descriptor, take_sample, error);
+    return false;
 }
 
 bool pprof_read(struct reading *reading, struct error *error)
 {
-    CLEANUP(parser_free)
-    struct parser parser = {
-        .reading = reading,
-        .labels = {.reading = reading, .tables = &parser.tables},
-        .locations = {.tables = &parser.tables, .code.profile = reading->profile}};
-    if (!read_twice(&parser, error))
+    CLEANUP(parser_free) struct parser parser = {reading, error, .code.profile = reading->profile};
+    struct input *input = reading->input;
+    struct cursor all;
+    input->is_read_twice = true;
+    if (!input_peek(input, IN_MEMORY_SIZE_MAX, &all, error) ||
+        !(input->ended || input_as_file(input, error)) ||
+        !walk(&parser, pprof_add_to_tables, error) || !prepare_for_samples(&parser, error) ||
+        !walk(&parser, take_sample, error))
         return false;
-    AUTO_FREE char *warning = mapped_code_warning(&parser.locations.code);
+    AUTO_FREE char *warning = mapped_code_warning(&parser.code);
     if (warning)
         reading_warn(reading, "%s", warning);
-    return mapped_code_announce(&parser.locations.code, reading->sink, error);
+    return mapped_code_announce(&parser.code, reading->sink, error);
 }

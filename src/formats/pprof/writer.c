@@ -28,9 +28,8 @@ struct column {
 };
 
 struct writer {
-    struct event_writer base;
     const struct writing *writing;
-    struct code_layout layout;
+    struct code_layout *layout;
     struct pprof_definitions definitions;
     VECTOR(struct column) columns;
     z_stream gzip;
@@ -75,7 +74,7 @@ static void add_column(struct writer *writer, struct column column, const char *
 static void add_columns_of(struct writer *writer, type_id id, const char *name, const char *unit,
                            bool is_alone)
 {
-    const struct event_tally *event = tally_of_type(&writer->layout.tally, id);
+    const struct event_tally *event = tally_of_type(&writer->layout->tally, id);
     bool counts_itself = is_alone && event->measures.samples == event->measures.weight &&
                          strcmp(name, COLUMN_SAMPLES) == 0;
     AUTO_FREE char *count_name = format_string("%s_" COLUMN_SAMPLES, name);
@@ -91,14 +90,14 @@ static void add_columns_of(struct writer *writer, type_id id, const char *name, 
 
 static bool is_other_event(const struct writer *writer, type_id type, type_id chosen)
 {
-    return type != chosen && tally_of_type(&writer->layout.tally, type)->entries.count;
+    return type != chosen && tally_of_type(&writer->layout->tally, type)->entries.count;
 }
 
 static void add_columns(struct writer *writer)
 {
     const struct profile *profile = writer->writing->profile;
     const struct event_type *shown = &writer->writing->totals->type;
-    type_id chosen = chosen_type(writer->writing);
+    type_id chosen = writer->writing->chosen;
     bool is_alone = true;
     /* Servers and compilers look for CPU time under the name "cpu". */
     bool is_renamed = shown->attributes & TYPE_CPU_TIME;
@@ -114,7 +113,7 @@ static void add_columns(struct writer *writer)
                            profile->types.items[type].unit, false);
 
     struct pprof_definitions *definitions = &writer->definitions;
-    const struct event_tally *event = tally_of_type(&writer->layout.tally, chosen);
+    const struct event_tally *event = tally_of_type(&writer->layout->tally, chosen);
     uint64_t mean = event->measures.samples ? event->measures.weight / event->measures.samples : 0;
     add_value_type(writer, PROFILE_PERIOD_TYPE, name, shown->unit);
     wire_add_number(&definitions->output, PROFILE_PERIOD, shown->period ? shown->period : mean);
@@ -211,8 +210,9 @@ static void add_sample(struct writer *writer, type_id type, const struct tally_e
 
 static bool finish(struct event_writer *base, struct error *error)
 {
-    struct writer *writer = CONTAINER_OF(base, struct writer, base);
-    const struct tally *tally = &writer->layout.tally;
+    struct code_layout *layout = layout_of(base);
+    struct writer *writer = &(struct writer){layout->writing, layout, .definitions.layout = layout};
+    const struct tally *tally = &writer->layout->tally;
     vector_for_each (event, &tally->events)
         if ((event->measures.weight | event->measures.samples | event->measures.calls) > INT64_MAX)
             return fail(error, "Check that the input is sound, or scale its weights down.",
@@ -221,7 +221,7 @@ static bool finish(struct event_writer *base, struct error *error)
     if (deflateInit2(&writer->gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
                      ZLIB_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
         return fail(error, "Free some memory.", "cannot compress %s", writer->writing->name);
-    code_layout_arrange(&writer->layout, TYPE_UNKNOWN);
+    code_layout_arrange(writer->layout, TYPE_UNKNOWN);
     pprof_definitions_begin(&writer->definitions);
     add_columns(writer);
     add_facts(writer);
@@ -233,31 +233,25 @@ static bool finish(struct event_writer *base, struct error *error)
     }
     compress_output(writer, Z_FINISH);
     deflateEnd(&writer->gzip);
-    return true;
-}
-
-static bool accept_event(struct sink *sink, const struct event *event, struct error *error)
-{
-    return code_layout_accept(&CONTAINER_OF(sink, struct writer, base.sink)->layout, event, error);
-}
-
-static void writer_free(struct event_writer *base)
-{
-    struct writer *writer = CONTAINER_OF(base, struct writer, base);
-    code_layout_free(&writer->layout);
     pprof_definitions_free(&writer->definitions);
     vector_free(&writer->columns);
     buffer_free(&writer->message);
     buffer_free(&writer->part);
-    free(writer);
+    return true;
 }
 
 struct event_writer *pprof_writer_new(const struct writing *writing)
 {
-    struct writer *writer = allocate(1, sizeof *writer);
-    writer->base = (struct event_writer){{accept_event}, finish, writer_free};
-    writer->writing = writing;
-    code_layout_init(&writer->layout, writing->profile);
-    writer->definitions.layout = &writer->layout;
-    return &writer->base;
+    return code_layout_writer_new(writing, finish);
 }
+
+const struct format pprof_format = {
+    .name = "pprof",
+    .description = "a profile for pprof, Pyroscope and Parca",
+    .file_names = {"*.pb.gz", "*.pprof"},
+    .has_every_event = true,
+    .view_flags = VIEW_ALL_TASKS | VIEW_GROUPS | VIEW_LABELS | VIEW_FIELDS,
+    .recognize = pprof_recognize,
+    .read = pprof_read,
+    .new_writer = pprof_writer_new,
+};

@@ -4,12 +4,9 @@
  */
 #include "formats/recording/recording.h"
 
-#include "formats/recording/decode.h"
+#include "formats/recording/records.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <sys/stat.h>
-#include <unistd.h>
 #include <zstd.h>
 
 struct chunk {
@@ -53,28 +50,14 @@ static bool fail_damaged(struct error *error, const struct chunk *chunk, const c
                        chunk->offset);
 }
 
-/* The bytes hold until the next call. */
-static bool read_at(struct reader *reader, uint64_t offset, size_t size, struct cursor *bytes,
-                    struct error *error)
-{
-    reader->stored.size = 0;
-    void *space = buffer_extend(&reader->stored, size);
-    *bytes = cursor_over(space, size);
-    ssize_t result = TEMP_FAILURE_RETRY(pread(reader->descriptor, space, size, (off_t)offset));
-    if (result < 0)
-        return fail_errno(error, "Check the disk.", "cannot read at offset %" PRIu64, offset);
-    return (size_t)result == size ||
-           fail(error, "Try again.", "the file shrank while offset %" PRIu64 " was read", offset);
-}
-
 static bool check_version(struct reader *reader, struct error *error)
 {
     if (reader->file_size < FILE_HEADER_SIZE)
         return fail(error, "Copy it again, or record again.",
                     "the recording is cut short at offset %" PRIu64 ", inside its header",
                     reader->file_size);
-    struct cursor version;
-    if (!read_at(reader, RECORDING_MAGIC_SIZE, 4, &version, error))
+    struct cursor version = {0};
+    if (!read_at(reader->descriptor, RECORDING_MAGIC_SIZE, 4, &reader->stored, &version, error))
         return false;
     unsigned major = cursor_u16(&version);
     unsigned minor = cursor_u16(&version);
@@ -93,8 +76,9 @@ static uint64_t end_of(const struct chunk *chunk)
 /* Fills in the chunk at `chunk->offset`. The header's own checksum tells damage from a cut. */
 static bool read_chunk_header(struct reader *reader, struct chunk *chunk, struct error *error)
 {
-    struct cursor header;
-    if (!read_at(reader, chunk->offset, CHUNK_HEADER_SIZE, &header, error))
+    struct cursor header = {0};
+    if (!read_at(reader->descriptor, chunk->offset, CHUNK_HEADER_SIZE, &reader->stored, &header,
+                 error))
         return false;
     chunk->kind = cursor_u32(&header);
     chunk->stored_size = cursor_u32(&header);
@@ -110,8 +94,9 @@ static bool read_chunk_header(struct reader *reader, struct chunk *chunk, struct
 static bool load_chunk(struct reader *reader, const struct chunk *chunk, struct cursor *records,
                        struct error *error)
 {
-    struct cursor stored;
-    if (!read_at(reader, chunk->offset + CHUNK_HEADER_SIZE, chunk->stored_size, &stored, error))
+    struct cursor stored = {0};
+    if (!read_at(reader->descriptor, chunk->offset + CHUNK_HEADER_SIZE, chunk->stored_size,
+                 &reader->stored, &stored, error))
         return false;
     if (checksum_of(stored.bytes, stored.size) != chunk->checksum)
         return fail_damaged(error, chunk, "its content fails the checksum");
@@ -177,17 +162,13 @@ static bool survey_chunks(struct reader *reader, struct error *error)
 
 bool recording_read(struct reading *reading, struct error *error)
 {
-    int descriptor = input_as_file(reading->input, error);
-    struct stat status;
-    if (descriptor < 0)
+    if (!input_as_file(reading->input, error))
         return false;
-    if (fstat(descriptor, &status) != 0)
-        return fail_errno(error, "Check the disk.", "cannot read");
     CLEANUP(reader_free)
     struct reader reader = {
         .reading = reading,
-        .descriptor = descriptor,
-        .file_size = (uint64_t)status.st_size,
+        .descriptor = reading->input->source,
+        .file_size = reading->input->file_size,
         .decompressor = ZSTD_createDCtx(),
     };
     decoder_init(&reader.decoder, reading->profile);

@@ -1,7 +1,7 @@
 /* Gathers records into chunks, and appends the chunks to the file. */
 #include "formats/recording/recording.h"
 
-#include "formats/recording/encode.h"
+#include "formats/recording/records.h"
 
 #include <zstd.h>
 
@@ -15,7 +15,7 @@ struct recording_writer {
     const struct profile *profile;
     struct stream *stream;
     ZSTD_CCtx *compressor;
-    struct watermarks written;
+    size_t written[TAG_COUNT];
     struct event_context context;
     struct buffer definitions, events, compressed;
 };
@@ -49,12 +49,13 @@ static bool write_chunk(struct recording_writer *writer, enum chunk_kind kind,
 
 static bool write_definitions(struct recording_writer *writer, struct error *error)
 {
-    struct buffer *records = &writer->definitions;
-    while (encode_next_definition(records, writer->profile, &writer->written))
-        if (records->size >= USUAL_CHUNK_SIZE &&
-            !write_chunk(writer, CHUNK_DEFINITIONS, records, error))
+    for (struct buffer *records = &writer->definitions;;) {
+        encode_definitions(records, USUAL_CHUNK_SIZE, writer->profile, writer->written);
+        if (!records->size)
+            return true;
+        if (!write_chunk(writer, CHUNK_DEFINITIONS, records, error))
             return false;
-    return !records->size || write_chunk(writer, CHUNK_DEFINITIONS, records, error);
+    }
 }
 
 bool recording_writer_flush(struct event_writer *base, struct error *error)
@@ -98,14 +99,25 @@ struct event_writer *recording_writer_new(const struct profile *profile, struct 
     writer->profile = profile;
     writer->stream = stream;
     writer->compressor = ZSTD_createCCtx();
-    writer->written = INITIAL_WATERMARKS;
     const uint16_t version[] = {RECORDING_MAJOR, RECORDING_MINOR};
     buffer_add(&stream->pending, RECORDING_MAGIC, RECORDING_MAGIC_SIZE);
     buffer_add(&stream->pending, version, sizeof version);
     return &writer->base;
 }
 
-struct event_writer *recording_output_new(const struct writing *writing)
+static struct event_writer *recording_output_new(const struct writing *writing)
 {
     return recording_writer_new(writing->profile, writing->stream);
 }
+
+const struct format recording_format = {
+    .name = "data",
+    .description = "a Stackwell recording, with every event",
+    .file_names = {"*.data"},
+    .is_recording = true,
+    .has_every_event = true,
+    .view_flags = VIEW_ALL_FRAMES | VIEW_TIMELINE | VIEW_ARGUMENTS | VIEW_LABELS,
+    .recognize = recording_recognize,
+    .read = recording_read,
+    .new_writer = recording_output_new,
+};

@@ -1,8 +1,10 @@
 /*
+ * speedscope's own JSON, with one profile for each thread and event.
+ *
  * The file lists one thread after another, so all samples are held until the end. When there are
  * more than a browser could load, their order is given up and only each stack's sum is held.
  */
-#include "formats/speedscope/speedscope.h"
+#include "formats/format.h"
 
 #include "analysis/caption_paths.h"
 #include "base/hash.h"
@@ -27,7 +29,7 @@ struct track {
     uint64_t weight;
     bool is_chosen_event;
     VECTOR(struct run) runs;
-    struct map sums; /* positions in `runs` plus one, once they are summed */
+    struct map sums; /* positions in `runs`, once they are summed */
 };
 
 struct speedscope_writer {
@@ -59,13 +61,11 @@ static struct track *track_of(struct speedscope_writer *writer, type_id type, th
 
 static void add_to_sums(struct track *track, struct run run)
 {
-    union map_value *known = map_insert(&track->sums, key_of_pair(run.process, run.path));
-    if (known->number) {
-        track->runs.items[known->number - 1].weight += run.weight;
-    } else {
+    uint32_t position = map_position(&track->sums, key_of_pair(run.process, run.path));
+    if (position == track->runs.count)
         vector_push(&track->runs, run);
-        known->number = track->runs.count;
-    }
+    else
+        track->runs.items[position].weight += run.weight;
 }
 
 static void give_up_order(struct speedscope_writer *writer)
@@ -230,8 +230,7 @@ static bool finish(struct event_writer *base, struct error *error)
         writing_warn(writing, "too many samples to keep in time order, so equal stacks are added "
                               "up; --time or --thread chooses fewer");
     vector_for_each (track, &writer->tracks)
-        track->is_chosen_event =
-            tally_of_type(writing->totals->tally, track->type) == writing->totals->event;
+        track->is_chosen_event = track->type == writing->chosen;
     vector_sort(&writer->tracks, compare_tracks);
     AUTO_FREE uint32_t *process_frames = add_process_captions(writer);
 
@@ -270,7 +269,7 @@ static void release(struct event_writer *base)
     free(writer);
 }
 
-struct event_writer *speedscope_writer_new(const struct writing *writing)
+static struct event_writer *speedscope_writer_new(const struct writing *writing)
 {
     struct speedscope_writer *writer = allocate(1, sizeof *writer);
     writer->base = (struct event_writer){{accept_event}, finish, release};
@@ -279,3 +278,12 @@ struct event_writer *speedscope_writer_new(const struct writing *writing)
         (struct caption_paths){.profile = writing->profile, .lines = writing->filters->lines};
     return &writer->base;
 }
+
+const struct format speedscope_format = {
+    .name = "speedscope",
+    .description = "each thread in time order, for speedscope",
+    .file_names = {"*.speedscope.json"},
+    .has_every_event = true,
+    .view_flags = VIEW_GROUP_FRAMES,
+    .new_writer = speedscope_writer_new,
+};

@@ -76,10 +76,10 @@ static void take_recording(struct service *service, int file, struct time_span t
 {
     CLEANUP(conversion_free_indirect)
     struct conversion *conversion = conversion_new(service->filters, &(output_list){0});
-    conversion_keep_labels(conversion, VIEW_FEW_LABELS);
     /* The next interval may well match. */
-    conversion_allow_no_match(conversion);
-    conversion_use_namesakes(conversion, &service->namesakes);
+    conversion_request(conversion, (struct totals_request){.allows_no_match = true,
+                                                           .label_flags = VIEW_FEW_LABELS,
+                                                           .namesakes = &service->namesakes});
     struct error error;
     const struct totals *totals = totals_of_file(conversion, file, &error);
     if (totals)

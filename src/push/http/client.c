@@ -107,8 +107,9 @@ struct client *client_new(const struct destination *destination, struct error *e
     return start(client, error) ? TAKE(client) : NULL;
 }
 
-static void client_free(struct client *client)
+void client_free_indirect(struct client **variable)
 {
+    struct client *client = *variable;
     if (!client)
         return;
     if (client->loop) {
@@ -118,11 +119,6 @@ static void client_free(struct client *client)
     }
     buffer_free(&client->response);
     free(client);
-}
-
-void client_free_indirect(struct client **client)
-{
-    client_free(*client);
 }
 
 void client_send(struct client *client, const struct part *part)
