@@ -34,4 +34,4 @@ void decoder_free(struct decoder *decoder);
 void decode_definition(struct decoder *decoder, uint64_t tag, struct cursor *record);
 /* False for an unknown tag too. A payload points into the record. */
 bool decode_event(struct decoder *decoder, struct event_context *context, uint64_t tag,
-                  struct cursor *record, struct event *event);
+                  struct cursor *record, struct event *event) __attribute__((nonnull));

@@ -12,7 +12,7 @@ struct client;
  * Borrows the destination. NULL on failure.
  */
 struct client *client_new(const struct destination *destination, struct error *error);
-void client_free_indirect(struct client **client);
+void client_free_indirect(struct client **variable);
 
 /* Borrows the part until there is an answer. */
 void client_send(struct client *client, const struct part *part);
