@@ -25,8 +25,8 @@ LAYERS = (
     "sources",
     "formats",
     "convert",
-    "push",
     "ui",
+    "push",
     "recorder",
     "cli",
 )

@@ -1,35 +1,14 @@
 #include "analysis/call_tree.h"
 
-#include "base/hash.h"
+#include "analysis/caption_paths.h"
 #include "base/map.h"
 #include "profile/level.h"
 
 struct builder {
-    const struct profile *profile;
-    bool lines;
-    struct call_tree tree; /* with nodes in the order they were met, so parents come first */
-    struct hash_index caption_index, node_index;
-    struct map stack_nodes; /* by the node of the process and the stack */
+    struct caption_paths paths; /* each is a node */
+    struct map stack_nodes;     /* by the node of the process and the stack */
     VECTOR(stack_id) pending;
 };
-
-static uint32_t child_of(struct builder *builder, uint32_t parent, const struct caption *caption)
-{
-    struct call_node child = {
-        .caption = caption_intern(&builder->tree.captions, &builder->caption_index, caption),
-        .parent = parent,
-    };
-    uint64_t hash = hash_mix(0, key_of_pair(parent, child.caption));
-    hash_index_for_each (probe, &builder->node_index, hash) {
-        const struct call_node *known = &builder->tree.nodes.items[probe.row];
-        if (known->parent == parent && known->caption == child.caption)
-            return probe.row;
-    }
-    child.depth = builder->tree.nodes.items[parent].depth + 1;
-    hash_index_add(&builder->node_index, hash, (uint32_t)builder->tree.nodes.count);
-    vector_push(&builder->tree.nodes, child);
-    return (uint32_t)builder->tree.nodes.count - 1;
-}
 
 static struct caption group_caption(const char *name)
 {
@@ -38,28 +17,18 @@ static struct caption group_caption(const char *name)
 
 static uint32_t node_of_thread(struct builder *builder, thread_id thread)
 {
-    const struct profile *profile = builder->profile;
+    const struct profile *profile = builder->paths.profile;
     process_id process = profile->threads.items[thread].process;
     if (!process)
         return 0;
     const char *name = profile->processes.items[process].name;
     struct caption caption = group_caption(*name ? name : "[unknown]");
-    return child_of(builder, 0, &caption);
-}
-
-static uint32_t node_of_frame(struct builder *builder, uint32_t node, const struct frame *frame)
-{
-    for (uint32_t i = 0; i < frame->location_count; i++) {
-        struct caption caption =
-            caption_of_location(builder->profile, &frame->locations[i], i, builder->lines);
-        node = child_of(builder, node, &caption);
-    }
-    return node;
+    return caption_paths_extend(&builder->paths, 0, &caption);
 }
 
 static uint32_t node_of_stack(struct builder *builder, uint32_t process_node, stack_id stack)
 {
-    const struct profile *profile = builder->profile;
+    const struct profile *profile = builder->paths.profile;
     uint32_t node = process_node;
     for (; stack; stack = profile->stacks.items[stack].caller) {
         union map_value *known = map_find(&builder->stack_nodes, key_of_pair(process_node, stack));
@@ -71,20 +40,15 @@ static uint32_t node_of_stack(struct builder *builder, uint32_t process_node, st
     }
     while (builder->pending.count) {
         stack = builder->pending.items[--builder->pending.count];
-        frame_id frame = profile->stacks.items[stack].frame;
-        node = node_of_frame(builder, node, &profile->frames.items[frame]);
+        const struct frame *frame = &profile->frames.items[profile->stacks.items[stack].frame];
+        for (uint32_t i = 0; i < frame->location_count; i++) {
+            struct caption caption =
+                caption_of_location(profile, &frame->locations[i], i, builder->paths.lines);
+            node = caption_paths_extend(&builder->paths, node, &caption);
+        }
         map_insert(&builder->stack_nodes, key_of_pair(process_node, stack))->number = node;
     }
     return node;
-}
-
-static void sum_upwards(struct call_tree *tree)
-{
-    for (size_t i = tree->nodes.count; i-- > 1;) {
-        const struct call_node *node = &tree->nodes.items[i];
-        tree->nodes.items[node->parent].total += node->total;
-        tree->nodes.items[node->parent].samples += node->samples;
-    }
 }
 
 static int compare_siblings(const void *left, const void *right, void *context)
@@ -102,7 +66,7 @@ static int compare_siblings(const void *left, const void *right, void *context)
 }
 
 /* A node's place in a walk of the tree follows from the subtrees' sizes. */
-static uint32_t *put_in_preorder(struct call_tree *tree)
+uint32_t *call_tree_arrange(struct call_tree *tree)
 {
     uint32_t count = (uint32_t)tree->nodes.count;
     AUTO_FREE struct call_node *old = copy_bytes(tree->nodes.items, count * sizeof *old);
@@ -111,12 +75,15 @@ static uint32_t *put_in_preorder(struct call_tree *tree)
     uint32_t *places = allocate(count, sizeof *places);
     for (uint32_t i = count; i-- > 1;) {
         sizes[old[i].parent] += ++sizes[i];
+        old[old[i].parent].total += old[i].total;
+        old[old[i].parent].samples += old[i].samples;
         order[i] = i;
     }
     qsort_r(order + 1, count - 1, sizeof *order, compare_siblings, tree);
     uint32_t parent = 0;
     uint32_t next_place = 1;
-    tree->nodes.items[0].end = count;
+    old[0].end = count;
+    tree->nodes.items[0] = old[0];
     for (uint32_t i = 1; i < count; i++) {
         struct call_node node = old[order[i]];
         if (node.parent != parent) {
@@ -132,57 +99,54 @@ static uint32_t *put_in_preorder(struct call_tree *tree)
     return places;
 }
 
-uint32_t *call_tree_arrange(struct call_tree *tree)
-{
-    sum_upwards(tree);
-    return put_in_preorder(tree);
-}
-
 struct call_tree call_tree_build(const struct totals *totals)
 {
-    struct builder builder = {.profile = totals->profile, .lines = totals->filters->lines};
-    vector_push(&builder.tree.captions, group_caption("all"));
-    vector_push(&builder.tree.nodes, (struct call_node){0});
+    struct builder builder = {.paths = {totals->profile, .lines = totals->filters->lines}};
+    struct caption_paths *paths = &builder.paths;
+    struct call_tree tree = {0};
+    vector_push(&paths->captions, group_caption("all"));
+    vector_push(&paths->paths, (struct caption_path){0});
+    vector_push(&tree.nodes, (struct call_node){0});
     vector_for_each (entry, &totals->event->entries) {
         uint32_t id =
             node_of_stack(&builder, node_of_thread(&builder, entry->thread), entry->stack);
-        struct call_node *node = &builder.tree.nodes.items[id];
+        while (tree.nodes.count < paths->paths.count) {
+            struct caption_path path = paths->paths.items[tree.nodes.count];
+            vector_push(&tree.nodes,
+                        (struct call_node){path.caption, path.caller, .depth = path.depth});
+        }
+        struct call_node *node = &tree.nodes.items[id];
         node->self += entry->measures.weight;
         node->total += entry->measures.weight;
         node->samples += entry->measures.samples;
         node->calls += entry->measures.calls;
     }
-    hash_index_free(&builder.caption_index);
-    hash_index_free(&builder.node_index);
+    tree.captions = paths->captions;
+    paths->captions = (caption_list){0};
+    caption_paths_free(paths);
     map_free(&builder.stack_nodes);
     vector_free(&builder.pending);
-    free(call_tree_arrange(&builder.tree));
-    return builder.tree;
+    free(call_tree_arrange(&tree));
+    return tree;
 }
 
 struct rooted_stack {
-    uintptr_t process_name;
+    uint64_t process_name; /* its address */
     stack_id stack;
 };
-
-static int compare_roots(const void *left, const void *right)
-{
-    return compare_u64(((const struct rooted_stack *)left)->process_name,
-                       ((const struct rooted_stack *)right)->process_name);
-}
 
 /* It stops counting past the limit. Each name of a process has a subtree of its own. */
 static uint64_t count_nodes(const struct profile *profile, const struct tally *tally,
                             uint64_t limit)
 {
-    VECTOR(struct rooted_stack) leaves = {0};
+    AUTO_FREE VECTOR(struct rooted_stack) leaves = {0};
     vector_for_each (event, &tally->events)
         vector_for_each (entry, &event->entries)
             vector_push(&leaves, (struct rooted_stack){
                                      (uintptr_t)process_of_thread(profile, entry->thread)->name,
                                      entry->stack});
-    vector_sort(&leaves, compare_roots);
-    AUTO_FREE uintptr_t *counted_for = allocate(profile->stacks.count, sizeof *counted_for);
+    vector_sort_by(&leaves, process_name);
+    AUTO_FREE uint64_t *counted_for = allocate(profile->stacks.count, sizeof *counted_for);
     const struct stack *stacks = profile->stacks.items;
     uint64_t count = 0;
     vector_for_each (leaf, &leaves) {
@@ -193,7 +157,6 @@ static uint64_t count_nodes(const struct profile *profile, const struct tally *t
             count += frame_level_count(profile, stacks[id].frame);
         }
     }
-    vector_free(&leaves);
     return count;
 }
 

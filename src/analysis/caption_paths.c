@@ -12,13 +12,11 @@ void caption_paths_free(struct caption_paths *paths)
     hash_index_free(&paths->path_index);
 }
 
-static path_id extend(struct caption_paths *paths, path_id caller, const struct level *level)
+path_id caption_paths_extend(struct caption_paths *paths, path_id caller,
+                             const struct caption *caption)
 {
-    const struct frame *frame = &paths->profile->frames.items[level->frame];
-    struct caption caption = caption_of_location(
-        paths->profile, &frame->locations[level->inline_depth], level->inline_depth, paths->lines);
     struct caption_path added = {caller,
-                                 caption_intern(&paths->captions, &paths->caption_index, &caption),
+                                 caption_intern(&paths->captions, &paths->caption_index, caption),
                                  paths->paths.items[caller].depth + 1};
     uint64_t hash = hash_mix(0, key_of_pair(caller, added.caption));
     hash_index_for_each (probe, &paths->path_index, hash) {
@@ -33,9 +31,13 @@ static path_id extend(struct caption_paths *paths, path_id caller, const struct 
 
 static path_id extend_by_frame(struct stack_memo *memo, path_id path, level_list *levels)
 {
-    vector_for_each (level, levels)
-        if (!level->hidden)
-            path = extend(CONTAINER_OF(memo, struct caption_paths, by_stack), path, level);
+    struct caption_paths *paths = CONTAINER_OF(memo, struct caption_paths, by_stack);
+    const struct location *locations = paths->profile->frames.items[levels->items->frame].locations;
+    vector_for_each (level, levels) {
+        struct caption caption = caption_of_location(
+            paths->profile, &locations[level->inline_depth], level->inline_depth, paths->lines);
+        path = level->hidden ? path : caption_paths_extend(paths, path, &caption);
+    }
     return path;
 }
 

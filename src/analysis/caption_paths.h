@@ -32,6 +32,8 @@ struct caption_paths {
 void caption_paths_free(struct caption_paths *paths);
 
 path_id caption_paths_find(struct caption_paths *paths, stack_id stack);
+path_id caption_paths_extend(struct caption_paths *paths, path_id caller,
+                             const struct caption *caption);
 /* Replaces the list by the positions in `captions` along the path, outermost first. */
 void caption_paths_spell(const struct caption_paths *paths, path_id path,
                          caption_id_list *captions);

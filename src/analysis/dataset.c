@@ -34,22 +34,22 @@ static bool replay(struct view *view, type_id type, const struct tally_entry *en
            (!entry->measures.calls || view_accept(view, &calls, error));
 }
 
-bool dataset_add(struct dataset *dataset, const struct dataset_source *source, struct error *error)
+bool dataset_add(struct dataset *dataset, const struct tally *tally, const struct filters *filters,
+                 entry_editor *edit, void *context, struct error *error)
 {
-    struct view *view = view_new(source->filters, VIEW_ALL_EVENTS | VIEW_ARGUMENTS,
-                                 dataset->profile, &dataset->tally.sink);
-    view_begin_source(view, source->profile);
+    CLEANUP(view_free) struct view view;
+    view_init(&view, filters, VIEW_ALL_EVENTS | VIEW_ARGUMENTS, dataset->profile,
+              &dataset->tally.sink);
+    view_begin_source(&view, tally->profile);
     bool added = true;
-    for (type_id type = 0; type < source->tally->events.count; type++)
-        vector_for_each (entry, &source->tally->events.items[type].entries) {
+    for (type_id type = 0; type < tally->events.count; type++)
+        vector_for_each (entry, &tally->events.items[type].entries) {
             struct tally_entry copy = *entry;
-            if (added && (!source->edit || source->edit(source->context, type, &copy)))
-                added = replay(view, type, &copy, error);
+            if (added && (!edit || edit(context, type, &copy)))
+                added = replay(&view, type, &copy, error);
         }
-    view_end_source(view);
-    dataset->tally.lost += source->tally->lost;
-    if (added && view_dropped_samples(view) && tally_is_empty(&dataset->tally))
-        added = view_explain_emptiness(view, error);
-    view_free(view);
-    return added;
+    view_end_source(&view);
+    dataset->tally.lost += tally->lost;
+    bool is_all_dropped = view.dropped_samples && tally_is_empty(&dataset->tally);
+    return added && (!is_all_dropped || view_explain_emptiness(&view, error));
 }

@@ -15,13 +15,9 @@ void dataset_free(struct dataset *dataset);
 /* May change its copy of an entry. False leaves the entry out. */
 typedef bool entry_editor(void *context, type_id type, struct tally_entry *entry);
 
-struct dataset_source {
-    const struct profile *profile;
-    const struct tally *tally;
-    const struct filters *filters; /* without a time */
-    entry_editor *edit;            /* may be NULL */
-    void *context;
-};
-
-/* Adds every event, and the losses. Fails if the filters leave nothing, which does no harm. */
-bool dataset_add(struct dataset *dataset, const struct dataset_source *source, struct error *error);
+/*
+ * Adds every event, and the losses. Fails if the filters, which must have no time, leave nothing;
+ * that does no harm. `edit` may be NULL.
+ */
+bool dataset_add(struct dataset *dataset, const struct tally *tally, const struct filters *filters,
+                 entry_editor *edit, void *context, struct error *error);

@@ -60,9 +60,7 @@ static void add(struct dataset *sum, const struct dataset *part, entry_editor *e
 {
     static const struct filters everything = {.all_frames = true};
     struct error overflow; /* it leaves out the rest, until the sums have faded */
-    dataset_add(sum,
-                &(struct dataset_source){part->profile, &part->tally, &everything, edit, context},
-                &overflow);
+    dataset_add(sum, &part->tally, &everything, edit, context, &overflow);
 }
 
 struct dataset *fade_and_add(const struct dataset *old, double half_lives,

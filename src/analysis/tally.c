@@ -83,9 +83,10 @@ const struct event_tally *tally_of_type(const struct tally *tally, type_id type)
     return type < tally->events.count ? &tally->events.items[type] : &empty;
 }
 
-bool tally_choose_type(const struct tally *tally, const struct profile *profile, const char *name,
-                       type_id *chosen, struct error *error)
+bool tally_choose_type(const struct tally *tally, const char *name, type_id *chosen,
+                       struct error *error)
 {
+    const struct profile *profile = tally->profile;
     *chosen = TYPE_UNKNOWN;
     for (type_id type = (type_id)profile->types.count; type-- > 0;) {
         if (name && strcmp(profile->types.items[type].name, name) != 0)
@@ -101,6 +102,14 @@ bool tally_choose_type(const struct tally *tally, const struct profile *profile,
         buffer_printf(&names, "%s%s", names.size ? ", " : "", type->name);
     fail(error, NULL, "there is no event '%s'", name);
     return fail_remedy(error, "The events are: %s.", names.size ? buffer_text(&names) : "none");
+}
+
+uint64_t tally_samples(const struct tally *tally)
+{
+    uint64_t samples = 0;
+    vector_for_each (event, &tally->events)
+        samples += event->measures.samples;
+    return samples;
 }
 
 bool tally_is_empty(const struct tally *tally)

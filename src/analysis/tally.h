@@ -62,6 +62,8 @@ static inline struct tally_entry entry_of_event(const struct profile *profile,
 struct event sum_of_entry(type_id type, const struct tally_entry *entry);
 
 bool tally_is_empty(const struct tally *tally);
+/* Of all types. */
+uint64_t tally_samples(const struct tally *tally);
 /* Empty for a type that had no events, and for TYPE_UNKNOWN. */
 const struct event_tally *tally_of_type(const struct tally *tally, type_id type);
 
@@ -69,5 +71,5 @@ const struct event_tally *tally_of_type(const struct tally *tally, type_id type)
  * The type called `name`, or for NULL the first one with samples. Without a name it cannot fail,
  * and gives TYPE_UNKNOWN if the profile has no types.
  */
-bool tally_choose_type(const struct tally *tally, const struct profile *profile, const char *name,
-                       type_id *chosen, struct error *error);
+bool tally_choose_type(const struct tally *tally, const char *name, type_id *chosen,
+                       struct error *error);

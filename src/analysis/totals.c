@@ -15,8 +15,7 @@ enum layer layer_of_stack(const struct profile *profile, stack_id stack)
 {
     if (!stack)
         return LAYER_PROCESS;
-    const struct frame *leaf = &profile->frames.items[profile->stacks.items[stack].frame];
-    return layer_of_function(&profile->functions.items[leaf->locations[0].function], false);
+    return layer_of_function(function_of_frame(profile, profile->stacks.items[stack].frame), false);
 }
 
 /*
@@ -27,7 +26,7 @@ static uint32_t *find_gaps(const struct profile *profile, const struct event_tal
 {
     const struct stack *stacks = profile->stacks.items;
     uint32_t *gaps = allocate(profile->stacks.count, sizeof *gaps);
-    VECTOR(stack_id) pending = {0};
+    AUTO_FREE VECTOR(stack_id) pending = {0};
     gaps[0] = IS_KNOWN;
     vector_for_each (entry, &event->entries) {
         for (stack_id id = entry->stack; !gaps[id]; id = stacks[id].caller)
@@ -37,7 +36,6 @@ static uint32_t *find_gaps(const struct profile *profile, const struct event_tal
             gaps[id] = gaps[stacks[id].caller] | 1U << frame_gap(profile, stacks[id].frame);
         }
     }
-    vector_free(&pending);
     return gaps;
 }
 
@@ -91,9 +89,9 @@ static uint64_t recorded_duration(const struct profile *profile)
     return duration;
 }
 
-struct totals totals_of_type(const struct profile *profile, const struct tally *tally,
-                             const struct filters *filters, type_id type)
+struct totals totals_of_type(const struct tally *tally, const struct filters *filters, type_id type)
 {
+    const struct profile *profile = tally->profile;
     struct totals totals = {
         .profile = profile,
         .tally = tally,
@@ -118,13 +116,6 @@ bool totals_are_traced(const struct totals *totals)
     return totals->type.attributes & TYPE_COUNTED;
 }
 
-uint64_t totals_start_date(const struct totals *totals)
-{
-    const char *start = profile_property(totals->profile, PROPERTY_START);
-    const char *offset = profile_property(totals->profile, PROPERTY_WALL_OFFSET);
-    return start && offset ? strtoull(start, NULL, 10) + strtoull(offset, NULL, 10) : 0;
-}
-
 const char *totals_title(const struct totals *totals)
 {
     const char *command = profile_property(totals->profile, PROPERTY_COMMAND);
@@ -133,12 +124,9 @@ const char *totals_title(const struct totals *totals)
 
 void describe_weight(struct buffer *text, const struct totals *totals, uint64_t weight)
 {
-    if (totals_are_time(totals)) {
-        buffer_add_duration(text, weight);
-        return;
-    }
-    buffer_add_count(text, weight);
-    if (strcmp(totals->type.unit, UNIT_COUNT) != 0)
+    bool is_time = totals_are_time(totals);
+    buffer_add_string(text, (is_time ? duration_text : count_text)(weight).text);
+    if (!is_time && strcmp(totals->type.unit, UNIT_COUNT) != 0)
         buffer_printf(text, " %s", totals->type.unit);
 }
 
@@ -149,31 +137,18 @@ int weight_width(const struct totals *totals)
     return (int)max_u64(text.size, totals_are_time(totals) ? strlen("10.0 ms") : 0);
 }
 
-static void describe_number_of(struct buffer *text, uint64_t count, const char *thing)
-{
-    buffer_add_count(text, count);
-    buffer_printf(text, " %s%s", thing, count == 1 ? "" : "s");
-}
-
-void describe_calls(struct buffer *text, uint64_t calls)
-{
-    describe_number_of(text, calls, "call");
-}
-
 void describe_amount(struct buffer *text, const struct totals *totals)
 {
     const struct event_tally *event = totals->event;
-    if (event->measures.calls || totals_are_traced(totals)) {
-        describe_calls(text, event->measures.calls);
-        buffer_add_string(text, ", ");
-    }
+    if (event->measures.calls || totals_are_traced(totals))
+        buffer_printf(text, "%s, ", number_of(event->measures.calls, "call").text);
     if (totals_are_traced(totals)) {
         describe_weight(text, totals, event->measures.weight);
         buffer_add_string(text, " of elapsed time");
         return;
     }
     if (event->measures.samples || !event->measures.weight) {
-        describe_number_of(text, event->measures.samples, "sample");
+        buffer_add_string(text, number_of(event->measures.samples, "sample").text);
         if (event->measures.weight == event->measures.samples) {
             if (!(totals->type.attributes & TYPE_UNNAMED))
                 buffer_printf(text, " of %s", totals->type.name);
@@ -208,7 +183,7 @@ void describe_states(struct buffer *text, const struct totals *totals)
     size_t start = text->size;
     bool has_waited = totals->by_wait[WAIT_NONE] < totals->event->measures.weight;
     for (enum wait wait = 0; has_waited && wait < WAIT_COUNT; wait++)
-        list_share(text, start, totals, wait_title(wait), totals->by_wait[wait]);
+        list_share(text, start, totals, wait_names[wait].title, totals->by_wait[wait]);
 }
 
 void describe_trust(struct buffer *text, const struct totals *totals)
@@ -228,23 +203,23 @@ void describe_trust(struct buffer *text, const struct totals *totals)
         describe_weight(text, totals, totals->unsampled);
         buffer_add_string(text, ") unsampled, ");
     }
-    describe_number_of(text, totals->tally->lost, totals_are_traced(totals) ? "event" : "sample");
-    buffer_add_string(text, " lost");
+    const char *thing = totals_are_traced(totals) ? "event" : "sample";
+    buffer_printf(text, "%s lost", number_of(totals->tally->lost, thing).text);
 }
 
-static remark_list list_remarks(const struct totals *totals, bool with_usual)
+remark_list totals_list_remarks(const struct totals *totals, bool with_usual)
 {
     remark_list remarks = {0};
     enum gap gap = totals->commonest_gap;
     if (gap && (with_usual || totals->gap_shares[gap] >= UNUSUAL_GAP_SHARE))
         vector_push(&remarks, format_string("%.2f%% of stacks hold %s. %s",
                                             fmax(100 * totals->gap_shares[gap], 0.01),
-                                            gap_name(gap), gap_advice(gap)));
+                                            gap_texts[gap].name, gap_texts[gap].advice));
     enum gap reason = totals->commonest_reason;
     if (with_usual && totals->gap_shares[reason] >= NOTEWORTHY_UNSAMPLED)
         vector_push(&remarks, format_string("%.2f%% of the total is under %s. %s",
-                                            100 * totals->gap_shares[reason], gap_name(reason),
-                                            gap_advice(reason)));
+                                            100 * totals->gap_shares[reason],
+                                            gap_texts[reason].name, gap_texts[reason].advice));
     if (totals->tally->lost && totals_are_traced(totals))
         vector_push(&remarks, copy_string("Some calls were lost, so the counts are too low. "
                                           "Trace fewer functions (trace --only)."));
@@ -254,9 +229,8 @@ static remark_list list_remarks(const struct totals *totals, bool with_usual)
     char *hooks = hook_costs_remark(totals);
     if (hooks)
         vector_push(&remarks, hooks);
-    vector_for_each (property, &totals->profile->properties)
-        if (strcmp(property->key, PROPERTY_NOTE) == 0)
-            vector_push(&remarks, copy_string(property->value));
+    property_for_each (property, totals->profile, PROPERTY_NOTE)
+        vector_push(&remarks, copy_string(property->value));
     AUTO_FREE char *options = filters_describe(totals->filters);
     if (*options)
         vector_push(&remarks, format_string("Filtered by %s.", options));
@@ -265,12 +239,7 @@ static remark_list list_remarks(const struct totals *totals, bool with_usual)
 
 remark_list totals_remarks(const struct totals *totals)
 {
-    return list_remarks(totals, true);
-}
-
-remark_list totals_warnings(const struct totals *totals)
-{
-    return list_remarks(totals, false);
+    return totals_list_remarks(totals, true);
 }
 
 void remark_list_free(remark_list *remarks)

@@ -27,8 +27,8 @@ struct totals {
     uint64_t duration;         /* of the recordings, in nanoseconds; 0 if unknown */
 };
 
-struct totals totals_of_type(const struct profile *profile, const struct tally *tally,
-                             const struct filters *filters, type_id type);
+struct totals totals_of_type(const struct tally *tally, const struct filters *filters,
+                             type_id type);
 
 /* Whether the weights are times that hooks measured, and not samples. */
 bool totals_are_traced(const struct totals *totals);
@@ -37,9 +37,6 @@ static inline bool totals_are_time(const struct totals *totals)
 {
     return strcmp(totals->type.unit, UNIT_NANOSECONDS) == 0;
 }
-
-/* When the recording began, in nanoseconds since 1970; 0 if unknown. */
-uint64_t totals_start_date(const struct totals *totals);
 
 /* The layer that the stack's own time belongs to. LAYER_PROCESS for an empty stack. */
 enum layer layer_of_stack(const struct profile *profile, stack_id stack);
@@ -52,8 +49,6 @@ const char *totals_title(const struct totals *totals);
 void describe_weight(struct buffer *text, const struct totals *totals, uint64_t weight);
 /* The characters that the largest weight takes. */
 int weight_width(const struct totals *totals);
-/* "1,250 calls" */
-void describe_calls(struct buffer *text, uint64_t calls);
 /* "2,997 samples, 3.00 s of cpu-clock", or "1,250 calls, 3.00 s of elapsed time" */
 void describe_amount(struct buffer *text, const struct totals *totals);
 /* "Python 41.0%, native 52.5%, kernel 6.5%" */
@@ -70,9 +65,6 @@ typedef VECTOR(char *) remark_list;
  * of hooks, notes and filters.
  */
 remark_list totals_remarks(const struct totals *totals);
-/*
- * The same without what is usual and varies from run to run: a few incomplete stacks, and
- * unsampled time.
- */
-remark_list totals_warnings(const struct totals *totals);
+/* Unless `with_usual`, without what varies from run to run: a few gaps, and unsampled time. */
+remark_list totals_list_remarks(const struct totals *totals, bool with_usual);
 void remark_list_free(remark_list *remarks);

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/system.h"
+
 static bool continues_character(char byte)
 {
     return ((uint8_t)byte & 0xc0) == 0x80;
@@ -169,18 +171,29 @@ void buffer_add_decimal(struct buffer *buffer, uint64_t number)
     buffer_add(buffer, digits + start, sizeof digits - start);
 }
 
-void buffer_add_count(struct buffer *buffer, uint64_t count)
+struct number_text count_text(uint64_t count)
 {
+    struct number_text number;
     char digits[24];
     int length = snprintf(digits, sizeof digits, "%" PRIu64, count);
-    for (int i = 0; i < length; i++) {
-        if (i && (length - i) % 3 == 0)
-            buffer_add_byte(buffer, ',');
-        buffer_add_byte(buffer, (uint8_t)digits[i]);
+    char *next = number.text;
+    for (int i = 0; i <= length; i++) {
+        if (i && i < length && (length - i) % 3 == 0)
+            *next++ = ',';
+        *next++ = digits[i];
     }
+    return number;
 }
 
-void buffer_add_duration(struct buffer *buffer, uint64_t nanoseconds)
+struct number_text number_of(uint64_t count, const char *thing)
+{
+    struct number_text number = count_text(count);
+    size_t size = strlen(number.text);
+    snprintf(number.text + size, sizeof number.text - size, " %s%s", thing, count == 1 ? "" : "s");
+    return number;
+}
+
+struct number_text duration_text(uint64_t nanoseconds)
 {
     static const char *const units[] = {"ns", "us", "ms", "s"};
     double value = (double)nanoseconds;
@@ -188,7 +201,23 @@ void buffer_add_duration(struct buffer *buffer, uint64_t nanoseconds)
     for (; value >= 999.5 && unit + 1 < COUNT_OF(units); unit++)
         value /= 1000;
     int decimals = unit ? (value < 9.995) + (value < 99.95) : 0;
-    buffer_printf(buffer, "%.*f %s", decimals, value, units[unit]);
+    struct number_text number;
+    snprintf(number.text, sizeof number.text, "%.*f %s", decimals, value, units[unit]);
+    return number;
+}
+
+line_texts split_lines(char *text)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    line_texts lines = {0};
+    text += starts_with(text, byte_order_mark) ? strlen(byte_order_mark) : 0;
+    while (*text) {
+        vector_push(&lines, text);
+        char *end = text + strcspn(text, "\r\n");
+        text = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
+        *end = '\0';
+    }
+    return lines;
 }
 
 size_t text_length(const char *text)

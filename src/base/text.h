@@ -20,10 +20,23 @@ void buffer_add_shell_word(struct buffer *buffer, const char *text);
 void buffer_add_printable_shell_word(struct buffer *buffer, const char *text);
 /* "1234567", several times as fast as printf. */
 void buffer_add_decimal(struct buffer *buffer, uint64_t number);
+
+/* A number for people to read, as an argument of printf: count_text(calls).text */
+struct number_text {
+    char text[48];
+};
+
 /* "1,234,567" */
-void buffer_add_count(struct buffer *buffer, uint64_t count);
+struct number_text count_text(uint64_t count);
+/* "1 call", "1,250 calls" */
+struct number_text number_of(uint64_t count, const char *thing);
 /* "1.25 s", "31.0 ms" */
-void buffer_add_duration(struct buffer *buffer, uint64_t nanoseconds);
+struct number_text duration_text(uint64_t nanoseconds);
+
+typedef VECTOR(char *) line_texts;
+
+/* Cuts a text into its lines, in place, after any byte order mark. The caller frees the list. */
+line_texts split_lines(char *text);
 
 #define INVALID_CHARACTER UINT32_MAX
 

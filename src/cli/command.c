@@ -73,6 +73,6 @@ bool may_browse(void)
     struct error reason;
     bool usable = terminal_is_usable(&reason);
     if (*reason.cause)
-        print_warning(reason.cause);
+        print_warning("%s", reason.cause);
     return usable;
 }

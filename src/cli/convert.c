@@ -75,21 +75,16 @@ static bool check_ctf_options(const struct writer_options *options, const output
 static bool push(const struct convert_options *options, const struct destination *destination,
                  const struct totals *totals, struct error *error)
 {
-    CLEANUP(buffer_free) struct buffer summary = {0};
     const char *input = base_name(options->inputs.items[0]);
     input = strcmp(input, "-") == 0 ? "" : input;
     AUTO_FREE char *name = format_string("%.*s", (int)strcspn(input, "."), input);
-    if (!upload_totals(destination, &options->push.labels, totals, name, print_warning, &summary,
-                       error))
-        return false;
-    print_note(buffer_text(&summary));
-    return true;
+    return upload_totals(destination, &options->push.labels, totals, name, error);
 }
 
 static bool convert(const struct convert_options *options, struct error *error)
 {
     CLEANUP(destination_free) struct destination destination = {0};
-    if (options->push.url && !destination_load(&destination, &options->push, print_warning, error))
+    if (options->push.url && !destination_load(&destination, &options->push, error))
         return false;
     CLEANUP(output_list_free) output_list outputs = {0};
     if (!output_list_open(&outputs, &options->outputs, error) ||
@@ -99,22 +94,19 @@ static bool convert(const struct convert_options *options, struct error *error)
         !output_list_check_spares(&outputs, options->push.credentials_file, error) ||
         !output_list_check_spares(&outputs, options->push.ca_file, error))
         return false;
-    CLEANUP(conversion_free_indirect)
-    struct conversion *conversion = conversion_new(&options->filters, &outputs);
-    if (options->push.url)
-        conversion_request(conversion, (struct totals_request){.takes_every_event = true,
-                                                               .label_flags = VIEW_FEW_LABELS});
-    const struct totals *totals = NULL;
-    if (conversion_read_files(conversion, options->inputs.items, options->inputs.count,
-                              &options->reader, error))
-        totals = conversion_sum_up(conversion, error);
-    print_warnings(conversion_warnings(conversion));
+    CLEANUP(conversion_free)
+    struct conversion conversion = {&options->filters, outputs,
+                                    .takes_every_event = options->push.url,
+                                    .label_flags = options->push.url ? VIEW_FEW_LABELS : 0};
+    bool is_read = conversion_read_files(&conversion, &options->inputs, &options->reader, error);
+    const struct totals *totals = is_read ? conversion_sum_up(&conversion, error) : NULL;
+    print_warnings(&conversion.warnings);
     if (totals && !totals->event->entries.count)
         print_warning("the input holds no samples");
     bool written =
         totals &&
-        conversion_write(conversion, tally_is_empty(totals->tally) ? RUN_EMPTY : RUN_GOOD, error);
-    print_warnings(conversion_writer_warnings(conversion));
+        conversion_write(&conversion, tally_is_empty(totals->tally) ? RUN_EMPTY : RUN_GOOD, error);
+    print_warnings(&conversion.writer_warnings);
     /* Last, since it gives up root. */
     return written && (!options->push.url || push(options, &destination, totals, error));
 }

@@ -19,13 +19,13 @@ static const struct diff_format {
 };
 
 struct diff_output {
-    const char *path;
     const struct diff_format *format;
     struct output_file *file;
 };
 
 struct diff {
     const char *inputs[SIDE_COUNT];
+    text_list paths;
     VECTOR(struct diff_output) outputs;
     const char *format;
     double limit; /* of --fail-above, or negative */
@@ -33,26 +33,19 @@ struct diff {
     struct reader_options reader;
     /* AFTER's are a copy that owns nothing, with BEFORE's event where it has that. */
     struct filters filters[SIDE_COUNT];
-    struct conversion *conversions[SIDE_COUNT];
+    struct conversion conversions[SIDE_COUNT];
     const struct totals *totals[SIDE_COUNT];
 };
 
 static void diff_free(struct diff *diff)
 {
-    conversion_free(diff->conversions[BEFORE]);
-    conversion_free(diff->conversions[AFTER]);
+    conversion_free(&diff->conversions[BEFORE]);
+    conversion_free(&diff->conversions[AFTER]);
     filters_free(&diff->filters[BEFORE]);
     vector_for_each (output, &diff->outputs)
         output_file_free(output->file);
     vector_free(&diff->outputs);
-}
-
-static bool read_output(void *settings, const char *path, struct error *error)
-{
-    (void)error;
-    struct diff *diff = settings;
-    vector_push(&diff->outputs, (struct diff_output){.path = path});
-    return true;
+    vector_free(&diff->paths);
 }
 
 static bool read_limit(void *settings, const char *text, struct error *error)
@@ -69,7 +62,7 @@ static const struct option_row own_options[] = {
     {"-o, --output OUT",
      "also write a differential flame graph (.html, .svg), folded stacks with two weights "
      "(.folded), or the table (.txt, .json)",
-     READ_BY(read_output)},
+     INTO(struct diff, paths)},
     {"--to FORMAT", "html, svg, folded, text or json, whatever the ending",
      INTO(struct diff, format)},
     {"--fail-above P",
@@ -94,8 +87,8 @@ static bool parse(char **arguments, struct diff *diff, struct error *error)
         return fail_usage(error, EXAMPLE, "diff takes two files, not %d", count);
     diff->inputs[BEFORE] = files[BEFORE];
     diff->inputs[AFTER] = files[AFTER];
-    if (diff->format && !diff->outputs.count)
-        vector_push(&diff->outputs, (struct diff_output){.path = "-"});
+    if (diff->format && !diff->paths.count)
+        vector_push(&diff->paths, "-");
     return strcmp(diff->inputs[BEFORE], "-") != 0 || strcmp(diff->inputs[AFTER], "-") != 0 ||
            fail_usage(error, "Give the other one as a file.", "only one input can be -");
 }
@@ -119,16 +112,17 @@ static const struct diff_format *format_of(const char *path, const char *name, s
 
 static bool open_outputs(struct diff *diff, struct error *error)
 {
-    vector_for_each (output, &diff->outputs) {
-        output->format = format_of(output->path, diff->format, error);
-        if (output->format)
-            output->file = output_file_open(output->path, &(struct output_file_options){0}, error);
-        if (!output->file)
+    vector_for_each (path, &diff->paths) {
+        const struct diff_format *format = format_of(*path, diff->format, error);
+        struct output_file *file =
+            format ? output_file_open(*path, &(struct output_file_options){0}, error) : NULL;
+        if (!file)
             return false;
+        vector_push(&diff->outputs, (struct diff_output){format, file});
         const char *inputs[] = {diff->inputs[BEFORE], diff->inputs[AFTER], diff->reader.exe,
                                 diff->reader.kallsyms};
         for (size_t i = 0; i < COUNT_OF(inputs); i++)
-            if (inputs[i] && !output_file_check_spares(output->file, inputs[i], error))
+            if (inputs[i] && !output_file_check_spares(file, inputs[i], error))
                 return false;
     }
     return true;
@@ -139,23 +133,22 @@ static const struct totals *sum_up(struct diff *diff, enum side side, struct err
     struct filters *filters = &diff->filters[side];
     if (side == AFTER && !filters->event) {
         filters->event = diff->totals[BEFORE]->type.name;
-        const struct totals *same_event = conversion_sum_up(diff->conversions[side], error);
+        const struct totals *same_event = conversion_sum_up(&diff->conversions[side], error);
         if (same_event && same_event->event->measures.weight)
             return same_event;
         filters->event = NULL;
     }
-    return conversion_sum_up(diff->conversions[side], error);
+    return conversion_sum_up(&diff->conversions[side], error);
 }
 
 static bool read_side(struct diff *diff, enum side side, struct error *error)
 {
-    static const output_list no_outputs;
     const char *path = diff->inputs[side];
-    struct conversion *conversion = conversion_new(&diff->filters[side], &no_outputs);
-    diff->conversions[side] = conversion;
-    bool read = conversion_read_files(conversion, &path, 1, &diff->reader, error);
+    struct conversion *conversion = &diff->conversions[side];
+    conversion->filters = &diff->filters[side];
+    bool read = conversion_read_files(conversion, &(text_list){&path, 1, 0}, &diff->reader, error);
     diff->totals[side] = read ? sum_up(diff, side, error) : NULL;
-    print_warnings(conversion_warnings(conversion));
+    print_warnings(&conversion->warnings);
     if (!diff->totals[side])
         return read && fail_within(error, "%s", path);
     /* A gate must not pass because the second run recorded nothing. */
@@ -175,7 +168,7 @@ static bool write_outputs(const struct diff *diff, const struct comparison *comp
         if (!stream_flush(&stream, error) || !output_file_publish(output->file, RUN_GOOD, error))
             return false;
         if (output->file->place.diversion)
-            print_warning(output->file->place.diversion);
+            print_warning("%s", output->file->place.diversion);
         output_is_taken |= output->file->in_place;
     }
     if (output_is_taken)
@@ -192,11 +185,10 @@ static int check_gate(const struct comparison *comparison, double limit)
     vector_for_each (function, &comparison->functions) {
         if (limit < 0 || !is_regression(function, limit))
             continue;
-        AUTO_FREE char *message = format_string(
+        print_note(
             "regression: %.400s has grown by %.2f%% of the total%s (limit %g%%, noise %.2f%%)",
             function->caption->name, function->self.growth, comparison->by_share ? "" : " before",
             limit, function->self.noise);
-        print_note(message);
         status = STATUS_REGRESSION;
     }
     return status;

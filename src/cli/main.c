@@ -48,11 +48,6 @@ static const struct command *find_command(const char *name, struct error *error)
     return NULL;
 }
 
-static bool is_one_of(const char *word, const char *a, const char *b, const char *c)
-{
-    return word && (strcmp(word, a) == 0 || strcmp(word, b) == 0 || strcmp(word, c) == 0);
-}
-
 /*
  * A static program must load no shared library, since one of the machine's own would bring a second
  * C library into the process. This keeps NSS from loading any.
@@ -76,9 +71,9 @@ int main(int count, char **arguments)
     for (size_t i = 0; count == 3 && runtimes[i]; i++)
         if (runtimes[i]->helper_command && strcmp(word, runtimes[i]->helper_command) == 0)
             return runtimes[i]->run_helper((int32_t)strtol(arguments[2], NULL, 10));
-    bool wants_help = is_one_of(word, "help", "--help", "-h");
+    bool wants_help = word && equals_any(word, (const char *[]){"help", "--help", "-h"}, 3);
     CLEANUP(buffer_free) struct buffer text = {0};
-    if (is_one_of(word, "version", "--version", "-V")) {
+    if (word && equals_any(word, (const char *[]){"version", "--version", "-V"}, 3)) {
         buffer_add_string(&text, "stackwell " STACKWELL_VERSION "\n");
         return print_output(&text);
     }

@@ -42,12 +42,9 @@ static int run(char **arguments)
     /* Under sudo, the script would otherwise run as the user who called that. */
     struct python_settings settings = {.config.as_root = true};
     struct error error;
-    int status;
     fill_closed_standard_descriptors();
-    if (parse(arguments, &settings, &error))
-        record_to_files(&settings.config, &status, &error);
-    else
-        status = print_failure(&error);
+    int status = parse(arguments, &settings, &error) ? record_to_files(&settings.config, &error)
+                                                     : print_failure(&error);
     recorder_config_free(&settings.config);
     vector_free(&settings.command);
     return status;

@@ -43,17 +43,12 @@ static int run(char **arguments)
 {
     CLEANUP(recorder_config_free) struct recorder_config config = {0};
     struct error error;
-    int status;
     fill_closed_standard_descriptors();
-    bool done = parse(arguments, &config, &error);
-    if (!done)
-        status = print_failure(&error);
-    else if (config.push.url)
-        done = record_and_push(&config, &status, &error);
-    else
-        done = record_to_files(&config, &status, &error);
+    int status = parse(arguments, &config, &error)
+                     ? (config.push.url ? record_and_push : record_to_files)(&config, &error)
+                     : print_failure(&error);
     if (config.target.kind == TARGET_CALLER)
-        caller_reply(done ? NULL : &error, NULL);
+        caller_reply(*error.cause ? &error : NULL, NULL);
     return status;
 }
 

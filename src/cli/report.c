@@ -65,26 +65,17 @@ static bool report(const struct report_options *options, struct buffer *text, st
     struct filters filters =
         browses ? filters_for_whole_stacks(&options->filters) : options->filters;
     filters.arguments |= browses; /* what is only on the screen is not passed on */
-    output_list no_outputs = {0};
-    CLEANUP(conversion_free_indirect)
-    struct conversion *conversion = conversion_new(&filters, &no_outputs);
-    const struct totals *totals = NULL;
-    if (conversion_read_files(conversion, options->inputs.items, options->inputs.count,
-                              &options->reader, error))
-        totals = conversion_sum_up(conversion, error);
-    print_warnings(conversion_warnings(conversion));
+    CLEANUP(conversion_free) struct conversion conversion = {.filters = &filters};
+    bool is_read = conversion_read_files(&conversion, &options->inputs, &options->reader, error);
+    const struct totals *totals = is_read ? conversion_sum_up(&conversion, error) : NULL;
+    print_warnings(&conversion.warnings);
     if (!totals)
         return false;
     if (browses && totals->event->entries.count)
         return browse_recording(&options->filters, totals, error);
     if (options->source)
         return report_source(text, totals, options->source, error);
-    if (options->json)
-        report_json(text, totals, options->graph);
-    else if (options->graph)
-        report_call_graph(text, totals);
-    else
-        report_functions(text, totals);
+    (options->json ? report_json : report_text)(text, totals, options->graph);
     return true;
 }
 

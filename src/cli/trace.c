@@ -8,12 +8,8 @@
 struct trace_settings {
     struct recorder_config config;
     bool prints_calls;
+    struct call_log log;
 };
-
-static void trace_settings_free(struct trace_settings *settings)
-{
-    recorder_config_free(&settings->config);
-}
 
 static bool read_pattern(void *settings, const char *pattern, struct error *error)
 {
@@ -40,6 +36,9 @@ static bool parse(char **arguments, struct trace_settings *settings, struct erro
     if (!parse_options(&trace_command, arguments, settings, &command, error))
         return false;
     settings->config.command = command;
+    settings->log = call_log_new(STDERR_FILENO, settings->config.filters.lines);
+    if (settings->prints_calls)
+        settings->config.sources.tracing.listener = &settings->log.listener;
     return *command ||
            fail_usage(error, "For example: stackwell trace -- python3 app.py",
                       "trace needs a command: hooks cannot be added to a running process");
@@ -47,18 +46,13 @@ static bool parse(char **arguments, struct trace_settings *settings, struct erro
 
 static int run(char **arguments)
 {
-    CLEANUP(trace_settings_free)
     struct trace_settings settings = {.config.sources.wanted = GIVES_CALLS};
     struct error error;
     fill_closed_standard_descriptors();
-    if (!parse(arguments, &settings, &error))
-        return print_failure(&error);
-    CLEANUP(call_log_free) struct call_log log;
-    call_log_init(&log, STDERR_FILENO, settings.config.filters.lines);
-    if (settings.prints_calls)
-        settings.config.sources.tracing.listener = &log.listener;
-    int status;
-    record_to_files(&settings.config, &status, &error);
+    int status = parse(arguments, &settings, &error) ? record_to_files(&settings.config, &error)
+                                                     : print_failure(&error);
+    recorder_config_free(&settings.config);
+    buffer_free(&settings.log.text);
     return status;
 }
 

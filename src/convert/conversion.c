@@ -1,8 +1,6 @@
 #include "convert/conversion.h"
 
 #include "analysis/call_tree.h"
-#include "analysis/filter/view.h"
-#include "analysis/labels/groups.h"
 #include "formats/perf_data/perf_data.h"
 #include "process/owners.h"
 #include "process/source/age.h"
@@ -18,27 +16,9 @@ struct branch {
     struct profile *profile;
     struct writing writing;
     struct event_writer *writer;
+    struct view view;
     struct sink sink; /* between the view and the writer */
     bool has_sums, has_timed_events, has_times;
-};
-
-struct conversion {
-    struct sink sink;
-    const struct filters *filters;
-    const output_list *outputs;
-    VECTOR(struct branch) branches;
-    VECTOR(struct view *) views; /* the tally's, then those of the branches */
-    struct profile *profile;
-    struct tally tally;
-    type_id chosen; /* the type of the totals */
-    struct totals totals;
-    remark_list warnings, writer_warnings;
-    bool keeps_labels; /* some view does, besides those of --by */
-    struct totals_request request;
-
-    struct namesakes own_namesakes, *namesakes;
-    struct profile *source; /* of the input being read */
-    function_id unnamed;    /* its first function that the registry has not met */
 };
 
 static bool distribute(struct sink *sink, const struct event *event, struct error *error)
@@ -91,36 +71,28 @@ static void start_branch(struct conversion *conversion, struct branch *branch,
     branch->writer = output->format->new_writer(&branch->writing);
     unsigned flags = output->format->view_flags | (output->options.no_source ? VIEW_NO_SOURCE : 0);
     conversion->keeps_labels |= (flags & (VIEW_LABELS | VIEW_FEW_LABELS)) != 0;
-    vector_push(&conversion->views,
-                view_new(conversion->filters, flags, branch->profile, &branch->sink));
+    view_init(&branch->view, conversion->filters, flags, branch->profile, &branch->sink);
+    vector_push(&conversion->views, &branch->view);
 }
 
-static struct view *view_of_tally(struct conversion *conversion, unsigned flags)
+static void start(struct conversion *conversion)
 {
-    return view_new(conversion->filters, VIEW_ALL_EVENTS | VIEW_GROUPS | flags, conversion->profile,
-                    &conversion->tally.sink);
-}
-
-struct conversion *conversion_new(const struct filters *filters, const output_list *outputs)
-{
-    struct conversion *conversion = allocate(1, sizeof *conversion);
     conversion->sink.accept = distribute;
-    conversion->filters = filters;
-    conversion->outputs = outputs;
-    conversion->namesakes = &conversion->own_namesakes;
+    conversion->namesakes = conversion->namesakes ?: &conversion->own_namesakes;
+    conversion->keeps_labels = conversion->label_flags;
     conversion->profile = profile_new();
     tally_init(&conversion->tally, conversion->profile);
-    vector_push(&conversion->views, view_of_tally(conversion, 0));
-    vector_resize(&conversion->branches, outputs->count);
-    for (size_t i = 0; i < outputs->count; i++)
-        start_branch(conversion, &conversion->branches.items[i], &outputs->items[i]);
-    return conversion;
+    view_init(&conversion->view, conversion->filters,
+              VIEW_ALL_EVENTS | VIEW_GROUPS | conversion->label_flags, conversion->profile,
+              &conversion->tally.sink);
+    vector_push(&conversion->views, &conversion->view);
+    vector_resize(&conversion->branches, conversion->outputs.count);
+    for (size_t i = 0; i < conversion->outputs.count; i++)
+        start_branch(conversion, &conversion->branches.items[i], &conversion->outputs.items[i]);
 }
 
 void conversion_free(struct conversion *conversion)
 {
-    if (!conversion)
-        return;
     vector_for_each (view, &conversion->views)
         view_free(*view);
     vector_for_each (branch, &conversion->branches) {
@@ -136,12 +108,6 @@ void conversion_free(struct conversion *conversion)
     namesakes_free(&conversion->own_namesakes);
     remark_list_free(&conversion->warnings);
     remark_list_free(&conversion->writer_warnings);
-    free(conversion);
-}
-
-void conversion_free_indirect(struct conversion **conversion)
-{
-    conversion_free(*conversion);
 }
 
 /* What another user's file says about its processes must give that user no more rights. */
@@ -150,15 +116,6 @@ static void note_supplier(struct profile *source, const struct input *input)
     struct stat status;
     if (fstat(input->descriptor, &status) == 0 && status.st_uid && status.st_uid != geteuid())
         profile_add_number(source, PROPERTY_SUPPLIER, status.st_uid);
-}
-
-void conversion_request(struct conversion *conversion, struct totals_request request)
-{
-    conversion->request = request;
-    conversion->namesakes = request.namesakes ?: conversion->namesakes;
-    conversion->keeps_labels |= request.label_flags != 0;
-    view_free(conversion->views.items[0]);
-    conversion->views.items[0] = view_of_tally(conversion, request.label_flags);
 }
 
 static bool read_input(struct conversion *conversion, struct input *input,
@@ -187,15 +144,19 @@ static bool read_input(struct conversion *conversion, struct input *input,
     if (read && input->cut)
         reading_warn(&reading, "the compressed data is cut short; using what comes before the cut");
     vector_for_each (view, &conversion->views) {
-        read = read && view_close_calls(*view, error);
+        read = read && open_calls_close(&(*view)->calls, error);
         view_end_source(*view);
     }
     return read || fail_within(error, "%s", input->name);
 }
 
-bool conversion_read(struct conversion *conversion, struct input *input, struct error *error)
+bool conversion_read_descriptor(struct conversion *conversion, int descriptor, const char *name,
+                                struct error *error)
 {
-    return read_input(conversion, input, &(struct reader_options){0}, error);
+    start(conversion);
+    CLEANUP(input_close) struct input input;
+    return input_open_descriptor(&input, descriptor, name, error) &&
+           read_input(conversion, &input, &(struct reader_options){0}, error);
 }
 
 static bool check_input(struct conversion *conversion, const char *path, struct error *error)
@@ -204,7 +165,7 @@ static bool check_input(struct conversion *conversion, const char *path, struct 
         return fail_errno(error, "Check the path. `stackwell record` makes a recording.",
                           "%s: cannot open", path);
     AUTO_FREE char *file = perf_data_file_of(path);
-    if (!output_list_check_spares(conversion->outputs, file, error))
+    if (!output_list_check_spares(&conversion->outputs, file, error))
         return false;
     AUTO_FREE char *later = path_of_later_run(path);
     if (later)
@@ -221,14 +182,15 @@ static bool streams_to_terminal(const struct conversion *conversion)
     return false;
 }
 
-bool conversion_read_files(struct conversion *conversion, const char *const *paths, size_t count,
+bool conversion_read_files(struct conversion *conversion, const text_list *paths,
                            const struct reader_options *options, struct error *error)
 {
-    for (size_t i = 0; i < count; i++)
-        if (!check_input(conversion, paths[i], error))
+    start(conversion);
+    vector_for_each (name, paths)
+        if (!check_input(conversion, *name, error))
             return false;
-    for (size_t i = 0; i < count; i++) {
-        AUTO_FREE char *path = perf_data_file_of(paths[i]);
+    vector_for_each (name, paths) {
+        AUTO_FREE char *path = perf_data_file_of(*name);
         CLEANUP(input_close) struct input input;
         if (!input_open(&input, path, error))
             return fail_within(error, "%s", input.name);
@@ -240,49 +202,31 @@ bool conversion_read_files(struct conversion *conversion, const char *const *pat
     return true;
 }
 
-static bool is_other_event(const struct conversion *conversion, type_id type, type_id chosen)
-{
-    return type != chosen && tally_of_type(&conversion->tally, type)->entries.count;
-}
-
-static bool is_namesake(const struct profile *profile, type_id type, type_id chosen)
-{
-    return profile->types.items[type].name == profile->types.items[chosen].name;
-}
-
-/* --event cannot tell these apart. */
-static void note_namesakes(struct conversion *conversion, type_id chosen)
+/* Merged inputs can hold different events, and it must not look as if all had been added. */
+static void note_other_events(struct conversion *conversion, type_id chosen)
 {
     const struct event_type *types = conversion->profile->types.items;
-    for (type_id type = 0; type < conversion->profile->types.count; type++)
-        if (is_other_event(conversion, type, chosen) &&
-            is_namesake(conversion->profile, type, chosen))
+    CLEANUP(buffer_free) struct buffer others = {0};
+    for (type_id type = 0; type < conversion->profile->types.count; type++) {
+        if (type == chosen || !tally_of_type(&conversion->tally, type)->entries.count)
+            continue;
+        const char *difference = types[type].unit == types[chosen].unit ? "set of fields" : "unit";
+        if (types[type].name != types[chosen].name)
+            buffer_printf(&others, "%s%s", others.size ? ", " : "", types[type].name);
+        else /* --event cannot tell them apart */
             vector_push(
                 &conversion->warnings,
                 format_string(
                     "another input has %s with a different %s, so it is not added; read it alone",
-                    types[type].name,
-                    types[type].unit == types[chosen].unit ? "set of fields" : "unit"));
-}
-
-/* Merged inputs can hold different events, and it must not look as if all had been added. */
-static void note_other_events(struct conversion *conversion, type_id chosen)
-{
-    struct profile *profile = conversion->profile;
-    CLEANUP(buffer_free) struct buffer others = {0};
-    for (type_id type = 0; type < profile->types.count; type++)
-        if (is_other_event(conversion, type, chosen) && !is_namesake(profile, type, chosen))
-            buffer_printf(&others, "%s%s", others.size ? ", " : "",
-                          profile->types.items[type].name);
-    if (!others.size)
-        return;
-    AUTO_FREE char *text = format_string("showing only %s; --event chooses another: %s",
-                                         profile->types.items[chosen].name, buffer_text(&others));
-    bool shows_one = !conversion->branches.count && !conversion->request.takes_every_event;
+                    types[type].name, difference));
+    }
+    bool shows_one = !conversion->branches.count && !conversion->takes_every_event;
     vector_for_each (branch, &conversion->branches)
         shows_one |= !branch->output->format->has_every_event;
-    if (shows_one)
-        vector_push(&conversion->warnings, TAKE(text));
+    if (others.size && shows_one && !conversion->filters->event)
+        vector_push(&conversion->warnings,
+                    format_string("showing only %s; --event chooses another: %s",
+                                  types[chosen].name, buffer_text(&others)));
 }
 
 /* A function that came before its namesakes still has the name that it got alone. */
@@ -299,30 +243,23 @@ const struct totals *conversion_sum_up(struct conversion *conversion, struct err
 {
     rename_functions(conversion);
     const struct filters *filters = conversion->filters;
-    const struct view *view = conversion->views.items[0];
+    const struct view *view = &conversion->view;
     type_id type;
     if (!view_check_keys(view, error) ||
-        !tally_choose_type(&conversion->tally, conversion->profile, filters->event, &type, error))
+        !tally_choose_type(&conversion->tally, filters->event, &type, error))
         return NULL;
-    if (!tally_of_type(&conversion->tally, type)->entries.count && view_dropped_samples(view) &&
-        !conversion->request.allows_no_match) {
+    if (!tally_of_type(&conversion->tally, type)->entries.count && view->dropped_samples &&
+        !conversion->allows_no_match) {
         view_explain_emptiness(view, error);
         return NULL;
     }
-    if (filters->hide.count && !view_hid_functions(view))
+    if (filters->hide.count && !(view->ever_matched & MATCHES_HIDE))
         vector_push(&conversion->warnings,
                     copy_string("--hide matches no function; `stackwell report` lists them"));
-    note_namesakes(conversion, type);
-    if (!filters->event)
-        note_other_events(conversion, type);
+    note_other_events(conversion, type);
     conversion->chosen = type;
-    conversion->totals = totals_of_type(conversion->profile, &conversion->tally, filters, type);
+    conversion->totals = totals_of_type(&conversion->tally, filters, type);
     return call_tree_check_size(&conversion->totals, error) ? &conversion->totals : NULL;
-}
-
-bool conversion_dropped_samples(const struct conversion *conversion)
-{
-    return view_dropped_samples(conversion->views.items[0]);
 }
 
 /* Formats that are made from the totals have no labels, so the groups of --by become frames. */
@@ -387,14 +324,4 @@ bool conversion_write(struct conversion *conversion, enum run_outcome outcome, s
                        output_publish(branch->output, outcome, &conversion->writer_warnings, own);
     }
     return all_written;
-}
-
-const remark_list *conversion_warnings(const struct conversion *conversion)
-{
-    return &conversion->warnings;
-}
-
-const remark_list *conversion_writer_warnings(const struct conversion *conversion)
-{
-    return &conversion->writer_warnings;
 }

@@ -4,45 +4,51 @@
  */
 #pragma once
 
+#include "analysis/filter/view.h"
 #include "convert/outputs.h"
 #include "profile/namesakes.h"
 
-struct conversion;
-
-/* Borrows the filters and the outputs, of which there may be none. */
-struct conversion *conversion_new(const struct filters *filters, const output_list *outputs);
-void conversion_free(struct conversion *conversion);
-void conversion_free_indirect(struct conversion **conversion);
-
-/* What a caller can ask for the totals. A zeroed set is the default. */
-struct totals_request {
+/* Zeroed and with its first group set, it is ready. It borrows those, and must not move. */
+struct conversion {
+    const struct filters *filters;
+    output_list outputs;         /* there may be none */
     bool takes_every_event;      /* so it needs no warning that one was chosen */
     bool allows_no_match;        /* filters that match nothing give empty totals, and no failure */
-    unsigned label_flags;        /* of a view, for the labels to keep */
+    unsigned label_flags;        /* of a view, for the labels that the totals keep */
     struct namesakes *namesakes; /* names functions apart from those that it has met elsewhere */
+
+    remark_list warnings; /* on the inputs and the filters */
+    remark_list writer_warnings;
+
+    struct sink sink;
+    VECTOR(struct branch) branches;
+    struct view view;            /* leads to the tally */
+    VECTOR(struct view *) views; /* that one, and those of the branches */
+    struct profile *profile;
+    struct tally tally;
+    type_id chosen; /* the type of the totals */
+    struct totals totals;
+    bool keeps_labels; /* some view does, besides those of --by */
+    struct namesakes own_namesakes;
+    struct profile *source; /* of the input being read */
+    function_id unnamed;    /* its first function that the registry has not met */
 };
 
-/* Before the first input. */
-void conversion_request(struct conversion *conversion, struct totals_request request);
+void conversion_free(struct conversion *conversion);
 
-bool conversion_read(struct conversion *conversion, struct input *input, struct error *error);
+/* Call one of these two, once. This one reads an open file, whose `name` is for messages. */
+bool conversion_read_descriptor(struct conversion *conversion, int descriptor, const char *name,
+                                struct error *error);
 /*
  * Reads files by name, "-" being standard input, and shows the progress on a terminal. Missing
  * ones fail before any is read.
  */
-bool conversion_read_files(struct conversion *conversion, const char *const *paths, size_t count,
+bool conversion_read_files(struct conversion *conversion, const text_list *paths,
                            const struct reader_options *options, struct error *error);
 
 /* Ends the reading. NULL if the event is unknown, or if the filters have left nothing or too much.
  */
 const struct totals *conversion_sum_up(struct conversion *conversion, struct error *error);
-/* Whether the filters have left any sample out. */
-bool conversion_dropped_samples(const struct conversion *conversion);
 /* After summing up: completes and publishes each output that it can, and reports the first failure.
  */
 bool conversion_write(struct conversion *conversion, enum run_outcome outcome, struct error *error);
-
-/* On the inputs and the filters, after conversion_sum_up(). */
-const remark_list *conversion_warnings(const struct conversion *conversion);
-/* On the outputs, after conversion_write(). */
-const remark_list *conversion_writer_warnings(const struct conversion *conversion);

@@ -152,7 +152,7 @@ static bool try_paths(struct search *search)
 {
     if (!search->root || mapping_is_anonymous(search->path))
         return false;
-    if (root_is_ours(search->root))
+    if (search->root->is_ours)
         return try_inside(search, search->path, is_still_in_place(search));
     struct link_target root = read_link(proc_path(search->mapping->tid, "root").path);
     size_t length = search->mapping->listed_at && root.path[1] ? strlen(root.path) : 0;

@@ -70,9 +70,8 @@ struct owner_table owner_table_of(const struct profile *profile)
 {
     struct owner_table table = {0};
     intern_owner(&table, UNKNOWN_OWNER, SIZE_MAX);
-    vector_for_each (property, &profile->properties)
-        if (strcmp(property->key, PROPERTY_OWNER) == 0)
-            read_property(&table, property->value);
+    property_for_each (property, profile, PROPERTY_OWNER)
+        read_property(&table, property->value);
     return table;
 }
 
@@ -186,7 +185,7 @@ static bool find_process(struct owner_log *log, int32_t pid, struct watched_proc
     struct root *seen = root_of_folder(proc_path(pid, "root").path); /* a zombie has none */
     if (!seen && !watched->looked_at)
         return false;
-    uint64_t root = !seen ? watched->root : root_is_ours(seen) ? 0 : root_fingerprint(seen);
+    uint64_t root = !seen ? watched->root : seen->is_ours ? 0 : seen->fingerprint;
     root_release(seen);
     if (watched->is_written && watched->user == status.st_uid && watched->root == root)
         return true;

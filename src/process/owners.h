@@ -19,7 +19,7 @@ struct owner {
     const char *description; /* the first word of its property */
     bool is_known;
     struct identity identity;
-    uint64_t root; /* root_fingerprint() if its root was not the recorder's, or else 0 */
+    uint64_t root; /* its root's fingerprint if that was not the recorder's, or else 0 */
     VECTOR(int32_t) pids;
 };
 

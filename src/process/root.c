@@ -9,22 +9,12 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <linux/openat2.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
-
-struct root {
-    atomic_int references;
-    int folder;
-    bool is_ours;
-    uint64_t fingerprint;
-    bool other_user; /* we are root, and must take on `identity` */
-    struct identity identity;
-};
 
 struct root *root_of_folder(const char *path)
 {
@@ -97,16 +87,6 @@ void root_release(struct root *root)
     close(root->folder);
     identity_free(&root->identity);
     free(root);
-}
-
-bool root_is_ours(const struct root *root)
-{
-    return root->is_ours;
-}
-
-uint64_t root_fingerprint(const struct root *root)
-{
-    return root->fingerprint;
 }
 
 /* Without openat2() a link could lead out of the root, so none is followed, and no "..". */

@@ -9,7 +9,16 @@
 
 #include "process/identity.h"
 
-struct root;
+#include <stdatomic.h>
+
+struct root {
+    atomic_int references;
+    int folder;
+    bool is_ours;         /* it is the root that we see ourselves */
+    uint64_t fingerprint; /* never 0, and the same for the same folder however that is reached */
+    bool other_user;      /* we are root, and must take on `identity` */
+    struct identity identity;
+};
 
 /* The root and the user of a live process, or NULL if it is gone or not ours to look at. */
 struct root *root_of_process(pid_t pid);
@@ -21,11 +30,6 @@ struct root *root_of_folder(const char *path);
 struct root *root_outside_of(const struct root *root);
 struct root *root_retain(struct root *root);
 void root_release(struct root *root);
-
-/* Whether this is the root that we see ourselves. */
-bool root_is_ours(const struct root *root);
-/* Never 0. It is the same for the same folder, however that is reached. */
-uint64_t root_fingerprint(const struct root *root);
 
 /* A descriptor for reading, or -1 with errno set. Never blocks on a FIFO or opens a device. */
 int root_open(const struct root *root, const char *path);

@@ -1,8 +1,6 @@
 #include "profile/gap.h"
 
-static const struct {
-    const char *name, *advice;
-} gaps[GAP_COUNT] = {
+const struct gap_text gap_texts[GAP_COUNT] = {
     [GAP_NONE] = {"", ""},
     [GAP_TOO_MANY_FRAMES] = {"[truncated: more than 2048 frames]",
                              "Only the innermost 2,048 frames of a stack are kept."},
@@ -80,21 +78,11 @@ static const struct {
                                    "the rest is an estimate. Record fewer events at once."},
 };
 
-const char *gap_name(enum gap gap)
-{
-    return gaps[gap].name;
-}
-
-const char *gap_advice(enum gap gap)
-{
-    return gaps[gap].advice;
-}
-
 frame_id profile_add_gap(struct profile *profile, enum gap gap)
 {
     enum code_kind kind = gap == GAP_PYTHON_MISSING ? CODE_PYTHON : CODE_NATIVE;
     struct function function = {
-        .kind = kind, .name = gap_name(gap), .synthetic = SYNTHETIC_GAP, .gap = gap};
+        .kind = kind, .name = gap_texts[gap].name, .synthetic = SYNTHETIC_GAP, .gap = gap};
     return profile_add_bare_frame(profile, &function);
 }
 

@@ -3,10 +3,12 @@
 
 #include "profile/profile.h"
 
-/* The frame's name, such as "[broken: no unwind rules]". */
-const char *gap_name(enum gap gap);
-/* One sentence on the cause and the remedy. */
-const char *gap_advice(enum gap gap);
+struct gap_text {
+    const char *name;   /* of the frame, such as "[broken: no unwind rules]" */
+    const char *advice; /* one sentence on the cause and the remedy */
+};
+
+extern const struct gap_text gap_texts[GAP_COUNT];
 
 frame_id profile_add_gap(struct profile *profile, enum gap gap);
 /* The gap that a frame stands for, if any. */

@@ -43,35 +43,21 @@ void profile_add_kept_source(struct profile *profile, const struct kept_source *
     vector_push(&profile->kept_sources, added);
 }
 
-static enum source_knowledge look_up(const struct profile *profile, const char *path,
-                                     uint64_t *version)
+struct kept_version kept_source_version(const struct profile *profile, const char *path)
 {
-    bool is_mixed = false;
-    *version = 0;
+    struct kept_version kept = {SOURCE_NOT_KEPT, 0};
     kept_source_for_each (probe, profile, path) {
         const struct kept_source *row = &profile->kept_sources.items[probe.row];
         if (row->path != path)
             continue;
         if (!row->version)
-            return SOURCE_EDITED;
-        is_mixed |= *version && *version != row->version;
-        *version = row->version;
+            return (struct kept_version){SOURCE_EDITED, 0};
+        if (kept.knowledge == SOURCE_NOT_KEPT)
+            kept = (struct kept_version){SOURCE_KEPT, row->version};
+        else if (kept.version != row->version)
+            kept = (struct kept_version){SOURCE_MIXED, 0};
     }
-    if (is_mixed)
-        return SOURCE_MIXED;
-    return *version ? SOURCE_KEPT : SOURCE_NOT_KEPT;
-}
-
-enum source_knowledge kept_source_knowledge(const struct profile *profile, const char *path)
-{
-    uint64_t version;
-    return look_up(profile, path, &version);
-}
-
-uint64_t kept_source_version(const struct profile *profile, const char *path)
-{
-    uint64_t version;
-    return look_up(profile, path, &version) == SOURCE_KEPT ? version : 0;
+    return kept;
 }
 
 static int compare_to_line(const void *number, const void *line)

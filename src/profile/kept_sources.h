@@ -24,9 +24,12 @@ enum source_knowledge {
     SOURCE_MIXED,  /* merged inputs have different versions */
 };
 
-enum source_knowledge kept_source_knowledge(const struct profile *profile, const char *path);
-/* 0 unless it is SOURCE_KEPT. */
-uint64_t kept_source_version(const struct profile *profile, const char *path);
+struct kept_version {
+    enum source_knowledge knowledge;
+    uint64_t version; /* 0 unless it is SOURCE_KEPT */
+};
+
+struct kept_version kept_source_version(const struct profile *profile, const char *path);
 /* NULL if that line was not kept. */
 const char *kept_source_line(const struct profile *profile, const char *path, uint32_t number);
 

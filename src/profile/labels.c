@@ -56,25 +56,17 @@ static int compare_keys(const void *left, const void *right)
 
 label_key_list profile_label_keys(const struct profile *profile)
 {
-    CLEANUP(map_free) struct map counts = {0}; /* by the address of a key */
-    CLEANUP(map_free) struct map seen = {0};   /* by the hash of a key and a value */
-    CLEANUP(map_free) struct map names = {0};
+    CLEANUP(map_free) struct map positions = {0}; /* by the address of a key */
+    CLEANUP(map_free) struct map seen = {0};      /* by the hash of a key and a value */
+    label_key_list keys = {0};
     vector_for_each (set, &profile->label_sets)
         label_for_each (label, set) {
+            uint32_t position = map_position(&positions, (uintptr_t)label->key);
+            if (position == keys.count)
+                vector_push(&keys, (struct label_key){.name = label->key});
             uint64_t pair = hash_mix(hash_mix(0, (uintptr_t)label->key), (uintptr_t)label->value);
-            map_insert(&counts, (uintptr_t)label->key)->number +=
-                !map_insert(&seen, pair)->number++;
-            map_insert(&names, (uintptr_t)label->key)->pointer = (void *)label->key;
+            keys.items[position].value_count += !map_insert(&seen, pair)->number++;
         }
-    label_key_list keys = {0};
-    map_for_each (entry, &counts)
-        vector_push(&keys, (struct label_key){map_pointer(&names, entry->key),
-                                              (size_t)entry->value.number});
     vector_sort(&keys, compare_keys);
     return keys;
-}
-
-void label_key_list_free(label_key_list *keys)
-{
-    vector_free(keys);
 }

@@ -32,4 +32,3 @@ typedef VECTOR(struct label_key) label_key_list;
 
 /* The keys of all the profile's labels, those with the fewest values first. */
 label_key_list profile_label_keys(const struct profile *profile);
-void label_key_list_free(label_key_list *keys);

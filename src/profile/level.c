@@ -4,20 +4,15 @@
 
 #include <inttypes.h>
 
-static struct level level_at(const struct profile *profile, frame_id id, uint32_t depth)
-{
-    const struct frame *frame = &profile->frames.items[id];
-    return (struct level){id, depth, frame->location_count ? frame->locations[depth].function : 0,
-                          false};
-}
-
 void levels_of_frame(const struct profile *profile, frame_id frame, level_list *levels)
 {
     uint32_t count = frame_level_count(profile, frame);
     struct level *items = vector_reserve(levels, count);
     levels->count = count;
+    const struct frame *row = &profile->frames.items[frame];
     for (uint32_t depth = 0; depth < count; depth++)
-        items[depth] = level_at(profile, frame, depth);
+        items[depth] = (struct level){
+            frame, depth, row->location_count ? row->locations[depth].function : 0, false};
 }
 
 bool fail_too_deep(struct error *error)
@@ -48,12 +43,6 @@ static bool is_call_target(const struct profile *profile, const struct function 
            !is_c_library(profile->modules.items[function->module].name);
 }
 
-static const struct function *function_at(const struct profile *profile, frame_id frame,
-                                          uint32_t depth)
-{
-    return &profile->functions.items[level_at(profile, frame, depth).function];
-}
-
 static bool ends_call_path(const struct function *function)
 {
     return function->role == ROLE_ORDINARY || function->role == ROLE_GLUE;
@@ -61,7 +50,7 @@ static bool ends_call_path(const struct function *function)
 
 bool frame_leads_on(const struct profile *profile, frame_id frame, bool callee_leads_on)
 {
-    const struct function *function = function_at(profile, frame, 0);
+    const struct function *function = function_of_frame(profile, frame);
     return ends_call_path(function) ? is_call_target(profile, function) : callee_leads_on;
 }
 
@@ -73,10 +62,11 @@ bool frame_heeds_callees(const struct profile *profile, frame_id frame)
     };
     if (frame_level_count(profile, frame) > SEARCHED_MAX)
         return true;
+    const struct location *locations = profile->frames.items[frame].locations;
     for (uint32_t depth = frame_level_count(profile, frame); --depth > 0;)
-        if (function_at(profile, frame, depth)->role == ROLE_ANONYMOUS)
+        if (profile->functions.items[locations[depth].function].role == ROLE_ANONYMOUS)
             return true;
-    return !ends_call_path(function_at(profile, frame, 0));
+    return !ends_call_path(function_of_frame(profile, frame));
 }
 
 /* Glue without a caller, as in a sample without a call chain, has nobody to give its time to. */

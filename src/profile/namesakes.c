@@ -248,12 +248,10 @@ void namesakes_meet(struct namesakes *namesakes, const struct profile *profile,
         return;
     struct traits traits = traits_of(namesakes, profile, function);
     uint64_t key = hash_text(function->bare_name);
-    union map_value *position = map_insert(&namesakes->group_of_name, key);
-    if (!position->number) {
+    uint32_t position = map_position(&namesakes->group_of_name, key);
+    if (position == namesakes->groups.count)
         vector_push(&namesakes->groups, (struct name_group){.key = key, .first = traits});
-        position->number = namesakes->groups.count;
-    }
-    struct name_group *group = &namesakes->groups.items[position->number - 1];
+    struct name_group *group = &namesakes->groups.items[position];
     if (same_traits(&group->first, &traits) && !is_imported_module(function, &traits))
         return;
     if (!group->has_others)
@@ -267,7 +265,7 @@ static struct name_group *group_of(const struct namesakes *namesakes,
 {
     const union map_value *position =
         map_find(&namesakes->group_of_name, hash_text(function->bare_name));
-    return position ? &namesakes->groups.items[position->number - 1] : NULL;
+    return position ? &namesakes->groups.items[position->number] : NULL;
 }
 
 /* With no overload in sight, an async method or an iterator and its body are one function. */

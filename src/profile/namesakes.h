@@ -26,7 +26,7 @@ char *first_of_shared_names(const char *name);
 
 struct namesakes {
     VECTOR(struct name_group) groups;
-    struct map group_of_name; /* positions plus one, by the hash of a bare name */
+    struct map group_of_name; /* positions, by the hash of a bare name */
     struct map answers;       /* see note() */
     struct map path_of_build;
     struct string_pool strings;

@@ -76,8 +76,7 @@ void profile_add_property(struct profile *profile, const char *key, const char *
     hash_index_for_each (probe, &profile->property_index, hash)
         if (memcmp(&profile->properties.items[probe.row], &added, sizeof added) == 0)
             return;
-    hash_index_add(&profile->property_index, hash, (uint32_t)profile->properties.count);
-    vector_push(&profile->properties, added);
+    (void)APPEND(&profile->properties, &profile->property_index, hash, added);
 }
 
 void profile_add_note(struct profile *profile, const char *format, ...)
@@ -107,6 +106,13 @@ uint64_t profile_number(const struct profile *profile, const char *key, uint64_t
 {
     const char *text = profile_property(profile, key);
     return text ? strtoull(text, NULL, 10) : fallback;
+}
+
+uint64_t profile_start_date(const struct profile *profile)
+{
+    const char *start = profile_property(profile, PROPERTY_START);
+    const char *offset = profile_property(profile, PROPERTY_WALL_OFFSET);
+    return start && offset ? strtoull(start, NULL, 10) + strtoull(offset, NULL, 10) : 0;
 }
 
 static bool same_field(const struct field *a, const struct field *b)
@@ -154,12 +160,9 @@ process_id profile_add_process(struct profile *profile, const struct process *pr
     added.name = profile_intern(profile, process->name);
     uint64_t hash = hash_mix(key_of_pair((uint32_t)added.pid, (uint32_t)added.parent_pid),
                              (uintptr_t)added.name);
-    hash_index_for_each (probe, &profile->process_index, hash) {
-        const struct process *known = &profile->processes.items[probe.row];
-        if (known->pid == added.pid && known->parent_pid == added.parent_pid &&
-            known->name == added.name)
+    hash_index_for_each (probe, &profile->process_index, hash)
+        if (memcmp(&profile->processes.items[probe.row], &added, sizeof added) == 0)
             return probe.row;
-    }
     return APPEND(&profile->processes, &profile->process_index, hash, added);
 }
 
@@ -169,11 +172,9 @@ thread_id profile_add_thread(struct profile *profile, const struct thread *threa
     added.name = profile_intern(profile, thread->name);
     uint64_t hash =
         hash_mix(key_of_pair(added.process, (uint32_t)added.tid), (uintptr_t)added.name);
-    hash_index_for_each (probe, &profile->thread_index, hash) {
-        const struct thread *known = &profile->threads.items[probe.row];
-        if (known->process == added.process && known->tid == added.tid && known->name == added.name)
+    hash_index_for_each (probe, &profile->thread_index, hash)
+        if (memcmp(&profile->threads.items[probe.row], &added, sizeof added) == 0)
             return probe.row;
-    }
     return APPEND(&profile->threads, &profile->thread_index, hash, added);
 }
 

@@ -15,6 +15,8 @@
 
 #include "base/string_pool.h"
 
+#include <string.h>
+
 typedef uint32_t type_id;
 typedef uint32_t process_id;
 typedef uint32_t thread_id;
@@ -332,6 +334,13 @@ void profile_add_number(struct profile *profile, const char *key, uint64_t value
 const char *profile_property(const struct profile *profile, const char *key);
 /* The latest value as a number, or `fallback`. */
 uint64_t profile_number(const struct profile *profile, const char *key, uint64_t fallback);
+/* When the recording began, in nanoseconds since 1970; 0 if unknown. */
+uint64_t profile_start_date(const struct profile *profile);
+
+/* Those with one key, oldest first. */
+#define property_for_each(property, profile, wanted)                                               \
+    vector_for_each (property, &(profile)->properties)                                             \
+        if (strcmp(property->key, wanted) == 0)
 
 type_id profile_add_type(struct profile *profile, const struct event_type *type);
 process_id profile_add_process(struct profile *profile, const struct process *process);

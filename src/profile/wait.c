@@ -6,9 +6,7 @@
         title, keyword, NAME_PREFIX title "]"                                                      \
     }
 
-static const struct {
-    const char *title, *keyword, *name;
-} waits[WAIT_COUNT] = {
+const struct wait_names wait_names[WAIT_COUNT] = {
     [WAIT_NONE] = {"running", "running", ""},
     [WAIT_SLEEP] = NAMES("sleep", "sleep"),
     [WAIT_IO] = NAMES("I/O", "io"),
@@ -21,16 +19,6 @@ static const struct {
     [WAIT_RUN_QUEUE] = NAMES("run queue", "run-queue"),
 };
 
-const char *wait_title(enum wait wait)
-{
-    return waits[wait].title;
-}
-
-const char *wait_keyword(enum wait wait)
-{
-    return waits[wait].keyword;
-}
-
 enum thread_state wait_state(enum wait wait)
 {
     if (wait == WAIT_NONE)
@@ -38,15 +26,10 @@ enum thread_state wait_state(enum wait wait)
     return wait == WAIT_RUN_QUEUE ? STATE_RUNNABLE : STATE_WAITING;
 }
 
-const char *wait_frame_name(enum wait wait)
-{
-    return waits[wait].name;
-}
-
 stack_id profile_add_wait(struct profile *profile, stack_id stack, enum wait wait)
 {
     struct function function = {
-        .name = waits[wait].name, .synthetic = SYNTHETIC_WAIT, .wait = wait};
+        .name = wait_names[wait].frame, .synthetic = SYNTHETIC_WAIT, .wait = wait};
     return profile_add_stack(profile, stack, profile_add_bare_frame(profile, &function));
 }
 

@@ -6,14 +6,16 @@
 
 #include "profile/event.h"
 
-/* For people: "I/O", "run queue"; "running" for WAIT_NONE. */
-const char *wait_title(enum wait wait);
-/* For options and JSON: "io", "run-queue". */
-const char *wait_keyword(enum wait wait);
+struct wait_names {
+    const char *title;   /* for people: "I/O", "run queue"; "running" for WAIT_NONE */
+    const char *keyword; /* for options and JSON: "io", "run-queue" */
+    const char *frame;   /* "[waiting: lock]" */
+};
+
+extern const struct wait_names wait_names[WAIT_COUNT];
+
 enum thread_state wait_state(enum wait wait);
 
-/* "[waiting: lock]" */
-const char *wait_frame_name(enum wait wait);
 /* The stack with the frame for `wait` as its leaf. */
 stack_id profile_add_wait(struct profile *profile, stack_id stack, enum wait wait);
 /* By the leaf of the stack, or else by the state, which is all that some inputs have. */

@@ -1,22 +1,17 @@
 #include "push/drops.h"
 
 #include "base/system.h"
-#include "base/text.h"
+#include "ui/messages.h"
 
 #define QUIET_TIME (60 * SECOND)
 
-void buffer_add_profiles(struct buffer *text, uint64_t count)
-{
-    buffer_add_count(text, count);
-    buffer_add_string(text, count == 1 ? " profile" : " profiles");
-}
-
-void buffer_add_date(struct buffer *text, uint64_t time)
+struct number_text date_text(uint64_t time)
 {
     struct tm fields = {0};
-    char date[64];
+    struct number_text date;
     gmtime_r(&(time_t){(time_t)(time / SECOND)}, &fields);
-    buffer_add(text, date, strftime(date, sizeof date, "%F %T UTC", &fields));
+    strftime(date.text, sizeof date.text, "%F %T UTC", &fields);
+    return date;
 }
 
 void drops_add(struct drops *drops, enum drop_reason reason, struct time_span time,
@@ -37,15 +32,9 @@ void drops_tell(struct drops *drops, uint64_t now)
         struct drop_group *group = &drops->groups[reason];
         if (!group->count || now < group->quiet_until)
             continue;
-        CLEANUP(buffer_free) struct buffer text = {0};
-        buffer_add_string(&text, "dropped ");
-        buffer_add_profiles(&text, group->count);
-        buffer_add_string(&text, " of the time from ");
-        buffer_add_date(&text, group->time.from);
-        buffer_add_string(&text, " to ");
-        buffer_add_date(&text, group->time.until);
-        buffer_printf(&text, ": %s. %s", group->latest.cause, group->latest.remedy);
-        drops->warn(buffer_text(&text));
+        print_warning("dropped %s of the time from %s to %s: %s. %s",
+                      number_of(group->count, "profile").text, date_text(group->time.from).text,
+                      date_text(group->time.until).text, group->latest.cause, group->latest.remedy);
         *group = (struct drop_group){.quiet_until = now + QUIET_TIME};
     }
 }

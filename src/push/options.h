@@ -16,6 +16,3 @@ struct push_options {
     const char *spool_folder;
     uint64_t spool_size;
 };
-
-/* Gets each line that the user should see while pushing goes on. */
-typedef void warning_printer(const char *text);

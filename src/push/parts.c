@@ -146,7 +146,7 @@ static void digest_init(struct digest *digest, const struct totals *source, type
         copy.stack = whole.depth > DEPTH_MAX ? shallow_stack(digest, whole.value) : whole.value;
         add_sum(&digest->tally.sink, &copy);
     }
-    digest->totals = totals_of_type(profile, &digest->tally, &no_filters, 0);
+    digest->totals = totals_of_type(&digest->tally, &no_filters, 0);
 }
 
 static bool encode(struct digest *digest, const struct tally_entry *entries, size_t count,
@@ -232,9 +232,9 @@ static bool pack_events(const struct totals *totals, const struct packing *packi
 bool parts_of_totals(const struct totals *totals, const char *series, struct time_span time,
                      part_list *parts, struct error *error)
 {
-    CLEANUP(pushed_keys_free) struct pushed_keys keys = pushed_keys_choose(totals, series);
-    return pack_events(totals, &(struct packing){series, time, PART_SIZE_MAX, parts, &keys.kept},
-                       error);
+    AUTO_FREE text_list left_out = {0};
+    AUTO_FREE text_list keys = choose_pushed_keys(totals, series, &left_out);
+    return pack_events(totals, &(struct packing){series, time, PART_SIZE_MAX, parts, &keys}, error);
 }
 
 bool part_split(const struct part *part, part_list *parts)
@@ -244,27 +244,25 @@ bool part_split(const struct part *part, part_list *parts)
     if (part->body.size < SPLIT_SIZE_MIN || file < 0 ||
         !write_all(file, part->body.bytes, part->body.size))
         return false;
-    CLEANUP(conversion_free_indirect)
-    struct conversion *conversion = conversion_new(&no_filters, &(output_list){0});
-    conversion_request(conversion, (struct totals_request){.label_flags = VIEW_LABELS});
-    const struct totals *totals = totals_of_file(conversion, file, &ignored);
+    CLEANUP(conversion_free)
+    struct conversion conversion = {&no_filters, .label_flags = VIEW_LABELS};
+    const struct totals *totals = totals_of_file(&conversion, file, &ignored);
     if (!totals)
         return false;
-    CLEANUP(pushed_keys_free) struct pushed_keys keys = {0};
-    CLEANUP(label_key_list_free) label_key_list own = profile_label_keys(totals->profile);
+    AUTO_FREE text_list keys = {0};
+    AUTO_FREE label_key_list own = profile_label_keys(totals->profile);
     vector_for_each (key, &own)
-        vector_push(&keys.kept, key->name);
+        vector_push(&keys, key->name);
     size_t before = parts->count;
     struct packing packing = {part->series, part->time, uncompressed_size(&part->body) * 3 / 4,
-                              parts, &keys.kept};
+                              parts, &keys};
     return pack_events(totals, &packing, &ignored) && parts->count - before > 1;
 }
 
 const struct totals *totals_of_file(struct conversion *conversion, int file, struct error *error)
 {
     lseek(file, 0, SEEK_SET);
-    CLEANUP(input_close) struct input input;
-    bool read = input_open_descriptor(&input, file, "a profile", error) &&
-                conversion_read(conversion, &input, error);
-    return read ? conversion_sum_up(conversion, error) : NULL;
+    return conversion_read_descriptor(conversion, file, "a profile", error)
+               ? conversion_sum_up(conversion, error)
+               : NULL;
 }

@@ -52,19 +52,19 @@ static size_t split_sets(const struct profile *profile, uint64_t *hashes, const 
     return seen.count;
 }
 
-struct pushed_keys pushed_keys_choose(const struct totals *totals, const char *series)
+text_list choose_pushed_keys(const struct totals *totals, const char *series, text_list *left_out)
 {
     const key_list *asked = &totals->filters->by;
-    CLEANUP(label_key_list_free) label_key_list own = profile_label_keys(totals->profile);
+    AUTO_FREE label_key_list own = profile_label_keys(totals->profile);
     AUTO_FREE uint64_t *hashes = allocate(totals->profile->label_sets.count, sizeof *hashes);
-    struct pushed_keys keys = {0};
+    text_list kept = {0};
     size_t taken = 0;
     for (const char *next = series; (next = strpbrk(next, "{,")); next++)
         taken++;
     vector_for_each (key, asked) {
         split_sets(totals->profile, hashes, key->name);
-        bool fits = taken + keys.kept.count < KEYS_MAX && !series_has_key(series, key->name);
-        text_list *list = fits ? &keys.kept : &keys.left_out;
+        bool fits = taken + kept.count < KEYS_MAX && !series_has_key(series, key->name);
+        text_list *list = fits ? &kept : left_out;
         vector_push(list, key->name);
     }
     bool has_room = true;
@@ -72,19 +72,12 @@ struct pushed_keys pushed_keys_choose(const struct totals *totals, const char *s
         if (key_list_find(asked, key->name) || pprof_label_names_task(key->name))
             continue;
         bool is_free = !series_has_key(series, key->name);
-        has_room = has_room && taken + keys.kept.count < KEYS_MAX &&
-                   key->value_count <= FEW_VALUES &&
+        has_room = has_room && taken + kept.count < KEYS_MAX && key->value_count <= FEW_VALUES &&
                    (!is_free || split_sets(totals->profile, hashes, key->name) <= SETS_MAX);
-        text_list *list = has_room && is_free ? &keys.kept : &keys.left_out;
+        text_list *list = has_room && is_free ? &kept : left_out;
         vector_push(list, key->name);
     }
-    return keys;
-}
-
-void pushed_keys_free(struct pushed_keys *keys)
-{
-    vector_free(&keys->kept);
-    vector_free(&keys->left_out);
+    return kept;
 }
 
 /* A series has one value for a key, and it is text. */

@@ -6,13 +6,8 @@
 
 #include "analysis/totals.h"
 
-struct pushed_keys {
-    text_list kept, left_out; /* as the profile has them */
-};
-
 /* Those of --by, and then others as long as there is room, those with the fewest values first. */
-struct pushed_keys pushed_keys_choose(const struct totals *totals, const char *series);
-void pushed_keys_free(struct pushed_keys *keys);
+text_list choose_pushed_keys(const struct totals *totals, const char *series, text_list *left_out);
 
 /* Adds those labels that have such keys to a profile, in a form that the server takes. */
 label_set_id add_pushed_labels(struct profile *profile, const text_list *keys,

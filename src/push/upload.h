@@ -4,10 +4,6 @@
 #include "push/http/destination.h"
 #include "push/parts.h"
 
-/*
- * Gives up root for good. `name` is the input's, for a service that nothing else names. Adds a line
- * on what was sent to `summary`.
- */
+/* Gives up root for good. `name` is the input's, for a service that nothing else names. */
 bool upload_totals(const struct destination *destination, const label_list *labels,
-                   const struct totals *totals, const char *name, warning_printer *warn,
-                   struct buffer *summary, struct error *error);
+                   const struct totals *totals, const char *name, struct error *error);

@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 
 #define DEFAULT_INTERVAL (10 * SECOND)
 /* A window ends once its frames have names. Each try may keep us from the rings this long. */
@@ -38,7 +39,7 @@ struct push_consumer {
     struct uploader uploader;
     struct window window;
     struct drops drops;
-    uint64_t interval, stopped_at;
+    uint64_t interval;
     size_t told_properties;
 };
 
@@ -82,7 +83,7 @@ static struct sink *open_sinks(struct consumer *consumer, struct recorder *recor
 {
     struct push_consumer *pusher = pusher_of(consumer);
     const struct recorder_config *config = recorder->config;
-    if (!uploader_start(&pusher->uploader, &config->push, &config->filters, print_warning, error) ||
+    if (!uploader_start(&pusher->uploader, &config->push, &config->filters, error) ||
         !window_open(&pusher->window, recorder->profile, error))
         return NULL;
     if (pusher->files)
@@ -96,7 +97,7 @@ static void tell_notes(struct push_consumer *pusher, const struct profile *profi
     for (; pusher->told_properties < profile->properties.count; pusher->told_properties++) {
         const struct property *property = &profile->properties.items[pusher->told_properties];
         if (!pusher->files && strcmp(property->key, PROPERTY_NOTE) == 0)
-            print_note(property->value);
+            print_note("%s", property->value);
     }
 }
 
@@ -106,10 +107,8 @@ static bool begin(struct consumer *consumer, struct recorder *recorder, struct e
     const struct recorder_config *config = recorder->config;
     pusher->window.opened = kernel_clock();
     pusher->window.due = pusher->window.opened + pusher->interval;
-    AUTO_FREE char *text = format_string(
-        "recording with the %s sampler, and pushing to %s every %g s", recorder->sources.name,
-        config->push.url, (double)pusher->interval / (double)SECOND);
-    print_note(text);
+    print_note("recording with the %s sampler, and pushing to %s every %g s",
+               recorder->sources.name, config->push.url, (double)pusher->interval / (double)SECOND);
     tell_notes(pusher, recorder->profile);
     return !pusher->files || pusher->files->begin(pusher->files, recorder, error);
 }
@@ -123,9 +122,10 @@ static bool flush_window(struct push_consumer *pusher, uint64_t now, struct erro
     window->flushed = now;
     if (!recording_writer_flush(window->writer, error))
         return false;
-    window->is_shown =
-        window->is_shown || uploader_show(&pusher->uploader, window->stream.descriptor,
-                                          window->opened + wall_clock_offset());
+    struct time_span so_far = {.from = window->opened + wall_clock_offset()};
+    if (!window->is_shown)
+        window->is_shown =
+            uploader_give(&pusher->uploader, window->stream.descriptor, so_far, error);
     return true;
 }
 
@@ -172,7 +172,6 @@ static bool tick(struct consumer *consumer, struct recorder *recorder, uint64_t 
 static void stopped(struct consumer *consumer, struct recorder *recorder)
 {
     struct push_consumer *pusher = pusher_of(consumer);
-    pusher->stopped_at = kernel_clock();
     if (pusher->files)
         pusher->files->stopped(pusher->files, recorder);
 }
@@ -181,7 +180,7 @@ static void stopped(struct consumer *consumer, struct recorder *recorder)
 static bool await_uploader(const struct uploader *uploader, struct recorder *recorder,
                            struct error *error)
 {
-    uploader_stop(uploader);
+    shutdown(uploader->channel, SHUT_WR);
     /* The signal that has stopped us can come twice, as from a shell and from sudo. */
     uint64_t deaf_until = kernel_clock() + SECOND;
     struct pollfd waits[] = {{uploader->channel, POLLIN, 0},
@@ -193,7 +192,7 @@ static bool await_uploader(const struct uploader *uploader, struct recorder *rec
                         "pushing was interrupted");
     struct upload_outcome outcome = uploader_outcome(uploader);
     if (*outcome.summary)
-        print_note(outcome.summary);
+        print_note("%s", outcome.summary);
     *error = outcome.error;
     return !outcome.failed;
 }
@@ -202,7 +201,8 @@ static bool finish(struct consumer *consumer, struct recorder *recorder, struct 
 {
     struct push_consumer *pusher = pusher_of(consumer);
     tell_notes(pusher, recorder->profile);
-    bool done = !pusher->window.writer || hand_over(pusher, pusher->stopped_at, error);
+    bool done = !pusher->window.writer ||
+                hand_over(pusher, profile_number(recorder->profile, PROPERTY_END, 0), error);
     drops_tell(&pusher->drops, UINT64_MAX);
     struct error later;
     if (pusher->files)
@@ -219,7 +219,7 @@ static void close_sinks(struct consumer *consumer)
         pusher->files->close(pusher->files);
 }
 
-bool record_and_push(struct recorder_config *config, int *status, struct error *error)
+int record_and_push(struct recorder_config *config, struct error *error)
 {
     struct file_consumer outputs = file_consumer_new();
     struct consumer *files = config->outputs.paths.count ? &outputs.consumer : NULL;
@@ -236,7 +236,6 @@ bool record_and_push(struct recorder_config *config, int *status, struct error *
         .sink = {accept_event},
         .files = files,
         .interval = config->push.interval ?: DEFAULT_INTERVAL,
-        .drops.warn = print_warning,
     };
-    return recorder_run(config, &pusher.consumer, status, error);
+    return recorder_run(config, &pusher.consumer, error);
 }

@@ -6,4 +6,4 @@
 #include "recorder/recorder.h"
 
 /* As recorder_run(). It also writes the outputs, if any are named. */
-bool record_and_push(struct recorder_config *config, int *status, struct error *error);
+int record_and_push(struct recorder_config *config, struct error *error);

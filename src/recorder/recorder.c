@@ -254,8 +254,7 @@ static bool record(struct recorder *recorder, struct error *error)
         return false;
     uint64_t now = kernel_clock();
     uint64_t deadline = config->duration ? now + config->duration : UINT64_MAX;
-    while (now < deadline && !is_over(recorder) &&
-           !(consumer->has_enough && consumer->has_enough(consumer, recorder))) {
+    while (now < deadline && !is_over(recorder) && !consumer->has_enough) {
         uint64_t due = min_u64(deadline, consumer->tick_due ?: now + TICK_INTERVAL);
         if (source_set_wait(&recorder->sources, recorder->signals.descriptor,
                             due - min_u64(due, now)) &&
@@ -323,25 +322,23 @@ static void await_command(struct recorder *recorder)
             signal_relay_handle(&recorder->signals, recorder->launch.pid);
 }
 
-bool recorder_run(struct recorder_config *config, struct consumer *consumer, int *status,
-                  struct error *error)
+int recorder_run(struct recorder_config *config, struct consumer *consumer, struct error *error)
 {
     CLEANUP(recorder_free)
     struct recorder recorder = {.config = config,
                                 .consumer = consumer,
                                 .profile = profile_new(),
                                 .signals = {.descriptor = -1, .witness = -1}};
-    if (!start(&recorder, error)) {
-        *status = print_failure(error);
-        return false;
-    }
+    if (!start(&recorder, error))
+        return print_failure(error);
     int failure = record(&recorder, error) ? STATUS_OK : print_failure(error);
     struct error later;
     if (!finish(&recorder, failure ? &later : error) && !failure)
         failure = print_failure(error);
     await_command(&recorder);
-    *status = failure ? failure : recorder.launch.status;
-    return !failure;
+    if (!failure)
+        *error->cause = '\0';
+    return failure ?: recorder.launch.status;
 }
 
 void fill_closed_standard_descriptors(void)

@@ -44,8 +44,6 @@ struct consumer {
     /* After each drain. `now` is from kernel_clock(). */
     bool (*tick)(struct consumer *consumer, struct recorder *recorder, uint64_t now,
                  struct error *error);
-    /* Asked before each wait. True ends the sampling. */
-    bool (*has_enough)(struct consumer *consumer, struct recorder *recorder);
     /* The last event has come, but names are still awaited, which can take long. */
     void (*stopped)(struct consumer *consumer, struct recorder *recorder);
     /* Runs whenever `begin` has been reached, also after a failure. */
@@ -60,16 +58,18 @@ struct consumer {
     bool keeps_source;
     /* It shows or sends frames as they come, so none can wait for a name until its process ends. */
     bool is_live;
+    /* `tick` sets it to end the sampling. */
+    bool has_enough;
     /* `stopped` may set it, if nobody is left to read the names that are still awaited. */
     bool skips_names;
 };
 
 /*
  * Returns when the command, if there is one, has ended. It prints a failure at once, since the
- * command may run on for long. `status` is the exit status to end with.
+ * command may run on for long. It gives the exit status to end with. Without a failure, the
+ * error's cause is left empty.
  */
-bool recorder_run(struct recorder_config *config, struct consumer *consumer, int *status,
-                  struct error *error);
+int recorder_run(struct recorder_config *config, struct consumer *consumer, struct error *error);
 
 /* Passes on the events that are still held. A hook calls it before source_set_renew(). */
 bool recorder_release(struct recorder *recorder, bool is_last, struct error *error);

@@ -53,24 +53,16 @@ static void add_line(struct call_listener *listener, const struct profile *profi
     buffer_add_string(text, event->kind == EVENT_ENTER ? "Enter " : "Leave ");
     add_function(text, profile, event->call.stack, log->shows_lines);
     buffer_add_string(text, event->call.continued ? " (continued)" : "");
-    if (event->kind == EVENT_LEAVE) {
-        buffer_add_string(text, " (");
-        buffer_add_duration(text, duration);
-        buffer_add_byte(text, ')');
-    }
+    if (event->kind == EVENT_LEAVE)
+        buffer_printf(text, " (%s)", duration_text(duration).text);
     buffer_add_byte(text, '\n');
     /* A pipe keeps writes of this size whole, so the program's own lines do not cut ours. */
     if (text->size > PIPE_BUF / 2)
         write_out(listener);
 }
 
-void call_log_init(struct call_log *log, int descriptor, bool shows_lines)
+struct call_log call_log_new(int descriptor, bool shows_lines)
 {
-    *log = (struct call_log){
+    return (struct call_log){
         .listener = {add_line, write_out}, .descriptor = descriptor, .shows_lines = shows_lines};
-}
-
-void call_log_free(struct call_log *log)
-{
-    buffer_free(&log->text);
 }

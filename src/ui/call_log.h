@@ -8,8 +8,7 @@ struct call_log {
     struct call_listener listener;
     int descriptor;
     bool shows_lines;
-    struct buffer text; /* not written yet */
+    struct buffer text; /* not written yet; the owner frees it */
 };
 
-void call_log_init(struct call_log *log, int descriptor, bool shows_lines);
-void call_log_free(struct call_log *log);
+struct call_log call_log_new(int descriptor, bool shows_lines);

@@ -44,18 +44,26 @@ int print_failure(const struct error *error)
     return error->usage ? STATUS_USAGE : STATUS_FAILED;
 }
 
-void print_note(const char *text)
+void print_note(const char *format, ...)
 {
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = format_string_list(format, arguments);
+    va_end(arguments);
     print_message("stackwell: ", text);
 }
 
-void print_warning(const char *text)
+void print_warning(const char *format, ...)
 {
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = format_string_list(format, arguments);
+    va_end(arguments);
     print_message("stackwell: warning: ", text);
 }
 
 void print_warnings(const remark_list *warnings)
 {
     vector_for_each (warning, warnings)
-        print_warning(*warning);
+        print_warning("%s", *warning);
 }

@@ -13,6 +13,6 @@ enum exit_status {
 
 /* Gives the exit status to end with. */
 int print_failure(const struct error *error);
-void print_note(const char *text);
-void print_warning(const char *text);
+void print_note(const char *format, ...) PRINTF_LIKE(1, 2);
+void print_warning(const char *format, ...) PRINTF_LIKE(1, 2);
 void print_warnings(const remark_list *warnings);

@@ -149,7 +149,7 @@ static int compare_suggestions(const void *left, const void *right)
 
 static void add_suggestions(struct buffer *text, const struct profile *profile, const char *typed)
 {
-    VECTOR(struct suggestion) near = {0};
+    AUTO_FREE VECTOR(struct suggestion) near = {0};
     for (function_id id = 1; id < profile->functions.count; id++) {
         const char *name = profile->functions.items[id].bare_name;
         struct suggestion suggestion = {name, distance_of_name(name, typed)};
@@ -166,7 +166,6 @@ static void add_suggestions(struct buffer *text, const struct profile *profile, 
         buffer_printf(text, "%s%.*s", shown++ ? ", " : "", SUGGESTION_SIZE_MAX,
                       name.size ? buffer_text(&name) : near.items[i].name);
     }
-    vector_free(&near);
 }
 
 bool find_functions(const struct profile *profile, const char *name, function_list *found,

@@ -90,10 +90,9 @@ static void make_parts(const char *path)
     static const struct filters filters;
     struct error error;
     AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC);
-    CLEANUP(conversion_free_indirect)
-    struct conversion *conversion = conversion_new(&filters, &(output_list){0});
-    conversion_request(conversion, (struct totals_request){.label_flags = VIEW_FEW_LABELS});
-    const struct totals *totals = totals_of_file(conversion, file, &error);
+    CLEANUP(conversion_free)
+    struct conversion conversion = {&filters, .label_flags = VIEW_FEW_LABELS};
+    const struct totals *totals = totals_of_file(&conversion, file, &error);
     if (!totals)
         return;
     AUTO_FREE char *series = series_name(&(label_list){0}, totals->profile, path);

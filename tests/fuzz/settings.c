@@ -13,16 +13,12 @@
 #include <unistd.h>
 #include <zlib.h>
 
-static void ignore_warning(const char *text __attribute__((unused)))
-{
-}
-
 /* The spool is in the working folder. The checksum is put right unless the name's size is odd. */
 static void read_spool(struct cursor name_bytes, struct cursor contents)
 {
     static struct spool spool;
-    if (!spool.path && !spool_open(&spool, &(struct push_options){.spool_folder = "spool"}, 1,
-                                   ignore_warning, &(struct error){0}))
+    if (!spool.path &&
+        !spool_open(&spool, &(struct push_options){.spool_folder = "spool"}, 1, &(struct error){0}))
         abort();
     AUTO_FREE char *name = text_of(name_bytes);
     AUTO_CLOSE int file =
@@ -91,7 +87,7 @@ void fuzz_option(struct cursor bytes)
 
     diff_command.run((char *[]){"diff", "--fail-above", value, NULL});
     CLEANUP(destination_free) struct destination destination = {0};
-    destination_load(&destination, &(struct push_options){.url = value}, ignore_warning, &error);
+    destination_load(&destination, &(struct push_options){.url = value}, &error);
 
     CLEANUP(profile_free_indirect) struct profile *profile = profile_new();
     event_list events = {0};

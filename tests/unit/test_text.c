@@ -35,13 +35,13 @@ TEST(markup_is_escaped)
 
 TEST(numbers_are_readable)
 {
-    ASSERT_GIVES(buffer_add_count, 0, "0");
-    ASSERT_GIVES(buffer_add_count, 123456, "123,456");
-    ASSERT_GIVES(buffer_add_count, UINT64_MAX, "18,446,744,073,709,551,615");
-    ASSERT_GIVES(buffer_add_duration, 999, "999 ns");
-    ASSERT_GIVES(buffer_add_duration, 999999999, "1.00 s");
-    ASSERT_GIVES(buffer_add_duration, 31040000, "31.0 ms");
-    ASSERT_GIVES(buffer_add_duration, 3600000000000, "3600 s");
+    assert_string_equal(count_text(0).text, "0");
+    assert_string_equal(count_text(123456).text, "123,456");
+    assert_string_equal(count_text(UINT64_MAX).text, "18,446,744,073,709,551,615");
+    assert_string_equal(duration_text(999).text, "999 ns");
+    assert_string_equal(duration_text(999999999).text, "1.00 s");
+    assert_string_equal(duration_text(31040000).text, "31.0 ms");
+    assert_string_equal(duration_text(3600000000000).text, "3600 s");
 }
 
 TEST(json_has_its_commas_though_the_buffer_is_emptied)

@@ -98,7 +98,8 @@ static void check(const struct filters *filters, const char *stacks, const char 
     CLEANUP(profile_free_indirect) struct profile *target = profile_new();
     CLEANUP(tally_free) struct tally tally;
     tally_init(&tally, target);
-    struct view *view = view_new(filters, 0, target, &tally.sink);
+    struct view *view = &(struct view){0};
+    view_init(view, filters, 0, target, &tally.sink);
     AUTO_FREE char *copy = copy_string(stacks);
     for (char *rest = copy, *stack; (stack = strsep(&rest, "|"));)
         feed(view, stack);

@@ -125,7 +125,7 @@ static void identify_function(struct matcher *matcher, const struct caption *cap
     if (is_same_build)
         traits->version = (uintptr_t)intern(matcher, module->build_id);
     else if (code_is_interpreted(function->kind))
-        traits->version = kept_source_version(profile, function->file);
+        traits->version = kept_source_version(profile, function->file).version;
     for (uint32_t i = 0; i < COUNT_OF(traits->text) && function->line; i++) {
         const char *text = kept_source_line(profile, function->file, function->line + i);
         traits->text[i] = text ? intern(matcher, text + strspn(text, " \t")) : NULL;

@@ -2,12 +2,10 @@
 
 struct folded_cost *fold_at(struct fold *fold, uint64_t key)
 {
-    union map_value *position = map_insert(&fold->positions, key);
-    if (!position->number) {
+    uint32_t position = map_position(&fold->positions, key);
+    if (position == fold->rows.count)
         vector_push(&fold->rows, (struct fold_row){.key = key});
-        position->number = fold->rows.count;
-    }
-    return &fold->rows.items[position->number - 1].sum;
+    return &fold->rows.items[position].sum;
 }
 
 void fold_free(struct fold *fold)

@@ -55,7 +55,7 @@ struct fold_row {
 /* For keys that are not small numbers, with which an array would do. A zeroed one is empty. */
 struct fold {
     VECTOR(struct fold_row) rows; /* in the order that their keys were met */
-    struct map positions;         /* plus one, by key */
+    struct map positions;         /* by key */
 };
 
 /* Empty if the key is new. It holds until the next call. */

@@ -13,9 +13,7 @@ static struct property_sums sum_properties(const struct profile *profile, const 
 {
     AUTO_FREE char *key = format_string("%s%s", prefix, suffix);
     struct property_sums sums = {0};
-    vector_for_each (property, &profile->properties) {
-        if (strcmp(property->key, key) != 0)
-            continue;
+    property_for_each (property, profile, key) {
         sums.count++;
         char *rest = (char *)property->value;
         for (size_t i = 0; i < COUNT_OF(sums.numbers); i++)
@@ -64,21 +62,17 @@ char *hook_costs_remark(const struct totals *totals)
     for (enum code_kind kind = 0; kind < COUNT_OF(costs.calls); kind++) {
         if (!costs.per_call[kind])
             continue;
-        buffer_add_string(&text, text.size ? ", " : "The hooks cost ");
-        buffer_add_duration(&text, costs.per_call[kind]);
         enum layer layer = layer_of_function(&(struct function){.kind = kind}, false);
-        buffer_printf(&text, " per %s call", layer_style(layer)->name);
+        buffer_printf(&text, "%s%s per %s call", text.size ? ", " : "The hooks cost ",
+                      duration_text(costs.per_call[kind]).text, layer_style(layer)->name);
     }
-    buffer_add_string(&text, ": about ");
-    buffer_add_duration(&text, costs.of_calls_shown);
-    buffer_add_string(&text, " for the calls shown. It is not taken off the times.");
-    if (costs.cpu_time) {
-        buffer_add_string(&text, " In the whole run they took about ");
-        buffer_add_duration(&text, costs.hook_time);
-        buffer_add_string(&text, " of the program's ");
-        buffer_add_duration(&text, costs.cpu_time);
-        buffer_printf(&text, " of CPU time (%.0f%%), or more where they miss the cache.",
+    buffer_printf(&text, ": about %s for the calls shown. It is not taken off the times.",
+                  duration_text(costs.of_calls_shown).text);
+    if (costs.cpu_time)
+        buffer_printf(&text,
+                      " In the whole run they took about %s of the program's %s of CPU time "
+                      "(%.0f%%), or more where they miss the cache.",
+                      duration_text(costs.hook_time).text, duration_text(costs.cpu_time).text,
                       percent_of(costs.hook_time, costs.cpu_time));
-    }
     return buffer_text(&text);
 }

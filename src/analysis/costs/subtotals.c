@@ -16,17 +16,15 @@ subtotal_list subtotals_by(const struct totals *totals, entry_key *key_of, void 
 {
     subtotal_list rows = {0};
     vector_reserve(&rows, 1);
-    CLEANUP(map_free) struct map positions = {0}; /* plus one, by key */
+    CLEANUP(map_free) struct map positions = {0}; /* by key */
     vector_for_each (entry, &totals->event->entries) {
         uint64_t key = key_of(totals->profile, entry, context);
         if (key == LEFT_OUT)
             continue;
-        union map_value *position = map_insert(&positions, key);
-        if (!position->number) {
+        uint32_t position = map_position(&positions, key);
+        if (position == rows.count)
             vector_push(&rows, (struct subtotal){.key = key, .example = entry});
-            position->number = rows.count;
-        }
-        struct subtotal *row = &rows.items[position->number - 1];
+        struct subtotal *row = &rows.items[position];
         measures_add(&row->measures, entry->measures);
         if (wait_of_sample(totals->profile, entry->stack, entry->state))
             row->waiting += entry->measures.weight;

@@ -31,7 +31,8 @@ void describe_waits(struct buffer *text, unsigned waits, const char *separator)
 {
     for (enum wait wait = 0; wait < WAIT_COUNT; wait++)
         if (waits >> wait & 1)
-            buffer_printf(text, "%s%s", wait_keyword(wait), waits >> wait > 1 ? separator : "");
+            buffer_printf(text, "%s%s", wait_names[wait].keyword,
+                          waits >> wait > 1 ? separator : "");
 }
 
 bool pattern_list_add(pattern_list *list, const char *text, struct error *error)

@@ -1,4 +1,4 @@
-#include "analysis/filter/view_state.h"
+#include "analysis/filter/view.h"
 
 #include "base/system.h"
 #include "profile/namesakes.h"
@@ -24,43 +24,34 @@ static bool label_and_pass_on(struct sink *sink, const struct event *event, stru
     return view->next->accept(view->next, &copy, error);
 }
 
-static void start_labelling(struct view *view)
+void view_init(struct view *view, const struct filters *filters, unsigned flags,
+               struct profile *target, struct sink *next)
 {
     static const key_list no_keys;
-    unsigned flags = view->flags;
-    view->labelling.accept = label_and_pass_on;
-    view->labeller = (struct labeller){
-        .profile = view->importer.target,
-        .keys = flags & (VIEW_GROUPS | VIEW_GROUP_FRAMES) ? &view->filters->by : &no_keys,
-        .view_flags = flags,
-    };
-    view->framer = (struct group_framer){view->importer.target, .keys = &view->filters->by};
-    view->has_conditions = view->filters->where.count || view->filters->where_code.count;
-    view->where.keys = &view->filters->where;
-    view->where_code.keys = &view->filters->where_code;
-}
-
-struct view *view_new(const struct filters *filters, unsigned flags, struct profile *target,
-                      struct sink *next)
-{
-    struct view *view = allocate(1, sizeof *view);
-    view->filters = filters;
     bool whole_stacks = (flags & VIEW_WHOLE_STACKS) && !filters_drop_frames(filters);
-    view->flags = flags | (filters->all_frames || whole_stacks ? VIEW_ALL_FRAMES : 0);
-    view->next = next;
-    view->importer.target = target;
-    start_labelling(view);
+    bool has_conditions = filters->where.count || filters->where_code.count;
+    const key_list *groups = flags & (VIEW_GROUPS | VIEW_GROUP_FRAMES) ? &filters->by : &no_keys;
+    *view = (struct view){
+        .filters = filters,
+        .flags = flags | (filters->all_frames || whole_stacks ? VIEW_ALL_FRAMES : 0),
+        .next = next,
+        .importer.target = target,
+        .has_conditions = has_conditions,
+        .judges_samples = filters->time || filters->waits || has_conditions,
+        .labelling.accept = label_and_pass_on,
+        .labeller = {target, groups, .view_flags = flags},
+        .framer = {target, .keys = &filters->by},
+        .calls = {target, groups->count ? &view->labelling : next,
+                  .as_sums = !(flags & VIEW_TIMELINE)},
+        .where.keys = &filters->where,
+        .where_code.keys = &filters->where_code,
+    };
     vector_for_each (key, &filters->where)
         if (!key->built_in)
             vector_push(&view->missing_keys, *key);
     vector_for_each (key, &filters->by)
         if (!key->built_in)
             vector_push(&view->missing_keys, *key);
-    view->judges_samples = filters->time || filters->waits || view->has_conditions;
-    view->calls = (struct open_calls){.profile = target,
-                                      .next = view->labeller.keys->count ? &view->labelling : next,
-                                      .as_sums = !(flags & VIEW_TIMELINE)};
-    return view;
 }
 
 static void forget_source(struct view *view)
@@ -78,8 +69,6 @@ static void forget_source(struct view *view)
 
 void view_free(struct view *view)
 {
-    if (!view)
-        return;
     forget_source(view);
     string_pool_free(&view->process_names);
     string_pool_free(&view->thread_names);
@@ -92,12 +81,6 @@ void view_free(struct view *view)
     condition_tester_free(&view->where_code);
     labeller_free(&view->labeller);
     group_framer_free(&view->framer);
-    free(view);
-}
-
-bool view_close_calls(struct view *view, struct error *error)
-{
-    return open_calls_close(&view->calls, error);
 }
 
 void view_end_source(struct view *view)
@@ -265,7 +248,7 @@ static unsigned judge_state(struct view *view, const struct event *event, stack_
     if (!view->filters->waits)
         return MATCHES_STATE;
     enum wait wait = wait_of_sample(view->importer.source, stack, state_of_event(event));
-    string_pool_intern(&view->state_names, wait_keyword(wait));
+    string_pool_intern(&view->state_names, wait_names[wait].keyword);
     return view->filters->waits >> wait & 1 ? MATCHES_STATE : 0;
 }
 
@@ -421,14 +404,4 @@ bool view_accept(struct view *view, const struct event *event, struct error *err
         return false;
     return (!view->met_too_deep || fail_too_deep(error)) &&
            check_size(&view->stack_verdicts, error) && check_size(&view->imported_stacks, error);
-}
-
-bool view_dropped_samples(const struct view *view)
-{
-    return view->dropped_samples;
-}
-
-bool view_hid_functions(const struct view *view)
-{
-    return view->ever_matched & MATCHES_HIDE;
 }

@@ -8,9 +8,12 @@
 #pragma once
 
 #include "analysis/filter/filters.h"
-#include "profile/event.h"
-
-struct view;
+#include "analysis/labels/conditions.h"
+#include "analysis/labels/groups.h"
+#include "analysis/labels/labeller.h"
+#include "analysis/open_calls.h"
+#include "analysis/stack_memo.h"
+#include "profile/importer.h"
 
 enum view_flags {
     VIEW_ALL_EVENTS = 1, /* ignore --event */
@@ -30,26 +33,73 @@ enum view_flags {
     VIEW_FIELDS = 2048,      /* turn a tracepoint's fields into labels */
 };
 
-/* Borrows all that it is given. */
-struct view *view_new(const struct filters *filters, unsigned flags, struct profile *target,
-                      struct sink *next);
+/* What the filters make of one thread, function or stack. Each is judged once. */
+enum filter_verdict {
+    JUDGED = 1 << 0,
+    MATCHES_PID = 1 << 1,
+    MATCHES_THREAD = 1 << 2,
+    MATCHES_TIME = 1 << 3,
+    MATCHES_FOCUS = 1 << 4,
+    MATCHES_MODULE = 1 << 5,
+    MATCHES_HIDE = 1 << 6,
+    SHOWS_LEAF = 1 << 7,
+    MATCHES_STATE = 1 << 8,
+    MATCHES_WHERE = 1 << 9,
+};
+
+#define SAMPLE_KEPT                                                                                \
+    (MATCHES_PID | MATCHES_THREAD | MATCHES_TIME | MATCHES_STATE | MATCHES_WHERE | MATCHES_FOCUS | \
+     MATCHES_MODULE)
+
+struct view {
+    const struct filters *filters;
+    unsigned flags;
+    struct sink *next;
+    struct importer importer;
+    bool met_too_deep, has_conditions, judges_samples;
+    struct sink labelling; /* takes the events that are kept, and passes them on to `next` */
+    struct labeller labeller;
+    struct group_framer framer;
+
+    /* Of the present source */
+    id_list threads, functions; /* verdicts */
+    struct stack_memo stack_verdicts, imported_stacks, leaves;
+    struct open_calls calls;
+    bool has_start;
+    uint64_t start;
+
+    /* Of all sources, to say why nothing was left */
+    unsigned ever_matched;
+    bool dropped_samples, has_times;
+    uint64_t latest;
+    struct string_pool process_names, thread_names, module_names;
+    struct string_pool function_names; /* only with --focus */
+    struct string_pool state_names;    /* only with --state */
+    struct condition_tester where, where_code;
+    key_list missing_keys; /* those of the filters that no source has had; the names are borrowed */
+    struct string_pool key_names; /* of the sources that lacked one */
+};
+
+/* Borrows all that it is given. The view must not move. */
+void view_init(struct view *view, const struct filters *filters, unsigned flags,
+               struct profile *target, struct sink *next);
 void view_free(struct view *view);
 
 /* The source must live until view_end_source(). */
 void view_begin_source(struct view *view, const struct profile *source);
 bool view_accept(struct view *view, const struct event *event, struct error *error);
-/* After a source's last event: ends the calls that it has left open. */
-bool view_close_calls(struct view *view, struct error *error);
+/* After its last event, and after open_calls_close() for the calls that it has left open. */
 void view_end_source(struct view *view);
+
+/* Notes which keys of the filters the present source has. */
+void view_find_keys(struct view *view);
+/* The same for the fields that `perf script` has printed, which only the samples name. */
+void view_find_printed_keys(struct view *view, const struct event *event);
 
 /* Fails if no source so far has had a key of --where or --by, and lists those that they have. */
 bool view_check_keys(const struct view *view, struct error *error);
 /* The same for one profile, before its events come. */
 bool filters_check_keys(const struct filters *filters, const struct profile *profile,
                         struct error *error);
-/* Whether the filters have dropped a sample. */
-bool view_dropped_samples(const struct view *view);
-/* Whether --hide has met a function that it matches. */
-bool view_hid_functions(const struct view *view);
 /* Fills the error with the filter that left nothing, and with what it could have matched. */
 bool view_explain_emptiness(const struct view *view, struct error *error);

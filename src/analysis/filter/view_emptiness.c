@@ -1,5 +1,5 @@
 /* Says which key is unknown or which filter left no sample, and what could have matched. */
-#include "analysis/filter/view_state.h"
+#include "analysis/filter/view.h"
 
 #include "base/system.h"
 #include "profile/field.h"
@@ -78,12 +78,11 @@ bool view_check_keys(const struct view *view, struct error *error)
 bool filters_check_keys(const struct filters *filters, const struct profile *profile,
                         struct error *error)
 {
-    struct view *view = view_new(filters, 0, NULL, NULL);
-    view_begin_source(view, profile);
-    view_find_keys(view);
-    bool are_known = view_check_keys(view, error);
-    view_free(view);
-    return are_known;
+    CLEANUP(view_free) struct view view;
+    view_init(&view, filters, 0, NULL, NULL);
+    view_begin_source(&view, profile);
+    view_find_keys(&view);
+    return view_check_keys(&view, error);
 }
 
 /* False if it has offered the values of a key that no sample has met. */

@@ -54,8 +54,10 @@ static void describe_state(struct buffer *text, const struct keyed_sample *sampl
         if (strcmp(label->key, "state") == 0)
             return;
     const struct event *event = sample->event;
-    buffer_add_string(text, wait_keyword(wait_of_sample(sample->profile, stack_of_event(event),
-                                                        state_of_event(event))));
+    buffer_add_string(
+        text,
+        wait_names[wait_of_sample(sample->profile, stack_of_event(event), state_of_event(event))]
+            .keyword);
 }
 
 static const struct function *leaf_of(const struct keyed_sample *sample)

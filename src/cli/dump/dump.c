@@ -10,19 +10,14 @@
 #define NAMING_PATIENCE (3 * SECOND)
 
 struct dump_options {
-    struct target target;
+    struct target *target;
     bool as_json, all_frames, arguments;
 };
-
-static void dump_options_free(struct dump_options *options)
-{
-    target_free(&options->target);
-}
 
 static bool read_processes(void *settings, const char *text, struct error *error)
 {
     struct dump_options *options = settings;
-    return target_add_processes(&options->target, text, error);
+    return target_add_processes(options->target, text, error);
 }
 
 static const struct option_row own_options[] = {
@@ -40,7 +35,7 @@ static bool parse(char **arguments, struct dump_options *options, struct error *
     char **operands;
     if (!parse_options(&dump_command, arguments, options, &operands, error))
         return false;
-    return (!*operands && options->target.pids.ids.count) ||
+    return (!*operands && options->target->pids.ids.count) ||
            fail_usage(error, "For example: stackwell dump -p 1234",
                       "dump needs -p PID, and takes no command");
 }
@@ -87,13 +82,14 @@ static bool dump_process(int32_t pid, const struct dump_options *options, struct
 /* One process that cannot be read does not keep the others from being shown. */
 static int run(char **arguments)
 {
-    CLEANUP(dump_options_free) struct dump_options options = {0};
+    CLEANUP(target_free) struct target target = {0};
+    struct dump_options options = {.target = &target};
     struct error error;
     if (!procfs_check(&error) || !parse(arguments, &options, &error))
         return print_failure(&error);
     CLEANUP(buffer_free) struct buffer out = {0};
     int status = STATUS_OK;
-    vector_for_each (pid, &options.target.pids.ids)
+    vector_for_each (pid, &target.pids.ids)
         if (!dump_process(*pid, &options, &out, &error))
             status = print_failure(&error);
     return out.size && print_output(&out) != STATUS_OK ? STATUS_FAILED : status;

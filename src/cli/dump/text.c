@@ -37,9 +37,9 @@ static void add_frame(struct buffer *out, const struct profile *profile,
 static void add_state(struct buffer *out, const struct dumped_thread *thread)
 {
     if (thread->wait == WAIT_NONE || thread->wait == WAIT_STOPPED)
-        buffer_add_string(out, wait_title(thread->wait));
+        buffer_add_string(out, wait_names[thread->wait].title);
     else
-        buffer_printf(out, "waiting: %s", wait_title(thread->wait));
+        buffer_printf(out, "waiting: %s", wait_names[thread->wait].title);
     if (thread->lock)
         buffer_printf(out, " 0x%" PRIx64, thread->lock);
     if (thread->lock_owner)
@@ -107,9 +107,7 @@ void dump_add_text(struct buffer *out, struct caption_paths *stacks, const struc
     vector_for_each (thread, &dump->threads)
         add_thread(out, stacks, thread);
     add_deadlocks(out, dump);
-    vector_for_each (property, &stacks->profile->properties) {
-        if (strcmp(property->key, PROPERTY_NOTE) != 0)
-            continue;
+    property_for_each (property, stacks->profile, PROPERTY_NOTE) {
         buffer_add_string(out, "\nNote: ");
         buffer_add_printable(out, property->value);
         buffer_add_byte(out, '\n');
@@ -122,7 +120,7 @@ static void add_json_thread(struct json *json, struct caption_paths *stacks,
     json_object(json, NULL);
     json_number(json, "tid", (uint32_t)thread->tid);
     json_text(json, "name", thread->stat.name);
-    json_text(json, "state", wait_keyword(thread->wait));
+    json_text(json, "state", wait_names[thread->wait].keyword);
     if (thread->lock)
         json_number(json, "lock", thread->lock);
     if (thread->lock_owner)
@@ -157,9 +155,8 @@ void dump_add_json(struct buffer *out, struct caption_paths *stacks, const struc
         add_json_thread(json, stacks, thread);
     json_end(json);
     json_rows(json, "notes");
-    vector_for_each (property, &stacks->profile->properties)
-        if (strcmp(property->key, PROPERTY_NOTE) == 0)
-            json_text(json, NULL, property->value);
+    property_for_each (property, stacks->profile, PROPERTY_NOTE)
+        json_text(json, NULL, property->value);
     json_end(json);
     json_finish(json);
 }

@@ -57,7 +57,7 @@ static bool read_time(void *settings, const char *text, struct error *error)
 static unsigned waits_of_keyword(const char *keyword)
 {
     for (enum wait wait = 0; wait < WAIT_COUNT; wait++)
-        if (strcasecmp(keyword, wait_keyword(wait)) == 0)
+        if (strcasecmp(keyword, wait_names[wait].keyword) == 0)
             return 1U << wait;
     return strcasecmp(keyword, "waiting") == 0 ? EVERY_WAIT : 0;
 }

@@ -4,8 +4,6 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "process/owners.h"
-#include "ui/browser/browser.h"
-#include "ui/browser/outline.h"
 #include "ui/browser/terminal.h"
 #include "ui/fields.h"
 #include "ui/names.h"
@@ -28,29 +26,6 @@ enum {
     ROWS_SHOWN = 20, /* in a plain table */
 };
 
-struct display {
-    struct display_settings settings;
-    pthread_t thread;
-    int wakeup; /* an eventfd that wakes the thread */
-    _Atomic(char *) final_state;
-    atomic_bool stopping, has_ended;
-
-    /* The rest is the thread's own. */
-    struct browser *browser;
-    struct live_status status;
-    struct dataset *latest;
-    struct dataset *shown; /* the same as `latest` unless paused */
-    bool is_paused, is_final;
-    uint64_t began, updated, next_update;
-    uint64_t samples, samples_per_second, unnamed;
-    size_t notes_printed;
-};
-
-static uint64_t now(void)
-{
-    return clock_nanoseconds(CLOCK_MONOTONIC);
-}
-
 static void describe_status(struct display *display)
 {
     struct live_status *status = &display->status;
@@ -60,23 +35,16 @@ static void describe_status(struct display *display)
     else if (display->is_final && display->final_state)
         buffer_add_string(&status->state, display->final_state);
     else
-        buffer_printf(&status->state, "%s%.0f s", display->browser ? "live, " : "After ",
+        buffer_printf(&status->state, "%s%.0f s", display->is_browsing ? "live, " : "After ",
                       (double)(display->updated - display->began) / (double)SECOND);
     buffer_text(&status->state);
-    buffer_add_count(&status->samples, display->samples);
-    buffer_add_string(&status->samples, " samples");
-    if (!display->is_final) {
-        buffer_add_string(&status->samples, ", ");
-        buffer_add_count(&status->samples, display->samples_per_second);
-        buffer_add_string(&status->samples, "/s");
-    }
+    buffer_printf(&status->samples, "%s samples", count_text(display->samples).text);
+    if (!display->is_final)
+        buffer_printf(&status->samples, ", %s/s", count_text(display->samples_per_second).text);
     /* A few samples always await their names for a moment. */
     status->awaits_names = display->unnamed > display->samples_per_second / 2;
-    if (status->awaits_names) {
-        buffer_add_string(&status->samples, ", ");
-        buffer_add_count(&status->samples, display->unnamed);
-        buffer_add_string(&status->samples, " more await names");
-    }
+    if (status->awaits_names)
+        buffer_printf(&status->samples, ", %s more await names", count_text(display->unnamed).text);
     buffer_text(&status->samples);
 }
 
@@ -86,9 +54,8 @@ static void show_latest(struct display *display)
     struct error all_filtered;
     if (!display->is_paused && before != display->latest) {
         display->shown = display->latest;
-        if (display->browser)
-            browser_set_input(display->browser, display->shown->profile, &display->shown->tally,
-                              &all_filtered);
+        if (display->is_browsing)
+            browser_set_input(&display->browser, &display->shown->tally, &all_filtered);
         dataset_free(before);
     }
     describe_status(display);
@@ -97,19 +64,17 @@ static void show_latest(struct display *display)
 /* With `forget`, all that came before is faded to nothing. */
 static void update(struct display *display, bool forget)
 {
-    struct dataset *batch = feed_take(display->settings.feed, forget, &display->unnamed);
-    uint64_t start = now();
+    struct dataset *batch = feed_take(&display->feed, forget, &display->unnamed);
+    uint64_t start = kernel_clock();
     uint64_t work_start = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
     uint64_t elapsed = max_u64(start - display->updated, 1);
-    uint64_t samples = 0;
-    vector_for_each (event, &batch->tally.events)
-        samples += event->measures.samples;
+    uint64_t samples = tally_samples(&batch->tally);
     display->samples += samples;
     display->samples_per_second = samples * SECOND / max_u64(elapsed, FIRST_INTERVAL);
     display->updated = start;
 
     struct dataset *old = display->latest;
-    double half_lives = (double)elapsed / (double)display->settings.half_life;
+    double half_lives = (double)elapsed / (double)display->half_life;
     if (forget) {
         tally_free(&batch->tally);
         display->samples = 0;
@@ -122,25 +87,25 @@ static void update(struct display *display, bool forget)
         dataset_free(old);
     show_latest(display);
 
-    bool is_blank = display->browser && !display->samples;
-    uint64_t interval = display->settings.interval;
+    bool is_blank = display->is_browsing && !display->samples;
+    uint64_t interval = display->interval;
     interval = is_blank ? min_u64(interval, FIRST_INTERVAL) : interval;
     uint64_t work = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - work_start;
-    display->next_update = max_u64(start + interval, now() + work * REST_PER_WORK);
+    display->next_update = max_u64(start + interval, kernel_clock() + work * REST_PER_WORK);
 }
 
 static int milliseconds_to_update(const struct display *display)
 {
-    uint64_t left = display->next_update - min_u64(display->next_update, now());
+    uint64_t left = display->next_update - min_u64(display->next_update, kernel_clock());
     return display->is_final ? -1 : (int)min_u64((left + MILLISECOND - 1) / MILLISECOND, INT32_MAX);
 }
 
 static void print_new_notes(struct display *display)
 {
     size_t count = 0;
-    vector_for_each (property, &display->latest->profile->properties)
-        if (strcmp(property->key, PROPERTY_NOTE) == 0 && ++count > display->notes_printed)
-            print_warning(property->value);
+    property_for_each (property, display->latest->profile, PROPERTY_NOTE)
+        if (++count > display->notes_printed)
+            print_warning("%s", property->value);
     display->notes_printed = count;
 }
 
@@ -167,11 +132,9 @@ static void add_functions(struct buffer *out, const struct selection *selection)
 static bool print_table(struct display *display)
 {
     print_new_notes(display);
-    CLEANUP(selection_free) struct selection selection;
-    selection_init(&selection, display->settings.filters);
+    CLEANUP(selection_free) struct selection selection = {.filters = *display->filters};
     struct error all_filtered;
-    selection_set_input(&selection, display->latest->profile, &display->latest->tally,
-                        &all_filtered);
+    selection_set_input(&selection, &display->latest->tally, &all_filtered);
     const struct totals *totals = &selection.totals;
     const struct live_status *status = &display->status;
     CLEANUP(buffer_free) struct buffer text = {0};
@@ -198,7 +161,7 @@ static bool print_tables(struct display *display)
         poll(&(struct pollfd){display->wakeup, POLLIN, 0}, 1, milliseconds_to_update(display));
         if (display->stopping)
             return true;
-        if (now() < display->next_update)
+        if (kernel_clock() < display->next_update)
             continue;
         update(display, false);
         if (!print_table(display))
@@ -210,15 +173,15 @@ static bool browse(struct display *display)
 {
     for (eventfd_t count; eventfd_read(display->wakeup, &count), !display->stopping;) {
         bool is_last = !display->is_final && display->final_state;
-        if (is_last || (!display->is_final && now() >= display->next_update)) {
+        if (is_last || (!display->is_final && kernel_clock() >= display->next_update)) {
             display->is_final = is_last;
             update(display, false);
         }
-        if (display->settings.output)
-            held_output_copy(display->settings.output, &display->status.output);
-        browser_draw(display->browser);
+        if (display->status.has_output)
+            held_output_copy(&display->output, &display->status.output);
+        browser_draw(&display->browser);
         uint32_t key = terminal_wait(display->wakeup, milliseconds_to_update(display));
-        enum browser_request request = browser_press(display->browser, key);
+        enum browser_request request = browser_press(&display->browser, key);
         if (request == REQUEST_QUIT)
             return false;
         if (request != REQUEST_NONE && !display->is_final) {
@@ -236,79 +199,69 @@ static bool browse(struct display *display)
 static void *run(void *argument)
 {
     struct display *display = argument;
-    setpriority(PRIO_PROCESS, 0, display->settings.niceness);
+    setpriority(PRIO_PROCESS, 0, display->niceness);
     update(display, false);
-    bool was_stopped = display->browser ? browse(display) : print_tables(display);
-    if (display->browser)
+    bool was_stopped = display->is_browsing ? browse(display) : print_tables(display);
+    if (display->is_browsing)
         terminal_close();
-    browser_free(TAKE(display->browser));
+    display->is_browsing = false;
     if (was_stopped && !display->is_final) {
         display->is_paused = false;
         display->is_final = true;
         update(display, false);
         print_table(display);
     }
-    display->has_ended = true;
+    display->is_running = false;
     return NULL;
 }
 
-static void display_free(struct display *display)
+void display_free(struct display *display)
 {
-    browser_free(display->browser);
+    feed_free(&display->feed);
+    held_output_free(&display->output);
+    browser_free(&display->browser);
     if (display->shown != display->latest)
         dataset_free(display->shown);
     dataset_free(display->latest);
     buffer_free(&display->status.state);
     buffer_free(&display->status.samples);
     buffer_free(&display->status.output);
-    close_indirect(&display->wakeup);
     free(display->final_state);
-    free(display);
 }
 
-static bool start_thread(struct display *display, struct error *error)
+bool display_start(struct display *display, struct error *error)
 {
+    display->began = display->updated = kernel_clock();
+    display->browser = (struct browser){&display->status, .selection.filters = *display->filters};
+    display->is_browsing = display->interactive;
+    display->wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (display->wakeup < 0)
         return fail_errno(error, NULL, "cannot start a thread");
-    if (display->browser && !terminal_open(error))
+    if (display->interactive && !terminal_open(error))
         return false;
+    display->has_thread = display->is_running = true;
     int failure = pthread_create(&display->thread, NULL, run, display);
-    if (failure && display->browser)
+    if (!failure)
+        return true;
+    display->has_thread = display->is_running = false;
+    if (display->interactive)
         terminal_close();
     errno = failure;
-    return !failure || fail_errno(error, NULL, "cannot start a thread");
+    return fail_errno(error, NULL, "cannot start a thread");
 }
 
-struct display *display_start(const struct display_settings *settings, struct error *error)
+void display_hold(struct display *display, char *state)
 {
-    struct display *display = allocate(1, sizeof *display);
-    display->settings = *settings;
-    display->began = display->updated = now();
-    display->status.has_output = settings->output;
-    if (settings->interactive)
-        display->browser = browser_new(settings->filters, &display->status);
-    display->wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (start_thread(display, error))
-        return display;
-    display_free(display);
-    return NULL;
-}
-
-bool display_has_ended(const struct display *display)
-{
-    return display->has_ended;
-}
-
-void display_hold(struct display *display, const char *state)
-{
-    display->final_state = copy_string(state);
+    display->final_state = state;
     eventfd_write(display->wakeup, 1);
 }
 
 void display_stop(struct display *display)
 {
+    if (!display->has_thread)
+        return;
     display->stopping = true;
     eventfd_write(display->wakeup, 1);
     pthread_join(display->thread, NULL);
-    display_free(display);
+    close(display->wakeup);
 }

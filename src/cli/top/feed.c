@@ -37,12 +37,6 @@ void feed_free(struct feed *feed)
     dataset_free(TAKE(feed->batch));
 }
 
-struct sorting {
-    const struct profile *profile;
-    struct tally held;
-    uint64_t held_samples;
-};
-
 static bool is_named(const struct profile *profile, stack_id stack)
 {
     for (; stack; stack = profile->stacks.items[stack].caller)
@@ -53,12 +47,11 @@ static bool is_named(const struct profile *profile, stack_id stack)
 
 static bool hold_unless_named(void *context, type_id type, struct tally_entry *entry)
 {
-    struct sorting *sorting = context;
-    if (is_named(sorting->profile, entry->stack))
+    struct tally *held = context;
+    if (is_named(held->profile, entry->stack))
         return true;
     struct error cannot_overflow;
-    tally_add(&sorting->held, type, entry, &cannot_overflow);
-    sorting->held_samples += entry->measures.samples;
+    tally_add(held, type, entry, &cannot_overflow);
     return false;
 }
 
@@ -82,14 +75,11 @@ void feed_pass_on(struct feed *feed, bool everything)
     if (everything)
         profile_name_remaining_frames(feed->profile);
     name_functions(feed);
-    struct sorting sorting = {.profile = feed->profile};
-    tally_init(&sorting.held, feed->profile);
-    struct dataset_source source = {feed->profile, &feed->pending, &feed->filters,
-                                    hold_unless_named, &sorting};
+    struct tally held;
+    tally_init(&held, feed->profile);
     pthread_mutex_lock(&feed->lock);
     if (feed->forgets_pending) {
         tally_free(&feed->pending);
-        tally_init(&feed->pending, feed->profile);
         feed->forgets_pending = false;
     }
     if (feed->batch->profile->stacks.count > BATCH_STACKS_MAX) {
@@ -97,13 +87,14 @@ void feed_pass_on(struct feed *feed, bool everything)
         feed->batch = dataset_new();
     }
     struct error all_filtered;
-    dataset_add(feed->batch, &source, &all_filtered);
+    dataset_add(feed->batch, &feed->pending, &feed->filters, hold_unless_named, &held,
+                &all_filtered);
     owners_keep_latest(feed->batch->profile, OWNER_PROPERTIES_KEPT);
-    feed->unnamed = sorting.held_samples;
+    feed->unnamed = tally_samples(&held);
     pthread_mutex_unlock(&feed->lock);
     owners_keep_latest(feed->profile, 0);
     tally_free(&feed->pending);
-    feed->pending = sorting.held;
+    feed->pending = held;
 }
 
 struct dataset *feed_take(struct feed *feed, bool forget, uint64_t *unnamed)

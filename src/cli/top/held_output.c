@@ -51,8 +51,9 @@ void held_output_free(struct held_output *output)
     buffer_free(&output->text);
 }
 
-void held_output_isolate(const struct held_output *output)
+void held_output_isolate(void *held_output)
 {
+    const struct held_output *output = held_output;
     setsid();
     AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)

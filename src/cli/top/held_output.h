@@ -26,7 +26,7 @@ bool held_output_open(struct held_output *output, struct error *error);
 void held_output_free(struct held_output *output);
 
 /* In the command's process, before its exec: takes it away from our terminal altogether. */
-void held_output_isolate(const struct held_output *output);
+void held_output_isolate(void *held_output);
 /* Starts to read, on a thread of its own, so that the command never waits for the screen. */
 bool held_output_begin(struct held_output *output, struct error *error);
 void held_output_copy(struct held_output *output, struct buffer *copy);

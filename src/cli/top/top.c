@@ -27,11 +27,8 @@ struct top {
     struct recorder_config config;
     bool plain;
     struct consumer consumer;
-    struct display_settings settings; /* the interval is 0 until it is given or chosen */
-    struct feed feed;
-    struct held_output output;
-    struct display *display;
-    uint64_t began, fed, owners_told;
+    struct display display; /* its interval is 0 until it is given or chosen */
+    uint64_t fed, owners_told;
     bool holds_screen;  /* the target has ended by itself, and the user may read on */
     bool ended_command; /* we have, so its exit status says nothing */
 };
@@ -41,49 +38,43 @@ static struct top *top_of(struct consumer *consumer)
     return CONTAINER_OF(consumer, struct top, consumer);
 }
 
-static void isolate_command(void *output)
-{
-    held_output_isolate(output);
-}
-
 static struct sink *open_feed(struct consumer *consumer, struct recorder *recorder,
                               struct error *error)
 {
     struct top *top = top_of(consumer);
-    feed_init(&top->feed, recorder->profile, &recorder->config->filters);
-    if (!top->settings.interactive)
-        return &top->feed.sink;
-    if (!held_output_open(&top->output, error))
+    feed_init(&top->display.feed, recorder->profile, &recorder->config->filters);
+    if (!top->display.interactive)
+        return &top->display.feed.sink;
+    if (!held_output_open(&top->display.output, error))
         return NULL;
-    recorder->launch.in_child = isolate_command;
-    recorder->launch.context = &top->output;
-    top->settings.output = recorder->config->command ? &top->output : NULL;
-    return &top->feed.sink;
+    recorder->launch.in_child = held_output_isolate;
+    recorder->launch.context = &top->display.output;
+    top->display.status.has_output = recorder->config->command;
+    return &top->display.feed.sink;
 }
 
 static bool start_display(struct consumer *consumer, struct recorder *recorder, struct error *error)
 {
     (void)recorder;
     struct top *top = top_of(consumer);
-    top->began = clock_nanoseconds(CLOCK_MONOTONIC);
-    feed_pass_on(&top->feed, false);
-    if (top->settings.interactive && !held_output_begin(&top->output, error))
+    feed_pass_on(&top->display.feed, false);
+    if (top->display.interactive && !held_output_begin(&top->display.output, error))
         return false;
-    top->display = display_start(&top->settings, error);
-    return top->display;
+    return display_start(&top->display, error);
 }
 
 static bool feed_when_due(struct consumer *consumer, struct recorder *recorder, uint64_t now,
                           struct error *error)
 {
     struct top *top = top_of(consumer);
+    consumer->has_enough = !top->display.is_running;
     if (now - top->fed < FEED_INTERVAL)
         return true;
     top->fed = now;
     bool is_full = recorder_should_renew(recorder, DEFINITIONS_MAX);
     if (is_full && !recorder_release(recorder, false, error))
         return false;
-    feed_pass_on(&top->feed, is_full);
+    feed_pass_on(&top->display.feed, is_full);
     if (is_full)
         source_set_renew(&recorder->sources);
     if (now - top->owners_told >= OWNER_INTERVAL) {
@@ -93,18 +84,12 @@ static bool feed_when_due(struct consumer *consumer, struct recorder *recorder, 
     return true;
 }
 
-static bool has_enough(struct consumer *consumer, struct recorder *recorder)
-{
-    (void)recorder;
-    return display_has_ended(top_of(consumer)->display);
-}
-
 static void decide_ending(struct consumer *consumer, struct recorder *recorder)
 {
     struct top *top = top_of(consumer);
-    bool is_watched = top->display && !display_has_ended(top->display);
-    bool was_brief = clock_nanoseconds(CLOCK_MONOTONIC) - top->began < BRIEF_RUN;
-    top->holds_screen = is_watched && top->settings.interactive && !was_brief &&
+    bool is_watched = top->display.is_running;
+    bool was_brief = kernel_clock() - top->display.began < BRIEF_RUN;
+    top->holds_screen = is_watched && top->display.interactive && !was_brief &&
                         !recorder->signals.latest_interrupt && recorder_target_has_ended(recorder);
     consumer->skips_names = !is_watched;
 }
@@ -116,13 +101,12 @@ static void pause_briefly(const struct recorder *recorder)
 
 static void hold_screen(struct top *top, struct recorder *recorder)
 {
-    AUTO_FREE char *state =
+    char *state =
         recorder->config->target.kind == TARGET_COMMAND
             ? format_string("ENDED with status %d; O has its output", recorder->launch.status)
             : copy_string("ENDED");
-    display_hold(top->display, state);
-    while (!display_has_ended(top->display) &&
-           signal_relay_handle(&recorder->signals, 0) == STOP_NONE)
+    display_hold(&top->display, state);
+    while (top->display.is_running && signal_relay_handle(&recorder->signals, 0) == STOP_NONE)
         pause_briefly(recorder);
 }
 
@@ -143,10 +127,9 @@ static void end_command(struct top *top, struct recorder *recorder)
         return;
     top->ended_command = true;
     signal_family(recorder->launch.pid, SIGTERM);
-    uint64_t deadline = clock_nanoseconds(CLOCK_MONOTONIC) + TERMINATION_GRACE;
+    uint64_t deadline = kernel_clock() + TERMINATION_GRACE;
     while (!launch_has_ended(&recorder->launch)) {
-        if (signal_relay_handle(&recorder->signals, 0) != STOP_NONE ||
-            clock_nanoseconds(CLOCK_MONOTONIC) > deadline)
+        if (signal_relay_handle(&recorder->signals, 0) != STOP_NONE || kernel_clock() > deadline)
             signal_family(recorder->launch.pid, SIGKILL);
         pause_briefly(recorder);
     }
@@ -156,20 +139,18 @@ static bool finish(struct consumer *consumer, struct recorder *recorder, struct 
 {
     (void)error;
     struct top *top = top_of(consumer);
-    feed_pass_on(&top->feed, true);
+    feed_pass_on(&top->display.feed, true);
     if (top->holds_screen)
         hold_screen(top, recorder);
-    if (top->display)
-        display_stop(TAKE(top->display));
+    display_stop(&top->display);
     end_command(top, recorder);
-    held_output_release(&top->output);
+    held_output_release(&top->display.output);
     return true;
 }
 
-static void close_feed(struct consumer *consumer)
+static void close_display(struct consumer *consumer)
 {
-    feed_free(&top_of(consumer)->feed);
-    held_output_free(&top_of(consumer)->output);
+    display_free(&top_of(consumer)->display);
 }
 
 static int show(struct top *top)
@@ -178,17 +159,15 @@ static int show(struct top *top)
                                       .open = open_feed,
                                       .begin = start_display,
                                       .tick = feed_when_due,
-                                      .has_enough = has_enough,
                                       .stopped = decide_ending,
                                       .finish = finish,
-                                      .close = close_feed};
-    top->settings.interactive = !top->plain && may_browse();
-    if (!top->settings.interval)
-        top->settings.interval = top->settings.interactive ? SECOND : 2 * SECOND;
+                                      .close = close_display};
+    top->display.interactive = !top->plain && may_browse();
+    if (!top->display.interval)
+        top->display.interval = top->display.interactive ? SECOND : 2 * SECOND;
     struct error error;
-    int status;
-    bool done = recorder_run(&top->config, &top->consumer, &status, &error);
-    return done && top->ended_command ? STATUS_OK : status;
+    int status = recorder_run(&top->config, &top->consumer, &error);
+    return top->ended_command && !*error.cause ? STATUS_OK : status;
 }
 
 static bool parse_time(const char *name, const char *text, uint64_t *time, struct error *error)
@@ -201,16 +180,16 @@ static bool parse_time(const char *name, const char *text, uint64_t *time, struc
 static bool read_interval(void *settings, const char *text, struct error *error)
 {
     struct top *top = settings;
-    return parse_time("--interval", text, &top->settings.interval, error) &&
-           (top->settings.interval >= INTERVAL_MIN ||
+    return parse_time("--interval", text, &top->display.interval, error) &&
+           (top->display.interval >= INTERVAL_MIN ||
             fail_usage(error, NULL, "--interval needs 0.1 seconds or more"));
 }
 
 static bool read_half_life(void *settings, const char *text, struct error *error)
 {
     struct top *top = settings;
-    return parse_time("--half-life", text, &top->settings.half_life, error) &&
-           (top->settings.half_life <= HALF_LIFE_MAX ||
+    return parse_time("--half-life", text, &top->display.half_life, error) &&
+           (top->display.half_life <= HALF_LIFE_MAX ||
             fail_usage(error, "For longer runs, use `stackwell record`.",
                        "--half-life can be an hour at most"));
 }
@@ -236,11 +215,9 @@ static bool parse(char **arguments, struct top *top, struct error *error)
 
 static int run(char **arguments)
 {
-    struct top top = {
-        .settings = {&top.feed, &top.config.filters, .half_life = DEFAULT_HALF_LIFE,
-                     .niceness = getpriority(PRIO_PROCESS, 0)},
-        .output = {.reader = -1, .writer = -1},
-    };
+    struct top top = {.display = {&top.config.filters, .half_life = DEFAULT_HALF_LIFE,
+                                  .niceness = getpriority(PRIO_PROCESS, 0),
+                                  .output = {.reader = -1, .writer = -1}}};
     struct error error;
     fill_closed_standard_descriptors();
     int status = parse(arguments, &top, &error) ? show(&top) : print_failure(&error);

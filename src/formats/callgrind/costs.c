@@ -238,9 +238,9 @@ static int compare_lines(const void *left, const void *right)
 
 struct cost_table cost_table_build(const struct totals *totals)
 {
-    CLEANUP(source_finder_free_indirect)
-    struct source_finder *sources = source_finder_new(totals, SOURCE_FOR_USER);
-    struct builder builder = {.profile = totals->profile, .sources = sources};
+    CLEANUP(source_finder_free)
+    struct source_finder sources = source_finder_new(totals, SOURCE_FOR_USER);
+    struct builder builder = {.profile = totals->profile, .sources = &sources};
     choose_columns(&builder.table, totals);
     for (size_t column = 0; column < builder.table.columns.count; column++)
         add_column(&builder, totals, column);

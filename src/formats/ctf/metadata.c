@@ -53,9 +53,7 @@ static void describe_environment(struct buffer *text, const struct ctf_contents 
     add_entry(text, "sampler", profile_property(profile, PROPERTY_SAMPLER));
     add_entry(text, "shown_as_cycles", contents->as_cycles);
     unsigned count = 0;
-    vector_for_each (property, &profile->properties) {
-        if (strcmp(property->key, PROPERTY_NOTE) != 0)
-            continue;
+    property_for_each (property, profile, PROPERTY_NOTE) {
         AUTO_FREE char *key = format_string("note_%u", ++count);
         add_entry(text, key, property->value);
     }

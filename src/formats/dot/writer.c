@@ -119,7 +119,7 @@ static void add_function(struct buffer *out, const struct totals *totals, size_t
     describe_share(&text, totals, cost->total);
     add_text(out, &text, &in_box);
     if (cost->calls)
-        describe_calls(&text, cost->calls);
+        buffer_add_string(&text, number_of(cost->calls, "call").text);
     add_text(out, &text, &in_box);
     /* The hue is the layer's, as in the flame graph. Its own cost makes a box large and deep. */
     const struct layer_style *style = layer_style(cost->caption.layer);
@@ -135,7 +135,7 @@ static void add_edge(struct buffer *out, const struct totals *totals, const stru
     buffer_printf(out, "  n%u -> n%u [label=\" %.1f%%", edge->caller, edge->callee, 100 * share);
     if (edge->calls) {
         buffer_add_string(out, "\\n ");
-        describe_calls(out, edge->calls);
+        buffer_add_string(out, number_of(edge->calls, "call").text);
     }
     buffer_printf(out, "\", penwidth=%.1f, weight=%.0f%s];\n", 0.7 + 4 * share, 1 + 99 * share,
                   edge->is_indirect ? ", style=dashed" : "");

@@ -143,7 +143,7 @@ static void add_functions(struct data *data)
     page_table_write(&table, json, "functions", data->stream);
     json_array(json, "advice");
     for (enum gap gap = 0; gap < GAP_COUNT; gap++)
-        json_text(json, NULL, gap_advice(gap));
+        json_text(json, NULL, gap_texts[gap].advice);
     json_end(json);
 }
 

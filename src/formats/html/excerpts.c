@@ -87,11 +87,11 @@ void page_add_excerpts(struct json *json, const struct totals *totals)
     AUTO_FREE double *shares = weigh_frames(totals);
     CLEANUP(marked_files_free)
     struct marked_files marked = marked_files_of(totals->profile, shares);
-    CLEANUP(source_finder_free_indirect)
-    struct source_finder *sources = source_finder_new(totals, SOURCE_FOR_PAGE);
+    CLEANUP(source_finder_free)
+    struct source_finder sources = source_finder_new(totals, SOURCE_FOR_PAGE);
     size_t limit = json->out->size + MOST_BYTES;
     json_rows(json, "sources");
     for (size_t i = 0; i < marked.files.count && json->out->size < limit; i++)
-        add_file(json, totals, sources, &marked.files.items[i], limit);
+        add_file(json, totals, &sources, &marked.files.items[i], limit);
     json_end(json);
 }

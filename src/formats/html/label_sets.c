@@ -18,7 +18,7 @@ static void choose_keys(const struct writing *writing, text_list *chosen)
     size_t limit = chosen->count + UNASKED_KEYS_MAX;
     size_t left_out = 0;
     const char *example = NULL;
-    CLEANUP(label_key_list_free) label_key_list keys = profile_label_keys(writing->profile);
+    AUTO_FREE label_key_list keys = profile_label_keys(writing->profile);
     vector_for_each (key, &keys) {
         if (key_list_find(asked, key->name))
             continue;

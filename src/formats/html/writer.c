@@ -104,7 +104,7 @@ static uint32_t *add_events(struct json *json, const struct page_samples *sample
     for (type_id type = 0; type < type_count; type++) {
         if (!has_rows[type] || tally_of_type(chosen->tally, type) == chosen->event)
             continue;
-        struct totals other = totals_of_type(chosen->profile, chosen->tally, chosen->filters, type);
+        struct totals other = totals_of_type(chosen->tally, chosen->filters, type);
         add_event(json, &other);
         positions[type] = count++;
     }

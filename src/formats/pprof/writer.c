@@ -129,7 +129,7 @@ static void add_facts(struct writer *writer)
                                        PROPERTY_KERNEL,  PROPERTY_ARCHITECTURE, PROPERTY_NOTE};
     struct pprof_definitions *definitions = &writer->definitions;
     const struct totals *totals = writer->writing->totals;
-    wire_add_number(&definitions->output, PROFILE_TIME, totals_start_date(totals));
+    wire_add_number(&definitions->output, PROFILE_TIME, profile_start_date(totals->profile));
     wire_add_number(&definitions->output, PROFILE_DURATION, totals->duration);
     vector_for_each (property, &totals->profile->properties)
         for (size_t i = 0; i < COUNT_OF(keys); i++)

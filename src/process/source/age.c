@@ -79,11 +79,7 @@ void note_date_of_input(struct profile *profile, int descriptor)
     if (profile->kept_sources.count || profile_property(profile, PROPERTY_MADE_BY) ||
         !names_a_file(profile))
         return;
-    uint64_t date = 0;
-    if (profile_property(profile, PROPERTY_START) &&
-        profile_property(profile, PROPERTY_WALL_OFFSET))
-        date = profile_number(profile, PROPERTY_START, 0) +
-               profile_number(profile, PROPERTY_WALL_OFFSET, 0);
+    uint64_t date = profile_start_date(profile);
     struct stat status;
     if (!date && fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode))
         date = nanoseconds_of(status.st_mtim);

@@ -1,5 +1,5 @@
 /* Gathers what a profile says of each source file: who named it, and how old its code is. */
-#include "process/source/claims.h"
+#include "process/source/finder.h"
 
 #include "process/source/age.h"
 
@@ -17,9 +17,8 @@ static bool was_recorded_here(const struct profile *profile)
 {
     struct utsname host = {0};
     uname(&host);
-    vector_for_each (property, &profile->properties)
-        if (strcmp(property->key, PROPERTY_HOST) == 0 &&
-            strcmp(property->value, host.nodename) != 0)
+    property_for_each (property, profile, PROPERTY_HOST)
+        if (strcmp(property->value, host.nodename) != 0)
             return false;
     return profile_property(profile, PROPERTY_HOST);
 }
@@ -114,9 +113,7 @@ static void find_claims(struct source_finder *finder, const struct tally *tally)
 
 static void find_suppliers(struct source_finder *finder)
 {
-    vector_for_each (property, &finder->profile->properties) {
-        if (strcmp(property->key, PROPERTY_SUPPLIER) != 0)
-            continue;
+    property_for_each (property, finder->profile, PROPERTY_SUPPLIER) {
         if (finder->suppliers.count == SUPPLIERS_MAX)
             finder->has_unknown_supplier = true;
         else
@@ -131,56 +128,49 @@ static uid_t invoking_uid(void)
     return before_sudo ? (uid_t)strtoul(before_sudo, NULL, 10) : geteuid();
 }
 
-static struct source_finder *start_finder(const struct profile *profile,
-                                          const struct filters *filters,
-                                          enum source_purpose purpose)
+static struct source_finder start_finder(const struct profile *profile,
+                                         const struct filters *filters, enum source_purpose purpose)
 {
-    struct source_finder *finder = allocate(1, sizeof *finder);
-    finder->purpose = purpose;
-    finder->filters = filters;
-    finder->folder = profile_property(profile, PROPERTY_FOLDER);
-    finder->own_root = root_of_folder("/");
-    finder->invoker = identity_of_user(invoking_uid());
-    finder->table = owner_table_of(profile);
+    struct source_finder finder = {.purpose = purpose,
+                                   .filters = filters,
+                                   .folder = profile_property(profile, PROPERTY_FOLDER),
+                                   .own_root = root_of_folder("/"),
+                                   .invoker = identity_of_user(invoking_uid()),
+                                   .table = owner_table_of(profile)};
     if (!was_recorded_here(profile))
-        map_free(&finder->table.by_pid);
-    vector_push(&finder->owners_by_bit, 0);
+        map_free(&finder.table.by_pid);
+    vector_push(&finder.owners_by_bit, 0);
     return finder;
 }
 
-struct source_finder *source_finder_new(const struct totals *totals, enum source_purpose purpose)
+struct source_finder source_finder_new(const struct totals *totals, enum source_purpose purpose)
 {
-    struct source_finder *finder = start_finder(totals->profile, totals->filters, purpose);
-    finder->profile = totals->profile;
-    finder->began = totals_start_date(totals);
-    find_claims(finder, totals->tally);
-    find_suppliers(finder);
-    vector_for_each (property, &totals->profile->properties) {
-        if (strcmp(property->key, PROPERTY_MADE_BY) != 0)
-            continue;
-        finder->has_unkept_input = true;
-        finder->began = earlier_date(finder->began, strtoull(property->value, NULL, 10));
+    struct source_finder finder = start_finder(totals->profile, totals->filters, purpose);
+    finder.profile = totals->profile;
+    finder.began = profile_start_date(totals->profile);
+    find_claims(&finder, totals->tally);
+    find_suppliers(&finder);
+    property_for_each (property, totals->profile, PROPERTY_MADE_BY) {
+        finder.has_unkept_input = true;
+        finder.began = earlier_date(finder.began, strtoull(property->value, NULL, 10));
     }
     return finder;
 }
 
-struct source_finder *source_finder_for_recorder(const struct profile *profile,
-                                                 const struct filters *filters,
-                                                 const struct source_use *uses, size_t count)
+struct source_finder source_finder_for_recorder(const struct profile *profile,
+                                                const struct filters *filters,
+                                                const struct source_use *uses, size_t count)
 {
-    struct source_finder *finder = start_finder(profile, filters, SOURCE_FOR_RECORDER);
+    struct source_finder finder = start_finder(profile, filters, SOURCE_FOR_RECORDER);
     for (const struct source_use *use = uses; use < uses + count; use++) {
-        uint64_t owner = bit_of_process(finder, process_of_thread(profile, use->thread)->pid);
-        add_claims(finder, profile, use->frame, (struct users){owner, use->started});
+        uint64_t owner = bit_of_process(&finder, process_of_thread(profile, use->thread)->pid);
+        add_claims(&finder, profile, use->frame, (struct users){owner, use->started});
     }
     return finder;
 }
 
-void source_finder_free_indirect(struct source_finder **variable)
+void source_finder_free(struct source_finder *finder)
 {
-    struct source_finder *finder = TAKE(*variable);
-    if (!finder)
-        return;
     root_release(finder->own_root);
     owner_table_free(&finder->table);
     vector_free(&finder->owners_by_bit);
@@ -189,5 +179,5 @@ void source_finder_free_indirect(struct source_finder **variable)
         identity_free(supplier);
     vector_free(&finder->suppliers);
     identity_free(&finder->invoker);
-    free(finder);
+    *finder = (struct source_finder){0};
 }

@@ -111,12 +111,6 @@ struct stretch {
     uint64_t first, last;
 };
 
-static int compare_stretches(const void *left, const void *right)
-{
-    return compare_u64(((const struct stretch *)left)->first,
-                       ((const struct stretch *)right)->first);
-}
-
 /* The lines that go with one mark. `next` is the function's next mark in the file, or NULL. */
 static struct stretch stretch_of(const struct function *function, const struct source_mark *mark,
                                  const struct source_mark *next, bool is_only,
@@ -156,7 +150,7 @@ void excerpt_choose(const struct profile *profile, const struct marked_file *mar
             vector_push(&stretches, stretch_of(&profile->functions.items[mark->function], mark,
                                                next, first->line == mark->line, file, kind));
     }
-    vector_sort(&stretches, compare_stretches);
+    vector_sort_by(&stretches, first);
     lines->count = 0;
     uint64_t line = 1;
     vector_for_each (stretch, &stretches)

@@ -18,20 +18,6 @@ void source_file_free(struct source_file *file)
     *file = (struct source_file){0};
 }
 
-static void split_lines(struct source_file *file)
-{
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    char *next = buffer_text(&file->text);
-    next += starts_with(next, byte_order_mark) ? strlen(byte_order_mark) : 0;
-    while (*next) {
-        vector_push(&file->lines, next);
-        char *end = next + strcspn(next, "\r\n");
-        next = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
-        *end = '\0';
-    }
-    file->line_count = (uint32_t)file->lines.count;
-}
-
 bool source_file_load(struct source_file *file, int descriptor, const char *path,
                       struct error *error)
 {
@@ -56,7 +42,8 @@ bool source_file_load(struct source_file *file, int descriptor, const char *path
                                  .version = source_version_of(text.bytes, text.size),
                                  .text = text};
     text = (struct buffer){0};
-    split_lines(file);
+    file->lines = split_lines(buffer_text(&file->text));
+    file->line_count = (uint32_t)file->lines.count;
     return true;
 }
 

@@ -1,8 +1,8 @@
 /* The text of one source file: all of it from the disk, or the lines that a profile has kept. */
 #pragma once
 
-#include "base/buffer.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "profile/profile.h"
 
 #include <sys/stat.h>
@@ -16,7 +16,7 @@ struct source_file {
     /* From the disk */
     struct stat status;
     uint64_t version; /* see source_version_of() */
-    VECTOR(const char *) lines;
+    line_texts lines;
     struct buffer text;
 
     /* Or else */

@@ -1,5 +1,5 @@
 /* Finds the text for a path: in the profile, in its place, or in a folder of --source-path. */
-#include "process/source/claims.h"
+#include "process/source/finder.h"
 
 #include "base/system.h"
 #include "process/source/access.h"
@@ -137,12 +137,12 @@ static struct root *root_of_owner(const struct source_finder *finder, const stru
         return root_retain(finder->own_root);
     vector_for_each (pid, &owner->pids) {
         struct root *root = root_of_process(*pid);
-        if (root && root_fingerprint(root) == owner->root)
+        if (root && root->fingerprint == owner->root)
             return root;
         root_release(root);
     }
     /* Such as a service that only had a /tmp of its own. */
-    bool same_folder = finder->own_root && root_fingerprint(finder->own_root) == owner->root;
+    bool same_folder = finder->own_root && finder->own_root->fingerprint == owner->root;
     return same_folder ? root_retain(finder->own_root) : NULL;
 }
 
@@ -219,7 +219,8 @@ bool source_finder_read(const struct source_finder *finder, const char *path,
     if ((path[0] == '<' && ends_with(path, ">")) || strlen(path) >= PATH_MAX)
         return fail(error, NULL, "%s is not a file", path);
     const struct profile *profile = finder->profile;
-    enum source_knowledge kept = profile ? kept_source_knowledge(profile, path) : SOURCE_NOT_KEPT;
+    enum source_knowledge kept =
+        profile ? kept_source_version(profile, path).knowledge : SOURCE_NOT_KEPT;
     if (kept == SOURCE_MIXED)
         return fail(error, "Look at each input alone.", "the inputs have different versions of %s",
                     path);
@@ -227,12 +228,13 @@ bool source_finder_read(const struct source_finder *finder, const char *path,
     if (has_lines && finder->purpose == SOURCE_FOR_PAGE &&
         source_file_from_profile(file, profile, path))
         return true;
-    struct search search = {.finder = finder,
-                            .claim = claim_on(finder, path),
-                            .version = kept == SOURCE_KEPT ? kept_source_version(profile, path) : 0,
-                            .checks_dates = !has_lines,
-                            .file = file,
-                            .error = error};
+    struct search search = {
+        .finder = finder,
+        .claim = claim_on(finder, path),
+        .version = kept == SOURCE_KEPT ? kept_source_version(profile, path).version : 0,
+        .checks_dates = !has_lines,
+        .file = file,
+        .error = error};
     /* Whoever knows a file's version has had the file. */
     bool is_unproven = finder->purpose == SOURCE_FOR_PAGE && kept == SOURCE_NOT_KEPT &&
                        !search.claim->from_debug_info;
@@ -255,7 +257,7 @@ bool source_finder_read(const struct source_finder *finder, const char *path,
 
 bool source_finder_has_changed(const struct source_finder *finder, const char *path)
 {
-    enum source_knowledge kept = kept_source_knowledge(finder->profile, path);
+    enum source_knowledge kept = kept_source_version(finder->profile, path).knowledge;
     if (kept == SOURCE_EDITED || kept == SOURCE_MIXED)
         return true;
     /* Dates say little of a profile from elsewhere. */
@@ -265,7 +267,7 @@ bool source_finder_has_changed(const struct source_finder *finder, const char *p
     struct error error = {0};
     struct search search = {.finder = finder,
                             .claim = claim_on(finder, path),
-                            .version = kept_source_version(finder->profile, path),
+                            .version = kept_source_version(finder->profile, path).version,
                             .checks_dates = kept == SOURCE_NOT_KEPT,
                             .file = &file,
                             .error = &error};

@@ -31,7 +31,7 @@ struct copier {
     pthread_t thread;
     bool is_started;
     atomic_bool is_done;
-    struct source_finder *finder;
+    struct source_finder finder;
     VECTOR(struct early_copy *) copies;
     size_t size; /* of all copies so far */
 };
@@ -64,8 +64,7 @@ static uint64_t start_of(struct source_keeper *keeper, process_id process)
     uint64_t *start = &keeper->starts.items[process];
     if (!*start)
         *start = process_start_date(profile->processes.items[process].pid)
-                     ?: profile_number(profile, PROPERTY_START, 0) +
-                            profile_number(profile, PROPERTY_WALL_OFFSET, 0);
+                     ?: profile_start_date(profile);
     return *start;
 }
 
@@ -120,7 +119,7 @@ static void *copy_files(void *argument)
     vector_for_each (copy, &copier->copies) {
         struct error error = {0}; /* any other is tried again at the end */
         if (copier->size < COPIES_SIZE_MAX &&
-            !source_finder_read(copier->finder, (*copy)->path, &(*copy)->file, &error))
+            !source_finder_read(&copier->finder, (*copy)->path, &(*copy)->file, &error))
             (*copy)->is_edited = error.number == ESTALE;
         copier->size += (*copy)->file.text.size;
     }
@@ -142,7 +141,7 @@ static void await_copier(struct source_keeper *keeper)
     vector_for_each (copy, &copier->copies)
         if ((*copy)->is_edited)
             mark_as_edited(keeper, (*copy)->path);
-    source_finder_free_indirect(&copier->finder);
+    source_finder_free(&copier->finder);
     copier->copies.count = 0;
     copier->is_started = false;
     copier->is_done = false;
@@ -321,13 +320,13 @@ void source_keeper_add_lines(struct source_keeper *keeper)
     CLEANUP(marked_files_free) struct marked_files marked = marked_files_of(keeper->profile, NULL);
     if (!marked.files.count)
         return;
-    CLEANUP(source_finder_free_indirect)
-    struct source_finder *finder = source_finder_for_recorder(
+    CLEANUP(source_finder_free)
+    struct source_finder finder = source_finder_for_recorder(
         keeper->profile, keeper->filters, keeper->uses.items, keeper->uses.count);
     CLEANUP(map_free) struct map newest_users = find_newest_users(keeper);
     keeper->kept_size = 0;
     vector_for_each (file, &marked.files) {
         const union map_value *newest = map_find(&newest_users, (uintptr_t)file->path);
-        add_file(keeper, finder, file, newest ? newest->number : 0);
+        add_file(keeper, &finder, file, newest ? newest->number : 0);
     }
 }

@@ -1,6 +1,7 @@
 #include "push/continuous/delivery.h"
 
 #include "base/system.h"
+#include "ui/messages.h"
 
 #include <inttypes.h>
 
@@ -11,11 +12,6 @@ enum {
     /* Rate limiting is normal while a backlog is sent, so the first few get no warning. */
     BUSY_ANSWERS_TO_BEAR = 3
 };
-
-static uint64_t now(void)
-{
-    return clock_nanoseconds(CLOCK_MONOTONIC);
-}
 
 void delivery_add(struct delivery *delivery, const part_list *parts)
 {
@@ -37,7 +33,7 @@ static bool send_next(struct delivery *delivery)
     while (spool_take(&delivery->spool, &delivery->sending)) {
         part_free(&delivery->part);
         if (spool_read(&delivery->sending, &delivery->part)) {
-            client_send(delivery->client, &delivery->part);
+            client_send(&delivery->client, &delivery->part);
             return true;
         }
         struct error damage;
@@ -52,15 +48,13 @@ static bool send_next(struct delivery *delivery)
 static void complain(struct delivery *delivery)
 {
     const struct answer *answer = &delivery->latest;
-    if (now() < delivery->next_complaint ||
+    if (kernel_clock() < delivery->next_complaint ||
         (answer->verdict == ANSWER_BUSY && delivery->failures <= BUSY_ANSWERS_TO_BEAR))
         return;
-    AUTO_FREE char *text =
-        format_string("%s. %s Trying again, and keeping the profiles in %s.", answer->problem.cause,
-                      answer->problem.remedy, delivery->spool.path);
-    delivery->drops.warn(text);
+    print_warning("%s. %s Trying again, and keeping the profiles in %s.", answer->problem.cause,
+                  answer->problem.remedy, delivery->spool.path);
     delivery->has_complained = true;
-    delivery->next_complaint = now() + COMPLAINT_INTERVAL;
+    delivery->next_complaint = kernel_clock() + COMPLAINT_INTERVAL;
 }
 
 static void try_later(struct delivery *delivery)
@@ -68,7 +62,7 @@ static void try_later(struct delivery *delivery)
     if (!delivery->failures)
         spool_sync(&delivery->spool, delivery->sending.descriptor);
     spool_entry_free(&delivery->sending);
-    delivery->next_try = now() + retry_delay(&delivery->latest, ++delivery->failures);
+    delivery->next_try = kernel_clock() + retry_delay(&delivery->latest, ++delivery->failures);
     complain(delivery);
 }
 
@@ -77,7 +71,7 @@ static void count_success(struct delivery *delivery)
     delivery->accepted++;
     if (!delivery->has_complained)
         return;
-    delivery->drops.warn("the server takes profiles again");
+    print_warning("the server takes profiles again");
     delivery->has_complained = false;
     delivery->next_complaint = 0;
 }
@@ -90,10 +84,10 @@ static void settle(struct delivery *delivery)
         return;
     }
     delivery->failures = 0;
-    delivery->progress_at = now();
+    delivery->progress_at = kernel_clock();
     /* An entry that cannot be removed, as on a read-only disk, would be sent in a loop. */
     if (!spool_remove(&delivery->spool, &delivery->sending))
-        delivery->next_try = now() + COMPLAINT_INTERVAL;
+        delivery->next_try = kernel_clock() + COMPLAINT_INTERVAL;
     CLEANUP(part_list_free) part_list smaller = {0};
     if (answer->verdict == ANSWER_ACCEPTED)
         count_success(delivery);
@@ -105,13 +99,13 @@ static void settle(struct delivery *delivery)
 
 bool delivery_step(struct delivery *delivery, int descriptor, uint64_t patience)
 {
-    uint64_t time = now();
+    uint64_t time = kernel_clock();
     if (time < delivery->next_try)
         patience = min_u64(patience, delivery->next_try - time);
     else if (!delivery->sending.name && !send_next(delivery) && descriptor < 0)
         return false;
     drops_tell(&delivery->drops, time);
-    if (client_wait(delivery->client, descriptor, patience, &delivery->latest))
+    if (client_wait(&delivery->client, descriptor, patience, &delivery->latest))
         settle(delivery);
     return true;
 }
@@ -122,8 +116,9 @@ void delivery_finish(struct delivery *delivery)
     if (!delivery->latest.retry_after)
         delivery->next_try = 0;
     delivery->failures = 0;
-    delivery->progress_at = now();
-    for (uint64_t time = now(); time < delivery->progress_at + FINISH_PATIENCE; time = now()) {
+    delivery->progress_at = kernel_clock();
+    for (uint64_t time = kernel_clock(); time < delivery->progress_at + FINISH_PATIENCE;
+         time = kernel_clock()) {
         uint64_t deadline = delivery->progress_at + FINISH_PATIENCE;
         bool is_hopeless = delivery->failures && delivery->latest.verdict == ANSWER_BAD_SETUP;
         if (is_hopeless || delivery->next_try > deadline ||

@@ -7,10 +7,10 @@
 
 /*
  * Its owner fills in the first group and the spool. It lasts as long as the process does. Times are
- * on CLOCK_MONOTONIC.
+ * from kernel_clock().
  */
 struct delivery {
-    struct client *client;
+    struct client client;
     struct spool spool;
     struct drops drops;
     struct spool_entry sending; /* NO_SPOOL_ENTRY between requests */

@@ -3,6 +3,7 @@
 #include "base/cursor.h"
 #include "base/system.h"
 #include "push/http/privileges.h"
+#include "ui/messages.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -28,14 +29,7 @@ enum {
     ENTRY_SIZE_MAX = 64 << 20,
 };
 
-/* What a file's name says. */
-struct listed {
-    char *name;
-    struct time_span time;
-    bool is_ours;
-};
-
-typedef VECTOR(struct listed) listing;
+typedef VECTOR(struct spool_entry) listing;
 
 static void make_folders(const char *path)
 {
@@ -89,7 +83,7 @@ static char *usual_parent(void)
 }
 
 bool spool_open(struct spool *spool, const struct push_options *options, uint64_t key,
-                warning_printer *warn, struct error *error)
+                struct error *error)
 {
     *spool = (struct spool){
         .folder = -1, .size_max = options->spool_size ?: DEFAULT_SIZE_MAX, .key = key};
@@ -98,8 +92,7 @@ bool spool_open(struct spool *spool, const struct push_options *options, uint64_
     AUTO_FREE char *parent = usual_parent();
     if (open_folder(spool, parent, error))
         return true;
-    AUTO_FREE char *text = format_string("%s; using %s instead", error->cause, temporary_folder());
-    warn(text);
+    print_warning("%s; using %s instead", error->cause, temporary_folder());
     return open_folder(spool, temporary_folder(), error);
 }
 
@@ -108,11 +101,6 @@ static void listing_free(listing *list)
     vector_for_each (file, list)
         free(file->name);
     vector_free(list);
-}
-
-static int compare_names(const void *left, const void *right)
-{
-    return strcmp(((const struct listed *)left)->name, ((const struct listed *)right)->name);
 }
 
 static void add_if_entry(listing *list, const char *name, uint64_t our_key)
@@ -125,26 +113,26 @@ static void add_if_entry(listing *list, const char *name, uint64_t our_key)
             return;
     }
     bool is_ours = numbers[2] == our_key && ends_with(name, ENDING);
-    vector_push(list, (struct listed){copy_string(name), {numbers[0], numbers[1]}, is_ours});
+    vector_push(list,
+                (struct spool_entry){-1, copy_string(name), {numbers[0], numbers[1]}, is_ours});
 }
 
 /* Oldest first. It includes the unfinished files that a crash has left, which take room too. */
 static listing list_entries(const struct spool *spool)
 {
     listing list = {0};
-    AUTO_CLOSE int descriptor = openat(spool->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *folder = descriptor >= 0 ? fdopendir(descriptor) : NULL;
-    if (!folder)
-        return list;
-    take_descriptor(&descriptor);
-    for (const struct dirent *file; (file = readdir(folder));)
-        add_if_entry(&list, file->d_name, spool->key);
-    closedir(folder);
-    vector_sort(&list, compare_names);
+    struct dirent **files = NULL;
+    int count = scandirat(spool->folder, ".", &files, NULL, alphasort);
+    for (int i = 0; i < count; i++) {
+        add_if_entry(&list, files[i]->d_name, spool->key);
+        free(files[i]);
+    }
+    free(files);
     return list;
 }
 
-static bool hold(const struct spool *spool, const struct listed *file, struct spool_entry *entry)
+static bool hold(const struct spool *spool, const struct spool_entry *file,
+                 struct spool_entry *entry)
 {
     AUTO_CLOSE int descriptor =
         openat(spool->folder, file->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
@@ -153,8 +141,8 @@ static bool hold(const struct spool *spool, const struct listed *file, struct sp
     if (descriptor < 0 || (flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
         fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode) || !status.st_nlink)
         return false;
-    *entry =
-        (struct spool_entry){take_descriptor(&descriptor), copy_string(file->name), file->time};
+    *entry = (struct spool_entry){take_descriptor(&descriptor), copy_string(file->name),
+                                  .time = file->time};
     return true;
 }
 

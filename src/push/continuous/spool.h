@@ -21,13 +21,14 @@ struct spool_entry {
     int descriptor;
     char *name;
     struct time_span time;
+    bool is_ours; /* it is for our destination */
 };
 
 #define NO_SPOOL_ENTRY ((struct spool_entry){.descriptor = -1})
 
 /* Makes a folder for unprivileged_user(). `key` is the destination's. Free it even on failure. */
 bool spool_open(struct spool *spool, const struct push_options *options, uint64_t key,
-                warning_printer *warn, struct error *error);
+                struct error *error);
 
 /* Until `part` fits, it removes the oldest entry, says what time that covered, and gives true. */
 bool spool_make_room(struct spool *spool, const struct part *part, struct time_span *removed);

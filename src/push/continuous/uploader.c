@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "push/continuous/delivery.h"
 #include "push/labels.h"
+#include "ui/messages.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -74,14 +75,13 @@ static void remember_names(struct service *service, const struct profile *profil
 
 static void take_recording(struct service *service, int file, struct time_span time)
 {
-    CLEANUP(conversion_free_indirect)
-    struct conversion *conversion = conversion_new(service->filters, &(output_list){0});
     /* The next interval may well match. */
-    conversion_request(conversion, (struct totals_request){.allows_no_match = true,
-                                                           .label_flags = VIEW_FEW_LABELS,
-                                                           .namesakes = &service->namesakes});
+    CLEANUP(conversion_free)
+    struct conversion conversion = {service->filters, .allows_no_match = true,
+                                    .label_flags = VIEW_FEW_LABELS,
+                                    .namesakes = &service->namesakes};
     struct error error;
-    const struct totals *totals = totals_of_file(conversion, file, &error);
+    const struct totals *totals = totals_of_file(&conversion, file, &error);
     if (totals)
         remember_names(service, totals->profile, time.until);
     AUTO_FREE char *series =
@@ -93,7 +93,7 @@ static void take_recording(struct service *service, int file, struct time_span t
     if (!totals || !totals->tally->lost)
         return;
     if (!service->lost_samples)
-        service->delivery.drops.warn("samples are being lost; a lower rate (-F) loses fewer");
+        print_warning("samples are being lost; a lower rate (-F) loses fewer");
     service->lost_samples += totals->tally->lost;
 }
 
@@ -132,19 +132,14 @@ static void summarize(const struct service *service, struct upload_outcome *outc
 {
     const struct delivery *delivery = &service->delivery;
     CLEANUP(buffer_free) struct buffer text = {0};
-    buffer_add_string(&text, "pushed ");
-    buffer_add_profiles(&text, delivery->accepted);
-    buffer_printf(&text, " to %s", service->destination.url);
-    if (delivery->drops.total) {
-        buffer_add_string(&text, "; dropped ");
-        buffer_add_profiles(&text, delivery->drops.total);
-    }
+    buffer_printf(&text, "pushed %s to %s", number_of(delivery->accepted, "profile").text,
+                  service->destination.url);
+    if (delivery->drops.total)
+        buffer_printf(&text, "; dropped %s", number_of(delivery->drops.total, "profile").text);
     size_t waiting = spool_count(&delivery->spool);
-    if (waiting) {
-        buffer_add_string(&text, "; left ");
-        buffer_add_profiles(&text, waiting);
-        buffer_printf(&text, " in %s for the next run to send", delivery->spool.path);
-    }
+    if (waiting)
+        buffer_printf(&text, "; left %s in %s for the next run to send",
+                      number_of(waiting, "profile").text, delivery->spool.path);
     if (service->lost_samples)
         buffer_printf(&text, "; lost %llu samples", (unsigned long long)service->lost_samples);
     snprintf(outcome->summary, sizeof outcome->summary, "%s", buffer_text(&text));
@@ -166,26 +161,25 @@ static void detach(int channel)
     close_descriptors_from(STDERR_FILENO + 1);
 }
 
-static bool set_up(struct service *service, int channel, warning_printer *warn, struct error *error)
+static bool set_up(struct service *service, int channel, struct error *error)
 {
     /* First, since a file may be named through a descriptor, as /dev/stdin is. */
-    bool loaded = destination_load(&service->destination, service->options, warn, error);
+    bool loaded = destination_load(&service->destination, service->options, error);
     detach(channel);
     credentials_wipe_environment();
     struct delivery *delivery = &service->delivery;
-    *delivery =
-        (struct delivery){.drops.warn = warn, .sending = NO_SPOOL_ENTRY, .spool.folder = -1};
-    if (loaded && spool_open(&delivery->spool, service->options,
-                             destination_key(&service->destination), warn, error))
-        delivery->client = client_new(&service->destination, error);
-    return delivery->client;
+    *delivery = (struct delivery){.sending = NO_SPOOL_ENTRY, .spool.folder = -1};
+    return loaded &&
+           spool_open(&delivery->spool, service->options, destination_key(&service->destination),
+                      error) &&
+           client_open(&delivery->client, &service->destination, error);
 }
 
 /* It sends one outcome when it is ready, and one when it is done. */
-static _Noreturn void serve(struct service *service, int channel, warning_printer *warn)
+static _Noreturn void serve(struct service *service, int channel)
 {
     struct upload_outcome outcome = {0};
-    outcome.failed = !set_up(service, channel, warn, &outcome.error);
+    outcome.failed = !set_up(service, channel, &outcome.error);
     send(OWN_CHANNEL, &outcome, sizeof outcome, MSG_NOSIGNAL);
     if (outcome.failed)
         _exit(1);
@@ -200,7 +194,7 @@ static _Noreturn void serve(struct service *service, int channel, warning_printe
 }
 
 bool uploader_start(struct uploader *uploader, const struct push_options *options,
-                    const struct filters *filters, warning_printer *warn, struct error *error)
+                    const struct filters *filters, struct error *error)
 {
     int channels[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channels) != 0)
@@ -212,8 +206,7 @@ bool uploader_start(struct uploader *uploader, const struct push_options *option
     if (pid < 0)
         return fail_errno(error, NULL, "cannot start the uploader");
     if (pid == 0)
-        serve(&(struct service){.options = options, .filters = filters, .open_file = -1}, theirs,
-              warn);
+        serve(&(struct service){.options = options, .filters = filters, .open_file = -1}, theirs);
     close_indirect(&theirs);
     credentials_wipe_environment();
     *uploader = (struct uploader){pid, take_descriptor(&ours)};
@@ -252,16 +245,6 @@ bool uploader_give(const struct uploader *uploader, int file, struct time_span t
         return fail_errno(error, "Use a lower -F, or fewer events.",
                           "the uploader does not keep up");
     return fail_as_gone(error);
-}
-
-bool uploader_show(const struct uploader *uploader, int file, uint64_t since)
-{
-    return uploader_give(uploader, file, (struct time_span){since, 0}, &(struct error){0});
-}
-
-void uploader_stop(const struct uploader *uploader)
-{
-    shutdown(uploader->channel, SHUT_WR);
 }
 
 struct upload_outcome uploader_outcome(const struct uploader *uploader)

@@ -1,7 +1,6 @@
 #include "push/http/client.h"
 
 #include "base/system.h"
-#include "push/http/curl_library.h"
 #include "push/http/privileges.h"
 
 #include <inttypes.h>
@@ -13,16 +12,6 @@ enum {
     STALL_SECONDS = 30,
     REQUEST_SECONDS = 300,
     RESPONSE_SIZE_MAX = 128 << 10,
-};
-
-struct client {
-    const struct destination *destination;
-    struct curl_library curl;
-    CURLM *loop;
-    CURL *request;
-    struct curl_slist *headers;
-    struct buffer response;
-    char failure[CURL_ERROR_SIZE];
 };
 
 /* A very long response body is cut off. Its status still counts. */
@@ -87,8 +76,9 @@ static bool set_trust(struct client *client, struct error *error)
                 "this machine's libcurl cannot be given a CA");
 }
 
-static bool start(struct client *client, struct error *error)
+bool client_open(struct client *client, const struct destination *destination, struct error *error)
 {
+    client->destination = destination;
     if (!give_up_privileges(error) || !curl_library_load(&client->curl, error))
         return false;
     client->loop = client->curl.multi_init();
@@ -100,25 +90,14 @@ static bool start(struct client *client, struct error *error)
     return set_trust(client, error);
 }
 
-struct client *client_new(const struct destination *destination, struct error *error)
+void client_close(struct client *client)
 {
-    CLEANUP(client_free_indirect) struct client *client = allocate(1, sizeof *client);
-    client->destination = destination;
-    return start(client, error) ? TAKE(client) : NULL;
-}
-
-void client_free_indirect(struct client **variable)
-{
-    struct client *client = *variable;
-    if (!client)
-        return;
     if (client->loop) {
         client->curl.easy_cleanup(client->request);
         client->curl.multi_cleanup(client->loop);
         client->curl.slist_free_all(client->headers);
     }
     buffer_free(&client->response);
-    free(client);
 }
 
 void client_send(struct client *client, const struct part *part)

@@ -2,17 +2,26 @@
 #pragma once
 
 #include "push/http/answer.h"
+#include "push/http/curl_library.h"
 #include "push/http/destination.h"
 #include "push/parts.h"
 
-struct client;
+struct client {
+    const struct destination *destination;
+    struct curl_library curl;
+    CURLM *loop;
+    CURL *request;
+    struct curl_slist *headers;
+    struct buffer response;
+    char failure[CURL_ERROR_SIZE];
+};
 
 /*
  * Makes this process give up root and all capabilities permanently, and then loads libcurl.
- * Borrows the destination. NULL on failure.
+ * Borrows the destination. Start from a zeroed client, and close it even on failure.
  */
-struct client *client_new(const struct destination *destination, struct error *error);
-void client_free_indirect(struct client **variable);
+bool client_open(struct client *client, const struct destination *destination, struct error *error);
+void client_close(struct client *client);
 
 /* Borrows the part until there is an answer. */
 void client_send(struct client *client, const struct part *part);

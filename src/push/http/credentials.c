@@ -1,6 +1,7 @@
 #include "push/http/credentials.h"
 
 #include "base/system.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -12,7 +13,6 @@
     "Each line is NAME=VALUE, for " PREFIX "USER, " PREFIX "PASSWORD, " PREFIX "TOKEN or " PREFIX  \
     "TENANT."
 #define BLANKS " \t"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BASIC_SCHEME "Basic "
 #define BASE64 "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="
 
@@ -87,25 +87,16 @@ static bool parse_line(struct credentials *credentials, char *line, unsigned num
                          "line %u has a quote that does not enclose the value", number);
 }
 
-static char *next_line(char **text)
-{
-    char *line = *text;
-    char *end = line + strcspn(line, "\r\n");
-    *text = *end ? end + 1 + starts_with(end, "\r\n") : NULL;
-    *end = '\0';
-    return trim(line);
-}
-
 static bool parse_file(struct credentials *credentials, struct buffer *contents,
                        struct error *error)
 {
     char *text = buffer_text(contents);
     if (strlen(text) != contents->size)
         return fail(error, "Save it as UTF-8.", "is not plain text");
-    text += starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    AUTO_FREE line_texts lines = split_lines(text);
     unsigned seen = 0;
-    for (unsigned number = 1; text; number++) {
-        char *line = next_line(&text);
+    for (unsigned number = 1; number <= lines.count; number++) {
+        char *line = trim(lines.items[number - 1]);
         if (*line && *line != '#' && !parse_line(credentials, line, number, &seen, error))
             return false;
     }

@@ -1,6 +1,7 @@
 #include "push/http/destination.h"
 
 #include "base/system.h"
+#include "ui/messages.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -67,7 +68,7 @@ static bool read_authorities(struct buffer *authorities, const char *path, struc
 }
 
 bool destination_load(struct destination *destination, const struct push_options *options,
-                      warning_printer *warn, struct error *error)
+                      struct error *error)
 {
     if (!set_url(destination, options->url, error) ||
         !credentials_read(&destination->credentials, options->credentials_file, error))
@@ -75,7 +76,7 @@ bool destination_load(struct destination *destination, const struct push_options
     bool has_tls = starts_with(destination->url, "https:");
     char *const *of = destination->credentials.of;
     if (!has_tls && !destination->is_loopback && (of[CREDENTIAL_PASSWORD] || of[CREDENTIAL_TOKEN]))
-        warn("the credentials cross the network unencrypted; use an https:// URL");
+        print_warning("the credentials cross the network unencrypted; use an https:// URL");
     if (!has_tls && options->ca_file)
         return fail_usage(error, "Use an https:// URL.", "--push-ca has no effect without TLS");
     const char *ca_file = options->ca_file ? options->ca_file : getenv("SSL_CERT_FILE");

@@ -15,7 +15,7 @@ struct destination {
 
 /* Free it even on failure. */
 bool destination_load(struct destination *destination, const struct push_options *options,
-                      warning_printer *warn, struct error *error);
+                      struct error *error);
 void destination_free(struct destination *destination);
 
 /* Tells apart servers and accounts, and stays the same when a password or a token is changed. */

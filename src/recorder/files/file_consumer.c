@@ -54,21 +54,8 @@ static bool announce(struct consumer *consumer, struct recorder *recorder, struc
     return true;
 }
 
-static bool flush_when_due(struct consumer *consumer, struct recorder *recorder, uint64_t now,
-                           struct error *error)
+static void serve_caller(struct consumer *consumer, struct recorder *recorder)
 {
-    struct file_consumer *files = files_of(consumer);
-    if (now < files->flush_due)
-        return true;
-    plan_flush(files, recorder, now);
-    return live_recording_flush(&files->outputs.recording, error);
-}
-
-/* True once the caller wants no more. */
-static bool serve_caller(struct consumer *consumer, struct recorder *recorder)
-{
-    if (recorder->config->target.kind != TARGET_CALLER)
-        return false;
     char request = caller_request();
     if (request == HELPER_FLUSH) {
         source_set_drain(&recorder->sources, kernel_clock());
@@ -82,7 +69,19 @@ static bool serve_caller(struct consumer *consumer, struct recorder *recorder)
             print_failure(&error);
         caller_reply(written ? NULL : &error, NULL);
     }
-    return request == HELPER_STOP;
+    consumer->has_enough = request == HELPER_STOP;
+}
+
+static bool tick(struct consumer *consumer, struct recorder *recorder, uint64_t now,
+                 struct error *error)
+{
+    struct file_consumer *files = files_of(consumer);
+    if (recorder->config->target.kind == TARGET_CALLER)
+        serve_caller(consumer, recorder);
+    if (now < files->flush_due)
+        return true;
+    plan_flush(files, recorder, now);
+    return live_recording_flush(&files->outputs.recording, error);
 }
 
 static void flush_last_events(struct consumer *consumer, struct recorder *recorder)
@@ -126,8 +125,7 @@ struct file_consumer file_consumer_new(void)
     return (struct file_consumer){.consumer = {
                                       .open = open_outputs,
                                       .begin = announce,
-                                      .tick = flush_when_due,
-                                      .has_enough = serve_caller,
+                                      .tick = tick,
                                       .stopped = flush_last_events,
                                       .finish = write_outputs,
                                       .close = close_outputs,
@@ -135,8 +133,8 @@ struct file_consumer file_consumer_new(void)
                                   }};
 }
 
-bool record_to_files(struct recorder_config *config, int *status, struct error *error)
+int record_to_files(struct recorder_config *config, struct error *error)
 {
     struct file_consumer files = file_consumer_new();
-    return recorder_run(config, &files.consumer, status, error);
+    return recorder_run(config, &files.consumer, error);
 }

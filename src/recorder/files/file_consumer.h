@@ -16,4 +16,4 @@ struct file_consumer {
 struct file_consumer file_consumer_new(void);
 
 /* As recorder_run(). */
-bool record_to_files(struct recorder_config *config, int *status, struct error *error);
+int record_to_files(struct recorder_config *config, struct error *error);

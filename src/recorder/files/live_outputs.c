@@ -59,10 +59,9 @@ void live_outputs_free(struct live_outputs *outputs)
 static bool read_back(const struct live_outputs *outputs, struct conversion *conversion,
                       struct error *error)
 {
-    CLEANUP(input_close) struct input input;
     const struct stream *recording = &outputs->recording.stream;
-    bool done = input_open_descriptor(&input, recording->descriptor, recording->name, error) &&
-                conversion_read(conversion, &input, error);
+    bool done =
+        conversion_read_descriptor(conversion, recording->descriptor, recording->name, error);
     lseek(recording->descriptor, 0, SEEK_END);
     return done;
 }
@@ -97,18 +96,16 @@ bool live_outputs_preview(struct live_outputs *outputs, const struct filters *fi
     if (!outputs->others.count || !first->file || first->file->in_place)
         return true;
     outputs->has_previewed = true;
-    output_list preview = outputs->others;
-    preview.count = 1;
-    CLEANUP(conversion_free_indirect)
-    struct conversion *conversion = conversion_new(filters, &preview);
+    CLEANUP(conversion_free)
+    struct conversion conversion = {filters, .outputs = {outputs->others.items, 1, 0}};
     const struct totals *totals =
-        read_back(outputs, conversion, error) ? conversion_sum_up(conversion, error) : NULL;
+        read_back(outputs, &conversion, error) ? conversion_sum_up(&conversion, error) : NULL;
     if (!totals)
         return false;
     const struct output_place *place = &first->file->place;
     if (is_empty_run(totals) && !output_place_is_vacant(place) && !output_place_is_held(place))
         return true;
-    return conversion_write(conversion, RUN_GOOD, error);
+    return conversion_write(&conversion, RUN_GOOD, error);
 }
 
 static void describe_next(struct buffer *text, const char *recording, bool offers_page)
@@ -139,23 +136,6 @@ static void describe_files(struct buffer *text, const struct live_outputs *outpu
         describe_next(text, recording, !outputs->others.count);
 }
 
-/* Keeps the first failure of several steps. */
-struct steps {
-    struct error *first, later;
-    bool failed;
-};
-
-static struct error *next_error(struct steps *steps)
-{
-    return steps->failed ? &steps->later : steps->first;
-}
-
-static bool note_step(struct steps *steps, bool succeeded)
-{
-    steps->failed |= !succeeded;
-    return succeeded;
-}
-
 static void warn(const remark_list *warnings)
 {
     print_warnings(warnings);
@@ -169,40 +149,44 @@ static void note_diversion(const struct output *output)
         caller_note_diversion(output->name, place->location);
 }
 
-static void write_outputs(struct live_outputs *outputs, const struct filters *filters,
-                          enum run_outcome outcome, struct steps *steps)
+/* It goes on after a failure, and reports the first. */
+static bool write_outputs(struct live_outputs *outputs, const struct filters *filters,
+                          enum run_outcome outcome, struct error *error)
 {
     struct live_recording *recording = &outputs->recording;
-    bool is_whole = note_step(steps, recording->writer->finish(recording->writer, steps->first));
-    bool is_ready = note_step(steps, restart_previewed(outputs, next_error(steps)));
+    struct error later;
+    bool is_whole = recording->writer->finish(recording->writer, error);
+    bool is_ready = restart_previewed(outputs, is_whole ? error : &later);
     recording->wanted.is_written = false;
     vector_for_each (output, &outputs->others)
         output->is_written = false;
-    CLEANUP(conversion_free_indirect)
-    struct conversion *conversion = conversion_new(filters, &outputs->others);
-    bool is_read = is_ready && note_step(steps, read_back(outputs, conversion, next_error(steps)));
-    const struct totals *totals = is_read ? conversion_sum_up(conversion, next_error(steps)) : NULL;
-    note_step(steps, totals);
-    warn(conversion_warnings(conversion));
+
+    CLEANUP(conversion_free) struct conversion conversion = {filters, .outputs = outputs->others};
+    bool is_read = is_ready && read_back(outputs, &conversion, is_whole ? error : &later);
+    const struct totals *totals =
+        is_read ? conversion_sum_up(&conversion, is_whole ? error : &later) : NULL;
+    bool done = is_whole && totals;
+    warn(&conversion.warnings);
     if (!is_whole || !is_read)
         outcome = RUN_FAILED;
     else if (totals && outcome != RUN_FAILED && is_empty_run(totals) &&
-             !conversion_dropped_samples(conversion))
+             !conversion.view.dropped_samples)
         outcome = RUN_EMPTY;
 
     CLEANUP(remark_list_free) remark_list warnings = {0};
-    note_step(steps, live_recording_publish(recording, outcome, &warnings, next_error(steps)));
+    done &= live_recording_publish(recording, outcome, &warnings, done ? error : &later);
     warn(&warnings);
     if (!totals)
-        return;
-    note_step(steps, conversion_write(conversion, outcome, next_error(steps)));
-    warn(conversion_writer_warnings(conversion));
+        return false;
+    done &= conversion_write(&conversion, outcome, done ? error : &later);
+    warn(&conversion.writer_warnings);
     CLEANUP(buffer_free) struct buffer summary = {0};
     report_summary(&summary, totals);
     describe_files(&summary, outputs, is_whole);
     write_all(STDERR_FILENO, summary.bytes, summary.size);
     CLEANUP(remark_list_free) remark_list shortcomings = report_summary_warnings(totals);
     caller_note_warnings(&shortcomings);
+    return done;
 }
 
 bool live_outputs_finish(struct live_outputs *outputs, const struct filters *filters,
@@ -212,22 +196,19 @@ bool live_outputs_finish(struct live_outputs *outputs, const struct filters *fil
     ignore_write_signals();
     /* Its failure was printed when it happened, and will not be again. */
     bool was_cut = recording->stream.failure;
-    struct steps steps = {.first = error};
-    write_outputs(outputs, filters, outcome, &steps);
+    bool done = write_outputs(outputs, filters, outcome, error);
     note_diversion(&recording->wanted);
     vector_for_each (output, &outputs->others)
         note_diversion(output);
-    if (!steps.failed) {
+    if (done) {
         live_recording_drop_spare(recording);
         return true;
     }
     const char *kept = live_recording_keep(recording);
     if (!kept)
         return false;
-    if (was_cut) {
-        AUTO_FREE char *note = format_string("the recording up to the failure is kept as %s", kept);
-        print_note(note);
-    }
+    if (was_cut)
+        print_note("the recording up to the failure is kept as %s", kept);
     AUTO_FREE char *remedy = copy_string(error->remedy);
     return fail_remedy(error, "%s The recording is kept as %s, for `stackwell convert`.", remedy,
                        kept);

@@ -176,12 +176,9 @@ bool live_recording_flush(struct live_recording *recording, struct error *error)
         return true;
     recording->rescues++;
     AUTO_FREE char *before = copy_string(recording->stream.name);
-    if (rescue(recording)) {
-        AUTO_FREE char *note =
-            format_string("%s was removed; until the end, the recording is in %s", before,
-                          recording->stream.name);
-        print_note(note);
-    }
+    if (rescue(recording))
+        print_note("%s was removed; until the end, the recording is in %s", before,
+                   recording->stream.name);
     return true;
 }
 

@@ -10,10 +10,10 @@ void recognize_synthetic(struct function *function)
     if (function->name[0] != '[' || (function->file && *function->file))
         return;
     for (enum gap gap = 1; gap < GAP_COUNT; gap++)
-        if (strcmp(function->name, gap_name(gap)) == 0)
+        if (strcmp(function->name, gap_texts[gap].name) == 0)
             function->gap = gap;
     for (enum wait wait = 1; wait < WAIT_COUNT; wait++)
-        if (strcmp(function->name, wait_frame_name(wait)) == 0)
+        if (strcmp(function->name, wait_names[wait].frame) == 0)
             function->wait = wait;
     if (function->gap || function->wait)
         function->synthetic = function->gap ? SYNTHETIC_GAP : SYNTHETIC_WAIT;

@@ -124,7 +124,7 @@ static void inherit(const struct accounts *accounts, struct account *heir)
 
 static void close_gone_accounts(struct accounts *accounts)
 {
-    VECTOR(struct account *) gone = {0};
+    AUTO_FREE VECTOR(struct account *) gone = {0};
     accounts_for_each (account, accounts)
         if (account->is_gone)
             vector_push(&gone, account);
@@ -141,7 +141,6 @@ static void close_gone_accounts(struct accounts *accounts)
         map_remove(&accounts->by_pid, (uint32_t)(*account)->pid);
         free(*account);
     }
-    vector_free(&gone);
 }
 
 static void note_due(struct balance *balance)

@@ -91,15 +91,11 @@ static void state_gprof_time(const struct trace *trace)
         profile_add_note(trace->profile,
                          "Some -pg code could not be sampled, since the program may not make a "
                          "timer. Build with -finstrument-functions for its time.");
-    if (trace->unsampled <= trace->cpu_time / UNSAMPLED_SHARE_INVERSE ||
-        trace->mode != CALLS_SUMMED)
-        return;
-    CLEANUP(buffer_free) struct buffer amount = {0};
-    buffer_add_duration(&amount, trace->unsampled);
-    profile_add_note(trace->profile,
-                     "%s of CPU time is not in the -pg functions' times, since their threads "
-                     "were off the CPU at each tick. Build with -finstrument-functions.",
-                     buffer_text(&amount));
+    if (trace->unsampled > trace->cpu_time / UNSAMPLED_SHARE_INVERSE && trace->mode == CALLS_SUMMED)
+        profile_add_note(trace->profile,
+                         "%s of CPU time is not in the -pg functions' times, since their threads "
+                         "were off the CPU at each tick. Build with -finstrument-functions.",
+                         duration_text(trace->unsampled).text);
 }
 
 static const struct {
@@ -149,15 +145,12 @@ static void state_losses(const struct trace *trace)
         profile_add_note(trace->profile,
                          "Calls came faster than they could be written, so the program had to "
                          "wait, and its times are too long. Trace fewer functions with --only.");
-    if (!trace->lost)
-        return;
-    CLEANUP(buffer_free) struct buffer amount = {0};
-    buffer_add_count(&amount, trace->lost);
-    profile_add_note(trace->profile,
-                     "%s calls are not counted: the hooks had no room for more threads, "
-                     "functions or callers, or the program died in a signal handler. "
-                     "Trace fewer functions with --only.",
-                     buffer_text(&amount));
+    if (trace->lost)
+        profile_add_note(trace->profile,
+                         "%s calls are not counted: the hooks had no room for more threads, "
+                         "functions or callers, or the program died in a signal handler. "
+                         "Trace fewer functions with --only.",
+                         count_text(trace->lost).text);
 }
 
 static bool check_calls(const struct trace *trace, const char *program, struct error *error)

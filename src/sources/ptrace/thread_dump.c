@@ -57,9 +57,7 @@ static stack_id add_kernel_frames(struct profile *profile, stack_id stack, struc
         name += *name == ' ';
         name[strcspn(name, "+\n")] = '\0';
         struct function function = {.kind = CODE_KERNEL, .name = name};
-        struct location location = {.function = profile_add_function(profile, &function)};
-        struct frame frame = {.kind = CODE_KERNEL, .locations = &location, .location_count = 1};
-        stack = profile_add_stack(profile, stack, profile_add_frame(profile, &frame));
+        stack = profile_add_stack(profile, stack, profile_add_bare_frame(profile, &function));
     }
     return stack;
 }

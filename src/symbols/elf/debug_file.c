@@ -97,7 +97,7 @@ static struct binary *find_by_build_id(const struct wanted *wanted)
                                          wanted->build_id + 2);
     struct root *theirs = wanted->owner->root;
     struct binary *file = verify(wanted, binary_open(theirs, path));
-    if (file || (theirs && root_is_ours(theirs)))
+    if (file || (theirs && theirs->is_ours))
         return file;
     struct root *ours = root_of_folder("/");
     file = verify(wanted, binary_open(ours, path));

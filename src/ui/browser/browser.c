@@ -17,34 +17,21 @@ enum {
     HEADER_HEIGHT = 3,
 };
 
-struct browser *browser_new(const struct filters *filters, const struct live_status *live)
-{
-    struct browser *browser = allocate(1, sizeof *browser);
-    browser->live = live;
-    selection_init(&browser->selection, filters);
-    return browser;
-}
-
 void browser_free(struct browser *browser)
 {
-    if (!browser)
-        return;
     source_page_free(&browser->source);
     outline_free(&browser->table.outline);
     selection_free(&browser->selection);
     free(browser->message);
-    free(browser);
 }
 
 void browser_tell(struct browser *browser, const char *format, ...)
 {
-    char text[1024];
+    free(browser->message);
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    browser->message = format_string_list(format, arguments);
     va_end(arguments);
-    free(browser->message);
-    browser->message = copy_string(text);
 }
 
 void browser_refill(struct browser *browser)
@@ -53,10 +40,9 @@ void browser_refill(struct browser *browser)
     source_page_refill(browser);
 }
 
-bool browser_set_input(struct browser *browser, const struct profile *profile,
-                       const struct tally *tally, struct error *error)
+bool browser_set_input(struct browser *browser, const struct tally *tally, struct error *error)
 {
-    bool has_samples = selection_set_input(&browser->selection, profile, tally, error);
+    bool has_samples = selection_set_input(&browser->selection, tally, error);
     browser_refill(browser);
     return has_samples;
 }
@@ -268,15 +254,12 @@ enum browser_request browser_press(struct browser *browser, uint32_t key)
 bool browse_recording(const struct filters *filters, const struct totals *whole,
                       struct error *error)
 {
-    struct browser *browser = browser_new(filters, NULL);
-    bool opened =
-        browser_set_input(browser, whole->profile, whole->tally, error) && terminal_open(error);
-    if (opened) {
-        do
-            browser_draw(browser);
-        while (browser_press(browser, terminal_wait(-1, -1)) != REQUEST_QUIT);
-        terminal_close();
-    }
-    browser_free(browser);
-    return opened;
+    CLEANUP(browser_free) struct browser browser = {.selection.filters = *filters};
+    if (!browser_set_input(&browser, whole->tally, error) || !terminal_open(error))
+        return false;
+    do
+        browser_draw(&browser);
+    while (browser_press(&browser, terminal_wait(-1, -1)) != REQUEST_QUIT);
+    terminal_close();
+    return true;
 }

@@ -1,7 +1,9 @@
 /* The interactive view of a profile, for `report` and `top`. The caller opens the terminal. */
 #pragma once
 
-#include "ui/browser/selection.h"
+#include "ui/browser/outline.h"
+#include "ui/browser/scroller.h"
+#include "ui/report/listing.h"
 
 /* What `top` adds. Its weights fade, so they are shown only as shares. */
 struct live_status {
@@ -19,15 +21,54 @@ enum browser_request {
     REQUEST_RESET,
 };
 
-struct browser;
+struct table_page {
+    struct outline outline;
+    struct scroller scroller;
+    bool is_pinned; /* the user has chosen a row, which the cursor follows through updates */
+};
 
-/* Borrows both. `live` is NULL for a recording. */
-struct browser *browser_new(const struct filters *filters, const struct live_status *live);
+/* One function whose source is open, or was before one of its callees was entered. */
+struct source_visit {
+    uint64_t function; /* key_of_function() */
+    struct scroller scroller;
+};
+
+struct source_page {
+    VECTOR(struct source_visit) visits;
+    struct line_costs costs; /* of the last visit */
+    listing rows;
+    struct buffer search;
+};
+
+enum text_kind {
+    TEXT_NONE,
+    TEXT_HELP,
+    TEXT_INFORMATION,
+    TEXT_OUTPUT,
+};
+
+struct text_page {
+    enum text_kind kind;
+    struct scroller scroller;
+    size_t last_top; /* at which the end is in sight */
+    bool follows_end;
+};
+
+/* Zeroed and with `live` and its selection's filters set, it is ready. It borrows those. */
+struct browser {
+    const struct live_status *live; /* NULL for a recording */
+    struct selection selection;
+    struct table_page table;
+    struct source_page source; /* covers the table while it has visits */
+    struct text_page text;     /* covers both */
+    struct buffer *prompt;     /* the text that is being typed, or NULL */
+    char *message;             /* shown until the next key */
+};
+
 void browser_free(struct browser *browser);
 
 /* As selection_set_input(). A later call keeps the user's place. */
-bool browser_set_input(struct browser *browser, const struct profile *profile,
-                       const struct tally *tally, struct error *error);
+bool browser_set_input(struct browser *browser, const struct tally *tally, struct error *error);
 void browser_draw(struct browser *browser);
 enum browser_request browser_press(struct browser *browser, uint32_t key);
 

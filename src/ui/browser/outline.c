@@ -8,7 +8,7 @@
 
 enum {
     /* The expansion is recursive, and an input's stacks can be of any depth. */
-    LEVELS_MAX = 2000
+    ROW_LEVELS_MAX = 2000
 };
 
 /* The shares, of the row where it began, down to which rows open by themselves. */
@@ -185,8 +185,8 @@ static uint64_t part_of(uint64_t weight, double percent)
 static bool add_row(struct filler *filler, struct row *row, bool open_anyway, uint64_t *threshold)
 {
     const union map_value *chosen = map_find(&filler->outline->expansions, row->key);
-    enum expansion expansion = chosen ? (enum expansion)chosen->number : EXPANSION_DEFAULT;
-    row->can_open &= row->level < LEVELS_MAX;
+    enum row_expansion expansion = chosen ? (enum row_expansion)chosen->number : EXPANSION_DEFAULT;
+    row->can_open &= row->level < ROW_LEVELS_MAX;
     row->is_open = row->can_open && (expansion ? expansion != EXPANSION_CLOSED
                                                : open_anyway || row->cost.total >= *threshold);
     if (expansion == EXPANSION_DEEP)
@@ -273,12 +273,6 @@ static void fill_functions(struct filler *filler)
     vector_free(&top);
 }
 
-static void fill_tree(struct filler *filler)
-{
-    add_siblings(filler, &(struct place){0}, &(struct group){.first = 1}, RELATION_CALLEE, false,
-                 threshold_of_all(filler));
-}
-
 static void fill_modules(struct filler *filler)
 {
     const struct cost_tree *tree = filler->tree;
@@ -328,7 +322,8 @@ void outline_fill(struct outline *outline, const struct selection *selection)
     if (outline->tab == TAB_FUNCTIONS) {
         fill_functions(&filler);
     } else if (outline->tab == TAB_TREE) {
-        fill_tree(&filler);
+        add_siblings(&filler, &(struct place){0}, &(struct group){.first = 1}, RELATION_CALLEE,
+                     false, threshold_of_all(&filler));
     } else {
         if (outline->tab == TAB_MODULES)
             fill_modules(&filler);

@@ -28,7 +28,7 @@ enum relation {
     RELATION_CALLEE,
 };
 
-enum expansion {
+enum row_expansion {
     EXPANSION_DEFAULT,
     EXPANSION_CLOSED,
     EXPANSION_OPEN,
@@ -51,9 +51,9 @@ struct row {
 struct outline {
     enum tab tab;
     enum sort_key sort;
-    struct buffer filter;  /* for the names of the rows on top, and of their modules */
-    struct map expansions; /* by the key of a row */
-    enum expansion all;    /* of the rows on top that are not in `expansions` */
+    struct buffer filter;   /* for the names of the rows on top, and of their modules */
+    struct map expansions;  /* by the key of a row */
+    enum row_expansion all; /* of the rows on top that are not in `expansions` */
     VECTOR(struct row) rows;
 };
 

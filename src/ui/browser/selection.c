@@ -36,11 +36,6 @@ static void find_keys(struct selection *selection)
     }
 }
 
-void selection_init(struct selection *selection, const struct filters *filters)
-{
-    *selection = (struct selection){.filters = *filters, .type = TYPE_UNKNOWN};
-}
-
 void selection_free(struct selection *selection)
 {
     vector_for_each (zoom, &selection->zooms)
@@ -52,12 +47,11 @@ void selection_free(struct selection *selection)
     tally_free(&selection->zoomed);
 }
 
-bool selection_set_input(struct selection *selection, const struct profile *profile,
-                         const struct tally *tally, struct error *error)
+bool selection_set_input(struct selection *selection, const struct tally *tally,
+                         struct error *error)
 {
-    selection->whole_profile = profile;
     selection->whole_tally = tally;
-    selection->has_interpreter = profile_has_interpreter(profile);
+    selection->has_interpreter = profile_has_interpreter(tally->profile);
     return selection_rebuild(selection, error);
 }
 
@@ -69,18 +63,16 @@ bool selection_rebuild(struct selection *selection, struct error *error)
     filters.where = (key_list){0};
     cost_tree_free(&selection->tree);
     dataset_free(TAKE(selection->filtered));
-    selection->profile = selection->whole_profile;
     selection->tally = selection->whole_tally;
     bool has_samples = true;
     if ((selection->has_interpreter && !filters.all_frames) || filters.focus.count ||
         filters_drop_frames(&filters) || filters.where_code.count) {
-        struct dataset_source source = {
-            .profile = selection->profile, .tally = selection->tally, .filters = &filters};
         selection->filtered = dataset_new();
-        has_samples = dataset_add(selection->filtered, &source, error);
-        selection->profile = selection->filtered->profile;
+        has_samples =
+            dataset_add(selection->filtered, selection->tally, &filters, NULL, NULL, error);
         selection->tally = &selection->filtered->tally;
     }
+    selection->profile = selection->tally->profile;
     selection->tree = cost_tree_build(selection->profile, filters.lines);
     find_keys(selection);
     selection_update(selection);
@@ -170,10 +162,9 @@ static void fill_zoomed(struct selection *selection, struct event_tally *zoomed)
 void selection_update(struct selection *selection)
 {
     struct error unknown_event;
-    selection->shown_type = selection->type;
-    if (selection->type == TYPE_UNKNOWN)
-        tally_choose_type(selection->tally, selection->profile, selection->filters.event,
-                          &selection->shown_type, &unknown_event);
+    if (!selection->has_chosen_type)
+        tally_choose_type(selection->tally, selection->filters.event, &selection->shown_type,
+                          &unknown_event);
     tally_free(&selection->zoomed);
     selection->zoomed = *selection->tally;
     memset(&selection->zoomed.events, 0, sizeof selection->zoomed.events);
@@ -182,8 +173,8 @@ void selection_update(struct selection *selection)
         vector_resize(&selection->zoomed.events, (size_t)selection->shown_type + 1);
         fill_zoomed(selection, vector_last(&selection->zoomed.events));
     }
-    selection->totals = totals_of_type(selection->profile, &selection->zoomed, &selection->filters,
-                                       selection->shown_type);
+    selection->totals =
+        totals_of_type(&selection->zoomed, &selection->filters, selection->shown_type);
     cost_tree_weigh(&selection->tree, selection->totals.event);
 }
 
@@ -223,7 +214,8 @@ bool selection_step_event(struct selection *selection, int step)
     for (size_t i = 1; i < count; i++) {
         type_id type = (type_id)((selection->shown_type + (step > 0 ? i : count - i)) % count);
         if (tally_of_type(selection->tally, type)->entries.count) {
-            selection->type = type;
+            selection->shown_type = type;
+            selection->has_chosen_type = true;
             selection->states = STATES_ALL;
             selection_update(selection);
             return true;

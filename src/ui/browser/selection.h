@@ -35,12 +35,12 @@ struct subject_keys {
     uint64_t own, module;
 };
 
+/* Zeroed and with its filters set, it is ready. */
 struct selection {
     /* The choices. After changing one, call the function that it names. */
-    const struct profile *whole_profile; /* selection_set_input() */
-    const struct tally *whole_tally;
-    struct filters filters; /* a shallow copy; selection_rebuild() */
-    type_id type;           /* TYPE_UNKNOWN for the first with samples; selection_update() */
+    const struct tally *whole_tally; /* selection_set_input() */
+    struct filters filters;          /* a shallow copy; selection_rebuild() */
+    bool has_chosen_type; /* or `shown_type` is the first with samples; selection_update() */
     enum state_choice states;
     VECTOR(struct zoom) zooms;
 
@@ -57,12 +57,11 @@ struct selection {
     bool has_waiting;     /* before zooming */
 };
 
-void selection_init(struct selection *selection, const struct filters *filters);
 void selection_free(struct selection *selection);
 
 /* Borrows stacks with all their frames. These fail, harmlessly, if the filters leave nothing. */
-bool selection_set_input(struct selection *selection, const struct profile *profile,
-                         const struct tally *tally, struct error *error);
+bool selection_set_input(struct selection *selection, const struct tally *tally,
+                         struct error *error);
 bool selection_rebuild(struct selection *selection, struct error *error);
 void selection_update(struct selection *selection);
 

@@ -37,9 +37,9 @@ void source_page_refill(struct browser *browser)
         return;
     function_id function = function_with_key(totals->profile, vector_last(&page->visits)->function);
     page->costs = line_costs_of(&browser->selection.tree, function, 0);
-    CLEANUP(source_finder_free_indirect)
-    struct source_finder *sources = source_finder_new(totals, SOURCE_FOR_USER);
-    page->rows = listing_of(totals->profile, sources, &page->costs, LISTING_WHOLE_FILE);
+    CLEANUP(source_finder_free)
+    struct source_finder sources = source_finder_new(totals, SOURCE_FOR_USER);
+    page->rows = listing_of(totals->profile, &sources, &page->costs, LISTING_WHOLE_FILE);
 }
 
 static struct scroller *scroller_of(struct source_page *page)

@@ -35,16 +35,14 @@ static struct columns choose_columns(const struct browser *browser, int width)
     const struct selection *selection = &browser->selection;
     const struct totals *totals = &selection->totals;
     enum tab tab = browser->table.outline.tab;
-    CLEANUP(buffer_free) struct buffer most = {0};
-    buffer_add_count(&most, totals->event->measures.calls);
+    size_t digits = strlen(count_text(totals->event->measures.calls).text);
     int room = width - SHARE_WIDTH - 1;
     struct columns columns = {0};
     int *first = tab == TAB_TREE || tab >= TAB_PROCESSES ? &columns.total : &columns.self;
     *first = width > 2 * SHARE_WIDTH ? SHARE_WIDTH : 0;
     *(first == &columns.self ? &columns.total : &columns.self) =
         claim(&room, tab < TAB_PROCESSES, SHARE_WIDTH);
-    columns.calls =
-        claim(&room, totals->event->measures.calls, (int)max_u64(most.size, SHARE_WIDTH));
+    columns.calls = claim(&room, totals->event->measures.calls, (int)max_u64(digits, SHARE_WIDTH));
     columns.waiting =
         claim(&room, selection->has_waiting && selection->states == STATES_ALL, SHARE_WIDTH + 1);
     int place = width / 5 < PLACE_WIDTH_MIN ? PLACE_WIDTH_MIN : width / 5;
@@ -114,11 +112,8 @@ static void draw_numbers(struct pen *pen, const struct browser *browser,
         pen->column += columns->waiting - SHARE_WIDTH;
         pen_share(pen, cost->waiting, totals->event->measures.weight);
     }
-    CLEANUP(buffer_free) struct buffer calls = {0};
-    if (cost->calls)
-        buffer_add_count(&calls, cost->calls);
     if (columns->calls)
-        pen_cell(pen, columns->calls, STYLE_PLAIN, buffer_text(&calls));
+        pen_cell(pen, columns->calls, STYLE_PLAIN, cost->calls ? count_text(cost->calls).text : "");
 }
 
 /* Template arguments go first, then namespaces, since it is the end that tells names apart. */

@@ -45,7 +45,8 @@ void table_page_refill(struct browser *browser)
     }
 }
 
-static void set_expansion(struct browser *browser, const struct row *row, enum expansion expansion)
+static void set_expansion(struct browser *browser, const struct row *row,
+                          enum row_expansion expansion)
 {
     struct table_page *page = &browser->table;
     map_insert(&page->outline.expansions, row->key)->number = expansion;
@@ -54,7 +55,7 @@ static void set_expansion(struct browser *browser, const struct row *row, enum e
     scroller_reveal(&page->scroller, outline_rows_under(&page->outline, page->scroller.cursor));
 }
 
-static void expand_all(struct browser *browser, enum expansion expansion)
+static void expand_all(struct browser *browser, enum row_expansion expansion)
 {
     map_free(&browser->table.outline.expansions);
     browser->table.outline.all = expansion;
@@ -88,52 +89,49 @@ static void show_neighbours(struct browser *browser, const struct row *row)
         set_expansion(browser, table_page_row(browser), EXPANSION_OPEN);
 }
 
-static void zoom_in(struct browser *browser, struct zoom zoom)
+static struct zoom zoom_to_row(const struct selection *selection, const struct row *row,
+                               enum zoom_kind kind)
 {
-    selection_zoom_in(&browser->selection, zoom);
+    if (kind == ZOOM_KERNEL)
+        return (struct zoom){kind, 0, copy_string("the kernel")};
+    const struct subject *subject = row->subject;
+    if (kind == ZOOM_THREAD || kind == ZOOM_PROCESS) {
+        AUTO_FREE subtotal_list tasks = selection_tasks(selection, kind, subject);
+        thread_id thread = subject && tasks.count ? tasks.items[0].example->thread : row->thread;
+        return zoom_to_task(selection->profile, thread, kind);
+    }
+    struct subject_keys keys = keys_of_subject(selection, subject);
+    const char *module = module_name_of(selection->profile, subject->caption.function);
+    if (kind == ZOOM_MODULE)
+        return (struct zoom){kind, keys.module, format_string("module %s", module)};
+    return (struct zoom){kind, keys.own, format_string("stacks with %s", subject->caption.name)};
+}
+
+static void zoom_in(struct browser *browser, const struct row *row, enum zoom_kind kind)
+{
+    selection_zoom_in(&browser->selection, zoom_to_row(&browser->selection, row, kind));
     if (browser->table.outline.tab >= TAB_MODULES)
         show_tab(browser, TAB_FUNCTIONS);
     else
         browser_refill(browser);
 }
 
-static struct zoom zoom_to_code(const struct browser *browser, const struct subject *subject,
-                                enum zoom_kind kind)
-{
-    const char *module = module_name_of(browser->selection.profile, subject->caption.function);
-    if (kind == ZOOM_MODULE)
-        return (struct zoom){kind, keys_of_subject(&browser->selection, subject).module,
-                             format_string("module %s", module)};
-    return (struct zoom){kind, keys_of_subject(&browser->selection, subject).own,
-                         format_string("stacks with %s", subject->caption.name)};
-}
-
 /* As in perf, the key that zooms in also zooms out. */
 static void toggle_zoom(struct browser *browser, const struct row *row, enum zoom_kind kind)
 {
-    struct selection *selection = &browser->selection;
-    if (selection_zoom_out(selection, kind)) {
+    if (selection_zoom_out(&browser->selection, kind))
         browser_refill(browser);
-    } else if (kind == ZOOM_KERNEL) {
-        zoom_in(browser, (struct zoom){kind, 0, copy_string("the kernel")});
-    } else if (row && (kind == ZOOM_THREAD || kind == ZOOM_PROCESS)) {
-        AUTO_FREE subtotal_list tasks = selection_tasks(selection, kind, row->subject);
-        thread_id thread =
-            row->subject && tasks.count ? tasks.items[0].example->thread : row->thread;
-        zoom_in(browser, zoom_to_task(selection->profile, thread, kind));
-    } else if (row && row->subject) {
-        zoom_in(browser, zoom_to_code(browser, row->subject, kind));
-    }
+    else if (kind == ZOOM_KERNEL || (row && (row->subject || kind <= ZOOM_THREAD)))
+        zoom_in(browser, row, kind);
 }
 
 static void enter(struct browser *browser, const struct row *row)
 {
     enum tab tab = browser->table.outline.tab;
     if (tab == TAB_MODULES)
-        zoom_in(browser, zoom_to_code(browser, row->subject, ZOOM_MODULE));
+        zoom_in(browser, row, ZOOM_MODULE);
     else if (!row->subject)
-        zoom_in(browser, zoom_to_task(browser->selection.profile, row->thread,
-                                      tab == TAB_THREADS ? ZOOM_THREAD : ZOOM_PROCESS));
+        zoom_in(browser, row, tab == TAB_THREADS ? ZOOM_THREAD : ZOOM_PROCESS);
     else if (row->can_open)
         set_expansion(browser, row, row->is_open ? EXPANSION_CLOSED : EXPANSION_OPEN);
 }

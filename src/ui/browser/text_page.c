@@ -63,9 +63,7 @@ static void add_information(struct buffer *text, const struct browser *browser)
     add_events(text, &browser->selection);
     CLEANUP(buffer_free) struct buffer value = {0};
     if (totals->duration && !browser->live)
-        buffer_add_duration(&value, totals->duration);
-    add_field_at(text, FIELD_WIDTH, "Duration:", buffer_text(&value));
-    value.size = 0;
+        add_field_at(text, FIELD_WIDTH, "Duration:", duration_text(totals->duration).text);
     describe_layers(&value, totals);
     add_field_at(text, FIELD_WIDTH, "Layers:", buffer_text(&value));
     value.size = 0;

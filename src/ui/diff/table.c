@@ -34,12 +34,10 @@ static void add_row(struct table *table, const struct comparison *comparison,
     for (enum side side = BEFORE; side < SIDE_COUNT; side++)
         describe_compared(table_cell(table), comparison, side, function->amounts.self[side]);
     buffer_printf(table_cell(table), "%+.2f%%", function->total.growth);
-    if (comparison->has_calls) {
-        struct buffer *cell = table_cell(table);
-        buffer_add_count(cell, function->amounts.calls[BEFORE]);
-        buffer_add_string(cell, " -> ");
-        buffer_add_count(cell, function->amounts.calls[AFTER]);
-    }
+    if (comparison->has_calls)
+        buffer_printf(table_cell(table), "%s -> %s",
+                      count_text(function->amounts.calls[BEFORE]).text,
+                      count_text(function->amounts.calls[AFTER]).text);
     const char *nowhere = function->function.kind == CODE_KERNEL ? "[kernel]" : "-";
     table_module(table, *function->function.module ? function->function.module : nowhere);
     describe_name_and_line(table_cell(table), function->caption);

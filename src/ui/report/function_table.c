@@ -36,11 +36,8 @@ static void add_identity(struct function_table *table, const struct function_cos
         buffer_add_byte(&name, ']');
     struct buffer *cell = table_cell(&table->text);
     add_shortened(cell, buffer_text(&name), table->name_width);
-    if (cost->recursive_calls && !*marker) {
-        buffer_add_string(cell, " [");
-        buffer_add_count(cell, cost->recursive_calls);
-        buffer_add_string(cell, " recursive]");
-    }
+    if (cost->recursive_calls && !*marker)
+        buffer_printf(cell, " [%s recursive]", count_text(cost->recursive_calls).text);
 }
 
 /* "calls", or "calls/all" if they are a part of all. None at all is "-": it may have no hook. */
@@ -49,22 +46,15 @@ static void add_calls(struct function_table *table, uint64_t calls, uint64_t all
     if (!table->totals->event->measures.calls)
         return;
     struct buffer *cell = table_cell(&table->text);
-    if (calls)
-        buffer_add_count(cell, calls);
-    else
-        buffer_add_byte(cell, '-');
-    if (calls && all) {
-        buffer_add_byte(cell, '/');
-        buffer_add_count(cell, all);
-    }
+    buffer_add_string(cell, calls ? count_text(calls).text : "-");
+    if (calls && all)
+        buffer_printf(cell, "/%s", count_text(all).text);
 }
 
 static void add_mean(struct buffer *cell, uint64_t time, uint64_t calls)
 {
-    if (calls)
-        buffer_add_duration(cell, time / calls + (time % calls > (calls - 1) / 2));
-    else
-        buffer_add_byte(cell, '-');
+    buffer_add_string(
+        cell, calls ? duration_text(time / calls + (time % calls > (calls - 1) / 2)).text : "-");
 }
 
 static struct function_table start_table(const struct totals *totals, bool with_means,

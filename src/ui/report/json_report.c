@@ -132,7 +132,7 @@ static void add_waits(struct json *json, const struct totals *totals)
     json_rows(json, "states");
     for (enum wait wait = 0; wait < WAIT_COUNT; wait++) {
         json_object(json, NULL);
-        json_text(json, "state", wait_keyword(wait));
+        json_text(json, "state", wait_names[wait].keyword);
         json_number(json, "total", totals->by_wait[wait]);
         json_end(json);
     }
@@ -142,7 +142,7 @@ static void add_waits(struct json *json, const struct totals *totals)
         function_id id = (function_id)row->key;
         const struct function *function = &totals->profile->functions.items[id];
         json_object(json, NULL);
-        json_text(json, "state", wait_keyword((enum wait)(row->key >> 32)));
+        json_text(json, "state", wait_names[(enum wait)(row->key >> 32)].keyword);
         json_text(json, "name", id ? function->name : NULL);
         json_text(json, "module",
                   id ? base_name(function_origin(totals->profile, function)) : NULL);
@@ -159,9 +159,9 @@ static void add_gaps(struct json *json, const struct totals *totals)
         if (totals->gap_shares[gap] <= 0)
             continue;
         json_object(json, NULL);
-        json_text(json, "name", gap_name(gap));
+        json_text(json, "name", gap_texts[gap].name);
         json_real(json, "share", totals->gap_shares[gap]);
-        json_text(json, "advice", gap_advice(gap));
+        json_text(json, "advice", gap_texts[gap].advice);
         json_end(json);
     }
     json_end(json);
@@ -170,9 +170,8 @@ static void add_gaps(struct json *json, const struct totals *totals)
 static void add_notes(struct json *json, const struct profile *profile)
 {
     json_rows(json, "notes");
-    vector_for_each (property, &profile->properties)
-        if (strcmp(property->key, PROPERTY_NOTE) == 0)
-            json_text(json, NULL, property->value);
+    property_for_each (property, profile, PROPERTY_NOTE)
+        json_text(json, NULL, property->value);
     json_end(json);
 }
 

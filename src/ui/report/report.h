@@ -3,10 +3,8 @@
 
 #include "analysis/totals.h"
 
-/* A header, the time by process, and the functions by their own time. */
-void report_functions(struct buffer *out, const struct totals *totals);
-/* The same header, and each function with its callers and callees. */
-void report_call_graph(struct buffer *out, const struct totals *totals);
+/* A header, the time by process, and the functions, `with_graph` with their callers and callees. */
+void report_text(struct buffer *out, const struct totals *totals, bool with_graph);
 /* `with_graph` adds the calls between functions. */
 void report_json(struct buffer *out, const struct totals *totals, bool with_graph);
 /* The annotated source of each function that find_functions() gives, and of what it inlines. */

@@ -162,11 +162,11 @@ bool report_source(struct buffer *out, const struct totals *totals, const char *
     if (list.count > 1)
         buffer_printf(out, "%zu functions match; --source FILE:NAME chooses among them.\n",
                       list.count);
-    CLEANUP(source_finder_free_indirect)
-    struct source_finder *sources = source_finder_new(totals, SOURCE_FOR_USER);
+    CLEANUP(source_finder_free)
+    struct source_finder sources = source_finder_new(totals, SOURCE_FOR_USER);
     for (size_t i = 0; i < min_u64(list.count, NAMESAKES_MAX); i++) {
-        add_function(out, totals, sources, &list.items[i], 0);
-        add_inlined(out, totals, &tree, sources, &list.items[i]);
+        add_function(out, totals, &sources, &list.items[i], 0);
+        add_inlined(out, totals, &tree, &sources, &list.items[i]);
     }
     if (list.count > NAMESAKES_MAX)
         buffer_printf(out, "\nand %zu cheaper ones\n", list.count - NAMESAKES_MAX);

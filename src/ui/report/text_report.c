@@ -29,10 +29,8 @@ static void add_described(struct buffer *out, const char *title, const struct to
 static void describe_recording(struct buffer *text, const struct totals *totals)
 {
     describe_amount(text, totals);
-    if (totals->duration) {
-        buffer_add_string(text, ", recorded over ");
-        buffer_add_duration(text, totals->duration);
-    }
+    if (totals->duration)
+        buffer_printf(text, ", recorded over %s", duration_text(totals->duration).text);
 }
 
 static void describe_modes(struct buffer *text, const struct totals *totals)
@@ -98,7 +96,8 @@ static void add_waits(struct buffer *out, const struct totals *totals, size_t ro
         const struct function *function = &totals->profile->functions.items[id];
         const char *module = base_name(function_origin(totals->profile, function));
         table_amount(&table, totals, rows.items[i].measures.weight);
-        buffer_add_string(table_cell(&table), wait_title((enum wait)(rows.items[i].key >> 32)));
+        buffer_add_string(table_cell(&table),
+                          wait_names[(enum wait)(rows.items[i].key >> 32)].title);
         buffer_printf(table_cell(&table), *module ? "%s (%s)" : "%s", id ? function->name : "-",
                       module);
     }
@@ -118,8 +117,9 @@ static void add_groups(struct buffer *out, const struct totals *totals)
     vector_for_each (row, &rows) {
         table_amount(&table, totals, row->measures.weight);
         if (whole.calls || whole.samples)
-            buffer_add_count(table_cell(&table),
-                             whole.calls ? row->measures.calls : row->measures.samples);
+            buffer_add_string(
+                table_cell(&table),
+                count_text(whole.calls ? row->measures.calls : row->measures.samples).text);
         vector_for_each (key, &totals->filters->by) {
             struct buffer *cell = table_cell(&table);
             size_t start = cell->size;
@@ -141,7 +141,7 @@ static void add_source(struct buffer *out, const struct totals *totals)
     add_described(out, "States:", totals, describe_states);
 }
 
-static void add_header(struct buffer *out, const struct totals *totals)
+void report_text(struct buffer *out, const struct totals *totals, bool with_graph)
 {
     add_field(out, "Command:", profile_property(totals->profile, PROPERTY_COMMAND));
     add_source(out, totals);
@@ -150,23 +150,14 @@ static void add_header(struct buffer *out, const struct totals *totals)
     add_remarks(out, totals);
     if (totals->filters->by.count) {
         add_groups(out, totals);
-        return;
+    } else {
+        add_processes(out, totals);
+        add_waits(out, totals, WAITS_SHOWN);
     }
-    add_processes(out, totals);
-    add_waits(out, totals, WAITS_SHOWN);
-}
-
-void report_functions(struct buffer *out, const struct totals *totals)
-{
-    add_header(out, totals);
-    if (!totals->filters->by.count)
+    if (with_graph)
+        function_table_add_graph(out, totals);
+    else if (!totals->filters->by.count)
         function_table_add_flat(out, totals, false);
-}
-
-void report_call_graph(struct buffer *out, const struct totals *totals)
-{
-    add_header(out, totals);
-    function_table_add_graph(out, totals);
 }
 
 /* NULL unless the run was too short. */
@@ -181,7 +172,7 @@ static const char *shortness_note(const struct totals *totals)
 
 remark_list report_summary_warnings(const struct totals *totals)
 {
-    remark_list warnings = totals_warnings(totals);
+    remark_list warnings = totals_list_remarks(totals, false);
     if (shortness_note(totals))
         vector_push(&warnings, copy_string(shortness_note(totals)));
     return warnings;

@@ -13,12 +13,6 @@ ABI_INLINE bool host_read(void *host, void *copy, uint32_t size, uint64_t addres
     return read_task_memory(((const struct subject *)host)->id.tid, copy, size, address) == size;
 }
 
-static int compare_ids(const void *a, const void *b)
-{
-    return compare_u64(((const struct python_owner *)a)->thread_id,
-                       ((const struct python_owner *)b)->thread_id);
-}
-
 /* Both lists have the newest first. */
 static void read_owners(struct python_owners *owners, struct subject *subject)
 {
@@ -41,7 +35,7 @@ static void read_owners(struct python_owners *owners, struct subject *subject)
             state = 0;
         }
     }
-    vector_sort(&owners->by_id, compare_ids);
+    vector_sort_by(&owners->by_id, thread_id);
 }
 
 /* The id is the address of the descriptor. */
