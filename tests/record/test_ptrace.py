@@ -12,6 +12,7 @@ from support import privileges
 from support.privileges import samplers
 from support.processes import wait_until
 from support.recorded import SHARES, Recorded, workload_environment
+from support.sampling import sampled_share
 from support.waiting import thread_states
 
 pytestmark = [
@@ -42,12 +43,16 @@ def end(target):
 
 
 def test_known_shares_are_met_and_no_stack_is_wrong(record, build, python):
-    recorded = record(python, SHARES, 0.03, env=workload_environment(build, python))
+    # On a busy machine a poll meets the thread on a CPU only by chance, so the samples are as good
+    # as independent. The smallest share would take three times as many, and follows from the rest.
+    environment = workload_environment(build, python)
+    recorded = record(python, SHARES, 0.06, flags=("-F", 999), env=environment)
+    samples = recorded.report["events"][0]["samples"]
     spent = json.loads(recorded.result.stdout)
     stacks = recorded.stacks.through("main (shares.py)")
-    for phase, seconds in spent.items():
+    for phase in spent.keys() - {"crossings"}:
         share = stacks.share(f"{phase} (shares.py)")
-        assert share == pytest.approx(seconds / sum(spent.values()), abs=0.05), phase
+        assert share == sampled_share(spent[phase] / sum(spent.values()), samples), phase
     assert stacks.total() == pytest.approx(sum(spent.values()) * 1e9, rel=0.15)
     wrong = stacks.where(lambda stack: not is_true(stack))
     assert wrong.total() <= 0.02 * stacks.total(), str(wrong)
