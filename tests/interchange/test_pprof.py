@@ -189,3 +189,9 @@ def test_events_threads_and_hostile_names(stackwell, run, as_file, events, tmp_p
     assert pprof_stacks(run, written, options=["-sample_index=faults"]) == {("g",): 9}
     assert pprof_stacks(run, written, options=["-tagfocus=thread=two"]) == {("g",): 7}
     assert events(written) == events(text)
+
+
+def test_a_run_too_short_for_a_sample_has_the_usual_columns(stackwell, run, tmp_path):
+    stackwell("record", "-F", 1, "-o", "brief.pb.gz", "true")
+    raw = run_pprof(run, "-raw", files=[tmp_path / "brief.pb.gz"])
+    assert "samples/count cpu/nanoseconds" in raw

@@ -4,6 +4,7 @@
 #include "formats/pprof/definitions.h"
 #include "formats/pprof/schema.h"
 #include "formats/pprof/wire.h"
+#include "profile/gap.h"
 #include "profile/labels.h"
 
 #include <inttypes.h>
@@ -71,6 +72,13 @@ static void add_column(struct writer *writer, struct column column, const char *
     vector_push(&writer->columns, column);
 }
 
+/* A run so short that all its time is unsampled has the same columns as any other. */
+static bool is_sampled(const struct writer *writer, const struct event_tally *event)
+{
+    return event->measures.samples || !event->measures.weight ||
+           stack_unsampled_reason(writer->writing->profile, event->entries.items[0].stack);
+}
+
 static void add_columns_of(struct writer *writer, type_id id, const char *name, const char *unit,
                            bool is_alone)
 {
@@ -79,7 +87,7 @@ static void add_columns_of(struct writer *writer, type_id id, const char *name, 
                          strcmp(name, COLUMN_SAMPLES) == 0;
     AUTO_FREE char *count_name = format_string("%s_" COLUMN_SAMPLES, name);
     AUTO_FREE char *calls_name = format_string("%s_calls", name);
-    if ((event->measures.samples || !event->measures.weight) && !counts_itself)
+    if (is_sampled(writer, event) && !counts_itself)
         add_column(writer, (struct column){id, MEASURE_SAMPLES},
                    is_alone && !event->measures.calls ? COLUMN_SAMPLES : count_name, UNIT_COUNT);
     add_column(writer, (struct column){id, MEASURE_WEIGHT}, name, unit);
