@@ -51,8 +51,15 @@ def script(request, build, tmp_path_factory):
     def perf(*arguments):
         environment = {"HOME": str(folder), "PATH": "/usr/bin:/bin", "PERF_PAGER": "cat"}
         command = [need_command("perf"), *map(str, arguments)]
+        # SIGPIPE stays ignored: perf writes to an addr2line that may have refused its file.
         return subprocess.run(
-            command, cwd=folder, env=environment, capture_output=True, check=False, timeout=60
+            command,
+            cwd=folder,
+            env=environment,
+            capture_output=True,
+            check=False,
+            timeout=60,
+            restore_signals=False,
         )
 
     options = ["-N", "-F", "500", "-d", "-I", "--sample-cpu", "-k", "monotonic", "--switch-events"]

@@ -215,14 +215,12 @@ def test_the_build_id_cache(record, fold, build, nested, home):
     assert_whole_stacks(fold(path, env={"PERF_BUILDID_DIR": moved}))
 
 
-def names_kernel(stacks):
-    return stacks.through("main", "ask_the_time", "do_syscall_64_[k]")
-
-
 @pytest.mark.root
 @pytest.mark.parametrize("options", [[], ["--no-buildid"], ["-z"]], ids=str)
 def test_the_kernel_that_recorded_is_named(record, fold, options):
-    assert names_kernel(fold(record(*DWARF, *options)))
+    """One sample in a hundred is there, so a shorter run can have none."""
+    stacks = fold(record(*DWARF, *options, arguments=[800]))
+    assert stacks.through("main", "ask_the_time", "do_syscall_64_[k]")
 
 
 @pytest.mark.root
