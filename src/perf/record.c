@@ -176,7 +176,7 @@ static void take_file_identity(struct cursor *body, uint16_t misc, struct perf_m
     }
 }
 
-bool perf_parse_any_mapping(const struct perf_record *record, struct perf_mapping *mapping)
+bool perf_parse_mapping(const struct perf_record *record, struct perf_mapping *mapping)
 {
     struct cursor body = record->body;
     *mapping = (struct perf_mapping){.memory.build_id = mapping->build_id};
@@ -191,17 +191,7 @@ bool perf_parse_any_mapping(const struct perf_record *record, struct perf_mappin
         cursor_bytes(&body, 8); /* the protection and the flags */
     }
     memory->path = cursor_string(&body);
-    return !body.failed;
-}
-
-bool perf_parse_mapping(const struct perf_record *record, struct memory_mapping *mapping,
-                        char build_id[BUILD_ID_TEXT_SIZE])
-{
-    struct perf_mapping parsed;
-    bool is_whole = perf_parse_any_mapping(record, &parsed);
-    *mapping = parsed.memory;
-    mapping->build_id = memcpy(build_id, parsed.build_id, BUILD_ID_TEXT_SIZE);
-    return is_whole && !(record->misc & PERF_RECORD_MISC_MMAP_DATA) &&
+    return !body.failed && !(record->misc & PERF_RECORD_MISC_MMAP_DATA) &&
            perf_record_mode(record) == PERF_RECORD_MISC_USER;
 }
 

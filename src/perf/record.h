@@ -56,11 +56,8 @@ bool perf_next_reading(const struct perf_event_attr *attributes, struct cursor *
 /* The trailer that sample_id_all puts on every other record. */
 struct moment perf_record_moment(const struct perf_event_attr *attributes,
                                  const struct perf_record *record);
-/* Also of data, and of the kernel. False if it is malformed. */
-bool perf_parse_any_mapping(const struct perf_record *record, struct perf_mapping *mapping);
-/* An MMAP or MMAP2 record. False if it is malformed or not of executable user memory. */
-bool perf_parse_mapping(const struct perf_record *record, struct memory_mapping *mapping,
-                        char build_id[BUILD_ID_TEXT_SIZE]);
+/* Fills in any MMAP or MMAP2 record. True only if it is whole, and of executable user memory. */
+bool perf_parse_mapping(const struct perf_record *record, struct perf_mapping *mapping);
 
 /* Copies the words of a chain that follow the marker `context`, and returns how many. */
 size_t perf_chain_part(struct cursor chain, uint64_t context, uint64_t *part, size_t limit);

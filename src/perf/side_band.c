@@ -45,11 +45,9 @@ static void apply_name(struct resolver *resolver, const struct perf_record *reco
 static void apply_mapping(struct resolver *resolver, const struct perf_record *record,
                           struct moment moment)
 {
-    struct memory_mapping mapping;
-    char build_id[BUILD_ID_TEXT_SIZE];
-    if (perf_parse_mapping(record, &mapping, build_id) &&
-        is_about(&moment, mapping.pid, mapping.tid))
-        resolver_map(resolver, &moment, &mapping);
+    struct perf_mapping mapping;
+    if (perf_parse_mapping(record, &mapping) && is_about(&moment, mapping.memory.pid, mapping.memory.tid))
+        resolver_map(resolver, &moment, &mapping.memory);
 }
 
 static void apply_kernel_symbol(struct resolver *resolver, const struct perf_record *record)

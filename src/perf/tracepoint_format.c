@@ -127,7 +127,7 @@ static const char *take_heading(char **text, const char *label)
     return line && starts_with(line, label) ? line + strlen(label) : NULL;
 }
 
-bool tracepoint_add_named_type(struct profile *profile, const char *name, const char *system,
+bool tracepoint_add_type(struct profile *profile, const char *name, const char *system,
                                struct cursor format, struct tracepoint_machine machine,
                                type_id *type, uint64_t *id)
 {
@@ -158,10 +158,4 @@ bool tracepoint_add_named_type(struct profile *profile, const char *name, const 
     }
     vector_free(&fields);
     return is_sound;
-}
-
-bool tracepoint_add_type(struct profile *profile, const char *system, struct cursor format,
-                         struct tracepoint_machine machine, type_id *type, uint64_t *id)
-{
-    return tracepoint_add_named_type(profile, NULL, system, format, machine, type, id);
 }

@@ -137,5 +137,5 @@ void fuzz_tracepoint(struct cursor bytes)
 {
     CLEANUP(profile_free_indirect) struct profile *profile = profile_new();
     struct tracepoint_machine machine = {.long_size = bytes.size % 2 ? 4 : 8};
-    tracepoint_add_type(profile, "system", bytes, machine, &(type_id){0}, &(uint64_t){0});
+    tracepoint_add_type(profile, NULL, "system", bytes, machine, &(type_id){0}, &(uint64_t){0});
 }

@@ -169,7 +169,7 @@ static void define_type(struct event_table *table, struct recorded_event *event,
     AUTO_FREE char *given_name = name_of(table, event, format);
     AUTO_FREE char *name = unique_name(table, given_name);
     uint64_t id;
-    if (format && tracepoint_add_named_type(profile, name, format->system, format->text,
+    if (format && tracepoint_add_type(profile, name, format->system, format->text,
                                             format->machine, &event->type, &id))
         return;
     table->lacks_formats |= is_tracepoint;

@@ -195,7 +195,7 @@ static void translate_mapping(struct translator *translator, const struct perf_r
                               struct moment moment)
 {
     struct perf_mapping mapping;
-    perf_parse_any_mapping(record, &mapping);
+    perf_parse_mapping(record, &mapping);
     moment.pid = mapping.memory.pid;
     moment.tid = mapping.memory.tid > 0 || moment.pid <= 0 ? mapping.memory.tid : moment.pid;
     list_mapping(translator, record, &moment, mapping.memory);

@@ -56,7 +56,7 @@ static bool add_tracepoint(const char *path, const char *system, struct profile 
                           "cannot read %s", path);
     AUTO_FREE char *name = format_string("%.*s", (int)strcspn(system, "/"), system);
     struct tracepoint tracepoint;
-    if (!tracepoint_add_type(profile, name, cursor_over(format.bytes, format.size),
+    if (!tracepoint_add_type(profile, NULL, name, cursor_over(format.bytes, format.size),
                              (struct tracepoint_machine){.long_size = sizeof(long)},
                              &tracepoint.type, &tracepoint.id))
         return fail(error, "Leave this tracepoint out.", "cannot make sense of %s", path);

@@ -77,13 +77,12 @@ static struct moment moment_of(const struct kernel_feed *feed, const struct perf
 
 void kernel_feed_preview(const struct kernel_feed *feed, const struct perf_record *record)
 {
-    struct memory_mapping mapping;
-    char build_id[BUILD_ID_TEXT_SIZE];
-    if (record->type != PERF_RECORD_MMAP2 || !perf_parse_mapping(record, &mapping, build_id))
+    struct perf_mapping mapping;
+    if (record->type != PERF_RECORD_MMAP2 || !perf_parse_mapping(record, &mapping))
         return;
     struct moment moment = moment_of(feed, record);
-    if ((build_id[0] || !mapping_is_anonymous(mapping.path)) && is_wanted(feed, &moment, NULL))
-        resolver_prepare(feed->resolver, &mapping, moment.time);
+    if ((mapping.build_id[0] || !mapping_is_anonymous(mapping.memory.path)) && is_wanted(feed, &moment, NULL))
+        resolver_prepare(feed->resolver, &mapping.memory, moment.time);
 }
 
 void kernel_feed_side_band(struct kernel_feed *feed, const struct perf_record *record)
