@@ -2,7 +2,6 @@
 
 #include "abi/bounded_text.h"
 
-#include <ctype.h>
 #include <stdbool.h>
 
 enum {

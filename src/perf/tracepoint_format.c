@@ -128,15 +128,15 @@ static const char *take_heading(char **text, const char *label)
 }
 
 bool tracepoint_add_type(struct profile *profile, const char *name, const char *system,
-                               struct cursor format, struct tracepoint_machine machine,
-                               type_id *type, uint64_t *id)
+                         struct cursor format, struct tracepoint_machine machine, type_id *type,
+                         uint64_t *id)
 {
     AUTO_FREE char *text = field_copy_text(format);
     char *rest = text;
     const char *event = take_heading(&rest, "name: ");
     bool is_sound = event && parse_number(take_heading(&rest, "ID: "), UINT64_MAX, id) &&
                     take_heading(&rest, "format:");
-    VECTOR(struct field) fields = {0};
+    AUTO_FREE VECTOR(struct field) fields = {0};
     for (char *line;
          is_sound && (line = strsep(&rest, "\n")) && !starts_with(line, "print fmt:");) {
         if (!line[strspn(line, BLANKS)])
@@ -156,6 +156,5 @@ bool tracepoint_add_type(struct profile *profile, const char *name, const char *
                                               .field_count = (uint32_t)fields.count,
                                           });
     }
-    vector_free(&fields);
     return is_sound;
 }

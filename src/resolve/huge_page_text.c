@@ -4,7 +4,6 @@
 #include "process/task_memory.h"
 #include "process/thread_files.h"
 
-#include <limits.h>
 #include <unistd.h>
 
 enum {

@@ -1,6 +1,5 @@
 #include "resolve/images.h"
 
-#include "base/hash.h"
 #include "base/system.h"
 
 /* Mappings are looked at ahead of their turn, and their turn comes within this time. */

@@ -3,7 +3,6 @@
 #include "base/hash.h"
 #include "base/system.h"
 #include "profile/gap.h"
-#include "resolve/images.h"
 
 #define MODULES_INTERVAL (50 * MILLISECOND)
 

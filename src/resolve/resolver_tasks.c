@@ -1,7 +1,6 @@
 /* The part of the resolver that follows processes, threads and their mappings. */
 #include "resolve/resolver_state.h"
 
-#include "base/system.h"
 #include "resolve/huge_page_text.h"
 
 void resolver_announce(const struct resolver *resolver, const struct live_process *process)

@@ -1,6 +1,5 @@
 #include "runtimes/runtime.h"
 
-#include "base/system.h"
 #include "profile/namesakes.h"
 #include "symbols/elf/sections.h"
 #include "symbols/names.h"

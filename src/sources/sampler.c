@@ -1,6 +1,5 @@
 #include "sources/sampler.h"
 
-#include "base/system.h"
 #include "sources/events/perf_probe.h"
 #include "sources/target/program.h"
 

@@ -41,7 +41,7 @@ struct source_request {
     bool is_stand_in;
 };
 
-/* Each kind embeds this, and fills it in when it opens. See source_of_kind(). */
+/* Each kind embeds this, and fills it in when it opens. */
 struct source {
     const struct source_kind *kind;
     int descriptor;            /* readable when it is time to drain; or -1 */
@@ -87,12 +87,6 @@ struct source_kind {
     bool (*add_task)(struct source *source, struct task_id task, struct error *error);
     void (*remove_process)(struct source *source, int32_t pid);
 };
-
-/* One that asks for no drains, and is content with those that the recorder makes anyway. */
-static inline struct source source_of_kind(const struct source_kind *kind)
-{
-    return (struct source){.kind = kind, .descriptor = -1, .drain_interval = UINT64_MAX};
-}
 
 /* The rows of the table in source_set.c. */
 extern const struct source_kind chosen_sampler, wait_poller, call_tracer;

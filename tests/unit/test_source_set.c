@@ -84,7 +84,8 @@ TEST(sources_are_merged_by_time_and_all_hear_of_a_process)
     source_set_connect(&set, profile, &sink, (struct resolver_options){0});
     struct counting_source sources[] = {{.first = 2}, {.first = 0}, {.first = 1}};
     for (size_t i = 0; i < COUNT_OF(sources); i++) {
-        sources[i].source = source_of_kind(&counting_kind);
+        sources[i].source =
+            (struct source){.kind = &counting_kind, .descriptor = -1, .drain_interval = UINT64_MAX};
         sources[i].set = &set;
         struct error error;
         assert_int_equal(source_set_add(&set, &sources[i].source, &error), i != 1);

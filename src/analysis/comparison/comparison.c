@@ -111,7 +111,7 @@ static void merge_trees(struct comparison *comparison, const struct call_tree tr
 {
     struct call_tree *tree = &comparison->tree;
     CLEANUP(map_free) struct map known = {0};
-    amounts_list amounts = {0};
+    AUTO_FREE amounts_list amounts = {0};
     vector_for_each (caption, &comparison->matching.captions)
         vector_push(&tree->captions, *caption);
     vector_push(&tree->nodes, (struct call_node){0});
@@ -131,7 +131,6 @@ static void merge_trees(struct comparison *comparison, const struct call_tree tr
     comparison->nodes = allocate(amounts.count, sizeof *comparison->nodes);
     for (size_t i = 0; i < amounts.count; i++)
         comparison->nodes[places[i]] = amounts.items[i];
-    vector_free(&amounts);
 }
 
 /* By caption. */

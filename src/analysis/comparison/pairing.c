@@ -219,7 +219,7 @@ static void pair_in_bucket(struct bucket *bucket)
 
 static void run_pass(namesake_list *namesakes, const struct evidence *evidence)
 {
-    VECTOR(struct member) members = {0};
+    AUTO_FREE VECTOR(struct member) members = {0};
     vector_for_each (namesake, namesakes)
         if (namesake->leader == UNPAIRED)
             vector_push(&members, (struct member){key_of(namesake, evidence), namesake});
@@ -234,7 +234,6 @@ static void run_pass(namesake_list *namesakes, const struct evidence *evidence)
     }
     vector_free(&bucket.sides[BEFORE]);
     vector_free(&bucket.sides[AFTER]);
-    vector_free(&members);
 }
 
 /* Whether `coarse` lacks what makes `fine` one of several, as folded text of another tool does. */

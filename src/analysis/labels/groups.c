@@ -1,6 +1,5 @@
 #include "analysis/labels/groups.h"
 
-#include "base/system.h"
 #include "profile/labels.h"
 
 void describe_values(struct buffer *text, const struct label_set *set, const char *key)

@@ -2,9 +2,7 @@
 
 #include "analysis/filter/view.h"
 #include "base/hash.h"
-#include "base/system.h"
 #include "profile/labels.h"
-#include "profile/level.h"
 
 void labeller_free(struct labeller *labeller)
 {

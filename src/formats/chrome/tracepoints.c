@@ -1,6 +1,5 @@
 #include "formats/chrome/canvas.h"
 
-#include "base/system.h"
 #include "profile/field.h"
 
 #include <inttypes.h>

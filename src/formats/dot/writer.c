@@ -1,7 +1,6 @@
 /* The call graph for Graphviz, pruned to what fits a picture. */
 #include "formats/format.h"
 
-#include "base/system.h"
 #include "base/text.h"
 #include "formats/dot/pruning.h"
 

@@ -1,9 +1,7 @@
 #include "formats/gperftools/gperftools.h"
 
-#include "base/system.h"
 #include "base/text.h"
 #include "formats/pprof/code_layout.h"
-#include "profile/gap.h"
 #include "resolve/offline/mapped_code.h"
 
 #include <inttypes.h>

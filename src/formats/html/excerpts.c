@@ -75,10 +75,9 @@ static void add_file(struct json *json, const struct totals *totals,
     json_object(json, NULL);
     json_text(json, "file", marked->path);
     json_text(json, "note", buffer_text(&note));
-    line_list lines = {0};
+    AUTO_FREE line_list lines = {0};
     excerpt_choose(totals->profile, marked, &file, EXCERPT_FOR_PAGE, &lines);
     add_lines(json, &lines, limit);
-    vector_free(&lines);
     json_end(json);
 }
 

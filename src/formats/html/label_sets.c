@@ -2,7 +2,6 @@
 
 #include "analysis/labels/groups.h"
 #include "analysis/labels/labeller.h"
-#include "base/system.h"
 #include "profile/labels.h"
 
 enum {
@@ -36,7 +35,7 @@ static void choose_keys(const struct writing *writing, text_list *chosen)
 
 uint32_t *page_add_label_sets(struct json *json, const struct writing *writing)
 {
-    text_list keys = {0};
+    AUTO_FREE text_list keys = {0};
     choose_keys(writing, &keys);
     json_array(json, "labelKeys");
     vector_for_each (key, &keys) {
@@ -70,6 +69,5 @@ uint32_t *page_add_label_sets(struct json *json, const struct writing *writing)
         stream_drain(writing->stream);
     }
     json_end(json);
-    vector_free(&keys);
     return positions;
 }

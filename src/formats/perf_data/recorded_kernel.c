@@ -2,7 +2,6 @@
 
 #include "base/system.h"
 #include "resolve/offline/file_finder.h"
-#include "symbols/names.h"
 
 #include <elf.h>
 #include <stdio.h>

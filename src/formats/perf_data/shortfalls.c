@@ -1,7 +1,6 @@
 #include "formats/perf_data/translator.h"
 
 #include "base/text.h"
-#include "resolve/images.h"
 
 enum {
     FILES_SHOWN = 3,

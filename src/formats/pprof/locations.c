@@ -1,6 +1,5 @@
 #include "formats/pprof/parser.h"
 
-#include "base/system.h"
 #include "profile/gap.h"
 #include "profile/level.h"
 #include "profile/namesakes.h"

@@ -1,6 +1,5 @@
 #include "formats/pprof/pprof.h"
 
-#include "base/system.h"
 #include "formats/pprof/definitions.h"
 #include "formats/pprof/schema.h"
 #include "formats/pprof/wire.h"

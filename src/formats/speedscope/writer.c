@@ -170,7 +170,7 @@ static const char *unit_of(const struct event_type *type)
 static void add_stacks(struct json *json, const struct speedscope_writer *writer,
                        const struct track *track, const uint32_t *process_frames)
 {
-    caption_id_list captions = {0};
+    AUTO_FREE caption_id_list captions = {0};
     json_rows(json, "samples");
     vector_for_each (run, &track->runs) {
         caption_paths_spell(&writer->paths, run->path, &captions);
@@ -183,7 +183,6 @@ static void add_stacks(struct json *json, const struct speedscope_writer *writer
         stream_drain(writer->writing->stream);
     }
     json_end(json);
-    vector_free(&captions);
 }
 
 static void add_track(struct json *json, const struct speedscope_writer *writer,

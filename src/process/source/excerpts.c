@@ -139,7 +139,7 @@ static struct stretch stretch_of(const struct function *function, const struct s
 void excerpt_choose(const struct profile *profile, const struct marked_file *marked,
                     const struct source_file *file, enum excerpt_kind kind, line_list *lines)
 {
-    VECTOR(struct stretch) stretches = {0};
+    AUTO_FREE VECTOR(struct stretch) stretches = {0};
     const struct source_mark *first = marked->marks; /* of the function */
     const struct source_mark *end = marked->marks + marked->count;
     for (const struct source_mark *mark = first; mark < end; mark++) {
@@ -159,5 +159,4 @@ void excerpt_choose(const struct profile *profile, const struct marked_file *mar
             if (text)
                 vector_push(lines, (struct kept_line){(uint32_t)line, text});
         }
-    vector_free(&stretches);
 }

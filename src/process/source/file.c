@@ -1,6 +1,5 @@
 #include "process/source/file.h"
 
-#include "base/system.h"
 #include "profile/kept_sources.h"
 
 #include <fcntl.h>

@@ -201,7 +201,7 @@ void source_keeper_update(struct source_keeper *keeper, uint64_t now)
     if (!keeper->unexamined.count || now < keeper->next_copy)
         return;
     keeper->next_copy = now + COPY_INTERVAL;
-    use_list named = {0};
+    AUTO_FREE use_list named = {0};
     examine_uses(keeper, &named);
     if (keeper->copier.copies.count) {
         /* The files are opened with the rights of their processes, which must be on record. */
@@ -211,7 +211,6 @@ void source_keeper_update(struct source_keeper *keeper, uint64_t now)
         keeper->copier.is_started =
             start_worker_thread(&keeper->copier.thread, NULL, copy_files, &keeper->copier);
     }
-    vector_free(&named);
 }
 
 /* By the address of a path: the newest process that has run code from it, plus one. */
@@ -272,7 +271,7 @@ static struct headings find_headings(const struct profile *profile,
 static void keep(struct source_keeper *keeper, const struct marked_file *marked,
                  const struct source_file *file)
 {
-    line_list lines = {0};
+    AUTO_FREE line_list lines = {0};
     if (keeper->keeps_lines)
         excerpt_choose(keeper->profile, marked, file, EXCERPT_FOR_ALL, &lines);
     size_t size = 0;
@@ -284,7 +283,6 @@ static void keep(struct source_keeper *keeper, const struct marked_file *marked,
     uint32_t count = keeper->kept_size <= KEPT_SIZE_MAX ? (uint32_t)lines.count : 0;
     profile_add_kept_source(keeper->profile,
                             &(struct kept_source){marked->path, file->version, count, lines.items});
-    vector_free(&lines);
 }
 
 static void add_file(struct source_keeper *keeper, const struct source_finder *finder,

@@ -1,6 +1,5 @@
 #include "runtimes/dotnet/diagnostics.h"
 
-#include "base/system.h"
 #include "runtimes/dotnet/nettrace.h"
 
 #include <errno.h>

@@ -1,7 +1,5 @@
 #include "runtimes/dotnet/method_events.h"
 
-#include "base/system.h"
-
 /* The ids of events, and the flags in them. */
 enum {
     METHOD_LOADED = 143,

@@ -4,7 +4,6 @@
 #include "abi/coreclr.h"
 #include "abi/machine.h"
 #include "base/own_library.h"
-#include "base/system.h"
 
 #include <stdlib.h>
 #include <strings.h>

@@ -1,7 +1,6 @@
 #include "runtimes/jit/process.h"
 
 #include "base/system.h"
-#include "process/mapped_file.h"
 
 #include <fcntl.h>
 #include <unistd.h>

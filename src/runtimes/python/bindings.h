@@ -3,8 +3,6 @@
 
 #include "runtimes/runtime.h"
 
-/* Whether a function only carries a call across, between Python and the author's code. */
-bool is_binding_glue(const char *name);
 /* `name` is NULL for a function without a symbol. */
 enum function_role python_role_of(const char *name, struct native_context context);
 

@@ -58,7 +58,8 @@ static const char *const helpers[] = {
 };
 // clang-format on
 
-bool is_binding_glue(const char *name)
+/* Whether a function only carries a call across, between Python and the author's code. */
+static bool is_binding_glue(const char *name)
 {
     static const char *const patterns[] = {
         "pybind11::cpp_function::initialize*",

@@ -100,7 +100,7 @@ static void apply_rate(struct chosen_event *event, const struct event_rate *rate
 static bool add_tracepoints(event_list *events, const char *pattern, bool user_stack,
                             struct profile *profile, size_t *count, struct error *error)
 {
-    tracepoint_list found = {0};
+    AUTO_FREE tracepoint_list found = {0};
     bool searched = tracefs_find(pattern, profile, &found, error);
     vector_for_each (tracepoint, &found)
         add_once(events, &(struct chosen_event){.type = tracepoint->type,
@@ -109,7 +109,6 @@ static bool add_tracepoints(event_list *events, const char *pattern, bool user_s
                                                 .period = 1,
                                                 .user_stack = user_stack});
     *count += found.count;
-    vector_free(&found);
     return searched;
 }
 

@@ -1,6 +1,5 @@
 #include "sources/kernel/bpf_program.h"
 
-#include "abi/capture.h"
 #include "base/seccomp_probe.h"
 #include "runtimes/python/interpreter.h"
 #include "sources/events/perf_ring.h"

@@ -2,7 +2,6 @@
 
 #include "sources/capture_record.h"
 #include "sources/kernel/cpus.h"
-#include "sources/kernel/perf_errors.h"
 
 #include <errno.h>
 #include <sys/epoll.h>

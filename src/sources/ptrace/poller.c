@@ -160,13 +160,12 @@ static void add_found_processes(struct poller *poller)
 
 static void remove_ended_processes(struct tracker *tracker)
 {
-    VECTOR(struct tracked_process *) ended = {0};
+    AUTO_FREE VECTOR(struct tracked_process *) ended = {0};
     map_for_each (entry, &tracker->processes)
         if (((struct tracked_process *)entry->value.pointer)->has_ended)
             vector_push(&ended, entry->value.pointer);
     vector_for_each (process, &ended)
         tracker_remove_process(tracker, *process);
-    vector_free(&ended);
 }
 
 /* Gives the number of threads. */

@@ -256,7 +256,7 @@ static uint64_t threshold_of_all(const struct filler *filler)
 static void fill_functions(struct filler *filler)
 {
     struct outline *outline = filler->outline;
-    VECTOR(struct row) top = {0};
+    AUTO_FREE VECTOR(struct row) top = {0};
     vector_for_each (subject, &filler->tree->subjects)
         if (selection_lists(filler->selection, subject) &&
             passes_filter(outline, subject->caption.name,
@@ -270,7 +270,6 @@ static void fill_functions(struct filler *filler)
     sort_rows(top.items, top.count, sizeof *top.items, outline->sort);
     vector_for_each (row, &top)
         add_function(filler, *row, threshold_of_all(filler));
-    vector_free(&top);
 }
 
 static void fill_modules(struct filler *filler)

@@ -12,7 +12,6 @@ enum style {
     STYLE_RED = 1,
     STYLE_GREEN = 2,
     STYLE_YELLOW = 3,
-    STYLE_BLUE = 4,
     STYLE_MAGENTA = 5,
     STYLE_CYAN = 6,
     STYLE_BOLD = 8,

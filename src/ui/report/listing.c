@@ -1,6 +1,5 @@
 #include "ui/report/listing.h"
 
-#include "base/system.h"
 #include "base/text.h"
 #include "process/source/excerpts.h"
 

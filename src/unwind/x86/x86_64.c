@@ -171,7 +171,7 @@ static enum inference infer_rules(const struct code_place *place, struct rule_se
 /* The middle one of the conditional branches that leave it: other bytes can look like one. */
 static uint64_t find_cold_code(struct cursor function)
 {
-    VECTOR(uint64_t) targets = {0};
+    AUTO_FREE VECTOR(uint64_t) targets = {0};
     for (size_t position = 0; position < function.size; position++) {
         struct cursor code = cursor_at(&function, position);
         if ((cursor_u16(&code) & 0xf0ff) != 0x800f)
@@ -183,7 +183,6 @@ static uint64_t find_cold_code(struct cursor function)
     }
     sort_by_key(targets.items, targets.count, sizeof *targets.items, 0);
     uint64_t middle = targets.count >= COLD_BRANCHES_MIN ? targets.items[targets.count / 2] : 0;
-    vector_free(&targets);
     return middle;
 }
 
