@@ -104,3 +104,21 @@ def test_the_command_passes_on_signals_and_variables(run, environment, tmp_path,
 def test_it_works_after_an_install_into_a_plain_folder(run, wheel, tmp_path):
     run(*PIP, "install", "--no-index", "--target", "target", wheel)
     assert "stackwell" in run(tmp_path / "target" / "bin" / "stackwell", "--version").stdout
+
+
+def test_no_function_is_newer_than_the_glibc_of_the_manylinux_wheel(run, native):
+    """Without building that wheel: glibc keeps every version that a function has had."""
+
+    def symbols(option, *files):
+        listed = run("nm", "--dynamic", option, *files).stdout
+        return re.findall(r"(\w+)@+GLIBC_2\.(\d+)", listed)
+
+    program = native / "bin" / "stackwell"
+    glibc = re.findall(r"lib[cm]\.so\.6 => (\S+)", run("ldd", program).stdout)
+    old = {name for name, minor in symbols("--defined-only", *glibc) if int(minor) <= 28}
+    ours = [program, *native.glob("lib/*.so"), *native.glob("lib/stackwell/*.so")]
+    new = {name for name, minor in symbols("--undefined-only", *ours) if int(minor) > 28} - old
+    # These were macros before 2.33.
+    assert not {
+        name for name in new if not re.fullmatch(r"([fl]?stat|fstatat|mknod(at)?)(64)?", name)
+    }
