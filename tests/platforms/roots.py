@@ -6,7 +6,10 @@ from support.folded import parse_folded
 from support.privileges import NOBODY
 
 RELEASES = {"11": "bullseye", "12": "bookworm", "13": "trixie"}
-WORK = "def work():\n    while time.process_time() < 2: sum(range(10**5))"
+# Four times as long as the start has taken, which is seconds in a guest.
+WORK = """def work():
+    end = 1 + 5 * time.process_time()
+    while time.process_time() < end: sum(range(10**5))"""
 
 
 class Root:
@@ -26,6 +29,7 @@ class Root:
             for inside, outside in self._mounts.items()
         ]
         variables = ["PATH=/tmp/venv/bin:/usr/bin:/bin:/usr/sbin:/sbin", "HOME=/tmp"]
+        variables.append("PYTHONPYCACHEPREFIX=/tmp/compiled")  # unpacked packages have no .pyc
         enter = ["exec", "chroot", f"--userspec={user}:{user}", str(self._tree)]
         steps.append([*enter, "env", "-i", "-C", "/tmp", *variables, "sh", "-ec", command])
         script = " && ".join(map(shlex.join, steps))
@@ -49,4 +53,4 @@ class Root:
 
 def is_whole(stacks):
     """Whether most samples are in `work`, with native frames from the start of the program."""
-    return stacks.share("_start", "work (<string>)") > 0.5
+    return stacks.share("__libc_start_main", "work (<string>)") > 0.5

@@ -50,6 +50,7 @@ def root(request):
             )
             home = folder / "home"
         else:
+            MACHINES[architecture].stackwell.parent.mkdir(exist_ok=True)  # the guest mounts it
             shell, home = (
                 stack.enter_context(Guest(MACHINES[architecture], folder)).run,
                 "/tmp/home",
@@ -73,7 +74,7 @@ def test_a_flame_graph_and_a_region(root):
 def test_each_sampler(root, sampler):
     stacks = root.record("--sampler", sampler, user=0)
     leaf = "_PyEval_EvalFrameDefault" if sampler == "perf" else "work (<string>)"
-    assert stacks.share("_start", leaf) > 0.5
+    assert stacks.share("__libc_start_main", leaf) > 0.5
 
 
 def test_tracing_and_each_format(root):
