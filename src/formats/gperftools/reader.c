@@ -148,7 +148,8 @@ static void take_maps_line(struct parser *parser, char *line)
 {
     struct string_pool *strings = &parser->reading->profile->strings;
     const char *equals = strchr(line, '=');
-    struct memory_mapping mapping = {.build_id = TAKE(parser->build_id)};
+    struct memory_mapping mapping = {0};
+    mapping.build_id = TAKE(parser->build_id);
     line += strspn(line, " ");
     if (starts_with(line, KEY_EVENT)) {
         parser->type.name = string_pool_intern(strings, equals + 1);
