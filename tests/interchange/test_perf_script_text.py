@@ -241,3 +241,25 @@ def test_more_distinct_lines_than_are_remembered(fold):
 )
 def test_folded_text_is_not_taken_for_it(fold, line):
     assert fold(line + "\n") == {tuple(line[:-2].split(";")): 3}
+
+
+@pytest.mark.parametrize(
+    ("names", "merged"),
+    [
+        (("cpu_atom/cycles/P", "cpu_core/cycles/P"), ["cycles:P"]),
+        (("cpu_atom/cycles:u/", "cpu_core/cycles:u/"), ["cycles:u"]),
+        (("armv8_cortex_a53/instructions/", "armv8_cortex_a72/instructions/"), ["instructions"]),
+        (
+            ("cpu_atom/mem-loads,ldlat=30/P", "cpu_core/mem-loads,ldlat=30/P"),
+            ["cpu/mem-loads,ldlat=30/P"],
+        ),
+        (("cpu_atom/cycles/", "cpu_core/branches/"), ["cycles", "branches"]),
+        (("cpu_atom/event=0x3c/", "cpu_core/r3c/"), ["cpu_atom/event=0x3c/", "cpu_core/r3c/"]),
+    ],
+)
+def test_an_event_is_one_on_all_kinds_of_core(events, tmp_path, names, merged):
+    text = "".join(SAMPLE.replace("cpu-clock", name) for name in names)
+    (tmp_path / "hybrid.perf").write_text(text)
+    found = events(tmp_path / "hybrid.perf")
+    assert list(found) == merged
+    assert sum(samples for _, samples, _ in found.values()) == 2

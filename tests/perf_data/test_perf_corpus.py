@@ -17,20 +17,20 @@ def manifest_rows():
         return [row for row in rows if row["format"] == "perf.data"]
 
 
-def without_host_modifier(name):
-    """The perf that counted adds an H where it has made up the name itself."""
-    return re.sub(r"(:\w*)H$", r"\1", name)
+def plain_name(name):
+    """The perf that counted adds an H where it has made up the name, and keeps cores apart."""
+    return re.sub(r"^cpu_core/(.*)/$", r"\1", re.sub(r"(:\w*)H$", r"\1", name))
 
 
 @pytest.mark.parametrize("row", manifest_rows(), ids=lambda row: row["path"].split("/")[-1])
 def test_counts(corpus, report, row):
     summary = report(corpus / row["path"])
-    counts = {without_host_modifier(name): n for name, n in summary["counts"].items() if n}
+    counts = {plain_name(name): n for name, n in summary["counts"].items() if n}
     totals = dict(item.rsplit("=", 1) for item in row["totals"].split("; ") if "=" in item)
     if row["expected_samples"].isdigit():
         assert sum(counts.values()) == int(row["expected_samples"])
         if totals:
-            assert counts == {without_host_modifier(name): int(n) for name, n in totals.items()}
+            assert counts == {plain_name(name): int(n) for name, n in totals.items()}
     else:
         # One record of a group holds a sample for each member.
         records = max(counts.values()) if "|READ|" in row["special"] else sum(counts.values())

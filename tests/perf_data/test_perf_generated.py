@@ -280,6 +280,14 @@ def test_events_are_never_added_together(report, id_field):
     assert "samples of no known event: 1" in summary["stderr"]
 
 
+def test_the_kinds_of_core_of_a_hybrid_processor_are_one_event(report):
+    fields = perf.IP | perf.TID | perf.TIME | perf.IDENTIFIER | perf.PERIOD
+    little, big = (Event(kind, type=0, config=kind << 32, fields=fields) for kind in (10, 4))
+    data = PerfData(little, big)
+    made = data.file(*(data.sample(START, CODE, event=e, period=e.id) for e in (little, big)))
+    assert [(event["name"], event["total"]) for event in report(made)["events"]] == [("cycles", 14)]
+
+
 def test_a_frequency_without_periods(report):
     flags = (perf.SAMPLE_ID_ALL, perf.FREQUENCY)
     data = PerfData(Event(period=1000, fields=perf.IP | perf.TID, flags=flags))

@@ -4,6 +4,7 @@
 #include "base/system.h"
 #include "formats/perf_data/attributes.h"
 #include "formats/perf_data/layout.h"
+#include "perf/core_kinds.h"
 
 enum {
     EVENTS_MAX = 16384,
@@ -149,11 +150,18 @@ static char *name_of(const struct event_table *table, const struct recorded_even
     return name ? copy_string(name) : attributes_name(&event->attributes);
 }
 
-/* Two events with one name would be added together. */
-static char *unique_name(struct event_table *table, const char *name)
+/* Two events with one name would be added together. So are those of different kinds of core. */
+static char *unique_name(struct event_table *table, const struct recorded_event *event,
+                         const char *given)
 {
-    uint64_t uses = ++map_insert(&table->name_uses, hash_bytes(name, strlen(name)))->number;
-    return uses == 1 ? copy_string(name) : format_string("%s#%" PRIu64, name, uses);
+    uint32_t type = event->attributes.type;
+    uint64_t core_kind = type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE
+                             ? event->attributes.config >> 32
+                             : 0;
+    uint64_t key = hash_mix(hash_bytes(given, strlen(given)), core_kind);
+    uint64_t uses = ++map_insert(&table->name_uses, key)->number;
+    AUTO_FREE char *name = event_name_for_all_cores(given);
+    return uses == 1 ? TAKE(name) : format_string("%s#%" PRIu64, name, uses);
 }
 
 static const struct field bpf_output_field = {
@@ -167,10 +175,10 @@ static void define_type(struct event_table *table, struct recorded_event *event,
     const struct recorded_format *format =
         is_tracepoint ? map_pointer(&table->formats, attributes->config) : NULL;
     AUTO_FREE char *given_name = name_of(table, event, format);
-    AUTO_FREE char *name = unique_name(table, given_name);
+    AUTO_FREE char *name = unique_name(table, event, given_name);
     uint64_t id;
-    if (format && tracepoint_add_type(profile, name, format->system, format->text,
-                                            format->machine, &event->type, &id))
+    if (format && tracepoint_add_type(profile, name, format->system, format->text, format->machine,
+                                      &event->type, &id))
         return;
     table->lacks_formats |= is_tracepoint;
     struct event_type type = {

@@ -6,6 +6,7 @@
 #include "formats/perf_script/preamble.h"
 #include "formats/perf_script/sample_line.h"
 #include "io/line_reader.h"
+#include "perf/core_kinds.h"
 #include "profile/field.h"
 #include "resolve/offline/reserved_names.h"
 
@@ -84,8 +85,9 @@ static type_id add_type(struct parser *parser, const struct sample_line *sample,
     };
     if (!*name && parser->preamble.event_count == 1)
         name = parser->preamble.event;
+    AUTO_FREE char *merged = event_name_for_all_cores(name);
     struct event_type type = {
-        .name = *name ? name : "samples",
+        .name = *merged ? merged : "samples",
         .unit = sample->has_period && is_clock_event(name) ? UNIT_NANOSECONDS : UNIT_COUNT,
         .is_tracepoint = sample->is_tracepoint,
         .fields = &text,
