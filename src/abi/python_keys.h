@@ -25,7 +25,7 @@ ABI_INLINE void python_announce_code(struct python_walk *walk, void *host)
 
 ABI_INLINE bool python_check_code_type(struct python_walk *walk, void *host, uint64_t type)
 {
-    if (type && type == walk->cache.code_type)
+    if (type && (type == walk->process.code_type || type == walk->cache.code_type))
         return true;
     if (!PYTHON_TYPE_IS(host, &walk->process.layout, type, "code"))
         return false;

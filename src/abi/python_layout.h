@@ -46,5 +46,10 @@ struct python_layout {
 /* An interpreter in one process. */
 struct python_process {
     uint64_t runtime; /* the address of _PyRuntime */
+    /*
+     * That of PyCode_Type, or 0. The type's name tells it too, but BPF cannot read that in a forked
+     * child until the child has touched its page.
+     */
+    uint64_t code_type;
     struct python_layout layout;
 };

@@ -128,6 +128,14 @@ def test_a_child_forked_from_a_thread_runs_on_that_stack(scene):
     scene("fork_from_thread").whole(*py("fork_and_wait", "worker"), "compute", share=0.4)
 
 
+def test_a_child_that_touches_little_of_the_interpreter_has_its_frames(
+    record, build, system_python
+):
+    command = (system_python, "-S", SCENES.with_name("layers.py"), 0.01)
+    recorded = record(*command, env=workload_environment(build, system_python))
+    recorded.whole("<module> (layers.py)", "in_child (layers.py)", "compute", share=0.5)
+
+
 def test_an_exec_into_python_is_followed(record, build, system_python):
     command = f"exec env {system_python} {SCENES} spin"
     recorded = record("sh", "-c", command, env=workload_environment(build, system_python))

@@ -16,7 +16,7 @@ enum {
 };
 
 struct wanted_symbols {
-    GElf_Sym loop, runtime, version;
+    GElf_Sym loop, runtime, version, code_type;
     uint32_t apparent_version;
 };
 
@@ -56,6 +56,8 @@ static void search_table(Elf_Data *symbols, const Elf_Data *strings, struct want
             wanted->runtime = symbol;
         else if (strcmp(name, "Py_Version") == 0)
             wanted->version = symbol;
+        else if (strcmp(name, "PyCode_Type") == 0)
+            wanted->code_type = symbol;
         else
             wanted->apparent_version =
                 (uint32_t)max_u64(wanted->apparent_version, version_that_added(name));
@@ -98,6 +100,7 @@ struct interpreter *python_interpreter_of(struct binary *binary)
     struct cursor version =
         binary_bytes_at(binary, elf, wanted.version.st_value, wanted.version.st_size);
     python->version = version.size ? cursor_u32(&version) : wanted.apparent_version;
+    python->code_type = wanted.code_type.st_value;
     unsigned word_size = gelf_getclass(elf) == ELFCLASS64 ? 8 : 4;
     bool has_layout = wanted.runtime.st_value && (word_size == 8 || binary->machine == EM_ARM) &&
                       python_layout_of(python->version, word_size,
@@ -135,9 +138,13 @@ struct known_python known_python_of(struct known_interpreter known)
     const struct interpreter *interpreter = known.interpreter;
     if (!interpreter || interpreter->runtime != &python_runtime)
         return (struct known_python){0};
-    return (struct known_python){{interpreter->state + known.bias, python_of(interpreter)->layout},
-                                 interpreter->state_size,
-                                 known.code_generation};
+    const struct python_interpreter *python = python_of(interpreter);
+    return (struct known_python){
+        {.runtime = interpreter->state + known.bias,
+         .code_type = python->code_type ? python->code_type + known.bias : 0,
+         .layout = python->layout},
+        interpreter->state_size,
+        known.code_generation};
 }
 
 struct runtime_section python_section(const struct capture_record *record, const void *entries)

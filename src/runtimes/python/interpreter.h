@@ -10,6 +10,7 @@ extern const struct runtime python_runtime;
 struct python_interpreter {
     struct interpreter base; /* its state is _PyRuntime */
     uint32_t version;        /* as in PY_VERSION_HEX; before 3.11, without the patch level */
+    uint64_t code_type;      /* the address of PyCode_Type in the file, or 0 */
     struct python_layout layout;
 };
 
