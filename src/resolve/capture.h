@@ -21,6 +21,7 @@ struct capture {
     const struct ready_chain *user_chain;    /* or NULL; excludes CAPTURE_HAS_USER */
     const struct architecture *architecture; /* NULL for that of the capture before */
     struct registers registers;
+    uint64_t precise_address; /* what was sampled, if the registers are of a moment later; or 0 */
     struct stack_memory memory;
     struct ready_chain linked_frames; /* of the same stack, if the kernel has walked those too */
     struct runtime_section section;

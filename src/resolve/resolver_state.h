@@ -21,8 +21,9 @@ struct stack_builder {
     const struct region *region; /* the latest that was found, or NULL */
     bool lacks_mapping;          /* it broke, and has met an address outside all mappings */
     placed_frames interpreted;
-    frame_list frames;     /* leaf first */
-    size_t counted_frames; /* those that count against the limit */
+    frame_list frames;                        /* leaf first */
+    size_t counted_frames;                    /* those that count against the limit */
+    const struct native_frame *replaced_leaf; /* by that of a precise sample; or NULL */
 };
 
 struct resolver {

@@ -94,6 +94,8 @@ static frame_id frame_of_site(struct stack_builder *builder, const struct native
 
 static bool add_native_frame(struct stack_builder *builder, const struct native_frame *native)
 {
+    if (native == builder->replaced_leaf)
+        return true;
     if (!walked_in(builder, native->image) && !has_room(builder))
         return false;
     if (native->is_generated && builder->jit)
@@ -167,6 +169,24 @@ static bool add_native_frames(struct stack_builder *builder)
     return true;
 }
 
+/* An interpreter's frames are still placed by the interrupted leaf, so the unwinder keeps that. */
+static void add_precise_leaf(struct stack_builder *builder, uint64_t address)
+{
+    struct native_frame *leaf = builder->unwinder.frames.items;
+    struct native_frame interrupted = *leaf;
+    struct native_frame precise = unwind_precise_leaf(&builder->unwinder, address);
+    if (!precise.lacks_caller) {
+        leaf->address = precise.address;
+        leaf->site = precise.site;
+        return;
+    }
+    *leaf = precise;
+    add_native_frame(builder, leaf);
+    add_gap(builder, GAP_CALLER_MISSING);
+    *leaf = interrupted;
+    builder->replaced_leaf = leaf;
+}
+
 static enum gap add_user_frames(struct stack_builder *builder)
 {
     const struct capture *capture = builder->capture;
@@ -180,8 +200,11 @@ static enum gap add_user_frames(struct stack_builder *builder)
                              "The stacks of 32-bit programs are not unwound.");
         gap = GAP_NO_RULES;
     }
+    if (capture->precise_address && builder->unwinder.frames.count)
+        add_precise_leaf(builder, capture->precise_address);
     bool fit = builder->process->interpreter.image ? add_mixed_frames(builder, gap)
                                                    : add_native_frames(builder);
+    builder->replaced_leaf = NULL;
     return fit ? gap : GAP_TOO_MANY_FRAMES;
 }
 

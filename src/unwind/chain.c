@@ -15,6 +15,19 @@ static struct native_frame frame_at(const struct unwinder *unwinder, uint64_t ad
     return frame_of_position(unwinder, &position);
 }
 
+static bool is_same_function(const struct native_frame *a, const struct native_frame *b)
+{
+    return a->image == b->image && a->function_start == b->function_start;
+}
+
+struct native_frame unwind_precise_leaf(const struct unwinder *unwinder, uint64_t address)
+{
+    struct native_frame leaf = frame_at(unwinder, address, false);
+    const struct native_frame *interrupted = unwinder->frames.items;
+    leaf.lacks_caller = !is_same_function(&leaf, interrupted) || leaf.piece != interrupted->piece;
+    return leaf;
+}
+
 static bool has_return_in_register(const struct site *site)
 {
     if (!site || (site->kind != SITE_DESCRIBED && site->kind != SITE_INFERRED) ||
@@ -181,8 +194,7 @@ enum gap unwind_chain(struct unwinder *unwinder, const struct ready_chain *chain
     struct native_frame *frames = unwinder->frames.items;
     struct native_frame leaf =
         chain->interrupted ? frame_at(unwinder, chain->interrupted, false) : frames[0];
-    frames[0].lacks_caller = !has_caller || leaf.image != frames[0].image ||
-                             leaf.function_start != frames[0].function_start;
+    frames[0].lacks_caller = !has_caller || !is_same_function(&leaf, &frames[0]);
     enum gap end = check_end(unwinder, chain);
     if (!chain->by_branches)
         mark_skipped_callers(unwinder, &leaf);

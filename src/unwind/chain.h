@@ -28,3 +28,9 @@ enum gap unwind_chain(struct unwinder *unwinder, const struct ready_chain *chain
  */
 bool unwind_other_stack(struct unwinder *unwinder, const struct ready_chain *chain,
                         const struct registers *registers);
+
+/*
+ * After unwinding from the registers of an interrupt: the frame of an address that was sampled just
+ * before it. It has `lacks_caller` if the thread has left that function meanwhile.
+ */
+struct native_frame unwind_precise_leaf(const struct unwinder *unwinder, uint64_t address);

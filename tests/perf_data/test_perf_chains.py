@@ -11,6 +11,7 @@ from support.perf_data import IN_KERNEL, IN_USER, KERNEL, START, Event, PerfData
 from support.symbolizer import output_of
 
 CODE = 0x400000
+STACK = 0x7FFE0000
 TEXT = 0xFFFFFFFF81000000
 MISSING, ENDED = "[caller missing]", "[truncated: call chain ended]"
 
@@ -38,6 +39,21 @@ def chain(build, fold, tmp_path):
         (stack,) = fold(made, "--symfs", tmp_path)
         return stack[1:]
 
+    def unwind(interrupted, returns, precisely_at):
+        """The same from a copy of the stack, whose frames hold nothing but their links."""
+        fields = perf.USUAL_FIELDS | perf.REGS_USER | perf.STACK_USER
+        flags = (perf.SAMPLE_ID_ALL, perf.PRECISE_LOW)
+        data = PerfData(Event(fields=fields, flags=flags, registers=0b111 << 6))
+        data.describe(perf.ARCHITECTURE, "x86_64")
+        links = [word for n, to in enumerate(returns, 1) for word in (STACK + 16 * n, to)]
+        size = 8 * len(links)
+        rest = data.words(2, STACK, STACK, interrupted, size, *links, size)
+        sample = data.sample(START, rest=rest, ip=precisely_at)
+        made = data.file(data.name("app"), data.mapping("/app", CODE, 0x10000), sample)
+        (stack,) = fold(made, "--symfs", tmp_path)
+        return stack[1:]
+
+    convert.unwind = unwind
     listing = output_of("objdump", "-d", program)
     convert.functions = {
         name: Function(int(start, 16), [int(a, 16) for a in re.findall(r"call.*\n +(\w+):", body)])
@@ -68,6 +84,13 @@ def test_a_precise_sample_whose_function_has_returned(chain):
     outer, main, start = (chain.functions[n].after_calls[-1] for n in ("outer", "main", "_start"))
     assert chain(outer, main, start, precisely_at=body) == ("_start", "main", MISSING, "inner")
     assert chain(body, outer, precisely_at=body - 5) == (ENDED, "outer", "inner")
+    assert chain.unwind(outer, (main, start), body) == ("_start", "main", MISSING, "inner")
+    assert chain.unwind(body, (outer, main, start), body - 5) == (
+        "_start",
+        "main",
+        "outer",
+        "inner",
+    )
 
 
 def test_chains_without_their_files_are_said_to_be_unchecked(report):

@@ -180,7 +180,9 @@ stack_id stack_of_sample(struct translator *translator, const struct recorded_sa
         capture.kernel_interrupted = translator->skid[0];
     size_t dropped = is_in_user(sample) ? translator->skid_count : 0;
     if (capture.flags & CAPTURE_HAS_USER) {
-        if (dropped)
+        if (may_skid(sample) && is_in_user(sample) && sample->fields.ip != capture.registers.pc)
+            capture.precise_address = sample->fields.ip;
+        if (dropped || capture.precise_address)
             translator->skid[translator->skid_count++] = capture.registers.pc;
         return resolver_stack(translator->resolver, &capture);
     }
