@@ -51,10 +51,20 @@ need_test_tools() {
     need_pprof
 }
 
+# Leaves build/stackwell-new-clang. What a verifier accepts depends on the compiler.
+build_with_new_clang() {
+    local compiler
+    has_command micromamba && [[ -e build/generated/sampler.skeleton.h ]] || return 0
+    need_compiler clang "${STACKWELL_NEW_CLANG:-23}"
+    build_in build "-DSTACKWELL_NEW_CLANG=$compiler"
+    cmake --build build --target stackwell-new-clang >&2
+}
+
 command_test() {
     need_packages build deb extension venv test
     need_test_tools &
     build_in build
+    build_with_new_clang
     run_unit_tests
     wait $!
     if (($#)); then listing_skips run_pytest "$@"; else listing_skips run_all_scenarios; fi

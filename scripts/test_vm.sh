@@ -1,7 +1,10 @@
 # ./dev test-vm.
 
+all_machines=(amd64 amd64-5.10 amd64-6.12 arm64 arm64-5.10 armhf)
+
 build_for_guest() {
-    case $1 in
+    [[ " ${all_machines[*]} " == *" $1 "* ]] || die_of_usage "the guests are: ${all_machines[*]}"
+    case ${1%-*} in
     "$(dpkg --print-architecture)") ;;
     arm64) command_cross arm64 ;;
     armhf)
@@ -13,7 +16,7 @@ build_for_guest() {
 }
 
 command_test_vm() {
-    local machine machines=() default_machines=(amd64 arm64 armhf)
+    local machine machines=() default_machines=("${all_machines[@]}")
     while [[ ${1:-} == --machine ]]; do
         machines+=("${2:-}")
         shift 2 || die_of_usage "--machine takes a guest's name"
@@ -21,6 +24,9 @@ command_test_vm() {
     if [[ ${1:-} == --run ]]; then
         (($# == 2)) || die_of_usage "--run takes one command, in quotes"
         default_machines=(amd64)
+    elif [[ ${1:-} == --quick ]]; then
+        default_machines=(amd64-5.10)
+        set -- -m quick "${@:2}"
     fi
     ((${#machines[@]})) || machines=("${default_machines[@]}")
     export STACKWELL_MACHINES=${machines[*]}
@@ -34,6 +40,7 @@ command_test_vm() {
     if [[ ${1:-} == --run ]]; then
         STACKWELL_CACHE=$cache PYTHONPATH=$root/tests "$venv/bin/python" -m vm "$2"
     else
+        build_with_new_clang
         listing_skips run_pytest --override-ini testpaths=tests/vm "$@"
     fi
 }

@@ -10,6 +10,17 @@
 enum {
     COUNTER_SLOTS = 8,
     BPF_PROCESSES_MAX = 65536,
+    PID_LIMIT = 1 << 22, /* the kernel's */
+};
+
+/* What a kernel's BPF may lack, and the version of Linux that added it. The loader tries each. */
+struct bpf_features {
+    bool task_storage;   /* 5.13, with typed pointers to the current task */
+    bool task_registers; /* 5.15 */
+    bool cookies;        /* 5.15 */
+    bool callbacks;      /* 5.17: bpf_find_vma and bpf_loop */
+    bool ring_slices;    /* 5.19: records whose size is not a constant */
+    bool growing_hashes; /* 6.1, for programs on perf events */
 };
 
 /* A tracepoint or a CPU's timer runs its program for every task, so the program must choose. */
@@ -20,13 +31,16 @@ enum bpf_scope {
 };
 
 struct bpf_settings {
+    struct bpf_features features;
     uint64_t wake_up_size;    /* the ring wakes its reader when it holds this much */
     uint64_t wait_period;     /* 0 without --wall */
     uint32_t sees_resumption; /* the kernel has a tracepoint for the end of a switch */
-    uint32_t cpu_count;
+    uint32_t cpu_count, page_size;
     uint32_t pid_namespace; /* its inode; 0 for the initial one */
     uint32_t scope;
     uint32_t counter_events[COUNTER_SLOTS];
     uint32_t scoped_slots; /* a bit for each that may cover whole CPUs, and needs that choice */
     uint32_t paced_slots;  /* a bit for each that interrupts the target, and may be thinned out */
+    /* A bit for each whose kernel chain has one word more at its start: the sampled address. */
+    uint32_t precise_slots;
 };

@@ -46,6 +46,7 @@ struct source {
     const struct source_kind *kind;
     int descriptor;            /* readable when it is time to drain; or -1 */
     uint64_t drain_interval;   /* it wants a drain at least this often, and may change that */
+    unsigned lacks;            /* what its kind gives, but not on this machine */
     const char *unwalked_note; /* what to say on meeting an interpreter that no source walks */
     bool kernel_is_hidden;     /* as in struct resolver_options */
     const struct architecture *architecture; /* of its captures; NULL for our own */

@@ -49,7 +49,7 @@ bool source_set_open(struct source_set *set, struct source_request *request, str
         if (!source)
             return false;
         vector_push(&set->sources, source);
-        set->gives |= source->kind->gives;
+        set->gives |= source->kind->gives & ~source->lacks;
         set->name = set->name ?: source->kind->name;
     }
     return true;

@@ -114,6 +114,8 @@ def test_an_unknown_tracepoint_is_named(trace):
 
 
 @pytest.mark.root
-def test_an_unmounted_tracefs_gets_the_command_that_mounts_it(stackwell_path, tmp_path):
-    with in_own_mounts(UNMOUNT, stackwell_path, tmp_path) as stackwell:
-        assert "mount -t tracefs" in stackwell("record", "--sched", "true", status=1).stderr
+def test_root_needs_no_tracefs_mounted_and_leaves_none(stackwell, stackwell_path, tmp_path):
+    with in_own_mounts(UNMOUNT, stackwell_path, tmp_path) as runner:
+        result = runner("record", "-e", "sched:sched_process_exit", "cat", "/proc/self/mounts")
+    assert "tracefs" not in result.stdout
+    assert samples(Recorded(stackwell, "stackwell.data")) == {"sched:sched_process_exit": 1}

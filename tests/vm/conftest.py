@@ -11,6 +11,7 @@ from vm.machines import DEFAULT_MACHINE, MACHINES, chosen_machines
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "machines(*names): the guests that it runs in")
+    config.addinivalue_line("markers", "quick: part of the selection that CI runs")
 
 
 def is_for_its_guest(item):

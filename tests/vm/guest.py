@@ -1,5 +1,6 @@
 """Boots a guest and runs shell commands in it, as root."""
 
+import contextlib
 import itertools
 import os
 import re
@@ -53,6 +54,7 @@ class Guest:
         self._folder = Path(self._temporary.name)
         self._job_numbers = itertools.count()
         self._qemu = None
+        self._cpu_sockets = None
 
     def __enter__(self):
         return self
@@ -74,6 +76,21 @@ class Guest:
         if status == 128 + signal.SIGKILL and time.monotonic() - started >= timeout:
             raise GuestError(f"`{command}` still ran after {timeout} s:\n{stderr}")
         return Result(status, job.with_suffix(".out").read_bytes(), stderr)
+
+    @contextlib.contextmanager
+    def spoiled(self, *, cpu_sockets=None):
+        """For what cannot be undone: the next command after this block boots a new guest.
+
+        With `cpu_sockets`, the block has a new one too, in which all but the usual ones are empty.
+        """
+        if cpu_sockets:
+            self._stop()
+        self._cpu_sockets = cpu_sockets
+        try:
+            yield
+        finally:
+            self._stop()
+            self._cpu_sockets = None
 
     def load_module(self, name):
         """Loads one of the guest kernel's modules, and those that it needs."""
@@ -118,12 +135,14 @@ class Guest:
         self.accelerator = accelerator
 
     def _qemu_command(self, accelerator):
+        cpus = f"{self.machine.cpus},maxcpus={self._cpu_sockets or self.machine.cpus}"
         return [
             *self.machine.qemu,
-            *("-accel", accelerator, "-smp", "2", "-m", "2048"),
+            *("-accel", accelerator, "-smp", cpus, "-m", "2048"),
             *("-nodefaults", "-display", "none", "-nic", "none", "-no-reboot"),
             *("-kernel", self._image.kernel, "-initrd", self._folder / "initramfs"),
-            *("-append", f"console={self.machine.console} quiet panic=-1"),
+            # Clearing each buffer of the shared folders would take Linux 5.10 most of its time.
+            *("-append", f"console={self.machine.console} quiet panic=-1 init_on_alloc=0"),
             *("-serial", f"file:{self._folder / 'console.log'}"),
             *("-chardev", "stdio,id=jobs,signal=off"),
             *("-device", "virtio-serial-pci", "-device", "virtserialport,chardev=jobs,nr=1"),

@@ -1,6 +1,7 @@
 """A guest's kernel, initramfs and root, made from Debian's packages without installing them."""
 
 import fcntl
+import lzma
 import re
 import shutil
 import subprocess
@@ -9,7 +10,6 @@ import tempfile
 from pathlib import Path
 
 from support.paths import CACHE, ROOT
-from vm.machines import KERNEL_SERIES
 
 # What it takes to reach the shared folders and the host. Their dependencies come with them.
 BOOT_MODULES = ("virtio_pci", "virtio_console", "9pnet_virtio", "9p")
@@ -38,11 +38,12 @@ def unpack(kind, tree, *packages):
 
 
 def unpack_kernel(machine, tree):
-    unpack(machine.architecture, tree, machine.kernel_package, "busybox-static")
+    kind = f"{machine.architecture}/{machine.release}"
+    unpack(kind, tree, machine.kernel_package, "busybox-static")
     release = kernel_release(tree)
-    if not release.startswith(f"{KERNEL_SERIES}."):
+    if not release.startswith(f"{machine.linux}."):
         shutil.rmtree(tree)
-        raise GuestError(f"apt offers Linux {release}, not {KERNEL_SERIES}; run this on Debian 12")
+        raise GuestError(f"apt offers Linux {release}, not {machine.linux}; run this on Debian 12")
     if not (tree / "lib" / "modules" / release / "modules.dep").exists():
         output_of("depmod", "--basedir", tree, release)
 
@@ -76,7 +77,8 @@ class Image:
     """The unpacked packages of one kind of guest. They are fetched on first use."""
 
     def __init__(self, machine):
-        self.tree = CACHE / "debian" / f"{machine.architecture}-kernel"
+        name = "-".join(filter(None, (machine.architecture, machine.release, "kernel")))
+        self.tree = CACHE / "debian" / name
         self.tree.parent.mkdir(parents=True, exist_ok=True)
         with self.tree.with_suffix(".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
@@ -94,14 +96,15 @@ class Image:
     def write_initramfs(self, path, files):
         """`files` gives the text of further files, by name."""
         plan = output_of(*self.modprobe, "--show-depends", "--all", *BOOT_MODULES)
-        modules = dict.fromkeys(re.findall(r"^insmod (.*\.ko)", plan, re.MULTILINE))
+        modules = dict.fromkeys(re.findall(r"^insmod (.*\.ko(?:\.xz)?)", plan, re.MULTILINE))
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             shutil.copy(self.tree / "bin" / "busybox", folder)
             shutil.copy(Path(__file__).with_name("init.sh"), folder / "init")
             shutil.copy(Path(__file__).with_name("serve.sh"), folder)
             for order, module in enumerate(modules):
-                shutil.copy(module, folder / f"{order:02}-{Path(module).name}")
+                with (lzma.open if module.endswith(".xz") else open)(module, "rb") as file:
+                    (folder / f"{order:02}.ko").write_bytes(file.read())
             for file, text in files.items():
                 (folder / file).write_text(text)
             names = "".join(f"{file.name}\n" for file in folder.iterdir())

@@ -6,12 +6,10 @@ host's kind also needs a toolchain file and a cross compiler, as `./dev cross` d
 
 import os
 import platform
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from support.paths import CACHE, ROOT, STACKWELL
-
-KERNEL_SERIES = "6.1"
 
 
 @dataclass(frozen=True)
@@ -22,6 +20,9 @@ class Machine:
     console: str
     uname: str  # what `uname -m` says in it
     triplet: str
+    cpus: int = 2
+    linux: str = "6.1"  # the series of its kernel
+    release: str = ""  # the Debian that has this kernel, unless it is the host's
 
     @property
     def is_native(self):
@@ -66,6 +67,14 @@ MACHINES = {
     ),
 }
 
+# One CPU, since with two, Debian 12's QEMU can run x86 code that the kernel has patched meanwhile.
+# The kernel patches itself as each recording starts, and then now and then panics with "int3".
+MACHINES["amd64-5.10"] = replace(MACHINES["amd64"], cpus=1, linux="5.10", release="bullseye")
+MACHINES["amd64-6.12"] = replace(MACHINES["amd64"], cpus=1, linux="6.12", release="trixie")
+MACHINES["arm64-5.10"] = replace(MACHINES["arm64"], linux="5.10", release="bullseye")
+
+ARCHITECTURES = ("amd64", "arm64", "armhf")
+KERNELS = ("amd64-5.10", "amd64", "amd64-6.12")
 DEFAULT_MACHINE = "amd64"
 
 

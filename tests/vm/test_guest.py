@@ -4,14 +4,16 @@ import pytest
 
 from support.paths import ROOT
 from vm.image import GuestError
-from vm.machines import MACHINES
+from vm.machines import ARCHITECTURES, MACHINES
 
-pytestmark = pytest.mark.machines(*MACHINES)
+pytestmark = pytest.mark.machines(*ARCHITECTURES)
 
 
+@pytest.mark.quick
+@pytest.mark.machines(*MACHINES)
 def test_kernel_is_debians(guest):
     release, processor = guest.run("uname -rm").stdout.split()
-    assert release.startswith("6.1.")
+    assert release.startswith(f"{guest.machine.linux}.")
     assert processor == guest.machine.uname
 
 

@@ -5,16 +5,10 @@ import json
 import pytest
 
 from support.folded import parse_folded
-
-AS_NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
-
-
-def succeed(guest, script):
-    result = guest.run(f"set -e; cd /tmp\n{script}", timeout=240)
-    assert result.status == 0, result.stderr
-    return result
+from vm.recording import AS_NOBODY, succeed
 
 
+@pytest.mark.machines("amd64", "amd64-6.12")
 def test_bpf_meets_known_times_while_it_records_the_machine(guest, waiter):
     result = succeed(
         guest,

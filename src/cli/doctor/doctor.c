@@ -120,7 +120,7 @@ static void examine_attaching(const struct rights *rights, struct findings *find
     else
         fail_for_want_of(attach, "bpf, the perf or the ptrace");
     if (sampler == ptrace_sampler.name)
-        rights_judge_strangers(rights, attach);
+        rights_judge_strangers(rights, "record", attach);
 
     struct finding *dump = &findings->features[FEATURE_DUMP];
     dump->works = works(findings, ptrace_sampler.name);
@@ -128,7 +128,7 @@ static void examine_attaching(const struct rights *rights, struct findings *find
         dump->summary = copy_string(geteuid() ? "dump -p on your own processes" : "dump -p");
     else
         fail_for_want_of(dump, ptrace_sampler.name);
-    rights_judge_strangers(rights, dump);
+    rights_judge_strangers(rights, "dump", dump);
 }
 
 static void examine_kernel_features(const char *sampler, const struct rights *rights,

@@ -5,11 +5,13 @@
 #pragma once
 
 #include "cli/doctor/findings.h"
+#include "sources/events/own_rights.h"
 
 struct rights {
-    uint64_t effective, bounding; /* capabilities; none count inside a user namespace */
-    bool in_user_namespace, in_pid_namespace;
-    bool has_seccomp_filter;
+    struct own_rights own;
+    bool in_pid_namespace;
+    bool perf_is_for_administrators;
+    bool lacks_locked_memory; /* for BPF's maps */
     long paranoia, ptrace_scope;
 };
 
@@ -21,6 +23,7 @@ void rights_unlock_perf(const struct rights *rights, struct finding *finding);
 void rights_unlock_ptrace(const struct rights *rights, struct finding *finding);
 
 /* For a finding that was tried with ptrace on a child: fails it if Yama keeps us from others. */
-void rights_judge_strangers(const struct rights *rights, struct finding *finding);
+void rights_judge_strangers(const struct rights *rights, const char *command,
+                            struct finding *finding);
 /* Whether `record -a` would work, given that a sampler can attach. It is not tried. */
 void rights_judge_machine(const struct rights *rights, struct finding *finding);

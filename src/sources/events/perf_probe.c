@@ -1,5 +1,6 @@
 #include "sources/events/perf_probe.h"
 
+#include "base/system.h"
 #include "sources/events/perf_ring.h"
 
 static int open_idle_event(bool with_kernel)
@@ -18,4 +19,17 @@ bool perf_sees_kernel(void)
 {
     AUTO_CLOSE int descriptor = open_idle_event(true);
     return descriptor >= 0;
+}
+
+long perf_paranoia(void)
+{
+    return read_number("/proc/sys/kernel/perf_event_paranoid", 2);
+}
+
+bool perf_is_for_administrators(void)
+{
+    if (perf_paranoia() <= 2)
+        return false;
+    AUTO_CLOSE int descriptor = open_idle_event(false);
+    return descriptor < 0;
 }

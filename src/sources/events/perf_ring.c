@@ -13,8 +13,8 @@ struct perf_event_attr perf_common_attributes(void)
         .size = sizeof(struct perf_event_attr),
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_DUMMY,
-        .sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
-                       PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU,
+        .sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+                       PERF_SAMPLE_TIME | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU,
         .sample_id_all = true,
         .use_clockid = true,
         .clockid = CLOCK_MONOTONIC,
@@ -39,6 +39,7 @@ static size_t page_size(void)
 
 bool perf_ring_open(struct perf_ring *ring, int cpu, size_t size, size_t wake_up_size, bool apart)
 {
+    size = max_u64(size, page_size());
     struct perf_event_attr attributes = perf_common_attributes();
     attributes.watermark = true;
     attributes.wakeup_watermark = (uint32_t)wake_up_size;

@@ -24,7 +24,8 @@ struct perf_event_attr perf_common_attributes(void);
 int perf_open(const struct perf_event_attr *attributes, int pid, int cpu, unsigned long flags);
 
 /*
- * `size` is a power of two. False sets errno: EPERM or ENOMEM when it is too much to lock.
+ * `size` is a power of two, and is raised to a page. False sets errno: EPERM or ENOMEM when it is
+ * too much to lock.
  *
  * An event that is never enabled holds the ring. It is this thread's, or if `apart` and where
  * permitted, no task's: perf takes part in every context switch while any task has an event.

@@ -1,4 +1,4 @@
-/* Finds the running kernel's tracepoints. */
+/* Finds the running kernel's tracepoints. Root needs no tracefs to be mounted. */
 #pragma once
 
 #include "base/error.h"

@@ -1,13 +1,15 @@
 #include "sources/kernel/bpf_program.h"
 
-#include "base/seccomp_probe.h"
 #include "runtimes/python/interpreter.h"
 #include "sources/events/perf_ring.h"
+#include "sources/kernel/bpf_features.h"
+#include "sources/kernel/bpf_refusal.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -32,7 +34,10 @@ enum {
 struct loaded_bpf {
     struct process_listener listener;
     struct sampler_bpf *skeleton;
-    struct bpf_program *counter_programs[COUNTER_SLOTS];
+    struct bpf_features features;
+    struct bpf_program *counter_programs[COUNTER_SLOTS], *tracepoint_program;
+    VECTOR(int) marked_tracepoints; /* the events that hold their markers */
+    uint8_t *followed_pids;         /* mapped, where there is no task storage */
     VECTOR(struct bpf_link *) links;
     int mark_link, sweep_link; /* borrowed from those */
     bool keeps_followed;
@@ -47,7 +52,11 @@ struct loaded_bpf {
 
 void loaded_bpf_follow(struct loaded_bpf *bpf, int32_t pid)
 {
-    AUTO_CLOSE int process = bpf->keeps_followed ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
+    if (bpf->followed_pids && pid > 0 && pid < PID_LIMIT)
+        bpf->followed_pids[pid] = true;
+    if (bpf->followed_pids || !bpf->keeps_followed)
+        return;
+    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, pid, 0);
     if (process >= 0 && bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.followed), &process,
                                             &(uint8_t){1}, BPF_NOEXIST) == 0)
         bpf->has_unmarked_threads = true;
@@ -77,41 +86,6 @@ static void forget_codes(struct process_listener *listener)
     CONTAINER_OF(listener, struct loaded_bpf, listener)->skeleton->bss->python_key_salt++;
 }
 
-static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
-{
-    return level == LIBBPF_WARN && getenv("STACKWELL_DEBUG") ? vfprintf(stderr, format, arguments)
-                                                             : 0;
-}
-
-static bool fail_to_load(struct error *error)
-{
-    if (errno == EPERM)
-        return fail(error,
-                    geteuid() ? "Run stackwell with sudo."
-                              : "In a container, add the capabilities BPF and PERFMON.",
-                    "BPF is not permitted");
-    if (errno == ENOSYS)
-        return fail(error, "It has to be built with CONFIG_BPF_SYSCALL, and not filtered out.",
-                    "this kernel has no BPF");
-    if (access("/sys/kernel/btf/vmlinux", R_OK) != 0)
-        return fail(error, "It has to be built with CONFIG_DEBUG_INFO_BTF, and /sys mounted.",
-                    "this kernel has no BTF (/sys/kernel/btf/vmlinux)");
-    return fail_errno(error, "It needs Linux 6.1 or later. STACKWELL_DEBUG=1 shows the details.",
-                      "the kernel refused the BPF program");
-}
-
-/* Loading takes a while to fail, and then not always with the true cause. */
-static bool is_permitted(void)
-{
-    if (!seccomp_spares(SYS_bpf))
-        return false;
-    const struct bpf_insn code[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
-                                    {.code = BPF_JMP | BPF_EXIT}};
-    AUTO_CLOSE int program =
-        bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, NULL, "GPL", code, COUNT_OF(code), NULL);
-    return program >= 0;
-}
-
 static bool kernel_traces_resumption(void)
 {
     return libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0;
@@ -123,21 +97,52 @@ static bool is_about_waits(const struct sampler_bpf *skeleton, const struct bpf_
            program != skeleton->progs.follow_child;
 }
 
-static void choose_wait_programs(struct sampler_bpf *skeleton, const struct bpf_settings *settings)
+static void choose_programs(struct loaded_bpf *bpf, const struct bpf_request *request,
+                            const struct bpf_settings *settings)
 {
+    struct sampler_bpf *skeleton = bpf->skeleton;
     for (struct bpf_program *program = NULL;
          (program = bpf_object__next_program(skeleton->obj, program));)
-        if (is_about_waits(skeleton, program))
-            bpf_program__set_autoload(program, settings->wait_period);
+        bpf_program__set_autoload(program,
+                                  settings->wait_period && is_about_waits(skeleton, program));
     bpf_program__set_autoload(settings->sees_resumption ? skeleton->progs.on_call_end
                                                         : skeleton->progs.on_resumption,
                               false);
+    bpf_program__set_autoload(skeleton->progs.follow_child,
+                              bpf->keeps_followed && settings->scope == SCOPE_FOLLOWED);
+    bpf_program__set_autoload(skeleton->progs.keep_if_in_scope, request->only_filters);
+
+#define ENTRY_POINT(name)                                                                          \
+    (bpf->features.callbacks ? skeleton->progs.name : skeleton->progs.name##_without_callbacks)
+#define LIST_PROGRAM(slot) bpf->counter_programs[slot] = ENTRY_POINT(on_counter_##slot);
+    FOR_EACH_COUNTER_SLOT(LIST_PROGRAM)
+    for (unsigned slot = 0; slot < request->counter_count; slot++)
+        bpf_program__set_autoload(bpf->counter_programs[slot], true);
+    bpf->tracepoint_program = ENTRY_POINT(on_tracepoint);
+    bpf_program__set_autoload(bpf->tracepoint_program, request->has_tracepoints);
+}
+
+static void choose_maps(const struct loaded_bpf *bpf, const struct bpf_request *request,
+                        const struct bpf_settings *settings)
+{
+    struct sampler_bpf *skeleton = bpf->skeleton;
+    bpf_map__set_max_entries(skeleton->maps.ring, (uint32_t)bpf->ring_size);
+    bpf_map__set_max_entries(skeleton->maps.scratches, settings->wait_period
+                                                           ? 2 * settings->cpu_count + 1
+                                                           : settings->cpu_count);
+    bpf_map__set_autocreate(skeleton->maps.scratches, !request->only_filters);
+    bpf_map__set_autocreate(skeleton->maps.thread_caches, !request->only_filters);
+    bpf_map__set_autocreate(skeleton->maps.interpreters, !request->only_filters);
     bpf_map__set_autocreate(skeleton->maps.waiters, settings->wait_period);
+    bpf_map__set_autocreate(skeleton->maps.followed, bpf->features.task_storage);
+    bpf_map__set_autocreate(skeleton->maps.followed_pids,
+                            !bpf->features.task_storage && settings->scope == SCOPE_FOLLOWED);
+    if (!bpf->features.growing_hashes)
+        bpf_map__set_map_flags(skeleton->maps.interpreters, 0);
 }
 
 static void configure(struct loaded_bpf *bpf, const struct bpf_request *request)
 {
-    struct sampler_bpf *skeleton = bpf->skeleton;
     int possible_cpus = libbpf_num_possible_cpus();
     long online_cpus = sysconf(_SC_NPROCESSORS_ONLN);
     for (bpf->ring_size = RING_SIZE_MIN; bpf->ring_size < RING_SIZE_MAX &&
@@ -145,35 +150,26 @@ static void configure(struct loaded_bpf *bpf, const struct bpf_request *request)
         bpf->ring_size *= 2;
     if (request->only_filters)
         bpf->ring_size = bpf->page_size;
-    bpf_map__set_max_entries(skeleton->maps.ring, (uint32_t)bpf->ring_size);
     struct bpf_settings settings = request->settings;
+    settings.features = bpf->features;
     settings.wake_up_size = bpf->ring_size / WAKE_UPS_PER_RING;
     settings.cpu_count = (uint32_t)(possible_cpus > 0 ? possible_cpus : online_cpus);
+    settings.page_size = (uint32_t)bpf->page_size;
+    if (!loaded_bpf_times_waits(bpf))
+        settings.wait_period = 0;
     settings.sees_resumption = settings.wait_period && kernel_traces_resumption();
-    skeleton->rodata->settings = settings;
-    bpf_map__set_max_entries(skeleton->maps.scratches, settings.wait_period
-                                                           ? 2 * settings.cpu_count + 1
-                                                           : settings.cpu_count);
+    bpf->skeleton->rodata->settings = settings;
     bpf->keeps_followed =
         settings.wait_period ||
         (settings.scope == SCOPE_FOLLOWED &&
          (request->has_tracepoints || settings.scoped_slots || request->only_filters));
-    bpf_program__set_autoload(skeleton->progs.follow_child,
-                              bpf->keeps_followed && settings.scope == SCOPE_FOLLOWED);
-    bpf_program__set_autoload(skeleton->progs.keep_if_in_scope, request->only_filters);
-    choose_wait_programs(skeleton, &settings);
-
-#define LIST_PROGRAM(slot) bpf->counter_programs[slot] = skeleton->progs.on_counter_##slot;
-    FOR_EACH_COUNTER_SLOT(LIST_PROGRAM)
-    for (unsigned slot = 0; slot < COUNTER_SLOTS; slot++)
-        bpf_program__set_autoload(bpf->counter_programs[slot], slot < request->counter_count);
-    bpf_program__set_autoload(skeleton->progs.on_tracepoint, request->has_tracepoints);
+    choose_programs(bpf, request, &settings);
+    choose_maps(bpf, request, &settings);
 }
 
-static void *map_ring(const struct loaded_bpf *bpf, size_t size, int protection, size_t offset)
+static void *map_memory(const struct bpf_map *map, size_t size, int protection, size_t offset)
 {
-    void *memory =
-        mmap(NULL, size, protection, MAP_SHARED, loaded_bpf_descriptor(bpf), (off_t)offset);
+    void *memory = mmap(NULL, size, protection, MAP_SHARED, bpf_map__fd(map), (off_t)offset);
     return memory == MAP_FAILED ? NULL : memory;
 }
 
@@ -186,36 +182,58 @@ static struct bpf_link *attach(struct loaded_bpf *bpf, const struct bpf_program 
     return link;
 }
 
-static bool load(struct loaded_bpf *bpf, const struct bpf_request *request)
+static bool load(struct loaded_bpf *bpf, const struct bpf_request *request, struct error *error)
 {
-    libbpf_set_print(print_libbpf);
-    if (!is_permitted() || !(bpf->skeleton = sampler_bpf__open()))
-        return false;
+    if (!(bpf->skeleton = sampler_bpf__open()))
+        return fail_bpf_load(0, error);
+    bpf_ask_for_verifier_figures(bpf->skeleton->obj);
+    unsigned clang_version = bpf->skeleton->rodata->clang_version;
     configure(bpf, request);
-    if (sampler_bpf__load(bpf->skeleton) != 0)
-        return false;
+    return sampler_bpf__load(bpf->skeleton) == 0 || fail_bpf_load(clang_version, error);
+}
+
+/* False sets errno. */
+static bool connect_program(struct loaded_bpf *bpf, const struct bpf_request *request)
+{
+    struct sampler_bpf *skeleton = bpf->skeleton;
     if (request->settings.scope == SCOPE_CGROUP &&
-        bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.cgroup), &(uint32_t){0},
-                            &request->cgroup, BPF_ANY) != 0)
+        bpf_map_update_elem(bpf_map__fd(skeleton->maps.cgroup), &(uint32_t){0}, &request->cgroup,
+                            BPF_ANY) != 0)
         return false;
-    const struct bpf_program *follow_child = bpf->skeleton->progs.follow_child;
-    if (bpf_program__autoload(follow_child) && !attach(bpf, follow_child))
+    if (bpf_map__autocreate(skeleton->maps.followed_pids) &&
+        !(bpf->followed_pids =
+              map_memory(skeleton->maps.followed_pids, PID_LIMIT, PROT_READ | PROT_WRITE, 0)))
         return false;
-    bpf->consumer = map_ring(bpf, bpf->page_size, PROT_READ | PROT_WRITE, 0);
-    bpf->producer = map_ring(bpf, bpf->page_size + 2 * bpf->ring_size, PROT_READ, bpf->page_size);
+    if (bpf_program__autoload(skeleton->progs.follow_child) &&
+        !attach(bpf, skeleton->progs.follow_child))
+        return false;
+    bpf->consumer = map_memory(skeleton->maps.ring, bpf->page_size, PROT_READ | PROT_WRITE, 0);
+    bpf->producer = map_memory(skeleton->maps.ring, bpf->page_size + 2 * bpf->ring_size, PROT_READ,
+                               bpf->page_size);
     return bpf->consumer && bpf->producer;
 }
 
 struct loaded_bpf *loaded_bpf_new(const struct bpf_request *request, struct error *error)
 {
+    if (!loaded_bpf_check_rights(error))
+        return NULL;
     struct loaded_bpf *bpf = allocate(1, sizeof *bpf);
     bpf->listener = (struct process_listener){update_process, remove_process, forget_codes};
     bpf->page_size = (size_t)sysconf(_SC_PAGESIZE);
-    if (load(bpf, request))
+    bpf->features = bpf_features_of_kernel();
+    if (load(bpf, request, error) &&
+        (connect_program(bpf, request) ||
+         fail_errno(error, "Use --sampler perf.", "cannot set up the BPF program")))
         return bpf;
-    fail_to_load(error);
     loaded_bpf_free(bpf);
     return NULL;
+}
+
+/* Loading takes a while to fail, and then not always with the true cause. */
+bool loaded_bpf_check_rights(struct error *error)
+{
+    bpf_listen_to_verifier();
+    return bpf_is_permitted() || fail_bpf_not_permitted(error);
 }
 
 void loaded_bpf_free(struct loaded_bpf *bpf)
@@ -225,6 +243,11 @@ void loaded_bpf_free(struct loaded_bpf *bpf)
     vector_for_each (link, &bpf->links)
         bpf_link__destroy(*link);
     vector_free(&bpf->links);
+    vector_for_each (holder, &bpf->marked_tracepoints)
+        close(*holder);
+    vector_free(&bpf->marked_tracepoints);
+    if (bpf->followed_pids)
+        munmap(bpf->followed_pids, PID_LIMIT);
     if (bpf->consumer)
         munmap(bpf->consumer, bpf->page_size);
     if (bpf->producer)
@@ -248,23 +271,47 @@ int loaded_bpf_filter_program(const struct loaded_bpf *bpf)
     return bpf_program__fd(bpf->skeleton->progs.keep_if_in_scope);
 }
 
-bool loaded_bpf_attach_tracepoint(struct loaded_bpf *bpf, uint64_t tracepoint, uint32_t event)
+/* A program belongs to its tracepoint. This event, on ourselves, merely holds it there. */
+static int open_holder(uint64_t tracepoint)
 {
-    /* The program belongs to the tracepoint. This event, on ourselves, merely holds it there. */
     struct perf_event_attr attributes = perf_common_attributes();
     attributes.type = PERF_TYPE_TRACEPOINT;
     attributes.config = tracepoint;
-    AUTO_CLOSE int holder = perf_open(&attributes, 0, -1, 0);
+    return perf_open(&attributes, 0, -1, 0);
+}
+
+/* A tracepoint's programs run in the order of their attaching, and no other runs between them. */
+static bool attach_event_marker(struct loaded_bpf *bpf, uint64_t tracepoint, uint32_t event)
+{
+    AUTO_CLOSE int marker =
+        bpf_load_event_marker(bpf_map__fd(bpf->skeleton->maps.firing_event), event);
+    AUTO_CLOSE int holder = marker < 0 ? -1 : open_holder(tracepoint);
+    if (holder < 0 || ioctl(holder, PERF_EVENT_IOC_SET_BPF, marker) != 0)
+        return false;
+    vector_push(&bpf->marked_tracepoints, take_descriptor(&holder));
+    return true;
+}
+
+bool loaded_bpf_attach_tracepoint(struct loaded_bpf *bpf, uint64_t tracepoint, uint32_t event)
+{
+    if (!bpf->features.cookies && !attach_event_marker(bpf, tracepoint, event))
+        return false;
+    AUTO_CLOSE int holder = open_holder(tracepoint);
     if (holder < 0)
         return false;
-    LIBBPF_OPTS(bpf_perf_event_opts, options, .bpf_cookie = event);
+    LIBBPF_OPTS(bpf_perf_event_opts, options, .bpf_cookie = bpf->features.cookies ? event : 0);
     struct bpf_link *link =
-        bpf_program__attach_perf_event_opts(bpf->skeleton->progs.on_tracepoint, holder, &options);
+        bpf_program__attach_perf_event_opts(bpf->tracepoint_program, holder, &options);
     if (!link)
         return false;
     take_descriptor(&holder);
     vector_push(&bpf->links, link);
     return true;
+}
+
+bool loaded_bpf_times_waits(const struct loaded_bpf *bpf)
+{
+    return bpf_features_time_waits(&bpf->features);
 }
 
 bool loaded_bpf_watch_waits(struct loaded_bpf *bpf)

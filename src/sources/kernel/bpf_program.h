@@ -16,6 +16,8 @@ struct bpf_request {
 
 struct loaded_bpf;
 
+/* Whether this process may use BPF at all. */
+bool loaded_bpf_check_rights(struct error *error);
 struct loaded_bpf *loaded_bpf_new(const struct bpf_request *request, struct error *error);
 void loaded_bpf_free(struct loaded_bpf *bpf);
 
@@ -28,7 +30,9 @@ int loaded_bpf_filter_program(const struct loaded_bpf *bpf);
 void loaded_bpf_follow(struct loaded_bpf *bpf, int32_t pid);
 /* Captures will bear `event`. False sets errno. */
 bool loaded_bpf_attach_tracepoint(struct loaded_bpf *bpf, uint64_t tracepoint, uint32_t event);
-/* For a program with a wait period. False sets errno. */
+/* False on a kernel that lacks what that takes. The wait period is then ignored. */
+bool loaded_bpf_times_waits(const struct loaded_bpf *bpf);
+/* For a program that does, and has a wait period. False sets errno. */
 bool loaded_bpf_watch_waits(struct loaded_bpf *bpf);
 /* Samples the waits that are going on. False if the ring has to be read before it can finish. */
 bool loaded_bpf_sweep_waits(struct loaded_bpf *bpf);

@@ -1,11 +1,22 @@
-/* Stands for bpf_program.c on an architecture for which there is no BPF program. */
+/* Stands for bpf_program.c in a build that has no BPF program. */
 #include "sources/kernel/bpf_program.h"
+
+bool loaded_bpf_check_rights(struct error *error)
+{
+#ifdef MACHINE_ARM
+    return fail(error, "The signal sampler has Python frames, and the perf sampler kernel frames.",
+                "there is no bpf sampler on 32-bit ARM");
+#else
+    return fail(error, "Install the wheel, which has it.",
+                "this build has no bpf sampler: it was made with a libbpf older than 0.8, or with "
+                "STACKWELL_BPF=OFF");
+#endif
+}
 
 struct loaded_bpf *loaded_bpf_new(const struct bpf_request *request, struct error *error)
 {
     (void)request;
-    fail(error, "The signal sampler has Python frames, and the perf sampler kernel frames.",
-         "there is no bpf sampler on 32-bit ARM");
+    loaded_bpf_check_rights(error);
     return NULL;
 }
 
@@ -29,6 +40,7 @@ NEVER_CALLED(int loaded_bpf_filter_program(const struct loaded_bpf *bpf))
 NEVER_CALLED(void loaded_bpf_follow(struct loaded_bpf *bpf, int32_t pid))
 NEVER_CALLED(bool loaded_bpf_attach_tracepoint(struct loaded_bpf *bpf, uint64_t tracepoint,
                                                uint32_t event))
+NEVER_CALLED(bool loaded_bpf_times_waits(const struct loaded_bpf *bpf))
 NEVER_CALLED(bool loaded_bpf_watch_waits(struct loaded_bpf *bpf))
 NEVER_CALLED(bool loaded_bpf_sweep_waits(struct loaded_bpf *bpf))
 NEVER_CALLED(uint64_t loaded_bpf_switches(const struct loaded_bpf *bpf))

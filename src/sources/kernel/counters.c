@@ -79,6 +79,8 @@ void counters_free(struct counters *counters)
 {
     close_counters(&counters->open);
     close_counters(&counters->cpu_timers);
+    vector_for_each (plan, &counters->plans)
+        id_list_free(&plan->cpus_without);
     vector_free(&counters->plans);
     map_free(&counters->plan_by_id);
     id_list_free(&counters->covered_cpus);
@@ -129,20 +131,68 @@ static bool connect_counter(struct counters *counters, const struct counter_plan
     return true;
 }
 
+static bool is_hardware(const struct counter_plan *plan)
+{
+    return plan->attributes.type != PERF_TYPE_SOFTWARE &&
+           plan->attributes.type != PERF_TYPE_TRACEPOINT;
+}
+
+/*
+ * A thread needs an event for each CPU if that writes into the CPU's ring. So it does for hardware:
+ * one for all CPUs would count on only one kind of core. Gives their rings, or NULL.
+ */
+static const ring_list *cpus_of(const struct counters *counters, const struct counter_plan *plan)
+{
+    return plan->rings || is_hardware(plan) ? counters->plans.items[0].rings : NULL;
+}
+
+/* If no CPU has the event, that is left for its opening to report. */
+static void find_cpus_without(const struct counters *counters, struct counter_plan *plan,
+                              struct profile *profile)
+{
+    const ring_list *rings = cpus_of(counters, plan);
+    vector_for_each (ring, rings) {
+        struct perf_event_attr attributes = plan->attributes;
+        AUTO_CLOSE int descriptor = open_as_supported(&attributes, 0, ring->cpu, 0);
+        if (descriptor < 0 && (errno == ENOENT || errno == EINVAL || errno == EOPNOTSUPP))
+            vector_push(&plan->cpus_without.ids, ring->cpu);
+    }
+    if (plan->cpus_without.ids.count == rings->count)
+        plan->cpus_without.ids.count = 0;
+    CLEANUP(id_list_free) struct id_list online = {0};
+    cpus_list_online(&online);
+    size_t missing = 0;
+    vector_for_each (cpu, &online.ids)
+        missing += id_list_contains(&plan->cpus_without, *cpu);
+    if (missing)
+        profile_add_note(profile,
+                         "%zu of the %zu CPUs cannot count %s, so it lacks what ran there.",
+                         missing, online.ids.count, plan->name);
+}
+
 /* `tid` is -1 for a whole CPU, and `cpu` for a thread wherever it runs. False sets errno. */
 static bool open_counter(struct counters *counters, struct counter_plan *plan, int tid, int cpu)
 {
+    if (id_list_contains(&plan->cpus_without, cpu))
+        return true;
     bool in_cgroup = counters->cgroup >= 0;
     plan->attributes.inherit = !counters->per_cpu && !counters->target->only_tid;
     plan->attributes.inherit_thread = plan->attributes.inherit && counters->target->is_one_program;
     plan->attributes.remove_on_exec = counters->target->is_one_program;
     plan->attributes.enable_on_exec =
         counters->target->kind == TARGET_COMMAND && !counters->per_cpu;
-    AUTO_CLOSE int descriptor =
-        open_as_supported(&plan->attributes, in_cgroup ? counters->cgroup : tid, cpu,
-                          in_cgroup ? PERF_FLAG_PID_CGROUP : 0);
-    if (descriptor < 0 || !connect_counter(counters, plan, descriptor, cpu, plan->program))
+    int task = in_cgroup ? counters->cgroup : tid;
+    unsigned long flags = in_cgroup ? PERF_FLAG_PID_CGROUP : 0;
+    AUTO_CLOSE int descriptor = open_as_supported(&plan->attributes, task, cpu, flags);
+    if (descriptor < 0)
         return false;
+    if (!connect_counter(counters, plan, descriptor, cpu, plan->program)) {
+        /* Older kernels refuse a program on a precise event whose counter cannot be precise. */
+        if (errno != EPROTO || !plan->attributes.precise_ip)
+            return false;
+        plan->attributes.precise_ip = 0;
+        return open_counter(counters, plan, tid, cpu);
+    }
     uint32_t number = number_of(counters, plan);
     if (number == 0 && !plan->attributes.enable_on_exec)
         ioctl(descriptor, PERF_EVENT_IOC_ENABLE, 0);
@@ -166,8 +216,9 @@ static bool cover_cpu(struct counters *counters, int cpu, struct error *error)
 static bool cover_thread(struct counters *counters, int32_t tid, struct error *error)
 {
     vector_for_each (plan, &counters->plans) {
-        for (size_t i = 0; i < (plan->rings ? plan->rings->count : 1); i++) {
-            if (open_counter(counters, plan, tid, plan->rings ? plan->rings->items[i].cpu : -1))
+        const ring_list *rings = cpus_of(counters, plan);
+        for (size_t i = 0; i < (rings ? rings->count : 1); i++) {
+            if (open_counter(counters, plan, tid, rings ? rings->items[i].cpu : -1))
                 continue;
             int cause = errno;
             bool has_ended = cause == ESRCH;
@@ -228,16 +279,23 @@ static bool cover_threads(struct counters *counters, struct profile *profile, st
     return true;
 }
 
-bool counters_attach(struct counters *counters, struct profile *profile, struct error *error)
+static bool cover_cpus(struct counters *counters, struct error *error)
 {
-    if (!counters->per_cpu)
-        return cover_threads(counters, profile, error);
     CLEANUP(id_list_free) struct id_list online = {0};
     cpus_list_online(&online);
     vector_for_each (cpu, &online.ids)
         if (!cover_cpu(counters, *cpu, error))
             return false;
     return true;
+}
+
+bool counters_attach(struct counters *counters, struct profile *profile, struct error *error)
+{
+    vector_for_each (plan, &counters->plans)
+        if (is_hardware(plan))
+            find_cpus_without(counters, plan, profile);
+    return counters->per_cpu ? cover_cpus(counters, error)
+                             : cover_threads(counters, profile, error);
 }
 
 static void enable(const struct counter *counter, bool enabled)
@@ -339,7 +397,7 @@ void counters_move_to_cpus(struct counters *counters)
     counters->open = (counter_list){0};
     counters->per_cpu = true;
     struct error ignored;
-    if (!counters_attach(counters, NULL, &ignored)) {
+    if (!cover_cpus(counters, &ignored)) {
         counter_list of_threads = unused.open;
         unused.open = counters->open;
         counters->open = of_threads;
@@ -389,9 +447,11 @@ struct counter_totals counters_read(const struct counters *counters, uint32_t pl
     add_readings(&counters->open, plan, &totals);
     add_readings(&counters->cpu_timers, plan, &totals);
     /* A thread's event for one CPU also counts as enabled while the thread is on another. */
-    const ring_list *rings = counters->plans.items[plan].rings;
+    const ring_list *rings = cpus_of(counters, &counters->plans.items[plan]);
     if (rings && !counters->per_cpu)
-        totals.time_enabled /= rings->count;
+        totals.time_enabled = counters->plans.items[plan].cpus_without.ids.count
+                                  ? totals.time_running
+                                  : totals.time_enabled / rings->count;
     return totals;
 }
 

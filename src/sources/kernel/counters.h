@@ -15,6 +15,7 @@ struct counter_plan {
     int program;
     /* For a clock that may move to the CPUs: the program that keeps it to the target. Else -1. */
     int cpu_program;
+    struct id_list cpus_without; /* cores of a kind that lacks this hardware event */
 };
 
 struct counter {

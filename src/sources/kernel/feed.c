@@ -70,6 +70,26 @@ static bool keep_what_is_known(const struct kernel_feed *feed, struct capture *c
     return capture->kernel_count;
 }
 
+/*
+ * The processor notes a precise address, but the chain and the registers are of the interrupt that
+ * follows. `chain` is the capture's, and has room for one frame.
+ */
+static void place_precise_leaf(struct capture *capture, uint64_t *chain, uint64_t address,
+                               bool is_in_kernel)
+{
+    if (!is_in_kernel) {
+        capture->kernel_count = 0;
+        capture->precise_address = address;
+        return;
+    }
+    if (capture->kernel_count)
+        capture->kernel_interrupted = chain[0];
+    else
+        capture->linked_frames.count = 0; /* they began there */
+    chain[0] = address;
+    capture->kernel_count = max_u64(capture->kernel_count, 1);
+}
+
 static struct moment moment_of(const struct kernel_feed *feed, const struct perf_record *record)
 {
     return perf_record_moment(&feed->counters->plans.items[0].attributes, record);
@@ -81,7 +101,8 @@ void kernel_feed_preview(const struct kernel_feed *feed, const struct perf_recor
     if (record->type != PERF_RECORD_MMAP2 || !perf_parse_mapping(record, &mapping))
         return;
     struct moment moment = moment_of(feed, record);
-    if ((mapping.build_id[0] || !mapping_is_anonymous(mapping.memory.path)) && is_wanted(feed, &moment, NULL))
+    if ((mapping.build_id[0] || !mapping_is_anonymous(mapping.memory.path)) &&
+        is_wanted(feed, &moment, NULL))
         resolver_prepare(feed->resolver, &mapping.memory, moment.time);
 }
 
@@ -215,6 +236,10 @@ static void feed_sample(struct kernel_feed *feed, const struct perf_record *reco
     } else {
         uint64_t chain[CAPTURE_KERNEL_FRAMES_MAX];
         struct capture capture = perf_sample_capture(&parsed, feed->architecture, chain);
+        if (event->precision)
+            place_precise_leaf(&capture, chain, parsed.ip,
+                               (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) ==
+                                   PERF_RECORD_MISC_KERNEL);
         if (is_idleness(feed, &capture, event) || !keep_what_is_known(feed, &capture))
             return;
         sample.stack = resolver_stack(feed->resolver, &capture);
@@ -281,6 +306,13 @@ void kernel_feed_bpf(struct kernel_feed *feed, struct cursor record)
         return;
     }
     const struct chosen_event *event = &feed->request->events->items[head->event];
+    uint64_t chain[CAPTURE_KERNEL_FRAMES_MAX];
+    if (event->precision) {
+        uint64_t address = capture.kernel_chain[0];
+        capture.kernel_chain =
+            memcpy(chain, capture.kernel_chain + 1, --capture.kernel_count * sizeof *chain);
+        place_precise_leaf(&capture, chain, address, (int64_t)address < 0);
+    }
     if (!is_wanted(feed, &capture.moment, event) || is_idleness(feed, &capture, event) ||
         !keep_what_is_known(feed, &capture))
         return;

@@ -104,6 +104,7 @@ static bool load_program(struct kernel_sampler *self, struct error *error)
         if (self->counters.follows_processes && (self->counters.per_cpu || event_is_clock(event)))
             settings->scoped_slots |= 1U << wanted.counter_count;
         settings->paced_slots |= (uint32_t)event_interrupts(event) << wanted.counter_count;
+        settings->precise_slots |= (uint32_t)(event->precision > 0) << wanted.counter_count;
         settings->counter_events[wanted.counter_count++] =
             (uint32_t)(event - request->events->items);
     }
@@ -112,6 +113,8 @@ static bool load_program(struct kernel_sampler *self, struct error *error)
     else if (request->target->kind == TARGET_CGROUP && wanted.has_tracepoints)
         settings->scope = SCOPE_CGROUP;
     self->bpf = loaded_bpf_new(&wanted, error);
+    if (self->bpf && !loaded_bpf_times_waits(self->bpf))
+        self->source.lacks = GIVES_WAITS;
     return self->bpf;
 }
 
@@ -128,9 +131,16 @@ static void try_loading_filter(struct kernel_sampler *self)
             &not_permitted);
 }
 
+static struct counter_plan plan_of(const char *name)
+{
+    return (struct counter_plan){
+        .name = name, .attributes = perf_common_attributes(), .program = -1, .cpu_program = -1};
+}
+
 static struct counter_plan side_band_plan(struct kernel_sampler *self)
 {
-    struct counter_plan plan = {"dummy", perf_common_attributes(), &self->queues.side_band, -1, -1};
+    struct counter_plan plan = plan_of("dummy");
+    plan.rings = &self->queues.side_band;
     plan.attributes.mmap = plan.attributes.mmap2 = plan.attributes.build_id = true;
     plan.attributes.comm = plan.attributes.comm_exec = plan.attributes.task = true;
     plan.attributes.ksymbol = self->sees_kernel;
@@ -160,8 +170,7 @@ static void ask_perf_for_stacks(const struct kernel_sampler *self, const struct 
 static struct counter_plan event_plan(struct kernel_sampler *self, const struct chosen_event *event,
                                       unsigned *slot)
 {
-    struct counter_plan plan = {name_of(self->request, event), perf_common_attributes(), NULL, -1,
-                                -1};
+    struct counter_plan plan = plan_of(name_of(self->request, event));
     struct perf_event_attr *attributes = &plan.attributes;
     attributes->type = event->perf_type;
     attributes->config = event->perf_config;
@@ -198,9 +207,9 @@ static struct counter_plan event_plan(struct kernel_sampler *self, const struct 
 static bool set_up(struct kernel_sampler *self, struct error *error)
 {
     const struct source_request *request = self->request;
-    if (!check_rights(self, error))
-        return false;
-    if (self->source.kind == &bpf_sampler && !load_program(self, error))
+    bool with_bpf = self->source.kind == &bpf_sampler;
+    if ((with_bpf && !loaded_bpf_check_rights(error)) || !check_rights(self, error) ||
+        (with_bpf && !load_program(self, error)))
         return false;
     if (!self->bpf)
         try_loading_filter(self);
@@ -264,10 +273,15 @@ static void note_what_is_missing(const struct kernel_sampler *self)
                              "Time in the kernel is not sampled. To see its stacks, run stackwell "
                              "with sudo, or: sudo sysctl kernel.perf_event_paranoid=1");
     if (self->source.kernel_is_hidden)
-        profile_add_property(profile, PROPERTY_NOTE,
-                             "Kernel addresses are hidden, so all kernel time is in one frame. To "
-                             "see its functions, run stackwell with sudo, after: sudo sysctl "
-                             "kernel.kptr_restrict=1");
+        profile_add_note(profile,
+                         "Kernel addresses are hidden, so all kernel time is in one frame. To see "
+                         "its functions, run stackwell with sudo%s",
+                         read_number("/proc/sys/kernel/kptr_restrict", 0) > 1
+                             ? ", after: sudo sysctl kernel.kptr_restrict=1"
+                             : ", or with CAP_SYSLOG.");
+    if (self->source.lacks & GIVES_WAITS && events_wall(self->request->events))
+        profile_add_note(profile, "Waits are polled, and have no kernel frames. Timing each of "
+                                  "them with BPF takes Linux 5.19.");
     if (self->request->target->kind == TARGET_COMMAND &&
         program_kind_of(self->request->command[0]) == PROGRAM_PRIVILEGED)
         profile_add_property(profile, PROPERTY_NOTE,
@@ -339,7 +353,7 @@ static bool start(struct source *source, struct resolver *resolver, struct error
         if (!self->request->is_stand_in)
             accounting_restart(self->request->accounting);
     }
-    return !self->bpf ||
+    return !self->bpf || !loaded_bpf_times_waits(self->bpf) ||
            wait_timer_start(&self->waits, self->bpf, &self->feed, &self->counters, error);
 }
 

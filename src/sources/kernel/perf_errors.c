@@ -1,6 +1,7 @@
 #include "sources/kernel/perf_errors.h"
 
-#include "base/system.h"
+#include "sources/events/own_rights.h"
+#include "sources/events/perf_probe.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -9,7 +10,7 @@
 static bool fail_refused(const struct perf_event_attr *attributes, int pid, struct error *error)
 {
     int cause = errno;
-    long level = read_number("/proc/sys/kernel/perf_event_paranoid", -1);
+    long level = perf_paranoia();
     long needed = attributes->exclude_kernel ? 2 : 1;
     if (pid < 0)
         needed = 0;
@@ -18,18 +19,21 @@ static bool fail_refused(const struct perf_event_attr *attributes, int pid, stru
     if (pid > 0 && kill(pid, 0) != 0 && errno == EPERM)
         return fail(error, "Run stackwell with sudo, or as that user.",
                     "not permitted to profile process %d, which belongs to another user", pid);
-    if (geteuid() != 0 && level > needed && (cause == EACCES || needed < 0)) {
-        fail(error, NULL, "not permitted to profile%s: kernel.perf_event_paranoid is %ld",
-             pid < 0 ? " more than your own processes" : "", level);
-        return fail_remedy(
-            error,
-            "Run stackwell with sudo, or allow it: sudo sysctl kernel.perf_event_paranoid=%ld",
-            needed);
+    bool is_monitor = capabilities_cover(own_rights().effective, CAPABILITY(PERFMON));
+    bool needs_administrator = cause == EACCES && perf_is_for_administrators();
+    if (needs_administrator ||
+        (geteuid() != 0 && !is_monitor && level > needed && (cause == EACCES || needed < 0))) {
+        fail(error, NULL, "not permitted to profile%s: kernel.perf_event_paranoid is %ld%s",
+             pid < 0 ? " more than your own processes" : "", level,
+             needs_administrator ? ", at which this kernel wants CAP_SYS_ADMIN" : "");
+        return fail_remedy(error, "%s, or allow it: sudo sysctl kernel.perf_event_paranoid=%ld",
+                           geteuid() ? "Run stackwell with sudo" : "Add that capability",
+                           is_monitor ? 2 : needed);
     }
     errno = cause;
     return fail_errno(error,
-                      "Run stackwell with sudo. In a container, add the capabilities PERFMON, BPF "
-                      "and SYS_PTRACE.",
+                      "Run stackwell with sudo. In a container, add the capabilities that "
+                      "`stackwell doctor` names.",
                       "not permitted to open perf events");
 }
 

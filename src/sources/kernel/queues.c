@@ -6,14 +6,16 @@
 #include <errno.h>
 #include <sys/epoll.h>
 
-/* What a set of rings should come to, over all CPUs, and how small or large one may be. */
 struct ring_budget {
-    size_t total, smallest, largest;
-    size_t wake_ups; /* for each time round; 0 for every record */
+    size_t total;         /* over all CPUs, */
+    size_t fair, largest; /* as long as one ring is between these */
+    size_t smallest;      /* if we may not lock that much */
+    size_t wake_ups;      /* for each time round; 0 for every record */
 };
 
-static const struct ring_budget side_band_budget = {8 << 20, 16 << 10, 512 << 10, 0};
-static const struct ring_budget sample_budget = {64 << 20, 64 << 10, 8 << 20, 8};
+/* However many CPUs there are, one can meet a burst of mappings, or the deepest stacks. */
+static const struct ring_budget side_band_budget = {8 << 20, 64 << 10, 512 << 10, 16 << 10, 0};
+static const struct ring_budget sample_budget = {64 << 20, 1 << 20, 8 << 20, 64 << 10, 8};
 
 static void close_rings(ring_list *rings)
 {
@@ -43,7 +45,7 @@ static bool open_rings(ring_list *rings, struct ring_budget budget, bool apart, 
     CLEANUP(id_list_free) struct id_list cpus = {0};
     cpus_list_present(&cpus);
     for (size_t size = budget.largest; size >= budget.smallest; size /= 2) {
-        if (size * cpus.ids.count > budget.total && size > budget.smallest)
+        if (size * cpus.ids.count > budget.total && size > budget.fair)
             continue;
         if (open_rings_of_size(rings, &cpus, size, budget.wake_ups, apart))
             return true;

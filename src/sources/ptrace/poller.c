@@ -373,7 +373,7 @@ static struct source *open_sampler(const struct source_request *request, struct 
 static bool check_waiting(const struct target *target, struct error *error)
 {
     if (target->kind == TARGET_MACHINE || target->kind == TARGET_CGROUP)
-        return fail(error, "Run stackwell with sudo, or name processes with -p.",
+        return fail(error, "That takes sudo, and Linux 5.19. Or name processes with -p.",
                     "only the bpf sampler records the waiting of a cgroup or the whole machine");
     vector_for_each (pid, &target->pids.ids)
         if (target->kind != TARGET_CALLER && !process_check_access(*pid, error))

@@ -1,17 +1,21 @@
-/* The maps, and the making of one capture of a task. */
+/*
+ * The maps, and the making of one capture of a task.
+ *
+ * The verifier goes through a function that is not static once, however often and in whatever state
+ * it is called. So each stage of a capture is one, and so is the body of each long loop. Older
+ * kernels pass only numbers to such functions, and so they get the slot of their scratch.
+ */
 #pragma once
 
-#include "abi/bpf_settings.h"
 #include "abi/python_walk.h"
 #include "stack_copy.h"
+#include "thread_caches.h"
 
 enum {
-    PID_NAMESPACE_DEPTH_MAX = 32,
+    PYTHON_STEPS_AT_ONCE = 256,
     /* What a capture is charged at most. It forgives one during which a virtual CPU was paused. */
     CAPTURE_TIME_CAP = 1000000,
 };
-
-const volatile struct bpf_settings settings;
 
 uint64_t lost_captures;
 uint64_t python_key_salt;
@@ -27,16 +31,12 @@ enum scratch_user {
 struct scratch {
     struct capture_record capture;
     uint64_t kernel_chain[CAPTURE_KERNEL_FRAMES_MAX];
-    uint64_t copied;
+    struct stack_piece piece;
     uint64_t paid_until; /* when the captures so far will have been within the pace */
     uint64_t switches;   /* of the task, as the capture began */
     struct wait_record wait;
     struct python_walk walk;
 };
-
-struct {
-    __uint(type, BPF_MAP_TYPE_RINGBUF);
-} ring SEC(".maps");
 
 /* An array, since the values of a per-CPU map stop at 32 KiB. */
 struct {
@@ -53,18 +53,19 @@ struct {
     __type(value, struct python_process);
 } interpreters SEC(".maps");
 
-struct {
-    __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __uint(max_entries, 8192);
-    __type(key, int32_t);
-    __type(value, struct python_thread_cache);
-} python_threads SEC(".maps");
+static __always_inline uint32_t scratch_slot(enum scratch_user user)
+{
+    return user * settings.cpu_count + (user == SCRATCH_OF_SWEEP ? 0 : bpf_get_smp_processor_id());
+}
+
+static __always_inline struct scratch *scratch_at(uint32_t slot)
+{
+    return bpf_map_lookup_elem(&scratches, &slot);
+}
 
 static __always_inline struct scratch *scratch_for(enum scratch_user user)
 {
-    uint32_t slot =
-        user * settings.cpu_count + (user == SCRATCH_OF_SWEEP ? 0 : bpf_get_smp_processor_id());
-    return bpf_map_lookup_elem(&scratches, &slot);
+    return scratch_at(scratch_slot(user));
 }
 
 #define is_other_task(host) (!__builtin_constant_p(!(host)) || (host))
@@ -88,41 +89,40 @@ ABI_INLINE uint64_t *python_host_sent_keys(void *host __attribute__((unused)))
     return python_sent_keys;
 }
 
-/* A task's number in the recorder's namespace, or -1 if it cannot be seen from there. */
-static __noinline int32_t visible_id(struct task_struct *task)
-{
-    if (!settings.pid_namespace)
-        return BPF_CORE_READ(task, pid);
-    struct pid *pid = BPF_CORE_READ(task, thread_pid);
-    unsigned level = BPF_CORE_READ(pid, level);
-    struct upid *number = __builtin_preserve_access_index(&pid->numbers[0]);
-    for (unsigned i = 0; i <= level && i <= PID_NAMESPACE_DEPTH_MAX; i++, number++)
-        if (BPF_CORE_READ(number, ns, ns.inum) == settings.pid_namespace)
-            return BPF_CORE_READ(number, nr);
-    return -1;
-}
-
-static __always_inline int32_t visible_pid(struct task_struct *task)
-{
-    return visible_id(BPF_CORE_READ(task, group_leader));
-}
-
 /* A forked child has its parent's interpreter, before user space has heard of it. */
 static __always_inline struct python_process *interpreter_of(struct task_struct *task, int32_t pid)
 {
     struct python_process *process = bpf_map_lookup_elem(&interpreters, &pid);
-    if (process || task->self_exec_id != task->real_parent->self_exec_id)
+    if (process)
         return process;
-    pid = visible_pid(task->real_parent);
+    struct task_struct *parent = KERNEL_FIELD(task, real_parent);
+    if (KERNEL_FIELD(task, self_exec_id) != KERNEL_FIELD(parent, self_exec_id))
+        return NULL;
+    pid = visible_pid(parent);
     return bpf_map_lookup_elem(&interpreters, &pid);
 }
 
-/*
- * Not static, so that the verifier goes through it once, and not again for each turn of the loop.
- */
-__noinline int take_python_step(struct python_walk *walk)
+__noinline int take_python_step(uint32_t slot)
 {
-    return walk && python_walk_step(walk, NULL);
+    struct scratch *scratch = scratch_at(slot);
+    return scratch && python_walk_step(&scratch->walk, NULL);
+}
+
+/* Two short loops cost the verifier less than a long one. */
+__noinline int take_python_steps(uint32_t slot)
+{
+    for (int i = 0; i < PYTHON_STEPS_AT_ONCE; i++)
+        if (!take_python_step(slot))
+            return false;
+    return true;
+}
+
+__noinline int take_all_python_steps(uint32_t slot)
+{
+    for (int i = 0; i < PYTHON_STEPS_MAX / PYTHON_STEPS_AT_ONCE; i++)
+        if (!take_python_steps(slot))
+            return false;
+    return true;
 }
 
 struct python_step {
@@ -130,58 +130,51 @@ struct python_step {
     void *host;
 };
 
-static long step_python(uint32_t turn __attribute__((unused)), struct python_step *step)
-{
-    return !take_python_step(step->walk);
-}
-
 /* A task cannot be passed to a function that is not static. */
 static long step_other_python(uint32_t turn __attribute__((unused)), struct python_step *step)
 {
-    return !python_walk_step(step->walk, step->host);
+    long is_over = !python_walk_step(step->walk, step->host);
+    /* The verifier has to see that it is 0 or 1, which the compiler would think it need not show.
+     */
+    __asm__ volatile("" : "+r"(is_over));
+    return is_over & 1;
 }
 
 static __always_inline void walk_python(struct task_struct *task, struct scratch *scratch,
-                                        void *host)
+                                        uint32_t slot, void *host)
 {
     struct capture_record *capture = &scratch->capture;
     struct python_walk *walk = &scratch->walk;
-    const struct python_process *process = interpreter_of(task, capture->pid);
+    const struct python_process *process =
+        capture->flags == CAPTURE_HAS_USER ? interpreter_of(task, capture->pid) : NULL;
     if (!process)
         return;
     walk->process = *process;
-    struct python_thread_cache *cache = bpf_map_lookup_elem(&python_threads, &capture->tid);
-    if (cache)
-        walk->cache = *cache;
-    else
-        walk->cache.runtime = 0;
+    thread_cache_load(&walk->cache, capture->tid);
     walk->key_salt = python_key_salt;
     __builtin_memcpy(walk->hints, capture->registers, sizeof walk->hints);
     walk->record.pid = capture->pid;
 
     python_walk_begin(walk, host, python_thread_id(task));
-    struct python_step step = {walk, host};
     if (is_other_task(host))
-        bpf_loop(PYTHON_STEPS_MAX, step_other_python, &step, 0);
+        bpf_loop(PYTHON_STEPS_MAX, step_other_python, &(struct python_step){walk, host}, 0);
     else
-        bpf_loop(PYTHON_STEPS_MAX, step_python, &step, 0);
+        take_all_python_steps(slot);
 
-    if (cache)
-        *cache = walk->cache;
-    else
-        bpf_map_update_elem(&python_threads, &capture->tid, &walk->cache, BPF_ANY);
+    thread_cache_store(&walk->cache, capture->tid);
     python_walk_report(walk, capture);
 }
 
-static __always_inline void capture_user(struct task_struct *task, struct scratch *scratch,
-                                         void *host)
+/* True if it has a stack that is worth copying. */
+static __always_inline bool take_user_registers(struct task_struct *task,
+                                                struct capture_record *capture)
 {
+    struct mm_struct *memory = KERNEL_FIELD(task, mm);
     /* In the middle of an exec the registers are the old program's and the memory is new. */
-    if (task->flags & PF_KTHREAD || !task->mm || !task->mm->start_code)
-        return;
-    read_user_registers(task, &scratch->capture);
-    if ((scratch->capture.flags & ~UNWINDABLE_FLAGS) == CAPTURE_HAS_USER)
-        plan_stack_copies(task, &scratch->capture, host);
+    if (KERNEL_FIELD(task, flags) & PF_KTHREAD || !memory || !KERNEL_FIELD(memory, start_code))
+        return false;
+    read_user_registers(task, capture);
+    return (capture->flags & ~UNWINDABLE_FLAGS) == CAPTURE_HAS_USER;
 }
 
 static __always_inline bool is_on_cpu(struct task_struct *task)
@@ -202,35 +195,53 @@ static __always_inline uint64_t ring_wake_up_flag(uint64_t size)
     return wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 }
 
-static __always_inline bool send_capture(struct scratch *scratch, void *host)
+__noinline int take_next_piece(uint32_t slot)
+{
+    struct scratch *scratch = scratch_at(slot);
+    return scratch && advance_piece(&scratch->piece, scratch->capture.stacks);
+}
+
+static __always_inline void copy_stacks(struct ring_record *record, uint64_t offset,
+                                        struct stack_piece *piece, uint32_t slot, void *host)
+{
+    piece->position = piece->size = 0;
+    uint64_t left =
+        at_most(ring_record_size_max(record) / COPY_BLOCK + PARTIAL_PIECES_MAX, PIECES_MAX);
+    for (; left && take_next_piece(slot); left--) {
+        /* Or the compiler may count up from its negative, whose value the verifier forgets. */
+        __asm__ volatile("" : "+r"(left));
+        void *block = ring_record_block(record, offset + piece->position);
+        if (!block)
+            break;
+        /* The size is as it was. A mask shows its bound without a branch to follow. */
+        host_read(host, block, ((piece->size - 1) & (COPY_BLOCK - 1)) + 1, piece->address);
+    }
+}
+
+static __always_inline bool send_capture(struct scratch *scratch, uint32_t slot, void *host)
 {
     struct capture_record *capture = &scratch->capture;
     uint64_t head = at_most(sizeof *capture + capture->kernel_count * sizeof(uint64_t),
-                            offsetof(struct scratch, copied));
+                            offsetof(struct scratch, piece));
     uint64_t python =
         at_most(capture->python_count * sizeof(struct python_entry), sizeof scratch->walk.entries);
     uint64_t stacks = capture->stacks[0].size + capture->stacks[1].size;
-    uint64_t size = head + python + stacks + (stacks ? COPY_BLOCK : 0);
 
-    struct bpf_dynptr record;
-    if (bpf_ringbuf_reserve_dynptr(&ring, (uint32_t)size, 0, &record)) {
-        bpf_ringbuf_discard_dynptr(&record, 0);
+    struct ring_record record;
+    if (!ring_record_reserve(&record, head + python + stacks))
         return false;
-    }
     /* After reserving, so that the reader has seen every record older than its own clock. */
     capture->time = bpf_ktime_get_ns();
-    bpf_dynptr_write(&record, 0, capture, (uint32_t)head, 0);
-    bpf_dynptr_write(&record, (uint32_t)head, scratch->walk.entries, (uint32_t)python, 0);
-    copy_stack(&record, (uint32_t)(head + python), &capture->stacks[0], &scratch->copied, host);
-    copy_stack(&record, (uint32_t)(head + python + capture->stacks[0].size), &capture->stacks[1],
-               &scratch->copied, host);
+    ring_record_write(&record, 0, capture, head);
+    ring_record_write(&record, head, scratch->walk.entries, python);
+    copy_stacks(&record, head + python, &scratch->piece, slot, host);
 
     /* Another task may have run meanwhile, and torn the copy. */
     if (host && (is_on_cpu(host) || switches_of(host) != scratch->switches)) {
-        bpf_ringbuf_discard_dynptr(&record, BPF_RB_NO_WAKEUP);
+        ring_record_discard(&record);
         return false;
     }
-    bpf_ringbuf_submit_dynptr(&record, ring_wake_up_flag(size));
+    ring_record_submit(&record, ring_wake_up_flag(record.size));
     return true;
 }
 
@@ -249,27 +260,69 @@ static __always_inline bool begin_capture(struct task_struct *task, struct scrat
     return record->pid >= 0;
 }
 
-/* Adds the user's part and sends it. `host` is the task, or NULL if that is the current one. */
-static __always_inline bool finish_capture(struct task_struct *task, struct scratch *scratch,
-                                           void *host)
+__noinline int take_own_registers(uint32_t slot)
 {
-    scratch->switches = switches_of(task);
-    capture_user(task, scratch, host);
-    if (scratch->capture.flags == CAPTURE_HAS_USER)
-        walk_python(task, scratch, host);
-    return send_capture(scratch, host);
+    struct scratch *scratch = scratch_at(slot);
+    return scratch && take_user_registers(current_task(), &scratch->capture);
 }
 
-/* Not static, so that the verifier goes through it once, and not for each way of getting here. */
-__noinline int finish_own_capture(int user)
+__noinline int plan_own_copies(uint32_t slot)
 {
-    struct scratch *scratch = scratch_for(user);
-    return scratch && finish_capture(bpf_get_current_task_btf(), scratch, NULL);
+    struct scratch *scratch = scratch_at(slot);
+    if (scratch)
+        plan_stack_copies(current_task(), &scratch->capture, NULL, true);
+    return scratch != NULL;
 }
 
+__noinline int plan_own_copies_without_callbacks(uint32_t slot)
+{
+    struct scratch *scratch = scratch_at(slot);
+    if (scratch)
+        plan_stack_copies(current_task(), &scratch->capture, NULL, false);
+    return scratch != NULL;
+}
+
+__noinline int walk_own_python(uint32_t slot)
+{
+    struct scratch *scratch = scratch_at(slot);
+    if (scratch)
+        walk_python(current_task(), scratch, slot, NULL);
+    return scratch != NULL;
+}
+
+__noinline int send_own_capture(uint32_t slot)
+{
+    struct scratch *scratch = scratch_at(slot);
+    return scratch && send_capture(scratch, slot, NULL);
+}
+
+/* Adds the user's part and sends it. False if it is lost. */
+static __always_inline bool finish_own_capture(enum scratch_user user, bool with_callbacks)
+{
+    uint32_t slot = scratch_slot(user);
+    if (take_own_registers(slot) &&
+        !((with_callbacks ? plan_own_copies(slot) : plan_own_copies_without_callbacks(slot)) &&
+          walk_own_python(slot)))
+        return false;
+    return send_own_capture(slot);
+}
+
+/* Apart, so that its locals do not lie under the calls of the other stages. */
+static __noinline void plan_other_copies(struct task_struct *task, struct capture_record *capture)
+{
+    plan_stack_copies(task, capture, task, true);
+}
+
+/* The same for a task that is not the current one, and so is the `host` of the walkers. */
 static __noinline bool finish_other_capture(struct task_struct *task, struct scratch *scratch)
 {
-    return finish_capture(task, scratch, task);
+    uint32_t slot = scratch_slot(SCRATCH_OF_SWEEP);
+    scratch->switches = switches_of(task);
+    if (take_user_registers(task, &scratch->capture)) {
+        plan_other_copies(task, &scratch->capture);
+        walk_python(task, scratch, slot, task);
+    }
+    return send_capture(scratch, slot, task);
 }
 
 static __always_inline void pay_for_capture(struct scratch *scratch, uint64_t start,

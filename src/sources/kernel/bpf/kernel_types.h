@@ -33,12 +33,30 @@ struct pid {
     struct upid numbers[1];
 } RELOCATED;
 
+struct rb_node {
+    struct rb_node *rb_right, *rb_left;
+} RELOCATED;
+
+struct rb_root {
+    struct rb_node *rb_node;
+} RELOCATED;
+
 struct mm_struct {
     unsigned long start_code, start_stack;
+    struct rb_root mm_rb; /* up to Linux 6.0 */
 } RELOCATED;
 
 struct vm_area_struct {
-    unsigned long vm_end;
+    unsigned long vm_start, vm_end;
+    struct rb_node vm_rb;
+} RELOCATED;
+
+struct vm_struct {
+    unsigned int nr_pages;
+} RELOCATED;
+
+/* The kernel's own, which is not that of its headers on every architecture. */
+struct pt_regs___kernel {
 } RELOCATED;
 
 struct thread_struct {
@@ -54,6 +72,8 @@ struct signal_struct {
 
 struct task_struct {
     unsigned int flags, __state;
+    void *stack;
+    struct vm_struct *stack_vm_area; /* with CONFIG_VMAP_STACK */
     int on_cpu;
     unsigned long nvcsw, nivcsw;
     int pid, tgid;

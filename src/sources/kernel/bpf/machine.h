@@ -2,7 +2,7 @@
 #pragma once
 
 #include "abi/python_walk_state.h"
-#include "kernel_types.h"
+#include "kernel_features.h"
 
 #if defined(MACHINE_X86_64)
 
@@ -15,7 +15,7 @@ enum {
 static __noinline void read_user_registers(struct task_struct *task, struct capture_record *capture)
 {
     struct pt_regs saved;
-    if (bpf_probe_read_kernel(&saved, sizeof saved, (void *)bpf_task_pt_regs(task)))
+    if (bpf_probe_read_kernel(&saved, sizeof saved, saved_registers(task)))
         return;
     uint64_t *registers = capture->registers;
     registers[0] = saved.rax;
@@ -45,7 +45,7 @@ static __noinline void read_user_registers(struct task_struct *task, struct capt
 static __always_inline void read_system_call(struct task_struct *task, struct wait_record *wait)
 {
     /* Field by field, since a copy of them all would take a third of the stack. */
-    const struct pt_regs *saved = (void *)bpf_task_pt_regs(task);
+    const struct pt_regs *saved = saved_registers(task);
     uint16_t segment;
     bpf_probe_read_kernel(&segment, sizeof segment, &saved->cs);
     bpf_probe_read_kernel(&wait->call, sizeof wait->call, &saved->orig_rax);
@@ -55,14 +55,14 @@ static __always_inline void read_system_call(struct task_struct *task, struct wa
     bpf_probe_read_kernel(&wait->arguments[1], sizeof(uint64_t), &saved->rsi);
 }
 
-static __always_inline bool was_in_kernel(struct bpf_perf_event_data *context)
+static __always_inline uint64_t sampled_address(struct bpf_perf_event_data *context)
 {
-    return (int64_t)context->regs.rip < 0;
+    return context->regs.rip;
 }
 
 static __always_inline uint64_t thread_pointer(struct task_struct *task)
 {
-    return task->thread.fsbase;
+    return KERNEL_FIELD(task, thread.fsbase);
 }
 
 /* What python_walk_begin() is to know the thread by. */
@@ -81,7 +81,7 @@ enum {
 
 static __noinline void read_user_registers(struct task_struct *task, struct capture_record *capture)
 {
-    const struct user_pt_regs *saved = (void *)bpf_task_pt_regs(task);
+    const struct user_pt_regs *saved = saved_registers(task);
     uint64_t state;
     if (bpf_probe_read_kernel(capture->registers, sizeof capture->registers, saved) ||
         bpf_probe_read_kernel(&state, sizeof state, &saved->pstate))
@@ -101,7 +101,7 @@ static __always_inline void read_system_call(struct task_struct *task, struct wa
         struct user_pt_regs user;
         uint64_t first_argument;
         int32_t call;
-    } *saved = (void *)bpf_task_pt_regs(task);
+    } *saved = saved_registers(task);
     uint64_t state;
     bpf_probe_read_kernel(&state, sizeof state, &saved->user.pstate);
     bpf_probe_read_kernel(&wait->call, sizeof wait->call, &saved->call);
@@ -111,21 +111,23 @@ static __always_inline void read_system_call(struct task_struct *task, struct wa
     bpf_probe_read_kernel(&wait->arguments[1], sizeof(uint64_t), &saved->user.regs[1]);
 }
 
-static __always_inline bool was_in_kernel(struct bpf_perf_event_data *context)
+static __always_inline uint64_t sampled_address(struct bpf_perf_event_data *context)
 {
-    return (int64_t)context->regs.pc < 0;
+    return context->regs.pc;
 }
 
 /* A program sets the register itself. The kernel notes it only in a switch, a fork or a clone. */
 static __always_inline uint64_t thread_pointer(struct task_struct *task)
 {
-    return task->thread.uw.tp_value;
+    return KERNEL_FIELD(task, thread.uw.tp_value);
 }
 
 /* So after an exec the pointer can be the old program's for as long as the CPU is not given up. */
 static __always_inline uint64_t python_thread_id(struct task_struct *task)
 {
-    bool is_alone = !(task->flags & PF_FORKNOEXEC) && task->signal->nr_threads == 1;
+    struct signal_struct *shared = KERNEL_FIELD(task, signal);
+    bool is_alone =
+        !(KERNEL_FIELD(task, flags) & PF_FORKNOEXEC) && KERNEL_FIELD(shared, nr_threads) == 1;
     return is_alone ? PYTHON_ONLY_THREAD : thread_pointer(task);
 }
 

@@ -4,6 +4,8 @@
 
 /* The kernel keeps its helpers for reading memory from programs under other licences. */
 char program_license[] SEC("license") = "Dual MIT/GPL";
+/* For the message if the verifier refuses it. */
+const volatile uint32_t clang_version = __clang_major__;
 
 enum {
     /* Captures that interrupt may take a quarter of a CPU, after a burst of a few milliseconds. */
@@ -11,48 +13,83 @@ enum {
     PACE_BURST = 10000000,
 };
 
-static __noinline void capture(void *context, uint32_t event, uint64_t period, bool paced,
-                               bool in_kernel)
+struct occasion {
+    uint32_t event;
+    uint64_t period; /* 0 for a tracepoint */
+    uint64_t address;
+    bool is_paced, is_precise, is_in_kernel;
+};
+
+static __always_inline void take_kernel_chain(void *context, const struct occasion *occasion,
+                                              struct scratch *scratch)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
+    uint32_t first = occasion->is_precise;
+    scratch->kernel_chain[0] = occasion->address;
+    long size = occasion->is_in_kernel
+                    ? bpf_get_stack(context, scratch->kernel_chain + first,
+                                    sizeof scratch->kernel_chain - first * sizeof(uint64_t), 0)
+                    : 0;
+    scratch->capture.kernel_count = first + (size > 0 ? (uint32_t)size / sizeof(uint64_t) : 0);
+}
+
+static __always_inline void capture(void *context, struct occasion occasion, bool with_callbacks)
+{
     struct scratch *scratch = scratch_for(SCRATCH_OF_EVENTS);
-    if (!scratch || !begin_capture(task, scratch, event, period))
+    if (!scratch || !begin_capture(current_task(), scratch, occasion.event, occasion.period))
         return;
     uint64_t start = bpf_ktime_get_ns();
-    if (paced && scratch->paid_until > start + PACE_BURST) {
-        __sync_fetch_and_add(&lost_captures, 1);
+    if (occasion.is_paced && scratch->paid_until > start + PACE_BURST) {
+        add_atomically(&lost_captures, 1);
         return;
     }
-    long size = in_kernel
-                    ? bpf_get_stack(context, scratch->kernel_chain, sizeof scratch->kernel_chain, 0)
-                    : 0;
-    scratch->capture.kernel_count = size > 0 ? (uint32_t)size / sizeof(uint64_t) : 0;
-    /* A tracepoint has no period here. Its sample is not lost with its stack. */
-    if (!finish_own_capture(SCRATCH_OF_EVENTS) && period)
-        __sync_fetch_and_add(&lost_captures, 1);
-    if (paced)
+    take_kernel_chain(context, &occasion, scratch);
+    /* A tracepoint's sample is not lost with its stack. */
+    if (!finish_own_capture(SCRATCH_OF_EVENTS, with_callbacks) && occasion.period)
+        add_atomically(&lost_captures, 1);
+    if (occasion.is_paced)
         pay_for_capture(scratch, start, PACE_FACTOR);
 }
 
 /* Returning 0 keeps perf from writing a sample of its own. */
-#define COUNTER_PROGRAM(slot)                                                                      \
-    SEC("perf_event") int on_counter_##slot(struct bpf_perf_event_data *context)                   \
-    {                                                                                              \
-        if (!(settings.scoped_slots >> (slot)&1) || is_in_scope())                                 \
-            capture(context, settings.counter_events[slot], context->sample_period ?: 1,           \
-                    settings.paced_slots >> (slot)&1, was_in_kernel(context));                     \
-        return 0;                                                                                  \
-    }
-FOR_EACH_COUNTER_SLOT(COUNTER_PROGRAM)
+static __always_inline int on_counter(struct bpf_perf_event_data *context, unsigned slot,
+                                      bool with_callbacks)
+{
+    if (!(settings.scoped_slots >> slot & 1) || is_in_scope())
+        capture(context,
+                (struct occasion){.event = settings.counter_events[slot],
+                                  .period = context->sample_period ?: 1,
+                                  .is_paced = settings.paced_slots >> slot & 1,
+                                  .address = sampled_address(context),
+                                  .is_precise = settings.precise_slots >> slot & 1,
+                                  .is_in_kernel = (int64_t)sampled_address(context) < 0},
+                with_callbacks);
+    return 0;
+}
 
 /*
  * Gives only the stack. perf then writes the fields, and the reader joins the two. It must return
  * 1, or the tracepoint would be withheld from every user of perf on the machine.
  */
-SEC("tracepoint")
-int on_tracepoint(void *context)
+static __always_inline int on_firing(void *context, bool with_callbacks)
 {
     if (is_in_scope())
-        capture(context, (uint32_t)bpf_get_attach_cookie(context), 0, false, true);
+        capture(context,
+                (struct occasion){.event = event_of_tracepoint(context), .is_in_kernel = true},
+                with_callbacks);
     return 1;
 }
+
+/* Defines the entry points NAME and NAME_without_callbacks, of which the loader takes one. */
+#define ENTRY_POINTS(section, name, function, ...)                                                 \
+    SEC(section) int name(void *context)                                                           \
+    {                                                                                              \
+        return function(context, ##__VA_ARGS__, true);                                             \
+    }                                                                                              \
+    SEC(section) int name##_without_callbacks(void *context)                                       \
+    {                                                                                              \
+        return function(context, ##__VA_ARGS__, false);                                            \
+    }
+
+#define COUNTER_ENTRY_POINTS(slot) ENTRY_POINTS("perf_event", on_counter_##slot, on_counter, slot)
+FOR_EACH_COUNTER_SLOT(COUNTER_ENTRY_POINTS)
+ENTRY_POINTS("tracepoint", on_tracepoint, on_firing)

@@ -7,47 +7,23 @@
 #include "captures.h"
 
 struct {
-    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-    __uint(map_flags, BPF_F_NO_PREALLOC);
-    __type(key, int);
-    __type(value, uint8_t);
-} followed SEC(".maps");
-
-struct {
     __uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
     __uint(max_entries, 1);
     __type(key, uint32_t);
     __type(value, uint32_t);
 } cgroup SEC(".maps");
 
-static __always_inline bool is_marked(struct task_struct *task)
-{
-    return bpf_task_storage_get(&followed, task, NULL, 0);
-}
-
-static __always_inline void mark(struct task_struct *task)
-{
-    bpf_task_storage_get(&followed, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-}
-
-/* The recorder can mark only a main thread, which then stands for the others. */
-static __always_inline bool is_followed(struct task_struct *task)
-{
-    return is_marked(task) || is_marked(task->group_leader);
-}
-
 static __noinline bool is_in_scope(void)
 {
     if (settings.scope == SCOPE_CGROUP)
         return bpf_current_task_under_cgroup(&cgroup, 0) == 1;
-    return settings.scope == SCOPE_EVERYTHING || is_followed(bpf_get_current_task_btf());
+    return settings.scope == SCOPE_EVERYTHING || is_followed(current_task());
 }
 
 SEC("tp_btf/sched_process_fork")
 int follow_child(const uint64_t *arguments)
 {
-    if (is_followed((void *)arguments[0]))
-        mark((void *)arguments[1]);
+    pass_mark_on((void *)arguments[0], (void *)arguments[1]);
     return 0;
 }
 

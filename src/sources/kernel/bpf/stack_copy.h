@@ -1,68 +1,61 @@
-/* Finds the used part of a thread's stack, and copies it into the ring. */
+/* Finds the used part of a thread's stack, and cuts it into the pieces that are copied. */
 #pragma once
 
 #include "abi/goroutine.h"
 #include "machine.h"
 
 enum {
-    COPY_BLOCK = 4096,
+    /* Each copy can begin and end in the middle of a block. */
+    PARTIAL_PIECES_MAX = 2 * CAPTURE_STACK_COPIES,
+    PIECES_MAX = CAPTURE_STACK_COPIES * CAPTURE_STACK_MAX / COPY_BLOCK + PARTIAL_PIECES_MAX,
 };
 
-static long note_mapping_end(struct task_struct *task __attribute__((unused)),
-                             struct vm_area_struct *mapping, uint64_t *end)
-{
-    *end = mapping->vm_end;
-    return 0;
-}
+/* Page by page, so that a page that was never touched costs only itself: it is left as zeros. */
+struct stack_piece {
+    uint64_t position; /* in the copies, one after the other */
+    uint64_t address, size;
+};
 
-static __always_inline uint64_t used_stack_size(struct task_struct *task, uint64_t pointer)
+static __always_inline uint64_t used_stack_size(struct task_struct *task, uint64_t pointer,
+                                                uint64_t distance, bool with_callbacks)
 {
-    uint64_t distance = distance_to_stack_top(pointer, task->mm->start_stack, thread_pointer(task));
     /* Looking up the mapping is slow, so it is kept for very deep stacks and coroutines. */
-    uint64_t end = 0;
-    if (distance <= CAPTURE_STACK_MAX || bpf_find_vma(task, pointer, note_mapping_end, &end, 0) ||
-        end - pointer > distance)
-        return distance;
-    return at_most(end - pointer, UNKNOWN_STACK_COPY);
+    uint64_t end = distance > CAPTURE_STACK_MAX ? mapping_end(task, pointer, with_callbacks) : 0;
+    return !end || end - pointer > distance ? distance : at_most(end - pointer, UNKNOWN_STACK_COPY);
 }
 
 static __always_inline void plan_stack_copies(struct task_struct *task,
-                                              struct capture_record *capture, void *host)
+                                              struct capture_record *capture, void *host,
+                                              bool with_callbacks)
 {
+    struct mm_struct *memory = KERNEL_FIELD(task, mm);
+    uint64_t main_top = KERNEL_FIELD(memory, start_stack);
     uint64_t pointer = capture->registers[CAPTURE_STACK_POINTER];
-    if (pointer - task->sas_ss_sp < task->sas_ss_size) {
-        uint64_t top = task->sas_ss_sp + task->sas_ss_size;
+    uint64_t thread = thread_pointer(task);
+    uint64_t alternate = KERNEL_FIELD(task, sas_ss_sp);
+    uint64_t top = alternate + KERNEL_FIELD(task, sas_ss_size);
+    if (pointer >= alternate && pointer < top) {
         capture->stacks[1] = stack_copy_from(pointer, top - pointer);
         pointer = interrupted_stack_pointer(host, top);
-    } else if (plan_goroutine_copies(host, pointer, task->mm->start_stack, thread_pointer(task),
-                                     capture->stacks)) {
+    } else if (plan_goroutine_copies(host, pointer, main_top, thread, capture->stacks)) {
         return;
     }
-    if (pointer)
-        capture->stacks[0] = stack_copy_from(pointer, used_stack_size(task, pointer));
+    if (!pointer)
+        return;
+    uint64_t distance = distance_to_stack_top(pointer, main_top, thread);
+    capture->stacks[0] =
+        stack_copy_from(pointer, used_stack_size(task, pointer, distance, with_callbacks));
 }
 
-/*
- * Page by page, so that a page that was never touched costs only itself: it is left as zeros.
- * The record must have COPY_BLOCK spare bytes at its end, as a slice has a fixed size.
- */
-static __always_inline void copy_stack(struct bpf_dynptr *record, uint32_t offset,
-                                       const struct capture_stack_copy *copy, uint64_t *done,
-                                       void *host)
+/* Starts from a piece of size 0. False after the last. */
+static __always_inline bool advance_piece(struct stack_piece *piece,
+                                          const struct capture_stack_copy *copies)
 {
-    /* Progress is kept in a map, where the verifier does not track it for each turn. */
-    *(volatile uint64_t *)done = 0;
-    for (int i = 0; i < CAPTURE_STACK_MAX / COPY_BLOCK + 2; i++) {
-        uint64_t position = *(volatile uint64_t *)done;
-        if (position >= copy->size)
-            break;
-        uint64_t address = copy->address + position;
-        uint64_t end_of_page = (address | (COPY_BLOCK - 1)) + 1;
-        uint64_t size = at_most(at_most(copy->size - position, end_of_page - address), COPY_BLOCK);
-        *(volatile uint64_t *)done = position + size;
-        void *slice = bpf_dynptr_data(record, offset + (uint32_t)position, COPY_BLOCK);
-        if (!slice)
-            break;
-        host_read(host, slice, (uint32_t)size, address);
-    }
+    uint64_t done = piece->position += piece->size;
+    const struct capture_stack_copy *copy = copies;
+    if (done >= copy->size)
+        done -= copy++->size;
+    piece->address = copy->address + done;
+    piece->size = at_most(copy->size - done, COPY_BLOCK - piece->address % COPY_BLOCK);
+    return piece->size;
 }

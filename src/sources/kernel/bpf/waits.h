@@ -1,5 +1,5 @@
 /*
- * Times the waits of threads, for --wall.
+ * Times the waits of threads, for --wall. It is loaded only where bpf_features_time_waits() holds.
  *
  * A switch only reads the clock. Once a thread's waits add up to a period, the wait that got it
  * there is sampled. That is known when the wait ends, but another task's memory is then in place,
@@ -52,7 +52,7 @@ bool sweep_is_unfinished;
 /* Of all waiters, in steps, so that CPUs seldom contend for it. */
 uint64_t switch_count;
 /* Those with `is_due`. Mostly there are none, which spares every task of the machine a look-up. */
-int64_t due_waiters;
+uint64_t due_waiters;
 
 static __always_inline struct waiter *waiter_of(struct task_struct *task)
 {
@@ -115,7 +115,7 @@ static __noinline void send_wait(struct task_struct *task, struct wait_record *r
                             sizeof *record);
     record->time = bpf_ktime_get_ns();
     if (bpf_ringbuf_output(&ring, record, size, ring_wake_up_flag(size)))
-        __sync_fetch_and_add(&lost_captures, 1);
+        add_atomically(&lost_captures, 1);
 }
 
 /* The capture bears the wait's serial number in place of a period. */
@@ -124,7 +124,7 @@ static __always_inline void capture_own_wait(struct task_struct *task, struct wa
 {
     uint64_t start = bpf_ktime_get_ns();
     if (begin_capture(task, scratch, WAIT_STACK_EVENT, serial) &&
-        finish_own_capture(SCRATCH_OF_WAITS))
+        finish_own_capture(SCRATCH_OF_WAITS, true))
         waiter->captured = serial;
     waiter->captured_at = start;
     pay_for_capture(scratch, start, WAIT_PACE_FACTOR);
@@ -147,7 +147,7 @@ static __always_inline bool survives_thinning(const struct scratch *scratch,
 static __always_inline void sample_ended_wait(struct task_struct *task, struct waiter *waiter)
 {
     waiter->is_due = false;
-    __sync_fetch_and_add(&due_waiters, -1);
+    add_atomically(&due_waiters, -1);
     struct scratch *scratch = scratch_for(SCRATCH_OF_WAITS);
     if (!scratch || !survives_thinning(scratch, &waiter->record))
         return;
@@ -176,7 +176,7 @@ static __always_inline void switch_out(struct task_struct *task, struct waiter *
     if (task->flags & PF_EXITING)
         return;
     if (++waiter->serial % SWITCH_COUNT_STEP == 0)
-        __sync_fetch_and_add(&switch_count, SWITCH_COUNT_STEP);
+        add_atomically(&switch_count, SWITCH_COUNT_STEP);
     begin_wait(task, waiter, is_preempted ? 0 : task->__state, now);
     if (!settings.sees_resumption)
         capture_early(task, waiter, now);
@@ -211,7 +211,7 @@ static __always_inline void switch_in(struct task_struct *task, struct waiter *w
         send_wait(task, record);
     } else if (!waiter->is_due) {
         waiter->is_due = true;
-        __sync_fetch_and_add(&due_waiters, 1);
+        add_atomically(&due_waiters, 1);
     }
 }
 
