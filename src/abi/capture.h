@@ -25,6 +25,7 @@ enum capture_flags {
     CAPTURE_FOREIGN_ABI = 2,  /* a 32-bit program under a 64-bit kernel */
     CAPTURE_PYTHON_FOUND = 4, /* the interpreter has a state for this thread */
     CAPTURE_IN_KERNEL = 8,    /* it stands for system time, but has no chain of the kernel's */
+    CAPTURE_HOLDS_GIL = 16,
 };
 
 struct capture_stack_copy {

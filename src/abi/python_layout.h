@@ -20,6 +20,9 @@ struct python_layout {
 
     uint16_t thread_next, thread_id;
     uint16_t thread_frame; /* the innermost frame, or cframe */
+    /* Up to 3.11 the GIL has its last holder, and then whether it is locked. Later a state knows.
+     */
+    uint16_t runtime_gil_holder, thread_gil_flags, thread_gil_mask;
     uint16_t thread_root_cframe, cframe_frame, cframe_previous;
 
     uint16_t frame_previous, frame_code, frame_owner;

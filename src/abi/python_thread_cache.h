@@ -12,7 +12,8 @@ enum {
 
 struct python_thread_cache {
     uint64_t runtime, thread_id;
-    uint64_t generation; /* changes when a thread state is made */
+    uint64_t generation;       /* changes when a thread state is made */
+    uint64_t only_interpreter; /* the process's, if it had no other when they were last counted */
     uint64_t code_type, frame_type;
     uint64_t states[PYTHON_STATES_MAX];
     uint32_t state_count;

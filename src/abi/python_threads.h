@@ -50,7 +50,9 @@ ABI_INLINE void python_count_states(struct python_walk *walk, void *host)
         walk->generation =
             python_mix(walk->generation + walk->interpreter,
                        host_pointer(host, walk->interpreter + layout->interpreter_thread_serial));
-        walk->interpreter = host_pointer(host, walk->interpreter + layout->interpreter_next);
+        uint64_t next = host_pointer(host, walk->interpreter + layout->interpreter_next);
+        walk->cache.only_interpreter = next || walk->interpreter_count ? 0 : walk->interpreter;
+        walk->interpreter = next;
         walk->interpreter_count++;
     } else if (python_cache_holds(walk, host)) {
         walk->phase = PYTHON_NEXT_STATE;

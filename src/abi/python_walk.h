@@ -32,9 +32,13 @@ ABI_INLINE void python_walk_begin(struct python_walk *walk, void *host, uint64_t
     if (walk->cache.runtime != walk->process.runtime || walk->cache.thread_id != thread)
         walk->cache =
             (struct python_thread_cache){.runtime = walk->process.runtime, .thread_id = thread};
-    walk->phase = PYTHON_COUNT_STATES;
     walk->interpreter = python_first_interpreter(walk, host);
+    /* A new interpreter would be the first. Without one, a state that is running is enough. */
+    walk->skipped_count = walk->interpreter && walk->interpreter == walk->cache.only_interpreter &&
+                          walk->cache.state_count == 1;
+    walk->phase = walk->skipped_count ? PYTHON_NEXT_STATE : PYTHON_COUNT_STATES;
     walk->generation = 1;
+    walk->holds_gil = false;
     walk->interpreter_count = walk->next_state = walk->frame_count = walk->entry_count = 0;
     walk->code.address = walk->digested_file = 0;
     walk->frame_block.end = walk->code_block.end = walk->text_block.end = 0;
@@ -51,14 +55,36 @@ ABI_INLINE void python_follow(struct python_walk *walk, uint64_t frame)
     walk->cycle_mark = walk->links = 0;
 }
 
+/* Of the state just entered. */
+ABI_INLINE bool python_holds_gil(struct python_walk *walk, void *host)
+{
+    const struct python_layout *layout = &walk->process.layout;
+    if (!layout->runtime_gil_holder)
+        return python_field(&walk->window, layout->thread_gil_flags) & layout->thread_gil_mask;
+    return python_fetch(host, &walk->window, 2 * PYTHON_WORD,
+                        walk->process.runtime + layout->runtime_gil_holder) &&
+           walk->window.words[0] == walk->thread_state && (int32_t)walk->window.words[1] > 0;
+}
+
 ABI_INLINE bool python_next_state(struct python_walk *walk, void *host)
 {
     if (walk->next_state >= walk->cache.state_count)
         return false;
-    if (!python_enter_state(walk, host, walk->cache.states[walk->next_state++ % PYTHON_STATES_MAX]))
+    bool is_own =
+        python_enter_state(walk, host, walk->cache.states[walk->next_state % PYTHON_STATES_MAX]);
+    if (walk->skipped_count && !(is_own && python_state_is_running(walk))) {
+        walk->skipped_count = false;
+        walk->phase = PYTHON_COUNT_STATES;
+        return true;
+    }
+    walk->next_state++;
+    if (is_own) {
+        walk->holds_gil |= python_holds_gil(walk, host);
+        if (python_state_is_running(walk) || walk->process.layout.anchoring == PYTHON_CFRAMES)
+            walk->phase = PYTHON_NEXT_RUN;
+    } else {
         walk->cache.generation = 0;
-    else if (python_state_is_running(walk) || walk->process.layout.anchoring == PYTHON_CFRAMES)
-        walk->phase = PYTHON_NEXT_RUN;
+    }
     walk->cframe = walk->head;
     python_follow(walk, walk->head);
     walk->state_start = walk->entry_count;
@@ -300,5 +326,5 @@ ABI_INLINE void python_walk_report(const struct python_walk *walk, struct captur
     capture->python_runtime = walk->process.runtime;
     capture->python_count = walk->entry_count;
     if (walk->cache.state_count)
-        capture->flags |= CAPTURE_PYTHON_FOUND;
+        capture->flags |= CAPTURE_PYTHON_FOUND | (walk->holds_gil ? CAPTURE_HOLDS_GIL : 0);
 }

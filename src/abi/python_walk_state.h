@@ -38,6 +38,8 @@ struct python_walk {
     uint32_t run_number, frame_count;
     uint32_t next_hint;
     bool from_hint; /* the chain being followed starts at one */
+    bool holds_gil;
+    bool skipped_count; /* of the interpreters and their states */
 
     struct python_code code; /* of the latest frame, with its key */
     uint64_t code_key, digested_file, file_digest;

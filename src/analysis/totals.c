@@ -1,5 +1,6 @@
 #include "analysis/totals.h"
 
+#include "analysis/costs/gil.h"
 #include "analysis/costs/hook_costs.h"
 #include "base/text.h"
 #include "profile/wait.h"
@@ -226,6 +227,9 @@ remark_list totals_list_remarks(const struct totals *totals, bool with_usual)
     else if (totals->tally->lost && !totals->gap_shares[GAP_UNSAMPLED_RATE])
         vector_push(&remarks, copy_string("Lost samples are in no function's total. A lower rate "
                                           "(record -F) loses fewer."));
+    char *gil = with_usual ? gil_remark(totals) : NULL;
+    if (gil)
+        vector_push(&remarks, gil);
     char *hooks = hook_costs_remark(totals);
     if (hooks)
         vector_push(&remarks, hooks);

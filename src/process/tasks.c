@@ -140,6 +140,8 @@ void process_clear_for_exec(struct live_process *process)
     address_space_free(&process->space);
     process->interpreter = (struct region){0};
     process->interpreter_has_run = false;
+    map_free_with_values(&process->given_names.by_id);
+    process->given_names = (struct given_names){0};
     process->out_of_date = false;
 }
 
@@ -155,8 +157,8 @@ thread_id process_thread_row(struct live_process *process, struct live_thread *t
                              struct profile *profile)
 {
     if (process_row(process, profile) != thread->row_process || !thread->row) {
-        thread->row =
-            profile_add_thread(profile, &(struct thread){process->row, thread->tid, thread->name});
+        thread->row = profile_add_thread(
+            profile, &(struct thread){process->row, thread->tid, thread_title(thread)});
         thread->row_process = process->row;
     }
     return thread->row;

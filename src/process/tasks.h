@@ -15,6 +15,22 @@ struct live_thread {
     /* Its row in the profile, which holds while the process's row is this one. */
     thread_id row;
     process_id row_process;
+    /* The name that its interpreter has for it, or ""; and when and how often that was sought. */
+    char given_name[128];
+    uint64_t named_at;
+    uint32_t name_searches;
+};
+
+static inline const char *thread_title(const struct live_thread *thread)
+{
+    return *thread->given_name ? thread->given_name : thread->name;
+}
+
+/* What the interpreter of a process calls its threads. */
+struct given_names {
+    struct map by_id;   /* of texts, by the ids of the process's own PID namespace */
+    bool has_other_ids; /* than ours */
+    uint64_t read_at, refresh_at, paid_until;
 };
 
 struct live_process {
@@ -27,8 +43,9 @@ struct live_process {
     struct root *root;         /* the last one known, or NULL */
     struct region interpreter; /* its image is NULL if there is none */
     bool interpreter_has_run;  /* a stack has shown it; until then it is a guess */
-    bool out_of_date;          /* records were lost, so /proc has to be read again */
-    process_id row;            /* 0 until an event needs it */
+    struct given_names given_names;
+    bool out_of_date; /* records were lost, so /proc has to be read again */
+    process_id row;   /* 0 until an event needs it */
 };
 
 /* A zeroed table is empty. */

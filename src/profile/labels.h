@@ -7,6 +7,9 @@
 #include "base/buffer.h"
 #include "profile/profile.h"
 
+/* It is "held" on the samples of a thread that holds its interpreter's global lock. */
+#define LABEL_GIL "gil"
+
 /* What a reader takes for one sample. A file can use one set very often. */
 enum {
     SAMPLE_LABELS_MAX = 8192

@@ -37,7 +37,7 @@ bool is_c_library(const char *module_name)
 /* Whether interpreter code that ends up in this function was only on its way to call it. */
 static bool is_call_target(const struct profile *profile, const struct function *function)
 {
-    if (code_is_interpreted(function->kind))
+    if (code_is_interpreted(function->kind) || function->synthetic == SYNTHETIC_COLLECTION)
         return true;
     return function->kind == CODE_NATIVE && !function->synthetic &&
            !is_c_library(profile->modules.items[function->module].name);
@@ -45,7 +45,8 @@ static bool is_call_target(const struct profile *profile, const struct function 
 
 static bool ends_call_path(const struct function *function)
 {
-    return function->role == ROLE_ORDINARY || function->role == ROLE_GLUE;
+    return function->role != ROLE_PLUMBING && function->role != ROLE_HELPER &&
+           function->role != ROLE_ANONYMOUS;
 }
 
 bool frame_leads_on(const struct profile *profile, frame_id frame, bool callee_leads_on)
@@ -69,14 +70,28 @@ bool frame_heeds_callees(const struct profile *profile, frame_id frame)
     return !ends_call_path(function_of_frame(profile, frame));
 }
 
+/* An address says less than the name of the builtin, the method or the collector that it serves. */
+static bool serves_caller(const struct function *caller, const struct function *function)
+{
+    if (function->role == ROLE_UNNAMED)
+        return caller->role == ROLE_METHOD && caller->module == function->module;
+    return function->role == ROLE_ANONYMOUS &&
+           (role_is_machinery(caller->role) || caller->role == ROLE_METHOD ||
+            caller->synthetic == SYNTHETIC_COLLECTION);
+}
+
 /* Glue without a caller, as in a sample without a call chain, has nobody to give its time to. */
-static bool is_hidden_under(const struct profile *profile, frame_id caller, enum function_role role)
+static bool is_hidden_under(const struct profile *profile, frame_id caller,
+                            const struct function *function)
 {
     const struct frame *visible_caller = &profile->frames.items[caller];
-    bool under_interpreted = code_is_interpreted(visible_caller->kind);
-    return (role == ROLE_GLUE && caller) || (role == ROLE_HELPER && under_interpreted) ||
-           (role == ROLE_ANONYMOUS && under_interpreted &&
-            !(visible_caller->flags & FRAME_CALLING));
+    enum function_role role = function->role;
+    if (role == ROLE_GLUE)
+        return caller;
+    if (!code_is_interpreted(visible_caller->kind))
+        return role != ROLE_ORDINARY && serves_caller(function_of_frame(profile, caller), function);
+    return role == ROLE_HELPER ||
+           (role == ROLE_ANONYMOUS && !(visible_caller->flags & FRAME_CALLING));
 }
 
 bool profile_has_interpreter(const struct profile *profile)
@@ -92,11 +107,11 @@ frame_id levels_hide_interpreter(const struct profile *profile, level_list *leve
 {
     bool inside_plumbing = false;
     vector_for_each (level, levels) {
-        enum function_role role = profile->functions.items[level->function].role;
-        inside_plumbing |= role == ROLE_PLUMBING;
-        bool only_calls_on = role == ROLE_ANONYMOUS && leads_on;
+        const struct function *function = &profile->functions.items[level->function];
+        inside_plumbing |= function->role == ROLE_PLUMBING;
+        bool only_calls_on = function->role == ROLE_ANONYMOUS && leads_on;
         level->hidden |=
-            inside_plumbing || only_calls_on || is_hidden_under(profile, visible_caller, role);
+            inside_plumbing || only_calls_on || is_hidden_under(profile, visible_caller, function);
         if (!level->hidden)
             visible_caller = level->frame;
     }

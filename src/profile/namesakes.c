@@ -68,7 +68,7 @@ static enum rank rank_of(const struct function *function, const struct module *m
 {
     if (function->kind == CODE_KERNEL)
         return RANK_KERNEL;
-    if (function->role != ROLE_ORDINARY)
+    if (role_is_machinery(function->role))
         return RANK_INTERPRETER;
     if (is_python_library(function))
         return RANK_PYTHON_LIBRARY;

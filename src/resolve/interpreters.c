@@ -1,6 +1,8 @@
 /* The part of the resolver that follows which interpreter each process runs. */
 #include "resolve/resolver_state.h"
 
+#include "profile/labels.h"
+
 static const struct interpreter_row *row_of(const struct region *region)
 {
     return region->image->interpreter->runtime->interpreter;
@@ -158,4 +160,28 @@ void interpreters_expire(struct resolver *resolver)
     vector_for_each (listener, &resolver->listeners)
         if (has_expired && (*listener)->forget_codes)
             (*listener)->forget_codes(*listener);
+}
+
+/* A thread has no interpreted frame to bear the flag while its program starts or ends. */
+static bool holds_gil(const struct resolver *resolver, stack_id stack)
+{
+    const struct profile *profile = resolver->profile;
+    for (; stack; stack = profile->stacks.items[stack].caller) {
+        const struct frame *frame = &profile->frames.items[profile->stacks.items[stack].frame];
+        if (stack == resolver->builder.holding_stack || frame->flags & FRAME_HOLDS_GIL)
+            return true;
+        if (code_is_interpreted(frame->kind))
+            break;
+    }
+    return false;
+}
+
+label_set_id interpreters_label(struct resolver *resolver, stack_id stack)
+{
+    if (!holds_gil(resolver, stack))
+        return 0;
+    if (!resolver->gil_held)
+        resolver->gil_held = profile_add_label_set(
+            resolver->profile, &(struct sample_label){LABEL_GIL, "held", "", false}, 1);
+    return resolver->gil_held;
 }

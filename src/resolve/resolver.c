@@ -108,8 +108,11 @@ void resolver_sample(struct resolver *resolver, const struct moment *moment,
     struct live_thread *thread = resolver_thread(resolver, process, moment->tid);
     if (sample->state == STATE_RUNNING)
         thread->running_stack = without_whole_kernel(resolver->profile, sample->stack);
+    thread_names_update(resolver, process, thread, moment->time);
+    label_set_id labels =
+        process->interpreter.image ? interpreters_label(resolver, sample->stack) : 0;
     resolver_emit(resolver, moment, process_thread_row(process, thread, resolver->profile),
-                  (struct event){.kind = EVENT_SAMPLE, .sample = *sample});
+                  (struct event){.kind = EVENT_SAMPLE, .labels = labels, .sample = *sample});
 }
 
 static thread_id row_of_any_thread(struct resolver *resolver, int32_t pid, uint64_t time)
@@ -198,6 +201,7 @@ struct renewal resolver_renew(struct resolver *resolver)
     jit_table_forget_ids(&resolver->generated);
     resolver->kernel.module = 0;
     resolver->builder.previous.count = 0;
+    resolver->builder.holding_stack = resolver->gil_held = 0;
     return renewal;
 }
 

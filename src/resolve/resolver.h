@@ -85,7 +85,10 @@ bool resolver_knows(const struct resolver *resolver, int32_t pid);
 bool resolver_is_running(const struct resolver *resolver, int32_t pid);
 /* Whether any process that is followed may generate code. */
 bool resolver_has_generated_code(const struct resolver *resolver);
+/* The kernel's name for it. */
 const char *resolver_thread_name(struct resolver *resolver, const struct moment *moment);
+/* The name that its samples get, which may be its interpreter's. */
+const char *resolver_thread_title(struct resolver *resolver, const struct moment *moment);
 /* Appends those that are running. */
 void resolver_list_processes(const struct resolver *resolver, struct id_list *pids);
 /* The file of the code at an address, and its region's bias; or NULL. */

@@ -20,6 +20,8 @@ struct stack_builder {
     struct jit_process *jit;     /* or NULL */
     const struct region *region; /* the latest that was found, or NULL */
     bool lacks_mapping;          /* it broke, and has met an address outside all mappings */
+    bool owes_gil_flag;          /* to its first interpreted frame */
+    stack_id holding_stack;      /* itself, if its thread holds the GIL; or 0 */
     placed_frames interpreted;
     frame_list frames;                        /* leaf first */
     size_t counted_frames;                    /* those that count against the limit */
@@ -35,6 +37,7 @@ struct resolver {
     struct images images;
     void *interpreter_states[RUNTIMES_MAX]; /* by position in the table; made on first use */
     uint64_t code_generation;               /* as in struct known_interpreter */
+    label_set_id gil_held;                  /* 0 until it is needed */
     struct kernel_frames kernel;
     struct jit_table generated;
     struct symbolizer *symbolizer;
@@ -71,3 +74,9 @@ void interpreters_confirm(const struct resolver *resolver, struct live_process *
 void interpreters_interleave(struct resolver *resolver, bool reaches_root);
 /* Drops old records, if there are many, and then has the walkers send all of them again. */
 void interpreters_expire(struct resolver *resolver);
+/* The labels of a sample with this stack, in a process that has an interpreter. */
+label_set_id interpreters_label(struct resolver *resolver, stack_id stack);
+
+/* Gives a thread the name that its interpreter has for it, if there is one by now. */
+void thread_names_update(const struct resolver *resolver, struct live_process *process,
+                         struct live_thread *thread, uint64_t time);

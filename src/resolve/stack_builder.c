@@ -1,6 +1,7 @@
 /* Makes one stack of a capture: kernel frames, native frames, and interpreted ones among them. */
 #include "resolve/resolver_state.h"
 
+#include "profile/collection.h"
 #include "profile/gap.h"
 #include "runtimes/jit/unwinding.h"
 #include "unwind/lost_frame_pointer.h"
@@ -105,6 +106,9 @@ static bool add_native_frame(struct stack_builder *builder, const struct native_
                     native->site
                         ? frame_of_site(builder, native)
                         : symbolizer_add_frame(builder->resolver->symbolizer, native, false));
+    const struct interpreter *interpreter = native->image ? native->image->interpreter : NULL;
+    if (interpreter && interpreter_is_collector(interpreter, native->function_start))
+        vector_push(&builder->frames, profile_add_collection(builder->resolver->profile));
     return true;
 }
 
@@ -118,13 +122,25 @@ static void mark_other_interpreter(struct stack_builder *builder, const struct n
         add_gap(builder, interpreter->runtime->interpreter->missing_frames);
 }
 
+/* Waits keep their stacks for later, so the stack itself has to tell who held the lock. */
+static frame_id marked_if_holding(struct stack_builder *builder, frame_id id)
+{
+    struct profile *profile = builder->resolver->profile;
+    struct frame frame = profile->frames.items[id];
+    if (!builder->owes_gil_flag || !code_is_interpreted(frame.kind))
+        return id;
+    builder->owes_gil_flag = false;
+    frame.flags |= FRAME_HOLDS_GIL;
+    return profile_add_frame(profile, &frame);
+}
+
 static bool add_interpreted_frame(struct stack_builder *builder, const struct placed_frame *placed)
 {
     const struct runtime *runtime = builder->process->interpreter.image->interpreter->runtime;
     if (!placed->frame)
         add_gap(builder, runtime->interpreter->missing_frames);
     else if (placed->replaces_native || has_room(builder))
-        vector_push(&builder->frames, placed->frame);
+        vector_push(&builder->frames, marked_if_holding(builder, placed->frame));
     else
         return false;
     return true;
@@ -254,9 +270,12 @@ stack_id resolver_stack(struct resolver *resolver, const struct capture *capture
     builder->process = process;
     builder->capture = capture;
     builder->jit = jit_table_find(&resolver->generated, process->pid);
+    if (builder->jit)
+        builder->jit->interpreter = resolver_interpreter(resolver, process->pid);
     builder->region = NULL;
     builder->frames.count = builder->counted_frames = 0;
     builder->lacks_mapping = false;
+    builder->owes_gil_flag = capture->section.holds_gil;
     builder->finder = (struct code_finder){find_code, plan_step};
     builder->unwinder.finder = &builder->finder;
     builder->unwinder.memory = &capture->memory;
@@ -276,5 +295,7 @@ stack_id resolver_stack(struct resolver *resolver, const struct capture *capture
     }
     if (gap != GAP_NONE)
         add_gap(builder, gap);
-    return intern_frames(builder);
+    stack_id stack = intern_frames(builder);
+    builder->holding_stack = capture->section.holds_gil ? stack : 0;
+    return stack;
 }

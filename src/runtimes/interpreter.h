@@ -10,6 +10,10 @@
 #include "runtimes/image.h"
 #include "unwind/unwinder.h"
 
+enum {
+    COLLECTOR_PARTS_MAX = 8
+};
+
 /* The interpreter in one file, at that file's addresses. A row's own record begins with it. */
 struct interpreter {
     const struct runtime *runtime;
@@ -18,7 +22,17 @@ struct interpreter {
     uint64_t state, state_size;     /* the global variable from which a walk starts */
     uint64_t loop_start, loop_size; /* the evaluation loop */
     uint64_t cold_loop_start; /* its rarely used paths, if the compiler split them off; or 0 */
+    uint64_t collector_starts[COLLECTOR_PARTS_MAX]; /* the functions that run a collection, or 0 */
 };
+
+static inline bool interpreter_is_collector(const struct interpreter *interpreter,
+                                            uint64_t function_start)
+{
+    for (size_t i = 0; i < COLLECTOR_PARTS_MAX && interpreter->collector_starts[i]; i++)
+        if (interpreter->collector_starts[i] == function_start)
+            return true;
+    return false;
+}
 
 /* Whether a frame in an interpreter's file is an activation of its evaluation loop. */
 static inline bool interpreter_is_loop(const struct interpreter *interpreter,
@@ -41,6 +55,7 @@ struct runtime_section {
     uint64_t state;                /* where the walk started, in the process */
     const void *entries;
     size_t entry_count;
+    bool holds_gil;
 };
 
 /* One stack of a process that runs an interpreter. */
@@ -67,11 +82,13 @@ struct placed_frame {
 
 typedef VECTOR(struct placed_frame) placed_frames;
 
+struct jit_name;
+
 /* `state` is the row's own, for one recording. It starts as `state_size` zeros. */
 struct interpreter_row {
     const char *language, *versions; /* for notes */
-    /* Parts of the name of its file, and of the words of a command that runs it. */
-    const char *file_hint, *command_hints[4];
+    /* Parts of the words of a command that runs it, and of the name of its library. */
+    const char *command_hints[4];
     enum gap missing_frames;
     size_t state_size;
 
@@ -84,6 +101,11 @@ struct interpreter_row {
     /* Appends the stack's interpreted frames, leaf first. */
     void (*interleave)(void *state, struct profile *profile, const struct interpreted_stack *stack,
                        placed_frames *placed);
+    /* Of a live process: adds names from allocate(), by the thread ids of its own namespace. */
+    void (*name_threads)(int32_t tid, struct known_interpreter known, struct map *names);
+    /* Of a live process too: fills in what it knows of a symbol in jit/registered_code.h. */
+    void (*name_compiled)(int32_t tid, struct known_interpreter known, const char *symbol,
+                          struct jit_name *name);
 
     /* Drops old records, if there are many. After true the walkers must send all of them again. */
     bool (*expire)(void *state);

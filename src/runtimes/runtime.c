@@ -1,5 +1,6 @@
 #include "runtimes/runtime.h"
 
+#include "base/system.h"
 #include "profile/namesakes.h"
 #include "symbols/elf/sections.h"
 #include "symbols/names.h"
@@ -52,12 +53,22 @@ struct interpreter *interpreter_in_binary(struct binary *binary)
     return found;
 }
 
-bool file_suggests_interpreter(const char *name)
+bool program_suggests_interpreter(const char *path)
 {
-    for (size_t i = 0; runtimes[i]; i++)
-        if (runtimes[i]->interpreter && strstr(name, runtimes[i]->interpreter->file_hint))
-            return true;
-    return false;
+    struct binary *binary = binary_new(open(path, O_RDONLY | O_CLOEXEC), path, NULL);
+    if (!binary)
+        return false;
+    AUTO_FREE struct interpreter *own = interpreter_in_binary(binary);
+    Elf *elf = elf_open(binary->descriptor);
+    bool is_linked = false;
+    for (struct cursor names = section_bytes(section_named(elf, ".dynstr"));
+         cursor_remaining(&names) && !is_linked;) {
+        const char *name = cursor_string(&names);
+        is_linked = starts_with(name, "lib") && word_suggests_interpreter(name);
+    }
+    elf_end(elf);
+    binary_release(binary);
+    return own || is_linked;
 }
 
 bool word_suggests_interpreter(const char *word)
@@ -99,14 +110,15 @@ static char *name_in_source(const char *symbol, const char *module)
     return name;
 }
 
-static enum function_role role_of(const char *name, struct native_context context)
+static enum function_role role_of(const char *name, enum function_role in_file,
+                                  struct native_context context)
 {
     AUTO_FREE char *first = name ? first_of_shared_names(name) : NULL;
     enum function_role role = ROLE_ORDINARY;
     for (size_t i = 0; runtimes[i] && role == ROLE_ORDINARY; i++)
         if (runtimes[i]->role_of && (!context.interpreter || context.interpreter == runtimes[i]))
             role = runtimes[i]->role_of(first ?: name, context);
-    return role;
+    return role == ROLE_ORDINARY && context.has_interpreted_frames ? in_file : role;
 }
 
 function_id runtimes_add_function(struct profile *profile, struct function function,
@@ -115,14 +127,14 @@ function_id runtimes_add_function(struct profile *profile, struct function funct
     const char *symbol = function.name;
     if (!symbol)
         return profile_add_unnamed_function(profile, function.kind, function.module, address,
-                                            role_of(NULL, context));
+                                            role_of(NULL, function.role, context));
     AUTO_FREE char *name = name_in_source(symbol, profile->modules.items[function.module].name);
     function.name = name ?: symbol;
     /* Finding the role takes longer than all the rest, and a function has many frames. */
     size_t known = profile->functions.count;
     function_id id = profile_add_function(profile, &function);
     if (id >= known)
-        profile->functions.items[id].role = role_of(symbol, context);
+        profile->functions.items[id].role = role_of(symbol, function.role, context);
     return id;
 }
 

@@ -135,8 +135,8 @@ const struct runtime *runtime_of_source_file(const char *path);
 /* The caller frees it. */
 struct interpreter *interpreter_in_binary(struct binary *binary);
 
-/* Guesses that choose a sampler, from a mapped file's name and from a word of a command. */
-bool file_suggests_interpreter(const char *name);
+/* Guesses that choose a sampler, from a program's file and from a word of a command. */
+bool program_suggests_interpreter(const char *path);
 bool word_suggests_interpreter(const char *word);
 bool program_has_two_stacks(const char *path);
 

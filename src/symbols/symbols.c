@@ -1,11 +1,13 @@
 #include "symbols/symbols.h"
 
+#include "symbols/cython_lines.h"
 #include "symbols/dwarf/index.h"
 #include "symbols/dwarf/names.h"
 #include "symbols/dwarf/source_path.h"
 #include "symbols/dwarf/walk.h"
 #include "symbols/elf/debug_file.h"
 #include "symbols/elf/go_functions.h"
+#include "symbols/elf/python_methods.h"
 #include "symbols/elf/sections.h"
 #include "symbols/elf/symbol_table.h"
 #include "symbols/names.h"
@@ -19,7 +21,10 @@ struct symbols {
     struct dwarf_file *dwarf;   /* NULL without DWARF, and so is the index */
     struct dwarf_index *index;
     struct dwarf_names names;
-    struct go_functions *go; /* or NULL */
+    struct go_functions *go;       /* or NULL */
+    struct python_methods *python; /* likewise; looked for at the first address without a symbol */
+    bool has_sought_python;
+    struct cython_lines cython;
     const char *shortfall;
 };
 
@@ -40,6 +45,8 @@ void symbols_free(struct symbols *symbols)
     dwarf_file_close(symbols->dwarf);
     symbol_table_free(symbols->table);
     go_functions_free(symbols->go);
+    python_methods_free(symbols->python);
+    cython_lines_free(&symbols->cython);
     string_pool_free(&symbols->pool);
     binary_release(symbols->binary);
     free(symbols);
@@ -197,6 +204,19 @@ static size_t find_frames(struct symbols *symbols, uint64_t address, uint64_t un
     return 1;
 }
 
+static void name_as_python_does(struct symbols *symbols, uint64_t start, struct function *function)
+{
+    if (!symbols->has_sought_python) {
+        CLEANUP(elf_end_indirect) Elf *elf = open_if_unchanged(symbols->binary);
+        symbols->python = elf ? python_methods_new(symbols->binary, elf, &symbols->pool) : NULL;
+        symbols->has_sought_python = true;
+    }
+    if (!symbols->python)
+        return;
+    function_set_name(function, python_methods_find(symbols->python, start));
+    function->role = function->name ? ROLE_METHOD : ROLE_UNNAMED;
+}
+
 size_t symbols_look_up(struct symbols *symbols, uint64_t address, uint64_t unwind_start,
                        struct source_frame frames[SOURCE_FRAMES_MAX])
 {
@@ -207,9 +227,13 @@ size_t symbols_look_up(struct symbols *symbols, uint64_t address, uint64_t unwin
     if (!frames->line && binary_changed(symbols->binary))
         symbols->shortfall = "was overwritten during the recording, so some of its code lacks "
                              "names or lines. Replace a file by renaming another to it.";
+    for (size_t i = 0; i < count; i++)
+        cython_lines_translate(&symbols->cython, symbols->binary, &symbols->pool, &frames[i]);
     struct function *real = &frames->function;
-    if (!real->name)
+    if (!real->name) {
+        name_as_python_does(symbols, unwind_start, real);
         return count;
+    }
     if (!real->line && !*real->variant)
         real->variant = symbol_table_variant(symbols->table, address);
     real->name = symbol_table_shared_name(symbols->table, address, real->name);

@@ -12,7 +12,9 @@
 
 /* One function that is active at an address. Unknown files are "" and unknown lines 0. */
 struct source_frame {
-    /* Without its kind and module. The name is bare and demangled, or NULL if there is no symbol.
+    /*
+     * Without its kind and module. The name is bare and demangled, or NULL if there is none. It has
+     * a role only if it lacks a symbol, in a file that has Python methods.
      */
     struct function function;
     const char *file; /* of the instruction, or of the call to the next inlined function */

@@ -14,7 +14,8 @@
     ACTION(object_size) ACTION(type_name) ACTION(code_name) ACTION(code_file)                      \
     ACTION(code_line_table) ACTION(code_first_line) ACTION(code_instructions)                      \
     ACTION(string_length) ACTION(string_state) ACTION(string_width_bit) ACTION(ascii_data)         \
-    ACTION(compact_data) ACTION(bytes_data) ACTION(frame_object) ACTION(object_generator)
+    ACTION(compact_data) ACTION(bytes_data) ACTION(frame_object) ACTION(object_generator)       \
+    ACTION(runtime_gil_holder) ACTION(thread_gil_flags) ACTION(thread_gil_mask)
 // clang-format on
 
 int main(int count, char **arguments)

@@ -6,8 +6,11 @@
 #include "process/deleted_library.h"
 #include "runtimes/python/bindings.h"
 #include "runtimes/python/interpreter.h"
+#include "runtimes/python/numba.h"
 #include "runtimes/runtime.h"
 #include "sources/target/loader.h"
+#include "symbols/cython_lines.h"
+#include "symbols/jit/debug_object.h"
 #include "symbols/kernel/kernel_symbols.h"
 #include "symbols/names.h"
 #include "symbols/printed_names.h"
@@ -83,6 +86,33 @@ void fuzz_loaded_file(struct cursor bytes)
     binary_release(binary);
 }
 
+void fuzz_debug_object(struct cursor bytes)
+{
+    struct buffer copy = {0};
+    buffer_add(&copy, bytes.bytes, bytes.size);
+    debug_function_list functions = {0};
+    struct debug_object *object = debug_object_new(copy, &functions);
+    for (size_t i = 0; i < min_u64(functions.count, PLACES_PER_SEGMENT); i++)
+        debug_object_locate(object, functions.items[i].start);
+    vector_free(&functions);
+    debug_object_free(object);
+}
+
+/* The bytes are the C that Cython generated. */
+void fuzz_cython_lines(struct cursor bytes)
+{
+    static struct binary binary = {.status.st_mtim.tv_sec = INT32_MAX};
+    binary.root = binary.root ?: root_of_folder(".");
+    AUTO_CLOSE int file = open("app.c", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    CLEANUP(string_pool_free) struct string_pool pool = {0};
+    CLEANUP(cython_lines_free) struct cython_lines lines = {0};
+    struct source_frame frame = {
+        {.name = "__pyx_f_3app_f", .file = "/app.c", .line = 2}, "/app.c", 9};
+    if (file >= 0 && write_all(file, bytes.bytes, bytes.size))
+        cython_lines_translate(&lines, &binary, &pool, &frame);
+    unlink("app.c");
+}
+
 void fuzz_name(struct cursor bytes)
 {
     CLEANUP(string_pool_free) struct string_pool pool = {0};
@@ -96,6 +126,8 @@ void fuzz_name(struct cursor bytes)
     free(cython_name_of(text, method));
     CLEANUP(jit_name_free) struct jit_name listed;
     jit_name_read(NULL, text, &listed);
+    CLEANUP(jit_name_free) struct jit_name compiled = {0};
+    numba_name_function(0, (struct known_interpreter){0}, text, &compiled);
 }
 
 void fuzz_kallsyms(struct cursor bytes)

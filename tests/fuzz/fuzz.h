@@ -13,6 +13,8 @@ void fuzz_tracepoint(struct cursor bytes);
 void fuzz_binary(struct cursor bytes);
 /* An ELF file with skeleton units, and their package. */
 void fuzz_split_dwarf(struct cursor bytes);
+void fuzz_debug_object(struct cursor bytes);
+void fuzz_cython_lines(struct cursor bytes);
 /* The pages of a library in a process, taken for those of the loader. */
 void fuzz_loaded_file(struct cursor bytes);
 /* Instructions, their unwind tables, and a thread that is running them. */

@@ -16,6 +16,8 @@ static const struct target {
     {"tracepoint", fuzz_tracepoint},
     {"binary", fuzz_binary},
     {"split_dwarf", fuzz_split_dwarf},
+    {"debug_object", fuzz_debug_object},
+    {"cython_lines", fuzz_cython_lines},
     {"loaded_file", fuzz_loaded_file},
     {"unwinding", fuzz_unwinding},
     {"python", fuzz_python},

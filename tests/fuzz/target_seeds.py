@@ -42,6 +42,7 @@ def binaries(tools):
         yield small_library(tools, *flags).read_bytes()
     yield small_library(tools, "-gdwarf-5", compiler="g++").read_bytes()
     yield small_library(tools, "-g0", "-Wl,-Bsymbolic", source="runtimes.c").read_bytes()
+    yield small_library(tools, "-g0", "-s", source="python_tables.c").read_bytes()
 
     whole = small_library(tools, "-gdwarf-5")
     yield objcopy(tools, whole, "--strip-sections")
@@ -75,6 +76,16 @@ def split_dwarf(tools):
         yield library.read_bytes() + DIVIDER + package.read_bytes()
         yield library.read_bytes() + DIVIDER + unit.with_suffix(".dwo").read_bytes()
         unit.with_suffix(".dwo").unlink()
+
+
+def debug_objects(tools):
+    unit = tools.folder / "unit.o"
+    tools.run("clang", "-O2", "-gdwarf-4", "-c", PROGRAMS / "fuzz" / "runtimes.c", "-o", unit)
+    yield unit.read_bytes()
+
+
+def cython_lines(_):
+    yield b'/* "app.pyx":1\n*/\nvoid f() {\n  /* "View.MemoryView":9\n*/\n  /* "a/app.pyx":3\n*/\n}\n'
 
 
 def loaded_files(tools):

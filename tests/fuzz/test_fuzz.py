@@ -36,6 +36,8 @@ RUNS = [
     ("option", profile_seeds.options, 3000),
     ("binary", target_seeds.binaries, 600),
     ("split_dwarf", target_seeds.split_dwarf, 600),
+    ("debug_object", target_seeds.debug_objects, 1000),
+    ("cython_lines", target_seeds.cython_lines, 1000),
     ("loaded_file", target_seeds.loaded_files, 1000),
     ("unwinding", target_seeds.unwinding, 1000),
     ("python", target_seeds.python, 3000),

@@ -82,7 +82,7 @@ def test_profiles_follow_one_another_and_no_file_is_left(pushing, server, system
     last = server.profiles[-1]
     assert last.labels == {"service_name": "python3", "zone": "eu", "hostname": os.uname().nodename}
     assert last.types == [("samples", "count"), ("cpu", "nanoseconds")]
-    assert last.sample_labels == {"process"}
+    assert last.sample_labels == {"process", "gil"}
     assert server.stacks.share("python3", "<module>", "spin") > 0.5
     for earlier, later in itertools.pairwise(server.profiles):
         assert earlier.start + earlier.duration <= later.start + 0.05

@@ -52,6 +52,8 @@ subtotal_list subtotals_by_task(const struct totals *totals, bool by_thread)
 struct waiter_search {
     struct stack_memo memo;
     const struct profile *profile;
+    entry_key *group_of;
+    void *context;
 };
 
 /* Event.wait or Monitor.Wait say no more than the kind of wait does, so their caller goes first. */
@@ -69,17 +71,34 @@ static function_id find_waiter(struct stack_memo *memo, function_id chosen, leve
     return chosen;
 }
 
+static uint64_t key_of_function(const struct profile *profile, const struct tally_entry *entry,
+                                void *opaque)
+{
+    struct waiter_search *search = opaque;
+    uint64_t group = search->group_of(profile, entry, search->context);
+    return group == LEFT_OUT
+               ? LEFT_OUT
+               : key_of_pair((uint32_t)group,
+                             stack_memo_find(&search->memo, profile, entry->stack).value);
+}
+
+subtotal_list subtotals_by_own_function(const struct totals *totals, entry_key *group_of,
+                                        void *context)
+{
+    struct waiter_search search = {{.extend = find_waiter}, totals->profile, group_of, context};
+    subtotal_list rows = subtotals_by(totals, key_of_function, &search);
+    stack_memo_free(&search.memo);
+    return rows;
+}
+
 static uint64_t key_of_wait(const struct profile *profile, const struct tally_entry *entry,
-                            void *memo)
+                            void *context __attribute__((unused)))
 {
     enum wait wait = wait_of_sample(profile, entry->stack, entry->state);
-    return wait ? key_of_pair(wait, stack_memo_find(memo, profile, entry->stack).value) : LEFT_OUT;
+    return wait ? wait : LEFT_OUT;
 }
 
 subtotal_list subtotals_by_wait(const struct totals *totals)
 {
-    struct waiter_search search = {{.extend = find_waiter}, totals->profile};
-    subtotal_list rows = subtotals_by(totals, key_of_wait, &search.memo);
-    stack_memo_free(&search.memo);
-    return rows;
+    return subtotals_by_own_function(totals, key_of_wait, NULL);
 }

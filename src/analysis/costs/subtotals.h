@@ -28,7 +28,10 @@ subtotal_list subtotals_by(const struct totals *totals, entry_key *key_of, void 
 subtotal_list subtotals_by_task(const struct totals *totals, bool by_thread);
 
 /*
- * Each key is a pair: what was waited for, and the function that waited, or 0. That is the
- * innermost one of the program's own, and not of the kernel or a standard library.
+ * Each key is a pair: what `group_of` gives, and a function or 0. That is the innermost one of the
+ * program's own, and not of the kernel or a standard library.
  */
+subtotal_list subtotals_by_own_function(const struct totals *totals, entry_key *group_of,
+                                        void *context);
+/* The same, where the group is what was waited for. */
 subtotal_list subtotals_by_wait(const struct totals *totals);

@@ -143,7 +143,7 @@ static unsigned judge_function(struct view *view, function_id id)
         *verdict |= MATCHES_MODULE;
     if (*origin)
         string_pool_intern(&view->module_names, base_name(origin));
-    if (filters->focus.count && function->role == ROLE_ORDINARY)
+    if (filters->focus.count && !role_is_machinery(function->role))
         string_pool_intern(&view->function_names, function->name);
     return *verdict;
 }

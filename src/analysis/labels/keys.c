@@ -277,7 +277,8 @@ bool key_is_known(const struct sample_key *key, const struct profile *profile)
         label_for_each (label, set)
             if (key_names_label(key, label->key))
                 return true;
-    return key->built_in;
+    /* A recording may yet get that one. */
+    return key->built_in || key_names_label(key, LABEL_GIL);
 }
 
 void list_keys(const struct profile *profile, struct string_pool *names)

@@ -52,7 +52,7 @@ static void add_thread(struct buffer *out, struct caption_paths *stacks,
                        const struct dumped_thread *thread)
 {
     buffer_printf(out, "\nThread %d (", thread->tid);
-    buffer_add_printable(out, thread->stat.name);
+    buffer_add_printable(out, thread->name);
     buffer_add_string(out, "): ");
     add_state(out, thread);
     buffer_add_byte(out, '\n');
@@ -119,7 +119,7 @@ static void add_json_thread(struct json *json, struct caption_paths *stacks,
 {
     json_object(json, NULL);
     json_number(json, "tid", (uint32_t)thread->tid);
-    json_text(json, "name", thread->stat.name);
+    json_text(json, "name", thread->name);
     json_text(json, "state", wait_names[thread->wait].keyword);
     if (thread->lock)
         json_number(json, "lock", thread->lock);

@@ -100,9 +100,13 @@ void flame_chart_add_sample(struct flame_chart *chart, struct canvas *canvas,
         flame_chart_close(chart, canvas);
         chart->end = start;
     }
-    if (event->labels != chart->labels)
+    /* The GIL changes hands within calls, which it must not cut into pieces. */
+    const struct label_set *set = &canvas->paths.profile->label_sets.items[event->labels];
+    label_set_id labels =
+        set->count == 1 && strcmp(set->labels->key, LABEL_GIL) == 0 ? 0 : event->labels;
+    if (labels != chart->labels)
         end_slices(chart, canvas, 0);
-    chart->labels = event->labels;
+    chart->labels = labels;
     path_id path = caption_paths_find(&canvas->paths, event->sample.stack);
     open_path(chart, canvas, path, max_u64(canvas->paths.paths.items[path].depth, 1));
     chart->end += width;

@@ -152,7 +152,7 @@ static uint32_t code_function(const struct coder *coder, uint32_t id)
     row.name = code_text(coder, row.bare_name);
     row.file = code_text(coder, row.file);
     row.line = code_u32(coder, row.line);
-    row.role = code_up_to(coder, row.role, ROLE_GLUE);
+    row.role = code_up_to(coder, row.role, ROLE_COUNT - 1);
     row.gap = code_up_to(coder, row.gap, GAP_COUNT - 1);
     if (!coder->in)
         return id;

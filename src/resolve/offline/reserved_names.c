@@ -1,6 +1,7 @@
 #include "resolve/offline/reserved_names.h"
 
 #include "base/system.h"
+#include "profile/collection.h"
 #include "profile/gap.h"
 #include "profile/wait.h"
 #include "symbols/kernel/kernel_symbols.h"
@@ -19,6 +20,8 @@ void recognize_synthetic(struct function *function)
         function->synthetic = function->gap ? SYNTHETIC_GAP : SYNTHETIC_WAIT;
     else if (function->kind == CODE_KERNEL && strcmp(function->name, KERNEL_MODULE_NAME) == 0)
         function->synthetic = SYNTHETIC_KERNEL;
+    else if (strcmp(function->name, COLLECTION_NAME) == 0)
+        function->synthetic = SYNTHETIC_COLLECTION;
 }
 
 uint32_t attributes_by_name(const struct event_type *type)

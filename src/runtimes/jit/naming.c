@@ -236,6 +236,8 @@ frame_id jit_add_frame(struct jit_process *process, const struct native_frame *n
     process->naming.uses++;
     process->naming.doubtful_uses += native->piece && native->piece->is_in_doubt;
     struct location location = {.function = known_function(process, native)};
+    if (!location.function)
+        location = registered_code_locate(process, native->address + native->bias);
     struct frame frame = {.kind = location.function
                                       ? profile->functions.items[location.function].kind
                                       : kind_of(process),
@@ -278,6 +280,7 @@ void jit_naming_forget_ids(struct jit_process *process)
     naming->waiting.count = 0;
     map_free(&naming->waiting_rows);
     map_free(&naming->unnamed);
+    registered_code_forget_ids(&process->registered);
     for (struct jit_process *owner = process; owner; owner = owner->parent)
         vector_for_each (piece, &owner->pieces)
             (*piece)->function = 0;

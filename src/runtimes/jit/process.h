@@ -8,6 +8,7 @@
 #include "runtimes/image.h"
 #include "runtimes/jit/live_code.h"
 #include "runtimes/jit/naming.h"
+#include "runtimes/jit/registered_code.h"
 #include "runtimes/runtime.h"
 #include "symbols/jit/jit_file.h"
 
@@ -89,6 +90,8 @@ struct jit_process {
     struct live_code live_code;
     uint64_t replacements; /* how many pieces were found to be replaced */
     struct jit_naming naming;
+    struct known_interpreter interpreter; /* as of the stack that is being made */
+    struct registered_code registered;
 };
 
 /* Brings the lists up to date, if they may lack something from before `time`. */

@@ -26,6 +26,7 @@ static void release_process(struct jit_process *process)
     jit_file_free(process->map);
     jit_file_free(process->relayed);
     live_code_free(&process->live_code);
+    registered_code_free(&process->registered);
     release_process(process->parent);
     process_facts_free(&process->facts);
     root_release(process->root);

@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "process/task_memory.h"
+#include "runtimes/python/collector.h"
 #include "runtimes/python/versions.h"
 #include "symbols/elf/dynamic_segment.h"
 #include "unwind/table.h"
@@ -65,15 +66,13 @@ static void search_table(Elf_Data *symbols, const Elf_Data *strings, struct want
 }
 
 /* A stripped file does not name the cold part, but the loop branches into it. */
-static uint64_t find_cold_part(struct binary *binary, struct cursor loop)
+static uint64_t find_cold_part(const struct binary *binary, struct unwind_table *table,
+                               struct cursor loop)
 {
     const struct architecture *architecture = architecture_of_machine(binary->machine);
-    struct unwind_table *table =
-        architecture && architecture->find_cold_code ? unwind_table_new(binary) : NULL;
-    uint64_t inside = table ? architecture->find_cold_code(loop) : 0;
-    uint64_t start = inside ? unwind_table_site(table, inside, false)->function_start : 0;
-    unwind_table_free(table);
-    return start;
+    uint64_t inside =
+        table && architecture->find_cold_code ? architecture->find_cold_code(loop) : 0;
+    return inside ? unwind_table_site(table, inside, false)->function_start : 0;
 }
 
 struct interpreter *python_interpreter_of(struct binary *binary)
@@ -107,6 +106,7 @@ struct interpreter *python_interpreter_of(struct binary *binary)
                                        binary_bytes_at(binary, elf, wanted.runtime.st_value,
                                                        wanted.runtime.st_size),
                                        &python->layout);
+    struct unwind_table *table = unwind_table_new(binary);
     python->base = (struct interpreter){
         .runtime = &python_runtime,
         .is_known_version = has_layout,
@@ -117,8 +117,10 @@ struct interpreter *python_interpreter_of(struct binary *binary)
             wanted.loop.st_value & (binary->machine == EM_ARM ? ~UINT64_C(1) : UINT64_MAX),
         .loop_size = wanted.loop.st_size,
         .cold_loop_start = find_cold_part(
-            binary, binary_bytes_at(binary, elf, wanted.loop.st_value, wanted.loop.st_size)),
+            binary, table, binary_bytes_at(binary, elf, wanted.loop.st_value, wanted.loop.st_size)),
     };
+    python_find_collector(binary, elf, table, &python->base);
+    unwind_table_free(table);
     return &python->base;
 }
 
@@ -152,5 +154,5 @@ struct runtime_section python_section(const struct capture_record *record, const
     if (!(record->flags & CAPTURE_PYTHON_FOUND))
         return (struct runtime_section){0};
     return (struct runtime_section){&python_runtime, record->python_runtime, entries,
-                                    record->python_count};
+                                    record->python_count, record->flags & CAPTURE_HOLDS_GIL};
 }

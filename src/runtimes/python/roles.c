@@ -20,6 +20,13 @@ static const char *const plumbing[] = {
     "type_call", "slot_*", "_Py_slot_*", "wrap_*func*", "wrap_init", "wrap_call", "wrap_next",
     "wrapper_call", "wrapperdescr_*call", "tp_new_wrapper", "partial_call", "context_run",
     "property_descr_[gs]et", "getset_[gs]et", "builtin___build_class__",
+    /* The same, as Python names them */
+    "type.__call__", "method*.__call__", "*_descriptor.__call__", "builtin_function_or_method.*",
+    "functools.partial.__call__", "_contextvars.Context.run", "__build_class__", "__new__",
+    "generator.__next__", "generator.send", "generator.throw", "coroutine.send", "coroutine.throw",
+    "coroutine_wrapper.*", "async_generator_asend.*",
+    /* On the way to the collector */
+    "_Py_RunGC", "*collect_with_callback", "collect_generations", "gc_collect_generations",
     /* Generators and coroutines */
     "gen_send*", "gen_iternext", "gen_throw", "_gen_throw", "PyGen_am_send", "_PyGen_Send",
     "PyIter_Send", "PyIter_Next*", "coro_wrapper_*", "async_gen_asend_*",
@@ -47,6 +54,7 @@ static const char *const helpers[] = {
     "l_mod", "l_divmod", "fast_mod", "fast_floor_div", "x_add", "x_sub", "maybe_small_long",
     "get_small_int", "PyFloat_FromDouble", "PyFloat_AsDouble", "float_add", "float_sub",
     "float_mul", "float_div", "float_richcompare", "PyBool_FromLong", "PyIndex_Check",
+    "int.__*__*", "float.__*__*",
     /* Names, attributes and iteration */
     "*lookdict*", "_Py_dict_lookup*", "unicodekeys_lookup_*", "_PyDict_LoadGlobal*",
     "*PyDict_[GS]etItem*", "insertdict", "_PyType_Lookup*", "PyType_IsSubtype", "PyObject_IsTrue",
@@ -54,7 +62,8 @@ static const char *const helpers[] = {
     "PyTuple_New", "_PyTuple_From*", "PyMethod_New", "PyCell_New", "_Py_Specialize_*",
     "*Py*State_G[eE][tT]", "get_*state", "*@plt", "Py_SIZE", "Py_SET_*", "Py_TYPE", "Py_IS_TYPE",
     "*PyStackRef_*", "_PyFreeList_*", "_Py_atomic_*", "_PyLong_ExactDealloc", "_Py_Is*",
-    "_Py_TYPE", "_Py_RecursionLimit_*", "_Py_freelists_GET",
+    "_Py_TYPE", "_Py_RecursionLimit_*", "_Py_freelists_GET", "object.__*__*",
+    "*range_iterator.__next__", "list_iterator.__next__", "tuple_iterator.__next__",
 };
 // clang-format on
 

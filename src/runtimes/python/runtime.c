@@ -7,6 +7,8 @@
 #include "runtimes/python/codes.h"
 #include "runtimes/python/greenlet.h"
 #include "runtimes/python/interleave.h"
+#include "runtimes/python/numba.h"
+#include "runtimes/python/thread_names.h"
 #include "runtimes/python/versions.h"
 
 #define PREFIX "py::"
@@ -85,7 +87,6 @@ static void free_state(void *opaque)
 static const struct interpreter_row interpreter = {
     .language = "Python",
     .versions = "CPython " PYTHON_VERSIONS_TEXT,
-    .file_hint = "python",
     .command_hints = {"python", "pytest", ".py"},
     .missing_frames = GAP_PYTHON_MISSING,
     .state_size = sizeof(struct state),
@@ -93,6 +94,8 @@ static const struct interpreter_row interpreter = {
     .has_started = python_has_started,
     .take_record = take_record,
     .interleave = interleave,
+    .name_threads = python_name_threads,
+    .name_compiled = numba_name_function,
     .expire = expire,
     .forget_ids = forget_ids,
     .free_state = free_state,

@@ -137,8 +137,11 @@ bool thread_dump_take(int32_t pid, struct resolver *resolver, struct profile *pr
                 tracker.now = kernel_clock();
             result.error = dump_thread(entry->value.pointer, &result);
         }
-        if (result.error != ESRCH)
-            vector_push(&dump->threads, result);
+        if (result.error == ESRCH)
+            continue;
+        struct moment moment = tracker_moment(entry->value.pointer);
+        result.name = profile_intern(profile, resolver_thread_title(resolver, &moment));
+        vector_push(&dump->threads, result);
     }
     vector_sort(&dump->threads, compare_threads);
     dump->pid = pid;

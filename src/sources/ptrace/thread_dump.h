@@ -7,6 +7,7 @@
 
 struct dumped_thread {
     int32_t tid;
+    const char *name; /* the profile's */
     struct thread_stat stat;
     enum wait wait;
     uint64_t lock;      /* the address of the futex, or 0 */

@@ -96,5 +96,5 @@ bool command_may_run_interpreter(char *const *command)
         if (word_suggests_interpreter(*word))
             return true;
     AUTO_FREE char *interpreter = path ? interpreter_of(path) : NULL;
-    return interpreter;
+    return interpreter || (path && program_suggests_interpreter(path));
 }

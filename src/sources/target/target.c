@@ -111,10 +111,18 @@ bool process_runs_interpreter(int32_t pid)
 {
     CLEANUP(mapping_list_free) struct mapping_list list = {0};
     procfs_read_mappings(pid, procfs_live_thread(pid), &list);
-    vector_for_each (mapping, &list.mappings)
-        if (file_suggests_interpreter(base_name(mapping->path)))
-            return true;
-    return false;
+    struct root *root = NULL;
+    bool is_found = false;
+    for (size_t i = 0; i < list.mappings.count && !is_found; i++) {
+        struct mapped_file file =
+            mapped_file_open(&list.mappings.items[i], clock_nanoseconds(CLOCK_REALTIME), &root);
+        AUTO_FREE struct interpreter *found =
+            file.binary ? interpreter_in_binary(file.binary) : NULL;
+        is_found = found;
+        mapped_file_free(&file);
+    }
+    root_release(root);
+    return is_found;
 }
 
 bool target_runs_interpreter(const struct target *target)

@@ -47,6 +47,27 @@ static void show_threads(void)
 #endif
 }
 
+static void show_gil(void)
+{
+#if PY_MINOR_VERSION >= 14
+    FIELD(thread_gil_flags, PyThreadState, holds_gil);
+    SHOW(thread_gil_mask, 1);
+#elif PY_MINOR_VERSION >= 12
+#if PY_MINOR_VERSION == 13
+    PyThreadState state = {._status.holds_gil = 1};
+#else
+    PyThreadState state = {._status.active = 1};
+#endif
+    unsigned mask;
+    memcpy(&mask, &state._status, sizeof mask);
+    FIELD(thread_gil_flags, PyThreadState, _status);
+    SHOW(thread_gil_mask, mask);
+#else
+    /* The walker expects "locked" in the word after the holder. */
+    SHOW(runtime_gil_holder, offsetof(_PyRuntimeState, ceval.gil.locked) - sizeof(void *));
+#endif
+}
+
 static void show_frames(void)
 {
 #if PY_MINOR_VERSION >= 11
@@ -116,6 +137,7 @@ static void show_objects(void)
 int main(void)
 {
     show_threads();
+    show_gil();
     show_frames();
     show_objects();
     return 0;
