@@ -51,6 +51,10 @@ class Root:
         return parse_folded(self.run(f"python3 -c {shlex.quote(program)} && cat region.folded"))
 
 
-def is_whole(stacks):
-    """Whether most samples are in `work`, with native frames from the start of the program."""
-    return stacks.share("__libc_start_main", "work (<string>)") > 0.5
+def is_whole(stacks, function="work (<string>)"):
+    """Whether most samples have that function, under native frames from the program's start.
+
+    A guest on a busy host has much unsampled time, which says nothing of the stacks.
+    """
+    sampled = stacks.where(lambda stack: not any("[unsampled" in frame for frame in stack))
+    return sampled.share("__libc_start_main", function) > 0.5

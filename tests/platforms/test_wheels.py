@@ -74,7 +74,7 @@ def test_a_flame_graph_and_a_region(root):
 def test_each_sampler(root, sampler):
     stacks = root.record("--sampler", sampler, user=0)
     leaf = "_PyEval_EvalFrameDefault" if sampler == "perf" else "work (<string>)"
-    assert stacks.share("__libc_start_main", leaf) > 0.5
+    assert is_whole(stacks, leaf)
 
 
 def test_tracing_and_each_format(root):
