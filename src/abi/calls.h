@@ -32,8 +32,10 @@ enum {
     CALLS_STRING_MAX = 4096, /* with its NUL */
     CALLS_NODES_MAX = CALLS_SCALE << 18,
     /* Past either of these, a call keeps its direct caller but not the whole path. */
-    CALLS_PATHS_MAX = CALLS_NODES_MAX / 4,
+    CALLS_PATHS_MAX = CALLS_NODES_MAX / 2,
     CALLS_DEPTH_MAX = 2000,
+    /* Past this, calls are still counted by their site, but share one path and its time. */
+    CALLS_SITE_PATHS_MAX = CALLS_NODES_MAX / 16,
     /* The first threads get the large rings. */
     CALLS_LARGE_RINGS = 2 * CALLS_SCALE,
     CALLS_LARGE_RING_EVENTS = 1 << 17,
@@ -77,6 +79,7 @@ enum calls_fact {
     CALLS_EVALUATOR_REPLACED = 1 << 13, /* Python's, which is the hook before 3.12 */
     CALLS_PROGRAM_MISSED = 1 << 14,     /* if a process with a filter has started one */
     CALLS_SUBINTERPRETER_SEEN = 1 << 15,
+    CALLS_SITES_SHARE_PATHS = 1 << 16,
 };
 
 enum call_verdict {
@@ -107,8 +110,14 @@ struct call_function {
 #define CALLS_GAP ((uint32_t)CALLS_FUNCTIONS_MAX)
 
 /*
- * The calls of one function on one path, in one thread's tree. Node 0 means none. Under a gap come
- * callers, which are never entered, and under those their callees.
+ * A call's site is where its caller has made it: a line of Python, a return address in native code,
+ * or 0. An inlined function has no return address. Its site is that of its hook, with this bit.
+ */
+#define CALLS_SITE_INLINED (UINT64_C(1) << 63)
+
+/*
+ * The calls of one function from one site on one path, in one thread's tree. Node 0 means none.
+ * Under a gap come callers, which are never entered, and under those their callees.
  */
 struct call_node {
     uint64_t calls;
@@ -178,7 +187,8 @@ struct call_memory {
     struct call_function functions[CALLS_FUNCTIONS_MAX];
     char text[CALLS_TEXT_SIZE];
     _Alignas(64) struct call_node nodes[CALLS_NODES_MAX];
-    struct call_event events[]; /* only for a timeline */
+    uint64_t sites[CALLS_NODES_MAX]; /* by node */
+    struct call_event events[];      /* only for a timeline */
 };
 
 ABI_INLINE uint32_t calls_ring_size(uint32_t slot)

@@ -160,6 +160,17 @@ frame_id resolver_function_frame(struct resolver *resolver, int32_t pid, uint64_
     return symbolizer_add_frame(resolver->symbolizer, &native, true);
 }
 
+frame_id resolver_call_site_frame(struct resolver *resolver, int32_t pid, uint64_t address,
+                                  frame_id caller, bool is_in_callee)
+{
+    const struct region *region =
+        address_space_find(&resolver_process(resolver, pid, resolver->latest_time)->space, address);
+    if (!region || region->image->module != resolver->profile->frames.items[caller].module)
+        return caller;
+    struct native_frame native = {.image = region->image, .address = address - 1 - region->bias};
+    return symbolizer_add_call_site(resolver->symbolizer, &native, caller, is_in_callee);
+}
+
 bool resolver_has_generated_code(const struct resolver *resolver)
 {
     return resolver->generated.processes.count;

@@ -125,6 +125,9 @@ void resolver_distrust_tasks(struct resolver *resolver);
 /* For a source that makes its own stacks and events. */
 /* The frame for the whole native function around an address. */
 frame_id resolver_function_frame(struct resolver *resolver, int32_t pid, uint64_t address);
+/* As symbolizer_add_call_site(), for a return address. It gives `caller` if that is elsewhere. */
+frame_id resolver_call_site_frame(struct resolver *resolver, int32_t pid, uint64_t address,
+                                  frame_id caller, bool is_in_callee);
 /* The thread's row, after giving it this name. */
 thread_id resolver_thread_row(struct resolver *resolver, const struct moment *moment,
                               const char *name);

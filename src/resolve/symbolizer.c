@@ -19,6 +19,8 @@ struct job {
     uint64_t address, function_start, size;
     const struct runtime *interpreter;
     bool is_whole_function;
+    frame_id caller; /* of a call site: see symbolizer_add_call_site() */
+    bool is_in_callee;
 
     struct arena text; /* holds what follows */
     const char *module;
@@ -277,6 +279,26 @@ frame_id symbolizer_add_frame(struct symbolizer *symbolizer, const struct native
     return id;
 }
 
+frame_id symbolizer_add_call_site(struct symbolizer *symbolizer, const struct native_frame *native,
+                                  frame_id caller, bool is_in_callee)
+{
+    struct profile *profile = symbolizer->profile;
+    const struct image *image = native->image;
+    if (!image || !image->file.binary)
+        return caller;
+    size_t known = profile->frames.count;
+    frame_id id =
+        profile_add_frame(profile, &(struct frame){image->kind, image->module, native->address,
+                                                   .flags = FRAME_RETURN});
+    if (id >= known)
+        ask_for_name(symbolizer, (struct job){.work = answer_native,
+                                              .frame = id,
+                                              .binary = image->file.binary,
+                                              .caller = caller,
+                                              .is_in_callee = is_in_callee});
+    return id;
+}
+
 void symbolizer_forget_kernel_listing(struct symbolizer *symbolizer)
 {
     ask(symbolizer, (struct job){.work = forget_listing});
@@ -311,6 +333,23 @@ void symbolizer_drop_frames(struct symbolizer *symbolizer)
             queue_join(&symbolizer->asked, (struct job_queue){job, job});
         }
     }
+}
+
+/* Answers come in the order of the questions, so the caller has its name. */
+static void name_call_site(const struct symbolizer *symbolizer, const struct job *job)
+{
+    struct profile *profile = symbolizer->profile;
+    struct location site = *profile->frames.items[job->caller].locations;
+    const char *name = profile->functions.items[site.function].bare_name;
+    for (size_t i = 0; i + job->is_in_callee < job->source_count; i++) {
+        if (!job->sources[i].line)
+            continue;
+        struct location found = location_of_source(profile, &profile->frames.items[job->frame],
+                                                   &job->sources[i], (struct native_context){0});
+        if (profile->functions.items[found.function].bare_name == name)
+            site = (struct location){site.function, found.line, found.file};
+    }
+    profile_name_frame(profile, job->frame, &site, 1);
 }
 
 static void apply_answer(const struct symbolizer *symbolizer, const struct job *job)
@@ -377,7 +416,7 @@ bool symbolizer_exchange(struct symbolizer *symbolizer, uint64_t patience)
 
     for (struct job *job; (job = queue_take(&answers)); symbolizer->open_count--) {
         if (job->frame && job->generation == symbolizer->profile->generation)
-            apply_answer(symbolizer, job);
+            (job->caller ? name_call_site : apply_answer)(symbolizer, job);
         free_job(job);
     }
     return !symbolizer->open_count;

@@ -23,6 +23,12 @@ void symbolizer_free(struct symbolizer *symbolizer);
  */
 frame_id symbolizer_add_frame(struct symbolizer *symbolizer, const struct native_frame *native,
                               bool is_whole_function);
+/*
+ * The frame of the whole function `caller`, with the line that it has at an address. If it is not
+ * there, it keeps its first line. `is_in_callee` means that the call has been inlined there.
+ */
+frame_id symbolizer_add_call_site(struct symbolizer *symbolizer, const struct native_frame *native,
+                                  frame_id caller, bool is_in_callee);
 /* Names it at once where that costs no reading of a file. */
 void symbolizer_ask_kernel(struct symbolizer *symbolizer, frame_id frame);
 /* After a module was loaded or unloaded. */

@@ -57,18 +57,20 @@ def test_only_skips_what_lies_between(trace, instrumented):
     assert traced.callers("fibonacci") == {"main": 1, "fibonacci": 1972}
 
 
-@pytest.mark.parametrize("mode", [(), ("--timeline",)], ids=str)
-def test_lines_gives_where_each_function_starts(stackwell, build, system_python, tmp_path, mode):
+@pytest.mark.parametrize(("mode", "caller_line"), [((), 5), (("--timeline",), 4)], ids=str)
+def test_lines_gives_where_each_function_starts(
+    stackwell, build, system_python, tmp_path, mode, caller_line
+):
     script = "def inner():\n    pass\n\ndef outer():\n    inner()\nouter()\n"
     (tmp_path / "app.py").write_text(script)
     result = stackwell("trace", "--lines", *mode, "-o", "-", "--", system_python, "app.py")
-    assert ";outer (app.py:4);inner (app.py:1) " in result.stdout
+    assert f";outer (app.py:{caller_line});inner (app.py:1) " in result.stdout
     assert re.search(r" 1 .* inner \(app.py:1\)", result.stderr)
 
     program = build.program("trace/scenes.c", *INSTRUMENT)
     source = (PROGRAMS / "trace" / "scenes.c").read_text().splitlines()
     result = stackwell("trace", "--lines", *mode, "-o", "-", "--", program, "recursion")
-    (line,) = set(re.findall(r"fibonacci \(scenes.c:(\d+)\)", result.stdout))
+    (line,) = set(re.findall(r"fibonacci \(scenes.c:(\d+)\) \d", result.stdout))
     assert " fibonacci(int" in source[int(line) - 1]
 
 
@@ -85,7 +87,9 @@ def test_lines_gives_each_native_function_its_own_file(stackwell, tmp_path, comp
     expected = ["main (app.c:7)", "leaf (app.c:3)", "twice (twice.h:2)"]
 
     summary = stackwell("trace", "--lines", "--", "./app").stderr
-    assert sorted(re.findall(r"(\w+ \(\S+:\d+\))$", summary, re.MULTILINE)) == sorted(expected)
+    assert sorted(re.findall(r" 1 .* (\w+ \(\S+:\d+\))$", summary, re.MULTILINE)) == sorted(
+        expected
+    )
     log = stackwell("trace", "--lines", "--print", "--", "./app").stderr
     assert re.findall(r"Enter (.*)", log) == expected
 

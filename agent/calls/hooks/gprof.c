@@ -61,7 +61,7 @@ ALWAYS_INLINE bool try_to_enter(struct thread *thread, const struct sighting *se
         time = is_stamped ? thread->shared->since : time;
     }
     thread->top = caller;
-    return stack_try_push(thread, seen, FRAME_GPROF, time);
+    return stack_try_push(thread, seen, FRAME_GPROF, native_site(caller, seen, FRAME_GPROF), time);
 }
 
 __attribute__((noinline, used)) void gprof_enter(uintptr_t address, uintptr_t place,

@@ -106,7 +106,7 @@ ALWAYS_INLINE bool is_surely_inside_top(const struct thread *thread, const struc
 {
     const struct frame *top = thread->top;
     if (top->kind != FRAME_INSTRUMENTED)
-        return top->kind != FRAME_GPROF;
+        return top->kind == FRAME_ROOT;
     if (top->seen.stack == seen->stack)
         return top->seen.call_site == seen->call_site && !find_earlier_entry(thread, seen);
     return top->seen.stack - seen->stack < USUAL_FRAME_SIZE_MAX &&
@@ -116,7 +116,8 @@ ALWAYS_INLINE bool is_surely_inside_top(const struct thread *thread, const struc
 ALWAYS_INLINE bool try_to_enter(struct thread *thread, const struct sighting *seen)
 {
     return is_surely_inside_top(thread, seen) &&
-           stack_try_push(thread, seen, FRAME_INSTRUMENTED, 0);
+           stack_try_push(thread, seen, FRAME_INSTRUMENTED,
+                          native_site(thread->top, seen, FRAME_INSTRUMENTED), 0);
 }
 
 /*

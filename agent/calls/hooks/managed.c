@@ -1,4 +1,6 @@
 /* The hooks of runtimes, whose functions have ids. */
+#include "calls/hooks/managed.h"
+
 #include "calls/tree/hook.h"
 #include "calls/tree/liveness.h"
 
@@ -67,7 +69,16 @@ ALWAYS_INLINE bool try_to_enter(struct thread *thread, const struct sighting *se
 {
     enum frame_kind kind = thread->top->kind;
     return (kind == FRAME_MANAGED || kind == FRAME_ROOT) &&
-           stack_try_push(thread, seen, FRAME_MANAGED, 0);
+           stack_try_push(thread, seen, FRAME_MANAGED, 0, 0);
+}
+
+ALWAYS_INLINE bool try_to_enter_interpreted(struct thread *thread, const struct sighting *seen)
+{
+    const struct frame *top = thread->top;
+    if (UNLIKELY(!is_interpreted(top) || !top->is_recorded))
+        return try_to_enter(thread, seen);
+    return stack_try_push(thread, seen, FRAME_MANAGED,
+                          interpreted_position(top->seen.call_site, false), 0);
 }
 
 ALWAYS_INLINE bool try_to_leave(struct thread *thread, const struct sighting *seen)
@@ -95,6 +106,15 @@ void stackwell_calls_resume(uint32_t function, uintptr_t frame)
 {
     if (function)
         hook_run(resume, key_of_function(function), CALLER_STACK, 0, frame);
+}
+
+void open_interpreted_call(uint32_t function, uintptr_t frame, enum call_event_kind how)
+{
+    struct sighting seen = {key_of_function(function), CALLER_STACK, frame, 0};
+    if (function && how != CALL_ENTERED)
+        hook_run(resume, seen.key, seen.stack, frame, 0);
+    else if (function && !hook_try(try_to_enter_interpreted, seen))
+        hook_count(enter, seen.key, seen.stack, frame, 0);
 }
 
 void stackwell_calls_leave(uint32_t function)

@@ -19,6 +19,8 @@ static const struct {
     {&python.at_exit, "Py_AtExit", NULL},
     {&python.main_interpreter, "PyInterpreterState_Main", NULL},
     {&python.newest_interpreter, "PyInterpreterState_Head", NULL},
+    {&python.running_thread, "_PyThreadState_UncheckedGet", "PyThreadState_GetUnchecked"},
+    {&python.line_at, "PyCode_Addr2Line", NULL},
     {&python.retain, "Py_IncRef", NULL},
     {&python.release, "Py_DecRef", NULL},
     {&python.fetch_error, "PyErr_Fetch", NULL},

@@ -24,6 +24,8 @@ struct python_api {
     int (*at_exit)(void (*function)(void));
     void *(*main_interpreter)(void);
     void *(*newest_interpreter)(void);
+    void *(*running_thread)(void); /* up to 3.11, whichever holds the interpreter's lock */
+    int (*line_at)(object *code, int offset);
     void (*retain)(object *value);
     void (*release)(object *value); /* takes NULL too */
     void (*fetch_error)(object **type, object **value, object **traceback);

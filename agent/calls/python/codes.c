@@ -11,7 +11,8 @@ enum {
     /* In the word that a code object keeps for us. The function's id is above them. */
     IS_KNOWN = 1,
     CAN_YIELD = 2,
-    FUNCTION_SHIFT = 2,
+    TAKES_TWO = 4,
+    FUNCTION_SHIFT = 3,
     EVAL_INPUT = 258,
     CODE_WORDS_MAX = 64,
 };
@@ -173,7 +174,8 @@ static __attribute__((noinline)) uintptr_t learn(object *code)
         stackwell_calls_state_fact(CALLS_SUBINTERPRETER_SEEN);
     uintptr_t word = (uintptr_t)(calibrating ? own_thread->calibration_function : define(code))
                          << FUNCTION_SHIFT |
-                     IS_KNOWN | (number_of(code, "co_flags") & YIELDING_FLAGS ? CAN_YIELD : 0);
+                     IS_KNOWN | (number_of(code, "co_flags") & YIELDING_FLAGS ? CAN_YIELD : 0) |
+                     (number_of(code, "co_argcount") == 2 ? TAKES_TWO : 0);
     /* If it is not kept now, it is learnt again the next time. */
     if (!atomic_exchange(&is_setting, true)) {
         void *kept = NULL;
@@ -192,5 +194,6 @@ struct code_facts code_facts_of(object *code)
     void *extra = NULL;
     python.get_extra(code, extra_index, &extra);
     uintptr_t word = extra ? (uintptr_t)extra : learn(code);
-    return (struct code_facts){(uint32_t)(word >> FUNCTION_SHIFT), word & CAN_YIELD};
+    return (struct code_facts){(uint32_t)(word >> FUNCTION_SHIFT), word & CAN_YIELD,
+                               word & TAKES_TWO};
 }

@@ -6,6 +6,7 @@
 struct code_facts {
     uint32_t function; /* 0 if it is not traced */
     bool can_yield;
+    bool takes_two; /* arguments, as __getitem__ does */
 };
 
 bool codes_prepare(void);

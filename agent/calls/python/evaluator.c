@@ -1,7 +1,10 @@
 #include "calls/base/link.h"
+#include "calls/hooks/managed.h"
 #include "calls/python/codes.h"
+#include "calls/python/frames.h"
 #include "calls/python/hooks.h"
 #include "calls/python/more_stack.h"
+#include "calls/python/subscripts.h"
 #include "calls/session/join.h"
 
 #include <dlfcn.h>
@@ -32,7 +35,7 @@ struct frame_3_10 {
 };
 
 struct frame_3_11 {
-    void *head[4];
+    object *function, *globals, *builtins, *locals;
     object *code;
     void *others[2];
     const uint8_t *previous_instruction;
@@ -110,16 +113,20 @@ static object *evaluate(void *thread, void *frame, int is_thrown_into)
     if ((facts.can_yield && python.minor_version == 11 && common->owner == OWNED_BY_THREAD) ||
         is_too_deep(thread))
         facts.function = 0;
-    if (facts.can_yield && (is_thrown_into || has_started(frame)))
-        stackwell_calls_resume(facts.function, 0);
-    else
-        stackwell_calls_enter(facts.function, 0);
+    if (facts.takes_two && python.minor_version == 11)
+        subscripts_mark(common->function);
+    frames_of_thread(thread);
+    bool is_resumed = facts.can_yield && (is_thrown_into || has_started(frame));
+    open_interpreted_call(facts.function, (uintptr_t)frame,
+                          is_resumed ? CALL_CONTINUED : CALL_ENTERED);
     struct evaluation work = {thread, frame, is_thrown_into, NULL};
     if (is_stack_low())
         run_with_more_stack(evaluate_next, &work);
     else
         evaluate_next(&work);
     stackwell_calls_leave(facts.function);
+    if (python.minor_version == 11 && common->locals && work.result)
+        subscripts_mark_in(common->locals);
     if (UNLIKELY((place_3_8 ? *place_3_8 : get_evaluator(interpreter)) != own_evaluator))
         stackwell_calls_state_fact(CALLS_EVALUATOR_REPLACED);
     return work.result;
@@ -132,6 +139,7 @@ static object *evaluate_3_8(void *frame, int is_thrown_into)
 
 static bool prepare(void)
 {
+    frames_prepare();
     void *(*main_interpreter)(void) = dlsym(RTLD_DEFAULT, "PyInterpreterState_Main");
     get_evaluator = dlsym(RTLD_DEFAULT, "_PyInterpreterState_GetEvalFrameFunc");
     set_evaluator = dlsym(RTLD_DEFAULT, "_PyInterpreterState_SetEvalFrameFunc");
@@ -152,6 +160,8 @@ static bool prepare(void)
 
 static bool turn_on(void)
 {
+    if (python.minor_version == 11)
+        subscripts_mark_all(true);
     if (place_3_8)
         *place_3_8 = own_evaluator = evaluate_3_8;
     else
@@ -161,6 +171,8 @@ static bool turn_on(void)
 
 static void turn_off(void)
 {
+    if (python.minor_version == 11)
+        subscripts_mark_all(false);
     if (place_3_8)
         *place_3_8 = next_evaluator;
     else

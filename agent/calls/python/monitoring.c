@@ -1,4 +1,6 @@
+#include "calls/hooks/managed.h"
 #include "calls/python/codes.h"
+#include "calls/python/frames.h"
 #include "calls/python/hooks.h"
 
 enum {
@@ -21,20 +23,24 @@ static object *reply(uint32_t function)
     return disable;
 }
 
+static object *open_call(object *const *arguments, ssize_t count, enum call_event_kind how)
+{
+    uint32_t function = count ? code_facts_of(arguments[0]).function : 0;
+    uintptr_t frame = frames_of_thread(python.running_thread());
+    open_interpreted_call(function, frame, how);
+    return reply(function);
+}
+
 static object *on_start(object *self, object *const *arguments, ssize_t count)
 {
     (void)self;
-    uint32_t function = count ? code_facts_of(arguments[0]).function : 0;
-    stackwell_calls_enter(function, 0);
-    return reply(function);
+    return open_call(arguments, count, CALL_ENTERED);
 }
 
 static object *on_resume(object *self, object *const *arguments, ssize_t count)
 {
     (void)self;
-    uint32_t function = count ? code_facts_of(arguments[0]).function : 0;
-    stackwell_calls_resume(function, 0);
-    return reply(function);
+    return open_call(arguments, count, CALL_CONTINUED);
 }
 
 static object *on_return(object *self, object *const *arguments, ssize_t count)
@@ -88,6 +94,7 @@ static bool register_callback(object *all_events, struct python_method *callback
 
 static bool prepare(void)
 {
+    frames_prepare();
     events = 0;
     monitoring = python.system_object("monitoring");
     if (!monitoring)

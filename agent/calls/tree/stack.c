@@ -22,18 +22,39 @@ static void make_room(struct thread *thread)
         thread->ring = NULL;
 }
 
+/*
+ * Nothing tells from where native code has entered a runtime. The hook of -pg must keep the vector
+ * registers, and so cannot ask the interpreter.
+ */
+static uintptr_t site_of(const struct frame *top, const struct sighting *seen, enum frame_kind kind)
+{
+    if (kind == FRAME_MANAGED)
+        return seen->call_site && top->is_recorded && is_interpreted(top)
+                   ? interpreted_position(top->seen.call_site, false)
+                   : 0;
+    if (top->kind != FRAME_MANAGED || !top->is_recorded)
+        return native_site(top, seen, kind);
+    return kind == FRAME_INSTRUMENTED && is_interpreted(top)
+               ? interpreted_position(top->seen.call_site, true)
+               : 0;
+}
+
 void stack_push(struct thread *thread, const struct sighting *seen, enum frame_kind kind,
                 enum call_event_kind how, uint64_t time)
 {
     if (thread->top == thread->last_frame && !thread_grow_stack(thread))
         return;
-    const struct edge *edge = tree_edge(&thread->tree, thread->top->node, seen->key);
-    uint32_t node =
-        edge->key ? edge->node : thread_find_callee(thread, thread->top, seen->key, kind);
-    if (node == NODE_LOST && how == CALL_ENTERED)
-        trace_link.memory->lost++;
+    uintptr_t site = site_of(thread->top, seen, kind);
+    const struct edge *edge = tree_edge(&thread->tree, thread->top->node, seen->key, site);
+    struct callee callee =
+        edge->key ? edge->callee : thread_find_callee(thread, seen->key, site, kind);
+    if (callee.node == NODE_LOST) {
+        trace_link.memory->lost += how == CALL_ENTERED;
+        callee.node = NODE_UNWANTED;
+        site = 0;
+    }
     make_room(thread);
-    stack_open(thread, seen, kind, how, node == NODE_LOST ? NODE_UNWANTED : node, time);
+    stack_open(thread, seen, kind, how, site, callee, time);
 }
 
 void stack_pop(struct thread *thread, uint64_t time)

@@ -27,6 +27,16 @@ ALWAYS_INLINE bool is_timed(const struct thread *thread, enum frame_kind kind)
     return kind != FRAME_GPROF || thread->ring;
 }
 
+/* The site of a native call from `top`, unless that is interpreted. */
+ALWAYS_INLINE uintptr_t native_site(const struct frame *top, const struct sighting *seen,
+                                    enum frame_kind kind)
+{
+    if (UNLIKELY(!top->is_recorded))
+        return top->site;
+    bool is_inlined = kind == FRAME_INSTRUMENTED && top->seen.stack == seen->stack;
+    return is_inlined ? seen->detail | CALLS_SITE_INLINED : seen->call_site;
+}
+
 /* Ends the time of the running node. A late step, or a change of CPU, never takes time back. */
 ALWAYS_INLINE uint64_t stack_charge(struct thread *thread, uint32_t next, uint64_t time)
 {
@@ -62,13 +72,16 @@ ALWAYS_INLINE void stack_switch(struct thread *thread, enum call_event_kind kind
 
 /* Needs `room`, and a frame to spare. */
 ALWAYS_INLINE void stack_open(struct thread *thread, const struct sighting *seen,
-                              enum frame_kind kind, enum call_event_kind how, uint32_t node,
-                              uint64_t time)
+                              enum frame_kind kind, enum call_event_kind how, uintptr_t site,
+                              struct callee callee, uint64_t time)
 {
     struct frame *frame = thread->top + 1;
+    uint32_t node = callee.node;
     bool is_recorded = node != NODE_UNWANTED;
     bool takes_time = is_recorded && is_timed(thread, kind);
     frame->seen = *seen;
+    if (!is_recorded)
+        frame->site = site;
     frame->node = is_recorded ? node : frame[-1].node;
     frame->charged = takes_time ? node : frame[-1].charged;
     frame->kind = kind;
@@ -77,7 +90,7 @@ ALWAYS_INLINE void stack_open(struct thread *thread, const struct sighting *seen
     atomic_signal_fence(memory_order_seq_cst);
     thread->top = frame;
     if (is_recorded && how == CALL_ENTERED)
-        thread->nodes[node].calls++;
+        thread->nodes[callee.counter].calls++;
     if (!is_recorded && kind != FRAME_MANAGED)
         thread->shared->left_out[kind == FRAME_GPROF ? HOOK_GPROF : HOOK_INSTRUMENTED]++;
     if (takes_time)
@@ -94,13 +107,13 @@ ALWAYS_INLINE void stack_close(struct thread *thread, uint64_t time)
 }
 
 ALWAYS_INLINE bool stack_try_push(struct thread *thread, const struct sighting *seen,
-                                  enum frame_kind kind, uint64_t time)
+                                  enum frame_kind kind, uintptr_t site, uint64_t time)
 {
-    const struct edge *edge = tree_edge(&thread->tree, thread->top->node, seen->key);
-    if (UNLIKELY(!edge->key || edge->node == NODE_LOST || thread->top == thread->last_frame ||
-                 !thread->room))
+    const struct edge *edge = tree_edge(&thread->tree, thread->top->node, seen->key, site);
+    if (UNLIKELY(!edge->key || edge->callee.node == NODE_LOST ||
+                 thread->top == thread->last_frame || !thread->room))
         return false;
-    stack_open(thread, seen, kind, CALL_ENTERED, edge->node, time);
+    stack_open(thread, seen, kind, CALL_ENTERED, site, edge->callee, time);
     return true;
 }
 

@@ -46,21 +46,38 @@ static uint32_t function_of(const struct thread *thread, uintptr_t key, enum fra
     return function_at(thread->shared, key, kind == FRAME_GPROF ? HOOK_GPROF : HOOK_INSTRUMENTED);
 }
 
-uint32_t thread_find_callee(struct thread *thread, const struct frame *caller, uintptr_t key,
-                            enum frame_kind kind)
+/* The events of a timeline nest by their stacks, which a caller that changes its line would not. */
+static uintptr_t site_for_node(const struct thread *thread, uintptr_t site)
+{
+    if (!site || thread->ring)
+        return 0;
+    const struct frame *caller = thread->top;
+    while (!caller->is_recorded)
+        caller--;
+    if (!is_interpreted(caller))
+        return site;
+    /* Only that of `top` has just been found to be running. */
+    return caller == thread->top ? interpreted_line(caller->seen.call_site) : 0;
+}
+
+struct callee thread_find_callee(struct thread *thread, uintptr_t key, uintptr_t site,
+                                 enum frame_kind kind)
 {
     uint64_t start = cycle_counter();
     uint32_t function = function_of(thread, key, kind);
     SHELTERED;
-    uint32_t node = function ? tree_callee(&thread->tree, caller->node, function) : NODE_UNWANTED;
-    tree_remember(&thread->tree, caller->node, key, node);
+    struct edge edge = {key, site, thread->top->node, {NODE_UNWANTED, NODE_UNWANTED}};
+    if (function)
+        edge.callee =
+            tree_callee(&thread->tree, edge.parent, function, site_for_node(thread, site));
+    tree_remember(&thread->tree, edge);
     /* It may have named itself by now, and may end without a return. */
     if (thread->tree.count < EDGES_WITH_NAME_MAX)
         thread_note_name(thread);
     /* The caller is not to pay for a wait for the stackwell process. */
     if (!thread->ring)
         thread->shared->since += cycle_counter() - start;
-    return node;
+    return edge.callee;
 }
 
 void thread_note_name(struct thread *thread)

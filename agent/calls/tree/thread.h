@@ -15,13 +15,14 @@ enum frame_kind {
 struct sighting {
     uintptr_t key;
     uintptr_t stack;     /* instrumented: the function's stack pointer; -pg: where `call_site` is */
-    uintptr_t call_site; /* the return address */
+    uintptr_t call_site; /* the return address; of an interpreted call, its frame or 0 */
     /* Instrumented: the hook's return address; -pg: the saved frame pointer; managed: the frame. */
     uintptr_t detail;
 };
 
 struct frame {
     struct sighting seen;
+    uintptr_t site;   /* only of a call that is not recorded: its callees count as made there */
     uint32_t node;    /* for a call that is not recorded, its caller's */
     uint32_t charged; /* the node that elapsed time goes to */
     uint16_t kind;
@@ -77,11 +78,17 @@ struct thread {
     struct deferred_step *_Atomic more_deferred;
 };
 
-/* The node for a call that the tree has no edge for yet. It may wait for the stackwell process. */
-uint32_t thread_find_callee(struct thread *thread, const struct frame *caller, uintptr_t key,
-                            enum frame_kind kind);
+/* For a call that the tree has no edge for yet. It may wait for the stackwell process. */
+struct callee thread_find_callee(struct thread *thread, uintptr_t key, uintptr_t site,
+                                 enum frame_kind kind);
 /* A callback, which the layer of the hooks defines. */
 void before_new_native_function(void);
+/*
+ * Callbacks, which the layer of Python defines. The position of a frame is never a line's number,
+ * and is 0 unless the frame is running on this thread. If `is_innermost`, it must be the last one.
+ */
+uintptr_t interpreted_position(uintptr_t frame, bool is_innermost);
+uint32_t interpreted_line(uintptr_t frame);
 bool thread_resize_stack(struct thread *thread, size_t count);
 bool thread_grow_stack(struct thread *thread);
 /* The thread may have ended. */
@@ -89,6 +96,11 @@ void thread_delete_timer(struct thread *thread);
 void thread_note_name(struct thread *thread);
 /* Looks up where the thread's signal stack is now. */
 void thread_find_signal_stack(struct thread *thread);
+
+ALWAYS_INLINE bool is_interpreted(const struct frame *frame)
+{
+    return frame->kind == FRAME_MANAGED && frame->seen.call_site;
+}
 
 ALWAYS_INLINE bool is_on_signal_stack(const struct thread *thread, uintptr_t address)
 {

@@ -9,11 +9,20 @@ enum {
     NODE_LOST = 1 << 30,
 };
 
+/*
+ * Where a call goes. A path for each site would double the tree at each level of a recursion. So
+ * such calls are counted in a node of their own, and go on in the one that has no site.
+ */
+struct callee {
+    uint32_t node, counter;
+};
+
 /* A key is the address of native code, or else key_of_function(). It is never 0. */
 struct edge {
-    uintptr_t key;
-    uint32_t parent, node;
-};
+    uintptr_t key, site;
+    uint32_t parent;
+    struct callee callee;
+} __attribute__((aligned(32)));
 
 /* A zeroed one has no nodes. */
 struct tree {
@@ -34,12 +43,14 @@ ALWAYS_INLINE uint32_t function_of_key(uintptr_t key)
     return (uint32_t)~key;
 }
 
-ALWAYS_INLINE struct edge *tree_edge(const struct tree *tree, uint32_t parent, uintptr_t key)
+ALWAYS_INLINE struct edge *tree_edge(const struct tree *tree, uint32_t parent, uintptr_t key,
+                                     uintptr_t site)
 {
-    uint32_t place = (uint32_t)((key + ((uint64_t)parent << 24)) * 0x9e3779b97f4a7c15 >> 40);
+    uint64_t mixed = key + 2 * site + ((uint64_t)parent << 24);
+    uint32_t place = (uint32_t)(mixed * 0x9e3779b97f4a7c15 >> 40);
     for (;; place++) {
         struct edge *edge = &tree->edges[place & tree->mask];
-        if (LIKELY(edge->key == key && edge->parent == parent) || !edge->key)
+        if (LIKELY(edge->key == key && edge->parent == parent && edge->site == site) || !edge->key)
             return edge;
     }
 }
@@ -47,9 +58,10 @@ ALWAYS_INLINE struct edge *tree_edge(const struct tree *tree, uint32_t parent, u
 bool tree_init(struct tree *tree);
 void tree_free(struct tree *tree);
 
-/* The node for a call of `function` from `parent`, which is made if it is new; or NODE_LOST. */
-uint32_t tree_callee(struct tree *tree, uint32_t parent, uint32_t function);
-/* Lets tree_edge() find a node, or the lack of one, by another key. */
-void tree_remember(struct tree *tree, uint32_t parent, uintptr_t key, uint32_t node);
+/* The nodes for a call of `function` from `parent`, which are made if they are new; or NODE_LOST.
+ */
+struct callee tree_callee(struct tree *tree, uint32_t parent, uint32_t function, uintptr_t site);
+/* Lets tree_edge() find a node, or the lack of one, by another key or site. */
+void tree_remember(struct tree *tree, struct edge edge);
 /* Forgets the addresses of code that has been unloaded since. */
 void tree_check_unloads(struct tree *tree);

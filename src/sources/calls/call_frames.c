@@ -141,3 +141,22 @@ frame_id call_frames_find(struct traced_process *process, uint32_t function)
                                       : managed_frame(process, shared, kind);
     return *frame;
 }
+
+frame_id call_frames_at_site(struct traced_process *process, frame_id caller, uint64_t site)
+{
+    struct trace *trace = process->trace;
+    struct frame frame = trace->profile->frames.items[caller];
+    if (frame.kind == CODE_PYTHON) {
+        struct location location = *frame.locations;
+        location.line = (uint32_t)site;
+        frame.locations = &location;
+        return profile_add_frame(trace->profile, &frame);
+    }
+    frame_id moved =
+        resolver_call_site_frame(trace->resolver, process->agent.pid, site & ~CALLS_SITE_INLINED,
+                                 caller, site & CALLS_SITE_INLINED);
+    /* A site in code without hooks can have any function above it, and its frame only one name. */
+    union map_value *first = map_insert(&trace->callers_at_sites, moved);
+    first->number = first->number ?: caller;
+    return first->number == caller ? moved : caller;
+}

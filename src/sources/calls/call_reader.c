@@ -24,7 +24,14 @@ static bool describe_node(struct thread_reader *thread, struct node_copy *copy)
         copy->kind = READ_ONCE(process->memory->functions[function].kind) % HOOK_KIND_COUNT;
     copy->parent = (uint32_t)(parent - thread->nodes.items);
     copy->depth = parent->depth + 1;
-    copy->stack = profile_add_stack(profile, parent->stack, frame);
+    uint64_t site = READ_ONCE(process->memory->sites[copy->id]);
+    stack_id callers = parent->stack;
+    if (site && parent->kind != HOOK_KIND_COUNT && process->trace->mode == CALLS_SUMMED) {
+        struct stack caller = profile->stacks.items[callers];
+        callers = profile_add_stack(profile, caller.caller,
+                                    call_frames_at_site(process, caller.frame, site));
+    }
+    copy->stack = profile_add_stack(profile, callers, frame);
     return true;
 }
 

@@ -128,6 +128,9 @@ static const struct {
      "missing from then on. Python 3.12 and later are traced in another way."},
     {CALLS_SUBINTERPRETER_SEEN,
      "The program has subinterpreters, whose calls are not counted. `stackwell record` sees them."},
+    {CALLS_SITES_SHARE_PATHS,
+     "There were too many call paths to time each by the line of its call, so some of that time is "
+     "on another line of the same caller. Counts and the functions' times are exact."},
     {CALLS_SHARED_LIMIT, "The hooks' memory counted against a hard limit (ulimit -v or -d), so the "
                          "program had less than without them. Make it a soft limit."},
 };

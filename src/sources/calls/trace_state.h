@@ -30,7 +30,8 @@ struct trace {
     type_id type;
     struct call_clock clock;
     uint64_t calls[HOOK_KIND_COUNT];
-    size_t backlog_size; /* of all threads, in bytes */
+    struct map callers_at_sites; /* by the frame of a native call site, that of its function */
+    size_t backlog_size;         /* of all threads, in bytes */
     bool is_damaged;
     struct resolver *resolver;
     uint64_t horizon;        /* in ticks: the timelines have been passed on up to here */
@@ -118,6 +119,8 @@ void call_frames_map(struct traced_process *process, const struct memory_mapping
                      uint64_t ticks);
 /* 0 if there is no such function. */
 frame_id call_frames_find(struct traced_process *process, uint32_t function);
+/* The frame of a function, moved to the site of one of its calls (abi/calls.h). */
+frame_id call_frames_at_site(struct traced_process *process, frame_id caller, uint64_t site);
 
 /* call_ring.c. These do nothing without a timeline. */
 void call_ring_init(struct thread_reader *thread, uint32_t slot);

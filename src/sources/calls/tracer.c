@@ -84,6 +84,7 @@ static void close_tracer(struct source *source)
         traced_process_free(*process);
     vector_free(&self->processes);
     merge_free(&self->merge);
+    map_free(&self->trace.callers_at_sites);
     agent_socket_close(&self->server);
     id_list_free(&self->suspects);
     vector_free(&self->unhooked);
