@@ -1,5 +1,6 @@
 /* stackwell report: where the time went, in a browser, as text or as JSON. */
 #include "ui/report/report.h"
+#include "analysis/call_tree.h"
 #include "cli/options/groups.h"
 #include "convert/conversion.h"
 #include "recorder/files/live_outputs.h"
@@ -14,7 +15,7 @@ struct report_options {
     struct filters filters;
     struct reader_options reader;
     const char *source; /* a function */
-    bool json, graph, plain;
+    bool json, graph, tree, plain;
 };
 
 static void report_options_free(struct report_options *options)
@@ -29,6 +30,8 @@ static const struct option_row own_options[] = {
      INTO(struct report_options, source)},
     {"-g, --graph", "print the callers and callees of each function",
      INTO(struct report_options, graph)},
+    {"--tree", "print a call tree of what takes at least 1%, with Python's libraries cut short",
+     INTO(struct report_options, tree)},
     {"--json", "print JSON", INTO(struct report_options, json)},
     {"-i, --input FILE", "another way to name an input", INTO(struct report_options, inputs)},
     {0},
@@ -49,6 +52,12 @@ static bool parse(char **arguments, struct report_options *options, struct error
         vector_push(&options->inputs, *files);
     if (!options->inputs.count)
         vector_push(&options->inputs, default_input());
+    if (options->tree && (options->json || options->graph || options->source))
+        return fail_usage(error, "Give only one of them. --json --graph has all calls.",
+                          "--tree cannot be combined with %s",
+                          options->json    ? "--json"
+                          : options->graph ? "--graph"
+                                           : "--source");
     if (options->source && options->filters.by.count)
         return fail_usage(error, "Choose one group with --where KEY=VALUE.",
                           "--source cannot be combined with --by");
@@ -59,8 +68,8 @@ static bool parse(char **arguments, struct report_options *options, struct error
 
 static bool report(const struct report_options *options, struct buffer *text, struct error *error)
 {
-    bool browses = !options->plain && !options->json && !options->graph && !options->source &&
-                   !options->filters.by.count && may_browse();
+    bool browses = !options->plain && !options->json && !options->graph && !options->tree &&
+                   !options->source && !options->filters.by.count && may_browse();
     /* The browser drops frames itself, so that it can bring the interpreter's back. */
     struct filters filters =
         browses ? filters_for_whole_stacks(&options->filters) : options->filters;
@@ -75,7 +84,12 @@ static bool report(const struct report_options *options, struct buffer *text, st
         return browse_recording(&options->filters, totals, error);
     if (options->source)
         return report_source(text, totals, options->source, error);
-    (options->json ? report_json : report_text)(text, totals, options->graph);
+    if (options->tree && !call_tree_check_size(totals, error))
+        return false;
+    if (options->tree)
+        report_tree(text, totals);
+    else
+        (options->json ? report_json : report_text)(text, totals, options->graph);
     return true;
 }
 
@@ -103,15 +117,17 @@ const struct command report_command = {
     .summary = "show where the time went",
     .run = run,
     .options = groups,
-    .usage = "Usage: stackwell report [FILE]... [--json] [--graph] [--by KEY] [--source FUNCTION] "
-             "[FILTERS]\n"
+    .usage = "Usage: stackwell report [FILE]... [--json] [--graph | --tree] [--by KEY] [FILTERS]\n"
+             "       stackwell report [FILE]... --source FUNCTION [FILTERS]\n"
              "\n"
              "Shows where the time went: by layer, by process and by function. FILE is anything\n"
              "that `stackwell convert` reads; by default " DEFAULT_RECORDING
              ", or else " PERF_RECORDING ".\n"
+             "Of a Python program, your own functions and lines come first.\n"
              "Where calls were counted, it adds their number and the time per call.\n"
              "On a terminal it is a browser, in which ? lists the keys. Piped, it is plain text.\n",
     .examples = "  stackwell report --only-module 'myext*' --lines\n"
+                "  stackwell report --tree --hide 'package=pytest|pluggy'\n"
                 "  stackwell report --source compute\n"
                 "  stackwell report --graph --focus '^parse'\n",
 };

@@ -2,11 +2,26 @@
 
 #include "base/system.h"
 #include "profile/level.h"
+#include "profile/python_paths.h"
 
 const char *module_path_of(const struct profile *profile, const struct function *function)
 {
     const char *path = function_origin(profile, function);
     return !*path && function->kind == CODE_KERNEL ? "[kernel]" : path;
+}
+
+const char *module_title(const char *path)
+{
+    struct python_path found = python_path_of(path);
+    const char *name = base_name(path);
+    if (!ends_with(name, ".py"))
+        return name;
+    if (found.place != PYTHON_ELSEWHERE)
+        return found.module;
+    if (name > path && (strcmp(name, "__init__.py") == 0 || strcmp(name, "__main__.py") == 0))
+        for (name--; name > path && name[-1] != '/';)
+            name--;
+    return name;
 }
 
 /* What follows the last `mark`, or NULL. Packages can be installed inside packages. */
@@ -25,20 +40,14 @@ static bool add_until(struct buffer *text, const char *start, const char *ends)
     return start;
 }
 
-static const char *after_python_library(const char *path)
-{
-    return after_last(path, "/lib/python3") ?: after_last(path, "/lib64/python3");
-}
-
 /* An extension module, and a library that a wheel brings along, belong to the package too. */
-static bool add_installed_for_python(struct buffer *text, const char *path)
+static const char *python_module_of(const struct profile *profile, const struct function *function)
 {
-    const char *version = after_python_library(path);
-    const char *standard = version && strchr(version, '/') ? strchr(version, '/') + 1 : NULL;
-    return add_until(text, after_last(path, "/site-packages/"), "/.") ||
-           add_until(text, after_last(path, "/dist-packages/"), "/.") ||
-           add_until(text, after_last(path, "/lib-dynload/"), "/.") ||
-           add_until(text, after_last(path, "<frozen "), ".>") || add_until(text, standard, "/.");
+    const char *path = function_origin(profile, function);
+    if (function->kind == CODE_PYTHON || is_python_extension(path))
+        return python_module_in(profile, path);
+    struct python_path found = python_path_of(path);
+    return found.place == PYTHON_ELSEWHERE ? NULL : found.module;
 }
 
 static bool add_installed_for_node(struct buffer *text, const char *file)
@@ -76,9 +85,12 @@ void describe_package(struct buffer *text, const struct profile *profile,
     const char *path = module_path_of(profile, function);
     const char *ending = strrchr(function->file, '.') ?: "";
     const char *name = function->bare_name;
-    if (add_installed_for_python(text, path) || add_installed_for_node(text, function->file))
+    if (add_until(text, python_module_of(profile, function), "/.>") ||
+        add_installed_for_node(text, function->file))
         return;
-    if (function->kind == CODE_PYTHON)
+    if (function->synthetic == SYNTHETIC_COLLECTION)
+        buffer_add_string(text, name);
+    else if (function->kind == CODE_PYTHON)
         add_folder(text, path);
     else if (strcmp(ending, ".go") == 0)
         add_go_package(text, name);
@@ -88,10 +100,26 @@ void describe_package(struct buffer *text, const struct profile *profile,
         buffer_add_string(text, base_name(path));
 }
 
+bool is_in_python_package(const struct profile *profile, const struct function *function)
+{
+    const char *path = function_origin(profile, function);
+    return python_path_of(path).place != PYTHON_ELSEWHERE || is_python_extension(path) ||
+           function->synthetic == SYNTHETIC_COLLECTION ||
+           (function->kind == CODE_PYTHON && *path && *path != '<');
+}
+
+bool profile_has_python(const struct profile *profile)
+{
+    vector_for_each (function, &profile->functions)
+        if (function->kind == CODE_PYTHON)
+            return true;
+    return false;
+}
+
 bool is_python_library(const struct function *function)
 {
     return function->kind == CODE_PYTHON &&
-           (starts_with(function->file, "<frozen ") || after_python_library(function->file));
+           python_path_of(function->file).place != PYTHON_ELSEWHERE;
 }
 
 bool is_standard_library(const struct profile *profile, const struct function *function)
@@ -99,7 +127,7 @@ bool is_standard_library(const struct profile *profile, const struct function *f
     static const char *const of_dotnet[] = {"libcoreclr.", "libSystem."};
     const struct module *module = &profile->modules.items[function->module];
     if (function->kind == CODE_PYTHON)
-        return after_python_library(function->file) && !strstr(function->file, "-packages/");
+        return python_path_of(function->file).place == PYTHON_STANDARD;
     if (function->kind == CODE_DOTNET)
         return starts_with(function->name, "System.");
     return role_is_machinery(function->role) || is_c_library(module->name) ||

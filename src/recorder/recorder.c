@@ -52,6 +52,7 @@ static void recorder_free(struct recorder *recorder)
     if (recorder->consumer->close)
         recorder->consumer->close(recorder->consumer);
     owner_log_free(&recorder->owners);
+    import_root_finder_free(&recorder->import_roots);
     vector_free(&recorder->events);
     renewal_test_free(&recorder->renewal_test);
     profile_free(recorder->profile);
@@ -107,6 +108,7 @@ static bool fork_command(struct recorder *recorder, struct error *error)
 static void add_watchers(struct recorder *recorder, struct sink **chain)
 {
     const struct recorder_config *config = recorder->config;
+    import_root_finder_init(&recorder->import_roots, recorder->profile, chain);
     owner_log_init(&recorder->owners, recorder->profile, *chain);
     if (!recorder->consumer->ignores_owners)
         *chain = &recorder->owners.sink;

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "process/import_roots.h"
 #include "process/source/keeper.h"
 #include "recorder/config.h"
 #include "recorder/renewal_test.h"
@@ -22,6 +23,7 @@ struct recorder {
     event_list events;
     struct source_request request;
     struct owner_log owners;
+    struct import_root_finder import_roots;
     struct source_keeper *keeper; /* or NULL */
     struct preparation preparation;
     struct launch launch;

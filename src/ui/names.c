@@ -1,6 +1,7 @@
 #include "ui/names.h"
 
 #include "base/system.h"
+#include "base/text.h"
 #include "profile/level.h"
 #include "profile/namesakes.h"
 #include "profile/package.h"
@@ -50,14 +51,23 @@ void add_short_name(struct buffer *text, const char *name)
 const char *module_name_of(const struct profile *profile, function_id id)
 {
     const struct function *function = &profile->functions.items[id];
-    if (function->caption_needs_origin && strchr(function->origin, '/'))
+    const char *title = module_title(module_path_of(profile, function));
+    if (function->caption_needs_origin && strchr(function->origin, '/') &&
+        !is_python_library(function))
         return function->origin;
-    const char *path = module_path_of(profile, function);
-    const char *name = base_name(path);
-    if (name > path && strcmp(name, "__init__.py") == 0)
-        for (name--; name > path && name[-1] != '/';)
-            name--;
-    return *name ? name : "-";
+    return *title ? title : "-";
+}
+
+void add_fitted_module(struct buffer *text, const char *name, size_t width)
+{
+    size_t package_size = strcspn(name, "/");
+    const char *file = base_name(name);
+    if (text_length(name) <= width)
+        buffer_add_string(text, name);
+    else if (package_size + strlen("/.../") + strlen(file) <= width)
+        buffer_printf(text, "%.*s/.../%s", (int)package_size, name, file);
+    else
+        buffer_add_string(text, strcmp(file, "__init__.py") == 0 ? name : file);
 }
 
 static bool ends_after(const char *text, const char *ending, const char *separators)

@@ -15,5 +15,7 @@ bool find_functions(const struct profile *profile, const char *name, function_li
 
 /* The name with "<...>" for the arguments of each template. */
 void add_short_name(struct buffer *text, const char *name);
-/* "libc.so.6", "app.py", "json/__init__.py", "[kernel]" or "-" */
+/* "libc.so.6", "app.py", "flask/app.py", "[kernel]" or "-" */
 const char *module_name_of(const struct profile *profile, function_id id);
+/* Leaves out the folders in the middle of such a name, or all of them, if it is wider than that. */
+void add_fitted_module(struct buffer *text, const char *name, size_t width);

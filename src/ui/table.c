@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "ui/fields.h"
+#include "ui/names.h"
 
 enum {
     /* A wider cell is not cut, but pushes the rest of its row aside. */
@@ -50,7 +51,9 @@ void table_amount_column(struct table *table, const char *title)
 
 void table_module(struct table *table, const char *name)
 {
-    add_shortened(table_cell(table), name, MODULE_WIDTH_MAX);
+    CLEANUP(buffer_free) struct buffer fitted = {0};
+    add_fitted_module(&fitted, name, MODULE_WIDTH_MAX);
+    add_shortened(table_cell(table), buffer_text(&fitted), MODULE_WIDTH_MAX);
 }
 
 void table_blank_row(struct table *table)

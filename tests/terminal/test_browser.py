@@ -182,10 +182,17 @@ def test_wide_and_combining_characters_keep_the_columns(terminal, browse):
     profile.sample(0, profile.thread(1, "app"), [profile.python("plain", "plain.py", 1)])
     browse(profile=profile)
     terminal.wait_for("+ 解析e\u0301解析", "+ plain")
-    rows = [row for row in terminal.screen().splitlines() if "50.00%" in row]
+    rows = [row for row in terminal.screen().splitlines() if " + " in row]
     columns = {len(re.sub("[模块]", "..", row.split("+")[0])) for row in rows}
     assert len(columns) == 1
     assert sum(row.endswith("…") for row in rows) == 1
+
+
+def test_the_authors_code_stands_above_the_table(terminal, browse):
+    browse()
+    terminal.wait_for("Your code", "app.py:7")
+    terminal.press("y")
+    terminal.wait_for("+ compute", without="Your code")
 
 
 def test_long_names_keep_their_ends(terminal, browse):

@@ -40,13 +40,18 @@ function keyOfCondition(condition, profile) {
 /**
  * For each path, the id of the innermost function that the tree shows of it.
  * @param {CallTree} tree
+ * @param {boolean} prefersPackaged
  */
-function leavesOfPaths({ profile, stacks: { caller, place, places }, labelOfPlace }) {
+function leavesOfPaths({ profile, stacks, labelOfPlace }, prefersPackaged) {
+  const { caller, place, places } = stacks;
   const leaves = new Uint32Array(caller.length);
   for (let path = 1; path < leaves.length; path++) {
     const at = place[path];
     const isShown = labelOfPlace[at] >= 0 && profile.layers[places.layer[at]].isCode;
-    leaves[path] = isShown ? places.func[at] : leaves[caller[path]];
+    const [own, outer] = [places.func[at], leaves[caller[path]]];
+    const yields =
+      prefersPackaged && profile.functions[outer].isPackaged && !profile.functions[own].isPackaged;
+    leaves[path] = isShown && !yields ? own : outer;
   }
   return leaves;
 }
@@ -65,7 +70,7 @@ class RowValues {
     this.idOfRow = new Uint32Array(pathOfRow.length);
     const column = labelKeys.indexOf(key);
     if (column < 0 && Object.hasOwn(CODE_KEYS, key)) {
-      const leaves = leavesOfPaths(tree);
+      const leaves = leavesOfPaths(tree, key === "package");
       const ids = profile.functions.map((func) => this.idOf(CODE_KEYS[key](func)));
       this.idOfRow = this.idOfRow.map((_, row) => ids[leaves[pathOfRow[row]]]);
     } else {

@@ -52,6 +52,7 @@
  * @property {string} module
  * @property {string} moduleName Its value for the key `module`.
  * @property {string} package
+ * @property {boolean} isPackaged In a Python package, for which the other code that it calls counts too.
  * @property {string} file
  * @property {string} origin As much of its module's path, or else its file's, as tells it from namesakes.
  * @property {number} line
@@ -103,7 +104,7 @@ function shortenOrigins(namesakes) {
 
 /** @param {Embedded} embedded */
 async function readFunctions({ names, functions, paths, advice }) {
-  const { module, origin, pack, file, line, layer, gap } = await unpackTable(functions);
+  const { module, title, pack, isPackaged, file, line, layer, gap } = await unpackTable(functions);
   /** @type {Map<string, Func[]>} */
   const byName = new Map();
   const all = names.map((name, id) => {
@@ -114,8 +115,9 @@ async function readFunctions({ names, functions, paths, advice }) {
       name,
       key: earlier ? `${name}~${earlier + 1}` : name,
       module: paths[module[id]],
-      moduleName: baseName(paths[origin[id]]),
+      moduleName: paths[title[id]],
       package: paths[pack[id]],
+      isPackaged: isPackaged[id] > 0,
       file: paths[file[id]],
       origin: "",
       line: line[id],

@@ -1,5 +1,6 @@
 #include "analysis/filter/filters.h"
 
+#include "base/system.h"
 #include "base/text.h"
 #include "profile/wait.h"
 
@@ -38,7 +39,8 @@ void describe_waits(struct buffer *text, unsigned waits, const char *separator)
 bool pattern_list_add(pattern_list *list, const char *text, struct error *error)
 {
     AUTO_FREE regex_t *compiled = allocate(1, sizeof *compiled);
-    int code = regcomp(compiled, text, REG_EXTENDED | REG_NOSUB);
+    size_t start = starts_with(text, PACKAGE_PATTERN) ? strlen(PACKAGE_PATTERN) : 0;
+    int code = regcomp(compiled, text + start, REG_EXTENDED | REG_NOSUB);
     if (code) {
         char reason[128];
         regerror(code, compiled, reason, sizeof reason);
@@ -80,12 +82,23 @@ bool filters_have_pid(const struct filters *filters, int32_t pid)
     return false;
 }
 
-bool pattern_list_matches(const pattern_list *list, const char *text)
+static bool any_matches(const pattern_list *list, const char *text, bool is_package)
 {
     vector_for_each (pattern, list)
-        if (regexec(pattern->compiled, text, 0, NULL, 0) == 0)
+        if (starts_with(pattern->text, PACKAGE_PATTERN) == is_package &&
+            regexec(pattern->compiled, text, 0, NULL, 0) == 0)
             return true;
     return false;
+}
+
+bool pattern_list_matches(const pattern_list *list, const char *text)
+{
+    return any_matches(list, text, false);
+}
+
+bool pattern_list_matches_package(const pattern_list *list, const char *package)
+{
+    return any_matches(list, package, true);
 }
 
 bool glob_list_matches(const glob_list *list, const char *text)

@@ -11,6 +11,9 @@
 
 typedef text_list glob_list;
 
+/* A pattern that begins with this is sought in the name of a function's package. */
+#define PACKAGE_PATTERN "package="
+
 struct pattern {
     const char *text;
     regex_t *compiled;
@@ -60,6 +63,7 @@ struct filters filters_for_whole_stacks(const struct filters *filters);
 bool filters_need_label(const struct filters *filters, const char *label);
 bool filters_have_pid(const struct filters *filters, int32_t pid);
 bool pattern_list_matches(const pattern_list *list, const char *text);
+bool pattern_list_matches_package(const pattern_list *list, const char *package);
 bool glob_list_matches(const glob_list *list, const char *text);
 
 /* The options that drop samples or frames, as on a command line. The caller frees the text. */

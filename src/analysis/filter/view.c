@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "profile/namesakes.h"
+#include "profile/package.h"
 #include "profile/wait.h"
 
 #include <stdio.h>
@@ -63,6 +64,7 @@ static void forget_source(struct view *view)
     stack_memo_free(&view->stack_verdicts);
     stack_memo_free(&view->imported_stacks);
     stack_memo_free(&view->leaves);
+    stack_memo_free(&view->packaged_leaves);
     open_calls_free(&view->calls);
     view->has_start = false;
 }
@@ -116,10 +118,16 @@ static unsigned judge_thread(struct view *view, thread_id id)
 }
 
 /* "^store$" means all overloads, and "store\(int" one of them. */
-static bool matches_name(const pattern_list *patterns, const struct function *function)
+static bool matches_name(const pattern_list *patterns, const struct profile *profile,
+                         const struct function *function)
 {
+    if (!patterns->count)
+        return false;
+    CLEANUP(buffer_free) struct buffer package = {0};
+    describe_package(&package, profile, function);
     AUTO_FREE char *first = first_of_shared_names(function->bare_name);
-    return pattern_list_matches(patterns, function->bare_name) ||
+    return pattern_list_matches_package(patterns, buffer_text(&package)) ||
+           pattern_list_matches(patterns, function->bare_name) ||
            (first && pattern_list_matches(patterns, first)) ||
            (function->name != function->bare_name &&
             pattern_list_matches(patterns, function->name));
@@ -134,12 +142,13 @@ static unsigned judge_function(struct view *view, function_id id)
     const struct function *function = &view->importer.source->functions.items[id];
     const char *origin = function_origin(view->importer.source, function);
     *verdict = JUDGED;
-    if (matches_name(&filters->focus, function))
+    if (matches_name(&filters->focus, view->importer.source, function))
         *verdict |= MATCHES_FOCUS;
-    if (matches_name(&filters->hide, function))
+    if (matches_name(&filters->hide, view->importer.source, function))
         *verdict |= MATCHES_HIDE;
     if (!filters->modules.count || glob_list_matches(&filters->modules, origin) ||
-        glob_list_matches(&filters->modules, base_name(origin)))
+        glob_list_matches(&filters->modules, base_name(origin)) ||
+        glob_list_matches(&filters->modules, module_title(origin)))
         *verdict |= MATCHES_MODULE;
     if (*origin)
         string_pool_intern(&view->module_names, base_name(origin));
@@ -190,6 +199,18 @@ static function_id find_leaf(struct stack_memo *memo, function_id leaf, level_li
     return leaf;
 }
 
+static function_id find_packaged_leaf(struct stack_memo *memo, function_id leaf, level_list *levels)
+{
+    struct view *view = CONTAINER_OF(memo, struct view, packaged_leaves);
+    const struct profile *source = view->importer.source;
+    judge_levels(view, levels);
+    vector_for_each (level, levels)
+        if (!level->hidden &&
+            is_in_python_package(source, &source->functions.items[level->function]))
+            leaf = level->function;
+    return leaf;
+}
+
 void view_begin_source(struct view *view, const struct profile *source)
 {
     view->importer.source = source;
@@ -200,6 +221,8 @@ void view_begin_source(struct view *view, const struct profile *source)
     view->imported_stacks = (struct stack_memo){import_frame, .hides_interpreter = hides};
     /* Every output keeps the same samples, also one that holds all their frames. */
     view->leaves = (struct stack_memo){find_leaf, .hides_interpreter = !view->filters->all_frames};
+    view->packaged_leaves = (struct stack_memo){
+        find_packaged_leaf, .hides_interpreter = view->leaves.hides_interpreter};
 }
 
 static uint32_t value_of_stack(struct view *view, struct stack_memo *memo, stack_id stack)
@@ -258,8 +281,10 @@ static unsigned judge_labels(struct view *view, const struct event *event)
     const struct profile *source = view->importer.source;
     struct keyed_sample sample = {source, event, &source->label_sets.items[event->labels],
                                   .is_for_filter = true};
-    if (view->filters->where_code.count)
+    if (view->filters->where_code.count) {
         sample.leaf = value_of_stack(view, &view->leaves, stack_of_event(event));
+        sample.packaged = value_of_stack(view, &view->packaged_leaves, stack_of_event(event));
+    }
     bool is_met = conditions_are_met(&view->where, &sample);
     return conditions_are_met(&view->where_code, &sample) && is_met ? MATCHES_WHERE : 0;
 }

@@ -63,7 +63,7 @@ struct view {
 
     /* Of the present source */
     id_list threads, functions; /* verdicts */
-    struct stack_memo stack_verdicts, imported_stacks, leaves;
+    struct stack_memo stack_verdicts, imported_stacks, leaves, packaged_leaves;
     struct open_calls calls;
     bool has_start;
     uint64_t start;

@@ -30,11 +30,11 @@ static bool matches(const struct condition_tester *tester, const char *value)
 static void test_value(struct value_sink *sink, const struct sample_label *label)
 {
     struct condition_tester *tester = CONTAINER_OF(sink, struct condition_tester, sink);
-    bool is_path = tester->keys->items[tester->key].is_path;
-    const char *shown = is_path ? base_name(label->value) : label->value;
+    const struct sample_key *key = &tester->keys->items[tester->key];
+    const char *shown = key->shorten ? key->shorten(label->value) : label->value;
     AUTO_FREE char *with_unit = *label->unit ? format_string("%s %s", shown, label->unit) : NULL;
     tester->has_value = true;
-    tester->is_met |= matches(tester, shown) || (is_path && matches(tester, label->value)) ||
+    tester->is_met |= matches(tester, shown) || (key->shorten && matches(tester, label->value)) ||
                       (with_unit && matches(tester, with_unit));
     struct key_history *history = &tester->histories.items[tester->key];
     history->has_more = history->values.strings.count == VALUES_REMEMBERED;

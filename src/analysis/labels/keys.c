@@ -12,7 +12,8 @@ struct built_in_key {
     const char *name_in_perf; /* in `perf report --sort`, if that is another */
     /* Adds nothing if the sample does not say. Unless it is of code, a label then stands in. */
     void (*describe)(struct buffer *text, const struct keyed_sample *sample);
-    bool is_of_code, is_path;
+    bool is_of_code;
+    const char *(*shorten)(const char *path);
 };
 
 static void describe_id(struct buffer *text, int32_t id)
@@ -68,12 +69,13 @@ static const struct function *leaf_of(const struct keyed_sample *sample)
 static void describe_module(struct buffer *text, const struct keyed_sample *sample)
 {
     const char *path = module_path_of(sample->profile, leaf_of(sample));
-    buffer_add_string(text, sample->is_for_filter ? path : base_name(path));
+    buffer_add_string(text, sample->is_for_filter ? path : module_title(path));
 }
 
 static void describe_leaf_package(struct buffer *text, const struct keyed_sample *sample)
 {
-    describe_package(text, sample->profile, leaf_of(sample));
+    describe_package(text, sample->profile,
+                     &sample->profile->functions.items[sample->packaged ?: sample->leaf]);
 }
 
 static void describe_file(struct buffer *text, const struct keyed_sample *sample)
@@ -96,9 +98,9 @@ static const struct built_in_key built_in_keys[] = {
     {"tid", .describe = describe_tid},
     {"cpu", .describe = describe_cpu},
     {"state", .describe = describe_state},
-    {"module", "dso", describe_module, .is_of_code = true, .is_path = true},
+    {"module", "dso", describe_module, .is_of_code = true, .shorten = module_title},
     {"package", .describe = describe_leaf_package, .is_of_code = true},
-    {"file", "srcfile", describe_file, .is_of_code = true, .is_path = true},
+    {"file", "srcfile", describe_file, .is_of_code = true, .shorten = base_name},
     {"function", "sym", describe_function, .is_of_code = true},
 };
 
@@ -120,7 +122,7 @@ struct sample_key *key_list_add(key_list *keys, const char *name, size_t length)
     const char *own_name = built_in ? built_in->name : given;
     if (!key_list_find(keys, own_name))
         vector_push(keys, (struct sample_key){copy_string(own_name), built_in,
-                                              .is_path = built_in && built_in->is_path});
+                                              .shorten = built_in ? built_in->shorten : NULL});
     return key_list_find(keys, own_name);
 }
 

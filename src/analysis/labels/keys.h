@@ -15,7 +15,8 @@
 struct sample_key {
     char *name;
     const struct built_in_key *built_in;
-    bool is_path;         /* its values are paths, or the last parts of paths */
+    /* For a key whose values are paths: the end of one, by which it is shown. Or NULL. */
+    const char *(*shorten)(const char *path);
     text_list conditions; /* of --where, each as "KEY=GLOB"; the texts are borrowed */
 };
 
@@ -34,8 +35,9 @@ struct keyed_sample {
     const struct profile *profile;
     const struct event *event;      /* its thread, type and stack have that profile's ids */
     const struct label_set *labels; /* of any profile */
-    function_id leaf;   /* the innermost function that is shown; only for keys of code */
-    bool is_for_filter; /* a module then gives its path, and a function its bare name */
+    function_id leaf;     /* the innermost function that is shown; only for keys of code */
+    function_id packaged; /* likewise, the innermost that is_in_python_package(), or 0 */
+    bool is_for_filter;   /* a module then gives its path, and a function its bare name */
 };
 
 /* Takes one value, which is borrowed for the call. Embed it. */

@@ -3,6 +3,7 @@
 #include "analysis/filter/view.h"
 #include "base/hash.h"
 #include "profile/labels.h"
+#include "profile/package.h"
 
 void labeller_free(struct labeller *labeller)
 {
@@ -33,13 +34,15 @@ static bool has_few_values(struct labeller *labeller, const struct sample_label 
     return true;
 }
 
-static function_id leaf_of_stack(const struct profile *profile, stack_id stack)
+static function_id leaf_of_stack(const struct profile *profile, stack_id stack,
+                                 bool in_python_package)
 {
     for (; stack; stack = profile->stacks.items[stack].caller) {
         const struct frame *frame = &profile->frames.items[profile->stacks.items[stack].frame];
         function_id function =
             frame->location_count ? frame->locations[frame->location_count - 1].function : 0;
-        if (function_is_code(&profile->functions.items[function]))
+        const struct function *row = &profile->functions.items[function];
+        if (in_python_package ? is_in_python_package(profile, row) : function_is_code(row))
             return function;
     }
     return 0;
@@ -48,8 +51,11 @@ static function_id leaf_of_stack(const struct profile *profile, stack_id stack)
 label_set_id labeller_choose(struct labeller *labeller, const struct event *event,
                              const struct label_set *own)
 {
-    struct keyed_sample sample = {labeller->profile, event, own,
-                                  leaf_of_stack(labeller->profile, stack_of_event(event)), false};
+    struct keyed_sample sample = {
+        labeller->profile, event, own,
+        .leaf = leaf_of_stack(labeller->profile, stack_of_event(event), false)};
+    if (key_list_find(labeller->keys, "package"))
+        sample.packaged = leaf_of_stack(labeller->profile, stack_of_event(event), true);
     labeller->sink.accept = add_label;
     labeller->labels.count = 0;
     label_for_each (label, own)

@@ -156,8 +156,10 @@ const struct option_row filter_options[] = {
      "keep the samples with such a value of a label, a tracepoint's field, or process, pid, "
      "thread, cpu, module, package or file",
      READ_BY(read_condition)},
-    {"--focus RE", "keep the stacks that hold a matching function", READ_BY(read_focus)},
-    {"--hide RE", "drop matching functions; their time goes to the caller", READ_BY(read_hide)},
+    {"--focus RE", "keep the stacks that hold a matching function; package=RE matches its package",
+     READ_BY(read_focus)},
+    {"--hide RE", "drop matching functions, also by package=RE; their time goes to the caller",
+     READ_BY(read_hide)},
     {"--only-module GLOB", "drop the frames of all other libraries and Python files",
      INTO(struct filters, modules)},
     {"--all-frames", "also show the interpreter's own frames", INTO(struct filters, all_frames)},

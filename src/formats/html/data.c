@@ -122,21 +122,22 @@ static void add_functions(struct data *data)
     struct json *json = data->json;
     CLEANUP(page_table_free)
     struct page_table table = {
-        .names = {"module", "origin", "pack", "file", "line", "layer", "gap"}};
+        .names = {"module", "title", "pack", "isPackaged", "file", "line", "layer", "gap"}};
     CLEANUP(buffer_free) struct buffer text = {0};
     json_array(json, "names");
     vector_for_each (function, &profile->functions) {
         json_text(json, NULL, function->name);
         uint32_t module =
             string_pool_position(&data->paths, profile->modules.items[function->module].path);
-        uint32_t origin = string_pool_position(&data->paths, module_path_of(profile, function));
+        uint32_t title =
+            string_pool_position(&data->paths, module_title(module_path_of(profile, function)));
         text.size = 0;
         describe_package(&text, profile, function);
         uint32_t package = string_pool_position(&data->paths, buffer_text(&text));
-        page_table_add_row(&table, (uint64_t[]){module, origin, package,
-                                                string_pool_position(&data->paths, function->file),
-                                                function->line, layer_of_function(function, false),
-                                                function->gap});
+        page_table_add_row(
+            &table, (uint64_t[]){module, title, package, is_in_python_package(profile, function),
+                                 string_pool_position(&data->paths, function->file), function->line,
+                                 layer_of_function(function, false), function->gap});
         stream_drain(data->stream);
     }
     json_end(json);

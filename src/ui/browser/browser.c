@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "ui/browser/pages.h"
 #include "ui/browser/terminal.h"
+#include "ui/report/own_table.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -15,6 +16,9 @@ enum {
     HEIGHT_WITH_TITLES = 6,
     HEIGHT_WITH_HEADER = 12,
     HEADER_HEIGHT = 3,
+    /* The author's code gets one such part of the screen, if that is room for a function's line. */
+    OWN_CODE_PARTS = 4,
+    OWN_CODE_HEIGHT_MIN = 5,
 };
 
 void browser_free(struct browser *browser)
@@ -22,6 +26,7 @@ void browser_free(struct browser *browser)
     source_page_free(&browser->source);
     outline_free(&browser->table.outline);
     selection_free(&browser->selection);
+    buffer_free(&browser->own_code);
     free(browser->message);
 }
 
@@ -38,6 +43,10 @@ void browser_refill(struct browser *browser)
 {
     table_page_refill(browser);
     source_page_refill(browser);
+    const struct selection *selection = &browser->selection;
+    browser->own_code.size = 0;
+    if (!browser->live)
+        own_table_add(&browser->own_code, &selection->totals, &selection->tree, OWN_TABLE_LONG);
 }
 
 bool browser_set_input(struct browser *browser, const struct tally *tally, struct error *error)
@@ -131,6 +140,22 @@ static void draw_footer(const struct browser *browser, int row)
     }
 }
 
+/* Gives the row below it. */
+static int draw_own_code(struct browser *browser, int row, int height)
+{
+    if (browser->hides_own_code || browser->table.outline.filter.size || browser->text.kind ||
+        browser->source.visits.count || height < OWN_CODE_HEIGHT_MIN)
+        return row;
+    const char *next = buffer_text(&browser->own_code);
+    for (int drawn = 0; drawn < height && *(next += strspn(next, "\n")); drawn++) {
+        int size = (int)strcspn(next, "\n");
+        struct pen pen = pen_at(row++);
+        pen_printf(&pen, drawn ? STYLE_PLAIN : STYLE_BOLD, "%.*s", size, next);
+        next += size;
+    }
+    return row;
+}
+
 void browser_draw(struct browser *browser)
 {
     struct area screen = begin_screen();
@@ -142,7 +167,7 @@ void browser_draw(struct browser *browser)
         draw_title(browser);
         draw_amount(browser);
         draw_trust(browser);
-        layout.body.top = HEADER_HEIGHT;
+        layout.body.top = draw_own_code(browser, HEADER_HEIGHT, screen.height / OWN_CODE_PARTS);
         layout.detail_row = --bottom;
     }
     if (screen.height >= HEIGHT_WITH_TITLES) {
@@ -227,6 +252,8 @@ static enum browser_request press_anywhere(struct browser *browser, uint32_t key
         text_page_open(browser, TEXT_HELP);
     else if (key == 'i')
         text_page_open(browser, TEXT_INFORMATION);
+    else if (key == 'y' && browser->own_code.size)
+        browser->hides_own_code = !browser->hides_own_code;
     else if (key == 'O' && browser->live && browser->live->has_output)
         text_page_open(browser, TEXT_OUTPUT);
     else if (!change_selection(browser, key))

@@ -61,8 +61,10 @@ struct browser {
     struct table_page table;
     struct source_page source; /* covers the table while it has visits */
     struct text_page text;     /* covers both */
-    struct buffer *prompt;     /* the text that is being typed, or NULL */
-    char *message;             /* shown until the next key */
+    struct buffer own_code;    /* the rows of ui/report/own_table.h, which stand above the table */
+    bool hides_own_code;
+    struct buffer *prompt; /* the text that is being typed, or NULL */
+    char *message;         /* shown until the next key */
 };
 
 void browser_free(struct browser *browser);

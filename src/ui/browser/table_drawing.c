@@ -144,8 +144,12 @@ static char *place_of(const struct browser *browser, const struct row *row, int 
     const struct profile *profile = browser->selection.profile;
     if (row->subject) {
         const char *module = module_name_of(profile, row->subject->caption.function);
-        if (!ends_with(module, ".dll") || width_of(module) < width)
-            return format_string(" %s", strcmp(module, "-") == 0 ? "" : module);
+        if (!ends_with(module, ".dll") || width_of(module) < width) {
+            struct buffer text = {0};
+            buffer_add_byte(&text, ' ');
+            add_fitted_module(&text, strcmp(module, "-") == 0 ? "" : module, (size_t)width - 1);
+            return buffer_text(&text);
+        }
         AUTO_FREE char *assembly = copy_string(module);
         *strrchr(assembly, '.') = '\0';
         AUTO_FREE char *ending = shortened(assembly, width - 1);

@@ -26,6 +26,7 @@ static const char help[] =
     "Tab        next event;  Shift-Tab  previous\n"
     "w          all time, running time, waiting time\n"
     "I l        the interpreter's own frames; functions split by line\n"
+    "y          hide or show your own Python code above the table\n"
     "i          information: the recording, its notes, and what to do about them\n"
     "q Ctrl-C   go back or quit; quit\n"
     "\n"

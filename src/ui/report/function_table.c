@@ -7,8 +7,6 @@
 #include "ui/table.h"
 
 enum {
-    TOP_FUNCTIONS = 5,
-    TOP_COUNTED_FUNCTIONS = 10,
     TOP_NAME_WIDTH = 100,
 };
 
@@ -88,14 +86,12 @@ static void add_row(struct function_table *table, const struct function_cost *co
     add_identity(table, cost, "");
 }
 
-void function_table_add_flat(struct buffer *out, const struct totals *totals, bool only_top)
+void function_table_add_flat(struct buffer *out, const struct totals *totals, size_t top)
 {
     CLEANUP(call_graph_free) struct call_graph graph = call_graph_build(totals);
-    struct function_table table = start_table(totals, true, only_top ? TOP_NAME_WIDTH : SIZE_MAX);
-    size_t top = totals->event->measures.calls ? TOP_COUNTED_FUNCTIONS : TOP_FUNCTIONS;
+    struct function_table table = start_table(totals, true, top ? TOP_NAME_WIDTH : SIZE_MAX);
     vector_for_each (cost, &graph.functions)
-        if (!only_top ||
-            ((size_t)(cost - graph.functions.items) < top && (cost->self || cost->calls)))
+        if (!top || ((size_t)(cost - graph.functions.items) < top && (cost->self || cost->calls)))
             add_row(&table, cost);
     table_finish(&table.text, out);
 }

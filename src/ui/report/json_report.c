@@ -2,10 +2,12 @@
 
 #include "analysis/costs/call_graph.h"
 #include "analysis/costs/hook_costs.h"
+#include "analysis/costs/own_costs.h"
 #include "analysis/labels/groups.h"
 #include "base/system.h"
 #include "io/json.h"
 #include "profile/level.h"
+#include "profile/package.h"
 #include "profile/wait.h"
 
 /* A negative id is unknown. */
@@ -62,6 +64,29 @@ static void add_functions(struct json *json, const struct totals *totals,
         if (cost->host)
             json_text(json, "inlined_into", profile->functions.items[cost->host].name);
         json_end(json);
+    }
+    json_end(json);
+}
+
+static void add_own_lines(struct json *json, const struct totals *totals)
+{
+    const struct profile *profile = totals->profile;
+    CLEANUP(cost_tree_free) struct cost_tree tree = cost_tree_of(totals);
+    CLEANUP(own_costs_free) struct own_costs costs = own_costs_of(&tree);
+    json_rows(json, "own_lines");
+    vector_for_each (cost, &costs.functions) {
+        const struct function *function = &profile->functions.items[cost->function];
+        vector_for_each (line, &cost->lines) {
+            json_object(json, NULL);
+            json_text(json, "name", function->name);
+            json_text(json, "file", *line->place.file ? line->place.file : function->file);
+            json_number(json, "line", line->place.line);
+            json_number(json, "own", line->own);
+            json_number(json, "total", line->sum.cost.total);
+            json_text(json, "callee",
+                      line->callee ? profile->functions.items[line->callee].name : NULL);
+            json_end(json);
+        }
     }
     json_end(json);
 }
@@ -218,6 +243,8 @@ void report_json(struct buffer *out, const struct totals *totals, bool with_grap
     add_gaps(json, totals);
     add_notes(json, totals->profile);
     add_hook_costs(json, totals);
+    if (profile_has_python(totals->profile))
+        add_own_lines(json, totals);
     add_functions(json, totals, &graph);
     if (with_graph) {
         call_graph_connect(&graph);

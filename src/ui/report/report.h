@@ -5,6 +5,8 @@
 
 /* A header, the time by process, and the functions, `with_graph` with their callers and callees. */
 void report_text(struct buffer *out, const struct totals *totals, bool with_graph);
+/* The same header, and a pruned call tree. */
+void report_tree(struct buffer *out, const struct totals *totals);
 /* `with_graph` adds the calls between functions. */
 void report_json(struct buffer *out, const struct totals *totals, bool with_graph);
 /* The annotated source of each function that find_functions() gives, and of what it inlines. */

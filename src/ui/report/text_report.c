@@ -7,6 +7,8 @@
 #include "profile/wait.h"
 #include "ui/fields.h"
 #include "ui/report/function_table.h"
+#include "ui/report/own_table.h"
+#include "ui/report/tree_table.h"
 #include "ui/table.h"
 
 /* More than this without a sample has another cause. */
@@ -16,6 +18,9 @@ enum {
     PROCESSES_SHOWN = 10,
     WAITS_SHOWN = 20,
     WAITS_IN_SUMMARY = 5,
+    TOP_FUNCTIONS = 5,
+    TOP_FUNCTIONS_AFTER_OWN = 3,
+    TOP_COUNTED_FUNCTIONS = 10,
 };
 
 static void add_described(struct buffer *out, const char *title, const struct totals *totals,
@@ -141,23 +146,36 @@ static void add_source(struct buffer *out, const struct totals *totals)
     add_described(out, "States:", totals, describe_states);
 }
 
-void report_text(struct buffer *out, const struct totals *totals, bool with_graph)
+static void add_header(struct buffer *out, const struct totals *totals)
 {
     add_field(out, "Command:", profile_property(totals->profile, PROPERTY_COMMAND));
     add_source(out, totals);
     add_described(out, "Modes:", totals, describe_modes);
     add_described(out, "Trust:", totals, describe_trust);
     add_remarks(out, totals);
-    if (totals->filters->by.count) {
+    if (totals->filters->by.count)
         add_groups(out, totals);
-    } else {
+}
+
+void report_tree(struct buffer *out, const struct totals *totals)
+{
+    add_header(out, totals);
+    tree_table_add(out, totals);
+}
+
+void report_text(struct buffer *out, const struct totals *totals, bool with_graph)
+{
+    add_header(out, totals);
+    if (!totals->filters->by.count) {
+        if (!with_graph)
+            own_table_add(out, totals, NULL, OWN_TABLE_LONG);
         add_processes(out, totals);
         add_waits(out, totals, WAITS_SHOWN);
     }
     if (with_graph)
         function_table_add_graph(out, totals);
     else if (!totals->filters->by.count)
-        function_table_add_flat(out, totals, false);
+        function_table_add_flat(out, totals, 0);
 }
 
 /* NULL unless the run was too short. */
@@ -180,7 +198,11 @@ remark_list report_summary_warnings(const struct totals *totals)
 
 void report_summary(struct buffer *out, const struct totals *totals)
 {
-    function_table_add_flat(out, totals, true);
+    size_t start = out->size;
+    own_table_add(out, totals, NULL, OWN_TABLE_SHORT);
+    size_t top = out->size > start ? TOP_FUNCTIONS_AFTER_OWN : TOP_FUNCTIONS;
+    function_table_add_flat(out, totals,
+                            totals->event->measures.calls ? TOP_COUNTED_FUNCTIONS : top);
     add_waits(out, totals, WAITS_IN_SUMMARY);
     if (totals->filters->by.count)
         add_groups(out, totals);

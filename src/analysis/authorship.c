@@ -1,0 +1,129 @@
+#include "analysis/authorship.h"
+
+#include "base/system.h"
+#include "profile/level.h"
+#include "profile/package.h"
+#include "profile/python_paths.h"
+
+static bool is_installed_or_standard(const char *path)
+{
+    return python_path_of(path).place != PYTHON_ELSEWHERE;
+}
+
+/* Other names in angle brackets are those of generated code, such as the methods of a dataclass. */
+static enum author author_of_python(const char *file)
+{
+    static const char *const typed[] = {"<stdin>", "<python-input-", "<ipython-input-"};
+    static const char *const importers[] = {"<frozen importlib.", "<frozen zipimport>",
+                                            "<frozen runpy>"};
+    if (starts_with_any(file, importers, COUNT_OF(importers)) ||
+        (python_path_of(file).place == PYTHON_STANDARD && ends_with(file, "/runpy.py")))
+        return AUTHOR_IMPORTER;
+    if (*file == '<' || !*file)
+        return starts_with_any(file, typed, COUNT_OF(typed)) ? AUTHOR_OWN : AUTHOR_LIBRARY;
+    return is_installed_or_standard(file) ? AUTHOR_LIBRARY : AUTHOR_OWN;
+}
+
+/* Compiled code is the author's where it has lines: in an extension, or from a Python file. */
+static enum author author_of(const struct profile *profile, const struct function *function)
+{
+    if (function->synthetic)
+        return AUTHOR_UNKNOWN;
+    if (function->kind == CODE_PYTHON)
+        return author_of_python(function->file);
+    const char *module = profile->modules.items[function->module].path;
+    if (role_is_machinery(function->role) || is_installed_or_standard(module) ||
+        is_installed_or_standard(function->file))
+        return AUTHOR_LIBRARY;
+    bool has_own_lines = function->line && !starts_with(function->file, "/usr/") &&
+                         !strstr(function->file, "/include/") &&
+                         !strstr(function->file, "/rustc/") && !strstr(function->file, "/.cargo/");
+    return has_own_lines && (is_python_extension(module) || ends_with(function->file, ".py"))
+               ? AUTHOR_OWN
+               : AUTHOR_UNKNOWN;
+}
+
+/* The few lines that pip writes into bin/ for a package's command. */
+static bool is_launcher(const struct function *function)
+{
+    const char *name = base_name(function->file);
+    size_t folder_size = (size_t)(name - function->file);
+    return function->kind == CODE_PYTHON && strcmp(function->bare_name, "<module>") == 0 &&
+           !ends_with(name, ".py") && folder_size >= strlen("bin/") &&
+           starts_with(name - strlen("bin/"), "bin/");
+}
+
+/* The installed function that stacks most often begin with, after the standard library's; or 0. */
+static function_id find_entry_point(const struct cost_tree *tree)
+{
+    const struct profile *profile = tree->profile;
+    AUTO_FREE uint64_t *weights = allocate(profile->functions.count, sizeof *weights);
+    function_id heaviest = 0;
+    cost_tree_for_each (id, tree) {
+        const struct tree_node *node = &tree->nodes.items[id];
+        function_id function = node->location->function;
+        const struct function *row = &profile->functions.items[function];
+        enum python_place place = python_path_of(function_origin(profile, row)).place;
+        if ((row->kind != CODE_PYTHON && place != PYTHON_INSTALLED) || place == PYTHON_STANDARD ||
+            is_launcher(row))
+            continue;
+        weights[function] += node->cost.total;
+        heaviest = weights[function] > weights[heaviest] ? function : heaviest;
+        id = node->end - 1;
+    }
+    const struct function *found = &profile->functions.items[heaviest];
+    return found->kind == CODE_PYTHON && python_path_of(found->file).place == PYTHON_INSTALLED
+               ? heaviest
+               : 0;
+}
+
+static void adopt_package(struct authorship *authorship, const struct profile *profile,
+                          function_id member)
+{
+    struct buffer wanted = {0};
+    describe_package(&wanted, profile, &profile->functions.items[member]);
+    authorship->package = buffer_text(&wanted);
+    authorship->has_own = true;
+    CLEANUP(buffer_free) struct buffer package = {0};
+    for (function_id id = 1; id < profile->functions.count; id++) {
+        const struct function *function = &profile->functions.items[id];
+        package.size = 0;
+        describe_package(&package, profile, function);
+        if (function->line && strcmp(buffer_text(&package), authorship->package) == 0)
+            authorship->by_function[id] = AUTHOR_OWN;
+        else if (is_launcher(function))
+            authorship->by_function[id] = AUTHOR_IMPORTER;
+    }
+}
+
+struct authorship authorship_of(const struct cost_tree *tree)
+{
+    const struct profile *profile = tree->profile;
+    struct authorship authorship = {.by_function =
+                                        allocate(profile->functions.count, sizeof(enum author))};
+    for (function_id id = 1; id < profile->functions.count; id++)
+        authorship.by_function[id] = author_of(profile, &profile->functions.items[id]);
+    bool has_launcher = false;
+    vector_for_each (subject, &tree->subjects) {
+        function_id id = subject->caption.function;
+        if (subject->is_present && authorship.by_function[id] == AUTHOR_OWN)
+            *(is_launcher(&profile->functions.items[id]) ? &has_launcher : &authorship.has_own) =
+                true;
+    }
+    function_id entry_point = authorship.has_own ? 0 : find_entry_point(tree);
+    if (entry_point)
+        adopt_package(&authorship, profile, entry_point);
+    authorship.has_own |= has_launcher;
+    return authorship;
+}
+
+void authorship_free(struct authorship *authorship)
+{
+    free(authorship->by_function);
+    free(authorship->package);
+}
+
+bool is_worth_naming(const struct function *function)
+{
+    return !function->gap && !strstr(function->bare_name, "+0x");
+}

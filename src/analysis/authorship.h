@@ -1,0 +1,25 @@
+/* Tells the code that the author of a Python program can change from that which it only uses. */
+#pragma once
+
+#include "analysis/costs/cost_tree.h"
+
+enum author {
+    AUTHOR_UNKNOWN, /* native code outside Python's packages, the kernel, and what is no code */
+    AUTHOR_OWN,
+    AUTHOR_LIBRARY,  /* an installed package, the standard library or the interpreter */
+    AUTHOR_IMPORTER, /* what only stands between an import or `python -m` and the module */
+};
+
+struct authorship {
+    enum author *by_function;
+    bool has_own;
+    /* If no code of the user's has run, the installed package that was started takes its place. */
+    char *package;
+};
+
+/* Of the functions that are present in the tree. */
+struct authorship authorship_of(const struct cost_tree *tree);
+void authorship_free(struct authorship *authorship);
+
+/* Whether its name tells a reader something, unlike an address or a gap. */
+bool is_worth_naming(const struct function *function);
