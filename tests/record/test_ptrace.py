@@ -142,6 +142,15 @@ def test_a_write_that_a_stop_has_met_outlasts_stackwell(run, stackwell, system_p
             place = call.read().split()[-1]
         return place != "running" and int(start, 16) <= int(place, 16) < int(end, 16)
 
+    def is_between_stops():
+        """A kill in the middle of a stop cuts the call, as docs/safety.md says."""
+        recorder.send_signal(signal.SIGSTOP)
+        wait_until(lambda: set(thread_states(recorder.pid)) == {"T"}, "the recorder to stop")
+        if thread_states(target.pid) == "S" and is_in_vdso():
+            return True
+        recorder.send_signal(signal.SIGCONT)
+        return False
+
     with open(reading, "rb", buffering=0) as pipe:
         size = len(pipe.read(1))
         recorder = stackwell.start("record", "--sampler", "ptrace", "-F", 999, "-p", target.pid)
@@ -149,6 +158,7 @@ def test_a_write_that_a_stop_has_met_outlasts_stackwell(run, stackwell, system_p
         while not is_in_vdso():
             size += len(block := pipe.read(1 << 16))
             assert block
+        wait_until(is_between_stops, "the write to block")
         recorder.close()
         assert "python  give" in stackwell("dump", "-p", target.pid).stdout
         size += sum(map(len, iter(lambda: pipe.read(1 << 16), b"")))

@@ -121,7 +121,8 @@ def test_threads_that_share_a_cpu_wait_in_the_run_queue(record, waiter):
     stacks = recorded.stacks.through("crowding", "compute")
     # Of three threads that take turns, ptrace can meet one too seldom, and then says so.
     missed = recorded.report["unsampled"]
-    assert (stacks.total() + missed) / 1e9 == sampled_seconds(3 * 0.6, rate=LOOK_RATE, stretches=3)
+    spent = float(recorded.result.stdout)
+    assert (stacks.total() + missed) / 1e9 == sampled_seconds(spent, rate=LOOK_RATE, stretches=3)
     assert stacks.share(RUN_QUEUE) > 0.6
 
 

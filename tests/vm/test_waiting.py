@@ -14,7 +14,7 @@ def test_bpf_meets_known_times_while_it_records_the_machine(guest, waiter):
         guest,
         f"""{waiter} stuck > /dev/null & trap "kill $!" EXIT
         stackwell record --wall --sampler bpf -a -o wall.folded -- sh -c \\
-            '{waiter} phases 0.1; {waiter} crowd 1'""",
+            '{waiter} phases 0.1; {waiter} crowd 1 > /dev/null'""",
     )
     spent = json.loads(result.stdout)
     stacks = parse_folded(succeed(guest, "cat wall.folded").stdout)

@@ -150,6 +150,7 @@ void thread_account_charge(struct tracked_thread *thread, uint64_t time, stack_i
 void thread_account_close(struct tracked_thread *thread)
 {
     thread_account_flush(thread);
+    thread->account.runnable += (int64_t)thread->account.queued;
     stack_id stack = tracker_running_stack(thread);
     thread_account_runnable(thread, stack ? stack : thread->account.blocked_stack);
     thread->account = (struct thread_account){0};

@@ -116,6 +116,7 @@ static bool follow_thread(struct tracked_thread *thread)
     thread->polled_at = tracker->now;
     thread->is_settled = false;
     thread_account_advance(thread, elapsed, &gained);
+    thread->account.queued = was_running && !has_run ? thread->account.queued + elapsed : 0;
 
     struct thread_stat before = thread->stat;
     thread->has_ended = !poll_state(thread);

@@ -18,6 +18,7 @@ struct thread_account {
     int64_t running, blocked, runnable;
     int64_t system;   /* the part of `running` that is in the kernel, as far as its ticks tell */
     bool has_faulted; /* at the latest poll */
+    uint64_t queued;  /* its present wait for a CPU, which the kernel counts only once it is over */
 
     /* Where it was last seen blocked, and for how long that is known but not yet emitted. */
     stack_id blocked_stack;

@@ -196,18 +196,25 @@ static void keep_to_one_cpu(void)
     sched_setaffinity(0, sizeof one, &one);
 }
 
-static SCENE void *crowding(void *unused)
+static SCENE void *crowding(void *spent)
 {
+    double begin = wall_time();
     compute(unit);
-    return unused;
+    *(double *)spent = wall_time() - begin;
+    return NULL;
 }
 
+/* Prints the time of all three, of which each ends only when it next has the CPU. */
 static void crowd(void)
 {
     keep_to_one_cpu();
-    pthread_t others[] = {start(crowding, NULL), start(crowding, NULL), start(crowding, NULL)};
+    double spent[3];
+    pthread_t others[3];
+    for (int i = 0; i < 3; i++)
+        others[i] = start(crowding, &spent[i]);
     for (int i = 0; i < 3; i++)
         pthread_join(others[i], NULL);
+    printf("%f\n", spent[0] + spent[1] + spent[2]);
 }
 
 static void *echo(void *socket)
