@@ -36,6 +36,7 @@ struct live_process *tasks_add(struct tasks *tasks, int32_t pid, const struct li
         tasks->copied_regions += parent->space.regions.count;
         process->root = root_retain(parent->root);
         process->interpreter = parent->interpreter;
+        process->unwalked_interpreter = parent->unwalked_interpreter;
         process->out_of_date = parent->out_of_date;
     }
     union map_value *slot = map_insert(&tasks->processes, (uint32_t)pid);
@@ -138,7 +139,7 @@ void process_clear_for_exec(struct live_process *process)
     map_free_with_values(&process->threads);
     process->running_threads = 0;
     address_space_free(&process->space);
-    process->interpreter = (struct region){0};
+    process->interpreter = process->unwalked_interpreter = (struct region){0};
     process->interpreter_has_run = false;
     map_free_with_values(&process->given_names.by_id);
     process->given_names = (struct given_names){0};

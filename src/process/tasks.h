@@ -40,9 +40,10 @@ struct live_process {
     size_t running_threads;
     bool has_had_threads; /* besides the main one */
     struct address_space space;
-    struct root *root;         /* the last one known, or NULL */
-    struct region interpreter; /* its image is NULL if there is none */
-    bool interpreter_has_run;  /* a stack has shown it; until then it is a guess */
+    struct root *root;                  /* the last one known, or NULL */
+    struct region interpreter;          /* its image is NULL if there is none */
+    struct region unwalked_interpreter; /* likewise, where the sampler cannot read its frames */
+    bool interpreter_has_run;           /* a stack has shown it; until then it is a guess */
     struct given_names given_names;
     bool out_of_date; /* records were lost, so /proc has to be read again */
     process_id row;   /* 0 until an event needs it */

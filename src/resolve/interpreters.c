@@ -74,6 +74,8 @@ void interpreters_notice(struct resolver *resolver, struct live_process *process
     AUTO_FREE char *note = explain_missing_frames(resolver, region);
     if (note)
         profile_add_property(resolver->profile, PROPERTY_NOTE, note);
+    if (note && region->image->interpreter->can_be_walked && !process->unwalked_interpreter.image)
+        process->unwalked_interpreter = *region;
     if (note || !replaces_interpreter(process, region))
         return;
     process->interpreter_has_run = false;
@@ -116,6 +118,16 @@ struct known_interpreter resolver_interpreter(const struct resolver *resolver, i
         return (struct known_interpreter){0};
     return (struct known_interpreter){process->interpreter.image->interpreter,
                                       process->interpreter.bias, resolver->code_generation};
+}
+
+struct known_interpreter interpreters_readable(const struct resolver *resolver,
+                                               const struct live_process *process)
+{
+    const struct region *region =
+        process->interpreter.image ? &process->interpreter : &process->unwalked_interpreter;
+    return region->image && may_ask_procfs(resolver)
+               ? (struct known_interpreter){region->image->interpreter, region->bias, 0}
+               : (struct known_interpreter){0};
 }
 
 void resolver_runtime_record(struct resolver *resolver, const struct runtime *runtime,

@@ -187,6 +187,8 @@ static void sweep(struct resolver *resolver, uint64_t time)
             region->image->last_in_use = time;
         if (process->interpreter.image)
             process->interpreter.image->last_in_use = time;
+        if (process->unwalked_interpreter.image)
+            process->unwalked_interpreter.image->last_in_use = time;
     }
     jit_table_sweep(&resolver->generated, &resolver->tasks, time);
     if (time >= resolver->next_task_check)

@@ -74,6 +74,9 @@ void interpreters_confirm(const struct resolver *resolver, struct live_process *
 void interpreters_interleave(struct resolver *resolver, bool reaches_root);
 /* Drops old records, if there are many, and then has the walkers send all of them again. */
 void interpreters_expire(struct resolver *resolver);
+/* That of a live process, whose objects can be read even if no sampler walks its frames. */
+struct known_interpreter interpreters_readable(const struct resolver *resolver,
+                                               const struct live_process *process);
 /* The labels of a sample with this stack, in a process that has an interpreter. */
 label_set_id interpreters_label(struct resolver *resolver, stack_id stack);
 

@@ -271,7 +271,7 @@ stack_id resolver_stack(struct resolver *resolver, const struct capture *capture
     builder->capture = capture;
     builder->jit = jit_table_find(&resolver->generated, process->pid);
     if (builder->jit)
-        builder->jit->interpreter = resolver_interpreter(resolver, process->pid);
+        builder->jit->interpreter = interpreters_readable(resolver, process);
     builder->region = NULL;
     builder->frames.count = builder->counted_frames = 0;
     builder->lacks_mapping = false;

@@ -19,7 +19,7 @@ enum {
 static void read_names(const struct resolver *resolver, struct live_process *process)
 {
     struct given_names *given = &process->given_names;
-    struct known_interpreter known = resolver_interpreter(resolver, process->pid);
+    struct known_interpreter known = interpreters_readable(resolver, process);
     uint64_t now = kernel_clock();
     if (given->paid_until > now + FREE_TIME * TIME_SHARE_INVERSE)
         return;
@@ -58,7 +58,7 @@ static const char *find_name(const struct live_process *process, const struct li
 void thread_names_update(const struct resolver *resolver, struct live_process *process,
                          struct live_thread *thread, uint64_t time)
 {
-    if (thread->tid == process->pid || !process->interpreter.image || !may_ask_procfs(resolver))
+    if (thread->tid == process->pid || !interpreters_readable(resolver, process).interpreter)
         return;
     const struct given_names *given = &process->given_names;
     bool is_sought = !*thread->given_name && thread->name_searches < SEARCHES_MAX;

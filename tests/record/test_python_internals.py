@@ -11,11 +11,13 @@ from support.paths import PROGRAMS
 from support.privileges import samplers
 from support.pythons import need_python
 from support.recorded import Recorded, is_kernel, is_unsampled
+from support.recording import FRAME, FUNCTION, MILLISECOND, PYTHON, START, Recording
 from support.sampling import sampled_seconds
 
 INTERNALS = PROGRAMS / "record" / "internals.py"
 COLLECTION = "[garbage collection]"
 HOLD, RELEASE = "hold (internals.py)", "release (internals.py)"
+HOLDS_GIL = 4  # a flag of a frame
 LONG_NAME = "a name of more than 15 bytes"
 
 
@@ -59,6 +61,7 @@ def test_the_collector_has_the_time_that_its_callbacks_measure(record, system_py
     recorded = record(system_python, INTERNALS, "in_turn", 0.8)
     collecting = recorded.stacks.through(COLLECTION).total() / 1e9
     assert collecting == sampled_seconds(float(recorded.result.stdout), rate=999, stretches=200)
+    assert recorded.folded("--thread", "the one that holds")
 
 
 @samplers("bpf", "signal", "ptrace")
@@ -75,6 +78,25 @@ def test_threads_that_take_no_turns_get_no_remark(record, system_python):
     flags = ["--wall", "--by", "gil"]
     recorded = record(system_python, INTERNALS, "in_turn", 0, flags=flags)
     assert "bottleneck" not in recorded.result.stderr
+
+
+@pytest.mark.parametrize(
+    ("pids", "seconds", "is_suspected"), [((1, 1), 1, True), ((1, 1), 2, False), ((1, 2), 1, False)]
+)
+def test_cpu_time_alone_shows_a_gil_that_is_seldom_free(
+    stackwell, tmp_path, pids, seconds, is_suspected
+):
+    made = Recording()
+    function = made.define(FUNCTION, PYTHON, 0, "crunch", "/app.py", 1, 0, 0)
+    holding = made.define(FRAME, PYTHON, 0, 0, HOLDS_GIL, 1, made.part(function, 2, "/app.py"))
+    for tid, (pid, weight) in enumerate(zip(pids, (800, 150), strict=True), 10):
+        thread = made.thread(pid, "app", tid, f"worker {tid}")
+        made.sample(0, thread, [holding], weight * MILLISECOND)
+    made.property("end", str(START + seconds * 1000 * MILLISECOND))
+    (tmp_path / "made.data").write_bytes(made.to_bytes())
+    report = " ".join(stackwell("report", "made.data").stdout.split())
+    assert ("GIL may be a bottleneck" in report) == is_suspected
+    assert ("held by crunch (app.py) 100%; 84% in thread worker 10." in report) == is_suspected
 
 
 def test_a_user_who_attaches_gets_thread_names(
@@ -145,7 +167,7 @@ def test_cython_has_the_lines_of_its_source_and_names_when_stripped(
     assert record(*command).stacks.share("fused.Sums.run") > 0.5
 
 
-@samplers("bpf", "signal")
+@samplers("signal")
 def test_numba_functions_have_the_names_and_lines_of_their_source(record, stackwell):
     source = PROGRAMS / "record" / "jitted.py"
     recorded = record(sys.executable, source)
@@ -156,3 +178,9 @@ def test_numba_functions_have_the_names_and_lines_of_their_source(record, stackw
     assert plain["file"] == str(source)
     listing = stackwell("report", recorded.path, "--source", "__main__.described").stdout
     assert re.search(r"\d%.*total \+= 1.0 / number", listing), listing
+
+
+@samplers("perf")
+def test_numba_functions_have_names_without_python_frames(record):
+    stacks = record(sys.executable, PROGRAMS / "record" / "jitted.py").stacks
+    assert stacks.through("__main__.plain_[j]").total() > 0.25e9

@@ -24,7 +24,7 @@ static const char *const plumbing[] = {
     "type.__call__", "method*.__call__", "*_descriptor.__call__", "builtin_function_or_method.*",
     "functools.partial.__call__", "_contextvars.Context.run", "__build_class__", "__new__",
     "generator.__next__", "generator.send", "generator.throw", "coroutine.send", "coroutine.throw",
-    "coroutine_wrapper.*", "async_generator_asend.*",
+    "coroutine_wrapper.*", "async_generator_asend.*", "*.__[gs]et__",
     /* On the way to the collector */
     "_Py_RunGC", "*collect_with_callback", "collect_generations", "gc_collect_generations",
     /* Generators and coroutines */

@@ -31,12 +31,13 @@ struct python_slot {
     uint8_t number;
 };
 
-/* It leaves out the slots of attribute access and memory management, which are no one's calls. */
+/* It leaves out the slots of attribute look-up and memory management, which are no one's calls. */
 // clang-format off
 static const struct python_slot python_slots[] = {
     {"__repr__", TYPE_ITSELF, 8, 66}, {"__hash__", TYPE_ITSELF, 12, 59},
     {"__call__", TYPE_ITSELF, 13, 50}, {"__str__", TYPE_ITSELF, 14, 70},
     {"__richcmp__", TYPE_ITSELF, 22, 67}, {"__next__", TYPE_ITSELF, 25, 63},
+    {"__get__", TYPE_ITSELF, 31, 54}, {"__set__", TYPE_ITSELF, 32, 55},
     {"__init__", TYPE_ITSELF, 34, 60}, {"__new__", TYPE_ITSELF, 36, 65}, {"", TYPE_ITSELF, 47, 82},
 
     {"__add__", TYPE_NUMBER, 0, 7}, {"__sub__", TYPE_NUMBER, 1, 36}, {"__mul__", TYPE_NUMBER, 2, 29},

@@ -13,8 +13,8 @@ static void *type[52] = {[3] = "app.Type", [12] = numbers, [29] = methods, [31] 
 static void *specification[] = {"app.Specified", (void *)16, 0, slots};
 static void *module[9] = {[5] = "app", [8] = methods};
 
-void *PyInit_app[] = {type, specification, module};
-char _PyRuntime[64];
+void *roots[] __asm__("PyInit_app") = {type, specification, module};
+char runtime[64] __asm__("_PyRuntime");
 
 const char *_PyEval_EvalFrameDefault(void)
 {
