@@ -131,7 +131,8 @@ bool is_standard_library(const struct profile *profile, const struct function *f
     if (function->kind == CODE_DOTNET)
         return starts_with(function->name, "System.");
     return role_is_machinery(function->role) || is_c_library(module->name) ||
-           starts_with(function->name, "std::") || starts_with(function->name, "__") ||
+           starts_with(function->name, "std::") ||
+           (starts_with(function->name, "__") && !starts_with(function->name, "__main__.")) ||
            starts_with_any(module->name, of_dotnet, COUNT_OF(of_dotnet)) ||
            strstr(module->path, "/lib-dynload/");
 }

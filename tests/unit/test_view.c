@@ -25,6 +25,9 @@ static const struct {
     {'a', CODE_NATIVE, ROLE_ANONYMOUS, "/bin/python3"},
     {'b', CODE_NATIVE, ROLE_BUILTIN, "/bin/python3"},
     {'x', CODE_NATIVE, ROLE_ORDINARY, "/lib/ext.so"},
+    {'t', CODE_NATIVE, ROLE_METHOD, "/lib/ext.so"},
+    {'u', CODE_NATIVE, ROLE_UNNAMED, "/lib/ext.so"},
+    {'v', CODE_NATIVE, ROLE_UNNAMED, "/lib/other.so"},
     {'c', CODE_NATIVE, ROLE_ORDINARY, "/lib/libc.so.6"},
     {'m', CODE_NATIVE, ROLE_ORDINARY, "/lib/libcrypto.so.3"},
     {'k', CODE_KERNEL, ROLE_ORDINARY, "[kernel]"},
@@ -136,10 +139,19 @@ TEST(anonymous_code_is_hidden_unless_python_called_it)
 {
     check(&none, "p a a", "p");
     check(&none, "p a c", "p c");
-    check(&none, "P a a", "P a a");
+    check(&none, "P a a", "P a");
     check(&none, "P a c k", "P a c k");
     check(&none, "P a k", "P a k");
     check(&none, "P x a", "P x a");
+}
+
+TEST(code_without_a_name_counts_for_the_builtin_or_method_that_it_serves)
+{
+    check(&none, "P a b a a c", "P b c");
+    check(&none, "P a t u u a", "P t");
+    check(&none, "P t u x u", "P t x u");
+    check(&none, "P t v", "P t v");
+    check(&none, "p u u", "p u u");
 }
 
 TEST(anonymous_code_is_hidden_on_the_way_to_a_callee)
@@ -191,6 +203,7 @@ int main(void)
         cmocka_unit_test(plumbing_is_hidden_with_what_is_inlined_into_it),
         cmocka_unit_test(helpers_are_hidden_only_under_python),
         cmocka_unit_test(anonymous_code_is_hidden_unless_python_called_it),
+        cmocka_unit_test(code_without_a_name_counts_for_the_builtin_or_method_that_it_serves),
         cmocka_unit_test(anonymous_code_is_hidden_on_the_way_to_a_callee),
         cmocka_unit_test(hiding_gives_time_to_the_caller_and_keeps_gaps),
         cmocka_unit_test(focus_sees_hidden_frames_too),
