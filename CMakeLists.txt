@@ -75,6 +75,7 @@ if(with_bpf)
 endif()
 include(cmake/agent.cmake)
 include(cmake/calls.cmake)
+include(cmake/heap.cmake)
 
 file(GLOB_RECURSE web_files CONFIGURE_DEPENDS web/*)
 set_source_files_properties(src/formats/flame/web_files.c PROPERTIES

@@ -21,7 +21,8 @@ enum stackwell_flags {
     STACKWELL_ALL_FRAMES = 1, /* show the Python interpreter's own frames */
     STACKWELL_LINES = 2,      /* split functions by source line */
     STACKWELL_NO_SOURCE = 4,  /* leave source code out of recordings and pages */
-    STACKWELL_WALL = 8        /* also count the time that threads wait */
+    STACKWELL_WALL = 8,       /* also count the time that threads wait */
+    STACKWELL_MEMORY = 16     /* record allocations; time too with a frequency or STACKWELL_WALL */
 };
 
 /* Zero means the default for every field but the first. Later versions add fields at the end. */

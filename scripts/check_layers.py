@@ -45,6 +45,16 @@ AGENT_LAYERS = (
     ),
     ("common", "calls", "calls/base", "calls/session", "calls/tree", "calls/hooks", "calls/python"),
     ("common", "calls", "coreclr"),
+    (
+        "common",
+        "sampler/base",
+        "sampler/capture",
+        "sampler/session",
+        "heap/base",
+        "heap/sampling",
+        "heap/live",
+        "heap/hooks",
+    ),
     ("old_glibc",),
 )
 

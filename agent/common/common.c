@@ -2,11 +2,18 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
+
+#ifdef SYS_mmap2
+#define MAP_CALL SYS_mmap2
+#else
+#define MAP_CALL SYS_mmap
+#endif
 
 enum {
     NAP_NANOSECONDS = 200000
@@ -17,11 +24,27 @@ pid_t own_thread_id(void)
     return (pid_t)syscall(SYS_gettid);
 }
 
+/* Not by mmap(), under which the heap's library would take this for the program's memory. */
 void *reserve_memory(size_t size)
 {
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void *memory = (void *)syscall(MAP_CALL, NULL, size, PROT_READ | PROT_WRITE,
+                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1L, 0L);
     return memory == MAP_FAILED ? NULL : memory;
+}
+
+uint64_t time_on(clockid_t clock)
+{
+    struct timespec now = {0};
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+bool program_is_python(void)
+{
+    char path[512] = "";
+    const char *slash =
+        readlink("/proc/self/exe", path, sizeof path - 1) > 0 ? strrchr(path, '/') : NULL;
+    return slash && strncmp(slash, "/python", strlen("/python")) == 0;
 }
 
 void nap(void)

@@ -24,6 +24,13 @@ bool proc_read_text(const char *path, const char *label, char *value, size_t siz
 /* The number after a label, such as "\nThreads:\t", in a status file. */
 bool proc_read_number(const char *path, const char *label, uint64_t *number);
 
+/* These two use more of the C library, but may run in a signal handler. */
+
+/* In nanoseconds. */
+uint64_t time_on(clockid_t clock);
+/* Whether this is the python command, and not a program that embeds the interpreter. */
+bool program_is_python(void);
+
 /* These two use the loader. */
 
 /* The definition that ours stands in front of. */

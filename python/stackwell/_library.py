@@ -25,6 +25,7 @@ class Options(NamedTuple):
     lines: bool
     source: bool
     wall: bool
+    memory: bool
 
     def check(self) -> None:
         """Refuses a wrong value at once, and not only when a decorated function is called."""
@@ -48,6 +49,7 @@ class Options(NamedTuple):
             "--lines": self.lines,
             "--no-source": not self.source,
             "--wall": self.wall,
+            "--memory": self.memory,
         }
         return words + [flag for flag, is_set in flags.items() if is_set]
 

@@ -153,6 +153,7 @@ def profile(
     lines: bool = False,
     source: bool = True,
     wall: bool = False,
+    memory: bool = False,
 ) -> Profile: ...
 
 
@@ -169,6 +170,7 @@ def profile(
     lines: bool = False,
     source: bool = True,
     wall: bool = False,
+    memory: bool = False,
 ) -> Profile | Callable[..., Any]:
     """Profiles a `with` block, or each call of the function that it decorates.
 
@@ -181,13 +183,15 @@ def profile(
         lines: Split functions by source line.
         source: Put the source code around the sampled lines into a recording or a page.
         wall: Also count the time that threads wait: for sleep, I/O, locks, the GIL or a CPU.
+        memory: Record what is allocated, what is live at the peak, and what is left at the end.
+            Time is then recorded only with `frequency` or `wall`.
 
     Raises:
         RuntimeError: Another region is running.
         ValueError: An ending, the format or the frequency is not valid.
         OSError: An output cannot be written.
     """
-    options = _library.Options(frequency, format, all_frames, lines, source, wall)
+    options = _library.Options(frequency, format, all_frames, lines, source, wall, memory)
     if callable(path):
         return Profile(more_paths, options)(path)
     return Profile((path, *more_paths), options)
@@ -202,9 +206,10 @@ def start(
     lines: bool = False,
     source: bool = True,
     wall: bool = False,
+    memory: bool = False,
 ) -> None:
     """Begins a region that lasts until `stop` or the program's end. See `profile` for the rest."""
-    options = _library.Options(frequency, format, all_frames, lines, source, wall)
+    options = _library.Options(frequency, format, all_frames, lines, source, wall, memory)
     Profile((path, *more_paths), options)._start()
 
 

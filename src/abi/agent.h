@@ -49,6 +49,11 @@ struct agent_invitation {
     uint64_t permitted; /* what was found to work under those */
 };
 
+/* For a region. One whose period is 0 is not wanted. */
+struct region_invitations {
+    struct agent_invitation sampler, heap;
+};
+
 enum agent_origin {
     AGENT_FROM_EXEC,
     AGENT_FROM_FORK,
@@ -132,7 +137,7 @@ enum {
 struct helper_reply {
     int32_t error; /* an errno, or 0 */
     int32_t pid;
-    struct agent_invitation invitation;
+    struct region_invitations invitations;
     char message[HELPER_MESSAGE_SIZE]; /* what it has printed since its last reply */
     /* The same for programs. A list is a series of strings, and an empty one ends it. */
     char failure[HELPER_FAILURE_SIZE];    /* with an error: its cause, a newline and its remedy */

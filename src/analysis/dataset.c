@@ -38,7 +38,7 @@ bool dataset_add(struct dataset *dataset, const struct tally *tally, const struc
                  entry_editor *edit, void *context, struct error *error)
 {
     CLEANUP(view_free) struct view view;
-    view_init(&view, filters, VIEW_ALL_EVENTS | VIEW_ARGUMENTS, dataset->profile,
+    view_init(&view, filters, VIEW_ALL_EVENTS | VIEW_ARGUMENTS | VIEW_ONE_INPUT, dataset->profile,
               &dataset->tally.sink);
     view_begin_source(&view, tally->profile);
     bool added = true;

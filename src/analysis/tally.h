@@ -28,6 +28,7 @@ struct tally {
     const struct profile *profile;
     VECTOR(struct event_tally) events; /* by type; may be shorter than the table of types */
     uint64_t lost;
+    const struct heap_summary *heap; /* of the view that has filled it, or NULL */
 };
 
 /* `profile` has the events' stacks, and is borrowed. */

@@ -2,6 +2,7 @@
 
 #include "analysis/costs/gil.h"
 #include "analysis/costs/hook_costs.h"
+#include "analysis/heap/balance.h"
 #include "base/text.h"
 #include "profile/wait.h"
 
@@ -126,8 +127,12 @@ const char *totals_title(const struct totals *totals)
 void describe_weight(struct buffer *text, const struct totals *totals, uint64_t weight)
 {
     bool is_time = totals_are_time(totals);
-    buffer_add_string(text, (is_time ? duration_text : count_text)(weight).text);
-    if (!is_time && strcmp(totals->type.unit, UNIT_COUNT) != 0)
+    bool is_size = totals_are_sizes(totals);
+    buffer_add_string(text, (is_time   ? duration_text
+                             : is_size ? size_text
+                                       : count_text)(weight)
+                                .text);
+    if (!is_time && !is_size && strcmp(totals->type.unit, UNIT_COUNT) != 0)
         buffer_printf(text, " %s", totals->type.unit);
 }
 
@@ -135,7 +140,10 @@ int weight_width(const struct totals *totals)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
     describe_weight(&text, totals, totals->event->measures.weight);
-    return (int)max_u64(text.size, totals_are_time(totals) ? strlen("10.0 ms") : 0);
+    const char *widest = totals_are_time(totals)    ? "10.0 ms"
+                         : totals_are_sizes(totals) ? "10.0 MiB"
+                                                    : "";
+    return (int)max_u64(text.size, strlen(widest));
 }
 
 void describe_amount(struct buffer *text, const struct totals *totals)
@@ -224,12 +232,16 @@ remark_list totals_list_remarks(const struct totals *totals, bool with_usual)
     if (totals->tally->lost && totals_are_traced(totals))
         vector_push(&remarks, copy_string("Some calls were lost, so the counts are too low. "
                                           "Trace fewer functions (trace --only)."));
+    else if (totals->tally->lost && totals->type.attributes & TYPE_OF_MEMORY)
+        vector_push(&remarks, copy_string("Samples were lost while Stackwell was behind, so the "
+                                          "figures are too low. None shows as a leak."));
     else if (totals->tally->lost && !totals->gap_shares[GAP_UNSAMPLED_RATE])
         vector_push(&remarks, copy_string("Lost samples are in no function's total. A lower rate "
                                           "(record -F) loses fewer."));
     char *gil = with_usual ? gil_remark(totals) : NULL;
     if (gil)
         vector_push(&remarks, gil);
+    add_memory_remarks(&remarks, totals, with_usual);
     char *hooks = hook_costs_remark(totals);
     if (hooks)
         vector_push(&remarks, hooks);

@@ -33,6 +33,11 @@ struct totals totals_of_type(const struct tally *tally, const struct filters *fi
 /* Whether the weights are times that hooks measured, and not samples. */
 bool totals_are_traced(const struct totals *totals);
 
+static inline bool totals_are_sizes(const struct totals *totals)
+{
+    return strcmp(totals->type.unit, UNIT_BYTES) == 0;
+}
+
 static inline bool totals_are_time(const struct totals *totals)
 {
     return strcmp(totals->type.unit, UNIT_NANOSECONDS) == 0;

@@ -193,17 +193,28 @@ struct number_text number_of(uint64_t count, const char *thing)
     return number;
 }
 
-struct number_text duration_text(uint64_t nanoseconds)
+/* Three digits, in the largest unit that they fit. */
+static struct number_text scaled_text(uint64_t amount, double factor, const char *const *units)
 {
-    static const char *const units[] = {"ns", "us", "ms", "s"};
-    double value = (double)nanoseconds;
+    double value = (double)amount;
     size_t unit = 0;
-    for (; value >= 999.5 && unit + 1 < COUNT_OF(units); unit++)
-        value /= 1000;
+    for (; value >= 999.5 && units[unit + 1]; unit++)
+        value /= factor;
     int decimals = unit ? (value < 9.995) + (value < 99.95) : 0;
     struct number_text number;
     snprintf(number.text, sizeof number.text, "%.*f %s", decimals, value, units[unit]);
     return number;
+}
+
+struct number_text duration_text(uint64_t nanoseconds)
+{
+    return scaled_text(nanoseconds, 1000, (const char *[]){"ns", "us", "ms", "s", NULL});
+}
+
+struct number_text size_text(uint64_t bytes)
+{
+    return scaled_text(bytes, 1024,
+                       (const char *[]){"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB", NULL});
 }
 
 line_texts split_lines(char *text)

@@ -32,6 +32,8 @@ struct number_text count_text(uint64_t count);
 struct number_text number_of(uint64_t count, const char *thing);
 /* "1.25 s", "31.0 ms" */
 struct number_text duration_text(uint64_t nanoseconds);
+/* "512 B", "1.25 MiB" */
+struct number_text size_text(uint64_t bytes);
 
 typedef VECTOR(char *) line_texts;
 

@@ -54,6 +54,7 @@ static const struct option_group groups[] = {
     {"In place of a script", own_options, 0},
     {"Options", output_options, offsetof(struct python_settings, config.outputs)},
     {NULL, sampling_options, offsetof(struct python_settings, config)},
+    {NULL, memory_options, offsetof(struct python_settings, config)},
     OUTPUT_FILTER_GROUPS(offsetof(struct python_settings, config.filters)),
     {0},
 };

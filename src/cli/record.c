@@ -58,6 +58,7 @@ static const struct option_group groups[] = {
     {NULL, run_options, 0},
     {NULL, region_options, 0},
     {"Sampling", sampling_options, 0},
+    {NULL, memory_options, 0},
     {NULL, event_options, 0},
     OUTPUT_FILTER_GROUPS(offsetof(struct recorder_config, filters)),
     {"For Grafana Pyroscope", push_options, offsetof(struct recorder_config, push)},
@@ -81,6 +82,7 @@ const struct command record_command = {
         "runs on. Exits with the command's status.\n",
     .describe_formats = describe_output_endings,
     .examples = "  sudo stackwell record -o profile.html -- python3 app.py\n"
+                "  stackwell record --memory -o heap.html -- python3 app.py\n"
                 "  sudo stackwell record -p 1234 -d 10\n"
                 "  sudo stackwell record -a -o cpu.svg -- sleep 10\n"
                 "  sudo stackwell record -a --push http://localhost:4040\n",

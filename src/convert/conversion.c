@@ -144,7 +144,8 @@ static bool read_input(struct conversion *conversion, struct input *input,
     if (read && input->cut)
         reading_warn(&reading, "the compressed data is cut short; using what comes before the cut");
     vector_for_each (view, &conversion->views) {
-        read = read && open_calls_close(&(*view)->calls, error);
+        read = read && open_calls_close(&(*view)->calls, error) &&
+               heap_replay_end_input(&(*view)->heap, error);
         view_end_source(*view);
     }
     return read || fail_within(error, "%s", input->name);
@@ -210,6 +211,9 @@ static void note_other_events(struct conversion *conversion, type_id chosen)
     for (type_id type = 0; type < conversion->profile->types.count; type++) {
         if (type == chosen || !tally_of_type(&conversion->tally, type)->entries.count)
             continue;
+        /* A report lists these by itself. */
+        if (types[type].attributes & TYPE_OF_MEMORY && conversion->view.heap.summary.has_blocks)
+            continue;
         const char *difference = types[type].unit == types[chosen].unit ? "set of fields" : "unit";
         if (types[type].name != types[chosen].name)
             buffer_printf(&others, "%s%s", others.size ? ", " : "", types[type].name);
@@ -241,6 +245,11 @@ static void rename_functions(struct conversion *conversion)
 
 const struct totals *conversion_sum_up(struct conversion *conversion, struct error *error)
 {
+    vector_for_each (each, &conversion->views)
+        if (!heap_replay_finish(&(*each)->heap, error))
+            return NULL;
+    const struct heap_summary *heap = &conversion->view.heap.summary;
+    conversion->tally.heap = heap->has_blocks || heap->input_count ? heap : NULL;
     rename_functions(conversion);
     const struct filters *filters = conversion->filters;
     const struct view *view = &conversion->view;

@@ -26,6 +26,10 @@ enum event_kind {
      */
     EVENT_PERF_MMAP = 11,
     EVENT_PERF_MMAP2 = 12,
+    /* Of memory: see heap.h. The last two have no thread. */
+    EVENT_BIRTH = 13,
+    EVENT_DEATH = 14,
+    EVENT_RESIDENT = 15,
     /* Without a time */
     EVENT_SUM = 9,
     EVENT_CALL_SUM = 10,
@@ -99,6 +103,33 @@ struct mapping {
     uint64_t module_address; /* what frames call the byte at `start` */
 };
 
+/* A sampled allocation, which stands for `count` blocks of `size` bytes. */
+struct birth {
+    type_id type; /* the one of bytes with TYPE_ALLOCATED */
+    stack_id stack;
+    uint64_t size, count;
+    uint32_t block;   /* an id that no other live block has; 0 if its death will not be seen */
+    bool is_earlier;  /* it is live, but was allocated before, as a part of a mapping was */
+    bool is_restated; /* the stream has had it already: see source_set_restate(). Not recorded. */
+};
+
+enum fate {
+    FATE_FREED = 0,
+    FATE_OUTLIVED = 1, /* it was live when its program or the recording ended */
+    FATE_UNKNOWN = 2,  /* it could not be followed further */
+};
+
+struct death {
+    uint32_t block;
+    enum fate fate;
+};
+
+/* Bytes of a process that are in RAM. Both are 0 once it has ended. */
+struct resident {
+    int32_t pid;
+    uint64_t anonymous, shared; /* the second also has the pages of files */
+};
+
 /* What adds up when samples, or calls, are put together. */
 struct measures {
     uint64_t weight;  /* in the unit of the event type */
@@ -137,7 +168,7 @@ struct event {
     enum event_kind kind;
     thread_id thread;
     int32_t cpu;
-    label_set_id labels; /* of a sample or a sum */
+    label_set_id labels; /* of a sample, a sum or a birth */
     uint64_t time;       /* nanoseconds */
     union {
         struct sample sample;
@@ -145,6 +176,9 @@ struct event {
         struct call call;
         struct fork fork;
         struct mapping mapping;
+        struct birth birth;
+        struct death death;
+        struct resident resident;
         struct sum sum;
         struct call_sum call_sum;
     };
@@ -169,6 +203,11 @@ static inline enum thread_state state_of_event(const struct event *event)
     if (event->kind == EVENT_SAMPLE)
         return event->sample.state;
     return event->kind == EVENT_SUM ? event->sum.state : STATE_RUNNING;
+}
+
+static inline bool event_is_of_memory(const struct event *event)
+{
+    return event->kind >= EVENT_BIRTH && event->kind <= EVENT_RESIDENT;
 }
 
 static inline bool event_has_mapping(const struct event *event)

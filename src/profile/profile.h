@@ -58,6 +58,7 @@ struct field {
 #define FIELD_OF_BPF_OUTPUT "raw_data"
 
 #define UNIT_NANOSECONDS "nanoseconds"
+#define UNIT_BYTES "bytes"
 #define UNIT_COUNT "count"
 
 /* What the weights of an event type mean. With none of these, it is any sampled quantity. */
@@ -66,6 +67,11 @@ enum type_attribute {
     TYPE_CPU_TIME = 2,  /* sampled from a CPU clock */
     TYPE_WALL_TIME = 4, /* sampled whether the thread runs or waits */
     TYPE_UNNAMED = 8,   /* the input does not say what it counts, as with folded stacks */
+    /* Of memory: see heap.h. */
+    TYPE_ALLOCATED = 16,
+    TYPE_IN_USE = 32,
+    TYPE_AT_PEAK = 64, /* those of several inputs do not add up */
+    TYPE_MAPPED = 128, /* with one of those three: of the program's own mappings, not of its heap */
 };
 
 struct event_type {

@@ -45,7 +45,7 @@ static void set_failure(struct helper_reply *reply, const struct error *failure)
     snprintf(reply->failure, sizeof reply->failure, "%s", buffer_text(&text));
 }
 
-void caller_reply(const struct error *failure, const struct agent_invitation *invitation)
+void caller_reply(const struct error *failure, const struct region_invitations *invitations)
 {
     struct helper_reply reply = {.pid = getpid()};
     /* The last two bytes stay 0, so that a list that is cut still ends. */
@@ -55,8 +55,8 @@ void caller_reply(const struct error *failure, const struct agent_invitation *in
         memcpy(reply.diversions, buffer_text(&diversions), diversions.size);
     if (failure)
         set_failure(&reply, failure);
-    if (invitation)
-        reply.invitation = *invitation;
+    if (invitations)
+        reply.invitations = *invitations;
     if (pread(STDERR_FILENO, reply.message, sizeof reply.message - 1, 0) > 0 &&
         ftruncate(STDERR_FILENO, 0) == 0)
         lseek(STDERR_FILENO, 0, SEEK_SET);

@@ -13,8 +13,8 @@
  */
 bool caller_connect(pid_t *pid, struct error *error);
 
-/* `failure` and `invitation` may be NULL. */
-void caller_reply(const struct error *failure, const struct agent_invitation *invitation);
+/* `failure` and `invitations` may be NULL. */
+void caller_reply(const struct error *failure, const struct region_invitations *invitations);
 /* The caller's next request, or 0 if there is none yet. */
 char caller_request(void);
 /* These are kept for the last reply. A diversion is an output that had to take another name. */

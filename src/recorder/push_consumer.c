@@ -73,9 +73,12 @@ static bool accept_event(struct sink *sink, const struct event *event, struct er
 {
     struct push_consumer *pusher = CONTAINER_OF(sink, struct push_consumer, sink);
     struct event_writer *writer = pusher->window.writer;
-    bool counts = event->kind == EVENT_SAMPLE || event->kind == EVENT_LOSS;
+    bool counts =
+        event->kind == EVENT_SAMPLE || event->kind == EVENT_LOSS || event_is_of_memory(event);
+    struct sink *files =
+        event->kind == EVENT_BIRTH && event->birth.is_restated ? NULL : pusher->files_sink;
     return (!counts || !writer || writer->sink.accept(&writer->sink, event, error)) &&
-           (!pusher->files_sink || pusher->files_sink->accept(pusher->files_sink, event, error));
+           (!files || files->accept(files, event, error));
 }
 
 static struct sink *open_sinks(struct consumer *consumer, struct recorder *recorder,
@@ -166,7 +169,10 @@ static bool tick(struct consumer *consumer, struct recorder *recorder, uint64_t 
     uint64_t interval = pusher->interval;
     window->opened = now;
     window->due += ((now - window->due) / interval + 1) * interval;
-    return window_open(window, recorder->profile, error);
+    if (!window_open(window, recorder->profile, error))
+        return false;
+    source_set_restate(&recorder->sources);
+    return true;
 }
 
 static void stopped(struct consumer *consumer, struct recorder *recorder)

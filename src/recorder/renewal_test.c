@@ -36,14 +36,17 @@ bool renewal_test_renew(struct renewal_test *test, struct source_set *sources,
     CLEANUP(importer_free) struct importer importer = {.source = test->profile, .target = lasting};
     import_header(&importer);
     vector_for_each (event, &test->held.events) {
+        stack_id *stack = event->kind == EVENT_SAMPLE  ? &event->sample.stack
+                          : event->kind == EVENT_BIRTH ? &event->birth.stack
+                                                       : NULL;
         /* A stale id that is in range shows as a wrong stack. */
-        if (event->kind == EVENT_SAMPLE && event->sample.stack >= test->profile->stacks.count)
+        if (stack && *stack >= test->profile->stacks.count)
             return fail(error, NULL, "a source has kept a stack's id across a renewal");
         event->thread = import_thread(&importer, event->thread);
         const struct label_set *set = &test->profile->label_sets.items[event->labels];
         event->labels = profile_add_label_set(lasting, set->labels, set->count);
-        if (event->kind == EVENT_SAMPLE)
-            event->sample.stack = import_stack(&importer, event->sample.stack);
+        if (stack)
+            *stack = import_stack(&importer, *stack);
         else if (event_has_mapping(event))
             event->mapping.module = import_module(&importer, event->mapping.module);
     }

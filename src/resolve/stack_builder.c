@@ -203,6 +203,16 @@ static void add_precise_leaf(struct stack_builder *builder, uint64_t address)
     builder->replaced_leaf = leaf;
 }
 
+static void drop_hook_frames(struct unwinder *unwinder)
+{
+    struct native_frame *frames = unwinder->frames.items;
+    size_t own = 0;
+    while (own < unwinder->frames.count && frames[0].image && frames[own].image == frames[0].image)
+        own++;
+    if (own)
+        memmove(frames, frames + own, (unwinder->frames.count -= own) * sizeof *frames);
+}
+
 static enum gap add_user_frames(struct stack_builder *builder)
 {
     const struct capture *capture = builder->capture;
@@ -211,6 +221,8 @@ static enum gap add_user_frames(struct stack_builder *builder)
     if (builder->unwinder.other_stack &&
         unwind_other_stack(&builder->unwinder, &capture->linked_frames, &capture->registers))
         gap = GAP_NONE;
+    if (capture->starts_in_hook)
+        drop_hook_frames(&builder->unwinder);
     if (capture->flags & CAPTURE_FOREIGN_ABI) {
         profile_add_property(builder->resolver->profile, PROPERTY_NOTE,
                              "The stacks of 32-bit programs are not unwound.");

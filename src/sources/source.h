@@ -15,6 +15,7 @@ enum capability {
     GIVES_SAMPLES = 1 << 0, /* of the request's events, from the threads that run */
     GIVES_WAITS = 1 << 1,
     GIVES_CALLS = 1 << 2,
+    GIVES_BLOCKS = 1 << 3, /* of memory */
     /* The rest are not asked for. They tell the recorder and other sources what to expect. */
     GIVES_CAPTURES = 1 << 8, /* stacks to unwind, for which runtimes have to list their code */
     GIVES_INTERPRETED_FRAMES = 1 << 9, /* in those captures */
@@ -80,6 +81,8 @@ struct source_kind {
      */
     void (*keep_stacks)(struct source *source, struct renewal *renewal);
     bool prevents_renewal;
+    /* Optional. See source_set_restate(). */
+    void (*restate)(struct source *source);
 
     /*
      * Only for a stand-in, once it has started. It samples that thread, or with a tid of 0 the
@@ -90,4 +93,4 @@ struct source_kind {
 };
 
 /* The rows of the table in source_set.c. */
-extern const struct source_kind chosen_sampler, wait_poller, call_tracer;
+extern const struct source_kind chosen_sampler, wait_poller, call_tracer, heap_sampler;

@@ -12,6 +12,7 @@ static const struct source_kind *const source_kinds[] = {
     &chosen_sampler,
     &wait_poller,
     &call_tracer,
+    &heap_sampler,
 };
 
 static unsigned wanted_by(const struct source_request *request)
@@ -165,4 +166,11 @@ void source_set_renew(struct source_set *set)
     vector_for_each (source, &set->sources)
         if ((*source)->kind->keep_stacks)
             (*source)->kind->keep_stacks(*source, &renewal);
+}
+
+void source_set_restate(struct source_set *set)
+{
+    vector_for_each (source, &set->sources)
+        if ((*source)->kind->restate)
+            (*source)->kind->restate(*source);
 }

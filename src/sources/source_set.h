@@ -14,7 +14,7 @@ struct source_set {
     struct buffer variables; /* for the command's environment: "NAME=VALUE", each with a NUL */
     struct merge merge;      /* a source adds its queues once it starts, and removes them again */
     struct resolver *resolver;
-    const struct agent_invitation *invitation; /* for TARGET_CALLER, once started */
+    struct region_invitations invitations; /* for TARGET_CALLER, once started */
 };
 
 /* What the sources for this request will give, at the least. Only `wanted` and `events` count. */
@@ -38,6 +38,11 @@ void source_set_stop(struct source_set *set);
 bool source_set_can_renew(const struct source_set *set);
 /* As resolver_renew(), for the resolver and all sources. */
 void source_set_renew(struct source_set *set);
+/*
+ * For a consumer that cuts the stream into parts which each stand alone. At the start of one, this
+ * passes on the births of all live blocks again, with `is_restated`.
+ */
+void source_set_restate(struct source_set *set);
 
 /* For sources. */
 

@@ -116,7 +116,8 @@ def with_namesakes_and_source():
 
 def records(tools):
     (tools.folder / "app.py").write_bytes(b"\xef\xbb\xbfdef main():\r\n\tf('\x1b\xff')\n")
-    makers = (recording.hostile, with_every_event, with_a_tracepoint, with_waits_and_calls)
+    makers = (recording.hostile, recording.heap, with_every_event)
+    makers += (with_a_tracepoint, with_waits_and_calls)
     for make in (*makers, with_namesakes_and_source):
         made = make()
         yield made.definitions + DIVIDER + made.events

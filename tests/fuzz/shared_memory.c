@@ -2,7 +2,8 @@
 #include "fuzz.h"
 
 #include "base/system.h"
-#include "sources/agent/agent_link.h"
+#include "sources/capture_record.h"
+#include "sources/heap/heap_process.h"
 
 #include <sys/mman.h>
 
@@ -59,23 +60,42 @@ static void fill_ring(struct agent_memory *memory, struct cursor bytes)
     }
 }
 
+/* As the signal sampler would, or else the heap's source. */
+static void take(struct agent_link *link, struct cursor record)
+{
+    struct capture capture;
+    if (record_kind(record) != RECORD_CAPTURE)
+        heap_process_take(link->heap, record);
+    else if (agent_link_read_capture(link, record, &capture))
+        agent_link_stack(link, &capture);
+}
+
 void fuzz_ring(struct cursor bytes)
 {
-    struct agent_memory *memory =
+    struct heap_memory *memory =
         mmap(NULL, sizeof *memory, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    fill_ring(memory, bytes);
+    fill_ring(&memory->agent, bytes);
+    memory->is_exiting = true;
     CLEANUP(profile_free_indirect) struct profile *profile = profile_new();
     struct agent_context context = {
+        .take = take,
         .resolver = made_up_resolver(profile, &(struct sink){ignore_event}),
         .profile = profile,
         .type = profile_add_type(profile, &(struct event_type){.name = "cpu-clock"}),
         .now = SECOND,
     };
-    struct agent_link *link = agent_link_new(
-        &context, &(struct agent_arrival){.pid = MADE_UP_PID, .memory = memory, .maps = -1});
+    struct agent_link *link =
+        agent_link_new(&context, &(struct agent_arrival){.pid = MADE_UP_PID,
+                                                         .memory = &memory->agent,
+                                                         .memory_size = sizeof *memory,
+                                                         .maps = -1});
+    struct heap_context heap = {0};
+    link->heap = heap_process_new(&heap, link);
     link->has_ended = true;
     for (uint64_t time; link->queue.peek(&link->queue, &time);)
         link->queue.consume(&link->queue);
+    heap_process_free(link->heap);
+    vector_free(&heap.free_ids);
     agent_link_free(link);
     resolver_free(context.resolver);
     buffer_free(&context.record);

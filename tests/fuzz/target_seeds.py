@@ -180,6 +180,10 @@ def ring(_):
     lines = b"10000-12000 r-xp 0 00:00 0\n12000-13000 r-xp 1000 08:01 7 /nowhere (deleted)\n"
     mappings = struct.pack("<IIQ", 4, len(lines), 1) + lines
     yield b"".join(struct.pack("<H", len(record)) + record for record in (mappings, capture))
+    # A mapping of abi/heap.h, and what is left of it after an munmap().
+    birth = struct.pack("<IIQIIQQ", 16, 0, 5, 300_000, 1, 8192, 2) + capture
+    death = struct.pack("<IIQII" + "IIQQ" * 2, 17, 300_000, 6, 1, 0, 300_001, 1, 4096, 2, *[0] * 4)
+    yield b"".join(struct.pack("<H", len(record)) + record for record in (code, birth, death))
 
 
 def calls(_):

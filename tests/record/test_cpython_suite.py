@@ -1,4 +1,4 @@
-"""CPython's own tests end under each sampler, and traced, as they do alone, as root and as a user.
+"""CPython's own tests end as they do alone: under each sampler, traced, and with --memory.
 
 By default only the quick ones run. STACKWELL_WHOLE_SUITE=1 runs the modules in full.
 """
@@ -74,3 +74,4 @@ def test_each_test_ends_as_it_does_alone(request, system_python, who, names):
         assert json.loads(stackwell("report", "--json").stdout)["events"][0]["samples"] > 20
     if who:
         assert run_suite(stackwell, "trace", "--", system_python) == alone
+        assert run_suite(stackwell, "record", "--memory", "--", system_python) == alone

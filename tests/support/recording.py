@@ -9,7 +9,9 @@ import zlib
 DEFINITIONS, EVENTS, END = 1, 2, 3
 PROPERTY, TYPE, PROCESS, THREAD, MODULE, FUNCTION, FRAME, FRAME_NAME, STACK = range(9)
 DISTINCTION, SOURCE, LABELS = 9, 10, 12
-SAMPLE, LOSS = 0, 1
+SAMPLE, LOSS, BIRTH, DEATH, RESIDENT = 0, 1, 13, 14, 15
+FREED, OUTLIVED, UNKNOWN_FATE = range(3)
+ALLOCATED, IN_USE, AT_PEAK = 64, 128, 256
 NATIVE, KERNEL, PYTHON = range(3)
 PLUMBING = 1
 NO_RULES = 3
@@ -138,6 +140,26 @@ class Recording:
         fields = self.stack(frames), 67, self.type("cpu-clock"), MILLISECOND, label_set
         self.event(SAMPLE, seconds, thread, *fields)
 
+    def memory_types(self, with_deaths=True):
+        """Gives the type of births."""
+        if with_deaths:
+            self.define(TYPE, "peak_space", "bytes", 0, AT_PEAK, 0)
+            self.define(TYPE, "inuse_space", "bytes", 0, IN_USE, 0)
+            self.define(TYPE, "inuse_objects", "count", 0, IN_USE, 0)
+        births = self.define(TYPE, "alloc_space", "bytes", 0, ALLOCATED, 0)
+        self.define(TYPE, "alloc_objects", "count", 0, ALLOCATED, 0)
+        return births
+
+    def birth(self, seconds, thread, frames, size, block, count=1):
+        births = self.memory_types(with_deaths=block > 0)
+        self.event(BIRTH, seconds, thread, births, self.stack(frames), size, count, block, 0, 0)
+
+    def death(self, seconds, block, fate=FREED):
+        self.event(DEATH, seconds, 0, block, fate)
+
+    def resident(self, seconds, pid, anonymous, shared=0):
+        self.event(RESIDENT, seconds, 0, signed(pid), anonymous, shared)
+
     def loss(self, seconds, count):
         self.event(LOSS, seconds, 0, 2**32 - 1, count)
 
@@ -174,6 +196,32 @@ def example(trailer=b""):
     recording.sample(0.95, first, main, 2, recording.type("page-faults", "count"))
     recording.loss(0.96, 7)
     recording.property("end", str(START + 1000 * MILLISECOND))
+    return recording
+
+
+def heap(scale=1):
+    """Two processes over ten seconds. The heap is 1,110 at 2 s, 310 at 4 s and 730 at 7 s."""
+    recording = Recording()
+    first, worker = recording.thread(1, "app"), recording.thread(1, "app", 2, "worker")
+    second = recording.thread(3, "tool")
+
+    def birth(seconds, thread, name, size, block, count=1):
+        frames = [recording.python("main", "app.py", 1), recording.python(name, "app.py", 2)]
+        recording.birth(seconds, thread, frames, size * scale, block, count)
+
+    birth(0.5, first, "table", 100, 1)
+    birth(1, worker, "early_leak", 10, 2)
+    birth(2, first, "spike", 1000, 3)
+    recording.resident(2.5, 1, 1500 * scale, 100 * scale)
+    recording.death(3, 3)
+    recording.resident(3.5, 1, 400 * scale, 100 * scale)
+    birth(4, second, "helper", 200, 3)
+    recording.death(5, 3, OUTLIVED)
+    birth(6, worker, "late_leak", 20, 3)
+    birth(7, first, "bump", 600, 4)
+    recording.death(8, 4)
+    recording.death(9, 1)
+    recording.property("end", str(START + 10_000 * MILLISECOND))
     return recording
 
 

@@ -64,7 +64,7 @@ class App {
    */
   change(changes, step = "push") {
     if (step === "push" && this.pendingUrl) this.writeUrl("replace");
-    this.adopt({ ...this.state, ...changes });
+    this.adopt(withoutRangeOfPeak({ ...this.state, ...changes }, this.profile, "event" in changes));
     // Browsers refuse a page that rewrites its URL at every move of the pointer.
     if (step === "push") this.writeUrl(step);
     else this.pendingUrl ||= setTimeout(() => this.writeUrl(step), 300);

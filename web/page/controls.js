@@ -202,6 +202,8 @@ class Controls {
     const { sums, event } = this.app.analysis;
     if (sums.allCalls)
       return "Calls were counted, but no time was sampled. They are under Functions.";
+    if (event.type.memory?.figure === "inuse" && this.filters().length === Number(Boolean(sums.time)))
+      return `All that was sampled${sums.time ? " in this range" : ""} has been freed.`;
     return event.whole ? "No sample passes the filters." : "There are no samples.";
   }
 }

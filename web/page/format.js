@@ -25,12 +25,22 @@ function formatDuration(nanoseconds) {
   return `${value.toFixed(decimals)} ${units[step]}`;
 }
 
+/** @param {number} bytes */
+function formatSize(bytes) {
+  const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+  let [value, step] = [bytes, 0];
+  for (; value >= 999.5 && step < units.length - 1; step++) value /= 1024;
+  const decimals = step ? Number(value < 9.995) + Number(value < 99.95) : 0;
+  return `${value.toFixed(decimals)} ${units[step]}`;
+}
+
 /**
  * @param {number} weight
  * @param {string} unit
  */
 function formatWeight(weight, unit) {
   if (unit === "nanoseconds") return formatDuration(weight);
+  if (unit === "bytes") return formatSize(weight);
   return formatCount(weight) + (unit === "count" ? "" : ` ${unit}`);
 }
 

@@ -14,6 +14,12 @@
  * @property {string} unit
  * @property {string} trust "2,997 samples, 3.00 s of cpu-clock, 99.9% of stacks complete, …"
  * @property {string[]} remarks
+ * @property {MemoryEvent} [memory] Where the profile has footprints.
+ *
+ * @typedef {object} MemoryEvent
+ * @property {string} figure "peak", "inuse" or "alloc"
+ * @property {string} pool "heap" or "mapped"
+ * @property {number} peakTime Of the pool, in nanoseconds from the start.
  *
  * @typedef {object} SourceFile
  * @property {string} file
@@ -41,6 +47,7 @@
  * @property {PackedTable} rows
  * @property {PackedTable} cells
  * @property {PackedTable} losses
+ * @property {PackedTable} footprints The sizes in bytes at some times, in nanoseconds.
  * @property {SourceFile[] | null} sources
  */
 
@@ -179,12 +186,11 @@ async function readStacks(packed) {
 class Profile {
   /** @param {Embedded} embedded */
   static async load(embedded) {
+    const { groups, rows, cells, losses, footprints } = embedded;
     const [functions, stacks, tables] = await Promise.all([
       readFunctions(embedded),
       Promise.all(embedded.stacks.map(readStacks)),
-      Promise.all(
-        [embedded.groups, embedded.rows, embedded.cells, embedded.losses].map(unpackTable),
-      ),
+      Promise.all([groups, rows, cells, losses, footprints].map(unpackTable)),
     ]);
     return new Profile(embedded, functions, stacks, tables);
   }
@@ -195,7 +201,7 @@ class Profile {
    * @param {Stacks[]} stacks Without the interpreter's frames and, if it has any, with them.
    * @param {Table[]} tables
    */
-  constructor(embedded, functions, stacks, [groups, rows, cells, losses]) {
+  constructor(embedded, functions, stacks, [groups, rows, cells, losses, footprints]) {
     this.embedded = embedded;
     this.layers = embedded.layers;
     this.events = embedded.events;
@@ -204,6 +210,7 @@ class Profile {
     this.functionsByKey = new Map(functions.slice(1).map((func) => [func.key, func]));
     this.threadOf = readThreads(embedded);
     this.sources = new Map(embedded.sources?.map((source) => [source.file, source]));
+    this.footprints = footprints;
     /** The times at which samples were lost. */
     this.losses = Array.from(losses.tick, (tick) => tick * embedded.tick);
 

@@ -127,5 +127,5 @@ function stateFromFragment(fragment, profile) {
   state.without = state.without.filter((name) =>
     profile.layers.some((layer) => layer.isCode && layer.name === name),
   );
-  return state;
+  return withoutRangeOfPeak(state, profile, false);
 }

@@ -24,7 +24,8 @@ class Timeline {
 
   render() {
     const { analysis } = this.app;
-    this.view.scroller.hidden = !analysis.event.hasTimes || !analysis.state.timeline;
+    const { hasTimes, type } = analysis.event;
+    this.view.scroller.hidden = !(hasTimes || type.memory) || !analysis.state.timeline;
     if (this.view.scroller.hidden) return;
     this.view.layOut(analysis);
     this.view.paint(analysis);
@@ -97,7 +98,9 @@ class Timeline {
     const isNearLoss = this.app.profile.losses.some(
       (loss) => Math.abs(view.xOf(loss) - event.offsetX) <= GRIP,
     );
+    const { memory } = analysis.event.type;
     const facts = definitionList([
+      ...(memory && !thread && !isOnName ? view.chart.factsAt(time) : []),
       ["Earlier", [...(thread?.names ?? [])].slice(-6, -1).join(", ")],
       ["Process", thread?.process.title ?? ""],
       ["In all", analysis.amount(thread ? analysis.event.weightOf(thread) : analysis.event.whole)],
@@ -110,7 +113,9 @@ class Timeline {
     ]);
     const hint = isOnName
       ? "Click to show only it; with Ctrl, to add it"
-      : "Drag to narrow every view";
+      : memory && memory.figure !== "alloc"
+        ? "Drag to see what was allocated in a range and never freed"
+        : "Drag to narrow every view";
     showTooltip(event, [
       element("b", thread?.title ?? "All threads"),
       facts,

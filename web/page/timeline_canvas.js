@@ -4,7 +4,6 @@
 const RULER_HEIGHT = 18;
 const OVERVIEW_HEIGHT = 28;
 const TRACK_HEIGHT = 18;
-const FIXED_HEIGHT = RULER_HEIGHT + OVERVIEW_HEIGHT;
 
 /**
  * The smallest of 1, 2, 5, 10, 20… that is at least `least`.
@@ -36,6 +35,8 @@ class TimelineCanvas {
     this.threads = [];
     /** @type {Span} */
     this.span = [0, 1];
+    this.chart = new MemoryChart(profile.footprints);
+    this.fixedHeight = 0;
     this.left = 0;
     this.width = 0;
     /** @type {Tracks | null} */
@@ -49,14 +50,15 @@ class TimelineCanvas {
   layOut(analysis) {
     const { state, tree, groups, focused, matches } = analysis;
     const { tick, extent } = this.profile.embedded;
-    this.threads = analysis.offeredThreads();
+    this.threads = analysis.event.hasTimes ? analysis.offeredThreads() : [];
+    this.fixedHeight = RULER_HEIGHT + (analysis.event.type.memory ? CHART_HEIGHT : OVERVIEW_HEIGHT);
     const count = this.threads.length > 1 ? this.threads.length : 0;
     const inSight = Math.min(count, clamp(Math.floor((innerHeight - 450) / 80), 2, 8));
-    byId("tracks-extent").style.height = `${FIXED_HEIGHT + count * TRACK_HEIGHT}px`;
-    this.scroller.style.maxHeight = `min(70vh, ${FIXED_HEIGHT + count * TRACK_HEIGHT}px)`;
-    if (this.heightInputs.changed(inSight, count)) {
+    byId("tracks-extent").style.height = `${this.fixedHeight + count * TRACK_HEIGHT}px`;
+    this.scroller.style.maxHeight = `min(70vh, ${this.fixedHeight + count * TRACK_HEIGHT}px)`;
+    if (this.heightInputs.changed(inSight, count, this.fixedHeight)) {
       // Half a track shows that there are more.
-      this.scroller.style.height = `${FIXED_HEIGHT + (inSight + 0.5) * TRACK_HEIGHT}px`;
+      this.scroller.style.height = `${this.fixedHeight + (inSight + 0.5) * TRACK_HEIGHT}px`;
     }
     const { clientWidth } = this.scroller;
     this.span = state.span ?? [extent[0] * tick, extent[1] * tick];
@@ -91,16 +93,15 @@ class TimelineCanvas {
    * @param {number} y
    */
   threadAt(y) {
-    if (y < FIXED_HEIGHT) return null;
-    return (
-      this.threads[Math.floor((y - FIXED_HEIGHT + this.scroller.scrollTop) / TRACK_HEIGHT)] ?? null
-    );
+    if (y < this.fixedHeight) return null;
+    const track = Math.floor((y - this.fixedHeight + this.scroller.scrollTop) / TRACK_HEIGHT);
+    return this.threads[track] ?? null;
   }
 
   /** @param {Thread} thread */
   scrollTo(thread) {
     const top = this.threads.indexOf(thread) * TRACK_HEIGHT;
-    const room = this.scroller.clientHeight - FIXED_HEIGHT - TRACK_HEIGHT;
+    const room = this.scroller.clientHeight - this.fixedHeight - TRACK_HEIGHT;
     this.scroller.scrollTop = clamp(this.scroller.scrollTop, top - room, top);
   }
 
@@ -117,15 +118,17 @@ class TimelineCanvas {
     const first = Math.floor(scrollTop / TRACK_HEIGHT);
     threads.slice(first, first + Math.ceil(clientHeight / TRACK_HEIGHT)).forEach((thread, i) => {
       context.globalAlpha = chosen.size && !chosen.has(thread.key) ? 0.35 : 1;
-      const top = FIXED_HEIGHT + (first + i) * TRACK_HEIGHT - scrollTop;
+      const top = this.fixedHeight + (first + i) * TRACK_HEIGHT - scrollTop;
       const share = formatShare(analysis.event.weightOf(thread), analysis.event.whole);
       this.paintTrack(context, thread, [thread.title, share], [top, TRACK_HEIGHT], full);
     });
     context.globalAlpha = 1;
-    context.clearRect(0, 0, clientWidth, FIXED_HEIGHT);
+    context.clearRect(0, 0, clientWidth, this.fixedHeight);
     const title = threads.length === 1 ? threads[0].title : formatCountOf(threads.length, "thread");
     const highest = threads.length > 1 ? Math.max(tracks.peakOf(null), full) : full;
-    this.paintTrack(context, null, [title, ""], [RULER_HEIGHT, OVERVIEW_HEIGHT], highest);
+    const { memory } = analysis.event.type;
+    if (memory) this.chart.paint(context, this, memory);
+    else this.paintTrack(context, null, [title, ""], [RULER_HEIGHT, OVERVIEW_HEIGHT], highest);
     this.paintRuler(context);
     this.paintRange(context, time);
   }

@@ -7,7 +7,6 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <limits.h>
 #include <link.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -130,23 +129,12 @@ static void start_auditing(void)
         munmap(was_null, count);
 }
 
-/*
- * The start-up of the python command is left out. In a program that embeds it, nothing marks its
- * end.
- */
-static bool is_python_command(void)
-{
-    char path[PATH_MAX] = "";
-    const char *slash =
-        readlink("/proc/self/exe", path, sizeof path - 1) > 0 ? strrchr(path, '/') : NULL;
-    return slash && strncmp(slash, "/python3", strlen("/python3")) == 0;
-}
-
 __attribute__((constructor(102))) static void watch_for_python(void)
 {
     int saved = errno;
     if (stackwell_calls_active() && python_find_api() && !python.is_initialized()) {
-        awaits_script = is_python_command();
+        /* The start-up of the python command is left out. In any other, nothing marks its end. */
+        awaits_script = program_is_python();
         start_auditing();
     }
     /* Only the second call frees the message of a failed dlsym(), which would pass for a leak. */

@@ -172,11 +172,6 @@ void connection_check_recorder(struct agent_memory *memory)
     tail_before = tail;
 }
 
-const struct agent_invitation *connection_invitation(void)
-{
-    return &invited;
-}
-
 void connection_settle(bool always)
 {
     /* The child of vfork() shares all of this, but none of it is its own. */

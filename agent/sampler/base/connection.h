@@ -25,8 +25,6 @@ bool connection_is_open(void);
 bool connection_is_own(void);
 /* Whether it is open, and the recording still goes on. */
 bool connection_is_active(void);
-/* The invitation of the latest connection. */
-const struct agent_invitation *connection_invitation(void);
 
 /* The shared memory, kept from being unmapped until connection_release(). NULL if there is none. */
 struct agent_memory *connection_hold(void);

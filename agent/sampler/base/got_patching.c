@@ -1,20 +1,22 @@
 #include "sampler/base/got_patching.h"
 
 #include "abi/machine.h"
-#include "common/common.h"
+#include "sampler/base/loaded_objects.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #if defined(MACHINE_X86_64)
 #define IS_ADDRESS(type) ((type) == R_X86_64_JUMP_SLOT || (type) == R_X86_64_GLOB_DAT)
+#define POINTER_IN_DATA R_X86_64_64
 #elif defined(MACHINE_AARCH64)
 #define IS_ADDRESS(type) ((type) == R_AARCH64_JUMP_SLOT || (type) == R_AARCH64_GLOB_DAT)
+#define POINTER_IN_DATA R_AARCH64_ABS64
 #else
 #define IS_ADDRESS(type) ((type) == R_ARM_JUMP_SLOT || (type) == R_ARM_GLOB_DAT)
+#define POINTER_IN_DATA R_ARM_ABS32
 #endif
 
 #if UINTPTR_MAX > UINT32_MAX
@@ -41,107 +43,133 @@ enum {
     TRIES = 8
 };
 
-static const char *const names[] = {
-    "__sysv_signal", "_exit",          "dlclose",         "mlockall",  "prctl",       "prlimit",
-    "prlimit64",     "pthread_create", "pthread_sigmask", "setrlimit", "setrlimit64", "sigaction",
-    "sigaltstack",   "signal",         "sigprocmask",     "syscall",
-};
-#define NAME_COUNT (sizeof names / sizeof *names)
-
-struct redirection {
-    void *own[NAME_COUNT];    /* NULL for one that is left alone */
+struct pass {
+    const struct redirection *list;
+    size_t count;
+    bool goes_everywhere, has_failed;
     unsigned long long loads; /* how many libraries there had been, all of them wholly loaded */
     bool is_current;
 };
 
 static bool has_changed_any;
 
-static const ElfW(Phdr) * segment_of(const struct dl_phdr_info *object, uint32_t type)
+static struct loaded_object object_of_info(const struct dl_phdr_info *info)
 {
-    for (size_t i = 0; i < object->dlpi_phnum; i++)
-        if (object->dlpi_phdr[i].p_type == type)
-            return &object->dlpi_phdr[i];
-    return NULL;
+    struct loaded_object object = {info->dlpi_addr, NULL};
+    for (size_t i = 0; i < info->dlpi_phnum; i++)
+        if (info->dlpi_phdr[i].p_type == PT_DYNAMIC)
+            object.dynamic = (void *)(info->dlpi_addr + info->dlpi_phdr[i].p_vaddr);
+    return object;
 }
 
-static uintptr_t dynamic_value(const struct dl_phdr_info *object, long tag)
+/* After relocating, the loader has made the whole pages of PT_GNU_RELRO read-only. */
+static int protection_at(const struct dl_phdr_info *info, uintptr_t address, uintptr_t page_end)
 {
-    const ElfW(Phdr) *segment = segment_of(object, PT_DYNAMIC);
-    const ElfW(Dyn) *entry = segment ? (void *)(object->dlpi_addr + segment->p_vaddr) : NULL;
-    for (; entry && entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == tag)
-            return entry->d_un.d_val;
-    return 0;
+    int protection = PROT_READ;
+    for (size_t i = 0; i < info->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
+        uintptr_t start = info->dlpi_addr + segment->p_vaddr;
+        if (segment->p_type == PT_GNU_RELRO && page_end > start &&
+            page_end <= start + segment->p_memsz)
+            return PROT_READ;
+        if (segment->p_type == PT_LOAD && address - start < segment->p_memsz)
+            protection |= (segment->p_flags & PF_W ? PROT_WRITE : 0) |
+                          (segment->p_flags & PF_X ? PROT_EXEC : 0);
+    }
+    return protection;
 }
 
-/* glibc adds the base to most of these in place, and musl to none. */
-static const void *dynamic_address(const struct dl_phdr_info *object, long tag)
+static void store(struct pass *pass, const struct dl_phdr_info *info, uintptr_t *slot,
+                  uintptr_t value)
 {
-    uintptr_t value = dynamic_value(object, tag);
-    return (void *)(value && value < object->dlpi_addr ? value + object->dlpi_addr : value);
-}
-
-/* The loader has made read-only the whole pages of one segment. */
-static void store(const struct dl_phdr_info *object, void **slot, void *value)
-{
-    const ElfW(Phdr) *segment = segment_of(object, PT_GNU_RELRO);
     size_t size = (size_t)getpagesize();
     uintptr_t page = (uintptr_t)slot / size * size;
-    uintptr_t start = segment ? object->dlpi_addr + segment->p_vaddr : 0;
-    bool is_protected = segment && page + size > start && page + size <= start + segment->p_memsz;
-    if (is_protected && mprotect((void *)page, size, PROT_READ | PROT_WRITE) != 0)
+    int protection = protection_at(info, (uintptr_t)slot, page + size);
+    bool is_protected = !(protection & PROT_WRITE);
+    if (is_protected && mprotect((void *)page, size, protection | PROT_WRITE) != 0) {
+        pass->has_failed = true;
         return;
+    }
     __atomic_store_n(slot, value, __ATOMIC_RELAXED);
     if (is_protected)
-        mprotect((void *)page, size, PROT_READ);
+        mprotect((void *)page, size, protection);
     has_changed_any = true;
 }
 
-static void redirect_table(const struct redirection *redirection, const struct dl_phdr_info *object,
+/* A slot that is not bound yet needs no change once the symbol has been changed. */
+static void redirect_table(struct pass *pass, const struct dl_phdr_info *info,
                            const relocation *table, size_t first, size_t size)
 {
-    const ElfW(Sym) *symbols = dynamic_address(object, DT_SYMTAB);
-    const char *strings = dynamic_address(object, DT_STRTAB);
+    const ElfW(Sym) *symbols = dynamic_address(object_of_info(info), DT_SYMTAB);
+    const char *strings = dynamic_address(object_of_info(info), DT_STRTAB);
     for (size_t at = first; table && symbols && strings && at < size / sizeof *table; at++) {
         const ElfW(Sym) *symbol = &symbols[SYMBOL_OF(table[at].r_info)];
-        if (!IS_ADDRESS(TYPE_OF(table[at].r_info)) || symbol->st_shndx != SHN_UNDEF)
+        uint32_t type = TYPE_OF(table[at].r_info);
+        uintptr_t *slot = (uintptr_t *)(info->dlpi_addr + table[at].r_offset);
+        if (pass->goes_everywhere
+                ? !(IS_ADDRESS(type) || type == POINTER_IN_DATA) || (uintptr_t)slot % sizeof *slot
+                : !IS_ADDRESS(type) || symbol->st_shndx != SHN_UNDEF)
             continue;
         const char *name = strings + symbol->st_name;
-        void **slot = (void **)(object->dlpi_addr + table[at].r_offset);
-        for (size_t i = 0; i < NAME_COUNT; i++)
-            if (redirection->own[i] && *name == *names[i] && strcmp(name, names[i]) == 0 &&
-                *slot != redirection->own[i])
-                store(object, slot, redirection->own[i]);
+        for (const struct redirection *one = pass->list; one < pass->list + pass->count; one++)
+            if (one->own &&
+                (pass->goes_everywhere ? *slot == (uintptr_t)one->real
+                                       : *name == *one->name && *slot != (uintptr_t)one->own) &&
+                strcmp(name, one->name) == 0)
+                store(pass, info, slot, (uintptr_t)one->own);
     }
 }
 
-static int redirect_object(struct dl_phdr_info *object, size_t size, void *argument)
+/* The loader adds the object's base to a symbol's value, and the sum may wrap around. */
+static int redirect_symbols(struct dl_phdr_info *info, size_t size, void *argument)
 {
     (void)size;
-    struct redirection *redirection = argument;
-    redirection->is_current = object->dlpi_adds == redirection->loads;
-    redirection->loads = object->dlpi_adds;
-    if (!redirection->is_current)
+    struct pass *pass = argument;
+    for (const struct redirection *one = pass->list; one < pass->list + pass->count; one++) {
+        const ElfW(Sym) *symbol =
+            one->own ? exported_symbol(object_of_info(info), one->name) : NULL;
+        if (symbol && info->dlpi_addr + symbol->st_value == (uintptr_t)one->real)
+            store(pass, info, (uintptr_t *)&symbol->st_value,
+                  (uintptr_t)one->own - info->dlpi_addr);
+    }
+    return 0;
+}
+
+static int redirect_object(struct dl_phdr_info *info, size_t size, void *argument)
+{
+    (void)size;
+    struct pass *pass = argument;
+    pass->is_current = info->dlpi_adds == pass->loads;
+    pass->loads = info->dlpi_adds;
+    if (!pass->is_current)
         return 1;
-    redirect_table(redirection, object, dynamic_address(object, DT_JMPREL), 0,
+    struct loaded_object object = object_of_info(info);
+    redirect_table(pass, info, dynamic_address(object, DT_JMPREL), 0,
                    dynamic_value(object, DT_PLTRELSZ));
-    redirect_table(redirection, object, dynamic_address(object, TABLE),
+    redirect_table(pass, info, dynamic_address(object, TABLE),
                    dynamic_value(object, RELATIVE_COUNT), dynamic_value(object, TABLE_SIZE));
     return 0;
 }
 
-bool redirect_calls(void)
+/* A library is listed before it is relocated. dladdr() waits for the loader to be done. */
+static void redirect_objects(struct pass *pass)
 {
-    Dl_info own;
-    void *library = dladdr(names, &own) ? dlopen(own.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    struct redirection redirection = {0};
-    for (size_t i = 0; library && i < NAME_COUNT; i++)
-        if (dlsym(RTLD_DEFAULT, names[i]) == find_real(names[i]))
-            redirection.own[i] = dlsym(library, names[i]);
-    /* A library is listed before it is relocated. dladdr() waits for the loader to be done. */
-    for (int i = 0; library && i < TRIES && !redirection.is_current; i++) {
-        dladdr(names, &own);
-        dl_iterate_phdr(redirect_object, &redirection);
+    for (int i = 0; i < TRIES && !pass->is_current; i++) {
+        dladdr(&has_changed_any, &(Dl_info){0});
+        dl_iterate_phdr(redirect_object, pass);
     }
+}
+
+bool redirect_imports(const struct redirection *list, size_t count)
+{
+    redirect_objects(&(struct pass){.list = list, .count = count});
     return has_changed_any;
+}
+
+bool redirect_everywhere(const struct redirection *list, size_t count)
+{
+    struct pass pass = {.list = list, .count = count, .goes_everywhere = true};
+    dl_iterate_phdr(redirect_symbols, &pass);
+    redirect_objects(&pass);
+    return pass.is_current && !pass.has_failed;
 }

@@ -42,10 +42,25 @@ bool is_interposed(void)
     return interposed;
 }
 
+/* It leaves alone a function that another library stands in front of. */
 void interpose_late(void)
 {
-    if (!interposed)
-        is_redirected = redirect_calls();
+    static const char *const names[] = {
+        "__sysv_signal",   "_exit",     "dlclose",     "mlockall",
+        "prctl",           "prlimit",   "prlimit64",   "pthread_create",
+        "pthread_sigmask", "setrlimit", "setrlimit64", "sigaction",
+        "sigaltstack",     "signal",    "sigprocmask", "syscall",
+    };
+    Dl_info own;
+    void *library =
+        !interposed && dladdr(names, &own) ? dlopen(own.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    if (!library)
+        return;
+    struct redirection list[sizeof names / sizeof *names] = {0};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (dlsym(RTLD_DEFAULT, names[i]) == find_real(names[i]))
+            list[i] = (struct redirection){.name = names[i], .own = dlsym(library, names[i])};
+    is_redirected = redirect_imports(list, sizeof list / sizeof *list);
 }
 
 bool sees_calls(void)

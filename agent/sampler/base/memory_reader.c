@@ -16,7 +16,8 @@ void reader_prepare(bool may_use_kernel)
 void reader_begin(struct reader *reader, pid_t own_tid)
 {
     reader->tid = own_tid;
-    reader->next_block = 0;
+    reader->reads_in_place = false;
+    reader->next_block = reader->next_mapped = 0;
     memset(reader->addresses, 0, sizeof reader->addresses);
 }
 
@@ -27,7 +28,7 @@ static size_t rest_of_block(uint64_t address, size_t size)
 }
 
 /* This call reads the set before it rejects the operation, and is allowed in every sandbox. */
-static bool is_readable(uint64_t address)
+bool is_readable(uint64_t address)
 {
     address -= address % BLOCK_SIZE;
     return address &&
@@ -80,8 +81,26 @@ static const uint8_t *block_at(struct reader *reader, uint64_t address)
     return reader->blocks[slot];
 }
 
+static bool is_mapped(struct reader *reader, uint64_t address)
+{
+    uint64_t block = address - address % BLOCK_SIZE;
+    for (size_t i = 0; i < reader->next_mapped && i < CACHED_BLOCKS; i++)
+        if (reader->mapped[i] == block)
+            return true;
+    if (address != (uintptr_t)address || !is_readable(block))
+        return false;
+    reader->mapped[reader->next_mapped++ % CACHED_BLOCKS] = block;
+    return true;
+}
+
 bool reader_read(struct reader *reader, void *copy, size_t size, uint64_t address)
 {
+    if (reader->reads_in_place && rest_of_block(address, size) == size) {
+        if (!is_mapped(reader, address))
+            return false;
+        memcpy(copy, (const void *)(uintptr_t)address, size);
+        return true;
+    }
     for (size_t done = 0; done < size;) {
         size_t offset = (address + done) % BLOCK_SIZE;
         size_t part = rest_of_block(address + done, size - done);

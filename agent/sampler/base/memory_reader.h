@@ -16,7 +16,13 @@ enum {
 /* A system call for each small read would cost too much, so one sample's reads share blocks. */
 struct reader {
     pid_t tid;
-    uint32_t next_block;
+    /*
+     * What is read now is of objects that cannot go away meanwhile. So a read within one block only
+     * asks the kernel whether that is mapped, which takes a tenth of the time.
+     */
+    bool reads_in_place;
+    uint32_t next_block, next_mapped;
+    uint64_t mapped[CACHED_BLOCKS];    /* the blocks that it has asked about */
     uint64_t addresses[CACHED_BLOCKS]; /* 0 for a block that is not in use */
     uint8_t blocks[CACHED_BLOCKS][BLOCK_SIZE];
 };
@@ -28,3 +34,5 @@ void reader_begin(struct reader *reader, pid_t own_tid);
 bool reader_read(struct reader *reader, void *copy, size_t size, uint64_t address);
 /* Without the cache. Returns how many bytes there were before the first that is not mapped. */
 size_t reader_copy(const struct reader *reader, void *copy, size_t size, uint64_t address);
+/* Whether the block around an address is mapped just now. It takes one short system call. */
+bool is_readable(uint64_t address);

@@ -2,8 +2,14 @@
 
 enum {
     RECORDS_PER_THREAD = 8,
-    WORKING_SIZE_MIN = 128 * 1024,
 };
+
+static uint64_t working_size_min = 128 * 1024;
+
+void ring_widen(uint64_t size)
+{
+    working_size_min = size;
+}
 
 /*
  * An empty ring starts over once it is this far along, so that most of it is never touched. That
@@ -11,7 +17,7 @@ enum {
  */
 static uint64_t working_size(const struct agent_memory *memory, size_t record_size)
 {
-    return WORKING_SIZE_MIN + (uint64_t)RECORDS_PER_THREAD * memory->thread_count * record_size;
+    return working_size_min + (uint64_t)RECORDS_PER_THREAD * memory->thread_count * record_size;
 }
 
 static struct reservation reservation_at(struct agent_memory *memory, uint64_t position,

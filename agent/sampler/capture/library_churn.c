@@ -38,13 +38,6 @@ static _Atomic uint32_t known_stamp;
 static int64_t unloaded_at, churn_until;
 static struct mappings_record *record;
 
-static int64_t time_on(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (int64_t)now.tv_sec * 1000 * MILLISECOND + now.tv_nsec;
-}
-
 static bool budget_allows(const struct budget *budget, int64_t now)
 {
     return budget->paid_until - now < budget->burst * budget->part;
@@ -60,11 +53,11 @@ void churn_before_unload(void)
 {
     if (!connection_is_active())
         return;
-    int64_t now = time_on(CLOCK_MONOTONIC);
+    int64_t now = (int64_t)time_on(CLOCK_MONOTONIC);
     if (!budget_allows(&waiting, now))
         return;
     connection_settle(false);
-    budget_spend(&waiting, now, time_on(CLOCK_MONOTONIC) - now);
+    budget_spend(&waiting, now, (int64_t)time_on(CLOCK_MONOTONIC) - now);
 }
 
 /* Moves the executable ones of the whole lines after `*kept` up to there. Returns the new size. */
@@ -104,7 +97,7 @@ static void send_mappings(struct agent_memory *memory, uint32_t stamp)
     if (!record && !(record = reserve_memory(sizeof *record + LISTING_SIZE_MAX)))
         return;
     record->kind = RECORD_MAPPINGS;
-    record->listed_at = (uint64_t)time_on(CLOCK_REALTIME);
+    record->listed_at = time_on(CLOCK_REALTIME);
     record->size = (uint32_t)read_mappings(record->text);
     if (!record->size || loader_has_unloaded(stamp, libraries_check()))
         return;
@@ -120,7 +113,7 @@ void churn_before_sample(struct agent_memory *memory, uint32_t stamp)
 {
     if (stamp == known_stamp || atomic_flag_test_and_set(&is_listing))
         return;
-    int64_t now = time_on(CLOCK_MONOTONIC);
+    int64_t now = (int64_t)time_on(CLOCK_MONOTONIC);
     if (known_stamp && loader_has_unloaded(stamp, known_stamp)) {
         if (unloaded_at && now - unloaded_at < CHURN_TIME)
             churn_until = now + CHURN_TIME;
@@ -128,9 +121,9 @@ void churn_before_sample(struct agent_memory *memory, uint32_t stamp)
     }
     known_stamp = stamp;
     if (now < churn_until && budget_allows(&listing, now)) {
-        int64_t start = time_on(CLOCK_THREAD_CPUTIME_ID);
+        int64_t start = (int64_t)time_on(CLOCK_THREAD_CPUTIME_ID);
         send_mappings(memory, stamp);
-        budget_spend(&listing, now, time_on(CLOCK_THREAD_CPUTIME_ID) - start);
+        budget_spend(&listing, now, (int64_t)time_on(CLOCK_THREAD_CPUTIME_ID) - start);
     }
     atomic_flag_clear(&is_listing);
 }

@@ -120,17 +120,18 @@ static void plan_stack_copies(struct workspace *work, const stack_t *alternate, 
             stack_copy_from(pointer, distance <= STACK_SIZE_MAX ? distance : UNKNOWN_STACK_COPY);
 }
 
-static void walk_python(struct workspace *work, struct python_thread_cache *cache)
+static void walk_python(struct workspace *work, const struct sampled_thread *thread)
 {
     struct python_walk *walk = &work->walk;
     walk->process = work->memory->python;
-    walk->cache = *cache;
+    walk->cache = *thread->python;
     walk->key_salt = work->memory->key_salt + (recordings << 32);
     memcpy(walk->hints, work->capture.registers, sizeof walk->hints);
     python_walk_begin(walk, work, (uintptr_t)pthread_self());
     for (int i = 0; i < PYTHON_STEPS_MAX && python_walk_step(walk, work); i++)
-        ;
-    *cache = walk->cache;
+        work->reader.reads_in_place =
+            thread->is_in_call && walk->phase == PYTHON_NEXT_FRAME && !walk->from_hint;
+    *thread->python = walk->cache;
     python_walk_report(walk, &work->capture);
 }
 
@@ -145,9 +146,7 @@ static bool send_capture(struct workspace *work, struct sample_kind kind)
                                        capture->stacks[0].size + capture->stacks[1].size);
     if (!place.record)
         return false;
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    capture->time = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    capture->time = time_on(CLOCK_MONOTONIC);
     place.record->libraries = stamp;
     prctl(PR_GET_NAME, place.record->thread_name);
 
@@ -187,7 +186,7 @@ bool sample_take(struct agent_memory *memory, const struct sampled_thread *threa
         memcpy(work->capture.registers, thread->registers, sizeof thread->registers);
         plan_stack_copies(work, &thread->alternate_stack, thread->registers[CAPTURE_STACK_POINTER]);
         if (memory->has_python)
-            walk_python(work, thread->python);
+            walk_python(work, thread);
         work->capture.flags |= kind.in_kernel ? CAPTURE_IN_KERNEL : 0;
     }
     bool is_sent = work && send_capture(work, kind);

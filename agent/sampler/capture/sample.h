@@ -39,6 +39,7 @@ struct sample_kind {
 struct sampled_thread {
     uint64_t registers[CAPTURE_REGISTER_COUNT];
     stack_t alternate_stack;
+    bool is_in_call; /* it was not interrupted, so its Python frames are whole, and alive */
     struct python_thread_cache *python; /* kept from one of its samples to the next */
 };
 

@@ -1,8 +1,8 @@
 /* The functions of stackwell.h. */
 #include "stackwell.h"
 
+#include "common/common.h"
 #include "sampler/region/region.h"
-#include "sampler/session/session.h"
 #include "sampler/timing/trigger.h"
 
 #include <errno.h>
@@ -23,8 +23,8 @@ static int read_options(const struct stackwell_options *given, struct stackwell_
         return region_fail(EINVAL,
                            "the options have no valid size\nSet options.size = sizeof options.");
     memcpy(options, given, given->size < sizeof *options ? given->size : sizeof *options);
-    unsigned known_flags =
-        STACKWELL_ALL_FRAMES | STACKWELL_LINES | STACKWELL_NO_SOURCE | STACKWELL_WALL;
+    unsigned known_flags = STACKWELL_ALL_FRAMES | STACKWELL_LINES | STACKWELL_NO_SOURCE |
+                           STACKWELL_WALL | STACKWELL_MEMORY;
     bool is_newer = options->flags & ~known_flags;
     for (size_t i = sizeof *options; i < given->size; i++)
         is_newer |= ((const char *)given)[i] != 0;
@@ -59,6 +59,8 @@ static int start(const char *path, const struct stackwell_options *options)
         *next++ = "--no-source";
     if (options->flags & STACKWELL_WALL)
         *next++ = "--wall";
+    if (options->flags & STACKWELL_MEMORY)
+        *next++ = "--memory";
     return region_start(arguments, (struct sample_filter){0});
 }
 
@@ -118,17 +120,17 @@ EXPORTED const char *stackwell_private_location(const char *path)
 EXPORTED size_t stackwell_private_invitation(const void **bytes);
 EXPORTED size_t stackwell_private_invitation(const void **bytes)
 {
-    *bytes = connection_invitation();
-    return sizeof(struct agent_invitation);
+    *bytes = region_invitations();
+    return sizeof(struct region_invitations);
 }
 
 EXPORTED int stackwell_private_join(const void *bytes, size_t size);
 EXPORTED int stackwell_private_join(const void *bytes, size_t size)
 {
     EXCLUSIVELY();
-    struct agent_invitation invitation;
-    if (size != sizeof invitation)
+    struct region_invitations invitations;
+    if (size != sizeof invitations)
         return -EINVAL;
-    memcpy(&invitation, bytes, size);
-    return region_join(&invitation);
+    memcpy(&invitations, bytes, size);
+    return region_join(&invitations);
 }

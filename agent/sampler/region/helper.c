@@ -54,6 +54,16 @@ static bool find_program(char path[PATH_MAX])
     return false;
 }
 
+void *helper_load_library(const char *name)
+{
+    char folder[PATH_MAX] = "";
+    char path[PATH_MAX + NAME_MAX];
+    if (library_path && realpath(library_path, folder))
+        strrchr(folder, '/')[1] = '\0';
+    snprintf(path, sizeof path, "%s%s", folder, name);
+    return dlopen(path, RTLD_NOW);
+}
+
 /* Drops LD_PRELOAD and the other LD_ variables, which would load libraries into the helper. */
 static const char **clean_environment(void)
 {

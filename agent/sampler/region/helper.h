@@ -18,6 +18,9 @@ struct helper {
 int helper_start(struct helper *helper, const char *const *arguments, struct helper_reply *reply);
 int helper_request(const struct helper *helper, char request, struct helper_reply *reply);
 
+/* Loads a library of ours that lies beside this one. NULL on failure, with dlerror() set. */
+void *helper_load_library(const char *name);
+
 /* Closes the channel. Safe after a fork. */
 void helper_disown(struct helper *helper);
 /* The same, for a helper that has given its last reply. */

@@ -1,10 +1,12 @@
 #include "sampler/region/region.h"
 
+#include "abi/heap.h"
 #include "common/seccomp.h"
 #include "sampler/base/libc.h"
 #include "sampler/region/helper.h"
 #include "sampler/session/session.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -18,6 +20,8 @@ static _Atomic enum {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct helper helper = {.channel = -1};
 static struct helper_reply reply;
+static struct region_invitations invitations;
+static const struct companion *heap; /* once a region has asked for memory */
 
 /* The helper ends when its channel closes, so a child must not hold that open. */
 static void after_fork(void)
@@ -61,6 +65,49 @@ static int fail_to_join(int number)
     return region_fail(number, message);
 }
 
+static int load_heap(void)
+{
+    void *library = heap ? NULL : helper_load_library(HEAP_LIBRARY);
+    if (library)
+        heap = dlsym(library, COMPANION_SYMBOL);
+    if (!heap) {
+        char message[512];
+        snprintf(message, sizeof message,
+                 "cannot record memory: %s\nKeep " HEAP_LIBRARY " beside this library.", dlerror());
+        return region_fail(ENOENT, message);
+    }
+    session_set_companion(heap);
+    interpose_late();
+    return 0;
+}
+
+static void leave(void)
+{
+    if (heap && invitations.heap.period)
+        heap->leave();
+    if (invitations.sampler.period)
+        session_leave();
+}
+
+/* The heap's library comes last, so that it does not record what the sampler allocates. */
+static int join(const struct region_invitations *given, enum agent_origin origin)
+{
+    int result = given->heap.period ? load_heap() : 0;
+    if (result)
+        return result;
+    if (given->heap.period && heap->is_active())
+        return region_fail(EBUSY, "`stackwell record --memory` is already recording this "
+                                  "process\nRun the program by itself.");
+    invitations = *given;
+    if (given->sampler.period && !(result = session_join(&given->sampler, origin)))
+        connection_settle(true);
+    if (!result && given->heap.period)
+        result = heap->join(&given->heap, origin);
+    if (result)
+        leave();
+    return result ? fail_to_join(-result) : 0;
+}
+
 int region_start(const char *const *arguments, struct sample_filter filter)
 {
     if (state == STARTED)
@@ -74,35 +121,33 @@ int region_start(const char *const *arguments, struct sample_filter filter)
     if (result)
         return result;
 
+    if (state == INHERITED)
+        leave();
     session_leave();
     state = STOPPED;
     sample_begin(filter);
     /* The region has not begun, and the recorder has yet to say where the interpreter is. */
     sample_hold(true);
-    result = session_join(&reply.invitation, AGENT_FROM_START);
-    if (!result)
-        connection_settle(true);
+    result = join(&reply.invitations, AGENT_FROM_START);
     sample_hold(false);
     if (result) {
         helper_finish(&helper);
-        return fail_to_join(-result);
+        return result;
     }
     state = STARTED;
     return 0;
 }
 
-int region_join(const struct agent_invitation *invitation)
+int region_join(const struct region_invitations *given)
 {
     if (state != STOPPED || connection_is_active())
         return -EBUSY;
-    if (seccomp_filter_count() != invitation->filters)
+    if (seccomp_filter_count() != (given->heap.period ? given->heap : given->sampler).filters)
         return -EPERM;
-    int result = session_join(invitation, AGENT_FROM_EXEC);
-    if (result)
-        return result;
-    state = INHERITED;
-    connection_settle(true);
-    return 0;
+    int result = join(given, AGENT_FROM_EXEC);
+    if (!result)
+        state = INHERITED;
+    return result;
 }
 
 int region_flush(void)
@@ -115,7 +160,7 @@ int region_stop(void)
     if (state == STOPPED)
         return region_fail(EINVAL, "no profile has been started\nStart one first.");
     connection_settle(false);
-    session_leave();
+    leave();
     reply.message[0] = reply.warnings[0] = reply.diversions[0] = '\0';
     int result = state == STARTED ? helper_request(&helper, HELPER_STOP, &reply) : 0;
     if (state == STARTED)
@@ -127,6 +172,11 @@ int region_stop(void)
 bool region_is_started(void)
 {
     return state == STARTED;
+}
+
+const struct region_invitations *region_invitations(void)
+{
+    return &invitations;
 }
 
 const char *region_message(void)

@@ -10,7 +10,7 @@
 /* `arguments` is the helper's command line, up to a NULL. */
 int region_start(const char *const *arguments, struct sample_filter filter);
 /* Takes part in the region of another process, as a forked child of it would. */
-int region_join(const struct agent_invitation *invitation);
+int region_join(const struct region_invitations *given);
 /* Returns once the first output holds all the samples so far. */
 int region_flush(void);
 int region_stop(void);
@@ -20,6 +20,8 @@ int region_fail(int number, const char *message);
 
 /* The rest need no lock. A forked child has not started its parent's profile. */
 bool region_is_started(void);
+/* Those of the latest region that it has started or joined. */
+const struct region_invitations *region_invitations(void);
 /* The cause and the remedy of the latest failure, or the summary after a stop. */
 const char *region_message(void);
 /* Only the cause and the remedy, a line each. */

@@ -1,29 +1,16 @@
-#include "sampler/session/memory_limits.h"
-
+/*
+ * The agent withdraws when the program locks all its memory or sets a limit that is low. It stands
+ * in front of mlockall(), setrlimit() and prlimit() for that.
+ */
 #include "common/stand_in_stack.h"
 #include "sampler/base/libc.h"
+#include "sampler/base/low_limit.h"
 #include "sampler/session/session.h"
 
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-/* The agent's share of a higher one is under 2%. */
-#define LOW_LIMIT (64 * (uint64_t)sizeof(struct agent_memory))
-
-static bool is_low(int resource, uint64_t limit)
-{
-    return (resource == RLIMIT_AS || resource == RLIMIT_DATA) && limit < LOW_LIMIT;
-}
-
-bool memory_limit_is_low(void)
-{
-    struct rlimit space;
-    struct rlimit data;
-    return (getrlimit(RLIMIT_AS, &space) == 0 && is_low(RLIMIT_AS, space.rlim_cur)) ||
-           (getrlimit(RLIMIT_DATA, &data) == 0 && is_low(RLIMIT_DATA, data.rlim_cur));
-}
 
 static void make_room(void)
 {
@@ -34,7 +21,8 @@ static void make_room(void)
 /* Passes on the result of a call that may have set a limit of this process. */
 static int after_setting(int result, int resource)
 {
-    if (result == 0 && is_low(resource, 0) && session_is_active() && memory_limit_is_low())
+    if (result == 0 && (resource == RLIMIT_AS || resource == RLIMIT_DATA) && session_is_active() &&
+        memory_limit_is_low())
         make_room();
     return result;
 }

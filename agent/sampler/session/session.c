@@ -3,10 +3,10 @@
 #include "common/handshake.h"
 #include "common/seccomp.h"
 #include "sampler/base/libraries.h"
+#include "sampler/base/low_limit.h"
 #include "sampler/base/memory_reader.h"
 #include "sampler/capture/library_churn.h"
 #include "sampler/capture/sample.h"
-#include "sampler/session/memory_limits.h"
 #include "sampler/session/trigger.h"
 
 #include <errno.h>
@@ -96,6 +96,8 @@ void session_before_unload(void)
 {
     if (companion)
         companion->before_unload();
+    if (trigger.before_unload)
+        trigger.before_unload();
     churn_before_unload();
 }
 

@@ -18,6 +18,7 @@ struct trigger {
     void (*start_after_fork)(void);
     /* Optional. The process ends of its own accord, with or without a connection. */
     void (*before_exit)(void);
+    void (*before_unload)(void); /* optional */
 };
 
 /* Each library defines it. */

@@ -39,7 +39,8 @@ static void choose_scale(struct comparison *comparison)
         comparison->percent_per_weight[side] = percent_of(1, whole);
         comparison->sample_weight[side] = sample_weight_of(sides[side]);
     }
-    if (comparison->sample_weight[BEFORE] <= 0 && comparison->sample_weight[AFTER] <= 0)
+    if (comparison->sample_weight[BEFORE] <= 0 && comparison->sample_weight[AFTER] <= 0 &&
+        !sides[BEFORE]->tally->heap)
         vector_push(&comparison->remarks,
                     copy_string("Neither file counts samples, so no change is put down to noise."));
 }

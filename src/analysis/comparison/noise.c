@@ -1,5 +1,7 @@
 #include "analysis/comparison/noise.h"
 
+#include "analysis/heap/balance.h"
+
 #include <math.h>
 
 #define FALSE_ALARMS 0.01
@@ -37,6 +39,9 @@ uint64_t hidden_period_of(const struct totals *totals)
 double sample_weight_of(const struct totals *totals)
 {
     const struct event_tally *event = totals->event;
+    if (totals->type.attributes & TYPE_OF_MEMORY && totals->tally->heap &&
+        totals->tally->heap->has_blocks)
+        return memory_sample_weight(totals);
     uint64_t hidden_period = hidden_period_of(totals);
     if (hidden_period)
         return (double)hidden_period;

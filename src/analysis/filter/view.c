@@ -8,9 +8,8 @@
 #include <stdio.h>
 
 /* The event has the target's ids, but still the source's labels. */
-static bool label_and_pass_on(struct sink *sink, const struct event *event, struct error *error)
+static struct event labelled(struct view *view, const struct event *event)
 {
-    struct view *view = CONTAINER_OF(sink, struct view, labelling);
     struct event copy = *event;
     copy.labels = 0;
     if (event_has_measures(event))
@@ -22,6 +21,13 @@ static bool label_and_pass_on(struct sink *sink, const struct event *event, stru
                                                       : &copy.call_sum.stack;
         *stack = stack_in_group(&view->framer, copy.labels, *stack);
     }
+    return copy;
+}
+
+static bool label_and_pass_on(struct sink *sink, const struct event *event, struct error *error)
+{
+    struct view *view = CONTAINER_OF(sink, struct view, labelling);
+    struct event copy = labelled(view, event);
     return view->next->accept(view->next, &copy, error);
 }
 
@@ -53,6 +59,7 @@ void view_init(struct view *view, const struct filters *filters, unsigned flags,
     vector_for_each (key, &filters->by)
         if (!key->built_in)
             vector_push(&view->missing_keys, *key);
+    view_start_replay(view);
 }
 
 static void forget_source(struct view *view)
@@ -83,6 +90,7 @@ void view_free(struct view *view)
     condition_tester_free(&view->where_code);
     labeller_free(&view->labeller);
     group_framer_free(&view->framer);
+    heap_replay_free(&view->heap);
 }
 
 void view_end_source(struct view *view)
@@ -250,18 +258,24 @@ static bool shows_leaf(struct view *view, stack_id stack)
     return value_of_stack(view, &view->stack_verdicts, stack) & SHOWS_LEAF;
 }
 
+uint64_t view_elapsed(struct view *view, uint64_t time)
+{
+    if (!view->has_start) {
+        view->start = profile_number(view->importer.source, PROPERTY_START, time);
+        view->has_start = view->has_times = true;
+    }
+    uint64_t elapsed = time - min_u64(time, view->start);
+    view->latest = max_u64(view->latest, elapsed);
+    return elapsed;
+}
+
 static unsigned judge_time(struct view *view, const struct event *event)
 {
     if (!view->filters->time)
         return MATCHES_TIME;
     if (event->kind == EVENT_SUM || event->kind == EVENT_CALL_SUM)
         return 0;
-    if (!view->has_start) {
-        view->start = profile_number(view->importer.source, PROPERTY_START, event->time);
-        view->has_start = view->has_times = true;
-    }
-    uint64_t elapsed = event->time - min_u64(event->time, view->start);
-    view->latest = max_u64(view->latest, elapsed);
+    uint64_t elapsed = view_elapsed(view, event->time);
     bool inside = elapsed >= view->filters->time_from && elapsed < view->filters->time_to;
     return inside ? MATCHES_TIME : 0;
 }
@@ -320,6 +334,24 @@ static bool keep_sample(struct view *view, const struct event *event, type_id *t
     bool kept = (verdict & SAMPLE_KEPT) == SAMPLE_KEPT;
     view->dropped_samples |= !kept;
     return kept;
+}
+
+unsigned view_translate(struct view *view, struct event *event)
+{
+    bool is_sum = event->kind == EVENT_SUM;
+    unsigned judged = judge_thread(view, event->thread) | judge_sample(view, event);
+    unsigned verdict =
+        judge_stack(view, judged | MATCHES_TIME, is_sum ? &event->sum.stack : &event->sample.stack);
+    view->ever_matched |= (verdict & ~MATCHES_TIME) | (judged & MATCHES_TIME);
+    type_id *type = is_sum ? &event->sum.type : &event->sample.type;
+    *type = view->importer.types.items[*type];
+    bool is_kept = (verdict & SAMPLE_KEPT) == SAMPLE_KEPT;
+    view->dropped_samples |= !is_kept || !(judged & MATCHES_TIME);
+    if (is_kept) {
+        event->thread = import_thread(&view->importer, event->thread);
+        *event = labelled(view, event);
+    }
+    return verdict;
 }
 
 /* The time of a hidden function goes to its caller, but its calls go to nobody. */
@@ -425,7 +457,13 @@ bool view_accept(struct view *view, const struct event *event, struct error *err
 {
     import_header(&view->importer);
     bool is_call = event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE;
-    if (!(is_call ? accept_call : accept_other)(view, event, error))
+    bool is_of_memory =
+        event_is_of_memory(event) ||
+        (event->kind == EVENT_SUM && !(view->flags & VIEW_ONE_INPUT) &&
+         view->importer.source->types.items[event->sum.type].attributes & TYPE_AT_PEAK);
+    if (!(is_call        ? accept_call(view, event, error)
+          : is_of_memory ? view_accept_memory(view, event, error)
+                         : accept_other(view, event, error)))
         return false;
     return (!view->met_too_deep || fail_too_deep(error)) &&
            check_size(&view->stack_verdicts, error) && check_size(&view->imported_stacks, error);

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "analysis/filter/filters.h"
+#include "analysis/heap/replay.h"
 #include "analysis/labels/conditions.h"
 #include "analysis/labels/groups.h"
 #include "analysis/labels/labeller.h"
@@ -31,6 +32,12 @@ enum view_flags {
     VIEW_LABELS = 512,       /* keep their own */
     VIEW_FEW_LABELS = 1024,  /* or only those with few values */
     VIEW_FIELDS = 2048,      /* turn a tracepoint's fields into labels */
+
+    /* See analysis/heap/replay.h. */
+    VIEW_BLOCKS = 4096,      /* keep births and deaths, which otherwise become samples and sums */
+    VIEW_BIRTH_TIMES = 8192, /* what is in use has the time of its birth, out of order */
+    VIEW_ONE_INPUT =
+        16384, /* so sums of peaks pass like any others, and the replay needs no finish */
 };
 
 /* What the filters make of one thread, function or stack. Each is judged once. */
@@ -60,6 +67,7 @@ struct view {
     struct sink labelling; /* takes the events that are kept, and passes them on to `next` */
     struct labeller labeller;
     struct group_framer framer;
+    struct heap_replay heap; /* its owner ends each input, and finishes it */
 
     /* Of the present source */
     id_list threads, functions; /* verdicts */
@@ -95,6 +103,18 @@ void view_end_source(struct view *view);
 void view_find_keys(struct view *view);
 /* The same for the fields that `perf script` has printed, which only the samples name. */
 void view_find_printed_keys(struct view *view, const struct event *event);
+
+/* Between view.c and view_memory.c. */
+void view_start_replay(struct view *view);
+/* For an event of memory, or a sum of a type with TYPE_AT_PEAK. */
+bool view_accept_memory(struct view *view, const struct event *event, struct error *error);
+/* Nanoseconds from the source's start. */
+uint64_t view_elapsed(struct view *view, uint64_t time);
+/*
+ * The verdict on a sample or a sum, as if its time were kept. It gets the target's type, and if it
+ * is kept the target's other ids and labels too.
+ */
+unsigned view_translate(struct view *view, struct event *event);
 
 /* Fails if no source so far has had a key of --where or --by, and lists those that they have. */
 bool view_check_keys(const struct view *view, struct error *error);

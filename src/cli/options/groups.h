@@ -24,6 +24,7 @@ extern const struct option_row target_options[];
 extern const struct option_row run_options[]; /* -d, --as-root */
 extern const struct option_row sampling_options[];
 extern const struct option_row event_options[];
+extern const struct option_row memory_options[];
 
 // clang-format off
 /* The filters of a command that reads profiles. `offset` is that of its struct filters. */

@@ -119,3 +119,17 @@ const struct option_row event_options[] = {
     {"--call-graph MODE", "likewise", .kind = OPTION_IGNORED},
     {0},
 };
+
+static bool add_memory(void *settings, const char *none, struct error *error)
+{
+    (void)none, (void)error;
+    struct recorder_config *config = settings;
+    config->sources.wanted |= GIVES_BLOCKS;
+    return true;
+}
+
+const struct option_row memory_options[] = {
+    {"--memory", "allocations, the peak and leaks, in place of time; add -F or --wall for both",
+     READ_BY(add_memory)},
+    {0},
+};

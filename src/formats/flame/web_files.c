@@ -17,7 +17,7 @@ EMBED(web_page_script, WEB_FILE("search.js")
       PAGE_SCRIPT(unpack) PAGE_SCRIPT(profile) PAGE_SCRIPT(grouping) PAGE_SCRIPT(state)
       PAGE_SCRIPT(labels) PAGE_SCRIPT(call_tree) PAGE_SCRIPT(sums) PAGE_SCRIPT(analysis) PAGE_SCRIPT(costs)
       PAGE_SCRIPT(flame_trees) PAGE_SCRIPT(flame_graph) PAGE_SCRIPT(flame_view)
-      PAGE_SCRIPT(tracks) PAGE_SCRIPT(timeline_canvas) PAGE_SCRIPT(timeline)
+      PAGE_SCRIPT(tracks) PAGE_SCRIPT(memory_chart) PAGE_SCRIPT(timeline_canvas) PAGE_SCRIPT(timeline)
       PAGE_SCRIPT(function_table) PAGE_SCRIPT(source_view) PAGE_SCRIPT(details)
       PAGE_SCRIPT(summary) PAGE_SCRIPT(controls) PAGE_SCRIPT(keys) PAGE_SCRIPT(app));
 // clang-format on

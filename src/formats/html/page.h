@@ -19,3 +19,6 @@ uint32_t *page_add_label_sets(struct json *json, const struct writing *writing);
 /* The lines that have a cost and those around them: the costliest files, as far as there is room.
  */
 void page_add_excerpts(struct json *json, const struct totals *totals);
+/* For the object of one event. */
+void page_add_memory_event(struct json *json, const struct totals *totals);
+void page_add_footprints(struct json *json, const struct writing *writing);

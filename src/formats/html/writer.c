@@ -1,6 +1,7 @@
 /* The page of web/page, with the profile in it as the JSON that web/page/profile.js describes. */
 #include "formats/html/page.h"
 
+#include "analysis/heap/balance.h"
 #include "base/text.h"
 #include "formats/flame/web_files.h"
 
@@ -34,6 +35,15 @@ static void add_fact(struct json *json, const char *title, const char *value)
     json_end(json);
 }
 
+static void add_described_fact(struct json *json, const char *title, const struct totals *totals,
+                               void (*describe)(struct buffer *, const struct totals *))
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    describe(&text, totals);
+    if (text.size)
+        add_fact(json, title, buffer_text(&text));
+}
+
 /* A page gets passed on, so the host, users and folders are not among them. */
 static void add_facts(struct json *json, const struct totals *totals)
 {
@@ -45,6 +55,9 @@ static void add_facts(struct json *json, const struct totals *totals)
     add_fact(json, "Kernel", profile_property(profile, PROPERTY_KERNEL));
     add_fact(json, "Architecture", profile_property(profile, PROPERTY_ARCHITECTURE));
     add_fact(json, "CPUs", profile_property(profile, PROPERTY_CPUS));
+    add_described_fact(json, "Heap", totals, describe_heap);
+    add_described_fact(json, "Mapped", totals, describe_mappings);
+    add_described_fact(json, "Resident", totals, describe_resident);
     add_fact(json, "Written by", "Stackwell " STACKWELL_VERSION);
     json_end(json);
 }
@@ -78,6 +91,7 @@ static void add_event(struct json *json, const struct totals *totals)
     json_text(json, "name", totals->type.name);
     json_text(json, "unit", totals->type.unit);
     json_text(json, "trust", buffer_text(&trust));
+    page_add_memory_event(json, totals);
     json_array(json, "remarks");
     CLEANUP(remark_list_free) remark_list remarks = totals_remarks(totals);
     vector_for_each (remark, &remarks)
@@ -97,6 +111,13 @@ static uint32_t *add_events(struct json *json, const struct page_samples *sample
     AUTO_FREE bool *has_rows = allocate(type_count, sizeof *has_rows);
     for (size_t row = LOSS_ROW + 1; row < samples->rows.count; row++)
         has_rows[samples->rows.items[row].type] = true;
+    /* That nothing is left in use is an answer too, and a range of a peak leads there. */
+    for (enum pool pool = 0; pool < POOL_COUNT; pool++) {
+        type_id peak = memory_type(samples->profile, pool, TYPE_AT_PEAK, UNIT_BYTES);
+        type_id in_use = memory_type(samples->profile, pool, TYPE_IN_USE, UNIT_BYTES);
+        if (peak < type_count && in_use < type_count)
+            has_rows[in_use] |= has_rows[peak];
+    }
     uint32_t *positions = allocate(type_count, sizeof *positions);
     uint32_t count = 1;
     json_rows(json, "events");
@@ -130,6 +151,7 @@ static void add_profile(const struct writing *writing, struct page_samples *samp
     json_end(json);
     AUTO_FREE uint32_t *event_of_type = add_events(json, samples, writing->totals);
     page_add_data(json, writing, samples, event_of_type);
+    page_add_footprints(json, writing);
     if (writing->options->no_source)
         json_text(json, "sources", NULL);
     else
@@ -182,6 +204,6 @@ const struct format html_format = {
     .description = "a page with a flame graph, a timeline and source",
     .file_names = {"*.html", "*.htm"},
     .has_every_event = true,
-    .view_flags = VIEW_WHOLE_STACKS | VIEW_GROUPS | VIEW_FEW_LABELS,
+    .view_flags = VIEW_WHOLE_STACKS | VIEW_GROUPS | VIEW_FEW_LABELS | VIEW_BIRTH_TIMES,
     .new_writer = html_writer_new,
 };

@@ -4,6 +4,7 @@
 #include "formats/pprof/schema.h"
 #include "formats/pprof/wire.h"
 #include "profile/gap.h"
+#include "profile/heap.h"
 #include "profile/labels.h"
 
 #include <inttypes.h>
@@ -86,7 +87,11 @@ static void add_columns_of(struct writer *writer, type_id id, const char *name, 
                          strcmp(name, COLUMN_SAMPLES) == 0;
     AUTO_FREE char *count_name = format_string("%s_" COLUMN_SAMPLES, name);
     AUTO_FREE char *calls_name = format_string("%s_calls", name);
-    if (is_sampled(writer, event) && !counts_itself)
+    /* Pyroscope would take a heap profile with a column of samples for one of CPU time. */
+    const struct profile *profile = writer->writing->profile;
+    bool is_memory =
+        id < profile->types.count && profile->types.items[id].attributes & TYPE_OF_MEMORY;
+    if (is_sampled(writer, event) && !counts_itself && !is_memory)
         add_column(writer, (struct column){id, MEASURE_SAMPLES},
                    is_alone && !event->measures.calls ? COLUMN_SAMPLES : count_name, UNIT_COUNT);
     add_column(writer, (struct column){id, MEASURE_WEIGHT}, name, unit);
@@ -122,7 +127,10 @@ static void add_columns(struct writer *writer)
     struct pprof_definitions *definitions = &writer->definitions;
     const struct event_tally *event = tally_of_type(&writer->layout->tally, chosen);
     uint64_t mean = event->measures.samples ? event->measures.weight / event->measures.samples : 0;
-    add_value_type(writer, PROFILE_PERIOD_TYPE, name, shown->unit);
+    if (shown->attributes & TYPE_OF_MEMORY)
+        add_value_type(writer, PROFILE_PERIOD_TYPE, "space", UNIT_BYTES);
+    else
+        add_value_type(writer, PROFILE_PERIOD_TYPE, name, shown->unit);
     wire_add_number(&definitions->output, PROFILE_PERIOD, shown->period ? shown->period : mean);
     wire_add_number(&definitions->output, PROFILE_DEFAULT_TYPE,
                     pprof_define_string(definitions, name));

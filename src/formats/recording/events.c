@@ -53,6 +53,20 @@ static bool has_more(const struct coder *coder, bool is_wanted)
     return coder->in ? cursor_remaining(coder->in) > 0 : is_wanted;
 }
 
+static void code_birth(const struct coder *coder, struct event *event)
+{
+    struct birth *birth = &event->birth;
+    birth->type = code_id(coder, TAG_TYPE, birth->type);
+    birth->stack = code_id(coder, TAG_STACK, birth->stack);
+    birth->size = code_number(coder, birth->size);
+    birth->count = code_number(coder, birth->count);
+    birth->block = code_u32(coder, birth->block);
+    birth->is_earlier = code_number(coder, birth->is_earlier) & BIRTH_IS_EARLIER;
+    event->labels = code_id(coder, TAG_LABELS, event->labels);
+    if (coder->in)
+        coder->in->failed |= !birth->count || birth->size > UINT64_MAX / birth->count;
+}
+
 static void code_details(const struct coder *coder, struct event_context *context,
                          struct event *event)
 {
@@ -105,6 +119,18 @@ static void code_details(const struct coder *coder, struct event_context *contex
         event->call_sum.self = code_number(coder, event->call_sum.self);
         event->call_sum.total = code_number(coder, event->call_sum.total);
         break;
+    case EVENT_BIRTH:
+        code_birth(coder, event);
+        break;
+    case EVENT_DEATH:
+        event->death.block = code_u32(coder, event->death.block);
+        event->death.fate = code_up_to(coder, event->death.fate, FATE_UNKNOWN);
+        break;
+    case EVENT_RESIDENT:
+        event->resident.pid = code_i32(coder, event->resident.pid);
+        event->resident.anonymous = code_number(coder, event->resident.anonymous);
+        event->resident.shared = code_number(coder, event->resident.shared);
+        break;
     case EVENT_EXEC:
     case EVENT_RENAME:
         break;
@@ -117,7 +143,7 @@ INLINE_ALL_CALLS bool decode_event(struct decoder *decoder, struct event_context
     const struct coder coder = {.in = record, .decoder = decoder};
     /* Events of kinds still to come start with their time too, and the next one builds on it. */
     context->time += (uint64_t)zigzag_decode(cursor_uleb(record));
-    if (tag > EVENT_PERF_MMAP2)
+    if (tag > EVENT_RESIDENT)
         return false;
     *event = (struct event){.kind = (enum event_kind)tag, .time = context->time};
     event->thread = code_id(&coder, TAG_THREAD, 0);

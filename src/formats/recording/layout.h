@@ -55,6 +55,9 @@ enum field_bits {
 enum label_bits {
     LABEL_IS_NUMBER = 1
 };
+enum birth_bits {
+    BIRTH_IS_EARLIER = 1
+};
 enum call_bits {
     CALL_CONTINUED = 1
 };

@@ -47,7 +47,7 @@ static bool announce(struct consumer *consumer, struct recorder *recorder, struc
     if (!live_recording_begin(&files->outputs.recording, error))
         return false;
     if (config->target.kind == TARGET_CALLER)
-        caller_reply(NULL, recorder->sources.invitation);
+        caller_reply(NULL, &recorder->sources.invitations);
     else if (!config->command && !config->duration)
         fputs("stackwell: recording; press Ctrl-C to stop\n", stderr);
     plan_flush(files, recorder, kernel_clock());

@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "profile/collection.h"
 #include "profile/gap.h"
+#include "profile/heap.h"
 #include "profile/wait.h"
 #include "symbols/kernel/kernel_symbols.h"
 
@@ -27,7 +28,7 @@ void recognize_synthetic(struct function *function)
 uint32_t attributes_by_name(const struct event_type *type)
 {
     if (strcmp(type->unit, UNIT_NANOSECONDS) != 0)
-        return strcmp(type->name, "samples") == 0 ? TYPE_UNNAMED : 0;
+        return strcmp(type->name, "samples") == 0 ? TYPE_UNNAMED : memory_attributes_by_name(type);
     if (starts_with(type->name, "cpu-clock") || starts_with(type->name, "task-clock"))
         return TYPE_CPU_TIME;
     return strcmp(type->name, "wall") == 0 ? TYPE_WALL_TIME : 0;

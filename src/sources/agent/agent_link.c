@@ -12,13 +12,6 @@
 #define MAPPINGS_AGE_MAX SECOND
 #define MAPPINGS_AGE_MIN (10 * MILLISECOND)
 #define MAPPINGS_AGE_IN_VAIN (100 * MILLISECOND)
-/* A forged weight must not overflow the totals. */
-#define WEIGHT_MAX (3600 * SECOND)
-#define THREADS_INTERVAL (50 * MILLISECOND)
-#define UNSEEN_THREADS_INTERVAL (3 * MILLISECOND)
-#define INTERVAL_PER_THREAD (2 * MILLISECOND)
-#define UNSEEN_INTERVAL_PER_THREAD (MILLISECOND / 10)
-#define INTERVAL_PER_PROCESS (2 * MILLISECOND)
 
 static struct moment moment_of(const struct agent_link *link, uint64_t time)
 {
@@ -55,7 +48,7 @@ static void update_mappings(struct agent_link *link, struct capture *capture)
 }
 
 /* New generated code may be only among the callers. */
-static stack_id stack_of(struct agent_link *link, const struct capture *capture)
+stack_id agent_link_stack(struct agent_link *link, const struct capture *capture)
 {
     struct resolver *resolver = link->context->resolver;
     stack_id stack = resolver_stack(resolver, capture);
@@ -69,15 +62,13 @@ static stack_id stack_of(struct agent_link *link, const struct capture *capture)
     return stack;
 }
 
-static void take_capture(struct agent_link *link, struct cursor record)
+bool agent_link_read_capture(struct agent_link *link, struct cursor record, struct capture *capture)
 {
-    const struct agent_context *context = link->context;
     const struct capture_record *head = capture_record_head(record);
-    struct capture capture;
-    if (!head || head->kernel_count || head->tid <= 0 || head->period > WEIGHT_MAX ||
-        !capture_record_parse(record, architecture_of_host(), &capture))
-        return;
-    struct moment *moment = &capture.moment;
+    if (!head || head->kernel_count || head->tid <= 0 ||
+        !capture_record_parse(record, architecture_of_host(), capture))
+        return false;
+    struct moment *moment = &capture->moment;
     moment->time = link->next_time;
     moment->pid = link->agent.pid;
     if (moment->tid == link->agent.hello.pid)
@@ -85,18 +76,15 @@ static void take_capture(struct agent_link *link, struct cursor record)
     if (moment->cpu < 0 || moment->cpu > UINT16_MAX)
         moment->cpu = CPU_UNKNOWN;
     if (id_list_contains(&link->handed_over, moment->tid))
-        return;
-    link->sampled_time += head->period;
-    update_mappings(link, &capture);
+        return false;
+    update_mappings(link, capture);
 
+    struct resolver *resolver = link->context->resolver;
     char *name = link->next.thread_name;
     name[AGENT_NAME_SIZE - 1] = '\0';
-    if (strcmp(name, resolver_thread_name(context->resolver, moment)) != 0)
-        resolver_rename(context->resolver, moment, name, false);
-    resolver_sample(context->resolver, moment,
-                    &(struct sample){.type = context->type,
-                                     .stack = stack_of(link, &capture),
-                                     .weight = head->period});
+    if (strcmp(name, resolver_thread_name(resolver, moment)) != 0)
+        resolver_rename(resolver, moment, name, false);
+    return true;
 }
 
 static void take_mappings(struct agent_link *link, struct cursor record)
@@ -123,7 +111,7 @@ static void take_record(struct agent_link *link, const struct buffer *copy)
     if (record_kind(record) == RECORD_MAPPINGS)
         take_mappings(link, record);
     else if (record_kind(record) != RECORD_PYTHON_CODE)
-        take_capture(link, record);
+        link->context->take(link, record);
     /* A code record with a pid would make us read that process, with our own rights. */
     else if (python_code_record_pid(record) == 0)
         resolver_runtime_record(link->context->resolver, &python_runtime, record);
@@ -139,20 +127,36 @@ static struct cursor next_body(const struct agent_link *link)
     return cursor_over(next_bytes(link) + sizeof link->next, link->next.size - sizeof link->next);
 }
 
-static bool peek(struct record_queue *queue, uint64_t *time)
+/* Records of other kinds have their time where a capture has it, or none. */
+static uint64_t stated_time(struct cursor record)
 {
-    struct agent_link *link = CONTAINER_OF(queue, struct agent_link, queue);
+    uint32_t kind = record_kind(record);
+    return kind == RECORD_MAPPINGS || kind == RECORD_PYTHON_CODE
+               ? 0
+               : cursor_number_at(&record, offsetof(struct capture_record, time), sizeof(uint64_t));
+}
+
+static bool has_next(struct agent_link *link)
+{
     if (((const struct agent_record *)next_bytes(link))->seal != link->tail + 1)
         return false;
     memcpy(&link->next, next_bytes(link), sizeof link->next);
     /* One lap at most, so that a ring that is being forged cannot hold us. */
-    if (!link->next.size || link->next.size % sizeof link->next ||
-        link->next.size > AGENT_RING_SIZE - link->tail % AGENT_RING_SIZE ||
-        link->tail >= link->drain_limit)
-        return false;
+    return link->next.size && link->next.size % sizeof link->next == 0 &&
+           link->next.size <= AGENT_RING_SIZE - link->tail % AGENT_RING_SIZE &&
+           link->tail < link->drain_limit;
+}
+
+static bool peek(struct record_queue *queue, uint64_t *time)
+{
+    struct agent_link *link = CONTAINER_OF(queue, struct agent_link, queue);
+    if (!has_next(link)) {
+        link->next.size = 0;
+        *time = link->next_time;
+        return link->has_ended && !link->has_told_end;
+    }
     /* The target's clock can be another, in a time namespace. */
-    const struct capture_record *head = capture_record_head(next_body(link));
-    uint64_t stated = head && link->next.libraries ? head->time : 0;
+    uint64_t stated = link->next.libraries ? stated_time(next_body(link)) : 0;
     *time = link->next_time = stated > link->context->now + SECOND ? link->context->now : stated;
     return true;
 }
@@ -160,6 +164,11 @@ static bool peek(struct record_queue *queue, uint64_t *time)
 static void consume(struct record_queue *queue)
 {
     struct agent_link *link = CONTAINER_OF(queue, struct agent_link, queue);
+    if (!link->next.size) {
+        link->has_told_end = true;
+        link->context->take(link, (struct cursor){0});
+        return;
+    }
     if (link->next.libraries) {
         /* A copy, since the target could change the record while we parse it. */
         struct buffer *copy = &link->context->record;
@@ -181,6 +190,7 @@ struct agent_link *agent_link_new(struct agent_context *context,
                                 .agent = *arrival,
                                 .drain_limit = AGENT_RING_SIZE,
                                 .libraries = 1,
+                                .mappings.only_adds = !context->follows_tasks,
                                 .threads_read_at = context->now};
     context->link_count++;
     context->active_at = context->now;
@@ -191,7 +201,7 @@ void agent_link_free(struct agent_link *link)
 {
     link->context->link_count--;
     link->agent.memory->stopped = true;
-    munmap(link->agent.memory, sizeof *link->agent.memory);
+    munmap(link->agent.memory, link->agent.memory_size);
     new_mappings_free(&link->mappings);
     new_threads_free(&link->new_threads);
     id_list_free(&link->handed_over);
@@ -214,23 +224,7 @@ bool agent_link_was_replaced(const struct agent_link *link)
     return program && program != link->program;
 }
 
-static void account_for_start(const struct agent_link *link, const struct moment *moment)
-{
-    struct accounting *accounting = link->context->accounting;
-    const struct agent_hello *hello = &link->agent.hello;
-    accounting_explain(accounting, moment->pid, GAP_NONE);
-    /* The caller of stackwell_start() is waiting for us, and its region begins when we are done. */
-    if (hello->origin == AGENT_FROM_START)
-        accounting_restart(accounting);
-    if (hello->origin == AGENT_FROM_EXEC &&
-        max_u64(hello->user_time, hello->system_time) < WEIGHT_MAX)
-        accounting_book(accounting, moment,
-                        (struct cpu_time){(int64_t)(hello->user_time + hello->system_time),
-                                          (int64_t)hello->system_time},
-                        GAP_UNSAMPLED_START);
-}
-
-void agent_link_introduce(struct agent_link *link)
+static void tell_origin(const struct agent_link *link)
 {
     struct resolver *resolver = link->context->resolver;
     const struct agent_hello *hello = &link->agent.hello;
@@ -246,21 +240,14 @@ void agent_link_introduce(struct agent_link *link)
         resolver_expect_exec(resolver, moment.pid, parent);
         resolver_rename(resolver, &moment, hello->name, true);
     }
-    link->program = link->agent.maps < 0 ? program_of(link) : 0;
-    read_mappings(link, moment.time, 0);
-    account_for_start(link, &moment);
-    link->agent.memory->known_libraries = link->libraries;
 }
 
-/* Often where the agent does not see threads start, but never at more than a small cost. */
-static uint64_t threads_interval(const struct agent_link *link)
+void agent_link_introduce(struct agent_link *link)
 {
-    bool is_urgent = !link->agent.hello.sees_new_threads || link->new_threads.unarmed.ids.count;
-    uint64_t threads = min_u64(link->agent.memory->thread_count, AGENT_THREADS_MAX) +
-                       link->new_threads.unarmed.ids.count;
-    return (is_urgent ? UNSEEN_THREADS_INTERVAL + threads * UNSEEN_INTERVAL_PER_THREAD
-                      : THREADS_INTERVAL + threads * INTERVAL_PER_THREAD) +
-           (link->context->link_count - 1) * INTERVAL_PER_PROCESS;
+    if (link->context->follows_tasks)
+        tell_origin(link);
+    link->program = link->agent.maps < 0 ? program_of(link) : 0;
+    read_mappings(link, link->context->now, 0);
 }
 
 void agent_link_maintain(struct agent_link *link)
@@ -274,20 +261,5 @@ void agent_link_maintain(struct agent_link *link)
         resolver_loss(context->resolver, &moment, &(struct loss){context->type, lost - link->lost});
     }
     link->lost = lost;
-    if (memory->locked_ticks != link->locked_ticks)
-        accounting_explain(context->accounting, link->agent.pid, GAP_UNSAMPLED_LOCKSTEP);
-    link->locked_ticks = memory->locked_ticks;
-    if (memory->lost_signal)
-        profile_add_note(context->profile,
-                         "The program replaced the handler of SIGURG, so samples stop there. "
-                         "Install that handler before the profile starts.");
-
     link->has_ended |= memory->withdrawal != AGENT_STAYS;
-    if (link->has_ended || context->now - link->threads_read_at < threads_interval(link))
-        return;
-    link->threads_read_at = context->now;
-    /* Only its own namespace's numbers mean anything to the agent. */
-    if (agent_shares_pids(&link->agent))
-        agent_find_new_threads(link->agent.pid, memory, &link->new_threads);
-    link->has_ended = !procfs_has_thread(link->agent.pid, link->agent.pid);
 }

@@ -1,20 +1,23 @@
-/* One process with an agent in it: its ring, its mappings, and its threads without a timer. */
+/* One process with an agent in it: its ring and its mappings. */
 #pragma once
 
 #include "process/procfs.h"
 #include "resolve/resolver.h"
-#include "sources/accounting/accounting.h"
 #include "sources/agent/agent_socket.h"
 #include "sources/agent/agent_threads.h"
 #include "sources/merge.h"
 #include "sources/target/new_mappings.h"
 
-/* What all the links of one recording share. */
+struct agent_link;
+
+/* What all the links of one source share. */
 struct agent_context {
+    /* Gets each record that is not of code or mappings, and an empty one after the link's last. */
+    void (*take)(struct agent_link *link, struct cursor record);
+    bool follows_tasks; /* no other source reports forks and execs */
     struct resolver *resolver;
     struct profile *profile;
-    struct accounting *accounting; /* or NULL */
-    type_id type;
+    type_id type;       /* of lost samples */
     uint64_t now;       /* of the present drain */
     uint64_t active_at; /* when an agent last arrived or sent something */
     size_t link_count;
@@ -26,6 +29,7 @@ struct agent_link {
     struct agent_context *context;
     struct agent_arrival agent;
     bool has_ended; /* by exit, exec or withdrawal: what its ring holds is the last */
+    bool has_told_end;
     unsigned drains_since_end;
     ino_t program; /* the inode of its executable */
 
@@ -34,11 +38,13 @@ struct agent_link {
     uint64_t next_time;
 
     uint32_t libraries;
-    uint64_t mappings_read_at, threads_read_at;
+    uint64_t mappings_read_at;
     bool has_read_in_vain; /* the mappings, for a stack that broke */
     struct new_mappings mappings;
-    struct new_threads new_threads;
 
+    struct heap_process *heap; /* of the heap's source; the rest is the signal sampler's */
+    struct new_threads new_threads;
+    uint64_t threads_read_at;
     uint64_t sampled_time;
     uint32_t locked_ticks;
     struct id_list handed_over; /* threads whose samples are dropped */
@@ -54,5 +60,10 @@ void agent_link_free(struct agent_link *link);
 void agent_link_introduce(struct agent_link *link);
 /* Whether the process now runs another program. */
 bool agent_link_was_replaced(const struct agent_link *link);
-/* After each drain: passes on losses, finds new threads, and notices the end of the process. */
+/* For `take`: parses a capture record, and has the mappings that it needs read. False to drop it.
+ */
+bool agent_link_read_capture(struct agent_link *link, struct cursor record,
+                             struct capture *capture);
+stack_id agent_link_stack(struct agent_link *link, const struct capture *capture);
+/* After each drain: passes on losses. */
 void agent_link_maintain(struct agent_link *link);

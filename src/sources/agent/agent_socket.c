@@ -89,6 +89,7 @@ static bool map_memory(int file, size_t size, struct agent_arrival *arrival)
     if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(file, &status) != 0 ||
         status.st_size != (off_t)size)
         return false;
+    arrival->memory_size = size;
     arrival->memory_inode = status.st_ino;
     arrival->memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     return arrival->memory != MAP_FAILED;

@@ -23,6 +23,7 @@ struct agent_arrival {
         struct agent_memory *memory;
         struct call_memory *call_memory;
     };
+    size_t memory_size;
     ino_t memory_inode;
     int maps; /* its /proc/self/maps, or -1; the caller closes it */
 };

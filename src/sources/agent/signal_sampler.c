@@ -1,8 +1,8 @@
 /* The signal sampler: the stackwell process's half. The other half is the agent in each target. */
 #include "base/system.h"
-#include "runtimes/python/interpreter.h"
-#include "sources/agent/agent_link.h"
+#include "sources/agent/agent_links.h"
 #include "sources/agent/fallback.h"
+#include "sources/capture_record.h"
 #include "sources/events/perf_probe.h"
 #include "sources/sampler.h"
 #include "sources/target/preload.h"
@@ -16,15 +16,18 @@
 #define ACTIVE_INTERVAL (5 * MILLISECOND)
 #define IDLE_INTERVAL (25 * MILLISECOND)
 #define IDLE_AFTER SECOND
+/* A forged weight must not overflow the totals. */
+#define WEIGHT_MAX (3600 * SECOND)
+#define THREADS_INTERVAL (50 * MILLISECOND)
+#define UNSEEN_THREADS_INTERVAL (3 * MILLISECOND)
+#define INTERVAL_PER_THREAD (2 * MILLISECOND)
+#define UNSEEN_INTERVAL_PER_THREAD (MILLISECOND / 10)
+#define INTERVAL_PER_PROCESS (2 * MILLISECOND)
 
 struct signal_sampler {
     struct source source;
     const struct source_request *request;
-    struct process_listener listener;
-    struct agent_socket server;
-    struct agent_context context;
-    struct map links; /* by pid */
-    uint64_t key_salt;
+    struct agent_links links;
     int perf_event;            /* while any exists, the kernel opens the agents' at once; or -1 */
     struct fallback *fallback; /* once it has started */
 };
@@ -34,32 +37,81 @@ static struct signal_sampler *from_source(struct source *source)
     return CONTAINER_OF(source, struct signal_sampler, source);
 }
 
-static void update_process(struct process_listener *listener, int32_t pid,
-                           struct known_interpreter interpreter)
+static const struct signal_sampler *sampler_of(const struct agent_link *link)
 {
-    const struct signal_sampler *self = CONTAINER_OF(listener, struct signal_sampler, listener);
-    const struct agent_link *link = map_pointer(&self->links, (uint32_t)pid);
-    struct python_process python = known_python_of(interpreter).process;
-    if (!link || !python.runtime)
+    return CONTAINER_OF(links_of(link), struct signal_sampler, links);
+}
+
+static void take_capture(struct agent_link *link, struct cursor record)
+{
+    const struct capture_record *head = capture_record_head(record);
+    struct capture capture;
+    if (!head || head->period > WEIGHT_MAX || !agent_link_read_capture(link, record, &capture))
         return;
-    link->agent.memory->python = python;
-    link->agent.memory->has_python = true;
+    link->sampled_time += head->period;
+    resolver_sample(link->context->resolver, &capture.moment,
+                    &(struct sample){.type = link->context->type,
+                                     .stack = agent_link_stack(link, &capture),
+                                     .weight = head->period});
 }
 
-static void remove_process(struct process_listener *listener, int32_t pid)
+static void arrive(struct agent_link *link)
 {
-    const struct signal_sampler *self = CONTAINER_OF(listener, struct signal_sampler, listener);
-    struct agent_link *link = map_pointer(&self->links, (uint32_t)pid);
-    if (link && !procfs_live_thread(pid))
-        link->has_ended = true;
+    fallback_release(sampler_of(link)->fallback, &link->agent);
+    const struct moment *moment =
+        &(struct moment){link->context->now, link->agent.pid, link->agent.pid, CPU_UNKNOWN};
+    struct accounting *accounting = sampler_of(link)->request->accounting;
+    const struct agent_hello *hello = &link->agent.hello;
+    accounting_explain(accounting, moment->pid, GAP_NONE);
+    /* The caller of stackwell_start() is waiting for us, and its region begins when we are done. */
+    if (hello->origin == AGENT_FROM_START)
+        accounting_restart(accounting);
+    if (hello->origin == AGENT_FROM_EXEC &&
+        max_u64(hello->user_time, hello->system_time) < WEIGHT_MAX)
+        accounting_book(accounting, moment,
+                        (struct cpu_time){(int64_t)(hello->user_time + hello->system_time),
+                                          (int64_t)hello->system_time},
+                        GAP_UNSAMPLED_START);
 }
 
-static void forget_codes(struct process_listener *listener)
+/* Often where the agent does not see threads start, but never at more than a small cost. */
+static uint64_t threads_interval(const struct agent_link *link)
 {
-    struct signal_sampler *self = CONTAINER_OF(listener, struct signal_sampler, listener);
-    self->key_salt++;
-    map_for_each (entry, &self->links)
-        ((struct agent_link *)entry->value.pointer)->agent.memory->key_salt = self->key_salt;
+    bool is_urgent = !link->agent.hello.sees_new_threads || link->new_threads.unarmed.ids.count;
+    uint64_t threads = min_u64(link->agent.memory->thread_count, AGENT_THREADS_MAX) +
+                       link->new_threads.unarmed.ids.count;
+    return (is_urgent ? UNSEEN_THREADS_INTERVAL + threads * UNSEEN_INTERVAL_PER_THREAD
+                      : THREADS_INTERVAL + threads * INTERVAL_PER_THREAD) +
+           (link->context->link_count - 1) * INTERVAL_PER_PROCESS;
+}
+
+/* Finds new threads, and notices the end of the process. */
+static void maintain(struct agent_link *link)
+{
+    const struct agent_context *context = link->context;
+    struct agent_memory *memory = link->agent.memory;
+    if (memory->locked_ticks != link->locked_ticks)
+        accounting_explain(sampler_of(link)->request->accounting, link->agent.pid,
+                           GAP_UNSAMPLED_LOCKSTEP);
+    link->locked_ticks = memory->locked_ticks;
+    if (memory->lost_signal)
+        profile_add_note(context->profile,
+                         "The program replaced the handler of SIGURG, so samples stop there. "
+                         "Install that handler before the profile starts.");
+
+    if (link->has_ended || context->now - link->threads_read_at < threads_interval(link))
+        return;
+    link->threads_read_at = context->now;
+    /* Only its own namespace's numbers mean anything to the agent. */
+    if (agent_shares_pids(&link->agent))
+        agent_find_new_threads(link->agent.pid, memory, &link->new_threads);
+    link->has_ended = !procfs_has_thread(link->agent.pid, link->agent.pid);
+}
+
+static void leave(struct agent_link *link, bool is_replaced)
+{
+    if (!is_replaced)
+        fallback_take_over(sampler_of(link)->fallback, link);
 }
 
 static bool check_request(const struct source_request *request, struct error *error)
@@ -78,21 +130,11 @@ static bool check_request(const struct source_request *request, struct error *er
             preload_check(request->command[0], "the signal sampler", &remedies, error));
 }
 
-static void drop_link(const struct signal_sampler *self, struct agent_link *link)
-{
-    merge_remove(&self->request->set->merge, &link->queue);
-    agent_link_free(link);
-}
-
 static void close_sampler(struct source *source)
 {
     struct signal_sampler *self = from_source(source);
     fallback_free(self->fallback);
-    map_for_each (entry, &self->links)
-        drop_link(self, entry->value.pointer);
-    map_free(&self->links);
-    agent_socket_close(&self->server);
-    buffer_free(&self->context.record);
+    agent_links_close(&self->links);
     close_indirect(&self->perf_event);
     free(self);
 }
@@ -102,17 +144,14 @@ static struct source *open_sampler(const struct source_request *request, struct 
     if (!check_request(request, error))
         return NULL;
     struct signal_sampler *self = allocate(1, sizeof *self);
-    raise_descriptor_limit();
     self->request = request;
-    self->listener = (struct process_listener){update_process, remove_process, forget_codes};
     const struct chosen_event *event = request->events->items;
-    self->context = (struct agent_context){
-        .profile = request->profile, .accounting = request->accounting, .type = event->type};
+    self->links = (struct agent_links){arrive, maintain, leave,
+                                       .context = {take_capture, .type = event->type}};
     bool opened =
-        agent_socket_open(&self->server, event->period, sizeof(struct agent_memory), error);
-    self->server.takes_maps = true;
+        agent_links_open(&self->links, request, event->period, sizeof(struct agent_memory), error);
     self->perf_event = perf_probe_own_thread();
-    struct agent_invitation *invitation = &self->server.invitation;
+    struct agent_invitation *invitation = &self->links.server.invitation;
     /* A tick's signal, if sent from the interrupt, would swallow that of a perf event. */
     if (self->perf_event >= 0 && invitation->permitted & AGENT_MAY_TICK_IN_KERNEL) {
         invitation->permitted |= AGENT_MAY_USE_PERF;
@@ -121,7 +160,7 @@ static struct source *open_sampler(const struct source_request *request, struct 
     }
     self->source = (struct source){
         .kind = &signal_sampler,
-        .descriptor = self->server.descriptor,
+        .descriptor = self->links.server.descriptor,
         .drain_interval = ACTIVE_INTERVAL,
         .kernel_is_hidden =
             self->perf_event >= 0 && perf_sees_kernel() && kernel_addresses_hidden(),
@@ -139,25 +178,24 @@ static bool start(struct source *source, struct resolver *resolver, struct error
 {
     (void)error;
     struct signal_sampler *self = from_source(source);
-    self->context.resolver = resolver;
-    resolver_add_listener(resolver, &self->listener);
+    agent_links_start(&self->links, resolver);
     const struct source_request *request = self->request;
-    request->set->invitation = &self->server.invitation;
-    self->fallback = fallback_new(request, &self->links);
-    if (self->server.invitation.permitted & AGENT_MAY_USE_PERF) {
+    request->set->invitations.sampler = self->links.server.invitation;
+    self->fallback = fallback_new(request, &self->links.by_pid);
+    if (self->links.server.invitation.permitted & AGENT_MAY_USE_PERF) {
         accounting_explain_system_time(request->accounting);
-        if (self->server.invitation.period > request->events->items[0].period)
+        if (self->links.server.invitation.period > request->events->items[0].period)
             profile_add_note(request->profile,
                              "The rate is half of kernel.perf_event_max_sample_rate, since the "
                              "kernel would throttle more.");
         return true;
     }
     accounting_explain_all(request->accounting, GAP_UNSAMPLED_TICKS);
-    if (!(self->server.invitation.permitted & AGENT_MAY_TICK_IN_KERNEL))
+    if (!(self->links.server.invitation.permitted & AGENT_MAY_TICK_IN_KERNEL))
         accounting_explain_system_time(request->accounting);
     uint64_t tick = cpu_tick_length();
-    if (request->frequency_given && tick > self->server.invitation.period * 11 / 10)
-        profile_add_note(self->context.profile,
+    if (request->frequency_given && tick > self->links.server.invitation.period * 11 / 10)
+        profile_add_note(self->links.context.profile,
                          "Without perf events, signals come at most at this "
                          "kernel's tick, %" PRIu64 " Hz; each sample weighs more.",
                          (SECOND + tick / 2) / tick);
@@ -166,60 +204,16 @@ static bool start(struct source *source, struct resolver *resolver, struct error
 
 static void prepare(struct source *source, uint64_t time)
 {
-    from_source(source)->context.now = time;
-}
-
-/* What the earlier program of the same process has left is read first, with its own mappings. */
-static void admit(struct signal_sampler *self, const struct agent_arrival *arrival)
-{
-    struct agent_link *earlier = map_pointer(&self->links, (uint32_t)arrival->pid);
-    if (earlier) {
-        earlier->has_ended = true;
-        source_set_merge(self->request->set, kernel_clock());
-        agent_link_maintain(earlier);
-        drop_link(self, earlier);
-        map_remove(&self->links, (uint32_t)arrival->pid);
-    }
-    fallback_release(self->fallback, arrival);
-    struct agent_link *link = agent_link_new(&self->context, arrival);
-    map_insert(&self->links, (uint32_t)arrival->pid)->pointer = link;
-    vector_push(&self->request->set->merge.queues, &link->queue);
-    link->agent.memory->key_salt = self->key_salt;
-    agent_link_introduce(link);
-}
-
-static void drop_ended_links(struct signal_sampler *self)
-{
-    CLEANUP(id_list_free) struct id_list ended = {0};
-    map_for_each (entry, &self->links) {
-        struct agent_link *link = entry->value.pointer;
-        /* One more drain after the end is noticed, for what it wrote just before. */
-        if (link->has_ended && link->drains_since_end++)
-            vector_push(&ended.ids, link->agent.pid);
-        agent_link_maintain(link);
-    }
-    vector_for_each (pid, &ended.ids) {
-        struct agent_link *link = map_pointer(&self->links, (uint32_t)*pid);
-        fallback_take_over(self->fallback, link);
-        drop_link(self, link);
-        map_remove(&self->links, (uint32_t)*pid);
-    }
-}
-
-static void update_links(struct signal_sampler *self)
-{
-    drop_ended_links(self);
-    for (struct agent_arrival arrival; agent_socket_admit(&self->server, &arrival);)
-        admit(self, &arrival);
+    from_source(source)->links.context.now = time;
 }
 
 static void update(struct source *source, uint64_t time)
 {
     struct signal_sampler *self = from_source(source);
-    update_links(self);
-    bool is_idle = time > self->context.active_at + IDLE_AFTER;
+    agent_links_update(&self->links);
+    bool is_idle = time > self->links.context.active_at + IDLE_AFTER;
     /* The caller of stackwell_start() has no agent until it has heard from us. */
-    bool has_begun = self->context.active_at || self->request->target->kind != TARGET_CALLER;
+    bool has_begun = self->links.context.active_at || self->request->target->kind != TARGET_CALLER;
     if (has_begun)
         fallback_update(self->fallback, time);
     source->drain_interval = is_idle ? IDLE_INTERVAL : ACTIVE_INTERVAL;
@@ -229,14 +223,10 @@ static void update(struct source *source, uint64_t time)
 static void stop(struct source *source)
 {
     struct signal_sampler *self = from_source(source);
-    source_set_merge(self->request->set, kernel_clock());
-    update_links(self);
+    agent_links_catch_up(&self->links);
     accounting_end(self->request->accounting);
-    source_set_merge(self->request->set, kernel_clock());
-    update_links(self);
-    map_for_each (entry, &self->links)
-        merge_remove(&self->request->set->merge,
-                     &((struct agent_link *)entry->value.pointer)->queue);
+    agent_links_catch_up(&self->links);
+    agent_links_stop(&self->links);
     fallback_stop(self->fallback);
 }
 

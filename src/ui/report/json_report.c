@@ -3,6 +3,7 @@
 #include "analysis/costs/call_graph.h"
 #include "analysis/costs/hook_costs.h"
 #include "analysis/costs/own_costs.h"
+#include "analysis/heap/balance.h"
 #include "analysis/labels/groups.h"
 #include "base/system.h"
 #include "io/json.h"
@@ -36,6 +37,8 @@ static void add_events(struct json *json, const struct totals *totals)
         json_text(json, "name", totals->profile->types.items[id].name);
         json_text(json, "unit", totals->profile->types.items[id].unit);
         add_measures(json, event->measures, event->measures.calls);
+        if (totals->profile->types.items[id].attributes & TYPE_OF_MEMORY && totals->tally->heap)
+            json_number(json, "margin", margin_of(totals, id));
         json_end(json);
     }
     json_end(json);
@@ -222,6 +225,25 @@ static void add_hook_costs(struct json *json, const struct totals *totals)
     }
 }
 
+static void add_memory(struct json *json, const struct totals *totals)
+{
+    const struct heap_summary *summary = totals->tally->heap;
+    if (!summary || !summary->has_deaths)
+        return;
+    struct balance balance = balance_of(totals);
+    json_object(json, "memory");
+    json_number(json, "peak_time", summary->peak_times[POOL_HEAP]);
+    json_object(json, "resident");
+    json_number(json, "time", balance.time);
+    json_number(json, "total", balance.resident);
+    json_number(json, "heap", balance.heap);
+    json_number(json, "mapped", balance.mapped);
+    json_number(json, "shared", balance.shared);
+    json_number(json, "unexplained", balance.unexplained);
+    json_end(json);
+    json_end(json);
+}
+
 void report_json(struct buffer *out, const struct totals *totals, bool with_graph)
 {
     CLEANUP(call_graph_free) struct call_graph graph = call_graph_build(totals);
@@ -245,6 +267,7 @@ void report_json(struct buffer *out, const struct totals *totals, bool with_grap
     add_hook_costs(json, totals);
     if (profile_has_python(totals->profile))
         add_own_lines(json, totals);
+    add_memory(json, totals);
     add_functions(json, totals, &graph);
     if (with_graph) {
         call_graph_connect(&graph);

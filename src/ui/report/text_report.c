@@ -1,5 +1,6 @@
 #include "ui/report/report.h"
 
+#include "analysis/heap/balance.h"
 #include "analysis/labels/groups.h"
 #include "base/system.h"
 #include "base/text.h"
@@ -38,12 +39,17 @@ static void describe_recording(struct buffer *text, const struct totals *totals)
         buffer_printf(text, ", recorded over %s", duration_text(totals->duration).text);
 }
 
+static bool has_modes(const struct totals *totals)
+{
+    return !(totals->type.attributes & (TYPE_COUNTED | TYPE_OF_MEMORY));
+}
+
 static void describe_modes(struct buffer *text, const struct totals *totals)
 {
     uint64_t whole = totals->event->measures.weight;
     uint64_t kernel = totals->by_layer[LAYER_KERNEL];
     uint64_t waiting = totals->by_layer[LAYER_WAITING];
-    if (whole && !totals_are_traced(totals))
+    if (whole && has_modes(totals))
         buffer_printf(text, "user %.1f%%, kernel %.1f%%",
                       percent_of(whole - kernel - waiting, whole), percent_of(kernel, whole));
     if (waiting)
@@ -60,10 +66,9 @@ static void add_remarks(struct buffer *out, const struct totals *totals)
 static void add_processes(struct buffer *out, const struct totals *totals)
 {
     AUTO_FREE subtotal_list rows = subtotals_by_task(totals, false);
-    bool has_modes = !totals_are_traced(totals);
     struct table table = {0};
     table_amount_column(&table, "Total");
-    if (has_modes) {
+    if (has_modes(totals)) {
         table_column(&table, "User", ALIGN_RIGHT);
         table_column(&table, "Kernel", ALIGN_RIGHT);
     }
@@ -75,7 +80,7 @@ static void add_processes(struct buffer *out, const struct totals *totals)
         const struct subtotal *row = &rows.items[i];
         const struct process *process = process_of_thread(totals->profile, row->example->thread);
         table_amount(&table, totals, row->measures.weight);
-        if (has_modes) {
+        if (has_modes(totals)) {
             table_share(&table, totals, row->measures.weight - row->kernel - row->waiting);
             table_share(&table, totals, row->kernel);
         }
@@ -144,6 +149,10 @@ static void add_source(struct buffer *out, const struct totals *totals)
     add_described(out, is_traced ? "Traced:" : "Samples:", totals, describe_recording);
     add_described(out, "Layers:", totals, describe_layers);
     add_described(out, "States:", totals, describe_states);
+    add_described(out, "Heap:", totals, describe_heap);
+    add_described(out, "Mapped:", totals, describe_mappings);
+    add_described(out, "Resident:", totals, describe_resident);
+    add_described(out, "Also:", totals, describe_memory_events);
 }
 
 static void add_header(struct buffer *out, const struct totals *totals)
@@ -182,7 +191,7 @@ void report_text(struct buffer *out, const struct totals *totals, bool with_grap
 static const char *shortness_note(const struct totals *totals)
 {
     bool is_short = totals->event->measures.weight == totals->unsampled &&
-                    totals->unsampled < TOO_LITTLE_TIME && !totals_are_traced(totals);
+                    totals->unsampled < TOO_LITTLE_TIME && has_modes(totals);
     return is_short ? "The target used too little CPU time to be sampled. Give it more work, or "
                       "raise the rate with -F."
                     : NULL;
