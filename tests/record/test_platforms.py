@@ -64,6 +64,14 @@ def test_a_missing_capability_is_named(run, stackwell_path, capability):
     assert f"BPF is not permitted without CAP_{capability}\n" in stderr
 
 
+@samplers("bpf", "perf")
+def test_a_precise_sample_in_the_kernel_has_its_leaf_once(record):
+    command = ("dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=4000")
+    reads = record(*command, flags=("-e", "cpu-clock:p")).stacks.through("read", "read_zero_[k]")
+    assert reads
+    assert not any(stack[-1] in stack[-3:-1] for stack in reads), str(reads)
+
+
 @pytest.fixture
 def record_hybrid(record, build, native):
     """Records an event of a program that runs as long on each kind of core."""

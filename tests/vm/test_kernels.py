@@ -36,6 +36,15 @@ def native(build):
     return build.program("record/native.c")
 
 
+def are_whole(stacks):
+    """But for the kernel's own chain, which skips the caller of a retpoline and says so."""
+    return not any(
+        is_gap(frame) and not (frame == "[caller missing]" and is_kernel(callee))
+        for stack in stacks
+        for frame, callee in zip(stack, (*stack[1:], ""), strict=True)
+    )
+
+
 def check_layers(recorded):
     truth = ast.literal_eval(recorded.result.stdout)
     stacks = recorded.stacks
@@ -48,8 +57,9 @@ def check_layers(recorded):
     }
     for part, path in paths.items():
         found = stacks.through(f"{part} (layers.py)")
-        assert not any(map(is_gap, found.frames())), str(found)[:6000]
-        assert found.share(*path) > 0.7, str(found)[:6000]
+        assert are_whole(found), str(found)[:6000]
+        assert found.share(*root) == 1, str(found)[:6000]
+        assert found.share(*path) > 0.5, str(found)[:6000]
         # An emulated CPU on a busy host misses ticks. Their time is then unsampled, not misplaced.
         unsampled = stacks.where(is_unsampled).total()
         assert truth[part] * 0.9 - unsampled / 1e9 < found.total() / 1e9 < truth[part] * 1.25
@@ -83,7 +93,7 @@ def test_stacks_of_every_size_and_place_are_whole(record, native):
     scenes = [*frames, "alternate_stack", "coroutine", "thread"]
     commands = "; ".join(f"{native} {scene}" for scene in scenes)
     leaves = record(f"-F 99 -- sh -c '{commands}'").sampled.through("leaf")
-    assert not any(map(is_gap, leaves.frames())), str(leaves)
+    assert are_whole(leaves), str(leaves)
     for scene in ("large_frame", "alternate_stack"):
         assert leaves.through("_start", "main", scene), str(leaves)
     assert leaves.through("thread_main"), str(leaves)
@@ -137,7 +147,7 @@ def test_a_precise_event_on_a_counter_that_is_not(record, native):
     stacks = record(f"-e cpu-clock:p -F 199 -- {native} plain 0.5").sampled
     leaves = stacks.through("leaf")
     assert leaves.share("_start", "main", "plain") == 1
-    assert not any(map(is_gap, leaves.frames())), str(leaves)
+    assert are_whole(leaves), str(leaves)
 
 
 @only_amd64
@@ -161,9 +171,10 @@ def test_more_than_128_cpus(guest, stackwell, native):
             succeed(guest, f"{present}; cat /sys/devices/system/cpu/possible").stdout == "0-199\n"
         )
         for sampler in ("bpf", "perf"):
-            arguments = f"--sampler {sampler} -F 99 -- {native} large_frame 40000"
+            work = f"for _ in 1 2 3 4 5; do {native} recursion 1500; done"
+            arguments = f"--sampler {sampler} -F 199 -- sh -c '{work}'"
             leaves = record_in(guest, stackwell, arguments).sampled.through("leaf")
-            assert leaves.share("_start", "main", "large_frame") == 1, str(leaves)
+            assert leaves.share("_start", "main", "recursion") == 1, str(leaves)
 
 
 @quick

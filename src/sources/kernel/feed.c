@@ -309,8 +309,12 @@ void kernel_feed_bpf(struct kernel_feed *feed, struct cursor record)
     uint64_t chain[CAPTURE_KERNEL_FRAMES_MAX];
     if (event->precision) {
         uint64_t address = capture.kernel_chain[0];
+        /* A precise event's chain is perf's own, which may begin with its mark for the kernel. */
+        size_t first = 1 + (capture.kernel_count > 1 &&
+                            capture.kernel_chain[1] == (uint64_t)PERF_CONTEXT_KERNEL);
+        capture.kernel_count -= first;
         capture.kernel_chain =
-            memcpy(chain, capture.kernel_chain + 1, --capture.kernel_count * sizeof *chain);
+            memcpy(chain, capture.kernel_chain + first, capture.kernel_count * sizeof *chain);
         place_precise_leaf(&capture, chain, address, (int64_t)address < 0);
     }
     if (!is_wanted(feed, &capture.moment, event) || is_idleness(feed, &capture, event) ||

@@ -20,6 +20,7 @@ enum {
 };
 
 /* Newer compilers make the builtin fetch the old value, which takes Linux 5.12. */
+// NOLINTNEXTLINE(readability-non-const-parameter): the assembly writes it
 static __always_inline void add_atomically(uint64_t *sum, int64_t amount)
 {
     __asm__ volatile("lock *(u64 *)(%0 + 0) += %1" : : "r"(sum), "r"(amount) : "memory");
