@@ -66,8 +66,8 @@ struct heap_memory {
     _Atomic uint32_t facts;
     _Atomic uint32_t unsent_deaths;
     _Atomic uint32_t
-        unwrappings;         /* Python has dropped our hooks for a while, so frees were missed */
-    _Atomic bool is_exiting; /* by exit() or _exit() */
+        unwrappings;            /* Python has dropped our hooks for a while, so frees were missed */
+    _Atomic uint64_t exited_at; /* when it called exit() or _exit(), or 0 */
     char last_sizes[HEAP_SIZES_SIZE]; /* its /proc/self/statm as its recording ends, or "" */
     _Atomic uint16_t states[HEAP_SLOTS];
 

@@ -75,7 +75,7 @@ void fuzz_ring(struct cursor bytes)
     struct heap_memory *memory =
         mmap(NULL, sizeof *memory, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     fill_ring(&memory->agent, bytes);
-    memory->is_exiting = true;
+    memory->exited_at = SECOND;
     CLEANUP(profile_free_indirect) struct profile *profile = profile_new();
     struct agent_context context = {
         .take = take,

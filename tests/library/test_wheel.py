@@ -52,7 +52,7 @@ def test_it_is_for_every_python_and_holds_all_parts(wheel):
     with zipfile.ZipFile(wheel) as archive:
         names = {Path(name).name for name in archive.namelist()}
     assert names >= {"py.typed", "stackwell.h", "stackwell.pc", "libstackwell.so"}
-    assert "libstackwell-calls.so" in names
+    assert names >= {"libstackwell-calls.so", "libstackwell-heap.so"}
 
 
 def test_all_libraries_but_glibc_are_its_own_and_have_a_notice(run, native):

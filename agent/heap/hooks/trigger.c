@@ -14,6 +14,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -104,7 +105,7 @@ static void note_exit(void)
     if (!memory)
         return;
     record_last_sizes(memory);
-    memory->is_exiting = true;
+    memory->exited_at = time_on(CLOCK_MONOTONIC);
     connection_release();
 }
 

@@ -18,19 +18,26 @@ static struct moment moment_of(const struct agent_link *link, uint64_t time)
     return (struct moment){time, link->agent.pid, link->agent.pid, CPU_UNKNOWN};
 }
 
-/* For a sample with this stamp, or 0. The process has gone on since that was taken. */
-static void read_mappings(struct agent_link *link, uint64_t time, uint32_t stamp)
+static void tell_mappings(struct agent_link *link, const struct mapping_list *list, uint64_t time,
+                          uint32_t stamp)
 {
     link->mappings_read_at = link->context->now;
-    CLEANUP(mapping_list_free) struct mapping_list list = {0};
-    if (!agent_read_mappings(&link->agent, AGENT_MEMORY_NAME, &list)) {
+    if (!list) {
         link->has_ended = true;
         return;
     }
     struct moment moment = moment_of(link, time);
-    int32_t tid = list.mappings.count ? list.mappings.items[0].tid : moment.pid;
+    int32_t tid = list->mappings.count ? list->mappings.items[0].tid : moment.pid;
     if (!stamp || !has_unloaded_between(stamp, loader_read_stamp(&link->mappings.loader, tid)))
-        new_mappings_tell(&link->mappings, &list, stamp, link->context->resolver, &moment);
+        new_mappings_tell(&link->mappings, list, stamp, link->context->resolver, &moment);
+}
+
+/* For a sample with this stamp, or 0. The process has gone on since that was taken. */
+static void read_mappings(struct agent_link *link, uint64_t time, uint32_t stamp)
+{
+    CLEANUP(mapping_list_free) struct mapping_list list = {0};
+    bool is_read = agent_read_mappings(&link->agent, AGENT_MEMORY_NAME, &list);
+    tell_mappings(link, is_read ? &list : NULL, time, stamp);
 }
 
 static void update_mappings(struct agent_link *link, struct capture *capture)
@@ -152,7 +159,7 @@ static bool peek(struct record_queue *queue, uint64_t *time)
     struct agent_link *link = CONTAINER_OF(queue, struct agent_link, queue);
     if (!has_next(link)) {
         link->next.size = 0;
-        *time = link->next_time;
+        *time = link->next_time = max_u64(link->next_time, link->ran_until);
         return link->has_ended && !link->has_told_end;
     }
     /* The target's clock can be another, in a time namespace. */
@@ -242,12 +249,12 @@ static void tell_origin(const struct agent_link *link)
     }
 }
 
-void agent_link_introduce(struct agent_link *link)
+void agent_link_introduce(struct agent_link *link, const struct mapping_list *list)
 {
     if (link->context->follows_tasks)
         tell_origin(link);
     link->program = link->agent.maps < 0 ? program_of(link) : 0;
-    read_mappings(link, link->context->now, 0);
+    tell_mappings(link, list, link->context->now, 0);
 }
 
 void agent_link_maintain(struct agent_link *link)

@@ -30,6 +30,7 @@ struct agent_link {
     struct agent_arrival agent;
     bool has_ended; /* by exit, exec or withdrawal: what its ring holds is the last */
     bool has_told_end;
+    uint64_t ran_until; /* at the least; its end is not merged before that */
     unsigned drains_since_end;
     ino_t program; /* the inode of its executable */
 
@@ -56,8 +57,8 @@ struct agent_link *agent_link_new(struct agent_context *context,
 /* Tells the agent to stop. */
 void agent_link_free(struct agent_link *link);
 
-/* Tells the resolver of the process and its mappings. */
-void agent_link_introduce(struct agent_link *link);
+/* Tells the resolver of the process and its mappings, which are NULL if it is gone. */
+void agent_link_introduce(struct agent_link *link, const struct mapping_list *list);
 /* Whether the process now runs another program. */
 bool agent_link_was_replaced(const struct agent_link *link);
 /* For `take`: parses a capture record, and has the mappings that it needs read. False to drop it.

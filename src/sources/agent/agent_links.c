@@ -99,11 +99,17 @@ static void admit(struct agent_links *links, const struct agent_arrival *arrival
         maintain(links, earlier);
         drop(links, earlier, true);
     }
+    /* Another source's last samples of a process that is gone need the mappings that it has told.
+     */
+    CLEANUP(mapping_list_free) struct mapping_list list = {0};
+    bool is_there = agent_read_mappings(arrival, AGENT_MEMORY_NAME, &list);
+    if (!is_there && links->set->gives & GIVES_BLOCKS)
+        source_set_merge(links->set, kernel_clock());
     struct agent_link *link = agent_link_new(&links->context, arrival);
     map_insert(&links->by_pid, (uint32_t)arrival->pid)->pointer = link;
     vector_push(&links->set->merge.queues, &link->queue);
     link->agent.memory->key_salt = links->key_salt;
-    agent_link_introduce(link);
+    agent_link_introduce(link, is_there ? &list : NULL);
     tell_interpreter(link, resolver_interpreter(links->context.resolver, arrival->pid));
     links->arrive(link);
     link->agent.memory->known_libraries = link->libraries;

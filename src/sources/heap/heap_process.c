@@ -47,7 +47,6 @@ struct heap_process *heap_process_new(struct heap_context *context, struct agent
         .context = context,
         .link = link,
         .sizes = open(proc_path(link->agent.pid, "statm").path, O_RDONLY | O_CLOEXEC),
-        .alive_at = link->context->now,
         .resident.pid = link->agent.pid,
     };
     return copy_bytes(&process, sizeof process);
@@ -228,7 +227,7 @@ static void note_if_killed(struct heap_process *process)
     uint64_t size = process->told.anonymous + process->told.shared;
     CLEANUP(buffer_free) struct buffer limit = {0};
     /* After an exec it has an address space again. */
-    if (memory_of(process)->is_exiting || read_sizes(process) ||
+    if (memory_of(process)->exited_at || read_sizes(process) ||
         !oom_watch_explains(&process->context->oom, process->cgroup, &limit))
         return;
     profile_add_note(
@@ -247,7 +246,7 @@ void heap_process_take(struct heap_process *process, struct cursor record)
     if (process->is_closed)
         return;
     if (!record.size || record_kind(record) == RECORD_HEAP_END)
-        heap_process_close(process, max_u64(link->next_time, record.size ? 0 : process->alive_at));
+        heap_process_close(process, link->next_time);
     else if (record_kind(record) == RECORD_BIRTH)
         take_birth(process, record);
     else if (record_kind(record) == RECORD_DEATH)
@@ -255,11 +254,9 @@ void heap_process_take(struct heap_process *process, struct cursor record)
 }
 
 /* The sizes are read first, so that they are not those of its next program. */
-void heap_process_look(struct heap_process *process)
+static bool is_running(struct heap_process *process)
 {
-    struct agent_link *link = process->link;
-    if (link->has_ended)
-        return;
+    const struct agent_link *link = process->link;
     int32_t pid = link->agent.pid;
     int32_t tid = read_sizes(process) ? pid : procfs_live_thread(pid);
     if (tid && tid != pid) {
@@ -267,10 +264,17 @@ void heap_process_look(struct heap_process *process)
         process->sizes = open(proc_path(tid, "statm").path, O_RDONLY | O_CLOEXEC);
     }
     const struct agent_memory *memory = link->agent.memory;
-    if (!tid || agent_link_was_replaced(link) || memory->withdrawal || memory->has_left)
-        link->has_ended = true;
-    else
-        process->alive_at = link->context->now;
+    return tid && !agent_link_was_replaced(link) && !memory->withdrawal && !memory->has_left;
+}
+
+void heap_process_look(struct heap_process *process)
+{
+    struct agent_link *link = process->link;
+    uint64_t now = link->context->now;
+    link->has_ended = link->has_ended || !is_running(process);
+    link->ran_until = link->has_ended
+                          ? max_u64(link->ran_until, min_u64(memory_of(process)->exited_at, now))
+                          : now;
 }
 
 /* The library's sites go by the words on the stack that point into code. */
@@ -306,7 +310,7 @@ void heap_process_maintain(struct heap_process *process)
         compare_states(process, 0, FATE_FREED, now);
     if (link->tail >= process->compare_until)
         process->compare_until = 0;
-    if (process->alive_at == now)
+    if (!link->has_ended)
         tell_resident(process, now);
 }
 

@@ -20,8 +20,7 @@ struct heap_process {
     struct map blocks; /* by slot */
     bool is_closed;
 
-    int sizes;         /* its /proc/PID/statm, or -1 */
-    uint64_t alive_at; /* when it was last seen running its program */
+    int sizes; /* its /proc/PID/statm, or -1 */
     struct resident resident, told;
     char *cgroup;
     uint64_t size_at_cgroup; /* when that was read */
