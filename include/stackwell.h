@@ -22,7 +22,8 @@ enum stackwell_flags {
     STACKWELL_LINES = 2,      /* split functions by source line */
     STACKWELL_NO_SOURCE = 4,  /* leave source code out of recordings and pages */
     STACKWELL_WALL = 8,       /* also count the time that threads wait */
-    STACKWELL_MEMORY = 16     /* record allocations; time too with a frequency or STACKWELL_WALL */
+    STACKWELL_MEMORY = 16,    /* record allocations; time too with a frequency or STACKWELL_WALL */
+    STACKWELL_CALLS = 32      /* count and time every call of code with hooks, and do not sample */
 };
 
 /* Zero means the default for every field but the first. Later versions add fields at the end. */

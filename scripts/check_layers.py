@@ -43,7 +43,16 @@ AGENT_LAYERS = (
         "sampler/region",
         "gperftools",
     ),
-    ("common", "calls", "calls/base", "calls/session", "calls/tree", "calls/hooks", "calls/python"),
+    (
+        "common",
+        "calls",
+        "calls/base",
+        "calls/session",
+        "calls/tree",
+        "calls/hooks",
+        "calls/python",
+        "calls/region",
+    ),
     ("common", "calls", "coreclr"),
     (
         "common",

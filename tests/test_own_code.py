@@ -179,9 +179,10 @@ def test_packages_wherever_they_lie(stackwell, python, tmp_path):
         (tmp_path / folder / "__init__.py").touch()
     zipapp.create_archive(tmp_path / "zipped", tmp_path / "lib.zip", main="a:b")
     zipapp.create_archive(tmp_path / "bare", tmp_path / "tool", main="a:b")
+    zipped_modules = "inside.deep.part", "packed.deep.piece"
     with (tmp_path / "flask/app.py").open("a") as script:
         script.write("spin_app()\n")
-        for module in "shop.billing.tax shop.data.rates flask.views inside.deep.part packed.deep.piece".split():
+        for module in "shop.billing.tax", "shop.data.rates", "flask.views", *zipped_modules:
             script.write(f"import {module}; {module}.spin_{module.rpartition('.')[2]}()\n")
     search_path = ":".join(str(tmp_path / end) for end in (site, "checkout/src", "lib.zip", "tool"))
     summary = stackwell(

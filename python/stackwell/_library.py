@@ -26,6 +26,7 @@ class Options(NamedTuple):
     source: bool
     wall: bool
     memory: bool
+    calls: bool
 
     def check(self) -> None:
         """Refuses a wrong value at once, and not only when a decorated function is called."""
@@ -50,6 +51,7 @@ class Options(NamedTuple):
             "--no-source": not self.source,
             "--wall": self.wall,
             "--memory": self.memory,
+            "--calls": self.calls,
         }
         return words + [flag for flag, is_set in flags.items() if is_set]
 
@@ -62,6 +64,7 @@ def _load() -> ctypes.CDLL:
     library.stackwell_private_failure.restype = ctypes.c_char_p
     library.stackwell_private_warning.restype = ctypes.c_char_p
     library.stackwell_private_warning.argtypes = (ctypes.c_size_t,)
+    library.stackwell_stop.argtypes = ()  # the first look-up is a call that a region would count
     return library
 
 
@@ -94,6 +97,11 @@ def start(paths: Sequence[Path], unlisted: Path | None, options: Options) -> Non
     arguments = (ctypes.c_char_p * (len(words) + 1))(*map(_c_string, words))
     if result := _load().stackwell_private_start(arguments):
         raise _failure(-result, ValueError)
+
+
+def hook_python() -> None:
+    """After `start`: from now on, a region counts the calls of all but this package's functions."""
+    _load().stackwell_private_hook_python(_c_string(__file__.rpartition("/")[0]))
 
 
 def stop() -> tuple[str, list[str]]:

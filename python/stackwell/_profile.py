@@ -96,12 +96,13 @@ class Profile:
             self.paths, self.summary, self._page = paths, "", None
             _workers.invite()
             undo.pop_all()
+        if self._options.calls:
+            _library.hook_python()
 
     def _stop(self) -> None:
         """The caller holds the lock, and this is the running profile."""
         global _running  # noqa: PLW0603
         _running = None
-        _workers.withdraw()
         inline_path = self._inline_path if self._owner == os.getpid() else None
         try:
             self.summary, warnings = _library.stop()
@@ -109,6 +110,7 @@ class Profile:
             if inline_path:
                 self._page = inline_path.read_text(encoding="utf-8")
         finally:
+            _workers.withdraw()
             if inline_path:
                 shutil.rmtree(inline_path.parent, ignore_errors=True)
         for warning in warnings:
@@ -154,6 +156,7 @@ def profile(
     source: bool = True,
     wall: bool = False,
     memory: bool = False,
+    calls: bool = False,
 ) -> Profile: ...
 
 
@@ -171,6 +174,7 @@ def profile(
     source: bool = True,
     wall: bool = False,
     memory: bool = False,
+    calls: bool = False,
 ) -> Profile | Callable[..., Any]:
     """Profiles a `with` block, or each call of the function that it decorates.
 
@@ -185,13 +189,15 @@ def profile(
         wall: Also count the time that threads wait: for sleep, I/O, locks, the GIL or a CPU.
         memory: Record what is allocated, what is live at the peak, and what is left at the end.
             Time is then recorded only with `frequency` or `wall`.
+        calls: Count and time every call, as `stackwell trace` does, in place of sampling.
 
     Raises:
         RuntimeError: Another region is running.
-        ValueError: An ending, the format or the frequency is not valid.
+        ValueError: An ending, the format or the frequency is not valid, or `calls` is combined
+            with `frequency`, `wall` or `memory`.
         OSError: An output cannot be written.
     """
-    options = _library.Options(frequency, format, all_frames, lines, source, wall, memory)
+    options = _library.Options(frequency, format, all_frames, lines, source, wall, memory, calls)
     if callable(path):
         return Profile(more_paths, options)(path)
     return Profile((path, *more_paths), options)
@@ -207,9 +213,10 @@ def start(
     source: bool = True,
     wall: bool = False,
     memory: bool = False,
+    calls: bool = False,
 ) -> None:
     """Begins a region that lasts until `stop` or the program's end. See `profile` for the rest."""
-    options = _library.Options(frequency, format, all_frames, lines, source, wall, memory)
+    options = _library.Options(frequency, format, all_frames, lines, source, wall, memory, calls)
     Profile((path, *more_paths), options)._start()
 
 
@@ -238,7 +245,7 @@ def _stop_at_exit() -> None:
 def _renew_lock() -> None:
     """The thread that held it at a fork is not in the child."""
     global _lock  # noqa: PLW0603
-    _lock = threading.RLock()
+    _lock = type(_lock)()  # threading.RLock() is a call that a region would count
 
 
 os.register_at_fork(after_in_child=_renew_lock)

@@ -28,10 +28,10 @@ class _Invitation:
     """Unpickles to None, which as a state sets nothing."""
 
     def __init__(self) -> None:
-        self._invitation = _library.invitation()
+        self._names = {"library": str(_files.library()), "invitation": _library.invitation()}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return exec, (_JOIN, {"library": str(_files.library()), "invitation": self._invitation})
+        return exec, (_JOIN, self._names)
 
 
 def _key_type() -> type[bytes]:

@@ -51,7 +51,7 @@ struct agent_invitation {
 
 /* For a region. One whose period is 0 is not wanted. */
 struct region_invitations {
-    struct agent_invitation sampler, heap;
+    struct agent_invitation sampler, heap, calls;
 };
 
 enum agent_origin {

@@ -14,6 +14,7 @@
 /* The patterns of --only, each followed by a newline. Empty if all functions are wanted. */
 #define CALLS_ONLY_VARIABLE "STACKWELL_TRACE_ONLY"
 #define CALLS_MEMORY_NAME "stackwell-calls"
+#define CALLS_LIBRARY "libstackwell-calls.so"
 
 /* A bit of the invitation's `permitted`: events are shown live, so a paused pager pauses them. */
 #define CALLS_MAY_WAIT_LONG 8u

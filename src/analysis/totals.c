@@ -242,7 +242,7 @@ remark_list totals_list_remarks(const struct totals *totals, bool with_usual)
     if (gil)
         vector_push(&remarks, gil);
     add_memory_remarks(&remarks, totals, with_usual);
-    char *hooks = hook_costs_remark(totals);
+    char *hooks = with_usual ? hook_costs_remark(totals) : NULL;
     if (hooks)
         vector_push(&remarks, hooks);
     property_for_each (property, totals->profile, PROPERTY_NOTE)

@@ -18,9 +18,29 @@ static bool serve_caller(void *settings, const char *none, struct error *error)
     return true;
 }
 
+static bool count_calls(void *settings, const char *none, struct error *error)
+{
+    (void)none, (void)error;
+    struct recorder_config *config = settings;
+    config->sources.wanted |= GIVES_CALLS;
+    return true;
+}
+
+static bool check_calls(const struct recorder_config *config, struct error *error)
+{
+    if (config->target.kind != TARGET_CALLER)
+        return fail_usage(error, "Use `stackwell trace -- COMMAND`.",
+                          "record does not count calls");
+    return (config->sources.wanted == GIVES_CALLS && !config->events.count &&
+            !config->rate.frequency_given) ||
+           fail_usage(error, "Give each a region of its own, since the hooks distort the others.",
+                      "calls cannot be counted together with a frequency, waiting time or memory");
+}
+
 /* How libstackwell.so and the gperftools drop-in start the recorder of a region. */
 static const struct option_row region_options[] = {
     {"--serve", NULL, READ_BY(serve_caller)},
+    {"--calls", NULL, READ_BY(count_calls)},
     {"--extra-output OUT", NULL, INTO(struct recorder_config, outputs.extra_path)},
     {"--unlisted OUT", NULL, INTO(struct recorder_config, outputs.unlisted)},
     {"--caller-alone", NULL, INTO(struct recorder_config, target.is_one_program)},
@@ -32,6 +52,8 @@ static bool parse(char **arguments, struct recorder_config *config, struct error
 {
     char **command;
     if (!parse_options(&record_command, arguments, config, &command, error))
+        return false;
+    if (config->sources.wanted & GIVES_CALLS && !check_calls(config, error))
         return false;
     config->command = *command ? command : NULL;
     return config->command || config->target.kind != TARGET_COMMAND ||

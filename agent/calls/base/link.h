@@ -25,8 +25,9 @@ struct link {
     enum calls_mode mode;
     struct agent_invitation invitation;
     pid_t pid;
-    uint32_t life; /* the number of times that it has joined: one more after each fork */
-    bool is_over;  /* it was not invited, could not join, or the trace has ended */
+    uint32_t life;        /* the number of times that it has joined: one more after each fork */
+    uint32_t region_life; /* `life` as the latest region began; 0 under `stackwell trace` */
+    bool is_over;         /* it was not invited, could not join, or the trace has ended */
     const char *patterns;
 };
 

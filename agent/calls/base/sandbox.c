@@ -27,6 +27,7 @@ static _Atomic bool has_unseen_filter;
 
 bool sandbox_prepare(const struct agent_invitation *invitation)
 {
+    suspects_filter = has_unseen_filter = false;
     known_filters = seccomp_filter_count();
     return known_filters <= invitation->filters;
 }

@@ -25,7 +25,8 @@ static bool are_shared;
 /* 0 for a resource that we do not take from. */
 static uint64_t room_in(int resource)
 {
-    if (!trace_link.mode || (resource != RLIMIT_AS && resource != RLIMIT_DATA))
+    if (!trace_link.mode || trace_link.region_life ||
+        (resource != RLIMIT_AS && resource != RLIMIT_DATA))
         return 0;
     uint64_t shared = resource == RLIMIT_AS ? calls_memory_size(trace_link.mode) : 0;
     return (shared + PRIVATE_ROOM) & ~(uint64_t)LIMIT_MARK_MASK;

@@ -140,6 +140,9 @@ static void leave(struct thread *thread, const struct sighting *seen, uint64_t t
         if (found && !is_native && frame->kind != FRAME_GPROF)
             break;
     }
+    /* In a region, it may well have been entered before that. */
+    if (!found && trace_link.region_life)
+        return;
     /* It was taken for ended, or the calls that seem to be inside it are on another stack. */
     if (!found || (thread->top->kind == FRAME_INSTRUMENTED && !thread->top->is_on_signal_stack &&
                    found->seen.stack - thread->top->seen.stack >= OTHER_STACK_DISTANCE))

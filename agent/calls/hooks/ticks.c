@@ -184,6 +184,11 @@ void ticks_stop(void)
     threads_visit(stop_thread);
 }
 
+void ticks_allow(void)
+{
+    is_stopped = false;
+}
+
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved
 
 EXPORTED int sigaltstack(const stack_t *restrict stack, stack_t *restrict old)

@@ -12,3 +12,5 @@
 void ticks_start(struct thread *thread);
 /* For all threads, and for good. */
 void ticks_stop(void);
+/* For the next region. */
+void ticks_allow(void);

@@ -20,6 +20,9 @@ static const struct {
     {&python.main_interpreter, "PyInterpreterState_Main", NULL},
     {&python.newest_interpreter, "PyInterpreterState_Head", NULL},
     {&python.running_thread, "_PyThreadState_UncheckedGet", "PyThreadState_GetUnchecked"},
+    {&python.running_frame, "PyEval_GetFrame", NULL},
+    {&python.take_lock, "PyGILState_Ensure", NULL},
+    {&python.give_back_lock, "PyGILState_Release", NULL},
     {&python.line_at, "PyCode_Addr2Line", NULL},
     {&python.retain, "Py_IncRef", NULL},
     {&python.release, "Py_DecRef", NULL},
@@ -65,4 +68,13 @@ bool python_find_api(void)
     if (!is_usable)
         stackwell_calls_state_fact(CALLS_PYTHON_REFUSED);
     return is_usable;
+}
+
+uint32_t python_number_of(object *owner, const char *name)
+{
+    object *number = python.attribute(owner, name);
+    long value = number ? python.number_of(number) : 0;
+    python.release(number);
+    python.clear_error();
+    return (uint32_t)value;
 }

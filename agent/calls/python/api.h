@@ -24,7 +24,10 @@ struct python_api {
     int (*at_exit)(void (*function)(void));
     void *(*main_interpreter)(void);
     void *(*newest_interpreter)(void);
-    void *(*running_thread)(void); /* up to 3.11, whichever holds the interpreter's lock */
+    void *(*running_thread)(void);  /* up to 3.11, whichever holds the interpreter's lock */
+    object *(*running_frame)(void); /* borrowed */
+    int (*take_lock)(void);
+    void (*give_back_lock)(int taken);
     int (*line_at)(object *code, int offset);
     void (*retain)(object *value);
     void (*release)(object *value); /* takes NULL too */
@@ -51,3 +54,5 @@ extern struct python_api python;
 
 /* False if there is no CPython of a known version in this process. */
 bool python_find_api(void);
+/* The value of an attribute, or 0. */
+uint32_t python_number_of(object *owner, const char *name);

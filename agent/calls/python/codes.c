@@ -25,7 +25,8 @@ struct extras {
 
 static ssize_t extra_index;
 static size_t extras_place; /* in words from the start of a code object; 0 if it is unknown */
-static bool calibrating;
+static __thread bool calibrating;
+static const char *left_out_folder;
 /* Free-threaded 3.13 does not guard a code object's extras. */
 static _Atomic bool is_setting;
 
@@ -39,6 +40,22 @@ void codes_set_calibrating(bool is_calibrating)
     calibrating = is_calibrating;
 }
 
+bool codes_are_calibrating(void)
+{
+    return calibrating;
+}
+
+void codes_leave_out(const char *folder)
+{
+    left_out_folder = folder;
+}
+
+static bool is_left_out(const char *path)
+{
+    size_t size = left_out_folder ? strlen(left_out_folder) : 0;
+    return size && strncmp(path, left_out_folder, size) == 0 && path[size] == '/';
+}
+
 /* A bytes object, or NULL. */
 static object *text_of(object *code, const char *name)
 {
@@ -47,15 +64,6 @@ static object *text_of(object *code, const char *name)
     python.release(text);
     python.clear_error();
     return bytes;
-}
-
-static uint32_t number_of(object *code, const char *name)
-{
-    object *number = python.attribute(code, name);
-    long value = number ? python.number_of(number) : 0;
-    python.release(number);
-    python.clear_error();
-    return (uint32_t)value;
 }
 
 static struct extras *extras_of(object *code)
@@ -68,7 +76,7 @@ static void find_extras(void)
 {
     object *code = python.compile("0", "", EVAL_INPUT);
     object *type = code ? python.attribute(code, "__class__") : NULL;
-    size_t count = type ? number_of(type, "__basicsize__") / sizeof(void *) : 0;
+    size_t count = type ? python_number_of(type, "__basicsize__") / sizeof(void *) : 0;
     if (count && count <= CODE_WORDS_MAX) {
         void *const *words = (void *const *)code;
         bool was_null[CODE_WORDS_MAX];
@@ -156,8 +164,10 @@ static uint32_t define(object *code)
     if (*variant.text && asprintf(&whole, "%s" CALLS_NAME_SEPARATOR CALLS_NAME_SEPARATOR "%s", bare,
                                   variant.text) < 0)
         whole = NULL;
-    uint32_t function =
-        stackwell_calls_define(HOOK_PYTHON, whole ?: bare, path, number_of(code, "co_firstlineno"));
+    uint32_t function = is_left_out(path)
+                            ? 0
+                            : stackwell_calls_define(HOOK_PYTHON, whole ?: bare, path,
+                                                     python_number_of(code, "co_firstlineno"));
     free(whole);
     python.release(name);
     python.release(file);
@@ -166,6 +176,9 @@ static uint32_t define(object *code)
 
 static __attribute__((noinline)) uintptr_t learn(object *code)
 {
+    /* Nothing is kept, since a later region may want it. */
+    if (!stackwell_calls_active())
+        return IS_KNOWN;
     object *type;
     object *value;
     object *traceback;
@@ -174,8 +187,9 @@ static __attribute__((noinline)) uintptr_t learn(object *code)
         stackwell_calls_state_fact(CALLS_SUBINTERPRETER_SEEN);
     uintptr_t word = (uintptr_t)(calibrating ? own_thread->calibration_function : define(code))
                          << FUNCTION_SHIFT |
-                     IS_KNOWN | (number_of(code, "co_flags") & YIELDING_FLAGS ? CAN_YIELD : 0) |
-                     (number_of(code, "co_argcount") == 2 ? TAKES_TWO : 0);
+                     IS_KNOWN |
+                     (python_number_of(code, "co_flags") & YIELDING_FLAGS ? CAN_YIELD : 0) |
+                     (python_number_of(code, "co_argcount") == 2 ? TAKES_TWO : 0);
     /* If it is not kept now, it is learnt again the next time. */
     if (!atomic_exchange(&is_setting, true)) {
         void *kept = NULL;

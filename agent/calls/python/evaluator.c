@@ -4,6 +4,7 @@
 #include "calls/python/frames.h"
 #include "calls/python/hooks.h"
 #include "calls/python/more_stack.h"
+#include "calls/python/outer_frames.h"
 #include "calls/python/subscripts.h"
 #include "calls/session/join.h"
 
@@ -67,11 +68,19 @@ struct evaluation {
 
 static void *interpreter;
 static void *own_evaluator, *next_evaluator;
+static bool is_on;
+/* Another evaluator has been put in front of ours, and may call it. */
+static bool is_buried;
 static void **place_3_8;
 static void *(*get_evaluator)(void *interpreter);
 static void (*set_evaluator)(void *interpreter, evaluator *function);
 static void *(*present_thread)(void);
 static int (*recursion_limit)(void);
+
+static void *present_evaluator(void)
+{
+    return place_3_8 ? *place_3_8 : get_evaluator(interpreter);
+}
 
 static void evaluate_next(void *argument)
 {
@@ -113,9 +122,11 @@ static object *evaluate(void *thread, void *frame, int is_thrown_into)
     if ((facts.can_yield && python.minor_version == 11 && common->owner == OWNED_BY_THREAD) ||
         is_too_deep(thread))
         facts.function = 0;
-    if (facts.takes_two && python.minor_version == 11)
+    if (facts.takes_two && is_on && python.minor_version == 11)
         subscripts_mark(common->function);
     frames_of_thread(thread);
+    if (trace_link.region_life)
+        outer_frames_follow((uintptr_t)frame);
     bool is_resumed = facts.can_yield && (is_thrown_into || has_started(frame));
     open_interpreted_call(facts.function, (uintptr_t)frame,
                           is_resumed ? CALL_CONTINUED : CALL_ENTERED);
@@ -125,9 +136,9 @@ static object *evaluate(void *thread, void *frame, int is_thrown_into)
     else
         evaluate_next(&work);
     stackwell_calls_leave(facts.function);
-    if (python.minor_version == 11 && common->locals && work.result)
+    if (python.minor_version == 11 && common->locals && work.result && is_on)
         subscripts_mark_in(common->locals);
-    if (UNLIKELY((place_3_8 ? *place_3_8 : get_evaluator(interpreter)) != own_evaluator))
+    if (UNLIKELY(present_evaluator() != own_evaluator) && is_on)
         stackwell_calls_state_fact(CALLS_EVALUATOR_REPLACED);
     return work.result;
 }
@@ -140,6 +151,8 @@ static object *evaluate_3_8(void *frame, int is_thrown_into)
 static bool prepare(void)
 {
     frames_prepare();
+    if (is_buried)
+        return true;
     void *(*main_interpreter)(void) = dlsym(RTLD_DEFAULT, "PyInterpreterState_Main");
     get_evaluator = dlsym(RTLD_DEFAULT, "_PyInterpreterState_GetEvalFrameFunc");
     set_evaluator = dlsym(RTLD_DEFAULT, "_PyInterpreterState_SetEvalFrameFunc");
@@ -162,6 +175,9 @@ static bool turn_on(void)
 {
     if (python.minor_version == 11)
         subscripts_mark_all(true);
+    is_on = true;
+    if (is_buried)
+        return true;
     if (place_3_8)
         *place_3_8 = own_evaluator = evaluate_3_8;
     else
@@ -173,10 +189,14 @@ static void turn_off(void)
 {
     if (python.minor_version == 11)
         subscripts_mark_all(false);
+    is_on = false;
+    is_buried = present_evaluator() != own_evaluator;
+    if (is_buried)
+        return;
     if (place_3_8)
         *place_3_8 = next_evaluator;
     else
         set_evaluator(interpreter, next_evaluator);
 }
 
-const struct python_hooks evaluator_hooks = {prepare, turn_on, turn_off};
+const struct python_hooks evaluator_hooks = {prepare, turn_on, turn_off, .slows_down_all = true};

@@ -37,6 +37,7 @@ static const struct frame_layout layouts[] = {
 };
 
 static struct frame_layout layout;
+static size_t object_header_size;
 static int (*line_of_frame)(uintptr_t frame);
 static __thread void *own_state;
 
@@ -63,7 +64,10 @@ void frames_prepare(void)
     if (found.debug_innermost)
         found.innermost = debug_offset_at(found.debug_innermost);
     line_of_frame = dlsym(RTLD_DEFAULT, "PyUnstable_InterpreterFrame_GetLine");
-    if (line_of_frame || python.minor_version <= 11)
+    object *type = python.attribute(python.none, "__class__");
+    object_header_size = type ? python_number_of(type, "__basicsize__") : 0;
+    python.release(type);
+    if (object_header_size && (line_of_frame || python.minor_version <= 11))
         layout = found;
 }
 
@@ -79,7 +83,28 @@ uintptr_t frames_of_thread(void *state)
     return layout.innermost && state ? innermost_frame() : 0;
 }
 
-ALWAYS_INLINE object *code_of(uintptr_t frame)
+bool frames_are_known(void)
+{
+    return layout.innermost;
+}
+
+bool frames_include(uintptr_t frame)
+{
+    uintptr_t running = innermost_frame();
+    while (running && running != frame)
+        running = word_in(running, layout.caller);
+    return running;
+}
+
+/* From 3.11 on, the object only has its caller's object and then a pointer to the frame. */
+uintptr_t frame_of_object(object *frame_object)
+{
+    uintptr_t address = (uintptr_t)frame_object;
+    return layout.instruction_size ? address
+                                   : word_in(address, object_header_size + sizeof address);
+}
+
+object *frame_code(uintptr_t frame)
 {
     return (object *)(word_in(frame, layout.code) & ~(uintptr_t)CODE_TAG_BITS);
 }
@@ -89,7 +114,7 @@ ALWAYS_INLINE int offset_in(uintptr_t frame)
 {
     if (layout.instruction_size)
         return *(const int *)(frame + layout.instruction) * layout.instruction_size;
-    return (int)(word_in(frame, layout.instruction) - (uintptr_t)code_of(frame));
+    return (int)(word_in(frame, layout.instruction) - (uintptr_t)frame_code(frame));
 }
 
 /*
@@ -114,6 +139,6 @@ uint32_t interpreted_line(uintptr_t frame)
 {
     int start = layout.instruction_size ? 0 : INSTRUCTIONS_IN_3_11;
     int line = line_of_frame ? line_of_frame(frame)
-                             : python.line_at(code_of(frame), offset_in(frame) - start);
+                             : python.line_at(frame_code(frame), offset_in(frame) - start);
     return line > 0 ? (uint32_t)line : 0;
 }

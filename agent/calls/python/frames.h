@@ -12,3 +12,10 @@ void frames_prepare(void);
  * there is none or the version is not known.
  */
 uintptr_t frames_of_thread(void *state);
+
+/* The rest need this. */
+bool frames_are_known(void);
+/* Whether it is running on this thread. It need not be a frame any more. */
+bool frames_include(uintptr_t frame);
+uintptr_t frame_of_object(object *frame_object);
+object *frame_code(uintptr_t frame);

@@ -9,7 +9,8 @@
 struct python_hooks {
     bool (*prepare)(void);
     bool (*turn_on)(void);
-    void (*turn_off)(void); /* only for hooks that also slow down what --only leaves out */
+    void (*turn_off)(void); /* they must be prepared again after it */
+    bool slows_down_all;    /* also what --only leaves out */
 };
 
 /* sys.monitoring, from 3.12 on. */

@@ -1,7 +1,9 @@
+#include "calls/base/link.h"
 #include "calls/hooks/managed.h"
 #include "calls/python/codes.h"
 #include "calls/python/frames.h"
 #include "calls/python/hooks.h"
+#include "calls/python/outer_frames.h"
 
 enum {
     FAST_CALL = 0x80,
@@ -14,10 +16,10 @@ static object *monitoring, *disable;
 static int tool;
 static long events;
 
-/* A function that is not traced then runs at full speed. */
+/* A function that is not traced then runs at full speed, but also in a later region. */
 static object *reply(uint32_t function)
 {
-    if (function)
+    if (function || trace_link.region_life)
         return python.none;
     python.retain(disable);
     return disable;
@@ -27,6 +29,8 @@ static object *open_call(object *const *arguments, ssize_t count, enum call_even
 {
     uint32_t function = count ? code_facts_of(arguments[0]).function : 0;
     uintptr_t frame = frames_of_thread(python.running_thread());
+    if (trace_link.region_life)
+        outer_frames_follow(frame);
     open_interpreted_call(function, frame, how);
     return reply(function);
 }
@@ -117,4 +121,11 @@ static bool turn_on(void)
     return succeeded(python.call_method(monitoring, "set_events", "il", tool, events));
 }
 
-const struct python_hooks monitoring_hooks = {prepare, turn_on, NULL};
+static void turn_off(void)
+{
+    succeeded(python.call_method(monitoring, "set_events", "ii", tool, 0));
+    succeeded(python.call_method(monitoring, "free_tool_id", "i", tool));
+    python.release(disable);
+}
+
+const struct python_hooks monitoring_hooks = {prepare, turn_on, turn_off, .slows_down_all = false};

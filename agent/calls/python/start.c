@@ -2,8 +2,12 @@
  * Installs the hooks once the interpreter is ready. An audit hook is the one thing that can be
  * registered before the interpreter starts, and it is called with all that the C API needs.
  */
+#include "calls/python/start.h"
+
 #include "calls/python/codes.h"
+#include "calls/python/frames.h"
 #include "calls/python/hooks.h"
+#include "calls/python/outer_frames.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -30,6 +34,7 @@ struct calibration {
 /* The head of the interpreter's list of audit hooks. An entry starts with the next one. */
 static void **audit_list;
 static bool awaits_script, is_auditing;
+static bool has_prepared_codes, is_on_for_region;
 
 static void start_auditing(void);
 
@@ -64,13 +69,59 @@ static bool measure(const struct python_hooks *hooks, enum call_way way)
     return calibration.is_on;
 }
 
-static bool install(const struct python_hooks *hooks)
+static const struct python_hooks *hooks_of_version(void)
 {
-    if (!codes_prepare() || !hooks->prepare())
+    return python.minor_version >= 12 ? &monitoring_hooks : &evaluator_hooks;
+}
+
+static bool turn_on(const struct python_hooks *hooks)
+{
+    if (!hooks->prepare())
         return false;
-    if (hooks->turn_off && stackwell_calls_are_chosen() && measure(hooks, WAY_LEFT_OUT))
+    if (hooks->slows_down_all && stackwell_calls_are_chosen() && measure(hooks, WAY_LEFT_OUT))
         hooks->turn_off();
     return measure(hooks, WAY_USUAL) || hooks->turn_on();
+}
+
+static bool install(void)
+{
+    has_prepared_codes = has_prepared_codes || codes_prepare();
+    bool is_on = has_prepared_codes && turn_on(hooks_of_version());
+    stackwell_calls_state_fact(is_on ? CALLS_PYTHON_HOOKED : CALLS_PYTHON_REFUSED);
+    python.clear_error();
+    return is_on;
+}
+
+static void forget_interpreter(void)
+{
+    has_prepared_codes = is_on_for_region = false;
+}
+
+void python_begin_region(const char *own_folder)
+{
+    static char *left_out;
+    if (!python_find_api() || !python.is_initialized())
+        return;
+    if (own_folder && !left_out)
+        codes_leave_out(left_out = strdup(own_folder));
+    int taken = python.take_lock();
+    if (!has_prepared_codes)
+        python.at_exit(forget_interpreter);
+    is_on_for_region = is_on_for_region || install();
+    frames_of_thread(python.running_thread());
+    if (is_on_for_region)
+        outer_frames_follow(0);
+    python.give_back_lock(taken);
+}
+
+void python_end_region(void)
+{
+    if (!is_on_for_region || !python.is_initialized())
+        return;
+    int taken = python.take_lock();
+    hooks_of_version()->turn_off();
+    is_on_for_region = false;
+    python.give_back_lock(taken);
 }
 
 /*
@@ -97,11 +148,8 @@ static int on_audit_event(const char *event, object *arguments, void *data)
     stop_auditing();
     if (is_ending)
         return 0;
-    stackwell_calls_state_fact(
-        install(python.minor_version >= 12 ? &monitoring_hooks : &evaluator_hooks)
-            ? CALLS_PYTHON_HOOKED
-            : CALLS_PYTHON_REFUSED);
-    python.clear_error();
+    forget_interpreter();
+    install();
     /* A program that embeds the interpreter can start it again. */
     if (!awaits_script)
         python.at_exit(start_auditing);

@@ -34,6 +34,17 @@ static const char *copy_patterns(void)
     return copy;
 }
 
+static bool make_gate(void)
+{
+    struct gate *gate = reserve_memory(sizeof *gate);
+    if (!gate)
+        return false;
+    madvise(gate, sizeof *gate, MADV_WIPEONFORK);
+    gate->is_joining = true;
+    trace_link.gate = gate;
+    return true;
+}
+
 static bool accept_invitation(void)
 {
     if (!invitation_read(CALLS_VARIABLE, &trace_link.invitation) ||
@@ -44,13 +55,7 @@ static bool accept_invitation(void)
     if (!space_limits_make_room() || !functions_prepare())
         return false;
     trace_link.patterns = copy_patterns();
-    struct gate *gate = reserve_memory(sizeof *gate);
-    if (!gate)
-        return false;
-    madvise(gate, sizeof *gate, MADV_WIPEONFORK);
-    gate->is_joining = true;
-    trace_link.gate = gate;
-    return true;
+    return make_gate();
 }
 
 static bool write_at(int file, size_t offset, const void *bytes, size_t size)
@@ -59,15 +64,13 @@ static bool write_at(int file, size_t offset, const void *bytes, size_t size)
 }
 
 /* Through the file, since a limit on address space may have no room for two mappings. */
-static bool fill_in(int file, const struct call_memory *parent)
+static bool fill_in(int file, const struct call_memory *parent, uint32_t facts)
 {
     uint32_t functions = parent ? up_to(parent->function_count, CALLS_FUNCTIONS_MAX) : 1;
     uint32_t text_size = parent ? up_to(parent->text_size, CALLS_TEXT_SIZE) : 1;
-    uint32_t facts = space_limits_are_shared() ? CALLS_SHARED_LIMIT : 0;
     return WRITE_COUNT(file, thread_count, CALLS_THREAD_OF_CALIBRATION + 1) &&
            WRITE_COUNT(file, node_count, 1) && WRITE_COUNT(file, function_count, functions) &&
-           WRITE_COUNT(file, text_size, text_size) &&
-           WRITE_COUNT(file, facts, parent ? parent->facts : facts) &&
+           WRITE_COUNT(file, text_size, text_size) && WRITE_COUNT(file, facts, facts) &&
            (!parent || (COPY(file, parent, cost, sizeof parent->cost) &&
                         COPY(file, parent, functions, functions * sizeof *parent->functions) &&
                         COPY(file, parent, text, text_size)));
@@ -93,7 +96,8 @@ static bool join_first(void)
                                   (void **)&trace_link.memory);
     if (file < 0)
         return false;
-    bool is_heard = fill_in(file, NULL) && introduce(file, AGENT_FROM_EXEC);
+    uint32_t facts = space_limits_are_shared() ? CALLS_SHARED_LIMIT : 0;
+    bool is_heard = fill_in(file, NULL, facts) && introduce(file, AGENT_FROM_EXEC);
     syscall(SYS_close, file);
     return is_heard;
 }
@@ -110,7 +114,8 @@ static bool join_as_child(struct call_memory *parent)
     functions_forget_mappings();
     size_t size = calls_memory_size(trace_link.mode);
     int file = sandbox_allows_joining() ? shared_file_make(CALLS_MEMORY_NAME, size) : -1;
-    bool is_heard = file >= 0 && fill_in(file, parent) && introduce(file, AGENT_FROM_FORK);
+    bool is_heard =
+        file >= 0 && fill_in(file, parent, parent->facts) && introduce(file, AGENT_FROM_FORK);
     if (!is_heard)
         parent->facts |= CALLS_CHILD_MISSED;
     if (file < 0)
@@ -157,6 +162,44 @@ __attribute__((constructor(101))) static void join_as_loaded(void)
 {
     if (link_check())
         call_after_fork(close_gate_in_child);
+}
+
+/* The functions keep their ids, which Python's code objects hold. */
+static int replace_memory(enum agent_origin origin)
+{
+    size_t size = calls_memory_size(trace_link.mode);
+    int file = shared_file_make(CALLS_MEMORY_NAME, size);
+    if (file < 0)
+        return file;
+    struct call_memory *memory =
+        fill_in(file, trace_link.memory, 0) ? shared_file_map(file, size, trace_link.memory) : NULL;
+    trace_link.memory = memory ?: trace_link.memory;
+    int result = !memory ? -ENOMEM : introduce(file, origin) ? 0 : -ECONNREFUSED;
+    syscall(SYS_close, file);
+    return result;
+}
+
+int link_join_region(const struct agent_invitation *invitation, enum agent_origin origin)
+{
+    static bool is_prepared;
+    if (!sandbox_prepare(invitation))
+        return -EPERM;
+    if (!is_prepared &&
+        !(functions_prepare() && make_gate() && call_after_fork(close_gate_in_child)))
+        return -ENOMEM;
+    is_prepared = true;
+    trace_link.gate->is_joining = true;
+    trace_link.invitation = *invitation;
+    trace_link.mode = CALLS_SUMMED;
+    trace_link.region_life = ++trace_link.life;
+    trace_link.pid = getpid();
+    link_reset_waits();
+    functions_forget_mappings();
+    int result = replace_memory(origin);
+    atomic_thread_fence(memory_order_seq_cst);
+    trace_link.is_over = result != 0;
+    link_begin_epoch();
+    return result;
 }
 
 bool stackwell_calls_active(void)

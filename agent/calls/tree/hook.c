@@ -79,7 +79,9 @@ static void run(step_function *step, const struct sighting *seen, bool is_call)
     if (hook_has_deferred(thread))
         hook_take_deferred(thread);
     hook_set_busy(thread, stack_pointer());
-    step(thread, seen, 0);
+    /* It may have been off the CPU from one region into the next. */
+    if (!trace_link.region_life || (!trace_link.is_over && thread->life == trace_link.life))
+        step(thread, seen, 0);
     hook_set_busy(thread, 0);
     if (hook_has_deferred(thread))
         hook_take_deferred(thread);

@@ -32,16 +32,19 @@ ALWAYS_INLINE bool hook_has_deferred(const struct thread *thread)
     return atomic_load_explicit(&thread->deferred_count, memory_order_relaxed);
 }
 
-/* Tries a step's usual case in line. If that gives false, the hook has to run the whole step. */
+/*
+ * Tries a step's usual case in line. If that gives false, the hook has to run the whole step. It is
+ * busy before it checks the epoch, so that threads_retire() cannot miss it.
+ */
 ALWAYS_INLINE bool hook_try(bool (*attempt)(struct thread *thread, const struct sighting *seen),
                             struct sighting seen)
 {
     struct thread *thread = own_thread;
-    uint32_t epoch = atomic_load_explicit(&trace_link.gate->epoch, memory_order_relaxed);
-    if (UNLIKELY(thread->epoch != epoch || thread->busy_at || hook_has_deferred(thread)))
+    if (UNLIKELY(thread->busy_at || hook_has_deferred(thread)))
         return false;
     hook_set_busy(thread, stack_pointer());
-    if (UNLIKELY(!attempt(thread, &seen))) {
+    uint32_t epoch = atomic_load_explicit(&trace_link.gate->epoch, memory_order_relaxed);
+    if (UNLIKELY(thread->epoch != epoch || !attempt(thread, &seen))) {
         hook_set_busy(thread, 0);
         return false;
     }

@@ -70,7 +70,7 @@ struct callee thread_find_callee(struct thread *thread, uintptr_t key, uintptr_t
     if (function)
         edge.callee =
             tree_callee(&thread->tree, edge.parent, function, site_for_node(thread, site));
-    tree_remember(&thread->tree, edge);
+    tree_remember(&thread->tree, &edge);
     /* It may have named itself by now, and may end without a return. */
     if (thread->tree.count < EDGES_WITH_NAME_MAX)
         thread_note_name(thread);

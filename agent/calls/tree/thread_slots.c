@@ -6,6 +6,7 @@
 #include "common/stand_in_stack.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -14,10 +15,14 @@ enum {
     /* With so many slots in use, some are most likely of threads that have ended. */
     SLOTS_BETWEEN_WAKES = 64,
     NO_SLOT = CALLS_THREADS_MAX,
+    /* A hook that a signal handler has jumped out of stays busy for good. */
+    RETIRING_NAPS_MAX = 10000,
 };
 
-/* Their epoch never comes. */
-static struct thread not_seen_yet = {.epoch = UINT32_MAX}, without_slot = {.epoch = UINT32_MAX};
+/* Their epoch never comes, and their count keeps hook_try() from writing to them. */
+static struct thread not_seen_yet = {.epoch = UINT32_MAX, .deferred_count = 1};
+static struct thread without_slot = {.epoch = UINT32_MAX, .deferred_count = 1};
+static _Atomic uint32_t preparing_count;
 __thread struct thread *own_thread = &not_seen_yet;
 
 /* Each has pages of its own. One from before a fork belongs to no slot. */
@@ -88,6 +93,13 @@ static bool attach(struct thread *thread, uint32_t slot)
     return true;
 }
 
+static void forget_calls(struct thread *thread)
+{
+    thread->top = thread->frames;
+    thread->busy_at = thread->signal_stack_size = 0;
+    thread->deferred_count = 0;
+}
+
 static struct thread *thread_of_slot(uint32_t slot)
 {
     struct thread *thread = by_slot[slot];
@@ -96,9 +108,7 @@ static struct thread *thread_of_slot(uint32_t slot)
         if (!thread || !attach(thread, slot))
             return NULL;
     }
-    thread->top = thread->frames;
-    thread->busy_at = thread->signal_stack_size = 0;
-    thread->deferred_count = 0;
+    forget_calls(thread);
     return thread;
 }
 
@@ -119,9 +129,11 @@ static void begin(struct thread *thread)
     shared->state = THREAD_RUNNING;
 }
 
-/* `forked` is what this thread had in the parent process, or NULL. */
+/* `forked` is what this thread had in the parent process or an earlier region, or NULL. */
 static struct thread *start(struct thread *forked)
 {
+    if (forked && forked->life < trace_link.region_life)
+        forget_calls(forked);
     uint32_t slot = claim_slot();
     if (slot == NO_SLOT)
         return &without_slot;
@@ -136,12 +148,11 @@ static struct thread *start(struct thread *forked)
     return thread;
 }
 
-struct thread *thread_prepare(void)
+static struct thread *prepare(void)
 {
-    if (!link_check() || own_thread == &without_slot)
-        return NULL;
-    SHELTERED;
     uint32_t epoch = trace_link.gate->epoch;
+    if (trace_link.is_over)
+        return NULL;
     struct thread *thread = own_thread;
     /* The child of vfork() would take a slot for its parent's thread, and end it with itself. */
     if (thread == &not_seen_yet && getpid() != trace_link.pid)
@@ -156,6 +167,52 @@ struct thread *thread_prepare(void)
         thread->epoch = epoch;
     }
     return thread;
+}
+
+struct thread *thread_prepare(void)
+{
+    if (!link_check() || own_thread == &without_slot)
+        return NULL;
+    SHELTERED;
+    preparing_count++;
+    struct thread *thread = prepare();
+    preparing_count--;
+    return thread;
+}
+
+static void free_thread(struct thread *thread)
+{
+    tree_free(&thread->tree);
+    munmap(thread->frames,
+           (size_t)(thread->last_frame + 1 - thread->frames) * sizeof(struct frame));
+    if (thread->more_deferred)
+        munmap(thread->more_deferred, DEFERRED_MAX * sizeof(struct deferred_step));
+    munmap(thread, sizeof *thread);
+}
+
+/* In a forked child that has never joined, the slots are its parent's. */
+void threads_retire(void)
+{
+    pid_t pid = getpid();
+    int naps = pid == trace_link.pid ? 0 : RETIRING_NAPS_MAX;
+    for (; preparing_count && naps < RETIRING_NAPS_MAX; naps++)
+        nap();
+    preparing_count = 0;
+    for (uint32_t slot = 0; slot < CALLS_THREADS_MAX; slot++)
+        if (by_slot[slot] && (by_slot[slot]->life != trace_link.life ||
+                              by_slot[slot]->slot != slot || pid != trace_link.pid))
+            by_slot[slot] = NULL;
+    for (uint32_t slot = CALLS_THREAD_OF_CALIBRATION + 1; slot < CALLS_THREADS_MAX; slot++) {
+        struct thread *thread = by_slot[slot];
+        if (!thread)
+            continue;
+        bool has_ended = syscall(SYS_tgkill, pid, thread->shared->tid, 0) != 0 && errno == ESRCH;
+        for (; !has_ended && thread->busy_at && naps < RETIRING_NAPS_MAX; naps++)
+            nap();
+        by_slot[slot] = NULL;
+        if (has_ended)
+            free_thread(thread);
+    }
 }
 
 struct thread *thread_for_calibration(void)

@@ -87,13 +87,13 @@ static bool make_room(struct tree *tree)
     return tree->count < tree->mask / 2 || rebuild(tree, 2 * (tree->mask + 1), false);
 }
 
-void tree_remember(struct tree *tree, struct edge edge)
+void tree_remember(struct tree *tree, const struct edge *edge)
 {
     if (!make_room(tree))
         return;
-    struct edge *place = tree_edge(tree, edge.parent, edge.key, edge.site);
+    struct edge *place = tree_edge(tree, edge->parent, edge->key, edge->site);
     tree->count += !place->key;
-    *place = edge;
+    *place = *edge;
 }
 
 /* `path` is the node that it goes on in, or 0 for itself. */
@@ -107,7 +107,7 @@ static struct callee child_of(struct tree *tree, uint32_t parent, uint32_t funct
         return edge->callee;
     uint32_t node = make_room(tree) ? add_node(tree, parent, function, site) : NODE_LOST;
     struct callee callee = {path ?: node, node == NODE_LOST ? path : node};
-    tree_remember(tree, (struct edge){key_of_function(function), site, parent, callee});
+    tree_remember(tree, &(struct edge){key_of_function(function), site, parent, callee});
     return callee;
 }
 

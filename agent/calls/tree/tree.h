@@ -62,6 +62,6 @@ void tree_free(struct tree *tree);
  */
 struct callee tree_callee(struct tree *tree, uint32_t parent, uint32_t function, uintptr_t site);
 /* Lets tree_edge() find a node, or the lack of one, by another key or site. */
-void tree_remember(struct tree *tree, struct edge edge);
+void tree_remember(struct tree *tree, const struct edge *edge);
 /* Forgets the addresses of code that has been unloaded since. */
 void tree_check_unloads(struct tree *tree);

@@ -1,8 +1,8 @@
 #include "heap/base/interpreter.h"
 
 #include "common/common.h"
+#include "common/loaded_objects.h"
 #include "heap/base/peek.h"
-#include "sampler/base/loaded_objects.h"
 #include "sampler/base/memory_reader.h"
 
 #include <stddef.h>

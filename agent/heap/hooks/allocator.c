@@ -1,8 +1,8 @@
 #include "heap/hooks/allocator.h"
 
+#include "common/got_patching.h"
+#include "common/loaded_objects.h"
 #include "heap/hooks/sampling.h"
-#include "sampler/base/got_patching.h"
-#include "sampler/base/loaded_objects.h"
 
 #include <dlfcn.h>
 

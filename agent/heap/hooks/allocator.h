@@ -2,7 +2,7 @@
  * Finds the allocator that the program would use without us, and gets its calls to our hooks.
  *
  * As a preload, the library exports the standard functions. Whatever that does not reach is
- * redirected (sampler/base/got_patching.h): everything in a region, an allocator that is preloaded
+ * redirected (common/got_patching.h): everything in a region, an allocator that is preloaded
  * before us, and the functions that only some allocators have, whose presence programs test for.
  */
 #pragma once

@@ -1,5 +1,6 @@
 /* Starts and stops the sampling of the heap, for `record --memory` and for regions. */
 #include "sampler/session/trigger.h"
+#include "common/loaded_objects.h"
 #include "common/seccomp.h"
 #include "heap/base/interpreter.h"
 #include "heap/hooks/allocator.h"
@@ -8,7 +9,6 @@
 #include "heap/live/mappings.h"
 #include "heap/live/records.h"
 #include "heap/sampling/budget.h"
-#include "sampler/base/loaded_objects.h"
 #include "sampler/base/ring.h"
 #include "sampler/session/session.h"
 
@@ -177,7 +177,7 @@ static void leave_region(void)
     session_leave();
 }
 
-EXPORTED const struct companion stackwell_heap_companion = {
+EXPORTED const struct companion stackwell_companion = {
     .join = join_region,
     .leave = leave_region,
     .withdraw = session_withdraw,

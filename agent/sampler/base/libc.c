@@ -1,7 +1,7 @@
 #include "sampler/base/libc.h"
 
 #include "common/common.h"
-#include "sampler/base/got_patching.h"
+#include "common/got_patching.h"
 
 #include <dlfcn.h>
 

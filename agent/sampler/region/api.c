@@ -24,7 +24,7 @@ static int read_options(const struct stackwell_options *given, struct stackwell_
                            "the options have no valid size\nSet options.size = sizeof options.");
     memcpy(options, given, given->size < sizeof *options ? given->size : sizeof *options);
     unsigned known_flags = STACKWELL_ALL_FRAMES | STACKWELL_LINES | STACKWELL_NO_SOURCE |
-                           STACKWELL_WALL | STACKWELL_MEMORY;
+                           STACKWELL_WALL | STACKWELL_MEMORY | STACKWELL_CALLS;
     bool is_newer = options->flags & ~known_flags;
     for (size_t i = sizeof *options; i < given->size; i++)
         is_newer |= ((const char *)given)[i] != 0;
@@ -61,7 +61,12 @@ static int start(const char *path, const struct stackwell_options *options)
         *next++ = "--wall";
     if (options->flags & STACKWELL_MEMORY)
         *next++ = "--memory";
-    return region_start(arguments, (struct sample_filter){0});
+    if (options->flags & STACKWELL_CALLS)
+        *next++ = "--calls";
+    int result = region_start(arguments, (struct sample_filter){0});
+    if (!result)
+        region_hook_python(NULL);
+    return result;
 }
 
 EXPORTED int stackwell_start(const char *path, const struct stackwell_options *options)
@@ -95,6 +100,13 @@ EXPORTED int stackwell_private_start(const char *const *arguments)
 {
     EXCLUSIVELY();
     return region_start(arguments, (struct sample_filter){0});
+}
+
+EXPORTED void stackwell_private_hook_python(const char *own_folder);
+EXPORTED void stackwell_private_hook_python(const char *own_folder)
+{
+    EXCLUSIVELY();
+    region_hook_python(own_folder);
 }
 
 EXPORTED const char *stackwell_private_failure(void);
@@ -132,5 +144,8 @@ EXPORTED int stackwell_private_join(const void *bytes, size_t size)
     if (size != sizeof invitations)
         return -EINVAL;
     memcpy(&invitations, bytes, size);
-    return region_join(&invitations);
+    int result = region_join(&invitations);
+    if (!result)
+        region_hook_python(NULL);
+    return result;
 }

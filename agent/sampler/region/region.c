@@ -1,5 +1,6 @@
 #include "sampler/region/region.h"
 
+#include "abi/calls.h"
 #include "abi/heap.h"
 #include "common/seccomp.h"
 #include "sampler/base/libc.h"
@@ -21,7 +22,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct helper helper = {.channel = -1};
 static struct helper_reply reply;
 static struct region_invitations invitations;
-static const struct companion *heap; /* once a region has asked for memory */
+static const struct companion *companion; /* of the latest region that has had one */
 
 /* The helper ends when its channel closes, so a child must not hold that open. */
 static void after_fork(void)
@@ -65,26 +66,37 @@ static int fail_to_join(int number)
     return region_fail(number, message);
 }
 
-static int load_heap(void)
+static const struct agent_invitation *companion_invitation(const struct region_invitations *given)
 {
-    void *library = heap ? NULL : helper_load_library(HEAP_LIBRARY);
-    if (library)
-        heap = dlsym(library, COMPANION_SYMBOL);
-    if (!heap) {
-        char message[512];
-        snprintf(message, sizeof message,
-                 "cannot record memory: %s\nKeep " HEAP_LIBRARY " beside this library.", dlerror());
+    return given->calls.period ? &given->calls : given->heap.period ? &given->heap : NULL;
+}
+
+static int load_companion(bool counts_calls)
+{
+    const char *name = counts_calls ? CALLS_LIBRARY : HEAP_LIBRARY;
+    void *library = helper_load_library(name);
+    const struct companion *found = library ? dlsym(library, COMPANION_SYMBOL) : NULL;
+    char message[512];
+    if (!found) {
+        snprintf(message, sizeof message, "cannot record %s: %s\nKeep %s beside this library.",
+                 counts_calls ? "calls" : "memory", dlerror(), name);
         return region_fail(ENOENT, message);
     }
-    session_set_companion(heap);
+    if (found->is_active()) {
+        snprintf(message, sizeof message,
+                 "`stackwell %s` is already recording this process\nRun the program by itself.",
+                 counts_calls ? "trace" : "record --memory");
+        return region_fail(EBUSY, message);
+    }
+    session_set_companion(companion = found);
     interpose_late();
     return 0;
 }
 
 static void leave(void)
 {
-    if (heap && invitations.heap.period)
-        heap->leave();
+    if (companion_invitation(&invitations))
+        companion->leave();
     if (invitations.sampler.period)
         session_leave();
 }
@@ -92,17 +104,14 @@ static void leave(void)
 /* The heap's library comes last, so that it does not record what the sampler allocates. */
 static int join(const struct region_invitations *given, enum agent_origin origin)
 {
-    int result = given->heap.period ? load_heap() : 0;
+    int result = companion_invitation(given) ? load_companion(given->calls.period) : 0;
     if (result)
         return result;
-    if (given->heap.period && heap->is_active())
-        return region_fail(EBUSY, "`stackwell record --memory` is already recording this "
-                                  "process\nRun the program by itself.");
     invitations = *given;
     if (given->sampler.period && !(result = session_join(&given->sampler, origin)))
         connection_settle(true);
-    if (!result && given->heap.period)
-        result = heap->join(&given->heap, origin);
+    if (!result && companion_invitation(given))
+        result = companion->join(companion_invitation(given), origin);
     if (result)
         leave();
     return result ? fail_to_join(-result) : 0;
@@ -142,12 +151,18 @@ int region_join(const struct region_invitations *given)
 {
     if (state != STOPPED || connection_is_active())
         return -EBUSY;
-    if (seccomp_filter_count() != (given->heap.period ? given->heap : given->sampler).filters)
+    if (seccomp_filter_count() != (companion_invitation(given) ?: &given->sampler)->filters)
         return -EPERM;
     int result = join(given, AGENT_FROM_EXEC);
     if (!result)
         state = INHERITED;
     return result;
+}
+
+void region_hook_python(const char *own_folder)
+{
+    if (state != STOPPED && companion_invitation(&invitations) && companion->hook_python)
+        companion->hook_python(own_folder);
 }
 
 int region_flush(void)

@@ -11,6 +11,11 @@
 int region_start(const char *const *arguments, struct sample_filter filter);
 /* Takes part in the region of another process, as a forked child of it would. */
 int region_join(const struct region_invitations *given);
+/*
+ * After either of those: begins to count Python's calls, if the region counts calls. It is a step
+ * of its own, so that the Python package can finish first. Its folder, if not NULL, is left out.
+ */
+void region_hook_python(const char *own_folder);
 /* Returns once the first output holds all the samples so far. */
 int region_flush(void);
 int region_stop(void);

@@ -94,16 +94,24 @@ bool session_is_active(void)
 
 void session_before_unload(void)
 {
-    if (companion)
+    if (companion && companion->before_unload)
         companion->before_unload();
     if (trigger.before_unload)
         trigger.before_unload();
     churn_before_unload();
 }
 
+void session_after_unload(void)
+{
+    int saved = errno;
+    if (companion && companion->after_unload)
+        companion->after_unload();
+    errno = saved;
+}
+
 void session_before_exit(void)
 {
-    if (companion)
+    if (companion && companion->before_exit)
         companion->before_exit();
     if (trigger.before_exit)
         trigger.before_exit();

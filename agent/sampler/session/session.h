@@ -1,6 +1,7 @@
 /* Starts and ends this process's part in a recording: its connection and its trigger. */
 #pragma once
 
+#include "common/companion.h"
 #include "sampler/base/connection.h"
 
 /* Returns 0 or a negated errno. From then on forked children join by themselves. */
@@ -20,23 +21,8 @@ bool session_is_active(void);
 /* These wait, if they must, until the stackwell process has what is about to vanish. */
 void session_before_unload(void);
 void session_before_exit(void);
+void session_after_unload(void);
 /* Keeps forked children from joining, from now on. */
 void session_exclude_forks(void);
-
-/*
- * The session of the heap's library, when a region has loaded that. The program's calls can be
- * redirected to only one library, so ours passes on what it learns from them.
- */
-struct companion {
-    int (*join)(const struct agent_invitation *invitation, enum agent_origin origin);
-    void (*leave)(void);
-    bool (*withdraw)(enum agent_withdrawal withdrawal);
-    bool (*is_active)(void);
-    void (*before_sandbox)(void);
-    void (*before_unload)(void);
-    void (*before_exit)(void);
-};
-
-#define COMPANION_SYMBOL "stackwell_heap_companion"
 
 void session_set_companion(const struct companion *chosen);

@@ -10,7 +10,9 @@
 EXPORTED int dlclose(void *handle)
 {
     session_before_unload();
-    return real_functions()->dlclose(handle);
+    int result = real_functions()->dlclose(handle);
+    session_after_unload();
+    return result;
 }
 
 EXPORTED void _exit(int status)

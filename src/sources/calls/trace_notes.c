@@ -16,6 +16,10 @@
     "Unix sockets, no seccomp filter that forbids their calls, and no hard ulimit -f or -v below " \
     "800 MB, or 2 GB for a timeline."
 
+#define REGION_REMEDY                                                                              \
+    "A region reaches only forked children, and the workers of multiprocessing that start in it. " \
+    "`stackwell trace` follows all."
+
 enum {
     UNSAMPLED_SHARE_INVERSE = 100
 };
@@ -170,6 +174,9 @@ static bool check_calls(const struct trace *trace, const char *program, struct e
             "file, as in 'parse_*' or 'myext*'. Native code needs -finstrument-functions or -pg.",
             "no function that ran matches --only '%s'%s", only->items[0],
             only->count > 1 ? " or the other patterns" : "");
+    if (trace->is_region)
+        return trace->facts & CALLS_PYTHON_HOOKED ||
+               fail(error, BUILD_REMEDY, "nothing to trace: %s ran no code with hooks", program);
     return fail(error,
                 BUILD_REMEDY " A program that it starts must be linked dynamically, keep its "
                              "environment with LD_PRELOAD, and not be in a sandbox.",
@@ -183,12 +190,13 @@ void trace_notes_add(const struct trace *trace, const char *program, const char 
     state_gprof_time(trace);
     state_losses(trace);
     struct error error;
-    if ((unhooked && !fail(&error, LOAD_REMEDY, "the hooks did not load in %s", unhooked)) ||
+    if ((unhooked && !fail(&error, trace->is_region ? REGION_REMEDY : LOAD_REMEDY,
+                           "the hooks did not load in %s", unhooked)) ||
         (trace->without_hooks && !trace->without_hooks->tracing->explain_absence(&error)) ||
         !check_calls(trace, program, &error))
         add_failure_note(trace, &error);
     if (calls[HOOK_PYTHON] && !calls[HOOK_INSTRUMENTED] && !calls[HOOK_GPROF] &&
-        !trace->tracing->only.count)
+        !trace->tracing->only.count && !trace->is_region)
         profile_add_note(trace->profile,
                          "Only Python functions were traced. To count those of an extension too, "
                          "compile it with -finstrument-functions or -pg.");

@@ -32,7 +32,7 @@ struct trace {
     uint64_t calls[HOOK_KIND_COUNT];
     struct map callers_at_sites; /* by the frame of a native call site, that of its function */
     size_t backlog_size;         /* of all threads, in bytes */
-    bool is_damaged;
+    bool is_region, is_damaged;
     struct resolver *resolver;
     uint64_t horizon;        /* in ticks: the timelines have been passed on up to here */
     uint64_t complete_until; /* and up to here they have been taken from the rings */

@@ -8,13 +8,15 @@
 #include "sources/source_set.h"
 #include "sources/target/preload.h"
 
-#define LIBRARY "libstackwell-calls.so"
 #define DRAIN_INTERVAL (5 * MILLISECOND)
 /* A process in a sandbox cannot wake us, and one question is usually followed by more. */
 #define QUESTION_INTERVAL (MILLISECOND / 5)
 #define CHECK_TIME_PER_THREAD (MILLISECOND / 5)
 #define ABSENCE_MIN (250 * MILLISECOND)
 #define SCAN_INTERVAL (200 * MILLISECOND)
+/* A process that uses less CPU time in a region, as a helper of multiprocessing does, is not
+ * missed. */
+#define IDLE_TIME_MAX (250 * MILLISECOND)
 /* A thread's mark that it is taking a time can reach us this much later than it took it. */
 #define STAMP_DELAY_NANOSECONDS 5000
 
@@ -38,8 +40,10 @@ struct tracer {
     struct id_list suspects;             /* those that the latest scan has found without hooks */
     VECTOR(struct task_status) unhooked; /* those that ran without, and have not said hello since */
     uint64_t started_at, next_thread_check, next_scan, next_sums;
-    uint64_t reaped_before; /* reaped_cpu_time() at the start */
-    uint64_t burst_until;   /* in ticks */
+    struct map first_cpu_times;  /* in a region: of the processes without hooks, plus one, by pid */
+    uint64_t time_before_region; /* the CPU time of the processes that have joined it late */
+    uint64_t reaped_before;      /* reaped_cpu_time() at the start */
+    uint64_t burst_until;        /* in ticks */
 };
 
 static struct tracer *from_source(struct source *source)
@@ -47,8 +51,14 @@ static struct tracer *from_source(struct source *source)
     return CONTAINER_OF(source, struct tracer, source);
 }
 
-static bool check_command(const char *name, struct error *error)
+static const char *target_title(const struct source_request *request)
 {
+    return request->command ? request->command[0] : "the region";
+}
+
+static bool check_target(const struct source_request *request, struct error *error)
+{
+    const char *name = target_title(request);
 #ifdef CALLS_UNSUPPORTED
     return fail(error, "Use `stackwell record` here.",
                 "cannot trace %s: there are no call hooks on 32-bit ARM", name);
@@ -58,13 +68,13 @@ static bool check_command(const char *name, struct error *error)
         .if_foreign = "Use a build of Stackwell for that architecture.",
         .if_privileged = "Run it as that user: sudo stackwell trace --as-root -- COMMAND",
     };
-    return preload_check(name, "the hooks", &remedies, error);
+    return !request->command || preload_check(name, "the hooks", &remedies, error);
 }
 
 static bool invite_command(struct tracer *self, struct error *error)
 {
     struct buffer *variables = &self->request->set->variables;
-    if (!preload_add(variables, LIBRARY, error))
+    if (!preload_add(variables, CALLS_LIBRARY, error))
         return false;
     preload_invite(variables, CALLS_VARIABLE, &self->server.invitation);
     buffer_add_string(variables, CALLS_ONLY_VARIABLE "=");
@@ -88,12 +98,13 @@ static void close_tracer(struct source *source)
     agent_socket_close(&self->server);
     id_list_free(&self->suspects);
     vector_free(&self->unhooked);
+    map_free(&self->first_cpu_times);
     free(self);
 }
 
 static struct source *open_tracer(const struct source_request *request, struct error *error)
 {
-    if (!check_command(request->command[0], error))
+    if (!check_target(request, error))
         return NULL;
     const struct tracing *tracing = &request->tracing;
     enum calls_mode mode = tracing->timeline || tracing->listener ? CALLS_TIMELINE : CALLS_SUMMED;
@@ -105,6 +116,7 @@ static struct source *open_tracer(const struct source_request *request, struct e
     self->trace = (struct trace){.profile = request->profile,
                                  .tracing = tracing,
                                  .mode = mode,
+                                 .is_region = !request->command,
                                  .type = profile_add_type(request->profile, &type)};
     call_clock_init(&self->trace.clock);
     bool opened = agent_socket_open(&self->server, mode, calls_memory_size(mode), error);
@@ -116,7 +128,8 @@ static struct source *open_tracer(const struct source_request *request, struct e
         .unwalked_note =
             "The interpreter's own code has hooks too. --only-module leaves it out of a report.",
     };
-    if (opened && invite_command(self, error))
+    request->set->invitations.calls = self->server.invitation;
+    if (opened && (self->trace.is_region || invite_command(self, error)))
         return &self->source;
     close_tracer(&self->source);
     return NULL;
@@ -247,6 +260,9 @@ static void admit(struct tracer *self, const struct agent_arrival *arrival)
         serve_processes(self, true);
     }
     vector_push(&self->processes, traced_process_new(&self->trace, arrival));
+    struct traced_process *process = *vector_last(&self->processes);
+    if (arrival->hello.origin == AGENT_FROM_START && traced_process_read_cpu_time(process))
+        self->time_before_region += process->cpu_time;
     self->hooked_count++;
     forget_unhooked(self, arrival->pid);
     vector_for_each (pid, &self->suspects.ids)
@@ -274,6 +290,17 @@ static bool has_hooks(int32_t pid, struct traced_process *process)
     return memmem(list.text.bytes, list.text.size, CALLS_MEMORY_NAME, strlen(CALLS_MEMORY_NAME));
 }
 
+/* A region has no way into the programs that it starts, and into workers that are older. */
+static bool is_missed(struct tracer *self, int32_t pid)
+{
+    uint64_t time;
+    if (!self->trace.is_region || !cpu_time_of_process(pid, &time))
+        return !self->trace.is_region;
+    union map_value *first = map_insert(&self->first_cpu_times, (uint32_t)pid);
+    first->number = first->number ?: time + 1;
+    return time > first->number + IDLE_TIME_MAX;
+}
+
 /*
  * Any program lacks the hooks while it is being loaded, so one counts only when two scans in a row
  * have found it without. One that had the hooks and has lost them has become another program.
@@ -293,7 +320,8 @@ static void find_unhooked(struct tracer *self)
         if (!id_list_contains(&before, *pid))
             continue;
         forget_unhooked(self, *pid);
-        vector_push(&self->unhooked, status);
+        if (is_missed(self, *pid))
+            vector_push(&self->unhooked, status);
         if (process)
             traced_process_end_now(process);
     }
@@ -360,10 +388,11 @@ static void stop(struct source *source)
     struct trace *trace = &self->trace;
     /* One sum lacks the orphans that have ended, and the other each process's last moments. */
     trace->cpu_time = max_u64(cpu_time, trace->cpu_time);
+    trace->cpu_time -= min_u64(self->time_before_region, trace->cpu_time);
     if (trace->lost)
         resolver_loss(trace->resolver, &(struct moment){.cpu = CPU_UNKNOWN},
                       &(struct loss){trace->type, trace->lost});
-    const char *program = self->request->command[0];
+    const char *program = target_title(self->request);
     const char *unhooked = self->hooked_count ? NULL : program;
     if (self->unhooked.count)
         unhooked = self->unhooked.items[0].name;

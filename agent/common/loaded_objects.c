@@ -1,4 +1,4 @@
-#include "sampler/base/loaded_objects.h"
+#include "common/loaded_objects.h"
 
 #include <dlfcn.h>
 

@@ -1,7 +1,7 @@
-#include "sampler/base/got_patching.h"
+#include "common/got_patching.h"
 
 #include "abi/machine.h"
-#include "sampler/base/loaded_objects.h"
+#include "common/loaded_objects.h"
 
 #include <dlfcn.h>
 #include <string.h>
