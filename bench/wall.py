@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from common import BENCH, STACKWELL, compile_c, output_of
+from common import BENCH, STACKWELL, compile_c, cpu_seconds, output_of
 
 ROUNDS = 3
 PHASES = 6
@@ -48,14 +48,6 @@ def ping_pong(program: str, folder: Path) -> None:
     for name in SAMPLERS:
         start, rest = (statistics.median(ratios[name]) / alone - 1 for ratios in (first, later))
         print(f"ping-pong, {name}: {start:+.1%} in the first second, then {rest:+.1%}")
-
-
-def cpu_seconds(pid: int) -> float:
-    """Of the process and its children."""
-    tasks = list(Path(f"/proc/{pid}/task").iterdir())
-    own = sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return own + sum(cpu_seconds(int(child)) for child in children)
 
 
 def idle_share(sampler: str, program: str, folder: Path) -> float:

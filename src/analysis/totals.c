@@ -3,6 +3,7 @@
 #include "analysis/costs/gil.h"
 #include "analysis/costs/hook_costs.h"
 #include "analysis/heap/balance.h"
+#include "analysis/costs/task_waits.h"
 #include "base/text.h"
 #include "profile/wait.h"
 
@@ -245,6 +246,8 @@ remark_list totals_list_remarks(const struct totals *totals, bool with_usual)
     char *hooks = with_usual ? hook_costs_remark(totals) : NULL;
     if (hooks)
         vector_push(&remarks, hooks);
+    if (with_usual)
+        add_task_remarks(&remarks, totals);
     property_for_each (property, totals->profile, PROPERTY_NOTE)
         vector_push(&remarks, copy_string(property->value));
     AUTO_FREE char *options = filters_describe(totals->filters);

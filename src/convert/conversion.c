@@ -4,6 +4,7 @@
 #include "formats/perf_data/perf_data.h"
 #include "process/owners.h"
 #include "process/source/age.h"
+#include "profile/labels.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -257,6 +258,11 @@ const struct totals *conversion_sum_up(struct conversion *conversion, struct err
     if (!view_check_keys(view, error) ||
         !tally_choose_type(&conversion->tally, filters->event, &type, error))
         return NULL;
+    /* Only that event has the label. */
+    type_id tasks;
+    if (!filters->event && key_list_find(&filters->by, LABEL_TASK) &&
+        tally_choose_type(&conversion->tally, TYPE_NAME_TASKS, &tasks, &(struct error){0}))
+        type = tasks;
     if (!tally_of_type(&conversion->tally, type)->entries.count && view->dropped_samples &&
         !conversion->allows_no_match) {
         view_explain_emptiness(view, error);

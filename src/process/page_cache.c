@@ -5,6 +5,10 @@
 
 #include <string.h>
 
+enum {
+    LOWEST_MAPPING = 0x8000
+};
+
 void page_cache_reset(struct page_cache *cache, int32_t tid)
 {
     cache->tid = tid;
@@ -14,7 +18,8 @@ void page_cache_reset(struct page_cache *cache, int32_t tid)
 
 static const uint8_t *page_at(struct page_cache *cache, uint64_t address)
 {
-    if (!address)
+    /* Many a word that is tried as a pointer is a small number. */
+    if (address < LOWEST_MAPPING)
         return NULL;
     if (cache->addresses[cache->latest_slot] == address)
         return cache->pages[cache->latest_slot];

@@ -9,6 +9,10 @@
 
 /* It is "held" on the samples of a thread that holds its interpreter's global lock. */
 #define LABEL_GIL "gil"
+/* The type whose samples are of asyncio tasks and greenlets, and its labels. Each holds a name. */
+#define TYPE_NAME_TASKS "tasks"
+#define LABEL_TASK "task"
+#define LABEL_AWAITED_BY "awaited_by" /* once for each task above it, the nearest first */
 
 /* What a reader takes for one sample. A file can use one set very often. */
 enum {

@@ -182,6 +182,9 @@ enum wait {
     WAIT_STOPPED = 7,
     WAIT_OTHER = 8,
     WAIT_RUN_QUEUE = 9,
+    /* Only a task waits for these. */
+    WAIT_AWAIT = 10,
+    WAIT_EVENT_LOOP = 11,
     WAIT_COUNT
 };
 

@@ -17,13 +17,15 @@ const struct wait_names wait_names[WAIT_COUNT] = {
     [WAIT_STOPPED] = NAMES("stopped", "stopped"),
     [WAIT_OTHER] = NAMES("other", "other"),
     [WAIT_RUN_QUEUE] = NAMES("run queue", "run-queue"),
+    [WAIT_AWAIT] = NAMES("await", "await"),
+    [WAIT_EVENT_LOOP] = NAMES("event loop", "event-loop"),
 };
 
 enum thread_state wait_state(enum wait wait)
 {
     if (wait == WAIT_NONE)
         return STATE_RUNNING;
-    return wait == WAIT_RUN_QUEUE ? STATE_RUNNABLE : STATE_WAITING;
+    return wait == WAIT_RUN_QUEUE || wait == WAIT_EVENT_LOOP ? STATE_RUNNABLE : STATE_WAITING;
 }
 
 stack_id profile_add_wait(struct profile *profile, stack_id stack, enum wait wait)

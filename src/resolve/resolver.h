@@ -128,6 +128,8 @@ frame_id resolver_function_frame(struct resolver *resolver, int32_t pid, uint64_
 /* As symbolizer_add_call_site(), for a return address. It gives `caller` if that is elsewhere. */
 frame_id resolver_call_site_frame(struct resolver *resolver, int32_t pid, uint64_t address,
                                   frame_id caller, bool is_in_callee);
+/* The row that the thread's samples get. */
+thread_id resolver_known_thread(struct resolver *resolver, const struct moment *moment);
 /* The thread's row, after giving it this name. */
 thread_id resolver_thread_row(struct resolver *resolver, const struct moment *moment,
                               const char *name);

@@ -124,7 +124,7 @@ struct live_thread *resolver_thread(const struct resolver *resolver, struct live
     return process_set_thread(process, tid, process->name[0] ? process->name : "[unknown]");
 }
 
-static thread_id row_of(struct resolver *resolver, const struct moment *moment)
+thread_id resolver_known_thread(struct resolver *resolver, const struct moment *moment)
 {
     struct live_process *process = resolver_process(resolver, moment->pid, moment->time);
     return process_thread_row(process, resolver_thread(resolver, process, moment->tid),
@@ -174,7 +174,7 @@ void resolver_fork(struct resolver *resolver, const struct moment *child, const 
         jit_table_fork(&resolver->generated, process, child->time);
         resolver_announce(resolver, process);
     }
-    resolver_emit(resolver, child, row_of(resolver, child),
+    resolver_emit(resolver, child, resolver_known_thread(resolver, child),
                   (struct event){.kind = EVENT_FORK, .fork = *fork});
 }
 
@@ -183,7 +183,7 @@ void resolver_introduce(struct resolver *resolver, const struct moment *task,
 {
     if (task->pid != fork->parent_pid)
         resolver_process(resolver, task->pid, task->time)->parent_pid = fork->parent_pid;
-    resolver_emit(resolver, task, row_of(resolver, task),
+    resolver_emit(resolver, task, resolver_known_thread(resolver, task),
                   (struct event){.kind = EVENT_FORK, .fork = *fork});
 }
 
@@ -197,7 +197,7 @@ void resolver_rename(struct resolver *resolver, const struct moment *moment, con
         resolver_announce(resolver, process);
     }
     process_set_thread(process, moment->tid, name);
-    resolver_emit(resolver, moment, row_of(resolver, moment),
+    resolver_emit(resolver, moment, resolver_known_thread(resolver, moment),
                   (struct event){.kind = is_exec ? EVENT_EXEC : EVENT_RENAME});
 }
 
@@ -205,7 +205,8 @@ void resolver_exit(struct resolver *resolver, const struct moment *moment,
                    const struct fork *parent)
 {
     if (resolver->options.recorded)
-        row_of(resolver, moment); /* the exit may be all that a recording has of a task */
+        resolver_known_thread(resolver,
+                              moment); /* the exit may be all that a recording has of a task */
     struct live_process *process = tasks_find(&resolver->tasks, moment->pid);
     struct live_thread *thread = process ? process_find_thread(process, moment->tid) : NULL;
     if (!thread)
@@ -218,7 +219,7 @@ void resolver_exit(struct resolver *resolver, const struct moment *moment,
 void resolver_map(struct resolver *resolver, const struct moment *moment,
                   const struct memory_mapping *mapping)
 {
-    thread_id thread = row_of(resolver, moment);
+    thread_id thread = resolver_known_thread(resolver, moment);
     struct live_process *process = resolver_process(resolver, moment->pid, moment->time);
     add_region(resolver, process, moment, thread, mapping,
                open_mapping(resolver, mapping, moment->time));
@@ -227,7 +228,7 @@ void resolver_map(struct resolver *resolver, const struct moment *moment,
 void resolver_map_file(struct resolver *resolver, const struct moment *moment,
                        const struct memory_mapping *mapping, struct mapped_file file)
 {
-    thread_id thread = row_of(resolver, moment);
+    thread_id thread = resolver_known_thread(resolver, moment);
     struct region region = images_map_file(&resolver->images, mapping, file);
     region.image->last_in_use = moment->time;
     add_region(resolver, resolver_process(resolver, moment->pid, moment->time), moment, thread,
@@ -255,7 +256,7 @@ void resolver_list_mapping(struct resolver *resolver, const struct moment *momen
 {
     struct profile *profile = resolver->profile;
     thread_id thread = moment->pid > 0
-                           ? row_of(resolver, moment)
+                           ? resolver_known_thread(resolver, moment)
                            : profile_add_thread(profile, &(struct thread){.tid = moment->tid});
     struct mapping listed = {.module =
                                  profile_add_module(profile, mapping->path, mapping->build_id),
@@ -317,7 +318,7 @@ thread_id resolver_thread_row(struct resolver *resolver, const struct moment *mo
                               const char *name)
 {
     process_set_thread(resolver_process(resolver, moment->pid, moment->time), moment->tid, name);
-    return row_of(resolver, moment);
+    return resolver_known_thread(resolver, moment);
 }
 
 void resolver_end_vanished_threads(struct resolver *resolver, struct live_process *process,

@@ -16,6 +16,7 @@ enum capability {
     GIVES_WAITS = 1 << 1,
     GIVES_CALLS = 1 << 2,
     GIVES_BLOCKS = 1 << 3, /* of memory */
+    GIVES_TASKS = 1 << 4,  /* of asyncio, and greenlets */
     /* The rest are not asked for. They tell the recorder and other sources what to expect. */
     GIVES_CAPTURES = 1 << 8, /* stacks to unwind, for which runtimes have to list their code */
     GIVES_INTERPRETED_FRAMES = 1 << 9, /* in those captures */
@@ -93,4 +94,4 @@ struct source_kind {
 };
 
 /* The rows of the table in source_set.c. */
-extern const struct source_kind chosen_sampler, wait_poller, call_tracer, heap_sampler;
+extern const struct source_kind chosen_sampler, wait_poller, task_source, call_tracer, heap_sampler;

@@ -11,6 +11,7 @@
 static const struct source_kind *const source_kinds[] = {
     &chosen_sampler,
     &wait_poller,
+    &task_source,
     &call_tracer,
     &heap_sampler,
 };
@@ -18,7 +19,7 @@ static const struct source_kind *const source_kinds[] = {
 static unsigned wanted_by(const struct source_request *request)
 {
     return request->wanted | (request->events->count ? GIVES_SAMPLES : 0) |
-           (events_wall(request->events) ? GIVES_WAITS : 0);
+           (events_wall(request->events) ? GIVES_WAITS | GIVES_TASKS : 0);
 }
 
 unsigned source_request_gives(const struct source_request *request)

@@ -21,6 +21,8 @@ void fuzz_loaded_file(struct cursor bytes);
 void fuzz_unwinding(struct cursor bytes);
 /* The memory of a CPython process. */
 void fuzz_python(struct cursor bytes);
+/* Its objects, variables and tasks, as they are read from outside. */
+void fuzz_python_objects(struct cursor bytes);
 /* The sampling agent's shared memory. */
 void fuzz_ring(struct cursor bytes);
 /* The call hooks' shared memory. */

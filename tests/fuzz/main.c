@@ -21,6 +21,7 @@ static const struct target {
     {"loaded_file", fuzz_loaded_file},
     {"unwinding", fuzz_unwinding},
     {"python", fuzz_python},
+    {"python_objects", fuzz_python_objects},
     {"ring", fuzz_ring},
     {"calls", fuzz_calls},
     {"message", fuzz_message},

@@ -167,6 +167,20 @@ def python(_):
         yield struct.pack("<I", version) + DIVIDER.join(parts)
 
 
+def python_objects(_):
+    """For each version, an object of each kind with pointers and counts; see python_objects.c."""
+    for version in range(8):
+        words = [
+            (0x80 + (kind * 7 + word * version) % 24)
+            if (word + kind) % 3 and word != 7
+            else word % 4
+            for kind in range(24)
+            for word in range(22)
+        ]
+        objects = (bytes([kind + 1, *words[22 * kind : 22 * kind + 22]]) for kind in range(24))
+        yield bytes([version]) + b"".join(objects)
+
+
 def ring(_):
     """A code object and a capture that uses it, as abi/capture.h lays them out for x86-64."""
     code = (

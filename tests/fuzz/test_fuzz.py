@@ -41,6 +41,7 @@ RUNS = [
     ("loaded_file", target_seeds.loaded_files, 1000),
     ("unwinding", target_seeds.unwinding, 1000),
     ("python", target_seeds.python, 3000),
+    ("python_objects", target_seeds.python_objects, 200),
     ("ring", target_seeds.ring, 1000),
     ("calls", target_seeds.calls, 2000),
     ("message", target_seeds.messages, 1000),

@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "base/text.h"
+#include "profile/labels.h"
 #include "profile/wait.h"
 
 #include <fnmatch.h>
@@ -66,7 +67,8 @@ bool filters_need_label(const struct filters *filters, const char *label)
     if (!filters)
         return true;
     vector_for_each (key, &filters->where)
-        if (key_names_label(key, label))
+        if (key_names_label(key, label) ||
+            (key_names_label(key, LABEL_TASK) && strcmp(label, LABEL_AWAITED_BY) == 0))
             return true;
     vector_for_each (key, &filters->by)
         if (key_names_label(key, label))

@@ -279,8 +279,9 @@ bool key_is_known(const struct sample_key *key, const struct profile *profile)
         label_for_each (label, set)
             if (key_names_label(key, label->key))
                 return true;
-    /* A recording may yet get that one. */
-    return key->built_in || key_names_label(key, LABEL_GIL);
+    /* A recording may yet get these. */
+    return key->built_in || key_names_label(key, LABEL_GIL) || key_names_label(key, LABEL_TASK) ||
+           key_names_label(key, LABEL_AWAITED_BY);
 }
 
 void list_keys(const struct profile *profile, struct string_pool *names)

@@ -11,7 +11,7 @@
 
 struct dump_options {
     struct target *target;
-    bool as_json, all_frames, arguments;
+    bool as_json, all_frames, arguments, locals;
 };
 
 static bool read_processes(void *settings, const char *text, struct error *error)
@@ -26,6 +26,8 @@ static const struct option_row own_options[] = {
      INTO(struct dump_options, all_frames)},
     {"--arguments", "also show the command's arguments, which can hold secrets",
      INTO(struct dump_options, arguments)},
+    {"--locals", "also show the arguments and variables of Python frames, which can hold secrets",
+     INTO(struct dump_options, locals)},
     {"--json", "the same for programs", INTO(struct dump_options, as_json)},
     {0},
 };
@@ -64,7 +66,10 @@ static bool dump_process(int32_t pid, const struct dump_options *options, struct
     struct sink sink = {ignore_event};
     struct resolver *resolver = resolver_new(profile, &sink, &settings);
     CLEANUP(thread_dump_free) struct thread_dump dump = {0};
-    bool is_taken = thread_dump_take(pid, resolver, profile, &dump, error);
+    bool is_taken = thread_dump_take(pid, resolver, profile, options->locals, &dump, error);
+    CLEANUP(task_dump_free)
+    task_dump tasks =
+        task_dump_take(pid, resolver_interpreter(resolver, pid), profile, options->locals);
     await_names(resolver);
     resolver_free(resolver);
     /* At a space, since a program that sets its own title puts all of it into the first word. */
@@ -75,7 +80,7 @@ static bool dump_process(int32_t pid, const struct dump_options *options, struct
     struct caption_paths stacks = {profile, .lines = true,
                                    .hides_interpreter = !options->all_frames};
     if (is_taken)
-        (options->as_json ? dump_add_json : dump_add_text)(out, &stacks, &dump);
+        (options->as_json ? dump_add_json : dump_add_text)(out, &stacks, &dump, &tasks);
     return is_taken;
 }
 
@@ -104,5 +109,6 @@ const struct command dump_command = {
              "\n"
              "Prints the state and the stack of every thread, innermost frame first: Python,\n"
              ".NET and native frames, and for root the kernel's. A blocked thread is not woken,\n"
-             "so it also works on a deadlock. A running one is stopped for a moment.\n",
+             "so it also works on a deadlock. A running one is stopped for a moment.\n"
+             "Then come Python's asyncio tasks and greenlets, each under the one that awaits it.\n",
 };

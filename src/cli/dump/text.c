@@ -1,8 +1,7 @@
 #include "cli/dump/text.h"
 
-#include "base/system.h"
 #include "base/text.h"
-#include "io/json.h"
+#include "cli/dump/task_tree.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -14,24 +13,6 @@ static const char *why_unread(const struct dumped_thread *thread)
     if (thread->error == EAGAIN)
         return "it would not stand still, or is busy in the kernel";
     return strerror(thread->error);
-}
-
-static void add_frame(struct buffer *out, const struct profile *profile,
-                      const struct caption *frame)
-{
-    CLEANUP(buffer_free) struct buffer text = {0};
-    const struct function *function = &profile->functions.items[frame->function];
-    const char *module = profile->modules.items[function->module].name;
-    if (code_is_interpreted(function->kind) && *frame->file)
-        buffer_printf(&text, frame->line ? "%s (%s:%u)" : "%s (%s)", frame->name, frame->file,
-                      frame->line);
-    else
-        describe_name_and_line(&text, frame);
-    if (*module && !starts_with(function->name, module))
-        buffer_printf(&text, " in %s", module);
-    buffer_printf(out, "    %-7s ", function->gap ? "" : code_kind_name(function->kind));
-    buffer_add_printable(out, buffer_text(&text));
-    buffer_add_string(out, frame->inlined ? " [inlined]\n" : "\n");
 }
 
 static void add_state(struct buffer *out, const struct dumped_thread *thread)
@@ -58,9 +39,7 @@ static void add_thread(struct buffer *out, struct caption_paths *stacks,
     buffer_add_byte(out, '\n');
     if (thread->error)
         buffer_printf(out, "    no stack: %s\n", why_unread(thread));
-    for (path_id path = caption_paths_find(stacks, thread->stack); path;
-         path = stacks->paths.items[path].caller)
-        add_frame(out, stacks->profile, &stacks->captions.items[stacks->paths.items[path].caption]);
+    stack_add_text(out, 4, (struct shown_stack){stacks, thread->stack, &thread->locals});
 }
 
 static const struct dumped_thread *owner_for(const struct thread_dump *dump,
@@ -99,13 +78,15 @@ static void add_deadlocks(struct buffer *out, const struct thread_dump *dump)
     }
 }
 
-void dump_add_text(struct buffer *out, struct caption_paths *stacks, const struct thread_dump *dump)
+void dump_add_text(struct buffer *out, struct caption_paths *stacks, const struct thread_dump *dump,
+                   const task_dump *tasks)
 {
     buffer_printf(out, "%sProcess %d: ", out->size ? "\n" : "", dump->pid);
     buffer_add_printable(out, dump->command);
     buffer_add_byte(out, '\n');
     vector_for_each (thread, &dump->threads)
         add_thread(out, stacks, thread);
+    task_tree_add_text(out, stacks, tasks);
     add_deadlocks(out, dump);
     property_for_each (property, stacks->profile, PROPERTY_NOTE) {
         buffer_add_string(out, "\nNote: ");
@@ -127,24 +108,12 @@ static void add_json_thread(struct json *json, struct caption_paths *stacks,
         json_number(json, "lock_owner", (uint32_t)thread->lock_owner);
     if (thread->error)
         json_text(json, "error", why_unread(thread));
-    json_rows(json, "frames");
-    for (path_id path = caption_paths_find(stacks, thread->stack); path;
-         path = stacks->paths.items[path].caller) {
-        const struct caption *frame = &stacks->captions.items[stacks->paths.items[path].caption];
-        const struct function *function = &stacks->profile->functions.items[frame->function];
-        json_object(json, NULL);
-        json_text(json, "name", frame->name);
-        json_text(json, "module", base_name(function_origin(stacks->profile, function)));
-        json_text(json, "kind", code_kind_name(function->kind));
-        json_text(json, "file", frame->file);
-        json_number(json, "line", frame->line);
-        json_end(json);
-    }
-    json_end(json);
+    stack_add_json(json, (struct shown_stack){stacks, thread->stack, &thread->locals});
     json_end(json);
 }
 
-void dump_add_json(struct buffer *out, struct caption_paths *stacks, const struct thread_dump *dump)
+void dump_add_json(struct buffer *out, struct caption_paths *stacks, const struct thread_dump *dump,
+                   const task_dump *tasks)
 {
     struct json *json = &(struct json){.out = out};
     json_object(json, NULL);
@@ -154,6 +123,7 @@ void dump_add_json(struct buffer *out, struct caption_paths *stacks, const struc
     vector_for_each (thread, &dump->threads)
         add_json_thread(json, stacks, thread);
     json_end(json);
+    task_tree_add_json(json, stacks, tasks);
     json_rows(json, "notes");
     property_for_each (property, stacks->profile, PROPERTY_NOTE)
         json_text(json, NULL, property->value);

@@ -150,7 +150,7 @@ const struct option_row filter_options[] = {
     {"--thread GLOB", "keep the threads with such a name or id", INTO(struct filters, threads)},
     {"--state STATE",
      "of --wall, keep running or waiting time, or one kind of waiting: sleep, io, lock, gil, "
-     "child, run-queue, ...",
+     "child, run-queue, await, ...",
      READ_BY(read_states)},
     {"--where KEY=GLOB",
      "keep the samples with such a value of a label, a tracepoint's field, or process, pid, "

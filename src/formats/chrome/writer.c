@@ -3,15 +3,23 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "profile/labels.h"
 
 /* The tracepoints of a thread share one row. */
 #define ALL_TRACEPOINTS TYPE_UNKNOWN
+
+enum {
+    /* For a sample of a task, before it gets a new one. */
+    LANES_TRIED = 64
+};
 
 struct track {
     type_id type;
     struct row thread_ids;
     int32_t cpu;      /* for the idle task and for unknown threads, which run on many at once */
     thread_id thread; /* with its latest name */
+    const char *task; /* its name, for the event of tasks; otherwise NULL */
+    size_t next_lane; /* the position of another track for that name. They form a ring. */
     struct flame_chart chart;
 };
 
@@ -22,13 +30,14 @@ struct chrome_writer {
     VECTOR(struct track) tracks;
     struct hash_index track_index;
     struct map used_tids;
+    struct map lanes; /* the position of the latest track, plus one, by thread and labels */
 };
 
 /* A thread's first track takes its tid, and its others get ids that no thread has. */
 static struct track *add_track(struct chrome_writer *writer, struct track track)
 {
     struct row row = track.thread_ids;
-    if (row.tid <= 0 || map_insert(&writer->used_tids, (uint32_t)row.tid)->number++)
+    if (row.tid <= 0 || track.task || map_insert(&writer->used_tids, (uint32_t)row.tid)->number++)
         row.tid = FIRST_SPARE_ID + 1 + (int32_t)writer->tracks.count;
     if (row.pid < 0)
         row.pid = track.thread_ids.tid >= 0 ? track.thread_ids.tid : row.tid;
@@ -58,11 +67,46 @@ static struct track *track_of(struct chrome_writer *writer, type_id type, const 
                      (struct track){.type = type, .thread_ids = ids, .cpu = cpu, .thread = thread});
 }
 
+/* A thread's tasks live at the same time, and several can have one name. Each needs a free row. */
+static struct track *lane_of(struct chrome_writer *writer, const struct event *event)
+{
+    const struct profile *profile = writer->writing->profile;
+    union map_value *latest = map_insert(&writer->lanes, key_of_pair(event->thread, event->labels));
+    /* A change is dated between two looks, but reported at the second. */
+    uint64_t free_by = event->time - min_u64(event->time, event->sample.weight) +
+                       profile->types.items[event->sample.type].period;
+    size_t position = latest->number - 1;
+    for (int i = 0; latest->number && i < LANES_TRIED; i++) {
+        if (writer->tracks.items[position].chart.end <= free_by) {
+            latest->number = position + 1;
+            return &writer->tracks.items[position];
+        }
+        position = writer->tracks.items[position].next_lane;
+    }
+    const struct label_set *set = &profile->label_sets.items[event->labels];
+    struct track lane = {.type = event->sample.type,
+                         .thread_ids = {process_of_thread(profile, event->thread)->pid,
+                                        profile->threads.items[event->thread].tid},
+                         .cpu = CPU_UNKNOWN,
+                         .thread = event->thread,
+                         .task = set->count ? set->labels->value : "",
+                         .next_lane = writer->tracks.count};
+    if (latest->number) {
+        struct track *before = &writer->tracks.items[latest->number - 1];
+        lane.next_lane = before->next_lane;
+        before->next_lane = writer->tracks.count;
+    }
+    latest->number = writer->tracks.count + 1;
+    return add_track(writer, lane);
+}
+
 static void add_sample(struct chrome_writer *writer, const struct event *event)
 {
     const struct event_type *type = &writer->writing->profile->types.items[event->sample.type];
     struct track *track =
-        track_of(writer, type->is_tracepoint ? ALL_TRACEPOINTS : event->sample.type, event);
+        strcmp(type->name, TYPE_NAME_TASKS) == 0
+            ? lane_of(writer, event)
+            : track_of(writer, type->is_tracepoint ? ALL_TRACEPOINTS : event->sample.type, event);
     if (type->is_tracepoint) {
         add_tracepoint_mark(&writer->canvas, track->chart.row, event);
         cpu_rows_follow(&writer->canvas, event);
@@ -115,6 +159,8 @@ static void name_track(struct chrome_writer *writer, const struct track *track, 
     const char *event_name =
         track->type == ALL_TRACEPOINTS ? "tracepoints" : profile->types.items[track->type].name;
     CLEANUP(buffer_free) struct buffer name = {0};
+    if (track->task)
+        buffer_printf(&name, "%s in ", track->task);
     buffer_add_string(&name, thread_name);
     if (track->cpu != CPU_UNKNOWN)
         buffer_printf(&name, " on CPU %d", track->cpu);
@@ -186,6 +232,7 @@ static void release(struct event_writer *base)
     vector_free(&writer->tracks);
     hash_index_free(&writer->track_index);
     map_free(&writer->used_tids);
+    map_free(&writer->lanes);
     map_free_with_values(&writer->canvas.turns);
     caption_paths_free(&writer->canvas.paths);
     free(writer);

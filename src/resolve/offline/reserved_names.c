@@ -4,6 +4,7 @@
 #include "profile/collection.h"
 #include "profile/gap.h"
 #include "profile/heap.h"
+#include "profile/labels.h"
 #include "profile/wait.h"
 #include "symbols/kernel/kernel_symbols.h"
 
@@ -31,7 +32,9 @@ uint32_t attributes_by_name(const struct event_type *type)
         return strcmp(type->name, "samples") == 0 ? TYPE_UNNAMED : memory_attributes_by_name(type);
     if (starts_with(type->name, "cpu-clock") || starts_with(type->name, "task-clock"))
         return TYPE_CPU_TIME;
-    return strcmp(type->name, "wall") == 0 ? TYPE_WALL_TIME : 0;
+    return strcmp(type->name, "wall") == 0 || strcmp(type->name, TYPE_NAME_TASKS) == 0
+               ? TYPE_WALL_TIME
+               : 0;
 }
 
 uint32_t attributes_by_own_name(const struct event_type *type)

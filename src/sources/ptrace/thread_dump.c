@@ -74,6 +74,27 @@ static char *read_command(int32_t pid)
     return copy_string(buffer_text(&text));
 }
 
+/* A tracer's thread may use it, while the one that dumps is waiting for that. */
+struct locals_reader {
+    struct inspector inspector;
+    const struct tracker *tracker;
+    struct frame_namer *namer;
+    stack_locals locals; /* of the latest snapshot */
+};
+
+static void read_locals(struct inspector *inspector, const struct subject *subject)
+{
+    struct locals_reader *reader = CONTAINER_OF(inspector, struct locals_reader, inspector);
+    const struct tracker *tracker = reader->tracker;
+    CLEANUP(python_objects_free_indirect)
+    struct python_objects *objects = python_objects_new(
+        subject->id.tid, resolver_interpreter(tracker->resolver, subject->id.pid));
+    stack_locals_free(&reader->locals);
+    for (uint32_t i = 0; objects && i < subject->python_cache.state_count; i++)
+        stack_locals_add_thread(&reader->locals, objects, reader->namer, tracker->profile,
+                                subject->python_cache.states[i]);
+}
+
 /* Gives an errno. */
 static int stop_once(struct tracked_thread *thread, struct dumped_thread *result)
 {
@@ -118,7 +139,7 @@ static int compare_threads(const void *a, const void *b)
 }
 
 bool thread_dump_take(int32_t pid, struct resolver *resolver, struct profile *profile,
-                      struct thread_dump *dump, struct error *error)
+                      bool with_locals, struct thread_dump *dump, struct error *error)
 {
     if (!process_check_access(pid, error))
         return false;
@@ -130,19 +151,27 @@ bool thread_dump_take(int32_t pid, struct resolver *resolver, struct profile *pr
     if (!process)
         return fail(error, NULL, "process %d has ended", pid);
     tracker_find_threads(&tracker, process);
+    struct locals_reader reader = {{read_locals}, &tracker, frame_namer_new(), {0}};
     map_for_each (entry, &process->threads) {
+        struct tracked_thread *thread = entry->value.pointer;
+        thread->subject.inspector = with_locals ? &reader.inspector : NULL;
         struct dumped_thread result = {.tid = (int32_t)entry->key, .error = EAGAIN};
         for (int i = 0; i < TRIES && result.error == EAGAIN; i++) {
             if (i > 0)
                 tracker.now = kernel_clock();
-            result.error = dump_thread(entry->value.pointer, &result);
+            result.error = dump_thread(thread, &result);
         }
+        if (result.error)
+            stack_locals_free(&reader.locals);
+        result.locals = reader.locals;
+        reader.locals = (stack_locals){0};
         if (result.error == ESRCH)
             continue;
-        struct moment moment = tracker_moment(entry->value.pointer);
+        struct moment moment = tracker_moment(thread);
         result.name = profile_intern(profile, resolver_thread_title(resolver, &moment));
         vector_push(&dump->threads, result);
     }
+    frame_namer_free(reader.namer);
     vector_sort(&dump->threads, compare_threads);
     dump->pid = pid;
     dump->command = read_command(pid);
@@ -152,5 +181,7 @@ bool thread_dump_take(int32_t pid, struct resolver *resolver, struct profile *pr
 void thread_dump_free(struct thread_dump *dump)
 {
     free(dump->command);
+    vector_for_each (thread, &dump->threads)
+        stack_locals_free(&thread->locals);
     vector_free(&dump->threads);
 }

@@ -4,6 +4,7 @@
 #include "process/thread_files.h"
 #include "profile/wait.h"
 #include "resolve/resolver.h"
+#include "runtimes/python/remote/locals.h"
 
 struct dumped_thread {
     int32_t tid;
@@ -14,6 +15,7 @@ struct dumped_thread {
     int32_t lock_owner; /* the thread that holds the mutex it waits for, or 0 */
     stack_id stack;     /* without a frame for the wait */
     int error;          /* an errno, if there is no stack */
+    stack_locals locals;
 };
 
 struct thread_dump {
@@ -24,5 +26,5 @@ struct thread_dump {
 
 /* The resolver must expect interpreters' frames. Start from a zeroed dump. */
 bool thread_dump_take(int32_t pid, struct resolver *resolver, struct profile *profile,
-                      struct thread_dump *dump, struct error *error);
+                      bool with_locals, struct thread_dump *dump, struct error *error);
 void thread_dump_free(struct thread_dump *dump);

@@ -106,6 +106,10 @@ static struct table table_of_keys(struct python_objects *objects, uint64_t keys,
         table.count = min_u64(table.count, python_number(objects, values, 1));
         table.values += WORD;
     }
+    uintptr_t last;
+    if (!page_cache_read(&objects->memory, &last, sizeof last,
+                         table.keys + (table.count - 1) * table.key_step))
+        table.count = 0;
     return table;
 }
 

@@ -19,7 +19,6 @@ enum {
 enum {
     FLAG_IMMUTABLE = 1 << 8,
     FLAG_HEAP_TYPE = 1 << 9,
-    FLAG_READY = 1 << 12,
     BASES_MAX = 64,
     TYPES_MAX = 4096,
     THREAD_LINKS_MAX = 16384,
@@ -123,12 +122,20 @@ static enum python_kind kind_by_name(const struct python_type *type)
     return KIND_OTHER;
 }
 
+static bool is_type(struct python_objects *objects, uint64_t address)
+{
+    const uint64_t makes_types = UINT64_C(1) << 31;
+    uint64_t metatype = python_word(objects, address + objects->layout.object_type);
+    return python_word(objects, metatype + objects->layout.type_name + TYPE_FLAGS * WORD) &
+           makes_types;
+}
+
 static bool read_type(struct python_objects *objects, uint64_t address, struct python_type *type)
 {
     uintptr_t words[TYPE_WORDS];
     if (address % WORD ||
         !host_read(objects, words, sizeof words, address + objects->layout.type_name) ||
-        !(words[TYPE_FLAGS] & FLAG_READY))
+        !is_type(objects, address))
         return false;
     *type = (struct python_type){.address = address,
                                  .base = words[TYPE_BASE],

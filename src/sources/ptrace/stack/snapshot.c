@@ -2,26 +2,20 @@
 
 #include "abi/goroutine.h"
 #include "abi/python_walk.h"
+#include "process/page_cache.h"
 
 enum {
-    BLOCK_SIZE = 4096,
-    CACHED_BLOCKS = 32,
     /* A top that is farther away belongs to another stack. */
     STACK_SIZE_MAX = 64 << 20,
 };
 
 struct snapshot {
-    int32_t tid;
     struct capture capture;
     uint32_t stamp;
     struct mapping_list list;
     uint8_t stacks[CAPTURE_STACK_COPIES][CAPTURE_STACK_MAX + CAPTURE_RED_ZONE];
 
-    /* A read costs about the same for a page as for a word, and objects lie close together. */
-    uint64_t block_addresses[CACHED_BLOCKS];
-    unsigned next_block;
-    uint8_t blocks[CACHED_BLOCKS][BLOCK_SIZE];
-
+    struct page_cache memory;
     struct python_walk walk;
     uint64_t sent_keys[PYTHON_SENT_KEYS];
     struct buffer codes; /* records that the resolver has yet to get, each after its size */
@@ -41,31 +35,9 @@ void snapshot_free(struct snapshot *snapshot)
     free(snapshot);
 }
 
-static const uint8_t *block_at(struct snapshot *snapshot, uint64_t address)
-{
-    if (!address)
-        return NULL;
-    for (size_t i = 0; i < CACHED_BLOCKS; i++)
-        if (snapshot->block_addresses[i] == address)
-            return snapshot->blocks[i];
-    unsigned slot = snapshot->next_block++ % CACHED_BLOCKS;
-    bool is_whole =
-        read_task_memory(snapshot->tid, snapshot->blocks[slot], BLOCK_SIZE, address) == BLOCK_SIZE;
-    snapshot->block_addresses[slot] = is_whole ? address : 0;
-    return is_whole ? snapshot->blocks[slot] : NULL;
-}
-
 ABI_INLINE bool host_read(void *host, void *copy, uint32_t size, uint64_t address)
 {
-    for (size_t done = 0, part; done < size; done += part) {
-        size_t offset = (address + done) % BLOCK_SIZE;
-        part = min_u64(size - done, BLOCK_SIZE - offset);
-        const uint8_t *block = block_at(host, address + done - offset);
-        if (!block)
-            return false;
-        memcpy((char *)copy + done, block + offset, part);
-    }
-    return true;
+    return page_cache_read(&((struct snapshot *)host)->memory, copy, size, address);
 }
 
 ABI_INLINE bool python_host_send_code(void *host, struct python_code_record *record, uint64_t size)
@@ -84,8 +56,8 @@ ABI_INLINE uint64_t *python_host_sent_keys(void *host)
 static struct cursor copy_range(const struct snapshot *snapshot, struct capture_stack_copy range,
                                 uint8_t *bytes)
 {
-    struct cursor copy =
-        cursor_over(bytes, read_task_memory(snapshot->tid, bytes, range.size, range.address));
+    struct cursor copy = cursor_over(
+        bytes, read_task_memory(snapshot->memory.tid, bytes, range.size, range.address));
     copy.origin = range.address;
     return copy;
 }
@@ -137,6 +109,8 @@ static void walk_python(struct snapshot *snapshot, struct subject *subject)
     struct capture_record report = {0};
     python_walk_report(walk, &report);
     capture->section = python_section(&report, walk->entries);
+    if (subject->inspector)
+        subject->inspector->inspect(subject->inspector, subject);
 }
 
 /* No code on the stack of a thread that stands still can be unloaded. A moment later, it can. */
@@ -163,8 +137,7 @@ bool snapshot_take(struct snapshot *snapshot, struct subject *subject,
     if (flags != CAPTURE_HAS_USER)
         return true;
     note_libraries(snapshot, subject);
-    snapshot->tid = subject->id.tid;
-    memset(snapshot->block_addresses, 0, sizeof snapshot->block_addresses);
+    page_cache_reset(&snapshot->memory, subject->id.tid);
 
     struct cursor *copies = capture->memory.copies;
     uint64_t pointer = registers->value[architecture->stack_pointer];

@@ -11,6 +11,13 @@
 #include "runtimes/python/interpreter.h"
 #include "sources/target/loader.h"
 
+struct subject;
+
+/* It gets to read more of the thread while that still stands. */
+struct inspector {
+    void (*inspect)(struct inspector *inspector, const struct subject *subject);
+};
+
 /* What has to be known of a thread beforehand. Taking a snapshot updates the cache. */
 struct subject {
     struct task_id id;
@@ -22,6 +29,7 @@ struct subject {
     struct known_python python;
     uint64_t python_id; /* as for python_walk_begin(); 0 if unknown */
     struct python_thread_cache python_cache;
+    struct inspector *inspector; /* or NULL */
 };
 
 struct snapshot;
