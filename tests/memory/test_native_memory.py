@@ -85,6 +85,16 @@ def test_operators_and_other_allocators(record, build, allocator, way):
     assert heap.folded("--event", "mapped_alloc_space").total() == 0
 
 
+@pytest.mark.parametrize("sanitizer", ["address", "thread"])
+def test_sanitized_programs_run(record, build, sanitizer):
+    program = build.program("memory/scenes.c", f"-fsanitize={sanitizer}")
+    heap = record(program, "after_exec", env={"ASAN_OPTIONS": "detect_leaks=0"})
+    if sanitizer == "thread":
+        assert "ThreadSanitizer" in heap.notes
+    else:
+        assert large(heap.leaves("inuse_space")) == {"after_exec": 64}
+
+
 def test_mappings_are_a_kind_of_their_own(record, scenes):
     heap = record(scenes, "mappings")
     assert large(heap.leaves("peak_space")) == {"leak": 8}

@@ -5,6 +5,7 @@
 #include "heap/hooks/sampling.h"
 
 #include <dlfcn.h>
+#include <string.h>
 
 enum {
     HOOKS_MAX = 96,
@@ -72,15 +73,16 @@ bool allocator_owns(uintptr_t address)
 }
 
 /* Whether a function that allocates only passes the call on, to one of our hooks. */
-static bool reaches_hooks(void *(*allocate)(size_t size, size_t other),
-                          void (*release)(void *block))
+static bool reaches_hooks(void *(*allocate)(size_t size, size_t alignment),
+                          void (*release)(void *block, size_t alignment))
 {
     unsigned size_class = size_class_of(PROBE_SIZE);
     self.countdowns[size_class] = self.levels[size_class] = 0;
     self.met_nested = false;
     void *block = NESTED(allocate(PROBE_SIZE, PROBE_SIZE));
     bool has_reached = self.met_nested;
-    release(block);
+    if (release)
+        release(block, PROBE_SIZE);
     return has_reached;
 }
 
@@ -103,22 +105,23 @@ static bool carry_out(struct plan *plan)
     return is_done;
 }
 
+/* A sanitizer insists on the operator that matches. */
+static void *delete_for(const char *operator_new)
+{
+    static const char *const names[2][2] = {{"_ZdlPv", "_ZdlPvSt11align_val_t"},
+                                            {"_ZdaPv", "_ZdaPvSt11align_val_t"}};
+    return exported_address(object_of_map(allocator_map),
+                            names[operator_new[3] == 'a'][strstr(operator_new, "align") != NULL]);
+}
+
 /* The C++ library's operators call malloc() and free(), so only an allocator's own need hooks. */
-static void find_extensions(const struct hook *table, void (*release_probe)(void *block))
+static void find_extensions(const struct hook *table)
 {
     for (const struct hook *hook = table; hook->name; hook++) {
         void *real = exported_address(object_of_map(allocator_map), hook->name);
-        if (real && !(release_probe && reaches_hooks(real, release_probe)))
+        if (real && !(table == operator_new_hooks && reaches_hooks(real, delete_for(hook->name))))
             *hook->real = real;
     }
-}
-
-static void *real_named(const char *name)
-{
-    const struct hook *hook = malloc_hooks;
-    while (__builtin_strcmp(hook->name, name) != 0)
-        hook++;
-    return *hook->real;
 }
 
 static uint32_t redirect_all(void)
@@ -130,9 +133,8 @@ static uint32_t redirect_all(void)
         return HEAP_NOT_REDIRECTED;
     bool needs_redirection =
         !is_preloaded ||
-        (first != allocator_map &&
-         !reaches_hooks(exported_address(object_of_map(first), "malloc"),
-                        exported_address(object_of_map(first), "free") ?: real_named("free")));
+        (first != allocator_map && !reaches_hooks(exported_address(object_of_map(first), "malloc"),
+                                                  exported_address(object_of_map(first), "free")));
     /* The program's calls of its own functions go through no table. */
     uint32_t facts = needs_redirection && first == program ? HEAP_STATIC_ALLOCATOR : 0;
     if (needs_redirection && !facts) {
@@ -147,11 +149,11 @@ static uint32_t redirect_all(void)
     bool is_done = carry_out(&plan);
     if (facts)
         return facts;
-    find_extensions(extension_hooks, NULL);
+    find_extensions(extension_hooks);
     plan_table(&plan, extension_hooks);
     is_done &= carry_out(&plan);
     /* An operator may call one of those, which its probe can show only now. */
-    find_extensions(operator_new_hooks, real_named("free"));
+    find_extensions(operator_new_hooks);
     plan_table(&plan, operator_new_hooks);
     return carry_out(&plan) && is_done ? 0 : HEAP_NOT_REDIRECTED;
 }

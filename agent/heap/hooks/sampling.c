@@ -89,10 +89,10 @@ static void end_countdown(void *block, size_t size, struct call_point point, boo
             countdown_restart(size_class, UINT64_C(1) << self.levels[size_class]);
         return;
     }
+    if (!before_candidate(is_mapping))
+        return;
     int saved = errno;
     self.nesting++;
-    if (!is_mapping)
-        before_candidate();
     bool is_first = !self.levels[size_class];
     if (is_first)
         countdown_restart(size_class, budget_candidate_interval(size_class, 0));

@@ -26,8 +26,8 @@ struct heap_memory *heap_hold(void);
 /* A session begins, or a forked child's does. */
 void sampling_begin(void);
 
-/* The trigger defines these two. */
-void before_candidate(void);
+/* The trigger defines these two. The first is false while the C library must not be called. */
+bool before_candidate(bool is_mapping);
 void after_sample(struct heap_memory *memory);
 
 /* One allocator's function may call another's, and only the outermost counts. */

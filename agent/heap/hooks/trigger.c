@@ -27,6 +27,7 @@ extern void __sanitizer_set_report_path(const char *path)
     __attribute__((weak, visibility("default")));
 
 static uint32_t facts;
+static atomic_bool has_tried; /* to join */
 
 static void clear(void)
 {
@@ -124,7 +125,6 @@ const struct trigger trigger = {
 
 static void accept_invitation(void)
 {
-    static atomic_bool has_tried;
     if (has_tried || atomic_exchange(&has_tried, true))
         return;
     allocator_find();
@@ -150,10 +150,11 @@ void after_sample(struct heap_memory *memory)
  * Other libraries' constructors run before ours, and what they allocate counts too. The C library
  * sets `environ` as it starts.
  */
-void before_candidate(void)
+bool before_candidate(bool is_mapping)
 {
-    if (environ && !__sanitizer_set_report_path)
+    if (environ && !__sanitizer_set_report_path && !is_mapping)
         accept_invitation();
+    return has_tried;
 }
 
 __attribute__((constructor(102))) static void join_at_start(void)
