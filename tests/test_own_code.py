@@ -99,6 +99,21 @@ def test_the_tree_cuts_libraries_short(stackwell, job):
     assert "--json" in stackwell("report", job, "--tree", "--json", status=2).stderr
 
 
+def test_an_import_is_named_after_its_package(stackwell, tmp_path):
+    made = Recording()
+    frames = [
+        made.python("<module>", "/srv/app.py", 2),
+        made.python("_load", "<frozen importlib._bootstrap>", 9),
+        made.native(INTERPRETER, "exec", role=BUILTIN),
+        made.python("<module>", f"{SITE}/pandas/__init__.py", 5),
+    ]
+    made.sample(0, made.thread(1, "app"), frames)
+    (tmp_path / "app.data").write_bytes(made.to_bytes())
+    assert "app.py:2 100% import pandas" in table(stackwell("report", "app.data").stdout, "Own")[1]
+    tree = table(stackwell("report", "app.data", "--tree").stdout, "Function")
+    assert tree[2:] == ["100.00% 100.00% pandas/__init__.py `- <module>"]
+
+
 def test_the_tree_folds_recursion_and_sums_up_small_branches(stackwell):
     small = "".join(f"app;main;small{number} 5\n" for number in range(20))
     text = stackwell("report", "--tree", "-", stdin=f"app;main;walk;walk;walk 900\n{small}").stdout

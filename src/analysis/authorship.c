@@ -123,6 +123,13 @@ void authorship_free(struct authorship *authorship)
     free(authorship->package);
 }
 
+bool is_part_of_import(const struct function *function, enum author author, bool is_caller_part)
+{
+    return author == AUTHOR_IMPORTER ||
+           (is_caller_part && author != AUTHOR_OWN && function->kind != CODE_PYTHON &&
+            function_is_code(function));
+}
+
 bool is_worth_naming(const struct function *function)
 {
     return !function->gap && !strstr(function->bare_name, "+0x");

@@ -21,5 +21,10 @@ struct authorship {
 struct authorship authorship_of(const struct cost_tree *tree);
 void authorship_free(struct authorship *authorship);
 
+/*
+ * Whether a function is only on the way to a module, given whether its caller is. The builtins that
+ * the importer calls are, up to the next Python function.
+ */
+bool is_part_of_import(const struct function *function, enum author author, bool is_caller_part);
 /* Whether its name tells a reader something, unlike an address or a gap. */
 bool is_worth_naming(const struct function *function);

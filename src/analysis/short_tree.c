@@ -7,7 +7,7 @@
 struct position {
     uint32_t shown;     /* the nearest node that is kept */
     uint32_t innermost; /* the caption of the last function in a library that was not, or 0 */
-    bool is_in_library, has_skipped;
+    bool is_in_library, is_importing, has_skipped;
     bool is_under_python, is_above_python;
 };
 
@@ -44,9 +44,10 @@ static bool step(struct builder *builder, struct position *at, const struct call
     enum author author =
         shortens ? builder->authorship.by_function[caption->function] : AUTHOR_UNKNOWN;
     at->is_under_python |= function->kind == CODE_PYTHON;
+    at->is_importing = is_part_of_import(function, author, at->is_importing);
     bool starts_python = at->is_above_python && !at->is_under_python && !function->synthetic;
     if (shortens && author != AUTHOR_OWN &&
-        (starts_python || (author == AUTHOR_IMPORTER && !at->is_in_library)))
+        (starts_python || (at->is_importing && !at->is_in_library)))
         return false;
     if (at->is_in_library && author != AUTHOR_OWN && function_is_code(function)) {
         bool is_named = is_in_python_package(builder->profile, function) &&

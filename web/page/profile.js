@@ -59,7 +59,7 @@
  * @property {string} module
  * @property {string} moduleName Its value for the key `module`.
  * @property {string} package
- * @property {boolean} isPackaged In a Python package, for which the other code that it calls counts too.
+ * @property {boolean} isPackaged In a Python package, which also has the builtins that it calls.
  * @property {string} file
  * @property {string} origin As much of its module's path, or else its file's, as tells it from namesakes.
  * @property {number} line

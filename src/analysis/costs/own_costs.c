@@ -4,6 +4,7 @@
 struct charge {
     uint32_t line;      /* a position plus one; 0 if no own code is on its stack */
     function_id callee; /* the first function under that line that has a name to show */
+    bool is_importing;
 };
 
 struct builder {
@@ -46,12 +47,13 @@ static void charge_nodes(struct builder *builder, const enum author *authors)
         const struct tree_node *node = &tree->nodes.items[id];
         function_id function = node->location->function;
         struct charge charge = charges[node->parent];
+        const struct function *row = &tree->profile->functions.items[function];
+        charge.is_importing = is_part_of_import(row, authors[function], charge.is_importing);
         if (authors[function] == AUTHOR_OWN)
             charge = enter_own_code(builder, id, charge);
-        else if (tree->profile->functions.items[function].synthetic == SYNTHETIC_COLLECTION)
+        else if (row->synthetic == SYNTHETIC_COLLECTION)
             charge = (struct charge){0};
-        else if (!charge.callee && authors[function] != AUTHOR_IMPORTER &&
-                 is_worth_naming(&tree->profile->functions.items[function]))
+        else if (!charge.callee && !charge.is_importing && is_worth_naming(row))
             charge.callee = function;
         charges[id] = charge;
         if (!charge.line || !node->cost.self)

@@ -1,6 +1,7 @@
 """Counts calls in regions. The argument names the scene to play."""
 
 import asyncio
+import importlib
 import multiprocessing
 import os
 import sys
@@ -61,13 +62,13 @@ def older_thread(go: threading.Semaphore) -> None:
     work(100)
 
 
-def restless(stop: list) -> None:
-    while not stop:
+def restless(stop: threading.Event) -> None:
+    while not stop.is_set():
         leaf()
 
 
 def threads() -> None:
-    go, stop = threading.Semaphore(0), []
+    go, stop = threading.Semaphore(0), threading.Event()
     older = threading.Thread(target=older_thread, args=(go,))
     busy = threading.Thread(target=restless, args=(stop,))
     older.start()
@@ -75,7 +76,7 @@ def threads() -> None:
     for _ in range(3):
         with stackwell.profile("busy.data", calls=True):
             work(1)
-    stop.append(True)
+    stop.set()
     busy.join()
     with stackwell.profile("out.data", calls=True):
         newer = threading.Thread(target=work, args=(10,))
@@ -91,8 +92,9 @@ def children() -> None:
             work(1)
             os._exit(0)
         os.wait()
-        for method, count in ("spawn", 10), ("forkserver", 100):
-            worker = multiprocessing.get_context(method).Process(target=work, args=(count,))
+        spawned = multiprocessing.get_context("spawn").Process(target=work, args=(10,))
+        served = multiprocessing.get_context("forkserver").Process(target=work, args=(100,))
+        for worker in spawned, served:
             worker.start()
             worker.join()
 
@@ -110,8 +112,7 @@ def decorated() -> None:
 
 def extension() -> None:
     with stackwell.profile("out.data", calls=True):
-        import myext
-
+        myext = importlib.import_module("myext")
         myext.work(5)
     myext.work(50)
     with stackwell.profile("again.data", calls=True):

@@ -1,8 +1,10 @@
 """Each line that ends in a comment calls that function, so many times in all."""
 
+from typing import Iterator
 
-def leaf() -> None:
-    pass
+
+def leaf() -> int:
+    return 0
 
 
 def twice() -> None:
@@ -22,7 +24,7 @@ def key(item: int) -> int:
     return -item
 
 
-def numbers():
+def numbers() -> Iterator[int]:
     yield leaf()  # leaf 1
     yield 2
 
