@@ -1,6 +1,8 @@
 """Each line that ends in a comment calls that function, so many times in all."""
 
-from typing import Iterator
+TYPE_CHECKING = False  # an import would make calls
+if TYPE_CHECKING:
+    from typing import Iterator
 
 
 def leaf() -> int:
@@ -24,7 +26,7 @@ def key(item: int) -> int:
     return -item
 
 
-def numbers() -> Iterator[int]:
+def numbers() -> "Iterator[int]":
     yield leaf()  # leaf 1
     yield 2
 
