@@ -2,8 +2,8 @@
 
 #include "analysis/costs/gil.h"
 #include "analysis/costs/hook_costs.h"
-#include "analysis/heap/balance.h"
 #include "analysis/costs/task_waits.h"
+#include "analysis/heap/balance.h"
 #include "base/text.h"
 #include "profile/wait.h"
 

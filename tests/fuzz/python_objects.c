@@ -82,7 +82,7 @@ static void read_as_task(struct task_reader *reader, uint64_t object, bool is_gr
         vector_push(&asyncio.loops, (struct running_loop){(uintptr_t)heap[i], object});
     struct task task = {.address = object};
     if (is_greenlet)
-        greenlets_read(&(struct greenlets){.has_seen_switch = true}, reader, &task);
+        greenlets_read(reader, &task);
     else
         asyncio_read_task(&asyncio, reader, &task);
     task_free_reading(&task);

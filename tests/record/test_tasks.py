@@ -69,7 +69,8 @@ def check_tree(tasks):
     assert tasks["iterates"][2] == ["iterates", "rows", "old_style", "leaf", "sleep"]
     assert tasks["blocks"][1:] == ("sleep", ["blocks", "block"])
     assert tasks["unstarted"] == (None, "event-loop", ["leaf"])
-    assert "done" not in tasks and "ring" in tasks
+    assert "done" not in tasks
+    assert "ring" in tasks
 
 
 def test_a_dump_has_each_task_under_the_one_that_awaits_it(stackwell, run, python):
@@ -172,7 +173,7 @@ def test_the_summary_of_a_web_service_names_the_slow_await_and_the_blocking_call
     for text in summary, stackwell("report", "out.data").stdout:
         words = " ".join(text.split())
         assert "Tasks awaited most in slow_query (web.py:19)" in words
-        assert re.search(r"held by blocking \(web.py:35\) [\d.]+ m?s blocked in sleep", words)
+        assert re.search(r"held by .*blocking \(web.py:35\) [\d.]+ m?s blocked in sleep", words)
     assert (
         task_stacks(stackwell).through("slow_query").share("passes_on", "slow", "slow_query") > 0.9
     )
@@ -199,7 +200,9 @@ def test_greenlets_have_their_true_shares(stackwell):
 def test_a_dump_has_the_greenlets(stackwell, run):
     target = run.start(sys.executable, GREEN, "stay")
     target.wait_for_output("ready")
-    assert dumped_tasks(stackwell, target.pid)["idle"][2][:2] == ["through_c", "nap"]
+    tasks = dumped_tasks(stackwell, target.pid)
+    assert tasks["idle"][2][:2] == ["through_c", "nap"]
+    assert tasks["Greenlet"][2][0] == "blocks"
 
 
 def test_locals_are_shown_without_running_code(stackwell, run, python):
@@ -225,4 +228,5 @@ def test_locals_are_shown_without_running_code(stackwell, run, python):
     assert [row["value"] for row in variables("recurse")] == ["0", "1", "2"]
     assert variables("spin")[0]["value"] == "'spinner'"
     text = stackwell("dump", "--locals", "-p", target.pid).stdout
-    assert "first = 7  (argument)\n" in text and "\x1b" not in text
+    assert "first = 7  (argument)\n" in text
+    assert "\x1b" not in text

@@ -157,7 +157,7 @@ static void read_name(struct python_objects *objects, struct task *task)
     buffer_add_string(&task->name, strrchr(type, '.') ? strrchr(type, '.') + 1 : type);
 }
 
-void greenlets_read(struct greenlets *greenlets, struct task_reader *reader, struct task *task)
+void greenlets_read(struct task_reader *reader, struct task *task)
 {
     struct python_objects *objects = reader->objects;
     witness_list *witnesses = &task->witnesses;
@@ -172,8 +172,7 @@ void greenlets_read(struct greenlets *greenlets, struct task_reader *reader, str
     python_witness(objects, witnesses, state_slot);
     uint64_t stop = python_word(objects, slot - STACK_STOP * WORD);
     bool is_main = stop == UINTPTR_MAX;
-    greenlets->has_seen_switch |= top != 0;
-    if (!stack || stack >= stop || (is_main && stack == 1) || !greenlets->has_seen_switch)
+    if (!stack || stack >= stop || (is_main && stack == 1))
         return;
     task->thread_state = thread_with_stack(objects, is_main ? stack : stop);
     read_name(objects, task);

@@ -23,7 +23,6 @@ struct greenlets {
     size_t swept_list;
     uint64_t swept_node; /* the sweep goes on before it; 0 at the start of a list */
     bool has_swept_all;
-    bool has_seen_switch; /* some greenlet has been suspended */
 };
 
 void greenlets_free(struct greenlets *greenlets);
@@ -33,4 +32,4 @@ bool greenlets_find(struct greenlets *greenlets, struct python_objects *objects)
 void greenlets_search(struct greenlets *greenlets, struct python_objects *objects, size_t effort,
                       void (*found)(void *context, uint64_t greenlet), void *context);
 /* Fills in an empty reading. It has no witnesses if the greenlet is gone. */
-void greenlets_read(struct greenlets *greenlets, struct task_reader *reader, struct task *task);
+void greenlets_read(struct task_reader *reader, struct task *task);

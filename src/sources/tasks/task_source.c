@@ -93,13 +93,13 @@ static struct task_account place(struct task_source *self, struct task_table *ta
     struct task *line[TASK_DEPTH_MAX];
     struct sample_label labels[TASK_DEPTH_MAX];
     size_t count = 0;
-    for (struct task *next = task; next && count < TASK_DEPTH_MAX; next = next->parent) {
+    struct task *next = task;
+    for (; next && count < TASK_DEPTH_MAX; next = next->parent) {
         labels[count] = (struct sample_label){count ? LABEL_AWAITED_BY : LABEL_TASK,
                                               label_value(self, next), "", false};
         line[count++] = next;
     }
-    stack_id stack =
-        line[count - 1]->parent ? resolver_gap(self->resolver, GAP_TOO_MANY_FRAMES) : 0;
+    stack_id stack = next ? resolver_gap(self->resolver, GAP_TOO_MANY_FRAMES) : 0;
     for (size_t i = count; i-- > 0;)
         stack = task_table_add_frames(table, line[i], profile, stack);
     return (struct task_account){.stack = task->wait ? profile_add_wait(profile, stack, task->wait)

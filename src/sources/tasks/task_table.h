@@ -6,34 +6,7 @@
  */
 #pragma once
 
-#include "sources/tasks/asyncio.h"
-#include "sources/tasks/greenlets.h"
-
-typedef VECTOR(struct task *) task_list;
-
-struct task_table {
-    /* After an update. Those that have ended stay until the next. */
-    task_list tasks;
-    uint64_t round;
-    bool has_changed;
-
-    struct task_reader reader;
-    struct frame_namer *namer;
-    struct asyncio asyncio;
-    struct greenlets greenlets;
-    bool has_had_asyncio_tasks;
-
-    struct map by_address;
-    struct map by_awaited;
-    task_list pending; /* those that are stale */
-    struct memory_watch cold, warm, threads;
-    size_t next_checked;
-    uint64_t passes; /* of verification */
-    bool walks_whole_lists, has_put_off_checks;
-
-    uint64_t now, cpu_time, module_count;
-    uint64_t next_import_check, next_loop_check, next_cooling, next_census;
-};
+#include "sources/tasks/readings.h"
 
 /* NULL unless it is a CPython that can be read. It borrows the namer. */
 struct task_table *task_table_new(int32_t pid, struct known_interpreter interpreter,

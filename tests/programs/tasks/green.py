@@ -31,13 +31,17 @@ def through_c() -> None:
     list(map(nap, [1000]))
 
 
+def blocks() -> None:
+    print("ready", flush=True)
+    time.sleep(1000)
+
+
 def main() -> None:
     idle = gevent.spawn(through_c)
     idle.name = "idle"
     gevent.sleep(0.3)
     if sys.argv[1:]:
-        print("ready", flush=True)
-        idle.join()
+        gevent.spawn(blocks).join()
     gevent.spawn(worker).join()
     print(json.dumps(spent))
 

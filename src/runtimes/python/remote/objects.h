@@ -84,7 +84,7 @@ struct python_type {
 };
 
 /* Never NULL. It holds until the next refresh. */
-const struct python_type *python_type_at(struct python_objects *objects, uint64_t type);
+const struct python_type *python_type_at(struct python_objects *objects, uint64_t address);
 const struct python_type *python_type_of(struct python_objects *objects, uint64_t object);
 
 static inline enum python_kind python_kind_of(struct python_objects *objects, uint64_t object)
