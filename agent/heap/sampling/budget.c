@@ -1,5 +1,6 @@
 #include "heap/sampling/budget.h"
 
+#include "abi/cpu_clock.h"
 #include "common/common.h"
 #include "heap/base/chance.h"
 #include "heap/base/thread.h"
@@ -113,12 +114,15 @@ uint32_t budget_epoch(void)
     return (uint32_t)(cpu_time / EPOCH_LENGTH);
 }
 
-/* The process's own clock would take longer with each thread. */
-static uint64_t read_cpu_time(void)
+/*
+ * The process's own clock would take longer with each thread. Reading the exact one would make the
+ * scheduler switch tasks here, so that a profile of waiting blamed the hooks.
+ */
+static void read_cpu_time(void)
 {
-    uint64_t now = time_on(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t now = time_on(cpu_clock_of_thread(0, CPU_CLOCK_TICKS));
     cpu_time += now - smaller(self.cpu_time, now);
-    return self.cpu_time = now;
+    self.cpu_time = now;
 }
 
 /* Two threads at once may lose one payment, which does no harm. */
@@ -149,13 +153,14 @@ void budget_note_growth(unsigned size_class)
 
 uint64_t budget_begin_sample(void)
 {
-    return read_cpu_time();
+    return time_on(CLOCK_MONOTONIC);
 }
 
-/* A virtual CPU can be paused in the middle of a sample, so one alone counts only for so much. */
+/* A thread can lose its CPU in the middle of a sample, so one alone counts only for so much. */
 void budget_end_sample(uint64_t begun_at)
 {
-    uint64_t cost = smaller(read_cpu_time() - begun_at, MILLISECOND / 4);
+    uint64_t cost = smaller(time_on(CLOCK_MONOTONIC) - begun_at, MILLISECOND / 4);
+    read_cpu_time();
     pay(&samples_paid_at, cost * SAMPLE_COST_FACTOR * SAMPLES_PART);
 }
 
