@@ -32,6 +32,7 @@ tidy_file() {
             -idirafter "/usr/include/$(gcc -print-multiarch)")
         ;;
     agent/* | python/* | src/* | tests/drivers/* | tests/fuzz/* | tests/unit/*) flags=() ;;
+    packaging/*) flags+=(-D_GNU_SOURCE '-DZYDIS_FILE=""') ;;
     *.c) flags+=(-std=gnu11 -I include -I src -isystem "$(python_headers)") ;;
     *) flags+=(-std=gnu++17 -isystem "$(python_headers)"
         -isystem "$("$venv/bin/python" -c 'import pybind11; print(pybind11.get_include())')") ;;
