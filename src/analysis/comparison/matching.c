@@ -246,7 +246,7 @@ static void match_namesakes(struct matcher *matcher, struct candidate *first,
 }
 
 struct matching matching_build(const struct profile *const profiles[SIDE_COUNT],
-                               const struct call_tree trees[SIDE_COUNT])
+                               const struct call_tree *trees)
 {
     struct matcher matcher = {.profiles = profiles, .trees = trees};
     vector_push(&matcher.result.captions, trees[AFTER].captions.items[0]);

@@ -26,5 +26,5 @@ struct matching {
 
 /* A caption's `function` is only good for telling it from a process. */
 struct matching matching_build(const struct profile *const profiles[SIDE_COUNT],
-                               const struct call_tree trees[SIDE_COUNT]);
+                               const struct call_tree *trees);
 void matching_free(struct matching *matching);

@@ -239,11 +239,13 @@ bool display_start(struct display *display, struct error *error)
         return fail_errno(error, NULL, "cannot start a thread");
     if (display->interactive && !terminal_open(error))
         return false;
-    display->has_thread = display->is_running = true;
+    display->is_running = true;
+    display->has_thread = true;
     int failure = pthread_create(&display->thread, NULL, run, display);
     if (!failure)
         return true;
-    display->has_thread = display->is_running = false;
+    display->is_running = false;
+    display->has_thread = false;
     if (display->interactive)
         terminal_close();
     errno = failure;
