@@ -94,11 +94,11 @@ static struct task_account place(struct task_source *self, struct task_table *ta
     struct sample_label labels[TASK_DEPTH_MAX];
     size_t count = 0;
     struct task *next = task;
-    for (; next && count < TASK_DEPTH_MAX; next = next->parent) {
+    do {
         labels[count] = (struct sample_label){count ? LABEL_AWAITED_BY : LABEL_TASK,
                                               label_value(self, next), "", false};
         line[count++] = next;
-    }
+    } while ((next = next->parent) && count < TASK_DEPTH_MAX);
     stack_id stack = next ? resolver_gap(self->resolver, GAP_TOO_MANY_FRAMES) : 0;
     for (size_t i = count; i-- > 0;)
         stack = task_table_add_frames(table, line[i], profile, stack);
