@@ -27,7 +27,7 @@ static bool accept_birth(struct view *view, const struct event *event, struct er
     sample.kind = EVENT_SAMPLE;
     sample.sample =
         (struct sample){.type = event->birth.type,
-                        .stack = view->flags & VIEW_BLOCKS || view->filters->all_frames
+                        .stack = view->flags & VIEW_BLOCKS
                                      ? event->birth.stack
                                      : without_wrappers(view->importer.source, event->birth.stack)};
     unsigned verdict = view_translate(view, &sample);
