@@ -1,4 +1,4 @@
-/* stackwell trace: records every call of a command's hooked functions, then writes the outputs. */
+/* stackwell trace: records every call of a program's chosen functions, then writes the outputs. */
 #include "cli/options/groups.h"
 #include "recorder/files/file_consumer.h"
 #include "ui/call_log.h"
@@ -19,6 +19,18 @@ static bool read_pattern(void *settings, const char *pattern, struct error *erro
            fail_usage(error, "For example: --only 'parse_*'", "--only needs a pattern of one line");
 }
 
+static bool read_processes(void *settings, const char *text, struct error *error)
+{
+    struct trace_settings *trace = settings;
+    return target_add_processes(&trace->config.target, text, error);
+}
+
+static const struct option_row attaching_options[] = {
+    {"-p, --pid PID[,PID]", "running processes, in place of a command; needs --only",
+     READ_BY(read_processes)},
+    {0},
+};
+
 static const struct option_row tracing_options[] = {
     {"--only GLOB",
      "trace only the functions whose name, module or Python file matches; may be repeated",
@@ -30,18 +42,30 @@ static const struct option_row tracing_options[] = {
     {0},
 };
 
+static bool check_target(const struct recorder_config *config, struct error *error)
+{
+    if (config->target.kind == TARGET_COMMAND)
+        return config->command ||
+               fail_usage(error, "For example: stackwell trace -- python3 app.py",
+                          "trace needs a command, or -p PID");
+    if (config->command)
+        return fail_usage(error, "To stop after a time, use -d.",
+                          "trace takes a command or -p, and not both");
+    return config->sources.tracing.only.count ||
+           fail_usage(error, "For example: stackwell trace -p 1234 --only 'Shop.Cart.*' -d 10",
+                      "trace -p needs --only, to choose the functions");
+}
+
 static bool parse(char **arguments, struct trace_settings *settings, struct error *error)
 {
     char **command;
     if (!parse_options(&trace_command, arguments, settings, &command, error))
         return false;
-    settings->config.command = command;
+    settings->config.command = *command ? command : NULL;
     settings->log = call_log_new(STDERR_FILENO, settings->config.filters.lines);
     if (settings->prints_calls)
         settings->config.sources.tracing.listener = &settings->log.listener;
-    return *command ||
-           fail_usage(error, "For example: stackwell trace -- python3 app.py",
-                      "trace needs a command: hooks cannot be added to a running process");
+    return check_target(&settings->config, error);
 }
 
 static int run(char **arguments)
@@ -58,6 +82,7 @@ static int run(char **arguments)
 
 static const struct option_group groups[] = {
     {"Options", output_options, offsetof(struct trace_settings, config.outputs)},
+    {NULL, attaching_options, 0},
     {NULL, run_options, offsetof(struct trace_settings, config)},
     {"Tracing", tracing_options, 0},
     OUTPUT_FILTER_GROUPS(offsetof(struct trace_settings, config.filters)),
@@ -72,6 +97,7 @@ const struct command trace_command = {
     .runs_program = true,
     .usage =
         "Usage: stackwell trace [OPTIONS] -- COMMAND [ARGUMENTS]\n"
+        "       stackwell trace [OPTIONS] -p PID[,PID] --only GLOB [-d TIME]\n"
         "\n"
         "Counts and times every call in a program, with its threads and children: of Python\n"
         "functions, of .NET methods, and of native code that was compiled with\n"

@@ -94,4 +94,7 @@ struct source_kind {
 };
 
 /* The rows of the table in source_set.c. */
-extern const struct source_kind chosen_sampler, wait_poller, task_source, call_tracer, heap_sampler;
+extern const struct source_kind chosen_sampler, wait_poller, task_source, chosen_tracer,
+    heap_sampler;
+/* What `chosen_tracer` opens as (calls/route.c). */
+extern const struct source_kind call_tracer;

@@ -9,7 +9,7 @@
  * above has given. docs/architecture.md says how to add one.
  */
 static const struct source_kind *const source_kinds[] = {
-    &chosen_sampler, &wait_poller, &task_source, &call_tracer, &heap_sampler,
+    &chosen_sampler, &wait_poller, &task_source, &chosen_tracer, &heap_sampler,
 };
 
 static unsigned wanted_by(const struct source_request *request)
