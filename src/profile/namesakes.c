@@ -16,6 +16,7 @@ enum rank {
     RANK_INTERPRETER,
     RANK_C_LIBRARY,      /* with its loader and the vDSO, which have copies or halves of its code */
     RANK_PYTHON_LIBRARY, /* the standard one, and installed packages */
+    RANK_PYTHON_STRING,  /* what exec() or -c was given, which has no file */
     RANK_ORDINARY,
 };
 
@@ -72,6 +73,8 @@ static enum rank rank_of(const struct function *function, const struct module *m
         return RANK_INTERPRETER;
     if (is_python_library(function))
         return RANK_PYTHON_LIBRARY;
+    if (function->kind == CODE_PYTHON && strcmp(function->file, "<string>") == 0)
+        return RANK_PYTHON_STRING;
     return is_c_library(module->name) ? RANK_C_LIBRARY : RANK_ORDINARY;
 }
 
