@@ -26,6 +26,10 @@ def share_in_thread(recorded, name, frame):
     return stacks.share(frame)
 
 
+def is_loading_c_module(stack):
+    return any("create_module (<frozen importlib" in name for name in stack)
+
+
 def check_threads_and_collections(recorded, *, has_gil):
     stacks = recorded.stacks
     if has_gil:
@@ -33,7 +37,9 @@ def check_threads_and_collections(recorded, *, has_gil):
         assert held.through(HOLD).total() > 0.9 * stacks.through(HOLD).total()
         assert held.through(RELEASE).total() < 0.2 * stacks.through(RELEASE).total()
     else:
-        assert [group["by"] for group in recorded.json("--by", "gil")["groups"]] == [{"gil": None}]
+        # CPython enables the GIL while it loads a C module, and only then.
+        held = recorded.folded("--by", "gil").where(lambda stack: "[gil=held]" in stack)
+        assert held.total() == held.where(is_loading_c_module).total()
     assert share_in_thread(recorded, "the one that holds", HOLD) > 0.7
     assert share_in_thread(recorded, "libère", RELEASE) > 0.7
     finalizing = stacks.where(lambda stack: any("__del__ (internals" in name for name in stack))
