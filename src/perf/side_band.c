@@ -46,7 +46,8 @@ static void apply_mapping(struct resolver *resolver, const struct perf_record *r
                           struct moment moment)
 {
     struct perf_mapping mapping;
-    if (perf_parse_mapping(record, &mapping) && is_about(&moment, mapping.memory.pid, mapping.memory.tid))
+    if (perf_parse_mapping(record, &mapping) &&
+        is_about(&moment, mapping.memory.pid, mapping.memory.tid))
         resolver_map(resolver, &moment, &mapping.memory);
 }
 

@@ -12,5 +12,5 @@ struct tracepoint_machine {
 
 /* Without `name` it is "SYSTEM:NAME". `id` gets the kernel's number. False if it is malformed. */
 bool tracepoint_add_type(struct profile *profile, const char *name, const char *system,
-                               struct cursor format, struct tracepoint_machine machine,
-                               type_id *type, uint64_t *id);
+                         struct cursor format, struct tracepoint_machine machine, type_id *type,
+                         uint64_t *id);

@@ -62,7 +62,7 @@ label_key_list profile_label_keys(const struct profile *profile)
     vector_for_each (set, &profile->label_sets)
         label_for_each (label, set) {
             uint32_t position = map_position(&positions, (uintptr_t)label->key);
-            if (position == keys.count)
+            while (position >= keys.count)
                 vector_push(&keys, (struct label_key){.name = label->key});
             uint64_t pair = hash_mix(hash_mix(0, (uintptr_t)label->key), (uintptr_t)label->value);
             keys.items[position].value_count += !map_insert(&seen, pair)->number++;

@@ -85,7 +85,7 @@ def debug_objects(tools):
 
 
 def cython_lines(_):
-    yield b'/* "app.pyx":1\n*/\nvoid f() {\n  /* "View.MemoryView":9\n*/\n  /* "a/app.pyx":3\n*/\n}\n'
+    yield b'/* "app.pyx":1\n*/\nvoid f() {\n/* "View.MemoryView":9\n*/\n/* "a/app.pyx":3\n*/\n}\n'
 
 
 def loaded_files(tools):

@@ -56,7 +56,7 @@ static void charge_nodes(struct builder *builder, const enum author *authors)
         else if (!charge.callee && !charge.is_importing && is_worth_naming(row))
             charge.callee = function;
         charges[id] = charge;
-        if (!charge.line || !node->cost.self)
+        if (!charge.line || !node->cost.self || !builder->lines.items)
             continue;
         struct own_line *line = &builder->lines.items[charge.line - 1];
         line->own += node->cost.self;

@@ -252,6 +252,7 @@ bool display_start(struct display *display, struct error *error)
     return fail_errno(error, NULL, "cannot start a thread");
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): the display frees it */
 void display_hold(struct display *display, char *state)
 {
     display->final_state = state;
