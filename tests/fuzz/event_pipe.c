@@ -15,7 +15,9 @@ void fuzz_event_pipe(struct cursor bytes)
     for (size_t share = 2; share; share--) {
         struct cursor rest = bytes;
         struct cursor piece = cursor_slice(&rest, cursor_remaining(&rest) / share);
-        cursor_bytes(&bytes, nettrace_parse(&trace, piece, &events));
+        for (struct nettrace_event event; nettrace_next(&trace, &piece, &event);)
+            method_events_accept(&events, &event);
+        cursor_bytes(&bytes, piece.position);
         CLEANUP(method_list_free) method_list methods = method_events_take(&events);
         vector_for_each (method, &methods) {
             CLEANUP(jit_name_free) struct jit_name name;

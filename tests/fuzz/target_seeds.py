@@ -293,7 +293,7 @@ def event_pipe(_):
 
     provider = text("Microsoft-Windows-DotNETRuntime")
     kinds = [
-        (0, struct.pack("<I", kind) + provider + struct.pack("<I", number))
+        (0, struct.pack("<I", kind) + provider + struct.pack("<I18x", number))
         for kind, number in enumerate((143, 152, 154), 1)
     ]
     events = [
@@ -301,7 +301,8 @@ def event_pipe(_):
         (2, struct.pack("<2Q", 2, 3)),
         (3, struct.pack("<3QI", 3, 0, 0, 8) + text("App, Version=1")),
     ]
-    objects = {b"Trace": bytes(48), b"MetadataBlock": block(*kinds), b"EventBlock": block(*events)}
+    facts = struct.pack("<24xQI12x", 10**9, 8)
+    objects = {b"Trace": facts, b"MetadataBlock": block(*kinds), b"EventBlock": block(*events)}
     stream = b"Nettrace\x14\0\0\0!FastSerialization.1"
     for name, body in objects.items():
         stream += struct.pack("<3B3I", 5, 5, 1, 2, 2, len(name)) + name + b"\6"

@@ -75,8 +75,9 @@ static void receive(struct follower *follower, struct connection *connection)
     if (connection->reply == DIAGNOSTICS_WAITING)
         connection->reply = diagnostics_take_reply(&rest, &connection->session);
     rest = cursor_slice(&rest, cursor_remaining(&rest));
-    if (connection->reply == DIAGNOSTICS_DONE)
-        cursor_bytes(&rest, nettrace_parse(&connection->trace, rest, &follower->events));
+    for (struct nettrace_event event;
+         connection->reply == DIAGNOSTICS_DONE && nettrace_next(&connection->trace, &rest, &event);)
+        method_events_accept(&follower->events, &event);
     if (connection->reply == DIAGNOSTICS_REFUSED || connection->trace.is_damaged ||
         connection->trace.has_ended)
         rest.position = rest.size;
