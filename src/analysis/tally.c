@@ -28,12 +28,24 @@ static bool add_checked(uint64_t *sum, uint64_t amount, struct error *error)
                 "the counts add up to more than 64 bits can hold");
 }
 
-bool tally_add(struct tally *tally, type_id type, const struct tally_entry *entry,
-               struct error *error)
+static struct event_tally *make_room_for(struct tally *tally, type_id type)
 {
     if (type >= tally->events.count)
         vector_resize(&tally->events, (size_t)type + 1);
-    struct event_tally *event = &tally->events.items[type];
+    return &tally->events.items[type];
+}
+
+static bool add_durations(struct tally *tally, struct durations durations, struct error *error)
+{
+    struct event_tally *event = make_room_for(tally, durations.type);
+    duration_table_add(&event->durations, 0, durations);
+    return add_checked(&event->timed_calls, durations.count, error);
+}
+
+bool tally_add(struct tally *tally, type_id type, const struct tally_entry *entry,
+               struct error *error)
+{
+    struct event_tally *event = make_room_for(tally, type);
     if (!add_checked(&event->measures.weight, entry->measures.weight, error) ||
         !add_checked(&event->measures.samples, entry->measures.samples, error) ||
         !add_checked(&event->measures.calls, entry->measures.calls, error))
@@ -56,6 +68,8 @@ struct event sum_of_entry(type_id type, const struct tally_entry *entry)
 static bool tally_accept(struct sink *sink, const struct event *event, struct error *error)
 {
     struct tally *tally = CONTAINER_OF(sink, struct tally, sink);
+    if (event->kind == EVENT_DURATIONS)
+        return add_durations(tally, event->durations, error);
     if (!event_has_measures(event))
         return event->kind != EVENT_LOSS || add_checked(&tally->lost, event->loss.count, error);
     type_id type;
@@ -73,6 +87,7 @@ void tally_free(struct tally *tally)
     vector_for_each (event, &tally->events) {
         vector_free(&event->entries);
         hash_index_free(&event->index);
+        duration_table_free(&event->durations);
     }
     vector_free(&tally->events);
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "profile/event.h"
+#include "profile/durations.h"
 #include "profile/gap.h"
 
 struct tally_entry {
@@ -21,6 +21,8 @@ struct event_tally {
     struct measures measures;
     VECTOR(struct tally_entry) entries;
     struct hash_index index;
+    struct duration_table durations; /* of all threads together */
+    uint64_t timed_calls;            /* those in that table */
 };
 
 struct tally {

@@ -84,8 +84,8 @@ static void start(struct conversion *conversion)
     conversion->profile = profile_new();
     tally_init(&conversion->tally, conversion->profile);
     view_init(&conversion->view, conversion->filters,
-              VIEW_ALL_EVENTS | VIEW_GROUPS | conversion->label_flags, conversion->profile,
-              &conversion->tally.sink);
+              VIEW_ALL_EVENTS | VIEW_GROUPS | VIEW_DURATIONS | conversion->label_flags,
+              conversion->profile, &conversion->tally.sink);
     vector_push(&conversion->views, &conversion->view);
     vector_resize(&conversion->branches, conversion->outputs.count);
     for (size_t i = 0; i < conversion->outputs.count; i++)

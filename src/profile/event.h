@@ -33,6 +33,7 @@ enum event_kind {
     /* Without a time */
     EVENT_SUM = 9,
     EVENT_CALL_SUM = 10,
+    EVENT_DURATIONS = 16,
 };
 
 enum thread_state {
@@ -164,6 +165,16 @@ struct call_sum {
     uint64_t self, total; /* with exactly this stack open, and with any that starts with it */
 };
 
+/*
+ * So many calls of the leaf of `stack` took `longest` nanoseconds each, or slightly less: see
+ * durations.h. They are counted elsewhere, in sums or in a timeline.
+ */
+struct durations {
+    type_id type;
+    stack_id stack;
+    uint64_t count, longest;
+};
+
 struct event {
     enum event_kind kind;
     thread_id thread;
@@ -181,6 +192,7 @@ struct event {
         struct resident resident;
         struct sum sum;
         struct call_sum call_sum;
+        struct durations durations;
     };
 };
 

@@ -44,6 +44,7 @@ static int compare_costs(const void *left, const void *right)
 struct call_graph call_graph_build(const struct totals *totals)
 {
     struct call_graph graph = {.tree = cost_tree_of(totals)};
+    AUTO_FREE struct percentiles *times = percentiles_by_subject(&graph.tree, totals->event);
     vector_for_each (subject, &graph.tree.subjects) {
         if (!subject->is_present)
             continue;
@@ -55,6 +56,7 @@ struct call_graph call_graph_build(const struct totals *totals)
             .calls = subject->sum.cost.calls,
             .recursive_calls = subject->sum.recursive_calls,
         };
+        cost.times = times[cost.subject];
         cost.caption.layer = layer_of_function(
             &totals->profile->functions.items[cost.caption.function], subject->is_inlined);
         vector_push(&graph.functions, cost);

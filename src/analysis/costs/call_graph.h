@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analysis/costs/cost_tree.h"
+#include "analysis/costs/percentiles.h"
 
 /* One function or, with --lines, one line of it. */
 struct function_cost {
@@ -14,6 +14,7 @@ struct function_cost {
     uint64_t recursive_calls; /* those of `calls` that were made while it was on the stack */
     function_id host;         /* the real function that most of its inlined time is in, or 0 */
     uint32_t host_count;
+    struct percentiles times;
 };
 
 struct call_edge {

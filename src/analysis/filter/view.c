@@ -365,6 +365,21 @@ static bool keep_call_sum(struct view *view, const struct event *event, struct c
     return sum->calls || sum->self;
 }
 
+/* They are kept where a sum of the same calls would be. */
+static bool keep_durations(struct view *view, struct event *event)
+{
+    struct durations *durations = &event->durations;
+    struct event sum = {EVENT_CALL_SUM, event->thread, CPU_UNKNOWN,
+                        .call_sum = {durations->type, durations->stack, durations->count}};
+    if (!(view->flags & VIEW_DURATIONS) || view->filters->time)
+        return false;
+    struct call_sum kept = sum.call_sum;
+    bool is_kept = keep_call_sum(view, &sum, &kept);
+    durations->type = kept.type;
+    durations->stack = kept.stack;
+    return is_kept;
+}
+
 static uint64_t time_after_start(const struct view *view, uint64_t elapsed)
 {
     return view->start + min_u64(elapsed, UINT64_MAX - view->start);
@@ -420,6 +435,8 @@ static bool keep_event(struct view *view, struct event *event)
         return keep_sample(view, event, &event->sum.type, &event->sum.stack);
     case EVENT_CALL_SUM:
         return keep_call_sum(view, event, &event->call_sum);
+    case EVENT_DURATIONS:
+        return keep_durations(view, event);
     case EVENT_LOSS:
         /* What was lost may have belonged to any thread. */
         return judge_time(view, event) &&

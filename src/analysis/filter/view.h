@@ -38,6 +38,8 @@ enum view_flags {
     VIEW_BIRTH_TIMES = 8192, /* what is in use has the time of its birth, out of order */
     VIEW_ONE_INPUT =
         16384, /* so sums of peaks pass like any others, and the replay needs no finish */
+
+    VIEW_DURATIONS = 32768, /* keep the histograms of call times */
 };
 
 /* What the filters make of one thread, function or stack. Each is judged once. */

@@ -119,6 +119,12 @@ static void code_details(const struct coder *coder, struct event_context *contex
         event->call_sum.self = code_number(coder, event->call_sum.self);
         event->call_sum.total = code_number(coder, event->call_sum.total);
         break;
+    case EVENT_DURATIONS:
+        event->durations.type = code_id(coder, TAG_TYPE, event->durations.type);
+        event->durations.stack = code_id(coder, TAG_STACK, event->durations.stack);
+        event->durations.count = code_number(coder, event->durations.count);
+        event->durations.longest = code_number(coder, event->durations.longest);
+        break;
     case EVENT_BIRTH:
         code_birth(coder, event);
         break;
@@ -143,7 +149,7 @@ INLINE_ALL_CALLS bool decode_event(struct decoder *decoder, struct event_context
     const struct coder coder = {.in = record, .decoder = decoder};
     /* Events of kinds still to come start with their time too, and the next one builds on it. */
     context->time += (uint64_t)zigzag_decode(cursor_uleb(record));
-    if (tag > EVENT_RESIDENT)
+    if (tag > EVENT_DURATIONS)
         return false;
     *event = (struct event){.kind = (enum event_kind)tag, .time = context->time};
     event->thread = code_id(&coder, TAG_THREAD, 0);

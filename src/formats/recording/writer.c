@@ -116,7 +116,8 @@ const struct format recording_format = {
     .file_names = {"*.data"},
     .is_recording = true,
     .has_every_event = true,
-    .view_flags = VIEW_ALL_FRAMES | VIEW_TIMELINE | VIEW_ARGUMENTS | VIEW_LABELS | VIEW_BLOCKS,
+    .view_flags = VIEW_ALL_FRAMES | VIEW_TIMELINE | VIEW_ARGUMENTS | VIEW_LABELS | VIEW_BLOCKS |
+                  VIEW_DURATIONS,
     .recognize = recording_recognize,
     .read = recording_read,
     .new_writer = recording_output_new,

@@ -61,8 +61,31 @@ static void enter(struct thread_reader *thread, const struct node_copy *node, bo
     }
     struct open_call call = {(uint32_t)(node - thread->nodes.items), thread->latest.time};
     pass_on(thread, EVENT_ENTER, &call, continued);
+    if (continued)
+        map_insert(&trace->resumed, trace->profile->stacks.items[node->stack].frame);
     vector_push(&thread->open, call);
     trace->calls[node->kind] += trace->tracing->timeline && !continued;
+}
+
+/* No hook sees the end of a call in -pg code. */
+static void time_call(struct thread_reader *thread, const struct node_copy *node, uint64_t start)
+{
+    struct trace *trace = thread->process->trace;
+    if (node->kind != HOOK_GPROF)
+        duration_table_add(
+            &trace->durations, thread_reader_row(thread),
+            (struct durations){trace->type, node->stack, 1, thread->latest.time - start});
+}
+
+void call_ring_pass_on_durations(struct trace *trace)
+{
+    vector_for_each (bucket, &trace->durations.buckets) {
+        struct event event = event_of_bucket(bucket);
+        if (!map_find(&trace->resumed, trace->profile->stacks.items[event.durations.stack].frame))
+            resolver_pass_on(trace->resolver, &event);
+    }
+    duration_table_free(&trace->durations);
+    map_free(&trace->resumed);
 }
 
 static void leave(struct thread_reader *thread, const struct node_copy *node)
@@ -70,6 +93,7 @@ static void leave(struct thread_reader *thread, const struct node_copy *node)
     size_t count = thread->open.count;
     for (size_t depth = count; depth-- > count - min_u64(count, UNMATCHED_MAX);)
         if (&thread->nodes.items[thread->open.items[depth].node] == node) {
+            time_call(thread, node, thread->open.items[depth].time);
             leave_down_to(thread, depth);
             return;
         }

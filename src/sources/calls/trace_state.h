@@ -7,6 +7,7 @@
 #pragma once
 
 #include "abi/calls.h"
+#include "profile/durations.h"
 #include "resolve/resolver.h"
 #include "sources/agent/agent_socket.h"
 #include "sources/calls/call_clock.h"
@@ -30,8 +31,10 @@ struct trace {
     type_id type;
     struct call_clock clock;
     uint64_t calls[HOOK_KIND_COUNT];
-    struct map callers_at_sites; /* by the frame of a native call site, that of its function */
-    size_t backlog_size;         /* of all threads, in bytes */
+    struct map callers_at_sites;     /* by the frame of a native call site, that of its function */
+    struct duration_table durations; /* of the calls in the timelines */
+    struct map resumed;              /* the frames of functions that run in several stretches */
+    size_t backlog_size;             /* of all threads, in bytes */
     bool is_region, is_damaged;
     struct resolver *resolver;
     uint64_t horizon;        /* in ticks: the timelines have been passed on up to here */
@@ -128,6 +131,8 @@ void call_ring_init(struct thread_reader *thread, uint32_t slot);
 void call_ring_look(struct thread_reader *thread);
 /* Passes on what is in the queue, and then leaves the calls that are still open. */
 void call_ring_finish(struct thread_reader *thread);
+/* Once, at the end. A generator has none, since only its stretches are timed. */
+void call_ring_pass_on_durations(struct trace *trace);
 /* Wakes the threads of a target that wait for this word of its memory to change. */
 void wake_waiters(_Atomic uint32_t *word);
 

@@ -386,6 +386,7 @@ static void stop(struct source *source)
     drain_timelines(self, true);
     serve_processes(self, true);
     struct trace *trace = &self->trace;
+    call_ring_pass_on_durations(trace);
     /* One sum lacks the orphans that have ended, and the other each process's last moments. */
     trace->cpu_time = max_u64(cpu_time, trace->cpu_time);
     trace->cpu_time -= min_u64(self->time_before_region, trace->cpu_time);

@@ -13,7 +13,7 @@ enum {
 struct function_table {
     struct table text;
     const struct totals *totals;
-    bool has_means;
+    bool has_means, has_percentiles;
     size_t name_width;
 };
 
@@ -65,13 +65,19 @@ static struct function_table start_table(const struct totals *totals, bool with_
     if (has_calls)
         table_column(&text, "Calls", ALIGN_RIGHT);
     with_means &= has_calls && totals_are_time(totals);
+    bool with_percentiles = with_means && totals->event->timed_calls;
     if (with_means) {
         table_column(&text, "Self/call", ALIGN_RIGHT);
         table_column(&text, "Total/call", ALIGN_RIGHT);
     }
+    if (with_percentiles) {
+        table_column(&text, "Median", ALIGN_RIGHT);
+        table_column(&text, "99%", ALIGN_RIGHT);
+        table_column(&text, "Maximum", ALIGN_RIGHT);
+    }
     table_column(&text, "Module", ALIGN_LEFT);
     table_column(&text, "Function", ALIGN_LEFT);
-    return (struct function_table){text, totals, with_means, name_width};
+    return (struct function_table){text, totals, with_means, with_percentiles, name_width};
 }
 
 static void add_row(struct function_table *table, const struct function_cost *cost)
@@ -83,6 +89,10 @@ static void add_row(struct function_table *table, const struct function_cost *co
         add_mean(table_cell(&table->text), cost->self, cost->calls);
         add_mean(table_cell(&table->text), cost->total, cost->calls - cost->recursive_calls);
     }
+    const uint64_t times[] = {cost->times.median, cost->times.p99, cost->times.maximum};
+    for (size_t i = 0; table->has_percentiles && i < COUNT_OF(times); i++)
+        buffer_add_string(table_cell(&table->text),
+                          cost->times.timed_calls ? duration_text(times[i]).text : "-");
     add_identity(table, cost, "");
 }
 

@@ -64,6 +64,12 @@ static void add_functions(struct json *json, const struct totals *totals,
             json_number(json, "calls", cost->calls);
         if (cost->recursive_calls)
             json_number(json, "recursive_calls", cost->recursive_calls);
+        if (cost->times.timed_calls) {
+            json_number(json, "timed_calls", cost->times.timed_calls);
+            json_number(json, "median", cost->times.median);
+            json_number(json, "p99", cost->times.p99);
+            json_number(json, "maximum", cost->times.maximum);
+        }
         if (cost->host)
             json_text(json, "inlined_into", profile->functions.items[cost->host].name);
         json_end(json);
