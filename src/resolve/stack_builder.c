@@ -93,6 +93,33 @@ static frame_id frame_of_site(struct stack_builder *builder, const struct native
     return (frame_id)site->note;
 }
 
+static bool is_of_collector(const struct stack_builder *builder, const struct native_frame *native)
+{
+    struct image *image = native->image;
+    if (!image || !image->table)
+        return false;
+    if (image->interpreter)
+        return collector_has(&image->interpreter->collector, native->function_start);
+    const struct runtime *runtime = builder->jit ? builder->jit->runtime : NULL;
+    if (!image->collector_is_sought && runtime && runtime->find_collector) {
+        image->collector_is_sought = true;
+        image->collector = runtime->find_collector(image->file.binary, image->table);
+    }
+    return image->collector.count && collector_has(&image->collector, native->function_start);
+}
+
+/* A collector's functions call one another. */
+static bool begins_collection(const struct stack_builder *builder,
+                              const struct native_frame *native)
+{
+    if (!is_of_collector(builder, native))
+        return false;
+    while (native != vector_last(&builder->unwinder.frames))
+        if (is_of_collector(builder, ++native))
+            return false;
+    return true;
+}
+
 static bool add_native_frame(struct stack_builder *builder, const struct native_frame *native)
 {
     if (native == builder->replaced_leaf)
@@ -106,8 +133,7 @@ static bool add_native_frame(struct stack_builder *builder, const struct native_
                     native->site
                         ? frame_of_site(builder, native)
                         : symbolizer_add_frame(builder->resolver->symbolizer, native, false));
-    const struct interpreter *interpreter = native->image ? native->image->interpreter : NULL;
-    if (interpreter && interpreter_is_collector(interpreter, native->function_start))
+    if (begins_collection(builder, native))
         vector_push(&builder->frames, profile_add_collection(builder->resolver->profile));
     return true;
 }

@@ -3,7 +3,7 @@
 
 #include "process/mapped_file.h"
 #include "profile/profile.h"
-#include "unwind/table.h"
+#include "runtimes/collector.h"
 
 /* The module of an address outside every known mapping. */
 #define UNKNOWN_MODULE_NAME "[unknown]"
@@ -22,5 +22,7 @@ struct image {
     struct interpreter *interpreter; /* the one that it holds, or NULL */
     const struct runtime *runtime;   /* one that is compiled into it, or NULL */
     void *runtime_state;
+    struct collector collector; /* of a runtime that generates code, once that has been sought */
+    bool collector_is_sought;
     uint64_t last_in_use;
 };

@@ -10,10 +10,6 @@
 #include "runtimes/image.h"
 #include "unwind/unwinder.h"
 
-enum {
-    COLLECTOR_PARTS_MAX = 8
-};
-
 /* The interpreter in one file, at that file's addresses. A row's own record begins with it. */
 struct interpreter {
     const struct runtime *runtime;
@@ -22,17 +18,8 @@ struct interpreter {
     uint64_t state, state_size;     /* the global variable from which a walk starts */
     uint64_t loop_start, loop_size; /* the evaluation loop */
     uint64_t cold_loop_start; /* its rarely used paths, if the compiler split them off; or 0 */
-    uint64_t collector_starts[COLLECTOR_PARTS_MAX]; /* the functions that run a collection, or 0 */
+    struct collector collector;
 };
-
-static inline bool interpreter_is_collector(const struct interpreter *interpreter,
-                                            uint64_t function_start)
-{
-    for (size_t i = 0; i < COLLECTOR_PARTS_MAX && interpreter->collector_starts[i]; i++)
-        if (interpreter->collector_starts[i] == function_start)
-            return true;
-    return false;
-}
 
 /* Whether a frame in an interpreter's file is an activation of its evaluation loop. */
 static inline bool interpreter_is_loop(const struct interpreter *interpreter,

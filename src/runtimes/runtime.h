@@ -101,6 +101,8 @@ struct runtime {
     void (*list_file)(struct cursor file, const char *path, uint64_t bias, struct jit_list *list);
     /* False, with nothing filled in, if the name is not in this runtime's spelling. */
     bool (*read_name)(const char *listed, struct jit_name *name);
+    /* Is asked once about each file that a stack of its processes meets. */
+    struct collector (*find_collector)(struct binary *binary, struct unwind_table *table);
     const char *remedy;       /* for code without names */
     const char *stub_name;    /* of unlisted code that `correct_step` finds to have no frame */
     const char *file_suffix;  /* of the files, not ELF, that hold its precompiled code */

@@ -3,6 +3,7 @@
 #include "abi/dotnet_name.h"
 #include "abi/dotnet_signature.h"
 #include "base/system.h"
+#include "runtimes/dotnet/collector.h"
 #include "runtimes/dotnet/follower.h"
 #include "runtimes/dotnet/listing.h"
 #include "runtimes/dotnet/ready_to_run.h"
@@ -103,6 +104,7 @@ const struct runtime dotnet_runtime = {
     .leave = dotnet_leave,
     .list_file = ready_to_run_list,
     .read_name = read_name,
+    .find_collector = dotnet_find_collector,
     .correct_step = correct_step,
     .remedy = "Start it with DOTNET_PerfMapEnabled=2 and DOTNET_PerfMapStubGranularity=2, and keep "
               "its /tmp/jit-PID.dump; or start dotnet with `stackwell record`.",

@@ -9,6 +9,6 @@
 
 #include "runtimes/interpreter.h"
 
-/* Fills in `collector_starts`. */
+/* Fills in `collector`. */
 void python_find_collector(struct binary *binary, Elf *elf, struct unwind_table *table,
                            struct interpreter *interpreter);
