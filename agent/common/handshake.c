@@ -84,6 +84,12 @@ static void note_recorder(int channel)
     recorder_pid = peer.pid;
 }
 
+static bool talk(int channel, const struct msghdr *message)
+{
+    note_recorder(channel);
+    return !message || syscall(SYS_sendmsg, channel, message, MSG_NOSIGNAL) >= 0;
+}
+
 /* `message` may be NULL. */
 static int call_recorder(const struct agent_invitation *invitation, const struct msghdr *message)
 {
@@ -96,12 +102,11 @@ static int call_recorder(const struct agent_invitation *invitation, const struct
         return -errno;
     if (syscall(SYS_connect, channel, &address, next - (char *)&address) != 0)
         return conclude(channel, false);
-    note_recorder(channel);
-    return conclude(channel, !message || syscall(SYS_sendmsg, channel, message, MSG_NOSIGNAL) >= 0);
+    return conclude(channel, talk(channel, message));
 }
 
-int say_hello(const struct agent_invitation *invitation, struct agent_hello hello, int file,
-              int maps)
+int say_hello_on(int channel, const struct agent_invitation *invitation, struct agent_hello hello,
+                 int file, int maps)
 {
     hello.token = invitation->token;
     hello.protocol = AGENT_PROTOCOL;
@@ -121,7 +126,13 @@ int say_hello(const struct agent_invitation *invitation, struct agent_hello hell
                              .msg_iovlen = 1,
                              .msg_control = &control,
                              .msg_controllen = CMSG_SPACE(size)};
-    return call_recorder(invitation, &message);
+    return channel < 0 ? call_recorder(invitation, &message) : talk(channel, &message) ? 0 : -errno;
+}
+
+int say_hello(const struct agent_invitation *invitation, struct agent_hello hello, int file,
+              int maps)
+{
+    return say_hello_on(-1, invitation, hello, file, maps);
 }
 
 int knock(const struct agent_invitation *invitation)

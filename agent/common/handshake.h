@@ -20,6 +20,9 @@ void *shared_file_map(int file, size_t size, void *place);
  */
 int say_hello(const struct agent_invitation *invitation, struct agent_hello hello, int file,
               int maps);
+/* The same on a connection that the stackwell process has made, unless that is -1. */
+int say_hello_on(int channel, const struct agent_invitation *invitation, struct agent_hello hello,
+                 int file, int maps);
 /* Wakes the stackwell process. Gives 0 or a negated errno. */
 int knock(const struct agent_invitation *invitation);
 /* As by Ctrl-Z or a debugger, so that waiting for it is in vain. It reads a file of /proc. */

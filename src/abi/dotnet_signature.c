@@ -124,10 +124,12 @@ struct printer {
     const uint8_t *next, *end;
     dotnet_type_namer *namer;
     void *context;
+    bool is_cut; /* it has ended too soon, or nests too deeply */
 };
 
 static uint8_t take_byte(struct printer *printer)
 {
+    printer->is_cut |= printer->next == printer->end;
     return printer->next < printer->end ? *printer->next++ : 0;
 }
 
@@ -147,14 +149,19 @@ static void add_number(struct bounded_text *text, uint32_t number)
     bounded_add_bytes(text, &"0123456789"[number % 10], 1);
 }
 
-static void print_token(struct printer *printer, struct bounded_text *text)
+static uint32_t take_token(struct printer *printer)
 {
     static const uint32_t tables[] = {0x02, 0x01, 0x1b, 0};
     uint32_t coded = take_number(printer);
+    return tables[coded & 3] << 24 | (coded >> 2 & 0xffffff);
+}
+
+static void print_token(struct printer *printer, struct bounded_text *text)
+{
+    uint32_t token = take_token(printer);
     char name[WORD_MAX] = "";
     if (text->size + 1 < text->room)
-        printer->namer(printer->context, tables[coded & 3] << 24 | (coded >> 2 & 0xffffff), name,
-                       sizeof name);
+        printer->namer(printer->context, token, name, sizeof name);
     bounded_add(text, "class ");
     bounded_add(text, name);
 }
@@ -187,6 +194,7 @@ static void print_type(struct printer *printer, struct bounded_text *text, int d
     uint8_t kind = take_byte(printer);
     if (depth++ > DEPTH_MAX) {
         printer->next = printer->end;
+        printer->is_cut = true;
     } else if (kind == TYPE_STRUCT || kind == TYPE_CLASS) {
         print_token(printer, text);
     } else if (kind == TYPE_VARIABLE || kind == TYPE_METHOD_VARIABLE) {
@@ -214,11 +222,16 @@ static void print_type(struct printer *printer, struct bounded_text *text, int d
     }
 }
 
-static void print_method(struct printer *printer, struct bounded_text *text, int depth)
+static uint32_t take_parameter_count(struct printer *printer)
 {
     if (take_byte(printer) & CONVENTION_IS_GENERIC)
         take_number(printer);
-    uint32_t count = take_number(printer);
+    return take_number(printer);
+}
+
+static void print_method(struct printer *printer, struct bounded_text *text, int depth)
+{
+    uint32_t count = take_parameter_count(printer);
     print_type(printer, &(struct bounded_text){0}, depth); /* the result */
     bounded_add(text, "(");
     print_types(printer, text, count, depth);
@@ -228,6 +241,39 @@ static void print_method(struct printer *printer, struct bounded_text *text, int
 void dotnet_signature_print(char *text, size_t room, const uint8_t *signature, size_t size,
                             dotnet_type_namer *namer, void *context)
 {
-    struct printer printer = {signature, signature ? signature + size : NULL, namer, context};
+    struct printer printer = {signature, signature ? signature + size : NULL, namer, context,
+                              false};
     print_method(&printer, &(struct bounded_text){text, 0, room}, 0);
+}
+
+struct dotnet_blob dotnet_signature_result(struct dotnet_blob method)
+{
+    struct printer printer = {.next = method.bytes, .end = method.bytes + method.size};
+    take_parameter_count(&printer);
+    while (printer.next < printer.end &&
+           (*printer.next == TYPE_REQUIRED_MODIFIER || *printer.next == TYPE_OPTIONAL_MODIFIER)) {
+        take_byte(&printer);
+        take_number(&printer);
+    }
+    const uint8_t *start = printer.next;
+    print_type(&printer, &(struct bounded_text){0}, 0);
+    return (struct dotnet_blob){start, printer.is_cut ? 0 : (uint32_t)(printer.next - start)};
+}
+
+uint32_t dotnet_signature_locals(struct dotnet_blob *locals)
+{
+    struct printer printer = {.next = locals->bytes, .end = locals->bytes + locals->size};
+    take_byte(&printer);
+    uint32_t count = take_number(&printer);
+    *locals = (struct dotnet_blob){printer.next, (uint32_t)(printer.end - printer.next)};
+    return count;
+}
+
+uint32_t dotnet_signature_generic_type(struct dotnet_blob type)
+{
+    struct printer printer = {.next = type.bytes, .end = type.bytes + type.size};
+    if (take_byte(&printer) != TYPE_INSTANTIATION)
+        return 0;
+    take_byte(&printer);
+    return take_token(&printer);
 }

@@ -37,3 +37,16 @@ typedef void dotnet_type_namer(void *context, uint32_t token, char *text, size_t
 /* Prints a method's signature (ECMA-335, II.23.2.1) as input for dotnet_signature_reduce(). */
 void dotnet_signature_print(char *text, size_t room, const uint8_t *signature, size_t size,
                             dotnet_type_namer *namer, void *context);
+
+/* A signature, or a part of one. */
+struct dotnet_blob {
+    const uint8_t *bytes;
+    uint32_t size;
+};
+
+/* The type that a method returns, without its modifiers. It is empty if that cannot be read. */
+struct dotnet_blob dotnet_signature_result(struct dotnet_blob method);
+/* The number of a method's local variables. It leaves just their types in `locals`. */
+uint32_t dotnet_signature_locals(struct dotnet_blob *locals);
+/* The token of the type that a TypeSpec instantiates, or 0. */
+uint32_t dotnet_signature_generic_type(struct dotnet_blob type);

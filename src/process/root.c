@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -173,11 +174,29 @@ int root_connect(const struct root *root, const char *path)
     return take_descriptor(&connection);
 }
 
-void root_remove(const struct root *root, const char *path)
+static int locate_folder_of(const struct root *root, const char *path)
 {
     AUTO_FREE char *above = format_string("%.*s.", (int)(base_name(path) - path), path);
+    return locate(root, above);
+}
+
+int root_create_library(const struct root *root, const char *path)
+{
     AUTO_IMPERSONATION struct impersonation as_user = impersonate(user_of(root));
-    AUTO_CLOSE int folder = as_user.holds ? locate(root, above) : -1;
+    AUTO_CLOSE int folder = as_user.holds ? locate_folder_of(root, path) : -1;
+    struct statvfs system;
+    if (folder < 0 || fstatvfs(folder, &system) != 0)
+        return -1;
+    errno = EPERM;
+    return system.f_flag & ST_NOEXEC
+               ? -1
+               : openat(folder, base_name(path), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0500);
+}
+
+void root_remove(const struct root *root, const char *path)
+{
+    AUTO_IMPERSONATION struct impersonation as_user = impersonate(user_of(root));
+    AUTO_CLOSE int folder = as_user.holds ? locate_folder_of(root, path) : -1;
     if (folder >= 0)
         unlinkat(folder, base_name(path), 0);
 }

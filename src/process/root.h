@@ -42,6 +42,8 @@ int root_open_link(const struct root *root, const char *link, int flags);
 
 /* A stream socket that does not block, or -1 with errno set. */
 int root_connect(const struct root *root, const char *path);
+/* A new file of the user's, for writing. -1 with errno set, also where code may not be mapped. */
+int root_create_library(const struct root *root, const char *path);
 /* These remove, with the user's rights, files that the target has made because we asked. */
 void root_remove(const struct root *root, const char *path);
 void root_remove_matching(const struct root *root, const char *pattern);

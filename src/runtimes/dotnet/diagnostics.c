@@ -14,6 +14,8 @@ enum {
     COMMAND_STOP = 0x01,
     COMMAND_COLLECT_2 = 0x03,
     COMMAND_COLLECT_4 = 0x05,
+    SET_PROFILER = 0x03,
+    COMMAND_ATTACH = 0x01,
     SET_SERVER = 0xff,
     RESPONSE_OK = 0x00,
 
@@ -29,12 +31,17 @@ enum {
     RUNDOWN_MEGABYTES = 256,
 };
 
-static int connect_to(const struct diagnostics_target *target)
+const char *diagnostics_folder(const struct diagnostics_target *target)
 {
     const char *folder = process_facts_variable(&target->facts, "TMPDIR");
-    AUTO_FREE char *path = format_string("%s/dotnet-diagnostic-%d-%" PRIu64 "-socket",
-                                         folder && *folder ? folder : "/tmp", target->facts.own_pid,
-                                         target->facts.start_ticks);
+    return folder && *folder ? folder : "/tmp";
+}
+
+static int connect_to(const struct diagnostics_target *target)
+{
+    AUTO_FREE char *path =
+        format_string("%s/dotnet-diagnostic-%d-%" PRIu64 "-socket", diagnostics_folder(target),
+                      target->facts.own_pid, target->facts.start_ticks);
     AUTO_CLOSE int connection = root_connect(target->root, path);
     struct ucred peer;
     socklen_t size = sizeof peer;
@@ -51,20 +58,31 @@ static void add_number(struct buffer *message, uint64_t number, size_t size)
     buffer_add(message, &number, size);
 }
 
+/* From UTF-8 to UTF-16, with its length and a NUL. */
 static void add_text(struct buffer *message, const char *text)
 {
-    add_number(message, strlen(text) + 1, 4);
-    for (size_t i = 0; i <= strlen(text); i++)
-        add_number(message, (uint8_t)text[i], 2);
+    CLEANUP(buffer_free) struct buffer units = {0};
+    for (const uint8_t *next = (const uint8_t *)text; *next;) {
+        unsigned more = (*next >= 0xc0) + (*next >= 0xe0) + (*next >= 0xf0);
+        uint32_t point = *next++ & (more ? 0x3fU >> more : 0x7f);
+        for (; more && *next; more--)
+            point = point << 6 | (*next++ & 0x3f);
+        if (point > 0xffff)
+            add_number(&units, 0xd800 + ((point - 0x10000) >> 10), 2);
+        add_number(&units, point > 0xffff ? 0xdc00 + (point & 0x3ff) : point, 2);
+    }
+    add_number(&units, 0, 2);
+    add_number(message, units.size / 2, 4);
+    buffer_add(message, units.bytes, units.size);
 }
 
-static int send_command(const struct diagnostics_target *target, uint8_t command,
+static int send_command(const struct diagnostics_target *target, uint8_t set, uint8_t command,
                         const struct buffer *payload)
 {
     CLEANUP(buffer_free) struct buffer message = {0};
     buffer_add(&message, MAGIC, sizeof MAGIC);
     add_number(&message, HEADER_SIZE + payload->size, 2);
-    buffer_add(&message, (uint8_t[]){SET_EVENT_PIPE, command, 0, 0}, 4);
+    buffer_add(&message, (uint8_t[]){set, command, 0, 0}, 4);
     buffer_add(&message, payload->bytes, payload->size);
     AUTO_CLOSE int connection = connect_to(target);
     if (connection < 0 ||
@@ -93,17 +111,30 @@ int diagnostics_start(const struct diagnostics_target *target, enum session_kind
     add_number(&payload, LEVEL_VERBOSE, 4);
     add_text(&payload, is_live ? NETTRACE_RUNTIME_NAME : "Stackwell");
     add_number(&payload, 0, 4); /* the length of its arguments */
-    return send_command(target, target->is_old ? COMMAND_COLLECT_2 : COMMAND_COLLECT_4, &payload);
+    return send_command(target, SET_EVENT_PIPE,
+                        target->is_old ? COMMAND_COLLECT_2 : COMMAND_COLLECT_4, &payload);
 }
 
 int diagnostics_stop(const struct diagnostics_target *target, uint64_t session)
 {
     CLEANUP(buffer_free) struct buffer payload = {0};
     add_number(&payload, session, 8);
-    return send_command(target, COMMAND_STOP, &payload);
+    return send_command(target, SET_EVENT_PIPE, COMMAND_STOP, &payload);
 }
 
-enum diagnostics_reply diagnostics_take_reply(struct cursor *received, uint64_t *session)
+int diagnostics_attach_profiler(const struct diagnostics_target *target, const uint8_t class_id[16],
+                                const char *path, struct cursor request)
+{
+    CLEANUP(buffer_free) struct buffer payload = {0};
+    add_number(&payload, 0, 4); /* how long to wait for the collector, which we do not watch */
+    buffer_add(&payload, class_id, 16);
+    add_text(&payload, path);
+    add_number(&payload, request.size, 4);
+    buffer_add(&payload, request.bytes, request.size);
+    return send_command(target, SET_PROFILER, COMMAND_ATTACH, &payload);
+}
+
+static enum diagnostics_reply take_reply(struct cursor *received, size_t size, uint64_t *number)
 {
     struct cursor rest = *received;
     struct cursor reply = cursor_slice(
@@ -114,6 +145,16 @@ enum diagnostics_reply diagnostics_take_reply(struct cursor *received, uint64_t 
     cursor_bytes(&reply, sizeof MAGIC + 2);
     bool is_done = cursor_u16(&reply) == (SET_SERVER | RESPONSE_OK << 8);
     cursor_u16(&reply);
-    *session = cursor_u64(&reply);
+    *number = cursor_unsigned(&reply, size);
     return is_done && !reply.failed ? DIAGNOSTICS_DONE : DIAGNOSTICS_REFUSED;
+}
+
+enum diagnostics_reply diagnostics_take_reply(struct cursor *received, uint64_t *session)
+{
+    return take_reply(received, sizeof *session, session);
+}
+
+enum diagnostics_reply diagnostics_take_result(struct cursor *received, uint64_t *result)
+{
+    return take_reply(received, sizeof(uint32_t), result);
 }

@@ -1,4 +1,4 @@
-/* Starts and stops EventPipe sessions, through the diagnostics socket of a .NET process. */
+/* The diagnostics socket of a .NET process: starts and stops EventPipe sessions, and attaches. */
 #pragma once
 
 #include "base/cursor.h"
@@ -23,12 +23,20 @@ enum diagnostics_reply {
     DIAGNOSTICS_REFUSED,
 };
 
+/* Where the runtime has made its socket, as the process names it. */
+const char *diagnostics_folder(const struct diagnostics_target *target);
+
 /*
  * These give the connection on which the reply will come, or -1 with errno set. They never block.
  * After the reply to a start, the session's events come the same way.
  */
 int diagnostics_start(const struct diagnostics_target *target, enum session_kind kind);
 int diagnostics_stop(const struct diagnostics_target *target, uint64_t session);
+/* Has the runtime load a profiler, and pass it the request. */
+int diagnostics_attach_profiler(const struct diagnostics_target *target, const uint8_t class_id[16],
+                                const char *path, struct cursor request);
 
 /* Steps over the reply if it is whole. */
 enum diagnostics_reply diagnostics_take_reply(struct cursor *received, uint64_t *session);
+/* The same for the reply to an attachment, which is an HRESULT. */
+enum diagnostics_reply diagnostics_take_result(struct cursor *received, uint64_t *result);

@@ -104,8 +104,7 @@ static bool is_list_of_mappings(int file)
            fstatfs(file, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
 }
 
-/* False with EAGAIN if it has said nothing yet. */
-static bool hear(const struct agent_socket *server, int caller, struct agent_arrival *arrival)
+bool agent_socket_hear(const struct agent_socket *server, int caller, struct agent_arrival *arrival)
 {
     union {
         struct cmsghdr header;
@@ -149,7 +148,7 @@ static void hang_up(struct agent_socket *server, size_t position)
 static bool hear_any(struct agent_socket *server, size_t first, struct agent_arrival *arrival)
 {
     for (size_t i = first; i < server->callers.count;) {
-        bool welcome = hear(server, server->callers.items[i], arrival);
+        bool welcome = agent_socket_hear(server, server->callers.items[i], arrival);
         if (!welcome && errno == EAGAIN) {
             i++;
             continue;

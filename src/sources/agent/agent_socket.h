@@ -41,6 +41,9 @@ void agent_socket_close(struct agent_socket *server);
 
 /* The next agent that was invited and has brought sound memory. Never waits. */
 bool agent_socket_admit(struct agent_socket *server, struct agent_arrival *arrival);
+/* The same on one connection, wherever that is from. False with EAGAIN if it is silent so far. */
+bool agent_socket_hear(const struct agent_socket *server, int caller,
+                       struct agent_arrival *arrival);
 /* False if the process no longer has its memory, which is called `name`: it has ended or exec'd. */
 bool agent_read_mappings(const struct agent_arrival *agent, const char *name,
                          struct mapping_list *list);
