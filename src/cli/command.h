@@ -12,7 +12,9 @@ struct command {
     /* arguments[0] is the command's name, and a NULL follows the last. Gives the exit status. */
     int (*run)(char **arguments);
     const struct option_group *options;
-    bool runs_program;      /* options end at the first operand, since the rest is the program's */
+    bool runs_program; /* options end at the first operand, since the rest is the program's */
+    /* If set, it gets each operand in its place among the options, and none is left over. */
+    void (*take_operand)(void *settings, const char *operand);
     const char *invocation; /* what the user has typed, if that is not `stackwell NAME` */
 
     /* The help has these, with the options after the first. The last two may be NULL. */

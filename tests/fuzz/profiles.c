@@ -30,6 +30,7 @@ static const struct use {
     {&convert_command,
      {"--by", "package,state", "-o", "out.html", "-o", "out.folded", "-o", "out.perf"}},
     {&diff_command, {INPUT, "-o", "out.html", "-o", "out.folded", "-o", "out.json"}},
+    {&diff_command, {INPUT, "-o", "out.md", "--per", "3:1e9", "--fail-above", "1"}},
     {&convert_command, {"-o", "out.data", "-o", "out.folded", "--hide", "a"}},
     {&convert_command, {"-o", "out.html", "-o", "out.svg", "--source-path", "."}},
     {&convert_command, {"-o", "out.callgrind", "-o", "out.dot"}},

@@ -86,6 +86,7 @@ void fuzz_option(struct cursor bytes)
     free(command_without_arguments(value));
 
     diff_command.run((char *[]){"diff", "--fail-above", value, NULL});
+    diff_command.run((char *[]){"diff", "--per", value, NULL});
     CLEANUP(destination_free) struct destination destination = {0};
     destination_load(&destination, &(struct push_options){.url = value}, &error);
 

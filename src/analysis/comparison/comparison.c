@@ -1,6 +1,6 @@
 #include "analysis/comparison/comparison.h"
 
-#include "analysis/comparison/noise.h"
+#include "analysis/comparison/leads.h"
 #include "analysis/costs/fold.h"
 #include "base/map.h"
 #include "base/text.h"
@@ -12,9 +12,13 @@
 #define WIDTH_PER_PERCENT 1e7
 /* Keeps widths within 64 bits, however much larger AFTER is. */
 #define WIDEST 1e18
+/* How often the spread between runs may pass for a change: of the whole, and of one of its parts.
+ */
+#define WHOLE_FALSE_ALARMS 0.05
+#define PART_FALSE_ALARMS 0.01
 
 /* Folded text has no unit. Beside a profile of time, one with a period is taken as time too. */
-static bool have_one_unit(const struct totals *a, const struct totals *b)
+bool have_one_unit(const struct totals *a, const struct totals *b)
 {
     bool same_name = strcmp(a->type.name, b->type.name) == 0;
     bool a_is_text = (a->type.attributes & TYPE_UNNAMED) && hidden_period_of(a);
@@ -22,6 +26,39 @@ static bool have_one_unit(const struct totals *a, const struct totals *b)
     if (a_is_text || b_is_text)
         return (a_is_text || totals_are_time(a)) && (b_is_text || totals_are_time(b));
     return strcmp(a->type.unit, b->type.unit) == 0 && (same_name || totals_are_time(a));
+}
+
+static void add_up_sides(struct comparison *comparison)
+{
+    const char *first_names[SIDE_COUNT] = {0};
+    vector_for_each (run, comparison->runs) {
+        const struct measures *measures = &run->totals->event->measures;
+        if (!comparison->run_counts[run->side]++) {
+            comparison->sides[run->side] = run->totals;
+            first_names[run->side] = run->name;
+        }
+        measures_add(&comparison->sums[run->side], *measures);
+        comparison->sample_weight[run->side] +=
+            sample_weight_of(run->totals) * (double)measures->weight;
+    }
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
+        size_t others = comparison->run_counts[side] - 1;
+        comparison->names[side] = others
+                                      ? format_string("%s and %zu more", first_names[side], others)
+                                      : copy_string(first_names[side]);
+        comparison->sample_weight[side] /= (double)comparison->sums[side].weight;
+    }
+    comparison->has_calls = comparison->sums[BEFORE].calls && comparison->sums[AFTER].calls;
+}
+
+static double items_of(const struct comparison *comparison, enum side side)
+{
+    return (double)comparison->run_counts[side] * (comparison->options.per[side] ?: 1);
+}
+
+static bool has_several_runs(const struct comparison *comparison)
+{
+    return comparison->runs->count > SIDE_COUNT;
 }
 
 static void choose_scale(struct comparison *comparison)
@@ -35,33 +72,79 @@ static void choose_scale(struct comparison *comparison)
                                   sides[BEFORE]->type.name, sides[AFTER]->type.name));
     }
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
-        uint64_t whole = sides[comparison->by_share ? side : BEFORE]->event->measures.weight;
-        comparison->percent_per_weight[side] = percent_of(1, whole);
-        comparison->sample_weight[side] = sample_weight_of(sides[side]);
+        enum side base = comparison->by_share ? side : BEFORE;
+        comparison->percent_per_weight[side] = percent_of(1, comparison->sums[base].weight) *
+                                               items_of(comparison, base) /
+                                               items_of(comparison, side);
     }
+    if (has_several_runs(comparison))
+        return;
     if (comparison->sample_weight[BEFORE] <= 0 && comparison->sample_weight[AFTER] <= 0 &&
         !sides[BEFORE]->tally->heap)
         vector_push(&comparison->remarks,
                     copy_string("Neither file counts samples, so no change is put down to noise."));
+    if (comparison->options.limit >= 0 && !comparison->by_share)
+        vector_push(&comparison->remarks,
+                    copy_string("One run on each side cannot show how much runs vary. For a gate "
+                                "that knows it, give three: diff A1 A2 A3 --vs B1 B2 B3."));
 }
 
-static double percent_at(const struct comparison *comparison, enum side side, double weight)
+uint64_t mean_of(const struct comparison *comparison, enum side side, uint64_t weight)
 {
-    return weight * comparison->percent_per_weight[side];
+    uint64_t count = comparison->run_counts[side];
+    return weight / count + (weight % count * 2 >= count);
 }
 
-struct change change_of(const struct comparison *comparison, const uint64_t weights[SIDE_COUNT])
+static double mean_percent(const struct comparison *comparison, const struct amount *amount)
 {
-    double percents[SIDE_COUNT];
-    double sample_percents = 0;
-    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
-        percents[side] = percent_at(comparison, side, (double)weights[side]);
-        sample_percents += percent_at(comparison, side, comparison->sample_weight[side]);
-    }
+    return (percent_at(comparison, BEFORE, amount->weights[BEFORE]) +
+            percent_at(comparison, AFTER, amount->weights[AFTER])) /
+           2;
+}
+
+/* What one more sample on each side weighs. */
+static double percent_of_samples(const struct comparison *comparison)
+{
+    return comparison->percent_per_weight[BEFORE] * comparison->sample_weight[BEFORE] +
+           comparison->percent_per_weight[AFTER] * comparison->sample_weight[AFTER];
+}
+
+static struct change change_of_part(const struct comparison *comparison,
+                                    const struct amount *amount)
+{
     /* If nothing has changed, the mean is the truth for both, also for a side that saw none. */
-    double variance = (percents[BEFORE] + percents[AFTER]) / 2 * sample_percents;
-    return (struct change){percents[AFTER] - percents[BEFORE],
-                           comparison->deviations * sqrt(variance)};
+    double mean = mean_percent(comparison, amount);
+    double sampling = mean * percent_of_samples(comparison);
+    /* A few runs can agree on a part by luck, but it varies no less than the whole does. */
+    double between = fmax(variance_between_runs(amount->runs, comparison->run_counts),
+                          comparison->relative_variance * mean * mean);
+    return (struct change){percent_at(comparison, AFTER, amount->weights[AFTER]) -
+                               percent_at(comparison, BEFORE, amount->weights[BEFORE]),
+                           hypot(comparison->deviations * sqrt(sampling),
+                                 comparison->run_deviations * sqrt(fmax(between - sampling, 0)))};
+}
+
+struct change change_of(const struct comparison *comparison, const struct amount *amount)
+{
+    return amount == &comparison->nodes[0].total ? comparison->overall
+                                                 : change_of_part(comparison, amount);
+}
+
+/* A timer's total is not left to chance as its parts are, so several runs tell its noise better. */
+static void compare_wholes(struct comparison *comparison)
+{
+    const struct amount *whole = &comparison->nodes[0].total;
+    const size_t *counts = comparison->run_counts;
+    comparison->deviations = deviations_for(1);
+    comparison->overall = change_of_part(comparison, whole);
+    if (!has_several_runs(comparison))
+        return;
+    double variance = variance_between_runs(whole->runs, counts);
+    comparison->overall.noise =
+        fmax(run_deviations_for(counts, WHOLE_FALSE_ALARMS) * sqrt(variance),
+             percent_of_samples(comparison) * (double)max_u64(counts[BEFORE], counts[AFTER]));
+    comparison->relative_variance = variance / pow(mean_percent(comparison, whole), 2);
+    comparison->run_deviations = run_deviations_for(counts, PART_FALSE_ALARMS);
 }
 
 bool is_beyond_noise(struct change change)
@@ -69,30 +152,46 @@ bool is_beyond_noise(struct change change)
     return fabs(change.growth) > change.noise + 1e-9;
 }
 
-const char *verdict_of(const struct function_change *function)
+const char *verdict_of(struct change change, const struct amount *total)
 {
-    if (!is_beyond_noise(function->self))
-        return fabs(function->self.growth) > 1e-9 ? "noise" : "same";
-    if (function->self.growth > 0)
-        return function->amounts.total[BEFORE] ? "grown" : "new";
-    return function->amounts.total[AFTER] ? "shrunk" : "gone";
+    if (!is_beyond_noise(change))
+        return fabs(change.growth) > 1e-9 ? "noise" : "same";
+    if (change.growth > 0)
+        return total->weights[BEFORE] ? "grown" : "new";
+    return total->weights[AFTER] ? "shrunk" : "gone";
 }
 
-bool is_regression(const struct function_change *function, double percent)
+/* Adds all that one run has of a node or a function. */
+static void add_run(const struct comparison *comparison, const struct run *run,
+                    struct amounts *amounts, const struct cost *cost)
 {
-    return is_beyond_noise(function->self) && function->self.growth > percent + 1e-9;
+    enum side side = run->side;
+    double scale = comparison->by_share
+                       ? percent_of(1, run->totals->event->measures.weight)
+                       : percent_at(comparison, side, comparison->run_counts[side]);
+    amounts->self.weights[side] += cost->self;
+    amounts->total.weights[side] += cost->total;
+    amounts->calls[side] += cost->calls;
+    moments_add(&amounts->self.runs[side], (double)cost->self * scale);
+    moments_add(&amounts->total.runs[side], (double)cost->total * scale);
+}
+
+static struct cost cost_of_node(const struct call_node *node)
+{
+    return (struct cost){node->self, node->total, .calls = node->calls};
 }
 
 typedef VECTOR(struct amounts) amounts_list;
 
-/* Adds one side's tree to the merged one. `known` has its nodes by parent and caption. */
-static void merge_side(struct comparison *comparison, enum side side, const struct call_tree *tree,
-                       struct map *known, amounts_list *amounts)
+/* Adds one run's tree to the merged one. `known` has its nodes by parent and caption. */
+static void merge_run(struct comparison *comparison, size_t run, const struct call_tree *tree,
+                      struct map *known, amounts_list *amounts)
 {
     AUTO_FREE uint32_t *merged = allocate(tree->nodes.count, sizeof *merged);
+    CLEANUP(fold_free) struct fold costs = {0};
     for (size_t i = 0; i < tree->nodes.count; i++) {
         const struct call_node *node = &tree->nodes.items[i];
-        struct call_node fresh = {.caption = comparison->matching.caption_of[side][node->caption],
+        struct call_node fresh = {.caption = comparison->matching.caption_of[run][node->caption],
                                   .parent = merged[node->parent],
                                   .depth = node->depth};
         union map_value *id = map_insert(known, key_of_pair(fresh.parent, fresh.caption));
@@ -102,13 +201,15 @@ static void merge_side(struct comparison *comparison, enum side side, const stru
             vector_push(amounts, (struct amounts){0});
         }
         merged[i] = (uint32_t)id->number;
-        amounts->items[merged[i]].self[side] += node->self;
-        amounts->items[merged[i]].total[side] += node->total;
-        amounts->items[merged[i]].calls[side] += node->calls;
+        struct cost cost = cost_of_node(node);
+        cost_add(&fold_at(&costs, merged[i])->cost, &cost);
     }
+    vector_for_each (row, &costs.rows)
+        add_run(comparison, &comparison->runs->items[run], &amounts->items[row->key],
+                &row->sum.cost);
 }
 
-static void merge_trees(struct comparison *comparison, const struct call_tree trees[SIDE_COUNT])
+static void merge_trees(struct comparison *comparison, const struct call_tree *trees)
 {
     struct call_tree *tree = &comparison->tree;
     CLEANUP(map_free) struct map known = {0};
@@ -117,15 +218,15 @@ static void merge_trees(struct comparison *comparison, const struct call_tree tr
         vector_push(&tree->captions, *caption);
     vector_push(&tree->nodes, (struct call_node){0});
     vector_push(&amounts, (struct amounts){0});
-    merge_side(comparison, BEFORE, &trees[BEFORE], &known, &amounts);
-    merge_side(comparison, AFTER, &trees[AFTER], &known, &amounts);
+    for (size_t run = 0; run < comparison->runs->count; run++)
+        merge_run(comparison, run, &trees[run], &known, &amounts);
 
-    double most = 100 + percent_at(comparison, AFTER, (double)amounts.items[0].total[AFTER]);
+    double most = 100 + percent_at(comparison, AFTER, comparison->sums[AFTER].weight);
     double scale = fmin(WIDTH_PER_PERCENT, WIDEST / most);
     for (size_t i = 0; i < amounts.count; i++) {
-        const uint64_t *self = amounts.items[i].self;
-        double larger = fmax(percent_at(comparison, BEFORE, (double)self[BEFORE]),
-                             percent_at(comparison, AFTER, (double)self[AFTER]));
+        const uint64_t *self = amounts.items[i].self.weights;
+        double larger = fmax(percent_at(comparison, BEFORE, self[BEFORE]),
+                             percent_at(comparison, AFTER, self[AFTER]));
         tree->nodes.items[i].self = tree->nodes.items[i].total = (uint64_t)ceil(larger * scale);
     }
     AUTO_FREE uint32_t *places = call_tree_arrange(tree);
@@ -135,22 +236,20 @@ static void merge_trees(struct comparison *comparison, const struct call_tree tr
 }
 
 /* By caption. */
-static struct amounts *sum_functions(const struct comparison *comparison)
+static struct amounts *sum_functions(const struct comparison *comparison,
+                                     const struct call_tree *trees)
 {
-    const struct call_tree *tree = &comparison->tree;
-    struct amounts *amounts = allocate(tree->captions.count, sizeof *amounts);
-    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
-        AUTO_FREE struct folded_cost *sums = allocate(tree->captions.count, sizeof *sums);
-        for (uint32_t id = 0; id < tree->nodes.count; id++) {
-            const struct amounts *own = &comparison->nodes[id];
-            struct cost cost = {own->self[side], own->total[side], .calls = own->calls[side]};
-            fold_node(&sums[tree->nodes.items[id].caption], id, tree->nodes.items[id].end, &cost);
+    struct amounts *amounts = allocate(comparison->tree.captions.count, sizeof *amounts);
+    for (size_t run = 0; run < comparison->runs->count; run++) {
+        CLEANUP(fold_free) struct fold sums = {0};
+        for (uint32_t id = 0; id < trees[run].nodes.count; id++) {
+            const struct call_node *node = &trees[run].nodes.items[id];
+            struct cost cost = cost_of_node(node);
+            fold_node(fold_at(&sums, comparison->matching.caption_of[run][node->caption]), id,
+                      node->end, &cost);
         }
-        for (size_t i = 0; i < tree->captions.count; i++) {
-            amounts[i].self[side] = sums[i].cost.self;
-            amounts[i].total[side] = sums[i].cost.total;
-            amounts[i].calls[side] = sums[i].cost.calls;
-        }
+        vector_for_each (row, &sums.rows)
+            add_run(comparison, &comparison->runs->items[run], &amounts[row->key], &row->sum.cost);
     }
     return amounts;
 }
@@ -164,18 +263,19 @@ static int compare_changes(const void *left, const void *right)
 {
     const struct function_change *a = left;
     const struct function_change *b = right;
-    int order = is_beyond_noise(b->self) - is_beyond_noise(a->self);
+    int order = compare_sizes(b->explained, a->explained);
+    order = order ? order : is_beyond_noise(b->self) - is_beyond_noise(a->self);
     order = order ? order : compare_sizes(b->self.growth, a->self.growth);
     order = order ? order : compare_sizes(b->total.growth, a->total.growth);
     return order ? order : (a->caption > b->caption) - (a->caption < b->caption);
 }
 
-static void compare_functions(struct comparison *comparison)
+static void compare_functions(struct comparison *comparison, const struct call_tree *trees)
 {
-    AUTO_FREE struct amounts *sums = sum_functions(comparison);
+    AUTO_FREE struct amounts *sums = sum_functions(comparison, trees);
     size_t with_self = 0;
     for (size_t i = 0; i < comparison->tree.captions.count; i++) {
-        bool has_self = sums[i].self[BEFORE] || sums[i].self[AFTER];
+        bool has_self = sums[i].self.weights[BEFORE] || sums[i].self.weights[AFTER];
         with_self += has_self;
         if (has_self || comparison->tree.captions.items[i].function)
             vector_push(
@@ -186,51 +286,60 @@ static void compare_functions(struct comparison *comparison)
     }
     comparison->deviations = deviations_for(with_self);
     vector_for_each (function, &comparison->functions) {
-        function->self = change_of(comparison, function->amounts.self);
-        function->total = change_of(comparison, function->amounts.total);
+        function->self = change_of(comparison, &function->amounts.self);
+        function->total = change_of(comparison, &function->amounts.total);
     }
+    find_leads(comparison, trees);
     vector_sort(&comparison->functions, compare_changes);
 }
 
 /* A machine that is slower or busier makes everything grow alike, and so does a longer run. */
 static void remark_on_even_change(struct comparison *comparison)
 {
-    const uint64_t *wholes = comparison->nodes[0].total;
-    if (comparison->by_share || !wholes[AFTER] || !is_beyond_noise(change_of(comparison, wholes)))
+    if (comparison->by_share || !is_beyond_noise(comparison->overall))
         return;
     struct comparison shares = *comparison;
-    shares.percent_per_weight[AFTER] = percent_of(1, wholes[AFTER]);
+    shares.percent_per_weight[AFTER] = percent_of(1, comparison->sums[AFTER].weight);
     size_t changed = 0;
     vector_for_each (function, &comparison->functions) {
-        if (is_beyond_noise(change_of(&shares, function->amounts.self)))
+        if (is_beyond_noise(change_of(&shares, &function->amounts.self)) ||
+            is_beyond_noise(change_of(&shares, &function->amounts.total)))
             return;
         changed += is_beyond_noise(function->self);
     }
-    if (changed > 1)
+    if (changed != 1)
         vector_push(&comparison->remarks,
-                    copy_string("Everything has changed in proportion, as it does with a longer "
-                                "run or another machine. --shares leaves that out."));
+                    copy_string("Everything has changed in proportion. If that is due to more work "
+                                "or another machine, --per or --shares leaves it out."));
 }
 
-struct comparison comparison_build(const char *const names[SIDE_COUNT],
-                                   const struct totals *const sides[SIDE_COUNT], bool by_share)
+/* A gate that passes must not hide that it could not tell. */
+static void remark_on_spread(struct comparison *comparison)
 {
-    struct comparison comparison = {
-        .names = {names[BEFORE], names[AFTER]},
-        .sides = {sides[BEFORE], sides[AFTER]},
-        .by_share = by_share,
-        .has_calls = sides[BEFORE]->event->measures.calls && sides[AFTER]->event->measures.calls,
-    };
-    const struct profile *profiles[] = {sides[BEFORE]->profile, sides[AFTER]->profile};
-    struct call_tree trees[] = {call_tree_build(sides[BEFORE]), call_tree_build(sides[AFTER])};
+    double limit = comparison->options.limit;
+    if (limit >= 0 && comparison->overall.growth > limit && !is_beyond_noise(comparison->overall))
+        vector_push(&comparison->remarks,
+                    copy_string("The whole has grown by more than the limit, but not by more than "
+                                "its noise. More runs, or longer ones, would decide it."));
+}
+
+struct comparison comparison_build(const run_list *runs, struct comparison_options options)
+{
+    struct comparison comparison = {.runs = runs, .options = options, .by_share = options.by_share};
+    AUTO_FREE struct call_tree *trees = allocate(runs->count, sizeof *trees);
+    for (size_t run = 0; run < runs->count; run++)
+        trees[run] = call_tree_build(runs->items[run].totals);
+    add_up_sides(&comparison);
     choose_scale(&comparison);
-    comparison.matching = matching_build(profiles, trees);
+    comparison.matching = matching_build(runs, trees);
     merge_trees(&comparison, trees);
-    call_tree_free(&trees[BEFORE]);
-    call_tree_free(&trees[AFTER]);
-    compare_functions(&comparison);
+    compare_wholes(&comparison);
+    compare_functions(&comparison, trees);
+    for (size_t run = 0; run < runs->count; run++)
+        call_tree_free(&trees[run]);
     remark_on_even_change(&comparison);
-    AUTO_FREE char *filters = filters_describe(sides[BEFORE]->filters);
+    remark_on_spread(&comparison);
+    AUTO_FREE char *filters = filters_describe(comparison.sides[BEFORE]->filters);
     if (*filters)
         vector_push(&comparison.remarks, format_string("Filtered by %s.", filters));
     return comparison;
@@ -238,6 +347,8 @@ struct comparison comparison_build(const char *const names[SIDE_COUNT],
 
 void comparison_free(struct comparison *comparison)
 {
+    free(comparison->names[BEFORE]);
+    free(comparison->names[AFTER]);
     remark_list_free(&comparison->remarks);
     matching_free(&comparison->matching);
     call_tree_free(&comparison->tree);
@@ -249,15 +360,50 @@ void describe_compared(struct buffer *text, const struct comparison *comparison,
                        uint64_t weight)
 {
     const struct totals *const *sides = comparison->sides;
+    const struct totals *unit = sides[totals_are_time(sides[AFTER]) ? AFTER : BEFORE];
+    double each = (double)weight / items_of(comparison, side);
     if (comparison->by_share)
-        buffer_printf(text, "%.2f%%", percent_at(comparison, side, (double)weight));
+        buffer_printf(text, "%.2f%%", percent_at(comparison, side, weight));
+    else if (!comparison->options.per[side])
+        describe_weight(text, unit, mean_of(comparison, side, weight));
+    else if (each >= 100)
+        describe_weight(text, unit, (uint64_t)round(fmin(each, WIDEST)));
     else
-        describe_weight(text, sides[totals_are_time(sides[AFTER]) ? AFTER : BEFORE], weight);
+        buffer_printf(text, "%.3g%s", each,
+                      totals_are_time(unit)    ? " ns"
+                      : totals_are_sizes(unit) ? " B"
+                                               : "");
+}
+
+/* "1.20 s to 1.31 s of cpu-clock" */
+static void describe_range(struct buffer *text, const struct comparison *comparison, enum side side)
+{
+    uint64_t least = UINT64_MAX;
+    uint64_t most = 0;
+    const struct totals *weakest = comparison->sides[side];
+    vector_for_each (run, comparison->runs) {
+        if (run->side != side)
+            continue;
+        least = min_u64(least, run->totals->event->measures.weight);
+        most = max_u64(most, run->totals->event->measures.weight);
+        weakest = run->totals->complete < weakest->complete ? run->totals : weakest;
+    }
+    describe_weight(text, weakest, least);
+    buffer_add_string(text, " to ");
+    describe_weight(text, weakest, most);
+    bool is_count = strcmp(weakest->type.unit, UNIT_COUNT) == 0;
+    buffer_printf(text, " %s%s in a run; the least complete has ", is_count ? "" : "of ",
+                  weakest->type.name);
+    describe_trust(text, weakest);
 }
 
 void describe_side(struct buffer *text, const struct comparison *comparison, enum side side)
 {
     buffer_printf(text, "%s: ", comparison->names[side]);
+    if (comparison->run_counts[side] > 1) {
+        describe_range(text, comparison, side);
+        return;
+    }
     describe_amount(text, comparison->sides[side]);
     buffer_add_string(text, ", ");
     describe_trust(text, comparison->sides[side]);

@@ -1,17 +1,23 @@
-/* What changed between two profiles, by function and by call path. It borrows their totals. */
+/* What changed between two sets of runs, by function and by call path. It borrows the runs. */
 #pragma once
 
 #include "analysis/comparison/matching.h"
+#include "analysis/comparison/noise.h"
 
-/* Weights, each in its own side's unit. */
+struct amount {
+    uint64_t weights[SIDE_COUNT];    /* of all the runs of a side, in that side's unit */
+    struct moments runs[SIDE_COUNT]; /* of each run's weight, in percent */
+};
+
 struct amounts {
-    uint64_t self[SIDE_COUNT], total[SIDE_COUNT], calls[SIDE_COUNT];
+    struct amount self, total;
+    uint64_t calls[SIDE_COUNT];
 };
 
 /* Percent of BEFORE's total. */
 struct change {
     double growth;
-    double noise; /* what sampling alone could have caused, in either direction */
+    double noise; /* what chance alone could have caused, in either direction */
 };
 
 struct function_change {
@@ -19,37 +25,61 @@ struct function_change {
     struct matched_function function;
     struct amounts amounts;
     struct change self, total;
+    double explained; /* the growth that is due to it, if it is a lead (leads.h); else 0 */
+};
+
+struct comparison_options {
+    bool by_share;
+    double per[SIDE_COUNT]; /* the items of work in a run; 0 unless costs are for each item */
+    double limit;           /* of the gate in percent, or negative */
 };
 
 struct comparison {
-    const char *names[SIDE_COUNT]; /* of the files */
-    const struct totals *sides[SIDE_COUNT];
-    bool by_share; /* each side counts as 100%, since the units differ or the user asks for it */
+    const run_list *runs;
+    struct comparison_options options;
+    char *names[SIDE_COUNT];
+    const struct totals *sides[SIDE_COUNT]; /* of the first run */
+    size_t run_counts[SIDE_COUNT];
+    struct measures sums[SIDE_COUNT];
+    bool by_share; /* each run counts as 100%, since the units differ or the user asks for it */
     bool has_calls;
     double percent_per_weight[SIDE_COUNT], sample_weight[SIDE_COUNT];
-    double deviations;
+    /* The noise is so many standard deviations of sampling, and of the spread between runs. */
+    double deviations, run_deviations;
+    double relative_variance; /* of the runs' totals, which all their parts share */
+    struct change overall;
     remark_list remarks;
 
     struct matching matching;
-    /* Both call trees in one, whose `self` is in proportion to the larger of the two. */
+    /* All call trees in one, whose `self` is in proportion to the larger of the two sides. */
     struct call_tree tree;
     struct amounts *nodes;
-    VECTOR(struct function_change) functions; /* real changes first, and of those the largest */
+    /* The leads, then those whose self time has really changed, then the rest; each by size. */
+    VECTOR(struct function_change) functions;
 };
 
-/* BEFORE's total must not be 0. */
-struct comparison comparison_build(const char *const names[SIDE_COUNT],
-                                   const struct totals *const sides[SIDE_COUNT], bool by_share);
+/* Each side must have a run, and its totals must be above 0, in one unit, and add up in 64 bits. */
+struct comparison comparison_build(const run_list *runs, struct comparison_options options);
 void comparison_free(struct comparison *comparison);
 
-struct change change_of(const struct comparison *comparison, const uint64_t weights[SIDE_COUNT]);
-bool is_beyond_noise(struct change change);
-/* "new", "gone", "grown", "shrunk", "noise" or "same" */
-const char *verdict_of(const struct function_change *function);
-/* Whether its self time has grown beyond noise, and by more than `percent` of BEFORE's total. */
-bool is_regression(const struct function_change *function, double percent);
+/* Whether their weights can be compared as they are. */
+bool have_one_unit(const struct totals *a, const struct totals *b);
 
-/* "1.25 s", or "41.0%" if shares are compared. Plain text. */
+static inline double percent_at(const struct comparison *comparison, enum side side,
+                                uint64_t weight)
+{
+    return (double)weight * comparison->percent_per_weight[side];
+}
+
+/* What one run has of a side's weight, on average. */
+uint64_t mean_of(const struct comparison *comparison, enum side side, uint64_t weight);
+
+struct change change_of(const struct comparison *comparison, const struct amount *amount);
+bool is_beyond_noise(struct change change);
+/* "new", "gone", "grown", "shrunk", "noise" or "same". `total` tells what a side does not have. */
+const char *verdict_of(struct change change, const struct amount *total);
+
+/* "1.25 s" for a run or an item, or "41.0%" if shares are compared. Plain text. */
 void describe_compared(struct buffer *text, const struct comparison *comparison, enum side side,
                        uint64_t weight);
 /* "old.data: 2,997 samples, 3.00 s of cpu-clock, 100% of stacks complete, 0 samples lost" */

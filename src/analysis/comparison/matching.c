@@ -19,7 +19,7 @@ enum family {
     FAMILY_OTHER,
 };
 
-/* One caption of one side. Its strings are the matching's, so equal ones are the same pointer. */
+/* One caption of one run. Its strings are the matching's, so equal ones are the same pointer. */
 struct candidate {
     enum family family;
     const char *name;
@@ -27,13 +27,13 @@ struct candidate {
     uint32_t line;
     const char *module; /* as much of the origin as tells it from the others of its side */
     struct namesake traits;
-    uint32_t caption;
+    uint32_t run, caption;
     uint32_t namesake; /* its position among those of its name */
 };
 
 struct matcher {
     struct matching result;
-    const struct profile *const *profiles;
+    const run_list *runs;
     const struct call_tree *trees;
     struct map build_sides; /* by build id: a bit for each side that has it */
     VECTOR(struct candidate) candidates;
@@ -44,6 +44,12 @@ struct matcher {
 static const char *intern(struct matcher *matcher, const char *text)
 {
     return string_pool_intern(&matcher->result.strings, text);
+}
+
+static const struct profile *profile_of(const struct matcher *matcher,
+                                        const struct candidate *candidate)
+{
+    return matcher->runs->items[candidate->run].totals->profile;
 }
 
 static uint64_t *sides_of_build(struct matcher *matcher, const char *build_id)
@@ -104,7 +110,7 @@ static void identify_function(struct matcher *matcher, const struct caption *cap
                               struct candidate *candidate)
 {
     struct namesake *traits = &candidate->traits;
-    const struct profile *profile = matcher->profiles[traits->side];
+    const struct profile *profile = profile_of(matcher, candidate);
     const struct function *function = &profile->functions.items[caption->function];
     const struct module *module = &profile->modules.items[function->module];
     const char *address = address_in(caption->name);
@@ -132,15 +138,17 @@ static void identify_function(struct matcher *matcher, const struct caption *cap
     }
 }
 
-static void add_candidates(struct matcher *matcher, enum side side)
+static void add_candidates(struct matcher *matcher, uint32_t run)
 {
-    const caption_list *captions = &matcher->trees[side].captions;
+    enum side side = matcher->runs->items[run].side;
+    const caption_list *captions = &matcher->trees[run].captions;
     const char *none = intern(matcher, "");
-    matcher->result.caption_of[side] = allocate(captions->count, sizeof(uint32_t));
+    matcher->result.caption_of[run] = allocate(captions->count, sizeof(uint32_t));
     for (uint32_t i = 1; i < captions->count; i++) {
         struct candidate candidate = {
             .name = none,
             .traits = {.side = side, .file = none, .signature = none, .variant = none},
+            .run = run,
             .caption = i};
         if (captions->items[i].function)
             identify_function(matcher, &captions->items[i], &candidate);
@@ -172,20 +180,20 @@ static int compare_candidates(const void *left, const void *right)
 {
     const struct candidate *a = left;
     const struct candidate *b = right;
-    return compare_functions(a, b) ?: compare_u64(a->caption, b->caption);
+    return compare_functions(a, b) ?: compare_u64(a->run, b->run) ?: compare_u64(a->caption, b->caption);
 }
 
 static const struct caption *caption_of(const struct matcher *matcher,
                                         const struct candidate *candidate)
 {
-    return &matcher->trees[candidate->traits.side].captions.items[candidate->caption];
+    return &matcher->trees[candidate->run].captions.items[candidate->caption];
 }
 
 /* A caption that is described as `model` is. `namesakes` has met the models of its name. */
 static uint32_t add_caption(struct matcher *matcher, const struct candidate *model,
                             struct namesakes *namesakes)
 {
-    const struct profile *profile = matcher->profiles[model->traits.side];
+    const struct profile *profile = profile_of(matcher, model);
     struct caption caption = *caption_of(matcher, model);
     const struct function *function = &profile->functions.items[caption.function];
     const char *module = base_name(function_origin(profile, function));
@@ -215,7 +223,7 @@ static void add_captions(struct matcher *matcher, uint32_t *captions)
     /* Two that each were alone on their side may now need to be told apart. */
     CLEANUP(namesakes_free) struct namesakes registry = {0};
     for (uint32_t i = 0; all->count > 1 && i < all->count; i++) {
-        const struct profile *profile = matcher->profiles[all->items[i].side];
+        const struct profile *profile = profile_of(matcher, matcher->models.items[i]);
         if (all->items[i].leader == i && !(all->count == 2 && all->items[!i].leader == i))
             namesakes_meet(
                 &registry, profile,
@@ -241,22 +249,22 @@ static void match_namesakes(struct matcher *matcher, struct candidate *first,
     AUTO_FREE uint32_t *captions = allocate(matcher->namesakes.count, sizeof *captions);
     add_captions(matcher, captions);
     for (const struct candidate *member = first; member < end; member++)
-        matcher->result.caption_of[member->traits.side][member->caption] =
+        matcher->result.caption_of[member->run][member->caption] =
             captions[matcher->namesakes.items[member->namesake].leader];
 }
 
-struct matching matching_build(const struct profile *const profiles[SIDE_COUNT],
-                               const struct call_tree *trees)
+struct matching matching_build(const run_list *runs, const struct call_tree *trees)
 {
-    struct matcher matcher = {.profiles = profiles, .trees = trees};
-    vector_push(&matcher.result.captions, trees[AFTER].captions.items[0]);
+    struct matcher matcher = {.runs = runs, .trees = trees};
+    matcher.result.caption_of = allocate(runs->count + 1, sizeof(uint32_t *));
+    vector_push(&matcher.result.captions, trees[runs->count - 1].captions.items[0]);
     vector_push(&matcher.result.functions, (struct matched_function){.module = ""});
-    for (enum side side = BEFORE; side < SIDE_COUNT; side++)
-        vector_for_each (module, &profiles[side]->modules)
+    vector_for_each (run, runs)
+        vector_for_each (module, &run->totals->profile->modules)
             if (*module->build_id)
-                *sides_of_build(&matcher, module->build_id) |= 1U << side;
-    add_candidates(&matcher, BEFORE);
-    add_candidates(&matcher, AFTER);
+                *sides_of_build(&matcher, module->build_id) |= 1U << run->side;
+    for (uint32_t run = 0; run < runs->count; run++)
+        add_candidates(&matcher, run);
     vector_sort(&matcher.candidates, compare_candidates);
     struct candidate *items = matcher.candidates.items;
     for (size_t first = 0, end = 0; first < matcher.candidates.count; first = end) {
@@ -275,7 +283,8 @@ void matching_free(struct matching *matching)
 {
     vector_free(&matching->captions);
     vector_free(&matching->functions);
-    free(matching->caption_of[BEFORE]);
-    free(matching->caption_of[AFTER]);
+    for (uint32_t **captions = matching->caption_of; *captions; captions++)
+        free(*captions);
+    free(matching->caption_of);
     string_pool_free(&matching->strings);
 }

@@ -63,3 +63,46 @@ double deviations_for(size_t count)
         deviations += 1.0 / 16;
     return deviations;
 }
+
+static size_t degrees_of_freedom(const size_t run_counts[SIDE_COUNT])
+{
+    return run_counts[BEFORE] + run_counts[AFTER] - SIDE_COUNT;
+}
+
+double variance_between_runs(const struct moments sides[SIDE_COUNT],
+                             const size_t run_counts[SIDE_COUNT])
+{
+    double scatter = 0;
+    double reciprocals = 0;
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
+        double count = (double)run_counts[side];
+        scatter += sides[side].squares - sides[side].sum * sides[side].sum / count;
+        reciprocals += 1 / count;
+    }
+    size_t freedom = degrees_of_freedom(run_counts);
+    return freedom && scatter > 0 ? scatter / (double)freedom * reciprocals : 0;
+}
+
+/* The chance that |t| stays below sqrt(freedom) * tan(angle): the integral of a power of cosine. */
+static double chance_within(double angle, size_t freedom)
+{
+    bool is_odd = freedom % 2;
+    double term = is_odd ? cos(angle) : 1;
+    double series = 0;
+    for (size_t power = is_odd; power + 2 <= freedom; power += 2) {
+        series += term;
+        term *= cos(angle) * cos(angle) * (double)(power + 1) / (double)(power + 2);
+    }
+    return is_odd ? (angle + sin(angle) * series) / M_PI_2 : sin(angle) * series;
+}
+
+double run_deviations_for(const size_t run_counts[SIDE_COUNT], double chance)
+{
+    size_t freedom = degrees_of_freedom(run_counts);
+    double angle = 0;
+    for (int halvings = 1; halvings <= 30; halvings++) {
+        double larger = angle + ldexp(M_PI_2, -halvings);
+        angle = chance_within(larger, freedom) < 1 - chance ? larger : angle;
+    }
+    return sqrt((double)freedom) * tan(angle);
+}

@@ -4,6 +4,7 @@
 #include <getopt.h>
 
 enum {
+    OPERAND_CODE = 1,       /* if the letters begin with '-' */
     FIRST_LONG_CODE = 0x100 /* above the letters */
 };
 
@@ -61,7 +62,9 @@ static void parser_init(struct parser *parser, const struct command *command, vo
         for (const struct option_row *row = group->rows; row->syntax; row++)
             add_known(parser, row, (char *)settings + group->offset);
     add_known(parser, &help, settings);
-    buffer_add_string(&parser->letters, command->runs_program ? "+:" : ":");
+    buffer_add_string(&parser->letters, command->runs_program   ? "+:"
+                                        : command->take_operand ? "-:"
+                                                                : ":");
     vector_for_each (option, &parser->known)
         add_to_getopt_tables(parser, option);
     vector_push(&parser->long_options, (struct option){0});
@@ -138,6 +141,10 @@ bool parse_options(const struct command *command, char **arguments, void *settin
         int before = optind ?: 1;
         int code = getopt_long(count, arguments, buffer_text(&parser.letters),
                                parser.long_options.items, NULL);
+        if (code == OPERAND_CODE) {
+            command->take_operand(settings, optarg);
+            continue;
+        }
         struct known_option *option = find_code(&parser, code);
         if (code == -1 || (option && option->row->kind == OPTION_OPERAND)) {
             *operands = arguments + (option ? before : optind);
@@ -149,6 +156,8 @@ bool parse_options(const struct command *command, char **arguments, void *settin
         if (!store(option, optarg, error))
             return false;
     }
+    while (command->take_operand && **operands)
+        command->take_operand(settings, *(*operands)++);
     if (find_code(&parser, 'h')->is_given)
         exit(print_help(command));
     return check_needs(&parser, error);

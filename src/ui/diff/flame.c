@@ -29,14 +29,15 @@ static struct flame_look look_of_change(double strength)
 }
 
 static char *new_change_line(const struct comparison *comparison, const char *title,
-                             const uint64_t weights[SIDE_COUNT])
+                             const struct amount *amount)
 {
+    const uint64_t *weights = amount->weights;
     struct buffer text = {0};
     buffer_printf(&text, "%s ", title);
     describe_compared(&text, comparison, BEFORE, weights[BEFORE]);
     buffer_add_string(&text, " before, ");
     describe_compared(&text, comparison, AFTER, weights[AFTER]);
-    struct change change = change_of(comparison, weights);
+    struct change change = change_of(comparison, amount);
     buffer_printf(&text, " after: %+.2f%%, %s the noise of %.2f%%", change.growth,
                   is_beyond_noise(change) ? "beyond" : "within", change.noise);
     return buffer_text(&text);
@@ -48,17 +49,17 @@ static struct flame_look paint(const struct flame_image *image, const struct cal
     const struct comparison *comparison =
         CONTAINER_OF(image, struct differential_image, image)->comparison;
     const struct amounts *amounts = &comparison->nodes[node - image->tree->nodes.items];
-    vector_push(details, new_change_line(comparison, "total", amounts->total));
-    vector_push(details, new_change_line(comparison, "self", amounts->self));
+    vector_push(details, new_change_line(comparison, "total", &amounts->total));
+    vector_push(details, new_change_line(comparison, "self", &amounts->self));
     vector_push(details, copy_string(comparison->matching.functions.items[node->caption].module));
-    struct change change = change_of(comparison, amounts->total);
+    struct change change = change_of(comparison, &amounts->total);
     if (!is_beyond_noise(change))
         return unchanged;
-    if (!amounts->total[AFTER])
+    if (!amounts->total.weights[AFTER])
         return look_of_change(-1);
     enum side larger = change.growth > 0 ? AFTER : BEFORE;
-    return look_of_change(
-        change.growth / ((double)amounts->total[larger] * comparison->percent_per_weight[larger]));
+    return look_of_change(change.growth /
+                          percent_at(comparison, larger, amounts->total.weights[larger]));
 }
 
 static void write_image(const struct comparison *comparison, bool inside_html,
@@ -110,16 +111,13 @@ void diff_write_html(const struct comparison *comparison, struct stream *stream)
     buffer_add_string(out, "</pre>\n</body>\n</html>\n");
 }
 
-/* Shares are written as parts of the larger total, so that the two columns can be compared. */
+/* So that the columns can be compared, both get the scale of the side with more runs or work. */
 static uint64_t folded_weight(const struct comparison *comparison, enum side side, uint64_t weight)
 {
-    const uint64_t *wholes = comparison->nodes[0].total;
-    uint64_t larger = max_u64(wholes[BEFORE], wholes[AFTER]);
-    if (!comparison->by_share || wholes[side] == larger || !weight)
-        return weight;
-    if (weight == wholes[side])
-        return larger;
-    return (uint64_t)round((double)weight / (double)wholes[side] * (double)larger);
+    const double *scales = comparison->percent_per_weight;
+    double factor = scales[side] / fmin(scales[BEFORE], scales[AFTER]);
+    double scaled = round((double)weight * factor);
+    return factor <= 1 ? weight : scaled < (double)UINT64_MAX ? (uint64_t)scaled : UINT64_MAX;
 }
 
 void diff_write_folded(const struct comparison *comparison, struct stream *stream)
@@ -129,7 +127,7 @@ void diff_write_folded(const struct comparison *comparison, struct stream *strea
     VECTOR(size_t) ends = {0}; /* of the path's parts, by depth */
     for (size_t i = 0; i < tree->nodes.count; i++) {
         const struct call_node *node = &tree->nodes.items[i];
-        const uint64_t *self = comparison->nodes[i].self;
+        const uint64_t *self = comparison->nodes[i].self.weights;
         vector_resize(&ends, (size_t)node->depth + 1);
         if (node->depth) {
             path.size = ends.items[node->depth - 1];

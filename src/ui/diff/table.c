@@ -1,46 +1,93 @@
-/* A comparison as a table of functions, in text and in JSON. */
-#include "ui/diff/diff.h"
+/* A comparison as tables of functions in plain text. */
+#include "ui/diff/table.h"
 
 #include "base/text.h"
-#include "io/json.h"
+#include "ui/diff/diff.h"
 #include "ui/fields.h"
 #include "ui/table.h"
+
+#include <math.h>
+
+/* A change of self time that is this near to that of the total says the same. */
+#define SELF_TOLERANCE 0.2
 
 enum {
     /* Rows that only noise has changed are many, and say little. */
     NOISE_ROWS_SHOWN = 15,
 };
 
-static void add_columns(struct table *table, const struct comparison *comparison)
+/* A table is about self time, or about the totals of the leads. */
+static void add_columns(struct table *table, const struct comparison *comparison, bool of_leads)
 {
-    table_column(table, "Self", ALIGN_RIGHT);
+    table_column(table, of_leads ? "Total" : "Self", ALIGN_RIGHT);
     table_column(table, "Noise", ALIGN_RIGHT);
     table_column(table, "Verdict", ALIGN_LEFT);
     table_column(table, "Before", ALIGN_RIGHT);
     table_column(table, "After", ALIGN_RIGHT);
-    table_column(table, "Total", ALIGN_RIGHT);
+    table_column(table, of_leads ? "Itself" : "Total", ALIGN_RIGHT);
     if (comparison->has_calls)
         table_column(table, "Calls", ALIGN_RIGHT);
     table_column(table, "Module", ALIGN_LEFT);
     table_column(table, "Function", ALIGN_LEFT);
 }
 
-static void add_row(struct table *table, const struct comparison *comparison,
-                    const struct function_change *function)
+void describe_own_change(struct buffer *text, const struct comparison *comparison,
+                         const struct amount *amount)
 {
-    buffer_printf(table_cell(table), "%+.2f%%", function->self.growth);
-    buffer_printf(table_cell(table), "%.2f%%", function->self.noise);
-    buffer_add_string(table_cell(table), verdict_of(function));
+    double before = percent_at(comparison, BEFORE, amount->weights[BEFORE]);
+    double after = percent_at(comparison, AFTER, amount->weights[AFTER]);
+    if (before > 0)
+        buffer_printf(text, "%+.0f%%", 100 * (after / before - 1));
+    else
+        buffer_add_string(text, "-");
+}
+
+const char *module_shown_for(const struct function_change *function)
+{
+    const char *nowhere = function->function.kind == CODE_KERNEL ? "[kernel]" : "-";
+    return *function->function.module ? function->function.module : nowhere;
+}
+
+static void add_row(struct table *table, const struct comparison *comparison,
+                    const struct function_change *function, bool of_leads)
+{
+    const struct amounts *amounts = &function->amounts;
+    const struct amount *amount = of_leads ? &amounts->total : &amounts->self;
+    struct change change = of_leads ? function->total : function->self;
+    buffer_printf(table_cell(table), "%+.2f%%", change.growth);
+    buffer_printf(table_cell(table), "%.2f%%", change.noise);
+    buffer_add_string(table_cell(table), verdict_of(change, &amounts->total));
     for (enum side side = BEFORE; side < SIDE_COUNT; side++)
-        describe_compared(table_cell(table), comparison, side, function->amounts.self[side]);
-    buffer_printf(table_cell(table), "%+.2f%%", function->total.growth);
+        describe_compared(table_cell(table), comparison, side, amount->weights[side]);
+    if (of_leads)
+        describe_own_change(table_cell(table), comparison, amount);
+    else
+        buffer_printf(table_cell(table), "%+.2f%%", function->total.growth);
     if (comparison->has_calls)
         buffer_printf(table_cell(table), "%s -> %s",
-                      count_text(function->amounts.calls[BEFORE]).text,
-                      count_text(function->amounts.calls[AFTER]).text);
-    const char *nowhere = function->function.kind == CODE_KERNEL ? "[kernel]" : "-";
-    table_module(table, *function->function.module ? function->function.module : nowhere);
+                      count_text(mean_of(comparison, BEFORE, amounts->calls[BEFORE])).text,
+                      count_text(mean_of(comparison, AFTER, amounts->calls[AFTER])).text);
+    table_module(table, module_shown_for(function));
     describe_name_and_line(table_cell(table), function->caption);
+}
+
+void describe_overall(struct buffer *text, const struct comparison *comparison)
+{
+    const double *per = comparison->options.per;
+    buffer_printf(text, "%+.2f%%, %s the noise of %.2f%%: from ", comparison->overall.growth,
+                  is_beyond_noise(comparison->overall) ? "beyond" : "within",
+                  comparison->overall.noise);
+    describe_compared(text, comparison, BEFORE, comparison->sums[BEFORE].weight);
+    buffer_add_string(text, " to ");
+    describe_compared(text, comparison, AFTER, comparison->sums[AFTER].weight);
+    if (per[BEFORE])
+        buffer_printf(text, " for each of %.15g and %.15g items", per[BEFORE], per[AFTER]);
+}
+
+const char *unit_of_changes(const struct comparison *comparison)
+{
+    return comparison->by_share ? "in percentage points of each file's own total"
+                                : "in percent of the total before";
 }
 
 static void add_header(struct buffer *out, const struct comparison *comparison)
@@ -51,86 +98,57 @@ static void add_header(struct buffer *out, const struct comparison *comparison)
         add_field(out, side == BEFORE ? "Before:" : "After:", buffer_text(&text));
     }
     if (!comparison->by_share) {
-        buffer_printf(&text, "%+.2f%%", change_of(comparison, comparison->nodes[0].total).growth);
+        describe_overall(&text, comparison);
         add_field(out, "Overall:", buffer_text(&text));
     }
-    add_field(out, "Changes:",
-              comparison->by_share ? "in percentage points of each file's own total"
-                                   : "in percent of the total before");
+    add_field(out, "Changes:", unit_of_changes(comparison));
     vector_for_each (remark, &comparison->remarks)
         add_field(out, "Note:", *remark);
 }
 
+/* Leads that have changed only in their self time head the other table anyway. */
+static void add_leads(struct buffer *out, const struct comparison *comparison)
+{
+    bool says_more = false;
+    vector_for_each (function, &comparison->functions)
+        says_more |= function->explained &&
+                     (!is_beyond_noise(function->self) ||
+                      fabs(function->self.growth / function->total.growth - 1) > SELF_TOLERANCE);
+    struct table table = {0};
+    add_columns(&table, comparison, true);
+    vector_for_each (function, &comparison->functions)
+        if (says_more && function->explained)
+            add_row(&table, comparison, function, true);
+    table_finish(&table, out);
+}
+
+static int compare_self_changes(const void *left, const void *right)
+{
+    const struct function_change *a = *(const struct function_change *const *)left;
+    const struct function_change *b = *(const struct function_change *const *)right;
+    double excess = fabs(b->self.growth) - fabs(a->self.growth);
+    return is_beyond_noise(b->self) - is_beyond_noise(a->self)
+               ?: (excess > 0) - (excess < 0) ?: (a > b) - (a < b);
+}
+
 void diff_write_text(const struct comparison *comparison, struct stream *stream)
 {
-    struct table table = {0};
-    add_columns(&table, comparison);
-    size_t within_noise = 0;
-    vector_for_each (function, &comparison->functions) {
-        if (!function->amounts.self[BEFORE] && !function->amounts.self[AFTER])
-            continue;
-        if (is_beyond_noise(function->self) || ++within_noise <= NOISE_ROWS_SHOWN)
-            add_row(&table, comparison, function);
-    }
     add_header(&stream->pending, comparison);
+    add_leads(&stream->pending, comparison);
+    VECTOR(const struct function_change *) rows = {0};
+    vector_for_each (function, &comparison->functions)
+        if (function->amounts.self.weights[BEFORE] || function->amounts.self.weights[AFTER])
+            vector_push(&rows, function);
+    vector_sort(&rows, compare_self_changes);
+    struct table table = {0};
+    add_columns(&table, comparison, false);
+    size_t within_noise = 0;
+    vector_for_each (row, &rows)
+        if (is_beyond_noise((*row)->self) || ++within_noise <= NOISE_ROWS_SHOWN)
+            add_row(&table, comparison, *row, false);
+    vector_free(&rows);
     table_finish(&table, &stream->pending);
     if (within_noise > NOISE_ROWS_SHOWN)
         buffer_printf(&stream->pending, "  and %zu more within noise, which --json lists\n",
                       within_noise - NOISE_ROWS_SHOWN);
-}
-
-static const char *const side_keys[SIDE_COUNT] = {"before", "after"};
-
-static void add_json_side(struct json *json, const struct comparison *comparison, enum side side)
-{
-    const struct totals *totals = comparison->sides[side];
-    json_object(json, side_keys[side]);
-    json_text(json, "file", comparison->names[side]);
-    json_text(json, "event", totals->type.name);
-    json_text(json, "unit", totals->type.unit);
-    json_number(json, "samples", totals->event->measures.samples);
-    json_number(json, "total", totals->event->measures.weight);
-    json_end(json);
-}
-
-static void add_json_function(struct json *json, const struct comparison *comparison,
-                              const struct function_change *function)
-{
-    json_object(json, NULL);
-    json_text(json, "name", function->caption->name);
-    json_text(json, "module", function->function.module);
-    json_text(json, "kind",
-              function->caption->function ? code_kind_name(function->function.kind) : "process");
-    if (comparison->sides[BEFORE]->filters->lines)
-        json_number(json, "line", function->caption->line);
-    json_real(json, "change", function->self.growth);
-    json_real(json, "noise", function->self.noise);
-    json_text(json, "verdict", verdict_of(function));
-    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
-        json_object(json, side_keys[side]);
-        json_number(json, "self", function->amounts.self[side]);
-        json_number(json, "total", function->amounts.total[side]);
-        if (comparison->has_calls)
-            json_number(json, "calls", function->amounts.calls[side]);
-        json_end(json);
-    }
-    json_end(json);
-}
-
-void diff_write_json(const struct comparison *comparison, struct stream *stream)
-{
-    struct json *json = &(struct json){.out = &stream->pending};
-    json_object(json, NULL);
-    json_text(json, "compared", comparison->by_share ? "shares" : "amounts");
-    add_json_side(json, comparison, BEFORE);
-    add_json_side(json, comparison, AFTER);
-    json_rows(json, "notes");
-    vector_for_each (remark, &comparison->remarks)
-        json_text(json, NULL, *remark);
-    json_end(json);
-    json_rows(json, "functions");
-    vector_for_each (function, &comparison->functions)
-        add_json_function(json, comparison, function);
-    json_end(json);
-    json_finish(json);
 }
