@@ -1,7 +1,9 @@
 #include "ui/names.h"
 
+#include "base/map.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "process/source/access.h"
 #include "profile/level.h"
 #include "profile/namesakes.h"
 #include "profile/package.h"
@@ -193,4 +195,49 @@ bool find_functions(const struct profile *profile, const char *name, function_li
     fail(error, "`stackwell report` lists those that were; --all-frames adds the interpreter's.",
          "no function called '%s' was sampled", name);
     return similar.size && fail_remedy(error, "Did you mean: %s?", buffer_text(&similar));
+}
+
+static text_list source_files_of(const struct profile *profile)
+{
+    text_list paths = {0};
+    CLEANUP(map_free) struct map seen = {0};
+    vector_for_each (frame, &profile->frames)
+        for (uint32_t i = 0; i < frame->location_count; i++) {
+            const struct location *location = &frame->locations[i];
+            const char *path = location->line && *location->file
+                                   ? location->file
+                                   : profile->functions.items[location->function].file;
+            if (*path && !map_insert(&seen, (uintptr_t)path)->number++)
+                vector_push(&paths, path);
+        }
+    return paths;
+}
+
+static bool leads_to(const char *path, const char *real_path)
+{
+    bool may_be = real_path && strcmp(base_name(path), base_name(real_path)) == 0;
+    AUTO_FREE char *real = may_be ? realpath(path, NULL) : NULL;
+    return real && strcmp(real, real_path) == 0;
+}
+
+bool find_source_files(const struct profile *profile, const char *name, text_list *found,
+                       struct error *error)
+{
+    AUTO_FREE text_list paths = source_files_of(profile);
+    AUTO_FREE char *real = realpath(name, NULL);
+    vector_for_each (path, &paths)
+        if (leads_to(*path, real))
+            vector_push(found, *path);
+    const char *ending = starts_with(name, "./") ? name + 2 : name;
+    for (size_t i = 0, exact = found->count; i < paths.count && !exact; i++)
+        if (*ending && ends_after(paths.items[i], ending, "/"))
+            vector_push(found, paths.items[i]);
+    if (found->count || strchr(name, ':') || !(strchr(name, '/') || has_source_ending(name)))
+        return found->count;
+    fail(error, "`stackwell report --lines` lists the files that have some.",
+         "no file called '%s' has samples", name);
+    vector_for_each (path, &paths)
+        if (distance(base_name(*path), base_name(name)) <= 2)
+            return fail_remedy(error, "Did you mean: %s?", *path);
+    return false;
 }

@@ -13,6 +13,13 @@ typedef VECTOR(function_id) function_list;
 bool find_functions(const struct profile *profile, const char *name, function_list *found,
                     struct error *error);
 
+/*
+ * Appends the source files of the profile that `name` stands for: the file that it leads to, or
+ * else those whose paths end in it. It leaves the error alone unless the name looks like a file's.
+ */
+bool find_source_files(const struct profile *profile, const char *name, text_list *found,
+                       struct error *error);
+
 /* The name with "<...>" for the arguments of each template. */
 void add_short_name(struct buffer *text, const char *name);
 /* "libc.so.6", "app.py", "flask/app.py", "[kernel]" or "-" */

@@ -4,6 +4,7 @@
 
 struct builder {
     const struct cost_tree *tree;
+    const char *path; /* the file that is wanted, or NULL for the function of `costs` */
     struct line_costs costs;
     struct hash_index line_index;
     struct fold by_callee;      /* by the position of the line and the callee */
@@ -11,11 +12,16 @@ struct builder {
     struct map inlined;
 };
 
+static const char *file_of(const struct builder *builder, const struct location *location)
+{
+    return *location->file && location->line
+               ? location->file
+               : builder->tree->profile->functions.items[location->function].file;
+}
+
 static uint32_t intern_line(struct builder *builder, const struct location *location)
 {
-    const char *file = *location->file && location->line
-                           ? location->file
-                           : builder->tree->profile->functions.items[location->function].file;
+    const char *file = file_of(builder, location);
     uint64_t hash = hash_mix((uintptr_t)file, location->line);
     hash_index_for_each (probe, &builder->line_index, hash) {
         const struct line_cost *known = &builder->costs.lines.items[probe.row];
@@ -54,7 +60,8 @@ static void fold_nodes(struct builder *builder, function_id host)
         }
         if (is_in_function)
             note_inlined(builder, function);
-        if (function == builder->costs.function && (is_in_host || !host)) {
+        if (builder->path ? file_of(builder, node->location) == builder->path
+                          : function == builder->costs.function && (is_in_host || !host)) {
             lines[id] = intern_line(builder, node->location) + 1;
             fold_tree_node(&builder->costs.lines.items[lines[id] - 1].sum, tree, id);
             fold_tree_node(&builder->costs.sum, tree, id);
@@ -64,16 +71,22 @@ static void fold_nodes(struct builder *builder, function_id host)
     }
 }
 
+bool line_cost_add_callee(struct line_cost *cost, function_id callee, uint64_t weight)
+{
+    if (cost->callee_count++ && weight <= cost->callee_weight)
+        return false;
+    cost->callee_weight = weight;
+    cost->callee = callee;
+    return true;
+}
+
 static void choose_callees(struct builder *builder)
 {
     struct line_costs *costs = &builder->costs;
     vector_for_each (row, &builder->by_callee.rows) {
         struct line_cost *cost = &costs->lines.items[row->key >> 32];
-        if (!cost->callee_count++ || row->sum.cost.total > cost->callee_weight) {
-            cost->callee_weight = row->sum.cost.total;
-            cost->callee = (function_id)row->key;
+        if (line_cost_add_callee(cost, (function_id)row->key, row->sum.cost.total))
             cost->callee_is_inlined = map_find(&builder->inlined_callees, row->key);
-        }
     }
 }
 
@@ -87,10 +100,10 @@ static int compare_lines(const void *left, const void *right, void *own_file)
     return order ? order : strcmp(a->file, b->file);
 }
 
-struct line_costs line_costs_of(const struct cost_tree *tree, function_id function,
-                                function_id host)
+static struct line_costs build(const struct cost_tree *tree, function_id function, function_id host,
+                               const char *path)
 {
-    struct builder builder = {.tree = tree, .costs = {.function = function}};
+    struct builder builder = {.tree = tree, .path = path, .costs = {.function = function}};
     vector_reserve(&builder.costs.lines, 1);
     fold_nodes(&builder, host);
     choose_callees(&builder);
@@ -101,6 +114,17 @@ struct line_costs line_costs_of(const struct cost_tree *tree, function_id functi
     map_free(&builder.inlined_callees);
     map_free(&builder.inlined);
     return builder.costs;
+}
+
+struct line_costs line_costs_of(const struct cost_tree *tree, function_id function,
+                                function_id host)
+{
+    return build(tree, function, host, NULL);
+}
+
+struct line_costs line_costs_of_file(const struct cost_tree *tree, const char *path)
+{
+    return build(tree, 0, 0, path);
 }
 
 void line_costs_free(struct line_costs *costs)

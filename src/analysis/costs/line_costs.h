@@ -1,4 +1,4 @@
-/* The cost of each source line of one function. It borrows the strings of the profile. */
+/* The cost of each source line of a function or a file. It borrows the strings of the profile. */
 #pragma once
 
 #include "analysis/costs/cost_tree.h"
@@ -14,7 +14,7 @@ struct line_cost {
 };
 
 struct line_costs {
-    function_id function;
+    function_id function; /* 0 for a file */
     struct folded_cost sum;
     VECTOR(struct line_cost) lines; /* those of the function's own file first; by file and line */
     VECTOR(function_id) inlined;    /* what is inlined into it, at any depth */
@@ -23,7 +23,12 @@ struct line_costs {
 /* With a `host`, only the copies of the function that are inlined into that one count. */
 struct line_costs line_costs_of(const struct cost_tree *tree, function_id function,
                                 function_id host);
+/* Of all functions with lines in a file, whose path the profile has interned. */
+struct line_costs line_costs_of_file(const struct cost_tree *tree, const char *path);
 void line_costs_free(struct line_costs *costs);
+
+/* Give each callee once. True if it is the costliest so far. */
+bool line_cost_add_callee(struct line_cost *cost, function_id callee, uint64_t weight);
 
 /* The line with the largest total, preferring one that has a number. NULL if there is none. */
 const struct line_cost *line_costs_hottest(const struct line_costs *costs);

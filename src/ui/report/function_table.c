@@ -96,29 +96,33 @@ static void add_row(struct function_table *table, const struct function_cost *co
     add_identity(table, cost, "");
 }
 
-void function_table_add_flat(struct buffer *out, const struct totals *totals, size_t top)
+void function_table_add_flat(struct buffer *out, const struct totals *totals,
+                             struct row_choice rows)
 {
     CLEANUP(call_graph_free) struct call_graph graph = call_graph_build(totals);
-    struct function_table table = start_table(totals, true, top ? TOP_NAME_WIDTH : SIZE_MAX);
+    sort_functions(&graph, rows.order);
+    struct function_table table = start_table(totals, true, SIZE_MAX);
+    for (size_t i = 0; i < rows_shown(rows, graph.functions.count); i++)
+        add_row(&table, &graph.functions.items[i]);
+    table_finish(&table.text, out);
+    add_rows_left_out(out, rows, graph.functions.count);
+}
+
+void function_table_add_short(struct buffer *out, const struct totals *totals, size_t top)
+{
+    CLEANUP(call_graph_free) struct call_graph graph = call_graph_build(totals);
+    struct function_table table = start_table(totals, true, TOP_NAME_WIDTH);
     vector_for_each (cost, &graph.functions)
-        if (!top || ((size_t)(cost - graph.functions.items) < top && (cost->self || cost->calls)))
+        if ((size_t)(cost - graph.functions.items) < top && (cost->self || cost->calls))
             add_row(&table, cost);
     table_finish(&table.text, out);
 }
 
-/* A function's place in the order of totals, and its calls with the largest first. */
+/* A function's calls, with the largest first. */
 struct neighbourhood {
     const struct function_cost *cost;
     VECTOR(const struct call_edge *) callers, callees;
 };
-
-static int compare_totals(const void *left, const void *right)
-{
-    const struct function_cost *a = ((const struct neighbourhood *)left)->cost;
-    const struct function_cost *b = ((const struct neighbourhood *)right)->cost;
-    int order = compare_u64(b->total, a->total);
-    return order ? order : (a < b) - (a > b);
-}
 
 static void add_neighbour(struct function_table *table, const struct call_graph *graph,
                           const struct call_edge *edge, uint32_t function, const char *marker)
@@ -129,9 +133,11 @@ static void add_neighbour(struct function_table *table, const struct call_graph 
     add_identity(table, &graph->functions.items[function], marker);
 }
 
-void function_table_add_graph(struct buffer *out, const struct totals *totals)
+void function_table_add_graph(struct buffer *out, const struct totals *totals,
+                              struct row_choice rows)
 {
     CLEANUP(call_graph_free) struct call_graph graph = call_graph_build(totals);
+    sort_functions(&graph, rows.order ?: ORDER_TOTAL);
     call_graph_connect(&graph);
     size_t count = graph.functions.count;
     AUTO_FREE struct neighbourhood *blocks = allocate(count, sizeof *blocks);
@@ -141,17 +147,19 @@ void function_table_add_graph(struct buffer *out, const struct totals *totals)
         vector_push(&blocks[edge->callee].callers, edge);
         vector_push(&blocks[edge->caller].callees, edge);
     }
-    qsort(blocks, count, sizeof *blocks, compare_totals);
     struct function_table table = start_table(totals, false, SIZE_MAX);
-    for (struct neighbourhood *block = blocks; block < blocks + count; block++) {
+    for (struct neighbourhood *block = blocks; block < blocks + rows_shown(rows, count); block++) {
         table_blank_row(&table.text);
         add_row(&table, block->cost);
         vector_for_each (edge, &block->callers)
             add_neighbour(&table, &graph, *edge, (*edge)->caller, "  called by ");
         vector_for_each (edge, &block->callees)
             add_neighbour(&table, &graph, *edge, (*edge)->callee, "  calls ");
-        vector_free(&block->callers);
-        vector_free(&block->callees);
+    }
+    for (size_t i = 0; i < count; i++) {
+        vector_free(&blocks[i].callers);
+        vector_free(&blocks[i].callees);
     }
     table_finish(&table.text, out);
+    add_rows_left_out(out, rows, count);
 }

@@ -1,9 +1,13 @@
 /* The functions in a text report. Where calls were counted, the columns are those of gprof. */
 #pragma once
 
-#include "analysis/totals.h"
+#include "ui/report/row_choice.h"
 
-/* Every function by its own time, or unless `top` is 0, so many with long names shortened. */
-void function_table_add_flat(struct buffer *out, const struct totals *totals, size_t top);
-/* Every function by its total, each with its callers and callees. */
-void function_table_add_graph(struct buffer *out, const struct totals *totals);
+/* The usual order is by their own time. */
+void function_table_add_flat(struct buffer *out, const struct totals *totals,
+                             struct row_choice rows);
+/* The first so many of those that have a cost of their own, with long names shortened. */
+void function_table_add_short(struct buffer *out, const struct totals *totals, size_t top);
+/* Each with its callers and callees. The usual order is by their totals. */
+void function_table_add_graph(struct buffer *out, const struct totals *totals,
+                              struct row_choice rows);

@@ -105,6 +105,8 @@ static void add_edges(struct json *json, const struct totals *totals,
 {
     json_rows(json, "graph");
     vector_for_each (edge, &graph->edges) {
+        if (edge->is_indirect)
+            continue;
         json_object(json, NULL);
         json_number(json, "caller", edge->caller);
         json_number(json, "callee", edge->callee);
@@ -138,9 +140,10 @@ static void add_tasks(struct json *json, const struct totals *totals, bool threa
     json_end(json);
 }
 
-static void add_groups(struct json *json, const struct totals *totals)
+static void add_groups(struct json *json, const struct totals *totals, struct row_choice choice)
 {
     AUTO_FREE subtotal_list rows = subtotals_by_group(totals);
+    rows.count = rows_shown(choice, rows.count);
     json_rows(json, "groups");
     vector_for_each (row, &rows) {
         json_object(json, NULL);
@@ -250,9 +253,12 @@ static void add_memory(struct json *json, const struct totals *totals)
     json_end(json);
 }
 
-void report_json(struct buffer *out, const struct totals *totals, bool with_graph)
+void report_json(struct buffer *out, const struct totals *totals, bool with_graph,
+                 struct row_choice rows)
 {
     CLEANUP(call_graph_free) struct call_graph graph = call_graph_build(totals);
+    sort_functions(&graph, rows.order);
+    graph.functions.count = rows_shown(rows, graph.functions.count);
     struct json *json = &(struct json){.out = out};
     json_object(json, NULL);
     json_text(json, "sampler", profile_property(totals->profile, PROPERTY_SAMPLER));
@@ -266,7 +272,7 @@ void report_json(struct buffer *out, const struct totals *totals, bool with_grap
     add_tasks(json, totals, false);
     add_tasks(json, totals, true);
     if (totals->filters->by.count)
-        add_groups(json, totals);
+        add_groups(json, totals, rows);
     add_waits(json, totals);
     add_gaps(json, totals);
     add_notes(json, totals->profile);

@@ -17,6 +17,7 @@ struct section {
     const struct line_cost *first, *end;
     struct source_file file;
     uint32_t definition; /* 0 if it is elsewhere or unknown */
+    bool is_whole_file;  /* the costs are not those of one function */
 };
 
 static void add_row(listing *rows, enum listing_row_kind kind, const char *text)
@@ -75,6 +76,10 @@ static void add_lines(struct section *section, enum listing_extent extent)
         add_line(section, cost->line, cost);
         next = (uint64_t)cost->line + 1;
     }
+    if (section->is_whole_file && !whole) {
+        add_stretch(section, next, UINT64_MAX, true);
+        return;
+    }
     uint64_t end = has_start
                        ? last_line_of_function(&section->file, section->definition, next - 1) + 1
                        : next + CONTEXT;
@@ -97,6 +102,9 @@ static void add_section(struct section *section, const struct source_finder *sou
             add_row(section->rows, LISTING_NOTE, error.remedy);
     } else if (section->file.doubt) {
         add_row(section->rows, LISTING_NOTE, section->file.doubt);
+    } else if (section->is_whole_file && section->file.keeper) {
+        add_row(section->rows, LISTING_NOTE,
+                "The file has changed or is not there, so these are only the recorded lines.");
     }
     add_lines(section, extent);
     source_file_free(&section->file);
@@ -116,6 +124,7 @@ listing listing_of(const struct profile *profile, const struct source_finder *so
             .first = first,
             .end = first + (end - start),
             .definition = first->file == function->file ? function->line : 0,
+            .is_whole_file = !costs->function,
         };
         add_section(&section, sources, start ? LISTING_FUNCTION : extent);
     }
@@ -135,6 +144,8 @@ bool check_has_lines(const struct profile *profile, const struct line_costs *cos
     const struct line_cost *hottest = line_costs_hottest(costs);
     if (hottest && hottest->line)
         return true;
+    if (!costs->function && hottest)
+        return fail(error, "The input has only its name.", "%s has no line numbers", hottest->file);
     const struct function *function = &profile->functions.items[costs->function];
     const char *remedy = "The input has none for this kind of code.";
     if (function->kind == CODE_KERNEL)

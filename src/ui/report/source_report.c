@@ -1,15 +1,14 @@
 #include "ui/report/report.h"
 
+#include "base/system.h"
 #include "base/text.h"
-#include "ui/fields.h"
 #include "ui/names.h"
-#include "ui/report/listing.h"
+#include "ui/report/listing_text.h"
 
 enum {
     NAMESAKES_MAX = 20,
     INLINED_MAX = 10,
     INLINED_PERCENT_MIN = 1,
-    CALLEE_SIZE_MAX = 100,
 };
 
 typedef VECTOR(struct line_costs) cost_list; /* largest first */
@@ -26,98 +25,46 @@ static int compare_costs(const void *left, const void *right)
     const struct line_costs *a = left;
     const struct line_costs *b = right;
     int order = compare_u64(b->sum.cost.total, a->sum.cost.total);
-    return order ? order : compare_u64(a->function, b->function);
+    return order ?: compare_u64(a->function, b->function) ?: strcmp(a->lines.items->file, b->lines.items->file);
+}
+
+/* Takes the costs. */
+static void add_if_any(cost_list *list, struct line_costs costs)
+{
+    if (costs.lines.count)
+        vector_push(list, costs);
+    else
+        line_costs_free(&costs);
 }
 
 static cost_list costs_of(const struct cost_tree *tree, const function_id *functions, size_t count,
                           function_id host)
 {
     cost_list list = {0};
-    for (size_t i = 0; i < count; i++) {
-        struct line_costs costs = line_costs_of(tree, functions[i], host);
-        if (costs.lines.count)
-            vector_push(&list, costs);
-        else
-            line_costs_free(&costs);
-    }
+    for (size_t i = 0; i < count; i++)
+        add_if_any(&list, line_costs_of(tree, functions[i], host));
     vector_sort(&list, compare_costs);
     return list;
-}
-
-static void add_share(struct buffer *line, const struct totals *totals, uint64_t weight)
-{
-    if (weight)
-        buffer_printf(line, "%6.2f%% ", percent_of(weight, totals->event->measures.weight));
-    else
-        buffer_printf(line, "%8s", "");
-}
-
-/* Everything goes through here, and so is escaped. */
-static void end_line(struct buffer *out, struct buffer *line)
-{
-    while (line->size && line->bytes[line->size - 1] == ' ')
-        line->size--;
-    add_printable_line(out, buffer_text(line));
-    line->size = 0;
-}
-
-static void add_source_line(struct buffer *line, const struct totals *totals,
-                            const struct listing_row *row)
-{
-    add_share(line, totals, row->cost ? row->cost->sum.cost.self : 0);
-    add_share(line, totals, row->cost ? row->cost->sum.cost.total : 0);
-    buffer_printf(line, "%6.0u  %s", row->line, row->text);
-    CLEANUP(buffer_free) struct buffer callees = {0};
-    if (row->cost)
-        describe_callees(&callees, totals->profile, row->cost);
-    if (!callees.size)
-        return;
-    buffer_add_string(line, *row->text ? "    -> " : "-> ");
-    if (callees.size > CALLEE_SIZE_MAX)
-        add_short_name(line, buffer_text(&callees));
-    else
-        buffer_add_string(line, buffer_text(&callees));
-}
-
-static void add_heading(struct buffer *line, const struct totals *totals,
-                        const struct line_costs *costs, function_id host)
-{
-    const struct profile *profile = totals->profile;
-    buffer_add_string(line, profile->functions.items[costs->function].name);
-    if (host)
-        buffer_printf(line, " [inlined in %s]", profile->functions.items[host].name);
-    else
-        buffer_printf(line, " (%s)", module_name_of(profile, costs->function));
-    buffer_printf(line, ": self %.2f%% (",
-                  percent_of(costs->sum.cost.self, totals->event->measures.weight));
-    describe_weight(line, totals, costs->sum.cost.self);
-    buffer_printf(line, "), total %.2f%% (",
-                  percent_of(costs->sum.cost.total, totals->event->measures.weight));
-    describe_weight(line, totals, costs->sum.cost.total);
-    buffer_add_byte(line, ')');
 }
 
 static void add_function(struct buffer *out, const struct totals *totals,
                          const struct source_finder *sources, const struct line_costs *costs,
                          function_id host)
 {
-    CLEANUP(buffer_free) struct buffer line = {0};
-    buffer_add_byte(out, '\n');
-    add_heading(&line, totals, costs, host);
-    end_line(out, &line);
+    AUTO_FREE char *title = title_of_function(totals->profile, costs->function, host);
+    add_listing_heading(out, totals, title, &costs->sum.cost);
     CLEANUP(listing_free)
     listing rows = listing_of(totals->profile, sources, costs, LISTING_FUNCTION);
-    bool has_titles = false;
-    vector_for_each (row, &rows) {
-        if (row->kind == LISTING_LINE && !has_titles)
-            buffer_printf(out, "%7s %7s %6s\n", "Self", "Total", "Line");
-        has_titles |= row->kind == LISTING_LINE;
-        if (row->kind == LISTING_LINE)
-            add_source_line(&line, totals, row);
-        else
-            buffer_printf(&line, "%*s", row->kind == LISTING_SKIPPED ? 22 : 0, row->text);
-        end_line(out, &line);
-    }
+    add_listing(out, totals, &rows);
+}
+
+static void add_file(struct buffer *out, const struct totals *totals,
+                     const struct source_finder *sources, const struct line_costs *costs)
+{
+    add_listing_heading(out, totals, base_name(costs->lines.items->file), &costs->sum.cost);
+    CLEANUP(listing_free)
+    listing rows = listing_of(totals->profile, sources, costs, LISTING_WHOLE_FILE);
+    add_listing(out, totals, &rows);
 }
 
 static void add_inlined(struct buffer *out, const struct totals *totals,
@@ -144,29 +91,45 @@ static bool check_any_has_lines(const struct totals *totals, const cost_list *li
     return false;
 }
 
+static bool find_costs(const struct cost_tree *tree, const char *name, cost_list *list,
+                       struct error *error)
+{
+    AUTO_FREE function_list functions = {0};
+    if (find_functions(tree->profile, name, &functions, error)) {
+        *list = costs_of(tree, functions.items, functions.count, 0);
+        return true;
+    }
+    AUTO_FREE text_list paths = {0};
+    if (!find_source_files(tree->profile, name, &paths, error))
+        return false;
+    vector_for_each (path, &paths)
+        add_if_any(list, line_costs_of_file(tree, *path));
+    vector_sort(list, compare_costs);
+    return true;
+}
+
 bool report_source(struct buffer *out, const struct totals *totals, const char *name,
                    struct error *error)
 {
-    AUTO_FREE function_list found = {0};
-    bool exists = find_functions(totals->profile, name, &found, error);
     CLEANUP(cost_tree_free) struct cost_tree tree = cost_tree_of(totals);
-    CLEANUP(cost_list_free) cost_list list = costs_of(&tree, found.items, found.count, 0);
-    if (!exists || !check_any_has_lines(totals, &list, name, error))
+    CLEANUP(cost_list_free) cost_list list = {0};
+    if (!find_costs(&tree, name, &list, error) || !check_any_has_lines(totals, &list, name, error))
         return false;
-    CLEANUP(buffer_free) struct buffer line = {0};
-    buffer_add_string(&line, "Shares are of ");
-    describe_amount(&line, totals);
-    buffer_add_string(&line, "; ");
-    describe_trust(&line, totals);
-    end_line(out, &line);
+    add_basis_of_shares(out, totals);
     if (list.count > 1)
-        buffer_printf(out, "%zu functions match; --source FILE:NAME chooses among them.\n",
-                      list.count);
+        buffer_printf(out, "%zu %s chooses among them.\n", list.count,
+                      list.items->function ? "functions match; --source FILE:NAME"
+                                           : "files match; more of the path");
     CLEANUP(source_finder_free)
     struct source_finder sources = source_finder_new(totals, SOURCE_FOR_USER);
     for (size_t i = 0; i < min_u64(list.count, NAMESAKES_MAX); i++) {
-        add_function(out, totals, &sources, &list.items[i], 0);
-        add_inlined(out, totals, &tree, &sources, &list.items[i]);
+        const struct line_costs *costs = &list.items[i];
+        if (costs->function) {
+            add_function(out, totals, &sources, costs, 0);
+            add_inlined(out, totals, &tree, &sources, costs);
+        } else {
+            add_file(out, totals, &sources, costs);
+        }
     }
     if (list.count > NAMESAKES_MAX)
         buffer_printf(out, "\nand %zu cheaper ones\n", list.count - NAMESAKES_MAX);

@@ -114,7 +114,7 @@ static void add_waits(struct buffer *out, const struct totals *totals, size_t ro
     table_finish(&table, out);
 }
 
-static void add_groups(struct buffer *out, const struct totals *totals)
+static void add_groups(struct buffer *out, const struct totals *totals, struct row_choice choice)
 {
     AUTO_FREE subtotal_list rows = subtotals_by_group(totals);
     struct measures whole = totals->event->measures;
@@ -124,7 +124,8 @@ static void add_groups(struct buffer *out, const struct totals *totals)
         table_column(&table, whole.calls ? "Calls" : "Samples", ALIGN_RIGHT);
     vector_for_each (key, &totals->filters->by)
         table_column(&table, key->name, ALIGN_LEFT);
-    vector_for_each (row, &rows) {
+    for (size_t i = 0; i < rows_shown(choice, rows.count); i++) {
+        const struct subtotal *row = &rows.items[i];
         table_amount(&table, totals, row->measures.weight);
         if (whole.calls || whole.samples)
             buffer_add_string(
@@ -139,6 +140,7 @@ static void add_groups(struct buffer *out, const struct totals *totals)
         }
     }
     table_finish(&table, out);
+    add_rows_left_out(out, choice, rows.count);
 }
 
 static void add_source(struct buffer *out, const struct totals *totals)
@@ -155,7 +157,7 @@ static void add_source(struct buffer *out, const struct totals *totals)
     add_described(out, "Also:", totals, describe_memory_events);
 }
 
-static void add_header(struct buffer *out, const struct totals *totals)
+static void add_header(struct buffer *out, const struct totals *totals, struct row_choice groups)
 {
     add_field(out, "Command:", profile_property(totals->profile, PROPERTY_COMMAND));
     add_source(out, totals);
@@ -163,18 +165,19 @@ static void add_header(struct buffer *out, const struct totals *totals)
     add_described(out, "Trust:", totals, describe_trust);
     add_remarks(out, totals);
     if (totals->filters->by.count)
-        add_groups(out, totals);
+        add_groups(out, totals, groups);
 }
 
 void report_tree(struct buffer *out, const struct totals *totals)
 {
-    add_header(out, totals);
+    add_header(out, totals, (struct row_choice){0});
     tree_table_add(out, totals);
 }
 
-void report_text(struct buffer *out, const struct totals *totals, bool with_graph)
+void report_text(struct buffer *out, const struct totals *totals, bool with_graph,
+                 struct row_choice rows)
 {
-    add_header(out, totals);
+    add_header(out, totals, rows);
     if (!totals->filters->by.count) {
         if (!with_graph)
             own_table_add(out, totals, NULL, OWN_TABLE_LONG);
@@ -182,9 +185,9 @@ void report_text(struct buffer *out, const struct totals *totals, bool with_grap
         add_waits(out, totals, WAITS_SHOWN);
     }
     if (with_graph)
-        function_table_add_graph(out, totals);
+        function_table_add_graph(out, totals, rows);
     else if (!totals->filters->by.count)
-        function_table_add_flat(out, totals, 0);
+        function_table_add_flat(out, totals, rows);
 }
 
 /* NULL unless the run was too short. */
@@ -210,11 +213,11 @@ void report_summary(struct buffer *out, const struct totals *totals)
     size_t start = out->size;
     own_table_add(out, totals, NULL, OWN_TABLE_SHORT);
     size_t top = out->size > start ? TOP_FUNCTIONS_AFTER_OWN : TOP_FUNCTIONS;
-    function_table_add_flat(out, totals,
-                            totals->event->measures.calls ? TOP_COUNTED_FUNCTIONS : top);
+    function_table_add_short(out, totals,
+                             totals->event->measures.calls ? TOP_COUNTED_FUNCTIONS : top);
     add_waits(out, totals, WAITS_IN_SUMMARY);
     if (totals->filters->by.count)
-        add_groups(out, totals);
+        add_groups(out, totals, (struct row_choice){0});
     buffer_add_byte(out, '\n');
     add_source(out, totals);
     add_described(out, "Trust:", totals, describe_trust);
