@@ -35,7 +35,7 @@ the files of perf, pprof, gperftools, gprof, KCachegrind and Trace Compass.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # These are loaded only when they are needed.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, libcurl4, libdebuginfod1")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, libcapstone4, libcurl4, libdebuginfod1")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "python3 (>= 3.8)")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/packaging/prerm)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

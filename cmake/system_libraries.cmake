@@ -47,6 +47,7 @@ function(use_header name header package)
   endif()
 endfunction()
 
+use_header(capstone capstone/capstone.h libcapstone-dev)
 use_header(curl curl/curl.h libcurl4-openssl-dev)
 use_header(debuginfod elfutils/debuginfod.h libdebuginfod-dev)
 

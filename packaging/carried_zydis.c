@@ -21,6 +21,10 @@ extern const char zydis_end[] __attribute__((visibility("hidden")));
 static struct {
     __typeof__(ZydisDecoderInit) *DecoderInit;
     __typeof__(ZydisDecoderDecodeFull) *DecoderDecodeFull;
+    __typeof__(ZydisDecoderDecodeInstruction) *DecoderDecodeInstruction;
+    __typeof__(ZydisFormatterInit) *FormatterInit;
+    __typeof__(ZydisFormatterSetProperty) *FormatterSetProperty;
+    __typeof__(ZydisFormatterFormatInstruction) *FormatterFormatInstruction;
     __typeof__(ZydisRegisterGetLargestEnclosing) *RegisterGetLargestEnclosing;
 } zydis;
 
@@ -36,6 +40,10 @@ static void load(void)
 #define LOAD(name) zydis.name = (__typeof__(zydis.name))dlsym(library, "Zydis" #name)
         LOAD(DecoderInit);
         LOAD(DecoderDecodeFull);
+        LOAD(DecoderDecodeInstruction);
+        LOAD(FormatterInit);
+        LOAD(FormatterSetProperty);
+        LOAD(FormatterFormatInstruction);
         LOAD(RegisterGetLargestEnclosing);
     } else {
         fprintf(stderr,
@@ -66,6 +74,39 @@ ZyanStatus ZydisDecoderDecodeFull(const ZydisDecoder *decoder, const void *buffe
 {
     return is_loaded() ? zydis.DecoderDecodeFull(decoder, buffer, length, instruction, operands)
                        : ZYAN_STATUS_FAILED;
+}
+
+ZyanStatus ZydisDecoderDecodeInstruction(const ZydisDecoder *decoder, ZydisDecoderContext *context,
+                                         const void *buffer, ZyanUSize length,
+                                         ZydisDecodedInstruction *instruction)
+{
+    return is_loaded()
+               ? zydis.DecoderDecodeInstruction(decoder, context, buffer, length, instruction)
+               : ZYAN_STATUS_FAILED;
+}
+
+ZyanStatus ZydisFormatterInit(ZydisFormatter *formatter, ZydisFormatterStyle style)
+{
+    return is_loaded() ? zydis.FormatterInit(formatter, style) : ZYAN_STATUS_FAILED;
+}
+
+ZyanStatus ZydisFormatterSetProperty(ZydisFormatter *formatter, ZydisFormatterProperty property,
+                                     ZyanUPointer value)
+{
+    return is_loaded() ? zydis.FormatterSetProperty(formatter, property, value)
+                       : ZYAN_STATUS_FAILED;
+}
+
+ZyanStatus ZydisFormatterFormatInstruction(const ZydisFormatter *formatter,
+                                           const ZydisDecodedInstruction *instruction,
+                                           const ZydisDecodedOperand *operands,
+                                           ZyanU8 operand_count, char *buffer, ZyanUSize length,
+                                           ZyanU64 runtime_address, void *user_data)
+{
+    return is_loaded()
+               ? zydis.FormatterFormatInstruction(formatter, instruction, operands, operand_count,
+                                                  buffer, length, runtime_address, user_data)
+               : ZYAN_STATUS_FAILED;
 }
 
 ZydisRegister ZydisRegisterGetLargestEnclosing(ZydisMachineMode mode, ZydisRegister reg)

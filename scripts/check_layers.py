@@ -19,6 +19,7 @@ LAYERS = (
     "process",
     "symbols",
     "unwind",
+    "disassembly",
     "runtimes",
     "resolve",
     "perf",

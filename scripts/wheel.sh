@@ -18,14 +18,14 @@ need_wheel_tools() {
 
 # gather_loaded_libraries MACHINE DEBIAN_ARCHITECTURE FOLDER
 gather_loaded_libraries() {
-    local curl=$wheel_cache/curl-$1 debuginfod=$cache/debian/$2-debuginfod
+    local curl=$wheel_cache/curl-$1 debian=$cache/debian/$2-loaded
     # OpenSSL and Kerberos read settings and plugins under their prefix, so it must be root's.
     CONDA_OVERRIDE_GLIBC=$wheel_glibc CONDA_PKGS_DIRS=$wheel_cache/packages \
         need_conda_prefix "$curl" "$wheel_curl" --platform "linux-${1/x86_64/64}" \
         --relocate-prefix /usr/lib/stackwell
-    # Debian 12's needs a newer glibc, and there is no static one.
-    "$system_python" scripts/debian_tree.py --alone "$2/bullseye" "$debuginfod" libdebuginfod1
-    "$wheel_cache/venv/bin/python" scripts/wheel_libraries.py "$curl" "$debuginfod" "$3"
+    # Debian 12's need a newer glibc, and there is no static libdebuginfod.
+    "$system_python" scripts/debian_tree.py --alone "$2/bullseye" "$debian" libdebuginfod1 libcapstone4
+    "$wheel_cache/venv/bin/python" scripts/wheel_libraries.py "$curl" "$debian" "$3"
 }
 
 build_wheel() {

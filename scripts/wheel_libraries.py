@@ -2,8 +2,8 @@
 
 Usage: wheel_libraries.py CONDA_PREFIX DEBIAN_TREE FOLDER
 
-libcurl and all that it needs come from the prefix, and libdebuginfod from the tree. FOLDER gets
-the layout of the wheel's stackwell/native. cmake/wheel.cmake adds libcurl.so.4 to it.
+libcurl and all that it needs come from the prefix, and libdebuginfod and Capstone from the tree.
+FOLDER gets the layout of the wheel's stackwell/native. cmake/wheel.cmake adds libcurl.so.4 to it.
 """
 
 import json
@@ -58,6 +58,8 @@ def main(prefix: Path, tree: Path, folder: Path) -> None:
     debuginfod = shutil.copy(original, bundled)
     patchelf("--replace-needed", "libcurl-gnutls.so.4", "libcurl.so.4", debuginfod)
     patchelf("--set-rpath", "$ORIGIN", debuginfod)
+    (capstone,) = tree.glob("usr/lib/**/libcapstone.so.4")
+    shutil.copy(capstone, bundled)
     shutil.copytree(tree / "licenses", folder / "licenses", dirs_exist_ok=True)
 
 

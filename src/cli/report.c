@@ -14,7 +14,8 @@ struct report_options {
     text_list inputs;
     struct filters filters;
     struct reader_options reader;
-    const char *source; /* a function or a file */
+    const char *source;   /* a function or a file */
+    const char *assembly; /* a function */
     struct row_choice rows;
     bool json, graph, tree, plain;
 };
@@ -53,6 +54,8 @@ static const struct option_row own_options[] = {
     {"--source FUNCTION",
      "print its source with the cost of each line; also FILE:FUNCTION, or a whole FILE",
      INTO(struct report_options, source)},
+    {"--asm FUNCTION", "print its instructions with the cost of each, beside their source lines",
+     INTO(struct report_options, assembly)},
     {"-g, --graph", "print the callers and callees of each function",
      INTO(struct report_options, graph)},
     {"--tree", "print a call tree of what takes at least 1%, with Python's libraries cut short",
@@ -71,6 +74,8 @@ static const char *default_input(void)
 /* The option that asks for a report without a table of functions, or NULL. */
 static const char *special_report(const struct report_options *options)
 {
+    if (options->assembly)
+        return "--asm";
     return options->source ? "--source" : options->tree ? "--tree" : NULL;
 }
 
@@ -110,15 +115,23 @@ static bool parse(char **arguments, struct report_options *options, struct error
         vector_push(&options->inputs, default_input());
     if (!check_rows(options, error))
         return false;
+    const char *other = options->json     ? "--json"
+                        : options->graph  ? "--graph"
+                        : options->tree   ? "--tree"
+                        : options->source ? "--source"
+                                          : NULL;
+    if (options->assembly && other)
+        return fail_usage(error, "Give only one of them.", "--asm cannot be combined with %s",
+                          other);
     if (options->tree && (options->json || options->graph || options->source))
         return fail_usage(error, "Give only one of them. --json --graph has all calls.",
                           "--tree cannot be combined with %s",
                           options->json    ? "--json"
                           : options->graph ? "--graph"
                                            : "--source");
-    if (options->source && options->filters.by.count)
+    if ((options->source || options->assembly) && options->filters.by.count)
         return fail_usage(error, "Choose one group with --where KEY=VALUE.",
-                          "--source cannot be combined with --by");
+                          "%s cannot be combined with --by", special_report(options));
     return !options->source || !(options->json || options->graph) ||
            fail_usage(error, "Give only one of them. --json --lines has the cost of each line.",
                       "--source cannot be combined with %s", options->json ? "--json" : "--graph");
@@ -143,7 +156,9 @@ static bool report(const struct report_options *options, struct buffer *text, st
         return fail(error, "`stackwell trace` counts them.", "--order calls: %s has no calls",
                     totals->type.name);
     if (browses && totals->event->entries.count)
-        return browse_recording(&options->filters, totals, error);
+        return browse_recording(&options->filters, options->reader.symfs, totals, error);
+    if (options->assembly)
+        return report_instructions(text, totals, options->assembly, options->reader.symfs, error);
     if (options->source)
         return report_source(text, totals, options->source, error);
     if (options->tree && !call_tree_check_size(totals, error))
@@ -181,6 +196,7 @@ const struct command report_command = {
     .options = groups,
     .usage = "Usage: stackwell report [FILE]... [--json] [--graph | --tree] [--by KEY] [FILTERS]\n"
              "       stackwell report [FILE]... --source FUNCTION|FILE [FILTERS]\n"
+             "       stackwell report [FILE]... --asm FUNCTION [FILTERS]\n"
              "\n"
              "Shows where the time went: by layer, by process and by function. FILE is anything\n"
              "that `stackwell convert` reads; by default " DEFAULT_RECORDING

@@ -42,6 +42,7 @@ void profile_free(struct profile *profile)
     vector_free(&profile->stacks);
     vector_free(&profile->label_sets);
     vector_free(&profile->kept_sources);
+    vector_free(&profile->kept_code);
     vector_free(&profile->named_frames);
     string_pool_free(&profile->strings);
     arena_free(&profile->arena);
@@ -55,6 +56,7 @@ void profile_free(struct profile *profile)
     hash_index_free(&profile->stack_index);
     hash_index_free(&profile->label_set_index);
     hash_index_free(&profile->kept_source_index);
+    hash_index_free(&profile->kept_code_index);
     free(profile);
 }
 

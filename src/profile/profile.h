@@ -250,6 +250,40 @@ struct kept_source {
     const struct kept_line *lines;
 };
 
+enum code_encoding {
+    ENCODING_X86_64 = 0,
+    ENCODING_A64 = 1,
+    ENCODING_A32 = 2,
+    ENCODING_THUMB = 3,
+    ENCODING_COUNT
+};
+
+/* Where the instructions from an offset on are in the source. A text is a position in `texts`. */
+struct code_line {
+    uint32_t offset;
+    uint32_t file, line;        /* 0 if unknown */
+    uint32_t inlined, own_line; /* the innermost inlined function, and the real one's line; or 0 */
+};
+
+/* The name of an address that the code refers to. One inside the code is a case of a jump table. */
+struct code_target {
+    uint64_t address;
+    uint32_t name;
+};
+
+/* The machine code of one function, or of one part of it. See kept_code.h. */
+struct kept_code {
+    module_id module; /* as its frames have it, like `start` */
+    function_id function;
+    enum code_encoding encoding;
+    uint64_t start;
+    uint32_t size, line_count, target_count, text_count;
+    const uint8_t *bytes;
+    const struct code_line *lines; /* by offset */
+    const struct code_target *targets;
+    const char *const *texts; /* the first is "" */
+};
+
 /* A place in the source of one function. */
 struct location {
     function_id function;
@@ -264,6 +298,11 @@ enum frame_flags {
     FRAME_CALLING = 2,
     /* It is the innermost interpreted frame of a thread that holds the global interpreter lock. */
     FRAME_HOLDS_GIL = 4,
+    /*
+     * A timer has interrupted the thread just before the address. The locations are those of the
+     * instruction that had run last, where that is known: see disassembly/instructions.h.
+     */
+    FRAME_INTERRUPTED = 8,
 };
 
 /*
@@ -332,13 +371,16 @@ struct profile {
     VECTOR(struct stack) stacks;
     VECTOR(struct label_set) label_sets;
     VECTOR(struct kept_source) kept_sources;
+    VECTOR(struct kept_code) kept_code;
+    uint64_t kept_code_size;       /* of all its instructions */
     VECTOR(frame_id) named_frames; /* the frames of machine code, in the order they were named */
     uint32_t generation;           /* ids hold only while this stays the same: see renewal.h */
 
     struct string_pool strings;
     struct arena arena;
     struct hash_index property_index, type_index, process_index, thread_index, module_index,
-        function_index, frame_index, stack_index, label_set_index, kept_source_index;
+        function_index, frame_index, stack_index, label_set_index, kept_source_index,
+        kept_code_index;
 };
 
 struct profile *profile_new(void);

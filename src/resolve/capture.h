@@ -25,6 +25,7 @@ struct capture {
     struct stack_memory memory;
     struct ready_chain linked_frames; /* of the same stack, if the kernel has walked those too */
     struct runtime_section section;
+    bool is_from_timer;    /* so the instruction at its address has not begun */
     bool starts_in_hook;   /* the innermost frames are of our own library, and are left out */
     bool doubts_libraries; /* the mappings are of a time when one may have replaced another */
 };

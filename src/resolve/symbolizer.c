@@ -3,8 +3,8 @@
 #include "base/hash.h"
 #include "base/map.h"
 #include "base/system.h"
+#include "disassembly/binary_code.h"
 #include "symbols/kernel/kernel_symbols.h"
-#include "symbols/symbols.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -18,7 +18,7 @@ struct job {
     struct binary *binary; /* NULL if it is about the kernel */
     uint64_t address, function_start, size;
     const struct runtime *interpreter;
-    bool is_whole_function;
+    bool is_whole_function, is_interrupted;
     frame_id caller; /* of a call site: see symbolizer_add_call_site() */
     bool is_in_callee;
 
@@ -27,6 +27,7 @@ struct job {
     struct source_frame *sources;
     size_t source_count;
     const char *shortfall; /* static */
+    struct code_draft *code;
 };
 
 struct job_queue {
@@ -46,7 +47,7 @@ struct symbolizer {
     struct job_queue questions, answers;
     bool busy, stopping;
 
-    struct map symbols; /* by binary; the thread's own */
+    struct map binaries; /* of struct binary_code, by binary; the thread's own */
 
     pthread_mutex_t kernel_lock;
     struct kernel_symbols *kernel;
@@ -73,6 +74,9 @@ static void free_job(struct job *job)
 {
     binary_release(job->binary);
     arena_free(&job->text);
+    if (job->code)
+        code_draft_free(job->code);
+    free(job->code);
     free(job);
 }
 
@@ -95,19 +99,34 @@ static void set_sources(struct job *job, const struct source_frame *sources, siz
     }
 }
 
+static struct binary_code *code_of(struct symbolizer *symbolizer, struct binary *binary)
+{
+    union map_value *code = map_insert(&symbolizer->binaries, (uintptr_t)binary);
+    return code->pointer = code->pointer ?: binary_code_new(binary);
+}
+
+static void read_code(struct symbolizer *symbolizer, struct job *job)
+{
+    job->code = allocate(1, sizeof *job->code);
+    job->size = binary_code_read(code_of(symbolizer, job->binary), job->address,
+                                 KEPT_FUNCTION_SIZE_MAX, job->code)
+                    ? job->code->code.size
+                    : 0;
+}
+
 static void answer_native(struct symbolizer *symbolizer, struct job *job)
 {
-    union map_value *symbols = map_insert(&symbolizer->symbols, (uintptr_t)job->binary);
-    if (!symbols->pointer)
-        symbols->pointer = symbols_new(job->binary);
+    struct binary_code *code = code_of(symbolizer, job->binary);
+    struct symbols *symbols = binary_code_symbols(code);
+    uint64_t address = job->is_interrupted ? binary_code_cause(code, job->address) : job->address;
     struct source_frame sources[SOURCE_FRAMES_MAX];
     size_t count = 1;
     if (job->is_whole_function)
-        sources[0] = symbols_look_up_function(symbols->pointer, job->address, job->function_start);
+        sources[0] = symbols_look_up_function(symbols, address, job->function_start);
     else
-        count = symbols_look_up(symbols->pointer, job->address, job->function_start, sources);
+        count = symbols_look_up(symbols, address, job->function_start, sources);
     set_sources(job, sources, count);
-    job->shortfall = symbols_shortfall(symbols->pointer);
+    job->shortfall = symbols_shortfall(symbols);
 }
 
 /* Only its size tells a static function from a namesake. Copies of an inline one agree in that. */
@@ -148,8 +167,8 @@ static void forget_listing(struct symbolizer *symbolizer, struct job *job __attr
 
 static void forget_binary(struct symbolizer *symbolizer, struct job *job)
 {
-    symbols_free(map_pointer(&symbolizer->symbols, (uintptr_t)job->binary));
-    map_remove(&symbolizer->symbols, (uintptr_t)job->binary);
+    binary_code_free(map_pointer(&symbolizer->binaries, (uintptr_t)job->binary));
+    map_remove(&symbolizer->binaries, (uintptr_t)job->binary);
 }
 
 /* Called with the lock held. */
@@ -221,9 +240,9 @@ void symbolizer_free(struct symbolizer *symbolizer)
     queue_join(&symbolizer->asked, symbolizer->answers);
     for (struct job *job; (job = queue_take(&symbolizer->asked));)
         free_job(job);
-    map_for_each (entry, &symbolizer->symbols)
-        symbols_free(entry->value.pointer);
-    map_free(&symbolizer->symbols);
+    map_for_each (entry, &symbolizer->binaries)
+        binary_code_free(entry->value.pointer);
+    map_free(&symbolizer->binaries);
     kernel_symbols_free(symbolizer->kernel);
     map_free(&symbolizer->kernel_sizes);
     free(symbolizer);
@@ -257,7 +276,7 @@ frame_id symbolizer_add_frame(struct symbolizer *symbolizer, const struct native
         .kind = image ? image->kind : CODE_NATIVE,
         .module = image ? image->module : profile_add_module(profile, UNKNOWN_MODULE_NAME, NULL),
         .address = native->address,
-        .flags = native->is_return ? FRAME_RETURN : 0,
+        .flags = flags_of_native_frame(native),
     };
     size_t known = profile->frames.count;
     frame_id id = profile_add_frame(profile, &frame);
@@ -270,7 +289,8 @@ frame_id symbolizer_add_frame(struct symbolizer *symbolizer, const struct native
                                   .binary = image->file.binary,
                                   .function_start = native->function_start,
                                   .interpreter = is_walked ? image->interpreter->runtime : NULL,
-                                  .is_whole_function = is_whole_function});
+                                  .is_whole_function = is_whole_function,
+                                  .is_interrupted = native->is_interrupted});
     } else if (id >= known) {
         function_id function = profile_add_unnamed_function(profile, frame.kind, frame.module,
                                                             frame.address, ROLE_ORDINARY);
@@ -297,6 +317,11 @@ frame_id symbolizer_add_call_site(struct symbolizer *symbolizer, const struct na
                                               .caller = caller,
                                               .is_in_callee = is_in_callee});
     return id;
+}
+
+void symbolizer_keep_code(struct symbolizer *symbolizer, struct binary *binary, frame_id frame)
+{
+    ask_for_name(symbolizer, (struct job){.work = read_code, .frame = frame, .binary = binary});
 }
 
 void symbolizer_forget_kernel_listing(struct symbolizer *symbolizer)
@@ -350,6 +375,18 @@ static void name_call_site(const struct symbolizer *symbolizer, const struct job
             site = (struct location){site.function, found.line, found.file};
     }
     profile_name_frame(profile, job->frame, &site, 1);
+}
+
+/* Likewise, the frame has its name. */
+static void keep_code(const struct symbolizer *symbolizer, const struct job *job)
+{
+    struct profile *profile = symbolizer->profile;
+    const struct frame *frame = &profile->frames.items[job->frame];
+    if (!job->size || !frame->location_count || !profile_has_room_for_code(profile, job->size))
+        return;
+    job->code->code.module = frame->module;
+    job->code->code.function = frame->locations[0].function;
+    profile_add_kept_code(profile, &job->code->code);
 }
 
 static void apply_answer(const struct symbolizer *symbolizer, const struct job *job)
@@ -416,7 +453,7 @@ bool symbolizer_exchange(struct symbolizer *symbolizer, uint64_t patience)
 
     for (struct job *job; (job = queue_take(&answers)); symbolizer->open_count--) {
         if (job->frame && job->generation == symbolizer->profile->generation)
-            (job->caller ? name_call_site : apply_answer)(symbolizer, job);
+            (job->code ? keep_code : job->caller ? name_call_site : apply_answer)(symbolizer, job);
         free_job(job);
     }
     return !symbolizer->open_count;

@@ -9,7 +9,6 @@
 #include "symbols/elf/go_functions.h"
 #include "symbols/elf/python_methods.h"
 #include "symbols/elf/sections.h"
-#include "symbols/elf/symbol_table.h"
 #include "symbols/names.h"
 
 #include <dwarf.h>
@@ -238,6 +237,24 @@ size_t symbols_look_up(struct symbols *symbols, uint64_t address, uint64_t unwin
         real->variant = symbol_table_variant(symbols->table, address);
     real->name = symbol_table_shared_name(symbols->table, address, real->name);
     return count;
+}
+
+struct symbol_extent symbols_extent(struct symbols *symbols, uint64_t address)
+{
+    if (!symbols->table)
+        load(symbols);
+    struct go_function go;
+    if (symbols->go && go_functions_find(symbols->go, address, &go))
+        return (struct symbol_extent){name_bounded(&symbols->pool, go.name), go.start, go.end,
+                                      false};
+    return symbol_table_extent(symbols->table, address);
+}
+
+bool symbols_has_lines(struct symbols *symbols)
+{
+    if (!symbols->table)
+        load(symbols);
+    return symbols->dwarf;
 }
 
 const char *symbols_shortfall(const struct symbols *symbols)

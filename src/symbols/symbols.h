@@ -9,6 +9,7 @@
 
 #include "process/binary.h"
 #include "profile/profile.h"
+#include "symbols/elf/symbol_table.h"
 
 /* One function that is active at an address. Unknown files are "" and unknown lines 0. */
 struct source_frame {
@@ -40,6 +41,10 @@ void symbols_free(struct symbols *symbols);
  */
 size_t symbols_look_up(struct symbols *symbols, uint64_t address, uint64_t unwind_start,
                        struct source_frame frames[SOURCE_FRAMES_MAX]);
+/* The symbol around an address. It reads no debug information but the symbols. */
+struct symbol_extent symbols_extent(struct symbols *symbols, uint64_t address);
+/* Whether a look-up can give lines at all. */
+bool symbols_has_lines(struct symbols *symbols);
 /* What the latest look-up lacked and why, as a sentence to follow the file's name; or NULL. */
 const char *symbols_shortfall(const struct symbols *symbols);
 /*

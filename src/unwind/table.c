@@ -325,6 +325,19 @@ struct site *unwind_table_site(struct unwind_table *table, uint64_t address, boo
     return site;
 }
 
+struct address_range unwind_table_function(struct unwind_table *table, uint64_t address)
+{
+    struct cfi_entry entry;
+    return find_entry(table, address, &entry, &(struct address_range){0})
+               ? (struct address_range){entry.start, entry.end}
+               : (struct address_range){0};
+}
+
+bool unwind_table_is_thumb(struct unwind_table *table, uint64_t address)
+{
+    return place_of(table, address, false).address & table->architecture->thumb_bit;
+}
+
 uint32_t unwind_table_linked_frame_size(struct unwind_table *table, uint64_t address)
 {
     const union map_value *known = map_find(&table->frame_sizes, address);

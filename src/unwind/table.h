@@ -54,6 +54,10 @@ void unwind_table_free(struct unwind_table *table);
 
 /* `address` is an ELF address: a return address as it stands on the stack, or a sampled one. */
 struct site *unwind_table_site(struct unwind_table *table, uint64_t address, bool is_return);
+/* What the unwind entry at an address covers. Empty if there is none. */
+struct address_range unwind_table_function(struct unwind_table *table, uint64_t address);
+/* Whether the instruction at an address is of Thumb. */
+bool unwind_table_is_thumb(struct unwind_table *table, uint64_t address);
 /* The size of the frame at an instruction, if it has a frame record at its top; otherwise 0. */
 uint32_t unwind_table_linked_frame_size(struct unwind_table *table, uint64_t address);
 /* The function of this binary that is called before a return address, or 0 if that is not known. */

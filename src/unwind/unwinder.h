@@ -10,6 +10,7 @@ struct native_frame {
     uint64_t address;        /* in the image; inside the call if `is_return` */
     uint64_t function_start; /* in the image; 0 if unknown */
     bool is_return;
+    bool is_interrupted; /* its owner may set this: see FRAME_INTERRUPTED */
     bool is_generated;
     bool needs_plan;         /* of its region */
     bool lacks_caller;       /* the next frame of a ready chain is not its caller */
@@ -19,6 +20,11 @@ struct native_frame {
     /* The frame's part of the stack. It is empty if the unwinder could not step out of it. */
     uint64_t stack_low, stack_high;
 };
+
+static inline uint32_t flags_of_native_frame(const struct native_frame *native)
+{
+    return native->is_return ? FRAME_RETURN : native->is_interrupted ? FRAME_INTERRUPTED : 0;
+}
 
 /* A zeroed one needs an architecture. */
 struct unwinder {

@@ -147,6 +147,7 @@ bool go_functions_find(const struct go_functions *functions, uint64_t address,
         cursor_at(table, functions->names + cursor_number_at(table, record + FUNCTION_NAME, 4));
     uint64_t flags = cursor_number_at(table, record + functions->flags_offset, 1);
     *function = (struct go_function){.start = start_of_row(functions, low),
+                                     .end = start_of_row(functions, high),
                                      .name = cursor_string(&name),
                                      .is_outermost = flags & FLAG_TOP_FRAME,
                                      .switches_stacks = flags & FLAG_WRITES_STACK_POINTER};

@@ -7,7 +7,7 @@
 #include "process/binary.h"
 
 struct go_function {
-    uint64_t start;
+    uint64_t start, end;
     const char *name;     /* lives as long as the table */
     bool is_outermost;    /* a traceback ends here */
     bool switches_stacks; /* it sets the stack pointer to something of its own */

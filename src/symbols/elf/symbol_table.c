@@ -291,6 +291,21 @@ struct name_parts symbol_table_look_up(struct symbol_table *table, uint64_t addr
     return label ? parts_of(table, label->name) : name_alone(NULL);
 }
 
+struct symbol_extent symbol_table_extent(struct symbol_table *table, uint64_t address)
+{
+    const struct span *span =
+        spans_find(&table->stubs, address) ?: spans_find(&table->sized, address);
+    const struct label *label = span ? NULL : label_up_to(table, address);
+    if (label && address < label->end)
+        return (struct symbol_extent){parts_of(table, label->name).bare, label->start, label->end,
+                                      false};
+    if (!span)
+        return (struct symbol_extent){0};
+    const struct elf_symbol *symbol = &table->rows.items[span->row];
+    return (struct symbol_extent){symbol_table_look_up(table, address, 0).bare, symbol->start,
+                                  symbol->start + symbol->size, strstr(symbol->name, ".cold")};
+}
+
 const char *symbol_table_variant(struct symbol_table *table, uint64_t address)
 {
     const struct span *span = spans_find(&table->sized, address);

@@ -21,6 +21,15 @@ void symbol_table_free(struct symbol_table *table);
  */
 struct name_parts symbol_table_look_up(struct symbol_table *table, uint64_t address,
                                        uint64_t unwind_start);
+
+/* One piece of code. */
+struct symbol_extent {
+    const char *name; /* NULL if no symbol with a known end covers the address */
+    uint64_t start, end;
+    bool is_cold; /* it is the part of that function which the compiler has moved out of the way */
+};
+
+struct symbol_extent symbol_table_extent(struct symbol_table *table, uint64_t address);
 /* What tells the symbol at the address from others with its linkage name, or "". */
 const char *symbol_table_variant(struct symbol_table *table, uint64_t address);
 /*

@@ -107,15 +107,18 @@ static const char *hints_of(const struct browser *browser)
 {
     if (browser->text.kind)
         return "q back";
+    if (browser->source.visits.count && vector_last(&browser->source.visits)->shows_instructions)
+        return "? help  q back  Tab next hot one  H hottest  Enter follow  / search  a source";
     if (browser->source.visits.count)
-        return "? help  q back  Tab next hot line  H hottest  Enter callee  / search";
+        return "? help  q back  Tab next hot line  H hottest  Enter callee  / search  A "
+               "instructions";
     if (browser->table.outline.tab >= TAB_MODULES)
         return "? help  q quit  Enter zoom in  Esc zoom out  / filter  s sort";
     if (browser->live)
         return "? help  q quit  f pause  z reset  Enter expand  a source  / filter  s sort  "
                "d module  t thread";
     return "? help  q quit  Enter expand  a source  / filter  s sort  d module  t thread  "
-           "p process  Esc zoom out";
+           "p process  Esc zoom out  A instructions";
 }
 
 static void draw_footer(const struct browser *browser, int row)
@@ -278,10 +281,11 @@ enum browser_request browser_press(struct browser *browser, uint32_t key)
     return taken ? REQUEST_NONE : press_anywhere(browser, key);
 }
 
-bool browse_recording(const struct filters *filters, const struct totals *whole,
+bool browse_recording(const struct filters *filters, const char *symfs, const struct totals *whole,
                       struct error *error)
 {
-    CLEANUP(browser_free) struct browser browser = {.selection.filters = *filters};
+    CLEANUP(browser_free)
+    struct browser browser = {.selection.filters = *filters, .source.symfs = symfs};
     if (!browser_set_input(&browser, whole->tally, error) || !terminal_open(error))
         return false;
     do

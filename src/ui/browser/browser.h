@@ -1,6 +1,7 @@
 /* The interactive view of a profile, for `report` and `top`. The caller opens the terminal. */
 #pragma once
 
+#include "resolve/offline/disk_code.h"
 #include "ui/browser/outline.h"
 #include "ui/browser/scroller.h"
 #include "ui/report/listing.h"
@@ -27,15 +28,19 @@ struct table_page {
     bool is_pinned; /* the user has chosen a row, which the cursor follows through updates */
 };
 
-/* One function whose source is open, or was before one of its callees was entered. */
+/* One function whose source or instructions are open, or were before a callee was entered. */
 struct source_visit {
     uint64_t function; /* key_of_function() */
+    bool shows_instructions;
     struct scroller scroller;
 };
 
 struct source_page {
     VECTOR(struct source_visit) visits;
     struct line_costs costs; /* of the last visit */
+    struct annotations annotations;
+    const char *symfs; /* borrowed; may be NULL */
+    struct disk_code disk;
     listing rows;
     struct buffer search;
 };
@@ -76,5 +81,5 @@ enum browser_request browser_press(struct browser *browser, uint32_t key);
 
 /* All of that for stacks with all their frames. Opens the terminal, and gives it back when the user
  * quits. */
-bool browse_recording(const struct filters *filters, const struct totals *whole,
+bool browse_recording(const struct filters *filters, const char *symfs, const struct totals *whole,
                       struct error *error);

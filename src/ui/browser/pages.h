@@ -22,6 +22,7 @@ bool table_page_press(struct browser *browser, uint32_t key);
 const struct row *table_page_row(const struct browser *browser);
 
 void source_page_open(struct browser *browser, function_id function, uint32_t line);
+void source_page_open_instructions(struct browser *browser, function_id function, uint32_t line);
 void source_page_free(struct source_page *page);
 void source_page_refill(struct browser *browser);
 void source_page_draw(struct browser *browser, const struct layout *layout);

@@ -205,6 +205,9 @@ static bool press_on_row(struct browser *browser, const struct row *row, uint32_
         show_neighbours(browser, row);
     else if (key == 'a' && is_function)
         source_page_open(browser, row->subject->caption.function, row->subject->caption.line);
+    else if (key == 'A' && is_function)
+        source_page_open_instructions(browser, row->subject->caption.function,
+                                      row->subject->caption.line);
     else
         return false;
     return true;

@@ -9,6 +9,9 @@ enum listing_row_kind {
     LISTING_NOTE,    /* why they have no text, or may have the wrong one */
     LISTING_LINE,    /* `text` is "" if it is not known */
     LISTING_SKIPPED, /* stands for lines that are left out */
+    /* See instruction_listing.h. */
+    LISTING_INSTRUCTION,
+    LISTING_PLACE, /* the line of source that the next instructions are from */
 };
 
 struct listing_row {
@@ -16,6 +19,9 @@ struct listing_row {
     char *text; /* tabs are spaces by now, but nothing is escaped */
     uint32_t line;
     const struct line_cost *cost; /* NULL if the line has none */
+    /* Only among instructions */
+    const struct annotation *annotation;
+    const struct annotation_row *annotated;
 };
 
 typedef VECTOR(struct listing_row) listing;

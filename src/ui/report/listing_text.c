@@ -1,19 +1,23 @@
 #include "ui/report/listing_text.h"
 
 #include "base/text.h"
+#include "disassembly/annotation.h"
 #include "ui/fields.h"
 #include "ui/names.h"
 
+#include <inttypes.h>
+
 enum {
-    CALLEE_SIZE_MAX = 100
+    CALLEE_SIZE_MAX = 100,
+    SHARE_COLUMN_WIDTH = 8,
 };
 
-static void add_share(struct buffer *line, const struct totals *totals, uint64_t weight)
+static void add_share(struct buffer *line, uint64_t weight, uint64_t whole)
 {
     if (weight)
-        buffer_printf(line, "%6.2f%% ", percent_of(weight, totals->event->measures.weight));
+        buffer_printf(line, "%6.2f%% ", percent_of(weight, whole));
     else
-        buffer_printf(line, "%8s", "");
+        buffer_printf(line, "%*s", SHARE_COLUMN_WIDTH, "");
 }
 
 /* Everything goes through here, and so is escaped. */
@@ -25,14 +29,21 @@ static void end_line(struct buffer *out, struct buffer *line)
     line->size = 0;
 }
 
-static void add_source_line(struct buffer *line, const struct totals *totals,
-                            const struct listing_row *row)
+static void add_row_with_cost(struct buffer *line, const struct totals *totals,
+                              const struct listing_row *row)
 {
-    add_share(line, totals, row->cost ? row->cost->sum.cost.self : 0);
-    add_share(line, totals, row->cost ? row->cost->sum.cost.total : 0);
-    buffer_printf(line, "%6.0u  %s", row->line, row->text);
+    const struct annotation_row *instruction = row->annotated;
+    if (instruction)
+        add_share(line, instruction->sampled, row->annotation->sampled);
+    add_share(line, row->cost ? row->cost->sum.cost.self : 0, totals->event->measures.weight);
+    add_share(line, row->cost ? row->cost->sum.cost.total : 0, totals->event->measures.weight);
+    if (instruction)
+        buffer_printf(line, "%8" PRIx64 " %c %s", instruction->label,
+                      instruction->is_target ? '>' : ' ', row->text);
+    else
+        buffer_printf(line, "%6.0u  %s", row->line, row->text);
     CLEANUP(buffer_free) struct buffer callees = {0};
-    if (row->cost)
+    if (row->cost && !(instruction && instruction->names_callee))
         describe_callees(&callees, totals->profile, row->cost);
     if (!callees.size)
         return;
@@ -79,13 +90,18 @@ void add_listing(struct buffer *out, const struct totals *totals, const listing 
     CLEANUP(buffer_free) struct buffer line = {0};
     bool has_titles = false;
     vector_for_each (row, rows) {
-        if (row->kind == LISTING_LINE && !has_titles)
+        if (row->annotated && !has_titles)
+            buffer_printf(out, "%7s %7s %7s %8s\n", "Sampled", "Self", "Total", "Address");
+        else if (row->kind == LISTING_LINE && !has_titles)
             buffer_printf(out, "%7s %7s %6s\n", "Self", "Total", "Line");
-        has_titles |= row->kind == LISTING_LINE;
-        if (row->kind == LISTING_LINE)
-            add_source_line(&line, totals, row);
+        has_titles |= row->kind == LISTING_LINE || row->annotated;
+        if (row->kind == LISTING_LINE || row->kind == LISTING_INSTRUCTION)
+            add_row_with_cost(&line, totals, row);
+        else if (row->kind == LISTING_SKIPPED)
+            buffer_printf(&line, "%*s", row->annotated ? 32 : 22, row->text);
         else
-            buffer_printf(&line, "%*s", row->kind == LISTING_SKIPPED ? 22 : 0, row->text);
+            buffer_printf(&line, "%*s%s", row->annotated ? 3 * SHARE_COLUMN_WIDTH : 0, "",
+                          row->text);
         end_line(out, &line);
     }
 }

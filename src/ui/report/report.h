@@ -14,6 +14,9 @@ void report_json(struct buffer *out, const struct totals *totals, bool with_grap
 /* The annotated source of the functions with a name and of what they inline, or else of a file. */
 bool report_source(struct buffer *out, const struct totals *totals, const char *name,
                    struct error *error);
+/* The instructions of the code that those functions have run in. `symfs` may be NULL. */
+bool report_instructions(struct buffer *out, const struct totals *totals, const char *name,
+                         const char *symfs, struct error *error);
 /* A few lines for the end of a recording. */
 void report_summary(struct buffer *out, const struct totals *totals);
 /* The notes of that summary that a library raises as warnings. They are not escaped. */

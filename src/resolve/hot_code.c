@@ -1,0 +1,59 @@
+#include "resolve/hot_code.h"
+
+#include "profile/kept_code.h"
+#include "runtimes/image.h"
+
+enum {
+    /* A function is hot if it is the leaf of so many stacks, among so many in a row. */
+    HOT_COUNT = 4,
+    WINDOW = 2048,
+    /* Callers count too, but only in one stack of so many. */
+    CALLER_STRIDE = 16,
+    /* With each such amount that is kept it takes twice as many, so room is left for the hottest.
+     */
+    DOUBLING_SIZE = KEPT_CODE_SIZE_MAX / 8,
+    /* Stands for a function where its start is not known. */
+    BLOCK_SIZE = 256,
+};
+
+void hot_code_free(struct hot_code *hot)
+{
+    map_free(&hot->counts);
+    map_free(&hot->chosen);
+}
+
+void hot_code_begin_stack(struct hot_code *hot)
+{
+    hot->has_leaf = false;
+    if (++hot->stack_count % WINDOW == 0)
+        map_free(&hot->counts);
+}
+
+static bool may_be_copied(const struct hot_code *hot, const struct native_frame *native)
+{
+    const struct mapped_file *file = native->image ? &native->image->file : NULL;
+    const struct binary *binary = file ? file->original ?: file->binary : NULL;
+    return native->is_generated || (binary && (!hot->user || binary->status.st_uid == hot->user ||
+                                               binary->status.st_mode & S_IROTH));
+}
+
+bool hot_code_count(struct hot_code *hot, const struct profile *profile,
+                    const struct native_frame *native, bool only_as_leaf)
+{
+    bool counts = !hot->has_leaf || (!only_as_leaf && hot->stack_count % CALLER_STRIDE == 0);
+    hot->has_leaf = true;
+    if (!counts)
+        return false;
+    uint64_t key = native->piece ? (uintptr_t)native->piece
+                                 : hash_mix((uintptr_t)native->image,
+                                            native->function_start ?: native->address / BLOCK_SIZE);
+    uint64_t needed = (uint64_t)HOT_COUNT << min_u64(profile->kept_code_size / DOUBLING_SIZE, 16);
+    if (++map_insert(&hot->counts, key)->number < needed)
+        return false;
+    if (hot->generation != profile->generation)
+        map_free(&hot->chosen);
+    hot->generation = profile->generation;
+    /* Other code may get the memory of an image or a piece that has been freed. */
+    key = hash_mix(key, native->image ? native->image->module : 0);
+    return !map_insert(&hot->chosen, key)->number++ && may_be_copied(hot, native);
+}

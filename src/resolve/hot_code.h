@@ -1,0 +1,28 @@
+/*
+ * Chooses the functions whose machine code a profile keeps. It has to choose while the samples
+ * come, since a binary or a process may be gone by the end.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "unwind/unwinder.h"
+
+#include <sys/types.h>
+
+/* A zeroed one with `user` set is ready. */
+struct hot_code {
+    uid_t user; /* gets the profile, and so no code that this user may not read */
+    uint64_t stack_count;
+    bool has_leaf;       /* of the present stack */
+    struct map counts;   /* of the latest stacks, by function */
+    struct map chosen;   /* a set of functions */
+    uint32_t generation; /* of the profile that has their code */
+};
+
+void hot_code_free(struct hot_code *hot);
+
+void hot_code_begin_stack(struct hot_code *hot);
+/* Give it the frames of machine code, leaf first. True once for each function that is to be kept.
+ */
+bool hot_code_count(struct hot_code *hot, const struct profile *profile,
+                    const struct native_frame *native, bool only_as_leaf);
