@@ -3,6 +3,7 @@
 #include "recorder/caller.h"
 #include "recorder/files/file_consumer.h"
 #include "recorder/push_consumer.h"
+#include "recorder/window/window_consumer.h"
 #include "sources/sampler.h"
 
 static bool serve_caller(void *settings, const char *none, struct error *error)
@@ -48,6 +49,33 @@ static const struct option_row region_options[] = {
     {0},
 };
 
+static bool read_window(void *settings, const char *text, struct error *error)
+{
+    struct recorder_config *config = settings;
+    return parse_duration(text, &config->window) ||
+           fail_usage(error, "For example: --last 30, --last 500ms or --last 5m",
+                      "--last needs a positive number of seconds, not '%s'", text);
+}
+
+static const struct option_row window_options[] = {
+    {"--last TIME",
+     "keep only so much, in memory; write it at the end, and on each SIGUSR2 as NAME.1.ENDING "
+     "and so on",
+     READ_BY(read_window)},
+    {0},
+};
+
+static bool check_window(const struct recorder_config *config, struct error *error)
+{
+    if (config->push.url)
+        return fail_usage(error, "Run a second `stackwell record` for one of them.",
+                          "--push sends all of the time, so it cannot go with --last");
+    return !(config->sources.wanted & (GIVES_BLOCKS | GIVES_CALLS)) ||
+           fail_usage(error, "Record all of it, and choose a part with `stackwell report --time`.",
+                      "--last cannot go with --memory, whose peak and leaks rest on every "
+                      "allocation since the start");
+}
+
 static bool parse(char **arguments, struct recorder_config *config, struct error *error)
 {
     char **command;
@@ -55,10 +83,19 @@ static bool parse(char **arguments, struct recorder_config *config, struct error
         return false;
     if (config->sources.wanted & GIVES_CALLS && !check_calls(config, error))
         return false;
+    if (config->window && !check_window(config, error))
+        return false;
     config->command = *command ? command : NULL;
     return config->command || config->target.kind != TARGET_COMMAND ||
            fail_usage(error, "For example: stackwell record -o profile.html -- python3 app.py",
                       "record needs a command, -p PID, --cgroup PATH or -a");
+}
+
+static int record(struct recorder_config *config, struct error *error)
+{
+    if (config->window)
+        return record_window(config, error);
+    return config->push.url ? record_and_push(config, error) : record_to_files(config, error);
 }
 
 static int run(char **arguments)
@@ -66,9 +103,8 @@ static int run(char **arguments)
     CLEANUP(recorder_config_free) struct recorder_config config = {0};
     struct error error;
     fill_closed_standard_descriptors();
-    int status = parse(arguments, &config, &error)
-                     ? (config.push.url ? record_and_push : record_to_files)(&config, &error)
-                     : print_failure(&error);
+    int status =
+        parse(arguments, &config, &error) ? record(&config, &error) : print_failure(&error);
     if (config.target.kind == TARGET_CALLER)
         caller_reply(*error.cause ? &error : NULL, NULL);
     return status;
@@ -78,6 +114,7 @@ static const struct option_group groups[] = {
     {"Target; with one of these, a command only sets how long to record", target_options, 0},
     {"Options", output_options, offsetof(struct recorder_config, outputs)},
     {NULL, run_options, 0},
+    {NULL, window_options, 0},
     {NULL, region_options, 0},
     {"Sampling", sampling_options, 0},
     {NULL, memory_options, 0},
@@ -106,6 +143,7 @@ const struct command record_command = {
     .examples = "  sudo stackwell record -o profile.html -- python3 app.py\n"
                 "  stackwell record --memory -o heap.html -- python3 app.py\n"
                 "  sudo stackwell record -p 1234 -d 10\n"
+                "  sudo stackwell record -p 1234 --wall --last 1m\n"
                 "  sudo stackwell record -a -o cpu.svg -- sleep 10\n"
                 "  sudo stackwell record -a --push http://localhost:4040\n",
 };

@@ -329,6 +329,32 @@ char *output_place_unfinished_path(const struct output_place *place)
     return path_in_folder(place, name);
 }
 
+static char *numbered_name(const struct output_place *place, unsigned number)
+{
+    AUTO_FREE char *tag = format_string(".%u", number);
+    return with_tag(place->name, tag, ending_of(place->name));
+}
+
+bool output_place_has_number(const struct output_place *place, unsigned number)
+{
+    AUTO_FREE char *name = numbered_name(place, number);
+    return status_of(place->folder, name).st_mode;
+}
+
+char *output_place_numbered_path(const struct output_place *place, unsigned number)
+{
+    AUTO_FREE char *name = numbered_name(place, number);
+    return path_in_folder(place, name);
+}
+
+bool output_place_is_new_beside(const struct output_place *place, const struct output_place *other)
+{
+    struct stat first;
+    struct stat second;
+    return !place->found.st_mode && fstat(place->folder, &first) == 0 &&
+           fstat(other->folder, &second) == 0 && same_file(&first, &second);
+}
+
 char *path_of_later_run(const char *path)
 {
     static const char *const tags[] = {FAILED_TAG, EMPTY_TAG, UNFINISHED_TAG};

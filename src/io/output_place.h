@@ -77,8 +77,15 @@ bool output_place_take(struct output_place *place, const char *entry, enum run_o
 /* Sets `location` anew, since a folder or a link on the way can have changed. */
 void output_place_locate(struct output_place *place);
 
+/* Whether the name that output_place_numbered_path() leads to is taken. */
+bool output_place_has_number(const struct output_place *place, unsigned number);
+/* Whether `place` had a free name when it was opened, and has the same folder as `other`. */
+bool output_place_is_new_beside(const struct output_place *place, const struct output_place *other);
+
 /* The caller frees these. */
 
+/* For one of a series beside this output: NAME.3.html */
+char *output_place_numbered_path(const struct output_place *place, unsigned number);
 /* For the recording that a run keeps beside this output until it has ended. */
 char *output_place_unfinished_path(const struct output_place *place);
 /* The file of a run that came after the one in `path` and did not replace it, or NULL. */

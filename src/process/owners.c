@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "process/procfs.h"
+#include "profile/renewal.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -89,17 +90,7 @@ void owner_table_free(struct owner_table *table)
 
 void owners_keep_latest(struct profile *profile, size_t count)
 {
-    size_t left = 0;
-    vector_for_each (property, &profile->properties)
-        left += strcmp(property->key, PROPERTY_OWNER) == 0;
-    size_t known = profile->properties.count;
-    profile->properties.count = 0;
-    hash_index_free(&profile->property_index);
-    for (size_t i = 0; i < known; i++) {
-        struct property property = profile->properties.items[i];
-        if (strcmp(property.key, PROPERTY_OWNER) != 0 || left-- <= count)
-            profile_add_property(profile, property.key, property.value);
-    }
+    profile_trim_properties(profile, PROPERTY_OWNER, 0, count);
 }
 
 #define RECHECK_INTERVAL (50 * MILLISECOND)

@@ -100,6 +100,8 @@ void tasks_renew(struct tasks *tasks, struct renewal *renewal)
         map_for_each (member, &process->threads) {
             struct live_thread *thread = member->value.pointer;
             thread->row = 0;
+            if (thread->ended_at)
+                thread->running_stack = 0;
             renewal_keep_stack(renewal, &thread->running_stack);
         }
     }

@@ -2,6 +2,7 @@
 
 #include "profile/command.h"
 #include "profile/kept_sources.h"
+#include "profile/labels.h"
 
 #include <string.h>
 
@@ -132,4 +133,17 @@ stack_id import_stack(struct importer *importer, stack_id stack)
         vector_free(&levels);
     }
     return stack ? importer->stacks.items[stack] : 0;
+}
+
+void import_live_event(struct importer *importer, struct event *event)
+{
+    event->thread = import_thread(importer, event->thread);
+    const struct label_set *set = &importer->source->label_sets.items[event->labels];
+    event->labels = profile_add_label_set(importer->target, set->labels, set->count);
+    if (event->kind == EVENT_SAMPLE)
+        event->sample.stack = import_stack(importer, event->sample.stack);
+    else if (event->kind == EVENT_BIRTH)
+        event->birth.stack = import_stack(importer, event->birth.stack);
+    else if (event_has_mapping(event))
+        event->mapping.module = import_module(importer, event->mapping.module);
 }

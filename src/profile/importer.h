@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "profile/event.h"
 #include "profile/level.h"
 
 /* A number for each id of a table that may still grow. It is 0 until it is set. */
@@ -40,3 +41,8 @@ module_id import_module(struct importer *importer, module_id module);
 stack_id import_levels(struct importer *importer, stack_id caller, const level_list *levels);
 /* Copies a whole stack. It recurses, so it is only for captured stacks, whose depth has a limit. */
 stack_id import_stack(struct importer *importer, stack_id stack);
+/*
+ * Translates an event of a sampler, with its whole stack. The two profiles must have the same ids
+ * for their types.
+ */
+void import_live_event(struct importer *importer, struct event *event);

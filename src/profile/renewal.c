@@ -15,7 +15,8 @@ struct renewal profile_renew(struct profile *profile)
     *profile = empty;
     profile->generation = old->generation + 1;
     profile_name_remaining_frames(old);
-    struct renewal renewal = {old, {.source = old, .target = profile, .drops_modules = true}};
+    struct renewal renewal = {
+        old, {.source = old, .target = profile, .drops_source = true, .drops_modules = true}};
     import_header(&renewal.importer);
     return renewal;
 }
@@ -29,4 +30,21 @@ void renewal_free(struct renewal *renewal)
 void renewal_keep_stack(struct renewal *renewal, stack_id *stack)
 {
     *stack = import_stack(&renewal->importer, *stack);
+}
+
+void profile_trim_properties(struct profile *profile, const char *key, size_t first, size_t last)
+{
+    size_t count = 0;
+    property_for_each (property, profile, key)
+        count++;
+    size_t known = profile->properties.count;
+    profile->properties.count = 0;
+    hash_index_free(&profile->property_index);
+    for (size_t i = 0, position = 0; i < known; i++) {
+        struct property property = profile->properties.items[i];
+        bool has_key = strcmp(property.key, key) == 0;
+        if (!has_key || position < first || position + last >= count)
+            profile_add_property(profile, property.key, property.value);
+        position += has_key;
+    }
 }

@@ -22,3 +22,6 @@ void renewal_free(struct renewal *renewal);
  * lines but not their modules, so that they cannot stand in the way of a fresh look-up.
  */
 void renewal_keep_stack(struct renewal *renewal, stack_id *stack);
+
+/* Properties outlast a renewal. This drops those with a key, but for so many at either end. */
+void profile_trim_properties(struct profile *profile, const char *key, size_t first, size_t last);

@@ -12,6 +12,7 @@ struct recorder_config {
     char *const *command; /* the target, or else what sets the duration; NULL if there is none */
     bool as_root;         /* under sudo, the command keeps root's rights */
     uint64_t duration;    /* nanoseconds; 0 for no limit */
+    uint64_t window;      /* how much of the end to keep, in nanoseconds; 0 for all */
 
     /* What to record. The default is CPU time, unless what is asked for can do without. */
     text_list events; /* perf's names */

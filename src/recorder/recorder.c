@@ -22,7 +22,9 @@ enum {
     DEFAULT_FREQUENCY = 999,
     DEFAULT_MACHINE_FREQUENCY = 99,
     /* Above the target's, so that a busy machine does not keep us from the rings. */
-    DRAIN_PRIORITY = -10
+    DRAIN_PRIORITY = -10,
+    /* Notes can name processes and files, of which there may be ever more. */
+    LASTING_NOTES_MAX = 64,
 };
 
 void recorder_config_free(struct recorder_config *config)
@@ -167,7 +169,7 @@ static bool start(struct recorder *recorder, struct error *error)
     request->frequency_given = config->rate.frequency_given;
     /* The tracer prevents renewal, and a consumer that makes no recording renews by itself. */
     if (getenv(RENEWAL_TEST_VARIABLE) && recorder->consumer->keeps_source &&
-        !(request->wanted & GIVES_CALLS))
+        !recorder->consumer->retires_profiles && !(request->wanted & GIVES_CALLS))
         renewal_test_init(&recorder->renewal_test);
     request->profile = recorder->renewal_test.profile ?: recorder->profile;
     if (!procfs_check(error) || !choose_events(recorder, error))
@@ -234,6 +236,23 @@ bool recorder_should_renew(const struct recorder *recorder, size_t limit)
         return false;
     /* Frames that still lack a name would keep only their address. */
     return count > 2 * limit || resolver_await_names(recorder->sources.resolver, RENEWAL_PATIENCE);
+}
+
+void recorder_complete_profile(struct recorder *recorder)
+{
+    owner_log_update(&recorder->owners, kernel_clock(), true);
+    source_keeper_add_lines(recorder->keeper);
+}
+
+struct profile *recorder_retire_profile(struct recorder *recorder)
+{
+    recorder_complete_profile(recorder);
+    source_keeper_start_over(recorder->keeper);
+    owner_log_forget(&recorder->owners);
+    struct profile *old = source_set_retire_profile(&recorder->sources);
+    profile_trim_properties(recorder->profile, PROPERTY_OWNER, 0, 0);
+    profile_trim_properties(recorder->profile, PROPERTY_NOTE, LASTING_NOTES_MAX, 0);
+    return old;
 }
 
 /* The accounting corrects large batches better, so it holds events until they are needed. */

@@ -58,6 +58,8 @@ struct consumer {
     bool ignores_owners;
     /* It makes a recording, which needs the sampled lines and cannot follow a renewal. */
     bool keeps_source;
+    /* It can all the same, since it keeps the old profiles: see recorder_retire_profile(). */
+    bool retires_profiles;
     /* It shows or sends frames as they come, so none can wait for a name until its process ends. */
     bool is_live;
     /* `tick` sets it to end the sampling. */
@@ -75,6 +77,11 @@ int recorder_run(struct recorder_config *config, struct consumer *consumer, stru
 
 /* Passes on the events that are still held. A hook calls it before source_set_renew(). */
 bool recorder_release(struct recorder *recorder, bool is_last, struct error *error);
+
+/* Adds to the profile what a recording of it still lacks: its owners and its lines of source. */
+void recorder_complete_profile(struct recorder *recorder);
+/* For a hook, after a release: renews the profile. The caller frees the old one, now complete. */
+struct profile *recorder_retire_profile(struct recorder *recorder);
 
 /* For a hook, up to `stopped`. A cgroup or the machine never ends. */
 bool recorder_target_has_ended(const struct recorder *recorder);

@@ -1,7 +1,6 @@
 #include "recorder/renewal_test.h"
 
 #include "base/system.h"
-#include "profile/labels.h"
 
 #define NAMING_PATIENCE (10 * SECOND)
 
@@ -42,13 +41,7 @@ bool renewal_test_renew(struct renewal_test *test, struct source_set *sources,
         /* A stale id that is in range shows as a wrong stack. */
         if (stack && *stack >= test->profile->stacks.count)
             return fail(error, NULL, "a source has kept a stack's id across a renewal");
-        event->thread = import_thread(&importer, event->thread);
-        const struct label_set *set = &test->profile->label_sets.items[event->labels];
-        event->labels = profile_add_label_set(lasting, set->labels, set->count);
-        if (stack)
-            *stack = import_stack(&importer, *stack);
-        else if (event_has_mapping(event))
-            event->mapping.module = import_module(&importer, event->mapping.module);
+        import_live_event(&importer, event);
     }
     source_set_renew(sources);
     return held_events_release(&test->held, test->next, error);

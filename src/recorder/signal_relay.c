@@ -88,6 +88,10 @@ enum stop_urgency signal_relay_handle(struct signal_relay *relay, pid_t command)
         int number = (int)signal.ssi_signo;
         if (number == SIGCHLD)
             continue;
+        if (number == SIGUSR2 && relay->takes_requests) {
+            relay->requests++;
+            continue;
+        }
         /* What the command sends to its parent or its group is no request to us. */
         bool shared = command && went_to_group(relay, (uint8_t)number);
         bool from_command = command && signal.ssi_pid == (uint32_t)command;

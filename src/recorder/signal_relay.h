@@ -12,6 +12,9 @@ struct signal_relay {
     int descriptor; /* readable when a signal has come, SIGCHLD included */
     int witness;
     uint64_t latest_interrupt;
+    /* Once this is set, SIGUSR2 is meant for us. It is counted, and not passed to the command. */
+    bool takes_requests;
+    unsigned requests;
 };
 
 enum stop_urgency {

@@ -126,19 +126,28 @@ static thread_id row_of_any_thread(struct resolver *resolver, int32_t pid, uint6
                               &(struct thread){process_row(process, profile), -1, process->name});
 }
 
-void resolver_unsampled(struct resolver *resolver, int32_t pid, uint64_t time,
-                        const struct unsampled *unsampled)
+struct event resolver_unsampled_event(struct resolver *resolver, int32_t pid, uint64_t time,
+                                      const struct unsampled *unsampled)
 {
-    if (!unsampled->weight)
-        return;
     struct sample sample = {.type = unsampled->type,
                             .stack = resolver_gap(resolver, unsampled->reason),
                             .weight = unsampled->weight};
     if (unsampled->in_kernel)
         sample.stack = resolver_in_kernel(resolver, sample.stack);
-    resolver_emit(resolver, &(struct moment){.time = time, .cpu = CPU_UNKNOWN},
-                  pid > 0 ? row_of_any_thread(resolver, pid, time) : 0,
-                  (struct event){.kind = EVENT_SAMPLE, .sample = sample});
+    return (struct event){.kind = EVENT_SAMPLE,
+                          .thread = pid > 0 ? row_of_any_thread(resolver, pid, time) : 0,
+                          .cpu = CPU_UNKNOWN,
+                          .time = time,
+                          .sample = sample};
+}
+
+void resolver_unsampled(struct resolver *resolver, int32_t pid, uint64_t time,
+                        const struct unsampled *unsampled)
+{
+    if (!unsampled->weight)
+        return;
+    struct event event = resolver_unsampled_event(resolver, pid, time, unsampled);
+    resolver_pass_on(resolver, &event);
 }
 
 void resolver_loss(struct resolver *resolver, const struct moment *moment, const struct loss *loss)

@@ -91,6 +91,11 @@ const char *resolver_thread_name(struct resolver *resolver, const struct moment 
 const char *resolver_thread_title(struct resolver *resolver, const struct moment *moment);
 /* Appends those that are running. */
 void resolver_list_processes(const struct resolver *resolver, struct id_list *pids);
+/* Calls `visit` for the code that each process has mapped now. */
+void resolver_visit_mappings(const struct resolver *resolver,
+                             void (*visit)(void *context, int32_t pid,
+                                           const struct mapping *mapping),
+                             void *context);
 /* The file of the code at an address, and its region's bias; or NULL. */
 const struct binary *resolver_binary_at(const struct resolver *resolver, int32_t pid,
                                         uint64_t address, uint64_t *bias);
@@ -118,6 +123,9 @@ struct unsampled {
 /* It goes to the process's only thread, or else to one without an id. A pid of 0 is unknown. */
 void resolver_unsampled(struct resolver *resolver, int32_t pid, uint64_t time,
                         const struct unsampled *unsampled);
+/* The event that this would pass on. */
+struct event resolver_unsampled_event(struct resolver *resolver, int32_t pid, uint64_t time,
+                                      const struct unsampled *unsampled);
 void resolver_loss(struct resolver *resolver, const struct moment *moment, const struct loss *loss);
 /* Records of forks or mappings may have been lost, so what is known has to be checked. */
 void resolver_distrust_tasks(struct resolver *resolver);

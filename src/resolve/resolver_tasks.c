@@ -300,6 +300,28 @@ void resolver_list_processes(const struct resolver *resolver, struct id_list *pi
     }
 }
 
+void resolver_visit_mappings(const struct resolver *resolver,
+                             void (*visit)(void *context, int32_t pid,
+                                           const struct mapping *mapping),
+                             void *context)
+{
+    map_for_each (entry, &resolver->tasks.processes) {
+        const struct live_process *process = entry->value.pointer;
+        vector_for_each (region, &process->space.regions) {
+            const struct image *image = region->image;
+            struct mapping mapping = {.module = image->module,
+                                      .start = region->start,
+                                      .size = region->end - region->start,
+                                      .module_address = region->start - region->bias};
+            if (image->file.binary)
+                mapping.file_offset = binary_offset_of(image->file.binary, mapping.module_address);
+            else if (image->kind != CODE_JIT)
+                mapping.file_offset = mapping.module_address;
+            visit(context, process->pid, &mapping);
+        }
+    }
+}
+
 stack_id resolver_running_stack(const struct resolver *resolver, int32_t pid, int32_t tid)
 {
     const struct live_process *process = tasks_find(&resolver->tasks, pid);

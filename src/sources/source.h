@@ -72,6 +72,8 @@ struct source_kind {
     void (*prepare)(struct source *source, uint64_t time);
     /* Optional. Passes on what does not come through a queue, and does whatever else is due. */
     void (*update)(struct source *source, uint64_t time);
+    /* Optional. After a drain: passes on the weight that it has gathered for later samples. */
+    void (*flush)(struct source *source, uint64_t time);
     /* Stops, and passes on the rest. Without this hook, its queues are drained a last time. */
     void (*stop)(struct source *source);
 

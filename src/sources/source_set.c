@@ -137,6 +137,13 @@ void source_set_drain(struct source_set *set, uint64_t time)
             set->sources.items[i]->kind->update(set->sources.items[i], time);
 }
 
+void source_set_flush(struct source_set *set, uint64_t time)
+{
+    vector_for_each (source, &set->sources)
+        if ((*source)->kind->flush)
+            (*source)->kind->flush(*source, time);
+}
+
 /* By position, since a source may add another as it stops. */
 void source_set_stop(struct source_set *set)
 {
@@ -157,12 +164,18 @@ bool source_set_can_renew(const struct source_set *set)
     return true;
 }
 
-void source_set_renew(struct source_set *set)
+struct profile *source_set_retire_profile(struct source_set *set)
 {
     CLEANUP(renewal_free) struct renewal renewal = resolver_renew(set->resolver);
     vector_for_each (source, &set->sources)
         if ((*source)->kind->keep_stacks)
             (*source)->kind->keep_stacks(*source, &renewal);
+    return TAKE(renewal.old);
+}
+
+void source_set_renew(struct source_set *set)
+{
+    profile_free(source_set_retire_profile(set));
 }
 
 void source_set_restate(struct source_set *set)

@@ -33,11 +33,15 @@ void source_set_free(struct source_set *set);
 bool source_set_wait(const struct source_set *set, int descriptor, uint64_t time);
 /* Passes on what has been captured up to `time`, which is from kernel_clock(). */
 void source_set_drain(struct source_set *set, uint64_t time);
+/* After a drain: has the waits that still last passed on, so that the stream can be cut here. */
+void source_set_flush(struct source_set *set, uint64_t time);
 void source_set_stop(struct source_set *set);
 
 bool source_set_can_renew(const struct source_set *set);
 /* As resolver_renew(), for the resolver and all sources. */
 void source_set_renew(struct source_set *set);
+/* The same, but the caller gets what the profile held, and frees it. */
+struct profile *source_set_retire_profile(struct source_set *set);
 /*
  * For a consumer that cuts the stream into parts which each stand alone. At the start of one, this
  * passes on the births of all live blocks again, with `is_restated`.

@@ -21,6 +21,29 @@ void decoder_init(struct decoder *decoder, struct profile *profile)
         vector_resize(&decoder->ids[tag], has_implied_row(tag));
 }
 
+static void count_definitions(const struct profile *profile, size_t result[TAG_COUNT])
+{
+    const size_t counts[TAG_COUNT] = {
+        [TAG_PROPERTY] = profile->properties.count, [TAG_TYPE] = profile->types.count,
+        [TAG_PROCESS] = profile->processes.count,   [TAG_THREAD] = profile->threads.count,
+        [TAG_MODULE] = profile->modules.count,      [TAG_FUNCTION] = profile->functions.count,
+        [TAG_FRAME] = profile->frames.count,        [TAG_FRAME_NAME] = profile->named_frames.count,
+        [TAG_STACK] = profile->stacks.count,        [TAG_SOURCE] = profile->kept_sources.count,
+        [TAG_LABELS] = profile->label_sets.count,
+    };
+    memcpy(result, counts, sizeof counts);
+}
+
+void decoder_init_as_is(struct decoder *decoder, struct profile *profile)
+{
+    *decoder = (struct decoder){.profile = profile};
+    size_t counts[TAG_COUNT];
+    count_definitions(profile, counts);
+    for (enum definition_tag tag = 0; tag < TAG_COUNT; tag++)
+        for (uint32_t id = 0; id < counts[tag]; id++)
+            vector_push(&decoder->ids[tag], id);
+}
+
 void decoder_free(struct decoder *decoder)
 {
     for (enum definition_tag tag = 0; tag < TAG_COUNT; tag++)
@@ -294,14 +317,8 @@ static void encode_definition(const struct coder *coder, enum definition_tag tag
 void encode_definitions(struct buffer *chunk, size_t limit, const struct profile *profile,
                         size_t done[TAG_COUNT])
 {
-    const size_t counts[TAG_COUNT] = {
-        [TAG_PROPERTY] = profile->properties.count, [TAG_TYPE] = profile->types.count,
-        [TAG_PROCESS] = profile->processes.count,   [TAG_THREAD] = profile->threads.count,
-        [TAG_MODULE] = profile->modules.count,      [TAG_FUNCTION] = profile->functions.count,
-        [TAG_FRAME] = profile->frames.count,        [TAG_FRAME_NAME] = profile->named_frames.count,
-        [TAG_STACK] = profile->stacks.count,        [TAG_SOURCE] = profile->kept_sources.count,
-        [TAG_LABELS] = profile->label_sets.count,
-    };
+    size_t counts[TAG_COUNT];
+    count_definitions(profile, counts);
     const struct coder coder = {.out = chunk, .source = profile};
     for (enum definition_tag tag = 0; tag < TAG_COUNT; tag++) {
         done[tag] = max_u64(done[tag], has_implied_row(tag));

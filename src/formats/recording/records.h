@@ -28,6 +28,8 @@ struct decoder {
 };
 
 void decoder_init(struct decoder *decoder, struct profile *profile);
+/* For events that were encoded with this very profile's ids. */
+void decoder_init_as_is(struct decoder *decoder, struct profile *profile);
 void decoder_free(struct decoder *decoder);
 
 /* An unknown tag is skipped. */

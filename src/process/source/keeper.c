@@ -147,7 +147,7 @@ static void await_copier(struct source_keeper *keeper)
     copier->is_done = false;
 }
 
-void source_keeper_free(struct source_keeper *keeper)
+void source_keeper_start_over(struct source_keeper *keeper)
 {
     if (!keeper)
         return;
@@ -161,7 +161,23 @@ void source_keeper_free(struct source_keeper *keeper)
     vector_free(&keeper->starts);
     vector_free(&keeper->uses);
     vector_free(&keeper->unexamined);
+    keeper->copies = (struct map){0};
+    keeper->copier.size = 0;
+}
+
+void source_keeper_free(struct source_keeper *keeper)
+{
+    source_keeper_start_over(keeper);
     free(keeper);
+}
+
+bool source_keeper_settle(struct source_keeper *keeper)
+{
+    if (keeper && keeper->copier.is_started && !keeper->copier.is_done)
+        return false;
+    if (keeper)
+        await_copier(keeper);
+    return true;
 }
 
 static void ask_for_copy(struct source_keeper *keeper, const char *path)
@@ -195,10 +211,8 @@ static void examine_uses(struct source_keeper *keeper, use_list *named)
 
 void source_keeper_update(struct source_keeper *keeper, uint64_t now)
 {
-    if (!keeper || (keeper->copier.is_started && !keeper->copier.is_done))
-        return;
-    await_copier(keeper);
-    if (!keeper->unexamined.count || now < keeper->next_copy)
+    if (!keeper || !source_keeper_settle(keeper) || !keeper->unexamined.count ||
+        now < keeper->next_copy)
         return;
     keeper->next_copy = now + COPY_INTERVAL;
     AUTO_FREE use_list named = {0};

@@ -24,3 +24,7 @@ void source_keeper_free(struct source_keeper *keeper);
 void source_keeper_update(struct source_keeper *keeper, uint64_t now);
 /* Adds the lines of all frames that have names by now. It reads files, and may be called again. */
 void source_keeper_add_lines(struct source_keeper *keeper);
+/* False while its thread copies files. Otherwise it has none until the next update. */
+bool source_keeper_settle(struct source_keeper *keeper);
+/* Forgets all frames and copies, ahead of a renewal of the profile. */
+void source_keeper_start_over(struct source_keeper *keeper);

@@ -59,8 +59,7 @@ static void serve_caller(struct consumer *consumer, struct recorder *recorder)
     char request = caller_request();
     if (request == HELPER_FLUSH) {
         source_set_drain(&recorder->sources, kernel_clock());
-        owner_log_update(&recorder->owners, kernel_clock(), true);
-        source_keeper_add_lines(recorder->keeper);
+        recorder_complete_profile(recorder);
         struct error error;
         bool written =
             recorder_release(recorder, false, &error) &&
@@ -98,7 +97,7 @@ static bool was_told_to_end(int status)
            status == 128 + SIGKILL || status == 128 + SIGPIPE || status == 128 + SIGTERM;
 }
 
-static enum run_outcome outcome_of_command(const struct recorder *recorder)
+enum run_outcome outcome_of_command(const struct recorder *recorder)
 {
     const struct launch *launch = &recorder->launch;
     if (!launch->status || was_told_to_end(launch->status))

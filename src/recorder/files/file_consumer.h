@@ -14,6 +14,8 @@ struct file_consumer {
 };
 
 struct file_consumer file_consumer_new(void);
+/* For `finish`: how the run went, as far as its command tells. */
+enum run_outcome outcome_of_command(const struct recorder *recorder);
 
 /* As recorder_run(). */
 int record_to_files(struct recorder_config *config, struct error *error);

@@ -23,6 +23,8 @@ static void use_current_file(struct live_recording *recording)
     recording->stream.descriptor = file->descriptor;
     free(recording->location);
     recording->stream.name = recording->location = copy_string(output_file_location(file));
+    if (recording->is_deferred)
+        return;
     CLEANUP(buffer_free) struct buffer note = {0};
     buffer_add_string(&note, "  The recording so far is kept as ");
     add_printable_line(&note, recording->stream.name);
@@ -49,7 +51,7 @@ static struct output_file *open_spare(const struct live_recording *recording, co
         .is_recording = true, .is_new = true, .owner = &recording->owner};
     struct output_file *file = output_file_open(path, &config, error);
     if (file && (!source || output_file_adopt(file, source, error)) &&
-        output_file_publish(file, RUN_GOOD, error))
+        ((recording->is_deferred && !source) || output_file_publish(file, RUN_GOOD, error)))
         return file;
     output_file_free(file);
     return NULL;
@@ -75,6 +77,8 @@ static bool give_name(struct live_recording *recording, const output_list *other
                       struct error *error)
 {
     struct output_file *wanted = recording->wanted.file;
+    if (wanted && recording->is_deferred)
+        return true;
     if (wanted && !wanted->place.found.st_mode)
         return output_file_publish(wanted, RUN_GOOD, error);
     const struct output_place *beside = wanted ? &wanted->place : NULL;
@@ -102,7 +106,7 @@ bool live_recording_open(struct live_recording *recording, output_list *outputs,
 void live_recording_free(struct live_recording *recording)
 {
     set_out_of_memory_note("");
-    if (!recording->has_begun && current_file(recording))
+    if (!recording->has_begun && !recording->is_deferred && current_file(recording))
         output_file_withdraw(current_file(recording));
     if (recording->writer)
         recording->writer->free(recording->writer);

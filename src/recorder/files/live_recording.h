@@ -19,6 +19,8 @@ struct live_recording {
     struct file_owner owner;
     unsigned rescues;
     bool has_begun;
+    /* Set before it is opened, if all events come at the end. It has no name until then. */
+    bool is_deferred;
 };
 
 /* Takes the first recording that can be read back out of the list. Free it even on failure. */

@@ -99,20 +99,25 @@ static bool accept_event(struct sink *sink, const struct event *event, struct er
     return true;
 }
 
+static enum gap reason_in_kernel(const struct accounting *self, enum gap reason)
+{
+    bool is_general = reason == GAP_UNSAMPLED_BETWEEN || reason == GAP_UNSAMPLED_THREADS ||
+                      reason == GAP_UNSAMPLED_TICKS;
+    return is_general && self->misses_system_time ? GAP_UNSAMPLED_SYSTEM : reason;
+}
+
 static void book(struct accounting *self, int32_t pid, struct balance *balance,
                  struct cpu_time time, enum gap reason)
 {
     if (time.total <= 0)
         return;
     uint64_t system = time.system > 0 ? min_u64((uint64_t)time.system, (uint64_t)time.total) : 0;
-    bool is_general = reason == GAP_UNSAMPLED_BETWEEN || reason == GAP_UNSAMPLED_THREADS ||
-                      reason == GAP_UNSAMPLED_TICKS;
-    enum gap system_reason = is_general && self->misses_system_time ? GAP_UNSAMPLED_SYSTEM : reason;
     resolver_unsampled(
         self->resolver, pid, self->now,
         &(struct unsampled){self->type, reason, (uint64_t)time.total - system, false});
-    resolver_unsampled(self->resolver, pid, self->now,
-                       &(struct unsampled){self->type, system_reason, system, true});
+    resolver_unsampled(
+        self->resolver, pid, self->now,
+        &(struct unsampled){self->type, reason_in_kernel(self, reason), system, true});
     balance->due = cpu_time_minus(balance->due, (struct cpu_time){time.total, (int64_t)system});
     balance->due_at[0] -= time.total;
     balance->due_at[1] -= time.total;
@@ -343,6 +348,42 @@ bool accounting_release(struct accounting *self, bool is_last, struct error *err
     if (is_last)
         book_all_that_is_due(self);
     return held_events_release(&self->held, self->next, error);
+}
+
+void accounting_read_since(struct accounting *self, uint64_t time)
+{
+    if (self && self->now < time)
+        accounting_read_now(self);
+}
+
+static struct open_balance describe_balance(struct accounting *self, const struct account *account,
+                                            const struct balance *balance)
+{
+    enum gap reason = reason_of(self, account, balance);
+    struct event event = resolver_unsampled_event(self->resolver, account->pid, self->now,
+                                                  &(struct unsampled){.reason = reason});
+    stack_id system = resolver_gap(self->resolver, reason_in_kernel(self, reason));
+    return (struct open_balance){.pid = account->pid,
+                                 .parent_pid = account->parent_pid,
+                                 .is_of_children = balance == &account->children,
+                                 .due = balance->due,
+                                 .charged = balance->charged,
+                                 .reaped_at = account->reaped_at,
+                                 .thread = event.thread,
+                                 .user_stack = event.sample.stack,
+                                 .system_stack = resolver_in_kernel(self->resolver, system)};
+}
+
+struct open_balances accounting_open_balances(struct accounting *self)
+{
+    struct open_balances open = {.type = self ? self->type : TYPE_UNKNOWN};
+    if (!self)
+        return open;
+    accounts_for_each (account, &self->accounts) {
+        vector_push(&open.all, describe_balance(self, account, &account->own));
+        vector_push(&open.all, describe_balance(self, account, &account->children));
+    }
+    return open;
 }
 
 void accounting_explain(struct accounting *self, int32_t pid, enum gap reason)

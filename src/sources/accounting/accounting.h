@@ -36,6 +36,31 @@ void accounting_read_now(struct accounting *self);
 /* It has been, and this is what wait4() gave. */
 void accounting_finalize(struct accounting *self, int32_t pid, struct cpu_time with_children);
 
+/* What one balance of a process has open: charged by the kernel, and not passed on. */
+struct open_balance {
+    int32_t pid, parent_pid;
+    bool is_of_children;
+    struct cpu_time due; /* negative if samples are ahead */
+    struct cpu_time charged;
+    uint64_t reaped_at; /* it changes when the process has waited for a child */
+    /* The row and the stacks that it would be booked under, in user mode and in the kernel. */
+    thread_id thread;
+    stack_id user_stack, system_stack;
+};
+
+struct open_balances {
+    type_id type;
+    VECTOR(struct open_balance) all;
+};
+
+/* Reads the kernel's figures, unless that has been done since `time`. */
+void accounting_read_since(struct accounting *self, uint64_t time);
+/*
+ * After a release. The events between two such moments, and the change in what is open, add up to
+ * what was charged between them. The caller frees `all`.
+ */
+struct open_balances accounting_open_balances(struct accounting *self);
+
 /* For samplers. */
 
 /* Any other target counts from this call, which comes as sampling starts. */

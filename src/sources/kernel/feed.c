@@ -22,6 +22,7 @@ void kernel_feed_free(struct kernel_feed *feed)
     kernel_waits_free(&feed->waits);
     outsiders_free(&feed->outsiders);
     buffer_free(&feed->payload);
+    vector_free(&feed->flushed);
 }
 
 void kernel_feed_keep_stacks(struct kernel_feed *feed, struct renewal *renewal)
@@ -356,6 +357,30 @@ void kernel_feed_review(struct kernel_feed *feed, uint64_t time)
     feed->lost_at_review = totals.lost;
 }
 
+/* An event that has not had its turn yet gives nothing to go by, so its time waits for the next. */
+void kernel_feed_flush(struct kernel_feed *feed, uint64_t time)
+{
+    const event_list *events = feed->request->events;
+    vector_resize(&feed->flushed, events->count);
+    for (uint32_t i = 0; i < events->count; i++) {
+        const struct chosen_event *event = &events->items[i];
+        if (!event_interrupts(event) || event_is_clock(event))
+            continue;
+        struct counter_totals *before = &feed->flushed.items[i];
+        struct counter_totals now = counters_read(feed->counters, i + 1);
+        if (now.time_running <= before->time_running || now.count < before->count ||
+            now.time_enabled < before->time_enabled)
+            continue;
+        struct counter_totals gained = {.count = now.count - before->count,
+                                        .time_enabled = now.time_enabled - before->time_enabled,
+                                        .time_running = now.time_running - before->time_running};
+        *before = now;
+        resolver_unsampled(feed->resolver, 0, time,
+                           &(struct unsampled){event->type, GAP_UNSAMPLED_MULTIPLEXED,
+                                               counter_totals_missed(&gained), false});
+    }
+}
+
 void kernel_feed_finish(struct kernel_feed *feed, uint64_t time)
 {
     const event_list *events = feed->request->events;
@@ -368,11 +393,8 @@ void kernel_feed_finish(struct kernel_feed *feed, uint64_t time)
             note(feed, THROTTLING_NOTE);
             accounting_explain_overload(feed->request->accounting);
         }
-        if (event_interrupts(event) && !event_is_clock(event))
-            resolver_unsampled(feed->resolver, 0, time,
-                               &(struct unsampled){event->type, GAP_UNSAMPLED_MULTIPLEXED,
-                                                   counter_totals_missed(&totals), false});
     }
+    kernel_feed_flush(feed, time);
     /* A ring tells of a loss only with the next record that fits. */
     if (lost > feed->lost_samples)
         kernel_feed_loss(feed, time, CPU_UNKNOWN, lost - feed->lost_samples);

@@ -35,7 +35,8 @@ struct kernel_feed {
     uint64_t latest_change;   /* of a task or a mapping */
     uint64_t latest_turnover; /* when a task last began or ended, or 0 */
     uint64_t next_review, lost_at_review;
-    uint64_t lost_samples; /* as far as the rings have told */
+    uint64_t lost_samples;                 /* as far as the rings have told */
+    VECTOR(struct counter_totals) flushed; /* by event, as of the latest flush */
 };
 
 void kernel_feed_free(struct kernel_feed *feed);
@@ -50,6 +51,8 @@ void kernel_feed_bpf(struct kernel_feed *feed, struct cursor record);
 void kernel_feed_loss(const struct kernel_feed *feed, uint64_t time, int cpu, uint64_t count);
 /* After each drain: tells the accounting of an overload that only the counters know of. */
 void kernel_feed_review(struct kernel_feed *feed, uint64_t time);
+/* Passes on an estimate of what hardware events have missed since the last call. */
+void kernel_feed_flush(struct kernel_feed *feed, uint64_t time);
 /* After the last record: passes on what the counters tell of losses, throttling and multiplexing.
  */
 void kernel_feed_finish(struct kernel_feed *feed, uint64_t time);

@@ -403,6 +403,13 @@ static void update(struct source *source, uint64_t time)
     }
 }
 
+static void flush(struct source *source, uint64_t time)
+{
+    struct kernel_sampler *self = from_source(source);
+    wait_timer_flush(&self->waits);
+    kernel_feed_flush(&self->feed, time);
+}
+
 static void stop(struct source *source)
 {
     struct kernel_sampler *self = from_source(source);
@@ -458,6 +465,7 @@ const struct source_kind bpf_sampler = {
     .start = start,
     .prepare = prepare_rings,
     .update = update,
+    .flush = flush,
     .stop = stop,
     .keep_stacks = keep_stacks,
 };
@@ -470,6 +478,7 @@ const struct source_kind perf_sampler = {
     .start = start,
     .prepare = prepare_rings,
     .update = update,
+    .flush = flush,
     .stop = stop,
     .keep_stacks = keep_stacks,
     .add_task = add_task,

@@ -70,9 +70,14 @@ uint64_t wait_timer_review(struct wait_timer *timer, uint64_t time)
     return max_u64(time - timer->started_at, FIRST_REVIEWS);
 }
 
-void wait_timer_stop(struct wait_timer *timer)
+void wait_timer_flush(struct wait_timer *timer)
 {
     if (timer->bpf)
         sweep(timer);
+}
+
+void wait_timer_stop(struct wait_timer *timer)
+{
+    wait_timer_flush(timer);
     *timer = (struct wait_timer){0};
 }

@@ -26,4 +26,6 @@ bool wait_timer_start(struct wait_timer *timer, struct loaded_bpf *bpf,
                       struct error *error);
 /* After each drain. Gives the time within which it wants the next. */
 uint64_t wait_timer_review(struct wait_timer *timer, uint64_t time);
+/* Samples the waits that still last, up to now. */
+void wait_timer_flush(struct wait_timer *timer);
 void wait_timer_stop(struct wait_timer *timer);

@@ -316,6 +316,12 @@ static bool poller_start(struct source *source, struct resolver *resolver, struc
     return true;
 }
 
+static void poller_flush(struct source *source, uint64_t time)
+{
+    (void)time;
+    flush_accounts(&from_source(source)->tracker, false);
+}
+
 static void poller_stop(struct source *source)
 {
     struct poller *poller = from_source(source);
@@ -397,6 +403,7 @@ const struct source_kind ptrace_sampler = {
     .close = poller_close,
     .start = poller_start,
     .update = poller_update,
+    .flush = poller_flush,
     .stop = poller_stop,
     .keep_stacks = poller_keep_stacks,
     .add_task = poller_add_task,
@@ -410,6 +417,7 @@ const struct source_kind wait_poller = {
     .close = poller_close,
     .start = poller_start,
     .update = poller_update,
+    .flush = poller_flush,
     .stop = poller_stop,
     .keep_stacks = poller_keep_stacks,
 };

@@ -234,6 +234,13 @@ static bool tasks_start(struct source *source, struct resolver *resolver, struct
     return true;
 }
 
+static void tasks_flush(struct source *source, uint64_t time)
+{
+    struct task_source *self = from_source(source);
+    map_for_each (entry, &self->tables)
+        flush(self, entry->value.pointer, time);
+}
+
 static void tasks_stop(struct source *source)
 {
     struct task_source *self = from_source(source);
@@ -289,6 +296,7 @@ const struct source_kind task_source = {
     .close = tasks_close,
     .start = tasks_start,
     .update = tasks_update,
+    .flush = tasks_flush,
     .stop = tasks_stop,
     .keep_stacks = tasks_keep_stacks,
 };
