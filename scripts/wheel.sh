@@ -41,14 +41,13 @@ build_wheel() {
     [[ $machine == "$(uname -m)" ]] ||
         settings+=(CMAKE_SYSTEM_NAME=Linux "CMAKE_SYSTEM_PROCESSOR=$machine")
     say "building the wheel for $machine"
-    rm -f "$folder"/*.whl dist/stackwell-*_"$machine".whl
+    rm -f "$folder"/*.whl build/stackwell-*_"$machine".whl
     SKBUILD_BUILD_DIR=$folder/build SKBUILD_WHEEL_TAGS=py3-none-$platform \
         SKBUILD_CMAKE_ARGS=$(IFS=';' && echo "${settings[*]/#/-D}") \
         "$wheel_cache/venv/bin/pip" wheel --quiet --no-build-isolation --no-index \
         --wheel-dir "$folder" . >&2
     check_wheel "$folder"/*.whl "$machine"
-    mkdir -p dist
-    mv "$folder"/*.whl dist
+    mv "$folder"/*.whl build
 }
 
 # auditwheel says which tag the contents deserve, but does not compare it with the one they have.
@@ -70,6 +69,6 @@ command_wheel() {
     need_wheel_tools
     for machine; do
         build_wheel "$machine"
-        echo "$root"/dist/stackwell-*_"$machine".whl
+        echo "$root"/build/stackwell-*_"$machine".whl
     done
 }

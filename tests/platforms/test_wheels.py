@@ -27,7 +27,7 @@ NATIVE = '"$(python3 -m stackwell --prefix)"'
 
 
 def wheel_for(architecture):
-    (wheel,) = ROOT.glob(f"dist/stackwell-*manylinux*_{MACHINES[architecture].uname}.whl")
+    (wheel,) = ROOT.glob(f"build/stackwell-*manylinux*_{MACHINES[architecture].uname}.whl")
     return wheel
 
 
