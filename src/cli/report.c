@@ -146,7 +146,9 @@ static bool report(const struct report_options *options, struct buffer *text, st
     struct filters filters =
         browses ? filters_for_whole_stacks(&options->filters) : options->filters;
     filters.arguments |= browses; /* what is only on the screen is not passed on */
-    CLEANUP(conversion_free) struct conversion conversion = {.filters = &filters};
+    CLEANUP(conversion_free)
+    struct conversion conversion = {.filters = &filters,
+                                    .wants_code = browses || options->assembly};
     bool is_read = conversion_read_files(&conversion, &options->inputs, &options->reader, error);
     const struct totals *totals = is_read ? conversion_sum_up(&conversion, error) : NULL;
     print_warnings(&conversion.warnings);

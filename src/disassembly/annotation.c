@@ -80,7 +80,8 @@ static void find_hosts(const struct gathering *gathering, struct frame_verdict *
             const struct annotation *annotation = &gathering->found.list.items[probe.row];
             if (annotation->host == frame->locations[0].function &&
                 frame->address - annotation->code->start < annotation->code->size &&
-                (!annotation->code->module || kept_code_holds(annotation->code, frame)))
+                (!annotation->code->module ||
+                 kept_code_of_frame(profile, frame) == annotation->code))
                 verdicts[id].code = annotation->code;
         }
     }

@@ -12,17 +12,10 @@ enum {
     CASES_MAX = 1 << 16 /* that are read from the jump tables of one function */
 };
 
-/* Both are offsets in their function. */
-struct cause {
-    uint32_t sampled, cause;
-};
-
-typedef VECTOR(struct cause) cause_list;
-
 struct binary_code {
     struct binary *binary;
     struct symbols *symbols;
-    struct map causes; /* of cause_list, by the start of a function */
+    struct map causes; /* of struct causes, by the start of a function */
 
     /* These are made on first use. */
     Elf *elf;
@@ -45,9 +38,7 @@ void binary_code_free(struct binary_code *code)
 {
     if (!code)
         return;
-    map_for_each (entry, &code->causes)
-        vector_free((cause_list *)entry->value.pointer);
-    map_free_with_values(&code->causes);
+    causes_free_all(&code->causes);
     map_free(&code->slot_names);
     map_free(&code->slot_addresses);
     unwind_table_free(code->table);
@@ -112,41 +103,22 @@ static instruction_list decode(struct binary_code *code, enum code_encoding enco
     return list;
 }
 
-static void find_causes(struct binary_code *code, struct address_range bounds, cause_list *causes)
-{
-    if (bounds.end - bounds.start > DECODED_SIZE_MAX || binary_changed(code->binary))
-        return;
-    AUTO_FREE instruction_list list =
-        decode(code, ENCODING_X86_64, bytes_at(code, bounds.start, bounds.end - bounds.start));
-    instructions_link(&list);
-    vector_for_each (instruction, &list)
-        vector_push(causes, (struct cause){
-                                (uint32_t)(instruction->address - bounds.start),
-                                (uint32_t)(list.items[instruction->cause].address - bounds.start)});
-}
-
-static int compare_to_sampled(const void *offset, const void *cause)
-{
-    return compare_u64(*(const uint64_t *)offset, ((const struct cause *)cause)->sampled);
-}
-
 uint64_t binary_code_cause(struct binary_code *code, uint64_t address)
 {
     /* Without lines, the whole function has one name. */
-    struct address_range bounds =
-        symbols_has_lines(code->symbols) ? bounds_around(code, address) : (struct address_range){0};
-    if (!bounds.end)
+    if (!symbols_has_lines(code->symbols))
         return address;
-    cause_list *causes = map_pointer(&code->causes, bounds.start);
-    if (!causes) {
-        causes = map_find_or_add(&code->causes, bounds.start, sizeof *causes);
-        find_causes(code, bounds, causes);
+    struct address_range bounds = bounds_around(code, address);
+    uint64_t size = bounds.end - bounds.start;
+    if (!size || size > DECODED_SIZE_MAX)
+        return address;
+    struct causes *causes = map_find_or_add(&code->causes, bounds.start, sizeof *causes);
+    if (!causes->list.count && !binary_changed(code->binary)) {
+        AUTO_FREE instruction_list list =
+            decode(code, ENCODING_X86_64, bytes_at(code, bounds.start, size));
+        *causes = causes_of(&list);
     }
-    uint64_t offset = address - bounds.start;
-    const struct cause *found = causes->count ? bsearch(&offset, causes->items, causes->count,
-                                                        sizeof *found, compare_to_sampled)
-                                              : NULL;
-    return found ? bounds.start + found->cause : address;
+    return causes_find(causes, address);
 }
 
 /* Rust, and C with -fno-plt, call through the global offset table. */

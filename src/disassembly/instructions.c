@@ -169,6 +169,45 @@ void instructions_link(instruction_list *list)
     }
 }
 
+/* Both count from the function's start. */
+struct cause {
+    uint32_t sampled, cause;
+};
+
+struct causes causes_of(instruction_list *list)
+{
+    instructions_link(list);
+    struct causes causes = {.start = list->count ? list->items->address : 0};
+    vector_for_each (instruction, list)
+        vector_push(
+            &causes.list,
+            (struct cause){(uint32_t)(instruction->address - causes.start),
+                           (uint32_t)(list->items[instruction->cause].address - causes.start)});
+    return causes;
+}
+
+static int compare_to_sampled(const void *offset, const void *cause)
+{
+    return compare_u64(*(const uint64_t *)offset, ((const struct cause *)cause)->sampled);
+}
+
+uint64_t causes_find(const struct causes *causes, uint64_t address)
+{
+    uint64_t offset = address - causes->start;
+    const struct cause *found = causes->list.count
+                                    ? bsearch(&offset, causes->list.items, causes->list.count,
+                                              sizeof *found, compare_to_sampled)
+                                    : NULL;
+    return found ? causes->start + found->cause : address;
+}
+
+void causes_free_all(struct map *map)
+{
+    map_for_each (entry, map)
+        vector_free(&((struct causes *)entry->value.pointer)->list);
+    map_free_with_values(map);
+}
+
 /* An ARM processor may also abandon the slow instruction, so there a sample can be on either. */
 bool finds_causes(uint16_t machine)
 {

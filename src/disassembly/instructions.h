@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "base/map.h"
 #include "profile/kept_code.h"
 
 enum flow {
@@ -46,6 +47,19 @@ instruction_list instructions_of(enum code_encoding encoding, struct cursor code
 void instructions_link(instruction_list *list);
 /* The one that holds an address, or NULL. */
 struct machine_instruction *instruction_around(const instruction_list *list, uint64_t address);
+
+/* All that naming samples needs of a function's instructions. A zeroed one moves no sample. */
+struct causes {
+    uint64_t start;
+    VECTOR(struct cause) list;
+};
+
+/* Links the instructions. */
+struct causes causes_of(instruction_list *list);
+/* The address of the cause of a timer's sample, or else that of the sample. */
+uint64_t causes_find(const struct causes *causes, uint64_t address);
+/* For a map of them. */
+void causes_free_all(struct map *map);
 
 /* Whether samples in code of this ELF machine are put on their causes. */
 bool finds_causes(uint16_t machine);

@@ -26,6 +26,7 @@ struct reading {
     remark_list *warnings;
     const struct reader_options *options;
     bool only_totals; /* no output needs single events, or the addresses of named frames */
+    bool wants_code;  /* some output shows or keeps instructions */
     /* A label that these do not need keeps only its key, so that its values take no memory. */
     const struct filters *label_filters;
 };
@@ -74,7 +75,8 @@ struct format {
     const char *description;
     const char *file_names[2]; /* globs */
     bool is_recording;         /* binary and private */
-    bool has_every_event;      /* not only the one that --event chooses */
+    bool has_code; /* the instructions of hot functions, unless it is written with --no-source */
+    bool has_every_event; /* not only the one that --event chooses */
     bool needs_times;    /* it has a time axis: sums never reach it, and the user is told of them */
     unsigned view_flags; /* what `new_writer` needs beyond the filtered events */
     part_recognizer *recognize_part; /* set if it is written as a folder */

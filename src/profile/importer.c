@@ -1,6 +1,7 @@
 #include "profile/importer.h"
 
 #include "profile/command.h"
+#include "profile/kept_code.h"
 #include "profile/kept_sources.h"
 #include "profile/labels.h"
 
@@ -14,6 +15,7 @@ void importer_free(struct importer *importer)
     vector_free(&importer->frames);
     vector_free(&importer->stacks);
     vector_free(&importer->kept_sources);
+    vector_free(&importer->shown_frames);
     vector_free(&importer->locations);
 }
 
@@ -82,10 +84,33 @@ static function_id import_function(struct importer *importer, function_id functi
     return *known;
 }
 
+void import_kept_code(struct importer *importer)
+{
+    const struct profile *source = importer->source;
+    if (!importer->shown_frames.count || !source->kept_code.count || importer->drops_source)
+        return;
+    AUTO_FREE bool *is_used = allocate(source->kept_code.count, sizeof *is_used);
+    for (frame_id id = 1; id < importer->shown_frames.count; id++) {
+        const struct frame *frame = &source->frames.items[id];
+        if (importer->shown_frames.items[id] && frame->location_count)
+            kept_code_for_each(probe, source, frame->locations[0].function) is_used[probe.row] |=
+                kept_code_holds(&source->kept_code.items[probe.row], frame);
+    }
+    for (size_t i = 0; i < source->kept_code.count; i++) {
+        if (!is_used[i])
+            continue;
+        struct kept_code copy = source->kept_code.items[i];
+        copy.module = import_module(importer, copy.module);
+        copy.function = import_function(importer, copy.function);
+        profile_add_kept_code(importer->target, &copy);
+    }
+}
+
 /* Copies a frame with those of its `count` levels that are not hidden. */
 static frame_id copy_frame(struct importer *importer, const struct level *levels, size_t count)
 {
     struct frame copy = importer->source->frames.items[levels->frame];
+    *id_list_at(&importer->shown_frames, levels->frame) |= !levels->hidden;
     importer->locations.count = 0;
     for (size_t i = 0; i < count; i++) {
         if (levels[i].hidden)

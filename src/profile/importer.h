@@ -20,7 +20,7 @@ static inline uint32_t *id_list_at(id_list *list, uint32_t id)
 struct importer {
     const struct profile *source;
     struct profile *target;
-    bool drops_source;    /* of a kept file, only the version is copied */
+    bool drops_source;    /* no code is copied, and of a kept file only the version */
     bool drops_arguments; /* of the command */
     bool drops_modules;   /* of frames, which are then identified by their locations alone */
 
@@ -28,6 +28,7 @@ struct importer {
     /* By source id. But for types, 0 means that it has not been copied yet. */
     id_list types, threads, functions, frames, stacks;
     id_list kept_sources; /* whether each has been copied */
+    id_list shown_frames; /* whether each has been copied with its real function */
     VECTOR(struct location) locations;
 };
 
@@ -37,6 +38,8 @@ void importer_free(struct importer *importer);
 void import_header(struct importer *importer);
 thread_id import_thread(struct importer *importer, thread_id thread);
 module_id import_module(struct importer *importer, module_id module);
+/* Copies the kept code that the frames copied so far are in. A source may keep it late. */
+void import_kept_code(struct importer *importer);
 /* Puts those levels of one frame that are not hidden under a stack of the target. */
 stack_id import_levels(struct importer *importer, stack_id caller, const level_list *levels);
 /* Copies a whole stack. It recurses, so it is only for captured stacks, whose depth has a limit. */

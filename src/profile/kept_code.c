@@ -12,17 +12,8 @@ static bool same_bytes(const struct kept_code *a, const struct kept_code *b)
     return a->start == b->start && a->size == b->size && memcmp(a->bytes, b->bytes, a->size) == 0;
 }
 
-void profile_add_kept_code(struct profile *profile, const struct kept_code *code)
+static struct kept_code copy_parts(struct profile *profile, const struct kept_code *code)
 {
-    size_t row_count = 0;
-    kept_code_for_each(probe, profile, code->function)
-    {
-        const struct kept_code *known = &profile->kept_code.items[probe.row];
-        if (++row_count == ROWS_PER_FUNCTION_MAX ||
-            (known->function == code->function && known->module == code->module &&
-             same_bytes(known, code)))
-            return;
-    }
     struct arena *arena = &profile->arena;
     const char **texts = arena_allocate(arena, code->text_count * sizeof *texts);
     for (uint32_t i = 0; i < code->text_count; i++)
@@ -32,10 +23,27 @@ void profile_add_kept_code(struct profile *profile, const struct kept_code *code
     added.bytes = arena_copy(arena, code->bytes, code->size);
     added.lines = arena_copy(arena, code->lines, code->line_count * sizeof *code->lines);
     added.targets = arena_copy(arena, code->targets, code->target_count * sizeof *code->targets);
+    profile->kept_code_size += code->size;
+    return added;
+}
+
+void profile_add_kept_code(struct profile *profile, const struct kept_code *code)
+{
+    size_t row_count = 0;
+    struct kept_code added = {0};
+    kept_code_for_each(probe, profile, code->function)
+    {
+        const struct kept_code *known = &profile->kept_code.items[probe.row];
+        bool is_same = known->function == code->function && same_bytes(known, code);
+        if (++row_count == ROWS_PER_FUNCTION_MAX || (is_same && known->module == code->module))
+            return;
+        added = is_same && !added.size ? *known : added;
+    }
+    added = added.size ? added : copy_parts(profile, code);
+    added.module = code->module;
     hash_index_add(&profile->kept_code_index, hash_mix(0, code->function),
                    (uint32_t)profile->kept_code.count);
     vector_push(&profile->kept_code, added);
-    profile->kept_code_size += code->size;
 }
 
 bool kept_code_holds(const struct kept_code *code, const struct frame *frame)
@@ -53,10 +61,15 @@ const struct kept_code *kept_code_of_frame(const struct profile *profile, const 
         const struct kept_code *code = &profile->kept_code.items[probe.row];
         if (!kept_code_holds(code, frame))
             continue;
-        if (found && !same_bytes(found, code))
+        if (found && found->bytes != code->bytes)
             return NULL;
-        found = found ?: code;
+        found = code;
     }
+    kept_code_for_each(probe, profile,
+                       found ? found->function
+                             : 0) if (found &&
+                                      profile->kept_code.items[probe.row].bytes ==
+                                          found->bytes) return &profile->kept_code.items[probe.row];
     return found;
 }
 

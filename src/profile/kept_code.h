@@ -31,7 +31,10 @@ static inline bool profile_has_room_for_code(const struct profile *profile, uint
 
 /* Whether the frame is at one of its instructions, as far as the two tell. */
 bool kept_code_holds(const struct kept_code *code, const struct frame *frame);
-/* NULL if none is kept, or if a compiler has put two versions of the function at that address. */
+/*
+ * NULL if none is kept, or if a compiler has put two versions of the function at that address. The
+ * same code in several processes is one row here.
+ */
 const struct kept_code *kept_code_of_frame(const struct profile *profile,
                                            const struct frame *frame);
 

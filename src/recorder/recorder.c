@@ -150,6 +150,9 @@ static bool start_sources(struct recorder *recorder, struct sink *sink, struct e
         sources, recorder->request.profile, sink,
         (struct resolver_options){.preparation = &recorder->preparation,
                                   .names_promptly = recorder->consumer->is_live,
+                                  .keeps_code = recorder->consumer->keeps_source &&
+                                                !config->outputs.options.no_source,
+                                  .code_user = getuid(),
                                   .requests_names_early = config->target.kind == TARGET_PROCESSES});
     /* For this thread alone, and only where permitted. */
     setpriority(PRIO_PROCESS, 0, DRAIN_PRIORITY);

@@ -43,6 +43,7 @@ bool renewal_test_renew(struct renewal_test *test, struct source_set *sources,
             return fail(error, NULL, "a source has kept a stack's id across a renewal");
         import_live_event(&importer, event);
     }
+    import_kept_code(&importer);
     source_set_renew(sources);
     return held_events_release(&test->held, test->next, error);
 }

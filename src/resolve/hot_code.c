@@ -38,7 +38,7 @@ static bool may_be_copied(const struct hot_code *hot, const struct native_frame 
 }
 
 bool hot_code_count(struct hot_code *hot, const struct profile *profile,
-                    const struct native_frame *native, bool only_as_leaf)
+                    const struct native_frame *native, frame_id frame, bool only_as_leaf)
 {
     bool counts = !hot->has_leaf || (!only_as_leaf && hot->stack_count % CALLER_STRIDE == 0);
     hot->has_leaf = true;
@@ -53,7 +53,7 @@ bool hot_code_count(struct hot_code *hot, const struct profile *profile,
     if (hot->generation != profile->generation)
         map_free(&hot->chosen);
     hot->generation = profile->generation;
-    /* Other code may get the memory of an image or a piece that has been freed. */
-    key = hash_mix(key, native->image ? native->image->module : 0);
+    /* Code is kept for a module. A function that a process has generated can be in several. */
+    key = hash_mix(key, profile->frames.items[frame].module);
     return !map_insert(&hot->chosen, key)->number++ && may_be_copied(hot, native);
 }

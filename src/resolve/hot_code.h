@@ -25,4 +25,4 @@ void hot_code_begin_stack(struct hot_code *hot);
 /* Give it the frames of machine code, leaf first. True once for each function that is to be kept.
  */
 bool hot_code_count(struct hot_code *hot, const struct profile *profile,
-                    const struct native_frame *native, bool only_as_leaf);
+                    const struct native_frame *native, frame_id frame, bool only_as_leaf);

@@ -21,6 +21,7 @@ struct resolver *resolver_new(struct profile *profile, struct sink *sink,
     resolver->symbolizer = symbolizer_new(profile, options->recorded, options->walks_interpreters);
     resolver->own_root = root_of_folder("/");
     resolver->images.profile = profile;
+    resolver->hot_code.user = options->code_user;
     resolver->kernel =
         (struct kernel_frames){.profile = profile, .symbolizer = resolver->symbolizer};
     resolver->generated = (struct jit_table){.profile = profile,
@@ -50,6 +51,7 @@ void resolver_free(struct resolver *resolver)
             runtimes[i]->interpreter->free_state(resolver->interpreter_states[i]);
         free(resolver->interpreter_states[i]);
     }
+    hot_code_free(&resolver->hot_code);
     tasks_free(&resolver->tasks);
     images_free(&resolver->images);
     root_release(resolver->own_root);

@@ -35,6 +35,8 @@ struct resolver_options {
     struct jit_archive *jit_archive;       /* likewise */
     const struct preparation *preparation; /* of the command, or NULL; borrowed */
     bool names_promptly; /* generated code that is not listed gets its address within a second */
+    bool keeps_code;     /* of hot functions */
+    uid_t code_user;     /* only from files that this user may read */
     bool requests_names_early; /* asks each adopted process for its names at once */
 };
 

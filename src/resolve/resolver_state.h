@@ -1,6 +1,7 @@
 /* What the files of the resolver share. */
 #pragma once
 
+#include "resolve/hot_code.h"
 #include "resolve/images.h"
 #include "resolve/kernel_frames.h"
 #include "resolve/resolver.h"
@@ -41,6 +42,7 @@ struct resolver {
     struct kernel_frames kernel;
     struct jit_table generated;
     struct symbolizer *symbolizer;
+    struct hot_code hot_code;
     struct stack_builder builder;
     struct root *own_root;
     uint64_t latest_time, latest_sweep, next_task_check;

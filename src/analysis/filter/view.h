@@ -24,7 +24,7 @@ enum view_flags {
     VIEW_WHOLE_STACKS = 8,
     VIEW_TIMELINE = 16,  /* keep entries and exits, which otherwise become sums of calls */
     VIEW_ARGUMENTS = 32, /* as if --arguments were given */
-    VIEW_NO_SOURCE = 64, /* leave out the lines of source that the profile has kept */
+    VIEW_NO_SOURCE = 64, /* leave out the source and the machine code that are kept */
 
     /* Without one of these, events lose their labels. See analysis/labels/labeller.h. */
     VIEW_GROUPS = 128,       /* give them a label for each key of --by */

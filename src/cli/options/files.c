@@ -16,7 +16,7 @@ const struct option_row output_options[] = {
     {"-o, --output OUT", "where to write; the ending picks the format; may be repeated",
      INTO(struct output_request, paths)},
     {"--to FORMAT", "the format, whatever the ending", INTO(struct output_request, format)},
-    {"--no-source", "leave source code out of recordings and pages",
+    {"--no-source", "leave source and machine code out of recordings and pages",
      INTO(struct output_request, options.no_source)},
     {0},
 };

@@ -52,7 +52,12 @@ bool translator_open(struct translator *translator, struct reading *reading,
     translator->kernel =
         (struct recorded_kernel){{recorded_kernel_name}, .metadata = metadata, .options = options};
     translator->jit_archive = (struct jit_archive){open_jit_list, has_monotonic_clock};
+    /* Whoever has supplied the file may get to see what is made of it. */
+    struct stat status = {0};
+    fstat(reading->input->descriptor, &status);
     struct resolver_options settings = {
+        .keeps_code = reading->wants_code,
+        .code_user = status.st_uid ?: geteuid(),
         .architecture = architecture_of_host(), /* until a sample says otherwise */
         .recorded = &translator->kernel.machine,
         .jit_archive = &translator->jit_archive,

@@ -3,6 +3,7 @@
 #include "formats/recording/coder.h"
 
 #include "profile/field.h"
+#include "profile/kept_code.h"
 #include "profile/kept_sources.h"
 #include "profile/labels.h"
 #include "profile/level.h"
@@ -29,7 +30,7 @@ static void count_definitions(const struct profile *profile, size_t result[TAG_C
         [TAG_MODULE] = profile->modules.count,      [TAG_FUNCTION] = profile->functions.count,
         [TAG_FRAME] = profile->frames.count,        [TAG_FRAME_NAME] = profile->named_frames.count,
         [TAG_STACK] = profile->stacks.count,        [TAG_SOURCE] = profile->kept_sources.count,
-        [TAG_LABELS] = profile->label_sets.count,
+        [TAG_LABELS] = profile->label_sets.count,   [TAG_CODE] = profile->kept_code.count,
     };
     memcpy(result, counts, sizeof counts);
 }
@@ -278,6 +279,52 @@ static uint32_t code_label_set(const struct coder *coder, uint32_t id)
     return coder->in ? profile_add_label_set(coder->decoder->profile, labels, count) : id;
 }
 
+static void code_lines_of_code(const struct coder *coder, const struct kept_code *code,
+                               struct code_line *lines)
+{
+    for (uint32_t i = 0, offset = 0; i < code->line_count; i++) {
+        struct code_line *line = &lines[i];
+        line->offset = offset += code_up_to(coder, line->offset - offset, code->size - offset);
+        line->file = code_up_to(coder, line->file, code->text_count - 1);
+        line->line = code_u32(coder, line->line);
+        line->inlined = code_up_to(coder, line->inlined, code->text_count - 1);
+        line->own_line = code_u32(coder, line->own_line);
+    }
+}
+
+static uint32_t code_machine_code(const struct coder *coder, uint32_t id)
+{
+    struct kept_code row = coder->in ? (struct kept_code){0} : coder->source->kept_code.items[id];
+    row.module = code_id(coder, TAG_MODULE, row.module);
+    row.function = code_id(coder, TAG_FUNCTION, row.function);
+    row.encoding = code_up_to(coder, row.encoding, ENCODING_COUNT - 1);
+    row.start = code_number(coder, row.start);
+    row.size = code_up_to(coder, row.size, (uint32_t)min_u64(DECODED_SIZE_MAX, ~row.start));
+    row.bytes = code_bytes(coder, row.bytes, row.size);
+    AUTO_FREE const char **texts =
+        code_list(coder, row.texts, sizeof *texts, &row.text_count, UINT32_MAX);
+    if (coder->in && (coder->in->failed |= !row.size || !row.text_count))
+        return 0;
+    for (uint32_t i = 0; i < row.text_count; i++)
+        texts[i] = code_text(coder, texts[i]);
+    AUTO_FREE struct code_line *lines =
+        code_list(coder, row.lines, sizeof *lines, &row.line_count, row.size);
+    code_lines_of_code(coder, &row, lines);
+    AUTO_FREE struct code_target *targets =
+        code_list(coder, row.targets, sizeof *targets, &row.target_count, 2 * row.size);
+    for (struct code_target *target = targets; target < targets + row.target_count; target++) {
+        uint64_t distance = zigzag_encode((int64_t)(target->address - row.start));
+        target->address = row.start + (uint64_t)zigzag_decode(code_number(coder, distance));
+        target->name = code_up_to(coder, target->name, row.text_count - 1);
+    }
+    row.texts = texts;
+    row.lines = lines;
+    row.targets = targets;
+    if (coder->in && !coder->in->failed)
+        profile_add_kept_code(coder->decoder->profile, &row);
+    return 0;
+}
+
 /* Each gives the row's id in the profile, or 0 if nothing refers to such rows. */
 static uint32_t (*const coders[TAG_COUNT])(const struct coder *coder, uint32_t id) = {
     [TAG_PROPERTY] = code_property, [TAG_TYPE] = code_type,
@@ -286,7 +333,7 @@ static uint32_t (*const coders[TAG_COUNT])(const struct coder *coder, uint32_t i
     [TAG_FRAME] = code_frame,       [TAG_FRAME_NAME] = code_frame_name,
     [TAG_STACK] = code_stack,       [TAG_DISTINCTION] = code_distinction,
     [TAG_SOURCE] = code_source,     [TAG_SYNTHETIC] = code_synthetic,
-    [TAG_LABELS] = code_label_set,
+    [TAG_LABELS] = code_label_set,  [TAG_CODE] = code_machine_code,
 };
 
 void decode_definition(struct decoder *decoder, uint64_t tag, struct cursor *record)

@@ -40,6 +40,7 @@ enum definition_tag {
     TAG_SOURCE = 10,
     TAG_SYNTHETIC = 11, /* of the function that follows */
     TAG_LABELS = 12,
+    TAG_CODE = 13,
     TAG_COUNT
 };
 

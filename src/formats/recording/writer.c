@@ -115,6 +115,7 @@ const struct format recording_format = {
     .description = "a Stackwell recording, with every event",
     .file_names = {"*.data"},
     .is_recording = true,
+    .has_code = true,
     .has_every_event = true,
     .view_flags = VIEW_ALL_FRAMES | VIEW_TIMELINE | VIEW_ARGUMENTS | VIEW_LABELS | VIEW_BLOCKS |
                   VIEW_DURATIONS,

@@ -108,6 +108,7 @@ static void leave_generation(struct replay *replay, const struct generation *gen
     for (size_t i = generation->true_names; i < source->named_frames.count; i++)
         replay->lacks_names |=
             *id_list_at(&replay->importer.frames, source->named_frames.items[i]) != 0;
+    import_kept_code(&replay->importer);
     importer_free(&replay->importer);
     replay->importer = (struct importer){.target = replay->importer.target};
 }

@@ -48,6 +48,7 @@ static void take_capture(struct agent_link *link, struct cursor record)
     struct capture capture;
     if (!head || head->period > WEIGHT_MAX || !agent_link_read_capture(link, record, &capture))
         return;
+    capture.is_from_timer = true;
     link->sampled_time += head->period;
     resolver_sample(link->context->resolver, &capture.moment,
                     &(struct sample){.type = link->context->type,

@@ -243,6 +243,7 @@ static void feed_sample(struct kernel_feed *feed, const struct perf_record *reco
                                    PERF_RECORD_MISC_KERNEL);
         if (is_idleness(feed, &capture, event) || !keep_what_is_known(feed, &capture))
             return;
+        capture.is_from_timer = event_is_clock(event);
         sample.stack = resolver_stack(feed->resolver, &capture);
     }
     resolver_sample(feed->resolver, &parsed.moment, &sample);
@@ -321,6 +322,7 @@ void kernel_feed_bpf(struct kernel_feed *feed, struct cursor record)
     if (!is_wanted(feed, &capture.moment, event) || is_idleness(feed, &capture, event) ||
         !keep_what_is_known(feed, &capture))
         return;
+    capture.is_from_timer = event_is_clock(event);
     stack_id stack = resolver_stack(feed->resolver, &capture);
     if (event_is_tracepoint(event)) {
         struct firing *firing = firing_of(feed, capture.moment.cpu, event);

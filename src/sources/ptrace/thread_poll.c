@@ -162,6 +162,9 @@ static void take_stop(struct tracked_thread *thread, const struct stop *stop)
 {
     struct tracker *tracker = thread->tracker;
     thread->subject = stop->request.subject;
+    /* A stop that had to wait for a page fault is at the instruction that caused it. */
+    snapshot_mark_as_interrupted(stop->snapshot,
+                                 stop->state.call.number < 0 && !thread->account.has_faulted);
     stack_id stack = tracker_resolve(thread, stop->snapshot);
     thread_account_runnable(thread, stack);
     /* During a pause, the kernel's part has been charged and the rest is not this call's. */

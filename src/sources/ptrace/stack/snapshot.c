@@ -165,6 +165,11 @@ const struct mapping_list *snapshot_mappings(const struct snapshot *snapshot, ui
     return snapshot->list.mappings.count ? &snapshot->list : NULL;
 }
 
+void snapshot_mark_as_interrupted(struct snapshot *snapshot, bool was_interrupted)
+{
+    snapshot->capture.is_from_timer = was_interrupted;
+}
+
 stack_id snapshot_resolve(struct snapshot *snapshot, struct resolver *resolver,
                           const struct moment *moment, bool doubts_libraries)
 {

@@ -42,6 +42,8 @@ bool snapshot_take(struct snapshot *snapshot, struct subject *subject,
                    const struct registers *registers, uint32_t flags);
 /* Gives the loader's stamp then, or 0; and the mappings, if an unload had changed them, or NULL. */
 const struct mapping_list *snapshot_mappings(const struct snapshot *snapshot, uint32_t *stamp);
+/* Says that the thread was stopped between two instructions of its own, as by a timer. */
+void snapshot_mark_as_interrupted(struct snapshot *snapshot, bool was_interrupted);
 /* Hands the code objects that were met to the resolver, and makes the stack. */
 stack_id snapshot_resolve(struct snapshot *snapshot, struct resolver *resolver,
                           const struct moment *moment, bool doubts_libraries);
