@@ -95,11 +95,12 @@ class SvgFlameGraph {
 
   /** @param {string} query */
   highlight(query) {
-    const matches = matcherFor(query);
+    const subjects = this.frames.map(({ name }) => new Subject(name, []));
+    const { found } = search(query, subjects);
     let weight = 0;
     let countedUpTo = 0;
-    for (const frame of this.frames) {
-      const matched = query !== "" && frame.depth > 0 && matches(frame.name);
+    for (const [i, frame] of this.frames.entries()) {
+      const matched = frame.depth > 0 && found[i];
       frame.group.classList.toggle("match", matched);
       if (matched && frame.start >= countedUpTo) {
         weight += frame.total;

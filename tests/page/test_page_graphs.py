@@ -59,6 +59,8 @@ def test_the_inverted_graph_starts_with_own_time(example, page):
     expect(page.locator("output")).to_have_text("Matched 30.0%")
     expect(example.status).to_have_text("vfs_write: total 20.0% (2.00 ms)")
     example.press("n")
+    expect(example.status).to_have_text("write: total 20.0% (2.00 ms)")
+    example.press("n")
     expect(example.status).to_have_text("write: total 10.0% (1.00 ms)")
 
 
@@ -109,6 +111,8 @@ def test_the_url_holds_the_state_and_back_undoes_it(example, page):
     expect(page.locator("html")).to_have_class("dark")
     page.go_back()
     expect(page.locator("#details")).to_be_hidden()
+    page.go_back()
+    expect(page.get_by_role("searchbox")).to_be_empty()
     page.go_back()
     expect(page.get_by_role("button", name="Reset zoom")).to_be_disabled()
 

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support import recording
+from support.viewer import Viewer
 
 ENTER, LEAVE, CALL_SUM = 2, 3, 10
 HELPER = 2
@@ -186,13 +187,62 @@ def test_a_range_cuts_traced_calls_as_the_filter_does(show, check):
     assert viewer.table()[0][:3] == ["300 ms", "300 ms", "2"]
 
 
-def test_too_many_cells_make_the_steps_coarser_and_keep_the_sums(show, page, check):
+def test_summed_calls_have_no_timeline_and_recursion_is_one_call(stackwell, build, tmp_path, page):
+    program = build.program("page/fib.c", "-O0", "-finstrument-functions")
+    stackwell("trace", "-o", "t.data", "-o", "t.html", "--", program)
+    (row,) = [line for line in stackwell("report", "t.data").stdout.splitlines() if "fib [" in line]
+    per_call = " ".join(row.split()[9:11]).replace("us", "µs")
+    viewer = Viewer(page, tmp_path / "t.html", "#view=functions")
+    expect(page.locator("#timeline")).to_be_hidden()
+    assert viewer.table()[0][1:5] == [per_call, "21,891", per_call, "fib"]
+    expect(page.locator("#details")).to_contain_text("21,891 calls, 21,890 of them recursive")
+
+
+def test_samples_without_times_have_no_timeline(show, page):
+    viewer = show("app 1/1 [000] 0.000000: 1 cycles:\n\t10 work (/bin/app)\n\n" * 2)
+    assert viewer.name_at(0.5, 2) == "work"
+    expect(page.locator("#timeline")).to_be_hidden()
+
+
+def test_large_amounts_fit_their_columns(show, page):
     made = recording.Recording()
-    call = made.type("traced"), made.stack([made.native("/bin/app", "serve")])
-    threads = [made.thread(1, "app", tid) for tid in range(1, 25)]
-    for tag, seconds in [(ENTER, 0), (LEAVE, 0.0095)]:
-        for thread in threads:
-            made.event(tag, seconds, thread, *call)
-    viewer = show(made, fragment="#view=functions&time=0.0010001-0.005")
-    expect(page.locator(".chip")).to_have_text("0.001 – 0.005 s")
-    check(viewer, "--time", "0.001-0.005")
+    thread, cycles = made.thread(1, "app"), made.type("cycles", "a long unit")
+    for name, amount in [("a", 19_398_765), ("b", 999_600), ("c", 99_999), ("d", 123 * 10**15)]:
+        stack = made.stack([made.native("/bin/app", name)])
+        made.event(CALL_SUM, 0, thread, cycles, stack, amount // 1000, amount, amount)
+    viewer = show(made, fragment="#view=functions")
+    assert [row[0] for row in viewer.table()] == ["123 P", "19.4 M", "1.00 M", "99,999"]
+    cut = "cells => cells.filter(c => c.scrollWidth > c.clientWidth).map(c => c.textContent)"
+    assert page.locator("#table-rows span").evaluate_all(cut) == []
+
+
+def test_your_code_has_the_numbers_of_the_report(show, page, stackwell):
+    made = recording.Recording()
+    made.source(
+        "/src/job.py", "def main():\n    load()\n    np.sort(a)\ndef load():\n    loads(t)\n"
+    )
+    sort = made.python("sort", "/venv/lib/python3.12/site-packages/numpy/core.py", 9)
+    qsort, collector = made.native("/lib/ext.so", "qsort"), made.synthetic("[garbage collection]")
+    main = [made.python("main", "/src/job.py", line) for line in (2, 3)]
+    load = made.python("load", "/src/job.py", 5)
+    for frames, milliseconds in [
+        ([main[1], sort, qsort], 40),
+        ([main[1], sort, load], 5),
+        ([main[0], load, qsort], 20),
+        ([main[0], load, collector, qsort], 15),
+        ([main[0]], 10),
+        ([qsort], 10),
+    ]:
+        made.sample(0, made.thread(1, "python"), frames, milliseconds * recording.MILLISECOND)
+    viewer = show(made)
+    viewer.press("4")
+    assert viewer.table() == [
+        ["50.0 ms", "90.0 ms", "main", "40.0%job.py:3np.sort(a)"],
+        ["25.0 ms", "40.0 ms", "load", "25.0%job.py:5loads(t)"],
+    ]
+    lines = json.loads(stackwell("report", "input", "--json").stdout)["own_lines"]
+    assert {row["line"]: row["own"] / 1e6 for row in lines} == {2: 10, 3: 40, 5: 25}
+    page.locator(".callees").get_by_text("sort").click()
+    expect(page.locator("#details h2")).to_have_text("sort")
+    show("app;main 1\n")
+    expect(page.get_by_role("tab", name="Your code")).to_be_hidden()

@@ -102,9 +102,13 @@ class Recording:
         version = (len(data) + 1) << 32 | zlib.crc32(data)
         self.define(SOURCE, path, version, len(lines), *(encode(1, line) for line in lines))
 
-    def gap(self):
-        function = self.define(FUNCTION, NATIVE, 0, "[broken: no unwind rules]", "", 0, 0, NO_RULES)
+    def synthetic(self, name, gap=0):
+        """A frame that is no code, such as "[waiting: lock]"."""
+        function = self.define(FUNCTION, NATIVE, 0, name, "", 0, 0, gap)
         return self.define(FRAME, NATIVE, 0, 0, 0, 1, self.part(function, 0, ""))
+
+    def gap(self):
+        return self.synthetic("[broken: no unwind rules]", NO_RULES)
 
     def native(self, path, *names, file="", line=0, role=0):
         """The first name is the real function, and the others are inlined."""

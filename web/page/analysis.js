@@ -1,43 +1,33 @@
 // Works out the numbers that every view shows, from the profile and the reader's choices.
 
-/** One event before any filter: its groups, and its threads from the busiest process down. */
+/** One event before any filter: its groups, and its threads from the heaviest down. */
 class EventScope {
   /**
    * @param {Profile} profile
    * @param {number} event
    */
   constructor(profile, event) {
-    const { firstCell } = profile;
+    const { firstCell, rows, embedded } = profile;
     this.type = profile.events[event];
     this.groups = profile.groups.filter((group) => group.event === event);
-    this.hasTimes = this.groups.some(({ from, to }) => firstCell[from] < firstCell[to]);
+    // Samples that are all at the start come from an input without times.
+    this.hasTimes =
+      embedded.extent[1] > 1 && this.groups.some(({ from, to }) => firstCell[from] < firstCell[to]);
+    this.hasUntimed = this.groups.some(({ from, to }) =>
+      [rows.weight, rows.calls].some((column) => sumOfRange(column, from, to)),
+    );
     this.hasCalls = this.groups.some((group) => profile.sumOf(group, "calls"));
     this.hasWaiting = this.groups.some((group) => group.isWaiting);
 
     this.whole = 0;
-    /** @type {Map<Thread | Process, number>} */
-    this.weights = new Map();
+    /** @type {Map<Thread, number>} */
+    const weights = new Map();
     for (const group of this.groups) {
       const weight = profile.sumOf(group, "weight");
       this.whole += weight;
-      for (const task of [group.thread, group.thread.process]) {
-        this.weights.set(task, this.weightOf(task) + weight);
-      }
+      weights.set(group.thread, (weights.get(group.thread) ?? 0) + weight);
     }
-    this.threads = [...new Set(profile.threadOf)].filter((thread) => this.weights.has(thread));
-    this.threads.sort(
-      (a, b) =>
-        this.weightOf(b.process) - this.weightOf(a.process) ||
-        Number(a.process.key) - Number(b.process.key) ||
-        compareText(a.process.key, b.process.key) ||
-        this.weightOf(b) - this.weightOf(a),
-    );
-    this.processes = [...new Set(this.threads.map((thread) => thread.process))];
-  }
-
-  /** @param {Thread | Process} task */
-  weightOf(task) {
-    return this.weights.get(task) ?? 0;
+    this.threads = [...weights].sort((a, b) => b[1] - a[1]).map(([thread]) => thread);
   }
 }
 
@@ -69,9 +59,11 @@ class Analysis {
     /** @type {Group[]} Those that the timeline shows, whichever threads are chosen in it. */
     this.groups = same(...kept)?.groups ?? this.keptGroups();
     /** @type {Uint8Array | null} By row. */
+    this.withFocus = same("focus")?.withFocus ?? (focus ? rowsHolding(profile, focus) : null);
+    /** @type {Uint8Array | null} Those of them that also meet the conditions. */
     this.focused =
       same("focus", "where", ...(state.where.length ? shape : []))?.focused ??
-      rowsMeeting(this.tree, state.where, focus ? rowsHolding(profile, focus) : null);
+      rowsMeeting(this.tree, state.where, this.withFocus);
     /** @type {Sums} */
     this.sums =
       same(...shape, ...kept, "focus", "where", "thread", "time")?.sums ??
@@ -79,27 +71,26 @@ class Analysis {
     /** @type {Matches | null} */
     this.matches =
       same(...shape, "search")?.matches ??
-      (state.search ? new Matches(this.tree, state.search) : null);
+      (state.search.trim() ? new Matches(this.tree, state.search) : null);
+    /** @type {TaskShares | null} */
+    this.knownTasks = same(...shape, "state", "focus", "where", "time")?.knownTasks ?? null;
   }
 
-  /** The event's threads, of the chosen process if there is one. */
-  offeredThreads() {
-    const { process } = this.state;
-    return this.event.threads.filter((thread) => !process || thread.process.key === process);
+  /** A drag does not ask for them, and so does not wait for them. */
+  tasks() {
+    return (this.knownTasks ??= new TaskShares(this));
   }
 
   /**
-   * The values that the event has for a key, with their weights, the largest first.
+   * The values that a key has, with their weights, the largest first.
    * @param {string} key
+   * @param {string[]} conditions In place of those of the state.
    */
-  valuesOf(key) {
+  valuesOf(key, conditions) {
     const { values, idOfRow } = this.tree.valuesOf(key);
-    const { groups } = this.event;
-    const weights = new Sums(this.tree, groups, null, null, false).addUp(
-      "weight",
-      idOfRow,
-      values.length,
-    );
+    const rows = rowsMeeting(this.tree, conditions, this.withFocus);
+    const sums = new Sums(this.tree, this.chosenGroups(), rows, this.state.time, false);
+    const weights = sums.addUp("weight", idOfRow, values.length);
     const all = values.map((value, id) => ({ value, weight: weights[id] }));
     return all.filter(({ weight }) => weight).sort((a, b) => b.weight - a.weight);
   }
@@ -107,9 +98,7 @@ class Analysis {
   keptGroups() {
     const { process, state } = this.state;
     return this.event.groups.filter(
-      ({ thread, isWaiting }) =>
-        (!process || thread.process.key === process) &&
-        state !== (isWaiting ? "running" : "waiting"),
+      (group) => (!process || group.thread.process.key === process) && isInState(group, state),
     );
   }
 

@@ -1,8 +1,6 @@
 // Puts the page together. Every part changes the state through change(), and is then rendered anew.
 
 const SYSTEM_IS_DARK = matchMedia("(prefers-color-scheme: dark)");
-/** In a notebook, the keyboard belongs to the next cell, and the URL to the notebook. */
-const IS_FRAMED = window.self !== window.top;
 
 class App {
   /** @param {Profile} profile */
@@ -10,8 +8,13 @@ class App {
     this.profile = profile;
     this.state = stateFromFragment(location.hash.slice(1), profile);
     this.analysis = new Analysis(profile, this.state);
-    this.pendingUrl = 0;
+    // The theme is no step, so it stays as it is.
+    this.steps = new Steps((fragment) => {
+      this.adopt({ ...stateFromFragment(fragment, profile), theme: this.state.theme });
+      this.steps.amend(stateToFragment(this.state, profile));
+    });
     this.summary = new Summary(this);
+    this.menus = new Menus(this);
     this.controls = new Controls(this);
     this.timeline = new Timeline(this);
     this.flame = new FlameView(this);
@@ -19,9 +22,6 @@ class App {
     this.details = new Details(this);
     this.render();
     listenToKeys(this);
-    addEventListener("hashchange", () =>
-      this.adopt(stateFromFragment(location.hash.slice(1), profile)),
-    );
     addEventListener("resize", () => this.render());
     SYSTEM_IS_DARK.addEventListener("change", () => this.render());
     if (!IS_FRAMED) this.focusView();
@@ -29,11 +29,11 @@ class App {
 
   /** @returns {FlameView | FunctionTable} */
   view() {
-    return this.state.view === "functions" ? this.table : this.flame;
+    return showsTable(this.state) ? this.table : this.flame;
   }
 
   focusView() {
-    byId(this.state.view === "functions" ? "table" : "graph").focus();
+    byId(showsTable(this.state) ? "table" : "graph").focus();
   }
 
   render() {
@@ -43,47 +43,45 @@ class App {
       theme ? theme === "dark" : SYSTEM_IS_DARK.matches,
     );
     this.summary.render();
+    this.menus.render();
     this.controls.render();
     this.timeline.render();
-    byId("details").hidden = this.state.view !== "functions" && !this.state.details;
+    byId("details").hidden = !showsTable(this.state) && !this.state.details;
     this.view().render();
     this.details.render();
-    this.controls.showMatchedShare();
+    this.controls.showOutcome();
   }
 
   /** @param {State} state */
   adopt(state) {
+    const focused = document.activeElement;
     this.state = state;
     this.analysis = new Analysis(this.profile, state, this.analysis);
     this.render();
+    if (focused !== document.body && !hasUsableFocus()) this.focusView();
   }
 
   /**
+   * Each change is a step that the browser's Back button undoes.
    * @param {Partial<State>} changes
-   * @param {"push" | "replace"} step Whether the browser's Back button is to undo it.
+   * @param {unknown} [gesture] Changes in a row with the same one are one step.
    */
-  change(changes, step = "push") {
-    if (step === "push" && this.pendingUrl) this.writeUrl("replace");
+  change(changes, gesture) {
+    const before = stateToFragment(this.state, this.profile);
     this.adopt(withoutRangeOfPeak({ ...this.state, ...changes }, this.profile, "event" in changes));
-    // Browsers refuse a page that rewrites its URL at every move of the pointer.
-    if (step === "push") this.writeUrl(step);
-    else this.pendingUrl ||= setTimeout(() => this.writeUrl(step), 300);
-  }
-
-  /** @param {"push" | "replace"} step */
-  writeUrl(step) {
-    clearTimeout(this.pendingUrl);
-    this.pendingUrl = 0;
     const fragment = stateToFragment(this.state, this.profile);
-    if (IS_FRAMED || location.protocol === "about:" || fragment === location.hash.slice(1)) return;
-    if (step === "push") history.pushState(null, "", `#${fragment}`);
-    else history.replaceState(null, "", `#${fragment}`);
+    if (fragment !== before) this.steps.take(fragment, gesture);
   }
 
   /** @param {string} view */
   show(view) {
-    if (view !== this.state.view) this.change({ view, zoom: "" });
+    if (viewsOf(this.profile).includes(view)) this.change({ view });
     this.focusView();
+  }
+
+  /** The function that Focus and Hide act on: the panel's, if that is open. */
+  currentFunction() {
+    return byId("details").hidden ? this.view().currentFunction() : this.details.func;
   }
 
   /** @param {Func} func */
@@ -94,7 +92,8 @@ class App {
   /** @param {Func} func As with --hide, frames that stand for a gap or a wait always stay. */
   hide(func) {
     if (!this.profile.layers[func.layer].isCode) return;
-    this.change({ hide: [...new Set([...this.state.hide, func.key])], selected: "" });
+    const selected = this.view().successorOf(func)?.key ?? "";
+    this.change({ hide: [...new Set([...this.state.hide, func.key])], selected });
   }
 
   /** In to the chosen range, or out again. */
@@ -104,7 +103,8 @@ class App {
   }
 
   switchTheme() {
-    this.change({ theme: isDark() ? "light" : "dark" }, "replace");
+    this.adopt({ ...this.state, theme: isDark() ? "light" : "dark" });
+    this.steps.amend(stateToFragment(this.state, this.profile));
   }
 }
 

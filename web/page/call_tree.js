@@ -83,6 +83,8 @@ class CallTree {
     this.nodeOfRow = new Uint32Array(pathOfRow.length);
     /** @type {Map<string, RowValues>} */
     this.knownValues = new Map();
+    /** @type {Label[] | null} */
+    this.knownLabels = null;
 
     const builder = this.merge(groups, state.by);
     this.count = builder.count;
@@ -197,6 +199,14 @@ class CallTree {
   /** @param {number} node */
   labelOf(node) {
     return this.labels.all[this.label[node]];
+  }
+
+  /** Those of the nodes under the root. */
+  shownLabels() {
+    if (this.knownLabels) return this.knownLabels;
+    const isUsed = new Uint8Array(this.labels.all.length);
+    for (let node = 1; node < this.count; node++) isUsed[this.label[node]] = 1;
+    return (this.knownLabels = this.labels.all.filter(({ id }) => isUsed[id]));
   }
 
   /**

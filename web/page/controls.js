@@ -1,20 +1,4 @@
-// The menus, tabs and switches, the search box, and the list of filters that are in force.
-
-/**
- * A menu with nothing to choose from is left out.
- * @param {string} id
- * @param {string[][]} choices Each with its value and its text.
- * @param {string} [all] The text of one more choice, whose value is "".
- */
-function fillMenu(id, choices, all) {
-  const options = document.createDocumentFragment();
-  if (all) options.append(new Option(all, ""));
-  for (const [value, text] of choices) options.append(new Option(text, value));
-  menu(id).replaceChildren(options);
-  menu(id).hidden = choices.length < 2;
-}
-
-const MOST_VALUES_OFFERED = 1000;
+// The tabs and switches, the search box, and the list of filters that are in force.
 
 /** Checkboxes, each with the id of its part of the state. */
 const SWITCHES = /** @type {const} */ (["allFrames", "lines", "bySize", "flipped"]);
@@ -23,14 +7,12 @@ class Controls {
   /** @param {App} app */
   constructor(app) {
     this.app = app;
-    this.menuInputs = new Inputs();
-    this.valueInputs = new Inputs();
     this.filterInputs = new Inputs();
-    const { events, stacks } = app.profile;
-    fillMenu(
-      "event",
-      events.map(({ name }, id) => [String(id), name]),
-    );
+    /** All that is typed in one visit to the search box is one step. */
+    this.typing = {};
+    const { stacks, embedded } = app.profile;
+    byId("show-own").hidden = !viewsOf(app.profile).includes("own");
+    if (embedded.ownPackage) byId("show-own").textContent = `Code of ${embedded.ownPackage}`;
     byId("allFrames-switch").hidden = stacks.length < 2;
     byId("lines-switch").hidden = !stacks.some(({ places }) => places.line.some(Boolean));
     this.listen();
@@ -38,26 +20,18 @@ class Controls {
 
   listen() {
     const { app } = this;
-    /** @type {(id: string, change: (value: string) => Partial<State>) => void} */
-    const onChoice = (id, change) =>
-      menu(id).addEventListener("change", () => app.change(change(menu(id).value)));
-    onChoice("event", (value) => ({ event: Number(value), state: "", zoom: "" }));
-    onChoice("process", (process) => ({ process, thread: [] }));
-    onChoice("thread", (key) => ({ thread: key ? [key] : [] }));
-    onChoice("state", (state) => ({ state }));
-    onChoice("by", (key) => ({ by: key ? [key] : [], zoom: "" }));
-    onChoice("where", (condition) => {
-      const others = app.state.where.filter((other) => other !== this.chosenCondition());
-      return { where: condition ? [...others, condition] : others };
-    });
     for (const id of SWITCHES) {
       inputBox(id).addEventListener("change", () => app.change({ [id]: inputBox(id).checked }));
     }
     for (const view of VIEWS) byId(`show-${view}`).addEventListener("click", () => app.show(view));
+    byId("search").addEventListener("focus", () => (this.typing = {}));
     byId("search").addEventListener("input", () =>
-      app.change({ search: inputBox("search").value }, "replace"),
+      app.change({ search: inputBox("search").value }, this.typing),
     );
-    byId("reset").addEventListener("click", () => app.change({ zoom: "" }));
+    byId("in-places").addEventListener("click", () =>
+      app.change({ search: PLACE_PREFIX + app.state.search.trim() }),
+    );
+    byId("reset").addEventListener("click", () => app.change({ [zoomKeyOf(app.state)]: "" }));
     byId("show-details").addEventListener("click", () =>
       app.change({ details: !app.state.details }),
     );
@@ -67,83 +41,35 @@ class Controls {
   }
 
   render() {
-    const { state, analysis } = this.app;
-    if (this.menuInputs.changed(analysis.event, state.process, state.thread.length > 1))
-      this.fillMenus();
-    if (this.valueInputs.changed(analysis.tree)) this.fillGroupMenus();
-    menu("where").value = this.chosenCondition();
-    menu("event").value = String(state.event);
-    menu("process").value = state.process;
-    menu("thread").value = state.thread.length > 1 ? "several" : (state.thread[0] ?? "");
-    menu("state").value = state.state;
-    menu("state").hidden = !analysis.event.hasWaiting;
+    const { state } = this.app;
     for (const id of SWITCHES) inputBox(id).checked = state[id];
     for (const view of VIEWS) byId(`show-${view}`).ariaSelected = String(view === state.view);
     if (inputBox("search").value !== state.search) inputBox("search").value = state.search;
     document.body.dataset.view = state.view;
-    byId("reset").toggleAttribute("disabled", !state.zoom);
+    document.body.classList.toggle("tabular", showsTable(state));
+    byId("reset").toggleAttribute("disabled", !state[zoomKeyOf(state)]);
     byId("show-details").ariaPressed = String(state.details);
     this.showFilters();
   }
 
-  fillMenus() {
-    const { state, event } = this.app.analysis;
-    /** @type {(task: Thread | Process) => string[]} */
-    const choice = (task) => [
-      task.key,
-      `${task.title} · ${formatShare(event.weightOf(task), event.whole)}`,
-    ];
-    const threads = this.app.analysis.offeredThreads();
-    fillMenu("process", event.processes.map(choice), "All processes");
-    fillMenu("thread", threads.map(choice), "All threads");
-    // Threads that are not told from their processes would only repeat the other menu.
-    menu("thread").hidden ||= threads.length === event.processes.length && !state.process;
-    if (state.thread.length > 1) {
-      menu("thread").append(
-        Object.assign(new Option("Several threads", "several"), { disabled: true }),
-      );
-    }
-  }
-
-  /** The second menu has the values of the first key. */
-  fillGroupMenus() {
-    const { analysis, profile } = this.app;
-    const { by } = analysis.state;
-    fillMenu(
-      "by",
-      keysOf(profile).map((key) => [key, `By ${key}`]),
-      "Not grouped",
-    );
-    menu("by").value = by[0] ?? "";
-    if (by.length > 1) {
-      const several = new Option(`By ${by.join(", ")}`, "", false, true);
-      menu("by").append(Object.assign(several, { disabled: true }));
-    }
-    const values = by.length ? analysis.valuesOf(by[0]).slice(0, MOST_VALUES_OFFERED) : [];
-    fillMenu(
-      "where",
-      values.map(({ value, weight }) => [
-        `${by[0]}=${value}`,
-        `${value || `No ${by[0]}`} · ${formatShare(weight, analysis.event.whole)}`,
-      ]),
-      "All groups",
-    );
-  }
-
-  /** The one that the menu of groups stands for, or "". */
-  chosenCondition() {
-    const { state, profile } = this.app;
-    return state.where.find((each) => keyOfCondition(each, profile) === state.by[0]) ?? "";
-  }
-
-  /** Call it after the view is rendered, for its zoom. */
-  showMatchedShare() {
-    const { analysis } = this.app;
+  /** What the search and the filters have found. Call it after the view is rendered. */
+  showOutcome() {
+    const { analysis, state } = this.app;
     const { sums, matches } = analysis;
     const weight = matches ? sums.matchedWeight(0, matches) : 0;
     const inZoom = this.app.view().matchedInZoom();
-    const share = `Matched ${analysis.share(weight)}${inZoom && ` of all, ${inZoom} of the zoom`}`;
-    byId("matched").textContent = matches ? (weight ? share : "No match") : "";
+    const share = analysis.share(weight) + (inZoom && ` of all, ${inZoom} of the zoom`);
+    const isFound = weight || (showsTable(state) && this.app.table.costs.length);
+    const outcome = `Matched ${share}${matches?.isByPlace ? ", by module or file" : ""}`;
+    byId("matched").textContent = matches ? (isFound ? outcome : "No match") : "";
+    byId("outcome").hidden = !matches;
+    byId("in-places").hidden = !matches?.hasMoreByPlace;
+    byId("empty").textContent = this.explainEmptiness();
+    this.showMatchPosition();
+  }
+
+  showMatchPosition() {
+    byId("match-position").textContent = this.app.view().matchPosition();
   }
 
   /** Each filter's text, and the change that takes it away. */
@@ -152,8 +78,8 @@ class Controls {
     const { process, thread, time, focus, hide, without } = state;
     /** @type {(key: string) => string} */
     const nameOf = (key) => shortName(profile.functionsByKey.get(key)?.name ?? "", 30);
-    const first = profile.threadOf.find(({ key }) => key === thread[0]);
-    const owner = profile.threadOf.find((known) => known.process.key === process)?.process;
+    const first = profile.threadWith(thread[0]);
+    const owner = profile.processWith(process);
     /** @type {[string, Partial<State>][]} */
     const filters = [];
     if (owner) filters.push([`process ${owner.title}`, { process: "" }]);
@@ -177,7 +103,7 @@ class Controls {
   showFilters() {
     const { app } = this;
     const { state, sums, event } = app.analysis;
-    if (!this.filterInputs.changed(sums, state.span, state.view)) return;
+    if (!this.filterInputs.changed(sums, state.span)) return;
     const chips = this.filters().map(([text, change]) =>
       button("chip", "Take this filter away", () => app.change(change), text),
     );
@@ -192,18 +118,32 @@ class Controls {
       samples ? formatCountOf(samples, "sample") : "",
       samples === sums.whole && sums.whole ? "" : app.analysis.amount(sums.whole),
     ];
-    const kept = `${formatShare(sums.whole, event.whole)} of the profile: ${amounts.filter(Boolean).join(", ")}`;
-    refill(byId("filters"), chips.length ? [element("span.kept", kept), ...chips] : []);
-    byId("empty").hidden = sums.whole > 0 || (state.view === "functions" && sums.allCalls > 0);
-    byId("empty").textContent = this.explainEmptiness();
+    const share = formatShare(sums.whole, event.whole);
+    const kept = `${share} of the profile: ${amounts.filter(Boolean).join(", ")}`;
+    const untimed = "What was only summed has no time, and is in no range.";
+    const notes = state.time && event.hasUntimed ? [element("span.remark", untimed)] : [];
+    refill(byId("filters"), chips.length ? [element("span.kept", kept), ...chips, ...notes] : []);
   }
 
+  /** Gives "" if the view has something to show. */
   explainEmptiness() {
-    const { sums, event } = this.app.analysis;
+    const { analysis, state, profile, table } = this.app;
+    const { sums, event, matches } = analysis;
+    if (showsTable(state) ? table.costs.length : sums.whole) return "";
+    if (showsTable(state) && (sums.whole || sums.allCalls)) {
+      if (matches) return "No function here matches the search.";
+      return `These samples are in no function${state.view === "own" ? " of this code" : ""}.`;
+    }
     if (sums.allCalls)
       return "Calls were counted, but no time was sampled. They are under Functions.";
-    if (event.type.memory?.figure === "inuse" && this.filters().length === Number(Boolean(sums.time)))
+    const hasOtherFilters = this.filters().length > Number(Boolean(sums.time));
+    if (event.type.memory?.figure === "inuse" && !hasOtherFilters)
       return `All that was sampled${sums.time ? " in this range" : ""} has been freed.`;
-    return event.whole ? "No sample passes the filters." : "There are no samples.";
+    if (!event.whole) return "There are no samples.";
+    const thread = state.thread.length === 1 ? profile.threadWith(state.thread[0]) : undefined;
+    const task = thread ?? profile.processWith(state.process);
+    return task && !event.threads.some((known) => known === task || known.process === task)
+      ? `${task.title} has no samples of ${event.type.name}.`
+      : "No sample passes the filters.";
   }
 }

@@ -7,6 +7,8 @@
  * @property {number} self
  * @property {number} total
  * @property {number} calls
+ * @property {number} recursiveCalls Those that were made while it was on the stack.
+ * @property {{file: string, line: number, weight: number}} [costliestLine]
  *
  * @typedef {{self: number, total: number, lastPath: number}} LineCost
  */
@@ -19,6 +21,7 @@ class CostList {
     this.self = new Float64Array(count);
     this.total = new Float64Array(count);
     this.calls = new Float64Array(count);
+    this.outerCalls = new Float64Array(count);
     /** The nodes before it are in the total already. */
     this.countedUpTo = new Uint32Array(count);
   }
@@ -33,6 +36,7 @@ class CostList {
     this.self[func] += self[node];
     this.calls[func] += calls[node];
     if (node < this.countedUpTo[func]) return;
+    this.outerCalls[func] += calls[node];
     this.total[func] += total[node];
     this.countedUpTo[func] = tree.end[node];
   }
@@ -43,7 +47,8 @@ class CostList {
    */
   of(func) {
     const { id } = func;
-    return { func, self: this.self[id], total: this.total[id], calls: this.calls[id] };
+    const [self, total, calls] = [this.self[id], this.total[id], this.calls[id]];
+    return { func, self, total, calls, recursiveCalls: calls - this.outerCalls[id] };
   }
 
   /** The largest first. */
@@ -61,6 +66,39 @@ function functionCosts(sums) {
   const costs = new CostList(sums);
   for (let node = 1; node < count; node++) costs.add(functionOfLabel[label[node]], node);
   return costs.sorted();
+}
+
+/**
+ * The author's functions, as src/analysis/costs/own_costs.c has them: `self` is that of the samples
+ * in which each is the innermost of them. So it includes libraries, but no garbage collection.
+ * @param {Sums} sums
+ */
+function ownCosts(sums) {
+  const { stacks, pathOfRow, labelOfPlace, profile } = sums.tree;
+  const { caller, place, places } = stacks;
+  const weights = sums.addUp("weight", pathOfRow, caller.length);
+  const chargedPlace = new Int32Array(caller.length).fill(-1);
+  const weightOfPlace = new Float64Array(labelOfPlace.length);
+  for (let path = 1; path < caller.length; path++) {
+    const { isOwn, isCollector } = profile.functions[places.func[place[path]]];
+    if (labelOfPlace[place[path]] < 0 || !(isOwn || isCollector))
+      chargedPlace[path] = chargedPlace[caller[path]];
+    else if (isOwn) chargedPlace[path] = place[path];
+    if (chargedPlace[path] >= 0) weightOfPlace[chargedPlace[path]] += weights[path];
+  }
+  const costs = functionCosts(sums).filter(({ func }) => func.isOwn);
+  const costOf = new Map(costs.map((cost) => [cost.func.id, Object.assign(cost, { self: 0 })]));
+  weightOfPlace.forEach((weight, at) => {
+    const cost = costOf.get(places.func[at]);
+    if (!cost) return;
+    cost.self += weight;
+    const [file, line] = [profile.embedded.paths[places.file[at]], places.line[at]];
+    // A trace has the time between calls on the first line, where it was not spent.
+    const isTrue = line && !(sums.allCalls && line === cost.func.line);
+    if (isTrue && weight > (cost.costliestLine?.weight ?? 0))
+      cost.costliestLine = { file, line, weight };
+  });
+  return costs;
 }
 
 /**

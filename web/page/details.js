@@ -3,6 +3,8 @@
 /** Of the lists of callers and callees: the entries shown at first, and the room for a name. */
 const BESIDE_SOURCE = { entries: 6, room: 26 };
 const ALONE = { entries: 10, room: 56 };
+/** In characters. */
+const HEADING_ROOM = 70;
 
 class Details {
   /** @param {App} app */
@@ -10,17 +12,19 @@ class Details {
     this.app = app;
     this.panel = byId("details");
     this.inputs = new Inputs();
+    /** @type {Func | null} */
+    this.func = null;
   }
 
   render() {
     const { analysis, state, profile } = this.app;
-    const isTable = state.view === "functions";
+    const isTable = showsTable(state);
     if (this.panel.hidden) return;
     const chosen = isTable
       ? this.app.table.currentFunction()
       : profile.functionsByKey.get(state.selected);
     if (!this.inputs.changed(analysis.sums, chosen, isTable)) return;
-    const func = chosen ?? this.suggestion();
+    const func = (this.func = chosen ?? (isTable ? null : this.suggestion()));
     refill(
       this.panel,
       func ? this.describe(func) : [element("p.faint", "There is no function to show.")],
@@ -40,18 +44,19 @@ class Details {
     const { sums, profile } = this.app.analysis;
     const costs = functionCosts(sums).sort((a, b) => b.self - a.self);
     const withSource = costs.find(({ func }) => profile.sources.get(func.file)?.excerpts.length);
-    return (withSource ?? costs[0])?.func;
+    return (withSource ?? costs[0])?.func ?? null;
   }
 
   /** @param {Func} func */
   describe(func) {
     const { analysis } = this.app;
     const { own, callers, callees } = costsAround(analysis.sums, func);
-    const { self, total, calls } = own;
+    const { self, total, calls, recursiveCalls } = own;
     const figures = [
       `Self ${analysis.describe(self)}`,
       `total ${analysis.describe(total)}`,
       ...(calls ? [formatCountOf(calls, "call")] : []),
+      ...(recursiveCalls ? [`${formatCount(recursiveCalls)} of them recursive`] : []),
     ];
     const where = [func.module, formatPlace(func.file, func.line)].filter(Boolean).join(" · ");
     const origin = [baseName(func.module), formatPlace(baseName(func.file), func.line)].filter(
@@ -71,20 +76,24 @@ class Details {
       this.list("Callees", callees, total, size),
     );
     neighbours.classList.toggle("alone", size === ALONE);
-    return [this.heading(func), facts, neighbours, last];
+    const whole = element("details.faint", element("summary", "Whole name"), func.name);
+    whole.hidden = shortName(func.name, HEADING_ROOM) === func.name;
+    return [this.heading(func), whole, facts, neighbours, last];
   }
 
   /** @param {Func} func */
   heading(func) {
     const { app } = this;
-    const title = element("h2", swatch(app.profile.layers[func.layer]), func.name);
+    const name = shortName(func.name, HEADING_ROOM);
+    const title = element("h2", swatch(app.profile.layers[func.layer]), name);
     const tools = [
       button("tool", "Keep only the stacks that hold it (o)", () => app.focusOn(func), "Focus"),
     ];
+    tools[0].ariaPressed = String(app.state.focus === func.key);
     if (app.profile.layers[func.layer].isCode) {
       tools.push(button("tool", "Give its time to its callers (h)", () => app.hide(func), "Hide"));
     }
-    if (app.state.view !== "functions") {
+    if (!showsTable(app.state)) {
       const close = button("plain", "Close (s)", () => app.change({ details: false }), "✕");
       tools.push(Object.assign(close, { ariaLabel: "Close" }));
     }
@@ -101,7 +110,7 @@ class Details {
   list(title, costs, whole, { entries: limit, room }) {
     const { analysis, profile } = this.app;
     const entries = costs.slice(0, limit).map(({ func, total, calls }) => {
-      const select = () => this.app.change({ selected: func.key });
+      const select = () => this.app.view().reveal(func);
       const share = withBar(element("span.share", analysis.share(total)), total, whole);
       const count = element("span.faint", calls ? formatCountOf(calls, "call") : "");
       return button(

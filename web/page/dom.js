@@ -76,6 +76,12 @@ function refill(parent, children) {
   if (position >= 0) (buttons()[position] ?? buttons()[0])?.focus({ preventScroll: true });
 }
 
+/** False if what had the keyboard's focus has been removed, hidden or disabled. */
+function hasUsableFocus() {
+  const focused = document.activeElement ?? document.body;
+  return !focused.matches("body, :disabled") && focused.getClientRects().length > 0;
+}
+
 /** Reading devicePixelRatio is too slow to be done for each rectangle. */
 let pixelRatio = 1;
 

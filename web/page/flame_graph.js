@@ -21,6 +21,7 @@ class FlameGraph {
     this.rows = [];
     this.width = 0;
     this.height = 0;
+    this.fullHeight = 0;
   }
 
   /**
@@ -36,16 +37,12 @@ class FlameGraph {
     return [Math.round(offset * scale), Math.round((offset + frame.total) * scale)];
   }
 
-  fullHeight() {
-    return Math.max(this.rows.length * ROW_HEIGHT, this.height);
-  }
-
   /**
    * From the top of the whole graph.
    * @param {number} depth
    */
   topOf(depth) {
-    return this.rootAtBottom ? this.fullHeight() - (depth + 1) * ROW_HEIGHT : depth * ROW_HEIGHT;
+    return this.rootAtBottom ? this.fullHeight - (depth + 1) * ROW_HEIGHT : depth * ROW_HEIGHT;
   }
 
   findRows() {
@@ -63,16 +60,28 @@ class FlameGraph {
     }
   }
 
+  /** The pixels on the root's side that are scrolled out of sight. */
+  scrolledOut() {
+    const { scrollTop } = this.scroller;
+    return this.rootAtBottom ? Math.max(this.fullHeight - this.height - scrollTop, 0) : scrollTop;
+  }
+
+  /** @param {number} pixels */
+  scrollOut(pixels) {
+    this.scroller.scrollTop = this.rootAtBottom ? this.fullHeight - this.height - pixels : pixels;
+  }
+
   /** Call it after a change of tree, zoom or size. Rows stay where they are on the screen. */
   layOut() {
-    const rootTop = this.topOf(0) - this.scroller.scrollTop;
+    const scrolled = this.scrolledOut();
     this.width = this.extent.clientWidth;
     this.height = this.scroller.clientHeight;
     this.findRows();
     // A zoom that leaves fewer rows must not pull the clicked one from under the pointer.
-    const heldOpen = this.rootAtBottom || !this.zoomed.parent ? 0 : this.height - rootTop;
-    this.extent.style.height = `${Math.max(this.fullHeight(), heldOpen)}px`;
-    this.scroller.scrollTop = this.topOf(0) - rootTop;
+    const heldOpen = this.height + (this.zoomed.parent ? scrolled : 0);
+    this.fullHeight = Math.max(this.rows.length * ROW_HEIGHT, heldOpen);
+    this.extent.style.height = `${this.fullHeight}px`;
+    this.scrollOut(scrolled);
   }
 
   /** @param {Frame} frame */
@@ -83,18 +92,37 @@ class FlameGraph {
     else if (top + ROW_HEIGHT > this.height) this.scroller.scrollTop += top + margin - this.height;
   }
 
-  /** A long trunk, such as a notebook's or a test runner's frames, would fill the view. */
-  scrollPastTrunk() {
-    const whole = this.zoomed.total;
-    const fork = this.rows.findIndex(
-      (row, depth) => depth > this.zoomed.depth && row.every((frame) => frame.total < 0.8 * whole),
-    );
-    const depth = fork < 0 ? this.rows.length : fork;
+  /**
+   * A long trunk, such as a notebook's or a test runner's frames, would fill the view. The system's
+   * frames at its end, such as those of a wait, say less than the program's that lead to them.
+   * @param {boolean} isInverted
+   */
+  scrollPastTrunk(isInverted) {
+    const { zoomed } = this;
+    const trunk = [];
+    for (const row of this.rows) {
+      const frame = row.find(({ total }) => total >= 0.8 * zoomed.total);
+      if (!frame) break;
+      trunk.push(frame.label.func?.isSystem === false);
+    }
+    const own = isInverted ? trunk.indexOf(true) : trunk.lastIndexOf(true);
+    const forks = trunk.length < this.rows.length;
+    const depth = Math.max(own < 0 && forks ? trunk.length : own + 1, zoomed.depth + 1);
     const rowsInSight = Math.floor(this.height / ROW_HEIGHT);
-    const skipped = depth > 0.75 * rowsInSight ? depth - Math.floor(rowsInSight / 3) : 0;
-    this.scroller.scrollTop = this.rootAtBottom
-      ? this.topOf(skipped) + ROW_HEIGHT - this.height
-      : this.topOf(skipped);
+    const lead = Math.floor((rowsInSight * (forks && depth === trunk.length ? 1 : 2)) / 3);
+    this.scrollOut(depth > 0.75 * rowsInSight ? (depth - lead) * ROW_HEIGHT : 0);
+  }
+
+  /** Scroll bars are often invisible, and a graph without its root still looks whole. */
+  showRowsOutOfSight() {
+    const sign = byId("to-root");
+    const count = Math.round(this.scrolledOut() / ROW_HEIGHT);
+    const { offsetTop, offsetLeft } = this.scroller;
+    const rows = formatCountOf(count, "row");
+    sign.hidden = !count;
+    sign.textContent = this.rootAtBottom ? `▾ ${rows} below` : `▴ ${rows} above`;
+    sign.style.left = `${offsetLeft + this.width}px`;
+    sign.style.top = `${offsetTop + (this.rootAtBottom ? this.height - ROW_HEIGHT : 0)}px`;
   }
 
   /**
@@ -106,6 +134,12 @@ class FlameGraph {
     const rowsFromRoot = Math.floor((y + this.scroller.scrollTop - this.topOf(0)) / ROW_HEIGHT);
     const row = this.rows[this.rootAtBottom ? -rowsFromRoot : rowsFromRoot];
     return row?.find((frame) => x < this.spanOf(frame)[1] && x >= this.spanOf(frame)[0]) ?? null;
+  }
+
+  /** The largest frame of the row in sight that is nearest to the root. */
+  firstInSight() {
+    const row = this.rows[Math.ceil(this.scrolledOut() / ROW_HEIGHT)] ?? [this.zoomed];
+    return row.reduce((a, b) => (b.total > a.total ? b : a));
   }
 
   /** @param {Frame} frame */

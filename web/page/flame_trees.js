@@ -20,7 +20,12 @@
  * @property {(frame: Frame) => number | null} selfOf
  * @property {(frame: Frame) => Counts} countsOf
  * @property {(frame: Frame, matches: Matches) => number} matchedWeight
- * @property {(matches: Matches, limit: number) => Label[][]} pathsToMatches The heaviest ones.
+ * @property {(matches: Matches, tree: FlameTree) => MatchList} listMatches
+ *
+ * @typedef {object} MatchList The frames that match, the largest first.
+ * @property {number} count
+ * @property {boolean} isPartial
+ * @property {(position: number) => Frame} at
  */
 
 /**
@@ -83,22 +88,28 @@ class Downwards {
 
   /**
    * @param {Matches} matches
-   * @param {number} limit
+   * @param {FlameTree} frames
    */
-  pathsToMatches({ covered }, limit) {
+  listMatches({ byLabel }, frames) {
     const { tree, total } = this.sums;
-    const outermost = [];
-    for (let node = 1; node < tree.count; node = covered[node] ? tree.end[node] : node + 1) {
-      if (covered[node] && total[node]) outermost.push(node);
+    /** @type {number[]} */
+    const nodes = [];
+    for (let node = 1; node < tree.count; node++) {
+      if (byLabel[tree.label[node]] && total[node]) nodes.push(node);
     }
-    outermost.sort((a, b) => total[b] - total[a]);
-    return outermost.slice(0, limit).map((node) => {
+    nodes.sort((a, b) => total[b] - total[a]);
+    /** @param {number} position */
+    const at = (position) => {
       const path = [];
-      for (; node; node = tree.parent[node]) path.push(tree.labelOf(node));
-      return path.reverse();
-    });
+      for (let node = nodes[position]; node; node = tree.parent[node])
+        path.push(tree.labelOf(node));
+      return path.reduceRight((frame, label) => frames.childWith(frame, label), this.root);
+    };
+    return { count: nodes.length, isPartial: false, at };
   }
 }
+
+const MOST_MATCHES_LISTED = 500;
 
 /**
  * A frame stands for a range of `leaves`. Expanding it groups that range by the next caller.
@@ -179,22 +190,31 @@ class Upwards {
   }
 
   /**
+   * A function has a frame for each path under it, so only the heaviest stacks are followed.
    * @param {Matches} matches
-   * @param {number} limit
+   * @param {FlameTree} frames
    */
-  pathsToMatches({ covered, byLabel }, limit) {
+  listMatches({ covered, byLabel }, frames) {
     const { tree, self } = this.sums;
     const leaves = this.leaves.filter((leaf) => covered[leaf]).sort((a, b) => self[b] - self[a]);
-    return Array.from(leaves.subarray(0, limit), (node) => {
-      const path = [tree.labelOf(node)];
-      while (!byLabel[tree.label[node]]) path.push(tree.labelOf((node = tree.parent[node])));
-      return path;
-    });
+    /** @type {Set<Frame>} */
+    const found = new Set();
+    let followed = 0;
+    while (followed < leaves.length && Math.max(followed, found.size) < MOST_MATCHES_LISTED) {
+      let frame = this.root;
+      for (let node = leaves[followed++]; covered[node]; node = tree.parent[node]) {
+        frame = frames.childWith(frame, tree.labelOf(node));
+        if (byLabel[tree.label[node]]) found.add(frame);
+      }
+    }
+    const sorted = [...found].sort((a, b) => b.total - a.total);
+    /** @param {number} position */
+    const at = (position) => sorted[position];
+    return { count: sorted.length, isPartial: followed < leaves.length, at };
   }
 }
 
 const MOST_FRAMES_SEARCHED = 500;
-const MOST_MATCHES_VISITED = 500;
 
 class FlameTree {
   /**
@@ -230,6 +250,14 @@ class FlameTree {
   }
 
   /**
+   * @param {Frame} frame
+   * @param {Label} label That of one of its children.
+   */
+  childWith(frame, label) {
+    return this.childrenOf(frame).find((child) => child.label === label) ?? frame;
+  }
+
+  /**
    * Follows labels from the root. A switch may have taken frames off that way, put others on it or
    * split them by line, and the zoom should outlast that.
    * @param {string[]} keys
@@ -260,16 +288,6 @@ class FlameTree {
     }
     return [];
   }
-
-  /**
-   * The frames that match and have no match between them and the root, the largest first.
-   * @param {Matches} matches
-   */
-  largestMatches(matches) {
-    const paths = this.direction.pathsToMatches(matches, MOST_MATCHES_VISITED);
-    const frames = new Set(paths.map((path) => this.find(path.map((label) => label.key))));
-    return [...frames].sort((a, b) => b.total - a.total);
-  }
 }
 
 /**
@@ -280,4 +298,12 @@ function framesTo(last) {
   const frames = [last];
   for (let frame = last.parent; frame; frame = frame.parent) frames.push(frame);
   return frames.reverse();
+}
+
+/**
+ * What FlameTree.find() takes.
+ * @param {Frame} frame
+ */
+function keysTo(frame) {
+  return framesTo(frame).slice(1).map(({ label }) => label.key);
 }

@@ -44,6 +44,22 @@ function formatWeight(weight, unit) {
   return formatCount(weight) + (unit === "count" ? "" : ` ${unit}`);
 }
 
+/**
+ * For a column: in at most 8 characters, and so without a long unit. "19.4 M"
+ * @param {number} weight
+ * @param {string} unit
+ */
+function formatWeightBriefly(weight, unit) {
+  if (unit === "bytes" || (unit === "nanoseconds" && weight < 1e14))
+    return formatWeight(weight, unit);
+  const [amount, ending] = unit === "nanoseconds" ? [weight / 1e9, "s"] : [weight, ""];
+  if (amount < 1e5) return formatCount(amount);
+  const prefixes = ["", "k", "M", "G", "T", "P", "E"];
+  let [value, step] = [amount, 0];
+  for (; value >= 999.5 && step < prefixes.length - 1; step++) value /= 1000;
+  return `${value.toPrecision(3)} ${prefixes[step]}${ending}`;
+}
+
 /** @param {string} path */
 function baseName(path) {
   return path.slice(path.lastIndexOf("/") + 1);

@@ -4,95 +4,6 @@ const TABLE_ROW_HEIGHT = 22;
 /** On the generous side, for the swatch and for capitals. */
 const CHARACTER_WIDTH = 7.6;
 
-/**
- * @typedef {object} Column
- * @property {string} key
- * @property {string} title
- * @property {boolean} [needsCalls]
- * @property {(a: Cost, b: Cost) => number} compare In the order that a first click gives.
- * @property {(cost: Cost, analysis: Analysis, room: number) => HTMLElement} cell `room` is the
- *   number of characters that fit in the column of names.
- */
-
-/**
- * @param {number} weight
- * @param {Analysis} analysis
- */
-function weightCell(weight, analysis) {
-  const parts = weight ? [analysis.share(weight), analysis.amount(weight)] : [];
-  const cell = element("span.weight", ...parts.map((text) => element("span", text)));
-  return withBar(cell, weight, analysis.sums.whole);
-}
-
-/**
- * @param {Func} func
- * @param {Profile} profile
- * @param {number} room In characters.
- */
-function nameCell(func, profile, room) {
-  const cell = element("span.name", swatch(profile.layers[func.layer]), shortName(func.name, room));
-  cell.title = func.name;
-  return cell;
-}
-
-/**
- * The names of assemblies differ at their ends.
- * @param {Func} func
- */
-function shortOrigin(func) {
-  const { origin } = func;
-  return origin.endsWith(".dll") ? shortName(origin.replace(/\.dll$/, ""), 18) : origin;
-}
-
-/** @param {Cost} cost */
-function weightPerCall({ total, calls }) {
-  return calls ? total / calls : 0;
-}
-
-/** @type {Column[]} */
-const COLUMNS = [
-  {
-    key: "self",
-    title: "Self",
-    compare: (a, b) => b.self - a.self,
-    cell: (cost, analysis) => weightCell(cost.self, analysis),
-  },
-  {
-    key: "total",
-    title: "Total",
-    compare: (a, b) => b.total - a.total,
-    cell: (cost, analysis) => weightCell(cost.total, analysis),
-  },
-  {
-    key: "calls",
-    title: "Calls",
-    needsCalls: true,
-    compare: (a, b) => b.calls - a.calls,
-    cell: ({ calls }) => element("span", calls ? formatCount(calls) : ""),
-  },
-  {
-    key: "per-call",
-    title: "Total/call",
-    needsCalls: true,
-    compare: (a, b) => weightPerCall(b) - weightPerCall(a),
-    cell: (cost, analysis) =>
-      element("span", cost.calls ? analysis.amount(weightPerCall(cost)) : ""),
-  },
-  {
-    key: "name",
-    title: "Function",
-    compare: (a, b) => compareText(a.func.name, b.func.name),
-    cell: ({ func }, { profile }, room) => nameCell(func, profile, room),
-  },
-  {
-    key: "origin",
-    title: "Module or file",
-    compare: (a, b) => compareText(a.func.origin, b.func.origin),
-    cell: ({ func }) =>
-      Object.assign(element("span.faint", shortOrigin(func)), { title: func.module || func.file }),
-  },
-];
-
 class FunctionTable {
   /** @param {App} app */
   constructor(app) {
@@ -101,42 +12,50 @@ class FunctionTable {
     /** @type {Cost[]} */
     this.costs = [];
     this.inputs = new Inputs();
+    this.orderInputs = new Inputs();
     this.selectionInputs = new Inputs();
     this.scroller.addEventListener("scroll", () => this.showRows());
     new ResizeObserver(() => this.showRows()).observe(this.scroller);
   }
 
   columns() {
-    return COLUMNS.filter((column) => !column.needsCalls || this.app.analysis.event.hasCalls);
+    return COLUMNS.filter(({ isShown }) => isShown?.(this.app.analysis) ?? true);
+  }
+
+  list() {
+    const { state, sums, matches } = this.app.analysis;
+    const columns = this.columns();
+    const sign = state.sort.startsWith("-") ? -1 : 1;
+    const order = columns.find(({ key }) => key === state.sort.replace(/^-/, "")) ?? columns[0];
+    const all = state.view === "own" ? ownCosts(sums) : functionCosts(sums);
+    this.costs = all.filter(({ func }) => !matches || matches.functions.has(func));
+    this.costs.sort((a, b) => sign * order.compare(a, b));
+    refill(
+      byId("table-head"),
+      columns.map((column) => this.heading(column)),
+    );
+    const mostCalls = all.reduce((most, { calls }) => Math.max(most, calls), 0);
+    this.scroller.style.setProperty("--calls-width", `${formatCount(mostCalls).length}ch`);
+    byId("table-rows").style.height = `${this.costs.length * TABLE_ROW_HEIGHT}px`;
+    this.scroller.setAttribute("aria-rowcount", String(this.costs.length + 1));
   }
 
   render() {
     const { state, sums, matches } = this.app.analysis;
-    if (this.inputs.changed(sums, matches, state.sort)) {
-      const sign = state.sort.startsWith("-") ? -1 : 1;
-      const order = COLUMNS.find(({ key }) => key === state.sort.replace(/^-/, "")) ?? COLUMNS[0];
-      this.costs = functionCosts(sums).filter(
-        ({ func }) => !matches || matches.functions.has(func),
-      );
-      this.costs.sort((a, b) => sign * order.compare(a, b));
-      refill(
-        byId("table-head"),
-        this.columns().map((column) => this.heading(column)),
-      );
-      byId("table-rows").style.height = `${this.costs.length * TABLE_ROW_HEIGHT}px`;
-      this.scroller.setAttribute("aria-rowcount", String(this.costs.length + 1));
+    if (this.inputs.changed(sums, matches, state.sort, state.view)) this.list();
+    // A filter leaves the table where it is, so that rows can be hidden one after another.
+    if (this.orderInputs.changed(state.sort, state.search, state.view, state.event))
       this.scroller.scrollTop = 0;
-    }
-    if (this.selectionInputs.changed(state.selected)) this.scrollToCurrent();
+    if (this.selectionInputs.changed(state.selected, state.search)) this.scrollToCurrent();
     this.showRows();
     byId("status").textContent = formatCountOf(this.costs.length, "function");
   }
 
   /** @param {Column} column */
-  heading({ key, title }) {
+  heading({ key, title, hint = "Sort by it, or reverse" }) {
     const { sort } = this.app.state;
     const sortBy = () => this.app.change({ sort: sort === key ? `-${key}` : key });
-    const made = element(`span.${key}`, button("plain", "Sort by it, or reverse", sortBy, title));
+    const made = element(`span.${key}`, button("plain", hint, sortBy, title));
     const isText = key === "name" || key === "origin";
     made.role = "columnheader";
     if (sort.replace(/^-/, "") === key)
@@ -166,37 +85,61 @@ class FunctionTable {
     byId("table-rows").replaceChildren(...rows);
   }
 
-  /** The selected function, or else the first. */
-  currentFunction() {
-    return (
-      this.app.profile.functionsByKey.get(this.app.state.selected) ?? this.costs[0]?.func ?? null
-    );
+  /** That of the selected function if it is listed, or else the first. */
+  currentPosition() {
+    const { selected } = this.app.state;
+    return Math.max(selected ? this.costs.findIndex(({ func }) => func.key === selected) : 0, 0);
   }
 
-  /** -1 if the function is not listed. */
-  currentPosition() {
-    const current = this.currentFunction();
-    return this.costs.findIndex(({ func }) => func === current);
+  /** @returns {Func | null} */
+  currentFunction() {
+    return this.costs[this.currentPosition()]?.func ?? null;
+  }
+
+  /** The function to select when the current one is hidden. */
+  successorOf() {
+    const position = this.currentPosition();
+    return (this.costs[position + 1] ?? this.costs[position - 1])?.func;
+  }
+
+  /**
+   * Lets go of the search, or of the view, that would keep the function out of the table.
+   * @param {Func} func
+   */
+  reveal(func) {
+    const { state, matches } = this.app.analysis;
+    this.app.change({
+      selected: func.key,
+      search: matches?.functions.has(func) ? state.search : "",
+      view: func.isOwn ? state.view : "functions",
+    });
   }
 
   scrollToCurrent() {
     const { scroller } = this;
     const top = this.currentPosition() * TABLE_ROW_HEIGHT;
     const room = scroller.clientHeight - byId("table-head").offsetHeight - TABLE_ROW_HEIGHT;
-    if (top >= 0) scroller.scrollTop = clamp(scroller.scrollTop, top - room, top);
+    scroller.scrollTop = clamp(scroller.scrollTop, top - room, top);
   }
 
   /** @param {number} step In rows. */
   move(step) {
     const cost = this.costs[clamp(this.currentPosition() + step, 0, this.costs.length - 1)];
-    if (cost) this.app.change({ selected: cost.func.key }, "replace");
+    if (cost) this.app.change({ selected: cost.func.key }, this);
   }
 
   /** @param {number} step */
   nextMatch(step) {
     const isTyping = document.activeElement === byId("search");
     this.scroller.focus();
-    this.move(isTyping ? -Infinity : step);
+    const position = this.currentPosition();
+    this.move(stepAround(isTyping ? -1 : position, step, this.costs.length) - position);
+  }
+
+  matchPosition() {
+    const { length } = this.costs;
+    if (!this.app.analysis.matches || !length) return "";
+    return `${formatCount(this.currentPosition() + 1)} of ${formatCount(length)}`;
   }
 
   matchedInZoom() {

@@ -16,13 +16,34 @@ function startSearch() {
  * @param {App} app
  */
 function goBack(app) {
-  const { search, zoom, details, view } = app.state;
-  const isGraph = view !== "functions";
-  if (search && (document.activeElement === byId("search") || !zoom)) app.change({ search: "" });
-  else if (zoom) app.change({ zoom: "" });
-  else if (details && isGraph) app.change({ details: false });
+  const { state } = app;
+  const isGraph = !showsTable(state);
+  const isZoomed = isGraph && state[zoomKeyOf(state)];
+  if (state.search && (document.activeElement === byId("search") || !isZoomed))
+    app.change({ search: "" });
+  else if (isZoomed) app.change({ [zoomKeyOf(state)]: "" });
+  else if (state.details && isGraph) app.change({ details: false });
   else app.change(noFilters());
   app.focusView();
+}
+
+/**
+ * With the panel open, pointing at another function moves it there and does not close it.
+ * @param {App} app
+ */
+function togglePanel({ state, flame, details }) {
+  const pointed = flame.hovered?.label.func;
+  const selected = flame.currentFunction()?.key ?? state.selected;
+  if (!state.details) return { details: true, selected };
+  return pointed && pointed !== details.func ? { selected: pointed.key } : { details: false };
+}
+
+/**
+ * A switch that is not shown would change nothing in sight.
+ * @param {string} id
+ */
+function flipSwitch(id) {
+  if (inputBox(id).offsetParent) inputBox(id).click();
 }
 
 /**
@@ -31,23 +52,23 @@ function goBack(app) {
  */
 function generalActions(app) {
   const { state } = app;
-  const func = app.view().currentFunction();
-  const selected = func?.key ?? state.selected;
+  const func = app.currentFunction();
   return {
     1: () => app.show("graph"),
     2: () => app.show("inverted"),
     3: () => app.show("functions"),
+    4: () => app.show("own"),
     "/": startSearch,
     "?": () => helpDialog().showModal(),
     n: () => app.view().nextMatch(1),
     N: () => app.view().nextMatch(-1),
-    s: () => app.change({ selected, details: !state.details || selected !== state.selected }),
+    s: () => showsTable(state) || app.change(togglePanel(app)),
     o: () => func && app.focusOn(func),
     h: () => func && app.hide(func),
-    a: () => app.change({ allFrames: !state.allFrames }),
-    l: () => app.change({ lines: !state.lines }),
-    b: () => app.change({ bySize: !state.bySize }),
-    f: () => app.change({ flipped: !state.flipped }),
+    a: () => flipSwitch("allFrames"),
+    l: () => flipSwitch("lines"),
+    b: () => flipSwitch("bySize"),
+    f: () => flipSwitch("flipped"),
     m: () => app.change({ timeline: !state.timeline }),
     z: () => app.zoomTimeline(),
     t: () => app.switchTheme(),
@@ -67,7 +88,7 @@ function actionFor(app, event) {
   if (target === byId("search")) {
     return key === "Enter" ? () => app.view().nextMatch(event.shiftKey ? -1 : 1) : undefined;
   }
-  if (target instanceof HTMLSelectElement) return key === "/" ? startSearch : undefined;
+  if (target instanceof HTMLSelectElement) return generalActions(app)[key];
   if (target instanceof HTMLButtonElement && key === "Enter") return undefined;
   const isInPanel = target instanceof Node && byId("details").contains(target);
   const local = target === byId("timeline") ? app.timeline.actions() : app.view().actions();

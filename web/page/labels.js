@@ -3,7 +3,7 @@
 /**
  * @typedef {object} Label
  * @property {number} id
- * @property {string} key The same in every tree of a profile, for the URL.
+ * @property {string} key The same in every tree of a profile and in another run, for the URL.
  * @property {string} name
  * @property {string} suffix The file of a Python frame, or a line: " (app.py:7)".
  * @property {number} layer
@@ -12,15 +12,24 @@
  * @property {number} line 0 unless functions are split by line.
  * @property {string} source
  * @property {string[]} [forms] Its text, ever shorter. Made when it is first painted.
+ * @property {Subject} [subject] Made for the first search.
  */
 
 /**
- * A key is a function's id in base 36, then "I" if it is inlined, and "L" and "F" with its line and
- * file. That of a process starts with "P", and that of a group with "G".
+ * A key is that of a function, then "I" if it is inlined, "L" with its line, and "F" with its file
+ * if that is not the function's. That of a process starts with "P", and that of a group with "G".
  * @param {string} key
  */
 function functionPartOf(key) {
   return key.replace(/[A-Z].*/, "");
+}
+
+/**
+ * A dot would end a key in the URL.
+ * @param {string} text
+ */
+function withoutDots(text) {
+  return text.replaceAll("%", "%25").replaceAll(".", "%2E");
 }
 
 class Labels {
@@ -58,25 +67,20 @@ class Labels {
    */
   ofThreads() {
     const { threads, processLayer } = this.profile.embedded;
-    /** @type {Map<string, number>} */
-    const firstThreads = new Map();
-    return threads.map((thread, id) => {
-      if (!thread) return 0;
-      const name = thread[2] || "[unknown]";
-      if (!firstThreads.has(name)) firstThreads.set(name, id);
-      return this.intern(`P${firstThreads.get(name)}`, name, processLayer).id;
+    return threads.map((thread) => {
+      const name = thread?.[2] || "[unknown]";
+      return thread ? this.intern(`P${withoutDots(name)}`, name, processLayer).id : 0;
     });
   }
 
   /**
-   * Named as the frames of --by are. A dot would end the key in the URL.
+   * Named as the frames of --by are.
    * @param {string} key
    * @param {string} value
    */
   ofGroup(key, value) {
     const name = value ? `[${key}=${value}]` : `[no ${key}]`;
-    const escaped = name.replaceAll("%", "%25").replaceAll(".", "%2E");
-    return this.intern(`G${escaped}`, name, this.profile.embedded.processLayer);
+    return this.intern(`G${withoutDots(name)}`, name, this.profile.embedded.processLayer);
   }
 
   /**
@@ -89,10 +93,11 @@ class Labels {
     const layer = places.layer[place];
     const line = lines ? places.line[place] : 0;
     const inlined = layer === func.layer ? "" : "I";
-    const key = func.id.toString(36) + inlined + (line ? `L${line}F${places.file[place]}` : "");
+    const file = line ? this.profile.embedded.paths[places.file[place]] : func.file;
+    const where = (line ? `L${line}` : "") + (file === func.file ? "" : `F${withoutDots(file)}`);
+    const key = func.key + inlined + where;
     const label = this.intern(key, func.name, layer);
     if (!label.func) {
-      const file = line ? this.profile.embedded.paths[places.file[place]] : func.file;
       this.functions.add(functionPartOf(key));
       label.func = func;
       label.line = line;

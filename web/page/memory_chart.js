@@ -121,5 +121,5 @@ function withoutRangeOfPeak(state, { events }, isEventChosen) {
     (other) =>
       other.unit === "bytes" && other.memory?.figure === "inuse" && other.memory.pool === memory.pool,
   );
-  return isEventChosen || event < 0 ? { ...state, time: null } : { ...state, event, zoom: "" };
+  return isEventChosen || event < 0 ? { ...state, time: null } : { ...state, event, ...NO_ZOOM };
 }

@@ -13,6 +13,7 @@
  * @property {string} name
  * @property {string} unit
  * @property {string} trust "2,997 samples, 3.00 s of cpu-clock, 99.9% of stacks complete, …"
+ * @property {boolean} hasStretches Its cells have the time that passed in their ticks.
  * @property {string[]} remarks
  * @property {MemoryEvent} [memory] Where the profile has footprints.
  *
@@ -40,6 +41,7 @@
  * @property {string[]} labelKeys
  * @property {string[][]} labelSets Each has a value for each key, or "".
  * @property {string[]} paths
+ * @property {string} ownPackage The installed package that counts as the reader's code, or "".
  * @property {string[]} names Of the functions.
  * @property {PackedTable} functions
  * @property {{places: PackedTable, paths: PackedTable}[]} stacks
@@ -55,7 +57,7 @@
  * @typedef {object} Func
  * @property {number} id
  * @property {string} name
- * @property {string} key Names it in the URL.
+ * @property {string} key Names it in the URL, and is the same in another run.
  * @property {string} module
  * @property {string} moduleName Its value for the key `module`.
  * @property {string} package
@@ -64,6 +66,9 @@
  * @property {string} origin As much of its module's path, or else its file's, as tells it from namesakes.
  * @property {number} line
  * @property {number} layer
+ * @property {boolean} isSystem Of the kernel or a standard library, or no code at all.
+ * @property {boolean} isOwn Written by the author of a Python program.
+ * @property {boolean} isCollector Where a garbage collection begins.
  * @property {string} advice For a frame that stands for missing ones.
  *
  * @typedef {object} Stacks A path is a place under another path. Path 0 is empty.
@@ -79,6 +84,7 @@
  * @property {string} key
  * @property {string} title
  * @property {Set<string>} names
+ * @property {boolean} isRest It only holds the time of its process that no known thread has.
  * @property {Process} process
  *
  * @typedef {object} Group The rows of one event, embedded thread, state and set of labels.
@@ -109,18 +115,34 @@ function shortenOrigins(namesakes) {
   }
 }
 
+/**
+ * Functions that differ only in their lines get those in their keys.
+ * @param {Func[]} functions
+ */
+function separateKeys(functions) {
+  /** @type {Map<string, number>} */
+  const counts = new Map();
+  for (const { key } of functions) counts.set(key, (counts.get(key) ?? 0) + 1);
+  for (const func of functions.filter(({ key }) => counts.get(key) !== 1)) {
+    func.key += `-${func.line}`;
+    const earlier = counts.get(func.key) ?? 0;
+    counts.set(func.key, earlier + 1);
+    if (earlier) func.key += `-${earlier}`;
+  }
+}
+
 /** @param {Embedded} embedded */
 async function readFunctions({ names, functions, paths, advice }) {
-  const { module, title, pack, isPackaged, file, line, layer, gap } = await unpackTable(functions);
+  const table = await unpackTable(functions);
+  const { module, title, pack, isPackaged, file, line, layer, gap } = table;
   /** @type {Map<string, Func[]>} */
   const byName = new Map();
   const all = names.map((name, id) => {
     const namesakes = byName.get(name) ?? [];
-    const earlier = namesakes.length;
     const func = {
       id,
       name,
-      key: earlier ? `${name}~${earlier + 1}` : name,
+      key: table.identity[id].toString(36),
       module: paths[module[id]],
       moduleName: paths[title[id]],
       package: paths[pack[id]],
@@ -129,6 +151,9 @@ async function readFunctions({ names, functions, paths, advice }) {
       origin: "",
       line: line[id],
       layer: layer[id],
+      isSystem: table.isSystem[id] > 0,
+      isOwn: table.isOwn[id] > 0,
+      isCollector: table.isCollector[id] > 0,
       advice: advice[gap[id]],
     };
     namesakes.push(func);
@@ -136,6 +161,7 @@ async function readFunctions({ names, functions, paths, advice }) {
     return func;
   });
   byName.forEach(shortenOrigins);
+  separateKeys(all);
   return all;
 }
 
@@ -156,6 +182,7 @@ function readThreads(embedded) {
   const processes = new Map();
   /** @type {Map<string, Thread>} */
   const threads = new Map();
+  const withThreads = new Set(embedded.threads.map((row) => (row && row[1] >= 0 ? row[0] : null)));
   return embedded.threads.map((row) => {
     const [pid, tid, processName, name] = row ?? [-1, -1, "", ""];
     const processKey = pid < 0 ? processName || "-" : String(pid);
@@ -163,11 +190,12 @@ function readThreads(embedded) {
     processes.set(processKey, process);
     process.title = titleOfTask(processName, pid);
 
+    const isRest = tid < 0 && withThreads.has(pid);
     const key = `${processKey}/${tid < 0 ? name : tid}`;
-    const thread = threads.get(key) ?? { key, title: "", names: new Set(), process };
+    const thread = threads.get(key) ?? { key, title: "", names: new Set(), isRest, process };
     threads.set(key, thread);
     thread.names.add(name);
-    thread.title = titleOfTask(name || processName, tid);
+    thread.title = titleOfTask(name || processName, tid) + (isRest ? ", any thread" : "");
     return thread;
   });
 }
@@ -217,8 +245,12 @@ class Profile {
     /** A stack of a group: path and wholePath, and the weight, samples and calls without a time. */
     this.rows = rows;
     this.rowCount = embedded.rows.count;
-    /** The weight, samples and calls of a row in one tick. */
+    /**
+     * The weight, samples and calls of a row in one tick. Each of `open` stretches of time, such as
+     * waits, also fills the ticks between it and the next cell.
+     */
     this.cells = cells;
+    this.hasOpenCells = embedded.cells.columns.open[0] > 0;
     /** By row. Its cells end where those of the next begin. */
     this.firstCell = new Uint32Array(this.rowCount + 1);
     /** @type {Group[]} */
@@ -254,12 +286,56 @@ class Profile {
   }
 
   /**
-   * All that a group has of a column, at any time.
+   * All that a group has of the weight or the calls, at any time.
    * @param {Group} group
-   * @param {string} column
+   * @param {"weight" | "calls"} column
    */
   sumOf({ from, to }, column) {
-    const timed = sumOfRange(this.cells[column], this.firstCell[from], this.firstCell[to]);
+    const [first, end] = [this.firstCell[from], this.firstCell[to]];
+    const filled = column === "weight" ? this.filledWeight(first, end, 0, Infinity) : 0;
+    const timed = sumOfRange(this.cells[column], first, end) + filled;
     return sumOfRange(this.rows[column], from, to) + timed;
+  }
+
+  /**
+   * The weight that open stretches have between some cells, within a range of ticks.
+   * @param {number} firstCell
+   * @param {number} endCell
+   * @param {number} firstTick
+   * @param {number} endTick
+   */
+  filledWeight(firstCell, endCell, firstTick, endTick) {
+    const { open, tick } = this.cells;
+    let ticks = 0;
+    for (let cell = firstCell; this.hasOpenCells && cell < endCell; cell++) {
+      if (!open[cell]) continue;
+      const length = Math.min(tick[cell + 1], endTick) - Math.max(tick[cell] + 1, firstTick);
+      if (length > 0) ticks += open[cell] * length;
+    }
+    return ticks * this.embedded.tick;
+  }
+
+  /**
+   * The samples of a row that begin before a tick, and end in it or later.
+   * @param {number} row
+   * @param {number} at
+   */
+  samplesOpenAt(row, at) {
+    const { open, tick, samples } = this.cells;
+    const [first, end] = [this.firstCell[row], this.firstCell[row + 1]];
+    let next = first;
+    while (next < end && tick[next] < at) next++;
+    // The stretches of a trace are no samples.
+    return next > first ? Math.min(open[next - 1], sumOfRange(samples, next, end)) : 0;
+  }
+
+  /** @param {string} key */
+  threadWith(key) {
+    return this.threadOf.find((thread) => thread.key === key);
+  }
+
+  /** @param {string} key */
+  processWith(key) {
+    return this.threadOf.find(({ process }) => process.key === key)?.process;
   }
 }

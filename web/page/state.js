@@ -4,7 +4,7 @@
  * @typedef {[number, number]} Span In nanoseconds from the start. The end is excluded.
  *
  * @typedef {object} State Functions, processes and threads are given by key, and layers by name.
- * @property {string} view "graph", "inverted" or "functions"
+ * @property {string} view "graph", "inverted", "functions" or "own"
  * @property {number} event
  * @property {string} process
  * @property {string[]} thread
@@ -20,6 +20,7 @@
  * @property {boolean} lines
  * @property {string} search
  * @property {string} zoom The keys of the labels on the way from the root, joined by dots.
+ * @property {string} invertedZoom
  * @property {string} selected
  * @property {boolean} details
  * @property {string} sort A column of the table, after a minus for the reverse order.
@@ -29,7 +30,60 @@
  * @property {string} theme "light", "dark", or "" for the system's
  */
 
-const VIEWS = ["graph", "inverted", "functions"];
+const VIEWS = ["graph", "inverted", "functions", "own"];
+const NO_ZOOM = { zoom: "", invertedZoom: "" };
+const NAME_IN_URL = 40;
+
+/** @param {Profile} profile */
+function viewsOf({ functions }) {
+  return VIEWS.filter((view) => view !== "own" || functions.some(({ isOwn }) => isOwn));
+}
+
+/** @param {State} state */
+function showsTable({ view }) {
+  return view === "functions" || view === "own";
+}
+
+/**
+ * Each graph has a zoom of its own.
+ * @param {State} state
+ */
+function zoomKeyOf({ view }) {
+  return view === "inverted" ? "invertedZoom" : "zoom";
+}
+
+/**
+ * "parse~1x9k2f". The name is only for people, since it can grow in a run that has a namesake.
+ * @param {string} key
+ * @param {Profile} profile
+ */
+function functionToText(key, profile) {
+  const name = shortName(profile.functionsByKey.get(key)?.name ?? "", NAME_IN_URL);
+  return `${[...name].slice(0, NAME_IN_URL).join("")}~${key}`;
+}
+
+/**
+ * Also takes a name that only one function has. Gives "" for a function that is not there.
+ * @param {string} text
+ * @param {Profile} profile
+ */
+function functionFromText(text, profile) {
+  if (!text) return "";
+  const key = text.slice(text.lastIndexOf("~") + 1);
+  if (profile.functionsByKey.has(key)) return key;
+  const named = profile.functions.filter(({ name }) => name === text);
+  return named.length === 1 ? named[0].key : "";
+}
+
+/**
+ * Inputs can have events of one name in different units.
+ * @param {Profile} profile
+ */
+function eventKeysOf({ events }) {
+  return events.map(({ name }, id) =>
+    events.findIndex((event) => event.name === name) < id ? `${name}~${id}` : name,
+  );
+}
 
 /** @returns {Partial<State>} */
 function noFilters() {
@@ -45,7 +99,7 @@ function initialState(profile) {
     ...profile.embedded.defaults,
     ...noFilters(),
     search: "",
-    zoom: "",
+    ...NO_ZOOM,
     selected: "",
     details: false,
     sort: "self",
@@ -89,6 +143,9 @@ function stateToFragment(state, profile) {
   for (const [key, value] of Object.entries(state)) {
     if (JSON.stringify(value) === JSON.stringify(initial[key])) continue;
     if (key === "by" && !state.by.length) parameters.set(key, "");
+    else if (key === "event") parameters.set(key, eventKeysOf(profile)[state.event]);
+    else if (key === "focus" || key === "selected" || key === "hide")
+      for (const each of [state[key]].flat()) parameters.append(key, functionToText(each, profile));
     else if (key === "time" || key === "span")
       parameters.set(key, spanToText(/** @type {Span} */ (value)));
     else if (Array.isArray(value)) for (const item of value) parameters.append(key, String(item));
@@ -111,19 +168,19 @@ function stateFromFragment(fragment, profile) {
     if (value === null) return [key, spanFromText(text, profile.embedded)];
     if (Array.isArray(value)) return [key, parameters.getAll(key)];
     if (typeof value === "boolean") return [key, text === "1"];
-    return [key, typeof value === "number" ? Number(text) : text];
+    return [key, key === "event" ? eventKeysOf(profile).indexOf(text) : text];
   });
   const state = /** @type {State} */ (Object.fromEntries(entries));
-  const threads = profile.threadOf;
-  if (!VIEWS.includes(state.view)) state.view = initial.view;
+  if (!viewsOf(profile).includes(state.view)) state.view = initial.view;
   if (!["running", "waiting"].includes(state.state)) state.state = "";
   if (!profile.events[state.event]) state.event = initial.event;
-  if (!threads.some((thread) => thread.process.key === state.process)) state.process = "";
-  if (!profile.functionsByKey.has(state.focus)) state.focus = "";
-  state.thread = state.thread.filter((key) => threads.some((thread) => thread.key === key));
+  if (!profile.processWith(state.process)) state.process = "";
+  state.focus = functionFromText(state.focus, profile);
+  state.selected = functionFromText(state.selected, profile);
+  state.thread = state.thread.filter((key) => profile.threadWith(key));
   state.by = state.by.filter((key) => keysOf(profile).includes(key));
   state.where = state.where.filter((condition) => keyOfCondition(condition, profile));
-  state.hide = state.hide.filter((key) => profile.functionsByKey.has(key));
+  state.hide = state.hide.map((text) => functionFromText(text, profile)).filter(Boolean);
   state.without = state.without.filter((name) =>
     profile.layers.some((layer) => layer.isCode && layer.name === name),
   );

@@ -37,10 +37,7 @@ class Summary {
   /** Those that are in the graph or are switched off, and those that have time of their own. */
   usedLayers() {
     const { profile, state, sums } = this.app.analysis;
-    const { tree } = sums;
-    const isUsed = new Uint8Array(tree.labels.all.length);
-    for (let node = 1; node < tree.count; node++) isUsed[tree.label[node]] = 1;
-    const used = new Set(tree.labels.all.filter(({ id }) => isUsed[id]).map(({ layer }) => layer));
+    const used = new Set(sums.tree.shownLabels().map(({ layer }) => layer));
     used.delete(profile.embedded.processLayer);
     profile.layers.forEach((layer, id) => {
       if (sums.byLayer[id] || state.without.includes(layer.name)) used.add(id);

@@ -62,7 +62,8 @@ class Sums {
    * @param {Float64Array} sums
    */
   addGroup({ from, to }, column, targetOfRow, sums) {
-    const { rows, cells, firstCell, embedded } = this.tree.profile;
+    const { profile } = this.tree;
+    const { rows, cells, firstCell, embedded } = profile;
     const { focused, time } = this;
     const untimed = rows[column];
     const timed = cells[column];
@@ -75,6 +76,13 @@ class Sums {
         amount += timed[cell] * (+(tick[cell] >= first) & +(tick[cell] < end));
       }
       if (!focused || focused[row]) sums[targetOfRow[row]] += amount;
+    }
+    for (let row = from; profile.hasOpenCells && row < to; row++) {
+      if (focused && !focused[row]) continue;
+      if (column === "samples") sums[targetOfRow[row]] += profile.samplesOpenAt(row, end);
+      if (column !== "weight") continue;
+      const filled = profile.filledWeight(firstCell[row], firstCell[row + 1], first, end);
+      sums[targetOfRow[row]] += filled;
     }
   }
 
@@ -104,28 +112,5 @@ class Sums {
     let weight = 0;
     for (let node = top; node < tree.end[top]; node++) weight += covered[node] * self[node];
     return weight;
-  }
-}
-
-/** Where a search matches. */
-class Matches {
-  /**
-   * @param {CallTree} tree
-   * @param {string} query
-   */
-  constructor(tree, query) {
-    const matches = matcherFor(query);
-    this.byLabel = Uint8Array.from(tree.labels.all, ({ id, name, suffix }) =>
-      Number(id > 0 && (matches(name) || (suffix !== "" && matches(name + suffix)))),
-    );
-    this.functions = new Set(
-      tree.labels.all.map(({ id, func }) => (this.byLabel[id] ? func : null)),
-    );
-    this.any = this.byLabel.includes(1);
-    /** Whether a node matches, or one above it. */
-    this.covered = new Uint8Array(tree.count);
-    for (let node = 1; node < tree.count; node++) {
-      this.covered[node] = this.byLabel[tree.label[node]] | this.covered[tree.parent[node]];
-    }
   }
 }

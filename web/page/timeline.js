@@ -7,16 +7,18 @@ class Timeline {
   /** @param {App} app */
   constructor(app) {
     this.app = app;
-    this.view = new TimelineCanvas(app.profile);
+    this.view = new TimelineCanvas(app.profile, app.analysis.tasks());
     /** @type {{x: number, anchor: number, moved: boolean} | null} */
     this.drag = null;
+    /** @type {KeyboardEvent | undefined} */
+    this.keyPress = undefined;
     const { canvas, scroller } = this.view;
     canvas.addEventListener("pointerdown", (event) => this.press(event));
     canvas.addEventListener("pointermove", (event) =>
       this.drag ? this.pull(event) : this.hover(event),
     );
     canvas.addEventListener("pointerup", (event) => this.release(event));
-    canvas.addEventListener("pointercancel", () => (this.drag = null));
+    canvas.addEventListener("pointercancel", () => this.endDrag());
     canvas.addEventListener("pointerleave", hideTooltip);
     scroller.addEventListener("scroll", () => this.view.paint(app.analysis));
     new ResizeObserver(() => requestAnimationFrame(() => this.render())).observe(scroller);
@@ -27,8 +29,20 @@ class Timeline {
     const { hasTimes, type } = analysis.event;
     this.view.scroller.hidden = !(hasTimes || type.memory) || !analysis.state.timeline;
     if (this.view.scroller.hidden) return;
+    // Tracks must not change places under the pointer.
+    if (!this.isDragging()) this.view.tasks = analysis.tasks();
     this.view.layOut(analysis);
     this.view.paint(analysis);
+  }
+
+  isDragging() {
+    return this.drag?.moved ?? false;
+  }
+
+  endDrag() {
+    const hasMoved = this.isDragging();
+    this.drag = null;
+    if (hasMoved) this.app.render();
   }
 
   /**
@@ -57,14 +71,14 @@ class Timeline {
     if (time === drag.anchor) return;
     /** @type {Span} */
     const range = [Math.min(time, drag.anchor), Math.max(time, drag.anchor)];
-    this.app.change({ time: range }, drag.moved ? "replace" : "push");
     drag.moved = true;
+    this.app.change({ time: range }, drag);
   }
 
   /** @param {PointerEvent} event */
   release(event) {
     const isClick = this.drag && !this.drag.moved;
-    this.drag = null;
+    this.endDrag();
     if (!isClick) return;
     if (event.offsetX >= this.view.left) this.app.change({ time: null });
     else
@@ -99,11 +113,21 @@ class Timeline {
       (loss) => Math.abs(view.xOf(loss) - event.offsetX) <= GRIP,
     );
     const { memory } = analysis.event.type;
+    const tasks = analysis.tasks();
+    /** @type {(weightOf: (each: Thread) => number) => string} */
+    const sum = (weightOf) =>
+      analysis.amount(
+        (thread ? [thread] : tasks.threadsOf(analysis.state.process)).reduce(
+          (all, each) => all + weightOf(each),
+          0,
+        ),
+      );
     const facts = definitionList([
       ...(memory && !thread && !isOnName ? view.chart.factsAt(time) : []),
       ["Earlier", [...(thread?.names ?? [])].slice(-6, -1).join(", ")],
       ["Process", thread?.process.title ?? ""],
-      ["In all", analysis.amount(thread ? analysis.event.weightOf(thread) : analysis.event.whole)],
+      [analysis.state.time ? "In the range" : "In all", sum((each) => tasks.weightOf(each))],
+      ["Running", analysis.event.hasWaiting ? sum((each) => tasks.runningOf(each)) : ""],
       [
         "At",
         isOnName
@@ -127,8 +151,9 @@ class Timeline {
    * Moves the ends of the range by so many twentieths of what is shown.
    * @param {number} start
    * @param {number} end
+   * @param {unknown} gesture
    */
-  nudge(start, end) {
+  nudge(start, end, gesture) {
     const [from, to] = this.view.span;
     const unit = Math.ceil((to - from) / 20 / this.view.step()) * this.view.step();
     const { time } = this.app.state;
@@ -136,25 +161,36 @@ class Timeline {
     const range = time
       ? [time[0] + start * unit, Math.min(time[1] + end * unit, to)]
       : [from, from + unit];
-    if (range[0] >= from && range[0] < range[1]) this.app.change({ time: range }, "replace");
+    if (range[0] >= from && range[0] < range[1]) this.app.change({ time: range }, gesture);
   }
 
-  /** @param {number} step */
-  stepThread(step) {
+  /**
+   * @param {number} step
+   * @param {unknown} gesture
+   */
+  stepThread(step, gesture) {
     const { threads } = this.view;
     const position = threads.findIndex(({ key }) => key === this.app.state.thread[0]);
     const thread = threads[Math.min(position + step, threads.length - 1)];
     if (thread) this.view.scrollTo(thread);
-    this.app.change({ thread: thread ? [thread.key] : [] }, "replace");
+    this.app.change({ thread: thread ? [thread.key] : [] }, gesture);
+  }
+
+  /**
+   * Each press of a key is a step, however long it is held.
+   * @param {KeyboardEvent} event
+   */
+  gestureOf(event) {
+    return event.repeat ? this.keyPress : (this.keyPress = event);
   }
 
   /** @returns {Actions} */
   actions() {
     return {
-      ArrowLeft: ({ shiftKey }) => this.nudge(shiftKey ? 0 : -1, -1),
-      ArrowRight: ({ shiftKey }) => this.nudge(shiftKey ? 0 : 1, 1),
-      ArrowUp: () => this.stepThread(-1),
-      ArrowDown: () => this.stepThread(1),
+      ArrowLeft: (event) => this.nudge(event.shiftKey ? 0 : -1, -1, this.gestureOf(event)),
+      ArrowRight: (event) => this.nudge(event.shiftKey ? 0 : 1, 1, this.gestureOf(event)),
+      ArrowUp: (event) => this.stepThread(-1, this.gestureOf(event)),
+      ArrowDown: (event) => this.stepThread(1, this.gestureOf(event)),
     };
   }
 }

@@ -25,9 +25,13 @@ function formatTime(time, step) {
 }
 
 class TimelineCanvas {
-  /** @param {Profile} profile */
-  constructor(profile) {
+  /**
+   * @param {Profile} profile
+   * @param {TaskShares} tasks
+   */
+  constructor(profile, tasks) {
     this.profile = profile;
+    this.tasks = tasks;
     this.scroller = byId("timeline");
     this.canvas = /** @type {HTMLCanvasElement} */ (byId("tracks"));
     this.fitter = new TextFitter();
@@ -44,21 +48,28 @@ class TimelineCanvas {
     this.trackInputs = new Inputs();
     this.paintInputs = new Inputs();
     this.heightInputs = new Inputs();
+    this.orderInputs = new Inputs();
   }
 
   /** @param {Analysis} analysis */
   layOut(analysis) {
     const { state, tree, groups, focused, matches } = analysis;
     const { tick, extent } = this.profile.embedded;
-    this.threads = analysis.event.hasTimes ? analysis.offeredThreads() : [];
+    this.threads = analysis.event.hasTimes ? this.tasks.threadsOf(state.process) : [];
     this.fixedHeight = RULER_HEIGHT + (analysis.event.type.memory ? CHART_HEIGHT : OVERVIEW_HEIGHT);
     const count = this.threads.length > 1 ? this.threads.length : 0;
-    const inSight = Math.min(count, clamp(Math.floor((innerHeight - 450) / 80), 2, 8));
+    const room = Math.floor((innerHeight / 4 - this.fixedHeight) / TRACK_HEIGHT);
+    const inSight = Math.min(count, clamp(room, 2, 12));
     byId("tracks-extent").style.height = `${this.fixedHeight + count * TRACK_HEIGHT}px`;
     this.scroller.style.maxHeight = `min(70vh, ${this.fixedHeight + count * TRACK_HEIGHT}px)`;
     if (this.heightInputs.changed(inSight, count, this.fixedHeight)) {
       // Half a track shows that there are more.
       this.scroller.style.height = `${this.fixedHeight + (inSight + 0.5) * TRACK_HEIGHT}px`;
+    }
+    if (this.orderInputs.changed(analysis.event, this.tasks.whole, state.process)) {
+      const chosen = this.threads.find(({ key }) => key === state.thread[0]);
+      if (chosen) this.scrollTo(chosen);
+      else this.scroller.scrollTop = 0;
     }
     const { clientWidth } = this.scroller;
     this.span = state.span ?? [extent[0] * tick, extent[1] * tick];
@@ -107,24 +118,27 @@ class TimelineCanvas {
 
   /** @param {Analysis} analysis */
   paint(analysis) {
-    const { tracks, threads } = this;
+    const { tracks, threads, tasks } = this;
     const { clientWidth, clientHeight, scrollTop } = this.scroller;
-    const { time, thread: keys } = analysis.state;
+    const { time, thread: keys, process } = analysis.state;
     const looks = [clientWidth, clientHeight, scrollTop, isDark(), devicePixelRatio];
-    if (!tracks || !clientHeight || !this.paintInputs.changed(tracks, time, keys, ...looks)) return;
+    if (!tracks || !clientHeight || !this.paintInputs.changed(tracks, tasks, time, keys, ...looks))
+      return;
     const context = prepareCanvas(this.canvas, clientWidth, clientHeight);
     const chosen = new Set(keys);
-    const full = tracks.isTime ? tracks.busyWeight() : tracks.peakOf(threads[0] ?? null);
+    const heaviest = analysis.event.threads.find((one) => !process || one.process.key === process);
+    const full = tracks.isTime ? tracks.busyWeight() : tracks.peakOf(heaviest ?? null);
     const first = Math.floor(scrollTop / TRACK_HEIGHT);
     threads.slice(first, first + Math.ceil(clientHeight / TRACK_HEIGHT)).forEach((thread, i) => {
       context.globalAlpha = chosen.size && !chosen.has(thread.key) ? 0.35 : 1;
       const top = this.fixedHeight + (first + i) * TRACK_HEIGHT - scrollTop;
-      const share = formatShare(analysis.event.weightOf(thread), analysis.event.whole);
+      const share = tasks.shareOf(thread, process);
       this.paintTrack(context, thread, [thread.title, share], [top, TRACK_HEIGHT], full);
     });
     context.globalAlpha = 1;
     context.clearRect(0, 0, clientWidth, this.fixedHeight);
-    const title = threads.length === 1 ? threads[0].title : formatCountOf(threads.length, "thread");
+    const count = threads.filter(({ isRest }) => !isRest).length;
+    const title = threads.length === 1 ? threads[0].title : formatCountOf(count, "thread");
     const highest = threads.length > 1 ? Math.max(tracks.peakOf(null), full) : full;
     const { memory } = analysis.event.type;
     if (memory) this.chart.paint(context, this, memory);

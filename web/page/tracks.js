@@ -33,29 +33,36 @@ class Tracks {
   }
 
   /**
-   * A weight of time is spread over the time that led up to its sample.
+   * A sample of CPU time is spread over the time that led up to it.
    * @param {Float32Array} bars
    * @param {Group} group
    */
   addGroup(bars, { from, to }) {
-    const { profile, tree, focused, matches } = this.analysis;
+    const { profile, tree, focused, matches, event } = this.analysis;
     const { firstCell } = profile;
-    const { tick, weight } = profile.cells;
-    const { bandCount, barCount, isTime } = this;
+    const { tick, weight, open } = profile.cells;
+    const { bandCount, barCount } = this;
     const [origin, tickLength] = [this.span[0], profile.embedded.tick];
     const scale = barCount / (this.span[1] - origin);
+    const isSpread = this.isTime && !event.type.hasStretches;
+    /** @type {(band: number, end: number, length: number, amount: number) => void} */
+    const spread = (band, end, length, amount) => {
+      const [right, width] = [(end - origin) * scale, length * scale];
+      const left = right - width;
+      for (let bar = Math.max(Math.floor(left), 0); bar < right && bar < barCount; bar++) {
+        const overlap = Math.min(right, bar + 1) - Math.max(left, bar);
+        bars[bar * bandCount + band] += (amount * overlap) / width;
+      }
+    };
     for (let row = from; row < to; row++) {
       if (focused && !focused[row]) continue;
       const node = tree.nodeOfRow[row];
       const band = matches?.covered[node] ? 0 : tree.layer[node] + 1;
       for (let cell = firstCell[row]; cell < firstCell[row + 1]; cell++) {
-        const right = ((tick[cell] + 1) * tickLength - origin) * scale;
-        const width = Math.max(isTime ? weight[cell] : 0, tickLength) * scale;
-        const left = right - width;
-        for (let bar = Math.max(Math.floor(left), 0); bar < right && bar < barCount; bar++) {
-          const overlap = Math.min(right, bar + 1) - Math.max(left, bar);
-          bars[bar * bandCount + band] += (weight[cell] * overlap) / width;
-        }
+        const end = (tick[cell] + 1) * tickLength;
+        spread(band, end, Math.max(isSpread ? weight[cell] : 0, tickLength), weight[cell]);
+        const filled = open[cell] ? tick[cell + 1] * tickLength - end : 0;
+        if (filled) spread(band, end + filled, filled, filled * open[cell]);
       }
     }
   }

@@ -276,6 +276,8 @@ static unsigned judge_time(struct view *view, const struct event *event)
     if (event->kind == EVENT_SUM || event->kind == EVENT_CALL_SUM)
         return 0;
     uint64_t elapsed = view_elapsed(view, event->time);
+    /* A stretch goes by its last nanosecond. */
+    elapsed -= elapsed && is_stretch_of_time(view->importer.source, event);
     bool inside = elapsed >= view->filters->time_from && elapsed < view->filters->time_to;
     return inside ? MATCHES_TIME : 0;
 }
@@ -423,6 +425,20 @@ static bool accept_call(struct view *view, const struct event *event, struct err
     return open_calls_step(&view->calls, &step, error);
 }
 
+/* What lies before the start counts as being at the start. Without any overlap, nothing changes. */
+static void cut_to_time(struct view *view, struct event *event)
+{
+    const struct filters *filters = view->filters;
+    uint64_t end = view_elapsed(view, event->time);
+    uint64_t late = end - min_u64(end, filters->time_to);
+    if (end <= filters->time_from || late >= event->sample.weight)
+        return;
+    event->time -= late;
+    event->sample.weight -= late;
+    if (filters->time_from)
+        event->sample.weight = min_u64(event->sample.weight, end - late - filters->time_from);
+}
+
 /* Translates the ids that are special to the event's kind, and tells whether it is kept. */
 static bool keep_event(struct view *view, struct event *event)
 {
@@ -430,10 +446,16 @@ static bool keep_event(struct view *view, struct event *event)
     case EVENT_SAMPLE:
         if (event->sample.payload_size && view->missing_keys.count)
             view_find_printed_keys(view, event);
+        if (view->filters->time && is_stretch_of_time(view->importer.source, event))
+            cut_to_time(view, event);
         return keep_sample(view, event, &event->sample.type, &event->sample.stack);
     case EVENT_SUM:
         return keep_sample(view, event, &event->sum.type, &event->sum.stack);
     case EVENT_CALL_SUM:
+        /* Its time is only when it was collected. The sums that open calls become have true ones.
+         */
+        if (view->calls.as_sums)
+            event->time = 0;
         return keep_call_sum(view, event, &event->call_sum);
     case EVENT_DURATIONS:
         return keep_durations(view, event);

@@ -1,5 +1,6 @@
 #include "formats/html/page.h"
 
+#include "analysis/authorship.h"
 #include "analysis/caption_paths.h"
 #include "base/map.h"
 #include "formats/html/table.h"
@@ -7,6 +8,8 @@
 #include "profile/level.h"
 #include "profile/package.h"
 #include "profile/wait.h"
+
+#include <zlib.h>
 
 /* Samples that differ only in their addresses read the same, and share one. */
 struct page_row {
@@ -116,13 +119,47 @@ static void add_threads(const struct data *data)
     json_end(json);
 }
 
-static void add_functions(struct data *data)
+/* The same in another run, whichever namesakes that has, and after an edit that moves its line. */
+static uint32_t identity_of(const struct profile *profile, const struct function *function)
+{
+    /* Generated code is listed in files that are named after the process. */
+    const char *module =
+        function->kind == CODE_JIT ? "" : profile->modules.items[function->module].path;
+    const char *parts[] = {function->bare_name, function->signature, function->variant, module,
+                           function->file};
+    uLong checksum = 0;
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        checksum = crc32(checksum, (const Bytef *)parts[i], (uInt)strlen(parts[i]) + 1);
+    return (uint32_t)checksum;
+}
+
+/* By the samples of all events, so that a function's author does not change with the menu. */
+static struct authorship find_authors(const struct page_samples *samples)
+{
+    if (!profile_has_python(samples->profile))
+        return (struct authorship){0};
+    struct event_tally tally = {0};
+    for (size_t id = LOSS_ROW + 1; id < samples->rows.count; id++) {
+        const struct sample_row *row = &samples->rows.items[id];
+        vector_push(&tally.entries,
+                    (struct tally_entry){.stack = row->stack, .measures.weight = row->weight});
+    }
+    CLEANUP(cost_tree_free) struct cost_tree tree = cost_tree_build(samples->profile, false);
+    cost_tree_weigh(&tree, &tally);
+    vector_free(&tally.entries);
+    return authorship_of(&tree);
+}
+
+static void add_functions(struct data *data, const struct page_samples *samples)
 {
     const struct profile *profile = data->profile;
     struct json *json = data->json;
     CLEANUP(page_table_free)
-    struct page_table table = {
-        .names = {"module", "title", "pack", "isPackaged", "file", "line", "layer", "gap"}};
+    struct page_table table = {.names = {"module", "title", "pack", "isPackaged", "file", "line",
+                                         "layer", "gap", "identity", "isSystem", "isOwn",
+                                         "isCollector"}};
+    CLEANUP(authorship_free) struct authorship authors = find_authors(samples);
+    json_text(json, "ownPackage", authors.package ?: "");
     CLEANUP(buffer_free) struct buffer text = {0};
     json_array(json, "names");
     vector_for_each (function, &profile->functions) {
@@ -134,10 +171,15 @@ static void add_functions(struct data *data)
         text.size = 0;
         describe_package(&text, profile, function);
         uint32_t package = string_pool_position(&data->paths, buffer_text(&text));
+        bool is_system = function->kind == CODE_KERNEL || function->synthetic ||
+                         is_standard_library(profile, function);
+        bool is_own = authors.has_own && authors.by_function[table.count] == AUTHOR_OWN;
         page_table_add_row(
             &table, (uint64_t[]){module, title, package, is_in_python_package(profile, function),
                                  string_pool_position(&data->paths, function->file), function->line,
-                                 layer_of_function(function, false), function->gap});
+                                 layer_of_function(function, false), function->gap,
+                                 identity_of(profile, function), is_system, is_own,
+                                 function->synthetic == SYNTHETIC_COLLECTION});
         stream_drain(data->stream);
     }
     json_end(json);
@@ -193,7 +235,7 @@ static void add_cells(const struct data *data, const struct page_samples *sample
 {
     CLEANUP(page_table_free) struct page_table losses = {.names = {"tick"}};
     CLEANUP(page_table_free)
-    struct page_table cells = {.names = {"tick", "weight", "samples", "calls"}};
+    struct page_table cells = {.names = {"tick", "weight", "samples", "calls", "open"}};
     uint64_t tick = samples->tick;
     vector_for_each (cell, &samples->cells) {
         uint64_t before = cells.count && cell[-1].row == cell->row ? cell[-1].time : 0;
@@ -202,7 +244,7 @@ static void add_cells(const struct data *data, const struct page_samples *sample
         else
             page_table_add_row(&cells,
                                (uint64_t[]){(cell->time - before) / tick, cell->amount.weight,
-                                            cell->amount.samples, cell->amount.calls});
+                                            cell->amount.samples, cell->amount.calls, cell->open});
     }
     page_table_write(&losses, data->json, "losses", data->stream);
     page_table_write(&cells, data->json, "cells", data->stream);
@@ -242,7 +284,7 @@ void page_add_data(struct json *json, const struct writing *writing, struct page
     list_rows(&data, samples, event_of_type, position_of_labels);
     merge_rows(&data, samples, writing->filters);
     add_threads(&data);
-    add_functions(&data);
+    add_functions(&data, samples);
     json_array(json, "stacks");
     add_stacks(&data, &data.shown);
     if (has_switch)

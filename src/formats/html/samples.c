@@ -3,6 +3,7 @@
 #include "analysis/tally.h"
 #include "base/hash.h"
 #include "base/map.h"
+#include "profile/wait.h"
 
 enum {
     MOST_TICKS = 100000,
@@ -47,6 +48,12 @@ static int compare_cells(const void *left, const void *right)
     return a->row != b->row ? compare_u64(a->row, b->row) : compare_u64(a->time, b->time);
 }
 
+static void cell_add(struct cell *sum, const struct cell *more)
+{
+    sum->open += more->open;
+    measures_add(&sum->amount, more->amount);
+}
+
 static void merge_cells(struct page_samples *samples)
 {
     vector_for_each (cell, &samples->cells)
@@ -56,7 +63,7 @@ static void merge_cells(struct page_samples *samples)
     size_t count = 0;
     vector_for_each (cell, &samples->cells) {
         if (count && compare_cells(&cells[count - 1], cell) == 0)
-            measures_add(&cells[count - 1].amount, cell->amount);
+            cell_add(&cells[count - 1], cell);
         else
             cells[count++] = *cell;
     }
@@ -73,20 +80,25 @@ static void thin_out(struct page_samples *samples)
     samples->cell_limit = 2 * (size_t)max_u64(samples->cells.count, MOST_CELLS);
 }
 
-static void add_to_cell(struct page_samples *samples, uint32_t row, uint64_t time,
-                        struct measures amount)
+static void add_cell(struct page_samples *samples, struct cell added)
 {
-    struct cell added = {time - time % samples->tick, row, amount};
-    size_t *latest = &samples->rows.items[row].latest_cell;
+    added.time -= added.time % samples->tick;
+    size_t *latest = &samples->rows.items[added.row].latest_cell;
     if (*latest < samples->cells.count &&
         compare_cells(&samples->cells.items[*latest], &added) == 0) {
-        measures_add(&samples->cells.items[*latest].amount, amount);
+        cell_add(&samples->cells.items[*latest], &added);
         return;
     }
     *latest = samples->cells.count;
     vector_push(&samples->cells, added);
     if (samples->cells.count >= samples->cell_limit)
         thin_out(samples);
+}
+
+static void add_to_cell(struct page_samples *samples, uint32_t row, uint64_t time,
+                        struct measures amount)
+{
+    add_cell(samples, (struct cell){time, row, .amount = amount});
 }
 
 /* As for --time, each of several inputs has its own start, and the first event stands in for it. */
@@ -105,20 +117,18 @@ static uint64_t elapsed_at(struct page_samples *samples, uint64_t time)
     return elapsed;
 }
 
-/* The time between two entries or exits of a timeline is cut at the ticks, as --time cuts it. */
-static void add_stretch(struct page_samples *samples, uint32_t row, const struct event *event)
+/* What came before the start goes into the first tick, as do the calls. */
+static void add_stretch(struct page_samples *samples, uint32_t row, uint64_t end_time,
+                        struct measures amount)
 {
-    uint64_t from = elapsed_at(samples, event->time - event->call_sum.self);
-    uint64_t to = elapsed_at(samples, event->time);
-    /* Of a call that was open at the start, what came before goes into the first tick. */
-    struct measures amount = {event->call_sum.self - (to - from), 0, event->call_sum.calls};
-    do {
-        uint64_t length = min_u64(to - from, samples->tick - from % samples->tick);
-        amount.weight += length;
+    uint64_t to = elapsed_at(samples, end_time - 1) + 1;
+    uint64_t from = to - min_u64(to, amount.weight);
+    if (from / samples->tick == (to - 1) / samples->tick) {
         add_to_cell(samples, row, from, amount);
-        amount = (struct measures){0};
-        from += length;
-    } while (from < to);
+        return;
+    }
+    add_cell(samples, (struct cell){from, row, 1, {amount.weight - to, 0, amount.calls}});
+    add_cell(samples, (struct cell){to - 1, row, -1U, {to, amount.samples, 0}});
 }
 
 void page_samples_add(struct page_samples *samples, const struct event *event)
@@ -131,12 +141,26 @@ void page_samples_add(struct page_samples *samples, const struct event *event)
     type_id type;
     struct tally_entry entry = entry_of_event(samples->profile, event, &type);
     uint32_t row = row_of(samples, type, &entry);
-    if (event->kind == EVENT_SAMPLE)
+    samples->rows.items[row].weight += entry.measures.weight;
+    /* Such a sum is the time between two entries or exits of a timeline. */
+    bool is_timed_sum = event->kind == EVENT_CALL_SUM && event->time;
+    if (is_timed_sum ? entry.measures.weight > 0 : is_stretch_of_time(samples->profile, event))
+        add_stretch(samples, row, event->time, entry.measures);
+    else if (is_timed_sum || event->kind == EVENT_SAMPLE)
         add_to_cell(samples, row, elapsed_at(samples, event->time), entry.measures);
-    else if (event->kind == EVENT_CALL_SUM && event->time && event->time >= event->call_sum.self)
-        add_stretch(samples, row, event);
     else
         measures_add(&samples->rows.items[row].untimed, entry.measures);
+}
+
+/* Every stretch ends in its own row, so none is open at the start of the next. */
+static void settle_stretches(struct page_samples *samples)
+{
+    uint32_t open = 0;
+    vector_for_each (cell, &samples->cells) {
+        cell->amount.weight -= open * cell->time;
+        cell->open = open += cell->open;
+        cell->amount.weight += open * (cell->time + samples->tick);
+    }
 }
 
 void page_samples_finish(struct page_samples *samples, const struct filters *filters,
@@ -152,4 +176,5 @@ void page_samples_finish(struct page_samples *samples, const struct filters *fil
         samples->begin = min_u64(samples->begin, cell->time);
     }
     thin_out(samples);
+    settle_stretches(samples);
 }

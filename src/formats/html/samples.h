@@ -4,6 +4,9 @@
  *
  * A tick is a power of ten of nanoseconds, so a range of whole ticks holds exactly what --time
  * would keep. It grows with the recording, which bounds the number of cells.
+ *
+ * A stretch of elapsed time (profile/wait.h) has cells only in its first and its last tick. It is
+ * open in those between, and fills them.
  */
 #pragma once
 
@@ -19,6 +22,7 @@ struct sample_row {
     stack_id stack;
     enum thread_state state;
     label_set_id labels;
+    uint64_t weight; /* with or without a time */
     struct measures untimed;
     size_t latest_cell; /* a guess, which saves most of the sorting */
 };
@@ -26,6 +30,12 @@ struct sample_row {
 struct cell {
     uint64_t time; /* from the start, rounded down to a tick */
     uint32_t row;
+    /*
+     * The row's stretches that are open at the end of the tick. Until the samples are finished, it
+     * is those that begin in it less those that end, and the weight has their ends' times less
+     * their beginnings'. In that form, which wraps around, cells merge by plain addition.
+     */
+    uint32_t open;
     struct measures amount;
 };
 

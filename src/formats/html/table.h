@@ -4,7 +4,7 @@
 #include "io/json.h"
 #include "io/stream.h"
 
-#define TABLE_MOST_COLUMNS 8
+#define TABLE_MOST_COLUMNS 12
 
 struct page_column {
     struct buffer numbers;

@@ -90,6 +90,7 @@ static void add_event(struct json *json, const struct totals *totals)
     json_object(json, NULL);
     json_text(json, "name", totals->type.name);
     json_text(json, "unit", totals->type.unit);
+    json_bool(json, "hasStretches", totals->type.attributes & (TYPE_WALL_TIME | TYPE_COUNTED));
     json_text(json, "trust", buffer_text(&trust));
     page_add_memory_event(json, totals);
     json_array(json, "remarks");
