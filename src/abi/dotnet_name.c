@@ -75,9 +75,30 @@ static struct piece without_interface(struct piece method)
     return method;
 }
 
+static bool add_helper(struct bounded_text *name, struct piece method)
+{
+    static const char *const helpers[][2] = {
+        {"<>m__Finally", "finally#"}, /* an iterator's block */
+        {"<>n__", "base#"},           /* calls the base class for a lambda or a state machine */
+        {"-ctor", ".ctor"},           /* the name of a state machine can have no dot */
+        {"-cctor", ".cctor"},
+    };
+    for (size_t i = 0; i < sizeof helpers / sizeof helpers[0]; i++) {
+        if (!has_prefix(method, helpers[i][0]))
+            continue;
+        method.start += strlen(helpers[i][0]);
+        add_part(name, whole(helpers[i][1]));
+        bounded_add_bytes(name, method.start, length_of(method));
+        return true;
+    }
+    return false;
+}
+
 static void add_method(struct bounded_text *name, struct piece method, int depth)
 {
     struct generated_name generated;
+    if (add_helper(name, method))
+        return;
     if (depth == NESTING_MAX || !parse_generated(method, &generated) ||
         !length_of(generated.inner)) {
         add_part(name, without_interface(method));
@@ -133,6 +154,9 @@ void dotnet_name_write(char *text, size_t room, const char *type, const char *me
     if (is_closure && method[0] != '<')
         bounded_add(name, ".closure");
     add_method(name, whole(method), 0);
+    /* It starts an async Main, and waits for it. */
+    if (strcmp(method, "<Main>") == 0)
+        bounded_add(name, ".entry");
 }
 
 bool dotnet_variant_write(char *text, size_t room, const char *type, const char *method)

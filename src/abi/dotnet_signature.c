@@ -98,12 +98,35 @@ static const char *reduce_word(struct bounded_text *text, const char *start, boo
     return end;
 }
 
+/* A local function gets the variables that it uses in further parameters, after its own. */
+static bool drops_closures(struct bounded_text *text, const char *next)
+{
+    static const char closure[] = "<>c__DisplayClass";
+    if (*next != '(' && *next != ',')
+        return false;
+    const char *word = next + 1;
+    while (*end_of_word(word) == ' ' || *word == '[')
+        word = *word == '[' ? after_brackets(word, ']') : end_of_word(word) + 1;
+    const char *end = end_of_word(word);
+    if (!memmem(word, (size_t)(end - word), closure, strlen(closure)))
+        return false;
+    if (*end == '<')
+        end = after_brackets(end, '>');
+    if (*end == '&')
+        bounded_add(text, *next == '(' ? "(" : "");
+    return *end == '&';
+}
+
 void dotnet_signature_reduce(char *text, size_t room, const char *printed)
 {
     struct bounded_text *out = &(struct bounded_text){text, 0, room};
     bool is_unsigned = false;
     bounded_add(out, "");
     for (const char *next = printed; *next;) {
+        if (drops_closures(out, next)) {
+            bounded_add(out, ")");
+            return;
+        }
         if (*next == '[') { /* an assembly, or the dimensions of an array */
             const char *end = after_brackets(next, ']');
             for (bool is_array = next > printed && next[-1] != ' '; next < end; next++)

@@ -94,6 +94,12 @@ static const char *origin_of(struct namesakes *namesakes, const struct profile *
     return first->pointer;
 }
 
+/* The lambdas and local functions of .NET's overloads read better by their lines. */
+static bool has_made_up_name(const struct function *function)
+{
+    return function->kind == CODE_DOTNET && strchr(function->variant, '<');
+}
+
 static struct traits traits_of(struct namesakes *namesakes, const struct profile *profile,
                                const struct function *function)
 {
@@ -105,7 +111,7 @@ static struct traits traits_of(struct namesakes *namesakes, const struct profile
         .file = string_pool_intern(strings, function->line ? function->file : ""),
         .signature = string_pool_intern(strings, function->signature),
         .variant = string_pool_intern(strings, function->variant),
-        .line = identifying_line(function),
+        .line = has_made_up_name(function) ? function->line : identifying_line(function),
         .kind = function->kind,
         .rank = rank_of(function, module),
         .in_program =

@@ -205,8 +205,9 @@ module_id profile_add_module_variant(struct profile *profile, const char *path,
 static bool same_function(const struct function *a, const struct function *b)
 {
     return a->kind == b->kind && a->module == b->module && a->bare_name == b->bare_name &&
-           a->file == b->file && a->synthetic == b->synthetic && a->signature == b->signature &&
-           a->variant == b->variant && identifying_line(a) == identifying_line(b);
+           identifying_file(a) == identifying_file(b) && a->synthetic == b->synthetic &&
+           a->signature == b->signature && a->variant == b->variant &&
+           identifying_line(a) == identifying_line(b);
 }
 
 /* Most functions have none of the texts that tell namesakes apart. */
@@ -228,8 +229,9 @@ function_id profile_add_function(struct profile *profile, const struct function 
     added.origin = intern_if_any(profile, function->origin);
     uint64_t hash =
         hash_mix(key_of_pair(added.module, identifying_line(&added)), (uintptr_t)added.bare_name);
-    hash = hash_mix(hash_mix(hash, (uintptr_t)added.file) + (uintptr_t)added.signature,
-                    (uintptr_t)added.variant);
+    hash =
+        hash_mix(hash_mix(hash, (uintptr_t)identifying_file(&added)) + (uintptr_t)added.signature,
+                 (uintptr_t)added.variant);
     hash_index_for_each (probe, &profile->function_index, hash) {
         struct function *known = &profile->functions.items[probe.row];
         if (!same_function(known, &added))

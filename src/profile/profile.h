@@ -199,7 +199,7 @@ enum synthetic {
     SYNTHETIC_COUNT
 };
 
-/* Identified by kind, module, bare name, file, identifying_line(), signature and variant. */
+/* Identified by kind, module, bare name, identifying file and line, signature and variant. */
 struct function {
     enum code_kind kind;
     module_id module;
@@ -224,10 +224,16 @@ struct function {
     bool caption_needs_origin; /* that namesake would read the same in a stack */
 };
 
+/* A .NET method is the same whether or not its PDB was found, which may be learnt late. */
+static inline const char *identifying_file(const struct function *function)
+{
+    return function->kind == CODE_DOTNET ? NULL : function->file;
+}
+
 /* Parameters say it all, and compilers differ on the line of a method that is declared apart. */
 static inline uint32_t identifying_line(const struct function *function)
 {
-    return function->signature[0] == '(' ? 0 : function->line;
+    return function->signature[0] == '(' || function->kind == CODE_DOTNET ? 0 : function->line;
 }
 
 /* Whether it stands for code that ran, be it the whole kernel's. */

@@ -71,11 +71,10 @@ static bool has_room(struct stack_builder *builder)
 /* A method that was replaced on the stack is there twice, and hides its caller from a chain. */
 static void add_generated_frame(struct stack_builder *builder, const struct native_frame *native)
 {
-    const struct jit_piece *callee =
-        native > builder->unwinder.frames.items ? native[-1].piece : NULL;
-    if (!jit_piece_replaces(callee, native->piece))
+    const struct native_frame *callee = native > builder->unwinder.frames.items ? native - 1 : NULL;
+    if (!callee || !jit_piece_replaces(callee->piece, native->piece))
         vector_push(&builder->frames,
-                    jit_add_frame(builder->jit, native, builder->capture->moment.time));
+                    jit_add_frame(builder->jit, native, callee, builder->capture->moment.time));
     else if (native->way != STEP_BY_SIZE)
         add_gap(builder, GAP_CALLER_MISSING);
     if (jit_may_lack_caller(builder->jit, native))

@@ -27,10 +27,22 @@ struct jit_name {
     uint32_t line;
     /* It took over from a frame of the same function, which is still on the stack below it. */
     bool replaces_caller;
+    /* Not 0 if the name does not tell whether it did. Then it is the same for all the function's
+     * code. */
+    uint64_t tierless_key;
     /* It has many entries and makes its own return addresses, so its instructions tell nothing. */
     bool is_interpreter;
     /* It only marks an interpreted function on the native stack, and may lack a frame pointer. */
     bool is_trampoline;
+};
+
+/* Listed code, as a stack has met it. */
+struct code_sighting {
+    struct jit_piece *piece;
+    uint64_t address, time; /* the address is inside the call if `is_return` */
+    bool is_return;
+    const char *path; /* of the file that it is mapped from, with `bias`; or NULL */
+    uint64_t bias;
 };
 
 /* A frame that the unwinder is about to leave. */
@@ -103,6 +115,14 @@ struct runtime {
     bool (*read_name)(const char *listed, struct jit_name *name);
     /* Is asked once about each file that a stack of its processes meets. */
     struct collector (*find_collector)(struct binary *binary, struct unwind_table *table);
+    /* For a name with a `tierless_key`: whether the code begins as one that `replaces_caller`. */
+    bool (*starts_as_replacement)(struct cursor code);
+    const char *tier_remedy; /* for such a name without code */
+    /* For live processes: sets a piece's `lines`, and completes its name. False if it is too early.
+     */
+    bool (*describe)(struct jit_process *process, const struct code_sighting *sighting);
+    /* The file and the line, in a piece that has `lines`. `callee` may be NULL. */
+    struct location (*locate)(const struct code_sighting *sighting, const struct jit_piece *callee);
     const char *remedy;       /* for code without names */
     const char *stub_name;    /* of unlisted code that `correct_step` finds to have no frame */
     const char *file_suffix;  /* of the files, not ELF, that hold its precompiled code */

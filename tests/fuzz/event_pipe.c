@@ -22,6 +22,9 @@ void fuzz_event_pipe(struct cursor bytes)
         vector_for_each (method, &methods) {
             CLEANUP(jit_name_free) struct jit_name name;
             jit_name_read(runtime_mapped_by("/libcoreclr.so"), method->name, &name);
+            AUTO_FREE il_map map = {0};
+            method_origin_read(cursor_over(method->details.bytes, method->details.size),
+                               &(struct method_origin){0}, &map);
         }
     }
 }

@@ -37,6 +37,8 @@ void fuzz_name(struct cursor bytes);
 void fuzz_generated_code(struct cursor bytes);
 /* The reply and the events of a session on .NET's diagnostics socket. */
 void fuzz_event_pipe(struct cursor bytes);
+/* A portable PDB, and its assembly with the IL and the maps of its precompiled code. */
+void fuzz_portable_pdb(struct cursor bytes);
 void fuzz_kallsyms(struct cursor bytes);
 /* A file of credentials, a server's answer, and a file in the spool. Nothing is sent. */
 void fuzz_push(struct cursor bytes);

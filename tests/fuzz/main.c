@@ -29,6 +29,7 @@ static const struct target {
     {"name", fuzz_name},
     {"generated_code", fuzz_generated_code},
     {"event_pipe", fuzz_event_pipe},
+    {"portable_pdb", fuzz_portable_pdb},
     {"kallsyms", fuzz_kallsyms},
     {"push", fuzz_push},
     {"option", fuzz_option},

@@ -5,7 +5,10 @@ What an input refers to goes into `tools.folder`, where the fuzzer will run.
 
 import lzma
 import struct
+import zlib
+from pathlib import Path
 
+from support.dotnet import CSharp
 from support.paths import CACHE, PROGRAMS
 
 CODE = 0x400000
@@ -294,11 +297,16 @@ def event_pipe(_):
     provider = text("Microsoft-Windows-DotNETRuntime")
     kinds = [
         (0, struct.pack("<I", kind) + provider + struct.pack("<I18x", number))
-        for kind, number in enumerate((143, 152, 154), 1)
+        for kind, number in enumerate((143, 152, 154, 190), 1)
     ]
     events = [
-        (1, struct.pack("<3Q3I", 1, 2, CODE, 16, 0, 0x288) + text("A.\U0001d505", "F", "void  ()")),
-        (2, struct.pack("<2Q", 2, 3)),
+        (
+            1,
+            struct.pack("<3Q3I", 1, 2, CODE, 16, 0x6000001, 0x288)
+            + text("A.\U0001d505", "F", "void  ()"),
+        ),
+        (4, struct.pack("<2QBH2i2IHQ", 1, 0, 0, 2, -2, 0, 0, 4, 0, 0)),
+        (2, struct.pack("<3Q", 2, 3, 0) + text("/A.dll", "") + b"i" * 22 + text("/A.pdb")),
         (3, struct.pack("<3QI", 3, 0, 0, 8) + text("App, Version=1")),
     ]
     facts = struct.pack("<24xQI12x", 10**9, 8)
@@ -310,6 +318,15 @@ def event_pipe(_):
             stream += struct.pack("<I", len(body)) + bytes(-len(stream) % 4)
         stream += body + b"\6"
     yield struct.pack("<14sHBBHQ", b"DOTNET_IPC_V1", 28, 0xFF, 0, 0, 1) + stream + b"\1"
+
+
+def portable_pdbs(tools):
+    library = CSharp(tools.folder).library("dotnet/Lines.cs", "-debug:embedded")
+    assembly = library.read_bytes()
+    pdb = zlib.decompressobj(-15).decompress(assembly[assembly.index(b"MPDB") + 8 :])
+    yield DIVIDER + assembly
+    precompiled = CACHE.glob("dotnet/*/lib/dotnet/shared/*/*/System.ComponentModel.dll")
+    yield from (pdb + DIVIDER + other for other in (assembly, *map(Path.read_bytes, precompiled)))
 
 
 def kallsyms(_):

@@ -49,6 +49,7 @@ RUNS = [
     ("name", target_seeds.names, 10000),
     ("generated_code", target_seeds.generated_code, 1000),
     ("event_pipe", target_seeds.event_pipe, 3000),
+    ("portable_pdb", target_seeds.portable_pdbs, 2000),
     ("kallsyms", target_seeds.kallsyms, 2000),
 ]
 

@@ -13,7 +13,7 @@ import pytest
 
 from support import web_load
 from support.compiler import need_command
-from support.dotnet import need_dotnet
+from support.dotnet import await_listing, follower_of, need_dotnet
 from support.privileges import need_sampler, samplers
 from support.processes import TIMEOUT, wait_until
 from support.recorded import Recorded, is_gap, is_kernel
@@ -192,23 +192,6 @@ def assert_left_as_found(target, before):
         wait_until(lambda: holdings(target.pid) == before, "the end of the sessions")
         return
     assert holdings(target.pid) == before
-
-
-def follower_of(recorder):
-    def find():
-        for child in Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text().split():
-            with contextlib.suppress(OSError):
-                if Path(f"/proc/{child}/comm").read_text() == "stackwell-names\n":
-                    return int(child)
-        return None
-
-    return wait_until(find, "the follower")
-
-
-def await_listing(recorder):
-    """Until its follower has written the runtime's rundown."""
-    dump = Path(f"/proc/{follower_of(recorder)}/fd/1")
-    wait_until(lambda: "memfd" in os.readlink(dump) and dump.stat().st_size, "the rundown")
 
 
 def test_a_running_process_is_named_by_each_sampler_and_left_as_found(

@@ -1,6 +1,8 @@
 """Finds the runtimes of tests/dotnets.txt, and compiles the C# of tests/programs."""
 
+import contextlib
 import json
+import os
 import shutil
 import tempfile
 from dataclasses import dataclass
@@ -9,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.paths import CACHE, PROGRAMS, ROOT
-from support.processes import Runner
+from support.processes import Runner, wait_until
 
 # The host's launcher has this in place of its DLL's name: the SHA-256 of "foobar".
 APPHOST_PLACEHOLDER = b"c3ab8ff13720e8ad9047dd39466b3c8974e592c2fa383d4a3960714caef0c4f2"
@@ -40,6 +42,23 @@ def need_dotnet(version):
             f".NET {version} is not installed; ./dev test installs it if micromamba is on PATH"
         )
     return Dotnet(version, prefix / "lib" / "dotnet")
+
+
+def follower_of(recorder):
+    def find():
+        for child in Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text().split():
+            with contextlib.suppress(OSError):
+                if Path(f"/proc/{child}/comm").read_text() == "stackwell-names\n":
+                    return int(child)
+        return None
+
+    return wait_until(find, "the follower")
+
+
+def await_listing(recorder):
+    """Until its follower has written the runtime's rundown."""
+    dump = Path(f"/proc/{follower_of(recorder)}/fd/1")
+    wait_until(lambda: "memfd" in os.readlink(dump) and dump.stat().st_size, "the rundown")
 
 
 class CSharp:

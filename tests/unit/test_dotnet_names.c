@@ -24,6 +24,11 @@ TEST(names_read_as_in_the_source)
         {"Shop.Cart", "<Total>g__Round|4_0", "Shop.Cart.Total.Round"},
         {"Shop.Cart+<>c+<<Total>b__0_0>d", "MoveNext", "Shop.Cart.Total.lambda#0"},
         {"Shop.Cart+<<Total>g__Round|4_0>d", "MoveNext", "Shop.Cart.Total.Round"},
+        {"Shop.Cart+<>c+<<-ctor>b__0_0>d", "MoveNext", "Shop.Cart..ctor.lambda#0"},
+        {"Shop.Cart+<>c+<<-cctor>b__7_1>d", "MoveNext", "Shop.Cart..cctor.lambda#1"},
+        {"Shop.Cart+<Items>d__8", "<>m__Finally1", "Shop.Cart.Items.finally#1"},
+        {"Shop.Cart", "<>n__0", "Shop.Cart.base#0"},
+        {"Program", "<Main>", "Program.Main.entry"},
         {"Program", "<Main>$", "Program.Main"},
         {"Program+<<Main>$>d__0", "MoveNext", "Program.Main"},
         {"Program", "<<Main>$>g__Fib|0_0", "Program.Main.Fib"},
@@ -52,7 +57,10 @@ TEST(all_spellings_of_parameters_give_one_signature)
         {"(method void *(int32),int32[0...,0...])", "(delegate*, int[,])"},
         {"(fnptr class System.Object(void*)&,class System.String)", "(delegate*&, string)"},
         {"(int32& modreq([System.Runtime]System.InAttribute),!!0)", "(int&, !!0)"},
-        {"(valuetype Program/<>c__DisplayClass1_0&)", "(<>c__DisplayClass1_0&)"},
+        {"(valuetype Program/<>c__DisplayClass1_0&)", "()"},
+        {"(int32,value class <>c__DisplayClass1_0`1<!!0>&,value class <>c__DisplayClass1_1&)",
+         "(int)"},
+        {"(class Program/<>c__DisplayClass1_0)", "(<>c__DisplayClass1_0)"},
         {"(<<[[", "(<<[["},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

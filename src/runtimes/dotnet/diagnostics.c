@@ -25,6 +25,7 @@ enum {
     KEYWORD_COMPILED = 0x10,
     KEYWORD_PRECOMPILED = 0x20,
     KEYWORD_END_ENUMERATION = 0x100,
+    KEYWORD_IL_MAPS = 0x20000,
 
     /* The runtime takes memory only as it needs it. A whole rundown has to fit. */
     LIVE_MEGABYTES = 32,
@@ -94,7 +95,7 @@ static int send_command(const struct diagnostics_target *target, uint8_t set, ui
 int diagnostics_start(const struct diagnostics_target *target, enum session_kind kind)
 {
     bool is_live = kind == SESSION_LIVE;
-    uint64_t keywords = KEYWORD_LOADER | KEYWORD_COMPILED;
+    uint64_t keywords = KEYWORD_LOADER | KEYWORD_COMPILED | KEYWORD_IL_MAPS;
     CLEANUP(buffer_free) struct buffer payload = {0};
     add_number(&payload, is_live ? LIVE_MEGABYTES : RUNDOWN_MEGABYTES, 4);
     add_number(&payload, FORMAT_NETTRACE, 4);

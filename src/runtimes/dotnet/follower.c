@@ -165,6 +165,7 @@ static void write_methods(struct follower *follower)
         struct cursor code = {0};
         if (method->is_collectible)
             code = live_code_read(&follower->code, method->start, method->size);
+        jit_dump_add_details(&dump, &method->details);
         jit_dump_add_entry(&dump,
                            (struct jit_entry){.time = method->time,
                                               .start = method->start,

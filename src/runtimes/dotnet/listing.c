@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "process/procfs.h"
 #include "runtimes/dotnet/follower.h"
+#include "runtimes/dotnet/lines.h"
 #include "runtimes/jit/preparation.h"
 #include "runtimes/jit/process.h"
 
@@ -37,12 +38,14 @@ enum setting {
 
 struct listing {
     enum setting setting;
-    bool has_begun;  /* to follow the process, or has found that it cannot */
-    char *dump_link; /* in /proc, to the runtime's own descriptor */
-    int follower;    /* the socket to it, or -1 */
+    bool has_begun;       /* to follow the process, or has found that it cannot */
+    bool has_judged_dump; /* for good: it has stopped, or the process has ended */
+    char *dump_link;      /* in /proc, to the runtime's own descriptor */
+    int follower;         /* the socket to it, or -1 */
     bool awaits_rundown, is_whole;
     uint64_t next_rundown, rundown_interval;
     uint64_t begun_at, leaving_since; /* or 0 */
+    struct assemblies assemblies;
 };
 
 /* From the environment of a process, or from ours if `facts` is NULL. */
@@ -108,7 +111,10 @@ void dotnet_join(struct jit_process *process)
     struct listing *listing = process->state = allocate(1, sizeof *listing);
     *listing = (struct listing){.setting = setting_of(&process->facts),
                                 .follower = -1,
-                                .rundown_interval = FIRST_RUNDOWN_INTERVAL};
+                                .rundown_interval = FIRST_RUNDOWN_INTERVAL,
+                                .assemblies = {.root = process->root,
+                                               .profile = process->table->profile,
+                                               .loaded_by = jit_process_loaded_by(process)}};
     const struct preparation *preparation = process->table->preparation;
     const char *ours = preparation ? preparation->folder : NULL;
     const char *folder = process->facts.environment.size ? variable(&process->facts, FOLDER) : ours;
@@ -254,19 +260,29 @@ static void check_own_dump(struct jit_process *process)
 void dotnet_refresh(struct jit_process *process)
 {
     struct listing *listing = process->state;
-    if (!listing->has_begun && !procfs_live_thread(process->pid)) {
-        listing->has_begun = true;
+    if (!listing->has_judged_dump && !procfs_live_thread(process->pid)) {
+        listing->has_judged_dump = listing->has_begun = true;
         jit_process_reopen_dump(process);
         process->all_code_is_listed = process->dump && jit_file_is_whole(process->dump);
     }
     /* Before the runtime has run managed code, a request can crash it. */
-    if (!listing->has_begun && process->runs_generated_code) {
+    if (!listing->has_judged_dump && process->runs_generated_code) {
         check_own_dump(process);
-        if (!process->all_code_is_listed && procfs_live_thread(process->pid))
+        if (!listing->has_begun && procfs_live_thread(process->pid))
             begin(process);
+        listing->has_judged_dump =
+            listing->has_begun && !process->all_code_is_listed && procfs_live_thread(process->pid);
     }
     if (listing->follower >= 0)
         follow(process);
+}
+
+bool dotnet_describe(struct jit_process *process, const struct code_sighting *sighting)
+{
+    struct listing *listing = process->state;
+    bool may_come =
+        !listing->has_begun || (process->relays_more && sighting->time > process->relayed_until);
+    return dotnet_add_lines(&listing->assemblies, process, sighting, may_come);
 }
 
 /* The follower ends its sessions when the socket closes. */
@@ -276,6 +292,7 @@ void dotnet_leave(struct jit_process *process)
     if (process->removes_lists && process->dump)
         root_remove(process->root, process->dump->path);
     close_indirect(&listing->follower);
+    assemblies_free(&listing->assemblies);
     free(listing->dump_link);
     free(listing);
 }

@@ -5,28 +5,21 @@
 #include "runtimes/dotnet/metadata.h"
 
 enum {
-    /* Offsets and values in a PE file. */
-    HEADER_POINTER = 0x3c,
-    PE_SIGNATURE = 0x4550,
-    HEADER_MACHINE = 4,
-    HEADER_SECTION_COUNT = 6,
-    HEADER_OPTIONAL_SIZE = 20,
-    HEADER_OPTIONAL = 24,
-    OPTIONAL_MAGIC_64 = 0x20b,
-    OPTIONAL_RUNTIME_DIRECTORY_32 = 208,
-    OPTIONAL_RUNTIME_DIRECTORY_64 = 224,
-    SECTION_SIZE = 40,
-    SECTION_ADDRESS = 12,
-    SECTIONS_MAX = 96,
     MACHINE_LINUX_X86_64 = 0x8664 ^ 0x7b79,
-
-    RUNTIME_METADATA = 8,
-    RUNTIME_NATIVE_HEADER = 64,
     NATIVE_SIGNATURE = 0x525452,
+    NATIVE_VERSION = 4,
     NATIVE_PART_COUNT = 12,
+    PARTS_MAX = 96,
     PART_FUNCTIONS = 102,
     PART_ENTRY_POINTS = 103,
+    PART_IL_MAPS = 105,
     PART_INSTANTIATIONS = 109,
+
+    VERSION_WITH_PACKED_MAPS = 16, /* that of .NET 10 */
+    IL_OFFSET_BIAS = 3,
+    MAPPING_IS_CALL = 0x10,
+    PACKED_MAPPING_IS_CALL = 1,
+    MAPPINGS_MAX = 1 << 20,
 
     ARRAY_BLOCK = 16,
     ITEM_SIZE_MAX = 1024,
@@ -47,8 +40,9 @@ enum {
 };
 
 struct assembly {
-    struct cursor file, sections;
-    struct cursor functions, entry_points, instantiations;
+    const struct pe_image *image;
+    uint32_t version;
+    struct cursor functions, entry_points, instantiations, il_maps;
     bool functions_have_ends;
     struct dotnet_metadata metadata;
 };
@@ -58,43 +52,18 @@ static uint32_t number_at(const struct cursor *bytes, uint64_t position, size_t 
     return (uint32_t)cursor_number_at(bytes, position, size);
 }
 
-/* From an address in the image to the end of its section. The origin is the offset in the file. */
-static struct cursor bytes_at(const struct assembly *assembly, uint32_t address)
+static bool open_assembly(struct assembly *assembly, const struct pe_image *image)
 {
-    for (size_t row = 0; row < assembly->sections.size; row += SECTION_SIZE) {
-        struct cursor section = cursor_at(&assembly->sections, row + SECTION_ADDRESS);
-        uint32_t offset = address - cursor_u32(&section);
-        uint32_t size = cursor_u32(&section);
-        struct cursor rest = cursor_at(&assembly->file, (uint64_t)cursor_u32(&section) + offset);
-        if (offset < size)
-            return cursor_slice(&rest, size - offset);
-    }
-    return (struct cursor){.failed = true};
-}
-
-static bool open_assembly(struct assembly *assembly)
-{
-    const struct cursor *file = &assembly->file;
-    uint64_t header = number_at(file, HEADER_POINTER, 4);
-    uint64_t optional = header + HEADER_OPTIONAL;
-    struct cursor rest =
-        cursor_at(file, optional + number_at(file, header + HEADER_OPTIONAL_SIZE, 2));
-    assembly->sections = cursor_slice(
-        &rest,
-        min_u64(number_at(file, header + HEADER_SECTION_COUNT, 2), SECTIONS_MAX) * SECTION_SIZE);
-    assembly->functions_have_ends =
-        number_at(file, header + HEADER_MACHINE, 2) == MACHINE_LINUX_X86_64;
-    uint64_t directory = number_at(file, optional, 2) == OPTIONAL_MAGIC_64
-                             ? OPTIONAL_RUNTIME_DIRECTORY_64
-                             : OPTIONAL_RUNTIME_DIRECTORY_32;
-    struct cursor runtime = bytes_at(assembly, number_at(file, optional + directory, 4));
-    struct cursor native = bytes_at(assembly, number_at(&runtime, RUNTIME_NATIVE_HEADER, 4));
-    if (number_at(file, header, 4) != PE_SIGNATURE || number_at(&native, 0, 4) != NATIVE_SIGNATURE)
+    struct cursor native = pe_image_native_header(image);
+    *assembly = (struct assembly){.image = image,
+                                  .version = number_at(&native, NATIVE_VERSION, 2),
+                                  .functions_have_ends = image->machine == MACHINE_LINUX_X86_64};
+    if (number_at(&native, 0, 4) != NATIVE_SIGNATURE)
         return false;
     native = cursor_at(&native, NATIVE_PART_COUNT);
-    for (uint64_t count = min_u64(cursor_u32(&native), SECTIONS_MAX); count; count--) {
+    for (uint64_t count = min_u64(cursor_u32(&native), PARTS_MAX); count; count--) {
         uint32_t kind = cursor_u32(&native);
-        struct cursor part = bytes_at(assembly, cursor_u32(&native));
+        struct cursor part = pe_image_at(image, cursor_u32(&native));
         uint32_t size = cursor_u32(&native);
         if (kind == PART_FUNCTIONS)
             assembly->functions = cursor_slice(&part, size);
@@ -102,9 +71,10 @@ static bool open_assembly(struct assembly *assembly)
             assembly->entry_points = part;
         else if (kind == PART_INSTANTIATIONS)
             assembly->instantiations = part;
+        else if (kind == PART_IL_MAPS)
+            assembly->il_maps = part;
     }
-    return dotnet_metadata_open(&assembly->metadata,
-                                bytes_at(assembly, number_at(&runtime, RUNTIME_METADATA, 4)));
+    return dotnet_metadata_open(&assembly->metadata, pe_image_metadata(image));
 }
 
 /* The number of low bits that are set tells how many more bytes it has. */
@@ -150,16 +120,6 @@ static void add_start(start_list *starts, struct cursor item, uint32_t method)
         vector_push(starts, (struct method_start){packed >> (packed & 1 ? 2 : 1), method});
 }
 
-/* ECMA-335's compressed number. */
-static uint32_t take_compressed(struct cursor *cursor)
-{
-    uint32_t number = cursor_u8(cursor);
-    int more = number < 0x80 ? 0 : number < 0xc0 ? 1 : 3;
-    for (number &= more ? 0x3f : 0x7f; more; more--)
-        number = number << 8 | cursor_u8(cursor);
-    return number;
-}
-
 static void skip_types(struct cursor *signature, uint32_t count, int depth)
 {
     signature->failed |= depth > TYPE_DEPTH_MAX;
@@ -167,39 +127,41 @@ static void skip_types(struct cursor *signature, uint32_t count, int depth)
         uint8_t kind = cursor_u8(signature);
         if (kind == TYPE_STRUCT || kind == TYPE_CLASS || kind == TYPE_VARIABLE ||
             kind == TYPE_METHOD_VARIABLE || kind == TYPE_IN_MODULE)
-            take_compressed(signature);
+            dotnet_take_compressed(signature);
         if (kind == TYPE_POINTER || kind == TYPE_REFERENCE || kind == TYPE_VECTOR ||
             kind == TYPE_ARRAY || kind == TYPE_INSTANTIATION || kind == TYPE_IN_MODULE)
             skip_types(signature, 1, depth + 1);
         if (kind == TYPE_INSTANTIATION)
-            skip_types(signature, take_compressed(signature), depth + 1);
+            skip_types(signature, dotnet_take_compressed(signature), depth + 1);
         if (kind == TYPE_FUNCTION) {
             cursor_u8(signature); /* the convention */
-            skip_types(signature, take_compressed(signature) + 1, depth + 1);
+            skip_types(signature, dotnet_take_compressed(signature) + 1, depth + 1);
         }
         /* The rank, then a list of sizes and one of bounds. */
-        for (int list = kind == TYPE_ARRAY && take_compressed(signature) ? 2 : 0; list; list--)
-            for (uint32_t left = take_compressed(signature); left && !signature->failed; left--)
-                take_compressed(signature);
+        for (int list = kind == TYPE_ARRAY && dotnet_take_compressed(signature) ? 2 : 0; list;
+             list--)
+            for (uint32_t left = dotnet_take_compressed(signature); left && !signature->failed;
+                 left--)
+                dotnet_take_compressed(signature);
     }
 }
 
 static void add_instantiation(start_list *starts, struct cursor item)
 {
     struct cursor signature = cursor_slice(&item, min_u64(cursor_remaining(&item), ITEM_SIZE_MAX));
-    uint32_t flags = take_compressed(&signature);
+    uint32_t flags = dotnet_take_compressed(&signature);
     bool is_foreign = flags & (SIGNATURE_HAS_MODULE | SIGNATURE_IS_SLOT | SIGNATURE_IS_REFERENCE);
     if (flags & SIGNATURE_HAS_MODULE)
-        take_compressed(&signature);
+        dotnet_take_compressed(&signature);
     if (flags & SIGNATURE_HAS_OWNER) {
         struct cursor owner = signature;
         uint8_t kind = cursor_u8(&owner);
         is_foreign |= (kind == TYPE_INSTANTIATION ? cursor_u8(&owner) : kind) == TYPE_IN_MODULE;
         skip_types(&signature, 1, 0);
     }
-    uint32_t method = take_compressed(&signature);
+    uint32_t method = dotnet_take_compressed(&signature);
     if (flags & SIGNATURE_HAS_ARGUMENTS)
-        skip_types(&signature, take_compressed(&signature), 0);
+        skip_types(&signature, dotnet_take_compressed(&signature), 0);
     if (flags & SIGNATURE_HAS_CONSTRAINT)
         skip_types(&signature, 1, 0);
     add_start(starts, signature, is_foreign ? 0 : method);
@@ -233,7 +195,7 @@ static size_t row_size_of(const struct assembly *assembly)
 
 /* Of the rows from `first` up to, but not including, `after`. */
 static bool find_code(const struct assembly *assembly, uint64_t first, uint64_t after,
-                      struct jit_entry *entry)
+                      struct precompiled_method *method)
 {
     size_t row_size = row_size_of(assembly);
     /* Thumb code has the low bit set. */
@@ -241,9 +203,10 @@ static bool find_code(const struct assembly *assembly, uint64_t first, uint64_t 
     uint32_t start = number_at(&assembly->functions, first * row_size, 4) & mask;
     uint64_t end_at = assembly->functions_have_ends ? (after - 1) * row_size + 4 : after * row_size;
     uint32_t end = number_at(&assembly->functions, end_at, 4) & mask;
-    struct cursor code = bytes_at(assembly, start);
-    *entry = (struct jit_entry){.start = code.origin, .size = end - start};
-    return start < end && entry->size <= code.size;
+    struct cursor code = pe_image_at(assembly->image, start);
+    method->start = code.origin;
+    method->end = code.origin + (end - start);
+    return start < end && end - start <= code.size;
 }
 
 static start_list find_starts(const struct assembly *assembly)
@@ -259,30 +222,115 @@ static start_list find_starts(const struct assembly *assembly)
     return starts;
 }
 
+precompiled_methods ready_to_run_methods(const struct pe_image *image)
+{
+    precompiled_methods methods = {0};
+    struct assembly assembly;
+    if (!open_assembly(&assembly, image))
+        return methods;
+    AUTO_FREE start_list starts = find_starts(&assembly);
+    uint64_t rows = assembly.functions.size / row_size_of(&assembly);
+    vector_for_each (start, &starts) {
+        struct precompiled_method method = {.method = start->method,
+                                            .function = (uint32_t)start->row};
+        uint64_t after = start == vector_last(&starts) ? rows : start[1].row;
+        if (method.method && method.method <= dotnet_metadata_method_count(&assembly.metadata) &&
+            find_code(&assembly, start->row, after, &method))
+            vector_push(&methods, method);
+    }
+    return methods;
+}
+
 void ready_to_run_list(struct cursor file, const char *path, uint64_t bias, struct jit_list *list)
 {
-    struct assembly assembly = {.file = file};
-    if (!open_assembly(&assembly))
+    struct pe_image image;
+    struct dotnet_metadata metadata;
+    if (!pe_image_open(&image, file) || !dotnet_metadata_open(&metadata, pe_image_metadata(&image)))
         return;
     CLEANUP(buffer_free) struct buffer name = {0};
     const char *file_name = base_name(path);
     const char *dot = strrchr(file_name, '.');
     buffer_printf(&name, "[%.*s] ", dot ? (int)(dot - file_name) : 0, file_name);
     size_t prefix = name.size;
-    start_list starts = find_starts(&assembly);
-    uint64_t rows = assembly.functions.size / row_size_of(&assembly);
-    for (size_t i = 0; i < starts.count && !list->fault; i++) {
-        uint32_t method = starts.items[i].method;
-        uint64_t after = i + 1 < starts.count ? starts.items[i + 1].row : rows;
-        struct jit_entry entry;
-        if (!method || method > dotnet_metadata_method_count(&assembly.metadata) ||
-            !find_code(&assembly, starts.items[i].row, after, &entry))
-            continue;
+    AUTO_FREE precompiled_methods methods = ready_to_run_methods(&image);
+    for (size_t i = 0; i < methods.count && !list->fault; i++) {
+        const struct precompiled_method *method = &methods.items[i];
         name.size = prefix;
-        dotnet_metadata_add_name(&assembly.metadata, method, &name);
-        entry.start += bias;
-        entry.name = buffer_text(&name);
+        dotnet_metadata_add_name(&metadata, method->method, &name);
+        struct jit_entry entry = {.start = method->start + bias,
+                                  .size = method->end - method->start,
+                                  .name = buffer_text(&name)};
         jit_list_add(list, entry, name.size);
     }
-    vector_free(&starts);
+}
+
+/* The low bits of each byte come first. */
+struct bits {
+    struct cursor bytes;
+    uint64_t held;
+    unsigned held_count;
+};
+
+static uint32_t take_bits(struct bits *bits, uint32_t count)
+{
+    bits->bytes.failed |= count > 32;
+    if (bits->bytes.failed)
+        return 0;
+    for (; bits->held_count < count; bits->held_count += 8)
+        bits->held |= (uint64_t)cursor_u8(&bits->bytes) << bits->held_count;
+    uint64_t value = bits->held & ((UINT64_C(1) << count) - 1);
+    bits->held >>= count;
+    bits->held_count -= count;
+    return (uint32_t)value;
+}
+
+/* Three bits at a time, the highest first. A fourth tells whether there are more. */
+static uint32_t take_nibbles(struct bits *bits)
+{
+    uint32_t number = 0;
+    for (uint32_t nibble = 8; nibble & 8;) {
+        bits->bytes.failed |= number >> 29 != 0;
+        nibble = take_bits(bits, 4);
+        number = number << 3 | (nibble & 7);
+    }
+    return number;
+}
+
+static bool take_mappings(struct bits bits, bool is_packed, il_map *map)
+{
+    uint32_t count = take_nibbles(&bits);
+    uint32_t step_bits = is_packed ? take_nibbles(&bits) + 1 : 0;
+    uint32_t offset_bits = is_packed ? take_nibbles(&bits) + 1 : 0;
+    if (is_packed)
+        bits = (struct bits){.bytes = bits.bytes};
+    bits.bytes.failed |= count > MAPPINGS_MAX;
+    for (uint32_t start = 0; count && !bits.bytes.failed; count--) {
+        bool is_call = is_packed && take_bits(&bits, 2) & PACKED_MAPPING_IS_CALL;
+        start += is_packed ? take_bits(&bits, step_bits) : take_nibbles(&bits);
+        uint32_t offset = is_packed ? take_bits(&bits, offset_bits) : take_nibbles(&bits);
+        is_call |= !is_packed && take_nibbles(&bits) & MAPPING_IS_CALL;
+        /* Such a mapping is for one instruction only. */
+        if (!is_call)
+            vector_push(map, (struct il_mapping){start, (int32_t)(offset - IL_OFFSET_BIAS)});
+    }
+    return !bits.bytes.failed;
+}
+
+void ready_to_run_add_map(const struct pe_image *image, const struct precompiled_method *method,
+                          il_map *map)
+{
+    struct assembly assembly;
+    struct cursor item;
+    if (!open_assembly(&assembly, image) || assembly.version > VERSION_WITH_PACKED_MAPS ||
+        !find_item(assembly.il_maps, method->function, &item))
+        return;
+    /* Methods with equal maps share the first. */
+    uint64_t place = item.position;
+    uint32_t distance = take_packed(&item);
+    struct bits header = {.bytes = distance ? cursor_at(&item, place - distance) : item};
+    uint32_t size = take_nibbles(&header);
+    take_nibbles(&header); /* that of its variables */
+    if (!take_mappings((struct bits){.bytes = cursor_slice(&header.bytes, size)},
+                       assembly.version == VERSION_WITH_PACKED_MAPS, map))
+        map->count = 0;
 }

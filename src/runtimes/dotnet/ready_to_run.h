@@ -4,7 +4,23 @@
  */
 #pragma once
 
+#include "runtimes/dotnet/method_lines.h"
+#include "runtimes/dotnet/pe_image.h"
 #include "symbols/jit/jit_list.h"
+
+struct precompiled_method {
+    uint64_t start, end; /* in the file */
+    uint32_t method;     /* its row in the metadata */
+    uint32_t function;   /* and in the table of precompiled functions */
+};
+
+typedef VECTOR(struct precompiled_method) precompiled_methods;
+
+/* Those that the assembly defines itself, in the order of their code. The caller frees them. */
+precompiled_methods ready_to_run_methods(const struct pe_image *image);
+/* Leaves the map empty if the file's is damaged, or of a later version than .NET 10's. */
+void ready_to_run_add_map(const struct pe_image *image, const struct precompiled_method *method,
+                          il_map *map);
 
 /* Adds them at their offsets in the file plus `bias`, spelled as in a jitdump. */
 void ready_to_run_list(struct cursor file, const char *path, uint64_t bias, struct jit_list *list);

@@ -2,9 +2,11 @@
 #include "abi/coreclr.h"
 #include "abi/dotnet_name.h"
 #include "abi/dotnet_signature.h"
+#include "base/hash.h"
 #include "base/system.h"
 #include "runtimes/dotnet/collector.h"
 #include "runtimes/dotnet/follower.h"
+#include "runtimes/dotnet/lines.h"
 #include "runtimes/dotnet/listing.h"
 #include "runtimes/dotnet/ready_to_run.h"
 #include "runtimes/dotnet/tracing.h"
@@ -42,6 +44,7 @@ static bool read_method(const char *listed, struct jit_name *name)
     }
     buffer_printf(&name->module, "%.*s.dll", (int)(assembly_end - assembly - 1), assembly + 1);
     name->replaces_caller = ends_with(listed, "OSR]");
+    name->tierless_key = ends_with(listed, "]") ? 0 : hash_bytes(listed, strlen(listed)) | 1;
     return true;
 }
 
@@ -56,6 +59,13 @@ static bool read_name(const char *listed, struct jit_name *name)
         return false;
     buffer_add_string(&name->name, STUB_NAME);
     return true;
+}
+
+/* "mov rax, [rbp]; push rax": no function that is called looks at its caller's frame. */
+static bool starts_as_replacement(struct cursor code)
+{
+    static const uint8_t start[] = {0x48, 0x8b, 0x45, 0x00, 0x50};
+    return code.size > sizeof start && memcmp(code.bytes, start, sizeof start) == 0;
 }
 
 /* A stub jumps on with nothing on the stack, or with one register. */
@@ -104,6 +114,11 @@ const struct runtime dotnet_runtime = {
     .leave = dotnet_leave,
     .list_file = ready_to_run_list,
     .read_name = read_name,
+    .starts_as_replacement = starts_as_replacement,
+    .tier_remedy =
+        "Start .NET without DOTNET_PerfMapShowOptimizationTiers=0, or have it write a jitdump.",
+    .describe = dotnet_describe,
+    .locate = dotnet_locate,
     .find_collector = dotnet_find_collector,
     .correct_step = correct_step,
     .remedy = "Start it with DOTNET_PerfMapEnabled=2 and DOTNET_PerfMapStubGranularity=2, and keep "

@@ -22,6 +22,8 @@ enum {
 struct waiting_frame {
     frame_id frame;
     uint64_t time, uses;
+    struct jit_piece *piece; /* if it waits only for lines */
+    uint64_t callee;         /* the address of generated code that it has called, or 0 */
     /* What it is called if no name comes. */
     module_id module;
     uint64_t offset;
@@ -50,6 +52,27 @@ static function_id function_of_piece(const struct jit_process *process, struct j
                                 .role = ROLE_PLUMBING}
             : jit_name_function(&piece->name, profile);
     return piece->function = profile_add_function(profile, &function);
+}
+
+static bool is_described(struct jit_process *process, const struct code_sighting *sighting)
+{
+    struct jit_piece *piece = sighting->piece;
+    if (piece->is_described || !process->joined || !process->joined->describe)
+        return true;
+    piece->is_described = process->joined->describe(process, sighting);
+    if (piece->is_described)
+        piece->function = 0;
+    return piece->is_described;
+}
+
+static struct location locate(const struct jit_process *process,
+                              const struct code_sighting *sighting, const struct jit_piece *callee)
+{
+    struct location location = {0};
+    if (sighting->piece->lines)
+        location = process->runtime->locate(sighting, callee);
+    location.function = function_of_piece(process, sighting->piece);
+    return location;
 }
 
 static function_id stub_function(const struct jit_process *process)
@@ -82,17 +105,29 @@ static bool name_waiting_frame(struct jit_process *process, struct waiting_frame
                                uint64_t deadline)
 {
     struct profile *profile = process->table->profile;
+    const struct frame *frame = &profile->frames.items[waiting->frame];
     struct jit_piece *piece =
-        jit_process_find(process, profile->frames.items[waiting->frame].address, waiting->time);
+        waiting->piece ?: jit_process_find(process, frame->address, waiting->time);
     if (piece)
         check_code(process, waiting);
+    struct code_sighting sighting = {.piece = piece,
+                                     .address = frame->address,
+                                     .time = waiting->time,
+                                     .is_return = frame->flags & FRAME_RETURN,
+                                     .path = waiting->module != process->naming.module
+                                                 ? profile->modules.items[waiting->module].path
+                                                 : NULL,
+                                     .bias = frame->address - waiting->offset};
     if (waiting->is_replaced)
         piece = NULL;
-    else if (!piece && waiting->time >= deadline)
+    else if (!(piece && is_described(process, &sighting)) && waiting->time >= deadline)
         return false;
     struct location location = {0};
     if (piece) {
-        location.function = function_of_piece(process, piece);
+        location = locate(process, &sighting,
+                          piece->lines && waiting->callee
+                              ? jit_process_find(process, waiting->callee, waiting->time)
+                              : NULL);
     } else if (waiting->may_be_stub && waiting->time <= process->relayed_until) {
         location.function = stub_function(process);
     } else {
@@ -162,6 +197,16 @@ static void note_doubtful_names(const struct jit_process *process)
         100.0 * (double)process->naming.doubtful_uses / (double)process->naming.uses, process->pid);
 }
 
+static void note_missing_tiers(const struct jit_process *process)
+{
+    for (size_t i = 0; runtimes[i] && process->naming.lacks_tiers; i++)
+        if (runtimes[i]->tier_remedy)
+            profile_add_note(process->table->profile,
+                             "In process %d, one compilation of a function seems to call another. "
+                             "It may have replaced it on the stack, and then hides a caller. %s",
+                             process->pid, runtimes[i]->tier_remedy);
+}
+
 static uint64_t naming_deadline(const struct jit_process *process, uint64_t time)
 {
     bool may_come_at_exit =
@@ -186,22 +231,30 @@ static void watch_code(struct jit_process *process, struct waiting_frame *waitin
     free((void *)code.bytes);
 }
 
+static bool is_in_file(const struct native_frame *native)
+{
+    return native->image && native->image->kind != CODE_JIT;
+}
+
 static void await_name(struct jit_process *process, frame_id frame,
-                       const struct native_frame *native, uint64_t time)
+                       const struct native_frame *native, const struct native_frame *callee,
+                       uint64_t time)
 {
     union map_value *row = map_insert(&process->naming.waiting_rows, frame);
     if (!row->number) {
-        bool in_file = native->image && native->image->kind != CODE_JIT;
         bool may_be_stub = native->way == STEP_BY_SIZE && !native->is_return &&
                            native->stack_high - native->stack_low <= STUB_FRAME_SIZE_MAX &&
                            jit_process_lists_all_of(process, native->image, native->bias);
-        vector_push(&process->naming.waiting,
-                    (struct waiting_frame){.frame = frame,
-                                           .time = time,
-                                           .module = in_file ? native->image->module
-                                                             : process->naming.module,
-                                           .offset = native->address,
-                                           .may_be_stub = may_be_stub});
+        vector_push(
+            &process->naming.waiting,
+            (struct waiting_frame){
+                .frame = frame,
+                .time = time,
+                .piece = native->piece,
+                .callee = callee && callee->is_generated ? callee->address + callee->bias : 0,
+                .module = is_in_file(native) ? native->image->module : process->naming.module,
+                .offset = native->address,
+                .may_be_stub = may_be_stub});
         watch_code(process, vector_last(&process->naming.waiting), native->address + native->bias);
         row->number = process->naming.waiting.count;
     }
@@ -211,14 +264,35 @@ static void await_name(struct jit_process *process, frame_id frame,
         name_waiting_frames(process, UINT64_MAX);
 }
 
-static function_id known_function(const struct jit_process *process,
-                                  const struct native_frame *native)
+/* Without a function if the frame has to wait. */
+static struct location known_location(struct jit_process *process,
+                                      const struct native_frame *native,
+                                      const struct native_frame *callee, uint64_t time)
 {
+    const struct profile *profile = process->table->profile;
+    struct code_sighting sighting = {
+        .piece = native->piece,
+        .address = native->address + native->bias,
+        .time = time,
+        .is_return = native->is_return,
+        .path = is_in_file(native) ? profile->modules.items[native->image->module].path : NULL,
+        .bias = native->bias};
     if (native->piece)
-        return function_of_piece(process, native->piece);
+        return is_described(process, &sighting)
+                   ? locate(process, &sighting, callee ? callee->piece : NULL)
+                   : (struct location){0};
     bool is_stub = process->runtime && process->runtime->stub_name && process->all_code_is_listed &&
                    native->way == STEP_BY_SIZE;
-    return is_stub ? stub_function(process) : 0;
+    return is_stub ? (struct location){.function = stub_function(process)}
+                   : registered_code_locate(process, sighting.address);
+}
+
+static void note_awaited_piece(struct jit_process *process, uint64_t address,
+                               struct jit_piece *piece)
+{
+    union map_value *last = map_insert(&process->naming.awaited_pieces, address);
+    process->replacements += last->pointer && last->pointer != piece;
+    last->pointer = piece;
 }
 
 static module_id add_module(struct jit_table *table)
@@ -228,16 +302,15 @@ static module_id add_module(struct jit_table *table)
 }
 
 frame_id jit_add_frame(struct jit_process *process, const struct native_frame *native,
-                       uint64_t time)
+                       const struct native_frame *callee, uint64_t time)
 {
     struct profile *profile = process->table->profile;
     if (!process->naming.module)
         process->naming.module = process->naming.unlisted_module = add_module(process->table);
     process->naming.uses++;
     process->naming.doubtful_uses += native->piece && native->piece->is_in_doubt;
-    struct location location = {.function = known_function(process, native)};
-    if (!location.function)
-        location = registered_code_locate(process, native->address + native->bias);
+    process->naming.lacks_tiers |= callee && jit_piece_may_replace(callee->piece, native->piece);
+    struct location location = known_location(process, native, callee, time);
     struct frame frame = {.kind = location.function
                                       ? profile->functions.items[location.function].kind
                                       : kind_of(process),
@@ -248,8 +321,11 @@ frame_id jit_add_frame(struct jit_process *process, const struct native_frame *n
                           .location_count = location.function != 0};
     if (location.function)
         return profile_add_named_frame(profile, &frame);
-    process->has_missed |=
-        native->image && !jit_process_lists_all_of(process, native->image, native->bias);
+    if (native->piece)
+        note_awaited_piece(process, frame.address, native->piece);
+    else
+        process->has_missed |=
+            native->image && !jit_process_lists_all_of(process, native->image, native->bias);
     if (process->naming.replacements != process->replacements)
         process->naming.unlisted_module = add_module(process->table);
     process->naming.replacements = process->replacements;
@@ -258,7 +334,7 @@ frame_id jit_add_frame(struct jit_process *process, const struct native_frame *n
     if (profile->frames.items[id].location_count)
         process->naming.unnamed_uses += map_find(&process->naming.unnamed, id) != NULL;
     else
-        await_name(process, id, native, time);
+        await_name(process, id, native, callee, time);
     return id;
 }
 
@@ -279,6 +355,7 @@ void jit_naming_forget_ids(struct jit_process *process)
     naming->module = naming->unlisted_module = 0;
     naming->waiting.count = 0;
     map_free(&naming->waiting_rows);
+    map_free(&naming->awaited_pieces);
     map_free(&naming->unnamed);
     registered_code_forget_ids(&process->registered);
     for (struct jit_process *owner = process; owner; owner = owner->parent)
@@ -293,6 +370,8 @@ void jit_naming_finish(struct jit_process *process)
     name_waiting_frames(process, UINT64_MAX);
     note_missing_names(process);
     note_doubtful_names(process);
+    note_missing_tiers(process);
+    map_free(&process->naming.awaited_pieces);
     vector_free(&process->naming.waiting);
     map_free(&process->naming.unnamed);
 }

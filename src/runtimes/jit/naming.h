@@ -2,8 +2,8 @@
  * Makes frames of the code that a process generates as it runs.
  *
  * A frame whose code is not listed yet stays without a name for a while, since some runtimes
- * write their lists late. Each process has a module of its own for these, so none gets the name
- * of another's code.
+ * write their lists late. So does one whose lines are yet to come. Each process has a module of its
+ * own for these, so none gets the name of another's code.
  */
 #pragma once
 
@@ -19,15 +19,17 @@ struct jit_naming {
     module_id unlisted_module;
     uint64_t replacements;
     VECTOR(struct waiting_frame) waiting;
-    struct map waiting_rows; /* by frame, counted from 1 */
-    struct map unnamed;      /* the frames that have got their address for a name */
+    struct map waiting_rows;   /* by frame, counted from 1 */
+    struct map awaited_pieces; /* by address: the last whose lines a frame has waited for */
+    struct map unnamed;        /* the frames that have got their address for a name */
     uint64_t uses, unnamed_uses, doubtful_uses;
+    bool lacks_tiers; /* a function has seemed to call itself, which may be for that reason */
     size_t next_watched;
 };
 
-/* For a native frame that is generated. */
+/* For a native frame that is generated. `callee` is the next one inwards, or NULL. */
 frame_id jit_add_frame(struct jit_process *process, const struct native_frame *native,
-                       uint64_t time);
+                       const struct native_frame *callee, uint64_t time);
 
 /* Takes in late names, and gives up on the frames that have waited too long. */
 void jit_naming_sweep(struct jit_process *process, uint64_t time);

@@ -143,6 +143,11 @@ void jit_process_finish(struct jit_process *process)
     jit_process_catch_up(process, 0);
 }
 
+uint64_t jit_process_loaded_by(const struct jit_process *process)
+{
+    return process->facts.started_at + AGE_TOLERANCE;
+}
+
 bool jit_process_list_file(struct jit_process *process, const char *path, uint64_t bias)
 {
     uint64_t *state = &map_insert(&process->listed_files, bias)->number;
@@ -151,9 +156,8 @@ bool jit_process_list_file(struct jit_process *process, const char *path, uint64
     *state = FILE_TRIED;
     AUTO_CLOSE int file = root_open(process->root, path);
     struct stat status;
-    /* A file that is newer than the process may not be the one that it has mapped. */
     if (file < 0 || fstat(file, &status) != 0 || status.st_size > FILE_SIZE_MAX ||
-        nanoseconds_of(status.st_ctim) > process->facts.started_at + AGE_TOLERANCE)
+        nanoseconds_of(status.st_ctim) > jit_process_loaded_by(process))
         return false;
     size_t size = (size_t)status.st_size;
     AUTO_FREE void *bytes = allocate(size, 1);
@@ -203,6 +207,8 @@ static struct jit_piece *piece_of(struct jit_process *process, const struct jit_
     buffer_text(&piece->name.name);
     if (!piece->name.is_interpreter)
         piece->code = read_code(process, dump, entry);
+    if (piece->name.tierless_key && process->runtime)
+        piece->name.replaces_caller = process->runtime->starts_as_replacement(piece->code);
     vector_push(&process->pieces, piece);
     return piece;
 }
@@ -235,8 +241,10 @@ static struct jit_piece *unless_outdated(struct jit_process *process, struct jit
 
 struct jit_piece *jit_process_find(struct jit_process *process, uint64_t address, uint64_t time)
 {
-    struct jit_entry *entry =
-        process->relayed ? jit_list_find(&process->relayed->list, address, time) : NULL;
+    /* The runtime's own dump is prompter, and has the code. */
+    struct jit_entry *entry = process->relayed && !process->all_code_is_listed
+                                  ? jit_list_find(&process->relayed->list, address, time)
+                                  : NULL;
     if (entry) {
         struct jit_piece *piece = piece_of(process, process->relayed, entry);
         /* It has the bytes of code that can be freed, whose successor may not be in it yet. */
@@ -275,4 +283,10 @@ bool jit_piece_replaces(const struct jit_piece *callee, const struct jit_piece *
 {
     return callee && caller && callee->name.replaces_caller && !caller->name.replaces_caller &&
            strcmp(callee->name.name.bytes, caller->name.name.bytes) == 0;
+}
+
+bool jit_piece_may_replace(const struct jit_piece *callee, const struct jit_piece *caller)
+{
+    return callee && caller && callee != caller && !callee->code.size &&
+           callee->name.tierless_key && callee->name.tierless_key == caller->name.tierless_key;
 }

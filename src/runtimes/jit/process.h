@@ -44,6 +44,8 @@ struct jit_piece {
     struct cursor code;   /* empty if it could not be read */
     struct frame_shapes shapes;
     bool has_shapes;
+    bool is_described;   /* its runtime has no more to tell of it */
+    const void *lines;   /* its runtime's, or NULL */
     bool is_in_doubt;    /* a map without times has had other code in its place */
     bool is_replaced;    /* its memory has other code now */
     uint64_t checked_at; /* when that was last looked at */
@@ -109,8 +111,13 @@ const struct frame_shape *
 jit_piece_shape(struct jit_piece *piece, const struct architecture *architecture, uint64_t address);
 /* Whether `callee` has taken over from its caller's frame. Either may be NULL. */
 bool jit_piece_replaces(const struct jit_piece *callee, const struct jit_piece *caller);
+/* Whether it may have, but neither their names nor their code tell. */
+bool jit_piece_may_replace(const struct jit_piece *callee, const struct jit_piece *caller);
 
-/* For the runtimes. Looks for the jitdump again, also among deleted files, and reads it. */
+/* For the runtimes. The last date of change at which a file is surely the one that it has mapped.
+ */
+uint64_t jit_process_loaded_by(const struct jit_process *process);
+/* Looks for the jitdump again, also among deleted files, and reads it. */
 void jit_process_reopen_dump(struct jit_process *process);
 /* The present time on the events' clock. */
 uint64_t jit_process_now(const struct jit_process *process);

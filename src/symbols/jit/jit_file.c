@@ -78,6 +78,16 @@ bool jit_file_is_whole(const struct jit_file *file)
            file->list.offset == (uint64_t)file->status.st_size;
 }
 
+struct buffer jit_file_read_details(const struct jit_file *file, const struct jit_entry *entry)
+{
+    struct buffer details = {0};
+    size_t size = (size_t)entry->details_size;
+    if (pread(file->descriptor, buffer_extend(&details, size), size,
+              (off_t)entry->details_offset) != (ssize_t)size)
+        details.size = 0;
+    return details;
+}
+
 bool jit_path_is_dump(const char *path)
 {
     return fnmatch("jit-[0-9]*.dump", base_name(path), 0) == 0;

@@ -30,5 +30,8 @@ void jit_file_catch_up(struct jit_file *file, uint64_t now, uint64_t wall_offset
 /* Whether it ends with a whole record, and nothing was left unread. */
 bool jit_file_is_whole(const struct jit_file *file);
 
+/* Empty if it has none. Only for a file that we have written ourselves. */
+struct buffer jit_file_read_details(const struct jit_file *file, const struct jit_entry *entry);
+
 /* Whether a path is that of a jitdump. A process maps its own, so that profilers see the name. */
 bool jit_path_is_dump(const char *path);

@@ -10,6 +10,7 @@ enum {
     RECORD_HEADER_SIZE = 16,
     RECORD_LOAD = 0,
     RECORD_MOVE = 1,
+    RECORD_DETAILS = 0x5357,
 
     NAME_SIZE_MAX = 8192,
     /* A record costs its name and this much, whether it is of use or not. */
@@ -180,6 +181,10 @@ static void load_entry(struct jit_list *list, struct cursor *body, uint64_t time
     entry.name = cursor_string(body);
     if (entry.size <= end - cursor_offset(body))
         entry.code_offset = cursor_offset(body);
+    if (list->details_offset + list->details_size == list->offset) {
+        entry.details_offset = list->details_offset;
+        entry.details_size = list->details_size;
+    }
     jit_list_add(list, entry, strlen(entry.name));
 }
 
@@ -195,6 +200,10 @@ static uint64_t take_record(struct jit_list *list, struct cursor bytes, uint64_t
     if (size < RECORD_HEADER_SIZE) {
         list->fault = "it is damaged";
         return 0;
+    }
+    if (kind == RECORD_DETAILS) {
+        list->details_offset = cursor_offset(&bytes);
+        list->details_size = size - RECORD_HEADER_SIZE;
     }
     if (kind != RECORD_LOAD && kind != RECORD_MOVE)
         return size;
@@ -301,4 +310,12 @@ void jit_dump_add_entry(struct buffer *dump, struct jit_entry entry, const void 
     buffer_add(dump, entry.name, name_size);
     buffer_add_byte(dump, '\0');
     buffer_add(dump, code, code_size);
+}
+
+void jit_dump_add_details(struct buffer *dump, const struct buffer *details)
+{
+    const uint32_t head[RECORD_HEADER_SIZE / sizeof(uint32_t)] = {
+        RECORD_DETAILS, (uint32_t)(RECORD_HEADER_SIZE + details->size)};
+    buffer_add(dump, head, sizeof head);
+    buffer_add(dump, details->bytes, details->size);
 }

@@ -21,7 +21,8 @@ enum {
 struct jit_entry {
     uint64_t time; /* from when it was there; never less than that of the entry before */
     uint64_t start, size;
-    uint64_t code_offset; /* of its bytes in the file, or 0 */
+    uint64_t code_offset;                  /* of its bytes in the file, or 0 */
+    uint64_t details_offset, details_size; /* in the file: see jit_dump_add_details() */
     const char *name;
     void *attached; /* free for the list's owner to use */
 };
@@ -40,6 +41,7 @@ struct jit_list {
     VECTOR(struct jit_entry) entries;
 
     bool big_endian, has_foreign_clock, in_long_line;
+    uint64_t details_offset, details_size; /* for the next entry */
     uint64_t cost;
     uint32_t used_levels;
     struct map buckets;
@@ -66,3 +68,5 @@ bool jit_list_has_other_before(const struct jit_list *list, const struct jit_ent
 /* These write a jitdump, with only what the functions above read. `code` may be NULL. */
 void jit_dump_add_header(struct buffer *dump);
 void jit_dump_add_entry(struct buffer *dump, struct jit_entry entry, const void *code);
+/* A record of our own, for the entry that follows. Only its runtime's row knows what is in it. */
+void jit_dump_add_details(struct buffer *dump, const struct buffer *details);
