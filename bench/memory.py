@@ -129,14 +129,17 @@ def main() -> None:
         os.execv(peers_python, [str(peers_python), *sys.argv])
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        loop = compile_c(BENCH / "malloc_loop.c", folder / "loop")
+        python_job = [sys.executable, str(BENCH / "memory_job.py")]
         jobs = {
-            "Python: json, dict and NumPy": [sys.executable, str(BENCH / "memory_job.py")],
-            "C: malloc and free in four threads": [
-                compile_c(BENCH / "malloc_loop.c", folder / "loop")
-            ],
+            "Python: json, dict and NumPy": with_tools(python_job, not options.no_peers),
+            "C: malloc and free in four threads": with_tools(
+                [loop, "20000000"], not options.no_peers
+            ),
+            "The same, ten times as long": with_tools([loop, "200000000"], with_peers=False),
         }
-        for title, command in jobs.items():
-            compare(title, with_tools(command, not options.no_peers), options.rounds, folder)
+        for title, commands in jobs.items():
+            compare(title, commands, options.rounds, folder)
         if HAS_MEMRAY and importlib.util.find_spec("pandas") and not options.no_peers:
             compare_sites(folder)
 

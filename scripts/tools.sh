@@ -113,5 +113,6 @@ make_go_tools() {
 
 need_peers() {
     has_command micromamba || return 0
-    try_conda_prefix "$cache/peers" "$(read_list bench/peers.txt | xargs)"
+    exclusively make_conda_prefix "$cache/peers" "$(read_list bench/peers.txt | xargs)" ||
+        say "cannot install bench/peers.txt; those peers will be left out"
 }
