@@ -10,13 +10,6 @@ enum {
     SHARED_DIGITS_MAX = 4,
 };
 
-/* The innermost level of a frame in the code. */
-struct annotated_node {
-    uint32_t node;
-    frame_id frame;
-    bool is_wanted;
-};
-
 struct gathering {
     const struct profile *profile;
     struct code_supplier *supplier;

@@ -25,6 +25,13 @@ struct annotation_row {
     uint64_t target;
 };
 
+/* The innermost level of a frame in the code. */
+struct annotated_node {
+    uint32_t node;
+    frame_id frame;
+    bool is_wanted;
+};
+
 /* One piece of code. A function has several if it was split, cloned or compiled again. */
 struct annotation {
     const struct kept_code *code;

@@ -23,7 +23,7 @@ class Details {
     const chosen = isTable
       ? this.app.table.currentFunction()
       : profile.functionsByKey.get(state.selected);
-    if (!this.inputs.changed(analysis.sums, chosen, isTable)) return;
+    if (!this.inputs.changed(analysis.sums, chosen, isTable, state.instructions)) return;
     const func = (this.func = chosen ?? (isTable ? null : this.suggestion()));
     refill(
       this.panel,
@@ -67,7 +67,7 @@ class Details {
       element("span.figures", figures.join(", ")),
       Object.assign(element("span.faint", origin.join(" · ")), { title: where }),
     );
-    const last = func.advice ? element("p.remark", func.advice) : sourceOf(func, analysis);
+    const last = func.advice ? element("p.remark", func.advice) : this.code(func);
     // Without source, the lists have the panel to themselves.
     const size = last.matches(".source") ? BESIDE_SOURCE : ALONE;
     const neighbours = element(
@@ -82,6 +82,13 @@ class Details {
   }
 
   /** @param {Func} func */
+  code(func) {
+    const { app } = this;
+    const pieces = app.state.instructions ? codePiecesOf(func, app) : [];
+    return pieces.length ? instructionsOf(pieces, app.profile) : sourceOf(func, app.analysis);
+  }
+
+  /** @param {Func} func */
   heading(func) {
     const { app } = this;
     const name = shortName(func.name, HEADING_ROOM);
@@ -92,6 +99,12 @@ class Details {
     tools[0].ariaPressed = String(app.state.focus === func.key);
     if (app.profile.layers[func.layer].isCode) {
       tools.push(button("tool", "Give its time to its callers (h)", () => app.hide(func), "Hide"));
+    }
+    if (codePiecesOf(func, app).length) {
+      const { instructions } = app.state;
+      const flip = () => app.change({ instructions: !instructions });
+      const tool = button("tool.to-code", "Its hot machine code (i)", flip, "Instructions");
+      tools.push(Object.assign(tool, { ariaPressed: String(instructions) }));
     }
     if (!showsTable(app.state)) {
       const close = button("plain", "Close (s)", () => app.change({ details: false }), "✕");

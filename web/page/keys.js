@@ -63,6 +63,7 @@ function generalActions(app) {
     n: () => app.view().nextMatch(1),
     N: () => app.view().nextMatch(-1),
     s: () => showsTable(state) || app.change(togglePanel(app)),
+    i: () => /** @type {HTMLElement | null} */ (byId("details").querySelector(".to-code"))?.click(),
     o: () => func && app.focusOn(func),
     h: () => func && app.hide(func),
     a: () => flipSwitch("allFrames"),

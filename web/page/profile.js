@@ -51,6 +51,7 @@
  * @property {PackedTable} losses
  * @property {PackedTable} footprints The sizes in bytes at some times, in nanoseconds.
  * @property {SourceFile[] | null} sources
+ * @property {CodePiece[]} instructions
  */
 
 /**

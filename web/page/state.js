@@ -23,6 +23,7 @@
  * @property {string} invertedZoom
  * @property {string} selected
  * @property {boolean} details
+ * @property {boolean} instructions In place of the source, where a function has them.
  * @property {string} sort A column of the table, after a minus for the reverse order.
  * @property {boolean} bySize
  * @property {boolean} flipped
@@ -102,6 +103,7 @@ function initialState(profile) {
     ...NO_ZOOM,
     selected: "",
     details: false,
+    instructions: false,
     sort: "self",
     bySize: false,
     flipped: false,

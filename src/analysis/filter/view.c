@@ -96,6 +96,7 @@ void view_free(struct view *view)
 void view_end_source(struct view *view)
 {
     import_header(&view->importer);
+    import_kept_code(&view->importer);
     view_find_keys(view);
     forget_source(view);
 }

@@ -21,7 +21,8 @@ EMBED(web_page_script, COMMON_SCRIPTS
       PAGE_SCRIPT(task_shares) PAGE_SCRIPT(analysis) PAGE_SCRIPT(costs)
       PAGE_SCRIPT(flame_trees) PAGE_SCRIPT(flame_graph) PAGE_SCRIPT(flame_view)
       PAGE_SCRIPT(tracks) PAGE_SCRIPT(memory_chart) PAGE_SCRIPT(timeline_canvas) PAGE_SCRIPT(timeline)
-      PAGE_SCRIPT(columns) PAGE_SCRIPT(function_table) PAGE_SCRIPT(source_view) PAGE_SCRIPT(details)
+      PAGE_SCRIPT(columns) PAGE_SCRIPT(function_table) PAGE_SCRIPT(source_view)
+      PAGE_SCRIPT(instructions) PAGE_SCRIPT(details)
       PAGE_SCRIPT(summary) PAGE_SCRIPT(menus) PAGE_SCRIPT(controls) PAGE_SCRIPT(keys) PAGE_SCRIPT(app));
 // clang-format on
 EMBED(web_svg_style, WEB_FILE("svg.css"));

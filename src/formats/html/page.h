@@ -19,6 +19,9 @@ uint32_t *page_add_label_sets(struct json *json, const struct writing *writing);
 /* The lines that have a cost and those around them: the costliest files, as far as there is room.
  */
 void page_add_excerpts(struct json *json, const struct totals *totals);
+/* Those of the hottest functions, near the ones that have a cost. */
+void page_add_instructions(struct json *json, const struct writing *writing,
+                           const uint32_t *event_of_type);
 /* For the object of one event. */
 void page_add_memory_event(struct json *json, const struct totals *totals);
 void page_add_footprints(struct json *json, const struct writing *writing);

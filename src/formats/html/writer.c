@@ -153,6 +153,7 @@ static void add_profile(const struct writing *writing, struct page_samples *samp
     AUTO_FREE uint32_t *event_of_type = add_events(json, samples, writing->totals);
     page_add_data(json, writing, samples, event_of_type);
     page_add_footprints(json, writing);
+    page_add_instructions(json, writing, event_of_type);
     if (writing->options->no_source)
         json_text(json, "sources", NULL);
     else
@@ -204,6 +205,7 @@ const struct format html_format = {
     .name = "html",
     .description = "a page with a flame graph, a timeline and source",
     .file_names = {"*.html", "*.htm"},
+    .has_code = true,
     .has_every_event = true,
     .view_flags = VIEW_WHOLE_STACKS | VIEW_GROUPS | VIEW_FEW_LABELS | VIEW_BIRTH_TIMES,
     .new_writer = html_writer_new,
