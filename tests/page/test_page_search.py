@@ -60,7 +60,7 @@ ANSWERS = {
 }
 
 
-@pytest.mark.parametrize("ending", ["html"])
+@pytest.mark.parametrize("ending", ["html", "svg"])
 def test_search_finds_what_is_shown(stackwell, tmp_path, page, ending):
     stackwell("convert", "-", "-o", f"out.{ending}", stdin=solver())
     page.goto((tmp_path / f"out.{ending}").as_uri())
@@ -74,7 +74,7 @@ def test_search_finds_what_is_shown(stackwell, tmp_path, page, ending):
     expect(page.locator("output")).to_have_text("Matched 100.0%" + BY_PLACE)
 
 
-@pytest.mark.parametrize("ending", ["html"])
+@pytest.mark.parametrize("ending", ["html", "svg"])
 def test_n_goes_through_a_function_and_its_caller(stackwell, tmp_path, page, ending):
     stackwell("convert", "-", "-o", f"out.{ending}", stdin=solver())
     page.goto((tmp_path / f"out.{ending}").as_uri())

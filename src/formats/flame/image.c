@@ -1,7 +1,10 @@
 #include "formats/flame/image.h"
 
+#include "base/system.h"
 #include "base/text.h"
+#include "formats/flame/boxes.h"
 #include "formats/flame/web_files.h"
+#include "profile/templates.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -15,37 +18,11 @@ enum {
     TITLE_HEIGHT = 34,
     TITLE_CHARACTERS = 125,
     LINE_CHARACTERS = 162,
+    TOOLTIP_CHARACTERS = 400, /* of each of its lines */
+    FRAME_BYTES = 5 << 20,    /* of all frames together */
 };
 
 #define CHARACTER_WIDTH 7.25
-#define NARROWEST_FRAME 0.1
-
-/* Of the narrowest frames, those that straddle a pixel stand in for the rest. */
-static bool is_drawn(const struct flame_image *image, uint64_t start, uint64_t total)
-{
-    double left = (double)start * image->scale;
-    double width = (double)total * image->scale;
-    return width >= NARROWEST_FRAME || floor(left) < floor(left + width);
-}
-
-static void lay_out(struct flame_image *image)
-{
-    uint64_t whole = image->tree->nodes.items[0].total;
-    image->scale = whole ? (IMAGE_WIDTH - 2.0 * MARGIN) / (double)whole : 0;
-    VECTOR(uint64_t) next_start = {0}; /* by depth */
-    vector_push(&next_start, 0);
-    vector_for_each (node, &image->tree->nodes) {
-        vector_resize(&next_start, (size_t)node->depth + 2);
-        uint64_t start = next_start.items[node->depth];
-        next_start.items[node->depth] += node->total;
-        next_start.items[node->depth + 1] = start;
-        if (is_drawn(image, start, node->total)) {
-            vector_push(&image->boxes, (struct flame_box){node, start});
-            image->rows = (uint32_t)max_u64(image->rows, node->depth + 1);
-        }
-    }
-    vector_free(&next_start);
-}
 
 /* The colour is in hexadecimal, which more image programs understand than hsl(). */
 static void add_look(struct buffer *out, struct flame_look look)
@@ -74,9 +51,40 @@ static void add_fitted(struct buffer *out, const char *text, size_t room)
     buffer_add_xml(out, buffer_text(&shown));
 }
 
+/* The part after the first "::" outside brackets, or NULL. A lambda needs the function around it.
+ */
+static const char *inner_scope_of(const char *name)
+{
+    size_t depth = 0;
+    for (; *name; name++) {
+        depth += strchr("([{", *name) != NULL;
+        depth -= depth && strchr(")]}", *name);
+        if (!depth && starts_with(name, "::") && name[2] != '{' &&
+            !starts_with(name + 2, "operator()"))
+            return name + 2;
+    }
+    return NULL;
+}
+
+/* Drops what says least, as web/short_names.js does: template arguments, then the outer scopes. */
+static void add_fitted_name(struct buffer *out, const char *name, size_t room)
+{
+    CLEANUP(buffer_free) struct buffer printable = {0};
+    CLEANUP(buffer_free) struct buffer plain = {0};
+    buffer_add_printable(&printable, name);
+    name = buffer_text(&printable);
+    if (text_length(name) > room) {
+        add_without_arguments(&plain, name, "<…>");
+        name = buffer_text(&plain);
+    }
+    for (const char *inner; name[text_prefix_size(name, room)] && (inner = inner_scope_of(name));)
+        name = inner;
+    add_fitted(out, name, room);
+}
+
 void flame_image_add_title(struct flame_image *image, const char *text)
 {
-    buffer_printf(&image->header, "<text id=\"title\" x=\"%d\" y=\"%d\">", MARGIN,
+    buffer_printf(&image->header, "<text class=\"title\" x=\"%d\" y=\"%d\">", MARGIN,
                   TITLE_HEIGHT - MARGIN);
     add_fitted(&image->header, text, TITLE_CHARACTERS);
     buffer_add_string(&image->header, "</text>\n");
@@ -91,12 +99,12 @@ void flame_image_add_key(struct flame_image *image, struct flame_look look, cons
         image->top += ROW_HEIGHT;
     }
     int top = image->top - ROW_HEIGHT;
-    buffer_printf(out, "<rect x=\"%.0f\" y=\"%d\" width=\"11\" height=\"11\"", image->key_x,
-                  top + 3);
+    buffer_printf(out, "<g class=\"key\"><rect x=\"%.0f\" y=\"%d\" width=\"11\" height=\"11\"",
+                  image->key_x, top + 3);
     add_look(out, look);
     buffer_printf(out, "/><text x=\"%.0f\" y=\"%d\">", image->key_x + 15, top + BASELINE);
     buffer_add_xml(out, text);
-    buffer_add_string(out, "</text>\n");
+    buffer_add_string(out, "</text></g>\n");
     image->key_x += (double)(text_length(text) + 4) * CHARACTER_WIDTH;
 }
 
@@ -104,19 +112,20 @@ static void add_paragraph(struct flame_image *image, const char *style, const ch
 {
     struct buffer *out = &image->header;
     image->key_x = 0;
+    buffer_printf(out, "<g class=\"%s\">", style);
     while (*text) {
         size_t size = text_prefix_size(text, LINE_CHARACTERS);
         const char *space = text[size] ? memrchr(text, ' ', size) : NULL;
         size = space ? (size_t)(space - text) + 1 : size;
         CLEANUP(buffer_free) struct buffer row = {0};
         buffer_add(&row, text, size);
-        buffer_printf(out, "<text class=\"%s\" x=\"%d\" y=\"%d\">", style, MARGIN,
-                      image->top + BASELINE);
+        buffer_printf(out, "<text x=\"%d\" y=\"%d\">", MARGIN, image->top + BASELINE);
         buffer_add_xml(out, buffer_text(&row));
-        buffer_add_string(out, "</text>\n");
+        buffer_add_string(out, "</text>");
         image->top += ROW_HEIGHT;
         text += size;
     }
+    buffer_add_string(out, "</g>\n");
 }
 
 void flame_image_add_paragraph(struct flame_image *image, const char *text)
@@ -130,20 +139,27 @@ void flame_image_add_remarks(struct flame_image *image, const remark_list *remar
         add_paragraph(image, "remark", *remark);
 }
 
-static void add_box(struct buffer *out, const struct flame_image *image,
-                    const struct flame_box *box)
+static void add_box(struct buffer *out, struct flame_image *image, const struct flame_box *box)
 {
     const struct call_node *node = box->node;
+    const struct caption *caption = &image->tree->captions.items[node->caption];
     CLEANUP(buffer_free) struct buffer name = {0};
     CLEANUP(remark_list_free) remark_list details = {0};
-    describe_caption(&name, &image->tree->captions.items[node->caption]);
-    struct flame_look look = image->paint(image, node, &details);
-    buffer_printf(out, "<g data-place=\"%" PRIu64 " %" PRIu64 " %u\"><title>", box->start,
-                  node->total, node->depth);
-    buffer_add_xml(out, buffer_text(&name));
+    describe_caption(&name, caption);
+    struct flame_facts facts = {.module = ""};
+    struct flame_look look = image->paint(image, node, &facts, &details);
+    buffer_printf(out, "<g data-place=\"%" PRIu64 " %" PRIu64 " %u", box->start, node->total,
+                  node->depth);
+    if (image->is_comparison)
+        buffer_printf(out, " %" PRIu64 " %" PRIu64, facts.before, facts.after);
+    if (caption->function)
+        buffer_printf(out, "\" data-in=\"%u %u", string_pool_position(&image->places, facts.module),
+                      string_pool_position(&image->places, caption->file));
+    buffer_add_string(out, "\"><title>");
+    add_fitted_name(out, buffer_text(&name), TOOLTIP_CHARACTERS);
     vector_for_each (line, &details) {
         buffer_add_string(out, **line ? "\n" : "");
-        buffer_add_xml(out, *line);
+        add_fitted(out, *line, TOOLTIP_CHARACTERS);
     }
 
     double x = MARGIN + (double)box->start * image->scale;
@@ -156,37 +172,87 @@ static void add_box(struct buffer *out, const struct flame_image *image,
                   y + BASELINE);
     size_t characters = (size_t)(width / CHARACTER_WIDTH);
     if (characters > 3)
-        add_fitted(out, buffer_text(&name), characters - 1);
+        add_fitted_name(out, buffer_text(&name), characters - 1);
     buffer_add_string(out, "</text></g>\n");
 }
 
-static void add_start(struct buffer *out, const struct flame_image *image)
+static void add_places(struct buffer *out, const struct flame_image *image, size_t first)
 {
-    uint64_t height = (uint64_t)image->top + (uint64_t)image->rows * ROW_HEIGHT + MARGIN;
+    for (size_t i = first; i < image->places.strings.count; i++) {
+        buffer_add_string(out, "<desc>");
+        buffer_add_xml(out, image->places.strings.items[i]);
+        buffer_add_string(out, "</desc>\n");
+    }
+}
+
+/* With the places that it is the first to need. */
+static size_t measure_box(const struct flame_box *box, void *context)
+{
+    struct flame_image *image = context;
+    CLEANUP(buffer_free) struct buffer text = {0};
+    size_t known_places = image->places.strings.count;
+    add_box(&text, image, box);
+    add_places(&text, image, known_places);
+    return text.size;
+}
+
+/* A node that has only calls has no width in any image, and is not missed. */
+static size_t note_omissions(struct flame_image *image, const flame_box_list *boxes)
+{
+    size_t count = 0;
+    vector_for_each (node, &image->tree->nodes)
+        count += node->total > 0;
+    count -= boxes->count;
+    if (count) {
+        AUTO_FREE char *note = format_string(
+            "Left out, as the narrowest and deepest: %s.%s", number_of(count, "frame").text,
+            image->is_comparison ? "" : " An .html output has them all.");
+        flame_image_add_paragraph(image, note);
+    }
+    return count;
+}
+
+static void add_start(struct buffer *out, const struct flame_image *image,
+                      const flame_box_list *boxes, bool has_omissions)
+{
+    uint64_t rows = 0;
+    vector_for_each (box, boxes)
+        rows = max_u64(rows, box->node->depth + 1);
+    uint64_t height = (uint64_t)image->top + rows * ROW_HEIGHT + MARGIN;
     if (!image->inside_html)
         buffer_add_string(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");
-    buffer_printf(
-        out,
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%" PRIu64
-        "\" viewBox=\"0 0 %d %" PRIu64 "\" data-margin=\"%d\" data-character-width=\"%g\"%s>\n"
-        "<style>\n%s</style>\n<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
-        IMAGE_WIDTH, height, IMAGE_WIDTH, height, MARGIN, CHARACTER_WIDTH,
-        image->boxes.count < image->tree->nodes.count ? " data-omitted=\"\"" : "", web_svg_style);
+    buffer_printf(out,
+                  "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%" PRIu64
+                  "\" viewBox=\"0 0 %d %" PRIu64
+                  "\" data-top=\"%d\" data-margin=\"%d\" data-character-width=\"%g\"%s>\n",
+                  IMAGE_WIDTH, height, IMAGE_WIDTH, height, image->top, MARGIN, CHARACTER_WIDTH,
+                  has_omissions ? " data-omitted=\"\"" : "");
+    buffer_printf(out,
+                  "<style>\n%s</style>\n"
+                  "<rect id=\"paper\" width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
+                  web_svg_style);
 }
 
 void flame_image_write(struct flame_image *image, struct stream *stream)
 {
     struct buffer *out = &stream->pending;
+    uint64_t whole = image->tree->nodes.items[0].total;
+    image->scale = whole ? (IMAGE_WIDTH - 2.0 * MARGIN) / (double)whole : 0;
+    AUTO_FREE flame_box_list boxes =
+        flame_boxes_choose(image->tree, image->scale, FRAME_BYTES, measure_box, image);
+    bool has_omissions = note_omissions(image, &boxes);
     image->top += MARGIN;
-    lay_out(image);
-    add_start(out, image);
-    buffer_printf(out, "%s<g id=\"frames\">\n", buffer_text(&image->header));
-    vector_for_each (box, &image->boxes) {
+    add_start(out, image, &boxes, has_omissions);
+    buffer_printf(out, "<g id=\"header\">\n%s</g>\n<g id=\"frames\">\n",
+                  buffer_text(&image->header));
+    vector_for_each (box, &boxes) {
         add_box(out, image, box);
         stream_drain(stream);
     }
-    buffer_printf(out, "</g>\n<script><![CDATA[\n\"use strict\";\n%s]]></script>\n</svg>\n",
+    buffer_add_string(out, "</g>\n<defs id=\"places\">\n");
+    add_places(out, image, 0);
+    buffer_printf(out, "</defs>\n<script><![CDATA[\n\"use strict\";\n%s]]></script>\n</svg>\n",
                   web_svg_script);
-    vector_free(&image->boxes);
+    string_pool_free(&image->places);
     buffer_free(&image->header);
 }

@@ -1,5 +1,5 @@
 /*
- * Draws a call tree as an SVG image, with the root at the top. web/svg.js brings it to life.
+ * Draws a call tree as an SVG image, with the root at the top. web/svg brings it to life.
  *
  * Embed it, set `tree` and `paint`, add the header's parts from the top down, and write it. All
  * text that it is given is plain.
@@ -14,25 +14,26 @@ struct flame_look {
     bool dashed;
 };
 
-/* A node that is wide enough to be drawn. */
-struct flame_box {
-    const struct call_node *node;
-    uint64_t start; /* the weight to its left */
+/* What a search needs to know of a node. */
+struct flame_facts {
+    const char *module;
+    uint64_t before, after; /* its totals, in a comparison */
 };
 
 struct flame_image {
     const struct call_tree *tree;
-    /* Gives a node's look, and adds the lines that follow its name in the tooltip. */
+    /* Gives a node's look, fills in its facts, and adds the lines that follow its name in the
+     * tooltip. */
     struct flame_look (*paint)(const struct flame_image *image, const struct call_node *node,
-                               remark_list *details);
+                               struct flame_facts *facts, remark_list *details);
+    bool is_comparison;
     bool inside_html;
 
     struct buffer header;
-    int top;      /* of what is added next */
-    double key_x; /* of the legend's next key; 0 outside the legend */
-    double scale; /* pixels for one unit of weight */
-    VECTOR(struct flame_box) boxes;
-    uint32_t rows;
+    int top;                   /* of what is added next */
+    double key_x;              /* of the legend's next key; 0 outside the legend */
+    double scale;              /* pixels for one unit of weight */
+    struct string_pool places; /* modules and files, which frames refer to by position */
 };
 
 void flame_image_add_title(struct flame_image *image, const char *text);

@@ -33,7 +33,7 @@ static char *new_amounts_line(const struct totals *totals, const struct call_nod
 }
 
 static struct flame_look paint(const struct flame_image *image, const struct call_node *node,
-                               remark_list *details)
+                               struct flame_facts *facts, remark_list *details)
 {
     const struct totals *totals = CONTAINER_OF(image, struct layered_image, image)->totals;
     const struct profile *profile = totals->profile;
@@ -42,6 +42,7 @@ static struct flame_look paint(const struct flame_image *image, const struct cal
     if (caption->function) {
         const char *module =
             profile->modules.items[profile->functions.items[caption->function].module].name;
+        facts->module = module;
         vector_push(details, format_string("%s%s%s", layer_style(caption->layer)->name,
                                            *module ? " in " : "", module));
     }

@@ -25,5 +25,6 @@ EMBED(web_page_script, COMMON_SCRIPTS
       PAGE_SCRIPT(instructions) PAGE_SCRIPT(details)
       PAGE_SCRIPT(summary) PAGE_SCRIPT(menus) PAGE_SCRIPT(controls) PAGE_SCRIPT(keys) PAGE_SCRIPT(app));
 // clang-format on
-EMBED(web_svg_style, WEB_FILE("svg.css"));
-EMBED(web_svg_script, COMMON_SCRIPTS WEB_FILE("svg.js"));
+EMBED(web_svg_style, WEB_FILE("svg/svg.css"));
+EMBED(web_svg_script, COMMON_SCRIPTS WEB_FILE("svg/frames.js") WEB_FILE("svg/header.js")
+                          WEB_FILE("svg/controls.js"));

@@ -44,14 +44,16 @@ static char *new_change_line(const struct comparison *comparison, const char *ti
 }
 
 static struct flame_look paint(const struct flame_image *image, const struct call_node *node,
-                               remark_list *details)
+                               struct flame_facts *facts, remark_list *details)
 {
     const struct comparison *comparison =
         CONTAINER_OF(image, struct differential_image, image)->comparison;
     const struct amounts *amounts = &comparison->nodes[node - image->tree->nodes.items];
     vector_push(details, new_change_line(comparison, "total", &amounts->total));
     vector_push(details, new_change_line(comparison, "self", &amounts->self));
-    vector_push(details, copy_string(comparison->matching.functions.items[node->caption].module));
+    *facts = (struct flame_facts){comparison->matching.functions.items[node->caption].module,
+                                  amounts->total.weights[BEFORE], amounts->total.weights[AFTER]};
+    vector_push(details, copy_string(facts->module));
     struct change change = change_of(comparison, &amounts->total);
     if (!is_beyond_noise(change))
         return unchanged;
@@ -65,8 +67,11 @@ static struct flame_look paint(const struct flame_image *image, const struct cal
 static void write_image(const struct comparison *comparison, bool inside_html,
                         struct stream *stream)
 {
-    struct differential_image differential = {
-        {.tree = &comparison->tree, .paint = paint, .inside_html = inside_html}, comparison};
+    struct differential_image differential = {{.tree = &comparison->tree,
+                                               .paint = paint,
+                                               .is_comparison = true,
+                                               .inside_html = inside_html},
+                                              comparison};
     struct flame_image *image = &differential.image;
     AUTO_FREE char *title =
         format_string("From %s to %s", comparison->names[BEFORE], comparison->names[AFTER]);
@@ -96,14 +101,15 @@ void diff_write_svg(const struct comparison *comparison, struct stream *stream)
 void diff_write_html(const struct comparison *comparison, struct stream *stream)
 {
     struct buffer *out = &stream->pending;
-    buffer_add_string(out, "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
-                           "<link rel=\"icon\" href=\"data:,\">\n"
-                           "<title>What changed</title>\n<body style=\"margin: 0\">\n"
-                           "<section style=\"max-height: 65vh; overflow-y: auto\">\n");
+    buffer_add_string(out,
+                      "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+                      "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+                      "<link rel=\"icon\" href=\"data:,\">\n"
+                      "<title>What changed</title>\n<body>\n<section>\n");
     write_image(comparison, true, stream);
     CLEANUP(stream_free) struct stream table = {.descriptor = -1};
     diff_write_text(comparison, &table);
-    buffer_add_string(out, "</section>\n<pre style=\"margin: 10px; overflow-x: auto\">");
+    buffer_add_string(out, "</section>\n<pre tabindex=\"0\">");
     for (char *rest = buffer_text(&table.pending), *line; (line = strsep(&rest, "\n"));) {
         buffer_add_xml(out, line);
         buffer_add_byte(out, '\n');
