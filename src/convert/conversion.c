@@ -244,6 +244,37 @@ static void rename_functions(struct conversion *conversion)
             namesakes_rename(conversion->namesakes, branch->profile);
 }
 
+static size_t count_keys_with_values(const struct conversion *conversion, type_id type)
+{
+    size_t count = 0;
+    vector_for_each (key, &conversion->filters->by) {
+        bool has_value = false;
+        vector_for_each (entry, &tally_of_type(&conversion->tally, type)->entries)
+            label_for_each (label, &conversion->profile->label_sets.items[entry->labels])
+                has_value |= *label->value && strcmp(label->key, key->name) == 0;
+        count += has_value;
+    }
+    return count;
+}
+
+/* The first event may lack a managed heap, which has no peak, or the labels of --by. */
+static type_id most_telling_type(const struct conversion *conversion, type_id first)
+{
+    const struct profile *profile = conversion->profile;
+    type_id best = first;
+    if (conversion->view.heap.summary.managed && first != TYPE_UNKNOWN &&
+        profile->types.items[first].attributes & TYPE_OF_MEMORY)
+        best = memory_type(profile, POOL_HEAP, TYPE_ALLOCATED, UNIT_BYTES);
+    size_t most = count_keys_with_values(conversion, best);
+    for (type_id type = 0; most < conversion->filters->by.count && type < profile->types.count;
+         type++) {
+        size_t count = count_keys_with_values(conversion, type);
+        best = count > most ? type : best;
+        most = max_u64(most, count);
+    }
+    return best;
+}
+
 const struct totals *conversion_sum_up(struct conversion *conversion, struct error *error)
 {
     vector_for_each (each, &conversion->views)
@@ -258,11 +289,8 @@ const struct totals *conversion_sum_up(struct conversion *conversion, struct err
     if (!view_check_keys(view, error) ||
         !tally_choose_type(&conversion->tally, filters->event, &type, error))
         return NULL;
-    /* Only that event has the label. */
-    type_id tasks;
-    if (!filters->event && key_list_find(&filters->by, LABEL_TASK) &&
-        tally_choose_type(&conversion->tally, TYPE_NAME_TASKS, &tasks, &(struct error){0}))
-        type = tasks;
+    if (!filters->event)
+        type = most_telling_type(conversion, type);
     if (!tally_of_type(&conversion->tally, type)->entries.count && view->dropped_samples &&
         !conversion->allows_no_match) {
         view_explain_emptiness(view, error);

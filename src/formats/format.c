@@ -6,15 +6,16 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-extern const struct format recording_format, perf_data_format, html_format, svg_format,
-    gperftools_format, gmon_format, pprof_format, perf_script_format, folded_format,
+extern const struct format recording_format, nettrace_format, perf_data_format, html_format,
+    svg_format, gperftools_format, gmon_format, pprof_format, perf_script_format, folded_format,
     callgrind_format, ctf_format, speedscope_format, chrome_format, dot_format;
 
 /* Inputs are tried in this order, so formats with a magic number come before text. */
 static const struct format *const formats[] = {
-    &recording_format, &perf_data_format,  &html_format,        &svg_format,    &gperftools_format,
-    &gmon_format,      &pprof_format,      &perf_script_format, &folded_format, &callgrind_format,
-    &ctf_format,       &speedscope_format, &chrome_format,      &dot_format,    NULL,
+    &recording_format,   &perf_data_format, &html_format,      &svg_format,
+    &gperftools_format,  &gmon_format,      &nettrace_format,  &pprof_format,
+    &perf_script_format, &folded_format,    &callgrind_format, &ctf_format,
+    &speedscope_format,  &chrome_format,    &dot_format,       NULL,
 };
 
 void reading_warn(struct reading *reading, const char *format, ...)

@@ -30,6 +30,8 @@ const struct gap_text gap_texts[GAP_COUNT] = {
     [GAP_CHAIN_ENDED] = {"[truncated: call chain ended]",
                          "The code under this frame has no frame pointer. Build it with "
                          "-fno-omit-frame-pointer, or use `stackwell record`."},
+    [GAP_RUNTIME_LIMIT] = {"[truncated: more than 100 frames]",
+                           ".NET gives only the innermost 100 frames with an event."},
     [GAP_NOT_UNWOUND] = {"[not unwound: other architecture]",
                          "Record with frame pointers (`perf record -g`), or read the output of "
                          "`perf script` from that machine."},

@@ -19,7 +19,7 @@ static const struct event_type types[] = {
 void profile_add_memory_types(struct profile *profile, uint32_t attributes)
 {
     for (size_t i = 0; i < COUNT_OF(types); i++)
-        if (types[i].attributes & attributes)
+        if (!(types[i].attributes & ~attributes))
             profile_add_type(profile, &types[i]);
 }
 

@@ -23,7 +23,7 @@ static inline enum pool pool_of_type(const struct event_type *type)
     return type->attributes & TYPE_MAPPED ? POOL_MAPPED : POOL_HEAP;
 }
 
-/* Adds the types that have one of these attributes. */
+/* Adds the types that have no other attributes than these. */
 void profile_add_memory_types(struct profile *profile, uint32_t attributes);
 /* `figure` is one bit of TYPE_OF_MEMORY. TYPE_UNKNOWN if the profile lacks it. */
 type_id memory_type(const struct profile *profile, enum pool pool, uint32_t figure,

@@ -13,6 +13,11 @@
 #define TYPE_NAME_TASKS "tasks"
 #define LABEL_TASK "task"
 #define LABEL_AWAITED_BY "awaited_by" /* once for each task above it, the nearest first */
+/* Of what .NET reports. */
+#define LABEL_TYPE "type"   /* of an exception or an object */
+#define LABEL_OWNER "owner" /* the thread that held a lock */
+#define LABEL_GENERATION "generation"
+#define LABEL_REASON "reason" /* for a collection */
 
 /* What a reader takes for one sample. A file can use one set very often. */
 enum {

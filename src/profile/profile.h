@@ -72,6 +72,7 @@ enum type_attribute {
     TYPE_IN_USE = 32,
     TYPE_AT_PEAK = 64, /* those of several inputs do not add up */
     TYPE_MAPPED = 128, /* with one of those three: of the program's own mappings, not of its heap */
+    TYPE_REPORTED = 256, /* not sampled: a runtime has told of each one, at its end */
 };
 
 struct event_type {
@@ -165,8 +166,9 @@ enum gap {
     GAP_UNSAMPLED_LOCKSTEP = 20,
     GAP_UNSAMPLED_RATE = 21,
     GAP_UNSAMPLED_MULTIPLEXED = 22,
-    /* This stands for a part of a stack again. */
+    /* These stand for a part of a stack again. */
     GAP_CHAIN_ENDED = 23,
+    GAP_RUNTIME_LIMIT = 24,
     GAP_COUNT
 };
 

@@ -187,8 +187,9 @@ enum gap unwind_chain(struct unwinder *unwinder, const struct ready_chain *chain
 {
     unwinder->frames.count = 0;
     for (size_t i = 0; i < chain->count; i++)
-        vector_push(&unwinder->frames, frame_at(unwinder, chain->addresses[i], i > 0));
-    if (!chain->count || !chain->has_callers)
+        vector_push(&unwinder->frames,
+                    frame_at(unwinder, chain->addresses[i], chain_returns_to(chain, i)));
+    if (!chain->count || !chain->has_callers || chain->is_reported)
         return chain->gap;
     bool has_caller = restore_from_link_register(unwinder, chain, registers);
     struct native_frame *frames = unwinder->frames.items;

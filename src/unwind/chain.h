@@ -12,7 +12,14 @@ struct ready_chain {
     bool has_callers; /* false if only the sampled address was asked for */
     /* Where the thread was when the callers were taken, if that was later; or 0. */
     uint64_t interrupted;
+    /* A runtime has walked it, and needs no check. All but `interrupted` are return addresses. */
+    bool is_reported;
 };
+
+static inline bool chain_returns_to(const struct ready_chain *chain, size_t position)
+{
+    return chain->is_reported ? chain->addresses[position] != chain->interrupted : position > 0;
+}
 
 /*
  * Fills the unwinder's `frames`, and checks each link against the unwind tables: a chain skips the

@@ -10,8 +10,8 @@ import struct
 
 from fuzz import target_seeds
 from fuzz.target_seeds import CODE, DIVIDER, small_library
+from support import nettrace, recording
 from support import perf_data as perf
-from support import recording
 from support.paths import ROOT
 from support.perf_data import IN_KERNEL, IN_USER, START, Event, PerfData
 from support.pprof import Proto, field
@@ -300,6 +300,10 @@ def gmon(tools):
     pairs = itertools.product(returns, returns)
     arcs = b"".join(struct.pack("<BQQI", 1, caller, callee, 3) for caller, callee in pairs)
     yield from (header + histogram + arcs, header + arcs + struct.pack("<BI16x", 2, 1))
+
+
+def nettraces(_):
+    yield from (nettrace.example(pointer).finish() for pointer in "QI")
 
 
 def push(tools):

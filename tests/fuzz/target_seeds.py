@@ -8,6 +8,7 @@ import struct
 import zlib
 from pathlib import Path
 
+from support import nettrace
 from support.dotnet import CSharp
 from support.paths import CACHE, PROGRAMS
 
@@ -284,40 +285,15 @@ def generated_code(_):
 
 
 def event_pipe(_):
-    def text(*strings):
-        return "".join(string + "\0" for string in strings).encode("utf-16-le")
-
-    def block(*events):
-        """Each header has a kind, a time and a size of two bytes."""
-        return struct.pack("<HH16x", 20, 1) + b"".join(
-            bytes([0x81, kind, 1, len(body) & 0x7F | 0x80, len(body) >> 7]) + body
-            for kind, body in events
-        )
-
-    provider = text("Microsoft-Windows-DotNETRuntime")
-    kinds = [
-        (0, struct.pack("<I", kind) + provider + struct.pack("<I18x", number))
-        for kind, number in enumerate((143, 152, 154, 190), 1)
-    ]
-    events = [
-        (
-            1,
-            struct.pack("<3Q3I", 1, 2, CODE, 16, 0x6000001, 0x288)
-            + text("A.\U0001d505", "F", "void  ()"),
-        ),
-        (4, struct.pack("<2QBH2i2IHQ", 1, 0, 0, 2, -2, 0, 0, 4, 0, 0)),
-        (2, struct.pack("<3Q", 2, 3, 0) + text("/A.dll", "") + b"i" * 22 + text("/A.pdb")),
-        (3, struct.pack("<3QI", 3, 0, 0, 8) + text("App, Version=1")),
-    ]
-    facts = struct.pack("<24xQI12x", 10**9, 8)
-    objects = {b"Trace": facts, b"MetadataBlock": block(*kinds), b"EventBlock": block(*events)}
-    stream = b"Nettrace\x14\0\0\0!FastSerialization.1"
-    for name, body in objects.items():
-        stream += struct.pack("<3B3I", 5, 5, 1, 2, 2, len(name)) + name + b"\6"
-        if name != b"Trace":
-            stream += struct.pack("<I", len(body)) + bytes(-len(stream) % 4)
-        stream += body + b"\6"
-    yield struct.pack("<14sHBBHQ", b"DOTNET_IPC_V1", 28, 0xFF, 0, 0, 1) + stream + b"\1"
+    trace = nettrace.Nettrace()
+    method = struct.pack("<3Q3I", 1, 2, CODE, 16, 0x6000001, 0x288)
+    trace.event(143, 1, method + nettrace.text("A.\U0001d505", "F", "void  ()"))
+    trace.event(190, 2, struct.pack("<2QBH2i2IHQ", 1, 0, 0, 2, -2, 0, 0, 4, 0, 0))
+    module = struct.pack("<3Q", 2, 3, 0) + nettrace.text("/A.dll", "")
+    trace.event(152, 3, module + b"i" * 22 + nettrace.text("/A.pdb"), stack=[CODE])
+    trace.sequence_point(4)
+    trace.event(154, 5, struct.pack("<3QI", 3, 0, 0, 8) + nettrace.text("App, Version=1"))
+    yield struct.pack("<14sHBBHQ", b"DOTNET_IPC_V1", 28, 0xFF, 0, 0, 1) + trace.finish()
 
 
 def portable_pdbs(tools):

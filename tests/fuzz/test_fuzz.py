@@ -32,6 +32,7 @@ RUNS = [
     ("profile", profile_seeds.pprof, 600),
     ("profile", profile_seeds.gperftools, 400),
     ("profile", profile_seeds.gmon, 400),
+    ("profile", profile_seeds.nettraces, 400),
     ("push", profile_seeds.push, 2000),
     ("option", profile_seeds.options, 3000),
     ("binary", target_seeds.binaries, 600),

@@ -73,13 +73,17 @@ static void describe_pool(struct buffer *text, const struct totals *totals, enum
     if (!summary || !summary->has_blocks ||
         !(total_of(totals, pool, TYPE_ALLOCATED) || total_of(totals, pool, TYPE_AT_PEAK)))
         return;
+    bool is_mixed = pool == POOL_HEAP && summary->has_deaths && summary->managed;
     if (summary->has_deaths) {
-        describe_figure(text, totals, pool, TYPE_AT_PEAK, "at the peak");
+        describe_figure(text, totals, pool, TYPE_AT_PEAK,
+                        is_mixed ? "native at the peak" : "at the peak");
         buffer_printf(text, ", after %s; ", duration_text(summary->peak_times[pool]).text);
         describe_figure(text, totals, pool, TYPE_IN_USE,
                         totals->filters->time ? "never freed; " : "in use at the end; ");
     }
     describe_figure(text, totals, pool, TYPE_ALLOCATED, pool == POOL_HEAP ? "allocated" : "mapped");
+    if (is_mixed)
+        buffer_printf(text, ", of which %s is managed", size_text(summary->managed).text);
 }
 
 void describe_heap(struct buffer *text, const struct totals *totals)

@@ -40,6 +40,7 @@ struct sampling_error {
 struct heap_summary {
     bool has_blocks, has_deaths; /* an input has had births, and an id for one */
     bool has_many_processes;
+    uint64_t managed;   /* bytes that were allocated where no deaths are seen, and are kept */
     size_t input_count; /* of those with a peak */
     uint64_t peak_times[POOL_COUNT];
     struct footprint_curve curve;

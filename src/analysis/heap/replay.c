@@ -169,6 +169,7 @@ bool heap_replay_birth(struct heap_replay *replay, struct block block, uint64_t 
     replay->latest_time = block.birth.time;
     replay->summary.has_blocks = true;
     block.is_in_range = is_in_range(replay);
+    replay->summary.managed += !birth->block && is_passed_on(&block) ? weight_of(&block) : 0;
     if (birth->block) {
         if (!bury(replay, birth->block, FATE_UNKNOWN, block.birth.time, error))
             return false;

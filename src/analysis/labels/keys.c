@@ -280,6 +280,12 @@ bool key_is_known(const struct sample_key *key, const struct profile *profile)
             if (key_names_label(key, label->key))
                 return true;
     /* A recording may yet get these. */
+    static const char *const reported[] = {LABEL_TYPE, LABEL_OWNER, LABEL_GENERATION, LABEL_REASON};
+    vector_for_each (type, &profile->types)
+        for (size_t i = 0;
+             type->attributes & (TYPE_REPORTED | TYPE_ALLOCATED) && i < COUNT_OF(reported); i++)
+            if (key_names_label(key, reported[i]))
+                return true;
     return key->built_in || key_names_label(key, LABEL_GIL) || key_names_label(key, LABEL_TASK) ||
            key_names_label(key, LABEL_AWAITED_BY);
 }

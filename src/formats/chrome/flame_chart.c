@@ -89,6 +89,7 @@ static uint64_t estimate_width(const struct flame_chart *chart, uint64_t time)
 /*
  * A sample stands for the time that leads up to it. It keeps its exact width, and is moved to touch
  * the one before if they overlap, or if the space between them is too small to have been measured.
+ * What a runtime has reported is moved only if it overlaps.
  */
 void flame_chart_add_sample(struct flame_chart *chart, struct canvas *canvas,
                             const struct event *event, bool weight_is_time)
@@ -96,7 +97,9 @@ void flame_chart_add_sample(struct flame_chart *chart, struct canvas *canvas,
     uint64_t width = weight_is_time ? event->sample.weight : estimate_width(chart, event->time);
     uint64_t start = event->time - min_u64(event->time, width);
     bool starts_anew = event->time + width < chart->latest_time; /* as a merged input may */
-    if (starts_anew || start >= chart->end + width || !chart->open.count) {
+    bool is_exact =
+        canvas->paths.profile->types.items[event->sample.type].attributes & TYPE_REPORTED;
+    if (starts_anew || start >= chart->end + (is_exact ? 0 : width) || !chart->open.count) {
         flame_chart_close(chart, canvas);
         chart->end = start;
     }

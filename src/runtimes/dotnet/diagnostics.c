@@ -1,12 +1,14 @@
 #include "runtimes/dotnet/diagnostics.h"
 
 #include "runtimes/dotnet/nettrace.h"
+#include "runtimes/dotnet/topics.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/socket.h>
 
 #define MAGIC "DOTNET_IPC_V1"
+#define KEYWORD_SAMPLED_ALLOCATIONS UINT64_C(0x80000000000)
 
 enum {
     HEADER_SIZE = 20,
@@ -14,22 +16,29 @@ enum {
     COMMAND_STOP = 0x01,
     COMMAND_COLLECT_2 = 0x03,
     COMMAND_COLLECT_4 = 0x05,
+    COMMAND_COLLECT_5 = 0x06,
     SET_PROFILER = 0x03,
     COMMAND_ATTACH = 0x01,
     SET_SERVER = 0xff,
     RESPONSE_OK = 0x00,
 
     FORMAT_NETTRACE = 1,
+    LEVEL_ERROR = 2,
+    LEVEL_INFORMATION = 4,
     LEVEL_VERBOSE = 5,
+    KEYWORD_COLLECTOR = 0x1,
     KEYWORD_LOADER = 0x8,
     KEYWORD_COMPILED = 0x10,
     KEYWORD_PRECOMPILED = 0x20,
     KEYWORD_END_ENUMERATION = 0x100,
+    KEYWORD_CONTENTION = 0x4000,
+    KEYWORD_EXCEPTIONS = 0x8000,
     KEYWORD_IL_MAPS = 0x20000,
 
     /* The runtime takes memory only as it needs it. A whole rundown has to fit. */
     LIVE_MEGABYTES = 32,
     RUNDOWN_MEGABYTES = 256,
+    TOPICS_MEGABYTES = 64,
 };
 
 const char *diagnostics_folder(const struct diagnostics_target *target)
@@ -114,6 +123,47 @@ int diagnostics_start(const struct diagnostics_target *target, enum session_kind
     add_number(&payload, 0, 4); /* the length of its arguments */
     return send_command(target, SET_EVENT_PIPE,
                         target->is_old ? COMMAND_COLLECT_2 : COMMAND_COLLECT_4, &payload);
+}
+
+/* Above the level of errors, the runtime also names the method of each catch and finally block. */
+static void add_provider_for(struct buffer *payload, unsigned topics, bool is_old)
+{
+    bool wants_ticks = topics & TOPIC_ALLOCATIONS && is_old;
+    add_number(payload,
+               (topics & TOPIC_PAUSES || wants_ticks ? KEYWORD_COLLECTOR : 0) |
+                   (topics & TOPIC_CONTENTION ? KEYWORD_CONTENTION : 0) |
+                   (topics & TOPIC_EXCEPTIONS ? KEYWORD_EXCEPTIONS : 0) |
+                   (topics & TOPIC_ALLOCATIONS && !is_old ? KEYWORD_SAMPLED_ALLOCATIONS : 0),
+               8);
+    add_number(payload,
+               wants_ticks                  ? LEVEL_VERBOSE
+               : topics == TOPIC_EXCEPTIONS ? LEVEL_ERROR
+                                            : LEVEL_INFORMATION,
+               4);
+    add_text(payload, NETTRACE_RUNTIME_NAME);
+    add_number(payload, 0, 4); /* the length of its arguments */
+}
+
+/* A runtime that can choose events by their ids can also sample allocations at random. */
+int diagnostics_start_topics(const struct diagnostics_target *target, unsigned topics)
+{
+    CLEANUP(buffer_free) struct buffer payload = {0};
+    if (!target->is_old)
+        add_number(&payload, 0, 4); /* a stream, and not user_events */
+    add_number(&payload, TOPICS_MEGABYTES, 4);
+    add_number(&payload, FORMAT_NETTRACE, 4);
+    add_number(&payload, 0, target->is_old ? 1 : 8); /* no rundown */
+    if (!target->is_old)
+        add_number(&payload, true, 1); /* whether events have stacks */
+    add_number(&payload, 1, 4);
+    add_provider_for(&payload, topics, target->is_old);
+    if (target->is_old)
+        return send_command(target, SET_EVENT_PIPE, COMMAND_COLLECT_2, &payload);
+    add_number(&payload, true, 1); /* only these */
+    add_number(&payload, COUNT_OF(topic_events), 4);
+    for (size_t i = 0; i < COUNT_OF(topic_events); i++)
+        add_number(&payload, topic_events[i].id, 4);
+    return send_command(target, SET_EVENT_PIPE, COMMAND_COLLECT_5, &payload);
 }
 
 int diagnostics_stop(const struct diagnostics_target *target, uint64_t session)

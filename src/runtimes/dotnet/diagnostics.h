@@ -9,7 +9,7 @@ struct diagnostics_target {
     int32_t pid;
     struct root *root;
     struct process_facts facts;
-    bool is_old; /* before .NET 9, a session cannot choose what its rundown has */
+    bool is_old; /* it has refused to choose a rundown, as before .NET 9, or events, before 10 */
 };
 
 enum session_kind {
@@ -31,6 +31,8 @@ const char *diagnostics_folder(const struct diagnostics_target *target);
  * After the reply to a start, the session's events come the same way.
  */
 int diagnostics_start(const struct diagnostics_target *target, enum session_kind kind);
+/* For a session that tells of these, which are of enum topic, with stacks. */
+int diagnostics_start_topics(const struct diagnostics_target *target, unsigned topics);
 int diagnostics_stop(const struct diagnostics_target *target, uint64_t session);
 /* Has the runtime load a profiler, and pass it the request. */
 int diagnostics_attach_profiler(const struct diagnostics_target *target, const uint8_t class_id[16],

@@ -1,6 +1,7 @@
 #include "runtimes/dotnet/follower.h"
 
 #include "base/system.h"
+#include "process/procfs.h"
 #include "runtimes/dotnet/diagnostics.h"
 #include "runtimes/dotnet/method_events.h"
 #include "runtimes/jit/live_code.h"
@@ -21,7 +22,9 @@ enum {
     READ_SIZE = 64 << 10,
     /* The recorder reads no more than this of any jitdump. */
     DUMP_SIZE_MAX = 512 << 20,
+    UNREAD_SIZE_MAX = 128 << 20,
     FIRST_REPLY_MILLISECONDS = 60000,
+    SOCKET_MILLISECONDS = 10000,
 };
 
 /* One command's way to the runtime. */
@@ -41,11 +44,12 @@ enum {
 };
 
 struct follower {
+    struct follower_task task;
     struct diagnostics_target target;
     struct connection connections[CONNECTION_COUNT];
     struct method_events events;
     struct live_code code;
-    bool wants_rundown, has_had_rundown, must_leave;
+    bool wants_rundown, has_had_rundown, must_leave, is_overrun;
     uint64_t dump_size;
 };
 
@@ -64,6 +68,19 @@ static void connection_reset(struct connection *connection, int descriptor)
     *connection = (struct connection){.descriptor = descriptor};
 }
 
+/* The recorder punches a hole where it has read. */
+static void relay(struct follower *follower, struct cursor bytes)
+{
+    struct stat status;
+    if (follower->is_overrun)
+        return;
+    follower->is_overrun = !write_all(STDOUT_FILENO, bytes.bytes, bytes.size) ||
+                           fstat(STDOUT_FILENO, &status) != 0 ||
+                           status.st_blocks > UNREAD_SIZE_MAX / 512;
+    if (follower->is_overrun)
+        report(FOLLOWER_OVERRUN, 0);
+}
+
 static void receive(struct follower *follower, struct connection *connection)
 {
     struct buffer *received = &connection->received;
@@ -75,6 +92,8 @@ static void receive(struct follower *follower, struct connection *connection)
     if (connection->reply == DIAGNOSTICS_WAITING)
         connection->reply = diagnostics_take_reply(&rest, &connection->session);
     rest = cursor_slice(&rest, cursor_remaining(&rest));
+    if (connection->reply == DIAGNOSTICS_DONE && follower->task.topics)
+        relay(follower, cursor_slice(&rest, cursor_remaining(&rest)));
     for (struct nettrace_event event;
          connection->reply == DIAGNOSTICS_DONE && nettrace_next(&connection->trace, &rest, &event);)
         method_events_accept(&follower->events, &event);
@@ -110,10 +129,27 @@ static void await_input(struct follower *follower)
     }
 }
 
+/* A runtime makes its socket a few milliseconds after it is mapped. */
+static int ask_for_topics(struct follower *follower)
+{
+    for (int waited = 0, wait = 1;; waited += wait, wait = 1 + waited / 16) {
+        int descriptor = diagnostics_start_topics(&follower->target, follower->task.topics);
+        int error = errno;
+        if (descriptor >= 0 || !follower->task.is_starting || waited > SOCKET_MILLISECONDS ||
+            (error != ENOENT && error != ECONNREFUSED) ||
+            poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, wait) > 0) {
+            errno = error;
+            return descriptor;
+        }
+    }
+}
+
 static bool start_session(struct follower *follower, struct connection *connection,
                           enum session_kind kind)
 {
-    connection_reset(connection, diagnostics_start(&follower->target, kind));
+    connection_reset(connection, follower->task.topics
+                                     ? ask_for_topics(follower)
+                                     : diagnostics_start(&follower->target, kind));
     if (connection->descriptor < 0) {
         report(FOLLOWER_UNREACHABLE, errno);
         return false;
@@ -213,6 +249,30 @@ static void follow(struct follower *follower)
         report(FOLLOWER_FINISHED, 0);
 }
 
+/* A runtime loads only its core library before the program's. */
+static bool has_loaded_program(int32_t pid)
+{
+    CLEANUP(mapping_list_free) struct mapping_list list = {0};
+    procfs_read_mappings(pid, pid, &list);
+    vector_for_each (mapping, &list.of_files)
+        if (ends_with(mapping->path, ".dll") &&
+            !ends_with(mapping->path, "/System.Private.CoreLib.dll"))
+            return true;
+    return false;
+}
+
+static void relay_topics(struct follower *follower)
+{
+    struct connection *live = &follower->connections[LIVE];
+    if (!start_session(follower, live, SESSION_LIVE))
+        return;
+    bool is_late = follower->task.is_starting && has_loaded_program(follower->target.pid);
+    report(is_late ? FOLLOWER_RELAYS_LATE : FOLLOWER_RELAYS, 0);
+    while (live->descriptor >= 0 && !follower->must_leave && !follower->is_overrun)
+        await_input(follower);
+    stop_session(follower, live);
+}
+
 int follower_run(int32_t pid)
 {
     /* What ends the recorder must leave us the time to clear up. */
@@ -226,8 +286,9 @@ int follower_run(int32_t pid)
                                 .wants_rundown = true};
     for (size_t i = 0; i < CONNECTION_COUNT; i++)
         follower.connections[i].descriptor = -1;
-    if (follower.target.root && process_facts_read(pid, &follower.target.facts))
-        follow(&follower);
+    if (follower.target.root && process_facts_read(pid, &follower.target.facts) &&
+        read(STDIN_FILENO, &follower.task, sizeof follower.task) == sizeof follower.task)
+        (follower.task.topics ? relay_topics : follow)(&follower);
     else
         report(FOLLOWER_UNREACHABLE, errno);
     for (size_t i = 0; i < CONNECTION_COUNT; i++)
@@ -245,17 +306,19 @@ static void *reap(void *child)
     return NULL;
 }
 
-int follower_start(int32_t pid, int dump)
+int follower_start(int32_t pid, int output, struct follower_task task)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return -1;
     AUTO_CLOSE int ours = ends[0];
     AUTO_CLOSE int theirs = ends[1];
+    if (send(ours, &task, sizeof task, MSG_NOSIGNAL) != sizeof task)
+        return -1;
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_adddup2(&files, theirs, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&files, dump, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
     /* It may outlive us, and must not keep the reader of our messages waiting. */
     posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
     posix_spawnattr_t attributes;

@@ -215,7 +215,8 @@ static void begin(struct jit_process *process)
     }
     listing->has_begun = true;
     AUTO_CLOSE int dump = memfd_create("stackwell-methods", MFD_CLOEXEC);
-    listing->follower = dump < 0 ? -1 : follower_start(process->pid, dump);
+    listing->follower =
+        dump < 0 ? -1 : follower_start(process->pid, dump, (struct follower_task){0});
     if (listing->follower < 0) {
         AUTO_FREE char *cause = format_string(
             ".NET methods lack names, as no process could be started to ask for them (%s)",

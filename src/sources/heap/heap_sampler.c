@@ -115,7 +115,7 @@ static struct source *open_sampler(const struct source_request *request, struct 
         return NULL;
     struct heap_sampler *self = allocate(1, sizeof *self);
     self->request = request;
-    profile_add_memory_types(request->profile, TYPE_OF_MEMORY);
+    profile_add_memory_types(request->profile, TYPE_OF_MEMORY | TYPE_MAPPED);
     for (enum pool pool = 0; pool < POOL_COUNT; pool++)
         self->heap.types[pool] = memory_type(request->profile, pool, TYPE_ALLOCATED, UNIT_BYTES);
     self->links = (struct agent_links){arrive, maintain, leave,

@@ -41,7 +41,7 @@ static void describe_recording(struct buffer *text, const struct totals *totals)
 
 static bool has_modes(const struct totals *totals)
 {
-    return !(totals->type.attributes & (TYPE_COUNTED | TYPE_OF_MEMORY));
+    return !(totals->type.attributes & (TYPE_COUNTED | TYPE_REPORTED | TYPE_OF_MEMORY));
 }
 
 static void describe_modes(struct buffer *text, const struct totals *totals)

@@ -109,8 +109,8 @@ static class Activity
 
     static void Contend(int milliseconds)
     {
-        using var held = new SemaphoreSlim(0);
-        using var passed = new SemaphoreSlim(0);
+        var held = new SemaphoreSlim(0);
+        var passed = new SemaphoreSlim(0);
         new Thread(() =>
         {
             for (; ; passed.Wait())
@@ -127,6 +127,12 @@ static class Activity
             if (i < 4)
                 passed.Release();
         }
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void Spin()
+    {
+        while (Volatile.Read(ref kept) != figures) { }
     }
 
     static void Main(string[] scenes)
@@ -147,10 +153,12 @@ static class Activity
                     Weigh("System.Byte[]", Buffers);
                     Weigh("System.Double[]", Tables);
                     break;
+                case "spin":
+                    new Thread(Spin) { Name = "Spinner", IsBackground = true }.Start();
+                    break;
                 case "collect": Collect(true); break;
                 case "background": Collect(false); break;
                 case "throw": Throw(200); break;
-                case "storm": Throw(30_000); break;
                 case "deep": try { Order(150); } catch (SoldOutException) { } break;
                 case "crash": Order(0); break;
                 case "contend": Contend(60); break;
