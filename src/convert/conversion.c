@@ -72,6 +72,7 @@ static void start_branch(struct conversion *conversion, struct branch *branch,
     branch->writer = output->format->new_writer(&branch->writing);
     unsigned flags = output->format->view_flags | (output->options.no_source ? VIEW_NO_SOURCE : 0);
     conversion->keeps_labels |= (flags & (VIEW_LABELS | VIEW_FEW_LABELS)) != 0;
+    conversion->wants_code |= output->format->has_code && !output->options.no_source;
     view_init(&branch->view, conversion->filters, flags, branch->profile, &branch->sink);
     vector_push(&conversion->views, &branch->view);
 }
@@ -133,6 +134,7 @@ static bool read_input(struct conversion *conversion, struct input *input,
         .warnings = &conversion->warnings,
         .options = options,
         .only_totals = conversion->views.count == 1,
+        .wants_code = conversion->wants_code,
         .label_filters = conversion->keeps_labels ? NULL : conversion->filters,
     };
     conversion->source = source;

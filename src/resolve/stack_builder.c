@@ -1,6 +1,7 @@
 /* Makes one stack of a capture: kernel frames, native frames, and interpreted ones among them. */
 #include "resolve/resolver_state.h"
 
+#include "disassembly/instructions.h"
 #include "profile/collection.h"
 #include "profile/gap.h"
 #include "runtimes/jit/unwinding.h"
@@ -68,13 +69,31 @@ static bool has_room(struct stack_builder *builder)
     return ++builder->counted_frames <= CAPTURE_FRAMES_MAX;
 }
 
+/* An interpreter's workings are hidden, and its loop is larger than all other hot code together. */
+static void push_code_frame(struct stack_builder *builder, const struct native_frame *native,
+                            frame_id frame)
+{
+    struct resolver *resolver = builder->resolver;
+    vector_push(&builder->frames, frame);
+    if (!resolver->options.keeps_code || builder->capture->starts_in_hook)
+        return;
+    const struct interpreter *interpreter = walked_in(builder, native->image);
+    if (!hot_code_count(&resolver->hot_code, resolver->profile, native, frame, interpreter))
+        return;
+    resolver->generated.machine = builder->unwinder.architecture->machine;
+    if (native->is_generated && builder->jit)
+        jit_keep_code(builder->jit, frame, native->piece, builder->capture->moment.time);
+    else if (!native->is_generated && !(interpreter && interpreter_is_loop(interpreter, native)))
+        symbolizer_keep_code(resolver->symbolizer, native->image->file.binary, frame);
+}
+
 /* A method that was replaced on the stack is there twice, and hides its caller from a chain. */
 static void add_generated_frame(struct stack_builder *builder, const struct native_frame *native)
 {
     const struct native_frame *callee = native > builder->unwinder.frames.items ? native - 1 : NULL;
     if (!callee || !jit_piece_replaces(callee->piece, native->piece))
-        vector_push(&builder->frames,
-                    jit_add_frame(builder->jit, native, callee, builder->capture->moment.time));
+        push_code_frame(builder, native,
+                        jit_add_frame(builder->jit, native, callee, builder->capture->moment.time));
     else if (native->way != STEP_BY_SIZE)
         add_gap(builder, GAP_CALLER_MISSING);
     if (jit_may_lack_caller(builder->jit, native))
@@ -86,7 +105,10 @@ static frame_id frame_of_site(struct stack_builder *builder, const struct native
 {
     struct site *site = native->site;
     uint32_t generation = builder->resolver->profile->generation;
-    if (!site->note || site->note >> 32 != generation)
+    if (!site->note || site->note >> 32 != generation ||
+        (!native->is_return &&
+         builder->resolver->profile->frames.items[(frame_id)site->note].flags !=
+             flags_of_native_frame(native)))
         site->note = key_of_pair(
             generation, symbolizer_add_frame(builder->resolver->symbolizer, native, false));
     return (frame_id)site->note;
@@ -128,10 +150,10 @@ static bool add_native_frame(struct stack_builder *builder, const struct native_
     if (native->is_generated && builder->jit)
         add_generated_frame(builder, native);
     else
-        vector_push(&builder->frames,
-                    native->site
-                        ? frame_of_site(builder, native)
-                        : symbolizer_add_frame(builder->resolver->symbolizer, native, false));
+        push_code_frame(builder, native,
+                        native->site
+                            ? frame_of_site(builder, native)
+                            : symbolizer_add_frame(builder->resolver->symbolizer, native, false));
     if (begins_collection(builder, native))
         vector_push(&builder->frames, profile_add_collection(builder->resolver->profile));
     return true;
@@ -238,6 +260,17 @@ static void drop_hook_frames(struct unwinder *unwinder)
         memmove(frames, frames + own, (unwinder->frames.count -= own) * sizeof *frames);
 }
 
+/* Under frames of the kernel, the address is exactly that of the system call or the fault. */
+static void mark_interruption(struct stack_builder *builder)
+{
+    struct unwinder *unwinder = &builder->unwinder;
+    if (unwinder->frames.count)
+        unwinder->frames.items[0].is_interrupted =
+            !unwinder->frames.items[0].is_return && builder->capture->is_from_timer &&
+            !builder->frames.count && !(builder->capture->flags & CAPTURE_FOREIGN_ABI) &&
+            finds_causes(unwinder->architecture->machine);
+}
+
 static enum gap add_user_frames(struct stack_builder *builder)
 {
     const struct capture *capture = builder->capture;
@@ -253,6 +286,7 @@ static enum gap add_user_frames(struct stack_builder *builder)
                              "The stacks of 32-bit programs are not unwound.");
         gap = GAP_NO_RULES;
     }
+    mark_interruption(builder);
     if (capture->precise_address && builder->unwinder.frames.count)
         add_precise_leaf(builder, capture->precise_address);
     bool fit = builder->process->interpreter.image ? add_mixed_frames(builder, gap)
@@ -294,6 +328,7 @@ static enum gap add_ready_chain(struct stack_builder *builder)
 {
     const struct capture *capture = builder->capture;
     enum gap gap = unwind_chain(&builder->unwinder, capture->user_chain, &capture->registers);
+    mark_interruption(builder);
     if (gap == GAP_NONE)
         note_if_unchecked(builder, capture->user_chain);
     return gap != GAP_TOO_MANY_FRAMES && add_native_frames(builder) ? gap : GAP_TOO_MANY_FRAMES;
@@ -312,6 +347,7 @@ stack_id resolver_stack(struct resolver *resolver, const struct capture *capture
     builder->region = NULL;
     builder->frames.count = builder->counted_frames = 0;
     builder->lacks_mapping = false;
+    hot_code_begin_stack(&resolver->hot_code);
     builder->owes_gil_flag = capture->section.holds_gil;
     builder->finder = (struct code_finder){find_code, plan_step};
     builder->unwinder.finder = &builder->finder;

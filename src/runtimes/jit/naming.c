@@ -65,12 +65,15 @@ static bool is_described(struct jit_process *process, const struct code_sighting
     return piece->is_described;
 }
 
-static struct location locate(const struct jit_process *process,
-                              const struct code_sighting *sighting, const struct jit_piece *callee)
+static struct location locate(struct jit_process *process, const struct code_sighting *sighting,
+                              bool is_interrupted, const struct jit_piece *callee)
 {
     struct location location = {0};
+    struct code_sighting cause = *sighting;
+    if (sighting->piece->lines && is_interrupted)
+        cause.address = jit_cause_of(process, sighting->piece, sighting->address);
     if (sighting->piece->lines)
-        location = process->runtime->locate(sighting, callee);
+        location = process->runtime->locate(&cause, callee);
     location.function = function_of_piece(process, sighting->piece);
     return location;
 }
@@ -124,7 +127,7 @@ static bool name_waiting_frame(struct jit_process *process, struct waiting_frame
         return false;
     struct location location = {0};
     if (piece) {
-        location = locate(process, &sighting,
+        location = locate(process, &sighting, frame->flags & FRAME_INTERRUPTED,
                           piece->lines && waiting->callee
                               ? jit_process_find(process, waiting->callee, waiting->time)
                               : NULL);
@@ -278,13 +281,17 @@ static struct location known_location(struct jit_process *process,
         .path = is_in_file(native) ? profile->modules.items[native->image->module].path : NULL,
         .bias = native->bias};
     if (native->piece)
-        return is_described(process, &sighting)
-                   ? locate(process, &sighting, callee ? callee->piece : NULL)
-                   : (struct location){0};
+        return is_described(process, &sighting) ? locate(process, &sighting, native->is_interrupted,
+                                                         callee ? callee->piece : NULL)
+                                                : (struct location){0};
     bool is_stub = process->runtime && process->runtime->stub_name && process->all_code_is_listed &&
                    native->way == STEP_BY_SIZE;
-    return is_stub ? (struct location){.function = stub_function(process)}
-                   : registered_code_locate(process, sighting.address);
+    if (is_stub)
+        return (struct location){.function = stub_function(process)};
+    struct location location = registered_code_locate(process, sighting.address);
+    return location.line && native->is_interrupted
+               ? registered_code_locate(process, jit_cause_of(process, NULL, sighting.address))
+               : location;
 }
 
 static void note_awaited_piece(struct jit_process *process, uint64_t address,
@@ -316,7 +323,7 @@ frame_id jit_add_frame(struct jit_process *process, const struct native_frame *n
                                       : kind_of(process),
                           .module = process->naming.module,
                           .address = native->address + native->bias,
-                          .flags = native->is_return ? FRAME_RETURN : 0,
+                          .flags = flags_of_native_frame(native),
                           .locations = &location,
                           .location_count = location.function != 0};
     if (location.function)
@@ -340,11 +347,13 @@ frame_id jit_add_frame(struct jit_process *process, const struct native_frame *n
 
 void jit_naming_sweep(struct jit_process *process, uint64_t time)
 {
+    jit_keep_named_code(process);
     if (!process->naming.waiting.count)
         return;
     jit_process_catch_up(process, time);
     check_some_code(process);
     name_waiting_frames(process, naming_deadline(process, time));
+    jit_keep_named_code(process);
     if (process->table->names_promptly && !process->dump && !process->relays_more)
         note_missing_names(process);
 }
@@ -358,6 +367,7 @@ void jit_naming_forget_ids(struct jit_process *process)
     map_free(&naming->awaited_pieces);
     map_free(&naming->unnamed);
     registered_code_forget_ids(&process->registered);
+    jit_instructions_forget_ids(&process->instructions);
     for (struct jit_process *owner = process; owner; owner = owner->parent)
         vector_for_each (piece, &owner->pieces)
             (*piece)->function = 0;
@@ -368,6 +378,7 @@ void jit_naming_finish(struct jit_process *process)
     if (process->naming.waiting.count || process->removes_lists || process->relays_more)
         jit_process_finish(process);
     name_waiting_frames(process, UINT64_MAX);
+    jit_keep_named_code(process);
     note_missing_names(process);
     note_doubtful_names(process);
     note_missing_tiers(process);

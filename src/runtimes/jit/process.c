@@ -203,6 +203,7 @@ static struct jit_piece *piece_of(struct jit_process *process, const struct jit_
         return entry->attached;
     struct jit_piece *piece = entry->attached = allocate(1, sizeof *piece);
     piece->start = entry->start;
+    piece->size = entry->size;
     jit_name_read(process->runtime, entry->name, &piece->name);
     buffer_text(&piece->name.name);
     if (!piece->name.is_interpreter)

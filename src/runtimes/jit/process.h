@@ -6,6 +6,7 @@
 
 #include "process/process_facts.h"
 #include "runtimes/image.h"
+#include "runtimes/jit/instructions.h"
 #include "runtimes/jit/live_code.h"
 #include "runtimes/jit/naming.h"
 #include "runtimes/jit/registered_code.h"
@@ -34,11 +35,12 @@ struct jit_table {
 
     struct map processes; /* of struct jit_process, by pid */
     uint64_t module_count;
+    uint16_t machine; /* as in ELF; its owner sets it before code is kept */
 };
 
 /* Listed code that a stack has met. It lives as long as its process. */
 struct jit_piece {
-    uint64_t start;
+    uint64_t start, size;
     struct jit_name name;
     function_id function; /* 0 until the owner of the profile sets it */
     struct cursor code;   /* empty if it could not be read */
@@ -94,6 +96,7 @@ struct jit_process {
     struct jit_naming naming;
     struct known_interpreter interpreter; /* as of the stack that is being made */
     struct registered_code registered;
+    struct jit_instructions instructions;
 };
 
 /* Brings the lists up to date, if they may lack something from before `time`. */

@@ -27,6 +27,7 @@ static void release_process(struct jit_process *process)
     jit_file_free(process->relayed);
     live_code_free(&process->live_code);
     registered_code_free(&process->registered);
+    jit_instructions_free(&process->instructions);
     release_process(process->parent);
     process_facts_free(&process->facts);
     root_release(process->root);
