@@ -12,6 +12,7 @@ RUNTIMES = Path(os.environ.get("STACKWELL_CACHE") or BENCH.parent / ".cache") / 
 
 
 def compile_program(folder: Path) -> str:
+    os.environ["DOTNET_SYSTEM_GLOBALIZATION_INVARIANT"] = "1"  # so that ICU is not needed
     compiler = next(RUNTIMES.glob("*/lib/dotnet/sdk/*/Roslyn/bincore/csc.dll"), None)
     if not compiler:
         raise SystemExit("there is no .NET SDK; with micromamba, ./dev bench installs one")
@@ -26,7 +27,6 @@ def compile_program(folder: Path) -> str:
 
 
 def main() -> None:
-    os.environ["DOTNET_SYSTEM_GLOBALIZATION_INVARIANT"] = "1"  # so that ICU is not needed
     with tempfile.TemporaryDirectory() as name:
         program = compile_program(Path(name))
         for dotnet in sorted(RUNTIMES.glob("*/lib/dotnet/dotnet")):

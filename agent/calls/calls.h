@@ -16,15 +16,19 @@ EXPORTED void stackwell_calls_state_fact(enum calls_fact fact);
 
 /* Whether --only was given. */
 EXPORTED bool stackwell_calls_are_chosen(void);
+/* Whether it lets this function through. */
+EXPORTED bool stackwell_calls_are_wanted(const char *name, const char *origin);
 /*
  * The id of a function, the same for the same arguments, and still good after a fork. 0 if --only
  * leaves it out. `origin` is the path of a Python function's file or a .NET method's assembly.
  */
 EXPORTED uint32_t stackwell_calls_define(enum hook_kind kind, const char *name, const char *origin,
                                          uint32_t line);
+/* Names a wanted function whose calls are missing. Only once the process has joined a trace. */
+EXPORTED void stackwell_calls_omit(enum calls_omission reason, const char *name);
 
 /*
- * These four touch no vector register, take no lock of the C library, and ignore the id 0. `frame`
+ * These five touch no vector register, take no lock of the C library, and ignore the id 0. `frame`
  * is a place in the stack that is lower for each inner call, or 0 if the runtime has none.
  */
 
@@ -36,6 +40,8 @@ EXPORTED void stackwell_calls_enter(uint32_t function, uintptr_t frame);
 EXPORTED void stackwell_calls_resume(uint32_t function, uintptr_t frame);
 /* Ends the innermost open call of the function and all calls inside it, if there is one. */
 EXPORTED void stackwell_calls_leave(uint32_t function);
+/* Ends the innermost open call, if that is one of the function. */
+EXPORTED void stackwell_calls_leave_innermost(uint32_t function);
 /* Ends the open calls whose frame is at most this one, and all calls inside those. */
 EXPORTED void stackwell_calls_unwind(uintptr_t frame);
 
@@ -45,3 +51,13 @@ EXPORTED void stackwell_calls_unwind(uintptr_t frame);
  */
 EXPORTED void stackwell_calls_calibrate(enum hook_kind kind, enum call_way way,
                                         void (*run)(void *context, bool hooked), void *context);
+
+/* For `stackwell trace -p`. One thread calls these, in this order, for each trace. */
+
+/* Says hello on the channel. It borrows the patterns: each with a NUL, and one more at the end. */
+EXPORTED bool stackwell_calls_attach(const struct agent_invitation *invitation,
+                                     const char *patterns, int channel);
+/* No call is counted after this, and no hook waits for the stackwell process. */
+EXPORTED void stackwell_calls_stop(void);
+/* Gives back the memory of the trace. */
+EXPORTED void stackwell_calls_release(void);

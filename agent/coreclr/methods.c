@@ -1,11 +1,9 @@
 #include "coreclr/methods.h"
 
-#include "abi/calls.h"
-#include "abi/dotnet_name.h"
-#include "abi/dotnet_signature.h"
 #include "coreclr/tracer.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,6 +23,7 @@ struct module {
     struct module *next;
     clr_module id;
     bool is_watched;
+    _Atomic bool has_had_look;
     struct method **methods; /* by row; NULL if not judged yet */
     size_t capacity;
     struct starter *starters;
@@ -70,9 +69,10 @@ static bool is_part_of_dotnet(const char *path)
     return !*installation && (has_prefix(name, "System.") || has_prefix(name, "Microsoft."));
 }
 
+/* Without --only, the methods of the application are traced. */
 static bool is_watched(const char *path)
 {
-    return tracer_chooses() || !is_part_of_dotnet(path);
+    return (tracer_is_found() && tracer.are_chosen()) || !is_part_of_dotnet(path);
 }
 
 bool module_is_watched(clr_module module)
@@ -90,20 +90,37 @@ static struct module **find_module(clr_module id)
     return link;
 }
 
+/* With the lock. Hooks may still use its methods. */
+static void remove_module(struct module **link)
+{
+    struct module *module = *link;
+    *link = module->next;
+    while (module->starters) {
+        struct starter *starter = module->starters;
+        module->starters = starter->next;
+        free(starter);
+    }
+    free(module->methods);
+    free(module);
+}
+
 void module_forget(clr_module id)
 {
     pthread_mutex_lock(&lock);
     struct module **link = find_module(id);
-    struct module *module = *link;
-    if (module) {
-        *link = module->next;
-        while (module->starters) {
-            struct starter *starter = module->starters;
-            module->starters = starter->next;
-            free(starter);
-        }
-        free(module->methods);
-        free(module);
+    if (*link)
+        remove_module(link);
+    pthread_mutex_unlock(&lock);
+}
+
+void methods_forget_all(void)
+{
+    pthread_mutex_lock(&lock);
+    while (modules) {
+        for (size_t row = 0; row < modules->capacity; row++)
+            if (modules->methods[row] != &untraced)
+                free(modules->methods[row]);
+        remove_module(&modules);
     }
     pthread_mutex_unlock(&lock);
 }
@@ -127,6 +144,12 @@ static struct module *module_of(clr_module id)
     known = *link;
     pthread_mutex_unlock(&lock);
     return known;
+}
+
+bool module_take_first_look(clr_module id)
+{
+    struct module *module = module_of(id);
+    return module && module->is_watched && !atomic_exchange(&module->has_had_look, true);
 }
 
 static void add_starter(struct module *module, uint32_t id, const char *state_machine)
@@ -157,40 +180,56 @@ static uint32_t id_of_starter(const struct module *module, const char *state_mac
 /* Too large for the stack of a thread that is compiling. */
 struct naming {
     struct method_names names;
+    char parameters[2 * RUNTIME_TEXT_MAX], state_machine[RUNTIME_TEXT_MAX];
     char signature[DOTNET_NAME_MAX], variant[DOTNET_NAME_MAX];
     char text[3 * DOTNET_NAME_MAX];
 };
 
+/* `naming` has the names, and the text so far. The log needs no ids. */
 static struct method *define(struct module *module, struct naming *naming)
 {
     const struct method_names *names = &naming->names;
     bool is_body =
         dotnet_variant_write(naming->variant, DOTNET_NAME_MAX, names->type, names->method);
-    dotnet_signature_reduce(naming->signature, DOTNET_NAME_MAX, is_body ? "" : names->parameters);
-    dotnet_name_write(naming->text, DOTNET_NAME_MAX, names->type, names->method);
+    dotnet_signature_reduce(naming->signature, DOTNET_NAME_MAX, is_body ? "" : naming->parameters);
     size_t length = strlen(naming->text);
     char *end = stpcpy(stpcpy(naming->text + length, CALLS_NAME_SEPARATOR), naming->signature);
     stpcpy(stpcpy(end, CALLS_NAME_SEPARATOR), naming->variant);
     uint32_t id = is_body ? id_of_starter(module, names->type) : 0;
-    id = id ?: tracer_define(naming->text, module->path);
+    if (!id)
+        id = tracer_is_found() ? tracer.define(HOOK_DOTNET, naming->text, module->path, 0) : 1;
     struct method *method = id ? calloc(1, sizeof *method + length + 1) : NULL;
     if (!method)
         return &untraced;
-    if (*names->state_machine)
-        add_starter(module, id, names->state_machine);
+    if (*naming->state_machine)
+        add_starter(module, id, naming->state_machine);
     method->id = id;
     method->resumes = is_body;
     memcpy(method->name, naming->text, length);
     return method;
 }
 
-static struct method *judge(struct module *module, struct definition definition)
+static bool is_wanted(const struct module *module, uint32_t row, struct com_object *metadata,
+                      struct naming *naming)
+{
+    struct method_names *names = &naming->names;
+    /* "<Main>" only waits for an async Main, and would pass for a second call of it. */
+    if (!metadata_method_names(metadata, METHOD_TABLE | row, names) ||
+        strcmp(names->method, "<Main>") == 0)
+        return false;
+    dotnet_name_write(naming->text, DOTNET_NAME_MAX, names->type, names->method);
+    return !tracer_is_found() || tracer.are_wanted(naming->text, module->path);
+}
+
+static struct method *judge(struct module *module, uint32_t row, struct com_object *metadata)
 {
     struct naming *naming = malloc(sizeof *naming);
-    /* "<Main>" only waits for an async Main, and would pass for a second call of it. */
-    bool is_traced = naming && runtime_method_names(definition, &naming->names) &&
-                     strcmp(naming->names.method, "<Main>") != 0;
-    struct method *method = is_traced ? define(module, naming) : &untraced;
+    struct method *method = &untraced;
+    if (naming && is_wanted(module, row, metadata, naming)) {
+        metadata_parameters(metadata, row, naming->parameters, sizeof naming->parameters);
+        metadata_state_machine(metadata, row, naming->state_machine);
+        method = define(module, naming);
+    }
     free(naming);
     return method;
 }
@@ -227,6 +266,11 @@ static struct method *settle(struct module *module, uint32_t row, struct method 
     return method;
 }
 
+static struct method *if_traced(struct method *method)
+{
+    return method == &untraced ? NULL : method;
+}
+
 struct method *method_of(clr_function function)
 {
     struct definition definition;
@@ -235,9 +279,66 @@ struct method *method_of(clr_function function)
     if (!module || !module->is_watched)
         return NULL;
     struct method *method = settle(module, definition.row, NULL);
-    if (!method)
-        method = settle(module, definition.row, judge(module, definition));
-    return method == &untraced ? NULL : method;
+    struct com_object *metadata = method ? NULL : metadata_open_own(definition.module);
+    if (metadata) {
+        method = settle(module, definition.row, judge(module, definition.row, metadata));
+        com_release(metadata);
+    }
+    return if_traced(method);
+}
+
+/* Most methods of a process are not wanted, and need no room. */
+struct method *method_judge(struct definition definition, struct com_object *metadata)
+{
+    struct module *module = module_of(definition.module);
+    struct method *method = module ? if_traced(judge(module, definition.row, metadata)) : NULL;
+    return method ? if_traced(settle(module, definition.row, method)) : NULL;
+}
+
+struct method *method_known(struct definition definition)
+{
+    pthread_mutex_lock(&lock);
+    const struct module *module = *find_module(definition.module);
+    struct method *method =
+        module && definition.row < module->capacity ? module->methods[definition.row] : NULL;
+    pthread_mutex_unlock(&lock);
+    return if_traced(method);
+}
+
+struct method *method_named(const char *name, struct definition *definition)
+{
+    struct method *found = NULL;
+    pthread_mutex_lock(&lock);
+    for (const struct module *module = modules; module && !found; module = module->next) {
+        for (uint32_t row = 0; row < module->capacity && !found; row++) {
+            struct method *method = if_traced(module->methods[row]);
+            if (method && strcmp(method->name, name) == 0) {
+                found = method;
+                *definition = (struct definition){module->id, row};
+            }
+        }
+    }
+    pthread_mutex_unlock(&lock);
+    return found;
+}
+
+bool method_write_name(struct definition definition, char name[DOTNET_NAME_MAX])
+{
+    struct com_object *metadata = metadata_open(definition.module);
+    if (!metadata)
+        return false;
+    struct method_names names;
+    bool is_named = metadata_method_names(metadata, METHOD_TABLE | definition.row, &names);
+    com_release(metadata);
+    if (is_named)
+        dotnet_name_write(name, DOTNET_NAME_MAX, names.type, names.method);
+    return is_named;
+}
+
+void method_omit(struct method *method, enum calls_omission reason)
+{
+    if (method && !atomic_exchange(&method->is_omitted, true))
+        tracer.omit(reason, method->name);
 }
 
 bool method_is_compiled_again(struct method *method, clr_function function)

@@ -1,85 +1,67 @@
 #include "coreclr/runtime.h"
 
-#include "abi/dotnet_signature.h"
-
-#include <string.h>
-
-typedef uint16_t utf16;
-typedef uint32_t token; /* a table of the metadata, above a row in it */
+#include <poll.h>
+#include <stdlib.h>
 
 enum info_slot {
     SLOT_GET_FUNCTION_INFO = 15,
     SLOT_SET_EVENT_MASK = 16,
     SLOT_GET_MODULE_INFO = 20,
     SLOT_GET_MODULE_METADATA = 21,
+    SLOT_GET_IL_FUNCTION_BODY = 22,
+    SLOT_DO_STACK_SNAPSHOT = 36,
     SLOT_GET_NOTIFIED_EXCEPTION_CLAUSE_INFO = 56,
     SLOT_SET_FUNCTION_ID_MAPPER_2 = 59,
     /* The variant "WithInfo" goes through code of the runtime that damages vector registers. */
     SLOT_SET_ENTER_LEAVE_FUNCTION_HOOKS_3 = 61,
+    SLOT_ENUM_MODULES = 66,
+    SLOT_GET_MODULE_INFO_2 = 70,
+    SLOT_ENUM_THREADS = 71,
+    SLOT_REQUEST_REJIT = 73,
+    SLOT_REQUEST_REVERT = 74,
+    SLOT_GET_FUNCTION_FROM_IP_3 = 88,
+    SLOT_GET_NATIVE_CODE_START_ADDRESSES = 90,
+    SLOT_REQUEST_REJIT_WITH_INLINERS = 96,
+    SLOT_SUSPEND_RUNTIME = 97,
+    SLOT_RESUME_RUNTIME = 98,
 };
 
-enum import_slot {
-    SLOT_GET_TYPE_DEF_PROPS = 12,
-    SLOT_GET_TYPE_REF_PROPS = 14,
-    SLOT_GET_METHOD_PROPS = 30,
-    SLOT_GET_RVA = 39,
-    SLOT_GET_CUSTOM_ATTRIBUTE_BY_NAME = 60,
-    SLOT_GET_NESTED_CLASS_PROPS = 62,
+enum enumerator_slot {
+    SLOT_NEXT = 7,
 };
 
-enum emit_slot {
-    SLOT_SET_METHOD_IMPL_FLAGS = 48,
+enum control_slot {
+    SLOT_SET_IL_FUNCTION_BODY = 4,
+    SLOT_SET_IL_INSTRUMENTED_CODE_MAP = 5,
 };
 
-enum event_mask {
-    MONITOR_MODULE_LOADS = 0x4,
-    MONITOR_JIT_COMPILATION = 0x20,
-    MONITOR_EXCEPTIONS = 0x40,
-    MONITOR_ENTER_LEAVE = 0x1000,
-    ALWAYS_MONITORED = MONITOR_MODULE_LOADS | MONITOR_JIT_COMPILATION | MONITOR_EXCEPTIONS,
+enum module_flag {
+    MODULE_PRECOMPILED = 0x2,
+    MODULE_DYNAMIC = 0x4,
+    MODULE_COLLECTIBLE = 0x8,
+    MODULE_FLAT = 0x20,
 };
 
 enum {
-    TYPE_REFERENCE_TABLE = 0x01000000,
-    TYPE_TABLE = 0x02000000,
-    METHOD_TABLE = 0x06000000,
-    ROW_MASK = 0x00ffffff,
-    OPEN_FOR_READING = 0,
-    OPEN_FOR_WRITING = 1,
-    NO_INLINING = 0x8,
-    NESTING_MAX = 32,
+    REJIT_BLOCK_INLINING = 0x1,
+    REJIT_INLINING_CALLBACKS = 0x2,
+    SUSPENSION_TRIES = 1000,
 };
 
-static const struct guid profiler_info_3 = {
-    0xb555ed4f, 0x452a, 0x4e54, {0x8b, 0x39, 0xb5, 0x36, 0x0b, 0xad, 0x32, 0xa0}};
-static const struct guid metadata_import = {
-    0x7dac8207, 0xd3ae, 0x4c75, {0x9b, 0x67, 0x92, 0x80, 0x1a, 0x49, 0x7d, 0x44}};
-static const struct guid metadata_emit = {
-    0xba3fee4c, 0xecb9, 0x4e41, {0x83, 0xb7, 0x18, 0x3f, 0xa4, 0x1c, 0xd8, 0x59}};
+static const struct guid profiler_info_10 = {
+    0x2f1b5152, 0xc869, 0x40c9, {0xaa, 0x5f, 0x3a, 0xbe, 0x02, 0x6b, 0xd7, 0x20}};
 
 static struct com_object *info;
 
-static bool set_event_mask(uint32_t mask)
-{
-    return COM_CALL(info, SLOT_SET_EVENT_MASK, (uint32_t), mask);
-}
-
-bool runtime_start(struct com_object *unknown, function_mapper *mapper,
-                   const struct hook_set *hooks)
+bool runtime_connect(struct com_object *unknown)
 {
     return COM_CALL(unknown, SLOT_QUERY_INTERFACE, (const struct guid *, struct com_object **),
-                    &profiler_info_3, &info) &&
-           set_event_mask(ALWAYS_MONITORED | MONITOR_ENTER_LEAVE) &&
-           COM_CALL(info, SLOT_SET_FUNCTION_ID_MAPPER_2, (function_mapper *, void *), mapper,
-                    NULL) &&
-           COM_CALL(info, SLOT_SET_ENTER_LEAVE_FUNCTION_HOOKS_3,
-                    (com_function, com_function, com_function), hooks->enter, hooks->leave,
-                    hooks->tail_call);
+                    &profiler_info_10, &info);
 }
 
-void runtime_offer_hooks(bool offers)
+bool runtime_set_events(uint32_t mask)
 {
-    set_event_mask(ALWAYS_MONITORED | (offers ? MONITOR_ENTER_LEAVE : 0));
+    return COM_CALL(info, SLOT_SET_EVENT_MASK, (uint32_t), mask);
 }
 
 bool runtime_definition(clr_function function, struct definition *definition)
@@ -93,31 +75,24 @@ bool runtime_definition(clr_function function, struct definition *definition)
     return found && definition->row;
 }
 
-static uint32_t take_code_point(const utf16 **text)
+/* At the end it releases the enumerator, and gives 0. */
+static uintptr_t take_next(struct com_object *enumerator)
 {
-    uint32_t unit = *(*text)++;
-    if ((unit & 0xf800) != 0xd800)
-        return unit;
-    if (unit >= 0xdc00 || (**text & 0xfc00) != 0xdc00)
-        return 0xfffd;
-    return 0x10000 + ((unit & 0x3ff) << 10) + (*(*text)++ & 0x3ff);
+    uintptr_t next = 0;
+    uint32_t count = 0;
+    if (COM_CALL(enumerator, SLOT_NEXT, (uint32_t, uintptr_t *, uint32_t *), 1, &next, &count) &&
+        count)
+        return next;
+    com_release(enumerator);
+    return 0;
 }
 
-/* Adds as many whole characters as there is room for. */
-static void append_as_utf8(char text[RUNTIME_TEXT_MAX], const utf16 *wide)
+void runtime_visit_modules(void (*visit)(clr_module module))
 {
-    static const uint8_t first_bytes[] = {0, 0xc0, 0xe0, 0xf0};
-    size_t size = strlen(text);
-    while (*wide) {
-        uint32_t point = take_code_point(&wide);
-        unsigned more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-        if (size + more + 1 >= RUNTIME_TEXT_MAX)
-            break;
-        text[size++] = (char)(first_bytes[more] | point >> 6 * more);
-        while (more--)
-            text[size++] = (char)(0x80 | (point >> 6 * more & 0x3f));
-    }
-    text[size] = '\0';
+    struct com_object *modules;
+    if (COM_CALL(info, SLOT_ENUM_MODULES, (struct com_object **), &modules))
+        for (clr_module module; (module = take_next(modules));)
+            visit(module);
 }
 
 bool runtime_module_path(clr_module module, char path[RUNTIME_TEXT_MAX])
@@ -133,8 +108,21 @@ bool runtime_module_path(clr_module module, char path[RUNTIME_TEXT_MAX])
     return true;
 }
 
-static struct com_object *open_metadata(clr_module module, uint32_t mode,
-                                        const struct guid *interface)
+struct module_facts runtime_module_facts(clr_module module)
+{
+    const uint8_t *image = NULL;
+    uint32_t flags = 0;
+    if (!COM_CALL(info, SLOT_GET_MODULE_INFO_2,
+                  (clr_module, const uint8_t **, uint32_t, void *, void *, void *, uint32_t *),
+                  module, &image, 0, NULL, NULL, NULL, &flags))
+        return (struct module_facts){.is_transient = true};
+    return (struct module_facts){.image = image,
+                                 .is_flat = flags & MODULE_FLAT,
+                                 .is_precompiled = flags & MODULE_PRECOMPILED,
+                                 .is_transient = flags & (MODULE_DYNAMIC | MODULE_COLLECTIBLE)};
+}
+
+struct com_object *runtime_metadata(clr_module module, uint32_t mode, const struct guid *interface)
 {
     struct com_object *metadata = NULL;
     return COM_CALL(info, SLOT_GET_MODULE_METADATA,
@@ -144,112 +132,23 @@ static struct com_object *open_metadata(clr_module module, uint32_t mode,
                : NULL;
 }
 
-static bool name_type(struct com_object *import, token type, char name[RUNTIME_TEXT_MAX])
+bool runtime_body(struct definition definition, struct il_body *body)
 {
-    token path[NESTING_MAX] = {type};
-    size_t count = 1;
-    while (count < NESTING_MAX && COM_CALL(import, SLOT_GET_NESTED_CLASS_PROPS, (token, token *),
-                                           path[count - 1], &path[count]))
-        count++;
-    for (*name = '\0'; count--;) {
-        utf16 wide[RUNTIME_TEXT_MAX + 1] = {0};
-        if (!COM_CALL(import, SLOT_GET_TYPE_DEF_PROPS,
-                      (token, utf16 *, uint32_t, void *, void *, void *), path[count], wide,
-                      RUNTIME_TEXT_MAX, NULL, NULL, NULL))
-            return false;
-        append_as_utf8(name, wide);
-        if (count)
-            append_as_utf8(name, (const utf16[]){'+', 0});
-    }
-    return true;
-}
-
-static void name_token(void *context, token type, char *text, size_t room)
-{
-    struct com_object *import = context;
-    utf16 wide[RUNTIME_TEXT_MAX + 1] = {0};
-    token scope;
-    if ((type & ~ROW_MASK) == TYPE_TABLE)
-        (void)COM_CALL(import, SLOT_GET_TYPE_DEF_PROPS,
-                       (token, utf16 *, uint32_t, void *, void *, void *), type, wide,
-                       RUNTIME_TEXT_MAX, NULL, NULL, NULL);
-    else if ((type & ~ROW_MASK) == TYPE_REFERENCE_TABLE)
-        (void)COM_CALL(import, SLOT_GET_TYPE_REF_PROPS, (token, token *, utf16 *, uint32_t, void *),
-                       type, &scope, wide, RUNTIME_TEXT_MAX, NULL);
-    char name[RUNTIME_TEXT_MAX] = "";
-    append_as_utf8(name, wide);
-    *text = '\0';
-    strncat(text, name, room - 1);
-}
-
-/* The attribute's value is the bytes 1 and 0, a length of one or two bytes, and the type's name. */
-static void find_state_machine(struct com_object *import, token method, char name[RUNTIME_TEXT_MAX])
-{
-    static const utf16 *const attributes[] = {
-        u"System.Runtime.CompilerServices.AsyncStateMachineAttribute",
-        u"System.Runtime.CompilerServices.IteratorStateMachineAttribute",
-        u"System.Runtime.CompilerServices.AsyncIteratorStateMachineAttribute",
-    };
-    const uint8_t *value = NULL;
+    const uint8_t *bytes = NULL;
     uint32_t size = 0;
-    for (size_t i = 0; !size && i < sizeof attributes / sizeof *attributes; i++)
-        (void)COM_CALL(import, SLOT_GET_CUSTOM_ATTRIBUTE_BY_NAME,
-                       (token, const utf16 *, const uint8_t **, uint32_t *), method, attributes[i],
-                       &value, &size);
-    size_t length = 0;
-    for (size_t at = size > 4 ? 3U + (value[2] >> 7) : size;
-         at < size && value[at] && length + 1 < RUNTIME_TEXT_MAX; at++)
-        if (value[at] != '\\')
-            name[length++] = (char)value[at];
-    name[length] = '\0';
+    return COM_CALL(info, SLOT_GET_IL_FUNCTION_BODY,
+                    (clr_module, token, const uint8_t **, uint32_t *), definition.module,
+                    METHOD_TABLE | definition.row, &bytes, &size) &&
+           il_read_body(bytes, size, body);
 }
 
-bool runtime_method_names(struct definition definition, struct method_names *names)
+bool runtime_set_hooks(function_mapper *mapper, const struct hook_set *hooks)
 {
-    struct com_object *import =
-        open_metadata(definition.module, OPEN_FOR_READING, &metadata_import);
-    if (!import)
-        return false;
-    utf16 wide[RUNTIME_TEXT_MAX + 1] = {0};
-    token method = METHOD_TABLE | definition.row;
-    token owner = 0;
-    const uint8_t *signature = NULL;
-    uint32_t size = 0;
-    bool named = COM_CALL(import, SLOT_GET_METHOD_PROPS,
-                          (token, token *, utf16 *, uint32_t, void *, void *, const uint8_t **,
-                           uint32_t *, void *, void *),
-                          method, &owner, wide, RUNTIME_TEXT_MAX, NULL, NULL, &signature, &size,
-                          NULL, NULL) &&
-                 name_type(import, owner, names->type);
-    dotnet_signature_print(names->parameters, sizeof names->parameters, signature, size, name_token,
-                           import);
-    find_state_machine(import, method, names->state_machine);
-    com_release(import);
-    *names->method = '\0';
-    append_as_utf8(names->method, wide);
-    return named;
-}
-
-void runtime_mark_no_inlining(struct definition definition)
-{
-    token method = METHOD_TABLE | definition.row;
-    struct com_object *import =
-        open_metadata(definition.module, OPEN_FOR_READING, &metadata_import);
-    if (!import)
-        return;
-    uint32_t address;
-    uint32_t flags = 0;
-    bool lacks_flag =
-        COM_CALL(import, SLOT_GET_RVA, (token, uint32_t *, uint32_t *), method, &address, &flags) &&
-        !(flags & NO_INLINING);
-    com_release(import);
-    struct com_object *emit =
-        lacks_flag ? open_metadata(definition.module, OPEN_FOR_WRITING, &metadata_emit) : NULL;
-    if (!emit)
-        return;
-    (void)COM_CALL(emit, SLOT_SET_METHOD_IMPL_FLAGS, (token, uint32_t), method,
-                   flags | NO_INLINING);
-    com_release(emit);
+    return COM_CALL(info, SLOT_SET_FUNCTION_ID_MAPPER_2, (function_mapper *, void *), mapper,
+                    NULL) &&
+           COM_CALL(info, SLOT_SET_ENTER_LEAVE_FUNCTION_HOOKS_3,
+                    (com_function, com_function, com_function), hooks->enter, hooks->leave,
+                    hooks->tail_call);
 }
 
 uintptr_t runtime_handler_frame(void)
@@ -260,4 +159,108 @@ uintptr_t runtime_handler_frame(void)
     } clause = {0};
     return COM_CALL(info, SLOT_GET_NOTIFIED_EXCEPTION_CLAUSE_INFO, (void *), &clause) ? clause.frame
                                                                                       : 0;
+}
+
+/* The runtime takes a module for each method. The caller frees the list. */
+static clr_module *repeat_module(clr_module module, uint32_t count)
+{
+    clr_module *modules = calloc(count, sizeof *modules);
+    for (uint32_t i = 0; modules && i < count; i++)
+        modules[i] = module;
+    return modules;
+}
+
+bool runtime_recompile(clr_module module, const token *methods, uint32_t count)
+{
+    clr_module *modules = repeat_module(module, count);
+    bool is_done =
+        modules && COM_CALL(info, SLOT_REQUEST_REJIT, (uint32_t, const clr_module *, const token *),
+                            count, modules, methods);
+    free(modules);
+    return is_done;
+}
+
+bool runtime_recompile_with_inliners(clr_module module, const token *methods, uint32_t count)
+{
+    clr_module *modules = repeat_module(module, count);
+    bool is_done = modules && COM_CALL(info, SLOT_REQUEST_REJIT_WITH_INLINERS,
+                                       (uint32_t, uint32_t, const clr_module *, const token *),
+                                       REJIT_BLOCK_INLINING | REJIT_INLINING_CALLBACKS, count,
+                                       modules, methods);
+    free(modules);
+    return is_done;
+}
+
+bool runtime_revert(clr_module module, const token *methods, uint32_t count)
+{
+    clr_module *modules = repeat_module(module, count);
+    bool is_done = modules && COM_CALL(info, SLOT_REQUEST_REVERT,
+                                       (uint32_t, const clr_module *, const token *, void *), count,
+                                       modules, methods, NULL);
+    free(modules);
+    return is_done;
+}
+
+/* The map is refused if the process has no debugger support, and then has no lines either. */
+bool runtime_give_body(struct com_object *control, const struct il_rewritten *body)
+{
+    if (!COM_CALL(control, SLOT_SET_IL_FUNCTION_BODY, (uint32_t, const uint8_t *), body->size,
+                  body->bytes))
+        return false;
+    (void)COM_CALL(control, SLOT_SET_IL_INSTRUMENTED_CODE_MAP, (uint32_t, const struct il_place *),
+                   body->place_count, body->places);
+    return true;
+}
+
+struct walk {
+    frame_visitor *visit;
+    void *context;
+    clr_thread thread;
+};
+
+static com_result visit_frame(clr_function function, uintptr_t address, uintptr_t frame,
+                              uint32_t registers_size, void *registers, struct walk *walk)
+{
+    (void)frame, (void)registers_size, (void)registers;
+    if (function)
+        walk->visit(walk->context, walk->thread, address);
+    return COM_OK;
+}
+
+static bool call_bare(enum info_slot slot)
+{
+    return ((com_result(*)(struct com_object *))info->functions[slot])(info) >= 0;
+}
+
+void runtime_visit_frames(frame_visitor *visit, void *context)
+{
+    /* It is refused during a collection. */
+    for (int tries = 1; !call_bare(SLOT_SUSPEND_RUNTIME); poll(NULL, 0, 1))
+        if (tries++ == SUSPENSION_TRIES)
+            return;
+    struct com_object *threads;
+    if (COM_CALL(info, SLOT_ENUM_THREADS, (struct com_object **), &threads))
+        for (struct walk walk = {visit, context, 0}; (walk.thread = take_next(threads));)
+            (void)COM_CALL(info, SLOT_DO_STACK_SNAPSHOT,
+                           (clr_thread, com_function, uint32_t, struct walk *, void *, uint32_t),
+                           walk.thread, (com_function)visit_frame, 0, &walk, NULL, 0);
+    call_bare(SLOT_RESUME_RUNTIME);
+}
+
+struct running_code runtime_code_at(uintptr_t address)
+{
+    struct running_code code;
+    return COM_CALL(info, SLOT_GET_FUNCTION_FROM_IP_3, (uintptr_t, clr_function *, uintptr_t *),
+                    address, &code.function, &code.version)
+               ? code
+               : (struct running_code){0};
+}
+
+bool runtime_has_tiers(struct running_code code)
+{
+    uint32_t count = 0;
+    (void)COM_CALL(info, SLOT_GET_NATIVE_CODE_START_ADDRESSES,
+                   (clr_function, uintptr_t, uint32_t, uint32_t *, void *), code.function,
+                   code.version, 0, &count, NULL);
+    return count > 1;
 }

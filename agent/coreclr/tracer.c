@@ -1,86 +1,92 @@
 #include "coreclr/tracer.h"
 
-#include "calls/calls.h"
-#include "coreclr/log.h"
-#include "coreclr/machine.h"
+#include <dlfcn.h>
+#include <stdatomic.h>
 
-#include <stdlib.h>
+#define LOOK_UP(name) &&(found.name = dlsym(library, "stackwell_calls_" #name))
+/* The stack pointer of the method that has called the hook. */
+#define FRAME ((uintptr_t)__builtin_dwarf_cfa())
 
-/* They are there if `stackwell trace` has preloaded them, and otherwise NULL. */
-#pragma weak stackwell_calls_active
-#pragma weak stackwell_calls_state_fact
-#pragma weak stackwell_calls_are_chosen
-#pragma weak stackwell_calls_define
-#pragma weak stackwell_calls_enter
-#pragma weak stackwell_calls_resume
-#pragma weak stackwell_calls_unwind
-#pragma weak stackwell_calls_calibrate
+struct tracer tracer;
+static _Atomic bool is_counting, has_told_of_tail_call;
 
-static bool is_logging;
-
-bool tracer_prepare(void)
+bool tracer_find(void *library)
 {
-    is_logging = !getenv(CALLS_VARIABLE);
-    return is_logging ? log_prepare() : stackwell_calls_active && stackwell_calls_active();
+    struct tracer found;
+    if (true TRACER_FUNCTIONS(LOOK_UP))
+        tracer = found;
+    return tracer_is_found();
 }
 
-void tracer_announce_hooks(void)
+bool tracer_is_found(void)
 {
-    if (!is_logging)
-        stackwell_calls_state_fact(CALLS_DOTNET_HOOKED);
+    return tracer.active;
 }
 
-bool tracer_chooses(void)
+void tracer_note_tail_call(void)
 {
-    return !is_logging && stackwell_calls_are_chosen();
+    if (has_told_of_tail_call)
+        return;
+    has_told_of_tail_call = true;
+    tracer.state_fact(CALLS_DOTNET_TAIL_CALLS);
 }
 
-uint32_t tracer_define(const char *name, const char *module_path)
+static bool counts(void)
 {
-    return is_logging ? 1 : stackwell_calls_define(HOOK_DOTNET, name, module_path, 0);
+    return atomic_load_explicit(&is_counting, memory_order_relaxed);
 }
 
-static void make_calls(void *method, bool hooked)
+uintptr_t tracer_enter(uintptr_t id)
 {
-    for (int i = 0; i < CALLS_PER_CALIBRATION; i++)
-        empty_method(hooked ? method : NULL);
+    if (counts())
+        tracer.enter((uint32_t)id, FRAME);
+    return FRAME;
 }
 
-void tracer_calibrate(const struct method *method)
+uintptr_t tracer_resume(uintptr_t id)
 {
-    if (!is_logging)
-        stackwell_calls_calibrate(HOOK_DOTNET, WAY_USUAL, make_calls, (void *)method);
+    if (counts())
+        tracer.resume((uint32_t)id, FRAME);
+    return FRAME;
 }
 
-static __attribute__((noinline)) void log_step(const struct method *entered, uintptr_t frame)
+uintptr_t tracer_leave(uintptr_t frame)
 {
-    call_keeping_vectors(log_take_step, &(struct log_step){frame, entered});
+    if (counts())
+        tracer.unwind(frame);
+    return 0;
 }
 
-void open_call(const struct method *method, uintptr_t frame)
+uintptr_t tracer_leave_for_tail_call(uintptr_t frame)
 {
-    if (is_logging)
-        log_step(method, frame);
-    else if (method->resumes)
-        stackwell_calls_resume(method->id, frame);
-    else
-        stackwell_calls_enter(method->id, frame);
+    if (counts())
+        tracer_note_tail_call();
+    return tracer_leave(frame);
 }
 
-void close_calls(uintptr_t frame)
+void tracer_start_counting(void)
 {
-    if (is_logging)
-        log_step(NULL, frame);
-    else
-        stackwell_calls_unwind(frame);
+    has_told_of_tail_call = false;
+    is_counting = true;
 }
 
-void replace_call(uintptr_t frame)
+void tracer_end_counting(void)
 {
-    static _Atomic bool has_told;
-    if (!is_logging && !has_told) {
-        has_told = true;
-        stackwell_calls_state_fact(CALLS_DOTNET_TAIL_CALLS);
-    }
-    close_calls(frame);
+    is_counting = false;
+}
+
+/* Through pointers, as a rewritten method calls them. */
+static void make_calls(void *id, bool hooked)
+{
+    il_hook *volatile enter = tracer_enter;
+    il_hook *volatile leave = tracer_leave;
+    for (volatile int i = 0; i < CALLS_PER_CALIBRATION; i++)
+        if (hooked)
+            leave(enter(*(uint32_t *)id));
+}
+
+void tracer_calibrate(uint32_t id)
+{
+    if (counts())
+        tracer.calibrate(HOOK_DOTNET, WAY_USUAL, make_calls, &id);
 }

@@ -1,25 +1,32 @@
-/* Where the calls go: to `stackwell trace`, or without that to the log. */
+/* Where the calls go: to the hooks' library of `stackwell trace`, which is loaded apart from us. */
 #pragma once
 
-#include "coreclr/method.h"
+#include "calls/calls.h"
+#include "coreclr/il_rewriter.h"
 
-/* False in a process that has inherited the variables of a trace which it cannot join. */
-bool tracer_prepare(void);
-void tracer_announce_hooks(void);
-/* Whether it chooses the methods by name. If not, those of the application are traced. */
-bool tracer_chooses(void);
-/* A method's id, or 0 if it is not wanted. */
-uint32_t tracer_define(const char *name, const char *module_path);
-/* Measures the hooks, the first time. */
-void tracer_calibrate(const struct method *method);
+#define TRACER_FUNCTIONS(each)                                                                     \
+    each(active) each(state_fact) each(are_chosen) each(are_wanted) each(define) each(omit)        \
+        each(enter) each(resume) each(unwind) each(leave_innermost) each(calibrate) each(attach)   \
+            each(stop) each(release)
+#define TRACER_MEMBER(name) __typeof__(stackwell_calls_##name) *(name);
+
+/* The functions of calls/calls.h, once they are found. */
+extern struct tracer {
+    TRACER_FUNCTIONS(TRACER_MEMBER)
+} tracer;
+
+/* `library` is as for dlsym(). */
+bool tracer_find(void *library);
+bool tracer_is_found(void);
+void tracer_note_tail_call(void);
 
 /*
- * These are the hooks: they touch no vector register, and keep errno. A call is known by its frame,
- * which is its caller's stack pointer. That still holds after an exception has skipped some Leaves.
+ * The hooks of rewritten methods. The first two take a method's id and give the frame of the call,
+ * which the others take. They do nothing but between the start and the end of counting.
  */
+il_hook tracer_enter, tracer_resume, tracer_leave, tracer_leave_for_tail_call;
 
-void open_call(const struct method *method, uintptr_t frame);
-/* Ends the call with this frame, and all that are deeper in the stack. */
-void close_calls(uintptr_t frame);
-/* The same, for a call whose frame is about to be its callee's. */
-void replace_call(uintptr_t frame);
+void tracer_start_counting(void);
+void tracer_end_counting(void);
+/* Measures those hooks, the first time in a trace. */
+void tracer_calibrate(uint32_t id);

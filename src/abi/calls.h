@@ -83,6 +83,41 @@ enum calls_fact {
     CALLS_SITES_SHARE_PATHS = 1 << 16,
 };
 
+/* Why calls of a function that is wanted are missing. */
+enum calls_omission {
+    OMITTED_WITHOUT_IL,
+    OMITTED_INTRINSIC,
+    OMITTED_TRANSIENT, /* its module can be unloaded, or is built by the program */
+    OMITTED_REFUSED,
+    OMITTED_FIXED_INLINER,    /* this names the caller, which cannot be compiled again */
+    OMITTED_UNKNOWN_INLINERS, /* this names a module */
+    OMITTED_IN_RUNNING_LOOP,
+    OMISSION_COUNT
+};
+
+enum {
+    CALLS_OMITTED_NAMES = 8,
+    CALLS_OMITTED_NAME_SIZE = 256,
+    CALLS_ATTACHED_MAX = 50000, /* the functions that may match in a running process */
+};
+
+struct omitted_functions {
+    _Atomic uint32_t count;
+    char names[CALLS_OMITTED_NAMES][CALLS_OMITTED_NAME_SIZE]; /* of the first */
+};
+
+/*
+ * With a running process, the stackwell process has a connection. The hello comes on that, and then
+ * one of these as a byte. It answers CALLS_READY with any byte, and gets another CALLS_READY once
+ * calls are counted. When it stops writing, the process takes its hooks out and hangs up.
+ */
+enum calls_readiness {
+    CALLS_READY,
+    CALLS_NONE_MATCH,
+    CALLS_TOO_MANY_MATCH,
+    CALLS_CANNOT_REWRITE,
+};
+
 enum call_verdict {
     VERDICT_NONE,
     VERDICT_WANTED,
@@ -189,7 +224,8 @@ struct call_memory {
     char text[CALLS_TEXT_SIZE];
     _Alignas(64) struct call_node nodes[CALLS_NODES_MAX];
     uint64_t sites[CALLS_NODES_MAX]; /* by node */
-    struct call_event events[];      /* only for a timeline */
+    struct omitted_functions omitted[OMISSION_COUNT];
+    _Alignas(64) struct call_event events[]; /* only for a timeline */
 };
 
 ABI_INLINE uint32_t calls_ring_size(uint32_t slot)

@@ -15,6 +15,7 @@
 #include "symbols/symbols.h"
 #include "unwind/unwinder.h"
 
+struct agent_invitation;
 struct jit_list;
 struct jit_process;
 struct preparation;
@@ -69,6 +70,9 @@ struct tracing_row {
     bool (*ran_without_hooks)(uint32_t facts);
     /* Gives the cause and the remedy of that. Always false. */
     bool (*explain_absence)(struct error *error);
+    /* Optional. Has a running process load the hooks, and gives a connection to them, or -1. */
+    int (*attach)(int32_t pid, const struct agent_invitation *invitation, const text_list *patterns,
+                  struct error *error);
 };
 
 /* Any pointer but the name may be NULL. */

@@ -41,11 +41,28 @@ static bool is_chosen(const char *whole_name, const char *origin)
     return false;
 }
 
-uint32_t stackwell_calls_define(enum hook_kind kind, const char *name, const char *origin,
-                                uint32_t line)
+bool stackwell_calls_are_wanted(const char *name, const char *origin)
 {
     int saved = errno;
     bool wanted = link_check() && (!trace_link.patterns || is_chosen(name, origin));
     errno = saved;
-    return wanted ? function_define(kind, name, origin, line) : 0;
+    return wanted;
+}
+
+uint32_t stackwell_calls_define(enum hook_kind kind, const char *name, const char *origin,
+                                uint32_t line)
+{
+    return stackwell_calls_are_wanted(name, origin) ? function_define(kind, name, origin, line) : 0;
+}
+
+/* Two threads may both add one name. */
+void stackwell_calls_omit(enum calls_omission reason, const char *name)
+{
+    struct omitted_functions *omitted = &trace_link.memory->omitted[reason];
+    for (uint32_t i = 0; i < up_to(omitted->count, CALLS_OMITTED_NAMES); i++)
+        if (strncmp(omitted->names[i], name, sizeof *omitted->names - 1) == 0)
+            return;
+    uint32_t position = omitted->count++;
+    if (position < CALLS_OMITTED_NAMES)
+        memcpy(omitted->names[position], name, strnlen(name, sizeof *omitted->names - 1));
 }

@@ -53,6 +53,12 @@ static void leave(struct thread *thread, const struct sighting *seen, uint64_t t
     }
 }
 
+static void leave_innermost(struct thread *thread, const struct sighting *seen, uint64_t time)
+{
+    if (thread->top->seen.key == seen->key)
+        stack_pop(thread, time);
+}
+
 static void unwind(struct thread *thread, const struct sighting *seen, uint64_t time)
 {
     for (const struct frame *frame = thread->top; frame > thread->frames; frame--) {
@@ -122,6 +128,12 @@ void stackwell_calls_leave(uint32_t function)
     uintptr_t key = key_of_function(function);
     if (function && !hook_try(try_to_leave, (struct sighting){.key = key}))
         hook_run(leave, key, 0, 0, 0);
+}
+
+void stackwell_calls_leave_innermost(uint32_t function)
+{
+    if (function)
+        hook_run(leave_innermost, key_of_function(function), 0, 0, 0);
 }
 
 void stackwell_calls_unwind(uintptr_t frame)

@@ -56,7 +56,7 @@ static int join(const struct agent_invitation *invitation, enum agent_origin ori
     threads_retire();
     ticks_allow();
     is_sandboxed = false;
-    int result = link_join_region(invitation, origin);
+    int result = link_join_region(invitation, origin, -1);
     return result ?: redirect_everywhere(hooks, HOOK_COUNT) ? 0 : -EPERM;
 }
 

@@ -45,13 +45,17 @@ static bool make_gate(void)
     return true;
 }
 
+static enum calls_mode mode_of(const struct agent_invitation *invitation)
+{
+    return invitation->period == CALLS_TIMELINE ? CALLS_TIMELINE : CALLS_SUMMED;
+}
+
 static bool accept_invitation(void)
 {
     if (!invitation_read(CALLS_VARIABLE, &trace_link.invitation) ||
         !sandbox_prepare(&trace_link.invitation))
         return false;
-    trace_link.mode =
-        trace_link.invitation.period == CALLS_TIMELINE ? CALLS_TIMELINE : CALLS_SUMMED;
+    trace_link.mode = mode_of(&trace_link.invitation);
     if (!space_limits_make_room() || !functions_prepare())
         return false;
     trace_link.patterns = copy_patterns();
@@ -77,11 +81,11 @@ static bool fill_in(int file, const struct call_memory *parent, uint32_t facts)
 }
 
 /* When many processes start at once, the socket's queue can be full. */
-static bool introduce(int file, enum agent_origin origin)
+static bool introduce(int file, enum agent_origin origin, int channel)
 {
     for (int tries = 1;; tries++) {
-        int result =
-            say_hello(&trace_link.invitation, (struct agent_hello){.origin = origin}, file, -1);
+        int result = say_hello_on(channel, &trace_link.invitation,
+                                  (struct agent_hello){.origin = origin}, file, -1);
         if (result != -EAGAIN || tries == HELLO_TRIES || recorder_is_stopped())
             return result == 0;
         nap();
@@ -97,7 +101,7 @@ static bool join_first(void)
     if (file < 0)
         return false;
     uint32_t facts = space_limits_are_shared() ? CALLS_SHARED_LIMIT : 0;
-    bool is_heard = fill_in(file, NULL, facts) && introduce(file, AGENT_FROM_EXEC);
+    bool is_heard = fill_in(file, NULL, facts) && introduce(file, AGENT_FROM_EXEC, -1);
     syscall(SYS_close, file);
     return is_heard;
 }
@@ -115,7 +119,7 @@ static bool join_as_child(struct call_memory *parent)
     size_t size = calls_memory_size(trace_link.mode);
     int file = sandbox_allows_joining() ? shared_file_make(CALLS_MEMORY_NAME, size) : -1;
     bool is_heard =
-        file >= 0 && fill_in(file, parent, parent->facts) && introduce(file, AGENT_FROM_FORK);
+        file >= 0 && fill_in(file, parent, parent->facts) && introduce(file, AGENT_FROM_FORK, -1);
     if (!is_heard)
         parent->facts |= CALLS_CHILD_MISSED;
     if (file < 0)
@@ -165,7 +169,7 @@ __attribute__((constructor(101))) static void join_as_loaded(void)
 }
 
 /* The functions keep their ids, which Python's code objects hold. */
-static int replace_memory(enum agent_origin origin)
+static int replace_memory(enum agent_origin origin, int channel)
 {
     size_t size = calls_memory_size(trace_link.mode);
     int file = shared_file_make(CALLS_MEMORY_NAME, size);
@@ -174,12 +178,13 @@ static int replace_memory(enum agent_origin origin)
     struct call_memory *memory =
         fill_in(file, trace_link.memory, 0) ? shared_file_map(file, size, trace_link.memory) : NULL;
     trace_link.memory = memory ?: trace_link.memory;
-    int result = !memory ? -ENOMEM : introduce(file, origin) ? 0 : -ECONNREFUSED;
+    int result = !memory ? -ENOMEM : introduce(file, origin, channel) ? 0 : -ECONNREFUSED;
     syscall(SYS_close, file);
     return result;
 }
 
-int link_join_region(const struct agent_invitation *invitation, enum agent_origin origin)
+int link_join_region(const struct agent_invitation *invitation, enum agent_origin origin,
+                     int channel)
 {
     static bool is_prepared;
     if (!sandbox_prepare(invitation))
@@ -190,12 +195,12 @@ int link_join_region(const struct agent_invitation *invitation, enum agent_origi
     is_prepared = true;
     trace_link.gate->is_joining = true;
     trace_link.invitation = *invitation;
-    trace_link.mode = CALLS_SUMMED;
+    trace_link.mode = mode_of(invitation);
     trace_link.region_life = ++trace_link.life;
     trace_link.pid = getpid();
     link_reset_waits();
     functions_forget_mappings();
-    int result = replace_memory(origin);
+    int result = replace_memory(origin, channel);
     atomic_thread_fence(memory_order_seq_cst);
     trace_link.is_over = result != 0;
     link_begin_epoch();

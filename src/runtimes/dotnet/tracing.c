@@ -2,8 +2,8 @@
 
 #include "abi/calls.h"
 #include "abi/coreclr.h"
-#include "abi/machine.h"
 #include "base/own_library.h"
+#include "runtimes/dotnet/attaching.h"
 
 #include <stdlib.h>
 #include <strings.h>
@@ -20,7 +20,6 @@ static bool is_set_to(const char *name, unsigned long number)
 /* The path of the profiler, which the caller frees, or NULL if it cannot be used. */
 static char *find_profiler(struct error *error)
 {
-#ifdef MACHINE_X86_64
     const char *other = getenv("CORECLR_PROFILER");
     if (!other || !is_set_to("CORECLR_ENABLE_PROFILING", 1) || strcasecmp(other, CORECLR_GUID) == 0)
         return own_library_find(CORECLR_LIBRARY, error);
@@ -28,10 +27,6 @@ static char *find_profiler(struct error *error)
          "A process can have only one. Run `env -u CORECLR_PROFILER stackwell trace`, or "
          "`stackwell record`.",
          ABSENT ", since CORECLR_PROFILER names another profiler");
-#else
-    fail(error, "Sample the program with `stackwell record`.",
-         ".NET methods can be traced on x86-64 only");
-#endif
     return NULL;
 }
 
@@ -81,4 +76,5 @@ const struct tracing_row dotnet_tracing_row = {
     .add_variables = add_variables,
     .ran_without_hooks = ran_without_hooks,
     .explain_absence = explain_absence,
+    .attach = dotnet_attach,
 };

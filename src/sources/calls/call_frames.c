@@ -13,7 +13,7 @@ struct moment call_frames_moment(const struct traced_process *process, int32_t t
                            CPU_UNKNOWN};
 }
 
-static void introduce(struct traced_process *process)
+void call_frames_introduce(struct traced_process *process)
 {
     if (process->is_introduced)
         return;
@@ -28,7 +28,7 @@ static void introduce(struct traced_process *process)
 
 void call_frames_add_thread(struct thread_reader *thread)
 {
-    introduce(thread->process);
+    call_frames_introduce(thread->process);
     struct moment moment = call_frames_moment(thread->process, thread->tid);
     thread->row = resolver_thread_row(thread->process->trace->resolver, &moment, thread->name);
 }
@@ -36,7 +36,7 @@ void call_frames_add_thread(struct thread_reader *thread)
 void call_frames_map(struct traced_process *process, const struct memory_mapping *mapping,
                      uint64_t ticks)
 {
-    introduce(process);
+    call_frames_introduce(process);
     struct moment moment = call_frames_moment(process, 0);
     moment.time = call_clock_time(&process->trace->clock, ticks);
     resolver_map(process->trace->resolver, &moment, mapping);
@@ -92,7 +92,7 @@ static void map_function(struct traced_process *process, uint32_t id)
 static frame_id native_frame(struct traced_process *process, uint64_t address)
 {
     struct resolver *resolver = process->trace->resolver;
-    introduce(process);
+    call_frames_introduce(process);
     frame_id frame = resolver_function_frame(resolver, process->agent.pid, address);
     if (process->trace->tracing->listener)
         resolver_await_names(resolver, LISTENER_PATIENCE);

@@ -1,18 +1,6 @@
 /* Chooses the source that counts calls, by the kind of target. */
+#include "sources/calls/attachments.h"
 #include "sources/source_set.h"
-
-/* The runtime of a process, if its methods are traced through that and not as native code. */
-static const struct runtime *traced_runtime(int32_t pid)
-{
-    CLEANUP(mapping_list_free) struct mapping_list list = {0};
-    procfs_read_mappings(pid, procfs_live_thread(pid), &list);
-    vector_for_each (mapping, &list.mappings) {
-        const struct runtime *runtime = runtime_mapped_by(mapping->path);
-        if (runtime && runtime->tracing)
-            return runtime;
-    }
-    return NULL;
-}
 
 static struct source *refuse(const char *what, int32_t pid, struct error *error)
 {
@@ -26,16 +14,16 @@ static struct source *open_route(const struct source_request *request, struct er
     if (request->target->kind != TARGET_PROCESSES)
         return call_tracer.open(request, error);
     const int32_t *first = request->target->pids.ids.items;
-    const struct runtime *runtime = traced_runtime(*first);
+    const struct runtime *runtime = attachable_runtime(*first);
     vector_for_each (pid, &request->target->pids.ids) {
-        if (pid == first || traced_runtime(*pid) == runtime)
+        if (pid == first || attachable_runtime(*pid) == runtime)
             continue;
         fail(error, "Give each a `stackwell trace` of its own.",
              "processes %d and %d run different kinds of code", *first, *pid);
         return NULL;
     }
     if (runtime)
-        return refuse(runtime->name, *first, error);
+        return call_tracer.open(request, error);
     return refuse("native", *first, error);
 }
 

@@ -160,11 +160,42 @@ static void state_losses(const struct trace *trace)
                          count_text(trace->lost).text);
 }
 
+static void state_omissions(const struct trace *trace)
+{
+    static const char *const causes[OMISSION_COUNT] = {
+        [OMITTED_WITHOUT_IL] = "Not traced, since they have no IL that can be rewritten",
+        [OMITTED_INTRINSIC] = "Not traced, since the compiler has its own code for them",
+        [OMITTED_TRANSIENT] =
+            "Not traced, since their assembly is collectible or built at run time",
+        [OMITTED_REFUSED] = "Not traced, since they or some instantiations could not be rewritten",
+        [OMITTED_FIXED_INLINER] =
+            "Calls are missing that were inlined into methods which cannot be compiled again",
+        [OMITTED_UNKNOWN_INLINERS] =
+            "Inlined calls can be missing unless the program runs with DOTNET_ReadyToRun=0, in "
+            "assemblies that were precompiled into one image",
+        [OMITTED_IN_RUNNING_LOOP] =
+            "A loop that was running before the trace keeps its code, so calls that it had inlined "
+            "are not counted. That may be so for",
+    };
+    for (size_t reason = 0; reason < OMISSION_COUNT; reason++) {
+        uint64_t more = trace->omitted[reason].count - trace->omitted[reason].named;
+        AUTO_FREE char *rest = format_string(" and %s more", count_text(more).text);
+        if (trace->omitted[reason].count)
+            profile_add_note(trace->profile, "%s: %s%s.", causes[reason],
+                             trace->omitted[reason].names.bytes, more ? rest : "");
+    }
+}
+
 static bool check_calls(const struct trace *trace, const char *program, struct error *error)
 {
     for (size_t kind = 0; kind < HOOK_KIND_COUNT; kind++)
         if (trace->calls[kind])
             return true;
+    if (trace->is_attached)
+        return fail(error,
+                    "Calls that had begun earlier are not counted, nor those that a compiled "
+                    "expression or a DynamicMethod has inlined.",
+                    "none of the methods that match --only was called");
     const glob_list *only = &trace->tracing->only;
     if (only->count &&
         (trace->unwanted_count || trace->facts & (CALLS_PYTHON_HOOKED | CALLS_DOTNET_HOOKED)))
@@ -189,6 +220,7 @@ void trace_notes_add(const struct trace *trace, const char *program, const char 
     state_costs(trace);
     state_gprof_time(trace);
     state_losses(trace);
+    state_omissions(trace);
     struct error error;
     if ((unhooked && !fail(&error, trace->is_region ? REGION_REMEDY : LOAD_REMEDY,
                            "the hooks did not load in %s", unhooked)) ||

@@ -35,7 +35,7 @@ struct trace {
     struct duration_table durations; /* of the calls in the timelines */
     struct map resumed;              /* the frames of functions that run in several stretches */
     size_t backlog_size;             /* of all threads, in bytes */
-    bool is_region, is_damaged;
+    bool is_region, is_attached, is_damaged;
     struct resolver *resolver;
     uint64_t horizon;        /* in ticks: the timelines have been passed on up to here */
     uint64_t complete_until; /* and up to here they have been taken from the rings */
@@ -48,6 +48,10 @@ struct trace {
     struct hook_account hooks[HOOK_KIND_COUNT];
     uint64_t cpu_time;     /* of all that have ended, as last seen */
     size_t unwanted_count; /* native functions that --only left out */
+    struct {
+        uint64_t count, named;
+        struct buffer names; /* with commas between them */
+    } omitted[OMISSION_COUNT];
 };
 
 struct node_copy {
@@ -115,6 +119,8 @@ struct traced_process {
 
 /* call_frames.c. A tid of 0 is the main thread's. */
 struct moment call_frames_moment(const struct traced_process *process, int32_t tid);
+/* Tells the resolver of the process, if nothing has yet. */
+void call_frames_introduce(struct traced_process *process);
 /* Sets `thread->row`. */
 void call_frames_add_thread(struct thread_reader *thread);
 /* `ticks` is when the mapping was there. */

@@ -28,6 +28,19 @@ static void end_thread(struct traced_process *process, struct thread_reader *thr
         resolver_exit(process->trace->resolver, &moment, &(struct fork){0});
 }
 
+static void take_omissions(struct trace *trace, const struct call_memory *memory)
+{
+    for (size_t reason = 0; reason < OMISSION_COUNT; reason++) {
+        const struct omitted_functions *shared = &memory->omitted[reason];
+        uint32_t count = shared->count;
+        trace->omitted[reason].count += count;
+        for (size_t i = 0; i < count && trace->omitted[reason].named < CALLS_OMITTED_NAMES; i++)
+            buffer_printf(&trace->omitted[reason].names, "%s%.*s",
+                          trace->omitted[reason].named++ ? ", " : "", CALLS_OMITTED_NAME_SIZE - 1,
+                          shared->names[i]);
+    }
+}
+
 static void take_totals(struct trace *trace, const struct traced_process *process)
 {
     uint32_t facts = process->memory->facts;
@@ -68,6 +81,7 @@ void traced_process_free(struct traced_process *process)
     if (process->is_introduced)
         resolver_exit(process->trace->resolver, &moment, &(struct fork){0});
     take_totals(process->trace, process);
+    take_omissions(process->trace, memory);
     process->trace->cpu_time += process->cpu_time;
     vector_for_each (thread, &process->threads) {
         vector_free(&(*thread)->nodes);

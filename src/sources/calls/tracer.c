@@ -4,6 +4,7 @@
 #include "abi/calls_machine.h"
 #include "base/system.h"
 #include "process/cpu_time.h"
+#include "sources/calls/attachments.h"
 #include "sources/calls/traced_process.h"
 #include "sources/source_set.h"
 #include "sources/target/preload.h"
@@ -35,6 +36,7 @@ struct tracer {
     struct agent_socket server;
     struct trace trace;
     VECTOR(struct traced_process *) processes;
+    attachment_list attachments;
     struct merge merge;
     size_t hooked_count;
     struct id_list suspects;             /* those that the latest scan has found without hooks */
@@ -51,9 +53,16 @@ static struct tracer *from_source(struct source *source)
     return CONTAINER_OF(source, struct tracer, source);
 }
 
+static bool is_attaching(const struct source_request *request)
+{
+    return request->target->kind == TARGET_PROCESSES;
+}
+
 static const char *target_title(const struct source_request *request)
 {
-    return request->command ? request->command[0] : "the region";
+    return request->command        ? request->command[0]
+           : is_attaching(request) ? "the process"
+                                   : "the region";
 }
 
 static bool check_target(const struct source_request *request, struct error *error)
@@ -93,8 +102,11 @@ static void close_tracer(struct source *source)
     vector_for_each (process, &self->processes)
         traced_process_free(*process);
     vector_free(&self->processes);
+    attachments_free(&self->attachments);
     merge_free(&self->merge);
     map_free(&self->trace.callers_at_sites);
+    for (size_t i = 0; i < OMISSION_COUNT; i++)
+        buffer_free(&self->trace.omitted[i].names);
     agent_socket_close(&self->server);
     id_list_free(&self->suspects);
     vector_free(&self->unhooked);
@@ -116,11 +128,14 @@ static struct source *open_tracer(const struct source_request *request, struct e
     self->trace = (struct trace){.profile = request->profile,
                                  .tracing = tracing,
                                  .mode = mode,
-                                 .is_region = !request->command,
+                                 .is_region = request->target->kind == TARGET_CALLER,
+                                 .is_attached = is_attaching(request),
                                  .type = profile_add_type(request->profile, &type)};
     call_clock_init(&self->trace.clock);
     bool opened = agent_socket_open(&self->server, mode, calls_memory_size(mode), error);
-    self->server.invitation.permitted |= tracing->listener ? CALLS_MAY_WAIT_LONG : 0;
+    /* A process that we have only attached to has others waiting for it. */
+    if (tracing->listener && request->command)
+        self->server.invitation.permitted |= CALLS_MAY_WAIT_LONG;
     self->source = (struct source){
         .kind = &call_tracer,
         .descriptor = self->server.descriptor,
@@ -129,7 +144,7 @@ static struct source *open_tracer(const struct source_request *request, struct e
             "The interpreter's own code has hooks too. --only-module leaves it out of a report.",
     };
     request->set->invitations.calls = self->server.invitation;
-    if (opened && (self->trace.is_region || invite_command(self, error)))
+    if (opened && (!request->command || invite_command(self, error)))
         return &self->source;
     close_tracer(&self->source);
     return NULL;
@@ -141,17 +156,6 @@ static uint64_t reaped_cpu_time(void)
     struct rusage usage = {0};
     getrusage(RUSAGE_CHILDREN, &usage);
     return (uint64_t)cpu_time_of_usage(&usage).total;
-}
-
-static bool start(struct source *source, struct resolver *resolver, struct error *error)
-{
-    (void)error;
-    struct tracer *self = from_source(source);
-    self->trace.resolver = resolver;
-    self->started_at = kernel_clock();
-    self->next_sums = self->started_at + SECOND;
-    self->reaped_before = reaped_cpu_time();
-    return true;
 }
 
 static struct traced_process *process_with_pid(const struct tracer *self, int32_t pid)
@@ -269,6 +273,31 @@ static void admit(struct tracer *self, const struct agent_arrival *arrival)
         *pid = *pid == arrival->pid ? 0 : *pid;
 }
 
+static bool attach(struct tracer *self, struct error *error)
+{
+    self->next_scan = UINT64_MAX;
+    if (!attachments_open(&self->attachments, self->request, &self->server, error))
+        return false;
+    vector_for_each (attachment, &self->attachments) {
+        admit(self, &attachment->arrival);
+        attachment->arrival.memory = NULL;
+        call_frames_introduce(*vector_last(&self->processes));
+    }
+    return true;
+}
+
+static bool start(struct source *source, struct resolver *resolver, struct error *error)
+{
+    struct tracer *self = from_source(source);
+    self->trace.resolver = resolver;
+    if (self->trace.is_attached && !attach(self, error))
+        return false;
+    self->started_at = kernel_clock();
+    self->next_sums = self->started_at + SECOND;
+    self->reaped_before = reaped_cpu_time();
+    return true;
+}
+
 /*
  * A forked child says hello only at its first call, and until then has its parent's memory. One
  * whose mappings are hidden from us gets the benefit of the doubt if it has said hello.
@@ -373,6 +402,10 @@ static void stop(struct source *source)
 {
     struct tracer *self = from_source(source);
     self->next_scan = self->next_thread_check = UINT64_MAX;
+    if (!attachments_leave(&self->attachments))
+        profile_add_note(self->trace.profile,
+                         "A process did not answer at the end. It takes the hooks out by itself "
+                         "as soon as it runs again.");
     update(source, kernel_clock());
     call_clock_update(&self->trace.clock);
     uint64_t cpu_time = reaped_cpu_time() - self->reaped_before;

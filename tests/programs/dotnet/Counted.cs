@@ -143,6 +143,7 @@ static class Exceptions
 
     public static object Run()
     {
+        marks = 0;
         for (int i = 0; i < 100; i++)
             Once();
         return marks;
