@@ -29,6 +29,23 @@ uint64_t field_next_integer(const struct field *field, struct cursor *bytes)
                             : cursor_unsigned(bytes, field->element_size);
 }
 
+const struct field *type_find_field(const struct event_type *type, const char *name,
+                                    enum field_kind kind)
+{
+    for (uint32_t i = 0; i < type->field_count; i++)
+        if (type->fields[i].kind == kind && strcmp(type->fields[i].name, name) == 0)
+            return &type->fields[i];
+    return NULL;
+}
+
+uint64_t field_integer(const struct field *field, struct cursor payload)
+{
+    if (!field)
+        return 0;
+    struct cursor bytes = field_bytes(field, payload);
+    return field_next_integer(field, &bytes);
+}
+
 size_t field_item_count(const struct field *field, struct cursor bytes)
 {
     return field->element_size ? cursor_remaining(&bytes) / field->element_size : 0;

@@ -18,6 +18,12 @@ struct cursor payload_of_sample(const struct event_type *type, const struct samp
  */
 struct cursor field_bytes(const struct field *field, struct cursor payload);
 
+/* NULL if the type has none of that name and kind. */
+const struct field *type_find_field(const struct event_type *type, const char *name,
+                                    enum field_kind kind);
+/* The value of an integer. 0 if the field is NULL, or lies outside the payload. */
+uint64_t field_integer(const struct field *field, struct cursor payload);
+
 /* These take the field's bytes. */
 
 /* An integer or the next item of an array, extended by its sign if it has one. */

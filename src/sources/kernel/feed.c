@@ -158,12 +158,18 @@ static stack_id take_stack(const struct kernel_feed *feed, struct firing *firing
     return matches ? firing->stack : resolver_gap(feed->resolver, GAP_NO_USER_STACK);
 }
 
+static const void *copy_payload(struct kernel_feed *feed, const struct perf_sample *sample)
+{
+    feed->payload.size = 0;
+    buffer_add(&feed->payload, sample->payload.bytes, sample->payload.size);
+    return feed->payload.bytes;
+}
+
 /* The scheduler's fields name other tasks, which may be outside our PID namespace. */
 static const void *without_strangers(struct kernel_feed *feed, const struct chosen_event *event,
                                      const struct perf_sample *sample)
 {
-    feed->payload.size = 0;
-    buffer_add(&feed->payload, sample->payload.bytes, sample->payload.size);
+    copy_payload(feed, sample);
     const char *own_name = resolver_thread_name(feed->resolver, &sample->moment);
     const struct event_type *type = &feed->request->profile->types.items[event->type];
     for (const struct field *field = type->fields; field < type->fields + type->field_count;
@@ -180,10 +186,11 @@ static const void *without_strangers(struct kernel_feed *feed, const struct chos
 /*
  * A viewer charges a task for the time since its CPU's last switch, so a whole machine's trace
  * needs every switch to or from a task that it shows. Where the task that leaves is outside our PID
- * namespace or was reaped, the switch goes to the idle task, without a stack.
+ * namespace or was reaped, the switch goes to the idle task, without a stack. So does a step of a
+ * disk's request.
  */
-static void feed_unowned_switch(const struct kernel_feed *feed, struct moment moment,
-                                struct sample *sample)
+static void feed_unowned(const struct kernel_feed *feed, struct moment moment,
+                         struct sample *sample)
 {
     moment.pid = moment.tid = 0;
     sample->stack = resolver_gap(feed->resolver, GAP_NO_USER_STACK);
@@ -212,15 +219,20 @@ static void feed_sample(struct kernel_feed *feed, const struct perf_record *reco
                             .payload = parsed.payload.bytes,
                             .payload_size = (uint32_t)parsed.payload.size};
     if (tasks) {
-        feed->payload.size = 0;
-        buffer_add(&feed->payload, parsed.payload.bytes, parsed.payload.size);
-        sample.payload = feed->payload.bytes;
+        sample.payload = copy_payload(feed, &parsed);
         if (!outsiders_mask_switch(&feed->outsiders, type, &feed->payload, *tasks))
             return;
     }
-    if (!is_wanted(feed, &parsed.moment, event)) {
-        if (is_switch)
-            feed_unowned_switch(feed, parsed.moment, &sample);
+    bool is_owned = is_wanted(feed, &parsed.moment, event);
+    bool is_request = feed->masks_switches && type_is_disk_request(type);
+    if (is_request) {
+        sample.payload = copy_payload(feed, &parsed);
+        if (!outsiders_mask_request(&feed->outsiders, type, &feed->payload, is_owned))
+            return;
+    }
+    if (!is_owned) {
+        if (is_switch || is_request)
+            feed_unowned(feed, parsed.moment, &sample);
         return;
     }
     if (feed->masks_switches && outsiders_are_subject(&feed->outsiders, type, parsed.payload))

@@ -1,9 +1,15 @@
 #include "sources/kernel/pid_namespace_mask.h"
 
+#include "base/hash.h"
 #include "base/system.h"
 #include "profile/field.h"
 
 #define NOT_INSIDE_NAME "[idle or other]"
+
+enum {
+    /* A request that is merged into another is never completed. */
+    REQUESTS_MAX = 1 << 16
+};
 
 struct held_switch {
     bool is_held;
@@ -21,6 +27,7 @@ void outsiders_free(struct outsiders *outsiders)
     map_free(&outsiders->held);
     map_free(&outsiders->expected);
     map_free(&outsiders->insiders);
+    map_free(&outsiders->requests);
 }
 
 bool type_is_switch(const struct event_type *type)
@@ -60,16 +67,9 @@ bool outsiders_missed_switch(struct outsiders *outsiders, int32_t cpu, bool is_a
     return is_missed;
 }
 
-/* 0 if the tracepoint has no such field. */
 static uint32_t task_in(const struct event_type *type, struct cursor payload, const char *name)
 {
-    for (const struct field *field = type->fields; field < type->fields + type->field_count;
-         field++) {
-        struct cursor bytes = field_bytes(field, payload);
-        if (strcmp(field->name, name) == 0)
-            return cursor_u32(&bytes);
-    }
-    return 0;
+    return (uint32_t)field_integer(type_find_field(type, name, FIELD_INTEGER), payload);
 }
 
 /* A task that was reaped has no number in any namespace, and stays what it was. */
@@ -123,4 +123,33 @@ bool outsiders_are_subject(struct outsiders *outsiders, const struct event_type 
         map_insert(&outsiders->insiders, child);
     uint32_t subject = task_in(type, payload, "pid");
     return subject && !map_find(&outsiders->insiders, subject);
+}
+
+bool type_is_disk_request(const struct event_type *type)
+{
+    static const char *const names[] = {"block:block_rq_insert", "block:block_rq_issue",
+                                        "block:block_rq_complete"};
+    return equals_any(type->name, names, COUNT_OF(names));
+}
+
+bool outsiders_mask_request(struct outsiders *outsiders, const struct event_type *type,
+                            struct buffer *payload, bool is_inside)
+{
+    struct cursor fields = cursor_over(payload->bytes, payload->size);
+    uint64_t sector = field_integer(type_find_field(type, "sector", FIELD_INTEGER), fields);
+    /* A flush is issued at sector 0, and completed at -1. */
+    uint64_t key = hash_mix(field_integer(type_find_field(type, "dev", FIELD_INTEGER), fields),
+                            sector == UINT64_MAX ? 0 : sector);
+    bool completes = ends_with(type->name, "complete");
+    if (outsiders->requests.count == REQUESTS_MAX)
+        map_free(&outsiders->requests);
+    if (is_inside && !completes)
+        map_insert(&outsiders->requests, key);
+    if (!map_find(&outsiders->requests, key))
+        return false;
+    if (completes)
+        map_remove(&outsiders->requests, key);
+    if (!is_inside)
+        erase_fields(type, payload, "comm"); /* and common_ */
+    return true;
 }

@@ -16,6 +16,7 @@ struct outsiders {
     struct map held;     /* of struct held_switch, by CPU */
     struct map expected; /* the task that each CPU was last reported to switch to */
     struct map insiders; /* the kernel's numbers of the tasks that were seen to be inside */
+    struct map requests; /* those of insiders that a disk has not completed, by device and sector */
 };
 
 /* The two tasks of a switch by perf's numbers: 0 if idle or outside, and -1 if already reaped. */
@@ -45,3 +46,11 @@ bool outsiders_mask_switch(struct outsiders *outsiders, const struct event_type 
 /* For a tracepoint that an insider has fired: whether it is about a task not seen to be inside. */
 bool outsiders_are_subject(struct outsiders *outsiders, const struct event_type *type,
                            struct cursor payload);
+
+bool type_is_disk_request(const struct event_type *type);
+/*
+ * A request is issued and completed by whichever task comes by. This tells whether an insider has
+ * made it, and erases the task's fields unless it `is_inside` itself.
+ */
+bool outsiders_mask_request(struct outsiders *outsiders, const struct event_type *type,
+                            struct buffer *payload, bool is_inside);
