@@ -36,6 +36,10 @@ static const struct option_row ctf_options[] = {
      "for Trace Compass's flame graph: calls the event \"cycles\", and gives each function an "
      "address in names/functions.map",
      INTO(struct output_request, options.as_cycles)},
+    {"--as-lttng",
+     "for Trace Compass's views of the kernel: gives tracepoints LTTng's names, and adds "
+     "processes, system calls' names and packets",
+     INTO(struct output_request, options.as_lttng)},
     {0},
 };
 
@@ -61,11 +65,13 @@ static bool check_ctf_options(const struct writer_options *options, const output
 {
     const char *given = options->task_events  ? "--all"
                         : options->wall_clock ? "--tod"
+                        : options->as_lttng   ? "--as-lttng"
                                               : "--as-cycles";
     vector_for_each (output, outputs)
         if (strcmp(output->format->name, "ctf") == 0)
             return true;
-    return !(options->task_events || options->wall_clock || options->as_cycles) ||
+    return !(options->task_events || options->wall_clock || options->as_cycles ||
+             options->as_lttng) ||
            fail_usage(
                error,
                "Leave it out, or add -o NAME.ctf. For the interpreter's frames, give --all-frames.",

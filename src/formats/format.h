@@ -39,6 +39,7 @@ struct writer_options {
     bool task_events; /* --all */
     bool wall_clock;  /* --tod */
     bool as_cycles;
+    bool as_lttng;
     bool no_source;
 };
 

@@ -37,6 +37,7 @@ static const struct use {
     {&convert_command, {"-o", "out.pb.gz", "-o", "out.prof"}},
     {&convert_command, {"-o", "out.speedscope.json", "-o", "out.trace.json", "-o", "out.perf"}},
     {&convert_command, {"-o", "out.ctf", "--all", "--tod"}},
+    {&convert_command, {"-o", "out.ctf", "--as-lttng"}},
 };
 
 /* What a profile refers to. Each is given if the working folder has it. */

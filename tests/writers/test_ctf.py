@@ -107,7 +107,7 @@ def test_tod_gives_the_time_of_day_or_says_why_not(ctf, family, stackwell):
     assert "time of day" in stderr
 
 
-@pytest.mark.parametrize("option", ["--all", "--tod", "--as-cycles"])
+@pytest.mark.parametrize("option", ["--all", "--tod", "--as-cycles", "--as-lttng"])
 def test_options_of_ctf_are_not_ignored_elsewhere(stackwell, option):
     stderr = stackwell("convert", "in.data", option, "-o", "a.svg", status=2).stderr
     assert f"{option} applies only to CTF" in stderr

@@ -14,16 +14,10 @@
     "trace {\n\tmajor = 1;\n\tminor = 8;\n\tbyte_order = le;\n"                                    \
     "\tpacket.header := struct { uint32_t magic; uint32_t stream_id; };\n};\n"
 
-static const char *const class_names[CLASS_FIRST_TYPE] = {
-    [CLASS_COMM] = "perf_comm",   [CLASS_FORK] = "perf_fork",   [CLASS_EXIT] = "perf_exit",
-    [CLASS_MMAP] = "perf_mmap",   [CLASS_MMAP2] = "perf_mmap2", [CLASS_LOSS] = "perf_lost",
-    [CLASS_ENTER] = "func_entry", [CLASS_LEAVE] = "func_exit",
-};
-
 /* A trace has one domain, and Trace Compass shows calls only outside the kernel's. */
 static bool is_kernel_trace(const struct ctf_contents *contents)
 {
-    return contents->has_tracepoints || !ctf_has_class(contents, CLASS_ENTER);
+    return contents->has_tracepoints || !contents->has_calls;
 }
 
 /* Leaves the entry out if there is no value. */
@@ -48,7 +42,10 @@ static void describe_environment(struct buffer *text, const struct ctf_contents 
     add_entry(text, "machine", profile_property(profile, PROPERTY_ARCHITECTURE));
     /* By these two, Trace Compass knows which events to look for. */
     add_entry(text, "domain", is_kernel ? "kernel" : "ust");
-    add_entry(text, "tracer_name", is_kernel ? "perf" : "stackwell");
+    bool is_lttng = is_kernel && contents->is_lttng;
+    add_entry(text, "tracer_name", is_lttng ? "lttng-modules" : is_kernel ? "perf" : "stackwell");
+    if (is_lttng)
+        buffer_add_string(text, "\ttracer_major = 2;\n\ttracer_minor = 8;\n");
     add_entry(text, "command", profile_property(profile, PROPERTY_COMMAND));
     add_entry(text, "sampler", profile_property(profile, PROPERTY_SAMPLER));
     add_entry(text, "shown_as_cycles", contents->as_cycles);
@@ -74,17 +71,13 @@ static void describe_clock(struct buffer *text, const struct ctf_contents *conte
 }
 
 /* The flame graph adds up every event whose name starts with "cycles". */
-static char *class_name_of(const struct ctf_contents *contents, uint32_t id)
+static char *class_name_of(const struct ctf_contents *contents, const struct ctf_class *known)
 {
-    if (id < CLASS_FIRST_TYPE)
-        return copy_string(class_names[id]);
-    const struct event_type *type =
-        &contents->profile->types.items[(id - CLASS_FIRST_TYPE) / CLASSES_PER_TYPE];
-    const char *as_cycles = contents->as_cycles;
-    if (as_cycles && strcmp(type->name, as_cycles) == 0)
+    const char *as_cycles = known->type == TYPE_UNKNOWN ? NULL : contents->as_cycles;
+    if (as_cycles && strcmp(contents->profile->types.items[known->type].name, as_cycles) == 0)
         return copy_string("cycles");
-    return format_string("%s%s", as_cycles && starts_with(type->name, "cycles") ? "other:" : "",
-                         type->name);
+    return format_string("%s%s", as_cycles && starts_with(known->name, "cycles") ? "other:" : "",
+                         known->name);
 }
 
 static void describe_stream(struct buffer *text, const struct ctf_contents *contents,
@@ -98,14 +91,13 @@ static void describe_stream(struct buffer *text, const struct ctf_contents *cont
                   "\t\tuint64_t content_size; uint64_t packet_size;\n"
                   "\t\tuint64_t events_discarded;%s\n\t};\n};\n",
                   stream, stream == STREAM_OF_CPU ? " uint32_t cpu_id;" : "");
-    for (uint32_t id = 0; id < contents->classes.count; id++) {
-        if (!ctf_has_class(contents, id))
-            continue;
-        AUTO_FREE char *name = class_name_of(contents, id);
+    for (uint32_t id = 0; id < contents->trace->classes.count; id++) {
+        const struct ctf_class *known = &contents->trace->classes.items[id];
+        AUTO_FREE char *name = class_name_of(contents, known);
         buffer_add_string(text, "\nevent {\n");
         add_entry(text, "name", *name ? name : "[unknown]");
         buffer_printf(text, "\tid = %u;\n\tstream_id = %u;\n\tfields := struct {\n%s\t};\n};\n", id,
-                      stream, contents->classes.items[id].bytes);
+                      stream, known->declarations.bytes);
     }
 }
 
@@ -114,7 +106,7 @@ void ctf_describe(struct buffer *text, const struct ctf_contents *contents)
     buffer_add_string(text, CTF_SIGNATURE " */\n\n" TYPES "\n" TRACE);
     describe_clock(text, contents);
     describe_environment(text, contents);
-    const bool *has_class = contents->streams->has_class;
+    const bool *has_class = contents->trace->streams.has_class;
     if (has_class[STREAM_OF_CPU] || !has_class[STREAM_WITHOUT_CPU])
         describe_stream(text, contents, STREAM_OF_CPU);
     if (has_class[STREAM_WITHOUT_CPU])

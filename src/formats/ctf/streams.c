@@ -41,6 +41,11 @@ void ctf_streams_free(struct ctf_streams *streams)
     map_free(&streams->first_of_cpu);
 }
 
+bool ctf_is_cpu(int32_t cpu)
+{
+    return cpu >= 0 && cpu <= HIGHEST_CPU;
+}
+
 static enum stream_class class_of(int32_t cpu)
 {
     return cpu == CPU_UNKNOWN ? STREAM_WITHOUT_CPU : STREAM_OF_CPU;
@@ -102,7 +107,7 @@ static size_t add_stream(struct ctf_streams *streams, int32_t cpu, unsigned ordi
 /* The first stream of the CPU that has not passed `time`, or else its last. */
 static struct ctf_stream *stream_for(struct ctf_streams *streams, int32_t cpu, uint64_t time)
 {
-    cpu = cpu < 0 || cpu > HIGHEST_CPU ? CPU_UNKNOWN : cpu;
+    cpu = ctf_is_cpu(cpu) ? cpu : CPU_UNKNOWN;
     union map_value *first = map_insert(&streams->first_of_cpu, (uint32_t)cpu);
     if (!first->number)
         first->number = add_stream(streams, cpu, 0);

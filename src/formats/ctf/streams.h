@@ -28,6 +28,9 @@ struct ctf_streams {
     uint64_t postponed_events; /* too far out of order to keep their time */
 };
 
+/* Whether an event with this CPU goes into a stream that names it. */
+bool ctf_is_cpu(int32_t cpu);
+
 void ctf_streams_free(struct ctf_streams *streams);
 
 /* Starts an event. Append its fields to the result before the next call. */

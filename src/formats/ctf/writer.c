@@ -4,7 +4,7 @@
 #include "analysis/addresses.h"
 #include "analysis/caption_paths.h"
 #include "base/system.h"
-#include "formats/ctf/fields.h"
+#include "formats/ctf/lttng/layout.h"
 #include "formats/ctf/metadata.h"
 #include "profile/labels.h"
 
@@ -19,14 +19,21 @@ enum {
      */
     CAPTION_ADDRESS_BITS = 60,
     CAPTION_SPACING = 16,
+    /* In the variant of a sample's class, beside its extras. */
+    HAS_LABELS = EXTRAS_ALL + 1,
 };
+
+_Static_assert((EXTRAS_ALL | HAS_LABELS) < CTF_VARIANTS, "a variant has room for them");
+
+static const char loss_name[] = "perf_lost";
 
 struct ctf_writer {
     struct event_writer base;
     const struct writing *writing;
-    struct ctf_streams streams;
+    struct ctf_trace trace;
     struct ctf_contents contents;
-    struct ctf_fields fields;
+    struct lttng_layout *lttng; /* or NULL */
+    bool has_chosen_layout;
     struct address_book book;
     address_list addresses;
     struct caption_paths paths;
@@ -89,26 +96,11 @@ static uint64_t time_of(struct ctf_writer *writer, const struct event *event)
     return event->time + writer->wall_offset;
 }
 
-static struct ctf_fields *begin_fields(struct ctf_writer *writer, uint32_t event_class,
-                                       struct buffer *bytes)
-{
-    struct ctf_fields *fields = &writer->fields;
-    if (event_class >= writer->contents.classes.count)
-        vector_resize(&writer->contents.classes, event_class + 1);
-    struct buffer *known = &writer->contents.classes.items[event_class];
-    if (fields->declarations)
-        ctf_fields_free(fields);
-    fields->bytes = bytes;
-    fields->declarations = known->size ? NULL : known;
-    return fields;
-}
-
 static struct ctf_fields *begin_event(struct ctf_writer *writer, const struct event *event,
-                                      uint32_t event_class)
+                                      const char *name)
 {
-    return begin_fields(
-        writer, event_class,
-        ctf_streams_add_event(&writer->streams, event->cpu, time_of(writer, event), event_class));
+    return ctf_begin_event(&writer->trace, ctf_kind_named(name), event->cpu,
+                           time_of(writer, event));
 }
 
 /* `skid` is what perf's chain has in place of the leaf. */
@@ -171,11 +163,11 @@ static void add_labels(struct ctf_fields *fields, const struct label_set *set)
 }
 
 static void add_sample(struct ctf_fields *fields, struct ctf_writer *writer,
-                       const struct event *event)
+                       const struct event *event, const struct ctf_form *form)
 {
     const struct profile *profile = writer->writing->profile;
     const struct sample *sample = &event->sample;
-    const struct event_type *type = &profile->types.items[sample->type];
+    const struct event_type *type = form->type;
     const struct thread *thread = &profile->threads.items[event->thread];
     int32_t pid = process_of_thread(profile, event->thread)->pid;
     path_id path = find_path(writer, sample->stack);
@@ -185,7 +177,8 @@ static void add_sample(struct ctf_fields *fields, struct ctf_writer *writer,
     ctf_number(fields, CTF_I32, "perf_tid", (uint32_t)thread->tid);
     ctf_number(fields, CTF_I32, "perf_pid", (uint32_t)pid);
     add_perf_values(fields, writer, sample, path);
-    ctf_payload(fields, type, sample);
+    ctf_payload(fields, type,
+                &(struct sample){.payload = form->payload, .payload_size = sample->payload_size});
     ctf_string(fields, "thread_name", thread->name);
     if (type->attributes & TYPE_WALL_TIME)
         ctf_string(fields, "thread_state", state_name(sample->state));
@@ -197,24 +190,43 @@ static void add_sample(struct ctf_fields *fields, struct ctf_writer *writer,
         add_labels(fields, &profile->label_sets.items[event->labels]);
 }
 
+static struct ctf_form usual_form(const struct ctf_writer *writer, const struct sample *sample)
+{
+    const struct event_type *type = &writer->writing->profile->types.items[sample->type];
+    return (struct ctf_form){type->name, type, sample->payload};
+}
+
 static void write_sample(struct ctf_writer *writer, const struct event *event)
 {
-    type_id type = event->sample.type;
-    uint32_t extras = event->sample.extras.kinds | (event->labels ? CTF_HAS_LABELS : 0);
-    writer->contents.has_tracepoints |= writer->writing->profile->types.items[type].is_tracepoint;
-    add_sample(begin_event(writer, event, CLASS_FIRST_TYPE + type * CLASSES_PER_TYPE + extras),
-               writer, event);
+    uint64_t time = time_of(writer, event);
+    struct ctf_form form = usual_form(writer, &event->sample);
+    writer->contents.has_tracepoints |= form.type->is_tracepoint;
+    if (writer->lttng)
+        lttng_layout_prepare(writer->lttng, event, time, &form);
+    struct ctf_kind kind = {form.name, event->sample.type,
+                            event->sample.extras.kinds | (event->labels ? HAS_LABELS : 0)};
+    add_sample(ctf_begin_event(&writer->trace, kind, event->cpu, time), writer, event, &form);
 }
 
 /* A type without samples is declared too, which tells a viewer that it was recorded. */
-static void declare_if_unused(struct ctf_writer *writer, type_id type)
+static void declare_unused_types(struct ctf_writer *writer)
 {
-    uint32_t first = CLASS_FIRST_TYPE + type * CLASSES_PER_TYPE;
-    for (uint32_t extras = 0; extras < CLASSES_PER_TYPE; extras++)
-        if (ctf_has_class(&writer->contents, first + extras))
-            return;
-    CLEANUP(buffer_free) struct buffer unused = {0};
-    add_sample(begin_fields(writer, first, &unused), writer, &(struct event){.sample.type = type});
+    size_t count = writer->writing->profile->types.count;
+    AUTO_FREE bool *is_used = allocate(count, sizeof *is_used);
+    vector_for_each (known, &writer->trace.classes)
+        if (known->type != TYPE_UNKNOWN)
+            is_used[known->type] = true;
+    for (type_id type = 0; type < count; type++) {
+        if (is_used[type])
+            continue;
+        struct event event = {.sample.type = type};
+        struct ctf_form form = usual_form(writer, &event.sample);
+        if (writer->lttng)
+            lttng_layout_rename(writer->lttng, type, &form);
+        CLEANUP(buffer_free) struct buffer unused = {0};
+        uint32_t id = ctf_class_of(&writer->trace, (struct ctf_kind){form.name, type, 0});
+        add_sample(ctf_begin_fields(&writer->trace, id, &unused), writer, &event, &form);
+    }
 }
 
 static void write_call(struct ctf_writer *writer, const struct event *event)
@@ -230,8 +242,9 @@ static void write_call(struct ctf_writer *writer, const struct event *event)
     union map_value *first = map_insert(&writer->first_threads, (uint32_t)tid);
     first->number = first->number ? first->number : event->thread;
 
+    writer->contents.has_calls = true;
     struct ctf_fields *fields =
-        begin_event(writer, event, event->kind == EVENT_ENTER ? CLASS_ENTER : CLASS_LEAVE);
+        begin_event(writer, event, event->kind == EVENT_ENTER ? "func_entry" : "func_exit");
     ctf_number(fields, CTF_ADDRESS, "addr", address_of_caption(caption));
     ctf_number(fields, CTF_I32, "vtid", (uint32_t)tid);
     ctf_number(fields, CTF_I32, "vpid", (uint32_t)process_of_thread(profile, event->thread)->pid);
@@ -254,11 +267,12 @@ static void write_loss(struct ctf_writer *writer, const struct event *event)
     const char *name = loss->type == TYPE_UNKNOWN ? "" : types[loss->type].name;
     uint64_t time = time_of(writer, event);
     /* Babeltrace gives no count for a loss in the first packet, so a loss of 0 goes before it. */
-    if (ctf_streams_is_unused(&writer->streams, event->cpu, time))
-        add_loss(begin_event(writer, event, CLASS_LOSS), 0, name);
+    if (ctf_streams_is_unused(&writer->trace.streams, event->cpu, time))
+        add_loss(begin_event(writer, event, loss_name), 0, name);
+    uint32_t id = ctf_class_of(&writer->trace, ctf_kind_named(loss_name));
     struct buffer *bytes =
-        ctf_streams_add_loss(&writer->streams, event->cpu, time, CLASS_LOSS, loss->count);
-    add_loss(begin_fields(writer, CLASS_LOSS, bytes), loss->count, name);
+        ctf_streams_add_loss(&writer->trace.streams, event->cpu, time, id, loss->count);
+    add_loss(ctf_begin_fields(&writer->trace, id, bytes), loss->count, name);
 }
 
 static void write_fork_or_exit(struct ctf_writer *writer, const struct event *event)
@@ -269,7 +283,7 @@ static void write_fork_or_exit(struct ctf_writer *writer, const struct event *ev
     struct fork parent = event->fork;
     if (!is_fork && !parent.parent_pid)
         parent = (struct fork){process->parent_pid, process->parent_pid};
-    struct ctf_fields *fields = begin_event(writer, event, is_fork ? CLASS_FORK : CLASS_EXIT);
+    struct ctf_fields *fields = begin_event(writer, event, is_fork ? "perf_fork" : "perf_exit");
     ctf_number(fields, CTF_U32, "pid", (uint32_t)process->pid);
     ctf_number(fields, CTF_U32, "ppid", (uint32_t)parent.parent_pid);
     ctf_number(fields, CTF_U32, "tid", (uint32_t)profile->threads.items[event->thread].tid);
@@ -282,9 +296,9 @@ static void write_name_or_mapping(struct ctf_writer *writer, const struct event 
     const struct profile *profile = writer->writing->profile;
     const struct thread *thread = &profile->threads.items[event->thread];
     int32_t pid = process_of_thread(profile, event->thread)->pid;
-    enum event_class mapping_class = event->kind == EVENT_PERF_MMAP ? CLASS_MMAP : CLASS_MMAP2;
+    const char *mapping_name = event->kind == EVENT_PERF_MMAP ? "perf_mmap" : "perf_mmap2";
     struct ctf_fields *fields =
-        begin_event(writer, event, event_has_mapping(event) ? mapping_class : CLASS_COMM);
+        begin_event(writer, event, event_has_mapping(event) ? mapping_name : "perf_comm");
     ctf_number(fields, CTF_U32, "pid", (uint32_t)pid);
     ctf_number(fields, CTF_U32, "tid", (uint32_t)thread->tid);
     if (!event_has_mapping(event)) {
@@ -336,12 +350,27 @@ static bool is_repetition(struct ctf_writer *writer, const struct event *event)
     return repeats;
 }
 
+/* The first input decides, since a trace has only one. */
+static void choose_layout(struct ctf_writer *writer)
+{
+    const struct writing *writing = writer->writing;
+    const char *wanted = profile_property(writing->profile, PROPERTY_CTF_LAYOUT) ?: "";
+    writer->has_chosen_layout = true;
+    writer->contents.is_lttng = writing->options->as_lttng || strcmp(wanted, CTF_LAYOUT_LTTNG) == 0;
+    if (writer->contents.is_lttng)
+        writer->lttng = lttng_layout_new(writing->profile, &writer->trace);
+}
+
 static bool accept_event(struct sink *sink, const struct event *event, struct error *error)
 {
     struct ctf_writer *writer = CONTAINER_OF(sink, struct ctf_writer, base.sink);
     bool is_call = event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE;
     if (!address_book_follow(&writer->book, writer->writing->profile, event, error))
         return false;
+    if (!writer->has_chosen_layout)
+        choose_layout(writer);
+    if (writer->lttng && event->kind != EVENT_SAMPLE)
+        lttng_layout_follow(writer->lttng, event);
     if (is_repetition(writer, event) ||
         (event->kind != EVENT_SAMPLE && !is_call && !wants_side_event(writer->writing, event)))
         return true;
@@ -380,10 +409,10 @@ static void warn_of_shortfalls(const struct ctf_writer *writer)
     const struct writing *writing = writer->writing;
     if (writing->lacks_times && !writer->latest_time)
         writing_warn(writing, "the input has no times, so every event is at time 0");
-    if (writer->streams.postponed_events)
+    if (writer->trace.streams.postponed_events)
         writing_warn(writing, "%" PRIu64 " events are too far out of order, and get a later time",
-                     writer->streams.postponed_events);
-    if (writer->contents.has_tracepoints && ctf_has_class(&writer->contents, CLASS_ENTER))
+                     writer->trace.streams.postponed_events);
+    if (writer->contents.has_tracepoints && writer->contents.has_calls)
         writing_warn(writing, "Trace Compass draws no flame chart of calls in a trace with "
                               "tracepoints; write each to its own trace with --event");
 }
@@ -396,15 +425,20 @@ static bool finish(struct event_writer *base, struct error *error)
         return fail(error, "Leave out --tod, or record with stackwell or `perf record -k mono`.",
                     "cannot write %s: the input does not relate its clock to the time of day",
                     writing->name);
+    if (!writer->has_chosen_layout)
+        choose_layout(writer);
     write_undated(writer);
-    ctf_streams_flush(&writer->streams);
+    if (writer->lttng && !lttng_layout_finish(writer->lttng))
+        writing_warn(writing,
+                     "Trace Compass's views of the kernel need sched:sched_switch with its "
+                     "fields and CPUs; record with --trace-compass");
+    ctf_streams_flush(&writer->trace.streams);
     warn_of_shortfalls(writer);
     if (writing->options->as_cycles)
         writer->contents.as_cycles = writing->totals->type.name;
-    if (writing->options->as_cycles || ctf_has_class(&writer->contents, CLASS_ENTER))
+    if (writing->options->as_cycles || writer->contents.has_calls)
         write_names(writer);
-    for (type_id type = 0; type < writing->profile->types.count; type++)
-        declare_if_unused(writer, type);
+    declare_unused_types(writer);
     CLEANUP(buffer_free) struct buffer metadata = {0};
     ctf_describe(&metadata, &writer->contents);
     write_file(writer, METADATA_FILE, &metadata);
@@ -414,17 +448,14 @@ static bool finish(struct event_writer *base, struct error *error)
 static void release(struct event_writer *base)
 {
     struct ctf_writer *writer = CONTAINER_OF(base, struct ctf_writer, base);
-    ctf_streams_free(&writer->streams);
+    lttng_layout_free(writer->lttng);
+    ctf_trace_free(&writer->trace);
     address_book_free(&writer->book);
     vector_free(&writer->addresses);
     caption_paths_free(&writer->paths);
     buffer_free(&writer->caption_texts);
     vector_free(&writer->caption_starts);
     map_free(&writer->first_threads);
-    vector_for_each (declarations, &writer->contents.classes)
-        buffer_free(declarations);
-    vector_free(&writer->contents.classes);
-    ctf_fields_free(&writer->fields);
     vector_free(&writer->undated);
     free(writer);
 }
@@ -434,10 +465,10 @@ static struct event_writer *ctf_writer_new(const struct writing *writing)
     struct ctf_writer *writer = allocate(1, sizeof *writer);
     writer->base = (struct event_writer){{accept_event}, finish, release};
     writer->writing = writing;
-    writer->streams.folder = writing->folder;
+    writer->trace.streams.folder = writing->folder;
     writer->contents = (struct ctf_contents){
         .profile = writing->profile,
-        .streams = &writer->streams,
+        .trace = &writer->trace,
         .wall_clock = writing->options->wall_clock,
     };
     /* The addresses are those of all frames, as in perf. The names are as in any other output. */
