@@ -75,6 +75,11 @@ static struct address_range bounds_around(struct binary_code *code, uint64_t add
     return address >= bounds.start && address < bounds.end ? bounds : (struct address_range){0};
 }
 
+uint64_t binary_code_start(struct binary_code *code, uint64_t address)
+{
+    return bounds_around(code, address).start;
+}
+
 /* A jump table has addresses, or distances from its own start. Nothing says where it ends. */
 static void mark_cases(struct binary_code *code, const instruction_list *list, uint64_t table,
                        size_t *budget)

@@ -14,6 +14,8 @@ struct symbols *binary_code_symbols(const struct binary_code *code);
 /* The address of the cause (see instructions.h) of a timer's sample, or else that of the sample. */
 uint64_t binary_code_cause(struct binary_code *code, uint64_t address);
 
+/* Where the function around an address starts, or 0. */
+uint64_t binary_code_start(struct binary_code *code, uint64_t address);
 /*
  * Fills an empty draft with the function around an address. False if neither a symbol nor an unwind
  * entry bounds it, if it is larger than `size_max`, or if the file has changed.

@@ -47,6 +47,21 @@ static void mark_branch_table(const struct sweep *sweep, uint64_t address)
     mark(sweep, start, taken, MARK_DATA);
 }
 
+/* Its words are addresses of cases, or distances to them. No usual instruction looks like either.
+ */
+static void mark_word_table(const struct sweep *sweep, uint64_t start)
+{
+    for (uint64_t at = start; at - sweep->code.origin < sweep->code.size; at += 4) {
+        uint32_t word = word_at(sweep->code, at);
+        uint32_t origin = (uint32_t)sweep->code.origin;
+        bool is_case =
+            word - origin < sweep->code.size || (uint32_t)start + word - origin < sweep->code.size;
+        if (!word || !is_case || (at > start && sweep->marks[at - sweep->code.origin] & MARK_DATA))
+            return;
+        mark(sweep, at, 4, MARK_DATA);
+    }
+}
+
 static enum flow flow_on_arm(const struct instruction *decoded)
 {
     switch (decoded->control) {
@@ -70,7 +85,11 @@ static struct machine_instruction decode_arm(const struct sweep *sweep, uint64_t
         sweep->encoding == ENCODING_A64 ? &instructions_a64 : &instructions_a32_and_thumb;
     struct instruction decoded =
         set->decode(sweep->code, address | (sweep->encoding == ENCODING_THUMB));
+    if (decoded.data_size && !decoded.transfer.count)
+        mark_word_table(sweep, decoded.data_address);
     mark(sweep, decoded.data_address, decoded.data_size, MARK_DATA);
+    if (decoded.control == CONTROL_SWITCH && sweep->encoding == ENCODING_A32)
+        mark_word_table(sweep, address + 8);
     if (decoded.control == CONTROL_SWITCH && sweep->encoding == ENCODING_THUMB)
         mark_branch_table(sweep, address);
     bool is_direct = decoded.control == CONTROL_CALL || decoded.control == CONTROL_BRANCH;

@@ -54,6 +54,11 @@ bool hot_code_count(struct hot_code *hot, const struct profile *profile,
         map_free(&hot->chosen);
     hot->generation = profile->generation;
     /* Code is kept for a module. A function that a process has generated can be in several. */
-    key = hash_mix(key, profile->frames.items[frame].module);
-    return !map_insert(&hot->chosen, key)->number++ && may_be_copied(hot, native);
+    const struct frame *row = &profile->frames.items[frame];
+    /* A block may hold several functions. Those that Java has yet to list lie further apart. */
+    bool is_one =
+        native->piece || native->function_start || (native->is_generated && !row->location_count);
+    key = hash_mix(is_one ? key : row->address, row->module);
+    return !map_insert(&hot->chosen, key)->number++ && may_be_copied(hot, native) &&
+           (is_one || !kept_code_of_frame(profile, row));
 }

@@ -22,7 +22,7 @@ struct hot_code {
 void hot_code_free(struct hot_code *hot);
 
 void hot_code_begin_stack(struct hot_code *hot);
-/* Give it the frames of machine code, leaf first. True once for each function that is to be kept.
+/* Give it the frames of machine code, leaf first. True if its function is to be kept now.
  */
 bool hot_code_count(struct hot_code *hot, const struct profile *profile,
                     const struct native_frame *native, frame_id frame, bool only_as_leaf);

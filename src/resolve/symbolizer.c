@@ -21,6 +21,7 @@ struct job {
     bool is_whole_function, is_interrupted;
     frame_id caller; /* of a call site: see symbolizer_add_call_site() */
     bool is_in_callee;
+    module_id code_module; /* of the frame, for symbolizer_keep_code() */
 
     struct arena text; /* holds what follows */
     const char *module;
@@ -47,7 +48,9 @@ struct symbolizer {
     struct job_queue questions, answers;
     bool busy, stopping;
 
-    struct map binaries; /* of struct binary_code, by binary; the thread's own */
+    struct map binaries;       /* of struct binary_code, by binary; the thread's own */
+    struct map read_functions; /* likewise: a set of those whose code the profile has been given */
+    uint32_t read_generation;  /* of that profile */
 
     pthread_mutex_t kernel_lock;
     struct kernel_symbols *kernel;
@@ -107,9 +110,15 @@ static struct binary_code *code_of(struct symbolizer *symbolizer, struct binary 
 
 static void read_code(struct symbolizer *symbolizer, struct job *job)
 {
+    struct binary_code *code = code_of(symbolizer, job->binary);
+    if (symbolizer->read_generation != job->generation)
+        map_free(&symbolizer->read_functions);
+    symbolizer->read_generation = job->generation;
     job->code = allocate(1, sizeof *job->code);
-    job->size = binary_code_read(code_of(symbolizer, job->binary), job->address,
-                                 KEPT_FUNCTION_SIZE_MAX, job->code)
+    uint64_t key = hash_mix(job->code_module, binary_code_start(code, job->address));
+    if (map_insert(&symbolizer->read_functions, key)->number++)
+        return;
+    job->size = binary_code_read(code, job->address, KEPT_FUNCTION_SIZE_MAX, job->code)
                     ? job->code->code.size
                     : 0;
 }
@@ -243,6 +252,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
     map_for_each (entry, &symbolizer->binaries)
         binary_code_free(entry->value.pointer);
     map_free(&symbolizer->binaries);
+    map_free(&symbolizer->read_functions);
     kernel_symbols_free(symbolizer->kernel);
     map_free(&symbolizer->kernel_sizes);
     free(symbolizer);
@@ -321,7 +331,11 @@ frame_id symbolizer_add_call_site(struct symbolizer *symbolizer, const struct na
 
 void symbolizer_keep_code(struct symbolizer *symbolizer, struct binary *binary, frame_id frame)
 {
-    ask_for_name(symbolizer, (struct job){.work = read_code, .frame = frame, .binary = binary});
+    ask_for_name(symbolizer,
+                 (struct job){.work = read_code,
+                              .code_module = symbolizer->profile->frames.items[frame].module,
+                              .frame = frame,
+                              .binary = binary});
 }
 
 void symbolizer_forget_kernel_listing(struct symbolizer *symbolizer)

@@ -86,8 +86,8 @@ function listPiece(piece, profile, textsOf) {
     }
     return row.length === 3 ? placeRow(row, textsOf) : instructionRow(row, piece, largest);
   });
-  const host = profile.functions[piece.functions[0]].name;
-  const columns = ["Sampled", "Self", "Total", "Address", shortName(host, HEADING_ROOM)];
+  const host = shortName(profile.functions[piece.functions[0]].name, BESIDE_SOURCE.room);
+  const columns = ["Sampled", "Self", "Total", "Address", `${host}, in the whole recording`];
   const titles = columns.map((title) => element("th", title));
   titles[0].title = "A share of the samples in this code, as in perf annotate";
   const body = element("tbody");
