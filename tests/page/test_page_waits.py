@@ -129,3 +129,13 @@ def test_a_choice_without_samples_says_so(example, page):
     expect(page.locator("#empty")).to_have_text("child (200) has no samples of page-faults.")
     page.get_by_label("Process").select_option("")
     expect(example.status).to_contain_text("all: total 100.0% (2)")
+
+
+def test_the_timeline_stays_in_place_when_the_legend_shrinks(example, page):
+    for width in range(900, 1300, 100):
+        page.set_viewport_size({"width": width, "height": 768})
+        example.settle()
+        top = page.locator("#timeline").bounding_box()["y"]
+        page.get_by_label("Thread").select_option("100/101")
+        assert page.locator("#timeline").bounding_box()["y"] == top
+        page.get_by_label("Thread").select_option("")

@@ -5,11 +5,13 @@ class Summary {
   /** @param {App} app */
   constructor(app) {
     this.app = app;
+    this.header = /** @type {HTMLElement} */ (document.querySelector("header"));
     this.inputs = new Inputs();
     this.eventInputs = new Inputs();
     const { title, facts } = app.profile.embedded;
     byId("title").textContent = byId("title").title = title;
     byId("facts").replaceChildren(definitionList(facts));
+    addEventListener("resize", () => (this.header.style.minHeight = ""));
   }
 
   render() {
@@ -20,6 +22,8 @@ class Summary {
       byId("remarks").replaceChildren(...remarks.map((remark) => element("li.remark", remark)));
     }
     if (!this.inputs.changed(sums)) return;
+    // A shorter legend must not pull the timeline from under the pointer.
+    this.header.style.minHeight = `${this.header.getBoundingClientRect().height}px`;
     const { layers } = this.app.profile;
     const parts = layers.map((layer, id) => {
       const part = swatch(layer);

@@ -25,13 +25,17 @@ class TaskShares {
 
   /**
    * Under --wall all threads that live equally long weigh the same, so running time decides.
+   * Differences that do not show leave the order as it is.
    * @template {Thread | Process} Task
    * @param {Task[]} tasks
    */
   busiestFirst(tasks) {
-    return [...tasks].sort(
-      (a, b) => this.runningOf(b) - this.runningOf(a) || this.weightOf(b) - this.weightOf(a),
-    );
+    /** @type {(weight: number) => number} */
+    const round = (weight) => Number(weight.toPrecision(3));
+    return tasks
+      .map((task) => ({ task, ran: round(this.runningOf(task)), all: round(this.weightOf(task)) }))
+      .sort((a, b) => b.ran - a.ran || b.all - a.all)
+      .map(({ task }) => task);
   }
 
   /** @param {Thread | Process} task */
