@@ -137,8 +137,10 @@ def test_a_recording_holds_as_many_inlined_frames_as_any_input(capped):
 
 
 def test_a_very_long_symbol_is_cut_visibly(capped):
-    text = f"app 1 1.0: cycles:\n\t1 {'n' * 10_000_000} (a)\n"
-    assert capped("convert", "-", "-o", "-", stdin=text).stdout == f"app;{'n' * 2045}... 1\n"
+    name = f"{'n' * 10_000_000}::fill"
+    result = capped("convert", "-", "-o", "-", stdin=f"app 1 1.0: cycles:\n\t1 {name} (a)\n")
+    mark = f"...#{zlib.crc32(name.encode()):08x}..."
+    assert result.stdout == f"app;{name[:1521]}{mark}{name[-512:]} 1\n"
 
 
 def test_any_other_string_is_cut_visibly(capped):

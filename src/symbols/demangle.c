@@ -90,8 +90,10 @@ static void collect(const char *piece, size_t size, void *context)
 {
     struct output *output = context;
     buffer_add(&output->text, piece, size);
-    if (output->text.size > output->limit)
-        longjmp(output->full, 1);
+    if (output->text.size <= output->limit)
+        return;
+    buffer_add_string(&output->text, "...");
+    longjmp(output->full, 1);
 }
 
 static bool run_demanglers(const char *name, int options, struct output *output)

@@ -5,7 +5,7 @@
 
 /*
  * The name without arguments, return type, ABI tags or hash, or NULL; the caller frees it. If it
- * is longer than `wanted_length`, its end may be missing.
+ * is longer than `wanted_length`, its end may be "...".
  */
 char *demangle(const char *name, size_t wanted_length);
 /* What follows `bare`, the result of demangle(), in the whole name: "(int) const". Likewise. */

@@ -11,14 +11,28 @@ bool name_is_mangled(const char *name)
            (name[1] == 'Z' || (name[1] == 'R' && name[2] && strchr("CNMXYI", name[2])));
 }
 
+static bool is_inside_character(char byte)
+{
+    return ((uint8_t)byte & 0xc0) == 0x80;
+}
+
 const char *name_bounded(struct string_pool *pool, const char *name)
 {
-    if (strnlen(name, NAME_LENGTH_MAX + 1) <= NAME_LENGTH_MAX)
+    enum {
+        TAIL_LENGTH = 512,
+        MARK_LENGTH = sizeof "...#01234567..." - 1
+    };
+    size_t length = strlen(name);
+    if (length <= NAME_LENGTH_MAX)
         return string_pool_intern(pool, name);
-    size_t length = NAME_LENGTH_MAX - strlen("...");
-    while (length > 0 && ((uint8_t)name[length] & 0xc0) == 0x80) /* inside a UTF-8 character */
-        length--;
-    AUTO_FREE char *cut = format_string("%.*s...", (int)length, name);
+    int head = NAME_LENGTH_MAX - MARK_LENGTH - TAIL_LENGTH;
+    while (head > 0 && is_inside_character(name[head]))
+        head--;
+    const char *tail = name + length - TAIL_LENGTH;
+    while (is_inside_character(*tail))
+        tail++;
+    AUTO_FREE char *cut = format_string("%.*s...#%08lx...%s", head, name,
+                                        crc32(0, (const void *)name, (uInt)length), tail);
     return string_pool_intern(pool, cut);
 }
 
@@ -110,7 +124,7 @@ static bool can_demangle(const char *stem)
 const char *name_bare(struct string_pool *pool, const char *linkage_name)
 {
     AUTO_FREE char *name = copy_stem(linkage_name);
-    AUTO_FREE char *demangled = can_demangle(name) ? demangle(name, NAME_LENGTH_MAX) : NULL;
+    AUTO_FREE char *demangled = can_demangle(name) ? demangle(name, UNCUT_LENGTH_MAX) : NULL;
     return name_bounded(pool, demangled ? demangled : name);
 }
 
@@ -145,9 +159,9 @@ struct name_parts name_parts_of(struct string_pool *pool, const char *linkage_na
         parts.variant = name_variant_of_hash(pool, hash);
         return parts;
     }
-    bool is_cut = ends_with(parts.bare, "...");
+    bool is_cut = strstr(parts.bare, "...#");
     AUTO_FREE char *signature = !is_cut && name[1] == 'Z' && can_demangle(name)
-                                    ? demangle_parameters(name, parts.bare, NAME_LENGTH_MAX)
+                                    ? demangle_parameters(name, parts.bare, UNCUT_LENGTH_MAX)
                                     : NULL;
     if (signature)
         parts.signature = name_bounded(pool, signature);

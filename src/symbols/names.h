@@ -5,6 +5,7 @@
 
 enum {
     NAME_LENGTH_MAX = 2048,
+    UNCUT_LENGTH_MAX = 16 * NAME_LENGTH_MAX, /* that is spelled out to find a name's end */
     MANGLED_LENGTH_MAX = 8192, /* the demangler's use of the stack grows with its input */
 };
 
@@ -40,7 +41,10 @@ size_t name_stem_length(const char *linkage_name);
 const char *name_rust_hash(const char *name, const char *before, const char *after);
 /* The variant that stands for such digits. */
 const char *name_variant_of_hash(struct string_pool *pool, const char *hash);
-/* Interns a name as it is, but cut short with "..." if it is longer than NAME_LENGTH_MAX. */
+/*
+ * Interns a name. One over NAME_LENGTH_MAX loses its middle, since the end tells the methods of a
+ * template apart, and gets a checksum there: "Box<std::map...#0a1b2c3d...>::fill".
+ */
 const char *name_bounded(struct string_pool *pool, const char *name);
 
 /* Negative if `a` is the better of two names for one piece of code, going by spelling alone. */

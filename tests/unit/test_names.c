@@ -57,6 +57,18 @@ TEST(a_name_that_explodes_is_cut)
     assert_true(ends_with(bare, "..."));
 }
 
+TEST(a_long_name_keeps_its_end)
+{
+    CLEANUP(string_pool_free) struct string_pool pool = {0};
+    CLEANUP(buffer_free) struct buffer name = {0};
+    buffer_add_string(&name, "_ZN3BoxI");
+    memset(buffer_extend(&name, 1000), 'i', 1000);
+    buffer_add_string(&name, "E4fillEv");
+    const char *bare = name_bare(&pool, buffer_text(&name));
+    assert_int_equal(strlen(bare), NAME_LENGTH_MAX);
+    assert_true(starts_with(bare, "Box<int, int") && ends_with(bare, "int>::fill"));
+}
+
 TEST(a_name_that_explodes_before_any_output_stays_mangled)
 {
     CLEANUP(string_pool_free) struct string_pool pool = {0};

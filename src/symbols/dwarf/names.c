@@ -157,7 +157,7 @@ static void add_scope_name(struct buffer *text, Dwarf_Die *scope, bool has_call_
 {
     const char *name = text_of(scope, DW_AT_name);
     if (name)
-        buffer_add(text, name, strnlen(name, NAME_LENGTH_MAX + 1));
+        buffer_add(text, name, strnlen(name, UNCUT_LENGTH_MAX));
     else if (dwarf_tag(scope) == DW_TAG_namespace)
         buffer_add_string(text, "(anonymous namespace)");
     else /* DWARF does not hold the number that a mangled name would have. */
