@@ -263,3 +263,13 @@ def test_an_event_is_one_on_all_kinds_of_core(events, tmp_path, names, merged):
     found = events(tmp_path / "hybrid.perf")
     assert list(found) == merged
     assert sum(samples for _, samples, _ in found.values()) == 2
+
+
+@pytest.mark.parametrize(
+    "last", ["app 7 1.5: 10", "app 7 1.5: 1000 cpu-cl", f"{HEAD}\t40", f"{HEAD}{CHAIN}\t99 _sta"]
+)
+def test_text_that_is_cut_within_any_line_invents_nothing(report, last):
+    result = report(SAMPLE + last)
+    assert "cut short" in result["notes"][0]
+    assert {row["name"] for row in result["functions"]} == {"main", "leaf"}
+    assert len(result["events"]) == len(result["threads"]) == 1

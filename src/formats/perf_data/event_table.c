@@ -5,6 +5,7 @@
 #include "formats/perf_data/attributes.h"
 #include "formats/perf_data/layout.h"
 #include "perf/core_kinds.h"
+#include "perf/off_cpu.h"
 
 enum {
     EVENTS_MAX = 16384,
@@ -33,6 +34,7 @@ bool event_table_add(struct event_table *table, struct cursor attributes, struct
     struct recorded_event *event = arena_allocate(&table->arena, sizeof *event);
     event->attributes = attributes_parse(attributes);
     table->big_endian = attributes.big_endian;
+    table->has_bpf_output |= attributes_are_bpf_output(&event->attributes);
     event->position = table->events.count;
     event->type = TYPE_UNKNOWN;
     vector_push(&table->events, event);
@@ -150,6 +152,22 @@ static char *name_of(const struct event_table *table, const struct recorded_even
     return name ? copy_string(name) : attributes_name(&event->attributes);
 }
 
+bool event_table_is_off_cpu(const struct event_table *table, const struct recorded_event *event)
+{
+    if (!attributes_are_bpf_output(&event->attributes))
+        return false;
+    AUTO_FREE char *name = name_of(table, event, NULL);
+    return starts_with(name, OFF_CPU_EVENT);
+}
+
+bool event_table_has_off_cpu(const struct event_table *table)
+{
+    for (size_t i = 0; table->has_bpf_output && i < table->events.count; i++)
+        if (event_table_is_off_cpu(table, table->events.items[i]))
+            return true;
+    return false;
+}
+
 /* Two events with one name would be added together. So are those of different kinds of core. */
 static char *unique_name(struct event_table *table, const struct recorded_event *event,
                          const char *given)
@@ -188,7 +206,10 @@ static void define_type(struct event_table *table, struct recorded_event *event,
         .attributes = attributes_are_clock(attributes) ? TYPE_CPU_TIME : 0,
         .is_tracepoint = is_tracepoint,
     };
-    if (attributes_are_bpf_output(attributes)) {
+    if (event_table_is_off_cpu(table, event)) {
+        type.unit = UNIT_NANOSECONDS;
+        type.period = 0;
+    } else if (attributes_are_bpf_output(attributes)) {
         type.big_endian = table->big_endian;
         type.fields = &bpf_output_field;
         type.field_count = 1;

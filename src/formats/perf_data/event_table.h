@@ -38,7 +38,7 @@ struct event_table {
     struct map formats;          /* of tracepoints, by the kernel's number */
     size_t defined_count;
     struct map name_uses; /* by the hash of a name */
-    bool big_endian;
+    bool big_endian, has_bpf_output;
     bool lacks_formats; /* a tracepoint was defined without its fields */
     struct arena arena;
 };
@@ -62,6 +62,9 @@ void event_table_take_simpleperf_ids(struct event_table *table, struct cursor *b
  */
 struct recorded_event *event_table_writer_of(const struct event_table *table,
                                              const struct perf_record *record);
+/* See perf/off_cpu.h. */
+bool event_table_is_off_cpu(const struct event_table *table, const struct recorded_event *event);
+bool event_table_has_off_cpu(const struct event_table *table);
 /* Whether several events make samples that do not say which. */
 bool event_table_is_ambiguous(const struct event_table *table);
 

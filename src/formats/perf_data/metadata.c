@@ -155,6 +155,9 @@ bool metadata_take_record(struct metadata *metadata, const struct perf_record *r
     case TOOL_BUILD_ID:
         take_build_id(metadata, record->misc, &body);
         break;
+    case TOOL_COUNTING:
+        return fail(error, "Read it with `perf stat report`. `perf record` takes samples.",
+                    "is from `perf stat record`, which keeps counts and no samples");
     case TOOL_AUXTRACE:
         metadata->has_hardware_trace = true;
         break;

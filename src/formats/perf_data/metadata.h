@@ -14,7 +14,8 @@ struct metadata {
     struct provenance provenance;
     const char *architecture, *command; /* NULL if unknown */
     uint32_t cpu_count;
-    bool has_hardware_trace;
+    bool has_hardware_trace, was_throttled;
+    bool lacks_mappings; /* perf gave up reading those of a running process */
 
     struct map build_ids; /* by the hash of a path */
     struct string_pool strings;

@@ -166,6 +166,7 @@ static bool perf_data_read(struct reading *reading, struct error *error)
     if (!translator_open(&reader.replay.translator, reading, &reader.metadata, error) ||
         !open_parts(&reader, error))
         return false;
+    reader.replay.translator.kernel.input_path = reading->input->name;
     for (struct part *part; (part = part_furthest_behind(&reader));) {
         if (!read_burst(&reader, part, error))
             return part->path ? fail_within(error, "%s", part->path) : false;

@@ -91,6 +91,18 @@ static bool is_of_this_boot(const struct recorded_kernel *kernel)
            address_of(RUNNING_LISTING, kernel->reference) == kernel->reference_address;
 }
 
+/* `perf record --kcore` writes a folder, with a copy of the listing beside the file `data`. */
+static bool use_own_listing(struct recorded_kernel *kernel)
+{
+    const char *input = kernel->input_path;
+    if (!input || strcmp(base_name(input), "data") != 0)
+        return false;
+    AUTO_FREE char *path =
+        format_string("%.*skcore_dir/kallsyms", (int)(base_name(input) - input), input);
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && use_listing(kernel, path);
+}
+
 /* The running kernel comes before the cache, whose copy may have another boot's modules. */
 static enum kernel_fault find_listing(struct recorded_kernel *kernel)
 {
@@ -101,6 +113,8 @@ static enum kernel_fault find_listing(struct recorded_kernel *kernel)
         bool is_other = *build_id && strcmp(given, RUNNING_LISTING) == 0 && !is_running(build_id);
         return !is_other && use_listing(kernel, given) ? KERNEL_SOUND : KERNEL_LISTING_UNFIT;
     }
+    if (use_own_listing(kernel))
+        return KERNEL_SOUND;
     if (!*build_id && is_of_this_boot(kernel) && use_listing(kernel, RUNNING_LISTING))
         return KERNEL_SOUND;
     if (!*build_id || !kernel->reference)

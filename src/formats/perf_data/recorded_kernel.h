@@ -29,8 +29,9 @@ struct recorded_kernel {
 
     const struct metadata *metadata;
     const struct reader_options *options;
-    const char *build_id;  /* from its mapping, or NULL */
-    const char *reference; /* the name of a symbol, such as "_text", or NULL */
+    const char *input_path; /* or NULL */
+    const char *build_id;   /* from its mapping, or NULL */
+    const char *reference;  /* the name of a symbol, such as "_text", or NULL */
     uint64_t reference_address;
     uint64_t text_size; /* from there */
     VECTOR(struct recorded_module) modules;

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/system.h"
 #include "formats/perf_data/attributes.h"
+#include "formats/perf_data/off_cpu.h"
 #include "formats/perf_data/record_stream.h"
 
 enum {
@@ -73,17 +74,24 @@ static void start(struct replay *replay)
     event_table_define_types(&replay->translator.metadata->events, profile);
 }
 
-static void pass_on_sample(struct replay *replay, const struct held_record *held,
-                           const struct perf_record *record)
+static bool pass_on_sample(struct replay *replay, const struct held_record *held,
+                           const struct perf_record *record, struct error *error)
 {
     struct recorded_sample sample = {.attributes = &held->event->attributes,
                                      .mode = perf_record_mode(record)};
     perf_parse_sample(sample.attributes, record, &sample.fields);
+    bool is_sum = is_off_cpu_sum(sample.fields.moment.time);
     sample.fields.moment.time = replay->now;
+    if (event_table_is_off_cpu(&replay->translator.metadata->events, held->event))
+        return off_cpu_unpack(&sample)
+                   ? off_cpu_translate(&replay->translator, held->event, &sample, is_sum, error)
+                   : fail_malformed(error, record_offset(record),
+                                    "an off-CPU sample is incomplete");
     sample.is_deferred = detach_cookie(&sample.fields);
     if (sample.is_deferred && chain_for(replay, held))
         sample.deferred_chain = deferred_chain_in(chain_for(replay, held));
     translate_sample(&replay->translator, held->event, &sample);
+    return true;
 }
 
 static bool pass_on_oldest(struct replay *replay, struct error *error)
@@ -96,12 +104,14 @@ static bool pass_on_oldest(struct replay *replay, struct error *error)
     struct perf_record record = held->record;
     if (held->ticket.size && !spill_take(&replay->spill, held->ticket, &record.body, error))
         return false;
-    if (record.type == PERF_RECORD_SAMPLE)
-        pass_on_sample(replay, held, &record);
-    else if (record.type != RECORD_CALLCHAIN_DEFERRED)
+    if (record.type == PERF_RECORD_SAMPLE) {
+        if (!pass_on_sample(replay, held, &record, error))
+            return false;
+    } else if (record.type != RECORD_CALLCHAIN_DEFERRED) {
         translate_record(&replay->translator, held->event, &record, replay->now);
-    else if (chain_for(replay, held) == &held->record) /* several events may have written it */
+    } else if (chain_for(replay, held) == &held->record) { /* several events may have written it */
         map_remove(&replay->deferred_chains, held->chain_key);
+    }
     ordering_drop_oldest(&replay->ordering);
     return resolver_maintain(replay->translator.resolver, replay->now, error);
 }
@@ -183,6 +193,9 @@ static bool add_sample(struct replay *replay, const struct perf_record *record, 
     struct perf_sample sample;
     if (!perf_parse_sample(&event->attributes, record, &sample))
         return fail_malformed(error, record_offset(record), "a sample is shorter than its fields");
+    if (is_off_cpu_sum(sample.moment.time) &&
+        event_table_is_off_cpu(&replay->translator.metadata->events, event))
+        sample.moment.time = replay->latest;
     hold(replay, record, file, event, sample.moment.time)->chain_key = detach_cookie(&sample);
     return true;
 }
@@ -205,9 +218,16 @@ bool replay_add(struct replay *replay, const struct perf_record *record, int fil
                 struct error *error)
 {
     bool is_sample = record->type == PERF_RECORD_SAMPLE;
+    struct metadata *metadata = replay->translator.metadata;
+    metadata->was_throttled |= record->type == PERF_RECORD_THROTTLE;
+    metadata->lacks_mappings |= record->type == PERF_RECORD_MMAP2 &&
+                                (record->misc & PERF_RECORD_MISC_PROC_MAP_PARSE_TIMEOUT);
     if (!is_sample && !fixed_size_of(record->type))
         return true;
-    const struct event_table *events = &replay->translator.metadata->events;
+    const struct event_table *events = &metadata->events;
+    /* The sums of off-CPU time come last, and need the names and mappings of ended tasks. */
+    if (record->type == PERF_RECORD_EXIT && event_table_has_off_cpu(events))
+        return true;
     if (!events->events.count)
         return fail_malformed(error, record_offset(record), "a record comes before any event");
     struct recorded_event *event = event_table_writer_of(events, record);

@@ -112,13 +112,31 @@ void tell_of_shortfalls(const struct translator *translator)
     file_finder_note_doubts(translator->files, profile);
     bool has_samples = false;
     bool has_callers = false;
+    bool lacks_user_callers = false;
+    bool lacks_kernel_callers = false;
     vector_for_each (event, &metadata->events.events) {
         const struct perf_event_attr *attributes = &(*event)->attributes;
         if (!(*event)->has_samples)
             continue;
         has_samples |= attributes->type != PERF_TYPE_TRACEPOINT;
         has_callers |= attributes->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
+        lacks_user_callers |=
+            attributes->exclude_callchain_user && !attributes->exclude_user &&
+            !(attributes->sample_type & (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_BRANCH_STACK));
+        lacks_kernel_callers |= attributes->exclude_callchain_kernel && !attributes->exclude_kernel;
     }
+    if (lacks_user_callers)
+        note(profile, "It was recorded with --kernel-callchains, so user code has no callers, nor "
+                      "the time of its system calls.");
+    if (lacks_kernel_callers)
+        note(profile, "It was recorded with --user-callchains, so of the kernel only the sampled "
+                      "function is known.");
+    if (metadata->was_throttled)
+        note(profile, "The kernel throttled the sampling, so the totals are too low. Use a lower "
+                      "rate (perf record -F).");
+    if (metadata->lacks_mappings)
+        note(profile, "perf did not read all mappings of a running process, so some code has no "
+                      "names. Raise `perf record --proc-map-timeout`.");
     if (has_samples && !has_callers)
         note(profile, "The samples have no callers; `perf record --call-graph dwarf` takes them.");
     if (has_caller_outside_code(profile))

@@ -7,6 +7,7 @@
 #include "formats/perf_script/sample_line.h"
 #include "io/line_reader.h"
 #include "perf/core_kinds.h"
+#include "perf/off_cpu.h"
 #include "profile/field.h"
 #include "resolve/offline/reserved_names.h"
 
@@ -40,6 +41,8 @@ struct parser {
     struct preamble preamble;
     VECTOR(struct known_event) events;
     uint64_t sample_count, message_count, stray_frame_count;
+    /* What the latest whole lines were like, by which a cut one shows. */
+    bool frames_have_modules, samples_have_chains, samples_have_modules;
 
     /* The sample being read */
     enum place place;
@@ -66,8 +69,8 @@ bool perf_script_recognize(struct cursor head)
 bool is_clock_event(const char *name)
 {
     /* The last four are pprof's and our own. */
-    static const char *const clocks[] = {"cpu-clock*", "task-clock*", "offcpu-time*", "wall",
-                                         "cpu",        "time",        "delay"};
+    static const char *const clocks[] = {
+        "cpu-clock*", "task-clock*", OFF_CPU_EVENT "*", "wall", "cpu", "time", "delay"};
     for (size_t i = 0; i < COUNT_OF(clocks); i++)
         if (fnmatch(clocks[i], name, 0) == 0)
             return true;
@@ -152,6 +155,7 @@ static void begin_sample(struct parser *parser, const char *line, const struct s
 {
     parser->place = AFTER_SAMPLE_LINE;
     parser->has_time = sample->has_time;
+    parser->samples_have_modules = sample->frame && ends_with(line, ")");
     parser->is_tracepoint = sample->is_tracepoint;
     parser->is_padded = line[0] == ' ' || sample->frame;
     parser->event = (struct event){
@@ -162,6 +166,8 @@ static void begin_sample(struct parser *parser, const char *line, const struct s
         .sample = {.type = type_of(parser, sample),
                    .weight = sample->has_period ? sample->period : 1},
     };
+    if (starts_with(sample->event.start ?: "", OFF_CPU_EVENT))
+        parser->event.sample.state = STATE_WAITING;
     parser->payload.size = 0;
     if (sample->is_tracepoint) {
         buffer_extend(&parser->payload, sizeof(uint32_t));
@@ -182,10 +188,13 @@ static bool end_sample(struct parser *parser, struct error *error)
     if (place != AFTER_SAMPLE_LINE && place != IN_CHAIN)
         return true;
     parser->sample_count++;
+    parser->samples_have_chains = place == IN_CHAIN;
     struct event event = parser->event;
     event.sample.stack = call_chain_take_stack(&parser->chain);
-    if (!parser->has_time) {
-        struct sum sum = {event.sample.type, event.sample.stack, event.sample.weight, .samples = 1};
+    if (!parser->has_time || (event.sample.state == STATE_WAITING && is_off_cpu_sum(event.time))) {
+        struct sum sum = {event.sample.type, event.sample.stack, event.sample.weight, 1,
+                          event.sample.state};
+        event.time = 0;
         event.kind = EVENT_SUM;
         event.sum = sum;
     } else if (parser->is_tracepoint) {
@@ -233,6 +242,7 @@ static bool take_frame(struct parser *parser, const char *line, struct error *er
         parser->chain.links.count = 0;
     parser->place = IN_CHAIN;
     parser->has_tabs = line[0] == '\t';
+    parser->frames_have_modules = ends_with(line, ")");
     call_chain_add_frame(&parser->chain, line);
     return parser->chain.links.count <= CHAIN_LENGTH_MAX ||
            fail_at_line(parser, "makes a call chain of over a million frames", error);
@@ -269,6 +279,12 @@ static bool is_annotation(const struct parser *parser, const char *line)
            (line[0] == ' ' && parser->place == IN_CHAIN && parser->has_tabs);
 }
 
+static bool leave_out_cut_line(struct parser *parser)
+{
+    reading_warn(parser->reading, "the text is cut short in line %" PRIu64, parser->lines.number);
+    return true;
+}
+
 static bool take_unknown_line(struct parser *parser, const char *line, struct error *error)
 {
     if (parser->place == AFTER_SAMPLE_LINE && parser->is_tracepoint) {
@@ -276,10 +292,9 @@ static bool take_unknown_line(struct parser *parser, const char *line, struct er
         add_trace_text(parser, line, strlen(line));
         return true;
     }
-    if (!parser->lines.is_unfinished)
-        return fail_at_line(parser, "is neither a sample nor a frame", error);
-    reading_warn(parser->reading, "the text is cut short in line %" PRIu64, parser->lines.number);
-    return true;
+    return parser->lines.is_unfinished
+               ? leave_out_cut_line(parser)
+               : fail_at_line(parser, "is neither a sample nor a frame", error);
 }
 
 static bool take_unindented_line(struct parser *parser, const char *line, struct error *error)
@@ -312,11 +327,20 @@ static bool take_unindented_line(struct parser *parser, const char *line, struct
            fail_at_line(parser, "brings more kinds of event than a recording can have", error);
 }
 
-/* A frame that lacks the module which the one before it had, on a last line without an end. */
-static bool is_cut_frame(const struct parser *parser, const char *line)
+/* Whether a last line without an end lacks what the like lines before it had. */
+static bool is_cut(const struct parser *parser, const char *line)
 {
-    return parser->lines.is_unfinished && parser->place == IN_CHAIN && strstr(line, " (") &&
-           !strchr(strrchr(line, '('), ')');
+    if (!parser->lines.is_unfinished)
+        return false;
+    bool is_closed = ends_with(line, ")") && strstr(line, " (");
+    if (parser->place == IN_CHAIN || (parser->place == AFTER_SAMPLE_LINE && line[0] == '\t')) {
+        bool is_open = strstr(line, " (") && !strchr(strrchr(line, '('), ')');
+        bool is_frame = line[0] == '\t' || (!parser->has_tabs && starts_with_address(line));
+        return is_open || (is_frame && parser->frames_have_modules && !is_closed);
+    }
+    if (parser->place == BETWEEN_SAMPLES && parser->samples_have_chains)
+        return !sample_line_parse(line, parser->layout.ids_are_padded).is_side_band;
+    return parser->samples_have_modules && !is_closed;
 }
 
 static bool take_line(struct parser *parser, const char *line, struct error *error)
@@ -330,8 +354,8 @@ static bool take_line(struct parser *parser, const char *line, struct error *err
         return end_sample(parser, error);
     if (preamble_take_line(&parser->preamble, line, parser->reading->profile))
         return true;
-    if (is_cut_frame(parser, line))
-        return take_unknown_line(parser, line, error);
+    if (is_cut(parser, line))
+        return leave_out_cut_line(parser);
     if (line[0] == '\t' && starts_with_address(line))
         return take_frame(parser, line, error);
     return take_unindented_line(parser, line, error);
