@@ -25,7 +25,7 @@ use_module(ncursesw libncurses-dev)
 
 # For a library that has no file for pkg-config, in some versions or in all.
 function(use_library name header package)
-  find_library(${name}_LIBRARY ${name})
+  find_library(${name}_LIBRARY NAMES ${name} ${name}_s) # yajl's archive has that name
   find_path(${name}_HEADERS NAMES ${header})
   if(${name}_LIBRARY AND ${name}_HEADERS)
     set(found ON)
@@ -36,6 +36,7 @@ function(use_library name header package)
 endfunction()
 
 use_library(deflate libdeflate.h libdeflate-dev)
+use_library(yajl yajl/yajl_parse.h libyajl-dev)
 use_library(iberty "libiberty/demangle.h;demangle.h" libiberty-dev)
 
 # Only their headers: these libraries are loaded when they are needed.

@@ -8,7 +8,7 @@ set(headers ${STACKWELL_UNPACKED}/usr/include ${STACKWELL_UNPACKED}/usr/include/
 include_directories(SYSTEM ${headers})
 list(TRANSFORM headers PREPEND -isystem OUTPUT_VARIABLE bpf_header_flags)
 
-foreach(name bpf dw elf zstd z lzma bz2 deflate iberty ncursesw tinfo)
+foreach(name bpf dw elf zstd z lzma bz2 deflate iberty yajl_s ncursesw tinfo)
   target_link_libraries(libraries INTERFACE ${archives}/lib${name}.a)
 endforeach()
 

@@ -3,6 +3,7 @@
 #include "analysis/costs/gil.h"
 #include "analysis/costs/hook_costs.h"
 #include "analysis/costs/task_waits.h"
+#include "analysis/estimate/arc_graph.h"
 #include "analysis/heap/balance.h"
 #include "base/text.h"
 #include "profile/wait.h"
@@ -150,11 +151,12 @@ int weight_width(const struct totals *totals)
 void describe_amount(struct buffer *text, const struct totals *totals)
 {
     const struct event_tally *event = totals->event;
-    if (event->measures.calls || totals_are_traced(totals))
+    bool is_timed = totals_are_traced(totals) && strcmp(totals->type.name, TYPE_NAME_TRACED) == 0;
+    if (event->measures.calls || is_timed)
         buffer_printf(text, "%s, ", number_of(event->measures.calls, "call").text);
     if (totals_are_traced(totals)) {
         describe_weight(text, totals, event->measures.weight);
-        buffer_add_string(text, " of elapsed time");
+        buffer_printf(text, " of %s", is_timed ? "elapsed time" : totals->type.name);
         return;
     }
     if (event->measures.samples || !event->measures.weight) {
@@ -198,6 +200,10 @@ void describe_states(struct buffer *text, const struct totals *totals)
 
 void describe_trust(struct buffer *text, const struct totals *totals)
 {
+    if (profile_property(totals->profile, PROPERTY_ESTIMATED_STACKS)) {
+        buffer_add_string(text, "stacks are estimated from a call graph");
+        return;
+    }
     if (!profile_property(totals->profile, PROPERTY_SAMPLER) && !totals->commonest_gap &&
         !totals->unsampled && !totals->tally->lost) {
         buffer_add_string(text, "no broken stacks or losses marked in the input");

@@ -1,6 +1,7 @@
 #include "convert/conversion.h"
 
 #include "analysis/call_tree.h"
+#include "analysis/estimate/arc_graph.h"
 #include "formats/perf_data/perf_data.h"
 #include "process/owners.h"
 #include "process/source/age.h"
@@ -352,6 +353,11 @@ static bool finish_branch(struct conversion *conversion, struct branch *branch, 
     if (branch->writer && conversion->filters->by.count && !format->is_recording &&
         !(format->view_flags & (VIEW_GROUPS | VIEW_GROUP_FRAMES)))
         writing_warn(&branch->writing, "this format has no place for the groups of --by");
+    const char *graph = profile_property(conversion->profile, PROPERTY_ESTIMATED_STACKS);
+    if (graph)
+        vector_push(&conversion->writer_warnings,
+                    format_string("%s: its stacks are estimates, since %s holds only a call graph",
+                                  branch->output->name, graph));
     if (!branch->writer)
         write_totals(conversion, branch);
     else if (branch->writer->finish && !branch->writer->finish(branch->writer, error))

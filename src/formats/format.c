@@ -1,21 +1,38 @@
 #include "formats/format.h"
 
 #include "base/system.h"
+#include "formats/unread.h"
 
 #include <fnmatch.h>
 #include <stdarg.h>
 #include <stdio.h>
 
-extern const struct format recording_format, nettrace_format, perf_data_format, html_format,
-    svg_format, gperftools_format, gmon_format, pprof_format, perf_script_format, folded_format,
-    callgrind_format, ctf_format, speedscope_format, chrome_format, dot_format;
+extern const struct format recording_format, perf_data_format, html_format, svg_format,
+    gperftools_format, gmon_format, nettrace_format, pstats_format, pprof_format, cpuprofile_format,
+    speedscope_format, callgrind_format, austin_format, perf_script_format, folded_format,
+    ctf_format, chrome_format, dot_format;
 
-/* Inputs are tried in this order, so formats with a magic number come before text. */
+/* Inputs are tried in this order: magic numbers first, and last the text that looks like most. */
 static const struct format *const formats[] = {
-    &recording_format,   &perf_data_format, &html_format,      &svg_format,
-    &gperftools_format,  &gmon_format,      &nettrace_format,  &pprof_format,
-    &perf_script_format, &folded_format,    &callgrind_format, &ctf_format,
-    &speedscope_format,  &chrome_format,    &dot_format,       NULL,
+    &recording_format,
+    &perf_data_format,
+    &html_format,
+    &svg_format,
+    &gperftools_format,
+    &gmon_format,
+    &nettrace_format,
+    &pstats_format,
+    &pprof_format,
+    &cpuprofile_format,
+    &speedscope_format,
+    &callgrind_format,
+    &austin_format,
+    &perf_script_format,
+    &folded_format,
+    &ctf_format,
+    &chrome_format,
+    &dot_format,
+    NULL,
 };
 
 void reading_warn(struct reading *reading, const char *format, ...)
@@ -96,14 +113,19 @@ const struct format *format_of_input(struct input *input, struct error *error)
     for (const struct format *const *row = formats, *format; (format = *row); row++) {
         if (!format->recognize)
             continue;
+        /* Any text whose first line ends in a number would pass for that. */
+        if (format == &folded_format && !refuse_unread_format(head, input, error))
+            return NULL;
         if (format->recognize(head))
             return format;
-        buffer_printf(&choices, "%s (%s), ", format->name, format->description);
+        buffer_printf(&choices, "%s, ", format->name);
     }
     bool has_nul = memchr(head.bytes, 0, min_u64(head.size, 2));
     fail(error, NULL, "not a profile: no known format starts like the bytes at offset 0%s",
          has_nul ? " (if it is UTF-16 text, it lacks a byte-order mark: save it as UTF-8)" : "");
-    fail_remedy(error, "Stackwell reads %splain or in gzip or zstd.", buffer_text(&choices));
+    fail_remedy(error,
+                "Stackwell reads %splain or in gzip or zstd. See `stackwell convert --help`.",
+                buffer_text(&choices));
     return NULL;
 }
 

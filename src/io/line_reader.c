@@ -133,6 +133,36 @@ char *line_reader_next(struct line_reader *reader, struct error *error)
     return buffer_text(text);
 }
 
+bool line_reader_next_block(struct line_reader *reader, struct cursor *block, struct error *error)
+{
+    enum {
+        BLOCK_SIZE_MAX = 128 << 10
+    };
+    struct cursor text;
+    if (!input_peek(reader->input, LONGEST_CHARACTER, &text, error))
+        return false;
+    text.size = min_u64(text.size, BLOCK_SIZE_MAX);
+    if (!reader->encoding)
+        reader->encoding = read_byte_order_mark(&text);
+    reader->line.size = 0;
+    while (decode_line(reader->encoding, '\n', &text, &reader->line))
+        ;
+    input_consume(reader->input, text.position);
+    *block = cursor_over(reader->line.bytes, reader->line.size);
+    return true;
+}
+
+bool head_starts_with_any(struct cursor head, const char *characters)
+{
+    enum text_encoding encoding = read_byte_order_mark(&head);
+    head.big_endian = encoding == ENCODING_UTF16_BE;
+    for (;;) {
+        uint64_t character = cursor_unsigned(&head, encoding == ENCODING_UTF8 ? 1 : 2);
+        if (!character || character > INT8_MAX || !strchr(" \t\r\n", (int)character))
+            return character && character <= INT8_MAX && strchr(characters, (int)character);
+    }
+}
+
 char *text_of_head(struct cursor head)
 {
     CLEANUP(buffer_free) struct buffer text = {0};

@@ -31,6 +31,11 @@ void line_reader_free(struct line_reader *reader);
  */
 char *line_reader_next(struct line_reader *reader, struct error *error);
 
+/* The next part of the text instead, of any length. It is empty at the end, and holds likewise. */
+bool line_reader_next_block(struct line_reader *reader, struct cursor *block, struct error *error);
+
+/* Whether the first character that is no blank or line end is one of these. */
+bool head_starts_with_any(struct cursor head, const char *characters);
 /* For recognizers: the start of an input as UTF-8, which the caller frees. NULL if it is binary. */
 char *text_of_head(struct cursor head);
 

@@ -32,6 +32,10 @@ const struct gap_text gap_texts[GAP_COUNT] = {
                          "-fno-omit-frame-pointer, or use `stackwell record`."},
     [GAP_RUNTIME_LIMIT] = {"[truncated: more than 100 frames]",
                            ".NET gives only the innermost 100 frames with an event."},
+    [GAP_CALLS_UNKNOWN] = {"[calls not known]",
+                           "The input's call graph does not tell which calls stand there: it has "
+                           "cycles, or cProfile has dropped functions that share a name and a "
+                           "line. `stackwell record` and `stackwell trace` keep whole stacks."},
     [GAP_NOT_UNWOUND] = {"[not unwound: other architecture]",
                          "Record with frame pointers (`perf record -g`), or read the output of "
                          "`perf script` from that machine."},

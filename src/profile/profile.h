@@ -169,6 +169,7 @@ enum gap {
     /* These stand for a part of a stack again. */
     GAP_CHAIN_ENDED = 23,
     GAP_RUNTIME_LIMIT = 24,
+    GAP_CALLS_UNKNOWN = 25,
     GAP_COUNT
 };
 

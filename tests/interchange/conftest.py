@@ -1,4 +1,7 @@
 import json
+import signal
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -54,3 +57,23 @@ def refusal(stackwell, as_file):
 @pytest.fixture(scope="session")
 def two_loops(build):
     return build.program("formats/two_loops.c")
+
+
+@pytest.fixture
+def profile_python(run, system_python, tmp_path):
+    """Attaches a profiler of tests/requirements.txt to a job.py that is often in `fib`."""
+
+    def attach(name, *arguments):
+        program = Path(sys.executable).parent / name
+        if not program.exists():
+            pytest.skip(f"{name} is not installed; ./dev test installs it")
+        (tmp_path / "job.py").write_text(
+            "import time\ndef fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)\n"
+            "print('ready', flush=True)\nwhile True: fib(23); time.sleep(0.005)\n"
+        )
+        target = run.start(system_python, tmp_path / "job.py")
+        target.wait_for_output("ready")
+        run(program, *arguments, "-p", str(target.pid))
+        target.send_signal(signal.SIGKILL)
+
+    return attach

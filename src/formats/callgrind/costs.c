@@ -6,12 +6,11 @@
 #include "base/map.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "formats/callgrind/callgrind.h"
 #include "process/source/finder.h"
 #include "profile/level.h"
 
 #include <inttypes.h>
-
-#define UNKNOWN_TEXT "???"
 
 /* A line of one of the table's functions. */
 struct place {
@@ -27,7 +26,7 @@ struct builder {
     struct map functions, roots; /* positions plus one, by id and by name */
     struct map namesakes;        /* how many wanted each file and name */
     struct hash_index line_index;
-    struct fold by_function, by_call; /* of one column, by position and by `first_cost` */
+    struct fold by_function, by_call; /* of one column, by the positions of those and of lines */
 };
 
 static const char *printable(struct builder *builder, const char *text)
@@ -35,7 +34,7 @@ static const char *printable(struct builder *builder, const char *text)
     CLEANUP(buffer_free) struct buffer escaped = {0};
     buffer_add_printable(&escaped, text + strspn(text, " "));
     return string_pool_intern(&builder->table.texts,
-                              escaped.size ? buffer_text(&escaped) : UNKNOWN_TEXT);
+                              escaped.size ? buffer_text(&escaped) : CALLGRIND_UNKNOWN);
 }
 
 /* For a text that the profile has interned. */
@@ -70,7 +69,7 @@ static uint32_t add_function(struct builder *builder, struct cost_function funct
 {
     for (uint64_t earlier; (earlier = count_namesakes(builder, function.file, function.name));) {
         const char *object = base_name(function.object);
-        AUTO_FREE char *name = earlier == 1 && strcmp(object, UNKNOWN_TEXT) != 0
+        AUTO_FREE char *name = earlier == 1 && strcmp(object, CALLGRIND_UNKNOWN) != 0
                                    ? format_string("%s (in %s)", function.name, object)
                                    : format_string("%s (%" PRIu64 ")", function.name, earlier + 1);
         function.name = string_pool_intern(&builder->table.texts, name);
@@ -88,7 +87,7 @@ static void add_root(struct builder *builder, const struct process *process)
     const char *unknown = printable(builder, "");
     AUTO_FREE char *name = process->pid >= 0
                                ? format_string("[process %s]", process->name)
-                               : copy_string(*process->name ? process->name : "[all]");
+                               : copy_string(*process->name ? process->name : CALLGRIND_ROOT);
     struct cost_function root = {
         .object = unknown, .file = unknown, .name = printable(builder, name)};
     known->number = add_function(builder, root) + 1;
@@ -112,7 +111,7 @@ static struct place place_of(struct builder *builder, const struct caption *capt
     if (!known->number) {
         struct cost_function added = {
             .object = code_is_interpreted(function->kind)
-                          ? printable(builder, "[Python]")
+                          ? printable(builder, CALLGRIND_PYTHON)
                           : printable_path(builder, function_origin(profile, function)),
             .file = printable_file(builder, *function->file ? function->file : caption->file),
             .name = printable(builder, function->name),
@@ -142,10 +141,21 @@ static struct cost_line *line_at(struct builder *builder, struct place place, ui
     vector_push(&table->lines, (struct cost_line){.function = place.function,
                                                   .callee = callee,
                                                   .file = place.file,
-                                                  .line = place.line,
-                                                  .first_cost = table->costs.count});
-    vector_resize(&table->costs, table->costs.count + table->columns.count);
+                                                  .line = place.line});
     return vector_last(&table->lines);
+}
+
+/* The columns come in order. */
+static void add_cost(struct cost_line *line, size_t column, uint64_t weight)
+{
+    if (line->costs.count && vector_last(&line->costs)->column == column) {
+        vector_last(&line->costs)->weight += weight;
+    } else if (weight) {
+        /* Most lines have one, and a vector would start with room for many. */
+        if (!line->costs.capacity)
+            line->costs = (cost_list){allocate(1, sizeof(struct column_cost)), 0, 1};
+        vector_push(&line->costs, (struct column_cost){column, weight});
+    }
 }
 
 static void add_call(struct builder *builder, size_t column, struct place caller, uint32_t callee,
@@ -155,10 +165,11 @@ static void add_call(struct builder *builder, size_t column, struct place caller
     struct cost_line *call = line_at(builder, caller, callee);
     const struct cost cost = {.total = node->total};
     if (fold_node(fold_at(&builder->by_function, callee), id, node->end, &cost))
-        table->costs.items[call->first_cost + column] += node->total;
+        add_cost(call, column, node->total);
     if (table->has_call_counts)
         call->calls += node->calls;
-    else if (fold_node(fold_at(&builder->by_call, call->first_cost), id, node->end, &cost))
+    else if (fold_node(fold_at(&builder->by_call, (uint64_t)(call - table->lines.items)), id,
+                       node->end, &cost))
         call->calls += column || !node->samples ? !call->calls : node->samples;
 }
 
@@ -183,10 +194,8 @@ static void add_column(struct builder *builder, const struct totals *chosen, siz
         if (caption->function)
             add_call(builder, column, places[tree.nodes.items[node->parent].caption],
                      place->function, id, node);
-        if (node->self || node->calls) {
-            size_t first_cost = line_at(builder, *place, NO_CALLEE)->first_cost;
-            table->costs.items[first_cost + column] += node->self;
-        }
+        if (node->self || node->calls)
+            add_cost(line_at(builder, *place, NO_CALLEE), column, node->self);
     }
     fold_free(&builder->by_function);
     fold_free(&builder->by_call);
@@ -203,13 +212,21 @@ static void move_uncounted_calls(struct cost_table *table)
         if (line->calls)
             map_insert(&counted, key_of_pair(line->function, line->callee))->pointer = line;
     vector_for_each (line, &table->lines) {
-        const struct cost_line *other =
+        struct cost_line *other =
             line->calls ? NULL : map_pointer(&counted, key_of_pair(line->function, line->callee));
-        for (size_t column = 0; other && column < table->columns.count; column++) {
-            uint64_t *cost = &table->costs.items[line->first_cost + column];
-            table->costs.items[other->first_cost + column] += *cost;
-            *cost = 0;
-        }
+        if (!other)
+            continue;
+        vector_for_each (cost, &line->costs)
+            vector_push(&other->costs, *cost);
+        line->costs.count = 0;
+    }
+    map_for_each (entry, &counted) {
+        struct cost_line *line = entry->value.pointer;
+        AUTO_FREE cost_list mixed = line->costs;
+        line->costs = (cost_list){0};
+        vector_sort_by(&mixed, column);
+        vector_for_each (cost, &mixed)
+            add_cost(line, cost->column, cost->weight);
     }
 }
 
@@ -260,6 +277,7 @@ void cost_table_free(struct cost_table *table)
     string_pool_free(&table->texts);
     vector_free(&table->columns);
     vector_free(&table->functions);
+    vector_for_each (line, &table->lines)
+        vector_free(&line->costs);
     vector_free(&table->lines);
-    vector_free(&table->costs);
 }

@@ -17,12 +17,19 @@ struct cost_function {
     uint32_t line;
 };
 
+struct column_cost {
+    uint64_t column, weight;
+};
+
+/* By column. Those that are left out are 0, as most are where there are many events. */
+typedef VECTOR(struct column_cost) cost_list;
+
 struct cost_line {
     uint32_t function, callee; /* positions in `functions` */
     const char *file;
     uint32_t line;
-    uint64_t calls;    /* or samples, where calls were not counted */
-    size_t first_cost; /* in `costs` */
+    uint64_t calls; /* or samples, where calls were not counted */
+    cost_list costs;
 };
 
 struct cost_column {
@@ -35,7 +42,6 @@ struct cost_table {
     VECTOR(struct cost_column) columns; /* the chosen event first */
     VECTOR(struct cost_function) functions;
     VECTOR(struct cost_line) lines; /* by function */
-    VECTOR(uint64_t) costs;
     bool has_call_counts;
 };
 

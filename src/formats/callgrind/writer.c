@@ -1,5 +1,5 @@
 /* The callgrind format, for KCachegrind and callgrind_annotate. See docs/kcachegrind.md. */
-#include "formats/format.h"
+#include "formats/callgrind/callgrind.h"
 
 #include "base/map.h"
 #include "base/text.h"
@@ -66,8 +66,8 @@ static void add_sums(struct buffer *out, const char *key, const struct cost_tabl
 static void add_header(struct buffer *out, const struct totals *totals,
                        const struct cost_table *table)
 {
-    buffer_add_string(out,
-                      "# callgrind format\nversion: 1\ncreator: stackwell " STACKWELL_VERSION "\n");
+    buffer_add_string(
+        out, "# callgrind format\nversion: 1\ncreator: " CALLGRIND_CREATOR STACKWELL_VERSION "\n");
     const char *command = profile_property(totals->profile, PROPERTY_COMMAND);
     if (command && *command) {
         int size = (int)text_prefix_size(command, COMMAND_LENGTH_MAX);
@@ -80,7 +80,7 @@ static void add_header(struct buffer *out, const struct totals *totals,
     describe_trust(&facts, totals);
     add_header_line(out, "desc: Profile: ", buffer_text(&facts));
     if (!table->has_call_counts)
-        buffer_add_string(out, "desc: Calls: were not counted; a count is a number of samples\n");
+        buffer_add_string(out, "desc: " CALLGRIND_NO_COUNTS "; a count is a number of samples\n");
     buffer_add_string(out, "positions: line\n");
     add_events(out, table);
     add_sums(out, "summary:", table);
@@ -132,9 +132,9 @@ static void add_call(struct printer *printer, const struct cost_line *line)
 static void add_line(struct printer *printer, const struct cost_line *line)
 {
     const struct cost_table *table = printer->table;
-    const uint64_t *costs = &table->costs.items[line->first_cost];
-    size_t count = table->columns.count;
-    while (count && !costs[count - 1])
+    const cost_list *costs = &line->costs;
+    size_t count = costs->count;
+    while (count && !costs->items[count - 1].weight)
         count--;
     if (line->callee != NO_CALLEE && !count && !line->calls)
         return;
@@ -146,8 +146,12 @@ static void add_line(struct printer *printer, const struct cost_line *line)
     if (line->callee != NO_CALLEE)
         add_call(printer, line);
     buffer_printf(printer->out, "%u", line->line);
-    for (size_t i = 0; i < max_u64(count, 1); i++)
-        buffer_printf(printer->out, " %" PRIu64, costs[i]);
+    for (size_t i = 0, column = 0; i < count; i++, column++) {
+        for (; column < costs->items[i].column; column++)
+            buffer_add_string(printer->out, " 0");
+        buffer_printf(printer->out, " %" PRIu64, costs->items[i].weight);
+    }
+    buffer_add_string(printer->out, count ? "" : " 0");
     buffer_add_byte(printer->out, '\n');
 }
 
@@ -173,5 +177,7 @@ const struct format callgrind_format = {
     .description = "callers and source lines, for KCachegrind",
     .file_names = {"*.callgrind", "callgrind.out*"},
     .has_every_event = true,
+    .recognize = callgrind_recognize,
+    .read = callgrind_read,
     .write_totals = callgrind_write,
 };

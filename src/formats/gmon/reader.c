@@ -4,8 +4,8 @@
  */
 #include "formats/format.h"
 
+#include "analysis/estimate/arc_graph.h"
 #include "base/system.h"
-#include "formats/gmon/arc_graph.h"
 #include "resolve/offline/code_names.h"
 #include "resolve/offline/foreign_code.h"
 #include "symbols/elf/sections.h"
@@ -125,9 +125,9 @@ static void add_bin(struct parser *parser, uint64_t low, uint64_t high, uint64_t
         owners[owner_count++] = function_at(parser, low, &has_symbol);
     uint64_t weight = count * parser->period;
     for (size_t i = 0; i < owner_count; i++)
-        arc_graph_add_time(&parser->graph, owners[i],
-                           weight / owner_count + (i < weight % owner_count),
-                           count / owner_count + (i < count % owner_count));
+        arc_graph_add_own(&parser->graph, whole_function(owners[i]),
+                          weight / owner_count + (i < weight % owner_count),
+                          count / owner_count + (i < count % owner_count));
 }
 
 static uint64_t start_of_bin(const struct histogram *histogram, uint64_t bin)
@@ -180,7 +180,7 @@ static bool read_arc(struct parser *parser, struct error *error)
     frame_id caller = cursor_remaining(&code) ? function_at(parser, from, &has_symbol) : 0;
     vector_push(&parser->callees, to);
     if (count)
-        arc_graph_add_calls(&parser->graph, caller, callee, count);
+        arc_graph_add_calls(&parser->graph, whole_function(caller), callee, count, 0);
     return true;
 }
 
@@ -238,7 +238,7 @@ static bool open_program(struct parser *parser, struct error *error)
 
 static bool gmon_read(struct reading *reading, struct error *error)
 {
-    CLEANUP(parser_free) struct parser parser = {.reading = reading};
+    CLEANUP(parser_free) struct parser parser = {.reading = reading, .graph.lacks_arc_costs = true};
     if (!open_program(&parser, error))
         return false;
     for (struct cursor rest;;) {
@@ -255,16 +255,11 @@ static bool gmon_read(struct reading *reading, struct error *error)
 
     struct profile *profile = reading->profile;
     struct event_type type = {.name = "cpu", .unit = UNIT_NANOSECONDS, .period = parser.period};
-    struct event model = {
-        .kind = EVENT_SUM,
-        .thread = thread_named(profile, profile->modules.items[parser.module].name),
-        .cpu = CPU_UNKNOWN,
-        .sum.type = profile_add_type(profile, &type),
-    };
-    profile_add_property(profile, PROPERTY_NOTE,
-                         "gmon.out holds no stacks and no time in libraries. As in gprof, a "
-                         "function's time is divided among its callers by their number of calls.");
-    return arc_graph_pass_on(&parser.graph, profile, &model, reading->sink, error);
+    thread_id thread = thread_named(profile, profile->modules.items[parser.module].name);
+    arc_graph_note(&parser.graph, profile, "gmon.out");
+    profile_add_note(profile, "gmon.out holds no time in libraries.");
+    return arc_graph_pass_on(&parser.graph, profile, thread, profile_add_type(profile, &type),
+                             reading->sink, error);
 }
 
 const struct format gmon_format = {

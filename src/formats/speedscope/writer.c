@@ -4,7 +4,7 @@
  * The file lists one thread after another, so all samples are held until the end. When there are
  * more than a browser could load, their order is given up and only each stack's sum is held.
  */
-#include "formats/format.h"
+#include "formats/speedscope/speedscope.h"
 
 #include "analysis/caption_paths.h"
 #include "base/hash.h"
@@ -191,7 +191,7 @@ static void add_track(struct json *json, const struct speedscope_writer *writer,
     const struct profile *profile = writer->writing->profile;
     CLEANUP(buffer_free) struct buffer name = {0};
     describe_track(&name, profile, track);
-    buffer_add_string(&name, writer->is_summed ? " (not in time order)" : "");
+    buffer_add_string(&name, writer->is_summed ? SPEEDSCOPE_UNORDERED : "");
     json_object(json, NULL);
     json_text(json, "type", "sampled");
     json_text(json, "name", buffer_text(&name));
@@ -236,7 +236,7 @@ static bool finish(struct event_writer *base, struct error *error)
     struct json *json = &(struct json){.out = &writing->stream->pending, .is_compact = true};
     json_object(json, NULL);
     json_text(json, "$schema", "https://www.speedscope.app/file-format-schema.json");
-    json_text(json, "exporter", "stackwell@" STACKWELL_VERSION);
+    json_text(json, "exporter", SPEEDSCOPE_EXPORTER STACKWELL_VERSION);
     json_text(json, "name", totals_title(writing->totals));
     json_number(json, "activeProfileIndex", 0);
     json_object(json, "shared");
@@ -284,5 +284,7 @@ const struct format speedscope_format = {
     .file_names = {"*.speedscope.json"},
     .has_every_event = true,
     .view_flags = VIEW_GROUP_FRAMES,
+    .recognize = speedscope_recognize,
+    .read = speedscope_read,
     .new_writer = speedscope_writer_new,
 };

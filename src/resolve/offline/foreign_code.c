@@ -63,6 +63,15 @@ thread_id thread_named(struct profile *profile, const char *name)
     return profile_add_thread(profile, &thread);
 }
 
+frame_id frame_at_line(struct profile *profile, function_id function, const char *file,
+                       uint32_t line)
+{
+    const struct function *row = &profile->functions.items[function];
+    struct location location = {function, line, !line ? NULL : file ?: row->file};
+    return profile_add_frame(
+        profile, &(struct frame){.kind = row->kind, .locations = &location, .location_count = 1});
+}
+
 struct function function_for_module(struct profile *profile, enum code_kind kind, module_id module)
 {
     const struct module *row = &profile->modules.items[module];

@@ -2,6 +2,7 @@
 #include "base/system.h"
 #include "runtimes/jit/preparation.h"
 #include "runtimes/jit/process.h"
+#include "runtimes/node/names.h"
 
 #include <unistd.h>
 
@@ -137,19 +138,13 @@ static void read_function(const char *listed, struct jit_name *name)
     char *space = find_location(text);
     char *file = space ? space + 1 : NULL;
     uint32_t last = file ? cut_number(file) : 0;
-    if (last) {
-        uint32_t before = cut_number(file);
-        name->line = before ? before : last;
-        if (before)
-            buffer_printf(&name->variant, ":%u", last);
-        *space = '\0';
-        buffer_add_string(&name->file,
-                          starts_with(file, "file://") ? file + strlen("file://") : file);
-    }
-    if (last && !*text)
-        buffer_printf(&name->name, "anonymous@%s:%u", base_name(file), name->line);
-    else
+    if (!last) {
         buffer_add_string(&name->name, text);
+        return;
+    }
+    uint32_t before = cut_number(file);
+    *space = '\0';
+    node_name_function(name, text, file, before ? before : last, before ? last : 0);
 }
 
 static bool read_name(const char *listed, struct jit_name *name)
