@@ -19,7 +19,7 @@ enum {
     DEPTH_MAX = 1000,
     /* Uncompressed. A request above the rate limit's burst of 2 MB would be refused for ever. */
     PART_SIZE_MAX = 1 << 20,
-    /* Compressed. A server that finds even this too large has some other fault. */
+    /* Uncompressed. A server that finds even this too large has some other fault. */
     SPLIT_SIZE_MIN = 4096,
 };
 
@@ -67,8 +67,9 @@ static void digest_free(struct digest *digest)
 }
 
 /* The server joins names and units with ":" to identify a kind of profile, and refuses a "-". */
-static void add_type(struct profile *profile, const struct event_type *type)
+static void add_type(struct profile *profile, const struct profile *source, type_id id)
 {
+    const struct event_type *type = &source->types.items[id];
     AUTO_FREE char *name = copy_string(type->name);
     AUTO_FREE char *unit = copy_string(type->unit);
     if (!(type->attributes & TYPE_CPU_TIME))
@@ -78,6 +79,12 @@ static void add_type(struct profile *profile, const struct event_type *type)
                                                    .unit = unit,
                                                    .period = type->period,
                                                    .attributes = type->attributes});
+    AUTO_FREE char *old_key = format_string(PROPERTY_PERIOD_TYPE "%s", type->name);
+    AUTO_FREE char *key = format_string(PROPERTY_PERIOD_TYPE "%s", name);
+    AUTO_FREE char *period_type = copy_string(profile_property(source, old_key) ?: "");
+    keep_to_plain_characters(period_type, " ");
+    if (*period_type)
+        profile_add_property(profile, key, period_type);
 }
 
 /*
@@ -131,7 +138,7 @@ static void digest_init(struct digest *digest, const struct totals *source, type
     *digest = (struct digest){.profile = profile,
                               .importer = {.source = source->profile, .target = profile},
                               .stacks = {.extend = import_frame}};
-    add_type(profile, &source->profile->types.items[type]);
+    add_type(profile, source->profile, type);
     profile_add_number(profile, PROPERTY_WALL_OFFSET, 0);
     tally_init(&digest->tally, profile);
     vector_for_each (entry, &tally_of_type(source->tally, type)->entries) {
@@ -241,8 +248,8 @@ bool part_split(const struct part *part, part_list *parts)
 {
     struct error ignored;
     AUTO_CLOSE int file = memfd_create("part", MFD_CLOEXEC);
-    if (part->body.size < SPLIT_SIZE_MIN || file < 0 ||
-        !write_all(file, part->body.bytes, part->body.size))
+    if (part->body.size < sizeof(uint32_t) || uncompressed_size(&part->body) < SPLIT_SIZE_MIN ||
+        file < 0 || !write_all(file, part->body.bytes, part->body.size))
         return false;
     CLEANUP(conversion_free)
     struct conversion conversion = {&no_filters, .label_flags = VIEW_LABELS};

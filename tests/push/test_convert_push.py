@@ -88,6 +88,29 @@ def test_part_that_a_proxy_finds_too_large_is_split_further(push, server):
     assert len(server.profiles) > 2
 
 
+@pytest.mark.parametrize(
+    "limit",
+    [
+        "exceeds the size limit (max_profile_size_byte, actual: 9, limit: 8)",
+        "exceeds the samples count limit (max_profile_stacktrace_samples, actual: 9, limit: 8)",
+        "decompressed size exceeds maximum allowed size of 8 bytes",
+    ],
+)
+def test_part_over_a_lowered_limit_is_split_further(push, server, limit):
+    text = f"pushing IngestInput-pprof failed invalid_argument: {limit}"
+    server.interceptor = lambda headers, body: len(body) > 20_000 and (422, text, {})
+    push("-", stdin=many_stacks(1000, 100))
+    assert (len(server.stacks), server.stacks.total()) == (1000, 500_500)
+
+
+def test_profile_keeps_the_period_type_that_it_is_filed_under(push, server):
+    proto = Proto(("contentions", "count"), ("delay", "nanoseconds"))
+    proto.sample([proto.location("f")], [2, 500])
+    period_type = field(1, proto.string("contentions")) + field(2, proto.string("count"))
+    push("-", stdin=proto.bytes() + field(11, period_type))
+    assert ["contentions" in profile.strings for profile in server.profiles] == [True, True]
+
+
 def test_deep_stack_keeps_its_leaf_and_says_that_it_is_cut(push, server):
     push("-", stdin=";".join(f"f{depth}" for depth in range(1500)) + " 7\n")
     ((stack, weight),) = without_process(server.stacks).items()

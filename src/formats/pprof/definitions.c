@@ -56,7 +56,7 @@ static uint64_t define_mapping(struct pprof_definitions *definitions, const stru
     wire_add_number(&message, MAPPING_ID, id);
     wire_add_number(&message, MAPPING_START, mapping->start);
     wire_add_number(&message, MAPPING_LIMIT,
-                    mapping->size ? mapping->start + mapping->size : UINT64_MAX);
+                    mapping->size ? mapping->start + mapping->size : LIMIT_OF_KIND(kind));
     wire_add_number(&message, MAPPING_OFFSET, mapping->file_offset);
     wire_add_number(&message, MAPPING_FILE, pprof_define_string(definitions, module->path));
     wire_add_number(&message, MAPPING_BUILD_ID, pprof_define_string(definitions, module->build_id));
@@ -64,8 +64,8 @@ static uint64_t define_mapping(struct pprof_definitions *definitions, const stru
     for (unsigned field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINES; field++)
         wire_add_number(&message, field, true);
     wire_move_bytes(&definitions->output, PROFILE_MAPPING, &message);
-    if (kind != foreign_code_kind(module->path, mapping->start))
-        pprof_add_comment(definitions, COMMENT_KIND "%" PRIu64 " %s", id, code_kind_name(kind));
+    if (mapping->size && foreign_code_kind(module->path, mapping->start) != CODE_NATIVE)
+        pprof_add_comment(definitions, COMMENT_NATIVE "%s", module->path);
     return id;
 }
 

@@ -26,6 +26,9 @@ void pprof_read_mappings(struct parser *parser)
         if (mapping.build_id[strspn(mapping.build_id, "0123456789abcdef")])
             mapping.build_id = "";
         mapped_code_add(&parser->code, &mapping);
+        for (enum code_kind kind = 0; !mapping.start && kind <= CODE_JIT; kind++)
+            if (mapping.size == LIMIT_OF_KIND(kind))
+                vector_last(&parser->code.mappings)->kind = kind;
     }
 }
 
@@ -116,6 +119,9 @@ static frame_id make_frame(struct parser *parser, size_t position)
     struct frame frame = {.kind = foreign_code_kind("", address), .address = address};
     if (mapping)
         frame = mapped_code_locate(&parser->code, mapping->number, address);
+    if (row.of[LOCATION_IS_FOLDED])
+        profile_add_note(parser->code.profile, "The linker has merged identical functions, and the "
+                                               "file names only one of each such set.");
     read_lines(parser, message, &frame);
     if (parser->lines.count)
         return frame_of_lines(parser, frame, address);

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "formats/pprof/pprof.h"
+#include "formats/pprof/pruning.h"
 #include "formats/pprof/schema.h"
 #include "formats/pprof/wire.h"
 #include "resolve/offline/mapped_code.h"
@@ -48,6 +49,7 @@ struct parser {
     const char *cpu_event; /* another name for the column "cpu", or NULL */
     column_list columns;
     struct mapped_code code;
+    struct pruner pruner;
     VECTOR(frame_id) frames; /* by the position of their location; 0 until it is used */
     VECTOR(struct location) lines;
     VECTOR(struct pprof_key) keys; /* by the position of their string */

@@ -3,6 +3,9 @@
 
 #include "formats/format.h"
 
+/* With an event's name after it: "PERIOD UNIT NAME", if a file's period type is not that event. */
+#define PROPERTY_PERIOD_TYPE "period_type."
+
 bool pprof_recognize(struct cursor head);
 bool pprof_read(struct reading *reading, struct error *error);
 struct event_writer *pprof_writer_new(const struct writing *writing);

@@ -25,6 +25,7 @@ static void parser_free(struct parser *parser)
     vector_free(&parser->comments);
     vector_free(&parser->columns);
     mapped_code_free(&parser->code);
+    pruner_free(&parser->pruner);
     vector_free(&parser->frames);
     vector_free(&parser->lines);
     vector_free(&parser->keys);
@@ -41,6 +42,15 @@ static bool has_right_type(const struct wire_field *field)
     return field->type == (is_bytes ? WIRE_BYTES : WIRE_VARINT);
 }
 
+/* The next field is a sample or a string that goes on beyond a full head. */
+static bool is_at_long_field(struct cursor head)
+{
+    struct wire_field field;
+    return head.size == FORMAT_HEAD_SIZE && wire_next_head(&head, &field) &&
+           field.type == WIRE_BYTES && field.value > cursor_remaining(&head) &&
+           (field.number == PROFILE_SAMPLE || field.number == PROFILE_STRING);
+}
+
 /* There is no magic number. But text has no NUL, and hardly ever a run of well-formed fields. */
 bool pprof_recognize(struct cursor head)
 {
@@ -51,7 +61,11 @@ bool pprof_recognize(struct cursor head)
     for (size_t i = 0; i < min_u64(head.size, 256); i++)
         is_binary |= head.bytes[i] < '\t';
     int count = 0;
-    for (struct wire_field field; count < FIELDS_TO_CHECK && wire_next(&head, &field); count++) {
+    for (struct wire_field field; count < FIELDS_TO_CHECK; count++) {
+        if (is_at_long_field(head))
+            return is_binary && (count || head.bytes[0] >> 3 == PROFILE_SAMPLE);
+        if (!wire_next(&head, &field))
+            break;
         struct wire_numbers numbers;
         if (field.number > PROFILE_LAST_FIELD || !has_right_type(&field) ||
             (field.number < PROFILE_STRING && !wire_numbers_of(field.bytes, &numbers)))
@@ -102,6 +116,24 @@ static thread_id thread_of_sample(struct parser *parser)
     return profile_add_thread(parser->reading->profile, &parser->thread);
 }
 
+/* As in pprof, nothing is dropped above the first frame that stays. */
+static stack_id stack_of_sample(struct parser *parser, struct cursor message)
+{
+    struct profile *profile = parser->reading->profile;
+    stack_id stack = 0;
+    bool has_kept_one = false;
+    for (size_t i = parser->ids.count; i-- > 0 && !parser->failed;) {
+        frame_id frame = pprof_frame(parser, parser->ids.items[i], message);
+        frame_id kept;
+        bool passes = pruner_passes(&parser->pruner, profile, frame, &kept);
+        if (!passes && has_kept_one)
+            return kept ? profile_add_stack(profile, stack, kept) : stack;
+        has_kept_one |= passes;
+        stack = profile_add_stack(profile, stack, kept ?: frame);
+    }
+    return stack;
+}
+
 static void take_sample(struct parser *parser, struct wire_field sample)
 {
     if (sample.number != PROFILE_SAMPLE)
@@ -129,28 +161,23 @@ static void take_sample(struct parser *parser, struct wire_field sample)
     struct event event = {EVENT_SUM, thread_of_sample(parser), CPU_UNKNOWN,
                           .sum.state = parser->state};
     event.labels = profile_add_label_set(profile, parser->labels.items, parser->labels.count);
-    for (size_t i = parser->ids.count; i-- > 0 && !parser->failed;)
-        event.sum.stack = profile_add_stack(profile, event.sum.stack,
-                                            pprof_frame(parser, parser->ids.items[i], message));
+    event.sum.stack = stack_of_sample(parser, message);
     if (!parser->failed)
         pass_on_values(parser, event, message);
 }
 
-/* `ID KIND` */
-static void set_kind(struct parser *parser, const char *text)
+static void mark_native_code(struct parser *parser, const struct map *paths)
 {
-    char *name;
-    const union map_value *position =
-        map_find(&parser->mappings.positions, strtoull(text, &name, 10));
-    for (enum code_kind kind = 0; position && *name && kind <= CODE_JIT; kind++)
-        if (strcmp(name + 1, code_kind_name(kind)) == 0)
-            parser->code.mappings.items[position->number].kind = kind;
+    vector_for_each (mapping, &parser->code.mappings)
+        if (mapping->described.start && map_find(paths, (uintptr_t)mapping->described.path))
+            mapping->kind = CODE_NATIVE;
 }
 
 static bool read_comments(struct parser *parser, struct error *error)
 {
     struct profile *profile = parser->reading->profile;
     struct event lost = {.kind = EVENT_LOSS, .cpu = CPU_UNKNOWN, .loss.type = TYPE_UNKNOWN};
+    CLEANUP(map_free) struct map native_paths = {0};
     vector_for_each (index, &parser->comments) {
         const char *text = *index < parser->strings.count ? parser->strings.items[*index] : "";
         const char *value = strchrnul(text, '=') + 1;
@@ -158,27 +185,41 @@ static bool read_comments(struct parser *parser, struct error *error)
             parser->file_is_ours = true;
         } else if (starts_with(text, COMMENT_CPU_EVENT)) {
             parser->cpu_event = value;
-        } else if (starts_with(text, COMMENT_KIND)) {
-            set_kind(parser, value);
+        } else if (starts_with(text, COMMENT_NATIVE)) {
+            map_insert(&native_paths, (uintptr_t)profile_intern(profile, value));
         } else if (starts_with(text, COMMENT_LOST)) {
-            lost.loss.count = strtoull(value, NULL, 10);
+            lost.loss.count += strtoull(value, NULL, 10);
         } else if (starts_with(text, COMMENT_PROPERTY) && strchr(value, ' ')) {
             size_t length = strcspn(value, " ");
             profile_add_property(profile, string_pool_add(&profile->strings, value, length),
                                  value + length + 1);
         }
     }
+    mark_native_code(parser, &native_paths);
     return !lost.loss.count || parser->reading->sink->accept(parser->reading->sink, &lost, error);
 }
 
 static void add_times(struct profile *profile, uint64_t start, uint64_t duration)
 {
-    if (!duration || duration > INT64_MAX || start > INT64_MAX)
+    if (!(start | duration) || duration > INT64_MAX || start > INT64_MAX)
         return;
     profile_add_number(profile, PROPERTY_START, start);
     profile_add_number(profile, PROPERTY_END, start + duration);
     if (start)
         profile_add_property(profile, PROPERTY_WALL_OFFSET, "0");
+}
+
+static void read_pruning(struct parser *parser)
+{
+    struct cursor file = {0};
+    const char *drop = pprof_string(parser, parser->numbers.of[PROFILE_DROP_FRAMES], file);
+    const char *keep = pprof_string(parser, parser->numbers.of[PROFILE_KEEP_FRAMES], file);
+    const char *refused = pruner_compile(&parser->pruner, drop, keep);
+    if (refused)
+        reading_warn(parser->reading,
+                     "no frames are dropped, since the expression in %s is malformed or too "
+                     "complex; --hide drops functions",
+                     refused);
 }
 
 static bool prepare_for_samples(struct parser *parser, struct error *error)
@@ -188,6 +229,10 @@ static bool prepare_for_samples(struct parser *parser, struct error *error)
     if (!parser->strings.count)
         return fail(error, "Check that the file is a whole pprof profile, or fetch it again.",
                     "the table of strings is missing, which comes last in most files");
+    if (*parser->strings.items[0])
+        return fail(error, "Report it to the makers of the program that wrote the file.",
+                    "the table of strings does not start with the empty one");
+    read_pruning(parser);
     pprof_read_mappings(parser);
     if (parser->failed || !read_comments(parser, error) ||
         !mapped_code_find_files(code, parser->reading->input->descriptor,

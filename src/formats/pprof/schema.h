@@ -8,6 +8,8 @@ enum profile_field {
     PROFILE_LOCATION = 4,
     PROFILE_FUNCTION = 5,
     PROFILE_STRING = 6,
+    PROFILE_DROP_FRAMES = 7,
+    PROFILE_KEEP_FRAMES = 8,
     PROFILE_TIME = 9,
     PROFILE_DURATION = 10,
     PROFILE_PERIOD_TYPE = 11,
@@ -53,6 +55,7 @@ enum location_field {
     LOCATION_MAPPING = 2,
     LOCATION_ADDRESS = 3,
     LOCATION_LINE = 4, /* innermost first */
+    LOCATION_IS_FOLDED = 5,
 };
 
 enum line_field {
@@ -78,9 +81,15 @@ enum function_field {
 #define LABEL_THREAD "thread"
 #define LABEL_STATE "state"
 
+/*
+ * A mapping whose range is not known starts at 0, and its limit tells its kind of code. When pprof
+ * merges files it changes the ids of mappings, but keeps those of different sizes apart.
+ */
+#define LIMIT_OF_KIND(kind) (UINT64_MAX - (((uint64_t)(kind) + 1) << 20))
+
 /* pprof does not show a comment that starts with "#". */
 #define COMMENT_VERSION "#stackwell version=" /* so its names need no tidying */
 #define COMMENT_CPU_EVENT "#stackwell cpu="   /* what the column "cpu" is really called */
-#define COMMENT_KIND "#stackwell mapping="    /* "ID KIND": the kind of code in a mapping */
+#define COMMENT_NATIVE "#stackwell native="   /* a path that suggests another kind of code */
 #define COMMENT_LOST "#stackwell lost="
 #define COMMENT_PROPERTY "#stackwell property=" /* "KEY VALUE" */

@@ -1,5 +1,6 @@
 #include "formats/pprof/pprof.h"
 
+#include "analysis/estimate/arc_graph.h"
 #include "formats/pprof/definitions.h"
 #include "formats/pprof/schema.h"
 #include "formats/pprof/wire.h"
@@ -105,6 +106,28 @@ static bool is_other_event(const struct writer *writer, type_id type, type_id ch
     return type != chosen && tally_of_type(&writer->layout->tally, type)->entries.count;
 }
 
+/* `name` is that of the chosen event's column. */
+static void add_period(struct writer *writer, const char *name)
+{
+    const struct totals *totals = writer->writing->totals;
+    const struct measures *all =
+        &tally_of_type(&writer->layout->tally, writer->writing->chosen)->measures;
+    uint64_t period = totals->type.period ?: all->samples ? all->weight / all->samples : 0;
+    AUTO_FREE char *key = format_string(PROPERTY_PERIOD_TYPE "%s", totals->type.name);
+    AUTO_FREE char *stated = copy_string(profile_property(totals->profile, key) ?: "");
+    char *stated_name = stated;
+    strsep(&stated_name, " ");
+    const char *stated_unit = strsep(&stated_name, " ");
+    if (stated_name)
+        add_value_type(writer, PROFILE_PERIOD_TYPE, stated_name, stated_unit);
+    else if (totals->type.attributes & TYPE_OF_MEMORY)
+        add_value_type(writer, PROFILE_PERIOD_TYPE, "space", UNIT_BYTES);
+    else
+        add_value_type(writer, PROFILE_PERIOD_TYPE, name, totals->type.unit);
+    wire_add_number(&writer->definitions.output, PROFILE_PERIOD,
+                    stated_name ? strtoull(stated, NULL, 10) : period);
+}
+
 static void add_columns(struct writer *writer)
 {
     const struct profile *profile = writer->writing->profile;
@@ -125,13 +148,7 @@ static void add_columns(struct writer *writer)
                            profile->types.items[type].unit, false);
 
     struct pprof_definitions *definitions = &writer->definitions;
-    const struct event_tally *event = tally_of_type(&writer->layout->tally, chosen);
-    uint64_t mean = event->measures.samples ? event->measures.weight / event->measures.samples : 0;
-    if (shown->attributes & TYPE_OF_MEMORY)
-        add_value_type(writer, PROFILE_PERIOD_TYPE, "space", UNIT_BYTES);
-    else
-        add_value_type(writer, PROFILE_PERIOD_TYPE, name, shown->unit);
-    wire_add_number(&definitions->output, PROFILE_PERIOD, shown->period ? shown->period : mean);
+    add_period(writer, name);
     wire_add_number(&definitions->output, PROFILE_DEFAULT_TYPE,
                     pprof_define_string(definitions, name));
     if (is_renamed)
@@ -140,8 +157,10 @@ static void add_columns(struct writer *writer)
 
 static void add_facts(struct writer *writer)
 {
-    static const char *const keys[] = {PROPERTY_SAMPLER, PROPERTY_COMMAND,      PROPERTY_HOST,
-                                       PROPERTY_KERNEL,  PROPERTY_ARCHITECTURE, PROPERTY_NOTE};
+    static const char *const keys[] = {
+        PROPERTY_SAMPLER,         PROPERTY_COMMAND,      PROPERTY_HOST,
+        PROPERTY_KERNEL,          PROPERTY_ARCHITECTURE, PROPERTY_NOTE,
+        PROPERTY_ESTIMATED_STACKS};
     struct pprof_definitions *definitions = &writer->definitions;
     const struct totals *totals = writer->writing->totals;
     wire_add_number(&definitions->output, PROFILE_TIME, profile_start_date(totals->profile));

@@ -17,11 +17,19 @@ static bool is_failure_to_store(const char *text)
     return strstr(text, "pushing IngestInput") && !strstr(text, "invalid_argument");
 }
 
+/* Its 413 is only for the size of the request. These are its limits on what is in that. */
+static bool is_over_limit(const char *text)
+{
+    return strstr(text, "max_profile_size_byte") ||
+           strstr(text, "max_profile_stacktrace_samples") ||
+           strstr(text, "decompressed size exceeds");
+}
+
 static enum verdict verdict_of(long status, const char *text)
 {
     if (status >= 200 && status < 300)
         return ANSWER_ACCEPTED;
-    if (status == 413)
+    if (status == 413 || ((status == 400 || status == 422) && is_over_limit(text)))
         return ANSWER_TOO_LARGE;
     if (status == 429)
         return ANSWER_BUSY;
