@@ -190,7 +190,24 @@ def test_folded_files_of_other_tools(stackwell, tmp_path, corpus):
     for row in rows:
         stackwell("convert", corpus / row[0], "-o", "out.folded")
         expected = next(cell for cell in row if "folded weight=" in cell).rsplit("=", 1)[1]
-        assert read_folded(tmp_path / "out.folded").total() == round(float(expected)), row[0]
+        scale = {"folded/austin.folded": 1000, "folded/fractional.folded": 10**6}.get(row[0], 1)
+        assert read_folded(tmp_path / "out.folded").total() == round(float(expected) * scale), row[
+            0
+        ]
+
+
+@pytest.mark.parametrize(
+    ("weights", "expected"),
+    [
+        (["0.31", "2", "1.5e-05"], [310_000, 2_000_000, 15]),
+        (["3e-07", "1e-09"], [300_000, 1000]),
+        (["3.0", "4."], [3, 4]),
+        (["4000000000.5", "1.5"], [4_000_000_001, 1]),
+    ],
+)
+def test_weights_with_fractions_keep_their_shares(fold, weights, expected):
+    text = "".join(f"app;f{number} {weight}\n" for number, weight in enumerate(weights))
+    assert [int(line.split()[1]) for line in fold("-", stdin=text).stdout.splitlines()] == expected
 
 
 def test_what_a_later_minor_version_adds_is_skipped(fold):
@@ -217,7 +234,8 @@ def with_unknown_thread():
 
 BAD_INPUTS = {
     "is empty": b"",
-    "not a profile": b"\x7fELF\x02\x01\x01\x00" + bytes(100),
+    "is a program": b"\x7fELF\x02\x01\x01\x00" + bytes(100),
+    "not a profile": b"\x89PNG\r\n\x1a\n" + bytes(100),
     "offset 0": b"Dear reader,\nthis is prose.\n",
     "newer Stackwell": recording.example().to_bytes(version=(2, 0)),
     "inside its header": b"\x89STKWL\r\n\x01",

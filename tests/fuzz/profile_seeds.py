@@ -5,6 +5,8 @@ What an input refers to goes into `tools.folder`, where the fuzzer will run; see
 
 import gzip
 import itertools
+import json
+import marshal
 import shutil
 import struct
 
@@ -281,6 +283,8 @@ def pprof(tools):
     proto.sample([unnamed], [1, 2**64 - 9], state="waiting", route=["/a", "/b"], size=(8, "bytes"))
     proto.fields += [field(number, proto.string("cpu")) for number in (7, 9, 10, 12, 13, 14)]
     yield from (proto.bytes(), stored_zstd(proto.bytes()))
+    proto.fields += [field(7, proto.string(r"(?:in+e\w|[^\]a-c]{2,3})*?")), field(8, 1)]
+    yield proto.bytes()
 
 
 def gperftools(tools):
@@ -289,6 +293,8 @@ def gperftools(tools):
     maps = f"build=/b\n{CODE:x}-{CODE + 4096:x} r-xp {offset:08x} 08:01 5 $build/app\n".encode()
     for layout in ("<12Q", ">12I"):
         yield struct.pack(layout, 0, 3, 0, 1000, 0, 5, 2, *stack, 0, 1, 0) + maps
+    symbols = b"--- symbol\nbinary=a\n0x10 f--g\n---\n--- profile\n"
+    yield symbols + struct.pack("<12Q", 0, 3, 0, 1, 0, 5, 2, 16, 17, 0, 1, 0)
 
 
 def gmon(tools):
@@ -304,6 +310,65 @@ def gmon(tools):
 
 def nettraces(_):
     yield from (nettrace.example(pointer).finish() for pointer in "QI")
+
+
+def pstats(_):
+    main, even, odd = (("a.py", line, name) for line, name in enumerate(("main", "even", "odd"), 1))
+    builtin = ("~", 0, "<method 'sort' of 'list' objects>")
+    stats = {
+        main: (1, 1, 0.5, 9.0, {}),
+        even: (1, 2**40, 3.0, 8.0, {main: (1, 1, 1.0, 8.0), odd: (4, 1, 2.0, 5.0)}),
+        odd: (1, 4, 4.0, 7.0, {even: (4, 1, 4.0, 7.0)}),
+        builtin: (2, 2, 1.0, 1.0, {odd: (2, 2, 1.0, 1.0)}),
+    }
+    counted = {key: (*row[:4], dict.fromkeys(row[4], 1)) for key, row in stats.items()}
+    yield from (marshal.dumps(stats), marshal.dumps(counted, 2))
+    yield marshal.dumps(counted | {("__sampled__",): True})
+
+
+def callgrind(tools):
+    yield converted(tools, recording.example().to_bytes(), "callgrind")
+    yield (
+        b"creator: callgrind-3\npid: 7\ncmd: a b\nthread: 1\npositions: instr line\n"
+        b"event: t : time (10 us)\nevents: Ir t\nob=(1) /a\nfl=(1) a.c\nfn=(1) main\n0x10 3 5 .\n"
+        b"cfn=(2) f(int)\ncalls=1 +2 7\n+1 * 90 4\nfn=(2)\n* +4 20 1\nfi=(2) b.h\njump=1 * *\n* *\n"
+        b"cfi=(1)\ncfn=(3) g\ncalls=3 0 0\n-1 -2 70 3\nfl=(1)\nfn=(3)\n1 1 30 3\n"
+        b"cfn=(4) f(int)'2\ncalls=2 0 0\n1 1 40\nfn=(4)\n2 2 40\ntotals: 95 4\n"
+    )
+
+
+def cpuprofile(_):
+    def node(number, name, url="", **more):
+        frame = {"functionName": name, "url": url, "lineNumber": 1, "columnNumber": 2}
+        return {"id": number, "callFrame": frame, "hitCount": 2, **more}
+
+    nodes = [
+        node(1, "(root)", children=[2, 3]),
+        node(2, "(idle)"),
+        node(3, "main", "file:///a%20b.js", positionTicks=[{"line": 4, "ticks": 1}]),
+        node(4, "(garbage collector)", parent=3),
+    ]
+    profile = {"nodes": nodes, "startTime": 5, "endTime": 900000}
+    yield json.dumps(profile).encode("utf-16")
+    yield json.dumps(profile | {"samples": [3, 4, 2, 3], "timeDeltas": [1, -1, 5e5, 2]}).encode()
+
+
+def speedscope(tools):
+    yield converted(tools, recording.example().to_bytes(), "speedscope.json")
+    changes = [("O", 0, 0), ("O", 1, 0.5), ("C", 1, 2)]
+    events = [{"type": kind, "frame": frame, "at": at} for kind, frame, at in changes]
+    profiles = [
+        {"unit": "seconds", "events": events, "endValue": 3},
+        {"name": "CPU time profile for 1", "weights": [0.5, 2], "samples": [[0, 1], []]},
+    ]
+    frames = [{"name": "main", "file": "a.py", "line": 3}, {"name": "f", "line": 1, "col": 2}]
+    yield json.dumps({"profiles": profiles, "shared": {"frames": frames}}).encode()
+
+
+def austin(_):
+    stack = b"P7;T0:8;:INVALID:;a.py:main:3;native@7f:ns::f:9;kernel:read:0;:GC:"
+    yield b"# austin: 3\n# mode: full\n" + stack + b" 10,1,-4096\nP7;T9 1,0,5\n# duration: 12\n"
+    yield stack + b" 10\n# mode: memory\n" + stack + b" -5\n"
 
 
 def push(tools):

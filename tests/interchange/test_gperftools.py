@@ -138,3 +138,17 @@ def test_names_alone_are_refused(stackwell, as_file, tmp_path):
     result = stackwell("convert", as_file("app;main 1\n"), "-o", "a.prof", status=1)
     assert "needs the address of each frame" in result.stderr
     assert not (tmp_path / "a.prof").exists()
+
+
+def test_file_with_symbols_from_google_pprof(fold, events, refusal):
+    symbols = b"--- symbol\nbinary=/bin/app\n0x10 walk(int)--operator--()--step\n0x1f main\n---\n"
+
+    def raw(period, *stack):
+        words = [0, 3, 0, period, 0, 7, len(stack), *stack, 0, 1, 0]
+        return symbols + b"--- profile\n" + struct.pack(f"<{len(words)}Q", *words)
+
+    walk = ("walk", "operator--_[i]", "step_[i]")
+    assert fold(raw(100, 0x10, 0x20)) == {("app", "main", *walk): 700_000}
+    assert fold(raw(1, 0x10, 0x10, 0x1F)) == {("app", "main", *walk, *walk): 7}
+    assert events(raw(1, 0x10)) == {"samples": ("count", 7, 7)}
+    assert "'--- heap'" in refusal(symbols + b"--- heap\nheap profile: 1: 2 [1: 2] @ heap\n")

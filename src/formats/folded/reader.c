@@ -5,10 +5,13 @@
 #include "profile/level.h"
 #include "resolve/offline/foreign_code.h"
 #include "resolve/offline/reserved_names.h"
+#include "resolve/offline/units.h"
 #include "runtimes/runtime.h"
+#include "symbols/names.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 
 #define DIGITS "0123456789"
 #define BLANKS " \t"
@@ -16,6 +19,13 @@
 struct weight {
     uint64_t whole;
     double fraction;
+};
+
+/* What the start of a text shows of the numbers that end its lines. */
+struct survey {
+    int weight_count; /* up to two; the first line decides on one */
+    bool has_fractions;
+    double largest;
 };
 
 /* One item between semicolons, taken apart. */
@@ -30,8 +40,9 @@ struct parser {
     struct line_reader lines;
     type_id type;
     bool has_two_weights; /* "before after", as in the input of a differential flame graph */
-    bool has_fractions;
-    double remainder;                  /* what rounding owes to the next line */
+    uint64_t scale;
+    bool has_rounded;
+    double owed;                       /* by rounding, to the next line */
     VECTOR(struct location) locations; /* of the frame being put together */
 };
 
@@ -45,16 +56,24 @@ static void parser_free(struct parser *parser)
 static bool cut_weight(char *line, struct weight *weight)
 {
     char *number = line + strlen(line);
-    while (number > line && strchr(DIGITS ".", number[-1]))
+    while (number > line && strchr(DIGITS ".eE+-", number[-1]))
         number--;
     if (number == line || !strchr(BLANKS, number[-1]) || !strspn(number, DIGITS))
         return false;
     char *end;
     errno = 0;
     *weight = (struct weight){.whole = strtoull(number, &end, 10)};
-    if (errno || (*end && end[1 + strspn(end + 1, DIGITS)]))
+    if (errno)
         return false;
-    weight->fraction = strtod(end, NULL);
+    if (*end) {
+        /* Scripts print small times as 1.5e-05. */
+        bool has_exponent = strpbrk(end, "eE");
+        double rest = *end == '.' && !end[1] ? 0 : strtod(has_exponent ? number : end, &end);
+        if ((*end && strcmp(end, ".") != 0) || !(rest >= 0 && rest < 0x1p64))
+            return false;
+        weight->whole = has_exponent ? (uint64_t)rest : weight->whole;
+        weight->fraction = has_exponent ? rest - floor(rest) : rest;
+    }
     *number = '\0';
     trim_end(line);
     return true;
@@ -70,40 +89,41 @@ static bool is_blank_or_comment(const char *line)
     return !strchr(line, ';') || (line[1] == ' ' && !has_weight);
 }
 
-/* How many numbers end every whole line of the text, up to two. The first line decides on one. */
-static int count_weights(char *text, bool is_cut)
+static struct survey survey_lines(char *text, bool is_cut)
 {
-    int fewest = 0;
+    struct survey survey = {0};
     for (char *line; (line = strsep(&text, "\n")) && (text || !is_cut);) {
         struct weight weight;
         trim_end(line);
         if (is_blank_or_comment(line))
             continue;
-        if (!cut_weight(line, &weight))
-            return fewest ? 1 : 0;
-        if (!cut_weight(line, &weight))
-            return 1;
-        fewest = 2;
+        if (!cut_weight(line, &weight)) {
+            survey.weight_count = survey.weight_count > 0;
+            break;
+        }
+        survey.has_fractions |= weight.fraction > 0;
+        survey.largest = fmax(survey.largest, (double)weight.whole + weight.fraction);
+        survey.weight_count = survey.weight_count != 1 && cut_weight(line, &weight) ? 2 : 1;
     }
-    return fewest;
+    return survey;
 }
 
-static int weights_in_head(struct cursor head)
+static struct survey survey_head(struct cursor head)
 {
     head.size = min_u64(head.size, FORMAT_HEAD_SIZE);
     AUTO_FREE char *text = text_of_head(head);
     if (!text)
-        return 0;
+        return (struct survey){0};
     bool is_cut = head.size == FORMAT_HEAD_SIZE;
     /* One stack can be longer than the head. */
     if (is_cut && !strchr(text, '\n'))
-        return strchr(text, ';') != NULL;
-    return count_weights(text, is_cut);
+        return (struct survey){.weight_count = strchr(text, ';') != NULL};
+    return survey_lines(text, is_cut);
 }
 
 bool folded_recognize(struct cursor head)
 {
-    return weights_in_head(head) > 0;
+    return survey_head(head).weight_count > 0;
 }
 
 /* Like strsep() at semicolons, but for the one in a Rust type such as `[u8; 2]`. */
@@ -218,6 +238,8 @@ static bool parse_stack(struct parser *parser, char *rest, struct event *event)
         }
         if (!item.inlined)
             event->sum.stack = push_frame(parser, event->sum.stack);
+        if (strlen(text) > STRING_SIZE_MAX)
+            item.function.name = name_bounded(&profile->strings, text);
         struct location location = {profile_add_function(profile, &item.function), item.line,
                                     item.function.file};
         vector_push(&parser->locations, location);
@@ -226,15 +248,13 @@ static bool parse_stack(struct parser *parser, char *rest, struct event *event)
     return true;
 }
 
-/* Rounds so that the sum of all lines stays right. */
-static uint64_t round_weight(struct parser *parser, struct weight weight)
+static bool scale_weight(struct parser *parser, struct weight weight, uint64_t *scaled)
 {
-    parser->has_fractions |= weight.fraction > 0;
-    parser->remainder += weight.fraction;
-    if (parser->remainder < 0.5 || weight.whole == UINT64_MAX)
-        return weight.whole;
-    parser->remainder -= 1;
-    return weight.whole + 1;
+    uint64_t part;
+    parser->has_rounded |= weight.fraction > 0 && parser->scale == 1;
+    return round_weight(&parser->owed, (long double)weight.fraction * parser->scale, &part) &&
+           !__builtin_mul_overflow(weight.whole, parser->scale, scaled) &&
+           !__builtin_add_overflow(*scaled, part, scaled);
 }
 
 static bool parse_line(struct parser *parser, char *line, struct error *error)
@@ -251,7 +271,11 @@ static bool parse_line(struct parser *parser, char *line, struct error *error)
     if (parser->has_two_weights)
         cut_weight(line, &before);
     struct event event = {.kind = EVENT_SUM, .cpu = CPU_UNKNOWN, .sum.type = parser->type};
-    event.sum.weight = event.sum.samples = round_weight(parser, weight);
+    if (!scale_weight(parser, weight, &event.sum.weight))
+        return fail(error, "Scale the weights so that all are whole numbers.",
+                    "line %" PRIu64 " has too large a weight, beside those with fractions",
+                    parser->lines.number);
+    event.sum.samples = parser->scale == 1 ? event.sum.weight : 0;
     if (!parse_stack(parser, line, &event))
         return fail_too_deep(error);
     return parser->reading->sink->accept(parser->reading->sink, &event, error);
@@ -262,13 +286,17 @@ bool folded_read(struct reading *reading, struct error *error)
     struct cursor head;
     if (!input_peek(reading->input, FORMAT_HEAD_SIZE, &head, error))
         return false;
-    struct event_type type = {.name = "samples", .unit = UNIT_COUNT, .attributes = TYPE_UNNAMED};
+    struct survey survey = survey_head(head);
+    struct unit unit =
+        survey.has_fractions ? unit_for_fractions(survey.largest) : unit_named(UNIT_COUNT);
+    struct event_type type = {.name = "samples", .unit = unit.name, .attributes = TYPE_UNNAMED};
     CLEANUP(parser_free)
     struct parser parser = {
         .reading = reading,
         .lines.input = reading->input,
         .type = profile_add_type(reading->profile, &type),
-        .has_two_weights = weights_in_head(head) == 2,
+        .has_two_weights = survey.weight_count == 2,
+        .scale = unit.scale,
     };
     for (char *line; (line = line_reader_next(&parser.lines, error));)
         if (!parse_line(&parser, line, error))
@@ -277,7 +305,9 @@ bool folded_read(struct reading *reading, struct error *error)
         return false;
     if (parser.has_two_weights)
         reading_warn(reading, "the lines have two weights; using the second");
-    if (parser.has_fractions)
+    if (unit.scale > 1)
+        reading_warn(reading, "the weights have fractions, so they are counted in %s", unit.name);
+    if (parser.has_rounded)
         reading_warn(reading, "fractional weights were rounded to whole numbers");
     return true;
 }

@@ -3,6 +3,7 @@
 
 #include "base/hash.h"
 #include "base/system.h"
+#include "formats/gperftools/symbols.h"
 #include "io/line_reader.h"
 #include "process/procfs.h"
 #include "resolve/offline/foreign_code.h"
@@ -37,6 +38,7 @@ struct mapping_start {
 
 struct parser {
     struct reading *reading;
+    struct symbol_section symbols;
     struct header header;
     uint64_t sample_count;
     bool is_cut;
@@ -54,6 +56,7 @@ struct parser {
 
 static void parser_free(struct parser *parser)
 {
+    map_free(&parser->symbols.frames);
     vector_free(&parser->addresses);
     vector_free(&parser->stacks);
     hash_index_free(&parser->index);
@@ -84,7 +87,7 @@ static bool parse_header(struct cursor head, struct header *header)
 bool gperftools_recognize(struct cursor head)
 {
     struct header header;
-    return parse_header(head, &header);
+    return parse_header(head, &header) || starts_with_symbols(head);
 }
 
 /* Takes `size` bytes from the input. The cursor has failed if there are fewer. */
@@ -233,13 +236,23 @@ static frame_id frame_at(struct parser *parser, uint64_t address, uint32_t flags
     return mapped_code_name(&parser->code, position, &frame);
 }
 
+/* `google-pprof --raw` has already moved return addresses into their calls; a server has not. */
+static frame_id listed_frame(const struct parser *parser, uint64_t address, bool is_caller)
+{
+    const union map_value *listed = map_find(&parser->symbols.frames, address);
+    listed = listed || !is_caller ? listed : map_find(&parser->symbols.frames, address - 1);
+    return listed ? (frame_id)listed->number : 0;
+}
+
 static stack_id stack_of(struct parser *parser, const struct raw_stack *raw)
 {
     stack_id stack = 0;
     for (size_t i = raw->depth; i-- > 0;) {
-        if (!raw->addresses[i] || is_repeated_leaf(raw, i))
+        /* Among addresses that have been moved, the same one twice is recursion. */
+        if (!raw->addresses[i] || (is_repeated_leaf(raw, i) && !parser->symbols.frames.count))
             continue;
-        frame_id frame = frame_at(parser, raw->addresses[i] - (i > 0), i ? FRAME_RETURN : 0);
+        frame_id frame = listed_frame(parser, raw->addresses[i], i > 0)
+                             ?: frame_at(parser, raw->addresses[i] - (i > 0), i ? FRAME_RETURN : 0);
         stack = profile_add_stack(parser->reading->profile, stack, frame);
     }
     return stack;
@@ -249,7 +262,7 @@ static bool pass_on(struct parser *parser, struct error *error)
 {
     struct profile *profile = parser->reading->profile;
     index_mappings(parser); /* --exe may have added some */
-    const char *program = mapped_code_program(&parser->code);
+    const char *program = mapped_code_program(&parser->code) ?: parser->symbols.program;
     parser->code.thread = program ? thread_named(profile, program) : 0;
     uint64_t total = parser->total ? parser->total : parser->sample_count * parser->header.period;
     parser->type.period = parser->sample_count ? total / parser->sample_count : 0;
@@ -272,6 +285,28 @@ static bool pass_on(struct parser *parser, struct error *error)
     return mapped_code_announce(&parser->code, parser->reading->sink, error);
 }
 
+static bool read_header(struct parser *parser, struct error *error)
+{
+    struct input *input = parser->reading->input;
+    struct cursor head;
+    if (!input_peek(input, FORMAT_HEAD_SIZE, &head, error))
+        return false;
+    bool has_symbols = starts_with_symbols(head);
+    if (has_symbols && (!symbol_section_read(&parser->symbols, parser->reading, error) ||
+                        !input_peek(input, FORMAT_HEAD_SIZE, &head, error)))
+        return false;
+    if (!parse_header(head, &parser->header))
+        return fail(error, DAMAGED, "no CPU profile starts at offset %" PRIu64,
+                    input_offset(input));
+    /* google-pprof does not keep the period, and writes 1. */
+    if (has_symbols && parser->header.period == NANOSECONDS_PER_MICROSECOND) {
+        parser->header.period = 1;
+        parser->type = (struct event_type){.name = "samples", .unit = UNIT_COUNT};
+    }
+    input->big_endian = parser->header.big_endian;
+    return take(parser, parser->header.size, &head, error);
+}
+
 bool gperftools_read(struct reading *reading, struct error *error)
 {
     CLEANUP(parser_free)
@@ -280,13 +315,7 @@ bool gperftools_read(struct reading *reading, struct error *error)
         .type = {.name = "cpu", .unit = UNIT_NANOSECONDS},
         .code.profile = reading->profile,
     };
-    struct cursor head;
-    if (!input_peek(reading->input, FORMAT_HEAD_SIZE, &head, error))
-        return false;
-    parse_header(head, &parser.header);
-    reading->input->big_endian = parser.header.big_endian;
-    if (!take(&parser, parser.header.size, &head, error) ||
-        (!parser.is_cut && !read_records(&parser, error)) ||
+    if (!read_header(&parser, error) || (!parser.is_cut && !read_records(&parser, error)) ||
         (!parser.is_cut && !read_maps(&parser, error)))
         return false;
     if (parser.is_cut)
