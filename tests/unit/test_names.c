@@ -131,6 +131,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_are_bare),
+        cmocka_unit_test(a_long_name_keeps_its_end),
         cmocka_unit_test(a_name_that_explodes_is_cut),
         cmocka_unit_test(a_name_that_explodes_before_any_output_stays_mangled),
         cmocka_unit_test(a_deeply_nested_name_does_not_overflow_the_stack),

@@ -79,7 +79,7 @@ static bool is_same_packet(const struct packet *sent, const struct packet_event 
 {
     uint64_t device = device_of(received->device);
     return (sent->size == received->size || sent->size == received->size + ETHERNET_HEADER_SIZE) &&
-           (sent->device != device || device == device_of(cursor_over("lo", sizeof "lo")));
+           (sent->device != device || device == hash_bytes("lo", strlen("lo")));
 }
 
 void lttng_packets_receive(struct lttng_packets *packets, const struct packet_event *event)
