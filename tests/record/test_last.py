@@ -181,6 +181,17 @@ def test_a_snapshot_that_fails_does_not_end_the_recording(stackwell, phases):
     assert read_folded(stackwell.folder / "x.folded").share("late") == 1
 
 
+def test_a_folder_that_was_replaced_gets_the_snapshot_and_loses_nothing(stackwell, phases):
+    folder = stackwell.folder / "out"
+    folder.mkdir()
+    script = (
+        f"{phases} early=50; rm -r out; mkdir out; ln -s ../other out/x.1.data; kill -USR2 $PPID"
+    )
+    stackwell("record", "--last", 60, "-o", "out/x.data", "--", "sh", "-c", script)
+    assert "early" in Window(stackwell, "out/x.2.data").stacks.frames()
+    assert not (stackwell.folder / "other").exists()
+
+
 def test_memory_is_bounded_when_all_is_ever_new(stackwell, phases):
     flags = ("--sampler", need_sampler("bpf"), "--last", 0.2, "-F", 2000)
     recorder = stackwell.start("record", *flags, "--", phases, "churn=60000")

@@ -12,7 +12,7 @@
 
 /* The snapshots that go with one output. */
 struct snapshot_series {
-    const struct output_place *place;
+    struct output_place place;
     const char *format;
     struct writer_options options;
 };
@@ -22,34 +22,40 @@ struct snapshot_writer {
     unsigned number;
 };
 
-static void add_series(struct snapshots *snapshots, const struct output *output)
+/* It has a place of its own, which it can move to a new folder while the output keeps the old. */
+static bool add_series(struct snapshots *snapshots, const char *path, const char *format,
+                       const struct writer_options *options, struct error *error)
+{
+    vector_push(&snapshots->series,
+                (struct snapshot_series){.format = format, .options = *options});
+    return output_place_open(&vector_last(&snapshots->series)->place, path, invoking_user()) ||
+           fail_to_write(error, path);
+}
+
+static bool add_output(struct snapshots *snapshots, const struct output *output,
+                       struct error *error)
 {
     const struct output_place *place = output->format ? output_place_of(output) : NULL;
-    if (place)
-        vector_push(&snapshots->series,
-                    (struct snapshot_series){place, output->format->name, output->options});
+    return !place ||
+           add_series(snapshots, place->path, output->format->name, &output->options, error);
 }
 
 bool snapshots_open(struct snapshots *snapshots, const struct live_outputs *outputs,
                     const struct writer_options *options, struct error *error)
 {
-    add_series(snapshots, &outputs->recording.wanted);
+    if (!add_output(snapshots, &outputs->recording.wanted, error))
+        return false;
     vector_for_each (output, &outputs->others)
-        add_series(snapshots, output);
-    if (snapshots->series.count)
-        return true;
-    snapshots->own_place = allocate(1, sizeof *snapshots->own_place);
-    vector_push(&snapshots->series,
-                (struct snapshot_series){snapshots->own_place, .options = *options});
-    return output_place_open_new(snapshots->own_place, DEFAULT_RECORDING, NULL) ||
-           fail_to_write(error, DEFAULT_RECORDING);
+        if (!add_output(snapshots, output, error))
+            return false;
+    return snapshots->series.count ||
+           add_series(snapshots, DEFAULT_RECORDING, NULL, options, error);
 }
 
 void snapshots_free(struct snapshots *snapshots)
 {
-    if (snapshots->own_place)
-        output_place_close(snapshots->own_place);
-    free(snapshots->own_place);
+    vector_for_each (series, &snapshots->series)
+        output_place_close(&series->place);
     vector_free(&snapshots->series);
     vector_free(&snapshots->writers);
 }
@@ -57,7 +63,7 @@ void snapshots_free(struct snapshots *snapshots)
 static bool is_taken(const struct snapshots *snapshots, unsigned number)
 {
     vector_for_each (series, &snapshots->series)
-        if (output_place_has_number(series->place, number))
+        if (output_place_has_number(&series->place, number))
             return true;
     return false;
 }
@@ -73,13 +79,13 @@ static unsigned next_number(const struct snapshots *snapshots)
 
 char *snapshots_next_path(const struct snapshots *snapshots)
 {
-    return output_place_numbered_path(snapshots->series.items->place, next_number(snapshots));
+    return output_place_numbered_path(&snapshots->series.items->place, next_number(snapshots));
 }
 
 static bool is_folder_of_series(const struct snapshots *snapshots, int descriptor)
 {
     vector_for_each (series, &snapshots->series)
-        if (series->place->folder == descriptor)
+        if (series->place.folder == descriptor)
             return true;
     return false;
 }
@@ -89,7 +95,7 @@ static void leave_recorder(const struct snapshots *snapshots)
 {
     int highest = STDERR_FILENO;
     vector_for_each (series, &snapshots->series)
-        highest = series->place->folder > highest ? series->place->folder : highest;
+        highest = series->place.folder > highest ? series->place.folder : highest;
     close_descriptors_from(highest + 1);
     for (int descriptor = STDERR_FILENO + 1; descriptor < highest; descriptor++)
         if (!is_folder_of_series(snapshots, descriptor))
@@ -103,19 +109,15 @@ static void leave_recorder(const struct snapshots *snapshots)
 static bool open_numbered(const struct snapshot_series *series, unsigned number,
                           output_list *outputs, struct error *error)
 {
-    struct output_place place = *series->place;
-    bool has_folder = output_place_restore_folder(&place);
-    AUTO_FREE const char *path = output_place_numbered_path(&place, number);
+    AUTO_FREE const char *path = output_place_numbered_path(&series->place, number);
     struct output_request request = {.paths = {&path, 1, 0},
                                      .format = series->format,
                                      .owner = invoking_user(),
                                      .options = series->options};
-    if (!has_folder)
-        return fail_to_write(error, path);
     if (!output_list_open(outputs, &request, error))
         return false;
     const struct output_place *opened = output_place_of(vector_last(outputs));
-    if (!opened || !output_place_is_new_beside(opened, &place))
+    if (!opened || !output_place_is_new_beside(opened, &series->place))
         return fail(error, "Send the signal again.", "something else has taken the name %s", path);
     if (vector_last(outputs)->folder)
         vector_last(outputs)->name = opened->path;
@@ -142,6 +144,9 @@ static _Noreturn void be_writer(const struct snapshots *snapshots, snapshot_fill
 
 void snapshots_write(struct snapshots *snapshots, snapshot_filler *fill, void *context)
 {
+    /* A failure shows when the output is opened. */
+    vector_for_each (series, &snapshots->series)
+        output_place_restore_folder(&series->place);
     snapshots->latest_number = next_number(snapshots);
     pid_t pid = fork();
     if (pid == 0)

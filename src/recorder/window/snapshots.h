@@ -17,13 +17,12 @@ typedef bool snapshot_filler(void *context, struct live_outputs *outputs, struct
 /* A zeroed one has not been opened. */
 struct snapshots {
     VECTOR(struct snapshot_series) series;
-    struct output_place *own_place; /* of the default recording, if no output has a name */
     unsigned latest_number;
     VECTOR(struct snapshot_writer) writers; /* that have not been waited for */
     unsigned failures;
 };
 
-/* Snapshots go beside each of these outputs that has a name, and borrow them. */
+/* Snapshots go beside each of these outputs that has a name. */
 bool snapshots_open(struct snapshots *snapshots, const struct live_outputs *outputs,
                     const struct writer_options *options, struct error *error);
 void snapshots_free(struct snapshots *snapshots);
