@@ -14,6 +14,7 @@ from fuzz import target_seeds
 from fuzz.target_seeds import CODE, DIVIDER, small_library
 from support import nettrace, recording
 from support import perf_data as perf
+from support.kernel_trace import NET_RX, Kernel
 from support.paths import ROOT
 from support.perf_data import IN_KERNEL, IN_USER, START, Event, PerfData
 from support.pprof import Proto, field
@@ -116,10 +117,26 @@ def with_namesakes_and_source():
     return made
 
 
+def with_a_kernels_timeline():
+    made, task = Kernel(), (10, 11)
+    made.property("disk", "8:0 sda")
+    made.fire("raw_syscalls:sys_enter", task, 1)
+    made.fire("net:net_dev_queue", task, 64, 114, b"lo")
+    made.fire("irq:softirq_entry", task, NET_RX)
+    made.fire("net:netif_receive_skb", task, 64, 100, b"lo")
+    made.fire("sched:sched_waking", task, 20, 0)
+    made.fire("block:block_rq_issue", task, 8 << 20, 0, 8, b"FWS")
+    made.fire("kmem:mm_page_alloc", task, 7, 0)
+    made.fire("sched:sched_process_fork", task, 11, b"child", 12)
+    made.switch(task, 256, 12)
+    made.fire("raw_syscalls:sys_exit", (12, 12), 56, 0)
+    return made
+
+
 def records(tools):
     (tools.folder / "app.py").write_bytes(b"\xef\xbb\xbfdef main():\r\n\tf('\x1b\xff')\n")
     makers = (recording.hostile, recording.heap, with_every_event)
-    makers += (with_a_tracepoint, with_waits_and_calls)
+    makers += (with_a_tracepoint, with_waits_and_calls, with_a_kernels_timeline)
     for make in (*makers, with_namesakes_and_source):
         made = make()
         yield made.definitions + DIVIDER + made.events
