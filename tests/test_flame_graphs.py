@@ -191,3 +191,11 @@ def test_search_in_a_comparison_gives_both_shares(stackwell, tmp_path, page, end
     expect(page.locator("output")).to_have_text("Matched 20.0% before, 70.0% after")
     for part in (page.locator(".cursor"), page.get_by_role("searchbox"), page.locator("#legend")):
         expect(part).to_be_in_viewport(ratio=0.9)
+
+
+@pytest.mark.parametrize("ending", FORMATS)
+def test_a_profile_without_a_command_is_titled_by_its_file(stackwell, tmp_path, page, ending):
+    (tmp_path / "checkout.folded").write_text("app;main 1\n")
+    stackwell("convert", tmp_path / "checkout.folded", "-o", f"out.{ending}")
+    page.goto((tmp_path / f"out.{ending}").as_uri())
+    expect(page.locator("h1")).to_have_text("checkout.folded")

@@ -123,7 +123,9 @@ bool totals_are_traced(const struct totals *totals)
 const char *totals_title(const struct totals *totals)
 {
     const char *command = profile_property(totals->profile, PROPERTY_COMMAND);
-    return command && *command ? command : "Flame graph";
+    if (command && *command)
+        return command;
+    return totals->input_name ?: *totals->type.name ? totals->type.name : "Profile";
 }
 
 void describe_weight(struct buffer *text, const struct totals *totals, uint64_t weight)

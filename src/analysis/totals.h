@@ -25,6 +25,7 @@ struct totals {
     enum gap commonest_gap;    /* in the stacks of samples */
     enum gap commonest_reason; /* of the unsampled weight */
     uint64_t duration;         /* of the recordings, in nanoseconds; 0 if unknown */
+    const char *input_name;    /* of the first file, without its folder; may be NULL */
 };
 
 struct totals totals_of_type(const struct tally *tally, const struct filters *filters,
@@ -48,7 +49,7 @@ enum layer layer_of_stack(const struct profile *profile, stack_id stack);
 
 /* These add plain text that is not yet escaped for any output. */
 
-/* The command that was recorded, or else a general title. */
+/* The command that was recorded, or else the input's name or the event's. */
 const char *totals_title(const struct totals *totals);
 /* "1.25 s", or "1,250" for a count */
 void describe_weight(struct buffer *text, const struct totals *totals, uint64_t weight);

@@ -1,4 +1,5 @@
 /* stackwell convert: any inputs to any outputs. */
+#include "base/system.h"
 #include "cli/options/groups.h"
 #include "convert/conversion.h"
 #include "push/upload.h"
@@ -106,6 +107,8 @@ static bool convert(const struct convert_options *options, struct error *error)
                                     .label_flags = options->push.url ? VIEW_FEW_LABELS : 0};
     bool is_read = conversion_read_files(&conversion, &options->inputs, &options->reader, error);
     const struct totals *totals = is_read ? conversion_sum_up(&conversion, error) : NULL;
+    if (totals && strcmp(options->inputs.items[0], "-") != 0)
+        conversion.totals.input_name = base_name(options->inputs.items[0]);
     print_warnings(&conversion.warnings);
     if (totals && !totals->event->entries.count)
         print_warning("the input holds no samples");
