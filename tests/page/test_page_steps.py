@@ -114,6 +114,9 @@ def test_hiding_goes_down_the_table(show, page):
 def test_a_double_click_in_a_flipped_and_scrolled_graph(show, page):
     stacks = [";".join(f"{side}{i}" for i in range(n)) for side, n in [("a", 45), ("b", 200)]]
     viewer = show("".join(f"app;{stack} 1\n" for stack in stacks), fragment="#flipped=1")
+    page.set_viewport_size({"width": 1280, "height": 900})
+    viewer.settle()
+    assert viewer.name_at(0.5, -1) == "all"
     page.locator("#graph").evaluate("graph => graph.scrollTop -= 40 * 19")
     viewer.settle()
     expect(page.locator("#to-root")).to_have_text("▾ 40 rows below")

@@ -62,8 +62,11 @@ class FlameGraph {
 
   /** The pixels on the root's side that are scrolled out of sight. */
   scrolledOut() {
-    const { scrollTop } = this.scroller;
-    return this.rootAtBottom ? Math.max(this.fullHeight - this.height - scrollTop, 0) : scrollTop;
+    const { scrollTop, clientHeight } = this.scroller;
+    if (!this.rootAtBottom) return scrollTop;
+    // In a view that has just grown, the browser has pulled the position back.
+    const isAtEnd = scrollTop + clientHeight >= this.fullHeight - 1;
+    return isAtEnd ? 0 : Math.max(this.fullHeight - this.height - scrollTop, 0);
   }
 
   /** @param {number} pixels */
