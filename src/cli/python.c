@@ -53,6 +53,7 @@ static int run(char **arguments)
 static const struct option_group groups[] = {
     {"In place of a script", own_options, 0},
     {"Options", output_options, offsetof(struct python_settings, config.outputs)},
+    {NULL, symfs_option, 0},
     {NULL, sampling_options, offsetof(struct python_settings, config)},
     {NULL, memory_options, offsetof(struct python_settings, config)},
     OUTPUT_FILTER_GROUPS(offsetof(struct python_settings, config.filters)),

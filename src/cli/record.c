@@ -114,6 +114,7 @@ static const struct option_group groups[] = {
     {"Target; with one of these, a command only sets how long to record", target_options, 0},
     {"Options", output_options, offsetof(struct recorder_config, outputs)},
     {NULL, run_options, 0},
+    {NULL, symfs_option, 0},
     {NULL, window_options, 0},
     {NULL, region_options, 0},
     {"Sampling", sampling_options, 0},

@@ -6,12 +6,14 @@
 #include "symbols/dwarf/source_path.h"
 #include "symbols/dwarf/walk.h"
 #include "symbols/elf/debug_file.h"
+#include "symbols/elf/debuginfod.h"
 #include "symbols/elf/go_functions.h"
 #include "symbols/elf/python_methods.h"
 #include "symbols/elf/sections.h"
 #include "symbols/names.h"
 
 #include <dwarf.h>
+#include <limits.h>
 
 struct symbols {
     struct binary *binary;
@@ -25,6 +27,7 @@ struct symbols {
     bool has_sought_python;
     struct cython_lines cython;
     const char *shortfall;
+    const char *download_fault; /* until a look-up has told of it */
 };
 
 struct symbols *symbols_new(struct binary *binary)
@@ -79,6 +82,7 @@ static void load(struct symbols *symbols)
         symbols->dwarf = dwarf_file_open(debug_file ? debug_file : symbols->binary);
     if (symbols->dwarf)
         symbols->index = dwarf_index_new(symbols->binary, symbols->dwarf);
+    symbols->download_fault = debuginfod_take_fault();
     if (elf)
         symbols->go = go_functions_new(symbols->binary);
     binary_release(debug_file);
@@ -179,11 +183,40 @@ static size_t describe(struct symbols *symbols, struct dwarf_location *location,
     return (size_t)(last - frames) + 1;
 }
 
+static const char *path_of_go(struct symbols *symbols, const char *file)
+{
+    return string_pool_add(&symbols->pool, file, PATH_MAX);
+}
+
+/* The same from Go's own table. */
+static size_t describe_go(struct symbols *symbols, uint64_t address, struct source_frame *frames)
+{
+    struct go_frame real = go_functions_define(symbols->go, address);
+    frames->function.file = path_of_go(symbols, real.file);
+    frames->function.line = real.first_line;
+    struct go_frame found[SOURCE_FRAMES_MAX];
+    size_t count = go_functions_locate(symbols->go, address, found, COUNT_OF(found));
+    for (size_t i = 0; i < count; i++) {
+        const struct go_frame *go = &found[count - 1 - i];
+        const char *file = path_of_go(symbols, go->file);
+        if (i) {
+            frames[i].function = (struct function){.file = file, .line = go->first_line};
+            function_set_name(&frames[i].function,
+                              name_alone(name_bounded(&symbols->pool, go->name)));
+        }
+        frames[i].file = file;
+        frames[i].line = go->line;
+    }
+    return count ?: 1;
+}
+
 static size_t find_frames(struct symbols *symbols, uint64_t address, uint64_t unwind_start,
                           struct source_frame *frames)
 {
     const struct source_frame plain = symbol_at(symbols, address, unwind_start);
     frames[0] = plain;
+    if (symbols->go && !symbols->dwarf && !binary_changed(symbols->binary))
+        return describe_go(symbols, address, frames);
     struct dwarf_location location;
     if (!symbols->dwarf || dwarf_file_changed(symbols->dwarf) ||
         !dwarf_index_locate(symbols->index, address, &location))
@@ -221,7 +254,7 @@ size_t symbols_look_up(struct symbols *symbols, uint64_t address, uint64_t unwin
 {
     if (!symbols->table)
         load(symbols);
-    symbols->shortfall = NULL;
+    symbols->shortfall = TAKE(symbols->download_fault);
     size_t count = find_frames(symbols, address, unwind_start, frames);
     if (!frames->line && binary_changed(symbols->binary))
         symbols->shortfall = "was overwritten during the recording, so some of its code lacks "
@@ -254,7 +287,7 @@ bool symbols_has_lines(struct symbols *symbols)
 {
     if (!symbols->table)
         load(symbols);
-    return symbols->dwarf;
+    return symbols->dwarf || symbols->go;
 }
 
 const char *symbols_shortfall(const struct symbols *symbols)

@@ -117,7 +117,7 @@ static void unwind_thread(struct whole_space *space, const struct architecture *
 
     CLEANUP(unwinder_free) struct unwinder unwinder = {.finder = &space->finder, .memory = &memory};
     unwinder_set_architecture(&unwinder, architecture);
-    struct ready_chain chain = {addresses, FRAMES_MAX, GAP_NONE, false, true, 0};
+    struct ready_chain chain = {.addresses = addresses, .count = FRAMES_MAX, .has_callers = true};
     unwind_chain(&unwinder, &chain, &registers);
     for (uint64_t place = 0; place < PLACES; place++) {
         if (place == PLACES / 2)

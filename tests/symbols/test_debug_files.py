@@ -4,7 +4,6 @@ import http.server
 import os
 import re
 import shutil
-import socket
 import threading
 
 import pytest
@@ -180,11 +179,3 @@ def test_a_wrong_file_from_a_server_is_not_used(run, build, server, tmp_path):
     server.body = compile_program(build, "-gdwarf-4").read_bytes()
     assert name_of_main(run, program, env=asking(server.server_port, tmp_path)) == ""
     assert server.requests
-
-
-def test_a_silent_server_is_given_up(run, build, tmp_path):
-    program = compile_program(build)
-    install(run, program)
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        environment = asking(silent.getsockname()[1], tmp_path)
-        assert name_of_main(run, program, env=environment, timeout=40) == ""

@@ -6,6 +6,7 @@
 #include "profile/level.h"
 #include "profile/namesakes.h"
 #include "profile/shown_name.h"
+#include "profile/unnamed.h"
 
 #define UNNAMED_CODE "[code without symbols]"
 #define BOTH_SIDES (1U << BEFORE | 1U << AFTER)
@@ -57,15 +58,6 @@ static uint64_t *sides_of_build(struct matcher *matcher, const char *build_id)
     return &map_insert(&matcher->build_sides, (uintptr_t)intern(matcher, build_id))->number;
 }
 
-/* Where "+0x1a40" starts in the name of code without a symbol, or NULL. */
-static const char *address_in(const char *name)
-{
-    const char *plus = strrchr(name, '+');
-    if (!plus || !starts_with(plus, "+0x") || !plus[3])
-        return NULL;
-    return plus[3 + strspn(plus + 3, "0123456789abcdef")] ? NULL : plus;
-}
-
 static enum family family_of(const struct function *function)
 {
     if (function->kind == CODE_KERNEL)
@@ -113,7 +105,7 @@ static void identify_function(struct matcher *matcher, const struct caption *cap
     const struct profile *profile = profile_of(matcher, candidate);
     const struct function *function = &profile->functions.items[caption->function];
     const struct module *module = &profile->modules.items[function->module];
-    const char *address = address_in(caption->name);
+    const char *address = address_in_name(caption->name);
     bool is_same_build = *sides_of_build(matcher, module->build_id) == BOTH_SIDES;
     candidate->family = family_of(function);
     if (address && !is_same_build) {

@@ -373,7 +373,9 @@ static bool keep_durations(struct view *view, struct event *event)
 {
     struct durations *durations = &event->durations;
     struct event sum = {EVENT_CALL_SUM, event->thread, CPU_UNKNOWN,
-                        .call_sum = {durations->type, durations->stack, durations->count}};
+                        .call_sum = {.type = durations->type,
+                                     .stack = durations->stack,
+                                     .calls = durations->count}};
     if (!(view->flags & VIEW_DURATIONS) || view->filters->time)
         return false;
     struct call_sum kept = sum.call_sum;

@@ -1,7 +1,7 @@
 /* stackwell dump: prints what every thread of a process is doing, once. */
 #include "base/system.h"
-#include "cli/command.h"
 #include "cli/dump/text.h"
+#include "cli/options/groups.h"
 #include "sources/ptrace/thread_dump.h"
 #include "sources/target/target.h"
 
@@ -104,7 +104,8 @@ const struct command dump_command = {
     .name = "dump",
     .summary = "print the stack and state of every thread of a process",
     .run = run,
-    .options = (const struct option_group[]){{"Options", own_options, 0}, {0}},
+    .options =
+        (const struct option_group[]){{"Options", own_options, 0}, {NULL, symfs_option, 0}, {0}},
     .usage = "Usage: stackwell dump -p PID[,PID] [OPTIONS]\n"
              "\n"
              "Prints the state and the stack of every thread, innermost frame first: Python,\n"

@@ -12,6 +12,9 @@ extern const struct option_row arguments_option[];
 /* struct reader_options */
 extern const struct option_row binary_options[];
 
+/* No structure: for the commands that watch live processes. */
+extern const struct option_row symfs_option[];
+
 /* struct output_request */
 extern const struct option_row output_options[];
 

@@ -229,6 +229,7 @@ static const struct option_group groups[] = {
     {"Target", target_options, offsetof(struct top, config)},
     {"Options", own_options, 0},
     {NULL, run_options, offsetof(struct top, config)},
+    {NULL, symfs_option, 0},
     {"Sampling", sampling_options, offsetof(struct top, config)},
     {NULL, event_options, offsetof(struct top, config)},
     {"Filters", filter_options, offsetof(struct top, config.filters)},

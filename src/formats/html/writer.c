@@ -4,6 +4,7 @@
 #include "analysis/heap/balance.h"
 #include "base/text.h"
 #include "formats/flame/web_files.h"
+#include "resolve/offline/stripped_hint.h"
 
 struct html_writer {
     struct event_writer writer;
@@ -94,7 +95,7 @@ static void add_event(struct json *json, const struct totals *totals)
     json_text(json, "trust", buffer_text(&trust));
     page_add_memory_event(json, totals);
     json_array(json, "remarks");
-    CLEANUP(remark_list_free) remark_list remarks = totals_remarks(totals);
+    CLEANUP(remark_list_free) remark_list remarks = remarks_with_hint(totals);
     vector_for_each (remark, &remarks)
         json_text(json, NULL, *remark);
     json_end(json);

@@ -5,6 +5,7 @@
 #include "formats/recording/recording.h"
 
 #include "formats/recording/records.h"
+#include "resolve/offline/late_names.h"
 
 #include <inttypes.h>
 #include <zstd.h>
@@ -160,6 +161,22 @@ static bool survey_chunks(struct reader *reader, struct error *error)
     return true;
 }
 
+static bool use_symfs(struct reading *reading, frame_id first, struct error *error)
+{
+    const char *symfs = reading->options ? reading->options->symfs : NULL;
+    bool is_of_use = false;
+    if (!symfs || first == reading->profile->frames.count)
+        return true;
+    if (!name_frames_again(reading->profile, first, symfs, &is_of_use, error))
+        return false;
+    if (!is_of_use)
+        vector_push(reading->warnings,
+                    format_string("--symfs %s adds no names or lines: it has no symbols with the "
+                                  "build id of a file that lacks them",
+                                  symfs));
+    return true;
+}
+
 bool recording_read(struct reading *reading, struct error *error)
 {
     if (!input_as_file(reading->input, error))
@@ -173,9 +190,12 @@ bool recording_read(struct reading *reading, struct error *error)
     };
     decoder_init(&reader.decoder, reading->profile);
     reader.decoder.label_filters = reading->label_filters;
+    frame_id first = (frame_id)reading->profile->frames.count;
     if (!check_version(&reader, error) || !survey_chunks(&reader, error))
         return false;
     profile_name_remaining_frames(reading->profile);
+    if (!use_symfs(reading, first, error))
+        return false;
     vector_for_each (chunk, &reader.event_chunks)
         if (!read_records(&reader, chunk, error))
             return false;

@@ -1,5 +1,6 @@
 #include "resolve/offline/code_names.h"
 
+#include "base/system.h"
 #include "runtimes/runtime.h"
 
 struct code_names code_names_of(struct binary *binary)
@@ -27,6 +28,9 @@ uint32_t code_names_look_up(struct code_names *names, struct profile *profile,
     sources[0] = (struct source_frame){0};
     size_t count =
         names->symbols ? symbols_look_up(names->symbols, frame->address, start, sources) : 1;
+    if (names->symbols && symbols_shortfall(names->symbols))
+        profile_add_note(profile, "%s %s", base_name(names->binary->path),
+                         symbols_shortfall(names->symbols));
     struct frame place = {
         .kind = frame->kind, .module = frame->module, .address = start ?: frame->address};
     for (size_t i = 0; i < count; i++)

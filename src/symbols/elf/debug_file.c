@@ -18,6 +18,14 @@ struct wanted {
     uint32_t checksum; /* counts only without a build id */
 };
 
+static struct root *named_folder; /* --symfs, or NULL */
+
+bool debug_file_search_in(const char *folder)
+{
+    root_release(named_folder);
+    return (named_folder = root_of_folder(folder));
+}
+
 /* DWARF 5's link to a supplement, which repeats the id there. False if there is none. */
 static bool read_standard_link(Elf *elf, bool in_supplement, const char **name,
                                char id[BUILD_ID_TEXT_SIZE])
@@ -78,7 +86,13 @@ static struct binary *verify(const struct wanted *wanted, struct binary *file)
     return NULL;
 }
 
-/* Tries PREFIX/FOLDER/NAME in the owner's root, where FOLDER is that of `neighbor`. */
+static struct binary *try_path(const struct wanted *wanted, const char *path)
+{
+    return verify(wanted, binary_open(named_folder, path))
+               ?: verify(wanted, binary_open(wanted->owner->root, path));
+}
+
+/* Tries PREFIX/FOLDER/NAME, where FOLDER is that of `neighbor`. */
 static struct binary *try_near(const struct wanted *wanted, const char *prefix,
                                const char *neighbor, const char *name)
 {
@@ -86,7 +100,23 @@ static struct binary *try_near(const struct wanted *wanted, const char *prefix,
         return NULL;
     AUTO_FREE char *path =
         format_string("%s%.*s%s", prefix, (int)(base_name(neighbor) - neighbor), neighbor, name);
-    return verify(wanted, binary_open(wanted->owner->root, path));
+    return try_path(wanted, path);
+}
+
+static struct binary *try_at_top(const struct wanted *wanted, const char *name, const char *ending)
+{
+    AUTO_FREE char *path = format_string("/%s%s", name, ending);
+    return verify(wanted, binary_open(named_folder, path));
+}
+
+/* One that is not stripped, or a debug file that nothing links to. */
+static struct binary *find_copy(const struct wanted *wanted)
+{
+    const char *path = wanted->owner->path;
+    if (!named_folder || !wanted->build_id[0])
+        return NULL;
+    return verify(wanted, binary_open(named_folder, path))
+               ?: try_at_top(wanted, base_name(path), "") ?: try_at_top(wanted, base_name(path), ".debug");
 }
 
 static struct binary *find_by_build_id(const struct wanted *wanted)
@@ -96,7 +126,8 @@ static struct binary *find_by_build_id(const struct wanted *wanted)
     AUTO_FREE char *path = format_string(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", wanted->build_id,
                                          wanted->build_id + 2);
     struct root *theirs = wanted->owner->root;
-    struct binary *file = verify(wanted, binary_open(theirs, path));
+    struct binary *file =
+        try_at_top(wanted, path + strlen(DEBUG_FOLDER "/"), "") ?: try_path(wanted, path);
     if (file || (theirs && theirs->is_ours))
         return file;
     struct root *ours = root_of_folder("/");
@@ -107,7 +138,9 @@ static struct binary *find_by_build_id(const struct wanted *wanted)
 
 static struct binary *find_on_server(const struct wanted *wanted)
 {
-    int descriptor = wanted->build_id[0] ? debuginfod_fetch(wanted->build_id) : -1;
+    int descriptor = wanted->build_id[0]
+                         ? debuginfod_fetch(wanted->build_id, base_name(wanted->owner->path))
+                         : -1;
     return verify(wanted, binary_new(descriptor, "", wanted->owner->root));
 }
 
@@ -121,7 +154,8 @@ static struct binary *find_by_link(const struct binary *binary)
     if (link.failed || strchr(name, '/') || binary_changed(binary))
         return NULL;
     AUTO_FREE char *hidden = format_string(".debug/%s", name);
-    struct binary *file = try_near(&wanted, "", binary->path, name);
+    struct binary *file =
+        try_at_top(&wanted, name, "") ?: try_near(&wanted, "", binary->path, name);
     if (!file)
         file = try_near(&wanted, "", binary->path, hidden);
     if (!file)
@@ -137,15 +171,25 @@ struct binary *debug_file_find(const struct binary *binary, enum debug_search se
     struct wanted wanted = {.owner = binary, .build_id = binary->build_id};
     struct binary *file = find_by_build_id(&wanted);
     if (!file)
-        file = find_by_link(binary);
+        file = find_by_link(binary) ?: find_copy(&wanted);
     return file || search == DEBUG_SEARCH_DISK ? file : find_on_server(&wanted);
+}
+
+struct binary *debug_file_of_build(const char *build_id, const char *path)
+{
+    struct binary absent = {.path = (char *)path};
+    struct wanted wanted = {.owner = &absent, .build_id = build_id};
+    /* It is an input's word, and goes into paths. */
+    if (build_id[strspn(build_id, "0123456789abcdef")])
+        return NULL;
+    return find_by_build_id(&wanted) ?: find_copy(&wanted) ?: find_on_server(&wanted);
 }
 
 static struct binary *find_supplement_by_name(const struct wanted *wanted, const char *name)
 {
     const struct binary *owner = wanted->owner;
     if (name[0] == '/')
-        return verify(wanted, binary_open(owner->root, name));
+        return try_path(wanted, name);
     /* The name is relative to where the file really is, and those in .build-id are often links. */
     return try_near(wanted, "", owner->path, name)
                ?: try_near(wanted, "", read_link(descriptor_link(owner->descriptor).path).path,

@@ -9,6 +9,8 @@ enum {
     /* The words of the table's header, after its first eight bytes. */
     HEADER_FUNCTION_COUNT = 0,
     HEADER_NAMES = 3,
+    HEADER_UNITS = 4,
+    HEADER_FILES = 5,
     HEADER_VALUES = 6,
     HEADER_FUNCTIONS = 7,
     /*
@@ -20,20 +22,40 @@ enum {
     INDEX_ROW_SIZE = 8,
     FUNCTION_NAME = 4,
     FUNCTION_DEPTHS = 16,
-    FUNCTION_FLAGS_1_18 = 37,
-    FUNCTION_FLAGS_1_20 = 41,
+    FUNCTION_FILES = 20,
+    FUNCTION_LINES = 24,
+    FUNCTION_TABLE_COUNT = 28,
+    FUNCTION_UNIT = 32,
+    /* From the end of its fixed part, which the offsets of its tables and of its data follow. */
+    FUNCTION_FLAGS_BACK = 3,
+    FUNCTION_DATA_COUNT_BACK = 1,
+    TABLE_OF_INLINING = 2,
+    DATA_OF_INLINING = 3,
     FLAG_TOP_FRAME = 1,
     FLAG_WRITES_STACK_POINTER = 2,
     DEPTH_CHANGES_MAX = 4096,
+    LINE_CHANGES_MAX = 1 << 18,
+    INLINED_AT_ENTRY_MAX = 32,
 };
+
+/* What differs between the versions of the table. A first line at offset 0 is none. */
+struct layout {
+    uint8_t module_data; /* the word with the address of the functions' data */
+    uint8_t function_size, function_first_line;
+    uint8_t call_size, call_name, call_site, call_first_line; /* of a call that is inlined */
+};
+
+static const struct layout layout_1_18 = {38, 40, 0, 20, 12, 16, 0};
+static const struct layout layout_1_20 = {40, 44, 36, 16, 4, 8, 12};
 
 struct go_functions {
     struct binary *binary;
     Elf *elf;
     struct cursor table; /* its origin is its address */
-    uint8_t instruction_unit, word_size, flags_offset;
-    uint64_t count, names, values, functions;
-    uint64_t text;
+    const struct layout *layout;
+    uint8_t instruction_unit, word_size;
+    uint64_t count, names, units, files, values, functions;
+    uint64_t text, data;
 };
 
 static bool read_header(struct go_functions *functions, struct cursor table)
@@ -45,10 +67,12 @@ static bool read_header(struct go_functions *functions, struct cursor table)
     if ((magic != MAGIC_1_18 && magic != MAGIC_1_20) || padding || (word != 4 && word != 8))
         return false;
     functions->table = table;
-    functions->flags_offset = magic == MAGIC_1_18 ? FUNCTION_FLAGS_1_18 : FUNCTION_FLAGS_1_20;
+    functions->layout = magic == MAGIC_1_18 ? &layout_1_18 : &layout_1_20;
     functions->count =
         cursor_number_at(&table, table.position + HEADER_FUNCTION_COUNT * word, word);
     functions->names = cursor_number_at(&table, table.position + HEADER_NAMES * word, word);
+    functions->units = cursor_number_at(&table, table.position + HEADER_UNITS * word, word);
+    functions->files = cursor_number_at(&table, table.position + HEADER_FILES * word, word);
     functions->values = cursor_number_at(&table, table.position + HEADER_VALUES * word, word);
     functions->functions = cursor_number_at(&table, table.position + HEADER_FUNCTIONS * word, word);
     return functions->count && functions->count < table.size / INDEX_ROW_SIZE;
@@ -75,6 +99,8 @@ static bool find_table_in(struct go_functions *functions, const char *section)
                         binary_bytes_at(functions->binary, functions->elf, table, UINT64_MAX)) &&
             functions->names == names) {
             functions->text = cursor_number_at(&data, at + MODULE_TEXT * word, word);
+            functions->data =
+                cursor_number_at(&data, at + functions->layout->module_data * word, word);
             return true;
         }
     }
@@ -108,28 +134,43 @@ static uint64_t start_of_row(const struct go_functions *functions, uint64_t row)
            cursor_number_at(&functions->table, functions->functions + row * INDEX_ROW_SIZE, 4);
 }
 
-/* Pairs of a change in the value, with its sign in the low bit, and the code that it holds for. */
-static bool read_depth(const struct go_functions *functions, uint64_t offset, uint64_t address,
-                       struct go_function *function)
+/* A function's record in the table. */
+struct record {
+    const struct go_functions *functions;
+    uint64_t offset, start, end;
+};
+
+static uint32_t field(const struct record *record, uint64_t offset, size_t size)
 {
-    struct cursor pairs = cursor_at(&functions->table, functions->values + offset);
-    uint32_t depth = UINT32_MAX;
-    uint64_t end = function->start;
-    for (int i = 0; offset && i < DEPTH_CHANGES_MAX; i++) {
-        uint32_t change = (uint32_t)cursor_uleb(&pairs);
-        depth += -(change & 1) ^ change >> 1;
-        end += cursor_uleb(&pairs) * functions->instruction_unit;
-        if (pairs.failed || (i && !change))
-            return false;
-        function->depth = depth;
-        if (address < end)
-            return depth <= INT32_MAX;
-    }
-    return false;
+    return (uint32_t)cursor_number_at(&record->functions->table, record->offset + offset, size);
 }
 
-bool go_functions_find(const struct go_functions *functions, uint64_t address,
-                       struct go_function *function)
+/*
+ * The value at an address in the table that a field leads to, or -1. It has pairs of a change in
+ * the value, with its sign in the low bit, and the code that it holds for.
+ */
+static int32_t value_at(const struct record *record, uint64_t table_field, uint64_t address,
+                        int changes_max)
+{
+    const struct go_functions *functions = record->functions;
+    uint32_t offset = field(record, table_field, 4);
+    struct cursor pairs = cursor_at(&functions->table, functions->values + offset);
+    uint32_t value = UINT32_MAX;
+    uint64_t end = record->start;
+    for (int i = 0; offset && i < changes_max; i++) {
+        uint32_t change = (uint32_t)cursor_uleb(&pairs);
+        value += -(change & 1) ^ change >> 1;
+        end += cursor_uleb(&pairs) * functions->instruction_unit;
+        if (pairs.failed || (i && !change))
+            break;
+        if (address < end)
+            return (int32_t)value;
+    }
+    return -1;
+}
+
+static bool find_record(const struct go_functions *functions, uint64_t address,
+                        struct record *record)
 {
     /* One more row holds the end of the last function. */
     uint64_t low = 0;
@@ -140,18 +181,117 @@ bool go_functions_find(const struct go_functions *functions, uint64_t address,
         uint64_t middle = low + (high - low) / 2;
         *(start_of_row(functions, middle) <= address ? &low : &high) = middle;
     }
-    const struct cursor *table = &functions->table;
-    uint64_t record = functions->functions +
-                      cursor_number_at(table, functions->functions + low * INDEX_ROW_SIZE + 4, 4);
-    struct cursor name =
-        cursor_at(table, functions->names + cursor_number_at(table, record + FUNCTION_NAME, 4));
-    uint64_t flags = cursor_number_at(table, record + functions->flags_offset, 1);
-    *function = (struct go_function){.start = start_of_row(functions, low),
-                                     .end = start_of_row(functions, high),
-                                     .name = cursor_string(&name),
-                                     .is_outermost = flags & FLAG_TOP_FRAME,
-                                     .switches_stacks = flags & FLAG_WRITES_STACK_POINTER};
-    function->has_depth = read_depth(
-        functions, cursor_number_at(table, record + FUNCTION_DEPTHS, 4), address, function);
+    uint64_t offset =
+        cursor_number_at(&functions->table, functions->functions + low * INDEX_ROW_SIZE + 4, 4);
+    *record = (struct record){functions, functions->functions + offset,
+                              start_of_row(functions, low), start_of_row(functions, high)};
+    return true;
+}
+
+static const char *string_at(const struct go_functions *functions, uint64_t offset)
+{
+    struct cursor rest = cursor_at(&functions->table, offset);
+    return cursor_string(&rest);
+}
+
+bool go_functions_find(const struct go_functions *functions, uint64_t address,
+                       struct go_function *function)
+{
+    struct record record;
+    if (!find_record(functions, address, &record))
+        return false;
+    uint32_t flags = field(&record, functions->layout->function_size - FUNCTION_FLAGS_BACK, 1);
+    int32_t depth = value_at(&record, FUNCTION_DEPTHS, address, DEPTH_CHANGES_MAX);
+    *function = (struct go_function){
+        .start = record.start,
+        .end = record.end,
+        .name = string_at(functions, functions->names + field(&record, FUNCTION_NAME, 4)),
+        .is_outermost = flags & FLAG_TOP_FRAME,
+        .switches_stacks = flags & FLAG_WRITES_STACK_POINTER,
+        .has_depth = depth >= 0,
+        .depth = (uint32_t)depth};
     return *function->name;
+}
+
+static bool read_place(const struct record *record, uint64_t address, struct go_frame *frame)
+{
+    const struct go_functions *functions = record->functions;
+    int32_t file = value_at(record, FUNCTION_FILES, address, LINE_CHANGES_MAX);
+    int32_t line = value_at(record, FUNCTION_LINES, address, LINE_CHANGES_MAX);
+    uint64_t row = (uint64_t)field(record, FUNCTION_UNIT, 4) + (uint32_t)file;
+    frame->file =
+        string_at(functions, functions->files + cursor_number_at(&functions->table,
+                                                                 functions->units + 4 * row, 4));
+    frame->line = (uint32_t)line;
+    return file >= 0 && line > 0 && *frame->file;
+}
+
+static int32_t inlined_call_at(const struct record *record, uint64_t address)
+{
+    if (field(record, FUNCTION_TABLE_COUNT, 4) <= TABLE_OF_INLINING)
+        return -1;
+    return value_at(record, record->functions->layout->function_size + 4U * TABLE_OF_INLINING,
+                    address, LINE_CHANGES_MAX);
+}
+
+static struct cursor inlined_calls(const struct record *record)
+{
+    const struct go_functions *functions = record->functions;
+    uint64_t size = functions->layout->function_size;
+    uint64_t row = (uint64_t)field(record, FUNCTION_TABLE_COUNT, 4) + DATA_OF_INLINING;
+    uint32_t offset = field(record, size + 4 * row, 4);
+    if (field(record, size - FUNCTION_DATA_COUNT_BACK, 1) <= DATA_OF_INLINING ||
+        offset == UINT32_MAX)
+        return (struct cursor){.failed = true};
+    return binary_bytes_at(functions->binary, functions->elf, functions->data + offset, UINT64_MAX);
+}
+
+/* Moves the address to the call. A later Go may keep the data elsewhere, so it has to make sense.
+ */
+static bool read_inlined_call(const struct record *record, int32_t row, uint64_t *address,
+                              struct go_frame *frame)
+{
+    const struct go_functions *functions = record->functions;
+    const struct layout *layout = functions->layout;
+    struct cursor calls = inlined_calls(record);
+    cursor_bytes(&calls, (uint64_t)row * layout->call_size);
+    struct cursor call = cursor_slice(&calls, layout->call_size);
+    uint64_t name = functions->names + cursor_number_at(&call, layout->call_name, 4);
+    frame->name = string_at(functions, name);
+    frame->first_line =
+        layout->call_first_line ? (uint32_t)cursor_number_at(&call, layout->call_first_line, 4) : 0;
+    *address = record->start + cursor_number_at(&call, layout->call_site, 4);
+    return !call.failed && name < functions->units && *address < record->end &&
+           (name == functions->names || !*string_at(functions, name - 1)) &&
+           inlined_call_at(record, *address) < row;
+}
+
+size_t go_functions_locate(const struct go_functions *functions, uint64_t address,
+                           struct go_frame *frames, size_t room)
+{
+    struct record record;
+    if (!find_record(functions, address, &record))
+        return 0;
+    for (size_t count = 0; count < room && read_place(&record, address, &frames[count]); count++) {
+        int32_t row = inlined_call_at(&record, address);
+        if (row < 0)
+            return count + 1;
+        if (!read_inlined_call(&record, row, &address, &frames[count]))
+            break;
+    }
+    return 0;
+}
+
+struct go_frame go_functions_define(const struct go_functions *functions, uint64_t address)
+{
+    struct record record;
+    struct go_frame frames[INLINED_AT_ENTRY_MAX];
+    size_t count = find_record(functions, address, &record)
+                       ? go_functions_locate(functions, record.start, frames, COUNT_OF(frames))
+                       : 0;
+    if (!count)
+        return (struct go_frame){.file = ""};
+    uint8_t first_line = functions->layout->function_first_line;
+    return (struct go_frame){.file = frames[count - 1].file,
+                             .first_line = first_line ? field(&record, first_line, 4) : 0};
 }

@@ -1,5 +1,6 @@
 /* The pages that are only read: help, information on the profile, and a command's output. */
 #include "base/text.h"
+#include "resolve/offline/stripped_hint.h"
 #include "ui/browser/pages.h"
 #include "ui/browser/terminal.h"
 #include "ui/fields.h"
@@ -70,7 +71,7 @@ static void add_information(struct buffer *text, const struct browser *browser)
     value.size = 0;
     describe_trust(&value, totals);
     add_field_at(text, FIELD_WIDTH, "Trust:", buffer_text(&value));
-    CLEANUP(remark_list_free) remark_list remarks = totals_remarks(totals);
+    CLEANUP(remark_list_free) remark_list remarks = remarks_with_hint(totals);
     vector_for_each (remark, &remarks)
         add_field_at(text, FIELD_WIDTH, "Note:", *remark);
 }

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "profile/level.h"
 #include "profile/wait.h"
+#include "resolve/offline/stripped_hint.h"
 #include "ui/fields.h"
 #include "ui/report/function_table.h"
 #include "ui/report/own_table.h"
@@ -58,7 +59,7 @@ static void describe_modes(struct buffer *text, const struct totals *totals)
 
 static void add_remarks(struct buffer *out, const struct totals *totals)
 {
-    CLEANUP(remark_list_free) remark_list remarks = totals_remarks(totals);
+    CLEANUP(remark_list_free) remark_list remarks = remarks_with_hint(totals);
     vector_for_each (remark, &remarks)
         add_field(out, "Note:", *remark);
 }
