@@ -47,7 +47,7 @@ def test_the_commands_that_record_share_their_options(stackwell):
     record, trace, top = (
         {row[0][-1]: row for row in rows_of(stackwell, command)} for command in COMMANDS[:3]
     )
-    assert set(trace) - set(record) == {"--only", "--timeline", "--print"}
+    assert set(trace) - set(record) == {"--only", "--probes", "--timeline", "--print"}
     assert set(top) - set(record) == {"--interval", "--half-life", "--stdio"}
     for other in (trace, top):
         assert FILTERS | {"--duration", "--as-root", "--source-path"} <= set(other)

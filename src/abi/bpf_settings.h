@@ -9,6 +9,7 @@
 
 enum {
     COUNTER_SLOTS = 8,
+    PROBE_SCRATCHES = 3, /* for each CPU */
     BPF_PROCESSES_MAX = 65536,
     PID_LIMIT = 1 << 22, /* the kernel's */
 };
@@ -21,6 +22,7 @@ struct bpf_features {
     bool callbacks;      /* 5.17: bpf_find_vma and bpf_loop */
     bool ring_slices;    /* 5.19: records whose size is not a constant */
     bool growing_hashes; /* 6.1, for programs on perf events */
+    bool uprobe_links;   /* 6.10: many at once, for a whole process. It is tried only for probes. */
 };
 
 /* A tracepoint or a CPU's timer runs its program for every task, so the program must choose. */
@@ -36,6 +38,7 @@ struct bpf_settings {
     uint64_t wait_period;     /* 0 without --wall */
     uint32_t sees_resumption; /* the kernel has a tracepoint for the end of a switch */
     uint32_t cpu_count, page_size;
+    uint32_t first_probe_scratch;
     uint32_t pid_namespace; /* its inode; 0 for the initial one */
     uint32_t scope;
     uint32_t counter_events[COUNTER_SLOTS];

@@ -35,6 +35,9 @@ static const struct option_row tracing_options[] = {
     {"--only GLOB",
      "trace only the functions whose name, module or Python file matches; may be repeated",
      READ_BY(read_pattern)},
+    {"--probes",
+     "trace native functions by probes, also in a script or a program with hooks; needs root",
+     INTO(struct trace_settings, config.sources.tracing.by_probes)},
     {"--timeline", "keep each entry and exit with its time, and not just the sums",
      INTO(struct trace_settings, config.sources.tracing.timeline)},
     {"--print", "show each entry and exit on standard error as it happens",
@@ -44,6 +47,9 @@ static const struct option_row tracing_options[] = {
 
 static bool check_target(const struct recorder_config *config, struct error *error)
 {
+    if (config->sources.tracing.by_probes && !config->sources.tracing.only.count)
+        return fail_usage(error, "For example: --probes --only 'parse_*'",
+                          "--probes needs --only, to choose the functions");
     if (config->target.kind == TARGET_COMMAND)
         return config->command ||
                fail_usage(error, "For example: stackwell trace -- python3 app.py",
@@ -91,7 +97,7 @@ static const struct option_group groups[] = {
 
 const struct command trace_command = {
     .name = "trace",
-    .summary = "count and time every call in a command",
+    .summary = "count and time every call in a program",
     .run = run,
     .options = groups,
     .runs_program = true,
@@ -101,11 +107,13 @@ const struct command trace_command = {
         "\n"
         "Counts and times every call in a program, with its threads and children: of Python\n"
         "functions, of .NET methods, and of native code that was compiled with\n"
-        "-finstrument-functions or -pg. Without -o, it writes " DEFAULT_RECORDING ". Exits with\n"
-        "the command's status.\n",
+        "-finstrument-functions or -pg. As root, --only also takes the functions of unmodified\n"
+        "programs and libraries. -p attaches to those, or to .NET. Without -o, it "
+        "writes\n" DEFAULT_RECORDING ". Exits with the command's status.\n",
     .describe_formats = describe_output_endings,
     .examples = "  stackwell trace -- python3 app.py\n"
                 "  stackwell report --only-module 'myext*' --graph\n"
                 "  stackwell trace --timeline -o calls.trace.json -- ./program\n"
-                "  stackwell trace --print --only 'parse_*' -- ./program\n",
+                "  stackwell trace --print --only 'parse_*' -- ./program\n"
+                "  sudo stackwell trace -p 1234 --only '*Command' -d 10\n",
 };

@@ -197,6 +197,13 @@ static struct binary *copy_of(const struct binary *binary)
     return binary_from_memory(bytes, size, binary->path, binary->root);
 }
 
+uint64_t mapped_file_fingerprint(const struct binary *original)
+{
+    const struct stat *status = &original->status;
+    return hash_mix(hash_mix(status->st_ino, (uint64_t)status->st_size),
+                    nanoseconds_of(status->st_mtim));
+}
+
 struct mapped_file mapped_file_open(const struct memory_mapping *mapping, uint64_t mapped_at,
                                     struct root **root)
 {
@@ -216,7 +223,7 @@ struct mapped_file mapped_file_open(const struct memory_mapping *mapping, uint64
 
     const struct stat *status = &file.original->status;
     uint64_t modified = nanoseconds_of(status->st_mtim);
-    file.fingerprint = hash_mix(hash_mix(status->st_ino, (uint64_t)status->st_size), modified);
+    file.fingerprint = mapped_file_fingerprint(file.original);
     bool fresh = status->st_size <= FRESH_SIZE_MAX && modified + FRESH_AGE > mapped_at;
     struct binary *copy = fresh ? copy_of(file.original) : NULL;
     if (copy) {

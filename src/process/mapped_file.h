@@ -39,6 +39,7 @@ struct mapped_file {
 };
 
 void mapped_file_free(struct mapped_file *file);
+uint64_t mapped_file_fingerprint(const struct binary *original);
 /* Whether it had its present contents at a time on the real-time clock. */
 bool mapped_file_predates(const struct binary *binary, uint64_t time);
 

@@ -56,6 +56,7 @@ static void recorder_free(struct recorder *recorder)
     owner_log_free(&recorder->owners);
     import_root_finder_free(&recorder->import_roots);
     vector_free(&recorder->events);
+    probe_list_free(&recorder->probes);
     renewal_test_free(&recorder->renewal_test);
     profile_free(recorder->profile);
 }
@@ -77,7 +78,8 @@ static bool choose_events(struct recorder *recorder, struct error *error)
     if (by_default && !events_add(&recorder->events, DEFAULT_EVENT, &rate, profile, error))
         return false;
     vector_for_each (names, &config->events)
-        if (!events_add(&recorder->events, *names, &rate, profile, error))
+        if (!events_add_with_probes(&recorder->events, &recorder->probes, *names, &rate, profile,
+                                    error))
             return false;
     if (config->scheduling && config->target.kind != TARGET_MACHINE)
         profile_add_note(profile,
@@ -169,6 +171,7 @@ static bool start(struct recorder *recorder, struct error *error)
     request->target = &config->target;
     request->command = config->command;
     request->events = &recorder->events;
+    request->probes = &recorder->probes;
     request->frequency_given = config->rate.frequency_given;
     /* The tracer prevents renewal, and a consumer that makes no recording renews by itself. */
     if (getenv(RENEWAL_TEST_VARIABLE) && recorder->consumer->keeps_source &&

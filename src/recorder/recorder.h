@@ -21,6 +21,7 @@ struct recorder {
     struct consumer *consumer;
     struct profile *profile;
     event_list events;
+    probe_list probes;
     struct source_request request;
     struct owner_log owners;
     struct import_root_finder import_roots;

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "process/address_space.h"
 #include "process/procfs.h"
 #include "profile/event.h"
 #include "profile/renewal.h"
@@ -23,6 +24,8 @@ struct process_listener {
     void (*remove)(struct process_listener *listener, int32_t pid);
     /* From now on each code object has to be announced again. */
     void (*forget_codes)(struct process_listener *listener);
+    /* A process has other code since `time`: by a new mapping, or because it is new itself. */
+    void (*map)(struct process_listener *listener, int32_t pid, uint64_t time);
 };
 
 struct resolver_options {
@@ -101,6 +104,8 @@ void resolver_visit_mappings(const struct resolver *resolver,
 /* The file of the code at an address, and its region's bias; or NULL. */
 const struct binary *resolver_binary_at(const struct resolver *resolver, int32_t pid,
                                         uint64_t address, uint64_t *bias);
+/* The code that a process has mapped, or NULL. It holds until the resolver is next fed. */
+const struct address_space *resolver_address_space(const struct resolver *resolver, int32_t pid);
 struct known_interpreter resolver_interpreter(const struct resolver *resolver, int32_t pid);
 /* That of the thread's latest sample on a CPU, or 0. */
 stack_id resolver_running_stack(const struct resolver *resolver, int32_t pid, int32_t tid);
@@ -138,6 +143,18 @@ frame_id resolver_function_frame(struct resolver *resolver, int32_t pid, uint64_
 /* As symbolizer_add_call_site(), for a return address. It gives `caller` if that is elsewhere. */
 frame_id resolver_call_site_frame(struct resolver *resolver, int32_t pid, uint64_t address,
                                   frame_id caller, bool is_in_callee);
+
+struct unwound_frame {
+    frame_id frame;
+    uint64_t return_address; /* into it, in the process; 0 if it was not left by a call */
+    uint64_t top;            /* its caller's stack pointer; not known for the last frame */
+};
+
+typedef VECTOR(struct unwound_frame) unwound_frames;
+
+/* Only the native frames of a capture, leaf first. Returns why they end short of the root. */
+enum gap resolver_unwind(struct resolver *resolver, const struct capture *capture,
+                         unwound_frames *frames);
 /* The row that the thread's samples get. */
 thread_id resolver_known_thread(struct resolver *resolver, const struct moment *moment);
 /* The thread's row, after giving it this name. */

@@ -11,6 +11,13 @@ void resolver_announce(const struct resolver *resolver, const struct live_proces
             (*listener)->update(*listener, process->pid, interpreter);
 }
 
+static void announce_code(const struct resolver *resolver, int32_t pid, uint64_t time)
+{
+    vector_for_each (listener, &resolver->listeners)
+        if ((*listener)->map)
+            (*listener)->map(*listener, pid, time);
+}
+
 static void end_thread(const struct resolver *resolver, struct live_process *process,
                        struct live_thread *thread, uint64_t time)
 {
@@ -55,6 +62,7 @@ static void add_region(struct resolver *resolver, struct live_process *process,
         known->end >= region.end)
         return;
     address_space_map(&process->space, &region);
+    announce_code(resolver, process->pid, moment->time);
     if (region.image->interpreter)
         interpreters_notice(resolver, process, &region);
     struct mapping described = {region.image->module, mapping->start, mapping->size, file_offset,
@@ -173,6 +181,7 @@ void resolver_fork(struct resolver *resolver, const struct moment *child, const 
     if (process != parent) {
         jit_table_fork(&resolver->generated, process, child->time);
         resolver_announce(resolver, process);
+        announce_code(resolver, process->pid, child->time);
     }
     resolver_emit(resolver, child, resolver_known_thread(resolver, child),
                   (struct event){.kind = EVENT_FORK, .fork = *fork});
@@ -240,6 +249,12 @@ void resolver_unmap(struct resolver *resolver, int32_t pid, uint64_t start, uint
     struct live_process *process = tasks_find(&resolver->tasks, pid);
     if (process)
         address_space_unmap(&process->space, start, end);
+}
+
+const struct address_space *resolver_address_space(const struct resolver *resolver, int32_t pid)
+{
+    const struct live_process *process = tasks_find(&resolver->tasks, pid);
+    return process ? &process->space : NULL;
 }
 
 const struct binary *resolver_binary_at(const struct resolver *resolver, int32_t pid,

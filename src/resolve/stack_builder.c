@@ -334,7 +334,7 @@ static enum gap add_ready_chain(struct stack_builder *builder)
     return gap != GAP_TOO_MANY_FRAMES && add_native_frames(builder) ? gap : GAP_TOO_MANY_FRAMES;
 }
 
-stack_id resolver_stack(struct resolver *resolver, const struct capture *capture)
+static struct live_process *begin_stack(struct resolver *resolver, const struct capture *capture)
 {
     struct stack_builder *builder = &resolver->builder;
     struct live_process *process =
@@ -354,7 +354,32 @@ stack_id resolver_stack(struct resolver *resolver, const struct capture *capture
     builder->unwinder.memory = &capture->memory;
     if (capture->architecture)
         unwinder_set_architecture(&builder->unwinder, capture->architecture);
+    return process;
+}
 
+enum gap resolver_unwind(struct resolver *resolver, const struct capture *capture,
+                         unwound_frames *frames)
+{
+    struct stack_builder *builder = &resolver->builder;
+    begin_stack(resolver, capture);
+    enum gap gap = unwind(&builder->unwinder, &capture->registers, CAPTURE_FRAMES_MAX);
+    frames->count = 0;
+    vector_for_each (native, &builder->unwinder.frames) {
+        builder->frames.count = builder->counted_frames = 0;
+        add_native_frame(builder, native);
+        if (builder->frames.count)
+            vector_push(frames, (struct unwound_frame){
+                                    builder->frames.items[0],
+                                    native->is_return ? native->address + native->bias + 1 : 0,
+                                    native->stack_high});
+    }
+    return gap;
+}
+
+stack_id resolver_stack(struct resolver *resolver, const struct capture *capture)
+{
+    struct stack_builder *builder = &resolver->builder;
+    struct live_process *process = begin_stack(resolver, capture);
     if (capture->flags & CAPTURE_IN_KERNEL ||
         (capture->kernel_count && resolver->options.kernel_is_hidden))
         vector_push(&builder->frames, kernel_frames_whole(&resolver->kernel));

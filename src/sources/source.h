@@ -15,8 +15,9 @@ enum capability {
     GIVES_SAMPLES = 1 << 0, /* of the request's events, from the threads that run */
     GIVES_WAITS = 1 << 1,
     GIVES_CALLS = 1 << 2,
-    GIVES_BLOCKS = 1 << 3, /* of memory */
-    GIVES_TASKS = 1 << 4,  /* of asyncio, and greenlets */
+    GIVES_BLOCKS = 1 << 3,     /* of memory */
+    GIVES_TASKS = 1 << 4,      /* of asyncio, and greenlets */
+    GIVES_PROBE_HITS = 1 << 5, /* of the request's probes */
     /* The rest are not asked for. They tell the recorder and other sources what to expect. */
     GIVES_CAPTURES = 1 << 8, /* stacks to unwind, for which runtimes have to list their code */
     GIVES_INTERPRETED_FRAMES = 1 << 9, /* in those captures */
@@ -35,6 +36,7 @@ struct source_request {
     const struct target *target;
     char *const *command; /* for TARGET_COMMAND */
     const event_list *events;
+    const probe_list *probes; /* the events that no sampler gives; may be NULL */
     bool frequency_given;
     struct profile *profile;       /* takes notes on what is missing */
     struct accounting *accounting; /* hears why time is unsampled; may be NULL */

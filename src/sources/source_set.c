@@ -1,6 +1,7 @@
 #include "sources/source_set.h"
 
 #include "base/system.h"
+#include "sources/probes/sources.h"
 
 #include <poll.h>
 
@@ -9,12 +10,13 @@
  * above has given. docs/architecture.md says how to add one.
  */
 static const struct source_kind *const source_kinds[] = {
-    &chosen_sampler, &wait_poller, &task_source, &chosen_tracer, &heap_sampler,
+    &chosen_sampler, &wait_poller, &task_source, &probe_sampler, &chosen_tracer, &heap_sampler,
 };
 
 static unsigned wanted_by(const struct source_request *request)
 {
     return request->wanted | (request->events->count ? GIVES_SAMPLES : 0) |
+           (request->probes && request->probes->count ? GIVES_PROBE_HITS : 0) |
            (events_wall(request->events) ? GIVES_WAITS | GIVES_TASKS : 0);
 }
 

@@ -59,11 +59,14 @@ char *hook_costs_remark(const struct totals *totals)
     if (!costs.of_calls_shown)
         return NULL;
     struct buffer text = {0};
+    const char *source = profile_property(totals->profile, PROPERTY_SAMPLER);
+    const char *start =
+        source && strcmp(source, PROBES_NAME) == 0 ? "The probes cost " : "The hooks cost ";
     for (enum code_kind kind = 0; kind < COUNT_OF(costs.calls); kind++) {
         if (!costs.per_call[kind])
             continue;
         enum layer layer = layer_of_function(&(struct function){.kind = kind}, false);
-        buffer_printf(&text, "%s%s per %s call", text.size ? ", " : "The hooks cost ",
+        buffer_printf(&text, "%s%s per %s call", text.size ? ", " : start,
                       duration_text(costs.per_call[kind]).text, layer_style(layer)->name);
     }
     buffer_printf(&text, ": about %s for the calls shown. It is not taken off the times.",

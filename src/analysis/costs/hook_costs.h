@@ -3,6 +3,9 @@
 
 #include "analysis/totals.h"
 
+/* The sampler of a trace whose hooks are probes. */
+#define PROBES_NAME "probes"
+
 /* Times are in nanoseconds. */
 struct hook_costs {
     /* By kind of code; 0 unless it has both calls that the filters have left and a measured cost.

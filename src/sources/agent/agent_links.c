@@ -40,7 +40,7 @@ bool agent_links_open(struct agent_links *links, const struct source_request *re
 {
     raise_descriptor_limit();
     links->set = request->set;
-    links->listener = (struct process_listener){update_process, remove_process, forget_codes};
+    links->listener = (struct process_listener){update_process, remove_process, forget_codes, NULL};
     links->context.profile = request->profile;
     links->context.follows_tasks = !(request->set->gives & GIVES_PROCESSES);
     bool opened = agent_socket_open(&links->server, period, memory_size, error);

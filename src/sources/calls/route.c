@@ -1,16 +1,13 @@
 /* Chooses the source that counts calls, by the kind of target. */
 #include "sources/calls/attachments.h"
+#include "sources/probes/sources.h"
 #include "sources/source_set.h"
-
-static struct source *refuse(const char *what, int32_t pid, struct error *error)
-{
-    fail(error, "Start it with `stackwell trace -- COMMAND`, or sample it with `stackwell record`.",
-         "cannot trace process %d: hooks cannot be added to running %s code", pid, what);
-    return NULL;
-}
 
 static struct source *open_route(const struct source_request *request, struct error *error)
 {
+    if (request->tracing.by_probes ||
+        (request->target->kind == TARGET_COMMAND && command_needs_probes(request)))
+        return call_prober.open(request, error);
     if (request->target->kind != TARGET_PROCESSES)
         return call_tracer.open(request, error);
     const int32_t *first = request->target->pids.ids.items;
@@ -24,7 +21,7 @@ static struct source *open_route(const struct source_request *request, struct er
     }
     if (runtime)
         return call_tracer.open(request, error);
-    return refuse("native", *first, error);
+    return call_prober.open(request, error);
 }
 
 const struct source_kind chosen_tracer = {

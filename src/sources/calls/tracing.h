@@ -16,5 +16,6 @@ struct call_listener {
 struct tracing {
     glob_list only;
     bool timeline;
+    bool by_probes;                 /* even if the target could have hooks */
     struct call_listener *listener; /* or NULL */
 };

@@ -97,6 +97,14 @@ static void apply_rate(struct chosen_event *event, const struct event_rate *rate
     event->frequency = event->period ? 0 : rate->frequency;
 }
 
+static bool is_defined_probe(const struct event_type *type)
+{
+    for (uint32_t i = 0; i < type->field_count; i++)
+        if (starts_with(type->fields[i].name, "__probe_"))
+            return true;
+    return false;
+}
+
 static bool add_tracepoints(event_list *events, const char *pattern, bool user_stack,
                             struct profile *profile, size_t *count, struct error *error)
 {
@@ -107,7 +115,9 @@ static bool add_tracepoints(event_list *events, const char *pattern, bool user_s
                                                 .perf_type = PERF_TYPE_TRACEPOINT,
                                                 .perf_config = tracepoint->id,
                                                 .period = 1,
-                                                .user_stack = user_stack});
+                                                .user_stack = user_stack,
+                                                .is_defined_probe = is_defined_probe(
+                                                    &profile->types.items[tracepoint->type])});
     *count += found.count;
     return searched;
 }
@@ -137,8 +147,8 @@ static bool add_event(event_list *events, const char *name, const struct event_r
     if (!length || !*rest || strchr(name, '/'))
         return fail_usage(error,
                           "Use one such as cpu-clock, page-faults, context-switches, cycles or "
-                          "cache-misses, a raw code such as r01c2, or a tracepoint such as "
-                          "sched:sched_switch.",
+                          "cache-misses, a raw code such as r01c2, a tracepoint such as "
+                          "sched:sched_switch, or a function, as in uprobe:parse_line.",
                           "there is no event '%s'", name);
     size_t count = 0;
     return add_tracepoints(events, name, true, profile, &count, error) &&
@@ -149,10 +159,18 @@ static bool add_event(event_list *events, const char *name, const struct event_r
 bool events_add(event_list *events, const char *names, const struct event_rate *rate,
                 struct profile *profile, struct error *error)
 {
+    return events_add_with_probes(events, NULL, names, rate, profile, error);
+}
+
+bool events_add_with_probes(event_list *events, probe_list *probes, const char *names,
+                            const struct event_rate *rate, struct profile *profile,
+                            struct error *error)
+{
     AUTO_FREE char *copy = copy_string(names);
     char *rest = copy;
     for (const char *name; (name = strsep(&rest, ","));)
-        if (!add_event(events, name, rate, profile, error))
+        if (!(probes && is_probe_name(name) ? probe_list_add(probes, name, error)
+                                            : add_event(events, name, rate, profile, error)))
             return false;
     return true;
 }

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "profile/profile.h"
+#include "sources/events/probe_names.h"
 
 #define DEFAULT_EVENT "cpu-clock"
 /* The same clock, and the time that threads wait. */
@@ -18,6 +19,7 @@ struct chosen_event {
     uint8_t precision;
     bool user_stack;
     bool counts_waiting;
+    bool is_defined_probe; /* a tracepoint that is a kprobe or a uprobe of tracefs */
 };
 
 typedef VECTOR(struct chosen_event) event_list;
@@ -37,6 +39,10 @@ struct event_rate events_permitted_rate(struct event_rate rate, struct profile *
 /* `names` is perf's: "cycles:u,page-faults,sched:*". An event that is already there is skipped. */
 bool events_add(event_list *events, const char *names, const struct event_rate *rate,
                 struct profile *profile, struct error *error);
+/* The same, but the names of probes go to their own list. */
+bool events_add_with_probes(event_list *events, probe_list *probes, const char *names,
+                            const struct event_rate *rate, struct profile *profile,
+                            struct error *error);
 /* The scheduler's and the interrupts' tracepoints, without user stacks. */
 bool events_add_scheduling(event_list *events, struct profile *profile, struct error *error);
 

@@ -2,9 +2,11 @@
 
 #include "base/memory.h"
 #include "base/seccomp_probe.h"
+#include "sources/kernel/uprobe_link.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 
@@ -74,12 +76,35 @@ struct bpf_features bpf_features_of_kernel(void)
     return features;
 }
 
+/*
+ * A kernel with such links objects to the folder. The first ones kept a link to a single thread,
+ * and the same change that mended that made a negative pid invalid.
+ */
+static bool has_uprobe_links(void)
+{
+    const struct bpf_insn code[] = {RETURN(0)};
+    LIBBPF_OPTS(bpf_prog_load_opts, options,
+                .expected_attach_type = (enum bpf_attach_type)UPROBE_LINK_TYPE);
+    AUTO_CLOSE int program =
+        bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "Dual MIT/GPL", code, COUNT_OF(code), &options);
+    struct uprobe_link_request request = {program, "/", .count = 1, .offsets = &(uint64_t){0}};
+    if (program < 0 || uprobe_link_open(&request) >= 0 || errno != EBADF)
+        return false;
+    request.pid = -1;
+    return uprobe_link_open(&request) < 0 && errno == EINVAL;
+}
+
+void bpf_features_add_probes(struct bpf_features *features)
+{
+    features->uprobe_links = !getenv("STACKWELL_TEST_OLD_BPF") && has_uprobe_links();
+}
+
 bool bpf_features_time_waits(const struct bpf_features *features)
 {
     return features->callbacks && features->task_registers && features->ring_slices;
 }
 
-int bpf_load_event_marker(int array, uint32_t event)
+int bpf_load_event_marker(int array, uint32_t event, bool is_probe)
 {
     const struct bpf_insn code[] = {
         SET_MAP(BPF_REG_1, array),
@@ -89,5 +114,5 @@ int bpf_load_event_marker(int array, uint32_t event)
         INSTRUCTION(BPF_ST | BPF_MEM | BPF_W, BPF_REG_0, .imm = (int32_t)event),
         RETURN(1),
     };
-    return load(BPF_PROG_TYPE_TRACEPOINT, code, COUNT_OF(code));
+    return load(is_probe ? BPF_PROG_TYPE_KPROBE : BPF_PROG_TYPE_TRACEPOINT, code, COUNT_OF(code));
 }

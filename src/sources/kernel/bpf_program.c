@@ -4,6 +4,7 @@
 #include "sources/events/perf_ring.h"
 #include "sources/kernel/bpf_features.h"
 #include "sources/kernel/bpf_refusal.h"
+#include "sources/kernel/uprobe_link.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -36,6 +37,9 @@ struct loaded_bpf {
     struct sampler_bpf *skeleton;
     struct bpf_features features;
     struct bpf_program *counter_programs[COUNTER_SLOTS], *tracepoint_program;
+    struct bpf_program *defined_probe_program, *kernel_programs[KERNEL_FUNCTION_SLOTS];
+    struct bpf_program *uprobe_programs[CALL_BANKS];
+    unsigned bank_count;
     VECTOR(int) marked_tracepoints; /* the events that hold their markers */
     uint8_t *followed_pids;         /* mapped, where there is no task storage */
     VECTOR(struct bpf_link *) links;
@@ -97,6 +101,40 @@ static bool is_about_waits(const struct sampler_bpf *skeleton, const struct bpf_
            program != skeleton->progs.follow_child;
 }
 
+#define ENTRY_POINT(name)                                                                          \
+    (bpf->features.callbacks ? skeleton->progs.name : skeleton->progs.name##_without_callbacks)
+
+static bool has_probes(const struct bpf_request *request)
+{
+    return request->probes_calls || request->probes_events || request->kernel_function_count;
+}
+
+static void choose_probe_programs(struct loaded_bpf *bpf, const struct bpf_request *request)
+{
+    struct sampler_bpf *skeleton = bpf->skeleton;
+#define LIST_PROBE_PROGRAMS(slot)                                                                  \
+    bpf->uprobe_programs[slot] = skeleton->progs.on_call_##slot;                                   \
+    bpf->kernel_programs[slot] = ENTRY_POINT(on_kernel_function_##slot);
+    FOR_EACH_OF_EIGHT(LIST_PROBE_PROGRAMS)
+    bpf->bank_count = request->probes_calls ? CALL_BANKS : 0;
+    if (request->probes_events) {
+        bpf->uprobe_programs[0] = ENTRY_POINT(on_user_probe_0);
+        bpf->uprobe_programs[1] = ENTRY_POINT(on_user_probe_1);
+        bpf->bank_count = EVENT_BANKS;
+    }
+    if (bpf->bank_count && bpf->features.uprobe_links) {
+        bpf->bank_count = 1;
+        bpf_program__set_expected_attach_type(bpf->uprobe_programs[0],
+                                              (enum bpf_attach_type)UPROBE_LINK_TYPE);
+    }
+    for (unsigned bank = 0; bank < bpf->bank_count; bank++)
+        bpf_program__set_autoload(bpf->uprobe_programs[bank], true);
+    for (unsigned slot = 0; slot < request->kernel_function_count; slot++)
+        bpf_program__set_autoload(bpf->kernel_programs[slot], true);
+    bpf->defined_probe_program = ENTRY_POINT(on_defined_probe);
+    bpf_program__set_autoload(bpf->defined_probe_program, request->has_defined_probes);
+}
+
 static void choose_programs(struct loaded_bpf *bpf, const struct bpf_request *request,
                             const struct bpf_settings *settings)
 {
@@ -112,14 +150,13 @@ static void choose_programs(struct loaded_bpf *bpf, const struct bpf_request *re
                               bpf->keeps_followed && settings->scope == SCOPE_FOLLOWED);
     bpf_program__set_autoload(skeleton->progs.keep_if_in_scope, request->only_filters);
 
-#define ENTRY_POINT(name)                                                                          \
-    (bpf->features.callbacks ? skeleton->progs.name : skeleton->progs.name##_without_callbacks)
 #define LIST_PROGRAM(slot) bpf->counter_programs[slot] = ENTRY_POINT(on_counter_##slot);
     FOR_EACH_COUNTER_SLOT(LIST_PROGRAM)
     for (unsigned slot = 0; slot < request->counter_count; slot++)
         bpf_program__set_autoload(bpf->counter_programs[slot], true);
     bpf->tracepoint_program = ENTRY_POINT(on_tracepoint);
     bpf_program__set_autoload(bpf->tracepoint_program, request->has_tracepoints);
+    choose_probe_programs(bpf, request);
 }
 
 static void choose_maps(const struct loaded_bpf *bpf, const struct bpf_request *request,
@@ -127,11 +164,18 @@ static void choose_maps(const struct loaded_bpf *bpf, const struct bpf_request *
 {
     struct sampler_bpf *skeleton = bpf->skeleton;
     bpf_map__set_max_entries(skeleton->maps.ring, (uint32_t)bpf->ring_size);
-    bpf_map__set_max_entries(skeleton->maps.scratches, settings->wait_period
-                                                           ? 2 * settings->cpu_count + 1
-                                                           : settings->cpu_count);
-    bpf_map__set_autocreate(skeleton->maps.scratches, !request->only_filters);
-    bpf_map__set_autocreate(skeleton->maps.thread_caches, !request->only_filters);
+    bool probes_capture = request->has_defined_probes || has_probes(request);
+    bpf_map__set_max_entries(skeleton->maps.scratches,
+                             settings->first_probe_scratch +
+                                 (probes_capture ? PROBE_SCRATCHES * settings->cpu_count : 0));
+    bool captures = !request->only_filters && !request->probes_calls;
+    bpf_map__set_autocreate(skeleton->maps.scratches, captures);
+    bpf_map__set_autocreate(skeleton->maps.thread_caches, captures);
+    bpf_map__set_autocreate(skeleton->maps.probe_banks,
+                            bpf->bank_count && !bpf->features.uprobe_links);
+    bpf_map__set_autocreate(skeleton->maps.call_hints, request->probes_calls);
+    bpf_map__set_autocreate(skeleton->maps.lost_calls, request->probes_calls);
+    bpf_map__set_autocreate(skeleton->maps.fetch_plans, captures && has_probes(request));
     bpf_map__set_autocreate(skeleton->maps.interpreters, !request->only_filters);
     bpf_map__set_autocreate(skeleton->maps.waiters, settings->wait_period);
     bpf_map__set_autocreate(skeleton->maps.followed, bpf->features.task_storage);
@@ -148,6 +192,8 @@ static void configure(struct loaded_bpf *bpf, const struct bpf_request *request)
     for (bpf->ring_size = RING_SIZE_MIN; bpf->ring_size < RING_SIZE_MAX &&
                                          bpf->ring_size / RING_SIZE_PER_CPU < (size_t)online_cpus;)
         bpf->ring_size *= 2;
+    if (has_probes(request))
+        bpf->ring_size = RING_SIZE_MAX;
     if (request->only_filters)
         bpf->ring_size = bpf->page_size;
     struct bpf_settings settings = request->settings;
@@ -158,11 +204,14 @@ static void configure(struct loaded_bpf *bpf, const struct bpf_request *request)
     if (!loaded_bpf_times_waits(bpf))
         settings.wait_period = 0;
     settings.sees_resumption = settings.wait_period && kernel_traces_resumption();
+    if (!has_probes(request))
+        settings.first_probe_scratch =
+            settings.wait_period ? 2 * settings.cpu_count + 1 : settings.cpu_count;
     bpf->skeleton->rodata->settings = settings;
     bpf->keeps_followed =
         settings.wait_period ||
-        (settings.scope == SCOPE_FOLLOWED &&
-         (request->has_tracepoints || settings.scoped_slots || request->only_filters));
+        (settings.scope == SCOPE_FOLLOWED && (request->has_tracepoints || settings.scoped_slots ||
+                                              request->only_filters || has_probes(request)));
     choose_programs(bpf, request, &settings);
     choose_maps(bpf, request, &settings);
 }
@@ -218,9 +267,11 @@ struct loaded_bpf *loaded_bpf_new(const struct bpf_request *request, struct erro
     if (!loaded_bpf_check_rights(error))
         return NULL;
     struct loaded_bpf *bpf = allocate(1, sizeof *bpf);
-    bpf->listener = (struct process_listener){update_process, remove_process, forget_codes};
+    bpf->listener = (struct process_listener){update_process, remove_process, forget_codes, NULL};
     bpf->page_size = (size_t)sysconf(_SC_PAGESIZE);
     bpf->features = bpf_features_of_kernel();
+    if (has_probes(request))
+        bpf_features_add_probes(&bpf->features);
     if (load(bpf, request, error) &&
         (connect_program(bpf, request) ||
          fail_errno(error, "Use --sampler perf.", "cannot set up the BPF program")))
@@ -281,10 +332,11 @@ static int open_holder(uint64_t tracepoint)
 }
 
 /* A tracepoint's programs run in the order of their attaching, and no other runs between them. */
-static bool attach_event_marker(struct loaded_bpf *bpf, uint64_t tracepoint, uint32_t event)
+static bool attach_event_marker(struct loaded_bpf *bpf, uint64_t tracepoint, uint32_t event,
+                                bool is_probe)
 {
     AUTO_CLOSE int marker =
-        bpf_load_event_marker(bpf_map__fd(bpf->skeleton->maps.firing_event), event);
+        bpf_load_event_marker(bpf_map__fd(bpf->skeleton->maps.firing_event), event, is_probe);
     AUTO_CLOSE int holder = marker < 0 ? -1 : open_holder(tracepoint);
     if (holder < 0 || ioctl(holder, PERF_EVENT_IOC_SET_BPF, marker) != 0)
         return false;
@@ -292,21 +344,38 @@ static bool attach_event_marker(struct loaded_bpf *bpf, uint64_t tracepoint, uin
     return true;
 }
 
-bool loaded_bpf_attach_tracepoint(struct loaded_bpf *bpf, uint64_t tracepoint, uint32_t event)
+bool loaded_bpf_attach_tracepoint(struct loaded_bpf *bpf, uint64_t tracepoint, uint32_t event,
+                                  bool is_probe)
 {
-    if (!bpf->features.cookies && !attach_event_marker(bpf, tracepoint, event))
+    if (!bpf->features.cookies && !attach_event_marker(bpf, tracepoint, event, is_probe))
         return false;
     AUTO_CLOSE int holder = open_holder(tracepoint);
     if (holder < 0)
         return false;
     LIBBPF_OPTS(bpf_perf_event_opts, options, .bpf_cookie = bpf->features.cookies ? event : 0);
-    struct bpf_link *link =
-        bpf_program__attach_perf_event_opts(bpf->tracepoint_program, holder, &options);
+    struct bpf_link *link = bpf_program__attach_perf_event_opts(
+        is_probe ? bpf->defined_probe_program : bpf->tracepoint_program, holder, &options);
     if (!link)
         return false;
     take_descriptor(&holder);
     vector_push(&bpf->links, link);
     return true;
+}
+
+struct probe_handles loaded_bpf_probe_handles(const struct loaded_bpf *bpf)
+{
+    struct sampler_bpf *skeleton = bpf->skeleton;
+    struct probe_handles handles = {.features = bpf->features,
+                                    .bank_count = bpf->bank_count,
+                                    .banks = bpf_map__fd(skeleton->maps.probe_banks),
+                                    .fetch_plans = bpf_map__fd(skeleton->maps.fetch_plans),
+                                    .lost_calls = bpf_map__fd(skeleton->maps.lost_calls),
+                                    .control = &skeleton->bss->probe_control};
+    for (unsigned bank = 0; bank < bpf->bank_count; bank++)
+        handles.programs[bank] = bpf_program__fd(bpf->uprobe_programs[bank]);
+    for (unsigned slot = 0; slot < KERNEL_FUNCTION_SLOTS; slot++)
+        handles.kernel_programs[slot] = bpf_program__fd(bpf->kernel_programs[slot]);
+    return handles;
 }
 
 bool loaded_bpf_times_waits(const struct loaded_bpf *bpf)

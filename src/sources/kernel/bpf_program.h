@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/bpf_settings.h"
+#include "abi/probes.h"
 #include "base/error.h"
 #include "resolve/resolver.h"
 
@@ -10,8 +11,23 @@ struct bpf_request {
         settings; /* the loader fills in the wake-up size, and what it learns of the machine */
     unsigned counter_count;
     bool has_tracepoints;
-    bool only_filters; /* it is for loaded_bpf_filter_program() alone */
-    int cgroup;        /* for SCOPE_CGROUP */
+    bool has_defined_probes; /* among those: the kprobes and uprobes of tracefs */
+    bool only_filters;       /* it is for loaded_bpf_filter_program() alone */
+    int cgroup;              /* for SCOPE_CGROUP */
+
+    /* For sources/probes, which asks for nothing of the above but the scope. */
+    bool probes_calls, probes_events;
+    unsigned kernel_function_count;
+};
+
+/* What sources/probes needs of a loaded program. It borrows the descriptors. */
+struct probe_handles {
+    struct bpf_features features;
+    int programs[CALL_BANKS]; /* one for each bank */
+    unsigned bank_count;
+    int kernel_programs[KERNEL_FUNCTION_SLOTS];
+    int banks, fetch_plans, lost_calls; /* maps */
+    volatile struct probe_control *control;
 };
 
 struct loaded_bpf;
@@ -29,7 +45,9 @@ int loaded_bpf_filter_program(const struct loaded_bpf *bpf);
 /* Follows a process, and the children that it has from now on. The listener does this too. */
 void loaded_bpf_follow(struct loaded_bpf *bpf, int32_t pid);
 /* Captures will bear `event`. False sets errno. */
-bool loaded_bpf_attach_tracepoint(struct loaded_bpf *bpf, uint64_t tracepoint, uint32_t event);
+bool loaded_bpf_attach_tracepoint(struct loaded_bpf *bpf, uint64_t tracepoint, uint32_t event,
+                                  bool is_probe);
+struct probe_handles loaded_bpf_probe_handles(const struct loaded_bpf *bpf);
 /* False on a kernel that lacks what that takes. The wait period is then ignored. */
 bool loaded_bpf_times_waits(const struct loaded_bpf *bpf);
 /* For a program that does, and has a wait period. False sets errno. */

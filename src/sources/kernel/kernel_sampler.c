@@ -95,6 +95,7 @@ static bool load_program(struct kernel_sampler *self, struct error *error)
         if (event->counts_waiting)
             settings->wait_period = event->period;
         wanted.has_tracepoints |= event_is_tracepoint(event) && event->user_stack;
+        wanted.has_defined_probes |= event->is_defined_probe;
         if (event_is_tracepoint(event))
             continue;
         if (wanted.counter_count == COUNTER_SLOTS)
@@ -218,7 +219,7 @@ static bool set_up(struct kernel_sampler *self, struct error *error)
                                       .architecture = architecture_of_kernel(),
                                       .bpf_gives_stacks = self->bpf,
                                       .in_pid_namespace = procfs_nested_pid_namespace()};
-    bool perf_writes_samples = !self->bpf;
+    bool perf_writes_samples = !self->bpf && request->events->count;
     vector_for_each (event, request->events)
         perf_writes_samples |= event_is_tracepoint(event);
     if (!kernel_queues_init(&self->queues, &self->feed, self->bpf, perf_writes_samples, error))
@@ -299,7 +300,8 @@ static bool attach_tracepoints(struct kernel_sampler *self, struct error *error)
     for (uint32_t i = 0; self->bpf && i < events->count; i++) {
         const struct chosen_event *event = &events->items[i];
         if (event_is_tracepoint(event) && event->user_stack &&
-            !loaded_bpf_attach_tracepoint(self->bpf, event->perf_config, i))
+            !loaded_bpf_attach_tracepoint(self->bpf, event->perf_config, i,
+                                          event->is_defined_probe))
             return fail_errno(error, "Leave this event out, or use --sampler perf.",
                               "cannot attach the BPF program to %s", name_of(self->request, event));
     }

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "abi/probes.h"
 #include "abi/python_walk.h"
 #include "stack_copy.h"
 #include "thread_caches.h"
@@ -35,6 +36,10 @@ struct scratch {
     uint64_t paid_until; /* when the captures so far will have been within the pace */
     uint64_t switches;   /* of the task, as the capture began */
     struct wait_record wait;
+    /* For event_probes.h. */
+    uint64_t claims;
+    uint64_t operands[NO_FETCH_REGISTER + 1];
+    struct fields_record fields;
     struct python_walk walk;
 };
 
@@ -297,14 +302,18 @@ __noinline int send_own_capture(uint32_t slot)
 }
 
 /* Adds the user's part and sends it. False if it is lost. */
-static __always_inline bool finish_own_capture(enum scratch_user user, bool with_callbacks)
+static __always_inline bool finish_capture_in(uint32_t slot, bool with_callbacks)
 {
-    uint32_t slot = scratch_slot(user);
     if (take_own_registers(slot) &&
         !((with_callbacks ? plan_own_copies(slot) : plan_own_copies_without_callbacks(slot)) &&
           walk_own_python(slot)))
         return false;
     return send_own_capture(slot);
+}
+
+static __always_inline bool finish_own_capture(enum scratch_user user, bool with_callbacks)
+{
+    return finish_capture_in(scratch_slot(user), with_callbacks);
 }
 
 /* Apart, so that its locals do not lie under the calls of the other stages. */

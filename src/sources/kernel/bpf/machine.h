@@ -1,6 +1,7 @@
 /* The part of the BPF program that depends on the architecture. */
 #pragma once
 
+#include "abi/probes.h"
 #include "abi/python_walk_state.h"
 #include "kernel_features.h"
 
@@ -71,6 +72,38 @@ static __always_inline uint64_t python_thread_id(struct task_struct *task)
     return thread_pointer(task);
 }
 
+/* The context of a program on a uprobe. */
+typedef struct pt_regs probe_registers;
+
+enum {
+    RETURN_SLOT_SIZE = 8,
+};
+
+#define probed_address(context) ((context)->rip)
+#define probed_stack_pointer(context) ((context)->rsp)
+#define probed_frame_pointer(context) ((context)->rbp)
+#define probed_goroutine(context) ((context)->r14)
+
+/* 0 if it cannot be read. */
+static __always_inline uint64_t probed_return_address(probe_registers *context
+                                                      __attribute__((unused)),
+                                                      uint64_t frame)
+{
+    uint64_t address;
+    bpf_probe_read_user(&address, sizeof address, (void *)(frame - RETURN_SLOT_SIZE));
+    return address;
+}
+
+static __always_inline void read_kernel_arguments(const probe_registers *context, uint64_t *values)
+{
+    values[0] = context->rdi;
+    values[1] = context->rsi;
+    values[2] = context->rdx;
+    values[3] = context->rcx;
+    values[4] = context->r8;
+    values[5] = context->r9;
+}
+
 #elif defined(MACHINE_AARCH64)
 
 enum {
@@ -129,6 +162,25 @@ static __always_inline uint64_t python_thread_id(struct task_struct *task)
     bool is_alone =
         !(KERNEL_FIELD(task, flags) & PF_FORKNOEXEC) && KERNEL_FIELD(shared, nr_threads) == 1;
     return is_alone ? PYTHON_ONLY_THREAD : thread_pointer(task);
+}
+
+typedef struct user_pt_regs probe_registers;
+
+enum {
+    RETURN_SLOT_SIZE = 0,
+    UNSIGNED_ADDRESS_BITS = 48,
+};
+
+#define probed_address(context) ((context)->pc)
+#define probed_stack_pointer(context) ((context)->sp)
+#define probed_frame_pointer(context) ((context)->regs[29])
+#define probed_goroutine(context) ((context)->regs[28])
+#define probed_return_address(context, frame)                                                      \
+    ((context)->regs[30] & ((UINT64_C(1) << UNSIGNED_ADDRESS_BITS) - 1))
+
+static __always_inline void read_kernel_arguments(const probe_registers *context, uint64_t *values)
+{
+    bpf_probe_read_kernel(values, KERNEL_ARGUMENTS_MAX * sizeof *values, context);
 }
 
 #endif

@@ -1,5 +1,7 @@
 /* Runs when an event fires, and puts one capture of the current thread into the ring. */
+#include "call_probes.h"
 #include "captures.h"
+#include "event_probes.h"
 #include "waits.h"
 
 /* The kernel keeps its helpers for reading memory from programs under other licences. */
@@ -50,6 +52,21 @@ static __always_inline void capture(void *context, struct occasion occasion, boo
         pay_for_capture(scratch, start, PACE_FACTOR);
 }
 
+/* Another task can have the CPU in the middle of it, so it takes a scratch as probes do. */
+static __always_inline void capture_preemptibly(void *context, struct occasion occasion,
+                                                bool with_callbacks)
+{
+    int slot = claim_scratch();
+    struct scratch *scratch = slot < 0 ? NULL : scratch_at(slot);
+    if (!scratch)
+        return;
+    if (begin_capture(current_task(), scratch, occasion.event, 0)) {
+        take_kernel_chain(context, &occasion, scratch);
+        finish_capture_in(slot, with_callbacks);
+    }
+    add_atomically(&scratch->claims, -1);
+}
+
 /* Returning 0 keeps perf from writing a sample of its own. */
 static __always_inline int on_counter(struct bpf_perf_event_data *context, unsigned slot,
                                       bool with_callbacks)
@@ -79,6 +96,17 @@ static __always_inline int on_firing(void *context, bool with_callbacks)
     return 1;
 }
 
+/* The same for a probe that somebody has defined in tracefs, as `perf probe` does. */
+static __always_inline int on_defined(probe_registers *context, bool with_callbacks)
+{
+    if (is_in_scope())
+        capture_preemptibly(context,
+                            (struct occasion){.event = event_of_tracepoint(context),
+                                              .is_in_kernel = (int64_t)probed_address(context) < 0},
+                            with_callbacks);
+    return 1;
+}
+
 /* Defines the entry points NAME and NAME_without_callbacks, of which the loader takes one. */
 #define ENTRY_POINTS(section, name, function, ...)                                                 \
     SEC(section) int name(void *context)                                                           \
@@ -93,3 +121,9 @@ static __always_inline int on_firing(void *context, bool with_callbacks)
 #define COUNTER_ENTRY_POINTS(slot) ENTRY_POINTS("perf_event", on_counter_##slot, on_counter, slot)
 FOR_EACH_COUNTER_SLOT(COUNTER_ENTRY_POINTS)
 ENTRY_POINTS("tracepoint", on_tracepoint, on_firing)
+ENTRY_POINTS("uprobe", on_defined_probe, on_defined)
+ENTRY_POINTS("uprobe", on_user_probe_0, on_user_probe, 0)
+ENTRY_POINTS("uprobe", on_user_probe_1, on_user_probe, 1)
+#define KERNEL_ENTRY_POINTS(slot)                                                                  \
+    ENTRY_POINTS("kprobe", on_kernel_function_##slot, on_kernel_function, slot)
+FOR_EACH_OF_EIGHT(KERNEL_ENTRY_POINTS)

@@ -1,0 +1,50 @@
+// For each word on standard input, throws through two calls in three, and prints the result.
+#include <iostream>
+#include <stdexcept>
+#include <string>
+
+namespace shop
+{
+
+long released;
+
+struct Guard {
+    ~Guard()
+    {
+        released++;
+    }
+};
+
+__attribute__((noinline)) long check(long number)
+{
+    if (number % 3)
+        throw std::runtime_error("no");
+    return number;
+}
+
+__attribute__((noinline)) long buy(long number)
+{
+    const Guard guard;
+    return check(number) + 1;
+}
+
+__attribute__((noinline)) long serve(long number)
+{
+    try {
+        return buy(number) + 1;
+    } catch (const std::exception &) {
+        return check(0) - 1;
+    }
+}
+
+} // namespace shop
+
+int main()
+{
+    for (std::string word; std::cin >> word;) {
+        long sum = shop::released = 0;
+        for (long i = 0; i < 300; i++)
+            sum += shop::serve(i);
+        std::cout << word << ' ' << sum + shop::released << '\n' << std::flush;
+    }
+}
