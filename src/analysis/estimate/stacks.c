@@ -180,7 +180,8 @@ static void follow(struct walk *walk, struct visit *visit, struct route *route, 
     uint64_t samples = share_of(last->count, weight, last->weight);
     last->count -= samples;
     last->weight -= weight;
-    pass_on(walk, (struct event){EVENT_SUM, .sum = {walk->type, stack, weight, samples}});
+    pass_on(walk,
+            (struct event){EVENT_SUM, .sum = {walk->type, stack, weight, .samples = samples}});
 }
 
 /* Large routes get their share. The rest fills up small ones, so each is finished only once. */
@@ -208,7 +209,7 @@ static void pass_on_calls(struct walk *walk, stack_id callers, struct arc *arc, 
     stack_id stack = push_frame(estimate, push_frame(estimate, callers, arc->site),
                                 estimate->nodes[arc->callee].frame);
     arc->count -= calls;
-    pass_on(walk, (struct event){EVENT_CALL_SUM, .call_sum = {walk->type, stack, calls}});
+    pass_on(walk, (struct event){EVENT_CALL_SUM, .call_sum = {walk->type, stack, .calls = calls}});
 }
 
 /* The frames by which the present search has come to a function. */
