@@ -18,11 +18,10 @@ uint64_t clock_nanoseconds(clockid_t clock)
     return nanoseconds_of(now);
 }
 
-static uint64_t time_namespace_offset(void)
+uint64_t time_namespace_offset(const char *path)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
-    if (!read_file("/proc/self/timens_offsets", &text) ||
-        !starts_with(buffer_text(&text), "monotonic"))
+    if (!read_file(path, &text) || !starts_with(buffer_text(&text), "monotonic"))
         return 0;
     char *next = text.bytes + strlen("monotonic");
     uint64_t seconds = (uint64_t)strtoll(next, &next, 10);
@@ -34,7 +33,7 @@ uint64_t kernel_clock(void)
     static bool known;
     static uint64_t offset;
     if (!known)
-        offset = time_namespace_offset();
+        offset = time_namespace_offset("/proc/self/timens_offsets");
     known = true;
     return clock_nanoseconds(CLOCK_MONOTONIC) - offset;
 }

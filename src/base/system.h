@@ -21,7 +21,9 @@ static inline uint64_t nanoseconds_of(struct timespec time)
 uint64_t clock_nanoseconds(clockid_t clock);
 /* The clock of the kernel's records: CLOCK_MONOTONIC, without the offset of a time namespace. */
 uint64_t kernel_clock(void);
-/* What to add to that for the real-time clock. It changes when the clock is set. */
+/* How far the monotonic clock of a process is ahead of that, by its timens_offsets in /proc. */
+uint64_t time_namespace_offset(const char *path);
+/* What to add to kernel_clock() for the real-time clock. It changes when the clock is set. */
 uint64_t wall_clock_offset(void);
 
 /* These leave the cause of a failure in errno. */

@@ -4,6 +4,7 @@
 #include "base/system.h"
 #include "profile/renewal.h"
 #include "recorder/properties.h"
+#include "runtimes/dotnet/activity.h"
 #include "sources/target/program.h"
 #include "ui/messages.h"
 
@@ -42,6 +43,7 @@ static void close_sources(struct recorder *recorder)
     source_set_free(&recorder->sources);
     leftovers_end_recording(&recorder->preparation.leftovers);
     accounting_free(TAKE(recorder->accounting));
+    time_order_free(&recorder->order);
 }
 
 static void recorder_free(struct recorder *recorder)
@@ -81,11 +83,24 @@ static bool choose_events(struct recorder *recorder, struct error *error)
         if (!events_add_with_probes(&recorder->events, &recorder->probes, *names, &rate, profile,
                                     error))
             return false;
+    /* A runtime's own events do not tell of processes. */
+    if (activity_topics_of(profile) && !recorder->events.count && !recorder->probes.count &&
+        (!stands_alone || rate.frequency_given) &&
+        !events_add(&recorder->events, DEFAULT_EVENT, &rate, profile, error))
+        return false;
     if (config->scheduling && config->target.kind != TARGET_MACHINE)
         profile_add_note(profile,
                          "Scheduling events are only those that fire while the target runs. "
                          "Add -a for whole timelines of the CPUs.");
     return !config->scheduling || events_add_scheduling(&recorder->events, profile, error);
+}
+
+/* What is shown as it comes should not wait for events that nobody has named. */
+static bool wants_runtime_events(const struct recorder *recorder)
+{
+    return activity_topics_of(recorder->request.profile) ||
+           recorder->request.wanted & GIVES_BLOCKS ||
+           (events_wall(&recorder->events) && !recorder->consumer->is_live);
 }
 
 static bool fork_command(struct recorder *recorder, struct error *error)
@@ -131,6 +146,8 @@ static void chain_sinks(struct recorder *recorder, struct sink **chain)
         test->next = *chain;
         *chain = &test->sink;
     }
+    if (request->wanted & GIVES_RUNTIME_EVENTS)
+        time_order_init(&recorder->order, chain);
     if (!recorder->config->samples_only)
         request->accounting = recorder->accounting =
             accounting_new(request->target, request->events, request->profile, chain);
@@ -180,6 +197,7 @@ static bool start(struct recorder *recorder, struct error *error)
     request->profile = recorder->renewal_test.profile ?: recorder->profile;
     if (!procfs_check(error) || !choose_events(recorder, error))
         return false;
+    request->wanted |= wants_runtime_events(recorder) ? GIVES_RUNTIME_EVENTS : 0;
     struct sink *sink = recorder->consumer->open(recorder->consumer, recorder, error);
     if (!sink || !fork_command(recorder, error) || !start_sources(recorder, sink, error) ||
         !filters_check_keys(&recorder->config->filters, recorder->profile, error))
@@ -225,12 +243,20 @@ static bool is_over(struct recorder *recorder)
     return (is_zombie && reap_command(recorder)) || recorder_target_has_ended(recorder);
 }
 
-bool recorder_release(struct recorder *recorder, bool is_last, struct error *error)
+/* Keeps the events from `kept_since` on, unless that is 0. */
+static bool release(struct recorder *recorder, bool is_last, uint64_t kept_since,
+                    struct error *error)
 {
     struct renewal_test *test = &recorder->renewal_test;
     return accounting_release(recorder->accounting, is_last, error) &&
+           time_order_release(&recorder->order, test->profile ? 0 : kept_since, error) &&
            (!test->profile ||
             renewal_test_renew(test, &recorder->sources, recorder->profile, error));
+}
+
+bool recorder_release(struct recorder *recorder, bool is_last, struct error *error)
+{
+    return release(recorder, is_last, 0, error);
 }
 
 /* A recording's events go on referring to all its definitions. */
@@ -265,12 +291,13 @@ struct profile *recorder_retire_profile(struct recorder *recorder)
 static bool release_when_due(struct recorder *recorder, uint64_t now, struct error *error)
 {
     accounting_update(recorder->accounting, now);
+    recorder->order.is_holding |= source_set_owes_since(&recorder->sources) != 0;
     if (now < (recorder->consumer->tick_due ?: recorder->next_release) &&
         !accounting_is_full(recorder->accounting) &&
         !renewal_test_is_due(&recorder->renewal_test, &recorder->sources))
         return true;
     recorder->next_release = now + TICK_INTERVAL;
-    return recorder_release(recorder, false, error);
+    return release(recorder, false, source_set_owes_since(&recorder->sources), error);
 }
 
 static bool record(struct recorder *recorder, struct error *error)

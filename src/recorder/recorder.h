@@ -11,6 +11,7 @@
 #include "recorder/config.h"
 #include "recorder/renewal_test.h"
 #include "recorder/signal_relay.h"
+#include "recorder/time_order.h"
 #include "runtimes/jit/preparation.h"
 #include "sources/source_set.h"
 #include "sources/target/launch.h"
@@ -32,6 +33,7 @@ struct recorder {
     struct source_set sources;     /* from `begin` to `stopped` */
     struct accounting *accounting; /* or NULL */
     uint64_t next_release;         /* of the events that it holds */
+    struct time_order order;       /* unused without runtime events */
     struct renewal_test renewal_test;
 };
 

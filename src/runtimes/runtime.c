@@ -1,11 +1,13 @@
 #include "runtimes/runtime.h"
 
 #include "base/system.h"
+#include "profile/level.h"
 #include "profile/namesakes.h"
 #include "symbols/elf/sections.h"
 #include "symbols/names.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 
 extern const struct runtime python_runtime, dotnet_runtime, node_runtime, jvm_runtime, go_runtime;
 
@@ -51,6 +53,22 @@ struct interpreter *interpreter_in_binary(struct binary *binary)
     for (size_t i = 0; runtimes[i] && !found; i++)
         found = runtimes[i]->interpreter ? runtimes[i]->interpreter->find(binary) : NULL;
     return found;
+}
+
+bool runtime_allocates_for_itself(const struct profile *profile, stack_id stack)
+{
+    const char *name = "";
+    for (; stack; stack = profile->stacks.items[stack].caller) {
+        const struct frame *frame = &profile->frames.items[profile->stacks.items[stack].frame];
+        name = profile->modules.items[frame->module].name;
+        if (!is_c_library(name) && !starts_with(name, "libstdc++."))
+            break;
+    }
+    for (size_t i = 0; runtimes[i]; i++)
+        for (const char *const *glob = runtimes[i]->own_files; glob && *glob; glob++)
+            if (fnmatch(*glob, name, 0) == 0)
+                return true;
+    return false;
 }
 
 bool program_suggests_interpreter(const char *path)

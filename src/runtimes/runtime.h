@@ -127,6 +127,9 @@ struct runtime {
     bool (*describe)(struct jit_process *process, const struct code_sighting *sighting);
     /* The file and the line, in a piece that has `lines`. `callee` may be NULL. */
     struct location (*locate)(const struct code_sighting *sighting, const struct jit_piece *callee);
+    /* Globs for the files of the runtime itself, up to a NULL. Their mallocs are not a program's.
+     */
+    const char *const *own_files;
     const char *remedy;       /* for code without names */
     const char *stub_name;    /* of unlisted code that `correct_step` finds to have no frame */
     const char *file_suffix;  /* of the files, not ELF, that hold its precompiled code */
@@ -160,6 +163,9 @@ const struct runtime *runtime_in_image(struct binary *binary, void **state);
 const struct runtime *runtime_of_source_file(const char *path);
 /* The caller frees it. */
 struct interpreter *interpreter_in_binary(struct binary *binary);
+
+/* Whether a runtime has allocated the block of this stack for itself, as its compiler does. */
+bool runtime_allocates_for_itself(const struct profile *profile, stack_id stack);
 
 /* Guesses that choose a sampler, from a program's file and from a word of a command. */
 bool program_suggests_interpreter(const char *path);

@@ -15,9 +15,10 @@ enum capability {
     GIVES_SAMPLES = 1 << 0, /* of the request's events, from the threads that run */
     GIVES_WAITS = 1 << 1,
     GIVES_CALLS = 1 << 2,
-    GIVES_BLOCKS = 1 << 3,     /* of memory */
-    GIVES_TASKS = 1 << 4,      /* of asyncio, and greenlets */
-    GIVES_PROBE_HITS = 1 << 5, /* of the request's probes */
+    GIVES_BLOCKS = 1 << 3,         /* of memory */
+    GIVES_TASKS = 1 << 4,          /* of asyncio, and greenlets */
+    GIVES_PROBE_HITS = 1 << 5,     /* of the request's probes */
+    GIVES_RUNTIME_EVENTS = 1 << 6, /* what .NET itself tells */
     /* The rest are not asked for. They tell the recorder and other sources what to expect. */
     GIVES_CAPTURES = 1 << 8, /* stacks to unwind, for which runtimes have to list their code */
     GIVES_INTERPRETED_FRAMES = 1 << 9, /* in those captures */
@@ -50,6 +51,7 @@ struct source {
     const struct source_kind *kind;
     int descriptor;            /* readable when it is time to drain; or -1 */
     uint64_t drain_interval;   /* it wants a drain at least this often, and may change that */
+    uint64_t owes_since;       /* its events come late, and may still be from this time on; or 0 */
     unsigned lacks;            /* what its kind gives, but not on this machine */
     const char *unwalked_note; /* what to say on meeting an interpreter that no source walks */
     bool kernel_is_hidden;     /* as in struct resolver_options */
@@ -99,6 +101,6 @@ struct source_kind {
 
 /* The rows of the table in source_set.c. */
 extern const struct source_kind chosen_sampler, wait_poller, task_source, chosen_tracer,
-    heap_sampler;
+    heap_sampler, dotnet_source;
 /* What `chosen_tracer` opens as (calls/route.c). */
 extern const struct source_kind call_tracer;

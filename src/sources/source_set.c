@@ -10,7 +10,8 @@
  * above has given. docs/architecture.md says how to add one.
  */
 static const struct source_kind *const source_kinds[] = {
-    &chosen_sampler, &wait_poller, &task_source, &probe_sampler, &chosen_tracer, &heap_sampler,
+    &chosen_sampler, &wait_poller,  &task_source,   &probe_sampler,
+    &chosen_tracer,  &heap_sampler, &dotnet_source,
 };
 
 static unsigned wanted_by(const struct source_request *request)
@@ -156,6 +157,14 @@ void source_set_stop(struct source_set *set)
         else
             source_set_merge(set, kernel_clock());
     }
+}
+
+uint64_t source_set_owes_since(const struct source_set *set)
+{
+    uint64_t time = 0;
+    vector_for_each (source, &set->sources)
+        time = min_u64(time ?: (*source)->owes_since, (*source)->owes_since ?: time);
+    return time;
 }
 
 bool source_set_can_renew(const struct source_set *set)

@@ -36,6 +36,8 @@ void source_set_drain(struct source_set *set, uint64_t time);
 /* After a drain: has the waits that still last passed on, so that the stream can be cut here. */
 void source_set_flush(struct source_set *set, uint64_t time);
 void source_set_stop(struct source_set *set);
+/* The earliest `owes_since` of its sources, or 0. */
+uint64_t source_set_owes_since(const struct source_set *set);
 
 bool source_set_can_renew(const struct source_set *set);
 /* As resolver_renew(), for the resolver and all sources. */

@@ -32,6 +32,7 @@ def test_a_real_trace_agrees_with_its_runtime(stackwell, run, csharp, dotnet):
     truth = json.loads(run(dotnet, program, *scenes, env=variables).stdout)
     trace = Recorded(stackwell, "real.nettrace")
     assert trace.report["event"] == "thread-time"
+    assert "dropped" not in " ".join(trace.report["notes"])
     # .NET 8 does not list a few of its own stubs.
     unnamed = trace.stacks.where(lambda stack: any("+0x" in frame for frame in stack))
     assert unnamed.total() < 0.1 * trace.stacks.total()

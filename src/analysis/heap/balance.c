@@ -82,7 +82,7 @@ static void describe_pool(struct buffer *text, const struct totals *totals, enum
                         totals->filters->time ? "never freed; " : "in use at the end; ");
     }
     describe_figure(text, totals, pool, TYPE_ALLOCATED, pool == POOL_HEAP ? "allocated" : "mapped");
-    if (is_mixed)
+    if (is_mixed && summary->managed < total_of(totals, pool, TYPE_ALLOCATED))
         buffer_printf(text, ", of which %s is managed", size_text(summary->managed).text);
 }
 

@@ -108,7 +108,8 @@ static bool read_period(void *settings, const char *text, struct error *error)
 const struct option_row event_options[] = {
     {"-e, --event EVENT",
      "by perf's name: cycles, page-faults, sched:sched_switch, 'sched:*'; or a probe: "
-     "uprobe:[FILE:]FUNCTION, kprobe:FUNCTION, usdt:[FILE:]PROVIDER:NAME; may be repeated "
+     "uprobe:[FILE:]FUNCTION, kprobe:FUNCTION, usdt:[FILE:]PROVIDER:NAME; or of .NET: gc-pauses, "
+     "contention, exceptions; may be repeated "
      "(default cpu-clock)",
      INTO(struct recorder_config, events)},
     {"-c, --count N", "sample every Nth hardware or software event", READ_BY(read_period)},

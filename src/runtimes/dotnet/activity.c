@@ -225,9 +225,9 @@ static void end_pause(struct activity *activity, uint64_t time)
     struct pause *pause = &activity->pause;
     uint64_t since = pause->since;
     pause->since = 0;
-    activity->restarted_at = time;
     if (!since || time <= since)
         return;
+    activity->restarted_at = time;
     struct profile *profile = activity->profile;
     bool has_collected = pause->generation;
     const char *reason = has_collected ? pause->reason : activity->background_reason;

@@ -44,7 +44,7 @@ struct activity {
 
     uint64_t paused; /* nanoseconds so far */
     struct pause pause;
-    uint64_t restarted_at;
+    uint64_t restarted_at; /* after the pause before */
     const char *background_reason;
     struct map suspensions; /* by thread: when it has asked for one, for the collector */
     struct map contentions; /* of struct opening, by thread */

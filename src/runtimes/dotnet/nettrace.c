@@ -189,7 +189,8 @@ static void read_sequence_point(struct nettrace *trace, struct cursor block)
     trace->sorted_until = max_u64(trace->sorted_until, time_of(trace, cursor_u64(&block)));
     for (uint32_t count = cursor_u32(&block); count && !block.failed; count--) {
         uint64_t thread = cursor_u64(&block);
-        count_losses(trace, thread, cursor_u32(&block));
+        /* Whoever ends a session numbers one more event, which comes too late for it. */
+        count_losses(trace, thread, (uint32_t)max_u64(cursor_u32(&block), 1) - 1);
     }
     map_free(&trace->stacks);
     trace->stack_bytes.size = 0;

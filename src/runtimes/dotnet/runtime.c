@@ -1,4 +1,5 @@
 /* .NET's row in the table of runtimes: how its jitdump spells names, and how its frames lie. */
+#include "runtimes/dotnet/runtime.h"
 #include "abi/coreclr.h"
 #include "abi/dotnet_name.h"
 #include "abi/dotnet_signature.h"
@@ -104,6 +105,9 @@ static void correct_step(const struct step *step, struct step_plan *plan)
     }
 }
 
+static const char *const own_files[] = {"libcoreclr.so", "libclr*.so", "libhostfxr.so",
+                                        "libhostpolicy.so", NULL};
+
 const struct runtime dotnet_runtime = {
     .name = ".NET",
     .kind = CODE_DOTNET,
@@ -119,6 +123,7 @@ const struct runtime dotnet_runtime = {
         "Start .NET without DOTNET_PerfMapShowOptimizationTiers=0, or have it write a jitdump.",
     .describe = dotnet_describe,
     .locate = dotnet_locate,
+    .own_files = own_files,
     .find_collector = dotnet_find_collector,
     .correct_step = correct_step,
     .remedy = "Start it with DOTNET_PerfMapEnabled=2 and DOTNET_PerfMapStubGranularity=2, and keep "

@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "perf/counter_names.h"
+#include "runtimes/dotnet/activity.h"
 #include "sources/events/tracefs.h"
 
 #include <inttypes.h>
@@ -125,6 +126,11 @@ static bool add_tracepoints(event_list *events, const char *pattern, bool user_s
 static bool add_event(event_list *events, const char *name, const struct event_rate *rate,
                       struct profile *profile, struct error *error)
 {
+    const struct event_type *reported = activity_type_named(name);
+    if (reported) {
+        profile_add_type(profile, reported);
+        return true;
+    }
     size_t length = strcspn(name, ":");
     const char *rest = name + length + (name[length] == ':');
     AUTO_FREE char *first = format_string("%.*s", (int)length, name);
@@ -148,7 +154,8 @@ static bool add_event(event_list *events, const char *name, const struct event_r
         return fail_usage(error,
                           "Use one such as cpu-clock, page-faults, context-switches, cycles or "
                           "cache-misses, a raw code such as r01c2, a tracepoint such as "
-                          "sched:sched_switch, or a function, as in uprobe:parse_line.",
+                          "sched:sched_switch, a function, as in uprobe:parse_line, or .NET's "
+                          "gc-pauses, contention or exceptions.",
                           "there is no event '%s'", name);
     size_t count = 0;
     return add_tracepoints(events, name, true, profile, &count, error) &&

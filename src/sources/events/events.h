@@ -36,7 +36,10 @@ uint64_t events_rate_limit(void);
 /* Lowers a default frequency that would be throttled, and notes that. */
 struct event_rate events_permitted_rate(struct event_rate rate, struct profile *profile);
 
-/* `names` is perf's: "cycles:u,page-faults,sched:*". An event that is already there is skipped. */
+/*
+ * `names` is perf's: "cycles:u,page-faults,sched:*". An event that is already there is skipped. One
+ * that a runtime reports gets only its type in the profile.
+ */
 bool events_add(event_list *events, const char *names, const struct event_rate *rate,
                 struct profile *profile, struct error *error);
 /* The same, but the names of probes go to their own list. */

@@ -102,6 +102,9 @@ static void take_birth(struct heap_process *process, struct cursor record)
         return;
     capture.starts_in_hook = true;
     struct live_block block = {.birth.stack = agent_link_stack(process->link, &capture)};
+    /* It is live, but would bury what the program has allocated. */
+    block.birth.is_earlier =
+        runtime_allocates_for_itself(process->link->context->profile, block.birth.stack);
     block.thread = resolver_thread_row(process->link->context->resolver, &capture.moment,
                                        process->link->next.thread_name);
     give_birth(process, birth->block, block, capture.moment.time);

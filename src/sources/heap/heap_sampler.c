@@ -1,6 +1,7 @@
 /* The source for --memory: the stackwell process's half. The other half is agent/heap. */
 #include "base/system.h"
 #include "sources/agent/agent_links.h"
+#include "sources/dotnet/dotnet_source.h"
 #include "sources/heap/heap_process.h"
 #include "sources/target/preload.h"
 
@@ -92,7 +93,8 @@ static bool check_target(const struct source_request *request, struct error *err
             error,
             "Start it with `stackwell record --memory -- COMMAND`, or have it record a region: "
             "stackwell.profile(memory=True) in Python, STACKWELL_MEMORY in C.",
-            "--memory cannot attach to what is already running: a library would have to be loaded "
+            "--memory cannot attach to what is already running, other than .NET: a library would "
+            "have to be loaded "
             "into a thread that is stopped at any point, which can deadlock it");
     return kind == TARGET_CALLER ||
            preload_check(request->command[0], "--memory", &remedies, error);
@@ -111,6 +113,9 @@ static void close_sampler(struct source *source)
 
 static struct source *open_sampler(const struct source_request *request, struct error *error)
 {
+    /* Its runtime can tell of its own heap, with no library of ours. */
+    if (target_is_dotnet(request->target))
+        return dotnet_source.open(request, error);
     if (!check_target(request, error))
         return NULL;
     struct heap_sampler *self = allocate(1, sizeof *self);
