@@ -212,3 +212,20 @@ def test_a_long_line_of_forks_over_a_long_time(capped):
         records += [data.fork(pid, pid - 1, time), data.sample(time, IN_USER, 0x1010, pid=pid)]
     result = capped("convert", "-", "-o", "-", stdin=data.pipe(*records))
     assert sum(int(line.split()[-1]) for line in result.stdout.splitlines()) == MANY
+
+
+def calls_in_a_row(count, last_callee):
+    """Each function has a cost of 1, and calls the next."""
+    callees = [*range(1, count), last_callee]
+    return "events: Ir\n" + "".join(
+        f"fn=f{i}\n1 1\ncfn=f{callee}\ncalls=1 1\n2 {count - i - 1}\n"
+        for i, callee in enumerate(callees)
+    )
+
+
+def test_a_deep_call_graph_is_not_spelled_out(capped):
+    assert "50,000 of Ir" in capped("report", "-", stdin=calls_in_a_row(MANY, MANY)).stdout
+
+
+def test_a_vast_cycle_is_refused(capped):
+    assert "so tangled" in capped("report", "-", stdin=calls_in_a_row(5000, 1), status=1).stderr

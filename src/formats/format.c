@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "formats/unread.h"
+#include "io/line_reader.h"
 
 #include <fnmatch.h>
 #include <stdarg.h>
@@ -119,6 +120,11 @@ const struct format *format_of_input(struct input *input, struct error *error)
         if (format->recognize(head))
             return format;
         buffer_printf(&choices, "%s, ", format->name);
+    }
+    if (head_starts_with_any(head, "{")) {
+        fail(error, "Check that the file is whole: `python3 -m json.tool FILE` shows a fault.",
+             "is JSON, but malformed, or neither a .cpuprofile nor speedscope's");
+        return NULL;
     }
     bool has_nul = memchr(head.bytes, 0, min_u64(head.size, 2));
     fail(error, NULL, "not a profile: no known format starts like the bytes at offset 0%s",

@@ -152,3 +152,13 @@ def test_file_with_symbols_from_google_pprof(fold, events, refusal):
     assert fold(raw(1, 0x10, 0x10, 0x1F)) == {("app", "main", *walk, *walk): 7}
     assert events(raw(1, 0x10)) == {"samples": ("count", 7, 7)}
     assert "'--- heap'" in refusal(symbols + b"--- heap\nheap profile: 1: 2 [1: 2] @ heap\n")
+
+
+def test_real_file_with_symbols(run, stackwell, two_loops, report, tmp_path):
+    need_command("google-pprof")
+    stackwell("record", "-o", "in.prof", "--", two_loops)
+    raw = run("google-pprof", "--raw", two_loops, existing(tmp_path / "in.prof")).stdout_bytes
+    before, after = report(tmp_path / "in.prof"), report(raw)
+    assert after["functions"][0]["name"] == before["functions"][0]["name"]
+    assert after["events"][0]["total"] == before["events"][0]["samples"]
+    assert not after["notes"]

@@ -173,6 +173,7 @@ def test_more_samples_than_are_held_in_memory(events):
 DAMAGE = {
     "cut short at offset": v8()[:-30],
     "malformed JSON": v8() + "{}",
+    "JSON, but malformed": '{"name": NaN, ' + speedscope(sampled())[1:],
     "4 samples, but 1 timeDeltas": v8(deltas=[1]),
     "node 9, which is missing": v8(samples=[9], deltas=[1]),
     "its own ancestor": v8(nodes=[node(3, "a", 2), node(2, "b", 3)]),

@@ -21,7 +21,16 @@ from vm.guest import Guest
 from vm.machines import MACHINES
 
 PACKAGES = ("base-files", "coreutils", "dash", "libc-bin", "python3-venv")
-CARRIED = ("elfutils", "libbpf", "libiberty", "ncurses", "libcurl", "openssl", "ca-certificates")
+CARRIED = (
+    "elfutils",
+    "libbpf",
+    "libiberty",
+    "ncurses",
+    "yajl",
+    "libcurl",
+    "openssl",
+    "ca-certificates",
+)
 GLIBC = re.compile(r"lib(c|dl|m|pthread|resolv|rt)\.so|.*ld-linux")
 NATIVE = '"$(python3 -m stackwell --prefix)"'
 

@@ -124,6 +124,12 @@ static bool read_records(struct parser *parser, struct error *error)
         uint64_t offset = input_offset(parser->reading->input);
         if (!take(parser, 2 * word_size, &words, error))
             return false;
+        /* google-pprof writes no trailer. */
+        if (parser->is_cut && parser->symbols.frames.count &&
+            !input_at_hand(parser->reading->input).size) {
+            parser->is_cut = false;
+            return true;
+        }
         uint64_t count = cursor_unsigned(&words, word_size);
         uint64_t depth = cursor_unsigned(&words, word_size);
         uint64_t weight;

@@ -29,6 +29,19 @@ static char *next_name(char **rest)
     return name;
 }
 
+/* google-pprof tells namesakes apart in this way: "parse<0000000000001159>". */
+static struct name_parts parts_of(struct string_pool *pool, char *name)
+{
+    char *open = strrchr(name, '<');
+    size_t digits = open ? strspn(open + 1, "0123456789abcdef") : 0;
+    if ((digits != 8 && digits != 16) || open[1] != '0' || strcmp(open + 1 + digits, ">") != 0)
+        return printed_name_parts(pool, name);
+    *open = open[1 + digits] = '\0';
+    struct name_parts parts = printed_name_parts(pool, name);
+    parts.variant = name_variant_of_hash(pool, open + 1 + digits - 8);
+    return parts;
+}
+
 static void add_symbol(struct symbol_section *section, struct profile *profile, char *line)
 {
     char *rest;
@@ -36,7 +49,7 @@ static void add_symbol(struct symbol_section *section, struct profile *profile, 
     AUTO_FREE VECTOR(struct location) locations = {0};
     for (rest += strspn(rest, " \t"); rest;) {
         struct function function = {0};
-        function_set_name(&function, printed_name_parts(&profile->strings, next_name(&rest)));
+        function_set_name(&function, parts_of(&profile->strings, next_name(&rest)));
         if (*function.name)
             vector_push(&locations,
                         (struct location){.function = runtimes_add_function(
