@@ -353,11 +353,9 @@ static bool finish_branch(struct conversion *conversion, struct branch *branch, 
     if (branch->writer && conversion->filters->by.count && !format->is_recording &&
         !(format->view_flags & (VIEW_GROUPS | VIEW_GROUP_FRAMES)))
         writing_warn(&branch->writing, "this format has no place for the groups of --by");
-    const char *graph = profile_property(conversion->profile, PROPERTY_ESTIMATED_STACKS);
-    if (graph)
-        vector_push(&conversion->writer_warnings,
-                    format_string("%s: its stacks are estimates, since %s holds only a call graph",
-                                  branch->output->name, graph));
+    char *estimate = warning_of_estimated_stacks(conversion->profile, branch->output->name);
+    if (estimate)
+        vector_push(&conversion->writer_warnings, estimate);
     if (!branch->writer)
         write_totals(conversion, branch);
     else if (branch->writer->finish && !branch->writer->finish(branch->writer, error))

@@ -1,5 +1,6 @@
 #include "push/upload.h"
 
+#include "analysis/estimate/arc_graph.h"
 #include "base/system.h"
 #include "push/drops.h"
 #include "push/http/client.h"

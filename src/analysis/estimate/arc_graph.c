@@ -78,3 +78,11 @@ void arc_graph_note(const struct arc_graph *graph, struct profile *profile, cons
                          : "Totals and calls are its own, but paths of more than two functions "
                            "are estimated.");
 }
+
+char *warning_of_estimated_stacks(const struct profile *profile, const char *name)
+{
+    const char *input = profile_property(profile, PROPERTY_ESTIMATED_STACKS);
+    return input ? format_string("%s: its stacks are estimates, since %s holds only a call graph",
+                                 name, input)
+                 : NULL;
+}

@@ -52,3 +52,5 @@ bool arc_graph_pass_on(struct arc_graph *graph, struct profile *profile, thread_
 
 /* Says in the profile what its stacks are worth. Once for an input is enough. */
 void arc_graph_note(const struct arc_graph *graph, struct profile *profile, const char *input);
+/* For an output or an input called `name`: NULL if its stacks are true. The caller frees it. */
+char *warning_of_estimated_stacks(const struct profile *profile, const char *name);
