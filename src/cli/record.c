@@ -76,6 +76,24 @@ static bool check_window(const struct recorder_config *config, struct error *err
                       "allocation since the start");
 }
 
+static const struct option_row kernel_view_options[] = {
+    {"--trace-compass",
+     "--sched -a, and system calls, timers, packets, disks and pages, for Trace Compass's views",
+     INTO(struct recorder_config, kernel_views)},
+    {0},
+};
+
+/* Trace Compass knows a thread only by the switch that has brought it onto its CPU. */
+static bool widen_for_kernel_views(struct recorder_config *config, struct error *error)
+{
+    if (config->target.kind != TARGET_COMMAND && config->target.kind != TARGET_MACHINE)
+        return fail_usage(error, "Leave out -p or --cgroup, and choose the threads in its views.",
+                          "--trace-compass records the whole machine");
+    config->target.kind = TARGET_MACHINE;
+    config->scheduling = true;
+    return true;
+}
+
 static bool parse(char **arguments, struct recorder_config *config, struct error *error)
 {
     char **command;
@@ -84,6 +102,8 @@ static bool parse(char **arguments, struct recorder_config *config, struct error
     if (config->sources.wanted & GIVES_CALLS && !check_calls(config, error))
         return false;
     if (config->window && !check_window(config, error))
+        return false;
+    if (config->kernel_views && !widen_for_kernel_views(config, error))
         return false;
     config->command = *command ? command : NULL;
     return config->command || config->target.kind != TARGET_COMMAND ||
@@ -120,6 +140,7 @@ static const struct option_group groups[] = {
     {"Sampling", sampling_options, 0},
     {NULL, memory_options, 0},
     {NULL, event_options, 0},
+    {NULL, kernel_view_options, 0},
     OUTPUT_FILTER_GROUPS(offsetof(struct recorder_config, filters)),
     {"For Grafana Pyroscope", push_options, offsetof(struct recorder_config, push)},
     {NULL, continuous_push_options, offsetof(struct recorder_config, push)},

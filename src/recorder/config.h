@@ -18,6 +18,7 @@ struct recorder_config {
     text_list events; /* perf's names */
     struct event_rate rate;
     bool scheduling;
+    bool kernel_views; /* and all else that Trace Compass shows of the kernel */
     bool samples_only; /* no unsampled time is added, since the target drops samples on purpose */
     struct source_request sources; /* only its first part, which comes from the user */
 

@@ -1,8 +1,10 @@
 #include "recorder/properties.h"
 
 #include "base/system.h"
+#include "formats/ctf/lttng/layout.h"
 #include "profile/command.h"
 
+#include <glob.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -24,6 +26,23 @@ void add_host_properties(struct profile *profile)
     profile_add_number(profile, PROPERTY_CPUS, (uint64_t)sysconf(_SC_NPROCESSORS_ONLN));
     profile_add_property(profile, PROPERTY_CLOCK, "monotonic");
     profile_add_number(profile, PROPERTY_WALL_OFFSET, wall_clock_offset());
+}
+
+void add_kernel_view_properties(struct profile *profile)
+{
+    profile_add_property(profile, PROPERTY_CTF_LAYOUT, CTF_LAYOUT_LTTNG);
+    CLEANUP(globfree) glob_t disks = {0};
+    glob("/sys/block/*", 0, NULL, &disks);
+    for (size_t i = 0; i < disks.gl_pathc; i++) {
+        AUTO_FREE char *size = format_string("%s/size", disks.gl_pathv[i]);
+        AUTO_FREE char *path = format_string("%s/dev", disks.gl_pathv[i]);
+        CLEANUP(buffer_free) struct buffer number = {0};
+        if (!read_number(size, 0) || !read_file(path, &number))
+            continue;
+        AUTO_FREE char *disk = format_string("%.*s %s", (int)strcspn(buffer_text(&number), "\n"),
+                                             buffer_text(&number), base_name(disks.gl_pathv[i]));
+        profile_add_property(profile, PROPERTY_DISK, disk);
+    }
 }
 
 void add_target_property(struct profile *profile, const struct recorder_config *config)

@@ -92,7 +92,10 @@ static bool choose_events(struct recorder *recorder, struct error *error)
         profile_add_note(profile,
                          "Scheduling events are only those that fire while the target runs. "
                          "Add -a for whole timelines of the CPUs.");
-    return !config->scheduling || events_add_scheduling(&recorder->events, profile, error);
+    if (config->kernel_views)
+        add_kernel_view_properties(profile);
+    return (!config->scheduling || events_add_scheduling(&recorder->events, profile, error)) &&
+           (!config->kernel_views || events_add_kernel_views(&recorder->events, profile, error));
 }
 
 /* What is shown as it comes should not wait for events that nobody has named. */

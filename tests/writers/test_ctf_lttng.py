@@ -1,5 +1,6 @@
 """--as-lttng writes what Trace Compass's analyses of the kernel look for."""
 
+import os
 import re
 from pathlib import Path
 
@@ -198,3 +199,8 @@ def test_what_lacks_a_field_or_a_cpu_keeps_its_name(stackwell, read_ctf, tmp_pat
     assert "record with --trace-compass" in result.stderr
     names = [event.name for event in read_ctf("a.ctf").events]
     assert names == ["sched:sched_process_free", "sched:sched_switch"]
+
+
+def test_the_views_of_the_kernel_are_not_of_one_process(stackwell):
+    result = stackwell("record", "--trace-compass", "-p", os.getpid(), "-d", 1, status=2)
+    assert "--trace-compass records the whole machine" in result.stderr

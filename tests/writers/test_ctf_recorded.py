@@ -183,3 +183,45 @@ def test_a_recording_without_cpus_names_none(perf, stackwell, read_ctf, build):
     events = read_ctf("ours").events
     assert {event.cpu for event in events} == {None}
     assert any(event.fields["stack"][1:4] == ["leaf", "plain", "main"] for event in events)
+
+
+def test_one_option_records_what_the_views_of_the_kernel_need(
+    stackwell_path, run, read_ctf, build, tmp_path
+):
+    program = build.program("formats/client_and_server.c", "-pthread")
+    own_pids = ("unshare", "--pid", "--fork", "--mount-proc", "--kill-child")
+    run(*own_pids, stackwell_path, "record", "--trace-compass", "-o", "a.ctf", "--", program)
+    events = read_ctf("a.ctf").events
+
+    def fields_of(name):
+        return [event.fields for event in events if event.name == name]
+
+    ids = {row["prev_comm"]: row["prev_tid"] for row in fields_of("sched_switch")}
+    processes = {row["tid"]: row["pid"] for row in fields_of("lttng_statedump_process_state")}
+    assert processes[ids["worker"]] == processes[ids["server"]] == ids["server"]
+    assert processes[ids["rival"]] == ids["client"]
+    turns = [row for row in fields_of("sched_switch") if row["prev_comm"] == "rival"]
+    assert turns[-1]["prev_state"] == 64
+    assert any(row["prev_state"] == 0 for row in turns)
+
+    # Trace Compass gives an event to the thread that the CPU has last switched to.
+    running, senders, calls, crossings, pages = {}, {}, Counter(), Counter(), 0
+    for position, event in enumerate(events):
+        fields, thread = event.fields, running.get(event.cpu)
+        assert fields.get("common_pid", thread) == thread or event.name == "sched_switch"
+        if event.name == "sched_switch":
+            running[event.cpu] = fields["next_tid"]
+        elif event.name == "inet_sock_local_out":
+            senders[fields["seq"]] = thread
+        elif event.name == "inet_sock_local_in":
+            woken = next(later for later in events[position + 1 :] if later.cpu == event.cpu)
+            crossings[senders[fields["seq"]], woken.fields["tid"]] += 1
+        elif thread == ids["client"]:
+            calls[event.name] += 1
+            pages += 1 << fields["order"] if event.name == "kmem_mm_page_alloc" else 0
+    assert calls["syscall_entry_getppid"] == calls["syscall_exit_getppid"] == 100
+    # A reader that has not gone to sleep yet is not woken, as on a busy machine.
+    assert (
+        0 < crossings[ids["worker"], ids["client"]] + crossings[ids["client"], ids["worker"]] < 25
+    )
+    assert pages * os.sysconf("SC_PAGE_SIZE") >= 4 << 20

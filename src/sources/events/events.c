@@ -198,3 +198,22 @@ bool events_add_scheduling(event_list *events, struct profile *profile, struct e
     return count || fail(error, "It needs to be built with CONFIG_EVENT_TRACING.",
                          "this kernel has no scheduler tracepoints");
 }
+
+bool events_add_kernel_views(event_list *events, struct profile *profile, struct error *error)
+{
+    static const char *const patterns[] = {
+        "raw_syscalls:sys_enter",     "raw_syscalls:sys_exit", "timer:hrtimer_expire_entry",
+        "timer:hrtimer_expire_exit",  "net:net_dev_queue",     "net:netif_receive_skb",
+        "block:block_rq_insert",      "block:block_rq_issue",  "block:block_rq_complete",
+        "block:block_bio_frontmerge", "kmem:mm_page_alloc",    "kmem:mm_page_free",
+        "sched:sched_pi_setprio",     "power:cpu_frequency",
+    };
+    for (size_t i = 0; i < COUNT_OF(patterns); i++) {
+        size_t count = 0;
+        if (!add_tracepoints(events, patterns[i], false, profile, &count, error))
+            return false;
+        if (!count)
+            profile_add_note(profile, "This kernel has no tracepoint %s.", patterns[i]);
+    }
+    return true;
+}

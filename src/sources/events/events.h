@@ -48,6 +48,8 @@ bool events_add_with_probes(event_list *events, probe_list *probes, const char *
                             struct error *error);
 /* The scheduler's and the interrupts' tracepoints, without user stacks. */
 bool events_add_scheduling(event_list *events, struct profile *profile, struct error *error);
+/* What Trace Compass's other views of the kernel need, as far as this kernel has it. Likewise. */
+bool events_add_kernel_views(event_list *events, struct profile *profile, struct error *error);
 
 /* The event that counts waiting, or NULL. */
 const struct chosen_event *events_wall(const event_list *events);
