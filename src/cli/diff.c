@@ -1,6 +1,7 @@
 /* stackwell diff: what changed between profiles, and a gate for continuous integration. */
 #include "ui/diff/diff.h"
 #include "analysis/comparison/gate.h"
+#include "analysis/estimate/arc_graph.h"
 #include "cli/options/groups.h"
 #include "convert/conversion.h"
 
@@ -224,6 +225,9 @@ static bool read_run(struct diff *diff, size_t position, struct error *error)
     print_warnings(&conversion->warnings);
     if (!run->totals)
         return read && fail_within(error, "%s", run->name);
+    AUTO_FREE char *estimate = warning_of_estimated_stacks(run->totals->profile, run->name);
+    if (estimate && diff->outputs.count)
+        print_warning("%s", estimate);
     /* A gate must not pass because a run recorded nothing. */
     if (!run->totals->event->measures.weight)
         return fail(error, "Record it again with more work, or at a higher rate (record -F).",

@@ -87,6 +87,9 @@ bool upload_totals(const struct destination *destination, const label_list *labe
     CLEANUP(part_list_free) part_list parts = {0};
     size_t accepted = 0;
     warn_of_labels(totals, series);
+    AUTO_FREE char *estimate = warning_of_estimated_stacks(totals->profile, series);
+    if (estimate)
+        print_warning("%s", estimate);
     if (!is_open || !parts_of_totals(totals, series, time_of(totals), &parts, error) ||
         !send_all(&client, &parts, &accepted, error))
         return false;

@@ -109,6 +109,7 @@ def test_every_output_says_that_the_stacks_are_estimates(stackwell, as_file):
     assert "stacks are estimated from a call graph" in stackwell("report", source).stdout
     for output in ("a.folded", "a.svg", "a.speedscope.json", "a.data", "a.pb.gz"):
         assert "stacks are estimates" in stackwell("convert", source, "-o", output).stderr
+    assert "stacks are estimates" in stackwell("diff", source, source, "-o", "d.folded").stderr
     for kept in ("a.data", "a.pb.gz"):
         assert "stacks are estimates" in stackwell("convert", kept, "-o", "-").stderr
 

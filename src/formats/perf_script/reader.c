@@ -70,7 +70,7 @@ bool is_clock_event(const char *name)
 {
     /* The last four are pprof's and our own. */
     static const char *const clocks[] = {
-        "cpu-clock*", "task-clock*", OFF_CPU_EVENT "*", "wall", "cpu", "time", "delay"};
+        "cpu-clock*", "task-clock*", (OFF_CPU_EVENT "*"), "wall", "cpu", "time", "delay"};
     for (size_t i = 0; i < COUNT_OF(clocks); i++)
         if (fnmatch(clocks[i], name, 0) == 0)
             return true;
@@ -339,7 +339,7 @@ static bool is_cut(const struct parser *parser, const char *line)
         return is_open || (is_frame && parser->frames_have_modules && !is_closed);
     }
     if (parser->place == BETWEEN_SAMPLES && parser->samples_have_chains)
-        return !sample_line_parse(line, parser->layout.ids_are_padded).is_side_band;
+        return !is_closed && !sample_line_parse(line, parser->layout.ids_are_padded).is_side_band;
     return parser->samples_have_modules && !is_closed;
 }
 
