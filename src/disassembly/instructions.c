@@ -27,15 +27,32 @@ static void mark(const struct sweep *sweep, uint64_t address, uint64_t size, enu
         sweep->marks[offset + i] |= bit;
 }
 
-/* The table follows its instruction, and ends where the first of the cases begins. */
+/* From the `cmp` with a small constant that guards a table's index. UINT32_MAX if there is none. */
+static uint64_t count_cases(const struct sweep *sweep, uint64_t address, uint32_t index)
+{
+    for (uint64_t distance = 4; distance <= 8; distance += 2) {
+        struct cursor guard = code_at(sweep->code, address - distance);
+        uint32_t first = cursor_u16(&guard);
+        uint32_t second = cursor_u16(&guard);
+        if (index < 8 && first >> 8 == (0x28 | index))
+            return (first & 0xff) + 1;
+        if (first == (0xf1b0 | index) && second >> 8 == 0x0f)
+            return (second & 0xff) + 1;
+    }
+    return UINT32_MAX;
+}
+
+/* The table follows its instruction, and ends before the first of the cases begins. */
 static void mark_branch_table(const struct sweep *sweep, uint64_t address)
 {
     struct cursor table = code_at(sweep->code, address);
     if (cursor_u16(&table) != TABLE_BRANCH)
         return;
-    size_t width = 1 + bits_of(cursor_u16(&table), 4, 1);
+    uint32_t second = cursor_u16(&table);
+    size_t width = 1 + bits_of(second, 4, 1);
     uint64_t start = cursor_offset(&table);
-    uint64_t size = cursor_remaining(&table);
+    uint64_t size = min_u64(cursor_remaining(&table),
+                            width * count_cases(sweep, address, bits_of(second, 0, 4)));
     uint64_t taken = 0;
     for (; taken < size; taken += width) {
         uint64_t distance = 2 * cursor_unsigned(&table, width);

@@ -7,8 +7,9 @@ enum {
     /* A function is hot if it is the leaf of so many stacks, among so many in a row. */
     HOT_COUNT = 4,
     WINDOW = 2048,
-    /* Callers count too, but only in one stack of so many. */
+    /* Small callers count too, but only in one stack of so many. */
     CALLER_STRIDE = 16,
+    CALLER_SIZE_MAX = 2048,
     /* With each such amount that is kept it takes twice as many, so room is left for the hottest.
      */
     DOUBLING_SIZE = KEPT_CODE_SIZE_MAX / 8,
@@ -37,19 +38,20 @@ static bool may_be_copied(const struct hot_code *hot, const struct native_frame 
                                                binary->status.st_mode & S_IROTH));
 }
 
-bool hot_code_count(struct hot_code *hot, const struct profile *profile,
-                    const struct native_frame *native, frame_id frame, bool only_as_leaf)
+uint64_t hot_code_count(struct hot_code *hot, const struct profile *profile,
+                        const struct native_frame *native, frame_id frame, bool only_as_leaf)
 {
-    bool counts = !hot->has_leaf || (!only_as_leaf && hot->stack_count % CALLER_STRIDE == 0);
+    bool is_caller = hot->has_leaf;
     hot->has_leaf = true;
-    if (!counts)
-        return false;
+    if (is_caller && (only_as_leaf || hot->stack_count % CALLER_STRIDE))
+        return 0;
     uint64_t key = native->piece ? (uintptr_t)native->piece
                                  : hash_mix((uintptr_t)native->image,
                                             native->function_start ?: native->address / BLOCK_SIZE);
+    key += is_caller;
     uint64_t needed = (uint64_t)HOT_COUNT << min_u64(profile->kept_code_size / DOUBLING_SIZE, 16);
     if (++map_insert(&hot->counts, key)->number < needed)
-        return false;
+        return 0;
     if (hot->generation != profile->generation)
         map_free(&hot->chosen);
     hot->generation = profile->generation;
@@ -59,6 +61,8 @@ bool hot_code_count(struct hot_code *hot, const struct profile *profile,
     bool is_one =
         native->piece || native->function_start || (native->is_generated && !row->location_count);
     key = hash_mix(is_one ? key : row->address, row->module);
-    return !map_insert(&hot->chosen, key)->number++ && may_be_copied(hot, native) &&
-           (is_one || !kept_code_of_frame(profile, row));
+    if (map_insert(&hot->chosen, key + is_caller)->number++ || !may_be_copied(hot, native) ||
+        (!is_one && kept_code_of_frame(profile, row)))
+        return 0;
+    return is_caller ? CALLER_SIZE_MAX : KEPT_FUNCTION_SIZE_MAX;
 }

@@ -22,7 +22,10 @@ struct hot_code {
 void hot_code_free(struct hot_code *hot);
 
 void hot_code_begin_stack(struct hot_code *hot);
-/* Give it the frames of machine code, leaf first. True if its function is to be kept now.
+/*
+ * Give it the frames of machine code, leaf first. If the function is to be kept now, the result is
+ * the size that it may have for that. Otherwise it is 0.
+
  */
-bool hot_code_count(struct hot_code *hot, const struct profile *profile,
-                    const struct native_frame *native, frame_id frame, bool only_as_leaf);
+uint64_t hot_code_count(struct hot_code *hot, const struct profile *profile,
+                        const struct native_frame *native, frame_id frame, bool only_as_leaf);

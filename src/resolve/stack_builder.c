@@ -78,13 +78,15 @@ static void push_code_frame(struct stack_builder *builder, const struct native_f
     if (!resolver->options.keeps_code || builder->capture->starts_in_hook)
         return;
     const struct interpreter *interpreter = walked_in(builder, native->image);
-    if (!hot_code_count(&resolver->hot_code, resolver->profile, native, frame, interpreter))
+    uint64_t size_max =
+        hot_code_count(&resolver->hot_code, resolver->profile, native, frame, interpreter);
+    if (!size_max || (native->piece && native->piece->size > size_max))
         return;
     resolver->generated.machine = builder->unwinder.architecture->machine;
     if (native->is_generated && builder->jit)
         jit_keep_code(builder->jit, frame, native->piece, builder->capture->moment.time);
     else if (!native->is_generated && !(interpreter && interpreter_is_loop(interpreter, native)))
-        symbolizer_keep_code(resolver->symbolizer, native->image->file.binary, frame);
+        symbolizer_keep_code(resolver->symbolizer, native->image->file.binary, frame, size_max);
 }
 
 /* A method that was replaced on the stack is there twice, and hides its caller from a chain. */

@@ -116,11 +116,11 @@ static void read_code(struct symbolizer *symbolizer, struct job *job)
     symbolizer->read_generation = job->generation;
     job->code = allocate(1, sizeof *job->code);
     uint64_t key = hash_mix(job->code_module, binary_code_start(code, job->address));
-    if (map_insert(&symbolizer->read_functions, key)->number++)
-        return;
-    job->size = binary_code_read(code, job->address, KEPT_FUNCTION_SIZE_MAX, job->code)
-                    ? job->code->code.size
-                    : 0;
+    bool is_read = !map_find(&symbolizer->read_functions, key) &&
+                   binary_code_read(code, job->address, job->size, job->code);
+    job->size = is_read ? job->code->code.size : 0;
+    if (is_read)
+        map_insert(&symbolizer->read_functions, key);
 }
 
 static void answer_native(struct symbolizer *symbolizer, struct job *job)
@@ -329,10 +329,12 @@ frame_id symbolizer_add_call_site(struct symbolizer *symbolizer, const struct na
     return id;
 }
 
-void symbolizer_keep_code(struct symbolizer *symbolizer, struct binary *binary, frame_id frame)
+void symbolizer_keep_code(struct symbolizer *symbolizer, struct binary *binary, frame_id frame,
+                          uint64_t size_max)
 {
     ask_for_name(symbolizer,
                  (struct job){.work = read_code,
+                              .size = size_max,
                               .code_module = symbolizer->profile->frames.items[frame].module,
                               .frame = frame,
                               .binary = binary});

@@ -30,7 +30,8 @@ frame_id symbolizer_add_frame(struct symbolizer *symbolizer, const struct native
 frame_id symbolizer_add_call_site(struct symbolizer *symbolizer, const struct native_frame *native,
                                   frame_id caller, bool is_in_callee);
 /* Has the profile keep the machine code of the function that a frame of this binary is in. */
-void symbolizer_keep_code(struct symbolizer *symbolizer, struct binary *binary, frame_id frame);
+void symbolizer_keep_code(struct symbolizer *symbolizer, struct binary *binary, frame_id frame,
+                          uint64_t size_max);
 /* Names it at once where that costs no reading of a file. */
 void symbolizer_ask_kernel(struct symbolizer *symbolizer, frame_id frame);
 /* After a module was loaded or unloaded. */
