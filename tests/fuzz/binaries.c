@@ -3,6 +3,7 @@
 
 #include "abi/dotnet_name.h"
 #include "base/system.h"
+#include "disassembly/binary_code.h"
 #include "process/deleted_library.h"
 #include "runtimes/python/bindings.h"
 #include "runtimes/python/interpreter.h"
@@ -14,7 +15,6 @@
 #include "symbols/kernel/kernel_symbols.h"
 #include "symbols/names.h"
 #include "symbols/printed_names.h"
-#include "symbols/symbols.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -22,12 +22,14 @@
 enum {
     SEGMENTS_READ_MAX = 4,
     PLACES_PER_SEGMENT = 32,
+    FUNCTION_SIZE_MAX = 1024,
     PLACES_PER_SITE = 8, /* inference is slow, and has a target of its own */
 };
 
-static void read_segment(struct symbols *symbols, struct unwind_table *table,
+static void read_segment(struct binary_code *code, struct unwind_table *table,
                          const struct segment *segment)
 {
+    struct symbols *symbols = binary_code_symbols(code);
     for (uint64_t place = 0; place < PLACES_PER_SEGMENT; place++) {
         uint64_t address = segment->address + segment->size * place / PLACES_PER_SEGMENT;
         struct source_frame frames[SOURCE_FRAMES_MAX];
@@ -35,6 +37,9 @@ static void read_segment(struct symbols *symbols, struct unwind_table *table,
         if (place % PLACES_PER_SITE)
             continue;
         symbols_look_up_function(symbols, address, 0);
+        binary_code_cause(code, address);
+        CLEANUP(code_draft_free) struct code_draft draft = {0};
+        binary_code_read(code, address, FUNCTION_SIZE_MAX, &draft);
         if (table)
             unwind_table_site(table, address, place / PLACES_PER_SITE % 2);
     }
@@ -54,13 +59,13 @@ void fuzz_binary(struct cursor bytes)
     const struct runtime *runtime = runtime_in_image(binary, &state);
     if (runtime)
         runtime->close_image(state);
-    struct symbols *symbols = symbols_new(binary);
+    struct binary_code *code = binary_code_new(binary);
     struct unwind_table *table = unwind_table_new(binary);
     for (size_t i = 0; i < min_u64(binary->segments.count, SEGMENTS_READ_MAX); i++)
         if (binary->segments.items[i].executable)
-            read_segment(symbols, table, &binary->segments.items[i]);
+            read_segment(code, table, &binary->segments.items[i]);
     unwind_table_free(table);
-    symbols_free(symbols);
+    binary_code_free(code);
     binary_release(binary);
 }
 

@@ -19,6 +19,8 @@ void fuzz_cython_lines(struct cursor bytes);
 void fuzz_loaded_file(struct cursor bytes);
 /* Instructions, their unwind tables, and a thread that is running them. */
 void fuzz_unwinding(struct cursor bytes);
+/* The code of one function, in each encoding. */
+void fuzz_instructions(struct cursor bytes);
 /* The memory of a CPython process. */
 void fuzz_python(struct cursor bytes);
 /* Its objects, variables and tasks, as they are read from outside. */

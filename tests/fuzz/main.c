@@ -20,6 +20,7 @@ static const struct target {
     {"cython_lines", fuzz_cython_lines},
     {"loaded_file", fuzz_loaded_file},
     {"unwinding", fuzz_unwinding},
+    {"instructions", fuzz_instructions},
     {"python", fuzz_python},
     {"python_objects", fuzz_python_objects},
     {"ring", fuzz_ring},

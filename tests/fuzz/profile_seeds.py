@@ -133,11 +133,28 @@ def with_a_kernels_timeline():
     return made
 
 
+def with_code():
+    made = recording.Recording()
+    module = made.define(recording.MODULE, "/app", "", 0)
+    main = made.define(recording.FUNCTION, 0, module, "main", "app.py", 1, 0, 0)
+    code = bytes.fromhex("f7f6 75fc e810000000 ffe0 c3")
+    # The texts, a line with inlined code, a callee's name, and a case of a jump table.
+    details = recording.encode(3, "", "app.py", "f", 1, 0, 1, 2, 2, 1, 2, 50, 2, 22, 0)
+    for encoding in range(4):
+        start = TEXT << encoding
+        made.define(13, module, main, encoding, start, len(code), code, details)
+        for offset, flags in ((2, 8), (8, 1)):
+            frame = made.define(recording.FRAME, 0, module, start + offset, flags, 0)
+            made.define(recording.FRAME_NAME, frame, 1, made.part(main, 2, "app.py"))
+            made.sample(0, made.thread(1, "app"), [frame])
+    return made
+
+
 def records(tools):
     (tools.folder / "app.py").write_bytes(b"\xef\xbb\xbfdef main():\r\n\tf('\x1b\xff')\n")
     makers = (recording.hostile, recording.heap, with_every_event)
     makers += (with_a_tracepoint, with_waits_and_calls, with_a_kernels_timeline)
-    for make in (*makers, with_namesakes_and_source):
+    for make in (*makers, with_namesakes_and_source, with_code):
         made = make()
         yield made.definitions + DIVIDER + made.events
 

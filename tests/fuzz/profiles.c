@@ -26,6 +26,8 @@ static const struct use {
     {&report_command, {"--json", "--graph", "--lines"}},
     {&report_command, {"--only-module", "*e*", "--time", "0.1-"}},
     {&report_command, {"--source", "main", "--state", "running,lock", "--source-path", "."}},
+    {&report_command, {"--asm", "main"}},
+    {&report_command, {"--source", "app.py"}},
     {&report_command, {"--by", "route,package,cpu", "--where", "module=*", "--where", "state=*"}},
     {&convert_command,
      {"--by", "package,state", "-o", "out.html", "-o", "out.folded", "-o", "out.perf"}},

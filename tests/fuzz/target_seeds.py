@@ -144,6 +144,15 @@ def unwinding(tools):
         yield bytes([architecture]) + DIVIDER.join([*parts, thread_in(len(parts[0]))])
 
 
+def instructions(tools):
+    targets = ("x86_64-linux-gnu", "aarch64-linux-gnu", "armv7-linux-gnueabihf")
+    for encoding, flags in enumerate([*([f"--target={name}"] for name in targets), FOR_THUMB]):
+        options = (*flags, "-nostdlib", "-fuse-ld=lld", "-w")
+        library = tools.build.library("instructions/portable.c", *options, compiler="clang")
+        tools.run("llvm-objcopy", "-O", "binary", "-j", ".text", library, tools.folder / "text")
+        yield bytes([encoding, 0, 4]) + (tools.folder / "text").read_bytes()
+
+
 def section_of(elf, name):
     """The contents of a section of a little-endian file, or nothing."""
     word = "Q" if elf[4] == 2 else "I"

@@ -46,6 +46,7 @@ RUNS = [
     ("cython_lines", target_seeds.cython_lines, 1000),
     ("loaded_file", target_seeds.loaded_files, 1000),
     ("unwinding", target_seeds.unwinding, 1000),
+    ("instructions", target_seeds.instructions, 500),
     ("python", target_seeds.python, 3000),
     ("python_objects", target_seeds.python_objects, 200),
     ("ring", target_seeds.ring, 1000),
