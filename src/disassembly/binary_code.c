@@ -111,7 +111,7 @@ static instruction_list decode(struct binary_code *code, enum code_encoding enco
 uint64_t binary_code_cause(struct binary_code *code, uint64_t address)
 {
     /* Without lines, the whole function has one name. */
-    if (!symbols_has_lines(code->symbols))
+    if (!finds_causes(code->binary->machine) || !symbols_has_lines(code->symbols))
         return address;
     struct address_range bounds = bounds_around(code, address);
     uint64_t size = bounds.end - bounds.start;

@@ -82,9 +82,11 @@ static void push_code_frame(struct stack_builder *builder, const struct native_f
         hot_code_count(&resolver->hot_code, resolver->profile, native, frame, interpreter);
     if (!size_max || (native->piece && native->piece->size > size_max))
         return;
-    resolver->generated.machine = builder->unwinder.architecture->machine;
+    const struct capture *capture = builder->capture;
+    bool is_known = capture->architecture && !(capture->flags & CAPTURE_FOREIGN_ABI);
+    resolver->generated.machine = is_known ? capture->architecture->machine : EM_NONE;
     if (native->is_generated && builder->jit)
-        jit_keep_code(builder->jit, frame, native->piece, builder->capture->moment.time);
+        jit_keep_code(builder->jit, frame, native->piece, capture->moment.time);
     else if (!native->is_generated && !(interpreter && interpreter_is_loop(interpreter, native)))
         symbolizer_keep_code(resolver->symbolizer, native->image->file.binary, frame, size_max);
 }

@@ -1,6 +1,7 @@
 """`report --asm` on samples at chosen addresses."""
 
 import json
+import os
 import re
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from support import perf_data as perf
 from support.instructions import bounds_of, disassemble, parse_instructions
 from support.paths import PROGRAMS
+from support.privileges import NOBODY
 from support.symbolizer import output_of
 
 FLOW = PROGRAMS / "instructions" / "flow.S"
@@ -111,6 +113,28 @@ def test_code_that_was_not_kept_comes_only_from_the_same_build(
     other = library_for(build, "flow.S", "x86_64-linux-gnu", "-Wl,--build-id=0x1234")
     (tmp_path / "lib.so").write_bytes(other.read_bytes())
     stackwell("report", "kept.data", "--asm", "cases", *made[1:], status=1)
+
+
+@pytest.mark.root
+def test_another_users_perf_data_gets_no_code_of_a_private_file(
+    stackwell, sampled_at, flow, tmp_path
+):
+    library, addresses = flow
+    made = sampled_at(library, [addresses["count"]] * 9)
+    (tmp_path / "lib.so").chmod(0o600)
+    for owner, is_shown in ((0, True), (NOBODY, False)):
+        os.chown(tmp_path / "made.data", owner, owner)
+        stackwell("convert", *made, "-o", "out.html")
+        assert ("imul eax, ecx" in (tmp_path / "out.html").read_text()) == is_shown
+
+
+def test_a_32_bit_program_is_not_read_as_a_64_bit_one(stackwell, sampled_at, build):
+    library = library_for(build, "portable.c", "i686-linux-gnu")
+    addresses = list(disassemble(library, "work"))
+    timed = costs_by_line(stackwell, *sampled_at(library, addresses))
+    made = sampled_at(library, addresses, event=CYCLES)
+    assert timed == costs_by_line(stackwell, *made)
+    stackwell("report", *made, "--asm", "work", status=1)
 
 
 @pytest.mark.parametrize("is_stripped", [False, True])

@@ -9,6 +9,7 @@ from support.compiler import need_command
 from support.instructions import hottest, parse_instructions
 from support.paths import PROGRAMS
 from support.privileges import need_sampler
+from support.terminal import Terminal
 
 SLOW = PROGRAMS / "instructions" / "slow.c"
 
@@ -81,3 +82,11 @@ def test_what_has_no_instructions_says_why(stackwell, system_python, build):
     assert "--json" in stackwell("report", "--asm", "f", "--json", status=2).stderr
     stackwell("trace", "--", build.program(SLOW, "-fno-math-errno", "-finstrument-functions"))
     assert "traced calls have no" in stackwell("report", "--asm", "main", status=1).stderr
+
+
+def test_top_reads_the_instructions_from_the_file(stackwell_path, slow, tmp_path):
+    with Terminal(tmp_path) as terminal:
+        terminal.run(stackwell_path, "top", "--interval", "200ms", "--only-module", "slow", slow)
+        terminal.wait_for("shrink")
+        terminal.press("/", *"shrink", "Enter", "A")
+        terminal.wait_for("Instructions of shrink", "sqrtsd")

@@ -1,8 +1,7 @@
 #include "formats/perf_data/translator.h"
 
-#include "formats/perf_data/attributes.h"
-
 #include "base/system.h"
+#include "formats/perf_data/attributes.h"
 
 enum {
     USUAL_CHAIN_LIMIT = 127,
@@ -176,7 +175,7 @@ stack_id stack_of_sample(struct translator *translator, const struct recorded_sa
         capture = perf_sample_capture(&sample->fields, architecture, translator->kernel_chain);
     if (!unwinds)
         capture.flags = 0;
-    capture.is_from_timer = attributes_are_clock(sample->attributes);
+    capture.is_from_timer = architecture && attributes_are_clock(sample->attributes);
     capture.kernel_chain = translator->kernel_chain;
     capture.kernel_count = take_kernel_chain(translator, sample);
     if (is_in_kernel(sample) && translator->skid_count)

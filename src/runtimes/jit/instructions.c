@@ -69,9 +69,11 @@ uint64_t jit_cause_of(struct jit_process *process, const struct jit_piece *piece
     return causes_find(causes, address);
 }
 
+/* No list says whether code for 32-bit ARM is Thumb. */
 static enum code_encoding encoding_of(const struct jit_process *process)
 {
-    return encoding_of_machine(process->table->machine);
+    enum code_encoding encoding = encoding_of_machine(process->table->machine);
+    return encoding == ENCODING_A32 ? ENCODING_COUNT : encoding;
 }
 
 static struct location locate(struct jit_process *process, struct jit_piece *piece,
@@ -141,22 +143,13 @@ static struct cursor code_of_piece(const struct hot_place *place)
                                                       : (struct cursor){0};
 }
 
-static void keep(struct jit_process *process, struct hot_place *place)
+static void keep_bytes(struct jit_process *process, const struct hot_place *place,
+                       struct cursor code)
 {
     struct profile *profile = process->table->profile;
-    struct frame frame = profile->frames.items[place->frame];
-    struct kept_piece kept = {.module = frame.module ?: process->naming.module,
-                              .function = frame.locations[0].function};
-    kept.piece = place->piece =
-        place->piece ?: jit_process_find(process, frame.address, place->time);
-    struct cursor code = {0};
-    AUTO_FREE const void *registered = NULL;
-    if (place->piece && place->piece->function == kept.function && !place->piece->is_in_doubt) {
-        code = code_of_piece(place);
-    } else if (!place->piece) {
-        code = read_registered(process, frame.address);
-        registered = code.bytes;
-    }
+    const struct frame *frame = &profile->frames.items[place->frame];
+    struct kept_piece kept = {place->piece, frame->module ?: process->naming.module,
+                              frame->locations[0].function};
     if (!code.size || encoding_of(process) == ENCODING_COUNT ||
         !profile_has_room_for_code(profile, code.size) ||
         role_is_machinery(profile->functions.items[kept.function].role))
@@ -169,6 +162,20 @@ static void keep(struct jit_process *process, struct hot_place *place)
         return;
     keep_other_versions(process, &kept, 0);
     vector_push(&process->instructions.kept, kept);
+}
+
+static void keep(struct jit_process *process, struct hot_place *place)
+{
+    struct frame frame = process->table->profile->frames.items[place->frame];
+    place->piece = place->piece ?: jit_process_find(process, frame.address, place->time);
+    if (!place->piece) {
+        struct cursor code = read_registered(process, frame.address);
+        keep_bytes(process, place, code);
+        free((void *)code.bytes);
+    } else if (place->piece->function == frame.locations[0].function &&
+               !place->piece->is_in_doubt) {
+        keep_bytes(process, place, code_of_piece(place));
+    }
 }
 
 /* As much as lies in its mapping. */

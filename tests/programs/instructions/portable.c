@@ -30,5 +30,6 @@ int work(int *values, int count, double scale)
             __atomic_compare_exchange_n(values, &sum, i, 0, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
         }
     }
+    values[0] = sum;
     return sum;
 }
