@@ -31,6 +31,7 @@ enum probe_flags {
 };
 
 enum {
+    FOLLOWED_CACHE_SIZE = 64,
     PAGE_OFFSETS = 4096,
     /*
      * Without uprobe links, a program finds its cookie in a table, by the probe's offset in its
@@ -63,6 +64,8 @@ union probe_cookie {
 struct probe_control {
     uint32_t is_off, is_narrowed;
     uint32_t has_met_stranger; /* a shared probe has fired outside the target */
+    /* A cache of the target's processes, which the recorder empties when one ends. */
+    uint32_t followed[FOLLOWED_CACHE_SIZE];
 };
 
 /* One step of a call. An entry may be followed by a window. */

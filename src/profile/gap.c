@@ -6,7 +6,8 @@ const struct gap_text gap_texts[GAP_COUNT] = {
                              "Only the innermost 2,048 frames of a stack are kept."},
     [GAP_STACK_CUT] = {"[truncated: stack copy ended]",
                        "The bpf sampler copies up to 512 KiB of a stack; the perf sampler up to "
-                       "64 KiB, and only as far as the first untouched page."},
+                       "64 KiB, and only as far as the first untouched page. Probes copy 16 KiB "
+                       "between two traced calls."},
     [GAP_NO_RULES] = {"[broken: no unwind rules]",
                       "Build the code under this frame with -fasynchronous-unwind-tables or "
                       "-fno-omit-frame-pointer."},

@@ -14,7 +14,8 @@ class Server:
     """A program that answers each line of its input with one line."""
 
     def __init__(self, run, program):
-        self.process = run.start(program, stdin=subprocess.PIPE)
+        command = program if isinstance(program, list) else [program]
+        self.process = run.start(*command, stdin=subprocess.PIPE)
         self.pid = self.process.pid
         self.ask("ready")
 

@@ -79,6 +79,21 @@ def test_the_distributions_python_has_its_frames_at_its_own_probes(record, syste
     assert groups(recorded, "generation", "--focus", "^tidy$") == {("1",): 5}
 
 
+def test_the_whole_machine_and_the_last_seconds(run, stackwell, stackwell_path, marked):
+    inside = [
+        "unshare",
+        "--pid",
+        "--fork",
+        "--mount-proc",
+        stackwell_path,
+        "record",
+        "-o",
+        "out.data",
+    ]
+    run(*inside, "-a", "--last", 60, "-e", f"usdt:{marked}:shop:order", "--", marked, stdin="tea")
+    assert groups(Recorded(stackwell, "out.data"), "arg4") == {("42",): 6}
+
+
 def test_a_probe_that_perf_has_defined(run, stackwell, stackwell_path, marked, kernel):
     event = f"stackwell_{marked.stat().st_ino}:order"
     script = f"""

@@ -13,7 +13,7 @@ import pytest
 from support.compiler import need_command
 from support.paths import PROGRAMS
 from support.processes import wait_until
-from support.traced import INSTRUMENT, trace_with
+from support.traced import INSTRUMENT, Traced, trace_with
 
 pytestmark = pytest.mark.root
 
@@ -208,6 +208,30 @@ def test_counts_stay_exact_when_the_ring_is_full(serve, attach, scenes):
     assert traced.calls == {"relay": 300_000}
     missed = 300_000 - traced.callers("relay")["flood"]
     assert f"{missed:,} calls came faster" in notes(traced)
+
+
+def test_a_hot_function_gets_cheaper_and_keeps_its_times(serve, attach, scenes, kernel):
+    server = serve(scenes)
+    finish = attach(server.pid, "leaf", env=kernel)
+    for _ in range(10):
+        server.ask("plain")
+    server.ask("fibers")
+    traced = finish()
+    assert traced.calls == timed(traced) == {"leaf": 20_200}
+
+
+def test_a_deleted_program_in_namespaces_of_its_own(serve, attach, scenes):
+    server = serve(["unshare", "--mount", "--pid", "--fork", "--kill-child", scenes])
+    scenes.unlink()
+    finish = attach(server.pid, "outer")
+    server.ask("plain")
+    assert finish().callers("outer") == {"plain": 1000}
+
+
+def test_from_inside_a_pid_namespace(run, stackwell, stackwell_path, scenes):
+    inside = ["unshare", "--pid", "--fork", "--mount-proc", stackwell_path]
+    run(*inside, "trace", "-o", "out.data", "--only=tiny", scenes, stdin="family")
+    assert timed(Traced(stackwell, "out.data")) == {"tiny": 3500}
 
 
 def test_a_warning_comes_before_heavy_probes_stay(serve, stackwell, scenes):

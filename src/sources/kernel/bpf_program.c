@@ -30,6 +30,7 @@ enum {
     BUSY_TRIES_MAX = 1000,
     CACHE_LINE = 64,
     PREFETCH_SIZE_MAX = 3072,
+    PREFETCH_DISTANCE = 1024, /* for a run of small records */
 };
 
 struct loaded_bpf {
@@ -440,6 +441,7 @@ static void prefetch(const uint8_t *record, size_t size)
          offset += CACHE_LINE)
         __builtin_prefetch(record + offset);
     __builtin_prefetch(record + size);
+    __builtin_prefetch(record + size + PREFETCH_DISTANCE);
 }
 
 /* libbpf's reader cannot stop at a record and leave it, which merging by time needs. */

@@ -65,6 +65,8 @@ static void forget_ended(struct placement *placement)
         retire(placement, process);
         map_remove(&placement->processes, (uint32_t)*pid);
     }
+    for (size_t i = 0; placement->ended.ids.count && i < FOLLOWED_CACHE_SIZE; i++)
+        placement->uprobes.handles.control->followed[i] = 0;
     placement->ended.ids.count = 0;
 }
 

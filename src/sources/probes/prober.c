@@ -9,8 +9,6 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#define DRAIN_INTERVAL (20 * MILLISECOND)
-
 bool prober_check_rights(struct error *error)
 {
     if (geteuid() && !(own_rights().effective & CAPABILITY(SYS_ADMIN)))
@@ -50,14 +48,13 @@ bool prober_open(struct prober *prober, const struct source_request *request,
 {
     prober->request = prober->placement.request = request;
     prober->queue = (struct record_queue){peek, consume};
-    prober->source.drain_interval = DRAIN_INTERVAL;
+    prober->source.drain_interval = PROBE_DRAIN_INTERVAL;
     prober->source.descriptor = epoll_create1(EPOLL_CLOEXEC);
     placement_init(&prober->placement);
     wanted.settings.pid_namespace = procfs_nested_pid_namespace();
     wanted.settings.scope =
         request->target->kind == TARGET_MACHINE ? SCOPE_EVERYTHING : SCOPE_FOLLOWED;
-    if (!prober_check_rights(error) || !(prober->bpf = loaded_bpf_new(&wanted, error)) ||
-        !open_follower(prober, error))
+    if (!(prober->bpf = loaded_bpf_new(&wanted, error)) || !open_follower(prober, error))
         return false;
     prober->placement.uprobes.handles = loaded_bpf_probe_handles(prober->bpf);
     prober->files = target_files_of(request);

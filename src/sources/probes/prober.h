@@ -6,6 +6,8 @@
 #include "sources/probes/target_files.h"
 #include "sources/source_set.h"
 
+#define PROBE_DRAIN_INTERVAL (20 * MILLISECOND)
+
 struct prober {
     /* Its owner sets these two, and the placement's `plan`. */
     struct source source;
@@ -25,7 +27,7 @@ struct prober {
 
 /* Fails, with the remedy, unless this process may place probes. */
 bool prober_check_rights(struct error *error);
-/* Loads the program. Close it even on failure. */
+/* Loads the program, once the rights are checked. Close it even on failure. */
 bool prober_open(struct prober *prober, const struct source_request *request,
                  struct bpf_request wanted, struct error *error);
 void prober_close(struct prober *prober);

@@ -12,20 +12,24 @@
 enum {
     HINT_COUNT = 1 << 15,
     NEAR_SHIFT = 8,
-    NEAR_REGIONS = 4,
-    FAR_SHIFT = 12,
+    MIDDLE_SHIFT = 12,
+    FAR_SHIFT = 16,
+    NEARER_REGIONS = 4,
     FAR_REGIONS = NESTING_REACH >> FAR_SHIFT,
+    /* Nanoseconds between two looks at how full the ring is. */
+    WAKE_UP_INTERVAL = 1 << 18,
     SMALL_WINDOW = 512,
     GO_STACK_BITS = 30,
     LOST_CALLS_MAX = 8192,
 };
 
 /*
- * The outermost open frame in each region of a stack, for regions of two sizes. They are hints, and
- * need no lock: one that is wrong costs a copy that was not needed, or the recorder's best guess.
+ * The outermost open frame in each region of a stack, for regions of three sizes. They are hints,
+ * and need no lock: one that is wrong costs a copy that was not needed, or the recorder's best
+ * guess.
  */
 struct call_hints {
-    uint64_t near[HINT_COUNT], far[HINT_COUNT];
+    uint64_t near[HINT_COUNT], middle[HINT_COUNT], far[HINT_COUNT];
     uint16_t lost_entries[HINT_COUNT];
     uint8_t callers[HINT_COUNT]; /* that have been seen, by a hash */
 };
@@ -93,11 +97,15 @@ static __always_inline uint64_t window_size(struct call_hints *hints,
                                             const struct call_record *call)
 {
     uint64_t near = note_entry(hints->near, call, NEAR_SHIFT);
+    uint64_t middle = note_entry(hints->middle, call, MIDDLE_SHIFT);
     uint64_t far = note_entry(hints->far, call, FAR_SHIFT);
-    uint64_t outer = near ?: search_above(hints->near, call, NEAR_SHIFT, NEAR_REGIONS);
-    outer = outer ?: far;
-    outer = outer ?: search_above(hints->far, call, FAR_SHIFT, FAR_REGIONS);
-    return outer ? outer - call->frame + RETURN_SLOT_SIZE : 0;
+    far = far ?: search_above(hints->far, call, FAR_SHIFT, FAR_REGIONS);
+    if (!far)
+        return 0;
+    uint64_t outer = near ?: search_above(hints->near, call, NEAR_SHIFT, NEARER_REGIONS);
+    outer = outer ?: middle;
+    outer = outer ?: search_above(hints->middle, call, MIDDLE_SHIFT, NEARER_REGIONS);
+    return (outer ?: far) - call->frame + RETURN_SLOT_SIZE;
 }
 
 /* A goroutine's description begins with the bounds of its stack. Assembly code may have none. */
@@ -110,15 +118,18 @@ static __always_inline uint64_t frame_in_goroutine(uint64_t goroutine, uint64_t 
     return (goroutine >> 8 << GO_STACK_BITS) - (bounds[1] - frame) - 1;
 }
 
-static __always_inline void submit_call(struct call_record *record, const struct call_record *call,
-                                        uint64_t size)
+uint64_t next_wake_up;
+
+static __always_inline void submit_call(struct call_record *record, const struct call_record *call)
 {
-    uint64_t wake_up = call->flags & PROBE_HAS_NEW_CALLER
-                           ? BPF_RB_FORCE_WAKEUP
-                           : ring_wake_up_flag(size + BPF_RINGBUF_HDR_SZ);
     *record = *call;
-    record->time = bpf_ktime_get_ns();
-    bpf_ringbuf_submit(record, wake_up);
+    uint64_t time = record->time = bpf_ktime_get_ns();
+    bool wakes = call->flags & PROBE_HAS_NEW_CALLER;
+    if (time > next_wake_up) {
+        next_wake_up = time + WAKE_UP_INTERVAL;
+        wakes |= bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= settings.wake_up_size;
+    }
+    bpf_ringbuf_submit(record, wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
 
 /* `room` is a constant. A large window goes page by page, as in stack_copy.h. */
@@ -140,7 +151,7 @@ static __always_inline bool send_with_window(const struct call_record *call, uin
          done += COPY_BLOCK)
         bpf_probe_read_user(window->bytes + done + at_most(first, COPY_BLOCK), COPY_BLOCK,
                             (void *)(origin + first + done));
-    submit_call(record, call, whole);
+    submit_call(record, call);
     return true;
 }
 
@@ -158,7 +169,7 @@ static __always_inline bool send_call(const struct call_record *call, uint64_t o
     }
     struct call_record *record = bpf_ringbuf_reserve(&ring, sizeof *record, 0);
     if (record)
-        submit_call(record, call, sizeof *record);
+        submit_call(record, call);
     return record;
 }
 
@@ -192,7 +203,7 @@ static __always_inline bool is_new_caller(struct call_hints *hints, const struct
     return true;
 }
 
-static __noinline void report_step(struct call_record *call, uint64_t origin)
+static __always_inline void report_step(struct call_record *call, uint64_t origin)
 {
     struct call_hints *hints = bpf_map_lookup_elem(&call_hints, &(uint32_t){0});
     if (!hints)
@@ -201,6 +212,7 @@ static __noinline void report_step(struct call_record *call, uint64_t origin)
     uint64_t size = enters ? window_size(hints, call) : 0;
     if (call->step != STEP_ENTRY && call->step != STEP_THROW) {
         note_return(hints->near, call, NEAR_SHIFT);
+        note_return(hints->middle, call, MIDDLE_SHIFT);
         note_return(hints->far, call, FAR_SHIFT);
     }
     uint16_t *lost_entries = &hints->lost_entries[within_hints(hint_index(call, 4))];

@@ -29,8 +29,14 @@ static __always_inline bool is_for_target(union probe_cookie cookie)
         return !(cookie.flags & PROBE_IS_SUCCESSOR) || probe_control.is_narrowed;
     if (probe_control.is_narrowed)
         return false;
-    if (is_in_scope())
+    uint32_t pid = (uint32_t)(bpf_get_current_pid_tgid() >> 32);
+    uint32_t *known = &probe_control.followed[pid % FOLLOWED_CACHE_SIZE];
+    if (*known == pid)
         return true;
+    if (is_in_scope()) {
+        *known = pid;
+        return true;
+    }
     probe_control.has_met_stranger = true;
     return false;
 }

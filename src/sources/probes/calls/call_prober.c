@@ -15,6 +15,9 @@
 #define TRIAL_TIME (20 * MILLISECOND)
 #define TIME_TO_CANCEL (3 * SECOND)
 #define REVIEW_INTERVAL (200 * MILLISECOND)
+/* For a while after a new caller has turned up, since that may make its function hot. */
+#define ALERT_DRAIN_INTERVAL MILLISECOND
+#define ALERT_TIME (20 * MILLISECOND)
 #define LISTENER_PATIENCE (5 * SECOND)
 /* Of one CPU. */
 #define HEAVY_SHARE 0.2
@@ -22,7 +25,7 @@
 
 enum {
     FUNCTIONS_MAX = 4096,
-    HEAT_CALLS = 128, /* are timed together to tell whether a function is hot */
+    HEAT_CALLS = 512, /* so many in a row, from known callers, can show a function to be hot */
 };
 
 struct probed_calls {
@@ -46,7 +49,7 @@ struct call_prober {
     struct pace pace;
     struct map unrecorded; /* the kernel's counts, as last read */
     bool is_counting, has_warned, has_hot_function;
-    uint64_t started_at, next_sums;
+    uint64_t started_at, next_sums, alert_until;
 };
 
 static struct call_prober *from_source(struct source *source)
@@ -156,6 +159,8 @@ static struct known_caller *find_caller(struct call_prober *self, struct entry_p
         map_find_or_add(&entry->callers, record->return_address, sizeof *caller);
     if (caller->frame)
         return caller;
+    self->alert_until = record->time + ALERT_TIME;
+    entry->function->recent_calls = entry->function->recent_since = 0;
     caller->frame = find_direct_caller(&self->finder, entry, record);
     if (entry->function->needs_return_sites)
         watch_return_site(self, record->pid, record->return_address, caller);
@@ -185,6 +190,7 @@ static bool watch_return_sites(struct call_prober *self, const struct probed_fun
 /* See plan.h. */
 static void spare_hot_returns(struct call_prober *self, struct call_plan *plan)
 {
+    call_plan_watch_callers(&self->planner, plan);
     bool has_dropped = false;
     vector_for_each (function, &plan->functions) {
         if (!function->is_hot || function->keeps_returns || !function->returns.count)
@@ -197,10 +203,9 @@ static void spare_hot_returns(struct call_prober *self, struct call_plan *plan)
             function->returns.count = 0;
         has_dropped |= !function->keeps_returns;
     }
+    refresh(self, plan->file);
     if (!has_dropped)
         return;
-    call_plan_watch_callers(&self->planner, plan);
-    refresh(self, plan->file);
     call_plan_list_returns(plan);
     refresh(self, plan->file);
 }
@@ -290,7 +295,7 @@ static void count_unrecorded(struct call_prober *self, const struct lost_call *k
         return;
     }
     call_sums_add(&self->sums, resolver_known_thread(resolver, &moment),
-                  profile_add_stack(self->sums.profile, resolver_gap(resolver, GAP_CALLER_MISSING),
+                  profile_add_stack(self->sums.profile, resolver_gap(resolver, GAP_NO_USER_STACK),
                                     entry->frame),
                   count);
     self->totals.unrecorded += count;
@@ -387,6 +392,7 @@ static void update(struct source *source, uint64_t time)
     struct call_prober *self = from_source(source);
     prober_update(&self->prober, self->sums.type, time);
     review_heat(self);
+    source->drain_interval = time < self->alert_until ? ALERT_DRAIN_INTERVAL : PROBE_DRAIN_INTERVAL;
     struct call_listener *listener = self->sums.tracing->listener;
     if (listener)
         listener->pause(listener);
@@ -446,6 +452,8 @@ static bool set_up(struct call_prober *self, const struct source_request *reques
                    struct error *error)
 {
     struct prober *prober = &self->prober;
+    if (!prober_check_rights(error))
+        return fail_within(error, "cannot count the calls of native code that has no hooks");
     if (!prober_open(prober, request, (struct bpf_request){.probes_calls = true}, error))
         return false;
     self->planner = (struct call_planner){

@@ -33,7 +33,7 @@ frame_id find_direct_caller(struct caller_finder *finder, const struct entry_poi
     slot.origin = (record->frame & ~UINT64_C(15)) - return_slot_size;
     unwind_from_entry(finder, entry, record, slot);
     return finder->frames.count > 1 ? finder->frames.items[1].frame
-                                    : profile_add_gap(finder->sums->profile, GAP_CALLER_MISSING);
+                                    : profile_add_gap(finder->sums->profile, GAP_NO_RULES);
 }
 
 /* Whether a call that is open at the same frame has jumped to this one. */
@@ -138,7 +138,7 @@ static stack_id stack_of_callers(struct caller_finder *finder, const struct path
     else if (ends_in_parent)
         stack = profile->stacks.items[stack].caller;
     else if (!path->is_whole)
-        stack = profile_add_stack(profile, stack, profile_add_gap(profile, GAP_CALLER_MISSING));
+        stack = profile_add_stack(profile, stack, profile_add_gap(profile, GAP_STACK_CUT));
     call->depth += (uint32_t)count - (ends_in_parent && !call->is_in_recursion);
     for (size_t i = count; i > 0; i--)
         stack = profile_add_stack(profile, stack, i > 1 ? frames[i].frame : caller->frame);

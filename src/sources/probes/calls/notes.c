@@ -39,7 +39,7 @@ static bool explain_resolvers(const struct call_planner *planner, struct error *
     fail(error, NULL, "the code of %s is chosen when its library loads, and has other names",
          names);
     return fail_remedy(error, "With the library's debug file, give those, as in --only '__%s_*'.",
-                       planner->resolvers.items[0]);
+                       planner->resolvers.items[0] + strspn(planner->resolvers.items[0], "_"));
 }
 
 static bool explain_refusal(const struct call_planner *planner, struct error *error)

@@ -5,9 +5,14 @@
 
 enum {
     PARTS_MAX = 32,
-    /* More return sites of one function get their probes only when they are first used. */
-    EARLY_SITES_MAX = 32,
+    /*
+     * A hot function with more callers keeps its returns. Of one that may escape, the other return
+     * sites get their probes when they are first used.
+     */
+    EARLY_SITES_MAX = 128,
 };
+
+typedef VECTOR(uint64_t) address_list;
 
 /* What is known of one function while its jumps are followed. */
 struct survey {
@@ -202,25 +207,42 @@ static uint64_t confirm_call(const struct code_file *code, uint64_t address)
                                                              : 0;
 }
 
+static void watch_callers_of(const struct call_planner *planner, struct call_plan *plan,
+                             struct probed_function *function, const address_list *calls)
+{
+    function->has_watched_callers = true;
+    function->keeps_returns = calls->count > EARLY_SITES_MAX;
+    if (function->keeps_returns && !function->may_escape)
+        return;
+    for (size_t i = 0; i < min_u64(calls->count, EARLY_SITES_MAX); i++) {
+        uint64_t site = confirm_call(plan->file->code, calls->items[i]);
+        if (site)
+            call_plan_watch(planner, plan, site);
+    }
+}
+
 void call_plan_watch_callers(const struct call_planner *planner, struct call_plan *plan)
 {
-    CLEANUP(map_free) struct map site_counts = {0};
+    CLEANUP(map_free_with_values) struct map calls = {0};
     vector_for_each (function, &plan->functions)
-        if (function->needs_return_sites)
-            map_insert(&site_counts, function->start);
-    if (!site_counts.count)
+        if ((function->may_escape || function->is_hot) && !function->has_watched_callers)
+            map_find_or_add(&calls, function->start, sizeof(address_list));
+    if (!calls.count)
         return;
-    const struct code_file *file = plan->file->code;
-    struct cursor code = code_file_segment(file, plan->functions.items[0].start);
+    struct cursor code = code_file_segment(plan->file->code, plan->functions.items[0].start);
     for (uint64_t address = code.origin; address < code.origin + code.size; address++) {
         bool is_call;
         uint64_t target = apparent_target(code, address, &is_call, &(bool){0});
-        union map_value *count = target && is_call ? map_find(&site_counts, target) : NULL;
-        uint64_t site = count && count->number < EARLY_SITES_MAX ? confirm_call(file, address) : 0;
-        if (!site)
+        address_list *list = target && is_call ? map_pointer(&calls, target) : NULL;
+        if (list)
+            vector_push(list, address);
+    }
+    vector_for_each (function, &plan->functions) {
+        address_list *list = map_pointer(&calls, function->start);
+        if (!list)
             continue;
-        count->number++;
-        call_plan_watch(planner, plan, site);
+        watch_callers_of(planner, plan, function, list);
+        vector_free(list);
     }
 }
 

@@ -20,7 +20,7 @@ struct probed_function {
     bool is_stepped; /* likewise */
     bool may_escape;
     bool needs_return_sites; /* it may escape, or is hot */
-    bool is_hot;
+    bool is_hot, has_watched_callers;
     bool keeps_returns; /* although it is hot */
     site_list returns;  /* those that it still needs */
     uint64_t recent_calls, recent_since;
@@ -56,7 +56,7 @@ struct probed_function *call_plan_function(const struct call_plan *plan, uint64_
 /* Adds a site for a return address, unless it has one. True if it does so. */
 bool call_plan_watch(const struct call_planner *planner, struct call_plan *plan, uint64_t address);
 
-/* For the functions that need them, as far as the file shows where they are called. */
+/* For the functions that may escape or are hot, as far as the file shows where they are called. */
 void call_plan_watch_callers(const struct call_planner *planner, struct call_plan *plan);
 /* Makes the file's provisional sites the returns that its functions still need. */
 void call_plan_list_returns(struct call_plan *plan);

@@ -11,11 +11,14 @@
 
 #include <bpf/bpf.h>
 #include <fnmatch.h>
+#include <stdio.h>
 
+#define REVIEW_INTERVAL (200 * MILLISECOND)
 #define NO_PROBE " has no probe, since "
 
 enum {
     OFFERS_SHOWN = 6,
+    HEAVY_RATE = 20000, /* a second */
 };
 
 struct probe_sampler {
@@ -34,6 +37,8 @@ struct probe_sampler {
     struct map stacks; /* by thread: that of the capture whose fields are to come */
     struct buffer payload;
     uint64_t stackless, unread;
+    uint64_t recent_events, recent_since;
+    bool has_warned;
 };
 
 static struct probe_sampler *from_source(struct source *source)
@@ -174,6 +179,7 @@ static void take_fields(struct probe_sampler *self, const struct fields_record *
     struct resolver *resolver = self->prober.resolver;
     const union map_value *captured = map_find(&self->stacks, (uint32_t)record->tid);
     const struct event_place *place = &self->places.items[record->plan];
+    self->recent_events++;
     self->stackless += !captured;
     self->unread += !make_payload(&self->payload, place, record);
     struct sample sample = {.type = place->type,
@@ -235,6 +241,18 @@ static void update(struct source *source, uint64_t time)
 {
     struct probe_sampler *self = from_source(source);
     prober_update(&self->prober, type_of_losses(self), time);
+    if (time < self->recent_since + REVIEW_INTERVAL)
+        return;
+    uint64_t rate = self->recent_events * SECOND / (time - self->recent_since);
+    if (rate >= HEAVY_RATE && !self->has_warned)
+        fprintf(stderr,
+                "stackwell: warning: these probes fire %s times a second, and each stops its "
+                "thread for "
+                "microseconds. Ctrl-C takes them out.\n",
+                count_text(rate).text);
+    self->has_warned |= rate >= HEAVY_RATE;
+    self->recent_events = 0;
+    self->recent_since = time;
 }
 
 static void stop(struct source *source)
