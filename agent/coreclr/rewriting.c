@@ -1,5 +1,6 @@
 #include "coreclr/rewriting.h"
 
+#include "coreclr/compiler_gate.h"
 #include "coreclr/image.h"
 #include "coreclr/instrumenting.h"
 #include "coreclr/methods.h"
@@ -34,7 +35,7 @@ static pthread_rwlock_t trace_lock = PTHREAD_RWLOCK_INITIALIZER;
 static bool is_tracing, has_shut_down;
 static struct batch *_Atomic chosen, *_Atomic inliners;
 static _Atomic size_t chosen_count;
-static _Atomic bool watches_exceptions;
+static uint32_t more_events;
 
 static void release(const bool *unused)
 {
@@ -44,6 +45,18 @@ static void release(const bool *unused)
 
 #define HOLD_TRACE                                                                                 \
     __attribute__((cleanup(release), unused)) bool is_held = !pthread_rwlock_rdlock(&trace_lock)
+
+/* These events cost the methods that are not chosen, so they are on only while needed. */
+static bool watch_also(enum event_mask event, bool watches)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    uint32_t before = more_events;
+    more_events = watches ? before | event : before & ~event;
+    bool is_set = more_events == before || runtime_set_events(EVENTS | more_events);
+    pthread_mutex_unlock(&lock);
+    return is_set;
+}
 
 static void push(struct batch *_Atomic *list, struct batch *batch)
 {
@@ -194,8 +207,8 @@ static com_result get_rejit_parameters(struct com_object *self, clr_module modul
     tracer_calibrate(method->id);
     if (!instrument(definition, method, control))
         method_omit(method, OMITTED_REFUSED);
-    else if (method->has_tail_calls && !atomic_exchange(&watches_exceptions, true))
-        runtime_set_events(EVENTS | MONITOR_EXCEPTIONS);
+    else if (method->has_tail_calls)
+        watch_also(MONITOR_EXCEPTIONS, true);
     return COM_OK;
 }
 
@@ -258,6 +271,7 @@ bool rewriting_prepare(callback_table callbacks)
     callbacks[SLOT_EXCEPTION_UNWIND_FUNCTION_LEAVE] = (com_function)unwind_function_leave;
     callbacks[SLOT_GET_REJIT_PARAMETERS] = (com_function)get_rejit_parameters;
     callbacks[SLOT_REJIT_ERROR] = (com_function)rejit_error;
+    compiler_gate_prepare(callbacks);
     return runtime_set_events(ENABLE_REJIT);
 }
 
@@ -281,19 +295,32 @@ static void choose_in_present(clr_module module)
         choose_in(module, false);
 }
 
+/* Nothing can be inlining the methods of a module that is still loading, so those need no gate. */
+static int request_present(void)
+{
+    if (!chosen_count || chosen_count > CALLS_ATTACHED_MAX)
+        return chosen_count ? CALLS_TOO_MANY_MATCH : CALLS_NONE_MATCH;
+    if (!compiler_gate_close())
+        return CALLS_COMPILER_BUSY;
+    bool is_requested = true;
+    for (const struct batch *batch = chosen; batch && is_requested; batch = batch->next)
+        is_requested = batch->is_loaded_late || request(batch);
+    compiler_gate_open();
+    return is_requested ? CALLS_READY : CALLS_CANNOT_REWRITE;
+}
+
 int rewriting_catch_up(void)
 {
     HOLD_TRACE;
-    if (!is_tracing)
+    if (!is_tracing || !watch_also(MONITOR_JIT_COMPILATION, true))
         return CALLS_CANNOT_REWRITE;
+    compiler_gate_watch();
     runtime_visit_modules(choose_in_present);
-    if (!chosen_count || chosen_count > CALLS_ATTACHED_MAX)
-        return chosen_count ? CALLS_TOO_MANY_MATCH : CALLS_NONE_MATCH;
-    for (const struct batch *batch = chosen; batch; batch = batch->next)
-        if (!batch->is_loaded_late && !request(batch))
-            return CALLS_CANNOT_REWRITE;
-    running_loops_remember();
-    return CALLS_READY;
+    int readiness = request_present();
+    watch_also(MONITOR_JIT_COMPILATION, false);
+    if (readiness == CALLS_READY)
+        running_loops_remember();
+    return readiness;
 }
 
 static void revert(struct batch *_Atomic *list)
@@ -320,6 +347,6 @@ void rewriting_end(void)
             runtime_set_events(ENABLE_REJIT);
     }
     chosen_count = 0;
-    watches_exceptions = false;
+    more_events = 0;
     methods_forget_all();
 }

@@ -115,6 +115,7 @@ enum calls_readiness {
     CALLS_READY,
     CALLS_NONE_MATCH,
     CALLS_TOO_MANY_MATCH,
+    CALLS_COMPILER_BUSY,
     CALLS_CANNOT_REWRITE,
 };
 

@@ -199,6 +199,16 @@ def test_the_process_recovers_when_stackwell_is_killed(stackwell, target, option
     target.end()
 
 
+def test_attaching_while_the_compiler_is_inlining_does_no_harm(stackwell, run, program):
+    """.NET 8 deadlocks if a method gets a new version at that moment."""
+    target = Target(run, need_dotnet(8), program)
+    target.play("Compiling")
+    for _ in range(3):
+        leave(attach(stackwell, target.pid, "*.Compiling.Small", "*.Generic.List.*"))
+    assert target.play("Compiling") == ["True"]
+    target.end()
+
+
 def test_the_trace_ends_with_its_processes_or_its_time(stackwell, run, program, target):
     result = stackwell("trace", "-p", target.pid, "--only", "*.Fib", "-d", "0.05")
     assert "None of the methods that match --only was called" in result.stderr

@@ -50,6 +50,8 @@ static bool await_readiness(int channel, const glob_list *only, struct error *er
         return fail(error, "Choose fewer: each is compiled again when it is called.",
                     "more than %s methods match --only '%s'%s", count_text(CALLS_ATTACHED_MAX).text,
                     only->items[0], others);
+    case CALLS_COMPILER_BUSY:
+        return fail(error, "Try again later.", "its compiler was never idle for a moment");
     default:
         return fail(error, "Start it with `stackwell trace -- COMMAND`.",
                     "its runtime refused to compile the methods again");

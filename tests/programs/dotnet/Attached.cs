@@ -206,6 +206,42 @@ static class Busy
     }
 }
 
+// Keeps the compiler inlining and the runtime loading types, until it is told to stop.
+static class Compiling
+{
+    struct Pair<T, U> { }
+
+    static int Small<T>(int n) => n + 1;
+    static int Ten<T>(int n) => Small<T>(Small<T>(Small<T>(Small<T>(Small<T>(
+        Small<T>(Small<T>(Small<T>(Small<T>(Small<T>(n))))))))));
+
+    [MethodImpl(MethodImplOptions.AggressiveOptimization)]
+    public static int Fresh<T>(int n) => Ten<T>(n) + Ten<T>(n) + Ten<T>(n) + new List<T>().Count;
+
+    static volatile bool stops;
+    static Thread thread;
+
+    static void Work()
+    {
+        var types = new List<Type> { typeof(int) };
+        for (int i = 0; !stops; i++)
+        {
+            types.Add(typeof(Pair<,>).MakeGenericType(types[i / 60], types[i % 60]));
+            typeof(Compiling).GetMethod("Fresh").MakeGenericMethod(types[^1]).Invoke(null, new object[] { i });
+        }
+    }
+
+    public static object Run()
+    {
+        stops = thread != null;
+        if (stops)
+            thread.Join();
+        else
+            (thread = new Thread(Work)).Start();
+        return stops;
+    }
+}
+
 static class Listener
 {
     static void Main()
