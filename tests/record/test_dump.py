@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -95,3 +96,20 @@ def test_errors(stackwell, unprivileged_stackwell, run):
     stderr = unprivileged_stackwell("dump", "-p", run.start("sleep", 60).pid, status=1).stderr
     assert "another user's" in stderr
     assert "sudo" in stderr
+
+
+def test_many_mappings_and_an_unload_leave_libraries_their_names(stackwell, run, system_python):
+    program = """if True:
+        import _ctypes, ctypes, mmap
+        _ctypes.dlclose(_ctypes.dlopen("libresolv.so.2"))
+        kept = [mmap.mmap(-1, 4096) for _ in range(10000)]
+        print("ready", flush=True)
+        ctypes.CDLL(None).pause()
+    """
+    target = run.start(system_python, "-c", program)
+    target.wait_for_output("ready")
+    call = Path(f"/proc/{target.pid}/stat")
+    wait_until(lambda: call.read_text().rpartition(") ")[2].startswith("S"), "its pause")
+    output = stackwell("dump", "-p", target.pid).stdout
+    assert "ffi_call" in output
+    assert "[unknown]" not in output

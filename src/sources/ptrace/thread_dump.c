@@ -144,7 +144,8 @@ bool thread_dump_take(int32_t pid, struct resolver *resolver, struct profile *pr
     if (!process_check_access(pid, error))
         return false;
     CLEANUP(tracker_free)
-    struct tracker tracker = {.resolver = resolver, .profile = profile, .is_alone = true};
+    struct tracker tracker = {
+        .resolver = resolver, .profile = profile, .looks_once = true, .is_alone = true};
     tracker_init(&tracker, true);
     tracker.now = kernel_clock();
     struct tracked_process *process = tracker_add_process(&tracker, pid, false);

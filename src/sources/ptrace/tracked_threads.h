@@ -68,6 +68,7 @@ struct tracked_process {
 struct tracker {
     struct resolver *resolver;
     struct profile *profile;
+    bool looks_once;      /* so no later look makes up for mappings that were too costly to read */
     bool is_alone;        /* no other sampler tells the resolver of forks, execs and exits */
     struct map processes; /* by pid */
     struct snapshot *snapshot;

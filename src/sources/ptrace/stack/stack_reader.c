@@ -57,7 +57,8 @@ struct subject *tracker_subject(struct tracked_thread *thread)
     refresh_mappings(thread, MAPPINGS_AGE_FACTOR, 0);
     subject->loader = process->mappings.loader;
     subject->listed_stamp = process->mappings.stamp;
-    subject->may_list = process->mappings_cost <= MAPPINGS_COST_OF_ANY_STOP ||
+    subject->may_list = thread->tracker->looks_once ||
+                        process->mappings_cost <= MAPPINGS_COST_OF_ANY_STOP ||
                         are_mappings_due(thread, MAPPINGS_AGE_FACTOR_IF_BROKEN);
     subject->main_stack_top = thread->stat.main_stack_top;
     subject->python =
