@@ -90,6 +90,7 @@ static const struct option_group groups[] = {
     {"Options", output_options, offsetof(struct trace_settings, config.outputs)},
     {NULL, attaching_options, 0},
     {NULL, run_options, offsetof(struct trace_settings, config)},
+    {NULL, symfs_option, 0},
     {"Tracing", tracing_options, 0},
     OUTPUT_FILTER_GROUPS(offsetof(struct trace_settings, config.filters)),
     {0},

@@ -161,6 +161,7 @@ static bool tick(struct consumer *consumer, struct recorder *recorder, uint64_t 
     if (!resolver_await_names(recorder->sources.resolver, NAMING_PATIENCE) &&
         now < window->due + OVERTIME_MAX)
         return flush_window(pusher, now, error);
+    resolver_hurry_names(recorder->sources.resolver);
     tell_notes(pusher, recorder->profile);
     if (!hand_over(pusher, now, error))
         return false;

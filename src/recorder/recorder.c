@@ -269,6 +269,7 @@ bool recorder_should_renew(const struct recorder *recorder, size_t limit)
     if (recorder->consumer->keeps_source || !source_set_can_renew(&recorder->sources) ||
         (count <= limit && !getenv(RENEWAL_TEST_VARIABLE)))
         return false;
+    resolver_hurry_names(recorder->sources.resolver);
     /* Frames that still lack a name would keep only their address. */
     return count > 2 * limit || resolver_await_names(recorder->sources.resolver, RENEWAL_PATIENCE);
 }

@@ -31,6 +31,7 @@ bool renewal_test_renew(struct renewal_test *test, struct source_set *sources,
                         struct profile *lasting, struct error *error)
 {
     resolver_await_names(sources->resolver, NAMING_PATIENCE);
+    resolver_hurry_names(sources->resolver);
     profile_name_remaining_frames(test->profile);
     CLEANUP(importer_free) struct importer importer = {.source = test->profile, .target = lasting};
     import_header(&importer);

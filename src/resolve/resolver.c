@@ -213,6 +213,11 @@ static void sweep(struct resolver *resolver, uint64_t time)
             resolver->tasks.processes.count / 16 + tasks_count_regions(&resolver->tasks) / 4096;
 }
 
+void resolver_hurry_names(struct resolver *resolver)
+{
+    jit_table_hurry(&resolver->generated);
+}
+
 struct renewal resolver_renew(struct resolver *resolver)
 {
     symbolizer_drop_frames(resolver->symbolizer);

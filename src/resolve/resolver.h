@@ -174,3 +174,5 @@ struct renewal resolver_renew(struct resolver *resolver);
 bool resolver_maintain(struct resolver *resolver, uint64_t time, struct error *error);
 /* Waits up to `patience` nanoseconds for the outstanding names. True when there are none. */
 bool resolver_await_names(struct resolver *resolver, uint64_t patience);
+/* Before frames are passed on for good: those that wait only for a line get their names. */
+void resolver_hurry_names(struct resolver *resolver);

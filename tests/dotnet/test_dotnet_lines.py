@@ -64,16 +64,17 @@ def marked(mark):
     return [number for number, text in numbered if text.endswith(f"// {mark}")]
 
 
-def play(stackwell, run, command, way="launched", rounds=3, env=None, meanwhile=lambda: None):
+def play(stackwell, run, command, way="launched", rounds=3, env=None, meanwhile=None, flags=()):
     """Records so many rounds of Lines.cs, and at least until the runtime has listed its methods."""
-    record = ("record", "--sampler", need_sampler("perf"), "-F", 2000, "-o", "out.data")
+    record = ("record", "--sampler", need_sampler("perf"), "-F", 2000, "-o", "out.data", *flags)
     if way == "launched":
         recorder = target = stackwell.start(*record, "--", *command, env=env)
         begun = 0
     else:
         target = run.start(*command, env=env)
         target.wait_for_output(".")
-        meanwhile()
+        if meanwhile:
+            meanwhile()
         recorder = stackwell.start(*record, "-p", target.pid)
         recorder.wait_for_output("recording")
         begun = target.stdout.count(".") + 1
@@ -99,14 +100,14 @@ def assert_hot_line(costs, method):
     assert costs[method][line] > 0.8 * costs[method].total() > 0, (method, costs[method])
 
 
-def assert_lines_of_calls(recorded):
+def assert_lines_of_calls(recorded, shift=0):
     found = set()
     for stack in recorded.folded("--lines"):
         pattern = r"Demo\.Lines\.Calling(?: \(Lines\.cs:(\d+)\))?;Demo\.Lines\.(Step\.\w+)"
         found |= {(callee, int(line or 0)) for line, callee in re.findall(pattern, ";".join(stack))}
     twice = {line for callee, line in found if callee == "Step.Twice"}
     assert twice == {0}, "nothing tells which of the two statements has made a call"
-    once = {(f"Step.{letter}", *marked(f"Step.{letter}")) for letter in "ABCDEFG"}
+    once = {(f"Step.{letter}", marked(f"Step.{letter}")[0] + shift) for letter in "ABCDEFG"}
     assert found - {("Step.Twice", 0)} == once
 
 
@@ -127,7 +128,7 @@ def test_time_falls_on_the_hot_line_and_calls_on_theirs(
     assert [row["file"] for row in rows] == [str(SOURCE)]
 
 
-def test_views_show_the_source_and_overloads_keep_their_parts(stackwell, run, lines, tmp_path):
+def test_views_show_the_source_and_overloads_keep_their_parts(stackwell, run, lines):
     recorded = play(stackwell, run, (need_dotnet(9), lines, "plain,joined,overloads"))
     (line,) = marked("Plain")
     listing = stackwell("report", "out.data", "--source", "Demo.Lines.Plain(ulong, ulong)").stdout
@@ -135,6 +136,8 @@ def test_views_show_the_source_and_overloads_keep_their_parts(stackwell, run, li
     stackwell("convert", "out.data", "-o", "callgrind.out")
     annotated = run(need_command("callgrind_annotate"), "--auto=yes", "callgrind.out").stdout
     assert re.search(r"[\d,]+ \( ?[\d.]+%\).*// Plain", annotated), annotated
+    stackwell("convert", "out.data", "-o", "out.html")
+    assert "// Plain" in (run.folder / "out.html").read_text()
 
     costs = costs_by_line(recorded)
     assert set(costs["Joined"]) == {0}
@@ -151,6 +154,12 @@ def embedded(csharp, tmp_path_factory):
     return csharp.program(source, "-debug:embedded"), source
 
 
+@pytest.fixture(scope="session")
+def unmoored(csharp, lines):
+    """As a CI server builds it: it names no real path of its source or its PDB."""
+    return csharp.program(SOURCE, f"-pathmap:{PROGRAMS}=/_,{lines.parent.parent}=/_")
+
+
 def test_an_embedded_pdb_is_read_and_source_that_was_edited_is_not_shown(stackwell, run, embedded):
     program, source = embedded
     source.write_text("// A new first line\n" + source.read_text())
@@ -161,23 +170,49 @@ def test_an_embedded_pdb_is_read_and_source_that_was_edited_is_not_shown(stackwe
     assert "/ d" not in result.stdout
 
 
+def test_a_single_file_program_has_its_assembly_and_pdb_in_it(stackwell, run, csharp, embedded):
+    sdk = need_dotnet(8)
+    library = next(sdk.root.glob("sdk/*/Microsoft.NET.HostModel.dll"))
+    bundler = csharp.program("dotnet/Bundle.cs", references=[library])
+    run(sdk, bundler, embedded[0].with_suffix(""), "single")
+    env = {"DOTNET_ROOT": need_dotnet(10).root}
+    recorded = play(stackwell, run, ("single/Lines", "calls"), rounds=8, env=env)
+    assert_lines_of_calls(recorded, shift=2)
+
+
 def test_a_new_build_that_is_deployed_meanwhile_gives_no_lines(
-    stackwell, run, csharp, embedded, tmp_path
+    stackwell, run, lines, unmoored, tmp_path
 ):
-    # Its PDB is not where it was built either.
-    old = csharp.program(SOURCE, f"-pathmap:{PROGRAMS}=/_,{embedded[0].parent.parent}=/_")
-    shutil.copytree(old.parent, tmp_path / "app")
-    new = csharp.program(embedded[1])
+    shutil.copytree(unmoored.parent, tmp_path / "app")
 
     def deploy():
         for name in ("Lines.dll", "Lines.pdb"):
             (tmp_path / "app" / name).unlink()
-            shutil.copy(new.with_name(name), tmp_path / "app")
+            shutil.copy(lines.with_name(name), tmp_path / "app")
 
     command = (need_dotnet(9), "app/Lines.dll", "generic")
     recorded = play(stackwell, run, command, "attached", rounds=2, meanwhile=deploy)
     assert set(costs_by_line(recorded)["Generic"]) == {0}
     assert "app/Lines.pdb is not the portable PDB of the build that ran" in recorded.result.stderr
+
+
+def test_a_pdb_that_was_not_deployed_is_found_with_symfs(stackwell, run, unmoored, tmp_path):
+    shutil.copytree(unmoored.parent, tmp_path / "app")
+    (tmp_path / "symbols").mkdir()
+    (tmp_path / "app" / "Lines.pdb").rename(tmp_path / "symbols" / "Lines.pdb")
+    command = (need_dotnet(9), "app/Lines.dll", "generic")
+    recorded = play(stackwell, run, command, flags=("--symfs", "symbols"))
+    assert_hot_line(costs_by_line(recorded), "Generic")
+    moved = ("--source-path", f"/_={PROGRAMS}")
+    listing = stackwell("report", "out.data", *moved, "--source", "Demo.Lines.Generic")
+    assert "// Generic" in listing.stdout
+
+
+def test_a_frame_that_waits_for_its_line_keeps_its_name_in_a_renewal(stackwell, run, lines):
+    command = (need_dotnet(9), lines, "plain,generic")
+    stacks = play(stackwell, run, command, env={"STACKWELL_TEST_RENEWAL": 1}).stacks
+    assert stacks.through("Demo.Lines.Main", "Demo.Lines.Generic")
+    assert not [frame for frame in stacks.frames() if frame.startswith("[jit]+")]
 
 
 def test_a_replacement_on_the_stack_is_known_by_its_code(stackwell, run, dotnet, lines):

@@ -1,7 +1,10 @@
-/* A portable PDB, and after the divider its assembly. Without the first, the second may embed it.
+/*
+ * A portable PDB, and after the divider its assembly. Without the first, the second may embed it.
+ * The whole is also taken for the list of a single-file program's contents.
  */
 #include "fuzz.h"
 
+#include "runtimes/dotnet/bundle.h"
 #include "runtimes/dotnet/portable_pdb.h"
 #include "runtimes/dotnet/ready_to_run.h"
 
@@ -33,6 +36,8 @@ static void read_method(const struct portable_pdb *pdb, const struct pe_image *i
 
 void fuzz_portable_pdb(struct cursor bytes)
 {
+    CLEANUP(buffer_free) struct buffer bundled = {0};
+    bundle_extract(bytes, 0, "A.dll", &bundled);
     struct cursor pdb_bytes = next_part(&bytes);
     struct pe_image image;
     pe_image_open(&image, cursor_slice(&bytes, cursor_remaining(&bytes)));

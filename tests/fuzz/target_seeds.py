@@ -310,6 +310,8 @@ def portable_pdbs(tools):
     assembly = library.read_bytes()
     pdb = zlib.decompressobj(-15).decompress(assembly[assembly.index(b"MPDB") + 8 :])
     yield DIVIDER + assembly
+    packed = zlib.compress(b"MZ" * 50)[2:]
+    yield struct.pack("<3IB40x3QBB5s", 6, 0, 1, 0, 84, 100, len(packed), 1, 5, b"A.dll") + packed
     precompiled = CACHE.glob("dotnet/*/lib/dotnet/shared/*/*/System.ComponentModel.dll")
     yield from (pdb + DIVIDER + other for other in (assembly, *map(Path.read_bytes, precompiled)))
 

@@ -127,8 +127,9 @@ def test_symfs_serves_the_commands_that_watch_a_process(stackwell, run, build, w
     hooked = build.program(SOURCE, "-finstrument-functions", "-DROUNDS=10")
     run("objcopy", "--strip-all", hooked, "hooked")
     place(hooked, tmp_path / "symbols" / "hooked")
+    stackwell("trace", "--symfs", "symbols", "-o", "early.data", "--", "./hooked")
     stackwell("trace", "-o", "late.data", "--", "./hooked")
-    for path, *flags in [("late.data", "--symfs", "symbols")]:
+    for path, *flags in ("early.data",), ("late.data", "--symfs", "symbols"):
         rows = Recorded(stackwell, path).json(*flags)["functions"]
         assert {row["name"]: row["calls"] for row in rows} == {"main": 1, "hot": 1, "step": 10}
 

@@ -142,6 +142,7 @@ static bool should_renew(struct window_consumer *self, uint64_t now)
 static void renew(struct window_consumer *self)
 {
     struct recorder *recorder = self->recorder;
+    resolver_hurry_names(recorder->sources.resolver);
     size_t true_names = recorder->profile->named_frames.count;
     struct profile *old = recorder_retire_profile(recorder);
     history_renew(&self->history, old, true_names, recorder->sources.resolver);

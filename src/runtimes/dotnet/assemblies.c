@@ -3,10 +3,12 @@
 #include "base/hash.h"
 #include "base/system.h"
 #include "profile/kept_sources.h"
+#include "runtimes/dotnet/bundle.h"
 #include "runtimes/dotnet/method_events.h"
 #include "runtimes/dotnet/pe_image.h"
 #include "runtimes/dotnet/portable_pdb.h"
 #include "runtimes/dotnet/ready_to_run.h"
+#include "symbols/elf/debug_file.h"
 
 #include <unistd.h>
 
@@ -16,7 +18,7 @@ enum {
 
 /* Most assemblies have no PDB, and are large. So only what is asked for is read into `bytes`. */
 struct assembly_file {
-    int descriptor;
+    int descriptor; /* -1 for one from a bundle, which is read whole */
     struct stat status;
     uint8_t *bytes;
     struct pe_image image;
@@ -52,6 +54,7 @@ void assemblies_free(struct assemblies *assemblies)
     }
     map_free_with_values(&assemblies->by_build);
     map_free(&assemblies->by_mapping);
+    binary_release(assemblies->program);
 }
 
 static uint64_t modified_at(int descriptor)
@@ -68,19 +71,42 @@ static void close_file(struct assembly_file *file)
 
 static bool load(const struct assembly_file *file, struct cursor part)
 {
-    return part.size && pread(file->descriptor, file->bytes + part.origin, part.size,
-                              (off_t)part.origin) == (ssize_t)part.size;
+    return part.size &&
+           (file->descriptor < 0 || pread(file->descriptor, file->bytes + part.origin, part.size,
+                                          (off_t)part.origin) == (ssize_t)part.size);
+}
+
+static int open_in(const struct root *root, const char *path)
+{
+    return root && path[0] == '/' ? root_open(root, path) : -1;
+}
+
+/* The runtime gives such an assembly the path that it would have beside the program. */
+static struct cursor read_bundled(const struct binary *program, const char *path,
+                                  struct assembly_file *file)
+{
+    size_t folder = (size_t)(base_name(program->path) - program->path);
+    CLEANUP(buffer_free) struct buffer contents = {0};
+    if (strncmp(path, program->path, folder) != 0 ||
+        !bundle_read(program, path + folder, &contents))
+        return (struct cursor){0};
+    file->status = program->status;
+    file->bytes = (uint8_t *)TAKE(contents.bytes);
+    return cursor_over(file->bytes, contents.size);
 }
 
 /* `link` stays empty unless it is an assembly that names a portable PDB. */
-static struct assembly_file open_file(const struct root *root, const char *path)
+static struct assembly_file open_file(const struct assemblies *assemblies, const char *path)
 {
-    struct assembly_file file = {.descriptor = path[0] == '/' ? root_open(root, path) : -1};
-    if (file.descriptor < 0 || fstat(file.descriptor, &file.status) != 0 ||
-        file.status.st_size > FILE_SIZE_MAX)
-        return file;
-    file.bytes = allocate((size_t)file.status.st_size, 1);
-    struct cursor whole = cursor_over(file.bytes, (size_t)file.status.st_size);
+    struct assembly_file file = {.descriptor = open_in(assemblies->root, path)};
+    struct cursor whole = {0};
+    if (file.descriptor < 0 && assemblies->program) {
+        whole = read_bundled(assemblies->program, path, &file);
+    } else if (file.descriptor >= 0 && fstat(file.descriptor, &file.status) == 0 &&
+               file.status.st_size <= FILE_SIZE_MAX) {
+        file.bytes = allocate((size_t)file.status.st_size, 1);
+        whole = cursor_over(file.bytes, (size_t)file.status.st_size);
+    }
     if (load(&file, cursor_from(&whole, 0, PE_HEADERS_SIZE)) && pe_image_open(&file.image, whole) &&
         load(&file, pe_image_debug_directory(&file.image)) &&
         load(&file, pe_image_pdb_link(&file.image)))
@@ -88,16 +114,16 @@ static struct assembly_file open_file(const struct root *root, const char *path)
     return file;
 }
 
-static bool open_pdb(struct assembly *assembly, int descriptor, const uint8_t *id)
+static bool open_pdb(struct assembly *assembly, uint64_t built_at, const uint8_t *id)
 {
-    assembly->built_at = modified_at(descriptor);
+    assembly->built_at = built_at;
     struct buffer *bytes = &assembly->pdb_bytes;
     assembly->has_pdb =
         portable_pdb_open(&assembly->pdb, cursor_over(bytes->bytes, bytes->size), id);
     return assembly->has_pdb;
 }
 
-/* Beside the assembly, under its name or that from the build, and then where it was built. */
+/* Beside the assembly, under its name or that from the build; where it was built; in --symfs. */
 static void find_pdb(struct assemblies *assemblies, struct assembly *assembly,
                      const struct method_origin *origin)
 {
@@ -109,17 +135,26 @@ static void find_pdb(struct assemblies *assemblies, struct assembly *assembly,
     AUTO_FREE char *by_built_name =
         format_string("%.*s%s", (int)(name - origin->assembly_path), origin->assembly_path,
                       backslash ? backslash + 1 : base_name(origin->pdb_path));
-    const char *const paths[] = {by_own_name, by_built_name, origin->pdb_path};
+    const struct {
+        const struct root *root;
+        const char *path;
+    } places[] = {
+        {assemblies->root, by_own_name},
+        {assemblies->root, by_built_name},
+        {assemblies->root, origin->pdb_path},
+        {debug_file_folder(), by_own_name},
+        {debug_file_folder(), strrchr(by_own_name, '/') ?: ""},
+    };
     const char *unfit = NULL;
-    for (size_t i = 0; i < COUNT_OF(paths); i++) {
-        AUTO_CLOSE int file = paths[i][0] == '/' ? root_open(assemblies->root, paths[i]) : -1;
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        AUTO_CLOSE int file = open_in(places[i].root, places[i].path);
         if (file < 0)
             continue;
         assembly->pdb_bytes.size = 0;
         if (read_all(file, FILE_SIZE_MAX, &assembly->pdb_bytes) &&
-            open_pdb(assembly, file, origin->pdb_id))
+            open_pdb(assembly, modified_at(file), origin->pdb_id))
             return;
-        unfit = unfit ?: paths[i];
+        unfit = unfit ?: places[i].path;
     }
     buffer_free(&assembly->pdb_bytes);
     if (unfit)
@@ -139,13 +174,13 @@ static struct assembly *assembly_of(struct assemblies *assemblies,
         return assembly;
     assembly = map_find_or_add(&assemblies->by_build, key, sizeof *assembly);
     CLEANUP(close_file)
-    struct assembly_file file = open_file(assemblies->root, origin->assembly_path);
+    struct assembly_file file = open_file(assemblies, origin->assembly_path);
     bool is_same_build =
         file.link.size >= PDB_ID_SIZE && memcmp(file.link.bytes, origin->pdb_id, PDB_ID_SIZE) == 0;
     struct cursor embedded = pe_image_embedded_pdb(&file.image);
     if (!(is_same_build && load(&file, embedded) &&
           portable_pdb_unpack(embedded, &assembly->pdb_bytes) &&
-          open_pdb(assembly, file.descriptor, origin->pdb_id)))
+          open_pdb(assembly, nanoseconds_of(file.status.st_mtim), origin->pdb_id)))
         find_pdb(assemblies, assembly, origin);
     if (assembly->has_pdb && is_same_build && load(&file, file.image.file) &&
         dotnet_metadata_open(&assembly->metadata, pe_image_metadata(&file.image))) {
@@ -160,7 +195,7 @@ static struct assembly *assembly_of(struct assemblies *assemblies,
 static void check_date(const struct assemblies *assemblies, const struct assembly *assembly,
                        const char *path)
 {
-    AUTO_CLOSE int source = path[0] == '/' ? root_open(assemblies->root, path) : -1;
+    AUTO_CLOSE int source = open_in(assemblies->root, path);
     if (source >= 0 && modified_at(source) > assembly->built_at)
         profile_add_kept_source(assemblies->profile, &(struct kept_source){.path = path});
 }
@@ -269,7 +304,7 @@ const struct method_lines *assemblies_describe(struct assemblies *assemblies, st
 
 static struct assembly *assembly_at(struct assemblies *assemblies, const char *path)
 {
-    CLEANUP(close_file) struct assembly_file file = open_file(assemblies->root, path);
+    CLEANUP(close_file) struct assembly_file file = open_file(assemblies, path);
     struct method_origin origin = {.assembly_path = path,
                                    .pdb_id = cursor_bytes(&file.link, PDB_ID_SIZE)};
     cursor_u32(&file.link); /* its age */

@@ -17,6 +17,7 @@ struct assemblies {
      * mapped. Unless it is 0, a source file that is newer than its PDB goes on record as edited.
      */
     uint64_t loaded_by;
+    struct binary *program; /* which may have assemblies bundled in it; or NULL. It is released. */
 
     struct map by_build;   /* of struct assembly, by path and id */
     struct map by_mapping; /* the same, or NULL */

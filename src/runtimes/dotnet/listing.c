@@ -115,6 +115,8 @@ void dotnet_join(struct jit_process *process)
                                 .assemblies = {.root = process->root,
                                                .profile = process->table->profile,
                                                .loaded_by = jit_process_loaded_by(process)}};
+    struct link_target program = read_link(proc_path(process->pid, "exe").path);
+    listing->assemblies.program = binary_open(process->root, program.path);
     const struct preparation *preparation = process->table->preparation;
     const char *ours = preparation ? preparation->folder : NULL;
     const char *folder = process->facts.environment.size ? variable(&process->facts, FOLDER) : ours;

@@ -1,8 +1,8 @@
 #include "runtimes/dotnet/portable_pdb.h"
 
+#include "runtimes/dotnet/bundle.h"
 #include "runtimes/dotnet/pe_image.h"
 
-#include <libdeflate.h>
 #include <limits.h>
 
 enum {
@@ -14,8 +14,6 @@ enum {
 
     NUMBER_LIMIT = 0x20000000, /* of lines and offsets */
     POINTS_MAX = 1 << 20,
-    UNPACKED_SIZE_MAX = 256 << 20,
-    DEFLATE_RATIO_MAX = 1032,
 };
 
 bool portable_pdb_open(struct portable_pdb *pdb, struct cursor bytes, const uint8_t *id)
@@ -41,15 +39,7 @@ void portable_pdb_free(struct portable_pdb *pdb)
 bool portable_pdb_unpack(struct cursor embedded, struct buffer *bytes)
 {
     uint32_t size = cursor_u32(&embedded);
-    size_t packed_size = cursor_remaining(&embedded);
-    if (!size || size > min_u64(UNPACKED_SIZE_MAX, (uint64_t)packed_size * DEFLATE_RATIO_MAX))
-        return false;
-    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-    bool is_done = inflater && libdeflate_deflate_decompress(
-                                   inflater, cursor_bytes(&embedded, packed_size), packed_size,
-                                   buffer_extend(bytes, size), size, NULL) == LIBDEFLATE_SUCCESS;
-    libdeflate_free_decompressor(inflater);
-    return is_done;
+    return dotnet_inflate(embedded, size, bytes);
 }
 
 /* The sign has been rotated into the lowest bit, within 7, 14 or 29 bits. */

@@ -24,6 +24,8 @@ struct waiting_frame {
     uint64_t time, uses;
     struct jit_piece *piece; /* if it waits only for lines */
     uint64_t callee;         /* the address of generated code that it has called, or 0 */
+    bool calls_method;
+    bool is_hurried; /* it does without lines that have not come */
     /* What it is called if no name comes. */
     module_id module;
     uint64_t offset;
@@ -123,7 +125,8 @@ static bool name_waiting_frame(struct jit_process *process, struct waiting_frame
                                      .bias = frame->address - waiting->offset};
     if (waiting->is_replaced)
         piece = NULL;
-    else if (!(piece && is_described(process, &sighting)) && waiting->time >= deadline)
+    else if (!(piece && (is_described(process, &sighting) || waiting->is_hurried)) &&
+             waiting->time >= deadline)
         return false;
     struct location location = {0};
     if (piece) {
@@ -248,20 +251,24 @@ static void await_name(struct jit_process *process, frame_id frame,
         bool may_be_stub = native->way == STEP_BY_SIZE && !native->is_return &&
                            native->stack_high - native->stack_low <= STUB_FRAME_SIZE_MAX &&
                            jit_process_lists_all_of(process, native->image, native->bias);
-        vector_push(
-            &process->naming.waiting,
-            (struct waiting_frame){
-                .frame = frame,
-                .time = time,
-                .piece = native->piece,
-                .callee = callee && callee->is_generated ? callee->address + callee->bias : 0,
-                .module = is_in_file(native) ? native->image->module : process->naming.module,
-                .offset = native->address,
-                .may_be_stub = may_be_stub});
+        vector_push(&process->naming.waiting,
+                    (struct waiting_frame){.frame = frame,
+                                           .time = time,
+                                           .piece = native->piece,
+                                           .module = is_in_file(native) ? native->image->module
+                                                                        : process->naming.module,
+                                           .offset = native->address,
+                                           .may_be_stub = may_be_stub});
         watch_code(process, vector_last(&process->naming.waiting), native->address + native->bias);
         row->number = process->naming.waiting.count;
     }
-    process->naming.waiting.items[row->number - 1].uses++;
+    struct waiting_frame *waiting = &process->naming.waiting.items[row->number - 1];
+    waiting->uses++;
+    /* A first call goes through stubs and the compiler. */
+    if (callee && callee->is_generated && !waiting->calls_method) {
+        waiting->callee = callee->address + callee->bias;
+        waiting->calls_method = callee->piece && callee->piece->name.signature.size;
+    }
     /* A recording's frames are named before they are used, and its lists will not grow. */
     if (process->table->archive)
         name_waiting_frames(process, UINT64_MAX);
@@ -356,6 +363,13 @@ void jit_naming_sweep(struct jit_process *process, uint64_t time)
     jit_keep_named_code(process);
     if (process->table->names_promptly && !process->dump && !process->relays_more)
         note_missing_names(process);
+}
+
+void jit_naming_hurry(struct jit_process *process)
+{
+    vector_for_each (waiting, &process->naming.waiting)
+        waiting->is_hurried = true;
+    name_waiting_frames(process, 0);
 }
 
 void jit_naming_forget_ids(struct jit_process *process)

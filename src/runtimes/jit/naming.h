@@ -33,6 +33,8 @@ frame_id jit_add_frame(struct jit_process *process, const struct native_frame *n
 
 /* Takes in late names, and gives up on the frames that have waited too long. */
 void jit_naming_sweep(struct jit_process *process, uint64_t time);
+/* Names the frames that wait only for their lines, without those. */
+void jit_naming_hurry(struct jit_process *process);
 /* After a renewal of the profile. */
 void jit_naming_forget_ids(struct jit_process *process);
 /* Names the frames that still wait, and adds notes on what lacks names. */

@@ -165,6 +165,12 @@ void jit_table_sweep(struct jit_table *table, const struct tasks *tasks, uint64_
         jit_table_forget(table, *pid);
 }
 
+void jit_table_hurry(struct jit_table *table)
+{
+    map_for_each (entry, &table->processes)
+        jit_naming_hurry(entry->value.pointer);
+}
+
 void jit_table_forget_ids(struct jit_table *table)
 {
     map_for_each (entry, &table->processes)

@@ -24,5 +24,7 @@ void jit_table_request_names(struct jit_table *table, const struct live_process 
                              uint64_t time);
 /* Takes in late names, and lets go of the processes that are no longer among the tasks. */
 void jit_table_sweep(struct jit_table *table, const struct tasks *tasks, uint64_t time);
+/* See jit_naming_hurry(). */
+void jit_table_hurry(struct jit_table *table);
 /* After a renewal of the profile. */
 void jit_table_forget_ids(struct jit_table *table);

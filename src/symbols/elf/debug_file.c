@@ -26,6 +26,11 @@ bool debug_file_search_in(const char *folder)
     return (named_folder = root_of_folder(folder));
 }
 
+const struct root *debug_file_folder(void)
+{
+    return named_folder;
+}
+
 /* DWARF 5's link to a supplement, which repeats the id there. False if there is none. */
 static bool read_standard_link(Elf *elf, bool in_supplement, const char **name,
                                char id[BUILD_ID_TEXT_SIZE])

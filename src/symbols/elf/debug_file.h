@@ -15,6 +15,8 @@ enum debug_search {
  * before there are threads. False sets errno.
  */
 bool debug_file_search_in(const char *folder);
+/* That folder, or NULL. */
+const struct root *debug_file_folder(void);
 
 /* A file that is proven to match by build id or checksum, or NULL. The caller releases it. */
 struct binary *debug_file_find(const struct binary *binary, enum debug_search search);
