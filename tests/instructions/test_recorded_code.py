@@ -86,7 +86,10 @@ def test_what_has_no_instructions_says_why(stackwell, system_python, build):
 
 def test_top_reads_the_instructions_from_the_file(stackwell_path, slow, tmp_path):
     with Terminal(tmp_path) as terminal:
-        terminal.run(stackwell_path, "top", "--interval", "200ms", "--only-module", "slow", slow)
+        options = ("--interval", "200ms", "--only-module", "slow")
+        terminal.run(stackwell_path, "top", *options, "--", slow, "inlined", "600")
         terminal.wait_for("shrink")
         terminal.press("/", *"shrink", "Enter", "A")
         terminal.wait_for("Instructions of shrink", "sqrtsd")
+        terminal.press("q", "q")
+        terminal.wait_until_restored()

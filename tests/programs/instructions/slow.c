@@ -1,4 +1,4 @@
-/* Each scene has one line that takes nearly all of its time. */
+/* slow [SCENE [TENTHS_OF_A_SECOND]]. Each scene has one line that takes nearly all of its time. */
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -41,7 +41,8 @@ int main(int count, char **arguments)
     unsigned *cells = count > 1 && strcmp(arguments[1], "missing") == 0 ? calloc(CELLS, 4) : NULL;
     for (unsigned i = 0; cells && i < CELLS; i++)
         cells[i] = (i * 1664525 + 1013904223) % CELLS;
-    for (clock_t end = clock() + CLOCKS_PER_SEC * 3 / 10; clock() < end;)
+    clock_t tenths = count > 2 ? strtol(arguments[2], NULL, 10) : 3;
+    for (clock_t end = clock() + CLOCKS_PER_SEC / 10 * tenths; clock() < end;)
         cells ? missing(cells) : inlined();
     free(cells);
     return 0;
