@@ -162,7 +162,7 @@ struct source_finder source_finder_for_recorder(const struct profile *profile,
                                                 const struct source_use *uses, size_t count)
 {
     struct source_finder finder = start_finder(profile, filters, SOURCE_FOR_RECORDER);
-    for (const struct source_use *use = uses; use < uses + count; use++) {
+    for (const struct source_use *use = uses; count && use < uses + count; use++) {
         uint64_t owner = bit_of_process(&finder, process_of_thread(profile, use->thread)->pid);
         add_claims(&finder, profile, use->frame, (struct users){owner, use->started});
     }
