@@ -46,11 +46,11 @@ def first_row(result):
 
 
 def test_a_slowdown_that_is_spread_evenly_fails_the_gate(diff):
-    before = [flat(count) for count in (990, 1000, 1010)]
-    after = [flat(count) for count in (1110, 1120, 1130)]
+    before = [flat(count) for count in (1000, 1010, 1020)]
+    after = [flat(count) for count in (1120, 1130, 1140)]
     result = diff(before, after, "--fail-above", "8", status=3)
     assert "has grown by 12.00% of the total before" in result.stderr
-    assert "990 to 1,010 samples in a run" in result.stdout
+    assert "1,000 to 1,020 samples in a run" in result.stdout
     diff(before, after, "--fail-above", "12")
     diff(after, before, "--fail-above", "0")
     diff(before, after, "--fail-above", "0", "--shares")
@@ -62,14 +62,40 @@ def test_one_run_of_twice_the_work_fails_the_gate(diff):
     assert "One run on each side cannot show how much runs vary" in result.stdout
 
 
-@pytest.mark.parametrize(("runs", "limit"), [(2, 4.303), (3, 2.776), (6, 2.228)])
-def test_the_noise_of_the_whole_is_that_of_students_test(diff, runs, limit):
-    counts = [100_000 + 3000 * (2 * n - runs + 1) for n in range(runs)]
-    side = [{"app;f": count + 1, "app;g": 99} for count in counts]
-    variance = sum((count - 100_000) ** 2 for count in counts) / (runs - 1)
-    overall = json.loads(diff(side, side, "--json").stdout)["overall"]
-    expected = limit * (variance * 2 / runs) ** 0.5 / 100_100 * 100
-    assert overall == {"change": 0, "noise": pytest.approx(expected, rel=1e-3), "verdict": "same"}
+def test_a_disturbed_run_neither_hides_a_slowdown_nor_makes_one(diff):
+    def runs(*counts):
+        return [flat(count) for count in counts]
+
+    diff(runs(1000, 1150, 1010), runs(1120, 1130, 1125), "--fail-above", "8", status=3)
+    diff(runs(1000, 1010, 1005), runs(1130, 1010, 1140), "--fail-above", "8")
+
+
+@pytest.mark.parametrize(("before", "after"), [(2, 2), (3, 3), (5, 2), (1, 4)])
+def test_the_noise_of_the_whole_is_exceeded_once_in_twenty(diff, before, after):
+    sides = [
+        [{"app;f": first + 1000 * run, "app;g": 99} for run in range(count)]
+        for first, count in ((99_901, before), (99_902, after))
+    ]
+    excess = sum(range(before)) + sum(range(after))
+    factor = json.loads(diff(*sides, "--json").stdout)["overall"]["noise"] / excess
+    chance = random.Random(1)
+
+    def is_exceeded():
+        old, new = ([chance.expovariate(1) for _ in range(count)] for count in (before, after))
+        rest = sum(old) + sum(new) - before * min(old) - after * min(new)
+        return min(new) - min(old) > factor * rest
+
+    assert sum(is_exceeded() for _ in range(20_000)) == pytest.approx(1000, abs=120)
+
+
+@pytest.mark.parametrize(("runs", "limit"), [(2, 9.925), (3, 4.604), (6, 3.169)])
+def test_the_noise_of_a_share_is_that_of_students_test(diff, runs, limit):
+    half = 5 * 10**11
+    shifts = [(2 * n - runs + 1) * 10**10 for n in range(runs)]
+    side = [{"app;f": half + shift + 1, "app;g": half - shift - 1} for shift in shifts]
+    variance = sum(shift**2 for shift in shifts) / (runs - 1)
+    noise = json.loads(diff(side, side, "--json").stdout)["functions"][0]["noise"]
+    assert noise == pytest.approx(limit * (variance * 2 / runs) ** 0.5 / half * 50, rel=1e-3)
 
 
 def test_runs_that_vary_widely_pass_and_say_that_they_cannot_tell(diff):
@@ -85,7 +111,7 @@ def test_chance_and_a_changing_machine_rarely_fail_the_gate(diff):
     chance = random.Random(2)
 
     def run(factor):
-        count = round(2000 * factor * chance.gauss(1, 0.02))
+        count = round(2000 * factor * (1 + chance.expovariate(50)))
         names = chance.choices(range(100), [1 / (n + 1) for n in range(100)], k=count)
         return {f"app;main;f{name}": samples for name, samples in Counter(names).items()}
 
@@ -95,15 +121,13 @@ def test_chance_and_a_changing_machine_rarely_fail_the_gate(diff):
         diff(before, [run(1.15) for _ in range(3)], "--fail-above", "8", status=3)
 
 
-def test_sides_with_different_numbers_of_runs_compare_their_means(diff):
-    before = [{"app;f": 1000, "app;g": weight} for weight in (990, 1010, 1000)]
-    after = [{"app;f": 1500, "app;g": 1000}]
-    result = json.loads(diff(before, after, "--json").stdout)
+def test_a_side_has_the_cost_of_its_fastest_run_and_the_shares_of_all(diff):
+    before = [{"app;f": f, "app;g": g} for f, g in ((990, 1010), (1030, 1010), (1010, 1010))]
+    result = json.loads(diff(before, [{"app;f": 2000, "app;g": 1000}], "--json").stdout)
     first = result["functions"][0]
-    assert (first["name"], first["before"]["self"], first["after"]["self"]) == ("f", 1000, 1500)
-    assert first["change"] == pytest.approx(25)
-    assert [run["total"] for run in result["before"]["runs"]] == [1990, 2010, 2000]
-    assert "app;f 3000 4500\n" in diff(before, after, "-o", "-").stdout
+    assert (first["name"], first["before"]["self"], first["after"]["self"]) == ("f", 1000, 2000)
+    assert first["change"] == pytest.approx(50)
+    assert [run["total"] for run in result["before"]["runs"]] == [2000, 2040, 2020]
 
 
 def test_per_compares_the_cost_of_an_item(diff):

@@ -4,6 +4,7 @@
 #include "analysis/costs/fold.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "profile/heap.h"
 
 #include <math.h>
 #include <string.h>
@@ -12,8 +13,7 @@
 #define WIDTH_PER_PERCENT 1e7
 /* Keeps widths within 64 bits, however much larger AFTER is. */
 #define WIDEST 1e18
-/* How often the spread between runs may pass for a change: of the whole, and of one of its parts.
- */
+/* How often the spread between runs may pass for growth of the whole, or a change of a part. */
 #define WHOLE_FALSE_ALARMS 0.05
 #define PART_FALSE_ALARMS 0.01
 
@@ -36,7 +36,9 @@ static void add_up_sides(struct comparison *comparison)
         if (!comparison->run_counts[run->side]++) {
             comparison->sides[run->side] = run->totals;
             first_names[run->side] = run->name;
+            comparison->fastest[run->side] = measures->weight;
         }
+        comparison->fastest[run->side] = min_u64(comparison->fastest[run->side], measures->weight);
         measures_add(&comparison->sums[run->side], *measures);
         comparison->sample_weight[run->side] +=
             sample_weight_of(run->totals) * (double)measures->weight;
@@ -51,9 +53,15 @@ static void add_up_sides(struct comparison *comparison)
     comparison->has_calls = comparison->sums[BEFORE].calls && comparison->sums[AFTER].calls;
 }
 
+/* How many times the fastest run goes into all. */
+static double runs_of(const struct comparison *comparison, enum side side)
+{
+    return (double)comparison->sums[side].weight / (double)comparison->fastest[side];
+}
+
 static double items_of(const struct comparison *comparison, enum side side)
 {
-    return (double)comparison->run_counts[side] * (comparison->options.per[side] ?: 1);
+    return runs_of(comparison, side) * (comparison->options.per[side] ?: 1);
 }
 
 static bool has_several_runs(const struct comparison *comparison)
@@ -89,10 +97,17 @@ static void choose_scale(struct comparison *comparison)
                                 "that knows it, give three: diff A1 A2 A3 --vs B1 B2 B3."));
 }
 
-uint64_t mean_of(const struct comparison *comparison, enum side side, uint64_t weight)
+uint64_t weight_in_run(const struct comparison *comparison, enum side side, uint64_t weight)
 {
-    uint64_t count = comparison->run_counts[side];
-    return weight / count + (weight % count * 2 >= count);
+    if (comparison->run_counts[side] == 1)
+        return weight;
+    return (uint64_t)round((double)weight / runs_of(comparison, side));
+}
+
+uint64_t mean_of(const struct comparison *comparison, enum side side, uint64_t count)
+{
+    uint64_t runs = comparison->run_counts[side];
+    return count / runs + (count % runs * 2 >= runs);
 }
 
 static double mean_percent(const struct comparison *comparison, const struct amount *amount)
@@ -115,13 +130,12 @@ static struct change change_of_part(const struct comparison *comparison,
     /* If nothing has changed, the mean is the truth for both, also for a side that saw none. */
     double mean = mean_percent(comparison, amount);
     double sampling = mean * percent_of_samples(comparison);
-    /* A few runs can agree on a part by luck, but it varies no less than the whole does. */
-    double between = fmax(variance_between_runs(amount->runs, comparison->run_counts),
-                          comparison->relative_variance * mean * mean);
+    double between = variance_between_runs(amount->runs, comparison->run_counts);
+    double of_share = hypot(comparison->deviations * sqrt(sampling),
+                            comparison->run_deviations * sqrt(fmax(between - sampling, 0)));
     return (struct change){percent_at(comparison, AFTER, amount->weights[AFTER]) -
                                percent_at(comparison, BEFORE, amount->weights[BEFORE]),
-                           hypot(comparison->deviations * sqrt(sampling),
-                                 comparison->run_deviations * sqrt(fmax(between - sampling, 0)))};
+                           hypot(of_share, comparison->relative_noise * mean)};
 }
 
 struct change change_of(const struct comparison *comparison, const struct amount *amount)
@@ -130,21 +144,38 @@ struct change change_of(const struct comparison *comparison, const struct amount
                                                  : change_of_part(comparison, amount);
 }
 
-/* A timer's total is not left to chance as its parts are, so several runs tell its noise better. */
+/* A timer's total is not left to chance as its parts are, but what a filter picks from it is. */
+static bool is_whole_sampled(const struct totals *totals)
+{
+    const struct filters *filters = totals->filters;
+    return filters->focus.count || filters->where.count || filters->where_code.count ||
+           totals->type.attributes & TYPE_OF_MEMORY;
+}
+
 static void compare_wholes(struct comparison *comparison)
 {
     const struct amount *whole = &comparison->nodes[0].total;
     const size_t *counts = comparison->run_counts;
+    struct change *overall = &comparison->overall;
     comparison->deviations = deviations_for(1);
-    comparison->overall = change_of_part(comparison, whole);
+    *overall = change_of_part(comparison, whole);
     if (!has_several_runs(comparison))
         return;
-    double variance = variance_between_runs(whole->runs, counts);
-    comparison->overall.noise =
-        fmax(run_deviations_for(counts, WHOLE_FALSE_ALARMS) * sqrt(variance),
-             percent_of_samples(comparison) * (double)max_u64(counts[BEFORE], counts[AFTER]));
-    comparison->relative_variance = variance / pow(mean_percent(comparison, whole), 2);
     comparison->run_deviations = run_deviations_for(counts, PART_FALSE_ALARMS);
+    double excess = 0;
+    double one_sample = 0;
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
+        double runs = runs_of(comparison, side);
+        excess +=
+            (runs - (double)counts[side]) * percent_at(comparison, side, whole->weights[side]);
+        one_sample += comparison->percent_per_weight[side] * comparison->sample_weight[side] * runs;
+    }
+    enum side slower = overall->growth > 0 ? AFTER : BEFORE;
+    double spread = noise_of_fastest(comparison->by_share ? 0 : excess, counts[slower],
+                                     counts[!slower], WHOLE_FALSE_ALARMS);
+    comparison->relative_noise = spread / mean_percent(comparison, whole);
+    overall->noise =
+        fmax(spread, is_whole_sampled(comparison->sides[BEFORE]) ? overall->noise : one_sample);
 }
 
 bool is_beyond_noise(struct change change)
@@ -166,9 +197,8 @@ static void add_run(const struct comparison *comparison, const struct run *run,
                     struct amounts *amounts, const struct cost *cost)
 {
     enum side side = run->side;
-    double scale = comparison->by_share
-                       ? percent_of(1, run->totals->event->measures.weight)
-                       : percent_at(comparison, side, comparison->run_counts[side]);
+    double scale = percent_at(comparison, side, comparison->sums[side].weight) /
+                   (double)run->totals->event->measures.weight;
     amounts->self.weights[side] += cost->self;
     amounts->total.weights[side] += cost->total;
     amounts->calls[side] += cost->calls;
@@ -365,7 +395,7 @@ void describe_compared(struct buffer *text, const struct comparison *comparison,
     if (comparison->by_share)
         buffer_printf(text, "%.2f%%", percent_at(comparison, side, weight));
     else if (!comparison->options.per[side])
-        describe_weight(text, unit, mean_of(comparison, side, weight));
+        describe_weight(text, unit, weight_in_run(comparison, side, weight));
     else if (each >= 100)
         describe_weight(text, unit, (uint64_t)round(fmin(each, WIDEST)));
     else
@@ -378,21 +408,19 @@ void describe_compared(struct buffer *text, const struct comparison *comparison,
 /* "1.20 s to 1.31 s of cpu-clock" */
 static void describe_range(struct buffer *text, const struct comparison *comparison, enum side side)
 {
-    uint64_t least = UINT64_MAX;
     uint64_t most = 0;
     const struct totals *weakest = comparison->sides[side];
     vector_for_each (run, comparison->runs) {
         if (run->side != side)
             continue;
-        least = min_u64(least, run->totals->event->measures.weight);
         most = max_u64(most, run->totals->event->measures.weight);
         weakest = run->totals->complete < weakest->complete ? run->totals : weakest;
     }
-    describe_weight(text, weakest, least);
+    describe_weight(text, weakest, comparison->fastest[side]);
     buffer_add_string(text, " to ");
     describe_weight(text, weakest, most);
     bool is_count = strcmp(weakest->type.unit, UNIT_COUNT) == 0;
-    buffer_printf(text, " %s%s in a run; the least complete has ", is_count ? "" : "of ",
+    buffer_printf(text, " %s%s in a run; the worst has ", is_count ? "" : "of ",
                   weakest->type.name);
     describe_trust(text, weakest);
 }

@@ -1,4 +1,9 @@
-/* What changed between two sets of runs, by function and by call path. It borrows the runs. */
+/*
+ * What changed between two sets of runs, by function and by call path. It borrows the runs.
+ *
+ * A side costs as much as its fastest run, which the machine has disturbed least. That cost is
+ * divided among the functions as the cost of all its runs is.
+ */
 #pragma once
 
 #include "analysis/comparison/matching.h"
@@ -6,7 +11,7 @@
 
 struct amount {
     uint64_t weights[SIDE_COUNT];    /* of all the runs of a side, in that side's unit */
-    struct moments runs[SIDE_COUNT]; /* of each run's weight, in percent */
+    struct moments runs[SIDE_COUNT]; /* of each run's share of its side's cost, in percent */
 };
 
 struct amounts {
@@ -41,12 +46,13 @@ struct comparison {
     const struct totals *sides[SIDE_COUNT]; /* of the first run */
     size_t run_counts[SIDE_COUNT];
     struct measures sums[SIDE_COUNT];
+    uint64_t fastest[SIDE_COUNT];
     bool by_share; /* each run counts as 100%, since the units differ or the user asks for it */
     bool has_calls;
     double percent_per_weight[SIDE_COUNT], sample_weight[SIDE_COUNT];
     /* The noise is so many standard deviations of sampling, and of the spread between runs. */
     double deviations, run_deviations;
-    double relative_variance; /* of the runs' totals, which all their parts share */
+    double relative_noise; /* of the whole, from the spread between runs; all its parts share it */
     struct change overall;
     remark_list remarks;
 
@@ -71,8 +77,10 @@ static inline double percent_at(const struct comparison *comparison, enum side s
     return (double)weight * comparison->percent_per_weight[side];
 }
 
-/* What one run has of a side's weight, on average. */
-uint64_t mean_of(const struct comparison *comparison, enum side side, uint64_t weight);
+/* The part of a side's cost that stands for this weight in all its runs. */
+uint64_t weight_in_run(const struct comparison *comparison, enum side side, uint64_t weight);
+/* For counts that are no weights. */
+uint64_t mean_of(const struct comparison *comparison, enum side side, uint64_t count);
 
 struct change change_of(const struct comparison *comparison, const struct amount *amount);
 bool is_beyond_noise(struct change change);

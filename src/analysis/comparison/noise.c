@@ -106,3 +106,10 @@ double run_deviations_for(const size_t run_counts[SIDE_COUNT], double chance)
     }
     return sqrt((double)freedom) * tan(angle);
 }
+
+double noise_of_fastest(double excess, size_t own, size_t other, double chance)
+{
+    double all = (double)(own + other);
+    double factor = pow((double)other / all / chance, 1 / (all - SIDE_COUNT)) - 1;
+    return fmax(factor, 0) * excess / (double)own;
+}

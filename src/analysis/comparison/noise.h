@@ -38,3 +38,11 @@ double variance_between_runs(const struct moments sides[SIDE_COUNT],
  * estimated from so few runs (Student's t).
  */
 double run_deviations_for(const size_t run_counts[SIDE_COUNT], double chance);
+
+/*
+ * How far the fastest of the `own` runs of one side lies above that of the `other` side's runs,
+ * with this chance, if nothing has changed. A machine only ever adds to a run, so each is taken as
+ * the true cost and an exponentially distributed rest. `excess` is the sum, over all runs, of what
+ * a run has more than the fastest of its side.
+ */
+double noise_of_fastest(double excess, size_t own, size_t other, double chance);

@@ -1,4 +1,4 @@
-/* A comparison in JSON. Weights and counts are those of an average run. */
+/* A comparison in JSON. Weights and counts are those of one run. */
 #include "ui/diff/diff.h"
 
 #include "analysis/comparison/gate.h"
@@ -15,7 +15,7 @@ static void add_json_side(struct json *json, const struct comparison *comparison
     json_text(json, "event", totals->type.name);
     json_text(json, "unit", totals->type.unit);
     json_number(json, "samples", mean_of(comparison, side, comparison->sums[side].samples));
-    json_number(json, "total", mean_of(comparison, side, comparison->sums[side].weight));
+    json_number(json, "total", comparison->fastest[side]);
     if (comparison->options.per[side])
         json_real(json, "per", comparison->options.per[side]);
     json_array(json, "runs");
@@ -64,8 +64,8 @@ static void add_json_function(struct json *json, const struct comparison *compar
     json_bool(json, "leads", function->explained != 0);
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
         json_object(json, side_keys[side]);
-        json_number(json, "self", mean_of(comparison, side, amounts->self.weights[side]));
-        json_number(json, "total", mean_of(comparison, side, amounts->total.weights[side]));
+        json_number(json, "self", weight_in_run(comparison, side, amounts->self.weights[side]));
+        json_number(json, "total", weight_in_run(comparison, side, amounts->total.weights[side]));
         if (comparison->has_calls)
             json_number(json, "calls", mean_of(comparison, side, amounts->calls[side]));
         json_end(json);
