@@ -68,6 +68,16 @@ static struct arc *arc_into(const struct estimate *estimate, uint32_t node)
     return position == NO_POSITION ? NULL : &estimate->arcs[position];
 }
 
+/* Most functions are in no route under them, which then need not be gone through. */
+static int64_t mark_if_needed(struct estimate *estimate, const struct pull *pull, uint32_t top,
+                              const struct route *route)
+{
+    bool is_needed = pull->caller != NO_POSITION && estimate->nodes[pull->caller].is_buried;
+    for (const struct arc *arc; !is_needed && (arc = arc_into(estimate, top)); top = arc->caller)
+        is_needed = estimate->nodes[arc->caller].is_buried;
+    return 1 + mark_route(estimate, is_needed ? route : &(struct route){0});
+}
+
 /* How much of the marked route can go from `top` up to where the search began. */
 static uint64_t capacity_above(struct estimate *estimate, const struct pull *pull, uint32_t top)
 {
@@ -87,6 +97,7 @@ static uint64_t capacity_above(struct estimate *estimate, const struct pull *pul
 
 static void put_on_top(struct estimate *estimate, struct route *route, struct arc *arc)
 {
+    estimate->nodes[arc->callee].is_buried = true;
     if (!is_marked(estimate, arc->caller))
         estimate->nodes[arc->caller].room -= route->weight;
     if (arc->mark != estimate->mark)
@@ -111,7 +122,7 @@ static void take_routes_at(struct estimate *estimate, struct pull *pull, uint32_
 {
     route_list *routes = &estimate->nodes[top].unfinished;
     for (size_t i = routes->count; i-- > 0 && pull->wanted && estimate->patience > 0;) {
-        int64_t length = mark_route(estimate, &routes->items[i]);
+        int64_t length = mark_if_needed(estimate, pull, top, &routes->items[i]);
         uint64_t weight = min_u64(routes->items[i].weight, capacity_above(estimate, pull, top));
         *(weight ? &estimate->steps_left : &estimate->patience) -= length;
         if (!weight || estimate_is_too_large(estimate))
@@ -168,6 +179,7 @@ static void pull_across_gap(struct estimate *estimate, struct pull *pull, positi
                 continue;
             struct route route =
                 split_off(routes, i, min_u64(routes->items[i].weight, pull->wanted));
+            estimate->nodes[holder].is_buried = true;
             route.first_link = link_through_gap(estimate, pull->caller, route.first_link);
             vector_push(pull->into, route);
             pull->wanted -= route.weight;
@@ -250,6 +262,7 @@ static void splice_in(struct estimate *estimate, uint32_t member, const position
             struct route route = split_off(routes, i, min_u64(routes->items[i].weight, node->room));
             route.first_link = insert_member(estimate, route.first_link, joint, member);
             node->room -= route.weight;
+            node->is_buried = true;
             vector_push(routes, route);
         }
     }

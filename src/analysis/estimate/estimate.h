@@ -48,6 +48,7 @@ struct arc_node {
     /* In a cycle */
     route_list unfinished; /* routes that have come up as far as this function */
     uint64_t room;         /* the part of its total that is in no route yet */
+    bool is_buried;        /* it may be in the unfinished routes of others */
     uint32_t mark, search, reached_by;
 };
 
