@@ -328,7 +328,7 @@ def gperftools(tools):
     for layout in ("<12Q", ">12I"):
         yield struct.pack(layout, 0, 3, 0, 1000, 0, 5, 2, *stack, 0, 1, 0) + maps
     symbols = b"--- symbol\nbinary=a\n0x10 f--g\n---\n--- profile\n"
-    yield symbols + struct.pack("<12Q", 0, 3, 0, 1, 0, 5, 2, 16, 17, 0, 1, 0)
+    yield symbols + struct.pack("<12Q", 0, 3, 0, 1, 0, 5, 2, 16, 17, 0, 1, 0) + maps
 
 
 def gmon(tools):
