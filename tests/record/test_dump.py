@@ -111,5 +111,5 @@ def test_many_mappings_and_an_unload_leave_libraries_their_names(stackwell, run,
     call = Path(f"/proc/{target.pid}/stat")
     wait_until(lambda: call.read_text().rpartition(") ")[2].startswith("S"), "its pause")
     output = stackwell("dump", "-p", target.pid).stdout
-    assert "ffi_call" in output
+    assert "libffi" in output
     assert "[unknown]" not in output
