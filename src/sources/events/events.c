@@ -208,6 +208,7 @@ bool events_add_kernel_views(event_list *events, struct profile *profile, struct
         "block:block_bio_frontmerge", "kmem:mm_page_alloc",    "kmem:mm_page_free",
         "sched:sched_pi_setprio",     "power:cpu_frequency",
     };
+    size_t first = events->count;
     for (size_t i = 0; i < COUNT_OF(patterns); i++) {
         size_t count = 0;
         if (!add_tracepoints(events, patterns[i], false, profile, &count, error))
@@ -215,5 +216,7 @@ bool events_add_kernel_views(event_list *events, struct profile *profile, struct
         if (!count)
             profile_add_note(profile, "This kernel has no tracepoint %s.", patterns[i]);
     }
+    for (size_t i = first; i < events->count; i++)
+        events->items[i].lacks_stack = true;
     return true;
 }

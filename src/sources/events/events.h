@@ -18,6 +18,7 @@ struct chosen_event {
     bool exclude_user, exclude_kernel;
     uint8_t precision;
     bool user_stack;
+    bool lacks_stack; /* not even the kernel's, which costs several times as much as the event */
     bool counts_waiting;
     bool is_defined_probe; /* a tracepoint that is a kprobe or a uprobe of tracefs */
 };
@@ -48,7 +49,7 @@ bool events_add_with_probes(event_list *events, probe_list *probes, const char *
                             struct error *error);
 /* The scheduler's and the interrupts' tracepoints, without user stacks. */
 bool events_add_scheduling(event_list *events, struct profile *profile, struct error *error);
-/* What Trace Compass's other views of the kernel need, as far as this kernel has it. Likewise. */
+/* What Trace Compass's other views of the kernel need, as far as this kernel has it. No stacks. */
 bool events_add_kernel_views(event_list *events, struct profile *profile, struct error *error);
 
 /* The event that counts waiting, or NULL. */

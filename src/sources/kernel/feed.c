@@ -246,7 +246,7 @@ static void feed_sample(struct kernel_feed *feed, const struct perf_record *reco
 
     if (firing && feed->bpf_gives_stacks && event->user_stack) {
         sample.stack = take_stack(feed, firing, &parsed.moment);
-    } else {
+    } else if (!event->lacks_stack) {
         uint64_t chain[CAPTURE_KERNEL_FRAMES_MAX];
         struct capture capture = perf_sample_capture(&parsed, feed->architecture, chain);
         if (event->precision)

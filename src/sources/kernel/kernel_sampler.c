@@ -200,7 +200,7 @@ static struct counter_plan event_plan(struct kernel_sampler *self, const struct 
     if (self->feed.in_pid_namespace && self->request->target->kind == TARGET_MACHINE &&
         type_is_switch(&self->request->profile->types.items[event->type]))
         attributes->context_switch = self->feed.masks_switches = true;
-    if (!self->bpf || !event->user_stack)
+    if (!event->lacks_stack && (!self->bpf || !event->user_stack))
         ask_perf_for_stacks(self, event, attributes);
     return plan;
 }
