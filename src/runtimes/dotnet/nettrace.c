@@ -35,7 +35,7 @@ enum {
 
 static const char *const provider_names[] = {
     [NETTRACE_RUNTIME] = NETTRACE_RUNTIME_NAME,
-    [NETTRACE_RUNDOWN] = NETTRACE_RUNTIME_NAME "Rundown",
+    [NETTRACE_RUNDOWN] = (NETTRACE_RUNTIME_NAME "Rundown"),
     [NETTRACE_SAMPLER] = "Microsoft-DotNETCore-SampleProfiler",
     [NETTRACE_SESSION] = "Microsoft-DotNETCore-EventPipe",
 };
