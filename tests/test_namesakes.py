@@ -100,7 +100,8 @@ OVERLOADS = [
 
 
 def test_dotnet(recorded, dotnet, csharp):
-    rows = recorded(dotnet, csharp.program("namesakes/Overloads.cs"))
+    """Without a PDB, nothing tells which overload a state machine is of."""
+    rows = recorded(dotnet, csharp.program("namesakes/Overloads.cs", "-debug-"))
     assert names_of(rows, r"^(Overloads\.Store|Shapes\.Odd)") == OVERLOADS
     assert names_of(rows, r"^Overloads\.Alone") == ["Overloads.Alone"]
     assert len(names_of(rows, r"^Overloads\.Save \(<Save>d__\d\)$")) == 2

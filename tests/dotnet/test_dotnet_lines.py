@@ -13,6 +13,7 @@ from support.paths import PROGRAMS, ROOT
 from support.privileges import need_sampler
 from support.processes import wait_until
 from support.recorded import Recorded
+from support.viewer import Viewer
 
 SOURCE = PROGRAMS / "dotnet" / "Lines.cs"
 DRIVER = ROOT / "build" / "sanitize" / "tests" / "drivers" / "dotnet_lines"
@@ -128,7 +129,7 @@ def test_time_falls_on_the_hot_line_and_calls_on_theirs(
     assert [row["file"] for row in rows] == [str(SOURCE)]
 
 
-def test_views_show_the_source_and_overloads_keep_their_parts(stackwell, run, lines):
+def test_views_show_the_source_and_overloads_keep_their_parts(stackwell, run, page, lines):
     recorded = play(stackwell, run, (need_dotnet(9), lines, "plain,joined,overloads"))
     (line,) = marked("Plain")
     listing = stackwell("report", "out.data", "--source", "Demo.Lines.Plain(ulong, ulong)").stdout
@@ -137,7 +138,11 @@ def test_views_show_the_source_and_overloads_keep_their_parts(stackwell, run, li
     annotated = run(need_command("callgrind_annotate"), "--auto=yes", "callgrind.out").stdout
     assert re.search(r"[\d,]+ \( ?[\d.]+%\).*// Plain", annotated), annotated
     stackwell("convert", "out.data", "-o", "out.html")
-    assert "// Plain" in (run.folder / "out.html").read_text()
+    viewer = Viewer(page, run.folder / "out.html")
+    viewer.select("Demo.Lines.Plain(ulong, ulong)")
+    own, _, text = viewer.source()[line]
+    assert own.endswith("%")
+    assert text.endswith("// Plain")
 
     costs = costs_by_line(recorded)
     assert set(costs["Joined"]) == {0}

@@ -148,7 +148,8 @@ static void add_advice(struct buffer *text, const struct module *module)
             text, *module->build_id
                       ? "Use a build that is not stripped, put its debug file under " DEBUG_FOLDER
                       : "Use a build that is not stripped");
-    if (*module->build_id)
+    const char *servers = getenv("DEBUGINFOD_URLS");
+    if (*module->build_id && !STACKWELL_STATIC && !(servers && *servers))
         add_server_advice(text);
 }
 

@@ -309,7 +309,8 @@ static struct assembly *assembly_at(struct assemblies *assemblies, const char *p
                                    .pdb_id = cursor_bytes(&file.link, PDB_ID_SIZE)};
     cursor_u32(&file.link); /* its age */
     origin.pdb_path = cursor_string(&file.link);
-    if (file.link.failed || nanoseconds_of(file.status.st_ctim) > assemblies->loaded_by)
+    if (!origin.pdb_id || file.link.failed ||
+        nanoseconds_of(file.status.st_ctim) > assemblies->loaded_by)
         return NULL;
     return assembly_of(assemblies, &origin);
 }

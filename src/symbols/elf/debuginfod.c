@@ -31,8 +31,8 @@ static struct {
 } library;
 
 static struct fault {
-    int numbers[3];
     const char *text;
+    int numbers[3];
     atomic_bool is_told;
 } faults[] = {
     {.numbers = {ELIBACC},
