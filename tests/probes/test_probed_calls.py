@@ -262,8 +262,11 @@ def test_print_and_timeline(play, tmp_path):
     assert sum(event["ph"] == "B" for event in events) == 3000
 
 
-def test_hooks_keep_the_programs_that_have_them(play, build):
-    traced = play("plain", "outer", program=build.program("probes/scenes.c", *INSTRUMENT))
+@pytest.mark.parametrize("launcher", [[], ["bash", "-c"]])
+def test_hooks_keep_the_programs_that_have_them(stackwell, build, launcher):
+    program = build.program("probes/scenes.c", *INSTRUMENT)
+    flags = ["--only=outer", "--only=parse_*"]
+    traced = trace_with(stackwell, *launcher, program, flags=flags, stdin="plain")
     assert (traced.report["sampler"], traced.calls) == ("trace", {"outer": 1000})
 
 

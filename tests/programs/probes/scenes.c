@@ -147,7 +147,8 @@ static void run_fiber(int fiber)
 
 APART static void fibers(void)
 {
-    static char stacks[2][FIBER_STACK_SIZE];
+    /* Both lie in one region of the hints that the BPF program keeps. */
+    static _Alignas(2 * FIBER_STACK_SIZE) char stacks[2][FIBER_STACK_SIZE];
     for (int i = 0; i < 2; i++) {
         getcontext(&fiber_contexts[i]);
         fiber_contexts[i].uc_stack = (stack_t){.ss_sp = stacks[!i], .ss_size = FIBER_STACK_SIZE};

@@ -99,13 +99,12 @@ static __always_inline uint64_t window_size(struct call_hints *hints,
     uint64_t near = note_entry(hints->near, call, NEAR_SHIFT);
     uint64_t middle = note_entry(hints->middle, call, MIDDLE_SHIFT);
     uint64_t far = note_entry(hints->far, call, FAR_SHIFT);
-    far = far ?: search_above(hints->far, call, FAR_SHIFT, FAR_REGIONS);
-    if (!far)
-        return 0;
     uint64_t outer = near ?: search_above(hints->near, call, NEAR_SHIFT, NEARER_REGIONS);
     outer = outer ?: middle;
     outer = outer ?: search_above(hints->middle, call, MIDDLE_SHIFT, NEARER_REGIONS);
-    return (outer ?: far) - call->frame + RETURN_SLOT_SIZE;
+    outer = outer ?: far;
+    outer = outer ?: search_above(hints->far, call, FAR_SHIFT, FAR_REGIONS);
+    return outer ? outer - call->frame + RETURN_SLOT_SIZE : 0;
 }
 
 /* A goroutine's description begins with the bounds of its stack. Assembly code may have none. */

@@ -5,6 +5,7 @@
 #include "sources/probes/target_files.h"
 #include "sources/target/program.h"
 #include "symbols/elf/dynamic_segment.h"
+#include "symbols/elf/sections.h"
 
 static bool calls_hooks(const struct binary *binary)
 {
@@ -26,6 +27,20 @@ static bool calls_hooks(const struct binary *binary)
     return false;
 }
 
+/* Their business is to run other code, which may have hooks. */
+static bool is_launcher(const struct binary *program)
+{
+    static const char *const names[] = {"bash",  "busybox", "cmake", "ctest", "dash",
+                                        "gmake", "ksh*",    "make",  "ninja", "sh",
+                                        "sudo",  "xargs",   "zsh*"};
+    static const char of_dotnet[] = "hostfxr";
+    CLEANUP(elf_end_indirect) Elf *elf = elf_open(program->descriptor);
+    struct cursor constants = section_bytes(elf ? section_named(elf, ".rodata") : NULL);
+    return matches_any(base_name(program->path), names, COUNT_OF(names)) ||
+           (constants.size &&
+            memmem(constants.bytes, constants.size, of_dotnet, strlen(of_dotnet)));
+}
+
 static bool has_match(struct binary *binary, const glob_list *patterns)
 {
     struct code_file *code = patterns->count ? code_file_new(binary) : NULL;
@@ -35,7 +50,7 @@ static bool has_match(struct binary *binary, const glob_list *patterns)
 }
 
 /*
- * The command may only start another that has hooks, as make does. Almost any wildcard matches
+ * The command may only start another that has hooks. Almost any wildcard matches
  * something in the system's libraries, so there only a whole name counts.
  */
 bool command_needs_probes(const struct source_request *request)
@@ -45,7 +60,8 @@ bool command_needs_probes(const struct source_request *request)
         return false;
     CLEANUP(target_files_free) target_file_list files = target_files_of(request);
     vector_for_each (file, &files)
-        if (calls_hooks(file->mapped.binary))
+        if (calls_hooks(file->mapped.binary) ||
+            (file->is_program && is_launcher(file->mapped.binary)))
             return false;
     AUTO_FREE glob_list names = {0};
     vector_for_each (pattern, patterns)

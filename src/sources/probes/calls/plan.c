@@ -5,6 +5,7 @@
 
 enum {
     PARTS_MAX = 32,
+    JUMPS_FOLLOWED_BACK = 2,
     /*
      * A hot function with more callers keeps its returns. Of one that may escape, the other return
      * sites get their probes when they are first used.
@@ -197,8 +198,8 @@ bool call_plan_watch(const struct call_planner *planner, struct call_plan *plan,
     return true;
 }
 
-/* The return address, if the bytes at an address are really an instruction; otherwise 0. */
-static uint64_t confirm_call(const struct code_file *code, uint64_t address)
+/* Its end, if the bytes at an address are really an instruction; otherwise 0. */
+static uint64_t confirm_instruction(const struct code_file *code, uint64_t address)
 {
     AUTO_FREE probe_instruction_list list =
         code_file_instructions(code, code_file_range_at(code, address));
@@ -215,10 +216,33 @@ static void watch_callers_of(const struct call_planner *planner, struct call_pla
     if (function->keeps_returns && !function->may_escape)
         return;
     for (size_t i = 0; i < min_u64(calls->count, EARLY_SITES_MAX); i++) {
-        uint64_t site = confirm_call(plan->file->code, calls->items[i]);
+        uint64_t site = confirm_instruction(plan->file->code, calls->items[i]);
         if (site)
             call_plan_watch(planner, plan, site);
     }
+}
+
+/*
+ * `targets` has a list for each function, to which it adds the calls. Gives the functions that
+ * jump to those in turn, with the same lists.
+ */
+static struct map find_calls(const struct code_file *file, struct cursor code,
+                             const struct map *targets, struct map *seen)
+{
+    struct map jumpers = {0};
+    for (uint64_t address = code.origin; address < code.origin + code.size; address++) {
+        bool is_call;
+        uint64_t target = apparent_target(code, address, &is_call, &(bool){0});
+        address_list *list = target ? map_pointer(targets, target) : NULL;
+        if (list && is_call)
+            vector_push(list, address);
+        uint64_t jumper = list && !is_call && confirm_instruction(file, address)
+                              ? code_file_range_at(file, address).start
+                              : 0;
+        if (jumper && !map_find(targets, jumper) && !map_insert(seen, jumper)->number++)
+            map_insert(&jumpers, jumper)->pointer = list;
+    }
+    return jumpers;
 }
 
 void call_plan_watch_callers(const struct call_planner *planner, struct call_plan *plan)
@@ -229,13 +253,13 @@ void call_plan_watch_callers(const struct call_planner *planner, struct call_pla
             map_find_or_add(&calls, function->start, sizeof(address_list));
     if (!calls.count)
         return;
-    struct cursor code = code_file_segment(plan->file->code, plan->functions.items[0].start);
-    for (uint64_t address = code.origin; address < code.origin + code.size; address++) {
-        bool is_call;
-        uint64_t target = apparent_target(code, address, &is_call, &(bool){0});
-        address_list *list = target && is_call ? map_pointer(&calls, target) : NULL;
-        if (list)
-            vector_push(list, address);
+    const struct code_file *file = plan->file->code;
+    struct cursor code = code_file_segment(file, plan->functions.items[0].start);
+    CLEANUP(map_free) struct map seen = {0};
+    CLEANUP(map_free) struct map jumpers = find_calls(file, code, &calls, &seen);
+    for (int depth = 0; jumpers.count && depth < JUMPS_FOLLOWED_BACK; depth++) {
+        CLEANUP(map_free) struct map targets = jumpers;
+        jumpers = find_calls(file, code, &targets, &seen);
     }
     vector_for_each (function, &plan->functions) {
         address_list *list = map_pointer(&calls, function->start);
