@@ -13,6 +13,8 @@
 #define STARTING_INTERVAL (2 * MILLISECOND)
 #define STARTING_TIME (500 * MILLISECOND)
 #define FIRST_PATIENCE (2 * SECOND)
+/* The rings of a sampler fill meanwhile. */
+#define PATIENCE_BESIDE_SAMPLER (300 * MILLISECOND)
 #define LAST_PATIENCE (5 * SECOND)
 
 struct dotnet_source {
@@ -136,7 +138,7 @@ static void plan(struct dotnet_source *self, uint64_t time)
                                                                               : UINT64_MAX;
 }
 
-/* Alone, it keeps no samples waiting, and would have nothing to record without a session. */
+/* Sessions should run once the recording is said to. Alone, it has nothing without one. */
 static bool start(struct source *source, struct resolver *resolver, struct error *error)
 {
     struct dotnet_source *self = from_source(source);
@@ -147,7 +149,10 @@ static bool start(struct source *source, struct resolver *resolver, struct error
         if (self->is_alone)
             resolver_adopt(resolver, *pid, self->started_at);
     follow_processes(self, false);
-    uint64_t deadline = self->is_alone ? kernel_clock() + FIRST_PATIENCE : 0;
+    uint64_t deadline =
+        kernel_clock() + (self->is_alone ? FIRST_PATIENCE : PATIENCE_BESIDE_SAMPLER);
+    if (target->kind != TARGET_PROCESSES)
+        deadline = 0;
     map_for_each (entry, &self->processes) {
         struct dotnet_process *process = entry->value.pointer;
         dotnet_process_await_session(process, deadline);
