@@ -1,15 +1,15 @@
 #include "analysis/addresses.h"
 
-#include <string.h>
-
 struct placement {
-    uint64_t module;
+    module_id module;
+    uint32_t older; /* the position of the module's one before it, plus one; or 0 */
     uint64_t module_address, size, start;
 };
 
 struct mapped_process {
-    VECTOR(struct placement) placements; /* by module, and within one from old to new */
-    uint64_t thread_count;               /* 0 if it began before the recording */
+    VECTOR(struct placement) placements;
+    struct hash_index newest; /* by module */
+    uint64_t thread_count;    /* 0 if it began before the recording */
     size_t inherited;
     bool has_ended;
 };
@@ -24,6 +24,7 @@ bool check_live_mappings(size_t count, struct error *error)
 static void clear_mappings(struct address_book *book, struct mapped_process *process)
 {
     vector_free(&process->placements);
+    hash_index_free(&process->newest);
     book->inherited -= process->inherited;
     process->inherited = 0;
 }
@@ -45,24 +46,33 @@ static struct mapped_process *process_of(struct address_book *book, int32_t pid)
     return map_find_or_add(&book->processes, (uint32_t)pid, sizeof(struct mapped_process));
 }
 
+static struct placement *newest_of(const struct mapped_process *process, module_id module)
+{
+    hash_index_for_each (probe, &process->newest, module)
+        if (process->placements.items[probe.row].module == module)
+            return &process->placements.items[probe.row];
+    return NULL;
+}
+
 static void add_mapping(struct mapped_process *process, const struct mapping *mapping)
 {
-    struct placement added = {mapping->module, mapping->module_address, mapping->size,
+    struct placement added = {mapping->module, 0, mapping->module_address, mapping->size,
                               mapping->start};
-    size_t place = vector_count_up_to(&process->placements, module, added.module);
-    struct placement *items = process->placements.items;
+    struct placement *newest = newest_of(process, added.module);
+    uint32_t position = (uint32_t)process->placements.count;
     /* A library that is loaded again and again must not make the list grow. */
-    if (place && items[place - 1].module == added.module &&
-        items[place - 1].module_address == added.module_address &&
-        items[place - 1].size <= added.size) {
-        items[place - 1] = added;
+    if (newest && newest->module_address == added.module_address && newest->size <= added.size) {
+        added.older = newest->older;
+        *newest = added;
         return;
     }
+    if (newest) {
+        added.older = (uint32_t)(newest - process->placements.items) + 1;
+        hash_index_renumber(&process->newest, added.module, added.older - 1, position);
+    } else {
+        hash_index_add(&process->newest, added.module, position);
+    }
     vector_push(&process->placements, added);
-    items = process->placements.items;
-    memmove(items + place + 1, items + place,
-            (process->placements.count - 1 - place) * sizeof *items);
-    items[place] = added;
 }
 
 static void follow_fork(struct address_book *book, int32_t pid, int32_t parent_pid)
@@ -76,9 +86,11 @@ static void follow_fork(struct address_book *book, int32_t pid, int32_t parent_p
     process->thread_count = 1;
     process->has_ended = false;
     const struct mapped_process *parent = find_process(book, parent_pid);
-    if (parent)
-        vector_for_each (placement, &parent->placements)
-            vector_push(&process->placements, *placement);
+    if (parent) {
+        vector_splice(&process->placements, 0, 0, parent->placements.items,
+                      parent->placements.count);
+        process->newest = hash_index_copy(&parent->newest);
+    }
     process->inherited = process->placements.count;
     book->inherited += process->inherited;
 }
@@ -127,14 +139,10 @@ static uint64_t address_in(const struct mapped_process *process, const struct pr
     module_id mapped = frame->module || !frame->location_count
                            ? frame->module
                            : profile->functions.items[frame->locations[0].function].module;
-    for (size_t i = vector_count_up_to(&process->placements, module, mapped); i-- > 0;) {
-        const struct placement *placement = &process->placements.items[i];
-        if (placement->module != mapped)
-            break;
-        if (frame->address - placement->module_address < placement->size)
-            return address - placement->module_address + placement->start;
-    }
-    return address;
+    const struct placement *placement = newest_of(process, mapped);
+    while (placement && frame->address - placement->module_address >= placement->size)
+        placement = placement->older ? &process->placements.items[placement->older - 1] : NULL;
+    return placement ? address - placement->module_address + placement->start : address;
 }
 
 void addresses_of_stack(const struct address_book *book, const struct profile *profile, int32_t pid,

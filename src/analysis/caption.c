@@ -1,6 +1,5 @@
 #include "analysis/caption.h"
 
-#include "base/hash.h"
 #include "base/map.h"
 #include "base/system.h"
 #include "profile/namesakes.h"
@@ -8,8 +7,8 @@
 uint32_t caption_intern(caption_list *captions, struct hash_index *index,
                         const struct caption *caption)
 {
-    uint64_t hash = hash_mix((uintptr_t)caption->name ^ (uintptr_t)caption->file << 1,
-                             key_of_pair(caption->function, caption->line));
+    uint64_t hash = seeded_mix((uintptr_t)caption->name ^ (uintptr_t)caption->file << 1,
+                               key_of_pair(caption->function, caption->line));
     hash_index_for_each (probe, index, hash) {
         const struct caption *known = &captions->items[probe.row];
         if (known->function == caption->function && known->name == caption->name &&

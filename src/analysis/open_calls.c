@@ -1,6 +1,5 @@
 #include "analysis/open_calls.h"
 
-#include "base/hash.h"
 #include "base/map.h"
 
 struct call_track {
@@ -18,7 +17,7 @@ void open_calls_free(struct open_calls *calls)
 
 static struct call_track *track_of(struct open_calls *calls, const struct call_step *step)
 {
-    uint64_t hash = hash_mix(step->type, key_of_pair((uint32_t)step->pid, (uint32_t)step->tid));
+    uint64_t hash = seeded_mix(step->type, key_of_pair((uint32_t)step->pid, (uint32_t)step->tid));
     hash_index_for_each (probe, &calls->index, hash) {
         struct call_track *known = &calls->tracks.items[probe.row];
         if (known->latest.type == step->type && known->latest.pid == step->pid &&

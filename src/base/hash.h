@@ -1,4 +1,4 @@
-/* Hashes for tables in memory. Their values are never stored. */
+/* Digests that are the same in every run. To index a table, see base/hash_index.h. */
 #pragma once
 
 #include <stddef.h>

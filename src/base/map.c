@@ -1,64 +1,31 @@
 #include "base/map.h"
 
-#include "base/hash.h"
-#include "base/memory.h"
-
-#include <stdlib.h>
+#include "base/vector.h"
 
 void map_free(struct map *map)
 {
     free(map->entries);
-    free(map->used);
+    hash_index_free(&map->index);
     *map = (struct map){0};
-}
-
-static size_t home_of(const struct map *map, uint64_t key)
-{
-    return hash_mix(0, key) & (map->capacity - 1);
-}
-
-/* The slot that holds the key, or else the free one where it belongs. */
-static size_t slot_of(const struct map *map, uint64_t key)
-{
-    size_t slot = home_of(map, key);
-    while (map->used[slot] && map->entries[slot].key != key)
-        slot = (slot + 1) & (map->capacity - 1);
-    return slot;
-}
-
-static void grow(struct map *map)
-{
-    struct map old = *map;
-    map->capacity = old.capacity ? old.capacity * 2 : 16;
-    map->entries = allocate(map->capacity, sizeof *map->entries);
-    map->used = allocate(map->capacity, sizeof *map->used);
-    map_for_each (entry, &old) {
-        size_t slot = slot_of(map, entry->key);
-        map->used[slot] = true;
-        map->entries[slot] = *entry;
-    }
-    map_free(&old);
 }
 
 union map_value *map_find(const struct map *map, uint64_t key)
 {
-    if (!map->count)
-        return NULL;
-    size_t slot = slot_of(map, key);
-    return map->used[slot] ? &map->entries[slot].value : NULL;
+    hash_index_for_each (probe, &map->index, key)
+        if (map->entries[probe.row].key == key)
+            return &map->entries[probe.row].value;
+    return NULL;
 }
 
 union map_value *map_insert(struct map *map, uint64_t key)
 {
-    if (map->count >= map->capacity / 4 * 3)
-        grow(map);
-    size_t slot = slot_of(map, key);
-    if (!map->used[slot]) {
-        map->used[slot] = true;
-        map->entries[slot] = (struct map_entry){.key = key};
-        map->count++;
-    }
-    return &map->entries[slot].value;
+    union map_value *known = map_find(map, key);
+    if (known)
+        return known;
+    hash_index_add(&map->index, key, (uint32_t)map->count);
+    map->entries = vector_grown(map->entries, sizeof *map->entries, map->count + 1, &map->capacity);
+    map->entries[map->count] = (struct map_entry){.key = key};
+    return &map->entries[map->count++].value;
 }
 
 void *map_find_or_add(struct map *map, uint64_t key, size_t size)
@@ -78,29 +45,22 @@ uint32_t map_position(struct map *map, uint64_t key)
 
 void map_remove(struct map *map, uint64_t key)
 {
-    if (!map_find(map, key))
+    union map_value *value = map_find(map, key);
+    if (!value)
         return;
-    /* Later entries of the run move into the hole, so that no look-up stops short of them. */
-    size_t mask = map->capacity - 1;
-    size_t hole = slot_of(map, key);
-    for (size_t slot = (hole + 1) & mask; map->used[slot]; slot = (slot + 1) & mask) {
-        size_t home = home_of(map, map->entries[slot].key);
-        if (((slot - home) & mask) >= ((slot - hole) & mask)) {
-            map->entries[hole] = map->entries[slot];
-            hole = slot;
-        }
-    }
-    map->used[hole] = false;
-    map->count--;
+    uint32_t row = (uint32_t)(CONTAINER_OF(value, struct map_entry, value) - map->entries);
+    uint32_t last = (uint32_t)--map->count;
+    hash_index_remove(&map->index, key, row);
+    if (row == last)
+        return;
+    map->entries[row] = map->entries[last];
+    hash_index_renumber(&map->index, map->entries[row].key, last, row);
 }
 
 struct map_entry *map_next(const struct map *map, const struct map_entry *previous)
 {
-    size_t slot = previous ? (size_t)(previous - map->entries) + 1 : 0;
-    for (; slot < map->capacity; slot++)
-        if (map->used[slot])
-            return &map->entries[slot];
-    return NULL;
+    size_t row = previous ? (size_t)(previous - map->entries) + 1 : 0;
+    return row < map->count ? &map->entries[row] : NULL;
 }
 
 void map_free_with_values(struct map *map)

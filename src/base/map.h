@@ -1,9 +1,12 @@
-/* A hash table from any 64-bit key to a number or a pointer. A zeroed one is empty. */
+/*
+ * A hash table from any 64-bit key to a number or a pointer. A zeroed one is empty.
+ *
+ * Its entries are in the order of their insertion, except that the last takes the place of one that
+ * is removed. So a walk depends neither on the seed nor on the keys, which may be addresses.
+ */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "base/hash_index.h"
 
 union map_value {
     uint64_t number;
@@ -17,8 +20,8 @@ struct map_entry {
 
 struct map {
     struct map_entry *entries;
-    bool *used;
     size_t count, capacity;
+    struct hash_index index;
 };
 
 void map_free(struct map *map);

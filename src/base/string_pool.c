@@ -1,7 +1,5 @@
 #include "base/string_pool.h"
 
-#include "base/hash.h"
-
 #include <string.h>
 
 void string_pool_free(struct string_pool *pool)
@@ -13,7 +11,7 @@ void string_pool_free(struct string_pool *pool)
 
 static inline uint32_t position_of(struct string_pool *pool, const char *text, size_t length)
 {
-    uint64_t hash = hash_bytes(text, length);
+    uint64_t hash = seeded_bytes(text, length);
     hash_index_for_each (probe, &pool->index, hash) {
         const char *known = pool->strings.items[probe.row];
         if (strncmp(known, text, length) == 0 && known[length] == '\0')

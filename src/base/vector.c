@@ -2,9 +2,14 @@
 
 #include <string.h>
 
+enum {
+    SMALLEST_TEXT = 88 /* most names and lines then take one allocation */
+};
+
 void *vector_enlarge(void *items, size_t item_size, size_t wanted, size_t *capacity)
 {
-    *capacity = max_u64(max_u64(wanted, 8), *capacity + *capacity / 2);
+    *capacity =
+        max_u64(max_u64(wanted, item_size == 1 ? SMALLEST_TEXT : 8), *capacity + *capacity / 2);
     return reallocate(items, *capacity, item_size);
 }
 
@@ -15,31 +20,81 @@ void vector_set_count(void *items, size_t item_size, size_t wanted, size_t *coun
     *count = wanted;
 }
 
-size_t count_up_to(const void *items, size_t count, size_t item_size, size_t key_offset,
-                   uint64_t key)
+void splice_items(void *items, size_t *count, size_t item_size, size_t position, size_t removed,
+                  const void *added, size_t added_count)
 {
-    size_t low = 0;
-    size_t high = count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        uint64_t value;
-        memcpy(&value, (const char *)items + middle * item_size + key_offset, sizeof value);
-        if (value <= key)
-            low = middle + 1;
-        else
-            high = middle;
+    char *place = (char *)items + position * item_size;
+    memmove(place + added_count * item_size, place + removed * item_size,
+            (*count - position - removed) * item_size);
+    if (added_count)
+        memcpy(place, added, added_count * item_size);
+    *count = *count - removed + added_count;
+}
+
+enum {
+    DIGIT_BITS = 11,
+    DIGIT_COUNT = 1 << DIGIT_BITS,
+    /* For fewer items, going through the digits costs more than comparing. */
+    RADIX_SORT_MIN = 96,
+};
+
+struct sort_key {
+    uint64_t key;
+    size_t position;
+};
+
+static void sort_by_insertion(struct sort_key *keys, size_t count)
+{
+    for (size_t i = 1; i < count; i++) {
+        struct sort_key moved = keys[i];
+        size_t place = i;
+        for (; place && keys[place - 1].key > moved.key; place--)
+            keys[place] = keys[place - 1];
+        keys[place] = moved;
     }
-    return low;
 }
 
-static int compare_keys(const void *a, const void *b, void *offset)
+static void sort_by_digit(const struct sort_key *keys, struct sort_key *sorted, size_t count,
+                          unsigned shift)
 {
-    return compare_u64(*(const uint64_t *)((const char *)a + (size_t)offset),
-                       *(const uint64_t *)((const char *)b + (size_t)offset));
+    size_t places[DIGIT_COUNT + 1] = {0};
+    for (size_t i = 0; i < count; i++)
+        places[(keys[i].key >> shift) % DIGIT_COUNT + 1]++;
+    for (size_t digit = 1; digit < DIGIT_COUNT; digit++)
+        places[digit] += places[digit - 1];
+    for (size_t i = 0; i < count; i++)
+        sorted[places[(keys[i].key >> shift) % DIGIT_COUNT]++] = keys[i];
 }
 
+/* A radix sort, lowest digit first, over those bits in which the keys differ. */
 void sort_by_key(void *items, size_t count, size_t item_size, size_t key_offset)
 {
-    if (count)
-        qsort_r(items, count, item_size, compare_keys, (void *)key_offset);
+    size_t in_order = 1;
+    while (in_order < count && key_of_item(items, in_order - 1, item_size, key_offset) <=
+                                   key_of_item(items, in_order, item_size, key_offset))
+        in_order++;
+    if (in_order >= count)
+        return;
+    AUTO_FREE struct sort_key *keys = reallocate(NULL, count, sizeof *keys);
+    uint64_t differing = 0;
+    for (size_t i = 0; i < count; i++) {
+        keys[i] = (struct sort_key){key_of_item(items, i, item_size, key_offset), i};
+        differing |= keys[i].key ^ keys[0].key;
+    }
+    AUTO_FREE void *spare = reallocate(NULL, count, sizeof *keys);
+    if (count < RADIX_SORT_MIN)
+        sort_by_insertion(keys, count);
+    while (count >= RADIX_SORT_MIN && differing) {
+        unsigned shift = (unsigned)__builtin_ctzll(differing);
+        struct sort_key *sorted = spare;
+        sort_by_digit(keys, sorted, count, shift);
+        differing &= ~((uint64_t)(DIGIT_COUNT - 1) << shift);
+        spare = keys;
+        keys = sorted;
+    }
+    spare = reallocate(spare, count, item_size);
+    for (size_t i = 0; i < count; i++)
+        memcpy((char *)spare + i * item_size, (char *)items + keys[i].position * item_size,
+               item_size);
+    memcpy(items, spare, count * item_size);
 }

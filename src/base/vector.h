@@ -32,13 +32,19 @@ typedef VECTOR(const char *) text_list;
     (vector_reserve(vector, wanted),                                                               \
      vector_set_count((vector)->items, vector_item_size(vector), (wanted), &(vector)->count))
 
+/* Puts `added_count` items, which lie outside the vector, in place of `removed` others. */
+#define vector_splice(vector, position, removed, added, added_count)                               \
+    (vector_reserve(vector, (vector)->count - (removed) + (added_count)),                          \
+     splice_items((vector)->items, &(vector)->count, vector_item_size(vector), (position),         \
+                  (removed), (added), (added_count)))
+
 #define vector_last(vector) (&(vector)->items[(vector)->count - 1])
 
 #define vector_sort(vector, compare)                                                               \
     ((vector)->count ? qsort((vector)->items, (vector)->count, vector_item_size(vector), compare)  \
                      : (void)0)
 
-/* Sorts by the uint64_t `member`. */
+/* Sorts by the uint64_t `member`, in linear time. Items with equal ones keep their order. */
 #define vector_sort_by(vector, member)                                                             \
     sort_by_key((vector)->items, (vector)->count, vector_item_size(vector),                        \
                 offsetof(__typeof__(*(vector)->items), member))
@@ -67,8 +73,26 @@ void sort_by_key(void *items, size_t count, size_t item_size, size_t key_offset)
 void *vector_enlarge(void *items, size_t item_size, size_t wanted, size_t *capacity)
     __attribute__((returns_nonnull));
 void vector_set_count(void *items, size_t item_size, size_t wanted, size_t *count);
-size_t count_up_to(const void *items, size_t count, size_t item_size, size_t key_offset,
-                   uint64_t key);
+void splice_items(void *items, size_t *count, size_t item_size, size_t position, size_t removed,
+                  const void *added, size_t added_count);
+
+static inline uint64_t key_of_item(const void *items, size_t position, size_t item_size,
+                                   size_t key_offset)
+{
+    uint64_t key;
+    __builtin_memcpy(&key, (const char *)items + position * item_size + key_offset, sizeof key);
+    return key;
+}
+
+/* The loop has no branch on the keys, which a processor would guess wrong half of the time. */
+static inline size_t count_up_to(const void *items, size_t count, size_t item_size,
+                                 size_t key_offset, uint64_t key)
+{
+    size_t low = 0;
+    for (; count > 1; count -= count / 2)
+        low += key_of_item(items, low + count / 2, item_size, key_offset) <= key ? count / 2 : 0;
+    return low + (count && key_of_item(items, low, item_size, key_offset) <= key);
+}
 
 static inline void *vector_grown(void *items, size_t item_size, size_t wanted, size_t *capacity)
 {

@@ -63,13 +63,13 @@ static void find_hosts(const struct gathering *gathering, struct frame_verdict *
     const struct profile *profile = gathering->profile;
     CLEANUP(hash_index_free) struct hash_index by_host = {0};
     vector_for_each (annotation, &gathering->found.list)
-        hash_index_add(&by_host, hash_mix(0, annotation->host),
+        hash_index_add(&by_host, annotation->host,
                        (uint32_t)(annotation - gathering->found.list.items));
     for (frame_id id = 1; id < profile->frames.count; id++) {
         const struct frame *frame = &profile->frames.items[id];
         if (!verdicts[id].is_judged || verdicts[id].is_wanted)
             continue;
-        hash_index_for_each (probe, &by_host, hash_mix(0, frame->locations[0].function)) {
+        hash_index_for_each (probe, &by_host, frame->locations[0].function) {
             const struct annotation *annotation = &gathering->found.list.items[probe.row];
             if (annotation->host == frame->locations[0].function &&
                 frame->address - annotation->code->start < annotation->code->size &&

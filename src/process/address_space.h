@@ -12,8 +12,15 @@ struct region {
     struct image *image;
 };
 
+/* The regions are kept in blocks of a bounded size, so that a new one moves only its neighbours. */
+struct region_block {
+    uint64_t end;                  /* of its last region */
+    VECTOR(struct region) regions; /* never empty */
+};
+
 struct address_space {
-    VECTOR(struct region) regions; /* sorted, and without overlap */
+    VECTOR(struct region_block) blocks; /* all regions are sorted, and without overlap */
+    size_t count;                       /* of regions */
 };
 
 void address_space_free(struct address_space *space);
@@ -22,5 +29,13 @@ void address_space_copy(struct address_space *copy, const struct address_space *
 /* Replaces whatever the region overlaps, as mmap() does. */
 void address_space_map(struct address_space *space, const struct region *region);
 void address_space_unmap(struct address_space *space, uint64_t start, uint64_t end);
-/* NULL if nothing is there. */
+
+/* These give NULL if there is no such region. It holds until the space changes. */
 const struct region *address_space_find(const struct address_space *space, uint64_t address);
+/* The lowest that has any address from `first` to `last`, both included. */
+const struct region *address_space_find_within(const struct address_space *space, uint64_t first,
+                                               uint64_t last);
+
+#define address_space_for_each(each, space)                                                        \
+    for (const struct region *each = address_space_find_within(space, 0, UINT64_MAX); each;        \
+         (each) = address_space_find_within(space, (each)->end, UINT64_MAX))

@@ -33,7 +33,7 @@ struct live_process *tasks_add(struct tasks *tasks, int32_t pid, const struct li
     process->parent_pid = parent ? parent->pid : -1;
     if (parent) {
         address_space_copy(&process->space, &parent->space);
-        tasks->copied_regions += parent->space.regions.count;
+        tasks->copied_regions += parent->space.count;
         process->root = root_retain(parent->root);
         process->interpreter = parent->interpreter;
         process->unwalked_interpreter = parent->unwalked_interpreter;
@@ -80,7 +80,7 @@ size_t tasks_count_regions(const struct tasks *tasks)
 {
     size_t count = 0;
     map_for_each (entry, &tasks->processes)
-        count += ((const struct live_process *)entry->value.pointer)->space.regions.count;
+        count += ((const struct live_process *)entry->value.pointer)->space.count;
     return count;
 }
 

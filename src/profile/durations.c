@@ -1,6 +1,5 @@
 #include "profile/durations.h"
 
-#include "base/hash.h"
 #include "base/map.h"
 
 enum {
@@ -23,7 +22,7 @@ static uint64_t rounded_down(uint64_t time)
 void duration_table_add(struct duration_table *table, thread_id thread, struct durations more)
 {
     uint64_t shortest = rounded_down(more.longest);
-    uint64_t hash = hash_mix(shortest, key_of_pair(thread, more.stack));
+    uint64_t hash = seeded_mix(shortest, key_of_pair(thread, more.stack));
     hash_index_for_each (probe, &table->index, hash) {
         struct duration_bucket *bucket = &table->buckets.items[probe.row];
         struct durations *known = &bucket->durations;

@@ -87,10 +87,12 @@ const struct gap_text gap_texts[GAP_COUNT] = {
 
 frame_id profile_add_gap(struct profile *profile, enum gap gap)
 {
+    if (profile->gap_frames[gap])
+        return profile->gap_frames[gap];
     enum code_kind kind = gap == GAP_PYTHON_MISSING ? CODE_PYTHON : CODE_NATIVE;
     struct function function = {
         .kind = kind, .name = gap_texts[gap].name, .synthetic = SYNTHETIC_GAP, .gap = gap};
-    return profile_add_bare_frame(profile, &function);
+    return profile->gap_frames[gap] = profile_add_bare_frame(profile, &function);
 }
 
 enum gap frame_gap(const struct profile *profile, frame_id frame)

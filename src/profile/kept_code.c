@@ -41,8 +41,7 @@ void profile_add_kept_code(struct profile *profile, const struct kept_code *code
     }
     added = added.size ? added : copy_parts(profile, code);
     added.module = code->module;
-    hash_index_add(&profile->kept_code_index, hash_mix(0, code->function),
-                   (uint32_t)profile->kept_code.count);
+    hash_index_add(&profile->kept_code_index, code->function, (uint32_t)profile->kept_code.count);
     vector_push(&profile->kept_code, added);
 }
 

@@ -6,7 +6,6 @@
 
 #include "base/buffer.h"
 #include "base/cursor.h"
-#include "base/hash.h"
 #include "profile/profile.h"
 
 enum {
@@ -27,7 +26,7 @@ static inline bool profile_has_room_for_code(const struct profile *profile, uint
 
 /* `probe.row` is in turn each row of a function, and maybe others. */
 #define kept_code_for_each(probe, profile, function)                                               \
-    hash_index_for_each (probe, &(profile)->kept_code_index, hash_mix(0, function))
+    hash_index_for_each (probe, &(profile)->kept_code_index, function)
 
 /* Whether the frame is at one of its instructions, as far as the two tell. */
 bool kept_code_holds(const struct kept_code *code, const struct frame *frame);

@@ -38,7 +38,7 @@ void profile_add_kept_source(struct profile *profile, const struct kept_source *
     for (uint32_t i = 0; i < source->line_count; i++)
         lines[i].text = string_pool_add(&profile->strings, lines[i].text, STRING_SIZE_MAX);
     added.lines = lines;
-    hash_index_add(&profile->kept_source_index, hash_mix(0, (uintptr_t)added.path),
+    hash_index_add(&profile->kept_source_index, (uintptr_t)added.path,
                    (uint32_t)profile->kept_sources.count);
     vector_push(&profile->kept_sources, added);
 }

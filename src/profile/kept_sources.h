@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "base/hash.h"
 #include "profile/profile.h"
 
 /* A row that the profile has already is ignored. Lines must be in ascending order. */
@@ -12,8 +11,7 @@ void profile_add_kept_source(struct profile *profile, const struct kept_source *
 
 /* `probe.row` is in turn each row of a path that the profile has interned, and maybe others. */
 #define kept_source_for_each(probe, profile, interned_path)                                        \
-    hash_index_for_each (probe, &(profile)->kept_source_index,                                     \
-                         hash_mix(0, (uintptr_t)(interned_path)))
+    hash_index_for_each (probe, &(profile)->kept_source_index, (uintptr_t)(interned_path))
 
 /* In what follows, `path` is the `file` of a function or a location of the profile. */
 

@@ -1,6 +1,5 @@
 #include "profile/labels.h"
 
-#include "base/hash.h"
 #include "base/map.h"
 
 #include <string.h>
@@ -28,8 +27,8 @@ label_set_id profile_add_label_set(struct profile *profile, const struct sample_
         own[i] = (struct sample_label){
             profile_intern(profile, labels[i].key), profile_intern(profile, labels[i].value),
             profile_intern(profile, labels[i].unit), labels[i].is_number};
-        hash = hash_mix(hash_mix(hash, (uintptr_t)own[i].key) + (uintptr_t)own[i].unit,
-                        (uintptr_t)own[i].value);
+        hash = seeded_mix(seeded_mix(hash, (uintptr_t)own[i].key) + (uintptr_t)own[i].unit,
+                          (uintptr_t)own[i].value);
     }
     hash_index_for_each (probe, &profile->label_set_index, hash)
         if (same_labels(&profile->label_sets.items[probe.row], own, count))
@@ -64,7 +63,8 @@ label_key_list profile_label_keys(const struct profile *profile)
             uint32_t position = map_position(&positions, (uintptr_t)label->key);
             while (position >= keys.count)
                 vector_push(&keys, (struct label_key){.name = label->key});
-            uint64_t pair = hash_mix(hash_mix(0, (uintptr_t)label->key), (uintptr_t)label->value);
+            uint64_t pair =
+                seeded_mix(seeded_mix(0, (uintptr_t)label->key), (uintptr_t)label->value);
             keys.items[position].value_count += !map_insert(&seen, pair)->number++;
         }
     vector_sort(&keys, compare_keys);

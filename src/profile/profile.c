@@ -1,6 +1,5 @@
 #include "profile/profile.h"
 
-#include "base/hash.h"
 #include "base/map.h"
 #include "base/system.h"
 
@@ -74,7 +73,7 @@ void profile_add_property(struct profile *profile, const char *key, const char *
 {
     struct property added = {profile_intern(profile, key),
                              string_pool_intern(&profile->strings, value)};
-    uint64_t hash = hash_mix((uintptr_t)added.key, (uintptr_t)added.value);
+    uint64_t hash = seeded_mix((uintptr_t)added.key, (uintptr_t)added.value);
     hash_index_for_each (probe, &profile->property_index, hash)
         if (memcmp(&profile->properties.items[probe.row], &added, sizeof added) == 0)
             return;
@@ -141,10 +140,10 @@ type_id profile_add_type(struct profile *profile, const struct event_type *type)
     struct event_type added = *type;
     added.name = profile_intern(profile, type->name);
     added.unit = profile_intern(profile, type->unit);
-    uint64_t hash = hash_mix((uintptr_t)added.name, (uintptr_t)added.unit);
+    uint64_t hash = seeded_mix((uintptr_t)added.name, (uintptr_t)added.unit);
     for (uint32_t i = 0; i < type->field_count; i++)
-        hash = hash_mix(hash + (uintptr_t)profile_intern(profile, type->fields[i].name),
-                        key_of_pair(type->fields[i].offset, type->fields[i].size));
+        hash = seeded_mix(hash + (uintptr_t)profile_intern(profile, type->fields[i].name),
+                          key_of_pair(type->fields[i].offset, type->fields[i].size));
     hash_index_for_each (probe, &profile->type_index, hash)
         if (same_type(&profile->types.items[probe.row], &added))
             return probe.row;
@@ -160,8 +159,8 @@ process_id profile_add_process(struct profile *profile, const struct process *pr
 {
     struct process added = *process;
     added.name = profile_intern(profile, process->name);
-    uint64_t hash = hash_mix(key_of_pair((uint32_t)added.pid, (uint32_t)added.parent_pid),
-                             (uintptr_t)added.name);
+    uint64_t hash = seeded_mix(key_of_pair((uint32_t)added.pid, (uint32_t)added.parent_pid),
+                               (uintptr_t)added.name);
     hash_index_for_each (probe, &profile->process_index, hash)
         if (memcmp(&profile->processes.items[probe.row], &added, sizeof added) == 0)
             return probe.row;
@@ -173,7 +172,7 @@ thread_id profile_add_thread(struct profile *profile, const struct thread *threa
     struct thread added = *thread;
     added.name = profile_intern(profile, thread->name);
     uint64_t hash =
-        hash_mix(key_of_pair(added.process, (uint32_t)added.tid), (uintptr_t)added.name);
+        seeded_mix(key_of_pair(added.process, (uint32_t)added.tid), (uintptr_t)added.name);
     hash_index_for_each (probe, &profile->thread_index, hash)
         if (memcmp(&profile->threads.items[probe.row], &added, sizeof added) == 0)
             return probe.row;
@@ -191,7 +190,7 @@ module_id profile_add_module_variant(struct profile *profile, const char *path,
     struct module added = {.path = profile_intern(profile, path),
                            .build_id = profile_intern(profile, build_id),
                            .variant = variant};
-    uint64_t hash = hash_mix((uintptr_t)added.path + variant, (uintptr_t)added.build_id);
+    uint64_t hash = seeded_mix((uintptr_t)added.path + variant, (uintptr_t)added.build_id);
     hash_index_for_each (probe, &profile->module_index, hash) {
         const struct module *known = &profile->modules.items[probe.row];
         if (known->path == added.path && known->build_id == added.build_id &&
@@ -228,10 +227,10 @@ function_id profile_add_function(struct profile *profile, const struct function 
     added.variant = intern_if_any(profile, function->variant);
     added.origin = intern_if_any(profile, function->origin);
     uint64_t hash =
-        hash_mix(key_of_pair(added.module, identifying_line(&added)), (uintptr_t)added.bare_name);
-    hash =
-        hash_mix(hash_mix(hash, (uintptr_t)identifying_file(&added)) + (uintptr_t)added.signature,
-                 (uintptr_t)added.variant);
+        seeded_mix(key_of_pair(added.module, identifying_line(&added)), (uintptr_t)added.bare_name);
+    hash = seeded_mix(seeded_mix(hash, (uintptr_t)identifying_file(&added)) +
+                          (uintptr_t)added.signature,
+                      (uintptr_t)added.variant);
     hash_index_for_each (probe, &profile->function_index, hash) {
         struct function *known = &profile->functions.items[probe.row];
         if (!same_function(known, &added))
@@ -279,12 +278,12 @@ static bool same_frame(const struct frame *known, const struct frame *frame)
 
 static frame_id intern_frame(struct profile *profile, const struct frame *frame)
 {
-    uint64_t hash = hash_mix(key_of_pair(frame->module, frame->flags), frame->address);
+    uint64_t hash = seeded_mix(key_of_pair(frame->module, frame->flags), frame->address);
     for (uint32_t i = 0; !frame->module && i < frame->location_count; i++) {
         const struct location *location = &frame->locations[i];
-        hash = hash_mix(hash, key_of_pair(location->function, location->line));
+        hash = seeded_mix(hash, key_of_pair(location->function, location->line));
         if (location->file && *location->file)
-            hash ^= hash_bytes(location->file, strnlen(location->file, STRING_SIZE_MAX - 3));
+            hash ^= seeded_bytes(location->file, strnlen(location->file, STRING_SIZE_MAX - 3));
     }
     hash_index_for_each (probe, &profile->frame_index, hash)
         if (same_frame(&profile->frames.items[probe.row], frame))
@@ -349,7 +348,7 @@ stack_id profile_add_stack(struct profile *profile, stack_id caller, frame_id fr
         vector_push(&profile->stacks, added);
     if (same_stack(profile->stacks.items[next], added))
         return next;
-    uint64_t hash = hash_mix(0, key_of_pair(caller, frame));
+    uint64_t hash = key_of_pair(caller, frame);
     hash_index_for_each (probe, &profile->stack_index, hash)
         if (same_stack(profile->stacks.items[probe.row], added))
             return probe.row;

@@ -385,6 +385,7 @@ struct profile {
     VECTOR(frame_id) named_frames; /* the frames of machine code, in the order they were named */
     uint32_t generation;           /* ids hold only while this stays the same: see renewal.h */
 
+    frame_id gap_frames[GAP_COUNT]; /* 0 until profile_add_gap() has made one */
     struct string_pool strings;
     struct arena arena;
     struct hash_index property_index, type_index, process_index, thread_index, module_index,

@@ -1,5 +1,6 @@
 #include "resolve/hot_code.h"
 
+#include "base/hash.h"
 #include "profile/kept_code.h"
 #include "runtimes/image.h"
 

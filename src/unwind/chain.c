@@ -115,7 +115,8 @@ static bool is_unlinked(const struct unwinder *unwinder, const struct native_fra
 
 static bool is_root(const struct unwinder *unwinder, const struct native_frame *frame)
 {
-    return (frame->site && frame->site->kind == SITE_ROOT) || plan_at(unwinder, frame).is_root;
+    return (frame->site && frame->site->kind == SITE_ROOT) ||
+           (frame->needs_plan && plan_at(unwinder, frame).is_root);
 }
 
 static bool can_be_caller(const struct ready_chain *chain, const struct native_frame *callee,

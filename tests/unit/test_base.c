@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 #include "base/cursor.h"
 #include "base/error.h"
+#include "base/hash.h"
 #include "base/map.h"
 #include "base/string_pool.h"
 
@@ -20,6 +21,68 @@ TEST(map_keeps_its_keys_through_removals)
         assert_int_equal(value ? value->number : 0, key % 3 ? key + 1 : 0);
     }
     assert_int_equal(map.count, 3333);
+}
+
+TEST(map_is_walked_in_the_order_of_insertion)
+{
+    CLEANUP(map_free) struct map map = {0};
+    for (uint64_t i = 0; i < 1000; i++)
+        map_insert(&map, hash_mix(0, i))->number = i;
+    map_remove(&map, hash_mix(0, 10));
+    uint64_t position = 0;
+    map_for_each (entry, &map) {
+        assert_int_equal(entry->value.number, position == 10 ? 999 : position);
+        position++;
+    }
+    assert_int_equal(position, 999);
+}
+
+/* For some of the hashes, the run of slots wraps around when the index grows. */
+TEST(rows_of_one_hash_keep_their_order)
+{
+    for (uint64_t hash = 0; hash < 100; hash++) {
+        CLEANUP(hash_index_free) struct hash_index index = {0};
+        for (uint32_t row = 0; row < 100; row++)
+            hash_index_add(&index, hash, row);
+        uint32_t expected = 0;
+        hash_index_for_each (probe, &index, hash)
+            assert_int_equal(probe.row, expected++);
+        assert_int_equal(expected, 100);
+    }
+}
+
+TEST(every_byte_of_a_text_counts_in_its_hash)
+{
+    char text[70] = {0};
+    CLEANUP(map_free) struct map seen = {0};
+    for (size_t size = 0; size <= sizeof text; size++) {
+        assert_int_equal(map_insert(&seen, seeded_bytes(text, size))->number++, 0);
+        for (size_t i = 0; i < size; i++) {
+            text[i] = 1;
+            assert_int_equal(map_insert(&seen, seeded_bytes(text, size))->number++, 0);
+            text[i] = 0;
+        }
+    }
+}
+
+TEST(sorting_by_a_key_keeps_the_order_of_equals)
+{
+    struct item {
+        uint64_t position, key;
+    };
+    static const uint64_t masks[] = {UINT64_MAX, 7, 0x8000000100000801};
+    for (size_t count = 0; count < 3000; count = count * 2 + 1)
+        for (size_t kind = 0; kind < COUNT_OF(masks); kind++) {
+            AUTO_FREE VECTOR(struct item) items = {0};
+            for (uint64_t i = 0; i < count; i++)
+                vector_push(&items, (struct item){i, hash_mix(1, i) & masks[kind]});
+            vector_sort_by(&items, key);
+            vector_for_each (item, &items) {
+                assert_int_equal(item->key, hash_mix(1, item->position) & masks[kind]);
+                assert_true(item == items.items || item[-1].key < item->key ||
+                            (item[-1].key == item->key && item[-1].position < item->position));
+            }
+        }
 }
 
 TEST(equal_strings_share_a_pointer)
@@ -89,6 +152,10 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(map_keeps_its_keys_through_removals),
+        cmocka_unit_test(map_is_walked_in_the_order_of_insertion),
+        cmocka_unit_test(rows_of_one_hash_keep_their_order),
+        cmocka_unit_test(every_byte_of_a_text_counts_in_its_hash),
+        cmocka_unit_test(sorting_by_a_key_keeps_the_order_of_equals),
         cmocka_unit_test(equal_strings_share_a_pointer),
         cmocka_unit_test(cursor_stays_failed_and_names_the_offset),
         cmocka_unit_test(cursor_refuses_a_string_without_an_end),

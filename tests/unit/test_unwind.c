@@ -1,5 +1,6 @@
 #include "unit.h"
 
+#include "base/hash.h"
 #include "process/address_space.h"
 #include "unwind/dwarf/cfi_program.h"
 #include "unwind/dwarf/expression.h"
@@ -190,6 +191,37 @@ TEST(a_mapping_replaces_only_what_it_overlaps)
     }
 }
 
+TEST(many_mappings_agree_with_a_table_of_every_address)
+{
+    enum {
+        SIZE = 20000
+    };
+    AUTO_FREE uint64_t *biases = allocate(SIZE, sizeof *biases);
+    CLEANUP(address_space_free) struct address_space space = {0};
+    for (uint64_t step = 1; step < 30000; step++) {
+        uint64_t chance = hash_mix(0, step);
+        uint64_t start = chance % SIZE;
+        uint64_t end = min_u64(start + 1 + (chance >> 32) % (step % 3001 ? 3 : SIZE), SIZE);
+        uint64_t bias = step % 4 ? step : 0;
+        if (bias)
+            address_space_map(&space, &(struct region){start, end, bias, NULL});
+        else
+            address_space_unmap(&space, start, end);
+        for (uint64_t address = start; address < end; address++)
+            biases[address] = bias;
+    }
+    assert_true(space.blocks.count > 4);
+    CLEANUP(address_space_free) struct address_space copy = {0};
+    address_space_copy(&copy, &space);
+    for (uint64_t address = 0; address < SIZE; address++) {
+        const struct region *found = address_space_find(&copy, address);
+        assert_int_equal(found ? found->bias : 0, biases[address]);
+    }
+    size_t count = 0;
+    address_space_for_each(region, &copy) count++;
+    assert_int_equal(count, copy.count);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -203,6 +235,7 @@ int main(void)
         cmocka_unit_test(the_return_of_the_next_function_is_not_taken_for_ones_own),
         cmocka_unit_test(an_endless_loop_uses_the_frame_pointer_only_if_it_has_set_one),
         cmocka_unit_test(a_mapping_replaces_only_what_it_overlaps),
+        cmocka_unit_test(many_mappings_agree_with_a_table_of_every_address),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,7 +2,6 @@
 
 #include "analysis/call_tree.h"
 #include "analysis/costs/fold.h"
-#include "base/hash.h"
 #include "base/map.h"
 #include "base/system.h"
 #include "base/text.h"
@@ -130,7 +129,7 @@ static struct cost_line *line_at(struct builder *builder, struct place place, ui
 {
     struct cost_table *table = &builder->table;
     uint64_t hash =
-        hash_mix(key_of_pair(place.function, callee), (uintptr_t)place.file << 16 ^ place.line);
+        seeded_mix(key_of_pair(place.function, callee), (uintptr_t)place.file << 16 ^ place.line);
     hash_index_for_each (probe, &builder->line_index, hash) {
         struct cost_line *known = &table->lines.items[probe.row];
         if (known->function == place.function && known->callee == callee &&

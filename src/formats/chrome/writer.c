@@ -1,7 +1,6 @@
 /* Gives each thread and event its row. Perfetto ignores the format's own kind of sample. */
 #include "formats/chrome/canvas.h"
 
-#include "base/hash.h"
 #include "base/text.h"
 #include "profile/labels.h"
 
@@ -52,8 +51,8 @@ static struct track *track_of(struct chrome_writer *writer, type_id type, const 
     const struct profile *profile = writer->writing->profile;
     struct row ids = {process_of_thread(profile, thread)->pid, profile->threads.items[thread].tid};
     int32_t cpu = ids.tid > 0 ? CPU_UNKNOWN : event->cpu;
-    uint64_t hash = hash_mix(key_of_pair(type, (uint32_t)cpu),
-                             key_of_pair((uint32_t)ids.pid, (uint32_t)ids.tid));
+    uint64_t hash = seeded_mix(key_of_pair(type, (uint32_t)cpu),
+                               key_of_pair((uint32_t)ids.pid, (uint32_t)ids.tid));
     hash_index_for_each (probe, &writer->track_index, hash) {
         struct track *known = &writer->tracks.items[probe.row];
         if (known->type == type && known->cpu == cpu && known->thread_ids.pid == ids.pid &&

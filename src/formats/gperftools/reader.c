@@ -1,7 +1,6 @@
 /* The maps come last, so the stacks are first summed by address, and named afterwards. */
 #include "formats/gperftools/gperftools.h"
 
-#include "base/hash.h"
 #include "base/system.h"
 #include "formats/gperftools/symbols.h"
 #include "io/line_reader.h"
@@ -102,7 +101,7 @@ static void add_stack(struct parser *parser, uint64_t count)
 {
     size_t depth = parser->addresses.count;
     size_t size = depth * sizeof(uint64_t);
-    uint64_t hash = hash_bytes(parser->addresses.items, size);
+    uint64_t hash = seeded_bytes(parser->addresses.items, size);
     hash_index_for_each (probe, &parser->index, hash) {
         struct raw_stack *known = &parser->stacks.items[probe.row];
         if (known->depth == depth && memcmp(known->addresses, parser->addresses.items, size) == 0) {

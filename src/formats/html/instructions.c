@@ -1,6 +1,7 @@
 /* The hot instructions that go into a page, as web/page/instructions.js describes them. */
 #include "formats/html/page.h"
 
+#include "base/hash.h"
 #include "disassembly/annotation.h"
 
 #include <inttypes.h>

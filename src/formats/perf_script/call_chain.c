@@ -1,6 +1,5 @@
 #include "formats/perf_script/call_chain.h"
 
-#include "base/hash.h"
 #include "base/system.h"
 #include "formats/perf_script/frame_line.h"
 #include "profile/gap.h"
@@ -40,7 +39,7 @@ void call_chain_free(struct call_chain *chain)
 static bool find_line(const struct call_chain *chain, const char *line, size_t length,
                       bool is_source, uint32_t *position)
 {
-    uint64_t hash = hash_bytes(line, length);
+    uint64_t hash = seeded_bytes(line, length);
     hash_index_for_each (probe, &chain->index, hash) {
         const struct known_line *known = &chain->known.items[probe.row];
         if (known->length == length && known->is_source == is_source &&
@@ -68,7 +67,7 @@ static uint32_t intern_line(struct call_chain *chain, const char *line, bool is_
         added.inlined = frame.inlined;
         added.address = frame.address;
     }
-    hash_index_add(&chain->index, hash_bytes(line, added.length), (uint32_t)chain->known.count);
+    hash_index_add(&chain->index, seeded_bytes(line, added.length), (uint32_t)chain->known.count);
     vector_push(&chain->known, added);
     return (uint32_t)chain->known.count - 1;
 }
@@ -197,7 +196,7 @@ static frame_id frame_of_links(struct call_chain *chain, const struct chain_link
         return known->frame;
     }
     union map_value *known =
-        map_insert(&chain->composite_frames, hash_bytes(links, count * sizeof *links));
+        map_insert(&chain->composite_frames, seeded_bytes(links, count * sizeof *links));
     if (!known->number)
         known->number = make_frame(chain, links, count);
     return (frame_id)known->number;

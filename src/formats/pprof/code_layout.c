@@ -130,8 +130,7 @@ static int compare_ranges(const void *left, const void *right, void *context)
 
 static bool is_taken(const struct address_space *space, const struct mapping *wanted)
 {
-    size_t count = vector_count_up_to(&space->regions, start, wanted->start + wanted->size - 1);
-    return space->regions.count && count && space->regions.items[count - 1].end > wanted->start;
+    return address_space_find_within(space, wanted->start, wanted->start + wanted->size - 1);
 }
 
 void code_layout_arrange(struct code_layout *layout, type_id type)

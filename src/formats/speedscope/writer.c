@@ -7,7 +7,6 @@
 #include "formats/speedscope/speedscope.h"
 
 #include "analysis/caption_paths.h"
-#include "base/hash.h"
 #include "base/map.h"
 #include "io/json.h"
 
@@ -48,7 +47,7 @@ static struct track *track_of(struct speedscope_writer *writer, type_id type, th
     struct track wanted = {.type = type,
                            .pid = process_of_thread(profile, thread)->pid,
                            .tid = profile->threads.items[thread].tid};
-    uint64_t hash = hash_mix(type, key_of_pair((uint32_t)wanted.pid, (uint32_t)wanted.tid));
+    uint64_t hash = seeded_mix(type, key_of_pair((uint32_t)wanted.pid, (uint32_t)wanted.tid));
     hash_index_for_each (probe, &writer->track_index, hash) {
         struct track *known = &writer->tracks.items[probe.row];
         if (known->type == type && known->pid == wanted.pid && known->tid == wanted.tid)

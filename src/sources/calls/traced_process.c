@@ -154,7 +154,7 @@ static bool answer(struct traced_process *process, uint32_t id)
     if (unloads != process->unloads) {
         /* The last calls of the code that is gone need the mappings as they were. */
         call_reader_look(process);
-        process->mapped.regions.count = 0;
+        address_space_free(&process->mapped);
     }
     process->unloads = unloads;
     if (!address_space_find(&process->mapped, address))

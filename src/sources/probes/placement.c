@@ -297,8 +297,11 @@ static bool cover_ended(struct placement *placement, int32_t pid, uint64_t since
 {
     const struct address_space *space = resolver_address_space(placement->resolver, pid);
     bool is_covered = true;
-    for (size_t i = 0; space && i < space->regions.count; i++) {
-        const struct mapped_file *mapped = &space->regions.items[i].image->file;
+    if (!space)
+        return true;
+    address_space_for_each(region, space)
+    {
+        const struct mapped_file *mapped = &region->image->file;
         struct probed_file *file = file_like(placement, pid, mapped);
         if (!file && mapped->binary && mapped->binary->root &&
             !mapping_is_anonymous(mapped->binary->path)) {

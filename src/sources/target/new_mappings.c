@@ -18,17 +18,17 @@ static uint64_t description_of(const struct memory_mapping *mapping)
 static bool withdraw_all_but(struct new_mappings *known, const struct map *kept,
                              struct resolver *resolver, int32_t pid)
 {
-    size_t count = 0;
-    vector_for_each (region, &known->mapped.regions) {
-        if (map_find(kept, region->bias)) {
-            known->mapped.regions.items[count++] = *region;
-            continue;
-        }
-        if (!known->only_adds)
+    struct address_space left = {0};
+    address_space_for_each(region, &known->mapped)
+    {
+        if (map_find(kept, region->bias))
+            address_space_map(&left, region);
+        else if (!known->only_adds)
             resolver_unmap(resolver, pid, region->start, region->end);
     }
-    bool has_changed = count < known->mapped.regions.count;
-    known->mapped.regions.count = count;
+    bool has_changed = left.count < known->mapped.count;
+    address_space_free(&known->mapped);
+    known->mapped = left;
     return has_changed;
 }
 

@@ -1,6 +1,8 @@
 #include "symbols/kernel/kernel_symbols.h"
 
+#include "base/map.h"
 #include "base/system.h"
+#include "process/address_space.h"
 #include "symbols/kernel/address_lookup.h"
 #include "symbols/names.h"
 
@@ -13,8 +15,8 @@ struct kernel_symbols {
     struct kallsyms listed;
     struct address_lookup *lookup; /* or NULL */
     bool has_tried_lookup;
-    uint64_t read_at;                        /* 0 before the first reading */
-    VECTOR(struct kallsyms_entry) announced; /* sorted, and not overlapping */
+    uint64_t read_at;               /* 0 before the first reading */
+    struct address_space announced; /* a bias has the places of the name and module in the pool */
     struct string_pool pool;
 };
 
@@ -32,7 +34,7 @@ void kernel_symbols_free(struct kernel_symbols *symbols)
     address_lookup_free(symbols->lookup);
     free(symbols->path);
     kallsyms_free(&symbols->listed);
-    vector_free(&symbols->announced);
+    address_space_free(&symbols->announced);
     string_pool_free(&symbols->pool);
     free(symbols);
 }
@@ -42,25 +44,24 @@ void kernel_symbols_add(struct kernel_symbols *symbols, uint64_t start, uint64_t
 {
     if (start + size <= start)
         return;
-    size_t count = symbols->announced.count;
-    vector_reserve(&symbols->announced, count + 1);
-    struct kallsyms_entry *entries = symbols->announced.items;
-    size_t first = vector_count_up_to(&symbols->announced, end, start);
-    size_t after = vector_count_up_to(&symbols->announced, start, start + size - 1);
-    memmove(&entries[first + 1], &entries[after], (count - after) * sizeof *entries);
-    entries[first] =
-        (struct kallsyms_entry){start, start + size, string_pool_intern(&symbols->pool, name),
-                                string_pool_intern(&symbols->pool, module)};
-    symbols->announced.count = first + 1 + count - after;
+    /* What the new code overlaps is gone as a whole. */
+    for (const struct region *old;
+         (old = address_space_find_within(&symbols->announced, start, start + size - 1));)
+        address_space_unmap(&symbols->announced, old->start, old->end);
+    uint64_t names = key_of_pair(string_pool_position(&symbols->pool, name ?: ""),
+                                 string_pool_position(&symbols->pool, module ?: ""));
+    address_space_map(&symbols->announced, &(struct region){start, start + size, names, NULL});
 }
 
-/* The announced code that overlaps a range, or NULL. */
-static const struct kallsyms_entry *find_announced(const struct kernel_symbols *symbols,
-                                                   uint64_t first, uint64_t last)
+static bool find_announced(const struct kernel_symbols *symbols, uint64_t address,
+                           struct kallsyms_entry *entry)
 {
-    size_t count = vector_count_up_to(&symbols->announced, start, last);
-    const struct kallsyms_entry *entry = count ? &symbols->announced.items[count - 1] : NULL;
-    return entry && first < entry->end ? entry : NULL;
+    const struct region *code = address_space_find(&symbols->announced, address);
+    const char *const *names = symbols->pool.strings.items;
+    if (code)
+        *entry = (struct kallsyms_entry){code->start, code->end, names[code->bias >> 32],
+                                         names[(uint32_t)code->bias]};
+    return code;
 }
 
 static void read_listing(struct kernel_symbols *symbols)
@@ -87,7 +88,8 @@ static const struct kallsyms_entry *find_listed(struct kernel_symbols *symbols, 
         read_listing(symbols);
         entry = kallsyms_find(&symbols->listed, address);
     }
-    bool replaced = entry && find_announced(symbols, entry->start, entry->end - 1);
+    bool replaced =
+        entry && address_space_find_within(&symbols->announced, entry->start, entry->end - 1);
     return replaced ? NULL : entry;
 }
 
@@ -121,10 +123,9 @@ bool kernel_symbols_look_up(struct kernel_symbols *symbols, uint64_t address,
                             struct kernel_symbol *symbol)
 {
     struct kallsyms_entry answer;
-    const struct kallsyms_entry *entry = find_announced(symbols, address, address);
-    if (!entry)
-        entry = ask_kernel(symbols, address, &answer) ? &answer : find_listed(symbols, address);
-    return describe(symbols, entry, symbol);
+    bool is_known =
+        find_announced(symbols, address, &answer) || ask_kernel(symbols, address, &answer);
+    return describe(symbols, is_known ? &answer : find_listed(symbols, address), symbol);
 }
 
 bool kernel_symbols_look_up_quickly(struct kernel_symbols *symbols, uint64_t address,
