@@ -21,6 +21,7 @@ struct symbols {
     struct symbol_table *table; /* NULL until the first look-up */
     struct dwarf_file *dwarf;   /* NULL without DWARF, and so is the index */
     struct dwarf_index *index;
+    struct source_paths paths;
     struct dwarf_names names;
     struct go_functions *go;       /* or NULL */
     struct python_methods *python; /* likewise; looked for at the first address without a symbol */
@@ -34,7 +35,8 @@ struct symbols *symbols_new(struct binary *binary)
 {
     struct symbols *symbols = allocate(1, sizeof *symbols);
     symbols->binary = binary_retain(binary);
-    symbols->names.pool = &symbols->pool;
+    symbols->names.pool = symbols->paths.pool = &symbols->pool;
+    symbols->names.paths = &symbols->paths;
     return symbols;
 }
 
@@ -43,6 +45,7 @@ void symbols_free(struct symbols *symbols)
     if (!symbols)
         return;
     dwarf_names_free(&symbols->names);
+    source_paths_free(&symbols->paths);
     dwarf_index_free(symbols->index);
     dwarf_file_close(symbols->dwarf);
     symbol_table_free(symbols->table);
@@ -80,6 +83,7 @@ static void load(struct symbols *symbols)
     symbols->table = read_table(symbols, debug_file);
     if (debug_file || elf)
         symbols->dwarf = dwarf_file_open(debug_file ? debug_file : symbols->binary);
+    symbols->paths.file = symbols->dwarf;
     if (symbols->dwarf)
         symbols->index = dwarf_index_new(symbols->binary, symbols->dwarf);
     symbols->download_fault = debuginfod_take_fault();
@@ -139,19 +143,8 @@ static bool is_rejoined_part(Dwarf_Die *call, const struct function_identity *ca
            line == callee->function.line && dwarf_number(call, DW_AT_call_column) == callee->column;
 }
 
-static void set_line(struct symbols *symbols, const struct dwarf_location *location,
-                     struct source_frame *frame)
-{
-    int line;
-    if (!location->row || dwarf_lineno(location->row, &line) != 0 || line <= 0)
-        return;
-    frame->line = (uint32_t)line;
-    frame->file = source_path_in_unit(&symbols->pool, location->unit,
-                                      dwarf_linesrc(location->row, NULL, NULL));
-}
-
 /* Fills in the first frame, which has the symbol's name, and adds the inlined ones. */
-static size_t describe(struct symbols *symbols, struct dwarf_location *location,
+static size_t describe(struct symbols *symbols, uint64_t address, struct dwarf_location *location,
                        struct source_frame *frames)
 {
     struct source_frame *last = frames;
@@ -170,7 +163,7 @@ static size_t describe(struct symbols *symbols, struct dwarf_location *location,
         } else {
             Dwarf_Attribute file;
             last->file = source_path_of_attribute(
-                &symbols->pool, dwarf_attr(entry, DW_AT_call_file, &file), skeleton);
+                &symbols->paths, dwarf_attr(entry, DW_AT_call_file, &file), skeleton);
             last->line = dwarf_number(entry, DW_AT_call_line);
             if (!frame.function.name) /* What is inlined below would seem to be called from here. */
                 return (size_t)(last - frames) + 1;
@@ -179,7 +172,8 @@ static size_t describe(struct symbols *symbols, struct dwarf_location *location,
         *last = frame;
         caller = callee;
     }
-    set_line(symbols, location, last);
+    if (!location->cut && !location->is_under_discarded)
+        last->line = source_line_at(&symbols->paths, location->unit, address, &last->file);
     return (size_t)(last - frames) + 1;
 }
 
@@ -221,7 +215,7 @@ static size_t find_frames(struct symbols *symbols, uint64_t address, uint64_t un
     if (!symbols->dwarf || dwarf_file_changed(symbols->dwarf) ||
         !dwarf_index_locate(symbols->index, address, &location))
         return 1;
-    size_t count = describe(symbols, &location, frames);
+    size_t count = describe(symbols, address, &location, frames);
     if (location.lacks_split_unit)
         symbols->shortfall = "lacks inlined functions, since a .dwo or .dwp file of its build is "
                              "missing. Put that beside it.";

@@ -193,10 +193,8 @@ bool dwarf_index_locate(struct dwarf_index *index, uint64_t address,
     struct code_entry *function = find_entry(unit->inner, address);
     if (function)
         locate_in_function(index, split, function, address, location);
-    /* libdw sorts all rows of a unit into one list, where those of discarded code look real. */
+    /* All rows of a unit are sorted into one list, where those of discarded code look real. */
     location->is_under_discarded = address < unit->discarded_end;
     location->lacks_split_unit = !split && !location->count && split_unit_name(&unit->entry);
-    bool is_sure = !location->cut && !location->is_under_discarded;
-    location->row = is_sure ? dwarf_getsrc_die(&unit->entry, address) : NULL;
     return true;
 }

@@ -1,5 +1,5 @@
 /*
- * Finds the functions and the line at an address in DWARF. The units are listed at once; the
+ * Finds the unit and the functions at an address in DWARF. The units are listed at once; the
  * functions of a unit, and the inlined calls of a function, when an address first falls into it.
  */
 #pragma once
@@ -14,8 +14,7 @@ struct dwarf_location {
     /* The real function and those inlined into it, outermost first. There may be none. */
     Dwarf_Die functions[SOURCE_FRAMES_MAX];
     size_t count;
-    bool cut;        /* more functions are inlined than fit */
-    Dwarf_Line *row; /* NULL if unknown */
+    bool cut; /* more functions are inlined than fit */
     bool lacks_split_unit;
     bool is_under_discarded; /* the lines of discarded code reach over it */
 };

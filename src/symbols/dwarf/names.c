@@ -1,7 +1,6 @@
 #include "symbols/dwarf/names.h"
 
 #include "base/system.h"
-#include "symbols/dwarf/source_path.h"
 #include "symbols/dwarf/walk.h"
 #include "symbols/names.h"
 
@@ -236,7 +235,7 @@ static void find_definition(struct dwarf_names *names, Dwarf_Die *function,
     if (identity->source != NAME_PLAIN && !inherited(&place, DW_AT_decl_file, &file))
         find_parent(names, &declaration, &place);
     identity->function.file =
-        source_path_of_attribute(names->pool, inherited(&place, DW_AT_decl_file, &file), skeleton);
+        source_path_of_attribute(names->paths, inherited(&place, DW_AT_decl_file, &file), skeleton);
     identity->function.line = number_of(&place, DW_AT_decl_line);
     identity->column = number_of(&place, DW_AT_decl_column);
 }

@@ -6,8 +6,7 @@
 
 #include "base/map.h"
 #include "profile/profile.h"
-
-#include <elfutils/libdw.h>
+#include "symbols/dwarf/source_path.h"
 
 enum name_source {
     NAME_PLAIN,    /* as in the source, with no scope */
@@ -22,9 +21,10 @@ struct function_identity {
     uint32_t column;
 };
 
-/* Set `pool`, which is borrowed, and zero the rest. */
+/* Set `pool` and `paths`, which are borrowed, and zero the rest. */
 struct dwarf_names {
     struct string_pool *pool;
+    struct source_paths *paths;
     struct arena arena;
     struct map identities; /* by entry */
     struct map scopes;     /* by unit */

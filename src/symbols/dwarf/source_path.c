@@ -30,7 +30,7 @@ const char *source_path_join(struct string_pool *pool, const char *folder, const
 {
     if (!path || strnlen(path, PATH_MAX) == PATH_MAX)
         return "";
-    /* libdw has already put the folder before some paths, which shows only if it is relative. */
+    /* Some paths have the folder before them already, which shows only if it is relative. */
     if (!folder || !folder[0] || path[0] == '/' || strnlen(folder, PATH_MAX) == PATH_MAX ||
         (starts_with(path, folder) && path[strlen(folder)] == '/'))
         folder = NULL;
@@ -44,25 +44,106 @@ const char *source_path_join(struct string_pool *pool, const char *folder, const
     return result.size ? string_pool_add(pool, result.bytes, result.size - 1) : "";
 }
 
-const char *source_path_in_unit(struct string_pool *pool, Dwarf_Die *unit, const char *path)
+/* Several units can share one. */
+struct unit_table {
+    struct line_table lines;
+    const char *folder; /* of the compilation, in the first of them, which `joined` is for */
+    text_list joined;   /* by file; NULL until it is needed */
+};
+
+void source_paths_free(struct source_paths *paths)
 {
-    return source_path_join(pool, dwarf_text(unit, DW_AT_comp_dir), path);
+    for (size_t i = 0; i < COUNT_OF(paths->tables); i++) {
+        map_for_each (entry, &paths->tables[i]) {
+            struct unit_table *table = entry->value.pointer;
+            line_table_free(&table->lines);
+            vector_free(&table->joined);
+        }
+        map_free_with_values(&paths->tables[i]);
+    }
 }
 
-const char *source_path_of_attribute(struct string_pool *pool, Dwarf_Attribute *attribute,
+static struct line_sections sections_of(struct dwarf_file *file)
+{
+    struct line_sections sections = {dwarf_file_last_section(file, "line"),
+                                     dwarf_file_last_section(file, "line_str"),
+                                     dwarf_file_last_section(file, "str")};
+    sections.lines.big_endian = elf_getident(file->elf, NULL)[EI_DATA] == ELFDATA2MSB;
+    return sections;
+}
+
+/* NULL if the unit has none. */
+static struct unit_table *table_of(struct source_paths *paths, Dwarf_Die *unit)
+{
+    Dwarf *dwarf = dwarf_cu_getdwarf(unit->cu);
+    bool is_in_supplement = dwarf != paths->file->dwarf;
+    struct dwarf_file *file = is_in_supplement ? paths->file->supplement : paths->file;
+    Dwarf_Attribute attribute;
+    Dwarf_Word offset;
+    if (!file || file->dwarf != dwarf ||
+        dwarf_formudata(dwarf_attr(unit, DW_AT_stmt_list, &attribute), &offset) != 0)
+        return NULL;
+    struct map *tables = &paths->tables[is_in_supplement];
+    struct line_sections *sections = &paths->sections[is_in_supplement];
+    if (!tables->count)
+        *sections = sections_of(file);
+    union map_value *known = map_insert(tables, offset);
+    if (known->pointer)
+        return known->pointer;
+    struct unit_table table = {line_table_read(sections, offset),
+                               .folder = dwarf_text(unit, DW_AT_comp_dir)};
+    if (table.lines.folders.count && !table.lines.folders.items[0])
+        table.lines.folders.items[0] = table.folder;
+    return known->pointer = copy_bytes(&table, sizeof table);
+}
+
+static const char *join_file(struct string_pool *pool, const struct line_table *table,
+                             const struct line_file *file, const char *compilation)
+{
+    if (!file->name || file->folder >= table->folders.count)
+        return "";
+    const char *folder = table->folders.items[file->folder];
+    if (!folder || file->name[0] == '/')
+        return source_path_join(pool, compilation, file->name);
+    AUTO_FREE char *path = format_string("%.*s/%.*s", PATH_MAX, folder, PATH_MAX, file->name);
+    return source_path_join(pool, compilation, path);
+}
+
+static const char *path_in(struct source_paths *paths, struct unit_table *table, Dwarf_Die *unit,
+                           uint64_t file)
+{
+    if (file >= table->lines.files.count)
+        return "";
+    const char *folder = dwarf_text(unit, DW_AT_comp_dir);
+    const struct line_file *listed = &table->lines.files.items[file];
+    if (folder != table->folder)
+        return join_file(paths->pool, &table->lines, listed, folder);
+    vector_resize(&table->joined, table->lines.files.count);
+    const char **joined = &table->joined.items[file];
+    return *joined = *joined ?: join_file(paths->pool, &table->lines, listed, folder);
+}
+
+uint32_t source_line_at(struct source_paths *paths, Dwarf_Die *unit, uint64_t address,
+                        const char **path)
+{
+    struct unit_table *table = table_of(paths, unit);
+    const struct line_row *row = table ? line_table_find(&table->lines, address) : NULL;
+    if (!row || !row->line || row->line > INT32_MAX)
+        return 0;
+    *path = path_in(paths, table, unit, row->file);
+    return row->line;
+}
+
+const char *source_path_of_attribute(struct source_paths *paths, Dwarf_Attribute *attribute,
                                      const Dwarf_Die *skeleton)
 {
     /* The number counts in the attribute's unit, which after LTO or dwz is not that of the code. */
     Dwarf_Word index;
     Dwarf_Die unit;
-    Dwarf_Files *files;
-    size_t count;
     if (!attribute || dwarf_formudata(attribute, &index) != 0 ||
         !dwarf_cu_die(skeleton ? skeleton->cu : attribute->cu, &unit, NULL, NULL, NULL, NULL, NULL,
-                      NULL) ||
-        dwarf_getsrcfiles(&unit, &files, &count) != 0 || index >= count)
+                      NULL))
         return "";
-    const char *path = dwarf_filesrc(files, index, NULL, NULL);
-    /* Before DWARF 5, file 0 means none, and libdw calls it "???". */
-    return path && strcmp(path, "???") != 0 ? source_path_in_unit(pool, &unit, path) : "";
+    struct unit_table *table = table_of(paths, &unit);
+    return table ? path_in(paths, table, &unit, index) : "";
 }

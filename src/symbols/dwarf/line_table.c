@@ -1,0 +1,234 @@
+#include "symbols/dwarf/line_table.h"
+
+#include <dwarf.h>
+
+struct header {
+    const struct line_sections *sections;
+    struct cursor bytes;
+    size_t offset_size;
+};
+
+void line_table_free(struct line_table *table)
+{
+    vector_free(&table->folders);
+    vector_free(&table->files);
+    vector_free(&table->rows);
+    vector_free(&table->ends);
+}
+
+/* Takes what follows the name of a file before DWARF 5. */
+static void add_old_file(struct line_table *table, const char *name, struct cursor *bytes)
+{
+    vector_push(&table->files, (struct line_file){name, cursor_uleb(bytes)});
+    cursor_uleb(bytes); /* its date */
+    cursor_uleb(bytes); /* its size */
+}
+
+static void read_old_lists(struct line_table *table, struct cursor *bytes)
+{
+    vector_resize(&table->folders, 1);
+    for (const char *name; *(name = cursor_string(bytes));)
+        vector_push(&table->folders, name);
+    vector_resize(&table->files, 1);
+    for (const char *name; *(name = cursor_string(bytes));)
+        add_old_file(table, name, bytes);
+}
+
+/* Only the last byte is checked, since many entries can share one long text. */
+static const char *text_at(const struct cursor *section, uint64_t offset)
+{
+    bool is_inside = offset < section->size && !cursor_number_at(section, section->size - 1, 1);
+    return is_inside ? (const char *)section->bytes + offset : NULL;
+}
+
+struct value {
+    const char *text; /* or NULL */
+    uint64_t number;
+};
+
+/* Each form takes at least a byte, so a list is no longer than the header. */
+static struct value read_value(struct header *header, uint64_t form)
+{
+    struct cursor *bytes = &header->bytes;
+    switch (form) {
+    case DW_FORM_string:
+        return (struct value){.text = cursor_string(bytes)};
+    case DW_FORM_line_strp:
+    case DW_FORM_strp:
+        return (struct value){.text =
+                                  text_at(form == DW_FORM_strp ? &header->sections->strings
+                                                               : &header->sections->line_strings,
+                                          cursor_unsigned(bytes, header->offset_size))};
+    case DW_FORM_udata:
+        return (struct value){.number = cursor_uleb(bytes)};
+    case DW_FORM_data1:
+        return (struct value){.number = cursor_u8(bytes)};
+    case DW_FORM_data2:
+        return (struct value){.number = cursor_u16(bytes)};
+    case DW_FORM_data4:
+        return (struct value){.number = cursor_u32(bytes)};
+    case DW_FORM_data8:
+        return (struct value){.number = cursor_u64(bytes)};
+    case DW_FORM_data16:
+    case DW_FORM_block:
+        cursor_bytes(bytes, form == DW_FORM_block ? cursor_uleb(bytes) : 16);
+        return (struct value){0};
+    default:
+        bytes->failed = true;
+        return (struct value){0};
+    }
+}
+
+/* In DWARF 5 each list starts with the meanings and forms of an entry's fields. */
+static void read_list(struct line_table *table, struct header *header, bool has_files)
+{
+    struct cursor *bytes = &header->bytes;
+    struct {
+        uint64_t meaning, form;
+    } fields[UINT8_MAX];
+    uint8_t field_count = cursor_u8(bytes);
+    for (size_t i = 0; i < field_count; i++) {
+        fields[i].meaning = cursor_uleb(bytes);
+        fields[i].form = cursor_uleb(bytes);
+    }
+    for (uint64_t count = cursor_uleb(bytes); count && !bytes->failed; count--) {
+        struct line_file entry = {0};
+        for (size_t i = 0; i < field_count; i++) {
+            struct value value = read_value(header, fields[i].form);
+            if (fields[i].meaning == DW_LNCT_path)
+                entry.name = value.text;
+            else if (fields[i].meaning == DW_LNCT_directory_index)
+                entry.folder = value.number;
+        }
+        bytes->failed |= !entry.name;
+        if (has_files)
+            vector_push(&table->files, entry);
+        else
+            vector_push(&table->folders, entry.name);
+    }
+}
+
+struct line_table line_table_read(const struct line_sections *sections, uint64_t offset)
+{
+    struct cursor section = cursor_at(&sections->lines, offset);
+    uint64_t size = cursor_u32(&section);
+    struct header header = {sections, .offset_size = size == UINT32_MAX ? 8 : 4};
+    struct cursor unit = cursor_slice(&section, size == UINT32_MAX ? cursor_u64(&section) : size);
+    uint16_t version = cursor_u16(&unit);
+    if (version >= 5)
+        cursor_u16(&unit); /* the sizes of an address and of a segment */
+    header.bytes = cursor_slice(&unit, cursor_unsigned(&unit, header.offset_size));
+    struct cursor *bytes = &header.bytes;
+    struct line_table table = {.program = unit, .instruction_size = cursor_u8(bytes)};
+    if (version >= 4)
+        cursor_u8(bytes); /* operations in an instruction, of which only VLIW machines have more */
+    cursor_u8(bytes);     /* whether rows are statements */
+    table.line_base = (int8_t)cursor_signed(bytes, 1);
+    table.line_range = cursor_u8(bytes);
+    table.first_special = cursor_u8(bytes);
+    table.operand_counts = cursor_slice(bytes, (uint64_t)table.first_special - 1);
+    if (version >= 5) {
+        read_list(&table, &header, false);
+        read_list(&table, &header, true);
+    } else {
+        read_old_lists(&table, bytes);
+    }
+    if (!bytes->failed && version >= 2 && version <= 5 && table.line_range)
+        return table;
+    line_table_free(&table);
+    return (struct line_table){0};
+}
+
+static const struct line_row first_row = {.file = 1, .line = 1};
+
+/* Of the rows at one address, the last counts. */
+static void add_row(struct line_table *table, struct line_row row)
+{
+    table->rows.count -= table->rows.count && vector_last(&table->rows)->address == row.address;
+    vector_push(&table->rows, row);
+}
+
+static void run_extended(struct line_table *table, struct cursor *program, struct line_row *row)
+{
+    struct cursor operands = cursor_slice(program, cursor_uleb(program));
+    uint8_t operation = cursor_u8(&operands);
+    if (operation == DW_LNE_end_sequence) {
+        vector_push(&table->ends, *row);
+        *row = first_row;
+    } else if (operation == DW_LNE_set_address) {
+        row->address = cursor_unsigned(&operands, cursor_remaining(&operands));
+    } else if (operation == DW_LNE_define_file) {
+        add_old_file(table, cursor_string(&operands), &operands);
+    }
+    program->failed |= operands.failed;
+}
+
+static uint64_t advance_of(const struct line_table *table, uint8_t special)
+{
+    return (uint64_t)((special - table->first_special) / table->line_range) *
+           table->instruction_size;
+}
+
+static void run_standard(struct line_table *table, struct cursor *program, uint8_t operation,
+                         struct line_row *row)
+{
+    switch (operation) {
+    case DW_LNS_copy:
+        add_row(table, *row);
+        break;
+    case DW_LNS_advance_pc:
+        row->address += cursor_uleb(program) * table->instruction_size;
+        break;
+    case DW_LNS_advance_line:
+        row->line += (uint32_t)cursor_sleb(program);
+        break;
+    case DW_LNS_set_file:
+        row->file = (uint32_t)min_u64(cursor_uleb(program), UINT32_MAX);
+        break;
+    case DW_LNS_const_add_pc:
+        row->address += advance_of(table, UINT8_MAX);
+        break;
+    case DW_LNS_fixed_advance_pc:
+        row->address += cursor_u16(program);
+        break;
+    default: /* columns, flags, and what is still to be invented */
+        for (uint64_t left = cursor_number_at(&table->operand_counts, operation - 1U, 1); left;
+             left--)
+            cursor_uleb(program);
+    }
+}
+
+static void run_program(struct line_table *table)
+{
+    struct cursor *program = &table->program;
+    struct line_row row = first_row;
+    while (cursor_remaining(program)) {
+        uint8_t operation = cursor_u8(program);
+        if (operation >= table->first_special) {
+            row.address += advance_of(table, operation);
+            row.line += (uint32_t)(table->line_base +
+                                   (operation - table->first_special) % table->line_range);
+            add_row(table, row);
+        } else if (operation) {
+            run_standard(table, program, operation, &row);
+        } else {
+            run_extended(table, program, &row);
+        }
+    }
+    if (program->failed)
+        vector_free(&table->rows);
+    vector_sort_by(&table->rows, address);
+    vector_sort_by(&table->ends, address);
+}
+
+/* Where one sequence ends at the address at which another begins, the end comes first. */
+const struct line_row *line_table_find(struct line_table *table, uint64_t address)
+{
+    if (cursor_remaining(&table->program))
+        run_program(table);
+    size_t rows = vector_count_up_to(&table->rows, address, address);
+    size_t ends = vector_count_up_to(&table->ends, address, address);
+    const struct line_row *row = rows ? &table->rows.items[rows - 1] : NULL;
+    bool has_ended = row && ends && table->ends.items[ends - 1].address > row->address;
+    return has_ended || ends == table->ends.count ? NULL : row;
+}

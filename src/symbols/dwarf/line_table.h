@@ -1,0 +1,43 @@
+/*
+ * One unit's part of .debug_line, in DWARF 2 to 5: its source files, and the line at each address.
+ *
+ * libdw reads these too, but allocates each row by itself, and runs the whole program even for the
+ * name of a file. That took longer than all the rest of naming.
+ */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/vector.h"
+
+struct line_sections {
+    struct cursor lines, line_strings, strings;
+};
+
+struct line_file {
+    const char *name; /* NULL for none, which is file 0 before DWARF 5 */
+    uint64_t folder;
+};
+
+struct line_row {
+    uint64_t address;
+    uint32_t file, line;
+};
+
+/* It borrows the sections. */
+struct line_table {
+    text_list folders; /* before DWARF 5 the first is NULL, for that of the compilation */
+    VECTOR(struct line_file) files;
+
+    /* The program that makes the rows. It runs when an address is first looked up. */
+    struct cursor program, operand_counts;
+    uint8_t instruction_size, line_range, first_special;
+    int8_t line_base;
+    VECTOR(struct line_row) rows, ends; /* sorted; `ends` has where each sequence of rows ends */
+};
+
+/* A table that is malformed is empty. */
+struct line_table line_table_read(const struct line_sections *sections, uint64_t offset);
+void line_table_free(struct line_table *table);
+
+/* NULL if no row covers the address. */
+const struct line_row *line_table_find(struct line_table *table, uint64_t address);
