@@ -1,7 +1,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
-#include <inttypes.h>
+#include <math.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
@@ -52,12 +52,12 @@ static bool is_markup(uint32_t character)
 
 static void add_printable(struct buffer *buffer, const char *text, bool for_xml)
 {
-    static const char *const entities[] = {
+    static const char *const entities[128] = {
         ['<'] = "&lt;", ['>'] = "&gt;", ['&'] = "&amp;", ['"'] = "&quot;", ['\''] = "&#39;",
     };
     while (*text) {
         const char *start = text;
-        while (!for_xml && *text >= ' ' && *text <= '~')
+        while (*text >= ' ' && *text <= '~' && !(for_xml && entities[(uint8_t)*text]))
             text++;
         if (text > start) {
             buffer_add(buffer, start, (size_t)(text - start));
@@ -161,27 +161,66 @@ void buffer_add_printable_shell_word(struct buffer *buffer, const char *text)
         buffer_add_string(buffer, "$'\\n'");
 }
 
+/* Writes backwards from `end`, and returns the start. */
+static char *put_digits(char *end, uint64_t number)
+{
+    do
+        *--end = (char)('0' + number % 10);
+    while (number /= 10);
+    return end;
+}
+
 void buffer_add_decimal(struct buffer *buffer, uint64_t number)
 {
     char digits[20];
-    size_t start = sizeof digits;
-    do
-        digits[--start] = (char)('0' + number % 10);
-    while (number /= 10);
-    buffer_add(buffer, digits + start, sizeof digits - start);
+    const char *start = put_digits(digits + sizeof digits, number);
+    buffer_add(buffer, start, (size_t)(digits + sizeof digits - start));
+}
+
+void buffer_add_right_aligned(struct buffer *buffer, const char *text, size_t width)
+{
+    size_t size = strlen(text);
+    size_t blanks = width - min_u64(width, size);
+    memset(buffer_extend(buffer, blanks), ' ', blanks);
+    buffer_add(buffer, text, size);
 }
 
 struct number_text count_text(uint64_t count)
 {
     struct number_text number;
-    char digits[24];
-    int length = snprintf(digits, sizeof digits, "%" PRIu64, count);
+    char digits[20];
+    const char *end = digits + sizeof digits;
     char *next = number.text;
-    for (int i = 0; i <= length; i++) {
-        if (i && i < length && (length - i) % 3 == 0)
+    for (const char *digit = put_digits(digits + sizeof digits, count); digit < end; digit++) {
+        if (next > number.text && (end - digit) % 3 == 0)
             *next++ = ',';
-        *next++ = digits[i];
+        *next++ = *digit;
     }
+    *next = '\0';
+    return number;
+}
+
+struct number_text fixed_text(double value, int decimals)
+{
+    static const uint32_t scales[] = {1, 10, 100};
+    struct number_text number;
+    double scaled = value * scales[decimals];
+    bool is_usual = !signbit(scaled) && scaled < 1e9;
+    uint32_t whole = is_usual ? (uint32_t)scaled : 0;
+    /* Near a half, the rounding of the product may have decided, and only printf is exact. */
+    if (!is_usual || fabs(scaled - whole - 0.5) < 1e-6) {
+        snprintf(number.text, sizeof number.text, "%.*f", decimals, value);
+        return number;
+    }
+    whole += scaled - whole > 0.5;
+    char digits[16] = {0};
+    char *start = digits + sizeof digits - 1;
+    for (int i = 0; i < decimals; i++, whole /= 10)
+        *--start = (char)('0' + whole % 10);
+    if (decimals)
+        *--start = '.';
+    start = put_digits(start, whole);
+    memcpy(number.text, start, (size_t)(digits + sizeof digits - start));
     return number;
 }
 
@@ -201,8 +240,10 @@ static struct number_text scaled_text(uint64_t amount, double factor, const char
     for (; value >= 999.5 && units[unit + 1]; unit++)
         value /= factor;
     int decimals = unit ? (value < 9.995) + (value < 99.95) : 0;
-    struct number_text number;
-    snprintf(number.text, sizeof number.text, "%.*f %s", decimals, value, units[unit]);
+    struct number_text number = fixed_text(value, decimals);
+    char *end = number.text + strlen(number.text);
+    *end = ' ';
+    memcpy(end + 1, units[unit], strlen(units[unit]) + 1);
     return number;
 }
 

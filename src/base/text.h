@@ -20,6 +20,8 @@ void buffer_add_shell_word(struct buffer *buffer, const char *text);
 void buffer_add_printable_shell_word(struct buffer *buffer, const char *text);
 /* "1234567", several times as fast as printf. */
 void buffer_add_decimal(struct buffer *buffer, uint64_t number);
+/* As "%*s". */
+void buffer_add_right_aligned(struct buffer *buffer, const char *text, size_t width);
 
 /* A number for people to read, as an argument of printf: count_text(calls).text */
 struct number_text {
@@ -28,6 +30,8 @@ struct number_text {
 
 /* "1,234,567" */
 struct number_text count_text(uint64_t count);
+/* As "%.*f" with up to 2 decimals, and several times as fast. */
+struct number_text fixed_text(double value, int decimals);
 /* "1 call", "1,250 calls" */
 struct number_text number_of(uint64_t count, const char *thing);
 /* "1.25 s", "31.0 ms" */

@@ -31,7 +31,9 @@ void table_column(struct table *table, const char *title, enum alignment alignme
 
 void table_share(struct table *table, const struct totals *totals, uint64_t weight)
 {
-    buffer_printf(table_cell(table), "%6.2f%%", percent_of(weight, totals->event->measures.weight));
+    double share = percent_of(weight, totals->event->measures.weight);
+    buffer_add_right_aligned(table_cell(table), fixed_text(share, 2).text, strlen("100.00"));
+    buffer_add_byte(&table->cells, '%');
 }
 
 void table_amount(struct table *table, const struct totals *totals, uint64_t weight)
@@ -40,7 +42,8 @@ void table_amount(struct table *table, const struct totals *totals, uint64_t wei
     describe_weight(&text, totals, weight);
     table->weight_width = table->weight_width ?: weight_width(totals);
     table_share(table, totals, weight);
-    buffer_printf(&table->cells, " %*s", table->weight_width, buffer_text(&text));
+    buffer_add_byte(&table->cells, ' ');
+    buffer_add_right_aligned(&table->cells, buffer_text(&text), (size_t)table->weight_width);
 }
 
 void table_amount_column(struct table *table, const char *title)

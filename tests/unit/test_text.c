@@ -67,9 +67,22 @@ TEST(json_has_its_commas_though_the_buffer_is_emptied)
                         ",\n  [18446744073709551615, -9223372036854775808, null]], \"b\": true}\n");
 }
 
+TEST(decimals_are_rounded_as_by_printf)
+{
+    static const double factors[] = {0.005, 0.125, 0.05, 1 / 7.0, 1234.5678, -0.3, 1e15};
+    for (size_t i = 0; i < COUNT_OF(factors); i++)
+        for (int step = 0; step < 9000; step++) {
+            int decimals = step % 3;
+            double value = factors[i] * (int)(step / 3);
+            AUTO_FREE char *expected = format_string("%.*f", decimals, value);
+            assert_string_equal(fixed_text(value, decimals).text, expected);
+        }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(decimals_are_rounded_as_by_printf),
         cmocka_unit_test(printable_text_keeps_letters_and_shows_controls),
         cmocka_unit_test(invalid_utf8_is_shown_byte_by_byte),
         cmocka_unit_test(markup_is_escaped),

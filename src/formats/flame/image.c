@@ -34,7 +34,9 @@ static void add_look(struct buffer *out, struct flame_look look)
     for (size_t i = 0; i < COUNT_OF(phases); i++) {
         double phase = fmod(phases[i] + look.hue / 30.0, 12);
         double value = lightness - spread * fmax(-1, fmin(fmin(phase - 3, 9 - phase), 1));
-        buffer_printf(out, "%02lx", lround(255 * value));
+        unsigned long level = (unsigned long)lround(255 * value);
+        buffer_add_byte(out, "0123456789abcdef"[level >> 4 & 15]);
+        buffer_add_byte(out, "0123456789abcdef"[level & 15]);
     }
     buffer_add_string(out, look.dashed ? "\" stroke=\"#3b5b8c\" stroke-dasharray=\"3 2\"" : "\"");
 }
@@ -44,7 +46,7 @@ static void add_fitted(struct buffer *out, const char *text, size_t room)
 {
     CLEANUP(buffer_free) struct buffer shown = {0};
     buffer_add_printable(&shown, text);
-    if (text_length(buffer_text(&shown)) > room) {
+    if (shown.size > room && text_length(buffer_text(&shown)) > room) {
         shown.size = text_prefix_size(shown.bytes, room - 1);
         buffer_add_string(&shown, "…");
     }
@@ -73,6 +75,10 @@ static void add_fitted_name(struct buffer *out, const char *name, size_t room)
     CLEANUP(buffer_free) struct buffer plain = {0};
     buffer_add_printable(&printable, name);
     name = buffer_text(&printable);
+    if (printable.size <= room) {
+        buffer_add_xml(out, name);
+        return;
+    }
     if (text_length(name) > room) {
         add_without_arguments(&plain, name, "<…>");
         name = buffer_text(&plain);
@@ -139,7 +145,23 @@ void flame_image_add_remarks(struct flame_image *image, const remark_list *remar
         add_paragraph(image, "remark", *remark);
 }
 
-static void add_box(struct buffer *out, struct flame_image *image, const struct flame_box *box)
+static void add_number(struct buffer *out, const char *before, uint64_t number)
+{
+    buffer_add_string(out, before);
+    buffer_add_decimal(out, number);
+}
+
+static void add_fixed(struct buffer *out, const char *before, double value, int decimals)
+{
+    buffer_add_string(out, before);
+    buffer_add_string(out, fixed_text(value, decimals).text);
+}
+
+/*
+ * A box is drafted once, to learn its size. How far down it goes depends on which boxes are left
+ * out, so a draft is three texts, with a value of y to come between each two.
+ */
+static void draft_box(struct buffer *out, struct flame_image *image, const struct flame_box *box)
 {
     const struct call_node *node = box->node;
     const struct caption *caption = &image->tree->captions.items[node->caption];
@@ -148,13 +170,18 @@ static void add_box(struct buffer *out, struct flame_image *image, const struct 
     describe_caption(&name, caption);
     struct flame_facts facts = {.module = ""};
     struct flame_look look = image->paint(image, node, &facts, &details);
-    buffer_printf(out, "<g data-place=\"%" PRIu64 " %" PRIu64 " %u", box->start, node->total,
-                  node->depth);
-    if (image->is_comparison)
-        buffer_printf(out, " %" PRIu64 " %" PRIu64, facts.before, facts.after);
-    if (caption->function)
-        buffer_printf(out, "\" data-in=\"%u %u", string_pool_position(&image->places, facts.module),
-                      string_pool_position(&image->places, caption->file));
+    add_number(out, "<g data-place=\"", box->start);
+    add_number(out, " ", node->total);
+    add_number(out, " ", node->depth);
+    if (image->is_comparison) {
+        add_number(out, " ", facts.before);
+        add_number(out, " ", facts.after);
+    }
+    if (caption->function) {
+        uint32_t file = string_pool_position(&image->places, caption->file);
+        add_number(out, "\" data-in=\"", string_pool_position(&image->places, facts.module));
+        add_number(out, " ", file);
+    }
     buffer_add_string(out, "\"><title>");
     add_fitted_name(out, buffer_text(&name), TOOLTIP_CHARACTERS);
     vector_for_each (line, &details) {
@@ -164,16 +191,37 @@ static void add_box(struct buffer *out, struct flame_image *image, const struct 
 
     double x = MARGIN + (double)box->start * image->scale;
     double width = fmax((double)node->total * image->scale, NARROWEST_FRAME);
-    uint64_t y = (uint64_t)image->top + (uint64_t)node->depth * ROW_HEIGHT;
-    buffer_printf(out, "</title><rect x=\"%.2f\" y=\"%" PRIu64 "\" width=\"%.2f\" height=\"%d\"", x,
-                  y, width > 2 ? width - 0.5 : width, ROW_HEIGHT - 1);
+    add_fixed(out, "</title><rect x=\"", x, 2);
+    buffer_add(out, "\" y=\"", sizeof "\" y=\"");
+    add_fixed(out, "\" width=\"", width > 2 ? width - 0.5 : width, 2);
+    add_number(out, "\" height=\"", ROW_HEIGHT - 1);
+    buffer_add_byte(out, '"');
     add_look(out, look);
-    buffer_printf(out, "/><text x=\"%.1f\" y=\"%" PRIu64 "\">", x + CHARACTER_WIDTH / 2,
-                  y + BASELINE);
+    add_fixed(out, "/><text x=\"", x + CHARACTER_WIDTH / 2, 1);
+    buffer_add(out, "\" y=\"", sizeof "\" y=\"");
+    buffer_add_string(out, "\">");
     size_t characters = (size_t)(width / CHARACTER_WIDTH);
     if (characters > 3)
         add_fitted_name(out, buffer_text(&name), characters - 1);
-    buffer_add_string(out, "</text></g>\n");
+    buffer_add(out, "</text></g>\n", sizeof "</text></g>\n");
+}
+
+struct drafts {
+    struct flame_image *image;
+    struct buffer texts;
+    size_t *starts; /* by node */
+    struct buffer measured;
+};
+
+static void add_box(struct buffer *out, const struct drafts *drafts, const struct flame_box *box)
+{
+    const struct flame_image *image = drafts->image;
+    uint64_t y = (uint64_t)image->top + (uint64_t)box->node->depth * ROW_HEIGHT;
+    const char *text = drafts->texts.bytes + drafts->starts[box->node - image->tree->nodes.items];
+    add_number(out, text, y);
+    text += strlen(text) + 1;
+    add_number(out, text, y + BASELINE);
+    buffer_add_string(out, text + strlen(text) + 1);
 }
 
 static void add_places(struct buffer *out, const struct flame_image *image, size_t first)
@@ -188,12 +236,15 @@ static void add_places(struct buffer *out, const struct flame_image *image, size
 /* With the places that it is the first to need. */
 static size_t measure_box(const struct flame_box *box, void *context)
 {
-    struct flame_image *image = context;
-    CLEANUP(buffer_free) struct buffer text = {0};
+    struct drafts *drafts = context;
+    struct flame_image *image = drafts->image;
     size_t known_places = image->places.strings.count;
-    add_box(&text, image, box);
-    add_places(&text, image, known_places);
-    return text.size;
+    drafts->starts[box->node - image->tree->nodes.items] = drafts->texts.size;
+    draft_box(&drafts->texts, image, box);
+    drafts->measured.size = 0;
+    add_box(&drafts->measured, drafts, box);
+    add_places(&drafts->measured, image, known_places);
+    return drafts->measured.size;
 }
 
 /* A node that has only calls has no width in any image, and is not missed. */
@@ -238,21 +289,25 @@ void flame_image_write(struct flame_image *image, struct stream *stream)
     struct buffer *out = &stream->pending;
     uint64_t whole = image->tree->nodes.items[0].total;
     image->scale = whole ? (IMAGE_WIDTH - 2.0 * MARGIN) / (double)whole : 0;
+    struct drafts drafts = {image, .starts = allocate(image->tree->nodes.count, sizeof(size_t))};
     AUTO_FREE flame_box_list boxes =
-        flame_boxes_choose(image->tree, image->scale, FRAME_BYTES, measure_box, image);
+        flame_boxes_choose(image->tree, image->scale, FRAME_BYTES, measure_box, &drafts);
     bool has_omissions = note_omissions(image, &boxes);
     image->top += MARGIN;
     add_start(out, image, &boxes, has_omissions);
     buffer_printf(out, "<g id=\"header\">\n%s</g>\n<g id=\"frames\">\n",
                   buffer_text(&image->header));
     vector_for_each (box, &boxes) {
-        add_box(out, image, box);
+        add_box(out, &drafts, box);
         stream_drain(stream);
     }
     buffer_add_string(out, "</g>\n<defs id=\"places\">\n");
     add_places(out, image, 0);
     buffer_printf(out, "</defs>\n<script><![CDATA[\n\"use strict\";\n%s]]></script>\n</svg>\n",
                   web_svg_script);
+    buffer_free(&drafts.texts);
+    buffer_free(&drafts.measured);
+    free(drafts.starts);
     string_pool_free(&image->places);
     buffer_free(&image->header);
 }

@@ -20,15 +20,21 @@ static struct flame_look look_of_layer(enum layer layer, const char *name)
         .hue = style->hue, .saturation = style->saturation, .lightness = 68 + (int)(hash % 9)};
 }
 
+static void add_amount(struct buffer *text, const char *title, const struct totals *totals,
+                       uint64_t weight)
+{
+    buffer_add_string(text, title);
+    buffer_add_string(text, fixed_text(percent_of(weight, totals->event->measures.weight), 2).text);
+    buffer_add_string(text, "% (");
+    describe_weight(text, totals, weight);
+    buffer_add_byte(text, ')');
+}
+
 static char *new_amounts_line(const struct totals *totals, const struct call_node *node)
 {
     struct buffer text = {0};
-    buffer_printf(&text, "total %.2f%% (", percent_of(node->total, totals->event->measures.weight));
-    describe_weight(&text, totals, node->total);
-    buffer_printf(&text, "), self %.2f%% (",
-                  percent_of(node->self, totals->event->measures.weight));
-    describe_weight(&text, totals, node->self);
-    buffer_add_byte(&text, ')');
+    add_amount(&text, "total ", totals, node->total);
+    add_amount(&text, ", self ", totals, node->self);
     return buffer_text(&text);
 }
 
