@@ -1,5 +1,7 @@
 """Input past each limit of docs/limits.md is refused clearly, within caps on memory and time."""
 
+import itertools
+import random
 import resource
 import struct
 import zlib
@@ -7,7 +9,7 @@ import zlib
 import pytest
 
 from support import recording
-from support.perf_data import IN_USER, START, PerfData
+from support.perf_data import IN_KERNEL, IN_USER, KERNEL, START, PerfData
 from support.pprof import Proto, field, varint
 from support.recording import FRAME, FUNCTION, MODULE, NATIVE, PROCESS, SAMPLE, THREAD, Recording
 
@@ -229,3 +231,56 @@ def test_a_deep_call_graph_is_not_spelled_out(capped):
 
 def test_a_vast_cycle_is_refused(capped):
     assert "so tangled" in capped("report", "-", stdin=calls_in_a_row(5000, 1), status=1).stderr
+
+
+def test_mappings_in_falling_order_of_address(capped):
+    data = PerfData()
+    starts = range(8192 * 5 * MANY, 0, -8192)
+    records = [data.mapping("/a", start) for start in starts]
+    sample = data.sample(START, IN_USER, starts[MANY] + 0x10)
+    assert "a+0x10 1" in capped("convert", "-", "-o", "-", stdin=data.pipe(*records, sample)).stdout
+
+
+def test_bpf_programs_in_falling_order_of_address(capped):
+    data = PerfData()
+    starts = range(0xFFFFFFFFD0000000, 0xFFFFFFFFD0000000 - 64 * 5 * MANY, -64)
+    records = [
+        data.side_band(17, data.pack("QIHH", start, 64, 1, 0) + b"bpf_prog_%x\0" % start)
+        for start in starts
+    ]
+    sample = data.sample(START, IN_KERNEL, starts[MANY] + 0x10, mode=KERNEL)
+    result = capped("convert", "-", "-o", "-", stdin=data.pipe(*records, sample))
+    assert f"bpf_prog_{starts[MANY]:x}_[k] 1" in result.stdout
+
+
+@pytest.mark.parametrize(("name", "kind"), [("setup", "functions"), ("module.py", "files")])
+def test_source_of_many_namesakes(capped, name, kind):
+    text = "".join(f"app;setup (/{n}/module.py:1) {n + 1}\n" for n in range(2 * MANY))
+    report = capped("report", "--source", name, "-", stdin=text).stdout
+    assert f"{2 * MANY} {kind} match" in report
+    assert report.index(f"/{2 * MANY - 1}/module.py") < report.index(f"/{2 * MANY - 2}/module.py")
+
+
+def test_names_that_were_made_to_collide_in_a_fixed_hash(capped):
+    """Any choice of one block from each pair gives the same hash_bytes()."""
+    word, factor = 2**64 - 1, 0xD6E8FEB86659FD93
+    dice = random.Random(1)
+
+    def twin(block, flipped):
+        mixed = int.from_bytes(block, "little") * factor & word
+        return ((mixed ^ flipped ^ flipped >> 32) * pow(factor, -1, 2**64) & word).to_bytes(
+            8, "little"
+        )
+
+    def pair_of(flipped):
+        while True:
+            block = bytes(dice.choices(b"abcdefghijklmnop", k=8))
+            if not set(other := twin(block, flipped)) & set(b"\0\t\n\r ;()[]"):
+                return block, other
+
+    # The top bit passes a multiplication unchanged, and the next word takes it out again.
+    first, second = pair_of(1 << 63), pair_of(1 << 28)
+    blocks = (first[0] + second[0], first[1] + second[1])
+    names = (b"".join(choice) for choice in itertools.product(blocks, repeat=16))
+    text = b"".join(b"app;%s_and_an_end 1\n" % name for name in names)
+    assert "65,536" in capped("report", "--top", "1", "-", stdin=text).stdout

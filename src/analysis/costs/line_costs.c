@@ -1,7 +1,5 @@
 #include "analysis/costs/line_costs.h"
 
-#include "base/hash.h"
-
 struct builder {
     const struct cost_tree *tree;
     const char *path; /* the file that is wanted, or NULL for the function of `costs` */
@@ -12,17 +10,17 @@ struct builder {
     struct map inlined;
 };
 
-static const char *file_of(const struct builder *builder, const struct location *location)
+static const char *file_of(const struct cost_tree *tree, const struct location *location)
 {
     return *location->file && location->line
                ? location->file
-               : builder->tree->profile->functions.items[location->function].file;
+               : tree->profile->functions.items[location->function].file;
 }
 
 static uint32_t intern_line(struct builder *builder, const struct location *location)
 {
-    const char *file = file_of(builder, location);
-    uint64_t hash = hash_mix((uintptr_t)file, location->line);
+    const char *file = file_of(builder->tree, location);
+    uint64_t hash = seeded_mix((uintptr_t)file, location->line);
     hash_index_for_each (probe, &builder->line_index, hash) {
         const struct line_cost *known = &builder->costs.lines.items[probe.row];
         if (known->file == file && known->line == location->line)
@@ -60,7 +58,7 @@ static void fold_nodes(struct builder *builder, function_id host)
         }
         if (is_in_function)
             note_inlined(builder, function);
-        if (builder->path ? file_of(builder, node->location) == builder->path
+        if (builder->path ? file_of(builder->tree, node->location) == builder->path
                           : function == builder->costs.function && (is_in_host || !host)) {
             lines[id] = intern_line(builder, node->location) + 1;
             fold_tree_node(&builder->costs.lines.items[lines[id] - 1].sum, tree, id);
@@ -68,6 +66,29 @@ static void fold_nodes(struct builder *builder, function_id host)
             is_in_function = true;
         }
         is_in_host |= function == host;
+    }
+}
+
+void line_totals_find(const struct cost_tree *tree, line_total_list *totals, function_id host)
+{
+    CLEANUP(map_free) struct map wanted = {0};
+    vector_for_each (total, totals)
+        map_insert(&wanted, total->path ? (uintptr_t)total->path : total->function)->pointer =
+            total;
+    if (!totals->count)
+        return;
+    bool is_in_host = false;
+    cost_tree_for_each (id, tree) {
+        const struct location *location = tree->nodes.items[id].location;
+        is_in_host &= tree->nodes.items[id].is_inlined;
+        struct line_total *total = map_pointer(
+            &wanted, totals->items->path ? (uintptr_t)file_of(tree, location) : location->function);
+        if (total && (is_in_host || !host)) {
+            total->is_present = true;
+            total->has_lines |= location->line != 0;
+            fold_tree_node(&total->sum, tree, id);
+        }
+        is_in_host |= location->function == host;
     }
 }
 

@@ -20,6 +20,22 @@ struct line_costs {
     VECTOR(function_id) inlined;    /* what is inlined into it, at any depth */
 };
 
+/* What the line costs of a function or a file add up to. */
+struct line_total {
+    function_id function; /* 0 for a file */
+    const char *path;     /* NULL for a function */
+    struct folded_cost sum;
+    bool is_present, has_lines;
+};
+
+typedef VECTOR(struct line_total) line_total_list;
+
+/*
+ * Completes the totals of either functions or files, of which only that is given. It takes one pass
+ * for all, where their line costs take one each.
+ */
+void line_totals_find(const struct cost_tree *tree, line_total_list *totals, function_id host);
+
 /* With a `host`, only the copies of the function that are inlined into that one count. */
 struct line_costs line_costs_of(const struct cost_tree *tree, function_id function,
                                 function_id host);

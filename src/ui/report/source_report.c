@@ -11,40 +11,31 @@ enum {
     INLINED_PERCENT_MIN = 1,
 };
 
-typedef VECTOR(struct line_costs) cost_list; /* largest first */
-
-static void cost_list_free(cost_list *list)
+static int compare_totals(const void *left, const void *right)
 {
-    vector_for_each (costs, list)
-        line_costs_free(costs);
-    vector_free(list);
-}
-
-static int compare_costs(const void *left, const void *right)
-{
-    const struct line_costs *a = left;
-    const struct line_costs *b = right;
+    const struct line_total *a = left;
+    const struct line_total *b = right;
     int order = compare_u64(b->sum.cost.total, a->sum.cost.total);
-    return order ?: compare_u64(a->function, b->function) ?: strcmp(a->lines.items->file, b->lines.items->file);
+    return order ?: a->path ? strcmp(a->path, b->path) : compare_u64(a->function, b->function);
 }
 
-/* Takes the costs. */
-static void add_if_any(cost_list *list, struct line_costs costs)
+/* Leaves those that have a cost, largest first. */
+static void rank(const struct cost_tree *tree, line_total_list *list, function_id host)
 {
-    if (costs.lines.count)
-        vector_push(list, costs);
-    else
-        line_costs_free(&costs);
+    line_totals_find(tree, list, host);
+    size_t count = 0;
+    vector_for_each (total, list)
+        if (total->is_present)
+            list->items[count++] = *total;
+    list->count = count;
+    vector_sort(list, compare_totals);
 }
 
-static cost_list costs_of(const struct cost_tree *tree, const function_id *functions, size_t count,
-                          function_id host)
+static struct line_costs costs_of(const struct cost_tree *tree, const struct line_total *total,
+                                  function_id host)
 {
-    cost_list list = {0};
-    for (size_t i = 0; i < count; i++)
-        add_if_any(&list, line_costs_of(tree, functions[i], host));
-    vector_sort(&list, compare_costs);
-    return list;
+    return total->path ? line_costs_of_file(tree, total->path)
+                       : line_costs_of(tree, total->function, host);
 }
 
 static void add_function(struct buffer *out, const struct totals *totals,
@@ -71,40 +62,46 @@ static void add_inlined(struct buffer *out, const struct totals *totals,
                         const struct cost_tree *tree, const struct source_finder *sources,
                         const struct line_costs *host)
 {
-    CLEANUP(cost_list_free)
-    cost_list list = costs_of(tree, host->inlined.items, host->inlined.count, host->function);
+    AUTO_FREE line_total_list list = {0};
+    vector_for_each (function, &host->inlined)
+        vector_push(&list, (struct line_total){.function = *function});
+    rank(tree, &list, host->function);
     size_t shown = 0;
-    vector_for_each (costs, &list)
-        if (percent_of(costs->sum.cost.self, host->sum.cost.total) >= INLINED_PERCENT_MIN &&
-            shown++ < INLINED_MAX)
-            add_function(out, totals, sources, costs, host->function);
+    vector_for_each (total, &list) {
+        if (percent_of(total->sum.cost.self, host->sum.cost.total) < INLINED_PERCENT_MIN ||
+            shown++ >= INLINED_MAX)
+            continue;
+        CLEANUP(line_costs_free) struct line_costs costs = costs_of(tree, total, host->function);
+        add_function(out, totals, sources, &costs, host->function);
+    }
 }
 
-static bool check_any_has_lines(const struct totals *totals, const cost_list *list,
-                                const char *name, struct error *error)
+static bool check_any_has_lines(const struct totals *totals, const struct cost_tree *tree,
+                                const line_total_list *list, const char *name, struct error *error)
 {
-    fail(error, "Choose another event with --event.", "%s has no samples of %s", name,
-         totals->type.name);
-    vector_for_each (costs, list)
-        if (check_has_lines(totals->profile, costs, error))
+    vector_for_each (total, list)
+        if (total->has_lines)
             return true;
-    return false;
+    if (!list->count)
+        return fail(error, "Choose another event with --event.", "%s has no samples of %s", name,
+                    totals->type.name);
+    CLEANUP(line_costs_free) struct line_costs costs = costs_of(tree, vector_last(list), 0);
+    return check_has_lines(totals->profile, &costs, error);
 }
 
-static bool find_costs(const struct cost_tree *tree, const char *name, cost_list *list,
-                       struct error *error)
+static bool find_matches(const struct cost_tree *tree, const char *name, line_total_list *list,
+                         struct error *error)
 {
     AUTO_FREE function_list functions = {0};
-    if (find_functions(tree->profile, name, &functions, error)) {
-        *list = costs_of(tree, functions.items, functions.count, 0);
-        return true;
-    }
     AUTO_FREE text_list paths = {0};
-    if (!find_source_files(tree->profile, name, &paths, error))
+    if (!find_functions(tree->profile, name, &functions, error) &&
+        !find_source_files(tree->profile, name, &paths, error))
         return false;
+    vector_for_each (function, &functions)
+        vector_push(list, (struct line_total){.function = *function});
     vector_for_each (path, &paths)
-        add_if_any(list, line_costs_of_file(tree, *path));
-    vector_sort(list, compare_costs);
+        vector_push(list, (struct line_total){.path = *path});
+    rank(tree, list, 0);
     return true;
 }
 
@@ -112,8 +109,9 @@ bool report_source(struct buffer *out, const struct totals *totals, const char *
                    struct error *error)
 {
     CLEANUP(cost_tree_free) struct cost_tree tree = cost_tree_of(totals);
-    CLEANUP(cost_list_free) cost_list list = {0};
-    if (!find_costs(&tree, name, &list, error) || !check_any_has_lines(totals, &list, name, error))
+    AUTO_FREE line_total_list list = {0};
+    if (!find_matches(&tree, name, &list, error) ||
+        !check_any_has_lines(totals, &tree, &list, name, error))
         return false;
     add_basis_of_shares(out, totals);
     if (list.count > 1)
@@ -123,12 +121,12 @@ bool report_source(struct buffer *out, const struct totals *totals, const char *
     CLEANUP(source_finder_free)
     struct source_finder sources = source_finder_new(totals, SOURCE_FOR_USER);
     for (size_t i = 0; i < min_u64(list.count, NAMESAKES_MAX); i++) {
-        const struct line_costs *costs = &list.items[i];
-        if (costs->function) {
-            add_function(out, totals, &sources, costs, 0);
-            add_inlined(out, totals, &tree, &sources, costs);
+        CLEANUP(line_costs_free) struct line_costs costs = costs_of(&tree, &list.items[i], 0);
+        if (costs.function) {
+            add_function(out, totals, &sources, &costs, 0);
+            add_inlined(out, totals, &tree, &sources, &costs);
         } else {
-            add_file(out, totals, &sources, costs);
+            add_file(out, totals, &sources, &costs);
         }
     }
     if (list.count > NAMESAKES_MAX)
