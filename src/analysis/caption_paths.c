@@ -1,6 +1,5 @@
 #include "analysis/caption_paths.h"
 
-#include "base/hash.h"
 #include "base/map.h"
 
 void caption_paths_free(struct caption_paths *paths)
@@ -18,7 +17,14 @@ path_id caption_paths_extend(struct caption_paths *paths, path_id caller,
     struct caption_path added = {caller,
                                  caption_intern(&paths->captions, &paths->caption_index, caption),
                                  paths->paths.items[caller].depth + 1};
-    uint64_t hash = hash_mix(0, key_of_pair(caller, added.caption));
+    /* As in profile_add_stack(), a path that is added right after its caller needs no index. */
+    path_id next = caller + 1;
+    if (next == paths->paths.count)
+        vector_push(&paths->paths, added);
+    if (paths->paths.items[next].caller == caller &&
+        paths->paths.items[next].caption == added.caption)
+        return next;
+    uint64_t hash = key_of_pair(caller, added.caption);
     hash_index_for_each (probe, &paths->path_index, hash) {
         const struct caption_path *known = &paths->paths.items[probe.row];
         if (known->caller == caller && known->caption == added.caption)

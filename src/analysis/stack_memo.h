@@ -17,6 +17,14 @@ struct pending_stack {
     bool leads_on;
 };
 
+/* What the walk asks of a frame at each of its nodes. The profile has it three pointers away. */
+struct frame_summary {
+    function_id function;
+    uint32_t level_count : 30; /* 0 if it is not known yet */
+    uint32_t heeds_callees : 1;
+    uint32_t is_plain : 1; /* it is one function, and no interpreter's */
+};
+
 struct stack_memo {
     /* `caller` is 0 for the empty stack. `levels` are those of one frame, and may be changed. */
     uint32_t (*extend)(struct stack_memo *memo, uint32_t caller, level_list *levels);
@@ -24,6 +32,7 @@ struct stack_memo {
 
     uint64_t frame_count, level_count;      /* that have been extended by */
     VECTOR(struct memoized_stack) known[2]; /* by `leads_on` and stack */
+    VECTOR(struct frame_summary) frames;
     VECTOR(struct pending_stack) pending;
     level_list levels;
 };

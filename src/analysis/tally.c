@@ -1,13 +1,17 @@
 #include "analysis/tally.h"
 
 #include "base/buffer.h"
-#include "base/hash.h"
 #include "base/map.h"
+
+static uint64_t hash_of(const struct tally_entry *entry)
+{
+    return seeded_mix(key_of_pair(entry->labels, entry->state),
+                      key_of_pair(entry->thread, entry->stack));
+}
 
 static struct tally_entry *entry_like(struct event_tally *event, const struct tally_entry *like)
 {
-    uint64_t hash =
-        hash_mix(key_of_pair(like->labels, like->state), key_of_pair(like->thread, like->stack));
+    uint64_t hash = hash_of(like);
     hash_index_for_each (probe, &event->index, hash) {
         struct tally_entry *known = &event->entries.items[probe.row];
         if (known->thread == like->thread && known->stack == like->stack &&
@@ -80,6 +84,48 @@ static bool tally_accept(struct sink *sink, const struct event *event, struct er
 void tally_init(struct tally *tally, const struct profile *profile)
 {
     *tally = (struct tally){.sink.accept = tally_accept, .profile = profile};
+}
+
+static bool pass_on_oldest(struct tally_queue *queue, struct error *error)
+{
+    size_t oldest = (queue->next - queue->count--) % TALLY_QUEUE_SIZE;
+    return tally_accept(&queue->tally->sink, &queue->waiting[oldest], error);
+}
+
+bool tally_queue_flush(struct tally_queue *queue, struct error *error)
+{
+    while (queue->count)
+        if (!pass_on_oldest(queue, error))
+            return false;
+    return true;
+}
+
+static bool queue_accept(struct sink *sink, const struct event *event, struct error *error)
+{
+    enum {
+        CACHED_ENTRIES_MAX = 8192
+    };
+    struct tally_queue *queue = CONTAINER_OF(sink, struct tally_queue, sink);
+    struct tally *tally = queue->tally;
+    type_id type = TYPE_UNKNOWN;
+    struct tally_entry entry = {0};
+    if (event_has_measures(event))
+        entry = entry_of_judged_event(event, false, &type);
+    const struct hash_index *index = &tally_of_type(tally, type)->index;
+    if (index->count <= CACHED_ENTRIES_MAX)
+        return tally_accept(&tally->sink, event, error);
+    if (queue->count == TALLY_QUEUE_SIZE && !pass_on_oldest(queue, error))
+        return false;
+    __builtin_prefetch(&tally->profile->stacks.items[entry.stack]);
+    hash_index_prefetch(index, hash_of(&entry));
+    queue->waiting[queue->next++ % TALLY_QUEUE_SIZE] = *event;
+    queue->count++;
+    return true;
+}
+
+void tally_queue_init(struct tally_queue *queue, struct tally *tally)
+{
+    *queue = (struct tally_queue){.sink.accept = queue_accept, .tally = tally};
 }
 
 void tally_free(struct tally *tally)

@@ -41,16 +41,16 @@ void tally_free(struct tally *tally);
 bool tally_add(struct tally *tally, type_id type, const struct tally_entry *entry,
                struct error *error);
 
-/* The entry that an event with measures stands for, and its type. */
-static inline struct tally_entry entry_of_event(const struct profile *profile,
-                                                const struct event *event, type_id *type)
+/* entry_of_event(), for a caller who knows whether the stack has no reason to be unsampled. */
+static inline struct tally_entry entry_of_judged_event(const struct event *event, bool is_sampled,
+                                                       type_id *type)
 {
     struct tally_entry entry = {
         event->thread, stack_of_event(event), state_of_event(event), event->labels, {0}};
     if (event->kind == EVENT_SAMPLE) {
         *type = event->sample.type;
         entry.measures.weight = event->sample.weight;
-        entry.measures.samples = !stack_unsampled_reason(profile, entry.stack);
+        entry.measures.samples = is_sampled;
     } else if (event->kind == EVENT_SUM) {
         *type = event->sum.type;
         entry.measures = (struct measures){event->sum.weight, event->sum.samples, 0};
@@ -61,7 +61,35 @@ static inline struct tally_entry entry_of_event(const struct profile *profile,
     return entry;
 }
 
-/* The other way round, but without the calls. */
+/* The entry that an event with measures stands for, and its type. */
+static inline struct tally_entry entry_of_event(const struct profile *profile,
+                                                const struct event *event, type_id *type)
+{
+    return entry_of_judged_event(
+        event, event->kind == EVENT_SAMPLE && !stack_unsampled_reason(profile, event->sample.stack),
+        type);
+}
+
+enum {
+    TALLY_QUEUE_SIZE = 8
+};
+
+/*
+ * A sink in front of a tally. Samples wait in it while the processor fetches their places, each of
+ * which is a cache miss in a large profile.
+ */
+struct tally_queue {
+    struct sink sink;
+    struct tally *tally;
+    struct event waiting[TALLY_QUEUE_SIZE];
+    size_t count, next;
+};
+
+void tally_queue_init(struct tally_queue *queue, struct tally *tally);
+/* The tally is whole only after this. */
+bool tally_queue_flush(struct tally_queue *queue, struct error *error);
+
+/* The reverse of entry_of_event(), but without the calls. */
 struct event sum_of_entry(type_id type, const struct tally_entry *entry);
 
 bool tally_is_empty(const struct tally *tally);

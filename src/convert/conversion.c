@@ -85,9 +85,10 @@ static void start(struct conversion *conversion)
     conversion->keeps_labels = conversion->label_flags;
     conversion->profile = profile_new();
     tally_init(&conversion->tally, conversion->profile);
+    tally_queue_init(&conversion->queue, &conversion->tally);
     view_init(&conversion->view, conversion->filters,
               VIEW_ALL_EVENTS | VIEW_GROUPS | VIEW_DURATIONS | conversion->label_flags,
-              conversion->profile, &conversion->tally.sink);
+              conversion->profile, &conversion->queue.sink);
     vector_push(&conversion->views, &conversion->view);
     vector_resize(&conversion->branches, conversion->outputs.count);
     for (size_t i = 0; i < conversion->outputs.count; i++)
@@ -152,7 +153,8 @@ static bool read_input(struct conversion *conversion, struct input *input,
                heap_replay_end_input(&(*view)->heap, error);
         view_end_source(*view);
     }
-    return read || fail_within(error, "%s", input->name);
+    return (read && tally_queue_flush(&conversion->queue, error)) ||
+           fail_within(error, "%s", input->name);
 }
 
 bool conversion_read_descriptor(struct conversion *conversion, int descriptor, const char *name,
@@ -283,6 +285,8 @@ const struct totals *conversion_sum_up(struct conversion *conversion, struct err
     vector_for_each (each, &conversion->views)
         if (!heap_replay_finish(&(*each)->heap, error))
             return NULL;
+    if (!tally_queue_flush(&conversion->queue, error))
+        return NULL;
     const struct heap_summary *heap = &conversion->view.heap.summary;
     conversion->tally.heap = heap->has_blocks || heap->input_count ? heap : NULL;
     rename_functions(conversion);

@@ -26,6 +26,7 @@ struct conversion {
     struct view view;            /* leads to the tally */
     VECTOR(struct view *) views; /* that one, and those of the branches */
     struct profile *profile;
+    struct tally_queue queue;
     struct tally tally;
     type_id chosen; /* the type of the totals */
     struct totals totals;

@@ -16,6 +16,10 @@
 #define DIGITS "0123456789"
 #define BLANKS " \t"
 
+enum {
+    KNOWN_SIZE_MAX = 24 << 20 /* beyond this, all items are forgotten */
+};
+
 struct weight {
     uint64_t whole;
     double fraction;
@@ -35,6 +39,13 @@ struct item {
     bool inlined;
 };
 
+/* What the text of an item has come to. Most come again and again. */
+struct known_item {
+    struct location location;
+    frame_id frame; /* of the item on its own, once that has been needed */
+    bool inlined;
+};
+
 struct parser {
     struct reading *reading;
     struct line_reader lines;
@@ -42,13 +53,20 @@ struct parser {
     bool has_two_weights; /* "before after", as in the input of a differential flame graph */
     uint64_t scale;
     bool has_rounded;
-    double owed;                       /* by rounding, to the next line */
-    VECTOR(struct location) locations; /* of the frame being put together */
+    double owed; /* by rounding, to the next line */
+    struct string_pool texts;
+    size_t known_size;               /* of the texts */
+    VECTOR(struct known_item) known; /* in the order of `texts` */
+    VECTOR(uint32_t) gathered;       /* the items of the frame being put together */
+    VECTOR(struct location) locations;
 };
 
 static void parser_free(struct parser *parser)
 {
     line_reader_free(&parser->lines);
+    string_pool_free(&parser->texts);
+    vector_free(&parser->known);
+    vector_free(&parser->gathered);
     vector_free(&parser->locations);
 }
 
@@ -130,8 +148,9 @@ bool folded_recognize(struct cursor head)
 static char *next_item(char **rest)
 {
     char *item = *rest;
+    char *first = strchr(item, ';');
     size_t open_brackets = 0;
-    for (char *next = item; next && *next; next++) {
+    for (char *next = first && first[1] == ' ' ? item : first; next && *next; next++) {
         if (*next == '[') {
             open_brackets++;
         } else if (*next == ']' && open_brackets) {
@@ -206,43 +225,79 @@ static bool is_plainly_code(const struct item *item)
            item->inlined;
 }
 
-/* Puts the frame that has been gathered, if any, on top of the stack. */
-static stack_id push_frame(struct parser *parser, stack_id stack)
+static bool names_process(const char *text)
+{
+    AUTO_FREE char *copy = copy_string(text);
+    struct item item = parse_item(copy);
+    return !is_plainly_code(&item);
+}
+
+/* Gives its position in `known`. */
+static uint32_t intern_item(struct parser *parser, char *text)
 {
     struct profile *profile = parser->reading->profile;
-    if (!parser->locations.count)
-        return stack;
+    uint32_t position = string_pool_position(&parser->texts, text);
+    if (position < parser->known.count)
+        return position;
+    struct item item = parse_item(text);
+    if (strlen(text) > STRING_SIZE_MAX)
+        item.function.name = name_bounded(&profile->strings, text);
+    struct location location = {profile_add_function(profile, &item.function), item.line,
+                                profile_intern(profile, item.function.file)};
+    vector_push(&parser->known, (struct known_item){location, .inlined = item.inlined});
+    parser->known_size += strlen(parser->texts.strings.items[position]);
+    return position;
+}
+
+static frame_id make_frame(struct parser *parser)
+{
+    struct profile *profile = parser->reading->profile;
+    parser->locations.count = 0;
+    vector_for_each (position, &parser->gathered)
+        vector_push(&parser->locations, parser->known.items[*position].location);
     struct frame frame = {
         .kind = profile->functions.items[parser->locations.items[0].function].kind,
         .locations = parser->locations.items,
         .location_count = (uint32_t)parser->locations.count,
     };
-    parser->locations.count = 0;
-    return profile_add_stack(profile, stack, profile_add_frame(profile, &frame));
+    return profile_add_frame(profile, &frame);
+}
+
+/* Puts the frame that has been gathered, if any, on top of the stack. */
+static stack_id push_frame(struct parser *parser, stack_id stack)
+{
+    if (!parser->gathered.count)
+        return stack;
+    frame_id several = 0;
+    frame_id *frame = parser->gathered.count == 1
+                          ? &parser->known.items[parser->gathered.items[0]].frame
+                          : &several;
+    *frame = *frame ?: make_frame(parser);
+    parser->gathered.count = 0;
+    return profile_add_stack(parser->reading->profile, stack, *frame);
 }
 
 /* False if it is too deep. */
 static bool parse_stack(struct parser *parser, char *rest, struct event *event)
 {
-    struct profile *profile = parser->reading->profile;
+    if (parser->known_size > KNOWN_SIZE_MAX) {
+        string_pool_free(&parser->texts);
+        parser->known.count = parser->known_size = 0;
+    }
     for (size_t position = 0; rest; position++) {
         if (position > LEVELS_MAX)
             return false;
         char *text = next_item(&rest);
         if (!*text)
             continue;
-        struct item item = parse_item(text);
-        if (!position && !is_plainly_code(&item)) {
-            event->thread = thread_named(profile, text);
+        if (!position && names_process(text)) {
+            event->thread = thread_named(parser->reading->profile, text);
             continue;
         }
-        if (!item.inlined)
+        uint32_t item = intern_item(parser, text);
+        if (!parser->known.items[item].inlined)
             event->sum.stack = push_frame(parser, event->sum.stack);
-        if (strlen(text) > STRING_SIZE_MAX)
-            item.function.name = name_bounded(&profile->strings, text);
-        struct location location = {profile_add_function(profile, &item.function), item.line,
-                                    item.function.file};
-        vector_push(&parser->locations, location);
+        vector_push(&parser->gathered, item);
     }
     event->sum.stack = push_frame(parser, event->sum.stack);
     return true;

@@ -11,91 +11,113 @@ enum {
     MOST_CELLS = 1 << 20,
 };
 
+enum stack_kind {
+    STACK_UNSEEN,
+    STACK_SAMPLED,
+    STACK_UNSAMPLED,
+};
+
 void page_samples_init(struct page_samples *samples, const struct profile *profile)
 {
-    *samples = (struct page_samples){.profile = profile, .tick = 1, .cell_limit = 2 * MOST_CELLS};
-    vector_resize(&samples->rows, LOSS_ROW + 1);
+    *samples = (struct page_samples){
+        .profile = profile, .tick = 1, .cell_limit = 2 * MOST_CELLS, .sum_limit = MOST_CELLS / 4};
+    vector_resize(&samples->groups, 1);
 }
 
 void page_samples_free(struct page_samples *samples)
 {
-    vector_free(&samples->rows);
+    vector_free(&samples->groups);
+    vector_free(&samples->stacks);
     vector_free(&samples->cells);
-    hash_index_free(&samples->row_index);
+    vector_free(&samples->sums);
+    vector_free(&samples->stack_kinds);
+    hash_index_free(&samples->group_index);
 }
 
-static uint32_t row_of(struct page_samples *samples, type_id type, const struct tally_entry *entry)
+static uint32_t intern_group(struct page_samples *samples, struct sample_group group)
 {
     uint64_t hash =
-        hash_mix(key_of_pair(entry->labels, type), key_of_pair(entry->thread, entry->stack));
-    hash_index_for_each (probe, &samples->row_index, hash) {
-        const struct sample_row *known = &samples->rows.items[probe.row];
-        if (known->type == type && known->thread == entry->thread && known->stack == entry->stack &&
-            known->state == entry->state && known->labels == entry->labels)
+        seeded_mix(key_of_pair(group.labels, group.type), key_of_pair(group.thread, group.state));
+    hash_index_for_each (probe, &samples->group_index, hash)
+        if (memcmp(&samples->groups.items[probe.row], &group, sizeof group) == 0)
             return probe.row;
+    hash_index_add(&samples->group_index, hash, (uint32_t)samples->groups.count);
+    vector_push(&samples->groups, group);
+    return (uint32_t)samples->groups.count - 1;
+}
+
+static enum stack_kind meet_stack(struct page_samples *samples, stack_id stack)
+{
+    if (stack >= samples->stack_kinds.count)
+        vector_resize(&samples->stack_kinds, samples->profile->stacks.count);
+    uint8_t *kind = &samples->stack_kinds.items[stack];
+    if (*kind == STACK_UNSEEN) {
+        *kind = stack_unsampled_reason(samples->profile, stack) ? STACK_UNSAMPLED : STACK_SAMPLED;
+        vector_push(&samples->stacks, stack);
     }
-    struct sample_row added = {type, entry->thread, entry->stack, entry->state,
-                               .labels = entry->labels};
-    hash_index_add(&samples->row_index, hash, (uint32_t)samples->rows.count);
-    vector_push(&samples->rows, added);
-    return (uint32_t)samples->rows.count - 1;
+    return *kind;
 }
 
-static int compare_cells(const void *left, const void *right)
+static bool add_if_same(struct cell *sum, const struct cell *more)
 {
-    const struct cell *a = left;
-    const struct cell *b = right;
-    return a->row != b->row ? compare_u64(a->row, b->row) : compare_u64(a->time, b->time);
-}
-
-static void cell_add(struct cell *sum, const struct cell *more)
-{
+    if (sum->row != more->row || sum->time != more->time)
+        return false;
     sum->open += more->open;
     measures_add(&sum->amount, more->amount);
+    return true;
 }
 
-static void merge_cells(struct page_samples *samples)
+static void merge_cells(cell_list *cells, uint64_t tick)
 {
-    vector_for_each (cell, &samples->cells)
-        cell->time -= cell->time % samples->tick;
-    vector_sort(&samples->cells, compare_cells);
-    struct cell *cells = samples->cells.items;
+    vector_for_each (cell, cells)
+        cell->time -= cell->time % tick;
+    vector_sort_by(cells, time);
+    vector_sort_by(cells, row);
     size_t count = 0;
-    vector_for_each (cell, &samples->cells) {
-        if (count && compare_cells(&cells[count - 1], cell) == 0)
-            cell_add(&cells[count - 1], cell);
-        else
-            cells[count++] = *cell;
-    }
-    samples->cells.count = count;
+    vector_for_each (cell, cells)
+        if (!count || !add_if_same(&cells->items[count - 1], cell))
+            cells->items[count++] = *cell;
+    cells->count = count;
 }
 
 static void thin_out(struct page_samples *samples)
 {
-    merge_cells(samples);
+    merge_cells(&samples->cells, samples->tick);
     while (samples->cells.count > MOST_CELLS && samples->end / samples->tick / 10 >= FEWEST_TICKS) {
         samples->tick *= 10;
-        merge_cells(samples);
+        merge_cells(&samples->cells, samples->tick);
     }
     samples->cell_limit = 2 * (size_t)max_u64(samples->cells.count, MOST_CELLS);
+}
+
+/* The guess is not seeded, since the number of cells decides when the tick grows. */
+static void add_to_list(struct page_samples *samples, cell_list *cells, const struct cell *added)
+{
+    uint32_t *latest = &samples->recent[hash_mix(0, added->row) % RECENT_CELLS];
+    if (*latest < cells->count && add_if_same(&cells->items[*latest], added))
+        return;
+    *latest = (uint32_t)cells->count;
+    vector_push(cells, *added);
 }
 
 static void add_cell(struct page_samples *samples, struct cell added)
 {
     added.time -= added.time % samples->tick;
-    size_t *latest = &samples->rows.items[added.row].latest_cell;
-    if (*latest < samples->cells.count &&
-        compare_cells(&samples->cells.items[*latest], &added) == 0) {
-        cell_add(&samples->cells.items[*latest], &added);
-        return;
-    }
-    *latest = samples->cells.count;
-    vector_push(&samples->cells, added);
+    add_to_list(samples, &samples->cells, &added);
     if (samples->cells.count >= samples->cell_limit)
         thin_out(samples);
 }
 
-static void add_to_cell(struct page_samples *samples, uint32_t row, uint64_t time,
+static void add_sum(struct page_samples *samples, uint64_t row, struct measures amount)
+{
+    add_to_list(samples, &samples->sums, &(struct cell){.row = row, .amount = amount});
+    if (samples->sums.count < samples->sum_limit)
+        return;
+    merge_cells(&samples->sums, 1);
+    samples->sum_limit = (size_t)max_u64(samples->sum_limit, 2 * samples->sums.count);
+}
+
+static void add_to_cell(struct page_samples *samples, uint64_t row, uint64_t time,
                         struct measures amount)
 {
     add_cell(samples, (struct cell){time, row, .amount = amount});
@@ -118,7 +140,7 @@ static uint64_t elapsed_at(struct page_samples *samples, uint64_t time)
 }
 
 /* What came before the start goes into the first tick, as do the calls. */
-static void add_stretch(struct page_samples *samples, uint32_t row, uint64_t end_time,
+static void add_stretch(struct page_samples *samples, uint64_t row, uint64_t end_time,
                         struct measures amount)
 {
     uint64_t to = elapsed_at(samples, end_time - 1) + 1;
@@ -139,9 +161,10 @@ void page_samples_add(struct page_samples *samples, const struct event *event)
     if (!event_has_measures(event))
         return;
     type_id type;
-    struct tally_entry entry = entry_of_event(samples->profile, event, &type);
-    uint32_t row = row_of(samples, type, &entry);
-    samples->rows.items[row].weight += entry.measures.weight;
+    bool is_sampled = meet_stack(samples, stack_of_event(event)) == STACK_SAMPLED;
+    struct tally_entry entry = entry_of_judged_event(event, is_sampled, &type);
+    struct sample_group group = {type, entry.thread, entry.state, entry.labels};
+    uint64_t row = key_of_pair(intern_group(samples, group), entry.stack);
     /* Such a sum is the time between two entries or exits of a timeline. */
     bool is_timed_sum = event->kind == EVENT_CALL_SUM && event->time;
     if (is_timed_sum ? entry.measures.weight > 0 : is_stretch_of_time(samples->profile, event))
@@ -149,7 +172,7 @@ void page_samples_add(struct page_samples *samples, const struct event *event)
     else if (is_timed_sum || event->kind == EVENT_SAMPLE)
         add_to_cell(samples, row, elapsed_at(samples, event->time), entry.measures);
     else
-        measures_add(&samples->rows.items[row].untimed, entry.measures);
+        add_sum(samples, row, entry.measures);
 }
 
 /* Every stretch ends in its own row, so none is open at the start of the next. */
@@ -163,18 +186,16 @@ static void settle_stretches(struct page_samples *samples)
     }
 }
 
-void page_samples_finish(struct page_samples *samples, const struct filters *filters,
-                         const uint32_t *new_rows)
+void page_samples_finish(struct page_samples *samples, const struct filters *filters)
 {
     uint64_t end = profile_number(samples->profile, PROPERTY_END, 0);
     uint64_t limit = filters->time ? filters->time_to : UINT64_MAX;
     if (samples->has_start && end > samples->start)
         elapsed_at(samples, samples->start + min_u64(end - samples->start, limit) - 1);
     samples->begin = min_u64(filters->time_from, samples->end);
-    vector_for_each (cell, &samples->cells) {
-        cell->row = new_rows[cell->row];
+    vector_for_each (cell, &samples->cells)
         samples->begin = min_u64(samples->begin, cell->time);
-    }
+    merge_cells(&samples->sums, 1);
     thin_out(samples);
     settle_stretches(samples);
 }

@@ -1,6 +1,7 @@
 /*
  * The samples of a page: a row for each event, thread, state, stack and label set, and a cell for
- * each tick in which a row has had any.
+ * each tick in which a row has had any. There is no table of rows, in which each sample would cost
+ * a cache miss. Cells are listed as they come, and sorting brings those of a row together.
  *
  * A tick is a power of ten of nanoseconds, so a range of whole ticks holds exactly what --time
  * would keep. It grows with the recording, which bounds the number of cells.
@@ -16,20 +17,17 @@
 /* The row whose cells count lost samples. */
 #define LOSS_ROW 0
 
-struct sample_row {
+/* All that tells rows apart but their stacks. */
+struct sample_group {
     type_id type;
     thread_id thread;
-    stack_id stack;
     enum thread_state state;
     label_set_id labels;
-    uint64_t weight; /* with or without a time */
-    struct measures untimed;
-    size_t latest_cell; /* a guess, which saves most of the sorting */
 };
 
 struct cell {
     uint64_t time; /* from the start, rounded down to a tick */
-    uint32_t row;
+    uint64_t row;  /* key_of_pair(group, stack) */
     /*
      * The row's stretches that are open at the end of the tick. Until the samples are finished, it
      * is those that begin in it less those that end, and the weight has their ends' times less
@@ -39,15 +37,25 @@ struct cell {
     struct measures amount;
 };
 
+typedef VECTOR(struct cell) cell_list;
+
+enum {
+    RECENT_CELLS = 4096
+};
+
 struct page_samples {
     const struct profile *profile;
-    VECTOR(struct sample_row) rows;
-    VECTOR(struct cell) cells;
+    VECTOR(struct sample_group) groups; /* the first is that of LOSS_ROW */
+    VECTOR(stack_id) stacks;            /* of all rows, in the order in which they came */
+    cell_list cells;
+    cell_list sums; /* what has no time, in cells of the time 0 */
     uint64_t tick;
     uint64_t begin, end; /* of the time that they cover, from the start */
 
-    struct hash_index row_index;
-    size_t cell_limit;
+    struct hash_index group_index;
+    VECTOR(uint8_t) stack_kinds;   /* by stack */
+    uint32_t recent[RECENT_CELLS]; /* by a row's hash, a guess at its latest cell */
+    size_t cell_limit, sum_limit;
     size_t property_count;
     bool has_start;
     uint64_t start;
@@ -59,8 +67,7 @@ void page_samples_free(struct page_samples *samples);
 
 void page_samples_add(struct page_samples *samples, const struct event *event);
 /*
- * Settles the tick and the extent, gives the cells the rows of `new_rows`, and puts them in order
- * of row and time. The filters are those that the events have passed.
+ * Settles the tick and the extent, and puts cells and sums in order of row and time. Before that,
+ * the caller may give them other rows. The filters are those that the events have passed.
  */
-void page_samples_finish(struct page_samples *samples, const struct filters *filters,
-                         const uint32_t *new_rows);
+void page_samples_finish(struct page_samples *samples, const struct filters *filters);

@@ -1,7 +1,12 @@
 #include "formats/html/table.h"
 
 #include <errno.h>
-#include <zlib.h>
+#include <libdeflate.h>
+
+enum {
+    /* Columns have few long repetitions, so a longer search gains little. */
+    COMPRESSION_LEVEL = 2
+};
 
 void page_table_free(struct page_table *table)
 {
@@ -9,12 +14,20 @@ void page_table_free(struct page_table *table)
         buffer_free(&table->columns[i].numbers);
 }
 
+/* Many columns have only one value, so that is not listed until there is another. */
 void page_table_add_row(struct page_table *table, const uint64_t *values)
 {
     for (size_t i = 0; i < TABLE_MOST_COLUMNS && table->names[i]; i++) {
         struct page_column *column = &table->columns[i];
+        if (!column->numbers.size) {
+            if (!table->count || values[i] == column->largest) {
+                column->largest = values[i];
+                continue;
+            }
+            for (size_t row = 0; row < table->count; row++)
+                buffer_add_uleb(&column->numbers, column->largest);
+        }
         buffer_add_uleb(&column->numbers, values[i]);
-        column->smallest = table->count ? min_u64(column->smallest, values[i]) : values[i];
         column->largest = max_u64(column->largest, values[i]);
     }
     table->count++;
@@ -24,25 +37,31 @@ void page_table_add_row(struct page_table *table, const uint64_t *values)
 static void add_base64(struct buffer *out, const uint8_t *bytes, size_t size)
 {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    uint32_t bits = 0;
-    unsigned bit_count = 0;
-    for (size_t i = 0; i < size; i++) {
-        bits = bits << 8 | bytes[i];
-        for (bit_count += 8; bit_count >= 6; bit_count -= 6)
-            buffer_add_byte(out, digits[bits >> (bit_count - 6) & 63]);
+    char *next = buffer_extend(out, (size + 2) / 3 * 4);
+    for (size_t i = 0; i < size; i += 3) {
+        unsigned bits = (unsigned)bytes[i] << 16 |
+                        (i + 1 < size ? (unsigned)bytes[i + 1] << 8 : 0) |
+                        (i + 2 < size ? bytes[i + 2] : 0);
+        *next++ = digits[bits >> 18];
+        *next++ = digits[bits >> 12 & 63];
+        *next++ = digits[bits >> 6 & 63];
+        *next++ = digits[bits & 63];
     }
-    if (bit_count)
-        buffer_add_byte(out, digits[bits << (6 - bit_count) & 63]);
+    out->size -= (3 - size % 3) % 3;
 }
 
 static void write_numbers(const struct buffer *numbers, struct stream *stream)
 {
-    uLongf size = compressBound(numbers->size);
+    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(COMPRESSION_LEVEL);
+    size_t size = compressor ? libdeflate_zlib_compress_bound(compressor, numbers->size) : 0;
     AUTO_FREE uint8_t *packed = allocate(size, 1);
-    if (compress(packed, &size, (const Bytef *)numbers->bytes, numbers->size) == Z_OK)
-        add_base64(&stream->pending, packed, size);
+    if (compressor)
+        add_base64(
+            &stream->pending, packed,
+            libdeflate_zlib_compress(compressor, numbers->bytes, numbers->size, packed, size));
     else
         stream->failure = ENOMEM;
+    libdeflate_free_compressor(compressor);
     stream_drain(stream);
 }
 
@@ -58,7 +77,7 @@ void page_table_write(const struct page_table *table, struct json *json, const c
         json_array(json, table->names[i]);
         json_number(json, NULL, column->largest);
         buffer_add_byte(json_raw(json, NULL), '"');
-        if (column->smallest != column->largest)
+        if (column->numbers.size)
             write_numbers(&column->numbers, stream);
         buffer_add_byte(json->out, '"');
         json_end(json);

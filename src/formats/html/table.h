@@ -7,8 +7,8 @@
 #define TABLE_MOST_COLUMNS 12
 
 struct page_column {
-    struct buffer numbers;
-    uint64_t smallest, largest;
+    struct buffer numbers; /* empty while all are the same */
+    uint64_t largest;
 };
 
 /* web/page/unpack.js reads it. Zeroed and with its names set, it is empty. */

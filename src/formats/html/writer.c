@@ -111,8 +111,8 @@ static uint32_t *add_events(struct json *json, const struct page_samples *sample
 {
     size_t type_count = samples->profile->types.count;
     AUTO_FREE bool *has_rows = allocate(type_count, sizeof *has_rows);
-    for (size_t row = LOSS_ROW + 1; row < samples->rows.count; row++)
-        has_rows[samples->rows.items[row].type] = true;
+    for (size_t group = 1; group < samples->groups.count; group++)
+        has_rows[samples->groups.items[group].type] = true;
     /* That nothing is left in use is an answer too, and a range of a peak leads there. */
     for (enum pool pool = 0; pool < POOL_COUNT; pool++) {
         type_id peak = memory_type(samples->profile, pool, TYPE_AT_PEAK, UNIT_BYTES);

@@ -12,6 +12,7 @@
 void pprof_read_mappings(struct parser *parser)
 {
     vector_resize(&parser->frames, parser->locations.rows.count);
+    vector_resize(&parser->known_functions, parser->functions.rows.count);
     for (size_t i = 0; i < parser->mappings.rows.count; i++) {
         struct cursor message = parser->mappings.rows.items[i];
         struct wire_numbers row = pprof_numbers(parser, message);
@@ -59,32 +60,41 @@ static void read_function(struct parser *parser, size_t position, struct functio
         function->module = 0;
 }
 
+static const struct known_function *function_in(struct parser *parser, size_t position,
+                                                const struct frame *frame)
+{
+    struct profile *profile = parser->code.profile;
+    struct known_function *known = &parser->known_functions.items[position];
+    if (known->is_known && known->kind == frame->kind && known->module == frame->module)
+        return known;
+    struct function function = {.kind = frame->kind, .module = frame->module};
+    read_function(parser, position, &function);
+    *known = (struct known_function){true, frame->kind, frame->module, .file = function.file};
+    /* What Stackwell wrote has been through the rows already. */
+    if (*function.name)
+        known->id = parser->file_is_ours || function.kind != CODE_NATIVE
+                        ? profile_add_function(profile, &function)
+                        : runtimes_add_function(profile, function, 0, (struct native_context){0});
+    return known;
+}
+
 /* Leaves the lines that have a name in `parser->lines`, innermost first. */
 static void read_lines(struct parser *parser, struct cursor message, const struct frame *frame)
 {
-    struct profile *profile = parser->code.profile;
     parser->lines.count = 0;
     for (struct wire_field field; wire_next(&message, &field);) {
         if (field.number != LOCATION_LINE)
             continue;
         struct wire_numbers line = pprof_numbers(parser, field.bytes);
-        if (!line.of[LINE_FUNCTION] && !map_find(&parser->functions.positions, 0))
+        if (!line.of[LINE_FUNCTION] && pprof_position(&parser->functions, 0) == NO_POSITION)
             continue;
         size_t position = pprof_find(parser, &parser->functions, line.of[LINE_FUNCTION], message);
         if (parser->failed)
             return;
-        struct function function = {.kind = frame->kind, .module = frame->module};
-        read_function(parser, position, &function);
-        if (!*function.name)
-            continue;
+        const struct known_function *function = function_in(parser, position, frame);
         uint32_t number = line.of[LINE_NUMBER] <= UINT32_MAX ? (uint32_t)line.of[LINE_NUMBER] : 0;
-        /* What Stackwell wrote has been through the rows already. */
-        function_id id =
-            parser->file_is_ours || function.kind != CODE_NATIVE
-                ? profile_add_function(profile, &function)
-                : runtimes_add_function(profile, function, 0, (struct native_context){0});
-        struct location location = {id, number, function.file};
-        vector_push(&parser->lines, location);
+        if (function->id)
+            vector_push(&parser->lines, (struct location){function->id, number, function->file});
     }
 }
 
@@ -114,19 +124,18 @@ static frame_id make_frame(struct parser *parser, size_t position)
     struct wire_numbers row = pprof_numbers(parser, message);
     uint64_t address = row.of[LOCATION_ADDRESS];
     /* Some writers refer to a mapping that they leave out, and pprof accepts that. */
-    const union map_value *mapping =
-        map_find(&parser->mappings.positions, row.of[LOCATION_MAPPING]);
+    size_t mapping = pprof_position(&parser->mappings, row.of[LOCATION_MAPPING]);
     struct frame frame = {.kind = foreign_code_kind("", address), .address = address};
-    if (mapping)
-        frame = mapped_code_locate(&parser->code, mapping->number, address);
+    if (mapping != NO_POSITION)
+        frame = mapped_code_locate(&parser->code, mapping, address);
     if (row.of[LOCATION_IS_FOLDED])
         profile_add_note(parser->code.profile, "The linker has merged identical functions, and the "
                                                "file names only one of each such set.");
     read_lines(parser, message, &frame);
     if (parser->lines.count)
         return frame_of_lines(parser, frame, address);
-    if (mapping && address)
-        return mapped_code_name(&parser->code, mapping->number, &frame);
+    if (mapping != NO_POSITION && address)
+        return mapped_code_name(&parser->code, mapping, &frame);
     return mapped_code_stray_frame(&parser->code, address, 0);
 }
 

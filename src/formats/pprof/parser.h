@@ -16,7 +16,19 @@
 /* The messages of one kind, as they are in the file. */
 struct message_table {
     VECTOR(struct cursor) rows;
-    struct map positions; /* by id */
+    size_t numbered;      /* so many have the ids from 1 on, as in nearly all files */
+    struct map positions; /* of the others, by id */
+};
+
+#define NO_POSITION SIZE_MAX
+
+/* What a function of the file was taken for when a location last used it. */
+struct known_function {
+    bool is_known;
+    enum code_kind kind; /* of that location, like the module */
+    module_id module;
+    function_id id; /* 0 if it has no name */
+    const char *file;
 };
 
 #define NO_COLUMN SIZE_MAX
@@ -51,6 +63,7 @@ struct parser {
     struct mapped_code code;
     struct pruner pruner;
     VECTOR(frame_id) frames; /* by the position of their location; 0 until it is used */
+    VECTOR(struct known_function) known_functions; /* by position */
     VECTOR(struct location) lines;
     VECTOR(struct pprof_key) keys; /* by the position of their string */
 
@@ -66,6 +79,8 @@ struct parser {
 void pprof_fail(struct parser *parser, struct cursor message, const char *problem);
 void pprof_add_to_tables(struct parser *parser, struct wire_field field);
 struct wire_numbers pprof_numbers(struct parser *parser, struct cursor message);
+/* NO_POSITION if no row has the id. */
+size_t pprof_position(const struct message_table *table, uint64_t id);
 /* These two fail at the message that holds the reference. */
 const char *pprof_string(struct parser *parser, uint64_t index, struct cursor referrer);
 size_t pprof_find(struct parser *parser, const struct message_table *table, uint64_t id,

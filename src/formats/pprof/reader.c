@@ -27,6 +27,7 @@ static void parser_free(struct parser *parser)
     mapped_code_free(&parser->code);
     pruner_free(&parser->pruner);
     vector_free(&parser->frames);
+    vector_free(&parser->known_functions);
     vector_free(&parser->lines);
     vector_free(&parser->keys);
     vector_free(&parser->ids);

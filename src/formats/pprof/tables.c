@@ -24,11 +24,23 @@ struct wire_numbers pprof_numbers(struct parser *parser, struct cursor message)
     return numbers;
 }
 
+size_t pprof_position(const struct message_table *table, uint64_t id)
+{
+    if (id - 1 < table->numbered)
+        return (size_t)id - 1;
+    const union map_value *found = map_find(&table->positions, id);
+    return found ? (size_t)found->number : NO_POSITION;
+}
+
 static void add_row(struct parser *parser, struct message_table *table, struct cursor message)
 {
     uint64_t id = pprof_numbers(parser, message).of[ID_FIELD];
-    if (table != &parser->sample_types && map_position(&table->positions, id) < table->rows.count)
+    if (table != &parser->sample_types && pprof_position(table, id) != NO_POSITION)
         pprof_fail(parser, message, "has the id of an earlier one");
+    else if (table->numbered == table->rows.count && id == table->numbered + 1)
+        table->numbered++;
+    else
+        map_insert(&table->positions, id)->number = table->rows.count;
     message.bytes = arena_copy(&parser->arena, message.bytes, message.size);
     vector_push(&table->rows, message);
 }
@@ -63,10 +75,11 @@ void pprof_add_to_tables(struct parser *parser, struct wire_field field)
 size_t pprof_find(struct parser *parser, const struct message_table *table, uint64_t id,
                   struct cursor referrer)
 {
-    const union map_value *found = map_find(&table->positions, id);
-    if (!found)
-        pprof_fail(parser, referrer, "refers to an id that the file does not define");
-    return found ? found->number : 0;
+    size_t position = pprof_position(table, id);
+    if (position != NO_POSITION)
+        return position;
+    pprof_fail(parser, referrer, "refers to an id that the file does not define");
+    return 0;
 }
 
 const char *pprof_string(struct parser *parser, uint64_t index, struct cursor referrer)
