@@ -1,5 +1,4 @@
 // Prints the nanoseconds that one call of a small method takes, once the runtime has optimized it.
-// With an argument, it does that for each line of its input, and for a second method as well.
 using System;
 using System.Diagnostics;
 using System.Runtime.CompilerServices;
@@ -11,35 +10,20 @@ static class Calls
     [MethodImpl(MethodImplOptions.NoInlining)]
     static int Call(int n) => n + 1;
 
-    [MethodImpl(MethodImplOptions.NoInlining)]
-    static int Other(int n) => n + 1;
-
-    static void CallBatch()
+    static double TimeBatch()
     {
-        for (int n = 0; n < Batch; n = Call(n)) { }
-    }
-
-    static void OtherBatch()
-    {
-        for (int n = 0; n < Batch; n = Other(n)) { }
-    }
-
-    static double Time(Action batch, int milliseconds)
-    {
-        for (var warming = Stopwatch.StartNew(); warming.ElapsedMilliseconds < milliseconds;)
-            batch();
         long start = Stopwatch.GetTimestamp();
-        for (int round = 0; round < 30; round++)
-            batch();
-        return Stopwatch.GetElapsedTime(start).TotalNanoseconds / Batch / 30;
+        for (int n = 0; n < Batch; n = Call(n)) { }
+        return Stopwatch.GetElapsedTime(start).TotalNanoseconds / Batch;
     }
 
-    static void Main(string[] arguments)
+    static void Main()
     {
-        if (arguments.Length == 0)
-            Console.WriteLine(Time(CallBatch, 500));
-        else
-            while (Console.ReadLine() is string warming)
-                Console.WriteLine($"{Time(CallBatch, int.Parse(warming))} {Time(OtherBatch, int.Parse(warming))}");
+        for (var warming = Stopwatch.StartNew(); warming.ElapsedMilliseconds < 500;)
+            TimeBatch();
+        double sum = 0;
+        for (int batch = 0; batch < 30; batch++)
+            sum += TimeBatch();
+        Console.WriteLine(sum / 30);
     }
 }

@@ -1,6 +1,6 @@
 """What `stackwell trace -p` adds to one call of a .NET method, and to a method that is not chosen.
 
-One process times both before, during and after each trace. Each figure is the best of several.
+One process times both before, during and after each trace. Each figure is the best of 7 runs.
 """
 
 import signal
@@ -8,24 +8,20 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from calls import ROUNDS, TRACE
+from calls import TRACE
 from dotnet_calls import RUNTIMES, compile_program
-
-WARMING_MILLISECONDS = 400
 
 
 def best_times(program: subprocess.Popen[str]) -> tuple[float, float]:
     assert program.stdin
     assert program.stdout
-    rounds = []
-    for warming in [WARMING_MILLISECONDS] + [0] * ROUNDS:
-        print(warming, file=program.stdin, flush=True)
-        rounds.append([float(word) for word in program.stdout.readline().split()])
-    return min(times[0] for times in rounds), min(times[1] for times in rounds)
+    print(file=program.stdin, flush=True)
+    chosen, other = map(float, program.stdout.readline().split())
+    return chosen, other
 
 
 def traced_times(program: subprocess.Popen[str], options: list[str]) -> tuple[float, float]:
-    command = [*TRACE, "-p", str(program.pid), "--only", "Calls.Call", *options]
+    command = [*TRACE, "-p", str(program.pid), "--only", "Attached.Chosen", *options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as tracer:
         assert tracer.stderr
         if "recording" not in (first_line := tracer.stderr.readline()):
@@ -37,7 +33,7 @@ def traced_times(program: subprocess.Popen[str], options: list[str]) -> tuple[fl
 
 
 def measure(dotnet: Path, folder: Path, dll: str) -> None:
-    command = [str(dotnet), str(folder / dll), "serve"]
+    command = [str(dotnet), str(folder / dll)]
     output = ["-o", str(folder / "stackwell.data")]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as program:
@@ -52,7 +48,7 @@ def measure(dotnet: Path, folder: Path, dll: str) -> None:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
-        dll = compile_program(Path(name))
+        dll = compile_program(Path(name), "Attached")
         for dotnet in sorted(RUNTIMES.glob("*/lib/dotnet/dotnet")):
             measure(dotnet, Path(name), dll)
 

@@ -289,8 +289,13 @@ bool rewriting_begin(void)
     return is_tracing && runtime_set_events(EVENTS);
 }
 
+/* The runtime cannot compile a DynamicMethod again, and does not note what one has inlined. */
 static void choose_in_present(clr_module module)
 {
+    char path[RUNTIME_TEXT_MAX];
+    if (runtime_module_path(module, path) &&
+        strcmp(basename(path), "System.Linq.Expressions.dll") == 0)
+        tracer.state_fact(CALLS_DOTNET_EXPRESSIONS);
     if (chosen_count <= CALLS_ATTACHED_MAX)
         choose_in(module, false);
 }

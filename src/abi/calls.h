@@ -81,6 +81,7 @@ enum calls_fact {
     CALLS_PROGRAM_MISSED = 1 << 14,     /* if a process with a filter has started one */
     CALLS_SUBINTERPRETER_SEEN = 1 << 15,
     CALLS_SITES_SHARE_PATHS = 1 << 16,
+    CALLS_DOTNET_EXPRESSIONS = 1 << 17, /* it may have compiled some before the trace */
 };
 
 /* Why calls of a function that is wanted are missing. */

@@ -19,18 +19,6 @@ static bool read_pattern(void *settings, const char *pattern, struct error *erro
            fail_usage(error, "For example: --only 'parse_*'", "--only needs a pattern of one line");
 }
 
-static bool read_processes(void *settings, const char *text, struct error *error)
-{
-    struct trace_settings *trace = settings;
-    return target_add_processes(&trace->config.target, text, error);
-}
-
-static const struct option_row attaching_options[] = {
-    {"-p, --pid PID[,PID]", "running processes, in place of a command; needs --only",
-     READ_BY(read_processes)},
-    {0},
-};
-
 static const struct option_row tracing_options[] = {
     {"--only GLOB",
      "trace only the functions whose name, module or Python file matches; may be repeated",
@@ -88,7 +76,7 @@ static int run(char **arguments)
 
 static const struct option_group groups[] = {
     {"Options", output_options, offsetof(struct trace_settings, config.outputs)},
-    {NULL, attaching_options, 0},
+    {NULL, process_option, offsetof(struct trace_settings, config)},
     {NULL, run_options, offsetof(struct trace_settings, config)},
     {NULL, symfs_option, 0},
     {"Tracing", tracing_options, 0},

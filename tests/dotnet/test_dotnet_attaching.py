@@ -136,6 +136,7 @@ def test_the_report_tells_the_cost_and_what_is_left_out(traced):
     assert "no IL that can be rewritten: Counted.Threads.pthread_create, Counted" in traced.notes
     assert "tail call" in traced.notes
     assert "A loop that was running" not in traced.notes
+    assert "compiled expressions" not in traced.notes
 
 
 def test_an_inliner_is_compiled_again_and_gets_its_code_back(stackwell, run, program):
@@ -341,7 +342,7 @@ def test_a_server_under_load_survives_rounds_of_attaching(stackwell, run, csharp
     assert all(outcomes)
     tracer = attach(stackwell, server.pid, "Shop.*")
     assert web_load.load(port, 50) == answers
-    leave(tracer)
+    assert "uses compiled expressions" in leave(tracer).stderr
     calls = read_trace(stackwell).calls
     handlers = ["Orders", "Price", "Text", "Slow", "Fail", "Digest", "Mix"]
     counts = [10, 10 * 100, 10, 10, 10, 30, 30 * 200]

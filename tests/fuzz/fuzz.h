@@ -41,6 +41,8 @@ void fuzz_generated_code(struct cursor bytes);
 void fuzz_event_pipe(struct cursor bytes);
 /* A portable PDB, and its assembly with the IL and the maps of its precompiled code. */
 void fuzz_portable_pdb(struct cursor bytes);
+/* The IL of a .NET method, which is rewritten. */
+void fuzz_il(struct cursor bytes);
 void fuzz_kallsyms(struct cursor bytes);
 /* A file of credentials, a server's answer, and a file in the spool. Nothing is sent. */
 void fuzz_push(struct cursor bytes);

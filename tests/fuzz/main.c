@@ -31,6 +31,7 @@ static const struct target {
     {"generated_code", fuzz_generated_code},
     {"event_pipe", fuzz_event_pipe},
     {"portable_pdb", fuzz_portable_pdb},
+    {"il", fuzz_il},
     {"kallsyms", fuzz_kallsyms},
     {"push", fuzz_push},
     {"option", fuzz_option},

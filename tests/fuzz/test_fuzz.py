@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from fuzz import profile_seeds, target_seeds
+from fuzz import il_seeds, profile_seeds, target_seeds
 from support.paths import ROOT
 
 FUZZER = ROOT / "build" / "sanitize" / "tests" / "fuzz" / "fuzz"
@@ -57,6 +57,7 @@ RUNS = [
     ("generated_code", target_seeds.generated_code, 1000),
     ("event_pipe", target_seeds.event_pipe, 3000),
     ("portable_pdb", target_seeds.portable_pdbs, 2000),
+    ("il", il_seeds.il, 10000),
     ("kallsyms", target_seeds.kallsyms, 2000),
 ]
 

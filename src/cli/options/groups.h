@@ -24,7 +24,8 @@ extern const struct option_row continuous_push_options[];
 
 /* struct recorder_config */
 extern const struct option_row target_options[];
-extern const struct option_row run_options[]; /* -d, --as-root */
+extern const struct option_row process_option[]; /* only the -p of those */
+extern const struct option_row run_options[];    /* -d, --as-root */
 extern const struct option_row sampling_options[];
 extern const struct option_row event_options[];
 extern const struct option_row memory_options[];

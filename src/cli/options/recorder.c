@@ -33,8 +33,16 @@ static bool choose_machine(void *settings, const char *none, struct error *error
     return true;
 }
 
+#define PROCESS_OPTION "-p, --pid PID[,PID]"
+#define PROCESS_HELP "running processes; sampling follows their descendants"
+
+const struct option_row process_option[] = {
+    {PROCESS_OPTION, PROCESS_HELP, READ_BY(read_processes)},
+    {0},
+};
+
 const struct option_row target_options[] = {
-    {"-p, --pid PID[,PID]", "running processes, and their descendants", READ_BY(read_processes)},
+    {PROCESS_OPTION, PROCESS_HELP, READ_BY(read_processes)},
     {"--cgroup PATH", "a service or a container, such as system.slice/nginx.service",
      READ_BY(read_cgroup)},
     {"-a, --all-cpus", "the whole machine", READ_BY(choose_machine)},

@@ -1,5 +1,6 @@
 #include "runtimes/dotnet/diagnostics.h"
 
+#include "base/text.h"
 #include "runtimes/dotnet/nettrace.h"
 #include "runtimes/dotnet/topics.h"
 
@@ -72,11 +73,8 @@ static void add_number(struct buffer *message, uint64_t number, size_t size)
 static void add_text(struct buffer *message, const char *text)
 {
     CLEANUP(buffer_free) struct buffer units = {0};
-    for (const uint8_t *next = (const uint8_t *)text; *next;) {
-        unsigned more = (*next >= 0xc0) + (*next >= 0xe0) + (*next >= 0xf0);
-        uint32_t point = *next++ & (more ? 0x3fU >> more : 0x7f);
-        for (; more && *next; more--)
-            point = point << 6 | (*next++ & 0x3f);
+    while (*text) {
+        uint32_t point = text_next_character(&text);
         if (point > 0xffff)
             add_number(&units, 0xd800 + ((point - 0x10000) >> 10), 2);
         add_number(&units, point > 0xffff ? 0xdc00 + (point & 0x3ff) : point, 2);

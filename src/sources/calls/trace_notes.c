@@ -108,6 +108,10 @@ static const struct {
 } notes_of_facts[] = {
     {CALLS_DOTNET_TAIL_CALLS, "Some .NET methods ended in a tail call. Such a call is counted, but "
                               "stands under the method's caller."},
+    {CALLS_DOTNET_EXPRESSIONS,
+     "The program uses compiled expressions, as minimal APIs and EF Core do. Where one had inlined "
+     "a small method before the trace, those calls are not counted. `stackwell trace -- COMMAND` "
+     "counts them."},
     {CALLS_INLINED_EXIT_SKIPPED,
      "An exception skipped the exit hook of an inlined function, as in code from clang. The counts "
      "are exact, but calls after the catch can have that function as their caller. Compile with "
@@ -192,9 +196,7 @@ static bool check_calls(const struct trace *trace, const char *program, struct e
         if (trace->calls[kind])
             return true;
     if (trace->is_attached)
-        return fail(error,
-                    "Calls that had begun earlier are not counted, nor those that a compiled "
-                    "expression or a DynamicMethod has inlined.",
+        return fail(error, "Calls that had begun before the trace are not counted.",
                     "none of the methods that match --only was called");
     const glob_list *only = &trace->tracing->only;
     if (only->count &&
