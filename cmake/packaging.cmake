@@ -20,7 +20,7 @@ if(SKBUILD)
   return()
 endif()
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
-install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY python/stackwell DESTINATION lib/python3/dist-packages
         PATTERN __pycache__ EXCLUDE)
 

@@ -2,7 +2,7 @@
 # `with_zydis` where the distribution is too old to have what they need.
 find_package(PkgConfig QUIET)
 require(PKG_CONFIG_FOUND pkg-config pkg-config)
-stop_if_missing("docs/installing.md lists all that the build needs.")
+stop_if_missing("docs/reference/installing.md lists all that the build needs.")
 
 # Their compiler flags are left out: ncurses's choose a standard of the C library for every file.
 function(use_module module package)

@@ -1,4 +1,4 @@
-# ./dev wheel. docs/development.md says where each part of the wheel comes from.
+# ./dev wheel. docs/internals/development.md says where each part of the wheel comes from.
 
 wheel_cache=$cache/wheel
 wheel_machines=(x86_64 aarch64)

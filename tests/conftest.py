@@ -1,4 +1,4 @@
-"""The fixtures and markers of the scenario tests. docs/development.md lists them."""
+"""The scenario tests' fixtures and markers. docs/internals/development.md lists them."""
 
 import os
 import shutil

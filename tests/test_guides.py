@@ -54,7 +54,8 @@ def functions(stackwell, *arguments):
 
 def test_each_guide_has_a_test():
     guides = {path.stem.replace("-", "_") for path in GUIDES.glob("*.md")}
-    assert guides and {f"test_{guide}" for guide in guides} <= globals().keys()
+    assert guides
+    assert {f"test_{guide}" for guide in guides} <= globals().keys()
 
 
 def test_python_extension(unprivileged_run, unprivileged_stackwell):
@@ -73,7 +74,8 @@ def test_python_extension(unprivileged_run, unprivileged_stackwell):
     assert {"shade", "escape_time", "write_pixel"} <= sampled.keys()
     assert re.search(r"% +\d+ +written = write\(", result.stdout)
     viewed = (folder / "viewed.txt").read_text()
-    assert "mandelbrot.c:write_pixel" in viewed and "app.py" not in viewed
+    assert "mandelbrot.c:write_pixel" in viewed
+    assert "app.py" not in viewed
     counted = functions(unprivileged_stackwell, "calls.data", "--only-module", "mandelbrot*")
     shown = re.findall(r" ([\d,]+) +\S+ \w+ +\S+ \w+  mandelbrot.so  (\w+)", blocks(guide, "")[1])
     # How many pixels lie outside the set depends on rounding.
@@ -93,8 +95,10 @@ def test_busy_machine(run, stackwell_path, tmp_path):
     assert re.search(r"% .* dd +\[kernel\]\n", result.stdout)
     assert re.search(r"- read\n(.*\n)+.*- vfs_read\n", result.stdout)
     whole, kernel = ((tmp_path / name).read_text() for name in ("cpu.svg", "kernel.svg"))
-    assert "vfs_read" in whole and "__libc_start_main" in whole
-    assert "vfs_read" in kernel and "__libc_start_main" not in kernel
+    assert "vfs_read" in whole
+    assert "__libc_start_main" in whole
+    assert "vfs_read" in kernel
+    assert "__libc_start_main" not in kernel
     assert "vfs_read" in (tmp_path / "cpu.html").read_text()
 
 
@@ -136,9 +140,8 @@ def test_dotnet_tracing(run, stackwell, stackwell_path, csharp, tmp_path):
 
     _, everything, chosen, *_ = result.stderr.split("+ stackwell trace")
     assert log(everything) == log(blocks(guide, "")[0]) != []
-    assert "Enter System.Console.WriteLine" in log(chosen) and "Program.Main" not in str(
-        log(chosen)
-    )
+    assert "Enter System.Console.WriteLine" in log(chosen)
+    assert "Program.Main" not in str(log(chosen))
     assert functions(stackwell, "calls.data")["Shop.Cart.Price"]["calls"] == 2
     assert "Shop.Cart.Total" in (tmp_path / "calls.trace.json").read_text()
     assert functions(stackwell, "server.data")["Shop.Cart.Price"]["calls"] > 0

@@ -1,4 +1,4 @@
-"""Input past each limit of docs/limits.md is refused clearly, within caps on memory and time."""
+"""Input past each limit of docs/reference/safety.md is refused, within caps on memory and time."""
 
 import itertools
 import random

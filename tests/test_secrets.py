@@ -1,4 +1,4 @@
-"""What outputs and messages give away. The table in docs/safety.md is checked cell by cell."""
+"""What outputs and messages reveal. Checks each cell of the table in docs/reference/safety.md."""
 
 import ctypes
 import gzip
@@ -15,7 +15,7 @@ from support.pyroscope import Pyroscope
 from support.recording import FRAME, FRAME_NAME, FUNCTION, KERNEL, MODULE, Recording
 from support.timeline import STRING, Timeline, field
 
-PAGE = Path(__file__).parents[1] / "docs" / "safety.md"
+PAGE = Path(__file__).parents[1] / "docs/reference/safety.md"
 KERNEL_ADDRESS = 0xFFFFFFFF9ABCDEF1
 TITLED = ["html", "svg", "dot", "callgrind", "speedscope.json", "trace.json", "pb.gz", "ctf"]
 SHARED = [*TITLED, "folded", "prof", "perf"]

@@ -1,7 +1,7 @@
 /*
  * The table of file formats, and what a reader or a writer must provide.
  *
- * docs/architecture.md has the steps for adding one.
+ * docs/internals/architecture.md has the steps for adding one.
  */
 #pragma once
 

@@ -31,5 +31,5 @@ struct kept_version kept_source_version(const struct profile *profile, const cha
 /* NULL if that line was not kept. */
 const char *kept_source_line(const struct profile *profile, const char *path, uint32_t number);
 
-/* Identifies the content of a file, as docs/recording-format.md defines it. Never 0. */
+/* Identifies the content of a file, as docs/internals/recording-format.md defines it. Never 0. */
 uint64_t source_version_of(const void *bytes, size_t size);

@@ -7,7 +7,7 @@
 
 /*
  * The table of sources. A row is opened if it gives something that is wanted, and that no row
- * above has given. docs/architecture.md says how to add one.
+ * above has given. docs/internals/architecture.md says how to add one.
  */
 static const struct source_kind *const source_kinds[] = {
     &chosen_sampler, &wait_poller,  &task_source,   &probe_sampler,

@@ -143,7 +143,7 @@ def test_a_write_that_a_stop_has_met_outlasts_stackwell(run, stackwell, system_p
         return place != "running" and int(start, 16) <= int(place, 16) < int(end, 16)
 
     def is_between_stops():
-        """A kill in the middle of a stop cuts the call, as docs/safety.md says."""
+        """A kill in the middle of a stop cuts the call, as docs/reference/safety.md says."""
         recorder.send_signal(signal.SIGSTOP)
         wait_until(lambda: set(thread_states(recorder.pid)) == {"T"}, "the recorder to stop")
         if thread_states(target.pid) == "S" and is_in_vdso():

@@ -1,4 +1,4 @@
-"""Writes version 1 recordings from docs/recording-format.md alone, with known contents.
+"""Writes version 1 recordings from docs/internals/recording-format.md alone, with known contents.
 
 It shares nothing with the program, so it also holds the program to what the format promises.
 """

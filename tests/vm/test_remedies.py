@@ -173,7 +173,7 @@ def test_a_container_gets_tracepoints(host):
 @also_on_5_10
 def test_the_manual_gives_the_rights_that_bpf_needs(host):
     host.reset(UBUNTU)
-    text = (ROOT / "docs" / "doctor.md").read_text()
+    text = (ROOT / "docs/reference/installing.md").read_text()
     block = re.search(r"## BPF without root\n.*?```sh\n(.*?)```", text, re.DOTALL)[1]
     for line in block.splitlines():
         host.run(

@@ -2,7 +2,7 @@
  * The keys of --where and --by, and the values that a sample has for them. A key is built in, such
  * as `cpu` or `module`, or names a label or a tracepoint's field.
  *
- * To add a built-in key: give it a row in keys.c, and a row in docs/labels.md.
+ * To add a built-in key: give it a row in keys.c, and a row in docs/reference/filters.md.
  */
 #pragma once
 

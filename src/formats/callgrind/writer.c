@@ -1,4 +1,4 @@
-/* The callgrind format, for KCachegrind and callgrind_annotate. See docs/kcachegrind.md. */
+/* The callgrind format, for KCachegrind and others. See docs/reference/formats.md. */
 #include "formats/callgrind/callgrind.h"
 
 #include "base/map.h"

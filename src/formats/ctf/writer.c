@@ -1,4 +1,4 @@
-/* CTF 1.8, as perf's own conversion has it and with names added. See docs/trace-compass.md. */
+/* CTF 1.8, as perf converts it and with names added. See docs/reference/formats.md. */
 #include "formats/format.h"
 
 #include "analysis/addresses.h"

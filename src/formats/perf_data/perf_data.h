@@ -1,4 +1,4 @@
-/* Reads what `perf record` and simpleperf write. docs/perf-data.md says what becomes of it. */
+/* Reads what `perf record` and simpleperf write. See docs/reference/inputs.md. */
 #pragma once
 
 #include "formats/format.h"

@@ -1,6 +1,6 @@
 /*
  * The numbers that the recording's reader and writer share. They are stored in files: never change
- * or reuse one. docs/recording-format.md gives the rules for adding to them.
+ * or reuse one. docs/internals/recording-format.md gives the rules for adding to them.
  */
 #pragma once
 

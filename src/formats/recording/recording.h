@@ -1,4 +1,4 @@
-/* Stackwell's own file, which holds the whole event stream. See docs/recording-format.md. */
+/* Stackwell's own file, with the whole event stream. See docs/internals/recording-format.md. */
 #pragma once
 
 #include "formats/format.h"

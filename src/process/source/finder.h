@@ -4,8 +4,8 @@
  *
  * The names come from the target or from an input, and neither is trusted. A file that not
  * everyone may read is given out only if it looks like source code and if the user of a process
- * that named it may read it, or if it lies in a folder of --source-path. docs/source.md has the
- * rules in full.
+ * that named it may read it, or if it lies in a folder of --source-path. docs/reference/source.md
+ * has the rules in full.
  */
 #pragma once
 

@@ -1,5 +1,5 @@
-/* The sources that put probes into unmodified programs and the kernel. docs/probes.md describes
- * them. */
+/* The sources that put probes into unmodified programs and the kernel. docs/reference/tracing.md
+ * describes them. */
 #pragma once
 
 #include "sources/source.h"
