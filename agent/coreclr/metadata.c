@@ -151,14 +151,20 @@ static struct dotnet_blob attribute_of(struct com_object *metadata, token owner,
     return value;
 }
 
-/* All methods of a type with the attribute are, as with the types for a CPU's instructions. */
+/*
+ * All methods of a type with the attribute are, as with the types for a CPU's instructions. Those
+ * that are "non-versionable" are inlined into precompiled code without any record.
+ */
 bool metadata_is_intrinsic(struct com_object *metadata, uint32_t row)
 {
-    const utf16 *attribute = u"System.Runtime.CompilerServices.IntrinsicAttribute";
-    struct member method;
-    return read_member(metadata, METHOD_TABLE | row, &method, NULL) &&
-           (attribute_of(metadata, METHOD_TABLE | row, attribute).size ||
-            attribute_of(metadata, method.owner, attribute).size);
+    const utf16 *intrinsic = u"System.Runtime.CompilerServices.IntrinsicAttribute";
+    const utf16 *fixed = u"System.Runtime.Versioning.NonVersionableAttribute";
+    token method = METHOD_TABLE | row;
+    struct member read;
+    return read_member(metadata, method, &read, NULL) &&
+           (attribute_of(metadata, method, intrinsic).size ||
+            attribute_of(metadata, read.owner, intrinsic).size ||
+            attribute_of(metadata, method, fixed).size);
 }
 
 /* Adds the name of a TypeDef or a TypeRef. Gives the type around it, or 0. */

@@ -225,11 +225,12 @@ def test_the_trace_ends_with_its_processes_or_its_time(stackwell, run, program, 
 def test_what_cannot_be_counted_is_named(stackwell, run, dotnet, program):
     target = Target(run, dotnet, program)
     target.play("Endless", "Collectible")
-    patterns = ["*.Endless.Step", "*.Plugins.First", "System.Math.Sqrt"]
+    patterns = ["*.Endless.Step", "*.Plugins.First", "System.Math.Sqrt", "*.Nullable.get_HasValue"]
     notes = trace(stackwell, target, ["Plugins"], *patterns).notes
     assert "That may be so for: Counted.Endless.Step in Counted.Endless.Loop." in notes
     assert "is collectible or built at run time: Counted.Plugins.First, Counted.Endless" in notes
     assert "System.Math.Sqrt" in notes
+    assert "System.Nullable.get_HasValue" in notes
     target.end()
 
 
