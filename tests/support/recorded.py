@@ -13,6 +13,7 @@ SHARES = PROGRAMS / "record" / "shares.py"
 GAPS = (
     "[broken",
     "[caller missing]",
+    "[calls not known]",
     "[folded",
     "[not unwound",
     "[python frames missing]",
