@@ -9,9 +9,9 @@ import pytest
 
 from support.compiler import need_command
 from support.dotnet import need_dotnet, wanted_dotnets
+from support.guides import GUIDES, blocks
 from support.paths import PROGRAMS, ROOT
 
-GUIDES = ROOT / "docs" / "guides"
 OWN_NAMESPACES = ("unshare", "--pid", "--fork", "--mount-proc", "--kill-child")
 # The guides wait while a machine is busy. Here the wait is the load, and ends sooner.
 BUSY_SLEEP = "dd if=/dev/urandom of=/dev/null bs=1M count=200 status=none"
@@ -19,6 +19,7 @@ BUSY_SLEEP = "dd if=/dev/urandom of=/dev/null bs=1M count=200 status=none"
 PERF_OF_ONE_COMMAND = """
 if [ "$1" = sched ]; then shift; options='-e sched:sched_switch -R'; fi
 shift
+export PERF_EXEC_PATH=$HOME/commands  # which perf puts first on PATH
 exec {perf} record --no-bpf-event --no-buildid --buildid-mmap $options "$@"
 """
 APP = """
@@ -26,11 +27,6 @@ APP = """
 KEEP void spin(void) { burn(0.05); }
 KEEP int main(void) { spin(); }
 """
-
-
-def blocks(guide, language):
-    fenced = re.findall(r"^```(\w*)\n(.*?)^```$", (GUIDES / guide).read_text(), re.M | re.S)
-    return [text for kind, text in fenced if kind == language]
 
 
 def script(guide):
