@@ -40,6 +40,12 @@ struct stack_memo {
 /* It is then ready for another profile. */
 void stack_memo_free(struct stack_memo *memo);
 
+static inline void stack_memo_prefetch(const struct stack_memo *memo, stack_id stack)
+{
+    if (stack < memo->known[false].count)
+        __builtin_prefetch(&memo->known[false].items[stack]);
+}
+
 /* The profile may go on growing. Past LEVELS_MAX the value is 0, and the depth only says so. */
 struct memoized_stack stack_memo_find(struct stack_memo *memo, const struct profile *profile,
                                       stack_id stack);

@@ -100,6 +100,16 @@ bool tally_queue_flush(struct tally_queue *queue, struct error *error)
     return true;
 }
 
+/* By now its slot has arrived, which tells where its entry is. */
+static void prefetch_entry(const struct tally *tally, const struct event *event)
+{
+    type_id type;
+    struct tally_entry entry = entry_of_judged_event(event, false, &type);
+    const struct event_tally *known = tally_of_type(tally, type);
+    hash_index_for_each (probe, &known->index, hash_of(&entry))
+        __builtin_prefetch(&known->entries.items[probe.row]);
+}
+
 static bool queue_accept(struct sink *sink, const struct event *event, struct error *error)
 {
     enum {
@@ -119,7 +129,9 @@ static bool queue_accept(struct sink *sink, const struct event *event, struct er
     __builtin_prefetch(&tally->profile->stacks.items[entry.stack]);
     hash_index_prefetch(index, hash_of(&entry));
     queue->waiting[queue->next++ % TALLY_QUEUE_SIZE] = *event;
-    queue->count++;
+    if (++queue->count == TALLY_QUEUE_SIZE)
+        prefetch_entry(tally,
+                       &queue->waiting[(queue->next + TALLY_QUEUE_SIZE / 4) % TALLY_QUEUE_SIZE]);
     return true;
 }
 

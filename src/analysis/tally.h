@@ -71,7 +71,7 @@ static inline struct tally_entry entry_of_event(const struct profile *profile,
 }
 
 enum {
-    TALLY_QUEUE_SIZE = 8
+    TALLY_QUEUE_SIZE = 16
 };
 
 /*

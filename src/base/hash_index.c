@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
+#include "base/pages.h"
 
 #include <stdlib.h>
 #include <sys/auxv.h>
@@ -65,6 +66,7 @@ static void grow(struct hash_index *index)
     struct hash_index old = *index;
     index->capacity = old.capacity ? old.capacity * 2 : 16;
     index->slots = allocate(index->capacity, sizeof *index->slots);
+    pages_prefault(index->slots, index->capacity * sizeof *index->slots);
     /* From a free slot on, so that a run that wraps around keeps its order. */
     size_t start = old.capacity ? find_slot(&old, 0, 0) : 0;
     for (size_t i = 0; i < old.capacity; i++) {

@@ -1,5 +1,7 @@
 #include "base/vector.h"
 
+#include "base/pages.h"
+
 #include <string.h>
 
 enum {
@@ -15,8 +17,11 @@ void *vector_enlarge(void *items, size_t item_size, size_t wanted, size_t *capac
 
 void vector_set_count(void *items, size_t item_size, size_t wanted, size_t *count)
 {
-    if (wanted > *count)
-        memset((char *)items + *count * item_size, 0, (wanted - *count) * item_size);
+    if (wanted > *count) {
+        char *added = (char *)items + *count * item_size;
+        pages_prefault(added, (wanted - *count) * item_size);
+        memset(added, 0, (wanted - *count) * item_size);
+    }
     *count = wanted;
 }
 
@@ -76,12 +81,14 @@ void sort_by_key(void *items, size_t count, size_t item_size, size_t key_offset)
     if (in_order >= count)
         return;
     AUTO_FREE struct sort_key *keys = reallocate(NULL, count, sizeof *keys);
+    pages_prefault(keys, count * sizeof *keys);
     uint64_t differing = 0;
     for (size_t i = 0; i < count; i++) {
         keys[i] = (struct sort_key){key_of_item(items, i, item_size, key_offset), i};
         differing |= keys[i].key ^ keys[0].key;
     }
     AUTO_FREE void *spare = reallocate(NULL, count, sizeof *keys);
+    pages_prefault(spare, count * sizeof *keys);
     if (count < RADIX_SORT_MIN)
         sort_by_insertion(keys, count);
     while (count >= RADIX_SORT_MIN && differing) {
@@ -93,6 +100,7 @@ void sort_by_key(void *items, size_t count, size_t item_size, size_t key_offset)
         keys = sorted;
     }
     spare = reallocate(spare, count, item_size);
+    pages_prefault(spare, count * item_size);
     for (size_t i = 0; i < count; i++)
         memcpy((char *)spare + i * item_size, (char *)items + keys[i].position * item_size,
                item_size);

@@ -36,6 +36,12 @@ static bool distribute(struct sink *sink, const struct event *event, struct erro
     return true;
 }
 
+static void expect_stack(struct sink *sink, stack_id stack)
+{
+    vector_for_each (view, &CONTAINER_OF(sink, struct conversion, sink)->views)
+        stack_memo_prefetch(&(*view)->imported_stacks, stack);
+}
+
 static bool pass_to_writer(struct sink *sink, const struct event *event, struct error *error)
 {
     struct branch *branch = CONTAINER_OF(sink, struct branch, sink);
@@ -137,6 +143,7 @@ static bool read_input(struct conversion *conversion, struct input *input,
         .options = options,
         .only_totals = conversion->views.count == 1,
         .wants_code = conversion->wants_code,
+        .expect_stack = expect_stack,
         .label_filters = conversion->keeps_labels ? NULL : conversion->filters,
     };
     conversion->source = source;

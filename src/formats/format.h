@@ -29,6 +29,8 @@ struct reading {
     bool wants_code;  /* some output shows or keeps instructions */
     /* A label that these do not need keeps only its key, so that its values take no memory. */
     const struct filters *label_filters;
+    /* Or NULL. A reader may say which stack an event will soon have, which hides a cache miss. */
+    void (*expect_stack)(struct sink *sink, stack_id stack);
 };
 
 /* For what is wrong with an input that can still be used. Outputs carry it as a note. */

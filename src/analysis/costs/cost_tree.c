@@ -1,5 +1,7 @@
 #include "analysis/costs/cost_tree.h"
 
+#include "base/pages.h"
+
 /* The subjects of the locations of all frames, one frame after another. */
 struct frame_subjects {
     VECTOR(uint32_t) subjects;
@@ -32,10 +34,17 @@ static struct frame_subjects find_subjects(struct cost_tree *tree, bool lines)
     return found;
 }
 
+static uint32_t *number_for_each_stack(const struct profile *profile)
+{
+    uint32_t *numbers = allocate(profile->stacks.count, sizeof *numbers);
+    pages_prefault(numbers, profile->stacks.count * sizeof *numbers);
+    return numbers;
+}
+
 /* For each stack, the nodes of its leaf and of all stacks that go on from it. */
 static uint32_t *count_nodes(const struct profile *profile)
 {
-    uint32_t *sizes = allocate(profile->stacks.count, sizeof *sizes);
+    uint32_t *sizes = number_for_each_stack(profile);
     for (size_t id = profile->stacks.count; id-- > 1;) {
         const struct stack *stack = &profile->stacks.items[id];
         sizes[id] += profile->frames.items[stack->frame].location_count;
@@ -49,9 +58,10 @@ static void place_nodes(struct cost_tree *tree, const struct frame_subjects *fou
 {
     const struct profile *profile = tree->profile;
     AUTO_FREE uint32_t *sizes = count_nodes(profile);
-    AUTO_FREE uint32_t *next_free = allocate(profile->stacks.count, sizeof *next_free);
+    AUTO_FREE uint32_t *next_free = number_for_each_stack(profile);
     vector_reserve(&tree->nodes, (size_t)sizes[0] + 1);
     tree->nodes.count = (size_t)sizes[0] + 1;
+    pages_prefault(tree->nodes.items, tree->nodes.count * sizeof *tree->nodes.items);
     tree->nodes.items[0] = (struct tree_node){.end = sizes[0] + 1};
     next_free[0] = 1;
     for (stack_id id = 1; id < profile->stacks.count; id++) {
@@ -76,8 +86,7 @@ static void place_nodes(struct cost_tree *tree, const struct frame_subjects *fou
 
 struct cost_tree cost_tree_build(const struct profile *profile, bool lines)
 {
-    struct cost_tree tree = {.profile = profile,
-                             .node_of_stack = allocate(profile->stacks.count, sizeof(uint32_t))};
+    struct cost_tree tree = {.profile = profile, .node_of_stack = number_for_each_stack(profile)};
     struct frame_subjects found = find_subjects(&tree, lines);
     place_nodes(&tree, &found);
     vector_free(&found.subjects);

@@ -93,10 +93,12 @@ static void thin_out(struct page_samples *samples)
 /* The guess is not seeded, since the number of cells decides when the tick grows. */
 static void add_to_list(struct page_samples *samples, cell_list *cells, const struct cell *added)
 {
-    uint32_t *latest = &samples->recent[hash_mix(0, added->row) % RECENT_CELLS];
-    if (*latest < cells->count && add_if_same(&cells->items[*latest], added))
+    uint64_t hash = hash_mix(0, added->row);
+    struct recent_cell *latest = &samples->recent[hash % RECENT_CELLS];
+    if (latest->check == hash >> 32 && latest->position < cells->count &&
+        add_if_same(&cells->items[latest->position], added))
         return;
-    *latest = (uint32_t)cells->count;
+    *latest = (struct recent_cell){(uint32_t)cells->count, (uint32_t)(hash >> 32)};
     vector_push(cells, *added);
 }
 

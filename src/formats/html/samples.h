@@ -40,7 +40,13 @@ struct cell {
 typedef VECTOR(struct cell) cell_list;
 
 enum {
-    RECENT_CELLS = 4096
+    RECENT_CELLS = 2048
+};
+
+/* A guess at the latest cell of a row. */
+struct recent_cell {
+    uint32_t position;
+    uint32_t check; /* more bits of the row's hash, which spare a look at most wrong cells */
 };
 
 struct page_samples {
@@ -53,8 +59,8 @@ struct page_samples {
     uint64_t begin, end; /* of the time that they cover, from the start */
 
     struct hash_index group_index;
-    VECTOR(uint8_t) stack_kinds;   /* by stack */
-    uint32_t recent[RECENT_CELLS]; /* by a row's hash, a guess at its latest cell */
+    VECTOR(uint8_t) stack_kinds;             /* by stack */
+    struct recent_cell recent[RECENT_CELLS]; /* by a row's hash */
     size_t cell_limit, sum_limit;
     size_t property_count;
     bool has_start;

@@ -5,7 +5,7 @@
 
 enum {
     /* Columns have few long repetitions, so a longer search gains little. */
-    COMPRESSION_LEVEL = 2
+    COMPRESSION_LEVEL = 1
 };
 
 void page_table_free(struct page_table *table)

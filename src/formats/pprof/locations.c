@@ -125,9 +125,10 @@ static frame_id make_frame(struct parser *parser, size_t position)
     uint64_t address = row.of[LOCATION_ADDRESS];
     /* Some writers refer to a mapping that they leave out, and pprof accepts that. */
     size_t mapping = pprof_position(&parser->mappings, row.of[LOCATION_MAPPING]);
-    struct frame frame = {.kind = foreign_code_kind("", address), .address = address};
-    if (mapping != NO_POSITION)
-        frame = mapped_code_locate(&parser->code, mapping, address);
+    struct frame frame =
+        mapping == NO_POSITION
+            ? (struct frame){.kind = foreign_code_kind("", address), .address = address}
+            : mapped_code_locate(&parser->code, mapping, address);
     if (row.of[LOCATION_IS_FOLDED])
         profile_add_note(parser->code.profile, "The linker has merged identical functions, and the "
                                                "file names only one of each such set.");

@@ -49,7 +49,12 @@ static inline uint32_t translate(const struct coder *coder, enum definition_tag 
     if (!coder->in)
         return (uint32_t)id;
     coder->in->failed |= id >= coder->decoder->ids[table].count;
-    return coder->in->failed ? 0 : coder->decoder->ids[table].items[id];
+    if (coder->in->failed)
+        return 0;
+    /* Most ids are unchanged, and their rows would each be a cache miss. */
+    if (id < coder->decoder->unchanged[table])
+        return (uint32_t)id;
+    return coder->decoder->ids[table].items[id];
 }
 
 static inline uint32_t code_id(const struct coder *coder, enum definition_tag table, uint32_t id)

@@ -18,8 +18,10 @@ static bool has_implied_row(enum definition_tag tag)
 void decoder_init(struct decoder *decoder, struct profile *profile)
 {
     *decoder = (struct decoder){.profile = profile};
-    for (enum definition_tag tag = 0; tag < TAG_COUNT; tag++)
+    for (enum definition_tag tag = 0; tag < TAG_COUNT; tag++) {
         vector_resize(&decoder->ids[tag], has_implied_row(tag));
+        decoder->unchanged[tag] = has_implied_row(tag);
+    }
 }
 
 static void count_definitions(const struct profile *profile, size_t result[TAG_COUNT])
@@ -342,6 +344,8 @@ void decode_definition(struct decoder *decoder, uint64_t tag, struct cursor *rec
         return;
     struct coder coder = {.in = record, .decoder = decoder};
     uint32_t id = coders[tag](&coder, (uint32_t)decoder->ids[tag].count);
+    if (decoder->unchanged[tag] == id && decoder->ids[tag].count == id)
+        decoder->unchanged[tag]++;
     vector_push(&decoder->ids[tag], id);
 }
 

@@ -109,26 +109,43 @@ static bool load_chunk(struct reader *reader, const struct chunk *chunk, struct 
            fail_damaged(error, chunk, "it does not decompress");
 }
 
+static bool pass_on(struct sink *sink, const struct event *events, size_t count,
+                    struct error *error)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!sink->accept(sink, &events[i], error))
+            return false;
+    return true;
+}
+
+/* Events are decoded a few at a time, so that their stacks can be announced. */
 static bool read_records(struct reader *reader, const struct chunk *chunk, struct error *error)
 {
     struct cursor records = {0};
     if (!load_chunk(reader, chunk, &records, error))
         return false;
-    struct sink *sink = reader->reading->sink;
+    const struct reading *reading = reader->reading;
     struct event_context context = {0};
+    struct event events[16];
+    size_t count = 0;
     while (cursor_remaining(&records)) {
         uint64_t tag = cursor_uleb(&records);
         struct cursor record = cursor_slice(&records, cursor_uleb(&records));
-        struct event event;
-        if (chunk->kind == CHUNK_DEFINITIONS)
+        if (chunk->kind == CHUNK_DEFINITIONS) {
             decode_definition(&reader->decoder, tag, &record);
-        else if (decode_event(&reader->decoder, &context, tag, &record, &event) &&
-                 !sink->accept(sink, &event, error))
+        } else if (decode_event(&reader->decoder, &context, tag, &record, &events[count])) {
+            if (reading->expect_stack && event_has_measures(&events[count]))
+                reading->expect_stack(reading->sink, stack_of_event(&events[count]));
+            count++;
+        }
+        if ((count == COUNT_OF(events) || record.failed) &&
+            !pass_on(reading->sink, events, count, error))
             return false;
+        count %= COUNT_OF(events);
         if (record.failed)
             return fail_damaged(error, chunk, "a record is short, or has a value out of range");
     }
-    return true;
+    return pass_on(reading->sink, events, count, error);
 }
 
 /* Reads the definitions and lists the chunks of events, up to the end mark or the cut. */

@@ -22,6 +22,7 @@ void encode_event(struct buffer *chunk, struct event_context *context, const str
 struct decoder {
     struct profile *profile;             /* borrowed */
     VECTOR(uint32_t) ids[TAG_COUNT];     /* the profile's, by the tag and the file's id */
+    size_t unchanged[TAG_COUNT];         /* so many ids from 0 on are the same in both */
     struct function next_function;       /* as far as the records before its own describe it */
     const struct filters *label_filters; /* as in struct reading */
     bool goes_by_names; /* before 1.2, only their names mark waits and traced calls */

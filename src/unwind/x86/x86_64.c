@@ -20,10 +20,12 @@ enum {
 #define HAS_BYTES(code, address, literal)                                                          \
     HAS_BYTES_WITHIN(code, address, sizeof(literal) - 1, literal)
 
-static bool has_bytes(struct cursor code, uint64_t address, size_t window, const char *bytes,
-                      size_t size)
+static inline bool has_bytes(struct cursor code, uint64_t address, size_t window, const char *bytes,
+                             size_t size)
 {
     code = cursor_from(&code, address, window);
+    if (code.size == size)
+        return memcmp(code.bytes, bytes, size) == 0;
     return code.size && memmem(code.bytes, code.size, bytes, size);
 }
 
