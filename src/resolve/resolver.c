@@ -194,7 +194,8 @@ static void sweep(struct resolver *resolver, uint64_t time)
         struct live_process *process = entry->value.pointer;
         if (time >= resolver->next_task_check && may_ask_procfs(resolver))
             resolver_end_vanished_threads(resolver, process, time);
-        address_space_for_each(region, &process->space) region->image->last_in_use = time;
+        address_space_for_each (region, &process->space)
+            region->image->last_in_use = time;
         if (process->interpreter.image)
             process->interpreter.image->last_in_use = time;
         if (process->unwalked_interpreter.image)

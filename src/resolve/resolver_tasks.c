@@ -322,8 +322,7 @@ void resolver_visit_mappings(const struct resolver *resolver,
 {
     map_for_each (entry, &resolver->tasks.processes) {
         const struct live_process *process = entry->value.pointer;
-        address_space_for_each(region, &process->space)
-        {
+        address_space_for_each (region, &process->space) {
             const struct image *image = region->image;
             struct mapping mapping = {.module = image->module,
                                       .start = region->start,

@@ -218,7 +218,8 @@ TEST(many_mappings_agree_with_a_table_of_every_address)
         assert_int_equal(found ? found->bias : 0, biases[address]);
     }
     size_t count = 0;
-    address_space_for_each(region, &copy) count++;
+    address_space_for_each (region, &copy)
+        count++;
     assert_int_equal(count, copy.count);
 }
 

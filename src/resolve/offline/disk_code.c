@@ -1,11 +1,13 @@
 #include "resolve/offline/disk_code.h"
 
 #include "disassembly/binary_code.h"
+#include "process/address_space.h"
 #include "resolve/offline/file_finder.h"
 
 struct disk_file {
     struct binary_code *code; /* NULL if it was not found */
     VECTOR(struct code_draft *) functions;
+    struct address_space places; /* the bias of a region is a position in `functions` */
 };
 
 static struct binary_code *open_module(const struct disk_code *disk, const struct module *module)
@@ -22,6 +24,19 @@ static struct binary_code *open_module(const struct disk_code *disk, const struc
     return code;
 }
 
+/* For the function that is added next. Where functions overlap, the one that was read first stays.
+ */
+static void add_places(struct disk_file *file, const struct kept_code *code)
+{
+    uint64_t end = code->start + code->size;
+    for (uint64_t start = code->start; start < end;) {
+        const struct region *taken = address_space_find_within(&file->places, start, end - 1);
+        struct region gap = {start, taken ? taken->start : end, file->functions.count, NULL};
+        start = taken ? taken->end : end;
+        address_space_map(&file->places, &gap);
+    }
+}
+
 static const struct kept_code *find(struct code_supplier *supplier, const struct profile *profile,
                                     const struct frame *frame)
 {
@@ -35,12 +50,13 @@ static const struct kept_code *find(struct code_supplier *supplier, const struct
     if (position == disk->files.count)
         vector_push(&disk->files, (struct disk_file){.code = open_module(disk, module)});
     struct disk_file *file = &disk->files.items[position];
-    vector_for_each (draft, &file->functions)
-        if (frame->address - (*draft)->code.start < (*draft)->code.size)
-            return &(*draft)->code;
+    const struct region *known = address_space_find(&file->places, frame->address);
+    if (known)
+        return &file->functions.items[known->bias]->code;
     CLEANUP(code_draft_free) struct code_draft draft = {0};
     if (!file->code || !binary_code_read(file->code, frame->address, DECODED_SIZE_MAX, &draft))
         return NULL;
+    add_places(file, &draft.code);
     vector_push(&file->functions, copy_bytes(&draft, sizeof draft));
     draft = (struct code_draft){0};
     return &(*vector_last(&file->functions))->code;
@@ -59,6 +75,7 @@ void disk_code_free(struct disk_code *disk)
             free(*draft);
         }
         vector_free(&file->functions);
+        address_space_free(&file->places);
         binary_code_free(file->code);
     }
     vector_free(&disk->files);

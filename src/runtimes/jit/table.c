@@ -128,8 +128,7 @@ void jit_table_fork(struct jit_table *table, const struct live_process *child, u
 static bool has_several_foreign_files(const struct live_process *process)
 {
     const struct image *first = NULL;
-    address_space_for_each(region, &process->space)
-    {
+    address_space_for_each (region, &process->space) {
         if (region->image->kind == CODE_JIT || region->image->file.binary)
             continue;
         if (first && first != region->image)

@@ -287,8 +287,7 @@ static void mark_code(struct heap_process *process)
     if (process->link->mappings_read_at == process->marked_at)
         return;
     process->marked_at = process->link->mappings_read_at;
-    address_space_for_each(region, &mappings->mapped)
-    {
+    address_space_for_each (region, &mappings->mapped) {
         uint64_t size = min_u64(region->end - region->start, MARKED_SIZE_MAX);
         for (uint64_t at = 0; at < size + HEAP_CODE_GRANULE; at += HEAP_CODE_GRANULE) {
             uint32_t bit = heap_code_bit(region->start + min_u64(at, size - 1));

@@ -19,8 +19,7 @@ static bool withdraw_all_but(struct new_mappings *known, const struct map *kept,
                              struct resolver *resolver, int32_t pid)
 {
     struct address_space left = {0};
-    address_space_for_each(region, &known->mapped)
-    {
+    address_space_for_each (region, &known->mapped) {
         if (map_find(kept, region->bias))
             address_space_map(&left, region);
         else if (!known->only_adds)
