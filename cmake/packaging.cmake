@@ -34,8 +34,11 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Samples or traces unmodified programs, and
 the files of perf, pprof, gperftools, gprof, KCachegrind and Trace Compass.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# These are loaded only when they are needed.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, libcapstone4, libcurl4, libdebuginfod1")
+# These are loaded only when they are needed. Capstone must have the version of its header.
+file(STRINGS ${capstone_HEADERS}/capstone/capstone.h capstone_major REGEX "^#define CS_API_MAJOR ")
+string(REGEX MATCH "[0-9]+" capstone_major "${capstone_major}")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
+    "ca-certificates, libcapstone${capstone_major}, libcurl4, libdebuginfod1")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "python3 (>= 3.8)")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/packaging/prerm)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

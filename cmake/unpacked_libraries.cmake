@@ -7,6 +7,7 @@ set(archives ${STACKWELL_UNPACKED}/usr/lib/${triplet})
 set(headers ${STACKWELL_UNPACKED}/usr/include ${STACKWELL_UNPACKED}/usr/include/${triplet})
 include_directories(SYSTEM ${headers})
 list(TRANSFORM headers PREPEND -isystem OUTPUT_VARIABLE bpf_header_flags)
+set(capstone_HEADERS ${STACKWELL_UNPACKED}/usr/include)
 
 foreach(name bpf dw elf zstd z lzma bz2 deflate iberty yajl_s ncursesw tinfo)
   target_link_libraries(libraries INTERFACE ${archives}/lib${name}.a)
