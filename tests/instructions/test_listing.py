@@ -7,7 +7,7 @@ import re
 import pytest
 
 from support import perf_data as perf
-from support.instructions import bounds_of, disassemble, parse_instructions
+from support.instructions import bounds_of, disassemble, library_for, parse_instructions
 from support.paths import PROGRAMS
 from support.privileges import NOBODY
 from support.symbolizer import output_of
@@ -24,11 +24,6 @@ CYCLES = perf.Event(type=0, config=0)
 def mnemonic_of(text):
     """Without what only chooses among encodings."""
     return re.sub(r"\.w$|(?<=^mov)z$", "", text.split()[0])
-
-
-def library_for(build, source, target, *flags):
-    options = (f"--target={target}", "-nostdlib", "-fuse-ld=lld", "-Wl,--build-id", "-w", *flags)
-    return build.library(f"instructions/{source}", *options, compiler="clang")
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import shlex
 
 from support.folded import parse_folded
+from support.instructions import disassemble, library_for, parse_instructions, write_samples
 from support.privileges import NOBODY
 
 RELEASES = {"11": "bullseye", "12": "bookworm", "13": "trixie"}
@@ -49,6 +50,15 @@ class Root:
     def profile_a_region(self):
         program = f"import stackwell, time\n{WORK}\nwith stackwell.profile('region.folded'): work()"
         return parse_folded(self.run(f"python3 -c {shlex.quote(program)} && cat region.folded"))
+
+    def lists_arm_code(self, build, program="stackwell"):
+        """Whether `report --asm` finds the instructions that LLVM does, which takes Capstone."""
+        library = library_for(build, "portable.c", "aarch64-linux-gnu")
+        addresses = list(disassemble(library, "work"))
+        write_samples(self._mounts["/mnt"], library, addresses, "aarch64")
+        report = self.run(f"{program} report /mnt/made.data --symfs /mnt --asm work")
+        rows = parse_instructions(report)
+        return list(rows) == addresses and any(row.text == "ret" for row in rows.values())
 
 
 def is_whole(stacks, function="work (<string>)"):

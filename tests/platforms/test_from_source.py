@@ -58,11 +58,14 @@ def root(version):
         yield entered
 
 
-def test_the_package_works_outside_the_checkout(root):
+def test_the_package_works_outside_the_checkout(root, build):
     root.run(f"{APT} install --reinstall /checkout/build/stackwell_*.deb", user=0, timeout=LONG)
     assert is_whole(root.record(program="/usr/bin/stackwell"))
     assert is_whole(root.record("--sampler", "bpf", program="/usr/bin/stackwell", user=0))
     assert is_whole(root.profile_a_region())
+    assert root.lists_arm_code(build, "/usr/bin/stackwell")
+    recommended = root.run("dpkg-query --show --showformat '${Recommends}' stackwell")
+    root.run(f"{APT} --simulate install {recommended.replace(',', '')}", user=0)
 
 
 def test_pip_installs_it_from_git(root, version):

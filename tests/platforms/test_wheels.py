@@ -22,6 +22,7 @@ from vm.machines import MACHINES
 
 PACKAGES = ("base-files", "coreutils", "dash", "libc-bin", "python3-venv")
 CARRIED = (
+    "capstone",
     "elfutils",
     "libbpf",
     "libiberty",
@@ -92,7 +93,12 @@ def test_tracing_and_each_format(root):
     root.run("stackwell record -o all.data -- python3 -c 'sum(range(10**7))'")
     formats = "html svg gperftools pprof perf-script folded callgrind ctf speedscope chrome dot"
     root.run(f"for to in {formats}; do stackwell convert all.data --to $to -o to-$to; done")
-    assert "<module>" in root.run("stackwell report to-pprof")
+    for name in ("pprof", "speedscope", "callgrind"):
+        assert "<module>" in root.run(f"stackwell report to-{name}")
+
+
+def test_it_lists_the_instructions_of_arm(root, build):
+    assert root.lists_arm_code(build)
 
 
 def test_it_loads_no_library_but_glibc_and_its_own(root):
