@@ -53,9 +53,10 @@ bool conditions_are_met(struct condition_tester *tester, const struct keyed_samp
         tester->has_value = tester->is_met = false;
         key_give_values(&keys->items[tester->key], sample, &tester->sink);
         /* A task's time is also in those that it awaits. */
-        if (key_names_label(&keys->items[tester->key], LABEL_TASK))
-            key_give_values(&(struct sample_key){.name = (char[]){LABEL_AWAITED_BY}}, sample,
-                            &tester->sink);
+        if (key_names_label(&keys->items[tester->key], LABEL_TASK)) {
+            char name[] = LABEL_AWAITED_BY;
+            key_give_values(&(struct sample_key){.name = name}, sample, &tester->sink);
+        }
         bool is_met = tester->has_value ? tester->is_met : matches(tester, "");
         tester->histories.items[tester->key].was_met |= is_met;
         all_met &= is_met;

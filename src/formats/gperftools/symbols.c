@@ -50,10 +50,10 @@ static void add_symbol(struct symbol_section *section, struct profile *profile, 
     for (rest += strspn(rest, " \t"); rest;) {
         struct function function = {0};
         function_set_name(&function, parts_of(&profile->strings, next_name(&rest)));
-        if (*function.name)
-            vector_push(&locations,
-                        (struct location){.function = runtimes_add_function(
-                                              profile, function, 0, (struct native_context){0})});
+        if (!*function.name)
+            continue;
+        function_id added = runtimes_add_function(profile, function, 0, (struct native_context){0});
+        vector_push(&locations, (struct location){.function = added});
     }
     struct frame frame = {.locations = locations.items,
                           .location_count = (uint32_t)locations.count};

@@ -87,7 +87,8 @@ static bool has_uprobe_links(void)
                 .expected_attach_type = (enum bpf_attach_type)UPROBE_LINK_TYPE);
     AUTO_CLOSE int program =
         bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "Dual MIT/GPL", code, COUNT_OF(code), &options);
-    struct uprobe_link_request request = {program, "/", .count = 1, .offsets = &(uint64_t){0}};
+    const uint64_t offset = 0;
+    struct uprobe_link_request request = {program, "/", .count = 1, .offsets = &offset};
     if (program < 0 || uprobe_link_open(&request) >= 0 || errno != EBADF)
         return false;
     request.pid = -1;
