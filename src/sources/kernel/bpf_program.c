@@ -28,6 +28,7 @@ enum {
     WAKE_UPS_PER_RING = 8,
     /* A record is being written for a few microseconds, unless its CPU is taken away. */
     BUSY_TRIES_MAX = 1000,
+    RELEASE_STEP = 16384,
     CACHE_LINE = 64,
     PREFETCH_SIZE_MAX = 3072,
     PREFETCH_DISTANCE = 1024, /* for a run of small records */
@@ -52,6 +53,8 @@ struct loaded_bpf {
     size_t page_size, ring_size;
     unsigned long *consumer;
     const unsigned long *producer;
+    /* Each use of those two takes a cache line from the CPUs that write, so we keep copies. */
+    unsigned long position, known_end;
     unsigned long next; /* where the record that was peeked at ends */
 };
 
@@ -449,8 +452,10 @@ bool loaded_bpf_peek(struct loaded_bpf *bpf, struct cursor *record)
 {
     const uint8_t *data = (const uint8_t *)bpf->producer + bpf->page_size;
     for (int tries = 0; tries < BUSY_TRIES_MAX; tries++) {
-        unsigned long position = *bpf->consumer;
-        if (position == __atomic_load_n(bpf->producer, __ATOMIC_ACQUIRE))
+        unsigned long position = bpf->position;
+        if (position == bpf->known_end)
+            bpf->known_end = __atomic_load_n(bpf->producer, __ATOMIC_ACQUIRE);
+        if (position == bpf->known_end)
             return false;
         const uint8_t *header = data + (position & (bpf->ring_size - 1));
         uint32_t size = __atomic_load_n((const uint32_t *)header, __ATOMIC_ACQUIRE);
@@ -471,5 +476,7 @@ bool loaded_bpf_peek(struct loaded_bpf *bpf, struct cursor *record)
 
 void loaded_bpf_release(struct loaded_bpf *bpf)
 {
-    __atomic_store_n(bpf->consumer, bpf->next, __ATOMIC_RELEASE);
+    if (bpf->next == bpf->known_end || bpf->next / RELEASE_STEP != bpf->position / RELEASE_STEP)
+        __atomic_store_n(bpf->consumer, bpf->next, __ATOMIC_RELEASE);
+    bpf->position = bpf->next;
 }

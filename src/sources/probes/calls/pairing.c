@@ -72,7 +72,8 @@ static void forget(struct process_calls *calls, struct open_call *call, uint64_t
         parent->time_of_callees += time;
         parent->child = NULL;
     }
-    free(call);
+    free(calls->spare);
+    calls->spare = call;
 }
 
 void pairing_abandon(struct process_calls *calls, struct open_call *call)
@@ -118,7 +119,8 @@ void pairing_enter(struct process_calls *calls, struct call_sums *sums,
     for (struct open_call *other;
          (other = open_call_at(calls, new_call->frame)) && other != parent;)
         pairing_abandon(calls, other);
-    struct open_call *call = copy_bytes(new_call, sizeof *call);
+    struct open_call *call = TAKE(calls->spare) ?: allocate(1, sizeof *call);
+    *call = *new_call;
     map_insert(&calls->by_frame, call->frame)->pointer = call;
     map_insert(&calls->innermost, (uint32_t)call->tid)->number = call->frame;
     if (parent)
@@ -180,6 +182,7 @@ void process_calls_free(struct process_calls *calls)
     for (size_t i = 0; i < count; i++)
         for (struct open_call *call; (call = open_call_at(calls, frames[i]));)
             pairing_abandon(calls, call);
+    free(TAKE(calls->spare));
     map_free(&calls->by_frame);
     map_free(&calls->innermost);
     map_free(&calls->thrown);
