@@ -156,10 +156,14 @@ static void end_thrown_calls(struct process_calls *calls, struct call_sums *sums
     const union map_value *thrown = map_find(&calls->thrown, (uint32_t)record->tid);
     uint64_t lowest = thrown ? thrown->number : UINT64_MAX;
     map_remove(&calls->thrown, (uint32_t)record->tid);
-    for (struct open_call *call; (call = open_call_of_thread(calls, record->tid)) &&
-                                 call->frame >= lowest && call->frame <= record->frame &&
-                                 !call->may_have_ended;)
+    struct open_call *call = open_call_of_thread(calls, record->tid);
+    while (call && call->frame < lowest)
+        call = call->parent;
+    while (call && call->frame <= record->frame && !call->may_have_ended) {
+        struct open_call *parent = call->parent;
         end(calls, sums, call, record->time);
+        call = parent;
+    }
 }
 
 void pairing_step(struct process_calls *calls, struct call_sums *sums,

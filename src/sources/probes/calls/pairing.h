@@ -29,10 +29,10 @@ struct open_call {
 };
 
 struct process_calls {
-    struct map by_frame;  /* of the innermost call there; others have jumped to it */
-    struct map innermost; /* frames, by thread */
+    struct map by_frame;     /* of the innermost call there; others have jumped to it */
+    struct map innermost;    /* frames, by thread */
     struct open_call *spare; /* the memory of one that has ended, or NULL */
-    struct map thrown;    /* the frame at which an exception began, by thread */
+    struct map thrown;       /* the frame at which an exception began, by thread */
 };
 
 struct call_sums {
