@@ -43,6 +43,10 @@ void fuzz_event_pipe(struct cursor bytes);
 void fuzz_portable_pdb(struct cursor bytes);
 /* The IL of a .NET method, which is rewritten. */
 void fuzz_il(struct cursor bytes);
+/* An ELF file with USDT notes, more arguments for one, and the name of a probe as an event. */
+void fuzz_static_probes(struct cursor bytes);
+/* An ELF file, for whose functions probes are planned. */
+void fuzz_probe_plan(struct cursor bytes);
 void fuzz_kallsyms(struct cursor bytes);
 /* A file of credentials, a server's answer, and a file in the spool. Nothing is sent. */
 void fuzz_push(struct cursor bytes);

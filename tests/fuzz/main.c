@@ -32,6 +32,8 @@ static const struct target {
     {"event_pipe", fuzz_event_pipe},
     {"portable_pdb", fuzz_portable_pdb},
     {"il", fuzz_il},
+    {"static_probes", fuzz_static_probes},
+    {"probe_plan", fuzz_probe_plan},
     {"kallsyms", fuzz_kallsyms},
     {"push", fuzz_push},
     {"option", fuzz_option},

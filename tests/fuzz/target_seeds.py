@@ -69,6 +69,24 @@ def binaries(tools):
     yield shared[0].read_bytes()
 
 
+def probed_code(tools):
+    for flags in (["-g0"], ["-g0", "-fcf-protection", "-O0"]):
+        yield small_library(tools, *flags, source="probed.c").read_bytes()
+    yield small_library(tools, "-g0", compiler="g++").read_bytes()
+
+
+def static_probes(tools):
+    headers = ("-g0", "-idirafter", next(Path("/usr/include").glob("**/sys/sdt.h")).parent.parent)
+    for flags, arguments in (
+        ([], b"-4@%edi 1@%ah 8@%r12 -8@-16(%rbp,%r9d,8) 2@$5 4@8+table(%rip) 8@(,%rax,2) 8f@%xmm0"),
+        (FOR_AARCH64, b"-4@x0 8@[sp, 16] 4@[x1, x2, lsl 2] 1@#5 8@[x3] 4@wzr"),
+    ):
+        library = small_library(tools, *headers, *flags, source="probed.c").read_bytes()
+        yield DIVIDER.join(
+            [library, arguments, b"usdt:libapp:shop:order name=arg1:string arg0:s16"]
+        )
+
+
 def split_dwarf(tools):
     for version in ("-gdwarf-4", "-gdwarf-5"):
         unit = tools.folder / "unit.o"

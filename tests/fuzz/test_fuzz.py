@@ -58,6 +58,8 @@ RUNS = [
     ("event_pipe", target_seeds.event_pipe, 3000),
     ("portable_pdb", target_seeds.portable_pdbs, 2000),
     ("il", il_seeds.il, 10000),
+    ("static_probes", target_seeds.static_probes, 3000),
+    ("probe_plan", target_seeds.probed_code, 500),
     ("kallsyms", target_seeds.kallsyms, 2000),
 ]
 
