@@ -1,6 +1,7 @@
 /* The memory in which the call hooks count, and on which their program may scribble. */
 #include "fuzz.h"
 
+#include "sources/calls/call_ring.h"
 #include "sources/calls/traced_process.h"
 
 #include <sys/mman.h>
@@ -55,5 +56,6 @@ void fuzz_calls(struct cursor bytes)
         thread_reader_sum(*thread);
     }
     traced_process_free(process);
+    call_ring_pass_on_durations(&trace);
     resolver_free(trace.resolver);
 }

@@ -93,7 +93,9 @@ bool command_may_run_interpreter(char *const *command)
 {
     AUTO_FREE char *path = program_path(command[0]);
     for (char *const *word = command; *word; word++)
-        if (word_suggests_interpreter(*word))
+        /* A program is no interpreter for lying in ~/python-work. A shell's script has blanks. */
+        if (word_suggests_interpreter(word > command && strchr(*word, ' ') ? *word
+                                                                           : base_name(*word)))
             return true;
     AUTO_FREE char *interpreter = path ? interpreter_of(path) : NULL;
     return interpreter || (path && program_suggests_interpreter(path));
