@@ -180,6 +180,21 @@ def test_a_native_function_leads_over_its_callers_and_the_kernel(diff):
     assert "flush has grown by 10.00% of the total, with what it calls" in result.stderr
 
 
+def test_the_gate_names_the_changed_function_before_the_library_that_it_calls(diff):
+    before = python_job(4000)
+    root = "python3;<module> (/src/job.py);main (/src/job.py)"
+    after = before | {f"{root};transform (/src/job.py);list.sort": 3000}
+    lines = diff([before], [after], "--fail-above", "8", status=3).stderr.splitlines()
+    assert [line.split()[2] for line in lines] == ["transform", "list.sort"]
+
+
+def test_the_gate_names_ten_regressions_and_json_has_all(diff):
+    result = diff([flat(60_000)], [flat(180_000)], "--fail-above", "1", "--json", status=3)
+    assert result.stderr.count("regression:") == 10
+    assert "and 51 more" in result.stderr
+    assert len(json.loads(result.stdout)["regressions"]) == 61
+
+
 def test_a_real_python_function_that_got_faster_leads(stackwell, system_python):
     job = PROGRAMS / "diff" / "job.py"
     for name, rounds in (("old", 20), ("new", 9)):

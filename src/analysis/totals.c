@@ -154,7 +154,8 @@ void describe_amount(struct buffer *text, const struct totals *totals)
 {
     const struct event_tally *event = totals->event;
     bool is_timed = totals_are_traced(totals) && strcmp(totals->type.name, TYPE_NAME_TRACED) == 0;
-    if (event->measures.calls || is_timed)
+    /* A format without calls, such as speedscope's, still has the time of a trace. */
+    if (event->measures.calls || (is_timed && !event->measures.weight))
         buffer_printf(text, "%s, ", number_of(event->measures.calls, "call").text);
     if (totals_are_traced(totals)) {
         describe_weight(text, totals, event->measures.weight);

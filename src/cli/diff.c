@@ -284,8 +284,13 @@ static bool write_outputs(const struct diff *diff, const struct comparison *comp
 static int check_gate(const struct comparison *comparison)
 {
     CLEANUP(remark_list_free) remark_list failures = gate_failures(comparison);
-    vector_for_each (failure, &failures)
-        print_note("regression: %s", *failure);
+    enum {
+        NAMED_MAX = 10
+    };
+    for (size_t i = 0; i < failures.count && i < NAMED_MAX; i++)
+        print_note("regression: %s", failures.items[i]);
+    if (failures.count > NAMED_MAX)
+        print_note("and %zu more, which --json lists", failures.count - NAMED_MAX);
     return failures.count ? STATUS_REGRESSION : STATUS_OK;
 }
 

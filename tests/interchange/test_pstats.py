@@ -163,3 +163,37 @@ def test_counts_of_a_sampled_file_are_no_calls(report):
 )
 def test_damage_is_named(refusal, damage, message):
     assert message in refusal(damage(marshal.dumps(stats_of({("a", "b"): 5}))))
+
+
+def test_addresses_in_the_labels_of_builtins_do_not_fail_a_gate(stackwell, report, tmp_path):
+    for name, base in (("old", 0x7F1000), ("new", 0x7F9000)):
+        labels = [f"<built-in method __new__ of type object at {base + at:#x}>" for at in (0, 64)]
+        labels.append(f"<function Random.seed at {base + 128:#x}>")
+        main = ("a.py", 1, "main")
+        stats = {main: (1, 1, 1.0, 7.0, {})}
+        for cost, label in enumerate(labels, 1):
+            stats["~", 0, label] = (5, 5, cost, cost, {main: (5, 5, cost, cost)})
+        (tmp_path / name).write_bytes(marshal.dumps(stats))
+    assert {name: row[2] for name, row in figures(report(tmp_path / "new")).items()} == {
+        "main": 10**9,
+        "__new__": 10**9,
+        "__new__#2": 2 * 10**9,
+        "<function Random.seed>": 3 * 10**9,
+    }
+    stackwell("diff", "old", "new", "--fail-above", "0")
+
+
+def test_diff_does_not_list_every_function_that_differs_by_a_microsecond(stackwell, tmp_path):
+    for name, each, big in (("old", 5, 10**6), ("new", 6, 2 * 10**6)):
+        stacks = {("main", f"f{n}"): each for n in range(100)} | {("main", "big"): big}
+        (tmp_path / name).write_bytes(marshal.dumps(stats_of(stacks)))
+    table = stackwell("diff", "old", "new").stdout
+    assert "big" in table
+    assert "and 85 more" in table
+
+
+@pytest.mark.parametrize("name", ["out.pb.gz", "out.speedscope.json"])
+def test_a_copy_without_counts_does_not_claim_zero_calls(stackwell, tmp_path, name):
+    (tmp_path / "in").write_bytes(marshal.dumps(stats_of({("main", "f"): 2000})))
+    stackwell("convert", "in", "-o", name)
+    assert "Traced:   2.00 ms of elapsed time" in stackwell("report", name).stdout

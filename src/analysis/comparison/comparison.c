@@ -2,6 +2,7 @@
 
 #include "analysis/comparison/leads.h"
 #include "analysis/costs/fold.h"
+#include "analysis/estimate/arc_graph.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "profile/heap.h"
@@ -420,8 +421,9 @@ static void describe_range(struct buffer *text, const struct comparison *compari
     buffer_add_string(text, " to ");
     describe_weight(text, weakest, most);
     bool is_count = strcmp(weakest->type.unit, UNIT_COUNT) == 0;
-    buffer_printf(text, " %s%s in a run; the worst has ", is_count ? "" : "of ",
-                  weakest->type.name);
+    buffer_printf(text, " %s%s in a run; ", is_count ? "" : "of ", weakest->type.name);
+    if (!profile_property(weakest->profile, PROPERTY_ESTIMATED_STACKS))
+        buffer_add_string(text, "the worst has ");
     describe_trust(text, weakest);
 }
 

@@ -15,15 +15,14 @@ static void judge(remark_list *failures, const struct comparison *comparison, co
 remark_list gate_failures(const struct comparison *comparison)
 {
     remark_list failures = {0};
-    vector_for_each (function, &comparison->functions)
+    vector_for_each (function, &comparison->functions) {
+        size_t earlier = failures.count;
         judge(&failures, comparison, function->caption->name, "", function->self);
-    if (failures.count)
-        return failures;
-    vector_for_each (function, &comparison->functions)
-        if (function->explained > comparison->options.limit &&
+        if (failures.count == earlier && function->explained > comparison->options.limit &&
             function->amounts.total.weights[BEFORE])
             judge(&failures, comparison, function->caption->name, ", with what it calls",
                   function->total);
+    }
     if (!failures.count)
         judge(&failures, comparison, "the whole", "", comparison->overall);
     return failures;

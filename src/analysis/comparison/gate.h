@@ -4,7 +4,7 @@
 #include "analysis/comparison/comparison.h"
 
 /*
- * A sentence in plain text for each function whose self time has. If there is none, one for each
- * lead whose total has, and else one for the whole. It is empty if the gate passes.
+ * A sentence in plain text for each function whose self time has, or whose total has if it leads.
+ * The leads come first. If there is none, one for the whole. It is empty if the gate passes.
  */
 remark_list gate_failures(const struct comparison *comparison);

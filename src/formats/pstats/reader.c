@@ -18,6 +18,8 @@
 #include <math.h>
 
 #define MALFORMED "has an entry that is not that of a function"
+#define ADDRESS_MARK " at 0x"
+#define OF_A_TYPE " of type object"
 
 struct entry {
     const struct marshal_value *key;
@@ -39,6 +41,7 @@ struct parser {
     VECTOR(struct entry) entries;
     VECTOR(struct caller) callers;
     struct map entry_of_frame;
+    struct map name_of_label; /* of the builtins whose label has an address */
     bool is_sampled, has_bare_counts, has_negative_times;
     struct arc_graph graph;
 };
@@ -49,6 +52,7 @@ static void parser_free(struct parser *parser)
     vector_free(&parser->entries);
     vector_free(&parser->callers);
     map_free(&parser->entry_of_frame);
+    map_free_with_values(&parser->name_of_label);
     arc_graph_free(&parser->graph);
 }
 
@@ -155,14 +159,56 @@ static char *name_of_builtin(const char *label)
                          name);
 }
 
+/* cProfile's spelling of a builtin, and that of the module profile. */
+static bool is_key_of_builtin(const struct marshal_value *key)
+{
+    return !(key[1].number >= 1) && (strcmp(key[0].text, "~") == 0 || !*key[0].text);
+}
+
+static int compare_labels(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+/*
+ * Some labels end in an address, as "<built-in method __new__ of type object at 0x7f15...>" does.
+ * It differs in each run, so a number tells them apart instead: "__new__", "__new__#2".
+ */
+static void name_labels_with_addresses(struct parser *parser)
+{
+    VECTOR(const char *) labels = {0};
+    vector_for_each (entry, &parser->entries)
+        if (is_key_of_builtin(entry->key) && strstr(entry->key[2].text, ADDRESS_MARK))
+            vector_push(&labels, entry->key[2].text);
+    vector_sort(&labels, compare_labels);
+    size_t number = 0;
+    vector_for_each (label, &labels) {
+        if (map_find(&parser->name_of_label, (uintptr_t)*label))
+            continue;
+        size_t length = (size_t)(strstr(*label, ADDRESS_MARK) - *label);
+        bool is_namesake = number && strncmp(label[-1], *label, length + strlen(ADDRESS_MARK)) == 0;
+        number = is_namesake ? number + 1 : 1;
+        AUTO_FREE char *rest = format_string("%.*s>", (int)length, *label);
+        AUTO_FREE char *name = name_of_builtin(rest);
+        if (ends_with(name, OF_A_TYPE))
+            name[strlen(name) - strlen(OF_A_TYPE)] = '\0';
+        map_insert(&parser->name_of_label, (uintptr_t)*label)->pointer =
+            is_namesake ? format_string("%s#%zu", name, number) : copy_string(name);
+    }
+    vector_free(&labels);
+}
+
 static frame_id frame_of_key(struct parser *parser, const struct marshal_value *key)
 {
     struct profile *profile = parser->reading->profile;
     uint32_t line = key[1].number > 0 && key[1].number < UINT32_MAX ? (uint32_t)key[1].number : 0;
     const char *file = key[0].text;
-    /* cProfile's spelling of a builtin, and that of the module profile. */
-    bool is_builtin = !line && (strcmp(file, "~") == 0 || !*file);
-    AUTO_FREE char *name = is_builtin ? name_of_builtin(key[2].text) : copy_string(key[2].text);
+    bool is_builtin = is_key_of_builtin(key);
+    const char *label = key[2].text;
+    const char *numbered = map_pointer(&parser->name_of_label, (uintptr_t)label);
+    AUTO_FREE char *name = !is_builtin ? copy_string(label)
+                           : numbered  ? copy_string(numbered)
+                                       : name_of_builtin(label);
     struct function function = {
         .kind = is_builtin ? CODE_NATIVE : CODE_PYTHON,
         .name = name_bounded(&profile->strings, name),
@@ -180,6 +226,7 @@ static struct entry *entry_of(const struct parser *parser, frame_id frame)
 
 static void find_frames(struct parser *parser)
 {
+    name_labels_with_addresses(parser);
     vector_for_each (entry, &parser->entries) {
         entry->frame = frame_of_key(parser, entry->key);
         map_insert(&parser->entry_of_frame, entry->frame)->pointer = entry;

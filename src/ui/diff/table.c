@@ -12,8 +12,8 @@
 #define SELF_TOLERANCE 0.2
 
 enum {
-    /* Rows that only noise has changed are many, and say little. */
-    NOISE_ROWS_SHOWN = 15,
+    /* Rows that only noise has changed, or next to nothing, are many and say little. */
+    MINOR_ROWS_SHOWN = 15,
 };
 
 /* A table is about self time, or about the totals of the leads. */
@@ -122,12 +122,18 @@ static void add_leads(struct buffer *out, const struct comparison *comparison)
     table_finish(&table, out);
 }
 
+/* Measured costs have no sampling noise, so nearly all of them differ, but most by "0.00%". */
+static bool stands_out(struct change change)
+{
+    return is_beyond_noise(change) && fabs(change.growth) >= 0.005;
+}
+
 static int compare_self_changes(const void *left, const void *right)
 {
     const struct function_change *a = *(const struct function_change *const *)left;
     const struct function_change *b = *(const struct function_change *const *)right;
     double excess = fabs(b->self.growth) - fabs(a->self.growth);
-    return is_beyond_noise(b->self) - is_beyond_noise(a->self)
+    return stands_out(b->self) - stands_out(a->self)
                ?: (excess > 0) - (excess < 0) ?: (a > b) - (a < b);
 }
 
@@ -142,13 +148,14 @@ void diff_write_text(const struct comparison *comparison, struct stream *stream)
     vector_sort(&rows, compare_self_changes);
     struct table table = {0};
     add_columns(&table, comparison, false);
-    size_t within_noise = 0;
+    size_t minor = 0;
     vector_for_each (row, &rows)
-        if (is_beyond_noise((*row)->self) || ++within_noise <= NOISE_ROWS_SHOWN)
+        if (stands_out((*row)->self) || ++minor <= MINOR_ROWS_SHOWN)
             add_row(&table, comparison, *row, false);
     vector_free(&rows);
     table_finish(&table, &stream->pending);
-    if (within_noise > NOISE_ROWS_SHOWN)
-        buffer_printf(&stream->pending, "  and %zu more within noise, which --json lists\n",
-                      within_noise - NOISE_ROWS_SHOWN);
+    if (minor > MINOR_ROWS_SHOWN)
+        buffer_printf(&stream->pending,
+                      "  and %zu more within noise or near 0%%, which --json lists\n",
+                      minor - MINOR_ROWS_SHOWN);
 }

@@ -95,8 +95,11 @@ bool check_has_instructions(const struct totals *totals, function_id function,
     if (!found->missing.cost.total)
         return fail(error, "Choose another event with --event.", "%s has no samples of %s",
                     row->name, totals->type.name);
-    const char *remedy = "A recording keeps the code of its hot functions, unless it has "
-                         "--no-source. Record for longer, or raise the rate with -F.";
+    const char *remedy = profile_property(totals->profile, PROPERTY_SAMPLER)
+                             ? "A recording keeps the code of its hot functions, unless it has "
+                               "--no-source. Record for longer, or raise the rate with -F."
+                             : "A recording of `stackwell record` keeps the code of its hot "
+                               "functions.";
     if (row->kind != CODE_NATIVE || !*module->build_id)
         return fail(error, remedy, "the profile has not kept the code of %s", row->name);
     fail(error, NULL,
