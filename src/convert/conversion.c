@@ -196,6 +196,16 @@ static bool streams_to_terminal(const struct conversion *conversion)
     return false;
 }
 
+/* With --separate-threads, callgrind leaves an empty NAME beside NAME-01, NAME-02 and so on. */
+static bool is_stub_of_threads(const char *name, const text_list *paths)
+{
+    struct stat status;
+    if (stat(name, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size)
+        return false;
+    AUTO_FREE char *first_thread = format_string("%s-01", name);
+    return equals_any(first_thread, paths->items, paths->count);
+}
+
 bool conversion_read_files(struct conversion *conversion, const text_list *paths,
                            const struct reader_options *options, struct error *error)
 {
@@ -204,6 +214,8 @@ bool conversion_read_files(struct conversion *conversion, const text_list *paths
         if (!check_input(conversion, *name, error))
             return false;
     vector_for_each (name, paths) {
+        if (is_stub_of_threads(*name, paths))
+            continue;
         AUTO_FREE char *path = perf_data_file_of(*name);
         CLEANUP(input_close) struct input input;
         if (!input_open(&input, path, error))

@@ -143,3 +143,13 @@ def test_a_cut_file_is_told(report, rest):
 )
 def test_damage_is_named(refusal, text, message):
     assert message in refusal(text)
+
+
+def test_the_empty_file_beside_those_of_threads_is_skipped(stackwell, tmp_path):
+    head = "# callgrind format\nversion: 1\npid: 7\n"
+    (tmp_path / "out.7").write_text("")
+    for thread in (1, 2):
+        text = f"{head}thread: {thread}\nevents: Ir\nfn=work\n1 {thread * 100}\n"
+        (tmp_path / f"out.7-0{thread}").write_text(text)
+    assert "300 of Ir" in stackwell("report", "out.7", "out.7-01", "out.7-02").stdout
+    assert "out.7: is empty" in stackwell("report", "out.7", "out.7-02", status=1).stderr
