@@ -188,6 +188,25 @@ def test_the_gate_names_the_changed_function_before_the_library_that_it_calls(di
     assert [line.split()[2] for line in lines] == ["transform", "list.sort"]
 
 
+@pytest.mark.parametrize(
+    ("after", "failure"),
+    [
+        ({"app;renamed": 5000}, ""),
+        ({"app;faster": 1000}, ""),
+        ({"app;half": 2500, "app;other_half": 2500}, ""),
+        ({"app;slower": 7000}, "slower has grown by 70.00%"),
+        ({"app;slower": 7000, "app;rest": 3000}, "slower has grown by 20.00%"),
+        ({"app;renamed": 5000, "app;extra": 2000}, "extra has grown by 20.00%"),
+        ({"app;old": 3000, "app;extra": 2000}, "extra has grown by 20.00%"),
+    ],
+)
+def test_a_function_that_replaces_another_fails_only_by_what_it_adds(diff, after, failure):
+    rest = {"app;rest": 5000}
+    status = 3 if failure else 0
+    result = diff([rest | {"app;old": 5000}], [rest | after], "--fail-above", "8", status=status)
+    assert failure in result.stderr
+
+
 def test_the_gate_names_ten_regressions_and_json_has_all(diff):
     result = diff([flat(60_000)], [flat(180_000)], "--fail-above", "1", "--json", status=3)
     assert result.stderr.count("regression:") == 10
