@@ -6,7 +6,8 @@ if(MACHINE_X86_64)
 else()
   list(FILTER coreclr_sources EXCLUDE REGEX "/(enter_leave|log)\\.c$")
 endif()
-add_library(libcoreclr SHARED ${coreclr_sources} src/abi/dotnet_name.c src/abi/dotnet_signature.c)
+add_library(libcoreclr SHARED ${coreclr_sources} src/abi/dotnet_il.c src/abi/dotnet_name.c
+                              src/abi/dotnet_signature.c)
 target_link_libraries(libcoreclr PRIVATE in_target)
 target_compile_options(libcoreclr PRIVATE ${hook_options})
 set_target_properties(libcoreclr PROPERTIES OUTPUT_NAME stackwell-coreclr

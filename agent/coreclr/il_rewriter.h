@@ -11,7 +11,7 @@
  */
 #pragma once
 
-#include "coreclr/il.h"
+#include "abi/dotnet_il.h"
 
 /* It is called as a managed function, which saves the way out of the runtime and back. */
 typedef uintptr_t il_hook(uintptr_t argument);

@@ -1,5 +1,5 @@
 # One program holds all fuzz targets. It needs clang, and the library built for coverage.
-file(GLOB fuzz_sources CONFIGURE_DEPENDS *.c ${PROJECT_SOURCE_DIR}/agent/coreclr/il*.c
+file(GLOB fuzz_sources CONFIGURE_DEPENDS *.c ${PROJECT_SOURCE_DIR}/agent/coreclr/il_rewriter.c
      ${PROJECT_SOURCE_DIR}/agent/coreclr/inlining_table.c)
 if(STACKWELL_SANITIZE MATCHES fuzzer-no-link)
   add_executable(fuzz ${fuzz_sources})

@@ -1,5 +1,6 @@
 #include "runtimes/dotnet/statements.h"
 
+#include "abi/dotnet_il.h"
 #include "abi/dotnet_name.h"
 #include "abi/dotnet_signature.h"
 #include "base/hash.h"
@@ -7,10 +8,6 @@
 #include "base/system.h"
 
 enum {
-    HEADER_KIND_MASK = 3,
-    HEADER_TINY = 2,
-    HEADER_FAT = 3,
-    PREFIX = 0xfe, /* of the opcodes that have two bytes */
     CALL_SIZE = 5,
 
     SIGNATURE_IS_GENERIC = 0x10,
@@ -42,104 +39,90 @@ enum effect {
 /* Each row holds for the opcodes up to the next row's. */
 static const struct opcode {
     uint64_t first;
-    uint8_t operand_size;
     int8_t pushes; /* less what it pops */
     enum effect effect;
 } opcodes[] = {
-    {0x00, 0, 0, MOVES},         /* nop */
-    {0x02, 0, 1, MOVES},         /* ldarg.0 */
-    {0x0a, 0, -1, MOVES},        /* stloc.0 */
-    {0x0e, 1, 1, MOVES},         /* ldarg.s */
-    {0x10, 1, -1, MOVES},        /* starg.s */
-    {0x11, 1, 1, MOVES},         /* ldloc.s */
-    {0x13, 1, -1, MOVES},        /* stloc.s */
-    {0x14, 0, 1, MOVES},         /* ldnull */
-    {0x1f, 1, 1, MOVES},         /* ldc.i4.s */
-    {0x20, 4, 1, MOVES},         /* ldc.i4 */
-    {0x21, 8, 1, MOVES},         /* ldc.i8 */
-    {0x22, 4, 1, MOVES},         /* ldc.r4 */
-    {0x23, 8, 1, MOVES},         /* ldc.r8 */
-    {0x25, 0, 1, MOVES},         /* dup */
-    {0x26, 0, -1, MOVES},        /* pop */
-    {0x27, 4, 0, ENDS},          /* jmp */
-    {0x28, 4, 0, CALLS},         /* call */
-    {0x29, 4, 0, CALLS_POINTER}, /* calli */
-    {0x2a, 0, 0, ENDS},          /* ret */
-    {0x2b, 1, 0, JUMPS},         /* br.s */
-    {0x2c, 1, -1, BRANCHES},     /* brfalse.s */
-    {0x2e, 1, -2, BRANCHES},     /* beq.s */
-    {0x38, 4, 0, JUMPS},         /* br */
-    {0x39, 4, -1, BRANCHES},     /* brfalse */
-    {0x3b, 4, -2, BRANCHES},     /* beq */
-    {0x45, 4, -1, SWITCHES},     /* switch */
-    {0x46, 0, 0, COMPUTES},      /* ldind.i1 */
-    {0x51, 0, -2, COMPUTES},     /* stind.ref */
-    {0x58, 0, -1, COMPUTES},     /* add */
-    {0x5b, 0, -1, DIVIDES},      /* div */
-    {0x5f, 0, -1, COMPUTES},     /* and */
-    {0x65, 0, 0, COMPUTES},      /* neg */
-    {0x67, 0, 0, MOVES},         /* conv.i1 */
-    {0x6f, 4, 0, CALLS},         /* callvirt */
-    {0x70, 4, -2, COMPUTES},     /* cpobj */
-    {0x71, 4, 0, COMPUTES},      /* ldobj */
-    {0x72, 4, 1, MOVES},         /* ldstr */
-    {0x73, 4, 0, CONSTRUCTS},    /* newobj */
-    {0x74, 4, 0, COMPUTES},      /* castclass */
-    {0x76, 0, 0, COMPUTES},      /* conv.r.un */
-    {0x79, 4, 0, COMPUTES},      /* unbox */
-    {0x7a, 0, 0, THROWS},        /* throw */
-    {0x7b, 4, 0, COMPUTES},      /* ldfld */
-    {0x7d, 4, -2, COMPUTES},     /* stfld */
-    {0x7e, 4, 1, COMPUTES},      /* ldsfld */
-    {0x80, 4, -1, COMPUTES},     /* stsfld */
-    {0x81, 4, -2, COMPUTES},     /* stobj */
-    {0x82, 0, 0, COMPUTES},      /* conv.ovf.i1.un */
-    {0x8c, 4, 0, ALLOCATES},     /* box */
-    {0x8e, 0, 0, COMPUTES},      /* ldlen */
-    {0x8f, 4, -1, COMPUTES},     /* ldelema */
-    {0x90, 0, -1, COMPUTES},     /* ldelem.i1 */
-    {0x9b, 0, -3, COMPUTES},     /* stelem.i */
-    {0xa3, 4, -1, COMPUTES},     /* ldelem */
-    {0xa4, 4, -3, COMPUTES},     /* stelem */
-    {0xa5, 4, 0, COMPUTES},      /* unbox.any */
-    {0xb3, 0, 0, COMPUTES},      /* conv.ovf.i1 */
-    {0xc2, 4, 0, COMPUTES},      /* refanyval */
-    {0xc3, 0, 0, COMPUTES},      /* ckfinite */
-    {0xc6, 4, 0, COMPUTES},      /* mkrefany */
-    {0xd0, 4, 1, MOVES},         /* ldtoken */
-    {0xd1, 0, 0, MOVES},         /* conv.u2 */
-    {0xd6, 0, -1, COMPUTES},     /* add.ovf */
-    {0xdc, 0, 0, ENDS},          /* endfinally */
-    {0xdd, 4, 0, JUMPS},         /* leave */
-    {0xde, 1, 0, JUMPS},         /* leave.s */
-    {0xdf, 0, -2, COMPUTES},     /* stind.i */
-    {0xe0, 0, 0, MOVES},         /* conv.u */
-    {0xfe00, 0, 1, MOVES},       /* arglist */
-    {0xfe01, 0, -1, COMPUTES},   /* ceq */
-    {0xfe06, 4, 1, MOVES},       /* ldftn */
-    {0xfe07, 4, 0, COMPUTES},    /* ldvirtftn */
-    {0xfe09, 2, 1, MOVES},       /* ldarg */
-    {0xfe0b, 2, -1, MOVES},      /* starg */
-    {0xfe0c, 2, 1, MOVES},       /* ldloc */
-    {0xfe0e, 2, -1, MOVES},      /* stloc */
-    {0xfe0f, 0, 0, COMPUTES},    /* localloc */
-    {0xfe11, 0, 0, ENDS},        /* endfilter */
-    {0xfe12, 1, 0, MOVES},       /* unaligned. */
-    {0xfe13, 0, 0, MOVES},       /* volatile. */
-    {0xfe15, 4, -1, COMPUTES},   /* initobj */
-    {0xfe16, 4, 0, MOVES},       /* constrained. */
-    {0xfe17, 0, -3, COMPUTES},   /* cpblk */
-    {0xfe19, 1, 0, MOVES},       /* no. */
-    {0xfe1a, 0, 0, THROWS},      /* rethrow */
-    {0xfe1c, 4, 1, MOVES},       /* sizeof */
-    {0xfe1d, 0, 0, MOVES},       /* refanytype */
+    {0x00, 0, MOVES},         /* nop */
+    {0x02, 1, MOVES},         /* ldarg.0 */
+    {0x0a, -1, MOVES},        /* stloc.0 */
+    {0x0e, 1, MOVES},         /* ldarg.s */
+    {0x10, -1, MOVES},        /* starg.s */
+    {0x11, 1, MOVES},         /* ldloc.s */
+    {0x13, -1, MOVES},        /* stloc.s */
+    {0x14, 1, MOVES},         /* ldnull */
+    {0x26, -1, MOVES},        /* pop */
+    {0x27, 0, ENDS},          /* jmp */
+    {0x28, 0, CALLS},         /* call */
+    {0x29, 0, CALLS_POINTER}, /* calli */
+    {0x2a, 0, ENDS},          /* ret */
+    {0x2b, 0, JUMPS},         /* br.s */
+    {0x2c, -1, BRANCHES},     /* brfalse.s */
+    {0x2e, -2, BRANCHES},     /* beq.s */
+    {0x38, 0, JUMPS},         /* br */
+    {0x39, -1, BRANCHES},     /* brfalse */
+    {0x3b, -2, BRANCHES},     /* beq */
+    {0x45, -1, SWITCHES},     /* switch */
+    {0x46, 0, COMPUTES},      /* ldind.i1 */
+    {0x51, -2, COMPUTES},     /* stind.ref */
+    {0x58, -1, COMPUTES},     /* add */
+    {0x5b, -1, DIVIDES},      /* div */
+    {0x5f, -1, COMPUTES},     /* and */
+    {0x65, 0, COMPUTES},      /* neg */
+    {0x67, 0, MOVES},         /* conv.i1 */
+    {0x6f, 0, CALLS},         /* callvirt */
+    {0x70, -2, COMPUTES},     /* cpobj */
+    {0x71, 0, COMPUTES},      /* ldobj */
+    {0x72, 1, MOVES},         /* ldstr */
+    {0x73, 0, CONSTRUCTS},    /* newobj */
+    {0x74, 0, COMPUTES},      /* castclass */
+    {0x7a, 0, THROWS},        /* throw */
+    {0x7b, 0, COMPUTES},      /* ldfld */
+    {0x7d, -2, COMPUTES},     /* stfld */
+    {0x7e, 1, COMPUTES},      /* ldsfld */
+    {0x80, -1, COMPUTES},     /* stsfld */
+    {0x81, -2, COMPUTES},     /* stobj */
+    {0x82, 0, COMPUTES},      /* conv.ovf.i1.un */
+    {0x8c, 0, ALLOCATES},     /* box */
+    {0x8e, 0, COMPUTES},      /* ldlen */
+    {0x8f, -1, COMPUTES},     /* ldelema */
+    {0x9b, -3, COMPUTES},     /* stelem.i */
+    {0xa3, -1, COMPUTES},     /* ldelem */
+    {0xa4, -3, COMPUTES},     /* stelem */
+    {0xa5, 0, COMPUTES},      /* unbox.any */
+    {0xd0, 1, MOVES},         /* ldtoken */
+    {0xd1, 0, MOVES},         /* conv.u2 */
+    {0xd6, -1, COMPUTES},     /* add.ovf */
+    {0xdc, 0, ENDS},          /* endfinally */
+    {0xdd, 0, JUMPS},         /* leave */
+    {0xdf, -2, COMPUTES},     /* stind.i */
+    {0xe0, 0, MOVES},         /* conv.u */
+    {0xfe00, 1, MOVES},       /* arglist */
+    {0xfe01, -1, COMPUTES},   /* ceq */
+    {0xfe06, 1, MOVES},       /* ldftn */
+    {0xfe07, 0, COMPUTES},    /* ldvirtftn */
+    {0xfe09, 1, MOVES},       /* ldarg */
+    {0xfe0b, -1, MOVES},      /* starg */
+    {0xfe0c, 1, MOVES},       /* ldloc */
+    {0xfe0e, -1, MOVES},      /* stloc */
+    {0xfe0f, 0, COMPUTES},    /* localloc */
+    {0xfe11, 0, ENDS},        /* endfilter */
+    {0xfe12, 0, MOVES},       /* unaligned. */
+    {0xfe15, -1, COMPUTES},   /* initobj */
+    {0xfe16, 0, MOVES},       /* constrained. */
+    {0xfe17, -3, COMPUTES},   /* cpblk */
+    {0xfe19, 0, MOVES},       /* no. */
+    {0xfe1a, 0, THROWS},      /* rethrow */
+    {0xfe1c, 1, MOVES},       /* sizeof */
+    {0xfe1d, 0, MOVES},       /* refanytype */
 };
 
 /* One pass is enough: a stack's depth is known from the code before, or else it is 0. */
 struct walk {
     struct statements *statements;
     const struct dotnet_metadata *metadata;
-    struct cursor code;
+    struct il_body body;
+    struct il_instruction instruction;
+    bool has_failed;
     size_t next; /* the statement after the present one */
     int64_t depth;
     struct map depths; /* at the targets of branches, unless it is 0 */
@@ -156,15 +139,6 @@ uint64_t callee_key(const char *name)
     const char *dot = strrchr(name, '.');
     name = dot ? dot + 1 : name;
     return hash_bytes(name, strlen(name));
-}
-
-static struct cursor code_of(struct cursor body)
-{
-    uint16_t flags = (uint16_t)cursor_number_at(&body, 0, 2);
-    bool is_tiny = (flags & HEADER_KIND_MASK) == HEADER_TINY;
-    struct cursor rest = cursor_at(&body, is_tiny ? 1 : (uint64_t)(flags >> 12) * 4);
-    rest.failed |= !is_tiny && (flags & HEADER_KIND_MASK) != HEADER_FAT;
-    return cursor_slice(&rest, is_tiny ? (flags & 0xff) >> 2 : cursor_number_at(&body, 4, 4));
 }
 
 /* What a call leaves on the stack, less what it takes. */
@@ -193,7 +167,7 @@ static void note_call(struct walk *walk, struct statement *statement, uint32_t t
     static const char *const accessors[] = {"get_", "set_", "op_"};
     struct dotnet_callee callee = dotnet_metadata_callee(walk->metadata, token);
     walk->depth += pushes_of_call(&callee.signature, effect);
-    walk->code.failed |= callee.signature.failed;
+    walk->has_failed |= callee.signature.failed;
     bool is_accessor = starts_with_any(callee.name, accessors, COUNT_OF(accessors));
     statement->has_calls |= !is_accessor;
     statement->work += is_accessor ? ACCESSOR_WORK : CALL_WORK;
@@ -212,22 +186,13 @@ static void note_target(struct walk *walk, uint64_t target)
         map_insert(&walk->depths, target)->number = (uint64_t)walk->depth;
 }
 
-static void note_targets(struct walk *walk, uint32_t count)
-{
-    for (struct cursor table = cursor_slice(&walk->code, count * UINT64_C(4));
-         cursor_remaining(&table);)
-        note_target(walk, walk->code.position + (uint64_t)cursor_signed(&table, 4));
-}
-
 /* False if the next instruction is not reached from it alone. */
 static bool take_instruction(struct walk *walk, struct statement *statement)
 {
-    uint64_t number = cursor_u8(&walk->code);
-    if (number == PREFIX)
-        number = number << 8 | cursor_u8(&walk->code);
+    const struct il_instruction *instruction = &walk->instruction;
     const struct opcode *opcode =
-        &opcodes[count_up_to(opcodes, COUNT_OF(opcodes), sizeof *opcodes, 0, number) - 1];
-    int64_t operand = opcode->operand_size ? cursor_signed(&walk->code, opcode->operand_size) : 0;
+        &opcodes[count_up_to(opcodes, COUNT_OF(opcodes), sizeof *opcodes, 0, instruction->opcode) -
+                 1];
     enum effect effect = opcode->effect;
     walk->depth += opcode->pushes;
     uint64_t work = effect == DIVIDES || effect == ALLOCATES                         ? SLOW_WORK
@@ -237,13 +202,11 @@ static bool take_instruction(struct walk *walk, struct statement *statement)
     statement->own_work += work;
     statement->has_calls |= effect == ALLOCATES || effect == THROWS;
     if (effect == CALLS || effect == CALLS_POINTER || effect == CONSTRUCTS)
-        note_call(walk, statement, (uint32_t)operand, effect);
-    else if (effect == BRANCHES || effect == JUMPS)
-        note_target(walk, walk->code.position + (uint64_t)operand);
-    else if (effect == SWITCHES)
-        note_targets(walk, (uint32_t)operand);
+        note_call(walk, statement, il_token(&walk->body, instruction), effect);
+    for (uint32_t i = 0; i < il_target_count(&walk->body, instruction); i++)
+        note_target(walk, (uint64_t)il_target(&walk->body, instruction, i));
     if (effect >= JUMPS) {
-        const union map_value *depth = map_find(&walk->depths, walk->code.position);
+        const union map_value *depth = map_find(&walk->depths, instruction->end);
         walk->depth = depth ? (int64_t)depth->number : 0;
     }
     /* A handler starts by taking an exception that no instruction has pushed. */
@@ -268,12 +231,14 @@ static void assume_the_worst(struct statements *statements)
 void statements_examine(struct statements *statements, struct cursor body,
                         const struct dotnet_metadata *metadata)
 {
-    struct walk walk = {.statements = statements, .metadata = metadata, .code = code_of(body)};
+    struct walk walk = {.statements = statements, .metadata = metadata};
+    size_t size = cursor_remaining(&body);
+    walk.has_failed = !il_read_body(cursor_bytes(&body, size), size, &walk.body);
     struct statement before_the_first = {0};
     struct statement *statement = &before_the_first;
-    for (bool goes_on = true; cursor_remaining(&walk.code);) {
+    for (bool goes_on = true; !walk.has_failed && il_next(&walk.body, &walk.instruction);) {
         if (walk.next < statements->list.count &&
-            statements->list.items[walk.next].start == walk.code.position) {
+            statements->list.items[walk.next].start == walk.instruction.start) {
             statement = &statements->list.items[walk.next++];
             statement->is_joined = walk.depth > 0;
             statement->starts_block |= !goes_on;
@@ -281,6 +246,7 @@ void statements_examine(struct statements *statements, struct cursor body,
         goes_on = take_instruction(&walk, statement);
     }
     map_free(&walk.depths);
-    if (walk.code.failed || walk.next < statements->list.count)
+    if (walk.has_failed || walk.instruction.end != walk.body.code_size ||
+        walk.next < statements->list.count)
         assume_the_worst(statements);
 }

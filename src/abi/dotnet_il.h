@@ -1,6 +1,7 @@
 /*
  * Reads a method's body in the intermediate language (ECMA-335, II.25.4 and III). No byte of it is
- * trusted, since the runtime checks a body only when it compiles it.
+ * trusted, since the runtime checks a body only when it compiles it. The CoreCLR profiler has it
+ * too, so it uses nothing but the C library's string functions.
  */
 #pragma once
 
@@ -74,6 +75,8 @@ struct il_clause il_clause_at(const struct il_body *body, uint32_t position);
 
 /* Steps on from a zeroed instruction. False at the end of the code, or before it at a fault. */
 bool il_next(const struct il_body *body, struct il_instruction *instruction);
+/* The operand, which must be a token. */
+uint32_t il_token(const struct il_body *body, const struct il_instruction *instruction);
 /* The token that a call names. 0 for an indirect call, and for other instructions. */
 uint32_t il_callee(const struct il_body *body, const struct il_instruction *instruction);
 /* Whether it is a call, and the method returns right after it. */

@@ -1,4 +1,4 @@
-#include "coreclr/il.h"
+#include "abi/dotnet_il.h"
 
 #include <string.h>
 
@@ -124,11 +124,16 @@ bool il_next(const struct il_body *body, struct il_instruction *instruction)
     return true;
 }
 
+uint32_t il_token(const struct il_body *body, const struct il_instruction *instruction)
+{
+    return number_at(body->code + instruction->operand, 4);
+}
+
 uint32_t il_callee(const struct il_body *body, const struct il_instruction *instruction)
 {
     uint16_t opcode = instruction->opcode;
     return opcode == IL_CALL || opcode == IL_CALL_VIRTUAL || opcode == IL_NEW_OBJECT
-               ? number_at(body->code + instruction->operand, 4)
+               ? il_token(body, instruction)
                : 0;
 }
 
