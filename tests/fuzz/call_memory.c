@@ -1,7 +1,6 @@
 /* The memory in which the call hooks count, and on which their program may scribble. */
 #include "fuzz.h"
 
-#include "sources/calls/call_ring.h"
 #include "sources/calls/traced_process.h"
 
 #include <sys/mman.h>
