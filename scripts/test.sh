@@ -1,4 +1,4 @@
-# ./dev test.
+# ./dev test and ./dev test-slow.
 
 # The reason of each test that was skipped, a line for each. tests/support/skips.py appends to it.
 skips=build/skips.txt
@@ -20,11 +20,16 @@ run_pytest() {
     STACKWELL_CACHE=$cache "$venv/bin/python" -m pytest --skips="$skips" "${arguments[@]}"
 }
 
-run_all_scenarios() {
+# Takes an expression of pytest's markers.
+run_in_parallel() {
+    run_pytest --numprocesses "$(nproc)" --dist loadfile -m "$1 and not alone"
+}
+
+run_usual_scenarios() {
     local status=0
-    run_pytest --numprocesses "$(nproc)" --dist loadfile -m "not alone" || status=$?
+    run_in_parallel "not slow" || status=$?
     run_pytest -m alone || status=$?
-    say "tests/vm is not part of this run; ./dev test-vm runs it"
+    say "./dev test-slow and ./dev test-vm run the other scenarios"
     return "$status"
 }
 
@@ -60,12 +65,22 @@ build_with_new_clang() {
     cmake --build build --target stackwell-new-clang >&2
 }
 
-command_test() {
+prepare_tests() {
     need_packages build deb extension venv test
     need_test_tools &
     build_in build
     build_with_new_clang
     run_unit_tests
     wait $!
-    if (($#)); then listing_skips run_pytest "$@"; else listing_skips run_all_scenarios; fi
+}
+
+command_test() {
+    prepare_tests
+    if (($#)); then listing_skips run_pytest "$@"; else listing_skips run_usual_scenarios; fi
+}
+
+command_test_slow() {
+    (($# == 0)) || die_of_usage "test-slow takes no arguments; ./dev test FILE runs all of a file"
+    prepare_tests
+    listing_skips run_in_parallel slow
 }

@@ -20,6 +20,17 @@ def pytest_configure():
     keep_signal_settings_from_commands()
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test is slow on all but the distribution's Python, the newest one and the newest .NET."""
+    newest_python = [name for name in wanted_pythons() if name.startswith("conda-forge")][-1]
+    usual = {"python": ("distribution", newest_python), "dotnet": wanted_dotnets()[-1:]}
+    for item in items:
+        given = item.callspec.params if hasattr(item, "callspec") else {}
+        if any(name in given and given[name] not in values for name, values in usual.items()):
+            item.add_marker("slow")
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("root") and os.geteuid() != 0:
         pytest.skip("needs root; run ./dev test with sudo")

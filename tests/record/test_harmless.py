@@ -10,6 +10,8 @@ from support.processes import Runner
 from support.recorded import Recorded
 from support.sampling import sampled_seconds
 
+pytestmark = pytest.mark.slow
+
 only_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
 
 

@@ -9,6 +9,8 @@ from support.compiler import need_command
 from support.privileges import NOBODY, samplers
 from support.recorded import Recorded, is_gap
 
+pytestmark = pytest.mark.slow
+
 one_sampler = samplers("signal")
 
 

@@ -10,6 +10,8 @@ import pytest
 from support.privileges import need_sampler
 from support.recorded import Recorded, is_gap
 
+pytestmark = pytest.mark.slow
+
 ROOT = ("_start", "main")
 LONG = 600
 # The sampler, and whether it attaches.

@@ -16,6 +16,7 @@ from support.sampling import sampled_share
 from support.waiting import thread_states
 
 pytestmark = [
+    pytest.mark.slow,
     samplers("ptrace"),
     pytest.mark.usefixtures("sampler"),
 ]
