@@ -299,8 +299,7 @@ static bool cover_ended(struct placement *placement, int32_t pid, uint64_t since
     bool is_covered = true;
     if (!space)
         return true;
-    address_space_for_each(region, space)
-    {
+    address_space_for_each (region, space) {
         const struct mapped_file *mapped = &region->image->file;
         struct probed_file *file = file_like(placement, pid, mapped);
         if (!file && mapped->binary && mapped->binary->root &&
