@@ -35,7 +35,6 @@ static void add_up_sides(struct comparison *comparison)
     vector_for_each (run, comparison->runs) {
         const struct measures *measures = &run->totals->event->measures;
         if (!comparison->run_counts[run->side]++) {
-            comparison->sides[run->side] = run->totals;
             first_names[run->side] = run->name;
             comparison->fastest[run->side] = measures->weight;
         }
@@ -51,6 +50,9 @@ static void add_up_sides(struct comparison *comparison)
                                       : copy_string(first_names[side]);
         comparison->sample_weight[side] /= (double)comparison->sums[side].weight;
     }
+    /* The runs before come first, and each side has one. */
+    comparison->sides[BEFORE] = comparison->runs->items[0].totals;
+    comparison->sides[AFTER] = comparison->runs->items[comparison->run_counts[BEFORE]].totals;
     comparison->has_calls = comparison->sums[BEFORE].calls && comparison->sums[AFTER].calls;
 }
 
