@@ -4,27 +4,33 @@
 #include <string.h>
 #include <time.h>
 
+#ifdef __clang__
+#define APART __attribute__((noinline))
+#else
+#define APART __attribute__((noipa))
+#endif
+
 static volatile long sum;
 
-__attribute__((noipa)) static long other(long number)
+APART static long other(long number)
 {
     return number + sum;
 }
 
 /* What a probe costs depends on a function's first instruction. This one begins with a push. */
-__attribute__((noipa)) static long pushing(long number)
+APART static long pushing(long number)
 {
     return other(number) + number;
 }
 
 /* With a subtraction from the stack pointer. */
-__attribute__((noipa)) static long subtracting(long number)
+APART static long subtracting(long number)
 {
     return other(number) + 1;
 }
 
 /* With a test, as a function does that has no frame. */
-__attribute__((noipa)) static long testing(long number)
+APART static long testing(long number)
 {
     return number % 2 ? number : sum;
 }

@@ -95,7 +95,7 @@ static bool read_place(struct chosen_probe *probe, char *place, struct error *er
 bool probe_list_add(probe_list *probes, const char *text, struct error *error)
 {
     struct chosen_probe probe = {.words = copy_string(text)};
-    while (!starts_with(text, prefixes[probe.kind]))
+    while (probe.kind < PROBE_OF_USDT && !starts_with(text, prefixes[probe.kind]))
         probe.kind++;
     char *rest = probe.words;
     char *place = strsep(&rest, " ");

@@ -8,8 +8,8 @@ namespace shop
 
 long released;
 
-struct Guard {
-    ~Guard()
+struct guard {
+    ~guard()
     {
         released++;
     }
@@ -24,7 +24,7 @@ __attribute__((noinline)) long check(long number)
 
 __attribute__((noinline)) long buy(long number)
 {
-    const Guard guard;
+    const guard releaser;
     return check(number) + 1;
 }
 
@@ -39,7 +39,7 @@ __attribute__((noinline)) long serve(long number)
 
 } // namespace shop
 
-int main()
+int main() // NOLINT(bugprone-exception-escape): serve() catches them
 {
     for (std::string word; std::cin >> word;) {
         long sum = shop::released = 0;
