@@ -2,6 +2,7 @@
 #include "resolve/resolver_state.h"
 
 #include "profile/labels.h"
+#include "profile/wait.h"
 
 static const struct interpreter_row *row_of(const struct region *region)
 {
@@ -178,6 +179,9 @@ void interpreters_expire(struct resolver *resolver)
 static bool holds_gil(const struct resolver *resolver, stack_id stack)
 {
     const struct profile *profile = resolver->profile;
+    /* While the GIL changes hands, it is locked for a moment and still names its last holder. */
+    if (wait_of_sample(profile, stack, STATE_RUNNING) == WAIT_GIL)
+        return false;
     for (; stack; stack = profile->stacks.items[stack].caller) {
         const struct frame *frame = &profile->frames.items[profile->stacks.items[stack].frame];
         if (stack == resolver->builder.holding_stack || frame->flags & FRAME_HOLDS_GIL)
