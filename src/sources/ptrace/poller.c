@@ -339,7 +339,7 @@ static void poller_stop(struct source *source)
     if (tracker->distant_stops > DISTANT_STOPS_UNNOTED + tracker->busy_stops / 2)
         profile_add_note(
             tracker->profile,
-            "This kernel did not let the ptrace sampler preempt threads. So a function "
+            "The scheduler did not let the ptrace sampler preempt threads. So a function "
             "that makes many system calls can have time that was spent just before them.");
     if (tracker->cut_calls)
         profile_add_note(tracker->profile,

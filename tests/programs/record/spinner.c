@@ -7,9 +7,10 @@
 /* The linker leaves the names of static functions out of a build id. */
 const char name[16] = NAME_OF(WORK);
 
+/* Far longer than a stop from another CPU takes to arrive, so reading the clock draws few. */
 static KEEP void WORK(void)
 {
-    for (volatile int i = 0; i < 20000; i++)
+    for (volatile int i = 0; i < 150000; i++)
         ;
 }
 
