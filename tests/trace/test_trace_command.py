@@ -189,9 +189,12 @@ def test_a_program_that_is_slow_to_load_is_not_said_to_lack_the_hooks(trace, bui
     assert "did not load" not in traced.result.stderr
 
 
-def test_a_program_that_scribbles_on_the_memory(stackwell, system_python):
-    script = """if True:
+@pytest.mark.parametrize("pause", [0, 0.2])
+def test_a_program_that_scribbles_on_the_memory(stackwell, system_python, pause):
+    """Without a pause, Stackwell may not have seen its thread yet."""
+    script = f"""if True:
         import ctypes, os, time
+        time.sleep({pause})
         line = next(line for line in open("/proc/self/maps") if "stackwell-calls (" in line)
         ctypes.memmove(int(line.split("-")[0], 16), os.urandom(1 << 20), 1 << 20)
         time.sleep(0.1)

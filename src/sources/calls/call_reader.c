@@ -63,6 +63,7 @@ static void look_at_thread(struct thread_reader *thread)
 {
     const struct call_thread *shared = thread->shared;
     uint32_t state = shared->state;
+    thread->process->trace->is_damaged |= state > THREAD_ENDED;
     if (!thread->is_running && state != THREAD_RUNNING && state != THREAD_ENDED)
         return;
     if (!thread->is_running) {
