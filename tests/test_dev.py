@@ -100,7 +100,7 @@ def scenarios(run, tmp_path):
         root=$1 venv=$2 cache=$PWD caller_folder=$PWD
         source "$root/scripts/common.sh"
         source "$root/scripts/test.sh"
-        listing_skips run_all_scenarios
+        listing_skips run_usual_scenarios
     """
     (tmp_path / "build").mkdir()
     (tmp_path / "pytest.ini").write_text("[pytest]\naddopts = -p support.skips\nmarkers = alone\n")

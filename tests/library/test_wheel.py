@@ -14,6 +14,8 @@ from support.paths import PROGRAMS, ROOT
 from support.privileges import public_folder
 from support.processes import Runner
 
+pytestmark = pytest.mark.slow
+
 PIP = (sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check")
 GLIBC = re.compile(r"lib(c|dl|m|pthread|resolv|rt)\.so")
 

@@ -11,6 +11,8 @@ import pytest
 
 from support.privileges import need_sampler
 
+pytestmark = pytest.mark.slow
+
 MODULES = [
     f"test_{name}"
     for name in ("threading", "signal", "subprocess", "os", "socket", "asyncio", "faulthandler")

@@ -16,6 +16,8 @@ from support.processes import wait_until
 from support.pythons import need_python
 from support.recorded import Recorded, is_gap, is_kernel, is_unsampled
 
+pytestmark = pytest.mark.slow
+
 SOURCES = PROGRAMS / "jit"
 SCRIPT = SOURCES / "scenes.js"
 FAMILY = SOURCES / "family.js"
