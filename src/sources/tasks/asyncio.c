@@ -244,6 +244,21 @@ static struct task_slots slots_of(const struct asyncio *asyncio, struct python_o
                                python_attribute_slot(objects, task, "_loop")};
 }
 
+/*
+ * The reading of a running task counts even if its witnesses have changed. But the page with its
+ * name may be older than its stack, and from the task that had its address before.
+ */
+static void confirm_name(struct python_objects *objects, struct task_slots slots,
+                         uint64_t coroutine, struct task *task)
+{
+    CLEANUP(task_free_reading) struct task again = {0};
+    page_cache_reset(&objects->memory, objects->memory.tid);
+    read_name(objects, slots.name, &again);
+    if (python_word(objects, slots.coroutine) != coroutine ||
+        strcmp(buffer_text(&again.name), buffer_text(&task->name)) != 0)
+        task->name.size = 0;
+}
+
 void asyncio_read_task(struct asyncio *asyncio, struct task_reader *reader, struct task *task)
 {
     struct python_objects *objects = reader->objects;
@@ -271,6 +286,7 @@ void asyncio_read_task(struct asyncio *asyncio, struct task_reader *reader, stru
         if (slots.waiter && lasting)
             witnesses->items[0] = witnesses->items[--witnesses->count];
         task_read_running(reader, task, vector_last(&task->frames)->address);
+        confirm_name(objects, slots, coroutine, task);
     } else if (state != COROUTINE_FINISHED) {
         bool has_waiter = waiter && python_kind_of(objects, waiter) != KIND_NONE;
         task->state = TASK_SUSPENDED;
