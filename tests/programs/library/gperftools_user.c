@@ -1,6 +1,8 @@
 /* Knows only gperftools. The first argument names the scene, which aborts if it is disappointed. */
 #define _GNU_SOURCE
 #undef NDEBUG
+/* A worker gets 20 samples, and those that are due in a system call are left unsampled. */
+#define BURN_STEPS 1500000
 #include "../record/burn.h"
 
 #include <gperftools/profiler.h>

@@ -16,9 +16,14 @@ static inline double thread_seconds(void)
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
+/* Between two readings of the clock, which are system calls. */
+#ifndef BURN_STEPS
+#define BURN_STEPS 100000
+#endif
+
 static inline __attribute__((always_inline)) void burn(double seconds)
 {
     for (double end = thread_seconds() + seconds; thread_seconds() < end;)
-        for (volatile int i = 0; i < 100000; i++)
+        for (volatile int i = 0; i < BURN_STEPS; i++)
             ;
 }
