@@ -31,28 +31,24 @@ bool have_one_unit(const struct totals *a, const struct totals *b)
 
 static void add_up_sides(struct comparison *comparison)
 {
-    const char *first_names[SIDE_COUNT] = {0};
     vector_for_each (run, comparison->runs) {
         const struct measures *measures = &run->totals->event->measures;
-        if (!comparison->run_counts[run->side]++) {
-            first_names[run->side] = run->name;
-            comparison->fastest[run->side] = measures->weight;
-        }
-        comparison->fastest[run->side] = min_u64(comparison->fastest[run->side], measures->weight);
+        uint64_t *fastest = &comparison->fastest[run->side];
+        *fastest = min_u64(*fastest ?: UINT64_MAX, measures->weight);
+        comparison->run_counts[run->side]++;
         measures_add(&comparison->sums[run->side], *measures);
         comparison->sample_weight[run->side] +=
             sample_weight_of(run->totals) * (double)measures->weight;
     }
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
+        const char *name = first_run_of(comparison, side)->name;
         size_t others = comparison->run_counts[side] - 1;
-        comparison->names[side] = others
-                                      ? format_string("%s and %zu more", first_names[side], others)
-                                      : copy_string(first_names[side]);
+        comparison->names[side] =
+            others ? format_string("%s and %zu more", name, others) : copy_string(name);
         comparison->sample_weight[side] /= (double)comparison->sums[side].weight;
     }
-    /* The runs before come first, and each side has one. */
-    comparison->sides[BEFORE] = comparison->runs->items[0].totals;
-    comparison->sides[AFTER] = comparison->runs->items[comparison->run_counts[BEFORE]].totals;
+    comparison->sides[BEFORE] = first_run_of(comparison, BEFORE)->totals;
+    comparison->sides[AFTER] = first_run_of(comparison, AFTER)->totals;
     comparison->has_calls = comparison->sums[BEFORE].calls && comparison->sums[AFTER].calls;
 }
 

@@ -71,6 +71,11 @@ void comparison_free(struct comparison *comparison);
 /* Whether their weights can be compared as they are. */
 bool have_one_unit(const struct totals *a, const struct totals *b);
 
+static inline const struct run *first_run_of(const struct comparison *comparison, enum side side)
+{
+    return &comparison->runs->items[side == AFTER ? comparison->run_counts[BEFORE] : 0];
+}
+
 static inline double percent_at(const struct comparison *comparison, enum side side,
                                 uint64_t weight)
 {

@@ -10,8 +10,7 @@ static void add_json_side(struct json *json, const struct comparison *comparison
 {
     const struct totals *totals = comparison->sides[side];
     json_object(json, side_keys[side]);
-    json_text(json, "file",
-              comparison->runs->items[side == AFTER ? comparison->run_counts[BEFORE] : 0].name);
+    json_text(json, "file", first_run_of(comparison, side)->name);
     json_text(json, "event", totals->type.name);
     json_text(json, "unit", totals->type.unit);
     json_number(json, "samples", mean_of(comparison, side, comparison->sums[side].samples));
