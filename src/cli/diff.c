@@ -118,8 +118,7 @@ static const struct option_row own_options[] = {
 static bool is_one_file(const char *a, const char *b)
 {
     struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && same_file(&first, &second);
 }
 
 /* A run that counted twice would make the runs seem to agree. */
