@@ -5,6 +5,7 @@
 #include "profile/command.h"
 
 #define HOST "hostname"
+#define RECORDER "stackwell_recorder"
 #define DIGITS "0123456789"
 #define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_" DIGITS
 
@@ -83,7 +84,8 @@ static char *service_of(const struct profile *profile, const char *fallback)
     return format_string("%.255s", base_name(*base_name(path) ? path : fallback));
 }
 
-char *series_name(const label_list *labels, const struct profile *profile, const char *fallback)
+char *series_name(const label_list *labels, const struct profile *profile, const char *fallback,
+                  unsigned recorder)
 {
     /* Fewer characters may stand before the brace than in the label, which then overrides it. */
     const char *given = value_of(labels, SERVICE_KEY, strlen(SERVICE_KEY));
@@ -95,6 +97,8 @@ char *series_name(const label_list *labels, const struct profile *profile, const
     const char *host = profile_property(profile, PROPERTY_HOST);
     if (host && is_valid_value(host) && !value_of(labels, HOST, strlen(HOST)))
         buffer_printf(&list, "," HOST "=%s", host);
+    if (recorder > 1 && !value_of(labels, RECORDER, strlen(RECORDER)))
+        buffer_printf(&list, "," RECORDER "=%u", recorder);
     return format_string("%s{%s}", *service ? service : "unknown",
                          list.size ? buffer_text(&list) + 1 : "");
 }

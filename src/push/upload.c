@@ -83,7 +83,7 @@ bool upload_totals(const struct destination *destination, const label_list *labe
 {
     CLEANUP(client_close) struct client client = {0};
     bool is_open = client_open(&client, destination, error);
-    AUTO_FREE char *series = series_name(labels, totals->profile, name);
+    AUTO_FREE char *series = series_name(labels, totals->profile, name, 1);
     CLEANUP(part_list_free) part_list parts = {0};
     size_t accepted = 0;
     warn_of_labels(totals, series);

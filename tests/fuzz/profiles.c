@@ -99,7 +99,7 @@ static void make_parts(const char *path)
     const struct totals *totals = totals_of_file(&conversion, file, &error);
     if (!totals)
         return;
-    AUTO_FREE char *series = series_name(&(label_list){0}, totals->profile, path);
+    AUTO_FREE char *series = series_name(&(label_list){0}, totals->profile, path, 1);
     CLEANUP(part_list_free) part_list parts = {0};
     parts_of_totals(totals, series, (struct time_span){SECOND, 2 * SECOND}, &parts, &error);
 }

@@ -153,6 +153,22 @@ def test_recorders_that_share_a_spool_send_nothing_twice(pushing, server):
     assert sum("run" in profile.labels for profile in server.profiles) == len(left)
 
 
+def test_recorders_that_run_together_never_share_a_series(pushing, server):
+    def numbers():
+        return {profile.labels.get("stackwell_recorder") for profile in server.profiles}
+
+    recorders = [pushing.start() for _ in range(3)]
+    wait_until(lambda: len(numbers()) == 3, "profiles of each recorder")
+    for recorder in recorders:
+        stop(recorder)
+    assert numbers() == {None, "2", "3"}
+    server.profiles.clear()
+    later = pushing.start()
+    pushing.wait_for_pushed(1)
+    stop(later)
+    assert numbers() == {None}
+
+
 def test_full_spool_drops_the_oldest_and_says_so(pushing, server):
     with server.away():
         recorder = pushing.start("--spool-size", "16K", "-F", "99")

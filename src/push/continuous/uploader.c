@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "push/continuous/delivery.h"
+#include "push/continuous/recorder_number.h"
 #include "push/labels.h"
 #include "ui/messages.h"
 
@@ -42,6 +43,7 @@ struct service {
     uint64_t namesakes_since;
     const struct filters *filters;
     struct destination destination;
+    unsigned number; /* among the recorders that push there */
     struct delivery delivery;
     uint64_t lost_samples;
     int open_file; /* the recording of the interval in progress, or -1 */
@@ -85,7 +87,8 @@ static void take_recording(struct service *service, int file, struct time_span t
     if (totals)
         remember_names(service, totals->profile, time.until);
     AUTO_FREE char *series =
-        totals ? series_name(&service->options->labels, totals->profile, "") : NULL;
+        totals ? series_name(&service->options->labels, totals->profile, "", service->number)
+               : NULL;
     CLEANUP(part_list_free) part_list parts = {0};
     if (!totals || !parts_of_totals(totals, series, time, &parts, &error))
         drops_add(&service->delivery.drops, DROP_NOT_STORED, time, &error);
@@ -169,9 +172,11 @@ static bool set_up(struct service *service, int channel, struct error *error)
     credentials_wipe_environment();
     struct delivery *delivery = &service->delivery;
     *delivery = (struct delivery){.sending = NO_SPOOL_ENTRY, .spool.folder = -1};
-    return loaded &&
-           spool_open(&delivery->spool, service->options, destination_key(&service->destination),
-                      error) &&
+    if (!loaded)
+        return false;
+    uint64_t key = destination_key(&service->destination);
+    service->number = claim_recorder_number(key);
+    return spool_open(&delivery->spool, service->options, key, error) &&
            client_open(&delivery->client, &service->destination, error);
 }
 
