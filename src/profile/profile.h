@@ -170,6 +170,7 @@ enum gap {
     GAP_CHAIN_ENDED = 23,
     GAP_RUNTIME_LIMIT = 24,
     GAP_CALLS_UNKNOWN = 25,
+    GAP_OUTSIDER = 26,
     GAP_COUNT
 };
 

@@ -15,6 +15,7 @@ GAPS = (
     "[caller missing]",
     "[calls not known]",
     "[folded",
+    "[idle or out of sight]",
     "[not unwound",
     "[python frames missing]",
     "[truncated",

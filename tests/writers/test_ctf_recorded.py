@@ -190,7 +190,8 @@ def test_one_option_records_what_the_views_of_the_kernel_need(
 ):
     program = build.program("formats/client_and_server.c", "-pthread")
     own_pids = ("unshare", "--pid", "--fork", "--mount-proc", "--kill-child")
-    run(*own_pids, stackwell_path, "record", "--trace-compass", "-o", "a.ctf", "--", program)
+    record = ("record", "--trace-compass", "-o", "a.ctf", "--", program)
+    assert "Record fewer events" not in run(*own_pids, stackwell_path, *record).stderr
     events = read_ctf("a.ctf").events
 
     def fields_of(name):

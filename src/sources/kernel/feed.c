@@ -193,7 +193,7 @@ static void feed_unowned(const struct kernel_feed *feed, struct moment moment,
                          struct sample *sample)
 {
     moment.pid = moment.tid = 0;
-    sample->stack = resolver_gap(feed->resolver, GAP_NO_USER_STACK);
+    sample->stack = resolver_gap(feed->resolver, GAP_OUTSIDER);
     resolver_sample(feed->resolver, &moment, sample);
 }
 
