@@ -241,6 +241,19 @@ def test_waiting_for_a_cpu_is_not_running(way, build):
     recorded.check_total()
 
 
+@ways("ptrace")
+def test_a_stop_from_another_cpu_gives_the_next_system_call_no_time_of_others(way, parts):
+    own, other = sorted(os.sched_getaffinity(0))[:2]
+    command = way.arguments("-F", 499, "--", "taskset", "-c", other, parts, "steady=1000")
+    with Runner(way.outer.folder, ["taskset", "-c", own], **way.outer.defaults) as pinned:
+        result = pinned(*way.runner.prefix, *command)
+    recorded = Timed(way.outer, "stackwell.data", result, result.stdout)
+    in_clock = recorded.sampled.through("steady", "clock_gettime").total() / 1e9
+    assert in_clock < recorded.truth["system"] + 0.1 * recorded.seconds(), str(recorded.stacks)
+    assert recorded.seconds("steady") > 0
+    recorded.check_total()
+
+
 SEALED = {
     "static": (["-static"], []),
     "thread sanitizer": (["-fsanitize=thread"], []),

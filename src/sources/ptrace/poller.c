@@ -337,10 +337,9 @@ static void poller_stop(struct source *source)
     stopper_free(TAKE(tracker->stopper));
     flush_accounts(tracker, true);
     if (tracker->distant_stops > DISTANT_STOPS_UNNOTED + tracker->busy_stops / 2)
-        profile_add_note(
-            tracker->profile,
-            "The scheduler did not let the ptrace sampler preempt threads. So a function "
-            "that makes many system calls can have time that was spent just before them.");
+        profile_add_note(tracker->profile,
+                         "The scheduler did not let the ptrace sampler preempt threads. So time "
+                         "spent just before a system call is unsampled.");
     if (tracker->cut_calls)
         profile_add_note(tracker->profile,
                          "Stopping a thread may have cut %" PRIu64 " system calls short. Such "

@@ -11,6 +11,11 @@
 
 #include "sources/ptrace/tracked_threads.h"
 
+struct stop_place {
+    bool is_in_system_call;
+    bool is_distant; /* the stop was made from another CPU */
+};
+
 /* If it is settled, counts it as having stayed where it was last seen blocked. */
 void thread_account_stay(struct tracked_thread *thread, uint64_t until);
 /* Emits the accumulated blocked time as a sample. Batching keeps idle threads cheap. */
@@ -28,7 +33,7 @@ void thread_account_blocked(struct tracked_thread *thread, uint64_t elapsed, sta
 void thread_account_runnable(struct tracked_thread *thread, stack_id stack);
 /* `share` is the time that the poll stands for. */
 void thread_account_running(struct tracked_thread *thread, uint64_t share, stack_id stack,
-                            bool in_system_call);
+                            struct stop_place place);
 /* Time on a CPU that is known to belong to a stack. */
 void thread_account_charge(struct tracked_thread *thread, uint64_t time, stack_id stack);
 /* Emits what is left, at the end of a thread, a program or the recording. */

@@ -169,11 +169,13 @@ static void take_stop(struct tracked_thread *thread, const struct stop *stop)
     thread_account_runnable(thread, stack);
     /* During a pause, the kernel's part has been charged and the rest is not this call's. */
     bool was_charged = thread->backoff.pause && stop->cut;
+    struct stop_place place = {stop->state.call.number >= 0,
+                               stop->request.sighting.verdict == SEEN_ON_OTHER_CPU};
     if (!was_charged && stop->was_running)
-        thread_account_running(thread, stop->request.weight, stack, stop->state.call.number >= 0);
+        thread_account_running(thread, stop->request.weight, stack, place);
     if (stop->was_running && stop->request.sighting.delay) {
         tracker->busy_stops++;
-        tracker->distant_stops += stop->request.sighting.verdict == SEEN_ON_OTHER_CPU;
+        tracker->distant_stops += place.is_distant;
     }
     stop_backoff_learn(&thread->backoff, stop->cut, stack, tracker->now);
 }

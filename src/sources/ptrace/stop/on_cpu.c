@@ -15,7 +15,7 @@
 #define OVERRUN_IN_KERNEL_MAX (MILLISECOND / 12)
 
 enum {
-    /* Each failure to preempt adds this to the count, divided by FADING. Each try fades it. */
+    /* Each failure adds this to its count, divided by FADING. Each try fades it. */
     ALWAYS_FAILING = 1024,
     FADING = 16,
     /* Where preempting mostly fails, as from Linux 6.6 to 6.11, it is tried once in so many. */
@@ -97,9 +97,25 @@ struct sighting on_cpu_judge(struct task_id id, const struct thread_stat *stat,
     return sighting;
 }
 
+static void count_try(unsigned *failures, bool has_failed)
+{
+    *failures -= *failures / FADING;
+    *failures += has_failed ? ALWAYS_FAILING / FADING : 0;
+}
+
+/*
+ * Samples make up for up to half of the tries. Beyond that, preempting is still the better way
+ * for a thread whose stops from afar land in system calls, since those are mostly of no use.
+ */
+static bool should_preempt(struct on_cpu_tactics *tactics)
+{
+    return tactics->failures < ALWAYS_FAILING / 2 + tactics->distant_calls * 3 / 8 ||
+           ++tactics->tries % TRY_INTERVAL == 0;
+}
+
 bool on_cpu_await(struct on_cpu_tactics *tactics, struct task_id id, struct sighting *sighting)
 {
-    bool preempts = tactics->failures < ALWAYS_FAILING / 2 || ++tactics->tries % TRY_INTERVAL == 0;
+    bool preempts = should_preempt(tactics);
     if (!own_scheduling_place(sighting->cpu, preempts))
         own_scheduling_place(sighting->cpu, !preempts);
     uint64_t own_delay = own_scheduling_delay();
@@ -111,11 +127,9 @@ bool on_cpu_await(struct on_cpu_tactics *tactics, struct task_id id, struct sigh
     if (!thread_read_stat(id, &stat) || !thread_read_times(id, -1, &times))
         return false;
     *sighting = on_cpu_judge(id, &stat, times, &preemption);
-    if (stat.state == 'R' && stat.cpu == preemption.cpu) {
-        bool has_failed = !preemption.switched_at || preemption.delay >= OVERRUN_IN_KERNEL_MAX;
-        tactics->failures -= tactics->failures / FADING;
-        tactics->failures += has_failed ? ALWAYS_FAILING / FADING : 0;
-    }
+    if (stat.state == 'R' && stat.cpu == preemption.cpu)
+        count_try(&tactics->failures,
+                  !preemption.switched_at || preemption.delay >= OVERRUN_IN_KERNEL_MAX);
     return true;
 }
 
@@ -134,12 +148,16 @@ void on_cpu_refresh(struct task_id id, struct sighting *sighting)
         sighting->times = now;
 }
 
-bool on_cpu_confirm(struct task_id id, const struct sighting *sighting, bool in_system_call)
+bool on_cpu_confirm(struct on_cpu_tactics *tactics, struct task_id id,
+                    const struct sighting *sighting, bool in_system_call)
 {
     if (sighting->verdict != SEEN_ON_OTHER_CPU)
         return sighting->verdict == SEEN_PREEMPTED ||
                (sighting->verdict == SEEN_PREEMPTED_IF_IN_CALL && in_system_call);
     struct thread_times now;
-    return thread_read_times(id, -1, &now) &&
-           (now.runs == sighting->times.runs || !now.runs_are_known);
+    bool was_running = thread_read_times(id, -1, &now) &&
+                       (now.runs == sighting->times.runs || !now.runs_are_known);
+    if (was_running)
+        count_try(&tactics->distant_calls, in_system_call);
+    return was_running;
 }

@@ -52,7 +52,8 @@ struct sighting on_cpu_judge(struct task_id id, const struct thread_stat *stat,
 
 /* What one tracer has learnt of the scheduler. A zeroed one expects to preempt. */
 struct on_cpu_tactics {
-    unsigned failures; /* a fading count */
+    /* Fading counts: of failures to preempt, and of stops from afar that a system call took. */
+    unsigned failures, distant_calls;
     unsigned tries;
 };
 
@@ -61,4 +62,5 @@ bool on_cpu_await(struct on_cpu_tactics *tactics, struct task_id id, struct sigh
 
 /* Call these just before the interrupt, and in the stop. */
 void on_cpu_refresh(struct task_id id, struct sighting *sighting);
-bool on_cpu_confirm(struct task_id id, const struct sighting *sighting, bool in_system_call);
+bool on_cpu_confirm(struct on_cpu_tactics *tactics, struct task_id id,
+                    const struct sighting *sighting, bool in_system_call);

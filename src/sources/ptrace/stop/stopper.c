@@ -106,7 +106,8 @@ static bool make_stop(struct tracer *tracer)
     if (ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) != 0 || !await_stop(tracer, &event))
         return false;
     stop->error = copy_stopped_thread(event.si_pid, stop) ? 0 : errno;
-    stop->was_running = on_cpu_confirm(id, sighting, stop->state.call.number >= 0);
+    stop->was_running =
+        on_cpu_confirm(&tracer->tactics, id, sighting, stop->state.call.number >= 0);
     /*
      * Above the low byte is an event: our interruption, or a group stop, which goes on by itself.
      */
