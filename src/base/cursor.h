@@ -89,8 +89,32 @@ static inline uint64_t cursor_u64(struct cursor *cursor)
 }
 
 /* LEB128, which is also the varint of protocol buffers. */
-uint64_t cursor_uleb(struct cursor *cursor);
-int64_t cursor_sleb(struct cursor *cursor);
+uint64_t cursor_leb(struct cursor *cursor, bool is_signed);
+
+static inline uint64_t cursor_uleb(struct cursor *cursor)
+{
+    /* Nearly all numbers have up to 28 bits. */
+    size_t remaining = cursor->bytes ? cursor_remaining(cursor) : 0;
+    uint32_t value = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++) {
+        if (i == remaining)
+            break;
+        uint8_t byte = cursor->bytes[cursor->position + i];
+        value |= (uint32_t)(byte & 0x7f) << 7 * i;
+        if (byte < 0x80) {
+            cursor->position += i + 1;
+            return value;
+        }
+    }
+    return cursor_leb(cursor, false);
+}
+
+static inline int64_t cursor_sleb(struct cursor *cursor)
+{
+    return (int64_t)cursor_leb(cursor, true);
+}
+
 /* A string that ends with a NUL inside the cursor; "" on failure. */
 const char *cursor_string(struct cursor *cursor);
 
