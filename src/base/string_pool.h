@@ -22,3 +22,13 @@ const char *string_pool_add(struct string_pool *pool, const char *text, size_t l
 const char *string_pool_intern(struct string_pool *pool, const char *text);
 /* Interns the text, and gives its position in `strings`. */
 uint32_t string_pool_position(struct string_pool *pool, const char *text);
+
+struct pooled_text {
+    const char *text;
+    size_t length; /* it has no NUL before that */
+    uint64_t hash;
+    uint32_t position;
+};
+
+/* Sets the position of each, and is faster than one by one: their cache misses overlap. */
+void string_pool_find_all(struct string_pool *pool, struct pooled_text *texts, size_t count);

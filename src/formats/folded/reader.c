@@ -53,7 +53,10 @@ struct parser {
     bool has_two_weights; /* "before after", as in the input of a differential flame graph */
     uint64_t scale;
     bool has_rounded;
-    double owed; /* by rounding, to the next line */
+    double owed;                      /* by rounding, to the next line */
+    VECTOR(struct pooled_text) items; /* of the present line */
+    struct buffer first_text;         /* of the line before, which most lines share */
+    thread_id first_thread;           /* that it names, or 0 if it is code */
     struct string_pool texts;
     size_t known_size;               /* of the texts */
     VECTOR(struct known_item) known; /* in the order of `texts` */
@@ -65,6 +68,8 @@ static void parser_free(struct parser *parser)
 {
     line_reader_free(&parser->lines);
     string_pool_free(&parser->texts);
+    vector_free(&parser->items);
+    buffer_free(&parser->first_text);
     vector_free(&parser->known);
     vector_free(&parser->gathered);
     vector_free(&parser->locations);
@@ -144,25 +149,20 @@ bool folded_recognize(struct cursor head)
     return survey_head(head).weight_count > 0;
 }
 
-/* Like strsep() at semicolons, but for the one in a Rust type such as `[u8; 2]`. */
-static char *next_item(char **rest)
+/* The next semicolon, but not the one in a Rust type such as `[u8; 2]`; or else the NUL. */
+static char *end_of_item(char *item)
 {
-    char *item = *rest;
-    char *first = strchr(item, ';');
+    char *next = strchrnul(item, ';');
+    if (!*next || next[1] != ' ')
+        return next;
     size_t open_brackets = 0;
-    for (char *next = first && first[1] == ' ' ? item : first; next && *next; next++) {
-        if (*next == '[') {
+    for (next = item; *next && (*next != ';' || (open_brackets && next[1] == ' ')); next++) {
+        if (*next == '[')
             open_brackets++;
-        } else if (*next == ']' && open_brackets) {
+        else if (*next == ']' && open_brackets)
             open_brackets--;
-        } else if (*next == ';' && !(open_brackets && next[1] == ' ')) {
-            *next = '\0';
-            *rest = next + 1;
-            return item;
-        }
     }
-    *rest = NULL;
-    return item;
+    return next;
 }
 
 /* Takes " (file.py)" or " (file:line)" off the name. Other parentheses belong to the name. */
@@ -225,28 +225,30 @@ static bool is_plainly_code(const struct item *item)
            item->inlined;
 }
 
-static bool names_process(const char *text)
+/* The thread of the process that the first item of a line names, or 0. */
+static thread_id thread_of_item(struct parser *parser, const char *text)
 {
+    if (strcmp(text, buffer_text(&parser->first_text)) == 0)
+        return parser->first_thread;
+    parser->first_text.size = 0;
+    buffer_add_string(&parser->first_text, text);
     AUTO_FREE char *copy = copy_string(text);
     struct item item = parse_item(copy);
-    return !is_plainly_code(&item);
+    return parser->first_thread =
+               is_plainly_code(&item) ? 0 : thread_named(parser->reading->profile, text);
 }
 
-/* Gives its position in `known`. */
-static uint32_t intern_item(struct parser *parser, char *text)
+static void learn_item(struct parser *parser, const char *whole)
 {
     struct profile *profile = parser->reading->profile;
-    uint32_t position = string_pool_position(&parser->texts, text);
-    if (position < parser->known.count)
-        return position;
+    AUTO_FREE char *text = copy_string(whole);
     struct item item = parse_item(text);
     if (strlen(text) > STRING_SIZE_MAX)
         item.function.name = name_bounded(&profile->strings, text);
     struct location location = {profile_add_function(profile, &item.function), item.line,
                                 profile_intern(profile, item.function.file)};
     vector_push(&parser->known, (struct known_item){location, .inlined = item.inlined});
-    parser->known_size += strlen(parser->texts.strings.items[position]);
-    return position;
+    parser->known_size += strlen(whole);
 }
 
 static frame_id make_frame(struct parser *parser)
@@ -277,27 +279,44 @@ static stack_id push_frame(struct parser *parser, stack_id stack)
     return profile_add_stack(parser->reading->profile, stack, *frame);
 }
 
+/* Lists the items that are frames. False if they are too many. */
+static bool split_line(struct parser *parser, char *line, struct event *event)
+{
+    parser->items.count = 0;
+    for (size_t position = 0; position <= LEVELS_MAX; position++) {
+        char *end = end_of_item(line);
+        bool is_last = !*end;
+        *end = '\0';
+        if (!position)
+            event->thread = *line ? thread_of_item(parser, line) : 0;
+        if (*line && (position || !event->thread))
+            vector_push(&parser->items, (struct pooled_text){line, .length = (size_t)(end - line)});
+        if (is_last)
+            return true;
+        line = end + 1;
+    }
+    return false;
+}
+
 /* False if it is too deep. */
-static bool parse_stack(struct parser *parser, char *rest, struct event *event)
+static bool parse_stack(struct parser *parser, char *line, struct event *event)
 {
     if (parser->known_size > KNOWN_SIZE_MAX) {
         string_pool_free(&parser->texts);
         parser->known.count = parser->known_size = 0;
     }
-    for (size_t position = 0; rest; position++) {
-        if (position > LEVELS_MAX)
-            return false;
-        char *text = next_item(&rest);
-        if (!*text)
-            continue;
-        if (!position && names_process(text)) {
-            event->thread = thread_named(parser->reading->profile, text);
-            continue;
-        }
-        uint32_t item = intern_item(parser, text);
-        if (!parser->known.items[item].inlined)
+    if (!split_line(parser, line, event))
+        return false;
+    string_pool_find_all(&parser->texts, parser->items.items, parser->items.count);
+    vector_for_each (item, &parser->items)
+        if (item->position < parser->known.count)
+            __builtin_prefetch(&parser->known.items[item->position].frame);
+    vector_for_each (item, &parser->items) {
+        if (item->position == parser->known.count)
+            learn_item(parser, item->text);
+        if (!parser->known.items[item->position].inlined)
             event->sum.stack = push_frame(parser, event->sum.stack);
-        vector_push(&parser->gathered, item);
+        vector_push(&parser->gathered, item->position);
     }
     event->sum.stack = push_frame(parser, event->sum.stack);
     return true;
