@@ -142,9 +142,9 @@ static frame_id make_frame(struct parser *parser, size_t position)
 
 frame_id pprof_frame(struct parser *parser, uint64_t id, struct cursor sample)
 {
-    size_t position = pprof_find(parser, &parser->locations, id, sample);
-    if (parser->failed)
-        return 0;
+    size_t position = pprof_position(&parser->locations, id);
+    if (position == NO_POSITION)
+        return (frame_id)pprof_find(parser, &parser->locations, id, sample);
     frame_id *frame = &parser->frames.items[position];
     return *frame = *frame ?: make_frame(parser, position);
 }

@@ -16,8 +16,9 @@
 /* The messages of one kind, as they are in the file. */
 struct message_table {
     VECTOR(struct cursor) rows;
-    size_t numbered;      /* so many have the ids from 1 on, as in nearly all files */
-    struct map positions; /* of the others, by id */
+    /* Positions by id. Nearly all files count their ids up, and for those it is plus one, or 0. */
+    id_list small_ids;
+    struct map large_ids;
 };
 
 #define NO_POSITION SIZE_MAX
@@ -44,6 +45,12 @@ struct column {
 
 typedef VECTOR(struct column) column_list;
 
+struct known_call {
+    uint64_t location;
+    stack_id stack;    /* that ends there */
+    bool has_kept_one; /* see stack_of_sample() */
+};
+
 struct parser {
     struct reading *reading;
     struct error *error; /* gets the first fault */
@@ -67,6 +74,12 @@ struct parser {
     VECTOR(struct location) lines;
     VECTOR(struct pprof_key) keys; /* by the position of their string */
 
+    /* Of the sample before, since many begin alike. The root comes first. */
+    VECTOR(struct known_call) calls;
+    struct process last_process;
+    struct thread last_thread;
+    thread_id last_thread_id;
+
     /* Of the present sample */
     number_list ids, values;
     struct process process;
@@ -80,7 +93,14 @@ void pprof_fail(struct parser *parser, struct cursor message, const char *proble
 void pprof_add_to_tables(struct parser *parser, struct wire_field field);
 struct wire_numbers pprof_numbers(struct parser *parser, struct cursor message);
 /* NO_POSITION if no row has the id. */
-size_t pprof_position(const struct message_table *table, uint64_t id);
+static inline size_t pprof_position(const struct message_table *table, uint64_t id)
+{
+    if (id < table->small_ids.count && table->small_ids.items[id])
+        return table->small_ids.items[id] - 1;
+    const union map_value *found = map_find(&table->large_ids, id);
+    return found ? (size_t)found->number : NO_POSITION;
+}
+
 /* These two fail at the message that holds the reference. */
 const char *pprof_string(struct parser *parser, uint64_t index, struct cursor referrer);
 size_t pprof_find(struct parser *parser, const struct message_table *table, uint64_t id,

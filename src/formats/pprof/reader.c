@@ -18,7 +18,8 @@ static void parser_free(struct parser *parser)
                                       &parser->functions};
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         vector_free(&tables[i]->rows);
-        map_free(&tables[i]->positions);
+        vector_free(&tables[i]->small_ids);
+        map_free(&tables[i]->large_ids);
     }
     arena_free(&parser->arena);
     vector_free(&parser->strings);
@@ -30,6 +31,7 @@ static void parser_free(struct parser *parser)
     vector_free(&parser->known_functions);
     vector_free(&parser->lines);
     vector_free(&parser->keys);
+    vector_free(&parser->calls);
     vector_free(&parser->ids);
     vector_free(&parser->values);
     vector_free(&parser->labels);
@@ -113,26 +115,41 @@ static thread_id thread_of_sample(struct parser *parser)
 {
     parser->process.name = parser->process.name ?: parser->program ?: parser->thread.name;
     parser->thread.name = parser->thread.name ?: parser->process.name;
+    if (parser->last_thread_id && parser->thread.tid == parser->last_thread.tid &&
+        parser->thread.name == parser->last_thread.name &&
+        memcmp(&parser->process, &parser->last_process, sizeof parser->process) == 0)
+        return parser->last_thread_id;
     parser->thread.process = profile_add_process(parser->reading->profile, &parser->process);
-    return profile_add_thread(parser->reading->profile, &parser->thread);
+    parser->last_process = parser->process;
+    parser->last_thread = parser->thread;
+    return parser->last_thread_id = profile_add_thread(parser->reading->profile, &parser->thread);
 }
 
 /* As in pprof, nothing is dropped above the first frame that stays. */
 static stack_id stack_of_sample(struct parser *parser, struct cursor message)
 {
     struct profile *profile = parser->reading->profile;
-    stack_id stack = 0;
-    bool has_kept_one = false;
-    for (size_t i = parser->ids.count; i-- > 0 && !parser->failed;) {
-        frame_id frame = pprof_frame(parser, parser->ids.items[i], message);
+    const uint64_t *ids = parser->ids.items;
+    size_t left = parser->ids.count;
+    size_t shared = 0;
+    for (; left && shared < parser->calls.count &&
+           parser->calls.items[shared].location == ids[left - 1];
+         left--)
+        shared++;
+    parser->calls.count = shared;
+    struct known_call call = shared ? *vector_last(&parser->calls) : (struct known_call){0};
+    while (left && !parser->failed) {
+        call.location = ids[--left];
+        frame_id frame = pprof_frame(parser, call.location, message);
         frame_id kept;
         bool passes = pruner_passes(&parser->pruner, profile, frame, &kept);
-        if (!passes && has_kept_one)
-            return kept ? profile_add_stack(profile, stack, kept) : stack;
-        has_kept_one |= passes;
-        stack = profile_add_stack(profile, stack, kept ?: frame);
+        if (!passes && call.has_kept_one)
+            return kept ? profile_add_stack(profile, call.stack, kept) : call.stack;
+        call.has_kept_one |= passes;
+        call.stack = profile_add_stack(profile, call.stack, kept ?: frame);
+        vector_push(&parser->calls, call);
     }
-    return stack;
+    return call.stack;
 }
 
 static void take_sample(struct parser *parser, struct wire_field sample)

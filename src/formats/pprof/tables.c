@@ -5,6 +5,7 @@
 #define TABLES_SIZE_MAX (UINT64_C(1) << 30)
 
 enum {
+    SMALL_IDS = 1 << 16,
     ID_FIELD = 1 /* of a mapping, a location and a function */
 };
 
@@ -24,23 +25,15 @@ struct wire_numbers pprof_numbers(struct parser *parser, struct cursor message)
     return numbers;
 }
 
-size_t pprof_position(const struct message_table *table, uint64_t id)
-{
-    if (id - 1 < table->numbered)
-        return (size_t)id - 1;
-    const union map_value *found = map_find(&table->positions, id);
-    return found ? (size_t)found->number : NO_POSITION;
-}
-
 static void add_row(struct parser *parser, struct message_table *table, struct cursor message)
 {
     uint64_t id = pprof_numbers(parser, message).of[ID_FIELD];
     if (table != &parser->sample_types && pprof_position(table, id) != NO_POSITION)
         pprof_fail(parser, message, "has the id of an earlier one");
-    else if (table->numbered == table->rows.count && id == table->numbered + 1)
-        table->numbered++;
+    else if (id > SMALL_IDS + 4 * (uint64_t)table->rows.count)
+        map_insert(&table->large_ids, id)->number = table->rows.count;
     else
-        map_insert(&table->positions, id)->number = table->rows.count;
+        *id_list_at(&table->small_ids, (uint32_t)id) = (uint32_t)table->rows.count + 1;
     message.bytes = arena_copy(&parser->arena, message.bytes, message.size);
     vector_push(&table->rows, message);
 }

@@ -22,7 +22,7 @@ bool wire_next_head(struct cursor *message, struct wire_field *field)
     return !message->failed;
 }
 
-bool wire_next(struct cursor *message, struct wire_field *field)
+__attribute__((flatten)) bool wire_next(struct cursor *message, struct wire_field *field)
 {
     if (!wire_next_head(message, field))
         return false;
@@ -35,14 +35,15 @@ bool wire_repeated(struct wire_field field, number_list *numbers)
 {
     if (field.type != WIRE_BYTES)
         vector_push(numbers, field.value);
-    while (cursor_remaining(&field.bytes)) {
-        uint64_t number = cursor_uleb(&field.bytes);
-        vector_push(numbers, number);
-    }
+    vector_reserve(numbers, numbers->count + field.bytes.size);
+    uint64_t *next = numbers->items + numbers->count;
+    while (cursor_remaining(&field.bytes))
+        *next++ = cursor_uleb(&field.bytes);
+    numbers->count = (size_t)(next - numbers->items);
     return !field.bytes.failed;
 }
 
-bool wire_numbers_of(struct cursor message, struct wire_numbers *numbers)
+__attribute__((flatten)) bool wire_numbers_of(struct cursor message, struct wire_numbers *numbers)
 {
     *numbers = (struct wire_numbers){0};
     for (struct wire_field field; wire_next(&message, &field);)
