@@ -1,5 +1,6 @@
 #include "analysis/authorship.h"
 
+#include "analysis/stack_memo.h"
 #include "base/system.h"
 #include "profile/level.h"
 #include "profile/package.h"
@@ -53,24 +54,45 @@ static bool is_launcher(const struct function *function)
            starts_with(name - strlen("bin/"), "bin/");
 }
 
-/* The installed function that stacks most often begin with, after the standard library's; or 0. */
-static function_id find_entry_point(const struct cost_tree *tree)
+static bool may_be_entry_point(const struct profile *profile, const struct function *function)
 {
-    const struct profile *profile = tree->profile;
+    enum python_place place = python_path_of(function_origin(profile, function)).place;
+    return (function->kind == CODE_PYTHON || place == PYTHON_INSTALLED) &&
+           place != PYTHON_STANDARD && !is_launcher(function);
+}
+
+struct entry_search {
+    struct stack_memo memo;
+    const struct profile *profile;
+};
+
+static function_id first_candidate(struct stack_memo *memo, level_list *levels)
+{
+    const struct profile *profile = CONTAINER_OF(memo, struct entry_search, memo)->profile;
+    vector_for_each (level, levels)
+        if (may_be_entry_point(profile, &profile->functions.items[level->function]))
+            return level->function;
+    return 0;
+}
+
+static function_id outer_candidate(struct stack_memo *memo, function_id outer, function_id inner)
+{
+    (void)memo;
+    return outer ?: inner;
+}
+
+/* The installed function that stacks most often begin with, after the standard library's; or 0. */
+static function_id find_entry_point(const struct profile *profile, const struct event_tally *event)
+{
+    struct entry_search search = {{.step_of = first_candidate, .extend = outer_candidate}, profile};
     AUTO_FREE uint64_t *weights = allocate(profile->functions.count, sizeof *weights);
+    vector_for_each (entry, &event->entries)
+        weights[stack_memo_find(&search.memo, profile, entry->stack)] += entry->measures.weight;
+    stack_memo_free(&search.memo);
+    weights[0] = 0;
     function_id heaviest = 0;
-    cost_tree_for_each (id, tree) {
-        const struct tree_node *node = &tree->nodes.items[id];
-        function_id function = node->location->function;
-        const struct function *row = &profile->functions.items[function];
-        enum python_place place = python_path_of(function_origin(profile, row)).place;
-        if ((row->kind != CODE_PYTHON && place != PYTHON_INSTALLED) || place == PYTHON_STANDARD ||
-            is_launcher(row))
-            continue;
-        weights[function] += node->cost.total;
-        heaviest = weights[function] > weights[heaviest] ? function : heaviest;
-        id = node->end - 1;
-    }
+    for (function_id id = 1; id < profile->functions.count; id++)
+        heaviest = weights[id] > weights[heaviest] ? id : heaviest;
     const struct function *found = &profile->functions.items[heaviest];
     return found->kind == CODE_PYTHON && python_path_of(found->file).place == PYTHON_INSTALLED
                ? heaviest
@@ -96,21 +118,38 @@ static void adopt_package(struct authorship *authorship, const struct profile *p
     }
 }
 
-struct authorship authorship_of(const struct cost_tree *tree)
+/* By function, whether it is in a stack of the event. */
+static bool *find_present(const struct profile *profile, const struct event_tally *event)
 {
-    const struct profile *profile = tree->profile;
+    AUTO_FREE bool *stacks = allocate(profile->stacks.count, sizeof *stacks);
+    AUTO_FREE bool *frames = allocate(profile->frames.count, sizeof *frames);
+    vector_for_each (entry, &event->entries)
+        stacks[entry->stack] = true;
+    for (size_t id = profile->stacks.count; id-- > 1;)
+        if (stacks[id])
+            stacks[profile->stacks.items[id].caller] = frames[profile->stacks.items[id].frame] =
+                true;
+    bool *functions = allocate(profile->functions.count, sizeof *functions);
+    vector_for_each (frame, &profile->frames)
+        for (uint32_t i = 0; i < frame->location_count; i++)
+            functions[frame->locations[i].function] |= frames[frame - profile->frames.items];
+    return functions;
+}
+
+struct authorship authorship_of(const struct profile *profile, const struct event_tally *event)
+{
     struct authorship authorship = {.by_function =
                                         allocate(profile->functions.count, sizeof(enum author))};
     for (function_id id = 1; id < profile->functions.count; id++)
         authorship.by_function[id] = author_of(profile, &profile->functions.items[id]);
     bool has_launcher = false;
-    vector_for_each (subject, &tree->subjects) {
-        function_id id = subject->caption.function;
-        if (subject->is_present && authorship.by_function[id] == AUTHOR_OWN)
+    AUTO_FREE bool *is_present = find_present(profile, event);
+    for (function_id id = 1; id < profile->functions.count; id++)
+        if (is_present[id] && authorship.by_function[id] == AUTHOR_OWN)
             *(is_launcher(&profile->functions.items[id]) ? &has_launcher : &authorship.has_own) =
                 true;
-    }
-    function_id entry_point = authorship.has_own ? 0 : find_entry_point(tree);
+    function_id entry_point =
+        authorship.has_own || !profile_has_python(profile) ? 0 : find_entry_point(profile, event);
     if (entry_point)
         adopt_package(&authorship, profile, entry_point);
     authorship.has_own |= has_launcher;

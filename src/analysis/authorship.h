@@ -1,7 +1,7 @@
 /* Tells the code that the author of a Python program can change from that which it only uses. */
 #pragma once
 
-#include "analysis/costs/cost_tree.h"
+#include "analysis/tally.h"
 
 enum author {
     AUTHOR_UNKNOWN, /* native code outside Python's packages, the kernel, and what is no code */
@@ -17,8 +17,8 @@ struct authorship {
     char *package;
 };
 
-/* Of the functions that are present in the tree. */
-struct authorship authorship_of(const struct cost_tree *tree);
+/* Of the functions in the stacks of the event. */
+struct authorship authorship_of(const struct profile *profile, const struct event_tally *event);
 void authorship_free(struct authorship *authorship);
 
 /*

@@ -26,6 +26,7 @@ struct caption_paths {
     caption_list captions;
     VECTOR(struct caption_path) paths;
     struct stack_memo by_stack;
+    caption_id_list steps; /* for each step of the memo, a count and so many captions */
     struct hash_index caption_index, path_index;
 };
 

@@ -1,6 +1,7 @@
 #include "analysis/short_tree.h"
 
 #include "analysis/authorship.h"
+#include "base/map.h"
 #include "profile/package.h"
 
 /* Where the walk of the whole tree stands at one of its nodes. */
@@ -98,10 +99,8 @@ static void walk(struct builder *builder)
 short_tree short_tree_of(const struct totals *totals)
 {
     struct builder builder = {.profile = totals->profile, .whole = call_tree_build(totals)};
-    if (!totals->filters->all_frames) {
-        CLEANUP(cost_tree_free) struct cost_tree costs = cost_tree_of(totals);
-        builder.authorship = authorship_of(&costs);
-    }
+    if (!totals->filters->all_frames)
+        builder.authorship = authorship_of(totals->profile, totals->event);
     child_of(&builder, 0, 0, false);
     walk(&builder);
     for (size_t id = builder.nodes.count; id-- > 0;) {

@@ -1,38 +1,29 @@
 /*
- * Works out a value for each stack from that of its caller, so that a frame is looked at once, and
- * not once for each stack through it. Zeroed and with its first fields set, it is ready.
+ * Works out a value for each stack from that of its caller, so that a node of the tree of stacks is
+ * looked at once, and not once for each stack through it. What a frame does to a value is its step.
+ * That is worked out once for all its nodes. Zeroed and with its first fields set, a memo is ready.
  */
 #pragma once
 
 #include "profile/level.h"
 
-struct memoized_stack {
-    uint32_t value;
-    uint32_t depth;          /* in levels; 0 if the stack is empty, or not worked out yet */
-    frame_id visible_caller; /* see levels_hide_interpreter() */
-};
-
-struct pending_stack {
-    stack_id stack;
-    bool leads_on;
-};
-
-/* What the walk asks of a frame at each of its nodes. The profile has it three pointers away. */
-struct frame_summary {
-    function_id function;
-    uint32_t level_count : 30; /* 0 if it is not known yet */
-    uint32_t heeds_callees : 1;
-    uint32_t is_plain : 1; /* it is one function, and no interpreter's */
-};
-
 struct stack_memo {
-    /* `caller` is 0 for the empty stack. `levels` are those of one frame, and may be changed. */
-    uint32_t (*extend)(struct stack_memo *memo, uint32_t caller, level_list *levels);
+    /* `levels` are those of one frame, and may be changed. */
+    uint32_t (*step_of)(struct stack_memo *memo, level_list *levels);
+    /*
+     * `caller` is 0 for the empty stack, and no value may be UINT32_MAX. If this is NULL, the value
+     * is the innermost step that is not 0.
+     */
+    uint32_t (*extend)(struct stack_memo *memo, uint32_t caller, uint32_t step);
     bool hides_interpreter;
 
-    uint64_t frame_count, level_count;      /* that have been extended by */
-    VECTOR(struct memoized_stack) known[2]; /* by `leads_on` and stack */
+    bool met_too_deep;                 /* a stack of more than LEVELS_MAX, whose value is 0 */
+    uint64_t frame_count, level_count; /* that have been extended by */
+    /* By `leads_on` and stack. The values have an array of their own, which stays in the cache. */
+    VECTOR(uint32_t) values[2]; /* plus one; 0 if it is not known yet */
+    VECTOR(struct stack_state) states[2];
     VECTOR(struct frame_summary) frames;
+    VECTOR(struct frame_variants) variants;
     VECTOR(struct pending_stack) pending;
     level_list levels;
 };
@@ -42,10 +33,21 @@ void stack_memo_free(struct stack_memo *memo);
 
 static inline void stack_memo_prefetch(const struct stack_memo *memo, stack_id stack)
 {
-    if (stack < memo->known[false].count)
-        __builtin_prefetch(&memo->known[false].items[stack]);
+    if (stack < memo->values[false].count)
+        __builtin_prefetch(&memo->values[false].items[stack]);
 }
 
-/* The profile may go on growing. Past LEVELS_MAX the value is 0, and the depth only says so. */
-struct memoized_stack stack_memo_find(struct stack_memo *memo, const struct profile *profile,
-                                      stack_id stack);
+uint32_t stack_memo_work_out(struct stack_memo *memo, const struct profile *profile,
+                             stack_id stack);
+
+/* The profile may go on growing. */
+static inline uint32_t stack_memo_find(struct stack_memo *memo, const struct profile *profile,
+                                       stack_id stack)
+{
+    return stack < memo->values[false].count && memo->values[false].items[stack]
+               ? memo->values[false].items[stack] - 1
+               : stack_memo_work_out(memo, profile, stack);
+}
+
+/* In levels, of a stack that has been found. */
+uint32_t stack_memo_depth(const struct stack_memo *memo, stack_id stack);

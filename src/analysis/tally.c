@@ -9,9 +9,9 @@ static uint64_t hash_of(const struct tally_entry *entry)
                       key_of_pair(entry->thread, entry->stack));
 }
 
-static struct tally_entry *entry_like(struct event_tally *event, const struct tally_entry *like)
+static struct tally_entry *entry_like(struct event_tally *event, const struct tally_entry *like,
+                                      uint64_t hash)
 {
-    uint64_t hash = hash_of(like);
     hash_index_for_each (probe, &event->index, hash) {
         struct tally_entry *known = &event->entries.items[probe.row];
         if (known->thread == like->thread && known->stack == like->stack &&
@@ -46,16 +46,22 @@ static bool add_durations(struct tally *tally, struct durations durations, struc
     return add_checked(&event->timed_calls, durations.count, error);
 }
 
-bool tally_add(struct tally *tally, type_id type, const struct tally_entry *entry,
-               struct error *error)
+static inline bool add_hashed(struct tally *tally, type_id type, const struct tally_entry *entry,
+                              uint64_t hash, struct error *error)
 {
     struct event_tally *event = make_room_for(tally, type);
     if (!add_checked(&event->measures.weight, entry->measures.weight, error) ||
         !add_checked(&event->measures.samples, entry->measures.samples, error) ||
         !add_checked(&event->measures.calls, entry->measures.calls, error))
         return false;
-    measures_add(&entry_like(event, entry)->measures, entry->measures);
+    measures_add(&entry_like(event, entry, hash)->measures, entry->measures);
     return true;
+}
+
+bool tally_add(struct tally *tally, type_id type, const struct tally_entry *entry,
+               struct error *error)
+{
+    return add_hashed(tally, type, entry, hash_of(entry), error);
 }
 
 struct event sum_of_entry(type_id type, const struct tally_entry *entry)
@@ -88,8 +94,11 @@ void tally_init(struct tally *tally, const struct profile *profile)
 
 static bool pass_on_oldest(struct tally_queue *queue, struct error *error)
 {
-    size_t oldest = (queue->next - queue->count--) % TALLY_QUEUE_SIZE;
-    return tally_accept(&queue->tally->sink, &queue->waiting[oldest], error);
+    struct queued_entry *oldest =
+        &queue->waiting[(queue->next - queue->count--) % TALLY_QUEUE_SIZE];
+    if (oldest->is_sample && stack_unsampled_reason(queue->tally->profile, oldest->entry.stack))
+        oldest->entry.measures.samples = 0;
+    return add_hashed(queue->tally, oldest->type, &oldest->entry, oldest->hash, error);
 }
 
 bool tally_queue_flush(struct tally_queue *queue, struct error *error)
@@ -101,13 +110,26 @@ bool tally_queue_flush(struct tally_queue *queue, struct error *error)
 }
 
 /* By now its slot has arrived, which tells where its entry is. */
-static void prefetch_entry(const struct tally *tally, const struct event *event)
+static void prefetch_entry(const struct tally *tally, const struct queued_entry *queued)
 {
-    type_id type;
-    struct tally_entry entry = entry_of_judged_event(event, false, &type);
-    const struct event_tally *known = tally_of_type(tally, type);
-    hash_index_for_each (probe, &known->index, hash_of(&entry))
+    const struct event_tally *known = tally_of_type(tally, queued->type);
+    hash_index_for_each (probe, &known->index, queued->hash) {
         __builtin_prefetch(&known->entries.items[probe.row]);
+        __builtin_prefetch(&known->entries.items[probe.row].measures.calls);
+        return;
+    }
+}
+
+static thread_id joined_thread(struct tally_queue *queue, thread_id thread)
+{
+    const struct profile *profile = queue->tally->profile;
+    process_id process = profile->threads.items[thread].process;
+    if (!queue->joins_threads || profile->frame_flags & FRAME_HOLDS_GIL)
+        return thread;
+    if (process >= queue->thread_of_process.count)
+        vector_resize(&queue->thread_of_process, profile->processes.count);
+    thread_id *first = &queue->thread_of_process.items[process];
+    return *first = *first ?: thread;
 }
 
 static bool queue_accept(struct sink *sink, const struct event *event, struct error *error)
@@ -117,27 +139,34 @@ static bool queue_accept(struct sink *sink, const struct event *event, struct er
     };
     struct tally_queue *queue = CONTAINER_OF(sink, struct tally_queue, sink);
     struct tally *tally = queue->tally;
-    type_id type = TYPE_UNKNOWN;
-    struct tally_entry entry = {0};
-    if (event_has_measures(event))
-        entry = entry_of_judged_event(event, false, &type);
-    const struct hash_index *index = &tally_of_type(tally, type)->index;
-    if (index->count <= CACHED_ENTRIES_MAX)
+    if (!event_has_measures(event))
         return tally_accept(&tally->sink, event, error);
-    if (queue->count == TALLY_QUEUE_SIZE && !pass_on_oldest(queue, error))
-        return false;
-    __builtin_prefetch(&tally->profile->stacks.items[entry.stack]);
-    hash_index_prefetch(index, hash_of(&entry));
-    queue->waiting[queue->next++ % TALLY_QUEUE_SIZE] = *event;
-    if (++queue->count == TALLY_QUEUE_SIZE)
-        prefetch_entry(tally,
-                       &queue->waiting[(queue->next + TALLY_QUEUE_SIZE / 4) % TALLY_QUEUE_SIZE]);
-    return true;
+    struct queued_entry *added = &queue->waiting[queue->next++ % TALLY_QUEUE_SIZE];
+    queue->count++;
+    added->entry = entry_of_judged_event(event, true, &added->type);
+    added->entry.thread = joined_thread(queue, event->thread);
+    added->hash = hash_of(&added->entry);
+    added->is_sample = event->kind == EVENT_SAMPLE;
+    const struct hash_index *index = &tally_of_type(tally, added->type)->index;
+    if (index->count <= CACHED_ENTRIES_MAX)
+        return pass_on_oldest(queue, error);
+    if (tally->profile->gaps)
+        __builtin_prefetch(&tally->profile->stacks.items[added->entry.stack]);
+    hash_index_prefetch(index, added->hash);
+    if (queue->count < TALLY_QUEUE_SIZE)
+        return true;
+    prefetch_entry(tally, &queue->waiting[(queue->next + TALLY_QUEUE_SIZE / 2) % TALLY_QUEUE_SIZE]);
+    return pass_on_oldest(queue, error);
 }
 
-void tally_queue_init(struct tally_queue *queue, struct tally *tally)
+void tally_queue_init(struct tally_queue *queue, struct tally *tally, bool joins_threads)
 {
-    *queue = (struct tally_queue){.sink.accept = queue_accept, .tally = tally};
+    *queue = (struct tally_queue){{queue_accept}, tally, .joins_threads = joins_threads};
+}
+
+void tally_queue_free(struct tally_queue *queue)
+{
+    vector_free(&queue->thread_of_process);
 }
 
 void tally_free(struct tally *tally)

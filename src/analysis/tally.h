@@ -71,7 +71,14 @@ static inline struct tally_entry entry_of_event(const struct profile *profile,
 }
 
 enum {
-    TALLY_QUEUE_SIZE = 16
+    TALLY_QUEUE_SIZE = 32
+};
+
+struct queued_entry {
+    struct tally_entry entry;
+    uint64_t hash;
+    type_id type;
+    bool is_sample; /* so it counts as one, unless its stack says that it is unsampled */
 };
 
 /*
@@ -81,11 +88,18 @@ enum {
 struct tally_queue {
     struct sink sink;
     struct tally *tally;
-    struct event waiting[TALLY_QUEUE_SIZE];
+    /*
+     * Then one thread stands for all of its process, which can save most entries. That ends once a
+     * frame holds the GIL, since remarks tell which threads do.
+     */
+    bool joins_threads;
+    VECTOR(thread_id) thread_of_process;
+    struct queued_entry waiting[TALLY_QUEUE_SIZE];
     size_t count, next;
 };
 
-void tally_queue_init(struct tally_queue *queue, struct tally *tally);
+void tally_queue_init(struct tally_queue *queue, struct tally *tally, bool joins_threads);
+void tally_queue_free(struct tally_queue *queue);
 /* The tally is whole only after this. */
 bool tally_queue_flush(struct tally_queue *queue, struct error *error);
 

@@ -102,6 +102,7 @@ struct totals totals_of_type(const struct tally *tally, const struct filters *fi
         .filters = filters,
         .type = {.name = "samples", .unit = UNIT_COUNT, .attributes = TYPE_UNNAMED},
         .event = tally_of_type(tally, type),
+        .complete = 1,
         .duration = recorded_duration(profile),
     };
     if (type != TYPE_UNKNOWN)
@@ -111,7 +112,8 @@ struct totals totals_of_type(const struct tally *tally, const struct filters *fi
         totals.by_wait[wait_of_sample(profile, entry->stack, entry->state)] +=
             entry->measures.weight;
     }
-    measure_gaps(&totals);
+    if (profile->gaps)
+        measure_gaps(&totals);
     return totals;
 }
 

@@ -148,7 +148,8 @@ static bool report(const struct report_options *options, struct buffer *text, st
     filters.arguments |= browses; /* what is only on the screen is not passed on */
     CLEANUP(conversion_free)
     struct conversion conversion = {.filters = &filters,
-                                    .wants_code = browses || options->assembly};
+                                    .wants_code = browses || options->assembly,
+                                    .wants_threads = browses || options->json};
     bool is_read = conversion_read_files(&conversion, &options->inputs, &options->reader, error);
     const struct totals *totals = is_read ? conversion_sum_up(&conversion, error) : NULL;
     print_warnings(&conversion.warnings);

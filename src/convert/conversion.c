@@ -91,7 +91,7 @@ static void start(struct conversion *conversion)
     conversion->keeps_labels = conversion->label_flags;
     conversion->profile = profile_new();
     tally_init(&conversion->tally, conversion->profile);
-    tally_queue_init(&conversion->queue, &conversion->tally);
+    tally_queue_init(&conversion->queue, &conversion->tally, !conversion->wants_threads);
     view_init(&conversion->view, conversion->filters,
               VIEW_ALL_EVENTS | VIEW_GROUPS | VIEW_DURATIONS | conversion->label_flags,
               conversion->profile, &conversion->queue.sink);
@@ -114,6 +114,7 @@ void conversion_free(struct conversion *conversion)
     vector_free(&conversion->views);
     vector_free(&conversion->branches);
     profile_free(conversion->profile);
+    tally_queue_free(&conversion->queue);
     tally_free(&conversion->tally);
     namesakes_free(&conversion->own_namesakes);
     remark_list_free(&conversion->warnings);

@@ -98,8 +98,8 @@ static void add_node(struct annotation *annotation, const struct cost_tree *tree
     if (added.is_wanted)
         fold_tree_node(&annotation->wanted, tree, added.node);
     if (!(flags & FRAME_RETURN))
-        annotation->sampled += tree->nodes.items[added.node].cost.self;
-    annotation->has_inlined_samples |= tree->nodes.items[added.node].is_inlined;
+        annotation->sampled += node_cost(tree, added.node).self;
+    annotation->has_inlined_samples |= place_of_node(tree, added.node)->is_inlined;
     annotation->moves_samples |= (flags & FRAME_INTERRUPTED) != 0;
 }
 
@@ -216,11 +216,12 @@ static void weigh(struct lister *lister)
             continue;
         uint32_t own = (uint32_t)(at - lister->instructions.items);
         uint32_t cause = frame->flags & FRAME_INTERRUPTED ? at->cause : own;
-        lister->costs[own].sampled += frame->flags & FRAME_RETURN ? 0 : weighed->cost.self;
+        lister->costs[own].sampled +=
+            frame->flags & FRAME_RETURN ? 0 : node_cost(tree, node->node).self;
         fold_tree_node(&lister->costs[cause].cost.sum, tree, node->node);
         for (uint32_t id = node->node + 1; id < weighed->end; id = tree->nodes.items[id].end) {
-            uint64_t call = key_of_pair(cause, tree->nodes.items[id].location->function);
-            if (tree->nodes.items[id].is_present)
+            uint64_t call = key_of_pair(cause, place_of_node(tree, id)->location->function);
+            if (node_is_present(tree, id))
                 fold_tree_node(fold_at(&by_callee, call), tree, id);
         }
         if (node->is_wanted) {

@@ -106,6 +106,8 @@ enum gap frame_gap(const struct profile *profile, frame_id frame)
 /* The gap is the root, and has at most the frame for the kernel under it. */
 enum gap stack_unsampled_reason(const struct profile *profile, stack_id stack)
 {
+    if (!profile->gaps)
+        return GAP_NONE;
     const struct stack *node = &profile->stacks.items[stack];
     if (node->caller)
         node = &profile->stacks.items[node->caller];

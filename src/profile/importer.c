@@ -127,24 +127,17 @@ static frame_id copy_frame(struct importer *importer, const struct level *levels
     return profile_add_named_frame(importer->target, &copy);
 }
 
-/* 0 if every level of the frame is hidden. */
-static frame_id import_frame(struct importer *importer, const struct level *levels, size_t count)
+frame_id import_levels(struct importer *importer, const level_list *levels)
 {
     size_t hidden = 0;
-    for (size_t i = 0; i < count; i++)
-        hidden += levels[i].hidden;
+    vector_for_each (level, levels)
+        hidden += level->hidden;
     if (hidden)
-        return hidden == count ? 0 : copy_frame(importer, levels, count);
-    frame_id *known = id_list_at(&importer->frames, levels->frame);
+        return hidden == levels->count ? 0 : copy_frame(importer, levels->items, levels->count);
+    frame_id *known = id_list_at(&importer->frames, levels->items->frame);
     if (!*known)
-        *known = copy_frame(importer, levels, count);
+        *known = copy_frame(importer, levels->items, levels->count);
     return *known;
-}
-
-stack_id import_levels(struct importer *importer, stack_id caller, const level_list *levels)
-{
-    frame_id frame = import_frame(importer, levels->items, levels->count);
-    return frame ? profile_add_stack(importer->target, caller, frame) : caller;
 }
 
 stack_id import_stack(struct importer *importer, stack_id stack)
@@ -154,7 +147,8 @@ stack_id import_stack(struct importer *importer, stack_id stack)
         stack_id caller = import_stack(importer, leaf.caller);
         level_list levels = {0};
         levels_of_frame(importer->source, leaf.frame, &levels);
-        importer->stacks.items[stack] = import_levels(importer, caller, &levels);
+        importer->stacks.items[stack] =
+            profile_add_stack(importer->target, caller, import_levels(importer, &levels));
         vector_free(&levels);
     }
     return stack ? importer->stacks.items[stack] : 0;

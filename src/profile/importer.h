@@ -36,12 +36,19 @@ void importer_free(struct importer *importer);
 
 /* Copies the properties and event types that are new. Call it before using `types`. */
 void import_header(struct importer *importer);
+
+static inline bool importer_lacks_header(const struct importer *importer)
+{
+    return importer->property_count < importer->source->properties.count ||
+           importer->types.count < importer->source->types.count;
+}
+
 thread_id import_thread(struct importer *importer, thread_id thread);
 module_id import_module(struct importer *importer, module_id module);
 /* Copies the kept code that the frames copied so far are in. A source may keep it late. */
 void import_kept_code(struct importer *importer);
-/* Puts those levels of one frame that are not hidden under a stack of the target. */
-stack_id import_levels(struct importer *importer, stack_id caller, const level_list *levels);
+/* Copies a frame with those of its levels that are not hidden. 0 if all are. */
+frame_id import_levels(struct importer *importer, const level_list *levels);
 /* Copies a whole stack. It recurses, so it is only for captured stacks, whose depth has a limit. */
 stack_id import_stack(struct importer *importer, stack_id stack);
 /*

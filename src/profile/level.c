@@ -70,28 +70,49 @@ bool frame_heeds_callees(const struct profile *profile, frame_id frame)
     return !ends_call_path(function_of_frame(profile, frame));
 }
 
-/* An address says less than the name of the builtin, the method or the collector that it serves. */
-static bool serves_caller(const struct function *caller, const struct function *function)
+bool frame_may_be_hidden(const struct profile *profile, frame_id frame)
 {
-    if (function->role == ROLE_UNNAMED)
-        return caller->role == ROLE_METHOD && caller->module == function->module;
-    return function->role == ROLE_ANONYMOUS &&
-           (role_is_machinery(caller->role) || caller->role == ROLE_METHOD ||
-            caller->synthetic == SYNTHETIC_COLLECTION);
+    const struct frame *row = &profile->frames.items[frame];
+    for (uint32_t depth = 0; depth < row->location_count; depth++)
+        if (profile->functions.items[row->locations[depth].function].role != ROLE_ORDINARY)
+            return true;
+    return false;
 }
 
-/* Glue without a caller, as in a sample without a call chain, has nobody to give its time to. */
+enum caller_kind caller_kind_of(const struct profile *profile, frame_id frame)
+{
+    const struct frame *row = &profile->frames.items[frame];
+    const struct function *function = function_of_frame(profile, frame);
+    if (!frame)
+        return CALLER_NONE;
+    if (code_is_interpreted(row->kind))
+        return row->flags & FRAME_CALLING ? CALLER_AT_CALL : CALLER_INTERPRETED;
+    if (function->role == ROLE_METHOD)
+        return CALLER_METHOD;
+    return role_is_machinery(function->role) || function->synthetic == SYNTHETIC_COLLECTION
+               ? CALLER_MACHINERY
+               : CALLER_ORDINARY;
+}
+
 static bool is_hidden_under(const struct profile *profile, frame_id caller,
                             const struct function *function)
 {
-    const struct frame *visible_caller = &profile->frames.items[caller];
-    enum function_role role = function->role;
-    if (role == ROLE_GLUE)
-        return caller;
-    if (!code_is_interpreted(visible_caller->kind))
-        return role != ROLE_ORDINARY && serves_caller(function_of_frame(profile, caller), function);
-    return role == ROLE_HELPER ||
-           (role == ROLE_ANONYMOUS && !(visible_caller->flags & FRAME_CALLING));
+    enum caller_kind kind = caller_kind_of(profile, caller);
+    switch (function->role) {
+    case ROLE_GLUE:
+        /* In a sample without a call chain, it has nobody to give its time to. */
+        return kind != CALLER_NONE;
+    case ROLE_HELPER:
+        return kind == CALLER_INTERPRETED || kind == CALLER_AT_CALL;
+    case ROLE_ANONYMOUS:
+        /* An address says less than the name of the builtin, method or collector that it serves. */
+        return kind == CALLER_INTERPRETED || kind == CALLER_MACHINERY || kind == CALLER_METHOD;
+    case ROLE_UNNAMED:
+        return kind == CALLER_METHOD &&
+               function_of_frame(profile, caller)->module == function->module;
+    default:
+        return false;
+    }
 }
 
 bool profile_has_interpreter(const struct profile *profile)
@@ -102,10 +123,11 @@ bool profile_has_interpreter(const struct profile *profile)
     return false;
 }
 
-frame_id levels_hide_interpreter(const struct profile *profile, level_list *levels,
-                                 frame_id visible_caller, bool leads_on)
+bool levels_hide_interpreter(const struct profile *profile, level_list *levels,
+                             frame_id visible_caller, bool leads_on)
 {
     bool inside_plumbing = false;
+    bool is_shown = false;
     vector_for_each (level, levels) {
         const struct function *function = &profile->functions.items[level->function];
         inside_plumbing |= function->role == ROLE_PLUMBING;
@@ -114,8 +136,9 @@ frame_id levels_hide_interpreter(const struct profile *profile, level_list *leve
             inside_plumbing || only_calls_on || is_hidden_under(profile, visible_caller, function);
         if (!level->hidden)
             visible_caller = level->frame;
+        is_shown |= !level->hidden;
     }
-    return visible_caller;
+    return is_shown;
 }
 
 const char *function_origin(const struct profile *profile, const struct function *function)

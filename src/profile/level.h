@@ -36,13 +36,27 @@ bool fail_too_large_a_tree(struct error *error, uint64_t limit);
 
 /* Whether levels_hide_interpreter() can have anything to hide. */
 bool profile_has_interpreter(const struct profile *profile);
+/* False if it has nothing to hide of this frame, wherever that stands. */
+bool frame_may_be_hidden(const struct profile *profile, frame_id frame);
+
+/* All that the nearest shown frame above means to what is hidden. */
+enum caller_kind {
+    CALLER_NONE,
+    CALLER_ORDINARY,
+    CALLER_INTERPRETED,
+    CALLER_AT_CALL,   /* interpreted, and at a call instruction */
+    CALLER_MACHINERY, /* or the collector */
+    CALLER_METHOD,    /* for this kind, its module matters too */
+};
+
+enum caller_kind caller_kind_of(const struct profile *profile, frame_id frame);
 /*
  * Marks the levels of one frame that are an interpreter's own workings, going by each function's
- * role. It takes the nearest frame above that is shown, and gives that for the next. `leads_on` is
- * frame_leads_on() of its callee, or false for a leaf.
+ * role, and tells whether any is left. It takes the nearest frame above that is shown. `leads_on`
+ * is frame_leads_on() of its callee, or false for a leaf.
  */
-frame_id levels_hide_interpreter(const struct profile *profile, level_list *levels,
-                                 frame_id visible_caller, bool leads_on);
+bool levels_hide_interpreter(const struct profile *profile, level_list *levels,
+                             frame_id visible_caller, bool leads_on);
 /* Whether interpreter code above this frame is only on its way to call something. */
 bool frame_leads_on(const struct profile *profile, frame_id frame, bool callee_leads_on);
 /* False if `leads_on` makes no difference to the frame and its callers. */

@@ -244,6 +244,7 @@ function_id profile_add_function(struct profile *profile, const struct function 
         }
         return probe.row;
     }
+    profile->gaps |= added.gap ? 1U << added.gap : 0;
     return APPEND(&profile->functions, &profile->function_index, hash, added);
 }
 
@@ -293,6 +294,7 @@ static frame_id intern_frame(struct profile *profile, const struct frame *frame)
     added.locations = added.location_count
                           ? copy_locations(profile, frame->locations, frame->location_count)
                           : NULL;
+    profile->frame_flags |= added.flags;
     return APPEND(&profile->frames, &profile->frame_index, hash, added);
 }
 

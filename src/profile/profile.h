@@ -386,6 +386,10 @@ struct profile {
     VECTOR(frame_id) named_frames; /* the frames of machine code, in the order they were named */
     uint32_t generation;           /* ids hold only while this stays the same: see renewal.h */
 
+    /* These spare most searches for what a profile does not have. */
+    uint32_t gaps;        /* a bit for each that some function stands for */
+    uint32_t frame_flags; /* those that any frame has */
+
     frame_id gap_frames[GAP_COUNT]; /* 0 until profile_add_gap() has made one */
     struct string_pool strings;
     struct arena arena;

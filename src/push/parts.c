@@ -118,9 +118,14 @@ static stack_id shallow_stack(struct digest *digest, stack_id deep)
     return stack;
 }
 
-static stack_id import_frame(struct stack_memo *memo, stack_id caller, level_list *levels)
+static frame_id import_frame(struct stack_memo *memo, level_list *levels)
 {
-    return import_levels(&CONTAINER_OF(memo, struct digest, stacks)->importer, caller, levels);
+    return import_levels(&CONTAINER_OF(memo, struct digest, stacks)->importer, levels);
+}
+
+static stack_id add_frame(struct stack_memo *memo, stack_id caller, frame_id frame)
+{
+    return profile_add_stack(CONTAINER_OF(memo, struct digest, stacks)->profile, caller, frame);
 }
 
 static void add_sum(struct sink *sink, const struct tally_entry *entry)
@@ -137,7 +142,7 @@ static void digest_init(struct digest *digest, const struct totals *source, type
     struct profile *profile = profile_new();
     *digest = (struct digest){.profile = profile,
                               .importer = {.source = source->profile, .target = profile},
-                              .stacks = {.extend = import_frame}};
+                              .stacks = {.step_of = import_frame, .extend = add_frame}};
     add_type(profile, source->profile, type);
     profile_add_number(profile, PROPERTY_WALL_OFFSET, 0);
     tally_init(&digest->tally, profile);
@@ -148,9 +153,9 @@ static void digest_init(struct digest *digest, const struct totals *source, type
         copy.thread = coarse_thread(digest, entry->thread);
         copy.labels =
             add_pushed_labels(profile, keys, &source->profile->label_sets.items[entry->labels]);
-        struct memoized_stack whole =
-            stack_memo_find(&digest->stacks, source->profile, entry->stack);
-        copy.stack = whole.depth > DEPTH_MAX ? shallow_stack(digest, whole.value) : whole.value;
+        copy.stack = stack_memo_find(&digest->stacks, source->profile, entry->stack);
+        if (stack_memo_depth(&digest->stacks, entry->stack) > DEPTH_MAX)
+            copy.stack = shallow_stack(digest, copy.stack);
         add_sum(&digest->tally.sink, &copy);
     }
     digest->totals = totals_of_type(&digest->tally, &no_filters, 0);

@@ -1,6 +1,7 @@
 #include "analysis/comparison/leads.h"
 
 #include "analysis/authorship.h"
+#include "analysis/costs/fold.h"
 #include "profile/package.h"
 
 #include <math.h>
@@ -59,8 +60,8 @@ static enum standing *find_standings(const struct comparison *comparison,
     enum standing *standings = allocate(comparison->tree.captions.count, sizeof *standings);
     for (size_t run = 0; run < comparison->runs->count; run++) {
         const struct totals *totals = comparison->runs->items[run].totals;
-        CLEANUP(cost_tree_free) struct cost_tree costs = cost_tree_of(totals);
-        CLEANUP(authorship_free) struct authorship authorship = authorship_of(&costs);
+        CLEANUP(authorship_free)
+        struct authorship authorship = authorship_of(totals->profile, totals->event);
         for (size_t i = 0; i < trees[run].captions.count; i++) {
             function_id id = trees[run].captions.items[i].function;
             enum standing *known = &standings[comparison->matching.caption_of[run][i]];

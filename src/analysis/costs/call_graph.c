@@ -9,17 +9,30 @@ static uint32_t *find_positions(const struct call_graph *graph)
     return positions;
 }
 
+static bool has_inlined_places(const struct cost_tree *tree)
+{
+    vector_for_each (place, &tree->places)
+        if (place->is_inlined)
+            return true;
+    return false;
+}
+
 static void choose_hosts(struct call_graph *graph)
 {
     const struct cost_tree *tree = &graph->tree;
     CLEANUP(fold_free) struct fold by_host = {0};
+    /* A place has one host, so its row is looked up once. This has the position plus one. */
+    AUTO_FREE uint32_t *rows = allocate(tree->places.count, sizeof *rows);
     function_id host = 0;
     cost_tree_for_each (id, tree) {
-        const struct tree_node *node = &tree->nodes.items[id];
-        if (node->is_inlined)
-            fold_tree_node(fold_at(&by_host, key_of_pair(node->subject, host)), tree, id);
-        else
-            host = node->location->function;
+        const struct tree_place *place = place_of_node(tree, id);
+        if (!place->is_inlined) {
+            host = place->location->function;
+            continue;
+        }
+        uint32_t *row = &rows[place - tree->places.items];
+        *row = *row ?: fold_position(&by_host, key_of_pair(place->subject, host)) + 1;
+        fold_tree_node(&by_host.rows.items[*row - 1].sum, tree, id);
     }
     AUTO_FREE uint32_t *positions = find_positions(graph);
     AUTO_FREE uint64_t *largest = allocate(tree->subjects.count, sizeof *largest);
@@ -62,7 +75,8 @@ struct call_graph call_graph_build(const struct totals *totals)
         vector_push(&graph.functions, cost);
     }
     vector_sort(&graph.functions, compare_costs);
-    choose_hosts(&graph);
+    if (has_inlined_places(&graph.tree))
+        choose_hosts(&graph);
     return graph;
 }
 
@@ -83,11 +97,11 @@ void call_graph_connect(struct call_graph *graph)
     CLEANUP(fold_free) struct fold by_edge = {0};
     cost_tree_for_each (id, tree) {
         uint32_t caller = nearest[nodes[id].parent];
-        uint32_t callee = positions[nodes[id].subject];
+        uint32_t callee = positions[place_of_node(tree, id)->subject];
         nearest[id] = callee ?: caller;
         if (!caller || !callee)
             continue;
-        bool is_indirect = !positions[nodes[nodes[id].parent].subject];
+        bool is_indirect = !positions[place_of_node(tree, nodes[id].parent)->subject];
         fold_tree_node(fold_at(&by_edge, key_of_pair(caller, callee << 1 | is_indirect)), tree, id);
     }
     graph->edges.count = 0;

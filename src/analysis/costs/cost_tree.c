@@ -2,23 +2,19 @@
 
 #include "base/pages.h"
 
-/* The subjects of the locations of all frames, one frame after another. */
-struct frame_subjects {
-    VECTOR(uint32_t) subjects;
-    size_t *starts; /* by frame */
-};
-
-static struct frame_subjects find_subjects(struct cost_tree *tree, bool lines)
+/* Gives the first place of each frame, and then the end of the last one's. */
+static uint32_t *find_places(struct cost_tree *tree, bool lines)
 {
     const struct profile *profile = tree->profile;
-    struct frame_subjects found = {.starts = allocate(profile->frames.count, sizeof(size_t))};
+    uint32_t *starts = allocate(profile->frames.count + 1, sizeof *starts);
     AUTO_FREE caption_list captions = {0};
     CLEANUP(hash_index_free) struct hash_index index = {0};
     for (function_id id = 0; id < profile->functions.count; id++)
         vector_push(&captions,
                     caption_of_location(profile, &(struct location){.function = id}, false, false));
+    vector_push(&tree->places, (struct tree_place){0});
     vector_for_each (frame, &profile->frames) {
-        found.starts[frame - profile->frames.items] = found.subjects.count;
+        starts[frame - profile->frames.items] = (uint32_t)tree->places.count;
         for (uint32_t depth = 0; depth < frame->location_count; depth++) {
             const struct location *location = &frame->locations[depth];
             uint32_t subject = location->function;
@@ -26,12 +22,14 @@ static struct frame_subjects find_subjects(struct cost_tree *tree, bool lines)
                 struct caption caption = caption_of_location(profile, location, false, true);
                 subject = caption_intern(&captions, &index, &caption);
             }
-            vector_push(&found.subjects, subject);
+            vector_push(&tree->places, (struct tree_place){location, subject, depth > 0});
         }
     }
+    starts[profile->frames.count] = (uint32_t)tree->places.count;
+    vector_reserve(&tree->subjects, captions.count);
     vector_for_each (caption, &captions)
         vector_push(&tree->subjects, (struct subject){.caption = *caption});
-    return found;
+    return starts;
 }
 
 static uint32_t *number_for_each_stack(const struct profile *profile)
@@ -42,44 +40,39 @@ static uint32_t *number_for_each_stack(const struct profile *profile)
 }
 
 /* For each stack, the nodes of its leaf and of all stacks that go on from it. */
-static uint32_t *count_nodes(const struct profile *profile)
+static uint32_t *count_nodes(const struct profile *profile, const uint32_t *starts)
 {
     uint32_t *sizes = number_for_each_stack(profile);
     for (size_t id = profile->stacks.count; id-- > 1;) {
         const struct stack *stack = &profile->stacks.items[id];
-        sizes[id] += profile->frames.items[stack->frame].location_count;
+        sizes[id] += starts[stack->frame + 1] - starts[stack->frame];
         sizes[stack->caller] += sizes[id];
     }
     return sizes;
 }
 
-/* A caller has a lower id than its callees, so it has its place when they need theirs. */
-static void place_nodes(struct cost_tree *tree, const struct frame_subjects *found)
+/* A caller has a lower id than its callees, so it has its nodes when they need theirs. */
+static void lay_out_nodes(struct cost_tree *tree, const uint32_t *starts)
 {
     const struct profile *profile = tree->profile;
-    AUTO_FREE uint32_t *sizes = count_nodes(profile);
-    AUTO_FREE uint32_t *next_free = number_for_each_stack(profile);
-    vector_reserve(&tree->nodes, (size_t)sizes[0] + 1);
-    tree->nodes.count = (size_t)sizes[0] + 1;
-    pages_prefault(tree->nodes.items, tree->nodes.count * sizeof *tree->nodes.items);
-    tree->nodes.items[0] = (struct tree_node){.end = sizes[0] + 1};
-    next_free[0] = 1;
+    /* Once a stack has its nodes, this has where those of its next callee go. */
+    AUTO_FREE uint32_t *room = count_nodes(profile, starts);
+    uint32_t count = room[0] + 1;
+    struct tree_node *nodes = vector_reserve(&tree->nodes, (size_t)count + 1);
+    tree->nodes.count = count;
+    pages_prefault(nodes, count * sizeof *nodes);
+    nodes[0] = nodes[count] = (struct tree_node){.end = count};
+    room[0] = 1;
     for (stack_id id = 1; id < profile->stacks.count; id++) {
-        const struct stack *stack = &profile->stacks.items[id];
-        const struct frame *frame = &profile->frames.items[stack->frame];
-        uint32_t parent = tree->node_of_stack[stack->caller];
-        next_free[id] = next_free[stack->caller];
-        next_free[stack->caller] += sizes[id];
-        for (uint32_t depth = 0; depth < frame->location_count; depth++) {
-            tree->nodes.items[next_free[id]] = (struct tree_node){
-                .location = &frame->locations[depth],
-                .subject = found->subjects.items[found->starts[stack->frame] + depth],
-                .parent = parent,
-                .end = next_free[stack->caller],
-                .is_inlined = depth > 0,
-            };
-            parent = next_free[id]++;
+        struct stack stack = profile->stacks.items[id];
+        uint32_t parent = tree->node_of_stack[stack.caller];
+        uint32_t next = room[stack.caller];
+        uint32_t end = room[stack.caller] = next + room[id];
+        for (uint32_t place = starts[stack.frame]; place < starts[stack.frame + 1]; place++) {
+            nodes[next] = (struct tree_node){place, parent, end, 0};
+            parent = next++;
         }
+        room[id] = next;
         tree->node_of_stack[id] = parent;
     }
 }
@@ -87,56 +80,53 @@ static void place_nodes(struct cost_tree *tree, const struct frame_subjects *fou
 struct cost_tree cost_tree_build(const struct profile *profile, bool lines)
 {
     struct cost_tree tree = {.profile = profile, .node_of_stack = number_for_each_stack(profile)};
-    struct frame_subjects found = find_subjects(&tree, lines);
-    place_nodes(&tree, &found);
-    vector_free(&found.subjects);
-    free(found.starts);
-    for (uint32_t id = (uint32_t)tree.nodes.count; id-- > 1;) {
-        struct subject *subject = &tree.subjects.items[tree.nodes.items[id].subject];
-        tree.nodes.items[id].next_occurrence = subject->first_occurrence;
-        subject->first_occurrence = id;
-    }
+    AUTO_FREE uint32_t *starts = find_places(&tree, lines);
+    lay_out_nodes(&tree, starts);
     return tree;
 }
 
 static void weigh_nodes(struct cost_tree *tree, const struct event_tally *event)
 {
     struct tree_node *nodes = tree->nodes.items;
-    vector_for_each (node, &tree->nodes) {
-        node->cost = (struct cost){0};
-        node->is_present = node->has_callees = false;
-    }
+    AUTO_FREE bool *ends_stack = allocate(tree->nodes.count + 1, sizeof *ends_stack);
+    vector_for_each (entry, &event->entries)
+        ends_stack[tree->node_of_stack[entry->stack]] = true;
+    uint32_t count = 0;
+    for (size_t id = 0; id <= tree->nodes.count; count += ends_stack[id++])
+        nodes[id].sums_before = count;
+    tree->sums.count = 0;
+    vector_resize(&tree->sums, (size_t)count + 1);
+    struct running_sum *sums = tree->sums.items;
     vector_for_each (entry, &event->entries) {
-        struct tree_node *leaf = &nodes[tree->node_of_stack[entry->stack]];
-        uint64_t weight = entry->measures.weight;
-        cost_add(&leaf->cost,
-                 &(struct cost){weight, weight, entry->state == STATE_RUNNING ? 0 : weight,
-                                entry->measures.calls});
-        leaf->is_present = true;
+        struct running_sum *sum = &sums[nodes[tree->node_of_stack[entry->stack]].sums_before + 1];
+        sum->weight += entry->measures.weight;
+        sum->waiting += entry->state == STATE_RUNNING ? 0 : entry->measures.weight;
+        sum->calls += entry->measures.calls;
     }
-    for (size_t id = tree->nodes.count; id-- > 1;) {
-        if (!nodes[id].is_present)
-            continue;
-        struct tree_node *parent = &nodes[nodes[id].parent];
-        parent->is_present = parent->has_callees = true;
-        parent->cost.total += nodes[id].cost.total;
-        parent->cost.waiting += nodes[id].cost.waiting;
+    for (uint32_t i = 1; i <= count; i++) {
+        sums[i].weight += sums[i - 1].weight;
+        sums[i].waiting += sums[i - 1].waiting;
+        sums[i].calls += sums[i - 1].calls;
     }
 }
 
 void cost_tree_weigh(struct cost_tree *tree, const struct event_tally *event)
 {
+    tree->event = event;
     weigh_nodes(tree, event);
-    vector_for_each (subject, &tree->subjects) {
-        subject->sum = (struct folded_cost){0};
-        subject->is_present = false;
-    }
+    /* More of these fit in the cache than of the subjects. */
+    AUTO_FREE struct folded_cost *sums = allocate(tree->subjects.count, sizeof *sums);
+    AUTO_FREE bool *has_own_frame = allocate(tree->subjects.count, sizeof *has_own_frame);
     cost_tree_for_each (id, tree) {
-        const struct tree_node *node = &tree->nodes.items[id];
-        struct subject *subject = &tree->subjects.items[node->subject];
-        subject->is_inlined = node->is_inlined && (subject->is_inlined || !subject->is_present);
-        subject->is_present = true;
-        fold_tree_node(&subject->sum, tree, id);
+        const struct tree_place *place = place_of_node(tree, id);
+        has_own_frame[place->subject] |= !place->is_inlined;
+        fold_tree_node(&sums[place->subject], tree, id);
+    }
+    for (size_t id = 0; id < tree->subjects.count; id++) {
+        struct subject *subject = &tree->subjects.items[id];
+        subject->sum = sums[id];
+        subject->is_present = sums[id].counted_until;
+        subject->is_inlined = subject->is_present && !has_own_frame[id];
     }
 }
 
@@ -150,6 +140,8 @@ struct cost_tree cost_tree_of(const struct totals *totals)
 void cost_tree_free(struct cost_tree *tree)
 {
     vector_free(&tree->subjects);
+    vector_free(&tree->places);
     vector_free(&tree->nodes);
+    vector_free(&tree->sums);
     free(TAKE(tree->node_of_stack));
 }

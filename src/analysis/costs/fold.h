@@ -58,6 +58,8 @@ struct fold {
     struct map positions;         /* by key */
 };
 
+/* That of the key in `rows`, where it is added if it is new. */
+uint32_t fold_position(struct fold *fold, uint64_t key);
 /* Empty if the key is new. It holds until the next call. */
 struct folded_cost *fold_at(struct fold *fold, uint64_t key);
 void fold_free(struct fold *fold);

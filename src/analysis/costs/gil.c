@@ -32,10 +32,10 @@ struct search {
     struct map processes; /* of struct contention, by row */
 };
 
-static uint32_t find_flag(struct stack_memo *memo, uint32_t caller, level_list *levels)
+static uint32_t find_flag(struct stack_memo *memo, level_list *levels)
 {
     const struct profile *profile = CONTAINER_OF(memo, struct search, memo)->totals->profile;
-    return caller | (profile->frames.items[levels->items->frame].flags & FRAME_HOLDS_GIL);
+    return profile->frames.items[levels->items->frame].flags & FRAME_HOLDS_GIL;
 }
 
 static struct contention *contention_of(struct search *search, const struct tally_entry *entry)
@@ -49,7 +49,7 @@ static uint64_t holding_thread(const struct profile *profile, const struct tally
                                void *opaque)
 {
     struct search *search = opaque;
-    return stack_memo_find(&search->memo, profile, entry->stack).value
+    return stack_memo_find(&search->memo, profile, entry->stack)
                ? (uint32_t)profile->threads.items[entry->thread].tid
                : LEFT_OUT;
 }
@@ -113,20 +113,12 @@ static void describe_holders(struct buffer *text, struct search *search,
     buffer_add_byte(text, '.');
 }
 
-static bool has_holders(const struct profile *profile)
-{
-    vector_for_each (frame, &profile->frames)
-        if (frame->flags & FRAME_HOLDS_GIL)
-            return true;
-    return false;
-}
-
 char *gil_remark(const struct totals *totals)
 {
     if (!(totals->type.attributes & (TYPE_CPU_TIME | TYPE_WALL_TIME)) || !totals->duration ||
-        !has_holders(totals->profile))
+        !(totals->profile->frame_flags & FRAME_HOLDS_GIL))
         return NULL;
-    struct search search = {.memo.extend = find_flag, .totals = totals};
+    struct search search = {.memo.step_of = find_flag, .totals = totals};
     AUTO_FREE subtotal_list threads = subtotals_by(totals, holding_thread, &search);
     struct contention sum = judge_processes(&search, &threads);
     CLEANUP(buffer_free) struct buffer text = {0};

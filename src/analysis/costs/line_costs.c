@@ -46,21 +46,22 @@ static void fold_nodes(struct builder *builder, function_id host)
     bool is_in_host = false;
     bool is_in_function = false;
     cost_tree_for_each (id, tree) {
-        const struct tree_node *node = &tree->nodes.items[id];
-        function_id function = node->location->function;
-        is_in_host &= node->is_inlined;
-        is_in_function &= node->is_inlined;
-        if (lines[node->parent]) {
-            uint64_t call = key_of_pair(lines[node->parent] - 1, function);
+        const struct tree_place *place = place_of_node(tree, id);
+        uint32_t parent = tree->nodes.items[id].parent;
+        function_id function = place->location->function;
+        is_in_host &= place->is_inlined;
+        is_in_function &= place->is_inlined;
+        if (lines[parent]) {
+            uint64_t call = key_of_pair(lines[parent] - 1, function);
             fold_tree_node(fold_at(&builder->by_callee, call), tree, id);
-            if (node->is_inlined)
+            if (place->is_inlined)
                 map_insert(&builder->inlined_callees, call);
         }
         if (is_in_function)
             note_inlined(builder, function);
-        if (builder->path ? file_of(builder->tree, node->location) == builder->path
+        if (builder->path ? file_of(builder->tree, place->location) == builder->path
                           : function == builder->costs.function && (is_in_host || !host)) {
-            lines[id] = intern_line(builder, node->location) + 1;
+            lines[id] = intern_line(builder, place->location) + 1;
             fold_tree_node(&builder->costs.lines.items[lines[id] - 1].sum, tree, id);
             fold_tree_node(&builder->costs.sum, tree, id);
             is_in_function = true;
@@ -79,8 +80,8 @@ void line_totals_find(const struct cost_tree *tree, line_total_list *totals, fun
         return;
     bool is_in_host = false;
     cost_tree_for_each (id, tree) {
-        const struct location *location = tree->nodes.items[id].location;
-        is_in_host &= tree->nodes.items[id].is_inlined;
+        const struct location *location = place_of_node(tree, id)->location;
+        is_in_host &= place_of_node(tree, id)->is_inlined;
         struct line_total *total = map_pointer(
             &wanted, totals->items->path ? (uintptr_t)file_of(tree, location) : location->function);
         if (total && (is_in_host || !host)) {

@@ -27,7 +27,7 @@ static struct own_function *function_at(struct builder *builder, function_id id)
 static struct charge enter_own_code(struct builder *builder, uint32_t id, struct charge caller)
 {
     const struct cost_tree *tree = builder->tree;
-    const struct location *place = tree->nodes.items[id].location;
+    const struct location *place = place_of_node(tree, id)->location;
     uint32_t position =
         map_position(&builder->line_positions, key_of_pair(place->function, place->line));
     if (position == builder->lines.count)
@@ -44,9 +44,8 @@ static void charge_nodes(struct builder *builder, const enum author *authors)
     const struct cost_tree *tree = builder->tree;
     AUTO_FREE struct charge *charges = allocate(tree->nodes.count, sizeof *charges);
     cost_tree_for_each (id, tree) {
-        const struct tree_node *node = &tree->nodes.items[id];
-        function_id function = node->location->function;
-        struct charge charge = charges[node->parent];
+        function_id function = place_of_node(tree, id)->location->function;
+        struct charge charge = charges[tree->nodes.items[id].parent];
         const struct function *row = &tree->profile->functions.items[function];
         charge.is_importing = is_part_of_import(row, authors[function], charge.is_importing);
         if (authors[function] == AUTHOR_OWN)
@@ -56,13 +55,14 @@ static void charge_nodes(struct builder *builder, const enum author *authors)
         else if (!charge.callee && !charge.is_importing && is_worth_naming(row))
             charge.callee = function;
         charges[id] = charge;
-        if (!charge.line || !node->cost.self || !builder->lines.items)
+        uint64_t self = node_cost(tree, id).self;
+        if (!charge.line || !self || !builder->lines.items)
             continue;
         struct own_line *line = &builder->lines.items[charge.line - 1];
-        line->own += node->cost.self;
+        line->own += self;
         union map_value *weight =
             map_insert(&builder->callee_weights, key_of_pair(charge.line, charge.callee));
-        weight->number += node->cost.self;
+        weight->number += self;
         if (charge.callee && weight->number > line->callee_weight) {
             line->callee = charge.callee;
             line->callee_weight = weight->number;
@@ -97,7 +97,8 @@ static int compare_functions(const void *left, const void *right)
 
 struct own_costs own_costs_of(const struct cost_tree *tree)
 {
-    CLEANUP(authorship_free) struct authorship authorship = authorship_of(tree);
+    CLEANUP(authorship_free)
+    struct authorship authorship = authorship_of(tree->profile, tree->event);
     if (!authorship.has_own)
         return (struct own_costs){0};
     struct builder builder = {.tree = tree, .costs.package = TAKE(authorship.package)};

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "analysis/authorship.h"
+#include "analysis/costs/cost_tree.h"
 
 struct own_line {
     struct location place; /* its line is 0 if that is not known */

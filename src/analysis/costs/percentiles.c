@@ -16,7 +16,7 @@ struct percentiles *percentiles_by_subject(const struct cost_tree *tree,
     AUTO_FREE row_list rows = {0};
     vector_for_each (bucket, &event->durations.buckets) {
         const struct durations *durations = &bucket->durations;
-        uint32_t subject = tree->nodes.items[tree->node_of_stack[durations->stack]].subject;
+        uint32_t subject = place_of_node(tree, tree->node_of_stack[durations->stack])->subject;
         vector_push(&rows, (struct row){durations->longest, durations->count, subject});
         all[subject].timed_calls += durations->count;
     }

@@ -57,16 +57,23 @@ struct waiter_search {
 };
 
 /* Event.wait or Monitor.Wait say no more than the kind of wait does, so their caller goes first. */
-static function_id find_waiter(struct stack_memo *memo, function_id chosen, level_list *levels)
+static function_id choose_waiter(struct stack_memo *memo, function_id outer, function_id inner)
 {
     const struct profile *profile = CONTAINER_OF(memo, struct waiter_search, memo)->profile;
+    return inner && (!outer || !is_standard_library(profile, &profile->functions.items[inner]) ||
+                     is_standard_library(profile, &profile->functions.items[outer]))
+               ? inner
+               : outer;
+}
+
+static function_id find_waiter(struct stack_memo *memo, level_list *levels)
+{
+    const struct profile *profile = CONTAINER_OF(memo, struct waiter_search, memo)->profile;
+    function_id chosen = 0;
     vector_for_each (level, levels) {
         const struct function *function = &profile->functions.items[level->function];
-        if (function->kind == CODE_KERNEL || function->synthetic)
-            continue;
-        if (!chosen || !is_standard_library(profile, function) ||
-            is_standard_library(profile, &profile->functions.items[chosen]))
-            chosen = level->function;
+        if (function->kind != CODE_KERNEL && !function->synthetic)
+            chosen = choose_waiter(memo, chosen, level->function);
     }
     return chosen;
 }
@@ -76,16 +83,16 @@ static uint64_t key_of_function(const struct profile *profile, const struct tall
 {
     struct waiter_search *search = opaque;
     uint64_t group = search->group_of(profile, entry, search->context);
-    return group == LEFT_OUT
-               ? LEFT_OUT
-               : key_of_pair((uint32_t)group,
-                             stack_memo_find(&search->memo, profile, entry->stack).value);
+    return group == LEFT_OUT ? LEFT_OUT
+                             : key_of_pair((uint32_t)group,
+                                           stack_memo_find(&search->memo, profile, entry->stack));
 }
 
 subtotal_list subtotals_by_own_function(const struct totals *totals, entry_key *group_of,
                                         void *context)
 {
-    struct waiter_search search = {{.extend = find_waiter}, totals->profile, group_of, context};
+    struct waiter_search search = {
+        {.step_of = find_waiter, .extend = choose_waiter}, totals->profile, group_of, context};
     subtotal_list rows = subtotals_by(totals, key_of_function, &search);
     stack_memo_free(&search.memo);
     return rows;

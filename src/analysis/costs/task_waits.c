@@ -36,10 +36,15 @@ static enum rank rank_of(const struct profile *profile, frame_id frame)
     return is_python_library(function) ? RANK_PACKAGE : RANK_OWN;
 }
 
-static frame_id find_place(struct stack_memo *memo, frame_id chosen, level_list *levels)
+static frame_id frame_of_levels(struct stack_memo *memo, level_list *levels)
+{
+    (void)memo;
+    return levels->items->frame;
+}
+
+static frame_id find_place(struct stack_memo *memo, frame_id chosen, frame_id frame)
 {
     const struct profile *profile = CONTAINER_OF(memo, struct search, memo)->profile;
-    frame_id frame = levels->items->frame;
     return rank_of(profile, frame) >= rank_of(profile, chosen) ? frame : chosen;
 }
 
@@ -49,7 +54,7 @@ static uint64_t key_of_place(const struct profile *profile, const struct tally_e
 {
     struct search *search = context;
     enum wait wait = wait_of_sample(profile, entry->stack, entry->state);
-    frame_id frame = stack_memo_find(&search->memo, profile, entry->stack).value;
+    frame_id frame = stack_memo_find(&search->memo, profile, entry->stack);
     if (wait == WAIT_EVENT_LOOP || (wait != WAIT_AWAIT) != search->holds_loop ||
         rank_of(profile, frame) != search->rank)
         return LEFT_OUT;
@@ -84,7 +89,8 @@ void add_task_remarks(remark_list *remarks, const struct totals *totals)
         !tally_choose_type(totals->tally, TYPE_NAME_TASKS, &type, &absent))
         return;
     struct totals tasks = totals_of_type(totals->tally, totals->filters, type);
-    struct search search = {.memo.extend = find_place, .profile = totals->profile};
+    struct search search = {.memo = {.step_of = frame_of_levels, .extend = find_place},
+                            .profile = totals->profile};
     CLEANUP(buffer_free) struct buffer awaits = {0};
     CLEANUP(buffer_free) struct buffer holders = {0};
     /* A server's own tasks wait all the time, so they are named only if there are no others. */

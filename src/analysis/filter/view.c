@@ -183,23 +183,35 @@ static unsigned judge_levels(struct view *view, level_list *levels)
     return verdict | (vector_last(levels)->hidden ? 0 : SHOWS_LEAF);
 }
 
-static uint32_t judge_frame(struct stack_memo *memo, uint32_t caller, level_list *levels)
+static uint32_t judge_frame(struct stack_memo *memo, level_list *levels)
 {
-    return (caller & ~SHOWS_LEAF) |
-           judge_levels(CONTAINER_OF(memo, struct view, stack_verdicts), levels);
+    return judge_levels(CONTAINER_OF(memo, struct view, stack_verdicts), levels);
 }
 
-static stack_id import_frame(struct stack_memo *memo, stack_id caller, level_list *levels)
+static uint32_t add_verdict(struct stack_memo *memo, uint32_t caller, uint32_t verdict)
+{
+    (void)memo;
+    return (caller & ~SHOWS_LEAF) | verdict;
+}
+
+static frame_id import_frame(struct stack_memo *memo, level_list *levels)
 {
     struct view *view = CONTAINER_OF(memo, struct view, imported_stacks);
     if (filters_drop_frames(view->filters))
         judge_levels(view, levels);
-    return import_levels(&view->importer, caller, levels);
+    return import_levels(&view->importer, levels);
 }
 
-static function_id find_leaf(struct stack_memo *memo, function_id leaf, level_list *levels)
+static stack_id add_frame(struct stack_memo *memo, stack_id caller, frame_id frame)
+{
+    struct view *view = CONTAINER_OF(memo, struct view, imported_stacks);
+    return frame ? profile_add_stack(view->importer.target, caller, frame) : caller;
+}
+
+static function_id find_leaf(struct stack_memo *memo, level_list *levels)
 {
     struct view *view = CONTAINER_OF(memo, struct view, leaves);
+    function_id leaf = 0;
     judge_levels(view, levels);
     vector_for_each (level, levels)
         if (!level->hidden &&
@@ -208,10 +220,11 @@ static function_id find_leaf(struct stack_memo *memo, function_id leaf, level_li
     return leaf;
 }
 
-static function_id find_packaged_leaf(struct stack_memo *memo, function_id leaf, level_list *levels)
+static function_id find_packaged_leaf(struct stack_memo *memo, level_list *levels)
 {
     struct view *view = CONTAINER_OF(memo, struct view, packaged_leaves);
     const struct profile *source = view->importer.source;
+    function_id leaf = 0;
     judge_levels(view, levels);
     vector_for_each (level, levels)
         if (!level->hidden &&
@@ -226,19 +239,21 @@ void view_begin_source(struct view *view, const struct profile *source)
     view->importer.drops_source = view->flags & VIEW_NO_SOURCE;
     view->importer.drops_arguments = !view->filters->arguments && !(view->flags & VIEW_ARGUMENTS);
     bool hides = !(view->flags & VIEW_ALL_FRAMES);
-    view->stack_verdicts = (struct stack_memo){judge_frame, .hides_interpreter = hides};
-    view->imported_stacks = (struct stack_memo){import_frame, .hides_interpreter = hides};
+    view->stack_verdicts =
+        (struct stack_memo){judge_frame, add_verdict, .hides_interpreter = hides};
+    view->imported_stacks =
+        (struct stack_memo){import_frame, add_frame, .hides_interpreter = hides};
     /* Every output keeps the same samples, also one that holds all their frames. */
     view->leaves = (struct stack_memo){find_leaf, .hides_interpreter = !view->filters->all_frames};
     view->packaged_leaves = (struct stack_memo){
         find_packaged_leaf, .hides_interpreter = view->leaves.hides_interpreter};
 }
 
-static uint32_t value_of_stack(struct view *view, struct stack_memo *memo, stack_id stack)
+static inline uint32_t value_of_stack(struct view *view, struct stack_memo *memo, stack_id stack)
 {
-    struct memoized_stack found = stack_memo_find(memo, view->importer.source, stack);
-    view->met_too_deep |= found.depth > LEVELS_MAX;
-    return found.value;
+    uint32_t value = stack_memo_find(memo, view->importer.source, stack);
+    view->met_too_deep |= memo->met_too_deep;
+    return value;
 }
 
 /* Completes the verdict on a sample with that on its stack, which is translated if it is kept. */
@@ -497,7 +512,8 @@ static bool check_size(const struct stack_memo *memo, struct error *error)
 
 bool view_accept(struct view *view, const struct event *event, struct error *error)
 {
-    import_header(&view->importer);
+    if (importer_lacks_header(&view->importer))
+        import_header(&view->importer);
     bool is_call = event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE;
     bool is_of_memory =
         event_is_of_memory(event) ||

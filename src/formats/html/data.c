@@ -71,10 +71,9 @@ static struct authorship find_authors(const struct page_samples *samples)
     vector_for_each (stack, &samples->stacks)
         vector_push(&tally.entries,
                     (struct tally_entry){.stack = *stack, .measures.weight = weights[*stack]});
-    CLEANUP(cost_tree_free) struct cost_tree tree = cost_tree_build(samples->profile, false);
-    cost_tree_weigh(&tree, &tally);
+    struct authorship authors = authorship_of(samples->profile, &tally);
     vector_free(&tally.entries);
-    return authorship_of(&tree);
+    return authors;
 }
 
 static void add_functions(struct data *data, const struct authorship *authors)

@@ -56,6 +56,8 @@ struct filler {
     const struct selection *selection;
     const struct cost_tree *tree;
     uint32_t *group_of_subject; /* a position plus one, while siblings are being gathered */
+    /* Lists of the nodes of each subject, in preorder. They are made when a function is open. */
+    uint32_t *first_of_subject, *next_of_node;
     place_list unordered;
     VECTOR(struct siblings) spares; /* emptied, to save allocating for each row */
 };
@@ -91,9 +93,10 @@ static void add_place(struct filler *filler, struct siblings *siblings, const st
 {
     const struct tree_node *nodes = filler->tree->nodes.items;
     const struct tree_node *node = &nodes[place->node];
-    uint32_t *position = &filler->group_of_subject[node->subject];
+    const struct tree_place *level = place_of_node(filler->tree, place->node);
+    uint32_t *position = &filler->group_of_subject[level->subject];
     if (!*position) {
-        const struct subject *subject = &filler->tree->subjects.items[node->subject];
+        const struct subject *subject = &filler->tree->subjects.items[level->subject];
         struct row row = {.key = hash_mix(hash_mix(parent->row.key, relation),
                                           keys_of_subject(filler->selection, subject).own),
                           .subject = subject,
@@ -104,7 +107,7 @@ static void add_place(struct filler *filler, struct siblings *siblings, const st
         *position = (uint32_t)siblings->groups.count;
     }
     struct group *group = &siblings->groups.items[*position - 1];
-    group->row.is_inlined &= node->is_inlined;
+    group->row.is_inlined &= level->is_inlined;
     if (!parent->is_recursive) {
         cost_add(&group->sum.cost, &place->cost);
     } else if (!fold_node(&group->sum, place->origin, nodes[place->origin].end, &place->cost)) {
@@ -114,7 +117,9 @@ static void add_place(struct filler *filler, struct siblings *siblings, const st
         outermost->calls += place->cost.calls;
         return;
     }
-    group->row.can_open |= relation == RELATION_CALLER ? node->parent != 0 : node->has_callees;
+    group->row.can_open |= relation == RELATION_CALLER
+                               ? node->parent != 0
+                               : node_has_callees(filler->tree, place->node);
     vector_push(&siblings->places, *place);
     vector_last(&siblings->places)->next = group->first;
     group->first = (uint32_t)siblings->places.count;
@@ -156,10 +161,12 @@ static struct siblings gather(struct filler *filler, const struct place *places,
             continue;
         }
         for (uint32_t id = place->node + 1; id < node->end; id = nodes[id].end) {
-            struct place callee = {id, id, .cost = nodes[id].cost};
-            if (nodes[id].is_present && parent->is_recursive)
+            if (!node_is_present(filler->tree, id))
+                continue;
+            struct place callee = {id, id, .cost = node_cost(filler->tree, id)};
+            if (parent->is_recursive)
                 vector_push(&filler->unordered, callee);
-            else if (nodes[id].is_present)
+            else
                 add_place(filler, &siblings, parent, relation, &callee);
         }
     }
@@ -215,6 +222,20 @@ static void add_siblings(struct filler *filler,
     vector_push(&filler->spares, siblings);
 }
 
+static void list_occurrences(struct filler *filler)
+{
+    const struct cost_tree *tree = filler->tree;
+    filler->first_of_subject = allocate(tree->subjects.count, sizeof(uint32_t));
+    filler->next_of_node = allocate(tree->nodes.count, sizeof(uint32_t));
+    for (uint32_t id = (uint32_t)tree->nodes.count; id-- > 1;) {
+        if (!node_is_present(tree, id))
+            continue;
+        uint32_t *first = &filler->first_of_subject[place_of_node(tree, id)->subject];
+        filler->next_of_node[id] = *first;
+        *first = id;
+    }
+}
+
 static void add_function(struct filler *filler, struct row row, uint64_t threshold)
 {
     if (!add_row(filler, &row, false, &threshold))
@@ -222,15 +243,16 @@ static void add_function(struct filler *filler, struct row row, uint64_t thresho
     const struct tree_node *nodes = filler->tree->nodes.items;
     CLEANUP(siblings_free) struct siblings own = {0};
     struct group group = {.row = row};
-    for (uint32_t id = row.subject->first_occurrence; id; id = nodes[id].next_occurrence) {
-        if (!nodes[id].is_present)
-            continue;
+    if (!filler->first_of_subject)
+        list_occurrences(filler);
+    for (uint32_t id = filler->first_of_subject[row.subject - filler->tree->subjects.items]; id;
+         id = filler->next_of_node[id]) {
         if (group.first) {
             struct place *previous = vector_last(&own.places);
             previous->next = (uint32_t)own.places.count + 1;
             group.is_recursive |= id < nodes[previous->node].end;
         }
-        vector_push(&own.places, (struct place){id, id, .cost = nodes[id].cost});
+        vector_push(&own.places, (struct place){id, id, .cost = node_cost(filler->tree, id)});
         group.first = 1;
     }
     add_siblings(filler, own.places.items, &group, RELATION_CALLER, false, threshold);
@@ -285,7 +307,7 @@ static void fill_modules(struct filler *filler)
             first_of[id] = first->number = first->number ?: id;
         }
     cost_tree_for_each (id, tree)
-        fold_tree_node(&sums[first_of[tree->nodes.items[id].subject]], tree, id);
+        fold_tree_node(&sums[first_of[place_of_node(tree, id)->subject]], tree, id);
     map_for_each (first, &firsts) {
         const struct subject *subject = &tree->subjects.items[first->value.number];
         struct row row = {first->key, subject, .cost = sums[first->value.number].cost,
@@ -330,6 +352,8 @@ void outline_fill(struct outline *outline, const struct selection *selection)
             fill_tasks(&filler, outline->tab == TAB_THREADS ? ZOOM_THREAD : ZOOM_PROCESS);
         sort_rows(outline->rows.items, outline->rows.count, sizeof(struct row), outline->sort);
     }
+    free(filler.first_of_subject);
+    free(filler.next_of_node);
     vector_free(&filler.unordered);
     vector_for_each (spare, &filler.spares)
         siblings_free(spare);

@@ -126,8 +126,9 @@ static bool *mark_paths(const struct selection *selection, const struct zoom *zo
     for (size_t id = 0; id < tree->subjects.count; id++)
         subjects[id] = is_inside(zoom, selection, &tree->subjects.items[id]);
     bool *nodes = allocate(tree->nodes.count, sizeof *nodes);
-    for (size_t id = 1; id < tree->nodes.count; id++)
-        nodes[id] = nodes[tree->nodes.items[id].parent] || subjects[tree->nodes.items[id].subject];
+    for (uint32_t id = 1; id < tree->nodes.count; id++)
+        nodes[id] =
+            nodes[tree->nodes.items[id].parent] || subjects[place_of_node(tree, id)->subject];
     return nodes;
 }
 

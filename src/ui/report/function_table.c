@@ -97,23 +97,22 @@ static void add_row(struct function_table *table, const struct function_cost *co
 }
 
 void function_table_add_flat(struct buffer *out, const struct totals *totals,
-                             struct row_choice rows)
+                             struct call_graph *graph, struct row_choice rows)
 {
-    CLEANUP(call_graph_free) struct call_graph graph = call_graph_build(totals);
-    sort_functions(&graph, rows.order);
+    sort_functions(graph, rows.order);
     struct function_table table = start_table(totals, true, SIZE_MAX);
-    for (size_t i = 0; i < rows_shown(rows, graph.functions.count); i++)
-        add_row(&table, &graph.functions.items[i]);
+    for (size_t i = 0; i < rows_shown(rows, graph->functions.count); i++)
+        add_row(&table, &graph->functions.items[i]);
     table_finish(&table.text, out);
-    add_rows_left_out(out, rows, graph.functions.count);
+    add_rows_left_out(out, rows, graph->functions.count);
 }
 
-void function_table_add_short(struct buffer *out, const struct totals *totals, size_t top)
+void function_table_add_short(struct buffer *out, const struct totals *totals,
+                              const struct call_graph *graph, size_t top)
 {
-    CLEANUP(call_graph_free) struct call_graph graph = call_graph_build(totals);
     struct function_table table = start_table(totals, true, TOP_NAME_WIDTH);
-    vector_for_each (cost, &graph.functions)
-        if ((size_t)(cost - graph.functions.items) < top && (cost->self || cost->calls))
+    vector_for_each (cost, &graph->functions)
+        if ((size_t)(cost - graph->functions.items) < top && (cost->self || cost->calls))
             add_row(&table, cost);
     table_finish(&table.text, out);
 }
@@ -134,16 +133,15 @@ static void add_neighbour(struct function_table *table, const struct call_graph 
 }
 
 void function_table_add_graph(struct buffer *out, const struct totals *totals,
-                              struct row_choice rows)
+                              struct call_graph *graph, struct row_choice rows)
 {
-    CLEANUP(call_graph_free) struct call_graph graph = call_graph_build(totals);
-    sort_functions(&graph, rows.order ?: ORDER_TOTAL);
-    call_graph_connect(&graph);
-    size_t count = graph.functions.count;
+    sort_functions(graph, rows.order ?: ORDER_TOTAL);
+    call_graph_connect(graph);
+    size_t count = graph->functions.count;
     AUTO_FREE struct neighbourhood *blocks = allocate(count, sizeof *blocks);
     for (size_t i = 0; i < count; i++)
-        blocks[i].cost = &graph.functions.items[i];
-    vector_for_each (edge, &graph.edges) {
+        blocks[i].cost = &graph->functions.items[i];
+    vector_for_each (edge, &graph->edges) {
         vector_push(&blocks[edge->callee].callers, edge);
         vector_push(&blocks[edge->caller].callees, edge);
     }
@@ -152,9 +150,9 @@ void function_table_add_graph(struct buffer *out, const struct totals *totals,
         table_blank_row(&table.text);
         add_row(&table, block->cost);
         vector_for_each (edge, &block->callers)
-            add_neighbour(&table, &graph, *edge, (*edge)->caller, "  called by ");
+            add_neighbour(&table, graph, *edge, (*edge)->caller, "  called by ");
         vector_for_each (edge, &block->callees)
-            add_neighbour(&table, &graph, *edge, (*edge)->callee, "  calls ");
+            add_neighbour(&table, graph, *edge, (*edge)->callee, "  calls ");
     }
     for (size_t i = 0; i < count; i++) {
         vector_free(&blocks[i].callers);

@@ -77,11 +77,10 @@ static void add_functions(struct json *json, const struct totals *totals,
     json_end(json);
 }
 
-static void add_own_lines(struct json *json, const struct totals *totals)
+static void add_own_lines(struct json *json, const struct cost_tree *tree)
 {
-    const struct profile *profile = totals->profile;
-    CLEANUP(cost_tree_free) struct cost_tree tree = cost_tree_of(totals);
-    CLEANUP(own_costs_free) struct own_costs costs = own_costs_of(&tree);
+    const struct profile *profile = tree->profile;
+    CLEANUP(own_costs_free) struct own_costs costs = own_costs_of(tree);
     json_rows(json, "own_lines");
     vector_for_each (cost, &costs.functions) {
         const struct function *function = &profile->functions.items[cost->function];
@@ -278,7 +277,7 @@ void report_json(struct buffer *out, const struct totals *totals, bool with_grap
     add_notes(json, totals->profile);
     add_hook_costs(json, totals);
     if (profile_has_python(totals->profile))
-        add_own_lines(json, totals);
+        add_own_lines(json, &graph.tree);
     add_memory(json, totals);
     add_functions(json, totals, &graph);
     if (with_graph) {

@@ -163,9 +163,6 @@ static void add_table(struct buffer *out, const struct totals *totals, const str
 void own_table_add(struct buffer *out, const struct totals *totals, const struct cost_tree *tree,
                    enum own_table_size size)
 {
-    if (!profile_has_python(totals->profile))
-        return;
-    CLEANUP(cost_tree_free)
-    struct cost_tree built = tree ? (struct cost_tree){0} : cost_tree_of(totals);
-    add_table(out, totals, tree ?: &built, size);
+    if (profile_has_python(totals->profile))
+        add_table(out, totals, tree, size);
 }

@@ -8,6 +8,6 @@ enum own_table_size {
     OWN_TABLE_LONG,
 };
 
-/* Adds nothing if there is no such code, or it costs little. `tree` may be NULL. */
+/* Adds nothing if there is no such code, or it costs little. */
 void own_table_add(struct buffer *out, const struct totals *totals, const struct cost_tree *tree,
                    enum own_table_size size);

@@ -179,16 +179,16 @@ void report_text(struct buffer *out, const struct totals *totals, bool with_grap
                  struct row_choice rows)
 {
     add_header(out, totals, rows);
+    if (totals->filters->by.count && !with_graph)
+        return;
+    CLEANUP(call_graph_free) struct call_graph graph = call_graph_build(totals);
+    if (!with_graph)
+        own_table_add(out, totals, &graph.tree, OWN_TABLE_LONG);
     if (!totals->filters->by.count) {
-        if (!with_graph)
-            own_table_add(out, totals, NULL, OWN_TABLE_LONG);
         add_processes(out, totals);
         add_waits(out, totals, WAITS_SHOWN);
     }
-    if (with_graph)
-        function_table_add_graph(out, totals, rows);
-    else if (!totals->filters->by.count)
-        function_table_add_flat(out, totals, rows);
+    (with_graph ? function_table_add_graph : function_table_add_flat)(out, totals, &graph, rows);
 }
 
 /* NULL unless the run was too short. */
@@ -212,9 +212,10 @@ remark_list report_summary_warnings(const struct totals *totals)
 void report_summary(struct buffer *out, const struct totals *totals)
 {
     size_t start = out->size;
-    own_table_add(out, totals, NULL, OWN_TABLE_SHORT);
+    CLEANUP(call_graph_free) struct call_graph graph = call_graph_build(totals);
+    own_table_add(out, totals, &graph.tree, OWN_TABLE_SHORT);
     size_t top = out->size > start ? TOP_FUNCTIONS_AFTER_OWN : TOP_FUNCTIONS;
-    function_table_add_short(out, totals,
+    function_table_add_short(out, totals, &graph,
                              totals->event->measures.calls ? TOP_COUNTED_FUNCTIONS : top);
     add_waits(out, totals, WAITS_IN_SUMMARY);
     if (totals->filters->by.count)
