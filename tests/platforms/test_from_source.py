@@ -5,6 +5,7 @@ installed in it and with its build, so that the next run is short.
 """
 
 import functools
+import re
 import shutil
 import subprocess
 import sys
@@ -72,7 +73,7 @@ def test_pip_installs_it_from_git(root, version):
     root.run("git config --global safe.directory '*' && python3 -m venv venv")
     install = "pip install --no-index --find-links /mnt -v git+file:///checkout 2>&1"
     said = root.run(install, timeout=LONG)
-    assert "warning:" not in said
+    assert not re.search(r":\d+: warning:", said)  # as a compiler words it
     assert ("This build leaves out" in said) == (version == "11")
     assert is_whole(root.record(program="/tmp/venv/bin/stackwell"))
     assert is_whole(root.profile_a_region())
