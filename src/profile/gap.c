@@ -37,7 +37,7 @@ const struct gap_text gap_texts[GAP_COUNT] = {
                            "The input's call graph does not tell which calls stand there: it has "
                            "cycles, or cProfile has dropped functions that share a name and a "
                            "line. `stackwell record` and `stackwell trace` keep whole stacks."},
-    [GAP_OUTSIDER] = {"[idle or out of sight]",
+    [GAP_OUTSIDER] = {"[idle or other task]",
                       "The CPU was idle, or ran a task that had ended or was outside this PID "
                       "namespace. Timelines need these events, but they have no stack."},
     [GAP_NOT_UNWOUND] = {"[not unwound: other architecture]",

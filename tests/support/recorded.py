@@ -15,7 +15,7 @@ GAPS = (
     "[caller missing]",
     "[calls not known]",
     "[folded",
-    "[idle or out of sight]",
+    "[idle or other task]",
     "[not unwound",
     "[python frames missing]",
     "[truncated",
