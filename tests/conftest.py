@@ -145,8 +145,7 @@ def page(browser):
 @pytest.fixture
 def with_tracefs(tmp_path):
     """Like `run`, in a mount namespace of its own that has tracefs."""
-    tracing = "/sys/kernel/tracing"
-    mount = f'mountpoint -q {tracing} || mount -t tracefs nodev {tracing} && "$@"'
+    mount = f'{privileges.MOUNT_TRACEFS} && "$@"'
     with Runner(tmp_path, ["unshare", "--mount", "sh", "-c", mount, "sh"]) as runner:
         if (result := runner("true", status=None)).status:
             pytest.skip(f"cannot mount tracefs: {result.stderr.strip()}")

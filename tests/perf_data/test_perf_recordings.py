@@ -9,7 +9,7 @@ import time
 import pytest
 
 from support.compiler import need_command
-from support.privileges import perf_chain_options
+from support.privileges import MOUNT_TRACEFS, perf_chain_options
 from support.processes import wait_until
 from support.recorded import is_gap
 
@@ -253,8 +253,7 @@ def test_so_does_a_recording_from_before_this_boot(record, fold, tmp_path):
 @pytest.fixture
 def record_tracepoints(perf, run, nested):
     def start(output):
-        mounted = "mount -t tracefs none /sys/kernel/tracing || exit 77"
-        script = f'{mounted}; exec "$@" -o {output} {nested} 5'
+        script = f'{MOUNT_TRACEFS} || exit 77; exec "$@" -o {output} {nested} 5'
         events = ("-e", "syscalls:sys_enter_getppid", "-e", "sched:sched_process_exec")
         process = run.start(
             "unshare", "-m", "sh", "-c", script, "sh", *perf, "-N", *events, *DWARF, "-m", "16M"

@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from support.privileges import MOUNT_TRACEFS
 from support.processes import wait_until
 from support.recorded import Recorded, is_gap
 
@@ -97,7 +98,7 @@ def test_the_whole_machine_and_the_last_seconds(run, stackwell, stackwell_path, 
 def test_a_probe_that_perf_has_defined(run, stackwell, stackwell_path, marked, kernel):
     event = f"stackwell_{marked.stat().st_ino}:order"
     script = f"""
-        mountpoint -q /sys/kernel/tracing || mount -t tracefs nodev /sys/kernel/tracing
+        {MOUNT_TRACEFS}
         perf probe -q -x {marked} {event}=order || exit
         {shlex.quote(str(stackwell_path))} record -e {event} -o out.data -- {marked}
         perf probe -q -d {event}"""

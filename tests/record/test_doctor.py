@@ -102,7 +102,7 @@ def test_dropped_capabilities_are_not_left_to_sudo(run, stackwell_path):
 @pytest.mark.root
 @pytest.mark.bpf
 def test_without_btf_but_with_tracefs(run, stackwell_path):
-    script = "mount -t tmpfs none /sys/kernel/btf; mount -t tracefs none /sys/kernel/tracing; exec "
+    script = f"mount -t tmpfs none /sys/kernel/btf; {privileges.MOUNT_TRACEFS}; exec "
     found = examine(run, "unshare", "-m", "sh", "-c", script + '"$0" "$@"', stackwell_path)
     assert "no BTF" in found["samplers"]["bpf"]["summary"]
     assert "tracepoints" in working(found["features"])

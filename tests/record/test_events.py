@@ -2,11 +2,11 @@
 
 import pytest
 
-from support.privileges import need_sampler, samplers
+from support.privileges import MOUNT_TRACEFS, need_sampler, samplers
 from support.processes import Runner
 from support.recorded import Recorded
 
-MOUNT = 'mount -t tracefs nodev /sys/kernel/tracing && exec "$@"'
+MOUNT = f'{MOUNT_TRACEFS} && exec "$@"'
 UNMOUNT = 'umount -a -l -t tracefs,debugfs; exec "$@"'
 # Stacks have Python frames once the recorder has found the interpreter. Python starts in 5 ms, and
 # on a busy machine the recorder may not have had a CPU by then.

@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 NOBODY = 65534
+# For a mount namespace of one's own. Most machines have it mounted already.
+MOUNT_TRACEFS = "mountpoint -q /sys/kernel/tracing || mount -t tracefs nodev /sys/kernel/tracing"
 
 CAP_SYS_PTRACE = 19
 CAP_SYS_ADMIN = 21

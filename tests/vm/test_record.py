@@ -10,9 +10,9 @@ from collections import Counter
 import pytest
 
 from support.folded import parse_folded
+from support.privileges import MOUNT_TRACEFS
 from support.recorded import SCENES, is_gap, is_kernel
 
-MOUNT_TRACEFS = "mountpoint -q /sys/kernel/tracing || mount -t tracefs nodev /sys/kernel/tracing"
 DD = "dd if=/dev/zero of=/dev/null bs=256k"
 LOOPBACK = """
 import os, socket

@@ -16,7 +16,7 @@ while [ "$1" != IMAGE ]; do
     "--cap-add "*) kept=$kept,+$(echo "$2" | tr '[:upper:]' '[:lower:]') ;;
     "--user root") user= ;;
     "--user nobody") user="--reuid 65534 --regid 65534 --clear-groups" ;;
-    "-v /sys/kernel/tracing:"*) mounts="mount -t tracefs nodev /sys/kernel/tracing" ;;
+    "-v /sys/kernel/tracing:"*) mounts="$mounts; mount -t tracefs nodev /sys/kernel/tracing" ;;
     *) echo "docker.sh: unknown option $1 $2" >&2 && exit 125 ;;
     esac
     shift 2
