@@ -75,6 +75,18 @@ def test_c_agrees_with_llvm(run, build, compiler, flags):
     ]
 
 
+def test_units_are_found_whether_or_not_aranges_lists_them(run, build, tmp_path):
+    listed, mixed = tmp_path / "listed.o", tmp_path / "mixed"
+    run("gcc", "-O2", "-g", "-c", SOURCES / "other_unit.c", "-o", listed)
+    run(need_command("clang"), "-O2", "-g", SOURCES / "inlining.c", listed, "-o", mixed)
+    addresses = code_of(mixed)
+    answers = [frames for frames, _ in assert_same_places(run, mixed, addresses)]
+    files = {frames[0].file for frames in answers}
+    assert {str(SOURCES / "inlining.c"), str(SOURCES / "other_unit.c")} <= files
+    run("objcopy", "--remove-section=.debug_aranges", mixed)
+    assert look_up(run, mixed, addresses) == answers
+
+
 def test_a_cold_part_belongs_to_its_function(run, build):
     program = inlining(build)
     cold = next(symbol for symbol in functions_of(program) if symbol.name == "split.cold")

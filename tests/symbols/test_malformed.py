@@ -13,7 +13,7 @@ def regions_of(program):
     """The offset and size of the section headers, and of each section that we read."""
     listing = output_of("readelf", "-SW", program)
     rows = re.findall(r"\] (\.\S+) +\S+ +\w{16} (\w+) (\w+)", listing)
-    read = re.compile(r"debug_(?!loc|aranges)|sym|str|plt|rela|version$")
+    read = re.compile(r"debug_(?!loc)|sym|str|plt|rela|version$")
     regions = [(int(start, 16), int(size, 16)) for name, start, size in rows if read.search(name)]
     headers = int(re.search(r"at offset (\w+)", listing)[1], 16)
     return [*regions, (headers, program.stat().st_size - headers)]

@@ -19,8 +19,9 @@ enum {
 /* Returns a bit of its own for each section that names and lines need, and 0 for the others. */
 static unsigned needed_section(const char *name)
 {
-    static const char *const needed[] = {"info",        "abbrev", "str",    "line",     "line_str",
-                                         "str_offsets", "addr",   "ranges", "rnglists", "types"};
+    static const char *const needed[] = {"info",     "abbrev",      "str",    "line",
+                                         "line_str", "str_offsets", "addr",   "ranges",
+                                         "rnglists", "types",       "aranges"};
     if (!starts_with(name, ".debug_") && !starts_with(name, ".zdebug_"))
         return 0;
     for (size_t i = 0; i < COUNT_OF(needed); i++)
@@ -152,7 +153,10 @@ struct cursor dwarf_file_last_section(struct dwarf_file *file, const char *name)
     const Elf_Data *data = gelf_getshdr(last, &header) && make_readable(file, last, &header)
                                ? elf_getdata(last, NULL)
                                : NULL;
-    return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : (struct cursor){0};
+    if (!data || !data->d_buf)
+        return (struct cursor){0};
+    return (struct cursor){data->d_buf, data->d_size,
+                           .big_endian = elf_getident(file->elf, NULL)[EI_DATA] == ELFDATA2MSB};
 }
 
 static struct dwarf_file *open_one(struct binary *binary)

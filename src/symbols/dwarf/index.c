@@ -1,6 +1,7 @@
 #include "symbols/dwarf/index.h"
 
 #include "symbols/dwarf/split_unit.h"
+#include "symbols/dwarf/unit_ranges.h"
 #include "symbols/dwarf/walk.h"
 
 #include <dwarf.h>
@@ -8,6 +9,7 @@
 /* A unit, a function of a unit, or a call that is inlined into a function at any depth. */
 struct code_entry {
     Dwarf_Die entry;
+    Dwarf_Off unread; /* where that is, if it is a unit's and has not been needed yet; or 0 */
     struct code_table *inner; /* its functions or its inlined calls; NULL until needed */
     uint32_t caller;          /* of a call: a row of the same table, or NO_ROW */
     uint32_t depth;           /* 1 for a call that the real function makes */
@@ -30,6 +32,16 @@ struct dwarf_index {
     uint64_t ranges_left;
 };
 
+/* Adds it if it is of real code. Otherwise it may tell how far discarded code reaches. */
+static void add_range(const struct dwarf_index *index, struct code_table *table, struct span span,
+                      uint64_t *discarded_end)
+{
+    if (spans_find(&index->file->code, span.start))
+        spans_add(&table->spans, span);
+    else if (span.start <= 1)
+        *discarded_end = max_u64(*discarded_end, span.end);
+}
+
 /* Adds a copy of `span` for each range of real code. Returns how far discarded code reaches. */
 static uint64_t add_ranges(struct dwarf_index *index, const struct split_unit *split,
                            Dwarf_Die *entry, struct code_table *table, struct span span)
@@ -41,21 +53,21 @@ static uint64_t add_ranges(struct dwarf_index *index, const struct split_unit *s
                      : dwarf_ranges(entry, next, &base, &span.start, &span.end);
         if (next <= 0)
             break;
-        if (spans_find(&index->file->code, span.start))
-            spans_add(&table->spans, span);
-        else if (span.start <= 1)
-            discarded_end = max_u64(discarded_end, span.end);
+        add_range(index, table, span, &discarded_end);
     }
     return discarded_end;
 }
 
 /* Where several claim the same code, as copies of a template do, the linker kept the first. */
+static struct span span_of_next_row(const struct code_table *table)
+{
+    return (struct span){.rank = -(int32_t)table->rows.count, .row = (uint32_t)table->rows.count};
+}
+
 static uint64_t add_if_code(struct dwarf_index *index, struct code_table *table, Dwarf_Die *entry)
 {
     size_t known = table->spans.list.count;
-    uint32_t row = (uint32_t)table->rows.count;
-    uint64_t end = add_ranges(index, table->split, entry, table,
-                              (struct span){.rank = -(int32_t)row, .row = row});
+    uint64_t end = add_ranges(index, table->split, entry, table, span_of_next_row(table));
     if (table->spans.list.count > known)
         vector_push(&table->rows, (struct code_entry){.entry = *entry, .discarded_end = end});
     return end;
@@ -79,6 +91,32 @@ static void free_table(struct code_table *table)
     free(table);
 }
 
+static void add_listed_unit(struct dwarf_index *index, struct unit_range_list list, Dwarf_Off entry)
+{
+    struct code_table *units = index->units;
+    size_t known = units->spans.list.count;
+    struct code_entry unit = {.unread = entry};
+    for (struct span span = span_of_next_row(units); unit_ranges_next(&list, &span);)
+        add_range(index, units, span, &unit.discarded_end);
+    if (units->spans.list.count > known)
+        vector_push(&units->rows, unit);
+}
+
+static void index_units(struct dwarf_index *index, struct dwarf_file *file)
+{
+    CLEANUP(unit_ranges_free) struct unit_ranges ranges = unit_ranges_read(file);
+    Dwarf_Off entry;
+    for (Dwarf_Off start = 0, next = 0; dwarf_pass_unit(file->dwarf, &next, &entry); start = next) {
+        struct unit_range_list list;
+        Dwarf_Die unit;
+        if (unit_ranges_find(&ranges, start, &list))
+            add_listed_unit(index, list, entry);
+        else if (dwarf_offdie(file->dwarf, entry, &unit))
+            add_if_code(index, index->units, &unit);
+    }
+    spans_flatten(&index->units->spans);
+}
+
 struct dwarf_index *dwarf_index_new(const struct binary *binary, struct dwarf_file *file)
 {
     struct dwarf_index *index = allocate(1, sizeof *index);
@@ -86,11 +124,7 @@ struct dwarf_index *dwarf_index_new(const struct binary *binary, struct dwarf_fi
     index->split_finder = (struct split_finder){.binary = binary, .skeletons = file};
     index->ranges_left = (uint64_t)file->binary->status.st_size;
     index->units = allocate(1, sizeof *index->units);
-    /* Not by .debug_aranges, which clang leaves out. */
-    Dwarf_Die unit;
-    for (Dwarf_Off offset = 0; dwarf_take_unit(file->dwarf, &offset, &unit);)
-        add_if_code(index, index->units, &unit);
-    spans_flatten(&index->units->spans);
+    index_units(index, file);
     return index;
 }
 
@@ -179,8 +213,9 @@ bool dwarf_index_locate(struct dwarf_index *index, uint64_t address,
                         struct dwarf_location *location)
 {
     struct code_entry *unit = find_entry(index->units, address);
-    if (!unit)
+    if (!unit || (unit->unread && !dwarf_offdie(index->file->dwarf, unit->unread, &unit->entry)))
         return false;
+    unit->unread = 0;
     if (!unit->inner)
         index_functions(index, unit);
     const struct split_unit *split = unit->inner->split;

@@ -2,6 +2,22 @@
 
 #include <dwarf.h>
 
+enum {
+    STRETCH_SIZE = 128
+};
+
+/* A row, and those that the next STRETCH_SIZE bytes of the program add to its sequence. */
+struct line_stretch {
+    struct line_row first;
+    size_t position;
+};
+
+enum step {
+    STEP_PLAIN,
+    STEP_ADDS_ROW,
+    STEP_ENDS_SEQUENCE,
+};
+
 struct header {
     const struct line_sections *sections;
     struct cursor bytes;
@@ -12,8 +28,8 @@ void line_table_free(struct line_table *table)
 {
     vector_free(&table->folders);
     vector_free(&table->files);
-    vector_free(&table->rows);
-    vector_free(&table->ends);
+    vector_free(&table->stretches);
+    spans_free(&table->spans);
 }
 
 /* Takes what follows the name of a file before DWARF 5. */
@@ -141,41 +157,40 @@ struct line_table line_table_read(const struct line_sections *sections, uint64_t
 
 static const struct line_row first_row = {.file = 1, .line = 1};
 
-/* Of the rows at one address, the last counts. */
-static void add_row(struct line_table *table, struct line_row row)
-{
-    table->rows.count -= table->rows.count && vector_last(&table->rows)->address == row.address;
-    vector_push(&table->rows, row);
-}
-
-static void run_extended(struct line_table *table, struct cursor *program, struct line_row *row)
+static enum step run_extended(struct line_table *table, struct cursor *program,
+                              struct line_row *row)
 {
     struct cursor operands = cursor_slice(program, cursor_uleb(program));
     uint8_t operation = cursor_u8(&operands);
-    if (operation == DW_LNE_end_sequence) {
-        vector_push(&table->ends, *row);
-        *row = first_row;
-    } else if (operation == DW_LNE_set_address) {
+    if (operation == DW_LNE_set_address)
         row->address = cursor_unsigned(&operands, cursor_remaining(&operands));
-    } else if (operation == DW_LNE_define_file) {
+    else if (operation == DW_LNE_define_file && !table->is_surveyed)
         add_old_file(table, cursor_string(&operands), &operands);
-    }
     program->failed |= operands.failed;
+    return operation == DW_LNE_end_sequence ? STEP_ENDS_SEQUENCE : STEP_PLAIN;
 }
 
 static uint64_t advance_of(const struct line_table *table, uint8_t special)
 {
-    return (uint64_t)((special - table->first_special) / table->line_range) *
+    return (uint64_t)((uint8_t)(special - table->first_special) / table->line_range) *
            table->instruction_size;
 }
 
-static void run_standard(struct line_table *table, struct cursor *program, uint8_t operation,
-                         struct line_row *row)
+static inline enum step run_step(struct line_table *table, struct cursor *program,
+                                 struct line_row *row)
 {
+    uint8_t operation = cursor_u8(program);
+    if (operation >= table->first_special) {
+        row->address += advance_of(table, operation);
+        row->line += (uint32_t)(table->line_base +
+                                (uint8_t)(operation - table->first_special) % table->line_range);
+        return STEP_ADDS_ROW;
+    }
     switch (operation) {
+    case 0:
+        return run_extended(table, program, row);
     case DW_LNS_copy:
-        add_row(table, *row);
-        break;
+        return STEP_ADDS_ROW;
     case DW_LNS_advance_pc:
         row->address += cursor_uleb(program) * table->instruction_size;
         break;
@@ -196,39 +211,63 @@ static void run_standard(struct line_table *table, struct cursor *program, uint8
              left--)
             cursor_uleb(program);
     }
+    return STEP_PLAIN;
 }
 
-static void run_program(struct line_table *table)
+/* Where sequences claim the same code, the last counts. */
+static void end_stretch(struct line_table *table, const struct line_stretch *stretch, uint64_t end)
 {
-    struct cursor *program = &table->program;
+    uint32_t row = (uint32_t)table->stretches.count;
+    spans_add(&table->spans, (struct span){stretch->first.address, end, (int32_t)row, row});
+    vector_push(&table->stretches, *stretch);
+}
+
+static void survey(struct line_table *table)
+{
+    struct cursor program = table->program;
     struct line_row row = first_row;
-    while (cursor_remaining(program)) {
-        uint8_t operation = cursor_u8(program);
-        if (operation >= table->first_special) {
-            row.address += advance_of(table, operation);
-            row.line += (uint32_t)(table->line_base +
-                                   (operation - table->first_special) % table->line_range);
-            add_row(table, row);
-        } else if (operation) {
-            run_standard(table, program, operation, &row);
-        } else {
-            run_extended(table, program, &row);
+    struct line_stretch open = {0}; /* none while its position is 0 */
+    uint64_t latest = 0;
+    while (cursor_remaining(&program)) {
+        enum step step = run_step(table, &program, &row);
+        if (step == STEP_PLAIN)
+            continue;
+        if (open.position && (step == STEP_ENDS_SEQUENCE || row.address < latest ||
+                              program.position - open.position > STRETCH_SIZE)) {
+            end_stretch(table, &open, max_u64(row.address, latest));
+            open.position = 0;
         }
+        latest = row.address;
+        if (step == STEP_ENDS_SEQUENCE)
+            row = first_row;
+        else if (!open.position)
+            open = (struct line_stretch){row, program.position};
     }
-    if (program->failed)
-        vector_free(&table->rows);
-    vector_sort_by(&table->rows, address);
-    vector_sort_by(&table->ends, address);
+    if (program.failed)
+        spans_free(&table->spans);
+    spans_flatten(&table->spans);
+    table->is_surveyed = true;
 }
 
-/* Where one sequence ends at the address at which another begins, the end comes first. */
-const struct line_row *line_table_find(struct line_table *table, uint64_t address)
+/* Of the rows at one address, the last counts. */
+struct line_row line_table_find(struct line_table *table, uint64_t address)
 {
-    if (cursor_remaining(&table->program))
-        run_program(table);
-    size_t rows = vector_count_up_to(&table->rows, address, address);
-    size_t ends = vector_count_up_to(&table->ends, address, address);
-    const struct line_row *row = rows ? &table->rows.items[rows - 1] : NULL;
-    bool has_ended = row && ends && table->ends.items[ends - 1].address > row->address;
-    return has_ended || ends == table->ends.count ? NULL : row;
+    if (!table->is_surveyed)
+        survey(table);
+    const struct span *span = spans_find(&table->spans, address);
+    if (!span)
+        return (struct line_row){0};
+    const struct line_stretch *stretch = &table->stretches.items[span->row];
+    struct cursor program =
+        cursor_from(&table->program, table->program.origin + stretch->position, STRETCH_SIZE);
+    struct line_row found = stretch->first;
+    for (struct line_row row = found; cursor_remaining(&program);) {
+        enum step step = run_step(table, &program, &row);
+        if (step == STEP_PLAIN)
+            continue;
+        if (step == STEP_ENDS_SEQUENCE || row.address > address || row.address < found.address)
+            break;
+        found = row;
+    }
+    return found;
 }

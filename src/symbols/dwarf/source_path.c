@@ -65,11 +65,9 @@ void source_paths_free(struct source_paths *paths)
 
 static struct line_sections sections_of(struct dwarf_file *file)
 {
-    struct line_sections sections = {dwarf_file_last_section(file, "line"),
-                                     dwarf_file_last_section(file, "line_str"),
-                                     dwarf_file_last_section(file, "str")};
-    sections.lines.big_endian = elf_getident(file->elf, NULL)[EI_DATA] == ELFDATA2MSB;
-    return sections;
+    return (struct line_sections){dwarf_file_last_section(file, "line"),
+                                  dwarf_file_last_section(file, "line_str"),
+                                  dwarf_file_last_section(file, "str")};
 }
 
 /* NULL if the unit has none. */
@@ -127,11 +125,11 @@ uint32_t source_line_at(struct source_paths *paths, Dwarf_Die *unit, uint64_t ad
                         const char **path)
 {
     struct unit_table *table = table_of(paths, unit);
-    const struct line_row *row = table ? line_table_find(&table->lines, address) : NULL;
-    if (!row || !row->line || row->line > INT32_MAX)
+    struct line_row row = table ? line_table_find(&table->lines, address) : (struct line_row){0};
+    if (!row.line || row.line > INT32_MAX)
         return 0;
-    *path = path_in(paths, table, unit, row->file);
-    return row->line;
+    *path = path_in(paths, table, unit, row.file);
+    return row.line;
 }
 
 const char *source_path_of_attribute(struct source_paths *paths, Dwarf_Attribute *attribute,

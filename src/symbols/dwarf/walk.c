@@ -34,13 +34,19 @@ bool dwarf_walk_next(struct dwarf_walk *walk)
     return (uintptr_t)walk->entry->addr > previous;
 }
 
+bool dwarf_pass_unit(Dwarf *dwarf, Dwarf_Off *offset, Dwarf_Off *entry)
+{
+    Dwarf_Off start = *offset;
+    size_t header_size = 0;
+    bool is_there = dwarf_nextcu(dwarf, start, offset, &header_size, NULL, NULL, NULL) == 0;
+    *entry = start + header_size;
+    return is_there && *offset > start;
+}
+
 bool dwarf_take_unit(Dwarf *dwarf, Dwarf_Off *offset, Dwarf_Die *unit)
 {
-    size_t header_size;
-    for (Dwarf_Off start = *offset;
-         dwarf_nextcu(dwarf, start, offset, &header_size, NULL, NULL, NULL) == 0 && *offset > start;
-         start = *offset)
-        if (dwarf_offdie(dwarf, start + header_size, unit))
+    for (Dwarf_Off entry; dwarf_pass_unit(dwarf, offset, &entry);)
+        if (dwarf_offdie(dwarf, entry, unit))
             return true;
     return false;
 }

@@ -32,6 +32,8 @@ struct dwarf_walk {
 void dwarf_walk_start(struct dwarf_walk *walk, const Dwarf_Die *root);
 bool dwarf_walk_next(struct dwarf_walk *walk);
 
+/* Moves `offset` past the unit there, and tells where its first entry is. False at the end. */
+bool dwarf_pass_unit(Dwarf *dwarf, Dwarf_Off *offset, Dwarf_Off *entry);
 /* Gives the first unit from `offset` on, and moves that past it. dwarf_get_units() opens .dwo
  * files. */
 bool dwarf_take_unit(Dwarf *dwarf, Dwarf_Off *offset, Dwarf_Die *unit);

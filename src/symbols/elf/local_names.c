@@ -26,14 +26,6 @@ static uint64_t stem_of(const struct elf_symbol *symbol)
     return hash_bytes(symbol->name, name_stem_length(symbol->name));
 }
 
-static int compare_stems(const void *left, const void *right)
-{
-    const struct local_name *a = left;
-    const struct local_name *b = right;
-    return a->stem != b->stem ? compare_u64(a->stem, b->stem)
-                              : compare_u64(a->symbol->start, b->symbol->start);
-}
-
 /* Link-time optimization renames the static functions that it brings together. 0 for others. */
 static uint64_t link_time_number(const struct elf_symbol *symbol)
 {
@@ -85,7 +77,7 @@ const char *local_names_variant(struct local_names *index, const struct elf_symb
     if (!index->by_stem.count) {
         for (size_t i = 0; i < count; i++)
             vector_push(&index->by_stem, (struct local_name){stem_of(&symbols[i]), &symbols[i]});
-        vector_sort(&index->by_stem, compare_stems);
+        vector_sort_by(&index->by_stem, stem);
     }
     uint64_t stem = stem_of(symbol);
     const struct local_name *all = index->by_stem.items;

@@ -73,6 +73,19 @@ static int compare_symbols(const void *left, const void *right)
                           ((const struct elf_symbol *)right)->name, ALIAS_LENGTH_MAX);
 }
 
+/* Only the few that start together need to be compared. */
+static void sort_symbols(struct elf_symbols *symbols)
+{
+    vector_sort_by(&symbols->list, start);
+    struct elf_symbol *all = symbols->list.items;
+    for (size_t first = 0, next = 0; first < symbols->list.count; first = next) {
+        while (next < symbols->list.count && all[next].start == all[first].start)
+            next++;
+        if (next - first > 1)
+            qsort(&all[first], next - first, sizeof *all, compare_symbols);
+    }
+}
+
 static void add_span(struct symbol_table *table, struct spans *spans,
                      const struct elf_symbol *symbol)
 {
@@ -223,7 +236,7 @@ struct symbol_table *symbol_table_new(const char *path, Elf *binary, Elf *debug_
         elf_symbols_read_mini_debug_info(&symbols, binary);
     if (binary && strcmp(path, VDSO_PATH) == 0)
         elf_symbols_add_vdso_bodies(&symbols, binary);
-    vector_sort(&symbols.list, compare_symbols);
+    sort_symbols(&symbols);
     table->text = symbols.names;
     symbols.names = (struct arena){0};
     add_symbols(table, &symbols);
