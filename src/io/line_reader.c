@@ -72,17 +72,13 @@ void line_reader_free(struct line_reader *reader)
     buffer_free(&reader->line);
 }
 
-/* The usual case: the whole line has been read already, and needs no decoding. */
 static bool take_plain_line(struct line_reader *reader)
 {
-    struct cursor text = input_at_hand(reader->input);
-    const uint8_t *end =
-        reader->encoding == ENCODING_UTF8 ? memchr(text.bytes, reader->line_end, text.size) : NULL;
-    if (!end)
+    struct cursor line;
+    if (!line_reader_peek(reader, &line))
         return false;
-    size_t size = (size_t)(end - text.bytes) + 1;
-    buffer_add(&reader->line, text.bytes, size);
-    input_consume(reader->input, size);
+    buffer_add(&reader->line, line.bytes, line.size);
+    input_consume(reader->input, line.size);
     return true;
 }
 
@@ -106,11 +102,6 @@ static bool gather_line(struct line_reader *reader, bool *whole, struct error *e
     return true;
 }
 
-static bool is_line_end(char character)
-{
-    return character == '\n' || character == '\r';
-}
-
 char *line_reader_next(struct line_reader *reader, struct error *error)
 {
     struct buffer *text = &reader->line;
@@ -127,8 +118,7 @@ char *line_reader_next(struct line_reader *reader, struct error *error)
         reader->failed = true;
         return NULL;
     }
-    while (text->size && is_line_end(text->bytes[text->size - 1]))
-        text->size--;
+    text->size = length_without_line_end(text->bytes, text->size);
     reader->is_unfinished = !whole;
     return buffer_text(text);
 }

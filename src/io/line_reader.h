@@ -31,6 +31,33 @@ void line_reader_free(struct line_reader *reader);
  */
 char *line_reader_next(struct line_reader *reader, struct error *error);
 
+/*
+ * Shows the next line in place and with its end, if it has been read whole and needs no decoding.
+ * It is not checked for NUL bytes. Take it with line_reader_pass() or line_reader_next().
+ */
+static inline bool line_reader_peek(const struct line_reader *reader, struct cursor *line)
+{
+    *line = input_at_hand(reader->input);
+    const uint8_t *end = reader->encoding == ENCODING_UTF8
+                             ? memchr(line->bytes, reader->line_end, line->size)
+                             : NULL;
+    line->size = end ? (size_t)(end - line->bytes) + 1 : 0;
+    return end;
+}
+
+static inline void line_reader_pass(struct line_reader *reader, const struct cursor *line)
+{
+    input_consume(reader->input, line->size);
+    reader->number++;
+}
+
+static inline size_t length_without_line_end(const char *line, size_t size)
+{
+    while (size && (line[size - 1] == '\n' || line[size - 1] == '\r'))
+        size--;
+    return size;
+}
+
 /* The next part of the text instead, of any length. It is empty at the end, and holds likewise. */
 bool line_reader_next_block(struct line_reader *reader, struct cursor *block, struct error *error);
 

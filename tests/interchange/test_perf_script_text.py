@@ -1,5 +1,6 @@
 """perf script text that is written out here, and the corpus's."""
 
+import random
 from collections import Counter
 
 import pytest
@@ -273,3 +274,49 @@ def test_text_that_is_cut_within_any_line_invents_nothing(report, last):
     assert "cut short" in result["notes"][0]
     assert {row["name"] for row in result["functions"]} == {"main", "leaf"}
     assert len(result["events"]) == len(result["threads"]) == 1
+
+
+def varied_text(seed):
+    """Lines that come again and again with other numbers, and in other places."""
+    choose = random.Random(seed).choice
+    addresses = ["1234", "1238", "7f0000001234", "ffffffff81001234", "dd"]
+    symbols = ["leaf+0x14 (/bin/app)", "helper (inlined)", "[unknown] ([unknown])", "f (/bin/a b)"]
+    events = ["cpu-clock:", "cycles:u:", "sched:sched_wakeup: comm=a 1.5: b pid=3", "9p:9p_req:"]
+    lines = []
+    for number in range(3000):
+        name, time = choose(NAMES).rjust(choose([0, 16])), f"{number * 37 / 10:12.6f}:"
+        period = choose(["", f" {number:10}", f" {number << 40}"])
+        head = f"{name} {choose([12, 12345]):5} [00{choose('01')}] {time}{period} {choose(events)} "
+        frames = [f"{choose(addresses):>16} {choose(symbols)}" for _ in range(choose([0, 1, 4]))]
+        if len(frames) == 1 and "inlined" not in frames[0]:
+            lines.append(f"{head} {frames[0]}{choose(['', '', ' ABI:2    AX:0x1 '])}\n")
+        else:
+            chain = (f"\t{frame}\n" + choose(["", "", "  app.c:7\n"]) for frame in frames)
+            lines += [f"{head}\n", *chain, "\n"]
+    return "".join(lines)
+
+
+@pytest.mark.parametrize("output", ["folded", "perf-script"])
+def test_a_line_that_is_known_means_what_it_did_at_first(stackwell, as_file, output):
+    """Lines of UTF-16 are never taken in place, so each one is parsed."""
+    text = varied_text(seed=1)
+    parsed, *known = (
+        stackwell("convert", as_file(each), "--lines", "--to", output, "-o", "-").stdout
+        for each in (text.encode("utf-16"), text, text.replace("\n", "\r\n"))
+    )
+    assert len(parsed.splitlines()) > 300
+    assert known == [parsed, parsed]
+
+
+def test_the_address_tells_the_kernel_and_inlining_where_the_names_are_alike(fold):
+    def sample(*frames):
+        return HEAD + "".join(f"\t{frame}\n" for frame in frames) + "\n"
+
+    text = 2 * (
+        sample("    7f0000001234 copy ([unknown])")
+        + sample("ffffffff81001234 copy ([unknown])")
+        + sample("    1234 helper (inlined)", "    1234 main (/bin/app)")
+        + sample("    1238 helper (inlined)", "    1234 main (/bin/app)")
+    )
+    ends = [("copy",), ("copy_[k]",), ("main", "helper_[i]"), ("main", "helper")]
+    assert fold(text) == {("app", *end): 2000 for end in ends}

@@ -12,12 +12,22 @@ enum {
     KNOWN_SIZE_MAX = 24 << 20 /* beyond this, all lines are forgotten */
 };
 
+/* What a line is found by. */
+struct line_key {
+    struct word text;
+    uint64_t form; /* its kind, and what counts of an address that the text leaves out */
+};
+
 struct known_line {
-    const char *text;
-    size_t length;
-    bool is_source, inlined;
-    frame_id frame; /* of this line on its own, once that has been needed */
+    struct line_key key;
+    char *text; /* with the address that it had last, which is `address` */
     uint64_t address;
+    enum line_kind kind;
+    bool inlined;
+    uint32_t next;  /* the position of the frame that followed it last */
+    frame_id frame; /* of this line on its own, once that has been needed */
+    /* The stack that it has extended last, and the result. */
+    stack_id caller, stack;
 };
 
 static void forget_lines(struct call_chain *chain)
@@ -26,7 +36,7 @@ static void forget_lines(struct call_chain *chain)
     hash_index_free(&chain->index);
     arena_free(&chain->texts);
     map_free(&chain->composite_frames);
-    chain->text_size = 0;
+    chain->text_size = chain->latest = 0;
 }
 
 void call_chain_free(struct call_chain *chain)
@@ -36,60 +46,92 @@ void call_chain_free(struct call_chain *chain)
     vector_free(&chain->locations);
 }
 
-static bool find_line(const struct call_chain *chain, const char *line, size_t length,
-                      bool is_source, uint32_t *position)
+/* Broken chains are full of addresses that never come again, all with the same text after them. */
+static bool find_key(const struct call_chain *chain, struct word line, enum line_kind kind,
+                     struct line_key *key, uint64_t *address)
 {
-    uint64_t hash = seeded_bytes(line, length);
-    hash_index_for_each (probe, &chain->index, hash) {
-        const struct known_line *known = &chain->known.items[probe.row];
-        if (known->length == length && known->is_source == is_source &&
-            memcmp(known->text, line, length) == 0) {
-            *position = probe.row;
-            return true;
-        }
+    const char *end = kind == LINE_SOURCE ? line.start : take_hexadecimal(line, address);
+    *key = (struct line_key){line, kind};
+    if (end && kind != LINE_SOURCE && !chain->keeps_addresses) {
+        key->text.start = end;
+        key->form =
+            key_of_pair((uint32_t)(end - line.start), kind << 1 | is_kernel_address(*address));
     }
-    return false;
+    return end;
 }
 
-static uint32_t intern_line(struct call_chain *chain, const char *line, bool is_source)
+static uint64_t hash_of(const struct line_key *key)
 {
-    struct known_line added = {.length = strlen(line), .is_source = is_source};
-    uint32_t position;
-    if (find_line(chain, line, added.length, is_source, &position))
-        return position;
-    added.text = arena_copy(&chain->texts, line, added.length);
-    chain->text_size += added.length + 2 * sizeof added;
-    AUTO_FREE char *copy = copy_string(line);
-    if (is_source) {
-        added.inlined = source_line_parse(copy).inlined;
-    } else {
-        struct frame_line frame = frame_line_parse(copy);
-        added.inlined = frame.inlined;
-        added.address = frame.address;
-    }
-    hash_index_add(&chain->index, seeded_bytes(line, added.length), (uint32_t)chain->known.count);
-    vector_push(&chain->known, added);
-    return (uint32_t)chain->known.count - 1;
+    return seeded_bytes(key->text.start, word_length(key->text)) + key->form;
 }
 
-bool call_chain_add_known(struct call_chain *chain, const char *line, size_t length)
+static struct known_line *find_line(const struct call_chain *chain, const struct line_key *key)
 {
-    struct chain_link link = {0};
-    if (!find_line(chain, line, length, false, &link.frame))
-        return false;
-    vector_push(&chain->links, link);
+    hash_index_for_each (probe, &chain->index, hash_of(key)) {
+        struct known_line *known = &chain->known.items[probe.row];
+        if (known->key.form == key->form && words_are_equal(known->key.text, key->text))
+            return known;
+    }
+    return NULL;
+}
+
+static void link_line(struct call_chain *chain, const struct known_line *known)
+{
+    uint32_t position = (uint32_t)(known - chain->known.items);
+    if (known->kind == LINE_SOURCE) {
+        vector_last(&chain->links)->source = position + 1;
+        return;
+    }
+    if (chain->latest)
+        chain->known.items[chain->latest - 1].next = position;
+    vector_push(&chain->links,
+                (struct chain_link){position, 0, known->address == chain->latest_address});
+    chain->latest = position + 1;
+    chain->latest_address = known->address;
+}
+
+/* A function is mostly called from where it was called the last time. */
+static struct known_line *find_expected(const struct call_chain *chain, struct word line,
+                                        enum line_kind kind)
+{
+    struct known_line *all = chain->known.items;
+    struct known_line *known = chain->latest ? &all[all[chain->latest - 1].next] : NULL;
+    return known && known->kind == kind &&
+                   words_are_equal((struct word){known->text, known->key.text.end}, line)
+               ? known
+               : NULL;
+}
+
+bool call_chain_add_known(struct call_chain *chain, struct word line, enum line_kind kind)
+{
+    struct known_line *known = find_expected(chain, line, kind);
+    if (!known) {
+        struct line_key key;
+        uint64_t address = 0;
+        if (!find_key(chain, line, kind, &key, &address) || !(known = find_line(chain, &key)))
+            return false;
+        memcpy(known->text, line.start, (size_t)(key.text.start - line.start));
+        known->address = address;
+    }
+    link_line(chain, known);
     return true;
 }
 
-void call_chain_add_frame(struct call_chain *chain, const char *line)
+void call_chain_add(struct call_chain *chain, const char *line, enum line_kind kind)
 {
-    struct chain_link link = {.frame = intern_line(chain, line, false)};
-    vector_push(&chain->links, link);
-}
-
-void call_chain_add_source(struct call_chain *chain, const char *line)
-{
-    vector_last(&chain->links)->source = intern_line(chain, line, true) + 1;
+    size_t length = strlen(line);
+    if (call_chain_add_known(chain, (struct word){line, line + length}, kind))
+        return;
+    struct known_line added = {.text = arena_copy(&chain->texts, line, length), .kind = kind};
+    find_key(chain, (struct word){added.text, added.text + length}, kind, &added.key,
+             &added.address);
+    AUTO_FREE char *copy = copy_string(line);
+    added.inlined =
+        kind == LINE_SOURCE ? source_line_parse(copy).inlined : frame_line_parse(copy).inlined;
+    chain->text_size += length + 2 * sizeof added;
+    hash_index_add(&chain->index, hash_of(&added.key), (uint32_t)chain->known.count);
+    vector_push(&chain->known, added);
+    link_line(chain, vector_last(&chain->known));
 }
 
 /* simpleperf's "libfoo.so[+1a40]" is our "libfoo.so+0x1a40". */
@@ -186,20 +228,28 @@ static frame_id make_frame(struct call_chain *chain, const struct chain_link *li
     return profile_add_named_frame(profile, &frame);
 }
 
-static frame_id frame_of_links(struct call_chain *chain, const struct chain_link *links,
-                               size_t count)
+static stack_id extend_by_line(struct call_chain *chain, stack_id caller,
+                               const struct chain_link *link)
 {
-    if (count == 1 && !links->source) {
-        struct known_line *known = &chain->known.items[links->frame];
-        if (!known->frame)
-            known->frame = make_frame(chain, links, count);
-        return known->frame;
-    }
+    struct known_line *known = &chain->known.items[link->frame];
+    if (!known->frame)
+        known->frame = make_frame(chain, link, 1);
+    if (!known->stack || known->caller != caller)
+        known->stack = profile_add_stack(chain->profile, caller, known->frame);
+    known->caller = caller;
+    return known->stack;
+}
+
+static stack_id extend(struct call_chain *chain, stack_id caller, const struct chain_link *links,
+                       size_t count)
+{
+    if (count == 1 && !links->source)
+        return extend_by_line(chain, caller, links);
     union map_value *known =
         map_insert(&chain->composite_frames, seeded_bytes(links, count * sizeof *links));
     if (!known->number)
         known->number = make_frame(chain, links, count);
-    return (frame_id)known->number;
+    return profile_add_stack(chain->profile, caller, (frame_id)known->number);
 }
 
 /*
@@ -210,8 +260,8 @@ static bool is_inlined_into(const struct call_chain *chain, struct chain_link li
                             struct chain_link host)
 {
     const struct known_line *known = chain->known.items;
-    return (known[link.frame].inlined || (link.source && known[link.source - 1].inlined)) &&
-           known[link.frame].address == known[host.frame].address;
+    return host.has_callee_address &&
+           (known[link.frame].inlined || (link.source && known[link.source - 1].inlined));
 }
 
 stack_id call_chain_take_stack(struct call_chain *chain)
@@ -221,8 +271,7 @@ stack_id call_chain_take_stack(struct call_chain *chain)
     for (size_t end = chain->links.count, start; end > 0; end = start) {
         for (start = end - 1; start > 0 && is_inlined_into(chain, links[start - 1], links[start]);)
             start--;
-        stack = profile_add_stack(chain->profile, stack,
-                                  frame_of_links(chain, links + start, end - start));
+        stack = extend(chain, stack, links + start, end - start);
     }
     chain->links.count = 0;
     if (chain->text_size > KNOWN_SIZE_MAX)

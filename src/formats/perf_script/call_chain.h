@@ -2,15 +2,27 @@
  * Gathers the lines of one call chain, leaf first, and makes a stack of them.
  *
  * A long input repeats the same few thousand lines, so each is taken apart once and then found
- * by its text. A zeroed chain with the first two members set is ready.
+ * by its text, or without its address where that does not count. A zeroed chain with the first two
+ * members set is ready.
  */
 #pragma once
 
 #include "base/map.h"
+#include "formats/perf_script/words.h"
 #include "profile/profile.h"
 
+/* A text that is known as one of these says nothing of the others. */
+enum line_kind {
+    LINE_SOURCE,
+    LINE_FRAME,
+    LINE_TABBED_FRAME,
+    LINE_SAMPLE_FRAME, /* all that follows the event in a sample's line */
+};
+
 struct chain_link {
-    uint32_t frame, source; /* positions in `known`; the source's plus one, or 0 */
+    uint32_t frame;                  /* a position in `known` */
+    uint32_t source : 31;            /* likewise plus one, or 0 */
+    uint32_t has_callee_address : 1; /* that of the link before */
 };
 
 struct call_chain {
@@ -18,7 +30,9 @@ struct call_chain {
     bool keeps_addresses;    /* which makes many more distinct stacks */
 
     VECTOR(struct chain_link) links;
+    uint64_t latest_address;
     VECTOR(struct known_line) known;
+    uint32_t latest; /* the position of the frame that was added last, plus one; or 0 */
     struct hash_index index;
     struct arena texts;
     size_t text_size;
@@ -28,12 +42,10 @@ struct call_chain {
 
 void call_chain_free(struct call_chain *chain);
 
-/* Adds the line if it has been seen as a frame before. */
-bool call_chain_add_known(struct call_chain *chain, const char *line, size_t length);
-/* The line must start with an address. */
-void call_chain_add_frame(struct call_chain *chain, const char *line);
-/* For the frame that was added last. */
-void call_chain_add_source(struct call_chain *chain, const char *line);
+/* A frame's line must start with an address. A source line is for the frame before it. */
+void call_chain_add(struct call_chain *chain, const char *line, enum line_kind kind);
+/* The same for any text, but only if it is known as such a line. */
+bool call_chain_add_known(struct call_chain *chain, struct word line, enum line_kind kind);
 
 /* Leaves the chain empty. */
 stack_id call_chain_take_stack(struct call_chain *chain);

@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "formats/perf_script/call_chain.h"
 #include "formats/perf_script/frame_line.h"
+#include "formats/perf_script/known_heads.h"
 #include "formats/perf_script/preamble.h"
 #include "formats/perf_script/sample_line.h"
 #include "io/line_reader.h"
@@ -40,6 +41,7 @@ struct parser {
     struct text_layout layout;
     struct preamble preamble;
     VECTOR(struct known_event) events;
+    struct known_heads heads;
     uint64_t sample_count, message_count, stray_frame_count;
     /* What the latest whole lines were like, by which a cut one shows. */
     bool frames_have_modules, samples_have_chains, samples_have_modules;
@@ -56,6 +58,7 @@ static void parser_free(struct parser *parser)
 {
     line_reader_free(&parser->lines);
     vector_free(&parser->events);
+    known_heads_free(&parser->heads);
     buffer_free(&parser->payload);
     buffer_free(&parser->frame);
     call_chain_free(&parser->chain);
@@ -151,34 +154,57 @@ static void add_trace_text(struct parser *parser, const char *text, size_t lengt
     buffer_add(&parser->payload, text, min_u64(length, TRACE_TEXT_MAX - parser->payload.size));
 }
 
-static void begin_sample(struct parser *parser, const char *line, const struct sample_line *sample)
+static void open_sample(struct parser *parser, const struct head_meaning *head, uint64_t time,
+                        uint64_t weight)
 {
     parser->place = AFTER_SAMPLE_LINE;
-    parser->has_time = sample->has_time;
-    parser->samples_have_modules = sample->frame && ends_with(line, ")");
-    parser->is_tracepoint = sample->is_tracepoint;
-    parser->is_padded = line[0] == ' ' || sample->frame;
-    parser->event = (struct event){
-        .kind = EVENT_SAMPLE,
+    parser->is_tracepoint = head->is_tracepoint;
+    parser->samples_have_modules = false;
+    parser->event.thread = head->thread;
+    parser->event.cpu = head->cpu;
+    parser->event.time = time;
+    parser->event.sample.type = head->type;
+    parser->event.sample.weight = weight;
+    parser->event.sample.state = head->state;
+    parser->payload.size = 0;
+    if (head->is_tracepoint)
+        buffer_extend(&parser->payload, sizeof(uint32_t));
+}
+
+/* `rest` is where the event ends, or NULL. */
+static void take_text_and_frame(struct parser *parser, const struct sample_line *sample,
+                                const char *rest)
+{
+    if (sample->is_tracepoint)
+        add_trace_text(parser, sample->text.start, word_length(sample->text));
+    if (!sample->frame)
+        return;
+    parser->samples_have_modules = ends_with(sample->frame, ")");
+    parser->frame.size = 0;
+    buffer_add_string(&parser->frame, sample->frame);
+    cut_after_frame(buffer_text(&parser->frame));
+    if (rest && !sample->is_tracepoint && strcmp(word_after(rest).start, parser->frame.bytes) == 0)
+        call_chain_add(&parser->chain, rest, LINE_SAMPLE_FRAME);
+    else
+        call_chain_add(&parser->chain, parser->frame.bytes, LINE_FRAME);
+}
+
+static void begin_sample(struct parser *parser, const char *line, const struct sample_line *sample)
+{
+    struct head_meaning head = {
         .thread = thread_of(parser->reading->profile, sample),
         .cpu = sample->cpu,
-        .time = sample->time,
-        .sample = {.type = type_of(parser, sample),
-                   .weight = sample->has_period ? sample->period : 1},
+        .type = type_of(parser, sample),
+        .state =
+            starts_with(sample->event.start ?: "", OFF_CPU_EVENT) ? STATE_WAITING : STATE_RUNNING,
+        .is_tracepoint = sample->is_tracepoint,
     };
-    if (starts_with(sample->event.start ?: "", OFF_CPU_EVENT))
-        parser->event.sample.state = STATE_WAITING;
-    parser->payload.size = 0;
-    if (sample->is_tracepoint) {
-        buffer_extend(&parser->payload, sizeof(uint32_t));
-        add_trace_text(parser, sample->text.start, word_length(sample->text));
-    }
-    if (sample->frame) {
-        parser->frame.size = 0;
-        buffer_add_string(&parser->frame, sample->frame);
-        cut_after_frame(buffer_text(&parser->frame));
-        call_chain_add_frame(&parser->chain, parser->frame.bytes);
-    }
+    if (sample->has_time)
+        known_heads_add(&parser->heads, (struct word){line, line + strlen(line)}, sample, head);
+    open_sample(parser, &head, sample->time, sample->has_period ? sample->period : 1);
+    parser->has_time = sample->has_time;
+    parser->is_padded = line[0] == ' ' || sample->frame;
+    take_text_and_frame(parser, sample, NULL);
 }
 
 static bool end_sample(struct parser *parser, struct error *error)
@@ -227,6 +253,12 @@ static bool fail_at_line(const struct parser *parser, const char *problem, struc
                 word_after(parser->lines.line.bytes).start);
 }
 
+static void note_frame_style(struct parser *parser, struct word line)
+{
+    parser->has_tabs = line.start[0] == '\t';
+    parser->frames_have_modules = line.end[-1] == ')';
+}
+
 static bool take_frame(struct parser *parser, const char *line, struct error *error)
 {
     if (parser->place == BETWEEN_SAMPLES || parser->place == IN_SIDE_BAND) {
@@ -241,9 +273,8 @@ static bool take_frame(struct parser *parser, const char *line, struct error *er
     if (parser->place == AFTER_SAMPLE_LINE)
         parser->chain.links.count = 0;
     parser->place = IN_CHAIN;
-    parser->has_tabs = line[0] == '\t';
-    parser->frames_have_modules = ends_with(line, ")");
-    call_chain_add_frame(&parser->chain, line);
+    note_frame_style(parser, (struct word){line, line + strlen(line)});
+    call_chain_add(&parser->chain, line, parser->has_tabs ? LINE_TABBED_FRAME : LINE_FRAME);
     return parser->chain.links.count <= CHAIN_LENGTH_MAX ||
            fail_at_line(parser, "makes a call chain of over a million frames", error);
 }
@@ -306,7 +337,7 @@ static bool take_unindented_line(struct parser *parser, const char *line, struct
         bool may_be_sample = parser->place == AFTER_SAMPLE_LINE && !parser->has_time &&
                              (sample.frame || word_length(sample.event));
         if (parser->chain.links.count && !may_be_sample && is_source_line(line)) {
-            call_chain_add_source(&parser->chain, line);
+            call_chain_add(&parser->chain, line, LINE_SOURCE);
             return true;
         }
         if (is_annotation(parser, line))
@@ -345,11 +376,6 @@ static bool is_cut(const struct parser *parser, const char *line)
 
 static bool take_line(struct parser *parser, const char *line, struct error *error)
 {
-    bool expects_frame = parser->place == IN_CHAIN &&
-                         parser->chain.links.count < CHAIN_LENGTH_MAX &&
-                         (line[0] == '\t' || (parser->has_time && !parser->has_tabs));
-    if (expects_frame && call_chain_add_known(&parser->chain, line, parser->lines.line.size))
-        return true;
     if (!line[strspn(line, " \t")])
         return end_sample(parser, error);
     if (preamble_take_line(&parser->preamble, line, parser->reading->profile))
@@ -359,6 +385,74 @@ static bool take_line(struct parser *parser, const char *line, struct error *err
     if (line[0] == '\t' && starts_with_address(line))
         return take_frame(parser, line, error);
     return take_unindented_line(parser, line, error);
+}
+
+static bool take_known_frame(struct parser *parser, struct word line)
+{
+    struct call_chain *chain = &parser->chain;
+    bool has_tab = line.start[0] == '\t';
+    bool is_in_chain = parser->place == IN_CHAIN && chain->links.count < CHAIN_LENGTH_MAX;
+    if (!has_tab && is_in_chain && parser->has_tabs)
+        return call_chain_add_known(chain, line, LINE_SOURCE);
+    bool expects_frame =
+        has_tab ? is_in_chain || (parser->place == AFTER_SAMPLE_LINE && !chain->links.count)
+                : is_in_chain && parser->has_time;
+    if (!expects_frame ||
+        !call_chain_add_known(chain, line, has_tab ? LINE_TABBED_FRAME : LINE_FRAME))
+        return false;
+    parser->place = IN_CHAIN;
+    note_frame_style(parser, line);
+    return true;
+}
+
+/* `bytes` is what the line reader shows, and `line` the same without its end. */
+static bool take_known_head(struct parser *parser, const struct cursor *bytes, struct word line,
+                            const struct head_parts *parts, const struct head_meaning *head,
+                            struct error *error)
+{
+    if (!end_sample(parser, error))
+        return false;
+    open_sample(parser, head, parts->time, parts->has_period ? parts->period : 1);
+    parser->has_time = true;
+    struct word rest = {parts->event_column.end, line.end};
+    bool has_rest = word_length(rest) > strlen(" ");
+    if (!has_rest ||
+        (!head->is_tracepoint && call_chain_add_known(&parser->chain, rest, LINE_SAMPLE_FRAME))) {
+        parser->samples_have_modules = line.end[-1] == ')';
+        line_reader_pass(&parser->lines, bytes);
+        return true;
+    }
+    const char *copy = line_reader_next(&parser->lines, error);
+    if (!copy)
+        return false;
+    struct sample_line sample = {.is_tracepoint = head->is_tracepoint};
+    sample_line_parse_rest(copy, copy + (rest.start - line.start), &sample);
+    take_text_and_frame(parser, &sample, copy + (rest.start - line.start));
+    return true;
+}
+
+/* Takes lines where they lie in the input, for as long as take_line() has seen their like. */
+static bool take_known_lines(struct parser *parser, struct error *error)
+{
+    for (struct cursor bytes;
+         !parser->preamble.in_command && line_reader_peek(&parser->lines, &bytes);) {
+        const char *start = (const char *)bytes.bytes;
+        struct word line = {start, start + length_without_line_end(start, bytes.size)};
+        if (!word_length(line) || take_known_frame(parser, line)) {
+            line_reader_pass(&parser->lines, &bytes);
+            if (!word_length(line) && !end_sample(parser, error))
+                return false;
+            continue;
+        }
+        struct head_parts parts;
+        const struct head_meaning *head =
+            head_parts_find(line, &parts) ? known_heads_find(&parser->heads, &parts) : NULL;
+        if (!head)
+            break;
+        if (!take_known_head(parser, &bytes, line, &parts, head, error))
+            return false;
+    }
+    return true;
 }
 
 bool perf_script_read(struct reading *reading, struct error *error)
@@ -371,10 +465,11 @@ bool perf_script_read(struct reading *reading, struct error *error)
         .reading = reading,
         .lines.input = reading->input,
         .layout = text_layout_of(head),
+        .event.kind = EVENT_SAMPLE,
         .chain = {.profile = reading->profile, .keeps_addresses = !reading->only_totals},
     };
     for (char *line; (line = line_reader_next(&parser.lines, error));)
-        if (!take_line(&parser, line, error))
+        if (!take_line(&parser, line, error) || !take_known_lines(&parser, error))
             return false;
     if (parser.lines.failed)
         return false;

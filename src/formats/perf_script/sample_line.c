@@ -11,7 +11,6 @@ enum {
     ID_WIDTH = 5,
     PERIOD_WIDTH = 10,
     ADDRESS_WIDTH = 16,
-    FRACTION_DIGITS = 9,
 };
 
 static struct word without_last(struct word word)
@@ -22,24 +21,6 @@ static struct word without_last(struct word word)
 static bool ends_in_colon(struct word word)
 {
     return word_length(word) > 1 && word.end[-1] == ':';
-}
-
-/* "12.345678:" */
-static bool parse_time(struct word word, uint64_t *time)
-{
-    const char *dot = ends_in_colon(word) ? memchr(word.start, '.', word_length(word)) : NULL;
-    if (!dot)
-        return false;
-    struct word digits = {dot + 1, word.end - 1};
-    uint64_t seconds;
-    uint64_t fraction;
-    if (!word_as_decimal((struct word){word.start, dot}, &seconds) ||
-        !word_as_decimal(digits, &fraction) || word_length(digits) > FRACTION_DIGITS)
-        return false;
-    for (size_t i = word_length(digits); i < FRACTION_DIGITS; i++)
-        fraction *= 10;
-    return !__builtin_mul_overflow(seconds, SECOND, time) &&
-           !__builtin_add_overflow(*time, fraction, time);
 }
 
 static bool parse_id(struct word word, int32_t *id)
@@ -76,7 +57,7 @@ static bool is_numeric_column(struct word word)
     return word_as_decimal(word, &number) || parse_ids(word, &id, &id) || parse_cpu(word, &id);
 }
 
-static bool may_be_in_name(const char *line, struct word word)
+bool may_be_in_name(const char *line, struct word word)
 {
     return word.end - word_after(line).start <= NAME_LENGTH_MAX;
 }
@@ -114,7 +95,7 @@ static struct word find_time(const char *line, uint64_t *time)
         if (word.end[-1] != ':')
             continue;
         uint64_t value;
-        bool is_time = parse_time(word, &value) && (!is_past_event || follows_ids(line, word));
+        bool is_time = word_as_time(word, &value) && (!is_past_event || follows_ids(line, word));
         if (is_time) {
             found = word;
             *time = value;
@@ -129,10 +110,11 @@ static struct word find_time(const char *line, uint64_t *time)
 static bool is_address(const char *line, struct word word)
 {
     uint64_t address;
+    if (!word_as_hexadecimal(word, &address))
+        return false;
     /* The column of names is as wide, but has no blank before it. */
-    bool is_first = !word_length(word_before(line, word.start));
-    return word_as_hexadecimal(word, &address) &&
-           word_width(line, word) >= (size_t)ADDRESS_WIDTH + is_first;
+    size_t width = word_width(line, word);
+    return width > ADDRESS_WIDTH || (width == ADDRESS_WIDTH && word_after(line).start < word.start);
 }
 
 /* Above 0 if the word is more likely an event than part of a name such as "tmux: server". */
@@ -274,6 +256,14 @@ static const char *find_frame(const char *line, const char *rest, bool is_trace)
     return word_as_hexadecimal(first, &address) && strstr(rest, " (") ? first.start : NULL;
 }
 
+void sample_line_parse_rest(const char *line, const char *rest, struct sample_line *sample)
+{
+    sample->text.start = word_after(rest).start;
+    sample->frame = sample->is_side_band ? NULL : find_frame(line, rest, sample->is_tracepoint);
+    const char *text_end = sample->frame ? sample->frame : rest + strlen(rest);
+    sample->text.end = word_before(sample->text.start, text_end).end;
+}
+
 struct sample_line sample_line_parse(const char *line, bool ids_are_padded)
 {
     struct sample_line sample = {.pid = -1, .tid = -1, .cpu = -1, .event = {line, line}};
@@ -294,10 +284,8 @@ struct sample_line sample_line_parse(const char *line, bool ids_are_padded)
     if (word_length(sample.event) && !memchr(line, '\t', (size_t)(rest - line)))
         sample.event_width = word_width(line, sample.event);
     sample.is_tracepoint = is_tracepoint(sample.event);
-    sample.text.start = word_after(rest).start;
-    sample.is_side_band = !word_length(sample.event) && starts_with(sample.text.start, SIDE_BAND);
-    sample.frame = sample.is_side_band ? NULL : find_frame(line, rest, sample.is_tracepoint);
-    const char *text_end = sample.frame ? sample.frame : rest + strlen(rest);
-    sample.text.end = word_before(sample.text.start, text_end).end;
+    sample.is_side_band =
+        !word_length(sample.event) && starts_with(word_after(rest).start, SIDE_BAND);
+    sample_line_parse_rest(line, rest, &sample);
     return sample;
 }

@@ -29,7 +29,11 @@ struct sample_line {
  * thread's id is the end of its name.
  */
 struct sample_line sample_line_parse(const char *line, bool ids_are_padded);
+/* Only `text` and `frame`, from the end of the event on. The sample must tell its kind. */
+void sample_line_parse_rest(const char *line, const char *rest, struct sample_line *sample);
 
+/* Whether the word is near enough to the start of its line to be part of a thread's name. */
+bool may_be_in_name(const char *line, struct word word);
 /* The length of an event's name without modifiers such as ":u". */
 size_t event_stem_length(struct word event);
 /* Whether a word after the time, with its colon, is taken for the name of an event. */

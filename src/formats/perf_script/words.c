@@ -1,6 +1,11 @@
 #include "formats/perf_script/words.h"
 
-#include <string.h>
+#include "base/system.h"
+
+enum {
+    FRACTION_DIGITS = 9,
+    NO_DIGIT = 16,
+};
 
 struct word word_after(const char *position)
 {
@@ -48,14 +53,45 @@ bool word_as_decimal(struct word word, uint64_t *number)
     return word.end > word.start;
 }
 
+/* By a table, since letters and digits come in no order that a processor could guess. */
+static unsigned hexadecimal_digit(char character)
+{
+    static const uint8_t plus_one[UINT8_MAX + 1] = {['0'] = 1, 2,  3,          4,  5,  6,  7,  8,
+                                                    9,         10, ['a'] = 11, 12, 13, 14, 15, 16};
+    return plus_one[(uint8_t)character] - 1U;
+}
+
+const char *take_hexadecimal(struct word text, uint64_t *number)
+{
+    while (text.start < text.end && is_blank(*text.start))
+        text.start++;
+    uint64_t value = 0;
+    const char *next = text.start;
+    for (; next < text.end && hexadecimal_digit(*next) < NO_DIGIT && !(value >> 60); next++)
+        value = value << 4 | hexadecimal_digit(*next);
+    *number = value;
+    return next > text.start && (next == text.end || is_blank(*next)) ? next : NULL;
+}
+
 bool word_as_hexadecimal(struct word word, uint64_t *number)
 {
-    *number = 0;
-    for (const char *next = word.start; next < word.end; next++) {
-        bool is_letter = *next >= 'a' && *next <= 'f';
-        if ((!is_letter && (*next < '0' || *next > '9')) || *number >> 60)
-            return false;
-        *number = *number << 4 | (uint64_t)(is_letter ? *next - 'a' + 10 : *next - '0');
-    }
-    return word.end > word.start;
+    return take_hexadecimal(word, number);
+}
+
+bool word_as_time(struct word word, uint64_t *time)
+{
+    bool ends_in_colon = word_length(word) && word.end[-1] == ':';
+    const char *dot = ends_in_colon ? memchr(word.start, '.', word_length(word)) : NULL;
+    if (!dot)
+        return false;
+    struct word digits = {dot + 1, word.end - 1};
+    uint64_t seconds;
+    uint64_t fraction;
+    if (!word_as_decimal((struct word){word.start, dot}, &seconds) ||
+        !word_as_decimal(digits, &fraction) || word_length(digits) > FRACTION_DIGITS)
+        return false;
+    for (size_t i = word_length(digits); i < FRACTION_DIGITS; i++)
+        fraction *= 10;
+    return !__builtin_mul_overflow(seconds, SECOND, time) &&
+           !__builtin_add_overflow(*time, fraction, time);
 }

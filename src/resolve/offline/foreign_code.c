@@ -46,6 +46,11 @@ static bool is_kernel_module(const char *path)
            ends_with(path, "]") && !strpbrk(path, " :./");
 }
 
+bool is_kernel_address(uint64_t address)
+{
+    return address >= KERNEL_START && address < KERNEL_END;
+}
+
 enum code_kind foreign_code_kind(const char *path, uint64_t address)
 {
     for (size_t i = 0; i < COUNT_OF(modules); i++)
@@ -53,7 +58,7 @@ enum code_kind foreign_code_kind(const char *path, uint64_t address)
             return modules[i].kind;
     if (is_kernel_image(path) || is_kernel_module(path))
         return CODE_KERNEL;
-    return address >= KERNEL_START && address < KERNEL_END ? CODE_KERNEL : CODE_NATIVE;
+    return is_kernel_address(address) ? CODE_KERNEL : CODE_NATIVE;
 }
 
 thread_id thread_named(struct profile *profile, const char *name)

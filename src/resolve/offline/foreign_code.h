@@ -3,6 +3,7 @@
 
 #include "profile/profile.h"
 
+bool is_kernel_address(uint64_t address);
 /* `path` may be "" and `address` 0. */
 enum code_kind foreign_code_kind(const char *path, uint64_t address);
 
