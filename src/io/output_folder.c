@@ -8,6 +8,7 @@
 #include "base/system.h"
 #include "base/vector.h"
 #include "io/stream.h"
+#include "io/write_behind.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -32,6 +33,7 @@ struct output_folder {
     char *hidden_name;
     VECTOR(struct part) parts;
     size_t unnamed_limit;
+    struct write_behind writer;
     int failure; /* an errno */
 };
 
@@ -138,6 +140,7 @@ void output_folder_free(struct output_folder *folder)
 {
     if (!folder)
         return;
+    write_behind_free(&folder->writer);
     vector_for_each (part, &folder->parts) {
         close_indirect(&part->unnamed);
         free(part->path);
@@ -205,13 +208,12 @@ void output_folder_append(struct output_folder *folder, size_t file, const void 
     if (folder->failure)
         return;
     const struct part *part = &folder->parts.items[file];
-    /* A network disk reports a failed write only when a descriptor is closed. */
     int descriptor = part->unnamed >= 0
                          ? fcntl(part->unnamed, F_DUPFD_CLOEXEC, 0)
                          : openat(folder->hidden, part->path,
                                   O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0666);
-    note_outcome(folder, descriptor >= 0 && write_all(descriptor, bytes, size));
-    note_outcome(folder, descriptor < 0 || close(descriptor) == 0);
+    note_outcome(folder,
+                 descriptor >= 0 && write_behind_start(&folder->writer, descriptor, bytes, size));
 }
 
 bool output_folder_check(const struct output_folder *folder, struct error *error)
@@ -269,6 +271,7 @@ static bool replace_folder(const struct output_place *place, const char *entry, 
 bool output_folder_publish(struct output_folder *folder, enum run_outcome outcome,
                            struct error *error)
 {
+    note_outcome(folder, write_behind_finish(&folder->writer));
     if (!output_folder_check(folder, error))
         return false;
     if (!(folder->hidden_name || output_place_restore_folder(&folder->place)) ||

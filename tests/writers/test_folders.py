@@ -64,14 +64,17 @@ def test_bad_places_are_refused(stackwell, tmp_path, arguments, status, message)
     assert contents(tmp_path) == before
 
 
-def test_a_failed_write_leaves_the_earlier_trace(stackwell, tmp_path):
+@pytest.mark.parametrize(("samples", "cpus"), [(2000, 8), (2000, 1), (10000, 1)])
+def test_a_failed_write_leaves_the_earlier_trace(stackwell, tmp_path, samples, cpus):
+    """Large packets are written by another thread, and the last may be the only one."""
+
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
         resource.setrlimit(resource.RLIMIT_NOFILE, (16, 16))
 
     stackwell("convert", "in.data", "-o", "a.ctf")
     before = contents(tmp_path)
-    text = perf_script(2000, cpus=8)
+    text = perf_script(samples, cpus=cpus)
     result = stackwell("convert", "-", "-o", "a.ctf", stdin=text, preexec_fn=limit, status=1)
     assert "cannot write a.ctf: File too large" in result.stderr
     assert contents(tmp_path) == before
