@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "sources/accounting/held_events.h"
+#include "profile/held_events.h"
 #include "sources/source_set.h"
 
 #define RENEWAL_TEST_VARIABLE "STACKWELL_TEST_RENEWAL"

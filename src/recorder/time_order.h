@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "sources/accounting/held_events.h"
+#include "profile/held_events.h"
 
 struct time_order {
     struct sink sink, *next;

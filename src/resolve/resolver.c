@@ -18,7 +18,10 @@ struct resolver *resolver_new(struct profile *profile, struct sink *sink,
     resolver->profile = profile;
     resolver->sink = sink;
     resolver->options = *options;
-    resolver->symbolizer = symbolizer_new(profile, options->recorded, options->walks_interpreters);
+    /* Which code is kept depends on how much has been, so a file's must be read at once. */
+    resolver->symbolizer = symbolizer_new(profile, options->recorded, options->walks_interpreters,
+                                          options->recorded && options->keeps_code);
+    resolver->naming = (struct naming_queue){resolver->symbolizer, .next = sink};
     resolver->own_root = root_of_folder("/");
     resolver->images.profile = profile;
     resolver->hot_code.user = options->code_user;
@@ -51,6 +54,7 @@ void resolver_free(struct resolver *resolver)
             runtimes[i]->interpreter->free_state(resolver->interpreter_states[i]);
         free(resolver->interpreter_states[i]);
     }
+    naming_queue_free(&resolver->naming);
     hot_code_free(&resolver->hot_code);
     tasks_free(&resolver->tasks);
     images_free(&resolver->images);
@@ -64,12 +68,21 @@ void resolver_add_listener(struct resolver *resolver, struct process_listener *l
     vector_push(&resolver->listeners, listener);
 }
 
+void resolver_settle(struct resolver *resolver)
+{
+    if (!resolver->failed)
+        resolver->failed = !naming_queue_flush(&resolver->naming, &resolver->error);
+}
+
 /* Records from different CPUs can be a few instructions out of order. */
 void resolver_pass_on(struct resolver *resolver, struct event *event)
 {
     event->time = resolver->latest_time = max_u64(resolver->latest_time, event->time);
-    if (!resolver->failed)
-        resolver->failed = !resolver->sink->accept(resolver->sink, event, &resolver->error);
+    if (resolver->failed)
+        return;
+    resolver->failed = resolver->options.recorded
+                           ? !naming_queue_add(&resolver->naming, event, &resolver->error)
+                           : !resolver->sink->accept(resolver->sink, event, &resolver->error);
 }
 
 void resolver_emit(struct resolver *resolver, const struct moment *moment, thread_id thread,
@@ -204,7 +217,11 @@ static void sweep(struct resolver *resolver, uint64_t time)
     jit_table_sweep(&resolver->generated, &resolver->tasks, time);
     if (time >= resolver->next_task_check)
         resolver->next_task_check = time + TASK_CHECK_INTERVAL;
+    size_t image_count = resolver->images.all.count;
     images_close_unused(&resolver->images, time - min_u64(time, IMAGE_GRACE), resolver->symbolizer);
+    /* A question keeps its file open. */
+    if (resolver->options.recorded && resolver->images.all.count < image_count)
+        resolver_settle(resolver);
     interpreters_expire(resolver);
     resolver->latest_sweep = time;
     /* In a file, time can leap at every record. */
@@ -242,9 +259,10 @@ bool resolver_maintain(struct resolver *resolver, uint64_t time, struct error *e
         resolver->records_until_sweep--;
     else if (time >= resolver->latest_sweep + SWEEP_INTERVAL)
         sweep(resolver, time);
-    if (may_ask_procfs(resolver))
+    if (may_ask_procfs(resolver)) {
         kernel_frames_watch_modules(&resolver->kernel, time);
-    symbolizer_exchange(resolver->symbolizer, 0);
+        symbolizer_exchange(resolver->symbolizer, 0);
+    }
     if (resolver->failed)
         *error = resolver->error;
     return !resolver->failed;

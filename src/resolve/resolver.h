@@ -172,6 +172,8 @@ struct renewal resolver_renew(struct resolver *resolver);
 
 /* Call it often. It takes in new names, and lets go of what ended long before `time`. */
 bool resolver_maintain(struct resolver *resolver, uint64_t time, struct error *error);
+/* For a recorded machine, whose events wait for their names: passes on all of them. */
+void resolver_settle(struct resolver *resolver);
 /* Waits up to `patience` nanoseconds for the outstanding names. True when there are none. */
 bool resolver_await_names(struct resolver *resolver, uint64_t patience);
 /* Before frames are passed on for good: those that wait only for a line get their names. */

@@ -4,6 +4,7 @@
 #include "resolve/hot_code.h"
 #include "resolve/images.h"
 #include "resolve/kernel_frames.h"
+#include "resolve/offline/naming_queue.h"
 #include "resolve/resolver.h"
 #include "runtimes/jit/table.h"
 
@@ -42,6 +43,7 @@ struct resolver {
     struct kernel_frames kernel;
     struct jit_table generated;
     struct symbolizer *symbolizer;
+    struct naming_queue naming; /* for a recorded machine */
     struct hot_code hot_code;
     struct stack_builder builder;
     struct root *own_root;

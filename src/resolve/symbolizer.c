@@ -39,9 +39,11 @@ struct symbolizer {
     struct profile *profile;
     struct recorded_machine *recorded; /* NULL for the machine that we run on */
     struct job_queue asked;            /* not passed on yet */
+    struct job_queue collected;        /* answered, and not applied yet */
     size_t open_count;
     pthread_t thread;
-    bool has_thread, walks_interpreters;
+    bool has_thread, is_prompt, walks_interpreters;
+    module_id unknown_module; /* 0 until it is needed in this generation of the profile */
 
     pthread_mutex_t lock; /* guards this group */
     pthread_cond_t has_questions, is_idle;
@@ -209,11 +211,12 @@ static void *serve(void *argument)
 }
 
 struct symbolizer *symbolizer_new(struct profile *profile, struct recorded_machine *recorded,
-                                  bool walks_interpreters)
+                                  bool walks_interpreters, bool is_prompt)
 {
     struct symbolizer *symbolizer = allocate(1, sizeof *symbolizer);
     symbolizer->profile = profile;
     symbolizer->recorded = recorded;
+    symbolizer->is_prompt = is_prompt;
     symbolizer->walks_interpreters = walks_interpreters;
     /* For a recorded machine the table holds only the code that its kernel announced. */
     symbolizer->kernel = kernel_symbols_new(recorded ? "/dev/null" : NULL);
@@ -225,7 +228,7 @@ struct symbolizer *symbolizer_new(struct profile *profile, struct recorded_machi
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
     pthread_cond_init(&symbolizer->is_idle, &monotonic);
     symbolizer->has_thread =
-        !recorded && start_worker_thread(&symbolizer->thread, NULL, serve, symbolizer);
+        !is_prompt && start_worker_thread(&symbolizer->thread, NULL, serve, symbolizer);
     return symbolizer;
 }
 
@@ -235,7 +238,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
         return;
     pthread_mutex_lock(&symbolizer->lock);
     symbolizer->stopping = true;
-    bool stuck = symbolizer->busy;
+    bool stuck = symbolizer->busy && !symbolizer->recorded;
     pthread_cond_signal(&symbolizer->has_questions);
     pthread_mutex_unlock(&symbolizer->lock);
     /* A download cannot be interrupted. Whoever would not wait for it is about to exit. */
@@ -247,6 +250,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
         pthread_join(symbolizer->thread, NULL);
     queue_join(&symbolizer->asked, symbolizer->questions);
     queue_join(&symbolizer->asked, symbolizer->answers);
+    queue_join(&symbolizer->asked, symbolizer->collected);
     for (struct job *job; (job = queue_take(&symbolizer->asked));)
         free_job(job);
     map_for_each (entry, &symbolizer->binaries)
@@ -273,8 +277,16 @@ static struct job *ask(struct symbolizer *symbolizer, struct job question)
 static void ask_for_name(struct symbolizer *symbolizer, struct job question)
 {
     ask(symbolizer, question);
-    if (symbolizer->recorded)
+    if (symbolizer->is_prompt)
         symbolizer_exchange(symbolizer, 0);
+}
+
+static module_id unknown_module(struct symbolizer *symbolizer)
+{
+    if (!symbolizer->unknown_module)
+        symbolizer->unknown_module =
+            profile_add_module(symbolizer->profile, UNKNOWN_MODULE_NAME, NULL);
+    return symbolizer->unknown_module;
 }
 
 frame_id symbolizer_add_frame(struct symbolizer *symbolizer, const struct native_frame *native,
@@ -284,7 +296,7 @@ frame_id symbolizer_add_frame(struct symbolizer *symbolizer, const struct native
     const struct image *image = native->image;
     struct frame frame = {
         .kind = image ? image->kind : CODE_NATIVE,
-        .module = image ? image->module : profile_add_module(profile, UNKNOWN_MODULE_NAME, NULL),
+        .module = image ? image->module : unknown_module(symbolizer),
         .address = native->address,
         .flags = flags_of_native_frame(native),
     };
@@ -348,6 +360,10 @@ void symbolizer_forget_kernel_listing(struct symbolizer *symbolizer)
 void symbolizer_add_kernel_symbol(struct symbolizer *symbolizer, uint64_t start, uint64_t size,
                                   const char *name, const char *module)
 {
+    if (symbolizer->recorded) {
+        kernel_symbols_add(symbolizer->kernel, start, size, name, module);
+        return;
+    }
     struct job *job =
         ask(symbolizer, (struct job){.work = add_kernel_symbol, .address = start, .size = size});
     set_sources(job, &(struct source_frame){.function.name = name}, 1);
@@ -361,6 +377,7 @@ void symbolizer_forget(struct symbolizer *symbolizer, struct binary *binary)
 
 void symbolizer_drop_frames(struct symbolizer *symbolizer)
 {
+    symbolizer->unknown_module = 0;
     pthread_mutex_lock(&symbolizer->lock);
     struct job_queue open = symbolizer->questions;
     queue_join(&open, symbolizer->asked);
@@ -425,7 +442,7 @@ static void apply_answer(const struct symbolizer *symbolizer, const struct job *
 /* The other thread holds the lock for long only while it reads the listing. */
 static bool name_kernel_frame_at_once(struct symbolizer *symbolizer, frame_id frame)
 {
-    if (symbolizer->recorded || pthread_mutex_trylock(&symbolizer->kernel_lock) != 0)
+    if (pthread_mutex_trylock(&symbolizer->kernel_lock) != 0)
         return false;
     struct job job = {.frame = frame, .address = symbolizer->profile->frames.items[frame].address};
     struct kernel_symbol symbol;
@@ -440,37 +457,79 @@ static bool name_kernel_frame_at_once(struct symbolizer *symbolizer, frame_id fr
     return is_known;
 }
 
+/* What is known of a recorded kernel grows as its file is read, so no other thread can ask it. */
+static void name_recorded_kernel_frame(struct symbolizer *symbolizer, frame_id frame)
+{
+    struct job job = {.frame = frame, .address = symbolizer->profile->frames.items[frame].address};
+    answer_kernel(symbolizer, &job);
+    apply_answer(symbolizer, &job);
+    arena_free(&job.text);
+}
+
 void symbolizer_ask_kernel(struct symbolizer *symbolizer, frame_id frame)
 {
-    if (!name_kernel_frame_at_once(symbolizer, frame))
+    if (symbolizer->recorded)
+        name_recorded_kernel_frame(symbolizer, frame);
+    else if (!name_kernel_frame_at_once(symbolizer, frame))
         ask_for_name(symbolizer, (struct job){.work = answer_kernel, .frame = frame});
 }
 
-bool symbolizer_exchange(struct symbolizer *symbolizer, uint64_t patience)
+size_t symbolizer_open_count(const struct symbolizer *symbolizer)
 {
-    if (!symbolizer->open_count)
-        return true;
-    uint64_t end = clock_nanoseconds(CLOCK_MONOTONIC) + patience;
-    struct timespec deadline = {(time_t)(end / SECOND), (long)(end % SECOND)};
+    return symbolizer->open_count;
+}
 
+void symbolizer_send(struct symbolizer *symbolizer)
+{
+    if (!symbolizer->asked.first)
+        return;
     pthread_mutex_lock(&symbolizer->lock);
     queue_join(&symbolizer->questions, symbolizer->asked);
     symbolizer->asked = (struct job_queue){0};
     if (!symbolizer->has_thread)
         answer_questions(symbolizer);
-    if (symbolizer->questions.first)
-        pthread_cond_signal(&symbolizer->has_questions);
+    pthread_mutex_unlock(&symbolizer->lock);
+    pthread_cond_signal(&symbolizer->has_questions);
+}
+
+static void collect_answers(struct symbolizer *symbolizer, uint64_t patience)
+{
+    uint64_t end = clock_nanoseconds(CLOCK_MONOTONIC) + patience;
+    struct timespec deadline = {(time_t)(end / SECOND), (long)(end % SECOND)};
+
+    symbolizer_send(symbolizer);
+    pthread_mutex_lock(&symbolizer->lock);
     while (patience && (symbolizer->busy || symbolizer->questions.first) &&
            pthread_cond_timedwait(&symbolizer->is_idle, &symbolizer->lock, &deadline) == 0)
         ;
-    struct job_queue answers = symbolizer->answers;
+    queue_join(&symbolizer->collected, symbolizer->answers);
     symbolizer->answers = (struct job_queue){0};
     pthread_mutex_unlock(&symbolizer->lock);
+}
 
-    for (struct job *job; (job = queue_take(&answers)); symbolizer->open_count--) {
-        if (job->frame && job->generation == symbolizer->profile->generation)
-            (job->code ? keep_code : job->caller ? name_call_site : apply_answer)(symbolizer, job);
-        free_job(job);
+static void apply_oldest(struct symbolizer *symbolizer)
+{
+    struct job *job = queue_take(&symbolizer->collected);
+    if (job->frame && job->generation == symbolizer->profile->generation)
+        (job->code ? keep_code : job->caller ? name_call_site : apply_answer)(symbolizer, job);
+    free_job(job);
+    symbolizer->open_count--;
+}
+
+void symbolizer_await(struct symbolizer *symbolizer, size_t count)
+{
+    for (; count; count--) {
+        for (uint64_t patience = 0; !symbolizer->collected.first; patience = MILLISECOND)
+            collect_answers(symbolizer, patience);
+        apply_oldest(symbolizer);
     }
+}
+
+bool symbolizer_exchange(struct symbolizer *symbolizer, uint64_t patience)
+{
+    if (symbolizer->open_count)
+        collect_answers(symbolizer, patience);
+    while (symbolizer->collected.first)
+        apply_oldest(symbolizer);
     return !symbolizer->open_count;
 }

@@ -11,9 +11,12 @@
 
 struct symbolizer;
 
-/* With a recorded machine, which it borrows, it has no thread and answers each question at once. */
+/*
+ * It borrows the recorded machine, whose kernel frames get their names at once. With `is_prompt`
+ * all frames do, and there is no thread.
+ */
 struct symbolizer *symbolizer_new(struct profile *profile, struct recorded_machine *recorded,
-                                  bool walks_interpreters);
+                                  bool walks_interpreters, bool is_prompt);
 /* Drops the questions that are still open. */
 void symbolizer_free(struct symbolizer *symbolizer);
 
@@ -44,6 +47,12 @@ void symbolizer_forget(struct symbolizer *symbolizer, struct binary *binary);
 /* Drops the open questions about frames, ahead of a renewal of the profile. */
 void symbolizer_drop_frames(struct symbolizer *symbolizer);
 
+/* The questions whose answers have not been applied. */
+size_t symbolizer_open_count(const struct symbolizer *symbolizer);
+/* Passes on the questions asked since the last call, and takes no answers. */
+void symbolizer_send(struct symbolizer *symbolizer);
+/* Applies the answers to exactly so many of the oldest open questions, however long they take. */
+void symbolizer_await(struct symbolizer *symbolizer, size_t count);
 /*
  * Passes on the questions asked since the last call, and names the frames that have an answer.
  * Waits up to `patience` nanoseconds for the rest, and returns whether none is left.

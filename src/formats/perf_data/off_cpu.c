@@ -29,5 +29,6 @@ bool off_cpu_translate(struct translator *translator, struct recorded_event *eve
     }
     struct event made = {EVENT_SUM, resolver_known_thread(translator->resolver, moment),
                          CPU_UNKNOWN, .sum = sum};
+    resolver_settle(translator->resolver);
     return reading->sink->accept(reading->sink, &made, error);
 }

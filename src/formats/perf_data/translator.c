@@ -282,6 +282,7 @@ bool translator_finish(struct translator *translator, uint64_t time, struct erro
     if (translator->lost_in_all > translator->lost_in_buffers)
         emit_buffer_loss(translator, &(struct moment){time, -1, -1, CPU_UNKNOWN},
                          translator->lost_in_all - translator->lost_in_buffers);
+    resolver_settle(translator->resolver);
     tell_of_shortfalls(translator);
     return resolver_maintain(translator->resolver, time, error);
 }

@@ -2,8 +2,8 @@
 
 #include "base/system.h"
 #include "profile/gap.h"
+#include "profile/held_events.h"
 #include "sources/accounting/accounts.h"
-#include "sources/accounting/held_events.h"
 
 #include <math.h>
 #include <unistd.h>

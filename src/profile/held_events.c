@@ -1,4 +1,4 @@
-#include "sources/accounting/held_events.h"
+#include "profile/held_events.h"
 
 void held_events_free(struct held_events *held)
 {
@@ -6,13 +6,19 @@ void held_events_free(struct held_events *held)
     arena_free(&held->payloads);
 }
 
-/* Only a file's samples have extras, so the payload is all that an event borrows. */
 void held_events_add(struct held_events *held, const struct event *event)
 {
     vector_push(&held->events, *event);
     struct sample *sample = &vector_last(&held->events)->sample;
-    if (event->kind == EVENT_SAMPLE && sample->payload_size)
+    held->size += sizeof *event;
+    if (event->kind != EVENT_SAMPLE)
+        return;
+    size_t extras_size = sample->extras.word_count * sizeof(uint64_t);
+    if (sample->payload_size)
         sample->payload = arena_copy(&held->payloads, sample->payload, sample->payload_size);
+    if (extras_size)
+        sample->extras.words = arena_copy(&held->payloads, sample->extras.words, extras_size);
+    held->size += sample->payload_size + extras_size;
 }
 
 bool held_events_release(struct held_events *held, struct sink *sink, struct error *error)
@@ -20,7 +26,7 @@ bool held_events_release(struct held_events *held, struct sink *sink, struct err
     bool accepted = true;
     vector_for_each (event, &held->events)
         accepted = accepted && sink->accept(sink, event, error);
-    held->events.count = 0;
+    held->events.count = held->size = 0;
     arena_free(&held->payloads);
     return accepted;
 }

@@ -1,4 +1,5 @@
-/* Events that wait, in their order, until the weights of their samples are settled. */
+/* Events that wait, in their order, until their weights or the names of their frames are settled.
+ */
 #pragma once
 
 #include "base/arena.h"
@@ -9,6 +10,7 @@
 struct held_events {
     VECTOR(struct event) events;
     struct arena payloads;
+    size_t size; /* in bytes, of both */
 };
 
 void held_events_free(struct held_events *held);
