@@ -141,11 +141,12 @@ void diff_write_folded(const struct comparison *comparison, struct stream *strea
             folded_add_caption(&path, &tree->captions.items[node->caption]);
             ends.items[node->depth] = path.size;
         }
-        if (self[BEFORE] || self[AFTER])
-            buffer_printf(&stream->pending, "%s %" PRIu64 " %" PRIu64 "\n",
-                          node->depth ? buffer_text(&path) : "[unknown]",
-                          folded_weight(comparison, BEFORE, self[BEFORE]),
-                          folded_weight(comparison, AFTER, self[AFTER]));
+        if (!self[BEFORE] && !self[AFTER])
+            continue;
+        buffer_add_string(&stream->pending, node->depth ? buffer_text(&path) : "[unknown]");
+        buffer_printf(&stream->pending, " %" PRIu64 " %" PRIu64 "\n",
+                      folded_weight(comparison, BEFORE, self[BEFORE]),
+                      folded_weight(comparison, AFTER, self[AFTER]));
         stream_drain(stream);
     }
     vector_free(&ends);
