@@ -64,6 +64,7 @@ RUNS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "make_seeds", "quick_runs"), RUNS, ids=[run[1].__name__ for run in RUNS]
 )

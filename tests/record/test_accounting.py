@@ -101,6 +101,7 @@ def test_the_total_is_the_kernels_and_the_rest_is_stated(way, parts):
     assert (float(stated[1]) if stated else 0) == pytest.approx(share, abs=0.011)
 
 
+@pytest.mark.slow
 def test_the_total_of_a_shell_loop_is_the_kernels(way):
     script = "i=0; while [ $i -lt 1000 ]; do env true; i=$((i + 1)); done; times"
     recorded = way.record("bash", "-c", script, env={"LC_ALL": "C"})
@@ -143,6 +144,7 @@ def test_the_timers_of_the_cpus_sample_no_other_program(way, parts, run):
     assert {row["name"] for row in recorded.report["processes"]} == {"parts"}
 
 
+@pytest.mark.slow
 @ways(*EXACT_WAYS)
 def test_children_that_nobody_waits_for_keep_their_samples(way, parts):
     way.record(parts, "unwaited=700").check_part("in_child", stretches=700)
@@ -200,6 +202,7 @@ def test_system_time_is_the_kernels(way, parts):
         assert placed.share("in_calls") > 0.95, str(placed)
 
 
+@pytest.mark.slow
 @ways("bpf", "perf", "user-perf", "ptrace")
 def test_attaching_counts_from_then_on(way, parts):
     if WAYS[way.name][2] == "ptrace" and privileges.ptrace_scope():
@@ -261,6 +264,7 @@ SEALED = {
 }
 
 
+@pytest.mark.slow
 @ways("user", "container")
 @pytest.mark.parametrize("kind", SEALED)
 def test_a_child_that_the_agent_cannot_sample_gets_another_sampler(way, build, kind):
@@ -285,6 +289,7 @@ def test_a_static_command_gets_another_sampler(way, build):
     assert recorded.seconds("main", "steady") > 0.6 * recorded.truth["steady"]
 
 
+@pytest.mark.slow
 @ways("user", "container")
 def test_a_thread_that_blocks_the_signal_gets_another_sampler(way, parts):
     recorded = way.record(parts, "blocked=2000", "steady=1000")

@@ -83,6 +83,7 @@ def test_the_target_is_killed(stackwell, scene, way, system_python):
     assert not stackwell("report", "out.data").stderr
 
 
+@pytest.mark.slow
 @pytest.mark.root
 def test_the_disk_fills(stackwell_path, run, scene, way, system_python, tmp_path):
     (tmp_path / "disk").mkdir()

@@ -49,6 +49,7 @@ def test_cython_functions_have_the_names_of_the_source(record, run, build, syste
     assert stacks.through("cythonic.Series.total.<wrapper>", "callback (<string>)")
 
 
+@pytest.mark.slow
 def test_the_glue_of_pybind11_is_hidden(record, build, system_python):
     extension = build.extension("record/bound.cpp", system_python, f"-I{pybind11.get_include()}")
     script = CALLER.format("bound", "Mesh().refine")
@@ -73,6 +74,7 @@ def own_functions(stack, file):
     return tuple(frame.split()[0] for frame in stack if frame.endswith(f" ({file})"))
 
 
+@pytest.mark.slow
 def test_functions_that_nuitka_compiled_stand_where_they_run(record, compiled):
     recorded = record(compiled)
     stacks = recorded.whole("_start", "spin (compiled.py)", share=0.6)

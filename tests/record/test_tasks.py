@@ -118,6 +118,7 @@ def test_a_request_has_its_true_shares_under_its_parent(stackwell, version):
     assert [group["by"]["task"] for group in report["groups"]][:2] == ["request", "fetcher"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", ["conda-forge-3.9", "distribution", "conda-forge-3.14t"])
 def test_no_task_is_put_on_the_stack_of_another(stackwell, version):
     record_tasks(stackwell, need_python(version), SCENES, "churn", flags=("-F", "999"))

@@ -183,6 +183,7 @@ def ask(stackwell, server, program, *build_ids, **env):
     return "hot" in {row["name"] for row in report["functions"]}, " ".join(report["notes"])
 
 
+@pytest.mark.slow
 def test_a_server_has_as_long_as_its_own_client_gives_it(stackwell, server, whole):
     server.files, server.delay = {build_id_of(whole): whole}, 11
     assert ask(stackwell, server, whole, *server.files) == (True, "")

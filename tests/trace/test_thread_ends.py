@@ -19,6 +19,7 @@ def check_found_by_looking(traced):
     assert 0 < traced.function("doomed")["total"] <= int(traced.result.stdout) + LOOK
 
 
+@pytest.mark.slow
 @modes
 @threads
 @pytest.mark.parametrize("way", ["exit", "cancel"])

@@ -86,6 +86,7 @@ def slices_of(query, pid):
     return query(f"select {columns} {SLICES} where pid = {pid} order by ts, depth")
 
 
+@pytest.mark.slow
 def test_perfetto_has_no_complaint(query):
     assert query("select name from stats where value and severity != 'info'") == []
     assert query("select name from slice where dur < 0") == []
