@@ -18,6 +18,7 @@ enum record_kind {
     RECORD_PYTHON_CODE = 2,
     RECORD_WAIT = 3,
     RECORD_MAPPINGS = 4,
+    RECORD_URGENT = 5,
 };
 
 enum capture_flags {
@@ -64,6 +65,21 @@ struct wait_record {
     uint32_t is_stopped;
     uint32_t kernel_count; /* 0 if it is as before; only so much of the chain is sent */
     uint64_t kernel_chain[CAPTURE_KERNEL_FRAMES_MAX];
+};
+
+/* A file at one path with one content. The first three are addresses in the kernel. */
+struct file_version {
+    uint64_t root, mount, entry;
+    uint64_t size;
+    uint64_t changed_at; /* its ctime */
+};
+
+/* The BPF program wakes the recorder with it. Where there is no file, all but the time may be 0. */
+struct urgent_record {
+    uint32_t kind;
+    int32_t pid;
+    uint64_t time;
+    struct file_version file; /* that the process has just mapped */
 };
 
 /*

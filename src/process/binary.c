@@ -8,7 +8,6 @@
 #include <linux/fs.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -55,9 +54,13 @@ void elf_end_indirect(Elf **elf)
 
 void build_id_text(const void *bytes, size_t size, char text[BUILD_ID_TEXT_SIZE])
 {
-    text[0] = '\0';
-    for (size_t i = 0; i < size && i < BUILD_ID_MAX; i++)
-        snprintf(text + 2 * i, 3, "%02x", ((const uint8_t *)bytes)[i]);
+    static const char digits[] = "0123456789abcdef";
+    for (size_t i = 0; i < size && i < BUILD_ID_MAX; i++) {
+        uint8_t byte = ((const uint8_t *)bytes)[i];
+        *text++ = digits[byte / 16];
+        *text++ = digits[byte % 16];
+    }
+    *text = '\0';
 }
 
 static bool read_headers(struct binary *binary)

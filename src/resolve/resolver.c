@@ -9,7 +9,7 @@
 /* A task still runs in the kernel for a while after its exit is reported. */
 #define TASK_GRACE SECOND
 /* An open file keeps its file system busy, but a program that has just run may well run again. */
-#define IMAGE_GRACE (5 * SECOND)
+#define IMAGE_GRACE (RESOLVER_HOLDING_TIME + SECOND)
 
 struct resolver *resolver_new(struct profile *profile, struct sink *sink,
                               const struct resolver_options *options)

@@ -16,6 +16,8 @@
 #include "runtimes/jit/process.h"
 #include "unwind/architecture.h"
 
+#define RESOLVER_HOLDING_TIME (4 * SECOND)
+
 /* For a source that works inside the kernel or the target. Each hook may be NULL. */
 struct process_listener {
     /* A process began or changed. */
@@ -104,6 +106,11 @@ void resolver_visit_mappings(const struct resolver *resolver,
 /* The file of the code at an address, and its region's bias; or NULL. */
 const struct binary *resolver_binary_at(const struct resolver *resolver, int32_t pid,
                                         uint64_t address, uint64_t *bias);
+/*
+ * Whether the file of this size that a process has mapped is open and known by its build id, and
+ * has started no runtime. For RESOLVER_HOLDING_TIME, further mappings of it may then be told late.
+ */
+bool resolver_holds_plain_file(const struct resolver *resolver, int32_t pid, uint64_t size);
 /* The code that a process has mapped, or NULL. It holds until the resolver is next fed. */
 const struct address_space *resolver_address_space(const struct resolver *resolver, int32_t pid);
 struct known_interpreter resolver_interpreter(const struct resolver *resolver, int32_t pid);

@@ -266,6 +266,23 @@ const struct binary *resolver_binary_at(const struct resolver *resolver, int32_t
     return region ? region->image->file.binary : NULL;
 }
 
+bool resolver_holds_plain_file(const struct resolver *resolver, int32_t pid, uint64_t size)
+{
+    const struct live_process *process = tasks_find(&resolver->tasks, pid);
+    if (!process || process->interpreter.image || jit_table_find(&resolver->generated, pid))
+        return false;
+    bool is_held = false;
+    address_space_for_each (region, &process->space) {
+        const struct binary *binary = region->image->file.binary;
+        if (!binary || (uint64_t)binary->status.st_size != size)
+            continue;
+        if (!binary->build_id[0])
+            return false;
+        is_held = true;
+    }
+    return is_held;
+}
+
 void resolver_list_mapping(struct resolver *resolver, const struct moment *moment,
                            enum event_kind kind, const struct memory_mapping *mapping)
 {

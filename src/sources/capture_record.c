@@ -21,6 +21,13 @@ const struct wait_record *wait_record_of(struct cursor record)
                : NULL;
 }
 
+const struct urgent_record *urgent_record_of(struct cursor record)
+{
+    return record_kind(record) == RECORD_URGENT
+               ? cursor_bytes(&record, sizeof(struct urgent_record))
+               : NULL;
+}
+
 bool capture_record_parse(struct cursor record, const struct architecture *architecture,
                           struct capture *capture)
 {

@@ -1,5 +1,6 @@
 #include "sources/kernel/bpf_program.h"
 
+#include "base/system.h"
 #include "runtimes/python/interpreter.h"
 #include "sources/events/perf_ring.h"
 #include "sources/kernel/bpf_features.h"
@@ -7,6 +8,7 @@
 #include "sources/kernel/uprobe_link.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <sched.h>
@@ -48,6 +50,8 @@ struct loaded_bpf {
     int mark_link, sweep_link; /* borrowed from those */
     bool keeps_followed;
     bool has_unmarked_threads;
+    bool tells_urgency;
+    struct map pythons; /* the pids that the program has an interpreter for */
 
     /* The kernel maps the data twice in a row, so that no record wraps around. */
     size_t page_size, ring_size;
@@ -70,23 +74,27 @@ void loaded_bpf_follow(struct loaded_bpf *bpf, int32_t pid)
         bpf->has_unmarked_threads = true;
 }
 
+static void remove_process(struct process_listener *listener, int32_t pid)
+{
+    struct loaded_bpf *bpf = CONTAINER_OF(listener, struct loaded_bpf, listener);
+    if (!map_find(&bpf->pythons, (uint32_t)pid))
+        return;
+    map_remove(&bpf->pythons, (uint32_t)pid);
+    bpf_map_delete_elem(bpf_map__fd(bpf->skeleton->maps.interpreters), &pid);
+}
+
 static void update_process(struct process_listener *listener, int32_t pid,
                            struct known_interpreter interpreter)
 {
     struct loaded_bpf *bpf = CONTAINER_OF(listener, struct loaded_bpf, listener);
-    int interpreters = bpf_map__fd(bpf->skeleton->maps.interpreters);
     struct python_process python = known_python_of(interpreter).process;
-    if (python.runtime)
-        bpf_map_update_elem(interpreters, &pid, &python, BPF_ANY);
-    else
-        bpf_map_delete_elem(interpreters, &pid);
+    if (python.runtime) {
+        bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.interpreters), &pid, &python, BPF_ANY);
+        map_insert(&bpf->pythons, (uint32_t)pid);
+    } else {
+        remove_process(listener, pid);
+    }
     loaded_bpf_follow(bpf, pid);
-}
-
-static void remove_process(struct process_listener *listener, int32_t pid)
-{
-    const struct loaded_bpf *bpf = CONTAINER_OF(listener, struct loaded_bpf, listener);
-    bpf_map_delete_elem(bpf_map__fd(bpf->skeleton->maps.interpreters), &pid);
 }
 
 static void forget_codes(struct process_listener *listener)
@@ -99,10 +107,30 @@ static bool kernel_traces_resumption(void)
     return libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0;
 }
 
+/* Before Linux 6.14 that tracepoint spells out the path of a cgroup each time, which is slow. */
+static bool kernel_traces_mappings_cheaply(void)
+{
+    struct btf *types = btf__load_vmlinux_btf();
+    int id =
+        types ? btf__find_by_name_kind(types, "trace_event_raw_mmap_lock", BTF_KIND_STRUCT) : 0;
+    const struct btf_type *event = id > 0 ? btf__type_by_id(types, (uint32_t)id) : NULL;
+    bool has_id = false;
+    for (int i = 0; event && i < btf_vlen(event); i++)
+        has_id |=
+            strcmp(btf__name_by_offset(types, btf_members(event)[i].name_off), "memcg_id") == 0;
+    btf__free(types);
+    return has_id;
+}
+
+static bool is_about_urgency(const struct bpf_program *program)
+{
+    return starts_with(bpf_program__name(program), "wake_for_");
+}
+
 static bool is_about_waits(const struct sampler_bpf *skeleton, const struct bpf_program *program)
 {
     return bpf_program__type(program) == BPF_PROG_TYPE_TRACING &&
-           program != skeleton->progs.follow_child;
+           program != skeleton->progs.follow_child && !is_about_urgency(program);
 }
 
 #define ENTRY_POINT(name)                                                                          \
@@ -146,7 +174,8 @@ static void choose_programs(struct loaded_bpf *bpf, const struct bpf_request *re
     for (struct bpf_program *program = NULL;
          (program = bpf_object__next_program(skeleton->obj, program));)
         bpf_program__set_autoload(program,
-                                  settings->wait_period && is_about_waits(skeleton, program));
+                                  (settings->wait_period && is_about_waits(skeleton, program)) ||
+                                      (bpf->tells_urgency && is_about_urgency(program)));
     bpf_program__set_autoload(settings->sees_resumption ? skeleton->progs.on_call_end
                                                         : skeleton->progs.on_resumption,
                               false);
@@ -181,6 +210,7 @@ static void choose_maps(const struct loaded_bpf *bpf, const struct bpf_request *
     bpf_map__set_autocreate(skeleton->maps.lost_calls, request->probes_calls);
     bpf_map__set_autocreate(skeleton->maps.fetch_plans, captures && has_probes(request));
     bpf_map__set_autocreate(skeleton->maps.interpreters, !request->only_filters);
+    bpf_map__set_autocreate(skeleton->maps.familiar_files, bpf->tells_urgency);
     bpf_map__set_autocreate(skeleton->maps.waiters, settings->wait_period);
     bpf_map__set_autocreate(skeleton->maps.followed, bpf->features.task_storage);
     bpf_map__set_autocreate(skeleton->maps.followed_pids,
@@ -208,6 +238,7 @@ static void configure(struct loaded_bpf *bpf, const struct bpf_request *request)
     if (!loaded_bpf_times_waits(bpf))
         settings.wait_period = 0;
     settings.sees_resumption = settings.wait_period && kernel_traces_resumption();
+    bpf->tells_urgency = request->wants_urgency && kernel_traces_mappings_cheaply();
     if (!has_probes(request))
         settings.first_probe_scratch =
             settings.wait_period ? 2 * settings.cpu_count + 1 : settings.cpu_count;
@@ -260,6 +291,10 @@ static bool connect_program(struct loaded_bpf *bpf, const struct bpf_request *re
     if (bpf_program__autoload(skeleton->progs.follow_child) &&
         !attach(bpf, skeleton->progs.follow_child))
         return false;
+    for (struct bpf_program *program = NULL;
+         bpf->tells_urgency && (program = bpf_object__next_program(skeleton->obj, program));)
+        if (is_about_urgency(program) && !attach(bpf, program))
+            return false;
     bpf->consumer = map_memory(skeleton->maps.ring, bpf->page_size, PROT_READ | PROT_WRITE, 0);
     bpf->producer = map_memory(skeleton->maps.ring, bpf->page_size + 2 * bpf->ring_size, PROT_READ,
                                bpf->page_size);
@@ -301,6 +336,7 @@ void loaded_bpf_free(struct loaded_bpf *bpf)
     vector_for_each (holder, &bpf->marked_tracepoints)
         close(*holder);
     vector_free(&bpf->marked_tracepoints);
+    map_free(&bpf->pythons);
     if (bpf->followed_pids)
         munmap(bpf->followed_pids, PID_LIMIT);
     if (bpf->consumer)
@@ -380,6 +416,17 @@ struct probe_handles loaded_bpf_probe_handles(const struct loaded_bpf *bpf)
     for (unsigned slot = 0; slot < KERNEL_FUNCTION_SLOTS; slot++)
         handles.kernel_programs[slot] = bpf_program__fd(bpf->kernel_programs[slot]);
     return handles;
+}
+
+bool loaded_bpf_tells_urgency(const struct loaded_bpf *bpf)
+{
+    return bpf->tells_urgency;
+}
+
+void loaded_bpf_set_familiar(struct loaded_bpf *bpf, const struct file_version *file,
+                             uint64_t until)
+{
+    bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.familiar_files), file, &until, BPF_ANY);
 }
 
 bool loaded_bpf_times_waits(const struct loaded_bpf *bpf)

@@ -13,6 +13,7 @@ struct bpf_request {
     bool has_tracepoints;
     bool has_defined_probes; /* among those: the kprobes and uprobes of tracefs */
     bool only_filters;       /* it is for loaded_bpf_filter_program() alone */
+    bool wants_urgency;      /* see loaded_bpf_tells_urgency() */
     int cgroup;              /* for SCOPE_CGROUP */
 
     /* For sources/probes, which asks for nothing of the above but the scope. */
@@ -48,6 +49,11 @@ void loaded_bpf_follow(struct loaded_bpf *bpf, int32_t pid);
 bool loaded_bpf_attach_tracepoint(struct loaded_bpf *bpf, uint64_t tracepoint, uint32_t event,
                                   bool is_probe);
 struct probe_handles loaded_bpf_probe_handles(const struct loaded_bpf *bpf);
+/* Whether it wakes the reader for the forks and mappings that cannot wait (bpf/urgency.h). */
+bool loaded_bpf_tells_urgency(const struct loaded_bpf *bpf);
+/* Until then, it does not for a mapping of this file. */
+void loaded_bpf_set_familiar(struct loaded_bpf *bpf, const struct file_version *file,
+                             uint64_t until);
 /* False on a kernel that lacks what that takes. The wait period is then ignored. */
 bool loaded_bpf_times_waits(const struct loaded_bpf *bpf);
 /* For a program that does, and has a wait period. False sets errno. */

@@ -113,6 +113,8 @@ static bool load_program(struct kernel_sampler *self, struct error *error)
         settings->scope = SCOPE_FOLLOWED;
     else if (request->target->kind == TARGET_CGROUP && wanted.has_tracepoints)
         settings->scope = SCOPE_CGROUP;
+    /* --wall has to hear at once of a process that comes from outside, to time its waits. */
+    wanted.wants_urgency = request->target->kind == TARGET_MACHINE && !settings->wait_period;
     self->bpf = loaded_bpf_new(&wanted, error);
     if (self->bpf && !loaded_bpf_times_waits(self->bpf))
         self->source.lacks = GIVES_WAITS;
@@ -384,6 +386,8 @@ static void review_rings(struct kernel_sampler *self, uint64_t time)
 {
     self->source.drain_interval =
         min_u64(wait_timer_review(&self->waits, time), longest_wait(self, time));
+    if (kernel_queues_are_behind(&self->queues))
+        self->source.drain_interval = 0;
     uint64_t lost = self->bpf ? loaded_bpf_lost(self->bpf) : 0;
     if (lost > self->reported_bpf_losses)
         kernel_feed_loss(&self->feed, time, CPU_UNKNOWN, lost - self->reported_bpf_losses);

@@ -1,10 +1,14 @@
 #include "sources/kernel/queues.h"
 
+#include "base/system.h"
 #include "sources/capture_record.h"
 #include "sources/kernel/cpus.h"
 
 #include <errno.h>
 #include <sys/epoll.h>
+
+/* A file that has been changed of late can be changed again and keep its time. */
+#define SETTLING_TIME (2 * SECOND)
 
 struct ring_budget {
     size_t total;         /* over all CPUs, */
@@ -90,14 +94,28 @@ static bool peek_bpf(struct record_queue *queue, uint64_t *time)
         return false;
     const struct capture_record *head = capture_record_head(bpf->record);
     const struct wait_record *wait = wait_record_of(bpf->record);
-    *time = head ? head->time : wait ? wait->time : 0;
+    const struct urgent_record *urgent = urgent_record_of(bpf->record);
+    *time = head ? head->time : wait ? wait->time : urgent ? urgent->time : 0;
     return true;
+}
+
+/* The resolver has just had perf's record of the mapping. */
+static void review_urgency(const struct bpf_queue *bpf, const struct urgent_record *record)
+{
+    if (record->file.size &&
+        record->file.changed_at + SETTLING_TIME < record->time + wall_clock_offset() &&
+        resolver_holds_plain_file(bpf->feed->resolver, record->pid, record->file.size))
+        loaded_bpf_set_familiar(bpf->bpf, &record->file, record->time + RESOLVER_HOLDING_TIME);
 }
 
 static void consume_bpf(struct record_queue *queue)
 {
     struct bpf_queue *bpf = CONTAINER_OF(queue, struct bpf_queue, queue);
-    kernel_feed_bpf(bpf->feed, bpf->record);
+    const struct urgent_record *urgent = urgent_record_of(bpf->record);
+    if (urgent)
+        review_urgency(bpf, urgent);
+    else
+        kernel_feed_bpf(bpf->feed, bpf->record);
     loaded_bpf_release(bpf->bpf);
 }
 
@@ -128,6 +146,8 @@ bool kernel_queues_init(struct kernel_queues *queues, struct kernel_feed *feed,
     struct ring_budget side_band = side_band_budget;
     if (!bpf)
         side_band.largest /= 4;
+    if (bpf && loaded_bpf_tells_urgency(bpf))
+        side_band.wake_ups = sample_budget.wake_ups;
     /* A stand-in shares that allowance with the timers of the agents. */
     struct ring_budget samples = sample_budget;
     if (feed->request->is_stand_in)
@@ -178,4 +198,12 @@ void kernel_queues_prepare(struct kernel_queues *queues)
         while (perf->is_side_band && perf_ring_read(perf->ring, &perf->previewed, &record))
             kernel_feed_preview(perf->feed, &record);
     }
+}
+
+bool kernel_queues_are_behind(const struct kernel_queues *queues)
+{
+    vector_for_each (perf, &queues->perf)
+        if (perf->previewed > perf->ring->tail)
+            return true;
+    return false;
 }

@@ -23,7 +23,8 @@ struct bpf_queue {
 
 /*
  * Forks and mappings have rings of their own: they must wake us at once, before a file is deleted
- * or an interpreter starts, and a flood of samples must not push them out.
+ * or an interpreter starts, and a flood of samples must not push them out. Where the BPF program
+ * tells which are urgent, the others wait like samples.
  */
 struct kernel_queues {
     int descriptor; /* readable when a ring asks for attention */
@@ -42,3 +43,5 @@ void kernel_queues_free(struct kernel_queues *queues);
 void kernel_queues_join(struct kernel_queues *queues, struct merge *merge);
 /* Before each drain: takes the wake-ups, and has newly mapped files opened ahead of their turn. */
 void kernel_queues_prepare(struct kernel_queues *queues);
+/* After it: whether it has left a fork or a mapping whose wake-up it may have taken. */
+bool kernel_queues_are_behind(const struct kernel_queues *queues);

@@ -41,8 +41,37 @@ struct rb_root {
     struct rb_node *rb_node;
 } RELOCATED;
 
+struct inode {
+    __u64 i_size, i_ctime_sec;
+    unsigned int i_ctime_nsec;
+} RELOCATED;
+
+struct path {
+    struct vfsmount *mnt;
+    struct dentry *dentry;
+} RELOCATED;
+
+struct file {
+    struct path f_path;
+    struct inode *f_inode;
+} RELOCATED;
+
+struct fdtable {
+    unsigned int max_fds;
+    struct file **fd;
+} RELOCATED;
+
+struct files_struct {
+    struct fdtable *fdt;
+} RELOCATED;
+
+struct fs_struct {
+    struct path root;
+} RELOCATED;
+
 struct mm_struct {
     unsigned long start_code, start_stack;
+    struct file *exe_file;
     struct rb_root mm_rb; /* up to Linux 6.0 */
 } RELOCATED;
 
@@ -78,6 +107,8 @@ struct task_struct {
     unsigned long nvcsw, nivcsw;
     int pid, tgid;
     struct mm_struct *mm;
+    struct fs_struct *fs;
+    struct files_struct *files;
     struct task_struct *real_parent, *group_leader;
     struct pid *thread_pid;
     struct signal_struct *signal;

@@ -43,17 +43,23 @@ static __noinline void read_user_registers(struct task_struct *task, struct capt
         capture->flags |= CAPTURE_FOREIGN_ABI;
 }
 
-static __always_inline void read_system_call(struct task_struct *task, struct wait_record *wait)
+/* Negative outside one. Field by field, since a copy of them all would take a third of the stack.
+ */
+static __always_inline int32_t system_call_number(struct task_struct *task)
 {
-    /* Field by field, since a copy of them all would take a third of the stack. */
     const struct pt_regs *saved = saved_registers(task);
     uint16_t segment;
+    int32_t call;
     bpf_probe_read_kernel(&segment, sizeof segment, &saved->cs);
-    bpf_probe_read_kernel(&wait->call, sizeof wait->call, &saved->orig_rax);
-    if (wait->call >= 0 && segment != USER_CODE_SEGMENT_64)
-        wait->call = FOREIGN_SYSTEM_CALL;
-    bpf_probe_read_kernel(&wait->arguments[0], sizeof(uint64_t), &saved->rdi);
-    bpf_probe_read_kernel(&wait->arguments[1], sizeof(uint64_t), &saved->rsi);
+    bpf_probe_read_kernel(&call, sizeof call, &saved->orig_rax);
+    return call >= 0 && segment != USER_CODE_SEGMENT_64 ? FOREIGN_SYSTEM_CALL : call;
+}
+
+static __always_inline const void *saved_argument(struct task_struct *task, unsigned position)
+{
+    const struct pt_regs *saved = saved_registers(task);
+    const void *places[] = {&saved->rdi, &saved->rsi, &saved->rdx, &saved->r10, &saved->r8};
+    return places[position];
 }
 
 static __always_inline uint64_t sampled_address(struct bpf_perf_event_data *context)
@@ -127,21 +133,27 @@ static __noinline void read_user_registers(struct task_struct *task, struct capt
     }
 }
 
-static __always_inline void read_system_call(struct task_struct *task, struct wait_record *wait)
+/* How the kernel's own struct pt_regs begins. */
+struct saved_call {
+    struct user_pt_regs user;
+    uint64_t first_argument;
+    int32_t call;
+};
+
+static __always_inline int32_t system_call_number(struct task_struct *task)
 {
-    /* How the kernel's own struct pt_regs begins. */
-    struct {
-        struct user_pt_regs user;
-        uint64_t first_argument;
-        int32_t call;
-    } *saved = saved_registers(task);
+    const struct saved_call *saved = saved_registers(task);
     uint64_t state;
+    int32_t call;
     bpf_probe_read_kernel(&state, sizeof state, &saved->user.pstate);
-    bpf_probe_read_kernel(&wait->call, sizeof wait->call, &saved->call);
-    if (wait->call >= 0 && state & STATE_IS_32_BIT)
-        wait->call = FOREIGN_SYSTEM_CALL;
-    bpf_probe_read_kernel(&wait->arguments[0], sizeof(uint64_t), &saved->first_argument);
-    bpf_probe_read_kernel(&wait->arguments[1], sizeof(uint64_t), &saved->user.regs[1]);
+    bpf_probe_read_kernel(&call, sizeof call, &saved->call);
+    return call >= 0 && state & STATE_IS_32_BIT ? FOREIGN_SYSTEM_CALL : call;
+}
+
+static __always_inline const void *saved_argument(struct task_struct *task, unsigned position)
+{
+    const struct saved_call *saved = saved_registers(task);
+    return position ? (const void *)&saved->user.regs[position] : &saved->first_argument;
 }
 
 static __always_inline uint64_t sampled_address(struct bpf_perf_event_data *context)
@@ -184,3 +196,11 @@ static __always_inline void read_kernel_arguments(const probe_registers *context
 }
 
 #endif
+
+/* `position` is a constant, from 0 to 4. */
+static __always_inline uint64_t system_call_argument(struct task_struct *task, unsigned position)
+{
+    uint64_t value;
+    bpf_probe_read_kernel(&value, sizeof value, saved_argument(task, position));
+    return value;
+}

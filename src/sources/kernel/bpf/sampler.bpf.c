@@ -2,6 +2,7 @@
 #include "call_probes.h"
 #include "captures.h"
 #include "event_probes.h"
+#include "urgency.h"
 #include "waits.h"
 
 /* The kernel keeps its helpers for reading memory from programs under other licences. */

@@ -72,6 +72,13 @@ static __always_inline struct waiter *enrol(struct task_struct *task)
     return waiter;
 }
 
+static __always_inline void read_system_call(struct task_struct *task, struct wait_record *wait)
+{
+    wait->call = system_call_number(task);
+    wait->arguments[0] = system_call_argument(task, 0);
+    wait->arguments[1] = system_call_argument(task, 1);
+}
+
 static __always_inline void begin_wait(struct task_struct *task, struct waiter *waiter,
                                        uint32_t task_state, uint64_t now)
 {
