@@ -140,6 +140,30 @@ def test_a_short_wait_among_very_many_shorter_ones_has_its_own_stack(run, stackw
     assert recorded.report["lost"] == 0
 
 
+@pytest.mark.bpf
+@pytest.mark.root
+def test_a_target_that_already_switches_fast_has_all_its_time(run, stackwell_path, waiter):
+    script = '"$1" chatter 60 & "$2" record --wall --sampler bpf -p $! -d 1'
+    run(
+        "unshare",
+        "--pid",
+        "--fork",
+        "--mount-proc",
+        "sh",
+        "-c",
+        script,
+        "sh",
+        waiter,
+        stackwell_path,
+    )
+    recorded = Recorded(lambda *words: run(stackwell_path, *words), "stackwell.data")
+    for path in (("main", "chatter"), ("echo",)):
+        stacks = recorded.stacks.through(*path)
+        assert stacks.total() == pytest.approx(recorded.report["duration"], rel=0.2)
+    assert recorded.stacks.through("chatter", "nap", "[waiting: sleep]")
+    assert recorded.report["lost"] == 0
+
+
 def test_states_are_filtered_and_survive_other_formats(stackwell, waiter, tmp_path):
     outputs = ("out.data", "out.folded", "out.pb.gz", "out.svg")
     stackwell("record", "--wall", *(f"-o{name}" for name in outputs), waiter, "phases", 0.01)

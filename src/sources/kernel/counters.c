@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "perf/side_band.h"
+#include "process/thread_files.h"
 #include "sources/kernel/cpus.h"
 #include "sources/kernel/perf_errors.h"
 
@@ -29,11 +30,29 @@ static void list_threads(const struct target *target, struct id_list *tids)
         procfs_list_threads(*pid, tids);
 }
 
+uint64_t counters_count_switches(const struct counters *counters)
+{
+    CLEANUP(id_list_free) struct id_list tids = {0};
+    list_threads(counters->target, &tids);
+    uint64_t switches = 0;
+    vector_for_each (tid, &tids.ids) {
+        struct thread_times times;
+        if (thread_read_times((struct task_id){*tid, *tid}, -1, &times) && times.runs_are_known)
+            switches += times.runs;
+    }
+    return switches;
+}
+
 static bool may_cover_cpus(void)
 {
     struct perf_event_attr attributes = perf_common_attributes();
     AUTO_CLOSE int descriptor = perf_open(&attributes, -1, sched_getcpu(), 0);
     return descriptor >= 0;
+}
+
+void counters_prefer_cpus(struct counters *counters)
+{
+    counters->per_cpu = may_cover_cpus();
 }
 
 static bool is_too_large(const struct target *target, size_t event_count, uint64_t limit)

@@ -46,6 +46,10 @@ struct counters {
 void counters_init(struct counters *counters, const struct target *target, size_t event_count);
 void counters_free(struct counters *counters);
 
+/* How often the target's present threads have been given a CPU. */
+uint64_t counters_count_switches(const struct counters *counters);
+/* Before attaching: has the events go on the CPUs, if that is permitted. */
+void counters_prefer_cpus(struct counters *counters);
 /* Opens every plan. The first starts at once, the others when they are enabled or at the exec. */
 bool counters_attach(struct counters *counters, struct profile *profile, struct error *error);
 void counters_enable(const struct counters *counters, bool enabled);

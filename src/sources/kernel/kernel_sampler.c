@@ -115,6 +115,7 @@ static bool load_program(struct kernel_sampler *self, struct error *error)
         settings->scope = SCOPE_CGROUP;
     /* --wall has to hear at once of a process that comes from outside, to time its waits. */
     wanted.wants_urgency = request->target->kind == TARGET_MACHINE && !settings->wait_period;
+    wait_timer_look_ahead(&self->waits, request->events, &self->counters);
     self->bpf = loaded_bpf_new(&wanted, error);
     if (self->bpf && !loaded_bpf_times_waits(self->bpf))
         self->source.lacks = GIVES_WAITS;
@@ -338,6 +339,8 @@ static bool start(struct source *source, struct resolver *resolver, struct error
     if (target->kind == TARGET_MACHINE && !self->feed.in_pid_namespace)
         self->feed.interrupts = interrupt_code_of_kernel();
     uint64_t time = self->feed.latest_change = kernel_clock();
+    if (self->bpf && loaded_bpf_times_waits(self->bpf))
+        wait_timer_place_counters(&self->waits, &self->counters);
     if (!counters_attach(&self->counters, self->request->profile, error))
         return false;
     note_what_is_missing(self);

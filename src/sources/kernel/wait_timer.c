@@ -28,6 +28,38 @@ static void sweep(struct wait_timer *timer)
         kernel_clock() + min_u64(SWEEP_INTERVAL_MIN + SWEEP_PACE * cost, SWEEP_INTERVAL_MAX);
 }
 
+/* The program keeps only the clock of --wall to the target. */
+static bool may_move(const event_list *events, const struct counters *counters)
+{
+    return events_wall(events) && events->count == 1 && !counters->per_cpu;
+}
+
+/* Since the last call. A sum over threads falls when one ends. */
+static bool switches_fast(struct wait_timer *timer, uint64_t switches, uint64_t time)
+{
+    uint64_t gained = switches - min_u64(switches, timer->switches);
+    bool is_fast = gained * SECOND > SWITCHES_A_SECOND_TO_MOVE * (time - timer->counted_at);
+    timer->switches = switches;
+    timer->counted_at = time;
+    return is_fast;
+}
+
+void wait_timer_look_ahead(struct wait_timer *timer, const event_list *events,
+                           const struct counters *counters)
+{
+    if (counters->target->kind != TARGET_PROCESSES || !may_move(events, counters))
+        return;
+    timer->counted_at = kernel_clock();
+    timer->switches = counters_count_switches(counters);
+}
+
+void wait_timer_place_counters(struct wait_timer *timer, struct counters *counters)
+{
+    if (timer->counted_at &&
+        switches_fast(timer, counters_count_switches(counters), kernel_clock()))
+        counters_prefer_cpus(counters);
+}
+
 bool wait_timer_start(struct wait_timer *timer, struct loaded_bpf *bpf,
                       const struct kernel_feed *feed, struct counters *counters,
                       struct error *error)
@@ -40,8 +72,7 @@ bool wait_timer_start(struct wait_timer *timer, struct loaded_bpf *bpf,
                           "cannot attach the BPF program to the scheduler");
     *timer = (struct wait_timer){.bpf = bpf, .feed = feed, .started_at = kernel_clock()};
     timer->counted_at = timer->started_at;
-    /* The program keeps only the clock of --wall to the target. */
-    timer->counters = !counters->per_cpu && events->count == 1 ? counters : NULL;
+    timer->counters = may_move(events, counters) ? counters : NULL;
     if (feed->request->target->kind != TARGET_COMMAND)
         sweep(timer);
     return true;
@@ -49,11 +80,7 @@ bool wait_timer_start(struct wait_timer *timer, struct loaded_bpf *bpf,
 
 static void review_switches(struct wait_timer *timer, uint64_t time)
 {
-    uint64_t switches = loaded_bpf_switches(timer->bpf);
-    uint64_t rate = (switches - timer->switches) * SECOND / (time - timer->counted_at);
-    timer->switches = switches;
-    timer->counted_at = time;
-    if (rate < SWITCHES_A_SECOND_TO_MOVE)
+    if (!switches_fast(timer, loaded_bpf_switches(timer->bpf), time))
         return;
     counters_move_to_cpus(TAKE(timer->counters));
     resolver_distrust_tasks(timer->feed->resolver);

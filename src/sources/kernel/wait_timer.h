@@ -4,7 +4,9 @@
  *
  * A thread's own perf events cost as much at each switch as all that the program does there. Events
  * on the CPUs cost nothing at a switch, but also interrupt when the target does not run. So they
- * take over only once the target has been seen to switch very often.
+ * take over only once the target has been seen to switch very often. The kernel goes on switching
+ * a thread's emptied set of events for a second, so a running target is looked at before it gets
+ * any.
  */
 #pragma once
 
@@ -20,6 +22,10 @@ struct wait_timer {
     uint64_t started_at, next_sweep;
 };
 
+/* These two come some milliseconds apart, and before the counters are attached. */
+void wait_timer_look_ahead(struct wait_timer *timer, const event_list *events,
+                           const struct counters *counters);
+void wait_timer_place_counters(struct wait_timer *timer, struct counters *counters);
 /* It stays idle if no event of the feed counts waiting. */
 bool wait_timer_start(struct wait_timer *timer, struct loaded_bpf *bpf,
                       const struct kernel_feed *feed, struct counters *counters,
