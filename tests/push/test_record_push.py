@@ -82,7 +82,8 @@ def test_profiles_follow_one_another_and_no_file_is_left(pushing, server, system
     last = server.profiles[-1]
     assert last.labels == {"service_name": "python3", "zone": "eu", "hostname": os.uname().nodename}
     assert last.types == [("samples", "count"), ("cpu", "nanoseconds")]
-    assert last.sample_labels == {"process", "gil"}
+    # The last may hold only the exit, which is without the GIL.
+    assert set().union(*(each.sample_labels for each in server.profiles)) == {"process", "gil"}
     assert server.stacks.share("python3", "<module>", "spin") > 0.5
     for earlier, later in itertools.pairwise(server.profiles):
         assert earlier.start + earlier.duration <= later.start + 0.05
