@@ -176,6 +176,15 @@ def test_a_user_gets_the_rate_that_was_asked_for(way, parts, frequency):
     assert samples == pytest.approx(frequency, rel=0.15)
 
 
+@ways("user")
+def test_a_users_round_rate_does_not_keep_step_with_the_tick(way, parts):
+    """In step, a thread's every sample could be due while the tick's signal is delivered."""
+    recorded = way.record(parts, f"steady={50_000 // TICK_RATE}", flags=("-F", TICK_RATE))
+    in_user_mode = recorded.sampled.where(lambda stack: not is_kernel(stack[-1]))
+    ticks = in_user_mode.total() / 1e9 * TICK_RATE
+    assert 0.2 < ticks % 1 < 0.8, str(recorded.stacks)
+
+
 @ways("bpf", "perf")
 def test_what_too_high_a_rate_loses_stands_under_that_reason(way, parts):
     limit = int(Path("/proc/sys/kernel/perf_event_max_sample_rate").read_text())

@@ -140,6 +140,16 @@ static void close_sampler(struct source *source)
     free(self);
 }
 
+/*
+ * A perf event that is due while a tick's signal is being delivered is dropped, as in any system
+ * call. At a round rate that would recur, and could take all of a thread's samples.
+ */
+static uint64_t out_of_step_with_tick(uint64_t period)
+{
+    uint64_t rate = (SECOND + period / 2) / period;
+    return rate % 5 ? period : period - period / 101;
+}
+
 static struct source *open_sampler(const struct source_request *request, struct error *error)
 {
     if (!check_request(request, error))
@@ -157,7 +167,8 @@ static struct source *open_sampler(const struct source_request *request, struct 
     if (self->perf_event >= 0 && invitation->permitted & AGENT_MAY_TICK_IN_KERNEL) {
         invitation->permitted |= AGENT_MAY_USE_PERF;
         /* The agents would take the periods that the kernel holds back for system time. */
-        invitation->period = max_u64(event->period, 2 * SECOND / events_rate_limit());
+        invitation->period =
+            max_u64(out_of_step_with_tick(event->period), 2 * SECOND / events_rate_limit());
     }
     self->source = (struct source){
         .kind = &signal_sampler,
