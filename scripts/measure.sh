@@ -17,27 +17,27 @@ python_headers() {
     "$system_python" -c 'import sysconfig; print(sysconfig.get_path("include"))'
 }
 
-# A benchmark is a file of bench/ that can run as a program; the others are their helpers.
-benchmark_names() {
-    grep -ls '^if __name__ == "__main__":' bench/*.py | sed 's|^bench/||; s|\.py$||'
+# Builds 0.2.1, which is the baseline of the benchmarks that have no peer.
+make_released() {
+    local folder=$cache/released commit=37901c15470853ae3cbffc885b0bddd8c6608d9b
+    [[ -x $folder/build/stackwell ]] && return
+    git cat-file -e "$commit" || return
+    say "building 0.2.1 in $folder"
+    mkdir -p "$folder"
+    git archive "$commit" | tar -x -C "$folder" && cd "$folder" && build_in build
 }
 
 command_bench() {
-    local name names
-    mapfile -t names < <(benchmark_names)
-    ((${#names[@]})) || die "there is no benchmark in bench/"
-    if (($#)); then
-        [[ " ${names[*]} " == *" $1 "* ]] ||
-            die_of_usage "there is no benchmark '$1', only: ${names[*]}"
-        names=("$1")
-    fi
     need_packages build extension venv bench
     need_venv
+    need_node_modules
+    need_conda_pythons
     need_dotnets
     need_peers
-    build_in build
-    for name in "${names[@]}"; do
-        say "bench/$name.py"
-        STACKWELL_CACHE=$cache "$venv/bin/python" "bench/$name.py" "${@:2}"
-    done
+    need_pprof
+    need_inferno
+    exclusively make_released || say "cannot build 0.2.1; that baseline will be left out"
+    build_here
+    cd "$caller_folder" || return
+    STACKWELL_CACHE=$cache "$venv/bin/python" "$root/bench/run.py" "$@"
 }

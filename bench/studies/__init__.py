@@ -1,0 +1,1 @@
+"""Long measurements of accuracy, outside the table. Each module has `main(arguments)`."""
