@@ -129,6 +129,16 @@ static void note_supplier(struct profile *source, const struct input *input)
         profile_add_number(source, PROPERTY_SUPPLIER, status.st_uid);
 }
 
+static bool allows_strays(const struct conversion *conversion)
+{
+    const struct filters *filters = conversion->filters;
+    vector_for_each (output, &conversion->outputs)
+        if (!output->format->takes_strays || output->options.as_cycles)
+            return false;
+    return conversion->outputs.count && !conversion->takes_every_event && !filters->focus.count &&
+           !filters_drop_frames(filters) && !filters->where_code.count && !filters->by.count;
+}
+
 static bool read_input(struct conversion *conversion, struct input *input,
                        const struct reader_options *options, struct error *error)
 {
@@ -143,6 +153,7 @@ static bool read_input(struct conversion *conversion, struct input *input,
         .warnings = &conversion->warnings,
         .options = options,
         .only_totals = conversion->views.count == 1,
+        .allows_strays = allows_strays(conversion),
         .wants_code = conversion->wants_code,
         .expect_stack = expect_stack,
         .label_filters = conversion->keeps_labels ? NULL : conversion->filters,

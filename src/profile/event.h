@@ -64,6 +64,16 @@ struct sample_extras {
     const void *words; /* not aligned; borrowed for the call */
 };
 
+/*
+ * A word that follows a wrong link in a chain of frame pointers. It is usually a frame of the
+ * unknown module. But few come twice, so a reader leaves them out of its stacks where every output
+ * lets it.
+ */
+struct stray {
+    uint64_t address; /* as its frame would have it */
+    uint64_t word;
+};
+
 struct sample {
     type_id type;
     stack_id stack;
@@ -72,6 +82,8 @@ struct sample {
     uint64_t counter_id; /* perf's id of the counter that fired, or 0 */
     const void *payload; /* laid out as the type's fields say; borrowed for the call */
     uint32_t payload_size;
+    uint32_t stray_count;
+    const struct stray *strays; /* leaf first, called by the stack's root; borrowed likewise */
     struct sample_extras extras;
 };
 

@@ -18,7 +18,10 @@ void held_events_add(struct held_events *held, const struct event *event)
         sample->payload = arena_copy(&held->payloads, sample->payload, sample->payload_size);
     if (extras_size)
         sample->extras.words = arena_copy(&held->payloads, sample->extras.words, extras_size);
-    held->size += sample->payload_size + extras_size;
+    size_t strays_size = sample->stray_count * sizeof *sample->strays;
+    if (strays_size)
+        sample->strays = arena_copy(&held->payloads, sample->strays, strays_size);
+    held->size += sample->payload_size + extras_size + strays_size;
 }
 
 bool held_events_release(struct held_events *held, struct sink *sink, struct error *error)

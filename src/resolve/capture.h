@@ -12,13 +12,16 @@ struct moment {
     int32_t pid, tid, cpu;
 };
 
+typedef VECTOR(struct stray) stray_list;
+
 struct capture {
     struct moment moment;
     uint32_t flags;               /* enum capture_flags */
     const uint64_t *kernel_chain; /* leaf first */
     size_t kernel_count;
-    uint64_t kernel_interrupted;             /* as in struct ready_chain */
-    const struct ready_chain *user_chain;    /* or NULL; excludes CAPTURE_HAS_USER */
+    uint64_t kernel_interrupted;          /* as in struct ready_chain */
+    const struct ready_chain *user_chain; /* or NULL; excludes CAPTURE_HAS_USER */
+    stray_list *strays; /* gets those of that chain, which the stack then lacks; or NULL */
     const struct architecture *architecture; /* NULL for that of the capture before */
     struct registers registers;
     uint64_t precise_address; /* what was sampled, if the registers are of a moment later; or 0 */

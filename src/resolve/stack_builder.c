@@ -37,7 +37,8 @@ static bool find_code(struct code_finder *finder, uint64_t address, struct code_
                                       .table = image->table,
                                       .bias = region->bias,
                                       .is_generated = image->kind == CODE_JIT,
-                                      .needs_plan = image->runtime};
+                                      .needs_plan = image->runtime,
+                                      .has_fixed_plans = image->runtime_state};
     }
     if (builder->jit && !found->needs_plan)
         jit_describe_code(builder->jit, address, builder->capture->moment.time, found);
@@ -225,9 +226,10 @@ static bool add_mixed_frames(struct stack_builder *builder, enum gap gap)
     return true;
 }
 
-static bool add_native_frames(struct stack_builder *builder)
+static bool add_native_frames(struct stack_builder *builder, size_t count)
 {
-    vector_for_each (native, &builder->unwinder.frames) {
+    for (size_t i = 0; i < count; i++) {
+        const struct native_frame *native = &builder->unwinder.frames.items[i];
         if (!add_native_frame(builder, native))
             return false;
         if (native->lacks_caller && native != vector_last(&builder->unwinder.frames))
@@ -293,8 +295,9 @@ static enum gap add_user_frames(struct stack_builder *builder)
     mark_interruption(builder);
     if (capture->precise_address && builder->unwinder.frames.count)
         add_precise_leaf(builder, capture->precise_address);
-    bool fit = builder->process->interpreter.image ? add_mixed_frames(builder, gap)
-                                                   : add_native_frames(builder);
+    bool fit = builder->process->interpreter.image
+                   ? add_mixed_frames(builder, gap)
+                   : add_native_frames(builder, builder->unwinder.frames.count);
     builder->replaced_leaf = NULL;
     return fit ? gap : GAP_TOO_MANY_FRAMES;
 }
@@ -328,6 +331,19 @@ static void note_if_unchecked(struct stack_builder *builder, const struct ready_
         "x86-64 or ARM. Some that count as complete may lack callers.");
 }
 
+/* Returns how many frames are left for the stack. */
+static size_t set_strays_aside(const struct unwinder *unwinder, stray_list *strays)
+{
+    size_t count = unwinder->frames.count;
+    if (!strays || count > CAPTURE_FRAMES_MAX)
+        return count;
+    for (size_t i = count - unwinder->stray_count; i < count; i++) {
+        const struct native_frame *frame = &unwinder->frames.items[i];
+        vector_push(strays, (struct stray){frame->address, frame->address + frame->is_return});
+    }
+    return count - unwinder->stray_count;
+}
+
 static enum gap add_ready_chain(struct stack_builder *builder)
 {
     const struct capture *capture = builder->capture;
@@ -335,7 +351,9 @@ static enum gap add_ready_chain(struct stack_builder *builder)
     mark_interruption(builder);
     if (gap == GAP_NONE)
         note_if_unchecked(builder, capture->user_chain);
-    return gap != GAP_TOO_MANY_FRAMES && add_native_frames(builder) ? gap : GAP_TOO_MANY_FRAMES;
+    size_t count = set_strays_aside(&builder->unwinder, capture->strays);
+    return gap != GAP_TOO_MANY_FRAMES && add_native_frames(builder, count) ? gap
+                                                                           : GAP_TOO_MANY_FRAMES;
 }
 
 static struct live_process *begin_stack(struct resolver *resolver, const struct capture *capture)

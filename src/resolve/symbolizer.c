@@ -23,9 +23,8 @@ struct job {
     bool is_in_callee;
     module_id code_module; /* of the frame, for symbolizer_keep_code() */
 
-    struct arena text; /* holds what follows */
+    struct source_frame *sources; /* its block also holds their texts, and the module's name */
     const char *module;
-    struct source_frame *sources;
     size_t source_count;
     const char *shortfall; /* static */
     struct code_draft *code;
@@ -78,29 +77,46 @@ static struct job *queue_take(struct job_queue *queue)
 static void free_job(struct job *job)
 {
     binary_release(job->binary);
-    arena_free(&job->text);
+    free(job->sources);
     if (job->code)
         code_draft_free(job->code);
     free(job->code);
     free(job);
 }
 
-static const char *keep_text(struct job *job, const char *text)
+static size_t size_of_text(const char *text)
 {
-    return text ? arena_copy(&job->text, text, strlen(text)) : NULL;
+    return text ? strlen(text) + 1 : 0;
 }
 
-static void set_sources(struct job *job, const struct source_frame *sources, size_t count)
+static const char *keep_text(char **room, const char *text)
 {
-    job->sources = arena_copy(&job->text, sources, count * sizeof *sources);
+    char *copy = text ? *room : NULL;
+    if (text)
+        *room = stpcpy(copy, text) + 1;
+    return copy;
+}
+
+/* Thousands of answers can be waiting, so each has one block of its very size. */
+static void set_answer(struct job *job, const struct source_frame *sources, size_t count,
+                       const char *module)
+{
+    size_t size = count * sizeof *sources + size_of_text(module);
+    for (const struct source_frame *source = sources; source < sources + count; source++)
+        size += size_of_text(source->function.name) + size_of_text(source->function.file) +
+                size_of_text(source->function.signature) + size_of_text(source->function.variant) +
+                size_of_text(source->file);
+    job->sources = memcpy(reallocate(NULL, size, 1), sources, count * sizeof *sources);
     job->source_count = count;
+    char *room = (char *)(job->sources + count);
+    job->module = keep_text(&room, module);
     for (struct source_frame *source = job->sources; source < job->sources + count; source++) {
         struct function *function = &source->function;
-        function->name = keep_text(job, function->name);
-        function->file = keep_text(job, function->file);
-        function->signature = keep_text(job, function->signature);
-        function->variant = keep_text(job, function->variant);
-        source->file = keep_text(job, source->file);
+        function->name = keep_text(&room, function->name);
+        function->file = keep_text(&room, function->file);
+        function->signature = keep_text(&room, function->signature);
+        function->variant = keep_text(&room, function->variant);
+        source->file = keep_text(&room, source->file);
     }
 }
 
@@ -136,7 +152,7 @@ static void answer_native(struct symbolizer *symbolizer, struct job *job)
         sources[0] = symbols_look_up_function(symbols, address, job->function_start);
     else
         count = symbols_look_up(symbols, address, job->function_start, sources);
-    set_sources(job, sources, count);
+    set_answer(job, sources, count, NULL);
     job->shortfall = symbols_shortfall(symbols);
 }
 
@@ -160,9 +176,8 @@ static void answer_kernel(struct symbolizer *symbolizer, struct job *job)
                      ? symbolizer->recorded->name_kernel_address(symbolizer->recorded, job->address)
                      : (struct kernel_symbol){0};
     AUTO_FREE char *variant = variant_in_kernel(symbolizer, &symbol);
-    set_sources(job, &(struct source_frame){.function = {.name = symbol.name, .variant = variant}},
-                1);
-    job->module = keep_text(job, symbol.module);
+    set_answer(job, &(struct source_frame){.function = {.name = symbol.name, .variant = variant}},
+               1, symbol.module);
 }
 
 static void add_kernel_symbol(struct symbolizer *symbolizer, struct job *job)
@@ -366,8 +381,7 @@ void symbolizer_add_kernel_symbol(struct symbolizer *symbolizer, uint64_t start,
     }
     struct job *job =
         ask(symbolizer, (struct job){.work = add_kernel_symbol, .address = start, .size = size});
-    set_sources(job, &(struct source_frame){.function.name = name}, 1);
-    job->module = keep_text(job, module);
+    set_answer(job, &(struct source_frame){.function.name = name}, 1, module);
 }
 
 void symbolizer_forget(struct symbolizer *symbolizer, struct binary *binary)
@@ -448,12 +462,11 @@ static bool name_kernel_frame_at_once(struct symbolizer *symbolizer, frame_id fr
     struct kernel_symbol symbol;
     bool is_known = kernel_symbols_look_up_quickly(symbolizer->kernel, job.address, &symbol);
     if (is_known) {
-        set_sources(&job, &(struct source_frame){.function.name = symbol.name}, 1);
-        job.module = symbol.module;
+        set_answer(&job, &(struct source_frame){.function.name = symbol.name}, 1, symbol.module);
         apply_answer(symbolizer, &job);
     }
     pthread_mutex_unlock(&symbolizer->kernel_lock);
-    arena_free(&job.text);
+    free(job.sources);
     return is_known;
 }
 
@@ -463,7 +476,7 @@ static void name_recorded_kernel_frame(struct symbolizer *symbolizer, frame_id f
     struct job job = {.frame = frame, .address = symbolizer->profile->frames.items[frame].address};
     answer_kernel(symbolizer, &job);
     apply_answer(symbolizer, &job);
-    arena_free(&job.text);
+    free(job.sources);
 }
 
 void symbolizer_ask_kernel(struct symbolizer *symbolizer, frame_id frame)

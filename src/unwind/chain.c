@@ -77,15 +77,31 @@ static bool restore_from_link_register(struct unwinder *unwinder, const struct r
     return true;
 }
 
-/* Go's row knows its roots, and the functions that have no frame. */
-static struct step_plan plan_at(const struct unwinder *unwinder, const struct native_frame *frame)
+/* What a runtime's plan says of a place. Go's row knows its roots, and which functions lack frames.
+ */
+enum plan_fact {
+    PLAN_IS_KNOWN = 1,
+    PLAN_IS_ROOT = 2,
+    PLAN_IGNORES_TABLE = 4,
+    PLAN_IS_UNLINKED = 8,
+};
+
+static unsigned facts_of_plan(const struct unwinder *unwinder, const struct native_frame *frame)
 {
+    if (frame->site && frame->site->plan_facts)
+        return frame->site->plan_facts;
     struct position position = {.registers.pc = frame->address + frame->bias + frame->is_return,
                                 .is_return = frame->is_return};
     struct step_plan plan = {0};
-    if (frame->needs_plan && !frame->is_generated && locate_position(unwinder, &position))
+    if (!frame->is_generated && locate_position(unwinder, &position))
         unwinder->finder->plan(unwinder->finder, &position, NULL, &plan);
-    return plan;
+    struct step_attempt first = plan.attempts[0];
+    uint8_t facts = PLAN_IS_KNOWN | (plan.is_root ? PLAN_IS_ROOT : 0) |
+                    (first.way != STEP_BY_TABLE ? PLAN_IGNORES_TABLE : 0) |
+                    (first.way == STEP_BY_SIZE && !first.shape.saved_at ? PLAN_IS_UNLINKED : 0);
+    if (frame->site && position.region.has_fixed_plans)
+        frame->site->plan_facts = facts;
+    return facts;
 }
 
 /* Whether the frame pointer is known to be that of a function farther out, or none at all. */
@@ -94,9 +110,9 @@ static bool is_unlinked(const struct unwinder *unwinder, const struct native_fra
     const struct architecture *architecture = unwinder->architecture;
     const struct site *site = frame->site;
     if (frame->needs_plan && !frame->is_generated) {
-        struct step_attempt first = plan_at(unwinder, frame).attempts[0];
-        if (first.way != STEP_BY_TABLE)
-            return first.way == STEP_BY_SIZE && !first.shape.saved_at;
+        unsigned facts = facts_of_plan(unwinder, frame);
+        if (facts & PLAN_IGNORES_TABLE)
+            return facts & PLAN_IS_UNLINKED;
     }
     if (!site || site->kind == SITE_NO_RULES || site->kind == SITE_ROOT)
         return false;
@@ -116,7 +132,7 @@ static bool is_unlinked(const struct unwinder *unwinder, const struct native_fra
 static bool is_root(const struct unwinder *unwinder, const struct native_frame *frame)
 {
     return (frame->site && frame->site->kind == SITE_ROOT) ||
-           (frame->needs_plan && plan_at(unwinder, frame).is_root);
+           (frame->needs_plan && facts_of_plan(unwinder, frame) & PLAN_IS_ROOT);
 }
 
 static bool can_be_caller(const struct ready_chain *chain, const struct native_frame *callee,
@@ -132,6 +148,7 @@ static bool can_be_caller(const struct ready_chain *chain, const struct native_f
 /* Whatever follows a wrong link is no caller, even if it has a name. CTF still has its address. */
 static void take_names_from(struct unwinder *unwinder, size_t first)
 {
+    unwinder->stray_count = unwinder->frames.count - first;
     for (size_t i = first; i < unwinder->frames.count; i++) {
         struct native_frame *frame = &unwinder->frames.items[i];
         *frame = (struct native_frame){.address = frame->address + frame->bias,
@@ -149,7 +166,7 @@ static enum gap check_end(struct unwinder *unwinder, const struct ready_chain *c
         count++;
     /* The links above a greenlet's first function, or Go's scheduler, are left from earlier. */
     for (size_t i = 0; i + 1 < count; i++) {
-        if (frames[i].needs_plan && plan_at(unwinder, &frames[i]).is_root) {
+        if (frames[i].needs_plan && facts_of_plan(unwinder, &frames[i]) & PLAN_IS_ROOT) {
             unwinder->frames.count = i + 1;
             return GAP_NONE;
         }
@@ -177,7 +194,7 @@ static void mark_skipped_callers(struct unwinder *unwinder, const struct native_
         return;
     struct native_frame *frames = unwinder->frames.items;
     size_t first = unwinder->architecture->link_register ? 1 : 0;
-    for (size_t i = first; i + 1 < unwinder->frames.count; i++) {
+    for (size_t i = first; i + 1 < unwinder->frames.count - unwinder->stray_count; i++) {
         bool has_next = frames[i + 1].image || frames[i + 1].is_generated;
         frames[i].lacks_caller |= has_next && is_unlinked(unwinder, i ? &frames[i] : leaf);
     }
@@ -186,10 +203,15 @@ static void mark_skipped_callers(struct unwinder *unwinder, const struct native_
 enum gap unwind_chain(struct unwinder *unwinder, const struct ready_chain *chain,
                       const struct registers *registers)
 {
-    unwinder->frames.count = 0;
-    for (size_t i = 0; i < chain->count; i++)
-        vector_push(&unwinder->frames,
-                    frame_at(unwinder, chain->addresses[i], chain_returns_to(chain, i)));
+    unwinder->frames.count = unwinder->stray_count = 0;
+    for (size_t i = 0; i < chain->count; i++) {
+        /* Recursion repeats an address, and so does a broken chain that ends in a loop. */
+        struct native_frame frame =
+            i > 1 && chain->addresses[i] == chain->addresses[i - 1]
+                ? *vector_last(&unwinder->frames)
+                : frame_at(unwinder, chain->addresses[i], chain_returns_to(chain, i));
+        vector_push(&unwinder->frames, frame);
+    }
     if (!chain->count || !chain->has_callers || chain->is_reported)
         return chain->gap;
     bool has_caller = restore_from_link_register(unwinder, chain, registers);

@@ -16,6 +16,7 @@ struct code_region {
     uint64_t bias;              /* an address in the target, less the same address in the image */
     bool is_generated;
     bool needs_plan;
+    bool has_fixed_plans;    /* they depend on nothing but the file and the place in it */
     struct jit_piece *piece; /* of generated code, or NULL; only passed through */
     struct cursor code;      /* of that piece, if it can be read */
 };

@@ -22,10 +22,11 @@ struct site {
     /* Zero at first, for the table's user to keep what it has made of this address. */
     uint64_t note;
     uint8_t kind;
-    bool is_return; /* false also for an address that was put on the stack without a call */
+    uint8_t plan_facts; /* for unwind/chain.c to keep; zero at first */
+    bool is_return;     /* false also for an address that was put on the stack without a call */
     bool can_be_returned_to;
-    bool may_be_new_thread;
-    bool is_start_up; /* the C library calls main() or the function of a thread from here */
+    bool may_be_new_thread : 1;
+    bool is_start_up : 1; /* the C library calls main() or the function of a thread from here */
     bool signal_frame;
     uint8_t return_register;
     uint8_t rule_count;

@@ -35,6 +35,7 @@ struct unwinder {
 
     VECTOR(struct native_frame) frames; /* of the latest stack, leaf first */
     uint64_t other_stack; /* the frame pointer that led that one out of the copies, or 0 */
+    size_t stray_count;   /* of a ready chain: the last frames, which follow a wrong link */
     const struct site *frame_pointer_site;
     struct arena arena;
 };

@@ -62,6 +62,30 @@ def chain(build, fold, tmp_path):
     return convert
 
 
+@pytest.mark.parametrize("options", [[], ["--lines", "--all"], ["--hide", "0x5$"], ["--as-cycles"]])
+def test_ctf_has_what_follows_a_wrong_link(chain, stackwell, as_file, tmp_path, options):
+    """Such words stay out of the stacks if CTF is the only output, which must not show."""
+    inner, outer = (chain.functions[name].after_calls[-1] for name in ("inner", "outer"))
+    tails = [(6, 6, 6), (0,), (outer + 1, chain.functions["main"].start, outer), (STACK,) * 125]
+    data = PerfData()
+    data.describe(perf.ARCHITECTURE, "x86_64")
+    samples = [
+        data.sample(START, IN_USER, *head, *tail)
+        for head in ([inner, outer], [inner], [0x1234])
+        for tail in tails
+    ]
+    made = as_file(data.file(data.name("app"), data.mapping("/app", CODE, 0x10000), *samples))
+    arguments = ("convert", made, "--symfs", tmp_path, *options)
+    stackwell(*arguments, "-o", "alone.ctf")
+    stackwell(*arguments, "-o", "beside.ctf", "-o", "out.folded")
+    alone, beside = (
+        {path.name: path.read_bytes() for path in (tmp_path / name).rglob("*") if path.is_file()}
+        for name in ("alone.ctf", "beside.ctf")
+    )
+    assert f"[unknown]+{STACK - 1:#x}\0".encode() * 125 in alone["perf_stream_any"]
+    assert alone == beside
+
+
 def test_each_link_is_checked(chain):
     inner = chain.functions["inner"]
     body = inner.after_calls[0]

@@ -15,12 +15,16 @@ void ctf_trace_free(struct ctf_trace *trace)
 
 uint32_t ctf_class_of(struct ctf_trace *trace, struct ctf_kind kind)
 {
+    const struct ctf_kind *latest = &trace->latest_kind;
+    if (kind.name == latest->name && kind.type == latest->type && kind.variant == latest->variant)
+        return trace->latest_class;
     uint32_t name = map_position(&trace->names, (uintptr_t)kind.name);
     uint32_t id =
         map_position(&trace->class_ids, key_of_pair(kind.type, name * CTF_VARIANTS + kind.variant));
     if (id == trace->classes.count)
         vector_push(&trace->classes, (struct ctf_class){copy_string(kind.name), .type = kind.type});
-    return id;
+    trace->latest_kind = kind;
+    return trace->latest_class = id;
 }
 
 struct ctf_fields *ctf_begin_fields(struct ctf_trace *trace, uint32_t class_id,

@@ -27,6 +27,8 @@ struct ctf_trace {
     struct ctf_streams streams;
     VECTOR(struct ctf_class) classes;
     struct map names, class_ids;
+    struct ctf_kind latest_kind; /* that was asked for */
+    uint32_t latest_class;
     struct ctf_fields fields;
 };
 

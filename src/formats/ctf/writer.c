@@ -7,6 +7,7 @@
 #include "formats/ctf/lttng/layout.h"
 #include "formats/ctf/metadata.h"
 #include "profile/labels.h"
+#include "runtimes/image.h"
 
 #include <inttypes.h>
 
@@ -121,8 +122,9 @@ static void add_callchain(struct ctf_fields *fields, struct ctf_writer *writer, 
     ctf_sequence(fields, CTF_ADDRESS, "perf_callchain", skid_count + addresses->count - first);
     for (size_t i = 0; i < skid_count; i++)
         ctf_add_u64(fields->bytes, cursor_u64(&skid));
-    for (size_t i = first; i < addresses->count; i++)
-        ctf_add_u64(fields->bytes, addresses->items[i]);
+    if (addresses->count)
+        buffer_add(fields->bytes, addresses->items + first,
+                   (addresses->count - first) * sizeof(uint64_t));
 }
 
 /* From perf_id to perf_callchain. */
@@ -162,6 +164,28 @@ static void add_labels(struct ctf_fields *fields, const struct label_set *set)
     }
 }
 
+static void add_strays(struct buffer *bytes, const struct sample *sample)
+{
+    static const char start[] = UNKNOWN_MODULE_NAME "+0x";
+    for (size_t i = 0; i < sample->stray_count; i++) {
+        buffer_add(bytes, start, strlen(start));
+        buffer_add_hexadecimal(bytes, sample->strays[i].address);
+        buffer_add_byte(bytes, 0);
+    }
+}
+
+static void add_stack(struct ctf_fields *fields, const struct ctf_writer *writer,
+                      const struct sample *sample, path_id path)
+{
+    const struct caption_path *paths = writer->paths.paths.items;
+    ctf_sequence(fields, CTF_STRING, "stack", paths[path].depth + (path ? sample->stray_count : 0));
+    for (; path; path = paths[path].caller) {
+        if (!paths[path].caller)
+            add_strays(fields->bytes, sample);
+        add_caption(fields->bytes, writer, paths[path].caption);
+    }
+}
+
 static void add_sample(struct ctf_fields *fields, struct ctf_writer *writer,
                        const struct event *event, const struct ctf_form *form)
 {
@@ -172,6 +196,9 @@ static void add_sample(struct ctf_fields *fields, struct ctf_writer *writer,
     int32_t pid = process_of_thread(profile, event->thread)->pid;
     path_id path = find_path(writer, sample->stack);
     addresses_of_stack(&writer->book, profile, pid, sample->stack, &writer->addresses);
+    for (size_t i = 0; i < sample->stray_count; i++)
+        if (sample->strays[i].word)
+            vector_push(&writer->addresses, sample->strays[i].word);
     ctf_number(fields, CTF_ADDRESS, "perf_ip",
                writer->addresses.count ? writer->addresses.items[0] : 0);
     ctf_number(fields, CTF_I32, "perf_tid", (uint32_t)thread->tid);
@@ -182,10 +209,7 @@ static void add_sample(struct ctf_fields *fields, struct ctf_writer *writer,
     ctf_string(fields, "thread_name", thread->name);
     if (type->attributes & TYPE_WALL_TIME)
         ctf_string(fields, "thread_state", state_name(sample->state));
-    const struct caption_path *paths = writer->paths.paths.items;
-    ctf_sequence(fields, CTF_STRING, "stack", paths[path].depth);
-    for (; path; path = paths[path].caller)
-        add_caption(fields->bytes, writer, paths[path].caption);
+    add_stack(fields, writer, sample, path);
     if (event->labels)
         add_labels(fields, &profile->label_sets.items[event->labels]);
 }
@@ -488,6 +512,7 @@ const struct format ctf_format = {
     .has_every_event = true,
     .view_flags = VIEW_ALL_FRAMES | VIEW_ALL_TASKS | VIEW_TIMELINE | VIEW_GROUPS | VIEW_LABELS,
     .needs_times = true,
+    .takes_strays = true,
     .recognize_part = ctf_recognize_part,
     .new_writer = ctf_writer_new,
 };

@@ -21,7 +21,8 @@ bool off_cpu_translate(struct translator *translator, struct recorded_event *eve
     struct reading *reading = translator->reading;
     const struct moment *moment = &sample->fields.moment;
     struct sum sum = {event_table_type_of(&translator->metadata->events, event, reading->profile),
-                      stack_of_sample(translator, sample), sample->fields.period, 1, STATE_WAITING};
+                      stack_of_sample(translator, sample, NULL), sample->fields.period, 1,
+                      STATE_WAITING};
     if (!is_sum) {
         resolver_sample(translator->resolver, moment,
                         &(struct sample){sum.type, sum.stack, sum.weight, .state = sum.state});

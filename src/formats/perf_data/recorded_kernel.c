@@ -167,8 +167,8 @@ struct kernel_symbol recorded_kernel_name(struct recorded_machine *machine, uint
     if (address - kernel->reference_address < kernel->text_size &&
         address_lookup_ask(kernel->lookup, address - kernel->slide, &answer) && !answer.module)
         return kernel_symbol_of(&kernel->strings, &answer);
-    /* Only the listing can tell. */
-    if (kernel->lookup) {
+    /* Only the listing can tell, unless a broken chain has led to a null pointer. */
+    if (kernel->lookup && address + 1 > SMALLEST_PAGE) {
         address_lookup_free(TAKE(kernel->lookup));
         read_listing(kernel, RUNNING_LISTING);
     }

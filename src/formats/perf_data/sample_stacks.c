@@ -162,7 +162,8 @@ static stack_id stack_outside_host(struct profile *profile, unsigned mode)
     return profile_add_stack(profile, 0, profile_add_bare_frame(profile, &function));
 }
 
-stack_id stack_of_sample(struct translator *translator, const struct recorded_sample *sample)
+stack_id stack_of_sample(struct translator *translator, const struct recorded_sample *sample,
+                         stray_list *strays)
 {
     translator->skid_count = 0;
     if (!is_in_kernel(sample) && !is_in_user(sample))
@@ -195,5 +196,6 @@ stack_id stack_of_sample(struct translator *translator, const struct recorded_sa
     else if (has_stack_copy(sample) && !unwinds && chain.count <= 1)
         add_foreign_frame(translator, sample, &chain);
     capture.user_chain = &chain;
+    capture.strays = strays;
     return resolver_stack(translator->resolver, &capture);
 }

@@ -139,7 +139,7 @@ void tell_of_shortfalls(const struct translator *translator)
                       "names. Raise `perf record --proc-map-timeout`.");
     if (has_samples && !has_callers)
         note(profile, "The samples have no callers; `perf record --call-graph dwarf` takes them.");
-    if (has_caller_outside_code(profile))
+    if (translator->has_met_strays || has_caller_outside_code(profile))
         note(profile, "Some call chains lead outside all code, as they do without frame pointers; "
                       "`perf record --call-graph dwarf` needs none.");
     if (has_gap(profile, GAP_STACK_CUT))

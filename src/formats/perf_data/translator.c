@@ -76,6 +76,7 @@ void translator_free(struct translator *translator)
     recorded_kernel_free(&translator->kernel);
     map_free(&translator->last_readings);
     vector_free(&translator->extra_words);
+    vector_free(&translator->strays);
 }
 
 static type_id type_of(const struct translator *translator, struct recorded_event *event)
@@ -165,9 +166,16 @@ void translate_sample(struct translator *translator, struct recorded_event *even
 {
     event->has_samples = true;
     const struct perf_sample *fields = &sample->fields;
-    struct sample made = {.stack = stack_of_sample(translator, sample),
-                          .weight = weight_of(sample),
-                          .counter_id = fields->id};
+    stray_list *strays = &translator->strays;
+    strays->count = 0;
+    struct sample made = {
+        .stack =
+            stack_of_sample(translator, sample, translator->reading->allows_strays ? strays : NULL),
+        .weight = weight_of(sample),
+        .counter_id = fields->id};
+    made.strays = strays->items;
+    made.stray_count = (uint32_t)strays->count;
+    translator->has_met_strays |= strays->count > 0;
     made.extras = extras_of(translator, sample);
     if (fields->readings.size && (sample->attributes->read_format & PERF_FORMAT_ID) &&
         translator->metadata->events.by_id.count)

@@ -18,6 +18,8 @@ struct translator {
     struct map last_readings; /* of the counters */
     uint64_t lost_in_buffers, lost_in_all;
     VECTOR(uint64_t) extra_words;
+    stray_list strays; /* of the latest stack */
+    bool has_met_strays;
 
     uint64_t kernel_chain[CHAIN_WORDS_MAX], user_chain[CHAIN_WORDS_MAX];
     /* What the latest chain had in place of the sampled address, if that was precise and another.
@@ -47,7 +49,9 @@ void translate_record(struct translator *translator, struct recorded_event *even
                       const struct perf_record *record, uint64_t time);
 bool translator_finish(struct translator *translator, uint64_t time, struct error *error);
 
-/* From whatever the sample has: a stack copy, a chain, branches or an address. */
-stack_id stack_of_sample(struct translator *translator, const struct recorded_sample *sample);
+/* From whatever the sample has: a stack copy, a chain, branches or an address. `strays` may be
+ * NULL. */
+stack_id stack_of_sample(struct translator *translator, const struct recorded_sample *sample,
+                         stray_list *strays);
 /* Tells the user, once a recording is read, what it lacked and how to get that. */
 void tell_of_shortfalls(const struct translator *translator);
