@@ -1,7 +1,7 @@
 /* Gives each code object a key, and sends its description the first time that key is seen. */
 #pragma once
 
-#include "abi/python_walk_state.h"
+#include "abi/python_object.h"
 
 /* Sends a code record. It must be readable before any capture that is sent after it. */
 ABI_INLINE bool python_host_send_code(void *host, struct python_code_record *record, uint64_t size);
@@ -11,12 +11,14 @@ ABI_INLINE uint64_t *python_host_sent_keys(void *host);
 /* The table has two places for each key. One that is pushed out is merely sent again. */
 ABI_INLINE void python_announce_code(struct python_walk *walk, void *host)
 {
-    uint64_t *sent = python_host_sent_keys(host) + (walk->code_key & (PYTHON_SENT_KEYS - 2));
+    uint64_t *sent = python_host_sent_keys(host);
+    if (!sent)
+        return;
+    sent += walk->code_key & (PYTHON_SENT_KEYS - 2);
     if (sent[0] == walk->code_key || sent[1] == walk->code_key)
         return;
     walk->record.key = walk->code_key;
-    uint64_t size = python_describe_code(host, &walk->process.layout, &walk->window, &walk->code,
-                                         &walk->record);
+    uint64_t size = python_describe_code(walk, host);
     if (python_host_send_code(host, &walk->record, size)) {
         sent[1] = sent[0];
         sent[0] = walk->code_key;
@@ -36,25 +38,21 @@ ABI_INLINE bool python_check_code_type(struct python_walk *walk, void *host, uin
 /* Sets `walk->code` and `walk->code_key`. False if the address holds no code object. */
 ABI_INLINE bool python_identify_code(struct python_walk *walk, void *host, uint64_t address)
 {
-    const struct python_layout *layout = &walk->process.layout;
     struct python_code *code = &walk->code;
     if (address && address == code->address)
         return true;
-    if (!python_read_code(host, layout, &walk->code_block, address, code) ||
-        !python_check_code_type(walk, host, code->type)) {
+    if (!python_read_code(walk, host, address) || !python_check_code_type(walk, host, code->type)) {
         code->address = 0;
         return false;
     }
     if (code->file != walk->digested_file) {
         walk->digested_file = code->file;
-        walk->file_digest =
-            python_text_digest(host, layout, &walk->text_block, PYTHON_FILE_WINDOW, code->file);
+        walk->file_digest = PYTHON_CALL(python_digest, walk, host, code->file, true);
     }
-    uint64_t name =
-        python_text_digest(host, layout, &walk->text_block, PYTHON_NAME_WINDOW, code->name);
+    uint64_t name = PYTHON_CALL(python_digest, walk, host, code->name, true);
     /* A line's own cost goes by the innermost frame, which is worth one more read. */
     if (!walk->frame_count)
-        name += python_bytes_digest(host, layout, &walk->text_block, code->line_table);
+        name += PYTHON_CALL(python_digest, walk, host, code->line_table, false);
     walk->code_key = python_mix(python_mix(python_code_identity(code), name),
                                 walk->file_digest + walk->key_salt);
     python_announce_code(walk, host);

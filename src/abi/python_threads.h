@@ -1,28 +1,30 @@
 /* Finds the thread states that belong to a thread: the first phases of a walk. */
 #pragma once
 
-#include "abi/python_walk_state.h"
+#include "abi/python_object.h"
 
 enum {
     PYTHON_SEARCH_INTERVAL_MAX = 64
 };
 
-ABI_INLINE uint64_t python_first_interpreter(const struct python_walk *walk, void *host)
+ABI_INLINE uint64_t python_first_interpreter(struct python_walk *walk, void *host)
 {
-    return host_pointer(host, walk->process.runtime + walk->process.layout.runtime_interpreters);
+    return python_pointer(walk, host,
+                          walk->process.runtime + walk->process.layout.runtime_interpreters);
 }
 
-/* Whether a state still belongs to this thread. It sets `thread_state` and `head`. */
-ABI_INLINE bool python_enter_state(struct python_walk *walk, void *host, uint64_t state)
+/* If a state still belongs to this thread, its copy. It sets `thread_state` and `head`. */
+ABI_INLINE uint32_t python_enter_state(struct python_walk *walk, void *host, uint64_t state)
 {
     const struct python_layout *layout = &walk->process.layout;
+    uint32_t copy = python_fetch(walk, host, state, layout->thread_id + PYTHON_WORD);
     walk->thread_state = state;
-    if (!python_fetch(host, &walk->window, layout->thread_id + PYTHON_WORD, state))
-        return false;
-    walk->head = python_field(&walk->window, layout->thread_frame);
-    uint64_t owner = python_field(&walk->window, layout->thread_id);
-    return walk->cache.thread_id == PYTHON_ONLY_THREAD ||
-           walk->cache.thread_id - owner <= THREAD_DESCRIPTOR_SIZE_MAX;
+    walk->head = python_word_at(walk, copy, layout->thread_frame);
+    walk->following_state = python_word_at(walk, copy, layout->thread_next);
+    uint64_t owner = python_word_at(walk, copy, layout->thread_id);
+    bool is_own = walk->cache.thread_id == PYTHON_ONLY_THREAD ||
+                  walk->cache.thread_id - owner <= THREAD_DESCRIPTOR_SIZE_MAX;
+    return is_own ? copy : 0;
 }
 
 /* Of the state just entered. An idle one has no head, or one that lies within itself. */
@@ -81,8 +83,7 @@ ABI_INLINE void python_search_states(struct python_walk *walk, void *host)
             else if (python_state_is_running(walk))
                 cache->states[PYTHON_STATES_MAX - 1] = state;
         }
-        uint64_t next = python_field(&walk->window, layout->thread_next);
-        walk->thread_state = next == state ? 0 : next;
+        walk->thread_state = walk->following_state == state ? 0 : walk->following_state;
     } else if (walk->interpreter) {
         walk->thread_state = host_pointer(host, walk->interpreter + layout->interpreter_threads);
         walk->interpreter = host_pointer(host, walk->interpreter + layout->interpreter_next);

@@ -32,6 +32,7 @@ ABI_INLINE void python_walk_begin(struct python_walk *walk, void *host, uint64_t
     if (walk->cache.runtime != walk->process.runtime || walk->cache.thread_id != thread)
         walk->cache =
             (struct python_thread_cache){.runtime = walk->process.runtime, .thread_id = thread};
+    python_forget_copies(walk);
     walk->interpreter = python_first_interpreter(walk, host);
     /* A new interpreter would be the first. Without one, a state that is running is enough. */
     walk->skipped_count = walk->interpreter && walk->interpreter == walk->cache.only_interpreter &&
@@ -41,7 +42,6 @@ ABI_INLINE void python_walk_begin(struct python_walk *walk, void *host, uint64_t
     walk->holds_gil = false;
     walk->interpreter_count = walk->next_state = walk->frame_count = walk->entry_count = 0;
     walk->code.address = walk->digested_file = 0;
-    walk->frame_block.end = walk->code_block.end = walk->text_block.end = 0;
 }
 
 ABI_INLINE struct python_entry *python_entry_at(struct python_walk *walk, uint32_t position)
@@ -55,31 +55,32 @@ ABI_INLINE void python_follow(struct python_walk *walk, uint64_t frame)
     walk->cycle_mark = walk->links = 0;
 }
 
-/* Of the state just entered. */
-ABI_INLINE bool python_holds_gil(struct python_walk *walk, void *host)
+/* Of the state just entered, which has that copy. */
+ABI_INLINE bool python_holds_gil(struct python_walk *walk, void *host, uint32_t state)
 {
     const struct python_layout *layout = &walk->process.layout;
     if (!layout->runtime_gil_holder)
-        return python_field(&walk->window, layout->thread_gil_flags) & layout->thread_gil_mask;
-    return python_fetch(host, &walk->window, 2 * PYTHON_WORD,
-                        walk->process.runtime + layout->runtime_gil_holder) &&
-           walk->window.words[0] == walk->thread_state && (int32_t)walk->window.words[1] > 0;
+        return python_field(walk, state, layout->thread_gil_flags) & layout->thread_gil_mask;
+    uint32_t gil = python_fetch(walk, host, walk->process.runtime + layout->runtime_gil_holder,
+                                2 * PYTHON_WORD);
+    return python_word_at(walk, gil, 0) == walk->thread_state &&
+           (int32_t)python_word_at(walk, gil, PYTHON_WORD) > 0;
 }
 
 ABI_INLINE bool python_next_state(struct python_walk *walk, void *host)
 {
     if (walk->next_state >= walk->cache.state_count)
         return false;
-    bool is_own =
+    uint32_t own_state =
         python_enter_state(walk, host, walk->cache.states[walk->next_state % PYTHON_STATES_MAX]);
-    if (walk->skipped_count && !(is_own && python_state_is_running(walk))) {
+    if (walk->skipped_count && !(own_state && python_state_is_running(walk))) {
         walk->skipped_count = false;
         walk->phase = PYTHON_COUNT_STATES;
         return true;
     }
     walk->next_state++;
-    if (is_own) {
-        walk->holds_gil |= python_holds_gil(walk, host);
+    if (own_state) {
+        walk->holds_gil |= python_holds_gil(walk, host, own_state);
         if (python_state_is_running(walk) || walk->process.layout.anchoring == PYTHON_CFRAMES)
             walk->phase = PYTHON_NEXT_RUN;
     } else {
@@ -108,27 +109,27 @@ ABI_INLINE bool python_is_cframe(struct python_walk *walk, void *host, uint64_t 
     uint64_t root = walk->thread_state + layout->thread_root_cframe;
     if (cframe == root)
         return true;
-    if (cframe == walk->cframe ||
-        !python_fetch(host, &walk->window, layout->cframe_previous + PYTHON_WORD, cframe))
+    uint32_t copy = python_fetch(walk, host, cframe, layout->cframe_previous + PYTHON_WORD);
+    if (!copy || cframe == walk->cframe)
         return false;
-    if (python_field(&walk->window, layout->cframe_previous) == root)
+    if (python_word_at(walk, copy, layout->cframe_previous) == root)
         return true;
-    uint64_t frame = python_field(&walk->window, layout->cframe_frame);
-    uint64_t code = host_pointer(host, frame + layout->frame_code);
-    return code &&
-           python_check_code_type(walk, host, host_pointer(host, code + layout->object_type));
+    uint64_t frame = python_word_at(walk, copy, layout->cframe_frame);
+    uint64_t code = python_pointer(walk, host, frame + layout->frame_code);
+    return code && python_check_code_type(walk, host,
+                                          python_pointer(walk, host, code + layout->object_type));
 }
 
 ABI_INLINE void python_next_cframe(struct python_walk *walk, void *host)
 {
     const struct python_layout *layout = &walk->process.layout;
     bool is_root = walk->cframe == walk->thread_state + layout->thread_root_cframe;
-    if ((is_root && walk->run_number && !walk->run_end) ||
-        !python_fetch(host, &walk->window, layout->cframe_previous + PYTHON_WORD, walk->cframe)) {
+    uint32_t copy = python_fetch(walk, host, walk->cframe, layout->cframe_previous + PYTHON_WORD);
+    if (!copy || (is_root && walk->run_number && !walk->run_end)) {
         walk->phase = PYTHON_NEXT_STATE;
         return;
     }
-    python_follow(walk, python_field(&walk->window, layout->cframe_frame));
+    python_follow(walk, python_word_at(walk, copy, layout->cframe_frame));
     if (is_root) {
         /* It has frames only in a compiled program, which does not begin in the loop. */
         walk->phase = PYTHON_NEXT_STATE;
@@ -137,12 +138,14 @@ ABI_INLINE void python_next_cframe(struct python_walk *walk, void *host)
             python_open_run(walk, 0, PYTHON_RUN);
         return;
     }
-    uint64_t outer = python_field(&walk->window, layout->cframe_previous);
+    uint64_t outer = python_word_at(walk, copy, layout->cframe_previous);
     if (!walk->run_number && walk->next_hint)
         outer = walk->hints[(walk->next_hint - 1) % PYTHON_HINTS];
     if (walk->run_number ? outer != 0 : python_is_cframe(walk, host, outer)) {
         python_open_run(walk, walk->cframe, PYTHON_RUN);
-        walk->run_end = host_pointer(host, outer + layout->cframe_frame);
+        walk->run_end = python_word_at(
+            walk, python_fetch(walk, host, outer, layout->cframe_previous + PYTHON_WORD),
+            layout->cframe_frame);
         walk->cframe = outer;
         walk->next_hint = 0;
         walk->from_hint = false;
@@ -165,35 +168,37 @@ ABI_INLINE void python_next_run(struct python_walk *walk, void *host)
 }
 
 /* Where the instructions that a frame is running begin. */
-ABI_INLINE uint64_t python_instructions(const struct python_walk *walk, void *host, uint32_t copy)
+ABI_INLINE uint64_t python_instructions(const struct python_walk *walk, void *host, uint32_t index)
 {
     const struct python_layout *layout = &walk->process.layout;
     if (layout->instruction_size)
         return walk->code.instructions + layout->bytes_data;
     /* The array of copies starts with its size. */
-    if (layout->code_copies && copy)
-        return host_pointer(host, walk->code.instructions + PYTHON_WORD * (1 + (uint64_t)copy));
+    if (layout->code_copies && index)
+        return host_pointer(host, walk->code.instructions + PYTHON_WORD * (1 + (uint64_t)index));
     return walk->code.address + layout->code_instructions;
 }
 
-ABI_INLINE bool python_is_calling(const struct python_walk *walk, void *host, uint64_t instruction)
+ABI_INLINE bool python_is_calling(struct python_walk *walk, void *host, uint64_t instruction)
 {
-    uint8_t opcode = 0;
-    return host_read(host, &opcode, 1, instruction) &&
-           walk->process.layout.call_opcodes[opcode / 64] >> opcode % 64 & 1;
+    uint32_t offset = instruction % PYTHON_WORD;
+    uint32_t copy = python_fetch(walk, host, instruction - offset, PYTHON_WORD);
+    uint8_t opcode = (uint8_t)python_field(walk, copy, offset);
+    return copy && walk->process.layout.call_opcodes[opcode / 64] >> opcode % 64 & 1;
 }
 
 /*
  * For a frame of Nuitka's: what the native function that runs it has in hand. Otherwise 0. Such a
  * frame lies within its frame object, which is of a type of its own.
  */
-ABI_INLINE uint64_t python_compiled_owner(struct python_walk *walk, void *host, uint64_t frame)
+ABI_INLINE uint64_t python_compiled_owner(struct python_walk *walk, void *host, uint64_t frame,
+                                          uint32_t copy)
 {
     const struct python_layout *layout = &walk->process.layout;
     uint64_t object = frame;
-    uint64_t type = python_block_word(&walk->frame_block, frame, layout->object_type);
+    uint64_t type = python_word_at(walk, copy, layout->object_type);
     if (layout->frame_object) {
-        object = python_block_word(&walk->frame_block, frame, layout->frame_object);
+        object = python_word_at(walk, copy, layout->frame_object);
         if (frame - object > PYTHON_COMPILED_HEADER_MAX)
             return 0;
         type = host_pointer(host, object + layout->object_type);
@@ -206,15 +211,14 @@ ABI_INLINE uint64_t python_compiled_owner(struct python_walk *walk, void *host, 
     return 0;
 }
 
-/* False if it is no frame. `owner` is from python_compiled_owner(). */
-ABI_INLINE bool python_add_frame(struct python_walk *walk, void *host, uint64_t frame,
+/* False if the copy is of no frame. `owner` is from python_compiled_owner(). */
+ABI_INLINE bool python_add_frame(struct python_walk *walk, void *host, uint32_t copy,
                                  uint64_t owner)
 {
     const struct python_layout *layout = &walk->process.layout;
-    uint64_t place = python_block_word(&walk->frame_block, frame, layout->frame_instruction);
-    uint32_t copy =
-        (uint32_t)python_block_field(&walk->frame_block, frame, layout->frame_copy_index);
-    uint64_t code = python_block_word(&walk->frame_block, frame, layout->frame_code);
+    uint64_t place = python_word_at(walk, copy, layout->frame_instruction);
+    uint32_t index = (uint32_t)python_field(walk, copy, layout->frame_copy_index);
+    uint64_t code = python_word_at(walk, copy, layout->frame_code);
     if (!python_identify_code(walk, host, code & ~(uint64_t)PYTHON_POINTER_TAGS))
         return false;
     /* The interpreter has code of its own for checking what __init__ returns. */
@@ -222,7 +226,7 @@ ABI_INLINE bool python_add_frame(struct python_walk *walk, void *host, uint64_t 
         return true;
     struct python_entry entry = {walk->code_key, (int32_t)owner, PYTHON_COMPILED_FRAME};
     if (!owner) {
-        uint64_t start = python_instructions(walk, host, copy);
+        uint64_t start = python_instructions(walk, host, index);
         entry.instruction =
             (int32_t)(layout->instruction_size ? place * layout->instruction_size : place - start);
         /* Only the innermost frame of a run can have native code under it. */
@@ -241,28 +245,24 @@ ABI_INLINE bool python_take_frame(struct python_walk *walk, void *host)
     const struct python_layout *layout = &walk->process.layout;
     uint64_t frame = walk->frame;
     bool is_hint = walk->from_hint && !walk->links;
-    if (frame == walk->cycle_mark ||
-        !python_fetch_block(host, &walk->frame_block, frame, layout->frame_size,
-                            PYTHON_WITH_THOSE_BELOW))
+    uint32_t copy = python_fetch_often(walk, host, frame, layout->frame_size);
+    if (!copy || frame == walk->cycle_mark)
         return false;
     if ((walk->links & (walk->links + 1)) == 0)
         walk->cycle_mark = frame;
     walk->links++;
-    walk->frame = python_block_word(&walk->frame_block, frame, layout->frame_previous);
+    walk->frame = python_word_at(walk, copy, layout->frame_previous);
 
-    bool is_shim = layout->entry_owner &&
-                   (uint8_t)python_block_field(&walk->frame_block, frame, layout->frame_owner) ==
-                       layout->entry_owner;
-    uint64_t owner = is_shim ? 0 : python_compiled_owner(walk, host, frame);
-    if (is_shim ? is_hint : !python_add_frame(walk, host, frame, owner))
-        return false;
     bool is_last = walk->frame == walk->run_end;
-    bool ends_run =
-        owner
-            ? is_last
-            : is_shim || layout->anchoring == PYTHON_UNANCHORED ||
-                  (layout->frame_is_entry && is_last &&
-                   (uint8_t)python_block_field(&walk->frame_block, frame, layout->frame_is_entry));
+    bool is_shim = layout->entry_owner &&
+                   (uint8_t)python_field(walk, copy, layout->frame_owner) == layout->entry_owner;
+    uint64_t owner = is_shim ? 0 : python_compiled_owner(walk, host, frame, copy);
+    bool ends_run = owner ? is_last
+                          : is_shim || layout->anchoring == PYTHON_UNANCHORED ||
+                                (layout->frame_is_entry && is_last &&
+                                 (uint8_t)python_field(walk, copy, layout->frame_is_entry));
+    if (is_shim ? is_hint : !python_add_frame(walk, host, copy, owner))
+        return false;
     if (layout->anchoring == PYTHON_CFRAMES && ends_run != is_last)
         return false;
     if (is_shim && layout->anchoring == PYTHON_ENTRY_FRAMES)

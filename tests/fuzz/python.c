@@ -27,7 +27,7 @@ enum object {
     INNER_FRAME,
     OUTER_CFRAME,
     INNER_CFRAME,
-    OBJECT_COUNT = 20
+    OBJECT_COUNT = 24 /* they fill whole pages */
 };
 
 enum {
@@ -145,7 +145,7 @@ static void scribble(struct made_up *process, struct python_walk *walk, struct c
 {
     while (cursor_remaining(&scribbles)) {
         enum object object = cursor_u8(&scribbles) % OBJECT_COUNT;
-        unsigned word = cursor_u8(&scribbles) % PYTHON_WINDOW_WORDS;
+        unsigned word = cursor_u8(&scribbles) % (PYTHON_FIELDS_SIZE / PYTHON_WORD);
         uint8_t target = cursor_u8(&scribbles);
         uint64_t value = target < 0x80 ? address_of(target % OBJECT_COUNT)
                                        : cursor_unsigned(&scribbles, 1 + target % 8);

@@ -29,13 +29,15 @@ enum {
 
 static uint8_t memory[MEMORY_SIZE];
 static uint64_t sent_keys[PYTHON_SENT_KEYS];
+static uint64_t readable_end, read_count;
 static struct python_walk walk;
 static const struct python_layout *const layout = &walk.process.layout;
 
 ABI_INLINE bool host_read(__attribute__((unused)) void *host, void *copy, uint32_t size,
                           uint64_t address)
 {
-    if (address < RUNTIME || address > MEMORY_SIZE || size > MEMORY_SIZE - address)
+    read_count++;
+    if (address < RUNTIME || address > readable_end || size > readable_end - address)
         return false;
     memcpy(copy, memory + address, size);
     return true;
@@ -68,6 +70,7 @@ static int make_interpreter(__attribute__((unused)) void **state)
 {
     memset(memory, 0, sizeof memory);
     memset(&walk, 0, sizeof walk);
+    readable_end = MEMORY_SIZE;
     walk.process.runtime = RUNTIME;
     assert_true(python_layout_of(0x030c01f0, 8, (struct cursor){0}, &walk.process.layout));
     put(RUNTIME + layout->runtime_interpreters, INTERPRETER);
@@ -150,6 +153,50 @@ TEST(code_that_is_replaced_under_a_steady_frame_is_seen_at_once)
     }
 }
 
+static uint64_t fetched_word(uint64_t address, uint32_t size)
+{
+    return python_word_at(&walk, python_fetch(&walk, NULL, address, size), size - PYTHON_WORD);
+}
+
+TEST(objects_that_share_a_page_take_one_read_and_are_never_stale)
+{
+    for (uint64_t round = 1; round <= 3; round++) {
+        for (uint64_t object = CODES; object < CODES + PYTHON_PAGE_SIZE; object += 64)
+            put(object, object + round);
+        python_forget_copies(&walk);
+        read_count = 0;
+        for (uint64_t object = CODES + PYTHON_PAGE_SIZE - 64; object >= CODES; object -= 64)
+            assert_int_equal(fetched_word(object, PYTHON_WORD), object + round);
+        assert_int_equal(read_count, round == 1 ? 3 : 1);
+    }
+}
+
+TEST(an_object_is_read_although_the_page_after_it_has_gone)
+{
+    const uint64_t last_page = MEMORY_SIZE - PYTHON_PAGE_SIZE;
+    put(last_page - 64, 5);
+    put(last_page + 8, 6);
+    assert_int_equal(fetched_word(last_page - 64, PYTHON_WORD), 5);
+    assert_int_equal(fetched_word(last_page - 16, 32), 6);
+    python_forget_copies(&walk);
+    readable_end = last_page;
+    assert_int_equal(fetched_word(last_page - 64, PYTHON_WORD), 5);
+    assert_int_equal(python_fetch(&walk, NULL, last_page - 16, 32), 0);
+    assert_int_equal(fetched_word(last_page - 64, PYTHON_WORD), 5);
+}
+
+TEST(a_walk_can_read_more_than_its_copies_hold)
+{
+    for (uint64_t address = RUNTIME; address < MEMORY_SIZE; address += PYTHON_WORD)
+        put(address, address);
+    _Static_assert(MEMORY_SIZE - RUNTIME > PYTHON_COPIES_SIZE, "");
+    for (int round = 0; round < 2; round++)
+        for (uint64_t address = RUNTIME; address < MEMORY_SIZE; address += PYTHON_WORD)
+            assert_int_equal(fetched_word(address, PYTHON_WORD), address);
+    assert_int_equal(fetched_word(RUNTIME + 1, PYTHON_WORD), 0);
+    assert_int_equal(fetched_word(MEMORY_SIZE, PYTHON_WORD), 0);
+}
+
 TEST(a_state_that_went_to_another_thread_is_not_walked)
 {
     assert_string_equal(walked(), "(32(1");
@@ -202,6 +249,11 @@ int main(void)
                                make_interpreter),
         cmocka_unit_test_setup(code_that_is_replaced_under_a_steady_frame_is_seen_at_once,
                                make_interpreter),
+        cmocka_unit_test_setup(objects_that_share_a_page_take_one_read_and_are_never_stale,
+                               make_interpreter),
+        cmocka_unit_test_setup(an_object_is_read_although_the_page_after_it_has_gone,
+                               make_interpreter),
+        cmocka_unit_test_setup(a_walk_can_read_more_than_its_copies_hold, make_interpreter),
         cmocka_unit_test_setup(a_state_that_went_to_another_thread_is_not_walked, make_interpreter),
         cmocka_unit_test_setup(cyclic_lists_of_states_and_interpreters_end, make_interpreter),
         cmocka_unit_test(unknown_and_unfinished_versions_have_no_layout),

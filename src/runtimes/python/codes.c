@@ -60,19 +60,24 @@ ABI_INLINE bool host_read(void *host, void *copy, uint32_t size, uint64_t addres
     return read_task_memory(*(const int32_t *)host, copy, size, address) == size;
 }
 
-/* Replaces the record if the same code object is still there and can be read whole. */
-static void read_again(struct python_code_record *record, const struct python_layout *layout)
+/*
+ * Replaces the record if the same code object is still there and can be read whole. Returns its
+ * new size, or 0.
+ */
+static size_t read_again(struct python_code_record *record, const struct python_layout *layout)
 {
-    struct python_window window;
-    struct python_block block = {0};
-    struct python_code code;
-    if (!python_read_code(&record->pid, layout, &block, record->address, &code) ||
-        python_code_identity(&code) != record->identity)
-        return;
-    AUTO_FREE struct python_code_record *again = copy_bytes(record, sizeof *record);
-    size_t size = python_describe_code(&record->pid, layout, &window, &code, again);
-    if (again->complete)
-        memcpy(record, again, size);
+    AUTO_FREE struct python_walk *walk = allocate(1, sizeof *walk);
+    walk->process.layout = *layout;
+    if (!python_read_code(walk, &record->pid, record->address) ||
+        python_code_identity(&walk->code) != record->identity)
+        return 0;
+    walk->record.key = record->key;
+    walk->record.pid = record->pid;
+    size_t size = python_describe_code(walk, &record->pid);
+    if (!walk->record.complete)
+        return 0;
+    memcpy(record, &walk->record, size);
+    return size;
 }
 
 static void decode_text(struct cursor characters, size_t width, struct buffer *text)
@@ -160,13 +165,12 @@ void python_codes_add(struct python_codes *codes, struct cursor record,
     size_t size = min_u64(cursor_remaining(&record), sizeof(struct python_code_record));
     if (size < RECORD_HEAD_SIZE)
         return;
-    AUTO_FREE struct python_code_record *copy = allocate(1, sizeof *copy);
+    AUTO_FREE struct python_code_record *copy = reallocate(NULL, 1, sizeof *copy);
     memcpy(copy, cursor_bytes(&record, size), size);
     if (map_find(&codes->current, copy->key))
         return;
     if (!copy->complete && layout) {
-        read_again(copy, layout);
-        size = sizeof *copy;
+        size = read_again(copy, layout) ?: size;
     }
     struct code *code = code_from(copy, size);
     if (!code)

@@ -204,6 +204,7 @@ static void choose_maps(const struct loaded_bpf *bpf, const struct bpf_request *
     bool captures = !request->only_filters && !request->probes_calls;
     bpf_map__set_autocreate(skeleton->maps.scratches, captures);
     bpf_map__set_autocreate(skeleton->maps.thread_caches, captures);
+    bpf_map__set_autocreate(skeleton->maps.sent_keys, captures);
     bpf_map__set_autocreate(skeleton->maps.probe_banks,
                             bpf->bank_count && !bpf->features.uprobe_links);
     bpf_map__set_autocreate(skeleton->maps.call_hints, request->probes_calls);

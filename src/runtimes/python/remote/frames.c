@@ -255,7 +255,7 @@ bool frame_namer_restart(struct frame_namer *namer, struct python_objects *objec
     map_free(&namer->keys);
     walk->process.layout = objects->layout;
     walk->cache.code_type = walk->code.address = walk->digested_file = 0;
-    walk->code_block.end = walk->text_block.end = 0;
+    python_forget_copies(walk);
     bool has_expired = python_codes_expire(&namer->codes);
     walk->key_salt += has_expired;
     return has_expired;

@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include "python_calls.h"
+
 #include "abi/probes.h"
 #include "abi/python_walk.h"
 #include "stack_copy.h"
@@ -20,7 +22,14 @@ enum {
 
 uint64_t lost_captures;
 uint64_t python_key_salt;
-uint64_t python_sent_keys[PYTHON_SENT_KEYS];
+
+/* A global variable of this size would be copied into the kernel. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(uint32_t));
+    __uint(value_size, PYTHON_SENT_KEYS * sizeof(uint64_t));
+} sent_keys SEC(".maps");
 
 /* An event can interrupt the capture of a wait, but never one of its own kind on the same CPU. */
 enum scratch_user {
@@ -40,6 +49,7 @@ struct scratch {
     uint64_t claims;
     uint64_t operands[NO_FETCH_REGISTER + 1];
     struct fields_record fields;
+    uint32_t slot; /* its own, during a walk */
     struct python_walk walk;
 };
 
@@ -73,8 +83,6 @@ static __always_inline struct scratch *scratch_for(enum scratch_user user)
     return scratch_at(scratch_slot(user));
 }
 
-#define is_other_task(host) (!__builtin_constant_p(!(host)) || (host))
-
 /* Only the sweep reads another task. The compiler decides, or older verifiers would try both. */
 ABI_INLINE bool host_read(void *host, void *copy, uint32_t size, uint64_t address)
 {
@@ -91,7 +99,7 @@ ABI_INLINE bool python_host_send_code(void *host __attribute__((unused)),
 
 ABI_INLINE uint64_t *python_host_sent_keys(void *host __attribute__((unused)))
 {
-    return python_sent_keys;
+    return bpf_map_lookup_elem(&sent_keys, &(uint32_t){0});
 }
 
 /* A forked child has its parent's interpreter, before user space has heard of it. */
@@ -106,6 +114,24 @@ static __always_inline struct python_process *interpreter_of(struct task_struct 
     pid = visible_pid(parent);
     return bpf_map_lookup_elem(&interpreters, &pid);
 }
+
+static __always_inline uint32_t slot_of_walk(const struct python_walk *walk)
+{
+    return container_of(walk, struct scratch, walk)->slot;
+}
+
+#define DEFINE_PYTHON_CALL(function, for_other_task)                                               \
+    __noinline uint64_t own_##function(uint32_t slot, uint64_t address, uint32_t number)           \
+    {                                                                                              \
+        struct scratch *scratch = scratch_at(slot);                                                \
+        return scratch ? function(&scratch->walk, NULL, address, number) : 0;                      \
+    }                                                                                              \
+    static __noinline uint64_t other_##function(struct python_walk *walk, void *host,              \
+                                                uint64_t address, uint32_t number)                 \
+    {                                                                                              \
+        return for_other_task(walk, host, address, number);                                        \
+    }
+FOR_EACH_PYTHON_CALL(DEFINE_PYTHON_CALL)
 
 __noinline int take_python_step(uint32_t slot)
 {
@@ -154,6 +180,7 @@ static __always_inline void walk_python(struct task_struct *task, struct scratch
         capture->flags == CAPTURE_HAS_USER ? interpreter_of(task, capture->pid) : NULL;
     if (!process)
         return;
+    scratch->slot = slot;
     walk->process = *process;
     thread_cache_load(&walk->cache, capture->tid);
     walk->key_salt = python_key_salt;
@@ -259,8 +286,8 @@ static __always_inline bool begin_capture(struct task_struct *task, struct scrat
     record->kind = RECORD_CAPTURE;
     record->event = event;
     record->period = period;
-    record->pid = visible_pid(task);
-    record->tid = visible_id(task);
+    record->pid = settings.pid_namespace ? visible_pid(task) : KERNEL_FIELD(task, tgid);
+    record->tid = settings.pid_namespace ? visible_id(task) : KERNEL_FIELD(task, pid);
     record->cpu = (int32_t)bpf_get_smp_processor_id();
     return record->pid >= 0;
 }

@@ -68,9 +68,9 @@ static __noinline uint64_t search_mapping_tree(struct task_struct *task, uint64_
             (void *)node - __builtin_preserve_field_info(mapping->vm_rb, BPF_FIELD_BYTE_OFFSET);
         uint64_t end = BPF_CORE_READ(mapping, vm_end);
         if (address >= end)
-            node = BPF_CORE_READ(node, rb_right);
+            bpf_probe_read_kernel(&node, sizeof(void *), &node->rb_right);
         else if (address < BPF_CORE_READ(mapping, vm_start))
-            node = BPF_CORE_READ(node, rb_left);
+            bpf_probe_read_kernel(&node, sizeof(void *), &node->rb_left);
         else
             return end;
     }

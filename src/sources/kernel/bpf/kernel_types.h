@@ -1,4 +1,8 @@
-/* The few kernel fields that the program reads. libbpf finds their offsets in the kernel's BTF. */
+/*
+ * The few kernel fields that the program reads. libbpf finds their offsets in the kernel's BTF, and
+ * searches all of that for each structure. So those that are the same in every kernel are spelled
+ * out.
+ */
 #pragma once
 
 #include <linux/bpf.h>
@@ -26,7 +30,7 @@ struct pid_namespace {
 struct upid {
     int nr;
     struct pid_namespace *ns;
-} RELOCATED;
+};
 
 struct pid {
     unsigned int level;
@@ -34,8 +38,9 @@ struct pid {
 } RELOCATED;
 
 struct rb_node {
+    unsigned long parent_and_color;
     struct rb_node *rb_right, *rb_left;
-} RELOCATED;
+};
 
 struct rb_root {
     struct rb_node *rb_node;

@@ -28,14 +28,20 @@ struct {
     __type(value, struct thread_cache_place);
 } thread_caches SEC(".maps");
 
-static __always_inline uint64_t thread_cache_digest(const struct python_thread_cache *cache,
-                                                    int32_t tid)
+/* Returns the digest of what it has copied, whatever another CPU does to either place. */
+static __always_inline uint64_t thread_cache_copy(struct python_thread_cache *to,
+                                                  const struct python_thread_cache *from,
+                                                  int32_t tid)
 {
     uint64_t digest = (uint32_t)tid;
-    /* So that this reads our own copy, and not once more where that came from. */
     __asm__ volatile("" ::: "memory");
-    for (unsigned i = 0; i < THREAD_CACHE_WORDS; i++)
-        digest = python_mix(digest, ((const uint64_t *)cache)[i]);
+#pragma nounroll
+    for (unsigned i = 0; i < THREAD_CACHE_WORDS; i++) {
+        uint64_t word = ((const volatile uint64_t *)from)[i];
+        ((volatile uint64_t *)to)[i] = word;
+        digest = python_mix(digest, word);
+    }
+    __asm__ volatile("" ::: "memory");
     return digest;
 }
 
@@ -45,21 +51,16 @@ static __always_inline struct thread_cache_place *thread_cache_place(int32_t tid
 }
 
 /* Without an entry, it leaves one that the walker will not use. */
-static __noinline void thread_cache_load(struct python_thread_cache *cache, int32_t tid)
+static __always_inline void thread_cache_load(struct python_thread_cache *cache, int32_t tid)
 {
     const struct thread_cache_place *place = thread_cache_place(tid);
-    if (!place)
-        return;
-    *cache = place->cache;
-    if (thread_cache_digest(cache, tid) != place->digest)
+    if (!place || thread_cache_copy(cache, &place->cache, tid) != place->digest)
         cache->runtime = 0;
 }
 
-static __noinline void thread_cache_store(const struct python_thread_cache *cache, int32_t tid)
+static __always_inline void thread_cache_store(const struct python_thread_cache *cache, int32_t tid)
 {
     struct thread_cache_place *place = thread_cache_place(tid);
-    if (!place)
-        return;
-    place->cache = *cache;
-    place->digest = thread_cache_digest(cache, tid);
+    if (place)
+        place->digest = thread_cache_copy(&place->cache, cache, tid);
 }

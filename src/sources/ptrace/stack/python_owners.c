@@ -1,6 +1,7 @@
 #include "sources/ptrace/stack/python_owners.h"
 
-#include "abi/python_object.h"
+#include "abi/host.h"
+#include "abi/python_walk_state.h"
 
 enum {
     /* A forged list must not hold us. */
@@ -23,14 +24,14 @@ static void read_owners(struct python_owners *owners, struct subject *subject)
     uint64_t interpreter = host_pointer(subject, python->runtime + layout->runtime_interpreters);
     uint64_t state = 0;
     for (int links = 0; links < LINKS_MAX && (state || interpreter); links++) {
-        struct python_window window;
+        uintptr_t fields[PYTHON_FIELDS_SIZE / PYTHON_WORD];
         if (!state) {
             state = host_pointer(subject, interpreter + layout->interpreter_threads);
             interpreter = host_pointer(subject, interpreter + layout->interpreter_next);
-        } else if (python_fetch(subject, &window, layout->thread_id + sizeof(void *), state)) {
-            owners->oldest = (struct python_owner){python_field(&window, layout->thread_id), state};
+        } else if (host_read(subject, fields, layout->thread_id + PYTHON_WORD, state)) {
+            owners->oldest = (struct python_owner){fields[layout->thread_id / PYTHON_WORD], state};
             vector_push(&owners->by_id, owners->oldest);
-            state = python_field(&window, layout->thread_next);
+            state = fields[layout->thread_next / PYTHON_WORD];
         } else {
             state = 0;
         }
