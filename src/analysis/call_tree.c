@@ -1,12 +1,19 @@
 #include "analysis/call_tree.h"
 
-#include "analysis/caption_paths.h"
 #include "base/map.h"
-#include "profile/level.h"
+#include "base/pages.h"
+
+/* Nearly every stack is in processes of one name. */
+struct first_use {
+    path_id process, path;
+};
 
 struct builder {
-    struct caption_paths paths; /* each is a node */
-    struct map stack_nodes;     /* by the node of the process and the stack */
+    struct caption_paths paths;
+    struct first_use *first_uses; /* by stack */
+    struct map other_uses;        /* paths, by that of the process and the stack */
+    uint32_t *captions_of_frame;  /* where they start in `frame_captions`, plus one */
+    caption_id_list frame_captions;
     VECTOR(stack_id) pending;
 };
 
@@ -15,119 +22,182 @@ static struct caption group_caption(const char *name)
     return (struct caption){.name = name, .file = "", .layer = LAYER_PROCESS};
 }
 
-static uint32_t node_of_thread(struct builder *builder, thread_id thread)
+static uint32_t intern_caption(struct builder *builder, struct caption caption)
+{
+    return caption_intern(&builder->paths.captions, &builder->paths.caption_index, &caption);
+}
+
+static path_id path_of_thread(struct builder *builder, thread_id thread)
 {
     const struct profile *profile = builder->paths.profile;
     process_id process = profile->threads.items[thread].process;
     if (!process)
         return 0;
     const char *name = profile->processes.items[process].name;
-    struct caption caption = group_caption(*name ? name : "[unknown]");
-    return caption_paths_extend(&builder->paths, 0, &caption);
+    return caption_paths_extend(&builder->paths, 0,
+                                intern_caption(builder, group_caption(*name ? name : "[unknown]")));
 }
 
-static uint32_t node_of_stack(struct builder *builder, uint32_t process_node, stack_id stack)
+/* They end with a 0, which is the caption of the root. */
+static const uint32_t *captions_of_frame(struct builder *builder, frame_id id)
+{
+    uint32_t *start = &builder->captions_of_frame[id];
+    if (!*start) {
+        const struct profile *profile = builder->paths.profile;
+        const struct frame *frame = &profile->frames.items[id];
+        *start = (uint32_t)builder->frame_captions.count + 1;
+        for (uint32_t i = 0; i < frame->location_count; i++)
+            vector_push(&builder->frame_captions,
+                        intern_caption(builder, caption_of_location(profile, &frame->locations[i],
+                                                                    i, builder->paths.lines)));
+        vector_push(&builder->frame_captions, 0);
+    }
+    return &builder->frame_captions.items[*start - 1];
+}
+
+/* 0 if the stack has not been met in that process. */
+static path_id known_path(const struct builder *builder, path_id process, stack_id stack)
+{
+    struct first_use first = builder->first_uses[stack];
+    if (!first.path || first.process == process)
+        return first.path;
+    const union map_value *other = map_find(&builder->other_uses, key_of_pair(process, stack));
+    return other ? (path_id)other->number : 0;
+}
+
+static path_id path_of_stack(struct builder *builder, path_id process, stack_id stack)
+{
+    const struct stack *stacks = builder->paths.profile->stacks.items;
+    path_id path = 0;
+    for (; stack && !(path = known_path(builder, process, stack)); stack = stacks[stack].caller)
+        vector_push(&builder->pending, stack);
+    for (path = path ?: process; builder->pending.count;) {
+        stack = builder->pending.items[--builder->pending.count];
+        for (const uint32_t *next = captions_of_frame(builder, stacks[stack].frame); *next; next++)
+            path = caption_paths_extend(&builder->paths, path, *next);
+        if (builder->first_uses[stack].path)
+            map_insert(&builder->other_uses, key_of_pair(process, stack))->number = path;
+        else
+            builder->first_uses[stack] = (struct first_use){process, path};
+    }
+    return path;
+}
+
+/* Gives the path of each entry. */
+static path_id *find_paths(struct builder *builder, const struct event_tally *event)
 {
     const struct profile *profile = builder->paths.profile;
-    uint32_t node = process_node;
-    for (; stack; stack = profile->stacks.items[stack].caller) {
-        union map_value *known = map_find(&builder->stack_nodes, key_of_pair(process_node, stack));
-        if (known) {
-            node = (uint32_t)known->number;
-            break;
-        }
-        vector_push(&builder->pending, stack);
-    }
-    while (builder->pending.count) {
-        stack = builder->pending.items[--builder->pending.count];
-        const struct frame *frame = &profile->frames.items[profile->stacks.items[stack].frame];
-        for (uint32_t i = 0; i < frame->location_count; i++) {
-            struct caption caption =
-                caption_of_location(profile, &frame->locations[i], i, builder->paths.lines);
-            node = caption_paths_extend(&builder->paths, node, &caption);
-        }
-        map_insert(&builder->stack_nodes, key_of_pair(process_node, stack))->number = node;
-    }
-    return node;
-}
-
-static int compare_siblings(const void *left, const void *right, void *context)
-{
-    const struct call_tree *tree = context;
-    const struct call_node *a = &tree->nodes.items[*(const uint32_t *)left];
-    const struct call_node *b = &tree->nodes.items[*(const uint32_t *)right];
-    if (a->parent != b->parent)
-        return compare_u64(a->parent, b->parent);
-    const struct caption *first = &tree->captions.items[a->caption];
-    const struct caption *second = &tree->captions.items[b->caption];
-    int order = strcmp(first->name, second->name);
-    order = order ? order : compare_u64(first->line, second->line);
-    return order ? order : compare_u64(a->caption, b->caption);
-}
-
-/* A node's place in a walk of the tree follows from the subtrees' sizes. */
-uint32_t *call_tree_arrange(struct call_tree *tree)
-{
-    uint32_t count = (uint32_t)tree->nodes.count;
-    AUTO_FREE struct call_node *old = copy_bytes(tree->nodes.items, count * sizeof *old);
-    AUTO_FREE uint32_t *sizes = allocate(count, sizeof *sizes);
-    AUTO_FREE uint32_t *order = allocate(count, sizeof *order);
-    uint32_t *places = allocate(count, sizeof *places);
-    for (uint32_t i = count; i-- > 1;) {
-        sizes[old[i].parent] += ++sizes[i];
-        old[old[i].parent].total += old[i].total;
-        old[old[i].parent].samples += old[i].samples;
-        order[i] = i;
-    }
-    qsort_r(order + 1, count - 1, sizeof *order, compare_siblings, tree);
-    uint32_t parent = 0;
-    uint32_t next_place = 1;
-    old[0].end = count;
-    tree->nodes.items[0] = old[0];
-    for (uint32_t i = 1; i < count; i++) {
-        struct call_node node = old[order[i]];
-        if (node.parent != parent) {
-            parent = node.parent;
-            next_place = places[parent] + 1;
-        }
-        node.parent = places[parent];
-        node.end = next_place + sizes[order[i]];
-        tree->nodes.items[next_place] = node;
-        places[order[i]] = next_place;
-        next_place += sizes[order[i]];
-    }
-    return places;
+    builder->first_uses = allocate(profile->stacks.count, sizeof *builder->first_uses);
+    builder->captions_of_frame = allocate(profile->frames.count, sizeof(uint32_t));
+    vector_push(&builder->paths.captions, group_caption("all"));
+    vector_push(&builder->paths.paths, (struct caption_path){0});
+    path_id *paths = allocate(event->entries.count, sizeof *paths);
+    vector_for_each (entry, &event->entries)
+        paths[entry - event->entries.items] =
+            path_of_stack(builder, path_of_thread(builder, entry->thread), entry->stack);
+    free(builder->first_uses);
+    map_free(&builder->other_uses);
+    free(builder->captions_of_frame);
+    vector_free(&builder->frame_captions);
+    vector_free(&builder->pending);
+    return paths;
 }
 
 struct call_tree call_tree_build(const struct totals *totals)
 {
     struct builder builder = {.paths = {totals->profile, .lines = totals->filters->lines}};
-    struct caption_paths *paths = &builder.paths;
-    struct call_tree tree = {0};
-    vector_push(&paths->captions, group_caption("all"));
-    vector_push(&paths->paths, (struct caption_path){0});
-    vector_push(&tree.nodes, (struct call_node){0});
+    AUTO_FREE path_id *paths = find_paths(&builder, totals->event);
+    struct call_tree tree;
+    AUTO_FREE uint32_t *nodes = call_tree_lay_out(&tree, &builder.paths);
+    caption_paths_free(&builder.paths);
     vector_for_each (entry, &totals->event->entries) {
-        uint32_t id =
-            node_of_stack(&builder, node_of_thread(&builder, entry->thread), entry->stack);
-        while (tree.nodes.count < paths->paths.count) {
-            struct caption_path path = paths->paths.items[tree.nodes.count];
-            vector_push(&tree.nodes,
-                        (struct call_node){path.caption, path.caller, .depth = path.depth});
-        }
-        struct call_node *node = &tree.nodes.items[id];
+        struct call_node *node =
+            &tree.nodes.items[nodes[paths[entry - totals->event->entries.items]]];
         node->self += entry->measures.weight;
         node->total += entry->measures.weight;
         node->samples += entry->measures.samples;
         node->calls += entry->measures.calls;
     }
-    tree.captions = paths->captions;
-    paths->captions = (caption_list){0};
-    caption_paths_free(paths);
-    map_free(&builder.stack_nodes);
-    vector_free(&builder.pending);
-    free(call_tree_arrange(&tree));
+    call_tree_add_up(&tree);
     return tree;
+}
+
+static int compare_captions(const void *left, const void *right, void *context)
+{
+    const struct caption *a = (const struct caption *)context + *(const uint32_t *)left;
+    const struct caption *b = (const struct caption *)context + *(const uint32_t *)right;
+    return strcmp(a->name, b->name) ?: compare_u64(a->line, b->line) ?: (a > b) - (a < b);
+}
+
+/* The position of each caption among all, by name. */
+static uint32_t *rank_captions(const caption_list *captions)
+{
+    AUTO_FREE uint32_t *order = allocate(captions->count, sizeof *order);
+    for (uint32_t i = 0; i < captions->count; i++)
+        order[i] = i;
+    qsort_r(order, captions->count, sizeof *order, compare_captions, captions->items);
+    uint32_t *ranks = allocate(captions->count, sizeof *ranks);
+    for (uint32_t i = 0; i < captions->count; i++)
+        ranks[order[i]] = i;
+    return ranks;
+}
+
+struct sibling {
+    uint64_t rank;
+    path_id path;
+};
+
+/* For each path, the nodes in and under its siblings that come before it. Most have none. */
+static uint32_t *count_earlier_nodes(const struct caption_paths *all, const uint32_t *sizes_under)
+{
+    const struct caption_path *paths = all->paths.items;
+    AUTO_FREE uint32_t *ranks = rank_captions(&all->captions);
+    AUTO_FREE VECTOR(struct sibling) siblings = {0};
+    for (path_id id = 1; id < all->paths.count; id++)
+        if (sizes_under[id] + 1 < sizes_under[paths[id].caller])
+            vector_push(&siblings, (struct sibling){ranks[paths[id].caption], id});
+    vector_sort_by(&siblings, rank);
+    AUTO_FREE uint32_t *placed_under = allocate(all->paths.count, sizeof *placed_under);
+    uint32_t *earlier = allocate(all->paths.count, sizeof *earlier);
+    vector_for_each (sibling, &siblings) {
+        uint32_t *placed = &placed_under[paths[sibling->path].caller];
+        earlier[sibling->path] = *placed;
+        *placed += sizes_under[sibling->path] + 1;
+    }
+    return earlier;
+}
+
+/* A caller has a lower id than its callees, so it has its node when they need theirs. */
+uint32_t *call_tree_lay_out(struct call_tree *tree, struct caption_paths *paths)
+{
+    uint32_t count = (uint32_t)paths->paths.count;
+    AUTO_FREE uint32_t *sizes_under = allocate(count, sizeof *sizes_under);
+    for (path_id id = count; id-- > 1;)
+        sizes_under[paths->paths.items[id].caller] += sizes_under[id] + 1;
+    uint32_t *node_of_path = count_earlier_nodes(paths, sizes_under);
+    *tree = (struct call_tree){.captions = paths->captions};
+    paths->captions = (caption_list){0};
+    struct call_node *nodes = vector_reserve(&tree->nodes, count);
+    tree->nodes.count = count;
+    pages_prefault(nodes, count * sizeof *nodes);
+    nodes[0] = (struct call_node){.end = count};
+    for (path_id id = 1; id < count; id++) {
+        struct caption_path path = paths->paths.items[id];
+        uint32_t parent = node_of_path[path.caller];
+        uint32_t node = node_of_path[id] += parent + 1;
+        nodes[node] =
+            (struct call_node){path.caption, parent, path.depth, .end = node + 1 + sizes_under[id]};
+    }
+    return node_of_path;
+}
+
+void call_tree_add_up(struct call_tree *tree)
+{
+    struct call_node *nodes = tree->nodes.items;
+    for (size_t id = tree->nodes.count; id-- > 1;) {
+        nodes[nodes[id].parent].total += nodes[id].total;
+        nodes[nodes[id].parent].samples += nodes[id].samples;
+    }
 }
 
 struct rooted_stack {

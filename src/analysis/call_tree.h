@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analysis/caption.h"
+#include "analysis/caption_paths.h"
 #include "analysis/totals.h"
 
 struct call_node {
@@ -28,7 +28,9 @@ struct call_tree call_tree_build(const struct totals *totals);
 void call_tree_free(struct call_tree *tree);
 
 /*
- * For a tree that was put together node by node, parents first, each total being only the node's
- * own: adds up and sorts it. Gives the new position of each node, which the caller frees.
+ * Makes a tree without weights, which takes over the captions. Gives the node of each path, which
+ * the caller frees.
  */
-uint32_t *call_tree_arrange(struct call_tree *tree);
+uint32_t *call_tree_lay_out(struct call_tree *tree, struct caption_paths *paths);
+/* Once each node has its own total and samples: adds those of all that is under it. */
+void call_tree_add_up(struct call_tree *tree);

@@ -12,7 +12,7 @@ void caption_paths_free(struct caption_paths *paths)
     hash_index_free(&paths->path_index);
 }
 
-static inline path_id add_path(struct caption_paths *paths, path_id caller, uint32_t caption)
+path_id caption_paths_extend(struct caption_paths *paths, path_id caller, uint32_t caption)
 {
     struct caption_path added = {caller, caption, paths->paths.items[caller].depth + 1};
     /* As in profile_add_stack(), a path that is added right after its caller needs no index. */
@@ -31,13 +31,6 @@ static inline path_id add_path(struct caption_paths *paths, path_id caller, uint
     hash_index_add(&paths->path_index, hash, (uint32_t)paths->paths.count);
     vector_push(&paths->paths, added);
     return (path_id)paths->paths.count - 1;
-}
-
-path_id caption_paths_extend(struct caption_paths *paths, path_id caller,
-                             const struct caption *caption)
-{
-    return add_path(paths, caller,
-                    caption_intern(&paths->captions, &paths->caption_index, caption));
 }
 
 static uint32_t list_captions(struct stack_memo *memo, level_list *levels)
@@ -63,7 +56,7 @@ static path_id extend_by_frame(struct stack_memo *memo, path_id path, uint32_t s
     struct caption_paths *paths = CONTAINER_OF(memo, struct caption_paths, by_stack);
     const uint32_t *captions = &paths->steps.items[step];
     for (uint32_t i = 1; i <= captions[0]; i++)
-        path = add_path(paths, path, captions[i]);
+        path = caption_paths_extend(paths, path, captions[i]);
     return path;
 }
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "analysis/call_tree.h"
+#include "analysis/caption.h"
 #include "analysis/stack_memo.h"
 
 typedef uint32_t path_id; /* 0 is the empty path */
@@ -33,8 +33,8 @@ struct caption_paths {
 void caption_paths_free(struct caption_paths *paths);
 
 path_id caption_paths_find(struct caption_paths *paths, stack_id stack);
-path_id caption_paths_extend(struct caption_paths *paths, path_id caller,
-                             const struct caption *caption);
+/* For a tree that is put together by hand, from the empty path on. */
+path_id caption_paths_extend(struct caption_paths *paths, path_id caller, uint32_t caption);
 /* Replaces the list by the positions in `captions` along the path, outermost first. */
 void caption_paths_spell(const struct caption_paths *paths, path_id path,
                          caption_id_list *captions);
