@@ -1,6 +1,5 @@
 #include "analysis/authorship.h"
 
-#include "analysis/stack_memo.h"
 #include "base/system.h"
 #include "profile/level.h"
 #include "profile/package.h"
@@ -61,34 +60,31 @@ static bool may_be_entry_point(const struct profile *profile, const struct funct
            place != PYTHON_STANDARD && !is_launcher(function);
 }
 
-struct entry_search {
-    struct stack_memo memo;
-    const struct profile *profile;
-};
-
-static function_id first_candidate(struct stack_memo *memo, level_list *levels)
+/* By frame, the first of its functions that may be one; or 0. */
+static function_id *find_candidates(const struct profile *profile)
 {
-    const struct profile *profile = CONTAINER_OF(memo, struct entry_search, memo)->profile;
-    vector_for_each (level, levels)
-        if (may_be_entry_point(profile, &profile->functions.items[level->function]))
-            return level->function;
-    return 0;
-}
-
-static function_id outer_candidate(struct stack_memo *memo, function_id outer, function_id inner)
-{
-    (void)memo;
-    return outer ?: inner;
+    AUTO_FREE bool *may_be = allocate(profile->functions.count, sizeof *may_be);
+    for (function_id id = 1; id < profile->functions.count; id++)
+        may_be[id] = may_be_entry_point(profile, &profile->functions.items[id]);
+    function_id *candidates = allocate(profile->frames.count, sizeof *candidates);
+    vector_for_each (frame, &profile->frames)
+        for (uint32_t i = frame->location_count; i-- > 0;)
+            if (may_be[frame->locations[i].function])
+                candidates[frame - profile->frames.items] = frame->locations[i].function;
+    return candidates;
 }
 
 /* The installed function that stacks most often begin with, after the standard library's; or 0. */
 static function_id find_entry_point(const struct profile *profile, const struct event_tally *event)
 {
-    struct entry_search search = {{.step_of = first_candidate, .extend = outer_candidate}, profile};
+    AUTO_FREE function_id *candidates = find_candidates(profile);
+    AUTO_FREE function_id *outermost = allocate(profile->stacks.count, sizeof *outermost);
+    for (stack_id id = 1; id < profile->stacks.count; id++)
+        outermost[id] = outermost[profile->stacks.items[id].caller]
+                            ?: candidates[profile->stacks.items[id].frame];
     AUTO_FREE uint64_t *weights = allocate(profile->functions.count, sizeof *weights);
     vector_for_each (entry, &event->entries)
-        weights[stack_memo_find(&search.memo, profile, entry->stack)] += entry->measures.weight;
-    stack_memo_free(&search.memo);
+        weights[outermost[entry->stack]] += entry->measures.weight;
     weights[0] = 0;
     function_id heaviest = 0;
     for (function_id id = 1; id < profile->functions.count; id++)

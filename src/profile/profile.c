@@ -248,12 +248,21 @@ function_id profile_add_function(struct profile *profile, const struct function 
     return APPEND(&profile->functions, &profile->function_index, hash, added);
 }
 
+/* Nearly always it is, and comparing costs less than a look-up. */
+static bool is_in_own_file(const struct profile *profile, const struct location *location)
+{
+    return strncmp(location->file ?: "", profile->functions.items[location->function].file,
+                   STRING_SIZE_MAX - 3) == 0;
+}
+
 static const struct location *copy_locations(struct profile *profile,
                                              const struct location *locations, uint32_t count)
 {
     struct location *copy = arena_copy(&profile->arena, locations, count * sizeof *copy);
     for (uint32_t i = 0; i < count; i++)
-        copy[i].file = profile_intern(profile, copy[i].file);
+        copy[i].file = is_in_own_file(profile, &copy[i])
+                           ? profile->functions.items[copy[i].function].file
+                           : intern_if_any(profile, copy[i].file);
     return copy;
 }
 
@@ -283,7 +292,7 @@ static frame_id intern_frame(struct profile *profile, const struct frame *frame)
     for (uint32_t i = 0; !frame->module && i < frame->location_count; i++) {
         const struct location *location = &frame->locations[i];
         hash = seeded_mix(hash, key_of_pair(location->function, location->line));
-        if (location->file && *location->file)
+        if (location->file && *location->file && !is_in_own_file(profile, location))
             hash ^= seeded_bytes(location->file, strnlen(location->file, STRING_SIZE_MAX - 3));
     }
     hash_index_for_each (probe, &profile->frame_index, hash)
@@ -355,6 +364,12 @@ stack_id profile_add_stack(struct profile *profile, stack_id caller, frame_id fr
         if (same_stack(profile->stacks.items[probe.row], added))
             return probe.row;
     return APPEND(&profile->stacks, &profile->stack_index, hash, added);
+}
+
+stack_id profile_append_stack(struct profile *profile, stack_id caller, frame_id frame)
+{
+    vector_push(&profile->stacks, (struct stack){caller, frame});
+    return (stack_id)profile->stacks.count - 1;
 }
 
 void profile_name_frame(struct profile *profile, frame_id frame, const struct location *locations,

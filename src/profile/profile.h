@@ -438,6 +438,11 @@ frame_id profile_add_bare_frame(struct profile *profile, const struct function *
  */
 frame_id profile_add_named_frame(struct profile *profile, const struct frame *frame);
 stack_id profile_add_stack(struct profile *profile, stack_id caller, frame_id frame);
+/*
+ * The same without a search, for a reader whose file lists each node once. If a file does not, the
+ * view that copies the stacks merges them.
+ */
+stack_id profile_append_stack(struct profile *profile, stack_id caller, frame_id frame);
 
 /* Names a frame of machine code. A frame that has a name keeps it. */
 void profile_name_frame(struct profile *profile, frame_id frame, const struct location *locations,

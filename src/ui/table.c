@@ -65,13 +65,27 @@ void table_blank_row(struct table *table)
         table_cell(table);
 }
 
-/* Steps to the next cell, puts its escaped text into `safe`, and gives the width of that. */
-static size_t escape_next(const char **cell, struct buffer *safe)
+struct shown_cell {
+    const char *text;
+    size_t size, width;
+};
+
+/* Gives the cell that follows the NUL at `*end`, and moves on. If need be, it is escaped into
+ * `safe`. */
+static struct shown_cell next_cell(const char **end, struct buffer *safe)
 {
-    *cell += strlen(*cell) + 1;
+    const char *text = *end + 1;
+    size_t size = 0;
+    while (text[size] >= ' ' && text[size] <= '~')
+        size++;
+    *end = text + size;
+    if (!**end)
+        return (struct shown_cell){text, size, size};
+    *end += strlen(*end);
     safe->size = 0;
-    buffer_add_printable(safe, *cell);
-    return text_length(buffer_text(safe));
+    buffer_add_printable(safe, text);
+    text = buffer_text(safe);
+    return (struct shown_cell){text, safe->size, text_length(text)};
 }
 
 void table_finish(struct table *table, struct buffer *out)
@@ -84,17 +98,18 @@ void table_finish(struct table *table, struct buffer *out)
     const char *cell = buffer_text(&table->cells);
     for (size_t i = 0; i < table->cell_count; i++) {
         size_t *width = &table->columns.items[i % table->columns.count].width;
-        *width = max_u64(*width, min_u64(escape_next(&cell, &safe), COLUMN_WIDTH_MAX));
+        *width = max_u64(*width, min_u64(next_cell(&cell, &safe).width, COLUMN_WIDTH_MAX));
     }
     cell = table->cells.bytes;
     for (size_t i = 0; i < table->cell_count; i += table->columns.count) {
         size_t blanks = 0; /* put off until text follows, so that no line ends in them */
         vector_for_each (column, &table->columns) {
-            size_t room = column->width - min_u64(column->width, escape_next(&cell, &safe));
+            struct shown_cell shown = next_cell(&cell, &safe);
+            size_t room = column->width - min_u64(column->width, shown.width);
             blanks += column->alignment == ALIGN_RIGHT ? room : 0;
-            if (safe.size) {
+            if (shown.size) {
                 memset(buffer_extend(out, blanks), ' ', blanks);
-                buffer_add(out, safe.bytes, safe.size);
+                buffer_add(out, shown.text, shown.size);
                 blanks = 0;
             }
             blanks += (column->alignment == ALIGN_LEFT ? room : 0) + COLUMN_GAP;

@@ -58,6 +58,7 @@ struct call_graph call_graph_build(const struct totals *totals)
 {
     struct call_graph graph = {.tree = cost_tree_of(totals)};
     AUTO_FREE struct percentiles *times = percentiles_by_subject(&graph.tree, totals->event);
+    vector_reserve(&graph.functions, graph.tree.subjects.count);
     vector_for_each (subject, &graph.tree.subjects) {
         if (!subject->is_present)
             continue;
@@ -80,11 +81,15 @@ struct call_graph call_graph_build(const struct totals *totals)
     return graph;
 }
 
-static int compare_edges(const void *left, const void *right)
+/* By weight and then by calls, largest first. Equal ones keep their order. */
+static void sort_edges(struct call_graph *graph)
 {
-    const struct call_edge *a = left;
-    const struct call_edge *b = right;
-    return compare_u64(b->weight, a->weight) ?: compare_u64(b->calls, a->calls) ?: compare_u64(key_of_pair(a->caller, a->callee), key_of_pair(b->caller, b->callee)) ?: a->is_indirect - b->is_indirect;
+    vector_for_each (edge, &graph->edges)
+        edge->order = ~edge->calls;
+    vector_sort_by(&graph->edges, order);
+    vector_for_each (edge, &graph->edges)
+        edge->order = ~edge->weight;
+    vector_sort_by(&graph->edges, order);
 }
 
 void call_graph_connect(struct call_graph *graph)
@@ -94,7 +99,7 @@ void call_graph_connect(struct call_graph *graph)
     AUTO_FREE uint32_t *positions = find_positions(graph);
     /* For each node, the position of the innermost of the functions on the path to it. */
     AUTO_FREE uint32_t *nearest = allocate(tree->nodes.count, sizeof *nearest);
-    CLEANUP(fold_free) struct fold by_edge = {0};
+    struct fold by_edge = {0};
     cost_tree_for_each (id, tree) {
         uint32_t caller = nearest[nodes[id].parent];
         uint32_t callee = positions[place_of_node(tree, id)->subject];
@@ -110,8 +115,11 @@ void call_graph_connect(struct call_graph *graph)
                                                       .callee = ((uint32_t)row->key >> 1) - 1,
                                                       .weight = row->sum.cost.total,
                                                       .calls = row->sum.cost.calls,
-                                                      .is_indirect = row->key & 1});
-    vector_sort(&graph->edges, compare_edges);
+                                                      .is_indirect = row->key & 1,
+                                                      .order = row->key});
+    fold_free(&by_edge);
+    vector_sort_by(&graph->edges, order);
+    sort_edges(graph);
 }
 
 void call_graph_free(struct call_graph *graph)

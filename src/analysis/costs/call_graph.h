@@ -21,6 +21,7 @@ struct call_edge {
     uint32_t caller, callee; /* positions in `functions` */
     uint64_t weight, calls;
     bool is_indirect; /* functions that were left out stand between the two */
+    uint64_t order;   /* while they are sorted */
 };
 
 struct call_graph {

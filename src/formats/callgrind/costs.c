@@ -25,7 +25,8 @@ struct builder {
     struct map functions, roots; /* positions plus one, by id and by name */
     struct map namesakes;        /* how many wanted each file and name */
     struct hash_index line_index;
-    struct fold by_function, by_call; /* of one column, by the positions of those and of lines */
+    VECTOR(struct folded_cost) by_function,
+        by_call; /* of one column, by the positions of those and of lines */
 };
 
 static const char *printable(struct builder *builder, const char *text)
@@ -163,12 +164,13 @@ static void add_call(struct builder *builder, size_t column, struct place caller
     struct cost_table *table = &builder->table;
     struct cost_line *call = line_at(builder, caller, callee);
     const struct cost cost = {.total = node->total};
-    if (fold_node(fold_at(&builder->by_function, callee), id, node->end, &cost))
+    vector_resize(&builder->by_function, table->functions.count);
+    vector_resize(&builder->by_call, table->lines.count);
+    if (fold_node(&builder->by_function.items[callee], id, node->end, &cost))
         add_cost(call, column, node->total);
     if (table->has_call_counts)
         call->calls += node->calls;
-    else if (fold_node(fold_at(&builder->by_call, (uint64_t)(call - table->lines.items)), id,
-                       node->end, &cost))
+    else if (fold_node(&builder->by_call.items[call - table->lines.items], id, node->end, &cost))
         call->calls += column || !node->samples ? !call->calls : node->samples;
 }
 
@@ -196,8 +198,8 @@ static void add_column(struct builder *builder, const struct totals *chosen, siz
         if (node->self || node->calls)
             add_cost(line_at(builder, *place, NO_CALLEE), column, node->self);
     }
-    fold_free(&builder->by_function);
-    fold_free(&builder->by_call);
+    vector_free(&builder->by_function);
+    vector_free(&builder->by_call);
 }
 
 /*
@@ -209,10 +211,13 @@ static void move_uncounted_calls(struct cost_table *table)
     CLEANUP(map_free) struct map counted = {0};
     vector_for_each (line, &table->lines)
         if (line->calls)
-            map_insert(&counted, key_of_pair(line->function, line->callee))->pointer = line;
+            map_insert(&counted, key_of_pair((uint32_t)line->function, line->callee))->pointer =
+                line;
     vector_for_each (line, &table->lines) {
         struct cost_line *other =
-            line->calls ? NULL : map_pointer(&counted, key_of_pair(line->function, line->callee));
+            line->calls
+                ? NULL
+                : map_pointer(&counted, key_of_pair((uint32_t)line->function, line->callee));
         if (!other)
             continue;
         vector_for_each (cost, &line->costs)
@@ -246,10 +251,21 @@ static int compare_lines(const void *left, const void *right)
 {
     const struct cost_line *a = left;
     const struct cost_line *b = right;
-    int order = compare_u64(a->function, b->function);
-    order = order ? order : strcmp(a->file, b->file);
+    int order = a->file == b->file ? 0 : strcmp(a->file, b->file);
     order = order ? order : compare_u64(a->line, b->line);
     return order ? order : compare_u64(b->callee, a->callee);
+}
+
+/* The lines of one function fit in the cache. */
+static void sort_lines(struct cost_table *table)
+{
+    vector_sort_by(&table->lines, function);
+    struct cost_line *lines = table->lines.items;
+    for (size_t first = 0, end = 0; first < table->lines.count; first = end) {
+        while (end < table->lines.count && lines[end].function == lines[first].function)
+            end++;
+        qsort(lines + first, end - first, sizeof *lines, compare_lines);
+    }
 }
 
 struct cost_table cost_table_build(const struct totals *totals)
@@ -262,7 +278,7 @@ struct cost_table cost_table_build(const struct totals *totals)
         add_column(&builder, totals, column);
     if (builder.table.has_call_counts)
         move_uncounted_calls(&builder.table);
-    vector_sort(&builder.table.lines, compare_lines);
+    sort_lines(&builder.table);
     map_free(&builder.texts);
     map_free(&builder.functions);
     map_free(&builder.roots);

@@ -25,9 +25,9 @@ struct column_cost {
 typedef VECTOR(struct column_cost) cost_list;
 
 struct cost_line {
-    uint32_t function, callee; /* positions in `functions` */
+    uint64_t function; /* a position in `functions`, like the callee */
+    uint32_t callee, line;
     const char *file;
-    uint32_t line;
     uint64_t calls; /* or samples, where calls were not counted */
     cost_list costs;
 };

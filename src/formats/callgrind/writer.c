@@ -162,7 +162,7 @@ static void callgrind_write(const struct totals *totals, struct stream *stream)
     add_header(printer.out, totals, &table);
     vector_for_each (line, &table.lines) {
         if (line == table.lines.items || line->function != line[-1].function)
-            begin_function(&printer, line->function);
+            begin_function(&printer, (uint32_t)line->function);
         add_line(&printer, line);
         stream_drain(stream);
     }

@@ -48,14 +48,16 @@ static uint32_t intern_group(struct page_samples *samples, struct sample_group g
 
 static enum stack_kind meet_stack(struct page_samples *samples, stack_id stack)
 {
-    if (stack >= samples->stack_kinds.count)
-        vector_resize(&samples->stack_kinds, samples->profile->stacks.count);
-    uint8_t *kind = &samples->stack_kinds.items[stack];
-    if (*kind == STACK_UNSEEN) {
-        *kind = stack_unsampled_reason(samples->profile, stack) ? STACK_UNSAMPLED : STACK_SAMPLED;
+    if (stack / 4 >= samples->stack_kinds.count)
+        vector_resize(&samples->stack_kinds, samples->profile->stacks.count / 4 + 1);
+    uint8_t *kinds = &samples->stack_kinds.items[stack / 4];
+    enum stack_kind kind = *kinds >> stack % 4 * 2 & 3;
+    if (kind == STACK_UNSEEN) {
+        kind = stack_unsampled_reason(samples->profile, stack) ? STACK_UNSAMPLED : STACK_SAMPLED;
+        *kinds |= kind << stack % 4 * 2;
         vector_push(&samples->stacks, stack);
     }
-    return *kind;
+    return kind;
 }
 
 static bool add_if_same(struct cell *sum, const struct cell *more)

@@ -48,13 +48,13 @@ static inline uint32_t translate(const struct coder *coder, enum definition_tag 
 {
     if (!coder->in)
         return (uint32_t)id;
-    coder->in->failed |= id >= coder->decoder->ids[table].count;
+    const struct decoder *decoder = coder->decoder;
+    coder->in->failed |= id >= decoder->unchanged[table] + decoder->ids[table].count;
     if (coder->in->failed)
         return 0;
-    /* Most ids are unchanged, and their rows would each be a cache miss. */
-    if (id < coder->decoder->unchanged[table])
-        return (uint32_t)id;
-    return coder->decoder->ids[table].items[id];
+    return id < decoder->unchanged[table]
+               ? (uint32_t)id
+               : decoder->ids[table].items[id - decoder->unchanged[table]];
 }
 
 static inline uint32_t code_id(const struct coder *coder, enum definition_tag table, uint32_t id)

@@ -18,10 +18,8 @@ static bool has_implied_row(enum definition_tag tag)
 void decoder_init(struct decoder *decoder, struct profile *profile)
 {
     *decoder = (struct decoder){.profile = profile};
-    for (enum definition_tag tag = 0; tag < TAG_COUNT; tag++) {
-        vector_resize(&decoder->ids[tag], has_implied_row(tag));
+    for (enum definition_tag tag = 0; tag < TAG_COUNT; tag++)
         decoder->unchanged[tag] = has_implied_row(tag);
-    }
 }
 
 static void count_definitions(const struct profile *profile, size_t result[TAG_COUNT])
@@ -40,11 +38,7 @@ static void count_definitions(const struct profile *profile, size_t result[TAG_C
 void decoder_init_as_is(struct decoder *decoder, struct profile *profile)
 {
     *decoder = (struct decoder){.profile = profile};
-    size_t counts[TAG_COUNT];
-    count_definitions(profile, counts);
-    for (enum definition_tag tag = 0; tag < TAG_COUNT; tag++)
-        for (uint32_t id = 0; id < counts[tag]; id++)
-            vector_push(&decoder->ids[tag], id);
+    count_definitions(profile, decoder->unchanged);
 }
 
 void decoder_free(struct decoder *decoder)
@@ -231,12 +225,13 @@ static uint32_t code_frame_name(const struct coder *coder, uint32_t id)
     return 0;
 }
 
-static uint32_t code_stack(const struct coder *coder, uint32_t id)
+/* Most definitions are these, so it is worth having its calls inlined. */
+__attribute__((flatten)) static uint32_t code_stack(const struct coder *coder, uint32_t id)
 {
     struct stack row = coder->in ? (struct stack){0} : coder->source->stacks.items[id];
     row.caller = translate(coder, TAG_STACK, id - code_number(coder, id - row.caller));
     row.frame = code_id(coder, TAG_FRAME, row.frame);
-    return coder->in ? profile_add_stack(coder->decoder->profile, row.caller, row.frame) : id;
+    return coder->in ? profile_append_stack(coder->decoder->profile, row.caller, row.frame) : id;
 }
 
 static uint32_t code_source(const struct coder *coder, uint32_t id)
@@ -343,10 +338,12 @@ void decode_definition(struct decoder *decoder, uint64_t tag, struct cursor *rec
     if (tag >= TAG_COUNT)
         return;
     struct coder coder = {.in = record, .decoder = decoder};
-    uint32_t id = coders[tag](&coder, (uint32_t)decoder->ids[tag].count);
-    if (decoder->unchanged[tag] == id && decoder->ids[tag].count == id)
+    size_t position = decoder->unchanged[tag] + decoder->ids[tag].count;
+    uint32_t id = coders[tag](&coder, (uint32_t)position);
+    if (id == position && !decoder->ids[tag].count)
         decoder->unchanged[tag]++;
-    vector_push(&decoder->ids[tag], id);
+    else
+        vector_push(&decoder->ids[tag], id);
 }
 
 static void encode_definition(const struct coder *coder, enum definition_tag tag, uint32_t id)

@@ -20,10 +20,10 @@ void encode_definitions(struct buffer *chunk, size_t limit, const struct profile
 void encode_event(struct buffer *chunk, struct event_context *context, const struct event *event);
 
 struct decoder {
-    struct profile *profile;             /* borrowed */
-    VECTOR(uint32_t) ids[TAG_COUNT];     /* the profile's, by the tag and the file's id */
-    size_t unchanged[TAG_COUNT];         /* so many ids from 0 on are the same in both */
-    struct function next_function;       /* as far as the records before its own describe it */
+    struct profile *profile;         /* borrowed */
+    size_t unchanged[TAG_COUNT];     /* by tag: so many ids from 0 on are the same in the file */
+    VECTOR(uint32_t) ids[TAG_COUNT]; /* the profile's, for the file's ids after those */
+    struct function next_function;   /* as far as the records before its own describe it */
     const struct filters *label_filters; /* as in struct reading */
     bool goes_by_names; /* before 1.2, only their names mark waits and traced calls */
 };
