@@ -185,6 +185,15 @@ def test_a_users_round_rate_does_not_keep_step_with_the_tick(way, parts):
     assert 0.2 < ticks % 1 < 0.8, str(recorded.stacks)
 
 
+@ways("user")
+def test_a_thread_does_without_its_perf_event_while_it_switches_fast(way, parts):
+    recorded = way.record(parts, "chatter=1000", "steady=1000")
+    recorded.check_total()
+    # Ticks meet one of the two threads by chance, and fewer of them where others share the CPU.
+    assert 0.4 < recorded.seconds("chatter") / recorded.truth["chatter"] < 1.4
+    assert recorded.json("--focus", "^steady$")["events"][0]["samples"] > 0.5 * RATE
+
+
 @ways("bpf", "perf")
 def test_what_too_high_a_rate_loses_stands_under_that_reason(way, parts):
     limit = int(Path("/proc/sys/kernel/perf_event_max_sample_rate").read_text())

@@ -7,6 +7,7 @@
 #include "sampler/capture/sample.h"
 #include "sampler/timing/sampling_signal.h"
 #include "sampler/timing/signal_stack.h"
+#include "sampler/timing/switch_rate.h"
 #include "sampler/timing/user_timer.h"
 #include "sampler/timing/weights.h"
 
@@ -44,6 +45,7 @@ struct slot {
     /* The first comes after a random interval, which is fair to threads that live under a period.
      */
     uint64_t first_interval, first_due; /* the first is 0 once the timer repeats */
+    struct switch_rate switch_rate;
     struct weights weights;
     struct python_thread_cache python;
     uint64_t sampled_until; /* the thread's CPU time when its latest sample was done */
@@ -159,6 +161,7 @@ static struct slot *arm(struct agent_memory *memory, pid_t tid)
     slot->weights = weights_new(period, tick, phase_of(tid), read_clocks(tid));
     slot->sampled_until = slot->paid_until = 0;
     slot->wants_user_timer = may_use_perf;
+    slot->switch_rate = (struct switch_rate){0};
     /* The kernel looks at it only on its tick, so it fires at each one. */
     const struct timespec instant = {.tv_nsec = (long)tick / 8};
     syscall(SYS_timer_settime, slot->timer, 0, &(struct itimerspec){instant, instant}, NULL);
@@ -320,6 +323,10 @@ static void on_tick(struct agent_memory *memory, struct slot *slot, ucontext_t *
     if (slot->first_interval && slot->user_timer.mapping && !sample.in_kernel &&
         now.exact > slot->first_due + FIRST_OVERDUE_TICKS * tick + period)
         slot->wants_user_timer = true;
+    if (may_use_perf && switch_rate_observe(&slot->switch_rate)) {
+        user_timer_stop(&slot->user_timer);
+        slot->wants_user_timer = !slot->switch_rate.is_high;
+    }
     start_user_timer(slot);
     arm_wanted_threads(memory, false);
 }

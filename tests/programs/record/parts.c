@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -15,6 +16,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -23,6 +25,7 @@
 #define FUNCTIONS(EACH)                                                                            \
     EACH(in_thread)                                                                                \
     EACH(in_child)                                                                                 \
+    EACH(chatter)                                                                                  \
     EACH(first) EACH(second) EACH(in_burst) EACH(in_calls) EACH(steady) EACH(while_blocked)
 
 #define NUMBER(name) name##_number,
@@ -136,6 +139,45 @@ static KEEP void bursts(int rounds)
     }
 }
 
+static void *echo(void *socket)
+{
+    for (char ball; read(*(int *)socket, &ball, 1) == 1 && write(*(int *)socket, &ball, 1) == 1;)
+        ;
+    return NULL;
+}
+
+static int has_perf_event(void)
+{
+    FILE *maps = fopen("/proc/self/maps", "r");
+    int is_found = 0;
+    for (char line[512]; fgets(line, sizeof line, maps);)
+        is_found |= strstr(line, "[perf_event]") != NULL;
+    fclose(maps);
+    return is_found;
+}
+
+/* Two threads take turns on one CPU, for a millisecond a round and until neither has a perf event.
+ */
+static KEEP void chatter(int rounds)
+{
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof one, &one);
+    int sockets[2];
+    socketpair(AF_UNIX, SOCK_STREAM, 0, sockets);
+    pthread_t thread;
+    pthread_create(&thread, NULL, echo, &sockets[1]);
+    double start = thread_seconds();
+    for (char ball = 0; thread_seconds() < start + rounds * 1e-3 || has_perf_event();)
+        for (int i = 0; i < 1000; i++)
+            if (write(sockets[0], &ball, 1) != 1 || read(sockets[0], &ball, 1) != 1)
+                abort();
+    spent[chatter_number] += (long)((thread_seconds() - start) * 1e9);
+    close(sockets[0]);
+    pthread_join(thread, NULL);
+}
+
 static KEEP void in_calls(int file)
 {
     static char block[64 << 10];
@@ -239,6 +281,7 @@ KEEP int main(__attribute__((unused)) int count, char **arguments)
         PART(timer);
         PART(half_timer);
         PART(bursts);
+        PART(chatter);
         PART(calls);
         PART(steady);
         PART(blocked);

@@ -30,7 +30,7 @@ static __always_inline void wake_recorder(struct urgent_record *record)
 
 /* `file` may be NULL. */
 static __always_inline void wake_unless_familiar(struct task_struct *task, int32_t pid,
-                                            struct file *file)
+                                                 struct file *file)
 {
     struct inode *inode = BPF_CORE_READ(file, f_inode);
     /* The top bit says only whether somebody has asked for the time. */
