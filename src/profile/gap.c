@@ -55,12 +55,12 @@ const struct gap_text gap_texts[GAP_COUNT] = {
                                "No timer runs while a task starts, ends or is switched, and a "
                                "short run ends between two samples."},
     [GAP_UNSAMPLED_THREADS] = {"[unsampled: short threads]",
-                               "Threads ended before their timer fired. The bpf sampler (run "
-                               "stackwell with sudo) samples them however short they are."},
-    [GAP_UNSAMPLED_CHILDREN] = {"[unsampled: ended children]",
-                                "It is the time of child processes that were too short to be "
-                                "sampled, and that of their exits. The bpf sampler (run stackwell "
-                                "with sudo) sees both."},
+                               "Threads ended before their timer fired. As root, only the first "
+                               "few are missed, until the timers have moved to the CPUs."},
+    [GAP_UNSAMPLED_CHILDREN] =
+        {"[unsampled: ended children]",
+         "It is the time of child processes that were too short to be sampled, and that of their "
+         "exits. As root, only the first few are missed."},
     [GAP_UNSAMPLED_START] = {"[unsampled: program start]",
                              "The exec and the loader run before the signal sampler is in a "
                              "program. The bpf sampler (run stackwell with sudo) sees them."},
