@@ -175,8 +175,13 @@ static bool watch_return_sites(struct call_prober *self, const struct probed_fun
     map_for_each (point, &process->entry_points) {
         const struct entry_point *entry = point->value.pointer;
         if (entry->function == function)
-            map_for_each (caller, &entry->callers)
-                are_watched &= watch_return_site(self, pid, caller->key, caller->value.pointer);
+            map_for_each (caller, &entry->callers) {
+                struct known_caller *known = caller->value.pointer;
+                are_watched &= watch_return_site(self, pid, caller->key, known);
+                /* Until now its returns had probes, so no earlier call has ended unseen. */
+                if (!function->may_escape)
+                    known->watched_from = 0;
+            }
     }
     map_for_each (open, &process->open.by_frame)
         for (const struct open_call *call = open->value.pointer; call && call->frame == open->key;
