@@ -123,6 +123,12 @@ def test_java_needs_nothing_and_leaves_nothing(record, java):
 
 
 @samplers("bpf")
+def test_the_java_compiler_is_named_too(record):
+    stacks = record(need_command("javac"), "-d", ".", *SOURCES.glob("*.java")).stacks
+    assert any(frame.startswith("com.sun.tools.javac.") for frame in stacks.frames()), str(stacks)
+
+
+@samplers("bpf")
 def test_java_has_no_name_of_later_code_and_skips_no_caller(record, java):
     only_these = ("-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,Reuse$*::*")
     eager = ("-Xbatch", "-XX:-TieredCompilation", "-XX:-Inline", "-XX:SweeperThreshold=0")

@@ -16,13 +16,22 @@ static bool is_mapped_by(const char *path)
     return strcmp(base_name(path), "libjvm.so") == 0;
 }
 
-/* By the `release` file beside its folder. 0 unless it is HotSpot's `java`. */
+/* Programs beside `java` that pass an option on to their virtual machine if it has "-J" before it.
+ */
+static bool is_tool(const char *name)
+{
+    static const char *const tools[] = {"jar", "javac", "javadoc", "javap", "jdeps", "jlink"};
+    for (size_t i = 0; i < COUNT_OF(tools); i++)
+        if (strcmp(name, tools[i]) == 0)
+            return true;
+    return false;
+}
+
+/* By the `release` file beside its folder. 0 unless it is HotSpot's. */
 static long version_of(const char *program)
 {
-    if (!ends_with(program, "/bin/java"))
-        return 0;
     AUTO_FREE char *path =
-        format_string("%.*s/release", (int)(strlen(program) - strlen("/bin/java")), program);
+        format_string("%.*s../release", (int)(base_name(program) - program), program);
     CLEANUP(buffer_free) struct buffer release = {0};
     const char *label = "JAVA_VERSION=\"";
     const char *version = read_file(path, &release) ? strstr(buffer_text(&release), label) : NULL;
@@ -47,16 +56,18 @@ static bool is_chosen(const struct preparation *preparation, const char *option)
 /* As arguments, since the virtual machine prints any options that it finds in its environment. */
 static void prepare(struct preparation *preparation)
 {
-    if (version_of(preparation->program) < FIRST_VERSION_WITH_MAP)
+    const char *name = base_name(preparation->program);
+    bool is_java = strcmp(name, "java") == 0;
+    if ((!is_java && !is_tool(name)) || version_of(preparation->program) < FIRST_VERSION_WITH_MAP)
         return;
     if (!is_chosen(preparation, KEEP_FRAME_POINTER))
-        preparation_insert(preparation, KEEP_FRAME_POINTER);
+        preparation_insert(preparation, is_java ? KEEP_FRAME_POINTER : "-J" KEEP_FRAME_POINTER);
     /* An agent may write a map of its own, under the same name. */
     if (is_chosen(preparation, WRITE_MAP) || preparation_mentions(preparation, "-agentpath:") ||
         !preparation_expect_perf_map(preparation))
         return;
-    preparation_insert(preparation, WRITE_MAP);
-    preparation_insert(preparation, UNLOCK);
+    preparation_insert(preparation, is_java ? WRITE_MAP : "-J" WRITE_MAP);
+    preparation_insert(preparation, is_java ? UNLOCK : "-J" UNLOCK);
 }
 
 static void join(struct jit_process *process)
