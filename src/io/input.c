@@ -60,14 +60,11 @@ static bool fill(struct input *input, struct error *error)
     return read;
 }
 
-bool input_peek(struct input *input, size_t wanted, struct cursor *bytes, struct error *error)
+bool input_fill(struct input *input, size_t wanted, struct error *error)
 {
     while (input->window.size - input->position < wanted && !input->ended)
         if (!fill(input, error))
             return false;
-    *bytes = input_at_hand(input);
-    bytes->origin = input_offset(input);
-    bytes->big_endian = input->big_endian;
     return true;
 }
 

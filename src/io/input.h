@@ -34,9 +34,6 @@ bool input_open_descriptor(struct input *input, int descriptor, const char *name
                            struct error *error);
 void input_close(struct input *input);
 
-/* Shows at least `wanted` bytes, unless the input ends first. They hold until the next call. */
-bool input_peek(struct input *input, size_t wanted, struct cursor *bytes, struct error *error);
-
 /* Consumes `size` bytes and shows them. If there are fewer, it leaves them and the cursor fails. */
 bool input_take(struct input *input, size_t size, struct cursor *bytes, struct error *error);
 
@@ -50,6 +47,21 @@ static inline uint64_t input_offset(const struct input *input)
 static inline struct cursor input_at_hand(const struct input *input)
 {
     return cursor_over(input->window.bytes + input->position, input->window.size - input->position);
+}
+
+/* For input_peek(). */
+bool input_fill(struct input *input, size_t wanted, struct error *error);
+
+/* Shows at least `wanted` bytes, unless the input ends first. They hold until the next call. */
+static inline bool input_peek(struct input *input, size_t wanted, struct cursor *bytes,
+                              struct error *error)
+{
+    if (input->window.size - input->position < wanted && !input_fill(input, wanted, error))
+        return false;
+    *bytes = input_at_hand(input);
+    bytes->origin = input_offset(input);
+    bytes->big_endian = input->big_endian;
+    return true;
 }
 
 /* Steps over bytes that have been shown. */

@@ -108,7 +108,8 @@ static void take_user_state(const struct perf_event_attr *attributes, struct cur
     uint64_t reserved = take_if(body, attributes->sample_type & PERF_SAMPLE_STACK_USER);
     if (reserved) {
         sample->stack = cursor_slice(body, reserved);
-        sample->stack.size = min_u64(sample->stack.size, cursor_u64(body));
+        sample->unused_size = sample->stack.size - min_u64(sample->stack.size, cursor_u64(body));
+        sample->stack.size -= sample->unused_size;
     }
 }
 

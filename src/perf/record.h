@@ -29,6 +29,7 @@ struct perf_sample {
     uint64_t registers_abi, registers_mask;
     struct cursor registers;
     struct cursor stack; /* as far as it was really copied */
+    size_t unused_size;  /* of the room that was left for it */
     uint64_t weight, data_source, transaction;
 };
 

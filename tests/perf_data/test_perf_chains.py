@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections import Counter
 from typing import NamedTuple
 
 import pytest
@@ -84,6 +85,28 @@ def test_ctf_has_what_follows_a_wrong_link(chain, stackwell, as_file, tmp_path, 
     )
     assert f"[unknown]+{STACK - 1:#x}\0".encode() * 125 in alone["perf_stream_any"]
     assert alone == beside
+
+
+def test_one_chain_in_a_row_means_other_code_after_an_exec_and_in_another_process(
+    chain, fold, tmp_path
+):
+    inner, outer = (chain.functions[name].after_calls[-1] for name in ("inner", "outer"))
+    data = PerfData()
+    data.describe(perf.ARCHITECTURE, "x86_64")
+    made = data.file(
+        data.name("app"),
+        data.name("app", pid=7),
+        data.mapping("/app", CODE, 0x10000),
+        data.sample(START, IN_USER, inner, outer, pid=7),
+        data.sample(START + 1, IN_USER, inner, outer, period=10),
+        data.sample(START + 2, IN_USER, inner, outer, period=20),
+        data.name("app", time=START + 3, is_exec=True),
+        data.sample(START + 4, IN_USER, inner, outer, period=100),
+    )
+    leaves = Counter()
+    for stack, weight in fold(made, "--symfs", tmp_path).items():
+        leaves[stack[-1]] += weight
+    assert leaves == {f"[unknown]+{inner:#x}": 101, "inner": 30}
 
 
 def test_each_link_is_checked(chain):

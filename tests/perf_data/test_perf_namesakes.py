@@ -47,7 +47,7 @@ def test_naming_on_another_thread_changes_no_byte(stackwell, build, as_file, tmp
         records += [data.name("app", pid=pid), data.mapping(str(path), 0x400000, size, pid=pid)]
     for pid, path in enumerate((program, twin), 1):
         samples = [data.sample(START + pid, IN_USER, place, pid=pid) for place in code_of(path)]
-        records += samples * (60000 // len(samples))
+        records += samples * (90000 // len(samples))
     made = as_file(data.file(*records))
     stackwell("convert", made, "--symfs", "/", "-o", "prompt.perf", "-o", "page.html")
     stackwell("convert", made, "--symfs", "/", "-o", "queued.perf")

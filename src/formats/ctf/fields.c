@@ -149,6 +149,8 @@ void ctf_payload(struct ctf_fields *fields, const struct event_type *type,
 {
     if (fields->declarations)
         declare_payload(fields, type);
+    if (!type->field_count)
+        return;
     struct cursor payload = payload_of_sample(type, sample);
     for (uint32_t i = 0; i < type->field_count; i++)
         add_field(fields, &type->fields[i], field_bytes(&type->fields[i], payload));

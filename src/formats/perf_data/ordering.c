@@ -1,20 +1,46 @@
 #include "formats/perf_data/ordering.h"
 
 enum {
-    /* The allocator's own words, and a place in the heap. */
-    RECORD_OVERHEAD = 32
+    BLOCK_SIZE = 256 << 10
 };
+
+/* Records go in about the order in which they came, so they are allocated and freed together. */
+struct record_block {
+    size_t size, used;
+    size_t references; /* its records, and the ordering while it fills it */
+    _Alignas(struct held_record) char bytes[];
+};
+
+static void release_block(struct ordering *ordering, struct record_block *block)
+{
+    if (!block || --block->references)
+        return;
+    ordering->size -= block->size;
+    free(block);
+}
 
 void ordering_free(struct ordering *ordering)
 {
     while (ordering_oldest(ordering))
         ordering_drop_oldest(ordering);
+    release_block(ordering, TAKE(ordering->block));
     vector_free(&ordering->runs);
 }
 
-static size_t memory_for(const struct perf_record *record)
+static void *allocate_in_block(struct ordering *ordering, size_t size)
 {
-    return RECORD_OVERHEAD + sizeof(struct held_record) + record->body.size;
+    size += -size % _Alignof(struct held_record);
+    struct record_block *block = ordering->block;
+    if (!block || size > block->size - block->used) {
+        release_block(ordering, block);
+        size_t room = max_u64(size, BLOCK_SIZE);
+        block = ordering->block = reallocate(NULL, 1, sizeof *block + room);
+        *block = (struct record_block){.size = room, .references = 1};
+        ordering->size += room;
+    }
+    block->references++;
+    block->used += size;
+    return block->bytes + block->used - size;
 }
 
 static bool is_before(const struct held_record *a, const struct held_record *b)
@@ -48,15 +74,17 @@ static void replace_oldest_run(struct ordering *ordering, struct held_record *fi
 struct held_record *ordering_add(struct ordering *ordering, const struct perf_record *record,
                                  uint64_t time)
 {
-    struct held_record *held = reallocate(NULL, 1, sizeof *held + record->body.size);
-    *held = (struct held_record){.time = time, .sequence = ordering->sequence++, .record = *record};
+    struct held_record *held = allocate_in_block(ordering, sizeof *held + record->body.size);
+    *held = (struct held_record){.block = ordering->block,
+                                 .time = time,
+                                 .sequence = ordering->sequence++,
+                                 .record = *record};
     held->record.body.bytes = memcpy(held->bytes, record->body.bytes, record->body.size);
     if (ordering->newest && ordering->newest->time <= time)
         ordering->newest->next = held;
     else
         add_run(ordering, held);
     ordering->newest = held;
-    ordering->size += memory_for(record);
     return held;
 }
 
@@ -67,6 +95,5 @@ void ordering_drop_oldest(struct ordering *ordering)
                        oldest->next ? oldest->next : ordering->runs.items[--ordering->runs.count]);
     if (oldest == ordering->newest)
         ordering->newest = NULL;
-    ordering->size -= memory_for(&oldest->record);
-    free(oldest);
+    release_block(ordering, oldest->block);
 }

@@ -13,6 +13,7 @@ struct recorded_event;
 
 struct held_record {
     struct held_record *next; /* in its run */
+    struct record_block *block;
     uint64_t time, sequence;
     /* These three are the owner's. */
     struct recorded_event *event;
@@ -26,6 +27,7 @@ struct held_record {
 struct ordering {
     VECTOR(struct held_record *) runs; /* a heap of their first records */
     struct held_record *newest;        /* NULL once it is dropped */
+    struct record_block *block;        /* that new records go into, or NULL */
     uint64_t sequence;
     size_t size; /* of the memory in use */
 };

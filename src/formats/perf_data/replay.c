@@ -12,7 +12,7 @@ enum {
     /* Beyond this large samples wait in a file, if there are rounds to end their wait. */
     HELD_SIZE_TO_SPILL = 64 << 20,
     /* The same if that can be the input. Reading again costs less than memory that is new. */
-    HELD_SIZE_TO_READ_AGAIN = 2 * HELD_SIZE_MIN,
+    HELD_SIZE_TO_READ_AGAIN = HELD_SIZE_MIN + HELD_SIZE_MIN / 4,
     SPILLED_SIZE_MIN = 1024,
     /* Beyond this the oldest record goes, even if an older one may yet come. */
     HELD_SIZE_MAX = 96 << 20,
@@ -77,8 +77,12 @@ static void start(struct replay *replay)
 static bool pass_on_sample(struct replay *replay, const struct held_record *held,
                            const struct perf_record *record, struct error *error)
 {
-    struct recorded_sample sample = {.attributes = &held->event->attributes,
-                                     .mode = perf_record_mode(record)};
+    /* The parser clears the fields, and to do so twice would take as long as parsing them. */
+    struct recorded_sample sample;
+    sample.attributes = &held->event->attributes;
+    sample.mode = perf_record_mode(record);
+    sample.is_deferred = false;
+    sample.deferred_chain = (struct cursor){0};
     perf_parse_sample(sample.attributes, record, &sample.fields);
     bool is_sum = is_off_cpu_sum(sample.fields.moment.time);
     sample.fields.moment.time = replay->now;
@@ -119,7 +123,7 @@ static bool pass_on_oldest(struct replay *replay, struct error *error)
 static bool is_oldest_due(const struct replay *replay)
 {
     const struct held_record *held = ordering_oldest(&replay->ordering);
-    if (replay->ordering.size <= HELD_SIZE_MIN)
+    if (!held || replay->ordering.size <= HELD_SIZE_MIN)
         return false;
     bool awaits_chain =
         held->record.type == PERF_RECORD_SAMPLE && held->chain_key && !chain_for(replay, held);
@@ -159,8 +163,10 @@ static bool should_spill(const struct replay *replay, const struct perf_record *
            record->type == PERF_RECORD_SAMPLE && record->body.size >= SPILLED_SIZE_MIN;
 }
 
-static struct held_record *hold(struct replay *replay, const struct perf_record *record, int file,
-                                struct recorded_event *event, uint64_t time)
+/* `unused` is a part of the record's body that nothing will read, or empty. */
+static struct held_record *hold(struct replay *replay, const struct perf_record *record,
+                                struct cursor unused, int file, struct recorded_event *event,
+                                uint64_t time)
 {
     if (time == UINT64_MAX) /* perf's other way to say that there is none */
         time = 0;
@@ -174,8 +180,7 @@ static struct held_record *hold(struct replay *replay, const struct perf_record 
     struct perf_record kept = *record;
     struct spill_ticket ticket = {0};
     if (should_spill(replay, record, file))
-        ticket = spill_put(&replay->spill, record->body, file);
-    kept.body.size -= ticket.size;
+        ticket = spill_put(&replay->spill, &kept.body, unused, file);
     struct held_record *held = ordering_add(&replay->ordering, &kept, time);
     held->event = event;
     held->ticket = ticket;
@@ -196,7 +201,11 @@ static bool add_sample(struct replay *replay, const struct perf_record *record, 
     if (is_off_cpu_sum(sample.moment.time) &&
         event_table_is_off_cpu(&replay->translator.metadata->events, event))
         sample.moment.time = replay->latest;
-    hold(replay, record, file, event, sample.moment.time)->chain_key = detach_cookie(&sample);
+    struct cursor unused = {0};
+    if (sample.unused_size)
+        unused = cursor_over(sample.stack.bytes + sample.stack.size, sample.unused_size);
+    hold(replay, record, unused, file, event, sample.moment.time)->chain_key =
+        detach_cookie(&sample);
     return true;
 }
 
@@ -206,7 +215,7 @@ static bool add_other(struct replay *replay, const struct perf_record *record,
     if (!is_whole(record))
         return fail_malformed(error, record_offset(record), "a record is shorter than its fields");
     struct moment moment = perf_record_moment(&event->attributes, record);
-    struct held_record *held = hold(replay, record, -1, event, moment.time);
+    struct held_record *held = hold(replay, record, (struct cursor){0}, -1, event, moment.time);
     if (record->type == RECORD_CALLCHAIN_DEFERRED) {
         held->chain_key = chain_key_of(moment.tid, record->body);
         map_insert(&replay->deferred_chains, held->chain_key)->pointer = &held->record;

@@ -16,10 +16,10 @@ void spill_free(struct spill *spill)
     buffer_free(&spill->taken);
 }
 
-struct spill_ticket spill_put(struct spill *spill, struct cursor body, int input)
+static struct spill_ticket store(struct spill *spill, struct cursor body, int input)
 {
     if (input >= 0)
-        return (struct spill_ticket){body.origin, input, (uint32_t)body.size};
+        return (struct spill_ticket){body.origin, input, .size = (uint16_t)body.size};
     if (!spill->is_open && !spill->has_failed) {
         struct error ignored;
         spill->descriptor = temporary_file_open(&ignored);
@@ -33,7 +33,19 @@ struct spill_ticket spill_put(struct spill *spill, struct cursor body, int input
     spill->has_failed =
         pwrite(spill->descriptor, body.bytes, body.size, slot * SLOT_SIZE) != (ssize_t)body.size;
     return (struct spill_ticket){slot * SLOT_SIZE, spill->descriptor,
-                                 spill->has_failed ? 0 : (uint32_t)body.size};
+                                 .size = spill->has_failed ? 0 : (uint16_t)body.size};
+}
+
+struct spill_ticket spill_put(struct spill *spill, struct cursor *body, struct cursor unused,
+                              int input)
+{
+    struct cursor stored = *body;
+    stored.size = unused.size ? (size_t)(unused.bytes - body->bytes) : body->size;
+    struct spill_ticket ticket = store(spill, stored, input);
+    ticket.unused = ticket.size ? (uint16_t)unused.size : 0;
+    body->bytes += ticket.size + ticket.unused;
+    body->size -= ticket.size + ticket.unused;
+    return ticket;
 }
 
 bool spill_take(struct spill *spill, struct spill_ticket ticket, struct cursor *body,
@@ -42,7 +54,13 @@ bool spill_take(struct spill *spill, struct spill_ticket ticket, struct cursor *
     bool is_temporary = spill->is_open && ticket.descriptor == spill->descriptor;
     if (is_temporary)
         vector_push(&spill->free_slots, (uint32_t)(ticket.offset / SLOT_SIZE));
-    return read_at(ticket.descriptor, ticket.offset, ticket.size, &spill->taken, body, error) ||
-           (is_temporary && fail_errno(error, "Set TMPDIR to another folder.",
-                                       "cannot read back a file in %s", temporary_folder()));
+    struct cursor rest = *body;
+    if (!read_at(ticket.descriptor, ticket.offset, ticket.size, &spill->taken, body, error))
+        return is_temporary && fail_errno(error, "Set TMPDIR to another folder.",
+                                          "cannot read back a file in %s", temporary_folder());
+    buffer_extend(&spill->taken, ticket.unused);
+    buffer_add(&spill->taken, rest.bytes, rest.size);
+    body->bytes = (const uint8_t *)spill->taken.bytes;
+    body->size = spill->taken.size;
+    return true;
 }

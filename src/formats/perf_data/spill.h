@@ -13,7 +13,8 @@
 struct spill_ticket {
     uint64_t offset;
     int descriptor;
-    uint32_t size; /* 0 for no ticket */
+    uint16_t size;   /* 0 for no ticket */
+    uint16_t unused; /* the bytes after those, which are kept nowhere */
 };
 
 struct spill {
@@ -27,10 +28,12 @@ struct spill {
 void spill_free(struct spill *spill);
 
 /*
- * `input` is the file that has the body at its origin, which is borrowed, or else -1. Gives no
+ * Takes a sample's body up to the end of `unused`, which is a part of it, and leaves the rest in
+ * `body`. `input` is the file that has it at its origin, which is borrowed, or else -1. Gives no
  * ticket if the temporary file cannot be made or written.
  */
-struct spill_ticket spill_put(struct spill *spill, struct cursor body, int input);
-/* Uses up the ticket, and points `body` at the bytes until the next call. */
+struct spill_ticket spill_put(struct spill *spill, struct cursor *body, struct cursor unused,
+                              int input);
+/* Uses up the ticket, and makes that rest the whole body again, until the next call. */
 bool spill_take(struct spill *spill, struct spill_ticket ticket, struct cursor *body,
                 struct error *error);

@@ -77,6 +77,7 @@ void translator_free(struct translator *translator)
     map_free(&translator->last_readings);
     vector_free(&translator->extra_words);
     vector_free(&translator->strays);
+    buffer_free(&translator->latest.words);
 }
 
 static type_id type_of(const struct translator *translator, struct recorded_event *event)
@@ -113,15 +114,14 @@ static struct sample_extras extras_of(struct translator *translator,
 }
 
 static void emit_sample(struct translator *translator, struct recorded_event *event,
-                        const struct perf_sample *fields, struct sample sample)
+                        const struct perf_sample *fields, struct sample *sample)
 {
-    sample.type = type_of(translator, event);
-    if (event->attributes.type == PERF_TYPE_TRACEPOINT ||
-        attributes_are_bpf_output(&event->attributes)) {
-        sample.payload = fields->payload.bytes;
-        sample.payload_size = (uint32_t)fields->payload.size;
-    }
-    resolver_sample(translator->resolver, &fields->moment, &sample);
+    sample->type = type_of(translator, event);
+    bool has_payload = event->attributes.type == PERF_TYPE_TRACEPOINT ||
+                       attributes_are_bpf_output(&event->attributes);
+    sample->payload = has_payload ? fields->payload.bytes : NULL;
+    sample->payload_size = has_payload ? (uint32_t)fields->payload.size : 0;
+    resolver_sample(translator->resolver, &fields->moment, sample);
 }
 
 /* An inherited counter has one id, but counts for each thread. */
@@ -149,7 +149,7 @@ static void emit_readings(struct translator *translator, struct recorded_event *
         made.counter_id = reading.id;
         if (event && (made.weight || event == leader))
             emit_sample(translator, event, event == leader ? &sample->fields : &without_payload,
-                        made);
+                        &made);
     }
 }
 
@@ -161,18 +161,49 @@ static uint64_t weight_of(const struct recorded_sample *sample)
     return max_u64(attributes_usual_period(sample->attributes), 1);
 }
 
+static bool repeats_chain(const struct latest_chain *latest, const struct recorded_sample *sample)
+{
+    const struct perf_sample *fields = &sample->fields;
+    return latest->attributes == sample->attributes && latest->ip == fields->ip &&
+           latest->pid == fields->moment.pid && latest->mode == sample->mode &&
+           latest->words.size == fields->chain.size &&
+           memcmp(latest->words.bytes, fields->chain.bytes, fields->chain.size) == 0;
+}
+
+/* Faults and tracepoints come in bursts from one place. The strays and the skid then stay too. */
+static stack_id find_stack(struct translator *translator, const struct recorded_sample *sample)
+{
+    const struct perf_sample *fields = &sample->fields;
+    const struct reading *reading = translator->reading;
+    struct latest_chain *latest = &translator->latest;
+    bool chain_tells_all = fields->chain.size && !fields->registers_abi && !fields->branches.size &&
+                           !sample->is_deferred && !reading->wants_code &&
+                           !resolver_has_generated_code(translator->resolver);
+    if (chain_tells_all && repeats_chain(latest, sample))
+        return latest->stack;
+    translator->strays.count = 0;
+    stack_id stack =
+        stack_of_sample(translator, sample, reading->allows_strays ? &translator->strays : NULL);
+    *latest = (struct latest_chain){chain_tells_all ? sample->attributes : NULL,
+                                    sample->mode,
+                                    fields->moment.pid,
+                                    fields->ip,
+                                    latest->words,
+                                    stack};
+    latest->words.size = 0;
+    buffer_add(&latest->words, fields->chain.bytes, fields->chain.size);
+    return stack;
+}
+
 void translate_sample(struct translator *translator, struct recorded_event *event,
                       const struct recorded_sample *sample)
 {
     event->has_samples = true;
     const struct perf_sample *fields = &sample->fields;
-    stray_list *strays = &translator->strays;
-    strays->count = 0;
-    struct sample made = {
-        .stack =
-            stack_of_sample(translator, sample, translator->reading->allows_strays ? strays : NULL),
-        .weight = weight_of(sample),
-        .counter_id = fields->id};
+    const stray_list *strays = &translator->strays;
+    struct sample made = {.stack = find_stack(translator, sample),
+                          .weight = weight_of(sample),
+                          .counter_id = fields->id};
     made.strays = strays->items;
     made.stray_count = (uint32_t)strays->count;
     translator->has_met_strays |= strays->count > 0;
@@ -181,7 +212,7 @@ void translate_sample(struct translator *translator, struct recorded_event *even
         translator->metadata->events.by_id.count)
         emit_readings(translator, event, sample, made);
     else
-        emit_sample(translator, event, fields, made);
+        emit_sample(translator, event, fields, &made);
 }
 
 static void list_mapping(struct translator *translator, const struct perf_record *record,
@@ -269,6 +300,7 @@ static void translate_loss(struct translator *translator, struct recorded_event 
 void translate_record(struct translator *translator, struct recorded_event *event,
                       const struct perf_record *record, uint64_t time)
 {
+    translator->latest.attributes = NULL;
     struct moment moment = perf_record_moment(&event->attributes, record);
     bool is_synthesized = !moment.time && attributes_time_every_record(&event->attributes);
     moment.time = time;

@@ -8,6 +8,16 @@ enum {
     CHAIN_WORDS_MAX = UINT16_MAX / WORD_SIZE /* all that a record can hold */
 };
 
+/* All that the latest stack was made of, if that was only a chain and no other record has come. */
+struct latest_chain {
+    const struct perf_event_attr *attributes; /* otherwise NULL */
+    unsigned mode;
+    int32_t pid;
+    uint64_t ip;
+    struct buffer words;
+    stack_id stack;
+};
+
 struct translator {
     struct reading *reading;
     struct metadata *metadata;
@@ -20,6 +30,7 @@ struct translator {
     VECTOR(uint64_t) extra_words;
     stray_list strays; /* of the latest stack */
     bool has_met_strays;
+    struct latest_chain latest;
 
     uint64_t kernel_chain[CHAIN_WORDS_MAX], user_chain[CHAIN_WORDS_MAX];
     /* What the latest chain had in place of the sampled address, if that was precise and another.

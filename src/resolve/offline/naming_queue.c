@@ -2,7 +2,7 @@
 
 enum {
     /* Reading so many events takes about as long as opening a large debug file. */
-    HELD_SIZE_MAX = 8 << 20,
+    HELD_SIZE_MAX = 16 << 20,
     /* It takes longer to wake the other thread than to name a frame. */
     EVENTS_PER_SENDING = 128,
 };
