@@ -49,7 +49,8 @@ ABI_INLINE bool python_identify_code(struct python_walk *walk, void *host, uint6
         walk->digested_file = code->file;
         walk->file_digest = PYTHON_CALL(python_digest, walk, host, code->file, true);
     }
-    uint64_t name = PYTHON_CALL(python_digest, walk, host, code->name, true);
+    /* In line, since each frame needs it. */
+    uint64_t name = python_digest(walk, host, code->name, true);
     /* A line's own cost goes by the innermost frame, which is worth one more read. */
     if (!walk->frame_count)
         name += PYTHON_CALL(python_digest, walk, host, code->line_table, false);

@@ -58,7 +58,7 @@ ABI_INLINE uint32_t python_find_copy(struct python_walk *walk, uint64_t address,
     return page->position + start - page->copied.start;
 }
 
-/* What is to be read with the bytes from `start` to `end`. It adds no page to theirs. */
+/* What is to be read with the bytes from `start` to `end`. */
 ABI_INLINE struct python_extent python_plan_copy(const struct python_walk *walk,
                                                  struct python_page *page, bool is_same_page,
                                                  uint32_t start, uint32_t end)
@@ -76,9 +76,7 @@ ABI_INLINE struct python_extent python_plan_copy(const struct python_walk *walk,
     bool is_dense = extra.end <= extra.start + page->uses * PYTHON_READ_WORTH;
     page->used = extent;
     page->uses = 1;
-    if (is_dense)
-        python_widen(&extent, extra.start, (uint32_t)at_most(extra.end, PYTHON_PAGE_SIZE));
-    return extent;
+    return is_dense ? extra : extent;
 }
 
 /* Reads just those bytes, and does not remember them. */
@@ -111,6 +109,11 @@ ABI_INLINE uint64_t python_copy(struct python_walk *walk, void *host, uint64_t a
     page->address = address - start;
     page->position =
         python_copy_alone(walk, host, page->address + extent.start, extent.end - extent.start);
+    /* An earlier object may have reached into the next page, and that may be gone. */
+    if (!page->position && extent.end > PYTHON_PAGE_SIZE) {
+        extent = (struct python_extent){start, start + size};
+        page->position = python_copy_alone(walk, host, address, size);
+    }
     page->epoch = page->position ? walk->memory.epoch : walk->memory.epoch - 1;
     page->copied = extent;
     return page->position ? page->position + start - extent.start : 0;

@@ -9,7 +9,7 @@ enum {
     PYTHON_WORD = sizeof(void *), /* only interpreters of our own word size are walked */
     PYTHON_FIELDS_SIZE = 256,     /* every field of a layout lies within it */
     PYTHON_PAGE_SIZE = 4096,      /* it divides the machine's */
-    PYTHON_PAGES = 128,
+    PYTHON_PAGES = 256,
     PYTHON_COPIES_SIZE = 32768,
     PYTHON_HINTS = CAPTURE_REGISTER_COUNT / 16 * 16, /* a power of two, for the BPF verifier */
     /* As a thread's id: the process has no other, so every state is this one's. */

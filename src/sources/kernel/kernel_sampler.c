@@ -186,9 +186,12 @@ static struct counter_plan event_plan(struct kernel_sampler *self, const struct 
     attributes->precise_ip = event->precision;
     attributes->read_format = COUNTER_READ_FORMAT;
     if (self->bpf && !event_is_tracepoint(event)) {
-        /* A precise event has its chain made early, and only if it was asked for. */
-        if (event->precision)
-            attributes->sample_type |= PERF_SAMPLE_CALLCHAIN;
+        /*
+         * perf fills in the fields before the program runs, which uses none. But a precise event
+         * has its chain made early, and only if it was asked for.
+         */
+        attributes->sample_type =
+            event->precision ? attributes->sample_type | PERF_SAMPLE_CALLCHAIN : 0;
         plan.program = loaded_bpf_counter_program(self->bpf, (*slot)++);
         plan.cpu_program = event_is_clock(event) ? plan.program : -1;
         return plan;
