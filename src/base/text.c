@@ -270,9 +270,10 @@ line_texts split_lines(char *text)
     static const char byte_order_mark[] = "\xef\xbb\xbf";
     line_texts lines = {0};
     text += starts_with(text, byte_order_mark) ? strlen(byte_order_mark) : 0;
+    bool has_returns = strchr(text, '\r');
     while (*text) {
         vector_push(&lines, text);
-        char *end = text + strcspn(text, "\r\n");
+        char *end = has_returns ? text + strcspn(text, "\r\n") : strchrnul(text, '\n');
         text = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
         *end = '\0';
     }

@@ -1,6 +1,7 @@
 #include "recorder/recorder.h"
 
 #include "analysis/filter/view.h"
+#include "base/pages.h"
 #include "base/system.h"
 #include "profile/renewal.h"
 #include "recorder/properties.h"
@@ -382,6 +383,7 @@ static void await_command(struct recorder *recorder)
 
 int recorder_run(struct recorder_config *config, struct consumer *consumer, struct error *error)
 {
+    pages_reuse();
     CLEANUP(recorder_free)
     struct recorder recorder = {.config = config,
                                 .consumer = consumer,

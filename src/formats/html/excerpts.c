@@ -32,12 +32,13 @@ static void add_line(struct json *json, const char *line)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
     size_t size = text_prefix_size(line, LONGEST_LINE);
-    for (size_t i = 0; i < size; i++) {
-        if (line[i] == '\t')
-            buffer_printf(&text, "%*s", (int)(4 - text.size % 4), "");
-        else
-            buffer_add_byte(&text, (uint8_t)line[i]);
+    const char *rest = line;
+    for (const char *tab; (tab = memchr(rest, '\t', (size_t)(line + size - rest)));
+         rest = tab + 1) {
+        buffer_add(&text, rest, (size_t)(tab - rest));
+        buffer_add(&text, "    ", 4 - text.size % 4);
     }
+    buffer_add(&text, rest, (size_t)(line + size - rest));
     buffer_add_string(&text, line[size] ? "…" : "");
     json_text(json, NULL, buffer_text(&text));
 }

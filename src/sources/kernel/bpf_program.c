@@ -5,10 +5,10 @@
 #include "sources/events/perf_ring.h"
 #include "sources/kernel/bpf_features.h"
 #include "sources/kernel/bpf_refusal.h"
+#include "sources/kernel/bpf_types.h"
 #include "sources/kernel/uprobe_link.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <sched.h>
@@ -102,24 +102,10 @@ static void forget_codes(struct process_listener *listener)
     CONTAINER_OF(listener, struct loaded_bpf, listener)->skeleton->bss->python_key_salt++;
 }
 
-static bool kernel_traces_resumption(void)
-{
-    return libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0;
-}
-
 /* Before Linux 6.14 that tracepoint spells out the path of a cgroup each time, which is slow. */
-static bool kernel_traces_mappings_cheaply(void)
+static bool traces_mappings_cheaply(const struct btf *kernel)
 {
-    struct btf *types = btf__load_vmlinux_btf();
-    int id =
-        types ? btf__find_by_name_kind(types, "trace_event_raw_mmap_lock", BTF_KIND_STRUCT) : 0;
-    const struct btf_type *event = id > 0 ? btf__type_by_id(types, (uint32_t)id) : NULL;
-    bool has_id = false;
-    for (int i = 0; event && i < btf_vlen(event); i++)
-        has_id |=
-            strcmp(btf__name_by_offset(types, btf_members(event)[i].name_off), "memcg_id") == 0;
-    btf__free(types);
-    return has_id;
+    return bpf_types_have_member(kernel, "trace_event_raw_mmap_lock", "memcg_id");
 }
 
 static bool is_about_urgency(const struct bpf_program *program)
@@ -220,7 +206,8 @@ static void choose_maps(const struct loaded_bpf *bpf, const struct bpf_request *
         bpf_map__set_map_flags(skeleton->maps.interpreters, 0);
 }
 
-static void configure(struct loaded_bpf *bpf, const struct bpf_request *request)
+static void configure(struct loaded_bpf *bpf, const struct bpf_request *request,
+                      const struct btf *kernel)
 {
     int possible_cpus = libbpf_num_possible_cpus();
     long online_cpus = sysconf(_SC_NPROCESSORS_ONLN);
@@ -238,8 +225,9 @@ static void configure(struct loaded_bpf *bpf, const struct bpf_request *request)
     settings.page_size = (uint32_t)bpf->page_size;
     if (!loaded_bpf_times_waits(bpf))
         settings.wait_period = 0;
-    settings.sees_resumption = settings.wait_period && kernel_traces_resumption();
-    bpf->tells_urgency = request->wants_urgency && kernel_traces_mappings_cheaply();
+    settings.sees_resumption =
+        settings.wait_period && bpf_types_have_tracepoint(kernel, "sched_exit_tp");
+    bpf->tells_urgency = request->wants_urgency && traces_mappings_cheaply(kernel);
     if (!has_probes(request))
         settings.first_probe_scratch =
             settings.wait_period ? 2 * settings.cpu_count + 1 : settings.cpu_count;
@@ -267,13 +255,35 @@ static struct bpf_link *attach(struct loaded_bpf *bpf, const struct bpf_program 
     return link;
 }
 
+/*
+ * It is relocated by an excerpt of the kernel's types if that can be written to `file`. libbpf
+ * reads all of them again for a program on a tracepoint, and so they are freed by then.
+ */
+static bool open_program(struct loaded_bpf *bpf, const struct bpf_request *request, int file)
+{
+    AUTO_FREE char *path = format_string("/proc/self/fd/%d", file);
+    LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = path);
+    if (!(bpf->skeleton = sampler_bpf__open_opts(&options)))
+        return false;
+    struct btf *kernel = btf__load_vmlinux_btf();
+    if (access(path, R_OK) != 0 ||
+        !bpf_types_write_excerpt(kernel, bpf_object__btf(bpf->skeleton->obj), file)) {
+        sampler_bpf__destroy(bpf->skeleton);
+        bpf->skeleton = sampler_bpf__open();
+    }
+    if (bpf->skeleton)
+        configure(bpf, request, kernel);
+    btf__free(kernel);
+    return bpf->skeleton;
+}
+
 static bool load(struct loaded_bpf *bpf, const struct bpf_request *request, struct error *error)
 {
-    if (!(bpf->skeleton = sampler_bpf__open()))
+    AUTO_CLOSE int excerpt = memfd_create("stackwell-types", MFD_CLOEXEC);
+    if (!open_program(bpf, request, excerpt))
         return fail_bpf_load(0, error);
     bpf_ask_for_verifier_figures(bpf->skeleton->obj);
     unsigned clang_version = bpf->skeleton->rodata->clang_version;
-    configure(bpf, request);
     return sampler_bpf__load(bpf->skeleton) == 0 || fail_bpf_load(clang_version, error);
 }
 

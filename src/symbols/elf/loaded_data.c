@@ -7,20 +7,6 @@ enum {
     SEGMENTS_MAX = 4,
 };
 
-static uint64_t *word_at(const struct loaded_data *data, uint64_t address)
-{
-    vector_for_each (segment, &data->segments)
-        if (address >= segment->start && address < segment->end)
-            return segment->words + (address - segment->start) / data->word_size;
-    return NULL;
-}
-
-uint64_t loaded_word(const struct loaded_data *data, uint64_t address, int position)
-{
-    const uint64_t *word = word_at(data, address + (uint64_t)((int64_t)position * data->word_size));
-    return word ? *word : 0;
-}
-
 static void add_segment(struct loaded_data *data, struct cursor bytes)
 {
     cursor_bytes(&bytes, -bytes.origin % data->word_size);
@@ -44,7 +30,7 @@ static void relocate(struct loaded_data *data, Elf *elf, Elf_Scn *section, const
     for (int i = 0;
          has_addends ? !!gelf_getrela(entries, i, &entry) : !!gelf_getrel(entries, i, &plain);
          i++) {
-        uint64_t *word = word_at(data, has_addends ? entry.r_offset : plain.r_offset);
+        uint64_t *word = loaded_place(data, has_addends ? entry.r_offset : plain.r_offset);
         int number = (int)GELF_R_SYM(has_addends ? entry.r_info : plain.r_info);
         GElf_Sym symbol = {0};
         if (word && number && (!gelf_getsym(symbols, number, &symbol) || !symbol.st_shndx))

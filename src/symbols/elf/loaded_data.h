@@ -19,5 +19,21 @@ struct loaded_data {
 struct loaded_data loaded_data_read(const struct binary *binary, Elf *elf);
 void loaded_data_free(struct loaded_data *data);
 
+/* NULL outside the data. */
+static inline uint64_t *loaded_place(const struct loaded_data *data, uint64_t address)
+{
+    vector_for_each (segment, &data->segments) {
+        uint64_t offset = address - segment->start;
+        if (offset < segment->end - segment->start)
+            return segment->words + (data->word_size == 8 ? offset / 8 : offset / 4);
+    }
+    return NULL;
+}
+
 /* The word that lies `position` words from an address. 0 outside the data. */
-uint64_t loaded_word(const struct loaded_data *data, uint64_t address, int position);
+static inline uint64_t loaded_word(const struct loaded_data *data, uint64_t address, int position)
+{
+    const uint64_t *word =
+        loaded_place(data, address + (uint64_t)((int64_t)position * data->word_size));
+    return word ? *word : 0;
+}

@@ -223,7 +223,7 @@ struct python_methods *python_methods_new(const struct binary *binary, Elf *elf,
     search.methods->pool = pool;
     unsigned size = search.data.word_size;
     vector_for_each (segment, &search.data.segments)
-        for (size_t i = 0; i < (segment->end - segment->start) / size; i++)
+        for (size_t i = 0; i * size < segment->end - segment->start; i++)
             if (is_in_file(&search, segment->words[i], false))
                 try_all(&search, segment->start + i * size);
     loaded_data_free(&search.data);

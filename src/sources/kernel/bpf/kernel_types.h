@@ -1,7 +1,7 @@
 /*
- * The few kernel fields that the program reads. libbpf finds their offsets in the kernel's BTF, and
- * searches all of that for each structure. So those that are the same in every kernel are spelled
- * out.
+ * The few kernel fields that the program reads. libbpf finds their offsets in the kernel's BTF, but
+ * for structures that are the same in every kernel. It gets only an excerpt (../bpf_types.h), so
+ * the program cannot ask for the id of a type.
  */
 #pragma once
 
