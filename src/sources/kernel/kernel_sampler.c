@@ -64,8 +64,11 @@ static bool try_event(bool with_kernel, bool whole_cpu, struct error *error)
 
 static bool check_rights(struct kernel_sampler *self, struct error *error)
 {
-    self->sees_kernel = try_event(true, false, error);
-    if (!try_event(false, self->counters.per_cpu, error))
+    /* An event on any thread slows each switch for a second, and this target may need none. */
+    bool has_all_rights = self->request->target->kind == TARGET_PROCESSES &&
+                          events_wall(self->request->events) && try_event(true, true, error);
+    self->sees_kernel = has_all_rights || try_event(true, false, error);
+    if (!has_all_rights && !try_event(false, self->counters.per_cpu, error))
         return false;
     uint64_t limit = events_rate_limit();
     vector_for_each (event, self->request->events) {
