@@ -245,6 +245,15 @@ static uint64_t count_levels(const struct profile *profile, const struct tally *
     return count;
 }
 
+/* As if each process had every stack, and each frame were the longest. That is quicker still. */
+static double count_roughly(const struct profile *profile)
+{
+    uint64_t most_levels = 1;
+    vector_for_each (frame, &profile->frames)
+        most_levels = max_u64(most_levels, frame->location_count);
+    return (double)profile->processes.count * (double)profile->stacks.count * (double)most_levels;
+}
+
 bool call_tree_check_size(const struct totals *totals, struct error *error)
 {
     const struct profile *profile = totals->profile;
@@ -252,7 +261,8 @@ bool call_tree_check_size(const struct totals *totals, struct error *error)
     vector_for_each (event, &totals->tally->events)
         rows += event->entries.count;
     uint64_t limit = tree_size_limit(rows);
-    return count_levels(profile, totals->tally) <= limit ||
+    return count_roughly(profile) <= (double)limit ||
+           count_levels(profile, totals->tally) <= limit ||
            count_nodes(profile, totals->tally, limit) <= limit ||
            fail_too_large_a_tree(error, limit);
 }

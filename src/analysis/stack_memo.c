@@ -1,10 +1,5 @@
 #include "analysis/stack_memo.h"
 
-struct stack_state {
-    uint32_t depth;          /* in levels */
-    frame_id visible_caller; /* see levels_hide_interpreter() */
-};
-
 /* What is hidden of a frame can depend on what it calls, so a stack has up to two values. */
 struct pending_stack {
     stack_id stack;
@@ -37,7 +32,8 @@ void stack_memo_free(struct stack_memo *memo)
 {
     for (int leads_on = 0; leads_on < 2; leads_on++) {
         vector_free(&memo->values[leads_on]);
-        vector_free(&memo->states[leads_on]);
+        vector_free(&memo->depths[leads_on]);
+        vector_free(&memo->visible_callers[leads_on]);
     }
     vector_free(&memo->frames);
     vector_free(&memo->variants);
@@ -54,7 +50,7 @@ static struct frame_summary summarize(struct stack_memo *memo, const struct prof
         .level_count = (uint32_t)min_u64(frame_level_count(profile, frame), LEVELS_MAX + 1)};
     if (memo->hides_interpreter) {
         summary.may_be_hidden = frame_may_be_hidden(profile, frame);
-        summary.heeds_callees = frame_heeds_callees(profile, frame);
+        summary.heeds_callees = summary.may_be_hidden && frame_heeds_callees(profile, frame);
         summary.leads_on =
             frame_leads_on(profile, frame, false) | frame_leads_on(profile, frame, true) << 1;
         summary.caller_kind = caller_kind_of(profile, frame);
@@ -114,7 +110,7 @@ static inline struct step step_in_place(struct stack_memo *memo, const struct pr
 static void make_room(struct stack_memo *memo, const struct profile *profile, bool leads_on)
 {
     vector_resize(&memo->values[leads_on], profile->stacks.count);
-    vector_resize(&memo->states[leads_on], profile->stacks.count);
+    vector_resize(&memo->depths[leads_on], profile->stacks.count);
     memo->values[leads_on].items[0] = 1;
 }
 
@@ -140,35 +136,55 @@ static struct pending_stack climb(struct stack_memo *memo, const struct profile 
     return key;
 }
 
+static void note_hidden(struct stack_memo *memo, struct pending_stack key, frame_id visible_caller)
+{
+    if (key.stack >= memo->visible_callers[key.leads_on].count)
+        vector_resize(&memo->visible_callers[key.leads_on], memo->values[key.leads_on].count);
+    memo->visible_callers[key.leads_on].items[key.stack] = visible_caller + 1;
+}
+
+/* The innermost frame of the stack that is shown. */
+static frame_id visible_frame_of(const struct stack_memo *memo, const struct profile *profile,
+                                 struct pending_stack key)
+{
+    bool is_hidden = key.stack < memo->visible_callers[key.leads_on].count &&
+                     memo->visible_callers[key.leads_on].items[key.stack];
+    return is_hidden ? memo->visible_callers[key.leads_on].items[key.stack] - 1
+                     : profile->stacks.items[key.stack].frame;
+}
+
 uint32_t stack_memo_work_out(struct stack_memo *memo, const struct profile *profile, stack_id stack)
 {
     if (memo->frames.count < profile->frames.count)
         vector_resize(&memo->frames, profile->frames.count);
     uint64_t added = 0;
     struct pending_stack key = climb(memo, profile, stack, &added);
-    if (added > LEVELS_MAX ||
-        memo->states[key.leads_on].items[key.stack].depth + added > LEVELS_MAX) {
+    if (added > LEVELS_MAX || memo->depths[key.leads_on].items[key.stack] + added > LEVELS_MAX) {
         memo->met_too_deep = true;
         return 0;
     }
     memo->frame_count += memo->pending.count;
     memo->level_count += added;
     uint32_t value = memo->values[key.leads_on].items[key.stack] - 1;
-    struct stack_state state = memo->states[key.leads_on].items[key.stack];
+    uint32_t depth = memo->depths[key.leads_on].items[key.stack];
+    frame_id visible = visible_frame_of(memo, profile, key);
     for (size_t i = memo->pending.count; i-- > 0;) {
         key = memo->pending.items[i];
         frame_id frame = profile->stacks.items[key.stack].frame;
-        struct step step = step_in_place(memo, profile, frame, state.visible_caller, key.leads_on);
+        struct step step = step_in_place(memo, profile, frame, visible, key.leads_on);
         value = memo->extend ? memo->extend(memo, value, step.number) : step.number ?: value;
-        state.depth += memo->frames.items[frame].level_count ?: 1;
-        state.visible_caller = step.is_shown ? frame : state.visible_caller;
+        depth += memo->frames.items[frame].level_count ?: 1;
+        if (step.is_shown)
+            visible = frame;
+        else
+            note_hidden(memo, key, visible);
         memo->values[key.leads_on].items[key.stack] = value + 1;
-        memo->states[key.leads_on].items[key.stack] = state;
+        memo->depths[key.leads_on].items[key.stack] = depth;
     }
     return value;
 }
 
 uint32_t stack_memo_depth(const struct stack_memo *memo, stack_id stack)
 {
-    return memo->states[false].items[stack].depth;
+    return memo->depths[false].items[stack];
 }

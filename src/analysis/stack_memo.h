@@ -21,7 +21,9 @@ struct stack_memo {
     uint64_t frame_count, level_count; /* that have been extended by */
     /* By `leads_on` and stack. The values have an array of their own, which stays in the cache. */
     VECTOR(uint32_t) values[2]; /* plus one; 0 if it is not known yet */
-    VECTOR(struct stack_state) states[2];
+    VECTOR(uint32_t) depths[2]; /* in levels */
+    /* Plus one, and only for nodes that are hidden. See levels_hide_interpreter(). */
+    VECTOR(frame_id) visible_callers[2];
     VECTOR(struct frame_summary) frames;
     VECTOR(struct frame_variants) variants;
     VECTOR(struct pending_stack) pending;

@@ -43,9 +43,10 @@ void string_pool_find_all(struct string_pool *pool, struct pooled_text *texts, s
     for (struct pooled_text *each = texts; each < end; each++) {
         struct hash_probe probe = hash_probe_for(each->hash);
         each->position = hash_index_advance(&pool->index, &probe) ? probe.row : UINT32_MAX;
+    }
+    for (struct pooled_text *each = texts; each < end; each++)
         if (each->position != UINT32_MAX)
             __builtin_prefetch(pool->strings.items[each->position]);
-    }
     for (struct pooled_text *each = texts; each < end; each++)
         if (each->position == UINT32_MAX ||
             !is_text(pool->strings.items[each->position], each->text, each->length))

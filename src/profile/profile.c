@@ -244,6 +244,7 @@ function_id profile_add_function(struct profile *profile, const struct function 
         }
         return probe.row;
     }
+    profile->has_waits |= added.wait != WAIT_NONE;
     profile->gaps |= added.gap ? 1U << added.gap : 0;
     return APPEND(&profile->functions, &profile->function_index, hash, added);
 }
@@ -347,6 +348,17 @@ static bool same_stack(struct stack a, struct stack b)
     return a.caller == b.caller && a.frame == b.frame;
 }
 
+static void index_new_stacks(struct profile *profile)
+{
+    for (size_t id = max_u64(profile->indexed_stacks, 1); id < profile->stacks.count; id++) {
+        struct stack node = profile->stacks.items[id];
+        if (node.caller != id - 1)
+            hash_index_add(&profile->stack_index, key_of_pair(node.caller, node.frame),
+                           (uint32_t)id);
+    }
+    profile->indexed_stacks = profile->stacks.count;
+}
+
 /*
  * Most nodes are added right after their caller, as the rest of a new stack. Those are found there,
  * and stay out of the index, where each look-up would be a cache miss.
@@ -359,11 +371,12 @@ stack_id profile_add_stack(struct profile *profile, stack_id caller, frame_id fr
         vector_push(&profile->stacks, added);
     if (same_stack(profile->stacks.items[next], added))
         return next;
+    index_new_stacks(profile);
     uint64_t hash = key_of_pair(caller, frame);
     hash_index_for_each (probe, &profile->stack_index, hash)
         if (same_stack(profile->stacks.items[probe.row], added))
             return probe.row;
-    return APPEND(&profile->stacks, &profile->stack_index, hash, added);
+    return profile_append_stack(profile, caller, frame);
 }
 
 stack_id profile_append_stack(struct profile *profile, stack_id caller, frame_id frame)

@@ -388,9 +388,11 @@ struct profile {
 
     /* These spare most searches for what a profile does not have. */
     uint32_t gaps;        /* a bit for each that some function stands for */
+    bool has_waits;       /* likewise */
     uint32_t frame_flags; /* those that any frame has */
 
     frame_id gap_frames[GAP_COUNT]; /* 0 until profile_add_gap() has made one */
+    size_t indexed_stacks;          /* those after them go into the index at the next search */
     struct string_pool strings;
     struct arena arena;
     struct hash_index property_index, type_index, process_index, thread_index, module_index,
@@ -438,10 +440,7 @@ frame_id profile_add_bare_frame(struct profile *profile, const struct function *
  */
 frame_id profile_add_named_frame(struct profile *profile, const struct frame *frame);
 stack_id profile_add_stack(struct profile *profile, stack_id caller, frame_id frame);
-/*
- * The same without a search, for a reader whose file lists each node once. If a file does not, the
- * view that copies the stacks merges them.
- */
+/* The same without a search, for a node that is known to be new. */
 stack_id profile_append_stack(struct profile *profile, stack_id caller, frame_id frame);
 
 /* Names a frame of machine code. A frame that has a name keeps it. */

@@ -37,7 +37,9 @@ stack_id profile_add_wait(struct profile *profile, stack_id stack, enum wait wai
 
 enum wait wait_of_sample(const struct profile *profile, stack_id stack, enum thread_state state)
 {
-    enum wait wait = function_of_frame(profile, profile->stacks.items[stack].frame)->wait;
+    enum wait wait = profile->has_waits
+                         ? function_of_frame(profile, profile->stacks.items[stack].frame)->wait
+                         : WAIT_NONE;
     if (wait || state == STATE_RUNNING)
         return wait;
     return state == STATE_RUNNABLE ? WAIT_RUN_QUEUE : WAIT_OTHER;

@@ -38,12 +38,13 @@ void table_share(struct table *table, const struct totals *totals, uint64_t weig
 
 void table_amount(struct table *table, const struct totals *totals, uint64_t weight)
 {
-    CLEANUP(buffer_free) struct buffer text = {0};
-    describe_weight(&text, totals, weight);
+    table->weight.size = 0;
+    describe_weight(&table->weight, totals, weight);
     table->weight_width = table->weight_width ?: weight_width(totals);
     table_share(table, totals, weight);
     buffer_add_byte(&table->cells, ' ');
-    buffer_add_right_aligned(&table->cells, buffer_text(&text), (size_t)table->weight_width);
+    buffer_add_right_aligned(&table->cells, buffer_text(&table->weight),
+                             (size_t)table->weight_width);
 }
 
 void table_amount_column(struct table *table, const char *title)
@@ -118,4 +119,5 @@ void table_finish(struct table *table, struct buffer *out)
     }
     vector_free(&table->columns);
     buffer_free(&table->cells);
+    buffer_free(&table->weight);
 }

@@ -15,6 +15,7 @@ struct table {
     VECTOR(struct table_column) columns;
     struct buffer cells; /* the titles come first; each is after a NUL */
     size_t cell_count;
+    struct buffer weight; /* room to spell one */
     int weight_width;
 };
 

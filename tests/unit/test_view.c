@@ -197,6 +197,58 @@ TEST(inputs_with_other_code_at_one_address_keep_their_names)
     check(&none, "k1|k2|k1", "k1|k2");
 }
 
+struct last_stack {
+    struct sink sink;
+    stack_id stack;
+};
+
+static bool keep_stack(struct sink *sink, const struct event *event, struct error *error)
+{
+    (void)error;
+    CONTAINER_OF(sink, struct last_stack, sink)->stack = event->sample.stack;
+    return true;
+}
+
+/* Every stack of up to four of these, so that each frame has all kinds of callers and callees. */
+static void check_in_one_input(const struct filters *filters)
+{
+    static const char *const words[] = {"x", "p", "P", "e", "a", "h+b", "t", "u"};
+    CLEANUP(profile_free_indirect) struct profile *source = profile_new();
+    CLEANUP(profile_free_indirect) struct profile *target = profile_new();
+    profile_add_type(source, &(struct event_type){.name = "clock"});
+    struct last_stack last = {.sink.accept = keep_stack};
+    CLEANUP(view_free) struct view view;
+    view_init(&view, filters, 0, target, &last.sink);
+    view_begin_source(&view, source);
+    const size_t count = COUNT_OF(words);
+    for (size_t number = count * count * count * count; number; number--) {
+        struct event event = {.kind = EVENT_SAMPLE, .sample.weight = 1};
+        CLEANUP(buffer_free) struct buffer given = {0};
+        for (size_t rest = number; rest; rest = (rest - 1) / count) {
+            size_t word = (rest - 1) % count;
+            AUTO_FREE char *copy = copy_string(words[word]);
+            buffer_printf(&given, "%s%s", given.size ? " " : "", copy);
+            event.sample.stack =
+                profile_add_stack(source, event.sample.stack, parse_frame(source, copy, word + 1));
+        }
+        struct error error;
+        assert_true(view_accept(&view, &event, &error));
+        CLEANUP(buffer_free) struct buffer shown = {0};
+        spell(&shown, target, last.stack);
+        check(filters, buffer_text(&given), buffer_text(&shown));
+    }
+    for (stack_id id = 1; id < target->stacks.count; id++) {
+        struct stack node = target->stacks.items[id];
+        assert_int_equal(profile_add_stack(target, node.caller, node.frame), id);
+    }
+}
+
+TEST(a_stack_is_shown_among_others_as_it_is_alone_and_is_copied_once)
+{
+    check_in_one_input(&none);
+    check_in_one_input(&(struct filters){.all_frames = true});
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -209,6 +261,7 @@ int main(void)
         cmocka_unit_test(focus_sees_hidden_frames_too),
         cmocka_unit_test(only_module_drops_stacks_without_a_frame_of_it),
         cmocka_unit_test(inputs_with_other_code_at_one_address_keep_their_names),
+        cmocka_unit_test(a_stack_is_shown_among_others_as_it_is_alone_and_is_copied_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

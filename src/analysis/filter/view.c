@@ -199,12 +199,17 @@ static frame_id import_frame(struct stack_memo *memo, level_list *levels)
     struct view *view = CONTAINER_OF(memo, struct view, imported_stacks);
     if (filters_drop_frames(view->filters))
         judge_levels(view, levels);
-    return import_levels(&view->importer, levels);
+    size_t known = view->importer.target->frames.count;
+    frame_id frame = import_levels(&view->importer, levels);
+    view->only_copies &= frame >= known;
+    return frame;
 }
 
 static stack_id add_frame(struct stack_memo *memo, stack_id caller, frame_id frame)
 {
     struct view *view = CONTAINER_OF(memo, struct view, imported_stacks);
+    if (view->only_copies)
+        return profile_append_stack(view->importer.target, caller, frame);
     return frame ? profile_add_stack(view->importer.target, caller, frame) : caller;
 }
 
@@ -236,6 +241,7 @@ static function_id find_packaged_leaf(struct stack_memo *memo, level_list *level
 void view_begin_source(struct view *view, const struct profile *source)
 {
     view->importer.source = source;
+    view->only_copies = true;
     view->importer.drops_source = view->flags & VIEW_NO_SOURCE;
     view->importer.drops_arguments = !view->filters->arguments && !(view->flags & VIEW_ARGUMENTS);
     bool hides = !(view->flags & VIEW_ALL_FRAMES);

@@ -74,6 +74,7 @@ struct view {
     /* Of the present source */
     id_list threads, functions; /* verdicts */
     struct stack_memo stack_verdicts, imported_stacks, leaves, packaged_leaves;
+    bool only_copies; /* each frame so far has become a new one, so each stack will too */
     struct open_calls calls;
     bool has_start;
     uint64_t start;

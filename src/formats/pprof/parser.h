@@ -16,9 +16,8 @@
 /* The messages of one kind, as they are in the file. */
 struct message_table {
     VECTOR(struct cursor) rows;
-    /* Positions by id. Nearly all files count their ids up, and for those it is plus one, or 0. */
-    id_list small_ids;
-    struct map large_ids;
+    id_list small_ids;    /* by id: the position plus one, or 0. Nearly all files count from 1. */
+    struct map large_ids; /* positions */
 };
 
 #define NO_POSITION SIZE_MAX

@@ -231,7 +231,7 @@ __attribute__((flatten)) static uint32_t code_stack(const struct coder *coder, u
     struct stack row = coder->in ? (struct stack){0} : coder->source->stacks.items[id];
     row.caller = translate(coder, TAG_STACK, id - code_number(coder, id - row.caller));
     row.frame = code_id(coder, TAG_FRAME, row.frame);
-    return coder->in ? profile_append_stack(coder->decoder->profile, row.caller, row.frame) : id;
+    return coder->in ? profile_add_stack(coder->decoder->profile, row.caller, row.frame) : id;
 }
 
 static uint32_t code_source(const struct coder *coder, uint32_t id)
