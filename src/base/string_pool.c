@@ -34,6 +34,8 @@ uint32_t string_pool_position(struct string_pool *pool, const char *text)
 
 void string_pool_find_all(struct string_pool *pool, struct pooled_text *texts, size_t count)
 {
+    if (!count)
+        return;
     struct pooled_text *end = texts + count;
     for (struct pooled_text *each = texts; each < end; each++) {
         each->hash = seeded_bytes(each->text, each->length);
