@@ -21,6 +21,7 @@ static void choose_hosts(struct call_graph *graph)
 {
     const struct cost_tree *tree = &graph->tree;
     CLEANUP(fold_free) struct fold by_host = {0};
+    vector_reserve(&by_host.rows, 1);
     /* A place has one host, so its row is looked up once. This has the position plus one. */
     AUTO_FREE uint32_t *rows = allocate(tree->places.count, sizeof *rows);
     function_id host = 0;
