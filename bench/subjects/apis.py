@@ -52,7 +52,7 @@ def module(scale: float) -> Result:
 
 def c_regions(interface: str, are_many: bool, scale: float) -> Result:
     """One long region, or many of about 30 ms."""
-    regions, numbers = (count(scale, 6), NUMBERS) if are_many else (1, count(scale, 5 * NUMBERS))
+    regions, numbers = (count(scale, 6), NUMBERS) if are_many else (1, count(scale, 5) * NUMBERS)
 
     def command(*flags: str) -> Command:
         program = compiled(PROGRAMS / "regions.c", *flags)

@@ -41,7 +41,7 @@ ROWS = [
     dwarf("dwarf-gcc", "gcc", profiles.dwarf_gcc, "toplev", 10),
     ctf("ctf", "200,000 and 2,000,000 page faults", profiles.faults, (1, 10)),
     ctf("ctf-debug", "200,000, with debug information", profiles.faults_debug, (1,)),
-    ctf("ctf-tests", "`-g` of CPython's tests, whose chains are broken", profiles.chains, (3,)),
+    ctf("ctf-tests", "`-g` of CPython's tests, whose chains are broken", profiles.chains, (10,)),
     text("text", "find, head and Python, repeated", profiles.repeated_text, "vfs_read"),
     text("text-go", "gofmt", profiles.go_text, "go/printer"),
     file_row(
