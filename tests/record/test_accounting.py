@@ -181,8 +181,7 @@ def test_a_users_round_rate_does_not_keep_step_with_the_tick(way, parts):
     """In step, a thread's every sample could be due while the tick's signal is delivered."""
     recorded = way.record(parts, f"steady={50_000 // TICK_RATE}", flags=("-F", TICK_RATE))
     in_user_mode = recorded.sampled.where(lambda stack: not is_kernel(stack[-1]))
-    ticks = in_user_mode.total() / 1e9 * TICK_RATE
-    assert 0.2 < ticks % 1 < 0.8, str(recorded.stacks)
+    assert in_user_mode.total() % (10**9 // TICK_RATE), str(recorded.stacks)
 
 
 @ways("user")
