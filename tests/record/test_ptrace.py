@@ -126,6 +126,16 @@ def test_the_programs_own_signals_still_end_a_write_and_no_byte_is_lost(record, 
     assert int(recorded.result.stdout) > 10
 
 
+def test_a_call_that_is_about_to_be_made_again_is_left_alone(run, stackwell, build):
+    reading, writing = os.pipe()
+    target = run.start(build.program("record/rewound.c"), stdin=reading)
+    os.close(reading)
+    target.wait_for_output("ready")
+    assert "write" in stackwell("dump", "-p", target.stdout.split()[0]).stdout
+    os.close(writing)
+    target.wait()
+
+
 def test_a_write_that_a_stop_has_met_outlasts_stackwell(run, stackwell, system_python):
     """Its rest is written from the vDSO, where `dump` must see through it."""
     script = """if True:

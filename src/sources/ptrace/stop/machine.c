@@ -1,6 +1,7 @@
 #include "sources/ptrace/stop/machine.h"
 
 #include "abi/machine.h"
+#include "process/task_memory.h"
 
 #include <elf.h>
 #include <sys/ptrace.h>
@@ -18,7 +19,19 @@ void machine_state_move(struct machine_state *state, uint64_t pc)
 
 enum {
     USER_CODE_SEGMENT_64 = 0x33,
+    SYSTEM_CALL_INSTRUCTION = 0x050f,
 };
+
+/*
+ * To make a call again, the kernel goes back to its instruction and puts its number where the
+ * result was. The thread can stop once more before it leaves the kernel.
+ */
+static bool is_rewound(int32_t tid, const struct user_regs_struct *saved)
+{
+    uint16_t next = 0;
+    return saved->rax == saved->orig_rax && (int64_t)saved->rax > 0 &&
+           read_task_memory(tid, &next, sizeof next, saved->rip) && next == SYSTEM_CALL_INSTRUCTION;
+}
 
 bool machine_read_state(int32_t tid, struct machine_state *state)
 {
@@ -32,7 +45,7 @@ bool machine_read_state(int32_t tid, struct machine_state *state)
         .thread_pointer = saved.fs_base,
         .call = {(long)saved.orig_rax,
                  {saved.rdi, saved.rsi, saved.rdx, saved.r10, saved.r8, saved.r9}},
-        .result = (int64_t)saved.rax,
+        .result = is_rewound(tid, &saved) ? RESULT_RESTART_UNLESS_HANDLED : (int64_t)saved.rax,
     };
     if (state->is_foreign)
         state->call.number = NO_SYSTEM_CALL;
