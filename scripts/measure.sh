@@ -35,7 +35,6 @@ command_bench() {
     need_dotnets
     need_peers
     need_pprof
-    need_inferno
     exclusively make_released || say "cannot build 0.2.1; that baseline will be left out"
     build_here
     cd "$caller_folder" || return

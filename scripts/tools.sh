@@ -116,12 +116,3 @@ need_peers() {
     exclusively make_conda_prefix "$cache/peers" "$(read_list bench/peers.txt | xargs)" ||
         say "cannot install bench/peers.txt; those peers will be left out"
 }
-
-# inferno is only on crates.io.
-need_inferno() {
-    has_command cargo || return 0
-    [[ -x $cache/cargo/bin/inferno-collapse-perf ]] && return
-    say "building inferno in $cache/cargo"
-    exclusively cargo install --quiet --locked --root "$cache/cargo" inferno@0.12.8 ||
-        say "cannot build inferno; that peer will be left out"
-}

@@ -28,7 +28,6 @@ PLACES = {
     "tsc": ROOT / "node_modules" / "typescript" / "bin" / "tsc",
 }
 FURTHER_PATH = [
-    CACHE / "cargo" / "bin",
     CACHE / "go",
     CACHE / "peers" / "bin",
     Path(sys.executable).parent,
