@@ -1,6 +1,5 @@
 #include "base/pages.h"
 
-#include <malloc.h>
 #include <stdint.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -10,9 +9,7 @@
 #endif
 
 enum {
-    WORTHWHILE_SIZE = 1 << 20,
-    /* The kernel's BTF fits, of which libbpf holds two copies at once. */
-    REUSED_SIZE_MAX = 8 << 20,
+    WORTHWHILE_SIZE = 1 << 20
 };
 
 /* It fails before Linux 5.14, and then the pages come one by one. */
@@ -24,10 +21,4 @@ void pages_prefault(void *memory, size_t size)
     size_t skipped = -(uintptr_t)memory % page_size;
     madvise((char *)memory + skipped, (size - skipped) / page_size * page_size,
             MADV_POPULATE_WRITE);
-}
-
-void pages_reuse(void)
-{
-    mallopt(M_MMAP_THRESHOLD, REUSED_SIZE_MAX);
-    mallopt(M_TRIM_THRESHOLD, 2 * REUSED_SIZE_MAX);
 }

@@ -1,7 +1,6 @@
 #include "recorder/recorder.h"
 
 #include "analysis/filter/view.h"
-#include "base/pages.h"
 #include "base/system.h"
 #include "profile/renewal.h"
 #include "recorder/properties.h"
@@ -383,7 +382,6 @@ static void await_command(struct recorder *recorder)
 
 int recorder_run(struct recorder_config *config, struct consumer *consumer, struct error *error)
 {
-    pages_reuse();
     CLEANUP(recorder_free)
     struct recorder recorder = {.config = config,
                                 .consumer = consumer,
