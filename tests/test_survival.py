@@ -13,6 +13,7 @@ import pytest
 
 from support.privileges import NOBODY
 from support.processes import wait_until
+from support.pythons import need_python
 from support.recording import Recording, example
 
 ENDINGS = ["data", "html", "pb.gz", "ctf"]
@@ -150,11 +151,9 @@ def test_a_killed_recorder_leaves_a_recording_and_the_old_file(
     assert converts()
 
 
-def test_running_out_of_memory_leaves_a_recording_and_names_it(
-    stackwell, system_python, tmp_path, samples
-):
-    """The interpreter's symbols need more than the recorder has by then."""
-    script = f"{WORK}; {system_python} -c 'sum(range(9999999))'"
+def test_running_out_of_memory_leaves_a_recording_and_names_it(stackwell, tmp_path, samples):
+    """The interpreter's debug information needs far more than the recorder has by then."""
+    script = f"{WORK}; {need_python('conda-forge-3.13')} -c 'sum(range(9999999))'"
     recorder = stackwell.start("record", "-o", "x.svg", "sh", "-c", script)
     wait_until(lambda: samples("x.svg.unfinished.data"), "a flush")
     resource.prlimit(recorder.pid, resource.RLIMIT_DATA, (1, 1))
