@@ -34,6 +34,8 @@ def main(folder: Path, compiler: str) -> bool:
 
     entries = json.loads((folder / "compile_commands.json").read_text())
     commands = [entry["command"] for entry in entries if entry["file"].endswith(".c")]
+    # That copy of a file needs a header which only the tests build.
+    commands = [command for command in commands if "stackwell-new-clang" not in command]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         problems = "".join(dict.fromkeys(pool.map(problems_of, commands)))
     sys.stderr.write(problems)

@@ -1,7 +1,9 @@
 """What CMake says and chooses on a machine that lacks something."""
 
+import json
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -42,6 +44,17 @@ def test_an_old_libbpf_costs_the_bpf_sampler_and_says_so(configure, tmp_path):
     compiled = (tmp_path / "build" / "compile_commands.json").read_text()
     assert "bpf_unavailable.c" in compiled
     assert "bpf_program.c" not in compiled
+
+
+def test_a_build_without_bpf_has_all_that_it_calls(configure, tmp_path):
+    configure("-DSTACKWELL_BPF=OFF")
+    entries = json.loads((tmp_path / "build" / "compile_commands.json").read_text())
+    names = {
+        Path(entry["file"]).name: set(re.findall(r"\bloaded_bpf_\w+", text))
+        for entry in entries
+        if "loaded_bpf_" in (text := Path(entry["file"]).read_text())
+    }
+    assert set().union(*names.values()) == names["bpf_unavailable.c"]
 
 
 def test_a_clang_that_is_too_old_is_passed_over(configure, tmp_path):

@@ -61,11 +61,12 @@ static void read_back(const char *path)
     CLEANUP(remark_list_free) remark_list warnings = {0};
     CLEANUP(tally_free) struct tally tally;
     tally_init(&tally, profile);
+    struct reader_options options = {0};
     struct reading reading = {.input = &input,
                               .profile = profile,
                               .sink = &tally.sink,
                               .warnings = &warnings,
-                              .options = &(struct reader_options){0}};
+                              .options = &options};
     if (!input_open(&input, path, &error) || !format->read(&reading, &error)) {
         print_failure(&error);
         abort();

@@ -40,6 +40,9 @@ NEVER_CALLED(int loaded_bpf_filter_program(const struct loaded_bpf *bpf))
 NEVER_CALLED(void loaded_bpf_follow(struct loaded_bpf *bpf, int32_t pid))
 NEVER_CALLED(bool loaded_bpf_attach_tracepoint(struct loaded_bpf *bpf, uint64_t tracepoint,
                                                uint32_t event, bool is_probe))
+NEVER_CALLED(bool loaded_bpf_tells_urgency(const struct loaded_bpf *bpf))
+NEVER_CALLED(void loaded_bpf_set_familiar(struct loaded_bpf *bpf, const struct file_version *file,
+                                          uint64_t until))
 NEVER_CALLED(bool loaded_bpf_times_waits(const struct loaded_bpf *bpf))
 NEVER_CALLED(bool loaded_bpf_watch_waits(struct loaded_bpf *bpf))
 NEVER_CALLED(bool loaded_bpf_sweep_waits(struct loaded_bpf *bpf))
