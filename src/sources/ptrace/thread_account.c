@@ -119,7 +119,7 @@ void thread_account_runnable(struct tracked_thread *thread, stack_id stack)
 }
 
 /*
- * A stop comes after a page fault has ended, and a late one tends to end up in the next
+ * A stop comes after a page fault has ended, and one from another CPU tends to end up in the next
  * system call. So the thread's system time has the last word on the mode. Where it denies such a
  * call, the thread was somewhere else, and that time is left unsampled.
  */
@@ -135,7 +135,7 @@ void thread_account_running(struct tracked_thread *thread, uint64_t share, stack
                          : account->has_faulted && account->system > SYSTEM_TIME_STEP;
     account->running -= (int64_t)weight;
     account->system -= in_kernel ? (int64_t)weight : 0;
-    if (place.is_late && place.is_in_system_call && !in_kernel)
+    if (place.is_distant && place.is_in_system_call && !in_kernel)
         return;
     emit(thread, in_kernel ? resolver_in_kernel(thread->tracker->resolver, stack) : stack,
          WAIT_NONE, weight, thread->stat.cpu);

@@ -13,7 +13,7 @@
 
 struct stop_place {
     bool is_in_system_call;
-    bool is_late; /* it was made from another CPU, or the thread ran on after our timer */
+    bool is_distant; /* the stop was made from another CPU */
 };
 
 /* If it is settled, counts it as having stayed where it was last seen blocked. */

@@ -170,12 +170,12 @@ static void take_stop(struct tracked_thread *thread, const struct stop *stop)
     /* During a pause, the kernel's part has been charged and the rest is not this call's. */
     bool was_charged = thread->backoff.pause && stop->cut;
     struct stop_place place = {stop->state.call.number >= 0,
-                               stop->request.sighting.verdict != SEEN_PREEMPTED};
+                               stop->request.sighting.verdict == SEEN_ON_OTHER_CPU};
     if (!was_charged && stop->was_running)
         thread_account_running(thread, stop->request.weight, stack, place);
     if (stop->was_running && stop->request.sighting.delay) {
         tracker->busy_stops++;
-        tracker->distant_stops += stop->request.sighting.verdict == SEEN_ON_OTHER_CPU;
+        tracker->distant_stops += place.is_distant;
     }
     stop_backoff_learn(&thread->backoff, stop->cut, stack, tracker->now);
 }
