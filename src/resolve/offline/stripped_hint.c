@@ -12,10 +12,12 @@
 /* It passes requests on to the servers of the large distributions. */
 #define FEDERATING_SERVER "https://debuginfod.elfutils.org/"
 #define PACKAGE_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+-._"
+#define PACKAGE_LISTS "/var/lib/dpkg/info/"
 #define NOTEWORTHY_PERCENT 5.0
 
 enum {
-    NOTEWORTHY_SAMPLES = 20
+    NOTEWORTHY_SAMPLES = 20,
+    LIKELY_PREFIX_SIZE = 5,
 };
 
 /* The kernel's time, and a wait, count for the code that has asked for it. */
@@ -68,8 +70,13 @@ static bool has_line(const struct buffer *text, const char *path)
 /* dpkg has a list of files for each package. Some have /lib for what is in /usr/lib. */
 static char *debian_package_of(const char *path)
 {
+    /* Most packages begin like their files, and all lists together take long to read. */
+    const char *file = base_name(path);
+    int shared = (int)min_u64(strspn(file, PACKAGE_CHARACTERS), LIKELY_PREFIX_SIZE);
+    AUTO_FREE char *likely = format_string(PACKAGE_LISTS "%.*s*.list", shared, file);
     CLEANUP(globfree) glob_t lists = {0};
-    glob("/var/lib/dpkg/info/*.list", GLOB_NOSORT, NULL, &lists);
+    glob(likely, GLOB_NOSORT, NULL, &lists);
+    glob(PACKAGE_LISTS "*.list", GLOB_NOSORT | GLOB_APPEND, NULL, &lists);
     for (size_t i = 0; i < lists.gl_pathc; i++) {
         CLEANUP(buffer_free) struct buffer files = {0};
         read_file(lists.gl_pathv[i], &files);

@@ -238,6 +238,7 @@ static void configure(struct loaded_bpf *bpf, const struct bpf_request *request,
                                               request->only_filters || has_probes(request)));
     choose_programs(bpf, request, &settings);
     choose_maps(bpf, request, &settings);
+    bpf_types_find_tracepoints(kernel, bpf->skeleton->obj);
 }
 
 static void *map_memory(const struct bpf_map *map, size_t size, int protection, size_t offset)
@@ -255,17 +256,15 @@ static struct bpf_link *attach(struct loaded_bpf *bpf, const struct bpf_program 
     return link;
 }
 
-/*
- * It is relocated by an excerpt of the kernel's types if that can be written to `file`. libbpf
- * reads all of them again for a program on a tracepoint, and so they are freed by then.
- */
+/* It is relocated by an excerpt of the kernel's types if that can be written to `file`. */
 static bool open_program(struct loaded_bpf *bpf, const struct bpf_request *request, int file)
 {
     AUTO_FREE char *path = format_string("/proc/self/fd/%d", file);
     LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = path);
+    bpf_types_take_over_tracepoints();
     if (!(bpf->skeleton = sampler_bpf__open_opts(&options)))
         return false;
-    struct btf *kernel = btf__load_vmlinux_btf();
+    struct btf *kernel = bpf_types_of_kernel();
     if (access(path, R_OK) != 0 ||
         !bpf_types_write_excerpt(kernel, bpf_object__btf(bpf->skeleton->obj), file)) {
         sampler_bpf__destroy(bpf->skeleton);

@@ -4,6 +4,14 @@
 #include "base/map.h"
 #include "base/memory.h"
 #include "base/system.h"
+#include "base/text.h"
+
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#define TRACEPOINT_SECTION "tp_btf/"
 
 struct excerpt {
     const struct btf *kernel;
@@ -11,6 +19,20 @@ struct excerpt {
     struct map ids; /* from the kernel's to ours */
     bool has_failed;
 };
+
+/* From Linux 6.16 on the file can be mapped, which spares one of two copies of 6 MB. */
+struct btf *bpf_types_of_kernel(void)
+{
+    AUTO_CLOSE int file = open("/sys/kernel/btf/vmlinux", O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    size_t size = fstat(file, &status) == 0 ? (size_t)status.st_size : 0;
+    void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
+    if (bytes == MAP_FAILED)
+        return btf__load_vmlinux_btf();
+    struct btf *types = btf__new(bytes, (uint32_t)size);
+    munmap(bytes, size);
+    return types;
+}
 
 /* It holds until the next type is added. */
 static struct btf_type *added_type(const struct excerpt *excerpt, uint32_t id)
@@ -82,10 +104,60 @@ bool bpf_types_write_excerpt(const struct btf *kernel, const struct btf *program
     return is_written;
 }
 
-bool bpf_types_have_tracepoint(const struct btf *kernel, const char *name)
+/* 0 if there is none. */
+static int type_of_tracepoint(const struct btf *kernel, const char *name)
 {
     AUTO_FREE char *type = format_string("btf_trace_%s", name);
-    return kernel && btf__find_by_name_kind(kernel, type, BTF_KIND_TYPEDEF) > 0;
+    int id = kernel ? btf__find_by_name_kind(kernel, type, BTF_KIND_TYPEDEF) : 0;
+    return id > 0 ? id : 0;
+}
+
+bool bpf_types_have_tracepoint(const struct btf *kernel, const char *name)
+{
+    return type_of_tracepoint(kernel, name);
+}
+
+/*
+ * libbpf reads the kernel's types unless a program's target is another program. So the id of the
+ * tracepoint travels in the place of that program's descriptor.
+ */
+void bpf_types_find_tracepoints(const struct btf *kernel, struct bpf_object *object)
+{
+    for (struct bpf_program *program = NULL;
+         (program = bpf_object__next_program(object, program));) {
+        const char *section = bpf_program__section_name(program);
+        int id = bpf_program__autoload(program) && starts_with(section, TRACEPOINT_SECTION)
+                     ? type_of_tracepoint(kernel, section + strlen(TRACEPOINT_SECTION))
+                     : 0;
+        if (id)
+            bpf_program__set_attach_target(program, id, NULL);
+    }
+}
+
+static int name_tracepoint(struct bpf_program *program, struct bpf_prog_load_opts *options,
+                           long cookie)
+{
+    (void)program, (void)cookie;
+    options->attach_btf_id = options->attach_prog_fd;
+    options->attach_prog_fd = 0;
+    return 0;
+}
+
+static int attach_to_tracepoint(const struct bpf_program *program, long cookie,
+                                struct bpf_link **link)
+{
+    (void)cookie;
+    *link = bpf_program__attach_trace(program);
+    return (int)libbpf_get_error(*link);
+}
+
+void bpf_types_take_over_tracepoints(void)
+{
+    static bool is_done;
+    LIBBPF_OPTS(libbpf_prog_handler_opts, options, .prog_prepare_load_fn = name_tracepoint,
+                .prog_attach_fn = attach_to_tracepoint);
+    is_done = is_done || libbpf_register_prog_handler(TRACEPOINT_SECTION, BPF_PROG_TYPE_TRACING,
+                                                      BPF_TRACE_RAW_TP, &options) >= 0;
 }
 
 bool bpf_types_have_member(const struct btf *kernel, const char *structure, const char *member)

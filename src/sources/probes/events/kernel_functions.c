@@ -2,8 +2,8 @@
 
 #include "base/system.h"
 #include "sources/events/perf_ring.h"
+#include "sources/kernel/bpf_types.h"
 
-#include <bpf/btf.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <sys/ioctl.h>
@@ -62,7 +62,7 @@ bool kernel_functions_add(struct kernel_functions *functions, const struct chose
             error,
             "It has to be built with CONFIG_KPROBE_EVENTS. A tracepoint near the function may do.",
             "%s: this kernel has no kprobes", probe->name);
-    if (!functions->types && !(functions->types = btf__load_vmlinux_btf()))
+    if (!functions->types && !(functions->types = bpf_types_of_kernel()))
         return fail(error, "It has to be built with CONFIG_DEBUG_INFO_BTF, and /sys mounted.",
                     "this kernel has no BTF (/sys/kernel/btf/vmlinux)");
     bool is_found = false;
