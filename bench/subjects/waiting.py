@@ -16,6 +16,8 @@ PHASES = 6
 FIRST_SECOND, LATER = slice(2), slice(2, None)
 ALONE = "the bare job"
 GOAL = Goal(18, 10)
+# In the place of a sampler.
+FLOOR = "empty hooks"
 
 
 def recorded_apart(options: str, line: str, expect: str) -> Command:
@@ -28,7 +30,9 @@ def recorded_apart(options: str, line: str, expect: str) -> Command:
 def ping_pong_runs(sampler: str) -> list[list[Cost]]:
     line = f"{compiled(PROGRAMS / 'wall.c')} ping-pong {PHASES}"
     ours = recorded_apart(f"record --wall --sampler {sampler}", line, "play")
-    rounds = 3 if sampler == "bpf" else 1
+    if sampler == FLOOR:
+        ours = Command(f"{compiled(PROGRAMS / 'empty_hooks.c')} {line}", within=jobs.APART)
+    rounds = 3 if sampler in ("bpf", FLOOR) else 1
     return in_turns([ours, Command(line, within=jobs.APART)], Peer(None), rounds)
 
 
@@ -82,6 +86,10 @@ ROWS = [
         "wall", "`--wall` on a pipe ping-pong, in its first second", "bpf", FIRST_SECOND, GOAL
     ),
     ping_pong_row("wall-later", "The same, afterwards", "bpf", LATER, GOAL),
+    ping_pong_row(
+        "wall-floor", "Its first second without Stackwell, under empty hooks", FLOOR, FIRST_SECOND
+    ),
+    ping_pong_row("wall-floor-later", "The same, afterwards", FLOOR, LATER),
     Row(
         "wall-redis",
         "`--wall` on Redis and one client on one CPU, in their first second",
