@@ -12,12 +12,10 @@
 /* It passes requests on to the servers of the large distributions. */
 #define FEDERATING_SERVER "https://debuginfod.elfutils.org/"
 #define PACKAGE_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+-._"
-#define PACKAGE_LISTS "/var/lib/dpkg/info/"
 #define NOTEWORTHY_PERCENT 5.0
 
 enum {
-    NOTEWORTHY_SAMPLES = 20,
-    LIKELY_PREFIX_SIZE = 5,
+    NOTEWORTHY_SAMPLES = 20
 };
 
 /* The kernel's time, and a wait, count for the code that has asked for it. */
@@ -68,15 +66,12 @@ static bool has_line(const struct buffer *text, const char *path)
 }
 
 /* dpkg has a list of files for each package. Some have /lib for what is in /usr/lib. */
-static char *debian_package_of(const char *path)
+static char *find_debian_package(const char *path, const char *prefix, size_t prefix_size)
 {
-    /* Most packages begin like their files, and all lists together take long to read. */
-    const char *file = base_name(path);
-    int shared = (int)min_u64(strspn(file, PACKAGE_CHARACTERS), LIKELY_PREFIX_SIZE);
-    AUTO_FREE char *likely = format_string(PACKAGE_LISTS "%.*s*.list", shared, file);
+    AUTO_FREE char *pattern =
+        format_string("/var/lib/dpkg/info/%.*s*.list", (int)prefix_size, prefix);
     CLEANUP(globfree) glob_t lists = {0};
-    glob(likely, GLOB_NOSORT, NULL, &lists);
-    glob(PACKAGE_LISTS "*.list", GLOB_NOSORT | GLOB_APPEND, NULL, &lists);
+    glob(pattern, GLOB_NOSORT, NULL, &lists);
     for (size_t i = 0; i < lists.gl_pathc; i++) {
         CLEANUP(buffer_free) struct buffer files = {0};
         read_file(lists.gl_pathv[i], &files);
@@ -88,6 +83,15 @@ static char *debian_package_of(const char *path)
         return format_string("%.*s", (int)length, name);
     }
     return NULL;
+}
+
+/* All lists together take long to read, and most packages are named after their file. */
+static char *debian_package_of(const char *path)
+{
+    const char *name = base_name(path);
+    const char *end = strstr(name, ".so") ?: name + strspn(name, PACKAGE_CHARACTERS);
+    return find_debian_package(path, name, (size_t)(end - name))
+               ?: find_debian_package(path, "", 0);
 }
 
 /* From the JSON of its .note.package, as Fedora and its kin write that. */
