@@ -1,5 +1,6 @@
 #include "io/input.h"
 
+#include "base/pages.h"
 #include "base/system.h"
 
 #include <errno.h>
@@ -62,6 +63,13 @@ static bool fill(struct input *input, struct error *error)
 
 bool input_fill(struct input *input, size_t wanted, struct error *error)
 {
+    /* A recognizer asks for much at once, and the window would otherwise grow step by step. */
+    size_t room = min_u64(wanted, input->file_size) + READ_SIZE;
+    if (room > input->window.capacity) {
+        struct buffer *window = &input->window;
+        window->bytes = vector_grown(window->bytes, 1, room + 1, &window->capacity);
+        pages_prefault(window->bytes + window->size, room - window->size);
+    }
     while (input->window.size - input->position < wanted && !input->ended)
         if (!fill(input, error))
             return false;

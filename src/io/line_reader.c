@@ -155,10 +155,15 @@ bool head_starts_with_any(struct cursor head, const char *characters)
 
 char *text_of_head(struct cursor head)
 {
+    return text_of_first_lines(head, SIZE_MAX);
+}
+
+char *text_of_first_lines(struct cursor head, size_t count)
+{
     CLEANUP(buffer_free) struct buffer text = {0};
     enum text_encoding encoding = read_byte_order_mark(&head);
     char line_end = detect_line_end(head);
-    while (decode_line(encoding, line_end, &head, &text))
+    for (; count && decode_line(encoding, line_end, &head, &text); count--)
         buffer_text(&text)[text.size - 1] = '\n';
     if (strlen(buffer_text(&text)) == text.size)
         return TAKE(text.bytes);

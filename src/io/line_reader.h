@@ -65,6 +65,8 @@ bool line_reader_next_block(struct line_reader *reader, struct cursor *block, st
 bool head_starts_with_any(struct cursor head, const char *characters);
 /* For recognizers: the start of an input as UTF-8, which the caller frees. NULL if it is binary. */
 char *text_of_head(struct cursor head);
+/* The same, but at most so many lines. */
+char *text_of_first_lines(struct cursor head, size_t count);
 
 /* These shorten a text in place: by its blanks, and by a suffix if it has that. */
 void trim_end(char *text);

@@ -67,7 +67,10 @@ static void parser_free(struct parser *parser)
 
 bool callgrind_recognize(struct cursor head)
 {
-    AUTO_FREE char *text = text_of_head(head);
+    enum {
+        HEADER_LINES_MAX = 1000
+    };
+    AUTO_FREE char *text = text_of_first_lines(head, HEADER_LINES_MAX);
     if (text && starts_with(text, "# callgrind format"))
         return true;
     for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {

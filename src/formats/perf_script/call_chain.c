@@ -42,6 +42,8 @@ static void forget_lines(struct call_chain *chain)
 void call_chain_free(struct call_chain *chain)
 {
     forget_lines(chain);
+    map_free(&chain->kinds);
+    map_free(&chain->functions);
     vector_free(&chain->links);
     vector_free(&chain->locations);
 }
@@ -125,9 +127,7 @@ void call_chain_add(struct call_chain *chain, const char *line, enum line_kind k
     struct known_line added = {.text = arena_copy(&chain->texts, line, length), .kind = kind};
     find_key(chain, (struct word){added.text, added.text + length}, kind, &added.key,
              &added.address);
-    AUTO_FREE char *copy = copy_string(line);
-    added.inlined =
-        kind == LINE_SOURCE ? source_line_parse(copy).inlined : frame_line_parse(copy).inlined;
+    added.inlined = is_marked_as_inlined(line);
     chain->text_size += length + 2 * sizeof added;
     hash_index_add(&chain->index, hash_of(&added.key), (uint32_t)chain->known.count);
     vector_push(&chain->known, added);
@@ -168,6 +168,24 @@ static function_id add_function(struct profile *profile, const struct frame *fra
     return profile_add_function(profile, &function);
 }
 
+static function_id find_function(struct call_chain *chain, const struct frame *frame, char *symbol)
+{
+    union map_value *known =
+        map_insert(&chain->functions, seeded_mix(seeded_bytes(symbol, strlen(symbol)),
+                                                 key_of_pair(frame->module, frame->kind)));
+    known->number = known->number ?: add_function(chain->profile, frame, symbol);
+    return (function_id)known->number;
+}
+
+static enum code_kind find_kind(struct call_chain *chain, module_id module,
+                                const struct frame_line *line)
+{
+    union map_value *known =
+        map_insert(&chain->kinds, key_of_pair(module, is_kernel_address(line->address)));
+    known->number = known->number ?: foreign_code_kind(line->module, line->address) + 1;
+    return (enum code_kind)(known->number - 1);
+}
+
 /* perf-map-agent writes the methods that a JVM has inlined as "outer->inner". */
 static char *cut_inlined_methods(char *symbol)
 {
@@ -183,7 +201,7 @@ static void add_locations(struct call_chain *chain, const struct frame *frame, c
 {
     while (symbol) {
         char *inner = frame->kind == CODE_JIT ? cut_inlined_methods(symbol) : NULL;
-        struct location location = {add_function(chain->profile, frame, symbol), .file = ""};
+        struct location location = {find_function(chain, frame, symbol), .file = ""};
         vector_push(&chain->locations, location);
         symbol = inner;
     }
@@ -212,8 +230,8 @@ static frame_id make_frame(struct call_chain *chain, const struct chain_link *li
             return synthetic.gap ? profile_add_gap(profile, synthetic.gap)
                                  : profile_add_bare_frame(profile, &synthetic);
         if (i == count - 1) {
-            frame.kind = foreign_code_kind(line.module, line.address);
             frame.module = profile_add_module(profile, line.module, NULL);
+            frame.kind = find_kind(chain, frame.module, &line);
             frame.address = line.address;
         }
         add_locations(chain, &frame, line.symbol, links[i].source);

@@ -37,6 +37,9 @@ struct call_chain {
     struct arena texts;
     size_t text_size;
     struct map composite_frames; /* by the hash of their links */
+    /* Many lines differ only in their offsets, so these are worked out once. */
+    struct map kinds;     /* plus one, by a module and whether the address is the kernel's */
+    struct map functions; /* by the hash of a symbol, its module and its kind */
     VECTOR(struct location) locations;
 };
 

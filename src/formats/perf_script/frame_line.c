@@ -46,8 +46,8 @@ static char *find_module(char *text)
 
 static void undo_escaped_blanks(char *text)
 {
-    char *out = text;
-    for (const char *next = text; *next; out++) {
+    char *out = strchrnul(text, ESCAPED_BLANK[0]);
+    for (const char *next = out; *next; out++) {
         bool is_escape = starts_with(next, ESCAPED_BLANK);
         *out = *(is_escape ? " " : next);
         next += is_escape ? strlen(ESCAPED_BLANK) : 1;
@@ -69,6 +69,14 @@ static char *cut_module(char *text)
     return strcmp(module, UNKNOWN) == 0 || strcmp(module, "unknown") == 0 ? end : module;
 }
 
+bool is_marked_as_inlined(const char *line)
+{
+    size_t length = strlen(line);
+    while (length && (is_blank(line[length - 1]) || line[length - 1] == '\r'))
+        length--;
+    return length >= strlen(INLINED) && starts_with(line + length - strlen(INLINED), INLINED);
+}
+
 bool starts_with_address(const char *line)
 {
     uint64_t address;
@@ -82,8 +90,7 @@ struct frame_line frame_line_parse(char *text)
     word_as_hexadecimal(address, &frame.address);
     char *rest = text + (address.end - text);
     trim_end(rest);
-    frame.inlined = cut_suffix(rest, INLINED);
-    frame.module = frame.inlined ? rest + strlen(rest) : cut_module(rest);
+    frame.module = cut_suffix(rest, INLINED) ? rest + strlen(rest) : cut_module(rest);
     trim_end(rest);
     frame.symbol = rest + strspn(rest, " \t");
     cut_offset(frame.symbol);
@@ -139,8 +146,8 @@ bool is_source_line(const char *line)
 struct source_line source_line_parse(char *text)
 {
     trim_end(text);
-    struct source_line source = {.inlined = cut_suffix(text, INLINED)};
-    source.file = text + strlen(text);
+    cut_suffix(text, INLINED);
+    struct source_line source = {.file = text + strlen(text)};
     const char *colon = find_line_number(text);
     if (colon && !starts_with(text, "  ??:")) {
         source.line = (uint32_t)min_u64(strtoull(colon + 1, NULL, 10), UINT32_MAX);

@@ -9,15 +9,16 @@ struct frame_line {
     uint64_t address;
     char *symbol; /* without its offset; "" if perf did not know or print it */
     char *module; /* likewise */
-    bool inlined;
 };
 
 /* "  FILE:LINE", which -F +srcline puts under a frame. */
 struct source_line {
     char *file; /* "" if unknown */
     uint32_t line;
-    bool inlined;
 };
+
+/* For both kinds of line. */
+bool is_marked_as_inlined(const char *line);
 
 bool starts_with_address(const char *line);
 /* The text must start with an address. */

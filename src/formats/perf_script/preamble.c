@@ -140,7 +140,7 @@ struct text_layout text_layout_of(struct cursor head)
     struct text_layout layout = {0};
     struct preamble preamble = {0};
     head.size = min_u64(head.size, FORMAT_HEAD_SIZE);
-    AUTO_FREE char *text = text_of_head(head);
+    AUTO_FREE char *text = text_of_first_lines(head, LINES_TO_SURVEY + 1);
     char *rest = text;
     for (int count = 0; rest && count < LINES_TO_SURVEY; count++) {
         char *line = strsep(&rest, "\n");
