@@ -144,6 +144,21 @@ def test_memory_is_bounded(stackwell_path, run, tmp_path, with_rounds, command):
     assert ("too far out of order to be sorted: 1;" in result.stderr) != with_rounds
 
 
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [("truncate -s 4M", "the file shrank"), ("shred -n 1 -x", "the file changed")],
+)
+def test_a_file_that_changes_while_it_is_read(stackwell_path, run, tmp_path, change, message):
+    """The first output comes after the first pass, and the full pipe then holds up the second."""
+    data = PerfData()
+    chain = range(CODE, CODE + 50)
+    large = [data.sample(START + n, IN_USER, *chain, rest=bytes(5000)) for n in range(2000)]
+    (tmp_path / "in").write_bytes(data.file(program(data), data.round(), *large))
+    convert = '"$0" convert in --to perf-script -o -'
+    script = f"set -o pipefail; {convert} | {{ head -c 1; {change} in; cat; }} >/dev/null"
+    assert message in run("bash", "-c", script, stackwell_path, status=1).stderr
+
+
 def test_what_was_there_before_starts_with_the_first_sample(report):
     data = PerfData()
     made = data.file(program(data), *(data.sample(START + n * 10**9, CODE) for n in range(3)))

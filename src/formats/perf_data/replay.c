@@ -8,12 +8,12 @@
 
 enum {
     /* Held whatever the rounds say, since not every recorder keeps their promise. */
-    HELD_SIZE_MIN = 4 << 20,
+    HELD_SPAN_MIN = 4 << 20,
     /* Beyond this large samples wait in a file, if there are rounds to end their wait. */
     HELD_SIZE_TO_SPILL = 64 << 20,
-    /* The same if that can be the input. Reading again costs less than memory that is new. */
-    HELD_SIZE_TO_READ_AGAIN = HELD_SIZE_MIN + HELD_SIZE_MIN / 4,
     SPILLED_SIZE_MIN = 1024,
+    /* From this size on they always wait in the input: a second read costs less than new memory. */
+    READ_AGAIN_SIZE_MIN = 4096,
     /* Beyond this the oldest record goes, even if an older one may yet come. */
     HELD_SIZE_MAX = 96 << 20,
 };
@@ -49,17 +49,35 @@ static uint64_t detach_cookie(struct perf_sample *sample)
 }
 
 /* Failed if the record is malformed. */
-static struct cursor deferred_chain_in(const struct perf_record *record)
+static struct cursor deferred_chain_in(struct cursor body)
 {
-    struct cursor body = cursor_at(&record->body, WORD_SIZE); /* after the cookie */
+    body = cursor_at(&body, WORD_SIZE); /* after the cookie */
     return cursor_slice(&body, min_u64(cursor_u64(&body), UINT32_MAX) * WORD_SIZE);
 }
 
 /* The record with the chain that goes with `held`. NULL if it has not come yet. */
-static const struct perf_record *chain_for(const struct replay *replay,
+static const struct held_record *chain_for(const struct replay *replay,
                                            const struct held_record *held)
 {
     return map_pointer(&replay->deferred_chains, held->chain_key);
+}
+
+/* If it is spilled, the body is a ticket and then the rest. */
+static struct perf_record record_in(const struct held_record *held)
+{
+    return (struct perf_record){
+        held->type,
+        held->misc,
+        {held->bytes, held->size, .origin = held->origin, .big_endian = held->is_big_endian}};
+}
+
+static bool take_back(struct replay *replay, struct cursor *body, struct error *error)
+{
+    struct spill_ticket ticket;
+    memcpy(&ticket, body->bytes, sizeof ticket);
+    body->bytes += sizeof ticket;
+    body->size -= sizeof ticket;
+    return spill_take(&replay->spill, ticket, body, error);
 }
 
 /* The records that describe what was there before the recording have the time 0. */
@@ -93,7 +111,7 @@ static bool pass_on_sample(struct replay *replay, const struct held_record *held
                                     "an off-CPU sample is incomplete");
     sample.is_deferred = detach_cookie(&sample.fields);
     if (sample.is_deferred && chain_for(replay, held))
-        sample.deferred_chain = deferred_chain_in(chain_for(replay, held));
+        sample.deferred_chain = deferred_chain_in(record_in(chain_for(replay, held)).body);
     translate_sample(&replay->translator, held->event, &sample);
     return true;
 }
@@ -105,15 +123,16 @@ static bool pass_on_oldest(struct replay *replay, struct error *error)
     const struct held_record *held = ordering_oldest(&replay->ordering);
     replay->now = max_u64(replay->now, held->time);
     replay->late_count += held->time && replay->now - held->time > HARMLESS_DELAY;
-    struct perf_record record = held->record;
-    if (held->ticket.size && !spill_take(&replay->spill, held->ticket, &record.body, error))
+    struct perf_record record = record_in(held);
+    if (held->is_spilled && !take_back(replay, &record.body, error))
         return false;
+    replay->held_span -= sizeof *held + record.body.size;
     if (record.type == PERF_RECORD_SAMPLE) {
         if (!pass_on_sample(replay, held, &record, error))
             return false;
     } else if (record.type != RECORD_CALLCHAIN_DEFERRED) {
         translate_record(&replay->translator, held->event, &record, replay->now);
-    } else if (chain_for(replay, held) == &held->record) { /* several events may have written it */
+    } else if (chain_for(replay, held) == held) { /* several events may have written it */
         map_remove(&replay->deferred_chains, held->chain_key);
     }
     ordering_drop_oldest(&replay->ordering);
@@ -123,10 +142,10 @@ static bool pass_on_oldest(struct replay *replay, struct error *error)
 static bool is_oldest_due(const struct replay *replay)
 {
     const struct held_record *held = ordering_oldest(&replay->ordering);
-    if (!held || replay->ordering.size <= HELD_SIZE_MIN)
+    if (!held || replay->held_span <= HELD_SPAN_MIN)
         return false;
     bool awaits_chain =
-        held->record.type == PERF_RECORD_SAMPLE && held->chain_key && !chain_for(replay, held);
+        held->type == PERF_RECORD_SAMPLE && held->chain_key && !chain_for(replay, held);
     return replay->ordering.size > HELD_SIZE_MAX ||
            (replay->horizon && held->time <= replay->horizon && !awaits_chain);
 }
@@ -147,7 +166,7 @@ static size_t fixed_size_of(uint32_t type)
 static bool is_whole(const struct perf_record *record)
 {
     if (record->type == RECORD_CALLCHAIN_DEFERRED)
-        return !deferred_chain_in(record).failed;
+        return !deferred_chain_in(record->body).failed;
     struct cursor rest = cursor_at(&record->body, fixed_size_of(record->type));
     if (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2 ||
         record->type == PERF_RECORD_COMM)
@@ -158,9 +177,10 @@ static bool is_whole(const struct perf_record *record)
 /* One round of stack copies from many CPUs can be larger than all the memory that we allow. */
 static bool should_spill(const struct replay *replay, const struct perf_record *record, int file)
 {
-    return replay->has_rounds && replay->latest &&
-           replay->ordering.size > (file < 0 ? HELD_SIZE_TO_SPILL : HELD_SIZE_TO_READ_AGAIN) &&
-           record->type == PERF_RECORD_SAMPLE && record->body.size >= SPILLED_SIZE_MIN;
+    if (!replay->has_rounds || !replay->latest || record->type != PERF_RECORD_SAMPLE)
+        return false;
+    return (file >= 0 && record->body.size >= READ_AGAIN_SIZE_MIN) ||
+           (replay->ordering.size > HELD_SIZE_TO_SPILL && record->body.size >= SPILLED_SIZE_MIN);
 }
 
 /* `unused` is a part of the record's body that nothing will read, or empty. */
@@ -177,13 +197,22 @@ static struct held_record *hold(struct replay *replay, const struct perf_record 
     } else if (!attributes_time_every_record(&event->attributes)) {
         time = replay->previous;
     }
-    struct perf_record kept = *record;
+    struct cursor kept = record->body;
     struct spill_ticket ticket = {0};
     if (should_spill(replay, record, file))
-        ticket = spill_put(&replay->spill, &kept.body, unused, file);
-    struct held_record *held = ordering_add(&replay->ordering, &kept, time);
+        ticket = spill_put(&replay->spill, &kept, unused, file);
+    size_t ticket_size = ticket.size ? sizeof ticket : 0;
+    struct held_record *held = ordering_add(&replay->ordering, time, ticket_size + kept.size);
+    held->is_big_endian = kept.big_endian;
+    held->is_spilled = ticket.size;
+    held->type = (uint8_t)record->type;
+    held->misc = record->misc;
+    held->origin = kept.origin;
     held->event = event;
-    held->ticket = ticket;
+    if (ticket.size)
+        memcpy(held->bytes, &ticket, sizeof ticket);
+    memcpy(held->bytes + ticket_size, kept.bytes, kept.size);
+    replay->held_span += sizeof *held + record->body.size;
     return held;
 }
 
@@ -218,7 +247,7 @@ static bool add_other(struct replay *replay, const struct perf_record *record,
     struct held_record *held = hold(replay, record, (struct cursor){0}, -1, event, moment.time);
     if (record->type == RECORD_CALLCHAIN_DEFERRED) {
         held->chain_key = chain_key_of(moment.tid, record->body);
-        map_insert(&replay->deferred_chains, held->chain_key)->pointer = &held->record;
+        map_insert(&replay->deferred_chains, held->chain_key)->pointer = held;
     }
     return true;
 }

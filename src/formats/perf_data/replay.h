@@ -5,6 +5,7 @@
 #pragma once
 
 #include "formats/perf_data/ordering.h"
+#include "formats/perf_data/spill.h"
 #include "formats/perf_data/translator.h"
 
 /* Zeroed and with its translator open, it is ready. */
@@ -12,6 +13,7 @@ struct replay {
     struct translator translator;
     struct ordering ordering;
     struct spill spill;
+    uint64_t held_span;         /* the size of the held records, with what is spilled of them */
     struct map deferred_chains; /* their held records, by key */
 
     /* Of the records that were added */

@@ -13,6 +13,7 @@
 struct spill_ticket {
     uint64_t offset;
     int descriptor;
+    uint32_t digest; /* of the first bytes, which have the sample's time */
     uint16_t size;   /* 0 for no ticket */
     uint16_t unused; /* the bytes after those, which are kept nowhere */
 };
