@@ -194,6 +194,8 @@ void image_prepare_for_unwinding(struct image *image)
     image->table = unwind_table_new(image->file.binary);
     if (image->table)
         image->runtime = runtime_in_image(image->file.binary, &image->runtime_state);
+    if (image->runtime_state)
+        unwind_table_defer_to(image->table, image->runtime->knows_frame, image->runtime_state);
 }
 
 static void drop_unused_entries(struct images *images, uint64_t time)

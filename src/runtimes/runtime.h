@@ -98,6 +98,8 @@ struct runtime {
     /* NULL unless the file holds it. */
     void *(*open_image)(struct binary *binary);
     void (*close_image)(void *state);
+    /* Whether `correct_step` does without inferred rules at this ELF address. May be NULL. */
+    bool (*knows_frame)(const void *state, uint64_t address);
     /* Marks its programs, if their threads have two stacks. perf copies only one. */
     const char *two_stacks_section;
     /* Changes the plan that unknown code would get. It serves generated code too. */

@@ -30,10 +30,12 @@ struct code_place {
     bool is_return;                 /* a callee will return to `address` */
     struct address_range uncovered; /* the space between the neighbouring entries */
     enum tail_calls tail_calls;
+    bool is_known_to_runtime; /* which has the size of the frame, so that rules may be left out */
 };
 
 enum inference {
     INFERRED_NOTHING,
+    INFERENCE_NEEDLESS, /* see `is_known_to_runtime` */
     INFERRED_RULES,
     /* Rules for a parent in clone(). Its child is at the same address, and has no caller. */
     INFERRED_RULES_OR_NEW_THREAD,

@@ -26,6 +26,8 @@ struct unwind_table {
     struct map sites;       /* by address and whether it is a return address */
     struct map frame_sizes; /* by address */
     struct arena arena;
+    bool (*runtime_knows_frame)(const void *state, uint64_t address); /* or NULL */
+    const void *runtime_state;
 };
 
 struct site *site_new(struct arena *arena, enum site_kind kind, const struct rule_set *rules)
@@ -163,6 +165,14 @@ void unwind_table_free(struct unwind_table *table)
     free(table);
 }
 
+void unwind_table_defer_to(struct unwind_table *table,
+                           bool (*knows_frame)(const void *state, uint64_t address),
+                           const void *state)
+{
+    table->runtime_knows_frame = knows_frame;
+    table->runtime_state = state;
+}
+
 static bool find_entry(struct unwind_table *table, uint64_t address, struct cfi_entry *entry,
                        struct address_range *uncovered)
 {
@@ -198,8 +208,11 @@ static bool is_entry_code(const struct unwind_table *table, const struct code_pl
     return entry >= place->uncovered.start && place->address - entry < ENTRY_CODE_SIZE;
 }
 
-static struct site *inferred_site(struct unwind_table *table, const struct code_place *place)
+static struct site *inferred_site(struct unwind_table *table, struct code_place *place)
 {
+    place->is_known_to_runtime =
+        table->runtime_knows_frame && !is_entry_code(table, place) &&
+        table->runtime_knows_frame(table->runtime_state, address_inside(place));
     struct rule_set rules = {0};
     enum inference inference = table->architecture->infer_rules(place, &rules);
     /* The index is exact at a call. Inference fails in no prologue or epilogue. */
@@ -209,6 +222,8 @@ static struct site *inferred_site(struct unwind_table *table, const struct code_
     enum site_kind kind = SITE_INFERRED;
     if (inference == INFERRED_THREAD_START)
         kind = SITE_ROOT;
+    else if (inference == INFERENCE_NEEDLESS)
+        kind = SITE_NO_RULES;
     else if (inference == INFERRED_NOTHING)
         kind = is_entry_code(table, place) ? SITE_ROOT : SITE_NO_RULES;
     struct site *site = site_new(&table->arena, kind, &rules);

@@ -52,6 +52,10 @@ struct unwind_table;
 /* Retains the binary. NULL if its architecture is unknown. */
 struct unwind_table *unwind_table_new(struct binary *binary);
 void unwind_table_free(struct unwind_table *table);
+/* Where a runtime's plans replace the table, it need not follow instructions. Borrows `state`. */
+void unwind_table_defer_to(struct unwind_table *table,
+                           bool (*knows_frame)(const void *state, uint64_t address),
+                           const void *state);
 
 /* `address` is an ELF address: a return address as it stands on the stack, or a sampled one. */
 struct site *unwind_table_site(struct unwind_table *table, uint64_t address, bool is_return);

@@ -23,6 +23,11 @@ static void close_image(void *functions)
     go_functions_free(functions);
 }
 
+static bool knows_frame(const void *functions, uint64_t address)
+{
+    return go_functions_find(functions, address, &(struct go_function){0});
+}
+
 /* These leave a goroutine for the scheduler, and it may be running elsewhere by now. */
 static const char *const departures[] = {"runtime.mcall", "runtime.morestack", "gogo"};
 /* A signal handler makes the interrupted code seem to have called these. */
@@ -74,6 +79,7 @@ const struct runtime go_runtime = {
     .is_source_file = is_source_file,
     .open_image = open_image,
     .close_image = close_image,
+    .knows_frame = knows_frame,
     .two_stacks_section = ".go.buildinfo",
     .correct_step = correct_step,
 };

@@ -162,6 +162,8 @@ static enum inference infer_rules(const struct code_place *place, struct rule_se
         return INFERRED_RULES;
     if (is_thread_start(place))
         return INFERRED_THREAD_START;
+    if (place->is_known_to_runtime && !may_be_in_clone(place))
+        return INFERENCE_NEEDLESS;
     if (x86_flow_to_return(place, rules))
         return may_be_in_clone(place) ? INFERRED_RULES_OR_NEW_THREAD : INFERRED_RULES;
     if (!has_frame_pointer(place))
