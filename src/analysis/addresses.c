@@ -126,8 +126,9 @@ bool address_book_follow(struct address_book *book, const struct profile *profil
     return check_live_mappings(book->inherited, error);
 }
 
+/* `newest` is that of the frame before, which is mostly of the same module; or NULL. */
 static uint64_t address_in(const struct mapped_process *process, const struct profile *profile,
-                           frame_id id)
+                           frame_id id, const struct placement **newest)
 {
     const struct frame *frame = &profile->frames.items[id];
     if (!frame->module && !frame->address)
@@ -139,7 +140,9 @@ static uint64_t address_in(const struct mapped_process *process, const struct pr
     module_id mapped = frame->module || !frame->location_count
                            ? frame->module
                            : profile->functions.items[frame->locations[0].function].module;
-    const struct placement *placement = newest_of(process, mapped);
+    if (!*newest || (*newest)->module != mapped)
+        *newest = newest_of(process, mapped);
+    const struct placement *placement = *newest;
     while (placement && frame->address - placement->module_address >= placement->size)
         placement = placement->older ? &process->placements.items[placement->older - 1] : NULL;
     return placement ? address - placement->module_address + placement->start : address;
@@ -149,9 +152,11 @@ void addresses_of_stack(const struct address_book *book, const struct profile *p
                         stack_id stack, address_list *addresses)
 {
     const struct mapped_process *process = find_process(book, pid);
+    const struct placement *newest = NULL;
     addresses->count = 0;
     for (; stack; stack = profile->stacks.items[stack].caller) {
-        uint64_t address = address_in(process, profile, profile->stacks.items[stack].frame);
+        uint64_t address =
+            address_in(process, profile, profile->stacks.items[stack].frame, &newest);
         if (address)
             vector_push(addresses, address);
     }

@@ -199,21 +199,23 @@ size_t output_folder_add(struct output_folder *folder, const char *path)
     if (part.unnamed < 0)
         note_outcome(folder, make_room_for(folder, path));
     vector_push(&folder->parts, part);
-    output_folder_append(folder, folder->parts.count - 1, "", 0);
+    output_folder_append(folder, folder->parts.count - 1, &(struct buffer){0});
     return folder->parts.count - 1;
 }
 
-void output_folder_append(struct output_folder *folder, size_t file, const void *bytes, size_t size)
+static int open_part(const struct output_folder *folder, const struct part *part)
 {
-    if (folder->failure)
-        return;
-    const struct part *part = &folder->parts.items[file];
-    int descriptor = part->unnamed >= 0
-                         ? fcntl(part->unnamed, F_DUPFD_CLOEXEC, 0)
-                         : openat(folder->hidden, part->path,
-                                  O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0666);
-    note_outcome(folder,
-                 descriptor >= 0 && write_behind_start(&folder->writer, descriptor, bytes, size));
+    return part->unnamed >= 0
+               ? fcntl(part->unnamed, F_DUPFD_CLOEXEC, 0)
+               : openat(folder->hidden, part->path,
+                        O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0666);
+}
+
+void output_folder_append(struct output_folder *folder, size_t file, struct buffer *bytes)
+{
+    int descriptor = folder->failure ? -1 : open_part(folder, &folder->parts.items[file]);
+    note_outcome(folder, descriptor >= 0 && write_behind_start(&folder->writer, descriptor, bytes));
+    bytes->size = 0;
 }
 
 bool output_folder_check(const struct output_folder *folder, struct error *error)

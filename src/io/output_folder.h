@@ -23,9 +23,11 @@ void output_folder_free(struct output_folder *folder);
 
 /* Adds an empty file, which may be in a folder one level down, and returns its number. */
 size_t output_folder_add(struct output_folder *folder, const char *path);
-/* The first failure is kept until output_folder_check() or publishing reports it. */
-void output_folder_append(struct output_folder *folder, size_t file, const void *bytes,
-                          size_t size);
+/*
+ * Leaves the buffer empty, and maybe with other memory. The first failure is kept until
+ * output_folder_check() or publishing reports it.
+ */
+void output_folder_append(struct output_folder *folder, size_t file, struct buffer *bytes);
 bool output_folder_check(const struct output_folder *folder, struct error *error);
 
 bool output_folder_publish(struct output_folder *folder, enum run_outcome outcome,

@@ -45,16 +45,18 @@ bool write_behind_finish(struct write_behind *writer)
     return !writer->failure;
 }
 
-bool write_behind_start(struct write_behind *writer, int descriptor, const void *bytes, size_t size)
+bool write_behind_start(struct write_behind *writer, int descriptor, struct buffer *block)
 {
     bool is_sound = write_behind_finish(writer);
     writer->descriptor = descriptor;
-    if (!is_sound || size < WORTHWHILE_SIZE || !(writer->has_thread || start_thread(writer))) {
-        write_and_close(writer, bytes, size);
+    if (!is_sound || block->size < WORTHWHILE_SIZE ||
+        !(writer->has_thread || start_thread(writer))) {
+        write_and_close(writer, block->bytes, block->size);
         return write_behind_finish(writer);
     }
-    writer->block.size = 0;
-    buffer_add(&writer->block, bytes, size);
+    struct buffer written = writer->block;
+    writer->block = *block;
+    *block = written;
     writer->is_busy = true;
     sem_post(&writer->started);
     return true;

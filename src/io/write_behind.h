@@ -24,8 +24,10 @@ struct write_behind {
 /* Waits for the write under way, and ends the thread. */
 void write_behind_free(struct write_behind *writer);
 
-/* Copies the bytes, and closes the descriptor after them. False as below. */
-bool write_behind_start(struct write_behind *writer, int descriptor, const void *bytes,
-                        size_t size);
+/*
+ * Writes the block, and closes the descriptor after it. The caller may get an earlier block's
+ * memory in exchange. False as below.
+ */
+bool write_behind_start(struct write_behind *writer, int descriptor, struct buffer *block);
 /* Waits for the write under way. False sets errno, if any so far has failed. */
 bool write_behind_finish(struct write_behind *writer);

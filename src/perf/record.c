@@ -208,8 +208,12 @@ size_t perf_chain_part(struct cursor chain, uint64_t context, uint64_t *part, si
 {
     size_t count = 0;
     uint64_t present = (uint64_t)PERF_CONTEXT_USER;
-    while (cursor_remaining(&chain) && count < limit) {
-        uint64_t word = cursor_u64(&chain);
+    size_t size = cursor_remaining(&chain) / WORD * WORD;
+    const uint8_t *bytes = cursor_bytes(&chain, size);
+    for (size_t position = 0; position < size && count < limit; position += WORD) {
+        uint64_t word;
+        memcpy(&word, bytes + position, WORD);
+        word = chain.big_endian ? __builtin_bswap64(word) : word;
         if (word >= (uint64_t)PERF_CONTEXT_MAX)
             present = word;
         else if (present == context)

@@ -113,3 +113,17 @@ const struct region *address_space_find(const struct address_space *space, uint6
 {
     return address_space_find_within(space, address, address);
 }
+
+uint64_t address_space_hole(const struct address_space *space, uint64_t address, uint64_t *start)
+{
+    size_t position = vector_count_up_to(&space->blocks, end, address);
+    *start = position ? space->blocks.items[position - 1].end : 0;
+    if (position == space->blocks.count)
+        return UINT64_MAX - *start;
+    const struct region_block *block = &space->blocks.items[position];
+    const struct region *next =
+        &block->regions.items[vector_count_up_to(&block->regions, end, address)];
+    if (next > block->regions.items)
+        *start = next[-1].end;
+    return next->start > address ? next->start - *start : 0;
+}

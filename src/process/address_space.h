@@ -36,6 +36,9 @@ const struct region *address_space_find(const struct address_space *space, uint6
 const struct region *address_space_find_within(const struct address_space *space, uint64_t first,
                                                uint64_t last);
 
+/* Gives the start and the size of the hole between regions at an address. 0 if it is in none. */
+uint64_t address_space_hole(const struct address_space *space, uint64_t address, uint64_t *start);
+
 #define address_space_for_each(each, space)                                                        \
     for (const struct region *each = address_space_find_within(space, 0, UINT64_MAX); each;        \
          (each) = address_space_find_within(space, (each)->end, UINT64_MAX))

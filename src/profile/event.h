@@ -69,9 +69,9 @@ struct sample_extras {
  * unknown module. But few come twice, so a reader leaves them out of its stacks where every output
  * lets it.
  */
-struct stray {
-    uint64_t address; /* as its frame would have it */
+struct __attribute__((packed)) stray {
     uint64_t word;
+    bool is_return; /* so its frame would have the address before it */
 };
 
 struct sample {

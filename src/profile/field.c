@@ -5,30 +5,6 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-struct cursor payload_of_sample(const struct event_type *type, const struct sample *sample)
-{
-    struct cursor payload = cursor_over(sample->payload, sample->payload_size);
-    payload.big_endian = type->big_endian;
-    return payload;
-}
-
-struct cursor field_bytes(const struct field *field, struct cursor payload)
-{
-    struct cursor at_field = cursor_at(&payload, field->offset);
-    if (field->place == FIELD_IN_PLACE)
-        return cursor_slice(&at_field, field->size ? field->size : cursor_remaining(&at_field));
-    uint32_t locator = cursor_u32(&at_field);
-    uint64_t base = field->place == FIELD_AFTER_FIELD ? at_field.position : 0;
-    struct cursor at_value = cursor_at(&at_field, base + (locator & 0xffff));
-    return cursor_slice(&at_value, locator >> 16);
-}
-
-uint64_t field_next_integer(const struct field *field, struct cursor *bytes)
-{
-    return field->is_signed ? (uint64_t)cursor_signed(bytes, field->element_size)
-                            : cursor_unsigned(bytes, field->element_size);
-}
-
 const struct field *type_find_field(const struct event_type *type, const char *name,
                                     enum field_kind kind)
 {
@@ -36,14 +12,6 @@ const struct field *type_find_field(const struct event_type *type, const char *n
         if (type->fields[i].kind == kind && strcmp(type->fields[i].name, name) == 0)
             return &type->fields[i];
     return NULL;
-}
-
-uint64_t field_integer(const struct field *field, struct cursor payload)
-{
-    if (!field)
-        return 0;
-    struct cursor bytes = field_bytes(field, payload);
-    return field_next_integer(field, &bytes);
 }
 
 size_t field_item_count(const struct field *field, struct cursor bytes)

@@ -10,29 +10,63 @@ enum {
     FIELD_END_MAX = 64 << 20,
 };
 
-struct cursor payload_of_sample(const struct event_type *type, const struct sample *sample);
+static inline struct cursor payload_of_sample(const struct event_type *type,
+                                              const struct sample *sample)
+{
+    struct cursor payload = cursor_over(sample->payload, sample->payload_size);
+    payload.big_endian = type->big_endian;
+    return payload;
+}
 
 /*
  * The field's bytes; failed and empty if they lie outside the payload. A string or an array that
  * is in place and has no size runs to the end of the payload.
  */
-struct cursor field_bytes(const struct field *field, struct cursor payload);
+static inline struct cursor field_bytes(const struct field *field, struct cursor payload)
+{
+    struct cursor at_field = cursor_at(&payload, field->offset);
+    if (field->place == FIELD_IN_PLACE)
+        return cursor_slice(&at_field, field->size ? field->size : cursor_remaining(&at_field));
+    uint32_t locator = cursor_u32(&at_field);
+    uint64_t base = field->place == FIELD_AFTER_FIELD ? at_field.position : 0;
+    struct cursor at_value = cursor_at(&at_field, base + (locator & 0xffff));
+    return cursor_slice(&at_value, locator >> 16);
+}
 
 /* NULL if the type has none of that name and kind. */
 const struct field *type_find_field(const struct event_type *type, const char *name,
                                     enum field_kind kind);
-/* The value of an integer. 0 if the field is NULL, or lies outside the payload. */
-uint64_t field_integer(const struct field *field, struct cursor payload);
 
 /* These take the field's bytes. */
 
 /* An integer or the next item of an array, extended by its sign if it has one. */
-uint64_t field_next_integer(const struct field *field, struct cursor *bytes);
+static inline uint64_t field_next_integer(const struct field *field, struct cursor *bytes)
+{
+    /* A size that the compiler knows takes one instruction. */
+    size_t size = field->element_size;
+    uint64_t value = size == 4   ? cursor_u32(bytes)
+                     : size == 2 ? cursor_u16(bytes)
+                     : size == 1 ? cursor_u8(bytes)
+                                 : cursor_unsigned(bytes, size);
+    if (!field->is_signed || !value)
+        return value;
+    return (uint64_t)((int64_t)(value << (64 - 8 * size)) >> (64 - 8 * size));
+}
+
 size_t field_item_count(const struct field *field, struct cursor bytes);
 /* The caller frees the text. */
 char *field_copy_text(struct cursor bytes);
 /* "42", "0xffff81", "1,2,3" or the text itself. Nothing if the bytes are missing. */
 void describe_field(struct buffer *text, const struct field *field, struct cursor bytes);
+
+/* The value of an integer. 0 if the field is NULL, or lies outside the payload. */
+static inline uint64_t field_integer(const struct field *field, struct cursor payload)
+{
+    if (!field)
+        return 0;
+    struct cursor bytes = field_bytes(field, payload);
+    return field_next_integer(field, &bytes);
+}
 
 /* Whether it is in the kernel's header of every tracepoint, which says nothing new. */
 bool field_is_common(const struct field *field);

@@ -12,8 +12,6 @@ struct moment {
     int32_t pid, tid, cpu;
 };
 
-typedef VECTOR(struct stray) stray_list;
-
 struct capture {
     struct moment moment;
     uint32_t flags;               /* enum capture_flags */

@@ -46,6 +46,12 @@ static bool find_code(struct code_finder *finder, uint64_t address, struct code_
     return region || found->piece;
 }
 
+static uint64_t find_hole(struct code_finder *finder, uint64_t address, uint64_t *start)
+{
+    const struct stack_builder *builder = CONTAINER_OF(finder, struct stack_builder, finder);
+    return address_space_hole(&builder->process->space, address, start);
+}
+
 static void plan_step(struct code_finder *finder, const struct position *position,
                       const struct jit_piece *callee, struct step_plan *plan)
 {
@@ -226,13 +232,13 @@ static bool add_mixed_frames(struct stack_builder *builder, enum gap gap)
     return true;
 }
 
-static bool add_native_frames(struct stack_builder *builder, size_t count)
+static bool add_native_frames(struct stack_builder *builder, bool has_strays)
 {
-    for (size_t i = 0; i < count; i++) {
-        const struct native_frame *native = &builder->unwinder.frames.items[i];
+    vector_for_each (native, &builder->unwinder.frames) {
         if (!add_native_frame(builder, native))
             return false;
-        if (native->lacks_caller && native != vector_last(&builder->unwinder.frames))
+        if (native->lacks_caller &&
+            (has_strays || native != vector_last(&builder->unwinder.frames)))
             add_gap(builder, GAP_CALLER_MISSING);
     }
     return true;
@@ -295,9 +301,8 @@ static enum gap add_user_frames(struct stack_builder *builder)
     mark_interruption(builder);
     if (capture->precise_address && builder->unwinder.frames.count)
         add_precise_leaf(builder, capture->precise_address);
-    bool fit = builder->process->interpreter.image
-                   ? add_mixed_frames(builder, gap)
-                   : add_native_frames(builder, builder->unwinder.frames.count);
+    bool fit = builder->process->interpreter.image ? add_mixed_frames(builder, gap)
+                                                   : add_native_frames(builder, false);
     builder->replaced_leaf = NULL;
     return fit ? gap : GAP_TOO_MANY_FRAMES;
 }
@@ -331,17 +336,21 @@ static void note_if_unchecked(struct stack_builder *builder, const struct ready_
         "x86-64 or ARM. Some that count as complete may lack callers.");
 }
 
-/* Returns how many frames are left for the stack. */
-static size_t set_strays_aside(const struct unwinder *unwinder, stray_list *strays)
+/* Sets them aside, if the capture has a place for them. False if there are too many frames. */
+static bool add_strays(struct stack_builder *builder)
 {
-    size_t count = unwinder->frames.count;
-    if (!strays || count > CAPTURE_FRAMES_MAX)
-        return count;
-    for (size_t i = count - unwinder->stray_count; i < count; i++) {
-        const struct native_frame *frame = &unwinder->frames.items[i];
-        vector_push(strays, (struct stray){frame->address, frame->address + frame->is_return});
+    const stray_list *strays = &builder->unwinder.strays;
+    stray_list *aside = builder->capture->strays;
+    if (aside && builder->unwinder.frames.count + strays->count <= CAPTURE_FRAMES_MAX) {
+        vector_splice(aside, aside->count, 0, strays->items, strays->count);
+        return true;
     }
-    return count - unwinder->stray_count;
+    vector_for_each (stray, strays)
+        if (!add_native_frame(builder,
+                              &(struct native_frame){.address = stray->word - stray->is_return,
+                                                     .is_return = stray->is_return}))
+            return false;
+    return true;
 }
 
 static enum gap add_ready_chain(struct stack_builder *builder)
@@ -351,9 +360,10 @@ static enum gap add_ready_chain(struct stack_builder *builder)
     mark_interruption(builder);
     if (gap == GAP_NONE)
         note_if_unchecked(builder, capture->user_chain);
-    size_t count = set_strays_aside(&builder->unwinder, capture->strays);
-    return gap != GAP_TOO_MANY_FRAMES && add_native_frames(builder, count) ? gap
-                                                                           : GAP_TOO_MANY_FRAMES;
+    bool has_strays = builder->unwinder.strays.count;
+    bool fit = gap != GAP_TOO_MANY_FRAMES && add_native_frames(builder, has_strays) &&
+               (!has_strays || add_strays(builder));
+    return fit ? gap : GAP_TOO_MANY_FRAMES;
 }
 
 static struct live_process *begin_stack(struct resolver *resolver, const struct capture *capture)
@@ -371,7 +381,7 @@ static struct live_process *begin_stack(struct resolver *resolver, const struct 
     builder->lacks_mapping = false;
     hot_code_begin_stack(&resolver->hot_code);
     builder->owes_gil_flag = capture->section.holds_gil;
-    builder->finder = (struct code_finder){find_code, plan_step};
+    builder->finder = (struct code_finder){find_code, plan_step, find_hole};
     builder->unwinder.finder = &builder->finder;
     builder->unwinder.memory = &capture->memory;
     if (capture->architecture)

@@ -70,10 +70,7 @@ static bool restore_from_link_register(struct unwinder *unwinder, const struct r
     struct native_frame linked = frame_at(unwinder, address, true);
     if (!is_skipped_caller(&leaf, &linked, &unwinder->frames.items[1]))
         return !has_return_in_register(leaf.site);
-    vector_resize(&unwinder->frames, chain->count + 1);
-    struct native_frame *frames = unwinder->frames.items;
-    memmove(frames + 2, frames + 1, (chain->count - 1) * sizeof *frames);
-    frames[1] = linked;
+    vector_splice(&unwinder->frames, 1, 0, &linked, 1);
     return true;
 }
 
@@ -145,25 +142,66 @@ static bool can_be_caller(const struct ready_chain *chain, const struct native_f
     return frame->site->can_be_returned_to || (callee->site && callee->site->signal_frame);
 }
 
-/* Whatever follows a wrong link is no caller, even if it has a name. CTF still has its address. */
-static void take_names_from(struct unwinder *unwinder, size_t first)
+static void add_frame(struct unwinder *unwinder, const struct ready_chain *chain, size_t position)
 {
-    unwinder->stray_count = unwinder->frames.count - first;
-    for (size_t i = first; i < unwinder->frames.count; i++) {
-        struct native_frame *frame = &unwinder->frames.items[i];
-        *frame = (struct native_frame){.address = frame->address + frame->bias,
-                                       .is_return = frame->is_return};
+    /* Recursion repeats an address. */
+    struct native_frame frame =
+        position > 1 && chain->addresses[position] == chain->addresses[position - 1]
+            ? *vector_last(&unwinder->frames)
+            : frame_at(unwinder, chain->addresses[position], chain_returns_to(chain, position));
+    vector_push(&unwinder->frames, frame);
+}
+
+/* Adds frames from `next` on, up to the first that is no caller. Returns how many precede that. */
+static size_t follow_links(struct unwinder *unwinder, const struct ready_chain *chain, size_t *next)
+{
+    for (size_t count = 1;; count++) {
+        if (count == unwinder->frames.count && *next < chain->count)
+            add_frame(unwinder, chain, (*next)++);
+        const struct native_frame *frame = &unwinder->frames.items[count];
+        if (count == unwinder->frames.count || !can_be_caller(chain, frame - 1, frame))
+            return count;
+    }
+}
+
+static struct stray stray_of(struct native_frame frame)
+{
+    return (struct stray){frame.address + frame.bias + frame.is_return, frame.is_return};
+}
+
+/*
+ * Whatever follows a wrong link is no caller, even if it has a name. CTF still has its address.
+ * Such words mostly point into one heap, where there is nothing to look up.
+ */
+static void take_strays(struct unwinder *unwinder, const struct ready_chain *chain, size_t first,
+                        size_t next)
+{
+    const struct architecture *architecture = unwinder->architecture;
+    struct code_finder *finder = unwinder->finder;
+    vector_resize(&unwinder->strays, unwinder->frames.count - first + chain->count - next);
+    struct stray *stray = unwinder->strays.items;
+    for (size_t i = first; i < unwinder->frames.count; i++)
+        *stray++ = stray_of(unwinder->frames.items[i]);
+    unwinder->frames.count = first;
+
+    bool words_are_addresses = !architecture->thumb_bit && !architecture->address_widths;
+    uint64_t hole = 0;
+    uint64_t hole_size = 0;
+    for (const uint64_t *word = chain->addresses + next, *end = chain->addresses + chain->count;
+         word < end; word++) {
+        if (*word - 1 - hole >= hole_size && *word && words_are_addresses && finder->find_hole)
+            hole_size = finder->find_hole(finder, *word - 1, &hole);
+        *stray++ = *word - 1 - hole < hole_size || !*word
+                       ? (struct stray){*word, *word != 0}
+                       : stray_of(frame_at(unwinder, *word, true));
     }
 }
 
 /* The C library's start-up code has no frame pointer, so a whole chain ends there. */
-static enum gap check_end(struct unwinder *unwinder, const struct ready_chain *chain)
+static enum gap check_end(struct unwinder *unwinder, const struct ready_chain *chain, size_t next)
 {
-    struct native_frame *frames = unwinder->frames.items;
-    size_t count = 1;
-    while (count < unwinder->frames.count &&
-           can_be_caller(chain, &frames[count - 1], &frames[count]))
-        count++;
+    size_t count = follow_links(unwinder, chain, &next);
+    const struct native_frame *frames = unwinder->frames.items;
     /* The links above a greenlet's first function, or Go's scheduler, are left from earlier. */
     for (size_t i = 0; i + 1 < count; i++) {
         if (frames[i].needs_plan && facts_of_plan(unwinder, &frames[i]) & PLAN_IS_ROOT) {
@@ -179,9 +217,10 @@ static enum gap check_end(struct unwinder *unwinder, const struct ready_chain *c
         unwinder->frames.count = known;
         return GAP_NONE;
     }
-    take_names_from(unwinder, count);
-    if (count < unwinder->frames.count)
+    if (count < unwinder->frames.count) {
+        take_strays(unwinder, chain, count, next);
         return GAP_BAD_FRAME;
+    }
     /* Without its file, nothing tells whether the last frame is a root. */
     return last->site || last->is_generated ? GAP_CHAIN_ENDED : GAP_NONE;
 }
@@ -194,7 +233,7 @@ static void mark_skipped_callers(struct unwinder *unwinder, const struct native_
         return;
     struct native_frame *frames = unwinder->frames.items;
     size_t first = unwinder->architecture->link_register ? 1 : 0;
-    for (size_t i = first; i + 1 < unwinder->frames.count - unwinder->stray_count; i++) {
+    for (size_t i = first; i + 1 < unwinder->frames.count; i++) {
         bool has_next = frames[i + 1].image || frames[i + 1].is_generated;
         frames[i].lacks_caller |= has_next && is_unlinked(unwinder, i ? &frames[i] : leaf);
     }
@@ -203,23 +242,20 @@ static void mark_skipped_callers(struct unwinder *unwinder, const struct native_
 enum gap unwind_chain(struct unwinder *unwinder, const struct ready_chain *chain,
                       const struct registers *registers)
 {
-    unwinder->frames.count = unwinder->stray_count = 0;
-    for (size_t i = 0; i < chain->count; i++) {
-        /* Recursion repeats an address, and so does a broken chain that ends in a loop. */
-        struct native_frame frame =
-            i > 1 && chain->addresses[i] == chain->addresses[i - 1]
-                ? *vector_last(&unwinder->frames)
-                : frame_at(unwinder, chain->addresses[i], chain_returns_to(chain, i));
-        vector_push(&unwinder->frames, frame);
-    }
-    if (!chain->count || !chain->has_callers || chain->is_reported)
+    unwinder->frames.count = unwinder->strays.count = 0;
+    bool is_checked = chain->count && chain->has_callers && !chain->is_reported;
+    /* The link register may have a frame that goes between the first two. */
+    size_t count = is_checked ? min_u64(chain->count, 2) : chain->count;
+    for (size_t i = 0; i < count; i++)
+        add_frame(unwinder, chain, i);
+    if (!is_checked)
         return chain->gap;
     bool has_caller = restore_from_link_register(unwinder, chain, registers);
     struct native_frame *frames = unwinder->frames.items;
     struct native_frame leaf =
         chain->interrupted ? frame_at(unwinder, chain->interrupted, false) : frames[0];
     frames[0].lacks_caller = !has_caller || !is_same_function(&leaf, &frames[0]);
-    enum gap end = check_end(unwinder, chain);
+    enum gap end = check_end(unwinder, chain, count);
     if (!chain->by_branches)
         mark_skipped_callers(unwinder, &leaf);
     return chain->gap != GAP_NONE ? chain->gap : end;

@@ -22,9 +22,10 @@ static inline bool chain_returns_to(const struct ready_chain *chain, size_t posi
 }
 
 /*
- * Fills the unwinder's `frames`, and checks each link against the unwind tables: a chain skips the
- * caller of a function that has no frame. Where calls leave their return address in a register,
- * `registers` may have it. Returns why the chain stops short of the root, if it is known to.
+ * Fills the unwinder's `frames` and `strays`, and checks each link against the unwind tables: a
+ * chain skips the caller of a function that has no frame. Where calls leave their return address in
+ * a register, `registers` may have it. Returns why the chain stops short of the root, if it is
+ * known to.
  */
 enum gap unwind_chain(struct unwinder *unwinder, const struct ready_chain *chain,
                       const struct registers *registers);

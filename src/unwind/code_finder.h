@@ -35,4 +35,6 @@ struct code_finder {
     /* Fills in an empty plan, for a region that needs one. `callee` may be NULL. */
     void (*plan)(struct code_finder *finder, const struct position *position,
                  const struct jit_piece *callee, struct step_plan *plan);
+    /* What has no table around an address: its size, which may be 0, and its start. May be NULL. */
+    uint64_t (*find_hole)(struct code_finder *finder, uint64_t address, uint64_t *start);
 };

@@ -5,6 +5,7 @@
 void unwinder_free(struct unwinder *unwinder)
 {
     vector_free(&unwinder->frames);
+    vector_free(&unwinder->strays);
     arena_free(&unwinder->arena);
 }
 

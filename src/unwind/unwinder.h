@@ -1,7 +1,7 @@
 /* Turns registers and a copy of the stack into native frames. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/event.h"
 #include "unwind/code_finder.h"
 
 struct native_frame {
@@ -26,6 +26,8 @@ static inline uint32_t flags_of_native_frame(const struct native_frame *native)
     return native->is_return ? FRAME_RETURN : native->is_interrupted ? FRAME_INTERRUPTED : 0;
 }
 
+typedef VECTOR(struct stray) stray_list;
+
 /* A zeroed one needs an architecture. */
 struct unwinder {
     const struct architecture *architecture;
@@ -35,7 +37,7 @@ struct unwinder {
 
     VECTOR(struct native_frame) frames; /* of the latest stack, leaf first */
     uint64_t other_stack; /* the frame pointer that led that one out of the copies, or 0 */
-    size_t stray_count;   /* of a ready chain: the last frames, which follow a wrong link */
+    stray_list strays;    /* of a ready chain: what follows its frames, after a wrong link */
     const struct site *frame_pointer_site;
     struct arena arena;
 };

@@ -216,6 +216,12 @@ TEST(many_mappings_agree_with_a_table_of_every_address)
     for (uint64_t address = 0; address < SIZE; address++) {
         const struct region *found = address_space_find(&copy, address);
         assert_int_equal(found ? found->bias : 0, biases[address]);
+        uint64_t hole;
+        uint64_t size = address_space_hole(&copy, address, &hole);
+        assert_int_equal(address - hole < size, !found);
+        assert_true(found || !hole || biases[hole - 1]);
+        assert_true(found || hole + size >= SIZE || biases[hole + size]);
+        assert_true(found || !address_space_find_within(&copy, hole, hole + size - 1));
     }
     size_t count = 0;
     address_space_for_each (region, &copy)

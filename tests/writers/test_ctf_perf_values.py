@@ -43,6 +43,22 @@ def test_the_output_of_a_bpf_program(ctf, tmp_path, order):
     assert (event.fields["raw_len"], event.fields["raw_data"]) == (3, [1, 2, 0xDEADBEEF])
 
 
+@pytest.mark.parametrize("more", [(), ("-o", "a.folded")], ids=["alone", "with another output"])
+def test_the_words_after_a_wrong_link_are_kept_without_names(ctf, tmp_path, more):
+    strays = [0x1234, 0, 1, CODE + 0x21, CODE, 2**63, 0, 0xFEDCBA9876543210]
+    strays += [0xA9F0 << shift for shift in range(0, 48, 3)]
+    data = PerfData()
+    sample = data.sample(START, IN_USER, CODE + 4, CODE + 9, *strays)
+    (event,) = ctf(write(tmp_path / "a.data", data, sample), *more).events
+    assert event.fields["perf_callchain"] == [CODE + 4, CODE + 9, *filter(None, strays)]
+    assert event.fields["stack"] == [
+        "app+0x4",
+        "app+0x8",
+        *(f"[unknown]+{max(word - 1, 0):#x}" for word in strays),
+        "[broken: bad return address]",
+    ]
+
+
 @pytest.mark.parametrize(
     ("ip", "chain", "stack"),
     [

@@ -76,8 +76,7 @@ static void close_packet(struct ctf_streams *streams, struct ctf_stream *stream)
         .discarded = stream->discarded,
     };
     memcpy(stream->packet.bytes, &head, sizeof head);
-    output_folder_append(streams->folder, stream->file, stream->packet.bytes, stream->packet.size);
-    stream->packet.size = 0;
+    output_folder_append(streams->folder, stream->file, &stream->packet);
     stream->ends_packet = false;
 }
 

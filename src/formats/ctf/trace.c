@@ -1,5 +1,7 @@
 #include "formats/ctf/trace.h"
 
+#include "base/hash.h"
+
 void ctf_trace_free(struct ctf_trace *trace)
 {
     ctf_streams_free(&trace->streams);
@@ -8,7 +10,6 @@ void ctf_trace_free(struct ctf_trace *trace)
         buffer_free(&known->declarations);
     }
     vector_free(&trace->classes);
-    map_free(&trace->names);
     map_free(&trace->class_ids);
     ctf_fields_free(&trace->fields);
 }
@@ -18,9 +19,8 @@ uint32_t ctf_class_of(struct ctf_trace *trace, struct ctf_kind kind)
     const struct ctf_kind *latest = &trace->latest_kind;
     if (kind.name == latest->name && kind.type == latest->type && kind.variant == latest->variant)
         return trace->latest_class;
-    uint32_t name = map_position(&trace->names, (uintptr_t)kind.name);
-    uint32_t id =
-        map_position(&trace->class_ids, key_of_pair(kind.type, name * CTF_VARIANTS + kind.variant));
+    uint32_t id = map_position(
+        &trace->class_ids, hash_mix((uintptr_t)kind.name, key_of_pair(kind.type, kind.variant)));
     if (id == trace->classes.count)
         vector_push(&trace->classes, (struct ctf_class){copy_string(kind.name), .type = kind.type});
     trace->latest_kind = kind;

@@ -15,18 +15,14 @@ struct ctf_class {
 struct ctf_kind {
     const char *name; /* the same address for the same name, for as long as the trace lasts */
     type_id type;
-    uint32_t variant; /* below CTF_VARIANTS: which of the optional fields it has */
-};
-
-enum {
-    CTF_VARIANTS = 32
+    uint32_t variant; /* which of the optional fields it has */
 };
 
 /* Zeroed and with the folder of its streams set, it is ready. */
 struct ctf_trace {
     struct ctf_streams streams;
     VECTOR(struct ctf_class) classes;
-    struct map names, class_ids;
+    struct map class_ids;        /* by the hash of a kind */
     struct ctf_kind latest_kind; /* that was asked for */
     uint32_t latest_class;
     struct ctf_fields fields;

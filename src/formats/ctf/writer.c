@@ -3,6 +3,7 @@
 
 #include "analysis/addresses.h"
 #include "analysis/caption_paths.h"
+#include "base/hexadecimal.h"
 #include "base/system.h"
 #include "formats/ctf/lttng/layout.h"
 #include "formats/ctf/metadata.h"
@@ -23,8 +24,6 @@ enum {
     /* In the variant of a sample's class, beside its extras. */
     HAS_LABELS = EXTRAS_ALL + 1,
 };
-
-_Static_assert((EXTRAS_ALL | HAS_LABELS) < CTF_VARIANTS, "a variant has room for them");
 
 static const char loss_name[] = "perf_lost";
 
@@ -167,11 +166,24 @@ static void add_labels(struct ctf_fields *fields, const struct label_set *set)
 static void add_strays(struct buffer *bytes, const struct sample *sample)
 {
     static const char start[] = UNKNOWN_MODULE_NAME "+0x";
-    for (size_t i = 0; i < sample->stray_count; i++) {
-        buffer_add(bytes, start, strlen(start));
-        buffer_add_hexadecimal(bytes, sample->strays[i].address);
-        buffer_add_byte(bytes, 0);
+    char *next = buffer_extend(bytes, sample->stray_count * (sizeof start + HEXADECIMAL_SIZE_MAX));
+    for (const struct stray *stray = sample->strays, *end = stray + sample->stray_count;
+         stray < end; stray++) {
+        next = put_hexadecimal(mempcpy(next, start, strlen(start)), stray->word - stray->is_return);
+        *next++ = '\0';
     }
+    bytes->size = (size_t)(next - bytes->bytes);
+}
+
+static void add_stray_words(address_list *addresses, const struct sample *sample)
+{
+    size_t count = addresses->count;
+    vector_resize(addresses, count + sample->stray_count);
+    for (size_t i = 0; i < sample->stray_count; i++) {
+        addresses->items[count] = sample->strays[i].word;
+        count += sample->strays[i].word != 0;
+    }
+    addresses->count = count;
 }
 
 static void add_stack(struct ctf_fields *fields, const struct ctf_writer *writer,
@@ -180,7 +192,7 @@ static void add_stack(struct ctf_fields *fields, const struct ctf_writer *writer
     const struct caption_path *paths = writer->paths.paths.items;
     ctf_sequence(fields, CTF_STRING, "stack", paths[path].depth + (path ? sample->stray_count : 0));
     for (; path; path = paths[path].caller) {
-        if (!paths[path].caller)
+        if (!paths[path].caller && sample->stray_count)
             add_strays(fields->bytes, sample);
         add_caption(fields->bytes, writer, paths[path].caption);
     }
@@ -196,9 +208,8 @@ static void add_sample(struct ctf_fields *fields, struct ctf_writer *writer,
     int32_t pid = process_of_thread(profile, event->thread)->pid;
     path_id path = find_path(writer, sample->stack);
     addresses_of_stack(&writer->book, profile, pid, sample->stack, &writer->addresses);
-    for (size_t i = 0; i < sample->stray_count; i++)
-        if (sample->strays[i].word)
-            vector_push(&writer->addresses, sample->strays[i].word);
+    if (sample->stray_count)
+        add_stray_words(&writer->addresses, sample);
     ctf_number(fields, CTF_ADDRESS, "perf_ip",
                writer->addresses.count ? writer->addresses.items[0] : 0);
     ctf_number(fields, CTF_I32, "perf_tid", (uint32_t)thread->tid);
@@ -413,10 +424,10 @@ static bool accept_event(struct sink *sink, const struct event *event, struct er
     return output_folder_check(writer->writing->folder, error);
 }
 
-static void write_file(const struct ctf_writer *writer, const char *path, const struct buffer *text)
+static void write_file(const struct ctf_writer *writer, const char *path, struct buffer *text)
 {
     struct output_folder *folder = writer->writing->folder;
-    output_folder_append(folder, output_folder_add(folder, path), text->bytes, text->size);
+    output_folder_append(folder, output_folder_add(folder, path), text);
 }
 
 static void write_names(const struct ctf_writer *writer)

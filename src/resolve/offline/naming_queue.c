@@ -4,7 +4,7 @@ enum {
     /* Reading so many events takes about as long as opening a large debug file. */
     HELD_SIZE_MAX = 16 << 20,
     /* It takes longer to wake the other thread than to name a frame. */
-    EVENTS_PER_SENDING = 128,
+    EVENTS_PER_SENDING = 1024,
 };
 
 void naming_queue_free(struct naming_queue *queue)
@@ -39,7 +39,9 @@ bool naming_queue_add(struct naming_queue *queue, const struct event *event, str
     size_t open_count = symbolizer_open_count(queue->symbolizer);
     if (!open_count)
         return queue->next->accept(queue->next, event, error);
-    if (queue->open_counts.count % EVENTS_PER_SENDING == 0)
+    /* The first questions go early, since they may have a debug file to open. */
+    size_t count = queue->open_counts.count;
+    if (count % EVENTS_PER_SENDING == 0 || !(count & (count - 1)))
         symbolizer_send(queue->symbolizer);
     held_events_add(&queue->held, event);
     vector_push(&queue->open_counts, (uint32_t)open_count);
