@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import inspect
 from typing import Any, AsyncGenerator, Callable, ContextManager, Generator, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -11,6 +10,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def wrap(function: Function, context: ContextManager[object]) -> Function:
     """The wrapper is of the function's own kind, since frameworks look at that."""
+    import inspect  # takes milliseconds, which a `with` block need not pay
 
     def profiled(*arguments: Any, **keywords: Any) -> Any:
         with context:

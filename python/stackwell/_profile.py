@@ -5,8 +5,6 @@ from __future__ import annotations
 import atexit
 import contextlib
 import os
-import shutil
-import tempfile
 import threading
 from pathlib import Path
 from typing import Any, Callable, Union, overload
@@ -78,11 +76,12 @@ class Profile:
         inline = _notebook.is_active() and self._options.format is None
         wanted = self._wanted or ([] if inline else [Path(DEFAULT_PATH)])
         paths = tuple(path.absolute() for path in wanted)
+        _workers.key_type()  # its import is no part of the region
         with _lock, contextlib.ExitStack() as undo:
             inline_path = None
             if inline:
-                inline_path = Path(tempfile.mkdtemp(prefix="stackwell-"), "inline.html")
-                undo.callback(shutil.rmtree, inline_path.parent, ignore_errors=True)
+                inline_path = _notebook.new_page_path()
+                undo.callback(_notebook.remove_page, inline_path)
             try:
                 _library.start(paths, inline_path, self._options)
             except KeyboardInterrupt:
@@ -112,7 +111,7 @@ class Profile:
         finally:
             _workers.withdraw()
             if inline_path:
-                shutil.rmtree(inline_path.parent, ignore_errors=True)
+                _notebook.remove_page(inline_path)
         for warning in warnings:
             _warnings.warn(warning)
 

@@ -9,7 +9,6 @@ outside, at a lower rate.
 from __future__ import annotations
 
 import copyreg
-import multiprocessing
 from typing import Any
 
 from . import _files, _library
@@ -34,7 +33,9 @@ class _Invitation:
         return exec, (_JOIN, self._names)
 
 
-def _key_type() -> type[bytes]:
+def key_type() -> type[bytes]:
+    import multiprocessing  # takes milliseconds, which `python -m stackwell` need not pay
+
     return type(multiprocessing.current_process().authkey)
 
 
@@ -45,8 +46,8 @@ def invite() -> None:
         """The key's own method still refuses to pickle it for anything but a new worker."""
         return (*key.__reduce__(), invitation)
 
-    copyreg.pickle(_key_type(), reduce)
+    copyreg.pickle(key_type(), reduce)
 
 
 def withdraw() -> None:
-    copyreg.dispatch_table.pop(_key_type(), None)
+    copyreg.dispatch_table.pop(key_type(), None)
