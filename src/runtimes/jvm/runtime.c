@@ -6,6 +6,7 @@
 #define KEEP_FRAME_POINTER "-XX:+PreserveFramePointer"
 #define UNLOCK "-XX:+UnlockDiagnosticVMOptions"
 #define WRITE_MAP "-XX:+DumpPerfMapAtExit"
+#define PASS_ON "-J"
 
 enum {
     FIRST_VERSION_WITH_MAP = 17
@@ -16,8 +17,7 @@ static bool is_mapped_by(const char *path)
     return strcmp(base_name(path), "libjvm.so") == 0;
 }
 
-/* Programs beside `java` that pass an option on to their virtual machine if it has "-J" before it.
- */
+/* Programs beside `java` that pass an option on to their virtual machine if PASS_ON precedes it. */
 static bool is_tool(const char *name)
 {
     static const char *const tools[] = {"jar", "javac", "javadoc", "javap", "jdeps", "jlink"};
@@ -53,21 +53,27 @@ static bool is_chosen(const struct preparation *preparation, const char *option)
     return preparation_mentions(preparation, name);
 }
 
-/* As arguments, since the virtual machine prints any options that it finds in its environment. */
+/* As an argument, since the virtual machine prints any options that it finds in its environment. */
+static void insert_option(struct preparation *preparation, const char *for_tool)
+{
+    bool is_for_tool = is_tool(base_name(preparation->program));
+    preparation_insert(preparation, for_tool + (is_for_tool ? 0 : strlen(PASS_ON)));
+}
+
 static void prepare(struct preparation *preparation)
 {
     const char *name = base_name(preparation->program);
-    bool is_java = strcmp(name, "java") == 0;
-    if ((!is_java && !is_tool(name)) || version_of(preparation->program) < FIRST_VERSION_WITH_MAP)
+    if ((strcmp(name, "java") != 0 && !is_tool(name)) ||
+        version_of(preparation->program) < FIRST_VERSION_WITH_MAP)
         return;
     if (!is_chosen(preparation, KEEP_FRAME_POINTER))
-        preparation_insert(preparation, is_java ? KEEP_FRAME_POINTER : "-J" KEEP_FRAME_POINTER);
+        insert_option(preparation, PASS_ON KEEP_FRAME_POINTER);
     /* An agent may write a map of its own, under the same name. */
     if (is_chosen(preparation, WRITE_MAP) || preparation_mentions(preparation, "-agentpath:") ||
         !preparation_expect_perf_map(preparation))
         return;
-    preparation_insert(preparation, is_java ? WRITE_MAP : "-J" WRITE_MAP);
-    preparation_insert(preparation, is_java ? UNLOCK : "-J" UNLOCK);
+    insert_option(preparation, PASS_ON WRITE_MAP);
+    insert_option(preparation, PASS_ON UNLOCK);
 }
 
 static void join(struct jit_process *process)
