@@ -121,16 +121,18 @@ struct fetch {
 };
 
 struct fetch_plan {
-    uint32_t count;
+    uint32_t count, text_count;
     struct fetch fetches[FETCHES_MAX];
 };
 
-/* It follows the capture of its thread, unless that found no room. */
+/*
+ * It follows the capture of its thread, unless that found no room. After it come FETCHED_TEXT_SIZE
+ * bytes for each text of its plan.
+ */
 struct fields_record {
     uint32_t kind, plan;
     int32_t pid, tid, cpu;
     uint32_t failures; /* a bit for each fetch whose memory could not be read */
     uint64_t time;
     uint64_t values[FETCHES_MAX];
-    char texts[FETCHED_TEXTS_MAX][FETCHED_TEXT_SIZE];
 };

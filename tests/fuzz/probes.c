@@ -16,7 +16,7 @@ static void read_arguments(Elf *elf, const struct usdt_probe *note,
         return;
     struct event_place place = place_of_event(profile, type, probe, &offered);
     CLEANUP(buffer_free) struct buffer payload = {0};
-    make_payload(&payload, &place, &(struct fields_record){.tid = MADE_UP_PID});
+    make_payload(&payload, &place, &(struct fields_record){.tid = MADE_UP_PID}, (struct cursor){0});
 }
 
 /* The file is the first part. More arguments are the second, and the name of an event the third. */

@@ -49,7 +49,8 @@ struct scratch {
     uint64_t claims;
     uint64_t operands[NO_FETCH_REGISTER + 1];
     struct fields_record fields;
-    uint32_t slot; /* its own, during a walk */
+    char texts[FETCHED_TEXTS_MAX][FETCHED_TEXT_SIZE]; /* they are sent with the fields */
+    uint32_t slot;                                    /* its own, during a walk */
     struct python_walk walk;
 };
 

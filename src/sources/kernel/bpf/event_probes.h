@@ -50,7 +50,7 @@ __noinline int fetch_field(uint32_t slot, uint32_t position)
         status =
             bpf_probe_read_user(result, at_most(fetch->memory_size, sizeof *result), (void *)value);
     if (fetch->text && status == 0) {
-        char *text = record->texts[at_most(fetch->text - 1, FETCHED_TEXTS_MAX - 1)];
+        char *text = scratch->texts[at_most(fetch->text - 1, FETCHED_TEXTS_MAX - 1)];
         status = (int64_t)*result < 0
                      ? bpf_probe_read_kernel_str(text, FETCHED_TEXT_SIZE, (void *)*result)
                      : bpf_probe_read_user_str(text, FETCHED_TEXT_SIZE, (void *)*result);
@@ -73,9 +73,11 @@ __noinline int send_fields(uint32_t slot)
     record->failures = 0;
     for (uint32_t i = 0; i < FETCHES_MAX && fetch_field(slot, i);)
         i++;
+    const struct fetch_plan *plan = bpf_map_lookup_elem(&fetch_plans, &record->plan);
+    uint64_t size = sizeof *record +
+                    at_most(plan ? plan->text_count : 0, FETCHED_TEXTS_MAX) * FETCHED_TEXT_SIZE;
     record->time = bpf_ktime_get_ns();
-    return bpf_ringbuf_output(&ring, record, sizeof *record, ring_wake_up_flag(sizeof *record)) ==
-           0;
+    return bpf_ringbuf_output(&ring, record, size, ring_wake_up_flag(size)) == 0;
 }
 
 /* Stacks leave a quarter of the ring to the fields, so that a burst still has its count. */

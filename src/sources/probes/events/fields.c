@@ -1,6 +1,5 @@
 #include "sources/probes/events/fields.h"
 
-#include "base/cursor.h"
 #include "base/system.h"
 #include "process/task_memory.h"
 
@@ -107,7 +106,6 @@ struct event_place place_of_event(const struct profile *profile, type_id type,
 {
     const struct event_type *described = &profile->types.items[type];
     struct event_place place = {.type = type, .plan.count = described->field_count};
-    uint8_t texts = 0;
     for (uint32_t field = 0; field < described->field_count; field++) {
         const struct chosen_field *chosen = probe->field_count ? &probe->fields[field] : NULL;
         size_t i =
@@ -121,7 +119,7 @@ struct event_place place_of_event(const struct profile *profile, type_id type,
             argument->size = (uint8_t)min_u64(argument->size, chosen->size);
         }
         if (chosen && chosen->is_text)
-            argument->fetch.text = ++texts;
+            argument->fetch.text = (uint8_t)++place.plan.text_count;
         place.plan.fetches[field] = argument->fetch;
     }
     return place;
@@ -129,13 +127,15 @@ struct event_place place_of_event(const struct profile *profile, type_id type,
 
 /* BPF cannot read a page that the program has not touched yet, as with many a constant. */
 static bool add_text(struct buffer *payload, size_t field, const struct event_place *place,
-                     const struct fields_record *record)
+                     const struct fields_record *record, struct cursor texts)
 {
     char text[FETCHED_TEXT_SIZE] = "";
     uint64_t address = record->values[field];
     bool is_read = place->arguments[field].size;
-    if (is_read && !(record->failures >> field & 1))
-        memcpy(text, record->texts[place->plan.fetches[field].text - 1], sizeof text - 1);
+    texts = cursor_at(&texts, (place->plan.fetches[field].text - 1) * sizeof text);
+    const char *fetched = cursor_bytes(&texts, sizeof text);
+    if (is_read && fetched && !(record->failures >> field & 1))
+        memcpy(text, fetched, sizeof text - 1);
     else if (is_read && address)
         is_read = read_task_memory(record->tid, text, sizeof text - 1, address);
     uint32_t location = (uint32_t)((strlen(text) + 1) << LENGTH_SHIFT | payload->size);
@@ -145,7 +145,7 @@ static bool add_text(struct buffer *payload, size_t field, const struct event_pl
 }
 
 bool make_payload(struct buffer *payload, const struct event_place *place,
-                  const struct fields_record *record)
+                  const struct fields_record *record, struct cursor texts)
 {
     size_t size = (size_t)place->plan.count * FIELD_SIZE;
     payload->size = 0;
@@ -154,7 +154,7 @@ bool make_payload(struct buffer *payload, const struct event_place *place,
     for (size_t field = 0; field < place->plan.count; field++) {
         const struct probe_argument *argument = &place->arguments[field];
         if (argument->fetch.text) {
-            is_whole &= add_text(payload, field, place, record);
+            is_whole &= add_text(payload, field, place, record, texts);
             continue;
         }
         uint64_t shifted = record->values[field] >> argument->shift;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/cursor.h"
 #include "profile/profile.h"
 #include "sources/events/probe_names.h"
 #include "symbols/elf/usdt.h"
@@ -35,4 +36,4 @@ struct event_place place_of_event(const struct profile *profile, type_id type,
 
 /* Replaces the buffer's contents. False if a field could not be read, which is then 0 or empty. */
 bool make_payload(struct buffer *payload, const struct event_place *place,
-                  const struct fields_record *record);
+                  const struct fields_record *record, struct cursor texts);

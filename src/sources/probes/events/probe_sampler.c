@@ -168,20 +168,21 @@ static void plan_file(struct placement *placement, struct probed_file *file)
 static void take_capture(struct probe_sampler *self, struct cursor record)
 {
     struct capture capture;
-    if (!capture_record_parse(record, architecture_of_kernel(), &capture))
+    if (!capture_record_parse(record, self->prober.source.architecture, &capture))
         return;
     map_insert(&self->stacks, (uint32_t)capture.moment.tid)->number =
         resolver_stack(self->prober.resolver, &capture);
 }
 
-static void take_fields(struct probe_sampler *self, const struct fields_record *record)
+static void take_fields(struct probe_sampler *self, const struct fields_record *record,
+                        struct cursor texts)
 {
     struct resolver *resolver = self->prober.resolver;
     const union map_value *captured = map_find(&self->stacks, (uint32_t)record->tid);
     const struct event_place *place = &self->places.items[record->plan];
     self->recent_events++;
     self->stackless += !captured;
-    self->unread += !make_payload(&self->payload, place, record);
+    self->unread += !make_payload(&self->payload, place, record, texts);
     struct sample sample = {.type = place->type,
                             .stack = captured ? (stack_id)captured->number
                                               : resolver_gap(resolver, GAP_NO_USER_STACK),
@@ -220,7 +221,7 @@ static void take(struct prober *prober, struct cursor record)
     const struct fields_record *fields =
         record_kind(record) == RECORD_FIELDS ? cursor_bytes(&record, sizeof *fields) : NULL;
     if (fields && fields->plan < self->places.count && has_started(self, fields->pid))
-        take_fields(self, fields);
+        take_fields(self, fields, cursor_slice(&record, cursor_remaining(&record)));
 }
 
 static bool start(struct source *source, struct resolver *resolver, struct error *error)
