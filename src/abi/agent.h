@@ -38,6 +38,7 @@ enum {
     AGENT_MAY_READ_MEMORY = 2, /* with process_vm_readv() */
     /* The kernel holds a tick's signal back until the thread's system call has ended. */
     AGENT_MAY_TICK_IN_KERNEL = 4,
+    AGENT_MAY_GATHER_MEMORY = 8, /* with process_vm_writev() */
 };
 
 struct agent_invitation {

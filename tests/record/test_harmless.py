@@ -69,8 +69,14 @@ def test_the_note_says_why_another_sampler_stands_in(record_as_user, delicate, s
     assert "stands in for delicate: it sets up a sandbox" in notes
 
 
-def test_a_filter_that_kills_for_our_calls_spares_us_too(record_as_user, build, delicate):
-    around = [build.program("record/sandbox.c"), "--fatal"]
+@pytest.mark.parametrize("forbidden", ["most", "writing"])
+def test_a_filter_that_kills_for_our_calls_spares_us_too(
+    record_as_user, build, delicate, forbidden
+):
+    if forbidden == "most":
+        around = [build.program("record/sandbox.c"), "--fatal"]
+    else:
+        around = [build.program("record/no_reading.c", "-DKILLS_WRITERS")]
     recorded = record_as_user(delicate, "plain", around=around)
     assert recorded.stacks.through("main", "work").total() > 0.2e9
 

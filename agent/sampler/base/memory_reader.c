@@ -3,18 +3,65 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
-static bool is_refused;
+enum {
+    /* A chunk is given up after so many samples that have not read it. */
+    IDLE_MAX = 4,
+};
 
-void reader_prepare(bool may_use_kernel)
+static bool is_refused, may_gather;
+
+void reader_prepare(bool may_read, bool may_write)
 {
-    is_refused = !may_use_kernel;
+    is_refused = !may_read;
+    may_gather = may_write;
+}
+
+/* The chunks of a block are neighbours. */
+static uint16_t *position_of(struct chunks *chunks, uintptr_t address)
+{
+    uint32_t of_block = (uint32_t)(address / BLOCK_SIZE) * 0x9e3779b1U >> 16;
+    return &chunks->positions[(of_block + address % BLOCK_SIZE / CHUNK_SIZE) % CHUNK_SLOTS];
+}
+
+static void add_chunk(struct chunks *chunks, uintptr_t address, uint8_t idle)
+{
+    chunks->places[chunks->count] = (struct iovec){(void *)address, CHUNK_SIZE};
+    chunks->idle[chunks->count] = idle;
+    *position_of(chunks, address) = (uint16_t)chunks->count++;
+}
+
+/*
+ * Most of the cost of process_vm_readv() is to pin each page of its "remote" side. The local side
+ * is copied like any buffer of a system call, so here the chunks are written to us. Only memory
+ * that was just read the other way comes here, since that refuses a device's.
+ */
+static void gather(struct chunks *chunks, pid_t own_tid)
+{
+    uint32_t known = chunks->count;
+    chunks->count = 0;
+    for (uint32_t i = 0; i < known; i++)
+        if (chunks->idle[i] < IDLE_MAX)
+            add_chunk(chunks, (uintptr_t)chunks->places[i].iov_base, chunks->idle[i] + 1);
+    if (!chunks->count)
+        return;
+    struct iovec copies = {chunks->copies, (size_t)chunks->count * CHUNK_SIZE};
+    long size =
+        syscall(SYS_process_vm_writev, own_tid, chunks->places, chunks->count, &copies, 1, 0);
+    if (size < 0 && errno != EFAULT && errno != ENOMEM)
+        may_gather = false;
+    /* It ends at the first chunk that is no longer mapped. */
+    chunks->count = chunks->gathered = size > 0 ? (uint32_t)size / CHUNK_SIZE : 0;
 }
 
 void reader_begin(struct reader *reader, pid_t own_tid)
 {
+    reader->chunks.gathered = 0;
+    if (may_gather && !is_refused && reader->tid == own_tid)
+        gather(&reader->chunks, own_tid);
+    else
+        reader->chunks.count = 0;
     reader->tid = own_tid;
     reader->reads_in_place = false;
     reader->next_block = reader->next_mapped = 0;
@@ -81,6 +128,22 @@ static const uint8_t *block_at(struct reader *reader, uint64_t address)
     return reader->blocks[slot];
 }
 
+static const uint8_t *chunk_at(struct reader *reader, uint64_t address)
+{
+    struct chunks *chunks = &reader->chunks;
+    uint16_t position = *position_of(chunks, (uintptr_t)address);
+    bool is_known =
+        position < chunks->count && (uintptr_t)chunks->places[position].iov_base == address;
+    if (is_known && position < chunks->gathered) {
+        chunks->idle[position] = 0;
+        return chunks->copies[position];
+    }
+    const uint8_t *block = block_at(reader, address - address % BLOCK_SIZE);
+    if (block && !is_known && chunks->count < CHUNKS_MAX)
+        add_chunk(chunks, (uintptr_t)address, 0);
+    return block ? block + address % BLOCK_SIZE : NULL;
+}
+
 static bool is_mapped(struct reader *reader, uint64_t address)
 {
     uint64_t block = address - address % BLOCK_SIZE;
@@ -102,12 +165,12 @@ bool reader_read(struct reader *reader, void *copy, size_t size, uint64_t addres
         return true;
     }
     for (size_t done = 0; done < size;) {
-        size_t offset = (address + done) % BLOCK_SIZE;
-        size_t part = rest_of_block(address + done, size - done);
-        const uint8_t *block = block_at(reader, address + done - offset);
-        if (!block)
+        size_t offset = (address + done) % CHUNK_SIZE;
+        size_t part = size - done < CHUNK_SIZE - offset ? size - done : CHUNK_SIZE - offset;
+        const uint8_t *chunk = chunk_at(reader, address + done - offset);
+        if (!chunk)
             return false;
-        memcpy((char *)copy + done, block + offset, part);
+        memcpy((char *)copy + done, chunk + offset, part);
         done += part;
     }
     return true;

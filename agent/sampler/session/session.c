@@ -127,7 +127,8 @@ int session_join(const struct agent_invitation *invitation, enum agent_origin or
         libraries_prepare();
     prepared = true;
     sample_prepare();
-    reader_prepare(invitation->permitted & AGENT_MAY_READ_MEMORY);
+    reader_prepare(invitation->permitted & AGENT_MAY_READ_MEMORY,
+                   invitation->permitted & AGENT_MAY_GATHER_MEMORY);
     int result = connection_open(invitation, origin, sample_is_filtered());
     if (result)
         return result;

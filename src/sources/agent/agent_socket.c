@@ -60,6 +60,7 @@ bool agent_socket_open(struct agent_socket *server, uint64_t period, size_t memo
     server->invitation.filters = own.seccomp_filters;
     server->invitation.permitted =
         (seccomp_spares(SYS_process_vm_readv) ? AGENT_MAY_READ_MEMORY : 0) |
+        (seccomp_spares(SYS_process_vm_writev) ? AGENT_MAY_GATHER_MEMORY : 0) |
         (tick_signals_wait() ? AGENT_MAY_TICK_IN_KERNEL : 0);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     int length = snprintf(address.sun_path + 1, sizeof address.sun_path - 1,
