@@ -144,6 +144,23 @@ def test_memory_is_bounded(stackwell_path, run, tmp_path, with_rounds, command):
     assert ("too far out of order to be sorted: 1;" in result.stderr) != with_rounds
 
 
+@pytest.mark.parametrize(("cpus", "each"), [(2, 300), (100, 6)])
+def test_large_samples_of_many_cpus_are_read_again_in_order(stackwell, as_file, cpus, each):
+    """Each has its number as its period, and its stack copy is used in part, or hardly."""
+    data = PerfData(Event(fields=perf.USUAL_FIELDS | perf.STACK_USER))
+    records = [program(data), data.round()]
+    for first in range(0, 3 * cpus * each, cpus * each):
+        for cpu in range(cpus):
+            for n in range(first + cpu, first + cpus * each, cpus):
+                size = 20_000 if n % 17 == 0 else 4096
+                copy = data.words(size) + bytes(size) + data.words(8 * (n % 500))
+                records.append(data.sample(START + n, IN_USER, CODE, period=n + 1, rest=copy))
+        records.append(data.round())
+    text = stackwell("convert", as_file(data.file(*records)), "--to", "perf-script", "-o", "-")
+    periods = [int(line.split()[-2]) for line in text.stdout.splitlines() if "cpu-clock" in line]
+    assert periods == list(range(1, 3 * cpus * each + 1))
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [("truncate -s 4M", "the file shrank"), ("shred -n 1 -x", "the file changed")],

@@ -14,6 +14,7 @@ struct spill_ticket {
     uint64_t offset;
     int descriptor;
     uint32_t digest; /* of the first bytes, which have the sample's time */
+    uint32_t batch;  /* a position in `batches` plus one, or 0 */
     uint16_t size;   /* 0 for no ticket */
     uint16_t unused; /* the bytes after those, which are kept nowhere */
 };
@@ -24,6 +25,13 @@ struct spill {
     uint32_t slot_count;
     VECTOR(uint32_t) free_slots;
     struct buffer taken;
+
+    /* Neighbours in the input, which are read back together */
+    VECTOR(struct spill_batch) batches;
+    VECTOR(uint32_t) free_batches;
+    uint32_t open_batch; /* that may still grow; as in a ticket */
+    VECTOR(struct buffer) free_buffers;
+    size_t buffer_count;
 };
 
 void spill_free(struct spill *spill);
