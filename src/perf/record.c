@@ -14,6 +14,8 @@ enum {
     REGISTERS_ABI_SIMD = 4,
 };
 
+#define ABSENT ((struct cursor){0})
+
 static struct cursor take_words(struct cursor *body, uint64_t count)
 {
     return cursor_slice(body, count <= UINT32_MAX ? count * WORD : UINT64_MAX);
@@ -98,27 +100,24 @@ static void take_user_state(const struct perf_event_attr *attributes, struct cur
                             struct perf_sample *sample)
 {
     uint64_t abi = take_if(body, attributes->sample_type & PERF_SAMPLE_REGS_USER);
-    if (abi) {
-        sample->registers_abi = abi & ~(uint64_t)REGISTERS_ABI_SIMD;
-        sample->registers_mask = attributes->sample_regs_user;
-        sample->registers = take_words(body, count_bits(sample->registers_mask));
-    }
+    sample->registers_abi = abi & ~(uint64_t)REGISTERS_ABI_SIMD;
+    sample->registers_mask = abi ? attributes->sample_regs_user : 0;
+    sample->registers = abi ? take_words(body, count_bits(sample->registers_mask)) : ABSENT;
     if (abi & REGISTERS_ABI_SIMD)
         skip_simd_registers(body);
     uint64_t reserved = take_if(body, attributes->sample_type & PERF_SAMPLE_STACK_USER);
-    if (reserved) {
-        sample->stack = cursor_slice(body, reserved);
-        sample->unused_size = sample->stack.size - min_u64(sample->stack.size, cursor_u64(body));
-        sample->stack.size -= sample->unused_size;
-    }
+    sample->stack = reserved ? cursor_slice(body, reserved) : ABSENT;
+    sample->unused_size = sample->stack.size - min_u64(sample->stack.size, take_if(body, reserved));
+    sample->stack.size -= sample->unused_size;
 }
 
-bool perf_parse_sample(const struct perf_event_attr *attributes, const struct perf_record *record,
-                       struct perf_sample *sample)
+/* It sets each field once, since to clear them all first would take as long as the rest. */
+__attribute__((flatten)) bool perf_parse_sample(const struct perf_event_attr *attributes,
+                                                const struct perf_record *record,
+                                                struct perf_sample *sample)
 {
     uint64_t fields = attributes->sample_type;
     struct cursor body = record->body;
-    *sample = (struct perf_sample){0};
     sample->id = take_if(&body, fields & PERF_SAMPLE_IDENTIFIER);
     sample->ip = take_if(&body, fields & PERF_SAMPLE_IP);
     take_task_and_time(&body, fields, &sample->moment);
@@ -128,14 +127,13 @@ bool perf_parse_sample(const struct perf_event_attr *attributes, const struct pe
     sample->stream_id = take_if(&body, fields & PERF_SAMPLE_STREAM_ID);
     take_cpu(&body, fields, &sample->moment);
     sample->period = fields & PERF_SAMPLE_PERIOD ? cursor_u64(&body) : attributes->sample_period;
-    if (fields & PERF_SAMPLE_READ)
-        sample->readings = take_readings(&body, attributes->read_format);
-    if (fields & PERF_SAMPLE_CALLCHAIN)
-        sample->chain = take_words(&body, cursor_u64(&body));
-    if (fields & PERF_SAMPLE_RAW)
-        sample->payload = cursor_slice(&body, cursor_u32(&body));
-    if (fields & PERF_SAMPLE_BRANCH_STACK)
-        sample->branches = take_branches(&body, attributes->branch_sample_type);
+    sample->readings =
+        fields & PERF_SAMPLE_READ ? take_readings(&body, attributes->read_format) : ABSENT;
+    sample->chain = fields & PERF_SAMPLE_CALLCHAIN ? take_words(&body, cursor_u64(&body)) : ABSENT;
+    sample->payload = fields & PERF_SAMPLE_RAW ? cursor_slice(&body, cursor_u32(&body)) : ABSENT;
+    sample->branches = fields & PERF_SAMPLE_BRANCH_STACK
+                           ? take_branches(&body, attributes->branch_sample_type)
+                           : ABSENT;
     take_user_state(attributes, &body, sample);
     sample->weight = take_if(&body, fields & PERF_SAMPLE_WEIGHT_TYPE);
     if (fields & PERF_SAMPLE_WEIGHT_STRUCT) /* the upper half holds two more latencies */
@@ -204,16 +202,17 @@ uint64_t perf_register_mask(const struct architecture *architecture)
     return mask;
 }
 
-size_t perf_chain_part(struct cursor chain, uint64_t context, uint64_t *part, size_t limit)
+size_t perf_chain_part(const struct cursor *chain, uint64_t context, uint64_t *part, size_t limit)
 {
     size_t count = 0;
     uint64_t present = (uint64_t)PERF_CONTEXT_USER;
-    size_t size = cursor_remaining(&chain) / WORD * WORD;
-    const uint8_t *bytes = cursor_bytes(&chain, size);
-    for (size_t position = 0; position < size && count < limit; position += WORD) {
+    bool is_swapped = chain->big_endian;
+    const uint8_t *next = cursor_remaining(chain) ? chain->bytes + chain->position : NULL;
+    for (size_t left = cursor_remaining(chain) / WORD; left && count < limit;
+         left--, next += WORD) {
         uint64_t word;
-        memcpy(&word, bytes + position, WORD);
-        word = chain.big_endian ? __builtin_bswap64(word) : word;
+        memcpy(&word, next, WORD);
+        word = is_swapped ? __builtin_bswap64(word) : word;
         if (word >= (uint64_t)PERF_CONTEXT_MAX)
             present = word;
         else if (present == context)
@@ -232,15 +231,13 @@ bool perf_sample_register(const struct perf_sample *sample, unsigned number, uin
     return sample->registers_mask & bit;
 }
 
-static struct registers registers_of(const struct perf_sample *sample,
-                                     const struct architecture *architecture)
+static void take_registers(const struct perf_sample *sample,
+                           const struct architecture *architecture, struct registers *registers)
 {
-    struct registers registers = {0};
     uint64_t value;
     for (unsigned number = 0; number < architecture->register_count; number++)
         if (perf_sample_register(sample, architecture->perf_registers[number], &value))
-            register_set(&registers, number, value);
-    return registers;
+            register_set(registers, number, value);
 }
 
 struct capture perf_sample_capture(const struct perf_sample *sample,
@@ -250,15 +247,15 @@ struct capture perf_sample_capture(const struct perf_sample *sample,
     struct capture capture = {
         .moment = sample->moment,
         .kernel_chain = chain,
-        .kernel_count = perf_chain_part(sample->chain, (uint64_t)PERF_CONTEXT_KERNEL, chain,
+        .kernel_count = perf_chain_part(&sample->chain, (uint64_t)PERF_CONTEXT_KERNEL, chain,
                                         CAPTURE_KERNEL_FRAMES_MAX),
-        .registers = registers_of(sample, architecture),
         .memory.copies = {sample->stack},
     };
+    take_registers(sample, architecture, &capture.registers);
     uint64_t *rest = chain + capture.kernel_count;
     capture.linked_frames = (struct ready_chain){
         .addresses = rest,
-        .count = perf_chain_part(sample->chain, (uint64_t)PERF_CONTEXT_USER, rest,
+        .count = perf_chain_part(&sample->chain, (uint64_t)PERF_CONTEXT_USER, rest,
                                  CAPTURE_KERNEL_FRAMES_MAX - capture.kernel_count)};
     if (sample->registers_abi == PERF_SAMPLE_REGS_ABI_32 && architecture->word_size != 4)
         capture.flags = CAPTURE_FOREIGN_ABI;

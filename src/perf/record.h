@@ -61,7 +61,7 @@ struct moment perf_record_moment(const struct perf_event_attr *attributes,
 bool perf_parse_mapping(const struct perf_record *record, struct perf_mapping *mapping);
 
 /* Copies the words of a chain that follow the marker `context`, and returns how many. */
-size_t perf_chain_part(struct cursor chain, uint64_t context, uint64_t *part, size_t limit);
+size_t perf_chain_part(const struct cursor *chain, uint64_t context, uint64_t *part, size_t limit);
 /* A user register by perf's number. False if it was not sampled. */
 bool perf_sample_register(const struct perf_sample *sample, unsigned number, uint64_t *value);
 

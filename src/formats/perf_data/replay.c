@@ -95,7 +95,7 @@ static void start(struct replay *replay)
 static bool pass_on_sample(struct replay *replay, const struct held_record *held,
                            const struct perf_record *record, struct error *error)
 {
-    /* The parser clears the fields, and to do so twice would take as long as parsing them. */
+    /* The parser sets all fields, and to clear them would take as long as that. */
     struct recorded_sample sample;
     sample.attributes = &held->event->attributes;
     sample.mode = perf_record_mode(record);

@@ -110,7 +110,7 @@ static void correct_leaf(struct translator *translator, uint64_t *leaf, uint64_t
 
 static size_t take_kernel_chain(struct translator *translator, const struct recorded_sample *sample)
 {
-    size_t count = perf_chain_part(sample->fields.chain, (uint64_t)PERF_CONTEXT_KERNEL,
+    size_t count = perf_chain_part(&sample->fields.chain, (uint64_t)PERF_CONTEXT_KERNEL,
                                    translator->kernel_chain, CHAIN_WORDS_MAX);
     if (!count && is_in_kernel(sample) && sample->fields.ip)
         translator->kernel_chain[count++] = sample->fields.ip;
@@ -129,8 +129,8 @@ static size_t take_kernel_chain(struct translator *translator, const struct reco
 static struct ready_chain take_user_chain(struct translator *translator,
                                           const struct recorded_sample *sample, size_t kernel_count)
 {
-    struct cursor words =
-        sample->deferred_chain.bytes ? sample->deferred_chain : sample->fields.chain;
+    const struct cursor *words =
+        sample->deferred_chain.bytes ? &sample->deferred_chain : &sample->fields.chain;
     struct ready_chain chain = {
         .addresses = translator->user_chain,
         .count = perf_chain_part(words, (uint64_t)PERF_CONTEXT_USER, translator->user_chain,
@@ -171,31 +171,37 @@ stack_id stack_of_sample(struct translator *translator, const struct recorded_sa
     const struct instruction_set *set = instruction_set_of(translator, sample);
     const struct architecture *architecture = set ? set->architecture : NULL;
     bool unwinds = has_stack_copy(sample) && architecture;
-    struct capture capture = {.moment = sample->fields.moment, .architecture = architecture};
-    if (architecture && sample->fields.registers_abi)
-        capture = perf_sample_capture(&sample->fields, architecture, translator->kernel_chain);
+    struct capture with_registers;
+    struct capture *capture = &translator->bare_capture;
+    capture->moment = sample->fields.moment;
+    capture->architecture = architecture;
+    if (architecture && sample->fields.registers_abi) {
+        with_registers =
+            perf_sample_capture(&sample->fields, architecture, translator->kernel_chain);
+        capture = &with_registers;
+    }
     if (!unwinds)
-        capture.flags = 0;
-    capture.is_from_timer = architecture && attributes_are_clock(sample->attributes);
-    capture.kernel_chain = translator->kernel_chain;
-    capture.kernel_count = take_kernel_chain(translator, sample);
-    if (is_in_kernel(sample) && translator->skid_count)
-        capture.kernel_interrupted = translator->skid[0];
+        capture->flags = 0;
+    capture->is_from_timer = architecture && attributes_are_clock(sample->attributes);
+    capture->kernel_chain = translator->kernel_chain;
+    capture->kernel_count = take_kernel_chain(translator, sample);
+    capture->kernel_interrupted =
+        is_in_kernel(sample) && translator->skid_count ? translator->skid[0] : 0;
     size_t dropped = is_in_user(sample) ? translator->skid_count : 0;
-    if (capture.flags & CAPTURE_HAS_USER) {
-        if (may_skid(sample) && is_in_user(sample) && sample->fields.ip != capture.registers.pc)
-            capture.precise_address = sample->fields.ip;
-        if (dropped || capture.precise_address)
-            translator->skid[translator->skid_count++] = capture.registers.pc;
-        return resolver_stack(translator->resolver, &capture);
+    if (capture->flags & CAPTURE_HAS_USER) {
+        if (may_skid(sample) && is_in_user(sample) && sample->fields.ip != capture->registers.pc)
+            capture->precise_address = sample->fields.ip;
+        if (dropped || capture->precise_address)
+            translator->skid[translator->skid_count++] = capture->registers.pc;
+        return resolver_stack(translator->resolver, capture);
     }
 
-    struct ready_chain chain = take_user_chain(translator, sample, capture.kernel_count + dropped);
+    struct ready_chain chain = take_user_chain(translator, sample, capture->kernel_count + dropped);
     if (has_call_branches(sample))
         add_call_branches(translator, sample->fields.branches, &chain);
     else if (has_stack_copy(sample) && !unwinds && chain.count <= 1)
         add_foreign_frame(translator, sample, &chain);
-    capture.user_chain = &chain;
-    capture.strays = strays;
-    return resolver_stack(translator->resolver, &capture);
+    capture->user_chain = &chain;
+    capture->strays = strays;
+    return resolver_stack(translator->resolver, capture);
 }

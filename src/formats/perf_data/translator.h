@@ -31,6 +31,7 @@ struct translator {
     stray_list strays; /* of the latest stack */
     bool has_met_strays;
     struct latest_chain latest;
+    struct capture bare_capture; /* for samples without registers, since it is slow to clear */
 
     uint64_t kernel_chain[CHAIN_WORDS_MAX], user_chain[CHAIN_WORDS_MAX];
     /* What the latest chain had in place of the sampled address, if that was precise and another.
