@@ -21,11 +21,21 @@ struct canvas {
     struct json json; /* inside the list of events */
     struct caption_paths paths;
     struct map turns; /* what runs on each CPU */
+
+    /* A trace has millions of events, but few rows and captions. So these members are kept as text.
+     */
+    struct row latest_row;
+    struct buffer row_text;
+    VECTOR(struct buffer) caption_texts; /* empty until they are needed */
 };
+
+void canvas_free(struct canvas *canvas);
 
 /* Opens an event of phase "B", "E" or "i". Add its other keys, and then call json_end(). */
 struct json *trace_events_begin(struct canvas *canvas, const char *phase, struct row row,
                                 uint64_t time);
+/* Adds the members "cat" and "name". The empty path stands for a sample without frames. */
+void trace_events_add_caption(struct canvas *canvas, path_id path);
 /* `key` is "process_name" or "thread_name". */
 void trace_events_name(struct canvas *canvas, const char *key, struct row row, const char *name);
 /* Adds the member "labels" to the object that is open. */

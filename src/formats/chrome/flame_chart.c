@@ -3,8 +3,6 @@
 #include "base/system.h"
 #include "profile/labels.h"
 
-/* Stands for a sample without frames, which would otherwise vanish. */
-#define EMPTY_PATH 0
 #define FIRST_WIDTH (MILLISECOND / 4)
 
 void canvas_add_labels(const struct canvas *canvas, struct json *json, label_set_id labels)
@@ -41,18 +39,10 @@ static void end_slices(struct flame_chart *chart, struct canvas *canvas, size_t 
 
 static void begin_slice(struct flame_chart *chart, struct canvas *canvas, struct open_slice *slice)
 {
-    static const struct caption no_frames = {.name = "[no frames]", .file = "", .layer = LAYER_GAP};
-    const struct caption_paths *paths = &canvas->paths;
-    const struct caption *caption =
-        slice->path == EMPTY_PATH ? &no_frames
-                                  : &paths->captions.items[paths->paths.items[slice->path].caption];
     slice->weight_before = chart->weight;
     slice->samples_before = chart->samples;
-    CLEANUP(buffer_free) struct buffer name = {0};
-    describe_caption(&name, caption);
     struct json *json = trace_events_begin(canvas, "B", chart->row, chart->end);
-    json_text(json, "cat", layer_style(caption->layer)->name);
-    json_text(json, "name", buffer_text(&name));
+    trace_events_add_caption(canvas, slice->path);
     if (chart->labels && slice == chart->open.items) {
         json_object(json, "args");
         canvas_add_labels(canvas, json, chart->labels);

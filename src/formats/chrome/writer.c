@@ -232,8 +232,7 @@ static void release(struct event_writer *base)
     hash_index_free(&writer->track_index);
     map_free(&writer->used_tids);
     map_free(&writer->lanes);
-    map_free_with_values(&writer->canvas.turns);
-    caption_paths_free(&writer->canvas.paths);
+    canvas_free(&writer->canvas);
     free(writer);
 }
 
