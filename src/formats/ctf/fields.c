@@ -140,8 +140,14 @@ static void add_field(struct ctf_fields *fields, const struct field *field, stru
         count = field_item_count(field, value);
         ctf_add_u32(fields->bytes, (uint32_t)count);
     }
-    for (enum ctf_type type = type_of(field); count; count--)
-        ctf_number(fields, type, NULL, field_next_integer(field, &value));
+    /* Each number is stored as a whole word, and the next one may overwrite its upper half. */
+    size_t size = type_of(field) <= CTF_I32 ? sizeof(uint32_t) : sizeof(uint64_t);
+    char *next = buffer_extend(fields->bytes, count * size + sizeof(uint32_t));
+    fields->bytes->size -= sizeof(uint32_t);
+    for (; count; count--, next += size) {
+        uint64_t number = field_next_integer(field, &value);
+        memcpy(next, &number, sizeof number);
+    }
 }
 
 void ctf_payload(struct ctf_fields *fields, const struct event_type *type,

@@ -51,7 +51,7 @@ void ctf_declare(struct ctf_fields *fields, enum ctf_type type, const char *name
 static inline void ctf_number(struct ctf_fields *fields, enum ctf_type type, const char *name,
                               uint64_t value)
 {
-    if (fields->declarations && name)
+    if (fields->declarations)
         ctf_declare(fields, type, name);
     if (type <= CTF_I32)
         ctf_add_u32(fields->bytes, (uint32_t)value);
