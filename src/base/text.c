@@ -177,13 +177,6 @@ void buffer_add_decimal(struct buffer *buffer, uint64_t number)
     buffer_add(buffer, start, (size_t)(digits + sizeof digits - start));
 }
 
-void buffer_add_hexadecimal(struct buffer *buffer, uint64_t number)
-{
-    size_t count = (size_t)(64 - __builtin_clzll(number | 1) + 3) / 4;
-    for (char *digits = buffer_extend(buffer, count); count-- > 0; number >>= 4)
-        digits[count] = "0123456789abcdef"[number % 16];
-}
-
 void buffer_add_right_aligned(struct buffer *buffer, const char *text, size_t width)
 {
     size_t size = strlen(text);

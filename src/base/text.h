@@ -20,7 +20,6 @@ void buffer_add_shell_word(struct buffer *buffer, const char *text);
 void buffer_add_printable_shell_word(struct buffer *buffer, const char *text);
 /* "1234567", several times as fast as printf. */
 void buffer_add_decimal(struct buffer *buffer, uint64_t number);
-void buffer_add_hexadecimal(struct buffer *buffer, uint64_t number);
 /* As "%*s". */
 void buffer_add_right_aligned(struct buffer *buffer, const char *text, size_t width);
 

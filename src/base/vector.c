@@ -2,6 +2,7 @@
 
 #include "base/pages.h"
 
+#include <stdbool.h>
 #include <string.h>
 
 enum {
@@ -105,4 +106,21 @@ void sort_by_key(void *items, size_t count, size_t item_size, size_t key_offset)
         memcpy((char *)spare + i * item_size, (char *)items + keys[i].position * item_size,
                item_size);
     memcpy(items, spare, count * item_size);
+}
+
+void sort_by_key_then(void *items, size_t count, size_t item_size, size_t key_offset,
+                      int (*compare)(const void *, const void *))
+{
+    sort_by_key(items, count, item_size, key_offset);
+    char *bytes = items;
+    for (size_t first = 0, end; first < count; first = end) {
+        uint64_t key = key_of_item(items, first, item_size, key_offset);
+        bool is_in_order = true;
+        for (end = first + 1; end < count && key_of_item(items, end, item_size, key_offset) == key;
+             end++)
+            is_in_order =
+                is_in_order && compare(bytes + (end - 1) * item_size, bytes + end * item_size) <= 0;
+        if (!is_in_order)
+            qsort(bytes + first * item_size, end - first, item_size, compare);
+    }
 }

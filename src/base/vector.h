@@ -49,6 +49,11 @@ typedef VECTOR(const char *) text_list;
     sort_by_key((vector)->items, (vector)->count, vector_item_size(vector),                        \
                 offsetof(__typeof__(*(vector)->items), member))
 
+/* The same, but items with equal ones are ordered by a function as for qsort(). */
+#define vector_sort_by_then(vector, member, compare)                                               \
+    sort_by_key_then((vector)->items, (vector)->count, vector_item_size(vector),                   \
+                     offsetof(__typeof__(*(vector)->items), member), compare)
+
 /* `item` points to each item in turn. The vector must not grow meanwhile. */
 #define vector_for_each(item, vector)                                                              \
     for (__typeof__(*(vector)->items) *item = (vector)->items;                                     \
@@ -70,6 +75,8 @@ typedef VECTOR(const char *) text_list;
     })
 
 void sort_by_key(void *items, size_t count, size_t item_size, size_t key_offset);
+void sort_by_key_then(void *items, size_t count, size_t item_size, size_t key_offset,
+                      int (*compare)(const void *, const void *));
 void *vector_enlarge(void *items, size_t item_size, size_t wanted, size_t *capacity)
     __attribute__((returns_nonnull));
 void vector_set_count(void *items, size_t item_size, size_t wanted, size_t *count);

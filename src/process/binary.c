@@ -1,5 +1,6 @@
 #include "process/binary.h"
 
+#include "base/hexadecimal.h"
 #include "base/system.h"
 
 #include <elfutils/libdwelf.h>
@@ -54,12 +55,8 @@ void elf_end_indirect(Elf **elf)
 
 void build_id_text(const void *bytes, size_t size, char text[BUILD_ID_TEXT_SIZE])
 {
-    static const char digits[] = "0123456789abcdef";
-    for (size_t i = 0; i < size && i < BUILD_ID_MAX; i++) {
-        uint8_t byte = ((const uint8_t *)bytes)[i];
-        *text++ = digits[byte / 16];
-        *text++ = digits[byte % 16];
-    }
+    for (size_t i = 0; i < size && i < BUILD_ID_MAX; i++, text += 2)
+        put_hexadecimal_byte(text, ((const uint8_t *)bytes)[i]);
     *text = '\0';
 }
 

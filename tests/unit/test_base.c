@@ -85,6 +85,24 @@ TEST(sorting_by_a_key_keeps_the_order_of_equals)
         }
 }
 
+static int compare_seconds(const void *left, const void *right)
+{
+    return compare_u64(((const uint64_t *)left)[1], ((const uint64_t *)right)[1]);
+}
+
+TEST(a_function_orders_the_items_of_one_key)
+{
+    struct pair {
+        uint64_t first, second;
+    };
+    const struct pair given[] = {{7, 2}, {3, 1}, {7, 3}, {5, 9}, {3, 4}, {7, 1}};
+    const struct pair sorted[] = {{3, 1}, {3, 4}, {5, 9}, {7, 1}, {7, 2}, {7, 3}};
+    AUTO_FREE VECTOR(struct pair) pairs = {0};
+    vector_splice(&pairs, 0, 0, given, COUNT_OF(given));
+    vector_sort_by_then(&pairs, first, compare_seconds);
+    assert_memory_equal(pairs.items, sorted, sizeof sorted);
+}
+
 TEST(equal_strings_share_a_pointer)
 {
     CLEANUP(string_pool_free) struct string_pool pool = {0};
@@ -156,6 +174,7 @@ int main(void)
         cmocka_unit_test(rows_of_one_hash_keep_their_order),
         cmocka_unit_test(every_byte_of_a_text_counts_in_its_hash),
         cmocka_unit_test(sorting_by_a_key_keeps_the_order_of_equals),
+        cmocka_unit_test(a_function_orders_the_items_of_one_key),
         cmocka_unit_test(equal_strings_share_a_pointer),
         cmocka_unit_test(cursor_stays_failed_and_names_the_offset),
         cmocka_unit_test(cursor_refuses_a_string_without_an_end),

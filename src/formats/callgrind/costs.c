@@ -256,18 +256,6 @@ static int compare_lines(const void *left, const void *right)
     return order ? order : compare_u64(b->callee, a->callee);
 }
 
-/* The lines of one function fit in the cache. */
-static void sort_lines(struct cost_table *table)
-{
-    vector_sort_by(&table->lines, function);
-    struct cost_line *lines = table->lines.items;
-    for (size_t first = 0, end = 0; first < table->lines.count; first = end) {
-        while (end < table->lines.count && lines[end].function == lines[first].function)
-            end++;
-        qsort(lines + first, end - first, sizeof *lines, compare_lines);
-    }
-}
-
 struct cost_table cost_table_build(const struct totals *totals)
 {
     CLEANUP(source_finder_free)
@@ -278,7 +266,7 @@ struct cost_table cost_table_build(const struct totals *totals)
         add_column(&builder, totals, column);
     if (builder.table.has_call_counts)
         move_uncounted_calls(&builder.table);
-    sort_lines(&builder.table);
+    vector_sort_by_then(&builder.table.lines, function, compare_lines);
     map_free(&builder.texts);
     map_free(&builder.functions);
     map_free(&builder.roots);

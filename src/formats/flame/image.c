@@ -1,5 +1,6 @@
 #include "formats/flame/image.h"
 
+#include "base/hexadecimal.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "formats/flame/boxes.h"
@@ -34,9 +35,7 @@ static void add_look(struct buffer *out, struct flame_look look)
     for (size_t i = 0; i < COUNT_OF(phases); i++) {
         double phase = fmod(phases[i] + look.hue / 30.0, 12);
         double value = lightness - spread * fmax(-1, fmin(fmin(phase - 3, 9 - phase), 1));
-        unsigned long level = (unsigned long)lround(255 * value);
-        buffer_add_byte(out, "0123456789abcdef"[level >> 4 & 15]);
-        buffer_add_byte(out, "0123456789abcdef"[level & 15]);
+        put_hexadecimal_byte(buffer_extend(out, 2), (uint8_t)lround(255 * value));
     }
     buffer_add_string(out, look.dashed ? "\" stroke=\"#3b5b8c\" stroke-dasharray=\"3 2\"" : "\"");
 }
