@@ -144,6 +144,10 @@ TEST(a_bpf_program_loaded_later_is_named_up_to_its_end)
     assert_true(starts_with(symbol.name, "bpf_prog_") && ends_with(symbol.name, "_late"));
     assert_string_equal(symbol.module, "[bpf]");
     check(symbols, start + size, "");
+    struct address_lookup *lookup = address_lookup_new();
+    struct kallsyms_entry answer;
+    assert_true(!lookup || address_lookup_ask(lookup, start, &answer)); /* without the listing */
+    address_lookup_free(lookup);
     kernel_symbols_free(symbols);
 }
 

@@ -85,12 +85,27 @@ void address_lookup_free(struct address_lookup *lookup)
     free(lookup);
 }
 
-/* An address without a symbol, and the code of BPF, tracers and probes. */
+/* "bpf_prog_TAG_NAME" or "bpf_trampoline_KEY". Functions of the kernel have these prefixes too. */
+static bool is_bpf_code(const char *name)
+{
+    enum {
+        TAG_LENGTH = 16
+    };
+    return (starts_with(name, "bpf_prog_") &&
+            strspn(name + strlen("bpf_prog_"), "0123456789abcdef") == TAG_LENGTH) ||
+           (starts_with(name, "bpf_trampoline_") &&
+            strspn(name + strlen("bpf_trampoline_"), "0123456789"));
+}
+
+/* An address without a symbol, and the other code of BPF, tracers and probes. */
 static bool may_be_generated(const char *name)
 {
-    static const char *const prefixes[] = {
-        "0x",    "bpf_prog_",         "bpf_trampoline_", "bpf_dispatcher_",
-        "bpf__", "ftrace_trampoline", "kprobe_"};
+    static const char *const prefixes[] = {"0x",
+                                           "bpf_dispatcher_",
+                                           "bpf__",
+                                           "ftrace_trampoline",
+                                           "kprobe_insn_page",
+                                           "kprobe_optinsn_page"};
     return starts_with_any(name, prefixes, COUNT_OF(prefixes));
 }
 
@@ -138,6 +153,9 @@ bool address_lookup_ask(struct address_lookup *lookup, uint64_t address,
     const char *name = usual_alias(lookup, strsep(&place, "+"));
     *entry = (struct kallsyms_entry){.end = size ? strtoull(size + 1, NULL, 16) : 0,
                                      .name = kallsyms_is_padding(name) ? NULL : name,
-                                     .module = rest};
+                                     .module = is_bpf_code(name) ? BPF_MODULE_NAME : rest};
+    /* The kernel counts the address after a BPF program as a part of it. */
+    if (size && place && strtoull(place, NULL, 16) >= entry->end && is_bpf_code(name))
+        entry->name = NULL;
     return !entry->name || (!may_be_generated(name) && kallsyms_is_function(name));
 }

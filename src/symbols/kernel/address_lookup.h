@@ -15,7 +15,8 @@ void address_lookup_free(struct address_lookup *lookup);
 /*
  * Gives the function as a listing has it, but from 0, until the next call. The name is NULL
  * between two functions. False where only a listing can tell: the kernel gives a label as readily
- * as a function, and no module for code that it has generated. The lookup may be NULL.
+ * as a function, and knows little of the code that it generates for tracers. The lookup may be
+ * NULL.
  */
 bool address_lookup_ask(struct address_lookup *lookup, uint64_t address,
                         struct kallsyms_entry *entry);

@@ -209,7 +209,7 @@ static uint64_t limit_of(const struct kallsyms *table, const struct extents *ext
             return table->init_end;
         return !table->text_end && next && !next->module ? next->start : entry->start;
     }
-    if (strcmp(entry->module, "[bpf]") == 0) {
+    if (strcmp(entry->module, BPF_MODULE_NAME) == 0) {
         const union map_value *length = map_find(&extents->bpf_lengths, entry->start);
         return length ? entry->start + length->number : next_multiple(entry->start, BPF_CHUNK);
     }

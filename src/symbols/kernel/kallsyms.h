@@ -6,6 +6,8 @@
 
 #include <stdbool.h>
 
+#define BPF_MODULE_NAME "[bpf]"
+
 struct kallsyms_entry {
     uint64_t start, end;
     const char *name;   /* as listed; NULL for a symbol that only ends the one before */

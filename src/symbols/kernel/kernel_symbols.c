@@ -133,7 +133,8 @@ bool kernel_symbols_look_up_quickly(struct kernel_symbols *symbols, uint64_t add
 {
     const struct kallsyms *listed = &symbols->listed;
     struct kallsyms_entry answer;
-    if (ask_kernel(symbols, address, &answer))
+    /* A BPF program may have replaced the sampled one, which only the announcements tell. */
+    if (ask_kernel(symbols, address, &answer) && strcmp(answer.module ?: "", BPF_MODULE_NAME) != 0)
         describe(symbols, &answer, symbol);
     else if (listed->text_start <= address && address < listed->text_end)
         describe(symbols, kallsyms_find(listed, address), symbol);
