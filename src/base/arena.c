@@ -1,6 +1,7 @@
 #include "base/arena.h"
 
 #include "base/memory.h"
+#include "base/pages.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -44,5 +45,6 @@ void *arena_allocate(struct arena *arena, size_t size)
 void *arena_copy(struct arena *arena, const void *bytes, size_t size)
 {
     void *copy = arena_allocate(arena, size + 1);
+    pages_prefault(copy, size);
     return size ? memcpy(copy, bytes, size) : copy;
 }

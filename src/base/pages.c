@@ -9,7 +9,7 @@
 #endif
 
 enum {
-    WORTHWHILE_SIZE = 1 << 20
+    WORTHWHILE_SIZE = 128 << 10
 };
 
 /* It fails before Linux 5.14, and then the pages come one by one. */

@@ -103,7 +103,8 @@ static void drop_clone_suffixes(char *name)
 size_t name_stem_length(const char *linkage_name)
 {
     size_t length = strnlen(linkage_name, MANGLED_LENGTH_MAX + 1);
-    if (length == 0 || length > MANGLED_LENGTH_MAX || !strpbrk(linkage_name, ".@"))
+    if (length == 0 || length > MANGLED_LENGTH_MAX ||
+        (!memchr(linkage_name, '.', length) && !memchr(linkage_name, '@', length)))
         return length;
     AUTO_FREE char *name = copy_string(linkage_name);
     *strchrnul(name + 1, '@') = '\0';
@@ -113,7 +114,8 @@ size_t name_stem_length(const char *linkage_name)
 
 static char *copy_stem(const char *linkage_name)
 {
-    return format_string("%.*s", (int)name_stem_length(linkage_name), linkage_name);
+    size_t length = name_stem_length(linkage_name);
+    return memcpy(allocate(length + 1, 1), linkage_name, length);
 }
 
 static bool can_demangle(const char *stem)

@@ -1,5 +1,7 @@
 #include "symbols/spans.h"
 
+#include <stdbool.h>
+
 void spans_free(struct spans *spans)
 {
     vector_free(&spans->list);
@@ -35,13 +37,24 @@ static void heap_pop(struct spans *heap)
     items[hole] = items[count];
 }
 
+static bool any_overlap(const struct spans *sorted)
+{
+    for (size_t i = 1; i < sorted->list.count; i++)
+        if (sorted->list.items[i].start < sorted->list.items[i - 1].end)
+            return true;
+    return false;
+}
+
 void spans_flatten(struct spans *spans)
 {
     vector_sort_by(&spans->list, start);
+    if (!any_overlap(spans))
+        return;
     const struct span *given = spans->list.items;
     size_t count = spans->list.count;
     CLEANUP(spans_free) struct spans open = {0};
     struct spans flat = {0};
+    vector_reserve(&flat.list, count);
     uint64_t position = 0;
     for (size_t next = 0; next < count || open.list.count > 0;) {
         if (open.list.count == 0)

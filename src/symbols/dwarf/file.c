@@ -1,5 +1,6 @@
 #include "symbols/dwarf/file.h"
 
+#include "base/pages.h"
 #include "base/system.h"
 #include "symbols/elf/debug_file.h"
 #include "symbols/elf/sections.h"
@@ -13,7 +14,8 @@
 
 enum {
     /* The most that zlib can do. Real DWARF stays far below. */
-    COMPRESSION_RATIO_MAX = 1032
+    COMPRESSION_RATIO_MAX = 1032,
+    USUAL_RATIO_MAX = 8,
 };
 
 /* Returns a bit of its own for each section that names and lines need, and 0 for the others. */
@@ -56,6 +58,8 @@ static bool unpack(struct dwarf_file *file, Elf_Scn *section, GElf_Shdr *header,
         return false;
     /* Not allocate(): a size that is too large must not end the program. */
     void *contents = malloc(unpacked_size);
+    if (contents)
+        pages_prefault(contents, min_u64(unpacked_size, (uint64_t)size * USUAL_RATIO_MAX));
     if (!contents || !decompress(compression->ch_type, cursor_bytes(&packed, size), size, contents,
                                  unpacked_size)) {
         free(contents);

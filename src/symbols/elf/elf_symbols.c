@@ -1,5 +1,6 @@
 #include "symbols/elf/elf_symbols.h"
 
+#include "base/pages.h"
 #include "base/system.h"
 #include "process/binary.h"
 #include "symbols/elf/dynamic_segment.h"
@@ -9,6 +10,7 @@
 
 enum {
     VERSION_HIDDEN = 0x8000,
+    EXPECTED_COUNT_MAX = 1 << 19, /* a sparse file can claim any number of symbols */
     MINI_DEBUG_INFO_MAX = 256 << 20,
     XZ_MEMORY_MAX = 128 << 20,
     XZ_BLOCK = 64 << 10,
@@ -60,12 +62,23 @@ static bool is_obsolete(const struct table *table, int index, const char *name)
     return mark && mark[1] != '@';
 }
 
+static void make_room(struct elf_symbols *symbols, const struct table *table)
+{
+    size_t count =
+        min_u64(table->symbols->d_size / gelf_fsize(table->elf, ELF_T_SYM, 1, EV_CURRENT),
+                EXPECTED_COUNT_MAX);
+    vector_reserve(&symbols->list, symbols->list.count + count);
+    pages_prefault(symbols->list.items + symbols->list.count, count * sizeof(struct elf_symbol));
+}
+
 static void read_table(struct elf_symbols *symbols, const struct table *table)
 {
     if (!table->symbols || !table->names)
         return;
     const char *names = arena_copy(&symbols->names, table->names->d_buf, table->names->d_size);
+    bool has_versions = table->versions || memchr(names, '@', table->names->d_size);
     size_t first = symbols->list.count;
+    make_room(symbols, table);
     bool has_local_functions = false;
     GElf_Ehdr header;
     bool is_arm = gelf_getehdr(table->elf, &header) && header.e_machine == EM_ARM;
@@ -96,7 +109,7 @@ static void read_table(struct elf_symbols *symbols, const struct table *table)
             symbol.limit = end_of_code(table->elf, &raw);
         if (!symbol.name[0] || (!is_function && (!symbol.limit || is_marker(symbol.name))))
             continue;
-        symbol.obsolete = is_obsolete(table, i, symbol.name);
+        symbol.obsolete = has_versions && is_obsolete(table, i, symbol.name);
         has_local_functions |= is_function && symbol.binding == STB_LOCAL && symbol.size;
         vector_push(&symbols->list, symbol);
     }

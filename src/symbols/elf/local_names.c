@@ -8,18 +8,17 @@
 #include <inttypes.h>
 
 enum {
-    NAMESAKES_MAX = 1024 /* bounds the work for one symbol */
+    NAMESAKES_MAX = 1024, /* bounds the work for one symbol */
+    KEY_SHIFT = 31,       /* a part of a hash is sorted in half the time */
 };
 
 struct local_name {
-    uint64_t stem; /* a hash */
-    const struct elf_symbol *symbol;
+    uint64_t key; /* of the stem */
+    size_t row;
 };
 
 /* The symbols of one stem. */
-struct run {
-    const struct local_name *first, *end;
-};
+typedef VECTOR(const struct elf_symbol *) symbol_list;
 
 static uint64_t stem_of(const struct elf_symbol *symbol)
 {
@@ -45,15 +44,15 @@ static bool is_clone(const struct elf_symbol *symbol)
 }
 
 /* The symbol that stands for the function which `symbol` is a part of. */
-static const struct elf_symbol *head_of(struct run run, const struct elf_symbol *symbol)
+static const struct elf_symbol *head_of(const symbol_list *run, const struct elf_symbol *symbol)
 {
     if (symbol->binding == STB_LOCAL && !is_clone(symbol))
         return symbol;
     uint64_t number = link_time_number(symbol);
     const struct elf_symbol *global = NULL;
     const struct elf_symbol *first_clone = NULL;
-    for (const struct local_name *other = run.first; other < run.end; other++) {
-        const struct elf_symbol *candidate = other->symbol;
+    vector_for_each (other, run) {
+        const struct elf_symbol *candidate = *other;
         if (link_time_number(candidate) != number)
             continue;
         bool in_unit = candidate->unit == symbol->unit;
@@ -68,35 +67,60 @@ static const struct elf_symbol *head_of(struct run run, const struct elf_symbol 
     return global ?: first_clone ?: symbol;
 }
 
-const char *local_names_variant(struct local_names *index, const struct elf_symbol *symbols,
-                                size_t count, const struct elf_symbol *symbol,
+bool local_names_may_clash(const struct elf_symbol *symbol)
+{
+    return symbol->binding == STB_LOCAL || link_time_number(symbol);
+}
+
+void local_names_add(struct local_names *index, const struct elf_symbol *symbol, size_t row)
+{
+    struct local_name name = {stem_of(symbol) >> KEY_SHIFT, row};
+    const struct local_name *last = index->by_stem.count ? vector_last(&index->by_stem) : NULL;
+    if (!last || last->key != name.key || last->row != row)
+        vector_push(&index->by_stem, name);
+}
+
+void local_names_finish(struct local_names *index, symbol_of_row *symbol_of, void *table)
+{
+    vector_sort_by(&index->by_stem, key);
+    index->symbol_of = symbol_of;
+    index->table = table;
+}
+
+/* False if there are too many. */
+static bool find_run(const struct local_names *index, uint64_t stem, symbol_list *run)
+{
+    uint64_t key = stem >> KEY_SHIFT;
+    size_t first = key ? vector_count_up_to(&index->by_stem, key, key - 1) : 0;
+    size_t end = vector_count_up_to(&index->by_stem, key, key);
+    if (end - first > NAMESAKES_MAX)
+        return false;
+    for (size_t i = first; i < end; i++) {
+        const struct elf_symbol *other =
+            index->symbol_of(index->table, index->by_stem.items[i].row);
+        if (other && stem_of(other) == stem)
+            vector_push(run, other);
+    }
+    return true;
+}
+
+const char *local_names_variant(const struct local_names *index, const struct elf_symbol *symbol,
                                 struct string_pool *pool)
 {
-    if (symbol->binding != STB_LOCAL && !link_time_number(symbol))
-        return "";
-    if (!index->by_stem.count) {
-        for (size_t i = 0; i < count; i++)
-            vector_push(&index->by_stem, (struct local_name){stem_of(&symbols[i]), &symbols[i]});
-        vector_sort_by(&index->by_stem, stem);
-    }
-    uint64_t stem = stem_of(symbol);
-    const struct local_name *all = index->by_stem.items;
-    struct run run = {all + (stem ? vector_count_up_to(&index->by_stem, stem, stem - 1) : 0),
-                      all + vector_count_up_to(&index->by_stem, stem, stem)};
-    bool is_too_long = run.end - run.first > NAMESAKES_MAX;
-    const struct elf_symbol *head = is_too_long ? symbol : head_of(run, symbol);
+    AUTO_FREE symbol_list run = {0};
+    bool is_too_long = !find_run(index, stem_of(symbol), &run);
+    const struct elf_symbol *head = is_too_long ? symbol : head_of(&run, symbol);
     bool has_namesake = is_too_long;
     bool unit_tells = head->unit && !is_too_long;
-    for (const struct local_name *other = run.first; !is_too_long && other < run.end; other++) {
-        const char *unit_name = other->symbol->unit_name;
+    vector_for_each (other, &run) {
+        const char *unit_name = (*other)->unit_name;
         bool shares_unit_name = head->unit && unit_name && strcmp(unit_name, head->unit_name) == 0;
-        if ((has_namesake && !(unit_tells && shares_unit_name)) ||
-            head_of(run, other->symbol) == head)
+        if ((has_namesake && !(unit_tells && shares_unit_name)) || head_of(&run, *other) == head)
             continue;
         has_namesake = true;
         unit_tells &= !shares_unit_name;
     }
-    if (!has_namesake || (head->binding != STB_LOCAL && !link_time_number(head)))
+    if (!has_namesake || !local_names_may_clash(head))
         return "";
     AUTO_FREE char *variant = unit_tells ? format_string(" (%s)", base_name(head->unit_name))
                                          : format_string(" (0x%" PRIx64 ")", head->start);

@@ -26,18 +26,24 @@ struct folded_code {
     const char *names[2]; /* the linkage names of two of them */
 };
 
+/*
+ * Symbols with the same start and size are aliases, and their row is the position of the first.
+ * Few rows are ever asked for, so names are looked at only then.
+ */
 struct symbol_table {
     struct string_pool *pool;
-    struct arena text;
-    VECTOR(struct elf_symbol) rows; /* of `sized` and then of `stubs`, which have only a name */
-    size_t sized_count;
-    struct map parts;    /* of struct name_parts, by the address of a linkage name */
-    struct map variants; /* by row */
-    struct map folded;   /* of struct folded_code, by row */
-    struct local_names local_names;
+    struct elf_symbols symbols; /* sorted; their arena also holds what the maps point to */
+    text_list stub_names;
     struct spans sized, stubs;
     VECTOR(struct label) labels; /* symbols without a size, sorted */
-    struct map public_names;     /* from one interned name to another */
+
+    struct map chosen;   /* the best of several aliases, by row */
+    struct map folded;   /* of struct folded_code, by a row that has been chosen for */
+    struct map parts;    /* of struct name_parts, by the address of a linkage name */
+    struct map variants; /* by row */
+    struct local_names local_names;
+    struct map public_names; /* from one interned name to another */
+    bool has_public_names;
 };
 
 /* Lower is better. An IFUNC symbol is named for the function that its code merely chooses. */
@@ -66,32 +72,24 @@ static int compare_extents(const void *left, const void *right)
     return a->start != b->start ? compare_u64(a->start, b->start) : compare_u64(b->size, a->size);
 }
 
-static int compare_symbols(const void *left, const void *right)
+static int compare_names(const void *left, const void *right)
 {
-    return compare_extents(left, right)
-               ?: strncmp(((const struct elf_symbol *)left)->name,
-                          ((const struct elf_symbol *)right)->name, ALIAS_LENGTH_MAX);
+    return strncmp(((const struct elf_symbol *)left)->name,
+                   ((const struct elf_symbol *)right)->name, ALIAS_LENGTH_MAX);
 }
 
-/* Only the few that start together need to be compared. */
-static void sort_symbols(struct elf_symbols *symbols)
+static size_t next_row(const struct symbol_table *table, size_t row)
 {
-    vector_sort_by(&symbols->list, start);
-    struct elf_symbol *all = symbols->list.items;
-    for (size_t first = 0, next = 0; first < symbols->list.count; first = next) {
-        while (next < symbols->list.count && all[next].start == all[first].start)
-            next++;
-        if (next - first > 1)
-            qsort(&all[first], next - first, sizeof *all, compare_symbols);
-    }
+    const struct elf_symbol *all = table->symbols.list.items;
+    size_t next = row + 1;
+    while (next < table->symbols.list.count && compare_extents(&all[row], &all[next]) == 0)
+        next++;
+    return next;
 }
 
-static void add_span(struct symbol_table *table, struct spans *spans,
-                     const struct elf_symbol *symbol)
+static bool is_code(const struct elf_symbol *symbol)
 {
-    uint32_t row = (uint32_t)table->rows.count;
-    spans_add(spans, (struct span){symbol->start, symbol->start + symbol->size, (int32_t)row, row});
-    vector_push(&table->rows, *symbol);
+    return symbol->type == STT_FUNC || symbol->type == STT_NOTYPE || symbol->type == STT_GNU_IFUNC;
 }
 
 /* C++ has up to three symbols for one constructor or destructor, which differ in one digit. */
@@ -132,9 +130,10 @@ static bool is_other_function(const struct elf_symbol *a, const struct elf_symbo
            memcmp(longer + same + 2, shorter + same, length - same) != 0;
 }
 
-static void note_folded_code(struct symbol_table *table, const struct elf_symbol *aliases,
-                             size_t count, const struct elf_symbol *best)
+static void note_folded_code(struct symbol_table *table, size_t row, size_t count,
+                             const struct elf_symbol *best)
 {
+    const struct elf_symbol *aliases = &table->symbols.list.items[row];
     struct folded_code code = {.count = 1, .names = {best->name}};
     const struct elf_symbol *previous = best;
     for (const struct elf_symbol *alias = aliases; alias < aliases + count; alias++) {
@@ -146,20 +145,53 @@ static void note_folded_code(struct symbol_table *table, const struct elf_symbol
         code.count++;
     }
     if (code.count > 1)
-        map_insert(&table->folded, table->rows.count)->pointer =
-            arena_copy(&table->text, &code, sizeof code);
+        map_insert(&table->folded, row)->pointer =
+            arena_copy(&table->symbols.names, &code, sizeof code);
+}
+
+/* The alias that names a row's code. */
+static const struct elf_symbol *chosen_in(struct symbol_table *table, size_t row)
+{
+    struct elf_symbol *aliases = &table->symbols.list.items[row];
+    struct elf_symbol *best = map_pointer(&table->chosen, row);
+    size_t count = best ? 0 : next_row(table, row) - row;
+    if (count <= 1)
+        return best ?: aliases;
+    qsort(aliases, count, sizeof *aliases, compare_names);
+    best = aliases;
+    for (size_t i = 1; i < count; i++)
+        if (compare_aliases(&aliases[i], best) < 0)
+            best = &aliases[i];
+    note_folded_code(table, row, count, best);
+    return map_insert(&table->chosen, row)->pointer = best;
 }
 
 /* Unrelated names are left alone: they can be different functions that the linker folded. */
 static void note_public_name(struct symbol_table *table, const char *alias, const char *chosen)
 {
-    if (name_privacy(alias) == 0 || name_is_mangled(chosen) ||
-        strnlen(alias, ALIAS_LENGTH_MAX) == ALIAS_LENGTH_MAX)
+    if (name_is_mangled(chosen) || strnlen(alias, ALIAS_LENGTH_MAX) == ALIAS_LENGTH_MAX)
         return;
     const char *internal = name_bare(table->pool, alias);
     const char *public = name_bare(table->pool, chosen);
     if (internal != public && strstr(internal, public))
         map_insert(&table->public_names, (uintptr_t)internal)->pointer = (void *)public;
+}
+
+static void find_public_names(struct symbol_table *table)
+{
+    const struct elf_symbol *all = table->symbols.list.items;
+    for (size_t row = 0, next; row < table->symbols.list.count; row = next) {
+        next = next_row(table, row);
+        bool has_private = false;
+        for (size_t i = row; next - row > 1 && i < next; i++)
+            has_private |= name_privacy(all[i].name) > 0;
+        const struct elf_symbol *best = has_private ? chosen_in(table, row) : NULL;
+        for (size_t i = row; best && is_code(best) && i < next; i++)
+            if (all[i].type == STT_FUNC && name_privacy(all[i].name) &&
+                strncmp(all[i].name, best->name, ALIAS_LENGTH_MAX) != 0)
+                note_public_name(table, all[i].name, best->name);
+    }
+    table->has_public_names = true;
 }
 
 static void note_resolver(struct map *resolvers, struct elf_symbol *symbol)
@@ -169,55 +201,54 @@ static void note_resolver(struct map *resolvers, struct elf_symbol *symbol)
         known->pointer = symbol;
 }
 
-/* Adds symbols that have the same start and size. `next` is where the following ones start. */
-static void add_aliases(struct symbol_table *table, const struct elf_symbol *aliases, size_t count,
-                        uint64_t next)
+static void add_row(struct symbol_table *table, size_t row, size_t next)
 {
-    const struct elf_symbol *best = aliases;
+    const struct elf_symbol *all = table->symbols.list.items;
+    bool is_plain = all[row].size;
     uint64_t limit = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (i > 0 && compare_aliases(&aliases[i], best) < 0)
-            best = &aliases[i];
-        limit = max_u64(limit, aliases[i].limit);
+    for (size_t i = row; i < next; i++) {
+        is_plain &= all[i].type == STT_FUNC;
+        limit = max_u64(limit, all[i].limit);
     }
-    if (best->type != STT_FUNC && best->type != STT_NOTYPE && best->type != STT_GNU_IFUNC)
+    /* Of plain functions, any alias tells what is needed here. */
+    const struct elf_symbol *best = is_plain ? &all[row] : chosen_in(table, row);
+    if (!is_code(best))
         return; /* data among the code, which only ends the label before it */
-    for (size_t i = 0; i < count; i++)
-        if (&aliases[i] != best && aliases[i].type == STT_FUNC)
-            note_public_name(table, aliases[i].name, best->name);
     if (best->size) {
-        note_folded_code(table, aliases, count, best);
-        add_span(table, &table->sized, best);
+        spans_add(&table->sized, (struct span){best->start, best->start + best->size, (int32_t)row,
+                                               (uint32_t)row});
         return;
     }
-    uint64_t end = limit && best->type != STT_GNU_IFUNC ? min_u64(limit, next) : best->start;
+    uint64_t following = next < table->symbols.list.count ? all[next].start : UINT64_MAX;
+    uint64_t end = limit && best->type != STT_GNU_IFUNC ? min_u64(limit, following) : best->start;
     vector_push(&table->labels, (struct label){best->start, end, best->name});
 }
 
-static void add_symbols(struct symbol_table *table, const struct elf_symbols *symbols)
+static void add_rows(struct symbol_table *table)
 {
-    const struct elf_symbol *all = symbols->list.items;
-    size_t count = symbols->list.count;
-    for (size_t first = 0, next = 0; first < count; first = next) {
-        while (next < count && compare_extents(&all[first], &all[next]) == 0)
-            next++;
-        add_aliases(table, &all[first], next - first, next < count ? all[next].start : UINT64_MAX);
+    vector_sort_by_then(&table->symbols.list, start, compare_extents);
+    vector_reserve(&table->sized.list, table->symbols.list.count);
+    for (size_t row = 0, next; row < table->symbols.list.count; row = next) {
+        next = next_row(table, row);
+        add_row(table, row, next);
     }
     spans_flatten(&table->sized);
-    table->sized_count = table->rows.count;
 }
 
-static void add_stubs(struct symbol_table *table, Elf *binary, const struct elf_symbols *symbols)
+static void add_stubs(struct symbol_table *table, Elf *binary)
 {
     CLEANUP(map_free) struct map resolvers = {0};
-    vector_for_each (symbol, &symbols->list)
+    vector_for_each (symbol, &table->symbols.list)
         if (symbol->type == STT_GNU_IFUNC)
             note_resolver(&resolvers, symbol);
     CLEANUP(elf_symbols_free) struct elf_symbols stubs = {0};
     plt_read(&stubs, binary, &resolvers);
     vector_for_each (stub, &stubs.list) {
-        stub->name = string_pool_add(table->pool, stub->name, MANGLED_LENGTH_MAX);
-        add_span(table, &table->stubs, stub);
+        uint32_t row = (uint32_t)table->stub_names.count;
+        spans_add(&table->stubs,
+                  (struct span){stub->start, stub->start + stub->size, (int32_t)row, row});
+        vector_push(&table->stub_names,
+                    string_pool_add(table->pool, stub->name, MANGLED_LENGTH_MAX));
     }
     spans_flatten(&table->stubs);
 }
@@ -227,21 +258,18 @@ struct symbol_table *symbol_table_new(const char *path, Elf *binary, Elf *debug_
 {
     struct symbol_table *table = allocate(1, sizeof *table);
     table->pool = pool;
-    CLEANUP(elf_symbols_free) struct elf_symbols symbols = {0};
+    struct elf_symbols *symbols = &table->symbols;
     if (debug_file)
-        elf_symbols_read(&symbols, debug_file);
+        elf_symbols_read(symbols, debug_file);
     if (binary)
-        elf_symbols_read(&symbols, binary);
-    if (binary && !symbols.has_symtab)
-        elf_symbols_read_mini_debug_info(&symbols, binary);
+        elf_symbols_read(symbols, binary);
+    if (binary && !symbols->has_symtab)
+        elf_symbols_read_mini_debug_info(symbols, binary);
     if (binary && strcmp(path, VDSO_PATH) == 0)
-        elf_symbols_add_vdso_bodies(&symbols, binary);
-    sort_symbols(&symbols);
-    table->text = symbols.names;
-    symbols.names = (struct arena){0};
-    add_symbols(table, &symbols);
+        elf_symbols_add_vdso_bodies(symbols, binary);
+    add_rows(table);
     if (binary)
-        add_stubs(table, binary, &symbols);
+        add_stubs(table, binary);
     return table;
 }
 
@@ -249,15 +277,16 @@ void symbol_table_free(struct symbol_table *table)
 {
     if (!table)
         return;
-    arena_free(&table->text);
-    vector_free(&table->rows);
-    map_free(&table->parts);
-    map_free(&table->variants);
-    map_free(&table->folded);
-    vector_free(&table->local_names.by_stem);
+    elf_symbols_free(&table->symbols);
+    vector_free(&table->stub_names);
     spans_free(&table->sized);
     spans_free(&table->stubs);
     vector_free(&table->labels);
+    map_free(&table->chosen);
+    map_free(&table->folded);
+    map_free(&table->parts);
+    map_free(&table->variants);
+    vector_free(&table->local_names.by_stem);
     map_free(&table->public_names);
     free(table);
 }
@@ -286,7 +315,7 @@ static struct name_parts parts_of(struct symbol_table *table, const char *linkag
     union map_value *known = map_insert(&table->parts, (uintptr_t)linkage_name);
     if (!known->pointer) {
         struct name_parts parts = name_parts_of(table->pool, linkage_name);
-        known->pointer = arena_copy(&table->text, &parts, sizeof parts);
+        known->pointer = arena_copy(&table->symbols.names, &parts, sizeof parts);
     }
     return *(const struct name_parts *)known->pointer;
 }
@@ -296,47 +325,75 @@ struct name_parts symbol_table_look_up(struct symbol_table *table, uint64_t addr
 {
     const struct span *span = spans_find(&table->stubs, address);
     if (span)
-        return name_of_stub(table->pool, parts_of(table, table->rows.items[span->row].name));
+        return name_of_stub(table->pool, parts_of(table, table->stub_names.items[span->row]));
     span = spans_find(&table->sized, address);
     if (span)
-        return parts_of(table, table->rows.items[span->row].name);
+        return parts_of(table, chosen_in(table, span->row)->name);
     const struct label *label = find_label(table, address, unwind_start);
     return label ? parts_of(table, label->name) : name_alone(NULL);
 }
 
 struct symbol_extent symbol_table_extent(struct symbol_table *table, uint64_t address)
 {
-    const struct span *span =
-        spans_find(&table->stubs, address) ?: spans_find(&table->sized, address);
-    const struct label *label = span ? NULL : label_up_to(table, address);
+    const struct span *span = spans_find(&table->stubs, address);
+    if (span)
+        return (struct symbol_extent){symbol_table_look_up(table, address, 0).bare, span->start,
+                                      span->end,
+                                      strstr(table->stub_names.items[span->row], ".cold")};
+    span = spans_find(&table->sized, address);
+    if (span) {
+        const struct elf_symbol *symbol = chosen_in(table, span->row);
+        return (struct symbol_extent){parts_of(table, symbol->name).bare, symbol->start,
+                                      symbol->start + symbol->size, strstr(symbol->name, ".cold")};
+    }
+    const struct label *label = label_up_to(table, address);
     if (label && address < label->end)
         return (struct symbol_extent){parts_of(table, label->name).bare, label->start, label->end,
                                       false};
-    if (!span)
-        return (struct symbol_extent){0};
-    const struct elf_symbol *symbol = &table->rows.items[span->row];
-    return (struct symbol_extent){symbol_table_look_up(table, address, 0).bare, symbol->start,
-                                  symbol->start + symbol->size, strstr(symbol->name, ".cold")};
+    return (struct symbol_extent){0};
+}
+
+static const struct elf_symbol *function_in_row(void *table, size_t row)
+{
+    const struct elf_symbol *symbol = chosen_in(table, row);
+    return is_code(symbol) ? symbol : NULL;
+}
+
+static void index_local_names(struct symbol_table *table)
+{
+    enum {
+        AHEAD = 8 /* names lie in another order than their code */
+    };
+    const struct elf_symbol *all = table->symbols.list.items;
+    size_t count = table->symbols.list.count;
+    for (size_t i = 0, row = 0; i < count; i++) {
+        __builtin_prefetch(all[min_u64(i + AHEAD, count - 1)].name);
+        row = compare_extents(&all[row], &all[i]) ? i : row;
+        if (all[i].size)
+            local_names_add(&table->local_names, &all[i], row);
+    }
+    local_names_finish(&table->local_names, function_in_row, table);
 }
 
 const char *symbol_table_variant(struct symbol_table *table, uint64_t address)
 {
     const struct span *span = spans_find(&table->sized, address);
-    if (!span)
+    const struct elf_symbol *symbol = span ? chosen_in(table, span->row) : NULL;
+    if (!symbol || !local_names_may_clash(symbol))
         return "";
+    if (!table->local_names.by_stem.count)
+        index_local_names(table);
     union map_value *known = map_insert(&table->variants, span->row);
     if (!known->pointer)
-        known->pointer =
-            (void *)local_names_variant(&table->local_names, table->rows.items, table->sized_count,
-                                        &table->rows.items[span->row], table->pool);
+        known->pointer = (void *)local_names_variant(&table->local_names, symbol, table->pool);
     return known->pointer;
 }
 
-const char *symbol_table_shared_name(const struct symbol_table *table, uint64_t address,
-                                     const char *name)
+const char *symbol_table_shared_name(struct symbol_table *table, uint64_t address, const char *name)
 {
-    const struct span *span = table->folded.count ? spans_find(&table->sized, address) : NULL;
-    const struct folded_code *code = span ? map_pointer(&table->folded, span->row) : NULL;
+    const struct span *span = spans_find(&table->sized, address);
+    const struct folded_code *code =
+        span && chosen_in(table, span->row) ? map_pointer(&table->folded, span->row) : NULL;
     if (!code)
         return name;
     const char *first = name_bare(table->pool, code->names[0]);
@@ -350,14 +407,17 @@ const char *symbol_table_shared_name(const struct symbol_table *table, uint64_t 
     return string_pool_intern(table->pool, shared);
 }
 
-bool symbol_table_is_in_part(const struct symbol_table *table, uint64_t address)
+bool symbol_table_is_in_part(struct symbol_table *table, uint64_t address)
 {
     const struct span *span = spans_find(&table->sized, address);
-    return span && strstr(table->rows.items[span->row].name, ".part.");
+    return span && strstr(chosen_in(table, span->row)->name, ".part.");
 }
 
-const char *symbol_table_public_name(const struct symbol_table *table, const char *name)
+const char *symbol_table_public_name(struct symbol_table *table, const char *name)
 {
-    const char *public = map_pointer(&table->public_names, (uintptr_t)name);
-    return public ? public : name;
+    if (!name || name[0] != '_')
+        return name;
+    if (!table->has_public_names)
+        find_public_names(table);
+    return map_pointer(&table->public_names, (uintptr_t)name) ?: name;
 }

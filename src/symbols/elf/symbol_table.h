@@ -36,9 +36,9 @@ const char *symbol_table_variant(struct symbol_table *table, uint64_t address);
  * `name` if the code at the address is that function's alone. Where several functions share it, as
  * after identical code folding, "name (or other)" or "name (or 3 others)".
  */
-const char *symbol_table_shared_name(const struct symbol_table *table, uint64_t address,
+const char *symbol_table_shared_name(struct symbol_table *table, uint64_t address,
                                      const char *name);
 /* Whether the address is in a part that gcc has split off a function, and that is called apart. */
-bool symbol_table_is_in_part(const struct symbol_table *table, uint64_t address);
+bool symbol_table_is_in_part(struct symbol_table *table, uint64_t address);
 /* "read" for "__libc_read": the name that the table gives to this function, or else `name`. */
-const char *symbol_table_public_name(const struct symbol_table *table, const char *name);
+const char *symbol_table_public_name(struct symbol_table *table, const char *name);
