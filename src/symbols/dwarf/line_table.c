@@ -3,7 +3,7 @@
 #include <dwarf.h>
 
 enum {
-    STRETCH_SIZE = 128
+    STRETCH_SIZE = 96
 };
 
 /* A row, and those that the next STRETCH_SIZE bytes of the program add to its sequence. */
@@ -143,6 +143,10 @@ struct line_table line_table_read(const struct line_sections *sections, uint64_t
     table.line_range = cursor_u8(bytes);
     table.first_special = cursor_u8(bytes);
     table.operand_counts = cursor_slice(bytes, (uint64_t)table.first_special - 1);
+    table.has_usual_operations =
+        table.first_special > DW_LNS_negate_stmt &&
+        cursor_number_at(&table.operand_counts, DW_LNS_set_column - 1, 1) == 1 &&
+        cursor_number_at(&table.operand_counts, DW_LNS_negate_stmt - 1, 1) == 0;
     if (version >= 5) {
         read_list(&table, &header, false);
         read_list(&table, &header, true);
@@ -157,8 +161,8 @@ struct line_table line_table_read(const struct line_sections *sections, uint64_t
 
 static const struct line_row first_row = {.file = 1, .line = 1};
 
-static enum step run_extended(struct line_table *table, struct cursor *program,
-                              struct line_row *row)
+static inline enum step run_extended(struct line_table *table, struct cursor *program,
+                                     struct line_row *row)
 {
     struct cursor operands = cursor_slice(program, cursor_uleb(program));
     uint8_t operation = cursor_u8(&operands);
@@ -176,26 +180,51 @@ static uint64_t advance_of(const struct line_table *table, uint8_t special)
            table->instruction_size;
 }
 
-static inline enum step run_step(struct line_table *table, struct cursor *program,
-                                 struct line_row *row)
+/*
+ * Nearly half of all steps set a column or flip the flag for statements, in this order. A processor
+ * cannot guess where, so they are passed without a branch.
+ */
+static inline uint8_t take_operation(const struct line_table *table, struct cursor *program)
 {
-    uint8_t operation = cursor_u8(program);
+    if (!table->has_usual_operations || cursor_remaining(program) < sizeof(uint32_t))
+        return cursor_u8(program);
+    uint32_t word;
+    memcpy(&word, program->bytes + program->position, sizeof word);
+    unsigned skipped = 2 * ((word & 0x80ff) == DW_LNS_set_column);
+    skipped += (uint8_t)(word >> 8 * skipped) == DW_LNS_negate_stmt;
+    program->position += skipped + 1;
+    return (uint8_t)(word >> 8 * skipped);
+}
+
+/* As cursor_sleb(), by the quick way that cursor_uleb() has for short numbers. */
+static inline uint32_t take_line_change(struct cursor *program)
+{
+    size_t start = program->position;
+    uint64_t value = cursor_uleb(program);
+    uint64_t sign = UINT64_C(1) << min_u64(7 * (program->position - start) - 1, 63);
+    return (uint32_t)((value ^ sign) - sign);
+}
+
+static inline __attribute__((always_inline)) enum step
+run_step(struct line_table *table, struct cursor *program, struct line_row *row)
+{
+    uint8_t operation = take_operation(table, program);
     if (operation >= table->first_special) {
         row->address += advance_of(table, operation);
         row->line += (uint32_t)(table->line_base +
                                 (uint8_t)(operation - table->first_special) % table->line_range);
         return STEP_ADDS_ROW;
     }
+    if (operation == DW_LNS_copy)
+        return STEP_ADDS_ROW;
     switch (operation) {
     case 0:
         return run_extended(table, program, row);
-    case DW_LNS_copy:
-        return STEP_ADDS_ROW;
     case DW_LNS_advance_pc:
         row->address += cursor_uleb(program) * table->instruction_size;
         break;
     case DW_LNS_advance_line:
-        row->line += (uint32_t)cursor_sleb(program);
+        row->line += take_line_change(program);
         break;
     case DW_LNS_set_file:
         row->file = (uint32_t)min_u64(cursor_uleb(program), UINT32_MAX);

@@ -35,6 +35,7 @@ struct line_table {
     struct cursor program, operand_counts;
     uint8_t instruction_size, line_range, first_special;
     int8_t line_base;
+    bool has_usual_operations; /* that set a column and flip the flag for statements */
     bool is_surveyed;
     VECTOR(struct line_stretch) stretches;
     struct spans spans; /* of the stretches */
