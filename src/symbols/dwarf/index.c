@@ -158,11 +158,11 @@ static void index_functions(struct dwarf_index *index, struct code_entry *unit)
         index->ranges_left += split->info.size + split->ranges.section.size;
     struct dwarf_walk walk;
     for (dwarf_walk_start(&walk, split ? &split->entry : &unit->entry); dwarf_walk_next(&walk);) {
-        int tag = dwarf_tag(walk.entry);
+        int tag = walk.layout->tag;
         walk.descend = may_hold_functions(tag);
-        if (tag == DW_TAG_subprogram)
+        if (tag == DW_TAG_subprogram && walk.layout->has_addresses)
             unit->discarded_end =
-                max_u64(unit->discarded_end, add_if_code(index, functions, walk.entry));
+                max_u64(unit->discarded_end, add_if_code(index, functions, &walk.entry));
     }
     spans_flatten(&functions->spans);
 }
@@ -173,17 +173,17 @@ static void index_calls(struct dwarf_index *index, const struct split_unit *spli
     struct code_table *calls = function->inner = allocate(1, sizeof *calls);
     struct dwarf_walk walk;
     for (dwarf_walk_start(&walk, &function->entry); dwarf_walk_next(&walk);) {
-        int tag = dwarf_tag(walk.entry);
+        int tag = walk.layout->tag;
         walk.descend = tag == DW_TAG_inlined_subroutine || is_block(tag);
         if (tag != DW_TAG_inlined_subroutine)
             continue;
         uint32_t depth = walk.row < calls->rows.count ? calls->rows.items[walk.row].depth + 1 : 1;
         vector_push(&calls->rows,
-                    (struct code_entry){*walk.entry, .caller = walk.row, .depth = depth});
+                    (struct code_entry){walk.entry, .caller = walk.row, .depth = depth});
         walk.row = (uint32_t)calls->rows.count - 1;
         /* The deepest wins, and among those the first. */
         int32_t rank = (int32_t)(depth << 20 | (0xfffff - (uint32_t)min_u64(walk.row, 0xfffff)));
-        add_ranges(index, split, walk.entry, calls, (struct span){.rank = rank, .row = walk.row});
+        add_ranges(index, split, &walk.entry, calls, (struct span){.rank = rank, .row = walk.row});
     }
     spans_flatten(&calls->spans);
 }

@@ -17,9 +17,8 @@ enum {
 
 /* DWARF has no link from an entry to its parent, so those of a unit are listed when needed. */
 struct scope {
-    uint64_t offset;
+    uint64_t address; /* of its entry, in memory */
     uint32_t parent;
-    Dwarf_Die entry;
 };
 
 typedef VECTOR(struct scope) scope_list;
@@ -131,10 +130,10 @@ static const scope_list *scopes_of_unit(struct dwarf_names *names, Dwarf_Die *en
         return scopes;
     struct dwarf_walk walk;
     for (dwarf_walk_start(&walk, &unit); dwarf_walk_next(&walk);) {
-        int tag = dwarf_tag(walk.entry);
+        int tag = walk.layout->tag;
         walk.descend = is_scope(tag) || tag == DW_TAG_lexical_block;
         if (is_scope(tag)) {
-            vector_push(scopes, (struct scope){dwarf_dieoffset(walk.entry), walk.row, *walk.entry});
+            vector_push(scopes, (struct scope){(uintptr_t)walk.entry.addr, walk.row});
             walk.row = (uint32_t)scopes->count - 1;
         }
     }
@@ -144,11 +143,12 @@ static const scope_list *scopes_of_unit(struct dwarf_names *names, Dwarf_Die *en
 static bool find_parent(struct dwarf_names *names, Dwarf_Die *entry, Dwarf_Die *parent)
 {
     const scope_list *scopes = scopes_of_unit(names, entry);
-    size_t count = vector_count_up_to(scopes, offset, dwarf_dieoffset(entry));
+    size_t count = vector_count_up_to(scopes, address, (uintptr_t)entry->addr);
     const struct scope *scope = count ? &scopes->items[count - 1] : NULL;
-    if (!scope || scope->entry.addr != entry->addr || scope->parent == NO_ROW)
+    if (!scope || scope->address != (uintptr_t)entry->addr || scope->parent == NO_ROW)
         return false;
-    *parent = declaration_of(scopes->items[scope->parent].entry);
+    *parent = declaration_of((Dwarf_Die){
+        .addr = (void *)(uintptr_t)scopes->items[scope->parent].address, .cu = entry->cu});
     return true;
 }
 
@@ -170,7 +170,7 @@ static bool has_call_operator(Dwarf_Die *scope)
     if (dwarf_hasattr(scope, DW_AT_name) || dwarf_tag(scope) == DW_TAG_namespace)
         return false;
     for (dwarf_walk_start(&walk, scope); dwarf_walk_next(&walk);) {
-        const char *name = text_of(walk.entry, DW_AT_name);
+        const char *name = text_of(&walk.entry, DW_AT_name);
         if (name && starts_with(name, "operator()"))
             return true;
     }

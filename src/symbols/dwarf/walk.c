@@ -2,36 +2,31 @@
 
 void dwarf_walk_start(struct dwarf_walk *walk, const Dwarf_Die *root)
 {
-    walk->path[0] = *root;
-    walk->entry = walk->path;
+    entry_reader_start(&walk->reader, root);
+    walk->layout = entry_reader_next(&walk->reader, &walk->entry);
     walk->depth = 0;
     walk->row = NO_ROW;
     walk->descend = true;
 }
 
-static bool advance(struct dwarf_walk *walk)
-{
-    if (walk->descend && walk->depth + 1 < DWARF_DEPTH_MAX &&
-        dwarf_child(walk->entry, walk->entry + 1) == 0) {
-        walk->rows[walk->depth++] = walk->row;
-        return true;
-    }
-    for (; walk->depth > 0; walk->depth--)
-        if (dwarf_siblingof(&walk->path[walk->depth], &walk->path[walk->depth]) == 0)
-            return true;
-    return false;
-}
-
 bool dwarf_walk_next(struct dwarf_walk *walk)
 {
-    uintptr_t previous = (uintptr_t)walk->entry->addr;
-    if (!advance(walk))
+    if (!walk->layout)
         return false;
-    walk->entry = &walk->path[walk->depth];
-    walk->row = walk->rows[walk->depth - 1];
-    walk->descend = false;
-    /* A false sibling link could lead back into children that were visited. */
-    return (uintptr_t)walk->entry->addr > previous;
+    if (walk->layout->has_children && walk->descend && walk->depth + 1 < DWARF_DEPTH_MAX)
+        walk->rows[walk->depth++] = walk->row;
+    else if (walk->layout->has_children)
+        entry_reader_skip_children(&walk->reader, walk->layout);
+    for (; walk->depth > 0; walk->depth--) {
+        walk->layout = entry_reader_next(&walk->reader, &walk->entry);
+        if (walk->layout) {
+            walk->row = walk->rows[walk->depth - 1];
+            walk->descend = false;
+            return true;
+        }
+    }
+    walk->layout = NULL;
+    return false;
 }
 
 bool dwarf_pass_unit(Dwarf *dwarf, Dwarf_Off *offset, Dwarf_Off *entry)

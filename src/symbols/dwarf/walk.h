@@ -4,13 +4,11 @@
  *
  *     struct dwarf_walk walk;
  *     for (dwarf_walk_start(&walk, root); dwarf_walk_next(&walk);)
- *         walk.descend = is_interesting(walk.entry);
+ *         walk.descend = is_interesting(walk.layout->tag);
  */
 #pragma once
 
-#include <elfutils/libdw.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "symbols/dwarf/entry_reader.h"
 
 enum {
     DWARF_DEPTH_MAX = 512
@@ -19,13 +17,14 @@ enum {
 #define NO_ROW UINT32_MAX
 
 struct dwarf_walk {
-    Dwarf_Die *entry;
-    bool descend; /* set by the caller to visit the children of `entry` */
+    Dwarf_Die entry;
+    const struct entry_layout *layout; /* of that */
+    bool descend;                      /* set by the caller to visit the children of `entry` */
     /* Set by the caller for an entry that it keeps. Until then, that of the nearest one above. */
     uint32_t row;
 
     size_t depth;
-    Dwarf_Die path[DWARF_DEPTH_MAX];
+    struct entry_reader reader;
     uint32_t rows[DWARF_DEPTH_MAX];
 };
 
