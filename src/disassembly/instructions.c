@@ -11,7 +11,8 @@ enum byte_mark {
 };
 
 enum {
-    TABLE_BRANCH = 0xe8df /* the first half of Thumb's tbb and tbh */
+    TABLE_BRANCH = 0xe8df,      /* the first half of Thumb's tbb and tbh */
+    USUAL_INSTRUCTION_SIZE = 3, /* on the low side */
 };
 
 struct sweep {
@@ -144,6 +145,7 @@ instruction_list instructions_of(enum code_encoding encoding, struct cursor code
         mark(&sweep, starts->items[i], 1, MARK_START);
     CLEANUP(x86_decoder_close) struct x86_decoder x86 = {0};
     instruction_list list = {0};
+    vector_reserve(&list, code.size / USUAL_INSTRUCTION_SIZE);
     for (size_t offset = 0; offset < code.size; offset += vector_last(&list)->size) {
         struct machine_instruction next = {0};
         if (encoding == ENCODING_X86_64)
@@ -214,6 +216,7 @@ struct causes causes_of(instruction_list *list)
 {
     instructions_link(list);
     struct causes causes = {.start = list->count ? list->items->address : 0};
+    vector_reserve(&causes.list, list->count);
     vector_for_each (instruction, list)
         vector_push(
             &causes.list,

@@ -5,6 +5,7 @@
 #if HAS_ZYDIS
 
 #include <Zydis/Zydis.h>
+#include <stdatomic.h>
 
 struct zydis {
     ZydisDecoder decoder;
@@ -45,33 +46,104 @@ static enum flow flow_of(const ZydisDecodedInstruction *decoded)
     }
 }
 
+enum {
+    HEAD_SIZE_MAX = 4,
+    KNOWN_SHAPE_BITS = 13,
+};
+
+/* All that follows from an instruction's head: the bytes before its displacement and immediates. */
+struct shape {
+    uint32_t head;
+    unsigned head_size : 4, size : 4, flow : 3;
+    unsigned target_size : 3; /* of a distance that follows the head, or 0 */
+    bool is_padding : 1, is_copy : 1, repeats : 1, is_entry : 1;
+    /* Without a base register, the displacement counts from the next instruction or from 0. */
+    bool is_fixed : 1, is_relative : 1;
+    bool is_reusable : 1;
+};
+
+/* Compilers use a few thousand heads, and Zydis takes ten times as long as a look-up here. */
+static _Alignas(8) _Atomic struct shape known_shapes[1 << KNOWN_SHAPE_BITS];
+
+static _Atomic struct shape *place_of_head(uint32_t head, size_t size)
+{
+    return &known_shapes[(uint32_t)((head + size) * 0x9e3779b1) >> (32 - KNOWN_SHAPE_BITS)];
+}
+
+static uint32_t head_of(uint32_t word, size_t size)
+{
+    return word & UINT32_MAX >> (32 - 8 * size);
+}
+
+static struct shape shape_of(const ZydisDecodedInstruction *decoded)
+{
+    size_t head_size = decoded->raw.disp.size     ? decoded->raw.disp.offset
+                       : decoded->raw.imm[0].size ? decoded->raw.imm[0].offset
+                                                  : decoded->length;
+    bool is_fixed = decoded->raw.disp.size == 32 && decoded->attributes & ZYDIS_ATTRIB_HAS_MODRM &&
+                    decoded->raw.modrm.mod == 0;
+    return (struct shape){
+        .head_size = head_size,
+        .size = decoded->length,
+        .flow = flow_of(decoded),
+        .target_size = decoded->raw.imm[0].is_relative ? decoded->raw.imm[0].size / 8 : 0,
+        .is_padding = decoded->mnemonic == ZYDIS_MNEMONIC_NOP,
+        .is_copy = decoded->mnemonic == ZYDIS_MNEMONIC_MOV && decoded->raw.modrm.mod == 3 &&
+                   (decoded->opcode == 0x89 || decoded->opcode == 0x8b),
+        .repeats = decoded->attributes &
+                   (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE),
+        .is_entry = decoded->mnemonic == ZYDIS_MNEMONIC_ENDBR64,
+        .is_fixed = is_fixed,
+        .is_relative = is_fixed && !(decoded->attributes & ZYDIS_ATTRIB_HAS_SIB),
+        /* 3DNow! has its opcode at the end. */
+        .is_reusable =
+            head_size <= HEAD_SIZE_MAX && decoded->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY,
+    };
+}
+
+/* Its size is 0 if there is no instruction. */
+static struct shape shape_at(struct x86_decoder *decoder, const struct cursor *code)
+{
+    size_t remaining = cursor_remaining(code);
+    uint32_t word = (uint32_t)cursor_number_at(code, code->position, HEAD_SIZE_MAX);
+    for (size_t size = 1; size <= HEAD_SIZE_MAX && remaining >= HEAD_SIZE_MAX; size++) {
+        uint32_t head = head_of(word, size);
+        struct shape known = atomic_load_explicit(place_of_head(head, size), memory_order_relaxed);
+        if (known.head == head && known.head_size == size && known.size <= remaining)
+            return known;
+    }
+    ZydisDecodedInstruction decoded;
+    if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(
+            &state_of(decoder)->decoder, NULL, code->bytes + code->position, remaining, &decoded)))
+        return (struct shape){0};
+    struct shape shape = shape_of(&decoded);
+    if (shape.is_reusable && remaining >= HEAD_SIZE_MAX) {
+        shape.head = head_of(word, shape.head_size);
+        atomic_store_explicit(place_of_head(shape.head, shape.head_size), shape,
+                              memory_order_relaxed);
+    }
+    return shape;
+}
+
 struct machine_instruction x86_decode_next(struct x86_decoder *decoder, struct cursor code)
 {
-    ZydisDecodedInstruction decoded;
-    if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&state_of(decoder)->decoder, NULL,
-                                                    code.bytes + code.position,
-                                                    cursor_remaining(&code), &decoded)))
-        return (struct machine_instruction){0};
-    uint64_t end = cursor_offset(&code) + decoded.length;
-    struct machine_instruction instruction = {
-        .size = decoded.length,
-        .flow = flow_of(&decoded),
-        .is_padding = decoded.mnemonic == ZYDIS_MNEMONIC_NOP,
-        .is_copy = decoded.mnemonic == ZYDIS_MNEMONIC_MOV && decoded.raw.modrm.mod == 3 &&
-                   (decoded.opcode == 0x89 || decoded.opcode == 0x8b),
-        .repeats = decoded.attributes &
-                   (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE),
-        .is_entry = decoded.mnemonic == ZYDIS_MNEMONIC_ENDBR64,
-    };
-    /* Without a base register, the displacement counts from the next instruction or from 0. */
-    bool is_fixed = decoded.raw.disp.size == 32 && decoded.attributes & ZYDIS_ATTRIB_HAS_MODRM &&
-                    decoded.raw.modrm.mod == 0;
-    bool is_relative = is_fixed && !(decoded.attributes & ZYDIS_ATTRIB_HAS_SIB);
-    if (is_fixed)
-        instruction.reference = (is_relative ? end : 0) + (uint64_t)decoded.raw.disp.value;
-    if (decoded.raw.imm[0].is_relative)
-        instruction.target = end + decoded.raw.imm[0].value.u;
-    instruction.is_computed = instruction.flow == FLOW_JUMP && !instruction.target && !is_relative;
+    struct shape shape = shape_at(decoder, &code);
+    uint64_t end = cursor_offset(&code) + shape.size;
+    struct machine_instruction instruction = {.size = shape.size,
+                                              .flow = shape.flow,
+                                              .is_padding = shape.is_padding,
+                                              .is_copy = shape.is_copy,
+                                              .repeats = shape.repeats,
+                                              .is_entry = shape.is_entry};
+    cursor_bytes(&code, shape.head_size);
+    if (shape.is_fixed)
+        instruction.reference = (shape.is_relative ? end : 0) + (uint64_t)cursor_signed(&code, 4);
+    if (shape.target_size)
+        instruction.target =
+            end + (uint64_t)(shape.target_size == 1 ? cursor_signed(&code, 1)
+                                                    : cursor_signed(&code, shape.target_size));
+    instruction.is_computed =
+        instruction.flow == FLOW_JUMP && !instruction.target && !shape.is_relative;
     return instruction;
 }
 
