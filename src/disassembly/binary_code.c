@@ -237,8 +237,9 @@ bool binary_code_read(struct binary_code *code, uint64_t address, uint64_t size_
     code_draft_begin(draft, encoding, bytes);
     AUTO_FREE instruction_list list = decode(code, encoding, bytes);
     add_targets(code, &list, draft);
+    symbols_begin_series(code->symbols);
     if (symbols_has_lines(code->symbols))
         add_lines(code, &list, draft);
     code_draft_finish(draft);
-    return !binary_changed(code->binary);
+    return symbols_end_series(code->symbols) && !binary_changed(code->binary);
 }

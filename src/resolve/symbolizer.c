@@ -9,6 +9,10 @@
 #include <inttypes.h>
 #include <pthread.h>
 
+enum {
+    SERIES_LENGTH_MAX = 64
+};
+
 /* Goes to the thread as a question, and comes back with the answer. */
 struct job {
     struct job *next;
@@ -197,19 +201,65 @@ static void forget_binary(struct symbolizer *symbolizer, struct job *job)
     map_remove(&symbolizer->binaries, (uintptr_t)job->binary);
 }
 
+/* The first look-up in a binary may wait for a download, and must hold back no other answer. */
+static struct symbols *symbols_for_series(const struct symbolizer *symbolizer,
+                                          const struct job *job)
+{
+    const struct binary_code *code =
+        job && job->work == answer_native
+            ? map_pointer(&symbolizer->binaries, (uintptr_t)job->binary)
+            : NULL;
+    return code ? binary_code_symbols(code) : NULL;
+}
+
+/* Some look-ups that can be a series (symbols/symbols.h), or else one question. */
+static struct job_queue take_questions(struct symbolizer *symbolizer)
+{
+    struct job_queue taken = {0};
+    bool is_series = symbols_for_series(symbolizer, symbolizer->questions.first);
+    for (size_t count = 0; !count || (is_series && count < SERIES_LENGTH_MAX &&
+                                      symbols_for_series(symbolizer, symbolizer->questions.first));
+         count++) {
+        struct job *job = queue_take(&symbolizer->questions);
+        queue_join(&taken, (struct job_queue){job, job});
+    }
+    return taken;
+}
+
+static void answer_series(struct symbolizer *symbolizer, struct job *first)
+{
+    for (struct job *job = first; job; job = job->next) {
+        symbols_begin_series(symbols_for_series(symbolizer, job));
+        answer_native(symbolizer, job);
+    }
+    bool holds = true;
+    for (struct job *job = first; job; job = job->next)
+        holds &= symbols_end_series(symbols_for_series(symbolizer, job));
+    for (struct job *job = first; job && !holds; job = job->next) {
+        free(job->sources);
+        answer_native(symbolizer, job);
+    }
+}
+
+static void answer_alone(struct symbolizer *symbolizer, struct job *job)
+{
+    if (!job->binary)
+        pthread_mutex_lock(&symbolizer->kernel_lock);
+    job->work(symbolizer, job);
+    if (!job->binary)
+        pthread_mutex_unlock(&symbolizer->kernel_lock);
+}
+
 /* Called with the lock held. */
 static void answer_questions(struct symbolizer *symbolizer)
 {
     symbolizer->busy = true;
-    for (struct job *job; !symbolizer->stopping && (job = queue_take(&symbolizer->questions));) {
+    while (!symbolizer->stopping && symbolizer->questions.first) {
+        struct job_queue taken = take_questions(symbolizer);
         pthread_mutex_unlock(&symbolizer->lock);
-        if (!job->binary)
-            pthread_mutex_lock(&symbolizer->kernel_lock);
-        job->work(symbolizer, job);
-        if (!job->binary)
-            pthread_mutex_unlock(&symbolizer->kernel_lock);
+        (taken.first->next ? answer_series : answer_alone)(symbolizer, taken.first);
         pthread_mutex_lock(&symbolizer->lock);
-        queue_join(&symbolizer->answers, (struct job_queue){job, job});
+        queue_join(&symbolizer->answers, taken);
     }
     symbolizer->busy = false;
     pthread_cond_signal(&symbolizer->is_idle);

@@ -29,6 +29,8 @@ struct symbols {
     struct cython_lines cython;
     const char *shortfall;
     const char *download_fault; /* until a look-up has told of it */
+    bool omits_lines, is_in_series;
+    VECTOR(const struct binary *) trusted; /* in this series: the files found unchanged so far */
 };
 
 struct symbols *symbols_new(struct binary *binary)
@@ -52,9 +54,49 @@ void symbols_free(struct symbols *symbols)
     go_functions_free(symbols->go);
     python_methods_free(symbols->python);
     cython_lines_free(&symbols->cython);
+    vector_free(&symbols->trusted);
     string_pool_free(&symbols->pool);
     binary_release(symbols->binary);
     free(symbols);
+}
+
+void symbols_omit_lines(struct symbols *symbols)
+{
+    symbols->omits_lines = true;
+}
+
+void symbols_begin_series(struct symbols *symbols)
+{
+    symbols->is_in_series = true;
+}
+
+bool symbols_end_series(struct symbols *symbols)
+{
+    bool holds = true;
+    vector_for_each (file, &symbols->trusted)
+        holds = holds && !binary_changed(*file);
+    symbols->trusted.count = 0;
+    symbols->is_in_series = false;
+    return holds;
+}
+
+static bool has_changed(struct symbols *symbols, const struct binary *file)
+{
+    vector_for_each (trusted, &symbols->trusted)
+        if (*trusted == file)
+            return false;
+    if (binary_changed(file))
+        return true;
+    if (symbols->is_in_series)
+        vector_push(&symbols->trusted, file);
+    return false;
+}
+
+/* `file` may be NULL. */
+static bool has_dwarf_changed(struct symbols *symbols, const struct dwarf_file *file)
+{
+    return file && (has_changed(symbols, file->binary) ||
+                    (file->supplement && has_changed(symbols, file->supplement->binary)));
 }
 
 static Elf *open_if_unchanged(const struct binary *file)
@@ -172,7 +214,7 @@ static size_t describe(struct symbols *symbols, uint64_t address, struct dwarf_l
         *last = frame;
         caller = callee;
     }
-    if (!location->cut && !location->is_under_discarded)
+    if (!symbols->omits_lines && !location->cut && !location->is_under_discarded)
         last->line = source_line_at(&symbols->paths, location->unit, address, &last->file);
     return (size_t)(last - frames) + 1;
 }
@@ -209,10 +251,10 @@ static size_t find_frames(struct symbols *symbols, uint64_t address, uint64_t un
 {
     const struct source_frame plain = symbol_at(symbols, address, unwind_start);
     frames[0] = plain;
-    if (symbols->go && !symbols->dwarf && !binary_changed(symbols->binary))
+    if (symbols->go && !symbols->dwarf && !has_changed(symbols, symbols->binary))
         return describe_go(symbols, address, frames);
     struct dwarf_location location;
-    if (!symbols->dwarf || dwarf_file_changed(symbols->dwarf) ||
+    if (!symbols->dwarf || has_dwarf_changed(symbols, symbols->dwarf) ||
         !dwarf_index_locate(symbols->index, address, &location))
         return 1;
     size_t count = describe(symbols, address, &location, frames);
@@ -223,8 +265,8 @@ static size_t find_frames(struct symbols *symbols, uint64_t address, uint64_t un
         symbols->shortfall = "lacks some lines, where its linker has left those of a discarded "
                              "function. Link it without --gc-sections.";
     /* DWARF is read in place, so the file must have been the same from first to last. */
-    if (!dwarf_file_changed(symbols->dwarf) &&
-        !(location.split_file && dwarf_file_changed(location.split_file)))
+    if (!has_dwarf_changed(symbols, symbols->dwarf) &&
+        !has_dwarf_changed(symbols, location.split_file))
         return count;
     frames[0] = plain;
     return 1;
@@ -250,7 +292,7 @@ size_t symbols_look_up(struct symbols *symbols, uint64_t address, uint64_t unwin
         load(symbols);
     symbols->shortfall = TAKE(symbols->download_fault);
     size_t count = find_frames(symbols, address, unwind_start, frames);
-    if (!frames->line && binary_changed(symbols->binary))
+    if (!frames->line && has_changed(symbols, symbols->binary))
         symbols->shortfall = "was overwritten during the recording, so some of its code lacks "
                              "names or lines. Replace a file by renaming another to it.";
     for (size_t i = 0; i < count; i++)

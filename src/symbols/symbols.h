@@ -31,6 +31,16 @@ struct symbols;
 /* Retains the binary. */
 struct symbols *symbols_new(struct binary *binary);
 void symbols_free(struct symbols *symbols);
+/* From now on the innermost frame may lack its file and line, which cost the most to find. */
+void symbols_omit_lines(struct symbols *symbols);
+
+/*
+ * Files are read in place, so each look-up asks the kernel whether they have been overwritten. In a
+ * series of look-ups that is asked only at the first and at the end. If the end returns false, the
+ * answers of the series must be dropped. Either may be called again, to no effect.
+ */
+void symbols_begin_series(struct symbols *symbols);
+bool symbols_end_series(struct symbols *symbols);
 
 /*
  * Fills `frames` with the real function at an ELF address and then those inlined into it,
