@@ -9,20 +9,21 @@ enum {
     WORTHWHILE_SIZE = 64 << 10
 };
 
-/* A network disk reports a failed write only when a descriptor is closed. */
-static void write_and_close(struct write_behind *writer, const void *bytes, size_t size)
+/* A network disk reports a failed write only when a descriptor is closed. Returns an errno. */
+static int write_and_close(int descriptor, const struct buffer *block)
 {
-    if (!write_all(writer->descriptor, bytes, size) && !writer->failure)
-        writer->failure = errno;
-    if (close(writer->descriptor) != 0 && !writer->failure)
-        writer->failure = errno;
+    int failure = write_all(descriptor, block->bytes, block->size) ? 0 : errno;
+    return close(descriptor) != 0 && !failure ? errno : failure;
 }
 
 static void *serve(void *argument)
 {
     struct write_behind *writer = argument;
-    while (TEMP_FAILURE_RETRY(sem_wait(&writer->started)) == 0 && writer->descriptor >= 0) {
-        write_and_close(writer, writer->block.bytes, writer->block.size);
+    for (uint64_t count = 0; TEMP_FAILURE_RETRY(sem_wait(&writer->started)) == 0; count++) {
+        struct pending_write *next = &writer->writes[count % WRITE_BEHIND_DEPTH];
+        if (next->descriptor < 0)
+            break;
+        next->failure = write_and_close(next->descriptor, &next->block);
         sem_post(&writer->done);
     }
     return NULL;
@@ -36,40 +37,53 @@ static bool start_thread(struct write_behind *writer)
     return writer->has_thread;
 }
 
-bool write_behind_finish(struct write_behind *writer)
+static bool wait_for_all_but(struct write_behind *writer, size_t count)
 {
-    if (writer->is_busy)
+    for (; writer->started_count - writer->finished_count > count; writer->finished_count++) {
         TEMP_FAILURE_RETRY(sem_wait(&writer->done));
-    writer->is_busy = false;
+        writer->failure =
+            writer->failure ?: writer->writes[writer->finished_count % WRITE_BEHIND_DEPTH].failure;
+    }
     errno = writer->failure;
     return !writer->failure;
 }
 
+bool write_behind_finish(struct write_behind *writer)
+{
+    return wait_for_all_but(writer, 0);
+}
+
+static void pass_to_thread(struct write_behind *writer, int descriptor, struct buffer *block)
+{
+    struct pending_write *next = &writer->writes[writer->started_count++ % WRITE_BEHIND_DEPTH];
+    struct buffer written = next->block;
+    *next = (struct pending_write){descriptor, *block, 0};
+    *block = written;
+    sem_post(&writer->started);
+}
+
 bool write_behind_start(struct write_behind *writer, int descriptor, struct buffer *block)
 {
-    bool is_sound = write_behind_finish(writer);
-    writer->descriptor = descriptor;
-    if (!is_sound || block->size < WORTHWHILE_SIZE ||
-        !(writer->has_thread || start_thread(writer))) {
-        write_and_close(writer, block->bytes, block->size);
-        return write_behind_finish(writer);
+    if (wait_for_all_but(writer, WRITE_BEHIND_DEPTH - 1) && block->size >= WORTHWHILE_SIZE &&
+        (writer->has_thread || start_thread(writer))) {
+        pass_to_thread(writer, descriptor, block);
+        return true;
     }
-    struct buffer written = writer->block;
-    writer->block = *block;
-    *block = written;
-    writer->is_busy = true;
-    sem_post(&writer->started);
-    return true;
+    write_behind_finish(writer);
+    int failure = write_and_close(descriptor, block);
+    writer->failure = writer->failure ?: failure;
+    return write_behind_finish(writer);
 }
 
 void write_behind_free(struct write_behind *writer)
 {
     write_behind_finish(writer);
     if (writer->has_thread) {
-        writer->descriptor = -1;
+        writer->writes[writer->started_count % WRITE_BEHIND_DEPTH].descriptor = -1;
         sem_post(&writer->started);
         pthread_join(writer->thread, NULL);
     }
-    buffer_free(&writer->block);
+    for (size_t i = 0; i < WRITE_BEHIND_DEPTH; i++)
+        buffer_free(&writer->writes[i].block);
     *writer = (struct write_behind){0};
 }

@@ -1,5 +1,5 @@
 /*
- * Writes one block on another thread while the caller makes the next. The kernel takes about as
+ * Writes blocks on another thread while the caller makes the next. The kernel takes about as
  * long to store a large trace as we take to encode it. A zeroed one is ready.
  */
 #pragma once
@@ -10,18 +10,28 @@
 #include <semaphore.h>
 #include <stdbool.h>
 
+enum {
+    /* With only one, the caller would wait whenever that thread is slow to get a CPU. */
+    WRITE_BEHIND_DEPTH = 4
+};
+
+struct pending_write {
+    int descriptor; /* -1 ends the thread */
+    struct buffer block;
+    int failure; /* an errno */
+};
+
 struct write_behind {
-    bool has_thread, is_busy;
+    bool has_thread;
     pthread_t thread;
     sem_t started, done;
-
-    /* The thread's, while it is busy */
-    int descriptor;
-    struct buffer block;
+    /* A ring. Those from the finished to the started count are the thread's. */
+    struct pending_write writes[WRITE_BEHIND_DEPTH];
+    uint64_t started_count, finished_count;
     int failure; /* the first errno */
 };
 
-/* Waits for the write under way, and ends the thread. */
+/* Waits for the writes under way, and ends the thread. */
 void write_behind_free(struct write_behind *writer);
 
 /*
@@ -29,5 +39,5 @@ void write_behind_free(struct write_behind *writer);
  * memory in exchange. False as below.
  */
 bool write_behind_start(struct write_behind *writer, int descriptor, struct buffer *block);
-/* Waits for the write under way. False sets errno, if any so far has failed. */
+/* Waits for the writes under way. False sets errno, if any so far has failed. */
 bool write_behind_finish(struct write_behind *writer);
