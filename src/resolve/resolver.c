@@ -126,8 +126,9 @@ void resolver_sample(struct resolver *resolver, const struct moment *moment,
     thread_names_update(resolver, process, thread, moment->time);
     label_set_id labels =
         process->interpreter.image ? interpreters_label(resolver, sample->stack) : 0;
-    resolver_emit(resolver, moment, process_thread_row(process, thread, resolver->profile),
-                  (struct event){.kind = EVENT_SAMPLE, .labels = labels, .sample = *sample});
+    thread_id row = process_thread_row(process, thread, resolver->profile);
+    resolver_pass_on(resolver, &(struct event){EVENT_SAMPLE, row, moment->cpu, labels, moment->time,
+                                               .sample = *sample});
 }
 
 static thread_id row_of_any_thread(struct resolver *resolver, int32_t pid, uint64_t time)

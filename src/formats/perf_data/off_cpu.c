@@ -20,7 +20,6 @@ bool off_cpu_translate(struct translator *translator, struct recorded_event *eve
 {
     struct reading *reading = translator->reading;
     const struct moment *moment = &sample->fields.moment;
-    translator->latest.attributes = NULL; /* its skid is about to be overwritten */
     struct sum sum = {event_table_type_of(&translator->metadata->events, event, reading->profile),
                       stack_of_sample(translator, sample, NULL), sample->fields.period, 1,
                       STATE_WAITING};

@@ -11,6 +11,7 @@
 enum {
     MISC_FORK_OF_EXISTING_TASK = 1 << 13,
     MISC_DROPPED_BY_FILTER = 1 << 15,
+    HASHED_CHAIN_SIZE = 16 * WORD_SIZE,
 };
 
 static bool check_listing(const char *path, struct error *error)
@@ -76,8 +77,10 @@ void translator_free(struct translator *translator)
     recorded_kernel_free(&translator->kernel);
     map_free(&translator->last_readings);
     vector_free(&translator->extra_words);
-    vector_free(&translator->strays);
-    buffer_free(&translator->latest.words);
+    for (size_t i = 0; i < RECENT_CHAINS; i++) {
+        vector_free(&translator->recent[i].strays);
+        buffer_free(&translator->recent[i].words);
+    }
 }
 
 static type_id type_of(const struct translator *translator, struct recorded_event *event)
@@ -161,38 +164,43 @@ static uint64_t weight_of(const struct recorded_sample *sample)
     return max_u64(attributes_usual_period(sample->attributes), 1);
 }
 
-static bool repeats_chain(const struct latest_chain *latest, const struct recorded_sample *sample)
+static bool repeats_chain(const struct recent_chain *recent, const struct recorded_sample *sample)
 {
     const struct perf_sample *fields = &sample->fields;
-    return latest->attributes == sample->attributes && latest->ip == fields->ip &&
-           latest->pid == fields->moment.pid && latest->mode == sample->mode &&
-           latest->words.size == fields->chain.size &&
-           memcmp(latest->words.bytes, fields->chain.bytes, fields->chain.size) == 0;
+    return recent->attributes == sample->attributes && recent->ip == fields->ip &&
+           recent->pid == fields->moment.pid && recent->mode == sample->mode &&
+           recent->words.size == fields->chain.size &&
+           memcmp(recent->words.bytes, fields->chain.bytes, fields->chain.size) == 0;
 }
 
-/* Faults and tracepoints come in bursts from one place. The strays and the skid then stay too. */
-static stack_id find_stack(struct translator *translator, const struct recorded_sample *sample)
+/* Faults and tracepoints come in bursts from a few places. The result holds until the next call. */
+static const struct recent_chain *find_stack(struct translator *translator,
+                                             const struct recorded_sample *sample)
 {
     const struct perf_sample *fields = &sample->fields;
     const struct reading *reading = translator->reading;
-    struct latest_chain *latest = &translator->latest;
     bool chain_tells_all = fields->chain.size && !fields->registers_abi && !fields->branches.size &&
                            !sample->is_deferred && !reading->wants_code &&
                            !resolver_has_generated_code(translator->resolver);
-    if (chain_tells_all && repeats_chain(latest, sample))
-        return latest->stack;
-    translator->strays.count = 0;
-    stack_id stack =
-        stack_of_sample(translator, sample, reading->allows_strays ? &translator->strays : NULL);
-    *latest = (struct latest_chain){chain_tells_all ? sample->attributes : NULL,
-                                    sample->mode,
-                                    fields->moment.pid,
-                                    fields->ip,
-                                    latest->words,
-                                    stack};
-    latest->words.size = 0;
-    buffer_add(&latest->words, fields->chain.bytes, fields->chain.size);
-    return stack;
+    uint64_t hash = chain_tells_all ? hash_bytes(fields->chain.bytes,
+                                                 min_u64(fields->chain.size, HASHED_CHAIN_SIZE))
+                                    : 0;
+    struct recent_chain *recent = &translator->recent[hash % RECENT_CHAINS];
+    if (chain_tells_all && recent->other_records == translator->other_records &&
+        repeats_chain(recent, sample)) {
+        translator->skid_count = 0;
+        return recent;
+    }
+    recent->strays.count = recent->words.size = 0;
+    recent->stack =
+        stack_of_sample(translator, sample, reading->allows_strays ? &recent->strays : NULL);
+    recent->attributes = chain_tells_all && !translator->skid_count ? sample->attributes : NULL;
+    recent->other_records = translator->other_records;
+    recent->mode = sample->mode;
+    recent->pid = fields->moment.pid;
+    recent->ip = fields->ip;
+    buffer_add(&recent->words, fields->chain.bytes, fields->chain.size);
+    return recent;
 }
 
 void translate_sample(struct translator *translator, struct recorded_event *event,
@@ -200,10 +208,10 @@ void translate_sample(struct translator *translator, struct recorded_event *even
 {
     event->has_samples = true;
     const struct perf_sample *fields = &sample->fields;
-    const stray_list *strays = &translator->strays;
-    struct sample made = {.stack = find_stack(translator, sample),
-                          .weight = weight_of(sample),
-                          .counter_id = fields->id};
+    const struct recent_chain *found = find_stack(translator, sample);
+    const stray_list *strays = &found->strays;
+    struct sample made = {
+        .stack = found->stack, .weight = weight_of(sample), .counter_id = fields->id};
     made.strays = strays->items;
     made.stray_count = (uint32_t)strays->count;
     translator->has_met_strays |= strays->count > 0;
@@ -300,7 +308,7 @@ static void translate_loss(struct translator *translator, struct recorded_event 
 void translate_record(struct translator *translator, struct recorded_event *event,
                       const struct perf_record *record, uint64_t time)
 {
-    translator->latest.attributes = NULL;
+    translator->other_records++;
     struct moment moment = perf_record_moment(&event->attributes, record);
     bool is_synthesized = !moment.time && attributes_time_every_record(&event->attributes);
     moment.time = time;

@@ -5,17 +5,20 @@
 #include "resolve/resolver.h"
 
 enum {
-    CHAIN_WORDS_MAX = UINT16_MAX / WORD_SIZE /* all that a record can hold */
+    CHAIN_WORDS_MAX = UINT16_MAX / WORD_SIZE, /* all that a record can hold */
+    RECENT_CHAINS = 64,
 };
 
-/* All that the latest stack was made of, if that was only a chain and no other record has come. */
-struct latest_chain {
-    const struct perf_event_attr *attributes; /* otherwise NULL */
+/* A stack that was made only of a chain, and all that it depends on. */
+struct recent_chain {
+    const struct perf_event_attr *attributes; /* NULL if it is not to be used again */
+    uint64_t other_records;                   /* of the translator, then */
     unsigned mode;
     int32_t pid;
     uint64_t ip;
     struct buffer words;
     stack_id stack;
+    stray_list strays;
 };
 
 struct translator {
@@ -28,9 +31,9 @@ struct translator {
     struct map last_readings; /* of the counters */
     uint64_t lost_in_buffers, lost_in_all;
     VECTOR(uint64_t) extra_words;
-    stray_list strays; /* of the latest stack */
     bool has_met_strays;
-    struct latest_chain latest;
+    uint64_t other_records; /* so far: those that are no samples, and may change a mapping */
+    struct recent_chain recent[RECENT_CHAINS];
     struct capture bare_capture; /* for samples without registers, since it is slow to clear */
 
     uint64_t kernel_chain[CHAIN_WORDS_MAX], user_chain[CHAIN_WORDS_MAX];
