@@ -19,7 +19,7 @@ static bool same_lines(const struct kept_source *a, const struct kept_source *b)
 void profile_add_kept_source(struct profile *profile, const struct kept_source *source)
 {
     struct kept_source added = *source;
-    added.path = string_pool_intern(&profile->strings, source->path);
+    added.path = string_pool_intern(profile->strings, source->path);
     size_t row_count = 0;
     size_t others = 0; /* of another version */
     kept_source_for_each (probe, profile, added.path) {
@@ -36,7 +36,7 @@ void profile_add_kept_source(struct profile *profile, const struct kept_source *
     struct kept_line *lines =
         arena_copy(&profile->arena, source->lines, source->line_count * sizeof *lines);
     for (uint32_t i = 0; i < source->line_count; i++)
-        lines[i].text = string_pool_add(&profile->strings, lines[i].text, STRING_SIZE_MAX);
+        lines[i].text = string_pool_add(profile->strings, lines[i].text, STRING_SIZE_MAX);
     added.lines = lines;
     hash_index_add(&profile->kept_source_index, (uintptr_t)added.path,
                    (uint32_t)profile->kept_sources.count);

@@ -334,7 +334,7 @@ static void set_origin(struct namesakes *namesakes, struct name_group *group,
         group->plain_home = home_of(traits);
         ending = "";
     }
-    function->origin = string_pool_intern(&profile->strings, ending);
+    function->origin = string_pool_intern(profile->strings, ending);
     function->caption_needs_origin =
         *ending && differ(namesakes, key_of(caption_scope(group->key, traits->kind),
                                             ASK_RANK_IN_CAPTION, traits->rank));
@@ -352,10 +352,10 @@ static void name_function(struct namesakes *namesakes, struct profile *profile,
     CLEANUP(buffer_free) struct buffer name = {0};
     buffer_add_string(&name, function->bare_name);
     add_qualifiers(namesakes, group, &traits, &name);
-    function->name = string_pool_intern(&profile->strings, buffer_text(&name));
+    function->name = string_pool_intern(profile->strings, buffer_text(&name));
     if (is_one_method(namesakes, group, &traits)) {
-        function->signature = string_pool_intern(&profile->strings, group->first.signature);
-        function->variant = string_pool_intern(&profile->strings, group->first.variant);
+        function->signature = string_pool_intern(profile->strings, group->first.signature);
+        function->variant = string_pool_intern(profile->strings, group->first.variant);
     }
     set_origin(namesakes, group, &traits, profile, function);
 }

@@ -9,14 +9,21 @@
 const char *profile_intern(struct profile *profile, const char *text)
 {
     if (!text || strnlen(text, STRING_SIZE_MAX + 1) <= STRING_SIZE_MAX)
-        return string_pool_intern(&profile->strings, text);
+        return string_pool_intern(profile->strings, text);
     AUTO_FREE char *cut = format_string("%.*s...", STRING_SIZE_MAX - 3, text);
-    return string_pool_intern(&profile->strings, cut);
+    return string_pool_intern(profile->strings, cut);
 }
 
-struct profile *profile_new(void)
+struct shared_strings {
+    struct string_pool pool;
+    size_t users;
+};
+
+static struct profile *new_with_strings(struct shared_strings *strings)
 {
     struct profile *profile = allocate(1, sizeof *profile);
+    profile->strings = &strings->pool;
+    strings->users++;
     profile_add_process(profile, &(struct process){.pid = -1, .parent_pid = -1});
     profile_add_thread(profile, &(struct thread){.tid = -1});
     profile_add_module(profile, NULL, NULL);
@@ -25,6 +32,16 @@ struct profile *profile_new(void)
     vector_push(&profile->stacks, (struct stack){0});
     vector_push(&profile->label_sets, (struct label_set){0});
     return profile;
+}
+
+struct profile *profile_new(void)
+{
+    return new_with_strings(allocate(1, sizeof(struct shared_strings)));
+}
+
+struct profile *profile_new_beside(const struct profile *other)
+{
+    return new_with_strings(CONTAINER_OF(other->strings, struct shared_strings, pool));
 }
 
 void profile_free(struct profile *profile)
@@ -43,8 +60,13 @@ void profile_free(struct profile *profile)
     vector_free(&profile->kept_sources);
     vector_free(&profile->kept_code);
     vector_free(&profile->named_frames);
-    string_pool_free(&profile->strings);
+    struct shared_strings *strings = CONTAINER_OF(profile->strings, struct shared_strings, pool);
+    if (!--strings->users) {
+        string_pool_free(&strings->pool);
+        free(strings);
+    }
     arena_free(&profile->arena);
+    arena_free(&profile->lent_arena);
     hash_index_free(&profile->property_index);
     hash_index_free(&profile->type_index);
     hash_index_free(&profile->process_index);
@@ -72,7 +94,7 @@ void profile_free_indirect(struct profile **profile)
 void profile_add_property(struct profile *profile, const char *key, const char *value)
 {
     struct property added = {profile_intern(profile, key),
-                             string_pool_intern(&profile->strings, value)};
+                             string_pool_intern(profile->strings, value)};
     uint64_t hash = seeded_mix((uintptr_t)added.key, (uintptr_t)added.value);
     hash_index_for_each (probe, &profile->property_index, hash)
         if (memcmp(&profile->properties.items[probe.row], &added, sizeof added) == 0)
@@ -226,34 +248,39 @@ function_id profile_add_function(struct profile *profile, const struct function 
     added.signature = intern_if_any(profile, function->signature);
     added.variant = intern_if_any(profile, function->variant);
     added.origin = intern_if_any(profile, function->origin);
-    uint64_t hash =
-        seeded_mix(key_of_pair(added.module, identifying_line(&added)), (uintptr_t)added.bare_name);
-    hash = seeded_mix(seeded_mix(hash, (uintptr_t)identifying_file(&added)) +
-                          (uintptr_t)added.signature,
-                      (uintptr_t)added.variant);
+    return profile_add_interned_function(profile, &added);
+}
+
+function_id profile_add_interned_function(struct profile *profile, const struct function *function)
+{
+    uint64_t hash = seeded_mix(key_of_pair(function->module, identifying_line(function)),
+                               (uintptr_t)function->bare_name);
+    hash = seeded_mix(seeded_mix(hash, (uintptr_t)identifying_file(function)) +
+                          (uintptr_t)function->signature,
+                      (uintptr_t)function->variant);
     hash_index_for_each (probe, &profile->function_index, hash) {
         struct function *known = &profile->functions.items[probe.row];
-        if (!same_function(known, &added))
+        if (!same_function(known, function))
             continue;
         /* A copy from another profile may have met a namesake since. */
-        if (has_grown)
-            known->name = added.name;
-        if (*added.origin) {
-            known->origin = added.origin;
-            known->caption_needs_origin = added.caption_needs_origin;
+        if (function->name != function->bare_name)
+            known->name = function->name;
+        if (*function->origin) {
+            known->origin = function->origin;
+            known->caption_needs_origin = function->caption_needs_origin;
         }
         return probe.row;
     }
-    profile->has_waits |= added.wait != WAIT_NONE;
-    profile->gaps |= added.gap ? 1U << added.gap : 0;
-    return APPEND(&profile->functions, &profile->function_index, hash, added);
+    profile->has_waits |= function->wait != WAIT_NONE;
+    profile->gaps |= function->gap ? 1U << function->gap : 0;
+    return APPEND(&profile->functions, &profile->function_index, hash, *function);
 }
 
 /* Nearly always it is, and comparing costs less than a look-up. */
 static bool is_in_own_file(const struct profile *profile, const struct location *location)
 {
-    return strncmp(location->file ?: "", profile->functions.items[location->function].file,
-                   STRING_SIZE_MAX - 3) == 0;
+    const char *own = profile->functions.items[location->function].file;
+    return location->file == own || strncmp(location->file ?: "", own, STRING_SIZE_MAX - 3) == 0;
 }
 
 static const struct location *copy_locations(struct profile *profile,
@@ -287,7 +314,9 @@ static bool same_frame(const struct frame *known, const struct frame *frame)
     return true;
 }
 
-static frame_id intern_frame(struct profile *profile, const struct frame *frame)
+#define NO_FRAME UINT32_MAX
+
+static uint64_t hash_of_frame(const struct profile *profile, const struct frame *frame)
 {
     uint64_t hash = seeded_mix(key_of_pair(frame->module, frame->flags), frame->address);
     for (uint32_t i = 0; !frame->module && i < frame->location_count; i++) {
@@ -296,21 +325,51 @@ static frame_id intern_frame(struct profile *profile, const struct frame *frame)
         if (location->file && *location->file && !is_in_own_file(profile, location))
             hash ^= seeded_bytes(location->file, strnlen(location->file, STRING_SIZE_MAX - 3));
     }
+    return hash;
+}
+
+static frame_id find_frame(const struct profile *profile, const struct frame *frame, uint64_t hash)
+{
     hash_index_for_each (probe, &profile->frame_index, hash)
         if (same_frame(&profile->frames.items[probe.row], frame))
             return probe.row;
+    return NO_FRAME;
+}
+
+/* Of equal rows only the first is entered, or a file could crowd one place of the index. */
+static void index_new_frames(struct profile *profile)
+{
+    for (; profile->indexed_frames < profile->frames.count; profile->indexed_frames++) {
+        const struct frame *frame = &profile->frames.items[profile->indexed_frames];
+        uint64_t hash = hash_of_frame(profile, frame);
+        if (find_frame(profile, frame, hash) == NO_FRAME)
+            hash_index_add(&profile->frame_index, hash, (uint32_t)profile->indexed_frames);
+    }
+}
+
+frame_id profile_append_frame(struct profile *profile, const struct frame *frame)
+{
+    frame_id id = (frame_id)profile->frames.count;
     struct frame added = *frame;
-    added.location_count = frame->module ? 0 : frame->location_count;
     added.locations = added.location_count
                           ? copy_locations(profile, frame->locations, frame->location_count)
                           : NULL;
     profile->frame_flags |= added.flags;
-    return APPEND(&profile->frames, &profile->frame_index, hash, added);
+    vector_push(&profile->frames, added);
+    if (added.module && added.location_count)
+        vector_push(&profile->named_frames, id);
+    return id;
 }
 
 frame_id profile_add_frame(struct profile *profile, const struct frame *frame)
 {
-    frame_id id = intern_frame(profile, frame);
+    index_new_frames(profile);
+    uint64_t hash = hash_of_frame(profile, frame);
+    frame_id id = find_frame(profile, frame, hash);
+    if (id == NO_FRAME) {
+        hash_index_add(&profile->frame_index, hash, (uint32_t)profile->indexed_frames++);
+        return profile_append_frame(profile, frame);
+    }
     profile_name_frame(profile, id, frame->locations, frame->location_count);
     return id;
 }
@@ -348,11 +407,20 @@ static bool same_stack(struct stack a, struct stack b)
     return a.caller == b.caller && a.frame == b.frame;
 }
 
+static inline stack_id find_stack(const struct profile *profile, struct stack node)
+{
+    hash_index_for_each (probe, &profile->stack_index, key_of_pair(node.caller, node.frame))
+        if (same_stack(profile->stacks.items[probe.row], node))
+            return probe.row;
+    return 0;
+}
+
+/* Of equal rows only the first is entered, as for frames. */
 static void index_new_stacks(struct profile *profile)
 {
     for (size_t id = max_u64(profile->indexed_stacks, 1); id < profile->stacks.count; id++) {
         struct stack node = profile->stacks.items[id];
-        if (node.caller != id - 1)
+        if (node.caller != id - 1 && !find_stack(profile, node))
             hash_index_add(&profile->stack_index, key_of_pair(node.caller, node.frame),
                            (uint32_t)id);
     }
@@ -367,22 +435,20 @@ stack_id profile_add_stack(struct profile *profile, stack_id caller, frame_id fr
 {
     struct stack added = {caller, frame};
     stack_id next = caller + 1;
-    if (next == profile->stacks.count)
-        vector_push(&profile->stacks, added);
+    if (next == profile->stacks.count) {
+        profile->indexed_stacks += profile->indexed_stacks == next;
+        return profile_append_stack(profile, caller, frame);
+    }
     if (same_stack(profile->stacks.items[next], added))
         return next;
-    index_new_stacks(profile);
-    uint64_t hash = key_of_pair(caller, frame);
-    hash_index_for_each (probe, &profile->stack_index, hash)
-        if (same_stack(profile->stacks.items[probe.row], added))
-            return probe.row;
+    if (profile->indexed_stacks < profile->stacks.count)
+        index_new_stacks(profile);
+    stack_id known = find_stack(profile, added);
+    if (known)
+        return known;
+    hash_index_add(&profile->stack_index, key_of_pair(caller, frame),
+                   (uint32_t)profile->indexed_stacks++);
     return profile_append_stack(profile, caller, frame);
-}
-
-stack_id profile_append_stack(struct profile *profile, stack_id caller, frame_id frame)
-{
-    vector_push(&profile->stacks, (struct stack){caller, frame});
-    return (stack_id)profile->stacks.count - 1;
 }
 
 void profile_name_frame(struct profile *profile, frame_id frame, const struct location *locations,

@@ -391,16 +391,22 @@ struct profile {
     bool has_waits;       /* likewise */
     uint32_t frame_flags; /* those that any frame has */
 
-    frame_id gap_frames[GAP_COUNT]; /* 0 until profile_add_gap() has made one */
-    size_t indexed_stacks;          /* those after them go into the index at the next search */
-    struct string_pool strings;
+    frame_id gap_frames[GAP_COUNT];        /* 0 until profile_add_gap() has made one */
+    size_t indexed_frames, indexed_stacks; /* the others go into the index at the next search */
+    struct string_pool *strings;
     struct arena arena;
+    struct arena lent_arena; /* has the locations of frames that were taken over: see loan.h */
     struct hash_index property_index, type_index, process_index, thread_index, module_index,
         function_index, frame_index, stack_index, label_set_index, kept_source_index,
         kept_code_index;
 };
 
 struct profile *profile_new(void);
+/*
+ * One that shares its strings with `other`, so that a copy of a definition needs no look-up of
+ * them. Either may be freed first, but only one thread may use the two at a time.
+ */
+struct profile *profile_new_beside(const struct profile *other);
 void profile_free(struct profile *profile);
 void profile_free_indirect(struct profile **profile);
 
@@ -431,7 +437,14 @@ module_id profile_add_module(struct profile *profile, const char *path, const ch
 module_id profile_add_module_variant(struct profile *profile, const char *path,
                                      const char *build_id, uint64_t variant);
 function_id profile_add_function(struct profile *profile, const struct function *function);
+/* The same for one that has all its texts from this profile's strings, as a row does. */
+function_id profile_add_interned_function(struct profile *profile, const struct function *function);
 frame_id profile_add_frame(struct profile *profile, const struct frame *frame);
+/*
+ * The same without a search, for a frame that is taken to be new. If it is not, two ids stand for
+ * one frame, which changes no sum.
+ */
+frame_id profile_append_frame(struct profile *profile, const struct frame *frame);
 /* A frame that is just this function, without an address or a line. */
 frame_id profile_add_bare_frame(struct profile *profile, const struct function *function);
 /*
@@ -440,8 +453,14 @@ frame_id profile_add_bare_frame(struct profile *profile, const struct function *
  */
 frame_id profile_add_named_frame(struct profile *profile, const struct frame *frame);
 stack_id profile_add_stack(struct profile *profile, stack_id caller, frame_id frame);
-/* The same without a search, for a node that is known to be new. */
-stack_id profile_append_stack(struct profile *profile, stack_id caller, frame_id frame);
+
+/* The same without a search, as for a frame. */
+static inline stack_id profile_append_stack(struct profile *profile, stack_id caller,
+                                            frame_id frame)
+{
+    vector_push(&profile->stacks, (struct stack){caller, frame});
+    return (stack_id)profile->stacks.count - 1;
+}
 
 /* Names a frame of machine code. A frame that has a name keeps it. */
 void profile_name_frame(struct profile *profile, frame_id frame, const struct location *locations,

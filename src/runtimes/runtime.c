@@ -214,7 +214,7 @@ struct function jit_name_function(struct jit_name *name, struct profile *profile
     return (struct function){
         .kind = name->kind,
         .module = name->is_trampoline ? 0 : profile_add_module(profile, module, NULL),
-        .name = name_bounded(&profile->strings, buffer_text(&name->name)),
+        .name = name_bounded(profile->strings, buffer_text(&name->name)),
         .file = buffer_text(&name->file),
         .line = name->line,
         .signature = buffer_text(&name->signature),

@@ -116,12 +116,12 @@ static frame_id make_frame(struct profile *profile, char *text)
                                 .file = colon ? text : ""};
     if (strcmp(function.file, "kernel") == 0 || is_native(function.file)) {
         function.kind = is_native(function.file) ? CODE_NATIVE : CODE_KERNEL;
-        function_set_name(&function, printed_name_parts(&profile->strings, function.name));
+        function_set_name(&function, printed_name_parts(profile->strings, function.name));
         if (function.kind == CODE_KERNEL || strchr(base_name(function.file), '@'))
             return profile_add_bare_frame(profile,
                                           &(struct function){function.kind, .name = function.name});
     }
-    function.name = name_bounded(&profile->strings, *function.name ? function.name : "[unknown]");
+    function.name = name_bounded(profile->strings, *function.name ? function.name : "[unknown]");
     return frame_at_line(profile, profile_add_function(profile, &function), NULL,
                          line <= UINT32_MAX ? (uint32_t)line : 0);
 }

@@ -29,7 +29,7 @@ const char *callgrind_name(struct callgrind_names *names, enum name_kind kind, c
             return known->pointer;
     }
     bool is_unknown = kind != NAME_OF_FUNCTION && strcmp(text, CALLGRIND_UNKNOWN) == 0;
-    const char *name = string_pool_intern(&names->profile->strings, is_unknown ? "" : text);
+    const char *name = string_pool_intern(names->profile->strings, is_unknown ? "" : text);
     if (known)
         known->pointer = (void *)name;
     return name;
@@ -57,7 +57,7 @@ static function_id add_function(struct callgrind_names *names, const char *objec
     struct profile *profile = names->profile;
     struct function function = {
         .kind = strcmp(object, CALLGRIND_PYTHON) == 0 ? CODE_PYTHON : source_file_kind(file),
-        .name = name_bounded(&profile->strings, *name ? name : CALLGRIND_UNKNOWN),
+        .name = name_bounded(profile->strings, *name ? name : CALLGRIND_UNKNOWN),
         .file = file,
     };
     if (function.kind == CODE_NATIVE)
@@ -68,7 +68,7 @@ static function_id add_function(struct callgrind_names *names, const char *objec
     if (names->are_ours || function.kind != CODE_NATIVE || runtime_of_source_file(file))
         return profile_add_function(profile, &function);
     if (needs_tidying(name))
-        function_set_name(&function, printed_name_parts(&profile->strings, name));
+        function_set_name(&function, printed_name_parts(profile->strings, name));
     return runtimes_add_function(profile, function, 0, (struct native_context){0});
 }
 

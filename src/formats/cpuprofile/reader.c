@@ -131,7 +131,7 @@ static bool take_member(struct parser *parser, const struct json_value *value, s
     case AT_NAME:
     case AT_URL:
         *(value->place == AT_NAME ? &node->name : &node->url) =
-            string_pool_intern(&parser->reading->profile->strings, value->text);
+            string_pool_intern(parser->reading->profile->strings, value->text);
         return true;
     case AT_LINE: /* these count from 0, and are -1 if unknown */
     case AT_COLUMN:

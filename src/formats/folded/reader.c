@@ -244,7 +244,7 @@ static void learn_item(struct parser *parser, const char *whole)
     AUTO_FREE char *text = copy_string(whole);
     struct item item = parse_item(text);
     if (strlen(text) > STRING_SIZE_MAX)
-        item.function.name = name_bounded(&profile->strings, text);
+        item.function.name = name_bounded(profile->strings, text);
     struct location location = {profile_add_function(profile, &item.function), item.line,
                                 profile_intern(profile, item.function.file)};
     vector_push(&parser->known, (struct known_item){location, .inlined = item.inlined});

@@ -154,7 +154,7 @@ static bool read_records(struct parser *parser, struct error *error)
 
 static void take_maps_line(struct parser *parser, char *line)
 {
-    struct string_pool *strings = &parser->reading->profile->strings;
+    struct string_pool *strings = parser->reading->profile->strings;
     const char *equals = strchr(line, '=');
     struct memory_mapping mapping = {0};
     mapping.build_id = TAKE(parser->build_id);

@@ -49,7 +49,7 @@ static void add_symbol(struct symbol_section *section, struct profile *profile, 
     AUTO_FREE VECTOR(struct location) locations = {0};
     for (rest += strspn(rest, " \t"); rest;) {
         struct function function = {0};
-        function_set_name(&function, parts_of(&profile->strings, next_name(&rest)));
+        function_set_name(&function, parts_of(profile->strings, next_name(&rest)));
         if (!*function.name)
             continue;
         function_id added = runtimes_add_function(profile, function, 0, (struct native_context){0});

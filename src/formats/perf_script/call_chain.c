@@ -162,7 +162,7 @@ static function_id add_function(struct profile *profile, const struct frame *fra
         return profile_add_unnamed_function(profile, frame->kind, frame->module, offset,
                                             ROLE_ORDINARY);
     } else {
-        function_set_name(&function, printed_name_parts(&profile->strings, symbol));
+        function_set_name(&function, printed_name_parts(profile->strings, symbol));
         return runtimes_add_function(profile, function, 0, (struct native_context){0});
     }
     return profile_add_function(profile, &function);
@@ -210,8 +210,7 @@ static void add_locations(struct call_chain *chain, const struct frame *frame, c
     AUTO_FREE char *text = copy_string(chain->known.items[source - 1].text);
     struct source_line parsed = source_line_parse(text);
     vector_last(&chain->locations)->line = parsed.line;
-    vector_last(&chain->locations)->file =
-        string_pool_intern(&chain->profile->strings, parsed.file);
+    vector_last(&chain->locations)->file = string_pool_intern(chain->profile->strings, parsed.file);
 }
 
 /* The links are those of one address, so the last is the real function. */

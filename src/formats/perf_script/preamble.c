@@ -35,7 +35,7 @@ static void take_facts(struct preamble *preamble, const char *line, struct profi
             continue;
         size_t length = (size_t)(word_before(value, value + strlen(value)).end - value);
         profile_add_property(profile, facts[i].value,
-                             string_pool_add(&profile->strings, value, length));
+                             string_pool_add(profile->strings, value, length));
     }
     const char *event = value_of(line, "event");
     if (!event || !starts_with(event, "name = ") || starts_with(event, "name = dummy"))
@@ -43,7 +43,7 @@ static void take_facts(struct preamble *preamble, const char *line, struct profi
     event += strlen("name = ");
     const char *end = strstr(event, ", ");
     preamble->event =
-        string_pool_add(&profile->strings, event, end ? (size_t)(end - event) : strlen(event));
+        string_pool_add(profile->strings, event, end ? (size_t)(end - event) : strlen(event));
     preamble->event_count++;
 }
 

@@ -123,7 +123,7 @@ static type_id type_of(struct parser *parser, const struct sample_line *sample)
             memcmp(known->name.start, sample->event.start, length) == 0)
             return known->type;
     const char *name =
-        string_pool_add(&parser->reading->profile->strings, sample->event.start, length);
+        string_pool_add(parser->reading->profile->strings, sample->event.start, length);
     struct known_event added = {word_after(name), sample->event_width, sample->has_period,
                                 TYPE_UNKNOWN};
     vector_for_each (known, &parser->events) {
@@ -143,7 +143,7 @@ static type_id type_of(struct parser *parser, const struct sample_line *sample)
 static thread_id thread_of(struct profile *profile, const struct sample_line *sample)
 {
     const char *name =
-        string_pool_add(&profile->strings, sample->name.start, word_length(sample->name));
+        string_pool_add(profile->strings, sample->name.start, word_length(sample->name));
     struct process process = {.pid = sample->pid, .parent_pid = -1, .name = name};
     struct thread thread = {profile_add_process(profile, &process), sample->tid, name};
     return profile_add_thread(profile, &thread);

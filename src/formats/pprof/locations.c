@@ -36,7 +36,7 @@ void pprof_read_mappings(struct parser *parser)
 /* Completes a function that has its kind and module. Its name may be left empty. */
 static void read_function(struct parser *parser, size_t position, struct function *function)
 {
-    struct string_pool *strings = &parser->code.profile->strings;
+    struct string_pool *strings = parser->code.profile->strings;
     struct cursor message = parser->functions.rows.items[position];
     struct wire_numbers row = pprof_numbers(parser, message);
     uint64_t name = row.of[FUNCTION_NAME] ? row.of[FUNCTION_NAME] : row.of[FUNCTION_SYSTEM_NAME];

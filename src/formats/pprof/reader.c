@@ -209,7 +209,7 @@ static bool read_comments(struct parser *parser, struct error *error)
             lost.loss.count += strtoull(value, NULL, 10);
         } else if (starts_with(text, COMMENT_PROPERTY) && strchr(value, ' ')) {
             size_t length = strcspn(value, " ");
-            profile_add_property(profile, string_pool_add(&profile->strings, value, length),
+            profile_add_property(profile, string_pool_add(profile->strings, value, length),
                                  value + length + 1);
         }
     }

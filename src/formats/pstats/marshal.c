@@ -53,7 +53,7 @@ static bool read_text(struct marshal_reader *reader, size_t width, struct marsha
         return false;
     *value = (struct marshal_value){
         MARSHAL_TEXT,
-        .text = string_pool_add(&reader->profile->strings, (const char *)bytes.bytes, size)};
+        .text = string_pool_add(reader->profile->strings, (const char *)bytes.bytes, size)};
     return true;
 }
 

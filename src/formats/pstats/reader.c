@@ -211,7 +211,7 @@ static frame_id frame_of_key(struct parser *parser, const struct marshal_value *
                                        : name_of_builtin(label);
     struct function function = {
         .kind = is_builtin ? CODE_NATIVE : CODE_PYTHON,
-        .name = name_bounded(&profile->strings, name),
+        .name = name_bounded(profile->strings, name),
         .file = is_builtin ? NULL : file,
         .line = parser->is_sampled ? 0 : line,
     };

@@ -67,7 +67,7 @@ static frame_id make_frame(struct reader *reader, const struct listed_frame *lis
         line = restore_own(profile, listed, name, &function);
     else if (listed->column)
         function.line = listed->line;
-    function.name = name_bounded(&profile->strings, *name ? name : "[unknown]");
+    function.name = name_bounded(profile->strings, *name ? name : "[unknown]");
     recognize_synthetic(&function);
     return frame_at_line(profile, profile_add_function(profile, &function), NULL, line);
 }

@@ -290,7 +290,7 @@ static void keep(struct source_keeper *keeper, const struct marked_file *marked,
         excerpt_choose(keeper->profile, marked, file, EXCERPT_FOR_ALL, &lines);
     size_t size = 0;
     vector_for_each (line, &lines) {
-        line->text = string_pool_add(&keeper->profile->strings, line->text, LINE_SIZE_MAX);
+        line->text = string_pool_add(keeper->profile->strings, line->text, LINE_SIZE_MAX);
         size += strlen(line->text);
     }
     keeper->kept_size += size;

@@ -83,7 +83,7 @@ struct function function_for_module(struct profile *profile, enum code_kind kind
     const char *name = row->path[0] == '[' ? row->path : "[unknown]";
     if (row->path[0] != '[' && row->name[0]) {
         AUTO_FREE char *bracketed = format_string("[%s]", row->name);
-        name = string_pool_intern(&profile->strings, bracketed);
+        name = string_pool_intern(profile->strings, bracketed);
     }
     return (struct function){.kind = kind, .module = module, .name = name};
 }

@@ -25,7 +25,7 @@ void mapped_code_free(struct mapped_code *code)
 
 size_t mapped_code_add(struct mapped_code *code, const struct memory_mapping *mapping)
 {
-    struct string_pool *strings = &code->profile->strings;
+    struct string_pool *strings = code->profile->strings;
     struct code_mapping added = {.described = *mapping};
     AUTO_FREE char *path = mapping_plain_path(mapping->path);
     added.described.path = string_pool_intern(strings, path);
