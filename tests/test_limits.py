@@ -206,6 +206,20 @@ def test_definitions_that_differ_in_one_field_are_found_at_once(capped):
     assert capped("convert", "-", "-o", "-", stdin=made.to_bytes()).stdout == f"app;f {MANY}\n"
 
 
+def test_a_frame_and_a_stack_that_are_defined_again_and_again(capped, tmp_path):
+    made = Recording()
+    function = made.define(FUNCTION, NATIVE, 0, "f", "", 0, 0, 0)
+    clock, thread = made.type("cpu-clock"), made.thread(2, "app")
+    frame = made.part(NATIVE, 0, 0, 0, 1, made.part(function, 1, ""))
+    count = 4 * MANY
+    for number in range(1, count + 1):
+        made.definitions += recording.encode(FRAME, frame, recording.STACK, made.part(number, 1))
+        made.event(SAMPLE, 0, thread, number, 3, clock, 1)
+    (tmp_path / "same.data").write_bytes(made.to_bytes())
+    # The second input is looked up among the definitions of the first.
+    assert capped("convert", "same.data", "same.data", "-o", "-").stdout == f"app;f {2 * count}\n"
+
+
 def test_a_long_line_of_forks_over_a_long_time(capped):
     data = PerfData()
     records = [data.mapping("//anon", 0x1000)]

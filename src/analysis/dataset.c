@@ -2,12 +2,22 @@
 
 #include "analysis/filter/view.h"
 
-struct dataset *dataset_new(void)
+static struct dataset *new_with_profile(struct profile *profile)
 {
     struct dataset *dataset = allocate(1, sizeof *dataset);
-    dataset->profile = profile_new();
+    dataset->profile = profile;
     tally_init(&dataset->tally, dataset->profile);
     return dataset;
+}
+
+struct dataset *dataset_new(void)
+{
+    return new_with_profile(profile_new());
+}
+
+struct dataset *dataset_new_beside(const struct profile *other)
+{
+    return new_with_profile(profile_new_beside(other));
 }
 
 void dataset_free(struct dataset *dataset)

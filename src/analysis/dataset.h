@@ -10,6 +10,8 @@ struct dataset {
 };
 
 struct dataset *dataset_new(void);
+/* See profile_new_beside(). */
+struct dataset *dataset_new_beside(const struct profile *other);
 void dataset_free(struct dataset *dataset);
 
 /* May change its copy of an entry. False leaves the entry out. */

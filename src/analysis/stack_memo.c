@@ -1,23 +1,31 @@
 #include "analysis/stack_memo.h"
 
-/* What is hidden of a frame can depend on what it calls, so a stack has up to two values. */
 struct pending_stack {
     stack_id stack;
+    frame_id frame;
     bool leads_on;
 };
 
 /* What the walk asks of a frame at each of its nodes. The profile has it three pointers away. */
 struct frame_summary {
-    uint32_t step;             /* if it may be hidden, a position in `variants` */
+    /* For when it is shown and when it is hidden. With variants, the first is a position there. */
+    uint32_t steps[2];
     uint32_t level_count : 21; /* 0 if it is not known yet */
-    uint32_t has_step : 1;
-    uint32_t may_be_hidden : 1;
+    uint32_t known_steps : 2;  /* a bit for each */
     uint32_t heeds_callees : 1;
     uint32_t leads_on : 2; /* a bit for each answer of its callee */
     uint32_t caller_kind : 3;
+    uint32_t role : 3; /* of its only level, or HAS_VARIANTS */
 };
 
-/* The steps of a frame that may be hidden, by the kind of its visible caller and by `leads_on`. */
+enum {
+    /* More than its role tells what is hidden of it. That is true of any frame with this role. */
+    HAS_VARIANTS = ROLE_UNNAMED
+};
+
+_Static_assert(ROLE_COUNT <= 8, "a role fits in a summary");
+
+/* The steps of such a frame, by the kind of its visible caller and by `leads_on`. */
 struct frame_variants {
     uint32_t steps[2 * CALLER_METHOD];
     uint16_t known, shown; /* a bit for each */
@@ -30,11 +38,10 @@ struct step {
 
 void stack_memo_free(struct stack_memo *memo)
 {
-    for (int leads_on = 0; leads_on < 2; leads_on++) {
-        vector_free(&memo->values[leads_on]);
-        vector_free(&memo->depths[leads_on]);
-        vector_free(&memo->visible_callers[leads_on]);
-    }
+    vector_free(&memo->stacks);
+    map_free(&memo->second_values);
+    map_free(&memo->method_modules);
+    vector_free(&memo->functions);
     vector_free(&memo->frames);
     vector_free(&memo->variants);
     vector_free(&memo->pending);
@@ -43,63 +50,65 @@ void stack_memo_free(struct stack_memo *memo)
     memo->met_too_deep = false;
 }
 
+/* Asking that takes a comparison of names, and a function has many frames. */
+static unsigned leads_on_of(struct stack_memo *memo, const struct profile *profile,
+                            function_id function)
+{
+    enum {
+        IS_KNOWN = 4
+    };
+    uint8_t *answers = &memo->functions.items[function];
+    if (!*answers)
+        *answers = IS_KNOWN | function_leads_on(profile, function, false) |
+                   function_leads_on(profile, function, true) << 1;
+    return *answers % IS_KNOWN;
+}
+
 static struct frame_summary summarize(struct stack_memo *memo, const struct profile *profile,
                                       frame_id frame)
 {
+    const struct frame *row = &profile->frames.items[frame];
     struct frame_summary summary = {
         .level_count = (uint32_t)min_u64(frame_level_count(profile, frame), LEVELS_MAX + 1)};
     if (memo->hides_interpreter) {
-        summary.may_be_hidden = frame_may_be_hidden(profile, frame);
-        summary.heeds_callees = summary.may_be_hidden && frame_heeds_callees(profile, frame);
-        summary.leads_on =
-            frame_leads_on(profile, frame, false) | frame_leads_on(profile, frame, true) << 1;
-        summary.caller_kind = caller_kind_of(profile, frame);
+        function_id function = row->location_count ? row->locations[0].function : 0;
+        summary.role = profile->functions.items[function].role;
+        if (row->location_count > 1 && frame_may_be_hidden(profile, frame))
+            summary.role = HAS_VARIANTS;
+        summary.heeds_callees = summary.role && frame_heeds_callees(profile, frame);
+        summary.leads_on = leads_on_of(memo, profile, function);
+        summary.caller_kind = visible_caller_of(profile, frame).kind;
     }
     /* A frame without a name may still get one. */
-    if (profile->frames.items[frame].location_count)
+    if (row->location_count)
         memo->frames.items[frame] = summary;
     return summary;
 }
 
-static inline struct frame_summary summary_of(struct stack_memo *memo,
-                                              const struct profile *profile, frame_id frame)
-{
-    return memo->frames.items[frame].level_count ? memo->frames.items[frame]
-                                                 : summarize(memo, profile, frame);
-}
-
 static struct step find_step(struct stack_memo *memo, const struct profile *profile, frame_id frame,
-                             frame_id visible_caller, bool leads_on)
+                             struct visible_caller caller, bool leads_on)
 {
     levels_of_frame(profile, frame, &memo->levels);
     bool is_shown = !memo->hides_interpreter ||
-                    levels_hide_interpreter(profile, &memo->levels, visible_caller, leads_on);
+                    levels_hide_interpreter(profile, &memo->levels, caller, leads_on);
     return (struct step){memo->step_of(memo, &memo->levels), is_shown};
 }
 
-static inline struct step step_in_place(struct stack_memo *memo, const struct profile *profile,
-                                        frame_id frame, frame_id visible_caller, bool leads_on)
+static struct step variant_step(struct stack_memo *memo, const struct profile *profile,
+                                frame_id frame, struct visible_caller caller, bool leads_on)
 {
+    if (caller.kind == CALLER_METHOD)
+        return find_step(memo, profile, frame, caller, leads_on);
     struct frame_summary *summary = &memo->frames.items[frame];
-    if (!summary->may_be_hidden) {
-        if (!summary->has_step) {
-            summary->step = find_step(memo, profile, frame, visible_caller, leads_on).number;
-            summary->has_step = summary->level_count != 0;
-        }
-        return (struct step){summary->step, true};
-    }
-    enum caller_kind kind = summary_of(memo, profile, visible_caller).caller_kind;
-    if (kind == CALLER_METHOD)
-        return find_step(memo, profile, frame, visible_caller, leads_on);
-    if (!summary->has_step) {
-        summary->step = (uint32_t)memo->variants.count;
-        summary->has_step = true;
+    if (!summary->known_steps) {
+        summary->steps[0] = (uint32_t)memo->variants.count;
+        summary->known_steps = 1;
         vector_push(&memo->variants, (struct frame_variants){0});
     }
-    struct frame_variants *variants = &memo->variants.items[summary->step];
-    unsigned variant = 2 * kind + leads_on;
+    struct frame_variants *variants = &memo->variants.items[summary->steps[0]];
+    unsigned variant = 2 * caller.kind + leads_on;
     if (!(variants->known >> variant & 1)) {
-        struct step step = find_step(memo, profile, frame, visible_caller, leads_on);
+        struct step step = find_step(memo, profile, frame, caller, leads_on);
         variants->steps[variant] = step.number;
         variants->known |= 1U << variant;
         variants->shown |= (unsigned)step.is_shown << variant;
@@ -107,84 +116,116 @@ static inline struct step step_in_place(struct stack_memo *memo, const struct pr
     return (struct step){variants->steps[variant], variants->shown >> variant & 1};
 }
 
-static void make_room(struct stack_memo *memo, const struct profile *profile, bool leads_on)
+static inline struct step step_in_place(struct stack_memo *memo, const struct profile *profile,
+                                        frame_id frame, struct visible_caller caller, bool leads_on)
 {
-    vector_resize(&memo->values[leads_on], profile->stacks.count);
-    vector_resize(&memo->depths[leads_on], profile->stacks.count);
-    memo->values[leads_on].items[0] = 1;
+    struct frame_summary *summary = &memo->frames.items[frame];
+    if (summary->role == HAS_VARIANTS)
+        return variant_step(memo, profile, frame, caller, leads_on);
+    bool is_hidden = role_is_hidden(summary->role, caller.kind, leads_on);
+    if (!(summary->known_steps >> is_hidden & 1)) {
+        summary->steps[is_hidden] = find_step(memo, profile, frame, caller, leads_on).number;
+        summary->known_steps |= (summary->level_count != 0) << is_hidden;
+    }
+    return (struct step){summary->steps[is_hidden], !is_hidden};
+}
+
+/* Its value is 0 if it is not known yet. */
+static inline struct stack_note recall(const struct stack_memo *memo, stack_id stack, bool leads_on)
+{
+    struct stack_note note = memo->stacks.items[stack];
+    if (note.value_plus_one && note.leads_on != leads_on) {
+        const union map_value *second = map_find(&memo->second_values, stack);
+        memcpy(&note, &(uint64_t){second ? second->number : 0}, sizeof note);
+    }
+    return note;
+}
+
+static inline void remember(struct stack_memo *memo, stack_id stack, struct stack_note note)
+{
+    _Static_assert(sizeof note == sizeof(uint64_t), "a map can hold it");
+    if (memo->stacks.items[stack].value_plus_one)
+        memcpy(&map_insert(&memo->second_values, stack)->number, &note, sizeof note);
+    else
+        memo->stacks.items[stack] = note;
 }
 
 /* Lists the nodes up to the first whose value is known, and gives that one. */
-static struct pending_stack climb(struct stack_memo *memo, const struct profile *profile,
-                                  stack_id stack, uint64_t *level_count)
+static struct stack_note climb(struct stack_memo *memo, const struct profile *profile,
+                               stack_id *top, uint64_t *level_count)
 {
     const struct stack *stacks = profile->stacks.items;
-    struct pending_stack key = {stack, false};
-    struct frame_summary summary = summary_of(memo, profile, stacks[stack].frame);
-    for (memo->pending.count = 0; *level_count <= LEVELS_MAX;) {
-        if (key.stack >= memo->values[key.leads_on].count)
-            make_room(memo, profile, key.leads_on);
-        if (memo->values[key.leads_on].items[key.stack])
+    stack_id stack = *top;
+    struct stack_note note = {0};
+    uint64_t levels = 0;
+    memo->pending.count = 0;
+    for (bool leads_on = false; levels <= LEVELS_MAX; stack = stacks[stack].caller) {
+        frame_id frame = stacks[stack].frame;
+        struct frame_summary summary = memo->frames.items[frame];
+        if (!summary.level_count)
+            summary = summarize(memo, profile, frame);
+        leads_on &= summary.heeds_callees;
+        note = recall(memo, stack, leads_on);
+        if (note.value_plus_one)
             break;
-        vector_push(&memo->pending, key);
-        *level_count += summary.level_count;
-        bool leads_on = summary.leads_on >> key.leads_on & 1;
-        key.stack = stacks[key.stack].caller;
-        summary = summary_of(memo, profile, stacks[key.stack].frame);
-        key.leads_on = leads_on & summary.heeds_callees;
+        vector_push(&memo->pending, (struct pending_stack){stack, frame, leads_on});
+        levels += summary.level_count;
+        leads_on = summary.leads_on >> leads_on & 1;
     }
-    return key;
+    *top = stack;
+    *level_count = levels;
+    return note;
 }
 
-static void note_hidden(struct stack_memo *memo, struct pending_stack key, frame_id visible_caller)
+static void make_room(struct stack_memo *memo, const struct profile *profile)
 {
-    if (key.stack >= memo->visible_callers[key.leads_on].count)
-        vector_resize(&memo->visible_callers[key.leads_on], memo->values[key.leads_on].count);
-    memo->visible_callers[key.leads_on].items[key.stack] = visible_caller + 1;
-}
-
-/* The innermost frame of the stack that is shown. */
-static frame_id visible_frame_of(const struct stack_memo *memo, const struct profile *profile,
-                                 struct pending_stack key)
-{
-    bool is_hidden = key.stack < memo->visible_callers[key.leads_on].count &&
-                     memo->visible_callers[key.leads_on].items[key.stack];
-    return is_hidden ? memo->visible_callers[key.leads_on].items[key.stack] - 1
-                     : profile->stacks.items[key.stack].frame;
+    vector_resize(&memo->stacks, profile->stacks.count);
+    memo->stacks.items[0].value_plus_one = 1;
+    vector_resize(&memo->frames, profile->frames.count);
+    if (memo->hides_interpreter)
+        vector_resize(&memo->functions, profile->functions.count);
 }
 
 uint32_t stack_memo_work_out(struct stack_memo *memo, const struct profile *profile, stack_id stack)
 {
-    if (memo->frames.count < profile->frames.count)
-        vector_resize(&memo->frames, profile->frames.count);
-    uint64_t added = 0;
-    struct pending_stack key = climb(memo, profile, stack, &added);
-    if (added > LEVELS_MAX || memo->depths[key.leads_on].items[key.stack] + added > LEVELS_MAX) {
+    if (memo->stacks.count < profile->stacks.count ||
+        (memo->hides_interpreter && memo->functions.count < profile->functions.count))
+        make_room(memo, profile);
+    uint64_t added;
+    struct stack_note top = climb(memo, profile, &stack, &added);
+    if (top.depth + added > LEVELS_MAX) {
         memo->met_too_deep = true;
         return 0;
     }
     memo->frame_count += memo->pending.count;
     memo->level_count += added;
-    uint32_t value = memo->values[key.leads_on].items[key.stack] - 1;
-    uint32_t depth = memo->depths[key.leads_on].items[key.stack];
-    frame_id visible = visible_frame_of(memo, profile, key);
+    uint32_t value = top.value_plus_one - 1;
+    uint32_t depth = top.depth;
+    struct visible_caller visible = {top.visible_kind, 0};
+    if (visible.kind == CALLER_METHOD)
+        visible.module =
+            (module_id)map_insert(&memo->method_modules, key_of_pair(stack, top.leads_on))->number;
     for (size_t i = memo->pending.count; i-- > 0;) {
-        key = memo->pending.items[i];
-        frame_id frame = profile->stacks.items[key.stack].frame;
-        struct step step = step_in_place(memo, profile, frame, visible, key.leads_on);
+        struct pending_stack node = memo->pending.items[i];
+        struct step step = step_in_place(memo, profile, node.frame, visible, node.leads_on);
+        const struct frame_summary *summary = &memo->frames.items[node.frame];
         value = memo->extend ? memo->extend(memo, value, step.number) : step.number ?: value;
-        depth += memo->frames.items[frame].level_count ?: 1;
-        if (step.is_shown)
-            visible = frame;
-        else
-            note_hidden(memo, key, visible);
-        memo->values[key.leads_on].items[key.stack] = value + 1;
-        memo->depths[key.leads_on].items[key.stack] = depth;
+        depth += summary->level_count ?: 1;
+        visible.kind = step.is_shown ? summary->caller_kind : visible.kind;
+        if (visible.kind == CALLER_METHOD || !summary->level_count) {
+            if (step.is_shown && memo->hides_interpreter)
+                visible = visible_caller_of(profile, node.frame);
+            if (visible.kind == CALLER_METHOD)
+                map_insert(&memo->method_modules, key_of_pair(node.stack, node.leads_on))->number =
+                    visible.module;
+        }
+        remember(memo, node.stack,
+                 (struct stack_note){value + 1, depth, visible.kind, node.leads_on});
     }
     return value;
 }
 
 uint32_t stack_memo_depth(const struct stack_memo *memo, stack_id stack)
 {
-    return memo->depths[false].items[stack];
+    return memo->stacks.items[stack].depth;
 }

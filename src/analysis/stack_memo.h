@@ -5,7 +5,16 @@
  */
 #pragma once
 
+#include "base/map.h"
 #include "profile/level.h"
+
+/* What is hidden of a frame can depend on what it calls, so a stack has up to two of these. */
+struct stack_note {
+    uint32_t value_plus_one;   /* 0 if it is not known yet */
+    uint32_t depth : 21;       /* in levels */
+    uint32_t visible_kind : 3; /* the enum caller_kind of its innermost frame that is shown */
+    uint32_t leads_on : 1;     /* see levels_hide_interpreter() */
+};
 
 struct stack_memo {
     /* `levels` are those of one frame, and may be changed. */
@@ -19,11 +28,10 @@ struct stack_memo {
 
     bool met_too_deep;                 /* a stack of more than LEVELS_MAX, whose value is 0 */
     uint64_t frame_count, level_count; /* that have been extended by */
-    /* By `leads_on` and stack. The values have an array of their own, which stays in the cache. */
-    VECTOR(uint32_t) values[2]; /* plus one; 0 if it is not known yet */
-    VECTOR(uint32_t) depths[2]; /* in levels */
-    /* Plus one, and only for nodes that are hidden. See levels_hide_interpreter(). */
-    VECTOR(frame_id) visible_callers[2];
+    VECTOR(struct stack_note) stacks;
+    struct map second_values;  /* notes by stack, for the few that have both */
+    struct map method_modules; /* by stack and `leads_on`, where the visible frame is a method */
+    VECTOR(uint8_t) functions; /* see leads_on_of() */
     VECTOR(struct frame_summary) frames;
     VECTOR(struct frame_variants) variants;
     VECTOR(struct pending_stack) pending;
@@ -35,8 +43,8 @@ void stack_memo_free(struct stack_memo *memo);
 
 static inline void stack_memo_prefetch(const struct stack_memo *memo, stack_id stack)
 {
-    if (stack < memo->values[false].count)
-        __builtin_prefetch(&memo->values[false].items[stack]);
+    if (stack < memo->stacks.count)
+        __builtin_prefetch(&memo->stacks.items[stack]);
 }
 
 uint32_t stack_memo_work_out(struct stack_memo *memo, const struct profile *profile,
@@ -46,9 +54,10 @@ uint32_t stack_memo_work_out(struct stack_memo *memo, const struct profile *prof
 static inline uint32_t stack_memo_find(struct stack_memo *memo, const struct profile *profile,
                                        stack_id stack)
 {
-    return stack < memo->values[false].count && memo->values[false].items[stack]
-               ? memo->values[false].items[stack] - 1
-               : stack_memo_work_out(memo, profile, stack);
+    struct stack_note note =
+        stack < memo->stacks.count ? memo->stacks.items[stack] : (struct stack_note){0};
+    return note.value_plus_one && !note.leads_on ? note.value_plus_one - 1
+                                                 : stack_memo_work_out(memo, profile, stack);
 }
 
 /* In levels, of a stack that has been found. */

@@ -3,22 +3,40 @@
 #include "base/buffer.h"
 #include "base/map.h"
 
+enum {
+    CACHED_ENTRIES_MAX = 8192
+};
+
 static uint64_t hash_of(const struct tally_entry *entry)
 {
     return seeded_mix(key_of_pair(entry->labels, entry->state),
                       key_of_pair(entry->thread, entry->stack));
 }
 
-static struct tally_entry *entry_like(struct event_tally *event, const struct tally_entry *like,
-                                      uint64_t hash)
+static inline bool is_like(const struct tally_entry *a, const struct tally_entry *b)
 {
-    hash_index_for_each (probe, &event->index, hash) {
-        struct tally_entry *known = &event->entries.items[probe.row];
-        if (known->thread == like->thread && known->stack == like->stack &&
-            known->state == like->state && known->labels == like->labels)
-            return known;
+    return a->thread == b->thread && a->stack == b->stack && a->state == b->state &&
+           a->labels == b->labels;
+}
+
+static inline struct tally_entry *entry_like(struct tally *tally, struct event_tally *event,
+                                             const struct tally_entry *like)
+{
+    if (like->stack >= tally->first_entries.count)
+        vector_resize(&tally->first_entries,
+                      max_u64(tally->profile->stacks.count, like->stack + 1));
+    uint32_t *first = &tally->first_entries.items[like->stack];
+    if (!*first) {
+        *first = (uint32_t)event->entries.count + 1;
+    } else if (*first <= event->entries.count && is_like(&event->entries.items[*first - 1], like)) {
+        return &event->entries.items[*first - 1];
+    } else {
+        uint64_t hash = hash_of(like);
+        hash_index_for_each (probe, &event->index, hash)
+            if (is_like(&event->entries.items[probe.row], like))
+                return &event->entries.items[probe.row];
+        hash_index_add(&event->index, hash, (uint32_t)event->entries.count);
     }
-    hash_index_add(&event->index, hash, (uint32_t)event->entries.count);
     vector_push(&event->entries, *like);
     vector_last(&event->entries)->measures = (struct measures){0};
     return vector_last(&event->entries);
@@ -46,22 +64,16 @@ static bool add_durations(struct tally *tally, struct durations durations, struc
     return add_checked(&event->timed_calls, durations.count, error);
 }
 
-static inline bool add_hashed(struct tally *tally, type_id type, const struct tally_entry *entry,
-                              uint64_t hash, struct error *error)
+bool tally_add(struct tally *tally, type_id type, const struct tally_entry *entry,
+               struct error *error)
 {
     struct event_tally *event = make_room_for(tally, type);
     if (!add_checked(&event->measures.weight, entry->measures.weight, error) ||
         !add_checked(&event->measures.samples, entry->measures.samples, error) ||
         !add_checked(&event->measures.calls, entry->measures.calls, error))
         return false;
-    measures_add(&entry_like(event, entry, hash)->measures, entry->measures);
+    measures_add(&entry_like(tally, event, entry)->measures, entry->measures);
     return true;
-}
-
-bool tally_add(struct tally *tally, type_id type, const struct tally_entry *entry,
-               struct error *error)
-{
-    return add_hashed(tally, type, entry, hash_of(entry), error);
 }
 
 struct event sum_of_entry(type_id type, const struct tally_entry *entry)
@@ -98,7 +110,7 @@ static bool pass_on_oldest(struct tally_queue *queue, struct error *error)
         &queue->waiting[(queue->next - queue->count--) % TALLY_QUEUE_SIZE];
     if (oldest->is_sample && stack_unsampled_reason(queue->tally->profile, oldest->entry.stack))
         oldest->entry.measures.samples = 0;
-    return add_hashed(queue->tally, oldest->type, &oldest->entry, oldest->hash, error);
+    return tally_add(queue->tally, oldest->type, &oldest->entry, error);
 }
 
 bool tally_queue_flush(struct tally_queue *queue, struct error *error)
@@ -109,15 +121,37 @@ bool tally_queue_flush(struct tally_queue *queue, struct error *error)
     return true;
 }
 
-/* By now its slot has arrived, which tells where its entry is. */
-static void prefetch_entry(const struct tally *tally, const struct queued_entry *queued)
+/* Both ways to an entry take two steps. This is the first. */
+static void prefetch_positions(const struct tally *tally, const struct queued_entry *queued)
 {
-    const struct event_tally *known = tally_of_type(tally, queued->type);
-    hash_index_for_each (probe, &known->index, queued->hash) {
-        __builtin_prefetch(&known->entries.items[probe.row]);
-        __builtin_prefetch(&known->entries.items[probe.row].measures.calls);
+    const struct hash_index *index = &tally_of_type(tally, queued->type)->index;
+    if (tally->profile->gaps)
+        __builtin_prefetch(&tally->profile->stacks.items[queued->entry.stack]);
+    if (queued->entry.stack < tally->first_entries.count)
+        __builtin_prefetch(&tally->first_entries.items[queued->entry.stack]);
+    if (index->count > CACHED_ENTRIES_MAX)
+        hash_index_prefetch(index, hash_of(&queued->entry));
+}
+
+static void prefetch_entry(const struct event_tally *event, uint32_t position)
+{
+    __builtin_prefetch(&event->entries.items[position]);
+    __builtin_prefetch(&event->entries.items[position].measures.calls);
+}
+
+static void prefetch_entries(const struct tally *tally, const struct queued_entry *queued)
+{
+    const struct event_tally *event = tally_of_type(tally, queued->type);
+    stack_id stack = queued->entry.stack;
+    if (stack < tally->first_entries.count &&
+        tally->first_entries.items[stack] < event->entries.count)
+        prefetch_entry(event,
+                       tally->first_entries.items[stack] - !!tally->first_entries.items[stack]);
+    if (event->index.count <= CACHED_ENTRIES_MAX)
         return;
-    }
+    struct hash_probe probe = hash_probe_for(hash_of(&queued->entry));
+    if (hash_index_advance(&event->index, &probe))
+        prefetch_entry(event, probe.row);
 }
 
 static thread_id joined_thread(struct tally_queue *queue, thread_id thread)
@@ -134,9 +168,6 @@ static thread_id joined_thread(struct tally_queue *queue, thread_id thread)
 
 static bool queue_accept(struct sink *sink, const struct event *event, struct error *error)
 {
-    enum {
-        CACHED_ENTRIES_MAX = 8192
-    };
     struct tally_queue *queue = CONTAINER_OF(sink, struct tally_queue, sink);
     struct tally *tally = queue->tally;
     if (!event_has_measures(event))
@@ -145,17 +176,14 @@ static bool queue_accept(struct sink *sink, const struct event *event, struct er
     queue->count++;
     added->entry = entry_of_judged_event(event, true, &added->type);
     added->entry.thread = joined_thread(queue, event->thread);
-    added->hash = hash_of(&added->entry);
     added->is_sample = event->kind == EVENT_SAMPLE;
-    const struct hash_index *index = &tally_of_type(tally, added->type)->index;
-    if (index->count <= CACHED_ENTRIES_MAX)
+    if (tally_of_type(tally, added->type)->entries.count <= CACHED_ENTRIES_MAX)
         return pass_on_oldest(queue, error);
-    if (tally->profile->gaps)
-        __builtin_prefetch(&tally->profile->stacks.items[added->entry.stack]);
-    hash_index_prefetch(index, added->hash);
+    prefetch_positions(tally, added);
     if (queue->count < TALLY_QUEUE_SIZE)
         return true;
-    prefetch_entry(tally, &queue->waiting[(queue->next + TALLY_QUEUE_SIZE / 2) % TALLY_QUEUE_SIZE]);
+    prefetch_entries(tally,
+                     &queue->waiting[(queue->next + TALLY_QUEUE_SIZE / 2) % TALLY_QUEUE_SIZE]);
     return pass_on_oldest(queue, error);
 }
 
@@ -177,6 +205,7 @@ void tally_free(struct tally *tally)
         duration_table_free(&event->durations);
     }
     vector_free(&tally->events);
+    vector_free(&tally->first_entries);
 }
 
 const struct event_tally *tally_of_type(const struct tally *tally, type_id type)

@@ -20,7 +20,7 @@ struct tally_entry {
 struct event_tally {
     struct measures measures;
     VECTOR(struct tally_entry) entries;
-    struct hash_index index;
+    struct hash_index index;         /* of those that are not in `first_entries` */
     struct duration_table durations; /* of all threads together */
     uint64_t timed_calls;            /* those in that table */
 };
@@ -29,6 +29,8 @@ struct tally {
     struct sink sink;
     const struct profile *profile;
     VECTOR(struct event_tally) events; /* by type; may be shorter than the table of types */
+    /* By stack, where its first entry is in that one's event, plus one. Most have no other. */
+    VECTOR(uint32_t) first_entries;
     uint64_t lost;
     const struct heap_summary *heap; /* of the view that has filled it, or NULL */
 };
@@ -76,7 +78,6 @@ enum {
 
 struct queued_entry {
     struct tally_entry entry;
-    uint64_t hash;
     type_id type;
     bool is_sample; /* so it counts as one, unless its stack says that it is unsampled */
 };

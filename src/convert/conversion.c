@@ -65,7 +65,7 @@ static void start_branch(struct conversion *conversion, struct branch *branch,
     branch->stream.name = output->name;
     if (!output->format->new_writer)
         return;
-    branch->profile = profile_new();
+    branch->profile = profile_new_beside(conversion->profile);
     branch->writing = (struct writing){
         .name = output->name,
         .profile = branch->profile,
@@ -93,7 +93,8 @@ static void start(struct conversion *conversion)
     tally_init(&conversion->tally, conversion->profile);
     tally_queue_init(&conversion->queue, &conversion->tally, !conversion->wants_threads);
     view_init(&conversion->view, conversion->filters,
-              VIEW_ALL_EVENTS | VIEW_GROUPS | VIEW_DURATIONS | conversion->label_flags,
+              VIEW_ALL_EVENTS | VIEW_GROUPS | VIEW_DURATIONS | VIEW_MAY_BORROW |
+                  conversion->label_flags,
               conversion->profile, &conversion->queue.sink);
     vector_push(&conversion->views, &conversion->view);
     vector_resize(&conversion->branches, conversion->outputs.count);
@@ -145,7 +146,11 @@ static bool read_input(struct conversion *conversion, struct input *input,
     const struct format *format = format_of_input(input, error);
     if (!format)
         return fail_within(error, "%s", input->name);
-    CLEANUP(profile_free_indirect) struct profile *source = profile_new();
+    /* The strings of later inputs go with them, so that many inputs take no more memory than one.
+     */
+    CLEANUP(profile_free_indirect)
+    struct profile *source =
+        conversion->input_count++ ? profile_new() : profile_new_beside(conversion->profile);
     struct reading reading = {
         .input = input,
         .profile = source,
@@ -160,16 +165,17 @@ static bool read_input(struct conversion *conversion, struct input *input,
     };
     conversion->source = source;
     conversion->unnamed = 1;
-    vector_for_each (view, &conversion->views)
+    vector_for_each (view, &conversion->views) {
         view_begin_source(*view, source);
+        view_borrow(*view, source, view == vector_last(&conversion->views));
+    }
     bool read = format->read(&reading, error);
     note_supplier(source, input);
     note_date_of_input(source, input->descriptor);
     if (read && input->cut)
         reading_warn(&reading, "the compressed data is cut short; using what comes before the cut");
     vector_for_each (view, &conversion->views) {
-        read = read && open_calls_close(&(*view)->calls, error) &&
-               heap_replay_end_input(&(*view)->heap, error);
+        read = read && view_close_source(*view, error);
         view_end_source(*view);
     }
     return (read && tally_queue_flush(&conversion->queue, error)) ||

@@ -33,6 +33,7 @@ struct conversion {
     struct totals totals;
     bool keeps_labels; /* some view does, besides those of --by */
     struct namesakes own_namesakes;
+    size_t input_count;
     struct profile *source; /* of the input being read */
     function_id unnamed;    /* its first function that the registry has not met */
 };

@@ -11,6 +11,7 @@ void importer_free(struct importer *importer)
 {
     vector_free(&importer->types);
     vector_free(&importer->threads);
+    vector_free(&importer->modules);
     vector_free(&importer->functions);
     vector_free(&importer->frames);
     vector_free(&importer->stacks);
@@ -50,7 +51,11 @@ thread_id import_thread(struct importer *importer, thread_id thread)
 module_id import_module(struct importer *importer, module_id module)
 {
     const struct module *row = &importer->source->modules.items[module];
-    return profile_add_module_variant(importer->target, row->path, row->build_id, row->variant);
+    module_id *known = id_list_at(&importer->modules, module);
+    if (module && !*known)
+        *known =
+            profile_add_module_variant(importer->target, row->path, row->build_id, row->variant);
+    return *known;
 }
 
 /* A file comes along only with a function or a line of its own. */
@@ -66,22 +71,43 @@ static void import_kept_source(struct importer *importer, const char *path)
             continue;
         *is_copied = true;
         copy.line_count = importer->drops_source ? 0 : copy.line_count;
-        profile_add_kept_source(importer->target, &copy);
+        if (source->strings == importer->target->strings)
+            profile_add_interned_source(importer->target, &copy);
+        else
+            profile_add_kept_source(importer->target, &copy);
     }
 }
 
-static function_id import_function(struct importer *importer, function_id function)
+function_id import_function(struct importer *importer, function_id function)
 {
     function_id *known = id_list_at(&importer->functions, function);
     if (!*known) {
         struct function copy = importer->source->functions.items[function];
         copy.module = import_module(importer, copy.module);
         if (!*copy.name)
-            copy.name = copy.bare_name = "[unknown]";
+            copy.name = copy.bare_name = profile_intern(importer->target, "[unknown]");
         import_kept_source(importer, copy.file);
-        *known = profile_add_function(importer->target, &copy);
+        size_t count = importer->target->functions.count;
+        *known = importer->source->strings == importer->target->strings
+                     ? profile_add_interned_function(importer->target, &copy)
+                     : profile_add_function(importer->target, &copy);
+        importer->has_merged |= *known != count;
     }
     return *known;
+}
+
+void import_lent_frames(struct importer *importer, size_t count)
+{
+    const struct profile *source = importer->source;
+    for (size_t id = count; (source->kept_sources.count || source->kept_code.count) && --id > 0;) {
+        const struct frame *frame = &source->frames.items[id];
+        *id_list_at(&importer->shown_frames, (frame_id)id) = true;
+        for (uint32_t i = 0; i < frame->location_count; i++) {
+            import_kept_source(importer, frame->locations[i].file);
+            import_kept_source(importer,
+                               source->functions.items[frame->locations[i].function].file);
+        }
+    }
 }
 
 void import_kept_code(struct importer *importer)
@@ -110,6 +136,7 @@ void import_kept_code(struct importer *importer)
 static frame_id copy_frame(struct importer *importer, const struct level *levels, size_t count)
 {
     struct frame copy = importer->source->frames.items[levels->frame];
+    bool is_whole = copy.location_count == count;
     *id_list_at(&importer->shown_frames, levels->frame) |= !levels->hidden;
     importer->locations.count = 0;
     for (size_t i = 0; i < count; i++) {
@@ -124,7 +151,12 @@ static frame_id copy_frame(struct importer *importer, const struct level *levels
     copy.location_count = (uint32_t)importer->locations.count;
     bool keeps_module = copy.location_count == count && !importer->drops_modules;
     copy.module = keeps_module ? import_module(importer, copy.module) : 0;
-    return profile_add_named_frame(importer->target, &copy);
+    /* Frames that differ in the source still do. */
+    bool is_new = is_whole && keeps_module && !importer->has_merged &&
+                  importer->plain_copies + 1 == importer->target->frames.count;
+    importer->plain_copies += is_new;
+    return is_new ? profile_append_frame(importer->target, &copy)
+                  : profile_add_named_frame(importer->target, &copy);
 }
 
 frame_id import_levels(struct importer *importer, const level_list *levels)

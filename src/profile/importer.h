@@ -26,9 +26,11 @@ struct importer {
 
     size_t property_count;
     /* By source id. But for types, 0 means that it has not been copied yet. */
-    id_list types, threads, functions, frames, stacks;
+    id_list types, threads, modules, functions, frames, stacks;
     id_list kept_sources; /* whether each has been copied */
     id_list shown_frames; /* whether each has been copied with its real function */
+    size_t plain_copies;  /* of whole frames, made while the target had no others */
+    bool has_merged;      /* a function has become one that the target had */
     VECTOR(struct location) locations;
 };
 
@@ -45,6 +47,9 @@ static inline bool importer_lacks_header(const struct importer *importer)
 
 thread_id import_thread(struct importer *importer, thread_id thread);
 module_id import_module(struct importer *importer, module_id module);
+function_id import_function(struct importer *importer, function_id function);
+/* For a target that has the first `count` frames by other means: copies what comes with them. */
+void import_lent_frames(struct importer *importer, size_t count);
 /* Copies the kept code that the frames copied so far are in. A source may keep it late. */
 void import_kept_code(struct importer *importer);
 /* Copies a frame with those of its levels that are not hidden. 0 if all are. */

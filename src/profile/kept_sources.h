@@ -8,6 +8,8 @@
 
 /* A row that the profile has already is ignored. Lines must be in ascending order. */
 void profile_add_kept_source(struct profile *profile, const struct kept_source *source);
+/* The same for one that has all its texts from this profile's strings. */
+void profile_add_interned_source(struct profile *profile, const struct kept_source *source);
 
 /* `probe.row` is in turn each row of a path that the profile has interned, and maybe others. */
 #define kept_source_for_each(probe, profile, interned_path)                                        \

@@ -49,9 +49,9 @@ static bool ends_call_path(const struct function *function)
            function->role != ROLE_ANONYMOUS;
 }
 
-bool frame_leads_on(const struct profile *profile, frame_id frame, bool callee_leads_on)
+bool function_leads_on(const struct profile *profile, function_id id, bool callee_leads_on)
 {
-    const struct function *function = function_of_frame(profile, frame);
+    const struct function *function = &profile->functions.items[id];
     return ends_call_path(function) ? is_call_target(profile, function) : callee_leads_on;
 }
 
@@ -79,7 +79,7 @@ bool frame_may_be_hidden(const struct profile *profile, frame_id frame)
     return false;
 }
 
-enum caller_kind caller_kind_of(const struct profile *profile, frame_id frame)
+static enum caller_kind caller_kind_of(const struct profile *profile, frame_id frame)
 {
     const struct frame *row = &profile->frames.items[frame];
     const struct function *function = function_of_frame(profile, frame);
@@ -94,25 +94,10 @@ enum caller_kind caller_kind_of(const struct profile *profile, frame_id frame)
                : CALLER_ORDINARY;
 }
 
-static bool is_hidden_under(const struct profile *profile, frame_id caller,
-                            const struct function *function)
+struct visible_caller visible_caller_of(const struct profile *profile, frame_id frame)
 {
-    enum caller_kind kind = caller_kind_of(profile, caller);
-    switch (function->role) {
-    case ROLE_GLUE:
-        /* In a sample without a call chain, it has nobody to give its time to. */
-        return kind != CALLER_NONE;
-    case ROLE_HELPER:
-        return kind == CALLER_INTERPRETED || kind == CALLER_AT_CALL;
-    case ROLE_ANONYMOUS:
-        /* An address says less than the name of the builtin, method or collector that it serves. */
-        return kind == CALLER_INTERPRETED || kind == CALLER_MACHINERY || kind == CALLER_METHOD;
-    case ROLE_UNNAMED:
-        return kind == CALLER_METHOD &&
-               function_of_frame(profile, caller)->module == function->module;
-    default:
-        return false;
-    }
+    return (struct visible_caller){caller_kind_of(profile, frame),
+                                   function_of_frame(profile, frame)->module};
 }
 
 bool profile_has_interpreter(const struct profile *profile)
@@ -124,18 +109,19 @@ bool profile_has_interpreter(const struct profile *profile)
 }
 
 bool levels_hide_interpreter(const struct profile *profile, level_list *levels,
-                             frame_id visible_caller, bool leads_on)
+                             struct visible_caller caller, bool leads_on)
 {
     bool inside_plumbing = false;
     bool is_shown = false;
     vector_for_each (level, levels) {
         const struct function *function = &profile->functions.items[level->function];
         inside_plumbing |= function->role == ROLE_PLUMBING;
-        bool only_calls_on = function->role == ROLE_ANONYMOUS && leads_on;
-        level->hidden |=
-            inside_plumbing || only_calls_on || is_hidden_under(profile, visible_caller, function);
-        if (!level->hidden)
-            visible_caller = level->frame;
+        bool serves_method = function->role == ROLE_UNNAMED && caller.kind == CALLER_METHOD &&
+                             caller.module == function->module;
+        level->hidden |= inside_plumbing || serves_method ||
+                         role_is_hidden(function->role, caller.kind, leads_on);
+        if (!level->hidden && !is_shown && levels->count > 1)
+            caller = visible_caller_of(profile, level->frame);
         is_shown |= !level->hidden;
     }
     return is_shown;

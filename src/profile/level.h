@@ -49,16 +49,37 @@ enum caller_kind {
     CALLER_METHOD,    /* for this kind, its module matters too */
 };
 
-enum caller_kind caller_kind_of(const struct profile *profile, frame_id frame);
+struct visible_caller {
+    enum caller_kind kind;
+    module_id module;
+};
+
+struct visible_caller visible_caller_of(const struct profile *profile, frame_id frame);
+
+/* For a level that is not inside plumbing. ROLE_UNNAMED also depends on the modules. */
+static inline bool role_is_hidden(enum function_role role, enum caller_kind caller, bool leads_on)
+{
+    /* A bit for each kind of caller under which it is. */
+    static const uint8_t hidden_under[ROLE_COUNT] = {
+        [ROLE_PLUMBING] = UINT8_MAX,
+        [ROLE_HELPER] = 1 << CALLER_INTERPRETED | 1 << CALLER_AT_CALL,
+        /* An address says less than the name of the builtin, method or collector that it serves. */
+        [ROLE_ANONYMOUS] = 1 << CALLER_INTERPRETED | 1 << CALLER_MACHINERY | 1 << CALLER_METHOD,
+        /* In a sample without a call chain, it has nobody to give its time to. */
+        [ROLE_GLUE] = UINT8_MAX - (1 << CALLER_NONE),
+    };
+    return (hidden_under[role] >> caller & 1) | ((role == ROLE_ANONYMOUS) & leads_on);
+}
+
 /*
  * Marks the levels of one frame that are an interpreter's own workings, going by each function's
- * role, and tells whether any is left. It takes the nearest frame above that is shown. `leads_on`
- * is frame_leads_on() of its callee, or false for a leaf.
+ * role, and tells whether any is left. `caller` is the nearest frame above that is shown.
+ * `leads_on` is function_leads_on() of its callee's real function, or false for a leaf.
  */
 bool levels_hide_interpreter(const struct profile *profile, level_list *levels,
-                             frame_id visible_caller, bool leads_on);
-/* Whether interpreter code above this frame is only on its way to call something. */
-bool frame_leads_on(const struct profile *profile, frame_id frame, bool callee_leads_on);
+                             struct visible_caller caller, bool leads_on);
+/* Whether interpreter code above this function is only on its way to call something. */
+bool function_leads_on(const struct profile *profile, function_id id, bool callee_leads_on);
 /* False if `leads_on` makes no difference to the frame and its callers. */
 bool frame_heeds_callees(const struct profile *profile, frame_id frame);
 

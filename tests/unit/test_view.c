@@ -249,6 +249,54 @@ TEST(a_stack_is_shown_among_others_as_it_is_alone_and_is_copied_once)
     check_in_one_input(&(struct filters){.all_frames = true});
 }
 
+/* One source that grows between its samples, as that of a reader does, and then a second one. */
+static void check_with_loan(bool takes, const char *stacks, size_t borrowed, const char *expected)
+{
+    CLEANUP(profile_free_indirect) struct profile *target = profile_new();
+    struct profile *source = profile_new_beside(target);
+    profile_add_type(source, &(struct event_type){.name = "clock"});
+    CLEANUP(tally_free) struct tally tally;
+    tally_init(&tally, target);
+    CLEANUP(view_free) struct view view;
+    view_init(&view, &none, VIEW_MAY_BORROW, target, &tally.sink);
+    view_begin_source(&view, source);
+    view_borrow(&view, source, takes);
+    AUTO_FREE char *copy = copy_string(stacks);
+    struct error error;
+    for (char *rest = copy, *stack; (stack = strsep(&rest, "|"));) {
+        struct event event = {.kind = EVENT_SAMPLE, .sample.weight = 1};
+        uint64_t address = 0;
+        for (char *word; (word = strsep(&stack, " "));) {
+            address = address << 8 | (uint8_t)word[0];
+            event.sample.stack =
+                profile_add_stack(source, event.sample.stack, parse_frame(source, word, address));
+        }
+        assert_true(view_accept(&view, &event, &error));
+        borrowed -= target->stacks.items == source->stacks.items;
+    }
+    assert_int_equal(borrowed, 0);
+    view_end_source(&view);
+    profile_free(source);
+    feed(&view, "p");
+    CLEANUP(buffer_free) struct buffer text = {0};
+    vector_for_each (entry, &tally_of_type(&tally, 0)->entries) {
+        spell(&text, target, entry->stack);
+        buffer_printf(&text, "=%d|", (int)entry->measures.weight);
+    }
+    assert_string_equal(buffer_text(&text), expected);
+}
+
+TEST(stacks_are_borrowed_until_one_may_have_to_be_hidden)
+{
+    for (int takes = 0; takes < 2; takes++) {
+        check_with_loan(takes, "x c|x m m m m m m m m m|x c", 3,
+                        "x c=2|x m m m m m m m m m=1|p=1|");
+        check_with_loan(takes, "x c|x|x m m m m m m m m e p|x c|x e", 2,
+                        "x c=2|x=2|x m m m m m m m m p=1|p=1|");
+        check_with_loan(takes, "e x|x", 0, "x=1|x=1|p=1|");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -262,6 +310,7 @@ int main(void)
         cmocka_unit_test(only_module_drops_stacks_without_a_frame_of_it),
         cmocka_unit_test(inputs_with_other_code_at_one_address_keep_their_names),
         cmocka_unit_test(a_stack_is_shown_among_others_as_it_is_alone_and_is_copied_once),
+        cmocka_unit_test(stacks_are_borrowed_until_one_may_have_to_be_hidden),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -51,6 +51,14 @@ static inline bool filters_drop_frames(const struct filters *filters)
     return filters->hide.count || filters->modules.count;
 }
 
+/* Whether they may leave out a sample or a frame, beyond the interpreter's own. */
+static inline bool filters_drop_anything(const struct filters *filters)
+{
+    return filters->event || filters->pids.count || filters->threads.count || filters->time ||
+           filters->waits || filters->where.count || filters->where_code.count ||
+           filters->focus.count || filters_drop_frames(filters);
+}
+
 /*
  * A copy that keeps the same samples, or more, with all their frames. It borrows; do not free it.
  */

@@ -93,11 +93,18 @@ void view_free(struct view *view)
     heap_replay_free(&view->heap);
 }
 
+bool view_close_source(struct view *view, struct error *error)
+{
+    loan_follow(&view->loan);
+    return open_calls_close(&view->calls, error) && heap_replay_end_input(&view->heap, error);
+}
+
 void view_end_source(struct view *view)
 {
     import_header(&view->importer);
-    import_kept_code(&view->importer);
     view_find_keys(view);
+    loan_end(&view->loan, view->takes_source);
+    import_kept_code(&view->importer);
     forget_source(view);
 }
 
@@ -201,16 +208,20 @@ static frame_id import_frame(struct stack_memo *memo, level_list *levels)
         judge_levels(view, levels);
     size_t known = view->importer.target->frames.count;
     frame_id frame = import_levels(&view->importer, levels);
-    view->only_copies &= frame >= known;
+    /* A node of a frame that may be hidden can be copied twice: see struct stack_note. */
+    view->only_copies = view->only_copies && frame >= known &&
+                        !(memo->hides_interpreter &&
+                          frame_may_be_hidden(view->importer.source, levels->items->frame));
     return frame;
 }
 
 static stack_id add_frame(struct stack_memo *memo, stack_id caller, frame_id frame)
 {
     struct view *view = CONTAINER_OF(memo, struct view, imported_stacks);
-    if (view->only_copies)
-        return profile_append_stack(view->importer.target, caller, frame);
-    return frame ? profile_add_stack(view->importer.target, caller, frame) : caller;
+    if (!frame)
+        return caller;
+    return view->only_copies ? profile_append_stack(view->importer.target, caller, frame)
+                             : profile_add_stack(view->importer.target, caller, frame);
 }
 
 static function_id find_leaf(struct stack_memo *memo, level_list *levels)
@@ -255,6 +266,14 @@ void view_begin_source(struct view *view, const struct profile *source)
         find_packaged_leaf, .hides_interpreter = view->leaves.hides_interpreter};
 }
 
+void view_borrow(struct view *view, struct profile *source, bool takes)
+{
+    if (!(view->flags & VIEW_MAY_BORROW) || filters_drop_anything(view->filters))
+        return;
+    view->loan = loan_begin(&view->importer, source, !(view->flags & VIEW_ALL_FRAMES));
+    view->takes_source = takes;
+}
+
 static inline uint32_t value_of_stack(struct view *view, struct stack_memo *memo, stack_id stack)
 {
     uint32_t value = stack_memo_find(memo, view->importer.source, stack);
@@ -271,7 +290,8 @@ static unsigned judge_stack(struct view *view, unsigned verdict, stack_id *stack
     verdict |=
         (filters->focus.count ? 0 : MATCHES_FOCUS) | (filters->modules.count ? 0 : MATCHES_MODULE);
     bool is_kept = (verdict & SAMPLE_KEPT) == SAMPLE_KEPT;
-    *stack = is_kept ? value_of_stack(view, &view->imported_stacks, *stack) : 0;
+    if (!is_kept || !view->loan.importer)
+        *stack = is_kept ? value_of_stack(view, &view->imported_stacks, *stack) : 0;
     return verdict;
 }
 
@@ -520,6 +540,7 @@ bool view_accept(struct view *view, const struct event *event, struct error *err
 {
     if (importer_lacks_header(&view->importer))
         import_header(&view->importer);
+    loan_follow(&view->loan);
     bool is_call = event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE;
     bool is_of_memory =
         event_is_of_memory(event) ||

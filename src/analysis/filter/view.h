@@ -3,7 +3,8 @@
  *
  * A view takes the events of one source profile after another, and passes on those that are kept
  * with the ids of its target profile. The target gets only the definitions that those events use,
- * and every frame in it has a name. A source must name a frame before an event uses it.
+ * unless it borrows them, and every frame in it has a name. A source must name a frame before an
+ * event uses it.
  */
 #pragma once
 
@@ -14,7 +15,7 @@
 #include "analysis/labels/labeller.h"
 #include "analysis/open_calls.h"
 #include "analysis/stack_memo.h"
-#include "profile/importer.h"
+#include "profile/loan.h"
 
 enum view_flags {
     VIEW_ALL_EVENTS = 1, /* ignore --event */
@@ -39,7 +40,8 @@ enum view_flags {
     VIEW_ONE_INPUT =
         16384, /* so sums of peaks pass like any others, and the replay needs no finish */
 
-    VIEW_DURATIONS = 32768, /* keep the histograms of call times */
+    VIEW_DURATIONS = 32768,  /* keep the histograms of call times */
+    VIEW_MAY_BORROW = 65536, /* definitions that no event uses do no harm: see view_borrow() */
 };
 
 /* What the filters make of one thread, function or stack. Each is judged once. */
@@ -69,12 +71,14 @@ struct view {
     struct sink labelling; /* takes the events that are kept, and passes them on to `next` */
     struct labeller labeller;
     struct group_framer framer;
-    struct heap_replay heap; /* its owner ends each input, and finishes it */
+    struct heap_replay heap; /* its owner finishes it */
 
     /* Of the present source */
     id_list threads, functions; /* verdicts */
     struct stack_memo stack_verdicts, imported_stacks, leaves, packaged_leaves;
     bool only_copies; /* each frame so far has become a new one, so each stack will too */
+    struct loan loan;
+    bool takes_source;
     struct open_calls calls;
     bool has_start;
     uint64_t start;
@@ -98,8 +102,14 @@ void view_free(struct view *view);
 
 /* The source must live until view_end_source(). */
 void view_begin_source(struct view *view, const struct profile *source);
+/*
+ * After that, lets the target borrow the source's frames and stacks, if the view's flags allow that
+ * and its filters drop nothing. If it `takes` them, the source can only be freed after its end.
+ */
+void view_borrow(struct view *view, struct profile *source, bool takes);
 bool view_accept(struct view *view, const struct event *event, struct error *error);
-/* After its last event, and after open_calls_close() for the calls that it has left open. */
+/* After its last event: closes the calls and the blocks of memory that it has left open. */
+bool view_close_source(struct view *view, struct error *error);
 void view_end_source(struct view *view);
 
 /* Notes which keys of the filters the present source has. */

@@ -208,6 +208,7 @@ const struct format html_format = {
     .file_names = {"*.html", "*.htm"},
     .has_code = true,
     .has_every_event = true,
-    .view_flags = VIEW_WHOLE_STACKS | VIEW_GROUPS | VIEW_FEW_LABELS | VIEW_BIRTH_TIMES,
+    .view_flags =
+        VIEW_WHOLE_STACKS | VIEW_GROUPS | VIEW_FEW_LABELS | VIEW_BIRTH_TIMES | VIEW_MAY_BORROW,
     .new_writer = html_writer_new,
 };

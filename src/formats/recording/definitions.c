@@ -45,6 +45,7 @@ void decoder_free(struct decoder *decoder)
 {
     for (enum definition_tag tag = 0; tag < TAG_COUNT; tag++)
         vector_free(&decoder->ids[tag]);
+    vector_free(&decoder->locations);
 }
 
 /* Codes the length of a list, and gives a copy of its items or room for them. The caller frees it.
@@ -185,20 +186,42 @@ static uint32_t code_function(const struct coder *coder, uint32_t id)
     return profile_add_function(decoder->profile, &row);
 }
 
-/* Sets the frame's count of locations, and gives them. The caller frees them. */
-static struct location *code_locations(const struct coder *coder, struct frame *frame)
+/* When reading, the frame's locations hold until the next call. */
+static inline void code_locations(const struct coder *coder, struct frame *frame)
 {
-    struct location *locations =
-        code_list(coder, frame->locations, sizeof *locations, &frame->location_count, LEVELS_MAX);
+    uint32_t limit =
+        coder->in ? (uint32_t)min_u64(LEVELS_MAX, cursor_remaining(coder->in)) : LEVELS_MAX;
+    frame->location_count = code_up_to(coder, frame->location_count, limit);
+    if (coder->in)
+        frame->locations = vector_reserve(&coder->decoder->locations, frame->location_count);
     for (uint32_t i = 0; i < frame->location_count; i++) {
+        struct location location = coder->in ? (struct location){0} : frame->locations[i];
         struct sized_part part;
         begin_part(coder, &part);
-        locations[i].function = code_id(coder, TAG_FUNCTION, locations[i].function);
-        locations[i].line = code_u32(coder, locations[i].line);
-        locations[i].file = code_text(coder, locations[i].file);
+        location.function = code_id(coder, TAG_FUNCTION, location.function);
+        location.line = code_u32(coder, location.line);
+        location.file = code_text(coder, location.file);
         end_part(coder, &part);
+        if (coder->in)
+            coder->decoder->locations.items[i] = location;
     }
-    return locations;
+}
+
+/*
+ * A writer lists no row twice, so one needs no search while no two rows that it may refer to have
+ * become one here.
+ */
+static bool has_kept_ids(const struct decoder *decoder, enum definition_tag tag, size_t row_count)
+{
+    return !decoder->ids[tag].count && decoder->unchanged[tag] == row_count;
+}
+
+static bool has_kept_frames(const struct decoder *decoder)
+{
+    const struct profile *profile = decoder->profile;
+    return has_kept_ids(decoder, TAG_MODULE, profile->modules.count) &&
+           has_kept_ids(decoder, TAG_FUNCTION, profile->functions.count) &&
+           has_kept_ids(decoder, TAG_FRAME, profile->frames.count);
 }
 
 static uint32_t code_frame(const struct coder *coder, uint32_t id)
@@ -210,19 +233,29 @@ static uint32_t code_frame(const struct coder *coder, uint32_t id)
     row.flags = code_u32(coder, row.flags);
     if (row.module) /* its name has a record of its own */
         row.location_count = 0;
-    AUTO_FREE struct location *locations = code_locations(coder, &row);
-    row.locations = locations;
-    return coder->in ? profile_add_frame(coder->decoder->profile, &row) : id;
+    code_locations(coder, &row);
+    if (!coder->in)
+        return id;
+    struct profile *profile = coder->decoder->profile;
+    return has_kept_frames(coder->decoder) && (row.module || row.location_count)
+               ? profile_append_frame(profile, &row)
+               : profile_add_frame(profile, &row);
 }
 
 static uint32_t code_frame_name(const struct coder *coder, uint32_t id)
 {
     id = code_id(coder, TAG_FRAME, coder->in ? 0 : coder->source->named_frames.items[id]);
     struct frame row = coder->in ? (struct frame){0} : coder->source->frames.items[id];
-    AUTO_FREE struct location *locations = code_locations(coder, &row);
+    code_locations(coder, &row);
     if (coder->in)
-        profile_name_frame(coder->decoder->profile, id, locations, row.location_count);
+        profile_name_frame(coder->decoder->profile, id, row.locations, row.location_count);
     return 0;
+}
+
+static bool has_kept_stacks(const struct decoder *decoder)
+{
+    return !decoder->ids[TAG_FRAME].count &&
+           has_kept_ids(decoder, TAG_STACK, decoder->profile->stacks.count);
 }
 
 /* Most definitions are these, so it is worth having its calls inlined. */
@@ -231,7 +264,49 @@ __attribute__((flatten)) static uint32_t code_stack(const struct coder *coder, u
     struct stack row = coder->in ? (struct stack){0} : coder->source->stacks.items[id];
     row.caller = translate(coder, TAG_STACK, id - code_number(coder, id - row.caller));
     row.frame = code_id(coder, TAG_FRAME, row.frame);
-    return coder->in ? profile_add_stack(coder->decoder->profile, row.caller, row.frame) : id;
+    if (!coder->in)
+        return id;
+    struct profile *profile = coder->decoder->profile;
+    return has_kept_stacks(coder->decoder) ? profile_append_stack(profile, row.caller, row.frame)
+                                           : profile_add_stack(profile, row.caller, row.frame);
+}
+
+/* The value of a LEB128 number of up to four bytes, which are all that `bytes` has. */
+static inline uint32_t leb_in_word(uint64_t bytes)
+{
+    return (uint32_t)((bytes & 0x7f) | (bytes >> 1 & 0x3f80) | (bytes >> 2 & 0x1fc000) |
+                      (bytes >> 3 & 0xfe00000));
+}
+
+/*
+ * Both numbers of such a record are in one word, and are taken from it without a branch on their
+ * lengths, which a processor cannot guess. It stops at any record that it is in doubt about.
+ */
+void decode_usual_stacks(struct decoder *decoder, struct cursor *records)
+{
+    if (!has_kept_stacks(decoder))
+        return;
+    struct profile *profile = decoder->profile;
+    size_t frame_count = decoder->unchanged[TAG_FRAME];
+    for (struct cursor next = *records; cursor_u8(&next) == TAG_STACK; next = *records) {
+        size_t size = cursor_u8(&next);
+        uint64_t word = cursor_u64(&next);
+        uint64_t ends = ~word & 0x8080808080808080;
+        uint64_t later_ends = ends & (ends - 1);
+        if (next.failed || !later_ends)
+            break;
+        unsigned first_bits = (unsigned)__builtin_ctzll(ends) + 1;
+        unsigned both_bits = (unsigned)__builtin_ctzll(later_ends) + 1;
+        uint32_t distance = leb_in_word(word & (ends ^ (ends - 1)));
+        frame_id frame = leb_in_word((word & (later_ends ^ (later_ends - 1))) >> first_bits);
+        stack_id id = (stack_id)profile->stacks.count;
+        if (both_bits != 8 * size || first_bits > 32 || both_bits - first_bits > 32 ||
+            distance - 1 >= id || frame >= frame_count)
+            break;
+        profile_append_stack(profile, id - distance, frame);
+        records->position += 2 + size;
+    }
+    decoder->unchanged[TAG_STACK] = profile->stacks.count;
 }
 
 static uint32_t code_source(const struct coder *coder, uint32_t id)

@@ -6,7 +6,7 @@
 
 #include "profile/event.h"
 
-#include <zlib.h>
+#include <libdeflate.h>
 
 #define RECORDING_MAGIC "\x89STKWL\r\n"
 
@@ -92,5 +92,5 @@ static inline int64_t zigzag_decode(uint64_t value)
 
 static inline uint32_t checksum_of(const void *bytes, size_t size)
 {
-    return (uint32_t)crc32(0, bytes, (uInt)size);
+    return libdeflate_crc32(0, bytes, size);
 }

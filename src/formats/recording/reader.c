@@ -133,6 +133,8 @@ static bool read_records(struct reader *reader, const struct chunk *chunk, struc
         struct cursor record = cursor_slice(&records, cursor_uleb(&records));
         if (chunk->kind == CHUNK_DEFINITIONS) {
             decode_definition(&reader->decoder, tag, &record);
+            if (tag == TAG_STACK)
+                decode_usual_stacks(&reader->decoder, &records);
         } else if (decode_event(&reader->decoder, &context, tag, &record, &events[count])) {
             if (reading->expect_stack && event_has_measures(&events[count]))
                 reading->expect_stack(reading->sink, stack_of_event(&events[count]));

@@ -24,6 +24,7 @@ struct decoder {
     size_t unchanged[TAG_COUNT];     /* by tag: so many ids from 0 on are the same in the file */
     VECTOR(uint32_t) ids[TAG_COUNT]; /* the profile's, for the file's ids after those */
     struct function next_function;   /* as far as the records before its own describe it */
+    VECTOR(struct location) locations;
     const struct filters *label_filters; /* as in struct reading */
     bool goes_by_names; /* before 1.2, only their names mark waits and traced calls */
 };
@@ -35,6 +36,8 @@ void decoder_free(struct decoder *decoder);
 
 /* An unknown tag is skipped. */
 void decode_definition(struct decoder *decoder, uint64_t tag, struct cursor *record);
+/* Decodes the usual records of stacks that come next, if any, several times as fast as that. */
+void decode_usual_stacks(struct decoder *decoder, struct cursor *records);
 /* False for an unknown tag too. A payload points into the record. */
 bool decode_event(struct decoder *decoder, struct event_context *context, uint64_t tag,
                   struct cursor *record, struct event *event) __attribute__((nonnull));

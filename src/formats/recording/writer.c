@@ -118,7 +118,7 @@ const struct format recording_format = {
     .has_code = true,
     .has_every_event = true,
     .view_flags = VIEW_ALL_FRAMES | VIEW_TIMELINE | VIEW_ARGUMENTS | VIEW_LABELS | VIEW_BLOCKS |
-                  VIEW_DURATIONS,
+                  VIEW_DURATIONS | VIEW_MAY_BORROW,
     .recognize = recording_recognize,
     .read = recording_read,
     .new_writer = recording_output_new,

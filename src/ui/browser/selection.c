@@ -67,7 +67,7 @@ bool selection_rebuild(struct selection *selection, struct error *error)
     bool has_samples = true;
     if ((selection->has_interpreter && !filters.all_frames) || filters.focus.count ||
         filters_drop_frames(&filters) || filters.where_code.count) {
-        selection->filtered = dataset_new();
+        selection->filtered = dataset_new_beside(selection->tally->profile);
         has_samples =
             dataset_add(selection->filtered, selection->tally, &filters, NULL, NULL, error);
         selection->tally = &selection->filtered->tally;
@@ -169,6 +169,7 @@ void selection_update(struct selection *selection)
     tally_free(&selection->zoomed);
     selection->zoomed = *selection->tally;
     memset(&selection->zoomed.events, 0, sizeof selection->zoomed.events);
+    memset(&selection->zoomed.first_entries, 0, sizeof selection->zoomed.first_entries);
     selection->has_waiting = false;
     if (selection->shown_type != TYPE_UNKNOWN) {
         vector_resize(&selection->zoomed.events, (size_t)selection->shown_type + 1);
