@@ -207,8 +207,10 @@ size_t perf_chain_part(const struct cursor *chain, uint64_t context, uint64_t *p
     size_t count = 0;
     uint64_t present = (uint64_t)PERF_CONTEXT_USER;
     bool is_swapped = chain->big_endian;
-    const uint8_t *next = cursor_remaining(chain) ? chain->bytes + chain->position : NULL;
-    for (size_t left = cursor_remaining(chain) / WORD; left && count < limit;
+    size_t left = cursor_remaining(chain) / WORD;
+    if (!left)
+        return 0;
+    for (const uint8_t *next = chain->bytes + chain->position; left && count < limit;
          left--, next += WORD) {
         uint64_t word;
         memcpy(&word, next, WORD);

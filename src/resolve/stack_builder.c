@@ -345,11 +345,14 @@ static bool add_strays(struct stack_builder *builder)
         vector_splice(aside, aside->count, 0, strays->items, strays->count);
         return true;
     }
-    vector_for_each (stray, strays)
-        if (!add_native_frame(builder,
-                              &(struct native_frame){.address = stray->word - stray->is_return,
-                                                     .is_return = stray->is_return}))
+    vector_for_each (stray, strays) {
+        if (!has_room(builder))
             return false;
+        struct native_frame native = {.address = stray->word - stray->is_return,
+                                      .is_return = stray->is_return};
+        vector_push(&builder->frames,
+                    symbolizer_add_frame(builder->resolver->symbolizer, &native, false));
+    }
     return true;
 }
 

@@ -42,22 +42,34 @@ void spill_free(struct spill *spill)
     vector_free(&spill->free_buffers);
 }
 
+static bool fits_open_batch(const struct spill *spill, const struct spill_ticket *ticket,
+                            uint64_t end)
+{
+    const struct spill_batch *batch = &spill->batches.items[spill->open_batch - 1];
+    return batch->descriptor == ticket->descriptor &&
+           ticket->offset - batch->needed_end <= BATCH_GAP_MAX &&
+           end - batch->start <= BATCH_SIZE_MAX;
+}
+
+static void open_batch(struct spill *spill, const struct spill_ticket *first)
+{
+    struct spill_batch batch = {first->descriptor, .start = first->offset};
+    if (spill->free_batches.count) {
+        spill->open_batch = spill->free_batches.items[--spill->free_batches.count];
+        spill->batches.items[spill->open_batch - 1] = batch;
+    } else {
+        vector_push(&spill->batches, batch);
+        spill->open_batch = (uint32_t)spill->batches.count;
+    }
+}
+
 static uint32_t join_batch(struct spill *spill, const struct spill_ticket *ticket,
                            size_t whole_size)
 {
     uint64_t end = ticket->offset + whole_size;
-    struct spill_batch *batch =
-        spill->open_batch ? &spill->batches.items[spill->open_batch - 1] : NULL;
-    if (!batch || batch->descriptor != ticket->descriptor ||
-        ticket->offset - batch->needed_end > BATCH_GAP_MAX || end - batch->start > BATCH_SIZE_MAX) {
-        if (!spill->free_batches.count) {
-            vector_resize(&spill->batches, spill->batches.count + 1);
-            vector_push(&spill->free_batches, (uint32_t)spill->batches.count);
-        }
-        spill->open_batch = spill->free_batches.items[--spill->free_batches.count];
-        batch = &spill->batches.items[spill->open_batch - 1];
-        *batch = (struct spill_batch){ticket->descriptor, .start = ticket->offset};
-    }
+    if (!spill->open_batch || !fits_open_batch(spill, ticket, end))
+        open_batch(spill, ticket);
+    struct spill_batch *batch = &spill->batches.items[spill->open_batch - 1];
     batch->ticket_count++;
     batch->end = end;
     batch->needed_end = ticket->offset + ticket->size;
