@@ -5,6 +5,7 @@
 
 #include <bpf/bpf.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 /* The one value of a map, which the program reads and writes. */
@@ -14,8 +15,8 @@ struct exchange {
 };
 
 struct address_lookup {
-    int exchange_map, program;
-    struct exchange exchange;
+    int program;
+    struct exchange *exchange; /* mapped */
     char alias[32];
 };
 
@@ -66,13 +67,17 @@ static int load_program(int exchange_map)
 
 struct address_lookup *address_lookup_new(void)
 {
-    AUTO_CLOSE int map = seccomp_spares(SYS_bpf) ? create_map(sizeof(struct exchange), 0) : -1;
-    int program = map < 0 ? -1 : load_program(map);
-    if (program < 0)
+    AUTO_CLOSE int map =
+        seccomp_spares(SYS_bpf) ? create_map(sizeof(struct exchange), BPF_F_MMAPABLE) : -1;
+    AUTO_CLOSE int program = map < 0 ? -1 : load_program(map);
+    void *exchange = program < 0 ? MAP_FAILED
+                                 : mmap(NULL, sizeof(struct exchange), PROT_READ | PROT_WRITE,
+                                        MAP_SHARED, map, 0);
+    if (exchange == MAP_FAILED)
         return NULL;
     struct address_lookup *lookup = allocate(1, sizeof *lookup);
-    lookup->exchange_map = take_descriptor(&map);
-    lookup->program = program;
+    lookup->exchange = exchange;
+    lookup->program = take_descriptor(&program);
     return lookup;
 }
 
@@ -81,7 +86,7 @@ void address_lookup_free(struct address_lookup *lookup)
     if (!lookup)
         return;
     close_indirect(&lookup->program);
-    close_indirect(&lookup->exchange_map);
+    munmap(lookup->exchange, sizeof *lookup->exchange);
     free(lookup);
 }
 
@@ -139,13 +144,11 @@ bool address_lookup_ask(struct address_lookup *lookup, uint64_t address,
 {
     if (!lookup)
         return false;
-    struct exchange *exchange = &lookup->exchange;
-    *exchange = (struct exchange){.address = address};
-    const uint32_t key = 0;
+    struct exchange *exchange = lookup->exchange;
+    exchange->address = address;
+    exchange->text[0] = '\0';
     LIBBPF_OPTS(bpf_test_run_opts, run);
-    if (bpf_map_update_elem(lookup->exchange_map, &key, exchange, BPF_ANY) != 0 ||
-        bpf_prog_test_run_opts(lookup->program, &run) != 0 ||
-        bpf_map_lookup_elem(lookup->exchange_map, &key, exchange) != 0)
+    if (bpf_prog_test_run_opts(lookup->program, &run) != 0)
         return false;
     char *rest = exchange->text;
     char *place = strsep(&rest, " "); /* "name+0x1a/0x40" */
