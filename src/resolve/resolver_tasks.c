@@ -269,14 +269,14 @@ const struct binary *resolver_binary_at(const struct resolver *resolver, int32_t
 bool resolver_holds_plain_file(const struct resolver *resolver, int32_t pid, uint64_t size)
 {
     const struct live_process *process = tasks_find(&resolver->tasks, pid);
-    if (!process || process->interpreter.image || jit_table_find(&resolver->generated, pid))
+    if (!process || jit_table_find(&resolver->generated, pid))
         return false;
     bool is_held = false;
     address_space_for_each (region, &process->space) {
         const struct binary *binary = region->image->file.binary;
         if (!binary || (uint64_t)binary->status.st_size != size)
             continue;
-        if (!binary->build_id[0])
+        if (!binary->build_id[0] || region->image->interpreter)
             return false;
         is_held = true;
     }
