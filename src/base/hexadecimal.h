@@ -27,7 +27,6 @@ static inline char *put_hexadecimal(char room[HEXADECIMAL_SIZE_MAX], uint64_t nu
 /* As "%02x", without a NUL. */
 static inline void put_hexadecimal_byte(char digits[2], uint8_t byte)
 {
-    char room[HEXADECIMAL_SIZE_MAX];
-    put_hexadecimal(room, 0x100 | byte);
-    memcpy(digits, room + 1, 2);
+    digits[0] = "0123456789abcdef"[byte / 16];
+    digits[1] = "0123456789abcdef"[byte % 16];
 }

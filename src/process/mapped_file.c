@@ -36,18 +36,21 @@ bool mapping_is_deleted(const char *path)
     return ends_with(path, DELETED);
 }
 
+static size_t plain_length(const char *path)
+{
+    return strlen(path) - (mapping_is_deleted(path) ? strlen(DELETED) : 0);
+}
+
 char *mapping_plain_path(const char *path)
 {
     char *plain = copy_string(path);
-    if (mapping_is_deleted(plain))
-        plain[strlen(plain) - strlen(DELETED)] = '\0';
+    plain[plain_length(path)] = '\0';
     return plain;
 }
 
 uint64_t mapping_digest(const struct memory_mapping *mapping)
 {
-    AUTO_FREE char *path = mapping_plain_path(mapping->path);
-    uint64_t hash = hash_mix(hash_bytes(path, strlen(path)),
+    uint64_t hash = hash_mix(hash_bytes(mapping->path, plain_length(mapping->path)),
                              hash_bytes(mapping->build_id, strlen(mapping->build_id)));
     return hash_mix(hash_mix(hash_mix(hash, mapping->device), mapping->inode), mapping->generation);
 }

@@ -2,7 +2,6 @@
 
 #include "analysis/addresses.h"
 
-#include <stdio.h>
 #include <string.h>
 
 static void free_process(struct live_process *process)
@@ -115,7 +114,7 @@ struct live_thread *process_find_thread(const struct live_process *process, int3
 struct live_thread *process_set_thread(struct live_process *process, int32_t tid, const char *name)
 {
     struct live_thread named = {.tid = tid};
-    snprintf(named.name, sizeof named.name, "%s", name);
+    memcpy(named.name, name, strnlen(name, sizeof named.name - 1));
     union map_value *slot = map_insert(&process->threads, (uint32_t)tid);
     struct live_thread *thread = slot->pointer;
     process->running_threads += !thread || thread->ended_at;

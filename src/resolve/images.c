@@ -6,6 +6,8 @@
 #define VERSION_GRACE (2 * SECOND)
 /* The times of files go by the tick, and so can be this much too early. */
 #define FILE_TIME_LAG (20 * MILLISECOND)
+/* One drain has many mappings of the same few files. */
+#define CHECK_LIFETIME (5 * MILLISECOND)
 
 /* What was found for one description of a mapping. A file that is overwritten has several. */
 struct known_file {
@@ -13,6 +15,7 @@ struct known_file {
     struct binary *original; /* as in struct mapped_file; NULL if the description has a build id */
     uint64_t sure_since;     /* from when on it has surely had these contents */
     uint64_t seen_at;        /* when it last had these contents, on the real-time clock */
+    uint64_t checked_at;     /* likewise, when the kernel last said that of both files; or 0 */
     struct known_file *earlier;
 };
 
@@ -97,14 +100,18 @@ static struct image *find_known(struct known_file *known, uint64_t mapped_at, bo
 {
     while (known && known->original && !mapped_file_predates(known->original, mapped_at))
         known = known->earlier;
-    if (!known || binary_changed(known->image->file.binary) ||
-        (needs_proof && known->sure_since > mapped_at))
+    if (!known || (needs_proof && known->sure_since > mapped_at))
         return NULL;
-    uint64_t now = known->original ? clock_nanoseconds(CLOCK_REALTIME) : 0;
-    if (known->original && !binary_changed(known->original))
-        known->seen_at = now;
-    return !known->original || mapped_at <= known->seen_at || known->seen_at == now ? known->image
-                                                                                    : NULL;
+    uint64_t now = clock_nanoseconds(CLOCK_REALTIME);
+    if (mapped_at <= known->checked_at && now - known->checked_at < CHECK_LIFETIME)
+        return known->image;
+    const struct binary *binary = known->image->file.binary;
+    if (binary_changed(binary))
+        return NULL;
+    if (known->original && known->original != binary && binary_changed(known->original))
+        return mapped_at <= known->seen_at ? known->image : NULL;
+    known->seen_at = known->checked_at = now;
+    return known->image;
 }
 
 /* One with another number is a layer of overlayfs, unless it has only just replaced the file. */

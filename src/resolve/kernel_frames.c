@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/system.h"
 #include "profile/gap.h"
+#include "symbols/kernel/kallsyms.h"
 
 #define MODULES_INTERVAL (50 * MILLISECOND)
 
@@ -56,7 +57,11 @@ static frame_id frame_at(struct kernel_frames *kernel, uint64_t address, bool is
     const struct function *function = function_of(kernel, id);
     if (function && function->module == kernel->module)
         return id;
-    kernel->has_met_modules |= function != NULL;
+    /* The kernel announces new BPF programs. */
+    kernel->has_met_modules =
+        kernel->has_met_modules ||
+        (function &&
+         strcmp(kernel->profile->modules.items[function->module].path, BPF_MODULE_NAME) != 0);
     if (!kernel->generation)
         return id;
     module_id later = profile_add_module_variant(kernel->profile, KERNEL_MODULE_NAME, NULL,
