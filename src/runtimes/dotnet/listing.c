@@ -260,7 +260,7 @@ static void check_own_dump(struct jit_process *process)
     process->all_code_is_listed = is_writing_dump(process);
 }
 
-void dotnet_refresh(struct jit_process *process)
+static void review_lists(struct jit_process *process)
 {
     struct listing *listing = process->state;
     if (!listing->has_judged_dump && !procfs_live_thread(process->pid)) {
@@ -276,6 +276,15 @@ void dotnet_refresh(struct jit_process *process)
         listing->has_judged_dump =
             listing->has_begun && !process->all_code_is_listed && procfs_live_thread(process->pid);
     }
+}
+
+void dotnet_refresh(struct jit_process *process)
+{
+    const struct listing *listing = process->state;
+    bool is_unchanged = listing->has_begun && process->all_code_is_listed && process->dump &&
+                        leads_to_dump(process, listing->dump_link);
+    if (!is_unchanged)
+        review_lists(process);
     if (listing->follower >= 0)
         follow(process);
 }
