@@ -75,6 +75,16 @@ struct tracing_row {
                   struct error *error);
 };
 
+/* The part of a row for precompiled code. Little of a file runs, so each piece is named on demand.
+ */
+struct precompiled_row {
+    /* Its code is at its offsets plus `bias`. NULL if it has none. The bytes are not kept. */
+    void *(*open)(struct cursor bytes, const char *path, uint64_t bias);
+    /* Adds the piece at an address, if there is one. */
+    void (*list)(const void *file, uint64_t address, struct jit_list *list);
+    void (*close)(void *file);
+};
+
 /* Any pointer but the name may be NULL. */
 struct runtime {
     const char *name;
@@ -115,12 +125,16 @@ struct runtime {
     void (*join)(struct jit_process *process);
     void (*refresh)(struct jit_process *process);
     void (*leave)(struct jit_process *process);
-    /* Lists the code in a file with `file_suffix`, at its offsets plus `bias`. */
-    void (*list_file)(struct cursor file, const char *path, uint64_t bias, struct jit_list *list);
+    const struct precompiled_row *files; /* for those with `file_suffix` */
     /* False, with nothing filled in, if the name is not in this runtime's spelling. */
     bool (*read_name)(const char *listed, struct jit_name *name);
     /* Is asked once about each file that a stack of its processes meets. */
     struct collector (*find_collector)(struct binary *binary, struct unwind_table *table);
+    /*
+     * For a return address in listed code: whether the frame pointer is known to lead on. The code
+     * is then not surveyed, and the step has no shape.
+     */
+    bool (*calls_from_linked_frame)(const struct jit_process *process, const struct step *step);
     /* For a name with a `tierless_key`: whether the code begins as one that `replaces_caller`. */
     bool (*starts_as_replacement)(struct cursor code);
     const char *tier_remedy; /* for such a name without code */

@@ -3,6 +3,7 @@
 
 #include "runtimes/dotnet/ready_to_run.h"
 #include "runtimes/runtime.h"
+#include "symbols/jit/jit_list.h"
 
 enum {
     ENTRIES_READ_MAX = 64
@@ -45,6 +46,11 @@ void fuzz_generated_code(struct cursor bytes)
         read_entries(&list, bytes);
     }
     struct jit_list list = {0};
-    ready_to_run_list(bytes, "/nowhere/App.dll", 0, &list);
+    void *file = ready_to_run_row.open(bytes, "/nowhere/App.dll", 0);
+    for (uint64_t address = 0; file && address < bytes.size; address += 16)
+        if (!jit_list_find(&list, address, 0))
+            ready_to_run_row.list(file, address, &list);
+    if (file)
+        ready_to_run_row.close(file);
     read_entries(&list, bytes);
 }

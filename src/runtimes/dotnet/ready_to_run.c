@@ -3,6 +3,7 @@
 #include "abi/dotnet_signature.h"
 #include "base/system.h"
 #include "runtimes/dotnet/metadata.h"
+#include "symbols/jit/jit_list.h"
 
 enum {
     MACHINE_LINUX_X86_64 = 0x8664 ^ 0x7b79,
@@ -241,28 +242,63 @@ precompiled_methods ready_to_run_methods(const struct pe_image *image)
     return methods;
 }
 
-void ready_to_run_list(struct cursor file, const char *path, uint64_t bias, struct jit_list *list)
+struct listed_file {
+    char *prefix; /* of each name */
+    uint64_t bias;
+    precompiled_methods methods;
+    void *metadata_bytes;
+    struct dotnet_metadata metadata;
+};
+
+static void close_file(void *opened)
+{
+    struct listed_file *file = opened;
+    free(file->prefix);
+    vector_free(&file->methods);
+    free(file->metadata_bytes);
+    free(file);
+}
+
+static void *open_file(struct cursor bytes, const char *path, uint64_t bias)
 {
     struct pe_image image;
-    struct dotnet_metadata metadata;
-    if (!pe_image_open(&image, file) || !dotnet_metadata_open(&metadata, pe_image_metadata(&image)))
+    if (!pe_image_open(&image, bytes))
+        return NULL;
+    struct listed_file *file = allocate(1, sizeof *file);
+    file->methods = ready_to_run_methods(&image);
+    if (!file->methods.count) {
+        close_file(file);
+        return NULL;
+    }
+    const char *name = base_name(path);
+    const char *dot = strrchr(name, '.');
+    file->prefix = format_string("[%.*s] ", dot ? (int)(dot - name) : 0, name);
+    file->bias = bias;
+    struct cursor metadata = pe_image_metadata(&image);
+    metadata.bytes = file->metadata_bytes = copy_bytes(metadata.bytes, metadata.size);
+    dotnet_metadata_open(&file->metadata, metadata);
+    return file;
+}
+
+static void list_method(const void *opened, uint64_t address, struct jit_list *list)
+{
+    const struct listed_file *file = opened;
+    uint64_t offset = address - file->bias;
+    const struct precompiled_method *method = offset < vector_last(&file->methods)->end
+                                                  ? vector_find_range(&file->methods, offset)
+                                                  : NULL;
+    if (!method || list->fault)
         return;
     CLEANUP(buffer_free) struct buffer name = {0};
-    const char *file_name = base_name(path);
-    const char *dot = strrchr(file_name, '.');
-    buffer_printf(&name, "[%.*s] ", dot ? (int)(dot - file_name) : 0, file_name);
-    size_t prefix = name.size;
-    AUTO_FREE precompiled_methods methods = ready_to_run_methods(&image);
-    for (size_t i = 0; i < methods.count && !list->fault; i++) {
-        const struct precompiled_method *method = &methods.items[i];
-        name.size = prefix;
-        dotnet_metadata_add_name(&metadata, method->method, &name);
-        struct jit_entry entry = {.start = method->start + bias,
-                                  .size = method->end - method->start,
-                                  .name = buffer_text(&name)};
-        jit_list_add(list, entry, name.size);
-    }
+    buffer_add_string(&name, file->prefix);
+    dotnet_metadata_add_name(&file->metadata, method->method, &name);
+    struct jit_entry entry = {.start = method->start + file->bias,
+                              .size = method->end - method->start,
+                              .name = buffer_text(&name)};
+    jit_list_add(list, entry, name.size);
 }
+
+const struct precompiled_row ready_to_run_row = {open_file, list_method, close_file};
 
 /* The low bits of each byte come first. */
 struct bits {

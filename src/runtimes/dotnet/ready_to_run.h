@@ -6,7 +6,7 @@
 
 #include "runtimes/dotnet/method_lines.h"
 #include "runtimes/dotnet/pe_image.h"
-#include "symbols/jit/jit_list.h"
+#include "runtimes/runtime.h"
 
 struct precompiled_method {
     uint64_t start, end; /* in the file */
@@ -22,5 +22,5 @@ precompiled_methods ready_to_run_methods(const struct pe_image *image);
 void ready_to_run_add_map(const struct pe_image *image, const struct precompiled_method *method,
                           il_map *map);
 
-/* Adds them at their offsets in the file plus `bias`, spelled as in a jitdump. */
-void ready_to_run_list(struct cursor file, const char *path, uint64_t bias, struct jit_list *list);
+/* It spells their names as a jitdump does. */
+extern const struct precompiled_row ready_to_run_row;

@@ -79,6 +79,28 @@ static void plan_for_stub(const struct step *step, struct step_plan *plan)
     step_plan_add(plan, STEP_BY_FRAME_POINTER);
 }
 
+/*
+ * Code that replaces a method on the stack links its frame past the first version's, to the
+ * caller's. So the frame pointer is the caller's already, and only the size leads on. A callee that
+ * is not listed yet may be such code.
+ */
+static bool may_be_replaced(const struct step *step)
+{
+    const struct position *position = step->position;
+    return step->callee ? jit_piece_replaces(step->callee, position->region.piece)
+                        : position->region.piece && position->is_return;
+}
+
+/* The compiler uses rbp only as the frame pointer, and saves it first. */
+static bool calls_from_linked_frame(const struct jit_process *process, const struct step *step)
+{
+    const struct jit_piece *piece = step->position->region.piece;
+    const uint8_t push_rbp = 0x55;
+    bool calls_native_code = !step->callee && process->all_code_is_listed;
+    return piece->name.signature.size && piece->code.size && piece->code.bytes[0] == push_rbp &&
+           (calls_native_code || !may_be_replaced(step));
+}
+
 static void correct_step(const struct step *step, struct step_plan *plan)
 {
     const struct position *position = step->position;
@@ -90,15 +112,7 @@ static void correct_step(const struct step *step, struct step_plan *plan)
                                (!step->shape || step->shape->size == step->architecture->word_size);
     if (is_stub && !position->is_return && !step->architecture->link_register)
         plan_for_stub(step, plan);
-
-    /*
-     * Code that replaces a method on the stack links its frame past the first version's, to the
-     * caller's. So the frame pointer is the caller's already, and only the size leads on. A callee
-     * that is not listed yet may be such code.
-     */
-    bool may_be_replaced =
-        step->callee ? jit_piece_replaces(step->callee, piece) : piece && position->is_return;
-    if (may_be_replaced && step->shape && step->shape->size) {
+    if (may_be_replaced(step) && step->shape && step->shape->size) {
         plan->count = 0;
         step_plan_add_size(plan, step->shape->size, step->shape->saved_at);
         step_plan_add(plan, STEP_BY_FRAME_POINTER);
@@ -116,7 +130,7 @@ const struct runtime dotnet_runtime = {
     .join = dotnet_join,
     .refresh = dotnet_refresh,
     .leave = dotnet_leave,
-    .list_file = ready_to_run_list,
+    .files = &ready_to_run_row,
     .read_name = read_name,
     .starts_as_replacement = starts_as_replacement,
     .tier_remedy =
@@ -125,6 +139,7 @@ const struct runtime dotnet_runtime = {
     .locate = dotnet_locate,
     .own_files = own_files,
     .find_collector = dotnet_find_collector,
+    .calls_from_linked_frame = calls_from_linked_frame,
     .correct_step = correct_step,
     .remedy = "Start it with DOTNET_PerfMapEnabled=2 and DOTNET_PerfMapStubGranularity=2, and keep "
               "its /tmp/jit-PID.dump; or start dotnet with `stackwell record`.",

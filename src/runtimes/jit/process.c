@@ -16,12 +16,6 @@ enum {
     PROCESS_CODE_MAX = 128 << 20,
 };
 
-enum file_state {
-    FILE_NOT_TRIED,
-    FILE_TRIED,
-    FILE_LISTED,
-};
-
 char *perf_map_path(const char *folder, int32_t pid)
 {
     return format_string("%s/perf-%d.map", folder, pid);
@@ -148,26 +142,38 @@ uint64_t jit_process_loaded_by(const struct jit_process *process)
     return process->facts.started_at + AGE_TOLERANCE;
 }
 
-bool jit_process_list_file(struct jit_process *process, const char *path, uint64_t bias)
+static void *open_precompiled(const struct jit_process *process, const char *path, uint64_t bias)
 {
-    uint64_t *state = &map_insert(&process->listed_files, bias)->number;
-    if (!is_live(process) || *state != FILE_NOT_TRIED)
-        return false;
-    *state = FILE_TRIED;
     AUTO_CLOSE int file = root_open(process->root, path);
     struct stat status;
     if (file < 0 || fstat(file, &status) != 0 || status.st_size > FILE_SIZE_MAX ||
         nanoseconds_of(status.st_ctim) > jit_process_loaded_by(process))
-        return false;
+        return NULL;
     size_t size = (size_t)status.st_size;
-    AUTO_FREE void *bytes = allocate(size, 1);
-    if (pread(file, bytes, size, 0) != (ssize_t)size)
+    AUTO_FREE void *bytes = reallocate(NULL, size, 1);
+    return pread(file, bytes, size, 0) == (ssize_t)size
+               ? process->runtime->files->open(cursor_over(bytes, size), path, bias)
+               : NULL;
+}
+
+bool jit_process_list_file(struct jit_process *process, const char *path, uint64_t bias)
+{
+    if (!is_live(process) || map_find(&process->listed_files, bias))
         return false;
-    size_t count = process->precompiled.entries.count;
-    process->runtime->list_file(cursor_over(bytes, size), path, bias, &process->precompiled);
-    if (process->precompiled.entries.count > count)
-        *state = FILE_LISTED;
-    return true;
+    void *file = open_precompiled(process, path, bias);
+    map_insert(&process->listed_files, bias)->pointer = file;
+    return file;
+}
+
+static struct jit_entry *find_precompiled(struct jit_process *process, uint64_t address)
+{
+    struct jit_entry *entry = jit_list_find(&process->precompiled, address, 0);
+    if (entry)
+        return entry;
+    map_for_each (file, &process->listed_files)
+        if (file->value.pointer)
+            process->runtime->files->list(file->value.pointer, address, &process->precompiled);
+    return jit_list_find(&process->precompiled, address, 0);
 }
 
 bool jit_process_lists_all_of(const struct jit_process *process, const struct image *image,
@@ -175,8 +181,7 @@ bool jit_process_lists_all_of(const struct jit_process *process, const struct im
 {
     if (process->all_code_is_listed || !process->relayed || !image)
         return process->all_code_is_listed;
-    const union map_value *state = map_find(&process->listed_files, bias);
-    return image->kind == CODE_JIT || (state && state->number == FILE_LISTED);
+    return image->kind == CODE_JIT || map_pointer(&process->listed_files, bias);
 }
 
 /* Memory may hold other code by now. What is inferred from it is checked against the stack. */
@@ -262,7 +267,7 @@ struct jit_piece *jit_process_find(struct jit_process *process, uint64_t address
                 jit_list_has_other_before(&process->map->list, entry, address);
     }
     if (!entry)
-        entry = jit_list_find(&process->precompiled, address, time);
+        entry = find_precompiled(process, address);
     if (entry)
         return unless_outdated(process, piece_of(process, process->dump, entry));
     if (!process->parent)

@@ -88,7 +88,7 @@ struct jit_process {
     uint64_t announced_at;
     int64_t dump_clock_offset;
     struct jit_list precompiled;
-    struct map listed_files; /* by bias */
+    struct map listed_files; /* by bias: what the runtime's row has opened, or NULL */
     VECTOR(struct jit_piece *) pieces;
     size_t code_bytes;
     struct live_code live_code;

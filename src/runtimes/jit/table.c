@@ -21,6 +21,9 @@ static void release_process(struct jit_process *process)
     }
     vector_free(&process->pieces);
     jit_list_free(&process->precompiled);
+    map_for_each (file, &process->listed_files)
+        if (file->value.pointer)
+            process->runtime->files->close(file->value.pointer);
     map_free(&process->listed_files);
     jit_file_free(process->dump);
     jit_file_free(process->map);

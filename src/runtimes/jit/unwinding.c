@@ -30,8 +30,7 @@ void jit_describe_code(struct jit_process *process, uint64_t address, uint64_t t
             return;
     }
     const char *path = image ? process->table->profile->modules.items[image->module].path : "";
-    bool is_in_foreign_file =
-        runtime && runtime->list_file && ends_with(path, runtime->file_suffix);
+    bool is_in_foreign_file = runtime && runtime->files && ends_with(path, runtime->file_suffix);
     region->is_generated |= is_in_foreign_file;
     process->runs_generated_code |= region->is_generated;
     process->may_wait = process->table->may_wait;
@@ -51,22 +50,36 @@ void jit_describe_code(struct jit_process *process, uint64_t address, uint64_t t
     region->code = region->piece->code;
 }
 
-static void plan_by_shape(const struct frame_shape *shape, bool knows_frame_pointer,
-                          struct step_plan *plan)
+/* Of a thread that is read while it is blocked, it may be unknown. */
+static bool knows_frame_pointer(const struct step *step)
 {
-    /* Of a thread that is read while it is blocked, the frame pointer may be unknown. */
-    if (shape && shape->size && !(shape->is_linked && knows_frame_pointer))
+    return step->position->registers.known >> step->architecture->frame_pointer & 1;
+}
+
+static void plan_by_shape(const struct step *step, struct step_plan *plan)
+{
+    const struct frame_shape *shape = step->shape;
+    if (shape && shape->size && !(shape->is_linked && knows_frame_pointer(step)))
         step_plan_add_size(plan, shape->size, shape->saved_at);
     step_plan_add(plan, STEP_BY_FRAME_POINTER);
 }
 
-static const struct frame_shape *shape_at(struct jit_process *process,
-                                          const struct architecture *architecture,
-                                          const struct position *position)
+/* A survey decodes all of a function, which costs more than all its samples do. */
+static bool needs_survey(const struct jit_process *process, const struct step *step)
 {
+    const struct runtime *runtime = process ? process->runtime : NULL;
+    return !runtime || !runtime->calls_from_linked_frame || !step->position->is_return ||
+           !knows_frame_pointer(step) || !runtime->calls_from_linked_frame(process, step);
+}
+
+static const struct frame_shape *shape_at(struct jit_process *process, const struct step *step)
+{
+    const struct position *position = step->position;
     const struct code_region *region = &position->region;
     if (region->piece)
-        return jit_piece_shape(region->piece, architecture, position->registers.pc);
+        return needs_survey(process, step)
+                   ? jit_piece_shape(region->piece, step->architecture, position->registers.pc)
+                   : NULL;
     const struct frame_shape *shape =
         process && region->is_generated
             ? unlisted_shape(process, position->registers.pc, position->is_return)
@@ -132,17 +145,16 @@ void jit_plan_step(struct jit_process *process, const struct address_space *spac
         .architecture = architecture,
         .position = position,
         .callee = callee,
-        .shape = shape_at(process, architecture, position),
         .image_state = image ? image->runtime_state : NULL,
         .all_code_is_listed = process && jit_process_lists_all_of(process, image, region->bias),
     };
+    step.shape = shape_at(process, &step);
     if (process && region->is_generated && !region->piece)
         plan_for_unlisted(process, space, &step, plan);
     else if (process && region->piece)
         plan->doubts_frame_pointer = may_be_unlinked(process, region->piece, step.shape);
     if (region->is_generated)
-        plan_by_shape(step.shape, position->registers.known >> architecture->frame_pointer & 1,
-                      plan);
+        plan_by_shape(&step, plan);
     else
         step_plan_add(plan, STEP_BY_TABLE);
     const struct runtime *runtime = step.image_state ? image->runtime

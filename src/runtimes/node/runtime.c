@@ -9,6 +9,10 @@
 #define NODE_LISTING_OPTIONS "--perf-basic-prof --interpreted-frames-native-stack"
 #define PRELOAD_NAME "stackwell.cjs"
 
+enum {
+    PROLOGUE_SIZE_MAX = 64
+};
+
 /* The assembler reads agent/node/preload.js. CMakeLists.txt says where that is. */
 __asm__(".pushsection .rodata\nnode_preload:\n.incbin \"" PRELOAD_FILE "\"\n.byte 0\n.popsection");
 extern const char node_preload[] __attribute__((visibility("hidden")));
@@ -160,6 +164,15 @@ static bool read_name(const char *listed, struct jit_name *name)
     return false;
 }
 
+/* Baseline code has a builtin link its frame, so the first call is the exception. */
+static bool calls_from_linked_frame(const struct jit_process *process, const struct step *step)
+{
+    (void)process;
+    const struct jit_piece *piece = step->position->region.piece;
+    bool is_javascript = piece->name.line;
+    return is_javascript && step->position->registers.pc > piece->start + PROLOGUE_SIZE_MAX;
+}
+
 /*
  * V8's builtins are in the program, without unwind tables. They keep frame pointers, and make
  * return addresses of their own. Their jumps would mislead the inference of rules.
@@ -185,6 +198,7 @@ const struct runtime node_runtime = {
     .refresh = refresh,
     .leave = leave,
     .read_name = read_name,
+    .calls_from_linked_frame = calls_from_linked_frame,
     .correct_step = correct_step,
     .remedy = "Start it with NODE_OPTIONS='" NODE_LISTING_OPTIONS "'.",
     .keeps_printed_names = true,
