@@ -140,6 +140,14 @@ static bool allows_strays(const struct conversion *conversion)
            !filters_drop_frames(filters) && !filters->where_code.count && !filters->by.count;
 }
 
+static bool omits_lines(const struct conversion *conversion)
+{
+    vector_for_each (output, &conversion->outputs)
+        if (!output->format->omits_lines)
+            return false;
+    return conversion->omits_lines && !conversion->filters->lines;
+}
+
 static bool read_input(struct conversion *conversion, struct input *input,
                        const struct reader_options *options, struct error *error)
 {
@@ -160,6 +168,7 @@ static bool read_input(struct conversion *conversion, struct input *input,
         .only_totals = conversion->views.count == 1,
         .allows_strays = allows_strays(conversion),
         .wants_code = conversion->wants_code,
+        .omits_lines = omits_lines(conversion),
         .expect_stack = expect_stack,
         .label_filters = conversion->keeps_labels ? NULL : conversion->filters,
     };

@@ -15,6 +15,7 @@ struct conversion {
     bool takes_every_event;      /* so it needs no warning that one was chosen */
     bool allows_no_match;        /* filters that match nothing give empty totals, and no failure */
     bool wants_code;             /* for the totals; an output that has code sets it too */
+    bool omits_lines;            /* the totals need no lines of frames, but for --lines */
     bool wants_threads;          /* or the totals may tell only processes apart */
     unsigned label_flags;        /* of a view, for the labels that the totals keep */
     struct namesakes *namesakes; /* names functions apart from those that it has met elsewhere */

@@ -28,6 +28,7 @@ struct reading {
     bool only_totals;   /* no output needs single events, or the addresses of named frames */
     bool allows_strays; /* every output takes them, and nothing else looks at the stacks */
     bool wants_code;    /* some output shows or keeps instructions */
+    bool omits_lines;   /* nothing needs the lines of frames; those of functions are still needed */
     /* A label that these do not need keeps only its key, so that its values take no memory. */
     const struct filters *label_filters;
     /* Or NULL. A reader may say which stack an event will soon have, which hides a cache miss. */
@@ -82,6 +83,7 @@ struct format {
     bool has_code; /* the instructions of hot functions, unless it is written with --no-source */
     bool has_every_event; /* not only the one that --event chooses */
     bool needs_times;    /* it has a time axis: sums never reach it, and the user is told of them */
+    bool omits_lines;    /* it has no lines of frames, unless --lines asks for them */
     bool takes_strays;   /* of samples: see profile/event.h */
     unsigned view_flags; /* what `new_writer` needs beyond the filtered events */
     part_recognizer *recognize_part; /* set if it is written as a folder */

@@ -67,3 +67,19 @@ uint64_t hot_code_count(struct hot_code *hot, const struct profile *profile,
         return 0;
     return is_caller ? CALLER_SIZE_MAX : KEPT_FUNCTION_SIZE_MAX;
 }
+
+void hot_code_await(struct hot_code *hot, const struct native_frame *native, uint64_t size_max)
+{
+    struct unwind_table *table = native->image->table;
+    struct address_range code =
+        table ? unwind_table_function(table, native->address) : (struct address_range){0};
+    hot->awaited_size += min_u64(code.end - code.start ?: size_max, size_max);
+}
+
+bool hot_code_take_need_for_answers(struct hot_code *hot, const struct profile *profile)
+{
+    if (profile->kept_code_size % DOUBLING_SIZE + hot->awaited_size < DOUBLING_SIZE)
+        return false;
+    hot->awaited_size = 0;
+    return true;
+}

@@ -18,9 +18,8 @@ struct resolver *resolver_new(struct profile *profile, struct sink *sink,
     resolver->profile = profile;
     resolver->sink = sink;
     resolver->options = *options;
-    /* Which code is kept depends on how much has been, so a file's must be read at once. */
     resolver->symbolizer = symbolizer_new(profile, options->recorded, options->walks_interpreters,
-                                          options->recorded && options->keeps_code);
+                                          options->omits_lines);
     resolver->naming = (struct naming_queue){resolver->symbolizer, .next = sink};
     resolver->own_root = root_of_folder("/");
     resolver->images.profile = profile;
@@ -83,6 +82,9 @@ void resolver_pass_on(struct resolver *resolver, struct event *event)
     resolver->failed = resolver->options.recorded
                            ? !naming_queue_add(&resolver->naming, event, &resolver->error)
                            : !resolver->sink->accept(resolver->sink, event, &resolver->error);
+    if (resolver->hot_code.awaited_size &&
+        hot_code_take_need_for_answers(&resolver->hot_code, resolver->profile))
+        resolver_settle(resolver);
 }
 
 void resolver_emit(struct resolver *resolver, const struct moment *moment, thread_id thread,

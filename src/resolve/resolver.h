@@ -41,6 +41,7 @@ struct resolver_options {
     const struct preparation *preparation; /* of the command, or NULL; borrowed */
     bool names_promptly; /* generated code that is not listed gets its address within a second */
     bool keeps_code;     /* of hot functions */
+    bool omits_lines;    /* those of frames are of no use, and may be left out */
     uid_t code_user;     /* only from files that this user may read */
     bool requests_names_early; /* asks each adopted process for its names at once */
 };

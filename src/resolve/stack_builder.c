@@ -94,8 +94,11 @@ static void push_code_frame(struct stack_builder *builder, const struct native_f
     resolver->generated.machine = is_known ? capture->architecture->machine : EM_NONE;
     if (native->is_generated && builder->jit)
         jit_keep_code(builder->jit, frame, native->piece, capture->moment.time);
-    else if (!native->is_generated && !(interpreter && interpreter_is_loop(interpreter, native)))
-        symbolizer_keep_code(resolver->symbolizer, native->image->file.binary, frame, size_max);
+    if (native->is_generated || (interpreter && interpreter_is_loop(interpreter, native)))
+        return;
+    symbolizer_keep_code(resolver->symbolizer, native->image->file.binary, frame, size_max);
+    if (resolver->options.recorded)
+        hot_code_await(&resolver->hot_code, native, size_max);
 }
 
 /* A method that was replaced on the stack is there twice, and hides its caller from a chain. */

@@ -45,7 +45,7 @@ struct symbolizer {
     struct job_queue collected;        /* answered, and not applied yet */
     size_t open_count;
     pthread_t thread;
-    bool has_thread, is_prompt, walks_interpreters;
+    bool has_thread, omits_lines, walks_interpreters;
     module_id unknown_module; /* 0 until it is needed in this generation of the profile */
 
     pthread_mutex_t lock; /* guards this group */
@@ -127,7 +127,12 @@ static void set_answer(struct job *job, const struct source_frame *sources, size
 static struct binary_code *code_of(struct symbolizer *symbolizer, struct binary *binary)
 {
     union map_value *code = map_insert(&symbolizer->binaries, (uintptr_t)binary);
-    return code->pointer = code->pointer ?: binary_code_new(binary);
+    if (code->pointer)
+        return code->pointer;
+    code->pointer = binary_code_new(binary);
+    if (symbolizer->omits_lines)
+        symbols_omit_lines(binary_code_symbols(code->pointer));
+    return code->pointer;
 }
 
 static void read_code(struct symbolizer *symbolizer, struct job *job)
@@ -276,12 +281,12 @@ static void *serve(void *argument)
 }
 
 struct symbolizer *symbolizer_new(struct profile *profile, struct recorded_machine *recorded,
-                                  bool walks_interpreters, bool is_prompt)
+                                  bool walks_interpreters, bool omits_lines)
 {
     struct symbolizer *symbolizer = allocate(1, sizeof *symbolizer);
     symbolizer->profile = profile;
     symbolizer->recorded = recorded;
-    symbolizer->is_prompt = is_prompt;
+    symbolizer->omits_lines = omits_lines;
     symbolizer->walks_interpreters = walks_interpreters;
     /* For a recorded machine the table holds only the code that its kernel announced. */
     symbolizer->kernel = kernel_symbols_new(recorded ? "/dev/null" : NULL);
@@ -292,8 +297,7 @@ struct symbolizer *symbolizer_new(struct profile *profile, struct recorded_machi
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
     pthread_cond_init(&symbolizer->is_idle, &monotonic);
-    symbolizer->has_thread =
-        !is_prompt && start_worker_thread(&symbolizer->thread, NULL, serve, symbolizer);
+    symbolizer->has_thread = start_worker_thread(&symbolizer->thread, NULL, serve, symbolizer);
     return symbolizer;
 }
 
@@ -339,13 +343,6 @@ static struct job *ask(struct symbolizer *symbolizer, struct job question)
     return job;
 }
 
-static void ask_for_name(struct symbolizer *symbolizer, struct job question)
-{
-    ask(symbolizer, question);
-    if (symbolizer->is_prompt)
-        symbolizer_exchange(symbolizer, 0);
-}
-
 static module_id unknown_module(struct symbolizer *symbolizer)
 {
     if (!symbolizer->unknown_module)
@@ -370,14 +367,13 @@ frame_id symbolizer_add_frame(struct symbolizer *symbolizer, const struct native
     if (id >= known && image && image->file.binary) {
         bool is_walked = symbolizer->walks_interpreters && !is_whole_function &&
                          image->interpreter && image->interpreter->can_be_walked;
-        ask_for_name(symbolizer,
-                     (struct job){.work = answer_native,
-                                  .frame = id,
-                                  .binary = image->file.binary,
-                                  .function_start = native->function_start,
-                                  .interpreter = is_walked ? image->interpreter->runtime : NULL,
-                                  .is_whole_function = is_whole_function,
-                                  .is_interrupted = native->is_interrupted});
+        ask(symbolizer, (struct job){.work = answer_native,
+                                     .frame = id,
+                                     .binary = image->file.binary,
+                                     .function_start = native->function_start,
+                                     .interpreter = is_walked ? image->interpreter->runtime : NULL,
+                                     .is_whole_function = is_whole_function,
+                                     .is_interrupted = native->is_interrupted});
     } else if (id >= known) {
         function_id function = profile_add_unnamed_function(profile, frame.kind, frame.module,
                                                             frame.address, ROLE_ORDINARY);
@@ -398,23 +394,22 @@ frame_id symbolizer_add_call_site(struct symbolizer *symbolizer, const struct na
         profile_add_frame(profile, &(struct frame){image->kind, image->module, native->address,
                                                    .flags = FRAME_RETURN});
     if (id >= known)
-        ask_for_name(symbolizer, (struct job){.work = answer_native,
-                                              .frame = id,
-                                              .binary = image->file.binary,
-                                              .caller = caller,
-                                              .is_in_callee = is_in_callee});
+        ask(symbolizer, (struct job){.work = answer_native,
+                                     .frame = id,
+                                     .binary = image->file.binary,
+                                     .caller = caller,
+                                     .is_in_callee = is_in_callee});
     return id;
 }
 
 void symbolizer_keep_code(struct symbolizer *symbolizer, struct binary *binary, frame_id frame,
                           uint64_t size_max)
 {
-    ask_for_name(symbolizer,
-                 (struct job){.work = read_code,
-                              .size = size_max,
-                              .code_module = symbolizer->profile->frames.items[frame].module,
-                              .frame = frame,
-                              .binary = binary});
+    ask(symbolizer, (struct job){.work = read_code,
+                                 .size = size_max,
+                                 .code_module = symbolizer->profile->frames.items[frame].module,
+                                 .frame = frame,
+                                 .binary = binary});
 }
 
 void symbolizer_forget_kernel_listing(struct symbolizer *symbolizer)
@@ -534,7 +529,7 @@ void symbolizer_ask_kernel(struct symbolizer *symbolizer, frame_id frame)
     if (symbolizer->recorded)
         name_recorded_kernel_frame(symbolizer, frame);
     else if (!name_kernel_frame_at_once(symbolizer, frame))
-        ask_for_name(symbolizer, (struct job){.work = answer_kernel, .frame = frame});
+        ask(symbolizer, (struct job){.work = answer_kernel, .frame = frame});
 }
 
 size_t symbolizer_open_count(const struct symbolizer *symbolizer)

@@ -12,11 +12,11 @@
 struct symbolizer;
 
 /*
- * It borrows the recorded machine, whose kernel frames get their names at once. With `is_prompt`
- * all frames do, and there is no thread.
+ * It borrows the recorded machine, whose kernel frames get their names at once. For `omits_lines`
+ * see symbols_omit_lines().
  */
 struct symbolizer *symbolizer_new(struct profile *profile, struct recorded_machine *recorded,
-                                  bool walks_interpreters, bool is_prompt);
+                                  bool walks_interpreters, bool omits_lines);
 /* Drops the questions that are still open. */
 void symbolizer_free(struct symbolizer *symbolizer);
 

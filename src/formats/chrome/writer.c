@@ -256,6 +256,7 @@ const struct format chrome_format = {
     .name = "chrome",
     .description = "a timeline, for Perfetto",
     .file_names = {"*.trace.json"},
+    .omits_lines = true,
     .has_every_event = true,
     .view_flags = VIEW_TIMELINE | VIEW_GROUP_FRAMES | VIEW_LABELS,
     .needs_times = true,

@@ -520,6 +520,7 @@ const struct format ctf_format = {
     .name = "ctf",
     .description = "a folder, for Trace Compass and Babeltrace",
     .file_names = {"*.ctf"},
+    .omits_lines = true,
     .has_every_event = true,
     .view_flags = VIEW_ALL_FRAMES | VIEW_ALL_TASKS | VIEW_TIMELINE | VIEW_GROUPS | VIEW_LABELS,
     .needs_times = true,

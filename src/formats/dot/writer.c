@@ -163,5 +163,6 @@ const struct format dot_format = {
     .name = "dot",
     .description = "a call graph, for Graphviz",
     .file_names = {"*.dot", "*.gv"},
+    .omits_lines = true,
     .write_totals = dot_write,
 };

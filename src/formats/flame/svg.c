@@ -96,5 +96,6 @@ const struct format svg_format = {
     .name = "svg",
     .description = "a flame graph as an image",
     .file_names = {"*.svg"},
+    .omits_lines = true,
     .write_totals = svg_write,
 };

@@ -154,6 +154,7 @@ const struct format folded_format = {
     .name = "folded",
     .description = "one line of text for each stack",
     .file_names = {"*.folded", "*.collapsed"},
+    .omits_lines = true,
     .recognize = folded_recognize,
     .read = folded_read,
     .write_totals = folded_write,

@@ -283,6 +283,7 @@ const struct format perf_script_format = {
     .name = "perf-script",
     .description = "the text of perf script, for the Firefox Profiler",
     .file_names = {"*.perf"},
+    .omits_lines = true,
     .has_every_event = true,
     .recognize = perf_script_recognize,
     .read = perf_script_read,

@@ -281,6 +281,7 @@ const struct format speedscope_format = {
     .name = "speedscope",
     .description = "each thread in time order, for speedscope",
     .file_names = {"*.speedscope.json"},
+    .omits_lines = true,
     .has_every_event = true,
     .view_flags = VIEW_GROUP_FRAMES,
     .recognize = speedscope_recognize,
