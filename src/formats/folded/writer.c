@@ -1,34 +1,36 @@
 /*
- * Writes the lines in byte order without holding them all: the call tree is merged by the text of
- * its nodes, and each level is sorted on its own.
+ * Writes the lines in byte order without holding them all. It walks down the call tree, takes
+ * siblings that read the same as one, and sorts each level on its own.
  */
 #include "formats/folded/folded.h"
 
 #include "analysis/call_tree.h"
-#include "base/map.h"
 #include "base/text.h"
 
-#include <inttypes.h>
-
-/* A node of the merged tree. */
-struct prefix {
-    uint32_t parent;
-    const char *text;
-    uint64_t self, total;
-    size_t first_piece; /* of those that follow it */
+/* A node of the call tree. */
+struct member {
+    uint64_t text; /* a position in `texts` */
+    uint32_t node;
 };
 
-/* What can follow a prefix: "name WEIGHT\n", which ends a line, or "name;", which leads on. */
+/* What can follow the start of a line: "name WEIGHT\n", which ends it, or "name;", which leads on.
+ */
 struct piece {
-    uint32_t parent;
-    uint32_t next; /* the prefix that it leads to, or 0 */
-    const char *text;
+    size_t text, text_size;     /* in `piece_texts` */
+    size_t first, member_count; /* that it leads on to; none if it ends the line */
+    /* Of the line before it, and of the two stacks with all of its level. */
+    size_t line_size, texts_end, members_end;
 };
 
 struct folder {
+    const struct call_node *nodes;
     struct string_pool texts;
-    VECTOR(struct prefix) prefixes;
+    uint32_t *text_of_caption;
+    struct buffer line;
+    /* Stacks. The last piece is the next to be written. */
     VECTOR(struct piece) pieces;
+    VECTOR(struct member) members;
+    struct buffer piece_texts;
 };
 
 static const char *suffix_of(const struct caption *caption)
@@ -59,95 +61,109 @@ static uint32_t text_of_caption(struct folder *folder, const struct caption *cap
     return string_pool_position(&folder->texts, buffer_text(&text));
 }
 
-static void merge_by_text(struct folder *folder, const struct call_tree *tree)
+static void add_piece(struct folder *folder, const char *name, uint64_t weight, size_t first,
+                      size_t member_count)
 {
-    AUTO_FREE uint32_t *texts = allocate(tree->captions.count, sizeof *texts);
-    for (size_t i = 0; i < tree->captions.count; i++)
-        texts[i] = text_of_caption(folder, &tree->captions.items[i]);
-    AUTO_FREE uint32_t *prefix_of = allocate(tree->nodes.count, sizeof *prefix_of);
-    CLEANUP(map_free) struct map known = {0};
-    vector_push(&folder->prefixes, (struct prefix){0});
-    for (size_t i = 1; i < tree->nodes.count; i++) {
-        const struct call_node *node = &tree->nodes.items[i];
-        uint32_t parent = prefix_of[node->parent];
-        uint32_t text = texts[node->caption];
-        uint32_t id = prefix_of[i] = map_position(&known, key_of_pair(parent, text)) + 1;
-        if (id == folder->prefixes.count)
-            vector_push(
-                &folder->prefixes,
-                (struct prefix){.parent = parent, .text = folder->texts.strings.items[text]});
-        folder->prefixes.items[id].self += node->self;
-        folder->prefixes.items[id].total += node->total;
+    struct buffer *texts = &folder->piece_texts;
+    size_t start = texts->size;
+    buffer_add_string(texts, name);
+    buffer_add_byte(texts, member_count ? ';' : ' ');
+    if (!member_count) {
+        buffer_add_decimal(texts, weight);
+        buffer_add_byte(texts, '\n');
+    }
+    vector_push(&folder->pieces, (struct piece){start, texts->size - start, first, member_count,
+                                                .line_size = folder->line.size});
+    buffer_add_byte(texts, '\0');
+}
+
+/* Adds the children of some members as members. */
+static void add_children(struct folder *folder, size_t first, size_t count)
+{
+    const struct call_node *nodes = folder->nodes;
+    for (size_t i = first; i < first + count; i++) {
+        uint32_t parent = folder->members.items[i].node;
+        for (uint32_t child = parent + 1; child < nodes[parent].end; child = nodes[child].end)
+            vector_push(&folder->members,
+                        (struct member){folder->text_of_caption[nodes[child].caption], child});
     }
 }
 
-/* Takes over `text`. */
-static void add_piece(struct folder *folder, uint32_t parent, uint32_t next, char *text)
+static void add_pieces_of_members(struct folder *folder, size_t first)
 {
-    vector_push(&folder->pieces,
-                (struct piece){parent, next, string_pool_intern(&folder->texts, text)});
-    free(text);
-}
-
-static int compare_pieces(const void *left, const void *right)
-{
-    const struct piece *a = left;
-    const struct piece *b = right;
-    return a->parent == b->parent ? strcmp(a->text, b->text) : compare_u64(a->parent, b->parent);
-}
-
-static void make_pieces(struct folder *folder, uint64_t without_stack)
-{
-    if (without_stack)
-        add_piece(folder, 0, 0, format_string("[unknown] %" PRIu64 "\n", without_stack));
-    for (uint32_t id = 1; id < folder->prefixes.count; id++) {
-        const struct prefix *prefix = &folder->prefixes.items[id];
-        if (prefix->self)
-            add_piece(folder, prefix->parent, 0,
-                      format_string("%s %" PRIu64 "\n", prefix->text, prefix->self));
-        if (prefix->total > prefix->self)
-            add_piece(folder, prefix->parent, id, format_string("%s;", prefix->text));
+    struct member *members = folder->members.items;
+    size_t count = folder->members.count;
+    sort_by_key(members + first, count - first, sizeof *members, offsetof(struct member, text));
+    for (size_t end = first; first < count; first = end) {
+        uint64_t self = 0;
+        uint64_t total = 0;
+        for (; end < count && members[end].text == members[first].text; end++) {
+            self += folder->nodes[members[end].node].self;
+            total += folder->nodes[members[end].node].total;
+        }
+        const char *name = folder->texts.strings.items[members[first].text];
+        if (self)
+            add_piece(folder, name, self, 0, 0);
+        if (total > self)
+            add_piece(folder, name, 0, first, end - first);
     }
-    vector_sort(&folder->pieces, compare_pieces);
-    for (size_t i = folder->pieces.count; i-- > 0;)
-        folder->prefixes.items[folder->pieces.items[i].parent].first_piece = i;
+}
+
+static int compare_backwards(const void *left, const void *right, void *texts)
+{
+    return strcmp((char *)texts + ((const struct piece *)right)->text,
+                  (char *)texts + ((const struct piece *)left)->text);
+}
+
+/* The level under some members. It also takes in the pieces from `first_piece` on. */
+static void add_level(struct folder *folder, size_t first, size_t count, size_t first_piece)
+{
+    size_t first_child = folder->members.count;
+    add_children(folder, first, count);
+    add_pieces_of_members(folder, first_child);
+    for (size_t i = first_piece; i < folder->pieces.count; i++) {
+        folder->pieces.items[i].texts_end = folder->piece_texts.size;
+        folder->pieces.items[i].members_end = folder->members.count;
+    }
+    if (folder->pieces.count > first_piece + 1)
+        qsort_r(folder->pieces.items + first_piece, folder->pieces.count - first_piece,
+                sizeof(struct piece), compare_backwards, folder->piece_texts.bytes);
 }
 
 static void write_lines(struct folder *folder, struct stream *stream)
 {
-    CLEANUP(buffer_free) struct buffer line = {0};
-    for (uint32_t id = 0;;) {
-        struct prefix *prefix = &folder->prefixes.items[id];
-        size_t position = prefix->first_piece++;
-        if (position >= folder->pieces.count || folder->pieces.items[position].parent != id) {
-            if (!id)
-                return;
-            line.size -= strlen(prefix->text) + 1;
-            id = prefix->parent;
-            continue;
+    if (folder->nodes[0].self)
+        add_piece(folder, "[unknown]", folder->nodes[0].self, 0, 0);
+    vector_push(&folder->members, (struct member){0});
+    add_level(folder, 0, 1, 0);
+    while (folder->pieces.count) {
+        struct piece piece = folder->pieces.items[--folder->pieces.count];
+        folder->piece_texts.size = piece.texts_end;
+        folder->members.count = piece.members_end;
+        folder->line.size = piece.line_size;
+        buffer_add(&folder->line, folder->piece_texts.bytes + piece.text, piece.text_size);
+        if (piece.member_count) {
+            add_level(folder, piece.first, piece.member_count, folder->pieces.count);
+        } else {
+            buffer_add(&stream->pending, folder->line.bytes, folder->line.size);
+            stream_drain(stream);
         }
-        const struct piece *piece = &folder->pieces.items[position];
-        if (piece->next) {
-            buffer_add_string(&line, piece->text);
-            id = piece->next;
-            continue;
-        }
-        buffer_add(&stream->pending, line.bytes, line.size);
-        buffer_add_string(&stream->pending, piece->text);
-        stream_drain(stream);
     }
 }
 
 static void folded_write(const struct totals *totals, struct stream *stream)
 {
     CLEANUP(call_tree_free) struct call_tree tree = call_tree_build(totals);
-    struct folder folder = {0};
-    merge_by_text(&folder, &tree);
-    make_pieces(&folder, tree.nodes.items[0].self);
+    AUTO_FREE uint32_t *texts = allocate(tree.captions.count, sizeof *texts);
+    struct folder folder = {tree.nodes.items, .text_of_caption = texts};
+    for (size_t i = 0; i < tree.captions.count; i++)
+        texts[i] = text_of_caption(&folder, &tree.captions.items[i]);
     write_lines(&folder, stream);
     string_pool_free(&folder.texts);
-    vector_free(&folder.prefixes);
+    buffer_free(&folder.line);
     vector_free(&folder.pieces);
+    vector_free(&folder.members);
+    buffer_free(&folder.piece_texts);
 }
 
 const struct format folded_format = {
