@@ -104,6 +104,24 @@ static struct known_line *find_expected(const struct call_chain *chain, struct w
                : NULL;
 }
 
+size_t call_chain_add_expected(struct call_chain *chain, struct word *text, size_t limit)
+{
+    const struct known_line *all = chain->known.items;
+    struct word rest = *text;
+    size_t count = 0;
+    for (; chain->latest && count < limit; count++) {
+        const struct known_line *known = &all[all[chain->latest - 1].next];
+        size_t length = (size_t)(known->key.text.end - known->text);
+        if (known->kind != LINE_TABBED_FRAME || length >= word_length(rest) ||
+            rest.start[length] != '\n' || memcmp(rest.start, known->text, length) != 0)
+            break;
+        link_line(chain, known);
+        rest.start += length + 1;
+    }
+    *text = rest;
+    return count;
+}
+
 bool call_chain_add_known(struct call_chain *chain, struct word line, enum line_kind kind)
 {
     struct known_line *known = find_expected(chain, line, kind);

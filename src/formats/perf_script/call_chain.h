@@ -49,6 +49,11 @@ void call_chain_free(struct call_chain *chain);
 void call_chain_add(struct call_chain *chain, const char *line, enum line_kind kind);
 /* The same for any text, but only if it is known as such a line. */
 bool call_chain_add_known(struct call_chain *chain, struct word line, enum line_kind kind);
+/*
+ * Adds the lines with tabs at the start of a text, up to `limit`, for as long as each is what came
+ * after the one before last time. It steps over them and their newlines, and returns their count.
+ */
+size_t call_chain_add_expected(struct call_chain *chain, struct word *text, size_t limit);
 
 /* Leaves the chain empty. */
 stack_id call_chain_take_stack(struct call_chain *chain);

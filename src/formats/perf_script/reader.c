@@ -405,6 +405,21 @@ static bool take_known_frame(struct parser *parser, struct word line)
     return true;
 }
 
+/* After a frame with a tab that lay in the input. These need no search for their ends. */
+static void take_expected_frames(struct parser *parser)
+{
+    struct cursor bytes = input_at_hand(parser->lines.input);
+    const char *start = (const char *)bytes.bytes;
+    struct word rest = {start, start + bytes.size};
+    size_t count = call_chain_add_expected(&parser->chain, &rest,
+                                           CHAIN_LENGTH_MAX - parser->chain.links.count);
+    if (!count)
+        return;
+    note_frame_style(parser, (struct word){start, rest.start - 1});
+    input_consume(parser->lines.input, (size_t)(rest.start - start));
+    parser->lines.number += count;
+}
+
 /* `bytes` is what the line reader shows, and `line` the same without its end. */
 static bool take_known_head(struct parser *parser, const struct cursor *bytes, struct word line,
                             const struct head_parts *parts, const struct head_meaning *head,
@@ -442,6 +457,8 @@ static bool take_known_lines(struct parser *parser, struct error *error)
             line_reader_pass(&parser->lines, &bytes);
             if (!word_length(line) && !end_sample(parser, error))
                 return false;
+            if (*start == '\t' && *line.end == '\n')
+                take_expected_frames(parser);
             continue;
         }
         struct head_parts parts;
