@@ -103,7 +103,7 @@ void cython_lines_translate(struct cython_lines *lines, const struct binary *bin
     static const char *const from_source[] = {"__pyx_f_",  "__pyx_pf_",     "__pyx_pw_",
                                               "__pyx_gb_", "__pyx_lambda_", "__pyx_pymod_exec_"};
     struct function *function = &frame->function;
-    if (!function->name || !function->line ||
+    if (!function->name || !function->line || !starts_with(function->name, "__pyx_") ||
         !starts_with_any(cython_without_fusion(function->name), from_source, COUNT_OF(from_source)))
         return;
     const char *c_path = string_pool_intern(pool, function->file);

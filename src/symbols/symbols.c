@@ -23,6 +23,7 @@ struct symbols {
     struct dwarf_index *index;
     struct source_paths paths;
     struct dwarf_names names;
+    struct arena descriptions;
     struct go_functions *go;       /* or NULL */
     struct python_methods *python; /* likewise; looked for at the first address without a symbol */
     bool has_sought_python;
@@ -47,6 +48,7 @@ void symbols_free(struct symbols *symbols)
     if (!symbols)
         return;
     dwarf_names_free(&symbols->names);
+    arena_free(&symbols->descriptions);
     source_paths_free(&symbols->paths);
     dwarf_index_free(symbols->index);
     dwarf_file_close(symbols->dwarf);
@@ -185,6 +187,37 @@ static bool is_rejoined_part(Dwarf_Die *call, const struct function_identity *ca
            line == callee->function.line && dwarf_number(call, DW_AT_call_column) == callee->column;
 }
 
+/* What all addresses in a function, or in one inlined call, have in common. */
+struct description {
+    const struct function_identity *identity;
+    const char *name; /* the public one */
+    const char *call_file;
+    uint32_t call_line;
+    bool is_rejoined;
+};
+
+/* `caller` is NULL for the real function. */
+static const struct description *description_of(struct symbols *symbols,
+                                                struct dwarf_function *function,
+                                                const struct function_identity *caller,
+                                                const Dwarf_Die *skeleton)
+{
+    if (function->note)
+        return function->note;
+    Dwarf_Die *entry = &function->entry;
+    struct description *made = arena_allocate(&symbols->descriptions, sizeof *made);
+    made->identity = dwarf_names_identify(&symbols->names, entry, skeleton);
+    made->name = symbol_table_public_name(symbols->table, made->identity->function.name);
+    made->is_rejoined = caller && is_rejoined_part(entry, caller, made->identity);
+    if (caller && !made->is_rejoined) {
+        Dwarf_Attribute file;
+        made->call_file = source_path_of_attribute(
+            &symbols->paths, dwarf_attr(entry, DW_AT_call_file, &file), skeleton);
+        made->call_line = dwarf_number(entry, DW_AT_call_line);
+    }
+    return function->note = made;
+}
+
 /* Fills in the first frame, which has the symbol's name, and adds the inlined ones. */
 static size_t describe(struct symbols *symbols, uint64_t address, struct dwarf_location *location,
                        struct source_frame *frames)
@@ -193,26 +226,23 @@ static size_t describe(struct symbols *symbols, uint64_t address, struct dwarf_l
     const struct function_identity *caller = NULL;
     const Dwarf_Die *skeleton = location->split_file ? location->unit : NULL;
     for (size_t i = 0; i < location->count; i++) {
-        Dwarf_Die *entry = &location->functions[i];
-        const struct function_identity *callee =
-            dwarf_names_identify(&symbols->names, entry, skeleton);
-        struct source_frame frame = {callee->function, .file = ""};
-        frame.function.name = symbol_table_public_name(symbols->table, frame.function.name);
-        if (!caller) {
-            join_with_symbol(&frame.function, &frames->function, callee);
-        } else if (is_rejoined_part(entry, caller, callee)) {
+        const struct description *callee =
+            description_of(symbols, location->functions[i], caller, skeleton);
+        if (callee->is_rejoined)
             continue;
+        struct source_frame frame = {callee->identity->function, .file = ""};
+        frame.function.name = callee->name;
+        if (!caller) {
+            join_with_symbol(&frame.function, &frames->function, callee->identity);
         } else {
-            Dwarf_Attribute file;
-            last->file = source_path_of_attribute(
-                &symbols->paths, dwarf_attr(entry, DW_AT_call_file, &file), skeleton);
-            last->line = dwarf_number(entry, DW_AT_call_line);
+            last->file = callee->call_file;
+            last->line = callee->call_line;
             if (!frame.function.name) /* What is inlined below would seem to be called from here. */
                 return (size_t)(last - frames) + 1;
             last++;
         }
         *last = frame;
-        caller = callee;
+        caller = callee->identity;
     }
     if (!symbols->omits_lines && !location->cut && !location->is_under_discarded)
         last->line = source_line_at(&symbols->paths, location->unit, address, &last->file);

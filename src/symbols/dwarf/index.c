@@ -8,7 +8,7 @@
 
 /* A unit, a function of a unit, or a call that is inlined into a function at any depth. */
 struct code_entry {
-    Dwarf_Die entry;
+    struct dwarf_function own;
     Dwarf_Off unread; /* where that is, if it is a unit's and has not been needed yet; or 0 */
     struct code_table *inner; /* its functions or its inlined calls; NULL until needed */
     uint32_t caller;          /* of a call: a row of the same table, or NO_ROW */
@@ -69,7 +69,7 @@ static uint64_t add_if_code(struct dwarf_index *index, struct code_table *table,
     size_t known = table->spans.list.count;
     uint64_t end = add_ranges(index, table->split, entry, table, span_of_next_row(table));
     if (table->spans.list.count > known)
-        vector_push(&table->rows, (struct code_entry){.entry = *entry, .discarded_end = end});
+        vector_push(&table->rows, (struct code_entry){.own.entry = *entry, .discarded_end = end});
     return end;
 }
 
@@ -153,11 +153,12 @@ static void index_functions(struct dwarf_index *index, struct code_entry *unit)
 {
     struct code_table *functions = unit->inner = allocate(1, sizeof *functions);
     struct split_unit *split = functions->split =
-        split_unit_open(&index->split_finder, &unit->entry);
+        split_unit_open(&index->split_finder, &unit->own.entry);
     if (split)
         index->ranges_left += split->info.size + split->ranges.section.size;
     struct dwarf_walk walk;
-    for (dwarf_walk_start(&walk, split ? &split->entry : &unit->entry); dwarf_walk_next(&walk);) {
+    for (dwarf_walk_start(&walk, split ? &split->entry : &unit->own.entry);
+         dwarf_walk_next(&walk);) {
         int tag = walk.layout->tag;
         walk.descend = may_hold_functions(tag);
         if (tag == DW_TAG_subprogram && walk.layout->has_addresses)
@@ -172,14 +173,14 @@ static void index_calls(struct dwarf_index *index, const struct split_unit *spli
 {
     struct code_table *calls = function->inner = allocate(1, sizeof *calls);
     struct dwarf_walk walk;
-    for (dwarf_walk_start(&walk, &function->entry); dwarf_walk_next(&walk);) {
+    for (dwarf_walk_start(&walk, &function->own.entry); dwarf_walk_next(&walk);) {
         int tag = walk.layout->tag;
         walk.descend = tag == DW_TAG_inlined_subroutine || is_block(tag);
         if (tag != DW_TAG_inlined_subroutine)
             continue;
         uint32_t depth = walk.row < calls->rows.count ? calls->rows.items[walk.row].depth + 1 : 1;
-        vector_push(&calls->rows,
-                    (struct code_entry){walk.entry, .caller = walk.row, .depth = depth});
+        vector_push(&calls->rows, (struct code_entry){
+                                      .own.entry = walk.entry, .caller = walk.row, .depth = depth});
         walk.row = (uint32_t)calls->rows.count - 1;
         /* The deepest wins, and among those the first. */
         int32_t rank = (int32_t)(depth << 20 | (0xfffff - (uint32_t)min_u64(walk.row, 0xfffff)));
@@ -194,13 +195,13 @@ static void locate_in_function(struct dwarf_index *index, const struct split_uni
 {
     if (!function->inner)
         index_calls(index, split, function);
-    location->functions[0] = function->entry;
+    location->functions[0] = &function->own;
     location->count = 1;
     const struct span *span = spans_find(&function->inner->spans, address);
     for (uint32_t row = span ? span->row : NO_ROW; row != NO_ROW;) {
-        const struct code_entry *call = &function->inner->rows.items[row];
+        struct code_entry *call = &function->inner->rows.items[row];
         if (call->depth < SOURCE_FRAMES_MAX) {
-            location->functions[call->depth] = call->entry;
+            location->functions[call->depth] = &call->own;
             location->count++;
         } else {
             location->cut = true;
@@ -213,13 +214,14 @@ bool dwarf_index_locate(struct dwarf_index *index, uint64_t address,
                         struct dwarf_location *location)
 {
     struct code_entry *unit = find_entry(index->units, address);
-    if (!unit || (unit->unread && !dwarf_offdie(index->file->dwarf, unit->unread, &unit->entry)))
+    if (!unit ||
+        (unit->unread && !dwarf_offdie(index->file->dwarf, unit->unread, &unit->own.entry)))
         return false;
     unit->unread = 0;
     if (!unit->inner)
         index_functions(index, unit);
     const struct split_unit *split = unit->inner->split;
-    location->unit = &unit->entry;
+    location->unit = &unit->own.entry;
     location->split_file = split ? split->file : NULL;
     if (location->split_file && dwarf_file_changed(location->split_file))
         return false;
@@ -230,6 +232,6 @@ bool dwarf_index_locate(struct dwarf_index *index, uint64_t address,
         locate_in_function(index, split, function, address, location);
     /* All rows of a unit are sorted into one list, where those of discarded code look real. */
     location->is_under_discarded = address < unit->discarded_end;
-    location->lacks_split_unit = !split && !location->count && split_unit_name(&unit->entry);
+    location->lacks_split_unit = !split && !location->count && split_unit_name(&unit->own.entry);
     return true;
 }

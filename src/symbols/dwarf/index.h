@@ -7,12 +7,18 @@
 #include "symbols/dwarf/file.h"
 #include "symbols/symbols.h"
 
+/* A real function, or one call that is inlined. It lives as long as the index. */
+struct dwarf_function {
+    Dwarf_Die entry;
+    const void *note; /* for the user of the index; NULL at first */
+};
+
 struct dwarf_location {
     Dwarf_Die *unit;
     /* Where the functions are described if `unit` is only a skeleton; otherwise NULL. */
     const struct dwarf_file *split_file;
     /* The real function and those inlined into it, outermost first. There may be none. */
-    Dwarf_Die functions[SOURCE_FRAMES_MAX];
+    struct dwarf_function *functions[SOURCE_FRAMES_MAX];
     size_t count;
     bool cut; /* more functions are inlined than fit */
     bool lacks_split_unit;

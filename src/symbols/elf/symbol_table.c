@@ -1,5 +1,6 @@
 #include "symbols/elf/symbol_table.h"
 
+#include "base/hash.h"
 #include "base/map.h"
 #include "base/system.h"
 #include "process/mapped_file.h"
@@ -18,6 +19,12 @@ enum {
 struct label {
     uint64_t start, end; /* equal if only an unwind entry can tell the end */
     const char *name;
+};
+
+/* A row that has a private name among others. */
+struct private_alias {
+    uint64_t stem; /* a hash */
+    size_t row;
 };
 
 /* Different functions that have the same code. */
@@ -42,8 +49,9 @@ struct symbol_table {
     struct map parts;    /* of struct name_parts, by the address of a linkage name */
     struct map variants; /* by row */
     struct local_names local_names;
+    VECTOR(struct private_alias) private_aliases; /* sorted */
+    bool has_private_aliases;
     struct map public_names; /* from one interned name to another */
-    bool has_public_names;
 };
 
 /* Lower is better. An IFUNC symbol is named for the function that its code merely chooses. */
@@ -166,34 +174,6 @@ static const struct elf_symbol *chosen_in(struct symbol_table *table, size_t row
     return map_insert(&table->chosen, row)->pointer = best;
 }
 
-/* Unrelated names are left alone: they can be different functions that the linker folded. */
-static void note_public_name(struct symbol_table *table, const char *alias, const char *chosen)
-{
-    if (name_is_mangled(chosen) || strnlen(alias, ALIAS_LENGTH_MAX) == ALIAS_LENGTH_MAX)
-        return;
-    const char *internal = name_bare(table->pool, alias);
-    const char *public = name_bare(table->pool, chosen);
-    if (internal != public && strstr(internal, public))
-        map_insert(&table->public_names, (uintptr_t)internal)->pointer = (void *)public;
-}
-
-static void find_public_names(struct symbol_table *table)
-{
-    const struct elf_symbol *all = table->symbols.list.items;
-    for (size_t row = 0, next; row < table->symbols.list.count; row = next) {
-        next = next_row(table, row);
-        bool has_private = false;
-        for (size_t i = row; next - row > 1 && i < next; i++)
-            has_private |= name_privacy(all[i].name) > 0;
-        const struct elf_symbol *best = has_private ? chosen_in(table, row) : NULL;
-        for (size_t i = row; best && is_code(best) && i < next; i++)
-            if (all[i].type == STT_FUNC && name_privacy(all[i].name) &&
-                strncmp(all[i].name, best->name, ALIAS_LENGTH_MAX) != 0)
-                note_public_name(table, all[i].name, best->name);
-    }
-    table->has_public_names = true;
-}
-
 static void note_resolver(struct map *resolvers, struct elf_symbol *symbol)
 {
     union map_value *known = map_insert(resolvers, symbol->start);
@@ -287,6 +267,7 @@ void symbol_table_free(struct symbol_table *table)
     map_free(&table->parts);
     map_free(&table->variants);
     vector_free(&table->local_names.by_stem);
+    vector_free(&table->private_aliases);
     map_free(&table->public_names);
     free(table);
 }
@@ -413,11 +394,49 @@ bool symbol_table_is_in_part(struct symbol_table *table, uint64_t address)
     return span && strstr(chosen_in(table, span->row)->name, ".part.");
 }
 
+static bool is_private_alias(const struct elf_symbol *symbol)
+{
+    return symbol->type == STT_FUNC && name_privacy(symbol->name) &&
+           strnlen(symbol->name, ALIAS_LENGTH_MAX) < ALIAS_LENGTH_MAX;
+}
+
+static void list_private_aliases(struct symbol_table *table)
+{
+    const struct elf_symbol *all = table->symbols.list.items;
+    for (size_t row = 0, next; row < table->symbols.list.count; row = next) {
+        next = next_row(table, row);
+        for (size_t i = row; next - row > 1 && i < next; i++)
+            if (is_private_alias(&all[i]))
+                vector_push(&table->private_aliases,
+                            (struct private_alias){
+                                hash_bytes(all[i].name, name_stem_length(all[i].name)), row});
+    }
+    vector_sort_by(&table->private_aliases, stem);
+    table->has_private_aliases = true;
+}
+
+/* Unrelated names are left alone: they can be different functions that the linker folded. */
+static const char *find_public_name(struct symbol_table *table, const char *name)
+{
+    uint64_t stem = hash_bytes(name, strlen(name));
+    const struct private_alias *aliases = table->private_aliases.items;
+    for (size_t after = vector_count_up_to(&table->private_aliases, stem, stem);
+         after && aliases[after - 1].stem == stem; after--) {
+        const struct elf_symbol *best = chosen_in(table, aliases[after - 1].row);
+        const char *public =
+            is_code(best) && !name_is_mangled(best->name) ? parts_of(table, best->name).bare : name;
+        if (public != name && strstr(name, public))
+            return public;
+    }
+    return name;
+}
+
 const char *symbol_table_public_name(struct symbol_table *table, const char *name)
 {
-    if (!name || name[0] != '_')
+    if (!name || !name_privacy(name))
         return name;
-    if (!table->has_public_names)
-        find_public_names(table);
-    return map_pointer(&table->public_names, (uintptr_t)name) ?: name;
+    if (!table->has_private_aliases)
+        list_private_aliases(table);
+    union map_value *known = map_insert(&table->public_names, (uintptr_t)name);
+    return known->pointer = known->pointer ?: (void *)find_public_name(table, name);
 }

@@ -246,8 +246,9 @@ static bool was_inlined(struct dwarf_index *index, uint64_t address)
     Dwarf_Attribute attribute;
     Dwarf_Word how;
     return dwarf_index_locate(index, address, &location) && location.count &&
-           dwarf_formudata(dwarf_attr_integrate(location.functions, DW_AT_inline, &attribute),
-                           &how) == 0 &&
+           dwarf_formudata(
+               dwarf_attr_integrate(&location.functions[0]->entry, DW_AT_inline, &attribute),
+               &how) == 0 &&
            (how == DW_INL_inlined || how == DW_INL_declared_inlined);
 }
 
