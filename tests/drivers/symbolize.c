@@ -5,13 +5,17 @@
  *     symbolize --kernel [KALLSYMS]
  *
  * Each line of input is "ADDRESS [UNWIND_START]" in hexadecimal. The answer has a line of
- * tab-separated fields for each frame, outermost first, and then an empty line.
+ * tab-separated fields for each frame, outermost first, and then an empty line. The address -2
+ * begins a series of look-ups, and -3 ends it with the answer "holds" or "dropped".
  */
 #include "symbols/kernel/kernel_symbols.h"
 #include "symbols/symbols.h"
 
 #include <stdio.h>
 #include <string.h>
+
+#define BEGIN_SERIES (UINT64_MAX - 1)
+#define END_SERIES (UINT64_MAX - 2)
 
 static bool next_request(uint64_t *address, uint64_t *unwind_start)
 {
@@ -50,6 +54,12 @@ static int serve_binary(const char *path, const char *root_folder)
     struct symbols *symbols = symbols_new(binary);
     binary_release(binary);
     for (uint64_t address, unwind_start; next_request(&address, &unwind_start);) {
+        if (address == BEGIN_SERIES)
+            symbols_begin_series(symbols);
+        if (address == END_SERIES) {
+            puts(symbols_end_series(symbols) ? "holds\n" : "dropped\n");
+            continue;
+        }
         struct source_frame frames[SOURCE_FRAMES_MAX];
         size_t count = symbols_look_up(symbols, address, unwind_start, frames);
         for (const struct source_frame *frame = frames; frame < frames + count; frame++)

@@ -108,6 +108,14 @@ def test_samples_without_callers(record, fold, report):
     assert any("--call-graph" in note for note in report("perf.data")["notes"])
 
 
+@pytest.mark.parametrize("options", [[], ["--lines"]], ids=str)
+def test_lines_are_left_out_only_where_none_is_shown(record, fold, stackwell, options):
+    stackwell("convert", record(*DWARF), "-o", "whole.data")
+    stacks = fold("perf.data", *options)
+    assert stacks == fold("whole.data", *options)
+    assert any("nested.c:" in frame for stack in stacks for frame in stack) == bool(options)
+
+
 def test_a_pipe_with_perfs_messages(perf, run, stackwell_path, nested, fold):
     loud = " ".join(word for word in [*perf, *CLOCK, *DWARF] if word != "-q")
     script = f'{loud} -o - "$1" 2>&1 | "$0" convert - -o out.folded'

@@ -130,6 +130,20 @@ def test_an_overwritten_file_gives_only_what_was_read_before(run, build, tmp_pat
         assert session.ask(address_of(program, "split")) == [["split", "", "0", "", "0"]]
 
 
+def test_a_series_of_look_ups_is_dropped_if_its_file_has_changed(run, build, tmp_path):
+    begin, end = 2**64 - 2, 2**64 - 3
+    program = compile_program(build)
+    path = shutil.copy(program, tmp_path / "app")
+    with Session(run, path) as session:
+        for verdict in "holds", "dropped":
+            session.ask(begin)
+            assert session.ask(address_of(program, "main"))[0][1].endswith("inlining.c")
+            if verdict == "dropped":
+                shutil.copyfile(compile_program(build, "-O0"), path)
+            assert session.ask(end) == [[verdict]]
+        assert session.ask(address_of(program, "main")) == [["main", "", "0", "", "0"]]
+
+
 class Server(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self.path)

@@ -87,6 +87,11 @@ def test_units_are_found_whether_or_not_aranges_lists_them(run, build, tmp_path)
     assert look_up(run, mixed, addresses) == answers
 
 
+def test_unusual_entries_are_stepped_over(run, build):
+    program = build.program("symbols/odd_entries.s", "-g0")
+    assert chains_of(run, program) >= {("main",), ("main", "inlined")}
+
+
 def test_a_cold_part_belongs_to_its_function(run, build):
     program = inlining(build)
     cold = next(symbol for symbol in functions_of(program) if symbol.name == "split.cold")
