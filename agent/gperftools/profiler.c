@@ -76,6 +76,9 @@ static int start_region(struct sample_filter filter)
     if (current.extra_path[0]) {
         *next++ = "--extra-output";
         *next++ = current.extra_path;
+    } else {
+        *next++ = "--only-addresses";
+        *next++ = "--no-source";
     }
     return region_start(arguments, filter);
 }

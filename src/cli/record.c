@@ -44,6 +44,7 @@ static const struct option_row region_options[] = {
     {"--calls", NULL, READ_BY(count_calls)},
     {"--extra-output OUT", NULL, INTO(struct recorder_config, outputs.extra_path)},
     {"--unlisted OUT", NULL, INTO(struct recorder_config, outputs.unlisted)},
+    {"--only-addresses", NULL, INTO(struct recorder_config, outputs.only_addresses)},
     {"--caller-alone", NULL, INTO(struct recorder_config, target.is_one_program)},
     {"--samples-only", NULL, INTO(struct recorder_config, samples_only)},
     {0},

@@ -23,6 +23,7 @@ struct output_request {
     const char *ctf_folder;         /* from --to-ctf: one more output, whatever its name */
     const char *extra_path;         /* one more output, by its ending whatever `format` is */
     const char *unlisted;           /* one of `paths` that a summary is not to name */
+    bool only_addresses;            /* no output has names, and no summary is wanted */
     struct writer_options options;
 };
 

@@ -174,6 +174,7 @@ static bool start_sources(struct recorder *recorder, struct sink *sink, struct e
                                   .names_promptly = recorder->consumer->is_live,
                                   .keeps_code = recorder->consumer->keeps_source &&
                                                 !config->outputs.options.no_source,
+                                  .omits_names = config->outputs.only_addresses,
                                   .code_user = getuid(),
                                   .requests_names_early = config->target.kind == TARGET_PROCESSES});
     /* For this thread alone, and only where permitted. */

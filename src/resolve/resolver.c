@@ -20,6 +20,8 @@ struct resolver *resolver_new(struct profile *profile, struct sink *sink,
     resolver->options = *options;
     resolver->symbolizer = symbolizer_new(profile, options->recorded, options->walks_interpreters,
                                           options->omits_lines);
+    if (options->omits_names)
+        symbolizer_omit_names(resolver->symbolizer);
     resolver->naming = (struct naming_queue){resolver->symbolizer, .next = sink};
     resolver->own_root = root_of_folder("/");
     resolver->images.profile = profile;
@@ -269,6 +271,11 @@ bool resolver_maintain(struct resolver *resolver, uint64_t time, struct error *e
     if (resolver->failed)
         *error = resolver->error;
     return !resolver->failed;
+}
+
+void resolver_begin_names(struct resolver *resolver)
+{
+    symbolizer_send(resolver->symbolizer);
 }
 
 bool resolver_await_names(struct resolver *resolver, uint64_t patience)

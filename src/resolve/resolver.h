@@ -42,7 +42,8 @@ struct resolver_options {
     bool names_promptly; /* generated code that is not listed gets its address within a second */
     bool keeps_code;     /* of hot functions */
     bool omits_lines;    /* those of frames are of no use, and may be left out */
-    uid_t code_user;     /* only from files that this user may read */
+    bool omits_names; /* native frames are called after their addresses, and no symbols are read */
+    uid_t code_user;  /* only from files that this user may read */
     bool requests_names_early; /* asks each adopted process for its names at once */
 };
 
@@ -182,6 +183,8 @@ struct renewal resolver_renew(struct resolver *resolver);
 bool resolver_maintain(struct resolver *resolver, uint64_t time, struct error *error);
 /* For a recorded machine, whose events wait for their names: passes on all of them. */
 void resolver_settle(struct resolver *resolver);
+/* Has the frames so far named while the caller goes on. */
+void resolver_begin_names(struct resolver *resolver);
 /* Waits up to `patience` nanoseconds for the outstanding names. True when there are none. */
 bool resolver_await_names(struct resolver *resolver, uint64_t patience);
 /* Before frames are passed on for good: those that wait only for a line get their names. */

@@ -45,7 +45,7 @@ struct symbolizer {
     struct job_queue collected;        /* answered, and not applied yet */
     size_t open_count;
     pthread_t thread;
-    bool has_thread, omits_lines, walks_interpreters;
+    bool has_thread, omits_lines, omits_names, walks_interpreters;
     module_id unknown_module; /* 0 until it is needed in this generation of the profile */
 
     pthread_mutex_t lock; /* guards this group */
@@ -301,6 +301,11 @@ struct symbolizer *symbolizer_new(struct profile *profile, struct recorded_machi
     return symbolizer;
 }
 
+void symbolizer_omit_names(struct symbolizer *symbolizer)
+{
+    symbolizer->omits_names = true;
+}
+
 void symbolizer_free(struct symbolizer *symbolizer)
 {
     if (!symbolizer)
@@ -364,7 +369,7 @@ frame_id symbolizer_add_frame(struct symbolizer *symbolizer, const struct native
     };
     size_t known = profile->frames.count;
     frame_id id = profile_add_frame(profile, &frame);
-    if (id >= known && image && image->file.binary) {
+    if (id >= known && image && image->file.binary && !symbolizer->omits_names) {
         bool is_walked = symbolizer->walks_interpreters && !is_whole_function &&
                          image->interpreter && image->interpreter->can_be_walked;
         ask(symbolizer, (struct job){.work = answer_native,

@@ -17,6 +17,8 @@ struct symbolizer;
  */
 struct symbolizer *symbolizer_new(struct profile *profile, struct recorded_machine *recorded,
                                   bool walks_interpreters, bool omits_lines);
+/* From now on, symbolizer_add_frame() treats every image as if it had no file. */
+void symbolizer_omit_names(struct symbolizer *symbolizer);
 /* Drops the questions that are still open. */
 void symbolizer_free(struct symbolizer *symbolizer);
 

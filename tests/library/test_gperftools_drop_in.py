@@ -135,7 +135,9 @@ def test_an_empty_profile_leaves_the_earlier_one_and_a_full_one_replaces_it(
 ):
     play("flushed")
     before = (tmp_path / "cpu").read_bytes()
-    assert "cpu.empty-run instead" in play("nothing", CPUPROFILE="cpu").stderr
+    message = play("nothing", CPUPROFILE="cpu").stderr
+    assert "cpu.empty-run instead" in message
+    assert "Trust:" not in message  # a summary would have no names
     assert (tmp_path / "cpu").read_bytes() == before
     play("plain", CPUPROFILE="cpu")
     assert workers("cpu") == only("second")

@@ -41,6 +41,7 @@ bool live_outputs_open(struct live_outputs *outputs, const struct output_request
     struct output_request by_default = {.paths = {&(const char *){DEFAULT_RECORDING}, 1, 0},
                                         .owner = request->owner};
     outputs->unlisted = request->unlisted;
+    outputs->only_addresses = request->only_addresses;
     return output_list_open(&outputs->others, request->paths.count ? request : &by_default,
                             error) &&
            (!command || check_spares_command(&outputs->others, command, error)) &&
@@ -181,7 +182,8 @@ static bool write_outputs(struct live_outputs *outputs, const struct filters *fi
     done &= conversion_write(&conversion, outcome, done ? error : &later);
     warn(&conversion.writer_warnings);
     CLEANUP(buffer_free) struct buffer summary = {0};
-    report_summary(&summary, totals);
+    if (!outputs->only_addresses)
+        report_summary(&summary, totals);
     describe_files(&summary, outputs, is_whole);
     write_all(STDERR_FILENO, summary.bytes, summary.size);
     CLEANUP(remark_list_free) remark_list shortcomings = report_summary_warnings(totals);

@@ -15,6 +15,7 @@ struct live_outputs {
     struct live_recording recording;
     output_list others;
     const char *unlisted; /* as in struct output_request */
+    bool only_addresses;  /* likewise */
     bool has_previewed;
 };
 

@@ -168,6 +168,7 @@ bool thread_dump_take(int32_t pid, struct resolver *resolver, struct profile *pr
         reader.locals = (stack_locals){0};
         if (result.error == ESRCH)
             continue;
+        resolver_begin_names(resolver);
         struct moment moment = tracker_moment(thread);
         result.name = profile_intern(profile, resolver_thread_title(resolver, &moment));
         vector_push(&dump->threads, result);
