@@ -177,13 +177,14 @@ static void add_strays(struct buffer *bytes, const struct sample *sample)
 
 static void add_stray_words(address_list *addresses, const struct sample *sample)
 {
-    size_t count = addresses->count;
-    vector_resize(addresses, count + sample->stray_count);
-    for (size_t i = 0; i < sample->stray_count; i++) {
-        addresses->items[count] = sample->strays[i].word;
-        count += sample->strays[i].word != 0;
+    uint64_t *next = vector_reserve(addresses, addresses->count + sample->stray_count);
+    next += addresses->count;
+    for (const struct stray *stray = sample->strays, *end = stray + sample->stray_count;
+         stray < end; stray++) {
+        *next = stray->word;
+        next += *next != 0;
     }
-    addresses->count = count;
+    addresses->count = (size_t)(next - addresses->items);
 }
 
 static void add_stack(struct ctf_fields *fields, const struct ctf_writer *writer,
