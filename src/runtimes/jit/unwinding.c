@@ -157,9 +157,9 @@ void jit_plan_step(struct jit_process *process, const struct address_space *spac
         plan_by_shape(&step, plan);
     else
         step_plan_add(plan, STEP_BY_TABLE);
-    const struct runtime *runtime = step.image_state ? image->runtime
-                                    : process        ? process->runtime
-                                                     : NULL;
+    const struct runtime *runtime = image && image->runtime_state ? image->runtime
+                                    : process                     ? process->runtime
+                                                                  : NULL;
     if (runtime && runtime->correct_step)
         runtime->correct_step(&step, plan);
 }
