@@ -115,7 +115,8 @@ uint64_t binary_code_cause(struct binary_code *code, uint64_t address)
         return address;
     struct address_range bounds = bounds_around(code, address);
     uint64_t size = bounds.end - bounds.start;
-    if (!size || size > DECODED_SIZE_MAX)
+    if (!size || size > DECODED_SIZE_MAX ||
+        !symbols_has_lines_in(code->symbols, bounds.start, bounds.end))
         return address;
     struct causes *causes = map_find_or_add(&code->causes, bounds.start, sizeof *causes);
     if (!causes->list.count && !binary_changed(code->binary)) {
@@ -238,7 +239,7 @@ bool binary_code_read(struct binary_code *code, uint64_t address, uint64_t size_
     AUTO_FREE instruction_list list = decode(code, encoding, bytes);
     add_targets(code, &list, draft);
     symbols_begin_series(code->symbols);
-    if (symbols_has_lines(code->symbols))
+    if (symbols_has_lines_in(code->symbols, bounds.start, bounds.end))
         add_lines(code, &list, draft);
     code_draft_finish(draft);
     return symbols_end_series(code->symbols) && !binary_changed(code->binary);

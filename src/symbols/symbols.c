@@ -356,6 +356,12 @@ bool symbols_has_lines(struct symbols *symbols)
     return symbols->dwarf || symbols->go;
 }
 
+bool symbols_has_lines_in(struct symbols *symbols, uint64_t start, uint64_t end)
+{
+    return symbols_has_lines(symbols) &&
+           (!symbols->index || dwarf_index_covers_any(symbols->index, start, end));
+}
+
 const char *symbols_shortfall(const struct symbols *symbols)
 {
     return symbols->shortfall;

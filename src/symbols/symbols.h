@@ -55,6 +55,8 @@ size_t symbols_look_up(struct symbols *symbols, uint64_t address, uint64_t unwin
 struct symbol_extent symbols_extent(struct symbols *symbols, uint64_t address);
 /* Whether a look-up can give lines at all. */
 bool symbols_has_lines(struct symbols *symbols);
+/* The same for the addresses from `start` up to `end`: only a part of a file may have DWARF. */
+bool symbols_has_lines_in(struct symbols *symbols, uint64_t start, uint64_t end);
 /* What the latest look-up lacked and why, as a sentence to follow the file's name; or NULL. */
 const char *symbols_shortfall(const struct symbols *symbols);
 /*

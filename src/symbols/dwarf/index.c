@@ -210,6 +210,13 @@ static void locate_in_function(struct dwarf_index *index, const struct split_uni
     }
 }
 
+bool dwarf_index_covers_any(const struct dwarf_index *index, uint64_t start, uint64_t end)
+{
+    const struct spans *units = &index->units->spans;
+    size_t count = vector_count_up_to(&units->list, start, end - 1);
+    return count && units->list.items[count - 1].end > start;
+}
+
 bool dwarf_index_locate(struct dwarf_index *index, uint64_t address,
                         struct dwarf_location *location)
 {

@@ -31,6 +31,8 @@ struct dwarf_index;
 struct dwarf_index *dwarf_index_new(const struct binary *binary, struct dwarf_file *file);
 void dwarf_index_free(struct dwarf_index *index);
 
+/* Whether a unit covers any address from `start` up to `end`. */
+bool dwarf_index_covers_any(const struct dwarf_index *index, uint64_t start, uint64_t end);
 /* False if no unit covers the address. */
 bool dwarf_index_locate(struct dwarf_index *index, uint64_t address,
                         struct dwarf_location *location);
