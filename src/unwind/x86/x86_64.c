@@ -97,9 +97,14 @@ static bool is_start_up(const struct code_place *place, struct address_range fun
     struct cursor rest = cursor_from(&place->code, place->address, function.end - place->address);
     if (function.end - function.start > START_UP_SIZE_MAX || !rest.size)
         return false;
-    const uint8_t *number = memmem(rest.bytes, rest.size, "\x3c\x00\x00\x00", 4);
-    return number && HAS_BYTES_WITHIN(place->code, place->address + (uint64_t)(number - rest.bytes),
-                                      28, SYSCALL);
+    /* memmem() is slow to set out, and this is asked for every return address. */
+    const uint8_t *end = rest.bytes + rest.size;
+    for (const uint8_t *number = rest.bytes;
+         (number = memchr(number, 0x3c, (size_t)(end - number))); number++)
+        if (end - number >= 4 && memcmp(number, "\x3c\x00\x00\x00", 4) == 0)
+            return HAS_BYTES_WITHIN(place->code, place->address + (uint64_t)(number - rest.bytes),
+                                    28, SYSCALL);
+    return false;
 }
 
 /*
