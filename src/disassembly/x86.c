@@ -70,11 +70,6 @@ static _Atomic struct shape *place_of_head(uint32_t head, size_t size)
     return &known_shapes[(uint32_t)((head + size) * 0x9e3779b1) >> (32 - KNOWN_SHAPE_BITS)];
 }
 
-static uint32_t head_of(uint32_t word, size_t size)
-{
-    return word & UINT32_MAX >> (32 - 8 * size);
-}
-
 static struct shape shape_of(const ZydisDecodedInstruction *decoded)
 {
     size_t head_size = decoded->raw.disp.size     ? decoded->raw.disp.offset
@@ -101,28 +96,38 @@ static struct shape shape_of(const ZydisDecodedInstruction *decoded)
     };
 }
 
+/* It works on a copy, so that a file which is being overwritten cannot spoil what is known. */
+static struct shape learn_shape(struct x86_decoder *decoder, const struct cursor *code)
+{
+    uint8_t bytes[ZYDIS_MAX_INSTRUCTION_LENGTH] = {0};
+    size_t size = min_u64(cursor_remaining(code), sizeof bytes);
+    if (size)
+        memcpy(bytes, code->bytes + code->position, size);
+    ZydisDecodedInstruction decoded;
+    if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&state_of(decoder)->decoder, NULL, bytes, size,
+                                                    &decoded)))
+        return (struct shape){0};
+    struct shape shape = shape_of(&decoded);
+    if (shape.is_reusable) {
+        memcpy(&shape.head, bytes, shape.head_size);
+        atomic_store_explicit(place_of_head(shape.head, shape.head_size), shape,
+                              memory_order_relaxed);
+    }
+    return shape;
+}
+
 /* Its size is 0 if there is no instruction. */
 static struct shape shape_at(struct x86_decoder *decoder, const struct cursor *code)
 {
     size_t remaining = cursor_remaining(code);
     uint32_t word = (uint32_t)cursor_number_at(code, code->position, HEAD_SIZE_MAX);
     for (size_t size = 1; size <= HEAD_SIZE_MAX && remaining >= HEAD_SIZE_MAX; size++) {
-        uint32_t head = head_of(word, size);
+        uint32_t head = word & UINT32_MAX >> (32 - 8 * size);
         struct shape known = atomic_load_explicit(place_of_head(head, size), memory_order_relaxed);
         if (known.head == head && known.head_size == size && known.size <= remaining)
             return known;
     }
-    ZydisDecodedInstruction decoded;
-    if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(
-            &state_of(decoder)->decoder, NULL, code->bytes + code->position, remaining, &decoded)))
-        return (struct shape){0};
-    struct shape shape = shape_of(&decoded);
-    if (shape.is_reusable && remaining >= HEAD_SIZE_MAX) {
-        shape.head = head_of(word, shape.head_size);
-        atomic_store_explicit(place_of_head(shape.head, shape.head_size), shape,
-                              memory_order_relaxed);
-    }
-    return shape;
+    return learn_shape(decoder, code);
 }
 
 struct machine_instruction x86_decode_next(struct x86_decoder *decoder, struct cursor code)
