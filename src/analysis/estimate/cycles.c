@@ -42,6 +42,22 @@ void estimate_search_along(struct estimate *estimate, const struct arc *arc)
     vector_push(&estimate->queue, arc->callee);
 }
 
+/*
+ * A search that cannot succeed would go through the whole cycle, and the larger that is, the more
+ * of them there are. So each goes on from its last find in proportion to the cost that it lacks.
+ */
+static void renew_hope(struct estimate *estimate, uint64_t wanted)
+{
+    double left = (double)estimate->patience - PATIENCE_FOR_EACH_ARC -
+                  estimate->patience_per_weight * (double)wanted;
+    estimate->gives_up_at = left > 0 ? (int64_t)left : 0;
+}
+
+static bool has_hope(const struct estimate *estimate)
+{
+    return estimate->patience > estimate->gives_up_at;
+}
+
 /* Gives its functions and arcs a new mark, and returns its length. */
 static int64_t mark_route(struct estimate *estimate, const struct route *route)
 {
@@ -121,7 +137,7 @@ static struct route split_off(route_list *routes, size_t position, uint64_t weig
 static void take_routes_at(struct estimate *estimate, struct pull *pull, uint32_t top)
 {
     route_list *routes = &estimate->nodes[top].unfinished;
-    for (size_t i = routes->count; i-- > 0 && pull->wanted && estimate->patience > 0;) {
+    for (size_t i = routes->count; i-- > 0 && pull->wanted && has_hope(estimate);) {
         int64_t length = mark_if_needed(estimate, pull, top, &routes->items[i]);
         uint64_t weight = min_u64(routes->items[i].weight, capacity_above(estimate, pull, top));
         *(weight ? &estimate->steps_left : &estimate->patience) -= length;
@@ -134,6 +150,7 @@ static void take_routes_at(struct estimate *estimate, struct pull *pull, uint32_
             put_on_top(estimate, &route, pull->arc);
         vector_push(pull->into, route);
         pull->wanted -= weight;
+        renew_hope(estimate, pull->wanted);
     }
 }
 
@@ -141,7 +158,8 @@ static void take_routes_at(struct estimate *estimate, struct pull *pull, uint32_
 static void pull_through(struct estimate *estimate, struct pull *pull, uint32_t start)
 {
     estimate_begin_search(estimate, start);
-    for (size_t i = 0; i < estimate->queue.count && pull->wanted && estimate->patience > 0; i++) {
+    renew_hope(estimate, pull->wanted);
+    for (size_t i = 0; i < estimate->queue.count && pull->wanted && has_hope(estimate); i++) {
         const struct arc_node *node = &estimate->nodes[estimate->queue.items[i]];
         take_routes_at(estimate, pull, estimate->queue.items[i]);
         if (!pull->wanted || (!node->room && !node->may_recur))
@@ -252,9 +270,11 @@ static void splice_in(struct estimate *estimate, uint32_t member, const position
     estimate_begin_search(estimate, member);
     arc_for_each (arc, estimate, node)
         estimate_search_along(estimate, arc);
-    for (size_t next = holders->count; next-- > 0 && node->room && estimate->patience-- > 0;) {
+    renew_hope(estimate, node->room);
+    for (size_t next = holders->count; next-- > 0 && node->room && has_hope(estimate);) {
+        estimate->patience--;
         route_list *routes = &estimate->nodes[holders->items[next]].unfinished;
-        for (size_t i = routes->count; i-- > 0 && node->room && estimate->patience > 0;) {
+        for (size_t i = routes->count; i-- > 0 && node->room && has_hope(estimate);) {
             estimate->patience -= mark_route(estimate, &routes->items[i]);
             struct joint joint = joint_above_found(estimate, &routes->items[i]);
             if (!joint.above || is_marked(estimate, member) || estimate_is_too_large(estimate))
@@ -264,6 +284,7 @@ static void splice_in(struct estimate *estimate, uint32_t member, const position
             node->room -= route.weight;
             node->is_buried = true;
             vector_push(routes, route);
+            renew_hope(estimate, node->room);
         }
     }
 }

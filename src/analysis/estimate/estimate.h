@@ -64,6 +64,8 @@ struct estimate {
     uint64_t size_limit; /* of links and stacks together */
     int64_t steps_left;  /* of all work */
     int64_t patience;    /* the steps that searches may still take */
+    double patience_per_weight;
+    int64_t gives_up_at; /* the present search does, when the patience is down to this */
     uint32_t mark, search;
     position_list queue;
 };

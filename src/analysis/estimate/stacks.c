@@ -79,6 +79,7 @@ static bool prepare(struct walk *walk, struct arc_graph *graph)
         return fail(walk->error, "Check that the input is sound.",
                     "the costs add up to more than 64 bits can hold");
     walk->smallest = max_u64(whole / FINEST_DIVISION, 1);
+    estimate->patience_per_weight = FIRST_PATIENCE / (double)max_u64(whole, 1);
     if (graph->has_rough_arc_costs)
         estimate_as_one_component(estimate);
     else
