@@ -1,6 +1,7 @@
 """`convert`: inputs, filters, folded text, and the care that it takes of files."""
 
 import gzip
+import itertools
 import os
 import resource
 import stat
@@ -163,6 +164,17 @@ def test_a_cut_gzip_stream_gives_only_whole_lines(fold):
 def test_lines_are_in_byte_order(fold):
     lines = ["p;f 1", "p;f;g 1", "p;f2 1", "p;f (a.py);g 1", "p;f.x;g 1", "p 1", "p2;f 1"]
     assert fold("-", stdin="\n".join(lines)).stdout.splitlines() == sorted(lines)
+
+
+def test_a_line_reads_the_same_whatever_the_line_before_it_shares(fold):
+    items = ["f", "f2", "g_[i]", "", "[u8", " 2]", "h (a.py)"]
+    stacks = [
+        ";".join(some) for size in (2, 3, 4) for some in itertools.product(items, repeat=size)
+    ]
+    lines = [f"{stack};end {number}\n" for number, stack in enumerate(sorted(stacks), 1)]
+    apart = fold("-", stdin="other 0\n".join(lines)).stdout
+    assert fold("-", stdin="".join(lines)).stdout == apart
+    assert sum(parse_folded(apart).values()) == sum(range(len(lines) + 1))
 
 
 def test_a_semicolon_in_a_name_does_not_split_it(fold):

@@ -70,6 +70,10 @@ bool callgrind_recognize(struct cursor head)
     enum {
         HEADER_LINES_MAX = 1000
     };
+    /* The first line rules out most other texts, whose thousand lines can be long. */
+    AUTO_FREE char *first = text_of_first_lines(head, 1);
+    if (first && strchr(first, ';') && *first != '#' && first[strspn(first, LETTERS)] != ':')
+        return false;
     AUTO_FREE char *text = text_of_first_lines(head, HEADER_LINES_MAX);
     if (text && starts_with(text, "# callgrind format"))
         return true;

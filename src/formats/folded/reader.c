@@ -46,6 +46,13 @@ struct known_item {
     bool inlined;
 };
 
+/* Where a frame begins in the line before, and all that came of the text up to there. */
+struct resumption {
+    size_t start;
+    size_t end; /* of what has shown that a frame begins there */
+    stack_id stack;
+};
+
 struct parser {
     struct reading *reading;
     struct line_reader lines;
@@ -55,8 +62,11 @@ struct parser {
     bool has_rounded;
     double owed;                      /* by rounding, to the next line */
     VECTOR(struct pooled_text) items; /* of the present line */
-    struct buffer first_text;         /* of the line before, which most lines share */
-    thread_id first_thread;           /* that it names, or 0 if it is code */
+    thread_id thread;                 /* likewise */
+    struct buffer previous;           /* the line before */
+    VECTOR(struct resumption) resumptions;
+    struct buffer first_text; /* of the line before, which most lines share */
+    thread_id first_thread;   /* that it names, or 0 if it is code */
     struct string_pool texts;
     size_t known_size;               /* of the texts */
     VECTOR(struct known_item) known; /* in the order of `texts` */
@@ -69,6 +79,8 @@ static void parser_free(struct parser *parser)
     line_reader_free(&parser->lines);
     string_pool_free(&parser->texts);
     vector_free(&parser->items);
+    buffer_free(&parser->previous);
+    vector_free(&parser->resumptions);
     buffer_free(&parser->first_text);
     vector_free(&parser->known);
     vector_free(&parser->gathered);
@@ -131,10 +143,10 @@ static struct survey survey_lines(char *text, bool is_cut)
     return survey;
 }
 
-static struct survey survey_head(struct cursor head)
+static struct survey survey_head(struct cursor head, size_t line_count)
 {
     head.size = min_u64(head.size, FORMAT_HEAD_SIZE);
-    AUTO_FREE char *text = text_of_head(head);
+    AUTO_FREE char *text = text_of_first_lines(head, line_count);
     if (!text)
         return (struct survey){0};
     bool is_cut = head.size == FORMAT_HEAD_SIZE;
@@ -146,7 +158,8 @@ static struct survey survey_head(struct cursor head)
 
 bool folded_recognize(struct cursor head)
 {
-    return survey_head(head).weight_count > 0;
+    /* The first line that is no comment decides. */
+    return survey_head(head, 1).weight_count > 0 || survey_head(head, SIZE_MAX).weight_count > 0;
 }
 
 /* The next semicolon, but not the one in a Rust type such as `[u8; 2]`; or else the NUL. */
@@ -279,17 +292,50 @@ static stack_id push_frame(struct parser *parser, stack_id stack)
     return profile_add_stack(parser->reading->profile, stack, *frame);
 }
 
-/* Lists the items that are frames. False if they are too many. */
-static bool split_line(struct parser *parser, char *line, struct event *event)
+static size_t common_size(const char *a, const char *b, size_t limit)
+{
+    enum {
+        BLOCK = 16
+    };
+    size_t size = 0;
+    while (limit - size >= BLOCK && memcmp(a + size, b + size, BLOCK) == 0)
+        size += BLOCK;
+    while (size < limit && a[size] == b[size])
+        size++;
+    return size;
+}
+
+/* Lines are usually sorted, so most of one is as in the line before, and need not be parsed. */
+static struct resumption resume(struct parser *parser, const char *line)
+{
+    struct buffer *previous = &parser->previous;
+    size_t size = strlen(line);
+    size_t common = common_size(line, buffer_text(previous), min_u64(size, previous->size));
+    previous->size = common;
+    buffer_add(previous, line + common, size - common);
+    /* A line that may have too many items is counted from its start. */
+    if (size > LEVELS_MAX)
+        parser->resumptions.count = 0;
+    while (parser->resumptions.count) {
+        struct resumption last = parser->resumptions.items[--parser->resumptions.count];
+        if (last.end <= common)
+            return last;
+    }
+    return (struct resumption){0};
+}
+
+/* Lists the items that are frames, from `start` on. False if they are too many. */
+static bool split_line(struct parser *parser, char *line, size_t start)
 {
     parser->items.count = 0;
-    for (size_t position = 0; position <= LEVELS_MAX; position++) {
+    line += start;
+    for (size_t position = start > 0; position <= LEVELS_MAX; position++) {
         char *end = end_of_item(line);
         bool is_last = !*end;
         *end = '\0';
         if (!position)
-            event->thread = *line ? thread_of_item(parser, line) : 0;
-        if (*line && (position || !event->thread))
+            parser->thread = *line ? thread_of_item(parser, line) : 0;
+        if (*line && (position || !parser->thread))
             vector_push(&parser->items, (struct pooled_text){line, .length = (size_t)(end - line)});
         if (is_last)
             return true;
@@ -305,8 +351,11 @@ static bool parse_stack(struct parser *parser, char *line, struct event *event)
         string_pool_free(&parser->texts);
         parser->known.count = parser->known_size = 0;
     }
-    if (!split_line(parser, line, event))
+    struct resumption from = resume(parser, line);
+    if (!split_line(parser, line, from.start))
         return false;
+    event->thread = parser->thread;
+    event->sum.stack = from.stack;
     string_pool_find_all(&parser->texts, parser->items.items, parser->items.count);
     vector_for_each (item, &parser->items)
         if (item->position < parser->known.count)
@@ -314,8 +363,13 @@ static bool parse_stack(struct parser *parser, char *line, struct event *event)
     vector_for_each (item, &parser->items) {
         if (item->position == parser->known.count)
             learn_item(parser, item->text);
-        if (!parser->known.items[item->position].inlined)
+        size_t start = (size_t)(item->text - line);
+        if (!parser->known.items[item->position].inlined) {
             event->sum.stack = push_frame(parser, event->sum.stack);
+            /* Where an item ends depends on the two characters after it. */
+            vector_push(&parser->resumptions,
+                        (struct resumption){start, start + item->length + 2, event->sum.stack});
+        }
         vector_push(&parser->gathered, item->position);
     }
     event->sum.stack = push_frame(parser, event->sum.stack);
@@ -360,7 +414,7 @@ bool folded_read(struct reading *reading, struct error *error)
     struct cursor head;
     if (!input_peek(reading->input, FORMAT_HEAD_SIZE, &head, error))
         return false;
-    struct survey survey = survey_head(head);
+    struct survey survey = survey_head(head, SIZE_MAX);
     struct unit unit =
         survey.has_fractions ? unit_for_fractions(survey.largest) : unit_named(UNIT_COUNT);
     struct event_type type = {.name = "samples", .unit = unit.name, .attributes = TYPE_UNNAMED};
