@@ -90,6 +90,8 @@ static path_id *find_paths(struct builder *builder, const struct event_tally *ev
     builder->first_uses = allocate(profile->stacks.count, sizeof *builder->first_uses);
     builder->captions_of_frame = allocate(profile->frames.count, sizeof(uint32_t));
     vector_push(&builder->paths.captions, group_caption("all"));
+    pages_prefault(builder->first_uses, profile->stacks.count * sizeof *builder->first_uses);
+    vector_reserve(&builder->paths.paths, profile->stacks.count);
     vector_push(&builder->paths.paths, (struct caption_path){0});
     path_id *paths = allocate(event->entries.count, sizeof *paths);
     vector_for_each (entry, &event->entries)
@@ -103,23 +105,72 @@ static path_id *find_paths(struct builder *builder, const struct event_tally *ev
     return paths;
 }
 
-struct call_tree call_tree_build(const struct totals *totals)
+/* In place of a path that is left out: this, and the nearest one above it that is kept. */
+#define IS_LEFT_OUT (UINT64_C(1) << 32)
+
+/* Gives each path's new id, and counts those with any weight that it leaves out. */
+static uint64_t *prune(struct caption_paths *all, const struct event_tally *event,
+                       const path_id *paths_of_entries, uint64_t least, size_t *left_out)
 {
+    /* A path has its total here until it gets its id. */
+    uint64_t *numbers = allocate(all->paths.count, sizeof *numbers);
+    pages_prefault(numbers, all->paths.count * sizeof *numbers);
+    struct caption_path *paths = all->paths.items;
+    for (size_t i = 0; i < event->entries.count; i++)
+        numbers[paths_of_entries[i]] += event->entries.items[i].measures.weight;
+    for (size_t id = all->paths.count; id-- > 1;)
+        numbers[paths[id].caller] += numbers[id];
+    AUTO_FREE VECTOR(bool) is_wide = {0}; /* by new id */
+    vector_push(&is_wide, true);
+    numbers[0] = 0;
+    for (size_t id = 1; id < all->paths.count; id++) {
+        uint64_t total = numbers[id];
+        uint64_t caller = numbers[paths[id].caller];
+        if (caller & IS_LEFT_OUT || !is_wide.items[caller]) {
+            numbers[id] = caller | IS_LEFT_OUT;
+            *left_out += total > 0;
+            continue;
+        }
+        numbers[id] = is_wide.count;
+        paths[is_wide.count] =
+            (struct caption_path){(path_id)caller, paths[id].caption, paths[id].depth};
+        vector_push(&is_wide, total >= least);
+    }
+    all->paths.count = is_wide.count;
+    return numbers;
+}
+
+struct call_tree call_tree_build_above(const struct totals *totals, uint64_t least)
+{
+    const struct event_tally *event = totals->event;
     struct builder builder = {.paths = {totals->profile, .lines = totals->filters->lines}};
-    AUTO_FREE path_id *paths = find_paths(&builder, totals->event);
+    AUTO_FREE path_id *paths = find_paths(&builder, event);
+    caption_paths_finish(&builder.paths);
+    size_t left_out = 0;
+    AUTO_FREE uint64_t *new_ids =
+        least ? prune(&builder.paths, event, paths, least, &left_out) : NULL;
     struct call_tree tree;
     AUTO_FREE uint32_t *nodes = call_tree_lay_out(&tree, &builder.paths);
     caption_paths_free(&builder.paths);
-    vector_for_each (entry, &totals->event->entries) {
-        struct call_node *node =
-            &tree.nodes.items[nodes[paths[entry - totals->event->entries.items]]];
-        node->self += entry->measures.weight;
-        node->total += entry->measures.weight;
-        node->samples += entry->measures.samples;
-        node->calls += entry->measures.calls;
+    tree.left_out = left_out;
+    for (size_t i = 0; i < event->entries.count; i++) {
+        uint64_t path = new_ids ? new_ids[paths[i]] : paths[i];
+        struct measures measures = event->entries.items[i].measures;
+        struct call_node *node = &tree.nodes.items[nodes[(path_id)path]];
+        node->total += measures.weight;
+        node->samples += measures.samples;
+        if (path & IS_LEFT_OUT)
+            continue;
+        node->self += measures.weight;
+        node->calls += measures.calls;
     }
     call_tree_add_up(&tree);
     return tree;
+}
+
+struct call_tree call_tree_build(const struct totals *totals)
+{
+    return call_tree_build_above(totals, 0);
 }
 
 static int compare_captions(const void *left, const void *right, void *context)
@@ -129,33 +180,40 @@ static int compare_captions(const void *left, const void *right, void *context)
     return strcmp(a->name, b->name) ?: compare_u64(a->line, b->line) ?: (a > b) - (a < b);
 }
 
-/* The position of each caption among all, by name. */
-static uint32_t *rank_captions(const caption_list *captions)
-{
-    AUTO_FREE uint32_t *order = allocate(captions->count, sizeof *order);
-    for (uint32_t i = 0; i < captions->count; i++)
-        order[i] = i;
-    qsort_r(order, captions->count, sizeof *order, compare_captions, captions->items);
-    uint32_t *ranks = allocate(captions->count, sizeof *ranks);
-    for (uint32_t i = 0; i < captions->count; i++)
-        ranks[order[i]] = i;
-    return ranks;
-}
-
 struct sibling {
     uint64_t rank;
     path_id path;
 };
 
+typedef VECTOR(struct sibling) sibling_list;
+
+/* Each comes with its caption for a rank, and gets that one's position by name. */
+static void rank_siblings(sibling_list *siblings, const caption_list *captions)
+{
+    AUTO_FREE uint32_t *ranks = allocate(captions->count, sizeof *ranks);
+    AUTO_FREE uint32_t *order = allocate(captions->count, sizeof *order);
+    uint32_t count = 0;
+    vector_for_each (sibling, siblings)
+        ranks[sibling->rank] = true;
+    for (uint32_t i = 0; i < captions->count; i++)
+        if (ranks[i])
+            order[count++] = i;
+    qsort_r(order, count, sizeof *order, compare_captions, captions->items);
+    for (uint32_t i = 0; i < count; i++)
+        ranks[order[i]] = i;
+    vector_for_each (sibling, siblings)
+        sibling->rank = ranks[sibling->rank];
+}
+
 /* For each path, the nodes in and under its siblings that come before it. Most have none. */
 static uint32_t *count_earlier_nodes(const struct caption_paths *all, const uint32_t *sizes_under)
 {
     const struct caption_path *paths = all->paths.items;
-    AUTO_FREE uint32_t *ranks = rank_captions(&all->captions);
-    AUTO_FREE VECTOR(struct sibling) siblings = {0};
+    AUTO_FREE sibling_list siblings = {0};
     for (path_id id = 1; id < all->paths.count; id++)
         if (sizes_under[id] + 1 < sizes_under[paths[id].caller])
-            vector_push(&siblings, (struct sibling){ranks[paths[id].caption], id});
+            vector_push(&siblings, (struct sibling){paths[id].caption, id});
+    rank_siblings(&siblings, &all->captions);
     vector_sort_by(&siblings, rank);
     AUTO_FREE uint32_t *placed_under = allocate(all->paths.count, sizeof *placed_under);
     uint32_t *earlier = allocate(all->paths.count, sizeof *earlier);

@@ -20,11 +20,14 @@ struct call_tree {
     caption_list captions;
     /* Node 0 is the root. A node is followed by all that is under it, with children by name. */
     VECTOR(struct call_node) nodes;
+    size_t left_out; /* by call_tree_build_above(), of the nodes that have any weight */
 };
 
 /* Fails if the tree of any event could be out of all proportion to the profile. */
 bool call_tree_check_size(const struct totals *totals, struct error *error);
 struct call_tree call_tree_build(const struct totals *totals);
+/* Leaves out all that is under a node whose total is below `least`. No total changes. */
+struct call_tree call_tree_build_above(const struct totals *totals, uint64_t least);
 void call_tree_free(struct call_tree *tree);
 
 /*

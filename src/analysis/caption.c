@@ -13,7 +13,7 @@ uint32_t caption_intern(caption_list *captions, struct hash_index *index,
         const struct caption *known = &captions->items[probe.row];
         if (known->function == caption->function && known->name == caption->name &&
             known->file == caption->file && known->line == caption->line &&
-            known->inlined == caption->inlined)
+            known->inlined == caption->inlined && known->is_hidden == caption->is_hidden)
             return probe.row;
     }
     hash_index_add(index, hash, (uint32_t)captions->count);

@@ -10,6 +10,7 @@ struct caption {
     const char *file; /* of `line` if there is one, or else of the function */
     uint32_t line;    /* 0 without --lines */
     bool inlined;
+    bool is_hidden; /* only in paths that keep such levels */
     enum layer layer;
     const char *origin; /* the function's, if it takes that to tell it from another; or NULL */
 };

@@ -6,6 +6,11 @@ void caption_paths_free(struct caption_paths *paths)
 {
     vector_free(&paths->captions);
     vector_free(&paths->paths);
+    caption_paths_finish(paths);
+}
+
+void caption_paths_finish(struct caption_paths *paths)
+{
     vector_free(&paths->steps);
     stack_memo_free(&paths->by_stack);
     hash_index_free(&paths->caption_index);
@@ -40,10 +45,11 @@ static uint32_t list_captions(struct stack_memo *memo, level_list *levels)
     uint32_t step = (uint32_t)paths->steps.count;
     vector_push(&paths->steps, 0);
     vector_for_each (level, levels) {
+        if (level->hidden && !paths->keeps_hidden)
+            continue;
         struct caption caption = caption_of_location(
             paths->profile, &locations[level->inline_depth], level->inline_depth, paths->lines);
-        if (level->hidden)
-            continue;
+        caption.is_hidden = level->hidden;
         vector_push(&paths->steps,
                     caption_intern(&paths->captions, &paths->caption_index, &caption));
         paths->steps.items[step]++;
@@ -63,6 +69,7 @@ static path_id extend_by_frame(struct stack_memo *memo, path_id path, uint32_t s
 path_id caption_paths_find(struct caption_paths *paths, stack_id stack)
 {
     if (!paths->paths.count) {
+        vector_reserve(&paths->paths, paths->profile->stacks.count);
         vector_push(&paths->paths, (struct caption_path){0});
         paths->by_stack.step_of = list_captions;
         paths->by_stack.extend = extend_by_frame;

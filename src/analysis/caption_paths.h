@@ -22,6 +22,7 @@ struct caption_paths {
     const struct profile *profile;
     bool lines;
     bool hides_interpreter; /* for stacks from a view that has kept all frames */
+    bool keeps_hidden;      /* those levels are then only marked */
 
     caption_list captions;
     VECTOR(struct caption_path) paths;
@@ -31,6 +32,8 @@ struct caption_paths {
 };
 
 void caption_paths_free(struct caption_paths *paths);
+/* Frees all but the captions and the paths. No more can be found after that. */
+void caption_paths_finish(struct caption_paths *paths);
 
 path_id caption_paths_find(struct caption_paths *paths, stack_id stack);
 /* For a tree that is put together by hand, from the empty path on. */

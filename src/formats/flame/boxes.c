@@ -20,7 +20,7 @@ static flame_box_list list_visible(const struct call_tree *tree, double scale)
         double left = (double)start * scale;
         double width = (double)node->total * scale;
         if (width >= NARROWEST_FRAME || floor(left) < floor(left + width))
-            vector_push(&boxes, (struct flame_box){node, start});
+            vector_push(&boxes, (struct flame_box){node, .start = start});
         id = width >= NARROWEST_FRAME ? id + 1 : node->end;
     }
     return boxes;
@@ -32,30 +32,25 @@ static double prominence_of(const struct flame_box *box)
     return (double)box->node->total / (box->node->depth + 1.0);
 }
 
-static int compare_places(const void *left, const void *right)
-{
-    const struct flame_box *a = left;
-    const struct flame_box *b = right;
-    return (a->node > b->node) - (a->node < b->node);
-}
-
-/* A frame comes before all that are under it. */
-static int compare_prominence(const void *left, const void *right)
-{
-    double a = prominence_of(left);
-    double b = prominence_of(right);
-    return (a < b) - (a > b) ?: compare_places(left, right);
-}
-
 flame_box_list flame_boxes_choose(const struct call_tree *tree, double scale, size_t room,
                                   flame_box_size *size_of, void *context)
 {
     flame_box_list boxes = list_visible(tree, scale);
-    vector_sort(&boxes, compare_prominence);
+    /* The bits of a positive double are in its order. A frame comes before all that are under it.
+     */
+    vector_for_each (box, &boxes) {
+        memcpy(&box->order, &(double){prominence_of(box)}, sizeof box->order);
+        box->order = ~box->order;
+    }
+    vector_sort_by(&boxes, order);
     size_t count = 0;
-    for (size_t used = 0; count < boxes.count && used < room; count++)
-        used += size_of(&boxes.items[count], context);
+    for (size_t used = 0; count < boxes.count && used < room; count++) {
+        struct flame_box *box = &boxes.items[count];
+        box->rank = (uint32_t)count;
+        box->order = (uint64_t)(box->node - tree->nodes.items);
+        used += size_of(box, context);
+    }
     boxes.count = count;
-    vector_sort(&boxes, compare_places);
+    vector_sort_by(&boxes, order);
     return boxes;
 }

@@ -9,6 +9,8 @@
 struct flame_box {
     const struct call_node *node;
     uint64_t start; /* the weight to its left */
+    uint64_t order; /* while they are sorted */
+    uint32_t rank;  /* how many boxes have been measured before it */
 };
 
 typedef VECTOR(struct flame_box) flame_box_list;

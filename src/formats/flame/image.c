@@ -1,6 +1,7 @@
 #include "formats/flame/image.h"
 
 #include "base/hexadecimal.h"
+#include "base/map.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "formats/flame/boxes.h"
@@ -26,23 +27,41 @@ enum {
 #define CHARACTER_WIDTH 7.25
 
 /* The colour is in hexadecimal, which more image programs understand than hsl(). */
-static void add_look(struct buffer *out, struct flame_look look)
+static uint32_t colour_of(struct flame_look look)
 {
     double lightness = look.lightness / 100.0;
     double spread = look.saturation / 100.0 * fmin(lightness, 1 - lightness);
     static const int phases[] = {0, 8, 4}; /* of red, green and blue, in twelfths of the circle */
-    buffer_add_string(out, " fill=\"#");
+    uint32_t colour = 0;
     for (size_t i = 0; i < COUNT_OF(phases); i++) {
         double phase = fmod(phases[i] + look.hue / 30.0, 12);
         double value = lightness - spread * fmax(-1, fmin(fmin(phase - 3, 9 - phase), 1));
-        put_hexadecimal_byte(buffer_extend(out, 2), (uint8_t)lround(255 * value));
+        colour = colour << 8 | (uint8_t)lround(255 * value);
     }
+    return colour;
+}
+
+static void add_look(struct buffer *out, struct flame_image *image, struct flame_look look)
+{
+    union map_value *colour = map_insert(
+        &image->colours,
+        key_of_pair((uint32_t)look.hue, (uint32_t)(look.saturation << 16 | look.lightness)));
+    colour->number = colour->number ?: colour_of(look);
+    buffer_add_string(out, " fill=\"#");
+    for (int shift = 16; shift >= 0; shift -= 8)
+        put_hexadecimal_byte(buffer_extend(out, 2), (uint8_t)(colour->number >> shift));
     buffer_add_string(out, look.dashed ? "\" stroke=\"#3b5b8c\" stroke-dasharray=\"3 2\"" : "\"");
 }
 
 /* Adds as much of the text as fits in `room` characters. */
 static void add_fitted(struct buffer *out, const char *text, size_t room)
 {
+    /* Escapes only make it longer. */
+    size_t start = out->size;
+    buffer_add_xml(out, text);
+    if (out->size - start <= room)
+        return;
+    out->size = start;
     CLEANUP(buffer_free) struct buffer shown = {0};
     buffer_add_printable(&shown, text);
     if (shown.size > room && text_length(buffer_text(&shown)) > room) {
@@ -106,7 +125,7 @@ void flame_image_add_key(struct flame_image *image, struct flame_look look, cons
     int top = image->top - ROW_HEIGHT;
     buffer_printf(out, "<g class=\"key\"><rect x=\"%.0f\" y=\"%d\" width=\"11\" height=\"11\"",
                   image->key_x, top + 3);
-    add_look(out, look);
+    add_look(out, image, look);
     buffer_printf(out, "/><text x=\"%.0f\" y=\"%d\">", image->key_x + 15, top + BASELINE);
     buffer_add_xml(out, text);
     buffer_add_string(out, "</text></g>\n");
@@ -144,31 +163,108 @@ void flame_image_add_remarks(struct flame_image *image, const remark_list *remar
         add_paragraph(image, "remark", *remark);
 }
 
-static void add_number(struct buffer *out, const char *before, uint64_t number)
+static inline void add_number(struct buffer *out, const char *before, uint64_t number)
 {
-    buffer_add_string(out, before);
+    buffer_add(out, before, strlen(before));
     buffer_add_decimal(out, number);
 }
 
-static void add_fixed(struct buffer *out, const char *before, double value, int decimals)
+static inline void add_fixed(struct buffer *out, const char *before, double value, int decimals)
 {
-    buffer_add_string(out, before);
+    buffer_add(out, before, strlen(before));
     buffer_add_string(out, fixed_text(value, decimals).text);
 }
 
+/* Some of the drafts' texts. */
+struct piece {
+    uint32_t start, size;
+};
+
+/* What all boxes of a caption have in common. */
+struct caption_draft {
+    struct piece opening; /* from the places to the name in the tooltip; empty until it is made */
+    struct piece details;
+};
+
 /*
  * A box is drafted once, to learn its size. How far down it goes depends on which boxes are left
- * out, so a draft is three texts, with a value of y to come between each two.
+ * out, so a draft has a value of y to come between each two pieces.
  */
-static void draft_box(struct buffer *out, struct flame_image *image, const struct flame_box *box)
+struct box_draft {
+    struct piece pieces[3];
+};
+
+struct drafts {
+    struct flame_image *image;
+    struct buffer texts, caption_texts;
+    struct caption_draft *captions;
+    VECTOR(struct box_draft) boxes;
+    struct buffer lines, measured;
+};
+
+static struct piece piece_since(const struct buffer *texts, size_t start)
 {
+    return (struct piece){(uint32_t)start, (uint32_t)(texts->size - start)};
+}
+
+static void add_piece(struct buffer *out, const struct buffer *texts, struct piece piece)
+{
+    buffer_add(out, texts->bytes + piece.start, piece.size);
+}
+
+/* Empties `lines`. */
+static void add_lines(struct buffer *out, struct buffer *lines)
+{
+    for (size_t next = 0; next < lines->size; next += strlen(lines->bytes + next) + 1) {
+        if (lines->bytes[next])
+            buffer_add_byte(out, '\n');
+        add_fitted(out, lines->bytes + next, TOOLTIP_CHARACTERS);
+    }
+    lines->size = 0;
+}
+
+static void add_name(struct buffer *out, struct drafts *drafts, const struct caption *caption,
+                     size_t room)
+{
+    describe_caption(&drafts->lines, caption);
+    add_fitted_name(out, buffer_text(&drafts->lines), room);
+    drafts->lines.size = 0;
+}
+
+static const struct caption_draft *draft_caption(struct drafts *drafts, uint32_t id)
+{
+    struct caption_draft *draft = &drafts->captions[id];
+    if (draft->opening.size)
+        return draft;
+    struct flame_image *image = drafts->image;
+    const struct caption *caption = &image->tree->captions.items[id];
+    struct buffer *out = &drafts->caption_texts;
+    size_t start = out->size;
+    const char *module = image->describe(image, id, &drafts->lines);
+    add_lines(out, &drafts->lines);
+    draft->details = piece_since(out, start);
+    start = out->size;
+    if (caption->function) {
+        uint32_t file = string_pool_position(&image->places, caption->file);
+        add_number(out, "\" data-in=\"", string_pool_position(&image->places, module));
+        add_number(out, " ", file);
+    }
+    buffer_add_string(out, "\"><title>");
+    add_name(out, drafts, caption, TOOLTIP_CHARACTERS);
+    draft->opening = piece_since(out, start);
+    return draft;
+}
+
+static struct box_draft draft_box(struct drafts *drafts, const struct flame_box *box)
+{
+    struct flame_image *image = drafts->image;
+    struct buffer *out = &drafts->texts;
     const struct call_node *node = box->node;
-    const struct caption *caption = &image->tree->captions.items[node->caption];
-    CLEANUP(buffer_free) struct buffer name = {0};
-    CLEANUP(remark_list_free) remark_list details = {0};
-    describe_caption(&name, caption);
-    struct flame_facts facts = {.module = ""};
-    struct flame_look look = image->paint(image, node, &facts, &details);
+    const struct caption_draft *caption = draft_caption(drafts, node->caption);
+    struct flame_facts facts = {0};
+    struct flame_look look = image->paint(image, node, &facts, &drafts->lines);
+    struct box_draft draft;
+    size_t start = out->size;
     add_number(out, "<g data-place=\"", box->start);
     add_number(out, " ", node->total);
     add_number(out, " ", node->depth);
@@ -176,51 +272,47 @@ static void draft_box(struct buffer *out, struct flame_image *image, const struc
         add_number(out, " ", facts.before);
         add_number(out, " ", facts.after);
     }
-    if (caption->function) {
-        uint32_t file = string_pool_position(&image->places, caption->file);
-        add_number(out, "\" data-in=\"", string_pool_position(&image->places, facts.module));
-        add_number(out, " ", file);
-    }
-    buffer_add_string(out, "\"><title>");
-    add_fitted_name(out, buffer_text(&name), TOOLTIP_CHARACTERS);
-    vector_for_each (line, &details) {
-        buffer_add_string(out, **line ? "\n" : "");
-        add_fitted(out, *line, TOOLTIP_CHARACTERS);
-    }
-
+    add_piece(out, &drafts->caption_texts, caption->opening);
+    add_lines(out, &drafts->lines);
+    add_piece(out, &drafts->caption_texts, caption->details);
     double x = MARGIN + (double)box->start * image->scale;
-    double width = fmax((double)node->total * image->scale, NARROWEST_FRAME);
     add_fixed(out, "</title><rect x=\"", x, 2);
-    buffer_add(out, "\" y=\"", sizeof "\" y=\"");
+    buffer_add_string(out, "\" y=\"");
+    draft.pieces[0] = piece_since(out, start);
+
+    start = out->size;
+    double width = fmax((double)node->total * image->scale, NARROWEST_FRAME);
     add_fixed(out, "\" width=\"", width > 2 ? width - 0.5 : width, 2);
     add_number(out, "\" height=\"", ROW_HEIGHT - 1);
     buffer_add_byte(out, '"');
-    add_look(out, look);
+    add_look(out, image, look);
     add_fixed(out, "/><text x=\"", x + CHARACTER_WIDTH / 2, 1);
-    buffer_add(out, "\" y=\"", sizeof "\" y=\"");
+    buffer_add_string(out, "\" y=\"");
+    draft.pieces[1] = piece_since(out, start);
+
+    start = out->size;
     buffer_add_string(out, "\">");
     size_t characters = (size_t)(width / CHARACTER_WIDTH);
     if (characters > 3)
-        add_fitted_name(out, buffer_text(&name), characters - 1);
-    buffer_add(out, "</text></g>\n", sizeof "</text></g>\n");
+        add_name(out, drafts, &image->tree->captions.items[node->caption], characters - 1);
+    buffer_add_string(out, "</text></g>\n");
+    draft.pieces[2] = piece_since(out, start);
+    return draft;
 }
 
-struct drafts {
-    struct flame_image *image;
-    struct buffer texts;
-    size_t *starts; /* by node */
-    struct buffer measured;
-};
+static uint64_t top_of(const struct flame_image *image, const struct flame_box *box)
+{
+    return (uint64_t)image->top + (uint64_t)box->node->depth * ROW_HEIGHT;
+}
 
 static void add_box(struct buffer *out, const struct drafts *drafts, const struct flame_box *box)
 {
-    const struct flame_image *image = drafts->image;
-    uint64_t y = (uint64_t)image->top + (uint64_t)box->node->depth * ROW_HEIGHT;
-    const char *text = drafts->texts.bytes + drafts->starts[box->node - image->tree->nodes.items];
-    add_number(out, text, y);
-    text += strlen(text) + 1;
-    add_number(out, text, y + BASELINE);
-    buffer_add_string(out, text + strlen(text) + 1);
+    const struct piece *pieces = drafts->boxes.items[box->rank].pieces;
+    add_piece(out, &drafts->texts, pieces[0]);
+    buffer_add_decimal(out, top_of(drafts->image, box));
+    add_piece(out, &drafts->texts, pieces[1]);
+    buffer_add_decimal(out, top_of(drafts->image, box) + BASELINE);
+    add_piece(out, &drafts->texts, pieces[2]);
 }
 
 static void add_places(struct buffer *out, const struct flame_image *image, size_t first)
@@ -238,18 +330,20 @@ static size_t measure_box(const struct flame_box *box, void *context)
     struct drafts *drafts = context;
     struct flame_image *image = drafts->image;
     size_t known_places = image->places.strings.count;
-    drafts->starts[box->node - image->tree->nodes.items] = drafts->texts.size;
-    draft_box(&drafts->texts, image, box);
+    size_t start = drafts->texts.size;
+    struct box_draft draft = draft_box(drafts, box);
+    vector_push(&drafts->boxes, draft);
     drafts->measured.size = 0;
-    add_box(&drafts->measured, drafts, box);
+    buffer_add_decimal(&drafts->measured, top_of(image, box));
+    buffer_add_decimal(&drafts->measured, top_of(image, box) + BASELINE);
     add_places(&drafts->measured, image, known_places);
-    return drafts->measured.size;
+    return drafts->texts.size - start + drafts->measured.size;
 }
 
 /* A node that has only calls has no width in any image, and is not missed. */
 static size_t note_omissions(struct flame_image *image, const flame_box_list *boxes)
 {
-    size_t count = 0;
+    size_t count = image->tree->left_out;
     vector_for_each (node, &image->tree->nodes)
         count += node->total > 0;
     count -= boxes->count;
@@ -283,12 +377,22 @@ static void add_start(struct buffer *out, const struct flame_image *image,
                   web_svg_style);
 }
 
+uint64_t flame_least_weight(uint64_t whole)
+{
+    /* A little less, for the sake of rounding. */
+    return (uint64_t)(0.999 * NARROWEST_FRAME / (IMAGE_WIDTH - 2.0 * MARGIN) * (double)whole);
+}
+
 void flame_image_write(struct flame_image *image, struct stream *stream)
 {
     struct buffer *out = &stream->pending;
     uint64_t whole = image->tree->nodes.items[0].total;
     image->scale = whole ? (IMAGE_WIDTH - 2.0 * MARGIN) / (double)whole : 0;
-    struct drafts drafts = {image, .starts = allocate(image->tree->nodes.count, sizeof(size_t))};
+    struct drafts drafts = {
+        image, .captions = allocate(image->tree->captions.count, sizeof *drafts.captions)};
+    /* Room that stays unused costs nothing, unlike growing. */
+    buffer_extend(&drafts.texts, FRAME_BYTES);
+    drafts.texts.size = 0;
     AUTO_FREE flame_box_list boxes =
         flame_boxes_choose(image->tree, image->scale, FRAME_BYTES, measure_box, &drafts);
     bool has_omissions = note_omissions(image, &boxes);
@@ -306,7 +410,11 @@ void flame_image_write(struct flame_image *image, struct stream *stream)
                   web_svg_script);
     buffer_free(&drafts.texts);
     buffer_free(&drafts.measured);
-    free(drafts.starts);
+    buffer_free(&drafts.caption_texts);
+    buffer_free(&drafts.lines);
+    vector_free(&drafts.boxes);
+    free(drafts.captions);
+    map_free(&image->colours);
     string_pool_free(&image->places);
     buffer_free(&image->header);
 }

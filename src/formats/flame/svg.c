@@ -7,6 +7,7 @@
 struct layered_image {
     struct flame_image image;
     const struct totals *totals;
+    struct flame_look *looks; /* by caption, once it has been described */
 };
 
 /* Neighbours of one layer differ a little, by their names. */
@@ -30,32 +31,33 @@ static void add_amount(struct buffer *text, const char *title, const struct tota
     buffer_add_byte(text, ')');
 }
 
-static char *new_amounts_line(const struct totals *totals, const struct call_node *node)
+static const char *describe(const struct flame_image *image, uint32_t id, struct buffer *lines)
 {
-    struct buffer text = {0};
-    add_amount(&text, "total ", totals, node->total);
-    add_amount(&text, ", self ", totals, node->self);
-    return buffer_text(&text);
+    const struct layered_image *layered = CONTAINER_OF(image, struct layered_image, image);
+    const struct profile *profile = layered->totals->profile;
+    const struct caption *caption = &image->tree->captions.items[id];
+    const char *module =
+        profile->modules.items[profile->functions.items[caption->function].module].name;
+    if (caption->function) {
+        buffer_add_string(lines, layer_style(caption->layer)->name);
+        buffer_add_string(lines, *module ? " in " : "");
+        buffer_add(lines, module, strlen(module) + 1);
+    }
+    describe_source(lines, profile, caption);
+    buffer_add_byte(lines, '\0');
+    layered->looks[id] = look_of_layer(caption->layer, caption->name);
+    return module;
 }
 
 static struct flame_look paint(const struct flame_image *image, const struct call_node *node,
-                               struct flame_facts *facts, remark_list *details)
+                               struct flame_facts *facts, struct buffer *lines)
 {
-    const struct totals *totals = CONTAINER_OF(image, struct layered_image, image)->totals;
-    const struct profile *profile = totals->profile;
-    const struct caption *caption = &image->tree->captions.items[node->caption];
-    vector_push(details, new_amounts_line(totals, node));
-    if (caption->function) {
-        const char *module =
-            profile->modules.items[profile->functions.items[caption->function].module].name;
-        facts->module = module;
-        vector_push(details, format_string("%s%s%s", layer_style(caption->layer)->name,
-                                           *module ? " in " : "", module));
-    }
-    struct buffer source = {0};
-    describe_source(&source, profile, caption);
-    vector_push(details, buffer_text(&source));
-    return look_of_layer(caption->layer, caption->name);
+    (void)facts;
+    const struct layered_image *layered = CONTAINER_OF(image, struct layered_image, image);
+    add_amount(lines, "total ", layered->totals, node->total);
+    add_amount(lines, ", self ", layered->totals, node->self);
+    buffer_add_byte(lines, '\0');
+    return layered->looks[node->caption];
 }
 
 static void add_legend(struct flame_image *image, const struct totals *totals)
@@ -77,8 +79,12 @@ static void add_legend(struct flame_image *image, const struct totals *totals)
 
 static void svg_write(const struct totals *totals, struct stream *stream)
 {
-    CLEANUP(call_tree_free) struct call_tree tree = call_tree_build(totals);
-    struct layered_image layered = {{.tree = &tree, .paint = paint}, totals};
+    CLEANUP(call_tree_free)
+    struct call_tree tree =
+        call_tree_build_above(totals, flame_least_weight(totals->event->measures.weight));
+    AUTO_FREE struct flame_look *looks = allocate(tree.captions.count, sizeof *looks);
+    struct layered_image layered = {
+        {.tree = &tree, .describe = describe, .paint = paint}, totals, looks};
     struct flame_image *image = &layered.image;
     flame_image_add_title(image, totals_title(totals));
     add_legend(image, totals);

@@ -8,7 +8,6 @@
 #include "formats/flame/image.h"
 #include "formats/folded/folded.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -28,32 +27,38 @@ static struct flame_look look_of_change(double strength)
                                .dashed = strength <= -1};
 }
 
-static char *new_change_line(const struct comparison *comparison, const char *title,
-                             const struct amount *amount)
+static void add_change_line(struct buffer *lines, const struct comparison *comparison,
+                            const char *title, const struct amount *amount)
 {
     const uint64_t *weights = amount->weights;
-    struct buffer text = {0};
-    buffer_printf(&text, "%s ", title);
-    describe_compared(&text, comparison, BEFORE, weights[BEFORE]);
-    buffer_add_string(&text, " before, ");
-    describe_compared(&text, comparison, AFTER, weights[AFTER]);
+    buffer_printf(lines, "%s ", title);
+    describe_compared(lines, comparison, BEFORE, weights[BEFORE]);
+    buffer_add_string(lines, " before, ");
+    describe_compared(lines, comparison, AFTER, weights[AFTER]);
     struct change change = change_of(comparison, amount);
-    buffer_printf(&text, " after: %+.2f%%, %s the noise of %.2f%%", change.growth,
+    buffer_printf(lines, " after: %+.2f%%, %s the noise of %.2f%%", change.growth,
                   is_beyond_noise(change) ? "beyond" : "within", change.noise);
-    return buffer_text(&text);
+    buffer_add_byte(lines, '\0');
+}
+
+static const char *describe(const struct flame_image *image, uint32_t caption, struct buffer *lines)
+{
+    const struct comparison *comparison =
+        CONTAINER_OF(image, struct differential_image, image)->comparison;
+    const char *module = comparison->matching.functions.items[caption].module;
+    buffer_add(lines, module, strlen(module) + 1);
+    return module;
 }
 
 static struct flame_look paint(const struct flame_image *image, const struct call_node *node,
-                               struct flame_facts *facts, remark_list *details)
+                               struct flame_facts *facts, struct buffer *lines)
 {
     const struct comparison *comparison =
         CONTAINER_OF(image, struct differential_image, image)->comparison;
     const struct amounts *amounts = &comparison->nodes[node - image->tree->nodes.items];
-    vector_push(details, new_change_line(comparison, "total", &amounts->total));
-    vector_push(details, new_change_line(comparison, "self", &amounts->self));
-    *facts = (struct flame_facts){comparison->matching.functions.items[node->caption].module,
-                                  amounts->total.weights[BEFORE], amounts->total.weights[AFTER]};
-    vector_push(details, copy_string(facts->module));
+    add_change_line(lines, comparison, "total", &amounts->total);
+    add_change_line(lines, comparison, "self", &amounts->self);
+    *facts = (struct flame_facts){amounts->total.weights[BEFORE], amounts->total.weights[AFTER]};
     struct change change = change_of(comparison, &amounts->total);
     if (!is_beyond_noise(change))
         return unchanged;
@@ -68,6 +73,7 @@ static void write_image(const struct comparison *comparison, bool inside_html,
                         struct stream *stream)
 {
     struct differential_image differential = {{.tree = &comparison->tree,
+                                               .describe = describe,
                                                .paint = paint,
                                                .is_comparison = true,
                                                .inside_html = inside_html},
@@ -130,24 +136,34 @@ void diff_write_folded(const struct comparison *comparison, struct stream *strea
 {
     const struct call_tree *tree = &comparison->tree;
     CLEANUP(buffer_free) struct buffer path = {0};
-    VECTOR(size_t) ends = {0}; /* of the path's parts, by depth */
+    AUTO_FREE VECTOR(size_t) ends = {0}; /* of the path's parts, by depth */
+    CLEANUP(buffer_free) struct buffer texts = {0};
+    AUTO_FREE size_t *starts = allocate(tree->captions.count + 1, sizeof *starts);
+    for (size_t i = 0; i < tree->captions.count; i++) {
+        folded_add_caption(&texts, &tree->captions.items[i]);
+        starts[i + 1] = texts.size;
+    }
+    struct buffer *out = &stream->pending;
     for (size_t i = 0; i < tree->nodes.count; i++) {
         const struct call_node *node = &tree->nodes.items[i];
         const uint64_t *self = comparison->nodes[i].self.weights;
         vector_resize(&ends, (size_t)node->depth + 1);
         if (node->depth) {
             path.size = ends.items[node->depth - 1];
-            buffer_add_string(&path, node->depth > 1 ? ";" : "");
-            folded_add_caption(&path, &tree->captions.items[node->caption]);
+            if (node->depth > 1)
+                buffer_add_byte(&path, ';');
+            buffer_add(&path, buffer_text(&texts) + starts[node->caption],
+                       starts[node->caption + 1] - starts[node->caption]);
             ends.items[node->depth] = path.size;
         }
         if (!self[BEFORE] && !self[AFTER])
             continue;
-        buffer_add_string(&stream->pending, node->depth ? buffer_text(&path) : "[unknown]");
-        buffer_printf(&stream->pending, " %" PRIu64 " %" PRIu64 "\n",
-                      folded_weight(comparison, BEFORE, self[BEFORE]),
-                      folded_weight(comparison, AFTER, self[AFTER]));
+        buffer_add_string(out, node->depth ? buffer_text(&path) : "[unknown]");
+        for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
+            buffer_add_byte(out, ' ');
+            buffer_add_decimal(out, folded_weight(comparison, side, self[side]));
+        }
+        buffer_add_byte(out, '\n');
         stream_drain(stream);
     }
-    vector_free(&ends);
 }
