@@ -74,8 +74,15 @@ static function_id *find_candidates(const struct profile *profile)
     return candidates;
 }
 
+static bool is_installed_python(const struct function *function)
+{
+    return function->kind == CODE_PYTHON &&
+           python_path_of(function->file).place == PYTHON_INSTALLED;
+}
+
 /* The installed function that stacks most often begin with, after the standard library's; or 0. */
-static function_id find_entry_point(const struct profile *profile, const struct event_tally *event)
+static function_id find_entry_point(const struct profile *profile,
+                                    const uint64_t *weights_of_stacks)
 {
     AUTO_FREE function_id *candidates = find_candidates(profile);
     AUTO_FREE function_id *outermost = allocate(profile->stacks.count, sizeof *outermost);
@@ -83,16 +90,13 @@ static function_id find_entry_point(const struct profile *profile, const struct 
         outermost[id] = outermost[profile->stacks.items[id].caller]
                             ?: candidates[profile->stacks.items[id].frame];
     AUTO_FREE uint64_t *weights = allocate(profile->functions.count, sizeof *weights);
-    vector_for_each (entry, &event->entries)
-        weights[outermost[entry->stack]] += entry->measures.weight;
+    for (stack_id id = 1; id < profile->stacks.count; id++)
+        weights[outermost[id]] += weights_of_stacks[id];
     weights[0] = 0;
     function_id heaviest = 0;
     for (function_id id = 1; id < profile->functions.count; id++)
         heaviest = weights[id] > weights[heaviest] ? id : heaviest;
-    const struct function *found = &profile->functions.items[heaviest];
-    return found->kind == CODE_PYTHON && python_path_of(found->file).place == PYTHON_INSTALLED
-               ? heaviest
-               : 0;
+    return is_installed_python(&profile->functions.items[heaviest]) ? heaviest : 0;
 }
 
 static void adopt_package(struct authorship *authorship, const struct profile *profile,
@@ -114,13 +118,10 @@ static void adopt_package(struct authorship *authorship, const struct profile *p
     }
 }
 
-/* By function, whether it is in a stack of the event. */
-static bool *find_present(const struct profile *profile, const struct event_tally *event)
+/* By function, whether it is in one of the stacks. */
+static bool *find_present(const struct profile *profile, bool *stacks)
 {
-    AUTO_FREE bool *stacks = allocate(profile->stacks.count, sizeof *stacks);
     AUTO_FREE bool *frames = allocate(profile->frames.count, sizeof *frames);
-    vector_for_each (entry, &event->entries)
-        stacks[entry->stack] = true;
     for (size_t id = profile->stacks.count; id-- > 1;)
         if (stacks[id])
             stacks[profile->stacks.items[id].caller] = frames[profile->stacks.items[id].frame] =
@@ -132,23 +133,46 @@ static bool *find_present(const struct profile *profile, const struct event_tall
     return functions;
 }
 
-struct authorship authorship_of(const struct profile *profile, const struct event_tally *event)
+struct authorship authorship_of_stacks(const struct profile *profile, bool *is_present)
 {
+    const struct function *functions = profile->functions.items;
     struct authorship authorship = {.by_function =
                                         allocate(profile->functions.count, sizeof(enum author))};
-    for (function_id id = 1; id < profile->functions.count; id++)
-        authorship.by_function[id] = author_of(profile, &profile->functions.items[id]);
+    AUTO_FREE bool *has_run = NULL;
     bool has_launcher = false;
-    AUTO_FREE bool *is_present = find_present(profile, event);
-    for (function_id id = 1; id < profile->functions.count; id++)
-        if (is_present[id] && authorship.by_function[id] == AUTHOR_OWN)
-            *(is_launcher(&profile->functions.items[id]) ? &has_launcher : &authorship.has_own) =
-                true;
-    function_id entry_point =
-        authorship.has_own || !profile_has_python(profile) ? 0 : find_entry_point(profile, event);
-    if (entry_point)
-        adopt_package(&authorship, profile, entry_point);
+    for (function_id id = 1; id < profile->functions.count; id++) {
+        enum author author = authorship.by_function[id] = author_of(profile, &functions[id]);
+        authorship.seeks_package = authorship.seeks_package || is_installed_python(&functions[id]);
+        if (author != AUTHOR_OWN)
+            continue;
+        has_run = has_run ?: find_present(profile, is_present);
+        *(is_launcher(&functions[id]) ? &has_launcher : &authorship.has_own) |= has_run[id];
+    }
+    authorship.seeks_package &= !authorship.has_own;
     authorship.has_own |= has_launcher;
+    return authorship;
+}
+
+void authorship_seek_package(struct authorship *authorship, const struct profile *profile,
+                             const uint64_t *weights)
+{
+    function_id entry_point = find_entry_point(profile, weights);
+    if (entry_point)
+        adopt_package(authorship, profile, entry_point);
+}
+
+struct authorship authorship_of(const struct profile *profile, const struct event_tally *event)
+{
+    AUTO_FREE bool *is_present = allocate(profile->stacks.count, sizeof *is_present);
+    vector_for_each (entry, &event->entries)
+        is_present[entry->stack] = true;
+    struct authorship authorship = authorship_of_stacks(profile, is_present);
+    if (!authorship.seeks_package)
+        return authorship;
+    AUTO_FREE uint64_t *weights = allocate(profile->stacks.count, sizeof *weights);
+    vector_for_each (entry, &event->entries)
+        weights[entry->stack] += entry->measures.weight;
+    authorship_seek_package(&authorship, profile, weights);
     return authorship;
 }
 

@@ -15,10 +15,18 @@ struct authorship {
     bool has_own;
     /* If no code of the user's has run, the installed package that was started takes its place. */
     char *package;
+    bool seeks_package; /* see authorship_of_stacks() */
 };
 
 /* Of the functions in the stacks of the event. */
 struct authorship authorship_of(const struct profile *profile, const struct event_tally *event);
+/*
+ * The same in two steps, of which the second is only for when `seeks_package` is set. Both arrays
+ * are by stack, and the first is changed.
+ */
+struct authorship authorship_of_stacks(const struct profile *profile, bool *is_present);
+void authorship_seek_package(struct authorship *authorship, const struct profile *profile,
+                             const uint64_t *weights);
 void authorship_free(struct authorship *authorship);
 
 /*

@@ -51,6 +51,8 @@ bool dataset_add(struct dataset *dataset, const struct tally *tally, const struc
     view_init(&view, filters, VIEW_ALL_EVENTS | VIEW_ARGUMENTS | VIEW_ONE_INPUT, dataset->profile,
               &dataset->tally.sink);
     view_begin_source(&view, tally->profile);
+    if (tally->events.count && tally_is_empty(&dataset->tally))
+        tally_reserve(&dataset->tally, 0, tally->events.items[0].entries.count);
     bool added = true;
     for (type_id type = 0; type < tally->events.count; type++)
         vector_for_each (entry, &tally->events.items[type].entries) {

@@ -46,7 +46,7 @@ void stack_memo_free(struct stack_memo *memo)
     vector_free(&memo->variants);
     vector_free(&memo->pending);
     vector_free(&memo->levels);
-    memo->frame_count = memo->level_count = 0;
+    memo->frame_count = memo->level_count = memo->announced = 0;
     memo->met_too_deep = false;
 }
 
@@ -134,7 +134,7 @@ static inline struct step step_in_place(struct stack_memo *memo, const struct pr
 static inline struct stack_note recall(const struct stack_memo *memo, stack_id stack, bool leads_on)
 {
     struct stack_note note = memo->stacks.items[stack];
-    if (note.value_plus_one && note.leads_on != leads_on) {
+    if (note.heeds_callees && note.leads_on != leads_on) {
         const union map_value *second = map_find(&memo->second_values, stack);
         memcpy(&note, &(uint64_t){second ? second->number : 0}, sizeof note);
     }
@@ -160,14 +160,14 @@ static struct stack_note climb(struct stack_memo *memo, const struct profile *pr
     uint64_t levels = 0;
     memo->pending.count = 0;
     for (bool leads_on = false; levels <= LEVELS_MAX; stack = stacks[stack].caller) {
+        note = recall(memo, stack, leads_on);
+        if (note.value_plus_one)
+            break;
         frame_id frame = stacks[stack].frame;
         struct frame_summary summary = memo->frames.items[frame];
         if (!summary.level_count)
             summary = summarize(memo, profile, frame);
         leads_on &= summary.heeds_callees;
-        note = recall(memo, stack, leads_on);
-        if (note.value_plus_one)
-            break;
         vector_push(&memo->pending, (struct pending_stack){stack, frame, leads_on});
         levels += summary.level_count;
         leads_on = summary.leads_on >> leads_on & 1;
@@ -175,6 +175,24 @@ static struct stack_note climb(struct stack_memo *memo, const struct profile *pr
     *top = stack;
     *level_count = levels;
     return note;
+}
+
+/*
+ * Stacks mostly come in the order of their ids, since each was added for its first sample. So what
+ * the next ones need can be fetched early, each of which would be a cache miss.
+ */
+static void look_ahead(struct stack_memo *memo, const struct profile *profile, stack_id stack)
+{
+    enum {
+        DISTANCE = 32
+    };
+    const struct stack *stacks = profile->stacks.items;
+    size_t end = min_u64((uint64_t)stack + DISTANCE, memo->stacks.count);
+    for (size_t id = max_u64(memo->announced, stack); id < end; id++) {
+        __builtin_prefetch(&memo->frames.items[stacks[id].frame]);
+        __builtin_prefetch(&memo->stacks.items[stacks[id].caller]);
+    }
+    memo->announced = max_u64(memo->announced, end);
 }
 
 static void make_room(struct stack_memo *memo, const struct profile *profile)
@@ -191,6 +209,7 @@ uint32_t stack_memo_work_out(struct stack_memo *memo, const struct profile *prof
     if (memo->stacks.count < profile->stacks.count ||
         (memo->hides_interpreter && memo->functions.count < profile->functions.count))
         make_room(memo, profile);
+    look_ahead(memo, profile, stack);
     uint64_t added;
     struct stack_note top = climb(memo, profile, &stack, &added);
     if (top.depth + added > LEVELS_MAX) {
@@ -220,7 +239,8 @@ uint32_t stack_memo_work_out(struct stack_memo *memo, const struct profile *prof
                     visible.module;
         }
         remember(memo, node.stack,
-                 (struct stack_note){value + 1, depth, visible.kind, node.leads_on});
+                 (struct stack_note){value + 1, depth, visible.kind, node.leads_on,
+                                     summary->heeds_callees});
     }
     return value;
 }

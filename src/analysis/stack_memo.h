@@ -10,10 +10,11 @@
 
 /* What is hidden of a frame can depend on what it calls, so a stack has up to two of these. */
 struct stack_note {
-    uint32_t value_plus_one;   /* 0 if it is not known yet */
-    uint32_t depth : 21;       /* in levels */
-    uint32_t visible_kind : 3; /* the enum caller_kind of its innermost frame that is shown */
-    uint32_t leads_on : 1;     /* see levels_hide_interpreter() */
+    uint32_t value_plus_one;    /* 0 if it is not known yet */
+    uint32_t depth : 21;        /* in levels */
+    uint32_t visible_kind : 3;  /* the enum caller_kind of its innermost frame that is shown */
+    uint32_t leads_on : 1;      /* see levels_hide_interpreter() */
+    uint32_t heeds_callees : 1; /* or else this is the stack's only note */
 };
 
 struct stack_memo {
@@ -29,6 +30,7 @@ struct stack_memo {
     bool met_too_deep;                 /* a stack of more than LEVELS_MAX, whose value is 0 */
     uint64_t frame_count, level_count; /* that have been extended by */
     VECTOR(struct stack_note) stacks;
+    size_t announced;          /* see look_ahead() */
     struct map second_values;  /* notes by stack, for the few that have both */
     struct map method_modules; /* by stack and `leads_on`, where the visible frame is a method */
     VECTOR(uint8_t) functions; /* see leads_on_of() */

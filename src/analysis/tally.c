@@ -57,6 +57,12 @@ static struct event_tally *make_room_for(struct tally *tally, type_id type)
     return &tally->events.items[type];
 }
 
+void tally_reserve(struct tally *tally, type_id type, size_t count)
+{
+    struct event_tally *event = make_room_for(tally, type);
+    vector_reserve(&event->entries, count);
+}
+
 static bool add_durations(struct tally *tally, struct durations durations, struct error *error)
 {
     struct event_tally *event = make_room_for(tally, durations.type);

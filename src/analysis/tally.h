@@ -39,6 +39,8 @@ struct tally {
 void tally_init(struct tally *tally, const struct profile *profile);
 void tally_free(struct tally *tally);
 
+/* Makes room for so many entries of a type. */
+void tally_reserve(struct tally *tally, type_id type, size_t count);
 /* Fails if a sum of the type would overflow. */
 bool tally_add(struct tally *tally, type_id type, const struct tally_entry *entry,
                struct error *error);

@@ -22,11 +22,28 @@ enum layer layer_of_stack(const struct profile *profile, stack_id stack)
     return layer_of_function(function_of_frame(profile, profile->stacks.items[stack].frame), false);
 }
 
+/* What the totals ask of a frame, which the profile has three pointers away. */
+struct frame_facts {
+    uint8_t layer_plus_one; /* 0 if they are not known yet */
+    uint8_t gap;
+};
+
+static inline struct frame_facts facts_of(struct frame_facts *known, const struct profile *profile,
+                                          frame_id frame)
+{
+    if (!known[frame].layer_plus_one) {
+        const struct function *function = function_of_frame(profile, frame);
+        known[frame] = (struct frame_facts){layer_of_function(function, false) + 1, function->gap};
+    }
+    return known[frame];
+}
+
 /*
  * For each stack of the event, one bit for each kind of gap in it. Others are left alone, since a
  * profile can have thousands of events.
  */
-static uint32_t *find_gaps(const struct profile *profile, const struct event_tally *event)
+static uint32_t *find_gaps(const struct profile *profile, const struct event_tally *event,
+                           struct frame_facts *facts)
 {
     const struct stack *stacks = profile->stacks.items;
     uint32_t *gaps = allocate(profile->stacks.count, sizeof *gaps);
@@ -37,21 +54,24 @@ static uint32_t *find_gaps(const struct profile *profile, const struct event_tal
             vector_push(&pending, id);
         while (pending.count) {
             stack_id id = pending.items[--pending.count];
-            gaps[id] = gaps[stacks[id].caller] | 1U << frame_gap(profile, stacks[id].frame);
+            gaps[id] =
+                gaps[stacks[id].caller] | 1U << facts_of(facts, profile, stacks[id].frame).gap;
         }
     }
     return gaps;
 }
 
-static void measure_gaps(struct totals *totals)
+static void measure_gaps(struct totals *totals, struct frame_facts *facts)
 {
     const struct event_tally *event = totals->event;
-    AUTO_FREE uint32_t *gaps = find_gaps(totals->profile, event);
+    AUTO_FREE uint32_t *gaps = find_gaps(totals->profile, event, facts);
     uint64_t whole = 0;
     uint64_t broken = 0;
     uint64_t by_gap[GAP_COUNT] = {0};
     vector_for_each (entry, &event->entries) {
-        enum gap reason = stack_unsampled_reason(totals->profile, entry->stack);
+        enum gap reason = gaps[entry->stack] == IS_KNOWN
+                              ? GAP_NONE
+                              : stack_unsampled_reason(totals->profile, entry->stack);
         if (reason) {
             by_gap[reason] += entry->measures.weight;
             totals->unsampled += entry->measures.weight;
@@ -93,7 +113,8 @@ static uint64_t recorded_duration(const struct profile *profile)
     return duration;
 }
 
-struct totals totals_of_type(const struct tally *tally, const struct filters *filters, type_id type)
+struct totals totals_without_shares(const struct tally *tally, const struct filters *filters,
+                                    type_id type)
 {
     const struct profile *profile = tally->profile;
     struct totals totals = {
@@ -107,13 +128,23 @@ struct totals totals_of_type(const struct tally *tally, const struct filters *fi
     };
     if (type != TYPE_UNKNOWN)
         totals.type = profile->types.items[type];
+    return totals;
+}
+
+struct totals totals_of_type(const struct tally *tally, const struct filters *filters, type_id type)
+{
+    const struct profile *profile = tally->profile;
+    struct totals totals = totals_without_shares(tally, filters, type);
+    AUTO_FREE struct frame_facts *facts = allocate(profile->frames.count, sizeof *facts);
     vector_for_each (entry, &totals.event->entries) {
-        totals.by_layer[layer_of_stack(profile, entry->stack)] += entry->measures.weight;
+        frame_id leaf = profile->stacks.items[entry->stack].frame;
+        totals.by_layer[entry->stack ? facts_of(facts, profile, leaf).layer_plus_one - 1
+                                     : LAYER_PROCESS] += entry->measures.weight;
         totals.by_wait[wait_of_sample(profile, entry->stack, entry->state)] +=
             entry->measures.weight;
     }
     if (profile->gaps)
-        measure_gaps(&totals);
+        measure_gaps(&totals, facts);
     return totals;
 }
 

@@ -30,6 +30,9 @@ struct totals {
 
 struct totals totals_of_type(const struct tally *tally, const struct filters *filters,
                              type_id type);
+/* Leaves out those of layers, waits and gaps, which take a pass over the stacks. */
+struct totals totals_without_shares(const struct tally *tally, const struct filters *filters,
+                                    type_id type);
 
 /* Whether the weights are times that hooks measured, and not samples. */
 bool totals_are_traced(const struct totals *totals);

@@ -151,7 +151,8 @@ static bool report(const struct report_options *options, struct buffer *text, st
                                     .wants_code = browses || options->assembly,
                                     .omits_lines = !browses && !options->assembly &&
                                                    !options->source && !options->json,
-                                    .wants_threads = browses || options->json};
+                                    .wants_threads = browses || options->json,
+                                    .skips_shares = browses};
     bool is_read = conversion_read_files(&conversion, &options->inputs, &options->reader, error);
     const struct totals *totals = is_read ? conversion_sum_up(&conversion, error) : NULL;
     print_warnings(&conversion.warnings);

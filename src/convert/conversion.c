@@ -354,7 +354,8 @@ const struct totals *conversion_sum_up(struct conversion *conversion, struct err
                     copy_string("--hide matches no function; `stackwell report` lists them"));
     note_other_events(conversion, type);
     conversion->chosen = type;
-    conversion->totals = totals_of_type(&conversion->tally, filters, type);
+    conversion->totals = (conversion->skips_shares ? totals_without_shares : totals_of_type)(
+        &conversion->tally, filters, type);
     return call_tree_check_size(&conversion->totals, error) ? &conversion->totals : NULL;
 }
 

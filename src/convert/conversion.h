@@ -17,6 +17,7 @@ struct conversion {
     bool wants_code;             /* for the totals; an output that has code sets it too */
     bool omits_lines;            /* the totals need no lines of frames, but for --lines */
     bool wants_threads;          /* or the totals may tell only processes apart */
+    bool skips_shares;           /* of the totals: see totals_without_shares() */
     unsigned label_flags;        /* of a view, for the labels that the totals keep */
     struct namesakes *namesakes; /* names functions apart from those that it has met elsewhere */
 

@@ -2,7 +2,7 @@
 
 #include "base/map.h"
 
-#include <zlib.h>
+#include <libdeflate.h>
 
 enum {
     ROWS_PER_PATH_MAX = 64 /* bounds each look-up; beyond it, only the version counts */
@@ -91,5 +91,5 @@ const char *kept_source_line(const struct profile *profile, const char *path, ui
 
 uint64_t source_version_of(const void *bytes, size_t size)
 {
-    return key_of_pair((uint32_t)size + 1, (uint32_t)crc32(0, bytes, (uInt)size));
+    return key_of_pair((uint32_t)size + 1, libdeflate_crc32(0, bytes, size));
 }

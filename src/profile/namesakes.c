@@ -78,13 +78,19 @@ static enum rank rank_of(const struct function *function, const struct module *m
     return is_c_library(module->name) ? RANK_C_LIBRARY : RANK_ORDINARY;
 }
 
+/* Most of a function's texts are empty. */
+static const char *intern(struct namesakes *namesakes, const char *text)
+{
+    static const char empty[] = "";
+    return *text ? string_pool_intern(&namesakes->strings, text) : empty;
+}
+
 /* Copies of one build are one module, wherever they lie. */
 static const char *origin_of(struct namesakes *namesakes, const struct profile *profile,
                              const struct function *function)
 {
     const char *path = function_origin(profile, function);
-    const char *origin =
-        string_pool_intern(&namesakes->strings, strcmp(path, "[unknown]") == 0 ? "" : path);
+    const char *origin = intern(namesakes, strcmp(path, "[unknown]") == 0 ? "" : path);
     const char *build_id = profile->modules.items[function->module].build_id;
     if (!*build_id || code_is_interpreted(function->kind))
         return origin;
@@ -103,14 +109,13 @@ static bool has_made_up_name(const struct function *function)
 static struct traits traits_of(struct namesakes *namesakes, const struct profile *profile,
                                const struct function *function)
 {
-    struct string_pool *strings = &namesakes->strings;
     const struct module *module = &profile->modules.items[function->module];
     /* Without a line, the file is only that of some line of the function. */
     return (struct traits){
         .origin = origin_of(namesakes, profile, function),
-        .file = string_pool_intern(strings, function->line ? function->file : ""),
-        .signature = string_pool_intern(strings, function->signature),
-        .variant = string_pool_intern(strings, function->variant),
+        .file = intern(namesakes, function->line ? function->file : ""),
+        .signature = intern(namesakes, function->signature),
+        .variant = intern(namesakes, function->variant),
         .line = has_made_up_name(function) ? function->line : identifying_line(function),
         .kind = function->kind,
         .rank = rank_of(function, module),

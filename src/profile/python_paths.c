@@ -12,21 +12,21 @@ struct part {
     size_t size;
 };
 
-static bool is_named(struct part part, const char *name)
+static inline bool is_named(struct part part, const char *name)
 {
-    return part.size == strlen(name) && starts_with(part.start, name);
+    return part.size == strlen(name) && memcmp(part.start, name, strlen(name)) == 0;
 }
 
-static bool has_ending(struct part part, const char *ending)
+static inline bool has_ending(struct part part, const char *ending)
 {
     return part.size > strlen(ending) &&
-           starts_with(part.start + part.size - strlen(ending), ending);
+           memcmp(part.start + part.size - strlen(ending), ending, strlen(ending)) == 0;
 }
 
 /* "python3.13t", or the archive "python313.zip" */
 static bool is_versioned_library(struct part part, struct part above)
 {
-    if (!starts_with(part.start, "python3"))
+    if (!is_named((struct part){part.start, min_u64(part.size, strlen("python3"))}, "python3"))
         return false;
     const char *version = part.start + strlen("python3");
     if (has_ending(part, ".zip"))
@@ -38,7 +38,7 @@ static bool is_versioned_library(struct part part, struct part above)
 /* The last mark counts, since packages lie in the standard library, and inside other packages. */
 struct python_path python_path_of(const char *path)
 {
-    if (starts_with(path, FROZEN))
+    if (*path == *FROZEN && starts_with(path, FROZEN))
         return (struct python_path){PYTHON_STANDARD, path + strlen(FROZEN)};
     struct python_path found = {PYTHON_ELSEWHERE, NULL};
     struct part above = {"", 0};

@@ -73,14 +73,13 @@ class CallTree {
    * @param {State} state
    */
   constructor(profile, groups, state) {
-    const { stacks, pathOfRow } = profile.stacksFor(state.allFrames);
     this.profile = profile;
-    this.stacks = stacks;
-    this.pathOfRow = pathOfRow;
+    this.stacks = profile.stacks;
+    this.pathOfRow = profile.rows.path;
     this.labels = new Labels(profile);
     /** The id of each place's label, or -1 if it is hidden. */
     this.labelOfPlace = this.labelPlaces(state);
-    this.nodeOfRow = new Uint32Array(pathOfRow.length);
+    this.nodeOfRow = new Uint32Array(this.pathOfRow.length);
     /** @type {Map<string, RowValues>} */
     this.knownValues = new Map();
     /** @type {Label[] | null} */
@@ -117,14 +116,16 @@ class CallTree {
   }
 
   /** @param {State} state */
-  labelPlaces({ without, hide, lines }) {
+  labelPlaces({ without, hide, lines, allFrames }) {
     const { layers, functions } = this.profile;
     const { places } = this.stacks;
     const hiddenLayers = layers.map(
       (layer) => without.includes(layer.name) || without.includes(layers[layer.countsAs].name),
     );
     return Int32Array.from(places.func, (func, place) =>
-      hiddenLayers[places.layer[place]] || hide.includes(functions[func].key)
+      (places.isHidden[place] && !allFrames) ||
+      hiddenLayers[places.layer[place]] ||
+      hide.includes(functions[func].key)
         ? -1
         : this.labels.ofPlace(places, place, lines).id,
     );
@@ -214,12 +215,10 @@ class CallTree {
    * its calls go to nobody, for which the root stands.
    */
   calledNodes() {
-    const { stacks: whole, pathOfRow } = this.profile.stacksFor(true);
-    return this.nodeOfRow.map((node, row) => {
-      const leaf = whole.places.func[whole.place[pathOfRow[row]]];
-      const shown = this.stacks.place[this.pathOfRow[row]];
-      return this.labelOfPlace[shown] >= 0 && this.stacks.places.func[shown] === leaf ? node : 0;
-    });
+    const { stacks, pathOfRow, labelOfPlace } = this;
+    return this.nodeOfRow.map((node, row) =>
+      labelOfPlace[stacks.place[pathOfRow[row]]] >= 0 ? node : 0,
+    );
   }
 
   /**

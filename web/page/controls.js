@@ -13,8 +13,8 @@ class Controls {
     const { stacks, embedded } = app.profile;
     byId("show-own").hidden = !viewsOf(app.profile).includes("own");
     if (embedded.ownPackage) byId("show-own").textContent = `Code of ${embedded.ownPackage}`;
-    byId("allFrames-switch").hidden = stacks.length < 2;
-    byId("lines-switch").hidden = !stacks.some(({ places }) => places.line.some(Boolean));
+    byId("allFrames-switch").hidden = !embedded.hasInterpreter;
+    byId("lines-switch").hidden = !stacks.places.line.some(Boolean);
     this.listen();
   }
 

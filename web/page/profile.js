@@ -44,7 +44,8 @@
  * @property {string} ownPackage The installed package that counts as the reader's code, or "".
  * @property {string[]} names Of the functions.
  * @property {PackedTable} functions
- * @property {{places: PackedTable, paths: PackedTable}[]} stacks
+ * @property {boolean} hasInterpreter Its own frames are in the stacks, and can be shown.
+ * @property {{places: PackedTable, paths: PackedTable}} stacks
  * @property {PackedTable} groups
  * @property {PackedTable} rows
  * @property {PackedTable} cells
@@ -73,7 +74,8 @@
  * @property {string} advice For a frame that stands for missing ones.
  *
  * @typedef {object} Stacks A path is a place under another path. Path 0 is empty.
- * @property {Table} places With func, layer, file and line.
+ * @property {Table} places With func, layer, file, line and isHidden, which marks the
+ *   interpreter's own frames.
  * @property {Numbers} caller By path. It is less than the path.
  * @property {Numbers} place By path.
  *
@@ -202,7 +204,7 @@ function readThreads(embedded) {
 }
 
 /**
- * @param {Embedded["stacks"][number]} packed
+ * @param {Embedded["stacks"]} packed
  * @returns {Promise<Stacks>}
  */
 async function readStacks(packed) {
@@ -218,7 +220,7 @@ class Profile {
     const { groups, rows, cells, losses, footprints } = embedded;
     const [functions, stacks, tables] = await Promise.all([
       readFunctions(embedded),
-      Promise.all(embedded.stacks.map(readStacks)),
+      readStacks(embedded.stacks),
       Promise.all([groups, rows, cells, losses, footprints].map(unpackTable)),
     ]);
     return new Profile(embedded, functions, stacks, tables);
@@ -227,7 +229,7 @@ class Profile {
   /**
    * @param {Embedded} embedded
    * @param {Func[]} functions
-   * @param {Stacks[]} stacks Without the interpreter's frames and, if it has any, with them.
+   * @param {Stacks} stacks
    * @param {Table[]} tables
    */
   constructor(embedded, functions, stacks, [groups, rows, cells, losses, footprints]) {
@@ -243,7 +245,7 @@ class Profile {
     /** The times at which samples were lost. */
     this.losses = Array.from(losses.tick, (tick) => tick * embedded.tick);
 
-    /** A stack of a group: path and wholePath, and the weight, samples and calls without a time. */
+    /** A stack of a group: its path, and the weight, samples and calls without a time. */
     this.rows = rows;
     this.rowCount = embedded.rows.count;
     /**
@@ -274,16 +276,6 @@ class Profile {
     accumulate(firstCell, 0, rowCount + 1);
     const { tick } = this.cells;
     for (let row = 0; row < rowCount; row++) accumulate(tick, firstCell[row], firstCell[row + 1]);
-  }
-
-  /**
-   * The table of stacks to use, and each row's path in it.
-   * @param {boolean} allFrames
-   */
-  stacksFor(allFrames) {
-    return allFrames && this.stacks.length > 1
-      ? { stacks: this.stacks[1], pathOfRow: this.rows.wholePath }
-      : { stacks: this.stacks[0], pathOfRow: this.rows.path };
   }
 
   /**

@@ -6,8 +6,8 @@
  * @param {Func} func
  */
 function rowsHolding(profile, func) {
-  const { stacks, pathOfRow } = profile.stacksFor(true);
-  const { caller, place, places } = stacks;
+  const { caller, place, places } = profile.stacks;
+  const pathOfRow = profile.rows.path;
   const holds = new Uint8Array(caller.length);
   for (let path = 1; path < holds.length; path++) {
     holds[path] = holds[caller[path]] | Number(places.func[place[path]] === func.id);

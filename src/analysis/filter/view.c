@@ -206,7 +206,13 @@ static frame_id import_frame(struct stack_memo *memo, level_list *levels)
     struct view *view = CONTAINER_OF(memo, struct view, imported_stacks);
     if (filters_drop_frames(view->filters))
         judge_levels(view, levels);
-    size_t known = view->importer.target->frames.count;
+    struct profile *target = view->importer.target;
+    size_t known = target->frames.count;
+    /* Room that stays unused costs nothing, and growing would copy the tables again and again. */
+    if (known == 1) {
+        vector_reserve(&target->frames, view->importer.source->frames.count);
+        vector_reserve(&target->stacks, view->importer.source->stacks.count);
+    }
     frame_id frame = import_levels(&view->importer, levels);
     /* A node of a frame that may be hidden can be copied twice: see struct stack_note. */
     view->only_copies = view->only_copies && frame >= known &&

@@ -7,20 +7,19 @@
 #include "profile/level.h"
 #include "profile/package.h"
 
-#include <zlib.h>
+#include <libdeflate.h>
 
 struct data {
     const struct profile *profile;
     struct stream *stream;
     struct json *json;
-    struct caption_paths shown, whole; /* `whole` only if the interpreter's frames have a switch */
-    struct string_pool paths;          /* files, modules and packages share one list */
+    struct caption_paths stacks;
+    struct string_pool paths; /* files, modules and packages share one list */
 };
 
 static void data_free(struct data *data)
 {
-    caption_paths_free(&data->shown);
-    caption_paths_free(&data->whole);
+    caption_paths_free(&data->stacks);
     string_pool_free(&data->paths);
 }
 
@@ -51,10 +50,10 @@ static uint32_t identity_of(const struct profile *profile, const struct function
         function->kind == CODE_JIT ? "" : profile->modules.items[function->module].path;
     const char *parts[] = {function->bare_name, function->signature, function->variant, module,
                            function->file};
-    uLong checksum = 0;
+    uint32_t checksum = 0;
     for (size_t i = 0; i < COUNT_OF(parts); i++)
-        checksum = crc32(checksum, (const Bytef *)parts[i], (uInt)strlen(parts[i]) + 1);
-    return (uint32_t)checksum;
+        checksum = libdeflate_crc32(checksum, parts[i], strlen(parts[i]) + 1);
+    return checksum;
 }
 
 /* By the samples of all events, so that a function's author does not change with the menu. */
@@ -62,17 +61,19 @@ static struct authorship find_authors(const struct page_samples *samples)
 {
     if (!profile_has_python(samples->profile))
         return (struct authorship){0};
+    const cell_list *lists[] = {&samples->cells, &samples->sums};
+    AUTO_FREE bool *is_present = allocate(samples->profile->stacks.count, sizeof *is_present);
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        vector_for_each (cell, lists[i])
+            is_present[(stack_id)cell->row] = true;
+    struct authorship authors = authorship_of_stacks(samples->profile, is_present);
+    if (!authors.seeks_package)
+        return authors;
     AUTO_FREE uint64_t *weights = allocate(samples->profile->stacks.count, sizeof *weights);
-    vector_for_each (cell, &samples->cells)
-        weights[(stack_id)cell->row] += cell->amount.weight;
-    vector_for_each (sum, &samples->sums)
-        weights[(stack_id)sum->row] += sum->amount.weight;
-    struct event_tally tally = {0};
-    vector_for_each (stack, &samples->stacks)
-        vector_push(&tally.entries,
-                    (struct tally_entry){.stack = *stack, .measures.weight = weights[*stack]});
-    struct authorship authors = authorship_of(samples->profile, &tally);
-    vector_free(&tally.entries);
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        vector_for_each (cell, lists[i])
+            weights[(stack_id)cell->row] += cell->amount.weight;
+    authorship_seek_package(&authors, samples->profile, weights);
     return authors;
 }
 
@@ -115,19 +116,20 @@ static void add_functions(struct data *data, const struct authorship *authors)
     json_end(json);
 }
 
-static void add_stacks(struct data *data, const struct caption_paths *stacks)
+static void add_stacks(struct data *data)
 {
+    const struct caption_paths *stacks = &data->stacks;
     CLEANUP(page_table_free)
-    struct page_table places = {.names = {"func", "layer", "file", "line"}};
+    struct page_table places = {.names = {"func", "layer", "file", "line", "isHidden"}};
     vector_for_each (caption, &stacks->captions)
         page_table_add_row(&places, (uint64_t[]){caption->function, caption->layer,
                                                  string_pool_position(&data->paths, caption->file),
-                                                 caption->line});
+                                                 caption->line, caption->is_hidden});
     /* Most paths extend the one before, so the distance packs better than the caller itself. */
     CLEANUP(page_table_free) struct page_table paths = {.names = {"distance", "place"}};
     vector_for_each (path, &stacks->paths)
         page_table_add_row(&paths, (uint64_t[]){paths.count - path->caller, path->caption});
-    json_object(data->json, NULL);
+    json_object(data->json, "stacks");
     page_table_write(&places, data->json, "places", data->stream);
     page_table_write(&paths, data->json, "paths", data->stream);
     json_end(data->json);
@@ -153,22 +155,17 @@ void page_add_data(struct json *json, const struct writing *writing, struct page
         .profile = profile,
         .stream = writing->stream,
         .json = json,
-        .shown = {.profile = profile, .lines = true, .hides_interpreter = has_switch},
-        .whole = {.profile = profile, .lines = true},
+        .stacks = {profile, .lines = true, .hides_interpreter = has_switch, .keeps_hidden = true},
     };
     AUTO_FREE uint32_t *position_of_labels = page_add_label_sets(json, writing);
     CLEANUP(authorship_free) struct authorship authors = find_authors(samples);
-    struct row_places places = {event_of_type, position_of_labels, &data.shown,
-                                has_switch ? &data.whole : NULL};
+    struct row_places places = {event_of_type, position_of_labels, &data.stacks};
     CLEANUP(page_rows_free)
     struct page_rows rows = page_rows_of(samples, &places, writing->filters);
     add_threads(&data);
     add_functions(&data, &authors);
-    json_array(json, "stacks");
-    add_stacks(&data, &data.shown);
-    if (has_switch)
-        add_stacks(&data, &data.whole);
-    json_end(json);
+    json_bool(json, "hasInterpreter", has_switch);
+    add_stacks(&data);
     page_add_rows(json, writing->stream, &rows, samples);
     add_paths(&data);
 }

@@ -7,7 +7,6 @@
 void page_rows_free(struct page_rows *rows)
 {
     vector_free(&rows->groups);
-    vector_free(&rows->stacks);
 }
 
 /* Gives two numbers for each of the samples' groups: for stacks that run, and for those that wait.
@@ -39,35 +38,20 @@ static uint32_t *number_groups(struct page_rows *rows, const struct page_samples
     return numbers;
 }
 
-/* Gives twice the position of each stack, and one more if it ends in a wait. */
-static uint32_t *number_stacks(struct page_rows *rows, const struct page_samples *samples,
-                               const struct row_places *places)
+static void renumber(cell_list *cells, const uint32_t *groups, struct caption_paths *paths)
 {
-    const struct profile *profile = samples->profile;
-    uint32_t *numbers = allocate(profile->stacks.count, sizeof *numbers);
-    vector_for_each (stack, &samples->stacks) {
-        path_id shown = caption_paths_find(places->shown, *stack);
-        path_id whole = places->whole ? caption_paths_find(places->whole, *stack) : 0;
-        vector_push(&rows->stacks, (struct row_stack){key_of_pair(shown, whole), *stack});
-        numbers[*stack] = wait_of_sample(profile, *stack, STATE_RUNNING) != WAIT_NONE;
-    }
-    vector_sort_by(&rows->stacks, paths);
-    uint32_t count = 0;
-    vector_for_each (stack, &rows->stacks) {
-        if (!count || rows->stacks.items[count - 1].paths != stack->paths)
-            rows->stacks.items[count++] = *stack;
-        numbers[stack->source] += 2 * (count - 1);
-    }
-    rows->stacks.count = count;
-    return numbers;
-}
-
-static void renumber(cell_list *cells, const uint32_t *groups, const uint32_t *stacks)
-{
+    enum {
+        AHEAD = 16
+    };
     vector_for_each (cell, cells) {
-        uint32_t stack = stacks[(stack_id)cell->row];
-        if (cell->row != LOSS_ROW)
-            cell->row = key_of_pair(groups[2 * (cell->row >> 32) + stack % 2], stack / 2);
+        if (vector_last(cells) - cell >= AHEAD)
+            stack_memo_prefetch(&paths->by_stack, (stack_id)cell[AHEAD].row);
+        if (cell->row == LOSS_ROW)
+            continue;
+        stack_id stack = (stack_id)cell->row;
+        bool waits = wait_of_sample(paths->profile, stack, STATE_RUNNING) != WAIT_NONE;
+        cell->row =
+            key_of_pair(groups[2 * (cell->row >> 32) + waits], caption_paths_find(paths, stack));
     }
 }
 
@@ -76,9 +60,9 @@ struct page_rows page_rows_of(struct page_samples *samples, const struct row_pla
 {
     struct page_rows rows = {0};
     AUTO_FREE uint32_t *groups = number_groups(&rows, samples, places);
-    AUTO_FREE uint32_t *stacks = number_stacks(&rows, samples, places);
-    renumber(&samples->cells, groups, stacks);
-    renumber(&samples->sums, groups, stacks);
+    renumber(&samples->cells, groups, places->paths);
+    renumber(&samples->sums, groups, places->paths);
+    caption_paths_finish(places->paths);
     page_samples_finish(samples, filters);
     return rows;
 }
@@ -103,8 +87,7 @@ static void add_groups_and_rows(struct json *json, struct stream *stream,
     CLEANUP(page_table_free)
     struct page_table groups = {.names = {"event", "thread", "waiting", "labels", "firstRow"}};
     CLEANUP(page_table_free)
-    struct page_table table = {
-        .names = {"path", "wholePath", "cells", "weight", "samples", "calls"}};
+    struct page_table table = {.names = {"path", "cells", "weight", "samples", "calls"}};
     size_t cell = 0;
     size_t sum = 0;
     uint64_t group = 0;
@@ -124,11 +107,9 @@ static void add_groups_and_rows(struct json *json, struct stream *stream,
             path = 0;
             add_group(&groups, &rows->groups.items[group - 1], table.count);
         }
-        uint64_t paths = rows->stacks.items[(uint32_t)row].paths;
-        page_table_add_row(&table,
-                           (uint64_t[]){(paths >> 32) - path, (path_id)paths, cell - first_cell,
-                                        untimed.weight, untimed.samples, untimed.calls});
-        path = paths >> 32;
+        page_table_add_row(&table, (uint64_t[]){(path_id)row - path, cell - first_cell,
+                                                untimed.weight, untimed.samples, untimed.calls});
+        path = (path_id)row;
     }
     page_table_write(&groups, json, "groups", stream);
     page_table_write(&table, json, "rows", stream);

@@ -12,21 +12,15 @@ struct row_group {
     uint32_t source; /* while they are numbered */
 };
 
-struct row_stack {
-    uint64_t paths; /* key_of_pair() of the shown one and the whole one */
-    stack_id source;
-};
-
-/* The row of a cell is key_of_pair() of a position in `groups` plus one, and one in `stacks`. */
+/* The row of a cell is key_of_pair() of a position in `groups` plus one, and its path. */
 struct page_rows {
     VECTOR(struct row_group) groups;
-    VECTOR(struct row_stack) stacks;
 };
 
 /* Where the page has what the samples refer to. */
 struct row_places {
     const uint32_t *event_of_type, *position_of_labels;
-    struct caption_paths *shown, *whole; /* `whole` may be NULL */
+    struct caption_paths *paths;
 };
 
 /* Gives the cells and the sums their rows, and finishes the samples. */

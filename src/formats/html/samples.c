@@ -27,7 +27,6 @@ void page_samples_init(struct page_samples *samples, const struct profile *profi
 void page_samples_free(struct page_samples *samples)
 {
     vector_free(&samples->groups);
-    vector_free(&samples->stacks);
     vector_free(&samples->cells);
     vector_free(&samples->sums);
     vector_free(&samples->stack_kinds);
@@ -55,7 +54,6 @@ static enum stack_kind meet_stack(struct page_samples *samples, stack_id stack)
     if (kind == STACK_UNSEEN) {
         kind = stack_unsampled_reason(samples->profile, stack) ? STACK_UNSAMPLED : STACK_SAMPLED;
         *kinds |= kind << stack % 4 * 2;
-        vector_push(&samples->stacks, stack);
     }
     return kind;
 }

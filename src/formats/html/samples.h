@@ -52,7 +52,6 @@ struct recent_cell {
 struct page_samples {
     const struct profile *profile;
     VECTOR(struct sample_group) groups; /* the first is that of LOSS_ROW */
-    VECTOR(stack_id) stacks;            /* of all rows, in the order in which they came */
     cell_list cells;
     cell_list sums; /* what has no time, in cells of the time 0 */
     uint64_t tick;

@@ -27,7 +27,8 @@ void page_table_add_row(struct page_table *table, const uint64_t *values)
             for (size_t row = 0; row < table->count; row++)
                 buffer_add_uleb(&column->numbers, column->largest);
         }
-        buffer_add_uleb(&column->numbers, values[i]);
+        uint8_t *start = buffer_extend(&column->numbers, ULEB_SIZE_MAX);
+        column->numbers.size -= ULEB_SIZE_MAX - (size_t)(put_uleb(start, values[i]) - start);
         column->largest = max_u64(column->largest, values[i]);
     }
     table->count++;

@@ -1,5 +1,7 @@
 #include "process/source/excerpts.h"
 
+#include "base/map.h"
+
 /* web/page/source_view.js lists lines by the first three too. */
 enum {
     LINES_AROUND = 3,
@@ -18,7 +20,7 @@ static void mark_location(struct marked_files *marked, const struct function *fu
                           const struct location *location, double share)
 {
     const char *file = location->line && *location->file ? location->file : function->file;
-    struct source_mark mark = {file, location->function, location->line, share};
+    struct source_mark mark = {file, location->function, location->line, .share = share};
     if (*file && mark.line)
         vector_push(&marked->marks, mark);
     mark.line = function->line;
@@ -26,13 +28,15 @@ static void mark_location(struct marked_files *marked, const struct function *fu
         vector_push(&marked->marks, mark);
 }
 
-static int compare_marks(const void *left, const void *right)
+/* By file, function and line. */
+static void sort_marks(struct marked_files *marked)
 {
-    const struct source_mark *a = left;
-    const struct source_mark *b = right;
-    if (a->file != b->file)
-        return compare_u64((uintptr_t)a->file, (uintptr_t)b->file);
-    return compare_u64(a->function, b->function) ?: compare_u64(a->line, b->line);
+    vector_for_each (mark, &marked->marks)
+        mark->order = key_of_pair(mark->function, mark->line);
+    vector_sort_by(&marked->marks, order);
+    vector_for_each (mark, &marked->marks)
+        mark->order = (uintptr_t)mark->file;
+    vector_sort_by(&marked->marks, order);
 }
 
 static int compare_files(const void *left, const void *right)
@@ -51,7 +55,7 @@ struct marked_files marked_files_of(const struct profile *profile, const double 
             mark_location(&marked, &profile->functions.items[frame->locations[i].function],
                           &frame->locations[i], shares ? shares[id] : 0);
     }
-    vector_sort(&marked.marks, compare_marks);
+    sort_marks(&marked);
     vector_for_each (mark, &marked.marks) {
         if (!marked.files.count || vector_last(&marked.files)->path != mark->file)
             vector_push(&marked.files, (struct marked_file){.path = mark->file, .marks = mark});

@@ -9,6 +9,7 @@ struct source_mark {
     function_id function;
     uint32_t line;
     double share;
+    uint64_t order; /* while they are sorted */
 };
 
 struct marked_file {

@@ -36,6 +36,14 @@ static void find_keys(struct selection *selection)
     }
 }
 
+static void free_zoomed(struct selection *selection)
+{
+    if (selection->borrows_entries)
+        vector_last(&selection->zoomed.events)->entries.items = NULL;
+    selection->borrows_entries = false;
+    tally_free(&selection->zoomed);
+}
+
 void selection_free(struct selection *selection)
 {
     vector_for_each (zoom, &selection->zooms)
@@ -44,7 +52,7 @@ void selection_free(struct selection *selection)
     dataset_free(selection->filtered);
     cost_tree_free(&selection->tree);
     vector_free(&selection->keys);
-    tally_free(&selection->zoomed);
+    free_zoomed(selection);
 }
 
 bool selection_set_input(struct selection *selection, const struct tally *tally,
@@ -144,9 +152,26 @@ static void apply_zoom(const struct selection *selection, const struct zoom *zoo
     event->entries.count = kept;
 }
 
+static bool shows_all_as_it_is(const struct selection *selection, const struct event_tally *event)
+{
+    if (selection->zooms.count || selection->states != STATES_ALL || selection->profile->has_waits)
+        return false;
+    vector_for_each (entry, &event->entries)
+        if (entry->state != STATE_RUNNING)
+            return false;
+    return true;
+}
+
 static void fill_zoomed(struct selection *selection, struct event_tally *zoomed)
 {
-    vector_for_each (entry, &tally_of_type(selection->tally, selection->shown_type)->entries) {
+    const struct event_tally *whole = tally_of_type(selection->tally, selection->shown_type);
+    selection->borrows_entries = shows_all_as_it_is(selection, whole);
+    if (selection->borrows_entries) {
+        *zoomed = (struct event_tally){whole->measures, .entries = whole->entries};
+        return;
+    }
+    vector_reserve(&zoomed->entries, whole->entries.count);
+    vector_for_each (entry, &whole->entries) {
         struct tally_entry copy = *entry;
         copy.state = wait_state(wait_of_sample(selection->profile, entry->stack, entry->state));
         bool waits = copy.state != STATE_RUNNING;
@@ -166,7 +191,7 @@ void selection_update(struct selection *selection)
     if (!selection->has_chosen_type)
         tally_choose_type(selection->tally, selection->filters.event, &selection->shown_type,
                           &unknown_event);
-    tally_free(&selection->zoomed);
+    free_zoomed(selection);
     selection->zoomed = *selection->tally;
     memset(&selection->zoomed.events, 0, sizeof selection->zoomed.events);
     memset(&selection->zoomed.first_entries, 0, sizeof selection->zoomed.first_entries);

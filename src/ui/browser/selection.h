@@ -53,6 +53,7 @@ struct selection {
     struct cost_tree tree;
     VECTOR(struct subject_keys) keys; /* by subject */
     struct tally zoomed;
+    bool borrows_entries; /* from `tally`, since it has all of the event */
     struct totals totals; /* of `zoomed` */
     bool has_waiting;     /* before zooming */
 };
