@@ -214,8 +214,10 @@ struct cause {
 
 struct causes causes_of(instruction_list *list)
 {
+    if (!list->count)
+        return (struct causes){0};
     instructions_link(list);
-    struct causes causes = {.start = list->count ? list->items->address : 0};
+    struct causes causes = {.start = list->items->address};
     vector_reserve(&causes.list, list->count);
     vector_for_each (instruction, list)
         vector_push(
