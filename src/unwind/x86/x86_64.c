@@ -114,6 +114,10 @@ static bool is_start_up(const struct code_place *place, struct address_range fun
 static bool is_in_retpoline(const struct code_place *place, uint64_t *outside, uint32_t *pushed)
 {
     const struct cursor code = place->code;
+    /* Every sampled address comes here, and few are near the second byte of an lfence. */
+    uint64_t lowest = place->address - min_u64(place->address - code.origin, RETPOLINE_SIZE_MAX);
+    if (!HAS_BYTES_WITHIN(code, lowest, RETPOLINE_SIZE_MAX + 2 * CALL_SIZE, "\xae"))
+        return false;
     uint64_t start = place->address;
     while (!HAS_BYTES(code, start + CALL_SIZE, "\xf3\x90\x0f\xae\xe8\xeb\xf9"))
         if (place->address - --start > RETPOLINE_SIZE_MAX)
