@@ -3,6 +3,8 @@
 enum {
     /* Reading so many events takes about as long as opening a large debug file. */
     HELD_SIZE_MAX = 16 << 20,
+    /* Of that, for strays and payloads. Samples that have many take longer, so fewer are enough. */
+    HELD_PAYLOADS_MAX = 4 << 20,
     /* It takes longer to wake the other thread than to name a frame. */
     EVENTS_PER_SENDING = 1024,
 };
@@ -45,5 +47,7 @@ bool naming_queue_add(struct naming_queue *queue, const struct event *event, str
         symbolizer_send(queue->symbolizer);
     held_events_add(&queue->held, event);
     vector_push(&queue->open_counts, (uint32_t)open_count);
-    return queue->held.size < HELD_SIZE_MAX || naming_queue_flush(queue, error);
+    size_t payloads = queue->held.size - queue->held.events.count * sizeof *event;
+    return (queue->held.size < HELD_SIZE_MAX && payloads < HELD_PAYLOADS_MAX) ||
+           naming_queue_flush(queue, error);
 }
