@@ -102,9 +102,12 @@ static bool convert(const struct convert_options *options, struct error *error)
         !output_list_check_spares(&outputs, options->push.ca_file, error))
         return false;
     CLEANUP(conversion_free)
-    struct conversion conversion = {
-        &options->filters, outputs, .takes_every_event = options->push.url,
-        .omits_lines = !options->push.url, .label_flags = options->push.url ? VIEW_FEW_LABELS : 0};
+    struct conversion conversion = {&options->filters,
+                                    outputs,
+                                    .takes_every_event = options->push.url,
+                                    .omits_lines = !options->push.url,
+                                    .only_writes = !options->push.url,
+                                    .label_flags = options->push.url ? VIEW_FEW_LABELS : 0};
     bool is_read = conversion_read_files(&conversion, &options->inputs, &options->reader, error);
     const struct totals *totals = is_read ? conversion_sum_up(&conversion, error) : NULL;
     if (totals && strcmp(options->inputs.items[0], "-") != 0)

@@ -30,7 +30,14 @@ static bool distribute(struct sink *sink, const struct event *event, struct erro
         namesakes_name(conversion->namesakes, conversion->source, conversion->unnamed);
         conversion->unnamed = (function_id)conversion->source->functions.count;
     }
-    vector_for_each (view, &conversion->views)
+    struct view **view = conversion->views.items;
+    if (conversion->skips_stacks && event->kind == EVENT_SAMPLE) {
+        struct event bare = *event;
+        bare.sample.stack = 0;
+        if (!view_accept(*view++, &bare, error))
+            return false;
+    }
+    for (; view <= vector_last(&conversion->views); view++)
         if (!view_accept(*view, event, error))
             return false;
     return true;
@@ -172,6 +179,9 @@ static bool read_input(struct conversion *conversion, struct input *input,
         .expect_stack = expect_stack,
         .label_filters = conversion->keeps_labels ? NULL : conversion->filters,
     };
+    /* An output that takes strays needs the totals only to choose an event. */
+    conversion->skips_stacks = conversion->only_writes && reading.allows_strays &&
+                               !filters_drop_anything(conversion->filters);
     conversion->source = source;
     conversion->unnamed = 1;
     vector_for_each (view, &conversion->views) {

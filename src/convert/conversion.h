@@ -16,6 +16,7 @@ struct conversion {
     bool allows_no_match;        /* filters that match nothing give empty totals, and no failure */
     bool wants_code;             /* for the totals; an output that has code sets it too */
     bool omits_lines;            /* the totals need no lines of frames, but for --lines */
+    bool only_writes;            /* the caller shows no stacks of the totals itself */
     bool wants_threads;          /* or the totals may tell only processes apart */
     bool skips_shares;           /* of the totals: see totals_without_shares() */
     unsigned label_flags;        /* of a view, for the labels that the totals keep */
@@ -34,6 +35,7 @@ struct conversion {
     type_id chosen; /* the type of the totals */
     struct totals totals;
     bool keeps_labels; /* some view does, besides those of --by */
+    bool skips_stacks; /* of samples, on their way to the totals */
     struct namesakes own_namesakes;
     size_t input_count;
     struct profile *source; /* of the input being read */
