@@ -19,7 +19,7 @@ static void release_block(struct ordering *ordering, struct record_block *block)
     if (!block || --block->references)
         return;
     ordering->size -= block->size;
-    if (block->size > BLOCK_SIZE) {
+    if (block->size > BLOCK_SIZE || ordering->is_complete) {
         free(block);
         return;
     }
@@ -27,13 +27,19 @@ static void release_block(struct ordering *ordering, struct record_block *block)
     ordering->spares = block;
 }
 
-void ordering_free(struct ordering *ordering)
+void ordering_complete(struct ordering *ordering)
 {
-    vector_for_each (run, &ordering->runs)
-        release_block(ordering, run->block);
+    ordering->is_complete = true;
     release_block(ordering, TAKE(ordering->block));
     for (struct record_block *block; (block = ordering->spares); free(block))
         ordering->spares = block->next_spare;
+}
+
+void ordering_free(struct ordering *ordering)
+{
+    ordering_complete(ordering);
+    vector_for_each (run, &ordering->runs)
+        release_block(ordering, run->block);
     vector_free(&ordering->runs);
 }
 

@@ -39,6 +39,7 @@ struct ordering {
     struct held_record *newest;     /* NULL once it is dropped */
     struct record_block *block;     /* that new records go into, or NULL */
     struct record_block *spares;    /* a list of those that are empty again */
+    bool is_complete;
     uint64_t sequence;
     size_t size; /* of the blocks in use */
 };
@@ -47,6 +48,8 @@ void ordering_free(struct ordering *ordering);
 
 /* Adds a record with room for `size` bytes. It holds until it is dropped. */
 struct held_record *ordering_add(struct ordering *ordering, uint64_t time, size_t size);
+/* No more will be added, so memory goes back as soon as it is free. */
+void ordering_complete(struct ordering *ordering);
 void ordering_drop_oldest(struct ordering *ordering);
 
 /* NULL if there is none. */

@@ -311,6 +311,7 @@ bool replay_finish(struct replay *replay, struct error *error)
 {
     if (!replay->has_started)
         start(replay);
+    ordering_complete(&replay->ordering);
     while (ordering_oldest(&replay->ordering))
         if (!pass_on_oldest(replay, error))
             return false;
