@@ -39,16 +39,25 @@ static inline struct frame_facts facts_of(struct frame_facts *known, const struc
 }
 
 /*
- * For each stack of the event, one bit for each kind of gap in it. Others are left alone, since a
- * profile can have thousands of events.
+ * For each stack of the event, one bit for each kind of gap in it. An event with few of them leaves
+ * the others alone, since a profile can have thousands of events.
  */
 static uint32_t *find_gaps(const struct profile *profile, const struct event_tally *event,
                            struct frame_facts *facts)
 {
+    enum {
+        FEW = 16 /* times less than all */
+    };
     const struct stack *stacks = profile->stacks.items;
     uint32_t *gaps = allocate(profile->stacks.count, sizeof *gaps);
-    AUTO_FREE VECTOR(stack_id) pending = {0};
     gaps[0] = IS_KNOWN;
+    if (event->entries.count > profile->stacks.count / FEW) {
+        for (stack_id id = 1; id < profile->stacks.count; id++)
+            gaps[id] =
+                gaps[stacks[id].caller] | 1U << facts_of(facts, profile, stacks[id].frame).gap;
+        return gaps;
+    }
+    AUTO_FREE VECTOR(stack_id) pending = {0};
     vector_for_each (entry, &event->entries) {
         for (stack_id id = entry->stack; !gaps[id]; id = stacks[id].caller)
             vector_push(&pending, id);

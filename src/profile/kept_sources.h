@@ -8,7 +8,7 @@
 
 /* A row that the profile has already is ignored. Lines must be in ascending order. */
 void profile_add_kept_source(struct profile *profile, const struct kept_source *source);
-/* The same for one that has all its texts from this profile's strings. */
+/* The same for one whose lines last as long as this profile's strings. */
 void profile_add_interned_source(struct profile *profile, const struct kept_source *source);
 
 /* `probe.row` is in turn each row of a path that the profile has interned, and maybe others. */

@@ -113,10 +113,25 @@ static void describe_holders(struct buffer *text, struct search *search,
     buffer_add_byte(text, '.');
 }
 
+/* What it takes at the least, which is far quicker to tell. */
+static bool may_be_bottleneck(const struct totals *totals)
+{
+    double duration = (double)totals->duration;
+    if (totals->type.attributes & TYPE_WALL_TIME)
+        return (double)totals->by_wait[WAIT_GIL] >= WAITED_OF_DURATION_MIN * duration;
+    AUTO_FREE uint64_t *weights = allocate(totals->profile->threads.count, sizeof *weights);
+    uint64_t largest = 0;
+    vector_for_each (entry, &totals->event->entries)
+        largest = max_u64(largest, weights[entry->thread] += entry->measures.weight);
+    uint64_t whole = totals->event->measures.weight;
+    return (double)whole >= HELD_OF_DURATION_MIN * duration &&
+           (double)(whole - largest) >= SECOND_HOLDER_MIN * duration;
+}
+
 char *gil_remark(const struct totals *totals)
 {
     if (!(totals->type.attributes & (TYPE_CPU_TIME | TYPE_WALL_TIME)) || !totals->duration ||
-        !(totals->profile->frame_flags & FRAME_HOLDS_GIL))
+        !(totals->profile->frame_flags & FRAME_HOLDS_GIL) || !may_be_bottleneck(totals))
         return NULL;
     struct search search = {.memo.step_of = find_flag, .totals = totals};
     AUTO_FREE subtotal_list threads = subtotals_by(totals, holding_thread, &search);

@@ -7,14 +7,25 @@
 
 #include <stdio.h>
 
+static label_set_id choose_labels(struct view *view, const struct event *event)
+{
+    const struct label_set *own = &view->importer.source->label_sets.items[event->labels];
+    bool has_fields =
+        view->flags & VIEW_FIELDS && event->kind == EVENT_SAMPLE && event->sample.payload_size;
+    if (view->labeller.keys->count || has_fields)
+        return labeller_choose(&view->labeller, event, own);
+    uint32_t *known = id_list_at(&view->label_sets, event->labels);
+    *known = *known ?: labeller_choose(&view->labeller, event, own) + 1;
+    return *known - 1;
+}
+
 /* The event has the target's ids, but still the source's labels. */
 static struct event labelled(struct view *view, const struct event *event)
 {
     struct event copy = *event;
     copy.labels = 0;
     if (event_has_measures(event))
-        copy.labels = labeller_choose(&view->labeller, event,
-                                      &view->importer.source->label_sets.items[event->labels]);
+        copy.labels = choose_labels(view, event);
     if (event_has_measures(event) && (view->flags & VIEW_GROUP_FRAMES) && view->filters->by.count) {
         stack_id *stack = event->kind == EVENT_SAMPLE ? &copy.sample.stack
                           : event->kind == EVENT_SUM  ? &copy.sum.stack
@@ -68,6 +79,7 @@ static void forget_source(struct view *view)
     view->importer = (struct importer){.target = view->importer.target};
     vector_free(&view->threads);
     vector_free(&view->functions);
+    vector_free(&view->label_sets);
     stack_memo_free(&view->stack_verdicts);
     stack_memo_free(&view->imported_stacks);
     stack_memo_free(&view->leaves);
@@ -529,9 +541,12 @@ static bool accept_other(struct view *view, const struct event *event, struct er
     if (!keep_event(view, &copy))
         return true;
     copy.thread = import_thread(&view->importer, copy.thread);
-    bool needs_labels =
-        copy.labels || view->labeller.keys->count ||
-        ((view->flags & VIEW_FIELDS) && copy.kind == EVENT_SAMPLE && copy.sample.payload_size);
+    if (!view->labeller.keys->count && !(view->flags & VIEW_FIELDS)) {
+        copy.labels = copy.labels && event_has_measures(&copy) ? choose_labels(view, &copy) : 0;
+        return view->next->accept(view->next, &copy, error);
+    }
+    bool needs_labels = copy.labels || view->labeller.keys->count ||
+                        (copy.kind == EVENT_SAMPLE && copy.sample.payload_size);
     struct sink *next = needs_labels ? &view->labelling : view->next;
     return next->accept(next, &copy, error);
 }

@@ -64,9 +64,9 @@ enum filter_verdict {
 
 struct view {
     const struct filters *filters;
-    unsigned flags;
     struct sink *next;
     struct importer importer;
+    unsigned flags;
     bool met_too_deep, has_conditions, judges_samples;
     struct sink labelling; /* takes the events that are kept, and passes them on to `next` */
     struct labeller labeller;
@@ -75,12 +75,12 @@ struct view {
 
     /* Of the present source */
     id_list threads, functions; /* verdicts */
+    id_list label_sets;         /* in the target, plus one, where nothing else decides them */
     struct stack_memo stack_verdicts, imported_stacks, leaves, packaged_leaves;
-    bool only_copies; /* each frame so far has become a new one, so each stack will too */
     struct loan loan;
-    bool takes_source;
     struct open_calls calls;
-    bool has_start;
+    bool only_copies; /* each frame so far has become a new one, so each stack will too */
+    bool takes_source, has_start;
     uint64_t start;
 
     /* Of all sources, to say why nothing was left */

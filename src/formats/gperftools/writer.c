@@ -7,6 +7,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#define NO_ADDRESS UINT64_MAX
+
 enum {
     /* Readers take a stack that starts with 0 for the end. Linux maps nothing this low. */
     NO_NATIVE_FRAME = 0x10,
@@ -17,13 +19,15 @@ struct writer {
     const struct writing *writing;
     struct code_layout *layout;
     VECTOR(uint64_t) addresses;
-    bool dropped[CODE_JIT + 1]; /* by kind */
+    uint64_t *addresses_of_frames; /* 0 until it is known */
+    bool dropped[CODE_JIT + 1];    /* by kind */
     bool has_addresses;
 };
 
 static void writer_free(struct writer *writer)
 {
     vector_free(&writer->addresses);
+    free(writer->addresses_of_frames);
 }
 
 static void add_word(struct stream *stream, uint64_t word)
@@ -46,22 +50,30 @@ static uint64_t address_without_range(const struct writer *writer, const struct 
     return frame->address;
 }
 
-static void gather_addresses(struct writer *writer, stack_id stack)
+/* NO_ADDRESS if it has none. */
+static uint64_t find_address(struct writer *writer, frame_id id)
 {
     const struct profile *profile = writer->writing->profile;
+    const struct frame *frame = &profile->frames.items[id];
+    const struct code_range *range = code_layout_find(writer->layout, frame);
+    uint64_t address =
+        range ? address_in_range(range, frame) : address_without_range(writer, frame);
+    if (!address && !function_of_frame(profile, id)->synthetic)
+        writer->dropped[frame->kind] = true;
+    return address ?: NO_ADDRESS;
+}
+
+static void gather_addresses(struct writer *writer, stack_id stack)
+{
+    const struct stack *stacks = writer->writing->profile->stacks.items;
     writer->addresses.count = 0;
-    for (; stack && writer->addresses.count < GPERFTOOLS_DEPTH_MAX;
-         stack = profile->stacks.items[stack].caller) {
-        const struct frame *frame = &profile->frames.items[profile->stacks.items[stack].frame];
-        const struct code_range *range = code_layout_find(writer->layout, frame);
-        uint64_t address =
-            range ? address_in_range(range, frame) : address_without_range(writer, frame);
+    for (; stack && writer->addresses.count < GPERFTOOLS_DEPTH_MAX; stack = stacks[stack].caller) {
+        uint64_t *address = &writer->addresses_of_frames[stacks[stack].frame];
+        *address = *address ?: find_address(writer, stacks[stack].frame);
         /* Readers subtract 1 from every address but the first. */
         bool is_caller = writer->addresses.count;
-        if (address)
-            vector_push(&writer->addresses, address + is_caller);
-        else if (!function_of_frame(profile, profile->stacks.items[stack].frame)->synthetic)
-            writer->dropped[frame->kind] = true;
+        if (*address != NO_ADDRESS)
+            vector_push(&writer->addresses, *address + is_caller);
     }
     writer->has_addresses |= writer->addresses.count > 0;
     if (!writer->addresses.count)
@@ -84,8 +96,8 @@ static void write_records(struct writer *writer, const struct event_tally *event
         gather_addresses(writer, entry->stack);
         add_word(stream, due - written);
         add_word(stream, writer->addresses.count);
-        vector_for_each (address, &writer->addresses)
-            add_word(stream, *address);
+        buffer_add(&stream->pending, writer->addresses.items,
+                   writer->addresses.count * sizeof(uint64_t));
         written = due;
         stream_drain(stream);
     }
@@ -174,6 +186,8 @@ static bool finish(struct event_writer *base, struct error *error)
     type_id chosen = writer->writing->chosen;
     const struct event_tally *event = tally_of_type(&writer->layout->tally, chosen);
     code_layout_arrange(writer->layout, chosen);
+    writer->addresses_of_frames =
+        allocate(writer->writing->profile->frames.count, sizeof(uint64_t));
     for (size_t i = 0; i < event->entries.count && !writer->has_addresses; i++)
         gather_addresses(writer, event->entries.items[i].stack);
     if (!writer->has_addresses && writer->dropped[CODE_NATIVE])

@@ -325,8 +325,14 @@ static uint32_t code_source(const struct coder *coder, uint32_t id)
         lines[i] = (struct kept_line){number, code_text(coder, lines[i].text)};
     }
     row.lines = lines;
-    if (coder->in && !coder->in->failed)
-        profile_add_kept_source(coder->decoder->profile, &row);
+    if (!coder->in || coder->in->failed)
+        return 0;
+    /* Lines are many, and few are equal, so they are not looked up. */
+    struct profile *profile = coder->decoder->profile;
+    for (uint32_t i = 0; i < row.line_count; i++)
+        lines[i].text = arena_copy(&profile->strings->arena, lines[i].text,
+                                   strnlen(lines[i].text, STRING_SIZE_MAX));
+    profile_add_interned_source(profile, &row);
     return 0;
 }
 

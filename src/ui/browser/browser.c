@@ -91,7 +91,7 @@ static void draw_trust(const struct browser *browser)
     const struct totals *totals = &browser->selection.totals;
     CLEANUP(buffer_free) struct buffer text = {0};
     describe_trust(&text, totals);
-    CLEANUP(remark_list_free) remark_list remarks = totals_remarks(totals);
+    remark_list remarks = browser->selection.remarks;
     bool is_doubtful = totals->complete < 0.99 || totals->tally->lost;
     struct pen pen = pen_at(2);
     pen_printf(&pen, is_doubtful ? STYLE_YELLOW | STYLE_BOLD : STYLE_PLAIN, " %s",

@@ -53,6 +53,7 @@ void selection_free(struct selection *selection)
     cost_tree_free(&selection->tree);
     vector_free(&selection->keys);
     free_zoomed(selection);
+    remark_list_free(&selection->remarks);
 }
 
 bool selection_set_input(struct selection *selection, const struct tally *tally,
@@ -202,6 +203,8 @@ void selection_update(struct selection *selection)
     }
     selection->totals =
         totals_of_type(&selection->zoomed, &selection->filters, selection->shown_type);
+    remark_list_free(&selection->remarks);
+    selection->remarks = totals_remarks(&selection->totals);
     cost_tree_weigh(&selection->tree, selection->totals.event);
 }
 

@@ -55,6 +55,7 @@ struct selection {
     struct tally zoomed;
     bool borrows_entries; /* from `tally`, since it has all of the event */
     struct totals totals; /* of `zoomed` */
+    remark_list remarks;  /* on those */
     bool has_waiting;     /* before zooming */
 };
 
