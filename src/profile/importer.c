@@ -36,7 +36,7 @@ void import_header(struct importer *importer)
     }
 }
 
-thread_id import_thread(struct importer *importer, thread_id thread)
+thread_id import_new_thread(struct importer *importer, thread_id thread)
 {
     thread_id *known = id_list_at(&importer->threads, thread);
     if (thread && !*known) {

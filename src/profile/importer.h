@@ -45,7 +45,14 @@ static inline bool importer_lacks_header(const struct importer *importer)
            importer->types.count < importer->source->types.count;
 }
 
-thread_id import_thread(struct importer *importer, thread_id thread);
+thread_id import_new_thread(struct importer *importer, thread_id thread);
+
+static inline thread_id import_thread(struct importer *importer, thread_id thread)
+{
+    bool is_known = thread < importer->threads.count && importer->threads.items[thread];
+    return is_known ? importer->threads.items[thread] : import_new_thread(importer, thread);
+}
+
 module_id import_module(struct importer *importer, module_id module);
 function_id import_function(struct importer *importer, function_id function);
 /* For a target that has the first `count` frames by other means: copies what comes with them. */

@@ -78,6 +78,7 @@ static bool copies_keep_their_ids(struct importer *importer)
          id++)
         if (import_module(importer, id) != id)
             return false;
+    vector_reserve(&importer->target->functions, source->functions.count);
     for (function_id id = (function_id)importer->target->functions.count;
          id < source->functions.count; id++)
         if (import_function(importer, id) != id)

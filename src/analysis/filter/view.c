@@ -55,6 +55,7 @@ void view_init(struct view *view, const struct filters *filters, unsigned flags,
         .next = next,
         .importer.target = target,
         .has_conditions = has_conditions,
+        .only_translates = !filters_drop_anything(filters) && !filters->by.count,
         .judges_samples = filters->time || filters->waits || has_conditions,
         .labelling.accept = label_and_pass_on,
         .labeller = {target, groups, .view_flags = flags},
@@ -222,6 +223,7 @@ static frame_id import_frame(struct stack_memo *memo, level_list *levels)
     size_t known = target->frames.count;
     /* Room that stays unused costs nothing, and growing would copy the tables again and again. */
     if (known == 1) {
+        vector_reserve(&target->functions, view->importer.source->functions.count);
         vector_reserve(&target->frames, view->importer.source->frames.count);
         vector_reserve(&target->stacks, view->importer.source->stacks.count);
     }
@@ -541,12 +543,9 @@ static bool accept_other(struct view *view, const struct event *event, struct er
     if (!keep_event(view, &copy))
         return true;
     copy.thread = import_thread(&view->importer, copy.thread);
-    if (!view->labeller.keys->count && !(view->flags & VIEW_FIELDS)) {
-        copy.labels = copy.labels && event_has_measures(&copy) ? choose_labels(view, &copy) : 0;
-        return view->next->accept(view->next, &copy, error);
-    }
-    bool needs_labels = copy.labels || view->labeller.keys->count ||
-                        (copy.kind == EVENT_SAMPLE && copy.sample.payload_size);
+    bool needs_labels =
+        copy.labels || view->labeller.keys->count ||
+        ((view->flags & VIEW_FIELDS) && copy.kind == EVENT_SAMPLE && copy.sample.payload_size);
     struct sink *next = needs_labels ? &view->labelling : view->next;
     return next->accept(next, &copy, error);
 }
@@ -555,6 +554,27 @@ static bool check_size(const struct stack_memo *memo, struct error *error)
 {
     uint64_t limit = tree_size_limit(memo->frame_count);
     return memo->level_count <= limit || fail_too_large_a_tree(error, limit);
+}
+
+static bool check_limits(const struct view *view, struct error *error)
+{
+    return (!view->met_too_deep || fail_too_deep(error)) &&
+           check_size(&view->stack_verdicts, error) && check_size(&view->imported_stacks, error);
+}
+
+/* For the usual event of the usual view, which has nothing to judge. */
+static bool translate(struct view *view, const struct event *event, struct error *error)
+{
+    struct event copy = *event;
+    type_id *type = copy.kind == EVENT_SUM ? &copy.sum.type : &copy.sample.type;
+    stack_id *stack = copy.kind == EVENT_SUM ? &copy.sum.stack : &copy.sample.stack;
+    *type = view->importer.types.items[*type];
+    if (!view->loan.importer)
+        *stack = value_of_stack(view, &view->imported_stacks, *stack);
+    copy.thread = import_thread(&view->importer, copy.thread);
+    copy.labels = copy.labels ? choose_labels(view, &copy) : 0;
+    return view->next->accept(view->next, &copy, error) &&
+           (view->loan.importer || check_limits(view, error));
 }
 
 bool view_accept(struct view *view, const struct event *event, struct error *error)
@@ -567,10 +587,12 @@ bool view_accept(struct view *view, const struct event *event, struct error *err
         event_is_of_memory(event) ||
         (event->kind == EVENT_SUM && !(view->flags & VIEW_ONE_INPUT) &&
          view->importer.source->types.items[event->sum.type].attributes & TYPE_AT_PEAK);
-    if (!(is_call        ? accept_call(view, event, error)
-          : is_of_memory ? view_accept_memory(view, event, error)
-                         : accept_other(view, event, error)))
-        return false;
-    return (!view->met_too_deep || fail_too_deep(error)) &&
-           check_size(&view->stack_verdicts, error) && check_size(&view->imported_stacks, error);
+    bool is_usual = (event->kind == EVENT_SAMPLE && !event->sample.payload_size) ||
+                    (event->kind == EVENT_SUM && !is_of_memory);
+    if (is_usual && view->only_translates)
+        return translate(view, event, error);
+    return (is_call        ? accept_call(view, event, error)
+            : is_of_memory ? view_accept_memory(view, event, error)
+                           : accept_other(view, event, error)) &&
+           check_limits(view, error);
 }

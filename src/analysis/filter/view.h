@@ -67,7 +67,7 @@ struct view {
     struct sink *next;
     struct importer importer;
     unsigned flags;
-    bool met_too_deep, has_conditions, judges_samples;
+    bool met_too_deep, has_conditions, judges_samples, only_translates;
     struct sink labelling; /* takes the events that are kept, and passes them on to `next` */
     struct labeller labeller;
     struct group_framer framer;

@@ -288,7 +288,10 @@ void decode_usual_stacks(struct decoder *decoder, struct cursor *records)
         return;
     struct profile *profile = decoder->profile;
     size_t frame_count = decoder->unchanged[TAG_FRAME];
-    for (struct cursor next = *records; cursor_u8(&next) == TAG_STACK; next = *records) {
+    /* These are copies, which stay in registers. */
+    struct cursor rest = *records;
+    stack_id id = (stack_id)profile->stacks.count;
+    for (struct cursor next = rest; cursor_u8(&next) == TAG_STACK; next = rest) {
         size_t size = cursor_u8(&next);
         uint64_t word = cursor_u64(&next);
         uint64_t ends = ~word & 0x8080808080808080;
@@ -299,13 +302,16 @@ void decode_usual_stacks(struct decoder *decoder, struct cursor *records)
         unsigned both_bits = (unsigned)__builtin_ctzll(later_ends) + 1;
         uint32_t distance = leb_in_word(word & (ends ^ (ends - 1)));
         frame_id frame = leb_in_word((word & (later_ends ^ (later_ends - 1))) >> first_bits);
-        stack_id id = (stack_id)profile->stacks.count;
         if (both_bits != 8 * size || first_bits > 32 || both_bits - first_bits > 32 ||
             distance - 1 >= id || frame >= frame_count)
             break;
-        profile_append_stack(profile, id - distance, frame);
-        records->position += 2 + size;
+        struct stack *stacks = vector_reserve(&profile->stacks, (size_t)id + 1);
+        stacks[id] = (struct stack){id - distance, frame};
+        id++;
+        rest.position += 2 + size;
     }
+    *records = rest;
+    profile->stacks.count = id;
     decoder->unchanged[TAG_STACK] = profile->stacks.count;
 }
 
