@@ -10,8 +10,11 @@
 
 #include "profile/gap.h"
 
+#include <math.h>
+
 enum {
-    PATIENCE_FOR_EACH_ARC = 2000
+    PATIENCE_FOR_EACH_ARC = 2000,
+    THOROUGH_STEPS = 8000000, /* more than the cycles of most programs take */
 };
 
 /* A wish for routes. */
@@ -31,6 +34,7 @@ void estimate_begin_search(struct estimate *estimate, uint32_t start)
     estimate->queue.count = 0;
     vector_push(&estimate->queue, start);
     estimate->patience += PATIENCE_FOR_EACH_ARC;
+    estimate->patience_given += PATIENCE_FOR_EACH_ARC;
 }
 
 void estimate_search_along(struct estimate *estimate, const struct arc *arc)
@@ -43,13 +47,15 @@ void estimate_search_along(struct estimate *estimate, const struct arc *arc)
 }
 
 /*
- * A search that cannot succeed would go through the whole cycle, and the larger that is, the more
- * of them there are. So each goes on from its last find in proportion to the cost that it lacks.
+ * A search that cannot succeed goes through the whole cycle, and the larger that is, the more of
+ * them there are. So after the first steps, each goes on from its last find only in proportion to
+ * the cost that it lacks.
  */
 static void renew_hope(struct estimate *estimate, uint64_t wanted)
 {
-    double left = (double)estimate->patience - PATIENCE_FOR_EACH_ARC -
-                  estimate->patience_per_weight * (double)wanted;
+    double left = fmin((double)(estimate->patience_given - THOROUGH_STEPS),
+                       (double)(estimate->patience - PATIENCE_FOR_EACH_ARC) -
+                           estimate->patience_per_weight * (double)wanted);
     estimate->gives_up_at = left > 0 ? (int64_t)left : 0;
 }
 

@@ -61,9 +61,10 @@ struct estimate {
     size_t node_count;
     position_list order; /* of the nodes, by component */
     VECTOR(struct route_link) links;
-    uint64_t size_limit; /* of links and stacks together */
-    int64_t steps_left;  /* of all work */
-    int64_t patience;    /* the steps that searches may still take */
+    uint64_t size_limit;    /* of links and stacks together */
+    int64_t steps_left;     /* of all work */
+    int64_t patience;       /* the steps that searches may still take */
+    int64_t patience_given; /* so far */
     double patience_per_weight;
     int64_t gives_up_at; /* the present search does, when the patience is down to this */
     uint32_t mark, search;

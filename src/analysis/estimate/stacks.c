@@ -264,7 +264,7 @@ bool arc_graph_pass_on(struct arc_graph *graph, struct profile *profile, thread_
         .estimate = {profile, graph->nodes.items, graph->arcs.items, graph->nodes.count,
                      .size_limit = profile->stacks.count + size,
                      .steps_left = (int64_t)(STEPS_FOR_EACH_SIZE * size),
-                     .patience = FIRST_PATIENCE},
+                     .patience = FIRST_PATIENCE, .patience_given = FIRST_PATIENCE},
         .lacks_arc_costs = graph->lacks_arc_costs,
         .thread = thread,
         .type = type,
