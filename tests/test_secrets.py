@@ -174,6 +174,24 @@ def test_reports_and_comparisons_show_arguments_only_when_asked(stackwell, plant
     assert not any("planted-argument" in path.read_text() for path in tmp_path.glob("out.*"))
 
 
+def test_code_that_is_defined_but_in_no_sample_is_not_listed(stackwell, tmp_path):
+    made = Recording()
+    for name in "used", "spare":
+        path = tmp_path / f"{name}.py"
+        path.write_text(f"{name}_text = 1\n")
+        frame = made.python(name, str(path), 1)
+        made.source(str(path), path.read_text())
+        if name == "used":
+            made.sample(0, made.thread(1, "app"), [frame])
+        made.stack([frame])
+    (tmp_path / "in.data").write_bytes(made.to_bytes())
+    page = stackwell("convert", "in.data", "--to", "html", "-o", "-").stdout
+    assert "used_text" in page
+    assert "spare_text" not in page
+    result = stackwell("report", "in.data", "--source", "spare", status=1)
+    assert "no function called 'spare' was sampled" in result.stderr
+
+
 def test_dump_shows_arguments_only_when_asked(stackwell, run, system_python):
     need_sampler("ptrace")
     script = "import time; print('ready', flush=True); time.sleep(60)"

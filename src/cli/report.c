@@ -152,6 +152,7 @@ static bool report(const struct report_options *options, struct buffer *text, st
                                     .omits_lines = !browses && !options->assembly &&
                                                    !options->source && !options->json,
                                     .wants_threads = browses || options->json,
+                                    .looks_up_names = options->source || options->assembly,
                                     .skips_shares = browses};
     bool is_read = conversion_read_files(&conversion, &options->inputs, &options->reader, error);
     const struct totals *totals = is_read ? conversion_sum_up(&conversion, error) : NULL;

@@ -100,8 +100,8 @@ static void start(struct conversion *conversion)
     tally_init(&conversion->tally, conversion->profile);
     tally_queue_init(&conversion->queue, &conversion->tally, !conversion->wants_threads);
     view_init(&conversion->view, conversion->filters,
-              VIEW_ALL_EVENTS | VIEW_GROUPS | VIEW_DURATIONS | VIEW_MAY_BORROW |
-                  conversion->label_flags,
+              VIEW_ALL_EVENTS | VIEW_GROUPS | VIEW_DURATIONS |
+                  (conversion->looks_up_names ? 0 : VIEW_MAY_BORROW) | conversion->label_flags,
               conversion->profile, &conversion->queue.sink);
     vector_push(&conversion->views, &conversion->view);
     vector_resize(&conversion->branches, conversion->outputs.count);

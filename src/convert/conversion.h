@@ -11,15 +11,16 @@
 /* Zeroed and with its first group set, it is ready. It borrows those, and must not move. */
 struct conversion {
     const struct filters *filters;
-    output_list outputs;         /* there may be none */
-    bool takes_every_event;      /* so it needs no warning that one was chosen */
-    bool allows_no_match;        /* filters that match nothing give empty totals, and no failure */
-    bool wants_code;             /* for the totals; an output that has code sets it too */
-    bool omits_lines;            /* the totals need no lines of frames, but for --lines */
-    bool only_writes;            /* the caller shows no stacks of the totals itself */
-    bool wants_threads;          /* or the totals may tell only processes apart */
-    bool skips_shares;           /* of the totals: see totals_without_shares() */
-    unsigned label_flags;        /* of a view, for the labels that the totals keep */
+    output_list outputs;    /* there may be none */
+    bool takes_every_event; /* so it needs no warning that one was chosen */
+    bool allows_no_match;   /* filters that match nothing give empty totals, and no failure */
+    bool wants_code;        /* for the totals; an output that has code sets it too */
+    bool omits_lines;       /* the totals need no lines of frames, but for --lines */
+    bool only_writes;       /* the caller shows no stacks of the totals itself */
+    bool wants_threads;     /* or the totals may tell only processes apart */
+    bool looks_up_names;    /* so the totals must have no function or file that no sample has */
+    bool skips_shares;      /* of the totals: see totals_without_shares() */
+    unsigned label_flags;   /* of a view, for the labels that the totals keep */
     struct namesakes *namesakes; /* names functions apart from those that it has met elsewhere */
 
     remark_list warnings; /* on the inputs and the filters */

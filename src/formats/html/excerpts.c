@@ -11,18 +11,27 @@ enum {
     MOST_BYTES = 2 << 20,
 };
 
-/* For each frame, the shares of every event's stacks that hold it, added up. */
+/* For each frame, the shares of every event's stacks that hold it, added up; -1 if none does. */
 static double *weigh_frames(const struct totals *totals)
 {
     const struct profile *profile = totals->profile;
     AUTO_FREE double *stacks = allocate(profile->stacks.count, sizeof *stacks);
+    AUTO_FREE bool *is_used = allocate(profile->stacks.count, sizeof *is_used);
     vector_for_each (event, &totals->tally->events)
-        vector_for_each (entry, &event->entries)
+        vector_for_each (entry, &event->entries) {
             stacks[entry->stack] += percent_of(entry->measures.weight, event->measures.weight);
+            is_used[entry->stack] = true;
+        }
     double *frames = allocate(profile->frames.count, sizeof *frames);
+    for (size_t id = 0; id < profile->frames.count; id++)
+        frames[id] = -1;
     for (size_t id = profile->stacks.count; id-- > 1;) {
-        stacks[profile->stacks.items[id].caller] += stacks[id];
-        frames[profile->stacks.items[id].frame] += stacks[id];
+        struct stack node = profile->stacks.items[id];
+        if (!is_used[id])
+            continue;
+        is_used[node.caller] = true;
+        stacks[node.caller] += stacks[id];
+        frames[node.frame] = (frames[node.frame] < 0 ? 0 : frames[node.frame]) + stacks[id];
     }
     return frames;
 }

@@ -51,6 +51,8 @@ struct marked_files marked_files_of(const struct profile *profile, const double 
     struct marked_files marked = {0};
     for (frame_id id = 1; id < profile->frames.count; id++) {
         const struct frame *frame = &profile->frames.items[id];
+        if (shares && shares[id] < 0)
+            continue;
         for (uint32_t i = 0; i < frame->location_count; i++)
             mark_location(&marked, &profile->functions.items[frame->locations[i].function],
                           &frame->locations[i], shares ? shares[id] : 0);

@@ -24,7 +24,7 @@ struct marked_files {
     VECTOR(struct source_mark) marks;
 };
 
-/* Of every frame of the profile. `shares` is by frame, or NULL. */
+/* `shares` is by frame, and one that is negative leaves its frame out. NULL takes every frame. */
 struct marked_files marked_files_of(const struct profile *profile, const double *shares);
 void marked_files_free(struct marked_files *marked);
 
