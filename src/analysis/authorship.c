@@ -80,22 +80,22 @@ static bool is_installed_python(const struct function *function)
            python_path_of(function->file).place == PYTHON_INSTALLED;
 }
 
-/* The installed function that stacks most often begin with, after the standard library's; or 0. */
-static function_id find_entry_point(const struct profile *profile,
-                                    const uint64_t *weights_of_stacks)
+function_id *authorship_entry_points(const struct profile *profile)
 {
     AUTO_FREE function_id *candidates = find_candidates(profile);
-    AUTO_FREE function_id *outermost = allocate(profile->stacks.count, sizeof *outermost);
+    function_id *outermost = allocate(profile->stacks.count, sizeof *outermost);
     for (stack_id id = 1; id < profile->stacks.count; id++)
         outermost[id] = outermost[profile->stacks.items[id].caller]
                             ?: candidates[profile->stacks.items[id].frame];
-    AUTO_FREE uint64_t *weights = allocate(profile->functions.count, sizeof *weights);
-    for (stack_id id = 1; id < profile->stacks.count; id++)
-        weights[outermost[id]] += weights_of_stacks[id];
-    weights[0] = 0;
+    return outermost;
+}
+
+/* The installed function that stacks most often begin with, after the standard library's; or 0. */
+static function_id find_entry_point(const struct profile *profile, const uint64_t *weights)
+{
     function_id heaviest = 0;
     for (function_id id = 1; id < profile->functions.count; id++)
-        heaviest = weights[id] > weights[heaviest] ? id : heaviest;
+        heaviest = weights[id] > (heaviest ? weights[heaviest] : 0) ? id : heaviest;
     return is_installed_python(&profile->functions.items[heaviest]) ? heaviest : 0;
 }
 
@@ -169,9 +169,10 @@ struct authorship authorship_of(const struct profile *profile, const struct even
     struct authorship authorship = authorship_of_stacks(profile, is_present);
     if (!authorship.seeks_package)
         return authorship;
-    AUTO_FREE uint64_t *weights = allocate(profile->stacks.count, sizeof *weights);
+    AUTO_FREE function_id *entry_points = authorship_entry_points(profile);
+    AUTO_FREE uint64_t *weights = allocate(profile->functions.count, sizeof *weights);
     vector_for_each (entry, &event->entries)
-        weights[entry->stack] += entry->measures.weight;
+        weights[entry_points[entry->stack]] += entry->measures.weight;
     authorship_seek_package(&authorship, profile, weights);
     return authorship;
 }

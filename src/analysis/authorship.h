@@ -20,11 +20,13 @@ struct authorship {
 
 /* Of the functions in the stacks of the event. */
 struct authorship authorship_of(const struct profile *profile, const struct event_tally *event);
-/*
- * The same in two steps, of which the second is only for when `seeks_package` is set. Both arrays
- * are by stack, and the first is changed.
- */
+/* The same in steps. `is_present` is by stack, and is changed. */
 struct authorship authorship_of_stacks(const struct profile *profile, bool *is_present);
+/*
+ * If that has set `seeks_package`, the first of these gives a function for each stack, and the
+ * second takes the weight of each function's stacks. The caller frees both arrays.
+ */
+function_id *authorship_entry_points(const struct profile *profile);
 void authorship_seek_package(struct authorship *authorship, const struct profile *profile,
                              const uint64_t *weights);
 void authorship_free(struct authorship *authorship);

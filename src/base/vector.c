@@ -1,5 +1,6 @@
 #include "base/vector.h"
 
+#include "base/key_order.h"
 #include "base/pages.h"
 
 #include <stdbool.h>
@@ -44,15 +45,10 @@ enum {
     RADIX_SORT_MIN = 96,
 };
 
-struct sort_key {
-    uint64_t key;
-    size_t position;
-};
-
-static void sort_by_insertion(struct sort_key *keys, size_t count)
+static void sort_by_insertion(struct ordered_key *keys, size_t count)
 {
     for (size_t i = 1; i < count; i++) {
-        struct sort_key moved = keys[i];
+        struct ordered_key moved = keys[i];
         size_t place = i;
         for (; place && keys[place - 1].key > moved.key; place--)
             keys[place] = keys[place - 1];
@@ -60,7 +56,7 @@ static void sort_by_insertion(struct sort_key *keys, size_t count)
     }
 }
 
-static void sort_by_digit(const struct sort_key *keys, struct sort_key *sorted, size_t count,
+static void sort_by_digit(const struct ordered_key *keys, struct ordered_key *sorted, size_t count,
                           unsigned shift)
 {
     size_t places[DIGIT_COUNT + 1] = {0};
@@ -73,19 +69,14 @@ static void sort_by_digit(const struct sort_key *keys, struct sort_key *sorted, 
 }
 
 /* A radix sort, lowest digit first, over those bits in which the keys differ. */
-void sort_by_key(void *items, size_t count, size_t item_size, size_t key_offset)
+struct ordered_key *order_by_key(const void *items, size_t count, size_t item_size,
+                                 size_t key_offset)
 {
-    size_t in_order = 1;
-    while (in_order < count && key_of_item(items, in_order - 1, item_size, key_offset) <=
-                                   key_of_item(items, in_order, item_size, key_offset))
-        in_order++;
-    if (in_order >= count)
-        return;
-    AUTO_FREE struct sort_key *keys = reallocate(NULL, count, sizeof *keys);
+    struct ordered_key *keys = reallocate(NULL, count, sizeof *keys);
     pages_prefault(keys, count * sizeof *keys);
     uint64_t differing = 0;
     for (size_t i = 0; i < count; i++) {
-        keys[i] = (struct sort_key){key_of_item(items, i, item_size, key_offset), i};
+        keys[i] = (struct ordered_key){key_of_item(items, i, item_size, key_offset), i};
         differing |= keys[i].key ^ keys[0].key;
     }
     AUTO_FREE void *spare = reallocate(NULL, count, sizeof *keys);
@@ -94,13 +85,25 @@ void sort_by_key(void *items, size_t count, size_t item_size, size_t key_offset)
         sort_by_insertion(keys, count);
     while (count >= RADIX_SORT_MIN && differing) {
         unsigned shift = (unsigned)__builtin_ctzll(differing);
-        struct sort_key *sorted = spare;
+        struct ordered_key *sorted = spare;
         sort_by_digit(keys, sorted, count, shift);
         differing &= ~((uint64_t)(DIGIT_COUNT - 1) << shift);
         spare = keys;
         keys = sorted;
     }
-    spare = reallocate(spare, count, item_size);
+    return keys;
+}
+
+void sort_by_key(void *items, size_t count, size_t item_size, size_t key_offset)
+{
+    size_t in_order = 1;
+    while (in_order < count && key_of_item(items, in_order - 1, item_size, key_offset) <=
+                                   key_of_item(items, in_order, item_size, key_offset))
+        in_order++;
+    if (in_order >= count)
+        return;
+    AUTO_FREE struct ordered_key *keys = order_by_key(items, count, item_size, key_offset);
+    AUTO_FREE void *spare = reallocate(NULL, count, item_size);
     pages_prefault(spare, count * item_size);
     for (size_t i = 0; i < count; i++)
         memcpy((char *)spare + i * item_size, (char *)items + keys[i].position * item_size,

@@ -69,10 +69,11 @@ static struct authorship find_authors(const struct page_samples *samples)
     struct authorship authors = authorship_of_stacks(samples->profile, is_present);
     if (!authors.seeks_package)
         return authors;
-    AUTO_FREE uint64_t *weights = allocate(samples->profile->stacks.count, sizeof *weights);
+    AUTO_FREE function_id *entry_points = authorship_entry_points(samples->profile);
+    AUTO_FREE uint64_t *weights = allocate(samples->profile->functions.count, sizeof *weights);
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         vector_for_each (cell, lists[i])
-            weights[(stack_id)cell->row] += cell->amount.weight;
+            weights[entry_points[(stack_id)cell->row]] += cell->amount.weight;
     authorship_seek_package(&authors, samples->profile, weights);
     return authors;
 }

@@ -2,6 +2,7 @@
 
 #include "analysis/tally.h"
 #include "base/hash.h"
+#include "base/key_order.h"
 #include "base/map.h"
 #include "profile/wait.h"
 
@@ -72,12 +73,19 @@ static void merge_cells(cell_list *cells, uint64_t tick)
     vector_for_each (cell, cells)
         cell->time -= cell->time % tick;
     vector_sort_by(cells, time);
-    vector_sort_by(cells, row);
-    size_t count = 0;
-    vector_for_each (cell, cells)
-        if (!count || !add_if_same(&cells->items[count - 1], cell))
-            cells->items[count++] = *cell;
-    cells->count = count;
+    /* Cells are large, so each is moved only once. */
+    AUTO_FREE struct ordered_key *order =
+        order_by_key(cells->items, cells->count, sizeof(struct cell), offsetof(struct cell, row));
+    cell_list merged = {0};
+    vector_reserve(&merged, cells->count);
+    for (size_t i = 0; i < cells->count; i++) {
+        __builtin_prefetch(&cells->items[order[min_u64(i + 16, cells->count - 1)].position]);
+        const struct cell *cell = &cells->items[order[i].position];
+        if (!merged.count || !add_if_same(vector_last(&merged), cell))
+            vector_push(&merged, *cell);
+    }
+    vector_free(cells);
+    *cells = merged;
 }
 
 static void thin_out(struct page_samples *samples)
@@ -136,7 +144,7 @@ static uint64_t elapsed_at(struct page_samples *samples, uint64_t time)
     }
     uint64_t elapsed = min_u64(time - min_u64(time, samples->start), INT64_MAX);
     samples->end = max_u64(samples->end, elapsed + 1);
-    while (samples->end / samples->tick > MOST_TICKS)
+    while (samples->end / (MOST_TICKS + 1) >= samples->tick)
         samples->tick *= 10;
     return elapsed;
 }
@@ -166,7 +174,10 @@ void page_samples_add(struct page_samples *samples, const struct event *event)
     bool is_sampled = meet_stack(samples, stack_of_event(event)) == STACK_SAMPLED;
     struct tally_entry entry = entry_of_judged_event(event, is_sampled, &type);
     struct sample_group group = {type, entry.thread, entry.state, entry.labels};
-    uint64_t row = key_of_pair(intern_group(samples, group), entry.stack);
+    if (!samples->latest_group ||
+        memcmp(&samples->groups.items[samples->latest_group], &group, sizeof group) != 0)
+        samples->latest_group = intern_group(samples, group);
+    uint64_t row = key_of_pair(samples->latest_group, entry.stack);
     /* Such a sum is the time between two entries or exits of a timeline. */
     bool is_timed_sum = event->kind == EVENT_CALL_SUM && event->time;
     if (is_timed_sum ? entry.measures.weight > 0 : is_stretch_of_time(samples->profile, event))

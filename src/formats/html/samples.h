@@ -58,6 +58,7 @@ struct page_samples {
     uint64_t begin, end; /* of the time that they cover, from the start */
 
     struct hash_index group_index;
+    uint32_t latest_group;       /* or 0 */
     VECTOR(uint8_t) stack_kinds; /* two bits for each stack, so that they stay in the cache */
     struct recent_cell recent[RECENT_CELLS]; /* by a row's hash */
     size_t cell_limit, sum_limit;
