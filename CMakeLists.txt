@@ -21,6 +21,8 @@ add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 _TIME_BITS=64
                         STACKWELL_VERSION="${PROJECT_VERSION}"
                         STACKWELL_STATIC=$<BOOL:${STACKWELL_STATIC}>)
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla)
+# Some distributions ask for it, but it loses the symbols that assembly in C files defines.
+add_compile_options(-fno-lto)
 if(STACKWELL_WERROR)
   add_compile_options(-Werror)
 endif()
