@@ -19,6 +19,7 @@ PLAIN_PERF = "perf record -q -N"
 SHORT_SCALE = 1
 SHORT_ROUNDS = 5
 LONG_SECONDS = 30
+LONG_ROUNDS = 3
 CALIBRATION_SCALE = 10
 PAUSE_ROUNDS = 11
 JSON_REPORT = "stackwell report --json out.data"
@@ -62,7 +63,7 @@ def long_job(job: Job, scale: float) -> Result:
     taken = run(Command(job.line(CALIBRATION_SCALE * scale))).cpu
     line = pinned(job.line(CALIBRATION_SCALE * scale * LONG_SECONDS * scale / taken))
     theirs = perf_recorded(AT_999_HZ, line, PLAIN_PERF)
-    return together(None, recorded(options, line, job.function), theirs, rounds=1)
+    return together(None, recorded(options, line, job.function), theirs, LONG_ROUNDS)
 
 
 def on_job(name: str, options: str, job: Job, rival: Rival, scale: float) -> Result:
