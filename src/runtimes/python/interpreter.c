@@ -124,15 +124,25 @@ struct interpreter *python_interpreter_of(struct binary *binary)
     return &python->base;
 }
 
+static uint64_t read_pointer(int32_t pid, uint64_t address)
+{
+    uintptr_t pointer = 0;
+    read_task_memory(pid, &pointer, sizeof pointer, address);
+    return pointer;
+}
+
+/*
+ * Where a program has merely mapped the file, anything may lie in the place of the runtime, and
+ * much of that is pointers to pointers. But a thread state points back to its interpreter.
+ */
 bool python_has_started(const struct region *region, int32_t pid)
 {
     const struct python_interpreter *python = python_of(region->image->interpreter);
-    uintptr_t first = 0;
-    uintptr_t thread = 0;
-    read_task_memory(pid, &first, sizeof first,
-                     python->base.state + region->bias + python->layout.runtime_interpreters);
-    read_task_memory(pid, &thread, sizeof thread, first + python->layout.interpreter_threads);
-    return thread;
+    const struct python_layout *layout = &python->layout;
+    uint64_t first =
+        read_pointer(pid, python->base.state + region->bias + layout->runtime_interpreters);
+    uint64_t thread = read_pointer(pid, first + layout->interpreter_threads);
+    return thread && read_pointer(pid, thread + layout->thread_next + layout->word_size) == first;
 }
 
 struct known_python known_python_of(struct known_interpreter known)

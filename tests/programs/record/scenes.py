@@ -122,7 +122,7 @@ def replaced_code():
 
 
 def map_interpreter_again():
-    """One page of its file, all of its code, and all of it."""
+    """One page of its file, all of its code, all of it, and a page before a table of objects."""
     with open("/proc/self/maps") as maps:
         rows = [line.split() for line in maps if " r-xp " in line]
     place, _, offset, *_, path = max(rows, key=lambda row: "libpython" in row[-1])
@@ -130,7 +130,8 @@ def map_interpreter_again():
     access = (mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_EXEC)
     parts = [(mmap.PAGESIZE, int(offset, 16)), (end - start, int(offset, 16)), (0, 0)]
     with open(path, "rb") as file:
-        return [mmap.mmap(file.fileno(), size, *access, offset=at) for size, at in parts]
+        mappings = [mmap.mmap(file.fileno(), size, *access, offset=at) for size, at in parts]
+        return [*mappings, workload.map_before_table((file.fileno(), int(offset, 16)))]
 
 
 def mapped_again():

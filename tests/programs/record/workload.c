@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/mman.h>
 
 static inline __attribute__((always_inline)) void inlined_step(double seconds)
 {
@@ -64,12 +65,33 @@ static KEEP PyObject *run_in_subinterpreter(__attribute__((unused)) PyObject *mo
     Py_RETURN_NONE;
 }
 
+/* Maps a page of code. Where the file's data would be, there are pointers to something else. */
+static PyObject *map_before_table(__attribute__((unused)) PyObject *module, PyObject *place)
+{
+    static char filler[1 << 16];
+    const size_t size = 32 << 20;
+    int file;
+    long offset;
+    if (!PyArg_ParseTuple(place, "il", &file, &offset))
+        return NULL;
+    char **table = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (table == MAP_FAILED)
+        return PyErr_SetFromErrno(PyExc_OSError);
+    memset(filler, 1, sizeof filler);
+    for (size_t i = 0; i < size / sizeof *table; i++)
+        table[i] = filler;
+    if (mmap(table, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED, file, offset) != table)
+        return PyErr_SetFromErrno(PyExc_OSError);
+    return PyLong_FromVoidPtr(table);
+}
+
 static PyMethodDef methods[] = {
     {"compute", compute, METH_O, NULL},
     {"read_zeros", read_zeros, METH_O, NULL},
     {"call", call, METH_O, NULL},
     {"call_in_thread", call_in_thread, METH_O, NULL},
     {"run_in_subinterpreter", run_in_subinterpreter, METH_O, NULL},
+    {"map_before_table", map_before_table, METH_O, NULL},
     {NULL, NULL, 0, NULL},
 };
 
