@@ -118,16 +118,40 @@ def test_a_request_has_its_true_shares_under_its_parent(stackwell, version):
     assert [group["by"]["task"] for group in report["groups"]][:2] == ["request", "fetcher"]
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("version", ["conda-forge-3.9", "distribution", "conda-forge-3.14t"])
-def test_no_task_is_put_on_the_stack_of_another(stackwell, version):
-    record_tasks(stackwell, need_python(version), SCENES, "churn", flags=("-F", "999"))
+def unmixed_stacks(stackwell, *command, **options):
+    record_tasks(stackwell, *command, flags=("-F", "999"), **options)
     stacks = task_stacks(stackwell, "--by", "task")
     for stack in stacks:
         assert len(set(re.findall("red|blue", ";".join(stack)))) <= 1, stack
+    return stacks
+
+
+CHURNED_VERSIONS = ["conda-forge-3.9", "conda-forge-3.10", "distribution", "conda-forge-3.14t"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", CHURNED_VERSIONS)
+def test_no_task_is_put_on_the_stack_of_another(stackwell, version):
+    stacks = unmixed_stacks(stackwell, need_python(version), SCENES, "churn")
     for colour in "red", "blue":
         children = stacks.through(f"{colour}_child")
         assert children.share("churn", "client", f"{colour}_parent") > 0.8, str(children)
+
+
+@pytest.mark.parametrize("version", CHURNED_VERSIONS)
+def test_a_recorder_that_is_held_up_mixes_no_tasks(stackwell, build, version):
+    variables = {"LD_PRELOAD": build.library("tasks/held_up.c")}
+    stacks = unmixed_stacks(stackwell, need_python(version), SCENES, "churn", env=variables)
+    for colour in "red", "blue":
+        assert stacks.share(f"[task={colour}]", "churn", f"{colour}_parent", f"{colour}_child") > 0
+
+
+def test_a_recorder_that_is_held_up_mixes_no_greenlets(stackwell, build):
+    variables = {"LD_PRELOAD": build.library("tasks/held_up.c")}
+    churn = PROGRAMS / "tasks" / "green_churn.py"
+    stacks = unmixed_stacks(stackwell, sys.executable, churn, env=variables)
+    for colour in "red", "blue":
+        assert stacks.share(f"[task={colour}]", f"{colour}_child") > 0
 
 
 @samplers("bpf", "signal", "ptrace")

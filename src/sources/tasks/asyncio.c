@@ -4,8 +4,6 @@
 #include "process/task_memory.h"
 #include "sources/tasks/awaiters.h"
 
-#include <inttypes.h>
-
 enum {
     /* Words from a task's waiter. */
     TASK_COROUTINE = 1,
@@ -211,22 +209,6 @@ static bool is_pending(const struct asyncio *asyncio, struct python_objects *obj
     return !slot || python_string_is(objects, python_witness(objects, witnesses, slot), "PENDING");
 }
 
-/* The next task and its name tend to get the same addresses, so the text is a witness too. */
-static void read_name(struct python_objects *objects, uint64_t slot, struct task *task)
-{
-    uint64_t name = python_witness(objects, &task->witnesses, slot);
-    uint64_t number;
-    bool is_negative;
-    if (python_integer(objects, name, &number, &is_negative)) {
-        buffer_printf(&task->name, "Task-%" PRIu64, number);
-        python_witness(objects, &task->witnesses, name + objects->header + WORD);
-    } else if (python_string(objects, name, TASK_NAME_MAX, &task->name) > 0) {
-        uint64_t text = name + objects->layout.ascii_data;
-        for (uint64_t offset = 0; offset < task->name.size; offset += WORD)
-            python_witness(objects, &task->witnesses, text + offset);
-    }
-}
-
 struct task_slots {
     uint64_t waiter, coroutine, name, loop;
 };
@@ -244,21 +226,6 @@ static struct task_slots slots_of(const struct asyncio *asyncio, struct python_o
                                python_attribute_slot(objects, task, "_loop")};
 }
 
-/*
- * The reading of a running task counts even if its witnesses have changed. But the page with its
- * name may be older than its stack, and from the task that had its address before.
- */
-static void confirm_name(struct python_objects *objects, struct task_slots slots,
-                         uint64_t coroutine, struct task *task)
-{
-    CLEANUP(task_free_reading) struct task again = {0};
-    page_cache_reset(&objects->memory, objects->memory.tid);
-    read_name(objects, slots.name, &again);
-    if (python_word(objects, slots.coroutine) != coroutine ||
-        strcmp(buffer_text(&again.name), buffer_text(&task->name)) != 0)
-        task->name.size = 0;
-}
-
 void asyncio_read_task(struct asyncio *asyncio, struct task_reader *reader, struct task *task)
 {
     struct python_objects *objects = reader->objects;
@@ -271,22 +238,21 @@ void asyncio_read_task(struct asyncio *asyncio, struct task_reader *reader, stru
     uint64_t waiter = python_witness(objects, witnesses, slots.waiter);
     awaiters_find_goals(asyncio, objects, task);
     is_pending(asyncio, objects, task->address, witnesses);
+    size_t first_of_identity = witnesses->count;
     uint64_t coroutine = python_witness(objects, witnesses, slots.coroutine);
     task->loop = coroutine ? python_witness(objects, witnesses, slots.loop) : 0;
     task->thread_state = asyncio_thread_of(asyncio, task->loop);
     if (!task->thread_state)
         return;
-    read_name(objects, slots.name, task);
-    size_t lasting = witnesses->count;
+    task_read_name(reader, task, slots.name);
     enum coroutine_state state =
         python_read_coroutine(objects, coroutine, &task->frames, witnesses);
     if (state == COROUTINE_RUNNING) {
-        /* It may go on and await. That takes nothing from its name and its goals. */
-        witnesses->count = lasting;
-        if (slots.waiter && lasting)
-            witnesses->items[0] = witnesses->items[--witnesses->count];
         task_read_running(reader, task, vector_last(&task->frames)->address);
-        confirm_name(objects, slots, coroutine, task);
+        task_confirm_name(reader, task, first_of_identity);
+        /* It may go on and await. That takes nothing from its name and its goals. */
+        if (slots.waiter)
+            witnesses->items[0] = witnesses->items[--witnesses->count];
     } else if (state != COROUTINE_FINISHED) {
         bool has_waiter = waiter && python_kind_of(objects, waiter) != KIND_NONE;
         task->state = TASK_SUSPENDED;

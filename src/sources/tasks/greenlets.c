@@ -147,12 +147,8 @@ static uint64_t thread_with_stack(struct python_objects *objects, uint64_t addre
     return nearest;
 }
 
-/* gevent's have a name once it is given or asked for. */
-static void read_name(struct python_objects *objects, struct task *task)
+static void name_by_type(struct python_objects *objects, struct task *task)
 {
-    uint64_t name = python_attribute(objects, task->address, "name");
-    if (python_string(objects, name, TASK_NAME_MAX, &task->name) > 0)
-        return;
     const char *type = python_type_of(objects, task->address)->name;
     buffer_add_string(&task->name, strrchr(type, '.') ? strrchr(type, '.') + 1 : type);
 }
@@ -175,7 +171,11 @@ void greenlets_read(struct task_reader *reader, struct task *task)
     if (!stack || stack >= stop || (is_main && stack == 1))
         return;
     task->thread_state = thread_with_stack(objects, is_main ? stack : stop);
-    read_name(objects, task);
+    size_t first_of_name = witnesses->count;
+    /* gevent's have a name once it is given or asked for. */
+    task_read_name(reader, task, python_attribute_slot(objects, task->address, "name"));
+    if (!task->name.size)
+        name_by_type(objects, task);
     if (top) {
         uint64_t frame = python_frame_of_object(objects, top);
         task->wait = WAIT_AWAIT;
@@ -188,4 +188,6 @@ void greenlets_read(struct task_reader *reader, struct task *task)
     if (is_saved || !task_read_running(reader, task, 0) || python_word(objects, slot) ||
         python_word(objects, slot - STACK_START * WORD) != stack)
         task->state = TASK_ENDED;
+    else
+        task_confirm_name(reader, task, first_of_name);
 }

@@ -1,5 +1,7 @@
 #include "sources/tasks/readings.h"
 
+#include "base/hash.h"
+
 enum {
     ATTEMPTS = 3,
     /* The older a copy of a page is, the likelier it is to give a torn reading. */
@@ -46,30 +48,6 @@ void table_set_awaited(struct task_table *table, struct task *task, bool is_pres
     }
 }
 
-static void read_task(struct task_table *table, struct task *task)
-{
-    struct page_cache *memory = &table->reader.objects->memory;
-    if (memory->next_slot > PAGES_AT_ONE_MOMENT)
-        page_cache_reset(memory, memory->tid);
-    table_set_awaited(table, task, false);
-    task->state = TASK_ENDED;
-    task->wait = WAIT_NONE;
-    task->name.size = task->frames.count = task->goals.count = task->witnesses.count = 0;
-    task->loop = task->thread_state = task->awaited[0] = task->awaited[1] = 0;
-    /* A library that runs blocking code from asyncio has greenlets within the tasks. */
-    if (!task->is_greenlet)
-        asyncio_read_task(&table->asyncio, &table->reader, task);
-    else if (!table->has_had_asyncio_tasks)
-        greenlets_read(&table->reader, task);
-    vector_for_each (witness, &task->witnesses)
-        witness->owner = task->address;
-    task->read_in = table->passes;
-    task->changed_in = table->round;
-    task->changed_at = table->now;
-    task->is_stale = false;
-    table_set_awaited(table, task, true);
-}
-
 static void set_parent(struct task_table *table, struct task *task, struct task *parent)
 {
     if (task->parent == parent)
@@ -82,6 +60,40 @@ static void set_parent(struct task_table *table, struct task *task, struct task 
     task->linked_in = task->changed_in = table->round;
 }
 
+/* It differs if another task has got the address, unless nothing in a stack would show that. */
+static uint64_t identity_of(const struct task *task)
+{
+    return hash_mix(hash_bytes(task->name.bytes, task->name.size),
+                    task->frames.count ? task->frames.items[0].code : 0);
+}
+
+static void read_task(struct task_table *table, struct task *task)
+{
+    struct page_cache *memory = &table->reader.objects->memory;
+    if (memory->next_slot > PAGES_AT_ONE_MOMENT)
+        page_cache_reset(memory, memory->tid);
+    uint64_t identity = identity_of(task);
+    table_set_awaited(table, task, false);
+    task->state = TASK_ENDED;
+    task->wait = WAIT_NONE;
+    task->name.size = task->frames.count = task->goals.count = task->witnesses.count = 0;
+    task->loop = task->thread_state = task->awaited[0] = task->awaited[1] = 0;
+    /* A library that runs blocking code from asyncio has greenlets within the tasks. */
+    if (!task->is_greenlet)
+        asyncio_read_task(&table->asyncio, &table->reader, task);
+    else if (!table->has_had_asyncio_tasks)
+        greenlets_read(&table->reader, task);
+    vector_for_each (witness, &task->witnesses)
+        witness->owner = task->address;
+    if (task->parent && identity_of(task) != identity)
+        set_parent(table, task, NULL);
+    task->read_in = table->passes;
+    task->changed_in = table->round;
+    task->changed_at = table->now;
+    task->is_stale = false;
+    table_set_awaited(table, task, true);
+}
+
 /* Tasks that await each other in a ring would have no root. */
 static bool descends_from(const struct task *task, const struct task *ancestor)
 {
@@ -91,8 +103,8 @@ static bool descends_from(const struct task *task, const struct task *ancestor)
 }
 
 /*
- * An address may have been used again between the readings of two tasks. So a new link needs both
- * of them verified in one pass, which shows that there was a moment when both readings held.
+ * An address may have been used again between the readings of two tasks. So when either has been
+ * read anew, both are verified in one pass, which shows that there was a moment when both held.
  */
 static void link_task(struct task_table *table, struct task *task)
 {
@@ -109,10 +121,13 @@ static void link_task(struct task_table *table, struct task *task)
             parent = NULL;
     }
     set_parent(table, task, parent);
-    if (parent && (is_new || task->linked_in == table->round)) {
-        table_watch(table, task);
-        table_watch(table, parent);
-    }
+    if (!parent)
+        return;
+    /* A running task is not read again, so it would keep an old link whatever that pass shows. */
+    if (task->state == TASK_RUNNING && parent->read_in == table->passes)
+        task->linked_in = table->round;
+    table_watch(table, task);
+    table_watch(table, parent);
 }
 
 /*

@@ -2,6 +2,8 @@
 
 #include "sources/system_call.h"
 
+#include <inttypes.h>
+
 enum {
     DESCRIPTOR_SIZE_MAX = 4096
 };
@@ -43,6 +45,36 @@ int32_t task_reader_tid(struct task_reader *reader, uint64_t thread_state)
     if (!known->number)
         known->number = (uint32_t)find_tid(reader, thread_state);
     return (int32_t)known->number;
+}
+
+/* The next task and its name tend to get the same addresses, so the text is a witness too. */
+void task_read_name(struct task_reader *reader, struct task *task, uint64_t slot)
+{
+    struct python_objects *objects = reader->objects;
+    uint64_t name = python_witness(objects, &task->witnesses, slot);
+    uint64_t number;
+    bool is_negative;
+    if (!task->is_greenlet && python_integer(objects, name, &number, &is_negative)) {
+        buffer_printf(&task->name, "Task-%" PRIu64, number);
+        python_witness(objects, &task->witnesses, name + objects->header + WORD);
+    } else if (python_string(objects, name, TASK_NAME_MAX, &task->name) > 0) {
+        uint64_t text = name + objects->layout.ascii_data;
+        for (uint64_t offset = 0; offset < task->name.size; offset += WORD)
+            python_witness(objects, &task->witnesses, text + offset);
+    }
+}
+
+static void forget_name(void *task, uint64_t owner)
+{
+    (void)owner;
+    ((struct task *)task)->name.size = 0;
+}
+
+void task_confirm_name(const struct task_reader *reader, struct task *task, size_t first)
+{
+    CLEANUP(memory_watch_free) struct memory_watch watch = {0};
+    memory_watch_add(&watch, task->witnesses.items + first, task->witnesses.count - first);
+    memory_watch_check(&watch, reader->objects->memory.tid, forget_name, task);
 }
 
 static bool read_stack(struct python_objects *objects, uint64_t state, uint64_t root,

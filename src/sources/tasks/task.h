@@ -72,6 +72,15 @@ struct task_reader {
 /* The main thread, if the state's own cannot be told. */
 int32_t task_reader_tid(struct task_reader *reader, uint64_t thread_state);
 
+/* Leaves the name empty unless the slot has a string, or asyncio's number for one. */
+void task_read_name(struct task_reader *reader, struct task *task, uint64_t slot);
+/*
+ * A running task counts even if its witnesses have changed. But the pages that it was read from are
+ * of different moments, and its address may have been another task's in some of them. So it loses
+ * its name unless the witnesses from `first` on, which tie that to its code, all hold at once.
+ */
+void task_confirm_name(const struct task_reader *reader, struct task *task, size_t first);
+
 /*
  * Sets the frames of a running task to those that its thread has from `root` on, or with 0 to all.
  * Calls that are too short to be read are left out. False if the thread is no longer there.

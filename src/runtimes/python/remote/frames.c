@@ -8,6 +8,9 @@ enum {
     /* Up to 3.10, from a frame's instruction: its state, and the end of its stack of blocks. */
     FRAME_STATE = 12,
     FRAME_BLOCKS_END = 256,
+    /* The values of that state in 3.10 while it runs. Others from 0 on are of finished frames. */
+    FRAME_EXECUTING = 0,
+    FRAME_UNWINDING = 2,
     OPCODE_YIELD_FROM = 72,
     /* The least argument of a RESUME that follows an await or a "yield from". */
     RESUME_AFTER_DELEGATION = 2,
@@ -96,6 +99,7 @@ struct generator {
     enum coroutine_state state;
     struct python_frame frame;
     uint64_t awaited_slot; /* on its value stack; 0 if it awaits nothing */
+    struct witness code;   /* it lasts as long as the object */
 };
 
 /* Up to 3.10. It stands just before the instruction that passes values through. */
@@ -108,7 +112,12 @@ static struct generator read_old_generator(struct python_objects *objects, uint6
         return (struct generator){.state = COROUTINE_FINISHED};
     int8_t state =
         (int8_t)witness_part(objects, witnesses, frame + layout->frame_instruction + FRAME_STATE);
-    struct generator generator = {COROUTINE_SUSPENDED, read_frame(objects, frame, witnesses), 0};
+    struct generator generator = {.state = COROUTINE_SUSPENDED,
+                                  .frame = read_frame(objects, frame, witnesses)};
+    /* The code follows the frame, and up to 3.9 a flag. */
+    generator.code = (struct witness){.address = object + objects->header +
+                                                 (objects->minor == 10 ? 1 : 2) * WORD,
+                                      .value = (uintptr_t)generator.frame.code};
     uint64_t stack = frame + layout->frame_code + 4 * WORD;
     uint64_t end = objects->minor == 10 ? python_word(objects, stack) +
                                               python_number(objects, stack + 2 * WORD, 4) * WORD
@@ -116,8 +125,10 @@ static struct generator read_old_generator(struct python_objects *objects, uint6
     int32_t offset = generator.frame.entry.instruction;
     uint64_t opcodes =
         python_word(objects, generator.frame.code + layout->code_instructions) + layout->bytes_data;
-    if (objects->minor == 10 ? state >= 0 : state || !end)
+    if (objects->minor == 10 ? state == FRAME_EXECUTING || state == FRAME_UNWINDING : state)
         generator.state = COROUTINE_RUNNING;
+    else if (objects->minor == 10 ? state > FRAME_EXECUTING : !end)
+        generator.state = COROUTINE_FINISHED;
     else if (offset >= 0 &&
              python_number(objects, opcodes + (uint64_t)offset + 2, 1) == OPCODE_YIELD_FROM)
         generator.awaited_slot = end - WORD;
@@ -142,8 +153,11 @@ static struct generator read_generator(struct python_objects *objects, uint64_t 
         objects->minor >= 15 ? (struct frame_states){2, 4} : (struct frame_states){-1, 0};
     if (state > states.running)
         return (struct generator){.state = COROUTINE_FINISHED};
-    struct generator generator = {state == states.running ? COROUTINE_RUNNING : COROUTINE_SUSPENDED,
-                                  read_frame(objects, frame, witnesses), 0};
+    uint64_t code_slot = frame + objects->layout.frame_code;
+    struct generator generator = {
+        .state = state == states.running ? COROUTINE_RUNNING : COROUTINE_SUSPENDED,
+        .frame = read_frame(objects, frame, witnesses),
+        .code = {.address = code_slot, .value = (uintptr_t)python_word(objects, code_slot)}};
     uint64_t instruction = frame + objects->layout.frame_instruction;
     if (state < states.delegating || state == states.running ||
         (objects->minor <= 12 && python_number(objects, python_word(objects, instruction) + 3, 1) <
@@ -184,10 +198,15 @@ enum coroutine_state python_read_coroutine(struct python_objects *objects, uint6
         uint64_t slot = 0;
         if (type->kind == KIND_COROUTINE || type->kind == KIND_GENERATOR ||
             type->kind == KIND_ASYNC_GENERATOR) {
+            size_t outer_witnesses = witnesses->count;
             struct generator generator = read_generator(objects, coroutine, witnesses);
             /* An inner one that runs shows that the outer ones do by now. */
             if (state == COROUTINE_OPAQUE)
                 state = generator.state;
+            if (state == COROUTINE_RUNNING) {
+                witnesses->count = outer_witnesses;
+                vector_push(witnesses, generator.code);
+            }
             if (generator.state == state && state != COROUTINE_FINISHED)
                 vector_push(frames, generator.frame);
             slot = generator.awaited_slot;

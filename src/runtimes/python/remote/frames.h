@@ -13,7 +13,7 @@ struct python_frame {
 
 typedef VECTOR(struct python_frame) python_frame_list;
 
-/* Reads a word, and lists it as a witness. `witnesses` may be NULL, here and below. */
+/* Reads a word, and lists it as a witness. `witnesses` may be NULL. */
 uint64_t python_witness(struct python_objects *objects, witness_list *witnesses, uint64_t address);
 
 /* The object in a word of a frame, which from 3.14 has tags. */
@@ -31,7 +31,7 @@ uint64_t python_thread_top_slot(struct python_objects *objects, uint64_t state);
 
 /*
  * Replaces the list by `frame` and its callers, outermost first. It stops at `root`, unless that is
- * 0. False if it has not got there.
+ * 0. False if it has not got there. `witnesses` may be NULL.
  */
 bool python_read_callers(struct python_objects *objects, uint64_t frame, uint64_t root,
                          python_frame_list *frames, witness_list *witnesses);
@@ -45,7 +45,7 @@ enum coroutine_state {
 
 /*
  * Appends the frame of a coroutine, and those of what it awaits in turn. Of one that is running,
- * it gives just the first.
+ * it gives just the first, and only witnesses that outlast its progress.
  */
 enum coroutine_state python_read_coroutine(struct python_objects *objects, uint64_t coroutine,
                                            python_frame_list *frames, witness_list *witnesses);
