@@ -1,16 +1,13 @@
 #include "base/cursor.h"
 
-uint64_t cursor_leb(struct cursor *cursor, bool is_signed)
+uint64_t cursor_long_uleb(struct cursor *cursor)
 {
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64; shift += 7) {
         uint8_t byte = cursor_u8(cursor);
         value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte & 0x80)
-            continue;
-        if (is_signed && (byte & 0x40) && shift + 7 < 64)
-            value |= UINT64_MAX << (shift + 7);
-        return cursor->failed ? 0 : value;
+        if (byte < 0x80)
+            return cursor->failed ? 0 : value;
     }
     cursor->failed = true;
     return 0;

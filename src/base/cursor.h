@@ -54,9 +54,15 @@ static inline uint64_t cursor_unsigned(struct cursor *cursor, size_t size)
     const void *bytes = cursor_bytes(cursor, size - 1 < sizeof value ? size : UINT64_MAX);
     if (!bytes)
         return 0;
-    /* A whole word is the usual case, and its copy is one instruction even if `size` varies. */
-    if (size == sizeof value)
-        memcpy(&value, bytes, sizeof value);
+    /* The copy of a size that the compiler knows is one instruction. */
+    if (size == 8)
+        memcpy(&value, bytes, 8);
+    else if (size == 4)
+        memcpy(&value, bytes, 4);
+    else if (size == 2)
+        memcpy(&value, bytes, 2);
+    else if (size == 1)
+        memcpy(&value, bytes, 1);
     else
         memcpy(&value, bytes, size);
     return cursor->big_endian ? __builtin_bswap64(value) >> (64 - 8 * size) : value;
@@ -88,9 +94,9 @@ static inline uint64_t cursor_u64(struct cursor *cursor)
     return cursor_unsigned(cursor, 8);
 }
 
-/* LEB128, which is also the varint of protocol buffers. */
-uint64_t cursor_leb(struct cursor *cursor, bool is_signed);
+uint64_t cursor_long_uleb(struct cursor *cursor);
 
+/* LEB128, which is also the varint of protocol buffers. */
 static inline uint64_t cursor_uleb(struct cursor *cursor)
 {
     /* Nearly all numbers have up to 28 bits. */
@@ -107,12 +113,16 @@ static inline uint64_t cursor_uleb(struct cursor *cursor)
             return value;
         }
     }
-    return cursor_leb(cursor, false);
+    return cursor_long_uleb(cursor);
 }
 
 static inline int64_t cursor_sleb(struct cursor *cursor)
 {
-    return (int64_t)cursor_leb(cursor, true);
+    size_t start = cursor->position;
+    uint64_t value = cursor_uleb(cursor);
+    size_t sign_bit = 7 * (cursor->position - start) - 1;
+    uint64_t sign = UINT64_C(1) << (sign_bit < 63 ? sign_bit : 63);
+    return (int64_t)((value ^ sign) - sign);
 }
 
 /* A string that ends with a NUL inside the cursor; "" on failure. */

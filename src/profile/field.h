@@ -42,15 +42,8 @@ const struct field *type_find_field(const struct event_type *type, const char *n
 /* An integer or the next item of an array, extended by its sign if it has one. */
 static inline uint64_t field_next_integer(const struct field *field, struct cursor *bytes)
 {
-    /* A size that the compiler knows takes one instruction. */
-    size_t size = field->element_size;
-    uint64_t value = size == 4   ? cursor_u32(bytes)
-                     : size == 2 ? cursor_u16(bytes)
-                     : size == 1 ? cursor_u8(bytes)
-                                 : cursor_unsigned(bytes, size);
-    if (!field->is_signed || !value)
-        return value;
-    return (uint64_t)((int64_t)(value << (64 - 8 * size)) >> (64 - 8 * size));
+    return field->is_signed ? (uint64_t)cursor_signed(bytes, field->element_size)
+                            : cursor_unsigned(bytes, field->element_size);
 }
 
 size_t field_item_count(const struct field *field, struct cursor bytes);

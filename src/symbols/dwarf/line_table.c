@@ -196,15 +196,6 @@ static inline uint8_t take_operation(const struct line_table *table, struct curs
     return (uint8_t)(word >> 8 * skipped);
 }
 
-/* As cursor_sleb(), by the quick way that cursor_uleb() has for short numbers. */
-static inline uint32_t take_line_change(struct cursor *program)
-{
-    size_t start = program->position;
-    uint64_t value = cursor_uleb(program);
-    uint64_t sign = UINT64_C(1) << min_u64(7 * (program->position - start) - 1, 63);
-    return (uint32_t)((value ^ sign) - sign);
-}
-
 static inline __attribute__((always_inline)) enum step
 run_step(struct line_table *table, struct cursor *program, struct line_row *row)
 {
@@ -224,7 +215,7 @@ run_step(struct line_table *table, struct cursor *program, struct line_row *row)
         row->address += cursor_uleb(program) * table->instruction_size;
         break;
     case DW_LNS_advance_line:
-        row->line += take_line_change(program);
+        row->line += (uint32_t)cursor_sleb(program);
         break;
     case DW_LNS_set_file:
         row->file = (uint32_t)min_u64(cursor_uleb(program), UINT32_MAX);
