@@ -170,13 +170,13 @@ static bool start_sources(struct recorder *recorder, struct sink *sink, struct e
     add_target_property(recorder->profile, config);
     source_set_connect(
         sources, recorder->request.profile, sink,
-        (struct resolver_options){.preparation = &recorder->preparation,
-                                  .names_promptly = recorder->consumer->is_live,
-                                  .keeps_code = recorder->consumer->keeps_source &&
-                                                !config->outputs.options.no_source,
-                                  .omits_names = config->outputs.only_addresses,
-                                  .code_user = getuid(),
-                                  .requests_names_early = config->target.kind == TARGET_PROCESSES});
+        (struct resolver_options){
+            .preparation = &recorder->preparation,
+            .names_promptly = recorder->consumer->is_live,
+            .keeps_code = recorder->consumer->keeps_source && !config->outputs.options.no_source,
+            .detail = config->outputs.only_addresses ? DETAIL_ADDRESSES : DETAIL_LINES,
+            .code_user = getuid(),
+            .requests_names_early = config->target.kind == TARGET_PROCESSES});
     /* For this thread alone, and only where permitted. */
     setpriority(PRIO_PROCESS, 0, DRAIN_PRIORITY);
     accounting_begin(recorder->accounting, recorder->sources.resolver);

@@ -18,10 +18,8 @@ struct resolver *resolver_new(struct profile *profile, struct sink *sink,
     resolver->profile = profile;
     resolver->sink = sink;
     resolver->options = *options;
-    resolver->symbolizer = symbolizer_new(profile, options->recorded, options->walks_interpreters,
-                                          options->omits_lines);
-    if (options->omits_names)
-        symbolizer_omit_names(resolver->symbolizer);
+    resolver->symbolizer =
+        symbolizer_new(profile, options->recorded, options->walks_interpreters, options->detail);
     resolver->naming = (struct naming_queue){resolver->symbolizer, .next = sink};
     resolver->own_root = root_of_folder("/");
     resolver->images.profile = profile;

@@ -13,6 +13,7 @@
 #include "profile/renewal.h"
 #include "resolve/capture.h"
 #include "resolve/recorded_machine.h"
+#include "resolve/symbolizer.h"
 #include "runtimes/jit/process.h"
 #include "unwind/architecture.h"
 
@@ -41,9 +42,8 @@ struct resolver_options {
     const struct preparation *preparation; /* of the command, or NULL; borrowed */
     bool names_promptly; /* generated code that is not listed gets its address within a second */
     bool keeps_code;     /* of hot functions */
-    bool omits_lines;    /* those of frames are of no use, and may be left out */
-    bool omits_names; /* native frames are called after their addresses, and no symbols are read */
-    uid_t code_user;  /* only from files that this user may read */
+    enum frame_detail detail;
+    uid_t code_user;           /* only from files that this user may read */
     bool requests_names_early; /* asks each adopted process for its names at once */
 };
 

@@ -45,7 +45,8 @@ struct symbolizer {
     struct job_queue collected;        /* answered, and not applied yet */
     size_t open_count;
     pthread_t thread;
-    bool has_thread, omits_lines, omits_names, walks_interpreters;
+    bool has_thread, walks_interpreters;
+    enum frame_detail detail;
     module_id unknown_module; /* 0 until it is needed in this generation of the profile */
 
     pthread_mutex_t lock; /* guards this group */
@@ -130,7 +131,7 @@ static struct binary_code *code_of(struct symbolizer *symbolizer, struct binary 
     if (code->pointer)
         return code->pointer;
     code->pointer = binary_code_new(binary);
-    if (symbolizer->omits_lines)
+    if (symbolizer->detail == DETAIL_NAMES)
         symbols_omit_lines(binary_code_symbols(code->pointer));
     return code->pointer;
 }
@@ -281,12 +282,12 @@ static void *serve(void *argument)
 }
 
 struct symbolizer *symbolizer_new(struct profile *profile, struct recorded_machine *recorded,
-                                  bool walks_interpreters, bool omits_lines)
+                                  bool walks_interpreters, enum frame_detail detail)
 {
     struct symbolizer *symbolizer = allocate(1, sizeof *symbolizer);
     symbolizer->profile = profile;
     symbolizer->recorded = recorded;
-    symbolizer->omits_lines = omits_lines;
+    symbolizer->detail = detail;
     symbolizer->walks_interpreters = walks_interpreters;
     /* For a recorded machine the table holds only the code that its kernel announced. */
     symbolizer->kernel = kernel_symbols_new(recorded ? "/dev/null" : NULL);
@@ -299,11 +300,6 @@ struct symbolizer *symbolizer_new(struct profile *profile, struct recorded_machi
     pthread_cond_init(&symbolizer->is_idle, &monotonic);
     symbolizer->has_thread = start_worker_thread(&symbolizer->thread, NULL, serve, symbolizer);
     return symbolizer;
-}
-
-void symbolizer_omit_names(struct symbolizer *symbolizer)
-{
-    symbolizer->omits_names = true;
 }
 
 void symbolizer_free(struct symbolizer *symbolizer)
@@ -369,7 +365,7 @@ frame_id symbolizer_add_frame(struct symbolizer *symbolizer, const struct native
     };
     size_t known = profile->frames.count;
     frame_id id = profile_add_frame(profile, &frame);
-    if (id >= known && image && image->file.binary && !symbolizer->omits_names) {
+    if (id >= known && image && image->file.binary && symbolizer->detail != DETAIL_ADDRESSES) {
         bool is_walked = symbolizer->walks_interpreters && !is_whole_function &&
                          image->interpreter && image->interpreter->can_be_walked;
         ask(symbolizer, (struct job){.work = answer_native,

@@ -11,14 +11,16 @@
 
 struct symbolizer;
 
-/*
- * It borrows the recorded machine, whose kernel frames get their names at once. For `omits_lines`
- * see symbols_omit_lines().
- */
+/* How much is found out about a native frame. */
+enum frame_detail {
+    DETAIL_LINES,
+    DETAIL_NAMES,     /* see symbols_omit_lines() */
+    DETAIL_ADDRESSES, /* it is called after its address, and no symbols are read */
+};
+
+/* It borrows the recorded machine, whose kernel frames get their names at once. */
 struct symbolizer *symbolizer_new(struct profile *profile, struct recorded_machine *recorded,
-                                  bool walks_interpreters, bool omits_lines);
-/* From now on, symbolizer_add_frame() treats every image as if it had no file. */
-void symbolizer_omit_names(struct symbolizer *symbolizer);
+                                  bool walks_interpreters, enum frame_detail detail);
 /* Drops the questions that are still open. */
 void symbolizer_free(struct symbolizer *symbolizer);
 

@@ -58,7 +58,7 @@ bool translator_open(struct translator *translator, struct reading *reading,
     fstat(reading->input->descriptor, &status);
     struct resolver_options settings = {
         .keeps_code = reading->wants_code,
-        .omits_lines = reading->omits_lines,
+        .detail = reading->omits_lines ? DETAIL_NAMES : DETAIL_LINES,
         .code_user = status.st_uid ?: geteuid(),
         .architecture = architecture_of_host(), /* until a sample says otherwise */
         .recorded = &translator->kernel.machine,
