@@ -71,10 +71,7 @@ static void import_kept_source(struct importer *importer, const char *path)
             continue;
         *is_copied = true;
         copy.line_count = importer->drops_source ? 0 : copy.line_count;
-        if (source->strings == importer->target->strings)
-            profile_add_interned_source(importer->target, &copy);
-        else
-            profile_add_kept_source(importer->target, &copy);
+        profile_add_kept_source(importer->target, &copy, source->strings);
     }
 }
 
@@ -88,9 +85,7 @@ function_id import_function(struct importer *importer, function_id function)
             copy.name = copy.bare_name = profile_intern(importer->target, "[unknown]");
         import_kept_source(importer, copy.file);
         size_t count = importer->target->functions.count;
-        *known = importer->source->strings == importer->target->strings
-                     ? profile_add_interned_function(importer->target, &copy)
-                     : profile_add_function(importer->target, &copy);
+        *known = profile_copy_function(importer->target, &copy, importer->source->strings);
         importer->has_merged |= *known != count;
     }
     return *known;

@@ -16,7 +16,8 @@ static bool same_lines(const struct kept_source *a, const struct kept_source *b)
     return a->line_count == b->line_count;
 }
 
-static void add_source(struct profile *profile, const struct kept_source *source, bool is_interned)
+void profile_add_kept_source(struct profile *profile, const struct kept_source *source,
+                             const struct string_pool *strings)
 {
     struct kept_source added = *source;
     added.path = string_pool_intern(profile->strings, source->path);
@@ -35,22 +36,12 @@ static void add_source(struct profile *profile, const struct kept_source *source
         return;
     struct kept_line *lines =
         arena_copy(&profile->arena, source->lines, source->line_count * sizeof *lines);
-    for (uint32_t i = 0; !is_interned && i < source->line_count; i++)
+    for (uint32_t i = 0; strings != profile->strings && i < source->line_count; i++)
         lines[i].text = string_pool_add(profile->strings, lines[i].text, STRING_SIZE_MAX);
     added.lines = lines;
     hash_index_add(&profile->kept_source_index, (uintptr_t)added.path,
                    (uint32_t)profile->kept_sources.count);
     vector_push(&profile->kept_sources, added);
-}
-
-void profile_add_kept_source(struct profile *profile, const struct kept_source *source)
-{
-    add_source(profile, source, false);
-}
-
-void profile_add_interned_source(struct profile *profile, const struct kept_source *source)
-{
-    add_source(profile, source, true);
 }
 
 struct kept_version kept_source_version(const struct profile *profile, const char *path)

@@ -6,10 +6,12 @@
 
 #include "profile/profile.h"
 
-/* A row that the profile has already is ignored. Lines must be in ascending order. */
-void profile_add_kept_source(struct profile *profile, const struct kept_source *source);
-/* The same for one whose lines last as long as this profile's strings. */
-void profile_add_interned_source(struct profile *profile, const struct kept_source *source);
+/*
+ * A row that the profile has already is ignored. Lines must be in ascending order. Their texts last
+ * as long as `strings`, unless that is NULL.
+ */
+void profile_add_kept_source(struct profile *profile, const struct kept_source *source,
+                             const struct string_pool *strings);
 
 /* `probe.row` is in turn each row of a path that the profile has interned, and maybe others. */
 #define kept_source_for_each(probe, profile, interned_path)                                        \

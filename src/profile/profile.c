@@ -238,20 +238,7 @@ static const char *intern_if_any(struct profile *profile, const char *text)
                                                         : profile->functions.items[0].name;
 }
 
-function_id profile_add_function(struct profile *profile, const struct function *function)
-{
-    struct function added = *function;
-    added.name = profile_intern(profile, function->name);
-    bool has_grown = function->bare_name && function->bare_name != function->name;
-    added.bare_name = has_grown ? profile_intern(profile, function->bare_name) : added.name;
-    added.file = intern_if_any(profile, function->file);
-    added.signature = intern_if_any(profile, function->signature);
-    added.variant = intern_if_any(profile, function->variant);
-    added.origin = intern_if_any(profile, function->origin);
-    return profile_add_interned_function(profile, &added);
-}
-
-function_id profile_add_interned_function(struct profile *profile, const struct function *function)
+static function_id add_interned_function(struct profile *profile, const struct function *function)
 {
     uint64_t hash = seeded_mix(key_of_pair(function->module, identifying_line(function)),
                                (uintptr_t)function->bare_name);
@@ -274,6 +261,26 @@ function_id profile_add_interned_function(struct profile *profile, const struct 
     profile->has_waits |= function->wait != WAIT_NONE;
     profile->gaps |= function->gap ? 1U << function->gap : 0;
     return APPEND(&profile->functions, &profile->function_index, hash, *function);
+}
+
+function_id profile_add_function(struct profile *profile, const struct function *function)
+{
+    struct function added = *function;
+    added.name = profile_intern(profile, function->name);
+    bool has_grown = function->bare_name && function->bare_name != function->name;
+    added.bare_name = has_grown ? profile_intern(profile, function->bare_name) : added.name;
+    added.file = intern_if_any(profile, function->file);
+    added.signature = intern_if_any(profile, function->signature);
+    added.variant = intern_if_any(profile, function->variant);
+    added.origin = intern_if_any(profile, function->origin);
+    return add_interned_function(profile, &added);
+}
+
+function_id profile_copy_function(struct profile *profile, const struct function *function,
+                                  const struct string_pool *strings)
+{
+    return strings == profile->strings ? add_interned_function(profile, function)
+                                       : profile_add_function(profile, function);
 }
 
 /* Nearly always it is, and comparing costs less than a look-up. */

@@ -437,8 +437,9 @@ module_id profile_add_module(struct profile *profile, const char *path, const ch
 module_id profile_add_module_variant(struct profile *profile, const char *path,
                                      const char *build_id, uint64_t variant);
 function_id profile_add_function(struct profile *profile, const struct function *function);
-/* The same for one that has all its texts from this profile's strings, as a row does. */
-function_id profile_add_interned_function(struct profile *profile, const struct function *function);
+/* The same for one that has all its texts from those strings, as a row of any profile does. */
+function_id profile_copy_function(struct profile *profile, const struct function *function,
+                                  const struct string_pool *strings);
 frame_id profile_add_frame(struct profile *profile, const struct frame *frame);
 /*
  * The same without a search, for a frame that is taken to be new. If it is not, two ids stand for

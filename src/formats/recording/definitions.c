@@ -338,7 +338,7 @@ static uint32_t code_source(const struct coder *coder, uint32_t id)
     for (uint32_t i = 0; i < row.line_count; i++)
         lines[i].text = arena_copy(&profile->strings->arena, lines[i].text,
                                    strnlen(lines[i].text, STRING_SIZE_MAX));
-    profile_add_interned_source(profile, &row);
+    profile_add_kept_source(profile, &row, profile->strings);
     return 0;
 }
 

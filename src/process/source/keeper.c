@@ -129,7 +129,7 @@ static void *copy_files(void *argument)
 
 static void mark_as_edited(struct source_keeper *keeper, const char *path)
 {
-    profile_add_kept_source(keeper->profile, &(struct kept_source){.path = path});
+    profile_add_kept_source(keeper->profile, &(struct kept_source){.path = path}, NULL);
 }
 
 /* An edit goes on record at once, since nothing could tell of it after a recorder was killed. */
@@ -296,7 +296,8 @@ static void keep(struct source_keeper *keeper, const struct marked_file *marked,
     keeper->kept_size += size;
     uint32_t count = keeper->kept_size <= KEPT_SIZE_MAX ? (uint32_t)lines.count : 0;
     profile_add_kept_source(keeper->profile,
-                            &(struct kept_source){marked->path, file->version, count, lines.items});
+                            &(struct kept_source){marked->path, file->version, count, lines.items},
+                            NULL);
 }
 
 static void add_file(struct source_keeper *keeper, const struct source_finder *finder,

@@ -197,7 +197,7 @@ static void check_date(const struct assemblies *assemblies, const struct assembl
 {
     AUTO_CLOSE int source = open_in(assemblies->root, path);
     if (source >= 0 && modified_at(source) > assembly->built_at)
-        profile_add_kept_source(assemblies->profile, &(struct kept_source){.path = path});
+        profile_add_kept_source(assemblies->profile, &(struct kept_source){.path = path}, NULL);
 }
 
 static struct source_line line_of(const struct assemblies *assemblies, struct assembly *assembly,
