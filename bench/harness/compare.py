@@ -114,7 +114,7 @@ def together(
     costs = runs[excesses.index(statistics.median_high(excesses))]
     base = costs[-1].cpu if bare else 0
     figures = [Figure(cost.cpu - base, cost.megabytes) for cost in costs]
-    if peer.command and not bare:
+    if peer.command and not bare and len(runs) > 1:
         shares = sorted(one[0].cpu / one[1].cpu - 1 for one in runs)
         peer.remark = "rounds: " + ", ".join(f"{share:.2%}" for share in shares)
     return peer.result(figures[0], figures[1] if peer.command else None, base or None)

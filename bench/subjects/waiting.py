@@ -16,8 +16,8 @@ PHASES = 6
 FIRST_SECOND, LATER = slice(2), slice(2, None)
 ALONE = "the bare job"
 GOAL = Goal(18, 10)
-# In the place of a sampler.
-FLOOR = "empty hooks"
+# Gives the command that runs a line of the shell.
+Watcher = Callable[[str], Command]
 
 
 def recorded_apart(options: str, line: str, expect: str) -> Command:
@@ -27,13 +27,19 @@ def recorded_apart(options: str, line: str, expect: str) -> Command:
 
 
 @functools.cache
-def ping_pong_runs(sampler: str) -> list[list[Cost]]:
+def under_sampler(sampler: str) -> Watcher:
+    return lambda line: recorded_apart(f"record --wall --sampler {sampler}", line, "play")
+
+
+def under_empty_hooks(line: str) -> Command:
+    need_root()
+    return Command(f"{compiled(PROGRAMS / 'empty_hooks.c')} {line}", within=jobs.APART)
+
+
+@functools.cache
+def ping_pong_runs(watcher: Watcher, rounds: int) -> list[list[Cost]]:
     line = f"{compiled(PROGRAMS / 'wall.c')} ping-pong {PHASES}"
-    ours = recorded_apart(f"record --wall --sampler {sampler}", line, "play")
-    if sampler == FLOOR:
-        ours = Command(f"{compiled(PROGRAMS / 'empty_hooks.c')} {line}", within=jobs.APART)
-    rounds = 3 if sampler in ("bpf", FLOOR) else 1
-    return in_turns([ours, Command(line, within=jobs.APART)], Peer(None), rounds)
+    return in_turns([watcher(line), Command(line, within=jobs.APART)], Peer(None), rounds)
 
 
 def switch_cost(costs: list[Cost], phases: slice) -> float:
@@ -42,16 +48,16 @@ def switch_cost(costs: list[Cost], phases: slice) -> float:
     return statistics.median(float(switching) / float(staying) for switching, staying in lines)
 
 
-def ping_pong(sampler: str, phases: slice, _: float) -> Result:
-    ours, alone, _none = ping_pong_runs(sampler)
+def ping_pong(watcher: Watcher, rounds: int, phases: slice, _: float) -> Result:
+    ours, alone, _none = ping_pong_runs(watcher, rounds)
     own = Figure(switch_cost(ours, phases), peak(ours))
     return Result(own, Figure(switch_cost(alone, slice(None))))
 
 
 def ping_pong_row(
-    name: str, work: str, sampler: str, phases: slice, goal: Goal | None = None
+    name: str, work: str, watcher: Watcher, phases: slice, goal: Goal | None = None, rounds: int = 3
 ) -> Row:
-    measure: Callable[[float], Result] = functools.partial(ping_pong, sampler, phases)
+    measure: Callable[[float], Result] = functools.partial(ping_pong, watcher, rounds, phases)
     return Row(name, work, measure, ALONE, Score.MORE, "x unswitched", scales=(1,), goal=goal)
 
 
@@ -83,13 +89,20 @@ def scheduling(scale: float) -> Result:
 
 ROWS = [
     ping_pong_row(
-        "wall", "`--wall` on a pipe ping-pong, in its first second", "bpf", FIRST_SECOND, GOAL
+        "wall",
+        "`--wall` on a pipe ping-pong, in its first second",
+        under_sampler("bpf"),
+        FIRST_SECOND,
+        GOAL,
     ),
-    ping_pong_row("wall-later", "The same, afterwards", "bpf", LATER, GOAL),
+    ping_pong_row("wall-later", "The same, afterwards", under_sampler("bpf"), LATER, GOAL),
     ping_pong_row(
-        "wall-floor", "Its first second without Stackwell, under empty hooks", FLOOR, FIRST_SECOND
+        "wall-floor",
+        "Its first second without Stackwell, under empty hooks",
+        under_empty_hooks,
+        FIRST_SECOND,
     ),
-    ping_pong_row("wall-floor-later", "The same, afterwards", FLOOR, LATER),
+    ping_pong_row("wall-floor-later", "The same, afterwards", under_empty_hooks, LATER),
     Row(
         "wall-redis",
         "`--wall` on Redis and one client on one CPU, in their first second",
@@ -101,7 +114,13 @@ ROWS = [
         goal=GOAL,
     ),
     *(
-        ping_pong_row(f"wall-{name}", f"The pipe ping-pong under `{name}`", name, slice(None))
+        ping_pong_row(
+            f"wall-{name}",
+            f"The pipe ping-pong under `{name}`",
+            under_sampler(name),
+            slice(None),
+            rounds=1,
+        )
         for name in ("signal", "ptrace")
     ),
     *(
